@@ -1,0 +1,14 @@
+// Package ident derives identifiers that are safe in bus subjects and file names.
+package ident
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"strings"
+)
+
+// Of returns the same identifier whenever it is given the same parts.
+func Of(parts ...string) string {
+	sum := sha256.Sum256([]byte(strings.Join(parts, "\x00")))
+	return hex.EncodeToString(sum[:10])
+}

@@ -1,0 +1,181 @@
+package policy
+
+import (
+	"fmt"
+	"io/fs"
+	"path"
+	"strconv"
+	"strings"
+
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/problem"
+	"github.com/pawl-dev/pawl/services/internal/strictyaml"
+	"github.com/pawl-dev/pawl/services/internal/yamldoc"
+)
+
+// FileName is where a repository keeps its policy.
+const FileName = "pawl.yaml"
+
+// File is a checked pawl.yaml. The zero value stands for none.
+type File struct {
+	Clusters []Cluster
+
+	rules   []rule
+	freezes []strictyaml.At[freezeSyntax]
+	// wavesLine is 0 when there are no waves.
+	wavesLine int
+}
+
+// Cluster describes the clusters that Name matches, or with Paths adds one.
+type Cluster struct {
+	Name        Glob              `yaml:"name"`
+	Paths       []string          `yaml:"paths"`
+	Labels      map[string]string `yaml:"labels"`
+	Ignore      bool              `yaml:"ignore"`
+	Timezone    string            `yaml:"timezone"`
+	KubeVersion string            `yaml:"kubeVersion"`
+	Assume      []string          `yaml:"assume"`
+}
+
+type rule struct {
+	match    Match
+	settings Settings
+	enforce  bool
+}
+
+type fileSyntax struct {
+	Version  strictyaml.At[int]            `yaml:"version"`
+	Clusters []strictyaml.At[Cluster]      `yaml:"clusters"`
+	Sources  []sourceSyntax                `yaml:"sources"`
+	Windows  map[string]windowSyntax       `yaml:"windows"`
+	Freezes  []strictyaml.At[freezeSyntax] `yaml:"freezes"`
+	Waves    []strictyaml.At[waveSyntax]   `yaml:"waves"`
+	Rules    []ruleSyntax                  `yaml:"rules"`
+}
+
+type sourceSyntax struct {
+	Kind      string `yaml:"kind"`
+	Name      string `yaml:"name"`
+	Namespace string `yaml:"namespace"`
+	Path      string `yaml:"path"`
+}
+
+type windowSyntax struct {
+	Cron     string `yaml:"cron"`
+	Duration string `yaml:"duration"`
+	Timezone string `yaml:"timezone"`
+}
+
+type freezeSyntax struct {
+	From   string `yaml:"from"`
+	Until  string `yaml:"until"`
+	Match  Match  `yaml:"match"`
+	Reason string `yaml:"reason"`
+}
+
+type waveSyntax struct {
+	Name  string `yaml:"name"`
+	Match Match  `yaml:"match"`
+	Soak  string `yaml:"soak"`
+}
+
+type ruleSyntax struct {
+	Match        Match                 `yaml:"match"`
+	Enforce      bool                  `yaml:"enforce"`
+	Chart        strictyaml.At[string] `yaml:"chart"`
+	Skip         strictyaml.At[string] `yaml:"skip"`
+	Hold         strictyaml.At[string] `yaml:"hold"`
+	Accept       strictyaml.At[string] `yaml:"accept"`
+	Window       strictyaml.At[string] `yaml:"window"`
+	MinAge       strictyaml.At[string] `yaml:"minAge"`
+	Group        strictyaml.At[string] `yaml:"group"`
+	Preflight    strictyaml.At[string] `yaml:"preflight"`
+	Delivery     strictyaml.At[string] `yaml:"delivery"`
+	Waves        strictyaml.At[bool]   `yaml:"waves"`
+	Images       strictyaml.At[string] `yaml:"images"`
+	ImageOrder   string                `yaml:"imageOrder"`
+	AutoMerge    bool                  `yaml:"autoMerge"`
+	AutoRollback bool                  `yaml:"autoRollback"`
+	TakeOver     bool                  `yaml:"takeOver"`
+}
+
+// ParseFile reads a pawl.yaml. The file is nil if any problem is an error.
+func ParseFile(content []byte) (*File, []*pawlv1.Problem) {
+	var syntax fileSyntax
+	reader := fileReader{faults: strictyaml.Decode(content, &syntax)}
+	file := reader.read(syntax)
+	if len(reader.faults) == 0 {
+		return file, reader.warnings
+	}
+	var problems []*pawlv1.Problem
+	for _, fault := range reader.faults {
+		p := problem.Error(problem.At(FileName, fault.Line), fault.Message)
+		p.HidesPins = true
+		problems = append(problems, p)
+	}
+	return nil, problem.Sorted(problems)
+}
+
+type fileReader struct {
+	faults   []*yamldoc.Error
+	warnings []*pawlv1.Problem
+}
+
+func (r *fileReader) fail(line int, message string) {
+	r.faults = append(r.faults, &yamldoc.Error{Line: line, Message: message})
+}
+
+func (r *fileReader) read(syntax fileSyntax) *File {
+	if syntax.Version.Line > 0 && syntax.Version.Value != 1 {
+		r.fail(syntax.Version.Line, "this version of Pawl reads only version: 1")
+	}
+	file := &File{freezes: syntax.Freezes}
+	if len(syntax.Waves) > 0 {
+		file.wavesLine = syntax.Waves[0].Line
+	}
+	for _, cluster := range syntax.Clusters {
+		file.Clusters = append(file.Clusters, r.readCluster(cluster.Value, cluster.Line))
+	}
+	for _, written := range syntax.Rules {
+		file.rules = append(file.rules, r.readRule(written))
+	}
+	return file
+}
+
+func (r *fileReader) readCluster(cluster Cluster, line int) Cluster {
+	if cluster.Name == "" {
+		r.fail(line, "a cluster needs a name")
+	}
+	if len(cluster.Paths) > 0 && strings.ContainsAny(string(cluster.Name), "*?[{") {
+		r.fail(line, fmt.Sprintf("cluster %q has paths, so its name cannot be a glob", cluster.Name))
+	}
+	for i, folder := range cluster.Paths {
+		if cluster.Paths[i] = path.Clean(folder); !fs.ValidPath(cluster.Paths[i]) {
+			r.fail(line, fmt.Sprintf("path %q is outside the repository", folder))
+		}
+	}
+	return cluster
+}
+
+func (r *fileReader) readRule(written ruleSyntax) rule {
+	settings := Settings{}
+	for key, value := range map[Key]strictyaml.At[string]{
+		KeyChart: written.Chart, KeySkip: written.Skip, KeyHold: written.Hold, KeyAccept: written.Accept,
+		KeyWindow: written.Window, KeyMinAge: written.MinAge, KeyGroup: written.Group,
+		KeyPreflight: written.Preflight, KeyDelivery: written.Delivery,
+		KeyWaves: {Value: strconv.FormatBool(written.Waves.Value), Line: written.Waves.Line},
+	} {
+		if value.Line == 0 {
+			continue
+		}
+		if err := settings.Set(key, value.Value, origin(value.Line)); err != nil {
+			r.fail(value.Line, fmt.Sprintf("%s: %v", key, err))
+		}
+	}
+	if line := written.Images.Line; line > 0 {
+		r.warnings = append(r.warnings, problem.Warning(problem.At(FileName, line), "images has no effect: this version of Pawl updates charts only"))
+	}
+	return rule{match: written.Match, settings: settings, enforce: written.Enforce}
+}
+
+func origin(line int) string { return problem.Where(problem.At(FileName, line)) }

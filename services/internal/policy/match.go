@@ -1,0 +1,75 @@
+package policy
+
+import (
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+)
+
+// Glob is a pattern in which * stays within a path segment and ** crosses them.
+type Glob string
+
+// UnmarshalText checks the pattern.
+func (g *Glob) UnmarshalText(pattern []byte) error {
+	if !doublestar.ValidatePattern(string(pattern)) {
+		return fmt.Errorf("%q is not a valid glob", pattern)
+	}
+	*g = Glob(pattern)
+	return nil
+}
+
+// Matches reports whether name fits the pattern.
+func (g Glob) Matches(name string) bool { return doublestar.MatchUnvalidated(string(g), name) }
+
+// matchesPath reports whether file, or a folder that it is in, fits the pattern.
+func (g Glob) matchesPath(file string) bool {
+	pattern := Glob(path.Clean(strings.TrimPrefix(string(g), "/")))
+	for ; !pattern.Matches(file); file = path.Dir(file) {
+		if file == path.Dir(file) {
+			return false
+		}
+	}
+	return true
+}
+
+// Match selects releases. Every field that is set must fit; a list fits if any item does.
+type Match struct {
+	Cluster   []Glob          `yaml:"cluster"`
+	Namespace []Glob          `yaml:"namespace"`
+	Release   []Glob          `yaml:"release"`
+	Chart     []Glob          `yaml:"chart"`
+	Image     []Glob          `yaml:"image"`
+	Path      []Glob          `yaml:"path"`
+	Labels    map[string]Glob `yaml:"labels"`
+	Update    []Size          `yaml:"update"`
+}
+
+// Subject is one possible chart update of one release.
+type Subject struct {
+	Cluster, Namespace, Release, Chart string
+	// Files holds the file of the HelmRelease and that of its pin.
+	Files  []string
+	Labels map[string]string
+	Update Size
+}
+
+func (m Match) fits(s Subject) bool {
+	for key, pattern := range m.Labels {
+		if value, has := s.Labels[key]; !has || !pattern.Matches(value) {
+			return false
+		}
+	}
+	inPath := func(g Glob) bool { return slices.ContainsFunc(s.Files, g.matchesPath) }
+	return m.Image == nil &&
+		fitsAny(m.Cluster, s.Cluster) && fitsAny(m.Namespace, s.Namespace) && fitsAny(m.Chart, s.Chart) &&
+		(fitsAny(m.Release, s.Release) || fitsAny(m.Release, s.Namespace+"/"+s.Release)) &&
+		(m.Path == nil || slices.ContainsFunc(m.Path, inPath)) &&
+		(m.Update == nil || slices.Contains(m.Update, s.Update))
+}
+
+func fitsAny(patterns []Glob, name string) bool {
+	return patterns == nil || slices.ContainsFunc(patterns, func(g Glob) bool { return g.Matches(name) })
+}
