@@ -1,0 +1,116 @@
+package bus
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+)
+
+const (
+	eventPrefix = "pawl.events."
+	// newSubscriberReach lets a notifier that first starts after its siblings catch
+	// up, without replaying all history to a destination that was just added.
+	newSubscriberReach = time.Hour
+)
+
+// Publish adds an event to history. A repeat of its id within a day is dropped.
+func (b *Bus) Publish(ctx context.Context, event *pawlv1.Event) error {
+	data, err := encode(event)
+	if err != nil {
+		return err
+	}
+	kind := strings.ToLower(strings.TrimPrefix(event.GetKind().String(), "EVENT_KIND_"))
+	subject := eventPrefix + kind + "." + event.GetRepository().GetId()
+	if _, err := b.js.Publish(ctx, subject, data, jetstream.WithMsgID(event.GetId())); err != nil {
+		return fmt.Errorf("publishing an event: %w", err)
+	}
+	return nil
+}
+
+// History returns up to limit events that keep accepts, newest first, from before the
+// position given; 0 is the end. It also returns where to go on from, or 0.
+func (b *Bus) History(ctx context.Context, before uint64, limit int, keep func(*pawlv1.Event) bool) ([]*pawlv1.Event, uint64, error) {
+	stream, err := b.js.Stream(ctx, eventStream)
+	if err != nil {
+		return nil, 0, err
+	}
+	state := stream.CachedInfo().State
+	if before == 0 || before > state.LastSeq {
+		before = state.LastSeq + 1
+	}
+	var events []*pawlv1.Event
+	for ; before > max(state.FirstSeq, 1); before-- {
+		if len(events) == limit {
+			return events, before, nil
+		}
+		stored, err := stream.GetMsg(ctx, before-1)
+		if errors.Is(err, jetstream.ErrMsgNotFound) {
+			continue
+		}
+		if err != nil {
+			return nil, 0, err
+		}
+		if event, err := decode[*pawlv1.Event](stored.Data); err == nil && keep(event) {
+			events = append(events, event)
+		}
+	}
+	return events, 0, nil
+}
+
+// Subscription is a lasting place in the stream of events, shared by all replicas.
+type Subscription struct {
+	bus      *Bus
+	consumer jetstream.Consumer
+}
+
+// Subscribe returns the subscription of that name, creating it if need be.
+func (b *Bus) Subscribe(ctx context.Context, name string) (*Subscription, error) {
+	consumer, err := b.events.Consumer(ctx, name)
+	if errors.Is(err, jetstream.ErrConsumerNotFound) {
+		start := time.Now().Add(-newSubscriberReach)
+		consumer, err = b.events.CreateConsumer(ctx, jetstream.ConsumerConfig{
+			Durable: name, DeliverPolicy: jetstream.DeliverByStartTimePolicy, OptStartTime: &start,
+			AckPolicy: jetstream.AckExplicitPolicy, AckWait: b.options.LeaseTTL, MaxAckPending: 1,
+		})
+		if errors.Is(err, jetstream.ErrConsumerExists) {
+			consumer, err = b.events.Consumer(ctx, name)
+		}
+	}
+	if err != nil {
+		return nil, fmt.Errorf("subscribing %s to events: %w", name, err)
+	}
+	return &Subscription{bus: b, consumer: consumer}, nil
+}
+
+// Serve passes on events in order, at least once, until ctx ends. handle may take as
+// long as it needs; an error has the event passed again. done is called after each.
+func (s *Subscription) Serve(ctx context.Context, handle func(context.Context, *pawlv1.Event) error, done func()) error {
+	return s.bus.consume(ctx, s.consumer, func(message jetstream.Msg) {
+		defer done()
+		defer s.bus.keepAlive(ctx, message)()
+		event, err := decode[*pawlv1.Event](message.Data())
+		if err != nil {
+			s.bus.options.Log.Error("passing over an event", "error", err)
+		} else if err := handle(ctx, event); err != nil {
+			_ = message.NakWithDelay(s.bus.retryDelay()) // without it, the event comes again later still
+			return
+		}
+		_ = message.DoubleAck(ctx) // likewise
+	})
+}
+
+// Pending counts the events that have not been handled yet.
+func (s *Subscription) Pending(ctx context.Context) (uint64, error) {
+	consumer, err := s.bus.events.Consumer(ctx, s.consumer.CachedInfo().Name)
+	if err != nil {
+		return 0, err
+	}
+	info := consumer.CachedInfo()
+	return info.NumPending + uint64(info.NumAckPending), nil
+}

@@ -1,0 +1,151 @@
+package bus
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+const (
+	jobPrefix        = "pawl.jobs."
+	maxFailureFactor = 60
+)
+
+// Queue is a kind of job. A job is only an id and says "look at this again": what
+// there is to do is read from the state, so late and repeated jobs are harmless.
+type Queue string
+
+// The queues.
+const (
+	ReadRepository Queue = "read"
+	ScanSource     Queue = "scan"
+	WriteChange    Queue = "write"
+)
+
+// Handler does a job. An error has it done again later.
+type Handler func(ctx context.Context, id string) error
+
+// Enqueue asks some replica to look at id.
+func (b *Bus) Enqueue(ctx context.Context, queue Queue, id string) error {
+	if _, err := b.js.Publish(ctx, jobPrefix+string(queue)+"."+id, nil); err != nil {
+		return fmt.Errorf("queueing a %s job: %w", queue, err)
+	}
+	return nil
+}
+
+// Serve does a queue's jobs until ctx ends, at most limit at once. Each runs under a
+// lease on its id, so one id has one worker across all replicas.
+func (b *Bus) Serve(ctx context.Context, queue Queue, limit int, handle Handler) error {
+	consumer, err := b.jobs.CreateOrUpdateConsumer(ctx, jetstream.ConsumerConfig{
+		Durable: string(queue), FilterSubject: jobPrefix + string(queue) + ".*",
+		AckPolicy: jetstream.AckExplicitPolicy, AckWait: b.options.LeaseTTL,
+	})
+	if err != nil {
+		return fmt.Errorf("joining the %s queue: %w", queue, err)
+	}
+	w := &worker{bus: b, queue: queue, handle: handle, slots: make(chan struct{}, limit), next: map[string]jetstream.Msg{}}
+	defer w.running.Wait()
+	return b.consume(ctx, consumer, func(job jetstream.Msg) { w.take(ctx, job) })
+}
+
+// consume passes on messages one by one. None is fetched ahead, so that a busy
+// replica leaves work to the others.
+func (b *Bus) consume(ctx context.Context, consumer jetstream.Consumer, take func(jetstream.Msg)) error {
+	messages, err := consumer.Messages(jetstream.PullMaxMessages(1), jetstream.PullExpiry(max(b.options.LeaseTTL, time.Second)))
+	if err != nil {
+		return err
+	}
+	defer messages.Stop()
+	for {
+		message, err := messages.Next(jetstream.NextContext(ctx))
+		switch {
+		case ctx.Err() != nil:
+			return nil
+		case err == nil:
+			take(message)
+		case errors.Is(err, jetstream.ErrMsgIteratorClosed), errors.Is(err, jetstream.ErrConsumerDeleted):
+			return fmt.Errorf("reading from the bus: %w", err)
+		default:
+			b.options.Log.Warn("waiting for the bus", "error", err)
+			pause(ctx, b.retryDelay())
+		}
+	}
+}
+
+// keepAlive stops a message being redelivered until the returned function is called.
+func (b *Bus) keepAlive(ctx context.Context, message jetstream.Msg) context.CancelFunc {
+	ctx, stop := context.WithCancel(ctx)
+	go func() {
+		for pause(ctx, b.options.LeaseTTL/3) {
+			_ = message.InProgress() // a missed one costs only a repeat
+		}
+	}()
+	return stop
+}
+
+type worker struct {
+	bus     *Bus
+	queue   Queue
+	handle  Handler
+	slots   chan struct{}
+	running sync.WaitGroup
+
+	mutex sync.Mutex
+	// next has an entry for each id being worked on: the job to do after it, or nil.
+	next map[string]jetstream.Msg
+}
+
+func (w *worker) take(ctx context.Context, job jetstream.Msg) {
+	id := job.Subject()[strings.LastIndexByte(job.Subject(), '.')+1:]
+	w.mutex.Lock()
+	_, busy := w.next[id]
+	if w.next[id] = nil; busy {
+		// The stream has already dropped any job that this one replaces.
+		w.next[id] = job
+	}
+	w.mutex.Unlock()
+	if busy {
+		return
+	}
+	w.slots <- struct{}{}
+	w.running.Go(func() {
+		defer func() { <-w.slots }()
+		for ; job != nil; job = w.following(id) {
+			w.do(ctx, id, job)
+		}
+	})
+}
+
+func (w *worker) following(id string) jetstream.Msg {
+	w.mutex.Lock()
+	defer w.mutex.Unlock()
+	job := w.next[id]
+	if w.next[id] = nil; job == nil {
+		delete(w.next, id)
+	}
+	return job
+}
+
+// do ignores the errors of acknowledgements: without one the job just comes again.
+func (w *worker) do(ctx context.Context, id string, job jetstream.Msg) {
+	stop := w.bus.keepAlive(ctx, job)
+	err := w.bus.withLease(ctx, string(w.queue)+"."+id, func(ctx context.Context) error { return w.handle(ctx, id) })
+	stop()
+	delay := w.bus.retryDelay()
+	switch {
+	case err == nil:
+		_ = job.Ack()
+		return
+	case ctx.Err() == nil && !errors.Is(err, errLeaseHeld):
+		w.bus.options.Log.Warn("a job failed and will be tried again", "queue", w.queue, "id", id, "error", err)
+		if metadata, err := job.Metadata(); err == nil {
+			delay *= time.Duration(min(metadata.NumDelivered, maxFailureFactor))
+		}
+	}
+	_ = job.NakWithDelay(delay)
+}

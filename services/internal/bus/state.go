@@ -1,0 +1,136 @@
+package bus
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/nats-io/nats.go/jetstream"
+	"google.golang.org/protobuf/proto"
+
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+)
+
+// Table is one kind of small record in the state bucket.
+type Table[T proto.Message] struct{ prefix string }
+
+// The tables. Each has one writer, so that a service's rights can be cut to its own keys.
+var (
+	// The scanner's. Sources is keyed by source id, and the others by repository id.
+	Demands     = Table[*pawlv1.Demand]{"demand."}
+	Inventories = Table[*pawlv1.InventoryHead]{"inventory."}
+	Sources     = Table[*pawlv1.SourceHead]{"source."}
+	// The policy-engine's.
+	Wants  = Table[*pawlv1.Wants]{"wants."}
+	Rounds = Table[*pawlv1.Round]{"round."}
+	// git-committer's.
+	Outcomes = Table[*pawlv1.Outcome]{"outcome."}
+	Cursors  = Table[*pawlv1.Cursor]{"cursor."}
+	// The notifier's, keyed by destination.
+	Deliveries = Table[*pawlv1.Delivery]{"delivery."}
+
+	stores = Table[*pawlv1.Store]{"store."}
+)
+
+// ErrConflict means that someone else wrote the record first.
+var ErrConflict = errors.New("the record has changed")
+
+// NextSweep returns a number higher than any it gave before.
+func (b *Bus) NextSweep(ctx context.Context) (uint64, error) { return b.state.Put(ctx, "sweep", nil) }
+
+// Get returns a record, or nil when there is none.
+func (t Table[T]) Get(ctx context.Context, b *Bus, id string) (T, error) {
+	record, _, err := t.GetRevision(ctx, b, id)
+	return record, err
+}
+
+// GetRevision also returns the revision to give to Swap.
+func (t Table[T]) GetRevision(ctx context.Context, b *Bus, id string) (T, uint64, error) {
+	var none T
+	entry, err := b.state.Get(ctx, t.prefix+id)
+	if errors.Is(err, jetstream.ErrKeyNotFound) {
+		return none, 0, nil
+	}
+	if err != nil {
+		return none, 0, fmt.Errorf("reading %s%s: %w", t.prefix, id, err)
+	}
+	record, err := decode[T](entry.Value())
+	return record, entry.Revision(), err
+}
+
+// Swap stores a record if it still has that revision, where 0 means absent. It
+// returns the new revision.
+func (t Table[T]) Swap(ctx context.Context, b *Bus, id string, record T, revision uint64) (uint64, error) {
+	data, err := encode(record)
+	if err != nil {
+		return 0, err
+	}
+	if revision == 0 {
+		revision, err = b.state.Create(ctx, t.prefix+id, data)
+	} else {
+		revision, err = b.state.Update(ctx, t.prefix+id, data, revision)
+	}
+	return revision, t.writeError(id, err)
+}
+
+// Update changes a record, which starts empty, trying again if others change it
+// meanwhile. Nothing is written if change leaves it as it was.
+func (t Table[T]) Update(ctx context.Context, b *Bus, id string, change func(T)) (T, error) {
+	for {
+		before, revision, err := t.GetRevision(ctx, b, id)
+		if err != nil {
+			return before, err
+		}
+		if revision == 0 {
+			before = empty[T]()
+		}
+		after := proto.CloneOf(before)
+		if change(after); proto.Equal(before, after) {
+			return after, nil
+		}
+		if _, err := t.Swap(ctx, b, id, after, revision); !errors.Is(err, ErrConflict) {
+			return after, err
+		}
+	}
+}
+
+// Delete removes a record if it still has that revision, or regardless given 0.
+func (t Table[T]) Delete(ctx context.Context, b *Bus, id string, revision uint64) error {
+	return t.writeError(id, b.state.Delete(ctx, t.prefix+id, jetstream.LastRevision(revision)))
+}
+
+func (t Table[T]) writeError(id string, err error) error {
+	if isConflict(err) {
+		err = ErrConflict
+	}
+	if err != nil {
+		return fmt.Errorf("writing %s%s: %w", t.prefix, id, err)
+	}
+	return nil
+}
+
+// A replicated stream reports a lost compare-and-set under a code of its own.
+const codeWrongLastSequenceInFlight jetstream.ErrorCode = 10164
+
+func isConflict(err error) bool {
+	refusal, ok := errors.AsType[*jetstream.APIError](err)
+	return errors.Is(err, jetstream.ErrKeyExists) || ok && refusal.ErrorCode == codeWrongLastSequenceInFlight
+}
+
+func empty[T proto.Message]() T {
+	var none T
+	message, _ := none.ProtoReflect().New().Interface().(T)
+	return message
+}
+
+func encode(message proto.Message) ([]byte, error) {
+	return proto.MarshalOptions{Deterministic: true}.Marshal(message)
+}
+
+func decode[T proto.Message](data []byte) (T, error) {
+	message := empty[T]()
+	if err := proto.Unmarshal(data, message); err != nil {
+		return message, fmt.Errorf("decoding a stored %s: %w", proto.MessageName(message), err)
+	}
+	return message, nil
+}

@@ -1,0 +1,34 @@
+package config
+
+import (
+	"github.com/pawl-dev/pawl/services/internal/message"
+	"github.com/pawl-dev/pawl/services/internal/yamldoc"
+)
+
+// check finds what is well formed but cannot work.
+func (c *Config) check() []*yamldoc.Error {
+	var faults []*yamldoc.Error
+	fail := func(line int, message string) { faults = append(faults, &yamldoc.Error{Line: line, Message: message}) }
+	if c.Version.Line > 0 && c.Version.Value != 1 {
+		fail(c.Version.Line, "this version of Pawl reads only version: 1")
+	}
+	for _, repository := range c.Repositories {
+		if repository.Value.URL == "" {
+			fail(repository.Line, "a repository needs a url")
+		}
+	}
+	for _, mirror := range c.Mirrors {
+		if mirror.Value.From == "" || mirror.Value.To == "" {
+			fail(mirror.Line, "a mirror needs both from and to")
+		}
+	}
+	for _, credential := range c.Credentials {
+		if err := credential.Value.check(); err != nil {
+			fail(credential.Line, err.Error())
+		}
+	}
+	if _, err := message.NewTemplate(c.Commit.Template.Value); err != nil {
+		fail(c.Commit.Template.Line, err.Error())
+	}
+	return faults
+}

@@ -1,0 +1,165 @@
+// Package config is the services' own configuration: repositories, credentials and
+// notifications. Update policy lives in git instead; see package policy.
+package config
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/pawl-dev/pawl/services/internal/strictyaml"
+)
+
+// Config is what all four services read. Each uses only its own part, and secrets
+// are read when used, so one file can serve them all.
+type Config struct {
+	Version      strictyaml.At[int]          `yaml:"version"`
+	Repositories []strictyaml.At[Repository] `yaml:"repositories"`
+	Interval     Duration                    `yaml:"interval"`
+	RoundTimeout Duration                    `yaml:"roundTimeout"`
+	Policy       ChartPolicy                 `yaml:"policy"`
+	DryRun       bool                        `yaml:"dryRun"`
+	Mirrors      []strictyaml.At[Mirror]     `yaml:"mirrors"`
+	Credentials  []strictyaml.At[Credential] `yaml:"credentials"`
+	Network      Network                     `yaml:"network"`
+	Commit       Commit                      `yaml:"commit"`
+	Slack        Slack                       `yaml:"slack"`
+	Bus          Bus                         `yaml:"bus"`
+	Services     Addresses                   `yaml:"services"`
+
+	// The rest comes from the command line only.
+
+	// Once is set for a single command: no scan is scheduled, and a round waits
+	// for every source, as there is no next one to join.
+	Once bool
+	// At is the time that judging assumes; zero means now.
+	At time.Time
+	// Checkout says how far a write to a directory goes.
+	Checkout CheckoutMode
+}
+
+// CheckoutMode says how far a write to a directory goes.
+type CheckoutMode int
+
+// The modes.
+const (
+	CommitOnly CheckoutMode = iota
+	EditOnly
+	CommitAndPush
+)
+
+// Network governs every outgoing HTTP request.
+type Network struct {
+	// Timeout is how long a server may stay silent.
+	Timeout           Duration `yaml:"timeout"`
+	RequestsPerSecond int      `yaml:"requestsPerSecond"`
+	CAFile            string   `yaml:"caFile"`
+	Proxy             Secret   `yaml:"proxy"`
+	NoProxy           []string `yaml:"noProxy"`
+}
+
+// Commit governs what Pawl's commits look like.
+type Commit struct {
+	Author   Author                `yaml:"author"`
+	Template strictyaml.At[string] `yaml:"template"`
+}
+
+// Author is who commits are made by.
+type Author struct {
+	Name  string `yaml:"name"`
+	Email string `yaml:"email"`
+}
+
+// DefaultAuthor makes the commits when nobody else is named.
+var DefaultAuthor = Author{Name: "Pawl", Email: "pawl@localhost"}
+
+// Slack is where rounds are announced.
+type Slack struct {
+	Webhook Secret `yaml:"webhook"`
+}
+
+// Bus is how separate services reach NATS.
+type Bus struct {
+	URL             string   `yaml:"url"`
+	CredentialsFile string   `yaml:"credentialsFile"`
+	CAFile          string   `yaml:"caFile"`
+	Replicas        int      `yaml:"replicas"`
+	LeaseTTL        Duration `yaml:"leaseTTL"`
+}
+
+// Addresses is where the notifier finds its siblings' APIs.
+type Addresses struct {
+	Scanner      string `yaml:"scanner"`
+	PolicyEngine string `yaml:"policyEngine"`
+	GitCommitter string `yaml:"gitCommitter"`
+}
+
+// SlackVariable names the webhook when the configuration has none.
+const SlackVariable = "PAWL_SLACK_WEBHOOK"
+
+// Default is the configuration when there is no file.
+func Default() *Config {
+	config := &Config{
+		Interval:     Duration(time.Minute),
+		RoundTimeout: Duration(10 * time.Second),
+		Network:      Network{Timeout: Duration(20 * time.Second), RequestsPerSecond: 20},
+		Bus:          Bus{URL: "nats://127.0.0.1:4222", Replicas: 1, LeaseTTL: Duration(10 * time.Second)},
+		Services:     Addresses{Scanner: "127.0.0.1:7421", PolicyEngine: "127.0.0.1:7422", GitCommitter: "127.0.0.1:7423"},
+	}
+	if os.Getenv(SlackVariable) != "" {
+		config.Slack.Webhook.Env = SlackVariable
+	}
+	return config
+}
+
+// Load reads a configuration file over the defaults; "" gives just those.
+func Load(file string) (*Config, error) {
+	config := Default()
+	if file == "" {
+		return config, nil
+	}
+	content, err := os.ReadFile(file)
+	if err != nil {
+		return nil, fmt.Errorf("reading the configuration: %w", err)
+	}
+	fromEnvironment := config.Slack.Webhook
+	config.Slack.Webhook = Secret{}
+	faults := strictyaml.Decode(content, config)
+	if !config.Slack.Webhook.IsSet() {
+		config.Slack.Webhook = fromEnvironment
+	}
+	if len(faults) == 0 {
+		config.anchorPaths(filepath.Dir(file))
+		faults = config.check()
+	}
+	var errs []error
+	for _, fault := range faults {
+		errs = append(errs, fmt.Errorf("%s:%d: %s", file, fault.Line, fault.Message))
+	}
+	return config, errors.Join(errs...)
+}
+
+// anchorPaths makes relative paths mean the same wherever Pawl is started.
+func (c *Config) anchorPaths(dir string) {
+	paths := []*string{&c.Network.CAFile, &c.Network.Proxy.File, &c.Slack.Webhook.File, &c.Bus.CredentialsFile, &c.Bus.CAFile}
+	for i := range c.Credentials {
+		e := &c.Credentials[i].Value
+		paths = append(paths, &e.Password.File, &e.Token.File, &e.SSHKeyPassphrase.File,
+			&e.CAFile, &e.CertFile, &e.KeyFile, &e.SSHKeyFile, &e.KnownHostsFile)
+	}
+	for i := range c.Repositories {
+		if repository := &c.Repositories[i].Value; !isURL(repository.URL) {
+			paths = append(paths, &repository.URL)
+		}
+	}
+	for _, path := range paths {
+		if home, err := os.UserHomeDir(); err == nil && len(*path) > 1 && (*path)[:2] == "~/" {
+			*path = filepath.Join(home, (*path)[2:])
+		}
+		if *path != "" && !filepath.IsAbs(*path) {
+			*path = filepath.Join(dir, *path)
+		}
+	}
+}

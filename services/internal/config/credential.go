@@ -1,0 +1,59 @@
+package config
+
+import (
+	"errors"
+	"net/url"
+	"strings"
+
+	"github.com/pawl-dev/pawl/services/internal/weburl"
+)
+
+// Credential says how to reach whatever lies under one URL.
+type Credential struct {
+	URL      string `yaml:"url"`
+	Username string `yaml:"username"`
+	Password Secret `yaml:"password"`
+	// Token is sent as a bearer token.
+	Token    Secret `yaml:"token"`
+	CAFile   string `yaml:"caFile"`
+	CertFile string `yaml:"certFile"`
+	KeyFile  string `yaml:"keyFile"`
+	// PlainHTTP lets a registry that is not on loopback go without TLS.
+	PlainHTTP        bool   `yaml:"plainHTTP"`
+	SSHKeyFile       string `yaml:"sshKeyFile"`
+	SSHKeyPassphrase Secret `yaml:"sshKeyPassphrase"`
+	KnownHostsFile   string `yaml:"knownHostsFile"`
+}
+
+// HasLogin reports whether there is a user name, password or token.
+func (c Credential) HasLogin() bool { return c.Username != "" || c.Password.IsSet() || c.Token.IsSet() }
+
+func (c Credential) check() error {
+	parsed, err := weburl.Parse(c.URL)
+	switch {
+	case err != nil || parsed.Host == "":
+		return errors.New("a credential needs a url such as https://charts.example, oci://registry.example or ssh://git.example")
+	case c.Token.IsSet() && c.Password.IsSet():
+		return errors.New("a credential takes a password or a token, not both")
+	case (c.CertFile == "") != (c.KeyFile == ""):
+		return errors.New("certFile and keyFile go together")
+	}
+	return nil
+}
+
+// CredentialFor returns the entry with the longest URL that target lies under, or
+// the zero value.
+func (c *Config) CredentialFor(target *url.URL) Credential {
+	var best Credential
+	longest := -1
+	for _, entry := range c.Credentials {
+		base, err := weburl.Parse(entry.Value.URL)
+		if err != nil || !weburl.Under(target, base) {
+			continue
+		}
+		if length := len(strings.Trim(base.Path, "/")); length > longest {
+			best, longest = entry.Value, length
+		}
+	}
+	return best
+}

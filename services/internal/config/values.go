@@ -1,0 +1,110 @@
+package config
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/pawl-dev/pawl/services/internal/policy"
+)
+
+// Duration is a positive length of time, written as 30s or 5m.
+type Duration time.Duration
+
+// UnmarshalText reads a duration.
+func (d *Duration) UnmarshalText(text []byte) error {
+	parsed, err := time.ParseDuration(string(text))
+	if err != nil || parsed <= 0 {
+		return fmt.Errorf("%q is not a duration such as 30s or 5m", text)
+	}
+	*d = Duration(parsed)
+	return nil
+}
+
+// Std converts to the standard type.
+func (d Duration) Std() time.Duration { return time.Duration(d) }
+
+// ChartPolicy is the policy of releases that have none; empty leaves them unmanaged.
+type ChartPolicy string
+
+// UnmarshalText checks the range.
+func (p *ChartPolicy) UnmarshalText(text []byte) error {
+	if _, err := policy.ParseRange(string(text)); err != nil {
+		return err
+	}
+	*p = ChartPolicy(text)
+	return nil
+}
+
+// Secret is written in place, or as {file: PATH} or {env: NAME}.
+type Secret struct {
+	File string `yaml:"file"`
+	Env  string `yaml:"env"`
+
+	literal string
+}
+
+// Literal returns a secret that holds value.
+func Literal(value string) Secret { return Secret{literal: value} }
+
+// UnmarshalText takes the secret as written.
+func (s *Secret) UnmarshalText(text []byte) error {
+	*s = Literal(string(text))
+	return nil
+}
+
+// String keeps the secret out of anything that prints it by accident.
+func (Secret) String() string { return "(secret)" }
+
+// IsSet reports whether the secret was given in any form.
+func (s Secret) IsSet() bool { return s != Secret{} }
+
+// Read returns the secret. It is read each time, so a rotated one is picked up.
+func (s Secret) Read() (string, error) {
+	switch {
+	case s.File != "":
+		content, err := os.ReadFile(s.File)
+		if err != nil {
+			return "", fmt.Errorf("reading a secret: %w", err)
+		}
+		return strings.TrimRight(string(content), "\r\n"), nil
+	case s.Env != "":
+		if value := os.Getenv(s.Env); value != "" {
+			return value, nil
+		}
+		return "", fmt.Errorf("reading a secret: the environment variable %s is not set", s.Env)
+	}
+	return s.literal, nil
+}
+
+// Mirror rewrites a source URL's prefix before it is fetched.
+type Mirror struct {
+	From string `yaml:"from"`
+	To   string `yaml:"to"`
+}
+
+// Mirrored applies the mirror with the longest prefix that fits address. A prefix
+// without a scheme fits any scheme.
+func (c *Config) Mirrored(address string) string {
+	scheme, _, _ := strings.Cut(address, "://")
+	withScheme := func(s string) string {
+		if strings.Contains(s, "://") {
+			return s
+		}
+		return scheme + "://" + s
+	}
+	result, longest := address, 0
+	for _, mirror := range c.Mirrors {
+		from, to := withScheme(mirror.Value.From), withScheme(mirror.Value.To)
+		rest, fits := strings.CutPrefix(address+"/", from)
+		if !fits || len(from) < longest {
+			continue
+		}
+		if strings.HasSuffix(from, "/") || strings.HasPrefix(rest, "/") {
+			to, rest = strings.TrimSuffix(to, "/")+"/", strings.TrimPrefix(rest, "/")
+		}
+		result, longest = strings.TrimSuffix(to+rest, "/"), len(from)
+	}
+	return result
+}

@@ -1,0 +1,83 @@
+// Package message writes Pawl's commit messages, and reads their trailers back.
+package message
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"strings"
+	"text/template"
+
+	"github.com/pawl-dev/pawl/internal/lists"
+	"github.com/pawl-dev/pawl/internal/text"
+)
+
+const defaultTemplate = `Update {{.Name}} {{.Kind}} to {{.To}}
+
+{{range .Pins}}- {{.From}} -> {{$.To}} in {{join .Clusters ", "}} ({{.File}}:{{.Line}}), policy {{.Policy}}
+{{end}}
+Source: {{join .Sources ", "}}
+`
+
+// Template turns a commit's pins into its message.
+type Template struct{ parsed *template.Template }
+
+// templateData is what a template sees. Its field names are documented.
+type templateData struct {
+	Kind, Name, To                    string
+	From, Clusters, Policies, Sources []string
+	Pins                              []Pin
+}
+
+// NewTemplate checks a template by trying it; "" gives the default.
+func NewTemplate(source string) (*Template, error) {
+	parsed, err := template.New("commit").Funcs(template.FuncMap{"join": strings.Join}).Parse(cmp.Or(source, defaultTemplate))
+	if err != nil {
+		return nil, err
+	}
+	t := &Template{parsed: parsed}
+	sample := Pin{Kind: "chart", Name: "shop", From: "1.4.2", To: "1.4.9", Clusters: []string{"staging"}}
+	if _, err := t.Write(Trailers{Pins: []Pin{sample}}); err != nil {
+		return nil, err
+	}
+	return t, nil
+}
+
+// Write returns the message for a commit. The trailers follow whatever the template gives.
+func (t *Template) Write(trailers Trailers) (string, error) {
+	first := trailers.Pins[0]
+	data := templateData{Kind: first.Kind, Name: text.Line(first.Name), To: first.To}
+	for _, pin := range trailers.Pins {
+		pin = pin.printable()
+		data.Pins = append(data.Pins, pin)
+		data.From = append(data.From, pin.From)
+		data.Clusters = append(data.Clusters, pin.Clusters...)
+		data.Policies = append(data.Policies, pin.Policy)
+		data.Sources = append(data.Sources, pin.Source)
+	}
+	for _, list := range []*[]string{&data.From, &data.Clusters, &data.Policies, &data.Sources} {
+		*list = lists.Set(*list)
+	}
+	var body strings.Builder
+	if err := t.parsed.Execute(&body, data); err != nil {
+		return "", err
+	}
+	prose := strings.TrimSpace(body.String())
+	if prose == "" {
+		return "", errors.New("template: commit: it gives an empty message")
+	}
+	block, err := trailers.format()
+	if err != nil {
+		return "", fmt.Errorf("writing trailers: %w", err)
+	}
+	return prose + "\n\n" + block, nil
+}
+
+// printable keeps text from manifests on one line, so that it cannot pose as a trailer.
+func (p Pin) printable() Pin {
+	for _, field := range []*string{&p.Name, &p.Source, &p.File, &p.From, &p.Policy} {
+		*field = text.Line(*field)
+	}
+	p.Clusters = lists.Map(p.Clusters, text.Line)
+	return p
+}

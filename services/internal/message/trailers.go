@@ -1,0 +1,76 @@
+package message
+
+import (
+	"encoding/json"
+	"fmt"
+	"strconv"
+	"strings"
+)
+
+// format is raised when trailers change in a way that older programs would misread.
+const format = 1
+
+// Trailers is the machine-readable end of a commit message.
+type Trailers struct {
+	Round string
+	// Store is the id of the installation's store; a single command has none.
+	Store string
+	Pins  []Pin
+}
+
+// Pin is one moved pin: the JSON of a Pawl-Update trailer.
+type Pin struct {
+	ID       string   `json:"id"`
+	Kind     string   `json:"kind"`
+	Name     string   `json:"name"`
+	From     string   `json:"from"`
+	To       string   `json:"to"`
+	Digest   string   `json:"digest,omitempty"`
+	Source   string   `json:"source"`
+	File     string   `json:"file"`
+	Line     int      `json:"line"`
+	Policy   string   `json:"policy"`
+	Clusters []string `json:"clusters"`
+}
+
+func (t Trailers) format() (string, error) {
+	var block strings.Builder
+	fmt.Fprintf(&block, "Pawl-Format: %d\nPawl-Round: %s\n", format, t.Round)
+	if t.Store != "" {
+		fmt.Fprintf(&block, "Pawl-Store: %s\n", t.Store)
+	}
+	encoder := json.NewEncoder(&block)
+	encoder.SetEscapeHTML(false)
+	for _, pin := range t.Pins {
+		block.WriteString("Pawl-Update: ")
+		if err := encoder.Encode(pin); err != nil {
+			return "", err
+		}
+	}
+	return block.String(), nil
+}
+
+// ReadTrailers reads the last paragraph of a message. It returns false for a commit
+// that is not Pawl's, or whose trailers are damaged or of another format.
+func ReadTrailers(message string) (Trailers, bool) {
+	paragraphs := strings.Split(strings.TrimSpace(message), "\n\n")
+	var trailers Trailers
+	known := false
+	for line := range strings.SplitSeq(paragraphs[len(paragraphs)-1], "\n") {
+		switch key, value, _ := strings.Cut(line, ": "); key {
+		case "Pawl-Format":
+			known = value == strconv.Itoa(format)
+		case "Pawl-Round":
+			trailers.Round = value
+		case "Pawl-Store":
+			trailers.Store = value
+		case "Pawl-Update":
+			var pin Pin
+			if json.Unmarshal([]byte(value), &pin) != nil {
+				return Trailers{}, false
+			}
+			trailers.Pins = append(trailers.Pins, pin)
+		}
+	}
+	return trailers, known && len(trailers.Pins) > 0
+}

@@ -1,0 +1,93 @@
+package clone
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/go-git/go-git/v5/plumbing"
+	"github.com/go-git/go-git/v5/plumbing/object"
+	"github.com/go-git/go-git/v5/plumbing/storer"
+	"github.com/go-git/go-git/v5/storage/memory"
+
+	"github.com/pawl-dev/pawl/services/internal/config"
+	"github.com/pawl-dev/pawl/services/internal/repo"
+)
+
+// builder makes commits in memory. The clone learns of them only from the server,
+// so it never holds anything that was not pushed.
+type builder struct {
+	existing storer.EncodedObjectStorer
+	created  *memory.Storage
+	author   config.Author
+	head     plumbing.Hash
+	tree     plumbing.Hash
+}
+
+func (b *builder) commit(draft repo.Draft) (repo.Commit, error) {
+	tree, err := b.replace(b.tree, draft.Files)
+	if err != nil {
+		return repo.Commit{}, err
+	}
+	signature := object.Signature{
+		Name: cmp.Or(b.author.Name, config.DefaultAuthor.Name), Email: cmp.Or(b.author.Email, config.DefaultAuthor.Email), When: draft.Time,
+	}
+	commit := object.Commit{Author: signature, Committer: signature, Message: draft.Message, TreeHash: tree, ParentHashes: []plumbing.Hash{b.head}}
+	encoded := b.created.NewEncodedObject()
+	if err := commit.Encode(encoded); err != nil {
+		return repo.Commit{}, err
+	}
+	b.tree = tree
+	b.head, err = b.created.SetEncodedObject(encoded)
+	return repo.Commit{Hash: b.head.String(), Message: draft.Message, Time: draft.Time}, err
+}
+
+// replace returns a copy of a tree in which files, by path below it, have new content.
+func (b *builder) replace(tree plumbing.Hash, files map[string][]byte) (plumbing.Hash, error) {
+	objects := b.existing
+	if b.created.HasEncodedObject(tree) == nil {
+		objects = b.created
+	}
+	raw, entries, err := readTree(objects, tree)
+	if err != nil {
+		return tree, err
+	}
+	byChild := map[string]map[string][]byte{}
+	for path, content := range files {
+		child, rest, _ := strings.Cut(path, "/")
+		if byChild[child] == nil {
+			byChild[child] = map[string][]byte{}
+		}
+		byChild[child][rest] = content
+	}
+	for _, entry := range entries {
+		below := byChild[entry.name]
+		if below == nil {
+			continue
+		}
+		delete(byChild, entry.name)
+		var hash plumbing.Hash
+		if content, isFile := below[""]; isFile {
+			hash, err = b.store(plumbing.BlobObject, content)
+		} else {
+			hash, err = b.replace(entry.hash, below)
+		}
+		if err != nil {
+			return tree, err
+		}
+		copy(raw[entry.hashAt:], hash[:])
+	}
+	for name := range byChild {
+		return tree, fmt.Errorf("tree %s has no entry %q", tree, name)
+	}
+	return b.store(plumbing.TreeObject, raw)
+}
+
+func (b *builder) store(kind plumbing.ObjectType, content []byte) (plumbing.Hash, error) {
+	encoded := &plumbing.MemoryObject{}
+	encoded.SetType(kind)
+	if _, err := encoded.Write(content); err != nil {
+		return plumbing.ZeroHash, err
+	}
+	return b.created.SetEncodedObject(encoded)
+}

@@ -1,0 +1,95 @@
+package clone
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"maps"
+	"slices"
+
+	"github.com/go-git/go-git/v5/plumbing/format/packfile"
+	"github.com/go-git/go-git/v5/plumbing/protocol/packp"
+	"github.com/go-git/go-git/v5/plumbing/protocol/packp/capability"
+	"github.com/go-git/go-git/v5/plumbing/transport"
+	"github.com/go-git/go-git/v5/storage/memory"
+
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/repo"
+)
+
+// Write implements repo.Branch, with one push.
+func (c *Clone) Write(ctx context.Context, drafts []repo.Draft) (pawlv1.Result, []repo.Commit, error) {
+	built := &builder{existing: c.storage, created: memory.NewStorage(), author: c.author, head: c.tip.Hash, tree: c.tip.TreeHash}
+	var commits []repo.Commit
+	for _, draft := range drafts {
+		commit, err := built.commit(draft)
+		if err != nil {
+			return pawlv1.Result_RESULT_FAILED, nil, err
+		}
+		commits = append(commits, commit)
+	}
+	err := c.push(ctx, built)
+	if errors.Is(err, transport.ErrAuthenticationRequired) || errors.Is(err, transport.ErrAuthorizationFailed) {
+		err = &repo.RefusedError{Reason: err.Error()}
+	}
+	// Servers word a lost race in many ways, so the tip is what tells.
+	if err != nil && !errors.Is(err, repo.ErrMoved) && c.hasMoved(ctx) {
+		err = errors.Join(repo.ErrMoved, err)
+	}
+	return pawlv1.Result_RESULT_PUSHED, commits, err
+}
+
+func (c *Clone) push(ctx context.Context, built *builder) error {
+	var pack, said bytes.Buffer
+	if _, err := packfile.NewEncoder(&pack, built.created, false).Encode(slices.Collect(maps.Keys(built.created.Objects)), 0); err != nil {
+		return err
+	}
+	session, refs, err := connect(ctx, c.remote, transport.Transport.NewReceivePackSession)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = session.Close() }()
+	if refs.References[c.ref.String()] != c.tip.Hash {
+		return repo.ErrMoved
+	}
+	request := packp.NewReferenceUpdateRequestFromCapabilities(refs.Capabilities)
+	// The server moves the branch only if it is still at Old, and New descends from that.
+	request.Commands = []*packp.Command{{Name: c.ref, Old: c.tip.Hash, New: built.head}}
+	request.Packfile, request.Progress = io.NopCloser(&pack), &said
+	if refs.Capabilities.Supports(capability.Sideband64k) {
+		if err := request.Capabilities.Set(capability.Sideband64k); err != nil {
+			return err
+		}
+	}
+	report, err := session.ReceivePack(ctx, request)
+	switch {
+	case report == nil && err == nil:
+		return errors.New("the server did not confirm the push")
+	case report == nil:
+		return explain(err)
+	case report.Error() != nil:
+		return &repo.RefusedError{Reason: refusal(report, said.String())}
+	}
+	return nil
+}
+
+func refusal(report *packp.ReportStatus, said string) string {
+	status := report.UnpackStatus
+	if status == "ok" && len(report.CommandStatuses) > 0 {
+		status = report.CommandStatuses[0].Status
+	}
+	if said == "" {
+		return status
+	}
+	return status + ": " + said
+}
+
+func (c *Clone) hasMoved(ctx context.Context) bool {
+	session, refs, err := connect(ctx, c.remote, transport.Transport.NewUploadPackSession)
+	if err != nil {
+		return false
+	}
+	_ = session.Close()
+	return refs.References[c.ref.String()] != c.tip.Hash
+}

@@ -1,0 +1,31 @@
+// Package open picks the way to reach a configured repository.
+package open
+
+import (
+	"context"
+	"path/filepath"
+
+	"github.com/pawl-dev/pawl/services/internal/config"
+	"github.com/pawl-dev/pawl/services/internal/outbound"
+	"github.com/pawl-dev/pawl/services/internal/repo"
+	"github.com/pawl-dev/pawl/services/internal/repo/checkout"
+	"github.com/pawl-dev/pawl/services/internal/repo/clone"
+)
+
+// Opener opens repositories for one service.
+type Opener struct {
+	Config  *config.Config
+	Network *outbound.Network
+	// Dir is the service's own directory, in which it keeps its clones.
+	Dir string
+	// Mode says how far a write to a directory goes.
+	Mode config.CheckoutMode
+}
+
+// Branch opens target. The caller closes it.
+func (o Opener) Branch(ctx context.Context, target config.Target) (repo.Branch, error) {
+	if target.Directory != "" {
+		return checkout.Open(target.Directory, o.Mode, o.Config.Commit.Author)
+	}
+	return clone.Open(ctx, filepath.Join(o.Dir, "clones", target.Repository.GetId()), target, o.Config, o.Network)
+}

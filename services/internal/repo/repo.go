@@ -1,0 +1,113 @@
+// Package repo is what a clone and a directory have in common: files to read, and a
+// branch to write to.
+package repo
+
+import (
+	"context"
+	"crypto/sha1" //nolint:gosec // git names blobs by SHA-1
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"path"
+	"time"
+
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+)
+
+// MaxFileSize is the largest file that is read.
+const MaxFileSize = 16 << 20
+
+// ErrTooLarge means that a file is above MaxFileSize.
+var ErrTooLarge = fmt.Errorf("the file is above the limit of %d MiB", MaxFileSize>>20)
+
+// Kind is what sort of thing an entry is.
+type Kind int
+
+// The kinds.
+const (
+	Regular Kind = iota
+	Symlink
+	Submodule
+)
+
+// Entry is anything in a tree but a folder.
+type Entry struct {
+	Path string
+	Kind Kind
+	// Blob is empty when it cannot be known without reading the file.
+	Blob string
+}
+
+// IsYAML reports whether Flux would look at the entry for manifests.
+func (e Entry) IsYAML() bool {
+	extension := path.Ext(e.Path)
+	return extension == ".yaml" || extension == ".yml"
+}
+
+// Tree is a repository's files at one moment.
+type Tree interface {
+	// Revision is the commit, or "" outside git.
+	Revision() string
+	// Entries returns everything, sorted by path.
+	Entries() ([]Entry, error)
+	// Read returns the content of a regular file.
+	Read(entry Entry) ([]byte, error)
+}
+
+// Draft is a commit that is yet to be made.
+type Draft struct {
+	Message string
+	Time    time.Time
+	// Files holds the new content of existing files, by path.
+	Files map[string][]byte
+}
+
+// Commit is a commit that exists.
+type Commit struct {
+	Hash    string
+	Message string
+	Time    time.Time
+}
+
+// Branch is open for one worker's use.
+type Branch interface {
+	// Tip returns the branch as it is now.
+	Tip(ctx context.Context) (Tree, error)
+	// Since returns the commits after base up to the last Tip, oldest first. If base
+	// is no longer in history, it returns a bounded number of recent ones.
+	Since(ctx context.Context, base string) ([]Commit, error)
+	// Write puts all the drafts on top of the last Tip, or none. It returns ErrMoved
+	// if that is no longer the tip, in which case they may or may not be in it.
+	Write(ctx context.Context, drafts []Draft) (pawlv1.Result, []Commit, error)
+	Close() error
+}
+
+// MaxHistory bounds Since.
+const MaxHistory = 10_000
+
+// ErrMoved means that someone else wrote to the branch first.
+var ErrMoved = errors.New("the branch has moved")
+
+// RefusedError means that the same write would fail again until a person acts.
+type RefusedError struct{ Reason string }
+
+func (e *RefusedError) Error() string { return e.Reason }
+
+// BlobID returns git's name for content.
+func BlobID(content []byte) string {
+	hash := sha1.New() //nolint:gosec // git names blobs by SHA-1
+	_, _ = fmt.Fprintf(hash, "blob %d\x00", len(content))
+	hash.Write(content)
+	return hex.EncodeToString(hash.Sum(nil))
+}
+
+// ReadAll reads a file whose size is known, unless it is too large.
+func ReadAll(reader io.Reader, size int64) ([]byte, error) {
+	if size > MaxFileSize {
+		return nil, ErrTooLarge
+	}
+	content := make([]byte, size)
+	_, err := io.ReadFull(reader, content)
+	return content, err
+}

@@ -1,0 +1,66 @@
+// Package weburl compares URLs by what they mean, so that a credential goes to the
+// origin it was given for and to no other.
+package weburl
+
+import (
+	"cmp"
+	"errors"
+	"net"
+	"net/netip"
+	"net/url"
+	"path"
+	"regexp"
+	"strings"
+)
+
+var (
+	defaultPorts = map[string]string{"http": "80", "https": "443", "oci": "443", "ssh": "22"}
+	scpLike      = regexp.MustCompile(`^((?:[^@/\s]+@)?[^:/\\\s]{2,}):(.+)$`)
+)
+
+// IsSCP reports whether address has git's short form for SSH, user@host:path.
+func IsSCP(address string) bool {
+	return !strings.Contains(address, "://") && scpLike.MatchString(address)
+}
+
+// Parse reads a URL, or git's short form for SSH. Its errors never quote the URL,
+// which may hold a password.
+func Parse(address string) (*url.URL, error) {
+	if IsSCP(address) {
+		address = scpLike.ReplaceAllString(address, "ssh://$1/$2")
+	}
+	parsed, err := url.Parse(address)
+	return parsed, Cause(err)
+}
+
+// Cause strips the URL that net/http and net/url put in front of an error.
+func Cause(err error) error {
+	if wrapper, ok := errors.AsType[*url.Error](err); ok {
+		return wrapper.Err
+	}
+	return err
+}
+
+// Origin is a URL's scheme, host and port, in one spelling.
+func Origin(u *url.URL) string {
+	return u.Scheme + "://" + net.JoinHostPort(strings.ToLower(u.Hostname()), cmp.Or(u.Port(), defaultPorts[u.Scheme]))
+}
+
+// Under reports whether target has base's origin and lies at or below its path.
+func Under(target, base *url.URL) bool {
+	folder := func(u *url.URL) string {
+		return strings.TrimSuffix(strings.TrimSuffix(path.Clean("/"+u.Path), ".git"), "/") + "/"
+	}
+	return Origin(target) == Origin(base) && strings.HasPrefix(folder(target), folder(base))
+}
+
+// IsLoopback reports whether host is this machine.
+func IsLoopback(host string) bool {
+	address, err := netip.ParseAddr(host)
+	return strings.EqualFold(host, "localhost") || err == nil && address.IsLoopback()
+}
+
+// Display spells a URL without the parts that may be secret.
+func Display(u *url.URL) string {
+	return (&url.URL{Scheme: u.Scheme, Host: u.Host, Path: u.Path}).String()
+}
