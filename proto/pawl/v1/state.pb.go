@@ -94,14 +94,12 @@ type Demand struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The repository itself.
 	Sweep uint64 `protobuf:"varint,1,opt,name=sweep,proto3" json:"sweep,omitempty"`
-	// Its sources that were never scanned.
-	NewSources uint64 `protobuf:"varint,2,opt,name=new_sources,json=newSources,proto3" json:"new_sources,omitempty"`
 	// All its sources.
-	AllSources uint64 `protobuf:"varint,3,opt,name=all_sources,json=allSources,proto3" json:"all_sources,omitempty"`
+	AllSources uint64 `protobuf:"varint,2,opt,name=all_sources,json=allSources,proto3" json:"all_sources,omitempty"`
 	// Single sources, by id.
-	Sources map[string]uint64 `protobuf:"bytes,4,rep,name=sources,proto3" json:"sources,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	Sources map[string]uint64 `protobuf:"bytes,3,rep,name=sources,proto3" json:"sources,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
 	// The latest sweep that a person asked for, which overrides back-off.
-	Forced        uint64 `protobuf:"varint,5,opt,name=forced,proto3" json:"forced,omitempty"`
+	Forced        uint64 `protobuf:"varint,4,opt,name=forced,proto3" json:"forced,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -143,13 +141,6 @@ func (x *Demand) GetSweep() uint64 {
 	return 0
 }
 
-func (x *Demand) GetNewSources() uint64 {
-	if x != nil {
-		return x.NewSources
-	}
-	return 0
-}
-
 func (x *Demand) GetAllSources() uint64 {
 	if x != nil {
 		return x.AllSources
@@ -185,11 +176,7 @@ type InventoryHead struct {
 	Error string        `protobuf:"bytes,6,opt,name=error,proto3" json:"error,omitempty"`
 	Needs []*SourceNeed `protobuf:"bytes,7,rep,name=needs,proto3" json:"needs,omitempty"`
 	// When the round stops waiting for slow sources; unset to wait for all.
-	Deadline *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=deadline,proto3" json:"deadline,omitempty"`
-	// The round whose outcome this read came after.
-	AfterRound string `protobuf:"bytes,9,opt,name=after_round,json=afterRound,proto3" json:"after_round,omitempty"`
-	// Which reader made the inventory. Another one reads an unchanged commit again.
-	Reader        string `protobuf:"bytes,10,opt,name=reader,proto3" json:"reader,omitempty"`
+	Deadline      *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=deadline,proto3" json:"deadline,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -278,20 +265,6 @@ func (x *InventoryHead) GetDeadline() *timestamppb.Timestamp {
 		return x.Deadline
 	}
 	return nil
-}
-
-func (x *InventoryHead) GetAfterRound() string {
-	if x != nil {
-		return x.AfterRound
-	}
-	return ""
-}
-
-func (x *InventoryHead) GetReader() string {
-	if x != nil {
-		return x.Reader
-	}
-	return ""
 }
 
 // SourceNeed is what a repository needs of one source.
@@ -973,18 +946,16 @@ var File_pawl_v1_state_proto protoreflect.FileDescriptor
 
 const file_pawl_v1_state_proto_rawDesc = "" +
 	"\n" +
-	"\x13pawl/v1/state.proto\x12\apawl.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17pawl/v1/inventory.proto\"\xec\x01\n" +
+	"\x13pawl/v1/state.proto\x12\apawl.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17pawl/v1/inventory.proto\"\xcb\x01\n" +
 	"\x06Demand\x12\x14\n" +
 	"\x05sweep\x18\x01 \x01(\x04R\x05sweep\x12\x1f\n" +
-	"\vnew_sources\x18\x02 \x01(\x04R\n" +
-	"newSources\x12\x1f\n" +
-	"\vall_sources\x18\x03 \x01(\x04R\n" +
+	"\vall_sources\x18\x02 \x01(\x04R\n" +
 	"allSources\x126\n" +
-	"\asources\x18\x04 \x03(\v2\x1c.pawl.v1.Demand.SourcesEntryR\asources\x12\x16\n" +
-	"\x06forced\x18\x05 \x01(\x04R\x06forced\x1a:\n" +
+	"\asources\x18\x03 \x03(\v2\x1c.pawl.v1.Demand.SourcesEntryR\asources\x12\x16\n" +
+	"\x06forced\x18\x04 \x01(\x04R\x06forced\x1a:\n" +
 	"\fSourcesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\"\xe7\x02\n" +
+	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\"\xae\x02\n" +
 	"\rInventoryHead\x123\n" +
 	"\n" +
 	"repository\x18\x01 \x01(\v2\x13.pawl.v1.RepositoryR\n" +
@@ -995,11 +966,7 @@ const file_pawl_v1_state_proto_rawDesc = "" +
 	"\x0einventory_blob\x18\x05 \x01(\tR\rinventoryBlob\x12\x14\n" +
 	"\x05error\x18\x06 \x01(\tR\x05error\x12)\n" +
 	"\x05needs\x18\a \x03(\v2\x13.pawl.v1.SourceNeedR\x05needs\x126\n" +
-	"\bdeadline\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\bdeadline\x12\x1f\n" +
-	"\vafter_round\x18\t \x01(\tR\n" +
-	"afterRound\x12\x16\n" +
-	"\x06reader\x18\n" +
-	" \x01(\tR\x06reader\"c\n" +
+	"\bdeadline\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\bdeadline\"c\n" +
 	"\n" +
 	"SourceNeed\x12'\n" +
 	"\x06source\x18\x01 \x01(\v2\x0f.pawl.v1.SourceR\x06source\x12\x16\n" +

@@ -89,10 +89,9 @@ func (b *Bus) Subscribe(ctx context.Context, name string) (*Subscription, error)
 }
 
 // Serve passes on events in order, at least once, until ctx ends. handle may take as
-// long as it needs; an error has the event passed again. done is called after each.
-func (s *Subscription) Serve(ctx context.Context, handle func(context.Context, *pawlv1.Event) error, done func()) error {
+// long as it needs; an error has the event passed again.
+func (s *Subscription) Serve(ctx context.Context, handle func(context.Context, *pawlv1.Event) error) error {
 	return s.bus.consume(ctx, s.consumer, func(message jetstream.Msg) {
-		defer done()
 		defer s.bus.keepAlive(ctx, message)()
 		event, err := decode[*pawlv1.Event](message.Data())
 		if err != nil {

@@ -67,6 +67,11 @@ func Slice[T any](p Page, before int, items []T) []T {
 	return items[clamp(p.Offset):clamp(p.Offset+p.Size)]
 }
 
+// Both returns the page's share of a list made of first and then second, and the next token.
+func Both[A, B any](p Page, first []A, second []B) ([]A, []B, string) {
+	return Slice(p, 0, first), Slice(p, len(first), second), p.Next(len(first) + len(second))
+}
+
 // BlobError gives a failure to read a page's blob its gRPC status.
 func BlobError(err error) error {
 	if errors.Is(err, bus.ErrNoBlob) {

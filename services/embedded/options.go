@@ -1,0 +1,123 @@
+package embedded
+
+import (
+	"fmt"
+	"log/slog"
+	"strings"
+	"time"
+
+	"github.com/pawl-dev/pawl/services/internal/config"
+	"github.com/pawl-dev/pawl/services/internal/strictyaml"
+)
+
+// Options configures Start. Whatever is set here overrides the configuration file.
+type Options struct {
+	// ConfigFile is the service configuration, if there is one.
+	ConfigFile string
+	// Repositories are URLs, bare repositories or directories. With none here or in
+	// the file, the working directory is used.
+	Repositories []string
+	// Branch is the branch of each of Repositories; empty means its default one.
+	Branch string
+	// Policy is the chart policy for releases that have none.
+	Policy string
+	// Mirrors are FROM=TO pairs that rewrite a source URL's prefix.
+	Mirrors []string
+	// Interval is the time between scheduled scans.
+	Interval time.Duration
+	// Timeout is how long a server may stay silent.
+	Timeout time.Duration
+
+	// Once keeps the state in memory and scans only when asked through the API.
+	Once bool
+	// DryRun judges, and writes nothing.
+	DryRun bool
+	// Push pushes what is committed in a checkout; NoCommit only edits its files.
+	Push, NoCommit bool
+	// At is the time that judging assumes; zero means now.
+	At time.Time
+
+	// DataDir holds the state, clones and caches. It is required unless Once is set,
+	// when it defaults to the user's cache directory.
+	DataDir string
+	// Listen and HTTP are the addresses of the gRPC API and of the health routes.
+	// Empty opens no port.
+	Listen, HTTP string
+	// AllowUnauthenticated lets those be other than loopback.
+	AllowUnauthenticated bool
+	// Logger may be nil.
+	Logger *slog.Logger
+}
+
+// OptionError means that an option is invalid, whatever the state of the world.
+type OptionError struct{ message string }
+
+func (e *OptionError) Error() string { return e.message }
+
+func (o Options) config() (*config.Config, error) {
+	settings, err := config.Load(o.ConfigFile)
+	if err != nil {
+		return nil, err
+	}
+	settings.Once, settings.At, settings.DryRun = o.Once, o.At, settings.DryRun || o.DryRun
+	if o.Policy != "" {
+		if err := settings.Policy.UnmarshalText([]byte(o.Policy)); err != nil {
+			return nil, &OptionError{"--policy: " + err.Error()}
+		}
+	}
+	for _, mirror := range o.Mirrors {
+		from, to, _ := strings.Cut(mirror, "=")
+		if from == "" || to == "" {
+			return nil, &OptionError{fmt.Sprintf("--mirror: %q is not FROM=TO", mirror)}
+		}
+		settings.Mirrors = append(settings.Mirrors, strictyaml.At[config.Mirror]{Value: config.Mirror{From: from, To: to}})
+	}
+	if o.Interval > 0 {
+		settings.Interval = config.Duration(o.Interval)
+	}
+	if o.Timeout > 0 {
+		settings.Network.Timeout = config.Duration(o.Timeout)
+	}
+	if err := o.setRepositories(settings); err != nil {
+		return nil, err
+	}
+	return settings, o.setCheckoutMode(settings)
+}
+
+func (o Options) setRepositories(settings *config.Config) error {
+	names := o.Repositories
+	switch {
+	case len(names) > 0:
+	case len(settings.Repositories) == 0:
+		names = []string{"."}
+	case o.Branch != "":
+		return &OptionError{"--branch goes with a repository named on the command line"}
+	default:
+		return nil
+	}
+	settings.Repositories = nil
+	for _, name := range names {
+		settings.Repositories = append(settings.Repositories, strictyaml.At[config.Repository]{Value: config.Repository{URL: name, Branch: o.Branch}})
+	}
+	return nil
+}
+
+func (o Options) setCheckoutMode(settings *config.Config) error {
+	targets, err := settings.Targets()
+	switch {
+	case err != nil:
+		return err
+	case o.Push && o.NoCommit:
+		return &OptionError{"--push and --no-commit cannot go together"}
+	case o.Push:
+		settings.Checkout = config.CommitAndPush
+	case o.NoCommit:
+		settings.Checkout = config.EditOnly
+		for _, target := range targets {
+			if target.Directory == "" {
+				return &OptionError{fmt.Sprintf("--no-commit needs a directory, and %s has no files to edit", target.Repository.GetUrl())}
+			}
+		}
+	}
+	return nil
+}

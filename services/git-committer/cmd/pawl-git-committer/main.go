@@ -1,0 +1,9 @@
+// Command pawl-git-committer runs Pawl's git-committer as a process of its own.
+package main
+
+import (
+	gitcommitter "github.com/pawl-dev/pawl/services/git-committer"
+	"github.com/pawl-dev/pawl/services/internal/service"
+)
+
+func main() { service.Main(service.GitCommitter, "127.0.0.1:7423", gitcommitter.Run) }

@@ -1,0 +1,72 @@
+package commit
+
+import (
+	"context"
+	"strconv"
+	"strings"
+
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/pawl-dev/pawl/internal/lists"
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/ident"
+	"github.com/pawl-dev/pawl/services/internal/message"
+	"github.com/pawl-dev/pawl/services/internal/repo"
+)
+
+// maxEventSize stays well under the bus's limit of 1 MiB a message.
+const maxEventSize = 768 << 10
+
+// describe reads Pawl's commits back from their trailers, by round. What is announced
+// thus comes from git alone, whether it was pushed a moment ago or before a crash.
+func describe(commits []repo.Commit) map[string][]*pawlv1.Commit {
+	rounds := map[string][]*pawlv1.Commit{}
+	for _, commit := range commits {
+		trailers, ours := message.ReadTrailers(commit.Message)
+		if !ours {
+			continue
+		}
+		first := trailers.Pins[0]
+		subject, _, _ := strings.Cut(commit.Message, "\n")
+		described := &pawlv1.Commit{
+			Hash: commit.Hash, Subject: subject, Time: timestamppb.New(commit.Time), Pins: int32(len(trailers.Pins)),
+			Kind: pawlv1.PinKind(pawlv1.PinKind_value["PIN_KIND_"+strings.ToUpper(first.Kind)]), Name: first.Name, To: first.To,
+			From:  lists.Set(lists.Map(trailers.Pins, func(pin message.Pin) string { return pin.From })),
+			Files: lists.Set(lists.Map(trailers.Pins, func(pin message.Pin) string { return pin.File })),
+		}
+		for _, pin := range trailers.Pins {
+			described.Clusters = append(described.Clusters, pin.Clusters...)
+		}
+		described.Clusters = lists.Set(described.GetClusters())
+		rounds[trailers.Round] = append(rounds[trailers.Round], described)
+	}
+	return rounds
+}
+
+func (w *writer) announceCommits(ctx context.Context, roundID string, commits []*pawlv1.Commit) error {
+	return w.announce(ctx, &pawlv1.Event{
+		Id: ident.Of(w.round.GetRepository().GetId(), roundID), Kind: pawlv1.EventKind_EVENT_KIND_COMMITTED, RoundId: roundID, Commits: commits,
+	})
+}
+
+// announce publishes an event; one too large for a message goes in parts.
+func (w *writer) announce(ctx context.Context, event *pawlv1.Event) error {
+	event.Time, event.Repository = timestamppb.New(w.Clock.Now()), w.round.GetRepository()
+	left, id := event.GetCommits(), event.GetId()
+	for part := 1; part == 1 || len(left) > 0; part++ {
+		event.Commits = nil
+		for size := 0; len(left) > 0 && size < maxEventSize; left = left[1:] {
+			commit := proto.CloneOf(left[0])
+			commit.Files = nil
+			event.Commits, size = append(event.Commits, commit), size+proto.Size(commit)
+		}
+		if part > 1 {
+			event.Id = id + "-" + strconv.Itoa(part)
+		}
+		if err := w.Bus.Publish(ctx, event); err != nil {
+			return busError{err}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,120 @@
+package commit
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/pawl-dev/pawl/internal/lists"
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/git-committer/internal/draft"
+	"github.com/pawl-dev/pawl/services/internal/config"
+	"github.com/pawl-dev/pawl/services/internal/outbound"
+	"github.com/pawl-dev/pawl/services/internal/repo"
+)
+
+const (
+	writeTimeout = 10 * time.Minute
+	maxRaces     = 100
+	maxFaults    = 3
+	firstRetry   = 250 * time.Millisecond
+)
+
+// writer is one job's dealings with one repository.
+type writer struct {
+	*committer
+	round  *pawlv1.Round
+	cursor *cursor
+}
+
+// busError is a failure of the bus, which says nothing about git and has the job done again.
+type busError struct{ error }
+
+func (e busError) Unwrap() error { return e.error }
+
+func (w *writer) open(ctx context.Context, id string) (repo.Branch, error) {
+	target, known := w.targets[id]
+	switch {
+	case !known:
+		return nil, &repo.RefusedError{Reason: "the repository is not in git-committer's configuration"}
+	case w.Config.DryRun:
+		return nil, &repo.RefusedError{Reason: "git-committer is configured with dryRun"}
+	}
+	return w.opener.Branch(ctx, target)
+}
+
+// write returns the commits that were made, or on failure those that would have been.
+func (w *writer) write(ctx context.Context, change *pawlv1.Change) (pawlv1.Result, []*pawlv1.Commit, error) {
+	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
+	defer cancel()
+	branch, err := w.open(ctx, w.round.GetRepository().GetId())
+	if err != nil {
+		return pawlv1.Result_RESULT_FAILED, nil, err
+	}
+	defer func() { _ = branch.Close() }()
+	for races, faults := 0, 0; ; {
+		result, commits, err := w.writeOnTip(ctx, branch, change)
+		_, stale := errors.AsType[*draft.StaleError](err)
+		_, refused := errors.AsType[*repo.RefusedError](err)
+		_, onBus := errors.AsType[busError](err)
+		if errors.Is(err, repo.ErrMoved) {
+			if races++; races < maxRaces {
+				continue
+			}
+			return result, commits, fmt.Errorf("others pushed first %d times in a row", races)
+		}
+		if faults++; err == nil || stale || refused || onBus || faults == maxFaults ||
+			outbound.Wait(ctx, w.Clock, outbound.BackOff(faults, firstRetry, time.Second)) != nil {
+			return result, commits, err
+		}
+	}
+}
+
+// writeOnTip checks the whole change against one tip, and writes it on that tip or not at all.
+func (w *writer) writeOnTip(ctx context.Context, branch repo.Branch, change *pawlv1.Change) (pawlv1.Result, []*pawlv1.Commit, error) {
+	const failed = pawlv1.Result_RESULT_FAILED
+	tip, err := branch.Tip(ctx)
+	if err != nil {
+		return failed, nil, err
+	}
+	landed, err := w.settle(ctx, branch, tip)
+	if own := landed[w.round.GetId()]; err != nil || own != nil {
+		return w.landedResult(), own, err
+	}
+	drafter := draft.Drafter{Template: w.template, Round: w.round.GetId(), Time: w.Clock.Now()}
+	if !w.Config.Once {
+		drafter.Store = w.Bus.StoreID
+	}
+	drafts, err := drafter.Commits(tip, change)
+	if err != nil {
+		return failed, nil, err
+	}
+	if w.Clock.Now().After(w.round.GetVoidAfter().AsTime()) {
+		return failed, nil, &draft.StaleError{Reason: "the change has expired"}
+	}
+	if err := w.cursor.open(ctx, tip.Revision(), w.round.GetId()); err != nil {
+		return failed, nil, err
+	}
+	result, made, err := branch.Write(ctx, drafts)
+	if err != nil {
+		intended := lists.Map(drafts, func(d repo.Draft) repo.Commit { return repo.Commit{Message: d.Message, Time: d.Time} })
+		return failed, describe(intended)[w.round.GetId()], err
+	}
+	commits := describe(made)[w.round.GetId()]
+	if result != pawlv1.Result_RESULT_EDITED {
+		err = w.announceCommits(ctx, w.round.GetId(), commits)
+	}
+	if err == nil {
+		err = w.cursor.close(ctx)
+	}
+	return result, commits, err
+}
+
+// landedResult is the result of a write that turns out to have been made already.
+func (w *writer) landedResult() pawlv1.Result {
+	if w.targets[w.round.GetRepository().GetId()].Directory != "" && w.Config.Checkout != config.CommitAndPush {
+		return pawlv1.Result_RESULT_COMMITTED
+	}
+	return pawlv1.Result_RESULT_PUSHED
+}

@@ -1,0 +1,70 @@
+package draft
+
+import (
+	"bytes"
+	"errors"
+	"io/fs"
+	"slices"
+
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/repo"
+)
+
+// StaleError means that a change was judged on something that is no longer so.
+type StaleError struct{ Reason string }
+
+func (e *StaleError) Error() string { return e.Reason }
+
+// checkGrounds returns a StaleError unless the tree would be judged as the change's was.
+func checkGrounds(tree repo.Tree, entries []repo.Entry, grounds *pawlv1.Grounds) error {
+	listed, required := blobsByPath(grounds.GetListing()), blobsByPath(grounds.GetFiles())
+	now := map[string]string{}
+	for _, entry := range entries {
+		_, isRequired := required[entry.Path]
+		if !isRequired && (!entry.IsYAML() || entry.Kind != repo.Regular) {
+			continue
+		}
+		if now[entry.Path] = entry.Blob; entry.Kind == repo.Regular && entry.Blob != "" && entry.Blob == listed[entry.Path] {
+			continue
+		}
+		content, err := readIfReadable(tree, entry)
+		if err != nil {
+			return err
+		}
+		if content == nil {
+			now[entry.Path] = ""
+			continue
+		}
+		now[entry.Path] = repo.BlobID(content)
+		mentioned := func(name string) bool { return bytes.Contains(content, []byte(name)) }
+		if now[entry.Path] != listed[entry.Path] && slices.ContainsFunc(grounds.GetNames(), mentioned) {
+			return &StaleError{entry.Path + " has changed"}
+		}
+	}
+	for _, file := range grounds.GetFiles() {
+		if now[file.GetPath()] != file.GetBlob() {
+			return &StaleError{file.GetPath() + " has changed"}
+		}
+	}
+	return nil
+}
+
+// readIfReadable returns nil for what the scanner, too, would have passed over.
+func readIfReadable(tree repo.Tree, entry repo.Entry) ([]byte, error) {
+	if entry.Kind != repo.Regular {
+		return nil, nil
+	}
+	content, err := tree.Read(entry)
+	if errors.Is(err, repo.ErrTooLarge) || errors.Is(err, fs.ErrPermission) {
+		return nil, nil
+	}
+	return content, err
+}
+
+func blobsByPath(files []*pawlv1.FileState) map[string]string {
+	blobs := make(map[string]string, len(files))
+	for _, file := range files {
+		blobs[file.GetPath()] = file.GetBlob()
+	}
+	return blobs
+}

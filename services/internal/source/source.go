@@ -1,0 +1,69 @@
+// Package source names the places that list versions, and says when a scan of one
+// is good enough. The scanner and the policy-engine must agree on both.
+package source
+
+import (
+	"errors"
+	"fmt"
+	"path"
+	"strings"
+
+	"github.com/google/go-containerregistry/pkg/name"
+
+	"github.com/pawl-dev/pawl/internal/lists"
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/ident"
+	"github.com/pawl-dev/pawl/services/internal/weburl"
+)
+
+// New returns the source at a URL. In a registry each chart is a source of its own:
+// chart is its name below the URL, or "" if the URL is the chart's.
+func New(address, chart string) (*pawlv1.Source, error) {
+	parsed, err := weburl.Parse(address)
+	if err != nil {
+		return nil, err
+	}
+	parsed.User = nil
+	source := &pawlv1.Source{Url: parsed.String()}
+	switch {
+	case parsed.Host == "":
+		return nil, errors.New("it must start with https://, http:// or oci:// and a host")
+	case parsed.Scheme == "http" || parsed.Scheme == "https":
+		source.Kind, source.Address = pawlv1.SourceKind_SOURCE_KIND_HELM_INDEX, source.GetUrl()
+		source.Id = ident.Of(weburl.Origin(parsed), strings.TrimRight(parsed.Path, "/"), parsed.RawQuery)
+	case parsed.Scheme == "oci":
+		written := path.Join(parsed.Host, parsed.Path, chart)
+		repository, err := name.NewRepository(written)
+		if err != nil {
+			return nil, fmt.Errorf("%s is not a registry repository", written)
+		}
+		source.Kind, source.Address = pawlv1.SourceKind_SOURCE_KIND_OCI, "oci://"+written
+		source.Id = ident.Of("oci", strings.ToLower(repository.Name()))
+	default:
+		return nil, fmt.Errorf("the scheme %s:// is not supported", parsed.Scheme)
+	}
+	return source, nil
+}
+
+// CatalogName is the name of a chart's catalog within its source.
+func CatalogName(source *pawlv1.Source, chart string) string {
+	if source.GetKind() == pawlv1.SourceKind_SOURCE_KIND_OCI {
+		return ""
+	}
+	return chart
+}
+
+// Catalog returns the catalog of that name, or nil.
+func Catalog(catalogs *pawlv1.Catalogs, name string) *pawlv1.Catalog {
+	for _, catalog := range catalogs.GetCatalogs() {
+		if catalog.GetName() == name {
+			return catalog
+		}
+	}
+	return nil
+}
+
+// Answers reports whether the latest scan, good or failed, is the one that need waits for.
+func Answers(head *pawlv1.SourceHead, need *pawlv1.SourceNeed) bool {
+	return need.GetSweep() == 0 || head.GetSweep() >= need.GetSweep() && lists.ContainsAll(head.GetCharts(), need.GetCharts())
+}

@@ -1,0 +1,9 @@
+// Command pawl-notifier runs Pawl's notifier as a process of its own.
+package main
+
+import (
+	"github.com/pawl-dev/pawl/services/notifier"
+	"github.com/pawl-dev/pawl/services/internal/service"
+)
+
+func main() { service.Main(service.Notifier, "127.0.0.1:7420", notifier.Run) }

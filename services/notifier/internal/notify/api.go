@@ -1,0 +1,48 @@
+package notify
+
+import (
+	"context"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/bus"
+	"github.com/pawl-dev/pawl/services/internal/paging"
+)
+
+type api struct {
+	pawlv1.UnimplementedNotifierServiceServer
+	bus          *bus.Bus
+	destinations []*destination
+}
+
+func (a *api) ListEvents(ctx context.Context, request *pawlv1.ListEventsRequest) (*pawlv1.ListEventsResponse, error) {
+	page, err := paging.Parse(request)
+	if err != nil {
+		return nil, err
+	}
+	events, next, err := a.bus.History(ctx, uint64(page.Offset), page.Size, func(event *pawlv1.Event) bool {
+		return request.GetRepositoryId() == "" || request.GetRepositoryId() == event.GetRepository().GetId()
+	})
+	if err != nil {
+		return nil, status.Error(codes.Unavailable, err.Error())
+	}
+	response := &pawlv1.ListEventsResponse{Events: events}
+	if next > 0 {
+		response.NextPageToken = page.Token(int(next))
+	}
+	return response, nil
+}
+
+func (a *api) ListDestinations(ctx context.Context, request *pawlv1.ListDestinationsRequest) (*pawlv1.ListDestinationsResponse, error) {
+	response := &pawlv1.ListDestinationsResponse{}
+	for _, d := range a.destinations {
+		state, err := d.status(ctx, request.GetDrain())
+		if err != nil {
+			return nil, status.Error(codes.Unavailable, err.Error())
+		}
+		response.Destinations = append(response.Destinations, state)
+	}
+	return response, nil
+}

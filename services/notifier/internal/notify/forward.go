@@ -1,0 +1,78 @@
+package notify
+
+import (
+	"errors"
+	"io"
+	"path"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/types/known/emptypb"
+
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/service"
+)
+
+// siblings holds a connection for each API that another service serves.
+type siblings map[string]sibling
+
+type sibling struct {
+	name service.Name
+	conn *grpc.ClientConn
+}
+
+func dialSiblings(env service.Env) (siblings, error) {
+	dialed := siblings{}
+	for api, name := range map[string]service.Name{
+		pawlv1.ScannerService_ServiceDesc.ServiceName:   service.Scanner,
+		pawlv1.PolicyService_ServiceDesc.ServiceName:    service.PolicyEngine,
+		pawlv1.CommitterService_ServiceDesc.ServiceName: service.GitCommitter,
+	} {
+		conn, err := env.Dial(name)
+		if err != nil {
+			dialed.close()
+			return nil, err
+		}
+		dialed["/"+api] = sibling{name, conn}
+	}
+	return dialed, nil
+}
+
+func (s siblings) close() {
+	for _, sibling := range s {
+		_ = sibling.conn.Close()
+	}
+}
+
+// forward relays one request and all its replies. An Empty keeps every field as an
+// unknown one, so the notifier need not be as new as its siblings.
+func (s siblings) forward(caller grpc.ServerStream) error {
+	method, _ := grpc.MethodFromServerStream(caller)
+	to, known := s[path.Dir(method)]
+	if !known {
+		return status.Errorf(codes.Unimplemented, "unknown method %s", method)
+	}
+	request := &emptypb.Empty{}
+	if err := caller.RecvMsg(request); err != nil {
+		return err
+	}
+	callee, err := to.conn.NewStream(caller.Context(), &grpc.StreamDesc{ServerStreams: true}, method)
+	if err == nil {
+		// A failure to send shows as the error of the next receive.
+		_, _ = callee.SendMsg(request), callee.CloseSend()
+	}
+	for err == nil {
+		reply := &emptypb.Empty{}
+		if err = callee.RecvMsg(reply); err == nil {
+			err = caller.SendMsg(reply)
+		}
+	}
+	if status.Code(err) == codes.Unavailable {
+		return status.Errorf(codes.Unavailable, "%s: %s", to.name, status.Convert(err).Message())
+	}
+	if errors.Is(err, io.EOF) {
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,36 @@
+// Package notify delivers events, and serves the API that people use.
+package notify
+
+import (
+	"context"
+
+	"google.golang.org/grpc"
+
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/outbound"
+	"github.com/pawl-dev/pawl/services/internal/service"
+	"github.com/pawl-dev/pawl/services/notifier/internal/slack"
+)
+
+// Run runs the notifier until ctx ends.
+func Run(ctx context.Context, env service.Env) error {
+	siblings, err := dialSiblings(env)
+	if err != nil {
+		return err
+	}
+	defer siblings.close()
+	network := outbound.New(env.Config.Network)
+	defer network.Close()
+	api := &api{bus: env.Bus}
+	var loops []func(context.Context) error
+	if env.Config.Slack.Webhook.IsSet() {
+		d, err := newDestination(ctx, env, "slack", slack.Webhook{URL: env.Config.Slack.Webhook, Network: network})
+		if err != nil {
+			return err
+		}
+		api.destinations, loops = append(api.destinations, d), append(loops, d.serve)
+	}
+	server := grpc.NewServer(grpc.UnknownServiceHandler(func(_ any, stream grpc.ServerStream) error { return siblings.forward(stream) }))
+	pawlv1.RegisterNotifierServiceServer(server, api)
+	return env.Serve(ctx, server, loops...)
+}

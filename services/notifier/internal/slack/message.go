@@ -1,0 +1,84 @@
+// Package slack tells a Slack channel of events, through an incoming webhook.
+package slack
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/pawl-dev/pawl/internal/text"
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+)
+
+// Slack allows 50 blocks of 3,000 characters, but has been seen to refuse about 13,000 in all.
+const (
+	maxSection  = 2900
+	maxSections = 3
+)
+
+type payload struct {
+	// Text is what notifications show.
+	Text   string  `json:"text"`
+	Blocks []block `json:"blocks"`
+	// Off, so that a name which looks like @channel stays a name.
+	Markdown bool `json:"mrkdwn"`
+}
+
+type block struct {
+	Type string     `json:"type"`
+	Text textObject `json:"text"`
+}
+
+type textObject struct {
+	Type     string `json:"type"`
+	Text     string `json:"text"`
+	Verbatim bool   `json:"verbatim"`
+}
+
+var escaper = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;", "`", "'")
+
+// escape cuts before it escapes, so that no entity is cut in two.
+func escape(s string, limit int) string { return escaper.Replace(text.Cut(text.Line(s), limit)) }
+
+func compose(event *pawlv1.Event) payload {
+	repository, commits := escape(event.GetRepository().GetName(), 80), event.GetCommits()
+	summary := fmt.Sprintf("Pawl made %s in %s", text.Count(len(commits), "commit"), repository)
+	lines := []string{"*" + summary + "*"}
+	if event.GetKind() == pawlv1.EventKind_EVENT_KIND_WRITE_FAILED {
+		summary = "Pawl could not write to " + repository
+		lines = []string{"*" + summary + "*", "`" + escape(event.GetReason(), 500) + "`"}
+	}
+	var updates []string
+	for _, commit := range commits {
+		update := fmt.Sprintf("%s %s → %s", escape(commit.GetName(), 80), escape(text.List(commit.GetFrom(), 3), 100), escape(commit.GetTo(), 60))
+		line := fmt.Sprintf("• %s in %s", update, escape(text.List(commit.GetClusters(), 5), 200))
+		if commit.GetHash() != "" {
+			line += " (`" + text.ShortHash(commit.GetHash()) + "`)"
+		}
+		updates, lines = append(updates, update), append(lines, line)
+	}
+	if len(updates) > 0 {
+		summary += ": " + text.List(updates, 3)
+	}
+	return payload{Text: summary, Blocks: sections(lines)}
+}
+
+// sections packs lines into blocks, and counts those that do not fit.
+func sections(lines []string) []block {
+	texts := []string{lines[0]}
+	for i := 1; i < len(lines); i++ {
+		last := len(texts) - 1
+		if len(texts[last])+1+len(lines[i]) <= maxSection {
+			texts[last] += "\n" + lines[i]
+		} else if len(texts) < maxSections {
+			texts = append(texts, lines[i])
+		} else {
+			texts[last] += fmt.Sprintf("\n… and %d more; see `pawl history`", len(lines)-i)
+			break
+		}
+	}
+	blocks := make([]block, len(texts))
+	for i, content := range texts {
+		blocks[i] = block{Type: "section", Text: textObject{Type: "mrkdwn", Text: content, Verbatim: true}}
+	}
+	return blocks
+}

@@ -1,0 +1,163 @@
+package judge
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/pawl-dev/pawl/internal/text"
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/policy"
+)
+
+// ground is a kind of objection. Of several, the later kind is the one worth telling.
+type ground int
+
+const (
+	preRelease ground = iota + 1
+	outOfRange
+	// From here on, the version is one that the chart policy allows.
+	notForAll
+	skipped
+	gated
+	onHold
+)
+
+// objection is why one version is not taken. The zero value is none.
+type objection struct {
+	ground ground
+	reason string
+}
+
+// choose takes the newest version that nothing objects to.
+func (c *pinCase) choose() {
+	var telling objection
+	for _, candidate := range c.newer() {
+		o := c.object(candidate)
+		if o.ground == 0 {
+			c.take(candidate, telling)
+			return
+		}
+		if o.ground > telling.ground {
+			telling = o
+		}
+	}
+	switch telling.ground {
+	case 0:
+		c.conclude(pawlv1.State_STATE_CURRENT, "nothing newer is published")
+	case onHold:
+		c.conclude(pawlv1.State_STATE_HELD, telling.reason)
+	case gated:
+		c.conclude(pawlv1.State_STATE_BLOCKED, telling.reason)
+	default:
+		c.conclude(pawlv1.State_STATE_CURRENT, telling.reason)
+	}
+}
+
+// newer returns the versions that outrank the one in git, newest first. Of equal
+// rank, one that has or lacks a "v" as the current one does comes first.
+func (c *pinCase) newer() []*published {
+	shelf := c.members[0].shelf
+	var candidates []*published
+	for _, version := range shelf.versions {
+		if !version.number.GreaterThan(c.current) {
+			break
+		}
+		if shelf.offers(version, c.currentParts()) {
+			candidates = append(candidates, version)
+		}
+	}
+	unlike := func(p *published) int {
+		if strings.HasPrefix(p.text, "v") == strings.HasPrefix(c.current.Original(), "v") {
+			return 0
+		}
+		return 1
+	}
+	slices.SortStableFunc(candidates, func(a, b *published) int {
+		return cmp.Or(b.number.Compare(a.number), cmp.Compare(unlike(a), unlike(b)))
+	})
+	return candidates
+}
+
+// object returns the most basic objection that any of the releases has.
+func (c *pinCase) object(candidate *published) objection {
+	var first objection
+	for _, m := range c.members {
+		if o := c.objectFor(m, candidate); o.ground != 0 && (first.ground == 0 || o.ground < first.ground) {
+			first = o
+		}
+	}
+	return first
+}
+
+func (c *pinCase) objectFor(m *member, candidate *published) objection {
+	terms, name := m.terms[policy.SizeOf(c.current, candidate.number)], c.spell(candidate)
+	chart, skip, hold := terms.Settings[policy.KeyChart], terms.Settings[policy.KeySkip], terms.Settings[policy.KeyHold]
+	switch {
+	case !m.managed:
+		return objection{notForAll, fmt.Sprintf("%s is not taken: this pin also feeds %s, which has no policy", name, m)}
+	case chart.Text == "":
+		return objection{outOfRange, fmt.Sprintf("no policy covers a step as large as %s", name)}
+	case !chart.Range.Allows(c.current, candidate.number):
+		if candidate.number.Prerelease() != "" {
+			return objection{preRelease, fmt.Sprintf("%s is a pre-release that policy %s does not ask for", name, chart.Text)}
+		}
+		return objection{outOfRange, fmt.Sprintf("%s is outside policy %s%s", name, chart.Text, c.whose(m))}
+	case m.shelf.byText[candidate.text] == nil:
+		return objection{notForAll, fmt.Sprintf("%s is not published for %s, which this pin also feeds", name, m.GetChart())}
+	case skip.Skip.Has(candidate.number):
+		return objection{skipped, fmt.Sprintf("%s is skipped (%s)", name, skip.Origin)}
+	case hold.Text != "":
+		return objection{onHold, fmt.Sprintf("%s is held: %s", name, describeHold(hold))}
+	case terms.unenforceable != "":
+		return objection{gated, fmt.Sprintf("%s is allowed, but this version of Pawl cannot honour %s", name, terms.unenforceable)}
+	}
+	return objection{}
+}
+
+// whose names a release, if the pin's releases do not all have the same policy.
+func (c *pinCase) whose(m *member) string {
+	if !strings.Contains(c.decision.GetPolicy(), " and ") || len(c.members) == 1 {
+		return ""
+	}
+	return " of " + m.String()
+}
+
+func (c *pinCase) take(target *published, passedOver objection) {
+	name := c.spell(target)
+	if unsafe := c.pin.GetUnsafe(); unsafe != "" {
+		c.conclude(pawlv1.State_STATE_BLOCKED, fmt.Sprintf("%s is allowed, but %s", name, unsafe))
+		return
+	}
+	if c.pin.GetDigest() != nil && !c.fetchDigest(target) {
+		return
+	}
+	c.decision.Target, c.decision.Policy = name, c.policies(policy.SizeOf(c.current, target.number))
+	reason := fmt.Sprintf("the newest that policy %s allows", c.decision.GetPolicy())
+	if passedOver.ground >= notForAll {
+		reason += "; " + passedOver.reason
+	}
+	if also := c.pin.GetAlsoSets(); len(also) > 0 {
+		reason += fmt.Sprintf("; through an alias, %s changes too", text.List(also, 3))
+	}
+	c.conclude(pawlv1.State_STATE_UPDATE, reason)
+}
+
+// fetchDigest reports whether the target's digest is known. Without it the tag must not
+// move, as Flux would go on deploying the old digest.
+func (c *pinCase) fetchDigest(target *published) bool {
+	want := &pawlv1.DigestWant{SourceId: c.members[0].GetSource().GetId(), Tag: target.GetVersion()}
+	if !slices.ContainsFunc(c.result.Wants.GetDigests(), func(w *pawlv1.DigestWant) bool {
+		return w.GetSourceId() == want.GetSourceId() && w.GetTag() == want.GetTag()
+	}) {
+		c.result.Wants.Digests = append(c.result.Wants.Digests, want)
+	}
+	if c.digest = target.GetDigest(); target.GetDigestError() != "" {
+		c.conclude(pawlv1.State_STATE_ERROR, fmt.Sprintf("cannot read the digest of %s: %s", want.GetTag(), target.GetDigestError()))
+	} else if c.digest == "" {
+		c.result.Incomplete, c.decision.Target = true, c.spell(target)
+		c.conclude(pawlv1.State_STATE_WAITING, fmt.Sprintf("the digest of %s has not been read yet", want.GetTag()))
+	}
+	return c.digest != ""
+}

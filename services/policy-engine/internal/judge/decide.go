@@ -1,0 +1,216 @@
+package judge
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/Masterminds/semver/v3"
+
+	"github.com/pawl-dev/pawl/internal/lists"
+	"github.com/pawl-dev/pawl/internal/text"
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/policy"
+	"github.com/pawl-dev/pawl/services/internal/problem"
+)
+
+// pinCase is the judging of one pin.
+type pinCase struct {
+	*judge
+	pin      *pawlv1.Pin
+	members  []*member
+	decision *pawlv1.Decision
+	// current is nil when the field does not hold one version.
+	current *semver.Version
+	// digest is what the target's digest field is to hold.
+	digest string
+}
+
+func (j *judge) open(pin *pawlv1.Pin, releases []*pawlv1.Release) *pinCase {
+	c := &pinCase{judge: j, pin: pin, members: lists.Map(releases, func(r *pawlv1.Release) *member { return j.member(r, pin) })}
+	first := c.members[0]
+	c.decision = &pawlv1.Decision{
+		Id: pin.GetId(), Kind: pin.GetKind(), Name: first.GetChart(), Source: first.GetSource().GetUrl(), Location: pin.GetLocation(),
+		Current: pin.GetVersion().GetValue(), Preflight: pawlv1.Preflight_PREFLIGHT_SKIPPED, Policy: c.policies(policy.Sizes...),
+		Releases: lists.Map(releases, func(r *pawlv1.Release) *pawlv1.ReleaseRef {
+			return &pawlv1.ReleaseRef{Cluster: r.GetCluster(), Namespace: r.GetNamespace(), Name: r.GetName(), Chart: r.GetChart(), Source: r.GetSource().GetUrl()}
+		}),
+	}
+	c.current = c.exactVersion()
+	if first.shelf != nil {
+		if latest := first.shelf.latest(c.currentParts()); latest != nil {
+			c.decision.Latest = c.spell(latest)
+		}
+	}
+	return c
+}
+
+// exactVersion reads the field as Flux does. There 1.2 is a range, unless it is a tag
+// or an index has an entry spelled just so.
+func (c *pinCase) exactVersion() *semver.Version {
+	version, err := policy.ParseVersion(c.decision.GetCurrent())
+	if err != nil || c.pin.GetField() == pawlv1.PinField_PIN_FIELD_RANGE {
+		return nil
+	}
+	shelf := c.members[0].shelf
+	if parts(version.Original()) == 3 || c.pin.GetField() == pawlv1.PinField_PIN_FIELD_TAG ||
+		shelf != nil && !shelf.isTags && shelf.byText[version.Original()] != nil {
+		return version
+	}
+	return nil
+}
+
+func (c *pinCase) currentParts() int {
+	if c.current == nil {
+		return 3
+	}
+	return parts(c.current.Original())
+}
+
+func (c *pinCase) spell(version *published) string {
+	if c.pin.GetField() == pawlv1.PinField_PIN_FIELD_TAG {
+		return version.GetVersion()
+	}
+	return version.text
+}
+
+// policies spells the chart policies that govern updates of those sizes.
+func (c *pinCase) policies(sizes ...policy.Size) string {
+	var texts []string
+	for _, m := range c.members {
+		for _, size := range sizes {
+			if chart := m.terms[size].Settings[policy.KeyChart].Text; chart != "" {
+				texts = append(texts, chart)
+			}
+		}
+	}
+	return strings.Join(lists.Set(texts), " and ")
+}
+
+func (c *pinCase) isManaged() bool {
+	return slices.ContainsFunc(c.members, func(m *member) bool { return m.managed })
+}
+
+func (c *pinCase) conclude(state pawlv1.State, reason string) {
+	c.decision.State, c.decision.Reason = state, reason
+}
+
+// decide gives the pin the first state that fits.
+func (c *pinCase) decide() {
+	for _, step := range []struct {
+		state  pawlv1.State
+		reason func() string
+	}{
+		{pawlv1.State_STATE_ERROR, c.fault},
+		{pawlv1.State_STATE_HELD, c.hold},
+		{pawlv1.State_STATE_EXTERNAL, c.pin.GetExternal},
+		{pawlv1.State_STATE_FLOATING, c.floating},
+		{pawlv1.State_STATE_UNMANAGED, c.unmanaged},
+	} {
+		if reason := step.reason(); reason != "" {
+			c.conclude(step.state, reason)
+			return
+		}
+	}
+	c.choose()
+	c.checkCatalogs()
+}
+
+func (c *pinCase) fault() string {
+	if c.policyFault != nil {
+		return problem.String(c.policyFault)
+	}
+	if !c.isManaged() {
+		return ""
+	}
+	for _, m := range c.members {
+		if m.fault != nil {
+			return problem.String(m.fault)
+		}
+		if reason := c.unreadable(m); reason != "" {
+			return reason
+		}
+	}
+	return ""
+}
+
+// unreadable says why a release's versions cannot be relied on, or returns "".
+func (c *pinCase) unreadable(m *member) string {
+	if m.GetUnresolved() != nil {
+		return problem.String(m.GetUnresolved())
+	}
+	if m.GetSource() == nil {
+		return ""
+	}
+	address, kept := m.GetSource().GetAddress(), ""
+	if m.shelf != nil && len(m.shelf.versions) > 0 {
+		kept = "; the versions it last listed are kept"
+	}
+	switch scan := c.Scans[m.GetSource().GetId()]; {
+	case scan.Error != "":
+		return fmt.Sprintf("cannot read %s: %s%s", address, scan.Error, kept)
+	case m.shelf == nil:
+		return address + " has not answered yet"
+	case m.shelf.catalog.GetMissing():
+		return fmt.Sprintf("%s lists no version of %s%s", address, m.GetChart(), kept)
+	}
+	return ""
+}
+
+func (c *pinCase) hold() string {
+	for _, m := range c.members {
+		if m.GetSuspended() != nil {
+			return fmt.Sprintf("spec.suspend is set (%s)", problem.Where(m.GetSuspended()))
+		}
+		isFree := func(size policy.Size) bool { return m.terms[size].Settings[policy.KeyHold].Text == "" }
+		if !slices.ContainsFunc(policy.Sizes, isFree) {
+			return describeHold(m.terms[policy.Patch].Settings[policy.KeyHold])
+		}
+	}
+	return ""
+}
+
+func describeHold(hold policy.Setting) string { return fmt.Sprintf("%s (%s)", hold.Text, hold.Origin) }
+
+func (c *pinCase) floating() string {
+	written := c.decision.GetCurrent()
+	switch {
+	case c.current != nil, c.pin.GetField() == pawlv1.PinField_PIN_FIELD_UNSPECIFIED:
+		return ""
+	case written == "":
+		return "no version is set, so Flux takes the newest; write an exact one for Pawl to move"
+	case c.pin.GetField() == pawlv1.PinField_PIN_FIELD_TAG:
+		return fmt.Sprintf("the tag %q is not a version; write an exact one for Pawl to move", written)
+	case c.pin.GetField() == pawlv1.PinField_PIN_FIELD_RANGE:
+		return fmt.Sprintf("ref.semver holds the range %q, which Flux follows by itself; use ref.tag for Pawl to move it", written)
+	}
+	return fmt.Sprintf("%q is not an exact version, so Flux chooses by itself; write one, and put the range in pawl.dev/chart", written)
+}
+
+func (c *pinCase) unmanaged() string {
+	if c.isManaged() {
+		return ""
+	}
+	reason := "no policy; add the annotation pawl.dev/chart, or a rule in pawl.yaml"
+	if m := c.members[0]; m.fault != nil {
+		reason = "no policy: " + problem.String(m.fault)
+	} else if unreadable := c.unreadable(m); unreadable != "" {
+		reason = "no policy, and " + unreadable
+	}
+	return reason
+}
+
+// checkCatalogs warns of what is odd about a managed pin's sources.
+func (c *pinCase) checkCatalogs() {
+	for _, m := range c.members {
+		at, address := cmp.Or(m.GetPin(), c.pin.GetLocation()), m.GetSource().GetAddress()
+		if !m.shelf.lists(c.current) {
+			c.report(problem.Warning(at, fmt.Sprintf("%s does not list %s %s, the version in git", address, m.GetChart(), c.decision.GetCurrent())))
+		}
+		if invalid := int(m.shelf.catalog.GetInvalidEntries()); invalid > 0 && !m.shelf.reported {
+			m.shelf.reported = true
+			c.report(problem.Warning(at, fmt.Sprintf("%s has %s for %s, passed over", address, text.Count(invalid, "invalid entry"), m.GetChart())))
+		}
+	}
+}

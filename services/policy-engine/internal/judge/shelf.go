@@ -1,0 +1,95 @@
+package judge
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/Masterminds/semver/v3"
+
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/policy"
+	"github.com/pawl-dev/pawl/services/internal/source"
+)
+
+type shelfKey struct{ sourceID, chart string }
+
+// shelf is a catalog made ready for choosing from. All the pins that use it share it.
+type shelf struct {
+	catalog *pawlv1.Catalog
+	isTags  bool
+	// versions is newest first.
+	versions []*published
+	byText   map[string]*published
+	// reported is set once its invalid entries have been mentioned.
+	reported bool
+}
+
+type published struct {
+	*pawlv1.Version
+	number *semver.Version
+	// text spells it as a chart version, with "+" where a tag has "_".
+	text string
+}
+
+func (j *judge) shelf(release *pawlv1.Release) *shelf {
+	from := release.GetSource()
+	key := shelfKey{from.GetId(), source.CatalogName(from, release.GetChart())}
+	if known, seen := j.shelves[key]; seen {
+		return known
+	}
+	var s *shelf
+	if catalog := source.Catalog(j.Scans[key.sourceID].Catalogs, key.chart); catalog != nil {
+		s = newShelf(catalog, from.GetKind() == pawlv1.SourceKind_SOURCE_KIND_OCI)
+	}
+	j.shelves[key] = s
+	return s
+}
+
+func newShelf(catalog *pawlv1.Catalog, isTags bool) *shelf {
+	s := &shelf{catalog: catalog, isTags: isTags, byText: map[string]*published{}}
+	for _, version := range catalog.GetVersions() {
+		if number, err := policy.ParseVersion(version.GetVersion()); err == nil {
+			p := &published{Version: version, number: number, text: number.Original()}
+			s.versions, s.byText[p.text] = append(s.versions, p), p
+		}
+	}
+	slices.SortFunc(s.versions, func(a, b *published) int {
+		return cmp.Or(b.number.Compare(a.number), cmp.Compare(parts(b.text), parts(a.text)), cmp.Compare(b.text, a.text))
+	})
+	return s
+}
+
+// parts counts the numbers in a version: 3 for 1.2.3-rc.1.
+func parts(version string) int {
+	if end := strings.IndexAny(version, "-+"); end >= 0 {
+		version = version[:end]
+	}
+	return strings.Count(version, ".") + 1
+}
+
+// offers reports whether a version could stand where one of that many parts does. In
+// a registry, 1.5 beside 1.5.2 is a moving alias, and 20270109 is a build.
+func (s *shelf) offers(version *published, currentParts int) bool {
+	return !s.isTags || parts(version.text) == currentParts
+}
+
+// latest returns the newest stable version, or failing that the newest.
+func (s *shelf) latest(currentParts int) *published {
+	var newest *published
+	for _, version := range s.versions {
+		if !s.offers(version, currentParts) {
+			continue
+		}
+		if version.number.Prerelease() == "" {
+			return version
+		}
+		newest = cmp.Or(newest, version)
+	}
+	return newest
+}
+
+func (s *shelf) lists(version *semver.Version) bool {
+	_, found := slices.BinarySearchFunc(s.versions, version, func(p *published, v *semver.Version) int { return v.Compare(p.number) })
+	return found
+}

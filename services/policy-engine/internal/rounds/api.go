@@ -1,0 +1,108 @@
+package rounds
+
+import (
+	"cmp"
+	"context"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/bus"
+	"github.com/pawl-dev/pawl/services/internal/paging"
+)
+
+type api struct {
+	pawlv1.UnimplementedPolicyServiceServer
+	*engine
+}
+
+// checkKnown keeps a caller from waiting for a repository that will never be judged.
+func (a *api) checkKnown(ctx context.Context, id string) error {
+	if bus.Demands.In(a.view, id) != nil {
+		return nil
+	}
+	// The view may be a moment behind the caller's own Scan.
+	if demand, _ := bus.Demands.Get(ctx, a.Bus, id); demand == nil {
+		return status.Errorf(codes.NotFound, "no repository with id %q has been scanned", id)
+	}
+	return nil
+}
+
+func (a *api) WatchRound(request *pawlv1.WatchRoundRequest, stream grpc.ServerStreamingServer[pawlv1.WatchRoundResponse]) error {
+	ctx := stream.Context()
+	if err := a.checkKnown(ctx, request.GetRepositoryId()); err != nil {
+		return err
+	}
+	var sent *pawlv1.WatchRoundResponse
+	for sent.GetPhase() != pawlv1.Phase_PHASE_SETTLED {
+		var now *pawlv1.WatchRoundResponse
+		err := a.view.Await(ctx, func() bool {
+			now = a.progress(request.GetRepositoryId(), request.GetSweep())
+			return !proto.Equal(now, sent)
+		})
+		if err != nil {
+			return status.FromContextError(err).Err()
+		}
+		commits, err := bus.GetBlob[*pawlv1.Commits](ctx, a.Bus, now.GetOutcome().GetCommitsBlob())
+		if err != nil {
+			return paging.BlobError(err)
+		}
+		now.Commits, sent = commits.GetCommits(), now
+		if err := stream.Send(now); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (a *api) progress(id string, sweep uint64) *pawlv1.WatchRoundResponse {
+	// Read in this order, the outcome of a push is seen before the idle round that follows it.
+	round, outcome := bus.Rounds.In(a.view, id), bus.Outcomes.In(a.view, id)
+	in := a.inputs(id)
+	progress := &pawlv1.WatchRoundResponse{SourcesTotal: int32(len(in.sources)), SourcesDone: int32(len(in.sources) - len(in.pending))}
+	switch {
+	case outcome != nil && outcome.GetRound().GetSweep() >= sweep && outcome.GetResult() != pawlv1.Result_RESULT_STALE:
+		progress.Phase, progress.Round, progress.Outcome = pawlv1.Phase_PHASE_SETTLED, outcome.GetRound(), outcome
+	case round != nil && round.GetSweep() >= sweep && round.GetChangeBlob() == "":
+		progress.Phase, progress.Round = pawlv1.Phase_PHASE_SETTLED, round
+	case round != nil && round.GetSweep() >= sweep:
+		progress.Phase = pawlv1.Phase_PHASE_WRITING
+	case in.head == nil || in.head.GetSweep() < sweep:
+		return &pawlv1.WatchRoundResponse{Phase: pawlv1.Phase_PHASE_READING}
+	case len(in.pending) > 0:
+		progress.Phase = pawlv1.Phase_PHASE_SCANNING
+	default:
+		progress.Phase = pawlv1.Phase_PHASE_JUDGING
+	}
+	return progress
+}
+
+func (a *api) ListDecisions(ctx context.Context, request *pawlv1.ListDecisionsRequest) (*pawlv1.ListDecisionsResponse, error) {
+	page, err := paging.Parse(request)
+	if err != nil {
+		return nil, err
+	}
+	response := &pawlv1.ListDecisionsResponse{}
+	if page.Blob = cmp.Or(page.Blob, request.GetJudgementBlob()); page.Blob == "" {
+		if err := a.checkKnown(ctx, request.GetRepositoryId()); err != nil {
+			return nil, err
+		}
+		err := a.view.Await(ctx, func() bool {
+			response.Round = bus.Rounds.In(a.view, request.GetRepositoryId())
+			return response.GetRound() != nil
+		})
+		if err != nil {
+			return nil, status.FromContextError(err).Err()
+		}
+		page.Blob = response.GetRound().GetJudgementBlob()
+	}
+	judgement, err := bus.GetBlob[*pawlv1.Judgement](ctx, a.Bus, page.Blob)
+	if err != nil {
+		return nil, paging.BlobError(err)
+	}
+	response.Decisions, response.Problems, response.NextPageToken = paging.Both(page, judgement.GetDecisions(), judgement.GetProblems())
+	return response, nil
+}

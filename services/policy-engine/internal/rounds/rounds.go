@@ -1,0 +1,97 @@
+// Package rounds judges each repository whenever what it rests on has changed.
+package rounds
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"google.golang.org/grpc"
+
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/bus"
+	"github.com/pawl-dev/pawl/services/internal/outbound"
+	"github.com/pawl-dev/pawl/services/internal/policy"
+	"github.com/pawl-dev/pawl/services/internal/service"
+)
+
+const collectEvery = 10 * time.Minute
+
+type engine struct {
+	service.Env
+	view     *bus.View
+	defaults policy.Settings
+}
+
+// Run runs the policy-engine until ctx ends.
+func Run(ctx context.Context, env service.Env) error {
+	view, err := env.Bus.Watch(ctx)
+	if err != nil {
+		return err
+	}
+	e := &engine{Env: env, view: view, defaults: policy.Settings{}}
+	if env.Config.Policy != "" {
+		if err := e.defaults.Set(policy.KeyChart, string(env.Config.Policy), "--policy"); err != nil {
+			return err
+		}
+	}
+	server := grpc.NewServer()
+	pawlv1.RegisterPolicyServiceServer(server, &api{engine: e})
+	return env.Serve(ctx, server, e.supervise, func(ctx context.Context) error {
+		if !env.Config.Once {
+			env.Bus.Lead(ctx, "collect", e.collect)
+		}
+		return nil
+	})
+}
+
+// supervise contends to be the decider of each repository that the scanner publishes.
+func (e *engine) supervise(ctx context.Context) error {
+	var deciders sync.WaitGroup
+	defer deciders.Wait()
+	running := map[string]context.CancelFunc{}
+	for {
+		changed := e.view.Changed()
+		ids := bus.Inventories.IDs(e.view)
+		for _, id := range ids {
+			if running[id] == nil {
+				var own context.Context
+				own, running[id] = context.WithCancel(ctx)
+				deciders.Go(func() {
+					e.Bus.Lead(own, "decide."+id, func(ctx context.Context) error { return newDecider(e, id).run(ctx) })
+				})
+			}
+		}
+		for id, stop := range running {
+			if !slices.Contains(ids, id) {
+				stop()
+				delete(running, id)
+			}
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return nil
+		}
+	}
+}
+
+// collect clears away the rounds of repositories that are gone, and blobs that nothing needs.
+func (e *engine) collect(ctx context.Context) error {
+	for outbound.Wait(ctx, e.Clock, collectEvery) == nil {
+		for _, id := range bus.Rounds.IDs(e.view) {
+			if bus.Inventories.In(e.view, id) != nil {
+				continue
+			}
+			if err := errors.Join(bus.Wants.Delete(ctx, e.Bus, id, 0), bus.Rounds.Delete(ctx, e.Bus, id, 0)); err != nil {
+				return err
+			}
+		}
+		if err := e.Bus.CollectBlobs(ctx, e.view, e.Clock.Now()); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,9 @@
+// Command pawl-scanner runs Pawl's scanner as a process of its own.
+package main
+
+import (
+	"github.com/pawl-dev/pawl/services/scanner"
+	"github.com/pawl-dev/pawl/services/internal/service"
+)
+
+func main() { service.Main(service.Scanner, "127.0.0.1:7421", scanner.Run) }

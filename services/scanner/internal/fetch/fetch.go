@@ -1,0 +1,99 @@
+// Package fetch lists the versions that a source publishes, over HTTP or from a registry.
+package fetch
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"sync"
+
+	"github.com/jonboulle/clockwork"
+
+	"github.com/pawl-dev/pawl/internal/text"
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/config"
+	"github.com/pawl-dev/pawl/services/internal/outbound"
+	"github.com/pawl-dev/pawl/services/internal/weburl"
+)
+
+// Fetcher is safe for concurrent use. Its limits are kept for each host, across sources.
+type Fetcher struct {
+	config  *config.Config
+	network *outbound.Network
+	hosts   *hosts
+
+	mutex sync.Mutex
+	// authorizations holds the last Authorization header that each registry repository accepted.
+	authorizations map[string]string
+}
+
+// New returns a fetcher.
+func New(settings *config.Config, network *outbound.Network, clock clockwork.Clock) *Fetcher {
+	return &Fetcher{
+		config: settings, network: network, authorizations: map[string]string{},
+		hosts: newHosts(settings.Network.RequestsPerSecond, clock),
+	}
+}
+
+// URL is where a source is fetched from, after mirrors.
+func (f *Fetcher) URL(source *pawlv1.Source) string { return f.config.Mirrored(source.GetAddress()) }
+
+// List returns what a source publishes now for the wanted charts; one that it does not
+// list is left out. It returns nil if the source says that previous is still current.
+func (f *Fetcher) List(ctx context.Context, source *pawlv1.Source, wanted []string, previous *pawlv1.Catalogs) (*pawlv1.Catalogs, error) {
+	listing := &pawlv1.Catalogs{Source: source, FetchedUrl: f.URL(source)}
+	if source.GetKind() == pawlv1.SourceKind_SOURCE_KIND_OCI {
+		return listing, f.listTags(ctx, listing)
+	}
+	changed, err := f.readIndex(ctx, listing, wanted, previous)
+	if !changed {
+		return nil, err
+	}
+	return listing, err
+}
+
+func (f *Fetcher) client(home *url.URL, credential config.Credential) *http.Client {
+	return outbound.Client(&politeTransport{hosts: f.hosts, next: f.network.Transport(home, credential)})
+}
+
+func send(ctx context.Context, client *http.Client, method string, target *url.URL, header http.Header) (*http.Response, error) {
+	request, err := http.NewRequestWithContext(ctx, method, target.String(), nil)
+	if err != nil {
+		return nil, weburl.Cause(err)
+	}
+	request.Header = header
+	response, err := client.Do(request)
+	return response, weburl.Cause(err)
+}
+
+// refusal explains a reply that was not the one hoped for.
+func refusal(response *http.Response, home *url.URL, hasLogin bool) error {
+	var body struct {
+		Errors []struct{ Message string }
+	}
+	said := ""
+	if json.NewDecoder(io.LimitReader(response.Body, 64<<10)).Decode(&body) == nil && len(body.Errors) > 0 {
+		said = ": " + text.Cut(text.Line(body.Errors[0].Message), 200)
+	}
+	hint := ""
+	if response.StatusCode == http.StatusUnauthorized || response.StatusCode == http.StatusForbidden {
+		switch {
+		case !hasLogin:
+			hint = " (Pawl has no credentials for it)"
+		case weburl.Origin(response.Request.URL) != weburl.Origin(home):
+			hint = fmt.Sprintf(" (credentials were withheld after a redirect: they are for %s only)", weburl.Origin(home))
+		default:
+			hint = " (the credentials were not accepted)"
+		}
+	}
+	return fmt.Errorf("%s answered %d %s%s%s", weburl.Display(response.Request.URL), response.StatusCode, http.StatusText(response.StatusCode), said, hint)
+}
+
+// discard finishes with a response, reading a little so that its connection can be used again.
+func discard(response *http.Response) {
+	_, _ = io.CopyN(io.Discard, response.Body, 4<<10)
+	_ = response.Body.Close()
+}

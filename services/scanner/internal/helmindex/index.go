@@ -1,0 +1,124 @@
+// Package helmindex reads the wanted charts out of a Helm repository's index,
+// without holding the index in memory.
+package helmindex
+
+import (
+	"bufio"
+	"bytes"
+	"compress/gzip"
+	"errors"
+	"fmt"
+	"io"
+
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+)
+
+const (
+	// MaxSize is the largest index, after decompression.
+	MaxSize = 256 << 20
+	// maxParsed is the most YAML that is parsed, which takes some 20 times its size in memory.
+	maxParsed = 32 << 20
+	// keptSize is how much is kept in case the index turns out to need a full parse.
+	keptSize = 4 << 20
+)
+
+var (
+	errNotIndex = errors.New("not a chart index")
+	errTooLarge = errors.New("the index is too large")
+	// errLayout means that streaming gave up, and a full parse must decide.
+	errLayout = errors.New("unusual layout")
+)
+
+// Charts holds a catalog for each wanted chart that the index lists.
+type Charts map[string]*pawlv1.Catalog
+
+// Read streams an index in YAML or JSON, compressed or not. If a large one turns
+// out not to be in the usual layout, reopen is called for a second copy.
+func Read(body io.Reader, wanted []string, reopen func() (io.Reader, error)) (Charts, error) {
+	plain, err := decompress(body)
+	if err != nil {
+		return nil, err
+	}
+	kept := &prefix{}
+	stream := bufio.NewReaderSize(io.TeeReader(plain, kept), 64<<10)
+	first, err := firstByte(stream)
+	var charts Charts
+	switch {
+	case errors.Is(err, io.EOF):
+		return nil, fmt.Errorf("%w: the reply is empty", errNotIndex)
+	case err != nil:
+		return nil, err
+	case first == '<':
+		return nil, fmt.Errorf("%w: the reply is an HTML page, perhaps one that asks to sign in", errNotIndex)
+	case first == '{':
+		charts, err = streamJSON(stream, wanted)
+	default:
+		charts, err = streamYAML(stream, wanted)
+	}
+	if !errors.Is(err, errLayout) {
+		return charts, err
+	}
+	if !kept.overflowed {
+		return parseWhole(io.MultiReader(&kept.Buffer, plain), wanted)
+	}
+	if body, err = reopen(); err != nil {
+		return nil, err
+	}
+	if plain, err = decompress(body); err != nil {
+		return nil, err
+	}
+	return parseWhole(plain, wanted)
+}
+
+// decompress also serves hosts that store index.yaml gzipped and do not say so.
+func decompress(body io.Reader) (io.Reader, error) {
+	buffered := bufio.NewReader(body)
+	magic, err := buffered.Peek(2)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return nil, err
+	}
+	if !bytes.Equal(magic, []byte{0x1f, 0x8b}) {
+		return &limited{buffered, MaxSize, MaxSize}, nil
+	}
+	unzipped, err := gzip.NewReader(buffered)
+	return &limited{unzipped, MaxSize, MaxSize}, err
+}
+
+// firstByte drops a byte order mark, and looks past white space without dropping it.
+func firstByte(stream *bufio.Reader) (byte, error) {
+	if mark, _ := stream.Peek(3); string(mark) == "\ufeff" {
+		_, _ = stream.Discard(len(mark))
+	}
+	start, err := stream.Peek(512)
+	if start = bytes.TrimSpace(start); len(start) > 0 && (err == nil || errors.Is(err, io.EOF)) {
+		return start[0], nil
+	}
+	return ' ', err
+}
+
+type limited struct {
+	reader      io.Reader
+	left, limit int
+}
+
+func (l *limited) Read(p []byte) (int, error) {
+	n, err := l.reader.Read(p)
+	if l.left -= n; l.left < 0 {
+		return 0, fmt.Errorf("%w: the limit is %d MiB", errTooLarge, l.limit>>20)
+	}
+	return n, err
+}
+
+// prefix keeps what is written to it, until that is too much.
+type prefix struct {
+	bytes.Buffer
+	overflowed bool
+}
+
+func (p *prefix) Write(data []byte) (int, error) {
+	if p.overflowed = p.overflowed || p.Len()+len(data) > keptSize; p.overflowed {
+		p.Buffer = bytes.Buffer{}
+		return len(data), nil
+	}
+	return p.Buffer.Write(data)
+}

@@ -1,0 +1,158 @@
+package scan
+
+import (
+	"cmp"
+	"context"
+	"path"
+	"slices"
+	"strings"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/pawl-dev/pawl/internal/lists"
+	"github.com/pawl-dev/pawl/internal/text"
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/bus"
+	"github.com/pawl-dev/pawl/services/internal/config"
+	"github.com/pawl-dev/pawl/services/internal/paging"
+	"github.com/pawl-dev/pawl/services/internal/source"
+)
+
+type api struct {
+	pawlv1.UnimplementedScannerServiceServer
+	*scanner
+}
+
+func repositoryOf(target config.Target) *pawlv1.Repository { return target.Repository }
+
+func (a *api) selectTargets(selector string) ([]config.Target, error) {
+	selected := slices.DeleteFunc(slices.Clone(a.targets), func(t config.Target) bool {
+		r := t.Repository
+		return selector != "" && selector != r.GetId() && selector != r.GetName() && selector != r.GetUrl()
+	})
+	if len(selected) == 0 {
+		names := lists.Map(lists.Map(a.targets, repositoryOf), (*pawlv1.Repository).GetName)
+		return nil, status.Errorf(codes.NotFound, "there is no repository %q; there is %s", selector, text.List(names, 10))
+	}
+	return selected, nil
+}
+
+func (a *api) needs(targets []config.Target) []*pawlv1.SourceNeed {
+	var needs []*pawlv1.SourceNeed
+	for _, target := range targets {
+		needs = append(needs, bus.Inventories.In(a.view, target.Repository.GetId()).GetNeeds()...)
+	}
+	return needs
+}
+
+func (a *api) Scan(ctx context.Context, request *pawlv1.ScanRequest) (*pawlv1.ScanResponse, error) {
+	targets, err := a.selectTargets(request.GetRepository())
+	if err != nil {
+		return nil, err
+	}
+	scope := scope{forced: true, allSources: len(request.GetSources()) == 0 && !request.GetInventoryOnly()}
+	for _, selector := range request.GetSources() {
+		matching := slices.DeleteFunc(a.needs(targets), func(need *pawlv1.SourceNeed) bool { return !selects(selector, need) })
+		if len(matching) == 0 {
+			return nil, status.Errorf(codes.NotFound, "no release uses a source or chart %q", selector)
+		}
+		scope.sourceIDs = append(scope.sourceIDs, lists.Map(matching, func(need *pawlv1.SourceNeed) string { return need.GetSource().GetId() })...)
+	}
+	number, err := a.sweep(ctx, targets, scope)
+	if err != nil {
+		return nil, status.Error(codes.Unavailable, err.Error())
+	}
+	return &pawlv1.ScanResponse{Sweep: number, Repositories: lists.Map(targets, repositoryOf)}, nil
+}
+
+func selects(selector string, need *pawlv1.SourceNeed) bool {
+	from := need.GetSource()
+	return selector != "" && slices.Contains(need.GetCharts(), selector) ||
+		from.GetKind() == pawlv1.SourceKind_SOURCE_KIND_OCI && path.Base(from.GetAddress()) == selector ||
+		strings.HasPrefix(from.GetAddress()+"/", strings.TrimSuffix(selector, "/")+"/")
+}
+
+func (a *api) ListRepositories(_ context.Context, request *pawlv1.ListRepositoriesRequest) (*pawlv1.ListRepositoriesResponse, error) {
+	page, err := paging.Parse(request)
+	if err != nil {
+		return nil, err
+	}
+	targets, err := a.selectTargets(request.GetRepository())
+	if err != nil {
+		return nil, err
+	}
+	heads := lists.Map(paging.Slice(page, 0, targets), func(target config.Target) *pawlv1.InventoryHead {
+		head := cmp.Or(proto.CloneOf(bus.Inventories.In(a.view, target.Repository.GetId())), &pawlv1.InventoryHead{})
+		head.Repository, head.Needs = target.Repository, nil
+		return head
+	})
+	return &pawlv1.ListRepositoriesResponse{Repositories: heads, NextPageToken: page.Next(len(targets))}, nil
+}
+
+func (a *api) ListReleases(ctx context.Context, request *pawlv1.ListReleasesRequest) (*pawlv1.ListReleasesResponse, error) {
+	page, err := paging.Parse(request)
+	if err != nil {
+		return nil, err
+	}
+	response := &pawlv1.ListReleasesResponse{}
+	if page.Blob == "" {
+		targets, err := a.selectTargets(cmp.Or(request.GetRepositoryId(), "(none given)"))
+		if err != nil {
+			return nil, err
+		}
+		var head *pawlv1.InventoryHead
+		err = a.view.Await(ctx, func() bool {
+			head = bus.Inventories.In(a.view, targets[0].Repository.GetId())
+			return head != nil && head.GetSweep() >= request.GetSweep()
+		})
+		if err != nil {
+			return nil, status.FromContextError(err).Err()
+		}
+		page.Blob, response.Revision, response.Error = head.GetInventoryBlob(), head.GetRevision(), head.GetError()
+	}
+	found, err := bus.GetBlob[*pawlv1.Inventory](ctx, a.Bus, page.Blob)
+	if err != nil {
+		return nil, paging.BlobError(err)
+	}
+	response.Releases, response.Problems, response.NextPageToken = paging.Both(page, found.GetReleases(), found.GetProblems())
+	return response, nil
+}
+
+func (a *api) ListSources(_ context.Context, request *pawlv1.ListSourcesRequest) (*pawlv1.ListSourcesResponse, error) {
+	page, err := paging.Parse(request)
+	if err != nil {
+		return nil, err
+	}
+	var heads []*pawlv1.SourceHead
+	listed := map[string]bool{}
+	for _, need := range a.needs(a.targets) {
+		if id := need.GetSource().GetId(); !listed[id] {
+			listed[id] = true
+			heads = append(heads, cmp.Or(bus.Sources.In(a.view, id), &pawlv1.SourceHead{Source: need.GetSource()}))
+		}
+	}
+	slices.SortFunc(heads, func(a, b *pawlv1.SourceHead) int {
+		return cmp.Compare(a.GetSource().GetAddress(), b.GetSource().GetAddress())
+	})
+	return &pawlv1.ListSourcesResponse{Sources: paging.Slice(page, 0, heads), NextPageToken: page.Next(len(heads))}, nil
+}
+
+func (a *api) ListVersions(ctx context.Context, request *pawlv1.ListVersionsRequest) (*pawlv1.ListVersionsResponse, error) {
+	page, err := paging.Parse(request)
+	if err != nil {
+		return nil, err
+	}
+	page.Blob = cmp.Or(page.Blob, bus.Sources.In(a.view, request.GetSourceId()).GetCatalogsBlob())
+	catalogs, err := bus.GetBlob[*pawlv1.Catalogs](ctx, a.Bus, page.Blob)
+	if err != nil {
+		return nil, paging.BlobError(err)
+	}
+	found := source.Catalog(catalogs, source.CatalogName(catalogs.GetSource(), request.GetChart()))
+	if found == nil {
+		return nil, status.Errorf(codes.NotFound, "no chart %q is known in source %q", request.GetChart(), request.GetSourceId())
+	}
+	versions := found.GetVersions()
+	return &pawlv1.ListVersionsResponse{Versions: paging.Slice(page, 0, versions), NextPageToken: page.Next(len(versions))}, nil
+}

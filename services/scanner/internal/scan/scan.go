@@ -1,0 +1,74 @@
+// Package scan turns demands for freshness into inventories and catalogs on the bus.
+package scan
+
+import (
+	"context"
+	"errors"
+	"sync"
+
+	"google.golang.org/grpc"
+
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/bus"
+	"github.com/pawl-dev/pawl/services/internal/config"
+	"github.com/pawl-dev/pawl/services/internal/outbound"
+	"github.com/pawl-dev/pawl/services/internal/repo/open"
+	"github.com/pawl-dev/pawl/services/internal/service"
+	"github.com/pawl-dev/pawl/services/scanner/internal/catalog"
+	"github.com/pawl-dev/pawl/services/scanner/internal/fetch"
+)
+
+const (
+	repositoriesAtOnce = 8
+	// Most of a scan is waiting, and hung sources must leave room for the others.
+	sourcesAtOnce = 64
+)
+
+type scanner struct {
+	service.Env
+	view    *bus.View
+	targets []config.Target
+	opener  open.Opener
+	fetcher *fetch.Fetcher
+	disk    catalog.Disk
+
+	mutex sync.Mutex
+	// built holds, by repository, the last inventory that this process made.
+	built map[string]built
+}
+
+// Run runs the scanner until ctx ends.
+func Run(ctx context.Context, env service.Env) error {
+	targets, err := env.Config.Targets()
+	if err != nil {
+		return err
+	}
+	if len(targets) == 0 {
+		return errors.New("there is nothing to scan: list repositories in the --config file")
+	}
+	view, err := env.Bus.Watch(ctx)
+	if err != nil {
+		return err
+	}
+	network := outbound.New(env.Config.Network)
+	defer network.Close()
+	s := &scanner{
+		Env: env, view: view, targets: targets, built: map[string]built{}, disk: catalog.Disk{Dir: env.Dir},
+		opener:  open.Opener{Config: env.Config, Network: network, Dir: env.Dir},
+		fetcher: fetch.New(env.Config, network, env.Clock),
+	}
+	server := grpc.NewServer()
+	pawlv1.RegisterScannerServiceServer(server, &api{scanner: s})
+	return env.Serve(ctx, server,
+		func(ctx context.Context) error {
+			return env.Bus.Serve(ctx, bus.ReadRepository, repositoriesAtOnce, s.readRepository)
+		},
+		func(ctx context.Context) error {
+			return env.Bus.Serve(ctx, bus.ScanSource, sourcesAtOnce, s.scanSource)
+		},
+		func(ctx context.Context) error {
+			env.Bus.Lead(ctx, "schedule", s.schedule)
+			return nil
+		},
+	)
+}

@@ -1,0 +1,144 @@
+package scan
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/bus"
+	"github.com/pawl-dev/pawl/services/internal/config"
+)
+
+// scope says what a sweep covers besides the repositories themselves.
+type scope struct {
+	allSources bool
+	sourceIDs  []string
+	forced     bool
+}
+
+// sweep asks for a fresh look at targets, and returns its number.
+func (s *scanner) sweep(ctx context.Context, targets []config.Target, scope scope) (uint64, error) {
+	for {
+		number, err := s.Bus.NextSweep(ctx)
+		if err != nil {
+			return 0, err
+		}
+		overtaken := false
+		for _, target := range targets {
+			id := target.Repository.GetId()
+			demand, err := bus.Demands.Update(ctx, s.Bus, id, func(d *pawlv1.Demand) { raise(d, number, scope) })
+			if err != nil {
+				return 0, err
+			}
+			if err := s.Bus.Enqueue(ctx, bus.ReadRepository, id); err != nil {
+				return 0, err
+			}
+			// A later sweep may have been served already, without this one's scope.
+			overtaken = overtaken || demand.GetSweep() > number
+		}
+		if !overtaken {
+			return number, nil
+		}
+	}
+}
+
+func raise(demand *pawlv1.Demand, number uint64, scope scope) {
+	if demand.GetSweep() > number {
+		return
+	}
+	demand.Sweep = number
+	if scope.forced {
+		demand.Forced = number
+	}
+	if scope.allSources {
+		demand.AllSources, demand.Sources = number, nil
+	}
+	for _, id := range scope.sourceIDs {
+		if demand.Sources == nil {
+			demand.Sources = map[string]uint64{}
+		}
+		demand.Sources[id] = number
+	}
+}
+
+// schedule is run by one replica. It starts a sweep at each interval, and serves the two
+// flows that come back to the scanner: outcomes and wants.
+func (s *scanner) schedule(ctx context.Context) error {
+	var ticks <-chan time.Time
+	due := !s.Config.Once
+	if due {
+		ticker := s.Clock.NewTicker(s.Config.Interval.Std())
+		defer ticker.Stop()
+		ticks = ticker.Chan()
+	}
+	outcomes, wants := map[string]*pawlv1.Outcome{}, map[string]*pawlv1.Wants{}
+	if err := s.forgetOthers(ctx); err != nil {
+		return err
+	}
+	for {
+		changed := s.view.Changed()
+		if due {
+			if _, err := s.sweep(ctx, s.targets, scope{allSources: true}); err != nil {
+				return err
+			}
+		}
+		for _, target := range s.targets {
+			id := target.Repository.GetId()
+			if outcome := bus.Outcomes.In(s.view, id); outcome != outcomes[id] {
+				if outcomes[id] = outcome; !due && s.outdatesInventory(outcome) {
+					if _, err := s.sweep(ctx, []config.Target{target}, scope{}); err != nil {
+						return err
+					}
+				}
+			}
+			if want := bus.Wants.In(s.view, id); want != wants[id] {
+				wants[id] = want
+				if err := s.serveWants(ctx, want); err != nil {
+					return err
+				}
+			}
+		}
+		select {
+		case <-changed:
+			due = false
+		case <-ticks:
+			due = true
+		case <-ctx.Done():
+			return nil
+		}
+	}
+}
+
+func (s *scanner) outdatesInventory(outcome *pawlv1.Outcome) bool {
+	switch outcome.GetResult() {
+	case pawlv1.Result_RESULT_STALE:
+		return true
+	case pawlv1.Result_RESULT_PUSHED, pawlv1.Result_RESULT_COMMITTED, pawlv1.Result_RESULT_EDITED:
+		return !s.Config.Once
+	default:
+		return false
+	}
+}
+
+func (s *scanner) serveWants(ctx context.Context, wants *pawlv1.Wants) error {
+	for _, want := range wants.GetDigests() {
+		if err := s.Bus.Enqueue(ctx, bus.ScanSource, want.GetSourceId()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// forgetOthers withdraws the repositories that are no longer configured.
+func (s *scanner) forgetOthers(ctx context.Context) error {
+	for _, id := range bus.Inventories.IDs(s.view) {
+		if slices.ContainsFunc(s.targets, func(t config.Target) bool { return t.Repository.GetId() == id }) {
+			continue
+		}
+		if err := bus.Inventories.Delete(ctx, s.Bus, id, 0); err != nil {
+			return err
+		}
+	}
+	return nil
+}
