@@ -60,6 +60,10 @@ func (o Options) config() (*config.Config, error) {
 		return nil, err
 	}
 	settings.Once, settings.At, settings.DryRun = o.Once, o.At, settings.DryRun || o.DryRun
+	if settings.Once && settings.DryRun {
+		// It will have nothing to say, so it must not need the secret.
+		settings.Slack = config.Slack{}
+	}
 	if o.Policy != "" {
 		if err := settings.Policy.UnmarshalText([]byte(o.Policy)); err != nil {
 			return nil, &OptionError{"--policy: " + err.Error()}

@@ -2,8 +2,8 @@
 package main
 
 import (
-	"github.com/pawl-dev/pawl/services/notifier"
 	"github.com/pawl-dev/pawl/services/internal/service"
+	"github.com/pawl-dev/pawl/services/notifier"
 )
 
 func main() { service.Main(service.Notifier, "127.0.0.1:7420", notifier.Run) }

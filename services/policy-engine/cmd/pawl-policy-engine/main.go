@@ -2,8 +2,8 @@
 package main
 
 import (
-	policyengine "github.com/pawl-dev/pawl/services/policy-engine"
 	"github.com/pawl-dev/pawl/services/internal/service"
+	policyengine "github.com/pawl-dev/pawl/services/policy-engine"
 )
 
 func main() { service.Main(service.PolicyEngine, "127.0.0.1:7422", policyengine.Run) }

@@ -2,8 +2,8 @@
 package main
 
 import (
-	"github.com/pawl-dev/pawl/services/scanner"
 	"github.com/pawl-dev/pawl/services/internal/service"
+	"github.com/pawl-dev/pawl/services/scanner"
 )
 
 func main() { service.Main(service.Scanner, "127.0.0.1:7421", scanner.Run) }

@@ -1,0 +1,136 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/health/grpc_health_v1"
+	"google.golang.org/grpc/status"
+
+	"github.com/pawl-dev/pawl/pkg/client"
+	"github.com/pawl-dev/pawl/services/embedded"
+	"github.com/pawl-dev/pawl/tools/pawl/internal/ui"
+)
+
+const (
+	defaultServer = "127.0.0.1:7420"
+	// maxReply leaves room for a page of decisions whose pins each feed many clusters.
+	maxReply = 64 << 20
+)
+
+// session is a command's connection.
+type session struct {
+	*client.Client
+	// repository selects among an installation's repositories; empty means all.
+	repository string
+	// local is true when the services were started for this command.
+	local    bool
+	progress *ui.Progress
+}
+
+type action func(context.Context, *session) error
+
+// local holds the flags that configure services started by the command itself.
+type local struct {
+	embedded.Options
+	verbose bool
+	flags   *pflag.FlagSet
+}
+
+func newLocal() *local {
+	l := &local{flags: pflag.NewFlagSet("local", pflag.ContinueOnError)}
+	l.flags.StringVar(&l.ConfigFile, "config", os.Getenv("PAWL_CONFIG"), "the service configuration `file`: repositories, credentials, Slack (PAWL_CONFIG)")
+	l.flags.StringVar(&l.Branch, "branch", "", "the branch of a URL or bare repository (default: its default branch)")
+	l.flags.StringVar(&l.Policy, "policy", "", "the chart policy for releases that have none: a `range`, patch, minor or major")
+	l.flags.StringArrayVar(&l.Mirrors, "mirror", nil, "rewrite a source URL's prefix before fetching, as `FROM=TO`; repeatable")
+	l.flags.Var(ui.Duration(&l.Timeout), "timeout", "how long a source may stay silent (default 20s)")
+	return l
+}
+
+// newOneShot adds what commands that run once have besides.
+func newOneShot() *local {
+	l := newLocal()
+	l.Once = true
+	l.flags.StringVar(&l.DataDir, "data-dir", "", "the `directory` for clones and first-seen times (default: the user's cache directory)")
+	l.flags.BoolVarP(&l.verbose, "verbose", "v", false, "log what the services do")
+	return l
+}
+
+func (l *local) addTo(command *cobra.Command) *cobra.Command {
+	command.Flags().AddFlagSet(l.flags)
+	command.ValidArgsFunction = completeDirectories
+	completeFrom(command, "policy", "patch", "minor", "major")
+	cobra.CheckErr(errors.Join(command.MarkFlagFilename("config", "yaml", "yml"), command.MarkFlagDirname("data-dir")))
+	return command
+}
+
+// onRepository does act on REPO: through the installation at --server, or else through
+// services that last as long as the command.
+func (a *app) onRepository(ctx context.Context, l *local, args []string, act action) error {
+	if a.server == "" {
+		l.Repositories = args
+		return a.locally(ctx, l, act)
+	}
+	var misplaced error
+	l.flags.VisitAll(func(flag *pflag.Flag) {
+		if flag.Changed {
+			misplaced = usageError{fmt.Errorf("--%s has no effect on the installation at %s; drop it, or --server and PAWL_SERVER", flag.Name, a.server)}
+		}
+	})
+	if misplaced != nil {
+		return misplaced
+	}
+	return a.remotely(ctx, strings.Join(args, ""), act)
+}
+
+func (a *app) locally(ctx context.Context, l *local, act action) error {
+	if l.verbose {
+		l.Logger = slog.New(slog.NewTextHandler(a.stderr, nil))
+	}
+	pawl, err := embedded.Start(ctx, l.Options)
+	if err != nil {
+		return err
+	}
+	err = a.run(ctx, &session{Client: client.New(pawl.Conn()), local: true}, act)
+	// A service that failed is the cause of whatever the client saw.
+	return cmp.Or(pawl.Close(), plainly(err))
+}
+
+func (a *app) remotely(ctx context.Context, repository string, act action) error {
+	address := cmp.Or(a.server, defaultServer)
+	conn, err := grpc.NewClient(address, grpc.WithNoProxy(), grpc.WithTransportCredentials(insecure.NewCredentials()),
+		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxReply)))
+	if err != nil {
+		return usageError{fmt.Errorf("--server: %w", err)}
+	}
+	defer func() { _ = conn.Close() }()
+	_, err = grpc_health_v1.NewHealthClient(conn).Check(ctx, &grpc_health_v1.HealthCheckRequest{})
+	if status.Code(err) == codes.Unavailable {
+		return fmt.Errorf("no Pawl answers at %s; start one with 'pawl up', or name it with --server", address)
+	}
+	return plainly(a.run(ctx, &session{Client: client.New(conn), repository: repository}, act))
+}
+
+func (a *app) run(ctx context.Context, s *session, act action) error {
+	s.progress = ui.NewProgress(a.stderr)
+	defer s.progress.Clear()
+	return act(ctx, s)
+}
+
+// plainly drops gRPC's wrapping from an error.
+func plainly(err error) error {
+	if s, fromGRPC := status.FromError(err); err != nil && fromGRPC {
+		return errors.New(s.Message())
+	}
+	return err
+}

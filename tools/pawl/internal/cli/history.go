@@ -1,0 +1,63 @@
+package cli
+
+import (
+	"context"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/pawl-dev/pawl/pkg/client"
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/tools/pawl/internal/report"
+	"github.com/pawl-dev/pawl/tools/pawl/internal/ui"
+)
+
+func (a *app) historyCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "history [CHART]",
+		Short: "Show the commits made and the writes that failed",
+		Long:  "Show what an installation has committed, and failed to, newest first.",
+		Example: `  pawl history
+  pawl history traefik --limit 5 -o json`,
+		Args: cobra.MaximumNArgs(1),
+	}
+	limit := command.Flags().UintP("limit", "n", 20, "how many rounds to show; 0 for all")
+	return a.onInstallation(command, func(ctx context.Context, s *session, charts []string) error {
+		history, err := s.history(ctx, charts, int(*limit))
+		if err != nil {
+			return err
+		}
+		return ui.Print(a.printer(), history)
+	})
+}
+
+func (s *session) history(ctx context.Context, charts []string, limit int) (*report.History, error) {
+	id := ""
+	if s.repository != "" {
+		heads, err := s.repositories(ctx)
+		if err != nil {
+			return nil, err
+		}
+		id = heads[0].GetRepository().GetId()
+	}
+	history := report.NewHistory()
+	for page, err := range client.Pages(func(token string) (*pawlv1.ListEventsResponse, error) {
+		return s.ListEvents(ctx, &pawlv1.ListEventsRequest{RepositoryId: id, PageSize: 50, PageToken: token})
+	}) {
+		if err != nil {
+			return nil, err
+		}
+		for _, event := range page.GetEvents() {
+			if len(charts) > 0 {
+				event.Commits = slices.DeleteFunc(event.GetCommits(), func(c *pawlv1.Commit) bool { return c.GetName() != charts[0] })
+			}
+			if len(charts) == 0 || len(event.GetCommits()) > 0 {
+				history.Add(event)
+			}
+			if limit > 0 && len(history.Events) == limit {
+				return history, nil
+			}
+		}
+	}
+	return history, nil
+}

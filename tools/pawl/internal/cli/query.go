@@ -1,0 +1,117 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/pawl-dev/pawl/pkg/client"
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/tools/pawl/internal/report"
+)
+
+func (s *session) repositories(ctx context.Context) ([]*pawlv1.InventoryHead, error) {
+	var heads []*pawlv1.InventoryHead
+	for page, err := range client.Pages(func(token string) (*pawlv1.ListRepositoriesResponse, error) {
+		return s.ListRepositories(ctx, &pawlv1.ListRepositoriesRequest{Repository: s.repository, PageToken: token})
+	}) {
+		if err != nil {
+			return nil, err
+		}
+		heads = append(heads, page.GetRepositories()...)
+	}
+	return heads, nil
+}
+
+// scanAndSettle asks for a scan, and reports the round that each repository settles on.
+func (s *session) scanAndSettle(ctx context.Context, sources []string) (*report.Plan, error) {
+	scan, err := s.Scan(ctx, &pawlv1.ScanRequest{Repository: s.repository, Sources: sources})
+	if err != nil {
+		return nil, err
+	}
+	// All are followed at once, since an installation moves on from a round soon after it.
+	settled := make([]*pawlv1.WatchRoundResponse, len(scan.GetRepositories()))
+	group, watching := errgroup.WithContext(ctx)
+	for i, repository := range scan.GetRepositories() {
+		group.Go(func() (err error) {
+			settled[i], err = s.settle(watching, repository, scan.GetSweep())
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	plan := report.NewPlan()
+	for _, last := range settled {
+		if err := s.addRound(ctx, plan, last.GetRound().GetRepository(), last.GetRound()); err != nil {
+			return nil, err
+		}
+		plan.AddOutcome(last.GetOutcome(), last.GetCommits())
+	}
+	return plan, nil
+}
+
+func (s *session) settle(ctx context.Context, repository *pawlv1.Repository, sweep uint64) (*pawlv1.WatchRoundResponse, error) {
+	stream, err := s.WatchRound(ctx, &pawlv1.WatchRoundRequest{RepositoryId: repository.GetId(), Sweep: sweep})
+	if err != nil {
+		return nil, err
+	}
+	for {
+		progress, err := stream.Recv()
+		if err != nil || progress.GetPhase() == pawlv1.Phase_PHASE_SETTLED {
+			return progress, err
+		}
+		s.progress.Show(describePhase(progress, repository.GetName()))
+	}
+}
+
+func describePhase(progress *pawlv1.WatchRoundResponse, repository string) string {
+	switch progress.GetPhase() {
+	case pawlv1.Phase_PHASE_READING:
+		return "Reading " + repository
+	case pawlv1.Phase_PHASE_SCANNING:
+		return fmt.Sprintf("Scanning sources (%d of %d)", progress.GetSourcesDone(), progress.GetSourcesTotal())
+	case pawlv1.Phase_PHASE_WRITING:
+		return "Writing to " + repository
+	default:
+		return "Judging " + repository
+	}
+}
+
+// latestRounds reports what an installation last decided, without asking for a scan.
+func (s *session) latestRounds(ctx context.Context) (*report.Plan, error) {
+	heads, err := s.repositories(ctx)
+	if err != nil {
+		return nil, err
+	}
+	plan := report.NewPlan()
+	for _, head := range heads {
+		s.progress.Show("Waiting for the first round of " + head.GetRepository().GetName())
+		if err := s.addRound(ctx, plan, head.GetRepository(), nil); err != nil {
+			return nil, err
+		}
+	}
+	return plan, nil
+}
+
+// addRound adds a round's decisions to plan; given nil, the latest round's.
+func (s *session) addRound(ctx context.Context, plan *report.Plan, repository *pawlv1.Repository, round *pawlv1.Round) error {
+	if round != nil {
+		if plan.AddRound(round); round.GetJudgementBlob() == "" {
+			return nil
+		}
+	}
+	for page, err := range client.Pages(func(token string) (*pawlv1.ListDecisionsResponse, error) {
+		return s.ListDecisions(ctx, &pawlv1.ListDecisionsRequest{RepositoryId: repository.GetId(), JudgementBlob: round.GetJudgementBlob(), PageToken: token})
+	}) {
+		if err != nil {
+			return err
+		}
+		if page.GetRound() != nil {
+			plan.AddRound(page.GetRound())
+		}
+		plan.AddDecisions(page.GetDecisions(), page.GetProblems())
+	}
+	return nil
+}

@@ -1,0 +1,111 @@
+package report
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/pawl-dev/pawl/internal/lists"
+	"github.com/pawl-dev/pawl/internal/text"
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/tools/pawl/internal/ui"
+)
+
+// Applied is the result of pawl apply.
+type Applied struct {
+	*Plan
+	Commits []Commit `json:"commits"`
+	// Edited holds the files that were changed and not committed.
+	Edited []string `json:"edited"`
+}
+
+// Commit is one chart moved to one version.
+type Commit struct {
+	Hash       string    `json:"hash,omitempty"`
+	Subject    string    `json:"subject"`
+	Time       time.Time `json:"time"`
+	Kind       string    `json:"kind"`
+	Name       string    `json:"name"`
+	From       []string  `json:"from"`
+	To         string    `json:"to"`
+	Clusters   []string  `json:"clusters"`
+	Files      []string  `json:"files,omitempty"`
+	Pins       int       `json:"pins"`
+	Repository string    `json:"repository"`
+}
+
+func commit(c *pawlv1.Commit, repository string) Commit {
+	return Commit{
+		Hash: c.GetHash(), Subject: c.GetSubject(), Time: moment(c.GetTime()), Kind: word(c.GetKind(), "PIN_KIND_"), Name: c.GetName(),
+		From: append([]string{}, c.GetFrom()...), To: c.GetTo(), Clusters: append([]string{}, c.GetClusters()...),
+		Files: c.GetFiles(), Pins: int(c.GetPins()), Repository: repository,
+	}
+}
+
+// AddOutcome records what became of the current repository's updates, if it had any.
+func (p *Plan) AddOutcome(outcome *pawlv1.Outcome, commits []*pawlv1.Commit) {
+	if outcome == nil {
+		return
+	}
+	p.current().record(outcome)
+	for _, c := range commits {
+		if c.GetHash() == "" {
+			p.edited = append(p.edited, c.GetFiles()...)
+		} else {
+			p.commits = append(p.commits, commit(c, p.current().Name))
+		}
+	}
+}
+
+func (r *Repository) record(outcome *pawlv1.Outcome) {
+	r.Result, r.Reason, r.RetryAt = word(outcome.GetResult(), "RESULT_"), outcome.GetReason(), moment(outcome.GetRetryAt())
+}
+
+// Applied returns the plan with what was written.
+func (p *Plan) Applied() Applied {
+	return Applied{Plan: p, Commits: append([]Commit{}, p.commits...), Edited: append([]string{}, lists.Set(p.edited)...)}
+}
+
+// Show implements ui.Result.
+func (a Applied) Show(p *ui.Printer) {
+	a.Plan.Show(p)
+	for _, r := range a.Repositories {
+		var own []Commit
+		for _, c := range a.Commits {
+			if c.Repository == r.Name {
+				own = append(own, c)
+			}
+		}
+		if len(own) == 0 {
+			continue
+		}
+		p.Gap()
+		if r.Result == "pushed" {
+			p.Line(ui.Green, fmt.Sprintf("Pushed %s to %s:", text.Count(len(own), "commit"), r.Name))
+		} else {
+			p.Line(ui.Green, fmt.Sprintf("Made %s in %s, not pushed:", text.Count(len(own), "commit"), r.Name))
+		}
+		for _, c := range own {
+			p.Line(ui.Plain, text.ShortHash(c.Hash)+" "+c.Subject)
+		}
+	}
+	if len(a.Edited) > 0 {
+		p.Gap()
+		p.Line(ui.Green, fmt.Sprintf("Edited %s, not committed: %s", text.Count(len(a.Edited), "file"), text.List(a.Edited, 5)))
+	}
+}
+
+// Scan is the result of pawl scan, when it does not wait.
+type Scan struct {
+	Sweep        uint64   `json:"sweep"`
+	Repositories []string `json:"repositories"`
+}
+
+// NewScan describes a scan that has been asked for.
+func NewScan(scan *pawlv1.ScanResponse) Scan {
+	return Scan{Sweep: scan.GetSweep(), Repositories: lists.Set(lists.Map(scan.GetRepositories(), (*pawlv1.Repository).GetName))}
+}
+
+// Show implements ui.Result.
+func (s Scan) Show(p *ui.Printer) {
+	p.Line(ui.Plain, fmt.Sprintf("Scanning %s; see 'pawl status', or use --wait.", text.List(s.Repositories, 5)))
+}

@@ -1,0 +1,72 @@
+package report
+
+import (
+	"slices"
+
+	"github.com/pawl-dev/pawl/internal/lists"
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/tools/pawl/internal/ui"
+)
+
+// List is the result of pawl list.
+type List struct {
+	common
+	Releases []Release `json:"releases"`
+}
+
+// ReleaseRef names a release.
+type ReleaseRef struct {
+	Cluster   string `json:"cluster"`
+	Namespace string `json:"namespace"`
+	Name      string `json:"name"`
+	Chart     string `json:"chart"`
+	Source    string `json:"source"`
+}
+
+// Release is a release with its version.
+type Release struct {
+	ReleaseRef
+	Version    string    `json:"version"`
+	Pin        *Location `json:"pin,omitempty"`
+	Repository string    `json:"repository"`
+}
+
+// NewList returns an empty list.
+func NewList() *List { return &List{common: newCommon(), Releases: []Release{}} }
+
+// AddReleases adds a page of the current repository.
+func (l *List) AddReleases(releases []*pawlv1.Release, problems []*pawlv1.Problem) {
+	for _, r := range releases {
+		release := Release{
+			ReleaseRef: ReleaseRef{r.GetCluster(), r.GetNamespace(), r.GetName(), r.GetChart(), r.GetSource().GetUrl()},
+			Version:    r.GetVersion(), Repository: l.current().Name,
+		}
+		if r.GetPin() != nil {
+			release.Pin = new(location(r.GetPin()))
+		}
+		l.Releases = append(l.Releases, release)
+	}
+	l.addProblems(problems)
+}
+
+// Show implements ui.Result.
+func (l *List) Show(p *ui.Printer) {
+	p.Table([]string{"CLUSTER", "NAMESPACE", "RELEASE", "CHART", "VERSION", "PIN"}, lists.Map(l.Releases, func(r Release) ui.Row {
+		pin := ""
+		if r.Pin != nil {
+			pin = l.where(r.Repository, *r.Pin)
+		}
+		return ui.Row{Cells: []string{r.Cluster, r.Namespace, r.Name, r.Chart, r.Version, pin}}
+	}))
+	l.showProblems(p)
+	if len(l.Releases) == 0 {
+		l.showEmpty(p)
+	}
+}
+
+func (c *common) showEmpty(p *ui.Printer) {
+	if slices.ContainsFunc(c.Repositories, func(r *Repository) bool { return r.Error == "" }) {
+		p.Gap()
+		p.Line(ui.Plain, "No HelmReleases were found.")
+	}
+}

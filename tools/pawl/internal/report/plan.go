@@ -1,0 +1,168 @@
+package report
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/pawl-dev/pawl/internal/lists"
+	"github.com/pawl-dev/pawl/internal/text"
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/tools/pawl/internal/ui"
+)
+
+// Plan is the result of pawl plan.
+type Plan struct {
+	common
+	Decisions []Decision `json:"decisions"`
+
+	commits []Commit
+	edited  []string
+}
+
+// Decision is one pin's state, its target and the reason.
+type Decision struct {
+	ID     string `json:"id"`
+	Kind   string `json:"kind"`
+	Name   string `json:"name"`
+	Source string `json:"source"`
+	Location
+	Current    string       `json:"current"`
+	Target     string       `json:"target,omitempty"`
+	Latest     string       `json:"latest,omitempty"`
+	State      string       `json:"state"`
+	Reason     string       `json:"reason"`
+	Policy     string       `json:"policy,omitempty"`
+	NotBefore  time.Time    `json:"notBefore,omitzero"`
+	Preflight  string       `json:"preflight"`
+	Releases   []ReleaseRef `json:"releases"`
+	Findings   []Finding    `json:"findings"`
+	Repository string       `json:"repository"`
+
+	state pawlv1.State
+}
+
+// Finding is one thing that preflight found.
+type Finding struct {
+	Version  string `json:"version"`
+	Check    string `json:"check"`
+	Blocking bool   `json:"blocking"`
+	Cluster  string `json:"cluster"`
+	Path     string `json:"path"`
+	Message  string `json:"message"`
+}
+
+// NewPlan returns an empty plan.
+func NewPlan() *Plan { return &Plan{common: newCommon(), Decisions: []Decision{}} }
+
+// AddRound starts a repository's part.
+func (p *Plan) AddRound(round *pawlv1.Round) {
+	p.AddRepository(round.GetRepository(), round.GetRevision(), round.GetError())
+	r := p.current()
+	r.JudgedAt, r.LateSources, r.writing = moment(round.GetJudgedAt()), int(round.GetLateSources()), round.GetChangeBlob() != ""
+}
+
+// AddDecisions adds a page of the current repository.
+func (p *Plan) AddDecisions(decisions []*pawlv1.Decision, problems []*pawlv1.Problem) {
+	for _, d := range decisions {
+		p.Decisions = append(p.Decisions, Decision{
+			ID: d.GetId(), Kind: word(d.GetKind(), "PIN_KIND_"), Name: d.GetName(), Source: d.GetSource(), Location: location(d.GetLocation()),
+			Current: d.GetCurrent(), Target: d.GetTarget(), Latest: d.GetLatest(), State: word(d.GetState(), "STATE_"), state: d.GetState(),
+			Reason: d.GetReason(), Policy: d.GetPolicy(), NotBefore: moment(d.GetNotBefore()), Preflight: word(d.GetPreflight(), "PREFLIGHT_"),
+			Repository: p.current().Name,
+			Releases: lists.Map(d.GetReleases(), func(r *pawlv1.ReleaseRef) ReleaseRef {
+				return ReleaseRef{r.GetCluster(), r.GetNamespace(), r.GetName(), r.GetChart(), r.GetSource()}
+			}),
+			Findings: lists.Map(d.GetFindings(), func(f *pawlv1.Finding) Finding {
+				return Finding{f.GetVersion(), f.GetCheck(), f.GetBlocking(), f.GetCluster(), f.GetPath(), f.GetMessage()}
+			}),
+		})
+	}
+	p.addProblems(problems)
+}
+
+func (p *Plan) count(state pawlv1.State) int {
+	n := 0
+	for _, d := range p.Decisions {
+		if d.state == state {
+			n++
+		}
+	}
+	return n
+}
+
+// HasUpdates reports whether any update is due.
+func (p *Plan) HasUpdates() bool { return p.count(pawlv1.State_STATE_UPDATE) > 0 }
+
+// Failure says what failed, or is nil.
+func (p *Plan) Failure() error {
+	errs := []error{p.common.Failure()}
+	var unreadable []string
+	for _, problem := range p.Problems {
+		if problem.hidesPins {
+			unreadable = append(unreadable, problem.File)
+		}
+	}
+	if len(unreadable) > 0 {
+		errs = append(errs, fmt.Errorf("%s could not be used, so updates may be missing", text.List(lists.Set(unreadable), 3)))
+	}
+	if n := p.count(pawlv1.State_STATE_ERROR); n > 0 {
+		errs = append(errs, fmt.Errorf("%s in error", text.Count(n, "pin")))
+	}
+	return errors.Join(errs...)
+}
+
+// stateOrder puts what needs attention last, where it stays on the screen.
+var stateOrder = []pawlv1.State{
+	pawlv1.State_STATE_CURRENT, pawlv1.State_STATE_UNMANAGED, pawlv1.State_STATE_EXTERNAL, pawlv1.State_STATE_FLOATING, pawlv1.State_STATE_HELD,
+	pawlv1.State_STATE_WAITING, pawlv1.State_STATE_BLOCKED, pawlv1.State_STATE_UPDATE, pawlv1.State_STATE_ERROR,
+}
+
+var stateStyles = map[pawlv1.State]ui.Style{
+	pawlv1.State_STATE_UPDATE: ui.Green, pawlv1.State_STATE_ERROR: ui.Red, pawlv1.State_STATE_BLOCKED: ui.Yellow,
+	pawlv1.State_STATE_WAITING: ui.Yellow, pawlv1.State_STATE_HELD: ui.Yellow, pawlv1.State_STATE_UNMANAGED: ui.Dim,
+}
+
+// Show implements ui.Result.
+func (p *Plan) Show(printer *ui.Printer) {
+	decisions := slices.SortedStableFunc(slices.Values(p.Decisions), func(a, b Decision) int {
+		return cmp.Compare(slices.Index(stateOrder, a.state), slices.Index(stateOrder, b.state))
+	})
+	header := []string{"STATE", "CHART", "CURRENT", "TARGET", "LATEST", "CLUSTERS", "PIN", "REASON"}
+	printer.TableWithNotes(header, lists.Map(decisions, func(d Decision) ui.Row {
+		clusters := lists.Set(lists.Map(d.Releases, func(r ReleaseRef) string { return r.Cluster }))
+		return ui.Row{Style: stateStyles[d.state], Cells: []string{
+			d.State, d.Name, d.Current, d.Target, d.Latest, compactList(clusters), p.where(d.Repository, d.Location), d.Reason,
+		}}
+	}))
+	p.showProblems(printer)
+	if len(decisions) == 0 {
+		p.showEmpty(printer)
+		return
+	}
+	var counts []string
+	for _, state := range slices.Backward(stateOrder) {
+		if n := p.count(state); n > 0 {
+			counts = append(counts, fmt.Sprintf("%d %s", n, word(state, "STATE_")))
+		}
+	}
+	printer.Gap()
+	printer.Line(ui.Bold, text.Count(len(decisions), "pin")+": "+strings.Join(counts, ", "))
+	for _, r := range p.Repositories {
+		if r.LateSources > 0 {
+			printer.Line(ui.Yellow, fmt.Sprintf("%s of %s did not answer in time, and will join the next round", text.Count(r.LateSources, "source"), r.Name))
+		}
+	}
+}
+
+// compactList has no spaces, so that a row's fields can be split on them.
+func compactList(items []string) string {
+	const shown = 2
+	if len(items) <= shown {
+		return strings.Join(items, ",")
+	}
+	return fmt.Sprintf("%s,+%d", strings.Join(items[:shown], ","), len(items)-shown)
+}

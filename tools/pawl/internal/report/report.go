@@ -1,0 +1,152 @@
+// Package report is what commands print. Its JSON field names are kept for good:
+// scripts depend on them. Lists are sorted and never null.
+package report
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/tools/pawl/internal/ui"
+)
+
+// Location is a line of a file.
+type Location struct {
+	File string `json:"file"`
+	Line int    `json:"line"`
+}
+
+func location(at *pawlv1.Location) Location { return Location{at.GetFile(), int(at.GetLine())} }
+
+func (l Location) where() string { return fmt.Sprintf("%s:%d", l.File, l.Line) }
+
+// Problem is something that could not be read or understood.
+type Problem struct {
+	Location
+	Severity   string `json:"severity"`
+	Message    string `json:"message"`
+	Repository string `json:"repository"`
+
+	hidesPins bool
+}
+
+// Repository is one repository's part in a result.
+type Repository struct {
+	Name     string `json:"name"`
+	URL      string `json:"url"`
+	Branch   string `json:"branch,omitempty"`
+	Revision string `json:"revision"`
+	// Error is why it could not be read.
+	Error    string    `json:"error,omitempty"`
+	JudgedAt time.Time `json:"judgedAt,omitzero"`
+	// LateSources missed the round's deadline.
+	LateSources int `json:"lateSources,omitempty"`
+	// Result is what became of its updates, and Reason why they were not written.
+	Result  string    `json:"result,omitempty"`
+	Reason  string    `json:"reason,omitempty"`
+	RetryAt time.Time `json:"retryAt,omitzero"`
+
+	id      string
+	writing bool
+}
+
+// common is what all results about repositories have.
+type common struct {
+	// Revision is that of the only repository; with several it is empty.
+	Revision     string        `json:"revision"`
+	Repositories []*Repository `json:"repositories"`
+	Problems     []Problem     `json:"problems"`
+}
+
+func newCommon() common { return common{Repositories: []*Repository{}, Problems: []Problem{}} }
+
+// AddRepository starts a repository's part: what is added next belongs to it.
+func (c *common) AddRepository(r *pawlv1.Repository, revision, readError string) {
+	if c.Revision = revision; len(c.Repositories) > 0 {
+		c.Revision = ""
+	}
+	c.Repositories = append(c.Repositories, &Repository{
+		id: r.GetId(), Name: r.GetName(), URL: r.GetUrl(), Branch: r.GetBranch(), Revision: revision, Error: readError,
+	})
+}
+
+func (c *common) current() *Repository { return c.Repositories[len(c.Repositories)-1] }
+
+func (c *common) addProblems(problems []*pawlv1.Problem) {
+	for _, p := range problems {
+		c.Problems = append(c.Problems, Problem{
+			Location: location(p.GetLocation()), Severity: word(p.GetSeverity(), "SEVERITY_"), Message: p.GetMessage(),
+			Repository: c.current().Name, hidesPins: p.GetHidesPins(),
+		})
+	}
+}
+
+// where spells a location, with its repository if there are several.
+func (c *common) where(repository string, at Location) string {
+	if len(c.Repositories) > 1 {
+		return repository + ":" + at.where()
+	}
+	return at.where()
+}
+
+func (c *common) showProblems(p *ui.Printer) {
+	for i, problem := range c.Problems {
+		if i == 0 {
+			p.Gap()
+		}
+		style := ui.Yellow
+		if problem.Severity == "error" {
+			style = ui.Red
+		}
+		p.Line(style, fmt.Sprintf("%s: %s: %s", c.where(problem.Repository, problem.Location), problem.Severity, problem.Message))
+	}
+}
+
+// Failure says which repositories could not be read or written, or is nil.
+func (c *common) Failure() error {
+	var errs []error
+	for _, r := range c.Repositories {
+		if r.Error != "" {
+			errs = append(errs, fmt.Errorf("cannot read %s: %s", r.URL, r.Error))
+		}
+		if r.Reason != "" {
+			errs = append(errs, fmt.Errorf("nothing was written to %s: %s", r.URL, r.Reason))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// word turns STATE_UPDATE into "update".
+func word(value fmt.Stringer, prefix string) string {
+	return strings.ReplaceAll(strings.ToLower(strings.TrimPrefix(value.String(), prefix)), "_", "-")
+}
+
+func moment(t *timestamppb.Timestamp) time.Time {
+	if t == nil {
+		return time.Time{}
+	}
+	return t.AsTime().Truncate(time.Second)
+}
+
+func localTime(t time.Time) string {
+	if t.IsZero() {
+		return ""
+	}
+	return t.Local().Format(time.RFC3339)
+}
+
+// Version is the result of pawl version.
+type Version struct {
+	Version  string `json:"version"`
+	Go       string `json:"go"`
+	Platform string `json:"platform"`
+}
+
+// Show implements ui.Result.
+func (v Version) Show(p *ui.Printer) {
+	p.Line(ui.Plain, fmt.Sprintf("pawl %s (%s, %s)", v.Version, v.Go, v.Platform))
+}

@@ -1,0 +1,103 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"github.com/pawl-dev/pawl/internal/lists"
+	"github.com/pawl-dev/pawl/internal/text"
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/tools/pawl/internal/ui"
+)
+
+// Status is the result of pawl status.
+type Status struct {
+	*Plan
+	Sources      []Source      `json:"sources"`
+	Destinations []Destination `json:"destinations"`
+}
+
+// Source is how scanning one source is going.
+type Source struct {
+	URL         string    `json:"url"`
+	LastSuccess time.Time `json:"lastSuccess,omitzero"`
+	Error       string    `json:"error,omitempty"`
+	RetryAt     time.Time `json:"retryAt,omitzero"`
+}
+
+// Destination is how notifications to one place are going.
+type Destination struct {
+	Name    string `json:"name"`
+	Pending uint64 `json:"pending"`
+	Error   string `json:"error,omitempty"`
+}
+
+// Writing returns the ids of the repositories that have something to write.
+func (p *Plan) Writing() []string {
+	var ids []string
+	for _, r := range p.Repositories {
+		if r.writing {
+			ids = append(ids, r.id)
+		}
+	}
+	return ids
+}
+
+// AddFailure records a repository's latest outcome, if that was a failure.
+func (p *Plan) AddFailure(outcome *pawlv1.Outcome) {
+	for _, r := range p.Repositories {
+		if r.id == outcome.GetRound().GetRepository().GetId() && outcome.GetRetryAt() != nil {
+			r.record(outcome)
+		}
+	}
+}
+
+// NewStatus returns a status with no sources or destinations yet.
+func NewStatus(plan *Plan) *Status {
+	return &Status{Plan: plan, Sources: []Source{}, Destinations: []Destination{}}
+}
+
+// AddSources adds a page of sources.
+func (s *Status) AddSources(heads []*pawlv1.SourceHead) {
+	for _, h := range heads {
+		s.Sources = append(s.Sources, Source{h.GetSource().GetAddress(), moment(h.GetLastSuccess()), h.GetError(), moment(h.GetRetryAt())})
+	}
+}
+
+// AddDestinations adds destinations.
+func (s *Status) AddDestinations(destinations []*pawlv1.Destination) {
+	for _, d := range destinations {
+		s.Destinations = append(s.Destinations, Destination{d.GetName(), d.GetPending(), d.GetError()})
+	}
+}
+
+// Show implements ui.Result.
+func (s *Status) Show(p *ui.Printer) {
+	p.TableWithNotes([]string{"REPOSITORY", "REVISION", "JUDGED", "HEALTH"}, lists.Map(s.Repositories, func(r *Repository) ui.Row {
+		row := ui.Row{Cells: []string{r.Name, text.ShortHash(r.Revision), localTime(r.JudgedAt), cmp.Or(r.Error, "ok")}}
+		if r.Reason != "" {
+			row.Cells[3] = fmt.Sprintf("%s: %s (next try after %s)", r.Result, r.Reason, localTime(r.RetryAt))
+		}
+		if r.Error != "" || r.Reason != "" {
+			row.Style = ui.Red
+		}
+		return row
+	}))
+	s.Plan.Show(p)
+	var failing []ui.Row
+	for _, source := range s.Sources {
+		if source.Error != "" {
+			failing = append(failing, ui.Row{Style: ui.Red, Cells: []string{source.URL, localTime(source.LastSuccess), localTime(source.RetryAt), source.Error}})
+		}
+	}
+	p.Line(ui.Plain, fmt.Sprintf("%s: %d failing", text.Count(len(s.Sources), "source"), len(failing)))
+	for _, d := range s.Destinations {
+		if d.Error == "" {
+			p.Line(ui.Plain, fmt.Sprintf("%s: %s waiting", d.Name, text.Count(int(d.Pending), "message")))
+		} else {
+			p.Line(ui.Red, fmt.Sprintf("%s: %s waiting; %s", d.Name, text.Count(int(d.Pending), "message"), d.Error))
+		}
+	}
+	p.TableWithNotes([]string{"SOURCE", "LAST-GOOD", "NEXT-TRY", "ERROR"}, failing)
+}

@@ -1,0 +1,69 @@
+package ui
+
+import (
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/pawl-dev/pawl/internal/text"
+)
+
+// Format is a way to print results. It is a flag's value.
+type Format string
+
+// The formats.
+const (
+	Table    Format = "table"
+	JSON     Format = "json"
+	YAML     Format = "yaml"
+	Markdown Format = "markdown"
+)
+
+// Formats names them all.
+var Formats = []string{string(Table), string(JSON), string(YAML), string(Markdown)}
+
+func (f *Format) String() string { return string(*f) }
+
+// Type implements pflag.Value.
+func (*Format) Type() string { return "format" }
+
+// Set implements pflag.Value.
+func (f *Format) Set(name string) error {
+	if !slices.Contains(Formats, name) {
+		return errors.New(text.Suggest(name, Formats))
+	}
+	*f = Format(name)
+	return nil
+}
+
+// parsed is a flag that has no default to show.
+type parsed struct {
+	kind string
+	set  func(string) error
+}
+
+func (parsed) String() string           { return "" }
+func (p parsed) Type() string           { return p.kind }
+func (p parsed) Set(value string) error { return p.set(value) }
+
+// Duration is a flag for a positive duration.
+func Duration(target *time.Duration) pflag.Value {
+	return parsed{"duration", func(value string) (err error) {
+		if *target, err = time.ParseDuration(value); err != nil || *target <= 0 {
+			return errors.New("expected a duration such as 30s or 5m")
+		}
+		return nil
+	}}
+}
+
+// Time is a flag for a moment.
+func Time(target *time.Time) pflag.Value {
+	return parsed{"time", func(value string) (err error) {
+		if *target, err = time.Parse(time.RFC3339, value); err != nil {
+			return errors.New("expected a time such as 2027-01-09T01:00:00Z")
+		}
+		return nil
+	}}
+}

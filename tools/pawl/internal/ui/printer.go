@@ -1,0 +1,115 @@
+// Package ui prints for people on a terminal, and plainly for pipes and scripts.
+package ui
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"io"
+	"os"
+	"strings"
+
+	"golang.org/x/term"
+	"sigs.k8s.io/yaml"
+
+	"github.com/pawl-dev/pawl/internal/text"
+)
+
+// Printer collects a result, so that it is written once and has one error.
+type Printer struct {
+	out    io.Writer
+	format Format
+	buffer bytes.Buffer
+	// width is 0 unless out is a terminal.
+	width  int
+	colour bool
+}
+
+// NewPrinter returns a printer that suits out.
+func NewPrinter(out io.Writer, format Format) *Printer {
+	p := &Printer{out: out, format: format}
+	if format == Table {
+		p.width = terminalWidth(out)
+		p.colour = p.width > 0 && os.Getenv("NO_COLOR") == ""
+	}
+	return p
+}
+
+func terminalWidth(out io.Writer) int {
+	file, ok := out.(*os.File)
+	if !ok || os.Getenv("TERM") == "dumb" {
+		return 0
+	}
+	width, _, err := term.GetSize(int(file.Fd()))
+	if err != nil {
+		return 0
+	}
+	return cmp.Or(width, 80)
+}
+
+// Result is printed by its JSON fields, or for people by Show.
+type Result interface{ Show(p *Printer) }
+
+// Print writes a result in the printer's format.
+func Print(p *Printer, result Result) error {
+	switch p.format {
+	case JSON:
+		encoder := json.NewEncoder(&p.buffer)
+		encoder.SetEscapeHTML(false)
+		encoder.SetIndent("", "  ")
+		if err := encoder.Encode(result); err != nil {
+			return err
+		}
+	case YAML:
+		content, err := yaml.Marshal(result)
+		if err != nil {
+			return err
+		}
+		p.buffer.Write(content)
+	default:
+		result.Show(p)
+	}
+	_, err := p.buffer.WriteTo(p.out)
+	return err
+}
+
+// Style is a colour on a terminal, and nothing elsewhere.
+type Style string
+
+// The styles.
+const (
+	Plain  Style = ""
+	Bold   Style = "1"
+	Dim    Style = "2"
+	Red    Style = "31"
+	Green  Style = "32"
+	Yellow Style = "33"
+)
+
+func (p *Printer) paint(style Style, s string) string {
+	if !p.colour || style == Plain || s == "" {
+		return s
+	}
+	return "\x1b[" + string(style) + "m" + s + "\x1b[0m"
+}
+
+// Gap starts a new paragraph.
+func (p *Printer) Gap() {
+	if p.buffer.Len() > 0 && !bytes.HasSuffix(p.buffer.Bytes(), []byte("\n\n")) {
+		p.buffer.WriteByte('\n')
+	}
+}
+
+// Line prints a line, which may hold outside text.
+func (p *Printer) Line(style Style, line string) {
+	if line = text.Line(line); p.format == Markdown {
+		line = escapeMarkdown(line) + "  "
+	}
+	p.buffer.WriteString(p.paint(style, line) + "\n")
+}
+
+// The zero-width space keeps a forge from reading a mention.
+var markdownEscaper = strings.NewReplacer(`\`, `\\`, "|", `\|`, "*", `\*`, "_", `\_`, "~", `\~`, "`", "\\`", "[", `\[`,
+	"#", `\#`, "&", "&amp;", "<", "&lt;", ">", "&gt;", "@", "@\u200b")
+
+func escapeMarkdown(s string) string { return markdownEscaper.Replace(s) }

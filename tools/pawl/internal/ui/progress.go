@@ -1,0 +1,42 @@
+package ui
+
+import (
+	"io"
+	"sync"
+
+	"github.com/pawl-dev/pawl/internal/text"
+)
+
+const eraseLine = "\r\x1b[K"
+
+// Progress is one line that rewrites itself on a terminal. Elsewhere it prints nothing.
+type Progress struct {
+	out   io.Writer
+	width int
+
+	mutex   sync.Mutex
+	showing bool
+}
+
+// NewProgress returns a progress line on out.
+func NewProgress(out io.Writer) *Progress { return &Progress{out: out, width: terminalWidth(out)} }
+
+// Show replaces the line.
+func (p *Progress) Show(status string) {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	if p.width > 2 {
+		_, _ = io.WriteString(p.out, eraseLine+text.Cut(text.Line(status)+"…", p.width-1))
+		p.showing = true
+	}
+}
+
+// Clear removes the line, to make way for results.
+func (p *Progress) Clear() {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	if p.showing {
+		_, _ = io.WriteString(p.out, eraseLine)
+		p.showing = false
+	}
+}
