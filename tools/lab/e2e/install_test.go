@@ -1,0 +1,64 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/pawl-dev/pawl/tools/lab/internal/world"
+)
+
+func goCommand(t *testing.T, dir string, env []string, args ...string) string {
+	t.Helper()
+	command := exec.CommandContext(t.Context(), "go", args...)
+	command.Dir, command.Env = dir, append(os.Environ(), env...)
+	output, err := command.CombinedOutput()
+	if err != nil {
+		t.Fatalf("go %v: %v\n%s", args, err, output)
+	}
+	return strings.TrimSpace(string(output))
+}
+
+func expectWorkingBinary(t *testing.T, pawl string) {
+	t.Helper()
+	charts := world.NewCharts(t)
+	charts.Publish("shop", "1.4.2", "1.4.9")
+	remote := world.NewRemote(t, world.Shop(charts.URL))
+	result := world.Run(t, t.TempDir(), pawl, "apply", remote.Address)
+	if got := remote.Subjects(); result.Code != 0 || !slices.Contains(got, "Update shop chart to 1.4.9") {
+		t.Errorf("commits = %q after %+v", got, result)
+	}
+}
+
+func TestGoInstallFromTheCheckout(t *testing.T) {
+	gobin := t.TempDir()
+	goCommand(t, world.Root(), []string{"GOBIN=" + gobin}, "install", "./tools/pawl")
+	expectWorkingBinary(t, filepath.Join(gobin, "pawl"))
+}
+
+func TestGoInstallFromAGitURL(t *testing.T) {
+	// The files as they stand are committed to a repository of their own, with fixed dates, so
+	// that the module cache gains a copy only when they have changed.
+	origin, gobin := t.TempDir(), t.TempDir()
+	world.Git(t, origin, "init", "--quiet", "--bare", "--initial-branch=main")
+	world.Git(t, world.Root(), "--git-dir="+origin, "--work-tree=.", "add", "--all")
+	tree := world.Git(t, origin, "write-tree")
+	world.Files{"commit": "tree " + tree + "\nauthor Test <test@example.org> 1700000000 +0000\ncommitter Test <test@example.org> 1700000000 +0000\n\nSnapshot\n"}.Write(t, gobin)
+	commit := world.Git(t, origin, "hash-object", "-t", "commit", "-w", filepath.Join(gobin, "commit"))
+	world.Git(t, origin, "update-ref", "refs/heads/main", commit)
+
+	goCommand(t, gobin, []string{
+		"GOBIN=" + gobin, "GOPRIVATE=" + world.Module, "GIT_ALLOW_PROTOCOL=file", "GIT_CONFIG_COUNT=1",
+		"GIT_CONFIG_KEY_0=url.file://" + origin + ".insteadOf", "GIT_CONFIG_VALUE_0=https://" + world.Module,
+	}, "install", world.Module+"/tools/pawl@main")
+	pawl := filepath.Join(gobin, "pawl")
+	expectWorkingBinary(t, pawl)
+	if version := world.Run(t, gobin, pawl, "version").Stdout; !strings.Contains(version, commit[:12]) {
+		t.Errorf("version = %q, want it to name commit %s", version, commit)
+	}
+}

@@ -1,0 +1,63 @@
+package world
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+)
+
+// Charts is an HTTP chart repository that answers conditional requests.
+type Charts struct {
+	*Server
+
+	mutex    sync.Mutex
+	versions map[string][]string
+	// downloads counts the replies that had the index in them.
+	downloads int
+}
+
+// NewCharts returns an empty chart repository.
+func NewCharts(t T) *Charts {
+	c := &Charts{versions: map[string][]string{}}
+	routes := http.NewServeMux()
+	routes.HandleFunc("GET /index.yaml", c.serveIndex)
+	c.Server = newServer(t, routes, false)
+	return c
+}
+
+// Publish adds versions of a chart.
+func (c *Charts) Publish(chart string, versions ...string) {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	c.versions[chart] = append(c.versions[chart], versions...)
+}
+
+// Downloads counts the requests that were not answered "not modified".
+func (c *Charts) Downloads() int {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	return c.downloads
+}
+
+func (c *Charts) serveIndex(w http.ResponseWriter, r *http.Request) {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	var index strings.Builder
+	index.WriteString("apiVersion: v1\nentries:\n")
+	for _, chart := range slices.Sorted(maps.Keys(c.versions)) {
+		fmt.Fprintf(&index, "  %s:\n", chart)
+		for _, version := range c.versions[chart] {
+			fmt.Fprintf(&index, "  - apiVersion: v2\n    name: %s\n    version: %q\n    urls:\n    - %[1]s-%[2]s.tgz\n", chart, version)
+		}
+	}
+	etag := fmt.Sprintf(`"%x"`, sha256.Sum256([]byte(index.String())))
+	if w.Header().Set("ETag", etag); r.Header.Get("If-None-Match") != etag {
+		c.downloads++
+	}
+	http.ServeContent(w, r, "index.yaml", time.Time{}, strings.NewReader(index.String()))
+}

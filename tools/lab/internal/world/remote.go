@@ -1,0 +1,100 @@
+package world
+
+import (
+	"bytes"
+	"io"
+	"net/http"
+	"net/http/cgi" //nolint:gosec // serves the real git http-backend, on loopback
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+)
+
+// PushSuffix ends the path of the request that carries a push.
+const PushSuffix = "/git-receive-pack"
+
+// Remote is a bare repository with a branch "main", served by git's own http-backend.
+type Remote struct {
+	*Server
+	// Dir is the bare repository, and Address its URL.
+	Dir, Address string
+
+	t T
+}
+
+// NewRemote returns a remote over HTTP. With files, it has one commit.
+func NewRemote(t T, files Files) *Remote { return newRemote(t, files, false) }
+
+// NewTLSRemote is NewRemote over HTTPS.
+func NewTLSRemote(t T, files Files) *Remote { return newRemote(t, files, true) }
+
+func newRemote(t T, files Files, useTLS bool) *Remote {
+	t.Helper()
+	root := t.TempDir()
+	git, err := exec.LookPath("git")
+	Must(t, err)
+	backend := &cgi.Handler{
+		Path: git, Args: []string{"http-backend"}, Stderr: io.Discard,
+		Env: append(Env(os.DevNull), "GIT_PROJECT_ROOT="+root, "GIT_HTTP_EXPORT_ALL=1", "REMOTE_USER=pusher"),
+	}
+	r := &Remote{t: t, Dir: filepath.Join(root, "fleet.git")}
+	r.Server = newServer(t, http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		// CGI cannot pass on a chunked body.
+		body, _ := io.ReadAll(request.Body)
+		request.Body, request.ContentLength, request.TransferEncoding = io.NopCloser(bytes.NewReader(body)), int64(len(body)), nil
+		backend.ServeHTTP(w, request)
+	}), useTLS)
+	r.Address = r.URL + "/fleet.git"
+	Git(t, root, "init", "--quiet", "--bare", "--initial-branch=main", r.Dir)
+	if files != nil {
+		r.Commit("Add the fleet", files)
+	}
+	return r
+}
+
+// Git runs git in the bare repository.
+func (r *Remote) Git(args ...string) string {
+	r.t.Helper()
+	return Git(r.t, r.Dir, args...)
+}
+
+// Commit pushes a person's commit.
+func (r *Remote) Commit(subject string, files Files) {
+	r.t.Helper()
+	work := r.t.TempDir()
+	Git(r.t, work, "clone", "--quiet", r.Dir, ".")
+	files.Write(r.t, work)
+	Git(r.t, work, "add", "--all")
+	Git(r.t, work, "commit", "--quiet", "--message", subject)
+	Git(r.t, work, "push", "--quiet", "origin", "HEAD:main")
+}
+
+// Subjects returns the subjects of main's commits, oldest first.
+func (r *Remote) Subjects() []string {
+	return strings.Split(r.Git("log", "--reverse", "--format=%s", "main"), "\n")
+}
+
+// File returns a file at the tip of main, without its last newline.
+func (r *Remote) File(path string) string { return r.Git("show", "main:"+path) }
+
+// Protect makes the remote refuse every push with that reason; "" lifts it.
+func (r *Remote) Protect(reason string) {
+	hook := filepath.Join(r.Dir, "hooks", "pre-receive")
+	if reason == "" {
+		Must(r.t, os.Remove(hook))
+		return
+	}
+	Must(r.t, os.MkdirAll(filepath.Dir(hook), 0o750))
+	Must(r.t, os.WriteFile(hook, []byte("#!/bin/sh\necho '"+reason+"' >&2\nexit 1\n"), 0o700)) //nolint:gosec // a hook must be executable
+}
+
+// BeforePush calls act, with the count from 1, after a pusher has seen the tip and before its push arrives.
+func (r *Remote) BeforePush(act func(push int)) {
+	r.Intercept(func(w http.ResponseWriter, request *http.Request, next http.Handler) {
+		if strings.HasSuffix(request.URL.Path, PushSuffix) {
+			act(r.Count(PushSuffix))
+		}
+		next.ServeHTTP(w, request)
+	})
+}

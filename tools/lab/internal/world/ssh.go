@@ -1,0 +1,85 @@
+package world
+
+import (
+	"crypto/ed25519"
+	"crypto/rand"
+	"crypto/rsa"
+	"encoding/pem"
+	"io"
+	"net"
+	"os"
+	"os/exec"
+	"strings"
+
+	sshserver "github.com/gliderlabs/ssh"
+	"golang.org/x/crypto/ssh"
+	"golang.org/x/crypto/ssh/knownhosts"
+)
+
+// SSHHost serves a remote over SSH, with one host key of each of two types.
+type SSHHost struct {
+	// Address is the repository's URL, and ClientKey the only key let in, in PEM.
+	Address, ClientKey string
+	Ed25519, RSA       ssh.PublicKey
+
+	hostPort string
+}
+
+// NewEd25519 returns a fresh key, and the same in PEM.
+func NewEd25519(t T) (ssh.Signer, string) {
+	_, private, err := ed25519.GenerateKey(rand.Reader)
+	Must(t, err)
+	signer, err := ssh.NewSignerFromKey(private)
+	Must(t, err)
+	block, err := ssh.MarshalPrivateKey(private, "")
+	Must(t, err)
+	return signer, string(pem.EncodeToMemory(block))
+}
+
+// ServeSSH serves the remote over SSH too.
+func (r *Remote) ServeSSH() *SSHHost {
+	t := r.t
+	client, clientPEM := NewEd25519(t)
+	edKey, _ := NewEd25519(t)
+	rsaPrivate, err := rsa.GenerateKey(rand.Reader, 2048)
+	Must(t, err)
+	rsaKey, err := ssh.NewSignerFromKey(rsaPrivate)
+	Must(t, err)
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	Must(t, err)
+	server := &sshserver.Server{
+		Handler: r.serveSession, HostSigners: []sshserver.Signer{edKey, rsaKey},
+		PublicKeyHandler: func(_ sshserver.Context, key sshserver.PublicKey) bool {
+			return sshserver.KeysEqual(key, client.PublicKey())
+		},
+	}
+	go func() { _ = server.Serve(listener) }()
+	t.Cleanup(func() { _ = server.Close() })
+	hostPort := listener.Addr().String()
+	return &SSHHost{Address: "ssh://git@" + hostPort + "/fleet.git", ClientKey: clientPEM, Ed25519: edKey.PublicKey(), RSA: rsaKey.PublicKey(), hostPort: hostPort}
+}
+
+func (r *Remote) serveSession(session sshserver.Session) {
+	service := "upload-pack"
+	if strings.HasPrefix(session.RawCommand(), "git-receive-pack") {
+		service = "receive-pack"
+	}
+	command := exec.Command("git", service, r.Dir)
+	command.Env, command.Stdout, command.Stderr = Env(os.DevNull), session, session.Stderr()
+	input, err := command.StdinPipe()
+	if err == nil {
+		go func() {
+			_, _ = io.Copy(input, session)
+			_ = input.Close()
+		}()
+		err = command.Run()
+	}
+	if err != nil {
+		_ = session.Exit(1)
+	}
+}
+
+// KnownHosts returns a known_hosts file that gives the host that key.
+func (h *SSHHost) KnownHosts(key ssh.PublicKey) string {
+	return knownhosts.Line([]string{h.hostPort}, key) + "\n"
+}

@@ -1,0 +1,172 @@
+package journeys
+
+import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/Masterminds/semver/v3"
+	"helm.sh/helm/v3/pkg/repo"
+
+	"github.com/pawl-dev/pawl/internal/lists"
+	"github.com/pawl-dev/pawl/pkg/client"
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/embedded"
+	"github.com/pawl-dev/pawl/tools/lab/internal/world"
+)
+
+func checkIn(t *testing.T, dir string) {
+	t.Helper()
+	world.Git(t, dir, "init", "--quiet")
+	world.Git(t, dir, "add", "--all")
+	world.Git(t, dir, "commit", "--quiet", "--message", added)
+	world.Git(t, dir, "tag", "before")
+}
+
+// expectOnlyVersionsChanged compares every file with what it was, with the wanted lines replaced.
+func expectOnlyVersionsChanged(t *testing.T, dir string, want map[string]string) {
+	t.Helper()
+	changed := strings.Fields(world.Git(t, dir, "diff", "--name-only", "before"))
+	if len(changed) != len(want) || len(want) == 0 {
+		t.Errorf("%d files changed, want %d", len(changed), len(want))
+	}
+	for name, content := range want {
+		if got, _ := os.ReadFile(filepath.Join(dir, name)); string(got) != content {
+			t.Errorf("%s is:\n%s\nwant:\n%s", name, got, content)
+		}
+	}
+	if status := world.Git(t, dir, "status", "--porcelain"); status != "" {
+		t.Errorf("left uncommitted:\n%s", status)
+	}
+}
+
+func TestHomeOpsAppFolders(t *testing.T) {
+	t.Parallel()
+	apps := filepath.Join(world.Corpus(t, "fleets/home-ops"), "kubernetes", "apps")
+	folders, _ := filepath.Glob(filepath.Join(apps, "*", "*", "app"))
+	registry, dir, want := world.NewRegistry(t), t.TempDir(), map[string]string{}
+	tagLine, urlLine := regexp.MustCompile(`(?m)^    tag: (v?)(\S+)$`), regexp.MustCompile(`url: oci://(\S+)`)
+	pins := map[string]string{}
+	newest := map[string]*semver.Version{}
+	series := func(content string) (string, *semver.Version) {
+		version := semver.MustParse(tagLine.FindStringSubmatch(content)[2])
+		if version.Major() == 0 {
+			return fmt.Sprint(urlLine.FindString(content), " 0.", version.Minor()), new(version.IncPatch())
+		}
+		return fmt.Sprint(urlLine.FindString(content), " ", version.Major()), new(version.IncMinor())
+	}
+	for _, folder := range folders {
+		name, _ := filepath.Rel(apps, folder)
+		world.Must(t, os.CopyFS(filepath.Join(dir, name), os.DirFS(folder)))
+		if content, err := os.ReadFile(filepath.Join(folder, "ocirepository.yaml")); err == nil {
+			pins[filepath.Join(name, "ocirepository.yaml")] = string(content)
+			if key, next := series(string(content)); newest[key] == nil || next.GreaterThan(newest[key]) {
+				newest[key] = next
+			}
+		}
+	}
+	for name, content := range pins {
+		key, _ := series(content)
+		prefix, next := tagLine.FindStringSubmatch(content)[1], newest[key]
+		for _, version := range []string{tagLine.FindStringSubmatch(content)[2], next.String(), next.IncMajor().String(), next.IncPatch().String() + "-rc.1"} {
+			registry.Push(urlLine.FindStringSubmatch(content)[1], prefix+version)
+		}
+		want[name] = tagLine.ReplaceAllString(content, "    tag: "+prefix+next.String())
+	}
+	checkIn(t, dir)
+	pawl(t, dir, 0, "apply", "--policy", "minor", "--mirror", "oci://="+registry.Address+"/")
+	expectOnlyVersionsChanged(t, dir, want)
+	t.Logf("%d pins in %d folders", len(want), len(folders))
+}
+
+// realIndexes serves the corpus's indexes, and returns them as Helm's own loader reads them.
+func realIndexes(t *testing.T) (url string, indexes map[string]*repo.IndexFile) {
+	t.Helper()
+	dir := world.Corpus(t, "indexes")
+	server := httptest.NewServer(http.FileServer(http.Dir(dir)))
+	t.Cleanup(server.Close)
+	files, _ := filepath.Glob(filepath.Join(dir, "*", "index.yaml"))
+	if len(files) == 0 {
+		t.Fatalf("%s has no indexes", dir)
+	}
+	indexes = map[string]*repo.IndexFile{}
+	for _, file := range files {
+		index, err := repo.LoadIndexFile(file)
+		world.Must(t, err)
+		indexes[filepath.Base(filepath.Dir(file))] = index
+	}
+	return server.URL, indexes
+}
+
+func TestRealIndexes(t *testing.T) {
+	t.Parallel()
+	url, indexes := realIndexes(t)
+	dir, files, want := t.TempDir(), world.Files{}, map[string]string{}
+	for name, index := range indexes {
+		files["clusters/"+name+"/charts.yaml"] = world.HelmRepository("https://charts.example/" + name)
+		for chart, versions := range index.Entries {
+			// Helm sorts the newest first, and is asked what the newest within the same series is.
+			oldest, file := versions[len(versions)-1].Version, "clusters/"+name+"/"+chart+".yaml"
+			files[file] = world.HelmRelease(chart, `"`+oldest+`"`)
+			from := semver.MustParse(oldest)
+			series := fmt.Sprintf("%d.x", from.Major())
+			if from.Major() == 0 {
+				series = fmt.Sprintf("0.%d.x", from.Minor())
+			}
+			if to, err := index.Get(chart, series); err == nil && semver.MustParse(to.Version).GreaterThan(from) {
+				want[file] = world.HelmRelease(chart, `"`+to.Version+`"`)
+			}
+		}
+	}
+	files.Write(t, dir)
+	checkIn(t, dir)
+	mirror := "https://charts.example=" + url
+
+	t.Run("versions equal Helm's", func(t *testing.T) { expectHelmsVersions(t, dir, mirror, indexes) })
+	t.Run("apply", func(t *testing.T) {
+		pawl(t, dir, 0, "apply", "--policy", "minor", "--mirror", mirror)
+		expectOnlyVersionsChanged(t, dir, want)
+		t.Logf("%d of %d releases moved", len(want), len(files)-len(indexes))
+	})
+}
+
+func expectHelmsVersions(t *testing.T, dir, mirror string, indexes map[string]*repo.IndexFile) {
+	t.Helper()
+	ctx := t.Context()
+	running, err := embedded.Start(ctx, embedded.Options{Repositories: []string{dir}, Mirrors: []string{mirror}, Once: true, DryRun: true, DataDir: t.TempDir()})
+	world.Must(t, err)
+	defer func() { world.Must(t, running.Close()) }()
+	api := client.New(running.Conn())
+	scan, err := api.Scan(ctx, &pawlv1.ScanRequest{})
+	world.Must(t, err)
+	round, err := api.WatchRound(ctx, &pawlv1.WatchRoundRequest{RepositoryId: scan.GetRepositories()[0].GetId(), Sweep: scan.GetSweep()})
+	for err == nil {
+		_, err = round.Recv()
+	}
+	var sources *pawlv1.ListSourcesResponse
+	world.Await(t, "every source is scanned", func() bool {
+		sources, err = api.ListSources(ctx, &pawlv1.ListSourcesRequest{})
+		world.Must(t, err)
+		return len(sources.GetSources()) == len(indexes) && !slices.ContainsFunc(sources.GetSources(), func(s *pawlv1.SourceHead) bool { return s.GetSweep() == 0 })
+	})
+	for _, head := range sources.GetSources() {
+		for chart, entries := range indexes[filepath.Base(head.GetSource().GetUrl())].Entries {
+			var got []string
+			for page, err := range client.Pages(func(token string) (*pawlv1.ListVersionsResponse, error) {
+				return api.ListVersions(ctx, &pawlv1.ListVersionsRequest{SourceId: head.GetSource().GetId(), Chart: chart, PageSize: 100, PageToken: token})
+			}) {
+				world.Must(t, err)
+				got = append(got, lists.Map(page.GetVersions(), (*pawlv1.Version).GetVersion)...)
+			}
+			if want := lists.Set(lists.Map(entries, func(e *repo.ChartVersion) string { return e.Version })); !slices.Equal(got, want) {
+				t.Errorf("%s in %s:\n got %q\nwant %q", chart, head.GetSource().GetUrl(), got, want)
+			}
+		}
+	}
+}

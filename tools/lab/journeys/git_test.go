@@ -1,0 +1,269 @@
+package journeys
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"golang.org/x/crypto/ssh"
+
+	"github.com/pawl-dev/pawl/tools/lab/internal/world"
+)
+
+const (
+	added   = "Add the fleet"
+	updated = "Update shop chart to 1.4.9"
+)
+
+// dueShop returns a remote in which shop is due for 1.4.9.
+func dueShop(t *testing.T) (*world.Remote, *world.Charts) {
+	t.Helper()
+	t.Parallel()
+	charts := world.NewCharts(t)
+	charts.Publish("shop", "1.4.2", "1.4.9")
+	return world.NewRemote(t, world.Shop(charts.URL)), charts
+}
+
+func expectSubjects(t *testing.T, remote *world.Remote, want ...string) {
+	t.Helper()
+	if got := remote.Subjects(); !slices.Equal(got, want) {
+		t.Errorf("commits = %q, want %q", got, want)
+	}
+	remote.Git("fsck", "--strict")
+}
+
+func TestLostRaceIsRedoneOnTheNewTip(t *testing.T) {
+	remote, charts := dueShop(t)
+	const races = 25 // more than the stale rounds that Pawl allows
+	want := []string{added}
+	for race := range races {
+		want = append(want, fmt.Sprint("Unrelated ", race+1))
+	}
+	remote.BeforePush(func(push int) {
+		if push <= races {
+			remote.Commit(want[push], world.Files{"clusters/prod/settings.yaml": fmt.Sprintf("apiVersion: v1\nkind: ConfigMap\nmetadata: {name: settings}\ndata: {n: %q}\n", want[push])})
+		}
+	})
+	pawl(t, t.TempDir(), 0, "apply", remote.Address)
+	expectSubjects(t, remote, append(want, updated)...)
+	if scans := charts.Count("/index.yaml"); scans != 1 {
+		t.Errorf("%d scans, want 1", scans)
+	}
+}
+
+func TestNoWriteOnStaleGrounds(t *testing.T) {
+	const prod = "clusters/prod/shop.yaml"
+	for name, race := range map[string]struct {
+		files    world.Files
+		wantProd string
+	}{
+		"a hold is added":      {world.Files{prod: world.HelmRelease("shop", "1.4.2", "chart=~1.4", "hold=no")}, "1.4.2"},
+		"a person goes higher": {world.Files{prod: world.HelmRelease("shop", "1.5.0", "chart=~1.4")}, "1.5.0"},
+		"pawl.yaml appears":    {world.Files{"pawl.yaml": "rules: [{match: {cluster: prod}, skip: 1.4.9}]"}, "1.4.2"},
+		"the pin's line moves": {world.Files{prod: "# shop\n" + world.HelmRelease("shop", "1.4.2", "chart=~1.4")}, "1.4.9"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			remote, _ := dueShop(t)
+			remote.BeforePush(func(push int) {
+				if push == 1 {
+					remote.Commit("Race", race.files)
+				}
+			})
+			pawl(t, t.TempDir(), 0, "apply", remote.Address)
+			expectSubjects(t, remote, added, "Race", updated)
+			if got := remote.File(prod); !strings.Contains(got, "version: "+race.wantProd+"\n") {
+				t.Errorf("prod has:\n%s", got)
+			}
+		})
+	}
+}
+
+func TestReleaseAddedToASharedPinMakesTheChangeStale(t *testing.T) {
+	t.Parallel()
+	registry := world.NewRegistry(t)
+	registry.Push("shop", "1.4.9")
+	release := "{apiVersion: helm.toolkit.fluxcd.io/v2, kind: HelmRelease, metadata: {name: %s, annotations: {%s}}, spec: {chartRef: {kind: OCIRepository, name: shared}}}"
+	remote := world.NewRemote(t, world.Files{
+		"source.yaml": fmt.Sprintf("{apiVersion: source.toolkit.fluxcd.io/v1, kind: OCIRepository, metadata: {name: shared}, spec: {url: %q, ref: {tag: 1.4.2}}}", registry.Address+"/shop"),
+		"a.yaml":      fmt.Sprintf(release, "first", "pawl.dev/chart: patch"),
+	})
+	remote.BeforePush(func(int) {
+		remote.Commit("Race", world.Files{"b.yaml": fmt.Sprintf(release, "second", "pawl.dev/hold: not yet")})
+	})
+	pawl(t, t.TempDir(), 0, "apply", remote.Address)
+	expectSubjects(t, remote, added, "Race")
+}
+
+func TestPushWhoseReplyIsLostIsNotRepeated(t *testing.T) {
+	remote, _ := dueShop(t)
+	remote.Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		if strings.HasSuffix(r.URL.Path, world.PushSuffix) {
+			next.ServeHTTP(httptest.NewRecorder(), r)
+			http.Error(w, "upstream went away", http.StatusBadGateway)
+			return
+		}
+		next.ServeHTTP(w, r)
+	})
+	result := decodePlan(t, pawl(t, t.TempDir(), 0, "apply", remote.Address, "-o", "json"))
+	expectSubjects(t, remote, added, updated)
+	if len(result.Commits) != 1 || result.Commits[0].Hash != remote.Git("rev-parse", "main") {
+		t.Errorf("reported commits = %v, want the one that landed", result.Commits)
+	}
+}
+
+func TestShallowCloneFollowsTheRemote(t *testing.T) {
+	remote, _ := dueShop(t)
+	remote.Commit("B", world.Files{"b": "b"})
+	cache := t.TempDir()
+	pawl(t, cache, 0, "plan", remote.Address, "--data-dir", cache)
+	for _, name := range []string{"C", "D", "E"} {
+		remote.Commit(name, world.Files{name: name})
+	}
+	pawl(t, cache, 0, "apply", remote.Address, "--data-dir", cache)
+	expectSubjects(t, remote, added, "B", "C", "D", "E", updated)
+
+	// Reset to before the clone's first commit, then with its objects damaged.
+	for _, damage := range []bool{false, true} {
+		remote.Git("update-ref", "refs/heads/main", remote.Git("rev-list", "--max-parents=0", "main"))
+		packs, _ := filepath.Glob(filepath.Join(cache, "*", "clones", "*", "objects", "pack", "*.pack"))
+		if len(packs) == 0 {
+			t.Fatal("the clones are not where this test looks")
+		}
+		for _, pack := range packs {
+			if damage {
+				world.Must(t, os.Truncate(pack, 20))
+			}
+		}
+		pawl(t, cache, 0, "apply", remote.Address, "--data-dir", cache)
+		expectSubjects(t, remote, added, updated)
+	}
+}
+
+func TestForcePushDuringThePushIsNotUndone(t *testing.T) {
+	remote, _ := dueShop(t)
+	remote.Commit("B", world.Files{"b": "b"})
+	remote.Commit("C", world.Files{"c": "c"})
+	remote.BeforePush(func(push int) {
+		if push == 1 {
+			remote.Git("update-ref", "refs/heads/main", "main~2")
+		}
+	})
+	pawl(t, t.TempDir(), 0, "apply", remote.Address)
+	expectSubjects(t, remote, added, updated)
+}
+
+func TestProtectedBranch(t *testing.T) {
+	remote, _ := dueShop(t)
+	remote.Protect("changes need a review")
+	for _, address := range []string{remote.Address, remote.Dir} {
+		result := pawl(t, t.TempDir(), 1, "apply", address)
+		if !strings.Contains(result.Stderr, "changes need a review") || strings.Contains(result.Stdout, "Pushed") {
+			t.Errorf("%s: %+v", address, result)
+		}
+	}
+	if pushes := remote.Count(world.PushSuffix); pushes != 1 {
+		t.Errorf("%d pushes, want 1", pushes)
+	}
+}
+
+func TestHostThatRequiresMultiAck(t *testing.T) {
+	remote, charts := dueShop(t)
+	remote.Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		body, _ := io.ReadAll(r.Body)
+		if strings.HasSuffix(r.URL.Path, "/git-upload-pack") && !bytes.Contains(body, []byte("multi_ack")) {
+			http.Error(w, "Clients must support multi-ack.", http.StatusBadRequest)
+			return
+		}
+		r.Body = io.NopCloser(bytes.NewReader(body))
+		next.ServeHTTP(w, r)
+	})
+	cache := t.TempDir()
+	pawl(t, cache, 0, "apply", remote.Address, "--data-dir", cache)
+	charts.Publish("shop", "1.4.10")
+	pawl(t, cache, 0, "apply", remote.Address, "--data-dir", cache)
+	expectSubjects(t, remote, added, updated, "Update shop chart to 1.4.10")
+}
+
+func TestEveryOtherTreeEntryStaysAsItWas(t *testing.T) {
+	remote, _ := dueShop(t)
+	work := t.TempDir()
+	world.Git(t, work, "clone", "--quiet", remote.Dir, ".")
+	world.Files{"clusters/prod.txt": "sorts beside a folder", "clusters/prod/é \"quoted\".txt": "x", "run.sh": "#!/bin/sh"}.Write(t, work)
+	world.Must(t, os.Symlink("../../../outside.yaml", filepath.Join(work, "clusters/prod/link.yaml")))
+	world.Git(t, work, "add", "--all")
+	world.Git(t, work, "update-index", "--chmod=+x", "run.sh", "clusters/prod/shop.yaml")
+	world.Git(t, work, "update-index", "--add", "--cacheinfo", "160000,"+strings.Repeat("1", 40)+",clusters/prod/vendor")
+	world.Git(t, work, "commit", "--quiet", "--message", "Odd entries")
+	world.Git(t, work, "push", "--quiet", "origin", "HEAD:main", "HEAD:refs/heads/other")
+
+	pawl(t, work, 0, "apply", remote.Dir)
+	expectSubjects(t, remote, added, "Odd entries", updated)
+	var changes []string
+	for line := range strings.SplitSeq(remote.Git("diff-tree", "-r", "other", "main"), "\n") {
+		fields := strings.Fields(line)
+		changes = append(changes, strings.Join([]string{fields[0], fields[1], fields[5]}, " "))
+	}
+	if want := []string{":100755 100755 clusters/prod/shop.yaml", ":100644 100644 clusters/staging/shop.yaml"}; !slices.Equal(changes, want) {
+		t.Errorf("changed %q, want %q", changes, want)
+	}
+}
+
+func TestBranchFlag(t *testing.T) {
+	remote, _ := dueShop(t)
+	remote.Git("branch", "release", "main")
+	if result := pawl(t, t.TempDir(), 1, "apply", remote.Address, "--branch", "relase"); !strings.Contains(result.Stderr, "there is main, release") {
+		t.Errorf("stderr = %q", result.Stderr)
+	}
+	pawl(t, t.TempDir(), 0, "apply", remote.Address, "--branch", "release")
+	expectSubjects(t, remote, added)
+	if subject := remote.Git("log", "-1", "--format=%s", "release"); subject != updated {
+		t.Errorf("release is at %q", subject)
+	}
+}
+
+func TestHTTPSWithOwnCAAndPasswordInTheURL(t *testing.T) {
+	_, charts := dueShop(t)
+	remote, dir := world.NewTLSRemote(t, world.Shop(charts.URL)), t.TempDir()
+	remote.Intercept(world.RequireLogin("bot", "s3cret"))
+	address := strings.Replace(remote.Address, "://", "://bot:s3cret@", 1)
+	untrusted := pawl(t, dir, 1, "apply", address)
+	if !strings.Contains(untrusted.Stderr, "unknown authority") {
+		t.Errorf("stderr = %q", untrusted.Stderr)
+	}
+	world.Files{"ca.pem": remote.CA(), "config.yaml": "network: {caFile: ca.pem}"}.Write(t, dir)
+	trusted := pawl(t, dir, 0, "apply", address, "--config", "config.yaml", "-o", "json", "-v")
+	expectSubjects(t, remote, added, updated)
+	if said := fmt.Sprint(untrusted, trusted); strings.Contains(said, "s3cret") {
+		t.Errorf("the password was printed:\n%s", said)
+	}
+}
+
+func TestSSHChecksHostKeys(t *testing.T) {
+	remote, charts := dueShop(t)
+	host, dir := remote.ServeSSH(), t.TempDir()
+	apply := func(code int, knownHosts string) string {
+		config := fmt.Sprintf("credentials: [{url: %q, sshKeyFile: key, knownHostsFile: known_hosts}]", host.Address)
+		world.Files{"key": host.ClientKey, "known_hosts": knownHosts, "config.yaml": config}.Write(t, dir)
+		return pawl(t, dir, code, "apply", host.Address, "--config", "config.yaml").Stderr
+	}
+	stranger, _ := world.NewEd25519(t)
+	for knownHosts, want := range map[string]string{"": "is not in known_hosts", host.KnownHosts(stranger.PublicKey()): "differs from the one at"} {
+		if stderr := apply(1, knownHosts); !strings.Contains(stderr, want) {
+			t.Errorf("stderr = %q, want %q", stderr, want)
+		}
+	}
+	expectSubjects(t, remote, added)
+	// Whichever one of its keys is known, that is the one it is asked for.
+	for i, key := range []ssh.PublicKey{host.RSA, host.Ed25519} {
+		charts.Publish("shop", fmt.Sprint("1.4.1", i))
+		apply(0, host.KnownHosts(key))
+	}
+	expectSubjects(t, remote, added, "Update shop chart to 1.4.10", "Update shop chart to 1.4.11")
+}
