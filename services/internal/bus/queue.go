@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 )
 
@@ -54,21 +55,20 @@ func (b *Bus) Serve(ctx context.Context, queue Queue, limit int, handle Handler)
 }
 
 // consume passes on messages one by one. None is fetched ahead, so that a busy
-// replica leaves work to the others.
+// replica leaves work to the others. The client's Messages iterator does not serve: with
+// batches of one it can miss a pull, and then stalls until its heartbeat.
 func (b *Bus) consume(ctx context.Context, consumer jetstream.Consumer, take func(jetstream.Msg)) error {
-	messages, err := consumer.Messages(jetstream.PullMaxMessages(1), jetstream.PullExpiry(max(b.options.LeaseTTL, time.Second)))
-	if err != nil {
-		return err
-	}
-	defer messages.Stop()
 	for {
-		message, err := messages.Next(jetstream.NextContext(ctx))
+		pull, cancel := context.WithTimeout(ctx, max(b.options.LeaseTTL, time.Second))
+		message, err := consumer.Next(jetstream.FetchContext(pull))
+		cancel()
 		switch {
 		case ctx.Err() != nil:
 			return nil
 		case err == nil:
 			take(message)
-		case errors.Is(err, jetstream.ErrMsgIteratorClosed), errors.Is(err, jetstream.ErrConsumerDeleted):
+		case errors.Is(err, nats.ErrTimeout), errors.Is(err, context.DeadlineExceeded):
+		case errors.Is(err, nats.ErrConnectionClosed), errors.Is(err, jetstream.ErrConsumerDeleted):
 			return fmt.Errorf("reading from the bus: %w", err)
 		default:
 			b.options.Log.Warn("waiting for the bus", "error", err)

@@ -2,8 +2,10 @@ package world
 
 import (
 	"bufio"
+	"bytes"
 	"io"
 	"net"
+	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -61,38 +63,51 @@ func (d *Doubler) relay(client net.Conn, upstream string) {
 		return
 	}
 	go func() {
-		_, _ = io.Copy(nats, client)
+		copyFrames(nats, client, d.refuseFirstDelivery)
 		_ = nats.Close()
 	}()
-	for frames := bufio.NewReader(nats); ; {
+	copyFrames(client, nats, d.repeatUpdate)
+}
+
+// refuseFirstDelivery turns the first acknowledgement of a message into a request for it again.
+func (d *Doubler) refuseFirstDelivery(frame []byte, subject string) []byte {
+	// An acknowledgement's subject ends in the count of deliveries and four more numbers.
+	tokens := strings.Split(subject, ".")
+	unacknowledged, isAck := bytes.CutSuffix(frame, []byte("+ACK\r\n"))
+	if !isAck || !strings.HasPrefix(subject, "$JS.ACK.") || tokens[len(tokens)-5] != "1" {
+		return frame
+	}
+	if slices.Contains(tokens, "PAWL_JOBS") {
+		d.Jobs.Add(1)
+	} else {
+		d.Events.Add(1)
+	}
+	return append(unacknowledged, "-NAK\r\n"...)
+}
+
+// repeatUpdate serves for watches, whose messages are not acknowledged.
+func (d *Doubler) repeatUpdate(frame []byte, subject string) []byte {
+	if !strings.HasPrefix(subject, "$KV.pawl_state.") {
+		return frame
+	}
+	d.Updates.Add(1)
+	return append(frame, frame...)
+}
+
+func copyFrames(to io.Writer, from io.Reader, alter func(frame []byte, subject string) []byte) {
+	for frames := bufio.NewReader(from); ; {
 		frame, subject, err := readFrame(frames)
-		if counter := d.counter(subject); counter != nil {
-			counter.Add(1)
-			frame = append(frame, frame...)
-		}
-		if _, writeErr := client.Write(frame); err != nil || writeErr != nil {
+		if _, writeErr := to.Write(alter(frame, subject)); err != nil || writeErr != nil {
 			return
 		}
 	}
-}
-
-func (d *Doubler) counter(subject string) *atomic.Int64 {
-	switch {
-	case strings.HasPrefix(subject, "pawl.jobs."):
-		return &d.Jobs
-	case strings.HasPrefix(subject, "pawl.events."):
-		return &d.Events
-	case strings.HasPrefix(subject, "$KV.pawl_state."):
-		return &d.Updates
-	}
-	return nil
 }
 
 // readFrame reads one line of the NATS protocol, with its payload if it is a message.
 func readFrame(frames *bufio.Reader) (frame []byte, subject string, err error) {
 	line, err := frames.ReadBytes('\n')
 	fields := strings.Fields(string(line))
-	if err != nil || len(fields) < 4 || fields[0] != "MSG" && fields[0] != "HMSG" {
+	if err != nil || len(fields) < 3 || !slices.Contains([]string{"MSG", "HMSG", "PUB", "HPUB"}, fields[0]) {
 		return line, "", err
 	}
 	size, err := strconv.Atoi(fields[len(fields)-1])
