@@ -104,7 +104,7 @@ func Default() *Config {
 	config := &Config{
 		Interval:     Duration(time.Minute),
 		RoundTimeout: Duration(10 * time.Second),
-		Network:      Network{Timeout: Duration(20 * time.Second), RequestsPerSecond: 20},
+		Network:      Network{Timeout: Duration(20 * time.Second), RequestsPerSecond: 50},
 		Bus:          Bus{URL: "nats://127.0.0.1:4222", Replicas: 1, LeaseTTL: Duration(10 * time.Second)},
 		Services:     Addresses{Scanner: "127.0.0.1:7421", PolicyEngine: "127.0.0.1:7422", GitCommitter: "127.0.0.1:7423"},
 	}

@@ -69,12 +69,13 @@ func sections(lines []string) []block {
 		last := len(texts) - 1
 		if len(texts[last])+1+len(lines[i]) <= maxSection {
 			texts[last] += "\n" + lines[i]
-		} else if len(texts) < maxSections {
-			texts = append(texts, lines[i])
-		} else {
+			continue
+		}
+		if len(texts) == maxSections {
 			texts[last] += fmt.Sprintf("\n… and %d more; see `pawl history`", len(lines)-i)
 			break
 		}
+		texts = append(texts, lines[i])
 	}
 	blocks := make([]block, len(texts))
 	for i, content := range texts {

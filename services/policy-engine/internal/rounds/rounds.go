@@ -58,7 +58,7 @@ func (e *engine) supervise(ctx context.Context) error {
 		for _, id := range ids {
 			if running[id] == nil {
 				var own context.Context
-				own, running[id] = context.WithCancel(ctx)
+				own, running[id] = context.WithCancel(ctx) //nolint:gosec // called below, or ended with ctx
 				deciders.Go(func() {
 					e.Bus.Lead(own, "decide."+id, func(ctx context.Context) error { return newDecider(e, id).run(ctx) })
 				})

@@ -72,7 +72,10 @@ func (s *scanner) schedule(ctx context.Context) error {
 		defer ticker.Stop()
 		ticks = ticker.Chan()
 	}
-	outcomes, wants := map[string]*pawlv1.Outcome{}, map[string]*pawlv1.Wants{}
+	seen := map[string]*feedback{}
+	for _, target := range s.targets {
+		seen[target.Repository.GetId()] = &feedback{}
+	}
 	if err := s.forgetOthers(ctx); err != nil {
 		return err
 	}
@@ -84,19 +87,8 @@ func (s *scanner) schedule(ctx context.Context) error {
 			}
 		}
 		for _, target := range s.targets {
-			id := target.Repository.GetId()
-			if outcome := bus.Outcomes.In(s.view, id); outcome != outcomes[id] {
-				if outcomes[id] = outcome; !due && s.outdatesInventory(outcome) {
-					if _, err := s.sweep(ctx, []config.Target{target}, scope{}); err != nil {
-						return err
-					}
-				}
-			}
-			if want := bus.Wants.In(s.view, id); want != wants[id] {
-				wants[id] = want
-				if err := s.serveWants(ctx, want); err != nil {
-					return err
-				}
+			if err := s.answer(ctx, target, seen[target.Repository.GetId()], due); err != nil {
+				return err
 			}
 		}
 		select {
@@ -108,6 +100,26 @@ func (s *scanner) schedule(ctx context.Context) error {
 			return nil
 		}
 	}
+}
+
+// feedback is what the scanner last saw come back about a repository.
+type feedback struct {
+	outcome *pawlv1.Outcome
+	wants   *pawlv1.Wants
+}
+
+func (s *scanner) answer(ctx context.Context, target config.Target, seen *feedback, justSwept bool) error {
+	before, id := *seen, target.Repository.GetId()
+	seen.outcome, seen.wants = bus.Outcomes.In(s.view, id), bus.Wants.In(s.view, id)
+	if seen.outcome != before.outcome && !justSwept && s.outdatesInventory(seen.outcome) {
+		if _, err := s.sweep(ctx, []config.Target{target}, scope{}); err != nil {
+			return err
+		}
+	}
+	if seen.wants == before.wants {
+		return nil
+	}
+	return s.serveWants(ctx, seen.wants)
 }
 
 func (s *scanner) outdatesInventory(outcome *pawlv1.Outcome) bool {

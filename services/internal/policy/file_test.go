@@ -1,0 +1,67 @@
+package policy_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/pawl-dev/pawl/internal/lists"
+	"github.com/pawl-dev/pawl/services/internal/policy"
+	"github.com/pawl-dev/pawl/services/internal/problem"
+)
+
+func TestFileFaults(t *testing.T) {
+	for content, want := range map[string]string{
+		"version: 2":                                  "pawl.yaml:1: this version of Pawl reads only version: 1",
+		"version: 1\nrulez: []":                       `pawl.yaml:2: unknown key "rulez"; did you mean "rules"?`,
+		"rules:\n- match: {namepsace: web}":           `pawl.yaml:2: unknown key "namepsace"; did you mean "namespace"?`,
+		"rules:\n- chart: patch\n- chart: ~one":       `pawl.yaml:3: chart: "~one" is not a valid range`,
+		"rules:\n- {match: {update: huge}}":           `pawl.yaml:2: update: "huge" is not a size`,
+		"rules:\n- {match: {cluster: '[a'}}":          `pawl.yaml:2: cluster: "[a" is not a valid glob`,
+		"rules:\n- {enforce: maybe}":                  "pawl.yaml:2: enforce must be true or false",
+		"rules: {chart: patch}":                       "pawl.yaml:1: rules must be a list",
+		"rules:\n- chart: patch\n  chart: minor":      `pawl.yaml:3: invalid YAML: key "chart" is already set at line 2`,
+		"rules: []\n---\nrules: []":                   "pawl.yaml:3: only one YAML document",
+		"clusters:\n- {name: a, paths: [../another]}": `pawl.yaml:2: path "../another" is outside the repository`,
+	} {
+		file, problems := policy.ParseFile([]byte(content))
+		if got := strings.Join(lists.Map(problems, problem.String), "\n"); file != nil || !strings.Contains(got, want) {
+			t.Errorf("%q:\n got %s\nwant %s", content, got, want)
+		}
+	}
+}
+
+func TestResolve(t *testing.T) {
+	file, problems := policy.ParseFile([]byte(`rules:
+  - {chart: patch, skip: 1.0.1}
+  - {match: {namespace: "mon*"}, chart: major}
+  - {match: {labels: {env: prod}}, chart: "~1.4", enforce: true}
+  - {match: {path: legacy}, chart: "1.x"}
+  - {match: {release: [web/cart, till], update: minor}, chart: minor}
+  - {match: {image: "*"}, chart: "*"}
+`))
+	if len(problems) > 0 {
+		t.Fatal(problems)
+	}
+	prod := map[string]string{"env": "prod"}
+	for name, c := range map[string]struct {
+		subject          policy.Subject
+		annotation, want string
+	}{
+		"a rule overrides the default":     {policy.Subject{}, "", "patch"},
+		"a later rule overrides":           {policy.Subject{Namespace: "monitoring"}, "", "major"},
+		"an annotation overrides":          {policy.Subject{Namespace: "monitoring"}, "^2", "^2"},
+		"but not what is enforced":         {policy.Subject{Labels: prod}, "^2", "~1.4"},
+		"which a later rule still does":    {policy.Subject{Labels: prod, Files: []string{"legacy/web/shop.yaml"}}, "^2", "1.x"},
+		"a release by namespace and name":  {policy.Subject{Namespace: "web", Release: "cart", Update: policy.Minor}, "", "minor"},
+		"but only for that size of update": {policy.Subject{Namespace: "web", Release: "cart", Update: policy.Major}, "", "patch"},
+	} {
+		annotations := policy.Settings{}
+		if c.annotation != "" {
+			annotations[policy.KeyChart] = policy.Setting{Text: c.annotation}
+		}
+		got := file.Resolve(c.subject, policy.Settings{policy.KeyChart: {Text: "default"}}, annotations)
+		if got[policy.KeyChart].Text != c.want || got[policy.KeySkip].Origin != "pawl.yaml:2" {
+			t.Errorf("%s: chart %q with skip from %q; want %q and the first rule's skip", name, got[policy.KeyChart].Text, got[policy.KeySkip].Origin, c.want)
+		}
+	}
+}

@@ -1,0 +1,36 @@
+package source_test
+
+import (
+	"testing"
+
+	"github.com/pawl-dev/pawl/services/internal/source"
+)
+
+func TestSpellingsOfOneSourceShareAScan(t *testing.T) {
+	for _, c := range []struct {
+		a, b string
+		same bool
+	}{
+		{"https://charts.example/stable", "https://Charts.example:443/stable/", true},
+		{"https://charts.example/stable", "http://charts.example/stable", false},
+		{"oci://docker.io/redis", "oci://index.docker.io/library/redis", true},
+		{"oci://reg.example/library/a/b", "oci://reg.example/a/b", false},
+		{"oci://reg.example:8443/shop/api", "oci://reg.example/shop/api", false},
+	} {
+		a, errA := source.New(c.a, "")
+		b, errB := source.New(c.b, "")
+		if errA != nil || errB != nil {
+			t.Fatal(errA, errB)
+		}
+		if (a.GetId() == b.GetId()) != c.same || a.GetUrl() != c.a || b.GetAddress() != c.b {
+			t.Errorf("%v and %v: want their own spellings, and the same id %t", a, b, c.same)
+		}
+	}
+}
+
+func TestPasswordIsDropped(t *testing.T) {
+	found, err := source.New("https://reader:hunter2@charts.example", "shop")
+	if err != nil || found.GetUrl() != "https://charts.example" || found.GetAddress() != found.GetUrl() {
+		t.Errorf("got %v, %v", found, err)
+	}
+}

@@ -1,0 +1,104 @@
+package yamldoc_test
+
+import (
+	"strings"
+	"testing"
+
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/yamldoc"
+)
+
+// set gives a value to the scalar at a dotted path of the first document that has one.
+func set(content, path, value string) (string, error) {
+	file, fault := yamldoc.Parse([]byte(content))
+	if fault != nil {
+		return "", fault
+	}
+	for _, document := range file.Documents {
+		if node := yamldoc.Get(document, strings.Split(path, ".")...); node != nil {
+			span, _, err := file.Span(node)
+			if err != nil {
+				return "", err
+			}
+			edited, err := yamldoc.Apply([]byte(content), []*pawlv1.Edit{{Span: span, Value: value}})
+			return string(edited), err
+		}
+	}
+	return "", &yamldoc.Error{Line: 1, Message: "nothing at " + path}
+}
+
+func TestEditChangesOnlyTheValue(t *testing.T) {
+	// In each, @ stands for the value.
+	for name, c := range map[string]struct{ yaml, path, from, to, written string }{
+		"comments and indentation": {"# cache: off\n\nports:\n    - 80\ntag: @  # note\n", "tag", "1.0.0", "1.0.1", "1.0.1"},
+		"look-alike in a block":    {"conf: |\n  a=1 \n  tag: 1.0.0\ntag: @\n", "tag", "1.0.0", "1.0.1", "1.0.1"},
+		"several documents":        {"---\ntag: @\n---\nkind: ConfigMap\n---\ntag: 1.0.0\n", "tag", "1.0.0", "1.0.1", "1.0.1"},
+		"anchored mapping":         {"web: &img\n  tag: @\njob: *img\n", "web.tag", "1.0.0", "1.0.1", "1.0.1"},
+		"through an alias":         {"a: &v @\ntag: *v\n", "tag", "1.0.0", "1.0.1", "1.0.1"},
+		"through a merge":          {"a: &base {tag: @}\nb:\n  <<: *base\n", "b.tag", "1.0.0", "1.0.1", "1.0.1"},
+		"byte order mark":          {"\ufefftag: @\n", "tag", "1.0.0", "1.0.1", "1.0.1"},
+		"CRLF, no final newline":   {"name: a\r\ntag: @\r\nx: y", "tag", "1.0.0", "1.0.1", "1.0.1"},
+		"accents on the same line": {"{név: 'é😀', tag: @}", "tag", "1.0.0", "1.0.1", "1.0.1"},
+		"on the next line":         {"tag: # why\n  @\n", "tag", "1.0.0", "1.0.1", "1.0.1"},
+		"in a block of its own":    {"tag: >-\n  @\n", "tag", "1.0.0", "1.10", "1.10"},
+		"would be a float":         {"tag: @\n", "tag", "1.9", "1.10", `"1.10"`},
+		"would be an integer":      {"tag: @\n", "tag", "17", "18", `"18"`},
+		"would be a date":          {"tag: @\n", "tag", "1.0.0", "2027-01-09", `"2027-01-09"`},
+		"quoted already":           {"tag: '@'\n", "tag", "1.9", "1.10", "1.10"},
+		"tagged already":           {"tag: !!str @\n", "tag", "1.9", "1.10", "1.10"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			got, err := set(strings.Replace(c.yaml, "@", c.from, 1), c.path, c.to)
+			if want := strings.Replace(c.yaml, "@", c.written, 1); err != nil || got != want {
+				t.Errorf("got %q, %v\nwant %q", got, err, want)
+			}
+		})
+	}
+}
+
+func TestRepeatedEditsDoNotDrift(t *testing.T) {
+	const original = "env: >\n\n  {\n    \"k\": 1\n  }\ntag: 1.0.0\n"
+	content := original
+	for i := 20; i >= 0; i-- {
+		var err error
+		if content, err = set(content, "tag", "1.0."+strings.Repeat("1", i)+"0"); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if content != original {
+		t.Errorf("got %q", content)
+	}
+}
+
+func TestEditIsRefused(t *testing.T) {
+	const content = "# 1.0.0\ntag: 1.0.0\n"
+	for name, edit := range map[string]*pawlv1.Edit{
+		"where the text is not":     {Span: &pawlv1.Span{Offset: 3, Text: "1.0.0", Value: "1.0.0"}, Value: "1.0.1"},
+		"past the end":              {Span: &pawlv1.Span{Offset: 99, Text: "1.0.0", Value: "1.0.0"}, Value: "1.0.1"},
+		"in a comment":              {Span: &pawlv1.Span{Offset: 2, Text: "1.0.0", Value: "1.0.0"}, Value: "1.0.1"},
+		"of part of a value":        {Span: &pawlv1.Span{Offset: 13, Text: "1.0", Value: "1.0"}, Value: "1.1"},
+		"with more than a version":  {Span: &pawlv1.Span{Offset: 13, Text: "1.0.0", Value: "1.0.0"}, Value: "1.0.1\nsuspend: true"},
+		"that leaves a bare number": {Span: &pawlv1.Span{Offset: 13, Text: "1.0.0", Value: "1.0.0"}, Value: "1.1"},
+	} {
+		if edited, err := yamldoc.Apply([]byte(content), []*pawlv1.Edit{edit}); err == nil {
+			t.Errorf("an edit %s gave %q", name, edited)
+		}
+	}
+}
+
+func TestFaultsHaveLineAndCause(t *testing.T) {
+	for content, want := range map[string]string{
+		"a: 1\n b: 2\n":           "line 2: invalid YAML",
+		"a: 1\nb: [1,\nc: 2\n":    "line 2: invalid YAML",
+		"a: 1\nb: \"open\nc: 2":   "line 2: invalid YAML",
+		"a: 1\nchart: >=2 <4\n":   "needs quotes",
+		"a: 1\nb: caf\xe9\n":      "line 2: the file is not UTF-8",
+		"\xff\xfea\x00:\x00":      "line 1: the file is UTF-16",
+		"a:\n\tb: 1\n":            "line 2: invalid YAML",
+		"a: 1\n---\nb: *absent\n": "line 3: invalid YAML",
+	} {
+		if _, fault := yamldoc.Parse([]byte(content)); fault == nil || !strings.Contains(fault.Error(), want) {
+			t.Errorf("%q: got %v, want %q", content, fault, want)
+		}
+	}
+}
