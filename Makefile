@@ -1,0 +1,43 @@
+# test and demo need only Go, git and make. lint also needs buf and golangci-lint.
+
+PROTOC_GEN_GO      := google.golang.org/protobuf/cmd/protoc-gen-go@v1.36.12
+PROTOC_GEN_GO_GRPC := google.golang.org/grpc/cmd/protoc-gen-go-grpc@v1.6.2
+MODULES            := . tools/lab
+
+TOOLS := $(CURDIR)/.tools/bin
+export PATH := $(TOOLS):$(PATH)
+
+# A folder of real fleets and indexes; the tests that read it skip without one.
+export PAWL_CORPUS ?= $(realpath ../shared/corpus)
+
+.PHONY: build test e2e demo lint generate plugins
+
+build:
+	go build -o bin/ ./tools/pawl ./services/...
+
+# -count=1, because the journeys build the binary themselves, which the test cache cannot see.
+test:
+	go test -count=1 $(TESTFLAGS) work
+
+e2e:
+	go test -count=1 -tags e2e $(TESTFLAGS) ./tools/lab/e2e/...
+
+demo:
+	@go run ./tools/lab/cmd/demo
+
+lint: plugins
+	go vet -tags e2e work
+	for module in $(MODULES); do (cd $$module && golangci-lint run ./... && go mod tidy -diff) || exit 1; done
+	buf lint
+	buf format --diff --exit-code
+	@fresh=$$(mktemp -d) && trap 'rm -rf "$$fresh"' EXIT && buf generate --output "$$fresh" && \
+		diff -r -x '*.proto' "$$fresh/proto" proto || { echo 'The generated code is stale; run make generate.' >&2; exit 1; }
+
+generate: plugins
+	find proto -name '*.pb.go' -delete
+	buf format --write
+	buf generate
+
+plugins:
+	GOBIN=$(TOOLS) go install $(PROTOC_GEN_GO)
+	GOBIN=$(TOOLS) go install $(PROTOC_GEN_GO_GRPC)
