@@ -65,8 +65,8 @@ linters:
 
   exclusions:
     rules:
-      # Tests invent passwords, and mocks that misbehave.
-      - {path: "_test\\.go$", linters: [gosec], text: "G101|G7\\d\\d"}
+      # Tests invent passwords, walk their own folders, and have mocks that misbehave.
+      - {path: "_test\\.go$", linters: [gosec], text: "G101|G122|G7\\d\\d"}
 
 formatters:
   enable: [gofmt, goimports]

@@ -69,12 +69,13 @@ func (o Options) config() (*config.Config, error) {
 			return nil, &OptionError{"--policy: " + err.Error()}
 		}
 	}
-	for _, mirror := range o.Mirrors {
-		from, to, _ := strings.Cut(mirror, "=")
-		if from == "" || to == "" {
-			return nil, &OptionError{fmt.Sprintf("--mirror: %q is not FROM=TO", mirror)}
+	for _, written := range o.Mirrors {
+		from, to, _ := strings.Cut(written, "=")
+		mirror := config.Mirror{From: from, To: to}
+		if err := mirror.Check(); err != nil {
+			return nil, &OptionError{"--mirror: " + err.Error()}
 		}
-		settings.Mirrors = append(settings.Mirrors, strictyaml.At[config.Mirror]{Value: config.Mirror{From: from, To: to}})
+		settings.Mirrors = append(settings.Mirrors, strictyaml.At[config.Mirror]{Value: mirror})
 	}
 	if o.Interval > 0 {
 		settings.Interval = config.Duration(o.Interval)

@@ -87,7 +87,9 @@ type Event struct {
 	// The commits that were made, or that would have been.
 	Commits []*Commit `protobuf:"bytes,6,rep,name=commits,proto3" json:"commits,omitempty"`
 	// For a failure, its cause, with the server's own words.
-	Reason        string `protobuf:"bytes,7,opt,name=reason,proto3" json:"reason,omitempty"`
+	Reason string `protobuf:"bytes,7,opt,name=reason,proto3" json:"reason,omitempty"`
+	// The commits are in a checkout only.
+	Unpushed      bool `protobuf:"varint,8,opt,name=unpushed,proto3" json:"unpushed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -171,11 +173,18 @@ func (x *Event) GetReason() string {
 	return ""
 }
 
+func (x *Event) GetUnpushed() bool {
+	if x != nil {
+		return x.Unpushed
+	}
+	return false
+}
+
 var File_pawl_v1_event_proto protoreflect.FileDescriptor
 
 const file_pawl_v1_event_proto_rawDesc = "" +
 	"\n" +
-	"\x13pawl/v1/event.proto\x12\apawl.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x14pawl/v1/change.proto\x1a\x17pawl/v1/inventory.proto\"\x82\x02\n" +
+	"\x13pawl/v1/event.proto\x12\apawl.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x14pawl/v1/change.proto\x1a\x17pawl/v1/inventory.proto\"\x9e\x02\n" +
 	"\x05Event\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12&\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x12.pawl.v1.EventKindR\x04kind\x12.\n" +
@@ -185,7 +194,8 @@ const file_pawl_v1_event_proto_rawDesc = "" +
 	"repository\x12\x19\n" +
 	"\bround_id\x18\x05 \x01(\tR\aroundId\x12)\n" +
 	"\acommits\x18\x06 \x03(\v2\x0f.pawl.v1.CommitR\acommits\x12\x16\n" +
-	"\x06reason\x18\a \x01(\tR\x06reason*^\n" +
+	"\x06reason\x18\a \x01(\tR\x06reason\x12\x1a\n" +
+	"\bunpushed\x18\b \x01(\bR\bunpushed*^\n" +
 	"\tEventKind\x12\x1a\n" +
 	"\x16EVENT_KIND_UNSPECIFIED\x10\x00\x12\x18\n" +
 	"\x14EVENT_KIND_COMMITTED\x10\x01\x12\x1b\n" +

@@ -18,8 +18,8 @@ func (c *Config) check() []*yamldoc.Error {
 		}
 	}
 	for _, mirror := range c.Mirrors {
-		if mirror.Value.From == "" || mirror.Value.To == "" {
-			fail(mirror.Line, "a mirror needs both from and to")
+		if err := mirror.Value.Check(); err != nil {
+			fail(mirror.Line, err.Error())
 		}
 	}
 	for _, credential := range c.Credentials {

@@ -48,6 +48,8 @@ const (
 	CommitOnly CheckoutMode = iota
 	EditOnly
 	CommitAndPush
+	// CatchUpOnly is for reading a checkout whose commits are pushed.
+	CatchUpOnly
 )
 
 // Network governs every outgoing HTTP request.
@@ -59,6 +61,9 @@ type Network struct {
 	Proxy             Secret   `yaml:"proxy"`
 	NoProxy           []string `yaml:"noProxy"`
 }
+
+// GitTimeout is longer, because a git server says nothing while it packs objects or runs hooks.
+func (n Network) GitTimeout() time.Duration { return 3 * n.Timeout.Std() }
 
 // Commit governs what Pawl's commits look like.
 type Commit struct {

@@ -32,7 +32,8 @@ func mustLoad(t *testing.T, content string) (*config.Config, string) {
 
 func TestFaultsNameTheLine(t *testing.T) {
 	for content, want := range map[string]string{
-		"version: 1\nintervall: 1m":             `config.yaml:2: unknown key "intervall"; did you mean "interval"?`,
+		"version: 1\nintervall: 1m":                `config.yaml:2: unknown key "intervall"; did you mean "interval"?`,
+		"mirrors:\n- {from: a, to: 'oci://u:p@b'}": "config.yaml:2: a mirror's URL cannot hold a password",
 		"interval: 5":                           `config.yaml:1: interval: "5" is not a duration`,
 		"policy: newest":                        `config.yaml:1: policy: "newest" is not a valid range`,
 		"mirrors:\n- {from: a}":                 "config.yaml:2: a mirror needs both",

@@ -1,6 +1,8 @@
 package config
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -82,6 +84,20 @@ func (s Secret) Read() (string, error) {
 type Mirror struct {
 	From string `yaml:"from"`
 	To   string `yaml:"to"`
+}
+
+// Check says what is wrong with a mirror, if anything.
+func (m Mirror) Check() error {
+	_, rest, _ := strings.Cut(m.To, "://")
+	host, _, _ := strings.Cut(cmp.Or(rest, m.To), "/")
+	switch {
+	case m.From == "" || m.To == "":
+		return errors.New("a mirror needs both from and to, as FROM=TO on the command line")
+	case strings.Contains(host, "@") && strings.Contains(host[:strings.LastIndex(host, "@")], ":"):
+		// Mirrored URLs are stored and shown.
+		return errors.New("a mirror's URL cannot hold a password; put it in a credentials entry")
+	}
+	return nil
 }
 
 // Mirrored applies the mirror with the longest prefix that fits address. A prefix

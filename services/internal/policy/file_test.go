@@ -11,17 +11,20 @@ import (
 
 func TestFileFaults(t *testing.T) {
 	for content, want := range map[string]string{
-		"version: 2":                                  "pawl.yaml:1: this version of Pawl reads only version: 1",
-		"version: 1\nrulez: []":                       `pawl.yaml:2: unknown key "rulez"; did you mean "rules"?`,
-		"rules:\n- match: {namepsace: web}":           `pawl.yaml:2: unknown key "namepsace"; did you mean "namespace"?`,
-		"rules:\n- chart: patch\n- chart: ~one":       `pawl.yaml:3: chart: "~one" is not a valid range`,
-		"rules:\n- {match: {update: huge}}":           `pawl.yaml:2: update: "huge" is not a size`,
-		"rules:\n- {match: {cluster: '[a'}}":          `pawl.yaml:2: cluster: "[a" is not a valid glob`,
-		"rules:\n- {enforce: maybe}":                  "pawl.yaml:2: enforce must be true or false",
-		"rules: {chart: patch}":                       "pawl.yaml:1: rules must be a list",
-		"rules:\n- chart: patch\n  chart: minor":      `pawl.yaml:3: invalid YAML: key "chart" is already set at line 2`,
-		"rules: []\n---\nrules: []":                   "pawl.yaml:3: only one YAML document",
-		"clusters:\n- {name: a, paths: [../another]}": `pawl.yaml:2: path "../another" is outside the repository`,
+		"version: 2":                                     "pawl.yaml:1: this version of Pawl reads only version: 1",
+		"version: 1\nrulez: []":                          `pawl.yaml:2: unknown key "rulez"; did you mean "rules"?`,
+		"rules:\n- match: {namepsace: web}":              `pawl.yaml:2: unknown key "namepsace"; did you mean "namespace"?`,
+		"rules:\n- chart: patch\n- chart: ~one":          `pawl.yaml:3: chart: "~one" is not a valid range`,
+		"rules:\n- {match: {update: huge}}":              `pawl.yaml:2: update: "huge" is not a size`,
+		"rules:\n- {match: {cluster: '[a'}}":             `pawl.yaml:2: cluster: "[a" is not a valid glob`,
+		"rules:\n- {enforce: maybe}":                     "pawl.yaml:2: enforce must be true or false",
+		"rules:\n- {match: {namespace: }, chart: major}": "pawl.yaml:2: namespace has no value",
+		"rules:\n- hold:\n":                              "pawl.yaml:2: hold has no value",
+		"rules:\n- hold: false\n":                        "pawl.yaml:2: hold: it takes a reason",
+		"rules: {chart: patch}":                          "pawl.yaml:1: rules must be a list",
+		"rules:\n- chart: patch\n  chart: minor":         `pawl.yaml:3: invalid YAML: key "chart" is already set at line 2`,
+		"rules: []\n---\nrules: []":                      "pawl.yaml:3: only one YAML document",
+		"clusters:\n- {name: a, paths: [../another]}":    `pawl.yaml:2: path "../another" is outside the repository`,
 	} {
 		file, problems := policy.ParseFile([]byte(content))
 		if got := strings.Join(lists.Map(problems, problem.String), "\n"); file != nil || !strings.Contains(got, want) {

@@ -1,8 +1,10 @@
 package policy
 
 import (
+	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/pawl-dev/pawl/internal/text"
 )
@@ -50,6 +52,8 @@ func (s Settings) Set(key Key, value, origin string) error {
 		setting.Range, err = ParseRange(value)
 	case key == KeySkip:
 		setting.Skip, err = ParseSkip(value)
+	case key == KeyHold && strings.EqualFold(value, "false"):
+		err = errors.New(`it takes a reason, so "false" would hold too; remove it instead`)
 	case choices[key] != nil && !slices.Contains(choices[key], value):
 		err = fmt.Errorf("%q is not valid; %s", value, text.Suggest(value, choices[key]))
 	}

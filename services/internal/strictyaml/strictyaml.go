@@ -73,6 +73,11 @@ func (d *decoder) decode(node *yaml.Node, target reflect.Value, name string) {
 		target = wrapper.locate(node.Line)
 	}
 	if node = yamldoc.Resolve(node); yamldoc.IsNull(node) {
+		// An empty section is harmless. An empty filter or value would quietly mean something else.
+		_, isText := reflect.TypeAssert[encoding.TextUnmarshaler](target.Addr())
+		if kind := target.Kind(); isText || kind == reflect.String || kind == reflect.Slice && target.Type().Elem().Kind() != reflect.Struct {
+			d.fail(node, name+" has no value")
+		}
 		return
 	}
 	if parser, ok := reflect.TypeAssert[encoding.TextUnmarshaler](target.Addr()); ok && node.Kind == yaml.ScalarNode {

@@ -94,7 +94,7 @@ func TestFaultsHaveLineAndCause(t *testing.T) {
 		"a: 1\nchart: >=2 <4\n":   "needs quotes",
 		"a: 1\nb: caf\xe9\n":      "line 2: the file is not UTF-8",
 		"\xff\xfea\x00:\x00":      "line 1: the file is UTF-16",
-		"a:\n\tb: 1\n":            "line 2: invalid YAML",
+		"a:\n\tb: 1\n":            "here is a tab",
 		"a: 1\n---\nb: *absent\n": "line 3: invalid YAML",
 	} {
 		if _, fault := yamldoc.Parse([]byte(content)); fault == nil || !strings.Contains(fault.Error(), want) {

@@ -76,7 +76,21 @@ func explain(content []byte, err error) *Error {
 	if strings.Contains(fault.ContextMsg, "alias") || strings.Contains(fault.ContextMsg, "block scalar") {
 		message += ` (a value that starts with * or > needs quotes)`
 	}
-	return &Error{Line: line, Message: message}
+	return &Error{Line: line, Message: message + invisibleCause(content, fault.Mark.Line)}
+}
+
+// invisibleCause names white space that looks right and is not, on a line or the one before.
+func invisibleCause(content []byte, line int) string {
+	lines := bytes.Split(content, []byte("\n"))
+	for _, text := range lines[min(max(line-2, 0), len(lines)):min(line, len(lines))] {
+		if bytes.HasPrefix(bytes.TrimLeft(text, " "), []byte("\t")) {
+			return " (YAML is indented with spaces, and here is a tab)"
+		}
+		if bytes.ContainsRune(text, '\u00a0') {
+			return " (here is a no-break space)"
+		}
+	}
+	return ""
 }
 
 // explainEncoding finds the line that the parser's reader does not report.

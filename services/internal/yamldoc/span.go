@@ -18,6 +18,9 @@ func (f *File) Span(scalar *yaml.Node) (*pawlv1.Span, int, error) {
 	if scalar.Kind != yaml.ScalarNode {
 		return nil, 0, errNotOneLine
 	}
+	if scalar.Style&yaml.TaggedStyle != 0 && scalar.Tag != "!!str" {
+		return nil, 0, errors.New("it has the tag " + scalar.Tag)
+	}
 	start := f.skipProperties(f.offset(scalar.Line, scalar.Column))
 	span := &pawlv1.Span{Value: scalar.Value, Text: scalar.Value, Bare: scalar.Style == 0}
 	switch {

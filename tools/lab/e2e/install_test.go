@@ -13,7 +13,7 @@ import (
 	"github.com/pawl-dev/pawl/tools/lab/internal/world"
 )
 
-func goCommand(t *testing.T, dir string, env []string, args ...string) string {
+func goCommand(t *testing.T, dir string, env []string, args ...string) {
 	t.Helper()
 	command := exec.CommandContext(t.Context(), "go", args...)
 	command.Dir, command.Env = dir, append(os.Environ(), env...)
@@ -21,7 +21,6 @@ func goCommand(t *testing.T, dir string, env []string, args ...string) string {
 	if err != nil {
 		t.Fatalf("go %v: %v\n%s", args, err, output)
 	}
-	return strings.TrimSpace(string(output))
 }
 
 func expectWorkingBinary(t *testing.T, pawl string) {

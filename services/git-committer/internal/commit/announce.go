@@ -47,6 +47,7 @@ func describe(commits []repo.Commit) map[string][]*pawlv1.Commit {
 func (w *writer) announceCommits(ctx context.Context, roundID string, commits []*pawlv1.Commit) error {
 	return w.announce(ctx, &pawlv1.Event{
 		Id: ident.Of(w.round.GetRepository().GetId(), roundID), Kind: pawlv1.EventKind_EVENT_KIND_COMMITTED, RoundId: roundID, Commits: commits,
+		Unpushed: w.landedResult() == pawlv1.Result_RESULT_COMMITTED,
 	})
 }
 

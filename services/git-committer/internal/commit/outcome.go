@@ -42,7 +42,8 @@ func (c *committer) look(ctx context.Context, id string) error {
 	}
 	w := &writer{committer: c, round: round, cursor: cursor}
 	due := round.GetChangeBlob() != "" && previous.GetRound().GetId() != round.GetId()
-	resting := c.Clock.Now().Before(previous.GetRetryAt().AsTime()) && round.GetForced() <= previous.GetRound().GetForced()
+	resting := c.Clock.Now().Before(previous.GetRetryAt().AsTime()) && round.GetForced() <= previous.GetRound().GetForced() &&
+		round.GetChangeBlob() == previous.GetRound().GetChangeBlob()
 	if (!due || resting) && cursor.inDoubtAt(round.GetRevision()) {
 		if err := w.settleOnly(ctx, id); err != nil {
 			return err

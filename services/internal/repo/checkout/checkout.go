@@ -10,8 +10,10 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/pawl-dev/pawl/services/internal/config"
+	"github.com/pawl-dev/pawl/services/internal/policy"
 	"github.com/pawl-dev/pawl/services/internal/repo"
 	"github.com/pawl-dev/pawl/services/internal/repo/gitcmd"
 )
@@ -23,6 +25,8 @@ type Checkout struct {
 	git    gitcmd.Git
 	mode   config.CheckoutMode
 	author config.Author
+	// patience is how long the upstream may stay silent.
+	patience time.Duration
 
 	// These are set by Tip.
 	inGit    bool
@@ -32,12 +36,12 @@ type Checkout struct {
 }
 
 // Open opens a directory.
-func Open(dir string, mode config.CheckoutMode, author config.Author) (*Checkout, error) {
+func Open(dir string, mode config.CheckoutMode, settings *config.Config) (*Checkout, error) {
 	root, err := os.OpenRoot(dir)
 	if err != nil {
 		return nil, err
 	}
-	return &Checkout{root: root, git: gitcmd.Git{Dir: dir}, mode: mode, author: author}, nil
+	return &Checkout{root: root, git: gitcmd.Git{Dir: dir}, mode: mode, author: settings.Commit.Author, patience: settings.Network.GitTimeout()}, nil
 }
 
 // Close implements repo.Branch.
@@ -52,8 +56,12 @@ func (c *Checkout) Tip(ctx context.Context) (repo.Tree, error) {
 		_, err := c.git.Run(ctx, "check-ignore", "--quiet", ".")
 		c.inGit = err != nil || exists(filepath.Join(c.git.Dir, ".git"))
 	}
-	if c.mode == config.CommitAndPush {
-		if err := c.catchUp(ctx); err != nil {
+	if root := policyAbove(c.git.Dir); c.inGit && root != "" {
+		return nil, fmt.Errorf("the %s in %s governs this folder; run Pawl on that one", policy.FileName, root)
+	}
+	if c.mode == config.CommitAndPush || c.mode == config.CatchUpOnly {
+		// A reader takes the checkout as it stands; the writer will say what is wrong.
+		if err := c.catchUp(ctx); err != nil && c.mode == config.CommitAndPush {
 			return nil, err
 		}
 	}
@@ -75,6 +83,19 @@ func belowGitDir(dir string) bool {
 		}
 	}
 	return true
+}
+
+// policyAbove returns the folder whose pawl.yaml would be missed by reading only dir, if there is one.
+func policyAbove(dir string) string {
+	for above := dir; above != filepath.Dir(above); above = filepath.Dir(above) {
+		if exists(filepath.Join(above, policy.FileName)) && above != dir {
+			return above
+		}
+		if exists(filepath.Join(above, policy.FileName)) || exists(filepath.Join(above, ".git")) {
+			break
+		}
+	}
+	return ""
 }
 
 func exists(path string) bool {

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/pawl-dev/pawl/services/internal/repo"
+	"github.com/pawl-dev/pawl/services/internal/repo/gitcmd"
 )
 
 // upstream is the remote branch that a checkout pushes to.
@@ -31,12 +32,15 @@ func (c *Checkout) catchUp(ctx context.Context) error {
 	remote, _ := c.git.Run(ctx, "config", "branch."+branch+".remote")
 	ref, _ := c.git.Run(ctx, "config", "branch."+branch+".merge")
 	u := upstream{remote: cmp.Or(remote, "origin"), ref: cmp.Or(ref, "refs/heads/"+branch)}
+	if u.ref != "refs/heads/"+branch {
+		return &repo.RefusedError{Reason: fmt.Sprintf("branch %s tracks %s, and Pawl pushes a branch only to one of the same name", branch, u)}
+	}
 	if u.tip, err = c.remoteTip(ctx, u); err != nil || u.tip == "" {
 		c.upstream = u
 		return err
 	}
 	// The tracking ref is left alone for now: it is the only evidence of a rewind.
-	if _, err := c.git.Run(ctx, "fetch", "--quiet", "--no-tags", "--refmap=", u.remote, u.ref); err != nil {
+	if _, err := c.patiently().Run(ctx, "fetch", "--quiet", "--no-tags", "--refmap=", u.remote, u.ref); err != nil {
 		return err
 	}
 	if u.tip, err = c.git.Run(ctx, "rev-parse", "FETCH_HEAD"); err != nil {
@@ -57,13 +61,23 @@ func (c *Checkout) catchUp(ctx context.Context) error {
 	return nil
 }
 
+// patiently gives up on a transfer that has gone silent.
+func (c *Checkout) patiently() gitcmd.Git {
+	return gitcmd.Git{Dir: c.git.Dir, Env: []string{"GIT_HTTP_LOW_SPEED_LIMIT=1", fmt.Sprintf("GIT_HTTP_LOW_SPEED_TIME=%.0f", max(c.patience.Seconds(), 1))}}
+}
+
 func (c *Checkout) isAncestor(ctx context.Context, older, newer string) bool {
 	_, err := c.git.Run(ctx, "merge-base", "--is-ancestor", older, newer)
 	return err == nil
 }
 
 func (c *Checkout) remoteTip(ctx context.Context, u upstream) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, c.patience)
+	defer cancel()
 	listing, err := c.git.Run(ctx, "ls-remote", u.remote, u.ref)
+	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		return "", fmt.Errorf("%s listed no refs within %s", u.remote, c.patience)
+	}
 	for line := range strings.SplitSeq(listing, "\n") {
 		if hash, ok := strings.CutSuffix(line, "\t"+u.ref); ok {
 			return hash, nil
@@ -76,7 +90,7 @@ func (c *Checkout) push(ctx context.Context) error {
 	u := c.upstream
 	// HEAD descends from u.tip, so the lease forces nothing. It makes the push fail if
 	// the branch has moved at all, which a plain push would not do after a rewind.
-	_, err := c.git.Run(ctx, "push", "--quiet", "--no-follow-tags", "--force-with-lease="+u.ref+":"+u.tip, u.remote, "HEAD:"+u.ref)
+	_, err := c.patiently().Run(ctx, "push", "--quiet", "--no-follow-tags", "--force-with-lease="+u.ref+":"+u.tip, u.remote, "HEAD:"+u.ref)
 	if err == nil {
 		return nil
 	}

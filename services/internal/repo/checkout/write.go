@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -79,6 +80,10 @@ func (w *write) run(ctx context.Context, drafts []repo.Draft) error {
 // prepare settles who commits, and refuses to sweep a person's edits into a commit.
 func (w *write) prepare(ctx context.Context, drafts []repo.Draft) error {
 	w.git.Env = []string{"GIT_LITERAL_PATHSPECS=1"}
+	if dir, err := w.git.Run(ctx, "rev-parse", "--absolute-git-dir"); err == nil &&
+		(exists(filepath.Join(dir, "rebase-merge")) || exists(filepath.Join(dir, "rebase-apply"))) {
+		return errors.New("a rebase is in progress; finish it, or use --no-commit")
+	}
 	if _, err := w.git.Run(ctx, "var", "GIT_COMMITTER_IDENT"); err != nil || w.author != (config.Author{}) {
 		for _, role := range []string{"AUTHOR", "COMMITTER"} {
 			w.git.Env = append(w.git.Env,

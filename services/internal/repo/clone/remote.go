@@ -25,9 +25,6 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/weburl"
 )
 
-// A git server says nothing while it packs objects or runs hooks.
-const patienceFactor = 3
-
 // remote speaks to a git server through go-git's sessions rather than its Remote,
 // because only there can a push name the exact commit that it replaces.
 type remote struct {
@@ -40,7 +37,7 @@ type remote struct {
 
 func newRemote(target config.Target, settings *config.Config, network *outbound.Network) (*remote, error) {
 	address := target.Repository.GetUrl()
-	r := &remote{address: address, url: &url.URL{Scheme: "file"}, network: network, patience: patienceFactor * settings.Network.Timeout.Std()}
+	r := &remote{address: address, url: &url.URL{Scheme: "file"}, network: network, patience: settings.Network.GitTimeout()}
 	if strings.Contains(address, "://") || !strings.HasPrefix(address, "/") && weburl.IsSCP(address) {
 		var err error
 		if r.url, err = weburl.Parse(address); err != nil {
@@ -162,6 +159,9 @@ type statusError struct {
 }
 
 func (e *statusError) Error() string {
+	if strings.HasPrefix(strings.TrimSpace(e.body), "<") {
+		return "the server answered " + e.status + ", with a web page"
+	}
 	return strings.TrimSuffix("the server answered "+e.status+": "+text.Cut(text.Line(e.body), 200), ": ")
 }
 

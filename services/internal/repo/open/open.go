@@ -25,7 +25,7 @@ type Opener struct {
 // Branch opens target. The caller closes it.
 func (o Opener) Branch(ctx context.Context, target config.Target) (repo.Branch, error) {
 	if target.Directory != "" {
-		return checkout.Open(target.Directory, o.Mode, o.Config.Commit.Author)
+		return checkout.Open(target.Directory, o.Mode, o.Config)
 	}
 	return clone.Open(ctx, filepath.Join(o.Dir, "clones", target.Repository.GetId()), target, o.Config, o.Network)
 }

@@ -42,6 +42,9 @@ func escape(s string, limit int) string { return escaper.Replace(text.Cut(text.L
 func compose(event *pawlv1.Event) payload {
 	repository, commits := escape(event.GetRepository().GetName(), 80), event.GetCommits()
 	summary := fmt.Sprintf("Pawl made %s in %s", text.Count(len(commits), "commit"), repository)
+	if event.GetUnpushed() {
+		summary += ", not pushed"
+	}
 	lines := []string{"*" + summary + "*"}
 	if event.GetKind() == pawlv1.EventKind_EVENT_KIND_WRITE_FAILED {
 		summary = "Pawl could not write to " + repository

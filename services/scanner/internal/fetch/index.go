@@ -2,6 +2,7 @@ package fetch
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -19,10 +20,8 @@ func (f *Fetcher) readIndex(ctx context.Context, listing *pawlv1.Catalogs, wante
 	if err != nil {
 		return false, fmt.Errorf("the mirrored URL is invalid: %w", err)
 	}
-	credential, err := f.indexCredential(home)
-	if err != nil {
-		return false, err
-	}
+	// A broken file of logins must not cost the public repositories too.
+	credential, loginErr := f.indexCredential(home)
 	client, index := f.client(home, credential), home.JoinPath("index.yaml")
 	var response *http.Response
 	finish := func() {
@@ -39,7 +38,7 @@ func (f *Fetcher) readIndex(ctx context.Context, listing *pawlv1.Catalogs, wante
 		if response.StatusCode == http.StatusOK || response.StatusCode == http.StatusNotModified && len(header) > 0 {
 			return response.Body, nil
 		}
-		return nil, refusal(response, home, credential.HasLogin())
+		return nil, errors.Join(refusal(response, home, credential.HasLogin()), loginErr)
 	}
 	body, err := get(validators(listing, wanted, previous))
 	if err != nil || response.StatusCode == http.StatusNotModified {

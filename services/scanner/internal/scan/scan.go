@@ -57,6 +57,9 @@ func Run(ctx context.Context, env service.Env) error {
 		opener:  open.Opener{Config: env.Config, Network: network, Dir: env.Dir},
 		fetcher: fetch.New(env.Config, network, env.Clock),
 	}
+	if env.Config.Checkout == config.CommitAndPush && !env.Config.DryRun {
+		s.opener.Mode = config.CatchUpOnly
+	}
 	server := grpc.NewServer()
 	pawlv1.RegisterScannerServiceServer(server, &api{scanner: s})
 	return env.Serve(ctx, server,

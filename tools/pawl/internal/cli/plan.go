@@ -20,7 +20,7 @@ func (a *app) planCommand() *cobra.Command {
 		Short: "Show every pin's decision; write nothing",
 		Long:  "Scan the sources, and show for each pin what would be committed or why nothing would." + repoHelp,
 		Example: `  pawl plan
-  pawl plan --policy minor     # as if every release allowed minor updates
+  pawl plan --policy minor     # minor updates wherever there is no policy
   pawl plan --exit-code -o json`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {

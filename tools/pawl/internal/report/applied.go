@@ -2,6 +2,7 @@ package report
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/pawl-dev/pawl/internal/lists"
@@ -87,6 +88,9 @@ func (a Applied) Show(p *ui.Printer) {
 		for _, c := range own {
 			p.Line(ui.Plain, text.ShortHash(c.Hash)+" "+c.Subject)
 		}
+	}
+	if a.HasUpdates() && !slices.ContainsFunc(a.Repositories, func(r *Repository) bool { return r.Result != "" || r.Error != "" }) {
+		p.Line(ui.Yellow, "Nothing was written: this is a dry run.")
 	}
 	if len(a.Edited) > 0 {
 		p.Gap()

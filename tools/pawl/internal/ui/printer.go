@@ -104,6 +104,8 @@ func (p *Printer) Gap() {
 func (p *Printer) Line(style Style, line string) {
 	if line = text.Line(line); p.format == Markdown {
 		line = escapeMarkdown(line) + "  "
+	} else if p.width > 0 {
+		line = wrap(line, 0, p.width)
 	}
 	p.buffer.WriteString(p.paint(style, line) + "\n")
 }

@@ -48,13 +48,18 @@ func (p *Printer) table(header []string, rows []Row, hasNotes bool) {
 		p.markdownTable(rows)
 		return
 	}
-	last, used := len(header)-1, 0
-	for _, width := range widths[:last] {
-		used += width + gutter
+	last, used := 0, 0
+	// On a terminal, the columns that do not fit go below their row.
+	for ; last < len(header)-1 && (p.width == 0 || last == 0 || used+widths[last] <= p.width); last++ {
+		used += widths[last] + gutter
 	}
-	below := hasNotes && p.width > 0 && p.width-used < min(noteColumn, widths[last])
+	needed := widths[last]
+	if hasNotes {
+		needed = min(noteColumn, needed)
+	}
+	below := p.width > 0 && (last < len(header)-1 || p.width-used < needed)
 	for i, row := range rows {
-		note, cells := row.Cells[last], row.Cells[:last]
+		note, cells := strings.Join(row.Cells[last:], ": "), row.Cells[:last]
 		line := p.alignCells(row.Style, cells, widths)
 		switch {
 		case below && (i == 0 || note == "-"):
