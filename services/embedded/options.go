@@ -27,6 +27,8 @@ type Options struct {
 	Interval time.Duration
 	// Timeout is how long a server may stay silent.
 	Timeout time.Duration
+	// AllowCrossNamespace lets Helm Operator's valuesFrom read other namespaces.
+	AllowCrossNamespace bool
 
 	// Once keeps the state in memory and scans only when asked through the API.
 	Once bool
@@ -36,6 +38,10 @@ type Options struct {
 	Push, NoCommit bool
 	// At is the time that judging assumes; zero means now.
 	At time.Time
+	// Adopt edits floating pins in a directory instead of making updates. It needs Once.
+	Adopt bool
+	// ShowSecrets has GetValues reveal what comes from Secrets. It needs Once, and no port.
+	ShowSecrets bool
 
 	// DataDir holds the state, clones and caches. It is required unless Once is set,
 	// when it defaults to the user's cache directory.
@@ -60,7 +66,11 @@ func (o Options) config() (*config.Config, error) {
 		return nil, err
 	}
 	settings.Once, settings.At, settings.DryRun = o.Once, o.At, settings.DryRun || o.DryRun
-	if settings.Once && settings.DryRun {
+	settings.AllowCrossNamespace = settings.AllowCrossNamespace || o.AllowCrossNamespace
+	if settings.Adopt, settings.ShowSecrets = o.Adopt, o.ShowSecrets; (o.Adopt || o.ShowSecrets) && (!o.Once || o.Listen != "") {
+		return nil, &OptionError{"Adopt and ShowSecrets are only for a single command that opens no port"}
+	}
+	if settings.Once && (settings.DryRun || settings.Adopt) {
 		// It will have nothing to say, so it must not need the secret.
 		settings.Slack = config.Slack{}
 	}
@@ -112,15 +122,19 @@ func (o Options) setCheckoutMode(settings *config.Config) error {
 	switch {
 	case err != nil:
 		return err
-	case o.Push && o.NoCommit:
+	case o.Push && (o.NoCommit || o.Adopt):
 		return &OptionError{"--push and --no-commit cannot go together"}
 	case o.Push:
 		settings.Checkout = config.CommitAndPush
-	case o.NoCommit:
+	case o.NoCommit || o.Adopt && !o.DryRun:
 		settings.Checkout = config.EditOnly
+		what := "--no-commit"
+		if o.Adopt {
+			what = "adopt"
+		}
 		for _, target := range targets {
 			if target.Directory == "" {
-				return &OptionError{fmt.Sprintf("--no-commit needs a directory, and %s has no files to edit", target.Repository.GetUrl())}
+				return &OptionError{fmt.Sprintf("%s needs a directory, and %s has no files to edit", what, target.Repository.GetUrl())}
 			}
 		}
 	}

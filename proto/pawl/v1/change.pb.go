@@ -89,8 +89,13 @@ type Update struct {
 	Digest   string   `protobuf:"bytes,8,opt,name=digest,proto3" json:"digest,omitempty"`
 	Policy   string   `protobuf:"bytes,9,opt,name=policy,proto3" json:"policy,omitempty"`
 	Clusters []string `protobuf:"bytes,10,rep,name=clusters,proto3" json:"clusters,omitempty"`
-	// All in the file of location.
-	Edits         []*Edit `protobuf:"bytes,11,rep,name=edits,proto3" json:"edits,omitempty"`
+	Edits    []*Edit  `protobuf:"bytes,11,rep,name=edits,proto3" json:"edits,omitempty"`
+	// Every chart that the pin feeds.
+	Charts []string `protobuf:"bytes,12,rep,name=charts,proto3" json:"charts,omitempty"`
+	// The group that it moves with, if any.
+	Group string `protobuf:"bytes,13,opt,name=group,proto3" json:"group,omitempty"`
+	// Updates with the same batch go in one commit.
+	Batch         string `protobuf:"bytes,14,opt,name=batch,proto3" json:"batch,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -202,55 +207,23 @@ func (x *Update) GetEdits() []*Edit {
 	return nil
 }
 
-// Edit gives one scalar a new value.
-type Edit struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Span          *Span                  `protobuf:"bytes,1,opt,name=span,proto3" json:"span,omitempty"`
-	Value         string                 `protobuf:"bytes,2,opt,name=value,proto3" json:"value,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *Edit) Reset() {
-	*x = Edit{}
-	mi := &file_pawl_v1_change_proto_msgTypes[2]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *Edit) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*Edit) ProtoMessage() {}
-
-func (x *Edit) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_change_proto_msgTypes[2]
+func (x *Update) GetCharts() []string {
 	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use Edit.ProtoReflect.Descriptor instead.
-func (*Edit) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_change_proto_rawDescGZIP(), []int{2}
-}
-
-func (x *Edit) GetSpan() *Span {
-	if x != nil {
-		return x.Span
+		return x.Charts
 	}
 	return nil
 }
 
-func (x *Edit) GetValue() string {
+func (x *Update) GetGroup() string {
 	if x != nil {
-		return x.Value
+		return x.Group
+	}
+	return ""
+}
+
+func (x *Update) GetBatch() string {
+	if x != nil {
+		return x.Batch
 	}
 	return ""
 }
@@ -260,8 +233,8 @@ type Grounds struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// These must be the same, or still absent.
 	Files []*FileState `protobuf:"bytes,1,rep,name=files,proto3" json:"files,omitempty"`
-	// Every manifest that was read. One that differs from this listing, or is not
-	// in it, must mention none of the names.
+	// Every file that was read. One that differs from this listing, or is not in it,
+	// must not steer a build, and must mention none of the names.
 	Listing       []*FileState `protobuf:"bytes,2,rep,name=listing,proto3" json:"listing,omitempty"`
 	Names         []string     `protobuf:"bytes,3,rep,name=names,proto3" json:"names,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -270,7 +243,7 @@ type Grounds struct {
 
 func (x *Grounds) Reset() {
 	*x = Grounds{}
-	mi := &file_pawl_v1_change_proto_msgTypes[3]
+	mi := &file_pawl_v1_change_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -282,7 +255,7 @@ func (x *Grounds) String() string {
 func (*Grounds) ProtoMessage() {}
 
 func (x *Grounds) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_change_proto_msgTypes[3]
+	mi := &file_pawl_v1_change_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -295,7 +268,7 @@ func (x *Grounds) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Grounds.ProtoReflect.Descriptor instead.
 func (*Grounds) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_change_proto_rawDescGZIP(), []int{3}
+	return file_pawl_v1_change_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Grounds) GetFiles() []*FileState {
@@ -319,7 +292,7 @@ func (x *Grounds) GetNames() []string {
 	return nil
 }
 
-// Commit is one commit that Pawl made: one chart, one version.
+// Commit is one commit that Pawl made: one chart at one version, or one group.
 type Commit struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Empty when files were edited without a commit.
@@ -327,22 +300,25 @@ type Commit struct {
 	Subject string                 `protobuf:"bytes,2,opt,name=subject,proto3" json:"subject,omitempty"`
 	Time    *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=time,proto3" json:"time,omitempty"`
 	Kind    PinKind                `protobuf:"varint,4,opt,name=kind,proto3,enum=pawl.v1.PinKind" json:"kind,omitempty"`
-	Name    string                 `protobuf:"bytes,5,opt,name=name,proto3" json:"name,omitempty"`
+	// The group, or else the charts, joined by ", ".
+	Name string `protobuf:"bytes,5,opt,name=name,proto3" json:"name,omitempty"`
 	// The versions that were replaced.
-	From     []string `protobuf:"bytes,6,rep,name=from,proto3" json:"from,omitempty"`
+	From []string `protobuf:"bytes,6,rep,name=from,proto3" json:"from,omitempty"`
+	// A group may have several, joined by ", ".
 	To       string   `protobuf:"bytes,7,opt,name=to,proto3" json:"to,omitempty"`
 	Clusters []string `protobuf:"bytes,8,rep,name=clusters,proto3" json:"clusters,omitempty"`
 	// Left out of events, to keep them small.
 	Files []string `protobuf:"bytes,9,rep,name=files,proto3" json:"files,omitempty"`
 	// How many pins it moved.
-	Pins          int32 `protobuf:"varint,10,opt,name=pins,proto3" json:"pins,omitempty"`
+	Pins          int32    `protobuf:"varint,10,opt,name=pins,proto3" json:"pins,omitempty"`
+	Charts        []string `protobuf:"bytes,11,rep,name=charts,proto3" json:"charts,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Commit) Reset() {
 	*x = Commit{}
-	mi := &file_pawl_v1_change_proto_msgTypes[4]
+	mi := &file_pawl_v1_change_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -354,7 +330,7 @@ func (x *Commit) String() string {
 func (*Commit) ProtoMessage() {}
 
 func (x *Commit) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_change_proto_msgTypes[4]
+	mi := &file_pawl_v1_change_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -367,7 +343,7 @@ func (x *Commit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Commit.ProtoReflect.Descriptor instead.
 func (*Commit) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_change_proto_rawDescGZIP(), []int{4}
+	return file_pawl_v1_change_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Commit) GetHash() string {
@@ -440,6 +416,13 @@ func (x *Commit) GetPins() int32 {
 	return 0
 }
 
+func (x *Commit) GetCharts() []string {
+	if x != nil {
+		return x.Charts
+	}
+	return nil
+}
+
 // Commits is the commits of one round, oldest first.
 type Commits struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -450,7 +433,7 @@ type Commits struct {
 
 func (x *Commits) Reset() {
 	*x = Commits{}
-	mi := &file_pawl_v1_change_proto_msgTypes[5]
+	mi := &file_pawl_v1_change_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -462,7 +445,7 @@ func (x *Commits) String() string {
 func (*Commits) ProtoMessage() {}
 
 func (x *Commits) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_change_proto_msgTypes[5]
+	mi := &file_pawl_v1_change_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -475,7 +458,7 @@ func (x *Commits) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Commits.ProtoReflect.Descriptor instead.
 func (*Commits) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_change_proto_rawDescGZIP(), []int{5}
+	return file_pawl_v1_change_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Commits) GetCommits() []*Commit {
@@ -492,7 +475,7 @@ const file_pawl_v1_change_proto_rawDesc = "" +
 	"\x14pawl/v1/change.proto\x12\apawl.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17pawl/v1/inventory.proto\"_\n" +
 	"\x06Change\x12)\n" +
 	"\aupdates\x18\x01 \x03(\v2\x0f.pawl.v1.UpdateR\aupdates\x12*\n" +
-	"\agrounds\x18\x02 \x01(\v2\x10.pawl.v1.GroundsR\agrounds\"\xb5\x02\n" +
+	"\agrounds\x18\x02 \x01(\v2\x10.pawl.v1.GroundsR\agrounds\"\xf9\x02\n" +
 	"\x06Update\x12\x15\n" +
 	"\x06pin_id\x18\x01 \x01(\tR\x05pinId\x12$\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x10.pawl.v1.PinKindR\x04kind\x12\x12\n" +
@@ -505,14 +488,14 @@ const file_pawl_v1_change_proto_rawDesc = "" +
 	"\x06policy\x18\t \x01(\tR\x06policy\x12\x1a\n" +
 	"\bclusters\x18\n" +
 	" \x03(\tR\bclusters\x12#\n" +
-	"\x05edits\x18\v \x03(\v2\r.pawl.v1.EditR\x05edits\"?\n" +
-	"\x04Edit\x12!\n" +
-	"\x04span\x18\x01 \x01(\v2\r.pawl.v1.SpanR\x04span\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value\"w\n" +
+	"\x05edits\x18\v \x03(\v2\r.pawl.v1.EditR\x05edits\x12\x16\n" +
+	"\x06charts\x18\f \x03(\tR\x06charts\x12\x14\n" +
+	"\x05group\x18\r \x01(\tR\x05group\x12\x14\n" +
+	"\x05batch\x18\x0e \x01(\tR\x05batch\"w\n" +
 	"\aGrounds\x12(\n" +
 	"\x05files\x18\x01 \x03(\v2\x12.pawl.v1.FileStateR\x05files\x12,\n" +
 	"\alisting\x18\x02 \x03(\v2\x12.pawl.v1.FileStateR\alisting\x12\x14\n" +
-	"\x05names\x18\x03 \x03(\tR\x05names\"\x8a\x02\n" +
+	"\x05names\x18\x03 \x03(\tR\x05names\"\xa2\x02\n" +
 	"\x06Commit\x12\x12\n" +
 	"\x04hash\x18\x01 \x01(\tR\x04hash\x12\x18\n" +
 	"\asubject\x18\x02 \x01(\tR\asubject\x12.\n" +
@@ -524,7 +507,8 @@ const file_pawl_v1_change_proto_rawDesc = "" +
 	"\bclusters\x18\b \x03(\tR\bclusters\x12\x14\n" +
 	"\x05files\x18\t \x03(\tR\x05files\x12\x12\n" +
 	"\x04pins\x18\n" +
-	" \x01(\x05R\x04pins\"4\n" +
+	" \x01(\x05R\x04pins\x12\x16\n" +
+	"\x06charts\x18\v \x03(\tR\x06charts\"4\n" +
 	"\aCommits\x12)\n" +
 	"\acommits\x18\x01 \x03(\v2\x0f.pawl.v1.CommitR\acommitsB/Z-github.com/pawl-dev/pawl/proto/pawl/v1;pawlv1b\x06proto3"
 
@@ -540,37 +524,35 @@ func file_pawl_v1_change_proto_rawDescGZIP() []byte {
 	return file_pawl_v1_change_proto_rawDescData
 }
 
-var file_pawl_v1_change_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
+var file_pawl_v1_change_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
 var file_pawl_v1_change_proto_goTypes = []any{
 	(*Change)(nil),                // 0: pawl.v1.Change
 	(*Update)(nil),                // 1: pawl.v1.Update
-	(*Edit)(nil),                  // 2: pawl.v1.Edit
-	(*Grounds)(nil),               // 3: pawl.v1.Grounds
-	(*Commit)(nil),                // 4: pawl.v1.Commit
-	(*Commits)(nil),               // 5: pawl.v1.Commits
-	(PinKind)(0),                  // 6: pawl.v1.PinKind
-	(*Location)(nil),              // 7: pawl.v1.Location
-	(*Span)(nil),                  // 8: pawl.v1.Span
-	(*FileState)(nil),             // 9: pawl.v1.FileState
-	(*timestamppb.Timestamp)(nil), // 10: google.protobuf.Timestamp
+	(*Grounds)(nil),               // 2: pawl.v1.Grounds
+	(*Commit)(nil),                // 3: pawl.v1.Commit
+	(*Commits)(nil),               // 4: pawl.v1.Commits
+	(PinKind)(0),                  // 5: pawl.v1.PinKind
+	(*Location)(nil),              // 6: pawl.v1.Location
+	(*Edit)(nil),                  // 7: pawl.v1.Edit
+	(*FileState)(nil),             // 8: pawl.v1.FileState
+	(*timestamppb.Timestamp)(nil), // 9: google.protobuf.Timestamp
 }
 var file_pawl_v1_change_proto_depIdxs = []int32{
 	1,  // 0: pawl.v1.Change.updates:type_name -> pawl.v1.Update
-	3,  // 1: pawl.v1.Change.grounds:type_name -> pawl.v1.Grounds
-	6,  // 2: pawl.v1.Update.kind:type_name -> pawl.v1.PinKind
-	7,  // 3: pawl.v1.Update.location:type_name -> pawl.v1.Location
-	2,  // 4: pawl.v1.Update.edits:type_name -> pawl.v1.Edit
-	8,  // 5: pawl.v1.Edit.span:type_name -> pawl.v1.Span
-	9,  // 6: pawl.v1.Grounds.files:type_name -> pawl.v1.FileState
-	9,  // 7: pawl.v1.Grounds.listing:type_name -> pawl.v1.FileState
-	10, // 8: pawl.v1.Commit.time:type_name -> google.protobuf.Timestamp
-	6,  // 9: pawl.v1.Commit.kind:type_name -> pawl.v1.PinKind
-	4,  // 10: pawl.v1.Commits.commits:type_name -> pawl.v1.Commit
-	11, // [11:11] is the sub-list for method output_type
-	11, // [11:11] is the sub-list for method input_type
-	11, // [11:11] is the sub-list for extension type_name
-	11, // [11:11] is the sub-list for extension extendee
-	0,  // [0:11] is the sub-list for field type_name
+	2,  // 1: pawl.v1.Change.grounds:type_name -> pawl.v1.Grounds
+	5,  // 2: pawl.v1.Update.kind:type_name -> pawl.v1.PinKind
+	6,  // 3: pawl.v1.Update.location:type_name -> pawl.v1.Location
+	7,  // 4: pawl.v1.Update.edits:type_name -> pawl.v1.Edit
+	8,  // 5: pawl.v1.Grounds.files:type_name -> pawl.v1.FileState
+	8,  // 6: pawl.v1.Grounds.listing:type_name -> pawl.v1.FileState
+	9,  // 7: pawl.v1.Commit.time:type_name -> google.protobuf.Timestamp
+	5,  // 8: pawl.v1.Commit.kind:type_name -> pawl.v1.PinKind
+	3,  // 9: pawl.v1.Commits.commits:type_name -> pawl.v1.Commit
+	10, // [10:10] is the sub-list for method output_type
+	10, // [10:10] is the sub-list for method input_type
+	10, // [10:10] is the sub-list for extension type_name
+	10, // [10:10] is the sub-list for extension extendee
+	0,  // [0:10] is the sub-list for field type_name
 }
 
 func init() { file_pawl_v1_change_proto_init() }
@@ -585,7 +567,7 @@ func file_pawl_v1_change_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_pawl_v1_change_proto_rawDesc), len(file_pawl_v1_change_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   6,
+			NumMessages:   5,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

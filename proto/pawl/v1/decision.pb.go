@@ -182,7 +182,9 @@ type Decision struct {
 	Releases  []*ReleaseRef          `protobuf:"bytes,13,rep,name=releases,proto3" json:"releases,omitempty"`
 	Findings  []*Finding             `protobuf:"bytes,14,rep,name=findings,proto3" json:"findings,omitempty"`
 	// The policy as the user wrote it; several are joined with " and ".
-	Policy        string `protobuf:"bytes,15,opt,name=policy,proto3" json:"policy,omitempty"`
+	Policy string `protobuf:"bytes,15,opt,name=policy,proto3" json:"policy,omitempty"`
+	// A pin is judged again only when something that it rests on has changed.
+	JudgedAt      *timestamppb.Timestamp `protobuf:"bytes,16,opt,name=judged_at,json=judgedAt,proto3" json:"judged_at,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -320,6 +322,13 @@ func (x *Decision) GetPolicy() string {
 		return x.Policy
 	}
 	return ""
+}
+
+func (x *Decision) GetJudgedAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.JudgedAt
+	}
+	return nil
 }
 
 // ReleaseRef names a release.
@@ -552,7 +561,7 @@ var File_pawl_v1_decision_proto protoreflect.FileDescriptor
 
 const file_pawl_v1_decision_proto_rawDesc = "" +
 	"\n" +
-	"\x16pawl/v1/decision.proto\x12\apawl.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17pawl/v1/inventory.proto\"\x87\x04\n" +
+	"\x16pawl/v1/decision.proto\x12\apawl.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17pawl/v1/inventory.proto\"\xc0\x04\n" +
 	"\bDecision\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12$\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x10.pawl.v1.PinKindR\x04kind\x12\x12\n" +
@@ -570,7 +579,8 @@ const file_pawl_v1_decision_proto_rawDesc = "" +
 	"\tpreflight\x18\f \x01(\x0e2\x12.pawl.v1.PreflightR\tpreflight\x12/\n" +
 	"\breleases\x18\r \x03(\v2\x13.pawl.v1.ReleaseRefR\breleases\x12,\n" +
 	"\bfindings\x18\x0e \x03(\v2\x10.pawl.v1.FindingR\bfindings\x12\x16\n" +
-	"\x06policy\x18\x0f \x01(\tR\x06policy\"\x86\x01\n" +
+	"\x06policy\x18\x0f \x01(\tR\x06policy\x127\n" +
+	"\tjudged_at\x18\x10 \x01(\v2\x1a.google.protobuf.TimestampR\bjudgedAt\"\x86\x01\n" +
 	"\n" +
 	"ReleaseRef\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12\x1c\n" +
@@ -647,14 +657,15 @@ var file_pawl_v1_decision_proto_depIdxs = []int32{
 	1,  // 4: pawl.v1.Decision.preflight:type_name -> pawl.v1.Preflight
 	3,  // 5: pawl.v1.Decision.releases:type_name -> pawl.v1.ReleaseRef
 	4,  // 6: pawl.v1.Decision.findings:type_name -> pawl.v1.Finding
-	2,  // 7: pawl.v1.Judgement.decisions:type_name -> pawl.v1.Decision
-	10, // 8: pawl.v1.Judgement.problems:type_name -> pawl.v1.Problem
-	6,  // 9: pawl.v1.Judgement.scans:type_name -> pawl.v1.Judgement.ScansEntry
-	10, // [10:10] is the sub-list for method output_type
-	10, // [10:10] is the sub-list for method input_type
-	10, // [10:10] is the sub-list for extension type_name
-	10, // [10:10] is the sub-list for extension extendee
-	0,  // [0:10] is the sub-list for field type_name
+	9,  // 7: pawl.v1.Decision.judged_at:type_name -> google.protobuf.Timestamp
+	2,  // 8: pawl.v1.Judgement.decisions:type_name -> pawl.v1.Decision
+	10, // 9: pawl.v1.Judgement.problems:type_name -> pawl.v1.Problem
+	6,  // 10: pawl.v1.Judgement.scans:type_name -> pawl.v1.Judgement.ScansEntry
+	11, // [11:11] is the sub-list for method output_type
+	11, // [11:11] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_pawl_v1_decision_proto_init() }

@@ -131,6 +131,8 @@ const (
 	PinField_PIN_FIELD_TAG PinField = 2
 	// A field that Flux always reads as a range.
 	PinField_PIN_FIELD_RANGE PinField = 3
+	// Both a chart version and a tag, so no build metadata can be spelled.
+	PinField_PIN_FIELD_MIXED PinField = 4
 )
 
 // Enum value maps for PinField.
@@ -140,12 +142,14 @@ var (
 		1: "PIN_FIELD_CHART_VERSION",
 		2: "PIN_FIELD_TAG",
 		3: "PIN_FIELD_RANGE",
+		4: "PIN_FIELD_MIXED",
 	}
 	PinField_value = map[string]int32{
 		"PIN_FIELD_UNSPECIFIED":   0,
 		"PIN_FIELD_CHART_VERSION": 1,
 		"PIN_FIELD_TAG":           2,
 		"PIN_FIELD_RANGE":         3,
+		"PIN_FIELD_MIXED":         4,
 	}
 )
 
@@ -307,8 +311,11 @@ type Inventory struct {
 	Problems []*Problem             `protobuf:"bytes,4,rep,name=problems,proto3" json:"problems,omitempty"`
 	// The text of pawl.yaml; unset when there is none.
 	PolicyFile []byte `protobuf:"bytes,5,opt,name=policy_file,json=policyFile,proto3,oneof" json:"policy_file,omitempty"`
-	// Every manifest that was read, sorted by path.
-	Files         []*FileState `protobuf:"bytes,6,rep,name=files,proto3" json:"files,omitempty"`
+	// Every file that was read or might have been, sorted by path.
+	Files []*FileState `protobuf:"bytes,6,rep,name=files,proto3" json:"files,omitempty"`
+	// Those that steer a build, such as kustomizations and patches. A change to one may
+	// make any pin feed another release.
+	Structure     []string `protobuf:"bytes,7,rep,name=structure,proto3" json:"structure,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -385,6 +392,13 @@ func (x *Inventory) GetFiles() []*FileState {
 	return nil
 }
 
+func (x *Inventory) GetStructure() []string {
+	if x != nil {
+		return x.Structure
+	}
+	return nil
+}
+
 // Cluster is a place that releases deploy to.
 type Cluster struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -447,7 +461,7 @@ type Release struct {
 	Chart     string                 `protobuf:"bytes,4,opt,name=chart,proto3" json:"chart,omitempty"`
 	// Unset when the source could not be resolved, or lists no versions.
 	Source *Source `protobuf:"bytes,5,opt,name=source,proto3" json:"source,omitempty"`
-	// The version field's text.
+	// The version field's text. It may have a "v" in front that its pin lacks.
 	Version string `protobuf:"bytes,6,opt,name=version,proto3" json:"version,omitempty"`
 	// The pin that decides this release's version.
 	PinId string `protobuf:"bytes,7,opt,name=pin_id,json=pinId,proto3" json:"pin_id,omitempty"`
@@ -461,7 +475,11 @@ type Release struct {
 	// Where spec.suspend is set; unset when it is not.
 	Suspended *Location `protobuf:"bytes,11,opt,name=suspended,proto3" json:"suspended,omitempty"`
 	// Why the release cannot be followed to a source.
-	Unresolved    *Problem `protobuf:"bytes,12,opt,name=unresolved,proto3" json:"unresolved,omitempty"`
+	Unresolved *Problem `protobuf:"bytes,12,opt,name=unresolved,proto3" json:"unresolved,omitempty"`
+	// Changes when, and only when, the values that it is given do.
+	ValuesDigest string `protobuf:"bytes,13,opt,name=values_digest,json=valuesDigest,proto3" json:"values_digest,omitempty"`
+	// Its version is on a line that follows the pin, so it needs no policy of its own.
+	Follows       bool `protobuf:"varint,14,opt,name=follows,proto3" json:"follows,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -578,6 +596,20 @@ func (x *Release) GetUnresolved() *Problem {
 		return x.Unresolved
 	}
 	return nil
+}
+
+func (x *Release) GetValuesDigest() string {
+	if x != nil {
+		return x.ValuesDigest
+	}
+	return ""
+}
+
+func (x *Release) GetFollows() bool {
+	if x != nil {
+		return x.Follows
+	}
+	return false
 }
 
 // Annotation is a policy annotation and where it was written.
@@ -730,12 +762,18 @@ type Pin struct {
 	External string `protobuf:"bytes,7,opt,name=external,proto3" json:"external,omitempty"`
 	// Why the pin cannot be edited safely, if it cannot.
 	Unsafe string `protobuf:"bytes,8,opt,name=unsafe,proto3" json:"unsafe,omitempty"`
-	// Other YAML paths in the file that change with it, through an alias.
+	// Paths in its releases that change with it, through an alias or a variable.
 	AlsoSets []string `protobuf:"bytes,9,rep,name=also_sets,json=alsoSets,proto3" json:"also_sets,omitempty"`
 	// The files it was worked out from, absent ones included.
 	DependsOn []string `protobuf:"bytes,10,rep,name=depends_on,json=dependsOn,proto3" json:"depends_on,omitempty"`
 	// Names of the objects it was worked out from.
-	ObjectNames   []string `protobuf:"bytes,11,rep,name=object_names,json=objectNames,proto3" json:"object_names,omitempty"`
+	ObjectNames []string `protobuf:"bytes,11,rep,name=object_names,json=objectNames,proto3" json:"object_names,omitempty"`
+	// Quotes cannot be added or would be lost, so it cannot hold what looks like a number.
+	Unquotable bool `protobuf:"varint,12,opt,name=unquotable,proto3" json:"unquotable,omitempty"`
+	// The version, less any "v", on each line that follows one of its releases.
+	Followers []*Span `protobuf:"bytes,13,rep,name=followers,proto3" json:"followers,omitempty"`
+	// Set for a floating pin, and only for pawl adopt.
+	Adoption      *Adoption `protobuf:"bytes,14,opt,name=adoption,proto3" json:"adoption,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -847,7 +885,162 @@ func (x *Pin) GetObjectNames() []string {
 	return nil
 }
 
-// Span is the text of one YAML scalar, inside any quotes.
+func (x *Pin) GetUnquotable() bool {
+	if x != nil {
+		return x.Unquotable
+	}
+	return false
+}
+
+func (x *Pin) GetFollowers() []*Span {
+	if x != nil {
+		return x.Followers
+	}
+	return nil
+}
+
+func (x *Pin) GetAdoption() *Adoption {
+	if x != nil {
+		return x.Adoption
+	}
+	return nil
+}
+
+// Adoption is how a range becomes an annotation and an exact version.
+type Adoption struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Range string                 `protobuf:"bytes,1,opt,name=range,proto3" json:"range,omitempty"`
+	// Why it cannot be done, if it cannot.
+	Obstacle string `protobuf:"bytes,2,opt,name=obstacle,proto3" json:"obstacle,omitempty"`
+	// Made as they are.
+	Edits []*Edit `protobuf:"bytes,3,rep,name=edits,proto3" json:"edits,omitempty"`
+	// Made with the version in place of the "%s" in its value.
+	Version       *Edit `protobuf:"bytes,4,opt,name=version,proto3" json:"version,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Adoption) Reset() {
+	*x = Adoption{}
+	mi := &file_pawl_v1_inventory_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Adoption) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Adoption) ProtoMessage() {}
+
+func (x *Adoption) ProtoReflect() protoreflect.Message {
+	mi := &file_pawl_v1_inventory_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Adoption.ProtoReflect.Descriptor instead.
+func (*Adoption) Descriptor() ([]byte, []int) {
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Adoption) GetRange() string {
+	if x != nil {
+		return x.Range
+	}
+	return ""
+}
+
+func (x *Adoption) GetObstacle() string {
+	if x != nil {
+		return x.Obstacle
+	}
+	return ""
+}
+
+func (x *Adoption) GetEdits() []*Edit {
+	if x != nil {
+		return x.Edits
+	}
+	return nil
+}
+
+func (x *Adoption) GetVersion() *Edit {
+	if x != nil {
+		return x.Version
+	}
+	return nil
+}
+
+// Edit gives a span new text.
+type Edit struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Span  *Span                  `protobuf:"bytes,1,opt,name=span,proto3" json:"span,omitempty"`
+	Value string                 `protobuf:"bytes,2,opt,name=value,proto3" json:"value,omitempty"`
+	// The value is YAML to be written as it is, rather than a version.
+	Verbatim      bool `protobuf:"varint,3,opt,name=verbatim,proto3" json:"verbatim,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Edit) Reset() {
+	*x = Edit{}
+	mi := &file_pawl_v1_inventory_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Edit) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Edit) ProtoMessage() {}
+
+func (x *Edit) ProtoReflect() protoreflect.Message {
+	mi := &file_pawl_v1_inventory_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Edit.ProtoReflect.Descriptor instead.
+func (*Edit) Descriptor() ([]byte, []int) {
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *Edit) GetSpan() *Span {
+	if x != nil {
+		return x.Span
+	}
+	return nil
+}
+
+func (x *Edit) GetValue() string {
+	if x != nil {
+		return x.Value
+	}
+	return ""
+}
+
+func (x *Edit) GetVerbatim() bool {
+	if x != nil {
+		return x.Verbatim
+	}
+	return false
+}
+
+// Span is the text of one YAML scalar, inside any quotes, or a part of a longer text.
 type Span struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// In bytes from the start of the file, a byte order mark included.
@@ -857,14 +1050,17 @@ type Span struct {
 	// What they mean; differs from text when that has escapes.
 	Value string `protobuf:"bytes,3,opt,name=value,proto3" json:"value,omitempty"`
 	// No quotes, tag or block style keep it a string.
-	Bare          bool `protobuf:"varint,4,opt,name=bare,proto3" json:"bare,omitempty"`
+	Bare     bool      `protobuf:"varint,4,opt,name=bare,proto3" json:"bare,omitempty"`
+	Location *Location `protobuf:"bytes,5,opt,name=location,proto3" json:"location,omitempty"`
+	// It is only a part: of an inline patch, a variable's default, a URL, or a file that is not YAML.
+	Embedded      bool `protobuf:"varint,6,opt,name=embedded,proto3" json:"embedded,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Span) Reset() {
 	*x = Span{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[7]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -876,7 +1072,7 @@ func (x *Span) String() string {
 func (*Span) ProtoMessage() {}
 
 func (x *Span) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[7]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -889,7 +1085,7 @@ func (x *Span) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Span.ProtoReflect.Descriptor instead.
 func (*Span) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{7}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Span) GetOffset() int64 {
@@ -920,6 +1116,20 @@ func (x *Span) GetBare() bool {
 	return false
 }
 
+func (x *Span) GetLocation() *Location {
+	if x != nil {
+		return x.Location
+	}
+	return nil
+}
+
+func (x *Span) GetEmbedded() bool {
+	if x != nil {
+		return x.Embedded
+	}
+	return false
+}
+
 // Location is a line of a file.
 type Location struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -933,7 +1143,7 @@ type Location struct {
 
 func (x *Location) Reset() {
 	*x = Location{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[8]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -945,7 +1155,7 @@ func (x *Location) String() string {
 func (*Location) ProtoMessage() {}
 
 func (x *Location) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[8]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -958,7 +1168,7 @@ func (x *Location) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Location.ProtoReflect.Descriptor instead.
 func (*Location) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{8}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Location) GetFile() string {
@@ -987,7 +1197,7 @@ type FileState struct {
 
 func (x *FileState) Reset() {
 	*x = FileState{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[9]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -999,7 +1209,7 @@ func (x *FileState) String() string {
 func (*FileState) ProtoMessage() {}
 
 func (x *FileState) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[9]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1012,7 +1222,7 @@ func (x *FileState) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FileState.ProtoReflect.Descriptor instead.
 func (*FileState) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{9}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *FileState) GetPath() string {
@@ -1043,7 +1253,7 @@ type Problem struct {
 
 func (x *Problem) Reset() {
 	*x = Problem{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[10]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1055,7 +1265,7 @@ func (x *Problem) String() string {
 func (*Problem) ProtoMessage() {}
 
 func (x *Problem) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[10]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1068,7 +1278,7 @@ func (x *Problem) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Problem.ProtoReflect.Descriptor instead.
 func (*Problem) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{10}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Problem) GetLocation() *Location {
@@ -1109,7 +1319,7 @@ const file_pawl_v1_inventory_proto_rawDesc = "" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x10\n" +
 	"\x03url\x18\x03 \x01(\tR\x03url\x12\x16\n" +
-	"\x06branch\x18\x04 \x01(\tR\x06branch\"\x97\x02\n" +
+	"\x06branch\x18\x04 \x01(\tR\x06branch\"\xb5\x02\n" +
 	"\tInventory\x12,\n" +
 	"\bclusters\x18\x01 \x03(\v2\x10.pawl.v1.ClusterR\bclusters\x12,\n" +
 	"\breleases\x18\x02 \x03(\v2\x10.pawl.v1.ReleaseR\breleases\x12 \n" +
@@ -1117,14 +1327,15 @@ const file_pawl_v1_inventory_proto_rawDesc = "" +
 	"\bproblems\x18\x04 \x03(\v2\x10.pawl.v1.ProblemR\bproblems\x12$\n" +
 	"\vpolicy_file\x18\x05 \x01(\fH\x00R\n" +
 	"policyFile\x88\x01\x01\x12(\n" +
-	"\x05files\x18\x06 \x03(\v2\x12.pawl.v1.FileStateR\x05filesB\x0e\n" +
+	"\x05files\x18\x06 \x03(\v2\x12.pawl.v1.FileStateR\x05files\x12\x1c\n" +
+	"\tstructure\x18\a \x03(\tR\tstructureB\x0e\n" +
 	"\f_policy_file\"\x8e\x01\n" +
 	"\aCluster\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x124\n" +
 	"\x06labels\x18\x02 \x03(\v2\x1c.pawl.v1.Cluster.LabelsEntryR\x06labels\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xb3\x03\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xf2\x03\n" +
 	"\aRelease\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12\x1c\n" +
 	"\tnamespace\x18\x02 \x01(\tR\tnamespace\x12\x12\n" +
@@ -1140,7 +1351,9 @@ const file_pawl_v1_inventory_proto_rawDesc = "" +
 	"\tsuspended\x18\v \x01(\v2\x11.pawl.v1.LocationR\tsuspended\x120\n" +
 	"\n" +
 	"unresolved\x18\f \x01(\v2\x10.pawl.v1.ProblemR\n" +
-	"unresolved\"c\n" +
+	"unresolved\x12#\n" +
+	"\rvalues_digest\x18\r \x01(\tR\fvaluesDigest\x12\x18\n" +
+	"\afollows\x18\x0e \x01(\bR\afollows\"c\n" +
 	"\n" +
 	"Annotation\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
@@ -1150,7 +1363,7 @@ const file_pawl_v1_inventory_proto_rawDesc = "" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12'\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x13.pawl.v1.SourceKindR\x04kind\x12\x10\n" +
 	"\x03url\x18\x03 \x01(\tR\x03url\x12\x18\n" +
-	"\aaddress\x18\x04 \x01(\tR\aaddress\"\xf6\x02\n" +
+	"\aaddress\x18\x04 \x01(\tR\aaddress\"\xf2\x03\n" +
 	"\x03Pin\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12$\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x10.pawl.v1.PinKindR\x04kind\x12'\n" +
@@ -1164,12 +1377,28 @@ const file_pawl_v1_inventory_proto_rawDesc = "" +
 	"\n" +
 	"depends_on\x18\n" +
 	" \x03(\tR\tdependsOn\x12!\n" +
-	"\fobject_names\x18\v \x03(\tR\vobjectNames\"\\\n" +
+	"\fobject_names\x18\v \x03(\tR\vobjectNames\x12\x1e\n" +
+	"\n" +
+	"unquotable\x18\f \x01(\bR\n" +
+	"unquotable\x12+\n" +
+	"\tfollowers\x18\r \x03(\v2\r.pawl.v1.SpanR\tfollowers\x12-\n" +
+	"\badoption\x18\x0e \x01(\v2\x11.pawl.v1.AdoptionR\badoption\"\x8a\x01\n" +
+	"\bAdoption\x12\x14\n" +
+	"\x05range\x18\x01 \x01(\tR\x05range\x12\x1a\n" +
+	"\bobstacle\x18\x02 \x01(\tR\bobstacle\x12#\n" +
+	"\x05edits\x18\x03 \x03(\v2\r.pawl.v1.EditR\x05edits\x12'\n" +
+	"\aversion\x18\x04 \x01(\v2\r.pawl.v1.EditR\aversion\"[\n" +
+	"\x04Edit\x12!\n" +
+	"\x04span\x18\x01 \x01(\v2\r.pawl.v1.SpanR\x04span\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value\x12\x1a\n" +
+	"\bverbatim\x18\x03 \x01(\bR\bverbatim\"\xa7\x01\n" +
 	"\x04Span\x12\x16\n" +
 	"\x06offset\x18\x01 \x01(\x03R\x06offset\x12\x12\n" +
 	"\x04text\x18\x02 \x01(\tR\x04text\x12\x14\n" +
 	"\x05value\x18\x03 \x01(\tR\x05value\x12\x12\n" +
-	"\x04bare\x18\x04 \x01(\bR\x04bare\"2\n" +
+	"\x04bare\x18\x04 \x01(\bR\x04bare\x12-\n" +
+	"\blocation\x18\x05 \x01(\v2\x11.pawl.v1.LocationR\blocation\x12\x1a\n" +
+	"\bembedded\x18\x06 \x01(\bR\bembedded\"2\n" +
 	"\bLocation\x12\x12\n" +
 	"\x04file\x18\x01 \x01(\tR\x04file\x12\x12\n" +
 	"\x04line\x18\x02 \x01(\x05R\x04line\"3\n" +
@@ -1189,12 +1418,13 @@ const file_pawl_v1_inventory_proto_rawDesc = "" +
 	"\x0fSOURCE_KIND_OCI\x10\x02*7\n" +
 	"\aPinKind\x12\x18\n" +
 	"\x14PIN_KIND_UNSPECIFIED\x10\x00\x12\x12\n" +
-	"\x0ePIN_KIND_CHART\x10\x01*j\n" +
+	"\x0ePIN_KIND_CHART\x10\x01*\x7f\n" +
 	"\bPinField\x12\x19\n" +
 	"\x15PIN_FIELD_UNSPECIFIED\x10\x00\x12\x1b\n" +
 	"\x17PIN_FIELD_CHART_VERSION\x10\x01\x12\x11\n" +
 	"\rPIN_FIELD_TAG\x10\x02\x12\x13\n" +
-	"\x0fPIN_FIELD_RANGE\x10\x03*N\n" +
+	"\x0fPIN_FIELD_RANGE\x10\x03\x12\x13\n" +
+	"\x0fPIN_FIELD_MIXED\x10\x04*N\n" +
 	"\bSeverity\x12\x18\n" +
 	"\x14SEVERITY_UNSPECIFIED\x10\x00\x12\x14\n" +
 	"\x10SEVERITY_WARNING\x10\x01\x12\x12\n" +
@@ -1213,7 +1443,7 @@ func file_pawl_v1_inventory_proto_rawDescGZIP() []byte {
 }
 
 var file_pawl_v1_inventory_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_pawl_v1_inventory_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
+var file_pawl_v1_inventory_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_pawl_v1_inventory_proto_goTypes = []any{
 	(SourceKind)(0),    // 0: pawl.v1.SourceKind
 	(PinKind)(0),       // 1: pawl.v1.PinKind
@@ -1226,39 +1456,47 @@ var file_pawl_v1_inventory_proto_goTypes = []any{
 	(*Annotation)(nil), // 8: pawl.v1.Annotation
 	(*Source)(nil),     // 9: pawl.v1.Source
 	(*Pin)(nil),        // 10: pawl.v1.Pin
-	(*Span)(nil),       // 11: pawl.v1.Span
-	(*Location)(nil),   // 12: pawl.v1.Location
-	(*FileState)(nil),  // 13: pawl.v1.FileState
-	(*Problem)(nil),    // 14: pawl.v1.Problem
-	nil,                // 15: pawl.v1.Cluster.LabelsEntry
+	(*Adoption)(nil),   // 11: pawl.v1.Adoption
+	(*Edit)(nil),       // 12: pawl.v1.Edit
+	(*Span)(nil),       // 13: pawl.v1.Span
+	(*Location)(nil),   // 14: pawl.v1.Location
+	(*FileState)(nil),  // 15: pawl.v1.FileState
+	(*Problem)(nil),    // 16: pawl.v1.Problem
+	nil,                // 17: pawl.v1.Cluster.LabelsEntry
 }
 var file_pawl_v1_inventory_proto_depIdxs = []int32{
 	6,  // 0: pawl.v1.Inventory.clusters:type_name -> pawl.v1.Cluster
 	7,  // 1: pawl.v1.Inventory.releases:type_name -> pawl.v1.Release
 	10, // 2: pawl.v1.Inventory.pins:type_name -> pawl.v1.Pin
-	14, // 3: pawl.v1.Inventory.problems:type_name -> pawl.v1.Problem
-	13, // 4: pawl.v1.Inventory.files:type_name -> pawl.v1.FileState
-	15, // 5: pawl.v1.Cluster.labels:type_name -> pawl.v1.Cluster.LabelsEntry
+	16, // 3: pawl.v1.Inventory.problems:type_name -> pawl.v1.Problem
+	15, // 4: pawl.v1.Inventory.files:type_name -> pawl.v1.FileState
+	17, // 5: pawl.v1.Cluster.labels:type_name -> pawl.v1.Cluster.LabelsEntry
 	9,  // 6: pawl.v1.Release.source:type_name -> pawl.v1.Source
-	12, // 7: pawl.v1.Release.pin:type_name -> pawl.v1.Location
-	12, // 8: pawl.v1.Release.location:type_name -> pawl.v1.Location
+	14, // 7: pawl.v1.Release.pin:type_name -> pawl.v1.Location
+	14, // 8: pawl.v1.Release.location:type_name -> pawl.v1.Location
 	8,  // 9: pawl.v1.Release.annotations:type_name -> pawl.v1.Annotation
-	12, // 10: pawl.v1.Release.suspended:type_name -> pawl.v1.Location
-	14, // 11: pawl.v1.Release.unresolved:type_name -> pawl.v1.Problem
-	12, // 12: pawl.v1.Annotation.location:type_name -> pawl.v1.Location
+	14, // 10: pawl.v1.Release.suspended:type_name -> pawl.v1.Location
+	16, // 11: pawl.v1.Release.unresolved:type_name -> pawl.v1.Problem
+	14, // 12: pawl.v1.Annotation.location:type_name -> pawl.v1.Location
 	0,  // 13: pawl.v1.Source.kind:type_name -> pawl.v1.SourceKind
 	1,  // 14: pawl.v1.Pin.kind:type_name -> pawl.v1.PinKind
 	2,  // 15: pawl.v1.Pin.field:type_name -> pawl.v1.PinField
-	12, // 16: pawl.v1.Pin.location:type_name -> pawl.v1.Location
-	11, // 17: pawl.v1.Pin.version:type_name -> pawl.v1.Span
-	11, // 18: pawl.v1.Pin.digest:type_name -> pawl.v1.Span
-	12, // 19: pawl.v1.Problem.location:type_name -> pawl.v1.Location
-	3,  // 20: pawl.v1.Problem.severity:type_name -> pawl.v1.Severity
-	21, // [21:21] is the sub-list for method output_type
-	21, // [21:21] is the sub-list for method input_type
-	21, // [21:21] is the sub-list for extension type_name
-	21, // [21:21] is the sub-list for extension extendee
-	0,  // [0:21] is the sub-list for field type_name
+	14, // 16: pawl.v1.Pin.location:type_name -> pawl.v1.Location
+	13, // 17: pawl.v1.Pin.version:type_name -> pawl.v1.Span
+	13, // 18: pawl.v1.Pin.digest:type_name -> pawl.v1.Span
+	13, // 19: pawl.v1.Pin.followers:type_name -> pawl.v1.Span
+	11, // 20: pawl.v1.Pin.adoption:type_name -> pawl.v1.Adoption
+	12, // 21: pawl.v1.Adoption.edits:type_name -> pawl.v1.Edit
+	12, // 22: pawl.v1.Adoption.version:type_name -> pawl.v1.Edit
+	13, // 23: pawl.v1.Edit.span:type_name -> pawl.v1.Span
+	14, // 24: pawl.v1.Span.location:type_name -> pawl.v1.Location
+	14, // 25: pawl.v1.Problem.location:type_name -> pawl.v1.Location
+	3,  // 26: pawl.v1.Problem.severity:type_name -> pawl.v1.Severity
+	27, // [27:27] is the sub-list for method output_type
+	27, // [27:27] is the sub-list for method input_type
+	27, // [27:27] is the sub-list for extension type_name
+	27, // [27:27] is the sub-list for extension extendee
+	0,  // [0:27] is the sub-list for field type_name
 }
 
 func init() { file_pawl_v1_inventory_proto_init() }
@@ -1273,7 +1511,7 @@ func file_pawl_v1_inventory_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_pawl_v1_inventory_proto_rawDesc), len(file_pawl_v1_inventory_proto_rawDesc)),
 			NumEnums:      4,
-			NumMessages:   12,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

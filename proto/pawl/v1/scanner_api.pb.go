@@ -623,11 +623,143 @@ func (x *ListVersionsResponse) GetNextPageToken() string {
 	return ""
 }
 
+type GetValuesRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A name, URL or id; empty means all.
+	Repository string `protobuf:"bytes,1,opt,name=repository,proto3" json:"repository,omitempty"`
+	// NAME or NAMESPACE/NAME. With the other fields it must select one release.
+	Release string `protobuf:"bytes,2,opt,name=release,proto3" json:"release,omitempty"`
+	Cluster string `protobuf:"bytes,3,opt,name=cluster,proto3" json:"cluster,omitempty"`
+	// Fetch the chart, and include its defaults.
+	All           bool `protobuf:"varint,4,opt,name=all,proto3" json:"all,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetValuesRequest) Reset() {
+	*x = GetValuesRequest{}
+	mi := &file_pawl_v1_scanner_api_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetValuesRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetValuesRequest) ProtoMessage() {}
+
+func (x *GetValuesRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_pawl_v1_scanner_api_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetValuesRequest.ProtoReflect.Descriptor instead.
+func (*GetValuesRequest) Descriptor() ([]byte, []int) {
+	return file_pawl_v1_scanner_api_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *GetValuesRequest) GetRepository() string {
+	if x != nil {
+		return x.Repository
+	}
+	return ""
+}
+
+func (x *GetValuesRequest) GetRelease() string {
+	if x != nil {
+		return x.Release
+	}
+	return ""
+}
+
+func (x *GetValuesRequest) GetCluster() string {
+	if x != nil {
+		return x.Cluster
+	}
+	return ""
+}
+
+func (x *GetValuesRequest) GetAll() bool {
+	if x != nil {
+		return x.All
+	}
+	return false
+}
+
+type GetValuesResponse struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Release *Release               `protobuf:"bytes,1,opt,name=release,proto3" json:"release,omitempty"`
+	Values  *Values                `protobuf:"bytes,2,opt,name=values,proto3" json:"values,omitempty"`
+	// The valuesFiles, which replace the chart's defaults and so show only with all.
+	ValuesFiles   []string `protobuf:"bytes,3,rep,name=values_files,json=valuesFiles,proto3" json:"values_files,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetValuesResponse) Reset() {
+	*x = GetValuesResponse{}
+	mi := &file_pawl_v1_scanner_api_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetValuesResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetValuesResponse) ProtoMessage() {}
+
+func (x *GetValuesResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_pawl_v1_scanner_api_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetValuesResponse.ProtoReflect.Descriptor instead.
+func (*GetValuesResponse) Descriptor() ([]byte, []int) {
+	return file_pawl_v1_scanner_api_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *GetValuesResponse) GetRelease() *Release {
+	if x != nil {
+		return x.Release
+	}
+	return nil
+}
+
+func (x *GetValuesResponse) GetValues() *Values {
+	if x != nil {
+		return x.Values
+	}
+	return nil
+}
+
+func (x *GetValuesResponse) GetValuesFiles() []string {
+	if x != nil {
+		return x.ValuesFiles
+	}
+	return nil
+}
+
 var File_pawl_v1_scanner_api_proto protoreflect.FileDescriptor
 
 const file_pawl_v1_scanner_api_proto_rawDesc = "" +
 	"\n" +
-	"\x19pawl/v1/scanner_api.proto\x12\apawl.v1\x1a\x15pawl/v1/catalog.proto\x1a\x17pawl/v1/inventory.proto\x1a\x13pawl/v1/state.proto\"n\n" +
+	"\x19pawl/v1/scanner_api.proto\x12\apawl.v1\x1a\x15pawl/v1/catalog.proto\x1a\x17pawl/v1/inventory.proto\x1a\x13pawl/v1/state.proto\x1a\x14pawl/v1/values.proto\"n\n" +
 	"\vScanRequest\x12\x1e\n" +
 	"\n" +
 	"repository\x18\x01 \x01(\tR\n" +
@@ -674,13 +806,25 @@ const file_pawl_v1_scanner_api_proto_rawDesc = "" +
 	"page_token\x18\x04 \x01(\tR\tpageToken\"l\n" +
 	"\x14ListVersionsResponse\x12,\n" +
 	"\bversions\x18\x01 \x03(\v2\x10.pawl.v1.VersionR\bversions\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken2\x82\x03\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"x\n" +
+	"\x10GetValuesRequest\x12\x1e\n" +
+	"\n" +
+	"repository\x18\x01 \x01(\tR\n" +
+	"repository\x12\x18\n" +
+	"\arelease\x18\x02 \x01(\tR\arelease\x12\x18\n" +
+	"\acluster\x18\x03 \x01(\tR\acluster\x12\x10\n" +
+	"\x03all\x18\x04 \x01(\bR\x03all\"\x8b\x01\n" +
+	"\x11GetValuesResponse\x12*\n" +
+	"\arelease\x18\x01 \x01(\v2\x10.pawl.v1.ReleaseR\arelease\x12'\n" +
+	"\x06values\x18\x02 \x01(\v2\x0f.pawl.v1.ValuesR\x06values\x12!\n" +
+	"\fvalues_files\x18\x03 \x03(\tR\vvaluesFiles2\xc6\x03\n" +
 	"\x0eScannerService\x123\n" +
 	"\x04Scan\x12\x14.pawl.v1.ScanRequest\x1a\x15.pawl.v1.ScanResponse\x12W\n" +
 	"\x10ListRepositories\x12 .pawl.v1.ListRepositoriesRequest\x1a!.pawl.v1.ListRepositoriesResponse\x12K\n" +
 	"\fListReleases\x12\x1c.pawl.v1.ListReleasesRequest\x1a\x1d.pawl.v1.ListReleasesResponse\x12H\n" +
 	"\vListSources\x12\x1b.pawl.v1.ListSourcesRequest\x1a\x1c.pawl.v1.ListSourcesResponse\x12K\n" +
-	"\fListVersions\x12\x1c.pawl.v1.ListVersionsRequest\x1a\x1d.pawl.v1.ListVersionsResponseB/Z-github.com/pawl-dev/pawl/proto/pawl/v1;pawlv1b\x06proto3"
+	"\fListVersions\x12\x1c.pawl.v1.ListVersionsRequest\x1a\x1d.pawl.v1.ListVersionsResponse\x12B\n" +
+	"\tGetValues\x12\x19.pawl.v1.GetValuesRequest\x1a\x1a.pawl.v1.GetValuesResponseB/Z-github.com/pawl-dev/pawl/proto/pawl/v1;pawlv1b\x06proto3"
 
 var (
 	file_pawl_v1_scanner_api_proto_rawDescOnce sync.Once
@@ -694,7 +838,7 @@ func file_pawl_v1_scanner_api_proto_rawDescGZIP() []byte {
 	return file_pawl_v1_scanner_api_proto_rawDescData
 }
 
-var file_pawl_v1_scanner_api_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
+var file_pawl_v1_scanner_api_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
 var file_pawl_v1_scanner_api_proto_goTypes = []any{
 	(*ScanRequest)(nil),              // 0: pawl.v1.ScanRequest
 	(*ScanResponse)(nil),             // 1: pawl.v1.ScanResponse
@@ -706,35 +850,42 @@ var file_pawl_v1_scanner_api_proto_goTypes = []any{
 	(*ListSourcesResponse)(nil),      // 7: pawl.v1.ListSourcesResponse
 	(*ListVersionsRequest)(nil),      // 8: pawl.v1.ListVersionsRequest
 	(*ListVersionsResponse)(nil),     // 9: pawl.v1.ListVersionsResponse
-	(*Repository)(nil),               // 10: pawl.v1.Repository
-	(*InventoryHead)(nil),            // 11: pawl.v1.InventoryHead
-	(*Release)(nil),                  // 12: pawl.v1.Release
-	(*Problem)(nil),                  // 13: pawl.v1.Problem
-	(*SourceHead)(nil),               // 14: pawl.v1.SourceHead
-	(*Version)(nil),                  // 15: pawl.v1.Version
+	(*GetValuesRequest)(nil),         // 10: pawl.v1.GetValuesRequest
+	(*GetValuesResponse)(nil),        // 11: pawl.v1.GetValuesResponse
+	(*Repository)(nil),               // 12: pawl.v1.Repository
+	(*InventoryHead)(nil),            // 13: pawl.v1.InventoryHead
+	(*Release)(nil),                  // 14: pawl.v1.Release
+	(*Problem)(nil),                  // 15: pawl.v1.Problem
+	(*SourceHead)(nil),               // 16: pawl.v1.SourceHead
+	(*Version)(nil),                  // 17: pawl.v1.Version
+	(*Values)(nil),                   // 18: pawl.v1.Values
 }
 var file_pawl_v1_scanner_api_proto_depIdxs = []int32{
-	10, // 0: pawl.v1.ScanResponse.repositories:type_name -> pawl.v1.Repository
-	11, // 1: pawl.v1.ListRepositoriesResponse.repositories:type_name -> pawl.v1.InventoryHead
-	12, // 2: pawl.v1.ListReleasesResponse.releases:type_name -> pawl.v1.Release
-	13, // 3: pawl.v1.ListReleasesResponse.problems:type_name -> pawl.v1.Problem
-	14, // 4: pawl.v1.ListSourcesResponse.sources:type_name -> pawl.v1.SourceHead
-	15, // 5: pawl.v1.ListVersionsResponse.versions:type_name -> pawl.v1.Version
-	0,  // 6: pawl.v1.ScannerService.Scan:input_type -> pawl.v1.ScanRequest
-	2,  // 7: pawl.v1.ScannerService.ListRepositories:input_type -> pawl.v1.ListRepositoriesRequest
-	4,  // 8: pawl.v1.ScannerService.ListReleases:input_type -> pawl.v1.ListReleasesRequest
-	6,  // 9: pawl.v1.ScannerService.ListSources:input_type -> pawl.v1.ListSourcesRequest
-	8,  // 10: pawl.v1.ScannerService.ListVersions:input_type -> pawl.v1.ListVersionsRequest
-	1,  // 11: pawl.v1.ScannerService.Scan:output_type -> pawl.v1.ScanResponse
-	3,  // 12: pawl.v1.ScannerService.ListRepositories:output_type -> pawl.v1.ListRepositoriesResponse
-	5,  // 13: pawl.v1.ScannerService.ListReleases:output_type -> pawl.v1.ListReleasesResponse
-	7,  // 14: pawl.v1.ScannerService.ListSources:output_type -> pawl.v1.ListSourcesResponse
-	9,  // 15: pawl.v1.ScannerService.ListVersions:output_type -> pawl.v1.ListVersionsResponse
-	11, // [11:16] is the sub-list for method output_type
-	6,  // [6:11] is the sub-list for method input_type
-	6,  // [6:6] is the sub-list for extension type_name
-	6,  // [6:6] is the sub-list for extension extendee
-	0,  // [0:6] is the sub-list for field type_name
+	12, // 0: pawl.v1.ScanResponse.repositories:type_name -> pawl.v1.Repository
+	13, // 1: pawl.v1.ListRepositoriesResponse.repositories:type_name -> pawl.v1.InventoryHead
+	14, // 2: pawl.v1.ListReleasesResponse.releases:type_name -> pawl.v1.Release
+	15, // 3: pawl.v1.ListReleasesResponse.problems:type_name -> pawl.v1.Problem
+	16, // 4: pawl.v1.ListSourcesResponse.sources:type_name -> pawl.v1.SourceHead
+	17, // 5: pawl.v1.ListVersionsResponse.versions:type_name -> pawl.v1.Version
+	14, // 6: pawl.v1.GetValuesResponse.release:type_name -> pawl.v1.Release
+	18, // 7: pawl.v1.GetValuesResponse.values:type_name -> pawl.v1.Values
+	0,  // 8: pawl.v1.ScannerService.Scan:input_type -> pawl.v1.ScanRequest
+	2,  // 9: pawl.v1.ScannerService.ListRepositories:input_type -> pawl.v1.ListRepositoriesRequest
+	4,  // 10: pawl.v1.ScannerService.ListReleases:input_type -> pawl.v1.ListReleasesRequest
+	6,  // 11: pawl.v1.ScannerService.ListSources:input_type -> pawl.v1.ListSourcesRequest
+	8,  // 12: pawl.v1.ScannerService.ListVersions:input_type -> pawl.v1.ListVersionsRequest
+	10, // 13: pawl.v1.ScannerService.GetValues:input_type -> pawl.v1.GetValuesRequest
+	1,  // 14: pawl.v1.ScannerService.Scan:output_type -> pawl.v1.ScanResponse
+	3,  // 15: pawl.v1.ScannerService.ListRepositories:output_type -> pawl.v1.ListRepositoriesResponse
+	5,  // 16: pawl.v1.ScannerService.ListReleases:output_type -> pawl.v1.ListReleasesResponse
+	7,  // 17: pawl.v1.ScannerService.ListSources:output_type -> pawl.v1.ListSourcesResponse
+	9,  // 18: pawl.v1.ScannerService.ListVersions:output_type -> pawl.v1.ListVersionsResponse
+	11, // 19: pawl.v1.ScannerService.GetValues:output_type -> pawl.v1.GetValuesResponse
+	14, // [14:20] is the sub-list for method output_type
+	8,  // [8:14] is the sub-list for method input_type
+	8,  // [8:8] is the sub-list for extension type_name
+	8,  // [8:8] is the sub-list for extension extendee
+	0,  // [0:8] is the sub-list for field type_name
 }
 
 func init() { file_pawl_v1_scanner_api_proto_init() }
@@ -745,13 +896,14 @@ func file_pawl_v1_scanner_api_proto_init() {
 	file_pawl_v1_catalog_proto_init()
 	file_pawl_v1_inventory_proto_init()
 	file_pawl_v1_state_proto_init()
+	file_pawl_v1_values_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_pawl_v1_scanner_api_proto_rawDesc), len(file_pawl_v1_scanner_api_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   10,
+			NumMessages:   12,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

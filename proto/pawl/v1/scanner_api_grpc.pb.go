@@ -24,6 +24,7 @@ const (
 	ScannerService_ListReleases_FullMethodName     = "/pawl.v1.ScannerService/ListReleases"
 	ScannerService_ListSources_FullMethodName      = "/pawl.v1.ScannerService/ListSources"
 	ScannerService_ListVersions_FullMethodName     = "/pawl.v1.ScannerService/ListVersions"
+	ScannerService_GetValues_FullMethodName        = "/pawl.v1.ScannerService/GetValues"
 )
 
 // ScannerServiceClient is the client API for ScannerService service.
@@ -42,6 +43,8 @@ type ScannerServiceClient interface {
 	ListSources(ctx context.Context, in *ListSourcesRequest, opts ...grpc.CallOption) (*ListSourcesResponse, error)
 	// ListVersions returns the known versions of one chart.
 	ListVersions(ctx context.Context, in *ListVersionsRequest, opts ...grpc.CallOption) (*ListVersionsResponse, error)
+	// GetValues returns what one release is given, at the tip of its repository.
+	GetValues(ctx context.Context, in *GetValuesRequest, opts ...grpc.CallOption) (*GetValuesResponse, error)
 }
 
 type scannerServiceClient struct {
@@ -102,6 +105,16 @@ func (c *scannerServiceClient) ListVersions(ctx context.Context, in *ListVersion
 	return out, nil
 }
 
+func (c *scannerServiceClient) GetValues(ctx context.Context, in *GetValuesRequest, opts ...grpc.CallOption) (*GetValuesResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(GetValuesResponse)
+	err := c.cc.Invoke(ctx, ScannerService_GetValues_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // ScannerServiceServer is the server API for ScannerService service.
 // All implementations must embed UnimplementedScannerServiceServer
 // for forward compatibility.
@@ -118,6 +131,8 @@ type ScannerServiceServer interface {
 	ListSources(context.Context, *ListSourcesRequest) (*ListSourcesResponse, error)
 	// ListVersions returns the known versions of one chart.
 	ListVersions(context.Context, *ListVersionsRequest) (*ListVersionsResponse, error)
+	// GetValues returns what one release is given, at the tip of its repository.
+	GetValues(context.Context, *GetValuesRequest) (*GetValuesResponse, error)
 	mustEmbedUnimplementedScannerServiceServer()
 }
 
@@ -142,6 +157,9 @@ func (UnimplementedScannerServiceServer) ListSources(context.Context, *ListSourc
 }
 func (UnimplementedScannerServiceServer) ListVersions(context.Context, *ListVersionsRequest) (*ListVersionsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListVersions not implemented")
+}
+func (UnimplementedScannerServiceServer) GetValues(context.Context, *GetValuesRequest) (*GetValuesResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method GetValues not implemented")
 }
 func (UnimplementedScannerServiceServer) mustEmbedUnimplementedScannerServiceServer() {}
 func (UnimplementedScannerServiceServer) testEmbeddedByValue()                        {}
@@ -254,6 +272,24 @@ func _ScannerService_ListVersions_Handler(srv interface{}, ctx context.Context, 
 	return interceptor(ctx, in, info, handler)
 }
 
+func _ScannerService_GetValues_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GetValuesRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ScannerServiceServer).GetValues(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ScannerService_GetValues_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ScannerServiceServer).GetValues(ctx, req.(*GetValuesRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // ScannerService_ServiceDesc is the grpc.ServiceDesc for ScannerService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -280,6 +316,10 @@ var ScannerService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "ListVersions",
 			Handler:    _ScannerService_ListVersions_Handler,
+		},
+		{
+			MethodName: "GetValues",
+			Handler:    _ScannerService_GetValues_Handler,
 		},
 	},
 	Streams:  []grpc.StreamDesc{},

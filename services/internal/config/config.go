@@ -29,6 +29,8 @@ type Config struct {
 	Bus          Bus                         `yaml:"bus"`
 	Services     Addresses                   `yaml:"services"`
 
+	AllowCrossNamespace bool `yaml:"allowCrossNamespace"`
+
 	// The rest comes from the command line only.
 
 	// Once is set for a single command: no scan is scheduled, and a round waits
@@ -38,6 +40,10 @@ type Config struct {
 	At time.Time
 	// Checkout says how far a write to a directory goes.
 	Checkout CheckoutMode
+	// Adopt makes floating pins exact, instead of making updates.
+	Adopt bool
+	// ShowSecrets lets GetValues reveal them to the command that started the services.
+	ShowSecrets bool
 }
 
 // CheckoutMode says how far a write to a directory goes.

@@ -12,9 +12,9 @@ import (
 	"github.com/pawl-dev/pawl/internal/text"
 )
 
-const defaultTemplate = `Update {{.Name}} {{.Kind}} to {{.To}}
+const defaultTemplate = `Update {{.Name}} {{if .Group}}group{{else}}{{.Kind}}{{if gt (len .Charts) 1}}s{{end}}{{end}} to {{.To}}
 
-{{range .Pins}}- {{.From}} -> {{$.To}} in {{join .Clusters ", "}} ({{.File}}:{{.Line}}), policy {{.Policy}}
+{{range .Pins}}- {{if gt (len $.Charts) 1}}{{.Name}}{{range .OtherCharts}}, {{.}}{{end}} {{end}}{{.From}} -> {{.To}} in {{join .Clusters ", "}} ({{.File}}:{{.Line}}), policy {{.Policy}}
 {{end}}
 Source: {{join .Sources ", "}}
 `
@@ -24,9 +24,9 @@ type Template struct{ parsed *template.Template }
 
 // templateData is what a template sees. Its field names are documented.
 type templateData struct {
-	Kind, Name, To                    string
-	From, Clusters, Policies, Sources []string
-	Pins                              []Pin
+	Kind, Name, Group, To                     string
+	Charts, From, Clusters, Policies, Sources []string
+	Pins                                      []Pin
 }
 
 // NewTemplate checks a template by trying it; "" gives the default.
@@ -46,7 +46,7 @@ func NewTemplate(source string) (*Template, error) {
 // Write returns the message for a commit. The trailers follow whatever the template gives.
 func (t *Template) Write(trailers Trailers) (string, error) {
 	first := trailers.Pins[0]
-	data := templateData{Kind: first.Kind, Name: text.Line(first.Name), To: first.To}
+	data := templateData{Kind: first.Kind, Name: text.Line(trailers.Name()), Group: text.Line(first.Group), To: trailers.To(), Charts: lists.Map(trailers.Charts(), text.Line)}
 	for _, pin := range trailers.Pins {
 		pin = pin.printable()
 		data.Pins = append(data.Pins, pin)
@@ -75,9 +75,9 @@ func (t *Template) Write(trailers Trailers) (string, error) {
 
 // printable keeps text from manifests on one line, so that it cannot pose as a trailer.
 func (p Pin) printable() Pin {
-	for _, field := range []*string{&p.Name, &p.Source, &p.File, &p.From, &p.Policy} {
+	for _, field := range []*string{&p.Name, &p.Source, &p.File, &p.From, &p.Policy, &p.Group} {
 		*field = text.Line(*field)
 	}
-	p.Clusters = lists.Map(p.Clusters, text.Line)
+	p.Clusters, p.OtherCharts = lists.Map(p.Clusters, text.Line), lists.Map(p.OtherCharts, text.Line)
 	return p
 }

@@ -1,10 +1,13 @@
 package message
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"strconv"
 	"strings"
+
+	"github.com/pawl-dev/pawl/internal/lists"
 )
 
 // format is raised when trailers change in a way that older programs would misread.
@@ -31,6 +34,26 @@ type Pin struct {
 	Line     int      `json:"line"`
 	Policy   string   `json:"policy"`
 	Clusters []string `json:"clusters"`
+	// OtherCharts are those that the pin feeds besides Name.
+	OtherCharts []string `json:"otherCharts,omitempty"`
+	Group       string   `json:"group,omitempty"`
+}
+
+// Charts returns every chart that the commit moves.
+func (t Trailers) Charts() []string {
+	var charts []string
+	for _, pin := range t.Pins {
+		charts = append(append(charts, pin.Name), pin.OtherCharts...)
+	}
+	return lists.Set(charts)
+}
+
+// Name is the group, or else the charts.
+func (t Trailers) Name() string { return cmp.Or(t.Pins[0].Group, strings.Join(t.Charts(), ", ")) }
+
+// To is the new version; a group may have several.
+func (t Trailers) To() string {
+	return strings.Join(lists.Set(lists.Map(t.Pins, func(pin Pin) string { return pin.To })), ", ")
 }
 
 func (t Trailers) format() (string, error) {

@@ -13,6 +13,9 @@ import (
 
 const annotationPrefix = "pawl.dev/"
 
+// ChartAnnotation holds a release's chart policy.
+const ChartAnnotation = annotationPrefix + string(KeyChart)
+
 var annotationKeys = map[string]Key{
 	"chart": KeyChart, "skip": KeySkip, "hold": KeyHold, "accept": KeyAccept, "window": KeyWindow,
 	"min-age": KeyMinAge, "group": KeyGroup, "preflight": KeyPreflight, "delivery": KeyDelivery,

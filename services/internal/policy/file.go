@@ -4,9 +4,11 @@ import (
 	"fmt"
 	"io/fs"
 	"path"
+	"slices"
 	"strconv"
-	"strings"
 
+	"github.com/pawl-dev/pawl/internal/lists"
+	"github.com/pawl-dev/pawl/internal/text"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/problem"
 	"github.com/pawl-dev/pawl/services/internal/strictyaml"
@@ -19,6 +21,7 @@ const FileName = "pawl.yaml"
 // File is a checked pawl.yaml. The zero value stands for none.
 type File struct {
 	Clusters []Cluster
+	Sources  []Source
 
 	rules   []rule
 	freezes []strictyaml.At[freezeSyntax]
@@ -35,7 +38,21 @@ type Cluster struct {
 	Timezone    string            `yaml:"timezone"`
 	KubeVersion string            `yaml:"kubeVersion"`
 	Assume      []string          `yaml:"assume"`
+	// KubeConfig is the Secret or ConfigMap by which a hub reaches it, as [[HUB/]NAMESPACE/]NAME.
+	KubeConfig string `yaml:"kubeConfig"`
+
+	Line int
 }
+
+// Source is a Flux source that is built from a folder of this repository.
+type Source struct {
+	Kind      string `yaml:"kind"`
+	Name      string `yaml:"name"`
+	Namespace string `yaml:"namespace"`
+	Path      string `yaml:"path"`
+}
+
+var sourceKinds = []string{"GitRepository", "OCIRepository", "Bucket", "ExternalArtifact"}
 
 type rule struct {
 	match    Match
@@ -46,18 +63,11 @@ type rule struct {
 type fileSyntax struct {
 	Version  strictyaml.At[int]            `yaml:"version"`
 	Clusters []strictyaml.At[Cluster]      `yaml:"clusters"`
-	Sources  []sourceSyntax                `yaml:"sources"`
+	Sources  []strictyaml.At[Source]       `yaml:"sources"`
 	Windows  map[string]windowSyntax       `yaml:"windows"`
 	Freezes  []strictyaml.At[freezeSyntax] `yaml:"freezes"`
 	Waves    []strictyaml.At[waveSyntax]   `yaml:"waves"`
 	Rules    []ruleSyntax                  `yaml:"rules"`
-}
-
-type sourceSyntax struct {
-	Kind      string `yaml:"kind"`
-	Name      string `yaml:"name"`
-	Namespace string `yaml:"namespace"`
-	Path      string `yaml:"path"`
 }
 
 type windowSyntax struct {
@@ -109,9 +119,7 @@ func ParseFile(content []byte) (*File, []*pawlv1.Problem) {
 	}
 	var problems []*pawlv1.Problem
 	for _, fault := range reader.faults {
-		p := problem.Error(problem.At(FileName, fault.Line), fault.Message)
-		p.HidesPins = true
-		problems = append(problems, p)
+		problems = append(problems, problem.Loss(problem.At(FileName, fault.Line), fault.Message))
 	}
 	return nil, problem.Sorted(problems)
 }
@@ -136,6 +144,9 @@ func (r *fileReader) read(syntax fileSyntax) *File {
 	for _, cluster := range syntax.Clusters {
 		file.Clusters = append(file.Clusters, r.readCluster(cluster.Value, cluster.Line))
 	}
+	for _, source := range syntax.Sources {
+		file.Sources = append(file.Sources, r.readSource(source.Value, source.Line))
+	}
 	for _, written := range syntax.Rules {
 		file.rules = append(file.rules, r.readRule(written))
 	}
@@ -146,15 +157,41 @@ func (r *fileReader) readCluster(cluster Cluster, line int) Cluster {
 	if cluster.Name == "" {
 		r.fail(line, "a cluster needs a name")
 	}
-	if len(cluster.Paths) > 0 && strings.ContainsAny(string(cluster.Name), "*?[{") {
-		r.fail(line, fmt.Sprintf("cluster %q has paths, so its name cannot be a glob", cluster.Name))
+	if (len(cluster.Paths) > 0 || cluster.KubeConfig != "") && !cluster.Name.IsLiteral() {
+		r.fail(line, fmt.Sprintf("cluster %q has paths or a kubeConfig, so its name cannot be a glob", cluster.Name))
 	}
-	for i, folder := range cluster.Paths {
-		if cluster.Paths[i] = path.Clean(folder); !fs.ValidPath(cluster.Paths[i]) {
-			r.fail(line, fmt.Sprintf("path %q is outside the repository", folder))
-		}
-	}
+	inside := func(written string) string { return r.inside(written, line) }
+	cluster.Line, cluster.Paths, cluster.Assume = line, lists.Map(cluster.Paths, inside), lists.Map(cluster.Assume, inside)
 	return cluster
+}
+
+func (r *fileReader) readSource(source Source, line int) Source {
+	if !slices.Contains(sourceKinds, source.Kind) {
+		r.fail(line, fmt.Sprintf("%q is not a kind of source; %s", source.Kind, text.Suggest(source.Kind, sourceKinds)))
+	}
+	if source.Name == "" {
+		r.fail(line, "a source needs a name")
+	}
+	source.Path = r.inside(source.Path, line)
+	return source
+}
+
+func (r *fileReader) inside(written string, line int) string {
+	cleaned := path.Clean(written)
+	if !fs.ValidPath(cleaned) {
+		r.fail(line, fmt.Sprintf("path %q is outside the repository", written))
+	}
+	return cleaned
+}
+
+// Describing returns the entries whose name fits a cluster, in order.
+func (f *File) Describing(cluster string) []Cluster {
+	return slices.DeleteFunc(slices.Clone(f.Clusters), func(c Cluster) bool { return !c.Name.Matches(cluster) })
+}
+
+// Ignores reports whether a cluster is to be left out.
+func (f *File) Ignores(cluster string) bool {
+	return slices.ContainsFunc(f.Describing(cluster), func(c Cluster) bool { return c.Ignore })
 }
 
 func (r *fileReader) readRule(written ruleSyntax) rule {

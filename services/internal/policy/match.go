@@ -24,6 +24,9 @@ func (g *Glob) UnmarshalText(pattern []byte) error {
 // Matches reports whether name fits the pattern.
 func (g Glob) Matches(name string) bool { return doublestar.MatchUnvalidated(string(g), name) }
 
+// IsLiteral reports whether the pattern fits only itself.
+func (g Glob) IsLiteral() bool { return !strings.ContainsAny(string(g), "*?[{") }
+
 // matchesPath reports whether file, or a folder that it is in, fits the pattern.
 func (g Glob) matchesPath(file string) bool {
 	pattern := Glob(path.Clean(strings.TrimPrefix(string(g), "/")))

@@ -28,6 +28,13 @@ func Error(at *pawlv1.Location, message string) *pawlv1.Problem {
 	return &pawlv1.Problem{Location: at, Severity: pawlv1.Severity_SEVERITY_ERROR, Message: text.Cut(text.Line(message), maxMessage)}
 }
 
+// Loss returns an error that may keep managed pins from being seen at all.
+func Loss(at *pawlv1.Location, message string) *pawlv1.Problem {
+	p := Error(at, message)
+	p.HidesPins = true
+	return p
+}
+
 // Warning returns a problem that is only worth knowing.
 func Warning(at *pawlv1.Location, message string) *pawlv1.Problem {
 	p := Error(at, message)

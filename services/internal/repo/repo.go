@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"io"
 	"path"
+	"slices"
 	"time"
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
@@ -45,14 +46,50 @@ func (e Entry) IsYAML() bool {
 	return extension == ".yaml" || extension == ".yml"
 }
 
+// IsText reports whether the entry is of a type whose comments start with "#".
+func (e Entry) IsText() bool {
+	name := path.Base(e.Path)
+	return e.IsYAML() || slices.Contains(textExtensions, path.Ext(name)) || slices.Contains(textNames, name)
+}
+
+var (
+	textExtensions = []string{".sh", ".bash", ".env", ".mk", ".tf", ".tfvars", ".hcl", ".toml", ".properties", ".py", ".txt"}
+	textNames      = []string{"Kustomization", "Makefile", "Dockerfile", "Containerfile", "Tiltfile", "justfile", "Justfile"}
+)
+
+// KustomizationNames are the names under which kustomize looks for a folder's own file.
+var KustomizationNames = []string{"kustomization.yaml", "kustomization.yml", "Kustomization"}
+
+// Steers reports whether the entry changes what a build reads, just by being there.
+func (e Entry) Steers() bool {
+	name := path.Base(e.Path)
+	return e.Kind == Symlink || e.Kind == Regular && (name == ".sourceignore" || slices.Contains(KustomizationNames, name))
+}
+
+// IsWatched reports whether a change to the entry could matter although no build read it.
+// The scanner lists all such entries, and git-committer checks them before it writes.
+func (e Entry) IsWatched() bool { return e.Steers() || e.Kind == Regular && e.IsText() }
+
 // Tree is a repository's files at one moment.
 type Tree interface {
 	// Revision is the commit, or "" outside git.
 	Revision() string
+	// Branch is the branch that was fetched, or "" for a directory.
+	Branch() string
 	// Entries returns everything, sorted by path.
 	Entries() ([]Entry, error)
-	// Read returns the content of a regular file.
+	// Read returns the content of a regular file, or the target of a symbolic link.
 	Read(entry Entry) ([]byte, error)
+}
+
+// Revision says which commit of a repository is meant. The zero value is its default branch.
+type Revision struct {
+	// Name is a branch, a tag or a full reference.
+	Name string
+	// Range stands for the highest tag within it.
+	Range string
+	// Commit is looked for in the history of Name.
+	Commit string
 }
 
 // Draft is a commit that is yet to be made.

@@ -32,7 +32,7 @@ type process struct {
 	run  Run
 
 	configFile, natsURL, listen, http, dataDir string
-	allowUnauthenticated                       bool
+	allowUnauthenticated, allowCrossNamespace  bool
 }
 
 // Main runs one service as a process of its own, and exits.
@@ -45,6 +45,9 @@ func Main(name Name, defaultListen string, run Run) {
 	flags.StringVar(&p.http, "http", "", "an `address` for /healthz and /readyz")
 	flags.StringVar(&p.dataDir, "data-dir", "", "a `directory` for clones and caches (default: under the user's cache directory)")
 	flags.BoolVar(&p.allowUnauthenticated, "allow-unauthenticated", false, "listen on an address other than loopback")
+	if name == Scanner {
+		flags.BoolVar(&p.allowCrossNamespace, "allow-cross-namespace", false, "let Helm Operator's valuesFrom read other namespaces")
+	}
 	version := flags.Bool("version", false, "print the version")
 	err := flags.Parse(os.Args[1:])
 	if err == nil && flags.NArg() > 0 {
@@ -72,6 +75,7 @@ func (p process) serve() error {
 	if err != nil {
 		return err
 	}
+	settings.AllowCrossNamespace = settings.AllowCrossNamespace || p.allowCrossNamespace
 	env := Env{
 		Config: settings, Clock: clockwork.NewRealClock(), Dial: dialer(settings.Services),
 		Log: slog.New(slog.NewTextHandler(os.Stderr, nil)).With("service", p.name),

@@ -42,7 +42,7 @@ func Decode[T any](content []byte, target *T) []*yamldoc.Error {
 	case len(file.Documents) > 1:
 		return []*yamldoc.Error{{Line: file.Documents[1].Line, Message: "only one YAML document is allowed here"}}
 	}
-	if fault := yamldoc.DuplicateKey(file.Documents[0]); fault != nil {
+	if fault := file.Check(); fault != nil {
 		return []*yamldoc.Error{fault}
 	}
 	var d decoder
@@ -50,25 +50,13 @@ func Decode[T any](content []byte, target *T) []*yamldoc.Error {
 	return d.faults
 }
 
-// Aliases can multiply a small file into an enormous one.
-const maxValues = 1_000_000
-
-type decoder struct {
-	faults []*yamldoc.Error
-	values int
-}
+type decoder struct{ faults []*yamldoc.Error }
 
 func (d *decoder) fail(node *yaml.Node, message string) {
 	d.faults = append(d.faults, &yamldoc.Error{Line: node.Line, Message: message})
 }
 
 func (d *decoder) decode(node *yaml.Node, target reflect.Value, name string) {
-	if d.values++; d.values > maxValues {
-		if d.values == maxValues+1 {
-			d.fail(node, "aliases expand to too many values")
-		}
-		return
-	}
 	if wrapper, ok := reflect.TypeAssert[located](target.Addr()); ok {
 		target = wrapper.locate(node.Line)
 	}

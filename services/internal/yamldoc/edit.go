@@ -7,8 +7,10 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strings"
 
 	"go.yaml.in/yaml/v4"
+	"google.golang.org/protobuf/proto"
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 )
@@ -21,9 +23,11 @@ var errSideEffect = errors.New("the edit would change more than the version")
 // Apply returns content with the edits made and every other byte as it was. It
 // parses the result, and fails unless just the edited scalars differ.
 func Apply(content []byte, edits []*pawlv1.Edit) ([]byte, error) {
-	edits = slices.SortedFunc(slices.Values(edits), func(a, b *pawlv1.Edit) int {
+	edits = slices.SortedStableFunc(slices.Values(edits), func(a, b *pawlv1.Edit) int {
 		return cmp.Compare(a.GetSpan().GetOffset(), b.GetSpan().GetOffset())
 	})
+	// Pins that share a line each bring the same edit of it.
+	edits = slices.CompactFunc(edits, func(a, b *pawlv1.Edit) bool { return proto.Equal(a, b) })
 	var edited []byte
 	done := 0
 	for _, edit := range edits {
@@ -32,7 +36,7 @@ func Apply(content []byte, edits []*pawlv1.Edit) ([]byte, error) {
 		if start < done || start > len(content) || !bytes.HasPrefix(content[start:], []byte(span.GetText())) {
 			return nil, fmt.Errorf("%q is not at byte %d", span.GetText(), start)
 		}
-		if !writable.MatchString(edit.GetValue()) {
+		if !edit.GetVerbatim() && !writable.MatchString(edit.GetValue()) {
 			return nil, fmt.Errorf("%q is not a version or a digest", edit.GetValue())
 		}
 		edited = append(append(edited, content[done:start]...), spell(edit)...)
@@ -46,7 +50,7 @@ func Apply(content []byte, edits []*pawlv1.Edit) ([]byte, error) {
 }
 
 func spell(edit *pawlv1.Edit) string {
-	if edit.GetSpan().GetBare() && !staysString(edit.GetValue()) {
+	if edit.GetSpan().GetBare() && !edit.GetVerbatim() && !StaysString(edit.GetValue()) {
 		return `"` + edit.GetValue() + `"`
 	}
 	return edit.GetValue()
@@ -55,7 +59,8 @@ func spell(edit *pawlv1.Edit) string {
 // yaml11Number matches what YAML 1.1, which Kubernetes reads, may take for a number.
 var yaml11Number = regexp.MustCompile(`^[0-9][0-9_:]*(\.[0-9_]*)?([eE][-+]?[0-9]+)?$`)
 
-func staysString(value string) bool {
+// StaysString reports whether a value is still a string without quotes.
+func StaysString(value string) bool {
 	if _, isBool := Bool(value); isBool || yaml11Number.MatchString(value) {
 		return false
 	}
@@ -64,30 +69,46 @@ func staysString(value string) bool {
 }
 
 func verify(before, after []byte, edits []*pawlv1.Edit) error {
+	var v verifier
+	for _, edit := range edits {
+		if edit.GetSpan().GetEmbedded() {
+			v.embedded = append(v.embedded, edit)
+		} else if edit.GetValue() != edit.GetSpan().GetValue() {
+			v.whole = append(v.whole, edit)
+		}
+	}
 	original, fault := Parse(before)
-	if fault != nil {
+	switch {
+	case fault != nil && len(v.whole) == 0:
+		return nil // a script or a list of variables
+	case fault != nil:
 		return fault
 	}
 	result, fault := Parse(after)
-	if fault != nil {
+	switch {
+	case fault != nil:
 		return fmt.Errorf("%w: %w", errSideEffect, fault)
-	}
-	pending := slices.DeleteFunc(slices.Clone(edits), func(e *pawlv1.Edit) bool { return e.GetValue() == e.GetSpan().GetValue() })
-	var same func(a, b *yaml.Node) bool
-	same = func(a, b *yaml.Node) bool {
-		if a.Kind != b.Kind || a.Anchor != b.Anchor {
-			return false
-		}
-		if a.Value != b.Value {
-			if len(pending) == 0 || a.Value != pending[0].GetSpan().GetValue() || b.Value != pending[0].GetValue() || b.Tag != "!!str" {
-				return false
-			}
-			pending = pending[1:]
-		}
-		return slices.EqualFunc(a.Content, b.Content, same)
-	}
-	if !slices.EqualFunc(original.Documents, result.Documents, same) || len(pending) > 0 {
+	case slices.ContainsFunc(edits, (*pawlv1.Edit).GetVerbatim):
+		return nil // these add keys, and were tried in a build
+	case !slices.EqualFunc(original.Documents, result.Documents, v.same) || len(v.whole) > 0:
 		return errSideEffect
 	}
 	return nil
+}
+
+// verifier holds the edits that may explain a difference. Each of whole must, once and in order.
+type verifier struct{ whole, embedded []*pawlv1.Edit }
+
+func (v *verifier) same(a, b *yaml.Node) bool {
+	return a.Kind == b.Kind && a.Anchor == b.Anchor && (a.Value == b.Value || v.explains(a, b)) && slices.EqualFunc(a.Content, b.Content, v.same)
+}
+
+func (v *verifier) explains(a, b *yaml.Node) bool {
+	if len(v.whole) > 0 && a.Value == v.whole[0].GetSpan().GetValue() && b.Value == v.whole[0].GetValue() {
+		v.whole = v.whole[1:]
+		return b.Tag == "!!str"
+	}
+	return b.Tag == "!!str" && slices.ContainsFunc(v.embedded, func(edit *pawlv1.Edit) bool {
+		return strings.Contains(a.Value, edit.GetSpan().GetText()) && strings.Contains(b.Value, edit.GetValue())
+	})
 }

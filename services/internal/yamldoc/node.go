@@ -1,8 +1,6 @@
 package yamldoc
 
 import (
-	"fmt"
-	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v4"
@@ -98,60 +96,4 @@ func Bool(text string) (value, ok bool) {
 		return false, true
 	}
 	return false, false
-}
-
-// DuplicateKey reports the first key that a mapping below node has twice.
-func DuplicateKey(node *yaml.Node) *Error {
-	if node.Kind == yaml.MappingNode {
-		lines := make(map[string]int, len(node.Content)/2)
-		for i := 0; i < len(node.Content); i += 2 {
-			key := node.Content[i]
-			if key.Kind != yaml.ScalarNode || key.Tag == "!!merge" {
-				continue
-			}
-			if first, seen := lines[key.Value]; seen {
-				return &Error{Line: key.Line, Message: fmt.Sprintf("invalid YAML: key %q is already set at line %d", key.Value, first)}
-			}
-			lines[key.Value] = key.Line
-		}
-	}
-	for _, child := range node.Content {
-		if fault := DuplicateKey(child); fault != nil {
-			return fault
-		}
-	}
-	return nil
-}
-
-// Place is somewhere that a scalar's value appears.
-type Place struct {
-	Path string
-	// Node is the scalar itself, or an alias of it or of something that holds it.
-	Node *yaml.Node
-}
-
-// Places returns where target stands in the document, and each alias that repeats it.
-func Places(root, target *yaml.Node) []Place {
-	var places []Place
-	holders := map[*yaml.Node]bool{}
-	var walk func(node *yaml.Node, path string) bool
-	walk = func(node *yaml.Node, path string) bool {
-		holds := node == target || node.Kind == yaml.AliasNode && holders[node.Alias]
-		if holds {
-			places = append(places, Place{Path: strings.TrimPrefix(path, "."), Node: node})
-		}
-		for i, child := range node.Content {
-			step := "[" + strconv.Itoa(i) + "]"
-			if node.Kind == yaml.MappingNode {
-				step = "." + node.Content[i-i%2].Value
-			}
-			holds = walk(child, path+step) || holds
-		}
-		if holds && node.Anchor != "" {
-			holders[node] = true
-		}
-		return holds
-	}
-	walk(root, "")
-	return places
 }

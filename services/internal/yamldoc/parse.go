@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"sync"
 	"unicode"
 	"unicode/utf8"
 
@@ -22,6 +23,7 @@ type File struct {
 	Documents []*yaml.Node
 
 	content    []byte
+	findLines  sync.Once
 	lineStarts []int
 }
 
@@ -64,6 +66,10 @@ func explain(content []byte, err error) *Error {
 		return explainEncoding(content, fault.Message)
 	}
 	line, message := fault.Mark.Line, "invalid YAML: "+fault.Message
+	// The name may be a password that starts with "*".
+	if strings.Contains(message, "unknown anchor") {
+		message = "invalid YAML: an alias names no anchor (a value that starts with * needs quotes)"
+	}
 	// An unclosed bracket or quote is noticed late; the mistake is where it opened.
 	opened := strings.Contains(fault.ContextMsg, "flow") || strings.Contains(fault.ContextMsg, "quoted") ||
 		strings.Contains(fault.ContextMsg, "simple key")

@@ -21,29 +21,29 @@ func (f *File) Span(scalar *yaml.Node) (*pawlv1.Span, int, error) {
 	if scalar.Style&yaml.TaggedStyle != 0 && scalar.Tag != "!!str" {
 		return nil, 0, errors.New("it has the tag " + scalar.Tag)
 	}
-	start := f.skipProperties(f.offset(scalar.Line, scalar.Column))
+	start := f.Start(scalar)
 	span := &pawlv1.Span{Value: scalar.Value, Text: scalar.Value, Bare: scalar.Style == 0}
-	switch {
-	case scalar.Style&(yaml.SingleQuotedStyle|yaml.DoubleQuotedStyle) != 0:
+	if scalar.Style&(yaml.SingleQuotedStyle|yaml.DoubleQuotedStyle) != 0 {
 		quoted, ok := insideQuotes(f.content[start:])
 		if !ok {
 			return nil, 0, errNotOneLine
 		}
 		start, span.Text = start+1, quoted
-	case scalar.Style&(yaml.LiteralStyle|yaml.FoldedStyle) != 0:
-		start = f.skipSpace(f.endOfLine(start))
 	}
 	if strings.ContainsFunc(span.GetText(), isBreak) || !bytes.HasPrefix(f.content[start:], []byte(span.GetText())) {
 		return nil, 0, errNotOneLine
 	}
 	span.Offset = int64(start)
-	return span, f.lineOf(start), nil
+	return span, LineOf(f.content, start), nil
 }
 
-// RestOfLine returns what follows a span on its line.
-func (f *File) RestOfLine(span *pawlv1.Span) string {
-	end := int(span.GetOffset()) + len(span.GetText())
-	return string(f.content[end:f.endOfLine(end)])
+// Start returns where a node's own text begins: past any anchor, tag or block header.
+func (f *File) Start(node *yaml.Node) int {
+	start := f.skipProperties(f.offset(node.Line, node.Column))
+	if node.Style&(yaml.LiteralStyle|yaml.FoldedStyle) != 0 {
+		return f.skipSpace(f.endOfLine(start))
+	}
+	return start
 }
 
 func insideQuotes(rest []byte) (string, bool) {
@@ -109,9 +109,11 @@ func (f *File) offset(line, column int) int {
 }
 
 func (f *File) lines() []int {
-	if f.lineStarts != nil {
-		return f.lineStarts
-	}
+	f.findLines.Do(f.indexLines)
+	return f.lineStarts
+}
+
+func (f *File) indexLines() {
 	at := len(f.content) - len(bytes.TrimPrefix(f.content, []byte(byteOrderMark)))
 	for at < len(f.content) {
 		f.lineStarts = append(f.lineStarts, at)
@@ -122,11 +124,10 @@ func (f *File) lines() []int {
 		}
 		at += size
 	}
-	return f.lineStarts
 }
 
-// lineOf counts lines as editors do, for whom only CR and LF end one.
-func (f *File) lineOf(at int) int {
-	before := f.content[:at]
+// LineOf counts lines as editors do, for whom only CR and LF end one.
+func LineOf(content []byte, at int) int {
+	before := content[:at]
 	return 1 + bytes.Count(before, []byte("\n")) + bytes.Count(before, []byte("\r")) - bytes.Count(before, []byte("\r\n"))
 }

@@ -31,9 +31,10 @@ func describe(commits []repo.Commit) map[string][]*pawlv1.Commit {
 		subject, _, _ := strings.Cut(commit.Message, "\n")
 		described := &pawlv1.Commit{
 			Hash: commit.Hash, Subject: subject, Time: timestamppb.New(commit.Time), Pins: int32(len(trailers.Pins)),
-			Kind: pawlv1.PinKind(pawlv1.PinKind_value["PIN_KIND_"+strings.ToUpper(first.Kind)]), Name: first.Name, To: first.To,
-			From:  lists.Set(lists.Map(trailers.Pins, func(pin message.Pin) string { return pin.From })),
-			Files: lists.Set(lists.Map(trailers.Pins, func(pin message.Pin) string { return pin.File })),
+			Kind: pawlv1.PinKind(pawlv1.PinKind_value["PIN_KIND_"+strings.ToUpper(first.Kind)]), Name: trailers.Name(), To: trailers.To(),
+			Charts: trailers.Charts(),
+			From:   lists.Set(lists.Map(trailers.Pins, func(pin message.Pin) string { return pin.From })),
+			Files:  lists.Set(lists.Map(trailers.Pins, func(pin message.Pin) string { return pin.File })),
 		}
 		for _, pin := range trailers.Pins {
 			described.Clusters = append(described.Clusters, pin.Clusters...)

@@ -22,7 +22,7 @@ type Drafter struct {
 	Time         time.Time
 }
 
-// Commits returns one draft for each chart and version, or a StaleError.
+// Commits returns one draft for each batch, or a StaleError.
 func (d Drafter) Commits(tree repo.Tree, change *pawlv1.Change) ([]repo.Draft, error) {
 	entries, err := tree.Entries()
 	if err != nil {
@@ -33,7 +33,7 @@ func (d Drafter) Commits(tree repo.Tree, change *pawlv1.Change) ([]repo.Draft, e
 	}
 	files := editor{tree: tree, entries: entries, judged: blobsByPath(change.GetGrounds().GetFiles()), edits: map[string][]*pawlv1.Edit{}}
 	var drafts []repo.Draft
-	for _, updates := range byChartAndVersion(change.GetUpdates()) {
+	for _, updates := range batches(change.GetUpdates()) {
 		draft := repo.Draft{Time: d.Time}
 		if draft.Files, err = files.apply(updates); err != nil {
 			return nil, err
@@ -46,19 +46,20 @@ func (d Drafter) Commits(tree repo.Tree, change *pawlv1.Change) ([]repo.Draft, e
 	return drafts, nil
 }
 
-func byChartAndVersion(updates []*pawlv1.Update) [][]*pawlv1.Update {
-	compare := func(a, b *pawlv1.Update) int {
+// batches returns the updates of each commit, in the order of their first chart and version.
+func batches(updates []*pawlv1.Update) [][]*pawlv1.Update {
+	var batches [][]*pawlv1.Update
+	places := map[string]int{}
+	for _, update := range slices.SortedStableFunc(slices.Values(updates), func(a, b *pawlv1.Update) int {
 		return cmp.Or(cmp.Compare(a.GetKind(), b.GetKind()), cmp.Compare(a.GetName(), b.GetName()), cmp.Compare(a.GetTo(), b.GetTo()))
-	}
-	var groups [][]*pawlv1.Update
-	for _, update := range slices.SortedStableFunc(slices.Values(updates), compare) {
-		if last := len(groups) - 1; last >= 0 && compare(groups[last][0], update) == 0 {
-			groups[last] = append(groups[last], update)
-		} else {
-			groups = append(groups, []*pawlv1.Update{update})
+	}) {
+		place, known := places[update.GetBatch()]
+		if !known {
+			place, places[update.GetBatch()], batches = len(batches), len(batches), append(batches, nil)
 		}
+		batches[place] = append(batches[place], update)
 	}
-	return groups
+	return batches
 }
 
 func (d Drafter) message(updates []*pawlv1.Update) (string, error) {
@@ -68,6 +69,7 @@ func (d Drafter) message(updates []*pawlv1.Update) (string, error) {
 			ID: u.GetPinId(), Kind: strings.ToLower(strings.TrimPrefix(u.GetKind().String(), "PIN_KIND_")), Name: u.GetName(),
 			From: u.GetFrom(), To: u.GetTo(), Digest: u.GetDigest(), Source: u.GetSource(),
 			File: u.GetLocation().GetFile(), Line: int(u.GetLocation().GetLine()), Policy: u.GetPolicy(), Clusters: u.GetClusters(),
+			Group: u.GetGroup(), OtherCharts: slices.DeleteFunc(slices.Clone(u.GetCharts()), func(chart string) bool { return chart == u.GetName() }),
 		})
 	}
 	written, err := d.Template.Write(trailers)
@@ -89,8 +91,10 @@ type editor struct {
 func (e editor) apply(updates []*pawlv1.Update) (map[string][]byte, error) {
 	files := map[string][]byte{}
 	for _, update := range updates {
-		path := update.GetLocation().GetFile()
-		e.edits[path], files[path] = append(e.edits[path], update.GetEdits()...), nil
+		for _, edit := range update.GetEdits() {
+			path := edit.GetSpan().GetLocation().GetFile()
+			e.edits[path], files[path] = append(e.edits[path], edit), nil
+		}
 	}
 	for _, path := range slices.Sorted(maps.Keys(files)) {
 		i, found := slices.BinarySearchFunc(e.entries, path, func(entry repo.Entry, path string) int { return cmp.Compare(entry.Path, path) })

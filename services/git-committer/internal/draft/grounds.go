@@ -21,10 +21,10 @@ func checkGrounds(tree repo.Tree, entries []repo.Entry, grounds *pawlv1.Grounds)
 	now := map[string]string{}
 	for _, entry := range entries {
 		_, isRequired := required[entry.Path]
-		if !isRequired && (!entry.IsYAML() || entry.Kind != repo.Regular) {
+		if !isRequired && !entry.IsWatched() {
 			continue
 		}
-		if now[entry.Path] = entry.Blob; entry.Kind == repo.Regular && entry.Blob != "" && entry.Blob == listed[entry.Path] {
+		if now[entry.Path] = entry.Blob; entry.Blob != "" && entry.Blob == listed[entry.Path] {
 			continue
 		}
 		content, err := readIfReadable(tree, entry)
@@ -37,8 +37,13 @@ func checkGrounds(tree repo.Tree, entries []repo.Entry, grounds *pawlv1.Grounds)
 		}
 		now[entry.Path] = repo.BlobID(content)
 		mentioned := func(name string) bool { return bytes.Contains(content, []byte(name)) }
-		if now[entry.Path] != listed[entry.Path] && slices.ContainsFunc(grounds.GetNames(), mentioned) {
+		if now[entry.Path] != listed[entry.Path] && (entry.Steers() || mayMatter(entry, content) && slices.ContainsFunc(grounds.GetNames(), mentioned)) {
 			return &StaleError{entry.Path + " has changed"}
+		}
+	}
+	for _, file := range grounds.GetListing() {
+		if _, exists := now[file.GetPath()]; !exists && (repo.Entry{Path: file.GetPath()}).Steers() {
+			return &StaleError{file.GetPath() + " is gone"}
 		}
 	}
 	for _, file := range grounds.GetFiles() {
@@ -49,9 +54,14 @@ func checkGrounds(tree repo.Tree, entries []repo.Entry, grounds *pawlv1.Grounds)
 	return nil
 }
 
+// mayMatter passes over scripts and the like, unless a line in them follows a release.
+func mayMatter(entry repo.Entry, content []byte) bool {
+	return entry.IsYAML() || bytes.Contains(content, []byte("pawl:"))
+}
+
 // readIfReadable returns nil for what the scanner, too, would have passed over.
 func readIfReadable(tree repo.Tree, entry repo.Entry) ([]byte, error) {
-	if entry.Kind != repo.Regular {
+	if entry.Kind == repo.Submodule {
 		return nil, nil
 	}
 	content, err := tree.Read(entry)

@@ -106,6 +106,9 @@ func exists(path string) bool {
 // Revision implements repo.Tree.
 func (c *Checkout) Revision() string { return c.head }
 
+// Branch implements repo.Tree. Whichever is checked out stands for the one that it will be merged into.
+func (*Checkout) Branch() string { return "" }
+
 // Entries implements repo.Tree. What git ignores is left out, as Flux never sees it.
 func (c *Checkout) Entries() ([]repo.Entry, error) {
 	var entries []repo.Entry
@@ -137,6 +140,10 @@ func (c *Checkout) Entries() ([]repo.Entry, error) {
 
 // Read implements repo.Tree.
 func (c *Checkout) Read(entry repo.Entry) ([]byte, error) {
+	if entry.Kind == repo.Symlink {
+		target, err := c.root.Readlink(entry.Path)
+		return []byte(filepath.ToSlash(target)), err
+	}
 	file, err := c.root.Open(entry.Path)
 	if err != nil {
 		return nil, err

@@ -15,6 +15,7 @@ import (
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/cache"
 	"github.com/go-git/go-git/v5/plumbing/object"
+	"github.com/go-git/go-git/v5/plumbing/protocol/packp"
 	"github.com/go-git/go-git/v5/storage/filesystem"
 	"github.com/gofrs/flock"
 
@@ -29,7 +30,7 @@ type Clone struct {
 	lock    *flock.Flock
 	storage *filesystem.Storage
 	remote  *remote
-	branch  string
+	pick    func(*packp.AdvRefs) (plumbing.ReferenceName, plumbing.Hash, error)
 	author  config.Author
 
 	// These are set by Tip.
@@ -50,7 +51,10 @@ func Open(ctx context.Context, dir string, target config.Target, settings *confi
 	if _, err := lock.TryLockContext(ctx, 20*time.Millisecond); err != nil {
 		return nil, fmt.Errorf("locking the clone: %w", err)
 	}
-	c := &Clone{dir: dir, lock: lock, remote: remote, branch: target.Repository.GetBranch(), author: settings.Commit.Author}
+	c := &Clone{dir: dir, lock: lock, remote: remote, author: settings.Commit.Author}
+	c.pick = func(refs *packp.AdvRefs) (plumbing.ReferenceName, plumbing.Hash, error) {
+		return pickBranch(refs, target.Repository.GetBranch())
+	}
 	c.openStorage()
 	return c, nil
 }

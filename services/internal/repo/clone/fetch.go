@@ -8,7 +8,6 @@ import (
 
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/format/packfile"
-	"github.com/go-git/go-git/v5/plumbing/object"
 	"github.com/go-git/go-git/v5/plumbing/protocol/packp"
 	"github.com/go-git/go-git/v5/plumbing/protocol/packp/capability"
 	"github.com/go-git/go-git/v5/plumbing/protocol/packp/sideband"
@@ -60,7 +59,7 @@ func (c *Clone) fetch(ctx context.Context, depth depth, multiACK bool) error {
 		return err
 	}
 	defer func() { _ = session.Close() }()
-	ref, want, err := pickBranch(refs, c.branch)
+	ref, want, err := c.pick(refs)
 	if err != nil {
 		return err
 	}
@@ -77,7 +76,7 @@ func (c *Clone) fetch(ctx context.Context, depth depth, multiACK bool) error {
 			return transferError{explain(err)}
 		}
 	}
-	commit, err := object.GetCommit(c.storage, want)
+	commit, err := c.commitAt(want)
 	if err != nil {
 		return transferError{err}
 	}

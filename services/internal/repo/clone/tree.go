@@ -26,6 +26,8 @@ type tree struct {
 
 func (t *tree) Revision() string { return t.commit.Hash.String() }
 
+func (t *tree) Branch() string { return t.clone.ref.Short() }
+
 func (t *tree) Entries() ([]repo.Entry, error) {
 	var entries []repo.Entry
 	visited := 0

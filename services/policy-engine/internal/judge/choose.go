@@ -9,6 +9,7 @@ import (
 	"github.com/pawl-dev/pawl/internal/text"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/policy"
+	"github.com/pawl-dev/pawl/services/internal/yamldoc"
 )
 
 // ground is a kind of objection. Of several, the later kind is the one worth telling.
@@ -32,6 +33,7 @@ type objection struct {
 
 // choose takes the newest version that nothing objects to.
 func (c *pinCase) choose() {
+	c.chose = true
 	var telling objection
 	for _, candidate := range c.newer() {
 		o := c.object(candidate)
@@ -80,21 +82,45 @@ func (c *pinCase) newer() []*published {
 	return candidates
 }
 
-// object returns the most basic objection that any of the releases has.
+// object returns the most basic objection that the pin or a peer has.
 func (c *pinCase) object(candidate *published) objection {
-	var first objection
-	for _, m := range c.members {
-		if o := c.objectFor(m, candidate); o.ground != 0 && (first.ground == 0 || o.ground < first.ground) {
-			first = o
+	first := c.objectAlone(candidate)
+	for _, peer := range c.peers {
+		if peer != c {
+			first = moreBasic(first, peer.objectAsPeer(candidate))
 		}
 	}
 	return first
+}
+
+func (c *pinCase) objectAlone(candidate *published) objection {
+	var first objection
+	switch name := c.spell(candidate); {
+	case c.members[0].given(name) != candidate.text:
+		first = objection{notForAll, candidate.text + ` cannot be written: a "v" is put in front of the pin`}
+	case c.pin.GetField() == pawlv1.PinField_PIN_FIELD_MIXED && strings.Contains(name, "+"):
+		first = objection{notForAll, name + " cannot be written: the pin is also a tag, which spells it otherwise"}
+	case c.pin.GetUnquotable() && !yamldoc.StaysString(name):
+		first = objection{notForAll, name + " cannot be written: it would become a number, and quotes would not help here"}
+	}
+	for _, m := range c.members {
+		first = moreBasic(first, c.objectFor(m, candidate))
+	}
+	return first
+}
+
+func moreBasic(a, b objection) objection {
+	if b.ground != 0 && (a.ground == 0 || b.ground < a.ground) {
+		return b
+	}
+	return a
 }
 
 func (c *pinCase) objectFor(m *member, candidate *published) objection {
 	terms, name := m.terms[policy.SizeOf(c.current, candidate.number)], c.spell(candidate)
 	chart, skip, hold := terms.Settings[policy.KeyChart], terms.Settings[policy.KeySkip], terms.Settings[policy.KeyHold]
 	switch {
+	case m.GetFollows() && !m.managed:
 	case !m.managed:
 		return objection{notForAll, fmt.Sprintf("%s is not taken: this pin also feeds %s, which has no policy", name, m)}
 	case chart.Text == "":
@@ -104,7 +130,9 @@ func (c *pinCase) objectFor(m *member, candidate *published) objection {
 			return objection{preRelease, fmt.Sprintf("%s is a pre-release that policy %s does not ask for", name, chart.Text)}
 		}
 		return objection{outOfRange, fmt.Sprintf("%s is outside policy %s%s", name, chart.Text, c.whose(m))}
-	case m.shelf.byText[candidate.text] == nil:
+	}
+	switch {
+	case m.shelf.byText[m.given(name)] == nil:
 		return objection{notForAll, fmt.Sprintf("%s is not published for %s, which this pin also feeds", name, m.GetChart())}
 	case skip.Skip.Has(candidate.number):
 		return objection{skipped, fmt.Sprintf("%s is skipped (%s)", name, skip.Origin)}
@@ -139,7 +167,7 @@ func (c *pinCase) take(target *published, passedOver objection) {
 		reason += "; " + passedOver.reason
 	}
 	if also := c.pin.GetAlsoSets(); len(also) > 0 {
-		reason += fmt.Sprintf("; through an alias, %s changes too", text.List(also, 3))
+		reason += fmt.Sprintf("; %s changes with it", text.List(also, 3))
 	}
 	c.conclude(pawlv1.State_STATE_UPDATE, reason)
 }
@@ -148,15 +176,11 @@ func (c *pinCase) take(target *published, passedOver objection) {
 // move, as Flux would go on deploying the old digest.
 func (c *pinCase) fetchDigest(target *published) bool {
 	want := &pawlv1.DigestWant{SourceId: c.members[0].GetSource().GetId(), Tag: target.GetVersion()}
-	if !slices.ContainsFunc(c.result.Wants.GetDigests(), func(w *pawlv1.DigestWant) bool {
-		return w.GetSourceId() == want.GetSourceId() && w.GetTag() == want.GetTag()
-	}) {
-		c.result.Wants.Digests = append(c.result.Wants.Digests, want)
-	}
+	c.want = want
 	if c.digest = target.GetDigest(); target.GetDigestError() != "" {
 		c.conclude(pawlv1.State_STATE_ERROR, fmt.Sprintf("cannot read the digest of %s: %s", want.GetTag(), target.GetDigestError()))
 	} else if c.digest == "" {
-		c.result.Incomplete, c.decision.Target = true, c.spell(target)
+		c.decision.Target = c.spell(target)
 		c.conclude(pawlv1.State_STATE_WAITING, fmt.Sprintf("the digest of %s has not been read yet", want.GetTag()))
 	}
 	return c.digest != ""

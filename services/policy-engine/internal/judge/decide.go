@@ -18,17 +18,21 @@ import (
 // pinCase is the judging of one pin.
 type pinCase struct {
 	*judge
-	pin      *pawlv1.Pin
-	members  []*member
-	decision *pawlv1.Decision
+	verdict
+	pin *pawlv1.Pin
+	// members starts with the one whose chart the versions are taken from.
+	members []*member
 	// current is nil when the field does not hold one version.
 	current *semver.Version
-	// digest is what the target's digest field is to hold.
-	digest string
+	// peers must take the same version. isTied also counts those that cannot take any.
+	peers  []*pinCase
+	isTied bool
 }
 
 func (j *judge) open(pin *pawlv1.Pin, releases []*pawlv1.Release) *pinCase {
 	c := &pinCase{judge: j, pin: pin, members: lists.Map(releases, func(r *pawlv1.Release) *member { return j.member(r, pin) })}
+	lead := max(slices.IndexFunc(c.members, func(m *member) bool { return !m.GetFollows() }), 0)
+	c.members[0], c.members[lead] = c.members[lead], c.members[0]
 	first := c.members[0]
 	c.decision = &pawlv1.Decision{
 		Id: pin.GetId(), Kind: pin.GetKind(), Name: first.GetChart(), Source: first.GetSource().GetUrl(), Location: pin.GetLocation(),
@@ -49,7 +53,7 @@ func (j *judge) open(pin *pawlv1.Pin, releases []*pawlv1.Release) *pinCase {
 // exactVersion reads the field as Flux does. There 1.2 is a range, unless it is a tag
 // or an index has an entry spelled just so.
 func (c *pinCase) exactVersion() *semver.Version {
-	version, err := policy.ParseVersion(c.decision.GetCurrent())
+	version, err := policy.ParseVersion(c.members[0].prefix + c.decision.GetCurrent())
 	if err != nil || c.pin.GetField() == pawlv1.PinField_PIN_FIELD_RANGE {
 		return nil
 	}
@@ -68,11 +72,13 @@ func (c *pinCase) currentParts() int {
 	return parts(c.current.Original())
 }
 
+// spell returns the text that the pin would hold.
 func (c *pinCase) spell(version *published) string {
+	spelled := version.text
 	if c.pin.GetField() == pawlv1.PinField_PIN_FIELD_TAG {
-		return version.GetVersion()
+		spelled = version.GetVersion()
 	}
-	return version.text
+	return strings.TrimPrefix(spelled, c.members[0].prefix)
 }
 
 // policies spells the chart policies that govern updates of those sizes.
@@ -93,11 +99,11 @@ func (c *pinCase) isManaged() bool {
 }
 
 func (c *pinCase) conclude(state pawlv1.State, reason string) {
-	c.decision.State, c.decision.Reason = state, reason
+	c.decision.State, c.decision.Reason = state, text.Line(reason)
 }
 
-// decide gives the pin the first state that fits.
-func (c *pinCase) decide() {
+// stops gives the pin the first state that fits, if one does before a version is chosen.
+func (c *pinCase) stops() bool {
 	for _, step := range []struct {
 		state  pawlv1.State
 		reason func() string
@@ -110,11 +116,10 @@ func (c *pinCase) decide() {
 	} {
 		if reason := step.reason(); reason != "" {
 			c.conclude(step.state, reason)
-			return
+			return true
 		}
 	}
-	c.choose()
-	c.checkCatalogs()
+	return false
 }
 
 func (c *pinCase) fault() string {
@@ -179,13 +184,13 @@ func (c *pinCase) floating() string {
 	case c.current != nil, c.pin.GetField() == pawlv1.PinField_PIN_FIELD_UNSPECIFIED:
 		return ""
 	case written == "":
-		return "no version is set, so Flux takes the newest; write an exact one for Pawl to move"
+		return "no version is set, so Flux takes the newest; pawl adopt writes an exact one for Pawl to move"
 	case c.pin.GetField() == pawlv1.PinField_PIN_FIELD_TAG:
 		return fmt.Sprintf("the tag %q is not a version; write an exact one for Pawl to move", written)
 	case c.pin.GetField() == pawlv1.PinField_PIN_FIELD_RANGE:
-		return fmt.Sprintf("ref.semver holds the range %q, which Flux follows by itself; use ref.tag for Pawl to move it", written)
+		return fmt.Sprintf("ref.semver holds the range %q, which Flux follows by itself; pawl adopt turns it into a ref.tag that Pawl can move", written)
 	}
-	return fmt.Sprintf("%q is not an exact version, so Flux chooses by itself; write one, and put the range in pawl.dev/chart", written)
+	return fmt.Sprintf("%q is not an exact version, so Flux chooses by itself; pawl adopt writes one, and puts the range in pawl.dev/chart", written)
 }
 
 func (c *pinCase) unmanaged() string {

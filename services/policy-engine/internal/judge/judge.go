@@ -2,9 +2,15 @@
 package judge
 
 import (
+	"crypto/sha256"
 	"fmt"
+	"slices"
+	"strings"
+	"time"
 
-	"github.com/pawl-dev/pawl/internal/text"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/pawl-dev/pawl/internal/lists"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/policy"
 	"github.com/pawl-dev/pawl/services/internal/problem"
@@ -17,6 +23,11 @@ type Inputs struct {
 	Scans map[string]Scan
 	// Defaults applies wherever git says nothing.
 	Defaults policy.Settings
+	// Adopt judges only floating pins, for which exact version they are to get.
+	Adopt bool
+	// Last is the last round's, if there is one. Now is only for stamping new decisions.
+	Last Memory
+	Now  time.Time
 }
 
 // Scan is what is known of a source.
@@ -37,6 +48,7 @@ type Result struct {
 	Wants *pawlv1.Wants
 	// Incomplete is true if some of those are still to come.
 	Incomplete bool
+	Memory     Memory
 }
 
 type judge struct {
@@ -45,6 +57,7 @@ type judge struct {
 	// policy is nil when pawl.yaml is invalid, and policyFault then says how.
 	policy      *policy.File
 	policyFault *pawlv1.Problem
+	policyHash  [sha256.Size]byte
 	labels      map[string]map[string]string
 	shelves     map[shelfKey]*shelf
 }
@@ -52,7 +65,7 @@ type judge struct {
 // Judge makes one decision for each pin.
 func Judge(inputs Inputs) Result {
 	j := &judge{Inputs: inputs, labels: map[string]map[string]string{}, shelves: map[shelfKey]*shelf{}}
-	j.result.Wants = &pawlv1.Wants{}
+	j.result.Wants, j.result.Memory, j.policyHash = &pawlv1.Wants{}, Memory{}, sha256.Sum256(inputs.Inventory.GetPolicyFile())
 	var problems []*pawlv1.Problem
 	if j.policy, problems = policy.ParseFile(inputs.Inventory.GetPolicyFile()); j.policy == nil {
 		j.policyFault = problems[0]
@@ -64,19 +77,37 @@ func Judge(inputs Inputs) Result {
 	for _, release := range inputs.Inventory.GetReleases() {
 		fed[release.GetPinId()] = append(fed[release.GetPinId()], release)
 	}
-	var due []*pinCase
-	for _, pin := range inputs.Inventory.GetPins() {
-		c := j.open(pin, fed[pin.GetId()])
-		c.decide()
-		c.decision.Reason = text.Line(c.decision.GetReason())
-		j.result.Decisions = append(j.result.Decisions, c.decision)
-		if c.decision.GetState() == pawlv1.State_STATE_UPDATE {
-			due = append(due, c)
-		}
+	cases := lists.Map(inputs.Inventory.GetPins(), func(pin *pawlv1.Pin) *pinCase { return j.open(pin, fed[pin.GetId()]) })
+	if j.Adopt {
+		cases = slices.DeleteFunc(cases, func(c *pinCase) bool { return !c.adopt() })
 	}
-	j.result.Change = changeOf(inputs.Inventory, due)
+	var updates []*pawlv1.Update
+	for _, party := range connected(cases, (*pinCase).bonds) {
+		if !j.Adopt {
+			j.decide(party)
+		}
+		updates = append(updates, updatesOf(party)...)
+	}
+	for _, c := range cases {
+		j.record(c)
+	}
+	j.result.Change = changeOf(inputs.Inventory, updates)
 	j.result.Problems = problem.Sorted(append(j.result.Problems, inputs.Inventory.GetProblems()...))
 	return j.result
+}
+
+func (j *judge) record(c *pinCase) {
+	j.result.Decisions = append(j.result.Decisions, c.decision)
+	if c.chose {
+		c.checkCatalogs()
+	}
+	if c.want == nil {
+		return
+	}
+	j.result.Incomplete = j.result.Incomplete || c.digest == "" && c.decision.GetState() == pawlv1.State_STATE_WAITING
+	if !slices.ContainsFunc(j.result.Wants.GetDigests(), func(w *pawlv1.DigestWant) bool { return proto.Equal(w, c.want) }) {
+		j.result.Wants.Digests = append(j.result.Wants.Digests, c.want)
+	}
 }
 
 func (j *judge) report(problems ...*pawlv1.Problem) {
@@ -93,6 +124,18 @@ type member struct {
 	fault *pawlv1.Problem
 	// shelf is nil when its versions are not known.
 	shelf *shelf
+	// prefix is a "v" that its version field has in front of the pin.
+	prefix string
+}
+
+// given returns the chart version that the release gets when the pin holds that text.
+func (m *member) given(pinText string) string {
+	if m.GetFollows() {
+		if pinText = strings.TrimPrefix(pinText, "v"); strings.HasPrefix(m.GetVersion(), "v") {
+			pinText = "v" + pinText
+		}
+	}
+	return m.prefix + strings.ReplaceAll(pinText, "_", "+")
 }
 
 type terms struct {
@@ -108,6 +151,9 @@ func (j *judge) member(release *pawlv1.Release, pin *pawlv1.Pin) *member {
 	annotated := policy.ReadAnnotations(release.GetAnnotations())
 	j.report(annotated.Problems...)
 	m := &member{Release: release, terms: map[policy.Size]terms{}, managed: annotated.NamesPolicy, shelf: j.shelf(release)}
+	if release.GetVersion() == "v"+pin.GetVersion().GetValue() && !release.GetFollows() {
+		m.prefix = "v"
+	}
 	for _, p := range annotated.Problems {
 		if m.fault == nil && p.GetSeverity() == pawlv1.Severity_SEVERITY_ERROR {
 			m.fault = p

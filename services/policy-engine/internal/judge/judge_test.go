@@ -85,7 +85,7 @@ func TestPolicies(t *testing.T) {
 func TestWhatTheInventorySays(t *testing.T) {
 	f := shop("chart=~1.4")
 	f.pin.AlsoSets = []string{"spec.values.job.tag"}
-	f.expect(t, "update 1.4.9", "spec.values.job.tag changes too")
+	f.expect(t, "update 1.4.9", "spec.values.job.tag changes with it")
 	f.pin.Unsafe = "it cannot be edited"
 	f.expect(t, "blocked", "1.4.9 is allowed, but it cannot be edited")
 	f.pin.External = "the chart is in git"

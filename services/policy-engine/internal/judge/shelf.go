@@ -2,10 +2,12 @@ package judge
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"slices"
 	"strings"
 
 	"github.com/Masterminds/semver/v3"
+	"google.golang.org/protobuf/proto"
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/policy"
@@ -17,6 +19,7 @@ type shelfKey struct{ sourceID, chart string }
 // shelf is a catalog made ready for choosing from. All the pins that use it share it.
 type shelf struct {
 	catalog *pawlv1.Catalog
+	hash    [sha256.Size]byte
 	isTags  bool
 	// versions is newest first.
 	versions []*published
@@ -48,6 +51,8 @@ func (j *judge) shelf(release *pawlv1.Release) *shelf {
 
 func newShelf(catalog *pawlv1.Catalog, isTags bool) *shelf {
 	s := &shelf{catalog: catalog, isTags: isTags, byText: map[string]*published{}}
+	encoded, _ := proto.MarshalOptions{Deterministic: true}.Marshal(catalog) // it came off the bus
+	s.hash = sha256.Sum256(encoded)
 	for _, version := range catalog.GetVersions() {
 		if number, err := policy.ParseVersion(version.GetVersion()); err == nil {
 			p := &published{Version: version, number: number, text: number.Original()}

@@ -33,6 +33,8 @@ type decider struct {
 	deadline time.Time
 	// late holds the sources that missed the last round. Nobody waits for them twice.
 	late map[string]bool
+	// memory spares the pins whose grounds have not changed.
+	memory judge.Memory
 }
 
 func newDecider(e *engine, id string) *decider { return &decider{engine: e, id: id} }
@@ -145,7 +147,8 @@ func (d *decider) judge(ctx context.Context, in inputs) (judge.Result, error) {
 		}
 		scans[id] = judge.Scan{Catalogs: catalogs, Error: head.GetError()}
 	}
-	result := judge.Judge(judge.Inputs{Inventory: inventory, Scans: scans, Defaults: d.defaults})
+	result := judge.Judge(judge.Inputs{Inventory: inventory, Scans: scans, Defaults: d.defaults, Adopt: d.Config.Adopt, Last: d.memory, Now: cmp.Or(d.Config.At, d.Clock.Now())})
+	d.memory = result.Memory
 	_, err = bus.Wants.Update(ctx, d.Bus, d.id, func(wants *pawlv1.Wants) { wants.Digests = result.Wants.GetDigests() })
 	return result, err
 }

@@ -1,52 +1,66 @@
 package inventory
 
 import (
-	"cmp"
+	"bytes"
+	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/pawl-dev/pawl/internal/lists"
+	"github.com/pawl-dev/pawl/internal/text"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/policy"
+	"github.com/pawl-dev/pawl/services/internal/problem"
+	"github.com/pawl-dev/pawl/services/internal/repo"
+	"github.com/pawl-dev/pawl/services/scanner/internal/files"
+	"github.com/pawl-dev/pawl/services/scanner/internal/flux"
 )
 
-// defaultCluster has the files that are in no other.
-const defaultCluster = "default"
-
-// place gives an object its clusters, and the namespace that kustomize would.
-func (r *reader) place(o *object) {
-	folders := ancestors(o.path)
-	for _, folder := range folders {
-		o.namespace = cmp.Or(r.namespaces[folder], o.namespace)
-	}
-	for _, cluster := range r.policy.Clusters {
-		if slices.ContainsFunc(cluster.Paths, func(p string) bool { return p == o.path || slices.Contains(folders, p) }) {
-			o.clusters = append(o.clusters, string(cluster.Name))
+func (s *stock) describeClusters() {
+	rules := s.repository.Policy
+	shown := lists.Map(s.inventory.GetReleases(), (*pawlv1.Release).GetCluster)
+	for _, u := range s.fleet.Units {
+		if s.fleet.Shows(u) {
+			shown = append(shown, u.Cluster.Name)
 		}
 	}
-	if o.clusters = lists.Set(o.clusters); len(o.clusters) > 0 {
-		return
-	}
-	o.clusters = []string{defaultCluster}
-	steps := strings.Split(folders[0], "/")
-	if i := slices.Index(steps, "clusters"); i >= 0 && i+1 < len(steps) {
-		o.clusters = []string{steps[i+1]}
-	}
-}
-
-func (r *reader) isIgnored(name string) bool {
-	return slices.ContainsFunc(r.policy.Clusters, func(c policy.Cluster) bool { return c.Ignore && c.Name.Matches(name) })
-}
-
-func (r *reader) describeClusters() {
-	for _, name := range lists.Set(lists.Map(r.inventory.GetReleases(), (*pawlv1.Release).GetCluster)) {
+	for _, name := range lists.Set(shown) {
 		cluster := &pawlv1.Cluster{Name: name, Labels: map[string]string{}}
-		for _, described := range r.policy.Clusters {
-			if described.Name.Matches(name) {
-				maps.Copy(cluster.Labels, described.Labels)
-			}
+		for _, described := range rules.Describing(name) {
+			maps.Copy(cluster.Labels, described.Labels)
 		}
-		r.inventory.Clusters = append(r.inventory.Clusters, cluster)
+		s.inventory.Clusters = append(s.inventory.Clusters, cluster)
+	}
+	all := lists.Set(append(shown, lists.Map(s.fleet.Clusters, func(c *flux.Cluster) string { return c.Name })...))
+	for _, described := range rules.Clusters {
+		if name := string(described.Name); described.Name.IsLiteral() && !described.Ignore && !slices.Contains(all, name) {
+			s.report(problem.Warning(problem.At(policy.FileName, described.Line),
+				fmt.Sprintf("there is no cluster %q, and no paths to make one; there is %s", name, text.List(all, 10))))
+		}
+	}
+}
+
+// builtUnits returns the builds that were made, hidden ones too.
+func (s *stock) builtUnits() []*flux.Unit {
+	return slices.DeleteFunc(slices.Concat(s.fleet.Units, s.fleet.Assumed), func(u *flux.Unit) bool { return u.Built == nil })
+}
+
+// reportUnreached speaks up where someone has written a policy that can have no effect.
+func (s *stock) reportUnreached() {
+	read := map[*files.File]bool{}
+	for _, u := range s.builtUnits() {
+		for _, file := range u.Built.Read {
+			read[file] = true
+		}
+	}
+	snapshot := s.repository.Snapshot
+	for _, entry := range snapshot.Entries {
+		if !entry.IsYAML() || entry.Kind != repo.Regular {
+			continue
+		}
+		file := snapshot.File(entry)
+		if at := bytes.Index(file.Content, []byte(policy.ChartAnnotation)); at >= 0 && !read[file] && len(file.Manifest().Documents) > 0 {
+			s.report(problem.Warning(file.At(at), "no cluster reaches this file, so its policy has no effect; if one should, give its paths in pawl.yaml"))
+		}
 	}
 }

@@ -21,6 +21,8 @@ type files map[string]string
 
 func (files) Revision() string { return "" }
 
+func (files) Branch() string { return "" }
+
 func (f files) Entries() ([]repo.Entry, error) {
 	return lists.Map(slices.Sorted(maps.Keys(f)), func(path string) repo.Entry {
 		if strings.HasPrefix(f[path], "-> ") {
@@ -58,7 +60,7 @@ spec:
 
 func read(t *testing.T, f files) *pawlv1.Inventory {
 	t.Helper()
-	found, err := inventory.Read(f)
+	found, err := (&inventory.Reader{}).Read(t.Context(), f)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -1,135 +1,109 @@
 package inventory
 
 import (
-	"bytes"
 	"cmp"
 	"fmt"
-	"maps"
-	"path"
 	"slices"
 	"strings"
-
-	"go.yaml.in/yaml/v4"
 
 	"github.com/pawl-dev/pawl/internal/lists"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/ident"
 	"github.com/pawl-dev/pawl/services/internal/problem"
-	"github.com/pawl-dev/pawl/services/internal/yamldoc"
 )
 
-// pins groups releases by the scalar that gives them their version.
-type pins struct {
-	patches    map[objectKey][]*object
-	unreadable map[string][]byte
-	order      []*yaml.Node
-	trails     map[*yaml.Node][]*trail
+// pin is the releases that take their version from the same bytes.
+type pin struct {
+	*pawlv1.Pin
+	version, digest place
+	trails          []*trail
 }
 
-func newPins(patches map[objectKey][]*object, unreadable map[string][]byte) *pins {
-	return &pins{patches: patches, unreadable: unreadable, trails: map[*yaml.Node][]*trail{}}
-}
+func (p *pin) distrust(reason string) { p.Unsafe = cmp.Or(p.GetUnsafe(), reason) }
 
-func (p *pins) add(t *trail) {
-	node := cmp.Or(t.version, t.anchor)
-	if p.trails[node] == nil {
-		p.order = append(p.order, node)
-	}
-	p.trails[node] = append(p.trails[node], t)
-}
-
-func (p *pins) finish() []*pawlv1.Pin {
-	var all []*pawlv1.Pin
-	taken := map[string]bool{}
-	for _, node := range p.order {
-		trails := p.trails[node]
-		pin := locate(trails)
-		pin.Id = ident.Of(lists.Set(lists.Map(trails, func(t *trail) string {
-			return path.Join(t.release.GetCluster(), t.release.GetNamespace(), t.release.GetName())
-		}))...)
-		// Folders that are not known to be clusters can each hold a release of one name.
-		for taken[pin.GetId()] {
-			pin.Id = ident.Of(pin.GetId(), pin.GetLocation().GetFile())
-		}
-		taken[pin.GetId()] = true
-		for _, t := range trails {
-			t.release.PinId, t.release.Version = pin.GetId(), yamldoc.Text(t.version)
-			if t.version != nil {
-				t.release.Pin = pin.GetLocation()
+func (s *stock) findPins() []*pin {
+	var pins []*pin
+	byPlace, byDigest := map[placeKey]*pin{}, map[placeKey]*pin{}
+	for _, t := range s.trails {
+		version, digest := s.placesOf(t)
+		p := byPlace[version.key()]
+		if p == nil {
+			p = &pin{version: version, digest: digest, Pin: &pawlv1.Pin{
+				Kind: pawlv1.PinKind_PIN_KIND_CHART, Field: t.field, Location: version.at, Version: version.span, Digest: digest.span,
+			}}
+			if t.version != nil && version.span == nil {
+				p.Version = &pawlv1.Span{Value: version.text}
 			}
-			p.addGrounds(pin, t)
+			byPlace[version.key()], pins = p, append(pins, p)
 		}
-		pin.DependsOn, pin.ObjectNames = lists.Set(pin.GetDependsOn()), lists.Set(pin.GetObjectNames())
-		all = append(all, pin)
+		p.add(t, version)
+		p.External = cmp.Or(p.GetExternal(), t.external, version.external, digest.external)
+		p.distrust(digest.unsafe)
+		if digest.key() != p.digest.key() {
+			p.distrust("its releases do not take their digest from one place")
+		}
+		if digest.span != nil && t.release.GetSource().GetId() != p.trails[0].release.GetSource().GetId() {
+			p.distrust("one digest cannot serve its several charts")
+		}
+		if other := cmp.Or(byDigest[digest.key()], p); digest.span != nil && other != p {
+			reason := fmt.Sprintf("the digest at %s also serves a tag that is set elsewhere", problem.Where(digest.at))
+			p.distrust(reason)
+			other.distrust(reason)
+		}
+		byDigest[digest.key()] = p
 	}
-	slices.SortStableFunc(all, func(a, b *pawlv1.Pin) int { return problem.CompareLocations(a.GetLocation(), b.GetLocation()) })
-	return all
+	return pins
 }
 
-func locate(trails []*trail) *pawlv1.Pin {
-	t := trails[0]
-	o := t.holder
-	pin := &pawlv1.Pin{Kind: pawlv1.PinKind_PIN_KIND_CHART, Field: t.field, Location: o.at(cmp.Or(t.version, t.anchor)), External: t.external}
+func (s *stock) placesOf(t *trail) (version, digest place) {
 	if t.version == nil {
-		return pin
+		return place{at: t.holder.At(t.chart)}, place{}
 	}
-	span, line, err := o.file.Span(t.version)
-	if err != nil {
-		pin.Version, pin.Unsafe = &pawlv1.Span{Value: strings.TrimSpace(t.version.Value)}, "the version cannot be edited: "+err.Error()
-		return pin
-	}
-	pin.Version, pin.Location = span, problem.At(o.path, line)
-	if strings.Contains(span.GetValue(), "${") {
-		pin.External = "the version comes from a variable, " + span.GetValue()
-	} else if strings.Contains(o.file.RestOfLine(span), `"$imagepolicy"`) {
-		pin.External = "Flux's image automation updates this line ($imagepolicy)"
+	version = locate(t.holder, t.version, "version")
+	if t.release.Version = version.text; version.span != nil || version.external == "" {
+		t.release.Pin = version.at
+	} else if strings.Contains(t.version.Value, "${") {
+		s.report(problem.Warning(version.at, fmt.Sprintf("the version is %s, and %s substitutes no variables", version.text, t.holder.Unit)))
 	}
 	if t.digest != nil {
-		if pin.Digest, _, err = o.file.Span(t.digest); err != nil {
-			pin.Unsafe = "the digest cannot be edited: " + err.Error()
-		}
+		digest = locate(t.holder, t.digest, "digest")
 	}
-	if slices.ContainsFunc(trails, func(other *trail) bool { return other.field != t.field || other.digest != t.digest }) {
-		pin.Unsafe = "an alias shares the version between fields that cannot move together"
-	}
-	for _, place := range yamldoc.Places(o.document, t.version) {
-		if !isVersionField(place.Path) {
-			pin.AlsoSets = append(pin.AlsoSets, place.Path)
-		}
-	}
-	return pin
+	return version, digest
 }
 
-func isVersionField(yamlPath string) bool {
-	if strings.HasPrefix(yamlPath, "items[") {
-		_, yamlPath, _ = strings.Cut(yamlPath, ".")
+func (p *pin) add(t *trail, version place) {
+	p.trails = append(p.trails, t)
+	p.distrust(version.unsafe)
+	p.Unquotable = p.GetUnquotable() || version.isSubstituted || version.site != nil && !version.site.TakesAnyText()
+	switch {
+	case t.field == p.GetField():
+	case t.field == pawlv1.PinField_PIN_FIELD_RANGE || p.GetField() == pawlv1.PinField_PIN_FIELD_RANGE:
+		p.distrust("it serves as a range for one release, and as a version for another")
+	default:
+		p.Field = pawlv1.PinField_PIN_FIELD_MIXED
 	}
-	return yamlPath == "spec.chart.spec.version" || yamlPath == "spec.ref.tag" || yamlPath == "spec.version"
-}
-
-// addGrounds records what a pin was worked out from, and what may have been missed.
-func (p *pins) addGrounds(pin *pawlv1.Pin, t *trail) {
 	for _, o := range t.objects {
-		pin.DependsOn, pin.ObjectNames = append(pin.DependsOn, o.path), append(pin.ObjectNames, o.name)
-		for _, folder := range ancestors(o.path) {
-			pin.DependsOn = append(pin.DependsOn, path.Join(folder, "kustomization.yaml"), path.Join(folder, "kustomization.yml"))
-		}
-		for _, patch := range p.patches[objectKey{o.kind, o.name}] {
-			if patch.mayBe(o.namespace) && patch.bearsOnUpdates() {
-				pin.Unsafe = fmt.Sprintf("%s patches %s, and patches are not applied", problem.Where(patch.at(nil)), o)
-			}
+		if o.Doubt != nil {
+			p.distrust("what the cluster gets is in doubt: " + problem.String(o.Doubt))
 		}
 	}
-	if t.holder.kind == helmRelease {
-		return
-	}
-	for _, file := range slices.Sorted(maps.Keys(p.unreadable)) {
-		if content := p.unreadable[file]; bytes.Contains(content, []byte("chartRef")) && slices.Contains(words(content), t.holder.name) {
-			pin.Unsafe = fmt.Sprintf("%s cannot be read, and may hold another release that uses %s", file, t.holder)
-		}
+	if len(t.values.Broken) > 0 {
+		p.distrust("Flux cannot work out the values: " + problem.String(t.values.Broken[0]))
 	}
 }
 
-func words(content []byte) []string {
-	return strings.FieldsFunc(string(content), func(r rune) bool { return strings.ContainsRune(" \t\r\n\"',{}", r) })
+func (s *stock) publish(pins []*pin) {
+	slices.SortStableFunc(pins, func(a, b *pin) int { return problem.CompareLocations(a.GetLocation(), b.GetLocation()) })
+	sources := sourceFiles{}
+	for _, p := range pins {
+		p.Id = ident.Of(lists.Set(lists.Map(p.trails, (*trail).name))...)
+		for _, t := range p.trails {
+			t.release.PinId = p.GetId()
+		}
+		p.AlsoSets = lists.Set(p.GetAlsoSets())
+		p.addGrounds(sources)
+		s.inventory.Pins = append(s.inventory.Pins, p.Pin)
+	}
+	s.inventory.Releases = lists.Map(s.trails, func(t *trail) *pawlv1.Release { return t.release })
+	s.inventory.Structure = s.structure(sources)
 }

@@ -5,197 +5,233 @@ import (
 	"fmt"
 	"path"
 	"slices"
-
-	"go.yaml.in/yaml/v4"
+	"strings"
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/policy"
 	"github.com/pawl-dev/pawl/services/internal/problem"
 	"github.com/pawl-dev/pawl/services/internal/source"
-	"github.com/pawl-dev/pawl/services/internal/yamldoc"
+	"github.com/pawl-dev/pawl/services/scanner/internal/doc"
+	"github.com/pawl-dev/pawl/services/scanner/internal/flux"
+	"github.com/pawl-dev/pawl/services/scanner/internal/values"
 )
-
-type objectKey struct {
-	kind kind
-	name string
-}
 
 // trail is a release followed to its version field.
 type trail struct {
 	release *pawlv1.Release
 	// objects holds the HelmRelease, then each object that it led to.
-	objects []*object
+	objects []*flux.Object
 	// holder has the version field, or would have.
-	holder          *object
+	holder          *flux.Object
 	field           pawlv1.PinField
-	version, digest *yaml.Node
-	// anchor stands for the field when there is none.
-	anchor   *yaml.Node
+	version, digest *doc.Node
+	// chart is what says which chart it is: a chart's spec, or an OCIRepository's.
+	chart    *doc.Node
 	external string
+	// git is set for a chart that is not packaged.
+	git    *gitChart
+	values values.Effective
 }
 
-func (r *reader) findReleases() {
-	whole, patches := map[objectKey][]*object{}, map[objectKey][]*object{}
-	for _, o := range r.objects {
-		r.place(o)
-		key := objectKey{o.kind, o.name}
-		if !o.isPatch() {
-			whole[key] = append(whole[key], o)
-		} else if patches[key] = append(patches[key], o); o.kind == helmRelease {
-			r.report(problem.Warning(o.at(nil), fmt.Sprintf("passed over: %s names no chart and source; if it is a kustomize patch, those are not applied", o)))
+func (t *trail) object() *flux.Object { return t.objects[0] }
+
+// name is unique in a fleet. A release that a hub sends may share all else with one of the cluster's own.
+func (t *trail) name() string {
+	name := path.Join(t.release.GetCluster(), t.release.GetNamespace(), t.release.GetName())
+	if home := t.object().Unit.Cluster.Name; home != t.release.GetCluster() {
+		return name + " from " + home
+	}
+	return name
+}
+
+func (s *stock) findReleases() {
+	s.report(s.fleet.Problems...)
+	for _, cluster := range s.fleet.Clusters {
+		for _, o := range cluster.Objects {
+			switch {
+			case o.Unit.IsSiblings || o.Text("kind") != "HelmRelease" && o.ID.Kind != flux.HelmRelease:
+			case s.repository.Policy.Ignores(s.fleet.TargetOf(o)):
+			case o.ID.Kind != flux.HelmRelease:
+				s.report(problem.Warning(o.At(), fmt.Sprintf("passed over: %s is not one of Flux's APIs", o.Text("apiVersion"))))
+			default:
+				s.trails = append(s.trails, s.follow(o))
+			}
 		}
 	}
-	pins := newPins(patches, r.unreadable)
-	for _, o := range r.objects {
-		for _, cluster := range o.clusters {
-			if o.kind != helmRelease || o.isPatch() || r.isIgnored(cluster) {
-				continue
-			}
-			t := follow(o, cluster, whole)
-			if t.release.GetUnresolved() != nil {
-				r.report(t.release.GetUnresolved())
-			}
-			pins.add(t)
-			r.inventory.Releases = append(r.inventory.Releases, t.release)
-		}
-	}
-	r.inventory.Pins = pins.finish()
-	r.describeClusters()
+	slices.SortStableFunc(s.trails, func(x, y *trail) int {
+		a, b := x.release, y.release
+		return cmp.Or(cmp.Compare(a.GetCluster(), b.GetCluster()), cmp.Compare(a.GetNamespace(), b.GetNamespace()), cmp.Compare(a.GetName(), b.GetName()))
+	})
 }
 
-type follower struct {
-	trail
-	index map[objectKey][]*object
-}
-
-func follow(o *object, cluster string, index map[objectKey][]*object) *trail {
-	f := &follower{index: index, trail: trail{objects: []*object{o}, holder: o, release: &pawlv1.Release{
-		Cluster: cluster, Namespace: cmp.Or(o.namespace, "default"), Name: o.name, Location: o.at(nil),
-	}}}
-	if ref := o.spec("chartRef"); ref != nil {
-		f.followChartRef(o, ref)
-	} else {
-		f.followChartSpec(o, o.spec("chart", "spec"))
-	}
-	if f.holder != o {
-		f.release.Annotations, f.release.Suspended = f.holder.annotations(), f.holder.suspended()
-	}
-	f.release.Annotations = append(f.release.Annotations, o.annotations()...)
-	f.release.Suspended = cmp.Or(o.suspended(), f.release.GetSuspended())
-	return &f.trail
-}
-
-func (f *follower) fail(o *object, at *yaml.Node, message string) {
-	f.release.Unresolved = cmp.Or(f.release.GetUnresolved(), problem.Error(o.at(at), message))
-}
-
-func (f *follower) followChartRef(o *object, ref *yaml.Node) {
-	f.anchor = ref
-	refKind := kind(yamldoc.Text(ref, "kind"))
+func (s *stock) follow(o *flux.Object) *trail {
+	t := &trail{objects: []*flux.Object{o}, holder: o, release: &pawlv1.Release{
+		Cluster: s.fleet.TargetOf(o), Namespace: cmp.Or(o.ID.Namespace, "default"), Name: o.ID.Name, Location: o.At(),
+	}}
 	switch {
-	case o.spec("chart") != nil:
-		f.fail(o, ref, fmt.Sprintf("%s has both chart and chartRef; Flux accepts only one", o))
-		return
-	case refKind == "ExternalArtifact":
-		f.external = "the chart comes from an ExternalArtifact"
-		return
-	case refKind != helmChart && refKind != ociRepository:
-		f.fail(o, ref, fmt.Sprintf("chartRef.kind is %q; expected OCIRepository, HelmChart or ExternalArtifact", refKind))
+	case o.IsOperators():
+		t.followOperators(o)
+	case o.Spec("chartRef") != nil:
+		t.followChartRef(o, o.Spec("chartRef"))
+	default:
+		t.followChartSpec(o, o.Spec("chart", "spec"))
+	}
+	if t.holder != o {
+		t.release.Annotations = annotationsOf(t.holder)
+	}
+	t.release.Annotations, t.release.Suspended = append(t.release.Annotations, annotationsOf(o)...), cmp.Or(suspended(o), suspended(t.holder))
+	if t.release.GetUnresolved() != nil {
+		s.report(t.release.GetUnresolved())
+	}
+	s.readValues(t)
+	return t
+}
+
+func annotationsOf(o *flux.Object) []*pawlv1.Annotation {
+	var found []*pawlv1.Annotation
+	annotations := o.Get("metadata", "annotations")
+	for _, key := range annotations.Keys() {
+		if value := annotations.Field(key); policy.IsAnnotation(key) {
+			found = append(found, &pawlv1.Annotation{Key: key, Value: asWritten(o, value), Location: o.At(value)})
+		}
+	}
+	return found
+}
+
+// asWritten returns a scalar's text. One that YAML took for a number keeps its spelling, as 1.10 does.
+func asWritten(o *flux.Object, n *doc.Node) string {
+	if n != nil && n.Kind == doc.Number && !flux.IsUnknown(n) {
+		if site := o.Unit.View.Origin(n); site != nil && doc.Scalar("!!float", site.Value).Value == n.Value {
+			return site.Value
+		}
+	}
+	return n.Text()
+}
+
+// suspended also looks at the Kustomization that would have to apply a change.
+func suspended(o *flux.Object) *pawlv1.Location {
+	for _, each := range []*flux.Object{o, o.Unit.Owner} {
+		if each != nil && each.Spec().IsTrue("suspend") {
+			return each.At(each.Spec("suspend"))
+		}
+	}
+	return nil
+}
+
+func (t *trail) fail(o *flux.Object, at *doc.Node, message string) {
+	t.release.Unresolved = cmp.Or(t.release.GetUnresolved(), problem.Error(o.At(at), message))
+}
+
+// isKnown fails the release if some of a reference is not in git.
+func (t *trail) isKnown(o *flux.Object, n *doc.Node, what string) bool {
+	if !flux.IsUnknown(n) {
+		return true
+	}
+	fault := problem.Warning(o.At(n), fmt.Sprintf("the %s of %s is unknown: it comes from a Secret, or a variable that git does not set", what, o.ID))
+	t.release.Unresolved = cmp.Or(t.release.GetUnresolved(), fault)
+	return false
+}
+
+func (t *trail) followOperators(o *flux.Object) {
+	t.chart = o.Spec("chart")
+	if dir := cmp.Or(o.Spec().Text("chartGitPath"), t.chart.Text("path")); dir != "" || t.chart.Get("git") != nil {
+		t.release.Chart, t.external = cmp.Or(dir, "."), "the chart is taken from git"
+		t.git = &gitChart{dir: path.Clean(dir), url: t.chart.Text("git"), ref: t.chart.Text("ref")}
 		return
 	}
-	target := f.lookUp(o, ref)
+	t.release.Chart, t.field, t.version = t.chart.Text("name"), pawlv1.PinField_PIN_FIELD_CHART_VERSION, t.chart.Get("version")
+	if t.release.GetChart() == "" || t.chart.Get("repository") == nil {
+		t.fail(o, t.chart, o.ID.String()+" needs chart.name and chart.repository, or chart.git and chart.path")
+	} else if t.isKnown(o, t.chart.Get("name"), "chart") {
+		t.setSource(o, t.chart.Get("repository"), t.release.GetChart())
+	}
+}
+
+func (t *trail) followChartRef(o *flux.Object, ref *doc.Node) {
+	t.chart = ref
+	switch kind := flux.Kind(ref.Text("kind")); {
+	case o.Spec("chart") != nil:
+		t.fail(o, ref, o.ID.String()+" has both chart and chartRef; Flux accepts only one")
+		return
+	case kind == flux.ExternalArtifact:
+		t.external, t.git = "the chart comes from an ExternalArtifact", &gitChart{source: o.Refers(ref), dir: "."}
+		t.release.Chart = ref.Text("name")
+		return
+	case kind != flux.HelmChart && kind != flux.OCIRepository:
+		t.fail(o, ref, fmt.Sprintf("chartRef.kind is %q; expected OCIRepository, HelmChart or ExternalArtifact", kind))
+		return
+	}
+	target := t.lookUp(o, ref)
 	if target == nil {
 		return
 	}
-	if f.holder = target; refKind == helmChart {
-		f.followChartSpec(target, target.spec())
+	if t.holder = target; target.ID.Kind == flux.HelmChart {
+		t.followChartSpec(target, target.Spec())
 		return
 	}
-	f.setSource(target, "")
-	f.release.Chart = path.Base(yamldoc.Text(target.spec("url")))
-	f.anchor, f.digest = cmp.Or(target.spec("ref"), target.spec()), target.spec("ref", "digest")
+	t.setSource(target, target.Spec("url"), "")
+	t.release.Chart, t.chart, t.digest = path.Base(t.release.GetSource().GetUrl()), cmp.Or(target.Spec("ref"), target.Spec()), target.Spec("ref", "digest")
+	if t.release.GetSource() == nil {
+		t.release.Chart = target.ID.Name
+	}
 	// Flux takes the digest, else the range, else the tag.
-	if f.field, f.version = pawlv1.PinField_PIN_FIELD_TAG, target.spec("ref", "tag"); f.digest == nil && target.spec("ref", "semver") != nil {
-		f.field, f.version = pawlv1.PinField_PIN_FIELD_RANGE, target.spec("ref", "semver")
+	if t.field, t.version = pawlv1.PinField_PIN_FIELD_TAG, target.Spec("ref", "tag"); t.digest == nil && target.Spec("ref", "semver") != nil {
+		t.field, t.version = pawlv1.PinField_PIN_FIELD_RANGE, target.Spec("ref", "semver")
 	}
-	if f.digest != nil && f.version == nil {
-		f.external = "ref.digest fixes the chart, and there is no ref.tag to say which version that is"
+	if t.digest != nil && t.version == nil {
+		t.external = "ref.digest fixes the chart, and there is no ref.tag to say which version that is"
 	}
 }
 
-func (f *follower) followChartSpec(o *object, spec *yaml.Node) {
-	f.release.Chart, f.anchor = yamldoc.Text(spec, "chart"), spec
-	ref := yamldoc.Get(spec, "sourceRef")
-	refKind := kind(yamldoc.Text(ref, "kind"))
-	if refKind == "GitRepository" || refKind == "Bucket" {
-		f.external = fmt.Sprintf("the chart is taken from %s %s", refKind, yamldoc.Text(ref, "name"))
+func (t *trail) followChartSpec(o *flux.Object, spec *doc.Node) {
+	t.release.Chart, t.chart = spec.Text("chart"), spec
+	ref := spec.Get("sourceRef")
+	kind := flux.Kind(ref.Text("kind"))
+	if kind == flux.GitRepository || kind == flux.Bucket {
+		t.external = fmt.Sprintf("the chart is taken from %s %s", kind, ref.Text("name"))
+		t.git = &gitChart{source: o.Refers(ref), dir: path.Clean(strings.TrimLeft(t.release.GetChart(), "/"))}
 		return
 	}
-	f.field, f.version = pawlv1.PinField_PIN_FIELD_CHART_VERSION, yamldoc.Get(spec, "version")
-	if refKind != helmRepository {
-		f.fail(o, cmp.Or(ref, spec), fmt.Sprintf("sourceRef.kind is %q; expected HelmRepository, GitRepository or Bucket", refKind))
-	} else if repository := f.lookUp(o, ref); repository != nil {
-		f.setSource(repository, f.release.GetChart())
-	}
-}
-
-func (f *follower) setSource(o *object, chart string) {
-	found, err := source.New(yamldoc.Text(o.spec("url")), chart)
+	t.field, t.version = pawlv1.PinField_PIN_FIELD_CHART_VERSION, spec.Get("version")
 	switch {
-	case err != nil:
-		f.fail(o, o.spec("url"), fmt.Sprintf("the url of %s is invalid: %v", o, err))
-	case o.kind == ociRepository && found.GetKind() != pawlv1.SourceKind_SOURCE_KIND_OCI:
-		f.fail(o, o.spec("url"), fmt.Sprintf("the url of %s must start with oci://", o))
-	default:
-		f.release.Source = found
+	case t.release.GetChart() == "" || ref == nil:
+		t.fail(o, spec, o.ID.String()+" names no chart and source; if it is a patch, no kustomization applies it as one")
+	case kind != flux.HelmRepository:
+		t.fail(o, ref, fmt.Sprintf("sourceRef.kind is %q; expected HelmRepository, GitRepository or Bucket", kind))
+	case t.isKnown(o, spec.Get("chart"), "chart"):
+		if repository := t.lookUp(o, ref); repository != nil {
+			t.setSource(repository, repository.Spec("url"), t.release.GetChart())
+		}
 	}
 }
 
-// lookUp finds the object that ref names. Of several, the nearest to from is taken.
-func (f *follower) lookUp(from *object, ref *yaml.Node) *object {
-	key := objectKey{kind(yamldoc.Text(ref, "kind")), yamldoc.Text(ref, "name")}
-	namespace := cmp.Or(yamldoc.Text(ref, "namespace"), from.namespace)
-	wanted := &object{kind: key.kind, name: key.name, namespace: namespace}
-	var best []*object
-	bestScore, hint := -1, ""
-	for _, o := range f.index[key] {
-		inCluster := slices.Contains(o.clusters, f.release.GetCluster())
-		if !inCluster && !slices.Contains(o.clusters, defaultCluster) && f.release.GetCluster() != defaultCluster {
-			continue
-		}
-		if !o.mayBe(namespace) {
-			hint = fmt.Sprintf("; there is one in namespace %s, at %s", o.namespace, problem.Where(o.at(nil)))
-			continue
-		}
-		if score := nearness(from, o, inCluster); score > bestScore {
-			best, bestScore = []*object{o}, score
-		} else if score == bestScore {
-			best = append(best, o)
-		}
+func (t *trail) setSource(o *flux.Object, url *doc.Node, chart string) {
+	if !t.isKnown(o, url, "url") {
+		return
 	}
-	if len(best) == 0 {
-		f.fail(from, ref, fmt.Sprintf("%s was not found%s", wanted, hint))
+	switch found, err := source.New(url.Text(), chart); {
+	case err != nil:
+		t.fail(o, url, fmt.Sprintf("the url of %s is invalid: %v", o.ID, err))
+	case o.ID.Kind == flux.OCIRepository && found.GetKind() != pawlv1.SourceKind_SOURCE_KIND_OCI:
+		t.fail(o, url, fmt.Sprintf("the url of %s must start with oci://", o.ID))
+	default:
+		t.release.Source = found
+	}
+}
+
+func (t *trail) lookUp(from *flux.Object, ref *doc.Node) *flux.Object {
+	if !t.isKnown(from, ref, "source") {
 		return nil
 	}
-	for _, other := range best[1:] {
-		if key.kind != helmRepository || yamldoc.Text(other.spec("url")) != yamldoc.Text(best[0].spec("url")) {
-			f.fail(from, ref, fmt.Sprintf("%s is defined at both %s and %s", wanted, problem.Where(best[0].at(nil)), problem.Where(other.at(nil))))
-			return nil
-		}
+	id, cluster := from.Refers(ref), from.Unit.Cluster
+	if found := cluster.Find(id); found != nil {
+		t.objects = append(t.objects, found)
+		return found
 	}
-	f.objects = append(f.objects, best[0])
-	return best[0]
-}
-
-func nearness(from, to *object, inCluster bool) int {
-	const sameCluster = 1 << 16
-	score, folders := 0, append(ancestors(to.path), to.path)
-	for _, folder := range append(ancestors(from.path), from.path) {
-		if slices.Contains(folders, folder) {
-			score++
-		}
+	hint := ""
+	if others := cluster.Named(id.Kind, id.Name); len(others) > 0 {
+		hint = fmt.Sprintf("; there is one in namespace %s, at %s", others[0].ID.Namespace, problem.Where(others[0].At()))
 	}
-	if inCluster {
-		score += sameCluster
-	}
-	return score
+	t.fail(from, ref, fmt.Sprintf("%s was not found%s", id, hint))
+	return nil
 }

@@ -14,8 +14,13 @@ import (
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/bus"
 	"github.com/pawl-dev/pawl/services/internal/config"
+	"github.com/pawl-dev/pawl/services/internal/repo"
+	"github.com/pawl-dev/pawl/services/internal/service"
 	"github.com/pawl-dev/pawl/services/internal/source"
+	"github.com/pawl-dev/pawl/services/scanner/internal/flux"
 	"github.com/pawl-dev/pawl/services/scanner/internal/inventory"
+	"github.com/pawl-dev/pawl/services/scanner/internal/secret"
+	"github.com/pawl-dev/pawl/services/scanner/internal/values"
 )
 
 const readTimeout = 10 * time.Minute
@@ -84,38 +89,69 @@ func (s *scanner) nextHead(ctx context.Context, target config.Target, demand *pa
 	return head, nil
 }
 
-// build stores the inventory of a repository's tip, unless this process has already.
-// One stored by another process is not trusted: that may have been an older Pawl.
-func (s *scanner) build(ctx context.Context, target config.Target) (built, error) {
+// onTip reads a repository as it is now.
+func (s *scanner) onTip(ctx context.Context, target config.Target, read func(context.Context, repo.Tree) error) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, readTimeout, fmt.Errorf("it was not read within %s", readTimeout))
 	defer cancel()
 	branch, err := s.opener.Branch(ctx, target)
 	if err != nil {
-		return built{}, err
+		return err
 	}
 	defer func() { _ = branch.Close() }()
 	tree, err := branch.Tip(ctx)
 	if err != nil {
-		return built{}, err
+		return err
 	}
+	return read(ctx, tree)
+}
+
+// build stores the inventory of a repository's tip, unless this process has already.
+// One stored by another process is not trusted: that may have been an older Pawl.
+func (s *scanner) build(ctx context.Context, target config.Target) (built, error) {
+	id := target.Repository.GetId()
 	s.mutex.Lock()
-	last := s.built[target.Repository.GetId()]
+	result := s.built[id]
 	s.mutex.Unlock()
-	if target.Directory == "" && last.revision == tree.Revision() && s.Bus.HasBlob(ctx, last.blob) {
-		return last, nil
-	}
-	found, err := inventory.Read(tree)
+	err := s.onTip(ctx, target, func(ctx context.Context, tree repo.Tree) error {
+		if target.Directory == "" && result.revision == tree.Revision() && s.Bus.HasBlob(ctx, result.blob) {
+			return nil
+		}
+		found, err := s.readers[id].Read(ctx, tree)
+		if err != nil {
+			return err
+		}
+		result = built{revision: tree.Revision(), needs: needsOf(found)}
+		result.blob, err = s.Bus.PutBlob(ctx, found)
+		return err
+	})
 	if err != nil {
-		return built{}, err
-	}
-	result := built{revision: tree.Revision(), needs: needsOf(found)}
-	if result.blob, err = s.Bus.PutBlob(ctx, found); err != nil {
 		return built{}, err
 	}
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	s.built[target.Repository.GetId()] = result
+	s.built[id] = result
 	return result, nil
+}
+
+func newReaders(env service.Env, targets []config.Target) map[string]*inventory.Reader {
+	masker, err := secret.Load(env.Dir)
+	if err != nil {
+		env.Log.Warn("stand-ins for Secrets will differ after a restart", "error", err)
+		masker = secret.New()
+	}
+	readers := map[string]*inventory.Reader{}
+	for _, target := range targets {
+		url := target.Repository.GetUrl()
+		reader := &inventory.Reader{URL: url, Adopts: env.Config.Adopt, Options: values.Options{Masker: masker, AllowCrossNamespace: env.Config.AllowCrossNamespace}}
+		for _, other := range targets {
+			isSame := url == other.Repository.GetUrl() || flux.SameRepository(url, other.Repository.GetUrl())
+			if isSame && other.Repository != target.Repository {
+				reader.Siblings = append(reader.Siblings, other.Repository.GetBranch())
+			}
+		}
+		readers[target.Repository.GetId()] = reader
+	}
+	return readers
 }
 
 func needsOf(found *pawlv1.Inventory) []*pawlv1.SourceNeed {

@@ -16,6 +16,7 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/service"
 	"github.com/pawl-dev/pawl/services/scanner/internal/catalog"
 	"github.com/pawl-dev/pawl/services/scanner/internal/fetch"
+	"github.com/pawl-dev/pawl/services/scanner/internal/inventory"
 )
 
 const (
@@ -31,6 +32,8 @@ type scanner struct {
 	opener  open.Opener
 	fetcher *fetch.Fetcher
 	disk    catalog.Disk
+	// readers is by repository.
+	readers map[string]*inventory.Reader
 
 	mutex sync.Mutex
 	// built holds, by repository, the last inventory that this process made.
@@ -55,7 +58,7 @@ func Run(ctx context.Context, env service.Env) error {
 	s := &scanner{
 		Env: env, view: view, targets: targets, built: map[string]built{}, disk: catalog.Disk{Dir: env.Dir},
 		opener:  open.Opener{Config: env.Config, Network: network, Dir: env.Dir},
-		fetcher: fetch.New(env.Config, network, env.Clock),
+		fetcher: fetch.New(env.Config, network, env.Clock), readers: newReaders(env, targets),
 	}
 	if env.Config.Checkout == config.CommitAndPush && !env.Config.DryRun {
 		s.opener.Mode = config.CatchUpOnly

@@ -53,6 +53,7 @@ func newLocal() *local {
 	l.flags.StringVar(&l.Branch, "branch", "", "the branch of a URL or bare repository (default: its default branch)")
 	l.flags.StringVar(&l.Policy, "policy", "", "the chart policy for releases that have none: a `range`, patch, minor or major")
 	l.flags.StringArrayVar(&l.Mirrors, "mirror", nil, "rewrite a source URL's prefix before fetching, as `FROM=TO`; repeatable")
+	l.flags.BoolVar(&l.AllowCrossNamespace, "allow-cross-namespace", false, "let Helm Operator's valuesFrom read other namespaces")
 	l.flags.Var(ui.Duration(&l.Timeout), "timeout", "how long a source may stay silent (default 20s)")
 	return l
 }

@@ -49,7 +49,9 @@ func (s *session) history(ctx context.Context, charts []string, limit int) (*rep
 		}
 		for _, event := range page.GetEvents() {
 			if len(charts) > 0 {
-				event.Commits = slices.DeleteFunc(event.GetCommits(), func(c *pawlv1.Commit) bool { return c.GetName() != charts[0] })
+				event.Commits = slices.DeleteFunc(event.GetCommits(), func(c *pawlv1.Commit) bool {
+					return c.GetName() != charts[0] && !slices.Contains(c.GetCharts(), charts[0])
+				})
 			}
 			if len(charts) == 0 || len(event.GetCommits()) > 0 {
 				history.Add(event)

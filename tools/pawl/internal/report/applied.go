@@ -19,13 +19,14 @@ type Applied struct {
 	Edited []string `json:"edited"`
 }
 
-// Commit is one chart moved to one version.
+// Commit is one chart moved to one version, or one group.
 type Commit struct {
 	Hash       string    `json:"hash,omitempty"`
 	Subject    string    `json:"subject"`
 	Time       time.Time `json:"time"`
 	Kind       string    `json:"kind"`
 	Name       string    `json:"name"`
+	Charts     []string  `json:"charts"`
 	From       []string  `json:"from"`
 	To         string    `json:"to"`
 	Clusters   []string  `json:"clusters"`
@@ -38,7 +39,7 @@ func commit(c *pawlv1.Commit, repository string) Commit {
 	return Commit{
 		Hash: c.GetHash(), Subject: c.GetSubject(), Time: moment(c.GetTime()), Kind: word(c.GetKind(), "PIN_KIND_"), Name: c.GetName(),
 		From: append([]string{}, c.GetFrom()...), To: c.GetTo(), Clusters: append([]string{}, c.GetClusters()...),
-		Files: c.GetFiles(), Pins: int(c.GetPins()), Repository: repository,
+		Charts: append([]string{}, c.GetCharts()...), Files: c.GetFiles(), Pins: int(c.GetPins()), Repository: repository,
 	}
 }
 

@@ -23,6 +23,10 @@ type ReleaseRef struct {
 	Source    string `json:"source"`
 }
 
+func releaseRef(r *pawlv1.Release) ReleaseRef {
+	return ReleaseRef{r.GetCluster(), r.GetNamespace(), r.GetName(), r.GetChart(), r.GetSource().GetUrl()}
+}
+
 // Release is a release with its version.
 type Release struct {
 	ReleaseRef
@@ -38,7 +42,7 @@ func NewList() *List { return &List{common: newCommon(), Releases: []Release{}} 
 func (l *List) AddReleases(releases []*pawlv1.Release, problems []*pawlv1.Problem) {
 	for _, r := range releases {
 		release := Release{
-			ReleaseRef: ReleaseRef{r.GetCluster(), r.GetNamespace(), r.GetName(), r.GetChart(), r.GetSource().GetUrl()},
+			ReleaseRef: releaseRef(r),
 			Version:    r.GetVersion(), Repository: l.current().Name,
 		}
 		if r.GetPin() != nil {

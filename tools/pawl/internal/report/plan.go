@@ -41,6 +41,8 @@ type Decision struct {
 	Releases   []ReleaseRef `json:"releases"`
 	Findings   []Finding    `json:"findings"`
 	Repository string       `json:"repository"`
+	// JudgedAt is when something that it rests on last changed.
+	JudgedAt time.Time `json:"judgedAt,omitzero"`
 
 	state pawlv1.State
 }
@@ -72,7 +74,7 @@ func (p *Plan) AddDecisions(decisions []*pawlv1.Decision, problems []*pawlv1.Pro
 			ID: d.GetId(), Kind: word(d.GetKind(), "PIN_KIND_"), Name: d.GetName(), Source: d.GetSource(), Location: location(d.GetLocation()),
 			Current: d.GetCurrent(), Target: d.GetTarget(), Latest: d.GetLatest(), State: word(d.GetState(), "STATE_"), state: d.GetState(),
 			Reason: d.GetReason(), Policy: d.GetPolicy(), NotBefore: moment(d.GetNotBefore()), Preflight: word(d.GetPreflight(), "PREFLIGHT_"),
-			Repository: p.current().Name,
+			Repository: p.current().Name, JudgedAt: moment(d.GetJudgedAt()),
 			Releases: lists.Map(d.GetReleases(), func(r *pawlv1.ReleaseRef) ReleaseRef {
 				return ReleaseRef{r.GetCluster(), r.GetNamespace(), r.GetName(), r.GetChart(), r.GetSource()}
 			}),

@@ -29,7 +29,7 @@ type Problem struct {
 	Location
 	Severity   string `json:"severity"`
 	Message    string `json:"message"`
-	Repository string `json:"repository"`
+	Repository string `json:"repository,omitempty"`
 
 	hidesPins bool
 }
@@ -78,11 +78,14 @@ func (c *common) current() *Repository { return c.Repositories[len(c.Repositorie
 
 func (c *common) addProblems(problems []*pawlv1.Problem) {
 	for _, p := range problems {
-		c.Problems = append(c.Problems, Problem{
-			Location: location(p.GetLocation()), Severity: word(p.GetSeverity(), "SEVERITY_"), Message: p.GetMessage(),
-			Repository: c.current().Name, hidesPins: p.GetHidesPins(),
-		})
+		added := newProblem(p)
+		added.Repository = c.current().Name
+		c.Problems = append(c.Problems, added)
 	}
+}
+
+func newProblem(p *pawlv1.Problem) Problem {
+	return Problem{Location: location(p.GetLocation()), Severity: word(p.GetSeverity(), "SEVERITY_"), Message: p.GetMessage(), hidesPins: p.GetHidesPins()}
 }
 
 // where spells a location, with its repository if there are several.

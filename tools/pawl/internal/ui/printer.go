@@ -110,6 +110,17 @@ func (p *Printer) Line(style Style, line string) {
 	p.buffer.WriteString(p.paint(style, line) + "\n")
 }
 
+// YAML prints a document as it is. Its encoder has escaped whatever a terminal would obey.
+func (p *Printer) YAML(document []byte) {
+	if p.format != Markdown {
+		p.buffer.Write(document)
+		return
+	}
+	for line := range bytes.Lines(document) {
+		p.buffer.WriteString("    " + string(line))
+	}
+}
+
 // The zero-width space keeps a forge from reading a mention.
 var markdownEscaper = strings.NewReplacer(`\`, `\\`, "|", `\|`, "*", `\*`, "_", `\_`, "~", `\~`, "`", "\\`", "[", `\[`,
 	"#", `\#`, "&", "&amp;", "<", "&lt;", ">", "&gt;", "@", "@\u200b")

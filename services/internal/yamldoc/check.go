@@ -1,0 +1,87 @@
+package yamldoc
+
+import (
+	"fmt"
+
+	"go.yaml.in/yaml/v4"
+)
+
+// maxAliased is how much a file's aliases may add to it, counting a byte of text as 1 and a node as nodeWeight.
+const (
+	maxAliased = 8 << 20
+	nodeWeight = 64
+)
+
+// Check reports what parses but cannot be used: a key that is set twice, or aliases
+// that go round or multiply the file. After it, aliases are safe to follow.
+func (f *File) Check() *Error { return f.check(checker{}) }
+
+// CheckAliases is Check for values, in which the last of two equal keys wins.
+func (f *File) CheckAliases() *Error { return f.check(checker{allowsDuplicates: true}) }
+
+func (f *File) check(c checker) *Error {
+	c.weights = map[*yaml.Node]int{}
+	for _, document := range f.Documents {
+		c.weigh(document)
+	}
+	return c.fault
+}
+
+type checker struct {
+	// weights has an anchored node once all of it has been seen.
+	weights map[*yaml.Node]int
+	aliased int
+	fault   *Error
+
+	allowsDuplicates bool
+}
+
+func (c *checker) weigh(node *yaml.Node) int {
+	if c.fault != nil {
+		return 0
+	}
+	if node.Kind == yaml.AliasNode {
+		weight, complete := c.weights[node.Alias]
+		if c.aliased += weight; !complete && !IsNull(node) {
+			c.fault = &Error{Line: node.Line, Message: "an alias stands inside its own anchor"}
+		} else if c.aliased > maxAliased {
+			c.fault = &Error{Line: node.Line, Message: fmt.Sprintf("aliases expand the file beyond the limit of %d MiB", maxAliased>>20)}
+		}
+		return weight
+	}
+	if node.Kind == yaml.MappingNode && !c.allowsDuplicates {
+		c.fault = duplicateKey(node)
+	}
+	weight := nodeWeight + len(node.Value)
+	for _, child := range node.Content {
+		weight += c.weigh(child)
+	}
+	if node.Anchor != "" {
+		c.weights[node] = weight
+	}
+	return weight
+}
+
+func duplicateKey(mapping *yaml.Node) *Error {
+	lines := make(map[string]int, len(mapping.Content)/2)
+	for i := 0; i < len(mapping.Content); i += 2 {
+		key := mapping.Content[i]
+		if key.Kind != yaml.ScalarNode || key.Tag == "!!merge" {
+			continue
+		}
+		if first, seen := lines[key.Value]; seen {
+			return &Error{Line: key.Line, Message: fmt.Sprintf("invalid YAML: key %q is already set at line %d", key.Value, first)}
+		}
+		lines[key.Value] = key.Line
+	}
+	return nil
+}
+
+// CheckText parses and checks YAML that stands inside something else.
+func CheckText(text string) *Error {
+	file, fault := Parse([]byte(text))
+	if fault != nil {
+		return fault
+	}
+	return file.Check()
+}

@@ -1,0 +1,66 @@
+package judge
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/problem"
+	"github.com/pawl-dev/pawl/services/internal/source"
+)
+
+// adopt decides which exact version a floating pin is to get. It returns false for any other pin.
+func (c *pinCase) adopt() bool {
+	adoption := c.pin.GetAdoption()
+	if adoption == nil || c.floating() == "" {
+		return false
+	}
+	c.decision.Policy = adoption.GetRange()
+	fault := ""
+	if c.policyFault != nil {
+		fault = problem.String(c.policyFault)
+	}
+	for _, m := range c.members {
+		fault = cmp.Or(fault, c.unreadable(m))
+	}
+	switch {
+	case fault != "":
+		c.conclude(pawlv1.State_STATE_ERROR, fault)
+	case c.hold() != "":
+		c.conclude(pawlv1.State_STATE_HELD, c.hold())
+	case adoption.GetObstacle() != "":
+		c.conclude(pawlv1.State_STATE_BLOCKED, adoption.GetObstacle())
+	default:
+		c.takeFluxChoice()
+	}
+	return true
+}
+
+func (c *pinCase) takeFluxChoice() {
+	target := ""
+	for _, m := range c.members {
+		choice := source.FluxChoice(m.GetSource(), m.shelf.catalog, c.pin.GetField(), m.GetVersion())
+		if choice == nil {
+			c.conclude(pawlv1.State_STATE_BLOCKED, fmt.Sprintf("Flux would find no version of %s within %s", m.GetChart(), c.decision.GetPolicy()))
+			return
+		}
+		spelled := choice.GetVersion()
+		if c.pin.GetField() != pawlv1.PinField_PIN_FIELD_RANGE {
+			spelled = strings.ReplaceAll(spelled, "_", "+")
+		}
+		if target = cmp.Or(target, spelled); target != spelled {
+			c.conclude(pawlv1.State_STATE_BLOCKED, fmt.Sprintf("Flux would choose %s for %s and %s for %s, so they need a version each", target, c.members[0], spelled, m))
+			return
+		}
+	}
+	c.decision.Target = target
+	c.conclude(pawlv1.State_STATE_UPDATE, fmt.Sprintf("the version that Flux would choose now for %s, as no cluster is observed", c.decision.GetPolicy()))
+}
+
+func (c *pinCase) adoptionEdits() []*pawlv1.Edit {
+	version := c.pin.GetAdoption().GetVersion()
+	return append(slices.Clone(c.pin.GetAdoption().GetEdits()),
+		&pawlv1.Edit{Span: version.GetSpan(), Value: strings.Replace(version.GetValue(), "%s", c.decision.GetTarget(), 1), Verbatim: version.GetVerbatim()})
+}

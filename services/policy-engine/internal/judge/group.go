@@ -1,0 +1,150 @@
+package judge
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/pawl-dev/pawl/internal/lists"
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/ident"
+	"github.com/pawl-dev/pawl/services/internal/policy"
+	"github.com/pawl-dev/pawl/services/internal/problem"
+)
+
+// bond is something that pins share and that makes them move together: a group in one
+// cluster, or a line that follows them.
+type bond struct {
+	cluster, group string
+	line           string
+	// version, if set, narrows it to the pins that are at that version.
+	version string
+}
+
+func (c *pinCase) bonds() []bond {
+	var bonds []bond
+	for _, m := range c.members {
+		for _, size := range policy.Sizes {
+			if group := m.terms[size].Settings[policy.KeyGroup].Text; group != "" {
+				bonds = append(bonds, bond{cluster: m.GetCluster(), group: group})
+			}
+		}
+	}
+	for _, follower := range c.pin.GetFollowers() {
+		bonds = append(bonds, bond{line: fmt.Sprint(follower.GetLocation().GetFile(), ":", follower.GetOffset())})
+	}
+	return bonds
+}
+
+func (c *pinCase) versionBonds() []bond {
+	if c.current == nil {
+		return nil
+	}
+	version, _, _ := strings.Cut(c.current.String(), "+")
+	return lists.Map(c.bonds(), func(b bond) bond {
+		b.version = version
+		return b
+	})
+}
+
+// connected sorts pins into sets, each of which is joined by bonds.
+func connected(cases []*pinCase, bondsOf func(*pinCase) []bond) [][]*pinCase {
+	holders := map[bond][]*pinCase{}
+	for _, c := range cases {
+		for _, b := range bondsOf(c) {
+			holders[b] = append(holders[b], c)
+		}
+	}
+	var sets [][]*pinCase
+	placed := map[*pinCase]bool{}
+	for _, first := range cases {
+		var set []*pinCase
+		for queue := []*pinCase{first}; len(queue) > 0; queue = queue[1:] {
+			if c := queue[0]; !placed[c] {
+				placed[c], set = true, append(set, c)
+				for _, b := range bondsOf(c) {
+					queue, holders[b] = append(queue, holders[b]...), nil
+				}
+			}
+		}
+		if set != nil {
+			sets = append(sets, set)
+		}
+	}
+	return sets
+}
+
+// decideTogether judges pins that move in one commit or not at all. Those that share a version choose as one.
+func decideTogether(party []*pinCase) {
+	for _, tied := range connected(party, (*pinCase).versionBonds) {
+		free := slices.DeleteFunc(slices.Clone(tied), (*pinCase).stops)
+		for _, c := range tied {
+			c.isTied = len(tied) > 1
+		}
+		for _, c := range free {
+			c.peers = free
+			c.choose()
+		}
+	}
+	i := slices.IndexFunc(party, (*pinCase).holdsOthersBack)
+	for _, c := range party {
+		if i < 0 || c.decision.GetState() != pawlv1.State_STATE_UPDATE {
+			continue
+		}
+		other, state := party[i].decision, pawlv1.State_STATE_BLOCKED
+		reason := fmt.Sprintf("%s is allowed, but it moves with %s (%s), which is %s: %s", c.decision.GetTarget(), other.GetName(),
+			problem.Where(other.GetLocation()), strings.ToLower(strings.TrimPrefix(other.GetState().String(), "STATE_")), other.GetReason())
+		if other.GetState() == pawlv1.State_STATE_WAITING {
+			state = pawlv1.State_STATE_WAITING
+		} else {
+			c.decision.Target = ""
+		}
+		c.conclude(state, strings.Replace(reason, "which is error", "which is in error", 1))
+	}
+}
+
+func (c *pinCase) holdsOthersBack() bool {
+	switch c.decision.GetState() {
+	case pawlv1.State_STATE_UPDATE, pawlv1.State_STATE_CURRENT:
+		return false
+	case pawlv1.State_STATE_EXTERNAL, pawlv1.State_STATE_FLOATING, pawlv1.State_STATE_UNMANAGED:
+		return c.isTied
+	default:
+		return true
+	}
+}
+
+// objectAsPeer is a pin's objection to the version that another, tied to it, would take.
+func (c *pinCase) objectAsPeer(wanted *published) objection {
+	whose := fmt.Sprintf("%s (%s), which shares this version", c.decision.GetName(), problem.Where(c.pin.GetLocation()))
+	var first objection
+	for _, own := range c.newer() {
+		if own.number.Equal(wanted.number) {
+			o := c.objectAlone(own)
+			if o.ground == 0 {
+				return o
+			}
+			first = cmp.Or(first, objection{o.ground, "for " + whose + ", " + o.reason})
+		}
+	}
+	return cmp.Or(first, objection{notForAll, fmt.Sprintf("%s is not published for %s", wanted.text, whose)})
+}
+
+// updatesOf returns a party's updates. Equal parties, as in several clusters, share a commit.
+func updatesOf(party []*pinCase) []*pawlv1.Update {
+	var updates []*pawlv1.Update
+	var moves, groups []string
+	for _, c := range party {
+		if c.decision.GetState() == pawlv1.State_STATE_UPDATE {
+			update := c.update()
+			updates, moves = append(updates, update), append(moves, fmt.Sprint(update.GetCharts(), update.GetTo()))
+			groups = append(groups, lists.Map(c.bonds(), func(b bond) string { return b.group })...)
+		}
+	}
+	group := strings.Join(slices.DeleteFunc(lists.Set(groups), func(name string) bool { return name == "" }), ", ")
+	for _, update := range updates {
+		update.Group, update.Batch = group, ident.Of(append(lists.Set(moves), group)...)
+	}
+	return updates
+}

@@ -1,0 +1,62 @@
+package judge
+
+import (
+	"crypto/sha256"
+	"fmt"
+
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/policy"
+)
+
+// Memory is what a round decided, by all that it rested on. It is never changed once it is returned.
+type Memory map[[sha256.Size]byte][]verdict
+
+// verdict is what judging a pin comes to.
+type verdict struct {
+	decision *pawlv1.Decision
+	// digest is what the target's digest field is to hold, and want the request for it.
+	digest string
+	want   *pawlv1.DigestWant
+	// chose is true if it came as far as choosing a version.
+	chose bool
+}
+
+// decide judges a party, unless nothing that it rests on has changed since the last round.
+func (j *judge) decide(party []*pinCase) {
+	key := j.keyOf(party)
+	verdicts, known := j.Last[key]
+	if !known {
+		decideTogether(party)
+		for _, c := range party {
+			c.decision.JudgedAt, verdicts = timestamppb.New(j.Now), append(verdicts, c.verdict)
+		}
+	}
+	for i, c := range party {
+		c.verdict = verdicts[i]
+	}
+	j.result.Memory[key] = verdicts
+}
+
+func (j *judge) keyOf(party []*pinCase) (key [sha256.Size]byte) {
+	hash := sha256.New()
+	add := func(message proto.Message) {
+		encoded, _ := proto.MarshalOptions{Deterministic: true}.Marshal(message) // it came off the bus
+		_, _ = fmt.Fprintf(hash, "%d:%s", len(encoded), encoded)
+	}
+	_, _ = fmt.Fprintf(hash, "%x %q", j.policyHash, j.Defaults[policy.KeyChart].Text)
+	for _, c := range party {
+		add(c.pin)
+		for _, m := range c.members {
+			add(m.Release)
+			_, _ = fmt.Fprintf(hash, "%q", j.Scans[m.GetSource().GetId()].Error)
+			if m.shelf != nil {
+				hash.Write(m.shelf.hash[:])
+			}
+		}
+	}
+	hash.Sum(key[:0])
+	return key
+}

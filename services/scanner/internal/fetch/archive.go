@@ -1,0 +1,130 @@
+package fetch
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"crypto/sha512"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/helm"
+	"github.com/pawl-dev/pawl/services/internal/weburl"
+)
+
+// Archive downloads one version of a chart, and checks it against the digest that was published.
+func (f *Fetcher) Archive(ctx context.Context, source *pawlv1.Source, version *pawlv1.Version) ([]byte, error) {
+	if source.GetKind() == pawlv1.SourceKind_SOURCE_KIND_OCI {
+		return f.pull(ctx, f.URL(source), cmp.Or(version.GetDigest(), version.GetVersion()))
+	}
+	if address, isOCI := strings.CutPrefix(version.GetUrl(), "oci://"); isOCI {
+		tag := version.GetVersion()
+		if colon := strings.LastIndex(address, ":"); colon > strings.LastIndex(address, "/") {
+			address, tag = address[:colon], address[colon+1:]
+		}
+		return f.pull(ctx, f.config.Mirrored("oci://"+address), strings.ReplaceAll(tag, "+", "_"))
+	}
+	home, err := weburl.Parse(f.URL(source))
+	if err != nil {
+		return nil, fmt.Errorf("the mirrored URL is invalid: %w", err)
+	}
+	target, err := f.archiveURL(home, version.GetUrl())
+	if err != nil {
+		return nil, err
+	}
+	if weburl.Origin(target) != weburl.Origin(home) {
+		home = target
+	}
+	credential, loginErr := f.indexCredential(home)
+	// Asking for no encoding keeps a server that labels .tgz as gzip from having it unpacked on the way.
+	response, err := send(ctx, f.client(home, credential), http.MethodGet, target, http.Header{"Accept-Encoding": {"identity"}}) //nolint:bodyclose // by discard
+	if err != nil {
+		return nil, err
+	}
+	defer discard(response)
+	if response.StatusCode != http.StatusOK {
+		return nil, errors.Join(refusal(response, home, credential.HasLogin()), loginErr)
+	}
+	return readChecked(response, helm.MaxArchiveSize, version.GetDigest())
+}
+
+// archiveURL resolves as Helm does: against the repository as a folder, and with its query.
+func (f *Fetcher) archiveURL(home *url.URL, written string) (*url.URL, error) {
+	if written == "" {
+		return nil, errors.New("the index gives no URL for it")
+	}
+	target, err := home.JoinPath("index.yaml").Parse(written)
+	if err != nil {
+		return nil, fmt.Errorf("the index gives an invalid URL for it: %w", weburl.Cause(err))
+	}
+	if !strings.Contains(written, "://") {
+		target.RawQuery = cmp.Or(home.RawQuery, target.RawQuery)
+		return target, nil
+	}
+	if weburl.Under(target, home) {
+		return target, nil
+	}
+	return weburl.Parse(f.config.Mirrored(written))
+}
+
+func readChecked(response *http.Response, limit int64, digest string) ([]byte, error) {
+	where := weburl.Display(response.Request.URL)
+	content, err := io.ReadAll(io.LimitReader(response.Body, limit+1))
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", where, err)
+	}
+	if int64(len(content)) > limit {
+		return nil, fmt.Errorf("%s is above the limit of %d MiB", where, limit>>20)
+	}
+	actual := fmt.Sprintf("sha256:%x", sha256.Sum256(content))
+	if strings.HasPrefix(digest, "sha512:") {
+		actual = fmt.Sprintf("sha512:%x", sha512.Sum512(content))
+	}
+	if digest = strings.ToLower(digest); digest != "" && actual != digest && actual != "sha256:"+digest {
+		return nil, fmt.Errorf("%s does not match its published digest", where)
+	}
+	return content, nil
+}
+
+type layer struct{ MediaType, Digest string }
+
+func (l layer) isChart() bool {
+	return l.MediaType == "application/vnd.cncf.helm.chart.content.v1.tar+gzip" || l.MediaType == "application/tar+gzip"
+}
+
+// pull takes the chart's layer, or like Flux the first. reference is a tag or a digest.
+func (f *Fetcher) pull(ctx context.Context, address, reference string) ([]byte, error) {
+	r, err := f.registry(address)
+	if err != nil {
+		return nil, err
+	}
+	content, err := r.download(ctx, "manifests", reference, maxReplySize)
+	if err != nil {
+		return nil, err
+	}
+	var manifest struct{ Layers []layer }
+	if json.Unmarshal(content, &manifest) != nil || len(manifest.Layers) == 0 {
+		return nil, fmt.Errorf("%s:%s is not a chart: its manifest has no layer", address, reference)
+	}
+	digest := manifest.Layers[max(slices.IndexFunc(manifest.Layers, layer.isChart), 0)].Digest
+	if !validDigest.MatchString(digest) {
+		return nil, fmt.Errorf("%s:%s names a layer by an invalid digest", address, reference)
+	}
+	return r.download(ctx, "blobs", digest, helm.MaxArchiveSize)
+}
+
+func (r *registry) download(ctx context.Context, kind, reference string, limit int64) ([]byte, error) {
+	response, err := r.request(ctx, http.MethodGet, r.base.Path+"/"+kind+"/"+url.PathEscape(reference), manifestTypes+", */*") //nolint:bodyclose // by discard
+	if err != nil {
+		return nil, err
+	}
+	defer discard(response)
+	return readChecked(response, limit, validDigest.FindString(reference))
+}

@@ -1,0 +1,116 @@
+package flux
+
+import (
+	"cmp"
+	"encoding/base64"
+	"strings"
+
+	"github.com/pawl-dev/pawl/services/scanner/internal/doc"
+	"github.com/pawl-dev/pawl/services/scanner/internal/files"
+	"github.com/pawl-dev/pawl/services/scanner/internal/kustomize"
+)
+
+// Input is a ConfigMap or a Secret, as far as git knows it.
+type Input struct {
+	// Object is the thing itself, or what makes it.
+	Object *Object
+	// Data has nil for a key whose value is not known.
+	Data map[string]*doc.Node
+	// IsOpen is true if it may have other keys too.
+	IsOpen bool
+	// Why completes "it is ..." about whatever is not known.
+	Why string
+	// IsSecret is true if its values must not leave the scanner.
+	IsSecret bool
+}
+
+// Input returns a ConfigMap or a Secret, or nil if git has no trace of it.
+func (c *Cluster) Input(id ID) *Input {
+	if o := cmp.Or(c.assumed.Find(id), c.Find(id)); o != nil {
+		return readInput(o)
+	}
+	if id.Kind != Secret {
+		return nil
+	}
+	find := func(kind Kind, name func(*Object) string) *Object {
+		return c.search(kind, func(o *Object) bool { return name(o) == id.Name && sameNamespace(o.ID.Namespace, id.Namespace) })
+	}
+	if o := find(sealedSecret, func(o *Object) string { return o.ID.Name }); o != nil {
+		keys := append(o.Spec("encryptedData").Keys(), o.Spec("template", "data").Keys()...)
+		return unknownInput(o, "a SealedSecret", keys, len(keys) == 0)
+	}
+	if o := find(externalSecret, func(o *Object) string { return cmp.Or(o.Spec().Text("target", "name"), o.ID.Name) }); o != nil {
+		keys := o.Spec("target", "template", "data").Keys()
+		for _, entry := range o.Spec().List("data") {
+			keys = append(keys, entry.Text("secretKey"))
+		}
+		return unknownInput(o, "made by an ExternalSecret", keys, o.Spec("dataFrom") != nil || o.Spec("target", "template", "templateFrom") != nil)
+	}
+	if o := find(terraform, func(o *Object) string { return o.Spec().Text("writeOutputsToSecret", "name") }); o != nil {
+		return unknownInput(o, "made by Terraform", nil, true)
+	}
+	return nil
+}
+
+func unknownInput(maker *Object, why string, keys []string, isOpen bool) *Input {
+	input := &Input{Object: maker, Data: map[string]*doc.Node{}, IsOpen: isOpen, Why: why, IsSecret: true}
+	for _, key := range keys {
+		input.Data[key] = nil
+	}
+	return input
+}
+
+// IsEncrypted reports whether there is something of SOPS's in a text.
+func IsEncrypted(text string) bool { return strings.Contains(text, "ENC[AES256_GCM,") }
+
+func readInput(o *Object) *Input {
+	input := &Input{Object: o, Data: map[string]*doc.Node{}}
+	isPlain := o.Text("metadata", "annotations", "pawl.dev/plain") == "true" || o.Text("metadata", "labels", "pawl.dev/plain") == "true"
+	input.IsSecret = o.ID.Kind == Secret && !isPlain
+	for _, key := range o.Get("data").Keys() {
+		if value := o.Get("data").Field(key); o.ID.Kind == Secret && !IsEncrypted(value.Value) {
+			input.set(key, decode(value))
+		} else {
+			input.set(key, value)
+		}
+	}
+	if o.ID.Kind == Secret {
+		for _, key := range o.Get("stringData").Keys() {
+			input.set(key, o.Get("stringData").Field(key))
+		}
+	}
+	return input
+}
+
+func (input *Input) set(key string, value *doc.Node) {
+	switch input.Data[key] = nil; {
+	case key == kustomize.Unreadable:
+		delete(input.Data, key)
+		input.IsOpen, input.Why = true, "generated from a file that cannot be read"
+	case value == nil:
+		input.Why = "not valid base64"
+	case value.Value == kustomize.Unreadable:
+		input.Why = "generated from a file that cannot be read"
+	case IsEncrypted(value.Value):
+		input.Why = "encrypted with SOPS"
+	case value.Kind == doc.Null:
+		input.Data[key] = &doc.Node{Kind: doc.String, Marked: files.Markers(value.Marked)}
+	default:
+		input.Data[key] = value
+	}
+}
+
+// decode returns nil for what is not base64. A generator has encoded the traced copy too.
+func decode(value *doc.Node) *doc.Node {
+	decoded, err := base64.StdEncoding.DecodeString(value.Text())
+	if err != nil {
+		return nil
+	}
+	text := doc.NewString(string(decoded))
+	if traced, err := base64.StdEncoding.DecodeString(value.Marked); err == nil {
+		text.Marked = string(traced)
+	} else {
+		text.Marked = text.Value + files.Markers(value.Marked)
+	}
+	return text
+}

@@ -1,0 +1,106 @@
+package flux
+
+import (
+	"cmp"
+	"path"
+	"strings"
+
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/scanner/internal/doc"
+)
+
+// Kind is an object's kind. Those of other groups than Pawl knows have the group behind a dot.
+type Kind string
+
+// The kinds that bear on releases.
+const (
+	HelmRelease       Kind = "HelmRelease"
+	HelmRepository    Kind = "HelmRepository"
+	HelmChart         Kind = "HelmChart"
+	OCIRepository     Kind = "OCIRepository"
+	GitRepository     Kind = "GitRepository"
+	Bucket            Kind = "Bucket"
+	ExternalArtifact  Kind = "ExternalArtifact"
+	ArtifactGenerator Kind = "ArtifactGenerator"
+	Kustomization     Kind = "Kustomization"
+	ResourceSet       Kind = "ResourceSet"
+	ConfigMap         Kind = "ConfigMap"
+	Secret            Kind = "Secret"
+	sealedSecret      Kind = "SealedSecret"
+	externalSecret    Kind = "ExternalSecret"
+	terraform         Kind = "Terraform"
+)
+
+var knownKinds = map[string]Kind{
+	"HelmRelease.helm.toolkit.fluxcd.io":                 HelmRelease,
+	"HelmRelease.helm.fluxcd.io":                         HelmRelease,
+	"HelmRelease.flux.weave.works":                       HelmRelease,
+	"FluxHelmRelease.helm.integrations.flux.weave.works": HelmRelease,
+	"HelmRepository.source.toolkit.fluxcd.io":            HelmRepository,
+	"HelmChart.source.toolkit.fluxcd.io":                 HelmChart,
+	"OCIRepository.source.toolkit.fluxcd.io":             OCIRepository,
+	"GitRepository.source.toolkit.fluxcd.io":             GitRepository,
+	"Bucket.source.toolkit.fluxcd.io":                    Bucket,
+	"ArtifactGenerator.source.extensions.fluxcd.io":      ArtifactGenerator,
+	"Kustomization.kustomize.toolkit.fluxcd.io":          Kustomization,
+	"ResourceSet.fluxcd.controlplane.io":                 ResourceSet,
+	"ConfigMap.v1":                                       ConfigMap,
+	"Secret.v1":                                          Secret,
+	"SealedSecret.bitnami.com":                           sealedSecret,
+	"ExternalSecret.external-secrets.io":                 externalSecret,
+	"Terraform.infra.contrib.fluxcd.io":                  terraform,
+}
+
+// KindOf returns a document's kind.
+func KindOf(document *doc.Node) Kind {
+	group, _, _ := strings.Cut(document.Text("apiVersion"), "/")
+	full := document.Text("kind") + "." + group
+	return cmp.Or(knownKinds[full], Kind(full))
+}
+
+// ID names an object in a cluster.
+type ID struct {
+	Kind Kind
+	// Namespace is empty when nothing in git gives one.
+	Namespace, Name string
+}
+
+// IDOf returns a document's ID.
+func IDOf(document *doc.Node) ID {
+	return ID{KindOf(document), document.Text("metadata", "namespace"), document.Text("metadata", "name")}
+}
+
+func (id ID) String() string { return string(id.Kind) + " " + path.Join(id.Namespace, id.Name) }
+
+// Object is something as a cluster gets it.
+type Object struct {
+	*doc.Node
+	ID ID
+	// Unit is the build that it came from.
+	Unit *Unit
+	// Doubt is why the cluster may get something else.
+	Doubt *pawlv1.Problem
+	// Verbatim is true if it is just as its file has it.
+	Verbatim bool
+}
+
+// Spec returns what lies at keys in the object's spec.
+func (o *Object) Spec(keys ...string) *doc.Node { return o.Get("spec").Get(keys...) }
+
+// At returns where the first of some nodes was written, or else where the object is defined.
+func (o *Object) At(nodes ...*doc.Node) *pawlv1.Location {
+	if at := o.Unit.View.Locate(append(nodes, o.Field("kind"), o.Node)...); at != nil {
+		return at
+	}
+	return o.Unit.at
+}
+
+// Refers returns the ID in a reference of the object's.
+func (o *Object) Refers(reference *doc.Node) ID {
+	return ID{Kind(reference.Text("kind")), cmp.Or(reference.Text("namespace"), o.ID.Namespace), reference.Text("name")}
+}
+
+// IsOperators reports whether a HelmRelease is for Flux v1's Helm Operator.
+func (o *Object) IsOperators() bool {
+	return !strings.HasPrefix(o.Text("apiVersion"), "helm.toolkit.fluxcd.io/")
+}

@@ -1,0 +1,155 @@
+package flux
+
+import (
+	"cmp"
+	"fmt"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/pawl-dev/pawl/services/internal/repo"
+	"github.com/pawl-dev/pawl/services/scanner/internal/doc"
+	"github.com/pawl-dev/pawl/services/scanner/internal/files"
+)
+
+// bootstrapName is the name of the source, Kustomization and namespace that flux bootstrap makes.
+const bootstrapName = "flux-system"
+
+// Offer is what a source has for those who refer to it.
+type Offer struct {
+	// View is nil if the source is not built from this repository. Why then follows its name in a sentence.
+	View *files.View
+	Why  string
+	// IsSiblings is true if it is another branch, which the installation reads by itself.
+	IsSiblings bool
+}
+
+type viewKey struct{ dir, ignore string }
+
+func (b *build) view(dir, ignore string) *files.View {
+	return b.views.Get(viewKey{dir, ignore}, func() *files.View { return SourceView(b.Snapshot, dir, ignore) })
+}
+
+// Offer finds a source's files. dir is what is wanted of it, which may tell whether it is this repository.
+func (f *Fleet) Offer(in *Cluster, id ID, dir string) Offer { return f.build.offer(in, id, dir) }
+
+func (b *build) offer(in *Cluster, id ID, dir string) Offer {
+	source := in.Find(id)
+	ignore := ""
+	if source != nil {
+		ignore = source.Spec().Text("ignore")
+	}
+	for _, declared := range b.Policy.Sources {
+		if declared.Kind == string(id.Kind) && declared.Name == id.Name && sameNamespace(declared.Namespace, id.Namespace) {
+			return Offer{View: b.view(declared.Path, ignore)}
+		}
+	}
+	switch id.Kind {
+	case GitRepository:
+		return b.gitOffer(in, id, source, b.view(".", ignore), dir)
+	case ExternalArtifact:
+		return b.artifactOffer(in, id)
+	case OCIRepository, Bucket:
+		return Offer{Why: "is not read; if it is built from this repository, say so under sources in pawl.yaml"}
+	default:
+		return Offer{Why: "is of no kind that Flux knows"}
+	}
+}
+
+func (b *build) gitOffer(in *Cluster, id ID, source *Object, view *files.View, dir string) Offer {
+	const hint = "; if it is this one, say so under sources in pawl.yaml"
+	_, _, err := view.Resolve(dir)
+	if source == nil {
+		if id.Name == bootstrapName || err == nil && dir != "." {
+			return Offer{View: view}
+		}
+		return Offer{Why: "is not in git, so its repository is unknown" + hint}
+	}
+	bootstrap := cmp.Or(in.Find(ID{GitRepository, bootstrapName, bootstrapName}), source)
+	url := source.Spec().Text("url")
+	isOurs := id.Name == bootstrapName || SameRepository(url, b.URL) ||
+		bootstrap != source && SameRepository(url, bootstrap.Spec().Text("url")) || bootstrap == source && err == nil && dir != "."
+	switch branch := BranchOf(source); {
+	case !isOurs:
+		return Offer{Why: "is another repository, which is not followed from here" + hint}
+	case branch != "" && branch != b.Branch && b.isSiblings(branch):
+		return Offer{View: view, IsSiblings: true}
+	case branch != "" && branch == b.Branch || slices.Equal(source.Spec("ref").JSON(), bootstrap.Spec("ref").JSON()):
+		return Offer{View: view}
+	}
+	return Offer{Why: "is another revision of this repository, which is not followed from here"}
+}
+
+// isSiblings takes a sibling that names no branch to be on the usual default.
+func (b *build) isSiblings(branch string) bool {
+	return slices.Contains(b.Siblings, branch) || slices.Contains(b.Siblings, "") && (branch == "main" || branch == "master")
+}
+
+// BranchOf returns the branch that a GitRepository follows, or "" if it is fixed some other way.
+func BranchOf(source *Object) string {
+	ref := source.Spec("ref")
+	if branch, isBranch := strings.CutPrefix(ref.Text("name"), "refs/heads/"); isBranch && ref.Text("commit") == "" {
+		return branch
+	}
+	if ref.Text("commit")+ref.Text("name")+ref.Text("semver")+ref.Text("tag") != "" {
+		return ""
+	}
+	return cmp.Or(ref.Text("branch"), "master")
+}
+
+var gitURL = regexp.MustCompile(`^(?:[a-z+]+://)?(?:[^/]*@)?([^/:]+)(?::\d+/|[:/])/*(.+?)(?:\.git)?/*$`)
+
+// SameRepository reports whether two URLs differ only in protocol, user, port or ending.
+func SameRepository(a, b string) bool {
+	x, y := gitURL.FindStringSubmatch(strings.ToLower(a)), gitURL.FindStringSubmatch(strings.ToLower(b))
+	return x != nil && y != nil && slices.Equal(x[1:], y[1:])
+}
+
+func (b *build) artifactOffer(in *Cluster, id ID) Offer {
+	var artifact *doc.Node
+	generator := in.search(ArtifactGenerator, func(o *Object) bool {
+		artifacts := o.Spec().List("artifacts")
+		i := slices.IndexFunc(artifacts, func(a *doc.Node) bool { return a.Text("name") == id.Name })
+		artifact = o.Spec("artifacts").Item(max(i, 0))
+		return i >= 0 && sameNamespace(o.ID.Namespace, id.Namespace)
+	})
+	if generator == nil {
+		return Offer{Why: "is made by no ArtifactGenerator in git"}
+	}
+	key, isSiblings := string(artifact.JSON()), false
+	var views []*files.View
+	for _, step := range artifact.List("copy") {
+		from := b.copySource(in, generator, step.Text("from"))
+		if from.View == nil {
+			return from
+		}
+		views, key, isSiblings = append(views, from.View), fmt.Sprintf("%s %p", key, from.View), isSiblings || from.IsSiblings
+	}
+	offer := b.artifacts.Get(key, func() Offer {
+		entries := map[string]repo.Entry{}
+		for i, step := range artifact.List("copy") {
+			_, pattern, _ := strings.Cut(step.Text("from"), "/")
+			if err := copyFiles(entries, views[i], pattern, step); err != nil {
+				return Offer{Why: err.Error()}
+			}
+		}
+		return Offer{View: b.Snapshot.NewView(entries, nil)}
+	})
+	offer.IsSiblings = isSiblings
+	return offer
+}
+
+func (b *build) copySource(in *Cluster, generator *Object, from string) Offer {
+	alias, pattern, _ := strings.Cut(strings.TrimPrefix(from, "@"), "/")
+	for _, reference := range generator.Spec().List("sources") {
+		if id := generator.Refers(reference); reference.Text("alias") == alias && id.Kind != ExternalArtifact {
+			offer := b.offer(in, id, path.Dir(pattern))
+			if offer.View == nil {
+				offer.Why = fmt.Sprintf("copies from %s, which %s", id, offer.Why)
+			}
+			return offer
+		}
+	}
+	return Offer{Why: fmt.Sprintf("copies from @%s, which is no source that Pawl can follow", alias)}
+}

@@ -1,0 +1,148 @@
+package flux
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/problem"
+	"github.com/pawl-dev/pawl/services/internal/yamldoc"
+	"github.com/pawl-dev/pawl/services/scanner/internal/doc"
+	"github.com/pawl-dev/pawl/services/scanner/internal/files"
+)
+
+// variable is a value, and its traced copy.
+type variable struct{ value, traced string }
+
+// variables is what a Kustomization's postBuild comes to.
+type variables struct {
+	values map[string]variable
+	// areUsed is false when Flux would not substitute at all.
+	areUsed bool
+	// areOpen is true if something that is not in git may set more.
+	areOpen bool
+	// hidden says, for each variable whose value is not in git, where it is instead.
+	hidden   map[string]string
+	inputs   []*Object
+	problems []*pawlv1.Problem
+	// missing has a problem for each input that is not in git.
+	missing []*pawlv1.Problem
+	key     [sha256.Size]byte
+}
+
+var variableName = regexp.MustCompile(`^[_[:alpha:]][_[:alpha:][:digit:]]*$`)
+
+// UnknownPrefix starts the text that stands for a variable whose value is not known.
+const UnknownPrefix = "pawl-unknown-"
+
+func unknownVariable(name string) variable {
+	return variable{UnknownPrefix + name, UnknownPrefix + name + files.Unknown.Marker()}
+}
+
+func (b *build) variablesOf(u *Unit, in *Cluster) *variables {
+	v := &variables{values: map[string]variable{}, hidden: map[string]string{}}
+	if u.Owner == nil {
+		return v
+	}
+	postBuild := u.Owner.Spec("postBuild")
+	for _, reference := range postBuild.List("substituteFrom") {
+		id := ID{Kind(reference.Text("kind")), u.Owner.ID.Namespace, reference.Text("name")}
+		if input := in.Input(id); input != nil {
+			b.takeVariables(v, id, input)
+		} else if !reference.IsTrue("optional") {
+			v.areOpen = true
+			v.missing = append(v.missing, problem.Warning(u.Owner.At(reference), fmt.Sprintf(
+				"%s of cluster %s is not in git, so its variables are unknown; supply it with assume in pawl.yaml", id, in.Name)))
+		}
+	}
+	for _, name := range postBuild.Get("substitute").Keys() {
+		if value := postBuild.Get("substitute").Field(name); v.accepts(name, u.Owner, value) {
+			v.values[name] = newVariable(value)
+			delete(v.hidden, name)
+		}
+	}
+	v.areUsed = len(v.values) > 0 || v.areOpen || postBuild.Text("substituteStrategy") == "Always"
+	hash := sha256.New()
+	_, _ = fmt.Fprintln(hash, v.areUsed, v.areOpen)
+	for _, name := range slices.Sorted(maps.Keys(v.values)) {
+		_, _ = fmt.Fprintf(hash, "%s %q %q\n", name, v.values[name].value, v.values[name].traced)
+	}
+	hash.Sum(v.key[:0])
+	return v
+}
+
+func (b *build) takeVariables(v *variables, id ID, input *Input) {
+	v.inputs, v.areOpen = append(v.inputs, input.Object), v.areOpen || input.IsOpen
+	for name, value := range input.Data {
+		switch delete(v.hidden, name); {
+		case !v.accepts(name, input.Object, value):
+		case value == nil:
+			v.values[name], v.hidden[name] = unknownVariable(name), fmt.Sprintf("%s is %s", id, input.Why)
+		case input.IsSecret:
+			v.values[name] = b.secretVariable(value)
+		default:
+			v.values[name] = newVariable(value)
+		}
+	}
+}
+
+func (v *variables) accepts(name string, holder *Object, value *doc.Node) bool {
+	isValid := variableName.MatchString(name)
+	if !isValid {
+		v.problems = append(v.problems, problem.Error(holder.At(value), fmt.Sprintf(
+			"%q is not a variable's name, which has only letters, digits and _; Flux fails the whole build on it", name)))
+	}
+	return isValid
+}
+
+// unsafeInJSON matches what would break the traced copy of a patch. Only its markers matter.
+var unsafeInJSON = regexp.MustCompile(`["\\\x00-\x1f]`)
+
+func newVariable(n *doc.Node) variable {
+	value := strings.ReplaceAll(n.Text(), "\n", "")
+	if value == "" {
+		return variable{} // a default takes its place
+	}
+	traced := strings.ReplaceAll(n.Marked, "\n", "")
+	if files.TracedYAML(n) != "" || !files.HasMarker(traced) {
+		traced = value + files.Markers(strings.TrimPrefix(n.Marked, files.TracedYAML(n)))
+	}
+	return variable{value, unsafeInJSON.ReplaceAllString(traced, "?")}
+}
+
+// secretVariable has a stand-in that YAML gives the same type as the value.
+func (b *build) secretVariable(n *doc.Node) variable {
+	value := strings.ReplaceAll(n.Text(), "\n", "")
+	typed := doc.NewString(value)
+	if !strings.HasPrefix(value, "{") && yamldoc.CheckText(value) == nil || json.Valid([]byte(value)) {
+		if parsed, err := doc.FromYAML([]byte(value)); err == nil && value != "" && keepsType(parsed, value) {
+			typed = parsed
+		}
+	}
+	masked := b.Masker.Mask(typed)
+	switch {
+	case b.Masker.Reveal:
+	case masked.IsLeaf() && masked.Kind != doc.Map && masked.Kind != doc.List:
+		value = masked.Value
+	default:
+		value = string(masked.JSON())
+	}
+	return newVariable(&doc.Node{Kind: doc.String, Value: value, Marked: value + files.Markers(n.Marked) + files.FromSecret.Marker()})
+}
+
+// keepsType is false where a password that only looks like YAML would show as a key.
+func keepsType(parsed *doc.Node, value string) bool {
+	switch parsed.Kind {
+	case doc.Number, doc.Bool:
+		return true
+	case doc.Map, doc.List:
+		return json.Valid([]byte(value)) || parsed.Kind == doc.List && !strings.ContainsAny(value, ":{?")
+	default:
+		return false
+	}
+}

@@ -1,0 +1,165 @@
+package inventory
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/pawl-dev/pawl/internal/lists"
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/helm"
+	"github.com/pawl-dev/pawl/services/internal/repo"
+	"github.com/pawl-dev/pawl/services/scanner/internal/doc"
+	"github.com/pawl-dev/pawl/services/scanner/internal/files"
+	"github.com/pawl-dev/pawl/services/scanner/internal/flux"
+)
+
+// gitChart is a chart that is a folder. Flux names a source for it, and Helm Operator a URL.
+type gitChart struct {
+	source        flux.ID
+	dir, url, ref string
+}
+
+// ChartRef is a chart that the repository does not hold. It has a Source or a GitURL.
+type ChartRef struct {
+	Source *pawlv1.Source
+	Field  pawlv1.PinField
+	// Version is as it is written, so it may be a range.
+	Name, Version, Digest string
+
+	GitURL   string
+	Revision repo.Revision
+	// Paths are the folders and files that are wanted of it.
+	Paths []string
+}
+
+// Fetched is what a ChartRef led to.
+type Fetched struct {
+	Files repo.Memory
+	// Name says what it is to a person.
+	Name string
+	// Err is why there is nothing.
+	Err error
+}
+
+// chartView is where a chart's files can be read. Its valuesFiles are relative to the view.
+type chartView struct {
+	*files.View
+	dir string
+}
+
+// ownChart returns a chart that is in this repository. Its view is nil for any other.
+func (s *stock) ownChart(t *trail) chartView {
+	switch git := t.git; {
+	case git == nil:
+	case git.source.Kind != "":
+		if offer := s.fleet.Offer(t.holder.Unit.Cluster, git.source, git.dir); !offer.IsSiblings {
+			return chartView{offer.View, git.dir}
+		}
+	case git.url == "":
+		// A FluxHelmRelease is relative to the operator's --git-charts-path.
+		for _, dir := range []string{path.Join("charts", git.dir), git.dir} {
+			if view := s.fleet.Whole(); view.IsDir(dir) {
+				return chartView{view, dir}
+			}
+		}
+	case flux.SameRepository(git.url, s.URL) && (git.ref == "" || git.ref == s.repository.Branch) ||
+		s.fleet.Whole().Entry(path.Join(git.dir, "Chart.yaml")).Path != "":
+		return chartView{s.fleet.Whole(), git.dir}
+	}
+	return chartView{}
+}
+
+func (t *trail) chartRef() (*ChartRef, error) {
+	switch git := t.git; {
+	case git == nil && t.release.GetSource() == nil:
+		return nil, errors.New(t.release.GetUnresolved().GetMessage())
+	case git == nil && (flux.IsUnknown(t.version) || flux.IsUnknown(t.digest)):
+		return nil, errors.New("its version is unknown")
+	case git == nil:
+		return &ChartRef{Source: t.release.GetSource(), Field: t.field, Name: t.release.GetChart(), Version: asWritten(t.holder, t.version), Digest: t.digest.Text()}, nil
+	case flux.IsUnknown(t.chart):
+		return nil, errors.New("a Secret or an unknown variable says where it is")
+	case git.url != "":
+		revision := repo.Revision{Name: cmp.Or(git.ref, "master")}
+		if len(git.ref) == 40 && strings.Trim(git.ref, "0123456789abcdef") == "" {
+			revision = repo.Revision{Commit: git.ref}
+		}
+		return &ChartRef{GitURL: git.url, Revision: revision, Paths: []string{git.dir}}, nil
+	case git.source.Kind == "":
+		return nil, fmt.Errorf("there is no folder charts/%s", git.dir)
+	}
+	source := t.holder.Unit.Cluster.Find(t.git.source)
+	if source == nil || source.ID.Kind != flux.GitRepository || flux.IsUnknown(source.Spec("url")) || flux.IsUnknown(source.Spec("ref")) {
+		return nil, fmt.Errorf("%s is not a git repository whose URL is in git", t.git.source)
+	}
+	return &ChartRef{GitURL: source.Spec().Text("url"), Revision: revisionOf(source.Spec("ref")), Paths: append(t.valuesFiles(), t.git.dir)}, nil
+}
+
+// revisionOf keeps Flux's order: commit, name, semver, tag, branch.
+func revisionOf(ref *doc.Node) repo.Revision {
+	switch {
+	case ref.Text("commit") != "":
+		return repo.Revision{Commit: ref.Text("commit"), Name: ref.Text("branch")}
+	case ref.Text("name") != "":
+		return repo.Revision{Name: ref.Text("name")}
+	case ref.Text("semver") != "":
+		return repo.Revision{Range: ref.Text("semver")}
+	case ref.Text("tag") != "":
+		return repo.Revision{Name: "refs/tags/" + ref.Text("tag")}
+	}
+	return repo.Revision{Name: "refs/heads/" + cmp.Or(ref.Text("branch"), "master")}
+}
+
+func (t *trail) valuesFileNodes() []*doc.Node {
+	if single := t.chart.Get("valuesFile"); single.Text() != "" {
+		return slices.Concat([]*doc.Node{single}, t.chart.List("valuesFiles"))
+	}
+	return t.chart.List("valuesFiles")
+}
+
+func (t *trail) valuesFiles() []string {
+	return lists.Map(t.valuesFileNodes(), func(n *doc.Node) string { return path.Clean(strings.TrimLeft(n.Value, "/")) })
+}
+
+// file returns fs.ErrNotExist for a file that is surely not there.
+func (c chartView) file(name string) (*files.File, error) {
+	_, file, err := c.Resolve(name)
+	switch {
+	case err != nil:
+		return nil, notThere{fmt.Errorf("%s %w", name, err)}
+	case file == nil:
+		return nil, notThere{fmt.Errorf("%s is a folder", name)}
+	case file.Err != nil:
+		return nil, fmt.Errorf("%s: %w", name, file.Err)
+	}
+	return file, nil
+}
+
+type notThere struct{ error }
+
+func (notThere) Is(target error) bool { return target == fs.ErrNotExist }
+
+// content returns all of the chart. One in git may be a folder or an archive.
+func (c chartView) content() (helm.Files, error) {
+	dir, archive, err := c.Resolve(c.dir)
+	if err != nil {
+		return nil, fmt.Errorf("%s %w", c.dir, err)
+	}
+	if archive != nil {
+		return helm.Unpack(archive.Content)
+	}
+	content := helm.Files{}
+	for name := range c.All() {
+		if files.Within(name, dir) {
+			if file, err := c.file(name); err == nil {
+				content[strings.TrimPrefix(name, dir+"/")] = file.Content
+			}
+		}
+	}
+	return content, nil
+}

@@ -1,0 +1,84 @@
+package inventory
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/helm"
+	"github.com/pawl-dev/pawl/services/internal/problem"
+	"github.com/pawl-dev/pawl/services/scanner/internal/doc"
+	"github.com/pawl-dev/pawl/services/scanner/internal/flux"
+	"github.com/pawl-dev/pawl/services/scanner/internal/values"
+)
+
+var errChartElsewhere = errors.New("the chart is in another repository, which only pawl values reads")
+
+// readValues works out what a release is given, as far as this repository says.
+func (s *stock) readValues(t *trail) {
+	chart := s.ownChart(t)
+	t.values = s.merge(t, chart, errChartElsewhere)
+	s.report(t.values.Broken...)
+	s.report(t.values.Notable...)
+	hash := sha256.New()
+	hash.Write(t.values.Values.JSON())
+	for _, unknown := range t.values.Unknown {
+		_, _ = fmt.Fprintln(hash, unknown.GetMessage())
+	}
+	_, _ = fmt.Fprintf(hash, "%q", t.valuesFiles())
+	if chart.View != nil {
+		defaults, faults := s.defaults(t, chart)
+		hash.Write(defaults.JSON())
+		s.report(faults...)
+	}
+	t.release.ValuesDigest = hex.EncodeToString(hash.Sum(nil)[:16])
+}
+
+// merge takes unreadable as the reason when there is no view of the chart.
+func (s *stock) merge(t *trail, chart chartView, unreadable error) values.Effective {
+	return s.values.Of(t.object(), func(name string) (*doc.Node, error) {
+		if t.git == nil {
+			return nil, notThere{errors.New("Helm Operator reads files only from a chart in git")} //nolint:staticcheck // a name
+		}
+		if chart.View == nil {
+			return nil, unreadable
+		}
+		file, err := chart.file(path.Join(chart.dir, name))
+		if err != nil {
+			return nil, err
+		}
+		return file.Data(), nil
+	}, s.Options)
+}
+
+// defaults merges the valuesFiles, which take the place of the chart's own values.yaml.
+func (s *stock) defaults(t *trail, chart chartView) (merged *doc.Node, faults []*pawlv1.Problem) {
+	names, nodes, mayBeMissing := t.valuesFiles(), t.valuesFileNodes(), t.chart.IsTrue("ignoreMissingValuesFiles")
+	if len(names) == 0 {
+		names, nodes, mayBeMissing = []string{path.Join(chart.dir, helm.ValuesFile)}, []*doc.Node{nil}, true
+	}
+	var layers []*doc.Node
+	for i, name := range names {
+		if flux.IsUnknown(nodes[i]) {
+			faults = append(faults, problem.Warning(t.holder.At(nodes[i]), "a Secret or an unknown variable names this values file, so it is unknown"))
+			continue
+		}
+		file, err := chart.file(name)
+		if err != nil {
+			if !mayBeMissing || !errors.Is(err, fs.ErrNotExist) {
+				faults = append(faults, problem.Error(t.holder.At(nodes[i]), "the values file "+err.Error()))
+			}
+			continue
+		}
+		if layer, fault := s.values.Parse(file.Data()); fault != nil {
+			faults = append(faults, problem.Error(problem.At(file.Path, fault.Line), fault.Message))
+		} else {
+			layers = append(layers, layer)
+		}
+	}
+	return values.Merge(layers...), faults
+}

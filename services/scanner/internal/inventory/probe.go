@@ -1,0 +1,203 @@
+package inventory
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"hash/fnv"
+	"slices"
+	"strings"
+
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/problem"
+	"github.com/pawl-dev/pawl/services/internal/yamldoc"
+	"github.com/pawl-dev/pawl/services/scanner/internal/doc"
+	"github.com/pawl-dev/pawl/services/scanner/internal/files"
+)
+
+// trial is an edit of a pin that is built before it is believed. Markers only propose:
+// they cannot see a patch that tests the version, or a path that is made from it.
+type trial struct {
+	pin *pin
+	// token is the version that it is given, less any "v". No other pin gets the same.
+	token string
+	edits []*pawlv1.Edit
+	// policy is the chart policy that its releases must gain, if any.
+	policy string
+	refuse func(reason string)
+}
+
+// tokenFor depends only on the pin, so that its trial's builds are remembered.
+func tokenFor(p *pin) string {
+	hash := fnv.New32a()
+	_, _ = hash.Write([]byte(p.trails[0].name()))
+	return fmt.Sprintf("9999.0.%d0", hash.Sum32()|1<<31)
+}
+
+// confirm tries each pin that is not simply written where it is used.
+func (s *stock) confirm(ctx context.Context, pins []*pin) error {
+	tangled := map[*files.File]bool{}
+	for _, u := range s.builtUnits() {
+		for _, file := range u.Built.Read {
+			tangled[file] = tangled[file] || u.Built.Tangled
+		}
+	}
+	var trials []trial
+	for _, p := range pins {
+		isDirect := p.version.site != nil && !tangled[p.version.site.File()] && !p.version.site.IsShared() && !p.GetUnquotable()
+		switch {
+		case p.GetExternal() != "":
+		case s.Adopts && p.mayFloat():
+			trials = append(trials, s.proposeAdoption(p)...)
+		case !isDirect && p.version.span != nil && p.GetUnsafe() == "":
+			trials = append(trials, moveOf(p))
+		}
+	}
+	return s.try(ctx, trials)
+}
+
+func moveOf(p *pin) trial {
+	t := trial{pin: p, token: tokenFor(p), refuse: p.distrust}
+	t.edits = []*pawlv1.Edit{{Span: p.GetVersion(), Value: leadingV(p.GetVersion().GetValue()) + t.token}}
+	if p.GetDigest() != nil {
+		t.edits = append(t.edits, &pawlv1.Edit{Span: p.GetDigest(), Value: "sha256:" + strings.Repeat("9", 64)})
+	}
+	for _, follower := range p.GetFollowers() {
+		// One that several pins share is left, as each would give it another token.
+		if slices.ContainsFunc(p.trails, func(t *trail) bool {
+			return t.release.GetFollows() && problem.CompareLocations(t.release.GetPin(), follower.GetLocation()) == 0
+		}) {
+			t.edits = append(t.edits, &pawlv1.Edit{Span: follower, Value: t.token})
+		}
+	}
+	return t
+}
+
+func leadingV(version string) string {
+	if strings.HasPrefix(version, "v") {
+		return "v"
+	}
+	return ""
+}
+
+// try builds all the trials at once, and halves them until each failure has its own.
+func (s *stock) try(ctx context.Context, trials []trial) error {
+	if len(trials) == 0 {
+		return nil
+	}
+	edited, reason := s.edit(trials)
+	if reason == "" {
+		after := &stock{Reader: s.Reader, repository: s.repository, inventory: &pawlv1.Inventory{}}
+		after.repository.Snapshot = edited
+		var err error
+		if after.fleet, err = s.builds.Build(ctx, after.repository, s.entries); err != nil {
+			return err
+		}
+		after.findReleases()
+		reason = s.compare(after, trials)
+	}
+	if reason != "" && len(trials) > 1 {
+		return cmp.Or(s.try(ctx, trials[:len(trials)/2]), s.try(ctx, trials[len(trials)/2:]))
+	}
+	if reason != "" {
+		trials[0].refuse("a trial edit " + strings.ReplaceAll(reason, trials[0].token, "VERSION"))
+	}
+	return nil
+}
+
+func (s *stock) edit(trials []trial) (edited *files.Snapshot, reason string) {
+	byFile := map[string][]*pawlv1.Edit{}
+	for _, t := range trials {
+		for _, edit := range t.edits {
+			name := edit.GetSpan().GetLocation().GetFile()
+			byFile[name] = append(byFile[name], edit)
+		}
+	}
+	contents := map[string][]byte{}
+	for name, edits := range byFile {
+		var err error
+		if contents[name], err = yamldoc.Apply(s.repository.Snapshot.Lookup(name).Content, edits); err != nil {
+			return nil, "fails: " + err.Error()
+		}
+	}
+	return s.repository.Snapshot.Edited(contents), ""
+}
+
+// compare returns what is wrong with the edited fleet. If nothing is, it records what else the pins set.
+func (s *stock) compare(after *stock, trials []trial) string {
+	if fault := newProblem(s.fleet.Problems, after.fleet.Problems); fault != nil {
+		return "breaks the build: " + problem.String(fault)
+	}
+	if !slices.EqualFunc(s.trails, after.trails, func(a, b *trail) bool { return a.name() == b.name() }) {
+		return "changes which releases there are"
+	}
+	trialOf := map[*trail]*trial{}
+	for i := range trials {
+		for _, t := range trials[i].pin.trails {
+			trialOf[t] = &trials[i]
+		}
+	}
+	for i, before := range s.trails {
+		if reason := judgeTrial(before, after.trails[i], trialOf[before]); reason != "" {
+			return reason
+		}
+	}
+	for i, before := range s.trails {
+		noteSideEffects(before, after.trails[i], trials)
+	}
+	return ""
+}
+
+// newProblem goes by files and counts, as an edit may move lines and change what a message quotes.
+func newProblem(before, after []*pawlv1.Problem) *pawlv1.Problem {
+	allowance := map[string]int{}
+	for _, p := range before {
+		allowance[p.GetLocation().GetFile()]++
+	}
+	for _, p := range after {
+		if allowance[p.GetLocation().GetFile()]--; allowance[p.GetLocation().GetFile()] < 0 {
+			return p
+		}
+	}
+	return nil
+}
+
+func judgeTrial(before, after *trail, t *trial) string {
+	wasPolicy, policy := chartPolicy(before), chartPolicy(after)
+	switch {
+	case before.release.GetChart() != after.release.GetChart() || before.release.GetSource().GetId() != after.release.GetSource().GetId():
+		return "changes which chart " + before.name() + " uses"
+	case t == nil && (before.version.Text() != after.version.Text() || before.digest.Text() != after.digest.Text()):
+		return "also changes the version of " + before.name()
+	case t == nil && wasPolicy != policy:
+		return "also changes the policy of " + before.name()
+	case t == nil:
+		return ""
+	case strings.TrimPrefix(after.version.Text(), "v") != t.token || t.pin.GetDigest() != nil && before.digest.Text() == after.digest.Text():
+		return "does not reach " + before.name()
+	case t.pin.GetAdoption() != nil && after.field == pawlv1.PinField_PIN_FIELD_RANGE:
+		return "leaves " + before.name() + " with another ref.semver"
+	case policy != cmp.Or(wasPolicy, t.policy):
+		return "does not give " + before.name() + " the right policy"
+	}
+	return ""
+}
+
+// noteSideEffects finds the values that moved with a pin.
+func noteSideEffects(before, after *trail, trials []trial) {
+	if before.release.GetValuesDigest() == after.release.GetValuesDigest() {
+		return
+	}
+	for path, leaf := range after.values.Values.Leaves() {
+		for _, t := range trials {
+			if leaf.Kind != doc.String || !strings.Contains(leaf.Value, t.token) {
+				continue
+			}
+			where := "spec.values." + path.String()
+			if !slices.Contains(t.pin.trails, before) {
+				where += " of " + before.release.GetNamespace() + "/" + before.release.GetName()
+			}
+			t.pin.AlsoSets = append(t.pin.AlsoSets, where)
+		}
+	}
+}

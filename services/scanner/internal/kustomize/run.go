@@ -1,0 +1,134 @@
+package kustomize
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"sync"
+
+	jsonpatch "gopkg.in/evanphx/json-patch.v4"
+	"sigs.k8s.io/kustomize/api/krusty"
+	"sigs.k8s.io/kustomize/api/types"
+	"sigs.k8s.io/kustomize/kyaml/openapi"
+	"sigs.k8s.io/kustomize/kyaml/yaml"
+
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/repo"
+	"github.com/pawl-dev/pawl/services/scanner/internal/doc"
+	"github.com/pawl-dev/pawl/services/scanner/internal/files"
+)
+
+// maxRetries is how many failing parts are left out before the whole build is given up.
+const maxRetries = 20
+
+// outcome is what kustomize made of a plan.
+type outcome struct {
+	objects  []Object
+	problems []*pawlv1.Problem
+	lost     []Loss
+}
+
+func (p *plan) run() *outcome {
+	o, how := &outcome{}, attempt{without: map[string]bool{}}
+	var doubt *pawlv1.Problem
+	var duplicated duplicates
+	built, err := p.build(how)
+	for isAimed := false; err != nil; built, err = p.build(how) {
+		if !isAimed && (p.isPartial || len(how.without) > 0) {
+			isAimed = true
+			p.aimPatches()
+			continue
+		}
+		failed := p.explain(err)
+		isHopeless := failed.part == "" || len(how.without) == maxRetries || how.without[failed.part]
+		if isHopeless {
+			failed.reach = p.root.reach()
+		}
+		o.problems, duplicated = append(o.problems, failed.fault), append(duplicated, failed.duplicates...)
+		for _, file := range failed.reach {
+			o.lost = append(o.lost, Loss{File: file, Cause: failed.fault})
+		}
+		if isHopeless {
+			return o
+		}
+		if how.without[failed.part] = true; failed.isComponent {
+			doubt = failed.fault
+		}
+	}
+	p.trace(built, how)
+	for _, node := range built {
+		o.objects = append(o.objects, Object{Node: node, Doubt: cmp.Or(doubt, duplicated.doubtOf(node))})
+	}
+	return o
+}
+
+// trace marks built objects. Those that stay unmarked have no pin that Pawl would edit.
+func (p *plan) trace(built []*doc.Node, how attempt) {
+	how.traced = true
+	for _, how.narrow = range []func(string) string{nil, p.View.Narrow} {
+		traced, err := p.build(how)
+		if err == nil && slices.EqualFunc(built, traced, func(a, b *doc.Node) bool { return a.Text("kind") == b.Text("kind") }) {
+			for i := range built {
+				files.Zip(built[i], traced[i])
+			}
+			return
+		}
+	}
+}
+
+var (
+	// schemaMutex guards the schema that all of kustomize shares, and that a kustomization may replace.
+	schemaMutex sync.RWMutex
+	prepare     = sync.OnceFunc(func() {
+		jsonpatch.AccumulatedCopySizeLimit = repo.MaxFileSize
+		openapi.Schema() // builds would race to parse it
+	})
+)
+
+func (p *plan) build(how attempt) (objects []*doc.Node, err error) {
+	prepare()
+	if p.hasOpenAPI {
+		schemaMutex.Lock()
+		defer schemaMutex.Unlock()
+		defer openapi.Schema()
+		defer openapi.ResetOpenAPI()
+	} else {
+		schemaMutex.RLock()
+		defer schemaMutex.RUnlock()
+	}
+	defer func() {
+		if cause := recover(); cause != nil {
+			objects, err = nil, fmt.Errorf("kustomize crashed: %v", cause)
+		}
+	}()
+	options := &krusty.Options{LoadRestrictions: types.LoadRestrictionsNone, PluginConfig: types.DisabledPluginConfig(), Reorder: krusty.ReorderOptionNone}
+	resources, err := krusty.MakeKustomizer(options).Run(disk{plan: p, attempt: how}, fmt.Sprint("/k", p.root.number))
+	if err != nil {
+		return nil, err
+	}
+	for _, built := range resources.Resources() {
+		objects = append(objects, convert(built.YNode()))
+	}
+	return objects, nil
+}
+
+func convert(node *yaml.Node) *doc.Node {
+	switch node.Kind {
+	case yaml.AliasNode:
+		return convert(node.Alias)
+	case yaml.MappingNode:
+		n := doc.NewMap()
+		for i := 0; i+1 < len(node.Content); i += 2 {
+			n.Fields[node.Content[i].Value] = convert(node.Content[i+1])
+		}
+		return n
+	case yaml.SequenceNode:
+		n := &doc.Node{Kind: doc.List}
+		for _, item := range node.Content {
+			n.Items = append(n.Items, convert(item))
+		}
+		return n
+	default:
+		return doc.Scalar(node.ShortTag(), node.Value)
+	}
+}

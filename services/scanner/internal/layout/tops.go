@@ -1,0 +1,186 @@
+package layout
+
+import (
+	"bytes"
+	"cmp"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/pawl-dev/pawl/internal/lists"
+	"github.com/pawl-dev/pawl/services/internal/repo"
+	"github.com/pawl-dev/pawl/services/scanner/internal/files"
+	"github.com/pawl-dev/pawl/services/scanner/internal/flux"
+)
+
+// link is a Flux Kustomization, as it is written, that seems to build a folder of this repository.
+type link struct {
+	file string
+	// dir is "" if it depends on a variable or an artifact.
+	dir string
+}
+
+func (f finder) findLinks() []link {
+	var links []link
+	for name, entry := range f.view.All() {
+		if !entry.IsYAML() || entry.Kind != repo.Regular || !bytes.Contains(f.view.File(entry).Content, []byte("kustomize.toolkit.fluxcd.io/")) {
+			continue
+		}
+		for _, document := range f.view.File(entry).Manifest().Documents {
+			if flux.KindOf(document) != flux.Kustomization || document.Get("spec", "sourceRef") == nil {
+				continue
+			}
+			source, dir := document.Get("spec", "sourceRef"), flux.PathOf(document)
+			isOurs := dir != "." || source.Text("name") == "flux-system"
+			for _, declared := range f.Policy.Sources {
+				if declared.Kind == source.Text("kind") && declared.Name == source.Text("name") {
+					dir, isOurs = path.Join(declared.Path, dir), true
+				}
+			}
+			if isOurs && f.view.IsDir(dir) {
+				links = append(links, link{name, dir})
+			} else if strings.Contains(dir, "${") || source.Text("kind") == string(flux.ExternalArtifact) {
+				links = append(links, link{name, ""})
+			}
+		}
+	}
+	slices.SortFunc(links, func(a, b link) int { return cmp.Or(cmp.Compare(a.file, b.file), cmp.Compare(a.dir, b.dir)) })
+	return links
+}
+
+// tops is for a repository with no folder for each cluster. Whatever nothing else
+// includes is one cluster, unless there are overlays that cannot both be applied.
+func (f finder) tops(onlyFlux bool) []candidate {
+	tops := f.uncovered(f.parts("."))
+	// Where Flux Kustomizations lead the way, what lies apart from them is not deployed.
+	var entries []string
+	for _, top := range tops {
+		if reached := f.reach(top); slices.ContainsFunc(f.links(), func(l link) bool { return slices.Contains(reached, f.Snapshot.Lookup(l.file)) }) {
+			entries = append(entries, f.folderOf(top))
+		}
+	}
+	if onlyFlux && len(entries) == 0 {
+		return nil
+	}
+	groups, common := map[string][]string{}, []string(nil)
+	for _, top := range tops {
+		i := slices.IndexFunc(entries, func(dir string) bool { return files.Within(top, dir) })
+		switch {
+		case i >= 0:
+			groups[entries[i]] = append(groups[entries[i]], top)
+		case len(entries) > 0:
+		case f.view.IsDir(top):
+			groups[top] = []string{top}
+		default:
+			common = append(common, top)
+		}
+	}
+	return f.split(groups, common)
+}
+
+func (f finder) folderOf(top string) string {
+	if f.view.IsDir(top) {
+		return top
+	}
+	return path.Dir(top)
+}
+
+func (f finder) split(groups map[string][]string, common []string) []candidate {
+	dirs := slices.Sorted(maps.Keys(groups))
+	var apart []string
+	for i, collides := range f.colliding(lists.Map(dirs, func(dir string) []string { return groups[dir] })) {
+		if collides {
+			apart = append(apart, dirs[i])
+		} else {
+			common = append(common, f.wholeIfSelfBuilt(dirs[i], groups[dirs[i]])...)
+		}
+	}
+	if len(apart) == 0 && len(common) > 0 {
+		return []candidate{{name: defaultCluster, paths: common}}
+	}
+	return lists.Map(apart, func(dir string) candidate {
+		name := path.Base(dir)
+		if slices.ContainsFunc(apart, func(other string) bool { return other != dir && path.Base(other) == name }) {
+			name = strings.ReplaceAll(dir, "/", "-")
+		}
+		return candidate{name: name, paths: slices.Concat(f.wholeIfSelfBuilt(dir, groups[dir]), common)}
+	})
+}
+
+// wholeIfSelfBuilt names the folder itself where one of its own Kustomizations builds it.
+func (f finder) wholeIfSelfBuilt(dir string, paths []string) []string {
+	if slices.ContainsFunc(f.links(), func(l link) bool { return l.dir == dir && files.Within(l.file, dir) }) {
+		return []string{dir}
+	}
+	return paths
+}
+
+// parts returns what Flux would list for a folder: outermost kustomizations, and the files outside them.
+func (f finder) parts(dir string) []string {
+	if f.hasKustomization(dir) {
+		return []string{dir}
+	}
+	if f.has(dir, "Chart.yaml") {
+		return nil
+	}
+	var parts []string
+	for _, name := range f.view.Children(dir) {
+		if entry := f.view.Entry(name); f.view.IsDir(name) {
+			parts = append(parts, f.parts(name)...)
+		} else if entry.IsYAML() || entry.Kind != repo.Regular {
+			parts = append(parts, name)
+		}
+	}
+	return parts
+}
+
+// uncovered drops the parts that a kustomization, a Flux Kustomization or pawl.yaml already uses.
+func (f finder) uncovered(parts []string) []string {
+	covered := map[string]bool{}
+	cover := func(dir string) {
+		for _, file := range f.reach(dir) {
+			covered[file.Path] = covered[file.Path] || !files.Within(file.Path, dir)
+		}
+	}
+	for _, part := range parts {
+		if f.view.IsDir(part) {
+			cover(part)
+		}
+	}
+	var built []string
+	for _, l := range f.links() {
+		if l.dir != "" && !files.Within(l.file, l.dir) && !f.leadsBack(l) {
+			built = append(built, l.dir)
+		}
+	}
+	for _, cluster := range f.Policy.Clusters {
+		built = append(built, cluster.Assume...)
+	}
+	built = lists.Set(built)
+	for _, dir := range built {
+		cover(dir)
+	}
+	return slices.DeleteFunc(parts, func(part string) bool {
+		return covered[part] || slices.ContainsFunc(f.view.Kustomizations(part), func(name string) bool { return covered[name] }) ||
+			slices.ContainsFunc(built, func(dir string) bool { return files.Within(part, dir) })
+	})
+}
+
+// leadsBack reports whether a link points at the first folder of a cycle. That folder
+// stays a top, or the cycle would be passed over in silence.
+func (f finder) leadsBack(closing link) bool {
+	inside := func(dir string) []link {
+		return slices.DeleteFunc(slices.Clone(f.links()), func(l link) bool { return l.dir == "" || !files.Within(l.file, dir) || files.Within(l.file, l.dir) })
+	}
+	ring := []link{closing}
+	isClosed := false
+	for i := 0; i < len(ring); i++ {
+		for _, next := range inside(ring[i].dir) {
+			if isClosed = isClosed || next == closing; !slices.Contains(ring, next) {
+				ring = append(ring, next)
+			}
+		}
+	}
+	return isClosed && !slices.ContainsFunc(ring, func(l link) bool { return l.dir < closing.dir && len(inside(l.dir)) > 0 })
+}

@@ -1,0 +1,46 @@
+// Package memo remembers results from one reading of a repository to the next.
+package memo
+
+import "sync"
+
+// Table computes each key's value once, however many ask at the same time. The zero value is ready.
+type Table[K comparable, V any] struct {
+	mutex   sync.Mutex
+	entries map[K]*entry[V]
+}
+
+type entry[V any] struct {
+	get  func() V
+	used bool
+}
+
+// Get returns the value for key, calling compute if there is none.
+func (t *Table[K, V]) Get(key K, compute func() V) V {
+	t.mutex.Lock()
+	if t.entries == nil {
+		t.entries = map[K]*entry[V]{}
+	}
+	e := t.entries[key]
+	if e == nil {
+		e = &entry[V]{get: sync.OnceValue(compute)}
+		t.entries[key] = e
+	}
+	e.used = true
+	t.mutex.Unlock()
+	return e.get()
+}
+
+// Sweep forgets what has not been asked for since the last sweep, and returns it.
+func (t *Table[K, V]) Sweep() []V {
+	t.mutex.Lock()
+	defer t.mutex.Unlock()
+	var forgotten []V
+	for key, e := range t.entries {
+		if !e.used {
+			forgotten = append(forgotten, e.get())
+			delete(t.entries, key)
+		}
+		e.used = false
+	}
+	return forgotten
+}

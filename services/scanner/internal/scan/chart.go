@@ -1,0 +1,108 @@
+package scan
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/config"
+	"github.com/pawl-dev/pawl/services/internal/helm"
+	"github.com/pawl-dev/pawl/services/internal/ident"
+	"github.com/pawl-dev/pawl/services/internal/repo"
+	"github.com/pawl-dev/pawl/services/internal/repo/clone"
+	"github.com/pawl-dev/pawl/services/internal/source"
+	"github.com/pawl-dev/pawl/services/internal/weburl"
+	"github.com/pawl-dev/pawl/services/scanner/internal/files"
+	"github.com/pawl-dev/pawl/services/scanner/internal/flux"
+	"github.com/pawl-dev/pawl/services/scanner/internal/inventory"
+)
+
+// maxGitChart bounds what is read of another repository.
+const maxGitChart = 100 << 20
+
+func (s *scanner) fetchChart(ctx context.Context, ref *inventory.ChartRef) *inventory.Fetched {
+	ctx, cancel := context.WithTimeout(ctx, scanTimeout)
+	defer cancel()
+	fetched := &inventory.Fetched{}
+	if ref.Source != nil {
+		fetched.Err = s.fetchPackaged(ctx, ref, fetched)
+	} else {
+		fetched.Err = s.fetchFromGit(ctx, ref, fetched)
+	}
+	return fetched
+}
+
+func (s *scanner) fetchPackaged(ctx context.Context, ref *inventory.ChartRef, into *inventory.Fetched) error {
+	version := &pawlv1.Version{Version: cmp.Or(ref.Version, "latest"), Digest: ref.Digest}
+	if ref.Field != pawlv1.PinField_PIN_FIELD_TAG {
+		name, known := source.CatalogName(ref.Source, ref.Name), s.disk.Load(s.fetcher.URL(ref.Source))
+		listing, err := s.fetcher.List(ctx, ref.Source, []string{name}, known)
+		if err != nil {
+			return err
+		}
+		if version = source.FluxChoice(ref.Source, source.Catalog(cmp.Or(listing, known), name), ref.Field, ref.Version); version == nil {
+			return fmt.Errorf("%s lists no version %s of %s", ref.Source.GetAddress(), cmp.Or(ref.Version, "*"), ref.Name)
+		}
+	}
+	archive, err := s.fetcher.Archive(ctx, ref.Source, version)
+	if err != nil {
+		return err
+	}
+	content, err := helm.Unpack(archive)
+	into.Files, into.Name = repo.Memory(content), ref.Name+"-"+version.GetVersion()
+	return err
+}
+
+func (s *scanner) fetchFromGit(ctx context.Context, ref *inventory.ChartRef, into *inventory.Fetched) error {
+	target, err := s.permittedTarget(ref.GitURL)
+	if err != nil {
+		return err
+	}
+	dir := filepath.Join(s.Dir, "clones", ident.Of("chart", target.Repository.GetUrl(), fmt.Sprint(ref.Revision)))
+	other, err := clone.Open(ctx, dir, target, s.Config, s.opener.Network)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = other.Close() }()
+	tree, err := other.At(ctx, ref.Revision)
+	if err != nil {
+		return fmt.Errorf("%s: %w", target.Repository.GetName(), err)
+	}
+	entries, err := tree.Entries()
+	into.Files, into.Name = repo.Memory{}, target.Repository.GetName()
+	for size := 0; err == nil && len(entries) > 0; entries = entries[1:] {
+		entry := entries[0]
+		if entry.Kind != repo.Regular || !slices.ContainsFunc(ref.Paths, func(dir string) bool { return files.Within(entry.Path, dir) }) {
+			continue
+		}
+		into.Files[entry.Path], err = tree.Read(entry)
+		if size += len(into.Files[entry.Path]); size > maxGitChart {
+			err = fmt.Errorf("the chart is above the limit of %d MiB", maxGitChart>>20)
+		}
+	}
+	return err
+}
+
+// permittedTarget keeps a manifest from having an installation clone what its operator never named.
+func (s *scanner) permittedTarget(written string) (config.Target, error) {
+	parsed, err := weburl.Parse(written)
+	if err != nil || !slices.Contains([]string{"https", "http", "ssh"}, parsed.Scheme) {
+		return config.Target{}, errors.New("its git URL must be one for https, http or ssh")
+	}
+	if parsed.Scheme != "ssh" {
+		parsed.User = nil
+		written = parsed.String()
+	}
+	address := s.Config.Mirrored(written)
+	target := config.Target{Repository: &pawlv1.Repository{Name: weburl.Display(parsed), Url: address}}
+	if i := slices.IndexFunc(s.targets, func(t config.Target) bool { return flux.SameRepository(t.Repository.GetUrl(), address) }); i >= 0 {
+		target.Repository.Url, target.Login = s.targets[i].Repository.GetUrl(), s.targets[i].Login
+	} else if !s.Config.Once && address == written && s.Config.CredentialFor(parsed).URL == "" {
+		return target, fmt.Errorf("the installation may not read %s; name it under repositories, credentials or mirrors in its configuration", weburl.Display(parsed))
+	}
+	return target, nil
+}

@@ -1,0 +1,98 @@
+// Package secret swaps the values of Secrets for stand-ins before they leave the scanner.
+package secret
+
+import (
+	"crypto/hmac"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/binary"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"github.com/pawl-dev/pawl/services/scanner/internal/doc"
+	"github.com/pawl-dev/pawl/services/scanner/internal/files"
+)
+
+const keySize = 32
+
+// Masker makes stand-ins. With one key, equal values get equal ones, so that caches work.
+type Masker struct {
+	key []byte
+	// Reveal leaves values as they are. They are still flagged.
+	Reveal bool
+}
+
+// New returns a masker with a key of its own.
+func New() Masker {
+	key := make([]byte, keySize)
+	_, _ = rand.Read(key) // it never fails
+	return Masker{key: key}
+}
+
+// Load returns a masker whose key is kept in dir, making one if there is none.
+func Load(dir string) (Masker, error) {
+	name := filepath.Join(dir, "stand-in.key")
+	key, err := os.ReadFile(name) //nolint:gosec // the operator names the directory
+	if errors.Is(err, fs.ErrNotExist) {
+		if err = create(name); err == nil {
+			key, err = os.ReadFile(name) //nolint:gosec // as above
+		}
+	}
+	if err == nil && len(key) != keySize {
+		err = fmt.Errorf("%s is damaged; delete it, and a new one is made", name)
+	}
+	return Masker{key: key}, err
+}
+
+// create links a finished file into place, so that processes that start together agree on it.
+func create(name string) error {
+	if err := os.MkdirAll(filepath.Dir(name), 0o700); err != nil {
+		return err
+	}
+	draft := name + "." + rand.Text()
+	defer func() { _ = os.Remove(draft) }()
+	if err := os.WriteFile(draft, New().key, 0o600); err != nil {
+		return err
+	}
+	if err := os.Link(draft, name); err != nil && !errors.Is(err, fs.ErrExist) {
+		return os.Rename(draft, name) // the file system has no links
+	}
+	return nil
+}
+
+// Mask swaps each string and number for a stand-in of the same type, and flags every
+// leaf. Keys, booleans, nulls and emptiness stay.
+func (m Masker) Mask(n *doc.Node) *doc.Node {
+	return n.MapLeaves(func(leaf doc.Node) doc.Node {
+		switch {
+		case m.Reveal || leaf.Value == "":
+		case leaf.Kind == doc.String:
+			leaf.Value = "pawl-secret-" + hex.EncodeToString(m.hash(leaf.Value)[:8])
+		case leaf.Kind == doc.Number:
+			leaf.Value = m.number(leaf.Value)
+		}
+		leaf.Marked = leaf.Value + files.Markers(leaf.Marked) + files.FromSecret.Marker()
+		return leaf
+	})
+}
+
+// number stays below a million, above which Helm prints an exponent.
+func (m Masker) number(value string) string {
+	standIn := strconv.FormatUint(100_000+binary.BigEndian.Uint64(m.hash(value))%900_000, 10)
+	if strings.Contains(value, ".") {
+		standIn += ".5"
+	}
+	return standIn
+}
+
+func (m Masker) hash(value string) []byte {
+	mac := hmac.New(sha256.New, m.key)
+	mac.Write([]byte(value))
+	return mac.Sum(nil)
+}
