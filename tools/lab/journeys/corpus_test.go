@@ -6,7 +6,6 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -44,45 +43,6 @@ func expectOnlyVersionsChanged(t *testing.T, dir string, want map[string]string)
 	if status := world.Git(t, dir, "status", "--porcelain"); status != "" {
 		t.Errorf("left uncommitted:\n%s", status)
 	}
-}
-
-func TestHomeOpsAppFolders(t *testing.T) {
-	t.Parallel()
-	apps := filepath.Join(world.Corpus(t, "fleets/home-ops"), "kubernetes", "apps")
-	folders, _ := filepath.Glob(filepath.Join(apps, "*", "*", "app"))
-	registry, dir, want := world.NewRegistry(t), t.TempDir(), map[string]string{}
-	tagLine, urlLine := regexp.MustCompile(`(?m)^    tag: (v?)(\S+)$`), regexp.MustCompile(`url: oci://(\S+)`)
-	pins := map[string]string{}
-	newest := map[string]*semver.Version{}
-	series := func(content string) (string, *semver.Version) {
-		version := semver.MustParse(tagLine.FindStringSubmatch(content)[2])
-		if version.Major() == 0 {
-			return fmt.Sprint(urlLine.FindString(content), " 0.", version.Minor()), new(version.IncPatch())
-		}
-		return fmt.Sprint(urlLine.FindString(content), " ", version.Major()), new(version.IncMinor())
-	}
-	for _, folder := range folders {
-		name, _ := filepath.Rel(apps, folder)
-		world.Must(t, os.CopyFS(filepath.Join(dir, name), os.DirFS(folder)))
-		if content, err := os.ReadFile(filepath.Join(folder, "ocirepository.yaml")); err == nil {
-			pins[filepath.Join(name, "ocirepository.yaml")] = string(content)
-			if key, next := series(string(content)); newest[key] == nil || next.GreaterThan(newest[key]) {
-				newest[key] = next
-			}
-		}
-	}
-	for name, content := range pins {
-		key, _ := series(content)
-		prefix, next := tagLine.FindStringSubmatch(content)[1], newest[key]
-		for _, version := range []string{tagLine.FindStringSubmatch(content)[2], next.String(), next.IncMajor().String(), next.IncPatch().String() + "-rc.1"} {
-			registry.Push(urlLine.FindStringSubmatch(content)[1], prefix+version)
-		}
-		want[name] = tagLine.ReplaceAllString(content, "    tag: "+prefix+next.String())
-	}
-	checkIn(t, dir)
-	pawl(t, dir, 0, "apply", "--policy", "minor", "--mirror", "oci://="+registry.Address+"/")
-	expectOnlyVersionsChanged(t, dir, want)
-	t.Logf("%d pins in %d folders", len(want), len(folders))
 }
 
 // realIndexes serves the corpus's indexes, and returns them as Helm's own loader reads them.

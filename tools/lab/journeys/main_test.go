@@ -25,7 +25,7 @@ func TestMain(m *testing.M) {
 }
 
 // pawl runs the command in dir, and fails the test unless it exits with code.
-func pawl(t *testing.T, dir string, code int, args ...string) world.Result {
+func pawl(t testing.TB, dir string, code int, args ...string) world.Result {
 	t.Helper()
 	result := world.Run(t, dir, filepath.Join(bin, "pawl"), args...)
 	if result.Code != code {

@@ -26,6 +26,7 @@ func TestScripts(t *testing.T) {
 			"exits":    command(exits),
 			"release":  command(writeRelease),
 			"publish":  command(func(s *scene, args []string) { s.charts.Publish(args[0], args[1:]...) }),
+			"package":  command(packageChart),
 			"tag":      command(tag),
 			"commit":   command(commit),
 			"protect":  command(func(s *scene, args []string) { s.remote.Protect(args[0]) }),
@@ -108,6 +109,13 @@ func writeRelease(s *scene, args []string) {
 		args[1] + ".yaml": world.HelmRelease(args[1], args[2], args[3:]...),
 		"charts.yaml":     world.HelmRepository(s.charts.URL),
 	}.Write(s, s.MkAbs(args[0]))
+}
+
+// package DIR NAME VERSION publishes DIR as that chart, in the chart repository and the registry.
+func packageChart(s *scene, args []string) {
+	archive := world.Archive(s, args[1], args[2], world.ReadFiles(s, s.MkAbs(args[0])))
+	s.charts.PublishArchive(args[1], args[2], archive)
+	s.Setenv("DIGEST", s.registry.Push(args[1], args[2], archive))
 }
 
 // tag REPOSITORY TAG... pushes to the registry, and sets $DIGEST to the last one's.

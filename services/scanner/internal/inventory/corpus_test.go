@@ -5,8 +5,6 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
-
-	"github.com/pawl-dev/pawl/services/scanner/internal/inventory"
 )
 
 var fleets = []string{"flux-example", "flux-example-artifacts", "home-ops", "radix"}
@@ -14,11 +12,10 @@ var fleets = []string{"flux-example", "flux-example-artifacts", "home-ops", "rad
 // realFleet returns a public repository's files, or skips.
 func realFleet(tb testing.TB, name string) files {
 	tb.Helper()
-	dir := os.DirFS(filepath.Join("..", "..", "..", "..", "..", "shared", "corpus", "fleets", name))
-	if _, err := fs.Stat(dir, "."); err != nil {
-		tb.Skip("the corpus of real fleets is not here")
+	if os.Getenv("PAWL_CORPUS") == "" {
+		tb.Skip("PAWL_CORPUS does not name a folder of real fleets and indexes")
 	}
-	found := files{}
+	dir, found := os.DirFS(filepath.Join(os.Getenv("PAWL_CORPUS"), "fleets", name)), files{}
 	err := fs.WalkDir(dir, ".", func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() {
 			var content []byte
@@ -33,14 +30,24 @@ func realFleet(tb testing.TB, name string) files {
 	return found
 }
 
-func BenchmarkRead(b *testing.B) {
-	for _, name := range fleets {
-		b.Run(name, func(b *testing.B) {
-			tree := realFleet(b, name)
-			for b.Loop() {
-				if _, err := (&inventory.Reader{}).Read(b.Context(), tree); err != nil {
-					b.Fatal(err)
+func TestEachPinOfRealFleetsMovesItsReleasesAndNoOthers(t *testing.T) {
+	for _, name := range append(fleets, "helm-operator-example") {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			tree := realFleet(t, name)
+			found := read(t, tree)
+			for _, release := range found.GetReleases() {
+				if release.GetVersion() != "" && release.GetPin() == nil {
+					t.Errorf("%s in %s has no pin", release.GetName(), release.GetCluster())
 				}
+			}
+			for _, pin := range found.GetPins() {
+				if pin.GetUnsafe() != "" {
+					t.Errorf("%v is unsafe: %s", pin.GetLocation(), pin.GetUnsafe())
+				}
+			}
+			if editEachPin(t, tree) == 0 {
+				t.Error("there was no pin to edit")
 			}
 		})
 	}

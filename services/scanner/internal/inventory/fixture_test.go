@@ -60,7 +60,12 @@ spec:
 
 func read(t *testing.T, f files) *pawlv1.Inventory {
 	t.Helper()
-	found, err := (&inventory.Reader{}).Read(t.Context(), f)
+	return readWith(t, &inventory.Reader{}, f)
+}
+
+func readWith(t *testing.T, reader *inventory.Reader, f files) *pawlv1.Inventory {
+	t.Helper()
+	found, err := reader.Read(t.Context(), f)
 	if err != nil {
 		t.Fatal(err)
 	}

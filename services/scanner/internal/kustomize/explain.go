@@ -27,6 +27,7 @@ var (
 	numbered    = regexp.MustCompile(`(?:\.\.)?/f(\d+)\b`)
 	registered  = regexp.MustCompile(`already registered id: (\w+)\.[^/]*/(\S+)\.[^.\s']+`)
 	afterCause  = regexp.MustCompile(`(?s)'?: must build at directory.*|"$`)
+	preamble    = regexp.MustCompile("(?s)^trouble configuring builtin \\w+ with config: `.*`: ")
 	quotesNames = regexp.MustCompile(`no resource matches strategic merge patch "[^"]*"|may not add resource with an already registered id: [^\s']+|` +
 		`\w+ operation does not apply: doc is missing (?:path|key): [^\s:]+|testing value \S+ failed|namespace transformation produces ID conflict`)
 )
@@ -48,6 +49,7 @@ func (p *plan) explain(err error) failure {
 		at = p.text(named[1]).at
 	}
 	message = numbered.ReplaceAllStringFunc(message, func(name string) string { return p.text(numbered.FindStringSubmatch(name)[1]).at.GetFile() })
+	message = preamble.ReplaceAllString(message, "")
 	if p.hasSecrets {
 		message = cmp.Or(quotesNames.FindString(message), "its message is withheld as it may quote a Secret; run kustomize build to see it")
 	}

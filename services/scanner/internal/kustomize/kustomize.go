@@ -72,9 +72,14 @@ func (b *Builder) Reach(request Request) []*files.File { return b.plan(request).
 func (b *Builder) Build(request Request) *Result {
 	p := b.plan(request)
 	result := &Result{Problems: p.problems, Lost: p.lost, Read: p.root.reach(), Steering: p.steering, Verbatim: p.root.isPlain(), Tangled: p.isTangled}
-	if result.Verbatim {
+	switch {
+	case p.tooLarge != nil:
+		for _, file := range result.Read {
+			result.Lost = append(result.Lost, Loss{File: file, Cause: p.tooLarge})
+		}
+	case result.Verbatim:
 		result.Objects = p.root.objects()
-	} else {
+	default:
 		built := b.builds.Get(p.key(), p.run)
 		result.Objects = slices.Clone(built.objects)
 		result.Problems, result.Lost = append(result.Problems, built.problems...), append(result.Lost, built.lost...)

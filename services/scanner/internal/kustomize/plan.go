@@ -33,6 +33,8 @@ type plan struct {
 	// isPartial is true if objects were left out, so that a patch may find nothing.
 	isPartial                         bool
 	hasSecrets, hasOpenAPI, isTangled bool
+	// tooLarge is set if nothing is to be built.
+	tooLarge *pawlv1.Problem
 }
 
 // folder is a kustomization or a component.

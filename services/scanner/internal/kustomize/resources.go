@@ -142,7 +142,10 @@ func (p *plan) addFolder(f *folder, dir string, at *pawlv1.Location) {
 
 func (p *plan) fits(f, child *folder, at *pawlv1.Location) bool {
 	if f.size+child.size > maxSize {
-		p.leaveOut(problem.Loss(at, fmt.Sprintf("with %s the build is above the limit of %d objects and folders", child.dir, maxSize)), child.reach()...)
+		if f.merged = append(f.merged, child); p.tooLarge == nil {
+			p.tooLarge = problem.Loss(at, fmt.Sprintf("with %s the build is above the limit of %d objects and folders", child.dir, maxSize))
+			p.report(p.tooLarge)
+		}
 		return false
 	}
 	f.size += child.size

@@ -1,6 +1,7 @@
 package world
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"fmt"
 	"maps"
@@ -17,15 +18,18 @@ type Charts struct {
 
 	mutex    sync.Mutex
 	versions map[string][]string
+	// archives is by file name.
+	archives map[string][]byte
 	// downloads counts the replies that had the index in them.
 	downloads int
 }
 
 // NewCharts returns an empty chart repository.
 func NewCharts(t T) *Charts {
-	c := &Charts{versions: map[string][]string{}}
+	c := &Charts{versions: map[string][]string{}, archives: map[string][]byte{}}
 	routes := http.NewServeMux()
 	routes.HandleFunc("GET /index.yaml", c.serveIndex)
+	routes.HandleFunc("GET /{archive}", c.serveArchive)
 	c.Server = newServer(t, routes, false)
 	return c
 }
@@ -35,6 +39,23 @@ func (c *Charts) Publish(chart string, versions ...string) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	c.versions[chart] = append(c.versions[chart], versions...)
+}
+
+// PublishArchive adds a version that can be downloaded too.
+func (c *Charts) PublishArchive(chart, version string, archive []byte) {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	c.versions[chart], c.archives[chart+"-"+version+".tgz"] = append(c.versions[chart], version), archive
+}
+
+func (c *Charts) serveArchive(w http.ResponseWriter, r *http.Request) {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	if archive, exists := c.archives[r.PathValue("archive")]; exists {
+		http.ServeContent(w, r, "chart.tgz", time.Time{}, bytes.NewReader(archive))
+	} else {
+		http.NotFound(w, r)
+	}
 }
 
 // Downloads counts the requests that were not answered "not modified".
@@ -53,6 +74,9 @@ func (c *Charts) serveIndex(w http.ResponseWriter, r *http.Request) {
 		fmt.Fprintf(&index, "  %s:\n", chart)
 		for _, version := range c.versions[chart] {
 			fmt.Fprintf(&index, "  - apiVersion: v2\n    name: %s\n    version: %q\n    urls:\n    - %[1]s-%[2]s.tgz\n", chart, version)
+			if archive, exists := c.archives[chart+"-"+version+".tgz"]; exists {
+				fmt.Fprintf(&index, "    digest: %x\n", sha256.Sum256(archive))
+			}
 		}
 	}
 	etag := fmt.Sprintf(`"%x"`, sha256.Sum256([]byte(index.String())))

@@ -15,7 +15,7 @@ func Root() string {
 
 // Corpus returns a folder of real fleets and indexes. They are other people's, so they
 // are not in this repository, and the test is skipped without them.
-func Corpus(t *testing.T, name string) string {
+func Corpus(t testing.TB, name string) string {
 	t.Helper()
 	dir := os.Getenv("PAWL_CORPUS")
 	if dir == "" {

@@ -30,16 +30,28 @@ func NewRegistry(t T) *Registry {
 	return r
 }
 
-// Push stores a chart's manifest under a tag, and returns its digest.
-func (r *Registry) Push(repository, tag string) string {
+// Push stores a chart's manifest under a tag, with a layer for each archive, and returns its digest.
+func (r *Registry) Push(repository, tag string, archives ...[]byte) string {
 	r.t.Helper()
-	const mediaType = "application/vnd.oci.image.manifest.v1+json"
-	manifest := fmt.Sprintf(`{"schemaVersion":2,"mediaType":%q,"config":{"mediaType":"application/vnd.cncf.helm.config.v1+json","digest":"sha256:%x","size":%d},"layers":[]}`,
-		mediaType, sha256.Sum256([]byte(tag)), len(tag))
-	request, reply := httptest.NewRequest(http.MethodPut, "/v2/"+repository+"/manifests/"+tag, strings.NewReader(manifest)), httptest.NewRecorder()
-	request.Header.Set("Content-Type", mediaType)
+	var layers []string
+	for _, archive := range archives {
+		digest := fmt.Sprintf("sha256:%x", sha256.Sum256(archive))
+		r.upload(http.MethodPost, "/v2/"+repository+"/blobs/uploads/?digest="+digest, string(archive))
+		layers = append(layers, fmt.Sprintf(`{"mediaType":"application/vnd.cncf.helm.chart.content.v1.tar+gzip","digest":%q,"size":%d}`, digest, len(archive)))
+	}
+	return r.upload(http.MethodPut, "/v2/"+repository+"/manifests/"+tag, fmt.Sprintf(
+		`{"schemaVersion":2,"mediaType":%q,"config":{"mediaType":"application/vnd.cncf.helm.config.v1+json","digest":"sha256:%x","size":%d},"layers":[%s]}`,
+		manifestType, sha256.Sum256([]byte(tag)), len(tag), strings.Join(layers, ",")))
+}
+
+const manifestType = "application/vnd.oci.image.manifest.v1+json"
+
+func (r *Registry) upload(method, target, content string) (digest string) {
+	r.t.Helper()
+	request, reply := httptest.NewRequest(method, target, strings.NewReader(content)), httptest.NewRecorder()
+	request.Header.Set("Content-Type", manifestType)
 	if r.handler.ServeHTTP(reply, request); reply.Code != http.StatusCreated {
-		r.t.Fatalf("pushing %s:%s: %d %s", repository, tag, reply.Code, reply.Body)
+		r.t.Fatalf("%s %s: %d %s", method, target, reply.Code, reply.Body)
 	}
 	return reply.Header().Get("Docker-Content-Digest")
 }

@@ -3,6 +3,7 @@
 package world
 
 import (
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -49,6 +50,21 @@ func (f Files) Write(t T, dir string) {
 		Must(t, os.MkdirAll(filepath.Dir(path), 0o750))
 		Must(t, os.WriteFile(path, []byte(content), 0o600))
 	}
+}
+
+// ReadFiles returns all that is below dir.
+func ReadFiles(t T, dir string) Files {
+	t.Helper()
+	files, below := Files{}, os.DirFS(dir)
+	Must(t, fs.WalkDir(below, ".", func(name string, entry fs.DirEntry, err error) error {
+		if err != nil || !entry.Type().IsRegular() {
+			return err
+		}
+		content, err := fs.ReadFile(below, name)
+		files[name] = string(content)
+		return err
+	}))
+	return files
 }
 
 // Env is an environment in which nothing of the user's own, such as git settings,

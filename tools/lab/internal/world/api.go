@@ -1,0 +1,29 @@
+package world
+
+import (
+	"context"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials/insecure"
+
+	"github.com/pawl-dev/pawl/pkg/client"
+	"github.com/pawl-dev/pawl/services/embedded"
+)
+
+// Embed runs Pawl on a directory in this process. It writes nothing, and shows Secrets.
+func Embed(t T, dir string) *client.Client {
+	t.Helper()
+	pawl, err := embedded.Start(context.Background(), embedded.Options{Repositories: []string{dir}, Once: true, DryRun: true, ShowSecrets: true, DataDir: t.TempDir()})
+	Must(t, err)
+	t.Cleanup(func() { Must(t, pawl.Close()) })
+	return client.New(pawl.Conn())
+}
+
+// Dial connects to a running Pawl.
+func Dial(t T, address string) *client.Client {
+	t.Helper()
+	conn, err := grpc.NewClient(address, grpc.WithNoProxy(), grpc.WithTransportCredentials(insecure.NewCredentials()))
+	Must(t, err)
+	t.Cleanup(func() { _ = conn.Close() })
+	return client.New(conn)
+}

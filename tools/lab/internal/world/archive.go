@@ -1,0 +1,29 @@
+package world
+
+import (
+	"archive/tar"
+	"bytes"
+	"compress/gzip"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+)
+
+// Archive packages a chart. It gets a Chart.yaml, to which any in files is added.
+func Archive(t T, name, version string, files Files) []byte {
+	t.Helper()
+	all := Files{}
+	maps.Copy(all, files)
+	all["Chart.yaml"] = fmt.Sprintf("apiVersion: v2\nname: %s\nversion: %q\n%s", name, version, files["Chart.yaml"])
+	var archive bytes.Buffer
+	compressed := gzip.NewWriter(&archive)
+	packed := tar.NewWriter(compressed)
+	for _, file := range slices.Sorted(maps.Keys(all)) {
+		Must(t, packed.WriteHeader(&tar.Header{Name: name + "/" + file, Mode: 0o644, Size: int64(len(all[file]))}))
+		_, err := packed.Write([]byte(all[file]))
+		Must(t, err)
+	}
+	Must(t, errors.Join(packed.Close(), compressed.Close()))
+	return archive.Bytes()
+}

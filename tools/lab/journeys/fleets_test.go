@@ -1,0 +1,163 @@
+package journeys
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/Masterminds/semver/v3"
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/pawl-dev/pawl/tools/lab/internal/world"
+)
+
+var fluxFleets = []string{"flux-example", "flux-example-artifacts", "home-ops", "radix"}
+
+type listedRelease struct {
+	Cluster, Namespace, Name, Chart, Source, Version string
+	Pin                                              *struct {
+		File string
+		Line int
+	}
+}
+
+type listing struct {
+	Releases []listedRelease
+	Problems []struct{ File, Severity, Message string }
+}
+
+func list(t *testing.T, dir string) listing {
+	t.Helper()
+	var l listing
+	world.Must(t, json.Unmarshal([]byte(pawl(t, dir, 0, "list", "-o", "json").Stdout), &l))
+	return l
+}
+
+func (l listing) errors() (files []string) {
+	for _, p := range l.Problems {
+		if p.Severity == "error" {
+			files = append(files, p.File+": "+p.Message)
+		}
+	}
+	return files
+}
+
+func copyFleet(t *testing.T, name string) string {
+	t.Helper()
+	dir := t.TempDir()
+	world.Must(t, os.CopyFS(dir, os.DirFS(world.Corpus(t, "fleets/"+name))))
+	return dir
+}
+
+func TestRealFleetsAreListedAsFluxBuildsThem(t *testing.T) {
+	t.Parallel()
+	table, err := os.ReadFile(world.Corpus(t, "fleets/expected-releases.tsv"))
+	world.Must(t, err)
+	var got, want []string
+	for _, row := range strings.Split(strings.TrimSpace(string(table)), "\n")[1:] {
+		cells := strings.Split(row, "\t")
+		cluster, isNamed := strings.CutPrefix(cells[1], "clusters/")
+		if !isNamed {
+			cluster = "default"
+		}
+		want = append(want, strings.Join([]string{cells[0], cluster, cells[2], cells[3], path.Base(cells[4]), cells[5]}, " "))
+	}
+	for _, fleet := range fluxFleets {
+		l := list(t, world.Corpus(t, "fleets/"+fleet))
+		if len(l.errors()) > 0 {
+			t.Errorf("%s has errors: %q", fleet, l.errors())
+		}
+		for _, r := range l.Releases {
+			got = append(got, strings.Join([]string{fleet, r.Cluster, r.Namespace, r.Name, r.Chart, r.Version}, " "))
+		}
+	}
+	slices.Sort(got)
+	slices.Sort(want)
+	if diff := cmp.Diff(want, got); diff != "" || len(got) != 181 {
+		t.Errorf("%d releases:\n%s", len(got), diff)
+	}
+}
+
+func BenchmarkList(b *testing.B) {
+	for _, fleet := range fluxFleets {
+		b.Run(fleet, func(b *testing.B) {
+			for dir := world.Corpus(b, "fleets/"+fleet); b.Loop(); {
+				pawl(b, dir, 0, "list")
+			}
+		})
+	}
+}
+
+func TestHelmOperatorFleets(t *testing.T) {
+	t.Parallel()
+	if l := list(t, world.Corpus(t, "fleets/helm-operator-example")); len(l.Releases) != 4 || len(l.Problems) != 0 {
+		t.Errorf("helm-operator-example has %+v", l)
+	}
+	dir, policy := copyFleet(t, "hmcts-cnp-2019"), "clusters:\n"
+	folders, _ := filepath.Glob(filepath.Join(dir, "k8s", "*", "cluster-0*"))
+	for _, folder := range folders {
+		environment, number := filepath.Base(filepath.Dir(folder)), filepath.Base(folder)
+		var paths []string
+		for _, name := range []string{"common", environment + "/common", environment + "/" + number} {
+			if _, err := os.Stat(filepath.Join(dir, "k8s", name)); err == nil {
+				paths = append(paths, "k8s/"+name)
+			}
+		}
+		policy += fmt.Sprintf("- {name: %s-%s, paths: [%s]}\n", environment, number, strings.Join(paths, ", "))
+	}
+	world.Files{"pawl.yaml": policy}.Write(t, dir)
+	l, clusters := list(t, dir), map[string]bool{}
+	for _, r := range l.Releases {
+		if clusters[r.Cluster] = true; r.Version != "" && r.Pin == nil {
+			t.Errorf("%+v has no pin", r)
+		}
+	}
+	if faults := l.errors(); len(clusters) != len(folders) || len(faults) != 1 || !strings.HasPrefix(faults[0], "k8s/aat/cluster-00/static/k8s.yaml: invalid YAML") {
+		t.Errorf("%d clusters of %d; errors:\n%s", len(clusters), len(folders), strings.Join(faults, "\n"))
+	}
+}
+
+// TestApplyUpdatesWholeFleets publishes a later patch of everything, and a major that must not be taken.
+func TestApplyUpdatesWholeFleets(t *testing.T) {
+	t.Parallel()
+	for _, fleet := range []string{"radix", "home-ops"} {
+		t.Run(fleet, func(t *testing.T) {
+			dir, charts, registry := copyFleet(t, fleet), world.NewCharts(t), world.NewRegistry(t)
+			want, before := list(t, dir).Releases, world.ReadFiles(t, dir)
+			args, wantFiles := []string{"apply", "--policy", "patch", "--mirror", "oci://=" + registry.Address + "/"}, map[string]string{}
+			for i, r := range want {
+				lines := strings.SplitAfter(before[r.Pin.File], "\n")
+				old, current := strings.TrimPrefix(r.Version, "v"), semver.MustParse(r.Version)
+				next := fmt.Sprintf("%d.%d.99", current.Major(), current.Minor())
+				versions := []string{r.Version, strings.Replace(r.Version, old, next, 1), strings.Replace(r.Version, old, "99999.0.0", 1)}
+				if address, isOCI := strings.CutPrefix(r.Source, "oci://"); isOCI {
+					for _, version := range versions {
+						registry.Push(address, version)
+						registry.Push(path.Join(address, r.Chart), version)
+					}
+				} else {
+					charts.Publish(r.Chart, versions...)
+					args = append(args, "--mirror", r.Source+"="+charts.URL)
+				}
+				if !strings.Contains(lines[r.Pin.Line-1], "$imagepolicy") {
+					lines[r.Pin.Line-1], want[i].Version = strings.Replace(lines[r.Pin.Line-1], old, next, 1), versions[1]
+					before[r.Pin.File] = strings.Join(lines, "")
+					wantFiles[r.Pin.File] = before[r.Pin.File]
+				}
+			}
+			checkIn(t, dir)
+			// Nothing in the fleet is to be contacted, whatever else it names.
+			pawl(t, dir, 0, append(args, "--mirror", "https://="+charts.URL+"/", "--mirror", "http://="+charts.URL+"/")...)
+			expectOnlyVersionsChanged(t, dir, wantFiles)
+			if diff := cmp.Diff(want, list(t, dir).Releases); diff != "" {
+				t.Error(diff)
+			}
+			t.Logf("%d files for %d releases", len(wantFiles), len(want))
+		})
+	}
+}

@@ -1,0 +1,115 @@
+package journeys
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/tools/lab/internal/oracle"
+	"github.com/pawl-dev/pawl/tools/lab/internal/world"
+)
+
+// Few keys and paths, so that layers often meet.
+var (
+	scalars     = []string{"1", "x", "null", "true", `""`, "[]", "{}", "[1, {a: 2}]", "[{a: 1, b: 1}]", "yes", "1.50", "0x10"}
+	targetPaths = []string{"a", "b", "a.a", "a.b", "b.a.b", "a[0]", "a[1].a", "b.a[2]", `a\.b`}
+	contents    = []string{"42", "007", "TRUE", "null", "", "1.5", "42\n", "{a,b}", "a,b", "a,b=c", `a\,b`, `"42"`, "'{1,2}'", `{"a":1}`, `a\`, "[x]"}
+)
+
+func pick(random *rand.Rand, from []string) string { return from[random.IntN(len(from))] }
+
+func randomValues(random *rand.Rand, depth int) string {
+	var entries []string
+	for _, key := range []string{"a", "b"} {
+		if choice := random.IntN(4); choice > 1 && depth > 0 {
+			entries = append(entries, key+": "+randomValues(random, depth-1))
+		} else if choice > 0 {
+			entries = append(entries, key+": "+pick(random, scalars))
+		}
+	}
+	return "{" + strings.Join(entries, ", ") + "}"
+}
+
+func randomRelease(random *rand.Rand, name string) (manifests string) {
+	var references []string
+	for i := range random.IntN(4) {
+		kind, field, content, more := "ConfigMap", "data", randomValues(random, 2), fmt.Sprint("optional: ", random.IntN(2) == 0)
+		if random.IntN(2) == 0 {
+			kind, field = "Secret", "stringData"
+		}
+		if random.IntN(2) == 0 {
+			content, more = pick(random, contents), fmt.Sprintf("%s, targetPath: '%s', literal: %t", more, pick(random, targetPaths), random.IntN(4) == 0)
+		}
+		if random.IntN(12) == 0 {
+			more += ", valuesKey: absent"
+		}
+		references = append(references, fmt.Sprintf("{kind: %s, name: %s-%d, %s}", kind, name, i, more))
+		manifests += fmt.Sprintf("{apiVersion: v1, kind: %s, metadata: {name: %s-%d, namespace: web}, %s: {values.yaml: %q}}\n---\n", kind, name, i, field, content)
+	}
+	// Kustomize quotes a bare yes, so inline values are left without it.
+	inline := strings.ReplaceAll(randomValues(random, 2), "yes", "z")
+	return manifests + world.HelmRelease(name, "1.0.0") + fmt.Sprintf("  values: %s\n  valuesFrom: [%s]\n", inline, strings.Join(references, ", "))
+}
+
+func TestMergesAgreeWithFlux(t *testing.T) {
+	t.Parallel()
+	random, dir := rand.New(rand.NewPCG(3, 5)), t.TempDir() //nolint:gosec // seeded on purpose
+	pawl, failures := world.Embed(t, dir), 0
+	const cases = 600
+	for range cases {
+		manifests := randomRelease(random, "shop")
+		world.Files{"shop.yaml": manifests}.Write(t, dir)
+		objects := oracle.Decode(t, []byte(manifests))
+		want, refusal := oracle.Values(t, objects[len(objects)-1], objects)
+		response, err := pawl.GetValues(t.Context(), &pawlv1.GetValuesRequest{Release: "shop"})
+		world.Must(t, err)
+		if problems := response.GetValues().GetUnknown(); (refusal != nil) != (len(problems) > 0) {
+			t.Fatalf("Flux says %v, and Pawl %v, of:\n%s", refusal, problems, manifests)
+		}
+		if refusal != nil {
+			failures++
+		} else if diff := cmp.Diff(oracle.Normal(t, want), oracle.Normal(t, response.GetValues().GetJson())); diff != "" {
+			t.Fatalf("%s\nof:\n%s", diff, manifests)
+		}
+	}
+	if failures == 0 || failures > cases/2 {
+		t.Errorf("Flux refused %d of %d cases; both outcomes should be common", failures, cases)
+	}
+}
+
+func TestACommitToAnInputRejudgesOnlyItsReaders(t *testing.T) {
+	t.Parallel()
+	charts := world.NewCharts(t)
+	charts.Publish("shop", "1.4.2")
+	files, input := world.Shop(charts.URL), "{apiVersion: v1, kind: ConfigMap, metadata: {name: shop, namespace: web}, data: {values.yaml: 'replicas: %d'}}"
+	for _, cluster := range []string{"staging", "prod"} {
+		files["clusters/"+cluster+"/shop.yaml"] += "  valuesFrom: [{kind: ConfigMap, name: shop}]\n"
+		files["clusters/"+cluster+"/values.yaml"] = fmt.Sprintf(input, 1)
+	}
+	remote := world.NewRemote(t, files)
+	process := world.Start(t, world.Env(t.TempDir()), filepath.Join(bin, "pawl"), "up", remote.Address, "--listen", "127.0.0.1:0", "--interval", "1h")
+	address := process.Address(t, "api")
+	judged := func() map[string]string {
+		pawl(t, bin, 0, "scan", "--wait", "--server", address)
+		api := world.Dial(t, address)
+		heads, err := api.ListRepositories(t.Context(), &pawlv1.ListRepositoriesRequest{})
+		world.Must(t, err)
+		response, err := api.ListDecisions(t.Context(), &pawlv1.ListDecisionsRequest{RepositoryId: heads.GetRepositories()[0].GetRepository().GetId()})
+		world.Must(t, err)
+		times := map[string]string{}
+		for _, d := range response.GetDecisions() {
+			times[d.GetReleases()[0].GetCluster()] = d.GetJudgedAt().String()
+		}
+		return times
+	}
+	before := judged()
+	remote.Commit("Scale production", world.Files{"clusters/prod/values.yaml": fmt.Sprintf(input, 2)})
+	if after := judged(); after["prod"] == before["prod"] || after["staging"] != before["staging"] {
+		t.Errorf("judged at %v, and then at %v", before, after)
+	}
+}
