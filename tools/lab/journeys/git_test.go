@@ -101,6 +101,29 @@ func TestReleaseAddedToASharedPinMakesTheChangeStale(t *testing.T) {
 	expectSubjects(t, remote, added, "Race")
 }
 
+func TestWhatMakesAPinFeedMoreMakesTheChangeStale(t *testing.T) {
+	const held = "rules: [{match: {cluster: prod}, hold: Not yet}]"
+	for name, race := range map[string]world.Files{
+		"a new overlay": {"clusters/prod/kustomization.yaml": "resources: [../../base]"},
+		"a new Flux Kustomization": {"clusters/prod/apps.yaml": "{apiVersion: kustomize.toolkit.fluxcd.io/v1, kind: Kustomization, metadata: {name: apps}, " +
+			"spec: {path: ./base, sourceRef: {kind: GitRepository, name: flux-system}}}"},
+		"a line that follows": {"crds.sh": "echo 1.0.0 # pawl: follows shop"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			charts := world.NewCharts(t)
+			charts.Publish("shop", "1.4.2", "1.4.9")
+			remote := world.NewRemote(t, world.Files{
+				"base/all.yaml": world.HelmRelease("shop", "1.4.2", "chart=~1.4") + "---\n" + world.HelmRepository(charts.URL), "pawl.yaml": held,
+				"base/kustomization.yaml": "resources: [all.yaml]", "clusters/staging/kustomization.yaml": "resources: [../../base]",
+			})
+			remote.BeforePush(func(int) { remote.Commit("Race", race) })
+			pawl(t, t.TempDir(), 0, "apply", remote.Address)
+			expectSubjects(t, remote, added, "Race")
+		})
+	}
+}
+
 func TestPushWhoseReplyIsLostIsNotRepeated(t *testing.T) {
 	remote, _ := dueShop(t)
 	remote.Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {

@@ -25,11 +25,11 @@ func TestMain(m *testing.M) {
 }
 
 // pawl runs the command in dir, and fails the test unless it exits with code.
-func pawl(t testing.TB, dir string, code int, args ...string) world.Result {
-	t.Helper()
-	result := world.Run(t, dir, filepath.Join(bin, "pawl"), args...)
+func pawl(tb testing.TB, dir string, code int, args ...string) world.Result {
+	tb.Helper()
+	result := world.Run(tb, dir, filepath.Join(bin, "pawl"), args...)
 	if result.Code != code {
-		t.Fatalf("pawl %q exited %d, want %d\n%s%s", args, result.Code, code, result.Stdout, result.Stderr)
+		tb.Fatalf("pawl %q exited %d, want %d\n%s%s", args, result.Code, code, result.Stdout, result.Stderr)
 	}
 	return result
 }

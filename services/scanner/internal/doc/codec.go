@@ -8,7 +8,9 @@ import (
 	"math"
 	"strconv"
 	"strings"
+	"time"
 
+	yamlv4 "go.yaml.in/yaml/v4"
 	"sigs.k8s.io/yaml"
 )
 
@@ -19,6 +21,12 @@ func Scalar(tag, text string) *Node {
 		return &Node{Kind: Null, Value: "null"}
 	case "!!bool":
 		return &Node{Kind: Bool, Value: strconv.FormatBool(strings.EqualFold(text, "true"))}
+	case "!!timestamp":
+		// Kustomize passes a bare date through a time, and the cluster gets that one's spelling.
+		var moment time.Time
+		if yamlv4.Unmarshal([]byte(text), &moment) == nil {
+			return NewString(moment.Format(time.RFC3339Nano))
+		}
 	case "!!int", "!!float":
 		digits := strings.ReplaceAll(text, "_", "")
 		if whole, err := strconv.ParseInt(digits, 0, 64); err == nil {

@@ -44,7 +44,7 @@ func (f *Fetcher) Archive(ctx context.Context, source *pawlv1.Source, version *p
 	}
 	credential, loginErr := f.indexCredential(home)
 	// Asking for no encoding keeps a server that labels .tgz as gzip from having it unpacked on the way.
-	response, err := send(ctx, f.client(home, credential), http.MethodGet, target, http.Header{"Accept-Encoding": {"identity"}}) //nolint:bodyclose // by discard
+	response, err := send(ctx, f.client(home, credential), http.MethodGet, target, http.Header{"Accept-Encoding": {"identity"}})
 	if err != nil {
 		return nil, err
 	}
@@ -121,7 +121,7 @@ func (f *Fetcher) pull(ctx context.Context, address, reference string) ([]byte, 
 }
 
 func (r *registry) download(ctx context.Context, kind, reference string, limit int64) ([]byte, error) {
-	response, err := r.request(ctx, http.MethodGet, r.base.Path+"/"+kind+"/"+url.PathEscape(reference), manifestTypes+", */*") //nolint:bodyclose // by discard
+	response, err := r.request(ctx, http.MethodGet, r.base.Path+"/"+kind+"/"+url.PathEscape(reference), manifestTypes+", */*")
 	if err != nil {
 		return nil, err
 	}

@@ -10,7 +10,7 @@ const jsonPatch = "- {op: replace, path: /spec/chart/spec/version, value: 2.0.0}
 
 func overlay(kustomization string, others ...string) files {
 	all := base(files{"clusters/a/kustomization.yaml": onBase + "\n" + kustomization})
-	for i := 0; i < len(others); i += 2 {
+	for i := 0; i+1 < len(others); i += 2 {
 		all[others[i]] = others[i+1]
 	}
 	return all

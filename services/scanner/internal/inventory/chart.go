@@ -131,18 +131,18 @@ func (c chartView) file(name string) (*files.File, error) {
 	_, file, err := c.Resolve(name)
 	switch {
 	case err != nil:
-		return nil, notThere{fmt.Errorf("%s %w", name, err)}
+		return nil, absentError{fmt.Errorf("%s %w", name, err)}
 	case file == nil:
-		return nil, notThere{fmt.Errorf("%s is a folder", name)}
+		return nil, absentError{fmt.Errorf("%s is a folder", name)}
 	case file.Err != nil:
 		return nil, fmt.Errorf("%s: %w", name, file.Err)
 	}
 	return file, nil
 }
 
-type notThere struct{ error }
+type absentError struct{ error }
 
-func (notThere) Is(target error) bool { return target == fs.ErrNotExist }
+func (absentError) Is(target error) bool { return target == fs.ErrNotExist }
 
 // content returns all of the chart. One in git may be a folder or an archive.
 func (c chartView) content() (helm.Files, error) {

@@ -42,7 +42,7 @@ func (s *stock) readValues(t *trail) {
 func (s *stock) merge(t *trail, chart chartView, unreadable error) values.Effective {
 	return s.values.Of(t.object(), func(name string) (*doc.Node, error) {
 		if t.git == nil {
-			return nil, notThere{errors.New("Helm Operator reads files only from a chart in git")} //nolint:staticcheck // a name
+			return nil, absentError{errors.New("Helm Operator reads files only from a chart in git")} //nolint:staticcheck // a name
 		}
 		if chart.View == nil {
 			return nil, unreadable

@@ -86,6 +86,8 @@ func (f *folder) isComponent() bool { return f.spec.Kind == types.ComponentKind 
 
 // describe fills in the folder's spec from its file and from the Flux Kustomization's.
 // Deprecated fields are spelled the new way, as kustomize would warn on standard error.
+//
+//nolint:staticcheck // repositories still use them
 func (p *plan) describe(f *folder, parsed parsedFile, flux *doc.Node) {
 	written, node := parsed.spec, parsed.node
 	f.spec = types.Kustomization{
@@ -93,9 +95,9 @@ func (p *plan) describe(f *folder, parsed parsedFile, flux *doc.Node) {
 		Namespace: cmp.Or(flux.Text("targetNamespace"), written.Namespace), NamePrefix: cmp.Or(flux.Text("namePrefix"), written.NamePrefix),
 		NameSuffix: cmp.Or(flux.Text("nameSuffix"), written.NameSuffix), Labels: written.Labels, CommonAnnotations: written.CommonAnnotations,
 		Replicas: written.Replicas, Vars: written.Vars, GeneratorOptions: written.GeneratorOptions,
-		Images: mergeImages(slices.Concat(written.Images, written.ImageTags), flux.List("images")), //nolint:staticcheck // repositories still use it
+		Images: mergeImages(slices.Concat(written.Images, written.ImageTags), flux.List("images")),
 	}
-	if pairs := written.CommonLabels; len(pairs) > 0 { //nolint:staticcheck // repositories still use it
+	if pairs := written.CommonLabels; len(pairs) > 0 {
 		f.spec.Labels = append(slices.Clone(written.Labels), types.Label{Pairs: pairs, IncludeSelectors: true})
 	}
 	p.isTangled = p.isTangled || len(written.Vars) > 0

@@ -38,10 +38,10 @@ func New() Masker {
 // Load returns a masker whose key is kept in dir, making one if there is none.
 func Load(dir string) (Masker, error) {
 	name := filepath.Join(dir, "stand-in.key")
-	key, err := os.ReadFile(name) //nolint:gosec // the operator names the directory
+	key, err := os.ReadFile(name)
 	if errors.Is(err, fs.ErrNotExist) {
 		if err = create(name); err == nil {
-			key, err = os.ReadFile(name) //nolint:gosec // as above
+			key, err = os.ReadFile(name)
 		}
 	}
 	if err == nil && len(key) != keySize {

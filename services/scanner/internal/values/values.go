@@ -175,7 +175,7 @@ func (r *reading) mergeText(ref reference, content *doc.Node, isSecret bool) {
 // noteUnknownLeaves names the single values that git does not hold.
 func (r *reading) noteUnknownLeaves() {
 	for path, leaf := range r.Values.Leaves() {
-		why := ""
+		var why string
 		switch {
 		case flux.IsEncrypted(leaf.Value):
 			why = "is encrypted with SOPS"

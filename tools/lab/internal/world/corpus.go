@@ -15,11 +15,11 @@ func Root() string {
 
 // Corpus returns a folder of real fleets and indexes. They are other people's, so they
 // are not in this repository, and the test is skipped without them.
-func Corpus(t testing.TB, name string) string {
-	t.Helper()
+func Corpus(tb testing.TB, name string) string {
+	tb.Helper()
 	dir := os.Getenv("PAWL_CORPUS")
 	if dir == "" {
-		t.Skip("PAWL_CORPUS does not name a folder of real fleets and indexes")
+		tb.Skip("PAWL_CORPUS does not name a folder of real fleets and indexes")
 	}
 	return filepath.Join(dir, name)
 }
