@@ -773,7 +773,9 @@ type Pin struct {
 	// The version, less any "v", on each line that follows one of its releases.
 	Followers []*Span `protobuf:"bytes,13,rep,name=followers,proto3" json:"followers,omitempty"`
 	// Set for a floating pin, and only for pawl adopt.
-	Adoption      *Adoption `protobuf:"bytes,14,opt,name=adoption,proto3" json:"adoption,omitempty"`
+	Adoption *Adoption `protobuf:"bytes,14,opt,name=adoption,proto3" json:"adoption,omitempty"`
+	// The pins of other releases whose values change with this one.
+	Bystanders    []string `protobuf:"bytes,15,rep,name=bystanders,proto3" json:"bystanders,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -902,6 +904,13 @@ func (x *Pin) GetFollowers() []*Span {
 func (x *Pin) GetAdoption() *Adoption {
 	if x != nil {
 		return x.Adoption
+	}
+	return nil
+}
+
+func (x *Pin) GetBystanders() []string {
+	if x != nil {
+		return x.Bystanders
 	}
 	return nil
 }
@@ -1363,7 +1372,7 @@ const file_pawl_v1_inventory_proto_rawDesc = "" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12'\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x13.pawl.v1.SourceKindR\x04kind\x12\x10\n" +
 	"\x03url\x18\x03 \x01(\tR\x03url\x12\x18\n" +
-	"\aaddress\x18\x04 \x01(\tR\aaddress\"\xf2\x03\n" +
+	"\aaddress\x18\x04 \x01(\tR\aaddress\"\x92\x04\n" +
 	"\x03Pin\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12$\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x10.pawl.v1.PinKindR\x04kind\x12'\n" +
@@ -1382,7 +1391,10 @@ const file_pawl_v1_inventory_proto_rawDesc = "" +
 	"unquotable\x18\f \x01(\bR\n" +
 	"unquotable\x12+\n" +
 	"\tfollowers\x18\r \x03(\v2\r.pawl.v1.SpanR\tfollowers\x12-\n" +
-	"\badoption\x18\x0e \x01(\v2\x11.pawl.v1.AdoptionR\badoption\"\x8a\x01\n" +
+	"\badoption\x18\x0e \x01(\v2\x11.pawl.v1.AdoptionR\badoption\x12\x1e\n" +
+	"\n" +
+	"bystanders\x18\x0f \x03(\tR\n" +
+	"bystanders\"\x8a\x01\n" +
 	"\bAdoption\x12\x14\n" +
 	"\x05range\x18\x01 \x01(\tR\x05range\x12\x1a\n" +
 	"\bobstacle\x18\x02 \x01(\tR\bobstacle\x12#\n" +

@@ -79,5 +79,6 @@ func (p Pin) printable() Pin {
 		*field = text.Line(*field)
 	}
 	p.Clusters, p.OtherCharts = lists.Map(p.Clusters, text.Line), lists.Map(p.OtherCharts, text.Line)
+	p.OtherFiles = lists.Map(p.OtherFiles, text.Line)
 	return p
 }

@@ -36,7 +36,9 @@ type Pin struct {
 	Clusters []string `json:"clusters"`
 	// OtherCharts are those that the pin feeds besides Name.
 	OtherCharts []string `json:"otherCharts,omitempty"`
-	Group       string   `json:"group,omitempty"`
+	// OtherFiles were edited besides File.
+	OtherFiles []string `json:"otherFiles,omitempty"`
+	Group      string   `json:"group,omitempty"`
 }
 
 // Charts returns every chart that the commit moves.

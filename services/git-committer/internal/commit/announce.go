@@ -34,12 +34,12 @@ func describe(commits []repo.Commit) map[string][]*pawlv1.Commit {
 			Kind: pawlv1.PinKind(pawlv1.PinKind_value["PIN_KIND_"+strings.ToUpper(first.Kind)]), Name: trailers.Name(), To: trailers.To(),
 			Charts: trailers.Charts(),
 			From:   lists.Set(lists.Map(trailers.Pins, func(pin message.Pin) string { return pin.From })),
-			Files:  lists.Set(lists.Map(trailers.Pins, func(pin message.Pin) string { return pin.File })),
 		}
 		for _, pin := range trailers.Pins {
 			described.Clusters = append(described.Clusters, pin.Clusters...)
+			described.Files = append(append(described.Files, pin.File), pin.OtherFiles...)
 		}
-		described.Clusters = lists.Set(described.GetClusters())
+		described.Clusters, described.Files = lists.Set(described.GetClusters()), lists.Set(described.GetFiles())
 		rounds[trailers.Round] = append(rounds[trailers.Round], described)
 	}
 	return rounds

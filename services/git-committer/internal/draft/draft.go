@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/pawl-dev/pawl/internal/lists"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/message"
 	"github.com/pawl-dev/pawl/services/internal/repo"
@@ -69,7 +70,7 @@ func (d Drafter) message(updates []*pawlv1.Update) (string, error) {
 			ID: u.GetPinId(), Kind: strings.ToLower(strings.TrimPrefix(u.GetKind().String(), "PIN_KIND_")), Name: u.GetName(),
 			From: u.GetFrom(), To: u.GetTo(), Digest: u.GetDigest(), Source: u.GetSource(),
 			File: u.GetLocation().GetFile(), Line: int(u.GetLocation().GetLine()), Policy: u.GetPolicy(), Clusters: u.GetClusters(),
-			Group: u.GetGroup(), OtherCharts: slices.DeleteFunc(slices.Clone(u.GetCharts()), func(chart string) bool { return chart == u.GetName() }),
+			Group: u.GetGroup(), OtherCharts: besides(u.GetCharts(), u.GetName()), OtherFiles: besides(lists.Map(u.GetEdits(), fileOf), u.GetLocation().GetFile()),
 		})
 	}
 	written, err := d.Template.Write(trailers)
@@ -77,6 +78,12 @@ func (d Drafter) message(updates []*pawlv1.Update) (string, error) {
 		return "", &repo.RefusedError{Reason: "the commit template failed: " + err.Error()}
 	}
 	return written, nil
+}
+
+func fileOf(edit *pawlv1.Edit) string { return edit.GetSpan().GetLocation().GetFile() }
+
+func besides(all []string, one string) []string {
+	return slices.DeleteFunc(lists.Set(all), func(each string) bool { return each == one })
 }
 
 // editor applies each commit's edits together with those of the commits before it,
@@ -92,7 +99,7 @@ func (e editor) apply(updates []*pawlv1.Update) (map[string][]byte, error) {
 	files := map[string][]byte{}
 	for _, update := range updates {
 		for _, edit := range update.GetEdits() {
-			path := edit.GetSpan().GetLocation().GetFile()
+			path := fileOf(edit)
 			e.edits[path], files[path] = append(e.edits[path], edit), nil
 		}
 	}

@@ -152,9 +152,19 @@ func (c *pinCase) whose(m *member) string {
 	return " of " + m.String()
 }
 
+// unsafe says why the pin must not be edited, whatever the version.
+func (c *pinCase) unsafe() string {
+	for _, id := range c.pin.GetBystanders() {
+		if other := c.cases[id]; other != c && other.hold() != "" {
+			return fmt.Sprintf("the values of %s change with it, and that is held: %s", other.members[0], other.hold())
+		}
+	}
+	return c.pin.GetUnsafe()
+}
+
 func (c *pinCase) take(target *published, passedOver objection) {
 	name := c.spell(target)
-	if unsafe := c.pin.GetUnsafe(); unsafe != "" {
+	if unsafe := c.unsafe(); unsafe != "" {
 		c.conclude(pawlv1.State_STATE_BLOCKED, fmt.Sprintf("%s is allowed, but %s", name, unsafe))
 		return
 	}

@@ -69,3 +69,9 @@ func TestWhatAPinCanSpell(t *testing.T) {
 	followed.last().Follows, followed.last().Version = true, "v1.0.0"
 	followed.feed("a", "shop", "chart=*").publish("shop", "1.0.0 1.0.1 1.0.2").expect(t, "update 1.0.1", "1.0.2 is not published for crds")
 }
+
+func TestAHeldReleaseKeepsThePinsThatItsValuesFollow(t *testing.T) {
+	f := newFleet(index, "1.0.0").feed("a", "shop", "chart=*").publish("shop", "1.0.0 1.0.1").another("a", "job", "1.0.0", "hold=Testing")
+	f.pin.Bystanders = []string{"ajob"}
+	f.expect(t, "blocked", "the values of web/job in a change with it, and that is held")
+}

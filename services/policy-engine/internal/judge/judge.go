@@ -60,11 +60,13 @@ type judge struct {
 	policyHash  [sha256.Size]byte
 	labels      map[string]map[string]string
 	shelves     map[shelfKey]*shelf
+	// cases is by pin id.
+	cases map[string]*pinCase
 }
 
 // Judge makes one decision for each pin.
 func Judge(inputs Inputs) Result {
-	j := &judge{Inputs: inputs, labels: map[string]map[string]string{}, shelves: map[shelfKey]*shelf{}}
+	j := &judge{Inputs: inputs, labels: map[string]map[string]string{}, shelves: map[shelfKey]*shelf{}, cases: map[string]*pinCase{}}
 	j.result.Wants, j.result.Memory, j.policyHash = &pawlv1.Wants{}, Memory{}, sha256.Sum256(inputs.Inventory.GetPolicyFile())
 	var problems []*pawlv1.Problem
 	if j.policy, problems = policy.ParseFile(inputs.Inventory.GetPolicyFile()); j.policy == nil {
@@ -78,6 +80,9 @@ func Judge(inputs Inputs) Result {
 		fed[release.GetPinId()] = append(fed[release.GetPinId()], release)
 	}
 	cases := lists.Map(inputs.Inventory.GetPins(), func(pin *pawlv1.Pin) *pinCase { return j.open(pin, fed[pin.GetId()]) })
+	for _, c := range cases {
+		j.cases[c.pin.GetId()] = c
+	}
 	if j.Adopt {
 		cases = slices.DeleteFunc(cases, func(c *pinCase) bool { return !c.adopt() })
 	}

@@ -49,6 +49,7 @@ func (j *judge) keyOf(party []*pinCase) (key [sha256.Size]byte) {
 	_, _ = fmt.Fprintf(hash, "%x %q", j.policyHash, j.Defaults[policy.KeyChart].Text)
 	for _, c := range party {
 		add(c.pin)
+		_, _ = fmt.Fprintf(hash, "%q", c.unsafe())
 		for _, m := range c.members {
 			add(m.Release)
 			_, _ = fmt.Fprintf(hash, "%q", j.Scans[m.GetSource().GetId()].Error)

@@ -68,6 +68,8 @@ type build struct {
 	whole     func() *files.View
 	views     memo.Table[viewKey, *files.View]
 	artifacts memo.Table[string, Offer]
+	entries   []Entry
+	accesses  []access
 }
 
 // Fleet is every cluster that a repository feeds.
@@ -88,7 +90,7 @@ type Fleet struct {
 // Build builds every cluster. A Kustomization may need a source or a ConfigMap that comes
 // later, even from itself, so it goes round until nothing changes, as Flux does.
 func (c *Cache) Build(ctx context.Context, repository Repository, entries []Entry) (*Fleet, error) {
-	b := &build{Repository: repository, cache: c, whole: sync.OnceValue(repository.Snapshot.Whole)}
+	b := &build{Repository: repository, cache: c, entries: entries, whole: sync.OnceValue(repository.Snapshot.Whole)}
 	var earlier map[string]*Cluster
 	for pass := 1; ; pass++ {
 		f := &Fleet{build: b, byName: map[string]*Cluster{}, earlier: earlier, counts: map[*Cluster]int{}, said: map[string]bool{}}
@@ -117,6 +119,9 @@ func (f *Fleet) Whole() *files.View { return f.build.whole() }
 func (f *Fleet) Shows(u *Unit) bool { return !u.IsSiblings && !f.build.Policy.Ignores(u.Cluster.Name) }
 
 func (f *Fleet) isOutdated(u *Unit) bool {
+	if u.Parent != nil && f.TargetOf(u.Owner) != u.Cluster.Name {
+		return true
+	}
 	return u.Owner != nil && (f.build.offerTo(u) != u.Offer || f.build.variablesOf(u, u.home).key != u.variables.key)
 }
 
@@ -176,11 +181,14 @@ func (f *Fleet) take(u *Unit) []*Unit {
 		if IsUnknown(o.Get("metadata", "name")) && o.ID.Kind == HelmRelease {
 			problems = append(problems, problem.Warning(o.At(), "this release's name comes from a Secret or an unknown variable"))
 		}
+		f.build.noteAccess(o)
 		isNew, fault := u.Cluster.add(o)
 		if fault != nil {
 			problems = append(problems, fault)
 		}
 		switch {
+		case isMisspelt(o):
+			problems = append(problems, problem.Error(o.At(), fmt.Sprintf("%s has no kind %q", o.Text("apiVersion"), o.Text("kind"))))
 		case o.ID.Kind == ResourceSet:
 			problems = append(problems, problem.Warning(o.At(), o.ID.String()+" is not expanded, so the releases that it makes are not seen"))
 		case o.ID.Kind != Kustomization || u.Owner != nil && u.Owner.ID == o.ID && u.home == u.Cluster:
@@ -190,13 +198,16 @@ func (f *Fleet) take(u *Unit) []*Unit {
 			problems = append(problems, problem.Loss(u.at, fmt.Sprintf("cluster %s is above the limit of %d Kustomizations", u.Cluster.Name, maxUnits)))
 		default:
 			f.counts[u.Cluster]++
-			target := f.cluster(f.build.targetOf(o))
+			target := f.cluster(f.TargetOf(o))
 			next = append(next, &Unit{Owner: o, Parent: u, Cluster: target, home: u.Cluster, paths: []string{PathOf(o.Node)}, at: o.At(o.Spec("path"))})
 		}
 	}
 	if f.Shows(u) {
 		f.Problems = append(f.Problems, problems...)
-		f.reportOnce(u.variables.missing)
+		if f.reportOnce(u.variables.missing); u.Caveat != "" && u.Built != nil {
+			source := u.Owner.Spec("sourceRef")
+			f.reportOnce([]*pawlv1.Problem{problem.Warning(u.Owner.At(source), fmt.Sprintf("in cluster %s, %s %s", u.home.Name, u.Owner.Refers(source), u.Caveat))})
+		}
 	}
 	return next
 }

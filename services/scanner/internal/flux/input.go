@@ -3,6 +3,7 @@ package flux
 import (
 	"cmp"
 	"encoding/base64"
+	"maps"
 	"strings"
 
 	"github.com/pawl-dev/pawl/services/scanner/internal/doc"
@@ -26,9 +27,26 @@ type Input struct {
 
 // Input returns a ConfigMap or a Secret, or nil if git has no trace of it.
 func (c *Cluster) Input(id ID) *Input {
-	if o := cmp.Or(c.assumed.Find(id), c.Find(id)); o != nil {
+	if o := c.assumed.Find(id); o != nil {
 		return readInput(o)
 	}
+	made := c.madeInput(id)
+	o := c.Find(id)
+	if o == nil {
+		return made
+	}
+	input := readInput(o)
+	if made != nil {
+		maps.Copy(input.Data, made.Data)
+		input.IsOpen, input.Why = input.IsOpen || made.IsOpen, made.Why
+	} else if id.Kind == Secret && len(input.Data) == 0 && !input.IsOpen {
+		input.IsOpen, input.Why = true, "empty in git, so something else must fill it"
+	}
+	return input
+}
+
+// madeInput returns a Secret that a controller makes or adds to.
+func (c *Cluster) madeInput(id ID) *Input {
 	if id.Kind != Secret {
 		return nil
 	}
@@ -44,7 +62,8 @@ func (c *Cluster) Input(id ID) *Input {
 		for _, entry := range o.Spec().List("data") {
 			keys = append(keys, entry.Text("secretKey"))
 		}
-		return unknownInput(o, "made by an ExternalSecret", keys, o.Spec("dataFrom") != nil || o.Spec("target", "template", "templateFrom") != nil)
+		isOpen := o.Spec("dataFrom") != nil || o.Spec("target", "template", "templateFrom") != nil || o.Spec().Text("target", "creationPolicy") == "Merge"
+		return unknownInput(o, "made by an ExternalSecret", keys, isOpen)
 	}
 	if o := find(terraform, func(o *Object) string { return o.Spec().Text("writeOutputsToSecret", "name") }); o != nil {
 		return unknownInput(o, "made by Terraform", nil, true)

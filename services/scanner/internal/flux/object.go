@@ -58,6 +58,12 @@ func KindOf(document *doc.Node) Kind {
 	return cmp.Or(knownKinds[full], Kind(full))
 }
 
+// isMisspelt is for the groups that have just one kind.
+func isMisspelt(o *Object) bool {
+	_, group, _ := strings.Cut(string(o.ID.Kind), ".")
+	return strings.HasSuffix(group, "kustomize.toolkit.fluxcd.io") || strings.HasSuffix(group, "helm.toolkit.fluxcd.io")
+}
+
 // ID names an object in a cluster.
 type ID struct {
 	Kind Kind

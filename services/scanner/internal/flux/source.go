@@ -21,6 +21,8 @@ type Offer struct {
 	// View is nil if the source is not built from this repository. Why then follows its name in a sentence.
 	View *files.View
 	Why  string
+	// Caveat follows its name too, if it is followed on a guess or is not at this commit.
+	Caveat string
 	// IsSiblings is true if it is another branch, which the installation reads by itself.
 	IsSiblings bool
 }
@@ -68,17 +70,22 @@ func (b *build) gitOffer(in *Cluster, id ID, source *Object, view *files.View, d
 	}
 	bootstrap := cmp.Or(in.Find(ID{GitRepository, bootstrapName, bootstrapName}), source)
 	url := source.Spec().Text("url")
-	isOurs := id.Name == bootstrapName || SameRepository(url, b.URL) ||
-		bootstrap != source && SameRepository(url, bootstrap.Spec().Text("url")) || bootstrap == source && err == nil && dir != "."
+	isOurs := id.Name == bootstrapName || SameRepository(url, b.URL) || bootstrap != source && SameRepository(url, bootstrap.Spec().Text("url"))
 	switch branch := BranchOf(source); {
-	case !isOurs:
+	case !isOurs && (bootstrap != source || err != nil || dir == "."):
 		return Offer{Why: "is another repository, which is not followed from here" + hint}
 	case branch != "" && branch != b.Branch && b.isSiblings(branch):
 		return Offer{View: view, IsSiblings: true}
-	case branch != "" && branch == b.Branch || slices.Equal(source.Spec("ref").JSON(), bootstrap.Spec("ref").JSON()):
-		return Offer{View: view}
+	case (branch == "" || branch != b.Branch) && !slices.Equal(source.Spec("ref").JSON(), bootstrap.Spec("ref").JSON()):
+		return Offer{Why: "is another revision of this repository, which is not followed from here"}
+	case branch == "":
+		return Offer{View: view, Caveat: "is fixed to a tag or a commit, so updates reach the cluster only when that moves"}
+	case b.Branch != "" && branch != b.Branch:
+		return Offer{View: view, Caveat: fmt.Sprintf("follows branch %s, so updates on %s reach the cluster only when they are merged", branch, b.Branch)}
+	case !isOurs:
+		return Offer{View: view, Caveat: "is taken for this repository, as its path exists here; confirm that under sources in pawl.yaml"}
 	}
-	return Offer{Why: "is another revision of this repository, which is not followed from here"}
+	return Offer{View: view}
 }
 
 // isSiblings takes a sibling that names no branch to be on the usual default.

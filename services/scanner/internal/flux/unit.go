@@ -101,6 +101,14 @@ func (b *build) make(u *Unit) {
 	u.problems = slices.Concat(u.Built.Problems, u.variables.problems)
 	for _, built := range u.Built.Objects {
 		o := &Object{Node: built.Node, Unit: u, Doubt: built.Doubt, Verbatim: u.Built.Verbatim}
+		if built.HoldsSecrets {
+			o.Node = o.MapLeaves(func(leaf doc.Node) doc.Node {
+				if files.FromSecret.On(&leaf) {
+					return *b.Masker.Mask(&leaf)
+				}
+				return leaf
+			})
+		}
 		b.substitute(o, u.variables)
 		if u.Owner != nil {
 			o.Node, o.Doubt = withAnnotations(o.Node, u.Owner.Spec("commonMetadata", "annotations")), cmp.Or(o.Doubt, u.Owner.Doubt)

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
@@ -94,8 +95,13 @@ func (b *build) takeVariables(v *variables, id ID, input *Input) {
 func (v *variables) accepts(name string, holder *Object, value *doc.Node) bool {
 	isValid := variableName.MatchString(name)
 	if !isValid {
-		v.problems = append(v.problems, problem.Error(holder.At(value), fmt.Sprintf(
-			"%q is not a variable's name, which has only letters, digits and _; Flux fails the whole build on it", name)))
+		// In a file of variables, a bad key is often the second line of a value.
+		shown := strconv.Quote(name)
+		if holder.ID.Kind == Secret {
+			shown = "a key of " + holder.ID.String()
+		}
+		v.problems = append(v.problems, problem.Error(holder.At(value),
+			shown+" is not a variable's name, which has only letters, digits and _; Flux fails the whole build on it"))
 	}
 	return isValid
 }

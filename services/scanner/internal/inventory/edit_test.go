@@ -84,7 +84,7 @@ func TestOnePinMayFeedSeveralCharts(t *testing.T) {
 	tree["base/charts.yaml"] = documents(release("cart", `"${V}"`), release("job", "1.0.0", `values: {tag: "v${V}"}`), charts)
 	found := read(t, tree)
 	if releases, pin := found.GetReleases(), found.GetPins()[1]; releases[0].GetPinId() != pin.GetId() || releases[2].GetPinId() != pin.GetId() ||
-		strings.Join(pin.GetAlsoSets(), ";") != "spec.values.tag of web/job" {
+		strings.Join(pin.GetAlsoSets(), ";") != "spec.values.tag of web/job" || pin.GetBystanders()[0] != releases[1].GetPinId() {
 		t.Errorf("pins %v of %v", found.GetPins(), releases)
 	}
 }
@@ -141,5 +141,13 @@ func TestAdoption(t *testing.T) {
 				t.Errorf("%s is:\n%s\nwant:\n%s", c.file, got, c.want)
 			}
 		})
+	}
+}
+
+func TestAVersionThatIsOnlyAssumedIsExternal(t *testing.T) {
+	tree := withVariable(`"${V}"`, fromVars)
+	tree["in.yaml"], tree["pawl.yaml"] = configMap("flux-system", "vars", "V: 2.0.0"), "clusters: [{name: a, assume: [in.yaml]}]"
+	if found := read(t, tree); found.GetReleases()[0].GetVersion() != "2.0.0" || !strings.Contains(found.GetPins()[0].GetExternal(), "what to assume") {
+		t.Errorf("pins %v", found.GetPins())
 	}
 }

@@ -1,6 +1,7 @@
 package inventory_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/pawl-dev/pawl/services/scanner/internal/inventory"
@@ -58,6 +59,25 @@ func TestLayouts(t *testing.T) {
 		"overlays with no Flux objects": {
 			files:    base(files{"overlays/a/kustomization.yaml": onBase, "overlays/b/kustomization.yaml": onBase}),
 			releases: []string{"a web/shop 1.0.0 base/shop.yaml:1", "b web/shop 1.0.0 base/shop.yaml:1"},
+		},
+		"an overlay on an overlay, and overlays for each application": {
+			files: base(files{
+				"overlays/staging/kustomization.yaml": onBase, "overlays/prod/kustomization.yaml": "resources: [../staging]",
+				"cart/prod/kustomization.yaml": "resources: [a.yaml]", "cart/prod/a.yaml": release("cart", "1.0.0"),
+			}),
+			releases: []string{"prod web/cart 1.0.0 cart/prod/a.yaml:1", "prod web/shop 1.0.0 base/shop.yaml:1", "staging web/shop 1.0.0 base/shop.yaml:1"},
+		},
+		"two clusters behind Secrets of one name": {
+			files: base(files{"clusters/hub/a.yaml": documents(
+				fluxKustomization("apps", "./base", "kubeConfig: {secretRef: {name: work-kubeconfig}}"),
+				strings.Replace(fluxKustomization("apps", "./base", "kubeConfig: {secretRef: {name: work-kubeconfig}}"), "namespace: flux-system", "namespace: team", 1))}),
+			releases: []string{"flux-system-work web/shop 1.0.0 base/shop.yaml:1", "team-work web/shop 1.0.0 base/shop.yaml:1"},
+		},
+		"a cluster that follows a tag, and a misspelt kind": {
+			files: base(files{"clusters/a/a.yaml": documents(gitRepository("flux-system", "https://git.example/fleet", "ref: {tag: v1}"), fluxKustomization("apps", "./base"),
+				strings.Replace(release("cart", "1.0.0"), "HelmRelease", "Helmrelease", 1))}),
+			releases: []string{"a web/shop 1.0.0 base/shop.yaml:1"},
+			problems: []string{"a.yaml:3: in cluster a, GitRepository flux-system/flux-system is fixed to a tag", `a.yaml:5: helm.toolkit.fluxcd.io/v2 has no kind "Helmrelease"`},
 		},
 		"one entry, and an application that is switched off": {
 			files: base(files{

@@ -3,6 +3,7 @@ package inventory
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -10,6 +11,7 @@ import (
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/ident"
 	"github.com/pawl-dev/pawl/services/internal/problem"
+	"github.com/pawl-dev/pawl/services/scanner/internal/flux"
 )
 
 // pin is the releases that take their version from the same bytes.
@@ -17,6 +19,8 @@ type pin struct {
 	*pawlv1.Pin
 	version, digest place
 	trails          []*trail
+	// bystanders are other releases whose values change with it.
+	bystanders []*trail
 }
 
 func (p *pin) distrust(reason string) { p.Unsafe = cmp.Or(p.GetUnsafe(), reason) }
@@ -65,11 +69,31 @@ func (s *stock) placesOf(t *trail) (version, digest place) {
 	} else if strings.Contains(t.version.Value, "${") {
 		s.report(problem.Warning(version.at, fmt.Sprintf("the version is %s, and %s substitutes no variables", version.text, t.holder.Unit)))
 	}
+	if version.site != nil {
+		s.followUpstream(t, &version)
+	}
 	if t.digest != nil {
 		digest = locate(t.holder, t.digest, "digest")
 	}
 	return version, digest
 }
+
+// followUpstream looks at what must apply a version that the release's own build does not read.
+func (s *stock) followUpstream(t *trail, version *place) {
+	reads := func(u *flux.Unit) bool { return u.Built != nil && slices.Contains(u.Built.Read, version.site.File()) }
+	if reads(t.holder.Unit) {
+		return
+	}
+	if slices.ContainsFunc(s.fleet.Assumed, reads) && !slices.ContainsFunc(s.fleet.Units, reads) {
+		version.external = "the version is set in the cluster; this line only says what to assume of it"
+	}
+	for u := t.holder.Unit; u != nil && u.Owner != nil; u = u.Parent {
+		t.release.Suspended = cmp.Or(t.release.GetSuspended(), suspended(u.Owner))
+	}
+}
+
+// leftAlone holds the marks with which Flux does not apply an object's changes.
+var leftAlone = map[string][]string{"kustomize.toolkit.fluxcd.io/reconcile": {"disabled"}, "kustomize.toolkit.fluxcd.io/ssa": {"ifnotpresent", "ignore"}}
 
 func (p *pin) add(t *trail, version place) {
 	p.trails = append(p.trails, t)
@@ -85,6 +109,12 @@ func (p *pin) add(t *trail, version place) {
 	for _, o := range t.objects {
 		if o.Doubt != nil {
 			p.distrust("what the cluster gets is in doubt: " + problem.String(o.Doubt))
+		}
+	}
+	for _, key := range slices.Sorted(maps.Keys(leftAlone)) {
+		value := cmp.Or(t.holder.Text("metadata", "annotations", key), t.holder.Text("metadata", "labels", key))
+		if slices.Contains(leftAlone[key], strings.ToLower(value)) {
+			p.distrust(fmt.Sprintf("Flux would not apply the change, as %s has %s: %s", t.holder.ID, key, value))
 		}
 	}
 	if len(t.values.Broken) > 0 {
@@ -103,6 +133,9 @@ func (s *stock) publish(pins []*pin) {
 		p.AlsoSets = lists.Set(p.GetAlsoSets())
 		p.addGrounds(sources)
 		s.inventory.Pins = append(s.inventory.Pins, p.Pin)
+	}
+	for _, p := range pins {
+		p.Bystanders = lists.Set(lists.Map(p.bystanders, func(t *trail) string { return t.release.GetPinId() }))
 	}
 	s.inventory.Releases = lists.Map(s.trails, func(t *trail) *pawlv1.Release { return t.release })
 	s.inventory.Structure = s.structure(sources)

@@ -56,7 +56,7 @@ func locate(o *flux.Object, field *doc.Node, what string) place {
 	case len(pieces) == 0 || pieces[0].Site == nil:
 		p.unsafe = "the " + what + " cannot be traced to the line that sets it"
 	case p.text != pieces[0].Site.Value && p.text != "v"+pieces[0].Site.Value:
-		p.unsafe = "the " + what + " is put together from parts, so no one place sets it"
+		p.unsafe = "the " + what + " is put together from parts or changed on its way, so no one place spells it"
 	default:
 		p.site = pieces[0].Site
 		p.isSubstituted = slices.ContainsFunc(pieces[1:], func(piece files.Piece) bool { return piece.Site != nil })

@@ -1,6 +1,7 @@
 package inventory
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"fmt"
@@ -13,6 +14,7 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/yamldoc"
 	"github.com/pawl-dev/pawl/services/scanner/internal/doc"
 	"github.com/pawl-dev/pawl/services/scanner/internal/files"
+	"github.com/pawl-dev/pawl/services/scanner/internal/flux"
 )
 
 // trial is an edit of a pin that is built before it is believed. Markers only propose:
@@ -27,11 +29,13 @@ type trial struct {
 	refuse func(reason string)
 }
 
+const tokenStart = "9999.0."
+
 // tokenFor depends only on the pin, so that its trial's builds are remembered.
 func tokenFor(p *pin) string {
 	hash := fnv.New32a()
 	_, _ = hash.Write([]byte(p.trails[0].name()))
-	return fmt.Sprintf("9999.0.%d0", hash.Sum32()|1<<31)
+	return fmt.Sprintf("%s%d0", tokenStart, hash.Sum32()|1<<31)
 }
 
 // confirm tries each pin that is not simply written where it is used.
@@ -145,6 +149,7 @@ func (s *stock) compare(after *stock, trials []trial) string {
 	for i, before := range s.trails {
 		noteSideEffects(before, after.trails[i], trials)
 	}
+	noteOtherObjects(after.fleet, trials)
 	return ""
 }
 
@@ -165,12 +170,12 @@ func newProblem(before, after []*pawlv1.Problem) *pawlv1.Problem {
 func judgeTrial(before, after *trail, t *trial) string {
 	wasPolicy, policy := chartPolicy(before), chartPolicy(after)
 	switch {
-	case before.release.GetChart() != after.release.GetChart() || before.release.GetSource().GetId() != after.release.GetSource().GetId():
+	case before.chartIdentity() != after.chartIdentity():
 		return "changes which chart " + before.name() + " uses"
 	case t == nil && (before.version.Text() != after.version.Text() || before.digest.Text() != after.digest.Text()):
 		return "also changes the version of " + before.name()
 	case t == nil && wasPolicy != policy:
-		return "also changes the policy of " + before.name()
+		return "also changes the policy of " + before.name() + "; give its own releases pawl.dev/chart in a patch, and adopt again"
 	case t == nil:
 		return ""
 	case strings.TrimPrefix(after.version.Text(), "v") != t.token || t.pin.GetDigest() != nil && before.digest.Text() == after.digest.Text():
@@ -196,8 +201,38 @@ func noteSideEffects(before, after *trail, trials []trial) {
 			where := "spec.values." + path.String()
 			if !slices.Contains(t.pin.trails, before) {
 				where += " of " + before.release.GetNamespace() + "/" + before.release.GetName()
+				t.pin.bystanders = append(t.pin.bystanders, before)
 			}
 			t.pin.AlsoSets = append(t.pin.AlsoSets, where)
+		}
+	}
+}
+
+// chartIdentity is all that says which chart a release uses, but its version.
+func (t *trail) chartIdentity() string {
+	identity := t.release.GetChart() + " " + t.release.GetSource().GetId()
+	if t.git != nil {
+		if identity += " " + t.git.ref; t.holder.Unit.Cluster.Find(t.git.source) != nil {
+			identity += string(t.holder.Unit.Cluster.Find(t.git.source).Spec("ref").JSON())
+		}
+	}
+	return identity
+}
+
+// carriers are the kinds through which a version reaches a release.
+var carriers = []flux.Kind{flux.HelmRelease, flux.HelmChart, flux.OCIRepository, flux.Kustomization, flux.ConfigMap}
+
+func noteOtherObjects(after *flux.Fleet, trials []trial) {
+	for _, cluster := range after.Clusters {
+		for _, o := range cluster.Objects {
+			if o.Verbatim || slices.Contains(carriers, o.ID.Kind) || !o.Any(func(leaf *doc.Node) bool { return strings.Contains(leaf.Value, tokenStart) }) {
+				continue
+			}
+			for _, t := range trials {
+				if bytes.Contains(o.JSON(), []byte(t.token)) {
+					t.pin.AlsoSets = append(t.pin.AlsoSets, o.Text("kind")+" "+strings.ReplaceAll(o.ID.Name, t.token, "VERSION"))
+				}
+			}
 		}
 	}
 }

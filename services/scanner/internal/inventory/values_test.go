@@ -71,8 +71,14 @@ func TestValues(t *testing.T) {
 		"a Secret that is marked plain": {
 			files: given(fromSecret, strings.Replace(secret("web", "in", `values.yaml: "s: open"`), "name: in", `name: in, annotations: {pawl.dev/plain: "true"}`, 1)), want: `{"s":"open"}`,
 		},
-		"a targetPath types its content": {files: given(atPath("ConfigMap", ""), configMap("web", "in", `k: "{1,x}"`)), want: `{"a":{"b":[1,"x"]}}`},
-		"a literal does not":             {files: given(atPath("ConfigMap", ", literal: true"), configMap("web", "in", `k: '{1,\x}'`)), want: `{"a":{"b":"{1,\\x}"}}`},
+		"a part of a Secret that a replacement copies": {
+			files: overlay("secretGenerator: [{name: s, literals: [k=hunter2]}]\nreplacements: [{path: r.yaml}]", "base/shop.yaml", release("shop", "1.0.0", "values: {a: 'x:y', b: x}"),
+				"clusters/a/r.yaml", "{source: {name: s, fieldPath: data.k, options: {delimiter: '='}}, targets: [{select: {name: shop}, fieldPaths: [spec.values.a], options: {delimiter: ':', index: 1}}]}"),
+			want: `{"a":"#","b":"x"}`,
+		},
+		"a Secret that something else fills": {files: given(fromSecret, secret("web", "in", "")), want: `{}`, problems: []string{"empty in git"}},
+		"a targetPath types its content":     {files: given(atPath("ConfigMap", ""), configMap("web", "in", `k: "{1,x}"`)), want: `{"a":{"b":[1,"x"]}}`},
+		"a literal does not":                 {files: given(atPath("ConfigMap", ", literal: true"), configMap("web", "in", `k: '{1,\x}'`)), want: `{"a":{"b":"{1,\\x}"}}`},
 		"a comma in a Secret shows no key": {
 			files: given(atPath("Secret", ""), secret("web", "in", `k: "pass,word=1"`)), want: `{"a":{"b":"#"}}`, problems: []string{"has a comma"},
 		},

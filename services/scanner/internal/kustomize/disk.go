@@ -21,6 +21,8 @@ type attempt struct {
 	traced bool
 	// narrow, if set, thins out the markers.
 	narrow func(string) string
+	// blind, if set, keeps a spec from copying what Secrets hold.
+	blind func(*types.Kustomization) bool
 	// without has the paths to leave out.
 	without map[string]bool
 }
@@ -74,6 +76,9 @@ func (f *folder) spell(how attempt) []byte {
 	if how.traced {
 		spec.CommonAnnotations = f.annotations
 	}
+	if how.blind != nil {
+		how.blind(&spec)
+	}
 	spelled, _ := json.Marshal(spec) // it was read from YAML
 	return spelled
 }
@@ -82,6 +87,13 @@ func (f *folder) spell(how attempt) []byte {
 const noOperation = `[{"op":"add","path":"/pawlNothing","value":""}]`
 
 func (t *text) spell(how attempt) []byte {
+	if how.blind != nil && t.step != nil {
+		s, spec := *t.step, types.Kustomization{Replacements: t.step.Replacements}
+		how.blind(&spec)
+		s.Replacements = spec.Replacements
+		spelled, _ := json.Marshal(s) // it holds only strings
+		return spelled
+	}
 	if !how.traced {
 		return t.real()
 	}

@@ -20,7 +20,8 @@ func (p *plan) addGenerators(f *folder, parsed parsedFile) {
 		f.spec.ConfigMapGenerator = append(f.spec.ConfigMapGenerator, generator)
 	}
 	for i, generator := range parsed.spec.SecretGenerator {
-		generator.KvPairSources, p.hasSecrets = p.addSources(f, parsed.node.Get("secretGenerator").Item(i)), true
+		generator.KvPairSources = p.addSources(f, parsed.node.Get("secretGenerator").Item(i))
+		p.noteSecret(generator.Name)
 		f.spec.SecretGenerator = append(f.spec.SecretGenerator, generator)
 	}
 	f.spec.Generators = p.addPlugins(f, parsed.node.List("generators"))

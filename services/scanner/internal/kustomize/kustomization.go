@@ -66,6 +66,9 @@ func (p *plan) readKustomization(f *folder) parsedFile {
 		parsed.fault = problem.Loss(f.at, "kustomize refuses a folder that also has "+path.Base(names[1]))
 	}
 	if parsed.fault == nil {
+		if parsed.node == nil {
+			p.report(problem.Warning(f.at, "this file is empty, so nothing in its folder is built"))
+		}
 		return parsed
 	}
 	guessed := &plan{Request: p.Request, builder: p.builder, byDir: maps.Clone(p.byDir)}

@@ -32,6 +32,8 @@ type Object struct {
 	*doc.Node
 	// Doubt is why the cluster may get something else.
 	Doubt *pawlv1.Problem
+	// HoldsSecrets is true if leaves may be flagged as copied from a Secret. They have no stand-ins yet.
+	HoldsSecrets bool
 }
 
 // Loss is a file whose objects are missing from a build.

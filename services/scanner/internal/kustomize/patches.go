@@ -35,7 +35,7 @@ func (p *plan) addPatches(f *folder, parsed parsedFile, flux *doc.Node) {
 			f.spec.Transformers = append(f.spec.Transformers, p.addStep(f, step{Kind: "PatchJson6902Transformer", Path: patch.Path, Target: patch.Target}))
 		}
 	}
-	if replacements := p.addReplacements(f, parsed.spec.Replacements, node.Get("replacements")); len(f.spec.Transformers) == 0 {
+	if replacements := p.readReplacements(f, node.Get("replacements")); len(f.spec.Transformers) == 0 {
 		f.spec.Replacements = replacements
 	} else if len(replacements) > 0 {
 		f.spec.Transformers = append(f.spec.Transformers, p.addStep(f, step{Kind: "ReplacementTransformer", Replacements: replacements}))
@@ -102,22 +102,6 @@ var (
 	mentionsSecret = regexp.MustCompile(`\bSecret\b|stringData|/data\b`)
 	readsFields    = regexp.MustCompile(`\bop\W+(test|copy|move)\b`)
 )
-
-func (p *plan) addReplacements(f *folder, written []types.ReplacementField, node *doc.Node) []types.ReplacementField {
-	var replacements []types.ReplacementField
-	for i, replacement := range written {
-		if replacement.Path != "" {
-			name := doc.NewString(replacement.Path)
-			added := p.addSettings(f, []*doc.Node{cmp.Or(node.Item(i).Get("path"), name)})
-			if len(added) == 0 {
-				continue
-			}
-			replacement.Path = added[0]
-		}
-		replacements, p.isTangled = append(replacements, replacement), true
-	}
-	return replacements
-}
 
 // aimPatches gives each strategic merge a target, so that it is no error if its object was left out.
 func (p *plan) aimPatches() {

@@ -33,6 +33,7 @@ type plan struct {
 	// isPartial is true if objects were left out, so that a patch may find nothing.
 	isPartial                         bool
 	hasSecrets, hasOpenAPI, isTangled bool
+	secretNames                       []string
 	// tooLarge is set if nothing is to be built.
 	tooLarge *pawlv1.Problem
 }
@@ -71,6 +72,8 @@ type text struct {
 	objects []*doc.Node
 	content *doc.Node
 	isPatch bool
+	// step is what content spells, for a plugin that Pawl itself has configured.
+	step *step
 }
 
 func (f *folder) path() string { return fmt.Sprintf("../k%d", f.number) }
@@ -154,6 +157,10 @@ func (p *plan) key() (key [sha256.Size]byte) {
 	}
 	hash.Sum(key[:0])
 	return key
+}
+
+func (p *plan) noteSecret(name string) {
+	p.hasSecrets, p.secretNames = true, append(p.secretNames, name)
 }
 
 func (p *plan) report(fault *pawlv1.Problem) { p.problems = append(p.problems, fault) }

@@ -42,7 +42,7 @@ var builtIn = []string{
 func (p *plan) addStep(f *folder, s step) string {
 	s.APIVersion, s.Metadata = "builtin", &types.ObjectMeta{Name: fmt.Sprint("step-", len(p.texts))}
 	spelled, _ := json.Marshal(s) // it holds only strings
-	return p.add(text{at: f.at, content: doc.NewString(string(spelled))}).path()
+	return p.add(text{at: f.at, content: doc.NewString(string(spelled)), step: &s}).path()
 }
 
 // addPlugins takes the entries of generators or transformers.
@@ -53,8 +53,8 @@ func (p *plan) addPlugins(f *folder, entries []*doc.Node) []string {
 		for _, configuration := range p.readPlugins(f, entry) {
 			if kind := configuration.Text("kind"); configuration.Text("apiVersion") != "builtin" || !slices.Contains(builtIn, kind) {
 				p.distrust(problem.Error(at, fmt.Sprintf("the plugin %s is passed over: Pawl runs only those built into kustomize", kind)))
-			} else if rewritten := p.rewritePlugin(f, configuration); rewritten != nil {
-				paths = append(paths, p.add(text{at: at, content: doc.NewString(string(rewritten.JSON()))}).path())
+			} else if added := p.addPlugin(f, configuration); added != "" {
+				paths = append(paths, added)
 			}
 		}
 	}
@@ -78,13 +78,13 @@ func (p *plan) readPlugins(f *folder, entry *doc.Node) []*doc.Node {
 	return nil
 }
 
-// rewritePlugin returns nil if the plugin has nothing left to do.
-func (p *plan) rewritePlugin(f *folder, configuration *doc.Node) *doc.Node {
+// addPlugin returns "" if the plugin has nothing left to do.
+func (p *plan) addPlugin(f *folder, configuration *doc.Node) string {
 	var s step
 	switch kind := configuration.Text("kind"); kind {
 	case "PatchTransformer", "PatchJson6902Transformer":
 		if s.Path = p.addPatchText(f, configuration.Get("path"), cmp.Or(configuration.Get("patch"), configuration.Get("jsonOp"))); s.Path == "" {
-			return nil
+			return ""
 		}
 	case "PatchStrategicMergeTransformer":
 		for _, merge := range append(slices.Clone(configuration.List("paths")), configuration.Get("patches")) {
@@ -94,21 +94,19 @@ func (p *plan) rewritePlugin(f *folder, configuration *doc.Node) *doc.Node {
 			}
 		}
 		if slices.Contains(s.Paths, "") {
-			return nil
+			return ""
 		}
 	case "ReplacementTransformer":
-		if err := json.Unmarshal(configuration.Get("replacements").JSON(), &s.Replacements); err != nil {
-			p.distrust(problem.Error(cmp.Or(p.View.Locate(configuration), f.at), "invalid replacements: "+err.Error()))
-			return nil
-		}
-		s.Replacements = p.addReplacements(f, s.Replacements, configuration.Get("replacements"))
+		return p.addStep(f, step{Kind: kind, Replacements: p.readReplacements(f, configuration.Get("replacements"))})
 	case "ConfigMapGenerator", "SecretGenerator":
-		s.KvPairSources, p.hasSecrets = p.addSources(f, configuration), p.hasSecrets || kind == "SecretGenerator"
+		if s.KvPairSources = p.addSources(f, configuration); kind == "SecretGenerator" {
+			p.noteSecret(configuration.Text("metadata", "name"))
+		}
 	}
 	spelled, _ := json.Marshal(s)         // it holds only strings
 	rewritten, _ := doc.FromJSON(spelled) // and is valid
 	inert := maps.Clone(configuration.Fields)
 	maps.DeleteFunc(inert, func(key string, _ *doc.Node) bool { return !slices.Contains(inertKeys, key) })
 	maps.Copy(rewritten.Fields, inert)
-	return rewritten
+	return p.add(text{at: cmp.Or(p.View.Locate(configuration), f.at), content: doc.NewString(string(rewritten.JSON()))}).path()
 }

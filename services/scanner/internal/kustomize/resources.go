@@ -7,6 +7,7 @@ import (
 	"path"
 	"regexp"
 	"slices"
+	"strings"
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/problem"
@@ -186,11 +187,13 @@ func (p *plan) addFile(f *folder, file *files.File, mayBeAnything bool) {
 		kind, at := document.Text("kind"), func() *pawlv1.Location { return cmp.Or(p.View.Locate(document), problem.At(file.Path, 1)) }
 		switch isObject := kind != "" && document.Text("apiVersion") != ""; {
 		case isObject && document.Text("metadata", "name") != "":
-			objects, p.hasSecrets = append(objects, document), p.hasSecrets || kind == "Secret"
+			if objects = append(objects, document); kind == "Secret" {
+				p.noteSecret(document.Text("metadata", "name"))
+			}
 		case isObject && document.Field("items") != nil, document.Kind == doc.Map && document.IsLeaf():
 		case isObject && (!mayBeAnything || document.Field("spec") != nil):
 			p.report(problem.Error(at(), fmt.Sprintf("this %s has no metadata.name", kind)))
-		case !mayBeAnything || kind == "HelmRelease":
+		case !mayBeAnything || kind == "HelmRelease" || strings.Contains(document.Text("apiVersion"), "fluxcd.io/"):
 			p.report(problem.Error(at(), "this is not a Kubernetes object, as it lacks apiVersion or kind; Flux fails the whole build on it"))
 		}
 	}

@@ -59,7 +59,30 @@ func (p *plan) run() *outcome {
 	for _, node := range built {
 		o.objects = append(o.objects, Object{Node: node, Doubt: cmp.Or(doubt, duplicated.doubtOf(node))})
 	}
+	if p.copiesSecrets() {
+		p.flagSecrets(o.objects, how)
+	}
 	return o
+}
+
+// flagSecrets finds what was copied out of Secrets. If it cannot, all but the objects' names count as that.
+func (p *plan) flagSecrets(objects []Object, how attempt) {
+	how.blind = p.blind
+	blind, _ := p.build(how)
+	for i, o := range objects {
+		if o.Text("kind") == "Secret" {
+			continue
+		}
+		if objects[i].HoldsSecrets = true; len(blind) == len(objects) {
+			flagCopies(o.Node, blind[i])
+			continue
+		}
+		for key, field := range o.Fields {
+			if key != "apiVersion" && key != "kind" && key != "metadata" {
+				flagCopies(field, nil)
+			}
+		}
+	}
 }
 
 // trace marks built objects. Those that stay unmarked have no pin that Pawl would edit.

@@ -95,12 +95,10 @@ func readersOf(fleet *flux.Fleet) map[*files.File]map[reader]bool {
 	return readers
 }
 
-var (
-	sharedName      = regexp.MustCompile(`^[_.]|(^|[-_])(bases?|common|shared|components?|templates?|defaults?)$`)
-	environmentName = regexp.MustCompile(`prod|prd|stag|stg|dev|test|qa|uat|sandbox`)
-)
+var sharedName = regexp.MustCompile(`^[_.]|(^|[-_])(bases?|common|shared|components?|templates?|defaults?)$`)
 
-// isPartOfOthers tells clusters/base from clusters/staging, which production may be an overlay on.
+// isPartOfOthers tells clusters/base from clusters/staging, which production may be an overlay on. In
+// doubt it is a cluster, as one that is missed would have its releases moved unseen.
 func (f finder) isPartOfOthers(c candidate, readers map[*files.File]map[reader]bool) bool {
 	var own, borrowed, handedOn int
 	for _, file := range f.reach(c.paths...) {
@@ -116,19 +114,8 @@ func (f finder) isPartOfOthers(c candidate, readers map[*files.File]map[reader]b
 			handedOn++
 		}
 	}
-	switch {
-	case borrowed == 0:
-		return false
-	case sharedName.MatchString(c.name):
-		return true
-	default:
-		return !c.isBootstrapped && (handedOn == own || borrowed == own && !environmentName.MatchString(c.name) && !f.isDeclaredPath(c))
-	}
-}
-
-// isDeclaredPath reports whether pawl.yaml gives the candidate's folder to further clusters.
-func (f finder) isDeclaredPath(c candidate) bool {
-	return slices.ContainsFunc(f.Policy.Clusters, func(cluster policy.Cluster) bool { return slices.Contains(cluster.Paths, c.paths[0]) })
+	isNamed := slices.ContainsFunc(f.Policy.Clusters, func(cluster policy.Cluster) bool { return string(cluster.Name) == c.name })
+	return borrowed > 0 && (sharedName.MatchString(c.name) && (!isNamed || c.name == defaultCluster) || !c.isBootstrapped && handedOn == own)
 }
 
 func (f finder) reach(paths ...string) []*files.File {

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"maps"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -88,24 +89,35 @@ func (f finder) folderOf(top string) string {
 
 func (f finder) split(groups map[string][]string, common []string) []candidate {
 	dirs := slices.Sorted(maps.Keys(groups))
-	var apart []string
+	apart := map[string][]string{}
 	for i, collides := range f.colliding(lists.Map(dirs, func(dir string) []string { return groups[dir] })) {
 		if collides {
-			apart = append(apart, dirs[i])
+			apart[path.Base(dirs[i])] = nil
+		}
+	}
+	// Where each application has its own overlays, those of one name are one cluster's.
+	for _, dir := range dirs {
+		if namesakes, isApart := apart[path.Base(dir)]; isApart {
+			apart[path.Base(dir)] = append(namesakes, dir)
 		} else {
-			common = append(common, f.wholeIfSelfBuilt(dirs[i], groups[dirs[i]])...)
+			common = append(common, f.wholeIfSelfBuilt(dir, groups[dir])...)
 		}
 	}
 	if len(apart) == 0 && len(common) > 0 {
 		return []candidate{{name: defaultCluster, paths: common}}
 	}
-	return lists.Map(apart, func(dir string) candidate {
-		name := path.Base(dir)
-		if slices.ContainsFunc(apart, func(other string) bool { return other != dir && path.Base(other) == name }) {
-			name = strings.ReplaceAll(dir, "/", "-")
+	var found []candidate
+	for _, name := range slices.Sorted(maps.Keys(apart)) {
+		sets := lists.Map(apart[name], func(dir string) []string { return f.wholeIfSelfBuilt(dir, groups[dir]) })
+		if !slices.Contains(f.colliding(sets), true) {
+			found = append(found, candidate{name: name, paths: append(slices.Concat(sets...), common...)})
+			continue
 		}
-		return candidate{name: name, paths: slices.Concat(f.wholeIfSelfBuilt(dir, groups[dir]), common)}
-	})
+		for i, dir := range apart[name] {
+			found = append(found, candidate{name: strings.ReplaceAll(dir, "/", "-"), paths: slices.Concat(sets[i], common)})
+		}
+	}
+	return found
 }
 
 // wholeIfSelfBuilt names the folder itself where one of its own Kustomizations builds it.
@@ -162,10 +174,14 @@ func (f finder) uncovered(parts []string) []string {
 		cover(dir)
 	}
 	return slices.DeleteFunc(parts, func(part string) bool {
-		return covered[part] || slices.ContainsFunc(f.view.Kustomizations(part), func(name string) bool { return covered[name] }) ||
+		isBase := slices.ContainsFunc(f.view.Kustomizations(part), func(name string) bool { return covered[name] })
+		// Production may be an overlay on staging, which is deployed all the same.
+		return covered[part] || isBase && (len(f.links()) > 0 || !environment.MatchString(part) || sharedName.MatchString(path.Base(part))) ||
 			slices.ContainsFunc(built, func(dir string) bool { return files.Within(part, dir) })
 	})
 }
+
+var environment = regexp.MustCompile(`(^|/)((overlays|envs|environments|stages)/[^/]+|prod|production|staging|stage|dev|development|test|qa|uat)$`)
 
 // leadsBack reports whether a link points at the first folder of a cycle. That folder
 // stays a top, or the cycle would be passed over in silence.

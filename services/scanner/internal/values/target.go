@@ -13,7 +13,12 @@ import (
 	"github.com/pawl-dev/pawl/services/scanner/internal/files"
 )
 
-const maxTargetPath = 250
+const (
+	maxTargetPath = 250
+	maxListItems  = 10_000
+)
+
+var listIndex = regexp.MustCompile(`\[(\d+)\]`)
 
 // validTargetPath is the API server's check.
 var validTargetPath = regexp.MustCompile(`^([a-zA-Z0-9_\-.\\/]|\[[0-9]{1,5}\])+$`)
@@ -26,6 +31,14 @@ func checkTargetPath(path string) error {
 	}
 	if !validTargetPath.MatchString(path) {
 		return errors.New(`it may hold only letters, digits, "_-./\" and indexes such as [0]`)
+	}
+	items := 0
+	for _, found := range listIndex.FindAllStringSubmatch(path, -1) {
+		index, _ := strconv.Atoi(found[1])
+		items += index
+	}
+	if items > maxListItems {
+		return fmt.Errorf("its indexes add up to more than the limit of %d", maxListItems)
 	}
 	return strvals.ParseInto(path+"=x", tree{})
 }

@@ -97,7 +97,7 @@ func (r *reading) read(ref reference) {
 		r.readChartFile(ref)
 	case ref.id.Kind != flux.ConfigMap && ref.id.Kind != flux.Secret || ref.id.Name == "":
 		r.fail(ref.node, "an entry of valuesFrom must name a ConfigMap or a Secret")
-	case ref.id.Namespace != r.release.ID.Namespace && r.release.ID.Namespace != "" && !r.AllowCrossNamespace:
+	case cmp.Or(ref.id.Namespace, "default") != cmp.Or(r.release.ID.Namespace, "default") && !r.AllowCrossNamespace:
 		r.unknown(ref, "is in another namespace, so it is not read; the operator of Pawl can allow that with --allow-cross-namespace")
 	default:
 		r.readInput(ref)
