@@ -62,7 +62,7 @@ spec: {url: %[2]q}
 ---
 apiVersion: helm.toolkit.fluxcd.io/v2
 kind: HelmRelease
-metadata: {name: %[1]s, annotations: {pawl.dev/chart: minor}}
+metadata: {name: %[1]s, annotations: {pawl.dev/chart: minor, pawl.dev/preflight: "off"}}
 spec: {chart: {spec: {chart: %[1]s, version: 1.0.0, sourceRef: {kind: HelmRepository, name: %[1]s}}}}
 `
 

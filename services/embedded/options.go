@@ -38,6 +38,8 @@ type Options struct {
 	Push, NoCommit bool
 	// At is the time that judging assumes; zero means now.
 	At time.Time
+	// NoRounds decides nothing, for a caller that only asks questions.
+	NoRounds bool
 	// Adopt edits floating pins in a directory instead of making updates. It needs Once.
 	Adopt bool
 	// ShowSecrets has GetValues reveal what comes from Secrets. It needs Once, and no port.
@@ -66,6 +68,7 @@ func (o Options) config() (*config.Config, error) {
 		return nil, err
 	}
 	settings.Once, settings.At, settings.DryRun = o.Once, o.At, settings.DryRun || o.DryRun
+	settings.NoRounds = o.NoRounds
 	settings.AllowCrossNamespace = settings.AllowCrossNamespace || o.AllowCrossNamespace
 	if settings.Adopt, settings.ShowSecrets = o.Adopt, o.ShowSecrets; (o.Adopt || o.ShowSecrets) && (!o.Once || o.Listen != "") {
 		return nil, &OptionError{"Adopt and ShowSecrets are only for a single command that opens no port"}

@@ -95,7 +95,10 @@ type Update struct {
 	// The group that it moves with, if any.
 	Group string `protobuf:"bytes,13,opt,name=group,proto3" json:"group,omitempty"`
 	// Updates with the same batch go in one commit.
-	Batch         string `protobuf:"bytes,14,opt,name=batch,proto3" json:"batch,omitempty"`
+	Batch     string    `protobuf:"bytes,14,opt,name=batch,proto3" json:"batch,omitempty"`
+	Preflight Preflight `protobuf:"varint,15,opt,name=preflight,proto3,enum=pawl.v1.Preflight" json:"preflight,omitempty"`
+	// What qualifies that verdict: what was not checked, overridden or passed over.
+	Remarks       []string `protobuf:"bytes,16,rep,name=remarks,proto3" json:"remarks,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -228,6 +231,20 @@ func (x *Update) GetBatch() string {
 	return ""
 }
 
+func (x *Update) GetPreflight() Preflight {
+	if x != nil {
+		return x.Preflight
+	}
+	return Preflight_PREFLIGHT_UNSPECIFIED
+}
+
+func (x *Update) GetRemarks() []string {
+	if x != nil {
+		return x.Remarks
+	}
+	return nil
+}
+
 // Grounds is what must still be true of the branch's tip for a change to be pushed.
 type Grounds struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -310,8 +327,10 @@ type Commit struct {
 	// Left out of events, to keep them small.
 	Files []string `protobuf:"bytes,9,rep,name=files,proto3" json:"files,omitempty"`
 	// How many pins it moved.
-	Pins          int32    `protobuf:"varint,10,opt,name=pins,proto3" json:"pins,omitempty"`
-	Charts        []string `protobuf:"bytes,11,rep,name=charts,proto3" json:"charts,omitempty"`
+	Pins   int32    `protobuf:"varint,10,opt,name=pins,proto3" json:"pins,omitempty"`
+	Charts []string `protobuf:"bytes,11,rep,name=charts,proto3" json:"charts,omitempty"`
+	// The weakest of its pins' verdicts.
+	Preflight     Preflight `protobuf:"varint,12,opt,name=preflight,proto3,enum=pawl.v1.Preflight" json:"preflight,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -423,6 +442,13 @@ func (x *Commit) GetCharts() []string {
 	return nil
 }
 
+func (x *Commit) GetPreflight() Preflight {
+	if x != nil {
+		return x.Preflight
+	}
+	return Preflight_PREFLIGHT_UNSPECIFIED
+}
+
 // Commits is the commits of one round, oldest first.
 type Commits struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -472,10 +498,10 @@ var File_pawl_v1_change_proto protoreflect.FileDescriptor
 
 const file_pawl_v1_change_proto_rawDesc = "" +
 	"\n" +
-	"\x14pawl/v1/change.proto\x12\apawl.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17pawl/v1/inventory.proto\"_\n" +
+	"\x14pawl/v1/change.proto\x12\apawl.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x16pawl/v1/decision.proto\x1a\x17pawl/v1/inventory.proto\"_\n" +
 	"\x06Change\x12)\n" +
 	"\aupdates\x18\x01 \x03(\v2\x0f.pawl.v1.UpdateR\aupdates\x12*\n" +
-	"\agrounds\x18\x02 \x01(\v2\x10.pawl.v1.GroundsR\agrounds\"\xf9\x02\n" +
+	"\agrounds\x18\x02 \x01(\v2\x10.pawl.v1.GroundsR\agrounds\"\xc5\x03\n" +
 	"\x06Update\x12\x15\n" +
 	"\x06pin_id\x18\x01 \x01(\tR\x05pinId\x12$\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x10.pawl.v1.PinKindR\x04kind\x12\x12\n" +
@@ -491,11 +517,13 @@ const file_pawl_v1_change_proto_rawDesc = "" +
 	"\x05edits\x18\v \x03(\v2\r.pawl.v1.EditR\x05edits\x12\x16\n" +
 	"\x06charts\x18\f \x03(\tR\x06charts\x12\x14\n" +
 	"\x05group\x18\r \x01(\tR\x05group\x12\x14\n" +
-	"\x05batch\x18\x0e \x01(\tR\x05batch\"w\n" +
+	"\x05batch\x18\x0e \x01(\tR\x05batch\x120\n" +
+	"\tpreflight\x18\x0f \x01(\x0e2\x12.pawl.v1.PreflightR\tpreflight\x12\x18\n" +
+	"\aremarks\x18\x10 \x03(\tR\aremarks\"w\n" +
 	"\aGrounds\x12(\n" +
 	"\x05files\x18\x01 \x03(\v2\x12.pawl.v1.FileStateR\x05files\x12,\n" +
 	"\alisting\x18\x02 \x03(\v2\x12.pawl.v1.FileStateR\alisting\x12\x14\n" +
-	"\x05names\x18\x03 \x03(\tR\x05names\"\xa2\x02\n" +
+	"\x05names\x18\x03 \x03(\tR\x05names\"\xd4\x02\n" +
 	"\x06Commit\x12\x12\n" +
 	"\x04hash\x18\x01 \x01(\tR\x04hash\x12\x18\n" +
 	"\asubject\x18\x02 \x01(\tR\asubject\x12.\n" +
@@ -508,7 +536,8 @@ const file_pawl_v1_change_proto_rawDesc = "" +
 	"\x05files\x18\t \x03(\tR\x05files\x12\x12\n" +
 	"\x04pins\x18\n" +
 	" \x01(\x05R\x04pins\x12\x16\n" +
-	"\x06charts\x18\v \x03(\tR\x06charts\"4\n" +
+	"\x06charts\x18\v \x03(\tR\x06charts\x120\n" +
+	"\tpreflight\x18\f \x01(\x0e2\x12.pawl.v1.PreflightR\tpreflight\"4\n" +
 	"\aCommits\x12)\n" +
 	"\acommits\x18\x01 \x03(\v2\x0f.pawl.v1.CommitR\acommitsB/Z-github.com/pawl-dev/pawl/proto/pawl/v1;pawlv1b\x06proto3"
 
@@ -534,8 +563,9 @@ var file_pawl_v1_change_proto_goTypes = []any{
 	(PinKind)(0),                  // 5: pawl.v1.PinKind
 	(*Location)(nil),              // 6: pawl.v1.Location
 	(*Edit)(nil),                  // 7: pawl.v1.Edit
-	(*FileState)(nil),             // 8: pawl.v1.FileState
-	(*timestamppb.Timestamp)(nil), // 9: google.protobuf.Timestamp
+	(Preflight)(0),                // 8: pawl.v1.Preflight
+	(*FileState)(nil),             // 9: pawl.v1.FileState
+	(*timestamppb.Timestamp)(nil), // 10: google.protobuf.Timestamp
 }
 var file_pawl_v1_change_proto_depIdxs = []int32{
 	1,  // 0: pawl.v1.Change.updates:type_name -> pawl.v1.Update
@@ -543,16 +573,18 @@ var file_pawl_v1_change_proto_depIdxs = []int32{
 	5,  // 2: pawl.v1.Update.kind:type_name -> pawl.v1.PinKind
 	6,  // 3: pawl.v1.Update.location:type_name -> pawl.v1.Location
 	7,  // 4: pawl.v1.Update.edits:type_name -> pawl.v1.Edit
-	8,  // 5: pawl.v1.Grounds.files:type_name -> pawl.v1.FileState
-	8,  // 6: pawl.v1.Grounds.listing:type_name -> pawl.v1.FileState
-	9,  // 7: pawl.v1.Commit.time:type_name -> google.protobuf.Timestamp
-	5,  // 8: pawl.v1.Commit.kind:type_name -> pawl.v1.PinKind
-	3,  // 9: pawl.v1.Commits.commits:type_name -> pawl.v1.Commit
-	10, // [10:10] is the sub-list for method output_type
-	10, // [10:10] is the sub-list for method input_type
-	10, // [10:10] is the sub-list for extension type_name
-	10, // [10:10] is the sub-list for extension extendee
-	0,  // [0:10] is the sub-list for field type_name
+	8,  // 5: pawl.v1.Update.preflight:type_name -> pawl.v1.Preflight
+	9,  // 6: pawl.v1.Grounds.files:type_name -> pawl.v1.FileState
+	9,  // 7: pawl.v1.Grounds.listing:type_name -> pawl.v1.FileState
+	10, // 8: pawl.v1.Commit.time:type_name -> google.protobuf.Timestamp
+	5,  // 9: pawl.v1.Commit.kind:type_name -> pawl.v1.PinKind
+	8,  // 10: pawl.v1.Commit.preflight:type_name -> pawl.v1.Preflight
+	3,  // 11: pawl.v1.Commits.commits:type_name -> pawl.v1.Commit
+	12, // [12:12] is the sub-list for method output_type
+	12, // [12:12] is the sub-list for method input_type
+	12, // [12:12] is the sub-list for extension type_name
+	12, // [12:12] is the sub-list for extension extendee
+	0,  // [0:12] is the sub-list for field type_name
 }
 
 func init() { file_pawl_v1_change_proto_init() }
@@ -560,6 +592,7 @@ func file_pawl_v1_change_proto_init() {
 	if File_pawl_v1_change_proto != nil {
 		return
 	}
+	file_pawl_v1_decision_proto_init()
 	file_pawl_v1_inventory_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{

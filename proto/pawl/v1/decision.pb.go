@@ -184,7 +184,11 @@ type Decision struct {
 	// The policy as the user wrote it; several are joined with " and ".
 	Policy string `protobuf:"bytes,15,opt,name=policy,proto3" json:"policy,omitempty"`
 	// A pin is judged again only when something that it rests on has changed.
-	JudgedAt      *timestamppb.Timestamp `protobuf:"bytes,16,opt,name=judged_at,json=judgedAt,proto3" json:"judged_at,omitempty"`
+	JudgedAt *timestamppb.Timestamp `protobuf:"bytes,16,opt,name=judged_at,json=judgedAt,proto3" json:"judged_at,omitempty"`
+	// What preflight could not check of the target, and why.
+	Unverified []string `protobuf:"bytes,17,rep,name=unverified,proto3" json:"unverified,omitempty"`
+	// For a blocked pin, the newest version that its policy allows.
+	Withheld      string `protobuf:"bytes,18,opt,name=withheld,proto3" json:"withheld,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -331,6 +335,20 @@ func (x *Decision) GetJudgedAt() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *Decision) GetUnverified() []string {
+	if x != nil {
+		return x.Unverified
+	}
+	return nil
+}
+
+func (x *Decision) GetWithheld() string {
+	if x != nil {
+		return x.Withheld
+	}
+	return ""
+}
+
 // ReleaseRef names a release.
 type ReleaseRef struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -416,8 +434,14 @@ type Finding struct {
 	Blocking bool                   `protobuf:"varint,3,opt,name=blocking,proto3" json:"blocking,omitempty"`
 	Cluster  string                 `protobuf:"bytes,4,opt,name=cluster,proto3" json:"cluster,omitempty"`
 	// A values path.
-	Path          string `protobuf:"bytes,5,opt,name=path,proto3" json:"path,omitempty"`
-	Message       string `protobuf:"bytes,6,opt,name=message,proto3" json:"message,omitempty"`
+	Path    string `protobuf:"bytes,5,opt,name=path,proto3" json:"path,omitempty"`
+	Message string `protobuf:"bytes,6,opt,name=message,proto3" json:"message,omitempty"`
+	// Where that value is set, or else the release or its pin.
+	Location *Location `protobuf:"bytes,7,opt,name=location,proto3" json:"location,omitempty"`
+	// NAMESPACE/NAME.
+	Release string `protobuf:"bytes,8,opt,name=release,proto3" json:"release,omitempty"`
+	// The path, step by step.
+	Keys          []string `protobuf:"bytes,9,rep,name=keys,proto3" json:"keys,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -494,6 +518,27 @@ func (x *Finding) GetMessage() string {
 	return ""
 }
 
+func (x *Finding) GetLocation() *Location {
+	if x != nil {
+		return x.Location
+	}
+	return nil
+}
+
+func (x *Finding) GetRelease() string {
+	if x != nil {
+		return x.Release
+	}
+	return ""
+}
+
+func (x *Finding) GetKeys() []string {
+	if x != nil {
+		return x.Keys
+	}
+	return nil
+}
+
 // Judgement is the result of a round.
 type Judgement struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
@@ -561,7 +606,7 @@ var File_pawl_v1_decision_proto protoreflect.FileDescriptor
 
 const file_pawl_v1_decision_proto_rawDesc = "" +
 	"\n" +
-	"\x16pawl/v1/decision.proto\x12\apawl.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17pawl/v1/inventory.proto\"\xc0\x04\n" +
+	"\x16pawl/v1/decision.proto\x12\apawl.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17pawl/v1/inventory.proto\"\xfc\x04\n" +
 	"\bDecision\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12$\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x10.pawl.v1.PinKindR\x04kind\x12\x12\n" +
@@ -580,21 +625,28 @@ const file_pawl_v1_decision_proto_rawDesc = "" +
 	"\breleases\x18\r \x03(\v2\x13.pawl.v1.ReleaseRefR\breleases\x12,\n" +
 	"\bfindings\x18\x0e \x03(\v2\x10.pawl.v1.FindingR\bfindings\x12\x16\n" +
 	"\x06policy\x18\x0f \x01(\tR\x06policy\x127\n" +
-	"\tjudged_at\x18\x10 \x01(\v2\x1a.google.protobuf.TimestampR\bjudgedAt\"\x86\x01\n" +
+	"\tjudged_at\x18\x10 \x01(\v2\x1a.google.protobuf.TimestampR\bjudgedAt\x12\x1e\n" +
+	"\n" +
+	"unverified\x18\x11 \x03(\tR\n" +
+	"unverified\x12\x1a\n" +
+	"\bwithheld\x18\x12 \x01(\tR\bwithheld\"\x86\x01\n" +
 	"\n" +
 	"ReleaseRef\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12\x1c\n" +
 	"\tnamespace\x18\x02 \x01(\tR\tnamespace\x12\x12\n" +
 	"\x04name\x18\x03 \x01(\tR\x04name\x12\x14\n" +
 	"\x05chart\x18\x04 \x01(\tR\x05chart\x12\x16\n" +
-	"\x06source\x18\x05 \x01(\tR\x06source\"\x9d\x01\n" +
+	"\x06source\x18\x05 \x01(\tR\x06source\"\xfa\x01\n" +
 	"\aFinding\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\tR\aversion\x12\x14\n" +
 	"\x05check\x18\x02 \x01(\tR\x05check\x12\x1a\n" +
 	"\bblocking\x18\x03 \x01(\bR\bblocking\x12\x18\n" +
 	"\acluster\x18\x04 \x01(\tR\acluster\x12\x12\n" +
 	"\x04path\x18\x05 \x01(\tR\x04path\x12\x18\n" +
-	"\amessage\x18\x06 \x01(\tR\amessage\"\xd9\x01\n" +
+	"\amessage\x18\x06 \x01(\tR\amessage\x12-\n" +
+	"\blocation\x18\a \x01(\v2\x11.pawl.v1.LocationR\blocation\x12\x18\n" +
+	"\arelease\x18\b \x01(\tR\arelease\x12\x12\n" +
+	"\x04keys\x18\t \x03(\tR\x04keys\"\xd9\x01\n" +
 	"\tJudgement\x12/\n" +
 	"\tdecisions\x18\x01 \x03(\v2\x11.pawl.v1.DecisionR\tdecisions\x12,\n" +
 	"\bproblems\x18\x02 \x03(\v2\x10.pawl.v1.ProblemR\bproblems\x123\n" +
@@ -658,14 +710,15 @@ var file_pawl_v1_decision_proto_depIdxs = []int32{
 	3,  // 5: pawl.v1.Decision.releases:type_name -> pawl.v1.ReleaseRef
 	4,  // 6: pawl.v1.Decision.findings:type_name -> pawl.v1.Finding
 	9,  // 7: pawl.v1.Decision.judged_at:type_name -> google.protobuf.Timestamp
-	2,  // 8: pawl.v1.Judgement.decisions:type_name -> pawl.v1.Decision
-	10, // 9: pawl.v1.Judgement.problems:type_name -> pawl.v1.Problem
-	6,  // 10: pawl.v1.Judgement.scans:type_name -> pawl.v1.Judgement.ScansEntry
-	11, // [11:11] is the sub-list for method output_type
-	11, // [11:11] is the sub-list for method input_type
-	11, // [11:11] is the sub-list for extension type_name
-	11, // [11:11] is the sub-list for extension extendee
-	0,  // [0:11] is the sub-list for field type_name
+	8,  // 8: pawl.v1.Finding.location:type_name -> pawl.v1.Location
+	2,  // 9: pawl.v1.Judgement.decisions:type_name -> pawl.v1.Decision
+	10, // 10: pawl.v1.Judgement.problems:type_name -> pawl.v1.Problem
+	6,  // 11: pawl.v1.Judgement.scans:type_name -> pawl.v1.Judgement.ScansEntry
+	12, // [12:12] is the sub-list for method output_type
+	12, // [12:12] is the sub-list for method input_type
+	12, // [12:12] is the sub-list for extension type_name
+	12, // [12:12] is the sub-list for extension extendee
+	0,  // [0:12] is the sub-list for field type_name
 }
 
 func init() { file_pawl_v1_decision_proto_init() }

@@ -31,6 +31,8 @@ const (
 	EventKind_EVENT_KIND_COMMITTED EventKind = 1
 	// A round's commits were refused, or could not be made.
 	EventKind_EVENT_KIND_WRITE_FAILED EventKind = 2
+	// Updates are blocked that were not before.
+	EventKind_EVENT_KIND_BLOCKED EventKind = 3
 )
 
 // Enum value maps for EventKind.
@@ -39,11 +41,13 @@ var (
 		0: "EVENT_KIND_UNSPECIFIED",
 		1: "EVENT_KIND_COMMITTED",
 		2: "EVENT_KIND_WRITE_FAILED",
+		3: "EVENT_KIND_BLOCKED",
 	}
 	EventKind_value = map[string]int32{
 		"EVENT_KIND_UNSPECIFIED":  0,
 		"EVENT_KIND_COMMITTED":    1,
 		"EVENT_KIND_WRITE_FAILED": 2,
+		"EVENT_KIND_BLOCKED":      3,
 	}
 )
 
@@ -89,7 +93,8 @@ type Event struct {
 	// For a failure, its cause, with the server's own words.
 	Reason string `protobuf:"bytes,7,opt,name=reason,proto3" json:"reason,omitempty"`
 	// The commits are in a checkout only.
-	Unpushed      bool `protobuf:"varint,8,opt,name=unpushed,proto3" json:"unpushed,omitempty"`
+	Unpushed      bool             `protobuf:"varint,8,opt,name=unpushed,proto3" json:"unpushed,omitempty"`
+	Blocked       []*BlockedUpdate `protobuf:"bytes,9,rep,name=blocked,proto3" json:"blocked,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -180,11 +185,96 @@ func (x *Event) GetUnpushed() bool {
 	return false
 }
 
+func (x *Event) GetBlocked() []*BlockedUpdate {
+	if x != nil {
+		return x.Blocked
+	}
+	return nil
+}
+
+// BlockedUpdate is one chart's version that pins cannot take.
+type BlockedUpdate struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Name     string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	From     []string               `protobuf:"bytes,2,rep,name=from,proto3" json:"from,omitempty"`
+	To       string                 `protobuf:"bytes,3,opt,name=to,proto3" json:"to,omitempty"`
+	Clusters []string               `protobuf:"bytes,4,rep,name=clusters,proto3" json:"clusters,omitempty"`
+	// The first pin's.
+	Reason        string `protobuf:"bytes,5,opt,name=reason,proto3" json:"reason,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BlockedUpdate) Reset() {
+	*x = BlockedUpdate{}
+	mi := &file_pawl_v1_event_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BlockedUpdate) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BlockedUpdate) ProtoMessage() {}
+
+func (x *BlockedUpdate) ProtoReflect() protoreflect.Message {
+	mi := &file_pawl_v1_event_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BlockedUpdate.ProtoReflect.Descriptor instead.
+func (*BlockedUpdate) Descriptor() ([]byte, []int) {
+	return file_pawl_v1_event_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *BlockedUpdate) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *BlockedUpdate) GetFrom() []string {
+	if x != nil {
+		return x.From
+	}
+	return nil
+}
+
+func (x *BlockedUpdate) GetTo() string {
+	if x != nil {
+		return x.To
+	}
+	return ""
+}
+
+func (x *BlockedUpdate) GetClusters() []string {
+	if x != nil {
+		return x.Clusters
+	}
+	return nil
+}
+
+func (x *BlockedUpdate) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
 var File_pawl_v1_event_proto protoreflect.FileDescriptor
 
 const file_pawl_v1_event_proto_rawDesc = "" +
 	"\n" +
-	"\x13pawl/v1/event.proto\x12\apawl.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x14pawl/v1/change.proto\x1a\x17pawl/v1/inventory.proto\"\x9e\x02\n" +
+	"\x13pawl/v1/event.proto\x12\apawl.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x14pawl/v1/change.proto\x1a\x17pawl/v1/inventory.proto\"\xd0\x02\n" +
 	"\x05Event\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12&\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x12.pawl.v1.EventKindR\x04kind\x12.\n" +
@@ -195,11 +285,19 @@ const file_pawl_v1_event_proto_rawDesc = "" +
 	"\bround_id\x18\x05 \x01(\tR\aroundId\x12)\n" +
 	"\acommits\x18\x06 \x03(\v2\x0f.pawl.v1.CommitR\acommits\x12\x16\n" +
 	"\x06reason\x18\a \x01(\tR\x06reason\x12\x1a\n" +
-	"\bunpushed\x18\b \x01(\bR\bunpushed*^\n" +
+	"\bunpushed\x18\b \x01(\bR\bunpushed\x120\n" +
+	"\ablocked\x18\t \x03(\v2\x16.pawl.v1.BlockedUpdateR\ablocked\"{\n" +
+	"\rBlockedUpdate\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
+	"\x04from\x18\x02 \x03(\tR\x04from\x12\x0e\n" +
+	"\x02to\x18\x03 \x01(\tR\x02to\x12\x1a\n" +
+	"\bclusters\x18\x04 \x03(\tR\bclusters\x12\x16\n" +
+	"\x06reason\x18\x05 \x01(\tR\x06reason*v\n" +
 	"\tEventKind\x12\x1a\n" +
 	"\x16EVENT_KIND_UNSPECIFIED\x10\x00\x12\x18\n" +
 	"\x14EVENT_KIND_COMMITTED\x10\x01\x12\x1b\n" +
-	"\x17EVENT_KIND_WRITE_FAILED\x10\x02B/Z-github.com/pawl-dev/pawl/proto/pawl/v1;pawlv1b\x06proto3"
+	"\x17EVENT_KIND_WRITE_FAILED\x10\x02\x12\x16\n" +
+	"\x12EVENT_KIND_BLOCKED\x10\x03B/Z-github.com/pawl-dev/pawl/proto/pawl/v1;pawlv1b\x06proto3"
 
 var (
 	file_pawl_v1_event_proto_rawDescOnce sync.Once
@@ -214,24 +312,26 @@ func file_pawl_v1_event_proto_rawDescGZIP() []byte {
 }
 
 var file_pawl_v1_event_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_pawl_v1_event_proto_msgTypes = make([]protoimpl.MessageInfo, 1)
+var file_pawl_v1_event_proto_msgTypes = make([]protoimpl.MessageInfo, 2)
 var file_pawl_v1_event_proto_goTypes = []any{
 	(EventKind)(0),                // 0: pawl.v1.EventKind
 	(*Event)(nil),                 // 1: pawl.v1.Event
-	(*timestamppb.Timestamp)(nil), // 2: google.protobuf.Timestamp
-	(*Repository)(nil),            // 3: pawl.v1.Repository
-	(*Commit)(nil),                // 4: pawl.v1.Commit
+	(*BlockedUpdate)(nil),         // 2: pawl.v1.BlockedUpdate
+	(*timestamppb.Timestamp)(nil), // 3: google.protobuf.Timestamp
+	(*Repository)(nil),            // 4: pawl.v1.Repository
+	(*Commit)(nil),                // 5: pawl.v1.Commit
 }
 var file_pawl_v1_event_proto_depIdxs = []int32{
 	0, // 0: pawl.v1.Event.kind:type_name -> pawl.v1.EventKind
-	2, // 1: pawl.v1.Event.time:type_name -> google.protobuf.Timestamp
-	3, // 2: pawl.v1.Event.repository:type_name -> pawl.v1.Repository
-	4, // 3: pawl.v1.Event.commits:type_name -> pawl.v1.Commit
-	4, // [4:4] is the sub-list for method output_type
-	4, // [4:4] is the sub-list for method input_type
-	4, // [4:4] is the sub-list for extension type_name
-	4, // [4:4] is the sub-list for extension extendee
-	0, // [0:4] is the sub-list for field type_name
+	3, // 1: pawl.v1.Event.time:type_name -> google.protobuf.Timestamp
+	4, // 2: pawl.v1.Event.repository:type_name -> pawl.v1.Repository
+	5, // 3: pawl.v1.Event.commits:type_name -> pawl.v1.Commit
+	2, // 4: pawl.v1.Event.blocked:type_name -> pawl.v1.BlockedUpdate
+	5, // [5:5] is the sub-list for method output_type
+	5, // [5:5] is the sub-list for method input_type
+	5, // [5:5] is the sub-list for extension type_name
+	5, // [5:5] is the sub-list for extension extendee
+	0, // [0:5] is the sub-list for field type_name
 }
 
 func init() { file_pawl_v1_event_proto_init() }
@@ -247,7 +347,7 @@ func file_pawl_v1_event_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_pawl_v1_event_proto_rawDesc), len(file_pawl_v1_event_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   1,
+			NumMessages:   2,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -401,9 +401,13 @@ func (x *Inventory) GetStructure() []string {
 
 // Cluster is a place that releases deploy to.
 type Cluster struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	Labels        map[string]string      `protobuf:"bytes,2,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Name   string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Labels map[string]string      `protobuf:"bytes,2,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Empty if it is not known.
+	KubeVersion string `protobuf:"bytes,3,opt,name=kube_version,json=kubeVersion,proto3" json:"kube_version,omitempty"`
+	// Those that Kubernetes itself does not have, as GROUP/VERSION and GROUP/VERSION/KIND, sorted.
+	ApiVersions   []string `protobuf:"bytes,4,rep,name=api_versions,json=apiVersions,proto3" json:"api_versions,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -452,6 +456,20 @@ func (x *Cluster) GetLabels() map[string]string {
 	return nil
 }
 
+func (x *Cluster) GetKubeVersion() string {
+	if x != nil {
+		return x.KubeVersion
+	}
+	return ""
+}
+
+func (x *Cluster) GetApiVersions() []string {
+	if x != nil {
+		return x.ApiVersions
+	}
+	return nil
+}
+
 // Release is one HelmRelease as one cluster gets it.
 type Release struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
@@ -476,10 +494,17 @@ type Release struct {
 	Suspended *Location `protobuf:"bytes,11,opt,name=suspended,proto3" json:"suspended,omitempty"`
 	// Why the release cannot be followed to a source.
 	Unresolved *Problem `protobuf:"bytes,12,opt,name=unresolved,proto3" json:"unresolved,omitempty"`
-	// Changes when, and only when, the values that it is given do.
+	// Changes when, and only when, what it brings to a render does: its values, above all.
 	ValuesDigest string `protobuf:"bytes,13,opt,name=values_digest,json=valuesDigest,proto3" json:"values_digest,omitempty"`
 	// Its version is on a line that follows the pin, so it needs no policy of its own.
-	Follows       bool `protobuf:"varint,14,opt,name=follows,proto3" json:"follows,omitempty"`
+	Follows bool `protobuf:"varint,14,opt,name=follows,proto3" json:"follows,omitempty"`
+	// A ReleaseDetail. It stays encoded because few are ever read, and the APIs leave it out.
+	Detail []byte `protobuf:"bytes,15,opt,name=detail,proto3" json:"detail,omitempty"`
+	// The field that holds its version, and any digest beside that.
+	Field  PinField `protobuf:"varint,16,opt,name=field,proto3,enum=pawl.v1.PinField" json:"field,omitempty"`
+	Digest string   `protobuf:"bytes,17,opt,name=digest,proto3" json:"digest,omitempty"`
+	// The inputs to its values that git does not hold in the clear.
+	Unknown       []*Problem `protobuf:"bytes,18,rep,name=unknown,proto3" json:"unknown,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -610,6 +635,34 @@ func (x *Release) GetFollows() bool {
 		return x.Follows
 	}
 	return false
+}
+
+func (x *Release) GetDetail() []byte {
+	if x != nil {
+		return x.Detail
+	}
+	return nil
+}
+
+func (x *Release) GetField() PinField {
+	if x != nil {
+		return x.Field
+	}
+	return PinField_PIN_FIELD_UNSPECIFIED
+}
+
+func (x *Release) GetDigest() string {
+	if x != nil {
+		return x.Digest
+	}
+	return ""
+}
+
+func (x *Release) GetUnknown() []*Problem {
+	if x != nil {
+		return x.Unknown
+	}
+	return nil
 }
 
 // Annotation is a policy annotation and where it was written.
@@ -1338,13 +1391,15 @@ const file_pawl_v1_inventory_proto_rawDesc = "" +
 	"policyFile\x88\x01\x01\x12(\n" +
 	"\x05files\x18\x06 \x03(\v2\x12.pawl.v1.FileStateR\x05files\x12\x1c\n" +
 	"\tstructure\x18\a \x03(\tR\tstructureB\x0e\n" +
-	"\f_policy_file\"\x8e\x01\n" +
+	"\f_policy_file\"\xd4\x01\n" +
 	"\aCluster\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x124\n" +
-	"\x06labels\x18\x02 \x03(\v2\x1c.pawl.v1.Cluster.LabelsEntryR\x06labels\x1a9\n" +
+	"\x06labels\x18\x02 \x03(\v2\x1c.pawl.v1.Cluster.LabelsEntryR\x06labels\x12!\n" +
+	"\fkube_version\x18\x03 \x01(\tR\vkubeVersion\x12!\n" +
+	"\fapi_versions\x18\x04 \x03(\tR\vapiVersions\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xf2\x03\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xf7\x04\n" +
 	"\aRelease\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12\x1c\n" +
 	"\tnamespace\x18\x02 \x01(\tR\tnamespace\x12\x12\n" +
@@ -1362,7 +1417,11 @@ const file_pawl_v1_inventory_proto_rawDesc = "" +
 	"unresolved\x18\f \x01(\v2\x10.pawl.v1.ProblemR\n" +
 	"unresolved\x12#\n" +
 	"\rvalues_digest\x18\r \x01(\tR\fvaluesDigest\x12\x18\n" +
-	"\afollows\x18\x0e \x01(\bR\afollows\"c\n" +
+	"\afollows\x18\x0e \x01(\bR\afollows\x12\x16\n" +
+	"\x06detail\x18\x0f \x01(\fR\x06detail\x12'\n" +
+	"\x05field\x18\x10 \x01(\x0e2\x11.pawl.v1.PinFieldR\x05field\x12\x16\n" +
+	"\x06digest\x18\x11 \x01(\tR\x06digest\x12*\n" +
+	"\aunknown\x18\x12 \x03(\v2\x10.pawl.v1.ProblemR\aunknown\"c\n" +
 	"\n" +
 	"Annotation\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
@@ -1489,26 +1548,28 @@ var file_pawl_v1_inventory_proto_depIdxs = []int32{
 	8,  // 9: pawl.v1.Release.annotations:type_name -> pawl.v1.Annotation
 	14, // 10: pawl.v1.Release.suspended:type_name -> pawl.v1.Location
 	16, // 11: pawl.v1.Release.unresolved:type_name -> pawl.v1.Problem
-	14, // 12: pawl.v1.Annotation.location:type_name -> pawl.v1.Location
-	0,  // 13: pawl.v1.Source.kind:type_name -> pawl.v1.SourceKind
-	1,  // 14: pawl.v1.Pin.kind:type_name -> pawl.v1.PinKind
-	2,  // 15: pawl.v1.Pin.field:type_name -> pawl.v1.PinField
-	14, // 16: pawl.v1.Pin.location:type_name -> pawl.v1.Location
-	13, // 17: pawl.v1.Pin.version:type_name -> pawl.v1.Span
-	13, // 18: pawl.v1.Pin.digest:type_name -> pawl.v1.Span
-	13, // 19: pawl.v1.Pin.followers:type_name -> pawl.v1.Span
-	11, // 20: pawl.v1.Pin.adoption:type_name -> pawl.v1.Adoption
-	12, // 21: pawl.v1.Adoption.edits:type_name -> pawl.v1.Edit
-	12, // 22: pawl.v1.Adoption.version:type_name -> pawl.v1.Edit
-	13, // 23: pawl.v1.Edit.span:type_name -> pawl.v1.Span
-	14, // 24: pawl.v1.Span.location:type_name -> pawl.v1.Location
-	14, // 25: pawl.v1.Problem.location:type_name -> pawl.v1.Location
-	3,  // 26: pawl.v1.Problem.severity:type_name -> pawl.v1.Severity
-	27, // [27:27] is the sub-list for method output_type
-	27, // [27:27] is the sub-list for method input_type
-	27, // [27:27] is the sub-list for extension type_name
-	27, // [27:27] is the sub-list for extension extendee
-	0,  // [0:27] is the sub-list for field type_name
+	2,  // 12: pawl.v1.Release.field:type_name -> pawl.v1.PinField
+	16, // 13: pawl.v1.Release.unknown:type_name -> pawl.v1.Problem
+	14, // 14: pawl.v1.Annotation.location:type_name -> pawl.v1.Location
+	0,  // 15: pawl.v1.Source.kind:type_name -> pawl.v1.SourceKind
+	1,  // 16: pawl.v1.Pin.kind:type_name -> pawl.v1.PinKind
+	2,  // 17: pawl.v1.Pin.field:type_name -> pawl.v1.PinField
+	14, // 18: pawl.v1.Pin.location:type_name -> pawl.v1.Location
+	13, // 19: pawl.v1.Pin.version:type_name -> pawl.v1.Span
+	13, // 20: pawl.v1.Pin.digest:type_name -> pawl.v1.Span
+	13, // 21: pawl.v1.Pin.followers:type_name -> pawl.v1.Span
+	11, // 22: pawl.v1.Pin.adoption:type_name -> pawl.v1.Adoption
+	12, // 23: pawl.v1.Adoption.edits:type_name -> pawl.v1.Edit
+	12, // 24: pawl.v1.Adoption.version:type_name -> pawl.v1.Edit
+	13, // 25: pawl.v1.Edit.span:type_name -> pawl.v1.Span
+	14, // 26: pawl.v1.Span.location:type_name -> pawl.v1.Location
+	14, // 27: pawl.v1.Problem.location:type_name -> pawl.v1.Location
+	3,  // 28: pawl.v1.Problem.severity:type_name -> pawl.v1.Severity
+	29, // [29:29] is the sub-list for method output_type
+	29, // [29:29] is the sub-list for method input_type
+	29, // [29:29] is the sub-list for extension type_name
+	29, // [29:29] is the sub-list for extension extendee
+	0,  // [0:29] is the sub-list for field type_name
 }
 
 func init() { file_pawl_v1_inventory_proto_init() }

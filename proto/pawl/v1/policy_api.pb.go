@@ -358,11 +358,251 @@ func (x *ListDecisionsResponse) GetRound() *Round {
 	return nil
 }
 
+type DiffRequest struct {
+	state        protoimpl.MessageState `protogen:"open.v1"`
+	RepositoryId string                 `protobuf:"bytes,1,opt,name=repository_id,json=repositoryId,proto3" json:"repository_id,omitempty"`
+	// Wait for an inventory and scans at least this fresh.
+	Sweep uint64 `protobuf:"varint,2,opt,name=sweep,proto3" json:"sweep,omitempty"`
+	// NAME or NAMESPACE/NAME.
+	Release string `protobuf:"bytes,3,opt,name=release,proto3" json:"release,omitempty"`
+	// Empty means all.
+	Cluster string `protobuf:"bytes,4,opt,name=cluster,proto3" json:"cluster,omitempty"`
+	// Empty means the newest version that policy allows, or failing that the latest.
+	To            string `protobuf:"bytes,5,opt,name=to,proto3" json:"to,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DiffRequest) Reset() {
+	*x = DiffRequest{}
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DiffRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DiffRequest) ProtoMessage() {}
+
+func (x *DiffRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DiffRequest.ProtoReflect.Descriptor instead.
+func (*DiffRequest) Descriptor() ([]byte, []int) {
+	return file_pawl_v1_policy_api_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *DiffRequest) GetRepositoryId() string {
+	if x != nil {
+		return x.RepositoryId
+	}
+	return ""
+}
+
+func (x *DiffRequest) GetSweep() uint64 {
+	if x != nil {
+		return x.Sweep
+	}
+	return 0
+}
+
+func (x *DiffRequest) GetRelease() string {
+	if x != nil {
+		return x.Release
+	}
+	return ""
+}
+
+func (x *DiffRequest) GetCluster() string {
+	if x != nil {
+		return x.Cluster
+	}
+	return ""
+}
+
+func (x *DiffRequest) GetTo() string {
+	if x != nil {
+		return x.To
+	}
+	return ""
+}
+
+type DiffResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Comparison    *Comparison            `protobuf:"bytes,1,opt,name=comparison,proto3" json:"comparison,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DiffResponse) Reset() {
+	*x = DiffResponse{}
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DiffResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DiffResponse) ProtoMessage() {}
+
+func (x *DiffResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DiffResponse.ProtoReflect.Descriptor instead.
+func (*DiffResponse) Descriptor() ([]byte, []int) {
+	return file_pawl_v1_policy_api_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *DiffResponse) GetComparison() *Comparison {
+	if x != nil {
+		return x.Comparison
+	}
+	return nil
+}
+
+type CheckRequest struct {
+	state        protoimpl.MessageState `protogen:"open.v1"`
+	RepositoryId string                 `protobuf:"bytes,1,opt,name=repository_id,json=repositoryId,proto3" json:"repository_id,omitempty"`
+	// Wait for an inventory at least this fresh.
+	Sweep uint64 `protobuf:"varint,2,opt,name=sweep,proto3" json:"sweep,omitempty"`
+	// From ScannerService.ReadRevision.
+	BaseBlob      string `protobuf:"bytes,3,opt,name=base_blob,json=baseBlob,proto3" json:"base_blob,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CheckRequest) Reset() {
+	*x = CheckRequest{}
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CheckRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CheckRequest) ProtoMessage() {}
+
+func (x *CheckRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CheckRequest.ProtoReflect.Descriptor instead.
+func (*CheckRequest) Descriptor() ([]byte, []int) {
+	return file_pawl_v1_policy_api_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *CheckRequest) GetRepositoryId() string {
+	if x != nil {
+		return x.RepositoryId
+	}
+	return ""
+}
+
+func (x *CheckRequest) GetSweep() uint64 {
+	if x != nil {
+		return x.Sweep
+	}
+	return 0
+}
+
+func (x *CheckRequest) GetBaseBlob() string {
+	if x != nil {
+		return x.BaseBlob
+	}
+	return ""
+}
+
+// CheckResponse has one of its fields.
+type CheckResponse struct {
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	Comparison *Comparison            `protobuf:"bytes,1,opt,name=comparison,proto3" json:"comparison,omitempty"`
+	// One that the base did not have.
+	Problem       *Problem `protobuf:"bytes,2,opt,name=problem,proto3" json:"problem,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CheckResponse) Reset() {
+	*x = CheckResponse{}
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CheckResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CheckResponse) ProtoMessage() {}
+
+func (x *CheckResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CheckResponse.ProtoReflect.Descriptor instead.
+func (*CheckResponse) Descriptor() ([]byte, []int) {
+	return file_pawl_v1_policy_api_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *CheckResponse) GetComparison() *Comparison {
+	if x != nil {
+		return x.Comparison
+	}
+	return nil
+}
+
+func (x *CheckResponse) GetProblem() *Problem {
+	if x != nil {
+		return x.Problem
+	}
+	return nil
+}
+
 var File_pawl_v1_policy_api_proto protoreflect.FileDescriptor
 
 const file_pawl_v1_policy_api_proto_rawDesc = "" +
 	"\n" +
-	"\x18pawl/v1/policy_api.proto\x12\apawl.v1\x1a\x14pawl/v1/change.proto\x1a\x16pawl/v1/decision.proto\x1a\x17pawl/v1/inventory.proto\x1a\x13pawl/v1/state.proto\"N\n" +
+	"\x18pawl/v1/policy_api.proto\x12\apawl.v1\x1a\x14pawl/v1/change.proto\x1a\x16pawl/v1/decision.proto\x1a\x17pawl/v1/inventory.proto\x1a\x17pawl/v1/preflight.proto\x1a\x13pawl/v1/state.proto\"N\n" +
 	"\x11WatchRoundRequest\x12#\n" +
 	"\rrepository_id\x18\x01 \x01(\tR\frepositoryId\x12\x14\n" +
 	"\x05sweep\x18\x02 \x01(\x04R\x05sweep\"\xff\x01\n" +
@@ -383,18 +623,39 @@ const file_pawl_v1_policy_api_proto_rawDesc = "" +
 	"\tdecisions\x18\x01 \x03(\v2\x11.pawl.v1.DecisionR\tdecisions\x12,\n" +
 	"\bproblems\x18\x02 \x03(\v2\x10.pawl.v1.ProblemR\bproblems\x12&\n" +
 	"\x0fnext_page_token\x18\x03 \x01(\tR\rnextPageToken\x12$\n" +
-	"\x05round\x18\x04 \x01(\v2\x0e.pawl.v1.RoundR\x05round*~\n" +
+	"\x05round\x18\x04 \x01(\v2\x0e.pawl.v1.RoundR\x05round\"\x8c\x01\n" +
+	"\vDiffRequest\x12#\n" +
+	"\rrepository_id\x18\x01 \x01(\tR\frepositoryId\x12\x14\n" +
+	"\x05sweep\x18\x02 \x01(\x04R\x05sweep\x12\x18\n" +
+	"\arelease\x18\x03 \x01(\tR\arelease\x12\x18\n" +
+	"\acluster\x18\x04 \x01(\tR\acluster\x12\x0e\n" +
+	"\x02to\x18\x05 \x01(\tR\x02to\"C\n" +
+	"\fDiffResponse\x123\n" +
+	"\n" +
+	"comparison\x18\x01 \x01(\v2\x13.pawl.v1.ComparisonR\n" +
+	"comparison\"f\n" +
+	"\fCheckRequest\x12#\n" +
+	"\rrepository_id\x18\x01 \x01(\tR\frepositoryId\x12\x14\n" +
+	"\x05sweep\x18\x02 \x01(\x04R\x05sweep\x12\x1b\n" +
+	"\tbase_blob\x18\x03 \x01(\tR\bbaseBlob\"p\n" +
+	"\rCheckResponse\x123\n" +
+	"\n" +
+	"comparison\x18\x01 \x01(\v2\x13.pawl.v1.ComparisonR\n" +
+	"comparison\x12*\n" +
+	"\aproblem\x18\x02 \x01(\v2\x10.pawl.v1.ProblemR\aproblem*~\n" +
 	"\x05Phase\x12\x15\n" +
 	"\x11PHASE_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rPHASE_READING\x10\x01\x12\x12\n" +
 	"\x0ePHASE_SCANNING\x10\x02\x12\x11\n" +
 	"\rPHASE_JUDGING\x10\x03\x12\x11\n" +
 	"\rPHASE_WRITING\x10\x04\x12\x11\n" +
-	"\rPHASE_SETTLED\x10\x052\xa8\x01\n" +
+	"\rPHASE_SETTLED\x10\x052\x99\x02\n" +
 	"\rPolicyService\x12G\n" +
 	"\n" +
 	"WatchRound\x12\x1a.pawl.v1.WatchRoundRequest\x1a\x1b.pawl.v1.WatchRoundResponse0\x01\x12N\n" +
-	"\rListDecisions\x12\x1d.pawl.v1.ListDecisionsRequest\x1a\x1e.pawl.v1.ListDecisionsResponseB/Z-github.com/pawl-dev/pawl/proto/pawl/v1;pawlv1b\x06proto3"
+	"\rListDecisions\x12\x1d.pawl.v1.ListDecisionsRequest\x1a\x1e.pawl.v1.ListDecisionsResponse\x125\n" +
+	"\x04Diff\x12\x14.pawl.v1.DiffRequest\x1a\x15.pawl.v1.DiffResponse0\x01\x128\n" +
+	"\x05Check\x12\x15.pawl.v1.CheckRequest\x1a\x16.pawl.v1.CheckResponse0\x01B/Z-github.com/pawl-dev/pawl/proto/pawl/v1;pawlv1b\x06proto3"
 
 var (
 	file_pawl_v1_policy_api_proto_rawDescOnce sync.Once
@@ -409,36 +670,48 @@ func file_pawl_v1_policy_api_proto_rawDescGZIP() []byte {
 }
 
 var file_pawl_v1_policy_api_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_pawl_v1_policy_api_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
+var file_pawl_v1_policy_api_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
 var file_pawl_v1_policy_api_proto_goTypes = []any{
 	(Phase)(0),                    // 0: pawl.v1.Phase
 	(*WatchRoundRequest)(nil),     // 1: pawl.v1.WatchRoundRequest
 	(*WatchRoundResponse)(nil),    // 2: pawl.v1.WatchRoundResponse
 	(*ListDecisionsRequest)(nil),  // 3: pawl.v1.ListDecisionsRequest
 	(*ListDecisionsResponse)(nil), // 4: pawl.v1.ListDecisionsResponse
-	(*Round)(nil),                 // 5: pawl.v1.Round
-	(*Outcome)(nil),               // 6: pawl.v1.Outcome
-	(*Commit)(nil),                // 7: pawl.v1.Commit
-	(*Decision)(nil),              // 8: pawl.v1.Decision
-	(*Problem)(nil),               // 9: pawl.v1.Problem
+	(*DiffRequest)(nil),           // 5: pawl.v1.DiffRequest
+	(*DiffResponse)(nil),          // 6: pawl.v1.DiffResponse
+	(*CheckRequest)(nil),          // 7: pawl.v1.CheckRequest
+	(*CheckResponse)(nil),         // 8: pawl.v1.CheckResponse
+	(*Round)(nil),                 // 9: pawl.v1.Round
+	(*Outcome)(nil),               // 10: pawl.v1.Outcome
+	(*Commit)(nil),                // 11: pawl.v1.Commit
+	(*Decision)(nil),              // 12: pawl.v1.Decision
+	(*Problem)(nil),               // 13: pawl.v1.Problem
+	(*Comparison)(nil),            // 14: pawl.v1.Comparison
 }
 var file_pawl_v1_policy_api_proto_depIdxs = []int32{
-	0, // 0: pawl.v1.WatchRoundResponse.phase:type_name -> pawl.v1.Phase
-	5, // 1: pawl.v1.WatchRoundResponse.round:type_name -> pawl.v1.Round
-	6, // 2: pawl.v1.WatchRoundResponse.outcome:type_name -> pawl.v1.Outcome
-	7, // 3: pawl.v1.WatchRoundResponse.commits:type_name -> pawl.v1.Commit
-	8, // 4: pawl.v1.ListDecisionsResponse.decisions:type_name -> pawl.v1.Decision
-	9, // 5: pawl.v1.ListDecisionsResponse.problems:type_name -> pawl.v1.Problem
-	5, // 6: pawl.v1.ListDecisionsResponse.round:type_name -> pawl.v1.Round
-	1, // 7: pawl.v1.PolicyService.WatchRound:input_type -> pawl.v1.WatchRoundRequest
-	3, // 8: pawl.v1.PolicyService.ListDecisions:input_type -> pawl.v1.ListDecisionsRequest
-	2, // 9: pawl.v1.PolicyService.WatchRound:output_type -> pawl.v1.WatchRoundResponse
-	4, // 10: pawl.v1.PolicyService.ListDecisions:output_type -> pawl.v1.ListDecisionsResponse
-	9, // [9:11] is the sub-list for method output_type
-	7, // [7:9] is the sub-list for method input_type
-	7, // [7:7] is the sub-list for extension type_name
-	7, // [7:7] is the sub-list for extension extendee
-	0, // [0:7] is the sub-list for field type_name
+	0,  // 0: pawl.v1.WatchRoundResponse.phase:type_name -> pawl.v1.Phase
+	9,  // 1: pawl.v1.WatchRoundResponse.round:type_name -> pawl.v1.Round
+	10, // 2: pawl.v1.WatchRoundResponse.outcome:type_name -> pawl.v1.Outcome
+	11, // 3: pawl.v1.WatchRoundResponse.commits:type_name -> pawl.v1.Commit
+	12, // 4: pawl.v1.ListDecisionsResponse.decisions:type_name -> pawl.v1.Decision
+	13, // 5: pawl.v1.ListDecisionsResponse.problems:type_name -> pawl.v1.Problem
+	9,  // 6: pawl.v1.ListDecisionsResponse.round:type_name -> pawl.v1.Round
+	14, // 7: pawl.v1.DiffResponse.comparison:type_name -> pawl.v1.Comparison
+	14, // 8: pawl.v1.CheckResponse.comparison:type_name -> pawl.v1.Comparison
+	13, // 9: pawl.v1.CheckResponse.problem:type_name -> pawl.v1.Problem
+	1,  // 10: pawl.v1.PolicyService.WatchRound:input_type -> pawl.v1.WatchRoundRequest
+	3,  // 11: pawl.v1.PolicyService.ListDecisions:input_type -> pawl.v1.ListDecisionsRequest
+	5,  // 12: pawl.v1.PolicyService.Diff:input_type -> pawl.v1.DiffRequest
+	7,  // 13: pawl.v1.PolicyService.Check:input_type -> pawl.v1.CheckRequest
+	2,  // 14: pawl.v1.PolicyService.WatchRound:output_type -> pawl.v1.WatchRoundResponse
+	4,  // 15: pawl.v1.PolicyService.ListDecisions:output_type -> pawl.v1.ListDecisionsResponse
+	6,  // 16: pawl.v1.PolicyService.Diff:output_type -> pawl.v1.DiffResponse
+	8,  // 17: pawl.v1.PolicyService.Check:output_type -> pawl.v1.CheckResponse
+	14, // [14:18] is the sub-list for method output_type
+	10, // [10:14] is the sub-list for method input_type
+	10, // [10:10] is the sub-list for extension type_name
+	10, // [10:10] is the sub-list for extension extendee
+	0,  // [0:10] is the sub-list for field type_name
 }
 
 func init() { file_pawl_v1_policy_api_proto_init() }
@@ -449,6 +722,7 @@ func file_pawl_v1_policy_api_proto_init() {
 	file_pawl_v1_change_proto_init()
 	file_pawl_v1_decision_proto_init()
 	file_pawl_v1_inventory_proto_init()
+	file_pawl_v1_preflight_proto_init()
 	file_pawl_v1_state_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -456,7 +730,7 @@ func file_pawl_v1_policy_api_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_pawl_v1_policy_api_proto_rawDesc), len(file_pawl_v1_policy_api_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   4,
+			NumMessages:   8,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

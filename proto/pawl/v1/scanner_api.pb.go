@@ -755,6 +755,112 @@ func (x *GetValuesResponse) GetValuesFiles() []string {
 	return nil
 }
 
+type ReadRevisionRequest struct {
+	state        protoimpl.MessageState `protogen:"open.v1"`
+	RepositoryId string                 `protobuf:"bytes,1,opt,name=repository_id,json=repositoryId,proto3" json:"repository_id,omitempty"`
+	// A branch, a tag or a commit.
+	Ref           string `protobuf:"bytes,2,opt,name=ref,proto3" json:"ref,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReadRevisionRequest) Reset() {
+	*x = ReadRevisionRequest{}
+	mi := &file_pawl_v1_scanner_api_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReadRevisionRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReadRevisionRequest) ProtoMessage() {}
+
+func (x *ReadRevisionRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_pawl_v1_scanner_api_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReadRevisionRequest.ProtoReflect.Descriptor instead.
+func (*ReadRevisionRequest) Descriptor() ([]byte, []int) {
+	return file_pawl_v1_scanner_api_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *ReadRevisionRequest) GetRepositoryId() string {
+	if x != nil {
+		return x.RepositoryId
+	}
+	return ""
+}
+
+func (x *ReadRevisionRequest) GetRef() string {
+	if x != nil {
+		return x.Ref
+	}
+	return ""
+}
+
+type ReadRevisionResponse struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Revision string                 `protobuf:"bytes,1,opt,name=revision,proto3" json:"revision,omitempty"`
+	// It is kept for half an hour.
+	InventoryBlob string `protobuf:"bytes,2,opt,name=inventory_blob,json=inventoryBlob,proto3" json:"inventory_blob,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReadRevisionResponse) Reset() {
+	*x = ReadRevisionResponse{}
+	mi := &file_pawl_v1_scanner_api_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReadRevisionResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReadRevisionResponse) ProtoMessage() {}
+
+func (x *ReadRevisionResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_pawl_v1_scanner_api_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReadRevisionResponse.ProtoReflect.Descriptor instead.
+func (*ReadRevisionResponse) Descriptor() ([]byte, []int) {
+	return file_pawl_v1_scanner_api_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *ReadRevisionResponse) GetRevision() string {
+	if x != nil {
+		return x.Revision
+	}
+	return ""
+}
+
+func (x *ReadRevisionResponse) GetInventoryBlob() string {
+	if x != nil {
+		return x.InventoryBlob
+	}
+	return ""
+}
+
 var File_pawl_v1_scanner_api_proto protoreflect.FileDescriptor
 
 const file_pawl_v1_scanner_api_proto_rawDesc = "" +
@@ -817,14 +923,21 @@ const file_pawl_v1_scanner_api_proto_rawDesc = "" +
 	"\x11GetValuesResponse\x12*\n" +
 	"\arelease\x18\x01 \x01(\v2\x10.pawl.v1.ReleaseR\arelease\x12'\n" +
 	"\x06values\x18\x02 \x01(\v2\x0f.pawl.v1.ValuesR\x06values\x12!\n" +
-	"\fvalues_files\x18\x03 \x03(\tR\vvaluesFiles2\xc6\x03\n" +
+	"\fvalues_files\x18\x03 \x03(\tR\vvaluesFiles\"L\n" +
+	"\x13ReadRevisionRequest\x12#\n" +
+	"\rrepository_id\x18\x01 \x01(\tR\frepositoryId\x12\x10\n" +
+	"\x03ref\x18\x02 \x01(\tR\x03ref\"Y\n" +
+	"\x14ReadRevisionResponse\x12\x1a\n" +
+	"\brevision\x18\x01 \x01(\tR\brevision\x12%\n" +
+	"\x0einventory_blob\x18\x02 \x01(\tR\rinventoryBlob2\x93\x04\n" +
 	"\x0eScannerService\x123\n" +
 	"\x04Scan\x12\x14.pawl.v1.ScanRequest\x1a\x15.pawl.v1.ScanResponse\x12W\n" +
 	"\x10ListRepositories\x12 .pawl.v1.ListRepositoriesRequest\x1a!.pawl.v1.ListRepositoriesResponse\x12K\n" +
 	"\fListReleases\x12\x1c.pawl.v1.ListReleasesRequest\x1a\x1d.pawl.v1.ListReleasesResponse\x12H\n" +
 	"\vListSources\x12\x1b.pawl.v1.ListSourcesRequest\x1a\x1c.pawl.v1.ListSourcesResponse\x12K\n" +
 	"\fListVersions\x12\x1c.pawl.v1.ListVersionsRequest\x1a\x1d.pawl.v1.ListVersionsResponse\x12B\n" +
-	"\tGetValues\x12\x19.pawl.v1.GetValuesRequest\x1a\x1a.pawl.v1.GetValuesResponseB/Z-github.com/pawl-dev/pawl/proto/pawl/v1;pawlv1b\x06proto3"
+	"\tGetValues\x12\x19.pawl.v1.GetValuesRequest\x1a\x1a.pawl.v1.GetValuesResponse\x12K\n" +
+	"\fReadRevision\x12\x1c.pawl.v1.ReadRevisionRequest\x1a\x1d.pawl.v1.ReadRevisionResponseB/Z-github.com/pawl-dev/pawl/proto/pawl/v1;pawlv1b\x06proto3"
 
 var (
 	file_pawl_v1_scanner_api_proto_rawDescOnce sync.Once
@@ -838,7 +951,7 @@ func file_pawl_v1_scanner_api_proto_rawDescGZIP() []byte {
 	return file_pawl_v1_scanner_api_proto_rawDescData
 }
 
-var file_pawl_v1_scanner_api_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
+var file_pawl_v1_scanner_api_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_pawl_v1_scanner_api_proto_goTypes = []any{
 	(*ScanRequest)(nil),              // 0: pawl.v1.ScanRequest
 	(*ScanResponse)(nil),             // 1: pawl.v1.ScanResponse
@@ -852,37 +965,41 @@ var file_pawl_v1_scanner_api_proto_goTypes = []any{
 	(*ListVersionsResponse)(nil),     // 9: pawl.v1.ListVersionsResponse
 	(*GetValuesRequest)(nil),         // 10: pawl.v1.GetValuesRequest
 	(*GetValuesResponse)(nil),        // 11: pawl.v1.GetValuesResponse
-	(*Repository)(nil),               // 12: pawl.v1.Repository
-	(*InventoryHead)(nil),            // 13: pawl.v1.InventoryHead
-	(*Release)(nil),                  // 14: pawl.v1.Release
-	(*Problem)(nil),                  // 15: pawl.v1.Problem
-	(*SourceHead)(nil),               // 16: pawl.v1.SourceHead
-	(*Version)(nil),                  // 17: pawl.v1.Version
-	(*Values)(nil),                   // 18: pawl.v1.Values
+	(*ReadRevisionRequest)(nil),      // 12: pawl.v1.ReadRevisionRequest
+	(*ReadRevisionResponse)(nil),     // 13: pawl.v1.ReadRevisionResponse
+	(*Repository)(nil),               // 14: pawl.v1.Repository
+	(*InventoryHead)(nil),            // 15: pawl.v1.InventoryHead
+	(*Release)(nil),                  // 16: pawl.v1.Release
+	(*Problem)(nil),                  // 17: pawl.v1.Problem
+	(*SourceHead)(nil),               // 18: pawl.v1.SourceHead
+	(*Version)(nil),                  // 19: pawl.v1.Version
+	(*Values)(nil),                   // 20: pawl.v1.Values
 }
 var file_pawl_v1_scanner_api_proto_depIdxs = []int32{
-	12, // 0: pawl.v1.ScanResponse.repositories:type_name -> pawl.v1.Repository
-	13, // 1: pawl.v1.ListRepositoriesResponse.repositories:type_name -> pawl.v1.InventoryHead
-	14, // 2: pawl.v1.ListReleasesResponse.releases:type_name -> pawl.v1.Release
-	15, // 3: pawl.v1.ListReleasesResponse.problems:type_name -> pawl.v1.Problem
-	16, // 4: pawl.v1.ListSourcesResponse.sources:type_name -> pawl.v1.SourceHead
-	17, // 5: pawl.v1.ListVersionsResponse.versions:type_name -> pawl.v1.Version
-	14, // 6: pawl.v1.GetValuesResponse.release:type_name -> pawl.v1.Release
-	18, // 7: pawl.v1.GetValuesResponse.values:type_name -> pawl.v1.Values
+	14, // 0: pawl.v1.ScanResponse.repositories:type_name -> pawl.v1.Repository
+	15, // 1: pawl.v1.ListRepositoriesResponse.repositories:type_name -> pawl.v1.InventoryHead
+	16, // 2: pawl.v1.ListReleasesResponse.releases:type_name -> pawl.v1.Release
+	17, // 3: pawl.v1.ListReleasesResponse.problems:type_name -> pawl.v1.Problem
+	18, // 4: pawl.v1.ListSourcesResponse.sources:type_name -> pawl.v1.SourceHead
+	19, // 5: pawl.v1.ListVersionsResponse.versions:type_name -> pawl.v1.Version
+	16, // 6: pawl.v1.GetValuesResponse.release:type_name -> pawl.v1.Release
+	20, // 7: pawl.v1.GetValuesResponse.values:type_name -> pawl.v1.Values
 	0,  // 8: pawl.v1.ScannerService.Scan:input_type -> pawl.v1.ScanRequest
 	2,  // 9: pawl.v1.ScannerService.ListRepositories:input_type -> pawl.v1.ListRepositoriesRequest
 	4,  // 10: pawl.v1.ScannerService.ListReleases:input_type -> pawl.v1.ListReleasesRequest
 	6,  // 11: pawl.v1.ScannerService.ListSources:input_type -> pawl.v1.ListSourcesRequest
 	8,  // 12: pawl.v1.ScannerService.ListVersions:input_type -> pawl.v1.ListVersionsRequest
 	10, // 13: pawl.v1.ScannerService.GetValues:input_type -> pawl.v1.GetValuesRequest
-	1,  // 14: pawl.v1.ScannerService.Scan:output_type -> pawl.v1.ScanResponse
-	3,  // 15: pawl.v1.ScannerService.ListRepositories:output_type -> pawl.v1.ListRepositoriesResponse
-	5,  // 16: pawl.v1.ScannerService.ListReleases:output_type -> pawl.v1.ListReleasesResponse
-	7,  // 17: pawl.v1.ScannerService.ListSources:output_type -> pawl.v1.ListSourcesResponse
-	9,  // 18: pawl.v1.ScannerService.ListVersions:output_type -> pawl.v1.ListVersionsResponse
-	11, // 19: pawl.v1.ScannerService.GetValues:output_type -> pawl.v1.GetValuesResponse
-	14, // [14:20] is the sub-list for method output_type
-	8,  // [8:14] is the sub-list for method input_type
+	12, // 14: pawl.v1.ScannerService.ReadRevision:input_type -> pawl.v1.ReadRevisionRequest
+	1,  // 15: pawl.v1.ScannerService.Scan:output_type -> pawl.v1.ScanResponse
+	3,  // 16: pawl.v1.ScannerService.ListRepositories:output_type -> pawl.v1.ListRepositoriesResponse
+	5,  // 17: pawl.v1.ScannerService.ListReleases:output_type -> pawl.v1.ListReleasesResponse
+	7,  // 18: pawl.v1.ScannerService.ListSources:output_type -> pawl.v1.ListSourcesResponse
+	9,  // 19: pawl.v1.ScannerService.ListVersions:output_type -> pawl.v1.ListVersionsResponse
+	11, // 20: pawl.v1.ScannerService.GetValues:output_type -> pawl.v1.GetValuesResponse
+	13, // 21: pawl.v1.ScannerService.ReadRevision:output_type -> pawl.v1.ReadRevisionResponse
+	15, // [15:22] is the sub-list for method output_type
+	8,  // [8:15] is the sub-list for method input_type
 	8,  // [8:8] is the sub-list for extension type_name
 	8,  // [8:8] is the sub-list for extension extendee
 	0,  // [0:8] is the sub-list for field type_name
@@ -903,7 +1020,7 @@ func file_pawl_v1_scanner_api_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_pawl_v1_scanner_api_proto_rawDesc), len(file_pawl_v1_scanner_api_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   12,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -25,6 +25,7 @@ const (
 	ScannerService_ListSources_FullMethodName      = "/pawl.v1.ScannerService/ListSources"
 	ScannerService_ListVersions_FullMethodName     = "/pawl.v1.ScannerService/ListVersions"
 	ScannerService_GetValues_FullMethodName        = "/pawl.v1.ScannerService/GetValues"
+	ScannerService_ReadRevision_FullMethodName     = "/pawl.v1.ScannerService/ReadRevision"
 )
 
 // ScannerServiceClient is the client API for ScannerService service.
@@ -45,6 +46,8 @@ type ScannerServiceClient interface {
 	ListVersions(ctx context.Context, in *ListVersionsRequest, opts ...grpc.CallOption) (*ListVersionsResponse, error)
 	// GetValues returns what one release is given, at the tip of its repository.
 	GetValues(ctx context.Context, in *GetValuesRequest, opts ...grpc.CallOption) (*GetValuesResponse, error)
+	// ReadRevision stores the inventory of another commit, for PolicyService.Check.
+	ReadRevision(ctx context.Context, in *ReadRevisionRequest, opts ...grpc.CallOption) (*ReadRevisionResponse, error)
 }
 
 type scannerServiceClient struct {
@@ -115,6 +118,16 @@ func (c *scannerServiceClient) GetValues(ctx context.Context, in *GetValuesReque
 	return out, nil
 }
 
+func (c *scannerServiceClient) ReadRevision(ctx context.Context, in *ReadRevisionRequest, opts ...grpc.CallOption) (*ReadRevisionResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ReadRevisionResponse)
+	err := c.cc.Invoke(ctx, ScannerService_ReadRevision_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // ScannerServiceServer is the server API for ScannerService service.
 // All implementations must embed UnimplementedScannerServiceServer
 // for forward compatibility.
@@ -133,6 +146,8 @@ type ScannerServiceServer interface {
 	ListVersions(context.Context, *ListVersionsRequest) (*ListVersionsResponse, error)
 	// GetValues returns what one release is given, at the tip of its repository.
 	GetValues(context.Context, *GetValuesRequest) (*GetValuesResponse, error)
+	// ReadRevision stores the inventory of another commit, for PolicyService.Check.
+	ReadRevision(context.Context, *ReadRevisionRequest) (*ReadRevisionResponse, error)
 	mustEmbedUnimplementedScannerServiceServer()
 }
 
@@ -160,6 +175,9 @@ func (UnimplementedScannerServiceServer) ListVersions(context.Context, *ListVers
 }
 func (UnimplementedScannerServiceServer) GetValues(context.Context, *GetValuesRequest) (*GetValuesResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method GetValues not implemented")
+}
+func (UnimplementedScannerServiceServer) ReadRevision(context.Context, *ReadRevisionRequest) (*ReadRevisionResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ReadRevision not implemented")
 }
 func (UnimplementedScannerServiceServer) mustEmbedUnimplementedScannerServiceServer() {}
 func (UnimplementedScannerServiceServer) testEmbeddedByValue()                        {}
@@ -290,6 +308,24 @@ func _ScannerService_GetValues_Handler(srv interface{}, ctx context.Context, dec
 	return interceptor(ctx, in, info, handler)
 }
 
+func _ScannerService_ReadRevision_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ReadRevisionRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ScannerServiceServer).ReadRevision(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ScannerService_ReadRevision_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ScannerServiceServer).ReadRevision(ctx, req.(*ReadRevisionRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // ScannerService_ServiceDesc is the grpc.ServiceDesc for ScannerService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -320,6 +356,10 @@ var ScannerService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "GetValues",
 			Handler:    _ScannerService_GetValues_Handler,
+		},
+		{
+			MethodName: "ReadRevision",
+			Handler:    _ScannerService_ReadRevision_Handler,
 		},
 	},
 	Streams:  []grpc.StreamDesc{},

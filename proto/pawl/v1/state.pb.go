@@ -435,10 +435,11 @@ func (x *SourceHead) GetLastSuccess() *timestamppb.Timestamp {
 	return nil
 }
 
-// Wants is what the policy-engine needs fetched to judge a repository.
+// Wants is what the policy-engine needs fetched to judge a repository, or to answer one request.
 type Wants struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Digests       []*DigestWant          `protobuf:"bytes,1,rep,name=digests,proto3" json:"digests,omitempty"`
+	Archives      []*ArchiveWant         `protobuf:"bytes,2,rep,name=archives,proto3" json:"archives,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -476,6 +477,13 @@ func (*Wants) Descriptor() ([]byte, []int) {
 func (x *Wants) GetDigests() []*DigestWant {
 	if x != nil {
 		return x.Digests
+	}
+	return nil
+}
+
+func (x *Wants) GetArchives() []*ArchiveWant {
+	if x != nil {
+		return x.Archives
 	}
 	return nil
 }
@@ -946,7 +954,7 @@ var File_pawl_v1_state_proto protoreflect.FileDescriptor
 
 const file_pawl_v1_state_proto_rawDesc = "" +
 	"\n" +
-	"\x13pawl/v1/state.proto\x12\apawl.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17pawl/v1/inventory.proto\"\xcb\x01\n" +
+	"\x13pawl/v1/state.proto\x12\apawl.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17pawl/v1/inventory.proto\x1a\x17pawl/v1/preflight.proto\"\xcb\x01\n" +
 	"\x06Demand\x12\x14\n" +
 	"\x05sweep\x18\x01 \x01(\x04R\x05sweep\x12\x1f\n" +
 	"\vall_sources\x18\x02 \x01(\x04R\n" +
@@ -981,9 +989,10 @@ const file_pawl_v1_state_proto_rawDesc = "" +
 	"\x05error\x18\x05 \x01(\tR\x05error\x12\x1a\n" +
 	"\bfailures\x18\x06 \x01(\x05R\bfailures\x125\n" +
 	"\bretry_at\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\aretryAt\x12=\n" +
-	"\flast_success\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\vlastSuccess\"6\n" +
+	"\flast_success\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\vlastSuccess\"h\n" +
 	"\x05Wants\x12-\n" +
-	"\adigests\x18\x01 \x03(\v2\x13.pawl.v1.DigestWantR\adigests\";\n" +
+	"\adigests\x18\x01 \x03(\v2\x13.pawl.v1.DigestWantR\adigests\x120\n" +
+	"\barchives\x18\x02 \x03(\v2\x14.pawl.v1.ArchiveWantR\barchives\";\n" +
 	"\n" +
 	"DigestWant\x12\x1b\n" +
 	"\tsource_id\x18\x01 \x01(\tR\bsourceId\x12\x10\n" +
@@ -1064,6 +1073,7 @@ var file_pawl_v1_state_proto_goTypes = []any{
 	(*Repository)(nil),            // 13: pawl.v1.Repository
 	(*timestamppb.Timestamp)(nil), // 14: google.protobuf.Timestamp
 	(*Source)(nil),                // 15: pawl.v1.Source
+	(*ArchiveWant)(nil),           // 16: pawl.v1.ArchiveWant
 }
 var file_pawl_v1_state_proto_depIdxs = []int32{
 	12, // 0: pawl.v1.Demand.sources:type_name -> pawl.v1.Demand.SourcesEntry
@@ -1075,19 +1085,20 @@ var file_pawl_v1_state_proto_depIdxs = []int32{
 	14, // 6: pawl.v1.SourceHead.retry_at:type_name -> google.protobuf.Timestamp
 	14, // 7: pawl.v1.SourceHead.last_success:type_name -> google.protobuf.Timestamp
 	6,  // 8: pawl.v1.Wants.digests:type_name -> pawl.v1.DigestWant
-	13, // 9: pawl.v1.Round.repository:type_name -> pawl.v1.Repository
-	14, // 10: pawl.v1.Round.judged_at:type_name -> google.protobuf.Timestamp
-	14, // 11: pawl.v1.Round.void_after:type_name -> google.protobuf.Timestamp
-	7,  // 12: pawl.v1.Outcome.round:type_name -> pawl.v1.Round
-	0,  // 13: pawl.v1.Outcome.result:type_name -> pawl.v1.Result
-	14, // 14: pawl.v1.Outcome.time:type_name -> google.protobuf.Timestamp
-	14, // 15: pawl.v1.Outcome.retry_at:type_name -> google.protobuf.Timestamp
-	14, // 16: pawl.v1.Outcome.failing_since:type_name -> google.protobuf.Timestamp
-	17, // [17:17] is the sub-list for method output_type
-	17, // [17:17] is the sub-list for method input_type
-	17, // [17:17] is the sub-list for extension type_name
-	17, // [17:17] is the sub-list for extension extendee
-	0,  // [0:17] is the sub-list for field type_name
+	16, // 9: pawl.v1.Wants.archives:type_name -> pawl.v1.ArchiveWant
+	13, // 10: pawl.v1.Round.repository:type_name -> pawl.v1.Repository
+	14, // 11: pawl.v1.Round.judged_at:type_name -> google.protobuf.Timestamp
+	14, // 12: pawl.v1.Round.void_after:type_name -> google.protobuf.Timestamp
+	7,  // 13: pawl.v1.Outcome.round:type_name -> pawl.v1.Round
+	0,  // 14: pawl.v1.Outcome.result:type_name -> pawl.v1.Result
+	14, // 15: pawl.v1.Outcome.time:type_name -> google.protobuf.Timestamp
+	14, // 16: pawl.v1.Outcome.retry_at:type_name -> google.protobuf.Timestamp
+	14, // 17: pawl.v1.Outcome.failing_since:type_name -> google.protobuf.Timestamp
+	18, // [18:18] is the sub-list for method output_type
+	18, // [18:18] is the sub-list for method input_type
+	18, // [18:18] is the sub-list for extension type_name
+	18, // [18:18] is the sub-list for extension extendee
+	0,  // [0:18] is the sub-list for field type_name
 }
 
 func init() { file_pawl_v1_state_proto_init() }
@@ -1096,6 +1107,7 @@ func file_pawl_v1_state_proto_init() {
 		return
 	}
 	file_pawl_v1_inventory_proto_init()
+	file_pawl_v1_preflight_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

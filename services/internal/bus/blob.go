@@ -6,6 +6,9 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"slices"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -15,9 +18,14 @@ import (
 const (
 	// blobGrace keeps a blob that nothing points to: its pointer may be on its
 	// way, or a client may be paging through it.
-	blobGrace   = 30 * time.Minute
-	blobTimeout = 30 * time.Second
+	blobGrace = 30 * time.Minute
+	chunkSize = 512 << 10
 )
+
+// A blob is the keys ID.0, ID.1 and so on, and last ID.n, which counts them. Each key always
+// gets the same bytes, so any number of writers may store one blob at once. NATS's own object
+// store does not serve: a second writer purges the chunks that a reader is waiting for.
+const countKey = ".n"
 
 // ErrNoBlob means that a blob is not stored, or no longer.
 var ErrNoBlob = errors.New("no such blob")
@@ -31,12 +39,9 @@ func (b *Bus) PutBlob(ctx context.Context, message proto.Message) (string, error
 	}
 	sum := sha256.Sum256(append([]byte(proto.MessageName(message)), data...))
 	id := hex.EncodeToString(sum[:])
-	info, err := b.blobs.GetInfo(ctx, id)
-	switch {
-	case errors.Is(err, jetstream.ErrObjectNotFound):
-		_, err = b.blobs.PutBytes(ctx, id, data)
-	case err == nil && time.Since(info.ModTime) > blobGrace/2:
-		err = b.blobs.UpdateMeta(ctx, id, info.ObjectMeta)
+	count, err := b.blobs.Get(ctx, id+countKey)
+	if errors.Is(err, jetstream.ErrKeyNotFound) || err == nil && time.Since(count.Created()) > blobGrace/2 {
+		err = b.putChunks(ctx, id, data)
 	}
 	if err != nil {
 		return "", fmt.Errorf("storing a %s: %w", proto.MessageName(message), err)
@@ -45,16 +50,40 @@ func (b *Bus) PutBlob(ctx context.Context, message proto.Message) (string, error
 	return id, nil
 }
 
+func (b *Bus) putChunks(ctx context.Context, id string, data []byte) error {
+	count := 0
+	for chunk := range slices.Chunk(data, chunkSize) {
+		if _, err := b.blobs.Put(ctx, id+"."+strconv.Itoa(count), chunk); err != nil {
+			return err
+		}
+		count++
+	}
+	_, err := b.blobs.PutString(ctx, id+countKey, strconv.Itoa(count))
+	return err
+}
+
+func (b *Bus) getChunks(ctx context.Context, id string) (data []byte, err error) {
+	entry, err := b.blobs.Get(ctx, id+countKey)
+	if err != nil {
+		return nil, err
+	}
+	count, err := strconv.Atoi(string(entry.Value()))
+	for i := 0; err == nil && i < count; i++ {
+		if entry, err = b.blobs.Get(ctx, id+"."+strconv.Itoa(i)); err == nil {
+			data = append(data, entry.Value()...)
+		}
+	}
+	return data, err
+}
+
 // GetBlob returns a stored message, or nil for the id "". It is shared and must not be changed.
 func GetBlob[T proto.Message](ctx context.Context, b *Bus, id string) (T, error) {
 	message, cached := b.decoded.get(id).(T)
 	if cached || id == "" {
 		return message, nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, blobTimeout)
-	defer cancel()
-	data, err := b.blobs.GetBytes(ctx, id)
-	if errors.Is(err, jetstream.ErrObjectNotFound) {
+	data, err := b.getChunks(ctx, id)
+	if errors.Is(err, jetstream.ErrKeyNotFound) || errors.Is(err, jetstream.ErrInvalidKey) {
 		err = ErrNoBlob
 	}
 	if err != nil {
@@ -68,34 +97,51 @@ func GetBlob[T proto.Message](ctx context.Context, b *Bus, id string) (T, error)
 
 // HasBlob reports whether a blob is known to be stored.
 func (b *Bus) HasBlob(ctx context.Context, id string) bool {
-	_, err := b.blobs.GetInfo(ctx, id)
+	_, err := b.blobs.Get(ctx, id+countKey)
 	return err == nil
 }
 
 // CollectBlobs deletes the blobs that no record points to and that were last stored
 // well before now.
 func (b *Bus) CollectBlobs(ctx context.Context, view *View, now time.Time) error {
-	stored, err := b.blobs.List(ctx)
-	if errors.Is(err, jetstream.ErrNoObjectsFound) {
-		return nil
+	stream, err := b.js.Stream(ctx, "KV_"+blobBucket)
+	if err != nil {
+		return fmt.Errorf("listing blobs: %w", err)
 	}
+	// Whatever is stored again from here on is beyond the purges.
+	end := stream.CachedInfo().State.LastSeq + 1
+	stored, err := b.blobAges(ctx)
 	if err != nil {
 		return fmt.Errorf("listing blobs: %w", err)
 	}
 	live := liveBlobs(view)
-	for _, blob := range stored {
-		if live[blob.Name] {
+	for id, last := range stored {
+		if live[id] || now.Sub(last) < blobGrace {
 			continue
 		}
-		// Asked afresh, because it may have been stored again since it was listed.
-		if info, err := b.blobs.GetInfo(ctx, blob.Name); err != nil || now.Sub(info.ModTime) < blobGrace {
-			continue
-		}
-		if err := b.blobs.Delete(ctx, blob.Name); err != nil {
+		if err := stream.Purge(ctx, jetstream.WithPurgeSubject("$KV."+blobBucket+"."+id+".*"), jetstream.WithPurgeSequence(end)); err != nil {
 			return fmt.Errorf("deleting a blob: %w", err)
 		}
 	}
 	return nil
+}
+
+// blobAges returns when any part of each was last stored.
+func (b *Bus) blobAges(ctx context.Context) (map[string]time.Time, error) {
+	watcher, err := b.blobs.WatchAll(ctx, jetstream.MetaOnly())
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = watcher.Stop() }()
+	ages := map[string]time.Time{}
+	for entry := range watcher.Updates() {
+		if entry == nil {
+			return ages, nil
+		}
+		id, _, _ := strings.Cut(entry.Key(), ".")
+		ages[id] = entry.Created() // they come oldest first
+	}
+	return nil, errors.New("the listing ended early")
 }
 
 func liveBlobs(view *View) map[string]bool {
@@ -105,6 +151,9 @@ func liveBlobs(view *View) map[string]bool {
 	}
 	for _, id := range Sources.IDs(view) {
 		live[Sources.In(view, id).GetCatalogsBlob()] = true
+	}
+	for _, id := range Archives.IDs(view) {
+		live[Archives.In(view, id).GetArchiveBlob()] = true
 	}
 	for _, id := range Rounds.IDs(view) {
 		round := Rounds.In(view, id)

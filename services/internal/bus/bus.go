@@ -57,14 +57,14 @@ type Bus struct {
 	// StoreID is random, and lasts as long as the stored state does.
 	StoreID string
 
-	options Options
-	js      jetstream.JetStream
-	state   jetstream.KeyValue
-	leases  jetstream.KeyValue
-	blobs   jetstream.ObjectStore
-	jobs    jetstream.Stream
-	events  jetstream.Stream
-	decoded *blobCache
+	options         Options
+	js              jetstream.JetStream
+	state           jetstream.KeyValue
+	leases          jetstream.KeyValue
+	blobs, verdicts jetstream.KeyValue
+	jobs            jetstream.Stream
+	events          jetstream.Stream
+	decoded         *blobCache
 }
 
 // Open checks the stored format, and creates whatever does not exist yet.
@@ -118,12 +118,12 @@ func (b *Bus) claimStore(ctx context.Context) error {
 
 func (b *Bus) provision(ctx context.Context, durable, transient jetstream.StorageType) error {
 	replicas := b.options.Replicas
-	var errs [5]error
+	var errs [6]error
 	// The bucket's own TTL expires leases, because a renewed key loses a TTL of its own.
 	b.leases, errs[0] = b.js.CreateOrUpdateKeyValue(ctx, jetstream.KeyValueConfig{
 		Bucket: leaseBucket, TTL: b.options.LeaseTTL, Storage: transient, Replicas: replicas,
 	})
-	b.blobs, errs[1] = b.js.CreateOrUpdateObjectStore(ctx, jetstream.ObjectStoreConfig{
+	b.blobs, errs[1] = b.js.CreateOrUpdateKeyValue(ctx, jetstream.KeyValueConfig{
 		Bucket: blobBucket, Storage: durable, Replicas: replicas,
 	})
 	// A job only says "look again", so one for each subject is enough.
@@ -137,6 +137,9 @@ func (b *Bus) provision(ctx context.Context, durable, transient jetstream.Storag
 	})
 	b.state, errs[4] = b.js.CreateOrUpdateKeyValue(ctx, jetstream.KeyValueConfig{
 		Bucket: stateBucket, Storage: durable, Replicas: replicas,
+	})
+	b.verdicts, errs[5] = b.js.CreateOrUpdateKeyValue(ctx, jetstream.KeyValueConfig{
+		Bucket: verdictBucket, TTL: verdictLifetime, Storage: transient, Replicas: replicas,
 	})
 	return errors.Join(errs[:]...)
 }

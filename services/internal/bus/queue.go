@@ -25,7 +25,10 @@ type Queue string
 const (
 	ReadRepository Queue = "read"
 	ScanSource     Queue = "scan"
+	FetchArchive   Queue = "archive"
 	WriteChange    Queue = "write"
+	// Preflight's ids are those of PreflightJob blobs.
+	Preflight Queue = "preflight"
 )
 
 // Handler does a job. An error has it done again later.

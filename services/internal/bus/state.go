@@ -16,13 +16,15 @@ type Table[T proto.Message] struct{ prefix string }
 
 // The tables. Each has one writer, so that a service's rights can be cut to its own keys.
 var (
-	// The scanner's. Sources is keyed by source id, and the others by repository id.
+	// The scanner's. Sources and Archives are keyed by their own ids, and the others by repository id.
 	Demands     = Table[*pawlv1.Demand]{"demand."}
 	Inventories = Table[*pawlv1.InventoryHead]{"inventory."}
 	Sources     = Table[*pawlv1.SourceHead]{"source."}
+	Archives    = Table[*pawlv1.ArchiveHead]{"archive."}
 	// The policy-engine's.
-	Wants  = Table[*pawlv1.Wants]{"wants."}
-	Rounds = Table[*pawlv1.Round]{"round."}
+	Announced = Table[*pawlv1.Announced]{"announced."}
+	Wants     = Table[*pawlv1.Wants]{"wants."}
+	Rounds    = Table[*pawlv1.Round]{"round."}
 	// git-committer's.
 	Outcomes = Table[*pawlv1.Outcome]{"outcome."}
 	Cursors  = Table[*pawlv1.Cursor]{"cursor."}

@@ -24,6 +24,7 @@ type Config struct {
 	Mirrors      []strictyaml.At[Mirror]     `yaml:"mirrors"`
 	Credentials  []strictyaml.At[Credential] `yaml:"credentials"`
 	Network      Network                     `yaml:"network"`
+	Preflight    Preflight                   `yaml:"preflight"`
 	Commit       Commit                      `yaml:"commit"`
 	Slack        Slack                       `yaml:"slack"`
 	Bus          Bus                         `yaml:"bus"`
@@ -42,6 +43,8 @@ type Config struct {
 	Checkout CheckoutMode
 	// Adopt makes floating pins exact, instead of making updates.
 	Adopt bool
+	// NoRounds is for a command that only asks questions.
+	NoRounds bool
 	// ShowSecrets lets GetValues reveal them to the command that started the services.
 	ShowSecrets bool
 }
@@ -70,6 +73,15 @@ type Network struct {
 
 // GitTimeout is longer, because a git server says nothing while it packs objects or runs hooks.
 func (n Network) GitTimeout() time.Duration { return 3 * n.Timeout.Std() }
+
+// Preflight bounds renders.
+type Preflight struct {
+	// CPU and Memory are for each one.
+	CPU    Duration `yaml:"cpu"`
+	Memory Bytes    `yaml:"memory"`
+	// Workers is how many run at once; 0 is one for each core.
+	Workers int `yaml:"workers"`
+}
 
 // Commit governs what Pawl's commits look like.
 type Commit struct {
@@ -116,6 +128,7 @@ func Default() *Config {
 		Interval:     Duration(time.Minute),
 		RoundTimeout: Duration(10 * time.Second),
 		Network:      Network{Timeout: Duration(20 * time.Second), RequestsPerSecond: 50},
+		Preflight:    Preflight{CPU: Duration(10 * time.Second), Memory: 512 << 20},
 		Bus:          Bus{URL: "nats://127.0.0.1:4222", Replicas: 1, LeaseTTL: Duration(10 * time.Second)},
 		Services:     Addresses{Scanner: "127.0.0.1:7421", PolicyEngine: "127.0.0.1:7422", GitCommitter: "127.0.0.1:7423"},
 	}

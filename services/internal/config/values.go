@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/resource"
+
 	"github.com/pawl-dev/pawl/services/internal/policy"
 )
 
@@ -26,6 +28,20 @@ func (d *Duration) UnmarshalText(text []byte) error {
 
 // Std converts to the standard type.
 func (d Duration) Std() time.Duration { return time.Duration(d) }
+
+// Bytes is an amount of memory, written as 512Mi or 2Gi.
+type Bytes int64
+
+// UnmarshalText reads an amount.
+func (b *Bytes) UnmarshalText(text []byte) error {
+	const least = 32 << 20
+	amount, err := resource.ParseQuantity(strings.TrimSuffix(string(text), "B"))
+	if err != nil || amount.Value() < least {
+		return fmt.Errorf("%q is not an amount of at least 32Mi, such as 512Mi or 2Gi", text)
+	}
+	*b = Bytes(amount.Value())
+	return nil
+}
 
 // ChartPolicy is the policy of releases that have none; empty leaves them unmanaged.
 type ChartPolicy string

@@ -6,12 +6,8 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
-	"maps"
-	"slices"
 
-	"helm.sh/helm/v3/pkg/chart"
 	"helm.sh/helm/v3/pkg/chart/loader"
-	"helm.sh/helm/v3/pkg/chartutil"
 )
 
 // MaxArchiveSize is source-controller's default limit.
@@ -36,14 +32,6 @@ func Unpack(archive []byte) (Files, error) {
 	return files, nil
 }
 
-func (f Files) load() (*chart.Chart, error) {
-	var buffered []*loader.BufferedFile
-	for _, name := range slices.Sorted(maps.Keys(f)) {
-		buffered = append(buffered, &loader.BufferedFile{Name: name, Data: f[name]})
-	}
-	return loader.LoadFiles(buffered)
-}
-
 // Computed is all that a chart's templates see.
 type Computed struct {
 	JSON []byte
@@ -53,26 +41,18 @@ type Computed struct {
 
 // Compute lays values, given as JSON, over the defaults of a chart and its enabled subcharts.
 func (f Files) Compute(values []byte) (Computed, error) {
-	loaded, err := f.load()
+	loaded, err := f.Load()
 	if err != nil {
 		return Computed{}, fmt.Errorf("the chart is invalid: %w", err)
 	}
-	given, err := chartutil.ReadValues(values)
+	var given Values
+	if err := json.Unmarshal(values, &given); err != nil {
+		return Computed{}, err
+	}
+	prepared, err := loaded.With(given)
 	if err != nil {
 		return Computed{}, err
 	}
-	var computed Computed
-	for _, wanted := range loaded.Metadata.Dependencies {
-		if !slices.ContainsFunc(loaded.Dependencies(), func(held *chart.Chart) bool { return held.Name() == wanted.Name }) {
-			computed.Absent = append(computed.Absent, wanted.Name)
-		}
-	}
-	if err := chartutil.ProcessDependenciesWithMerge(loaded, given); err != nil {
-		return Computed{}, err
-	}
-	all, err := chartutil.CoalesceValues(loaded, given)
-	if err == nil {
-		computed.JSON, err = json.Marshal(all)
-	}
-	return computed, err
+	spelled, err := json.Marshal(prepared.values)
+	return Computed{JSON: spelled, Absent: loaded.AbsentSubcharts()}, err
 }

@@ -15,17 +15,18 @@ const stored = `Update shop chart to 1.4.9
 - 1.4.2 -> 1.4.9 in prod, staging (apps/shop.yaml:12), policy >=1 <2
 
 Source: https://charts.example
+Preflight: passed
 
 Pawl-Format: 1
 Pawl-Round: r1
 Pawl-Store: s1
-Pawl-Update: {"id":"p1","kind":"chart","name":"shop","from":"1.4.2","to":"1.4.9","source":"https://charts.example","file":"apps/shop.yaml","line":12,"policy":">=1 <2","clusters":["prod","staging"]}
+Pawl-Update: {"id":"p1","kind":"chart","name":"shop","from":"1.4.2","to":"1.4.9","source":"https://charts.example","file":"apps/shop.yaml","line":12,"policy":">=1 <2","clusters":["prod","staging"],"preflight":"passed"}
 `
 
 func sample() message.Trailers {
 	return message.Trailers{Round: "r1", Store: "s1", Pins: []message.Pin{{
 		ID: "p1", Kind: "chart", Name: "shop", From: "1.4.2", To: "1.4.9", Source: "https://charts.example",
-		File: "apps/shop.yaml", Line: 12, Policy: ">=1 <2", Clusters: []string{"prod", "staging"},
+		File: "apps/shop.yaml", Line: 12, Policy: ">=1 <2", Clusters: []string{"prod", "staging"}, Preflight: "passed",
 	}}}
 }
 

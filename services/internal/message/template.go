@@ -17,16 +17,20 @@ const defaultTemplate = `Update {{.Name}} {{if .Group}}group{{else}}{{.Kind}}{{i
 {{range .Pins}}- {{if gt (len $.Charts) 1}}{{.Name}}{{range .OtherCharts}}, {{.}}{{end}} {{end}}{{.From}} -> {{.To}} in {{join .Clusters ", "}} ({{.File}}:{{.Line}}), policy {{.Policy}}
 {{end}}
 Source: {{join .Sources ", "}}
-`
+Preflight: {{.Preflight}}
+{{range .Remarks}}- {{.}}
+{{end}}`
+
+const maxRemarks = 10
 
 // Template turns a commit's pins into its message.
 type Template struct{ parsed *template.Template }
 
 // templateData is what a template sees. Its field names are documented.
 type templateData struct {
-	Kind, Name, Group, To                     string
-	Charts, From, Clusters, Policies, Sources []string
-	Pins                                      []Pin
+	Kind, Name, Group, To, Preflight                   string
+	Charts, From, Clusters, Policies, Sources, Remarks []string
+	Pins                                               []Pin
 }
 
 // NewTemplate checks a template by trying it; "" gives the default.
@@ -46,7 +50,7 @@ func NewTemplate(source string) (*Template, error) {
 // Write returns the message for a commit. The trailers follow whatever the template gives.
 func (t *Template) Write(trailers Trailers) (string, error) {
 	first := trailers.Pins[0]
-	data := templateData{Kind: first.Kind, Name: text.Line(trailers.Name()), Group: text.Line(first.Group), To: trailers.To(), Charts: lists.Map(trailers.Charts(), text.Line)}
+	data := templateData{Kind: first.Kind, Name: text.Line(trailers.Name()), Group: text.Line(first.Group), To: trailers.To(), Preflight: trailers.Preflight(), Charts: lists.Map(trailers.Charts(), text.Line)}
 	for _, pin := range trailers.Pins {
 		pin = pin.printable()
 		data.Pins = append(data.Pins, pin)
@@ -54,10 +58,12 @@ func (t *Template) Write(trailers Trailers) (string, error) {
 		data.Clusters = append(data.Clusters, pin.Clusters...)
 		data.Policies = append(data.Policies, pin.Policy)
 		data.Sources = append(data.Sources, pin.Source)
+		data.Remarks = append(data.Remarks, pin.Remarks...)
 	}
-	for _, list := range []*[]string{&data.From, &data.Clusters, &data.Policies, &data.Sources} {
+	for _, list := range []*[]string{&data.From, &data.Clusters, &data.Policies, &data.Sources, &data.Remarks} {
 		*list = lists.Set(*list)
 	}
+	data.Remarks = data.Remarks[:min(len(data.Remarks), maxRemarks)]
 	var body strings.Builder
 	if err := t.parsed.Execute(&body, data); err != nil {
 		return "", err
@@ -73,6 +79,9 @@ func (t *Template) Write(trailers Trailers) (string, error) {
 	return prose + "\n\n" + block, nil
 }
 
+// inert keeps a chart's own words from mentioning someone, closing an issue or skipping CI on a forge.
+var inert = strings.NewReplacer("@", "@\u200b", "#", "#\u200b", "[skip", "[\u200bskip", "[ci ", "[\u200bci ", "[no ", "[\u200bno ")
+
 // printable keeps text from manifests on one line, so that it cannot pose as a trailer.
 func (p Pin) printable() Pin {
 	for _, field := range []*string{&p.Name, &p.Source, &p.File, &p.From, &p.Policy, &p.Group} {
@@ -80,5 +89,6 @@ func (p Pin) printable() Pin {
 	}
 	p.Clusters, p.OtherCharts = lists.Map(p.Clusters, text.Line), lists.Map(p.OtherCharts, text.Line)
 	p.OtherFiles = lists.Map(p.OtherFiles, text.Line)
+	p.Remarks = lists.Map(p.Remarks, func(remark string) string { return inert.Replace(text.Cut(text.Line(remark), 400)) })
 	return p
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -38,7 +39,11 @@ type Pin struct {
 	OtherCharts []string `json:"otherCharts,omitempty"`
 	// OtherFiles were edited besides File.
 	OtherFiles []string `json:"otherFiles,omitempty"`
-	Group      string   `json:"group,omitempty"`
+	// Preflight is passed, unverified, failed or skipped.
+	Preflight string `json:"preflight,omitempty"`
+	// Remarks are for the message's text only.
+	Remarks []string `json:"-"`
+	Group   string   `json:"group,omitempty"`
 }
 
 // Charts returns every chart that the commit moves.
@@ -52,6 +57,12 @@ func (t Trailers) Charts() []string {
 
 // Name is the group, or else the charts.
 func (t Trailers) Name() string { return cmp.Or(t.Pins[0].Group, strings.Join(t.Charts(), ", ")) }
+
+// Preflight is the weakest of the pins' verdicts.
+func (t Trailers) Preflight() string {
+	weakness := []string{"passed", "skipped", "unverified", "failed"}
+	return slices.MaxFunc(t.Pins, func(a, b Pin) int { return slices.Index(weakness, a.Preflight) - slices.Index(weakness, b.Preflight) }).Preflight
+}
 
 // To is the new version; a group may have several.
 func (t Trailers) To() string {

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"fmt"
 	"io/fs"
 	"path"
@@ -10,6 +11,7 @@ import (
 	"github.com/pawl-dev/pawl/internal/lists"
 	"github.com/pawl-dev/pawl/internal/text"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/kube"
 	"github.com/pawl-dev/pawl/services/internal/problem"
 	"github.com/pawl-dev/pawl/services/internal/strictyaml"
 	"github.com/pawl-dev/pawl/services/internal/yamldoc"
@@ -159,6 +161,9 @@ func (r *fileReader) readCluster(cluster Cluster, line int) Cluster {
 	}
 	if (len(cluster.Paths) > 0 || cluster.KubeConfig != "") && !cluster.Name.IsLiteral() {
 		r.fail(line, fmt.Sprintf("cluster %q has paths or a kubeConfig, so its name cannot be a glob", cluster.Name))
+	}
+	if _, err := kube.ParseVersion(cmp.Or(cluster.KubeVersion, kube.DefaultVersion)); err != nil {
+		r.fail(line, "kubeVersion: "+err.Error())
 	}
 	inside := func(written string) string { return r.inside(written, line) }
 	cluster.Line, cluster.Paths, cluster.Assume = line, lists.Map(cluster.Paths, inside), lists.Map(cluster.Assume, inside)

@@ -30,9 +30,9 @@ func (f *File) Resolve(subject Subject, defaults, annotations Settings) Settings
 // Unenforceable names a gate that applies to the update and that Pawl has no means
 // to keep, or returns "". Such an update must not be made as if the gate were open.
 func (f *File) Unenforceable(subject Subject, settings Settings) string {
-	for _, key := range []Key{KeyWindow, KeyMinAge, KeyPreflight, KeyDelivery} {
+	for _, key := range []Key{KeyWindow, KeyMinAge, KeyDelivery} {
 		setting := settings[key]
-		harmless := setting.Text == "" || key == KeyPreflight && setting.Text != "strict" || key == KeyDelivery && setting.Text == "commit"
+		harmless := setting.Text == "" || key == KeyDelivery && setting.Text == "commit"
 		if !harmless {
 			return fmt.Sprintf("%s: %s (%s)", key, setting.Text, setting.Origin)
 		}

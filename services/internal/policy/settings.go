@@ -52,6 +52,10 @@ func (s Settings) Set(key Key, value, origin string) error {
 		setting.Range, err = ParseRange(value)
 	case key == KeySkip:
 		setting.Skip, err = ParseSkip(value)
+	case key == KeyAccept && setting.Text != "":
+		if _, fault := ParseVersion(setting.Text); fault != nil {
+			err = fmt.Errorf("%q is not a version; it takes exactly one", value)
+		}
 	case key == KeyHold && strings.EqualFold(value, "false"):
 		err = errors.New(`it takes a reason, so "false" would hold too; remove it instead`)
 	case choices[key] != nil && !slices.Contains(choices[key], value):

@@ -111,6 +111,8 @@ type Commit struct {
 type Branch interface {
 	// Tip returns the branch as it is now.
 	Tip(ctx context.Context) (Tree, error)
+	// At returns another revision. A branch that is used so is only for reading.
+	At(ctx context.Context, revision Revision) (Tree, error)
 	// Since returns the commits after base up to the last Tip, oldest first. If base
 	// is no longer in history, it returns a bounded number of recent ones.
 	Since(ctx context.Context, base string) ([]Commit, error)

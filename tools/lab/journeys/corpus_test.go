@@ -67,7 +67,8 @@ func realIndexes(t *testing.T) (url string, indexes map[string]*repo.IndexFile) 
 func TestRealIndexes(t *testing.T) {
 	t.Parallel()
 	url, indexes := realIndexes(t)
-	dir, files, want := t.TempDir(), world.Files{}, map[string]string{}
+	// These indexes name archives on other people's hosts, which no test may ask for.
+	dir, files, want := t.TempDir(), world.Files{"pawl.yaml": `rules: [{preflight: "off"}]`}, map[string]string{}
 	for name, index := range indexes {
 		files["clusters/"+name+"/charts.yaml"] = world.HelmRepository("https://charts.example/" + name)
 		for chart, versions := range index.Entries {
@@ -90,9 +91,9 @@ func TestRealIndexes(t *testing.T) {
 
 	t.Run("versions equal Helm's", func(t *testing.T) { expectHelmsVersions(t, dir, mirror, indexes) })
 	t.Run("apply", func(t *testing.T) {
-		pawl(t, dir, 0, "apply", "--policy", "minor", "--mirror", mirror)
+		pawl(t, dir, 0, "apply", "--policy", "minor", "--mirror", mirror, "--mirror", "https://="+url+"/", "--mirror", "http://="+url+"/", "--mirror", "oci://="+url+"/")
 		expectOnlyVersionsChanged(t, dir, want)
-		t.Logf("%d of %d releases moved", len(want), len(files)-len(indexes))
+		t.Logf("%d of %d releases moved", len(want), len(files)-len(indexes)-1)
 	})
 }
 

@@ -37,8 +37,12 @@ func pawl(tb testing.TB, dir string, code int, args ...string) world.Result {
 // plan is the part of the JSON output that tests read.
 type plan struct {
 	Decisions []struct {
-		Name, File, Current, Target, State, Reason string
-		Line                                       int
+		Name, File, Current, Target, State, Reason, Preflight string
+		Line                                                  int
+		Findings                                              []struct {
+			Check, Path, Message string
+			Blocking             bool
+		}
 	}
 	Commits []struct{ Hash string }
 }

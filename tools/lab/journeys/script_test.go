@@ -27,6 +27,7 @@ func TestScripts(t *testing.T) {
 			"release":  command(writeRelease),
 			"publish":  command(func(s *scene, args []string) { s.charts.Publish(args[0], args[1:]...) }),
 			"package":  command(packageChart),
+			"list":     command(func(s *scene, args []string) { s.charts.PublishArchive(args[0], args[1], nil) }),
 			"tag":      command(tag),
 			"commit":   command(commit),
 			"protect":  command(func(s *scene, args []string) { s.remote.Protect(args[0]) }),
@@ -115,7 +116,7 @@ func writeRelease(s *scene, args []string) {
 func packageChart(s *scene, args []string) {
 	archive := world.Archive(s, args[1], args[2], world.ReadFiles(s, s.MkAbs(args[0])))
 	s.charts.PublishArchive(args[1], args[2], archive)
-	s.Setenv("DIGEST", s.registry.Push(args[1], args[2], archive))
+	s.Setenv("DIGEST", s.registry.PushArchive(args[1], args[2], archive))
 }
 
 // tag REPOSITORY TAG... pushes to the registry, and sets $DIGEST to the last one's.
@@ -150,11 +151,23 @@ func fault(s *scene, args []string) {
 	intercept, known := map[string]world.Interceptor{
 		"none": nil, "hang": world.Hang, "login": world.RequireLogin("reader", "s3cret"), "empty": world.Answer(http.StatusOK, ""),
 		"html": world.Answer(http.StatusOK, "<html>Sign in</html>"), "gone": world.Answer(http.StatusNotFound, "no_service"),
+		"busy": onArchives(world.Answer(http.StatusServiceUnavailable, "")), "tampered": onArchives(world.Answer(http.StatusOK, "other bytes")),
 	}[args[1]]
 	if !known {
 		s.Fatalf("unknown fault %q", args[1])
 	}
 	s.server(args[0]).Intercept(intercept)
+}
+
+// onArchives spares the index, and the archives of x.y.0.
+func onArchives(fault world.Interceptor) world.Interceptor {
+	return func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		if strings.HasSuffix(r.URL.Path, ".tgz") && !strings.HasSuffix(r.URL.Path, ".0.tgz") {
+			fault(w, r, next)
+		} else {
+			next.ServeHTTP(w, r)
+		}
+	}
 }
 
 // requests SERVER SUFFIX N checks a count; the suffix "downloads" counts whole indexes sent.

@@ -70,6 +70,7 @@ func (d Drafter) message(updates []*pawlv1.Update) (string, error) {
 			ID: u.GetPinId(), Kind: strings.ToLower(strings.TrimPrefix(u.GetKind().String(), "PIN_KIND_")), Name: u.GetName(),
 			From: u.GetFrom(), To: u.GetTo(), Digest: u.GetDigest(), Source: u.GetSource(),
 			File: u.GetLocation().GetFile(), Line: int(u.GetLocation().GetLine()), Policy: u.GetPolicy(), Clusters: u.GetClusters(),
+			Preflight: strings.ToLower(strings.TrimPrefix(u.GetPreflight().String(), "PREFLIGHT_")), Remarks: u.GetRemarks(),
 			Group: u.GetGroup(), OtherCharts: besides(u.GetCharts(), u.GetName()), OtherFiles: besides(lists.Map(u.GetEdits(), fileOf), u.GetLocation().GetFile()),
 		})
 	}

@@ -15,7 +15,7 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/repo"
 )
 
-// At returns the tree of any revision. A clone that is used so is only for reading.
+// At implements repo.Branch.
 func (c *Clone) At(ctx context.Context, revision repo.Revision) (repo.Tree, error) {
 	c.pick = func(refs *packp.AdvRefs) (plumbing.ReferenceName, plumbing.Hash, error) {
 		return pickRevision(refs, revision)

@@ -51,11 +51,23 @@ func compose(event *pawlv1.Event) payload {
 		lines = []string{"*" + summary + "*", "`" + escape(event.GetReason(), 500) + "`"}
 	}
 	var updates []string
+	if blocked := event.GetBlocked(); len(blocked) > 0 {
+		summary = fmt.Sprintf("Pawl is holding back %s in %s", text.Count(len(blocked), "update"), repository)
+		lines = []string{"*" + summary + "*"}
+		for _, b := range blocked {
+			update := describeUpdate(b.GetName(), b.GetFrom(), b.GetTo())
+			updates = append(updates, update)
+			lines = append(lines, fmt.Sprintf("• %s in %s: `%s`", update, escape(text.List(b.GetClusters(), 5), 200), escape(b.GetReason(), 400)))
+		}
+	}
 	for _, commit := range commits {
-		update := fmt.Sprintf("%s %s → %s", escape(commit.GetName(), 80), escape(text.List(commit.GetFrom(), 3), 100), escape(commit.GetTo(), 60))
+		update := describeUpdate(commit.GetName(), commit.GetFrom(), commit.GetTo())
 		line := fmt.Sprintf("• %s in %s", update, escape(text.List(commit.GetClusters(), 5), 200))
 		if commit.GetHash() != "" {
 			line += " (`" + text.ShortHash(commit.GetHash()) + "`)"
+		}
+		if verdict := commit.GetPreflight(); verdict != pawlv1.Preflight_PREFLIGHT_UNSPECIFIED {
+			line += ", preflight " + strings.ToLower(strings.TrimPrefix(verdict.String(), "PREFLIGHT_"))
 		}
 		updates, lines = append(updates, update), append(lines, line)
 	}
@@ -63,6 +75,10 @@ func compose(event *pawlv1.Event) payload {
 		summary += ": " + text.List(updates, 3)
 	}
 	return payload{Text: summary, Blocks: sections(lines)}
+}
+
+func describeUpdate(name string, from []string, to string) string {
+	return fmt.Sprintf("%s %s → %s", escape(name, 80), escape(text.List(from, 3), 100), escape(to, 60))
 }
 
 // sections packs lines into blocks, and counts those that do not fit.

@@ -48,7 +48,7 @@ func (c *pinCase) update() *pawlv1.Update {
 	d := c.decision
 	update := &pawlv1.Update{
 		PinId: d.GetId(), Kind: d.GetKind(), Name: d.GetName(), Source: d.GetSource(), Location: d.GetLocation(),
-		From: d.GetCurrent(), To: d.GetTarget(), Digest: c.digest, Policy: d.GetPolicy(),
+		From: d.GetCurrent(), To: d.GetTarget(), Digest: c.digest, Policy: d.GetPolicy(), Preflight: d.GetPreflight(), Remarks: c.remarks,
 		Clusters: lists.Set(lists.Map(d.GetReleases(), (*pawlv1.ReleaseRef).GetCluster)),
 		Edits:    []*pawlv1.Edit{{Span: c.pin.GetVersion(), Value: d.GetTarget()}},
 	}

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pawl-dev/pawl/internal/text"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/policy"
 	"github.com/pawl-dev/pawl/services/internal/yamldoc"
@@ -31,19 +30,23 @@ type objection struct {
 	reason string
 }
 
-// choose takes the newest version that nothing objects to.
+// choose takes the newest version that nothing objects to, and that passes preflight.
 func (c *pinCase) choose() {
 	c.chose = true
 	var telling objection
+	var named string
+	var allowed []*published
 	for _, candidate := range c.newer() {
-		o := c.object(candidate)
-		if o.ground == 0 {
-			c.take(candidate, telling)
-			return
+		switch o := c.object(candidate); {
+		case o.ground == 0 && (allowed == nil || !candidate.number.Equal(allowed[len(allowed)-1].number)):
+			allowed = append(allowed, candidate)
+		case o.ground > telling.ground && allowed == nil:
+			telling, named = o, c.spell(candidate)
 		}
-		if o.ground > telling.ground {
-			telling = o
-		}
+	}
+	if allowed != nil {
+		c.chooseAmong(allowed, telling)
+		return
 	}
 	switch telling.ground {
 	case 0:
@@ -51,6 +54,7 @@ func (c *pinCase) choose() {
 	case onHold:
 		c.conclude(pawlv1.State_STATE_HELD, telling.reason)
 	case gated:
+		c.decision.Withheld = named
 		c.conclude(pawlv1.State_STATE_BLOCKED, telling.reason)
 	default:
 		c.conclude(pawlv1.State_STATE_CURRENT, telling.reason)
@@ -162,36 +166,11 @@ func (c *pinCase) unsafe() string {
 	return c.pin.GetUnsafe()
 }
 
-func (c *pinCase) take(target *published, passedOver objection) {
-	name := c.spell(target)
+func (c *pinCase) chooseAmong(allowed []*published, telling objection) {
 	if unsafe := c.unsafe(); unsafe != "" {
-		c.conclude(pawlv1.State_STATE_BLOCKED, fmt.Sprintf("%s is allowed, but %s", name, unsafe))
+		c.decision.Withheld = c.spell(allowed[0])
+		c.conclude(pawlv1.State_STATE_BLOCKED, fmt.Sprintf("%s is allowed, but %s", c.decision.GetWithheld(), unsafe))
 		return
 	}
-	if c.pin.GetDigest() != nil && !c.fetchDigest(target) {
-		return
-	}
-	c.decision.Target, c.decision.Policy = name, c.policies(policy.SizeOf(c.current, target.number))
-	reason := fmt.Sprintf("the newest that policy %s allows", c.decision.GetPolicy())
-	if passedOver.ground >= notForAll {
-		reason += "; " + passedOver.reason
-	}
-	if also := c.pin.GetAlsoSets(); len(also) > 0 {
-		reason += fmt.Sprintf("; %s changes with it", text.List(also, 3))
-	}
-	c.conclude(pawlv1.State_STATE_UPDATE, reason)
-}
-
-// fetchDigest reports whether the target's digest is known. Without it the tag must not
-// move, as Flux would go on deploying the old digest.
-func (c *pinCase) fetchDigest(target *published) bool {
-	want := &pawlv1.DigestWant{SourceId: c.members[0].GetSource().GetId(), Tag: target.GetVersion()}
-	c.want = want
-	if c.digest = target.GetDigest(); target.GetDigestError() != "" {
-		c.conclude(pawlv1.State_STATE_ERROR, fmt.Sprintf("cannot read the digest of %s: %s", want.GetTag(), target.GetDigestError()))
-	} else if c.digest == "" {
-		c.decision.Target = c.spell(target)
-		c.conclude(pawlv1.State_STATE_WAITING, fmt.Sprintf("the digest of %s has not been read yet", want.GetTag()))
-	}
-	return c.digest != ""
+	c.search(allowed, telling)
 }

@@ -37,9 +37,7 @@ func (j *judge) open(pin *pawlv1.Pin, releases []*pawlv1.Release) *pinCase {
 	c.decision = &pawlv1.Decision{
 		Id: pin.GetId(), Kind: pin.GetKind(), Name: first.GetChart(), Source: first.GetSource().GetUrl(), Location: pin.GetLocation(),
 		Current: pin.GetVersion().GetValue(), Preflight: pawlv1.Preflight_PREFLIGHT_SKIPPED, Policy: c.policies(policy.Sizes...),
-		Releases: lists.Map(releases, func(r *pawlv1.Release) *pawlv1.ReleaseRef {
-			return &pawlv1.ReleaseRef{Cluster: r.GetCluster(), Namespace: r.GetNamespace(), Name: r.GetName(), Chart: r.GetChart(), Source: r.GetSource().GetUrl()}
-		}),
+		Releases: lists.Map(releases, refOf),
 	}
 	c.current = c.exactVersion()
 	if first.shelf != nil {

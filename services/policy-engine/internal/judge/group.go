@@ -98,7 +98,7 @@ func decideTogether(party []*pinCase) {
 		if other.GetState() == pawlv1.State_STATE_WAITING {
 			state = pawlv1.State_STATE_WAITING
 		} else {
-			c.decision.Target = ""
+			c.decision.Target, c.decision.Withheld = "", c.decision.GetTarget()
 		}
 		c.conclude(state, strings.Replace(reason, "which is error", "which is in error", 1))
 	}
@@ -118,17 +118,28 @@ func (c *pinCase) holdsOthersBack() bool {
 // objectAsPeer is a pin's objection to the version that another, tied to it, would take.
 func (c *pinCase) objectAsPeer(wanted *published) objection {
 	whose := fmt.Sprintf("%s (%s), which shares this version", c.decision.GetName(), problem.Where(c.pin.GetLocation()))
-	var first objection
+	own := c.equalTo(wanted)
+	if own == nil {
+		return objection{notForAll, fmt.Sprintf("%s is not published for %s", wanted.text, whose)}
+	}
+	if o := c.objectAlone(own); o.ground != 0 {
+		return objection{o.ground, "for " + whose + ", " + o.reason}
+	}
+	return objection{}
+}
+
+// equalTo returns the pin's own spelling of a peer's candidate, or nil.
+func (c *pinCase) equalTo(wanted *published) *published {
+	var first *published
 	for _, own := range c.newer() {
-		if own.number.Equal(wanted.number) {
-			o := c.objectAlone(own)
-			if o.ground == 0 {
-				return o
-			}
-			first = cmp.Or(first, objection{o.ground, "for " + whose + ", " + o.reason})
+		if !own.number.Equal(wanted.number) {
+			continue
+		}
+		if first = cmp.Or(first, own); c.objectAlone(own).ground == 0 {
+			return own
 		}
 	}
-	return cmp.Or(first, objection{notForAll, fmt.Sprintf("%s is not published for %s", wanted.text, whose)})
+	return first
 }
 
 // updatesOf returns a party's updates. Equal parties, as in several clusters, share a commit.

@@ -23,6 +23,8 @@ type Inputs struct {
 	Scans map[string]Scan
 	// Defaults applies wherever git says nothing.
 	Defaults policy.Settings
+	// Preflights is nil to judge by numbers alone.
+	Preflights Preflights
 	// Adopt judges only floating pins, for which exact version they are to get.
 	Adopt bool
 	// Last is the last round's, if there is one. Now is only for stamping new decisions.
@@ -46,7 +48,7 @@ type Result struct {
 	Change *pawlv1.Change
 	// Wants lists the digests that the decisions rest on, fetched or not.
 	Wants *pawlv1.Wants
-	// Incomplete is true if some of those are still to come.
+	// Incomplete is true if some of those, or some preflights, are still to come.
 	Incomplete bool
 	Memory     Memory
 }
@@ -58,23 +60,28 @@ type judge struct {
 	policy      *policy.File
 	policyFault *pawlv1.Problem
 	policyHash  [sha256.Size]byte
-	labels      map[string]map[string]string
+	clusters    map[string]*pawlv1.Cluster
 	shelves     map[shelfKey]*shelf
 	// cases is by pin id.
 	cases map[string]*pinCase
 }
 
-// Judge makes one decision for each pin.
-func Judge(inputs Inputs) Result {
-	j := &judge{Inputs: inputs, labels: map[string]map[string]string{}, shelves: map[shelfKey]*shelf{}, cases: map[string]*pinCase{}}
+func newJudge(inputs Inputs) *judge {
+	j := &judge{Inputs: inputs, clusters: map[string]*pawlv1.Cluster{}, shelves: map[shelfKey]*shelf{}, cases: map[string]*pinCase{}}
 	j.result.Wants, j.result.Memory, j.policyHash = &pawlv1.Wants{}, Memory{}, sha256.Sum256(inputs.Inventory.GetPolicyFile())
 	var problems []*pawlv1.Problem
 	if j.policy, problems = policy.ParseFile(inputs.Inventory.GetPolicyFile()); j.policy == nil {
 		j.policyFault = problems[0]
 	}
 	for _, cluster := range inputs.Inventory.GetClusters() {
-		j.labels[cluster.GetName()] = cluster.GetLabels()
+		j.clusters[cluster.GetName()] = cluster
 	}
+	return j
+}
+
+// Judge makes one decision for each pin.
+func Judge(inputs Inputs) Result {
+	j := newJudge(inputs)
 	fed := map[string][]*pawlv1.Release{}
 	for _, release := range inputs.Inventory.GetReleases() {
 		fed[release.GetPinId()] = append(fed[release.GetPinId()], release)
@@ -106,12 +113,11 @@ func (j *judge) record(c *pinCase) {
 	if c.chose {
 		c.checkCatalogs()
 	}
-	if c.want == nil {
-		return
-	}
-	j.result.Incomplete = j.result.Incomplete || c.digest == "" && c.decision.GetState() == pawlv1.State_STATE_WAITING
-	if !slices.ContainsFunc(j.result.Wants.GetDigests(), func(w *pawlv1.DigestWant) bool { return proto.Equal(w, c.want) }) {
-		j.result.Wants.Digests = append(j.result.Wants.Digests, c.want)
+	j.result.Incomplete = j.result.Incomplete || c.isPending
+	for _, want := range c.wants {
+		if !slices.ContainsFunc(j.result.Wants.GetDigests(), func(other *pawlv1.DigestWant) bool { return proto.Equal(want, other) }) {
+			j.result.Wants.Digests = append(j.result.Wants.Digests, want)
+		}
 	}
 }
 
@@ -169,7 +175,7 @@ func (j *judge) member(release *pawlv1.Release, pin *pawlv1.Pin) *member {
 	}
 	subject := policy.Subject{
 		Cluster: release.GetCluster(), Namespace: release.GetNamespace(), Release: release.GetName(), Chart: release.GetChart(),
-		Files: []string{release.GetLocation().GetFile(), pin.GetLocation().GetFile()}, Labels: j.labels[release.GetCluster()],
+		Files: []string{release.GetLocation().GetFile(), pin.GetLocation().GetFile()}, Labels: j.clusters[release.GetCluster()].GetLabels(),
 	}
 	for _, subject.Update = range policy.Sizes {
 		settings := j.policy.Resolve(subject, j.Defaults, annotated.Settings)

@@ -3,6 +3,7 @@ package judge
 import (
 	"crypto/sha256"
 	"fmt"
+	"slices"
 
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -17,18 +18,35 @@ type Memory map[[sha256.Size]byte][]verdict
 // verdict is what judging a pin comes to.
 type verdict struct {
 	decision *pawlv1.Decision
-	// digest is what the target's digest field is to hold, and want the request for it.
+	// digest is what the target's digest field is to hold.
 	digest string
-	want   *pawlv1.DigestWant
-	// chose is true if it came as far as choosing a version.
-	chose bool
+	// remarks qualify the target's preflight.
+	remarks []string
+	wants   []*pawlv1.DigestWant
+	asked   []asked
+	// chose is true if it came as far as choosing a version, and isPending if that waits for an answer.
+	chose, isPending bool
+}
+
+type asked struct {
+	check  Check
+	answer Answer
+}
+
+// stillHolds asks again, which also keeps the archives wanted.
+func (j *judge) stillHolds(v verdict) bool {
+	return !slices.ContainsFunc(v.asked, func(a asked) bool {
+		now := j.Preflights.Ask(a.check)
+		return now.Error != a.answer.Error || !proto.Equal(now.Verdict, a.answer.Verdict)
+	})
 }
 
 // decide judges a party, unless nothing that it rests on has changed since the last round.
 func (j *judge) decide(party []*pinCase) {
 	key := j.keyOf(party)
 	verdicts, known := j.Last[key]
-	if !known {
+	if !known || slices.ContainsFunc(verdicts, func(v verdict) bool { return !j.stillHolds(v) }) {
+		verdicts = nil
 		decideTogether(party)
 		for _, c := range party {
 			c.decision.JudgedAt, verdicts = timestamppb.New(j.Now), append(verdicts, c.verdict)
@@ -52,6 +70,7 @@ func (j *judge) keyOf(party []*pinCase) (key [sha256.Size]byte) {
 		_, _ = fmt.Fprintf(hash, "%q", c.unsafe())
 		for _, m := range c.members {
 			add(m.Release)
+			add(j.clusters[m.GetCluster()])
 			_, _ = fmt.Fprintf(hash, "%q", j.Scans[m.GetSource().GetId()].Error)
 			if m.shelf != nil {
 				hash.Write(m.shelf.hash[:])

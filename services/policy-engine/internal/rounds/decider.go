@@ -9,10 +9,11 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/pawl-dev/pawl/internal/lists"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/bus"
 	"github.com/pawl-dev/pawl/services/internal/ident"
-	"github.com/pawl-dev/pawl/services/internal/source"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/flights"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/judge"
 )
 
@@ -26,8 +27,11 @@ type decider struct {
 
 	// published is the last round that this decider put on the bus.
 	published *pawlv1.Round
-	// awaitingDigests is the id of a round that was judged, and held back for its wants.
-	awaitingDigests string
+	// settled is the id of the inputs of the last round that waited for nothing.
+	settled string
+	// awaiting is the id of inputs that were judged with answers still to come.
+	awaiting string
+	tower    *flights.Tower
 	// deadline is that of the oldest sweep not yet judged, so that frequent sweeps
 	// cannot put a round off for ever.
 	deadline time.Time
@@ -37,11 +41,13 @@ type decider struct {
 	memory judge.Memory
 }
 
-func newDecider(e *engine, id string) *decider { return &decider{engine: e, id: id} }
+func newDecider(e *engine, id string) *decider {
+	return &decider{engine: e, id: id, tower: e.field.NewTower(id)}
+}
 
 func (d *decider) run(ctx context.Context) error {
 	for {
-		changed := d.view.Changed()
+		changed, verdicts := d.view.Changed(), d.field.Changed()
 		waiting, err := d.step(ctx)
 		if err != nil {
 			return err
@@ -53,6 +59,7 @@ func (d *decider) run(ctx context.Context) error {
 		}
 		select {
 		case <-changed:
+		case <-verdicts:
 		case <-expired:
 		case <-ctx.Done():
 		}
@@ -62,66 +69,74 @@ func (d *decider) run(ctx context.Context) error {
 	}
 }
 
-// inputs is the state that a round would be judged on now.
-type inputs struct {
-	head    *pawlv1.InventoryHead
-	sources map[string]*pawlv1.SourceHead
-	// pending holds the sources whose scan for this sweep has not ended.
-	pending map[string]bool
-	roundID string
-}
-
-func (e *engine) inputs(id string) inputs {
-	in := inputs{head: bus.Inventories.In(e.view, id), sources: map[string]*pawlv1.SourceHead{}, pending: map[string]bool{}}
-	parts := []string{e.Bus.StoreID, id, fmt.Sprint(in.head.GetSweep(), e.Config.DryRun), string(e.Config.Policy)}
-	for _, need := range in.head.GetNeeds() {
-		sourceID := need.GetSource().GetId()
-		head := bus.Sources.In(e.view, sourceID)
-		if in.sources[sourceID] = head; in.head.GetError() == "" && !source.Answers(head, need) {
-			in.pending[sourceID] = true
-		}
-		parts = append(parts, head.GetCatalogsBlob(), head.GetError(), fmt.Sprint(in.pending[sourceID]))
-	}
-	in.roundID = ident.Of(parts...)
-	return in
-}
-
-// step publishes a round if one is due. It reports whether one is waiting for scans.
+// step publishes a round if one is due. It reports whether one is waiting for scans or preflights.
 func (d *decider) step(ctx context.Context) (waiting bool, err error) {
 	in := d.inputs(d.id)
-	if in.head == nil || in.roundID == d.published.GetId() {
+	if in.head == nil || in.id == d.settled {
 		return false, nil
 	}
-	if d.deadline.IsZero() && in.head.GetDeadline() != nil {
+	if in.head.GetSweep() > d.published.GetSweep() && d.deadline.IsZero() && in.head.GetDeadline() != nil {
 		d.deadline = in.head.GetDeadline().AsTime()
+	} else if d.deadline.IsZero() && !d.Config.Once {
+		// What a round went without joins another, which waits as long.
+		d.deadline = d.Clock.Now().Add(d.Config.RoundTimeout.Std())
 	}
 	mayWait := d.deadline.IsZero() || d.Clock.Now().Before(d.deadline)
-	if mayWait && (d.awaitsScans(in) || in.roundID == d.awaitingDigests) {
+	if mayWait && d.awaitsScans(in) {
 		return true, nil
 	}
+	if mayWait && in.id == d.awaiting {
+		if further, err := d.tower.Advance(ctx); !further || err != nil {
+			return true, err
+		}
+	}
+	var result judge.Result
+	if in.head.GetInventoryBlob() != "" {
+		if result, err = d.judge(ctx, in); err != nil {
+			return false, err
+		}
+	}
+	isComplete := !result.Incomplete || in.head.GetError() != ""
+	if d.awaiting = in.id; mayWait && !isComplete {
+		return true, nil
+	}
+	if err := d.conclude(ctx, in, result); err != nil {
+		return false, err
+	}
+	if d.deadline, d.late = (time.Time{}), in.pending; isComplete {
+		d.settled, d.awaiting = in.id, ""
+		return false, nil
+	}
+	d.deadline = d.Clock.Now().Add(d.Config.RoundTimeout.Std())
+	return true, nil
+}
+
+// conclude publishes a round, unless it says what the last one did.
+func (d *decider) conclude(ctx context.Context, in inputs, result judge.Result) error {
+	outcome := lists.Map(result.Decisions, func(d *pawlv1.Decision) string { return fmt.Sprint(d.GetState(), d.GetTarget()) })
 	round := &pawlv1.Round{
-		Id: in.roundID, Repository: in.head.GetRepository(), Revision: in.head.GetRevision(), Error: in.head.GetError(),
+		Id: ident.Of(append(outcome, in.id)...), Repository: in.head.GetRepository(), Revision: in.head.GetRevision(), Error: in.head.GetError(),
 		Sweep: in.head.GetSweep(), Forced: in.head.GetForced(), LateSources: int32(len(in.pending)),
 		JudgedAt: timestamppb.New(cmp.Or(d.Config.At, d.Clock.Now())),
 	}
+	if round.GetId() == d.published.GetId() {
+		return nil
+	}
 	if in.head.GetInventoryBlob() != "" {
-		result, err := d.judge(ctx, in)
-		if err != nil {
-			return false, err
-		}
-		if mayWait && result.Incomplete && round.GetError() == "" {
-			d.awaitingDigests = in.roundID
-			return true, nil
-		}
 		if err := d.store(ctx, round, in, result); err != nil {
-			return false, err
+			return err
+		}
+	}
+	if !d.Config.DryRun && !d.Config.Adopt && round.GetError() == "" {
+		if err := d.announceBlocked(ctx, round, result.Decisions); err != nil {
+			return err
 		}
 	}
 	if err := d.publish(ctx, round); err != nil {
-		return false, err
+		return err
 	}
-	d.published, d.deadline, d.late = round, time.Time{}, in.pending
-	return false, nil
+	d.published = round
+	return nil
 }
 
 func (d *decider) awaitsScans(in inputs) bool {
@@ -135,22 +150,15 @@ func (d *decider) awaitsScans(in inputs) bool {
 }
 
 func (d *decider) judge(ctx context.Context, in inputs) (judge.Result, error) {
-	inventory, err := bus.GetBlob[*pawlv1.Inventory](ctx, d.Bus, in.head.GetInventoryBlob())
+	inputs, err := d.load(ctx, in)
 	if err != nil {
 		return judge.Result{}, err
 	}
-	scans := map[string]judge.Scan{}
-	for id, head := range in.sources {
-		catalogs, err := bus.GetBlob[*pawlv1.Catalogs](ctx, d.Bus, head.GetCatalogsBlob())
-		if err != nil {
-			return judge.Result{}, err
-		}
-		scans[id] = judge.Scan{Catalogs: catalogs, Error: head.GetError()}
-	}
-	result := judge.Judge(judge.Inputs{Inventory: inventory, Scans: scans, Defaults: d.defaults, Adopt: d.Config.Adopt, Last: d.memory, Now: cmp.Or(d.Config.At, d.Clock.Now())})
+	d.tower.Begin(in.head)
+	inputs.Preflights, inputs.Adopt, inputs.Last = d.tower, d.Config.Adopt, d.memory
+	result := judge.Judge(inputs)
 	d.memory = result.Memory
-	_, err = bus.Wants.Update(ctx, d.Bus, d.id, func(wants *pawlv1.Wants) { wants.Digests = result.Wants.GetDigests() })
-	return result, err
+	return result, d.tower.Dispatch(ctx, result.Wants.GetDigests())
 }
 
 // store puts a round's large parts on the bus.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -15,6 +16,7 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/outbound"
 	"github.com/pawl-dev/pawl/services/internal/policy"
 	"github.com/pawl-dev/pawl/services/internal/service"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/flights"
 )
 
 const collectEvery = 10 * time.Minute
@@ -22,6 +24,7 @@ const collectEvery = 10 * time.Minute
 type engine struct {
 	service.Env
 	view     *bus.View
+	field    *flights.Field
 	defaults policy.Settings
 }
 
@@ -31,7 +34,7 @@ func Run(ctx context.Context, env service.Env) error {
 	if err != nil {
 		return err
 	}
-	e := &engine{Env: env, view: view, defaults: policy.Settings{}}
+	e := &engine{Env: env, view: view, field: flights.New(env, view), defaults: policy.Settings{}}
 	if env.Config.Policy != "" {
 		if err := e.defaults.Set(policy.KeyChart, string(env.Config.Policy), "--policy"); err != nil {
 			return err
@@ -39,7 +42,7 @@ func Run(ctx context.Context, env service.Env) error {
 	}
 	server := grpc.NewServer()
 	pawlv1.RegisterPolicyServiceServer(server, &api{engine: e})
-	return env.Serve(ctx, server, e.supervise, func(ctx context.Context) error {
+	return env.Serve(ctx, server, e.supervise, e.field.Follow, e.field.Work, func(ctx context.Context) error {
 		if !env.Config.Once {
 			env.Bus.Lead(ctx, "collect", e.collect)
 		}
@@ -56,7 +59,7 @@ func (e *engine) supervise(ctx context.Context) error {
 		changed := e.view.Changed()
 		ids := bus.Inventories.IDs(e.view)
 		for _, id := range ids {
-			if running[id] == nil {
+			if running[id] == nil && !e.Config.NoRounds {
 				var own context.Context
 				own, running[id] = context.WithCancel(ctx) //nolint:gosec // called below, or ended with ctx
 				deciders.Go(func() {
@@ -80,12 +83,23 @@ func (e *engine) supervise(ctx context.Context) error {
 
 // collect clears away the rounds of repositories that are gone, and blobs that nothing needs.
 func (e *engine) collect(ctx context.Context) error {
+	var requests []string
 	for outbound.Wait(ctx, e.Clock, collectEvery) == nil {
+		// The wants of a request that is still there after so long are those of a replica that died.
+		for _, id := range requests {
+			if bus.Wants.In(e.view, id) == nil {
+				continue
+			}
+			if err := bus.Wants.Delete(ctx, e.Bus, id, 0); err != nil {
+				return err
+			}
+		}
+		requests = slices.DeleteFunc(bus.Wants.IDs(e.view), func(id string) bool { return !strings.HasPrefix(id, askPrefix) })
 		for _, id := range bus.Rounds.IDs(e.view) {
 			if bus.Inventories.In(e.view, id) != nil {
 				continue
 			}
-			if err := errors.Join(bus.Wants.Delete(ctx, e.Bus, id, 0), bus.Rounds.Delete(ctx, e.Bus, id, 0)); err != nil {
+			if err := errors.Join(bus.Wants.Delete(ctx, e.Bus, id, 0), bus.Announced.Delete(ctx, e.Bus, id, 0), bus.Rounds.Delete(ctx, e.Bus, id, 0)); err != nil {
 				return err
 			}
 		}

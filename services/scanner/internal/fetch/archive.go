@@ -58,11 +58,11 @@ func (f *Fetcher) Archive(ctx context.Context, source *pawlv1.Source, version *p
 // archiveURL resolves as Helm does: against the repository as a folder, and with its query.
 func (f *Fetcher) archiveURL(home *url.URL, written string) (*url.URL, error) {
 	if written == "" {
-		return nil, errors.New("the index gives no URL for it")
+		return nil, Missing("the index gives no URL for it")
 	}
 	target, err := home.JoinPath("index.yaml").Parse(written)
 	if err != nil {
-		return nil, fmt.Errorf("the index gives an invalid URL for it: %w", weburl.Cause(err))
+		return nil, Missing("the index gives an invalid URL for it: " + weburl.Cause(err).Error())
 	}
 	if !strings.Contains(written, "://") {
 		target.RawQuery = cmp.Or(home.RawQuery, target.RawQuery)
@@ -81,14 +81,14 @@ func readChecked(response *http.Response, limit int64, digest string) ([]byte, e
 		return nil, fmt.Errorf("%s: %w", where, err)
 	}
 	if int64(len(content)) > limit {
-		return nil, fmt.Errorf("%s is above the limit of %d MiB", where, limit>>20)
+		return nil, faultError{pawlv1.ArchiveFault_ARCHIVE_FAULT_TOO_LARGE, fmt.Sprintf("%s is above the limit of %d MiB", where, limit>>20)}
 	}
 	actual := fmt.Sprintf("sha256:%x", sha256.Sum256(content))
 	if strings.HasPrefix(digest, "sha512:") {
 		actual = fmt.Sprintf("sha512:%x", sha512.Sum512(content))
 	}
 	if digest = strings.ToLower(digest); digest != "" && actual != digest && actual != "sha256:"+digest {
-		return nil, fmt.Errorf("%s does not match its published digest", where)
+		return nil, faultError{pawlv1.ArchiveFault_ARCHIVE_FAULT_WRONG_DIGEST, where + " does not match its published digest"}
 	}
 	return content, nil
 }
@@ -111,11 +111,11 @@ func (f *Fetcher) pull(ctx context.Context, address, reference string) ([]byte, 
 	}
 	var manifest struct{ Layers []layer }
 	if json.Unmarshal(content, &manifest) != nil || len(manifest.Layers) == 0 {
-		return nil, fmt.Errorf("%s:%s is not a chart: its manifest has no layer", address, reference)
+		return nil, Missing(fmt.Sprintf("%s:%s is not a chart: its manifest has no layer", address, reference))
 	}
 	digest := manifest.Layers[max(slices.IndexFunc(manifest.Layers, layer.isChart), 0)].Digest
 	if !validDigest.MatchString(digest) {
-		return nil, fmt.Errorf("%s:%s names a layer by an invalid digest", address, reference)
+		return nil, Missing(fmt.Sprintf("%s:%s names a layer by an invalid digest", address, reference))
 	}
 	return r.download(ctx, "blobs", digest, helm.MaxArchiveSize)
 }

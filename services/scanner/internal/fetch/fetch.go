@@ -4,6 +4,7 @@ package fetch
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -89,7 +90,11 @@ func refusal(response *http.Response, home *url.URL, hasLogin bool) error {
 			hint = " (the credentials were not accepted)"
 		}
 	}
-	return fmt.Errorf("%s answered %d %s%s%s", weburl.Display(response.Request.URL), response.StatusCode, http.StatusText(response.StatusCode), said, hint)
+	message := fmt.Sprintf("%s answered %d %s%s%s", weburl.Display(response.Request.URL), response.StatusCode, http.StatusText(response.StatusCode), said, hint)
+	if response.StatusCode == http.StatusNotFound || response.StatusCode == http.StatusGone {
+		return Missing(message)
+	}
+	return errors.New(message)
 }
 
 // discard finishes with a response, reading a little so that its connection can be used again.

@@ -13,6 +13,7 @@ import (
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/helm"
 	"github.com/pawl-dev/pawl/services/internal/repo"
+	"github.com/pawl-dev/pawl/services/internal/source"
 	"github.com/pawl-dev/pawl/services/scanner/internal/doc"
 	"github.com/pawl-dev/pawl/services/scanner/internal/files"
 	"github.com/pawl-dev/pawl/services/scanner/internal/flux"
@@ -24,12 +25,9 @@ type gitChart struct {
 	dir, url, ref string
 }
 
-// ChartRef is a chart that the repository does not hold. It has a Source or a GitURL.
+// ChartRef is a chart that the repository does not hold. It is packaged, or has a GitURL.
 type ChartRef struct {
-	Source *pawlv1.Source
-	Field  pawlv1.PinField
-	// Version is as it is written, so it may be a range.
-	Name, Version, Digest string
+	Packaged *pawlv1.ArchiveWant
 
 	GitURL   string
 	Revision repo.Revision
@@ -81,7 +79,7 @@ func (t *trail) chartRef() (*ChartRef, error) {
 	case git == nil && (flux.IsUnknown(t.version) || flux.IsUnknown(t.digest)):
 		return nil, errors.New("its version is unknown")
 	case git == nil:
-		return &ChartRef{Source: t.release.GetSource(), Field: t.field, Name: t.release.GetChart(), Version: asWritten(t.holder, t.version), Digest: t.digest.Text()}, nil
+		return &ChartRef{Packaged: source.Written(t.release)}, nil
 	case flux.IsUnknown(t.chart):
 		return nil, errors.New("a Secret or an unknown variable says where it is")
 	case git.url != "":
@@ -93,11 +91,11 @@ func (t *trail) chartRef() (*ChartRef, error) {
 	case git.source.Kind == "":
 		return nil, fmt.Errorf("there is no folder charts/%s", git.dir)
 	}
-	source := t.holder.Unit.Cluster.Find(t.git.source)
-	if source == nil || source.ID.Kind != flux.GitRepository || flux.IsUnknown(source.Spec("url")) || flux.IsUnknown(source.Spec("ref")) {
+	repository := t.holder.Unit.Cluster.Find(t.git.source)
+	if repository == nil || repository.ID.Kind != flux.GitRepository || flux.IsUnknown(repository.Spec("url")) || flux.IsUnknown(repository.Spec("ref")) {
 		return nil, fmt.Errorf("%s is not a git repository whose URL is in git", t.git.source)
 	}
-	return &ChartRef{GitURL: source.Spec().Text("url"), Revision: revisionOf(source.Spec("ref")), Paths: append(t.valuesFiles(), t.git.dir)}, nil
+	return &ChartRef{GitURL: repository.Spec().Text("url"), Revision: revisionOf(repository.Spec("ref")), Paths: append(t.valuesFiles(), t.git.dir)}, nil
 }
 
 // revisionOf keeps Flux's order: commit, name, semver, tag, branch.

@@ -2,6 +2,7 @@ package inventory
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -9,6 +10,7 @@ import (
 	"github.com/pawl-dev/pawl/internal/lists"
 	"github.com/pawl-dev/pawl/internal/text"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/kube"
 	"github.com/pawl-dev/pawl/services/internal/policy"
 	"github.com/pawl-dev/pawl/services/internal/problem"
 	"github.com/pawl-dev/pawl/services/internal/repo"
@@ -28,6 +30,10 @@ func (s *stock) describeClusters() {
 		cluster := &pawlv1.Cluster{Name: name, Labels: map[string]string{}}
 		for _, described := range rules.Describing(name) {
 			maps.Copy(cluster.Labels, described.Labels)
+			cluster.KubeVersion = cmp.Or(described.KubeVersion, cluster.GetKubeVersion())
+		}
+		if i := slices.IndexFunc(s.fleet.Clusters, func(c *flux.Cluster) bool { return c.Name == name }); i >= 0 {
+			cluster.ApiVersions = customAPIs(s.fleet.Clusters[i])
 		}
 		s.inventory.Clusters = append(s.inventory.Clusters, cluster)
 	}
@@ -38,6 +44,27 @@ func (s *stock) describeClusters() {
 				fmt.Sprintf("there is no cluster %q, and no paths to make one; there is %s", name, text.List(all, 10))))
 		}
 	}
+}
+
+// customAPIs returns those that git defines for a cluster, or uses there.
+func customAPIs(cluster *flux.Cluster) []string {
+	var apis []string
+	add := func(apiVersion, kind string) {
+		if !kube.IsBuiltIn(apiVersion) {
+			apis = append(apis, apiVersion, apiVersion+"/"+kind)
+		}
+	}
+	for _, o := range cluster.Objects {
+		if add(o.Text("apiVersion"), o.Text("kind")); o.Text("kind") != "CustomResourceDefinition" {
+			continue
+		}
+		for _, version := range o.Spec().List("versions") {
+			if version.IsTrue("served") {
+				add(o.Spec().Text("group")+"/"+version.Text("name"), o.Spec().Text("names", "kind"))
+			}
+		}
+	}
+	return lists.Set(apis)
 }
 
 // builtUnits returns the builds that were made, hidden ones too.

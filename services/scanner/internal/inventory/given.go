@@ -8,6 +8,8 @@ import (
 	"io/fs"
 	"path"
 
+	"google.golang.org/protobuf/proto"
+
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/helm"
 	"github.com/pawl-dev/pawl/services/internal/problem"
@@ -25,11 +27,12 @@ func (s *stock) readValues(t *trail) {
 	s.report(t.values.Broken...)
 	s.report(t.values.Notable...)
 	hash := sha256.New()
-	hash.Write(t.values.Values.JSON())
+	t.setup = setupOf(t)
+	encoded, _ := proto.MarshalOptions{Deterministic: true}.Marshal(t.setup) // addDetail reports a failure
+	hash.Write(encoded)
 	for _, unknown := range t.values.Unknown {
 		_, _ = fmt.Fprintln(hash, unknown.GetMessage())
 	}
-	_, _ = fmt.Fprintf(hash, "%q", t.valuesFiles())
 	if chart.View != nil {
 		defaults, faults := s.defaults(t, chart)
 		hash.Write(defaults.JSON())

@@ -129,6 +129,7 @@ func (s *stock) publish(pins []*pin) {
 		p.Id = ident.Of(lists.Set(lists.Map(p.trails, (*trail).name))...)
 		for _, t := range p.trails {
 			t.release.PinId = p.GetId()
+			s.addDetail(t)
 		}
 		p.AlsoSets = lists.Set(p.GetAlsoSets())
 		p.addGrounds(sources)

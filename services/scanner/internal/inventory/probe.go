@@ -199,7 +199,9 @@ func noteSideEffects(before, after *trail, trials []trial) {
 				continue
 			}
 			where := "spec.values." + path.String()
-			if !slices.Contains(t.pin.trails, before) {
+			if slices.Contains(t.pin.trails, before) {
+				before.moved, before.token = withToken(before.values.Values, after.values.Values, t.token), t.token
+			} else {
 				where += " of " + before.release.GetNamespace() + "/" + before.release.GetName()
 				t.pin.bystanders = append(t.pin.bystanders, before)
 			}

@@ -13,7 +13,6 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/problem"
 	"github.com/pawl-dev/pawl/services/internal/repo"
 	"github.com/pawl-dev/pawl/services/scanner/internal/doc"
-	"github.com/pawl-dev/pawl/services/scanner/internal/files"
 	"github.com/pawl-dev/pawl/services/scanner/internal/values"
 )
 
@@ -145,12 +144,11 @@ func (a valuesAnswer) addOrigins(shown *doc.Node, layers []*doc.Node) {
 		if global := slices.Index(at, doc.Step{Key: "global", Index: -1}); global > 0 {
 			marked = cmp.Or(find(layers, at[global:], leaf), marked)
 		}
-		if marked == nil || len(at) == 0 {
+		if marked == nil {
 			continue
 		}
-		if site := a.files.Origin(marked); site != nil {
-			origin := &pawlv1.ValueOrigin{Path: at.Keys(), Location: site.Location(), Secret: files.FromSecret.On(marked)}
-			if a.fetched != nil && a.chart.View != nil && a.chart.Lookup(site.File().Path) == site.File() {
+		if origin := originOf(&a.files, at, marked); origin != nil {
+			if file := a.files.Origin(marked).File(); a.fetched != nil && a.chart.View != nil && a.chart.Lookup(file.Path) == file {
 				origin.Within = a.fetched.Name
 			}
 			a.Origins = append(a.Origins, origin)

@@ -31,6 +31,10 @@ type trail struct {
 	// git is set for a chart that is not packaged.
 	git    *gitChart
 	values values.Effective
+	setup  *pawlv1.Setup
+	// moved is set if its values change with its pin. token stands for the version in it.
+	moved *doc.Node
+	token string
 }
 
 func (t *trail) object() *flux.Object { return t.objects[0] }
@@ -83,6 +87,7 @@ func (s *stock) follow(o *flux.Object) *trail {
 	if t.release.GetUnresolved() != nil {
 		s.report(t.release.GetUnresolved())
 	}
+	t.release.Field, t.release.Digest = t.field, t.digest.Text()
 	s.readValues(t)
 	return t
 }

@@ -117,6 +117,11 @@ func (a *api) ListReleases(ctx context.Context, request *pawlv1.ListReleasesRequ
 		return nil, paging.BlobError(err)
 	}
 	response.Releases, response.Problems, response.NextPageToken = paging.Both(page, found.GetReleases(), found.GetProblems())
+	response.Releases = lists.Map(response.GetReleases(), func(release *pawlv1.Release) *pawlv1.Release {
+		release = proto.CloneOf(release)
+		release.Detail = nil
+		return release
+	})
 	return response, nil
 }
 

@@ -1,7 +1,6 @@
 package scan
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,7 +13,6 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/ident"
 	"github.com/pawl-dev/pawl/services/internal/repo"
 	"github.com/pawl-dev/pawl/services/internal/repo/clone"
-	"github.com/pawl-dev/pawl/services/internal/source"
 	"github.com/pawl-dev/pawl/services/internal/weburl"
 	"github.com/pawl-dev/pawl/services/scanner/internal/files"
 	"github.com/pawl-dev/pawl/services/scanner/internal/flux"
@@ -28,7 +26,7 @@ func (s *scanner) fetchChart(ctx context.Context, ref *inventory.ChartRef) *inve
 	ctx, cancel := context.WithTimeout(ctx, scanTimeout)
 	defer cancel()
 	fetched := &inventory.Fetched{}
-	if ref.Source != nil {
+	if ref.Packaged != nil {
 		fetched.Err = s.fetchPackaged(ctx, ref, fetched)
 	} else {
 		fetched.Err = s.fetchFromGit(ctx, ref, fetched)
@@ -37,23 +35,12 @@ func (s *scanner) fetchChart(ctx context.Context, ref *inventory.ChartRef) *inve
 }
 
 func (s *scanner) fetchPackaged(ctx context.Context, ref *inventory.ChartRef, into *inventory.Fetched) error {
-	version := &pawlv1.Version{Version: cmp.Or(ref.Version, "latest"), Digest: ref.Digest}
-	if ref.Field != pawlv1.PinField_PIN_FIELD_TAG {
-		name, known := source.CatalogName(ref.Source, ref.Name), s.disk.Load(s.fetcher.URL(ref.Source))
-		listing, err := s.fetcher.List(ctx, ref.Source, []string{name}, known)
-		if err != nil {
-			return err
-		}
-		if version = source.FluxChoice(ref.Source, source.Catalog(cmp.Or(listing, known), name), ref.Field, ref.Version); version == nil {
-			return fmt.Errorf("%s lists no version %s of %s", ref.Source.GetAddress(), cmp.Or(ref.Version, "*"), ref.Name)
-		}
-	}
-	archive, err := s.fetcher.Archive(ctx, ref.Source, version)
+	archive, version, err := s.download(ctx, ref.Packaged)
 	if err != nil {
 		return err
 	}
 	content, err := helm.Unpack(archive)
-	into.Files, into.Name = repo.Memory(content), ref.Name+"-"+version.GetVersion()
+	into.Files, into.Name = repo.Memory(content), ref.Packaged.GetChart()+"-"+version.GetVersion()
 	return err
 }
 

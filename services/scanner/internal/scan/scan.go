@@ -73,6 +73,9 @@ func Run(ctx context.Context, env service.Env) error {
 			return env.Bus.Serve(ctx, bus.ScanSource, sourcesAtOnce, s.scanSource)
 		},
 		func(ctx context.Context) error {
+			return env.Bus.Serve(ctx, bus.FetchArchive, archivesAtOnce, s.fetchArchive)
+		},
+		func(ctx context.Context) error {
 			env.Bus.Lead(ctx, "schedule", s.schedule)
 			return nil
 		},

@@ -79,12 +79,20 @@ func (s *scanner) schedule(ctx context.Context) error {
 	if err := s.forgetOthers(ctx); err != nil {
 		return err
 	}
-	for {
+	s.archiveCache().Prune(s.Clock.Now())
+	for asked := map[string]uint64{}; ; {
 		changed := s.view.Changed()
 		if due {
+			clear(asked)
 			if _, err := s.sweep(ctx, s.targets, scope{allSources: true}); err != nil {
 				return err
 			}
+			if err := s.forgetArchives(ctx); err != nil {
+				return err
+			}
+		}
+		if err := s.serveArchiveWants(ctx, asked); err != nil {
+			return err
 		}
 		for _, target := range s.targets {
 			if err := s.answer(ctx, target, seen[target.Repository.GetId()], due); err != nil {

@@ -27,3 +27,8 @@ func Archive(t T, name, version string, files Files) []byte {
 	Must(t, errors.Join(packed.Close(), compressed.Close()))
 	return archive.Bytes()
 }
+
+func plainChart(t T, name, version string) []byte {
+	t.Helper()
+	return Archive(t, name, version, Files{"templates/map.yaml": "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: {{ .Release.Name }}\n"})
+}

@@ -15,6 +15,7 @@ import (
 // Charts is an HTTP chart repository that answers conditional requests.
 type Charts struct {
 	*Server
+	t T
 
 	mutex    sync.Mutex
 	versions map[string][]string
@@ -26,7 +27,7 @@ type Charts struct {
 
 // NewCharts returns an empty chart repository.
 func NewCharts(t T) *Charts {
-	c := &Charts{versions: map[string][]string{}, archives: map[string][]byte{}}
+	c := &Charts{t: t, versions: map[string][]string{}, archives: map[string][]byte{}}
 	routes := http.NewServeMux()
 	routes.HandleFunc("GET /index.yaml", c.serveIndex)
 	routes.HandleFunc("GET /{archive}", c.serveArchive)
@@ -34,14 +35,14 @@ func NewCharts(t T) *Charts {
 	return c
 }
 
-// Publish adds versions of a chart.
+// Publish adds versions of a chart that renders one ConfigMap, whatever its values.
 func (c *Charts) Publish(chart string, versions ...string) {
-	c.mutex.Lock()
-	defer c.mutex.Unlock()
-	c.versions[chart] = append(c.versions[chart], versions...)
+	for _, version := range versions {
+		c.PublishArchive(chart, version, plainChart(c.t, chart, version))
+	}
 }
 
-// PublishArchive adds a version that can be downloaded too.
+// PublishArchive adds a version. With no archive it is listed, and cannot be downloaded.
 func (c *Charts) PublishArchive(chart, version string, archive []byte) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
@@ -51,7 +52,7 @@ func (c *Charts) PublishArchive(chart, version string, archive []byte) {
 func (c *Charts) serveArchive(w http.ResponseWriter, r *http.Request) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
-	if archive, exists := c.archives[r.PathValue("archive")]; exists {
+	if archive := c.archives[r.PathValue("archive")]; archive != nil {
 		http.ServeContent(w, r, "chart.tgz", time.Time{}, bytes.NewReader(archive))
 	} else {
 		http.NotFound(w, r)
@@ -74,7 +75,7 @@ func (c *Charts) serveIndex(w http.ResponseWriter, r *http.Request) {
 		fmt.Fprintf(&index, "  %s:\n", chart)
 		for _, version := range c.versions[chart] {
 			fmt.Fprintf(&index, "  - apiVersion: v2\n    name: %s\n    version: %q\n    urls:\n    - %[1]s-%[2]s.tgz\n", chart, version)
-			if archive, exists := c.archives[chart+"-"+version+".tgz"]; exists {
+			if archive := c.archives[chart+"-"+version+".tgz"]; archive != nil {
 				fmt.Fprintf(&index, "    digest: %x\n", sha256.Sum256(archive))
 			}
 		}

@@ -7,6 +7,7 @@ import (
 	"log"
 	"net/http"
 	"net/http/httptest"
+	"path"
 	"strings"
 
 	"github.com/google/go-containerregistry/pkg/registry"
@@ -30,18 +31,21 @@ func NewRegistry(t T) *Registry {
 	return r
 }
 
-// Push stores a chart's manifest under a tag, with a layer for each archive, and returns its digest.
-func (r *Registry) Push(repository, tag string, archives ...[]byte) string {
+// Push stores a chart that renders whatever its values, and returns its manifest's digest.
+func (r *Registry) Push(repository, tag string) string {
 	r.t.Helper()
-	var layers []string
-	for _, archive := range archives {
-		digest := fmt.Sprintf("sha256:%x", sha256.Sum256(archive))
-		r.upload(http.MethodPost, "/v2/"+repository+"/blobs/uploads/?digest="+digest, string(archive))
-		layers = append(layers, fmt.Sprintf(`{"mediaType":"application/vnd.cncf.helm.chart.content.v1.tar+gzip","digest":%q,"size":%d}`, digest, len(archive)))
-	}
+	return r.PushArchive(repository, tag, plainChart(r.t, path.Base(repository), strings.ReplaceAll(tag, "_", "+")))
+}
+
+// PushArchive stores a chart under a tag, and returns its manifest's digest.
+func (r *Registry) PushArchive(repository, tag string, archive []byte) string {
+	r.t.Helper()
+	digest := fmt.Sprintf("sha256:%x", sha256.Sum256(archive))
+	r.upload(http.MethodPost, "/v2/"+repository+"/blobs/uploads/?digest="+digest, string(archive))
 	return r.upload(http.MethodPut, "/v2/"+repository+"/manifests/"+tag, fmt.Sprintf(
-		`{"schemaVersion":2,"mediaType":%q,"config":{"mediaType":"application/vnd.cncf.helm.config.v1+json","digest":"sha256:%x","size":%d},"layers":[%s]}`,
-		manifestType, sha256.Sum256([]byte(tag)), len(tag), strings.Join(layers, ",")))
+		`{"schemaVersion":2,"mediaType":%q,"config":{"mediaType":"application/vnd.cncf.helm.config.v1+json","digest":"sha256:%x","size":%d},`+
+			`"layers":[{"mediaType":"application/vnd.cncf.helm.chart.content.v1.tar+gzip","digest":%q,"size":%d}]}`,
+		manifestType, sha256.Sum256([]byte(tag)), len(tag), digest, len(archive)))
 }
 
 const manifestType = "application/vnd.oci.image.manifest.v1+json"

@@ -67,6 +67,31 @@ func newOneShot() *local {
 	return l
 }
 
+// newQuestion is for a command that decides nothing.
+func newQuestion() *local {
+	l := newOneShot()
+	l.DryRun, l.NoRounds = true, true
+	return l
+}
+
+// onRelease sets up a command whose argument is a release, and which takes REPO as a flag.
+func (a *app) onRelease(command *cobra.Command, l *local, act func(ctx context.Context, s *session, release string) error) *cobra.Command {
+	repository := command.Flags().String("repo", "", "a directory, bare repository or git URL (default .); with --server, one of its `repositories`")
+	command.RunE = func(command *cobra.Command, args []string) error {
+		if l.ShowSecrets && a.server != "" {
+			return usageError{errors.New("--show-secrets never works through --server or PAWL_SERVER; run it on a checkout")}
+		}
+		var repositories []string
+		if *repository != "" {
+			repositories = []string{*repository}
+		}
+		return a.onRepository(command.Context(), l, repositories, func(ctx context.Context, s *session) error { return act(ctx, s, args[0]) })
+	}
+	l.addTo(command).ValidArgsFunction = cobra.NoFileCompletions
+	cobra.CheckErr(command.MarkFlagDirname("repo"))
+	return command
+}
+
 func (l *local) addTo(command *cobra.Command) *cobra.Command {
 	command.Flags().AddFlagSet(l.flags)
 	command.ValidArgsFunction = completeDirectories

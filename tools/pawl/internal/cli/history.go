@@ -15,7 +15,7 @@ import (
 func (a *app) historyCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "history [CHART]",
-		Short: "Show the commits made and the writes that failed",
+		Short: "Show commits made, updates blocked and writes that failed",
 		Long:  "Show what an installation has committed, and failed to, newest first.",
 		Example: `  pawl history
   pawl history traefik --limit 5 -o json`,
@@ -52,8 +52,9 @@ func (s *session) history(ctx context.Context, charts []string, limit int) (*rep
 				event.Commits = slices.DeleteFunc(event.GetCommits(), func(c *pawlv1.Commit) bool {
 					return c.GetName() != charts[0] && !slices.Contains(c.GetCharts(), charts[0])
 				})
+				event.Blocked = slices.DeleteFunc(event.GetBlocked(), func(b *pawlv1.BlockedUpdate) bool { return b.GetName() != charts[0] })
 			}
-			if len(charts) == 0 || len(event.GetCommits()) > 0 {
+			if len(charts) == 0 || len(event.GetCommits())+len(event.GetBlocked()) > 0 {
 				history.Add(event)
 			}
 			if limit > 0 && len(history.Events) == limit {

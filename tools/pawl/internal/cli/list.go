@@ -18,8 +18,7 @@ REPO is a directory, read as it stands (the default is .), a bare repository or 
 URL. With --server it is the name or URL of one of the installation's repositories.`
 
 func (a *app) listCommand() *cobra.Command {
-	l := newOneShot()
-	l.DryRun = true
+	l := newQuestion()
 	return l.addTo(&cobra.Command{
 		Use:   "list [REPO]",
 		Short: "List releases by cluster, with version and pin",
@@ -34,11 +33,7 @@ func (a *app) listCommand() *cobra.Command {
 }
 
 func (a *app) list(ctx context.Context, s *session) error {
-	var scan *pawlv1.ScanResponse
-	heads, err := s.repositories(ctx)
-	if err == nil && s.local {
-		scan, err = s.Scan(ctx, &pawlv1.ScanRequest{InventoryOnly: true})
-	}
+	heads, sweep, err := s.readRepositories(ctx)
 	if err != nil {
 		return err
 	}
@@ -48,7 +43,7 @@ func (a *app) list(ctx context.Context, s *session) error {
 		s.progress.Show("Reading " + repository.GetName())
 		first := true
 		for page, err := range client.Pages(func(token string) (*pawlv1.ListReleasesResponse, error) {
-			return s.ListReleases(ctx, &pawlv1.ListReleasesRequest{RepositoryId: repository.GetId(), Sweep: scan.GetSweep(), PageToken: token})
+			return s.ListReleases(ctx, &pawlv1.ListReleasesRequest{RepositoryId: repository.GetId(), Sweep: sweep, PageToken: token})
 		}) {
 			if err != nil {
 				return err

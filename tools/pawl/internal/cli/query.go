@@ -24,6 +24,16 @@ func (s *session) repositories(ctx context.Context) ([]*pawlv1.InventoryHead, er
 	return heads, nil
 }
 
+// readRepositories has a single command read git, and returns the sweep to wait for. An installation has read it already.
+func (s *session) readRepositories(ctx context.Context) ([]*pawlv1.InventoryHead, uint64, error) {
+	heads, err := s.repositories(ctx)
+	if err != nil || !s.local {
+		return heads, 0, err
+	}
+	scan, err := s.Scan(ctx, &pawlv1.ScanRequest{InventoryOnly: true})
+	return heads, scan.GetSweep(), err
+}
+
 // scanAndSettle asks for a scan, and reports the round that each repository settles on.
 func (s *session) scanAndSettle(ctx context.Context, sources []string) (*report.Plan, error) {
 	scan, err := s.Scan(ctx, &pawlv1.ScanRequest{Repository: s.repository, Sources: sources})
@@ -75,7 +85,7 @@ func describePhase(progress *pawlv1.WatchRoundResponse, repository string) strin
 	case pawlv1.Phase_PHASE_WRITING:
 		return "Writing to " + repository
 	default:
-		return "Judging " + repository
+		return "Rendering and judging " + repository
 	}
 }
 

@@ -100,7 +100,7 @@ Exit codes: 0 done, 1 something failed, 2 wrong usage, 3 see plan --exit-code.`,
 		cobra.Group
 		commands []*cobra.Command
 	}{
-		{cobra.Group{ID: "repository", Title: "On a repository:"}, []*cobra.Command{a.listCommand(), a.planCommand(), a.applyCommand(), a.upCommand(), a.valuesCommand(), a.adoptCommand()}},
+		{cobra.Group{ID: "repository", Title: "On a repository:"}, []*cobra.Command{a.listCommand(), a.planCommand(), a.applyCommand(), a.upCommand(), a.valuesCommand(), a.diffCommand(), a.checkCommand(), a.adoptCommand()}},
 		{cobra.Group{ID: "installation", Title: "On a running installation:"}, []*cobra.Command{a.statusCommand(), a.historyCommand(), a.scanCommand()}},
 	} {
 		root.AddGroup(&group.Group)

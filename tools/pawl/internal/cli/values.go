@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -16,9 +15,7 @@ import (
 )
 
 func (a *app) valuesCommand() *cobra.Command {
-	l := newOneShot()
-	l.DryRun = true
-	var repository string
+	l := newQuestion()
 	var withOrigins bool
 	request := &pawlv1.GetValuesRequest{}
 	command := &cobra.Command{
@@ -31,28 +28,16 @@ standard error.`,
 		Example: `  pawl values shop --cluster staging --origins
   pawl values web/shop --repo ../fleet --all -o json`,
 		Args: cobra.ExactArgs(1),
-		RunE: func(command *cobra.Command, args []string) error {
-			if request.Release = args[0]; l.ShowSecrets && a.server != "" {
-				return usageError{errors.New("--show-secrets never works through --server or PAWL_SERVER; run it on a checkout")}
-			}
-			var repositories []string
-			if repository != "" {
-				repositories = []string{repository}
-			}
-			return a.onRepository(command.Context(), l, repositories, func(ctx context.Context, s *session) error {
-				return a.values(ctx, s, request, withOrigins)
-			})
-		},
 	}
 	flags := command.Flags()
-	flags.StringVar(&repository, "repo", "", "a directory, bare repository or git URL (default .); with --server, one of its `repositories`")
 	flags.StringVar(&request.Cluster, "cluster", "", "the cluster, if the release is in several")
 	flags.BoolVarP(&request.All, "all", "a", false, "fetch the chart, and include its defaults and valuesFiles")
 	flags.BoolVar(&withOrigins, "origins", false, "show the file and line that set each value")
 	flags.BoolVar(&l.ShowSecrets, "show-secrets", false, "show values from Secrets as they are")
-	l.addTo(command).ValidArgsFunction = cobra.NoFileCompletions
-	cobra.CheckErr(command.MarkFlagDirname("repo"))
-	return command
+	return a.onRelease(command, l, func(ctx context.Context, s *session, release string) error {
+		request.Release = release
+		return a.values(ctx, s, request, withOrigins)
+	})
 }
 
 func (a *app) values(ctx context.Context, s *session, request *pawlv1.GetValuesRequest, withOrigins bool) error {

@@ -31,6 +31,7 @@ type Commit struct {
 	To         string    `json:"to"`
 	Clusters   []string  `json:"clusters"`
 	Files      []string  `json:"files,omitempty"`
+	Preflight  string    `json:"preflight"`
 	Pins       int       `json:"pins"`
 	Repository string    `json:"repository"`
 }
@@ -39,7 +40,7 @@ func commit(c *pawlv1.Commit, repository string) Commit {
 	return Commit{
 		Hash: c.GetHash(), Subject: c.GetSubject(), Time: moment(c.GetTime()), Kind: word(c.GetKind(), "PIN_KIND_"), Name: c.GetName(),
 		From: append([]string{}, c.GetFrom()...), To: c.GetTo(), Clusters: append([]string{}, c.GetClusters()...),
-		Charts: append([]string{}, c.GetCharts()...), Files: c.GetFiles(), Pins: int(c.GetPins()), Repository: repository,
+		Charts: append([]string{}, c.GetCharts()...), Files: c.GetFiles(), Preflight: word(c.GetPreflight(), "PREFLIGHT_"), Pins: int(c.GetPins()), Repository: repository,
 	}
 }
 

@@ -17,7 +17,7 @@ type History struct {
 	seen map[string]bool
 }
 
-// Event is one round's commits, or its failure to make them.
+// Event is one round's commits, or its failure to make them, or the updates that it found blocked.
 type Event struct {
 	ID         string    `json:"id"`
 	Kind       string    `json:"kind"`
@@ -25,6 +25,16 @@ type Event struct {
 	Repository string    `json:"repository"`
 	Commits    []Commit  `json:"commits"`
 	Reason     string    `json:"reason,omitempty"`
+	Blocked    []Blocked `json:"blocked,omitempty"`
+}
+
+// Blocked is one chart's version that pins cannot take.
+type Blocked struct {
+	Name     string   `json:"name"`
+	From     []string `json:"from"`
+	To       string   `json:"to"`
+	Clusters []string `json:"clusters"`
+	Reason   string   `json:"reason"`
 }
 
 // NewHistory returns an empty history.
@@ -40,6 +50,9 @@ func (h *History) Add(event *pawlv1.Event) {
 	h.Events = append(h.Events, Event{
 		ID: event.GetId(), Kind: word(event.GetKind(), "EVENT_KIND_"), Time: moment(event.GetTime()), Repository: repository, Reason: event.GetReason(),
 		Commits: lists.Map(event.GetCommits(), func(c *pawlv1.Commit) Commit { return commit(c, repository) }),
+		Blocked: lists.Map(event.GetBlocked(), func(b *pawlv1.BlockedUpdate) Blocked {
+			return Blocked{b.GetName(), b.GetFrom(), b.GetTo(), b.GetClusters(), b.GetReason()}
+		}),
 	})
 }
 
@@ -55,7 +68,12 @@ func (h *History) Show(p *ui.Printer) {
 		if event.Reason != "" {
 			style = ui.Red
 		}
-		if len(commits) == 0 {
+		for _, b := range event.Blocked {
+			rows = append(rows, ui.Row{Style: ui.Yellow, Cells: []string{
+				event.Kind, localTime(event.Time), event.Repository, "", b.Name, compactList(b.From), b.To, compactList(b.Clusters), b.Reason,
+			}})
+		}
+		if len(commits)+len(event.Blocked) == 0 {
 			commits = []Commit{{}}
 		}
 		for _, c := range slices.Backward(commits) {

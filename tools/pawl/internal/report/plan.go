@@ -40,21 +40,12 @@ type Decision struct {
 	Preflight  string       `json:"preflight"`
 	Releases   []ReleaseRef `json:"releases"`
 	Findings   []Finding    `json:"findings"`
+	Unverified []string     `json:"unverified,omitempty"`
 	Repository string       `json:"repository"`
 	// JudgedAt is when something that it rests on last changed.
 	JudgedAt time.Time `json:"judgedAt,omitzero"`
 
 	state pawlv1.State
-}
-
-// Finding is one thing that preflight found.
-type Finding struct {
-	Version  string `json:"version"`
-	Check    string `json:"check"`
-	Blocking bool   `json:"blocking"`
-	Cluster  string `json:"cluster"`
-	Path     string `json:"path"`
-	Message  string `json:"message"`
 }
 
 // NewPlan returns an empty plan.
@@ -78,9 +69,7 @@ func (p *Plan) AddDecisions(decisions []*pawlv1.Decision, problems []*pawlv1.Pro
 			Releases: lists.Map(d.GetReleases(), func(r *pawlv1.ReleaseRef) ReleaseRef {
 				return ReleaseRef{r.GetCluster(), r.GetNamespace(), r.GetName(), r.GetChart(), r.GetSource()}
 			}),
-			Findings: lists.Map(d.GetFindings(), func(f *pawlv1.Finding) Finding {
-				return Finding{f.GetVersion(), f.GetCheck(), f.GetBlocking(), f.GetCluster(), f.GetPath(), f.GetMessage()}
-			}),
+			Findings: lists.Map(d.GetFindings(), finding), Unverified: d.GetUnverified(),
 		})
 	}
 	p.addProblems(problems)
@@ -140,6 +129,14 @@ func (p *Plan) Show(printer *ui.Printer) {
 			d.State, d.Name, d.Current, d.Target, d.Latest, compactList(clusters), p.where(d.Repository, d.Location), d.Reason,
 		}}
 	}))
+	for _, d := range decisions {
+		// The reason names the versions that fail; here is all that is wrong with the newest.
+		blocking := slices.DeleteFunc(slices.Clone(d.Findings), func(f Finding) bool { return !f.Blocking || f.Version != d.Findings[0].Version })
+		if len(blocking) > 1 {
+			printer.Gap()
+			showFindings(printer, blocking)
+		}
+	}
 	p.showProblems(printer)
 	if len(decisions) == 0 {
 		p.showEmpty(printer)

@@ -1,0 +1,60 @@
+// Package diskcache keeps what is costly to get again. It is how single commands, whose bus
+// is in memory, remember anything.
+package diskcache
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"time"
+)
+
+// Dir is a folder of files by name. Put its format in its own name, so that programs of different ages can share a cache.
+type Dir string
+
+// Get returns nil for what is not there.
+func (d Dir) Get(name string) []byte {
+	content, _ := os.ReadFile(filepath.Join(string(d), name))
+	return content
+}
+
+// Put replaces a file in one step.
+func (d Dir) Put(name string, content []byte) error {
+	if err := os.MkdirAll(string(d), 0o700); err != nil {
+		return err
+	}
+	temporary, err := os.CreateTemp(string(d), "new-")
+	if err != nil {
+		return err
+	}
+	_, err = temporary.Write(content)
+	if err = errors.Join(err, temporary.Close()); err == nil {
+		err = os.Rename(temporary.Name(), filepath.Join(string(d), name))
+	}
+	if err != nil {
+		_ = os.Remove(temporary.Name())
+	}
+	return err
+}
+
+const (
+	lifetime   = 14 * 24 * time.Hour
+	pruneEvery = 24 * time.Hour
+)
+
+// Prune deletes what was stored two weeks before now, unless it has done so within a day.
+func (d Dir) Prune(now time.Time) {
+	const stamp = "pruned"
+	if info, err := os.Stat(filepath.Join(string(d), stamp)); err == nil && now.Sub(info.ModTime()) < pruneEvery {
+		return
+	}
+	entries, err := os.ReadDir(string(d))
+	if err != nil || d.Put(stamp, nil) != nil {
+		return
+	}
+	for _, entry := range entries {
+		if info, err := entry.Info(); err == nil && now.Sub(info.ModTime()) > lifetime {
+			_ = os.Remove(filepath.Join(string(d), entry.Name())) // another process may have
+		}
+	}
+}

@@ -1,0 +1,148 @@
+package helm
+
+import (
+	"bytes"
+	"fmt"
+	"maps"
+	"path"
+	"regexp"
+	"slices"
+
+	"helm.sh/helm/v3/pkg/chart"
+	"helm.sh/helm/v3/pkg/chart/loader"
+	"helm.sh/helm/v3/pkg/chartutil"
+)
+
+// Values is a JSON object, as templates get it.
+type Values = map[string]any
+
+// Chart is a loaded chart. It is not safe for concurrent use.
+type Chart struct {
+	loaded *chart.Chart
+	// schemas has each one that has been compiled, by its text.
+	schemas map[string]*schema
+}
+
+// Load reads a chart and its subcharts.
+func (f Files) Load() (*Chart, error) {
+	var buffered []*loader.BufferedFile
+	for _, name := range slices.Sorted(maps.Keys(f)) {
+		buffered = append(buffered, &loader.BufferedFile{Name: name, Data: f[name]})
+	}
+	loaded, err := loader.LoadFiles(buffered)
+	if err != nil {
+		return nil, err
+	}
+	c := &Chart{loaded: loaded, schemas: map[string]*schema{}}
+	for _, each := range family(loaded) {
+		for _, template := range each.Templates {
+			template.Data = withSteadyFunctions(template.Data)
+		}
+	}
+	return c, nil
+}
+
+// family returns a chart and all below it.
+func family(c *chart.Chart) []*chart.Chart {
+	all := []*chart.Chart{c}
+	for _, subchart := range c.Dependencies() {
+		all = append(all, family(subchart)...)
+	}
+	return all
+}
+
+// IsDeprecated reports what Chart.yaml says.
+func (c *Chart) IsDeprecated() bool { return c.loaded.Metadata.Deprecated }
+
+// IsLibrary reports whether Helm refuses to install it.
+func (c *Chart) IsLibrary() bool { return c.loaded.Metadata.Type == "library" }
+
+// Defaults returns its own values. They must not be changed.
+func (c *Chart) Defaults() Values { return c.loaded.Values }
+
+// KubeVersion returns the range of Kubernetes versions that it asks for, and whether one is in it.
+func (c *Chart) KubeVersion(version string) (wanted string, fits bool) {
+	wanted = c.loaded.Metadata.KubeVersion
+	return wanted, wanted == "" || chartutil.IsCompatibleRange(wanted, version)
+}
+
+// AbsentSubcharts names those that the chart asks for and does not hold.
+func (c *Chart) AbsentSubcharts() []string {
+	var absent []string
+	for _, wanted := range c.loaded.Metadata.Dependencies {
+		if !slices.ContainsFunc(c.loaded.Dependencies(), func(held *chart.Chart) bool { return held.Name() == wanted.Name }) {
+			absent = append(absent, wanted.Name)
+		}
+	}
+	return absent
+}
+
+// TemplateSize is a measure of what a render costs.
+func (c *Chart) TemplateSize() (size int) {
+	for _, each := range family(c.loaded) {
+		for _, template := range each.Templates {
+			size += len(template.Data)
+		}
+	}
+	return size
+}
+
+// Search returns the first group of each match in its templates.
+func (c *Chart) Search(pattern *regexp.Regexp) []string {
+	var found []string
+	for _, each := range family(c.loaded) {
+		for _, template := range each.Templates {
+			for _, match := range pattern.FindAllSubmatch(template.Data, -1) {
+				found = append(found, string(match[1]))
+			}
+		}
+	}
+	return found
+}
+
+// MayVary reports whether tpl may be given a random function, by the chart's files or by values.
+// Only then can two renders of one input differ.
+func (c *Chart) MayVary(values []byte) bool {
+	return callsUnsteady.Match(values) || slices.ContainsFunc(family(c.loaded), func(each *chart.Chart) bool {
+		return slices.ContainsFunc(each.Raw, func(file *chart.File) bool {
+			return path.Ext(file.Name) != ".md" && !bytes.Contains([]byte(file.Name), []byte("templates/")) && callsUnsteady.Match(file.Data)
+		})
+	})
+}
+
+// WithDefaults returns the chart with files of its own in place of values.yaml, as Flux's valuesFiles has it.
+func (c *Chart) WithDefaults(names []string, mayBeMissing bool) (*Chart, error) {
+	if len(names) == 0 {
+		return c, nil
+	}
+	changed := &Chart{loaded: clone(c.loaded), schemas: c.schemas}
+	changed.loaded.Values = Values{}
+	for _, name := range names {
+		i := slices.IndexFunc(c.loaded.Raw, func(file *chart.File) bool { return file.Name == name })
+		if i < 0 && mayBeMissing {
+			continue
+		} else if i < 0 {
+			return nil, fmt.Errorf("valuesFiles names %s, which the chart does not have", name)
+		}
+		layer, err := chartutil.ReadValues(c.loaded.Raw[i].Data)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", name, err)
+		}
+		changed.loaded.Values = chartutil.MergeTables(layer, changed.loaded.Values)
+	}
+	return changed, nil
+}
+
+// clone copies what Helm changes when it turns subcharts on and off.
+func clone(c *chart.Chart) *chart.Chart {
+	copied, metadata := *c, *c.Metadata
+	copied.Metadata, metadata.Dependencies = &metadata, nil
+	for _, dependency := range c.Metadata.Dependencies {
+		metadata.Dependencies = append(metadata.Dependencies, new(*dependency))
+	}
+	copied.SetDependencies()
+	for _, subchart := range c.Dependencies() {
+		copied.AddDependency(clone(subchart))
+	}
+	return &copied
+}

@@ -1,0 +1,125 @@
+package helm
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"path"
+	"slices"
+	"sort"
+	"strings"
+
+	"helm.sh/helm/v3/pkg/chart"
+	"helm.sh/helm/v3/pkg/chartutil"
+	"helm.sh/helm/v3/pkg/engine"
+	"helm.sh/helm/v3/pkg/releaseutil"
+	"k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	kubeschema "k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/dynamic"
+)
+
+// Prepared is a chart with its values laid over the defaults. It can be rendered once, as templates may change them.
+type Prepared struct {
+	*Chart
+	enabled *chart.Chart
+	values  chartutil.Values
+}
+
+// With turns subcharts on and off, and computes the values.
+func (c *Chart) With(values Values) (*Prepared, error) {
+	enabled := clone(c.loaded)
+	if err := chartutil.ProcessDependenciesWithMerge(enabled, values); err != nil {
+		return nil, err
+	}
+	all, err := chartutil.CoalesceValues(enabled, values)
+	return &Prepared{Chart: c, enabled: enabled, values: all}, err
+}
+
+// Release is what templates are told of the release and its cluster.
+type Release struct {
+	Name, Namespace string
+	// Revision 1 is an install, and any later one an upgrade. It also seeds what is random.
+	Revision    int
+	KubeVersion string
+	APIVersions []string
+	// Lookup returns an object of the cluster, or nil. It may be nil itself.
+	Lookup func(kind, namespace, name string) Values
+}
+
+// Document is one YAML document of a render.
+type Document struct{ Template, Text string }
+
+// Render runs the templates, NOTES.txt too. They get no network, DNS, environment or files,
+// and nothing bounds their time or memory.
+func (p *Prepared) Render(release Release) ([]Document, error) {
+	kubeVersion, err := chartutil.ParseKubeVersion(release.KubeVersion)
+	if err != nil {
+		return nil, err
+	}
+	rendered, err := engine.RenderWithClientProvider(p.enabled, chartutil.Values{
+		"Chart": p.enabled.Metadata, "Values": p.values,
+		"Capabilities": &chartutil.Capabilities{KubeVersion: *kubeVersion, APIVersions: release.APIVersions, HelmVersion: chartutil.DefaultCapabilities.HelmVersion},
+		"Release": Values{
+			"Name": release.Name, "Namespace": release.Namespace, "Service": "Helm",
+			"Revision": release.Revision, "IsInstall": release.Revision == 1, "IsUpgrade": release.Revision > 1,
+		},
+	}, cluster{release: &release, functions: steadyFunctions(release.Revision)})
+	if err != nil {
+		return nil, err
+	}
+	var documents []Document
+	for _, name := range slices.Sorted(maps.Keys(rendered)) {
+		if strings.HasSuffix(name, "NOTES.txt") || strings.HasPrefix(path.Base(name), "_") {
+			continue
+		}
+		parts := releaseutil.SplitManifests(rendered[name])
+		order := releaseutil.BySplitManifestsOrder(slices.Collect(maps.Keys(parts)))
+		sort.Sort(order)
+		for _, key := range order {
+			documents = append(documents, Document{Template: name, Text: parts[key]})
+		}
+	}
+	return documents, nil
+}
+
+// cluster answers lookup. Templates call none of the interface's other methods.
+type cluster struct {
+	dynamic.NamespaceableResourceInterface
+	release         *Release
+	functions       Values
+	kind, namespace string
+}
+
+func (c cluster) GetClientFor(_, kind string) (dynamic.NamespaceableResourceInterface, bool, error) {
+	c.kind = kind
+	return c, true, nil
+}
+
+func (c cluster) Namespace(namespace string) dynamic.ResourceInterface {
+	c.namespace = namespace
+	return c
+}
+
+func (c cluster) find(name string) (Values, error) {
+	if c.kind == functionsKind {
+		return c.functions, nil
+	}
+	if c.release.Lookup != nil {
+		if found := c.release.Lookup(c.kind, cmp.Or(c.namespace, c.release.Namespace), name); found != nil {
+			return found, nil
+		}
+	}
+	return nil, errors.NewNotFound(kubeschema.GroupResource{Resource: c.kind}, name)
+}
+
+func (c cluster) Get(_ context.Context, name string, _ metav1.GetOptions, _ ...string) (*unstructured.Unstructured, error) {
+	found, err := c.find(name)
+	return &unstructured.Unstructured{Object: found}, err
+}
+
+func (c cluster) List(context.Context, metav1.ListOptions) (*unstructured.UnstructuredList, error) {
+	found, err := c.find("")
+	return &unstructured.UnstructuredList{Items: []unstructured.Unstructured{{Object: found}}}, err
+}

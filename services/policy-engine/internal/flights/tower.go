@@ -1,0 +1,195 @@
+package flights
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/pawl-dev/pawl/internal/lists"
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/bus"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/judge"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/preflight"
+)
+
+const (
+	casesPerJob = 16
+	// requeueAfter mends the loss of a job or of its verdict.
+	requeueAfter = 5 * time.Minute
+)
+
+// Tower answers one asker's checks from what is known, and sets the rest in motion. It is not safe for concurrent use.
+type Tower struct {
+	*Field
+	// id names its wants on the bus.
+	id string
+	// sweep is the present one, and forced the last that a person asked for.
+	sweep, forced uint64
+	open          []*flight
+	wants         map[string]*pawlv1.ArchiveWant
+	stored        *pawlv1.Wants
+	// ready holds the cases to queue, by their charts. queued says when each key was.
+	ready  map[[2]string][]*pawlv1.PreflightCase
+	queued map[string]time.Time
+}
+
+// flight is a check that has no answer yet. It has a key once its charts are known.
+type flight struct {
+	judge.Check
+	key string
+}
+
+// NewTower returns a tower whose wants go under id.
+func (f *Field) NewTower(id string) *Tower {
+	return &Tower{Field: f, id: id, ready: map[[2]string][]*pawlv1.PreflightCase{}, queued: map[string]time.Time{}}
+}
+
+// Begin starts a judging. What was asked before and is not asked again is no longer wanted.
+func (t *Tower) Begin(head *pawlv1.InventoryHead) {
+	t.sweep, t.forced, t.open, t.wants = head.GetSweep(), head.GetForced(), nil, map[string]*pawlv1.ArchiveWant{}
+	maps.DeleteFunc(t.queued, func(key string, at time.Time) bool {
+		return t.memory.Contains(key) || t.Clock.Since(at) > requeueAfter
+	})
+}
+
+// Ask implements judge.Preflights.
+func (t *Tower) Ask(check judge.Check) judge.Answer {
+	f := &flight{Check: check}
+	// With digests from the catalog, a verdict that is known needs no download.
+	if f.To.GetDigest() != "" && (f.From == nil || f.From.GetDigest() != "") {
+		if verdict := t.known(t.keyOf(check, f.From.GetDigest(), f.To.GetDigest())); verdict != nil {
+			return answerOf(verdict)
+		}
+	}
+	answer := t.answer(f)
+	if answer.IsPending() {
+		t.open = append(t.open, f)
+	}
+	return answer
+}
+
+func (t *Tower) answer(f *flight) judge.Answer {
+	if f.key != "" {
+		return answerOf(t.recall(f.key, t.sweep))
+	}
+	from, to := t.archiveFor(f.From), t.archiveFor(f.To)
+	switch {
+	case to == nil:
+		return judge.Answer{}
+	case to.GetFault() == pawlv1.ArchiveFault_ARCHIVE_FAULT_PASSING:
+		return judge.Answer{Error: "cannot download " + f.To.GetVersion() + ": " + to.GetError()}
+	case to.GetFault() != pawlv1.ArchiveFault_ARCHIVE_FAULT_UNSPECIFIED:
+		return judge.Answer{Verdict: preflight.Failure(faultChecks[to.GetFault()], to.GetError())}
+	case from == nil:
+		return judge.Answer{}
+	case from.GetFault() == pawlv1.ArchiveFault_ARCHIVE_FAULT_PASSING:
+		return judge.Answer{Error: "cannot download " + f.From.GetVersion() + " to compare with: " + from.GetError()}
+	}
+	f.key = t.keyOf(f.Check, from.GetDigest(), to.GetDigest())
+	verdict := t.known(f.key)
+	if _, isQueued := t.queued[f.key]; verdict == nil && !isQueued {
+		charts := [2]string{from.GetArchiveBlob(), to.GetArchiveBlob()}
+		t.ready[charts], t.queued[f.key] = append(t.ready[charts], caseOf(f.Check, f.key)), t.Clock.Now()
+	}
+	return answerOf(verdict)
+}
+
+var faultChecks = map[pawlv1.ArchiveFault]preflight.Check{
+	pawlv1.ArchiveFault_ARCHIVE_FAULT_MISSING:      preflight.MissingChart,
+	pawlv1.ArchiveFault_ARCHIVE_FAULT_WRONG_DIGEST: preflight.Digest,
+	pawlv1.ArchiveFault_ARCHIVE_FAULT_TOO_LARGE:    preflight.Render,
+}
+
+func answerOf(verdict *pawlv1.Verdict) judge.Answer {
+	if verdict.GetError() != "" {
+		return judge.Answer{Error: verdict.GetError()}
+	}
+	return judge.Answer{Verdict: verdict}
+}
+
+func (t *Tower) known(key string) *pawlv1.Verdict {
+	if verdict := t.recall(key, t.sweep); verdict != nil {
+		return verdict
+	}
+	return t.load(key)
+}
+
+// archiveFor returns nil while the scanner has yet to answer, and an empty head for no want.
+func (t *Tower) archiveFor(want *pawlv1.ArchiveWant) *pawlv1.ArchiveHead {
+	if want == nil {
+		return &pawlv1.ArchiveHead{}
+	}
+	head := bus.Archives.In(t.view, want.GetId())
+	isFaulty, isExpired := head.GetFault() != pawlv1.ArchiveFault_ARCHIVE_FAULT_UNSPECIFIED, t.Clock.Now().After(head.GetExpires().AsTime())
+	mayDiffer := head.GetFault() == pawlv1.ArchiveFault_ARCHIVE_FAULT_PASSING || (isFaulty || want.GetDigest() == "") && (isExpired || head.GetSweep() < t.forced)
+	if head != nil && (head.GetSweep() >= t.sweep || !mayDiffer) {
+		t.wants[want.GetId()] = cmp.Or(t.wants[want.GetId()], want)
+		return head
+	}
+	if t.wants[want.GetId()].GetSweep() < t.sweep {
+		t.wants[want.GetId()] = proto.CloneOf(want)
+		t.wants[want.GetId()].Sweep = t.sweep
+	}
+	return nil
+}
+
+// Advance takes in what has arrived. It reports whether judging again would get further:
+// all is answered, or a version has failed and another must be tried.
+func (t *Tower) Advance(ctx context.Context) (bool, error) {
+	before, hasFailed := len(t.open), false
+	t.open = slices.DeleteFunc(t.open, func(f *flight) bool {
+		answer := t.answer(f)
+		hasFailed = hasFailed || slices.ContainsFunc(answer.Verdict.GetFindings(), (*pawlv1.Finding).GetBlocking)
+		return !answer.IsPending()
+	})
+	return hasFailed || before > 0 && len(t.open) == 0, t.Dispatch(ctx, t.stored.GetDigests())
+}
+
+// Dispatch puts the wants and the jobs on the bus.
+func (t *Tower) Dispatch(ctx context.Context, digests []*pawlv1.DigestWant) error {
+	wants := &pawlv1.Wants{Digests: digests, Archives: lists.Map(slices.Sorted(maps.Keys(t.wants)), func(id string) *pawlv1.ArchiveWant { return t.wants[id] })}
+	if t.stored == nil || !slices.Equal(wants.GetArchives(), t.stored.GetArchives()) || !slices.Equal(digests, t.stored.GetDigests()) {
+		_, err := bus.Wants.Update(ctx, t.Bus, t.id, func(w *pawlv1.Wants) { w.Digests, w.Archives = wants.GetDigests(), wants.GetArchives() })
+		if err != nil {
+			return err
+		}
+		t.stored = wants
+	}
+	for charts, cases := range t.ready {
+		for some := range slices.Chunk(cases, casesPerJob) {
+			job, err := t.Bus.PutBlob(ctx, &pawlv1.PreflightJob{CurrentBlob: charts[0], CandidateBlob: charts[1], Cases: some, Sweep: t.sweep})
+			if err == nil {
+				err = t.Bus.Enqueue(ctx, bus.Preflight, job)
+			}
+			if err != nil {
+				return err
+			}
+		}
+		delete(t.ready, charts)
+	}
+	return nil
+}
+
+// Await returns when asking again would get further, or when a job may have been lost.
+func (t *Tower) Await(ctx context.Context) error {
+	timer := t.Clock.NewTimer(requeueAfter + time.Second)
+	defer timer.Stop()
+	for {
+		state, verdicts := t.view.Changed(), t.Changed()
+		if further, err := t.Advance(ctx); further || err != nil {
+			return err
+		}
+		select {
+		case <-state:
+		case <-verdicts:
+		case <-timer.Chan():
+			return nil
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}

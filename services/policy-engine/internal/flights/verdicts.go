@@ -1,0 +1,94 @@
+// Package flights gets preflights done: it asks the scanner for archives, spreads the
+// renders over all replicas, and remembers their verdicts.
+package flights
+
+import (
+	"context"
+	"path/filepath"
+	"sync"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+	"google.golang.org/protobuf/proto"
+
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/bus"
+	"github.com/pawl-dev/pawl/services/internal/diskcache"
+	"github.com/pawl-dev/pawl/services/internal/service"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/sandbox"
+)
+
+const rememberedVerdicts = 50_000
+
+// Field is one replica's part: its workers, and its copy of all replicas' verdicts.
+type Field struct {
+	service.Env
+	view   *bus.View
+	pool   *sandbox.Pool
+	memory *lru.Cache[string, *pawlv1.Verdict]
+	disk   diskcache.Dir
+
+	mutex   sync.Mutex
+	changed chan struct{}
+}
+
+// New returns a field. It does nothing until Follow and Work run.
+func New(env service.Env, view *bus.View) *Field {
+	memory, _ := lru.New[string, *pawlv1.Verdict](rememberedVerdicts) // it fails only for a size below 1
+	limits := sandbox.Limits{CPU: env.Config.Preflight.CPU.Std(), Memory: int64(env.Config.Preflight.Memory)}
+	return &Field{
+		Env: env, view: view, pool: &sandbox.Pool{Limits: limits}, memory: memory, changed: make(chan struct{}),
+		disk: diskcache.Dir(filepath.Join(env.Dir, "verdicts-v1")),
+	}
+}
+
+// Follow takes in the verdicts of all replicas until ctx ends.
+func (f *Field) Follow(ctx context.Context) error { return f.Bus.WatchVerdicts(ctx, f.remember) }
+
+func (f *Field) remember(key string, verdict *pawlv1.Verdict) {
+	f.memory.Add(key, verdict)
+	f.mutex.Lock()
+	defer f.mutex.Unlock()
+	close(f.changed)
+	f.changed = make(chan struct{})
+}
+
+// Changed is closed at the next verdict. Take it before asking, to miss none.
+func (f *Field) Changed() <-chan struct{} {
+	f.mutex.Lock()
+	defer f.mutex.Unlock()
+	return f.changed
+}
+
+// holds reports whether a verdict will do for a sweep. A fault of the machine's does only for its own.
+func holds(verdict *pawlv1.Verdict, sweep uint64) bool {
+	return verdict != nil && (verdict.GetError() == "" || verdict.GetSweep() >= sweep)
+}
+
+func (f *Field) recall(key string, sweep uint64) *pawlv1.Verdict {
+	if verdict, _ := f.memory.Get(key); holds(verdict, sweep) {
+		return verdict
+	}
+	return nil
+}
+
+// stamp starts each file, as a verdict with no findings has no bytes.
+const stamp = "v"
+
+func (f *Field) load(key string) *pawlv1.Verdict {
+	content, verdict := f.disk.Get(key), &pawlv1.Verdict{}
+	if len(content) == 0 || proto.Unmarshal(content[len(stamp):], verdict) != nil {
+		return nil
+	}
+	f.memory.Add(key, verdict)
+	return verdict
+}
+
+func (f *Field) save(key string, verdict *pawlv1.Verdict) {
+	content, err := proto.MarshalOptions{}.MarshalAppend([]byte(stamp), verdict)
+	if err == nil {
+		err = f.disk.Put(key, content)
+	}
+	if err != nil {
+		f.Log.Warn("cannot cache a verdict", "error", err)
+	}
+}

@@ -1,0 +1,70 @@
+package flights
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"runtime"
+
+	"github.com/pawl-dev/pawl/internal/text"
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/bus"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/sandbox"
+)
+
+// Work renders for any replica until ctx ends.
+func (f *Field) Work(ctx context.Context) error {
+	defer f.pool.Close()
+	// With at least two, a chart that runs away leaves room for the others.
+	return f.Bus.Serve(ctx, bus.Preflight, cmp.Or(f.Config.Preflight.Workers, max(runtime.GOMAXPROCS(0), 2)), f.do)
+}
+
+func (f *Field) do(ctx context.Context, id string) error {
+	job, jobErr := bus.GetBlob[*pawlv1.PreflightJob](ctx, f.Bus, id)
+	current, currentErr := f.archive(ctx, job.GetCurrentBlob())
+	candidate, candidateErr := f.archive(ctx, job.GetCandidateBlob())
+	if err := cmp.Or(jobErr, currentErr, candidateErr); errors.Is(err, bus.ErrNoBlob) {
+		return nil // nobody has wanted it for a long while
+	} else if err != nil {
+		return err
+	}
+	f.disk.Prune(f.Clock.Now())
+	batch := f.pool.Open(current, candidate)
+	defer batch.Close()
+	for _, c := range job.GetCases() {
+		verdict, err := f.Bus.GetVerdict(ctx, c.GetKey())
+		if err != nil {
+			return err
+		}
+		if !holds(verdict, job.GetSweep()) {
+			if verdict = f.render(ctx, batch, c, job.GetSweep()); ctx.Err() != nil {
+				return ctx.Err()
+			}
+		}
+		// One that was there is stored again, as whoever asked has evidently not seen it.
+		if err := f.Bus.PutVerdict(ctx, c.GetKey(), verdict); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (f *Field) render(ctx context.Context, batch *sandbox.Batch, c *pawlv1.PreflightCase, sweep uint64) *pawlv1.Verdict {
+	started := f.Clock.Now()
+	verdict, err := batch.Run(ctx, c)
+	f.Log.Info("rendered", "release", cmp.Or(c.GetCandidate(), c.GetCurrent()).GetName(), "findings", len(verdict.GetFindings()), "took", f.Clock.Since(started))
+	if err != nil {
+		verdict = &pawlv1.Verdict{Error: text.Line(err.Error())}
+	}
+	if verdict.GetError() != "" {
+		verdict.Sweep = sweep
+	} else {
+		f.save(c.GetKey(), verdict)
+	}
+	return verdict
+}
+
+func (f *Field) archive(ctx context.Context, blob string) (sandbox.Archive, error) {
+	archive, err := bus.GetBlob[*pawlv1.Archive](ctx, f.Bus, blob)
+	return sandbox.Archive{ID: blob, Content: archive.GetContent()}, err
+}

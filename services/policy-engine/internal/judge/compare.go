@@ -1,0 +1,148 @@
+package judge
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/pawl-dev/pawl/internal/lists"
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/policy"
+	"github.com/pawl-dev/pawl/services/internal/problem"
+	"github.com/pawl-dev/pawl/services/internal/source"
+)
+
+// Comparisons is the answer to a request.
+type Comparisons struct {
+	Each []*pawlv1.Comparison
+	// Incomplete is true if some are still to come.
+	Incomplete bool
+}
+
+// Diff compares releases with another version. to may be "": see DiffRequest.
+func Diff(inputs Inputs, releases []*pawlv1.Release, to string) Comparisons {
+	targets := map[string]string{}
+	if to == "" {
+		unchecked := inputs
+		unchecked.Preflights = nil
+		for _, d := range Judge(unchecked).Decisions {
+			targets[d.GetId()] = cmp.Or(d.GetTarget(), d.GetWithheld(), d.GetLatest())
+		}
+	}
+	j := newJudge(inputs)
+	var all Comparisons
+	for _, release := range releases {
+		m, after := j.memberOf(release), proto.CloneOf(release)
+		if after.Version, after.Digest = to, ""; to == "" && targets[release.GetPinId()] != "" {
+			after.Version = m.given(targets[release.GetPinId()])
+		}
+		if after.GetField() == pawlv1.PinField_PIN_FIELD_TAG {
+			after.Version = strings.ReplaceAll(after.GetVersion(), "+", "_")
+		}
+		c := &pawlv1.Comparison{Release: refOf(release), From: release.GetVersion(), To: after.GetVersion(), Location: cmp.Or(release.GetPin(), release.GetLocation())}
+		if all.Each = append(all.Each, c); after.GetVersion() == "" && release.GetSource() != nil {
+			c.Error = cmp.Or(j.Scans[release.GetSource().GetId()].Error, "its source lists no version to compare with")
+		} else if err := renderable(release); err != nil {
+			c.Error = err.Error()
+		} else {
+			all.fill(c, j, m, Check{Before: release, After: release, From: m.wantOf(release), To: m.wantOf(after)}, max(m.modeFor(release, after), warn))
+		}
+	}
+	return all
+}
+
+// Changes compares each release that differs from base, whoever changed it.
+func Changes(inputs Inputs, base *pawlv1.Inventory) Comparisons {
+	nameOf := func(r *pawlv1.Release) string { return path.Join(r.GetCluster(), r.GetNamespace(), r.GetName()) }
+	j, earlier := newJudge(inputs), map[string]*pawlv1.Release{}
+	for _, release := range base.GetReleases() {
+		earlier[nameOf(release)] = release
+	}
+	var all Comparisons
+	for _, after := range inputs.Inventory.GetReleases() {
+		before := earlier[nameOf(after)]
+		if delete(earlier, nameOf(after)); before != nil && source.Written(before).GetId() == source.Written(after).GetId() && before.GetValuesDigest() == after.GetValuesDigest() {
+			continue
+		}
+		c := &pawlv1.Comparison{Release: refOf(after), To: cmp.Or(after.GetVersion(), "*"), Location: cmp.Or(after.GetPin(), after.GetLocation())}
+		m, check := j.memberOf(after), Check{Before: before, After: after}
+		if before != nil {
+			c.From = cmp.Or(before.GetVersion(), "*")
+		}
+		all.Each = append(all.Each, c)
+		switch mode, err := m.modeFor(before, after), renderable(after); {
+		case mode == off:
+			c.Preflight = pawlv1.Preflight_PREFLIGHT_SKIPPED
+		case err != nil:
+			c.Preflight, c.Unverified = pawlv1.Preflight_PREFLIGHT_UNVERIFIED, []string{err.Error()}
+		default:
+			if check.To = m.wantOf(after); before != nil && renderable(before) == nil {
+				check.From = m.wantOf(before)
+			}
+			all.fill(c, j, m, check, mode)
+		}
+	}
+	for _, gone := range base.GetReleases() {
+		if earlier[nameOf(gone)] != nil {
+			all.Each = append(all.Each, &pawlv1.Comparison{
+				Release: refOf(gone), From: cmp.Or(gone.GetVersion(), "*"), Location: gone.GetLocation(), Preflight: pawlv1.Preflight_PREFLIGHT_SKIPPED,
+			})
+		}
+	}
+	return all
+}
+
+func renderable(release *pawlv1.Release) error {
+	switch {
+	case release.GetUnresolved() != nil:
+		return errors.New(problem.String(release.GetUnresolved()))
+	case release.GetSource() == nil:
+		return fmt.Errorf("the chart of %s is not from a chart repository or a registry, and Pawl renders only those", release.GetName())
+	case release.GetPin() == nil && release.GetVersion() != "":
+		return fmt.Errorf("the version of %s is unknown", release.GetName())
+	}
+	return nil
+}
+
+func (j *judge) memberOf(release *pawlv1.Release) *member {
+	i := slices.IndexFunc(j.Inventory.GetPins(), func(pin *pawlv1.Pin) bool { return pin.GetId() == release.GetPinId() })
+	return j.member(release, j.Inventory.GetPins()[i])
+}
+
+// wantOf leaves it to the scanner to find a version that no catalog here has.
+func (m *member) wantOf(release *pawlv1.Release) *pawlv1.ArchiveWant {
+	if m.shelf != nil && release.GetSource().GetId() == m.GetSource().GetId() && release.GetChart() == m.GetChart() && m.shelf.byText[release.GetVersion()] != nil {
+		return m.archiveOf(release.GetVersion(), release.GetDigest())
+	}
+	return source.Written(release)
+}
+
+func sizeBetween(before, after *pawlv1.Release) policy.Size {
+	from, fromErr := policy.ParseVersion(before.GetVersion())
+	to, toErr := policy.ParseVersion(after.GetVersion())
+	if fromErr != nil || toErr != nil {
+		return policy.Major
+	}
+	return policy.SizeOf(from, to)
+}
+
+func (m *member) modeFor(before, after *pawlv1.Release) mode {
+	return m.terms[sizeBetween(before, after)].mode()
+}
+
+func (all *Comparisons) fill(c *pawlv1.Comparison, j *judge, m *member, check Check, mode mode) {
+	check.Cluster, check.WithDiff = j.clusters[m.GetCluster()], true
+	answer := j.Preflights.Ask(check)
+	f := m.assess(answer, c.GetTo(), sizeBetween(check.Before, &pawlv1.Release{Version: c.GetTo()}), mode)
+	c.Preflight, c.Findings, c.Unverified, c.Diffs, c.Error = f.result, f.findings, lists.Set(f.unverified), answer.Verdict.GetDiffs(), f.err
+	c.Refused, all.Incomplete = f.objection != "", all.Incomplete || f.isPending
+}
+
+func refOf(r *pawlv1.Release) *pawlv1.ReleaseRef {
+	return &pawlv1.ReleaseRef{Cluster: r.GetCluster(), Namespace: r.GetNamespace(), Name: r.GetName(), Chart: r.GetChart(), Source: r.GetSource().GetUrl()}
+}

@@ -1,0 +1,204 @@
+package judge
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/pawl-dev/pawl/internal/lists"
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/policy"
+	"github.com/pawl-dev/pawl/services/internal/problem"
+	"github.com/pawl-dev/pawl/services/internal/source"
+)
+
+// Check asks how one release fares in an upgrade.
+type Check struct {
+	// Before and After are the same, unless it is git that has changed. Before is nil for a release that is new.
+	Before, After *pawlv1.Release
+	Cluster       *pawlv1.Cluster
+	// From is nil if there is no current chart to be had.
+	From, To *pawlv1.ArchiveWant
+	WithDiff bool
+}
+
+// Answer has a verdict, an error that may pass, or as yet neither.
+type Answer struct {
+	Verdict *pawlv1.Verdict
+	Error   string
+}
+
+// IsPending reports whether the answer is still to come.
+func (a Answer) IsPending() bool { return a == Answer{} }
+
+// Preflights answers at once with what it knows.
+type Preflights interface{ Ask(check Check) Answer }
+
+// DetailOf decodes a release's detail.
+func DetailOf(release *pawlv1.Release) *pawlv1.ReleaseDetail {
+	detail := &pawlv1.ReleaseDetail{}
+	_ = proto.Unmarshal(release.GetDetail(), detail) // the scanner has encoded it
+	return detail
+}
+
+// mode is a value of the preflight setting. Later ones are stricter.
+type mode int
+
+const (
+	off mode = iota
+	warn
+	on
+	strict
+)
+
+func (t terms) mode() mode {
+	return map[string]mode{"off": off, "warn": warn, "": on, "on": on, "strict": strict}[t.Settings[policy.KeyPreflight].Text]
+}
+
+func (t terms) accepts(version string) bool {
+	accepted, acceptedErr := policy.ParseVersion(t.Settings[policy.KeyAccept].Text)
+	wanted, err := policy.ParseVersion(version)
+	return acceptedErr == nil && err == nil && accepted.Equal(wanted)
+}
+
+// flight is what preflight comes to for one version, over some releases.
+type flight struct {
+	result     pawlv1.Preflight
+	findings   []*pawlv1.Finding
+	unverified []string
+	// objection is why the version must not be taken, and overridden why it is taken all the same.
+	objection, overridden string
+	isPending             bool
+	err                   string
+}
+
+var weakness = []pawlv1.Preflight{
+	pawlv1.Preflight_PREFLIGHT_UNSPECIFIED, pawlv1.Preflight_PREFLIGHT_PASSED, pawlv1.Preflight_PREFLIGHT_SKIPPED,
+	pawlv1.Preflight_PREFLIGHT_UNVERIFIED, pawlv1.Preflight_PREFLIGHT_FAILED,
+}
+
+func (f *flight) join(other flight) {
+	if slices.Index(weakness, other.result) > slices.Index(weakness, f.result) {
+		f.result = other.result
+	}
+	f.findings, f.unverified = append(f.findings, other.findings...), append(f.unverified, other.unverified...)
+	f.objection, f.overridden = cmp.Or(f.objection, other.objection), cmp.Or(f.overridden, other.overridden)
+	f.isPending, f.err = f.isPending || other.isPending, cmp.Or(f.err, other.err)
+}
+
+// assess applies a release's mode and accept to an answer.
+func (m *member) assess(answer Answer, version string, size policy.Size, mode mode) flight {
+	isAccepted := m.terms[size].accepts(version)
+	if answer.Error != "" && mode == warn {
+		answer = Answer{Verdict: &pawlv1.Verdict{Unverified: []string{answer.Error}}}
+	}
+	if answer.Verdict == nil {
+		return flight{isPending: answer.IsPending(), err: answer.Error}
+	}
+	f := flight{result: pawlv1.Preflight_PREFLIGHT_PASSED, findings: m.place(answer.Verdict.GetFindings(), version)}
+	f.unverified = append(slices.Clone(answer.Verdict.GetUnverified()), lists.Map(m.GetUnknown(), problem.String)...)
+	switch i := slices.IndexFunc(f.findings, (*pawlv1.Finding).GetBlocking); {
+	case i >= 0:
+		f.result, f.objection = pawlv1.Preflight_PREFLIGHT_FAILED, fmt.Sprintf("%s fails preflight in %s: %s", version, m.GetCluster(), describe(f.findings[i]))
+	case len(f.unverified) > 0:
+		if f.result = pawlv1.Preflight_PREFLIGHT_UNVERIFIED; mode == strict {
+			f.objection = fmt.Sprintf("%s is unverified in %s, and preflight is strict: %s", version, m.GetCluster(), f.unverified[0])
+		}
+	}
+	if f.objection != "" && (isAccepted || mode == warn) {
+		if f.overridden = f.objection + "; preflight only warns"; isAccepted {
+			f.overridden = fmt.Sprintf("%s; it is accepted (%s)", f.objection, m.terms[size].Settings[policy.KeyAccept].Origin)
+		}
+		f.objection = ""
+		for _, finding := range f.findings {
+			finding.Blocking = false
+		}
+	}
+	return f
+}
+
+func describe(finding *pawlv1.Finding) string {
+	if finding.GetPath() == "" {
+		return finding.GetCheck() + ": " + finding.GetMessage()
+	}
+	return fmt.Sprintf("%s at %s (%s): %s", finding.GetCheck(), finding.GetPath(), problem.Where(finding.GetLocation()), finding.GetMessage())
+}
+
+// place says of each finding whose it is, and where its value is set.
+func (m *member) place(findings []*pawlv1.Finding, version string) []*pawlv1.Finding {
+	origins := sync.OnceValue(func() []*pawlv1.ValueOrigin { return DetailOf(m.Release).GetOrigins() })
+	return lists.Map(findings, func(found *pawlv1.Finding) *pawlv1.Finding {
+		placed := proto.CloneOf(found)
+		placed.Version, placed.Cluster, placed.Release = version, m.GetCluster(), m.GetNamespace()+"/"+m.GetName()
+		placed.Location = cmp.Or(m.GetPin(), m.GetLocation())
+		// A value that is not set goes by the nearest that is.
+		for keys := found.GetKeys(); len(keys) > 0; keys = keys[:len(keys)-1] {
+			if i := slices.IndexFunc(origins(), func(o *pawlv1.ValueOrigin) bool {
+				return len(o.GetPath()) >= len(keys) && slices.Equal(o.GetPath()[:len(keys)], keys)
+			}); i >= 0 {
+				placed.Location = origins()[i].GetLocation()
+				break
+			}
+		}
+		return placed
+	})
+}
+
+// archiveOf returns the want for a version as the release spells it, or nil if the source does not list that.
+func (m *member) archiveOf(version, digest string) *pawlv1.ArchiveWant {
+	listed := source.FluxChoice(m.GetSource(), m.shelf.catalog, m.GetField(), version)
+	if known := m.shelf.byText[strings.ReplaceAll(version, "_", "+")]; known != nil {
+		listed = known.Version
+	}
+	if m.shelf.isTags && (listed != nil || digest != "") {
+		// A digest that the catalog happens to have must not make it another want.
+		listed = &pawlv1.Version{Version: cmp.Or(listed.GetVersion(), version), Digest: digest}
+	}
+	if listed == nil {
+		return nil
+	}
+	return source.Published(m.GetSource(), m.GetChart(), listed)
+}
+
+// fly preflights a version for the pin's own releases. The strictest of their modes counts for all.
+func (c *pinCase) fly(candidate *published, asker *pinCase) flight {
+	size, strictest := policy.SizeOf(c.current, candidate.number), off
+	for _, m := range c.members {
+		strictest = max(strictest, m.terms[size].mode())
+	}
+	f := flight{result: pawlv1.Preflight_PREFLIGHT_SKIPPED}
+	digest := ""
+	if c.pin.GetDigest() != nil {
+		if digest, f.isPending, f.err = c.digestOf(candidate); digest == "" {
+			return f
+		}
+	}
+	if strictest == off || c.Preflights == nil {
+		return f
+	}
+	f.result = pawlv1.Preflight_PREFLIGHT_UNSPECIFIED
+	for _, m := range c.members {
+		version := m.given(c.spell(candidate))
+		check := Check{
+			Before: m.Release, After: m.Release, Cluster: c.clusters[m.GetCluster()],
+			From: m.archiveOf(cmp.Or(m.GetVersion(), c.decision.GetCurrent()), m.GetDigest()), To: m.archiveOf(version, digest),
+		}
+		answer := c.Preflights.Ask(check)
+		asker.asked = append(asker.asked, asked{check, answer})
+		f.join(m.assess(answer, version, size, strictest))
+	}
+	return f
+}
+
+// digestOf is for a pin with a digest. Without the new one the tag must not move, as Flux would go on deploying the old.
+func (c *pinCase) digestOf(target *published) (digest string, isPending bool, err string) {
+	c.wants = append(c.wants, &pawlv1.DigestWant{SourceId: c.members[0].GetSource().GetId(), Tag: target.GetVersion()})
+	if target.GetDigestError() != "" {
+		return "", false, fmt.Sprintf("cannot read the digest of %s: %s", target.GetVersion(), target.GetDigestError())
+	}
+	return target.GetDigest(), target.GetDigest() == "", ""
+}

@@ -1,0 +1,152 @@
+package judge
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/pawl-dev/pawl/internal/lists"
+	"github.com/pawl-dev/pawl/internal/text"
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/policy"
+)
+
+const (
+	// The newest versions are tried in turn. Among the rest the search halves, as what one version breaks mostly stays broken.
+	triedInTurn = 12
+	halvings    = 6
+	// ahead is how many more are asked for at once when the newest has failed.
+	ahead       = 2
+	maxFindings = 200
+)
+
+// search looks for the newest allowed version that passes preflight.
+type search struct {
+	*pinCase
+	// allowed is newest first.
+	allowed []*published
+	failed  []failure
+}
+
+type failure struct {
+	version string
+	flight
+}
+
+func (c *pinCase) search(allowed []*published, telling objection) {
+	s := &search{pinCase: c, allowed: allowed}
+	best, chosen := len(allowed), flight{}
+	for low, tries := 0, 0; low < best && tries < triedInTurn+halvings; tries++ {
+		i := low
+		if tries >= triedInTurn {
+			i = (low + best) / 2
+		}
+		switch f := s.flyWithPeers(allowed[i]); {
+		case f.objection != "" && !f.isPending:
+			low, s.failed = i+1, append(s.failed, failure{c.spell(allowed[i]), f})
+		case f.isPending:
+			s.await(i)
+			return
+		case f.err != "":
+			c.conclude(pawlv1.State_STATE_ERROR, f.err)
+			return
+		default:
+			best, chosen = i, f
+		}
+	}
+	s.record(chosen)
+	if best == len(allowed) {
+		c.decision.Preflight, c.decision.Withheld = cmp.Or(s.failed[0].result, pawlv1.Preflight_PREFLIGHT_FAILED), s.failed[0].version
+		c.decision.Unverified = lists.Set(s.failed[0].unverified)
+		c.conclude(pawlv1.State_STATE_BLOCKED, s.passedOver(best))
+		return
+	}
+	s.take(best, chosen, telling)
+}
+
+// flyWithPeers keeps only the pin's own findings, as each peer has its decision.
+func (s *search) flyWithPeers(candidate *published) flight {
+	f := s.fly(candidate, s.pinCase)
+	for _, peer := range s.peers {
+		if peer == s.pinCase {
+			continue
+		}
+		theirs := peer.fly(peer.equalTo(candidate), s.pinCase)
+		if theirs.objection != "" {
+			theirs.objection = fmt.Sprintf("for %s, which shares this version, %s", peer.decision.GetName(), theirs.objection)
+			theirs.result = pawlv1.Preflight_PREFLIGHT_FAILED
+		} else {
+			theirs.result = pawlv1.Preflight_PREFLIGHT_UNSPECIFIED
+		}
+		f.join(flight{result: theirs.result, objection: theirs.objection, isPending: theirs.isPending, err: theirs.err})
+	}
+	return f
+}
+
+func (s *search) await(i int) {
+	for next := i + 1; i > 0 && next < min(i+1+ahead, len(s.allowed), triedInTurn); next++ {
+		s.flyWithPeers(s.allowed[next])
+	}
+	s.record(flight{})
+	reason := "the preflight of %s has not ended yet"
+	if s.pin.GetDigest() != nil && s.allowed[i].GetDigest() == "" {
+		reason = "the digest of %s has not been read yet"
+	}
+	s.isPending, s.decision.Target = true, s.spell(s.allowed[i])
+	s.conclude(pawlv1.State_STATE_WAITING, fmt.Sprintf(reason, s.decision.GetTarget()))
+}
+
+// record keeps the newest failure's findings whole, what blocks the others, and all of the chosen version's.
+func (s *search) record(chosen flight) {
+	var findings []*pawlv1.Finding
+	for i, f := range s.failed {
+		findings = append(findings, slices.DeleteFunc(f.findings, func(found *pawlv1.Finding) bool { return i > 0 && !found.GetBlocking() })...)
+	}
+	kept := func(all []*pawlv1.Finding) []*pawlv1.Finding {
+		if len(all) > maxFindings {
+			all = slices.DeleteFunc(all, func(found *pawlv1.Finding) bool { return !found.GetBlocking() })
+		}
+		return all[:min(len(all), maxFindings)]
+	}
+	s.decision.Findings = append(kept(findings), chosen.findings[:min(len(chosen.findings), maxFindings)]...)
+}
+
+// passedOver says why the first count versions are not taken.
+func (s *search) passedOver(count int) string {
+	reason := s.failed[0].objection
+	if others := lists.Map(s.failed[1:], func(f failure) string { return f.version }); len(others) > 0 {
+		reason += "; passed over too: " + text.List(others, 4)
+	}
+	if untried := count - len(s.failed); untried > 0 {
+		reason += fmt.Sprintf("; the search stopped early, with %s not tried", text.Count(untried, "allowed version"))
+	}
+	return reason
+}
+
+func (s *search) take(i int, chosen flight, telling objection) {
+	target, d := s.allowed[i], s.decision
+	d.Target, d.Policy = s.spell(target), s.policies(policy.SizeOf(s.current, target.number))
+	d.Preflight, d.Unverified = chosen.result, lists.Set(chosen.unverified)
+	if s.pin.GetDigest() != nil {
+		s.digest = target.GetDigest()
+	}
+	reason := fmt.Sprintf("the newest that policy %s allows", d.GetPolicy())
+	if i > 0 {
+		reason, s.remarks = reason+" and that passes preflight", append(s.remarks, s.passedOver(i))
+	}
+	if chosen.overridden != "" {
+		s.remarks = append(s.remarks, chosen.overridden)
+	} else if len(chosen.unverified) > 0 {
+		s.remarks = append(s.remarks, "unverified: "+text.List(d.GetUnverified(), 1))
+	}
+	for _, remark := range s.remarks {
+		reason += "; " + remark
+	}
+	if telling.ground >= notForAll {
+		reason += "; " + telling.reason
+	}
+	if also := s.pin.GetAlsoSets(); len(also) > 0 {
+		reason += fmt.Sprintf("; %s changes with it", text.List(also, 3))
+	}
+	s.conclude(pawlv1.State_STATE_UPDATE, reason)
+}

@@ -1,0 +1,220 @@
+package preflight
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/pawl-dev/pawl/internal/lists"
+	"github.com/pawl-dev/pawl/internal/text"
+	"github.com/pawl-dev/pawl/services/internal/helm"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/manifest"
+)
+
+// Failures are judged by difference. One that the current version shares, or that rests
+// on something made up, is not the upgrade's fault.
+
+func (r *run) checkKubeVersion() {
+	wanted, fits := r.new.chart.KubeVersion(r.version.Full)
+	if fits {
+		return
+	}
+	message := fmt.Sprintf("the chart needs Kubernetes %s, and %s", wanted, r.describeCluster())
+	if r.old != nil {
+		if _, fitted := r.old.chart.KubeVersion(r.version.Full); !fitted {
+			r.doubt(message + "; the current version does not fit that either")
+			return
+		}
+	}
+	r.block(KubeVersion, nil, message)
+}
+
+func (r *run) checkAPIs() {
+	for _, o := range r.new.final {
+		apiVersion := o.Text("apiVersion")
+		why := r.version.Lacks(apiVersion, o.ID.Kind)
+		if why == "" {
+			continue
+		}
+		message := fmt.Sprintf("%s uses %s, which %s, and %s", o.ID, apiVersion, why, r.describeCluster())
+		if slices.ContainsFunc(r.before(), func(was *manifest.Object) bool {
+			return was.ID.Kind == o.ID.Kind && was.Text("apiVersion") == apiVersion
+		}) {
+			r.doubt(message + "; the current version uses it too")
+		} else {
+			r.block(RemovedAPI, r.enabling(r.new, o.ID), message)
+		}
+	}
+}
+
+func (r *run) violations(s *side) (violations []helm.Violation, unread []string) {
+	if s == nil || s.GetSkipSchema() || s.unusable != nil {
+		return nil, nil
+	}
+	r.Starting(s.stage)
+	prepared, err := s.chart.With(s.values.Map())
+	if err != nil {
+		return nil, nil // the render has failed likewise
+	}
+	return prepared.Validate()
+}
+
+func (r *run) checkSchema() {
+	violations, unread := r.violations(r.new)
+	if len(unread) > 0 {
+		r.note(RemoteSchema, "the parts of the schema that are in other documents were not fetched or applied: "+text.List(lists.Set(unread), 3))
+	}
+	if len(violations) == 0 {
+		return
+	}
+	shared, _ := r.violations(r.old)
+	for _, v := range violations {
+		at := path(v.Path)
+		where := "the value of " + at.spell(r.new.values)
+		switch {
+		case slices.ContainsFunc(shared, func(was helm.Violation) bool { return slices.Equal(was.Path, v.Path) && was.Message == v.Message }):
+			r.doubt(fmt.Sprintf("%s fails the current version's schema too: %s", where, v.Message))
+		case r.isStandIn(at) && (v.OnContent || strings.Contains(r.new.values.Text(at...), unknownPrefix) && !strings.Contains(v.Message, "no such key")):
+			r.doubt(where + " is a stand-in, so the schema cannot be checked there")
+		default:
+			r.block(Schema, at, v.Message)
+		}
+	}
+}
+
+// unknownPrefix starts a stand-in whose type is not known either.
+const unknownPrefix = "pawl-unknown-"
+
+func (r *run) isStandIn(at path) bool {
+	return slices.Contains(r.new.GetStandIns(), at.spell(r.new.values))
+}
+
+var position = regexp.MustCompile(`\(?[\w./-]+:\d+(:\d+)?\)?|line \d+|executing "[^"]*"`)
+
+// sameFailure passes over where in the templates it arose.
+func sameFailure(a, b error) bool {
+	return a != nil && b != nil && position.ReplaceAllString(a.Error(), "") == position.ReplaceAllString(b.Error(), "")
+}
+
+func (r *run) checkRender() {
+	switch failure := r.new.err; {
+	case failure == nil && r.old != nil && r.old.err != nil:
+		r.doubt("nothing was compared, as the current version does not render: " + cause(r.old.err))
+	case failure == nil:
+	case r.old != nil && sameFailure(r.old.err, failure):
+		r.doubt("the current version fails to render in the same way: " + cause(failure))
+	case r.new.rendered != nil || r.new.unusable != nil:
+		r.block(Render, nil, cause(failure))
+	case r.restsOnStandIn():
+		r.doubt("it fails to render with stand-ins, and might not with the real values: " + cause(failure))
+	case r.restsOnCluster():
+		r.doubt("it renders only if the cluster has what it looks for: " + cause(failure))
+	default:
+		r.block(Render, r.culprit(), cause(failure))
+	}
+}
+
+var includeChain = regexp.MustCompile(`(?s)^.*error calling (include|tpl): `)
+
+// cause leaves out the chain of includes that led there.
+func cause(failure error) string { return includeChain.ReplaceAllString(failure.Error(), "") }
+
+// restsOnStandIn tries other contents of the same type in their place: the chart's defaults, then likely ones.
+func (r *run) restsOnStandIn() bool {
+	standIns := slices.DeleteFunc(path{}.leaves(r.new.values), func(at path) bool { return !r.isStandIn(at) })
+	if len(standIns) == 0 {
+		return false
+	}
+	if strings.Contains(r.new.err.Error(), "pawl-secret-") || strings.Contains(r.new.err.Error(), unknownPrefix) {
+		return true
+	}
+	defaults := manifest.Value{Raw: r.new.chart.Defaults()}
+	for _, likely := range []string{"1.0.0", strings.Repeat("a", 32), "https://a.example/a"} {
+		values := r.new.values
+		for _, at := range standIns {
+			given, other := values.Get(at...), defaults.Get(at...)
+			isSameType := fmt.Sprintf("%T", given.Raw) == fmt.Sprintf("%T", other.Raw) || strings.HasPrefix(given.Text(), unknownPrefix)
+			if _, isText := given.Raw.(string); isText && (!isSameType || other.Text() == "") {
+				other.Raw = likely
+			} else if !isSameType {
+				other.Raw = 1.0
+			}
+			values = at.with(values, other)
+		}
+		if _, err := r.probe(r.new, values); err == nil {
+			return true
+		}
+	}
+	return false
+}
+
+// restsOnCluster tries a cluster that has every API and object that the chart asks about.
+func (r *run) restsOnCluster() bool {
+	apis, objects := r.apis, r.objects
+	defer func() { r.apis, r.objects = apis, objects }()
+	asked := apisAskedFor(r.new.chart)
+	if r.apis = slices.Concat(apis, asked); len(asked) > 0 {
+		if _, err := r.probe(r.new, r.new.values); err == nil {
+			return true
+		}
+	}
+	if r.new.chart.Search(callsLookup) == nil {
+		return false
+	}
+	r.objects = func(kind, namespace, name string) helm.Values {
+		return helm.Values{"kind": kind, "metadata": helm.Values{"namespace": namespace, "name": name}, "spec": helm.Values{}, "data": helm.Values{}}
+	}
+	_, err := r.probe(r.new, r.new.values)
+	return err == nil
+}
+
+// narrow returns the deepest value without which a render satisfies mends, or nil.
+func (r *run) narrow(s *side, mends func(manifest.Set, error) bool) path {
+	mendsWithout := func(child path) bool {
+		set, err := r.probe(s, child.without(s.values))
+		// A template may need the map to be there, whatever is in it.
+		if err != nil && s.values.Get(child...).Map() != nil && !mends(set, err) {
+			set, err = r.probe(s, child.with(s.values, manifest.Value{Raw: manifest.Map{}}))
+		}
+		return !errors.Is(err, errNoProbes) && mends(set, err)
+	}
+	for at := path(nil); ; {
+		// A switch that turns it all off mends anything, so it comes last.
+		var children, switches []path
+		for _, child := range at.children(s.values) {
+			if _, isBool := s.values.Get(child...).Raw.(bool); isBool {
+				switches = append(switches, child)
+			} else {
+				children = append(children, child)
+			}
+		}
+		children = append(children, switches...)
+		i := slices.IndexFunc(children, mendsWithout)
+		if i < 0 {
+			return at
+		}
+		at = children[i]
+	}
+}
+
+var namedValue = regexp.MustCompile(`<[^>]*\.Values\.([\w.]+)`)
+
+// culprit returns the value that the candidate fails on. One that is not set is known only if the message names it.
+func (r *run) culprit() path {
+	if at := r.narrow(r.new, func(_ manifest.Set, err error) bool { return err == nil }); at != nil {
+		return at
+	}
+	if named := namedValue.FindStringSubmatch(cause(r.new.err)); named != nil {
+		return strings.Split(named[1], ".")
+	}
+	return r.narrow(r.new, func(_ manifest.Set, err error) bool { return !sameFailure(err, r.new.err) })
+}
+
+// enabling returns the value that has a chart render an object, if one does.
+func (r *run) enabling(s *side, id manifest.ID) path {
+	return r.narrow(s, func(set manifest.Set, err error) bool {
+		return err == nil && !slices.ContainsFunc(set, func(o *manifest.Object) bool { return o.ID == id })
+	})
+}

@@ -1,0 +1,293 @@
+package preflight
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"reflect"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/pawl-dev/pawl/internal/lists"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/manifest"
+)
+
+// A value is lost if varying it changes the old render and not the new, and if what it did
+// to the old render is not in the new one anyway. Values are probed in groups, and only for
+// an effect on what differs between the two.
+
+type lostSearch struct {
+	*run
+	// given is what the old chart is rendered with.
+	given    manifest.Value
+	was, now manifest.Facts
+	// gone and come are what differs.
+	gone, come manifest.Facts
+	// noise has the slots that differ between two renders of one input.
+	noise map[manifest.Slot]bool
+	// unchecked counts the values that the budget did not reach.
+	unchecked int
+}
+
+func (r *run) checkLostValues() {
+	if r.CurrentChart == r.CandidateChart {
+		return
+	}
+	s := &lostSearch{run: r, given: r.old.values, noise: map[manifest.Slot]bool{}}
+	before := r.old.rendered
+	// Where the values have changed too, only the chart's part in the difference is of interest.
+	if !reflect.DeepEqual(r.old.values, r.new.values) {
+		if set, err := r.probe(r.old, r.new.values); err == nil {
+			s.given, before = r.new.values, set
+		}
+	}
+	s.findNoise(r.old, s.given, before)
+	s.findNoise(r.new, r.new.values, r.new.rendered)
+	s.was, s.now = before.Facts(s.noise), r.new.rendered.Facts(s.noise)
+	if s.gone, s.come = s.was.Minus(s.now), s.now.Minus(s.was); len(s.gone)+len(s.come) == 0 {
+		return
+	}
+	suspects := slices.DeleteFunc(path{}.leaves(r.new.values), func(at path) bool { return !reflect.DeepEqual(s.given.Get(at...), r.new.values.Get(at...)) })
+	var switches, others []path
+	for _, at := range s.dropSurfacing(suspects) {
+		if _, isBool := s.given.Get(at...).Raw.(bool); isBool {
+			switches = append(switches, at)
+		} else {
+			others = append(others, at)
+		}
+	}
+	s.search(others)
+	if s.search(switches); s.unchecked > 0 {
+		r.doubt(fmt.Sprintf("%d of its values were not checked for being lost: %s", s.unchecked, cmp.Or(r.NoProbes, "the limit on renders was reached")))
+	}
+}
+
+func (s *lostSearch) findNoise(of *side, values manifest.Value, first manifest.Set) {
+	if !of.chart.MayVary(of.GetValues()) {
+		return
+	}
+	if second, err := s.probe(of, values); err == nil {
+		for fact := range first.Facts(nil).Minus(second.Facts(nil)) {
+			s.noise[fact.Slot] = true
+		}
+	}
+}
+
+var token = regexp.MustCompile(`(?i)pawl(\d+)z`)
+
+// dropSurfacing clears the strings that come out in the new render, all in one probe.
+func (s *lostSearch) dropSurfacing(suspects []path) []path {
+	values, tagged := s.new.values, 0
+	for i, at := range suspects {
+		// A word may choose a branch, or have to be one of a few, so only what shows as it is gets a token.
+		if text, isText := values.Get(at...).Raw.(string); isText && s.shows(text) {
+			values, tagged = at.with(values, manifest.Value{Raw: text + "pawl" + strconv.Itoa(i) + "z"}), tagged+1
+		}
+	}
+	if tagged == 0 {
+		return suspects
+	}
+	set, _ := s.probe(s.new, values)
+	surfaced := map[string]bool{}
+	for fact := range set.Facts(s.noise) {
+		for _, found := range token.FindAllStringSubmatch(fact.Line, -1) {
+			surfaced[found[1]] = true
+		}
+	}
+	var rest []path
+	for i, at := range suspects {
+		if !surfaced[strconv.Itoa(i)] {
+			rest = append(rest, at)
+		}
+	}
+	return rest
+}
+
+func (s *lostSearch) shows(text string) bool {
+	first, _, _ := strings.Cut(strings.TrimSpace(text), "\n")
+	for fact := range s.now {
+		if first != "" && strings.Contains(fact.Line, strings.TrimSpace(first)) {
+			return true
+		}
+	}
+	return false
+}
+
+// variation changes one value. Neither kind finds every effect: a value may equal the
+// default, and a string may be tested only for being there, or for being another.
+type variation func(at path, values manifest.Value) manifest.Value
+
+var variations = []variation{altered, cleared}
+
+func altered(at path, values manifest.Value) manifest.Value {
+	switch value := values.Get(at...).Raw.(type) {
+	case bool:
+		return at.with(values, manifest.Value{Raw: !value})
+	case float64:
+		return at.with(values, manifest.Value{Raw: value + 1})
+	case string:
+		return at.with(values, manifest.Value{Raw: alteredText(value)})
+	default:
+		return cleared(at, values)
+	}
+}
+
+var lastNumber = regexp.MustCompile(`\d(\D*)$`)
+
+// alteredText keeps a quantity or a version well formed.
+func alteredText(text string) string {
+	if at := lastNumber.FindStringIndex(text); at != nil && !strings.Contains(text, "\n") {
+		return text[:at[0]] + string('1'+(text[at[0]]-'0')%9) + text[at[0]+1:]
+	}
+	return text + "x"
+}
+
+// cleared lets the chart's default through. An item of a list is emptied instead, so that others keep their places.
+func cleared(at path, values manifest.Value) manifest.Value {
+	if _, isItem := values.Get(at[:len(at)-1]...).Raw.([]any); isItem {
+		return at.with(values, manifest.Value{Raw: ""})
+	}
+	return at.without(values)
+}
+
+func (s *lostSearch) search(group []path) {
+	switch {
+	case len(group) == 0:
+	case s.probes == 0:
+		s.unchecked += len(group)
+	case len(group) == 1:
+		s.examine(group[0])
+	case s.touchesDifference(group):
+		s.search(group[:len(group)/2])
+		s.search(group[len(group)/2:])
+	}
+}
+
+func (s *lostSearch) touchesDifference(group []path) bool {
+	return slices.ContainsFunc(variations, func(vary variation) bool {
+		values := s.given
+		for _, at := range group {
+			values = vary(at, values)
+		}
+		set, err := s.probe(s.old, values)
+		varied := set.Facts(s.noise)
+		return err != nil || overlap(s.was.Minus(varied), s.gone) > 0 || overlap(varied.Minus(s.was), s.come) > 0
+	})
+}
+
+func overlap(some, others manifest.Facts) (count int) {
+	for fact := range some {
+		if others[fact] > 0 {
+			count++
+		}
+	}
+	return count
+}
+
+func (s *lostSearch) examine(at path) {
+	// The new chart is asked first, as most values are still read.
+	for _, vary := range []variation{altered, cleared, emptied} {
+		varied := vary(at, s.new.values)
+		set, err := s.probe(s.new, varied)
+		if errors.Is(err, errNoProbes) {
+			s.unchecked++
+		}
+		if err != nil || !maps.Equal(set.Facts(s.noise), s.now) {
+			return
+		}
+	}
+	for _, vary := range variations {
+		set, err := s.probe(s.old, vary(at, s.given))
+		if errors.Is(err, errNoProbes) {
+			s.unchecked++
+			return
+		}
+		if effect := s.lostEffect(at, set.Facts(s.noise)); err == nil && effect != "" {
+			s.report(at, effect)
+			return
+		}
+	}
+}
+
+func (s *lostSearch) report(at path, effect string) {
+	apis := s.apis
+	defer func() { s.apis = apis }()
+	if s.apis = lists.Set(slices.Concat(apis, apisAskedFor(s.new.chart))); len(s.apis) > len(lists.Set(apis)) {
+		with, withErr := s.probe(s.new, s.new.values)
+		varied, variedErr := s.probe(s.new, altered(at, s.new.values))
+		if withErr == nil && variedErr == nil && !maps.Equal(with.Facts(s.noise), varied.Facts(s.noise)) {
+			s.doubt(fmt.Sprintf("the value of %s now has an effect only if the cluster has an API that git does not show", at.spell(s.new.values)))
+			return
+		}
+	}
+	s.block(LostValue, at, "it has no effect any more; "+effect)
+}
+
+// emptied finds a string or a number that is tested only for being set, and has a default that is.
+func emptied(at path, values manifest.Value) manifest.Value {
+	switch values.Get(at...).Raw.(type) {
+	case string:
+		return at.with(values, manifest.Value{Raw: ""})
+	case float64:
+		return at.with(values, manifest.Value{Raw: 0.0})
+	}
+	return altered(at, values)
+}
+
+// lostEffect says what a value did to the old render, unless most of that holds in the new one too.
+func (s *lostSearch) lostEffect(at path, varied manifest.Facts) string {
+	caused, prevented := s.was.Minus(varied), varied.Minus(s.was)
+	var missing, appeared []manifest.Fact
+	for fact := range caused {
+		if s.gone[fact] > 0 && !s.holdsAnyway(fact, s.given.Text(at...)) {
+			missing = append(missing, fact)
+		}
+	}
+	for fact := range prevented {
+		if s.come[fact] > 0 {
+			appeared = append(appeared, fact)
+		}
+	}
+	switch {
+	case len(missing) > 0 && 2*len(missing) >= len(caused):
+		return "it used to set " + describeFacts(missing)
+	case len(caused) == 0 && len(appeared) > 0 && 2*len(appeared) >= len(prevented):
+		return "it used to keep out " + describeFacts(appeared)
+	}
+	return ""
+}
+
+// holdsAnyway is true if the slot still has the value's text, or the same line has moved to another object of the kind.
+func (s *lostSearch) holdsAnyway(fact manifest.Fact, value string) bool {
+	word := regexp.MustCompile(`(^|[^\w.-])` + regexp.QuoteMeta(value) + `($|[^\w.-])`)
+	isSpelled := value != "" && word.MatchString(fact.Line)
+	for other := range s.come {
+		if other.Slot == fact.Slot && isSpelled && word.MatchString(other.Line) ||
+			other.Object.Kind == fact.Object.Kind && other.Line == fact.Line && field(other.Path) == field(fact.Path) {
+			return true
+		}
+	}
+	return false
+}
+
+var itemName = regexp.MustCompile(`(?i)(containers)\[[^\]]*\]`)
+
+// field passes over which container it is in.
+func field(path string) string { return itemName.ReplaceAllString(path, "$1") }
+
+func describeFacts(facts []manifest.Fact) string {
+	first := slices.MinFunc(facts, func(a, b manifest.Fact) int {
+		return cmp.Or(a.Object.Compare(b.Object), cmp.Compare(a.Path, b.Path))
+	})
+	if first.Path == ".apiVersion" {
+		return first.Object.String()
+	}
+	described := fmt.Sprintf("%s of %s", first.Path[1:], first.Object)
+	if slices.ContainsFunc(facts, func(other manifest.Fact) bool { return other.Slot != first.Slot }) {
+		described += ", and more"
+	}
+	return described
+}

@@ -1,0 +1,171 @@
+// Package preflight renders a release before and after an upgrade, and compares. It runs other
+// people's templates with no limit of its own, so only package sandbox should call it.
+package preflight
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/pawl-dev/pawl/internal/text"
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/helm"
+	"github.com/pawl-dev/pawl/services/internal/kube"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/manifest"
+)
+
+// Check names a kind of finding.
+type Check string
+
+// The checks that block.
+const (
+	Render       Check = "render"
+	Schema       Check = "schema"
+	KubeVersion  Check = "kube-version"
+	RemovedAPI   Check = "removed-api"
+	MissingChart Check = "missing-chart"
+	Digest       Check = "digest"
+	LostValue    Check = "lost-value"
+	Image        Check = "image"
+	Immutable    Check = "immutable"
+	DataLoss     Check = "data-loss"
+)
+
+// The notes.
+const (
+	Added        Check = "resource-added"
+	Removed      Check = "resource-removed"
+	ImageChanged Check = "image-changed"
+	WiderRBAC    Check = "rbac"
+	Deprecated   Check = "deprecated"
+	RemoteSchema Check = "remote-schema"
+)
+
+const (
+	// maxFindings is for each check.
+	maxFindings = 20
+	maxMessage  = 500
+)
+
+// Stage is what a render is for.
+type Stage int
+
+// The stages.
+const (
+	Current Stage = iota + 1
+	Candidate
+	// Probe is a render with something changed, to learn what that does.
+	Probe
+)
+
+// Input is one case.
+type Input struct {
+	*pawlv1.PreflightCase
+	// CurrentChart is nil for a release that is new, and if Unavailable says why.
+	CurrentChart, CandidateChart *helm.Chart
+	Unavailable                  string
+	// NoProbes is why none are to be made, if so.
+	NoProbes string
+	// Starting is called before each render.
+	Starting func(Stage)
+}
+
+type run struct {
+	Input
+	verdict *pawlv1.Verdict
+	version kube.Version
+	parser  *manifest.Parser
+	// apis and objects are what templates are told of the cluster.
+	apis    []string
+	objects func(kind, namespace, name string) helm.Values
+	// probes is how many are left.
+	probes int
+	// old is nil if there is nothing to compare with.
+	old, new *side
+}
+
+// Run returns the verdict on a case.
+func Run(input Input) *pawlv1.Verdict {
+	setup := cmp.Or(input.GetCandidate(), input.GetCurrent())
+	r := &run{Input: input, verdict: &pawlv1.Verdict{}, parser: &manifest.Parser{Namespace: setup.GetNamespace(), Tests: setup.GetTests()}}
+	r.version, _ = kube.ParseVersion(cmp.Or(input.GetCluster().GetKubeVersion(), kube.DefaultVersion)) // the scanner has checked it
+	r.apis = append(r.version.APIs(), input.GetCluster().GetApiVersions()...)
+	if r.new = newSide(input.CandidateChart, setup, Candidate); input.CurrentChart != nil {
+		r.old = newSide(input.CurrentChart, input.GetCurrent(), Current)
+	} else if input.Unavailable != "" {
+		r.doubt("nothing was compared, as the current version " + input.Unavailable)
+	}
+	if input.NoProbes == "" {
+		r.probes = probeBudget(input.CandidateChart)
+	}
+	r.renderBoth()
+	r.checkKubeVersion()
+	r.checkSchema()
+	if r.checkRender(); r.new.err != nil {
+		return r.verdict
+	}
+	r.checkAPIs()
+	r.checkImages()
+	if r.new.chart.IsDeprecated() {
+		r.note(Deprecated, "the chart is deprecated")
+	}
+	if r.before() != nil {
+		r.checkUpgrade()
+		r.checkLostValues()
+		r.noteResources()
+		r.noteRBAC()
+	}
+	if input.GetWithDiff() && (r.before() != nil || input.GetCurrent() == nil) {
+		r.verdict.Diffs = manifest.Diff(r.before(), r.new.final)
+	}
+	return r.verdict
+}
+
+// probeBudget gives a large chart fewer, so that any takes about as long.
+func probeBudget(chart *helm.Chart) int { return min(max((200<<20)/(chart.TemplateSize()+1), 60), 600) }
+
+// before returns what is deployed now, or nil if that is not known.
+func (r *run) before() manifest.Set {
+	if r.old == nil || r.old.err != nil {
+		return nil
+	}
+	return r.old.final
+}
+
+func (r *run) block(check Check, at path, message string) { r.add(check, true, at, message) }
+func (r *run) note(check Check, message string)           { r.add(check, false, nil, message) }
+
+func (r *run) add(check Check, isBlocking bool, at path, message string) {
+	found := &pawlv1.Finding{Check: string(check), Blocking: isBlocking, Path: at.spell(r.new.values), Keys: at, Message: clean(message)}
+	count := 0
+	for _, other := range r.verdict.GetFindings() {
+		if other.GetCheck() != found.GetCheck() {
+			continue
+		}
+		if count++; count == maxFindings || other.GetPath() == found.GetPath() && other.GetMessage() == found.GetMessage() {
+			return
+		}
+	}
+	r.verdict.Findings = append(r.verdict.Findings, found)
+}
+
+// doubt records what could not be checked.
+func (r *run) doubt(reason string) {
+	if reason = clean(reason); !slices.Contains(r.verdict.GetUnverified(), reason) && len(r.verdict.GetUnverified()) < maxFindings {
+		r.verdict.Unverified = append(r.verdict.Unverified, reason)
+	}
+}
+
+func clean(message string) string { return text.Cut(text.Line(helm.Plain(message)), maxMessage) }
+
+// Failure is the verdict on a candidate that got no further than one finding.
+func Failure(check Check, message string) *pawlv1.Verdict {
+	return &pawlv1.Verdict{Findings: []*pawlv1.Finding{{Check: string(check), Blocking: true, Message: clean(message)}}}
+}
+
+func (r *run) describeCluster() string {
+	if r.GetCluster().GetKubeVersion() == "" {
+		return fmt.Sprintf("the cluster is taken to be at %s, as pawl.yaml gives no kubeVersion", kube.DefaultVersion)
+	}
+	return "the cluster is at " + r.GetCluster().GetKubeVersion()
+}

@@ -1,0 +1,98 @@
+package inventory
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"slices"
+	"strings"
+
+	"google.golang.org/protobuf/proto"
+
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/ident"
+	"github.com/pawl-dev/pawl/services/scanner/internal/doc"
+	"github.com/pawl-dev/pawl/services/scanner/internal/files"
+	"github.com/pawl-dev/pawl/services/scanner/internal/flux"
+)
+
+// setupOf returns what a release brings to a render.
+func setupOf(t *trail) *pawlv1.Setup {
+	spec := t.object().Spec()
+	setup := &pawlv1.Setup{
+		Name: helmName(t), Namespace: cmp.Or(spec.Text("targetNamespace"), t.release.GetNamespace()), Values: t.values.Values.JSON(),
+		ValuesFiles: t.valuesFiles(), IgnoreMissingValuesFiles: t.chart.IsTrue("ignoreMissingValuesFiles"),
+		Force: spec.IsTrue("upgrade", "force") || spec.IsTrue("forceUpgrade"), SkipSchema: spec.IsTrue("upgrade", "disableSchemaValidation"),
+		Tests: spec.IsTrue("test", "enable"),
+	}
+	for _, renderer := range spec.List("postRenderers") {
+		if kustomize := renderer.Get("kustomize"); kustomize != nil {
+			setup.PostRenderers = append(setup.PostRenderers, kustomize.JSON())
+		}
+	}
+	for at, leaf := range t.values.Values.Leaves() {
+		if (leaf.Kind == doc.String || leaf.Kind == doc.Number) && leaf.Value != "" && (flux.IsUnknown(leaf) || flux.IsEncrypted(leaf.Value)) {
+			setup.StandIns = append(setup.StandIns, at.String())
+		}
+	}
+	return setup
+}
+
+// helmName is the release's name as its controller gives it to Helm.
+func helmName(t *trail) string {
+	o, target := t.object(), t.object().Spec().Text("targetNamespace")
+	parts := []string{target, o.ID.Name}
+	if namespace := t.release.GetNamespace(); o.IsOperators() && target != namespace {
+		parts = []string{namespace, target, o.ID.Name}
+	}
+	name := cmp.Or(o.Spec().Text("releaseName"), strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), "-"))
+	const longest, kept = 53, 40
+	if len(name) > longest && !o.IsOperators() {
+		return fmt.Sprintf("%s-%x", strings.ToValidUTF8(name[:kept], ""), sha256.Sum256([]byte(name)))[:longest]
+	}
+	return name
+}
+
+func (s *stock) addDetail(t *trail) {
+	detail := &pawlv1.ReleaseDetail{Setup: t.setup}
+	for at, leaf := range t.values.Values.Leaves() {
+		if origin := originOf(&s.files, at, leaf); origin != nil {
+			detail.Origins = append(detail.Origins, origin)
+		}
+	}
+	if t.moved != nil {
+		detail.MovedValues, detail.Token = t.moved.JSON(), t.token
+		t.release.ValuesDigest = ident.Of(t.release.GetValuesDigest(), string(detail.GetMovedValues()))
+	}
+	t.release.Unknown = t.values.Unknown
+	var err error
+	if t.release.Detail, err = (proto.MarshalOptions{Deterministic: true}).Marshal(detail); err != nil {
+		t.fail(t.object(), nil, "its values hold text that is not UTF-8")
+	}
+}
+
+func originOf(cache *files.Cache, at doc.Path, leaf *doc.Node) *pawlv1.ValueOrigin {
+	site := cache.Origin(leaf)
+	if site == nil || len(at) == 0 {
+		return nil
+	}
+	return &pawlv1.ValueOrigin{Path: at.Keys(), Location: site.Location(), Secret: files.FromSecret.On(leaf)}
+}
+
+// withToken returns before, with those of after's leaves that hold the token.
+func withToken(before, after *doc.Node, token string) *doc.Node {
+	if before.IsLeaf() {
+		if strings.Contains(after.Text(), token) {
+			return after
+		}
+		return before
+	}
+	moved := &doc.Node{Kind: before.Kind, Fields: map[string]*doc.Node{}}
+	for key, field := range before.Fields {
+		moved.Fields[key] = withToken(field, after.Field(key), token)
+	}
+	for i, item := range before.Items {
+		moved.Items = append(moved.Items, withToken(item, after.Item(i), token))
+	}
+	return moved
+}

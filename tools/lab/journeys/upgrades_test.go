@@ -1,0 +1,144 @@
+package journeys
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/Masterminds/semver/v3"
+	"sigs.k8s.io/yaml"
+
+	"github.com/pawl-dev/pawl/tools/lab/internal/world"
+)
+
+// realCharts returns a folder of public charts' archives, each named NAME-VERSION.tgz.
+func realCharts(t *testing.T) string {
+	t.Helper()
+	if os.Getenv("PAWL_CHARTS") == "" {
+		t.Skip("PAWL_CHARTS does not name a folder of public charts")
+	}
+	return os.Getenv("PAWL_CHARTS")
+}
+
+// realUpgrades is a fleet with a cluster for each upgrade, served from loopback.
+type realUpgrades struct {
+	t      *testing.T
+	charts *world.Charts
+	files  world.Files
+}
+
+func (u realUpgrades) add(cluster, kubeVersion, chart, from, to string, values []byte) {
+	u.files["pawl.yaml"] += fmt.Sprintf("- {name: %q, kubeVersion: %q}\n", cluster, kubeVersion)
+	for _, version := range []string{from, to} {
+		archive, err := os.ReadFile(filepath.Join(realCharts(u.t), chart+"-"+version+".tgz"))
+		world.Must(u.t, err)
+		u.charts.PublishArchive(chart, version, archive)
+	}
+	u.files["clusters/"+cluster+"/all.yaml"] = world.HelmRelease(chart, from, "chart="+to) + "  values: " + string(values) + "\n---\n" + world.HelmRepository(u.charts.URL)
+}
+
+func (u realUpgrades) plan() plan {
+	dir := u.t.TempDir()
+	u.files["pawl.yaml"] = "clusters:\n" + u.files["pawl.yaml"]
+	u.files.Write(u.t, dir)
+	return decodePlan(u.t, pawl(u.t, dir, 0, "plan", "-o", "json"))
+}
+
+func TestRealUpgradePairs(t *testing.T) {
+	realCharts(t)
+	content, err := os.ReadFile(world.Corpus(t, "upgrades/pairs.yaml"))
+	world.Must(t, err)
+	var pairs []struct {
+		ID, Chart string
+		Old, New  struct{ Version string }
+		Values    json.RawMessage
+	}
+	world.Must(t, yaml.Unmarshal(content, &pairs))
+	u := realUpgrades{t, world.NewCharts(t), world.Files{}}
+	for _, pair := range pairs {
+		u.add(pair.ID, "1.30", pair.Chart, pair.Old.Version, pair.New.Version, pair.Values)
+	}
+	want := map[string]string{
+		"B1": "render ports.web.redirectTo", "B2": "schema webhook.replicas", "B3": "render ingress.hosts", "B4": "service.main",
+		"B5": "lost-value controller.opentelemetry.enabled", "B6": "lost-value message", "B7": "image image.keda.repository", "B8": "lost-value replicaCount",
+	}
+	decisions := u.plan().Decisions
+	for _, d := range decisions {
+		id, found := strings.Split(d.File, "/")[1], ""
+		for _, f := range d.Findings {
+			if f.Blocking {
+				found += fmt.Sprintf("\n  %s %s: %s", f.Check, f.Path, f.Message)
+			}
+		}
+		t.Logf("%s %s %s: %s%s", id, d.Name, d.Current, d.Preflight, found)
+		if reason, breaks := want[id]; breaks && (d.State != "blocked" || !strings.Contains(found, reason)) || !breaks && d.Preflight != "passed" {
+			t.Errorf("%s is %s, want %q: %s", id, d.State, reason, d.Reason)
+		}
+	}
+	if len(decisions) != 12 {
+		t.Errorf("%d pairs, want 12", len(decisions))
+	}
+}
+
+// TestRealPatchUpgrades takes each chart in testdata/patches.yaml from every version to its next patch.
+func TestRealPatchUpgrades(t *testing.T) {
+	dir := realCharts(t)
+	content, err := os.ReadFile(filepath.Join("testdata", "patches.yaml"))
+	world.Must(t, err)
+	var series []struct {
+		Chart, Versions, KubeVersion string
+		Values                       json.RawMessage
+		// Breaking has the versions whose block has been read and found true.
+		Breaking map[string]string
+	}
+	world.Must(t, yaml.UnmarshalStrict(content, &series))
+	u, breaking := realUpgrades{t, world.NewCharts(t), world.Files{}}, map[string]bool{}
+	for _, s := range series {
+		versions := versionsIn(t, dir, s.Chart, s.Versions)
+		for i, to := range versions[1:] {
+			if from := versions[i]; from.Major() == to.Major() && from.Minor() == to.Minor() {
+				cluster := s.Chart + "-" + to.Original()
+				u.add(cluster, cmp.Or(s.KubeVersion, "1.29"), s.Chart, from.Original(), to.Original(), s.Values)
+				breaking[cluster] = s.Breaking[to.Original()] != ""
+			}
+		}
+	}
+	counts, decisions := map[string]int{}, u.plan().Decisions
+	for _, d := range decisions {
+		verdict := d.Preflight
+		if cluster := strings.Split(d.File, "/")[1]; verdict == "failed" && !breaking[cluster] {
+			verdict = "failed falsely"
+		}
+		if counts[verdict]++; verdict != "passed" {
+			t.Logf("%s %s: %s: %s", d.Name, d.Current, verdict, d.Reason)
+		}
+	}
+	t.Logf("%d upgrades: %v", len(decisions), counts)
+	if verified := counts["passed"] + counts["failed"] + counts["failed falsely"]; len(decisions) < 100 || 100*counts["failed falsely"] > 2*len(decisions) || 100*verified < 95*len(decisions) {
+		t.Error("want at least 100, at most 2 in 100 falsely blocked, and 95 in 100 with a real verdict")
+	}
+}
+
+func versionsIn(t *testing.T, dir, chart, within string) []*semver.Version {
+	t.Helper()
+	constraints, err := semver.NewConstraint(within)
+	world.Must(t, err)
+	archives, _ := filepath.Glob(filepath.Join(dir, chart+"-*.tgz"))
+	var versions []*semver.Version
+	for _, archive := range archives {
+		version, err := semver.NewVersion(strings.TrimSuffix(strings.TrimPrefix(filepath.Base(archive), chart+"-"), ".tgz"))
+		if err == nil && constraints.Check(version) {
+			versions = append(versions, version)
+		}
+	}
+	if len(versions) < 2 {
+		t.Fatalf("%s has too few versions of %s within %s", dir, chart, within)
+	}
+	slices.SortFunc(versions, (*semver.Version).Compare)
+	return versions
+}
