@@ -1,12 +1,12 @@
 package helm
 
 import (
-	"bytes"
 	"fmt"
 	"maps"
 	"path"
 	"regexp"
 	"slices"
+	"strings"
 
 	"helm.sh/helm/v3/pkg/chart"
 	"helm.sh/helm/v3/pkg/chart/loader"
@@ -21,6 +21,10 @@ type Chart struct {
 	loaded *chart.Chart
 	// schemas has each one that has been compiled, by its text.
 	schemas map[string]*schema
+	// actions has those of all its templates.
+	actions []byte
+	// hasUnsteadyFiles is true if a file that is no template calls a random function.
+	hasUnsteadyFiles bool
 }
 
 // Load reads a chart and its subcharts.
@@ -36,7 +40,11 @@ func (f Files) Load() (*Chart, error) {
 	c := &Chart{loaded: loaded, schemas: map[string]*schema{}}
 	for _, each := range family(loaded) {
 		for _, template := range each.Templates {
-			template.Data = withSteadyFunctions(template.Data)
+			c.actions, template.Data = append(c.actions, actionsIn(template.Data)...), withSteadyFunctions(template.Data)
+		}
+		for _, file := range each.Raw {
+			isOther := path.Ext(file.Name) != ".md" && !strings.Contains(file.Name, "templates/") && !strings.HasPrefix(file.Name, "charts/")
+			c.hasUnsteadyFiles = c.hasUnsteadyFiles || isOther && callsUnsteady.Match(actionsIn(file.Data))
 		}
 	}
 	return c, nil
@@ -90,12 +98,8 @@ func (c *Chart) TemplateSize() (size int) {
 // Search returns the first group of each match in its templates.
 func (c *Chart) Search(pattern *regexp.Regexp) []string {
 	var found []string
-	for _, each := range family(c.loaded) {
-		for _, template := range each.Templates {
-			for _, match := range pattern.FindAllSubmatch(template.Data, -1) {
-				found = append(found, string(match[1]))
-			}
-		}
+	for _, match := range pattern.FindAllSubmatch(c.actions, -1) {
+		found = append(found, string(match[1]))
 	}
 	return found
 }
@@ -103,11 +107,7 @@ func (c *Chart) Search(pattern *regexp.Regexp) []string {
 // MayVary reports whether tpl may be given a random function, by the chart's files or by values.
 // Only then can two renders of one input differ.
 func (c *Chart) MayVary(values []byte) bool {
-	return callsUnsteady.Match(values) || slices.ContainsFunc(family(c.loaded), func(each *chart.Chart) bool {
-		return slices.ContainsFunc(each.Raw, func(file *chart.File) bool {
-			return path.Ext(file.Name) != ".md" && !bytes.Contains([]byte(file.Name), []byte("templates/")) && callsUnsteady.Match(file.Data)
-		})
-	})
+	return c.hasUnsteadyFiles || callsUnsteady.Match(actionsIn(values))
 }
 
 // WithDefaults returns the chart with files of its own in place of values.yaml, as Flux's valuesFiles has it.
@@ -115,7 +115,8 @@ func (c *Chart) WithDefaults(names []string, mayBeMissing bool) (*Chart, error) 
 	if len(names) == 0 {
 		return c, nil
 	}
-	changed := &Chart{loaded: clone(c.loaded), schemas: c.schemas}
+	changed := new(*c)
+	changed.loaded = clone(c.loaded)
 	changed.loaded.Values = Values{}
 	for _, name := range names {
 		i := slices.IndexFunc(c.loaded.Raw, func(file *chart.File) bool { return file.Name == name })

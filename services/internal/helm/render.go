@@ -6,13 +6,11 @@ import (
 	"maps"
 	"path"
 	"slices"
-	"sort"
 	"strings"
 
 	"helm.sh/helm/v3/pkg/chart"
 	"helm.sh/helm/v3/pkg/chartutil"
 	"helm.sh/helm/v3/pkg/engine"
-	"helm.sh/helm/v3/pkg/releaseutil"
 	"k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -74,11 +72,11 @@ func (p *Prepared) Render(release Release) ([]Document, error) {
 		if strings.HasSuffix(name, "NOTES.txt") || strings.HasPrefix(path.Base(name), "_") {
 			continue
 		}
-		parts := releaseutil.SplitManifests(rendered[name])
-		order := releaseutil.BySplitManifestsOrder(slices.Collect(maps.Keys(parts)))
-		sort.Sort(order)
-		for _, key := range order {
-			documents = append(documents, Document{Template: name, Text: parts[key]})
+		// This is Helm's rule. Its own pattern takes most of the time for a chart with large CRDs.
+		for text := range strings.SplitSeq("\n"+strings.TrimSpace(rendered[name]), "\n---") {
+			if text = strings.TrimSpace(text); text != "" {
+				documents = append(documents, Document{Template: name, Text: text + "\n"})
+			}
 		}
 	}
 	return documents, nil

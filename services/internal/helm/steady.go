@@ -1,6 +1,7 @@
 package helm
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"encoding/base64"
 	"fmt"
@@ -85,17 +86,29 @@ func sortedValues(m Values) []any {
 
 var (
 	unsteady         = steadyFunctions(0)
-	mentionsUnsteady = regexp.MustCompile(`[\s({|](` + strings.Join(sortedKeys(unsteady), "|") + `)\b[^{]*\}\}`)
-	callsUnsteady    = regexp.MustCompile(`\{\{[^}]*\b(rand[A-Z]|gen[A-Z]|uuidv4|now\b|htpasswd|bcrypt|shuffle)`)
+	mentionsUnsteady = regexp.MustCompile(`[\s({|](` + strings.Join(sortedKeys(unsteady), "|") + `)\b`)
+	callsUnsteady    = regexp.MustCompile(`\b(rand[A-Z]|gen[A-Z]|uuidv4|now\b|htpasswd|bcrypt|shuffle)`)
 	steadyCall       = regexp.MustCompile(`\(?call \(lookup "" "` + functionsKind + `" "" "-"\)\.`)
 )
 
 // Plain returns a message of Helm's with calls spelled as the chart has them.
 func Plain(message string) string { return steadyCall.ReplaceAllString(message, "") }
 
+// actionsIn returns roughly what stands between "{{" and "}}", which is all that is worth searching.
+func actionsIn(template []byte) (actions []byte) {
+	for found := true; found; {
+		var action []byte
+		if _, template, found = bytes.Cut(template, []byte("{{")); found {
+			action, template, _ = bytes.Cut(template, []byte("}}"))
+			actions = append(append(actions, ' '), action...)
+		}
+	}
+	return actions
+}
+
 // withSteadyFunctions leaves a template that does not parse for Helm to report.
 func withSteadyFunctions(template []byte) []byte {
-	if !mentionsUnsteady.Match(template) {
+	if !mentionsUnsteady.Match(actionsIn(template)) {
 		return template
 	}
 	tree, trees := parse.New("t"), map[string]*parse.Tree{}
