@@ -151,7 +151,9 @@ type Setup struct {
 	Force      bool `protobuf:"varint,8,opt,name=force,proto3" json:"force,omitempty"`
 	SkipSchema bool `protobuf:"varint,9,opt,name=skip_schema,json=skipSchema,proto3" json:"skip_schema,omitempty"`
 	// Helm's test hooks are run.
-	Tests         bool `protobuf:"varint,10,opt,name=tests,proto3" json:"tests,omitempty"`
+	Tests bool `protobuf:"varint,10,opt,name=tests,proto3" json:"tests,omitempty"`
+	// Upgrades apply the chart's crds folder.
+	Crds          bool `protobuf:"varint,11,opt,name=crds,proto3" json:"crds,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -252,6 +254,13 @@ func (x *Setup) GetSkipSchema() bool {
 func (x *Setup) GetTests() bool {
 	if x != nil {
 		return x.Tests
+	}
+	return false
+}
+
+func (x *Setup) GetCrds() bool {
+	if x != nil {
+		return x.Crds
 	}
 	return false
 }
@@ -1041,7 +1050,7 @@ var File_pawl_v1_preflight_proto protoreflect.FileDescriptor
 
 const file_pawl_v1_preflight_proto_rawDesc = "" +
 	"\n" +
-	"\x17pawl/v1/preflight.proto\x12\apawl.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x16pawl/v1/decision.proto\x1a\x17pawl/v1/inventory.proto\x1a\x14pawl/v1/values.proto\"\xc4\x02\n" +
+	"\x17pawl/v1/preflight.proto\x12\apawl.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x16pawl/v1/decision.proto\x1a\x17pawl/v1/inventory.proto\x1a\x14pawl/v1/values.proto\"\xd8\x02\n" +
 	"\x05Setup\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1c\n" +
 	"\tnamespace\x18\x02 \x01(\tR\tnamespace\x12\x16\n" +
@@ -1054,7 +1063,8 @@ const file_pawl_v1_preflight_proto_rawDesc = "" +
 	"\vskip_schema\x18\t \x01(\bR\n" +
 	"skipSchema\x12\x14\n" +
 	"\x05tests\x18\n" +
-	" \x01(\bR\x05tests\"\x9e\x01\n" +
+	" \x01(\bR\x05tests\x12\x12\n" +
+	"\x04crds\x18\v \x01(\bR\x04crds\"\x9e\x01\n" +
 	"\rReleaseDetail\x12$\n" +
 	"\x05setup\x18\x01 \x01(\v2\x0e.pawl.v1.SetupR\x05setup\x12.\n" +
 	"\aorigins\x18\x02 \x03(\v2\x14.pawl.v1.ValueOriginR\aorigins\x12!\n" +

@@ -72,14 +72,27 @@ func (p *Prepared) Render(release Release) ([]Document, error) {
 		if strings.HasSuffix(name, "NOTES.txt") || strings.HasPrefix(path.Base(name), "_") {
 			continue
 		}
-		// This is Helm's rule. Its own pattern takes most of the time for a chart with large CRDs.
-		for text := range strings.SplitSeq("\n"+strings.TrimSpace(rendered[name]), "\n---") {
-			if text = strings.TrimSpace(text); text != "" {
-				documents = append(documents, Document{Template: name, Text: text + "\n"})
-			}
-		}
+		documents = append(documents, split(name, rendered[name])...)
 	}
 	return documents, nil
+}
+
+// split follows Helm's rule. Its own pattern takes most of the time for a chart with large CRDs.
+func split(name, content string) (documents []Document) {
+	for text := range strings.SplitSeq("\n"+strings.TrimSpace(content), "\n---") {
+		if text = strings.TrimSpace(text); text != "" {
+			documents = append(documents, Document{Template: name, Text: text + "\n"})
+		}
+	}
+	return documents
+}
+
+// CRDs returns what is in the crds folders, which is not rendered.
+func (c *Chart) CRDs() (documents []Document) {
+	for _, file := range c.loaded.CRDObjects() {
+		documents = append(documents, split(file.Filename, string(file.File.Data))...)
+	}
+	return documents
 }
 
 // cluster answers lookup. Templates call none of the interface's other methods.

@@ -144,6 +144,24 @@ func TestTwoReplicasOfEachWorker(t *testing.T) {
 	i.expectOnce()
 }
 
+func TestAReplicaUsesAnothersVerdicts(t *testing.T) {
+	i := install(t, world.NewNATS(t))
+	i.remote.Protect("not yet")
+	i.charts.Publish("shop", "1.4.9")
+	i.pawl("scan")
+	first := i.processes["policy-engine"]
+	world.Await(t, "the push is refused", func() bool { return len(i.slack.Messages()) > 0 })
+	first.Stop()
+	second := i.start("policy-engine")
+	i.remote.Protect("")
+	i.pawl("scan")
+	world.Await(t, "the update is pushed", func() bool { return len(i.remote.Subjects()) == 2 })
+	// The two clusters are alike, so one render serves both.
+	if before, after := strings.Count(first.Log(), "msg=rendered"), strings.Count(second.Log(), "msg=rendered"); before != 1 || after != 0 {
+		t.Errorf("the first replica rendered %d cases and the second %d; want 1 and 0", before, after)
+	}
+}
+
 func TestCommitterKilledBetweenPushAndAcknowledgement(t *testing.T) {
 	for name, people := range map[string][]string{"then nothing": nil, "then others push": {"Add a note", "Add another"}} {
 		t.Run(name, func(t *testing.T) {

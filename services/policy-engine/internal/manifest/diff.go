@@ -64,20 +64,27 @@ func show(o, earlier *Object) string {
 	}
 	shown := o.Copy()
 	dropNoise(shown, "")
-	for _, field := range []string{"data", "stringData"} {
-		for key := range shown.Get(field).Map() {
-			if o.ID.Kind != "Secret" {
-				break
-			}
-			note := "(hidden)"
-			if was := cmp.Or(earlier, o).Get(field, key); was.Raw != nil && was.Text() != o.Text(field, key) {
-				note = "(hidden, changed)"
-			}
-			shown.Get(field).Map()[key] = note
-		}
+	if o.ID.Kind == "Secret" {
+		hideData(shown, cmp.Or(earlier, o).Value)
 	}
 	spelled, _ := yaml.Marshal(shown.Raw) // it came from YAML
 	return string(spelled)
+}
+
+func hideData(secret, earlier Value) {
+	for _, field := range []string{"data", "stringData"} {
+		data := secret.Get(field)
+		if data.Raw != nil && data.Map() == nil {
+			secret.Map()[field] = "(hidden)"
+		}
+		for _, key := range data.Keys() {
+			note := "(hidden)"
+			if was := earlier.Get(field, key); was.Raw != nil && was.Text() != data.Text(key) {
+				note = "(hidden, changed)"
+			}
+			data.Map()[key] = note
+		}
+	}
 }
 
 func dropNoise(v Value, parent string) {

@@ -4,6 +4,8 @@ import (
 	"encoding/base64"
 	"regexp"
 	"strings"
+
+	"k8s.io/apimachinery/pkg/api/resource"
 )
 
 // Slot is a field of an object. Items of a list go by their name, or else are not told apart.
@@ -12,7 +14,7 @@ type Slot struct {
 	Path   string
 }
 
-// Fact is one line of what a slot holds.
+// Fact is one line of what a slot holds, in lower case: a chart that respells a flag still sets it.
 type Fact struct {
 	Slot
 	Line string
@@ -83,7 +85,13 @@ func (o *Object) collect(v Value, path string) {
 	if len(fields)+len(items) > 0 || v.Pruned().Raw == nil {
 		return
 	}
-	for line := range strings.SplitSeq(strings.TrimSpace(v.Text()), "\n") {
+	text := v.Text()
+	if strings.Contains(path, ".resources.") {
+		if quantity, err := resource.ParseQuantity(text); err == nil {
+			text = quantity.String()
+		}
+	}
+	for line := range strings.SplitSeq(strings.ToLower(strings.TrimSpace(text)), "\n") {
 		o.facts = append(o.facts, Fact{Slot{o.ID, path}, strings.TrimSpace(line)})
 	}
 }

@@ -3,6 +3,7 @@ package preflight
 import (
 	"errors"
 	"fmt"
+	"reflect"
 	"regexp"
 	"slices"
 	"strings"
@@ -121,7 +122,17 @@ var includeChain = regexp.MustCompile(`(?s)^.*error calling (include|tpl): `)
 // cause leaves out the chain of includes that led there.
 func cause(failure error) string { return includeChain.ReplaceAllString(failure.Error(), "") }
 
-// restsOnStandIn tries other contents of the same type in their place: the chart's defaults, then likely ones.
+// guesses are contents that a chart may ask of a text, each with one for a number.
+var guesses = []struct {
+	text   string
+	number float64
+}{
+	{"1.0.0", 1}, {strings.Repeat("a", 32), 8080}, {"https://a.example/a", 50000}, {"{}", 3}, {"[]", 30000}, {"1", 443}, {"a@a.example", 100},
+	{strings.Repeat("YWFh", 10) + "YWE=", 10}, {strings.Repeat("YWFh", 5) + "YQ==", 1000}, {strings.Repeat("a", 16), 2}, {strings.Repeat("a", 64), 60},
+}
+
+// restsOnStandIn puts other contents of the same type in their place: the chart's defaults, then guesses.
+// If that makes any difference, the real ones may too.
 func (r *run) restsOnStandIn() bool {
 	standIns := slices.DeleteFunc(path{}.leaves(r.new.values), func(at path) bool { return !r.isStandIn(at) })
 	if len(standIns) == 0 {
@@ -130,24 +141,40 @@ func (r *run) restsOnStandIn() bool {
 	if strings.Contains(r.new.err.Error(), "pawl-secret-") || strings.Contains(r.new.err.Error(), unknownPrefix) {
 		return true
 	}
-	defaults := manifest.Value{Raw: r.new.chart.Defaults()}
-	for _, likely := range []string{"1.0.0", strings.Repeat("a", 32), "https://a.example/a"} {
+	differs := func(content func(at path) manifest.Value) bool {
 		values := r.new.values
 		for _, at := range standIns {
-			given, other := values.Get(at...), defaults.Get(at...)
-			isSameType := fmt.Sprintf("%T", given.Raw) == fmt.Sprintf("%T", other.Raw) || strings.HasPrefix(given.Text(), unknownPrefix)
-			if _, isText := given.Raw.(string); isText && (!isSameType || other.Text() == "") {
-				other.Raw = likely
-			} else if !isSameType {
-				other.Raw = 1.0
-			}
-			values = at.with(values, other)
+			values = at.with(values, content(at))
 		}
-		if _, err := r.probe(r.new, values); err == nil {
+		_, err := r.probe(r.new, values)
+		return err == nil || !errors.Is(err, errNoProbes) && !sameFailure(err, r.new.err) && samePlace(err, r.new.err)
+	}
+	defaults := manifest.Value{Raw: r.new.chart.Defaults()}
+	if differs(func(at path) manifest.Value {
+		given, other := r.new.values.Get(at...), defaults.Get(at...)
+		if other.Text() != "" && (reflect.TypeOf(given.Raw) == reflect.TypeOf(other.Raw) || strings.HasPrefix(given.Text(), unknownPrefix)) {
+			return other
+		}
+		return given
+	}) {
+		return true
+	}
+	for _, guess := range guesses {
+		if differs(func(at path) manifest.Value {
+			if _, isText := r.new.values.Get(at...).Raw.(string); isText {
+				return manifest.Value{Raw: guess.text}
+			}
+			return manifest.Value{Raw: guess.number}
+		}) {
 			return true
 		}
 	}
 	return false
+}
+
+// samePlace tells a failure that has changed from one that a guess has caused elsewhere.
+func samePlace(a, b error) bool {
+	return position.FindString(cause(a)) == position.FindString(cause(b))
 }
 
 // restsOnCluster tries a cluster that has every API and object that the chart asks about.

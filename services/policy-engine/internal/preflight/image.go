@@ -59,6 +59,9 @@ func (r *run) checkImages() {
 			continue
 		}
 		i := slices.IndexFunc(before, func(was container) bool { return was.object == now.object && was.name == now.name })
+		if repositoryOf(now.image) == "" && now.name == "" && (i < 0 || repositoryOf(before[i].image) == "") {
+			continue // an operator's spec.image need not be a reference
+		}
 		if repositoryOf(now.image) == "" {
 			r.reportInvalid(now, i >= 0 && repositoryOf(before[i].image) == "")
 		} else if at, was := r.prefixed(now.image, before, after); at != nil {

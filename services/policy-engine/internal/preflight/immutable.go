@@ -48,9 +48,11 @@ func refusedChanges(was, now *manifest.Object) []path {
 func isRefused(was, now *manifest.Object, name, from, to string) bool {
 	switch name {
 	case "data", "stringData", "binaryData":
-		return was.Text("immutable") == "true"
+		stored := strings.Replace(name, "stringData", "data", 1)
+		return was.Text("immutable") == "true" && asStored(was.Value).Text(stored) != asStored(now.Value).Text(stored)
 	case "spec.clusterIP":
-		return to != "" && !slices.Contains([]string{was.Text("spec", "type"), now.Text("spec", "type")}, "ExternalName")
+		needsAddress := from == "None" && slices.Contains([]string{"NodePort", "LoadBalancer"}, now.Text("spec", "type"))
+		return needsAddress || to != "" && !slices.Contains([]string{was.Text("spec", "type"), now.Text("spec", "type")}, "ExternalName")
 	case "spec.resources.requests.storage":
 		before, beforeErr := resource.ParseQuantity(from)
 		after, afterErr := resource.ParseQuantity(to)

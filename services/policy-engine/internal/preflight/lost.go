@@ -109,7 +109,7 @@ func (s *lostSearch) dropSurfacing(suspects []path) []path {
 func (s *lostSearch) shows(text string) bool {
 	first, _, _ := strings.Cut(strings.TrimSpace(text), "\n")
 	for fact := range s.now {
-		if first != "" && strings.Contains(fact.Line, strings.TrimSpace(first)) {
+		if first != "" && strings.Contains(fact.Line, strings.ToLower(strings.TrimSpace(first))) {
 			return true
 		}
 	}
@@ -189,15 +189,8 @@ func overlap(some, others manifest.Facts) (count int) {
 
 func (s *lostSearch) examine(at path) {
 	// The new chart is asked first, as most values are still read.
-	for _, vary := range []variation{altered, cleared, emptied} {
-		varied := vary(at, s.new.values)
-		set, err := s.probe(s.new, varied)
-		if errors.Is(err, errNoProbes) {
-			s.unchecked++
-		}
-		if err != nil || !maps.Equal(set.Facts(s.noise), s.now) {
-			return
-		}
+	if s.isStillRead(at) {
+		return
 	}
 	for _, vary := range variations {
 		set, err := s.probe(s.old, vary(at, s.given))
@@ -210,6 +203,22 @@ func (s *lostSearch) examine(at path) {
 			return
 		}
 	}
+}
+
+// isStillRead is also true where that cannot be told.
+func (s *lostSearch) isStillRead(at path) bool {
+	// A chart may check a value that it does not use. Then only leaving it out can tell, if the default is another.
+	isDefault := manifest.Value{Raw: s.new.chart.Defaults()}.Text(at...) == s.new.values.Text(at...)
+	for i, vary := range []variation{cleared, altered, emptied} {
+		switch set, err := s.probe(s.new, vary(at, s.new.values)); {
+		case errors.Is(err, errNoProbes):
+			s.unchecked++
+			return true
+		case err != nil && (i == 0 || isDefault), err == nil && !maps.Equal(set.Facts(s.noise), s.now):
+			return true
+		}
+	}
+	return false
 }
 
 func (s *lostSearch) report(at path, effect string) {
@@ -235,59 +244,4 @@ func emptied(at path, values manifest.Value) manifest.Value {
 		return at.with(values, manifest.Value{Raw: 0.0})
 	}
 	return altered(at, values)
-}
-
-// lostEffect says what a value did to the old render, unless most of that holds in the new one too.
-func (s *lostSearch) lostEffect(at path, varied manifest.Facts) string {
-	caused, prevented := s.was.Minus(varied), varied.Minus(s.was)
-	var missing, appeared []manifest.Fact
-	for fact := range caused {
-		if s.gone[fact] > 0 && !s.holdsAnyway(fact, s.given.Text(at...)) {
-			missing = append(missing, fact)
-		}
-	}
-	for fact := range prevented {
-		if s.come[fact] > 0 {
-			appeared = append(appeared, fact)
-		}
-	}
-	switch {
-	case len(missing) > 0 && 2*len(missing) >= len(caused):
-		return "it used to set " + describeFacts(missing)
-	case len(caused) == 0 && len(appeared) > 0 && 2*len(appeared) >= len(prevented):
-		return "it used to keep out " + describeFacts(appeared)
-	}
-	return ""
-}
-
-// holdsAnyway is true if the slot still has the value's text, or the same line has moved to another object of the kind.
-func (s *lostSearch) holdsAnyway(fact manifest.Fact, value string) bool {
-	word := regexp.MustCompile(`(^|[^\w.-])` + regexp.QuoteMeta(value) + `($|[^\w.-])`)
-	isSpelled := value != "" && word.MatchString(fact.Line)
-	for other := range s.come {
-		if other.Slot == fact.Slot && isSpelled && word.MatchString(other.Line) ||
-			other.Object.Kind == fact.Object.Kind && other.Line == fact.Line && field(other.Path) == field(fact.Path) {
-			return true
-		}
-	}
-	return false
-}
-
-var itemName = regexp.MustCompile(`(?i)(containers)\[[^\]]*\]`)
-
-// field passes over which container it is in.
-func field(path string) string { return itemName.ReplaceAllString(path, "$1") }
-
-func describeFacts(facts []manifest.Fact) string {
-	first := slices.MinFunc(facts, func(a, b manifest.Fact) int {
-		return cmp.Or(a.Object.Compare(b.Object), cmp.Compare(a.Path, b.Path))
-	})
-	if first.Path == ".apiVersion" {
-		return first.Object.String()
-	}
-	described := fmt.Sprintf("%s of %s", first.Path[1:], first.Object)
-	if slices.ContainsFunc(facts, func(other manifest.Fact) bool { return other.Slot != first.Slot }) {
-		described += ", and more"
-	}
-	return described
 }

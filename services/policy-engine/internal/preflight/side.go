@@ -108,6 +108,14 @@ func (r *run) renderSide(s *side) {
 	if s.rendered, s.err = r.render(s, s.values, revision, s.stage); s.err == nil {
 		s.final, s.err = r.postRender(s, s.rendered)
 	}
+	if s.err == nil && s.GetCrds() {
+		var crds manifest.Set
+		crds, s.err = r.parser.Parse(s.chart.CRDs())
+		// Like hooks they are applied, and are not Helm's to delete.
+		s.final = append(s.final, lists.Map(crds, func(o *manifest.Object) *manifest.Object {
+			return &manifest.Object{Value: o.Value, ID: o.ID, Hook: "crds"}
+		})...)
+	}
 }
 
 // renderBoth takes it that the current version runs. If that does not render, the

@@ -89,10 +89,10 @@ func serve(in io.Reader, out io.Writer) {
 
 func (w *worker) send(r reply) {
 	w.mutex.Lock()
-	defer w.mutex.Unlock()
 	if w.replies.Encode(r) != nil || r.Exceeded != "" {
 		os.Exit(1)
 	}
+	w.mutex.Unlock()
 }
 
 func (w *worker) starting(stage preflight.Stage) {

@@ -23,7 +23,7 @@ func setupOf(t *trail) *pawlv1.Setup {
 		Name: helmName(t), Namespace: cmp.Or(spec.Text("targetNamespace"), t.release.GetNamespace()), Values: t.values.Values.JSON(),
 		ValuesFiles: t.valuesFiles(), IgnoreMissingValuesFiles: t.chart.IsTrue("ignoreMissingValuesFiles"),
 		Force: spec.IsTrue("upgrade", "force") || spec.IsTrue("forceUpgrade"), SkipSchema: spec.IsTrue("upgrade", "disableSchemaValidation"),
-		Tests: spec.IsTrue("test", "enable"),
+		Tests: spec.IsTrue("test", "enable"), Crds: strings.HasPrefix(spec.Text("upgrade", "crds"), "Create"),
 	}
 	for _, renderer := range spec.List("postRenderers") {
 		if kustomize := renderer.Get("kustomize"); kustomize != nil {

@@ -8,8 +8,10 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
+	"golang.org/x/sync/semaphore"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/pawl-dev/pawl/internal/text"
@@ -22,7 +24,9 @@ import (
 )
 
 const (
-	archivesAtOnce = 16
+	// Most of those at once only wait for their host, so that a slow one leaves room for the others.
+	archivesAtOnce  = 1024
+	archivesPerHost = 8
 	// An archive that is not named by its digest may be replaced, and one that is missing may appear.
 	archiveLifetime = time.Hour
 	faultLifetime   = 10 * time.Minute
@@ -106,6 +110,11 @@ func (s *scanner) fetchArchive(ctx context.Context, id string) error {
 
 // download returns an archive, and the version that it is.
 func (s *scanner) download(ctx context.Context, want *pawlv1.ArchiveWant) ([]byte, *pawlv1.Version, error) {
+	turns := s.downloads.Get(hostOf(s.fetcher.URL(want.GetSource())), func() *semaphore.Weighted { return semaphore.NewWeighted(archivesPerHost) })
+	if err := turns.Acquire(ctx, 1); err != nil {
+		return nil, nil, err
+	}
+	defer turns.Release(1)
 	ctx, cancel := context.WithTimeoutCause(ctx, scanTimeout, fmt.Errorf("the download did not end within %s", scanTimeout))
 	defer cancel()
 	version, err := s.resolve(ctx, want)
@@ -123,6 +132,12 @@ func (s *scanner) download(ctx context.Context, want *pawlv1.ArchiveWant) ([]byt
 		}
 	}
 	return content, version, err
+}
+
+func hostOf(address string) string {
+	_, rest, _ := strings.Cut(address, "://")
+	host, _, _ := strings.Cut(rest, "/")
+	return host
 }
 
 func (s *scanner) resolve(ctx context.Context, want *pawlv1.ArchiveWant) (_ *pawlv1.Version, err error) {

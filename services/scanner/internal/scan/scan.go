@@ -6,6 +6,7 @@ import (
 	"errors"
 	"sync"
 
+	"golang.org/x/sync/semaphore"
 	"google.golang.org/grpc"
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
@@ -17,6 +18,7 @@ import (
 	"github.com/pawl-dev/pawl/services/scanner/internal/catalog"
 	"github.com/pawl-dev/pawl/services/scanner/internal/fetch"
 	"github.com/pawl-dev/pawl/services/scanner/internal/inventory"
+	"github.com/pawl-dev/pawl/services/scanner/internal/memo"
 )
 
 const (
@@ -32,6 +34,8 @@ type scanner struct {
 	opener  open.Opener
 	fetcher *fetch.Fetcher
 	disk    catalog.Disk
+	// downloads is by host.
+	downloads memo.Table[string, *semaphore.Weighted]
 	// readers is by repository.
 	readers map[string]*inventory.Reader
 
