@@ -55,6 +55,9 @@ func List(items []string, limit int) string {
 // ShortHash abbreviates a commit id.
 func ShortHash(hash string) string { return hash[:min(len(hash), 8)] }
 
+// ShortDigest abbreviates an image's digest, and drops its algorithm.
+func ShortDigest(digest string) string { return ShortHash(digest[strings.Index(digest, ":")+1:]) }
+
 // Closest returns the choice that word is most likely a slip for, or "".
 func Closest(word string, choices []string) string {
 	best, bestDistance := "", max(2, len(word)/3)+1

@@ -40,6 +40,8 @@ type Options struct {
 	At time.Time
 	// NoRounds decides nothing, for a caller that only asks questions.
 	NoRounds bool
+	// ReadsDefaults has such a caller's inventory fetch charts where images depend on their defaults.
+	ReadsDefaults bool
 	// Adopt edits floating pins in a directory instead of making updates. It needs Once.
 	Adopt bool
 	// ShowSecrets has GetValues reveal what comes from Secrets. It needs Once, and no port.
@@ -68,7 +70,7 @@ func (o Options) config() (*config.Config, error) {
 		return nil, err
 	}
 	settings.Once, settings.At, settings.DryRun = o.Once, o.At, settings.DryRun || o.DryRun
-	settings.NoRounds = o.NoRounds
+	settings.NoRounds, settings.ReadsDefaults = o.NoRounds, o.ReadsDefaults
 	settings.AllowCrossNamespace = settings.AllowCrossNamespace || o.AllowCrossNamespace
 	if settings.Adopt, settings.ShowSecrets = o.Adopt, o.ShowSecrets; (o.Adopt || o.ShowSecrets) && (!o.Once || o.Listen != "") {
 		return nil, &OptionError{"Adopt and ShowSecrets are only for a single command that opens no port"}

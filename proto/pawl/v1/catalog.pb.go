@@ -101,7 +101,7 @@ func (x *Catalogs) GetLastModified() string {
 	return ""
 }
 
-// Catalog is the known versions of one chart.
+// Catalog is the known versions of one chart or image.
 type Catalog struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -184,15 +184,19 @@ type Version struct {
 	DigestError string `protobuf:"bytes,3,opt,name=digest_error,json=digestError,proto3" json:"digest_error,omitempty"`
 	// Where an index says the archive is; may be relative.
 	Url string `protobuf:"bytes,4,opt,name=url,proto3" json:"url,omitempty"`
-	// The publisher's date, if it gives one.
+	// The publisher's date, if it gives one. For an image, when it was built.
 	Created *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=created,proto3" json:"created,omitempty"`
 	// When Pawl first saw this version with this digest.
 	FirstSeen *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=first_seen,json=firstSeen,proto3" json:"first_seen,omitempty"`
 	// It was already there at the first scan, so it may be far older than first_seen.
 	PredatesFirstScan bool `protobuf:"varint,7,opt,name=predates_first_scan,json=predatesFirstScan,proto3" json:"predates_first_scan,omitempty"`
 	Deprecated        bool `protobuf:"varint,8,opt,name=deprecated,proto3" json:"deprecated,omitempty"`
-	unknownFields     protoimpl.UnknownFields
-	sizeCache         protoimpl.SizeCache
+	// The registry lists the tag, and has no manifest for it.
+	Gone bool `protobuf:"varint,9,opt,name=gone,proto3" json:"gone,omitempty"`
+	// Its build time has been looked for.
+	Inspected     bool `protobuf:"varint,10,opt,name=inspected,proto3" json:"inspected,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Version) Reset() {
@@ -281,6 +285,20 @@ func (x *Version) GetDeprecated() bool {
 	return false
 }
 
+func (x *Version) GetGone() bool {
+	if x != nil {
+		return x.Gone
+	}
+	return false
+}
+
+func (x *Version) GetInspected() bool {
+	if x != nil {
+		return x.Inspected
+	}
+	return false
+}
+
 var File_pawl_v1_catalog_proto protoreflect.FileDescriptor
 
 const file_pawl_v1_catalog_proto_rawDesc = "" +
@@ -297,7 +315,7 @@ const file_pawl_v1_catalog_proto_rawDesc = "" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12,\n" +
 	"\bversions\x18\x02 \x03(\v2\x10.pawl.v1.VersionR\bversions\x12'\n" +
 	"\x0finvalid_entries\x18\x03 \x01(\x05R\x0einvalidEntries\x12\x18\n" +
-	"\amissing\x18\x04 \x01(\bR\amissing\"\xb1\x02\n" +
+	"\amissing\x18\x04 \x01(\bR\amissing\"\xe3\x02\n" +
 	"\aVersion\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\tR\aversion\x12\x16\n" +
 	"\x06digest\x18\x02 \x01(\tR\x06digest\x12!\n" +
@@ -309,7 +327,10 @@ const file_pawl_v1_catalog_proto_rawDesc = "" +
 	"\x13predates_first_scan\x18\a \x01(\bR\x11predatesFirstScan\x12\x1e\n" +
 	"\n" +
 	"deprecated\x18\b \x01(\bR\n" +
-	"deprecatedB/Z-github.com/pawl-dev/pawl/proto/pawl/v1;pawlv1b\x06proto3"
+	"deprecated\x12\x12\n" +
+	"\x04gone\x18\t \x01(\bR\x04gone\x12\x1c\n" +
+	"\tinspected\x18\n" +
+	" \x01(\bR\tinspectedB/Z-github.com/pawl-dev/pawl/proto/pawl/v1;pawlv1b\x06proto3"
 
 var (
 	file_pawl_v1_catalog_proto_rawDescOnce sync.Once

@@ -90,7 +90,7 @@ type Update struct {
 	Policy   string   `protobuf:"bytes,9,opt,name=policy,proto3" json:"policy,omitempty"`
 	Clusters []string `protobuf:"bytes,10,rep,name=clusters,proto3" json:"clusters,omitempty"`
 	Edits    []*Edit  `protobuf:"bytes,11,rep,name=edits,proto3" json:"edits,omitempty"`
-	// Every chart that the pin feeds.
+	// Every chart or image that the pin feeds.
 	Charts []string `protobuf:"bytes,12,rep,name=charts,proto3" json:"charts,omitempty"`
 	// The group that it moves with, if any.
 	Group string `protobuf:"bytes,13,opt,name=group,proto3" json:"group,omitempty"`
@@ -309,7 +309,7 @@ func (x *Grounds) GetNames() []string {
 	return nil
 }
 
-// Commit is one commit that Pawl made: one chart at one version, or one group.
+// Commit is one commit that Pawl made: one chart or image at one version, a chart with its images, or one group.
 type Commit struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Empty when files were edited without a commit.
@@ -317,7 +317,7 @@ type Commit struct {
 	Subject string                 `protobuf:"bytes,2,opt,name=subject,proto3" json:"subject,omitempty"`
 	Time    *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=time,proto3" json:"time,omitempty"`
 	Kind    PinKind                `protobuf:"varint,4,opt,name=kind,proto3,enum=pawl.v1.PinKind" json:"kind,omitempty"`
-	// The group, or else the charts, joined by ", ".
+	// The group, or else the charts and images, joined by ", ".
 	Name string `protobuf:"bytes,5,opt,name=name,proto3" json:"name,omitempty"`
 	// The versions that were replaced.
 	From []string `protobuf:"bytes,6,rep,name=from,proto3" json:"from,omitempty"`
@@ -331,6 +331,7 @@ type Commit struct {
 	Charts []string `protobuf:"bytes,11,rep,name=charts,proto3" json:"charts,omitempty"`
 	// The weakest of its pins' verdicts.
 	Preflight     Preflight `protobuf:"varint,12,opt,name=preflight,proto3,enum=pawl.v1.Preflight" json:"preflight,omitempty"`
+	Images        []string  `protobuf:"bytes,13,rep,name=images,proto3" json:"images,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -449,6 +450,13 @@ func (x *Commit) GetPreflight() Preflight {
 	return Preflight_PREFLIGHT_UNSPECIFIED
 }
 
+func (x *Commit) GetImages() []string {
+	if x != nil {
+		return x.Images
+	}
+	return nil
+}
+
 // Commits is the commits of one round, oldest first.
 type Commits struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -523,7 +531,7 @@ const file_pawl_v1_change_proto_rawDesc = "" +
 	"\aGrounds\x12(\n" +
 	"\x05files\x18\x01 \x03(\v2\x12.pawl.v1.FileStateR\x05files\x12,\n" +
 	"\alisting\x18\x02 \x03(\v2\x12.pawl.v1.FileStateR\alisting\x12\x14\n" +
-	"\x05names\x18\x03 \x03(\tR\x05names\"\xd4\x02\n" +
+	"\x05names\x18\x03 \x03(\tR\x05names\"\xec\x02\n" +
 	"\x06Commit\x12\x12\n" +
 	"\x04hash\x18\x01 \x01(\tR\x04hash\x12\x18\n" +
 	"\asubject\x18\x02 \x01(\tR\asubject\x12.\n" +
@@ -537,7 +545,8 @@ const file_pawl_v1_change_proto_rawDesc = "" +
 	"\x04pins\x18\n" +
 	" \x01(\x05R\x04pins\x12\x16\n" +
 	"\x06charts\x18\v \x03(\tR\x06charts\x120\n" +
-	"\tpreflight\x18\f \x01(\x0e2\x12.pawl.v1.PreflightR\tpreflight\"4\n" +
+	"\tpreflight\x18\f \x01(\x0e2\x12.pawl.v1.PreflightR\tpreflight\x12\x16\n" +
+	"\x06images\x18\r \x03(\tR\x06images\"4\n" +
 	"\aCommits\x12)\n" +
 	"\acommits\x18\x01 \x03(\v2\x0f.pawl.v1.CommitR\acommitsB/Z-github.com/pawl-dev/pawl/proto/pawl/v1;pawlv1b\x06proto3"
 

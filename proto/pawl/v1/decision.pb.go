@@ -164,7 +164,7 @@ type Decision struct {
 	// The pin's id.
 	Id   string  `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
 	Kind PinKind `protobuf:"varint,2,opt,name=kind,proto3,enum=pawl.v1.PinKind" json:"kind,omitempty"`
-	// The chart's name; for a pin that feeds several charts, the first.
+	// The chart's name or the image's repository; for a pin that feeds several, the first.
 	Name     string    `protobuf:"bytes,3,opt,name=name,proto3" json:"name,omitempty"`
 	Source   string    `protobuf:"bytes,4,opt,name=source,proto3" json:"source,omitempty"`
 	Location *Location `protobuf:"bytes,5,opt,name=location,proto3" json:"location,omitempty"`
@@ -188,7 +188,10 @@ type Decision struct {
 	// What preflight could not check of the target, and why.
 	Unverified []string `protobuf:"bytes,17,rep,name=unverified,proto3" json:"unverified,omitempty"`
 	// For a blocked pin, the newest version that its policy allows.
-	Withheld      string `protobuf:"bytes,18,opt,name=withheld,proto3" json:"withheld,omitempty"`
+	Withheld string `protobuf:"bytes,18,opt,name=withheld,proto3" json:"withheld,omitempty"`
+	// The digest in git, and the one that the target comes with.
+	CurrentDigest string `protobuf:"bytes,19,opt,name=current_digest,json=currentDigest,proto3" json:"current_digest,omitempty"`
+	TargetDigest  string `protobuf:"bytes,20,opt,name=target_digest,json=targetDigest,proto3" json:"target_digest,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -349,14 +352,32 @@ func (x *Decision) GetWithheld() string {
 	return ""
 }
 
-// ReleaseRef names a release.
+func (x *Decision) GetCurrentDigest() string {
+	if x != nil {
+		return x.CurrentDigest
+	}
+	return ""
+}
+
+func (x *Decision) GetTargetDigest() string {
+	if x != nil {
+		return x.TargetDigest
+	}
+	return ""
+}
+
+// ReleaseRef names a release, or for an image's pin maybe a workload.
 type ReleaseRef struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Cluster       string                 `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
-	Namespace     string                 `protobuf:"bytes,2,opt,name=namespace,proto3" json:"namespace,omitempty"`
-	Name          string                 `protobuf:"bytes,3,opt,name=name,proto3" json:"name,omitempty"`
-	Chart         string                 `protobuf:"bytes,4,opt,name=chart,proto3" json:"chart,omitempty"`
-	Source        string                 `protobuf:"bytes,5,opt,name=source,proto3" json:"source,omitempty"`
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Cluster   string                 `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
+	Namespace string                 `protobuf:"bytes,2,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	Name      string                 `protobuf:"bytes,3,opt,name=name,proto3" json:"name,omitempty"`
+	Chart     string                 `protobuf:"bytes,4,opt,name=chart,proto3" json:"chart,omitempty"`
+	Source    string                 `protobuf:"bytes,5,opt,name=source,proto3" json:"source,omitempty"`
+	// Only for an image: its object's kind, its repository, and the field that holds its tag.
+	Kind          string `protobuf:"bytes,6,opt,name=kind,proto3" json:"kind,omitempty"`
+	Image         string `protobuf:"bytes,7,opt,name=image,proto3" json:"image,omitempty"`
+	Path          string `protobuf:"bytes,8,opt,name=path,proto3" json:"path,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -426,6 +447,27 @@ func (x *ReleaseRef) GetSource() string {
 	return ""
 }
 
+func (x *ReleaseRef) GetKind() string {
+	if x != nil {
+		return x.Kind
+	}
+	return ""
+}
+
+func (x *ReleaseRef) GetImage() string {
+	if x != nil {
+		return x.Image
+	}
+	return ""
+}
+
+func (x *ReleaseRef) GetPath() string {
+	if x != nil {
+		return x.Path
+	}
+	return ""
+}
+
 // Finding is one thing that preflight found.
 type Finding struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
@@ -441,7 +483,9 @@ type Finding struct {
 	// NAMESPACE/NAME.
 	Release string `protobuf:"bytes,8,opt,name=release,proto3" json:"release,omitempty"`
 	// The path, step by step.
-	Keys          []string `protobuf:"bytes,9,rep,name=keys,proto3" json:"keys,omitempty"`
+	Keys []string `protobuf:"bytes,9,rep,name=keys,proto3" json:"keys,omitempty"`
+	// The image's pin, if the finding is about that image alone.
+	PinId         string `protobuf:"bytes,10,opt,name=pin_id,json=pinId,proto3" json:"pin_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -539,6 +583,13 @@ func (x *Finding) GetKeys() []string {
 	return nil
 }
 
+func (x *Finding) GetPinId() string {
+	if x != nil {
+		return x.PinId
+	}
+	return ""
+}
+
 // Judgement is the result of a round.
 type Judgement struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
@@ -602,11 +653,162 @@ func (x *Judgement) GetScans() map[string]string {
 	return nil
 }
 
+// Explanation is a decision with all its reasons, in sentences.
+type Explanation struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Decision *Decision              `protobuf:"bytes,1,opt,name=decision,proto3" json:"decision,omitempty"`
+	// Where the version comes from.
+	Origin []string `protobuf:"bytes,2,rep,name=origin,proto3" json:"origin,omitempty"`
+	// Which settings apply, and where they are written.
+	Policy []string `protobuf:"bytes,3,rep,name=policy,proto3" json:"policy,omitempty"`
+	// The versions that outrank the one in git, newest first, then tags that are no candidates.
+	Candidates []*Candidates `protobuf:"bytes,4,rep,name=candidates,proto3" json:"candidates,omitempty"`
+	// What happens now, and what would change that.
+	Outlook       []string `protobuf:"bytes,5,rep,name=outlook,proto3" json:"outlook,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Explanation) Reset() {
+	*x = Explanation{}
+	mi := &file_pawl_v1_decision_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Explanation) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Explanation) ProtoMessage() {}
+
+func (x *Explanation) ProtoReflect() protoreflect.Message {
+	mi := &file_pawl_v1_decision_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Explanation.ProtoReflect.Descriptor instead.
+func (*Explanation) Descriptor() ([]byte, []int) {
+	return file_pawl_v1_decision_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Explanation) GetDecision() *Decision {
+	if x != nil {
+		return x.Decision
+	}
+	return nil
+}
+
+func (x *Explanation) GetOrigin() []string {
+	if x != nil {
+		return x.Origin
+	}
+	return nil
+}
+
+func (x *Explanation) GetPolicy() []string {
+	if x != nil {
+		return x.Policy
+	}
+	return nil
+}
+
+func (x *Explanation) GetCandidates() []*Candidates {
+	if x != nil {
+		return x.Candidates
+	}
+	return nil
+}
+
+func (x *Explanation) GetOutlook() []string {
+	if x != nil {
+		return x.Outlook
+	}
+	return nil
+}
+
+// Candidates is versions that share a fate.
+type Candidates struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The first few.
+	Versions      []string `protobuf:"bytes,1,rep,name=versions,proto3" json:"versions,omitempty"`
+	Count         int32    `protobuf:"varint,2,opt,name=count,proto3" json:"count,omitempty"`
+	Taken         bool     `protobuf:"varint,3,opt,name=taken,proto3" json:"taken,omitempty"`
+	Reason        string   `protobuf:"bytes,4,opt,name=reason,proto3" json:"reason,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Candidates) Reset() {
+	*x = Candidates{}
+	mi := &file_pawl_v1_decision_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Candidates) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Candidates) ProtoMessage() {}
+
+func (x *Candidates) ProtoReflect() protoreflect.Message {
+	mi := &file_pawl_v1_decision_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Candidates.ProtoReflect.Descriptor instead.
+func (*Candidates) Descriptor() ([]byte, []int) {
+	return file_pawl_v1_decision_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Candidates) GetVersions() []string {
+	if x != nil {
+		return x.Versions
+	}
+	return nil
+}
+
+func (x *Candidates) GetCount() int32 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
+func (x *Candidates) GetTaken() bool {
+	if x != nil {
+		return x.Taken
+	}
+	return false
+}
+
+func (x *Candidates) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
 var File_pawl_v1_decision_proto protoreflect.FileDescriptor
 
 const file_pawl_v1_decision_proto_rawDesc = "" +
 	"\n" +
-	"\x16pawl/v1/decision.proto\x12\apawl.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17pawl/v1/inventory.proto\"\xfc\x04\n" +
+	"\x16pawl/v1/decision.proto\x12\apawl.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17pawl/v1/inventory.proto\"\xc8\x05\n" +
 	"\bDecision\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12$\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x10.pawl.v1.PinKindR\x04kind\x12\x12\n" +
@@ -629,14 +831,19 @@ const file_pawl_v1_decision_proto_rawDesc = "" +
 	"\n" +
 	"unverified\x18\x11 \x03(\tR\n" +
 	"unverified\x12\x1a\n" +
-	"\bwithheld\x18\x12 \x01(\tR\bwithheld\"\x86\x01\n" +
+	"\bwithheld\x18\x12 \x01(\tR\bwithheld\x12%\n" +
+	"\x0ecurrent_digest\x18\x13 \x01(\tR\rcurrentDigest\x12#\n" +
+	"\rtarget_digest\x18\x14 \x01(\tR\ftargetDigest\"\xc4\x01\n" +
 	"\n" +
 	"ReleaseRef\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12\x1c\n" +
 	"\tnamespace\x18\x02 \x01(\tR\tnamespace\x12\x12\n" +
 	"\x04name\x18\x03 \x01(\tR\x04name\x12\x14\n" +
 	"\x05chart\x18\x04 \x01(\tR\x05chart\x12\x16\n" +
-	"\x06source\x18\x05 \x01(\tR\x06source\"\xfa\x01\n" +
+	"\x06source\x18\x05 \x01(\tR\x06source\x12\x12\n" +
+	"\x04kind\x18\x06 \x01(\tR\x04kind\x12\x14\n" +
+	"\x05image\x18\a \x01(\tR\x05image\x12\x12\n" +
+	"\x04path\x18\b \x01(\tR\x04path\"\x91\x02\n" +
 	"\aFinding\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\tR\aversion\x12\x14\n" +
 	"\x05check\x18\x02 \x01(\tR\x05check\x12\x1a\n" +
@@ -646,7 +853,9 @@ const file_pawl_v1_decision_proto_rawDesc = "" +
 	"\amessage\x18\x06 \x01(\tR\amessage\x12-\n" +
 	"\blocation\x18\a \x01(\v2\x11.pawl.v1.LocationR\blocation\x12\x18\n" +
 	"\arelease\x18\b \x01(\tR\arelease\x12\x12\n" +
-	"\x04keys\x18\t \x03(\tR\x04keys\"\xd9\x01\n" +
+	"\x04keys\x18\t \x03(\tR\x04keys\x12\x15\n" +
+	"\x06pin_id\x18\n" +
+	" \x01(\tR\x05pinId\"\xd9\x01\n" +
 	"\tJudgement\x12/\n" +
 	"\tdecisions\x18\x01 \x03(\v2\x11.pawl.v1.DecisionR\tdecisions\x12,\n" +
 	"\bproblems\x18\x02 \x03(\v2\x10.pawl.v1.ProblemR\bproblems\x123\n" +
@@ -654,7 +863,21 @@ const file_pawl_v1_decision_proto_rawDesc = "" +
 	"\n" +
 	"ScansEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01*\xc7\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xbb\x01\n" +
+	"\vExplanation\x12-\n" +
+	"\bdecision\x18\x01 \x01(\v2\x11.pawl.v1.DecisionR\bdecision\x12\x16\n" +
+	"\x06origin\x18\x02 \x03(\tR\x06origin\x12\x16\n" +
+	"\x06policy\x18\x03 \x03(\tR\x06policy\x123\n" +
+	"\n" +
+	"candidates\x18\x04 \x03(\v2\x13.pawl.v1.CandidatesR\n" +
+	"candidates\x12\x18\n" +
+	"\aoutlook\x18\x05 \x03(\tR\aoutlook\"l\n" +
+	"\n" +
+	"Candidates\x12\x1a\n" +
+	"\bversions\x18\x01 \x03(\tR\bversions\x12\x14\n" +
+	"\x05count\x18\x02 \x01(\x05R\x05count\x12\x14\n" +
+	"\x05taken\x18\x03 \x01(\bR\x05taken\x12\x16\n" +
+	"\x06reason\x18\x04 \x01(\tR\x06reason*\xc7\x01\n" +
 	"\x05State\x12\x15\n" +
 	"\x11STATE_UNSPECIFIED\x10\x00\x12\x0f\n" +
 	"\vSTATE_ERROR\x10\x01\x12\x0e\n" +
@@ -687,7 +910,7 @@ func file_pawl_v1_decision_proto_rawDescGZIP() []byte {
 }
 
 var file_pawl_v1_decision_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_pawl_v1_decision_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
+var file_pawl_v1_decision_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
 var file_pawl_v1_decision_proto_goTypes = []any{
 	(State)(0),                    // 0: pawl.v1.State
 	(Preflight)(0),                // 1: pawl.v1.Preflight
@@ -695,30 +918,34 @@ var file_pawl_v1_decision_proto_goTypes = []any{
 	(*ReleaseRef)(nil),            // 3: pawl.v1.ReleaseRef
 	(*Finding)(nil),               // 4: pawl.v1.Finding
 	(*Judgement)(nil),             // 5: pawl.v1.Judgement
-	nil,                           // 6: pawl.v1.Judgement.ScansEntry
-	(PinKind)(0),                  // 7: pawl.v1.PinKind
-	(*Location)(nil),              // 8: pawl.v1.Location
-	(*timestamppb.Timestamp)(nil), // 9: google.protobuf.Timestamp
-	(*Problem)(nil),               // 10: pawl.v1.Problem
+	(*Explanation)(nil),           // 6: pawl.v1.Explanation
+	(*Candidates)(nil),            // 7: pawl.v1.Candidates
+	nil,                           // 8: pawl.v1.Judgement.ScansEntry
+	(PinKind)(0),                  // 9: pawl.v1.PinKind
+	(*Location)(nil),              // 10: pawl.v1.Location
+	(*timestamppb.Timestamp)(nil), // 11: google.protobuf.Timestamp
+	(*Problem)(nil),               // 12: pawl.v1.Problem
 }
 var file_pawl_v1_decision_proto_depIdxs = []int32{
-	7,  // 0: pawl.v1.Decision.kind:type_name -> pawl.v1.PinKind
-	8,  // 1: pawl.v1.Decision.location:type_name -> pawl.v1.Location
+	9,  // 0: pawl.v1.Decision.kind:type_name -> pawl.v1.PinKind
+	10, // 1: pawl.v1.Decision.location:type_name -> pawl.v1.Location
 	0,  // 2: pawl.v1.Decision.state:type_name -> pawl.v1.State
-	9,  // 3: pawl.v1.Decision.not_before:type_name -> google.protobuf.Timestamp
+	11, // 3: pawl.v1.Decision.not_before:type_name -> google.protobuf.Timestamp
 	1,  // 4: pawl.v1.Decision.preflight:type_name -> pawl.v1.Preflight
 	3,  // 5: pawl.v1.Decision.releases:type_name -> pawl.v1.ReleaseRef
 	4,  // 6: pawl.v1.Decision.findings:type_name -> pawl.v1.Finding
-	9,  // 7: pawl.v1.Decision.judged_at:type_name -> google.protobuf.Timestamp
-	8,  // 8: pawl.v1.Finding.location:type_name -> pawl.v1.Location
+	11, // 7: pawl.v1.Decision.judged_at:type_name -> google.protobuf.Timestamp
+	10, // 8: pawl.v1.Finding.location:type_name -> pawl.v1.Location
 	2,  // 9: pawl.v1.Judgement.decisions:type_name -> pawl.v1.Decision
-	10, // 10: pawl.v1.Judgement.problems:type_name -> pawl.v1.Problem
-	6,  // 11: pawl.v1.Judgement.scans:type_name -> pawl.v1.Judgement.ScansEntry
-	12, // [12:12] is the sub-list for method output_type
-	12, // [12:12] is the sub-list for method input_type
-	12, // [12:12] is the sub-list for extension type_name
-	12, // [12:12] is the sub-list for extension extendee
-	0,  // [0:12] is the sub-list for field type_name
+	12, // 10: pawl.v1.Judgement.problems:type_name -> pawl.v1.Problem
+	8,  // 11: pawl.v1.Judgement.scans:type_name -> pawl.v1.Judgement.ScansEntry
+	2,  // 12: pawl.v1.Explanation.decision:type_name -> pawl.v1.Decision
+	7,  // 13: pawl.v1.Explanation.candidates:type_name -> pawl.v1.Candidates
+	14, // [14:14] is the sub-list for method output_type
+	14, // [14:14] is the sub-list for method input_type
+	14, // [14:14] is the sub-list for extension type_name
+	14, // [14:14] is the sub-list for extension extendee
+	0,  // [0:14] is the sub-list for field type_name
 }
 
 func init() { file_pawl_v1_decision_proto_init() }
@@ -733,7 +960,7 @@ func file_pawl_v1_decision_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_pawl_v1_decision_proto_rawDesc), len(file_pawl_v1_decision_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   5,
+			NumMessages:   7,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -79,6 +79,7 @@ type PinKind int32
 const (
 	PinKind_PIN_KIND_UNSPECIFIED PinKind = 0
 	PinKind_PIN_KIND_CHART       PinKind = 1
+	PinKind_PIN_KIND_IMAGE       PinKind = 2
 )
 
 // Enum value maps for PinKind.
@@ -86,10 +87,12 @@ var (
 	PinKind_name = map[int32]string{
 		0: "PIN_KIND_UNSPECIFIED",
 		1: "PIN_KIND_CHART",
+		2: "PIN_KIND_IMAGE",
 	}
 	PinKind_value = map[string]int32{
 		"PIN_KIND_UNSPECIFIED": 0,
 		"PIN_KIND_CHART":       1,
+		"PIN_KIND_IMAGE":       2,
 	}
 )
 
@@ -315,7 +318,14 @@ type Inventory struct {
 	Files []*FileState `protobuf:"bytes,6,rep,name=files,proto3" json:"files,omitempty"`
 	// Those that steer a build, such as kustomizations and patches. A change to one may
 	// make any pin feed another release.
-	Structure     []string `protobuf:"bytes,7,rep,name=structure,proto3" json:"structure,omitempty"`
+	Structure []string `protobuf:"bytes,7,rep,name=structure,proto3" json:"structure,omitempty"`
+	Images    []*Image `protobuf:"bytes,8,rep,name=images,proto3" json:"images,omitempty"`
+	// Annotations that cannot be obeyed, or that have no effect.
+	Mistakes []*Problem `protobuf:"bytes,9,rep,name=mistakes,proto3" json:"mistakes,omitempty"`
+	// What only pawl lint has to say.
+	Advice []*Problem `protobuf:"bytes,10,rep,name=advice,proto3" json:"advice,omitempty"`
+	// Some chart's defaults could not be read, so the same commit may yet give another inventory.
+	Provisional   bool `protobuf:"varint,11,opt,name=provisional,proto3" json:"provisional,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -397,6 +407,34 @@ func (x *Inventory) GetStructure() []string {
 		return x.Structure
 	}
 	return nil
+}
+
+func (x *Inventory) GetImages() []*Image {
+	if x != nil {
+		return x.Images
+	}
+	return nil
+}
+
+func (x *Inventory) GetMistakes() []*Problem {
+	if x != nil {
+		return x.Mistakes
+	}
+	return nil
+}
+
+func (x *Inventory) GetAdvice() []*Problem {
+	if x != nil {
+		return x.Advice
+	}
+	return nil
+}
+
+func (x *Inventory) GetProvisional() bool {
+	if x != nil {
+		return x.Provisional
+	}
+	return false
 }
 
 // Cluster is a place that releases deploy to.
@@ -504,7 +542,9 @@ type Release struct {
 	Field  PinField `protobuf:"varint,16,opt,name=field,proto3,enum=pawl.v1.PinField" json:"field,omitempty"`
 	Digest string   `protobuf:"bytes,17,opt,name=digest,proto3" json:"digest,omitempty"`
 	// The inputs to its values that git does not hold in the clear.
-	Unknown       []*Problem `protobuf:"bytes,18,rep,name=unknown,proto3" json:"unknown,omitempty"`
+	Unknown []*Problem `protobuf:"bytes,18,rep,name=unknown,proto3" json:"unknown,omitempty"`
+	// An Archive of its chart, if that is a folder of this repository.
+	ChartBlob     string `protobuf:"bytes,19,opt,name=chart_blob,json=chartBlob,proto3" json:"chart_blob,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -665,6 +705,220 @@ func (x *Release) GetUnknown() []*Problem {
 	return nil
 }
 
+func (x *Release) GetChartBlob() string {
+	if x != nil {
+		return x.ChartBlob
+	}
+	return ""
+}
+
+// Image is one use of a container image in one cluster.
+type Image struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Cluster string                 `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
+	// The object that has it, which is a release or a workload.
+	Kind      string    `protobuf:"bytes,2,opt,name=kind,proto3" json:"kind,omitempty"`
+	Namespace string    `protobuf:"bytes,3,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	Name      string    `protobuf:"bytes,4,opt,name=name,proto3" json:"name,omitempty"`
+	Location  *Location `protobuf:"bytes,5,opt,name=location,proto3" json:"location,omitempty"`
+	// Its place in Inventory.releases; unset for a workload.
+	Release *int32 `protobuf:"varint,6,opt,name=release,proto3,oneof" json:"release,omitempty"`
+	// The field that holds its tag: a values path, or a path in the workload.
+	Path string   `protobuf:"bytes,7,opt,name=path,proto3" json:"path,omitempty"`
+	Keys []string `protobuf:"bytes,8,rep,name=keys,proto3" json:"keys,omitempty"`
+	// As it is written, with its registry. Empty if it is not known.
+	Repository string `protobuf:"bytes,9,opt,name=repository,proto3" json:"repository,omitempty"`
+	// Unset if the repository is not known, or is not a valid one.
+	Source *Source `protobuf:"bytes,10,opt,name=source,proto3" json:"source,omitempty"`
+	Tag    string  `protobuf:"bytes,11,opt,name=tag,proto3" json:"tag,omitempty"`
+	Digest string  `protobuf:"bytes,12,opt,name=digest,proto3" json:"digest,omitempty"`
+	// A chart's pin, if the tag moves with a chart's version.
+	PinId string    `protobuf:"bytes,13,opt,name=pin_id,json=pinId,proto3" json:"pin_id,omitempty"`
+	Pin   *Location `protobuf:"bytes,14,opt,name=pin,proto3" json:"pin,omitempty"`
+	// What the tag has around its pin's text, as in "${VERSION}-alpine".
+	Prefix string `protobuf:"bytes,15,opt,name=prefix,proto3" json:"prefix,omitempty"`
+	Suffix string `protobuf:"bytes,16,opt,name=suffix,proto3" json:"suffix,omitempty"`
+	// Those of its object's annotations that apply to it, weakest first.
+	Annotations []*Annotation `protobuf:"bytes,17,rep,name=annotations,proto3" json:"annotations,omitempty"`
+	Suspended   *Location     `protobuf:"bytes,18,opt,name=suspended,proto3" json:"suspended,omitempty"`
+	// Why it must not be updated, whatever its policy.
+	Unresolved *Problem `protobuf:"bytes,19,opt,name=unresolved,proto3" json:"unresolved,omitempty"`
+	// Its source is scanned: it has a policy, and nothing else fixes its tag.
+	Watched       bool `protobuf:"varint,20,opt,name=watched,proto3" json:"watched,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Image) Reset() {
+	*x = Image{}
+	mi := &file_pawl_v1_inventory_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Image) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Image) ProtoMessage() {}
+
+func (x *Image) ProtoReflect() protoreflect.Message {
+	mi := &file_pawl_v1_inventory_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Image.ProtoReflect.Descriptor instead.
+func (*Image) Descriptor() ([]byte, []int) {
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Image) GetCluster() string {
+	if x != nil {
+		return x.Cluster
+	}
+	return ""
+}
+
+func (x *Image) GetKind() string {
+	if x != nil {
+		return x.Kind
+	}
+	return ""
+}
+
+func (x *Image) GetNamespace() string {
+	if x != nil {
+		return x.Namespace
+	}
+	return ""
+}
+
+func (x *Image) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Image) GetLocation() *Location {
+	if x != nil {
+		return x.Location
+	}
+	return nil
+}
+
+func (x *Image) GetRelease() int32 {
+	if x != nil && x.Release != nil {
+		return *x.Release
+	}
+	return 0
+}
+
+func (x *Image) GetPath() string {
+	if x != nil {
+		return x.Path
+	}
+	return ""
+}
+
+func (x *Image) GetKeys() []string {
+	if x != nil {
+		return x.Keys
+	}
+	return nil
+}
+
+func (x *Image) GetRepository() string {
+	if x != nil {
+		return x.Repository
+	}
+	return ""
+}
+
+func (x *Image) GetSource() *Source {
+	if x != nil {
+		return x.Source
+	}
+	return nil
+}
+
+func (x *Image) GetTag() string {
+	if x != nil {
+		return x.Tag
+	}
+	return ""
+}
+
+func (x *Image) GetDigest() string {
+	if x != nil {
+		return x.Digest
+	}
+	return ""
+}
+
+func (x *Image) GetPinId() string {
+	if x != nil {
+		return x.PinId
+	}
+	return ""
+}
+
+func (x *Image) GetPin() *Location {
+	if x != nil {
+		return x.Pin
+	}
+	return nil
+}
+
+func (x *Image) GetPrefix() string {
+	if x != nil {
+		return x.Prefix
+	}
+	return ""
+}
+
+func (x *Image) GetSuffix() string {
+	if x != nil {
+		return x.Suffix
+	}
+	return ""
+}
+
+func (x *Image) GetAnnotations() []*Annotation {
+	if x != nil {
+		return x.Annotations
+	}
+	return nil
+}
+
+func (x *Image) GetSuspended() *Location {
+	if x != nil {
+		return x.Suspended
+	}
+	return nil
+}
+
+func (x *Image) GetUnresolved() *Problem {
+	if x != nil {
+		return x.Unresolved
+	}
+	return nil
+}
+
+func (x *Image) GetWatched() bool {
+	if x != nil {
+		return x.Watched
+	}
+	return false
+}
+
 // Annotation is a policy annotation and where it was written.
 type Annotation struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -677,7 +931,7 @@ type Annotation struct {
 
 func (x *Annotation) Reset() {
 	*x = Annotation{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[4]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -689,7 +943,7 @@ func (x *Annotation) String() string {
 func (*Annotation) ProtoMessage() {}
 
 func (x *Annotation) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[4]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -702,7 +956,7 @@ func (x *Annotation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Annotation.ProtoReflect.Descriptor instead.
 func (*Annotation) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{4}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Annotation) GetKey() string {
@@ -742,7 +996,7 @@ type Source struct {
 
 func (x *Source) Reset() {
 	*x = Source{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[5]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -754,7 +1008,7 @@ func (x *Source) String() string {
 func (*Source) ProtoMessage() {}
 
 func (x *Source) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[5]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -767,7 +1021,7 @@ func (x *Source) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Source.ProtoReflect.Descriptor instead.
 func (*Source) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{5}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Source) GetId() string {
@@ -828,14 +1082,19 @@ type Pin struct {
 	// Set for a floating pin, and only for pawl adopt.
 	Adoption *Adoption `protobuf:"bytes,14,opt,name=adoption,proto3" json:"adoption,omitempty"`
 	// The pins of other releases whose values change with this one.
-	Bystanders    []string `protobuf:"bytes,15,rep,name=bystanders,proto3" json:"bystanders,omitempty"`
+	Bystanders []string `protobuf:"bytes,15,rep,name=bystanders,proto3" json:"bystanders,omitempty"`
+	// What stands for its text in a MovingValue.
+	Token       string `protobuf:"bytes,16,opt,name=token,proto3" json:"token,omitempty"`
+	DigestToken string `protobuf:"bytes,17,opt,name=digest_token,json=digestToken,proto3" json:"digest_token,omitempty"`
+	// Its tag ends a whole reference, so a digest can be put behind it.
+	TakesDigest   bool `protobuf:"varint,18,opt,name=takes_digest,json=takesDigest,proto3" json:"takes_digest,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Pin) Reset() {
 	*x = Pin{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[6]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -847,7 +1106,7 @@ func (x *Pin) String() string {
 func (*Pin) ProtoMessage() {}
 
 func (x *Pin) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[6]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -860,7 +1119,7 @@ func (x *Pin) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Pin.ProtoReflect.Descriptor instead.
 func (*Pin) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{6}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Pin) GetId() string {
@@ -968,6 +1227,27 @@ func (x *Pin) GetBystanders() []string {
 	return nil
 }
 
+func (x *Pin) GetToken() string {
+	if x != nil {
+		return x.Token
+	}
+	return ""
+}
+
+func (x *Pin) GetDigestToken() string {
+	if x != nil {
+		return x.DigestToken
+	}
+	return ""
+}
+
+func (x *Pin) GetTakesDigest() bool {
+	if x != nil {
+		return x.TakesDigest
+	}
+	return false
+}
+
 // Adoption is how a range becomes an annotation and an exact version.
 type Adoption struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -984,7 +1264,7 @@ type Adoption struct {
 
 func (x *Adoption) Reset() {
 	*x = Adoption{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[7]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -996,7 +1276,7 @@ func (x *Adoption) String() string {
 func (*Adoption) ProtoMessage() {}
 
 func (x *Adoption) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[7]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1009,7 +1289,7 @@ func (x *Adoption) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Adoption.ProtoReflect.Descriptor instead.
 func (*Adoption) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{7}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Adoption) GetRange() string {
@@ -1053,7 +1333,7 @@ type Edit struct {
 
 func (x *Edit) Reset() {
 	*x = Edit{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[8]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1065,7 +1345,7 @@ func (x *Edit) String() string {
 func (*Edit) ProtoMessage() {}
 
 func (x *Edit) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[8]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1078,7 +1358,7 @@ func (x *Edit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Edit.ProtoReflect.Descriptor instead.
 func (*Edit) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{8}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Edit) GetSpan() *Span {
@@ -1122,7 +1402,7 @@ type Span struct {
 
 func (x *Span) Reset() {
 	*x = Span{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[9]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1134,7 +1414,7 @@ func (x *Span) String() string {
 func (*Span) ProtoMessage() {}
 
 func (x *Span) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[9]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1147,7 +1427,7 @@ func (x *Span) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Span.ProtoReflect.Descriptor instead.
 func (*Span) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{9}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Span) GetOffset() int64 {
@@ -1205,7 +1485,7 @@ type Location struct {
 
 func (x *Location) Reset() {
 	*x = Location{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[10]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1217,7 +1497,7 @@ func (x *Location) String() string {
 func (*Location) ProtoMessage() {}
 
 func (x *Location) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[10]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1230,7 +1510,7 @@ func (x *Location) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Location.ProtoReflect.Descriptor instead.
 func (*Location) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{10}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Location) GetFile() string {
@@ -1259,7 +1539,7 @@ type FileState struct {
 
 func (x *FileState) Reset() {
 	*x = FileState{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[11]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1271,7 +1551,7 @@ func (x *FileState) String() string {
 func (*FileState) ProtoMessage() {}
 
 func (x *FileState) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[11]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1284,7 +1564,7 @@ func (x *FileState) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FileState.ProtoReflect.Descriptor instead.
 func (*FileState) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{11}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *FileState) GetPath() string {
@@ -1315,7 +1595,7 @@ type Problem struct {
 
 func (x *Problem) Reset() {
 	*x = Problem{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[12]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1327,7 +1607,7 @@ func (x *Problem) String() string {
 func (*Problem) ProtoMessage() {}
 
 func (x *Problem) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[12]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1340,7 +1620,7 @@ func (x *Problem) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Problem.ProtoReflect.Descriptor instead.
 func (*Problem) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{12}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Problem) GetLocation() *Location {
@@ -1381,7 +1661,7 @@ const file_pawl_v1_inventory_proto_rawDesc = "" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x10\n" +
 	"\x03url\x18\x03 \x01(\tR\x03url\x12\x16\n" +
-	"\x06branch\x18\x04 \x01(\tR\x06branch\"\xb5\x02\n" +
+	"\x06branch\x18\x04 \x01(\tR\x06branch\"\xd7\x03\n" +
 	"\tInventory\x12,\n" +
 	"\bclusters\x18\x01 \x03(\v2\x10.pawl.v1.ClusterR\bclusters\x12,\n" +
 	"\breleases\x18\x02 \x03(\v2\x10.pawl.v1.ReleaseR\breleases\x12 \n" +
@@ -1390,7 +1670,12 @@ const file_pawl_v1_inventory_proto_rawDesc = "" +
 	"\vpolicy_file\x18\x05 \x01(\fH\x00R\n" +
 	"policyFile\x88\x01\x01\x12(\n" +
 	"\x05files\x18\x06 \x03(\v2\x12.pawl.v1.FileStateR\x05files\x12\x1c\n" +
-	"\tstructure\x18\a \x03(\tR\tstructureB\x0e\n" +
+	"\tstructure\x18\a \x03(\tR\tstructure\x12&\n" +
+	"\x06images\x18\b \x03(\v2\x0e.pawl.v1.ImageR\x06images\x12,\n" +
+	"\bmistakes\x18\t \x03(\v2\x10.pawl.v1.ProblemR\bmistakes\x12(\n" +
+	"\x06advice\x18\n" +
+	" \x03(\v2\x10.pawl.v1.ProblemR\x06advice\x12 \n" +
+	"\vprovisional\x18\v \x01(\bR\vprovisionalB\x0e\n" +
 	"\f_policy_file\"\xd4\x01\n" +
 	"\aCluster\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x124\n" +
@@ -1399,7 +1684,7 @@ const file_pawl_v1_inventory_proto_rawDesc = "" +
 	"\fapi_versions\x18\x04 \x03(\tR\vapiVersions\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xf7\x04\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x96\x05\n" +
 	"\aRelease\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12\x1c\n" +
 	"\tnamespace\x18\x02 \x01(\tR\tnamespace\x12\x12\n" +
@@ -1421,7 +1706,37 @@ const file_pawl_v1_inventory_proto_rawDesc = "" +
 	"\x06detail\x18\x0f \x01(\fR\x06detail\x12'\n" +
 	"\x05field\x18\x10 \x01(\x0e2\x11.pawl.v1.PinFieldR\x05field\x12\x16\n" +
 	"\x06digest\x18\x11 \x01(\tR\x06digest\x12*\n" +
-	"\aunknown\x18\x12 \x03(\v2\x10.pawl.v1.ProblemR\aunknown\"c\n" +
+	"\aunknown\x18\x12 \x03(\v2\x10.pawl.v1.ProblemR\aunknown\x12\x1d\n" +
+	"\n" +
+	"chart_blob\x18\x13 \x01(\tR\tchartBlob\"\xfc\x04\n" +
+	"\x05Image\x12\x18\n" +
+	"\acluster\x18\x01 \x01(\tR\acluster\x12\x12\n" +
+	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x1c\n" +
+	"\tnamespace\x18\x03 \x01(\tR\tnamespace\x12\x12\n" +
+	"\x04name\x18\x04 \x01(\tR\x04name\x12-\n" +
+	"\blocation\x18\x05 \x01(\v2\x11.pawl.v1.LocationR\blocation\x12\x1d\n" +
+	"\arelease\x18\x06 \x01(\x05H\x00R\arelease\x88\x01\x01\x12\x12\n" +
+	"\x04path\x18\a \x01(\tR\x04path\x12\x12\n" +
+	"\x04keys\x18\b \x03(\tR\x04keys\x12\x1e\n" +
+	"\n" +
+	"repository\x18\t \x01(\tR\n" +
+	"repository\x12'\n" +
+	"\x06source\x18\n" +
+	" \x01(\v2\x0f.pawl.v1.SourceR\x06source\x12\x10\n" +
+	"\x03tag\x18\v \x01(\tR\x03tag\x12\x16\n" +
+	"\x06digest\x18\f \x01(\tR\x06digest\x12\x15\n" +
+	"\x06pin_id\x18\r \x01(\tR\x05pinId\x12#\n" +
+	"\x03pin\x18\x0e \x01(\v2\x11.pawl.v1.LocationR\x03pin\x12\x16\n" +
+	"\x06prefix\x18\x0f \x01(\tR\x06prefix\x12\x16\n" +
+	"\x06suffix\x18\x10 \x01(\tR\x06suffix\x125\n" +
+	"\vannotations\x18\x11 \x03(\v2\x13.pawl.v1.AnnotationR\vannotations\x12/\n" +
+	"\tsuspended\x18\x12 \x01(\v2\x11.pawl.v1.LocationR\tsuspended\x120\n" +
+	"\n" +
+	"unresolved\x18\x13 \x01(\v2\x10.pawl.v1.ProblemR\n" +
+	"unresolved\x12\x18\n" +
+	"\awatched\x18\x14 \x01(\bR\awatchedB\n" +
+	"\n" +
+	"\b_release\"c\n" +
 	"\n" +
 	"Annotation\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
@@ -1431,7 +1746,7 @@ const file_pawl_v1_inventory_proto_rawDesc = "" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12'\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x13.pawl.v1.SourceKindR\x04kind\x12\x10\n" +
 	"\x03url\x18\x03 \x01(\tR\x03url\x12\x18\n" +
-	"\aaddress\x18\x04 \x01(\tR\aaddress\"\x92\x04\n" +
+	"\aaddress\x18\x04 \x01(\tR\aaddress\"\xee\x04\n" +
 	"\x03Pin\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12$\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x10.pawl.v1.PinKindR\x04kind\x12'\n" +
@@ -1453,7 +1768,10 @@ const file_pawl_v1_inventory_proto_rawDesc = "" +
 	"\badoption\x18\x0e \x01(\v2\x11.pawl.v1.AdoptionR\badoption\x12\x1e\n" +
 	"\n" +
 	"bystanders\x18\x0f \x03(\tR\n" +
-	"bystanders\"\x8a\x01\n" +
+	"bystanders\x12\x14\n" +
+	"\x05token\x18\x10 \x01(\tR\x05token\x12!\n" +
+	"\fdigest_token\x18\x11 \x01(\tR\vdigestToken\x12!\n" +
+	"\ftakes_digest\x18\x12 \x01(\bR\vtakesDigest\"\x8a\x01\n" +
 	"\bAdoption\x12\x14\n" +
 	"\x05range\x18\x01 \x01(\tR\x05range\x12\x1a\n" +
 	"\bobstacle\x18\x02 \x01(\tR\bobstacle\x12#\n" +
@@ -1486,10 +1804,11 @@ const file_pawl_v1_inventory_proto_rawDesc = "" +
 	"SourceKind\x12\x1b\n" +
 	"\x17SOURCE_KIND_UNSPECIFIED\x10\x00\x12\x1a\n" +
 	"\x16SOURCE_KIND_HELM_INDEX\x10\x01\x12\x13\n" +
-	"\x0fSOURCE_KIND_OCI\x10\x02*7\n" +
+	"\x0fSOURCE_KIND_OCI\x10\x02*K\n" +
 	"\aPinKind\x12\x18\n" +
 	"\x14PIN_KIND_UNSPECIFIED\x10\x00\x12\x12\n" +
-	"\x0ePIN_KIND_CHART\x10\x01*\x7f\n" +
+	"\x0ePIN_KIND_CHART\x10\x01\x12\x12\n" +
+	"\x0ePIN_KIND_IMAGE\x10\x02*\x7f\n" +
 	"\bPinField\x12\x19\n" +
 	"\x15PIN_FIELD_UNSPECIFIED\x10\x00\x12\x1b\n" +
 	"\x17PIN_FIELD_CHART_VERSION\x10\x01\x12\x11\n" +
@@ -1514,7 +1833,7 @@ func file_pawl_v1_inventory_proto_rawDescGZIP() []byte {
 }
 
 var file_pawl_v1_inventory_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_pawl_v1_inventory_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_pawl_v1_inventory_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_pawl_v1_inventory_proto_goTypes = []any{
 	(SourceKind)(0),    // 0: pawl.v1.SourceKind
 	(PinKind)(0),       // 1: pawl.v1.PinKind
@@ -1524,52 +1843,62 @@ var file_pawl_v1_inventory_proto_goTypes = []any{
 	(*Inventory)(nil),  // 5: pawl.v1.Inventory
 	(*Cluster)(nil),    // 6: pawl.v1.Cluster
 	(*Release)(nil),    // 7: pawl.v1.Release
-	(*Annotation)(nil), // 8: pawl.v1.Annotation
-	(*Source)(nil),     // 9: pawl.v1.Source
-	(*Pin)(nil),        // 10: pawl.v1.Pin
-	(*Adoption)(nil),   // 11: pawl.v1.Adoption
-	(*Edit)(nil),       // 12: pawl.v1.Edit
-	(*Span)(nil),       // 13: pawl.v1.Span
-	(*Location)(nil),   // 14: pawl.v1.Location
-	(*FileState)(nil),  // 15: pawl.v1.FileState
-	(*Problem)(nil),    // 16: pawl.v1.Problem
-	nil,                // 17: pawl.v1.Cluster.LabelsEntry
+	(*Image)(nil),      // 8: pawl.v1.Image
+	(*Annotation)(nil), // 9: pawl.v1.Annotation
+	(*Source)(nil),     // 10: pawl.v1.Source
+	(*Pin)(nil),        // 11: pawl.v1.Pin
+	(*Adoption)(nil),   // 12: pawl.v1.Adoption
+	(*Edit)(nil),       // 13: pawl.v1.Edit
+	(*Span)(nil),       // 14: pawl.v1.Span
+	(*Location)(nil),   // 15: pawl.v1.Location
+	(*FileState)(nil),  // 16: pawl.v1.FileState
+	(*Problem)(nil),    // 17: pawl.v1.Problem
+	nil,                // 18: pawl.v1.Cluster.LabelsEntry
 }
 var file_pawl_v1_inventory_proto_depIdxs = []int32{
 	6,  // 0: pawl.v1.Inventory.clusters:type_name -> pawl.v1.Cluster
 	7,  // 1: pawl.v1.Inventory.releases:type_name -> pawl.v1.Release
-	10, // 2: pawl.v1.Inventory.pins:type_name -> pawl.v1.Pin
-	16, // 3: pawl.v1.Inventory.problems:type_name -> pawl.v1.Problem
-	15, // 4: pawl.v1.Inventory.files:type_name -> pawl.v1.FileState
-	17, // 5: pawl.v1.Cluster.labels:type_name -> pawl.v1.Cluster.LabelsEntry
-	9,  // 6: pawl.v1.Release.source:type_name -> pawl.v1.Source
-	14, // 7: pawl.v1.Release.pin:type_name -> pawl.v1.Location
-	14, // 8: pawl.v1.Release.location:type_name -> pawl.v1.Location
-	8,  // 9: pawl.v1.Release.annotations:type_name -> pawl.v1.Annotation
-	14, // 10: pawl.v1.Release.suspended:type_name -> pawl.v1.Location
-	16, // 11: pawl.v1.Release.unresolved:type_name -> pawl.v1.Problem
-	2,  // 12: pawl.v1.Release.field:type_name -> pawl.v1.PinField
-	16, // 13: pawl.v1.Release.unknown:type_name -> pawl.v1.Problem
-	14, // 14: pawl.v1.Annotation.location:type_name -> pawl.v1.Location
-	0,  // 15: pawl.v1.Source.kind:type_name -> pawl.v1.SourceKind
-	1,  // 16: pawl.v1.Pin.kind:type_name -> pawl.v1.PinKind
-	2,  // 17: pawl.v1.Pin.field:type_name -> pawl.v1.PinField
-	14, // 18: pawl.v1.Pin.location:type_name -> pawl.v1.Location
-	13, // 19: pawl.v1.Pin.version:type_name -> pawl.v1.Span
-	13, // 20: pawl.v1.Pin.digest:type_name -> pawl.v1.Span
-	13, // 21: pawl.v1.Pin.followers:type_name -> pawl.v1.Span
-	11, // 22: pawl.v1.Pin.adoption:type_name -> pawl.v1.Adoption
-	12, // 23: pawl.v1.Adoption.edits:type_name -> pawl.v1.Edit
-	12, // 24: pawl.v1.Adoption.version:type_name -> pawl.v1.Edit
-	13, // 25: pawl.v1.Edit.span:type_name -> pawl.v1.Span
-	14, // 26: pawl.v1.Span.location:type_name -> pawl.v1.Location
-	14, // 27: pawl.v1.Problem.location:type_name -> pawl.v1.Location
-	3,  // 28: pawl.v1.Problem.severity:type_name -> pawl.v1.Severity
-	29, // [29:29] is the sub-list for method output_type
-	29, // [29:29] is the sub-list for method input_type
-	29, // [29:29] is the sub-list for extension type_name
-	29, // [29:29] is the sub-list for extension extendee
-	0,  // [0:29] is the sub-list for field type_name
+	11, // 2: pawl.v1.Inventory.pins:type_name -> pawl.v1.Pin
+	17, // 3: pawl.v1.Inventory.problems:type_name -> pawl.v1.Problem
+	16, // 4: pawl.v1.Inventory.files:type_name -> pawl.v1.FileState
+	8,  // 5: pawl.v1.Inventory.images:type_name -> pawl.v1.Image
+	17, // 6: pawl.v1.Inventory.mistakes:type_name -> pawl.v1.Problem
+	17, // 7: pawl.v1.Inventory.advice:type_name -> pawl.v1.Problem
+	18, // 8: pawl.v1.Cluster.labels:type_name -> pawl.v1.Cluster.LabelsEntry
+	10, // 9: pawl.v1.Release.source:type_name -> pawl.v1.Source
+	15, // 10: pawl.v1.Release.pin:type_name -> pawl.v1.Location
+	15, // 11: pawl.v1.Release.location:type_name -> pawl.v1.Location
+	9,  // 12: pawl.v1.Release.annotations:type_name -> pawl.v1.Annotation
+	15, // 13: pawl.v1.Release.suspended:type_name -> pawl.v1.Location
+	17, // 14: pawl.v1.Release.unresolved:type_name -> pawl.v1.Problem
+	2,  // 15: pawl.v1.Release.field:type_name -> pawl.v1.PinField
+	17, // 16: pawl.v1.Release.unknown:type_name -> pawl.v1.Problem
+	15, // 17: pawl.v1.Image.location:type_name -> pawl.v1.Location
+	10, // 18: pawl.v1.Image.source:type_name -> pawl.v1.Source
+	15, // 19: pawl.v1.Image.pin:type_name -> pawl.v1.Location
+	9,  // 20: pawl.v1.Image.annotations:type_name -> pawl.v1.Annotation
+	15, // 21: pawl.v1.Image.suspended:type_name -> pawl.v1.Location
+	17, // 22: pawl.v1.Image.unresolved:type_name -> pawl.v1.Problem
+	15, // 23: pawl.v1.Annotation.location:type_name -> pawl.v1.Location
+	0,  // 24: pawl.v1.Source.kind:type_name -> pawl.v1.SourceKind
+	1,  // 25: pawl.v1.Pin.kind:type_name -> pawl.v1.PinKind
+	2,  // 26: pawl.v1.Pin.field:type_name -> pawl.v1.PinField
+	15, // 27: pawl.v1.Pin.location:type_name -> pawl.v1.Location
+	14, // 28: pawl.v1.Pin.version:type_name -> pawl.v1.Span
+	14, // 29: pawl.v1.Pin.digest:type_name -> pawl.v1.Span
+	14, // 30: pawl.v1.Pin.followers:type_name -> pawl.v1.Span
+	12, // 31: pawl.v1.Pin.adoption:type_name -> pawl.v1.Adoption
+	13, // 32: pawl.v1.Adoption.edits:type_name -> pawl.v1.Edit
+	13, // 33: pawl.v1.Adoption.version:type_name -> pawl.v1.Edit
+	14, // 34: pawl.v1.Edit.span:type_name -> pawl.v1.Span
+	15, // 35: pawl.v1.Span.location:type_name -> pawl.v1.Location
+	15, // 36: pawl.v1.Problem.location:type_name -> pawl.v1.Location
+	3,  // 37: pawl.v1.Problem.severity:type_name -> pawl.v1.Severity
+	38, // [38:38] is the sub-list for method output_type
+	38, // [38:38] is the sub-list for method input_type
+	38, // [38:38] is the sub-list for extension type_name
+	38, // [38:38] is the sub-list for extension extendee
+	0,  // [0:38] is the sub-list for field type_name
 }
 
 func init() { file_pawl_v1_inventory_proto_init() }
@@ -1578,13 +1907,14 @@ func file_pawl_v1_inventory_proto_init() {
 		return
 	}
 	file_pawl_v1_inventory_proto_msgTypes[1].OneofWrappers = []any{}
+	file_pawl_v1_inventory_proto_msgTypes[4].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_pawl_v1_inventory_proto_rawDesc), len(file_pawl_v1_inventory_proto_rawDesc)),
 			NumEnums:      4,
-			NumMessages:   14,
+			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

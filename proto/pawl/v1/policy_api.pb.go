@@ -598,6 +598,228 @@ func (x *CheckResponse) GetProblem() *Problem {
 	return nil
 }
 
+type LintRequest struct {
+	state        protoimpl.MessageState `protogen:"open.v1"`
+	RepositoryId string                 `protobuf:"bytes,1,opt,name=repository_id,json=repositoryId,proto3" json:"repository_id,omitempty"`
+	// Wait for an inventory at least this fresh.
+	Sweep         uint64 `protobuf:"varint,2,opt,name=sweep,proto3" json:"sweep,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LintRequest) Reset() {
+	*x = LintRequest{}
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LintRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LintRequest) ProtoMessage() {}
+
+func (x *LintRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LintRequest.ProtoReflect.Descriptor instead.
+func (*LintRequest) Descriptor() ([]byte, []int) {
+	return file_pawl_v1_policy_api_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *LintRequest) GetRepositoryId() string {
+	if x != nil {
+		return x.RepositoryId
+	}
+	return ""
+}
+
+func (x *LintRequest) GetSweep() uint64 {
+	if x != nil {
+		return x.Sweep
+	}
+	return 0
+}
+
+type LintResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Problem       *Problem               `protobuf:"bytes,1,opt,name=problem,proto3" json:"problem,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LintResponse) Reset() {
+	*x = LintResponse{}
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LintResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LintResponse) ProtoMessage() {}
+
+func (x *LintResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LintResponse.ProtoReflect.Descriptor instead.
+func (*LintResponse) Descriptor() ([]byte, []int) {
+	return file_pawl_v1_policy_api_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *LintResponse) GetProblem() *Problem {
+	if x != nil {
+		return x.Problem
+	}
+	return nil
+}
+
+type ExplainRequest struct {
+	state        protoimpl.MessageState `protogen:"open.v1"`
+	RepositoryId string                 `protobuf:"bytes,1,opt,name=repository_id,json=repositoryId,proto3" json:"repository_id,omitempty"`
+	// Wait for an inventory and scans at least this fresh.
+	Sweep uint64 `protobuf:"varint,2,opt,name=sweep,proto3" json:"sweep,omitempty"`
+	// NAME or NAMESPACE/NAME.
+	Release string `protobuf:"bytes,3,opt,name=release,proto3" json:"release,omitempty"`
+	// Empty means all.
+	Cluster       string `protobuf:"bytes,4,opt,name=cluster,proto3" json:"cluster,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ExplainRequest) Reset() {
+	*x = ExplainRequest{}
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ExplainRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ExplainRequest) ProtoMessage() {}
+
+func (x *ExplainRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ExplainRequest.ProtoReflect.Descriptor instead.
+func (*ExplainRequest) Descriptor() ([]byte, []int) {
+	return file_pawl_v1_policy_api_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *ExplainRequest) GetRepositoryId() string {
+	if x != nil {
+		return x.RepositoryId
+	}
+	return ""
+}
+
+func (x *ExplainRequest) GetSweep() uint64 {
+	if x != nil {
+		return x.Sweep
+	}
+	return 0
+}
+
+func (x *ExplainRequest) GetRelease() string {
+	if x != nil {
+		return x.Release
+	}
+	return ""
+}
+
+func (x *ExplainRequest) GetCluster() string {
+	if x != nil {
+		return x.Cluster
+	}
+	return ""
+}
+
+// ExplainResponse has one of its fields.
+type ExplainResponse struct {
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	Explanation *Explanation           `protobuf:"bytes,1,opt,name=explanation,proto3" json:"explanation,omitempty"`
+	// The addresses of sources that the answer needs and that nobody has asked to have scanned. Scan them, and ask again.
+	Unscanned     []string `protobuf:"bytes,2,rep,name=unscanned,proto3" json:"unscanned,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ExplainResponse) Reset() {
+	*x = ExplainResponse{}
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ExplainResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ExplainResponse) ProtoMessage() {}
+
+func (x *ExplainResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ExplainResponse.ProtoReflect.Descriptor instead.
+func (*ExplainResponse) Descriptor() ([]byte, []int) {
+	return file_pawl_v1_policy_api_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *ExplainResponse) GetExplanation() *Explanation {
+	if x != nil {
+		return x.Explanation
+	}
+	return nil
+}
+
+func (x *ExplainResponse) GetUnscanned() []string {
+	if x != nil {
+		return x.Unscanned
+	}
+	return nil
+}
+
 var File_pawl_v1_policy_api_proto protoreflect.FileDescriptor
 
 const file_pawl_v1_policy_api_proto_rawDesc = "" +
@@ -642,20 +864,35 @@ const file_pawl_v1_policy_api_proto_rawDesc = "" +
 	"\n" +
 	"comparison\x18\x01 \x01(\v2\x13.pawl.v1.ComparisonR\n" +
 	"comparison\x12*\n" +
-	"\aproblem\x18\x02 \x01(\v2\x10.pawl.v1.ProblemR\aproblem*~\n" +
+	"\aproblem\x18\x02 \x01(\v2\x10.pawl.v1.ProblemR\aproblem\"H\n" +
+	"\vLintRequest\x12#\n" +
+	"\rrepository_id\x18\x01 \x01(\tR\frepositoryId\x12\x14\n" +
+	"\x05sweep\x18\x02 \x01(\x04R\x05sweep\":\n" +
+	"\fLintResponse\x12*\n" +
+	"\aproblem\x18\x01 \x01(\v2\x10.pawl.v1.ProblemR\aproblem\"\x7f\n" +
+	"\x0eExplainRequest\x12#\n" +
+	"\rrepository_id\x18\x01 \x01(\tR\frepositoryId\x12\x14\n" +
+	"\x05sweep\x18\x02 \x01(\x04R\x05sweep\x12\x18\n" +
+	"\arelease\x18\x03 \x01(\tR\arelease\x12\x18\n" +
+	"\acluster\x18\x04 \x01(\tR\acluster\"g\n" +
+	"\x0fExplainResponse\x126\n" +
+	"\vexplanation\x18\x01 \x01(\v2\x14.pawl.v1.ExplanationR\vexplanation\x12\x1c\n" +
+	"\tunscanned\x18\x02 \x03(\tR\tunscanned*~\n" +
 	"\x05Phase\x12\x15\n" +
 	"\x11PHASE_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rPHASE_READING\x10\x01\x12\x12\n" +
 	"\x0ePHASE_SCANNING\x10\x02\x12\x11\n" +
 	"\rPHASE_JUDGING\x10\x03\x12\x11\n" +
 	"\rPHASE_WRITING\x10\x04\x12\x11\n" +
-	"\rPHASE_SETTLED\x10\x052\x99\x02\n" +
+	"\rPHASE_SETTLED\x10\x052\x90\x03\n" +
 	"\rPolicyService\x12G\n" +
 	"\n" +
 	"WatchRound\x12\x1a.pawl.v1.WatchRoundRequest\x1a\x1b.pawl.v1.WatchRoundResponse0\x01\x12N\n" +
 	"\rListDecisions\x12\x1d.pawl.v1.ListDecisionsRequest\x1a\x1e.pawl.v1.ListDecisionsResponse\x125\n" +
 	"\x04Diff\x12\x14.pawl.v1.DiffRequest\x1a\x15.pawl.v1.DiffResponse0\x01\x128\n" +
-	"\x05Check\x12\x15.pawl.v1.CheckRequest\x1a\x16.pawl.v1.CheckResponse0\x01B/Z-github.com/pawl-dev/pawl/proto/pawl/v1;pawlv1b\x06proto3"
+	"\x05Check\x12\x15.pawl.v1.CheckRequest\x1a\x16.pawl.v1.CheckResponse0\x01\x125\n" +
+	"\x04Lint\x12\x14.pawl.v1.LintRequest\x1a\x15.pawl.v1.LintResponse0\x01\x12>\n" +
+	"\aExplain\x12\x17.pawl.v1.ExplainRequest\x1a\x18.pawl.v1.ExplainResponse0\x01B/Z-github.com/pawl-dev/pawl/proto/pawl/v1;pawlv1b\x06proto3"
 
 var (
 	file_pawl_v1_policy_api_proto_rawDescOnce sync.Once
@@ -670,7 +907,7 @@ func file_pawl_v1_policy_api_proto_rawDescGZIP() []byte {
 }
 
 var file_pawl_v1_policy_api_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_pawl_v1_policy_api_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
+var file_pawl_v1_policy_api_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
 var file_pawl_v1_policy_api_proto_goTypes = []any{
 	(Phase)(0),                    // 0: pawl.v1.Phase
 	(*WatchRoundRequest)(nil),     // 1: pawl.v1.WatchRoundRequest
@@ -681,37 +918,48 @@ var file_pawl_v1_policy_api_proto_goTypes = []any{
 	(*DiffResponse)(nil),          // 6: pawl.v1.DiffResponse
 	(*CheckRequest)(nil),          // 7: pawl.v1.CheckRequest
 	(*CheckResponse)(nil),         // 8: pawl.v1.CheckResponse
-	(*Round)(nil),                 // 9: pawl.v1.Round
-	(*Outcome)(nil),               // 10: pawl.v1.Outcome
-	(*Commit)(nil),                // 11: pawl.v1.Commit
-	(*Decision)(nil),              // 12: pawl.v1.Decision
-	(*Problem)(nil),               // 13: pawl.v1.Problem
-	(*Comparison)(nil),            // 14: pawl.v1.Comparison
+	(*LintRequest)(nil),           // 9: pawl.v1.LintRequest
+	(*LintResponse)(nil),          // 10: pawl.v1.LintResponse
+	(*ExplainRequest)(nil),        // 11: pawl.v1.ExplainRequest
+	(*ExplainResponse)(nil),       // 12: pawl.v1.ExplainResponse
+	(*Round)(nil),                 // 13: pawl.v1.Round
+	(*Outcome)(nil),               // 14: pawl.v1.Outcome
+	(*Commit)(nil),                // 15: pawl.v1.Commit
+	(*Decision)(nil),              // 16: pawl.v1.Decision
+	(*Problem)(nil),               // 17: pawl.v1.Problem
+	(*Comparison)(nil),            // 18: pawl.v1.Comparison
+	(*Explanation)(nil),           // 19: pawl.v1.Explanation
 }
 var file_pawl_v1_policy_api_proto_depIdxs = []int32{
 	0,  // 0: pawl.v1.WatchRoundResponse.phase:type_name -> pawl.v1.Phase
-	9,  // 1: pawl.v1.WatchRoundResponse.round:type_name -> pawl.v1.Round
-	10, // 2: pawl.v1.WatchRoundResponse.outcome:type_name -> pawl.v1.Outcome
-	11, // 3: pawl.v1.WatchRoundResponse.commits:type_name -> pawl.v1.Commit
-	12, // 4: pawl.v1.ListDecisionsResponse.decisions:type_name -> pawl.v1.Decision
-	13, // 5: pawl.v1.ListDecisionsResponse.problems:type_name -> pawl.v1.Problem
-	9,  // 6: pawl.v1.ListDecisionsResponse.round:type_name -> pawl.v1.Round
-	14, // 7: pawl.v1.DiffResponse.comparison:type_name -> pawl.v1.Comparison
-	14, // 8: pawl.v1.CheckResponse.comparison:type_name -> pawl.v1.Comparison
-	13, // 9: pawl.v1.CheckResponse.problem:type_name -> pawl.v1.Problem
-	1,  // 10: pawl.v1.PolicyService.WatchRound:input_type -> pawl.v1.WatchRoundRequest
-	3,  // 11: pawl.v1.PolicyService.ListDecisions:input_type -> pawl.v1.ListDecisionsRequest
-	5,  // 12: pawl.v1.PolicyService.Diff:input_type -> pawl.v1.DiffRequest
-	7,  // 13: pawl.v1.PolicyService.Check:input_type -> pawl.v1.CheckRequest
-	2,  // 14: pawl.v1.PolicyService.WatchRound:output_type -> pawl.v1.WatchRoundResponse
-	4,  // 15: pawl.v1.PolicyService.ListDecisions:output_type -> pawl.v1.ListDecisionsResponse
-	6,  // 16: pawl.v1.PolicyService.Diff:output_type -> pawl.v1.DiffResponse
-	8,  // 17: pawl.v1.PolicyService.Check:output_type -> pawl.v1.CheckResponse
-	14, // [14:18] is the sub-list for method output_type
-	10, // [10:14] is the sub-list for method input_type
-	10, // [10:10] is the sub-list for extension type_name
-	10, // [10:10] is the sub-list for extension extendee
-	0,  // [0:10] is the sub-list for field type_name
+	13, // 1: pawl.v1.WatchRoundResponse.round:type_name -> pawl.v1.Round
+	14, // 2: pawl.v1.WatchRoundResponse.outcome:type_name -> pawl.v1.Outcome
+	15, // 3: pawl.v1.WatchRoundResponse.commits:type_name -> pawl.v1.Commit
+	16, // 4: pawl.v1.ListDecisionsResponse.decisions:type_name -> pawl.v1.Decision
+	17, // 5: pawl.v1.ListDecisionsResponse.problems:type_name -> pawl.v1.Problem
+	13, // 6: pawl.v1.ListDecisionsResponse.round:type_name -> pawl.v1.Round
+	18, // 7: pawl.v1.DiffResponse.comparison:type_name -> pawl.v1.Comparison
+	18, // 8: pawl.v1.CheckResponse.comparison:type_name -> pawl.v1.Comparison
+	17, // 9: pawl.v1.CheckResponse.problem:type_name -> pawl.v1.Problem
+	17, // 10: pawl.v1.LintResponse.problem:type_name -> pawl.v1.Problem
+	19, // 11: pawl.v1.ExplainResponse.explanation:type_name -> pawl.v1.Explanation
+	1,  // 12: pawl.v1.PolicyService.WatchRound:input_type -> pawl.v1.WatchRoundRequest
+	3,  // 13: pawl.v1.PolicyService.ListDecisions:input_type -> pawl.v1.ListDecisionsRequest
+	5,  // 14: pawl.v1.PolicyService.Diff:input_type -> pawl.v1.DiffRequest
+	7,  // 15: pawl.v1.PolicyService.Check:input_type -> pawl.v1.CheckRequest
+	9,  // 16: pawl.v1.PolicyService.Lint:input_type -> pawl.v1.LintRequest
+	11, // 17: pawl.v1.PolicyService.Explain:input_type -> pawl.v1.ExplainRequest
+	2,  // 18: pawl.v1.PolicyService.WatchRound:output_type -> pawl.v1.WatchRoundResponse
+	4,  // 19: pawl.v1.PolicyService.ListDecisions:output_type -> pawl.v1.ListDecisionsResponse
+	6,  // 20: pawl.v1.PolicyService.Diff:output_type -> pawl.v1.DiffResponse
+	8,  // 21: pawl.v1.PolicyService.Check:output_type -> pawl.v1.CheckResponse
+	10, // 22: pawl.v1.PolicyService.Lint:output_type -> pawl.v1.LintResponse
+	12, // 23: pawl.v1.PolicyService.Explain:output_type -> pawl.v1.ExplainResponse
+	18, // [18:24] is the sub-list for method output_type
+	12, // [12:18] is the sub-list for method input_type
+	12, // [12:12] is the sub-list for extension type_name
+	12, // [12:12] is the sub-list for extension extendee
+	0,  // [0:12] is the sub-list for field type_name
 }
 
 func init() { file_pawl_v1_policy_api_proto_init() }
@@ -730,7 +978,7 @@ func file_pawl_v1_policy_api_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_pawl_v1_policy_api_proto_rawDesc), len(file_pawl_v1_policy_api_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   8,
+			NumMessages:   12,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -23,6 +23,8 @@ const (
 	PolicyService_ListDecisions_FullMethodName = "/pawl.v1.PolicyService/ListDecisions"
 	PolicyService_Diff_FullMethodName          = "/pawl.v1.PolicyService/Diff"
 	PolicyService_Check_FullMethodName         = "/pawl.v1.PolicyService/Check"
+	PolicyService_Lint_FullMethodName          = "/pawl.v1.PolicyService/Lint"
+	PolicyService_Explain_FullMethodName       = "/pawl.v1.PolicyService/Explain"
 )
 
 // PolicyServiceClient is the client API for PolicyService service.
@@ -40,6 +42,10 @@ type PolicyServiceClient interface {
 	Diff(ctx context.Context, in *DiffRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[DiffResponse], error)
 	// Check preflights each release that differs from an earlier inventory.
 	Check(ctx context.Context, in *CheckRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[CheckResponse], error)
+	// Lint returns the mistakes in a repository's annotations and pawl.yaml.
+	Lint(ctx context.Context, in *LintRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[LintResponse], error)
+	// Explain judges the pins of one release or workload, and says why.
+	Explain(ctx context.Context, in *ExplainRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ExplainResponse], error)
 }
 
 type policyServiceClient struct {
@@ -117,6 +123,44 @@ func (c *policyServiceClient) Check(ctx context.Context, in *CheckRequest, opts 
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type PolicyService_CheckClient = grpc.ServerStreamingClient[CheckResponse]
 
+func (c *policyServiceClient) Lint(ctx context.Context, in *LintRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[LintResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &PolicyService_ServiceDesc.Streams[3], PolicyService_Lint_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[LintRequest, LintResponse]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type PolicyService_LintClient = grpc.ServerStreamingClient[LintResponse]
+
+func (c *policyServiceClient) Explain(ctx context.Context, in *ExplainRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ExplainResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &PolicyService_ServiceDesc.Streams[4], PolicyService_Explain_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[ExplainRequest, ExplainResponse]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type PolicyService_ExplainClient = grpc.ServerStreamingClient[ExplainResponse]
+
 // PolicyServiceServer is the server API for PolicyService service.
 // All implementations must embed UnimplementedPolicyServiceServer
 // for forward compatibility.
@@ -132,6 +176,10 @@ type PolicyServiceServer interface {
 	Diff(*DiffRequest, grpc.ServerStreamingServer[DiffResponse]) error
 	// Check preflights each release that differs from an earlier inventory.
 	Check(*CheckRequest, grpc.ServerStreamingServer[CheckResponse]) error
+	// Lint returns the mistakes in a repository's annotations and pawl.yaml.
+	Lint(*LintRequest, grpc.ServerStreamingServer[LintResponse]) error
+	// Explain judges the pins of one release or workload, and says why.
+	Explain(*ExplainRequest, grpc.ServerStreamingServer[ExplainResponse]) error
 	mustEmbedUnimplementedPolicyServiceServer()
 }
 
@@ -153,6 +201,12 @@ func (UnimplementedPolicyServiceServer) Diff(*DiffRequest, grpc.ServerStreamingS
 }
 func (UnimplementedPolicyServiceServer) Check(*CheckRequest, grpc.ServerStreamingServer[CheckResponse]) error {
 	return status.Error(codes.Unimplemented, "method Check not implemented")
+}
+func (UnimplementedPolicyServiceServer) Lint(*LintRequest, grpc.ServerStreamingServer[LintResponse]) error {
+	return status.Error(codes.Unimplemented, "method Lint not implemented")
+}
+func (UnimplementedPolicyServiceServer) Explain(*ExplainRequest, grpc.ServerStreamingServer[ExplainResponse]) error {
+	return status.Error(codes.Unimplemented, "method Explain not implemented")
 }
 func (UnimplementedPolicyServiceServer) mustEmbedUnimplementedPolicyServiceServer() {}
 func (UnimplementedPolicyServiceServer) testEmbeddedByValue()                       {}
@@ -226,6 +280,28 @@ func _PolicyService_Check_Handler(srv interface{}, stream grpc.ServerStream) err
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type PolicyService_CheckServer = grpc.ServerStreamingServer[CheckResponse]
 
+func _PolicyService_Lint_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(LintRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(PolicyServiceServer).Lint(m, &grpc.GenericServerStream[LintRequest, LintResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type PolicyService_LintServer = grpc.ServerStreamingServer[LintResponse]
+
+func _PolicyService_Explain_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(ExplainRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(PolicyServiceServer).Explain(m, &grpc.GenericServerStream[ExplainRequest, ExplainResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type PolicyService_ExplainServer = grpc.ServerStreamingServer[ExplainResponse]
+
 // PolicyService_ServiceDesc is the grpc.ServiceDesc for PolicyService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -252,6 +328,16 @@ var PolicyService_ServiceDesc = grpc.ServiceDesc{
 		{
 			StreamName:    "Check",
 			Handler:       _PolicyService_Check_Handler,
+			ServerStreams: true,
+		},
+		{
+			StreamName:    "Lint",
+			Handler:       _PolicyService_Lint_Handler,
+			ServerStreams: true,
+		},
+		{
+			StreamName:    "Explain",
+			Handler:       _PolicyService_Explain_Handler,
 			ServerStreams: true,
 		},
 	},

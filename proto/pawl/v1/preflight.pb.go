@@ -270,9 +270,9 @@ type ReleaseDetail struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Setup   *Setup                 `protobuf:"bytes,1,opt,name=setup,proto3" json:"setup,omitempty"`
 	Origins []*ValueOrigin         `protobuf:"bytes,2,rep,name=origins,proto3" json:"origins,omitempty"`
-	// Set if the values change with the pin: a JSON object in which token stands for the new version.
-	MovedValues   []byte `protobuf:"bytes,3,opt,name=moved_values,json=movedValues,proto3" json:"moved_values,omitempty"`
-	Token         string `protobuf:"bytes,4,opt,name=token,proto3" json:"token,omitempty"`
+	Moving  []*MovingValue         `protobuf:"bytes,3,rep,name=moving,proto3" json:"moving,omitempty"`
+	// What each token in them stands for now.
+	Tokens        map[string]string `protobuf:"bytes,4,rep,name=tokens,proto3" json:"tokens,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -321,18 +321,143 @@ func (x *ReleaseDetail) GetOrigins() []*ValueOrigin {
 	return nil
 }
 
-func (x *ReleaseDetail) GetMovedValues() []byte {
+func (x *ReleaseDetail) GetMoving() []*MovingValue {
 	if x != nil {
-		return x.MovedValues
+		return x.Moving
 	}
 	return nil
 }
 
-func (x *ReleaseDetail) GetToken() string {
+func (x *ReleaseDetail) GetTokens() map[string]string {
 	if x != nil {
-		return x.Token
+		return x.Tokens
+	}
+	return nil
+}
+
+// MovingValue is a value that changes with a pin.
+type MovingValue struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Keys  []string               `protobuf:"bytes,1,rep,name=keys,proto3" json:"keys,omitempty"`
+	// It has the pin's token in the place of the pin's text.
+	Json []byte `protobuf:"bytes,2,opt,name=json,proto3" json:"json,omitempty"`
+	// It is in this post-renderer, counted from 1, rather than in the values.
+	PostRenderer  int32 `protobuf:"varint,3,opt,name=post_renderer,json=postRenderer,proto3" json:"post_renderer,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MovingValue) Reset() {
+	*x = MovingValue{}
+	mi := &file_pawl_v1_preflight_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MovingValue) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MovingValue) ProtoMessage() {}
+
+func (x *MovingValue) ProtoReflect() protoreflect.Message {
+	mi := &file_pawl_v1_preflight_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MovingValue.ProtoReflect.Descriptor instead.
+func (*MovingValue) Descriptor() ([]byte, []int) {
+	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *MovingValue) GetKeys() []string {
+	if x != nil {
+		return x.Keys
+	}
+	return nil
+}
+
+func (x *MovingValue) GetJson() []byte {
+	if x != nil {
+		return x.Json
+	}
+	return nil
+}
+
+func (x *MovingValue) GetPostRenderer() int32 {
+	if x != nil {
+		return x.PostRenderer
+	}
+	return 0
+}
+
+// IntendedImage is a reference that an update of an image must put in the render.
+type IntendedImage struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	PinId     string                 `protobuf:"bytes,1,opt,name=pin_id,json=pinId,proto3" json:"pin_id,omitempty"`
+	Reference string                 `protobuf:"bytes,2,opt,name=reference,proto3" json:"reference,omitempty"`
+	// The values path of its tag.
+	Keys          []string `protobuf:"bytes,3,rep,name=keys,proto3" json:"keys,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *IntendedImage) Reset() {
+	*x = IntendedImage{}
+	mi := &file_pawl_v1_preflight_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *IntendedImage) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*IntendedImage) ProtoMessage() {}
+
+func (x *IntendedImage) ProtoReflect() protoreflect.Message {
+	mi := &file_pawl_v1_preflight_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use IntendedImage.ProtoReflect.Descriptor instead.
+func (*IntendedImage) Descriptor() ([]byte, []int) {
+	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *IntendedImage) GetPinId() string {
+	if x != nil {
+		return x.PinId
 	}
 	return ""
+}
+
+func (x *IntendedImage) GetReference() string {
+	if x != nil {
+		return x.Reference
+	}
+	return ""
+}
+
+func (x *IntendedImage) GetKeys() []string {
+	if x != nil {
+		return x.Keys
+	}
+	return nil
 }
 
 // ArchiveWant asks for one version of a chart.
@@ -349,14 +474,16 @@ type ArchiveWant struct {
 	Digest string `protobuf:"bytes,6,opt,name=digest,proto3" json:"digest,omitempty"`
 	Url    string `protobuf:"bytes,7,opt,name=url,proto3" json:"url,omitempty"`
 	// An answer from before this sweep will not do.
-	Sweep         uint64 `protobuf:"varint,8,opt,name=sweep,proto3" json:"sweep,omitempty"`
+	Sweep uint64 `protobuf:"varint,8,opt,name=sweep,proto3" json:"sweep,omitempty"`
+	// An Archive that is on the bus already, so that nothing need be fetched.
+	ArchiveBlob   string `protobuf:"bytes,9,opt,name=archive_blob,json=archiveBlob,proto3" json:"archive_blob,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ArchiveWant) Reset() {
 	*x = ArchiveWant{}
-	mi := &file_pawl_v1_preflight_proto_msgTypes[2]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -368,7 +495,7 @@ func (x *ArchiveWant) String() string {
 func (*ArchiveWant) ProtoMessage() {}
 
 func (x *ArchiveWant) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_preflight_proto_msgTypes[2]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -381,7 +508,7 @@ func (x *ArchiveWant) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ArchiveWant.ProtoReflect.Descriptor instead.
 func (*ArchiveWant) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{2}
+	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *ArchiveWant) GetId() string {
@@ -440,6 +567,13 @@ func (x *ArchiveWant) GetSweep() uint64 {
 	return 0
 }
 
+func (x *ArchiveWant) GetArchiveBlob() string {
+	if x != nil {
+		return x.ArchiveBlob
+	}
+	return ""
+}
+
 // ArchiveHead is the scanner's answer to an ArchiveWant.
 type ArchiveHead struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -457,7 +591,7 @@ type ArchiveHead struct {
 
 func (x *ArchiveHead) Reset() {
 	*x = ArchiveHead{}
-	mi := &file_pawl_v1_preflight_proto_msgTypes[3]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -469,7 +603,7 @@ func (x *ArchiveHead) String() string {
 func (*ArchiveHead) ProtoMessage() {}
 
 func (x *ArchiveHead) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_preflight_proto_msgTypes[3]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -482,7 +616,7 @@ func (x *ArchiveHead) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ArchiveHead.ProtoReflect.Descriptor instead.
 func (*ArchiveHead) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{3}
+	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *ArchiveHead) GetSweep() uint64 {
@@ -537,7 +671,7 @@ type Archive struct {
 
 func (x *Archive) Reset() {
 	*x = Archive{}
-	mi := &file_pawl_v1_preflight_proto_msgTypes[4]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -549,7 +683,7 @@ func (x *Archive) String() string {
 func (*Archive) ProtoMessage() {}
 
 func (x *Archive) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_preflight_proto_msgTypes[4]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -562,7 +696,7 @@ func (x *Archive) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Archive.ProtoReflect.Descriptor instead.
 func (*Archive) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{4}
+	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Archive) GetContent() []byte {
@@ -586,7 +720,7 @@ type PreflightJob struct {
 
 func (x *PreflightJob) Reset() {
 	*x = PreflightJob{}
-	mi := &file_pawl_v1_preflight_proto_msgTypes[5]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -598,7 +732,7 @@ func (x *PreflightJob) String() string {
 func (*PreflightJob) ProtoMessage() {}
 
 func (x *PreflightJob) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_preflight_proto_msgTypes[5]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -611,7 +745,7 @@ func (x *PreflightJob) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PreflightJob.ProtoReflect.Descriptor instead.
 func (*PreflightJob) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{5}
+	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *PreflightJob) GetCurrentBlob() string {
@@ -652,15 +786,16 @@ type PreflightCase struct {
 	// Unset if it is the same as current.
 	Candidate *Setup `protobuf:"bytes,3,opt,name=candidate,proto3" json:"candidate,omitempty"`
 	// Without its name and labels.
-	Cluster       *Cluster `protobuf:"bytes,4,opt,name=cluster,proto3" json:"cluster,omitempty"`
-	WithDiff      bool     `protobuf:"varint,5,opt,name=with_diff,json=withDiff,proto3" json:"with_diff,omitempty"`
+	Cluster       *Cluster         `protobuf:"bytes,4,opt,name=cluster,proto3" json:"cluster,omitempty"`
+	WithDiff      bool             `protobuf:"varint,5,opt,name=with_diff,json=withDiff,proto3" json:"with_diff,omitempty"`
+	Images        []*IntendedImage `protobuf:"bytes,6,rep,name=images,proto3" json:"images,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *PreflightCase) Reset() {
 	*x = PreflightCase{}
-	mi := &file_pawl_v1_preflight_proto_msgTypes[6]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -672,7 +807,7 @@ func (x *PreflightCase) String() string {
 func (*PreflightCase) ProtoMessage() {}
 
 func (x *PreflightCase) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_preflight_proto_msgTypes[6]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -685,7 +820,7 @@ func (x *PreflightCase) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PreflightCase.ProtoReflect.Descriptor instead.
 func (*PreflightCase) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{6}
+	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *PreflightCase) GetKey() string {
@@ -723,6 +858,13 @@ func (x *PreflightCase) GetWithDiff() bool {
 	return false
 }
 
+func (x *PreflightCase) GetImages() []*IntendedImage {
+	if x != nil {
+		return x.Images
+	}
+	return nil
+}
+
 // Verdict is what came of a case. Its findings name no cluster, version or file yet.
 type Verdict struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
@@ -739,7 +881,7 @@ type Verdict struct {
 
 func (x *Verdict) Reset() {
 	*x = Verdict{}
-	mi := &file_pawl_v1_preflight_proto_msgTypes[7]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -751,7 +893,7 @@ func (x *Verdict) String() string {
 func (*Verdict) ProtoMessage() {}
 
 func (x *Verdict) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_preflight_proto_msgTypes[7]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -764,7 +906,7 @@ func (x *Verdict) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Verdict.ProtoReflect.Descriptor instead.
 func (*Verdict) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{7}
+	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Verdict) GetFindings() []*Finding {
@@ -818,7 +960,7 @@ type ResourceDiff struct {
 
 func (x *ResourceDiff) Reset() {
 	*x = ResourceDiff{}
-	mi := &file_pawl_v1_preflight_proto_msgTypes[8]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -830,7 +972,7 @@ func (x *ResourceDiff) String() string {
 func (*ResourceDiff) ProtoMessage() {}
 
 func (x *ResourceDiff) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_preflight_proto_msgTypes[8]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -843,7 +985,7 @@ func (x *ResourceDiff) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResourceDiff.ProtoReflect.Descriptor instead.
 func (*ResourceDiff) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{8}
+	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *ResourceDiff) GetKind() string {
@@ -903,7 +1045,7 @@ type Comparison struct {
 
 func (x *Comparison) Reset() {
 	*x = Comparison{}
-	mi := &file_pawl_v1_preflight_proto_msgTypes[9]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -915,7 +1057,7 @@ func (x *Comparison) String() string {
 func (*Comparison) ProtoMessage() {}
 
 func (x *Comparison) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_preflight_proto_msgTypes[9]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -928,7 +1070,7 @@ func (x *Comparison) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Comparison.ProtoReflect.Descriptor instead.
 func (*Comparison) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{9}
+	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Comparison) GetRelease() *ReleaseRef {
@@ -1011,7 +1153,7 @@ type Announced struct {
 
 func (x *Announced) Reset() {
 	*x = Announced{}
-	mi := &file_pawl_v1_preflight_proto_msgTypes[10]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1023,7 +1165,7 @@ func (x *Announced) String() string {
 func (*Announced) ProtoMessage() {}
 
 func (x *Announced) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_preflight_proto_msgTypes[10]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1036,7 +1178,7 @@ func (x *Announced) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Announced.ProtoReflect.Descriptor instead.
 func (*Announced) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{10}
+	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Announced) GetBlocked() map[string]string {
@@ -1064,12 +1206,23 @@ const file_pawl_v1_preflight_proto_rawDesc = "" +
 	"skipSchema\x12\x14\n" +
 	"\x05tests\x18\n" +
 	" \x01(\bR\x05tests\x12\x12\n" +
-	"\x04crds\x18\v \x01(\bR\x04crds\"\x9e\x01\n" +
+	"\x04crds\x18\v \x01(\bR\x04crds\"\x8a\x02\n" +
 	"\rReleaseDetail\x12$\n" +
 	"\x05setup\x18\x01 \x01(\v2\x0e.pawl.v1.SetupR\x05setup\x12.\n" +
-	"\aorigins\x18\x02 \x03(\v2\x14.pawl.v1.ValueOriginR\aorigins\x12!\n" +
-	"\fmoved_values\x18\x03 \x01(\fR\vmovedValues\x12\x14\n" +
-	"\x05token\x18\x04 \x01(\tR\x05token\"\xdf\x01\n" +
+	"\aorigins\x18\x02 \x03(\v2\x14.pawl.v1.ValueOriginR\aorigins\x12,\n" +
+	"\x06moving\x18\x03 \x03(\v2\x14.pawl.v1.MovingValueR\x06moving\x12:\n" +
+	"\x06tokens\x18\x04 \x03(\v2\".pawl.v1.ReleaseDetail.TokensEntryR\x06tokens\x1a9\n" +
+	"\vTokensEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"Z\n" +
+	"\vMovingValue\x12\x12\n" +
+	"\x04keys\x18\x01 \x03(\tR\x04keys\x12\x12\n" +
+	"\x04json\x18\x02 \x01(\fR\x04json\x12#\n" +
+	"\rpost_renderer\x18\x03 \x01(\x05R\fpostRenderer\"X\n" +
+	"\rIntendedImage\x12\x15\n" +
+	"\x06pin_id\x18\x01 \x01(\tR\x05pinId\x12\x1c\n" +
+	"\treference\x18\x02 \x01(\tR\treference\x12\x12\n" +
+	"\x04keys\x18\x03 \x03(\tR\x04keys\"\x82\x02\n" +
 	"\vArchiveWant\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12'\n" +
 	"\x06source\x18\x02 \x01(\v2\x0f.pawl.v1.SourceR\x06source\x12\x14\n" +
@@ -1078,7 +1231,8 @@ const file_pawl_v1_preflight_proto_rawDesc = "" +
 	"\x05field\x18\x05 \x01(\x0e2\x11.pawl.v1.PinFieldR\x05field\x12\x16\n" +
 	"\x06digest\x18\x06 \x01(\tR\x06digest\x12\x10\n" +
 	"\x03url\x18\a \x01(\tR\x03url\x12\x14\n" +
-	"\x05sweep\x18\b \x01(\x04R\x05sweep\"\xd7\x01\n" +
+	"\x05sweep\x18\b \x01(\x04R\x05sweep\x12!\n" +
+	"\farchive_blob\x18\t \x01(\tR\varchiveBlob\"\xd7\x01\n" +
 	"\vArchiveHead\x12\x14\n" +
 	"\x05sweep\x18\x01 \x01(\x04R\x05sweep\x12!\n" +
 	"\farchive_blob\x18\x02 \x01(\tR\varchiveBlob\x12\x16\n" +
@@ -1092,13 +1246,14 @@ const file_pawl_v1_preflight_proto_rawDesc = "" +
 	"\fcurrent_blob\x18\x01 \x01(\tR\vcurrentBlob\x12%\n" +
 	"\x0ecandidate_blob\x18\x02 \x01(\tR\rcandidateBlob\x12,\n" +
 	"\x05cases\x18\x03 \x03(\v2\x16.pawl.v1.PreflightCaseR\x05cases\x12\x14\n" +
-	"\x05sweep\x18\x04 \x01(\x04R\x05sweep\"\xc2\x01\n" +
+	"\x05sweep\x18\x04 \x01(\x04R\x05sweep\"\xf2\x01\n" +
 	"\rPreflightCase\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12(\n" +
 	"\acurrent\x18\x02 \x01(\v2\x0e.pawl.v1.SetupR\acurrent\x12,\n" +
 	"\tcandidate\x18\x03 \x01(\v2\x0e.pawl.v1.SetupR\tcandidate\x12*\n" +
 	"\acluster\x18\x04 \x01(\v2\x10.pawl.v1.ClusterR\acluster\x12\x1b\n" +
-	"\twith_diff\x18\x05 \x01(\bR\bwithDiff\"\xb0\x01\n" +
+	"\twith_diff\x18\x05 \x01(\bR\bwithDiff\x12.\n" +
+	"\x06images\x18\x06 \x03(\v2\x16.pawl.v1.IntendedImageR\x06images\"\xb0\x01\n" +
 	"\aVerdict\x12,\n" +
 	"\bfindings\x18\x01 \x03(\v2\x10.pawl.v1.FindingR\bfindings\x12\x1e\n" +
 	"\n" +
@@ -1158,57 +1313,63 @@ func file_pawl_v1_preflight_proto_rawDescGZIP() []byte {
 }
 
 var file_pawl_v1_preflight_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_pawl_v1_preflight_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
+var file_pawl_v1_preflight_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_pawl_v1_preflight_proto_goTypes = []any{
 	(ArchiveFault)(0),             // 0: pawl.v1.ArchiveFault
 	(ResourceChange)(0),           // 1: pawl.v1.ResourceChange
 	(*Setup)(nil),                 // 2: pawl.v1.Setup
 	(*ReleaseDetail)(nil),         // 3: pawl.v1.ReleaseDetail
-	(*ArchiveWant)(nil),           // 4: pawl.v1.ArchiveWant
-	(*ArchiveHead)(nil),           // 5: pawl.v1.ArchiveHead
-	(*Archive)(nil),               // 6: pawl.v1.Archive
-	(*PreflightJob)(nil),          // 7: pawl.v1.PreflightJob
-	(*PreflightCase)(nil),         // 8: pawl.v1.PreflightCase
-	(*Verdict)(nil),               // 9: pawl.v1.Verdict
-	(*ResourceDiff)(nil),          // 10: pawl.v1.ResourceDiff
-	(*Comparison)(nil),            // 11: pawl.v1.Comparison
-	(*Announced)(nil),             // 12: pawl.v1.Announced
-	nil,                           // 13: pawl.v1.Announced.BlockedEntry
-	(*ValueOrigin)(nil),           // 14: pawl.v1.ValueOrigin
-	(*Source)(nil),                // 15: pawl.v1.Source
-	(PinField)(0),                 // 16: pawl.v1.PinField
-	(*timestamppb.Timestamp)(nil), // 17: google.protobuf.Timestamp
-	(*Cluster)(nil),               // 18: pawl.v1.Cluster
-	(*Finding)(nil),               // 19: pawl.v1.Finding
-	(*ReleaseRef)(nil),            // 20: pawl.v1.ReleaseRef
-	(*Location)(nil),              // 21: pawl.v1.Location
-	(Preflight)(0),                // 22: pawl.v1.Preflight
+	(*MovingValue)(nil),           // 4: pawl.v1.MovingValue
+	(*IntendedImage)(nil),         // 5: pawl.v1.IntendedImage
+	(*ArchiveWant)(nil),           // 6: pawl.v1.ArchiveWant
+	(*ArchiveHead)(nil),           // 7: pawl.v1.ArchiveHead
+	(*Archive)(nil),               // 8: pawl.v1.Archive
+	(*PreflightJob)(nil),          // 9: pawl.v1.PreflightJob
+	(*PreflightCase)(nil),         // 10: pawl.v1.PreflightCase
+	(*Verdict)(nil),               // 11: pawl.v1.Verdict
+	(*ResourceDiff)(nil),          // 12: pawl.v1.ResourceDiff
+	(*Comparison)(nil),            // 13: pawl.v1.Comparison
+	(*Announced)(nil),             // 14: pawl.v1.Announced
+	nil,                           // 15: pawl.v1.ReleaseDetail.TokensEntry
+	nil,                           // 16: pawl.v1.Announced.BlockedEntry
+	(*ValueOrigin)(nil),           // 17: pawl.v1.ValueOrigin
+	(*Source)(nil),                // 18: pawl.v1.Source
+	(PinField)(0),                 // 19: pawl.v1.PinField
+	(*timestamppb.Timestamp)(nil), // 20: google.protobuf.Timestamp
+	(*Cluster)(nil),               // 21: pawl.v1.Cluster
+	(*Finding)(nil),               // 22: pawl.v1.Finding
+	(*ReleaseRef)(nil),            // 23: pawl.v1.ReleaseRef
+	(*Location)(nil),              // 24: pawl.v1.Location
+	(Preflight)(0),                // 25: pawl.v1.Preflight
 }
 var file_pawl_v1_preflight_proto_depIdxs = []int32{
 	2,  // 0: pawl.v1.ReleaseDetail.setup:type_name -> pawl.v1.Setup
-	14, // 1: pawl.v1.ReleaseDetail.origins:type_name -> pawl.v1.ValueOrigin
-	15, // 2: pawl.v1.ArchiveWant.source:type_name -> pawl.v1.Source
-	16, // 3: pawl.v1.ArchiveWant.field:type_name -> pawl.v1.PinField
-	0,  // 4: pawl.v1.ArchiveHead.fault:type_name -> pawl.v1.ArchiveFault
-	17, // 5: pawl.v1.ArchiveHead.expires:type_name -> google.protobuf.Timestamp
-	8,  // 6: pawl.v1.PreflightJob.cases:type_name -> pawl.v1.PreflightCase
-	2,  // 7: pawl.v1.PreflightCase.current:type_name -> pawl.v1.Setup
-	2,  // 8: pawl.v1.PreflightCase.candidate:type_name -> pawl.v1.Setup
-	18, // 9: pawl.v1.PreflightCase.cluster:type_name -> pawl.v1.Cluster
-	19, // 10: pawl.v1.Verdict.findings:type_name -> pawl.v1.Finding
-	10, // 11: pawl.v1.Verdict.diffs:type_name -> pawl.v1.ResourceDiff
-	1,  // 12: pawl.v1.ResourceDiff.change:type_name -> pawl.v1.ResourceChange
-	20, // 13: pawl.v1.Comparison.release:type_name -> pawl.v1.ReleaseRef
-	21, // 14: pawl.v1.Comparison.location:type_name -> pawl.v1.Location
-	22, // 15: pawl.v1.Comparison.preflight:type_name -> pawl.v1.Preflight
-	19, // 16: pawl.v1.Comparison.findings:type_name -> pawl.v1.Finding
-	10, // 17: pawl.v1.Comparison.diffs:type_name -> pawl.v1.ResourceDiff
-	13, // 18: pawl.v1.Announced.blocked:type_name -> pawl.v1.Announced.BlockedEntry
-	19, // [19:19] is the sub-list for method output_type
-	19, // [19:19] is the sub-list for method input_type
-	19, // [19:19] is the sub-list for extension type_name
-	19, // [19:19] is the sub-list for extension extendee
-	0,  // [0:19] is the sub-list for field type_name
+	17, // 1: pawl.v1.ReleaseDetail.origins:type_name -> pawl.v1.ValueOrigin
+	4,  // 2: pawl.v1.ReleaseDetail.moving:type_name -> pawl.v1.MovingValue
+	15, // 3: pawl.v1.ReleaseDetail.tokens:type_name -> pawl.v1.ReleaseDetail.TokensEntry
+	18, // 4: pawl.v1.ArchiveWant.source:type_name -> pawl.v1.Source
+	19, // 5: pawl.v1.ArchiveWant.field:type_name -> pawl.v1.PinField
+	0,  // 6: pawl.v1.ArchiveHead.fault:type_name -> pawl.v1.ArchiveFault
+	20, // 7: pawl.v1.ArchiveHead.expires:type_name -> google.protobuf.Timestamp
+	10, // 8: pawl.v1.PreflightJob.cases:type_name -> pawl.v1.PreflightCase
+	2,  // 9: pawl.v1.PreflightCase.current:type_name -> pawl.v1.Setup
+	2,  // 10: pawl.v1.PreflightCase.candidate:type_name -> pawl.v1.Setup
+	21, // 11: pawl.v1.PreflightCase.cluster:type_name -> pawl.v1.Cluster
+	5,  // 12: pawl.v1.PreflightCase.images:type_name -> pawl.v1.IntendedImage
+	22, // 13: pawl.v1.Verdict.findings:type_name -> pawl.v1.Finding
+	12, // 14: pawl.v1.Verdict.diffs:type_name -> pawl.v1.ResourceDiff
+	1,  // 15: pawl.v1.ResourceDiff.change:type_name -> pawl.v1.ResourceChange
+	23, // 16: pawl.v1.Comparison.release:type_name -> pawl.v1.ReleaseRef
+	24, // 17: pawl.v1.Comparison.location:type_name -> pawl.v1.Location
+	25, // 18: pawl.v1.Comparison.preflight:type_name -> pawl.v1.Preflight
+	22, // 19: pawl.v1.Comparison.findings:type_name -> pawl.v1.Finding
+	12, // 20: pawl.v1.Comparison.diffs:type_name -> pawl.v1.ResourceDiff
+	16, // 21: pawl.v1.Announced.blocked:type_name -> pawl.v1.Announced.BlockedEntry
+	22, // [22:22] is the sub-list for method output_type
+	22, // [22:22] is the sub-list for method input_type
+	22, // [22:22] is the sub-list for extension type_name
+	22, // [22:22] is the sub-list for extension extendee
+	0,  // [0:22] is the sub-list for field type_name
 }
 
 func init() { file_pawl_v1_preflight_proto_init() }
@@ -1225,7 +1386,7 @@ func file_pawl_v1_preflight_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_pawl_v1_preflight_proto_rawDesc), len(file_pawl_v1_preflight_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   12,
+			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -25,7 +25,7 @@ type ScanRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// A name, URL or id; empty means all.
 	Repository string `protobuf:"bytes,1,opt,name=repository,proto3" json:"repository,omitempty"`
-	// Source URLs or chart names; none means all.
+	// Source URLs, or the names of charts or images; none means all.
 	Sources []string `protobuf:"bytes,2,rep,name=sources,proto3" json:"sources,omitempty"`
 	// Read git and contact no source.
 	InventoryOnly bool `protobuf:"varint,3,opt,name=inventory_only,json=inventoryOnly,proto3" json:"inventory_only,omitempty"`
@@ -398,6 +398,127 @@ func (x *ListReleasesResponse) GetError() string {
 	return ""
 }
 
+type ListImagesRequest struct {
+	state        protoimpl.MessageState `protogen:"open.v1"`
+	RepositoryId string                 `protobuf:"bytes,1,opt,name=repository_id,json=repositoryId,proto3" json:"repository_id,omitempty"`
+	// Wait for an inventory at least this fresh.
+	Sweep         uint64 `protobuf:"varint,2,opt,name=sweep,proto3" json:"sweep,omitempty"`
+	PageSize      int32  `protobuf:"varint,3,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
+	PageToken     string `protobuf:"bytes,4,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListImagesRequest) Reset() {
+	*x = ListImagesRequest{}
+	mi := &file_pawl_v1_scanner_api_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListImagesRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListImagesRequest) ProtoMessage() {}
+
+func (x *ListImagesRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_pawl_v1_scanner_api_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListImagesRequest.ProtoReflect.Descriptor instead.
+func (*ListImagesRequest) Descriptor() ([]byte, []int) {
+	return file_pawl_v1_scanner_api_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *ListImagesRequest) GetRepositoryId() string {
+	if x != nil {
+		return x.RepositoryId
+	}
+	return ""
+}
+
+func (x *ListImagesRequest) GetSweep() uint64 {
+	if x != nil {
+		return x.Sweep
+	}
+	return 0
+}
+
+func (x *ListImagesRequest) GetPageSize() int32 {
+	if x != nil {
+		return x.PageSize
+	}
+	return 0
+}
+
+func (x *ListImagesRequest) GetPageToken() string {
+	if x != nil {
+		return x.PageToken
+	}
+	return ""
+}
+
+type ListImagesResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Images        []*Image               `protobuf:"bytes,1,rep,name=images,proto3" json:"images,omitempty"`
+	NextPageToken string                 `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListImagesResponse) Reset() {
+	*x = ListImagesResponse{}
+	mi := &file_pawl_v1_scanner_api_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListImagesResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListImagesResponse) ProtoMessage() {}
+
+func (x *ListImagesResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_pawl_v1_scanner_api_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListImagesResponse.ProtoReflect.Descriptor instead.
+func (*ListImagesResponse) Descriptor() ([]byte, []int) {
+	return file_pawl_v1_scanner_api_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *ListImagesResponse) GetImages() []*Image {
+	if x != nil {
+		return x.Images
+	}
+	return nil
+}
+
+func (x *ListImagesResponse) GetNextPageToken() string {
+	if x != nil {
+		return x.NextPageToken
+	}
+	return ""
+}
+
 type ListSourcesRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	PageSize      int32                  `protobuf:"varint,1,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
@@ -408,7 +529,7 @@ type ListSourcesRequest struct {
 
 func (x *ListSourcesRequest) Reset() {
 	*x = ListSourcesRequest{}
-	mi := &file_pawl_v1_scanner_api_proto_msgTypes[6]
+	mi := &file_pawl_v1_scanner_api_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -420,7 +541,7 @@ func (x *ListSourcesRequest) String() string {
 func (*ListSourcesRequest) ProtoMessage() {}
 
 func (x *ListSourcesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_scanner_api_proto_msgTypes[6]
+	mi := &file_pawl_v1_scanner_api_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -433,7 +554,7 @@ func (x *ListSourcesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListSourcesRequest.ProtoReflect.Descriptor instead.
 func (*ListSourcesRequest) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_scanner_api_proto_rawDescGZIP(), []int{6}
+	return file_pawl_v1_scanner_api_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *ListSourcesRequest) GetPageSize() int32 {
@@ -460,7 +581,7 @@ type ListSourcesResponse struct {
 
 func (x *ListSourcesResponse) Reset() {
 	*x = ListSourcesResponse{}
-	mi := &file_pawl_v1_scanner_api_proto_msgTypes[7]
+	mi := &file_pawl_v1_scanner_api_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -472,7 +593,7 @@ func (x *ListSourcesResponse) String() string {
 func (*ListSourcesResponse) ProtoMessage() {}
 
 func (x *ListSourcesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_scanner_api_proto_msgTypes[7]
+	mi := &file_pawl_v1_scanner_api_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -485,7 +606,7 @@ func (x *ListSourcesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListSourcesResponse.ProtoReflect.Descriptor instead.
 func (*ListSourcesResponse) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_scanner_api_proto_rawDescGZIP(), []int{7}
+	return file_pawl_v1_scanner_api_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *ListSourcesResponse) GetSources() []*SourceHead {
@@ -515,7 +636,7 @@ type ListVersionsRequest struct {
 
 func (x *ListVersionsRequest) Reset() {
 	*x = ListVersionsRequest{}
-	mi := &file_pawl_v1_scanner_api_proto_msgTypes[8]
+	mi := &file_pawl_v1_scanner_api_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -527,7 +648,7 @@ func (x *ListVersionsRequest) String() string {
 func (*ListVersionsRequest) ProtoMessage() {}
 
 func (x *ListVersionsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_scanner_api_proto_msgTypes[8]
+	mi := &file_pawl_v1_scanner_api_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -540,7 +661,7 @@ func (x *ListVersionsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListVersionsRequest.ProtoReflect.Descriptor instead.
 func (*ListVersionsRequest) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_scanner_api_proto_rawDescGZIP(), []int{8}
+	return file_pawl_v1_scanner_api_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *ListVersionsRequest) GetSourceId() string {
@@ -581,7 +702,7 @@ type ListVersionsResponse struct {
 
 func (x *ListVersionsResponse) Reset() {
 	*x = ListVersionsResponse{}
-	mi := &file_pawl_v1_scanner_api_proto_msgTypes[9]
+	mi := &file_pawl_v1_scanner_api_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -593,7 +714,7 @@ func (x *ListVersionsResponse) String() string {
 func (*ListVersionsResponse) ProtoMessage() {}
 
 func (x *ListVersionsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_scanner_api_proto_msgTypes[9]
+	mi := &file_pawl_v1_scanner_api_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -606,7 +727,7 @@ func (x *ListVersionsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListVersionsResponse.ProtoReflect.Descriptor instead.
 func (*ListVersionsResponse) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_scanner_api_proto_rawDescGZIP(), []int{9}
+	return file_pawl_v1_scanner_api_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *ListVersionsResponse) GetVersions() []*Version {
@@ -638,7 +759,7 @@ type GetValuesRequest struct {
 
 func (x *GetValuesRequest) Reset() {
 	*x = GetValuesRequest{}
-	mi := &file_pawl_v1_scanner_api_proto_msgTypes[10]
+	mi := &file_pawl_v1_scanner_api_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -650,7 +771,7 @@ func (x *GetValuesRequest) String() string {
 func (*GetValuesRequest) ProtoMessage() {}
 
 func (x *GetValuesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_scanner_api_proto_msgTypes[10]
+	mi := &file_pawl_v1_scanner_api_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -663,7 +784,7 @@ func (x *GetValuesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetValuesRequest.ProtoReflect.Descriptor instead.
 func (*GetValuesRequest) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_scanner_api_proto_rawDescGZIP(), []int{10}
+	return file_pawl_v1_scanner_api_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *GetValuesRequest) GetRepository() string {
@@ -706,7 +827,7 @@ type GetValuesResponse struct {
 
 func (x *GetValuesResponse) Reset() {
 	*x = GetValuesResponse{}
-	mi := &file_pawl_v1_scanner_api_proto_msgTypes[11]
+	mi := &file_pawl_v1_scanner_api_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -718,7 +839,7 @@ func (x *GetValuesResponse) String() string {
 func (*GetValuesResponse) ProtoMessage() {}
 
 func (x *GetValuesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_scanner_api_proto_msgTypes[11]
+	mi := &file_pawl_v1_scanner_api_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -731,7 +852,7 @@ func (x *GetValuesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetValuesResponse.ProtoReflect.Descriptor instead.
 func (*GetValuesResponse) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_scanner_api_proto_rawDescGZIP(), []int{11}
+	return file_pawl_v1_scanner_api_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *GetValuesResponse) GetRelease() *Release {
@@ -766,7 +887,7 @@ type ReadRevisionRequest struct {
 
 func (x *ReadRevisionRequest) Reset() {
 	*x = ReadRevisionRequest{}
-	mi := &file_pawl_v1_scanner_api_proto_msgTypes[12]
+	mi := &file_pawl_v1_scanner_api_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -778,7 +899,7 @@ func (x *ReadRevisionRequest) String() string {
 func (*ReadRevisionRequest) ProtoMessage() {}
 
 func (x *ReadRevisionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_scanner_api_proto_msgTypes[12]
+	mi := &file_pawl_v1_scanner_api_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -791,7 +912,7 @@ func (x *ReadRevisionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadRevisionRequest.ProtoReflect.Descriptor instead.
 func (*ReadRevisionRequest) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_scanner_api_proto_rawDescGZIP(), []int{12}
+	return file_pawl_v1_scanner_api_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *ReadRevisionRequest) GetRepositoryId() string {
@@ -819,7 +940,7 @@ type ReadRevisionResponse struct {
 
 func (x *ReadRevisionResponse) Reset() {
 	*x = ReadRevisionResponse{}
-	mi := &file_pawl_v1_scanner_api_proto_msgTypes[13]
+	mi := &file_pawl_v1_scanner_api_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -831,7 +952,7 @@ func (x *ReadRevisionResponse) String() string {
 func (*ReadRevisionResponse) ProtoMessage() {}
 
 func (x *ReadRevisionResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_scanner_api_proto_msgTypes[13]
+	mi := &file_pawl_v1_scanner_api_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -844,7 +965,7 @@ func (x *ReadRevisionResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadRevisionResponse.ProtoReflect.Descriptor instead.
 func (*ReadRevisionResponse) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_scanner_api_proto_rawDescGZIP(), []int{13}
+	return file_pawl_v1_scanner_api_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *ReadRevisionResponse) GetRevision() string {
@@ -896,7 +1017,16 @@ const file_pawl_v1_scanner_api_proto_rawDesc = "" +
 	"\bproblems\x18\x02 \x03(\v2\x10.pawl.v1.ProblemR\bproblems\x12&\n" +
 	"\x0fnext_page_token\x18\x03 \x01(\tR\rnextPageToken\x12\x1a\n" +
 	"\brevision\x18\x04 \x01(\tR\brevision\x12\x14\n" +
-	"\x05error\x18\x05 \x01(\tR\x05error\"P\n" +
+	"\x05error\x18\x05 \x01(\tR\x05error\"\x8a\x01\n" +
+	"\x11ListImagesRequest\x12#\n" +
+	"\rrepository_id\x18\x01 \x01(\tR\frepositoryId\x12\x14\n" +
+	"\x05sweep\x18\x02 \x01(\x04R\x05sweep\x12\x1b\n" +
+	"\tpage_size\x18\x03 \x01(\x05R\bpageSize\x12\x1d\n" +
+	"\n" +
+	"page_token\x18\x04 \x01(\tR\tpageToken\"d\n" +
+	"\x12ListImagesResponse\x12&\n" +
+	"\x06images\x18\x01 \x03(\v2\x0e.pawl.v1.ImageR\x06images\x12&\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"P\n" +
 	"\x12ListSourcesRequest\x12\x1b\n" +
 	"\tpage_size\x18\x01 \x01(\x05R\bpageSize\x12\x1d\n" +
 	"\n" +
@@ -929,11 +1059,13 @@ const file_pawl_v1_scanner_api_proto_rawDesc = "" +
 	"\x03ref\x18\x02 \x01(\tR\x03ref\"Y\n" +
 	"\x14ReadRevisionResponse\x12\x1a\n" +
 	"\brevision\x18\x01 \x01(\tR\brevision\x12%\n" +
-	"\x0einventory_blob\x18\x02 \x01(\tR\rinventoryBlob2\x93\x04\n" +
+	"\x0einventory_blob\x18\x02 \x01(\tR\rinventoryBlob2\xda\x04\n" +
 	"\x0eScannerService\x123\n" +
 	"\x04Scan\x12\x14.pawl.v1.ScanRequest\x1a\x15.pawl.v1.ScanResponse\x12W\n" +
 	"\x10ListRepositories\x12 .pawl.v1.ListRepositoriesRequest\x1a!.pawl.v1.ListRepositoriesResponse\x12K\n" +
-	"\fListReleases\x12\x1c.pawl.v1.ListReleasesRequest\x1a\x1d.pawl.v1.ListReleasesResponse\x12H\n" +
+	"\fListReleases\x12\x1c.pawl.v1.ListReleasesRequest\x1a\x1d.pawl.v1.ListReleasesResponse\x12E\n" +
+	"\n" +
+	"ListImages\x12\x1a.pawl.v1.ListImagesRequest\x1a\x1b.pawl.v1.ListImagesResponse\x12H\n" +
 	"\vListSources\x12\x1b.pawl.v1.ListSourcesRequest\x1a\x1c.pawl.v1.ListSourcesResponse\x12K\n" +
 	"\fListVersions\x12\x1c.pawl.v1.ListVersionsRequest\x1a\x1d.pawl.v1.ListVersionsResponse\x12B\n" +
 	"\tGetValues\x12\x19.pawl.v1.GetValuesRequest\x1a\x1a.pawl.v1.GetValuesResponse\x12K\n" +
@@ -951,7 +1083,7 @@ func file_pawl_v1_scanner_api_proto_rawDescGZIP() []byte {
 	return file_pawl_v1_scanner_api_proto_rawDescData
 }
 
-var file_pawl_v1_scanner_api_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_pawl_v1_scanner_api_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
 var file_pawl_v1_scanner_api_proto_goTypes = []any{
 	(*ScanRequest)(nil),              // 0: pawl.v1.ScanRequest
 	(*ScanResponse)(nil),             // 1: pawl.v1.ScanResponse
@@ -959,50 +1091,56 @@ var file_pawl_v1_scanner_api_proto_goTypes = []any{
 	(*ListRepositoriesResponse)(nil), // 3: pawl.v1.ListRepositoriesResponse
 	(*ListReleasesRequest)(nil),      // 4: pawl.v1.ListReleasesRequest
 	(*ListReleasesResponse)(nil),     // 5: pawl.v1.ListReleasesResponse
-	(*ListSourcesRequest)(nil),       // 6: pawl.v1.ListSourcesRequest
-	(*ListSourcesResponse)(nil),      // 7: pawl.v1.ListSourcesResponse
-	(*ListVersionsRequest)(nil),      // 8: pawl.v1.ListVersionsRequest
-	(*ListVersionsResponse)(nil),     // 9: pawl.v1.ListVersionsResponse
-	(*GetValuesRequest)(nil),         // 10: pawl.v1.GetValuesRequest
-	(*GetValuesResponse)(nil),        // 11: pawl.v1.GetValuesResponse
-	(*ReadRevisionRequest)(nil),      // 12: pawl.v1.ReadRevisionRequest
-	(*ReadRevisionResponse)(nil),     // 13: pawl.v1.ReadRevisionResponse
-	(*Repository)(nil),               // 14: pawl.v1.Repository
-	(*InventoryHead)(nil),            // 15: pawl.v1.InventoryHead
-	(*Release)(nil),                  // 16: pawl.v1.Release
-	(*Problem)(nil),                  // 17: pawl.v1.Problem
-	(*SourceHead)(nil),               // 18: pawl.v1.SourceHead
-	(*Version)(nil),                  // 19: pawl.v1.Version
-	(*Values)(nil),                   // 20: pawl.v1.Values
+	(*ListImagesRequest)(nil),        // 6: pawl.v1.ListImagesRequest
+	(*ListImagesResponse)(nil),       // 7: pawl.v1.ListImagesResponse
+	(*ListSourcesRequest)(nil),       // 8: pawl.v1.ListSourcesRequest
+	(*ListSourcesResponse)(nil),      // 9: pawl.v1.ListSourcesResponse
+	(*ListVersionsRequest)(nil),      // 10: pawl.v1.ListVersionsRequest
+	(*ListVersionsResponse)(nil),     // 11: pawl.v1.ListVersionsResponse
+	(*GetValuesRequest)(nil),         // 12: pawl.v1.GetValuesRequest
+	(*GetValuesResponse)(nil),        // 13: pawl.v1.GetValuesResponse
+	(*ReadRevisionRequest)(nil),      // 14: pawl.v1.ReadRevisionRequest
+	(*ReadRevisionResponse)(nil),     // 15: pawl.v1.ReadRevisionResponse
+	(*Repository)(nil),               // 16: pawl.v1.Repository
+	(*InventoryHead)(nil),            // 17: pawl.v1.InventoryHead
+	(*Release)(nil),                  // 18: pawl.v1.Release
+	(*Problem)(nil),                  // 19: pawl.v1.Problem
+	(*Image)(nil),                    // 20: pawl.v1.Image
+	(*SourceHead)(nil),               // 21: pawl.v1.SourceHead
+	(*Version)(nil),                  // 22: pawl.v1.Version
+	(*Values)(nil),                   // 23: pawl.v1.Values
 }
 var file_pawl_v1_scanner_api_proto_depIdxs = []int32{
-	14, // 0: pawl.v1.ScanResponse.repositories:type_name -> pawl.v1.Repository
-	15, // 1: pawl.v1.ListRepositoriesResponse.repositories:type_name -> pawl.v1.InventoryHead
-	16, // 2: pawl.v1.ListReleasesResponse.releases:type_name -> pawl.v1.Release
-	17, // 3: pawl.v1.ListReleasesResponse.problems:type_name -> pawl.v1.Problem
-	18, // 4: pawl.v1.ListSourcesResponse.sources:type_name -> pawl.v1.SourceHead
-	19, // 5: pawl.v1.ListVersionsResponse.versions:type_name -> pawl.v1.Version
-	16, // 6: pawl.v1.GetValuesResponse.release:type_name -> pawl.v1.Release
-	20, // 7: pawl.v1.GetValuesResponse.values:type_name -> pawl.v1.Values
-	0,  // 8: pawl.v1.ScannerService.Scan:input_type -> pawl.v1.ScanRequest
-	2,  // 9: pawl.v1.ScannerService.ListRepositories:input_type -> pawl.v1.ListRepositoriesRequest
-	4,  // 10: pawl.v1.ScannerService.ListReleases:input_type -> pawl.v1.ListReleasesRequest
-	6,  // 11: pawl.v1.ScannerService.ListSources:input_type -> pawl.v1.ListSourcesRequest
-	8,  // 12: pawl.v1.ScannerService.ListVersions:input_type -> pawl.v1.ListVersionsRequest
-	10, // 13: pawl.v1.ScannerService.GetValues:input_type -> pawl.v1.GetValuesRequest
-	12, // 14: pawl.v1.ScannerService.ReadRevision:input_type -> pawl.v1.ReadRevisionRequest
-	1,  // 15: pawl.v1.ScannerService.Scan:output_type -> pawl.v1.ScanResponse
-	3,  // 16: pawl.v1.ScannerService.ListRepositories:output_type -> pawl.v1.ListRepositoriesResponse
-	5,  // 17: pawl.v1.ScannerService.ListReleases:output_type -> pawl.v1.ListReleasesResponse
-	7,  // 18: pawl.v1.ScannerService.ListSources:output_type -> pawl.v1.ListSourcesResponse
-	9,  // 19: pawl.v1.ScannerService.ListVersions:output_type -> pawl.v1.ListVersionsResponse
-	11, // 20: pawl.v1.ScannerService.GetValues:output_type -> pawl.v1.GetValuesResponse
-	13, // 21: pawl.v1.ScannerService.ReadRevision:output_type -> pawl.v1.ReadRevisionResponse
-	15, // [15:22] is the sub-list for method output_type
-	8,  // [8:15] is the sub-list for method input_type
-	8,  // [8:8] is the sub-list for extension type_name
-	8,  // [8:8] is the sub-list for extension extendee
-	0,  // [0:8] is the sub-list for field type_name
+	16, // 0: pawl.v1.ScanResponse.repositories:type_name -> pawl.v1.Repository
+	17, // 1: pawl.v1.ListRepositoriesResponse.repositories:type_name -> pawl.v1.InventoryHead
+	18, // 2: pawl.v1.ListReleasesResponse.releases:type_name -> pawl.v1.Release
+	19, // 3: pawl.v1.ListReleasesResponse.problems:type_name -> pawl.v1.Problem
+	20, // 4: pawl.v1.ListImagesResponse.images:type_name -> pawl.v1.Image
+	21, // 5: pawl.v1.ListSourcesResponse.sources:type_name -> pawl.v1.SourceHead
+	22, // 6: pawl.v1.ListVersionsResponse.versions:type_name -> pawl.v1.Version
+	18, // 7: pawl.v1.GetValuesResponse.release:type_name -> pawl.v1.Release
+	23, // 8: pawl.v1.GetValuesResponse.values:type_name -> pawl.v1.Values
+	0,  // 9: pawl.v1.ScannerService.Scan:input_type -> pawl.v1.ScanRequest
+	2,  // 10: pawl.v1.ScannerService.ListRepositories:input_type -> pawl.v1.ListRepositoriesRequest
+	4,  // 11: pawl.v1.ScannerService.ListReleases:input_type -> pawl.v1.ListReleasesRequest
+	6,  // 12: pawl.v1.ScannerService.ListImages:input_type -> pawl.v1.ListImagesRequest
+	8,  // 13: pawl.v1.ScannerService.ListSources:input_type -> pawl.v1.ListSourcesRequest
+	10, // 14: pawl.v1.ScannerService.ListVersions:input_type -> pawl.v1.ListVersionsRequest
+	12, // 15: pawl.v1.ScannerService.GetValues:input_type -> pawl.v1.GetValuesRequest
+	14, // 16: pawl.v1.ScannerService.ReadRevision:input_type -> pawl.v1.ReadRevisionRequest
+	1,  // 17: pawl.v1.ScannerService.Scan:output_type -> pawl.v1.ScanResponse
+	3,  // 18: pawl.v1.ScannerService.ListRepositories:output_type -> pawl.v1.ListRepositoriesResponse
+	5,  // 19: pawl.v1.ScannerService.ListReleases:output_type -> pawl.v1.ListReleasesResponse
+	7,  // 20: pawl.v1.ScannerService.ListImages:output_type -> pawl.v1.ListImagesResponse
+	9,  // 21: pawl.v1.ScannerService.ListSources:output_type -> pawl.v1.ListSourcesResponse
+	11, // 22: pawl.v1.ScannerService.ListVersions:output_type -> pawl.v1.ListVersionsResponse
+	13, // 23: pawl.v1.ScannerService.GetValues:output_type -> pawl.v1.GetValuesResponse
+	15, // 24: pawl.v1.ScannerService.ReadRevision:output_type -> pawl.v1.ReadRevisionResponse
+	17, // [17:25] is the sub-list for method output_type
+	9,  // [9:17] is the sub-list for method input_type
+	9,  // [9:9] is the sub-list for extension type_name
+	9,  // [9:9] is the sub-list for extension extendee
+	0,  // [0:9] is the sub-list for field type_name
 }
 
 func init() { file_pawl_v1_scanner_api_proto_init() }
@@ -1020,7 +1158,7 @@ func file_pawl_v1_scanner_api_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_pawl_v1_scanner_api_proto_rawDesc), len(file_pawl_v1_scanner_api_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   14,
+			NumMessages:   16,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -22,6 +22,7 @@ const (
 	ScannerService_Scan_FullMethodName             = "/pawl.v1.ScannerService/Scan"
 	ScannerService_ListRepositories_FullMethodName = "/pawl.v1.ScannerService/ListRepositories"
 	ScannerService_ListReleases_FullMethodName     = "/pawl.v1.ScannerService/ListReleases"
+	ScannerService_ListImages_FullMethodName       = "/pawl.v1.ScannerService/ListImages"
 	ScannerService_ListSources_FullMethodName      = "/pawl.v1.ScannerService/ListSources"
 	ScannerService_ListVersions_FullMethodName     = "/pawl.v1.ScannerService/ListVersions"
 	ScannerService_GetValues_FullMethodName        = "/pawl.v1.ScannerService/GetValues"
@@ -40,6 +41,8 @@ type ScannerServiceClient interface {
 	ListRepositories(ctx context.Context, in *ListRepositoriesRequest, opts ...grpc.CallOption) (*ListRepositoriesResponse, error)
 	// ListReleases returns a repository's releases, then its problems.
 	ListReleases(ctx context.Context, in *ListReleasesRequest, opts ...grpc.CallOption) (*ListReleasesResponse, error)
+	// ListImages returns a repository's images.
+	ListImages(ctx context.Context, in *ListImagesRequest, opts ...grpc.CallOption) (*ListImagesResponse, error)
 	// ListSources returns the sources and how scanning them went.
 	ListSources(ctx context.Context, in *ListSourcesRequest, opts ...grpc.CallOption) (*ListSourcesResponse, error)
 	// ListVersions returns the known versions of one chart.
@@ -82,6 +85,16 @@ func (c *scannerServiceClient) ListReleases(ctx context.Context, in *ListRelease
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(ListReleasesResponse)
 	err := c.cc.Invoke(ctx, ScannerService_ListReleases_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *scannerServiceClient) ListImages(ctx context.Context, in *ListImagesRequest, opts ...grpc.CallOption) (*ListImagesResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListImagesResponse)
+	err := c.cc.Invoke(ctx, ScannerService_ListImages_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -140,6 +153,8 @@ type ScannerServiceServer interface {
 	ListRepositories(context.Context, *ListRepositoriesRequest) (*ListRepositoriesResponse, error)
 	// ListReleases returns a repository's releases, then its problems.
 	ListReleases(context.Context, *ListReleasesRequest) (*ListReleasesResponse, error)
+	// ListImages returns a repository's images.
+	ListImages(context.Context, *ListImagesRequest) (*ListImagesResponse, error)
 	// ListSources returns the sources and how scanning them went.
 	ListSources(context.Context, *ListSourcesRequest) (*ListSourcesResponse, error)
 	// ListVersions returns the known versions of one chart.
@@ -166,6 +181,9 @@ func (UnimplementedScannerServiceServer) ListRepositories(context.Context, *List
 }
 func (UnimplementedScannerServiceServer) ListReleases(context.Context, *ListReleasesRequest) (*ListReleasesResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListReleases not implemented")
+}
+func (UnimplementedScannerServiceServer) ListImages(context.Context, *ListImagesRequest) (*ListImagesResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListImages not implemented")
 }
 func (UnimplementedScannerServiceServer) ListSources(context.Context, *ListSourcesRequest) (*ListSourcesResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListSources not implemented")
@@ -250,6 +268,24 @@ func _ScannerService_ListReleases_Handler(srv interface{}, ctx context.Context, 
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(ScannerServiceServer).ListReleases(ctx, req.(*ListReleasesRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _ScannerService_ListImages_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListImagesRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ScannerServiceServer).ListImages(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ScannerService_ListImages_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ScannerServiceServer).ListImages(ctx, req.(*ListImagesRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -344,6 +380,10 @@ var ScannerService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "ListReleases",
 			Handler:    _ScannerService_ListReleases_Handler,
+		},
+		{
+			MethodName: "ListImages",
+			Handler:    _ScannerService_ListImages_Handler,
 		},
 		{
 			MethodName: "ListSources",

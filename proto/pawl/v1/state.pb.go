@@ -176,7 +176,9 @@ type InventoryHead struct {
 	Error string        `protobuf:"bytes,6,opt,name=error,proto3" json:"error,omitempty"`
 	Needs []*SourceNeed `protobuf:"bytes,7,rep,name=needs,proto3" json:"needs,omitempty"`
 	// When the round stops waiting for slow sources; unset to wait for all.
-	Deadline      *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=deadline,proto3" json:"deadline,omitempty"`
+	Deadline *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=deadline,proto3" json:"deadline,omitempty"`
+	// The Archives that the inventory names.
+	ChartBlobs    []string `protobuf:"bytes,9,rep,name=chart_blobs,json=chartBlobs,proto3" json:"chart_blobs,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -263,6 +265,13 @@ func (x *InventoryHead) GetNeeds() []*SourceNeed {
 func (x *InventoryHead) GetDeadline() *timestamppb.Timestamp {
 	if x != nil {
 		return x.Deadline
+	}
+	return nil
+}
+
+func (x *InventoryHead) GetChartBlobs() []string {
+	if x != nil {
+		return x.ChartBlobs
 	}
 	return nil
 }
@@ -490,9 +499,11 @@ func (x *Wants) GetArchives() []*ArchiveWant {
 
 // DigestWant asks for a tag's manifest digest.
 type DigestWant struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	SourceId      string                 `protobuf:"bytes,1,opt,name=source_id,json=sourceId,proto3" json:"source_id,omitempty"`
-	Tag           string                 `protobuf:"bytes,2,opt,name=tag,proto3" json:"tag,omitempty"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	SourceId string                 `protobuf:"bytes,1,opt,name=source_id,json=sourceId,proto3" json:"source_id,omitempty"`
+	Tag      string                 `protobuf:"bytes,2,opt,name=tag,proto3" json:"tag,omitempty"`
+	// If it is set, build times are wanted instead: the tag's, and those of all that could follow it under this policy.
+	ImagePolicy   string `protobuf:"bytes,3,opt,name=image_policy,json=imagePolicy,proto3" json:"image_policy,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -537,6 +548,13 @@ func (x *DigestWant) GetSourceId() string {
 func (x *DigestWant) GetTag() string {
 	if x != nil {
 		return x.Tag
+	}
+	return ""
+}
+
+func (x *DigestWant) GetImagePolicy() string {
+	if x != nil {
+		return x.ImagePolicy
 	}
 	return ""
 }
@@ -963,7 +981,7 @@ const file_pawl_v1_state_proto_rawDesc = "" +
 	"\x06forced\x18\x04 \x01(\x04R\x06forced\x1a:\n" +
 	"\fSourcesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\"\xae\x02\n" +
+	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\"\xcf\x02\n" +
 	"\rInventoryHead\x123\n" +
 	"\n" +
 	"repository\x18\x01 \x01(\v2\x13.pawl.v1.RepositoryR\n" +
@@ -974,7 +992,9 @@ const file_pawl_v1_state_proto_rawDesc = "" +
 	"\x0einventory_blob\x18\x05 \x01(\tR\rinventoryBlob\x12\x14\n" +
 	"\x05error\x18\x06 \x01(\tR\x05error\x12)\n" +
 	"\x05needs\x18\a \x03(\v2\x13.pawl.v1.SourceNeedR\x05needs\x126\n" +
-	"\bdeadline\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\bdeadline\"c\n" +
+	"\bdeadline\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\bdeadline\x12\x1f\n" +
+	"\vchart_blobs\x18\t \x03(\tR\n" +
+	"chartBlobs\"c\n" +
 	"\n" +
 	"SourceNeed\x12'\n" +
 	"\x06source\x18\x01 \x01(\v2\x0f.pawl.v1.SourceR\x06source\x12\x16\n" +
@@ -992,11 +1012,12 @@ const file_pawl_v1_state_proto_rawDesc = "" +
 	"\flast_success\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\vlastSuccess\"h\n" +
 	"\x05Wants\x12-\n" +
 	"\adigests\x18\x01 \x03(\v2\x13.pawl.v1.DigestWantR\adigests\x120\n" +
-	"\barchives\x18\x02 \x03(\v2\x14.pawl.v1.ArchiveWantR\barchives\";\n" +
+	"\barchives\x18\x02 \x03(\v2\x14.pawl.v1.ArchiveWantR\barchives\"^\n" +
 	"\n" +
 	"DigestWant\x12\x1b\n" +
 	"\tsource_id\x18\x01 \x01(\tR\bsourceId\x12\x10\n" +
-	"\x03tag\x18\x02 \x01(\tR\x03tag\"\x8b\x03\n" +
+	"\x03tag\x18\x02 \x01(\tR\x03tag\x12!\n" +
+	"\fimage_policy\x18\x03 \x01(\tR\vimagePolicy\"\x8b\x03\n" +
 	"\x05Round\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x123\n" +
 	"\n" +

@@ -147,7 +147,11 @@ func (b *Bus) blobAges(ctx context.Context) (map[string]time.Time, error) {
 func liveBlobs(view *View) map[string]bool {
 	live := map[string]bool{}
 	for _, id := range Inventories.IDs(view) {
-		live[Inventories.In(view, id).GetInventoryBlob()] = true
+		head := Inventories.In(view, id)
+		live[head.GetInventoryBlob()] = true
+		for _, chart := range head.GetChartBlobs() {
+			live[chart] = true
+		}
 	}
 	for _, id := range Sources.IDs(view) {
 		live[Sources.In(view, id).GetCatalogsBlob()] = true

@@ -45,6 +45,8 @@ type Config struct {
 	Adopt bool
 	// NoRounds is for a command that only asks questions.
 	NoRounds bool
+	// ReadsDefaults has such a command fetch charts where images depend on their defaults, as a round would.
+	ReadsDefaults bool
 	// ShowSecrets lets GetValues reveal them to the command that started the services.
 	ShowSecrets bool
 }

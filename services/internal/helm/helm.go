@@ -3,11 +3,18 @@
 package helm
 
 import (
+	"archive/tar"
 	"bytes"
+	"compress/gzip"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"maps"
+	"slices"
 
+	"helm.sh/helm/v3/pkg/chart"
 	"helm.sh/helm/v3/pkg/chart/loader"
+	"helm.sh/helm/v3/pkg/chartutil"
 )
 
 // MaxArchiveSize is source-controller's default limit.
@@ -55,4 +62,51 @@ func (f Files) Compute(values []byte) (Computed, error) {
 	}
 	spelled, err := json.Marshal(prepared.values)
 	return Computed{JSON: spelled, Absent: loaded.AbsentSubcharts()}, err
+}
+
+// Pack returns a chart's archive. The same files give the same bytes.
+func (f Files) Pack() ([]byte, error) {
+	var archive bytes.Buffer
+	compressed, _ := gzip.NewWriterLevel(&archive, gzip.BestSpeed) // the level is valid
+	packed := tar.NewWriter(compressed)
+	for _, name := range slices.Sorted(maps.Keys(f)) {
+		if err := packed.WriteHeader(&tar.Header{Name: "chart/" + name, Mode: 0o644, Size: int64(len(f[name]))}); err != nil {
+			return nil, err
+		}
+		if _, err := packed.Write(f[name]); err != nil {
+			return nil, err
+		}
+	}
+	err := errors.Join(packed.Close(), compressed.Close())
+	return archive.Bytes(), err
+}
+
+// AllDefaults returns a chart's default values as JSON, with those of every subchart, on or off.
+func (f Files) AllDefaults(valuesFiles []string) ([]byte, error) {
+	loaded, err := f.Load()
+	if err == nil {
+		loaded, err = loaded.WithDefaults(valuesFiles, true)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return json.Marshal(defaultsOf(loaded.loaded))
+}
+
+func defaultsOf(c *chart.Chart) Values {
+	all := Values{}
+	maps.Copy(all, c.Values)
+	for _, subchart := range c.Dependencies() {
+		names := []string{subchart.Name()}
+		for _, dependency := range c.Metadata.Dependencies {
+			if dependency.Name == subchart.Name() && dependency.Alias != "" {
+				names = append(names, dependency.Alias)
+			}
+		}
+		for _, name := range names {
+			own, _ := all[name].(Values)
+			all[name] = chartutil.MergeTables(own, defaultsOf(subchart))
+		}
+	}
+	return all
 }

@@ -12,9 +12,11 @@ import (
 	"github.com/pawl-dev/pawl/internal/text"
 )
 
-const defaultTemplate = `Update {{.Name}} {{if .Group}}group{{else}}{{.Kind}}{{if gt (len .Charts) 1}}s{{end}}{{end}} to {{.To}}
+const defaultTemplate = `Update {{.Name}} {{if .Group}}group{{else}}{{.Kind}}{{if gt (len (or .Charts .Images)) 1}}s{{end}}{{end}} to {{.To}}
+{{- if and .Charts .Images (not .Group)}}, with {{if gt (len .Images) 1}}its images{{else}}its image{{end}}{{end}}
 
-{{range .Pins}}- {{if gt (len $.Charts) 1}}{{.Name}}{{range .OtherCharts}}, {{.}}{{end}} {{end}}{{.From}} -> {{.To}} in {{join .Clusters ", "}} ({{.File}}:{{.Line}}), policy {{.Policy}}
+{{range .Pins}}- {{if or (gt (len $.Charts) 1) (gt (len $.Images) 1) (and $.Charts $.Images)}}{{.Name}}{{range .OtherCharts}}, {{.}}{{end}}{{range .OtherImages}}, {{.}}{{end}} {{end}}
+{{- .From}} -> {{.Target}} in {{join .Clusters ", "}} ({{.File}}:{{.Line}}), policy {{.Policy}}
 {{end}}
 Source: {{join .Sources ", "}}
 Preflight: {{.Preflight}}
@@ -28,9 +30,9 @@ type Template struct{ parsed *template.Template }
 
 // templateData is what a template sees. Its field names are documented.
 type templateData struct {
-	Kind, Name, Group, To, Preflight                   string
-	Charts, From, Clusters, Policies, Sources, Remarks []string
-	Pins                                               []Pin
+	Kind, Name, Group, To, Preflight                           string
+	Charts, Images, From, Clusters, Policies, Sources, Remarks []string
+	Pins                                                       []Pin
 }
 
 // NewTemplate checks a template by trying it; "" gives the default.
@@ -49,8 +51,9 @@ func NewTemplate(source string) (*Template, error) {
 
 // Write returns the message for a commit. The trailers follow whatever the template gives.
 func (t *Template) Write(trailers Trailers) (string, error) {
-	first := trailers.Pins[0]
+	first := trailers.Leading()[0]
 	data := templateData{Kind: first.Kind, Name: text.Line(trailers.Name()), Group: text.Line(first.Group), To: trailers.To(), Preflight: trailers.Preflight(), Charts: lists.Map(trailers.Charts(), text.Line)}
+	data.Images = lists.Map(trailers.Images(), text.Line)
 	for _, pin := range trailers.Pins {
 		pin = pin.printable()
 		data.Pins = append(data.Pins, pin)
@@ -88,7 +91,7 @@ func (p Pin) printable() Pin {
 		*field = text.Line(*field)
 	}
 	p.Clusters, p.OtherCharts = lists.Map(p.Clusters, text.Line), lists.Map(p.OtherCharts, text.Line)
-	p.OtherFiles = lists.Map(p.OtherFiles, text.Line)
+	p.OtherFiles, p.OtherImages = lists.Map(p.OtherFiles, text.Line), lists.Map(p.OtherImages, text.Line)
 	p.Remarks = lists.Map(p.Remarks, func(remark string) string { return inert.Replace(text.Cut(text.Line(remark), 400)) })
 	return p
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/pawl-dev/pawl/internal/lists"
+	"github.com/pawl-dev/pawl/internal/text"
 )
 
 // format is raised when trailers change in a way that older programs would misread.
@@ -35,8 +36,9 @@ type Pin struct {
 	Line     int      `json:"line"`
 	Policy   string   `json:"policy"`
 	Clusters []string `json:"clusters"`
-	// OtherCharts are those that the pin feeds besides Name.
+	// OtherCharts and OtherImages are those that the pin feeds besides Name.
 	OtherCharts []string `json:"otherCharts,omitempty"`
+	OtherImages []string `json:"otherImages,omitempty"`
 	// OtherFiles were edited besides File.
 	OtherFiles []string `json:"otherFiles,omitempty"`
 	// Preflight is passed, unverified, failed or skipped.
@@ -46,17 +48,39 @@ type Pin struct {
 	Group   string   `json:"group,omitempty"`
 }
 
-// Charts returns every chart that the commit moves.
-func (t Trailers) Charts() []string {
-	var charts []string
+const (
+	chartKind = "chart"
+	imageKind = "image"
+)
+
+func (t Trailers) names(kind string) []string {
+	var names []string
 	for _, pin := range t.Pins {
-		charts = append(append(charts, pin.Name), pin.OtherCharts...)
+		if pin.Kind == kind {
+			names = slices.Concat(names, []string{pin.Name}, pin.OtherCharts, pin.OtherImages)
+		}
 	}
-	return lists.Set(charts)
+	return lists.Set(names)
 }
 
-// Name is the group, or else the charts.
-func (t Trailers) Name() string { return cmp.Or(t.Pins[0].Group, strings.Join(t.Charts(), ", ")) }
+// Charts returns every chart that the commit moves.
+func (t Trailers) Charts() []string { return t.names(chartKind) }
+
+// Images returns the repository of every image that the commit moves.
+func (t Trailers) Images() []string { return t.names(imageKind) }
+
+// Leading returns the pins that the commit is named for: its charts', if it has any.
+func (t Trailers) Leading() []Pin {
+	if charts := slices.DeleteFunc(slices.Clone(t.Pins), func(pin Pin) bool { return pin.Kind != chartKind }); len(charts) > 0 {
+		return charts
+	}
+	return t.Pins
+}
+
+// Name is the group, or else the charts, or else the images.
+func (t Trailers) Name() string {
+	return cmp.Or(t.Pins[0].Group, strings.Join(t.Charts(), ", "), strings.Join(t.Images(), ", "))
+}
 
 // Preflight is the weakest of the pins' verdicts.
 func (t Trailers) Preflight() string {
@@ -64,9 +88,17 @@ func (t Trailers) Preflight() string {
 	return slices.MaxFunc(t.Pins, func(a, b Pin) int { return slices.Index(weakness, a.Preflight) - slices.Index(weakness, b.Preflight) }).Preflight
 }
 
-// To is the new version; a group may have several.
+// To is the new version of what it is named for; there may be several.
 func (t Trailers) To() string {
-	return strings.Join(lists.Set(lists.Map(t.Pins, func(pin Pin) string { return pin.To })), ", ")
+	return strings.Join(lists.Set(lists.Map(t.Leading(), Pin.Target)), ", ")
+}
+
+// Target is the new version. Where only a digest has moved, it has the start of that.
+func (p Pin) Target() string {
+	if p.From == p.To && p.Digest != "" {
+		return p.To + "@" + text.ShortDigest(p.Digest)
+	}
+	return p.To
 }
 
 func (t Trailers) format() (string, error) {

@@ -1,6 +1,8 @@
 package policy
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -11,70 +13,100 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/problem"
 )
 
-const annotationPrefix = "pawl.dev/"
-
-// ChartAnnotation holds a release's chart policy.
-const ChartAnnotation = annotationPrefix + string(KeyChart)
-
-var annotationKeys = map[string]Key{
-	"chart": KeyChart, "skip": KeySkip, "hold": KeyHold, "accept": KeyAccept, "window": KeyWindow,
-	"min-age": KeyMinAge, "group": KeyGroup, "preflight": KeyPreflight, "delivery": KeyDelivery,
-}
-
-var (
-	imageAnnotations = []string{"images", "image", "image-order", "image-tag", "image-repository", "image-registry"}
-	fluxV1Locks      = []string{"fluxcd.io/locked", "flux.weave.works/locked"}
-)
-
-// IsAnnotation reports whether an annotation's key concerns Pawl.
-func IsAnnotation(key string) bool {
-	return strings.HasPrefix(strings.ToLower(key), annotationPrefix) || slices.Contains(fluxV1Locks, key)
-}
-
-// Annotated is what a release's annotations say.
+// Annotated is what annotations say of one chart or image.
 type Annotated struct {
 	Settings Settings
 	// Problems holds an error for each annotation that cannot be obeyed.
 	Problems []*pawlv1.Problem
-	// NamesPolicy is true if there is a chart policy among them, valid or not.
+	// NamesPolicy is true if there is a policy among them, valid or not.
 	NamesPolicy bool
+
+	remarks []string
 }
 
-// ReadAnnotations checks a release's annotations. Later ones override earlier ones.
+// ReadAnnotations reads what a release's annotations say of its chart. Later ones override earlier ones.
 func ReadAnnotations(annotations []*pawlv1.Annotation) Annotated {
-	read := Annotated{Settings: Settings{}}
+	return read(annotations, func(m Meaning) bool { return !m.IsAboutImages() })
+}
+
+// ReadImageAnnotations takes annotations that all apply to one image, whatever name they give it.
+func ReadImageAnnotations(annotations []*pawlv1.Annotation) Annotated {
+	return read(annotations, func(m Meaning) bool { return m.Key != KeyChart })
+}
+
+// Check returns why an annotation cannot be obeyed, or nil.
+func Check(annotation *pawlv1.Annotation) *pawlv1.Problem {
+	return cmp.Or(read([]*pawlv1.Annotation{annotation}, func(Meaning) bool { return true }).Problems...)
+}
+
+func read(annotations []*pawlv1.Annotation, concerns func(Meaning) bool) Annotated {
+	a := Annotated{Settings: Settings{}}
 	for _, annotation := range annotations {
-		if fault := read.add(annotation); fault != nil {
-			read.Problems = append(read.Problems, fault)
+		key, at := annotation.GetKey(), annotation.GetLocation()
+		meaning := MeaningOf(key)
+		if meaning.Key == "" {
+			// A misspelt hold or filter must not let an update through.
+			if hint, meant := hintForKey(key, annotation.GetValue()); hint != "" && concerns(meant) {
+				a.Problems = append(a.Problems, problem.Error(at, fmt.Sprintf("unknown annotation %s; %s", key, hint)))
+			}
+		} else if concerns(meaning) {
+			if err := a.add(meaning, annotation); err != nil {
+				a.Problems = append(a.Problems, problem.Error(at, key+": "+err.Error()))
+			}
 		}
 	}
-	return read
+	if hold := a.Settings[KeyHold]; MeaningOf(hold.Annotation).Key == keyLocked && len(a.remarks) > 0 {
+		hold.Text += ": " + text.Line(strings.Join(a.remarks, ", "))
+		a.Settings[KeyHold] = hold
+	}
+	return a
 }
 
-func (a *Annotated) add(annotation *pawlv1.Annotation) *pawlv1.Problem {
-	fullName, value, at := annotation.GetKey(), annotation.GetValue(), annotation.GetLocation()
-	if slices.Contains(fluxV1Locks, fullName) {
-		if value == "true" {
-			a.Settings[KeyHold] = Setting{Text: fullName, Origin: problem.Where(at)}
+// hintForKey returns no hint for an annotation of Flux's that has nothing to do with updates.
+func hintForKey(key, value string) (hint string, meant Meaning) {
+	host, name, _ := strings.Cut(key, "/")
+	switch likely := likelyKey(key, value); {
+	case name == "tag_all":
+		return "Flux v1 reads it only on its command line; use " + annotationPrefix + string(KeyImages), Meaning{Key: KeyImages}
+	case likely != "":
+		return fmt.Sprintf("did you mean %q?", likely), MeaningOf(likely)
+	case strings.EqualFold(host, domain):
+		return "expected one of " + strings.Join(slices.Sorted(maps.Keys(plainKeys)), ", ") + ", or image.NAME", meant
+	}
+	return "", meant
+}
+
+func (a *Annotated) add(meaning Meaning, annotation *pawlv1.Annotation) error {
+	key, value := meaning.Key, annotation.GetValue()
+	a.NamesPolicy = a.NamesPolicy || key == KeyChart || key == KeyImages
+	switch {
+	case meaning.IsPath():
+		if strings.TrimSpace(value) == "" {
+			return errors.New("it takes a values path, such as image.tag")
 		}
 		return nil
-	}
-	name := strings.TrimPrefix(fullName, annotationPrefix)
-	if stem, _, _ := strings.Cut(name, "."); slices.Contains(imageAnnotations, stem) {
-		return problem.Warning(at, fullName+" has no effect: this version of Pawl updates charts only")
-	}
-	key, known := annotationKeys[name]
-	if !known {
-		// A misspelt hold or skip must not let an update through.
-		hint := text.Suggest(name, slices.Sorted(maps.Keys(annotationKeys)))
-		return problem.Error(at, fmt.Sprintf("unknown annotation %s; %s", fullName, hint))
-	}
-	a.NamesPolicy = a.NamesPolicy || key == KeyChart
-	if key == KeyHold && strings.TrimSpace(value) == "" {
+	case key == keyRemark:
+		a.remarks = append(a.remarks, value)
+		return nil
+	case meaning.IsLegacy:
+		var err error
+		if key, value, err = fromFluxV1(key, annotation); err != nil || key == "" {
+			return err
+		}
+	case key == KeyHold && strings.TrimSpace(value) == "":
 		value = "no reason given"
 	}
-	if err := a.Settings.Set(key, value, problem.Where(at)); err != nil {
-		return problem.Error(at, fullName+": "+err.Error())
+	set := a.Settings.Set
+	if meaning.Image != "" {
+		set = a.Settings.setForImage
 	}
+	if err := set(key, value, annotation.GetLocation()); err != nil {
+		return err
+	}
+	setting := a.Settings[key]
+	if setting.Annotation = annotation.GetKey(); key == KeyImages {
+		a.NamesPolicy = setting.Text != ""
+	}
+	a.Settings[key] = setting
 	return nil
 }

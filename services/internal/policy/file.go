@@ -105,10 +105,10 @@ type ruleSyntax struct {
 	Delivery     strictyaml.At[string] `yaml:"delivery"`
 	Waves        strictyaml.At[bool]   `yaml:"waves"`
 	Images       strictyaml.At[string] `yaml:"images"`
-	ImageOrder   string                `yaml:"imageOrder"`
+	ImageOrder   strictyaml.At[string] `yaml:"imageOrder"`
 	AutoMerge    bool                  `yaml:"autoMerge"`
 	AutoRollback bool                  `yaml:"autoRollback"`
-	TakeOver     bool                  `yaml:"takeOver"`
+	TakeOver     strictyaml.At[bool]   `yaml:"takeOver"`
 }
 
 // ParseFile reads a pawl.yaml. The file is nil if any problem is an error.
@@ -201,21 +201,26 @@ func (f *File) Ignores(cluster string) bool {
 
 func (r *fileReader) readRule(written ruleSyntax) rule {
 	settings := Settings{}
+	set := settings.Set
+	if written.Match.Image != nil {
+		set = settings.setForImage
+	}
 	for key, value := range map[Key]strictyaml.At[string]{
 		KeyChart: written.Chart, KeySkip: written.Skip, KeyHold: written.Hold, KeyAccept: written.Accept,
 		KeyWindow: written.Window, KeyMinAge: written.MinAge, KeyGroup: written.Group,
-		KeyPreflight: written.Preflight, KeyDelivery: written.Delivery,
-		KeyWaves: {Value: strconv.FormatBool(written.Waves.Value), Line: written.Waves.Line},
+		KeyPreflight: written.Preflight, KeyDelivery: written.Delivery, KeyImages: written.Images, KeyImageOrder: written.ImageOrder,
+		KeyTakeOver: {Value: strconv.FormatBool(written.TakeOver.Value), Line: written.TakeOver.Line},
+		KeyWaves:    {Value: strconv.FormatBool(written.Waves.Value), Line: written.Waves.Line},
 	} {
 		if value.Line == 0 {
 			continue
 		}
-		if err := settings.Set(key, value.Value, origin(value.Line)); err != nil {
+		if err := set(key, value.Value, problem.At(FileName, value.Line)); err != nil {
 			r.fail(value.Line, fmt.Sprintf("%s: %v", key, err))
 		}
 	}
-	if line := written.Images.Line; line > 0 {
-		r.warnings = append(r.warnings, problem.Warning(problem.At(FileName, line), "images has no effect: this version of Pawl updates charts only"))
+	if line := written.Chart.Line; line > 0 && written.Match.Image != nil {
+		r.warnings = append(r.warnings, problem.Warning(problem.At(FileName, line), "chart has no effect in a rule that matches images; did you mean images?"))
 	}
 	return rule{match: written.Match, settings: settings, enforce: written.Enforce}
 }

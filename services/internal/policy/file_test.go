@@ -40,7 +40,7 @@ func TestResolve(t *testing.T) {
   - {match: {labels: {env: prod}}, chart: "~1.4", enforce: true}
   - {match: {path: legacy}, chart: "1.x"}
   - {match: {release: [web/cart, till], update: minor}, chart: minor}
-  - {match: {image: "*"}, chart: "*"}
+  - {match: {image: "*"}, skip: main-7}
 `))
 	if len(problems) > 0 {
 		t.Fatal(problems)

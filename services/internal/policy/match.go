@@ -1,12 +1,15 @@
 package policy
 
 import (
+	"cmp"
 	"fmt"
 	"path"
 	"slices"
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
+
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 )
 
 // Glob is a pattern in which * stays within a path segment and ** crosses them.
@@ -50,9 +53,11 @@ type Match struct {
 	Update    []Size          `yaml:"update"`
 }
 
-// Subject is one possible chart update of one release.
+// Subject is one possible update of a release's chart, or of an image.
 type Subject struct {
 	Cluster, Namespace, Release, Chart string
+	// Image has the names of an image, and is nil for a chart.
+	Image []string
 	// Files holds the file of the HelmRelease and that of its pin.
 	Files  []string
 	Labels map[string]string
@@ -66,7 +71,8 @@ func (m Match) fits(s Subject) bool {
 		}
 	}
 	inPath := func(g Glob) bool { return slices.ContainsFunc(s.Files, g.matchesPath) }
-	return m.Image == nil &&
+	return (m.Image == nil || slices.ContainsFunc(s.Image, func(name string) bool { return fitsAny(m.Image, name) })) &&
+		(m.Chart == nil || s.Chart != "") &&
 		fitsAny(m.Cluster, s.Cluster) && fitsAny(m.Namespace, s.Namespace) && fitsAny(m.Chart, s.Chart) &&
 		(fitsAny(m.Release, s.Release) || fitsAny(m.Release, s.Namespace+"/"+s.Release)) &&
 		(m.Path == nil || slices.ContainsFunc(m.Path, inPath)) &&
@@ -75,4 +81,13 @@ func (m Match) fits(s Subject) bool {
 
 func fitsAny(patterns []Glob, name string) bool {
 	return patterns == nil || slices.ContainsFunc(patterns, func(g Glob) bool { return g.Matches(name) })
+}
+
+// ImageNames returns what a rule may call an image: its repository as written and in full, and each tail of that.
+func ImageNames(image *pawlv1.Image) []string {
+	names := []string{image.GetRepository()}
+	for rest := cmp.Or(strings.TrimPrefix(image.GetSource().GetUrl(), "oci://"), image.GetRepository()); rest != ""; _, rest, _ = strings.Cut(rest, "/") {
+		names = append(names, rest)
+	}
+	return names
 }

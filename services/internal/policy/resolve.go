@@ -3,6 +3,7 @@ package policy
 import (
 	"fmt"
 	"maps"
+	"slices"
 )
 
 // Resolve works out the policy for one possible update. From weakest to strongest:
@@ -46,4 +47,9 @@ func (f *File) Unenforceable(subject Subject, settings Settings) string {
 		return fmt.Sprintf("waves (%s)", origin(f.wavesLine))
 	}
 	return ""
+}
+
+// HasImageRules reports whether any rule gives images a policy.
+func (f *File) HasImageRules() bool {
+	return slices.ContainsFunc(f.rules, func(r rule) bool { return r.settings[KeyImages].Text != "" })
 }

@@ -7,49 +7,72 @@ import (
 	"strings"
 
 	"github.com/pawl-dev/pawl/internal/text"
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/problem"
+	"github.com/pawl-dev/pawl/services/internal/tag"
 )
 
 // Key names a setting, as pawl.yaml spells it.
 type Key string
 
-// The settings that bear on chart updates.
+// The settings.
 const (
-	KeyChart     Key = "chart"
-	KeySkip      Key = "skip"
-	KeyHold      Key = "hold"
-	KeyAccept    Key = "accept"
-	KeyWindow    Key = "window"
-	KeyMinAge    Key = "minAge"
-	KeyGroup     Key = "group"
-	KeyPreflight Key = "preflight"
-	KeyDelivery  Key = "delivery"
-	KeyWaves     Key = "waves"
+	KeyChart      Key = "chart"
+	KeySkip       Key = "skip"
+	KeyHold       Key = "hold"
+	KeyAccept     Key = "accept"
+	KeyWindow     Key = "window"
+	KeyMinAge     Key = "minAge"
+	KeyGroup      Key = "group"
+	KeyPreflight  Key = "preflight"
+	KeyDelivery   Key = "delivery"
+	KeyWaves      Key = "waves"
+	KeyImages     Key = "images"
+	KeyImageOrder Key = "imageOrder"
+	KeyTakeOver   Key = "takeOver"
 )
 
 // Setting is one checked value and where it was written.
 type Setting struct {
 	Text   string
 	Origin string
-	// Range is set for KeyChart, and Skip for KeySkip.
+	// At is nil for a default.
+	At *pawlv1.Location
+	// Annotation is the key that it was written under, unless it is from a rule.
+	Annotation string
+	// Range is set for KeyChart, Image for KeyImages, and Skip for KeySkip.
 	Range Range
+	Image Image
 	Skip  Skip
 }
 
-// Settings is the policy of one release.
+// Settings is the policy of one chart or image.
 type Settings map[Key]Setting
 
 var choices = map[Key][]string{
-	KeyPreflight: {"on", "strict", "warn", "off"},
-	KeyDelivery:  {"commit", "pull-request", "cluster"},
+	KeyPreflight:  {"on", "strict", "warn", "off"},
+	KeyDelivery:   {"commit", "pull-request", "cluster"},
+	KeyImageOrder: {string(Newest), string(Numerical), string(Alphabetical), string(Semver)},
 }
 
-// Set checks value and stores it under key.
-func (s Settings) Set(key Key, value, origin string) error {
-	setting := Setting{Text: text.Line(value), Origin: origin}
+func newSetting(value string, at *pawlv1.Location) Setting {
+	if at == nil {
+		return Setting{Text: text.Line(value), Origin: "--policy"}
+	}
+	return Setting{Text: text.Line(value), Origin: problem.Where(at), At: at}
+}
+
+// Set checks value and stores it under key. at is nil for the default policy.
+func (s Settings) Set(key Key, value string, at *pawlv1.Location) error {
+	setting := newSetting(value, at)
 	var err error
 	switch {
 	case key == KeyChart:
 		setting.Range, err = ParseRange(value)
+	case key == KeyImages && (value == "off" || value == "false"):
+		setting.Text = ""
+	case key == KeyImages:
+		setting.Image, err = ParseImage(value)
 	case key == KeySkip:
 		setting.Skip, err = ParseSkip(value)
 	case key == KeyAccept && setting.Text != "":
@@ -65,4 +88,29 @@ func (s Settings) Set(key Key, value, origin string) error {
 		s[key] = setting
 	}
 	return err
+}
+
+// setForImage is Set, but lets skip and accept name tags that are no versions.
+func (s Settings) setForImage(key Key, value string, at *pawlv1.Location) error {
+	err := s.Set(key, value, at)
+	if key != KeySkip && key != KeyAccept {
+		return err
+	}
+	var tags, ranges []string
+	for part := range strings.SplitSeq(value, "||") {
+		part = strings.TrimSpace(part)
+		if _, fault := ParseSkip(part); fault == nil || !tag.IsValid(part) {
+			ranges = append(ranges, part)
+		}
+		tags = append(tags, part)
+	}
+	skip, fault := ParseSkip(strings.Join(ranges, "||"))
+	if err != nil && (fault != nil || key == KeyAccept && !tag.IsValid(value)) {
+		return err
+	}
+	setting := newSetting(value, at)
+	skip.tags = tags
+	setting.Skip = skip
+	s[key] = setting
+	return nil
 }

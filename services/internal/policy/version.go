@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/Masterminds/semver/v3"
@@ -33,6 +34,8 @@ const (
 var Sizes = []Size{Patch, Minor, Major}
 
 var sizeNames = map[string]Size{"patch": Patch, "minor": Minor, "major": Major}
+
+func (s Size) String() string { return [...]string{"", "patch", "minor", "major"}[s] }
 
 // UnmarshalText reads "patch", "minor" or "major".
 func (s *Size) UnmarshalText(name []byte) error {
@@ -89,8 +92,35 @@ func (r Range) Allows(current, candidate *semver.Version) bool {
 	return candidate.Prerelease() == "" && SizeOf(current, candidate) <= r.largest
 }
 
+// IsWritten reports whether the range is spelled out, rather than counted from the current version.
+func (r Range) IsWritten() bool { return r.constraints != nil }
+
+var versionInRange = regexp.MustCompile(`\d+(\.\d+){0,2}`)
+
+// Meets reports whether some version from current on is in both ranges. If any is, one at a bound of theirs is.
+func (r Range) Meets(other Range, current *semver.Version) bool {
+	if current == nil || r == (Range{}) || other == (Range{}) {
+		return true
+	}
+	bounds := []string{current.String()}
+	for _, constraints := range []*semver.Constraints{r.constraints, other.constraints} {
+		if constraints != nil {
+			bounds = append(bounds, versionInRange.FindAllString(constraints.String(), -1)...)
+		}
+	}
+	return slices.ContainsFunc(bounds, func(written string) bool {
+		bound, err := semver.NewVersion(written)
+		return err == nil && slices.ContainsFunc([]semver.Version{*bound, bound.IncPatch(), bound.IncMinor(), bound.IncMajor()}, func(v semver.Version) bool {
+			return !v.LessThan(current) && r.Allows(current, &v) && other.Allows(current, &v)
+		})
+	})
+}
+
 // Skip is a set of versions never to take.
-type Skip struct{ constraints *semver.Constraints }
+type Skip struct {
+	constraints *semver.Constraints
+	tags        []string
+}
 
 // ParseSkip reads versions and ranges joined by "||". Empty text skips nothing.
 func ParseSkip(s string) (Skip, error) {
@@ -108,9 +138,9 @@ func ParseSkip(s string) (Skip, error) {
 // "1.4.8, 1.4.9" is a valid range that nothing is in, so it would skip neither.
 var versionList = regexp.MustCompile(`(^|\|\||:)\s*[=~^]?v?\d[\w.*+-]*[\s,]+[=~^]?v?\d`)
 
-// Has reports whether version is to be skipped.
-func (s Skip) Has(version *semver.Version) bool {
-	return s.constraints != nil && s.constraints.Check(version)
+// Has reports whether a version or a tag is to be skipped. number is nil for a tag that is no version.
+func (s Skip) Has(spelled string, number *semver.Version) bool {
+	return slices.Contains(s.tags, spelled) || s.constraints != nil && number != nil && s.constraints.Check(number)
 }
 
 func parseConstraints(s string) (*semver.Constraints, error) {

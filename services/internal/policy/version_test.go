@@ -51,7 +51,7 @@ func TestSkip(t *testing.T) {
 		t.Fatal(err)
 	}
 	for version, want := range map[string]bool{"1.4.8": true, "1.4.9": false, "1.6.3": true, "1.6.4-rc.1": true, "2.0.5": true, "2.1.0": false} {
-		if skip.Has(semver.MustParse(version)) != want {
+		if skip.Has(version, semver.MustParse(version)) != want {
 			t.Errorf("skips %s: want %t", version, want)
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"path"
 	"strings"
 
+	"github.com/distribution/reference"
 	"github.com/google/go-containerregistry/pkg/name"
 
 	"github.com/pawl-dev/pawl/internal/lists"
@@ -43,6 +44,15 @@ func New(address, chart string) (*pawlv1.Source, error) {
 		return nil, fmt.Errorf("the scheme %s:// is not supported", parsed.Scheme)
 	}
 	return source, nil
+}
+
+// ForImage returns the source of an image's repository. Docker Hub's have several spellings.
+func ForImage(repository string) (*pawlv1.Source, error) {
+	named, err := reference.ParseNormalizedNamed(repository)
+	if err != nil || !reference.IsNameOnly(named) {
+		return nil, fmt.Errorf("%s is not a valid repository", repository)
+	}
+	return New("oci://"+named.Name(), "")
 }
 
 // CatalogName is the name of a chart's catalog within its source.

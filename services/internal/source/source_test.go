@@ -34,3 +34,17 @@ func TestPasswordIsDropped(t *testing.T) {
 		t.Errorf("got %v, %v", found, err)
 	}
 }
+
+func TestImagesKeepTheirRegistry(t *testing.T) {
+	ids := map[string]string{}
+	for written, want := range map[string]string{
+		"redis": "oci://docker.io/library/redis", "docker.io/library/redis": "oci://docker.io/library/redis", "index.docker.io/redis": "oci://docker.io/library/redis",
+		"reg.example/library/a/b": "oci://reg.example/library/a/b", "reg.example:8443/shop/api": "oci://reg.example:8443/shop/api",
+	} {
+		found, err := source.ForImage(written)
+		if err != nil || found.GetAddress() != want || ids[want] != "" && ids[want] != found.GetId() {
+			t.Errorf("%s is scanned at %v (%v), want %s", written, found, err, want)
+		}
+		ids[want] = found.GetId()
+	}
+}

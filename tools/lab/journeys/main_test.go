@@ -37,9 +37,9 @@ func pawl(tb testing.TB, dir string, code int, args ...string) world.Result {
 // plan is the part of the JSON output that tests read.
 type plan struct {
 	Decisions []struct {
-		Name, File, Current, Target, State, Reason, Preflight string
-		Line                                                  int
-		Findings                                              []struct {
+		Kind, Name, File, Current, Target, State, Reason, Preflight string
+		Line                                                        int
+		Findings                                                    []struct {
 			Check, Path, Message string
 			Blocking             bool
 		}

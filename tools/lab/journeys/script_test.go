@@ -29,6 +29,7 @@ func TestScripts(t *testing.T) {
 			"package":  command(packageChart),
 			"list":     command(func(s *scene, args []string) { s.charts.PublishArchive(args[0], args[1], nil) }),
 			"tag":      command(tag),
+			"image":    command(func(s *scene, args []string) { s.Setenv("DIGEST", s.registry.PushImages(args[0], args[1:]...)) }),
 			"commit":   command(commit),
 			"protect":  command(func(s *scene, args []string) { s.remote.Protect(args[0]) }),
 			"fault":    command(fault),
@@ -73,6 +74,10 @@ func setUp(env *testscript.Env) error {
 	env.Values[sceneKey{}] = s
 	env.Vars = append(env.Vars, world.Env(t.TempDir())...)
 	env.Setenv("PATH", bin+string(os.PathListSeparator)+env.Getenv("PATH"))
+	// With this configuration, an image of any registry is looked for in the script's own.
+	settings := t.TempDir()
+	world.Files{"config.yaml": fmt.Sprintf(`mirrors: [{from: "oci://", to: "%s/"}]`, s.registry.Address)}.Write(t, settings)
+	env.Setenv("MIRRORED", filepath.Join(settings, "config.yaml"))
 	env.Setenv("BARE", s.remote.Dir)
 	var pairs []string
 	for name, value := range map[string]string{
@@ -151,12 +156,21 @@ func fault(s *scene, args []string) {
 	intercept, known := map[string]world.Interceptor{
 		"none": nil, "hang": world.Hang, "login": world.RequireLogin("reader", "s3cret"), "empty": world.Answer(http.StatusOK, ""),
 		"html": world.Answer(http.StatusOK, "<html>Sign in</html>"), "gone": world.Answer(http.StatusNotFound, "no_service"),
-		"busy": onArchives(world.Answer(http.StatusServiceUnavailable, "")), "tampered": onArchives(world.Answer(http.StatusOK, "other bytes")),
+		"hollow": hollow, "busy": onArchives(world.Answer(http.StatusServiceUnavailable, "")), "tampered": onArchives(world.Answer(http.StatusOK, "other bytes")),
 	}[args[1]]
 	if !known {
 		s.Fatalf("unknown fault %q", args[1])
 	}
 	s.server(args[0]).Intercept(intercept)
+}
+
+// hollow has a registry list tags that end in 9, and lack their manifests.
+func hollow(w http.ResponseWriter, r *http.Request, next http.Handler) {
+	if strings.Contains(r.URL.Path, "/manifests/") && strings.HasSuffix(r.URL.Path, "9") {
+		http.NotFound(w, r)
+	} else {
+		next.ServeHTTP(w, r)
+	}
 }
 
 // onArchives spares the index, and the archives of x.y.0.

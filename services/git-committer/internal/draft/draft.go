@@ -66,13 +66,17 @@ func batches(updates []*pawlv1.Update) [][]*pawlv1.Update {
 func (d Drafter) message(updates []*pawlv1.Update) (string, error) {
 	trailers := message.Trailers{Round: d.Round, Store: d.Store}
 	for _, u := range updates {
-		trailers.Pins = append(trailers.Pins, message.Pin{
+		pin := message.Pin{
 			ID: u.GetPinId(), Kind: strings.ToLower(strings.TrimPrefix(u.GetKind().String(), "PIN_KIND_")), Name: u.GetName(),
 			From: u.GetFrom(), To: u.GetTo(), Digest: u.GetDigest(), Source: u.GetSource(),
 			File: u.GetLocation().GetFile(), Line: int(u.GetLocation().GetLine()), Policy: u.GetPolicy(), Clusters: u.GetClusters(),
 			Preflight: strings.ToLower(strings.TrimPrefix(u.GetPreflight().String(), "PREFLIGHT_")), Remarks: u.GetRemarks(),
 			Group: u.GetGroup(), OtherCharts: besides(u.GetCharts(), u.GetName()), OtherFiles: besides(lists.Map(u.GetEdits(), fileOf), u.GetLocation().GetFile()),
-		})
+		}
+		if u.GetKind() == pawlv1.PinKind_PIN_KIND_IMAGE {
+			pin.OtherCharts, pin.OtherImages = nil, pin.OtherCharts
+		}
+		trailers.Pins = append(trailers.Pins, pin)
 	}
 	written, err := d.Template.Write(trailers)
 	if err != nil {

@@ -62,6 +62,9 @@ func compose(event *pawlv1.Event) payload {
 	}
 	for _, commit := range commits {
 		update := describeUpdate(commit.GetName(), commit.GetFrom(), commit.GetTo())
+		if images := commit.GetImages(); len(images) > 0 && len(commit.GetCharts()) > 0 {
+			update += ", with " + escape(text.List(images, 3), 200)
+		}
 		line := fmt.Sprintf("• %s in %s", update, escape(text.List(commit.GetClusters(), 5), 200))
 		if commit.GetHash() != "" {
 			line += " (`" + text.ShortHash(commit.GetHash()) + "`)"

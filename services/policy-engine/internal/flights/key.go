@@ -1,7 +1,6 @@
 package flights
 
 import (
-	"bytes"
 	"fmt"
 	"os"
 	"strings"
@@ -13,6 +12,7 @@ import (
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/ident"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/judge"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/preflight"
 )
 
 // build tells programs apart, as another may judge otherwise.
@@ -28,24 +28,24 @@ var build = sync.OnceValue(func() string {
 
 // keyOf hashes all that a verdict depends on: the charts' digests, the values and the cluster's facts.
 func (f *Field) keyOf(check judge.Check, current, candidate string) string {
-	cluster := check.Cluster
+	cluster, moved := check.Cluster, []byte(nil)
+	if len(check.Moves) > 0 {
+		moved, _ = proto.MarshalOptions{Deterministic: true}.Marshal(caseOf(check, "")) // it came off the bus
+	}
 	return ident.Of(build(), fmt.Sprint(f.pool.Limits, check.WithDiff, check.Before == check.After), current, candidate, check.Before.GetValuesDigest(), check.After.GetValuesDigest(),
-		cluster.GetKubeVersion(), strings.Join(cluster.GetApiVersions(), " "))
+		cluster.GetKubeVersion(), strings.Join(cluster.GetApiVersions(), " "), string(moved))
 }
 
 func caseOf(check judge.Check, key string) *pawlv1.PreflightCase {
 	after := judge.DetailOf(check.After)
 	c := &pawlv1.PreflightCase{
-		Key: key, Current: after.GetSetup(), WithDiff: check.WithDiff,
+		Key: key, Current: after.GetSetup(), WithDiff: check.WithDiff, Images: check.Images,
 		Cluster: &pawlv1.Cluster{KubeVersion: check.Cluster.GetKubeVersion(), ApiVersions: check.Cluster.GetApiVersions()},
 	}
-	switch {
-	case check.Before != check.After:
+	if check.Before != check.After {
 		c.Current, c.Candidate = judge.DetailOf(check.Before).GetSetup(), after.GetSetup()
-	case after.GetMovedValues() != nil:
-		c.Candidate = proto.CloneOf(after.GetSetup())
-		version := strings.TrimPrefix(check.To.GetVersion(), "v")
-		c.Candidate.Values = bytes.ReplaceAll(after.GetMovedValues(), []byte(after.GetToken()), []byte(version))
+	} else if len(check.Moves) > 0 {
+		c.Candidate = preflight.Moved(after, check.Moves)
 	}
 	return c
 }

@@ -82,6 +82,9 @@ func (t *Tower) answer(f *flight) judge.Answer {
 		return judge.Answer{}
 	case to.GetFault() == pawlv1.ArchiveFault_ARCHIVE_FAULT_PASSING:
 		return judge.Answer{Error: "cannot download " + f.To.GetVersion() + ": " + to.GetError()}
+	case to.GetFault() != pawlv1.ArchiveFault_ARCHIVE_FAULT_UNSPECIFIED && f.From == f.To:
+		// It is the chart that runs now, so that is not the update's fault.
+		return judge.Answer{Verdict: &pawlv1.Verdict{Unverified: []string{"nothing was rendered, as the chart cannot be had: " + to.GetError()}}}
 	case to.GetFault() != pawlv1.ArchiveFault_ARCHIVE_FAULT_UNSPECIFIED:
 		return judge.Answer{Verdict: preflight.Failure(faultChecks[to.GetFault()], to.GetError())}
 	case from == nil:
@@ -120,8 +123,8 @@ func (t *Tower) known(key string) *pawlv1.Verdict {
 
 // archiveFor returns nil while the scanner has yet to answer, and an empty head for no want.
 func (t *Tower) archiveFor(want *pawlv1.ArchiveWant) *pawlv1.ArchiveHead {
-	if want == nil {
-		return &pawlv1.ArchiveHead{}
+	if want == nil || want.GetArchiveBlob() != "" {
+		return &pawlv1.ArchiveHead{ArchiveBlob: want.GetArchiveBlob(), Digest: want.GetDigest()}
 	}
 	head := bus.Archives.In(t.view, want.GetId())
 	isFaulty, isExpired := head.GetFault() != pawlv1.ArchiveFault_ARCHIVE_FAULT_UNSPECIFIED, t.Clock.Now().After(head.GetExpires().AsTime())
@@ -174,13 +177,13 @@ func (t *Tower) Dispatch(ctx context.Context, digests []*pawlv1.DigestWant) erro
 	return nil
 }
 
-// Await returns when asking again would get further, or when a job may have been lost.
-func (t *Tower) Await(ctx context.Context) error {
+// Await returns when asking again would get further, when isOutdated says so, or when a job may have been lost.
+func (t *Tower) Await(ctx context.Context, isOutdated func() bool) error {
 	timer := t.Clock.NewTimer(requeueAfter + time.Second)
 	defer timer.Stop()
 	for {
 		state, verdicts := t.view.Changed(), t.Changed()
-		if further, err := t.Advance(ctx); further || err != nil {
+		if further, err := t.Advance(ctx); further || err != nil || isOutdated() {
 			return err
 		}
 		select {

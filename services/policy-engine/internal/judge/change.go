@@ -1,11 +1,13 @@
 package judge
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/pawl-dev/pawl/internal/lists"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/ident"
 	"github.com/pawl-dev/pawl/services/internal/policy"
 )
 
@@ -48,11 +50,11 @@ func (c *pinCase) update() *pawlv1.Update {
 	d := c.decision
 	update := &pawlv1.Update{
 		PinId: d.GetId(), Kind: d.GetKind(), Name: d.GetName(), Source: d.GetSource(), Location: d.GetLocation(),
-		From: d.GetCurrent(), To: d.GetTarget(), Digest: c.digest, Policy: d.GetPolicy(), Preflight: d.GetPreflight(), Remarks: c.remarks,
+		From: d.GetCurrent(), To: d.GetTarget(), Digest: d.GetTargetDigest(), Policy: d.GetPolicy(), Preflight: d.GetPreflight(), Remarks: c.remarks,
 		Clusters: lists.Set(lists.Map(d.GetReleases(), (*pawlv1.ReleaseRef).GetCluster)),
 		Edits:    []*pawlv1.Edit{{Span: c.pin.GetVersion(), Value: d.GetTarget()}},
 	}
-	update.Charts = lists.Set(lists.Map(d.GetReleases(), (*pawlv1.ReleaseRef).GetChart))
+	update.Charts = lists.Set(lists.Map(c.members, func(m *member) string { return m.subject }))
 	if c.Adopt {
 		update.Edits = c.adoptionEdits()
 		return update
@@ -60,8 +62,44 @@ func (c *pinCase) update() *pawlv1.Update {
 	for _, follower := range c.pin.GetFollowers() {
 		update.Edits = append(update.Edits, &pawlv1.Edit{Span: follower, Value: strings.TrimPrefix(d.GetTarget(), "v")})
 	}
-	if c.digest != "" {
-		update.Edits = append(update.Edits, &pawlv1.Edit{Span: c.pin.GetDigest(), Value: c.digest})
+	if digest := d.GetTargetDigest(); digest != "" && c.pin.GetDigest() == nil {
+		update.Edits[0].Value += "@" + digest
+	} else if digest != "" {
+		update.Edits = append(update.Edits, &pawlv1.Edit{Span: c.pin.GetDigest(), Value: c.spellDigest(digest)})
 	}
 	return update
+}
+
+// spellDigest leaves out "sha256:" where the field does.
+func (c *pinCase) spellDigest(digest string) string {
+	if old := c.pin.GetDigest().GetValue(); old != "" && !strings.Contains(old, ":") {
+		return strings.TrimPrefix(digest, "sha256:")
+	}
+	return digest
+}
+
+// updatesOf returns a household's updates. Those that were judged together share a commit, as do equal sets, as in several clusters.
+func updatesOf(household []*pinCase) (updates []*pawlv1.Update) {
+	due := slices.DeleteFunc(slices.Clone(household), func(c *pinCase) bool { return c.decision.GetState() != pawlv1.State_STATE_UPDATE })
+	// A group is one commit even where the members that link it have nothing newer.
+	partyOf := map[*pinCase]int{}
+	for i, party := range connected(household, (*pinCase).bonds) {
+		for _, c := range party {
+			partyOf[c] = i
+		}
+	}
+	for _, batch := range connected(due, func(c *pinCase) []bond { return append(c.releaseBonds(), bond{party: partyOf[c] + 1}) }) {
+		own := lists.Map(batch, (*pinCase).update)
+		moves := lists.Map(own, func(u *pawlv1.Update) string { return fmt.Sprint(u.GetKind(), u.GetCharts(), u.GetTo()) })
+		var groups []string
+		for _, c := range batch {
+			groups = append(groups, lists.Map(c.bonds(), func(b bond) string { return b.group })...)
+		}
+		group := strings.Join(slices.DeleteFunc(lists.Set(groups), func(name string) bool { return name == "" }), ", ")
+		for _, update := range own {
+			update.Group, update.Batch = group, ident.Of(append(lists.Set(moves), group)...)
+		}
+		updates = append(updates, own...)
+	}
+	return updates
 }

@@ -17,7 +17,7 @@ type ground int
 const (
 	preRelease ground = iota + 1
 	outOfRange
-	// From here on, the version is one that the chart policy allows.
+	// From here on, the version is one that the policy allows.
 	notForAll
 	skipped
 	gated
@@ -32,13 +32,15 @@ type objection struct {
 
 // choose takes the newest version that nothing objects to, and that passes preflight.
 func (c *pinCase) choose() {
-	c.chose = true
+	if c.chose = true; c.isImage() && !c.canRankTags() {
+		return
+	}
 	var telling objection
 	var named string
 	var allowed []*published
 	for _, candidate := range c.newer() {
 		switch o := c.object(candidate); {
-		case o.ground == 0 && (allowed == nil || !candidate.number.Equal(allowed[len(allowed)-1].number)):
+		case o.ground == 0 && (allowed == nil || c.isImage() || !candidate.number.Equal(allowed[len(allowed)-1].number)):
 			allowed = append(allowed, candidate)
 		case o.ground > telling.ground && allowed == nil:
 			telling, named = o, c.spell(candidate)
@@ -50,7 +52,7 @@ func (c *pinCase) choose() {
 	}
 	switch telling.ground {
 	case 0:
-		c.conclude(pawlv1.State_STATE_CURRENT, "nothing newer is published")
+		c.conclude(pawlv1.State_STATE_CURRENT, c.nothingNewer())
 	case onHold:
 		c.conclude(pawlv1.State_STATE_HELD, telling.reason)
 	case gated:
@@ -64,6 +66,9 @@ func (c *pinCase) choose() {
 // newer returns the versions that outrank the one in git, newest first. Of equal
 // rank, one that has or lacks a "v" as the current one does comes first.
 func (c *pinCase) newer() []*published {
+	if c.isImage() {
+		return c.newerTags()
+	}
 	shelf := c.members[0].shelf
 	var candidates []*published
 	for _, version := range shelf.versions {
@@ -101,7 +106,9 @@ func (c *pinCase) objectAlone(candidate *published) objection {
 	var first objection
 	switch name := c.spell(candidate); {
 	case c.members[0].given(name) != candidate.text:
-		first = objection{notForAll, candidate.text + ` cannot be written: a "v" is put in front of the pin`}
+		first = objection{notForAll, fmt.Sprintf("%s cannot be written: %s", candidate.text, c.members[0].describeAffixes())}
+	case strings.HasPrefix(name, "_"):
+		first = objection{notForAll, name + " cannot be written: Pawl writes only what starts with a letter or a digit"}
 	case c.pin.GetField() == pawlv1.PinField_PIN_FIELD_MIXED && strings.Contains(name, "+"):
 		first = objection{notForAll, name + " cannot be written: the pin is also a tag, which spells it otherwise"}
 	case c.pin.GetUnquotable() && !yamldoc.StaysString(name):
@@ -109,6 +116,9 @@ func (c *pinCase) objectAlone(candidate *published) objection {
 	}
 	for _, m := range c.members {
 		first = moreBasic(first, c.objectFor(m, candidate))
+	}
+	for _, rider := range c.riders {
+		first = moreBasic(first, c.objectAsRider(rider, candidate))
 	}
 	return first
 }
@@ -121,24 +131,24 @@ func moreBasic(a, b objection) objection {
 }
 
 func (c *pinCase) objectFor(m *member, candidate *published) objection {
-	terms, name := m.terms[policy.SizeOf(c.current, candidate.number)], c.spell(candidate)
-	chart, skip, hold := terms.Settings[policy.KeyChart], terms.Settings[policy.KeySkip], terms.Settings[policy.KeyHold]
+	terms, name := m.terms[c.sizeOf(candidate)], c.spell(candidate)
+	own, skip, hold := terms.Settings[m.key], terms.Settings[policy.KeySkip], terms.Settings[policy.KeyHold]
 	switch {
-	case m.GetFollows() && !m.managed:
+	case m.image == nil && m.GetFollows() && !m.managed:
 	case !m.managed:
 		return objection{notForAll, fmt.Sprintf("%s is not taken: this pin also feeds %s, which has no policy", name, m)}
-	case chart.Text == "":
+	case own.Text == "":
 		return objection{outOfRange, fmt.Sprintf("no policy covers a step as large as %s", name)}
-	case !chart.Range.Allows(c.current, candidate.number):
-		if candidate.number.Prerelease() != "" {
-			return objection{preRelease, fmt.Sprintf("%s is a pre-release that policy %s does not ask for", name, chart.Text)}
+	case m.image != nil && !own.Image.Admits(m.image.GetTag(), m.given(name)), m.image == nil && !own.Range.Allows(c.current, candidate.number):
+		if candidate.number != nil && candidate.number.Prerelease() != "" {
+			return objection{preRelease, fmt.Sprintf("%s is a pre-release that policy %s does not ask for", name, own.Text)}
 		}
-		return objection{outOfRange, fmt.Sprintf("%s is outside policy %s%s", name, chart.Text, c.whose(m))}
+		return objection{outOfRange, fmt.Sprintf("%s is outside policy %s%s", name, own.Text, c.whose(m))}
 	}
 	switch {
 	case m.shelf.byText[m.given(name)] == nil:
-		return objection{notForAll, fmt.Sprintf("%s is not published for %s, which this pin also feeds", name, m.GetChart())}
-	case skip.Skip.Has(candidate.number):
+		return objection{notForAll, fmt.Sprintf("%s is not published for %s, which this pin also feeds", name, m.subject)}
+	case skip.Skip.Has(m.given(name), candidate.number):
 		return objection{skipped, fmt.Sprintf("%s is skipped (%s)", name, skip.Origin)}
 	case hold.Text != "":
 		return objection{onHold, fmt.Sprintf("%s is held: %s", name, describeHold(hold))}
@@ -163,12 +173,12 @@ func (c *pinCase) unsafe() string {
 			return fmt.Sprintf("the values of %s change with it, and that is held: %s", other.members[0], other.hold())
 		}
 	}
-	return c.pin.GetUnsafe()
+	return cmp.Or(c.pin.GetUnsafe(), c.lacksDigest())
 }
 
 func (c *pinCase) chooseAmong(allowed []*published, telling objection) {
 	if unsafe := c.unsafe(); unsafe != "" {
-		c.decision.Withheld = c.spell(allowed[0])
+		c.decision.Withheld = c.label(allowed[0])
 		c.conclude(pawlv1.State_STATE_BLOCKED, fmt.Sprintf("%s is allowed, but %s", c.decision.GetWithheld(), unsafe))
 		return
 	}

@@ -24,8 +24,18 @@ type Comparisons struct {
 	Incomplete bool
 }
 
+// Selection is a release as a person names it.
+type Selection struct {
+	// Release is NAME or NAMESPACE/NAME. An empty Cluster means all.
+	Release, Cluster string
+}
+
+func (s Selection) has(r *pawlv1.Release) bool {
+	return (s.Release == r.GetName() || s.Release == r.GetNamespace()+"/"+r.GetName()) && (s.Cluster == "" || s.Cluster == r.GetCluster())
+}
+
 // Diff compares releases with another version. to may be "": see DiffRequest.
-func Diff(inputs Inputs, releases []*pawlv1.Release, to string) Comparisons {
+func Diff(inputs Inputs, selection Selection, to string) Comparisons {
 	targets := map[string]string{}
 	if to == "" {
 		unchecked := inputs
@@ -36,7 +46,10 @@ func Diff(inputs Inputs, releases []*pawlv1.Release, to string) Comparisons {
 	}
 	j := newJudge(inputs)
 	var all Comparisons
-	for _, release := range releases {
+	for _, release := range inputs.Inventory.GetReleases() {
+		if !selection.has(release) {
+			continue
+		}
 		m, after := j.memberOf(release), proto.CloneOf(release)
 		if after.Version, after.Digest = to, ""; to == "" && targets[release.GetPinId()] != "" {
 			after.Version = m.given(targets[release.GetPinId()])
@@ -49,6 +62,8 @@ func Diff(inputs Inputs, releases []*pawlv1.Release, to string) Comparisons {
 			c.Error = cmp.Or(j.Scans[release.GetSource().GetId()].Error, "its source lists no version to compare with")
 		} else if err := renderable(release); err != nil {
 			c.Error = err.Error()
+		} else if release.GetSource() == nil {
+			c.Error = "its chart is a folder, which has no other version to compare with; see pawl check"
 		} else {
 			all.fill(c, j, m, Check{Before: release, After: release, From: m.wantOf(release), To: m.wantOf(after)}, max(m.modeFor(release, after), warn))
 		}
@@ -66,7 +81,7 @@ func Changes(inputs Inputs, base *pawlv1.Inventory) Comparisons {
 	var all Comparisons
 	for _, after := range inputs.Inventory.GetReleases() {
 		before := earlier[nameOf(after)]
-		if delete(earlier, nameOf(after)); before != nil && source.Written(before).GetId() == source.Written(after).GetId() && before.GetValuesDigest() == after.GetValuesDigest() {
+		if delete(earlier, nameOf(after)); before != nil && source.Written(before).GetId() == source.Written(after).GetId() && before.GetChartBlob() == after.GetChartBlob() && before.GetValuesDigest() == after.GetValuesDigest() {
 			continue
 		}
 		c := &pawlv1.Comparison{Release: refOf(after), To: cmp.Or(after.GetVersion(), "*"), Location: cmp.Or(after.GetPin(), after.GetLocation())}
@@ -101,8 +116,8 @@ func renderable(release *pawlv1.Release) error {
 	switch {
 	case release.GetUnresolved() != nil:
 		return errors.New(problem.String(release.GetUnresolved()))
-	case release.GetSource() == nil:
-		return fmt.Errorf("the chart of %s is not from a chart repository or a registry, and Pawl renders only those", release.GetName())
+	case release.GetSource() == nil && release.GetChartBlob() == "":
+		return fmt.Errorf("the chart of %s is not from a chart repository, a registry or this repository, and Pawl renders only those", release.GetName())
 	case release.GetPin() == nil && release.GetVersion() != "":
 		return fmt.Errorf("the version of %s is unknown", release.GetName())
 	}
@@ -116,6 +131,9 @@ func (j *judge) memberOf(release *pawlv1.Release) *member {
 
 // wantOf leaves it to the scanner to find a version that no catalog here has.
 func (m *member) wantOf(release *pawlv1.Release) *pawlv1.ArchiveWant {
+	if blob := release.GetChartBlob(); blob != "" {
+		return &pawlv1.ArchiveWant{Id: blob, Digest: blob, ArchiveBlob: blob}
+	}
 	if m.shelf != nil && release.GetSource().GetId() == m.GetSource().GetId() && release.GetChart() == m.GetChart() && m.shelf.byText[release.GetVersion()] != nil {
 		return m.archiveOf(release.GetVersion(), release.GetDigest())
 	}
@@ -141,8 +159,4 @@ func (all *Comparisons) fill(c *pawlv1.Comparison, j *judge, m *member, check Ch
 	f := m.assess(answer, c.GetTo(), sizeBetween(check.Before, &pawlv1.Release{Version: c.GetTo()}), mode)
 	c.Preflight, c.Findings, c.Unverified, c.Diffs, c.Error = f.result, f.findings, lists.Set(f.unverified), answer.Verdict.GetDiffs(), f.err
 	c.Refused, all.Incomplete = f.objection != "", all.Incomplete || f.isPending
-}
-
-func refOf(r *pawlv1.Release) *pawlv1.ReleaseRef {
-	return &pawlv1.ReleaseRef{Cluster: r.GetCluster(), Namespace: r.GetNamespace(), Name: r.GetName(), Chart: r.GetChart(), Source: r.GetSource().GetUrl()}
 }

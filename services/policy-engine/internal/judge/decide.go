@@ -20,32 +20,74 @@ type pinCase struct {
 	*judge
 	verdict
 	pin *pawlv1.Pin
-	// members starts with the one whose chart the versions are taken from.
+	// members starts with the one whose source the versions are taken from.
 	members []*member
+	// riders are images with a policy whose tag is this chart's version.
+	riders []*member
 	// current is nil when the field does not hold one version.
 	current *semver.Version
+	// ladder is set for an image whose tags are known.
+	ladder *ladder
 	// peers must take the same version. isTied also counts those that cannot take any.
 	peers  []*pinCase
 	isTied bool
+	// planned is what the other pins of its releases take it to be moving to.
+	planned *published
+	// failed has the versions that preflight has turned down.
+	failed []failure
 }
 
-func (j *judge) open(pin *pawlv1.Pin, releases []*pawlv1.Release) *pinCase {
-	c := &pinCase{judge: j, pin: pin, members: lists.Map(releases, func(r *pawlv1.Release) *member { return j.member(r, pin) })}
-	lead := max(slices.IndexFunc(c.members, func(m *member) bool { return !m.GetFollows() }), 0)
+func (j *judge) open(pin *pawlv1.Pin, releases []*pawlv1.Release, images []*pawlv1.Image) *pinCase {
+	c := &pinCase{judge: j, pin: pin, members: lists.Map(images, j.imageMember)}
+	if !c.isImage() {
+		c.riders = slices.DeleteFunc(c.members, func(m *member) bool { return !m.managed })
+		c.members = lists.Map(releases, func(r *pawlv1.Release) *member { return j.member(r, pin) })
+	}
+	refs := lists.Map(c.members, (*member).ref)
+	lead := max(slices.IndexFunc(c.members, func(m *member) bool { return !c.isImage() && !m.GetFollows() || c.isImage() && m.managed }), 0)
 	c.members[0], c.members[lead] = c.members[lead], c.members[0]
 	first := c.members[0]
 	c.decision = &pawlv1.Decision{
-		Id: pin.GetId(), Kind: pin.GetKind(), Name: first.GetChart(), Source: first.GetSource().GetUrl(), Location: pin.GetLocation(),
-		Current: pin.GetVersion().GetValue(), Preflight: pawlv1.Preflight_PREFLIGHT_SKIPPED, Policy: c.policies(policy.Sizes...),
-		Releases: lists.Map(releases, refOf),
+		Id: pin.GetId(), Kind: pin.GetKind(), Name: first.subject, Source: first.source.GetUrl(), Location: pin.GetLocation(),
+		Current: pin.GetVersion().GetValue(), CurrentDigest: pin.GetDigest().GetValue(), Releases: refs,
 	}
-	c.current = c.exactVersion()
-	if first.shelf != nil {
+	if c.reopen(); c.isImage() {
+		c.openImage()
+	} else if c.current = c.exactVersion(); first.shelf != nil {
 		if latest := first.shelf.latest(c.currentParts()); latest != nil {
 			c.decision.Latest = c.spell(latest)
 		}
 	}
+	for _, m := range c.members {
+		if m.image == nil {
+			j.charts[m.Release] = m
+		}
+		if m.isRendered() && c.isManaged() && !slices.Contains(j.feeders[m.Release], c) {
+			j.feeders[m.Release] = append(j.feeders[m.Release], c)
+		}
+	}
 	return c
+}
+
+// reopen undoes a decision. What was asked on the way to it stays on record.
+func (c *pinCase) reopen() {
+	d := c.decision
+	d.Target, d.TargetDigest, d.Withheld, d.Findings, d.Unverified = "", "", "", nil, nil
+	d.Preflight, d.Policy = pawlv1.Preflight_PREFLIGHT_SKIPPED, c.policies(policy.Sizes...)
+	c.remarks, c.isPending, c.failed = nil, false, nil
+}
+
+func (c *pinCase) isImage() bool { return c.pin.GetKind() == pawlv1.PinKind_PIN_KIND_IMAGE }
+
+// sizeOf takes a step between tags that are no versions for a large one.
+func (c *pinCase) sizeOf(candidate *published) policy.Size {
+	switch {
+	case c.followsDigest():
+		return policy.Patch
+	case c.current == nil || candidate.number == nil:
+		return policy.Major
+	}
+	return policy.SizeOf(c.current, candidate.number)
 }
 
 // exactVersion reads the field as Flux does. There 1.2 is a range, unless it is a tag
@@ -76,16 +118,16 @@ func (c *pinCase) spell(version *published) string {
 	if c.pin.GetField() == pawlv1.PinField_PIN_FIELD_TAG {
 		spelled = version.GetVersion()
 	}
-	return strings.TrimPrefix(spelled, c.members[0].prefix)
+	return strings.TrimSuffix(strings.TrimPrefix(spelled, c.members[0].prefix), c.members[0].suffix)
 }
 
-// policies spells the chart policies that govern updates of those sizes.
+// policies spells the policies that govern updates of those sizes.
 func (c *pinCase) policies(sizes ...policy.Size) string {
 	var texts []string
 	for _, m := range c.members {
 		for _, size := range sizes {
-			if chart := m.terms[size].Settings[policy.KeyChart].Text; chart != "" {
-				texts = append(texts, chart)
+			if written := m.terms[size].Settings[m.key].Text; written != "" {
+				texts = append(texts, written)
 			}
 		}
 	}
@@ -127,7 +169,7 @@ func (c *pinCase) fault() string {
 	if !c.isManaged() {
 		return ""
 	}
-	for _, m := range c.members {
+	for _, m := range slices.Concat(c.members, c.riders) {
 		if m.fault != nil {
 			return problem.String(m.fault)
 		}
@@ -135,36 +177,39 @@ func (c *pinCase) fault() string {
 			return reason
 		}
 	}
+	if conflict := c.conflict(); conflict != nil {
+		return problem.String(conflict)
+	}
 	return ""
 }
 
-// unreadable says why a release's versions cannot be relied on, or returns "".
+// unreadable says why a member's versions cannot be relied on, or returns "".
 func (c *pinCase) unreadable(m *member) string {
-	if m.GetUnresolved() != nil {
-		return problem.String(m.GetUnresolved())
+	if m.unresolved != nil && (m.image == nil || c.pin.GetExternal() == "") {
+		return problem.String(m.unresolved)
 	}
-	if m.GetSource() == nil {
+	if m.source == nil || m.image != nil && !m.image.GetWatched() {
 		return ""
 	}
-	address, kept := m.GetSource().GetAddress(), ""
-	if m.shelf != nil && len(m.shelf.versions) > 0 {
+	address, kept := m.source.GetAddress(), ""
+	if m.shelf != nil && len(m.shelf.byText) > 0 {
 		kept = "; the versions it last listed are kept"
 	}
-	switch scan := c.Scans[m.GetSource().GetId()]; {
+	switch scan := c.Scans[m.source.GetId()]; {
 	case scan.Error != "":
 		return fmt.Sprintf("cannot read %s: %s%s", address, scan.Error, kept)
 	case m.shelf == nil:
 		return address + " has not answered yet"
 	case m.shelf.catalog.GetMissing():
-		return fmt.Sprintf("%s lists no version of %s%s", address, m.GetChart(), kept)
+		return fmt.Sprintf("%s lists no version of %s%s", address, m.subject, kept)
 	}
 	return ""
 }
 
 func (c *pinCase) hold() string {
 	for _, m := range c.members {
-		if m.GetSuspended() != nil {
-			return fmt.Sprintf("spec.suspend is set (%s)", problem.Where(m.GetSuspended()))
+		if m.suspendedAt() != nil {
+			return fmt.Sprintf("spec.suspend is set (%s)", problem.Where(m.suspendedAt()))
 		}
 		isFree := func(size policy.Size) bool { return m.terms[size].Settings[policy.KeyHold].Text == "" }
 		if !slices.ContainsFunc(policy.Sizes, isFree) {
@@ -179,6 +224,8 @@ func describeHold(hold policy.Setting) string { return fmt.Sprintf("%s (%s)", ho
 func (c *pinCase) floating() string {
 	written := c.decision.GetCurrent()
 	switch {
+	case c.isImage():
+		return c.floatingTag()
 	case c.current != nil, c.pin.GetField() == pawlv1.PinField_PIN_FIELD_UNSPECIFIED:
 		return ""
 	case written == "":
@@ -196,6 +243,9 @@ func (c *pinCase) unmanaged() string {
 		return ""
 	}
 	reason := "no policy; add the annotation pawl.dev/chart, or a rule in pawl.yaml"
+	if c.isImage() {
+		reason = c.members[0].adviseOnPolicy()
+	}
 	if m := c.members[0]; m.fault != nil {
 		reason = "no policy: " + problem.String(m.fault)
 	} else if unreadable := c.unreadable(m); unreadable != "" {
@@ -207,9 +257,9 @@ func (c *pinCase) unmanaged() string {
 // checkCatalogs warns of what is odd about a managed pin's sources.
 func (c *pinCase) checkCatalogs() {
 	for _, m := range c.members {
-		at, address := cmp.Or(m.GetPin(), c.pin.GetLocation()), m.GetSource().GetAddress()
-		if !m.shelf.lists(c.current) {
-			c.report(problem.Warning(at, fmt.Sprintf("%s does not list %s %s, the version in git", address, m.GetChart(), c.decision.GetCurrent())))
+		at, address := cmp.Or(m.pinAt(), c.pin.GetLocation()), m.source.GetAddress()
+		if m.image != nil && m.shelf.byText[m.image.GetTag()] == nil || m.image == nil && !m.shelf.lists(c.current) {
+			c.report(problem.Warning(at, fmt.Sprintf("%s does not list %s %s, the version in git", address, m.subject, cmp.Or(m.image.GetTag(), c.decision.GetCurrent()))))
 		}
 		if invalid := int(m.shelf.catalog.GetInvalidEntries()); invalid > 0 && !m.shelf.reported {
 			m.shelf.reported = true

@@ -8,7 +8,6 @@ import (
 
 	"github.com/pawl-dev/pawl/internal/lists"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
-	"github.com/pawl-dev/pawl/services/internal/ident"
 	"github.com/pawl-dev/pawl/services/internal/policy"
 	"github.com/pawl-dev/pawl/services/internal/problem"
 )
@@ -20,9 +19,15 @@ type bond struct {
 	line           string
 	// version, if set, narrows it to the pins that are at that version.
 	version string
+	// release and party are looser bonds, by which pins are only judged or committed together.
+	release *pawlv1.Release
+	party   int
 }
 
 func (c *pinCase) bonds() []bond {
+	if c.isImage() && !c.isManaged() {
+		return nil
+	}
 	var bonds []bond
 	for _, m := range c.members {
 		for _, size := range policy.Sizes {
@@ -38,10 +43,15 @@ func (c *pinCase) bonds() []bond {
 }
 
 func (c *pinCase) versionBonds() []bond {
-	if c.current == nil {
+	var version string
+	switch {
+	case c.isImage() && !c.followsDigest():
+		version = "the tag " + c.members[0].image.GetTag()
+	case c.isImage() || c.current == nil:
 		return nil
+	default:
+		version, _, _ = strings.Cut(c.current.String(), "+")
 	}
-	version, _, _ := strings.Cut(c.current.String(), "+")
 	return lists.Map(c.bonds(), func(b bond) bond {
 		b.version = version
 		return b
@@ -78,13 +88,15 @@ func connected(cases []*pinCase, bondsOf func(*pinCase) []bond) [][]*pinCase {
 // decideTogether judges pins that move in one commit or not at all. Those that share a version choose as one.
 func decideTogether(party []*pinCase) {
 	for _, tied := range connected(party, (*pinCase).versionBonds) {
-		free := slices.DeleteFunc(slices.Clone(tied), (*pinCase).stops)
 		for _, c := range tied {
+			c.reopen()
 			c.isTied = len(tied) > 1
 		}
+		free := slices.DeleteFunc(slices.Clone(tied), (*pinCase).stops)
 		for _, c := range free {
 			c.peers = free
 			c.choose()
+			c.dropPlanUnlessDue()
 		}
 	}
 	i := slices.IndexFunc(party, (*pinCase).holdsOthersBack)
@@ -98,9 +110,10 @@ func decideTogether(party []*pinCase) {
 		if other.GetState() == pawlv1.State_STATE_WAITING {
 			state = pawlv1.State_STATE_WAITING
 		} else {
-			c.decision.Target, c.decision.Withheld = "", c.decision.GetTarget()
+			c.decision.Target, c.decision.TargetDigest, c.decision.Withheld = "", "", c.decision.GetTarget()
 		}
 		c.conclude(state, strings.Replace(reason, "which is error", "which is in error", 1))
+		c.dropPlanUnlessDue()
 	}
 }
 
@@ -132,7 +145,7 @@ func (c *pinCase) objectAsPeer(wanted *published) objection {
 func (c *pinCase) equalTo(wanted *published) *published {
 	var first *published
 	for _, own := range c.newer() {
-		if !own.number.Equal(wanted.number) {
+		if c.isImage() && own.text != wanted.text || !c.isImage() && !own.number.Equal(wanted.number) {
 			continue
 		}
 		if first = cmp.Or(first, own); c.objectAlone(own).ground == 0 {
@@ -140,22 +153,4 @@ func (c *pinCase) equalTo(wanted *published) *published {
 		}
 	}
 	return first
-}
-
-// updatesOf returns a party's updates. Equal parties, as in several clusters, share a commit.
-func updatesOf(party []*pinCase) []*pawlv1.Update {
-	var updates []*pawlv1.Update
-	var moves, groups []string
-	for _, c := range party {
-		if c.decision.GetState() == pawlv1.State_STATE_UPDATE {
-			update := c.update()
-			updates, moves = append(updates, update), append(moves, fmt.Sprint(update.GetCharts(), update.GetTo()))
-			groups = append(groups, lists.Map(c.bonds(), func(b bond) string { return b.group })...)
-		}
-	}
-	group := strings.Join(slices.DeleteFunc(lists.Set(groups), func(name string) bool { return name == "" }), ", ")
-	for _, update := range updates {
-		update.Group, update.Batch = group, ident.Of(append(lists.Set(moves), group)...)
-	}
-	return updates
 }

@@ -3,12 +3,8 @@ package judge
 
 import (
 	"crypto/sha256"
-	"fmt"
 	"slices"
-	"strings"
 	"time"
-
-	"google.golang.org/protobuf/proto"
 
 	"github.com/pawl-dev/pawl/internal/lists"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
@@ -64,10 +60,22 @@ type judge struct {
 	shelves     map[shelfKey]*shelf
 	// cases is by pin id.
 	cases map[string]*pinCase
+	// charts has each release as its chart's pin has it, and feeders the managed pins that are in its render.
+	charts  map[*pawlv1.Release]*member
+	feeders map[*pawlv1.Release][]*pinCase
+	ladders map[ladderKey]*ladder
+	wanted  map[digestKey]bool
+	// isDry is true while versions are chosen by their numbers alone.
+	isDry bool
 }
 
+type digestKey struct{ sourceID, tag, policy string }
+
 func newJudge(inputs Inputs) *judge {
-	j := &judge{Inputs: inputs, clusters: map[string]*pawlv1.Cluster{}, shelves: map[shelfKey]*shelf{}, cases: map[string]*pinCase{}}
+	j := &judge{
+		Inputs: inputs, clusters: map[string]*pawlv1.Cluster{}, shelves: map[shelfKey]*shelf{}, cases: map[string]*pinCase{},
+		charts: map[*pawlv1.Release]*member{}, feeders: map[*pawlv1.Release][]*pinCase{}, ladders: map[ladderKey]*ladder{}, wanted: map[digestKey]bool{},
+	}
 	j.result.Wants, j.result.Memory, j.policyHash = &pawlv1.Wants{}, Memory{}, sha256.Sum256(inputs.Inventory.GetPolicyFile())
 	var problems []*pawlv1.Problem
 	if j.policy, problems = policy.ParseFile(inputs.Inventory.GetPolicyFile()); j.policy == nil {
@@ -79,32 +87,41 @@ func newJudge(inputs Inputs) *judge {
 	return j
 }
 
+// openAll returns a case for each pin.
+func (j *judge) openAll() []*pinCase {
+	releases, images := map[string][]*pawlv1.Release{}, map[string][]*pawlv1.Image{}
+	for _, release := range j.Inventory.GetReleases() {
+		releases[release.GetPinId()] = append(releases[release.GetPinId()], release)
+	}
+	for _, image := range j.Inventory.GetImages() {
+		images[image.GetPinId()] = append(images[image.GetPinId()], image)
+	}
+	return lists.Map(j.Inventory.GetPins(), func(pin *pawlv1.Pin) *pinCase {
+		c := j.open(pin, releases[pin.GetId()], images[pin.GetId()])
+		j.cases[pin.GetId()] = c
+		return c
+	})
+}
+
 // Judge makes one decision for each pin.
 func Judge(inputs Inputs) Result {
 	j := newJudge(inputs)
-	fed := map[string][]*pawlv1.Release{}
-	for _, release := range inputs.Inventory.GetReleases() {
-		fed[release.GetPinId()] = append(fed[release.GetPinId()], release)
-	}
-	cases := lists.Map(inputs.Inventory.GetPins(), func(pin *pawlv1.Pin) *pinCase { return j.open(pin, fed[pin.GetId()]) })
-	for _, c := range cases {
-		j.cases[c.pin.GetId()] = c
-	}
+	cases := j.openAll()
 	if j.Adopt {
 		cases = slices.DeleteFunc(cases, func(c *pinCase) bool { return !c.adopt() })
 	}
 	var updates []*pawlv1.Update
-	for _, party := range connected(cases, (*pinCase).bonds) {
+	for _, household := range households(cases) {
 		if !j.Adopt {
-			j.decide(party)
+			j.decide(household)
 		}
-		updates = append(updates, updatesOf(party)...)
+		updates = append(updates, updatesOf(household)...)
 	}
 	for _, c := range cases {
 		j.record(c)
 	}
 	j.result.Change = changeOf(inputs.Inventory, updates)
-	j.result.Problems = problem.Sorted(append(j.result.Problems, inputs.Inventory.GetProblems()...))
+	j.result.Problems = problem.Sorted(slices.Concat(j.result.Problems, inputs.Inventory.GetProblems(), inputs.Inventory.GetMistakes()))
 	return j.result
 }
 
@@ -115,7 +132,8 @@ func (j *judge) record(c *pinCase) {
 	}
 	j.result.Incomplete = j.result.Incomplete || c.isPending
 	for _, want := range c.wants {
-		if !slices.ContainsFunc(j.result.Wants.GetDigests(), func(other *pawlv1.DigestWant) bool { return proto.Equal(want, other) }) {
+		if key := (digestKey{want.GetSourceId(), want.GetTag(), want.GetImagePolicy()}); !j.wanted[key] {
+			j.wanted[key] = true
 			j.result.Wants.Digests = append(j.result.Wants.Digests, want)
 		}
 	}
@@ -123,64 +141,4 @@ func (j *judge) record(c *pinCase) {
 
 func (j *judge) report(problems ...*pawlv1.Problem) {
 	j.result.Problems = append(j.result.Problems, problems...)
-}
-
-// member is one of the releases that a pin feeds.
-type member struct {
-	*pawlv1.Release
-	// terms is its policy for each size of update, since rules can match on that.
-	terms   map[policy.Size]terms
-	managed bool
-	// fault is the first annotation that cannot be obeyed.
-	fault *pawlv1.Problem
-	// shelf is nil when its versions are not known.
-	shelf *shelf
-	// prefix is a "v" that its version field has in front of the pin.
-	prefix string
-}
-
-// given returns the chart version that the release gets when the pin holds that text.
-func (m *member) given(pinText string) string {
-	if m.GetFollows() {
-		if pinText = strings.TrimPrefix(pinText, "v"); strings.HasPrefix(m.GetVersion(), "v") {
-			pinText = "v" + pinText
-		}
-	}
-	return m.prefix + strings.ReplaceAll(pinText, "_", "+")
-}
-
-type terms struct {
-	policy.Settings
-	unenforceable string
-}
-
-func (m *member) String() string {
-	return fmt.Sprintf("%s/%s in %s", m.GetNamespace(), m.GetName(), m.GetCluster())
-}
-
-func (j *judge) member(release *pawlv1.Release, pin *pawlv1.Pin) *member {
-	annotated := policy.ReadAnnotations(release.GetAnnotations())
-	j.report(annotated.Problems...)
-	m := &member{Release: release, terms: map[policy.Size]terms{}, managed: annotated.NamesPolicy, shelf: j.shelf(release)}
-	if release.GetVersion() == "v"+pin.GetVersion().GetValue() && !release.GetFollows() {
-		m.prefix = "v"
-	}
-	for _, p := range annotated.Problems {
-		if m.fault == nil && p.GetSeverity() == pawlv1.Severity_SEVERITY_ERROR {
-			m.fault = p
-		}
-	}
-	if j.policy == nil {
-		return m
-	}
-	subject := policy.Subject{
-		Cluster: release.GetCluster(), Namespace: release.GetNamespace(), Release: release.GetName(), Chart: release.GetChart(),
-		Files: []string{release.GetLocation().GetFile(), pin.GetLocation().GetFile()}, Labels: j.clusters[release.GetCluster()].GetLabels(),
-	}
-	for _, subject.Update = range policy.Sizes {
-		settings := j.policy.Resolve(subject, j.Defaults, annotated.Settings)
-		m.terms[subject.Update] = terms{settings, j.policy.Unenforceable(subject, settings)}
-		m.managed = m.managed || settings[policy.KeyChart].Text != ""
-	}
-	return m
 }

@@ -69,7 +69,7 @@ func TestPolicies(t *testing.T) {
 		"hold with no reason":    {shop("chart=~1.4", "hold="), "held", "no reason given"},
 		"hold with no policy":    {shop("hold=Audit"), "held", "Audit"},
 		"error before hold":      {shop("chart=~one", "hold=Audit"), "error", "shop.yaml:6"},
-		"a misspelt hold":        {shop("chart=~1.4", "hodl=Audit"), "error", `did you mean "hold"`},
+		"a misspelt hold":        {shop("chart=~1.4", "hodl=Audit"), "error", `did you mean "pawl.dev/hold"`},
 		"a rule":                 {shop().rules("{chart: minor}"), "update 1.5.0", "policy minor"},
 		"a rule for large steps": {shop("chart=*").rules("{match: {update: major}, hold: Ask first}"), "update 1.5.0", "2.0.0 is held: Ask first"},
 		"a gate it cannot keep":  {shop("chart=~1.4", "min-age=3d"), "blocked", "cannot honour minAge: 3d"},

@@ -18,8 +18,6 @@ type Memory map[[sha256.Size]byte][]verdict
 // verdict is what judging a pin comes to.
 type verdict struct {
 	decision *pawlv1.Decision
-	// digest is what the target's digest field is to hold.
-	digest string
 	// remarks qualify the target's preflight.
 	remarks []string
 	wants   []*pawlv1.DigestWant
@@ -41,40 +39,50 @@ func (j *judge) stillHolds(v verdict) bool {
 	})
 }
 
-// decide judges a party, unless nothing that it rests on has changed since the last round.
-func (j *judge) decide(party []*pinCase) {
-	key := j.keyOf(party)
+// decide judges a household, unless nothing that it rests on has changed since the last round.
+func (j *judge) decide(household []*pinCase) {
+	key := j.keyOf(household)
 	verdicts, known := j.Last[key]
 	if !known || slices.ContainsFunc(verdicts, func(v verdict) bool { return !j.stillHolds(v) }) {
 		verdicts = nil
-		decideTogether(party)
-		for _, c := range party {
+		decideHousehold(household)
+		for _, c := range household {
 			c.decision.JudgedAt, verdicts = timestamppb.New(j.Now), append(verdicts, c.verdict)
 		}
 	}
-	for i, c := range party {
+	for i, c := range household {
 		c.verdict = verdicts[i]
 	}
 	j.result.Memory[key] = verdicts
 }
 
-func (j *judge) keyOf(party []*pinCase) (key [sha256.Size]byte) {
+func (j *judge) keyOf(household []*pinCase) (key [sha256.Size]byte) {
 	hash := sha256.New()
 	add := func(message proto.Message) {
 		encoded, _ := proto.MarshalOptions{Deterministic: true}.Marshal(message) // it came off the bus
 		_, _ = fmt.Fprintf(hash, "%d:%s", len(encoded), encoded)
 	}
 	_, _ = fmt.Fprintf(hash, "%x %q", j.policyHash, j.Defaults[policy.KeyChart].Text)
-	for _, c := range party {
-		add(c.pin)
-		_, _ = fmt.Fprintf(hash, "%q", c.unsafe())
-		for _, m := range c.members {
-			add(m.Release)
-			add(j.clusters[m.GetCluster()])
-			_, _ = fmt.Fprintf(hash, "%q", j.Scans[m.GetSource().GetId()].Error)
-			if m.shelf != nil {
-				hash.Write(m.shelf.hash[:])
+	for _, c := range household {
+		// An image with no policy is most pins of a fleet, and rests on little.
+		if add(c.pin); c.isImage() && !c.isManaged() {
+			for _, m := range c.members {
+				add(m.image)
 			}
+			continue
+		}
+		_, _ = fmt.Fprintf(hash, "%q", c.unsafe())
+		for _, m := range slices.Concat(c.members, c.riders) {
+			add(m.Release)
+			add(m.image)
+			add(j.clusters[m.GetCluster()])
+			// An image is rendered with its release's chart.
+			for _, each := range []*member{m, j.charts[m.Release]} {
+				if each != nil && each.shelf != nil {
+					hash.Write(each.shelf.hash[:])
+				}
+			}
+			_, _ = fmt.Fprintf(hash, "%q", j.Scans[m.source.GetId()].Error)
 		}
 	}
 	hash.Sum(key[:0])

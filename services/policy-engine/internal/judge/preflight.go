@@ -24,6 +24,10 @@ type Check struct {
 	// From is nil if there is no current chart to be had.
 	From, To *pawlv1.ArchiveWant
 	WithDiff bool
+	// Moves has the new text of each pin that changes its values, by the pin's token.
+	Moves map[string]string
+	// Images must be in the candidate's render.
+	Images []*pawlv1.IntendedImage
 }
 
 // Answer has a verdict, an error that may pass, or as yet neither.
@@ -60,9 +64,10 @@ func (t terms) mode() mode {
 }
 
 func (t terms) accepts(version string) bool {
-	accepted, acceptedErr := policy.ParseVersion(t.Settings[policy.KeyAccept].Text)
+	written := t.Settings[policy.KeyAccept].Text
+	accepted, acceptedErr := policy.ParseVersion(written)
 	wanted, err := policy.ParseVersion(version)
-	return acceptedErr == nil && err == nil && accepted.Equal(wanted)
+	return written != "" && written == version || acceptedErr == nil && err == nil && accepted.Equal(wanted)
 }
 
 // flight is what preflight comes to for one version, over some releases.
@@ -134,7 +139,7 @@ func (m *member) place(findings []*pawlv1.Finding, version string) []*pawlv1.Fin
 	return lists.Map(findings, func(found *pawlv1.Finding) *pawlv1.Finding {
 		placed := proto.CloneOf(found)
 		placed.Version, placed.Cluster, placed.Release = version, m.GetCluster(), m.GetNamespace()+"/"+m.GetName()
-		placed.Location = cmp.Or(m.GetPin(), m.GetLocation())
+		placed.Location = cmp.Or(m.pinAt(), m.GetLocation())
 		// A value that is not set goes by the nearest that is.
 		for keys := found.GetKeys(); len(keys) > 0; keys = keys[:len(keys)-1] {
 			if i := slices.IndexFunc(origins(), func(o *pawlv1.ValueOrigin) bool {
@@ -162,43 +167,4 @@ func (m *member) archiveOf(version, digest string) *pawlv1.ArchiveWant {
 		return nil
 	}
 	return source.Published(m.GetSource(), m.GetChart(), listed)
-}
-
-// fly preflights a version for the pin's own releases. The strictest of their modes counts for all.
-func (c *pinCase) fly(candidate *published, asker *pinCase) flight {
-	size, strictest := policy.SizeOf(c.current, candidate.number), off
-	for _, m := range c.members {
-		strictest = max(strictest, m.terms[size].mode())
-	}
-	f := flight{result: pawlv1.Preflight_PREFLIGHT_SKIPPED}
-	digest := ""
-	if c.pin.GetDigest() != nil {
-		if digest, f.isPending, f.err = c.digestOf(candidate); digest == "" {
-			return f
-		}
-	}
-	if strictest == off || c.Preflights == nil {
-		return f
-	}
-	f.result = pawlv1.Preflight_PREFLIGHT_UNSPECIFIED
-	for _, m := range c.members {
-		version := m.given(c.spell(candidate))
-		check := Check{
-			Before: m.Release, After: m.Release, Cluster: c.clusters[m.GetCluster()],
-			From: m.archiveOf(cmp.Or(m.GetVersion(), c.decision.GetCurrent()), m.GetDigest()), To: m.archiveOf(version, digest),
-		}
-		answer := c.Preflights.Ask(check)
-		asker.asked = append(asker.asked, asked{check, answer})
-		f.join(m.assess(answer, version, size, strictest))
-	}
-	return f
-}
-
-// digestOf is for a pin with a digest. Without the new one the tag must not move, as Flux would go on deploying the old.
-func (c *pinCase) digestOf(target *published) (digest string, isPending bool, err string) {
-	c.wants = append(c.wants, &pawlv1.DigestWant{SourceId: c.members[0].GetSource().GetId(), Tag: target.GetVersion()})
-	if target.GetDigestError() != "" {
-		return "", false, fmt.Sprintf("cannot read the digest of %s: %s", target.GetVersion(), target.GetDigestError())
-	}
-	return target.GetDigest(), target.GetDigest() == "", ""
 }

@@ -8,7 +8,6 @@ import (
 	"github.com/pawl-dev/pawl/internal/lists"
 	"github.com/pawl-dev/pawl/internal/text"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
-	"github.com/pawl-dev/pawl/services/internal/policy"
 )
 
 const (
@@ -25,7 +24,6 @@ type search struct {
 	*pinCase
 	// allowed is newest first.
 	allowed []*published
-	failed  []failure
 }
 
 type failure struct {
@@ -43,7 +41,7 @@ func (c *pinCase) search(allowed []*published, telling objection) {
 		}
 		switch f := s.flyWithPeers(allowed[i]); {
 		case f.objection != "" && !f.isPending:
-			low, s.failed = i+1, append(s.failed, failure{c.spell(allowed[i]), f})
+			low, s.failed = i+1, append(s.failed, failure{c.label(allowed[i]), f})
 		case f.isPending:
 			s.await(i)
 			return
@@ -89,10 +87,10 @@ func (s *search) await(i int) {
 	}
 	s.record(flight{})
 	reason := "the preflight of %s has not ended yet"
-	if s.pin.GetDigest() != nil && s.allowed[i].GetDigest() == "" {
+	if s.writesDigest() && s.allowed[i].GetDigest() == "" {
 		reason = "the digest of %s has not been read yet"
 	}
-	s.isPending, s.decision.Target = true, s.spell(s.allowed[i])
+	s.isPending, s.decision.Target, s.planned = true, s.spell(s.allowed[i]), s.allowed[i]
 	s.conclude(pawlv1.State_STATE_WAITING, fmt.Sprintf(reason, s.decision.GetTarget()))
 }
 
@@ -125,12 +123,15 @@ func (s *search) passedOver(count int) string {
 
 func (s *search) take(i int, chosen flight, telling objection) {
 	target, d := s.allowed[i], s.decision
-	d.Target, d.Policy = s.spell(target), s.policies(policy.SizeOf(s.current, target.number))
+	d.Target, d.Policy, s.planned = s.spell(target), s.policies(s.sizeOf(target)), target
 	d.Preflight, d.Unverified = chosen.result, lists.Set(chosen.unverified)
-	if s.pin.GetDigest() != nil {
-		s.digest = target.GetDigest()
+	if s.writesDigest() {
+		d.TargetDigest = target.GetDigest()
 	}
 	reason := fmt.Sprintf("the newest that policy %s allows", d.GetPolicy())
+	if s.followsDigest() {
+		reason = fmt.Sprintf("the tag %s now has the digest %s", target.text, text.ShortDigest(target.GetDigest()))
+	}
 	if i > 0 {
 		reason, s.remarks = reason+" and that passes preflight", append(s.remarks, s.passedOver(i))
 	}

@@ -14,7 +14,10 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/source"
 )
 
-type shelfKey struct{ sourceID, chart string }
+type shelfKey struct {
+	sourceID, chart string
+	isImage         bool
+}
 
 // shelf is a catalog made ready for choosing from. All the pins that use it share it.
 type shelf struct {
@@ -30,14 +33,15 @@ type shelf struct {
 
 type published struct {
 	*pawlv1.Version
+	// number is nil for an image's tag that is no version.
 	number *semver.Version
-	// text spells it as a chart version, with "+" where a tag has "_".
+	// text is an image's tag. For a chart it has "+" where a tag has "_".
 	text string
 }
 
 func (j *judge) shelf(release *pawlv1.Release) *shelf {
 	from := release.GetSource()
-	key := shelfKey{from.GetId(), source.CatalogName(from, release.GetChart())}
+	key := shelfKey{from.GetId(), source.CatalogName(from, release.GetChart()), false}
 	if known, seen := j.shelves[key]; seen {
 		return known
 	}
@@ -49,10 +53,25 @@ func (j *judge) shelf(release *pawlv1.Release) *shelf {
 	return s
 }
 
-func newShelf(catalog *pawlv1.Catalog, isTags bool) *shelf {
-	s := &shelf{catalog: catalog, isTags: isTags, byText: map[string]*published{}}
+// tagShelf has an image's tags. They have no order but a policy's, so versions stays empty.
+func (j *judge) tagShelf(from *pawlv1.Source) *shelf {
+	key := shelfKey{sourceID: from.GetId(), isImage: true}
+	if catalog := source.Catalog(j.Scans[key.sourceID].Catalogs, ""); catalog != nil && j.shelves[key] == nil {
+		j.shelves[key] = emptyShelf(catalog, true)
+		for _, version := range catalog.GetVersions() {
+			j.shelves[key].byText[version.GetVersion()] = &published{Version: version, text: version.GetVersion()}
+		}
+	}
+	return j.shelves[key]
+}
+
+func emptyShelf(catalog *pawlv1.Catalog, isTags bool) *shelf {
 	encoded, _ := proto.MarshalOptions{Deterministic: true}.Marshal(catalog) // it came off the bus
-	s.hash = sha256.Sum256(encoded)
+	return &shelf{catalog: catalog, isTags: isTags, byText: map[string]*published{}, hash: sha256.Sum256(encoded)}
+}
+
+func newShelf(catalog *pawlv1.Catalog, isTags bool) *shelf {
+	s := emptyShelf(catalog, isTags)
 	for _, version := range catalog.GetVersions() {
 		if number, err := policy.ParseVersion(version.GetVersion()); err == nil {
 			p := &published{Version: version, number: number, text: number.Original()}

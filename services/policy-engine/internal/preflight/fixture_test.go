@@ -65,6 +65,8 @@ type upgrade struct {
 	newValues string
 	setup     *pawlv1.Setup
 	cluster   *pawlv1.Cluster
+	// intended is an image that must be in the new render.
+	intended string
 	// want has the start of each finding, as "check path: message" with "note " before one that
 	// does not block, and then of each "unverified: reason".
 	want []string
@@ -82,6 +84,9 @@ func (u upgrade) run(t *testing.T) *pawlv1.Verdict {
 		return setup
 	}
 	c := &pawlv1.PreflightCase{Current: setupWith(u.values), Candidate: setupWith(cmp.Or(u.newValues, u.values)), Cluster: u.cluster, WithDiff: true}
+	if u.intended != "" {
+		c.Images = []*pawlv1.IntendedImage{{Reference: u.intended, Keys: []string{"tag"}}}
+	}
 	return preflight.Run(preflight.Input{PreflightCase: c, CurrentChart: u.old.load(t, "1.0.0"), CandidateChart: u.new.load(t, "1.1.0"), Starting: func(preflight.Stage) {}})
 }
 

@@ -5,8 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/distribution/reference"
-
 	"github.com/pawl-dev/pawl/internal/lists"
 	"github.com/pawl-dev/pawl/internal/text"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/manifest"
@@ -44,13 +42,7 @@ func containersOf(set manifest.Set) []container {
 }
 
 // repositoryOf returns "" for what does not parse.
-func repositoryOf(image string) string {
-	named, err := reference.ParseNormalizedNamed(image)
-	if err != nil {
-		return ""
-	}
-	return named.Name()
-}
+func repositoryOf(image string) string { return parseImage(image).repository }
 
 func (r *run) checkImages() {
 	before, after := containersOf(r.before()), containersOf(r.new.final)

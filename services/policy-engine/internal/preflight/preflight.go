@@ -106,6 +106,7 @@ func Run(input Input) *pawlv1.Verdict {
 	}
 	r.checkAPIs()
 	r.checkImages()
+	r.checkIntended()
 	if r.new.chart.IsDeprecated() {
 		r.note(Deprecated, "the chart is deprecated")
 	}

@@ -20,15 +20,12 @@ import (
 const askPrefix = "ask-"
 
 func (a *api) Diff(request *pawlv1.DiffRequest, stream grpc.ServerStreamingServer[pawlv1.DiffResponse]) error {
-	in, inputs, err := a.fresh(stream.Context(), request.GetRepositoryId(), request.GetSweep())
+	in, _, err := a.fresh(stream.Context(), request.GetRepositoryId(), request.GetSweep())
 	if err != nil {
 		return err
 	}
-	releases := slices.DeleteFunc(slices.Clone(inputs.Inventory.GetReleases()), func(r *pawlv1.Release) bool {
-		return request.GetRelease() != r.GetName() && request.GetRelease() != r.GetNamespace()+"/"+r.GetName() ||
-			request.GetCluster() != "" && request.GetCluster() != r.GetCluster()
-	})
-	comparisons, err := a.compare(stream.Context(), in, inputs, func(inputs judge.Inputs) judge.Comparisons { return judge.Diff(inputs, releases, request.GetTo()) })
+	selection := judge.Selection{Release: request.GetRelease(), Cluster: request.GetCluster()}
+	comparisons, err := a.compare(stream.Context(), in, func(inputs judge.Inputs) judge.Comparisons { return judge.Diff(inputs, selection, request.GetTo()) })
 	for i := 0; err == nil && i < len(comparisons); i++ {
 		err = stream.Send(&pawlv1.DiffResponse{Comparison: comparisons[i]})
 	}
@@ -44,7 +41,7 @@ func (a *api) Check(request *pawlv1.CheckRequest, stream grpc.ServerStreamingSer
 	if err != nil {
 		return paging.BlobError(err)
 	}
-	comparisons, err := a.compare(stream.Context(), in, inputs, func(inputs judge.Inputs) judge.Comparisons { return judge.Changes(inputs, base) })
+	comparisons, err := a.compare(stream.Context(), in, func(inputs judge.Inputs) judge.Comparisons { return judge.Changes(inputs, base) })
 	for i := 0; err == nil && i < len(comparisons); i++ {
 		err = stream.Send(&pawlv1.CheckResponse{Comparison: comparisons[i]})
 	}
@@ -83,19 +80,35 @@ func (a *api) fresh(ctx context.Context, id string, sweep uint64) (in inputs, _ 
 	return in, loaded, err
 }
 
-// compare asks until every preflight has ended.
-func (a *api) compare(ctx context.Context, in inputs, inputs judge.Inputs, ask func(judge.Inputs) judge.Comparisons) ([]*pawlv1.Comparison, error) {
+func (a *api) compare(ctx context.Context, in inputs, ask func(judge.Inputs) judge.Comparisons) ([]*pawlv1.Comparison, error) {
+	var comparisons judge.Comparisons
+	err := a.askUntilAnswered(ctx, in, func(inputs judge.Inputs) (bool, []*pawlv1.DigestWant) {
+		comparisons = ask(inputs)
+		return !comparisons.Incomplete, nil
+	})
+	return comparisons.Each, err
+}
+
+// askUntilAnswered keeps to one inventory, and takes in digests as they come.
+func (a *api) askUntilAnswered(ctx context.Context, in inputs, ask func(judge.Inputs) (isAnswered bool, wants []*pawlv1.DigestWant)) error {
 	id := askPrefix + rand.Text()
 	defer func() { _ = bus.Wants.Delete(context.WithoutCancel(ctx), a.Bus, id, 0) }() // or else it is collected
-	tower := a.field.NewTower(id)
-	for inputs.Preflights = tower; ; {
-		tower.Begin(in.head)
-		comparisons := ask(inputs)
-		if !comparisons.Incomplete {
-			return comparisons.Each, nil
+	for tower := a.field.NewTower(id); ; in = a.inputsAt(in.head) {
+		inputs, err := a.load(ctx, in)
+		if err != nil {
+			return err
 		}
-		if err := tower.Await(ctx); err != nil {
-			return nil, err
+		tower.Begin(in.head)
+		inputs.Preflights = tower
+		isAnswered, wants := ask(inputs)
+		if isAnswered {
+			return nil
+		}
+		if err := tower.Dispatch(ctx, wants); err != nil {
+			return err
+		}
+		if err := tower.Await(ctx, func() bool { return a.inputsAt(in.head).id != in.id }); err != nil {
+			return err
 		}
 	}
 }

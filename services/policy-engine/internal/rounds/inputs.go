@@ -21,9 +21,11 @@ type inputs struct {
 	id      string
 }
 
-func (e *engine) inputs(id string) inputs {
-	in := inputs{head: bus.Inventories.In(e.view, id), sources: map[string]*pawlv1.SourceHead{}, pending: map[string]bool{}}
-	parts := []string{e.Bus.StoreID, id, fmt.Sprint(in.head.GetSweep(), e.Config.DryRun), string(e.Config.Policy)}
+func (e *engine) inputs(id string) inputs { return e.inputsAt(bus.Inventories.In(e.view, id)) }
+
+func (e *engine) inputsAt(head *pawlv1.InventoryHead) inputs {
+	in := inputs{head: head, sources: map[string]*pawlv1.SourceHead{}, pending: map[string]bool{}}
+	parts := []string{e.Bus.StoreID, head.GetRepository().GetId(), fmt.Sprint(in.head.GetSweep(), e.Config.DryRun), string(e.Config.Policy)}
 	for _, need := range in.head.GetNeeds() {
 		sourceID := need.GetSource().GetId()
 		head := bus.Sources.In(e.view, sourceID)

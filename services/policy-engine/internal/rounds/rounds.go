@@ -36,7 +36,7 @@ func Run(ctx context.Context, env service.Env) error {
 	}
 	e := &engine{Env: env, view: view, field: flights.New(env, view), defaults: policy.Settings{}}
 	if env.Config.Policy != "" {
-		if err := e.defaults.Set(policy.KeyChart, string(env.Config.Policy), "--policy"); err != nil {
+		if err := e.defaults.Set(policy.KeyChart, string(env.Config.Policy), nil); err != nil {
 			return err
 		}
 	}

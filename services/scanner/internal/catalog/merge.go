@@ -36,6 +36,9 @@ func Merge(listing, previous *pawlv1.Catalogs, names []string, now time.Time) {
 			// A listing of tags has no digests, so it cannot tell that one was replaced.
 			if old != nil && (version.GetDigest() == "" || version.GetDigest() == old.GetDigest()) {
 				version.FirstSeen, version.PredatesFirstScan = old.GetFirstSeen(), old.GetPredatesFirstScan()
+				if old.GetInspected() {
+					version.Inspected, version.Created = true, old.GetCreated()
+				}
 			} else {
 				version.FirstSeen, version.PredatesFirstScan = timestamppb.New(now), before == nil
 			}

@@ -140,6 +140,35 @@ func (p Path) String() string {
 	return spelled.String()
 }
 
+// Below returns the path one key further down, sharing nothing.
+func (p Path) Below(key string) Path { return append(slices.Clip(p), Step{key, -1}) }
+
+// At follows a path down. It returns nil when there is nothing there.
+func (n *Node) At(path Path) *Node {
+	for _, step := range path {
+		if step.Index >= 0 {
+			n = n.Item(step.Index)
+		} else {
+			n = n.Field(step.Key)
+		}
+	}
+	return n
+}
+
+// With returns a copy that has another node at a path that exists.
+func (n *Node) With(path Path, replacement *Node) *Node {
+	if len(path) == 0 {
+		return replacement
+	}
+	copied := &Node{Kind: n.Kind, Fields: maps.Clone(n.Fields), Items: slices.Clone(n.Items)}
+	if below := n.At(path[:1]).With(path[1:], replacement); path[0].Index >= 0 {
+		copied.Items[path[0].Index] = below
+	} else {
+		copied.Fields[path[0].Key] = below
+	}
+	return copied
+}
+
 // Leaves yields every leaf in order. The path is valid only until the next.
 func (n *Node) Leaves() iter.Seq2[Path, *Node] {
 	return func(yield func(Path, *Node) bool) {

@@ -9,6 +9,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"strings"
 	"sync"
 
 	"github.com/jonboulle/clockwork"
@@ -39,8 +40,20 @@ func New(settings *config.Config, network *outbound.Network, clock clockwork.Clo
 	}
 }
 
-// URL is where a source is fetched from, after mirrors.
-func (f *Fetcher) URL(source *pawlv1.Source) string { return f.config.Mirrored(source.GetAddress()) }
+// URL is where a source is fetched from, after mirrors. One for Docker Hub may go by any of its names.
+func (f *Fetcher) URL(source *pawlv1.Source) string {
+	address := source.GetAddress()
+	spellings := []string{address}
+	if rest, isHub := strings.CutPrefix(address, "oci://docker.io/"); isHub {
+		spellings = append(spellings, "oci://index.docker.io/"+rest, "oci://registry-1.docker.io/"+rest)
+	}
+	for _, spelling := range spellings {
+		if mirrored := f.config.Mirrored(spelling); mirrored != spelling {
+			return mirrored
+		}
+	}
+	return address
+}
 
 // List returns what a source publishes now for the wanted charts; one that it does not
 // list is left out. It returns nil if the source says that previous is still current.

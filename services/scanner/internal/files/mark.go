@@ -106,6 +106,9 @@ func (m marking) markScalar(site *Site, path []string, isString bool) string {
 	case (isPatch || isData) && strings.Contains(site.Value, ":") && len(site.Value) <= maxNested:
 		nested, _ := parseLayer(m.file, site, []byte(site.Value))
 		return nested.markText(site.Value, site, isPatch)
+	case n > 2 && path[n-1] == "image" && strings.HasSuffix(path[n-3], "ontainers") && untagged.MatchString(site.Value):
+		// Kustomize picks images by name, so the marker must stand where a tag would.
+		return site.Value + ":" + site.marker
 	case n > 1 && path[n-2] == "literals":
 		key, value := SplitLiteral(site.Value)
 		from := len(key) + 1 + (len(site.Value)-len(key)-1-len(value))/2
@@ -115,6 +118,8 @@ func (m marking) markScalar(site *Site, path []string, isString bool) string {
 	}
 	return markDefaults(site)
 }
+
+var untagged = regexp.MustCompile(`^([\w.:-]+/)*[\w.-]+$`)
 
 // SplitLiteral reads a generator's KEY=VALUE. In the document, its Marked is of the value alone.
 func SplitLiteral(literal string) (key, value string) {

@@ -98,12 +98,15 @@ func Unmarked(text string) string { return anyMarker.ReplaceAllString(text, "") 
 // Markers returns just the markers in text.
 func Markers(text string) string { return strings.Join(anyMarker.FindAllString(text, -1), "") }
 
-var mayFixVersion = regexp.MustCompile(`\d\.[\dx*]|\$\{|^sha\d+:|^\*$`)
+var (
+	mayFixVersion = regexp.MustCompile(`\d\.[\dx*]|\$\{|^sha\d+:|^\*$`)
+	tellingKey    = regexp.MustCompile(`^kind$|([Ii]mage|[Tt]ag)$`)
+)
 
 // Narrow keeps only the markers that may lead to a pin, for a build that the others have upset.
 func (c *Cache) Narrow(traced string) string {
 	return anyMarker.ReplaceAllStringFunc(traced, func(found string) string {
-		if site := c.Pieces(found)[0].Site; site == nil || mayFixVersion.MatchString(site.Value) || site.key != nil && site.key.Value == "kind" {
+		if site := c.Pieces(found)[0].Site; site == nil || mayFixVersion.MatchString(site.Value) || site.key != nil && tellingKey.MatchString(site.key.Value) {
 			return found
 		}
 		return ""

@@ -37,10 +37,10 @@ func (s *stock) proposeAdoption(p *pin) []trial {
 		adoption.Obstacle = err.Error()
 		return nil
 	}
-	t := trial{pin: p, token: tokenFor(p), policy: adoption.GetRange(), refuse: func(reason string) { adoption.Obstacle = reason }}
+	t := trial{pin: p, policy: adoption.GetRange(), refuse: func(reason string) { adoption.Obstacle = reason }}
 	version := adoption.GetVersion()
 	t.edits = append(slices.Clone(adoption.GetEdits()),
-		&pawlv1.Edit{Span: version.GetSpan(), Value: strings.Replace(version.GetValue(), "%s", t.token, 1), Verbatim: version.GetVerbatim()})
+		&pawlv1.Edit{Span: version.GetSpan(), Value: strings.Replace(version.GetValue(), "%s", p.GetToken(), 1), Verbatim: version.GetVerbatim()})
 	return []trial{t}
 }
 

@@ -27,9 +27,8 @@ func (s *stock) describeClusters() {
 		}
 	}
 	for _, name := range lists.Set(shown) {
-		cluster := &pawlv1.Cluster{Name: name, Labels: map[string]string{}}
+		cluster := &pawlv1.Cluster{Name: name, Labels: s.labelsOf(name)}
 		for _, described := range rules.Describing(name) {
-			maps.Copy(cluster.Labels, described.Labels)
 			cluster.KubeVersion = cmp.Or(described.KubeVersion, cluster.GetKubeVersion())
 		}
 		if i := slices.IndexFunc(s.fleet.Clusters, func(c *flux.Cluster) bool { return c.Name == name }); i >= 0 {
@@ -72,22 +71,54 @@ func (s *stock) builtUnits() []*flux.Unit {
 	return slices.DeleteFunc(slices.Concat(s.fleet.Units, s.fleet.Assumed), func(u *flux.Unit) bool { return u.Built == nil })
 }
 
-// reportUnreached speaks up where someone has written a policy that can have no effect.
-func (s *stock) reportUnreached() {
+// appliedFiles returns those that some build reads.
+func (s *stock) appliedFiles() map[*files.File]bool {
 	read := map[*files.File]bool{}
 	for _, u := range s.builtUnits() {
 		for _, file := range u.Built.Read {
 			read[file] = true
 		}
 	}
+	return read
+}
+
+// reportUnreached speaks up where someone has written a policy that can have no effect.
+func (s *stock) reportUnreached() {
+	read := s.appliedFiles()
 	snapshot := s.repository.Snapshot
 	for _, entry := range snapshot.Entries {
 		if !entry.IsYAML() || entry.Kind != repo.Regular {
 			continue
 		}
 		file := snapshot.File(entry)
-		if at := bytes.Index(file.Content, []byte(policy.ChartAnnotation)); at >= 0 && !read[file] && len(file.Manifest().Documents) > 0 {
-			s.report(problem.Warning(file.At(at), "no cluster reaches this file, so its policy has no effect; if one should, give its paths in pawl.yaml"))
+		if at := policyIn(file); at >= 0 && !read[file] && len(file.Manifest().Documents) > 0 {
+			s.reportOfPolicy(problem.Warning(file.At(at), "no cluster reaches this file, so its policy has no effect; if one should, give its paths in pawl.yaml"))
 		}
 	}
+}
+
+// policyIn returns the offset of a chart's or an image's policy, or -1.
+func policyIn(file *files.File) int {
+	return max(bytes.Index(file.Content, []byte(policy.ChartAnnotation)), bytes.Index(file.Content, []byte("pawl.dev/image")))
+}
+
+func (s *stock) labelsOf(cluster string) map[string]string {
+	labels := map[string]string{}
+	for _, described := range s.repository.Policy.Describing(cluster) {
+		maps.Copy(labels, described.Labels)
+	}
+	return labels
+}
+
+// settingsFor returns a subject's policy for each size of update.
+func (s *stock) settingsFor(subject policy.Subject, annotated policy.Annotated) (all []policy.Settings) {
+	subject.Labels = s.labelsOf(subject.Cluster)
+	for _, subject.Update = range policy.Sizes {
+		all = append(all, s.repository.Policy.Resolve(subject, nil, annotated.Settings))
+	}
+	return all
+}
+
+func takesOver(settings []policy.Settings) bool {
+	return slices.ContainsFunc(settings, func(s policy.Settings) bool { return s[policy.KeyTakeOver].Text == "true" })
 }

@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
 	"google.golang.org/protobuf/proto"
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
-	"github.com/pawl-dev/pawl/services/internal/ident"
 	"github.com/pawl-dev/pawl/services/scanner/internal/doc"
 	"github.com/pawl-dev/pawl/services/scanner/internal/files"
 	"github.com/pawl-dev/pawl/services/scanner/internal/flux"
@@ -60,9 +60,9 @@ func (s *stock) addDetail(t *trail) {
 			detail.Origins = append(detail.Origins, origin)
 		}
 	}
-	if t.moved != nil {
-		detail.MovedValues, detail.Token = t.moved.JSON(), t.token
-		t.release.ValuesDigest = ident.Of(t.release.GetValuesDigest(), string(detail.GetMovedValues()))
+	detail.Tokens = t.tokens
+	for _, key := range slices.Sorted(maps.Keys(t.moving)) {
+		detail.Moving = append(detail.Moving, t.moving[key])
 	}
 	t.release.Unknown = t.values.Unknown
 	var err error
@@ -79,20 +79,36 @@ func originOf(cache *files.Cache, at doc.Path, leaf *doc.Node) *pawlv1.ValueOrig
 	return &pawlv1.ValueOrigin{Path: at.Keys(), Location: site.Location(), Secret: files.FromSecret.On(leaf)}
 }
 
-// withToken returns before, with those of after's leaves that hold the token.
-func withToken(before, after *doc.Node, token string) *doc.Node {
-	if before.IsLeaf() {
-		if strings.Contains(after.Text(), token) {
-			return after
+// tree returns the release's values, or one of its post-renderers, counted from 1.
+func (t *trail) tree(postRenderer int) *doc.Node {
+	if postRenderer == 0 {
+		return t.all
+	}
+	for _, renderer := range t.object().Spec().List("postRenderers") {
+		if kustomize := renderer.Get("kustomize"); kustomize != nil {
+			if postRenderer--; postRenderer == 0 {
+				return kustomize
+			}
 		}
-		return before
 	}
-	moved := &doc.Node{Kind: before.Kind, Fields: map[string]*doc.Node{}}
-	for key, field := range before.Fields {
-		moved.Fields[key] = withToken(field, after.Field(key), token)
+	return nil
+}
+
+// noteMoving records that a string changes with a pin, whose token it has.
+func (t *trail) noteMoving(p *pin, postRenderer int, at doc.Path, text string) {
+	moved := doc.NewString(text)
+	// A list in the chart's own files can only be given whole.
+	if i := slices.IndexFunc(at, func(step doc.Step) bool { return step.Index >= 0 }); i >= 0 && postRenderer == 0 && t.values.Values.At(at) == nil {
+		at, moved = at[:i], t.all.At(at[:i]).With(at[i:], moved)
 	}
-	for i, item := range before.Items {
-		moved.Items = append(moved.Items, withToken(item, after.Item(i), token))
+	if t.moving == nil {
+		t.moving, t.tokens = map[string]*pawlv1.MovingValue{}, map[string]string{}
 	}
-	return moved
+	t.moving[fmt.Sprint(postRenderer, at)] = &pawlv1.MovingValue{Keys: at.Keys(), Json: moved.JSON(), PostRenderer: int32(postRenderer)}
+	if t.tokens[p.GetToken()] = p.GetVersion().GetValue(); p.uses == nil {
+		t.tokens[p.GetToken()] = strings.TrimPrefix(p.GetVersion().GetValue(), "v")
+	}
+	if p.GetDigest() != nil {
+		t.tokens[p.GetDigestToken()] = p.GetDigest().GetValue()
+	}
 }

@@ -34,7 +34,7 @@ func editEachPin(t *testing.T, tree files) (tried int) {
 	reader := &inventory.Reader{}
 	before := readWith(t, reader, tree)
 	for _, pin := range before.GetPins() {
-		if pin.GetVersion().GetLocation() == nil || pin.GetUnsafe() != "" {
+		if pin.GetVersion().GetLocation() == nil || pin.GetUnsafe() != "" || pin.GetKind() != pawlv1.PinKind_PIN_KIND_CHART {
 			continue
 		}
 		tried++

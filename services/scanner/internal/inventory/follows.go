@@ -62,7 +62,7 @@ func (s *stock) followingLines() []followingLine {
 			switch line.release = strings.TrimSpace(string(file.Content[found[4]:found[5]])); {
 			case !strings.EqualFold(verb, "follows") && text.Closest(verb, []string{"follows"}) == "", strings.HasPrefix(before, "#"):
 			case verb != "follows" || line.release == "" || strings.ContainsAny(line.release, " \t") || before == "":
-				s.report(problem.Error(file.At(line.end), `expected "# pawl: follows RELEASE", at the end of the line that has the version`))
+				s.reportOfPolicy(problem.Error(file.At(line.end), `expected "# pawl: follows RELEASE", at the end of the line that has the version`))
 			default:
 				lines = append(lines, line)
 			}
@@ -97,13 +97,13 @@ func (s *stock) leadersOf(line followingLine, pins []*pin) []*pin {
 		if closest := text.Closest(line.release, names); closest != "" {
 			message += fmt.Sprintf("; did you mean %q?", closest)
 		}
-		s.report(problem.Error(at, message))
+		s.reportOfPolicy(problem.Error(at, message))
 		return nil
 	}
 	named = slices.DeleteFunc(named, func(p *pin) bool { return line.holds(p) || p.version.span == nil })
 	leaders := slices.DeleteFunc(slices.Clone(named), func(p *pin) bool { return len(line.spansOf(p)) == 0 })
 	if len(leaders) == 0 && len(named) > 0 {
-		s.report(problem.Error(at, fmt.Sprintf("this line follows %s, but does not hold its version, %s", line.release, named[0].version.text)))
+		s.reportOfPolicy(problem.Error(at, fmt.Sprintf("this line follows %s, but does not hold its version, %s", line.release, named[0].version.text)))
 		for _, p := range named {
 			p.distrust(problem.Where(at) + " follows it, but does not hold its version")
 		}

@@ -33,8 +33,9 @@ func (s *stock) readValues(t *trail) {
 	for _, unknown := range t.values.Unknown {
 		_, _ = fmt.Fprintln(hash, unknown.GetMessage())
 	}
-	if chart.View != nil {
+	if t.all = t.values.Values; chart.View != nil {
 		defaults, faults := s.defaults(t, chart)
+		t.all = values.Merge(defaults, t.values.Values)
 		hash.Write(defaults.JSON())
 		s.report(faults...)
 	}

@@ -29,6 +29,9 @@ func (s sourceFiles) of(o *flux.Object) []string {
 
 // addGrounds records what a pin was worked out from.
 func (p *pin) addGrounds(sources sourceFiles) {
+	if p.uses != nil && !p.isWatched() {
+		return
+	}
 	if p.version.site != nil {
 		p.DependsOn = append(p.DependsOn, p.version.at.GetFile())
 	}
@@ -38,11 +41,17 @@ func (p *pin) addGrounds(sources sourceFiles) {
 	for _, follower := range p.GetFollowers() {
 		p.DependsOn = append(p.DependsOn, follower.GetLocation().GetFile())
 	}
-	for _, t := range p.trails {
-		for _, o := range slices.Concat(t.objects, t.values.Inputs) {
-			p.DependsOn, p.ObjectNames = append(p.DependsOn, sources.of(o)...), append(p.ObjectNames, o.ID.Name)
+	trails, objects := slices.Clone(p.trails), []*flux.Object(nil)
+	for _, u := range p.uses {
+		if objects = append(objects, u.object); u.trail != nil {
+			trails, p.DependsOn = append(trails, u.trail), append(p.DependsOn, u.trail.chartFiles...)
 		}
-		p.ObjectNames = append(p.ObjectNames, t.values.Names...)
+	}
+	for _, t := range trails {
+		objects, p.ObjectNames = append(append(objects, t.objects...), t.values.Inputs...), append(p.ObjectNames, t.values.Names...)
+	}
+	for _, o := range objects {
+		p.DependsOn, p.ObjectNames = append(p.DependsOn, sources.of(o)...), append(p.ObjectNames, o.ID.Name)
 	}
 	p.DependsOn, p.ObjectNames = lists.Set(p.GetDependsOn()), lists.Set(p.GetObjectNames())
 }

@@ -1,4 +1,4 @@
-// Package inventory finds a repository's clusters, releases and pins.
+// Package inventory finds a repository's clusters, releases, images and pins.
 package inventory
 
 import (
@@ -13,6 +13,7 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/policy"
 	"github.com/pawl-dev/pawl/services/internal/problem"
 	"github.com/pawl-dev/pawl/services/internal/repo"
+	"github.com/pawl-dev/pawl/services/scanner/internal/doc"
 	"github.com/pawl-dev/pawl/services/scanner/internal/files"
 	"github.com/pawl-dev/pawl/services/scanner/internal/flux"
 	"github.com/pawl-dev/pawl/services/scanner/internal/layout"
@@ -27,6 +28,10 @@ type Reader struct {
 	Siblings []string
 	// Adopts is true if floating pins are to say how they can be made exact.
 	Adopts bool
+	// Defaults starts to fetch a chart's default values, and returns what waits for them. It may be nil.
+	Defaults func(chart *pawlv1.ArchiveWant, valuesFiles []string) func(context.Context) (*doc.Node, error)
+	// Keep stores the archive of a chart that is in the repository, and returns its blob. It may be nil.
+	Keep func(ctx context.Context, archive []byte) (string, error)
 
 	mutex  sync.Mutex
 	files  files.Cache
@@ -41,6 +46,7 @@ type stock struct {
 	entries    []flux.Entry
 	fleet      *flux.Fleet
 	trails     []*trail
+	uses       []*use
 	inventory  *pawlv1.Inventory
 	// policyFault is set if pawl.yaml is invalid.
 	policyFault *pawlv1.Problem
@@ -57,15 +63,19 @@ func (r *Reader) Read(ctx context.Context, tree repo.Tree) (*pawlv1.Inventory, e
 	}
 	pins := s.findPins()
 	pins = s.joinFollowers(pins)
+	s.findImages(ctx)
+	pins = append(pins, s.findImagePins(pins)...)
 	s.distrustLost(pins)
-	if err := s.confirm(ctx, pins); err != nil {
+	if err := cmp.Or(s.confirm(ctx, pins), s.packCharts(ctx)); err != nil {
 		return nil, err
 	}
 	s.publish(pins)
 	s.describeClusters()
 	s.reportUnreached()
 	s.listFiles()
-	s.inventory.Problems = problem.Sorted(s.inventory.GetProblems())
+	for _, problems := range []*[]*pawlv1.Problem{&s.inventory.Problems, &s.inventory.Mistakes, &s.inventory.Advice} {
+		*problems = problem.Sorted(*problems)
+	}
 	r.files.Sweep()
 	r.builds.Sweep()
 	r.values.Sweep()
@@ -92,6 +102,12 @@ func (r *Reader) open(ctx context.Context, tree repo.Tree) (*stock, error) {
 
 func (s *stock) report(problems ...*pawlv1.Problem) {
 	s.inventory.Problems = append(s.inventory.Problems, problems...)
+}
+
+// reportOfPolicy is for a problem that pawl lint shows too.
+func (s *stock) reportOfPolicy(p *pawlv1.Problem) {
+	s.report(p)
+	s.inventory.Advice = append(s.inventory.Advice, p)
 }
 
 func (s *stock) readPolicy() error {

@@ -10,15 +10,19 @@ import (
 	"github.com/pawl-dev/pawl/internal/lists"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/ident"
+	"github.com/pawl-dev/pawl/services/internal/policy"
 	"github.com/pawl-dev/pawl/services/internal/problem"
 	"github.com/pawl-dev/pawl/services/scanner/internal/flux"
 )
 
-// pin is the releases that take their version from the same bytes.
+// pin is the releases, or the images, that take their version from the same bytes.
 type pin struct {
 	*pawlv1.Pin
 	version, digest place
 	trails          []*trail
+	uses            []*use
+	// riders are images whose tag is this chart's version.
+	riders []*use
 	// bystanders are other releases whose values change with it.
 	bystanders []*trail
 }
@@ -42,21 +46,36 @@ func (s *stock) findPins() []*pin {
 		}
 		p.add(t, version)
 		p.External = cmp.Or(p.GetExternal(), t.external, version.external, digest.external)
-		p.distrust(digest.unsafe)
-		if digest.key() != p.digest.key() {
-			p.distrust("its releases do not take their digest from one place")
+		if (version.isMarked || digest.isMarked) && !s.takesChartOver(t) {
+			p.External = cmp.Or(p.GetExternal(), markedByFlux)
 		}
-		if digest.span != nil && t.release.GetSource().GetId() != p.trails[0].release.GetSource().GetId() {
-			p.distrust("one digest cannot serve its several charts")
-		}
-		if other := cmp.Or(byDigest[digest.key()], p); digest.span != nil && other != p {
-			reason := fmt.Sprintf("the digest at %s also serves a tag that is set elsewhere", problem.Where(digest.at))
-			p.distrust(reason)
-			other.distrust(reason)
-		}
-		byDigest[digest.key()] = p
+		p.addDigest(digest, t.release.GetSource().GetId() == p.trails[0].release.GetSource().GetId(), byDigest)
 	}
 	return pins
+}
+
+func (s *stock) takesChartOver(t *trail) bool {
+	r := t.release
+	return takesOver(s.settingsFor(policy.Subject{
+		Cluster: r.GetCluster(), Namespace: r.GetNamespace(), Release: r.GetName(), Chart: r.GetChart(), Files: []string{r.GetLocation().GetFile(), r.GetPin().GetFile()},
+	}, policy.Annotated{}))
+}
+
+// addDigest checks that a digest can move with the pin. byDigest has the pins seen so far.
+func (p *pin) addDigest(digest place, hasSameSource bool, byDigest map[placeKey]*pin) {
+	p.distrust(digest.unsafe)
+	if digest.key() != p.digest.key() {
+		p.distrust("what it feeds does not take its digest from one place")
+	}
+	if digest.span != nil && !hasSameSource {
+		p.distrust("one digest cannot serve its several repositories")
+	}
+	if other := cmp.Or(byDigest[digest.key()], p); digest.span != nil && other != p {
+		reason := fmt.Sprintf("the digest at %s also serves a tag that is set elsewhere", problem.Where(digest.at))
+		p.distrust(reason)
+		other.distrust(reason)
+	}
+	byDigest[digest.key()] = p
 }
 
 func (s *stock) placesOf(t *trail) (version, digest place) {
@@ -69,27 +88,26 @@ func (s *stock) placesOf(t *trail) (version, digest place) {
 	} else if strings.Contains(t.version.Value, "${") {
 		s.report(problem.Warning(version.at, fmt.Sprintf("the version is %s, and %s substitutes no variables", version.text, t.holder.Unit)))
 	}
-	if version.site != nil {
-		s.followUpstream(t, &version)
-	}
+	t.release.Suspended = cmp.Or(t.release.GetSuspended(), s.followUpstream(t.holder, &version))
 	if t.digest != nil {
 		digest = locate(t.holder, t.digest, "digest")
 	}
 	return version, digest
 }
 
-// followUpstream looks at what must apply a version that the release's own build does not read.
-func (s *stock) followUpstream(t *trail, version *place) {
+// followUpstream looks at what must apply a version that the object's own build does not read. It returns where that is suspended, if it is.
+func (s *stock) followUpstream(o *flux.Object, version *place) (at *pawlv1.Location) {
 	reads := func(u *flux.Unit) bool { return u.Built != nil && slices.Contains(u.Built.Read, version.site.File()) }
-	if reads(t.holder.Unit) {
-		return
+	if version.site == nil || reads(o.Unit) {
+		return nil
 	}
 	if slices.ContainsFunc(s.fleet.Assumed, reads) && !slices.ContainsFunc(s.fleet.Units, reads) {
 		version.external = "the version is set in the cluster; this line only says what to assume of it"
 	}
-	for u := t.holder.Unit; u != nil && u.Owner != nil; u = u.Parent {
-		t.release.Suspended = cmp.Or(t.release.GetSuspended(), suspended(u.Owner))
+	for u := o.Unit; u != nil && u.Owner != nil; u = u.Parent {
+		at = cmp.Or(at, suspended(u.Owner))
 	}
+	return at
 }
 
 // leftAlone holds the marks with which Flux does not apply an object's changes.
@@ -106,27 +124,40 @@ func (p *pin) add(t *trail, version place) {
 	default:
 		p.Field = pawlv1.PinField_PIN_FIELD_MIXED
 	}
-	for _, o := range t.objects {
+	p.distrustUnapplied(t.objects, t.holder, t.values.Broken)
+}
+
+// distrustUnapplied blocks a pin whose edit may not reach the cluster as it is meant to.
+func (p *pin) distrustUnapplied(objects []*flux.Object, holder *flux.Object, brokenValues []*pawlv1.Problem) {
+	for _, o := range objects {
 		if o.Doubt != nil {
 			p.distrust("what the cluster gets is in doubt: " + problem.String(o.Doubt))
 		}
 	}
 	for _, key := range slices.Sorted(maps.Keys(leftAlone)) {
-		value := cmp.Or(t.holder.Text("metadata", "annotations", key), t.holder.Text("metadata", "labels", key))
+		value := cmp.Or(holder.Text("metadata", "annotations", key), holder.Text("metadata", "labels", key))
 		if slices.Contains(leftAlone[key], strings.ToLower(value)) {
-			p.distrust(fmt.Sprintf("Flux would not apply the change, as %s has %s: %s", t.holder.ID, key, value))
+			p.distrust(fmt.Sprintf("Flux would not apply the change, as %s has %s: %s", holder.ID, key, value))
 		}
 	}
-	if len(t.values.Broken) > 0 {
-		p.distrust("Flux cannot work out the values: " + problem.String(t.values.Broken[0]))
+	if len(brokenValues) > 0 {
+		p.distrust("Flux cannot work out the values: " + problem.String(brokenValues[0]))
 	}
+}
+
+// fed names what the pin feeds.
+func (p *pin) fed() []string {
+	return append(lists.Map(p.trails, (*trail).name), lists.Map(p.uses, (*use).name)...)
 }
 
 func (s *stock) publish(pins []*pin) {
 	slices.SortStableFunc(pins, func(a, b *pin) int { return problem.CompareLocations(a.GetLocation(), b.GetLocation()) })
 	sources := sourceFiles{}
 	for _, p := range pins {
-		p.Id = ident.Of(lists.Set(lists.Map(p.trails, (*trail).name))...)
+		p.Id = ident.Of(lists.Set(p.fed())...)
+		for _, u := range slices.Concat(p.uses, p.riders) {
+			u.image.PinId = p.GetId()
+		}
 		for _, t := range p.trails {
 			t.release.PinId = p.GetId()
 			s.addDetail(t)
@@ -139,5 +170,6 @@ func (s *stock) publish(pins []*pin) {
 		p.Bystanders = lists.Set(lists.Map(p.bystanders, func(t *trail) string { return t.release.GetPinId() }))
 	}
 	s.inventory.Releases = lists.Map(s.trails, func(t *trail) *pawlv1.Release { return t.release })
+	s.inventory.Images = lists.Map(s.uses, func(u *use) *pawlv1.Image { return u.image })
 	s.inventory.Structure = s.structure(sources)
 }

@@ -1,7 +1,6 @@
 package inventory
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"fmt"
@@ -12,17 +11,13 @@ import (
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/problem"
 	"github.com/pawl-dev/pawl/services/internal/yamldoc"
-	"github.com/pawl-dev/pawl/services/scanner/internal/doc"
 	"github.com/pawl-dev/pawl/services/scanner/internal/files"
-	"github.com/pawl-dev/pawl/services/scanner/internal/flux"
 )
 
 // trial is an edit of a pin that is built before it is believed. Markers only propose:
 // they cannot see a patch that tests the version, or a path that is made from it.
 type trial struct {
-	pin *pin
-	// token is the version that it is given, less any "v". No other pin gets the same.
-	token string
+	pin   *pin
 	edits []*pawlv1.Edit
 	// policy is the chart policy that its releases must gain, if any.
 	policy string
@@ -31,11 +26,15 @@ type trial struct {
 
 const tokenStart = "9999.0."
 
-// tokenFor depends only on the pin, so that its trial's builds are remembered.
-func tokenFor(p *pin) string {
+// giveTokens makes the version that a trial gives the pin, less a chart's "v". No other pin gets the
+// same. It depends only on the pin, so that its trial's builds are remembered.
+func (p *pin) giveTokens() {
 	hash := fnv.New32a()
-	_, _ = hash.Write([]byte(p.trails[0].name()))
-	return fmt.Sprintf("%s%d0", tokenStart, hash.Sum32()|1<<31)
+	_, _ = hash.Write([]byte(p.fed()[0]))
+	p.Token, p.DigestToken = fmt.Sprintf("%s%d0", tokenStart, hash.Sum32()|1<<31), fmt.Sprintf("d%063x", hash.Sum32())
+	if old := p.GetDigest().GetValue(); old == "" || strings.Contains(old, ":") {
+		p.DigestToken = "sha256:" + p.GetDigestToken()
+	}
 }
 
 // confirm tries each pin that is not simply written where it is used.
@@ -46,11 +45,18 @@ func (s *stock) confirm(ctx context.Context, pins []*pin) error {
 			tangled[file] = tangled[file] || u.Built.Tangled
 		}
 	}
+	isPlain := func(p place) bool {
+		return p.site != nil && !tangled[p.site.File()] && !p.site.IsShared() && !p.isSubstituted
+	}
 	var trials []trial
 	for _, p := range pins {
-		isDirect := p.version.site != nil && !tangled[p.version.site.File()] && !p.version.site.IsShared() && !p.GetUnquotable()
+		if p.GetExternal() != "" || p.uses != nil && (s.Adopts || !p.isWatched()) {
+			continue
+		}
+		p.giveTokens()
+		p.noteMovingImages()
+		isDirect := isPlain(p.version) && (p.digest.site == nil || isPlain(p.digest)) && !p.GetUnquotable()
 		switch {
-		case p.GetExternal() != "":
 		case s.Adopts && p.mayFloat():
 			trials = append(trials, s.proposeAdoption(p)...)
 		case !isDirect && p.version.span != nil && p.GetUnsafe() == "":
@@ -61,27 +67,22 @@ func (s *stock) confirm(ctx context.Context, pins []*pin) error {
 }
 
 func moveOf(p *pin) trial {
-	t := trial{pin: p, token: tokenFor(p), refuse: p.distrust}
-	t.edits = []*pawlv1.Edit{{Span: p.GetVersion(), Value: leadingV(p.GetVersion().GetValue()) + t.token}}
+	t := trial{pin: p, refuse: p.distrust, edits: []*pawlv1.Edit{{Span: p.GetVersion(), Value: p.GetToken()}}}
+	if p.uses == nil && strings.HasPrefix(p.GetVersion().GetValue(), "v") {
+		t.edits[0].Value = "v" + p.GetToken()
+	}
 	if p.GetDigest() != nil {
-		t.edits = append(t.edits, &pawlv1.Edit{Span: p.GetDigest(), Value: "sha256:" + strings.Repeat("9", 64)})
+		t.edits = append(t.edits, &pawlv1.Edit{Span: p.GetDigest(), Value: p.GetDigestToken()})
 	}
 	for _, follower := range p.GetFollowers() {
 		// One that several pins share is left, as each would give it another token.
 		if slices.ContainsFunc(p.trails, func(t *trail) bool {
 			return t.release.GetFollows() && problem.CompareLocations(t.release.GetPin(), follower.GetLocation()) == 0
 		}) {
-			t.edits = append(t.edits, &pawlv1.Edit{Span: follower, Value: t.token})
+			t.edits = append(t.edits, &pawlv1.Edit{Span: follower, Value: p.GetToken()})
 		}
 	}
 	return t
-}
-
-func leadingV(version string) string {
-	if strings.HasPrefix(version, "v") {
-		return "v"
-	}
-	return ""
 }
 
 // try builds all the trials at once, and halves them until each failure has its own.
@@ -104,7 +105,7 @@ func (s *stock) try(ctx context.Context, trials []trial) error {
 		return cmp.Or(s.try(ctx, trials[:len(trials)/2]), s.try(ctx, trials[len(trials)/2:]))
 	}
 	if reason != "" {
-		trials[0].refuse("a trial edit " + strings.ReplaceAll(reason, trials[0].token, "VERSION"))
+		trials[0].refuse("a trial edit " + strings.ReplaceAll(reason, trials[0].pin.GetToken(), "VERSION"))
 	}
 	return nil
 }
@@ -146,6 +147,9 @@ func (s *stock) compare(after *stock, trials []trial) string {
 			return reason
 		}
 	}
+	if reason := s.judgeImages(after, trials); reason != "" {
+		return reason
+	}
 	for i, before := range s.trails {
 		noteSideEffects(before, after.trails[i], trials)
 	}
@@ -178,7 +182,7 @@ func judgeTrial(before, after *trail, t *trial) string {
 		return "also changes the policy of " + before.name() + "; give its own releases pawl.dev/chart in a patch, and adopt again"
 	case t == nil:
 		return ""
-	case strings.TrimPrefix(after.version.Text(), "v") != t.token || t.pin.GetDigest() != nil && before.digest.Text() == after.digest.Text():
+	case strings.TrimPrefix(after.version.Text(), "v") != t.pin.GetToken() || t.pin.GetDigest() != nil && before.digest.Text() == after.digest.Text():
 		return "does not reach " + before.name()
 	case t.pin.GetAdoption() != nil && after.field == pawlv1.PinField_PIN_FIELD_RANGE:
 		return "leaves " + before.name() + " with another ref.semver"
@@ -186,28 +190,6 @@ func judgeTrial(before, after *trail, t *trial) string {
 		return "does not give " + before.name() + " the right policy"
 	}
 	return ""
-}
-
-// noteSideEffects finds the values that moved with a pin.
-func noteSideEffects(before, after *trail, trials []trial) {
-	if before.release.GetValuesDigest() == after.release.GetValuesDigest() {
-		return
-	}
-	for path, leaf := range after.values.Values.Leaves() {
-		for _, t := range trials {
-			if leaf.Kind != doc.String || !strings.Contains(leaf.Value, t.token) {
-				continue
-			}
-			where := "spec.values." + path.String()
-			if slices.Contains(t.pin.trails, before) {
-				before.moved, before.token = withToken(before.values.Values, after.values.Values, t.token), t.token
-			} else {
-				where += " of " + before.release.GetNamespace() + "/" + before.release.GetName()
-				t.pin.bystanders = append(t.pin.bystanders, before)
-			}
-			t.pin.AlsoSets = append(t.pin.AlsoSets, where)
-		}
-	}
 }
 
 // chartIdentity is all that says which chart a release uses, but its version.
@@ -219,22 +201,4 @@ func (t *trail) chartIdentity() string {
 		}
 	}
 	return identity
-}
-
-// carriers are the kinds through which a version reaches a release.
-var carriers = []flux.Kind{flux.HelmRelease, flux.HelmChart, flux.OCIRepository, flux.Kustomization, flux.ConfigMap}
-
-func noteOtherObjects(after *flux.Fleet, trials []trial) {
-	for _, cluster := range after.Clusters {
-		for _, o := range cluster.Objects {
-			if o.Verbatim || slices.Contains(carriers, o.ID.Kind) || !o.Any(func(leaf *doc.Node) bool { return strings.Contains(leaf.Value, tokenStart) }) {
-				continue
-			}
-			for _, t := range trials {
-				if bytes.Contains(o.JSON(), []byte(t.token)) {
-					t.pin.AlsoSets = append(t.pin.AlsoSets, o.Text("kind")+" "+strings.ReplaceAll(o.ID.Name, t.token, "VERSION"))
-				}
-			}
-		}
-	}
 }

@@ -158,14 +158,8 @@ func (a valuesAnswer) addOrigins(shown *doc.Node, layers []*doc.Node) {
 
 // find returns the strongest layer's leaf at a path, if it is the one that is shown.
 func find(layers []*doc.Node, at doc.Path, shown *doc.Node) *doc.Node {
-	for _, n := range layers {
-		for _, step := range at {
-			if step.Index >= 0 {
-				n = n.Item(step.Index)
-			} else {
-				n = n.Field(step.Key)
-			}
-		}
+	for _, layer := range layers {
+		n := layer.At(at)
 		if n != nil && n.Kind == shown.Kind && (n.Value == shown.Value || n.Kind == doc.Number) {
 			return n
 		}

@@ -32,9 +32,13 @@ type trail struct {
 	git    *gitChart
 	values values.Effective
 	setup  *pawlv1.Setup
-	// moved is set if its values change with its pin. token stands for the version in it.
-	moved *doc.Node
-	token string
+	// all is its values over those in the files of a chart that is in this repository.
+	all *doc.Node
+	// moving has the values that change with a pin, and tokens what each pin in them holds now.
+	moving map[string]*pawlv1.MovingValue
+	tokens map[string]string
+	// chartFiles are those that its packed chart has.
+	chartFiles []string
 }
 
 func (t *trail) object() *flux.Object { return t.objects[0] }

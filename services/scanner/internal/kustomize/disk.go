@@ -74,7 +74,7 @@ func (f *folder) spell(how attempt) []byte {
 		}
 	}
 	if how.traced {
-		spec.CommonAnnotations = f.annotations
+		spec.CommonAnnotations, spec.Images = f.annotations, f.images
 	}
 	if how.blind != nil {
 		how.blind(&spec)

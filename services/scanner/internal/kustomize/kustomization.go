@@ -98,8 +98,8 @@ func (p *plan) describe(f *folder, parsed parsedFile, flux *doc.Node) {
 		Namespace: cmp.Or(flux.Text("targetNamespace"), written.Namespace), NamePrefix: cmp.Or(flux.Text("namePrefix"), written.NamePrefix),
 		NameSuffix: cmp.Or(flux.Text("nameSuffix"), written.NameSuffix), Labels: written.Labels, CommonAnnotations: written.CommonAnnotations,
 		Replicas: written.Replicas, Vars: written.Vars, GeneratorOptions: written.GeneratorOptions,
-		Images: mergeImages(slices.Concat(written.Images, written.ImageTags), flux.List("images")),
 	}
+	f.spec.Images, f.images = imagesOf(slices.Concat(written.Images, written.ImageTags), slices.Concat(node.List("images"), node.List("imageTags")), flux.List("images"))
 	if pairs := written.CommonLabels; len(pairs) > 0 {
 		f.spec.Labels = append(slices.Clone(written.Labels), types.Label{Pairs: pairs, IncludeSelectors: true})
 	}
@@ -123,19 +123,6 @@ func (p *plan) describe(f *folder, parsed parsedFile, flux *doc.Node) {
 	p.addPatches(f, parsed, flux)
 	p.addComponents(f, node.List("components"), false)
 	p.addComponents(f, flux.List("components"), flux.IsTrue("ignoreMissingComponents"))
-}
-
-func mergeImages(images []types.Image, overrides []*doc.Node) []types.Image {
-	for _, override := range overrides {
-		i := slices.IndexFunc(images, func(image types.Image) bool { return image.Name == override.Text("name") })
-		if i < 0 {
-			i, images = len(images), append(images, types.Image{Name: override.Text("name")})
-		}
-		image := &images[i]
-		image.NewName, image.NewTag = cmp.Or(override.Text("newName"), image.NewName), cmp.Or(override.Text("newTag"), image.NewTag)
-		image.Digest = cmp.Or(override.Text("digest"), image.Digest)
-	}
-	return images
 }
 
 func (p *plan) addComponents(f *folder, names []*doc.Node, mayBeMissing bool) {

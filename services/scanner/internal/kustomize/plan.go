@@ -47,8 +47,9 @@ type folder struct {
 	dir  string
 	// spec has no resources or components, and its paths are those of texts.
 	spec types.Kustomization
-	// annotations are the traced copy of the spec's.
+	// annotations and images are the traced copies of the spec's.
 	annotations map[string]string
+	images      []types.Image
 	resources   []resource
 	components  []*folder
 	// read has the files that it names itself, and merged the folders whose resources it took over.

@@ -108,5 +108,7 @@ func (p *plan) addPlugin(f *folder, configuration *doc.Node) string {
 	inert := maps.Clone(configuration.Fields)
 	maps.DeleteFunc(inert, func(key string, _ *doc.Node) bool { return !slices.Contains(inertKeys, key) })
 	maps.Copy(rewritten.Fields, inert)
-	return p.add(text{at: cmp.Or(p.View.Locate(configuration), f.at), content: doc.NewString(string(rewritten.JSON()))}).path()
+	content := doc.NewString(string(rewritten.JSON()))
+	content.Marked = string(withMarkedImage(rewritten).JSON())
+	return p.add(text{at: cmp.Or(p.View.Locate(configuration), f.at), content: content}).path()
 }

@@ -126,11 +126,13 @@ func (f finder) hasKustomization(dir string) bool { return len(f.view.Kustomizat
 
 func (f finder) has(dir, name string) bool { return f.view.Entry(path.Join(dir, name)).Path != "" }
 
-// deployed returns the HelmReleases and Flux Kustomizations that paths come to, by themselves.
+var workloads = []flux.Kind{"Deployment.apps", "StatefulSet.apps", "DaemonSet.apps", "CronJob.batch"}
+
+// deployed returns the HelmReleases, Flux Kustomizations and workloads that paths come to, by themselves.
 func (f finder) deployed(paths ...string) []flux.ID {
 	var ids []flux.ID
 	for _, o := range f.builder.Build(kustomize.Request{View: f.view, Paths: paths}).Objects {
-		if id := flux.IDOf(o.Node); id.Kind == flux.HelmRelease || id.Kind == flux.Kustomization {
+		if id := flux.IDOf(o.Node); id.Kind == flux.HelmRelease || id.Kind == flux.Kustomization || slices.Contains(workloads, id.Kind) {
 			ids = append(ids, id)
 		}
 	}

@@ -56,7 +56,7 @@ func (a *api) Scan(ctx context.Context, request *pawlv1.ScanRequest) (*pawlv1.Sc
 	for _, selector := range request.GetSources() {
 		matching := slices.DeleteFunc(a.needs(targets), func(need *pawlv1.SourceNeed) bool { return !selects(selector, need) })
 		if len(matching) == 0 {
-			return nil, status.Errorf(codes.NotFound, "no release uses a source or chart %q", selector)
+			return nil, status.Errorf(codes.NotFound, "nothing that is scanned has a source, a chart or an image %q", selector)
 		}
 		scope.sourceIDs = append(scope.sourceIDs, lists.Map(matching, func(need *pawlv1.SourceNeed) string { return need.GetSource().GetId() })...)
 	}
@@ -71,7 +71,7 @@ func selects(selector string, need *pawlv1.SourceNeed) bool {
 	from := need.GetSource()
 	return selector != "" && slices.Contains(need.GetCharts(), selector) ||
 		from.GetKind() == pawlv1.SourceKind_SOURCE_KIND_OCI && path.Base(from.GetAddress()) == selector ||
-		strings.HasPrefix(from.GetAddress()+"/", strings.TrimSuffix(selector, "/")+"/")
+		strings.HasPrefix(from.GetAddress()+"/", strings.TrimSuffix(selector, "/")+"/") || from.GetAddress() == "oci://"+selector
 }
 
 func (a *api) ListRepositories(_ context.Context, request *pawlv1.ListRepositoriesRequest) (*pawlv1.ListRepositoriesResponse, error) {
@@ -91,31 +91,48 @@ func (a *api) ListRepositories(_ context.Context, request *pawlv1.ListRepositori
 	return &pawlv1.ListRepositoriesResponse{Repositories: heads, NextPageToken: page.Next(len(targets))}, nil
 }
 
+// inventoryFor returns the inventory that a page is of. The head is nil unless it is the first page.
+func (a *api) inventoryFor(ctx context.Context, page *paging.Page, id string, sweep uint64) (_ *pawlv1.Inventory, head *pawlv1.InventoryHead, _ error) {
+	if page.Blob == "" {
+		targets, err := a.selectTargets(cmp.Or(id, "(none given)"))
+		if err != nil {
+			return nil, nil, err
+		}
+		err = a.view.Await(ctx, func() bool {
+			head = bus.Inventories.In(a.view, targets[0].Repository.GetId())
+			return head != nil && head.GetSweep() >= sweep
+		})
+		if err != nil {
+			return nil, nil, status.FromContextError(err).Err()
+		}
+		page.Blob = head.GetInventoryBlob()
+	}
+	found, err := bus.GetBlob[*pawlv1.Inventory](ctx, a.Bus, page.Blob)
+	if err != nil {
+		return nil, nil, paging.BlobError(err)
+	}
+	return found, head, nil
+}
+
+func (a *api) ListImages(ctx context.Context, request *pawlv1.ListImagesRequest) (*pawlv1.ListImagesResponse, error) {
+	page, err := paging.Parse(request)
+	if err != nil {
+		return nil, err
+	}
+	found, _, err := a.inventoryFor(ctx, &page, request.GetRepositoryId(), request.GetSweep())
+	return &pawlv1.ListImagesResponse{Images: paging.Slice(page, 0, found.GetImages()), NextPageToken: page.Next(len(found.GetImages()))}, err
+}
+
 func (a *api) ListReleases(ctx context.Context, request *pawlv1.ListReleasesRequest) (*pawlv1.ListReleasesResponse, error) {
 	page, err := paging.Parse(request)
 	if err != nil {
 		return nil, err
 	}
-	response := &pawlv1.ListReleasesResponse{}
-	if page.Blob == "" {
-		targets, err := a.selectTargets(cmp.Or(request.GetRepositoryId(), "(none given)"))
-		if err != nil {
-			return nil, err
-		}
-		var head *pawlv1.InventoryHead
-		err = a.view.Await(ctx, func() bool {
-			head = bus.Inventories.In(a.view, targets[0].Repository.GetId())
-			return head != nil && head.GetSweep() >= request.GetSweep()
-		})
-		if err != nil {
-			return nil, status.FromContextError(err).Err()
-		}
-		page.Blob, response.Revision, response.Error = head.GetInventoryBlob(), head.GetRevision(), head.GetError()
-	}
-	found, err := bus.GetBlob[*pawlv1.Inventory](ctx, a.Bus, page.Blob)
+	found, head, err := a.inventoryFor(ctx, &page, request.GetRepositoryId(), request.GetSweep())
 	if err != nil {
-		return nil, paging.BlobError(err)
+		return nil, err
 	}
+	response := &pawlv1.ListReleasesResponse{Revision: head.GetRevision(), Error: head.GetError()}
 	response.Releases, response.Problems, response.NextPageToken = paging.Both(page, found.GetReleases(), found.GetProblems())
 	response.Releases = lists.Map(response.GetReleases(), func(release *pawlv1.Release) *pawlv1.Release {
 		release = proto.CloneOf(release)

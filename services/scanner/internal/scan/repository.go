@@ -1,6 +1,7 @@
 package scan
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -15,7 +16,6 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/bus"
 	"github.com/pawl-dev/pawl/services/internal/config"
 	"github.com/pawl-dev/pawl/services/internal/repo"
-	"github.com/pawl-dev/pawl/services/internal/service"
 	"github.com/pawl-dev/pawl/services/internal/source"
 	"github.com/pawl-dev/pawl/services/scanner/internal/flux"
 	"github.com/pawl-dev/pawl/services/scanner/internal/inventory"
@@ -30,6 +30,9 @@ type built struct {
 	blob     string
 	// needs have no sweep yet.
 	needs []*pawlv1.SourceNeed
+	// charts are the blobs that it names.
+	charts        []string
+	isProvisional bool
 }
 
 // readRepository brings a repository's inventory up to its demand, then asks for the
@@ -67,18 +70,21 @@ func (s *scanner) readRepository(ctx context.Context, id string) error {
 
 func (s *scanner) nextHead(ctx context.Context, target config.Target, demand *pawlv1.Demand, previous *pawlv1.InventoryHead) (*pawlv1.InventoryHead, error) {
 	head := &pawlv1.InventoryHead{Repository: target.Repository, Sweep: demand.GetSweep(), Forced: demand.GetForced()}
+	if demand.GetForced() > previous.GetForced() {
+		s.defaults.forgetFailures()
+	}
 	result, err := s.build(ctx, target)
 	if ctx.Err() != nil {
 		return nil, ctx.Err()
 	}
 	if err != nil {
-		head.Revision, head.InventoryBlob, head.Needs = previous.GetRevision(), previous.GetInventoryBlob(), previous.GetNeeds()
+		head.Revision, head.InventoryBlob, head.Needs, head.ChartBlobs = previous.GetRevision(), previous.GetInventoryBlob(), previous.GetNeeds(), previous.GetChartBlobs()
 		if head.Error = text.Line(err.Error()); head.GetError() != previous.GetError() {
 			s.Log.Warn("cannot read the repository", "repository", target.Repository.GetName(), "error", head.GetError())
 		}
 		return head, nil
 	}
-	head.Revision, head.InventoryBlob = result.revision, result.blob
+	head.Revision, head.InventoryBlob, head.ChartBlobs = result.revision, result.blob, result.charts
 	head.Needs = lists.Map(result.needs, func(need *pawlv1.SourceNeed) *pawlv1.SourceNeed {
 		sweep := max(demand.GetAllSources(), demand.GetSources()[need.GetSource().GetId()])
 		return &pawlv1.SourceNeed{Source: need.GetSource(), Charts: need.GetCharts(), Sweep: sweep}
@@ -113,14 +119,15 @@ func (s *scanner) build(ctx context.Context, target config.Target) (built, error
 	result := s.built[id]
 	s.mutex.Unlock()
 	err := s.onTip(ctx, target, func(ctx context.Context, tree repo.Tree) error {
-		if target.Directory == "" && result.revision == tree.Revision() && s.Bus.HasBlob(ctx, result.blob) {
+		if target.Directory == "" && result.revision == tree.Revision() && !result.isProvisional && s.Bus.HasBlob(ctx, result.blob) {
 			return nil
 		}
 		found, err := s.readers[id].Read(ctx, tree)
 		if err != nil {
 			return err
 		}
-		result = built{revision: tree.Revision(), needs: needsOf(found)}
+		result = built{revision: tree.Revision(), needs: needsOf(found), isProvisional: found.GetProvisional()}
+		result.charts = slices.DeleteFunc(lists.Set(lists.Map(found.GetReleases(), (*pawlv1.Release).GetChartBlob)), func(blob string) bool { return blob == "" })
 		result.blob, err = s.Bus.PutBlob(ctx, found)
 		return err
 	})
@@ -133,7 +140,8 @@ func (s *scanner) build(ctx context.Context, target config.Target) (built, error
 	return result, nil
 }
 
-func newReaders(env service.Env, targets []config.Target) map[string]*inventory.Reader {
+func (s *scanner) newReaders() map[string]*inventory.Reader {
+	env, targets := s.Env, s.targets
 	masker, err := secret.Load(env.Dir)
 	if err != nil {
 		env.Log.Warn("stand-ins for Secrets will differ after a restart", "error", err)
@@ -143,6 +151,9 @@ func newReaders(env service.Env, targets []config.Target) map[string]*inventory.
 	for _, target := range targets {
 		url := target.Repository.GetUrl()
 		reader := &inventory.Reader{URL: url, Adopts: env.Config.Adopt, Options: values.Options{Masker: masker, AllowCrossNamespace: env.Config.AllowCrossNamespace}}
+		if reader.Keep = s.keepChart; !env.Config.NoRounds || env.Config.ReadsDefaults {
+			reader.Defaults = s.defaults.start
+		}
 		for _, other := range targets {
 			isSame := url == other.Repository.GetUrl() || flux.SameRepository(url, other.Repository.GetUrl())
 			if isSame && other.Repository != target.Repository {
@@ -154,18 +165,25 @@ func newReaders(env service.Env, targets []config.Target) map[string]*inventory.
 	return readers
 }
 
+func (s *scanner) keepChart(ctx context.Context, archive []byte) (string, error) {
+	return s.Bus.PutBlob(ctx, &pawlv1.Archive{Content: archive})
+}
+
 func needsOf(found *pawlv1.Inventory) []*pawlv1.SourceNeed {
 	byID := map[string]*pawlv1.SourceNeed{}
+	add := func(from *pawlv1.Source, chart string) {
+		need := cmp.Or(byID[from.GetId()], &pawlv1.SourceNeed{Source: from})
+		byID[from.GetId()], need.Charts = need, append(need.Charts, source.CatalogName(from, chart))
+	}
 	for _, release := range found.GetReleases() {
-		from := release.GetSource()
-		if from == nil {
-			continue
+		if release.GetSource() != nil {
+			add(release.GetSource(), release.GetChart())
 		}
-		if byID[from.GetId()] == nil {
-			byID[from.GetId()] = &pawlv1.SourceNeed{Source: from}
+	}
+	for _, image := range found.GetImages() {
+		if image.GetWatched() {
+			add(image.GetSource(), "")
 		}
-		need := byID[from.GetId()]
-		need.Charts = append(need.Charts, source.CatalogName(from, release.GetChart()))
 	}
 	return lists.Map(slices.Sorted(maps.Keys(byID)), func(id string) *pawlv1.SourceNeed {
 		byID[id].Charts = lists.Set(byID[id].GetCharts())

@@ -43,7 +43,7 @@ func (a *api) ReadRevision(ctx context.Context, request *pawlv1.ReadRevisionRequ
 	if err != nil {
 		return nil, status.Error(codes.FailedPrecondition, err.Error())
 	}
-	found, err := (&inventory.Reader{Options: own.Options, URL: own.URL}).Read(ctx, tree)
+	found, err := (&inventory.Reader{Options: own.Options, URL: own.URL, Keep: own.Keep}).Read(ctx, tree)
 	if err != nil {
 		return nil, status.Error(codes.FailedPrecondition, err.Error())
 	}

@@ -37,7 +37,8 @@ type scanner struct {
 	// downloads is by host.
 	downloads memo.Table[string, *semaphore.Weighted]
 	// readers is by repository.
-	readers map[string]*inventory.Reader
+	readers  map[string]*inventory.Reader
+	defaults *chartDefaults
 
 	mutex sync.Mutex
 	// built holds, by repository, the last inventory that this process made.
@@ -62,8 +63,11 @@ func Run(ctx context.Context, env service.Env) error {
 	s := &scanner{
 		Env: env, view: view, targets: targets, built: map[string]built{}, disk: catalog.Disk{Dir: env.Dir},
 		opener:  open.Opener{Config: env.Config, Network: network, Dir: env.Dir},
-		fetcher: fetch.New(env.Config, network, env.Clock), readers: newReaders(env, targets),
+		fetcher: fetch.New(env.Config, network, env.Clock),
 	}
+	s.defaults = newChartDefaults(ctx, s)
+	defer s.defaults.stop()
+	s.readers = s.newReaders()
 	if env.Config.Checkout == config.CommitAndPush && !env.Config.DryRun {
 		s.opener.Mode = config.CatchUpOnly
 	}

@@ -2,9 +2,11 @@ package scan
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"time"
 
+	"github.com/pawl-dev/pawl/internal/lists"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/bus"
 	"github.com/pawl-dev/pawl/services/internal/config"
@@ -72,10 +74,7 @@ func (s *scanner) schedule(ctx context.Context) error {
 		defer ticker.Stop()
 		ticks = ticker.Chan()
 	}
-	seen := map[string]*feedback{}
-	for _, target := range s.targets {
-		seen[target.Repository.GetId()] = &feedback{}
-	}
+	outcomes, wants := map[string]*pawlv1.Outcome{}, map[string]*pawlv1.Wants{}
 	if err := s.forgetOthers(ctx); err != nil {
 		return err
 	}
@@ -95,9 +94,12 @@ func (s *scanner) schedule(ctx context.Context) error {
 			return err
 		}
 		for _, target := range s.targets {
-			if err := s.answer(ctx, target, seen[target.Repository.GetId()], due); err != nil {
+			if err := s.answerOutcome(ctx, target, outcomes, due); err != nil {
 				return err
 			}
+		}
+		if err := s.serveDigestWants(ctx, wants); err != nil {
+			return err
 		}
 		select {
 		case <-changed:
@@ -110,24 +112,15 @@ func (s *scanner) schedule(ctx context.Context) error {
 	}
 }
 
-// feedback is what the scanner last saw come back about a repository.
-type feedback struct {
-	outcome *pawlv1.Outcome
-	wants   *pawlv1.Wants
-}
-
-func (s *scanner) answer(ctx context.Context, target config.Target, seen *feedback, justSwept bool) error {
-	before, id := *seen, target.Repository.GetId()
-	seen.outcome, seen.wants = bus.Outcomes.In(s.view, id), bus.Wants.In(s.view, id)
-	if seen.outcome != before.outcome && !justSwept && s.outdatesInventory(seen.outcome) {
-		if _, err := s.sweep(ctx, []config.Target{target}, scope{}); err != nil {
-			return err
-		}
-	}
-	if seen.wants == before.wants {
+// answerOutcome reads a repository again after a write. seen has the outcomes that it has answered.
+func (s *scanner) answerOutcome(ctx context.Context, target config.Target, seen map[string]*pawlv1.Outcome, justSwept bool) error {
+	id := target.Repository.GetId()
+	before := seen[id]
+	if seen[id] = bus.Outcomes.In(s.view, id); seen[id] == before || justSwept || !s.outdatesInventory(seen[id]) {
 		return nil
 	}
-	return s.serveWants(ctx, seen.wants)
+	_, err := s.sweep(ctx, []config.Target{target}, scope{})
+	return err
 }
 
 func (s *scanner) outdatesInventory(outcome *pawlv1.Outcome) bool {
@@ -141,9 +134,18 @@ func (s *scanner) outdatesInventory(outcome *pawlv1.Outcome) bool {
 	}
 }
 
-func (s *scanner) serveWants(ctx context.Context, wants *pawlv1.Wants) error {
-	for _, want := range wants.GetDigests() {
-		if err := s.Bus.Enqueue(ctx, bus.ScanSource, want.GetSourceId()); err != nil {
+// serveDigestWants queues the sources in each asker's wants, when those have changed since they were seen.
+func (s *scanner) serveDigestWants(ctx context.Context, seen map[string]*pawlv1.Wants) error {
+	askers, sources := bus.Wants.IDs(s.view), []string(nil)
+	maps.DeleteFunc(seen, func(asker string, _ *pawlv1.Wants) bool { return !slices.Contains(askers, asker) })
+	for _, asker := range askers {
+		before := seen[asker]
+		if seen[asker] = bus.Wants.In(s.view, asker); seen[asker] != before {
+			sources = append(sources, lists.Map(seen[asker].GetDigests(), (*pawlv1.DigestWant).GetSourceId)...)
+		}
+	}
+	for _, id := range lists.Set(sources) {
+		if err := s.Bus.Enqueue(ctx, bus.ScanSource, id); err != nil {
 			return err
 		}
 	}

@@ -31,10 +31,9 @@ const (
 
 // order is what all repositories together ask of one source.
 type order struct {
-	need   *pawlv1.SourceNeed
-	forced uint64
-	// digests holds the tags whose digest is wanted.
-	digests []string
+	need    *pawlv1.SourceNeed
+	forced  uint64
+	digests []*pawlv1.DigestWant
 }
 
 // scanSource brings a source's catalogs up to what the whole fleet needs of it.
@@ -90,9 +89,8 @@ func (s *scanner) awaitInventories(ctx context.Context) {
 func (s *scanner) orderFor(ctx context.Context, id string) (order, error) {
 	o := order{need: &pawlv1.SourceNeed{}}
 	for _, target := range s.targets {
-		head, headErr := bus.Inventories.Get(ctx, s.Bus, target.Repository.GetId())
-		wants, wantsErr := bus.Wants.Get(ctx, s.Bus, target.Repository.GetId())
-		if err := errors.Join(headErr, wantsErr); err != nil {
+		head, err := bus.Inventories.Get(ctx, s.Bus, target.Repository.GetId())
+		if err != nil {
 			return o, err
 		}
 		for _, need := range head.GetNeeds() {
@@ -101,9 +99,18 @@ func (s *scanner) orderFor(ctx context.Context, id string) (order, error) {
 				o.need.Charts, o.forced = lists.Set(append(o.need.Charts, need.GetCharts()...)), max(o.forced, head.GetForced())
 			}
 		}
+	}
+	if o.need.GetSource().GetKind() != pawlv1.SourceKind_SOURCE_KIND_OCI {
+		return o, nil
+	}
+	for _, asker := range lists.Set(append(bus.Wants.IDs(s.view), lists.Map(s.targets, func(t config.Target) string { return t.Repository.GetId() })...)) {
+		wants, err := bus.Wants.Get(ctx, s.Bus, asker)
+		if err != nil {
+			return o, err
+		}
 		for _, want := range wants.GetDigests() {
 			if want.GetSourceId() == id {
-				o.digests = append(o.digests, want.GetTag())
+				o.digests = append(o.digests, want)
 			}
 		}
 	}
@@ -125,20 +132,7 @@ func (s *scanner) refresh(ctx context.Context, o order, head *pawlv1.SourceHead,
 	if head.GetError() != "" {
 		return current
 	}
-	for i, version := range source.Catalog(current, "").GetVersions() {
-		if version.GetDigest() != "" || version.GetDigestError() != "" || !slices.Contains(o.digests, version.GetVersion()) {
-			continue
-		}
-		if current == previous {
-			current = proto.CloneOf(previous)
-		}
-		digest, err := s.fetcher.Digest(ctx, head.GetSource(), version.GetVersion())
-		version = source.Catalog(current, "").GetVersions()[i]
-		if version.Digest = digest; err != nil {
-			version.DigestError = text.Line(err.Error())
-		}
-	}
-	return current
+	return s.inspect(ctx, current, o.digests)
 }
 
 func (s *scanner) list(ctx context.Context, head *pawlv1.SourceHead, previous *pawlv1.Catalogs) *pawlv1.Catalogs {

@@ -9,6 +9,8 @@ import (
 	"net/http/httptest"
 	"path"
 	"strings"
+	"sync/atomic"
+	"time"
 
 	"github.com/google/go-containerregistry/pkg/registry"
 )
@@ -21,6 +23,7 @@ type Registry struct {
 
 	t       T
 	handler http.Handler
+	builds  atomic.Int64
 }
 
 // NewRegistry returns an empty registry.
@@ -46,6 +49,25 @@ func (r *Registry) PushArchive(repository, tag string, archive []byte) string {
 		`{"schemaVersion":2,"mediaType":%q,"config":{"mediaType":"application/vnd.cncf.helm.config.v1+json","digest":"sha256:%x","size":%d},`+
 			`"layers":[{"mediaType":"application/vnd.cncf.helm.chart.content.v1.tar+gzip","digest":%q,"size":%d}]}`,
 		manifestType, sha256.Sum256([]byte(tag)), len(tag), digest, len(archive)))
+}
+
+// PushImage stores an image with no layers, and returns its manifest's digest.
+func (r *Registry) PushImage(repository, tag string, built time.Time) string {
+	r.t.Helper()
+	config := fmt.Sprintf(`{"created":%q,"os":"linux","architecture":"amd64","author":%q}`, built.Format(time.RFC3339), tag)
+	digest := fmt.Sprintf("sha256:%x", sha256.Sum256([]byte(config)))
+	r.upload(http.MethodPost, "/v2/"+repository+"/blobs/uploads/?digest="+digest, config)
+	return r.upload(http.MethodPut, "/v2/"+repository+"/manifests/"+tag, fmt.Sprintf(
+		`{"schemaVersion":2,"mediaType":%q,"config":{"mediaType":"application/vnd.oci.image.config.v1+json","digest":%q,"size":%d},"layers":[]}`, manifestType, digest, len(config)))
+}
+
+// PushImages stores images that were built in that order, after all earlier ones. It returns the last one's digest.
+func (r *Registry) PushImages(repository string, tags ...string) (digest string) {
+	r.t.Helper()
+	for _, tag := range tags {
+		digest = r.PushImage(repository, tag, time.Date(2026, 1, 1, int(r.builds.Add(1)), 0, 0, 0, time.UTC))
+	}
+	return digest
 }
 
 const manifestType = "application/vnd.oci.image.manifest.v1+json"

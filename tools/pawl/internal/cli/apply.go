@@ -22,7 +22,8 @@ func (a *app) applyCommand() *cobra.Command {
 	return l.addTo(&cobra.Command{
 		Use:   "apply [REPO]",
 		Short: "Make the updates that are due, once",
-		Long: `Make one commit for each chart and version that is due.
+		Long: `Make one commit for each chart or image and version that is due. A chart and its
+images share one.
 
 A URL or a bare repository is pushed to. In a checkout just the edited files are
 committed, and nothing is if one of them has uncommitted edits. A directory outside

@@ -65,17 +65,17 @@ func (a *app) diff(ctx context.Context, s *session, request *pawlv1.DiffRequest)
 		}
 	}
 	if s.progress.Clear(); len(diff.Comparisons) == 0 {
-		return noRelease(request, names)
+		return noRelease(request.GetRelease(), request.GetCluster(), names)
 	}
 	return cmp.Or(ui.Print(a.printer(), diff), diff.Errors())
 }
 
-func noRelease(request *pawlv1.DiffRequest, names []string) error {
-	message := fmt.Sprintf("there is no release %q", request.GetRelease())
-	if request.GetCluster() != "" {
-		message += fmt.Sprintf(" in cluster %q", request.GetCluster())
+func noRelease(release, cluster string, names []string) error {
+	message := fmt.Sprintf("there is no release %q", release)
+	if cluster != "" {
+		message += fmt.Sprintf(" in cluster %q", cluster)
 	}
-	if closest := text.Closest(request.GetRelease(), names); closest != "" && closest != request.GetRelease() {
+	if closest := text.Closest(release, names); closest != "" && closest != release {
 		return fmt.Errorf("%s; did you mean %q?", message, closest)
 	}
 	return errors.New(message + "; see pawl list")

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -14,7 +15,7 @@ import (
 
 func (a *app) historyCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use:   "history [CHART]",
+		Use:   "history [CHART|IMAGE]",
 		Short: "Show commits made, updates blocked and writes that failed",
 		Long:  "Show what an installation has committed, and failed to, newest first.",
 		Example: `  pawl history
@@ -40,7 +41,7 @@ func (s *session) history(ctx context.Context, charts []string, limit int) (*rep
 		}
 		id = heads[0].GetRepository().GetId()
 	}
-	history := report.NewHistory()
+	history, isAsked := report.NewHistory(), func(name string) bool { return strings.HasSuffix("/"+name, "/"+charts[0]) }
 	for page, err := range client.Pages(func(token string) (*pawlv1.ListEventsResponse, error) {
 		return s.ListEvents(ctx, &pawlv1.ListEventsRequest{RepositoryId: id, PageSize: 50, PageToken: token})
 	}) {
@@ -50,9 +51,9 @@ func (s *session) history(ctx context.Context, charts []string, limit int) (*rep
 		for _, event := range page.GetEvents() {
 			if len(charts) > 0 {
 				event.Commits = slices.DeleteFunc(event.GetCommits(), func(c *pawlv1.Commit) bool {
-					return c.GetName() != charts[0] && !slices.Contains(c.GetCharts(), charts[0])
+					return !slices.ContainsFunc(slices.Concat([]string{c.GetName()}, c.GetCharts(), c.GetImages()), isAsked)
 				})
-				event.Blocked = slices.DeleteFunc(event.GetBlocked(), func(b *pawlv1.BlockedUpdate) bool { return b.GetName() != charts[0] })
+				event.Blocked = slices.DeleteFunc(event.GetBlocked(), func(b *pawlv1.BlockedUpdate) bool { return !isAsked(b.GetName()) })
 			}
 			if len(charts) == 0 || len(event.GetCommits())+len(event.GetBlocked()) > 0 {
 				history.Add(event)

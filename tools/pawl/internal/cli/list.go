@@ -19,25 +19,30 @@ URL. With --server it is the name or URL of one of the installation's repositori
 
 func (a *app) listCommand() *cobra.Command {
 	l := newQuestion()
-	return l.addTo(&cobra.Command{
+	var showsImages bool
+	command := &cobra.Command{
 		Use:   "list [REPO]",
 		Short: "List releases by cluster, with version and pin",
 		Long:  "List each release with its version and the line that sets it. No source is contacted." + repoHelp,
 		Example: `  pawl list
+  pawl list --images
   pawl list https://git.example/platform/fleet.git -o json`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
-			return a.onRepository(command.Context(), l, args, a.list)
+			return a.onRepository(command.Context(), l, args, func(ctx context.Context, s *session) error { return a.list(ctx, s, showsImages) })
 		},
-	})
+	}
+	command.Flags().BoolVar(&showsImages, "images", false, "list the images of releases and workloads instead; JSON always has both")
+	return l.addTo(command)
 }
 
-func (a *app) list(ctx context.Context, s *session) error {
+func (a *app) list(ctx context.Context, s *session, showsImages bool) error {
 	heads, sweep, err := s.readRepositories(ctx)
 	if err != nil {
 		return err
 	}
 	list := report.NewList()
+	list.ShowsImages = showsImages
 	for _, head := range heads {
 		repository := head.GetRepository()
 		s.progress.Show("Reading " + repository.GetName())
@@ -53,6 +58,14 @@ func (a *app) list(ctx context.Context, s *session) error {
 			}
 			list.AddReleases(page.GetReleases(), page.GetProblems())
 			first = false
+		}
+		for page, err := range client.Pages(func(token string) (*pawlv1.ListImagesResponse, error) {
+			return s.ListImages(ctx, &pawlv1.ListImagesRequest{RepositoryId: repository.GetId(), Sweep: sweep, PageToken: token})
+		}) {
+			if err != nil {
+				return err
+			}
+			list.AddImages(page.GetImages())
 		}
 	}
 	s.progress.Clear()

@@ -76,19 +76,25 @@ func (a *app) rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "pawl",
 		Short: "Keep Flux HelmReleases up to date in git",
-		Long: `Pawl watches chart repositories and commits the newest version that your policy
-allows, changing only the version's bytes. Put a policy on a HelmRelease:
+		Long: `Pawl watches chart repositories and image registries, and commits the newest version
+that your policy allows, changing only the version's bytes. Put a policy on a HelmRelease:
 
   metadata:
     annotations:
       pawl.dev/chart: "~1.4"
+      pawl.dev/image.traefik: "~3.3"
 
 Exit codes: 0 done, 1 something failed, 2 wrong usage, 3 see plan --exit-code.`,
 		Example: `  pawl plan                    # what is due in this directory
   pawl apply                   # commit it
   pawl up git@git.example:platform/fleet.git   # keep doing so`,
 		Version: buildinfo.Version(), SilenceErrors: true, SilenceUsage: true,
-		PersistentPreRun: func(*cobra.Command, []string) { a.parsed = true },
+		PersistentPreRunE: func(command *cobra.Command, _ []string) error {
+			if a.parsed = true; a.format == ui.GitHub && command.Name() != "lint" {
+				return usageError{errors.New("-o github is for pawl lint")}
+			}
+			return nil
+		},
 	}
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)
@@ -100,7 +106,7 @@ Exit codes: 0 done, 1 something failed, 2 wrong usage, 3 see plan --exit-code.`,
 		cobra.Group
 		commands []*cobra.Command
 	}{
-		{cobra.Group{ID: "repository", Title: "On a repository:"}, []*cobra.Command{a.listCommand(), a.planCommand(), a.applyCommand(), a.upCommand(), a.valuesCommand(), a.diffCommand(), a.checkCommand(), a.adoptCommand()}},
+		{cobra.Group{ID: "repository", Title: "On a repository:"}, []*cobra.Command{a.listCommand(), a.planCommand(), a.applyCommand(), a.upCommand(), a.valuesCommand(), a.diffCommand(), a.explainCommand(), a.checkCommand(), a.lintCommand(), a.adoptCommand()}},
 		{cobra.Group{ID: "installation", Title: "On a running installation:"}, []*cobra.Command{a.statusCommand(), a.historyCommand(), a.scanCommand()}},
 	} {
 		root.AddGroup(&group.Group)
@@ -109,7 +115,7 @@ Exit codes: 0 done, 1 something failed, 2 wrong usage, 3 see plan --exit-code.`,
 			root.AddCommand(command)
 		}
 	}
-	root.AddCommand(a.versionCommand())
+	root.AddCommand(a.schemaCommand(), a.versionCommand())
 	return root
 }
 

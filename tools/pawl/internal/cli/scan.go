@@ -15,7 +15,7 @@ func (a *app) scanCommand() *cobra.Command {
 		Use:   "scan [SOURCE...]",
 		Short: "Look for new versions now",
 		Long: `Have an installation read git and scan now, without waiting for its interval or
-for any back-off. SOURCE is a chart's name or a source's URL; the default is all.`,
+for any back-off. SOURCE is the name of a chart or an image, or a source's URL; the default is all.`,
 		Example: `  pawl scan --wait
   pawl scan traefik oci://registry.example/charts`,
 	}

@@ -19,7 +19,7 @@ type Applied struct {
 	Edited []string `json:"edited"`
 }
 
-// Commit is one chart moved to one version, or one group.
+// Commit is one chart or image moved to one version, a chart with its images, or one group.
 type Commit struct {
 	Hash       string    `json:"hash,omitempty"`
 	Subject    string    `json:"subject"`
@@ -27,6 +27,7 @@ type Commit struct {
 	Kind       string    `json:"kind"`
 	Name       string    `json:"name"`
 	Charts     []string  `json:"charts"`
+	Images     []string  `json:"images"`
 	From       []string  `json:"from"`
 	To         string    `json:"to"`
 	Clusters   []string  `json:"clusters"`
@@ -39,7 +40,7 @@ type Commit struct {
 func commit(c *pawlv1.Commit, repository string) Commit {
 	return Commit{
 		Hash: c.GetHash(), Subject: c.GetSubject(), Time: moment(c.GetTime()), Kind: word(c.GetKind(), "PIN_KIND_"), Name: c.GetName(),
-		From: append([]string{}, c.GetFrom()...), To: c.GetTo(), Clusters: append([]string{}, c.GetClusters()...),
+		Images: append([]string{}, c.GetImages()...), From: append([]string{}, c.GetFrom()...), To: c.GetTo(), Clusters: append([]string{}, c.GetClusters()...),
 		Charts: append([]string{}, c.GetCharts()...), Files: c.GetFiles(), Preflight: word(c.GetPreflight(), "PREFLIGHT_"), Pins: int(c.GetPins()), Repository: repository,
 	}
 }

@@ -12,6 +12,24 @@ import (
 type List struct {
 	common
 	Releases []Release `json:"releases"`
+	Images   []Image   `json:"images"`
+
+	// ShowsImages has the table list them in the place of releases.
+	ShowsImages bool `json:"-"`
+}
+
+// Image is one use of an image. Image is empty where that is the chart's default.
+type Image struct {
+	Cluster    string   `json:"cluster"`
+	Kind       string   `json:"kind"`
+	Namespace  string   `json:"namespace"`
+	Name       string   `json:"name"`
+	Path       string   `json:"path"`
+	Image      string   `json:"image"`
+	Tag        string   `json:"tag"`
+	Digest     string   `json:"digest,omitempty"`
+	Pin        Location `json:"pin"`
+	Repository string   `json:"repository"`
 }
 
 // ReleaseRef names a release.
@@ -36,7 +54,7 @@ type Release struct {
 }
 
 // NewList returns an empty list.
-func NewList() *List { return &List{common: newCommon(), Releases: []Release{}} }
+func NewList() *List { return &List{common: newCommon(), Releases: []Release{}, Images: []Image{}} }
 
 // AddReleases adds a page of the current repository.
 func (l *List) AddReleases(releases []*pawlv1.Release, problems []*pawlv1.Problem) {
@@ -53,8 +71,31 @@ func (l *List) AddReleases(releases []*pawlv1.Release, problems []*pawlv1.Proble
 	l.addProblems(problems)
 }
 
+// AddImages adds a page of the current repository.
+func (l *List) AddImages(images []*pawlv1.Image) {
+	for _, i := range images {
+		l.Images = append(l.Images, Image{
+			i.GetCluster(), i.GetKind(), i.GetNamespace(), i.GetName(), i.GetPath(), i.GetRepository(), i.GetTag(), i.GetDigest(), location(i.GetPin()), l.current().Name,
+		})
+	}
+}
+
+func (l *List) showImages(p *ui.Printer) {
+	p.Table([]string{"CLUSTER", "NAMESPACE", "OBJECT", "PATH", "IMAGE", "TAG", "PIN"}, lists.Map(l.Images, func(i Image) ui.Row {
+		return ui.Row{Cells: []string{i.Cluster, i.Namespace, i.Kind + "/" + i.Name, i.Path, i.Image, i.Tag, l.where(i.Repository, i.Pin)}}
+	}))
+	if l.showProblems(p); len(l.Images) == 0 {
+		p.Gap()
+		p.Line(ui.Plain, "No images were found.")
+	}
+}
+
 // Show implements ui.Result.
 func (l *List) Show(p *ui.Printer) {
+	if l.ShowsImages {
+		l.showImages(p)
+		return
+	}
 	p.Table([]string{"CLUSTER", "NAMESPACE", "RELEASE", "CHART", "VERSION", "PIN"}, lists.Map(l.Releases, func(r Release) ui.Row {
 		pin := ""
 		if r.Pin != nil {

@@ -30,22 +30,57 @@ type Decision struct {
 	Name   string `json:"name"`
 	Source string `json:"source"`
 	Location
-	Current    string       `json:"current"`
-	Target     string       `json:"target,omitempty"`
-	Latest     string       `json:"latest,omitempty"`
-	State      string       `json:"state"`
-	Reason     string       `json:"reason"`
-	Policy     string       `json:"policy,omitempty"`
-	NotBefore  time.Time    `json:"notBefore,omitzero"`
-	Preflight  string       `json:"preflight"`
-	Releases   []ReleaseRef `json:"releases"`
-	Findings   []Finding    `json:"findings"`
-	Unverified []string     `json:"unverified,omitempty"`
-	Repository string       `json:"repository"`
+	Current       string    `json:"current"`
+	Target        string    `json:"target,omitempty"`
+	Latest        string    `json:"latest,omitempty"`
+	CurrentDigest string    `json:"currentDigest,omitempty"`
+	TargetDigest  string    `json:"targetDigest,omitempty"`
+	State         string    `json:"state"`
+	Reason        string    `json:"reason"`
+	Policy        string    `json:"policy,omitempty"`
+	NotBefore     time.Time `json:"notBefore,omitzero"`
+	Preflight     string    `json:"preflight"`
+	Releases      []Fed     `json:"releases"`
+	Findings      []Finding `json:"findings"`
+	Unverified    []string  `json:"unverified,omitempty"`
+	Repository    string    `json:"repository"`
 	// JudgedAt is when something that it rests on last changed.
 	JudgedAt time.Time `json:"judgedAt,omitzero"`
 
 	state pawlv1.State
+}
+
+func decision(d *pawlv1.Decision, repository string) Decision {
+	return Decision{
+		ID: d.GetId(), Kind: word(d.GetKind(), "PIN_KIND_"), Name: d.GetName(), Source: d.GetSource(), Location: location(d.GetLocation()),
+		Current: d.GetCurrent(), Target: d.GetTarget(), Latest: d.GetLatest(), State: word(d.GetState(), "STATE_"), state: d.GetState(),
+		CurrentDigest: d.GetCurrentDigest(), TargetDigest: d.GetTargetDigest(),
+		Reason: d.GetReason(), Policy: d.GetPolicy(), NotBefore: moment(d.GetNotBefore()), Preflight: word(d.GetPreflight(), "PREFLIGHT_"),
+		Repository: repository, JudgedAt: moment(d.GetJudgedAt()), Findings: lists.Map(d.GetFindings(), finding), Unverified: d.GetUnverified(),
+		Releases: lists.Map(d.GetReleases(), func(r *pawlv1.ReleaseRef) Fed {
+			return Fed{ReleaseRef{r.GetCluster(), r.GetNamespace(), r.GetName(), r.GetChart(), r.GetSource()}, r.GetKind(), r.GetImage(), r.GetPath()}
+		}),
+	}
+}
+
+// Fed is a release that a pin feeds. For an image it may be a workload, and has the rest too.
+type Fed struct {
+	ReleaseRef
+	Kind  string `json:"kind,omitempty"`
+	Image string `json:"image,omitempty"`
+	Path  string `json:"path,omitempty"`
+}
+
+func (d Decision) clusters() []string {
+	return lists.Set(lists.Map(d.Releases, func(r Fed) string { return r.Cluster }))
+}
+
+// versions tells the two apart even where only the digest moves.
+func (d Decision) versions() (current, target string) {
+	if d.Current != d.Target || d.TargetDigest == "" {
+		return d.Current, d.Target
+	}
+	return strings.TrimSuffix(d.Current+"@"+text.ShortDigest(d.CurrentDigest), "@"), d.Target + "@" + text.ShortDigest(d.TargetDigest)
 }
 
 // NewPlan returns an empty plan.
@@ -61,16 +96,7 @@ func (p *Plan) AddRound(round *pawlv1.Round) {
 // AddDecisions adds a page of the current repository.
 func (p *Plan) AddDecisions(decisions []*pawlv1.Decision, problems []*pawlv1.Problem) {
 	for _, d := range decisions {
-		p.Decisions = append(p.Decisions, Decision{
-			ID: d.GetId(), Kind: word(d.GetKind(), "PIN_KIND_"), Name: d.GetName(), Source: d.GetSource(), Location: location(d.GetLocation()),
-			Current: d.GetCurrent(), Target: d.GetTarget(), Latest: d.GetLatest(), State: word(d.GetState(), "STATE_"), state: d.GetState(),
-			Reason: d.GetReason(), Policy: d.GetPolicy(), NotBefore: moment(d.GetNotBefore()), Preflight: word(d.GetPreflight(), "PREFLIGHT_"),
-			Repository: p.current().Name, JudgedAt: moment(d.GetJudgedAt()),
-			Releases: lists.Map(d.GetReleases(), func(r *pawlv1.ReleaseRef) ReleaseRef {
-				return ReleaseRef{r.GetCluster(), r.GetNamespace(), r.GetName(), r.GetChart(), r.GetSource()}
-			}),
-			Findings: lists.Map(d.GetFindings(), finding), Unverified: d.GetUnverified(),
-		})
+		p.Decisions = append(p.Decisions, decision(d, p.current().Name))
 	}
 	p.addProblems(problems)
 }
@@ -122,11 +148,11 @@ func (p *Plan) Show(printer *ui.Printer) {
 	decisions := slices.SortedStableFunc(slices.Values(p.Decisions), func(a, b Decision) int {
 		return cmp.Compare(slices.Index(stateOrder, a.state), slices.Index(stateOrder, b.state))
 	})
-	header := []string{"STATE", "CHART", "CURRENT", "TARGET", "LATEST", "CLUSTERS", "PIN", "REASON"}
+	header := []string{"STATE", "NAME", "CURRENT", "TARGET", "LATEST", "CLUSTERS", "PIN", "REASON"}
 	printer.TableWithNotes(header, lists.Map(decisions, func(d Decision) ui.Row {
-		clusters := lists.Set(lists.Map(d.Releases, func(r ReleaseRef) string { return r.Cluster }))
+		current, target := d.versions()
 		return ui.Row{Style: stateStyles[d.state], Cells: []string{
-			d.State, d.Name, d.Current, d.Target, d.Latest, compactList(clusters), p.where(d.Repository, d.Location), d.Reason,
+			d.State, d.Name, current, target, d.Latest, compactList(d.clusters()), p.where(d.Repository, d.Location), d.Reason,
 		}}
 	}))
 	for _, d := range decisions {

@@ -19,10 +19,12 @@ const (
 	JSON     Format = "json"
 	YAML     Format = "yaml"
 	Markdown Format = "markdown"
+	// GitHub is the workflow commands that annotate a pull request's files.
+	GitHub Format = "github"
 )
 
 // Formats names them all.
-var Formats = []string{string(Table), string(JSON), string(YAML), string(Markdown)}
+var Formats = []string{string(Table), string(JSON), string(YAML), string(Markdown), string(GitHub)}
 
 func (f *Format) String() string { return string(*f) }
 

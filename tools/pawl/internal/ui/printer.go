@@ -126,3 +126,16 @@ var markdownEscaper = strings.NewReplacer(`\`, `\\`, "|", `\|`, "*", `\*`, "_", 
 	"#", `\#`, "&", "&amp;", "<", "&lt;", ">", "&gt;", "@", "@\u200b")
 
 func escapeMarkdown(s string) string { return markdownEscaper.Replace(s) }
+
+// Item prints a line of a list, which may hold outside text.
+func (p *Printer) Item(style Style, line string) {
+	const indent = "  "
+	switch line = text.Line(line); {
+	case p.format == Markdown:
+		p.buffer.WriteString("- " + escapeMarkdown(line) + "\n")
+	case p.width > 0:
+		p.buffer.WriteString(indent + p.paint(style, wrap(line, 2*len(indent), p.width)) + "\n")
+	default:
+		p.buffer.WriteString(indent + line + "\n")
+	}
+}

@@ -1,0 +1,228 @@
+package judge
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/pawl-dev/pawl/internal/lists"
+	"github.com/pawl-dev/pawl/internal/text"
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/policy"
+	"github.com/pawl-dev/pawl/services/internal/problem"
+)
+
+const (
+	versionsShown = 20
+	maxFates      = 60
+)
+
+// Explanations is the answer to a request.
+type Explanations struct {
+	Each []*pawlv1.Explanation
+	// Sources are those that they rest on.
+	Sources []*pawlv1.Source
+	// Incomplete is true if some of the wants, or some preflights, are still to come.
+	Wants      []*pawlv1.DigestWant
+	Incomplete bool
+}
+
+// Explain judges the pins of one release or workload, as a round would.
+func Explain(inputs Inputs, selection Selection) (all Explanations) {
+	j := newJudge(inputs)
+	isAsked := func(c *pinCase) bool {
+		return slices.ContainsFunc(c.members, func(m *member) bool { return selection.has(m.Release) })
+	}
+	cases := j.openAll()
+	for _, household := range households(cases) {
+		if !slices.ContainsFunc(household, isAsked) {
+			continue
+		}
+		decideHousehold(household)
+		for _, c := range household {
+			j.record(c)
+			all.Sources = append(all.Sources, lists.Map(slices.Concat(c.members, c.riders), func(m *member) *pawlv1.Source { return m.source })...)
+		}
+	}
+	cases = slices.DeleteFunc(cases, func(c *pinCase) bool { return !isAsked(c) })
+	rank := func(c *pinCase) int { return slices.Index([]bool{!c.isImage(), c.isManaged(), true}, true) }
+	slices.SortStableFunc(cases, func(a, b *pinCase) int { return cmp.Compare(rank(a), rank(b)) })
+	all.Each, all.Wants, all.Incomplete = lists.Map(cases, (*pinCase).explain), j.result.Wants.GetDigests(), j.result.Incomplete
+	return all
+}
+
+func (c *pinCase) explain() *pawlv1.Explanation {
+	return &pawlv1.Explanation{Decision: c.decision, Origin: c.explainOrigin(), Policy: c.explainPolicy(), Candidates: c.explainCandidates(), Outlook: c.explainOutlook()}
+}
+
+func (c *pinCase) noun() string {
+	if c.isImage() {
+		return "tag"
+	}
+	return "version"
+}
+
+func (c *pinCase) explainOrigin() []string {
+	lead, where := c.members[0], problem.Where(c.pin.GetLocation())
+	origin := []string{fmt.Sprintf("The %s is written at %s.", c.noun(), where)}
+	switch {
+	case c.pin.GetVersion().GetText() == "":
+		origin[0] = fmt.Sprintf("No line that Pawl could edit holds the %s; see %s.", c.noun(), where)
+	case c.pin.GetLocation().GetFile() != lead.GetLocation().GetFile():
+		origin[0] += fmt.Sprintf(" It reaches %s, which is defined at %s, through a patch, a variable or a reference.", lead.GetName(), problem.Where(lead.GetLocation()))
+	}
+	if c.isImage() {
+		origin = append(origin, fmt.Sprintf("The %s %s has it in %s.", lead.image.GetKind(), lead.GetName(), lead.image.GetPath()))
+	}
+	if len(c.members) > 1 {
+		origin = append(origin, fmt.Sprintf("That one line feeds %s, so it moves only to what suits them all.", text.List(lists.Map(c.members, (*member).String), 10)))
+	}
+	if c.pin.GetDigest() != nil {
+		origin = append(origin, fmt.Sprintf("The digest at %s moves with it.", problem.Where(c.pin.GetDigest().GetLocation())))
+	}
+	if also := append(lists.Map(c.pin.GetFollowers(), func(s *pawlv1.Span) string { return problem.Where(s.GetLocation()) }), c.pin.GetAlsoSets()...); len(also) > 0 {
+		origin = append(origin, fmt.Sprintf("Moving it also changes %s.", text.List(also, 10)))
+	}
+	if lead.source != nil && (lead.image == nil || lead.image.GetWatched()) {
+		origin = append(origin, fmt.Sprintf("New %ss are looked for in %s.", c.noun(), lead.source.GetAddress()))
+	}
+	return origin
+}
+
+var explainedKeys = []policy.Key{
+	policy.KeySkip, policy.KeyHold, policy.KeyGroup, policy.KeyPreflight, policy.KeyAccept, policy.KeyWindow, policy.KeyMinAge, policy.KeyDelivery,
+}
+
+// explainPolicy says each setting once, with the clusters and sizes that it is for unless it is for all.
+func (c *pinCase) explainPolicy() (sentences []string) {
+	clusters, sizes := map[string][]string{}, map[string][]string{}
+	for _, key := range append([]policy.Key{c.members[0].key}, explainedKeys...) {
+		for _, m := range c.members {
+			for _, size := range policy.Sizes {
+				sentence := describeSetting(key, m.terms[size].Settings)
+				if sentence != "" && clusters[sentence] == nil {
+					sentences = append(sentences, sentence)
+				}
+				clusters[sentence], sizes[sentence] = append(clusters[sentence], m.GetCluster()), append(sizes[sentence], size.String())
+			}
+		}
+	}
+	everywhere := lists.Set(lists.Map(c.members, (*member).GetCluster))
+	for i, sentence := range sentences {
+		if own := lists.Set(clusters[sentence]); len(own) < len(everywhere) {
+			sentences[i] += fmt.Sprintf(" This is for %s.", text.List(own, 10))
+		}
+		if own := lists.Set(sizes[sentence]); len(own) < len(policy.Sizes) {
+			sentences[i] += fmt.Sprintf(" This is for %s updates.", strings.Join(own, " and "))
+		}
+	}
+	if !c.isManaged() {
+		sentences = append([]string{"None says how it may be updated, so Pawl never writes it."}, sentences...)
+	}
+	return sentences
+}
+
+func describeSetting(key policy.Key, settings policy.Settings) string {
+	setting := settings[key]
+	if setting.Text == "" {
+		return ""
+	}
+	from := fmt.Sprintf("The rule at %s says %s: %s", setting.Origin, key, setting.Text)
+	if setting.Annotation != "" {
+		from = fmt.Sprintf("The annotation %s at %s says %s", setting.Annotation, setting.Origin, setting.Text)
+	} else if setting.At == nil {
+		from = "With nothing in git, --policy says " + setting.Text
+	}
+	if meaning := policy.Describe(key, settings); meaning != "" {
+		return from + ", so " + meaning + "."
+	}
+	return from + "."
+}
+
+// explainCandidates folds neighbours whose reasons differ only in their name.
+func (c *pinCase) explainCandidates() (fates []*pawlv1.Candidates) {
+	add := func(version, reason string, isTaken bool) {
+		if n := len(fates); n == 0 || fates[n-1].GetReason() != reason {
+			fates = append(fates, &pawlv1.Candidates{Reason: reason, Taken: isTaken})
+		}
+		last := fates[len(fates)-1]
+		if last.Count++; last.GetCount() <= versionsShown {
+			last.Versions = append(last.Versions, version)
+		}
+	}
+	if !c.chose || c.isImage() && !c.followsDigest() && c.ladder == nil {
+		return nil
+	}
+	isBelowTarget := false
+	for _, candidate := range c.newer() {
+		isTarget := c.decision.GetTarget() == c.spell(candidate)
+		add(c.label(candidate), c.fateOf(candidate, isTarget, isBelowTarget), isTarget && c.decision.GetState() == pawlv1.State_STATE_UPDATE)
+		isBelowTarget = isBelowTarget || isTarget
+	}
+	fates = fates[:min(len(fates), maxFates)]
+	if c.ladder != nil {
+		for _, reason := range slices.Sorted(maps.Keys(c.ladder.Passed)) {
+			for _, passed := range slices.Backward(c.ladder.Passed[reason]) {
+				add(passed, "it is no candidate, as it has "+reason, false)
+			}
+		}
+	}
+	return fates
+}
+
+func (c *pinCase) fateOf(candidate *published, isTarget, isBelowTarget bool) string {
+	name := c.spell(candidate)
+	failed := slices.IndexFunc(c.failed, func(f failure) bool { return f.version == c.label(candidate) })
+	reason := c.object(candidate).reason
+	switch {
+	case reason != "":
+	case failed >= 0:
+		reason = c.failed[failed].objection
+	case isTarget && c.decision.GetState() == pawlv1.State_STATE_UPDATE:
+		return "it is taken, as the newest that nothing stands in the way of" + map[pawlv1.Preflight]string{
+			pawlv1.Preflight_PREFLIGHT_PASSED: "; preflight passed", pawlv1.Preflight_PREFLIGHT_SKIPPED: "; preflight is off",
+			pawlv1.Preflight_PREFLIGHT_UNVERIFIED: "; preflight could not check all of it", pawlv1.Preflight_PREFLIGHT_FAILED: "; its findings are overridden",
+		}[c.decision.GetPreflight()]
+	case isTarget:
+		return "it is next, and has to wait"
+	case isBelowTarget:
+		return "it is allowed, but " + c.decision.GetTarget() + " is newer"
+	default:
+		return "it is allowed, but was not tried"
+	}
+	return strings.Replace(strings.Replace(reason, name+" is", "it is", 1), name+" fails", "it fails", 1)
+}
+
+func (c *pinCase) explainOutlook() []string {
+	d := c.decision
+	reason := strings.TrimSuffix(d.GetReason(), ".") + "."
+	switch d.GetState() {
+	case pawlv1.State_STATE_UPDATE:
+		return append([]string{"The next pawl apply, or a running installation's next round, commits it."}, lists.Map(c.remarks, func(remark string) string { return "Note: " + remark + "." })...)
+	case pawlv1.State_STATE_CURRENT:
+		return []string{"Nothing is due: " + reason, fmt.Sprintf("That changes when a newer %s that the policy allows is published, or when the policy is widened.", c.noun())}
+	case pawlv1.State_STATE_WAITING:
+		return []string{"It is waiting: " + reason, "It moves by itself when the wait is over."}
+	case pawlv1.State_STATE_HELD:
+		return []string{"A person has stopped it: " + reason, "It moves again when that is taken out of git."}
+	case pawlv1.State_STATE_BLOCKED:
+		if len(c.failed) == 0 {
+			return []string{"It is blocked: " + reason, "It moves by itself once that is mended."}
+		}
+		return []string{"It is blocked, as every newer " + c.noun() + " that is allowed fails preflight.", fmt.Sprintf(
+			"It moves by itself when the values are mended, or when one that passes is published. To take one all the same, set %s: %q.", c.acceptKey(), d.GetWithheld())}
+	case pawlv1.State_STATE_ERROR:
+		return []string{"It cannot be judged: " + reason, "Nothing is written until that is mended. A source that failed is tried again by itself."}
+	default:
+		return []string{"Pawl does not write it: " + reason}
+	}
+}
+
+func (c *pinCase) acceptKey() string {
+	if c.isImage() {
+		return policy.Meaning{Key: policy.KeyAccept, Image: c.members[0].shortName()}.Spell()
+	}
+	return policy.Meaning{Key: policy.KeyAccept}.Spell()
+}

@@ -1,0 +1,29 @@
+package preflight_test
+
+import (
+	"strings"
+	"testing"
+)
+
+func TestTheRenderHasTheIntendedImage(t *testing.T) {
+	digest := "sha256:" + strings.Repeat("a", 64)
+	moving := func(c chart, intended string, want ...string) upgrade {
+		_, tag, _ := strings.Cut(intended, ":")
+		return upgrade{old: c, new: c, values: "tag: 1.0.0", newValues: "tag: " + tag, intended: intended, want: want}
+	}
+	const changed = "note image-changed"
+	labelled := chart{"templates/a.yaml": `{apiVersion: v1, kind: Pod, metadata: {name: a, labels: {v: "{{ .Values.tag }}"}}, spec: {containers: [{name: a, image: "app:{{ .Values.tag }}"}]}}`}
+	try(t, map[string]upgrade{
+		"spelled in full":       moving(running("docker.io/library/app:{{ .Values.tag }}"), "app:1.1.0", changed),
+		"with its digest":       moving(running("app:{{ .Values.tag }}"), "app:1.1.0@"+digest, changed),
+		"in an argument":        moving(data(`args: "--helper=app:{{ .Values.tag }}"`), "app:1.1.0"),
+		"in an operator's spec": moving(object("db.example/v1", "Database", `spec: {repository: app, tag: "{{ .Values.tag }}"}`), "app:1.1.0"),
+		"another registry":      moving(running("quay.example/app:{{ .Values.tag }}"), "app:1.1.0", changed, "image tag: the render has quay.example/app:1.1.0, not app:1.1.0, so"),
+		"a suffix":              moving(running("app:{{ .Values.tag }}-debug"), "app:1.1.0", changed, "image tag: the render has app:1.1.0-debug, not app:1.1.0"),
+		"an old digest":         moving(running("app:{{ .Values.tag }}@"+digest), "app:1.1.0", changed, "image tag: the render has app:1.1.0@sha256:aaa"),
+		"a tag that is unread":  moving(running("app:1.0.0"), "app:1.1.0", "image tag: the render still has app:1.0.0"),
+		"a part switched off":   moving(data("a: b"), "app:1.1.0", "image tag: the render does not have app:1.1.0"),
+		"a digest in a label":   moving(labelled, "app:1.1.0@"+digest, changed, "image tag: the chart puts the tag in the label v of Pod a"),
+		"two tags":              moving(running("app:{{ .Values.tag }}:v1"), "app:1.1.0", "image tag: the render has app:1.1.0:v1", "unverified: Deployment shop has the image"),
+	})
+}

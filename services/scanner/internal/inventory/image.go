@@ -1,0 +1,181 @@
+package inventory
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/policy"
+	"github.com/pawl-dev/pawl/services/internal/problem"
+	"github.com/pawl-dev/pawl/services/internal/source"
+	"github.com/pawl-dev/pawl/services/scanner/internal/doc"
+	"github.com/pawl-dev/pawl/services/scanner/internal/flux"
+	"github.com/pawl-dev/pawl/services/scanner/internal/images"
+)
+
+// use is an image as one release or workload has it.
+type use struct {
+	*images.Bound
+	*owner
+	image *pawlv1.Image
+}
+
+// owner is a release or a workload.
+type owner struct {
+	object      *flux.Object
+	annotations []*pawlv1.Annotation
+	// trail is nil for a workload. index is its place among the releases.
+	trail *trail
+	index int
+	// noDefaults is why its chart's are not known, if they are not.
+	noDefaults error
+}
+
+func (u *use) name() string {
+	if u.trail != nil {
+		return u.trail.name() + " " + u.image.GetPath()
+	}
+	return path.Join(u.image.GetCluster(), u.image.GetKind(), u.image.GetNamespace(), u.image.GetName()) + " " + u.image.GetPath()
+}
+
+// pending is a release whose images wait for its chart's defaults.
+type pending struct {
+	*owner
+	tree     *images.Tree
+	found    images.Found
+	defaults func(context.Context) (*doc.Node, error)
+}
+
+var errNotRead = errors.New("Pawl reads a chart's defaults only for an image that has a policy") //nolint:staticcheck // a name
+
+// findImages looks in every release and workload. It fetches the defaults of several charts at once.
+func (s *stock) findImages(ctx context.Context) {
+	check := newAnnotationCheck(s)
+	var releases []pending
+	for i, t := range s.trails {
+		r := pending{owner: &owner{object: t.object(), annotations: t.release.GetAnnotations(), trail: t, index: i, noDefaults: errNotRead}}
+		r.tree = &images.Tree{Root: t.all, Inline: t.object().Spec("values"), Spell: spellingIn(t.object())}
+		for n := 1; t.tree(n) != nil; n++ {
+			r.tree.PostRenderers = append(r.tree.PostRenderers, t.tree(n))
+		}
+		if r.found = r.tree.Find(r.annotations); r.tree.WantsDefaults && s.mayManageImages(r.annotations) {
+			r.defaults = s.defaultsOf(t)
+		}
+		releases = append(releases, r)
+	}
+	for _, r := range releases {
+		if r.defaults != nil {
+			s.addDefaults(ctx, &r)
+		}
+		s.addUses(r.owner, r.found)
+		check.add(r.owner, r.found)
+	}
+	for _, cluster := range s.fleet.Clusters {
+		for _, o := range cluster.Objects {
+			if s.fleet.Shows(o.Unit) && o.ID.Kind != flux.HelmRelease {
+				s.findInObject(o, check)
+			}
+		}
+	}
+	check.finish()
+}
+
+func spellingIn(o *flux.Object) func(*doc.Node) string {
+	return func(n *doc.Node) string { return asWritten(o, n) }
+}
+
+func (s *stock) mayManageImages(annotations []*pawlv1.Annotation) bool {
+	return s.repository.Policy.HasImageRules() || slices.ContainsFunc(annotations, func(a *pawlv1.Annotation) bool {
+		return policy.MeaningOf(a.GetKey()).IsAboutImages() && a.GetValue() != "false"
+	})
+}
+
+// defaultsOf returns nil if there are none to wait for.
+func (s *stock) defaultsOf(t *trail) func(context.Context) (*doc.Node, error) {
+	answer := func(n *doc.Node, err error) func(context.Context) (*doc.Node, error) {
+		return func(context.Context) (*doc.Node, error) { return n, err }
+	}
+	if chart := s.ownChart(t); chart.View != nil {
+		return answer(valuesAnswer{stock: s, chart: chart}.subchartDefaults(chart.dir), nil)
+	}
+	switch ref, err := t.chartRef(); {
+	case err != nil:
+		return answer(nil, fmt.Errorf("the chart cannot be read: %w", err))
+	case ref.Packaged == nil:
+		return answer(nil, errors.New("the chart is in another git repository, so its defaults are not read"))
+	case s.Defaults == nil:
+		return nil
+	default:
+		wait := s.Defaults(ref.Packaged, t.valuesFiles())
+		return func(ctx context.Context) (*doc.Node, error) {
+			defaults, err := wait(ctx)
+			if err != nil {
+				s.inventory.Provisional, err = true, fmt.Errorf("the chart's defaults cannot be read: %w", err)
+			}
+			return defaults, err
+		}
+	}
+}
+
+func (s *stock) addDefaults(ctx context.Context, r *pending) {
+	if r.tree.Defaults, r.noDefaults = r.defaults(ctx); r.noDefaults == nil {
+		r.found = r.tree.Find(r.annotations)
+	}
+}
+
+// imageless are the groups and kinds that name images and run none.
+var imageless = []string{".fluxcd.io", "CustomResourceDefinition."}
+
+func (s *stock) findInObject(o *flux.Object, check *annotationCheck) {
+	w := &owner{object: o, annotations: annotationsOf(o)}
+	var found images.Found
+	if !slices.ContainsFunc(imageless, func(part string) bool { return strings.Contains(o.Text("kind")+"."+o.Text("apiVersion"), part) }) {
+		found = (&images.Tree{Root: o.Node, IsObject: true, Spell: spellingIn(o)}).Find(w.annotations)
+	}
+	s.addUses(w, found)
+	check.add(w, found)
+}
+
+func (s *stock) addUses(o *owner, found images.Found) {
+	for _, bound := range found.Images {
+		u := &use{Bound: bound, owner: o, image: &pawlv1.Image{
+			Cluster: o.object.Unit.Cluster.Name, Kind: o.object.Text("kind"), Namespace: cmp.Or(o.object.ID.Namespace, "default"), Name: o.object.ID.Name,
+			Location: o.object.At(), Path: bound.Tag.Path.String(), Keys: bound.Tag.Path.Keys(), Repository: withVariables(bound.Repository),
+			Annotations: bound.Annotations, Suspended: suspended(o.object),
+		}}
+		if o.trail != nil {
+			u.image.Cluster, u.image.Release, u.image.Suspended = o.trail.release.GetCluster(), new(int32(o.index)), o.trail.release.GetSuspended()
+		}
+		if u.PostRenderer > 0 {
+			u.image.Path, u.image.Keys = fmt.Sprintf("postRenderers[%d].kustomize.%s", u.PostRenderer-1, u.image.GetPath()), nil
+		}
+		u.image.Unresolved = cmp.Or(bound.Fault, u.resolve())
+		s.uses = append(s.uses, u)
+	}
+}
+
+// resolve sets the image's source, or returns why it has none.
+func (u *use) resolve() *pawlv1.Problem {
+	at := u.object.At(u.Tag.Node)
+	const pathsHint = "name the paths in pawl.dev/image-tag.NAME, image-repository.NAME and image-registry.NAME"
+	switch {
+	case u.Ambiguity != "":
+		return problem.Error(at, fmt.Sprintf("the image at %s is ambiguous: %s; mend that, or %s", u.image.GetPath(), u.Ambiguity, pathsHint))
+	case u.Repository == "":
+		why := cmp.Or(u.noDefaults, errors.New("the chart's defaults have none beside it"))
+		return problem.Error(at, fmt.Sprintf("the repository of the tag at %s is not known: %v; set it beside the tag, or %s", u.image.GetPath(), why, pathsHint))
+	case images.HasPlaceholder(u.Repository) || slices.ContainsFunc(u.Naming, flux.IsUnknown) && !u.IsWhole:
+		return problem.Error(at, fmt.Sprintf("the repository %s is not known: some of it is a template, a Secret or a variable that git does not set; "+
+			"supply a variable with assume in pawl.yaml", u.image.GetRepository()))
+	}
+	var err error
+	if u.image.Source, err = source.ForImage(u.Repository); err != nil {
+		return problem.Error(at, err.Error())
+	}
+	return nil
+}

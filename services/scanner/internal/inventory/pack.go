@@ -1,0 +1,83 @@
+package inventory
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"path"
+	"strings"
+
+	"github.com/pawl-dev/pawl/services/internal/helm"
+	"github.com/pawl-dev/pawl/services/scanner/internal/files"
+)
+
+// packed is a chart of this repository, as preflight gets it.
+type packed struct {
+	blob  string
+	files []string
+}
+
+// packCharts stores the charts that are in this repository, so that they can be rendered.
+func (s *stock) packCharts(ctx context.Context) error {
+	if s.Keep == nil {
+		return nil
+	}
+	done := map[string]packed{}
+	for _, t := range s.trails {
+		chart := s.ownChart(t)
+		if chart.View == nil {
+			continue
+		}
+		key := fmt.Sprintf("%p %q %q", chart.View, chart.dir, t.valuesFiles())
+		if _, isDone := done[key]; !isDone {
+			archive, paths := s.pack(t, chart)
+			result := packed{files: paths}
+			if archive != nil {
+				var err error
+				if result.blob, err = s.Keep(ctx, archive); err != nil {
+					return err
+				}
+			}
+			done[key] = result
+		}
+		t.release.ChartBlob, t.chartFiles = done[key].blob, done[key].files
+		// The archive has them in the place of its values.yaml.
+		t.setup.ValuesFiles = nil
+	}
+	return nil
+}
+
+// pack returns no archive for what is no chart, or too large a one.
+func (s *stock) pack(t *trail, chart chartView) (archive []byte, paths []string) {
+	dir, file, err := chart.Resolve(chart.dir)
+	if err != nil || file == nil && chart.Entry(path.Join(dir, "Chart.yaml")).Path == "" {
+		return nil, nil
+	}
+	content, err := chart.content()
+	if err != nil {
+		return nil, nil
+	}
+	size, applied := 0, s.appliedFiles()
+	for name, data := range content {
+		own, _ := chart.file(path.Join(dir, name))
+		if own != nil && mayHoldSecrets(name, own, applied) {
+			delete(content, name)
+		} else if size += len(data); own != nil {
+			paths = append(paths, own.Path)
+		}
+	}
+	if len(t.valuesFiles()) > 0 {
+		defaults, _ := s.defaults(t, chart) // its faults have been reported
+		content[helm.ValuesFile] = defaults.JSON()
+	}
+	if archive, err = content.Pack(); err != nil || size > 10*helm.MaxArchiveSize || len(archive) > helm.MaxArchiveSize {
+		return nil, nil
+	}
+	return archive, paths
+}
+
+// mayHoldSecrets is for a chart whose folder also has a cluster's own files, which must not leave the scanner.
+func mayHoldSecrets(name string, file *files.File, applied map[*files.File]bool) bool {
+	isCharts := strings.Contains("/"+name, "/templates/") || strings.Contains("/"+name, "/crds/") || path.Base(name) == "Chart.yaml" || path.Base(name) == helm.ValuesFile
+	return !isCharts && (applied[file] || bytes.Contains(file.Content, []byte("kind: Secret")))
+}

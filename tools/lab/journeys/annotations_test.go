@@ -1,0 +1,74 @@
+package journeys
+
+import (
+	"fmt"
+	"os"
+	"path"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/pawl-dev/pawl/internal/lists"
+	"github.com/pawl-dev/pawl/tools/lab/internal/world"
+)
+
+var (
+	sourceRow  = regexp.MustCompile("(?m)^\\| `(\\w+)` \\| `([\\w. -]+)` \\| (?:`([\\w.]+)` )?\\|$")
+	exampleRow = regexp.MustCompile("(?m)\\| (`[^` ]+/[^` ]+: .*`) \\|([^|]*)\\|$")
+)
+
+// documentedChart runs the three images of the page's release, and fails where the page says so.
+func documentedChart(failing map[string]string) world.Files {
+	return world.Files{"templates/pod.yaml": fmt.Sprintf(`{{ if or (eq .Chart.Version %q) (eq .Values.image.tag %q) }}{{ fail "no" }}{{ end }}
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: shop}
+spec: {template: {spec: {containers: [
+  {name: a, image: "{{ .Values.image.repository }}:{{ .Values.image.tag }}"}, {name: b, image: "{{ .Values.jobs.image }}"},
+  {{ with .Values.proxy }}{name: c, image: "{{ .host }}/{{ .program }}:{{ .release }}"}{{ end }}]}}}
+`, failing["shop"], failing["api"])}
+}
+
+// TestTheExamplesOfAnnotations gives each row of the page a cluster of its own.
+func TestTheExamplesOfAnnotations(t *testing.T) {
+	t.Parallel()
+	content, err := os.ReadFile(filepath.Join(world.Root(), "docs", "annotations.md"))
+	world.Must(t, err)
+	page, charts, registry := string(content), world.NewCharts(t), world.NewRegistry(t)
+	published, failing := map[string][]string{}, map[string]string{}
+	for _, row := range sourceRow.FindAllStringSubmatch(page, -1) {
+		published[row[1]], failing[row[1]] = strings.Fields(row[2]), row[3]
+		registry.PushImages(row[1], published[row[1]]...)
+	}
+	for _, version := range published["shop"] {
+		charts.PublishArchive("shop", version, world.Archive(t, "shop", version, documentedChart(failing)))
+	}
+	_, release, _ := strings.Cut(page, "```yaml\n")
+	release, _, _ = strings.Cut(release, "```")
+	dir, files, rows := t.TempDir(), world.Files{}, exampleRow.FindAllStringSubmatch(page, -1)
+	for i, row := range rows {
+		annotations := "annotations:\n    " + strings.NewReplacer("`<br>`", "\n    ", "`", "").Replace(row[1])
+		files[fmt.Sprintf("clusters/row%d/shop.yaml", i)] = strings.Replace(release, "annotations: {}", annotations, 1)
+		files[fmt.Sprintf("clusters/row%d/charts.yaml", i)] = world.HelmRepository(charts.URL)
+	}
+	files.Write(t, dir)
+	mirror := "registry.example=" + registry.Address
+	moved := map[string][]string{}
+	for _, d := range decodePlan(t, pawl(t, dir, 0, "apply", "--mirror", mirror, "-o", "json")).Decisions {
+		if d.State == "update" {
+			moved[d.File] = append(moved[d.File], path.Base(d.Name)+" "+d.Target)
+		}
+	}
+	for i, row := range rows {
+		want := slices.DeleteFunc(strings.Split(strings.TrimSpace(row[2]), ", "), func(s string) bool { return s == "" })
+		if got := moved[fmt.Sprintf("clusters/row%d/shop.yaml", i)]; !slices.Equal(lists.Set(got), lists.Set(want)) {
+			t.Errorf("%s moves %q, and the page says %q", row[1], got, want)
+		}
+	}
+	if len(rows) < 25 {
+		t.Errorf("only %d examples were found", len(rows))
+	}
+	pawl(t, dir, 0, "lint", "--mirror", mirror)
+}
