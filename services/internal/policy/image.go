@@ -75,7 +75,7 @@ var globText = regexp.MustCompile(`^([\w.*?-]|\[[!^]?[\w.-]+\])+$`)
 
 func compileGlob(glob string) (*regexp.Regexp, error) {
 	if !globText.MatchString(glob) {
-		return nil, fmt.Errorf("%q is not a glob that a tag could fit; it takes *, ? and [a-z], and anything more takes regex:", glob)
+		return nil, fmt.Errorf("%q is not a glob that a tag could fit; it takes *, ? and [a-z], and anything more takes regex:PATTERN", glob)
 	}
 	return compileRegex("^" + strings.NewReplacer(".", `\.`, "*", ".*", "?", ".", "[!", "[^").Replace(glob) + "$")
 }

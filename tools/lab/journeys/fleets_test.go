@@ -26,8 +26,17 @@ type listedRelease struct {
 	}
 }
 
+type listedImage struct {
+	Cluster, Name, Path, Image, Tag, Digest string
+	Pin                                     struct {
+		File string
+		Line int
+	}
+}
+
 type listing struct {
 	Releases []listedRelease
+	Images   []listedImage
 	Problems []struct{ File, Severity, Message string }
 }
 
@@ -93,12 +102,10 @@ func BenchmarkList(b *testing.B) {
 	}
 }
 
-func TestHelmOperatorFleets(t *testing.T) {
-	t.Parallel()
-	if l := list(t, world.Corpus(t, "fleets/helm-operator-example")); len(l.Releases) != 4 || len(l.Problems) != 0 {
-		t.Errorf("helm-operator-example has %+v", l)
-	}
-	dir, policy := copyFleet(t, "hmcts-cnp-2019"), "clusters:\n"
+// copyHMCTS describes its clusters, which Flux v1 was told of by flags, in a pawl.yaml that ends in rules.
+func copyHMCTS(t *testing.T, rules string) (dir string, clusters int) {
+	t.Helper()
+	dir, policy := copyFleet(t, "hmcts-cnp-2019"), "clusters:\n- {name: aat-old, paths: [k8s/aat-old]}\n- {name: preview, paths: [k8s/preview]}\n"
 	folders, _ := filepath.Glob(filepath.Join(dir, "k8s", "*", "cluster-0*"))
 	for _, folder := range folders {
 		environment, number := filepath.Base(filepath.Dir(folder)), filepath.Base(folder)
@@ -110,15 +117,24 @@ func TestHelmOperatorFleets(t *testing.T) {
 		}
 		policy += fmt.Sprintf("- {name: %s-%s, paths: [%s]}\n", environment, number, strings.Join(paths, ", "))
 	}
-	world.Files{"pawl.yaml": policy}.Write(t, dir)
+	world.Files{"pawl.yaml": policy + rules}.Write(t, dir)
+	return dir, len(folders) + 2
+}
+
+func TestHelmOperatorFleets(t *testing.T) {
+	t.Parallel()
+	if l := list(t, world.Corpus(t, "fleets/helm-operator-example")); len(l.Releases) != 4 || len(l.Problems) != 0 {
+		t.Errorf("helm-operator-example has %+v", l)
+	}
+	dir, described := copyHMCTS(t, "")
 	l, clusters := list(t, dir), map[string]bool{}
 	for _, r := range l.Releases {
 		if clusters[r.Cluster] = true; r.Version != "" && r.Pin == nil {
 			t.Errorf("%+v has no pin", r)
 		}
 	}
-	if faults := l.errors(); len(clusters) != len(folders) || len(faults) != 1 || !strings.HasPrefix(faults[0], "k8s/aat/cluster-00/static/k8s.yaml: invalid YAML") {
-		t.Errorf("%d clusters of %d; errors:\n%s", len(clusters), len(folders), strings.Join(faults, "\n"))
+	if faults := l.errors(); len(clusters) != described || len(faults) != 1 || !strings.HasPrefix(faults[0], "k8s/aat/cluster-00/static/k8s.yaml: invalid YAML") {
+		t.Errorf("%d clusters of %d; errors:\n%s", len(clusters), described, strings.Join(faults, "\n"))
 	}
 }
 

@@ -46,7 +46,7 @@ func (f *defaultsFetch) hasEnded() bool {
 }
 
 func newChartDefaults(ctx context.Context, s *scanner) *chartDefaults {
-	lifetime, cancel := context.WithCancel(ctx) //nolint:gosec // stop calls it
+	lifetime, cancel := context.WithCancel(ctx)
 	return &chartDefaults{scanner: s, lifetime: lifetime, cancel: cancel, fetches: map[string]*defaultsFetch{}}
 }
 
