@@ -48,6 +48,8 @@ func (p Image) describe(order Order) string {
 	switch {
 	case p.FollowsDigest:
 		return "the tag stays, and its digest is kept up to date"
+	case p.HasKey() && order == Newest:
+		return "of the tags that fit and whose key is not lower, " + orderMeanings[order] + " is taken"
 	case p.HasKey():
 		return "of the tags that fit, " + orderMeanings[order] + " is taken, going by the group named key"
 	case p.IsPattern():

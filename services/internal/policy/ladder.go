@@ -106,10 +106,26 @@ func (l *Ladder) consider(r Rung) {
 			l.Passed[reason] = append(l.Passed[reason], r.Tag())
 			return
 		}
+	} else if reason := l.unfitBuild(r); reason != "" {
+		l.Passed[reason] = append(l.Passed[reason], r.Tag())
+		return
 	}
 	if l.order == Newest || l.Compare(r, l.Current) > 0 {
 		l.Rivals = append(l.Rivals, r)
 	}
+}
+
+// unfitBuild says why a later build must not follow the current tag, or returns "". Old versions are rebuilt too.
+func (l *Ladder) unfitBuild(r Rung) string {
+	name := l.Current.Tag()
+	switch outline := tag.Outline(name); {
+	case l.order != Newest:
+	case r.keyed != nil && l.Current.keyed != nil && r.keyed.IsBelow(l.Current.keyed):
+		return "a lower number than " + name
+	case l.policy.text == everyTag && outline != name && tag.Outline(r.Tag()) != outline:
+		return "another shape than " + name
+	}
+	return ""
 }
 
 // misfit says how a version's shape differs from the current one's, or returns "".
@@ -119,6 +135,8 @@ func (l *Ladder) misfit(v *tag.Version) string {
 	switch mayLengthen := l.order == "" && l.policy.Range.IsWritten(); {
 	case !v.SameVariant(current) && (!isLoose || !v.SimilarVariant(current)):
 		return "another variant than " + name
+	case v.HasDate() && !current.HasDate():
+		return "a date where " + name + " has a number"
 	case v.Parts() < current.Parts():
 		return "fewer numbers than " + name + ", as an alias or a build number has"
 	case v.Parts() > current.Parts() && (!mayLengthen || v.Parts() > 3):

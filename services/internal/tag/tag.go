@@ -21,7 +21,7 @@ var (
 	dotted  = regexp.MustCompile(`^(.*?[-_]v?|\D*)(\d+(?:\.\d+)+)(.*)$`)
 	counted = regexp.MustCompile(`^(\D+)(\d+)(.*)$`)
 
-	preRelease = regexp.MustCompile(`(?i)^(?:[-._]?(alpha|beta|rc|preview|pre)[-.]?(\d*)|(a|b)(\d+))($|[-_.].*)`)
+	preRelease = regexp.MustCompile(`(?i)^(?:[-._]?(alpha|beta|rc|preview|pre)[-.]?(\d*)|(a|b|[-.]dev\.?)(\d+))($|[-_.].*)`)
 	revision   = regexp.MustCompile(`^[-_](\d+)\b|[-_](?:r|ls|rev|build\.?)(\d+)\b`)
 	hexWord    = regexp.MustCompile(`(^|[-_.]g?)[0-9a-f]{7,}\b`)
 	digits     = regexp.MustCompile(`\d+`)
@@ -71,7 +71,7 @@ func Parse(text string) *Version {
 	pre, rest := "", found[3]
 	if named := preRelease.FindStringSubmatch(rest); named != nil {
 		count, _ := strconv.ParseUint(named[2]+named[4], 10, 63)
-		pre, rest = strings.ToLower(named[1]+named[3])+"."+strconv.FormatUint(count, 10), named[5]
+		pre, rest = strings.ToLower(named[1]+strings.Trim(named[3], "-."))+"."+strconv.FormatUint(count, 10), named[5]
 	}
 	padded := append(slices.Clone(v.numbers), 0, 0)
 	v.prefix, v.Number = found[1], semver.New(padded[0], padded[1], padded[2], pre, "")
@@ -131,3 +131,22 @@ func (v *Version) SameVariant(other *Version) bool {
 func (v *Version) SimilarVariant(other *Version) bool {
 	return v.prefix == other.prefix && v.isDate == other.isDate && digits.ReplaceAllString(v.variant, "N") == digits.ReplaceAllString(other.variant, "N")
 }
+
+// IsBelow reports whether it is a lower version of the same line, whatever the variants. A lone
+// number that may be a commit hash is of no line.
+func (v *Version) IsBelow(other *Version) bool {
+	mayBeHash := func(v *Version) bool {
+		return v.Parts() == 1 && v.Major() >= 1e5 && !isTime(strconv.FormatUint(v.Major(), 10))
+	}
+	return strings.TrimSuffix(v.prefix, "v") == strings.TrimSuffix(other.prefix, "v") && !mayBeHash(v) && !mayBeHash(other) && v.Compare(other) < 0
+}
+
+// HasDate reports whether one of its later numbers is a date, as in 1.2.20270109.
+func (v *Version) HasDate() bool {
+	return slices.ContainsFunc(v.numbers[1:], func(n uint64) bool { return isTime(strconv.FormatUint(n, 10)) })
+}
+
+var varying = regexp.MustCompile(`[[:alnum:]]*\d[[:alnum:]]*|\b[a-f]{7,}\b`)
+
+// Outline returns any tag with its numbers and hashes blanked.
+func Outline(text string) string { return varying.ReplaceAllString(text, "#") }

@@ -112,7 +112,7 @@ func (c *pinCase) objectAlone(candidate *published) objection {
 	case c.pin.GetField() == pawlv1.PinField_PIN_FIELD_MIXED && strings.Contains(name, "+"):
 		first = objection{notForAll, name + " cannot be written: the pin is also a tag, which spells it otherwise"}
 	case c.pin.GetUnquotable() && !yamldoc.StaysString(name):
-		first = objection{notForAll, name + " cannot be written: it would become a number, and quotes would not help here"}
+		first = objection{gated, name + " cannot be written: it would become a number, and quotes would not help here; write it by hand where it can be quoted"}
 	}
 	for _, m := range c.members {
 		first = moreBasic(first, c.objectFor(m, candidate))

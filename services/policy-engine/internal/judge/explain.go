@@ -202,6 +202,9 @@ func (c *pinCase) explainOutlook() []string {
 	case pawlv1.State_STATE_UPDATE:
 		return append([]string{"The next pawl apply, or a running installation's next round, commits it."}, lists.Map(c.remarks, func(remark string) string { return "Note: " + remark + "." })...)
 	case pawlv1.State_STATE_CURRENT:
+		if c.followsDigest() {
+			return []string{"Nothing is due: " + reason, "That changes when another image is pushed under that tag."}
+		}
 		return []string{"Nothing is due: " + reason, fmt.Sprintf("That changes when a newer %s that the policy allows is published, or when the policy is widened.", c.noun())}
 	case pawlv1.State_STATE_WAITING:
 		return []string{"It is waiting: " + reason, "It moves by itself when the wait is over."}

@@ -89,6 +89,14 @@ func TestChoosingATag(t *testing.T) {
 		"nothing to rank against":         {"old", "glob:main-*", "alphabetical", "main-1", "blocked"},
 		"a current build that is gone":    {"main-1", "glob:main-*", "", "main-2", "blocked"},
 		"a key that is no number":         {"main-1", "glob:main-*", "numerical", "main-2", "blocked"},
+		"no rebuild of an old number":     {"17", "glob:*", "", "17 18 16 19-alpine", "update 18"},
+		"nor of an old variant":           {"17-alpine", "glob:*-alpine", "", "17-alpine 18-alpine 13-alpine", "update 18-alpine"},
+		"nor back into the filter":        {"2.5.0", "glob:1.*", "", "2.5.0 1.9.9", "current"},
+		"nor a lower key":                 {"1.5.0", `regex:^(?P<key>[\d.]+)$`, "", "1.5.0 1.6.0 1.4.9", "update 1.6.0"},
+		"a hash has no rank":              {"sha-9876543", "glob:sha-*", "", "sha-9876543 sha-1234567", "update sha-1234567"},
+		"a hash stays a hash":             {"abc1234", "glob:*", "", "abc1234 0f0f0f0 buildcache", "update 0f0f0f0"},
+		"a date for a patch":              {"1.2.3", "*", "", "1.2.4 1.2.20270109", "update 1.2.4"},
+		"a numbered dev build":            {"1.0.0-dev.5", ">=1.0.0-0", "", "1.0.0-dev.6 1.0.0-dev.10", "update 1.0.0-dev.10"},
 		"a build from outside the filter": {"1.0.0", "glob:main-*", "", "main-1 1.0.0 main-2", "update main-2"},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -88,7 +88,7 @@ func (c *pinCase) lintSharing() {
 	own := lead.widest()[lead.key]
 	for _, m := range c.members {
 		switch other := m.widest()[m.key]; {
-		case own.Text == "", m.fault != nil, m.image == nil && m.GetFollows() && !m.managed:
+		case own.Text == "", m.fault != nil, m.terms[policy.Patch].Settings[policy.KeyHold].Text != "", m.image == nil && m.GetFollows() && !m.managed:
 		case !m.managed:
 			c.report(problem.Error(c.pin.GetLocation(), fmt.Sprintf("conflicting policies on one pin: %s has %s (%s), and %s has none, so it never moves; give both a policy, or each a pin of its own",
 				lead, own.Text, own.Origin, m)))

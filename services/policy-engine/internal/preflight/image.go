@@ -60,6 +60,7 @@ func (r *run) checkImages() {
 			r.block(Image, at, fmt.Sprintf("the repository now has something in front of it: %s has %s, where it had %s", now.object, now.image, was))
 		} else if i >= 0 {
 			r.note(ImageChanged, fmt.Sprintf("%s becomes %s", before[i].image, now.image))
+			r.doubtRehomedTag(parseImage(before[i].image), parseImage(now.image))
 		}
 	}
 	if r.before() == nil {
@@ -72,6 +73,19 @@ func (r *run) checkImages() {
 	})
 	if len(fresh) > 0 {
 		r.note(ImageChanged, "it also runs "+text.List(lists.Set(lists.Map(fresh, func(c container) string { return c.image })), 5))
+	}
+}
+
+// doubtRehomedTag is for a chart that takes the user's tag to a repository of its own choosing, which may lack it.
+func (r *run) doubtRehomedTag(was, now imageRef) {
+	if was.tag != now.tag || was.repository == now.repository || r.old.chart == r.new.chart {
+		return
+	}
+	for _, at := range (path{}).leaves(r.new.values) {
+		if strings.HasSuffix(strings.ToLower(at[len(at)-1]), "tag") && r.new.values.Text(at...) == now.tag {
+			r.doubt(fmt.Sprintf("the chart now takes the tag %s, set at %s, from %s, where it was not looked up", now.tag, at.spell(r.new.values), now.repository))
+			return
+		}
 	}
 }
 

@@ -61,15 +61,22 @@ func (r *run) missIntended(image *pawlv1.IntendedImage) string {
 	}
 	before, after := lists.Map(containersOf(r.before()), imageOf), lists.Map(containersOf(r.new.final), imageOf)
 	if slices.ContainsFunc(after, func(now string) bool { return parseImage(now).gives(intended) }) {
+		for _, other := range r.unclaimed(before, after, intended) {
+			if parseImage(other).tag == intended.tag {
+				r.doubt(fmt.Sprintf("the render also has %s with the new tag, and that was not looked up", other))
+			}
+		}
 		return ""
 	}
 	const hint = "; see pawl.dev/image-repository.NAME and image-registry.NAME"
-	withTag := slices.DeleteFunc(slices.Clone(after), func(now string) bool { return !strings.Contains(now, intended.tag) || slices.Contains(before, now) })
+	withTag := slices.DeleteFunc(r.unclaimed(before, after, intended), func(now string) bool { return !strings.Contains(now, intended.tag) })
 	if len(withTag) == 0 && r.isPassedOn(intended) {
 		return ""
 	}
 	switch found := parseImage(cmp.Or(withTag...)); {
 	case len(withTag) == 0:
+	case found.repository == intended.repository && found.tag == intended.tag && found.digest == "":
+		return fmt.Sprintf("the render has %s without its digest; the chart does not read that field, so clear it or write TAG@DIGEST", withTag[0])
 	case found.repository == intended.repository && found.tag == intended.tag:
 		return fmt.Sprintf("the render has %s, whose digest would keep another image running; set the digest beside the tag, or clear it", withTag[0])
 	case found.repository != "" && found.repository != intended.repository:
@@ -81,6 +88,16 @@ func (r *run) missIntended(image *pawlv1.IntendedImage) string {
 		return fmt.Sprintf("the render still has %s, not %s; the chart does not read this tag, or something overrides it", text.List(lists.Set(same), 3), wanted)
 	}
 	return fmt.Sprintf("the render does not have %s; the chart does not use this value, or that part of it is switched off", wanted)
+}
+
+// unclaimed returns the images that are new in the render, less those that other updates intend.
+func (r *run) unclaimed(before, after []string, intended imageRef) []string {
+	return slices.DeleteFunc(slices.Clone(after), func(now string) bool {
+		ref := parseImage(now)
+		return slices.Contains(before, now) || ref.gives(intended) || slices.ContainsFunc(r.GetImages(), func(other *pawlv1.IntendedImage) bool {
+			return ref.gives(parseImage(other.GetReference()))
+		})
+	})
 }
 
 func imageOf(c container) string { return c.image }

@@ -13,17 +13,24 @@ func TestTheRenderHasTheIntendedImage(t *testing.T) {
 	}
 	const changed = "note image-changed"
 	labelled := chart{"templates/a.yaml": `{apiVersion: v1, kind: Pod, metadata: {name: a, labels: {v: "{{ .Values.tag }}"}}, spec: {containers: [{name: a, image: "app:{{ .Values.tag }}"}]}}`}
+	const twoContainers = `{apiVersion: v1, kind: Pod, metadata: {name: a}, spec: {containers: [{name: a, image: "app:{{ .Values.tag }}"}, {name: b, image: "init:{{ .Values.tag }}"}]}}`
 	try(t, map[string]upgrade{
-		"spelled in full":       moving(running("docker.io/library/app:{{ .Values.tag }}"), "app:1.1.0", changed),
-		"with its digest":       moving(running("app:{{ .Values.tag }}"), "app:1.1.0@"+digest, changed),
-		"in an argument":        moving(data(`args: "--helper=app:{{ .Values.tag }}"`), "app:1.1.0"),
-		"in an operator's spec": moving(object("db.example/v1", "Database", `spec: {repository: app, tag: "{{ .Values.tag }}"}`), "app:1.1.0"),
-		"another registry":      moving(running("quay.example/app:{{ .Values.tag }}"), "app:1.1.0", changed, "image tag: the render has quay.example/app:1.1.0, not app:1.1.0, so"),
-		"a suffix":              moving(running("app:{{ .Values.tag }}-debug"), "app:1.1.0", changed, "image tag: the render has app:1.1.0-debug, not app:1.1.0"),
-		"an old digest":         moving(running("app:{{ .Values.tag }}@"+digest), "app:1.1.0", changed, "image tag: the render has app:1.1.0@sha256:aaa"),
-		"a tag that is unread":  moving(running("app:1.0.0"), "app:1.1.0", "image tag: the render still has app:1.0.0"),
-		"a part switched off":   moving(data("a: b"), "app:1.1.0", "image tag: the render does not have app:1.1.0"),
-		"a digest in a label":   moving(labelled, "app:1.1.0@"+digest, changed, "image tag: the chart puts the tag in the label v of Pod a"),
-		"two tags":              moving(running("app:{{ .Values.tag }}:v1"), "app:1.1.0", "image tag: the render has app:1.1.0:v1", "unverified: Deployment shop has the image"),
+		"spelled in full":         moving(running("docker.io/library/app:{{ .Values.tag }}"), "app:1.1.0", changed),
+		"with its digest":         moving(running("app:{{ .Values.tag }}"), "app:1.1.0@"+digest, changed),
+		"in an argument":          moving(data(`args: "--helper=app:{{ .Values.tag }}"`), "app:1.1.0"),
+		"in an operator's spec":   moving(object("db.example/v1", "Database", `spec: {repository: app, tag: "{{ .Values.tag }}"}`), "app:1.1.0"),
+		"another registry":        moving(running("quay.example/app:{{ .Values.tag }}"), "app:1.1.0", changed, "image tag: the render has quay.example/app:1.1.0, not app:1.1.0, so"),
+		"a suffix":                moving(running("app:{{ .Values.tag }}-debug"), "app:1.1.0", changed, "image tag: the render has app:1.1.0-debug, not app:1.1.0"),
+		"an old digest":           moving(running("app:{{ .Values.tag }}@"+digest), "app:1.1.0", changed, "image tag: the render has app:1.1.0@sha256:aaa"),
+		"a tag that is unread":    moving(running("app:1.0.0"), "app:1.1.0", "image tag: the render still has app:1.0.0"),
+		"a part switched off":     moving(data("a: b"), "app:1.1.0", "image tag: the render does not have app:1.1.0"),
+		"a digest in a label":     moving(labelled, "app:1.1.0@"+digest, changed, "image tag: the chart puts the tag in the label v of Pod a"),
+		"a digest that is unread": moving(running("app:{{ .Values.tag | trunc 5 }}"), "app:1.1.0@"+digest, changed, "image tag: the render has app:1.1.0 without its digest"),
+		"one tag for two images":  moving(chart{"templates/a.yaml": twoContainers}, "app:1.1.0", changed, changed, "unverified: the render also has init:1.1.0"),
+		"a tag that changes its home": {
+			old: running("app:{{ .Values.tag }}"), new: running("moved:{{ .Values.tag }}"), values: "tag: 1.0.0",
+			want: []string{changed, "unverified: the chart now takes the tag 1.0.0, set at tag, from docker.io/library/moved"},
+		},
+		"two tags": moving(running("app:{{ .Values.tag }}:v1"), "app:1.1.0", "image tag: the render has app:1.1.0:v1", "unverified: Deployment shop has the image"),
 	})
 }

@@ -89,7 +89,7 @@ func refusal(response *http.Response, home *url.URL, hasLogin bool) error {
 		Errors []struct{ Message string }
 	}
 	said := ""
-	if json.NewDecoder(io.LimitReader(response.Body, 64<<10)).Decode(&body) == nil && len(body.Errors) > 0 {
+	if json.NewDecoder(io.LimitReader(response.Body, 64<<10)).Decode(&body) == nil && len(body.Errors) > 0 && body.Errors[0].Message != "" {
 		said = ": " + text.Cut(text.Line(body.Errors[0].Message), 200)
 	}
 	hint := ""

@@ -68,7 +68,13 @@ func (t *Tree) registryFor(s scope, stems []string, name string) (_ Field, ambig
 	if byDefault := beside(s.defaults); byDefault.Text != "" {
 		return byDefault, ""
 	}
-	return global(t.Defaults), ""
+	if shared := global(t.Defaults); shared.Text != "" {
+		return shared, ""
+	}
+	if own := t.field(s, s.node, "defaultregistry"); own.Text != "" {
+		return own, ""
+	}
+	return t.field(s, s.defaults, "defaultregistry"), ""
 }
 
 const rootAlias = "chart-image"

@@ -31,6 +31,8 @@ type Bound struct {
 	Annotations []*pawlv1.Annotation
 	// Fault is why they cannot be obeyed.
 	Fault *pawlv1.Problem
+	// Strays name no image of this object, and may have been meant to hold this one back.
+	Strays []*pawlv1.Annotation
 }
 
 type binding struct {
@@ -106,8 +108,7 @@ func (u *Use) fullName() string {
 
 func (b *binding) assign(annotation *pawlv1.Annotation, meaning policy.Meaning) {
 	if meaning.IsLegacy && b.automated == nil {
-		b.Mistakes = append(b.Mistakes, problem.Error(annotation.GetLocation(), fmt.Sprintf(
-			`%s has no effect without fluxcd.io/automated: "true"; add that, or %s`, annotation.GetKey(), policy.Replacement(annotation, b.shortName(meaning)))))
+		b.Mistakes = append(b.Mistakes, b.inert(annotation))
 	}
 	named := b.named(meaning)
 	if len(named) == 0 && b.broken[meaning.Image] == nil {
@@ -127,6 +128,11 @@ func (b *binding) assign(annotation *pawlv1.Annotation, meaning policy.Meaning) 
 	for _, u := range named {
 		b.own[u], b.faults[u] = append(b.own[u], annotation), cmp.Or(b.faults[u], fault, b.broken[meaning.Image])
 	}
+}
+
+func (b *binding) inert(filter *pawlv1.Annotation) *pawlv1.Problem {
+	return problem.Error(filter.GetLocation(), fmt.Sprintf(`%s has no effect without fluxcd.io/automated: "true"; add that, or %s`,
+		filter.GetKey(), policy.Replacement(filter, b.shortName(policy.MeaningOf(filter.GetKey())))))
 }
 
 func (b *binding) describeUnmatched(annotation *pawlv1.Annotation, meaning policy.Meaning) string {
@@ -151,11 +157,14 @@ func (b *binding) describeUnmatched(annotation *pawlv1.Annotation, meaning polic
 func (b *binding) bind(u *Use) *Bound {
 	bound := &Bound{Use: u, Fault: b.faults[u]}
 	var filters, own []*pawlv1.Annotation
+	var inert *pawlv1.Problem
 	for _, annotation := range b.own[u] {
 		if !policy.MeaningOf(annotation.GetKey()).IsLegacy {
 			own = append(own, annotation)
 		} else if b.automated.GetValue() == "true" {
 			filters = append(filters, annotation)
+		} else if b.automated == nil {
+			inert = b.inert(annotation)
 		}
 	}
 	if b.automated != nil && (u.isAutomatable || len(filters) > 0 || b.automated.GetValue() != "true") {
@@ -170,6 +179,16 @@ func (b *binding) bind(u *Use) *Bound {
 	bound.Fault = cmp.Or(bound.Fault, b.disagreement(filters))
 	if len(b.own[u]) == 0 {
 		bound.Fault = b.strayFault(bound)
+	}
+	// A broader policy must not take the place of one that was meant for this image.
+	hasOwnPolicy := slices.ContainsFunc(slices.Concat(filters, own), func(a *pawlv1.Annotation) bool { return policy.MeaningOf(a.GetKey()).Key == policy.KeyImages })
+	if !hasOwnPolicy {
+		bound.Fault = cmp.Or(bound.Fault, inert)
+	}
+	for _, annotation := range b.annotations {
+		if key := policy.MeaningOf(annotation.GetKey()).Key; b.Unmatched[annotation] != nil && key != policy.KeyAccept && (key != policy.KeyImages || !hasOwnPolicy) {
+			bound.Strays = append(bound.Strays, annotation)
+		}
 	}
 	return bound
 }
@@ -221,6 +240,10 @@ func (b *binding) adviseOnLegacy() {
 		if later := strings.Replace(annotation.GetKey(), "flux.weave.works/", "fluxcd.io/", 1); later != annotation.GetKey() {
 			message = fmt.Sprintf("%s is Flux v1's older spelling of %s", annotation.GetKey(), later)
 		}
-		b.Advice = append(b.Advice, problem.Warning(annotation.GetLocation(), message+"; it works, and in its place you can "+policy.Replacement(annotation, b.shortName(meaning))))
+		effect := "; it works"
+		if annotation == b.automated && annotation.GetValue() == "true" && !slices.ContainsFunc(b.Images, func(i *Bound) bool { return slices.Contains(i.Annotations, annotation) }) {
+			effect = "; it covers no image here, as Flux v1 saw only a name and a tag under the key image"
+		}
+		b.Advice = append(b.Advice, problem.Warning(annotation.GetLocation(), message+effect+", and in its place you can "+policy.Replacement(annotation, b.shortName(meaning))))
 	}
 }

@@ -203,7 +203,7 @@ func (t *Tree) fromTag(s scope, stem string, tagged, repository, registry Field)
 func (t *Tree) considerReference(path doc.Path, key string, n *doc.Node) {
 	s, folded := scope{path: path}, fold(key)
 	isRepositoryKey := s.isImages() && (folded == "repository" || folded == "repo") || folded == "imagerepository"
-	if !isImageKey(key) && !isRepositoryKey && fold(s.key(0)) != "images" && (!s.isImages() || folded != "name") || t.claimed[path.Below(key).String()] {
+	if !isImageKey(key) && folded != "imagename" && !isRepositoryKey && fold(s.key(0)) != "images" && (!s.isImages() || folded != "name") || t.claimed[path.Below(key).String()] {
 		return
 	}
 	mayBeUntagged := s.isContainer() && folded == "image" || !t.IsObject && (folded == "image" || isRepositoryKey)

@@ -51,7 +51,12 @@ func fold(key string) string {
 	}, strings.ToLower(key))
 }
 
-func isImageKey(key string) bool { return strings.HasSuffix(fold(key), "image") }
+var pictures = []string{"background", "banner", "cover", "logo", "icon", "avatar", "profile", "preview"}
+
+func isImageKey(key string) bool {
+	stem, isImage := strings.CutSuffix(fold(key), "image")
+	return isImage && !slices.Contains(pictures, stem)
+}
 
 func isScalar(n *doc.Node) bool { return n != nil && (n.Kind == doc.String || n.Kind == doc.Number) }
 

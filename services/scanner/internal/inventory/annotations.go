@@ -1,6 +1,7 @@
 package inventory
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -70,6 +71,13 @@ func (c *annotationCheck) finish() {
 	for line, fault := range c.idle {
 		if !c.effective[line] {
 			c.inventory.Mistakes = append(c.inventory.Mistakes, fault)
+		}
+	}
+	for _, u := range c.uses {
+		for _, stray := range u.Strays {
+			if line := lineOf(stray); !c.effective[line] {
+				u.image.Unresolved = cmp.Or(u.image.GetUnresolved(), c.idle[line])
+			}
 		}
 	}
 }

@@ -53,8 +53,17 @@ func (a *api) Scan(ctx context.Context, request *pawlv1.ScanRequest) (*pawlv1.Sc
 		return nil, err
 	}
 	scope := scope{forced: true, allSources: len(request.GetSources()) == 0 && !request.GetInventoryOnly()}
+	var needs []*pawlv1.SourceNeed
+	for i := 0; i < len(targets) && len(request.GetSources()) > 0; i++ {
+		// The view may be a moment behind the inventory that the caller has seen.
+		head, err := bus.Inventories.Get(ctx, a.Bus, targets[i].Repository.GetId())
+		if err != nil {
+			return nil, status.Error(codes.Unavailable, err.Error())
+		}
+		needs = append(needs, head.GetNeeds()...)
+	}
 	for _, selector := range request.GetSources() {
-		matching := slices.DeleteFunc(a.needs(targets), func(need *pawlv1.SourceNeed) bool { return !selects(selector, need) })
+		matching := slices.DeleteFunc(slices.Clone(needs), func(need *pawlv1.SourceNeed) bool { return !selects(selector, need) })
 		if len(matching) == 0 {
 			return nil, status.Errorf(codes.NotFound, "nothing that is scanned has a source, a chart or an image %q", selector)
 		}

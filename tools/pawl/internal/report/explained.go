@@ -75,7 +75,11 @@ func section(p *ui.Printer, title string, sentences []string) {
 
 func (x Explanation) headline() string {
 	current, target := x.versions()
-	headline := fmt.Sprintf("The %s %s in %s is at %s", x.Kind, x.Name, text.List(x.clusters(), 5), cmp.Or(current, "no fixed version"))
+	noun := "cluster"
+	if len(x.clusters()) > 1 {
+		noun = "clusters"
+	}
+	headline := fmt.Sprintf("The %s %s in the %s %s is at %s", x.Kind, x.Name, noun, text.List(x.clusters(), 5), cmp.Or(current, "no fixed version"))
 	if x.state == pawlv1.State_STATE_UPDATE {
 		return fmt.Sprintf("%s, and is due to move to %s.", headline, target)
 	}
