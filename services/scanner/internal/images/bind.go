@@ -159,11 +159,12 @@ func (b *binding) bind(u *Use) *Bound {
 	var filters, own []*pawlv1.Annotation
 	var inert *pawlv1.Problem
 	for _, annotation := range b.own[u] {
-		if !policy.MeaningOf(annotation.GetKey()).IsLegacy {
+		switch {
+		case !policy.MeaningOf(annotation.GetKey()).IsLegacy:
 			own = append(own, annotation)
-		} else if b.automated.GetValue() == "true" {
+		case b.automated.GetValue() == "true":
 			filters = append(filters, annotation)
-		} else if b.automated == nil {
+		case b.automated == nil:
 			inert = b.inert(annotation)
 		}
 	}
