@@ -21,6 +21,7 @@ test:
 
 e2e:
 	go test -count=1 -tags e2e $(TESTFLAGS) ./tools/lab/e2e/...
+	go test -count=1 -tags e2e $(TESTFLAGS) -run Year ./services/embedded
 
 demo:
 	@go run ./tools/lab/cmd/demo

@@ -3,11 +3,13 @@ package embedded
 import (
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -66,49 +68,99 @@ metadata: {name: %[1]s, annotations: {pawl.dev/chart: minor, pawl.dev/preflight:
 spec: {chart: {spec: {chart: %[1]s, version: 1.0.0, sourceRef: {kind: HelmRepository, name: %[1]s}}}}
 `
 
-// installation is a running Pawl on a clock that only the test moves. Its bare repository
-// has shop and cart at 1.0.0, each from a source of its own, and its first round is over.
+// installation is a running Pawl on a clock that only the test moves. Its first round is over.
 type installation struct {
 	*client.Client
 	t                 *testing.T
 	clock             *clockwork.FakeClock
 	shop, cart, slack *peer
 	bare, id          string
+	options           Options
+	pawl              *Pawl
 }
 
+// install has shop and cart at 1.0.0, each from a source of its own.
 func install(t *testing.T) *installation {
 	t.Helper()
+	return installWith(t, "")
+}
+
+// Monday noon. The past keeps the bus, whose own clock is real, from taking new blobs for old.
+var installed = time.Date(2025, 1, 6, 12, 0, 0, 0, time.UTC)
+
+func installWith(t *testing.T, policy string) *installation {
+	t.Helper()
+	shop, cart, slack := newPeer(t, index("shop", "1.0.0")), newPeer(t, index("cart", "1.0.0")), newPeer(t, accept)
+	i := installFleet(t, clockwork.NewFakeClockAt(installed), map[string]string{
+		"shop.yaml": fmt.Sprintf(manifests, "shop", shop.URL), "cart.yaml": fmt.Sprintf(manifests, "cart", cart.URL), "pawl.yaml": policy,
+	}, fmt.Sprintf("slack: {webhook: %q}", slack.URL))
+	i.shop, i.cart, i.slack = shop, cart, slack
+	return i
+}
+
+func installFleet(t *testing.T, clock *clockwork.FakeClock, files map[string]string, config string) *installation {
+	t.Helper()
 	dir := t.TempDir()
-	i := &installation{
-		t: t, clock: clockwork.NewFakeClock(), bare: filepath.Join(dir, "fleet", ".git"),
-		shop: newPeer(t, index("shop", "1.0.0")), cart: newPeer(t, index("cart", "1.0.0")), slack: newPeer(t, accept),
-	}
+	i := &installation{t: t, clock: clock, bare: filepath.Join(dir, "fleet", ".git")}
+	i.options = Options{ConfigFile: filepath.Join(dir, "config.yaml"), Repositories: []string{i.bare}, DataDir: filepath.Join(dir, "data")}
 	must(t, os.MkdirAll(i.bare, 0o700))
+	must(t, os.WriteFile(i.options.ConfigFile, []byte(config), 0o600))
 	i.git("init", "--quiet", "--initial-branch=main")
-	for name, content := range map[string]string{
-		"fleet/shop.yaml": fmt.Sprintf(manifests, "shop", i.shop.URL), "fleet/cart.yaml": fmt.Sprintf(manifests, "cart", i.cart.URL),
-		"config.yaml": fmt.Sprintf("slack: {webhook: %q}", i.slack.URL),
-	} {
-		must(t, os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600))
-	}
-	i.git("add", "--all")
-	i.git("commit", "--quiet", "--message", "Add the fleet")
 	i.git("config", "core.bare", "true")
+	i.git("config", "gc.auto", "0")
 	i.git("config", "core.hooksPath", filepath.Join(i.bare, "hooks"))
-	pawl, err := start(t.Context(), Options{ConfigFile: filepath.Join(dir, "config.yaml"), Repositories: []string{i.bare}, DataDir: filepath.Join(dir, "data")}, i.clock)
-	must(t, err)
-	t.Cleanup(func() { must(t, pawl.Close()) })
-	i.Client = client.New(pawl.Conn())
+	i.push("Add the fleet", files)
+	i.start()
+	t.Cleanup(i.stop)
 	i.await("the repository is read", func() bool { return i.head().GetSweep() > 0 })
 	i.id = i.head().GetRepository().GetId()
 	i.settle(i.head().GetSweep())
 	return i
 }
 
+func (i *installation) start() {
+	var err error
+	i.pawl, err = start(i.t.Context(), i.options, i.clock)
+	must(i.t, err)
+	i.Client = client.New(i.pawl.Conn())
+}
+
+func (i *installation) stop() { must(i.t, i.pawl.Close()) }
+
+// push commits files to the bare repository, as a person.
+func (i *installation) push(subject string, files map[string]string) {
+	if i.tip() != "" {
+		i.git("read-tree", "HEAD")
+	}
+	for name, content := range files {
+		path := filepath.Join(filepath.Dir(i.bare), name)
+		must(i.t, os.MkdirAll(filepath.Dir(path), 0o700))
+		must(i.t, os.WriteFile(path, []byte(content), 0o600))
+	}
+	i.git(slices.AppendSeq([]string{"--work-tree=.", "add"}, maps.Keys(files))...)
+	i.git("--work-tree=.", "commit", "--quiet", "--message", subject)
+}
+
+func (i *installation) tip() string {
+	hash, _ := os.ReadFile(filepath.Join(i.bare, "refs", "heads", "main")) // absent at first
+	return strings.TrimSpace(string(hash))
+}
+
+// rest waits for a round on the tip that has nothing to write, and that the clock has not overtaken.
+func (i *installation) rest(sweep uint64) {
+	i.await("it has nothing left to do", func() bool {
+		response, err := i.ListDecisions(i.t.Context(), &pawlv1.ListDecisionsRequest{RepositoryId: i.id, PageSize: 1})
+		must(i.t, err)
+		round := response.GetRound()
+		return round.GetSweep() >= sweep && round.GetChangeBlob() == "" && round.GetRevision() == i.tip() &&
+			(round.GetValidUntil() == nil || round.GetValidUntil().AsTime().After(i.clock.Now()))
+	})
+}
+
 func (i *installation) git(args ...string) string {
 	i.t.Helper()
 	command := exec.Command("git", append([]string{"-c", "user.name=Platform team", "-c", "user.email=platform@example.org"}, args...)...)
-	command.Dir, command.Env = filepath.Dir(i.bare), []string{"GIT_CONFIG_NOSYSTEM=1", "PATH=" + os.Getenv("PATH")}
+	command.Dir, command.Env = filepath.Dir(i.bare), []string{"GIT_CONFIG_NOSYSTEM=1", "PATH=" + os.Getenv("PATH"), "GIT_COMMITTER_DATE=" + i.clock.Now().Format(time.RFC3339)}
 	output, err := command.CombinedOutput()
 	if err != nil {
 		i.t.Fatalf("git %q: %v\n%s", args, err, output)

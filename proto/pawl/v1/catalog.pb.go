@@ -194,7 +194,9 @@ type Version struct {
 	// The registry lists the tag, and has no manifest for it.
 	Gone bool `protobuf:"varint,9,opt,name=gone,proto3" json:"gone,omitempty"`
 	// Its build time has been looked for.
-	Inspected     bool `protobuf:"varint,10,opt,name=inspected,proto3" json:"inspected,omitempty"`
+	Inspected bool `protobuf:"varint,10,opt,name=inspected,proto3" json:"inspected,omitempty"`
+	// A tag's digest when it was last read, by which a replaced one is noticed.
+	LastDigest    string `protobuf:"bytes,11,opt,name=last_digest,json=lastDigest,proto3" json:"last_digest,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -299,6 +301,13 @@ func (x *Version) GetInspected() bool {
 	return false
 }
 
+func (x *Version) GetLastDigest() string {
+	if x != nil {
+		return x.LastDigest
+	}
+	return ""
+}
+
 var File_pawl_v1_catalog_proto protoreflect.FileDescriptor
 
 const file_pawl_v1_catalog_proto_rawDesc = "" +
@@ -315,7 +324,7 @@ const file_pawl_v1_catalog_proto_rawDesc = "" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12,\n" +
 	"\bversions\x18\x02 \x03(\v2\x10.pawl.v1.VersionR\bversions\x12'\n" +
 	"\x0finvalid_entries\x18\x03 \x01(\x05R\x0einvalidEntries\x12\x18\n" +
-	"\amissing\x18\x04 \x01(\bR\amissing\"\xe3\x02\n" +
+	"\amissing\x18\x04 \x01(\bR\amissing\"\x84\x03\n" +
 	"\aVersion\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\tR\aversion\x12\x16\n" +
 	"\x06digest\x18\x02 \x01(\tR\x06digest\x12!\n" +
@@ -330,7 +339,9 @@ const file_pawl_v1_catalog_proto_rawDesc = "" +
 	"deprecated\x12\x12\n" +
 	"\x04gone\x18\t \x01(\bR\x04gone\x12\x1c\n" +
 	"\tinspected\x18\n" +
-	" \x01(\bR\tinspectedB/Z-github.com/pawl-dev/pawl/proto/pawl/v1;pawlv1b\x06proto3"
+	" \x01(\bR\tinspected\x12\x1f\n" +
+	"\vlast_digest\x18\v \x01(\tR\n" +
+	"lastDigestB/Z-github.com/pawl-dev/pawl/proto/pawl/v1;pawlv1b\x06proto3"
 
 var (
 	file_pawl_v1_catalog_proto_rawDescOnce sync.Once

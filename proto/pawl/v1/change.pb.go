@@ -99,6 +99,7 @@ type Update struct {
 	Preflight Preflight `protobuf:"varint,15,opt,name=preflight,proto3,enum=pawl.v1.Preflight" json:"preflight,omitempty"`
 	// What qualifies that verdict: what was not checked, overridden or passed over.
 	Remarks       []string `protobuf:"bytes,16,rep,name=remarks,proto3" json:"remarks,omitempty"`
+	Rollback      bool     `protobuf:"varint,17,opt,name=rollback,proto3" json:"rollback,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -245,6 +246,13 @@ func (x *Update) GetRemarks() []string {
 	return nil
 }
 
+func (x *Update) GetRollback() bool {
+	if x != nil {
+		return x.Rollback
+	}
+	return false
+}
+
 // Grounds is what must still be true of the branch's tip for a change to be pushed.
 type Grounds struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -332,6 +340,7 @@ type Commit struct {
 	// The weakest of its pins' verdicts.
 	Preflight     Preflight `protobuf:"varint,12,opt,name=preflight,proto3,enum=pawl.v1.Preflight" json:"preflight,omitempty"`
 	Images        []string  `protobuf:"bytes,13,rep,name=images,proto3" json:"images,omitempty"`
+	Rollback      bool      `protobuf:"varint,14,opt,name=rollback,proto3" json:"rollback,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -457,6 +466,13 @@ func (x *Commit) GetImages() []string {
 	return nil
 }
 
+func (x *Commit) GetRollback() bool {
+	if x != nil {
+		return x.Rollback
+	}
+	return false
+}
+
 // Commits is the commits of one round, oldest first.
 type Commits struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -509,7 +525,7 @@ const file_pawl_v1_change_proto_rawDesc = "" +
 	"\x14pawl/v1/change.proto\x12\apawl.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x16pawl/v1/decision.proto\x1a\x17pawl/v1/inventory.proto\"_\n" +
 	"\x06Change\x12)\n" +
 	"\aupdates\x18\x01 \x03(\v2\x0f.pawl.v1.UpdateR\aupdates\x12*\n" +
-	"\agrounds\x18\x02 \x01(\v2\x10.pawl.v1.GroundsR\agrounds\"\xc5\x03\n" +
+	"\agrounds\x18\x02 \x01(\v2\x10.pawl.v1.GroundsR\agrounds\"\xe1\x03\n" +
 	"\x06Update\x12\x15\n" +
 	"\x06pin_id\x18\x01 \x01(\tR\x05pinId\x12$\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x10.pawl.v1.PinKindR\x04kind\x12\x12\n" +
@@ -527,11 +543,12 @@ const file_pawl_v1_change_proto_rawDesc = "" +
 	"\x05group\x18\r \x01(\tR\x05group\x12\x14\n" +
 	"\x05batch\x18\x0e \x01(\tR\x05batch\x120\n" +
 	"\tpreflight\x18\x0f \x01(\x0e2\x12.pawl.v1.PreflightR\tpreflight\x12\x18\n" +
-	"\aremarks\x18\x10 \x03(\tR\aremarks\"w\n" +
+	"\aremarks\x18\x10 \x03(\tR\aremarks\x12\x1a\n" +
+	"\brollback\x18\x11 \x01(\bR\brollback\"w\n" +
 	"\aGrounds\x12(\n" +
 	"\x05files\x18\x01 \x03(\v2\x12.pawl.v1.FileStateR\x05files\x12,\n" +
 	"\alisting\x18\x02 \x03(\v2\x12.pawl.v1.FileStateR\alisting\x12\x14\n" +
-	"\x05names\x18\x03 \x03(\tR\x05names\"\xec\x02\n" +
+	"\x05names\x18\x03 \x03(\tR\x05names\"\x88\x03\n" +
 	"\x06Commit\x12\x12\n" +
 	"\x04hash\x18\x01 \x01(\tR\x04hash\x12\x18\n" +
 	"\asubject\x18\x02 \x01(\tR\asubject\x12.\n" +
@@ -546,7 +563,8 @@ const file_pawl_v1_change_proto_rawDesc = "" +
 	" \x01(\x05R\x04pins\x12\x16\n" +
 	"\x06charts\x18\v \x03(\tR\x06charts\x120\n" +
 	"\tpreflight\x18\f \x01(\x0e2\x12.pawl.v1.PreflightR\tpreflight\x12\x16\n" +
-	"\x06images\x18\r \x03(\tR\x06images\"4\n" +
+	"\x06images\x18\r \x03(\tR\x06images\x12\x1a\n" +
+	"\brollback\x18\x0e \x01(\bR\brollback\"4\n" +
 	"\aCommits\x12)\n" +
 	"\acommits\x18\x01 \x03(\v2\x0f.pawl.v1.CommitR\acommitsB/Z-github.com/pawl-dev/pawl/proto/pawl/v1;pawlv1b\x06proto3"
 

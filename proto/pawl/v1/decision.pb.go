@@ -158,6 +158,128 @@ func (Preflight) EnumDescriptor() ([]byte, []int) {
 	return file_pawl_v1_decision_proto_rawDescGZIP(), []int{1}
 }
 
+// Gate is something that an allowed version must pass besides preflight.
+type Gate int32
+
+const (
+	Gate_GATE_UNSPECIFIED Gate = 0
+	Gate_GATE_WINDOW      Gate = 1
+	Gate_GATE_FREEZE      Gate = 2
+	Gate_GATE_MIN_AGE     Gate = 3
+	Gate_GATE_WAVE        Gate = 4
+	// A pin does not wait for this one: it is blocked.
+	Gate_GATE_QUARANTINE Gate = 5
+)
+
+// Enum value maps for Gate.
+var (
+	Gate_name = map[int32]string{
+		0: "GATE_UNSPECIFIED",
+		1: "GATE_WINDOW",
+		2: "GATE_FREEZE",
+		3: "GATE_MIN_AGE",
+		4: "GATE_WAVE",
+		5: "GATE_QUARANTINE",
+	}
+	Gate_value = map[string]int32{
+		"GATE_UNSPECIFIED": 0,
+		"GATE_WINDOW":      1,
+		"GATE_FREEZE":      2,
+		"GATE_MIN_AGE":     3,
+		"GATE_WAVE":        4,
+		"GATE_QUARANTINE":  5,
+	}
+)
+
+func (x Gate) Enum() *Gate {
+	p := new(Gate)
+	*p = x
+	return p
+}
+
+func (x Gate) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Gate) Descriptor() protoreflect.EnumDescriptor {
+	return file_pawl_v1_decision_proto_enumTypes[2].Descriptor()
+}
+
+func (Gate) Type() protoreflect.EnumType {
+	return &file_pawl_v1_decision_proto_enumTypes[2]
+}
+
+func (x Gate) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Gate.Descriptor instead.
+func (Gate) EnumDescriptor() ([]byte, []int) {
+	return file_pawl_v1_decision_proto_rawDescGZIP(), []int{2}
+}
+
+// Wait is a gate that a target has yet to pass.
+type Wait struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Gate  Gate                   `protobuf:"varint,1,opt,name=gate,proto3,enum=pawl.v1.Gate" json:"gate,omitempty"`
+	// Unset if that is not known.
+	Until         *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=until,proto3" json:"until,omitempty"`
+	Reason        string                 `protobuf:"bytes,3,opt,name=reason,proto3" json:"reason,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Wait) Reset() {
+	*x = Wait{}
+	mi := &file_pawl_v1_decision_proto_msgTypes[0]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Wait) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Wait) ProtoMessage() {}
+
+func (x *Wait) ProtoReflect() protoreflect.Message {
+	mi := &file_pawl_v1_decision_proto_msgTypes[0]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Wait.ProtoReflect.Descriptor instead.
+func (*Wait) Descriptor() ([]byte, []int) {
+	return file_pawl_v1_decision_proto_rawDescGZIP(), []int{0}
+}
+
+func (x *Wait) GetGate() Gate {
+	if x != nil {
+		return x.Gate
+	}
+	return Gate_GATE_UNSPECIFIED
+}
+
+func (x *Wait) GetUntil() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Until
+	}
+	return nil
+}
+
+func (x *Wait) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
 // Decision is one pin's state, its target and the reason.
 type Decision struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -192,13 +314,21 @@ type Decision struct {
 	// The digest in git, and the one that the target comes with.
 	CurrentDigest string `protobuf:"bytes,19,opt,name=current_digest,json=currentDigest,proto3" json:"current_digest,omitempty"`
 	TargetDigest  string `protobuf:"bytes,20,opt,name=target_digest,json=targetDigest,proto3" json:"target_digest,omitempty"`
+	// For a waiting pin, the gates that come first.
+	Waits []*Wait `protobuf:"bytes,21,rep,name=waits,proto3" json:"waits,omitempty"`
+	// The last wave that the pin feeds, if there are waves.
+	Wave string `protobuf:"bytes,22,opt,name=wave,proto3" json:"wave,omitempty"`
+	// No earlier wave has its release, so waves do not gate it.
+	Ungated bool `protobuf:"varint,23,opt,name=ungated,proto3" json:"ungated,omitempty"`
+	// The target is lower, as a person has asked.
+	Rollback      bool `protobuf:"varint,24,opt,name=rollback,proto3" json:"rollback,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Decision) Reset() {
 	*x = Decision{}
-	mi := &file_pawl_v1_decision_proto_msgTypes[0]
+	mi := &file_pawl_v1_decision_proto_msgTypes[1]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -210,7 +340,7 @@ func (x *Decision) String() string {
 func (*Decision) ProtoMessage() {}
 
 func (x *Decision) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_decision_proto_msgTypes[0]
+	mi := &file_pawl_v1_decision_proto_msgTypes[1]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -223,7 +353,7 @@ func (x *Decision) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Decision.ProtoReflect.Descriptor instead.
 func (*Decision) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_decision_proto_rawDescGZIP(), []int{0}
+	return file_pawl_v1_decision_proto_rawDescGZIP(), []int{1}
 }
 
 func (x *Decision) GetId() string {
@@ -366,6 +496,34 @@ func (x *Decision) GetTargetDigest() string {
 	return ""
 }
 
+func (x *Decision) GetWaits() []*Wait {
+	if x != nil {
+		return x.Waits
+	}
+	return nil
+}
+
+func (x *Decision) GetWave() string {
+	if x != nil {
+		return x.Wave
+	}
+	return ""
+}
+
+func (x *Decision) GetUngated() bool {
+	if x != nil {
+		return x.Ungated
+	}
+	return false
+}
+
+func (x *Decision) GetRollback() bool {
+	if x != nil {
+		return x.Rollback
+	}
+	return false
+}
+
 // ReleaseRef names a release, or for an image's pin maybe a workload.
 type ReleaseRef struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
@@ -384,7 +542,7 @@ type ReleaseRef struct {
 
 func (x *ReleaseRef) Reset() {
 	*x = ReleaseRef{}
-	mi := &file_pawl_v1_decision_proto_msgTypes[1]
+	mi := &file_pawl_v1_decision_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -396,7 +554,7 @@ func (x *ReleaseRef) String() string {
 func (*ReleaseRef) ProtoMessage() {}
 
 func (x *ReleaseRef) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_decision_proto_msgTypes[1]
+	mi := &file_pawl_v1_decision_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -409,7 +567,7 @@ func (x *ReleaseRef) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReleaseRef.ProtoReflect.Descriptor instead.
 func (*ReleaseRef) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_decision_proto_rawDescGZIP(), []int{1}
+	return file_pawl_v1_decision_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *ReleaseRef) GetCluster() string {
@@ -492,7 +650,7 @@ type Finding struct {
 
 func (x *Finding) Reset() {
 	*x = Finding{}
-	mi := &file_pawl_v1_decision_proto_msgTypes[2]
+	mi := &file_pawl_v1_decision_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -504,7 +662,7 @@ func (x *Finding) String() string {
 func (*Finding) ProtoMessage() {}
 
 func (x *Finding) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_decision_proto_msgTypes[2]
+	mi := &file_pawl_v1_decision_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -517,7 +675,7 @@ func (x *Finding) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Finding.ProtoReflect.Descriptor instead.
 func (*Finding) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_decision_proto_rawDescGZIP(), []int{2}
+	return file_pawl_v1_decision_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Finding) GetVersion() string {
@@ -604,7 +762,7 @@ type Judgement struct {
 
 func (x *Judgement) Reset() {
 	*x = Judgement{}
-	mi := &file_pawl_v1_decision_proto_msgTypes[3]
+	mi := &file_pawl_v1_decision_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -616,7 +774,7 @@ func (x *Judgement) String() string {
 func (*Judgement) ProtoMessage() {}
 
 func (x *Judgement) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_decision_proto_msgTypes[3]
+	mi := &file_pawl_v1_decision_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -629,7 +787,7 @@ func (x *Judgement) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Judgement.ProtoReflect.Descriptor instead.
 func (*Judgement) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_decision_proto_rawDescGZIP(), []int{3}
+	return file_pawl_v1_decision_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Judgement) GetDecisions() []*Decision {
@@ -671,7 +829,7 @@ type Explanation struct {
 
 func (x *Explanation) Reset() {
 	*x = Explanation{}
-	mi := &file_pawl_v1_decision_proto_msgTypes[4]
+	mi := &file_pawl_v1_decision_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -683,7 +841,7 @@ func (x *Explanation) String() string {
 func (*Explanation) ProtoMessage() {}
 
 func (x *Explanation) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_decision_proto_msgTypes[4]
+	mi := &file_pawl_v1_decision_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -696,7 +854,7 @@ func (x *Explanation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Explanation.ProtoReflect.Descriptor instead.
 func (*Explanation) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_decision_proto_rawDescGZIP(), []int{4}
+	return file_pawl_v1_decision_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Explanation) GetDecision() *Decision {
@@ -748,7 +906,7 @@ type Candidates struct {
 
 func (x *Candidates) Reset() {
 	*x = Candidates{}
-	mi := &file_pawl_v1_decision_proto_msgTypes[5]
+	mi := &file_pawl_v1_decision_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -760,7 +918,7 @@ func (x *Candidates) String() string {
 func (*Candidates) ProtoMessage() {}
 
 func (x *Candidates) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_decision_proto_msgTypes[5]
+	mi := &file_pawl_v1_decision_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -773,7 +931,7 @@ func (x *Candidates) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Candidates.ProtoReflect.Descriptor instead.
 func (*Candidates) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_decision_proto_rawDescGZIP(), []int{5}
+	return file_pawl_v1_decision_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Candidates) GetVersions() []string {
@@ -808,7 +966,11 @@ var File_pawl_v1_decision_proto protoreflect.FileDescriptor
 
 const file_pawl_v1_decision_proto_rawDesc = "" +
 	"\n" +
-	"\x16pawl/v1/decision.proto\x12\apawl.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17pawl/v1/inventory.proto\"\xc8\x05\n" +
+	"\x16pawl/v1/decision.proto\x12\apawl.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17pawl/v1/inventory.proto\"s\n" +
+	"\x04Wait\x12!\n" +
+	"\x04gate\x18\x01 \x01(\x0e2\r.pawl.v1.GateR\x04gate\x120\n" +
+	"\x05until\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x05until\x12\x16\n" +
+	"\x06reason\x18\x03 \x01(\tR\x06reason\"\xb7\x06\n" +
 	"\bDecision\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12$\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x10.pawl.v1.PinKindR\x04kind\x12\x12\n" +
@@ -833,7 +995,11 @@ const file_pawl_v1_decision_proto_rawDesc = "" +
 	"unverified\x12\x1a\n" +
 	"\bwithheld\x18\x12 \x01(\tR\bwithheld\x12%\n" +
 	"\x0ecurrent_digest\x18\x13 \x01(\tR\rcurrentDigest\x12#\n" +
-	"\rtarget_digest\x18\x14 \x01(\tR\ftargetDigest\"\xc4\x01\n" +
+	"\rtarget_digest\x18\x14 \x01(\tR\ftargetDigest\x12#\n" +
+	"\x05waits\x18\x15 \x03(\v2\r.pawl.v1.WaitR\x05waits\x12\x12\n" +
+	"\x04wave\x18\x16 \x01(\tR\x04wave\x12\x18\n" +
+	"\aungated\x18\x17 \x01(\bR\aungated\x12\x1a\n" +
+	"\brollback\x18\x18 \x01(\bR\brollback\"\xc4\x01\n" +
 	"\n" +
 	"ReleaseRef\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12\x1c\n" +
@@ -895,7 +1061,14 @@ const file_pawl_v1_decision_proto_rawDesc = "" +
 	"\x10PREFLIGHT_PASSED\x10\x01\x12\x18\n" +
 	"\x14PREFLIGHT_UNVERIFIED\x10\x02\x12\x14\n" +
 	"\x10PREFLIGHT_FAILED\x10\x03\x12\x15\n" +
-	"\x11PREFLIGHT_SKIPPED\x10\x04B/Z-github.com/pawl-dev/pawl/proto/pawl/v1;pawlv1b\x06proto3"
+	"\x11PREFLIGHT_SKIPPED\x10\x04*t\n" +
+	"\x04Gate\x12\x14\n" +
+	"\x10GATE_UNSPECIFIED\x10\x00\x12\x0f\n" +
+	"\vGATE_WINDOW\x10\x01\x12\x0f\n" +
+	"\vGATE_FREEZE\x10\x02\x12\x10\n" +
+	"\fGATE_MIN_AGE\x10\x03\x12\r\n" +
+	"\tGATE_WAVE\x10\x04\x12\x13\n" +
+	"\x0fGATE_QUARANTINE\x10\x05B/Z-github.com/pawl-dev/pawl/proto/pawl/v1;pawlv1b\x06proto3"
 
 var (
 	file_pawl_v1_decision_proto_rawDescOnce sync.Once
@@ -909,43 +1082,48 @@ func file_pawl_v1_decision_proto_rawDescGZIP() []byte {
 	return file_pawl_v1_decision_proto_rawDescData
 }
 
-var file_pawl_v1_decision_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_pawl_v1_decision_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
+var file_pawl_v1_decision_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
+var file_pawl_v1_decision_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
 var file_pawl_v1_decision_proto_goTypes = []any{
 	(State)(0),                    // 0: pawl.v1.State
 	(Preflight)(0),                // 1: pawl.v1.Preflight
-	(*Decision)(nil),              // 2: pawl.v1.Decision
-	(*ReleaseRef)(nil),            // 3: pawl.v1.ReleaseRef
-	(*Finding)(nil),               // 4: pawl.v1.Finding
-	(*Judgement)(nil),             // 5: pawl.v1.Judgement
-	(*Explanation)(nil),           // 6: pawl.v1.Explanation
-	(*Candidates)(nil),            // 7: pawl.v1.Candidates
-	nil,                           // 8: pawl.v1.Judgement.ScansEntry
-	(PinKind)(0),                  // 9: pawl.v1.PinKind
-	(*Location)(nil),              // 10: pawl.v1.Location
+	(Gate)(0),                     // 2: pawl.v1.Gate
+	(*Wait)(nil),                  // 3: pawl.v1.Wait
+	(*Decision)(nil),              // 4: pawl.v1.Decision
+	(*ReleaseRef)(nil),            // 5: pawl.v1.ReleaseRef
+	(*Finding)(nil),               // 6: pawl.v1.Finding
+	(*Judgement)(nil),             // 7: pawl.v1.Judgement
+	(*Explanation)(nil),           // 8: pawl.v1.Explanation
+	(*Candidates)(nil),            // 9: pawl.v1.Candidates
+	nil,                           // 10: pawl.v1.Judgement.ScansEntry
 	(*timestamppb.Timestamp)(nil), // 11: google.protobuf.Timestamp
-	(*Problem)(nil),               // 12: pawl.v1.Problem
+	(PinKind)(0),                  // 12: pawl.v1.PinKind
+	(*Location)(nil),              // 13: pawl.v1.Location
+	(*Problem)(nil),               // 14: pawl.v1.Problem
 }
 var file_pawl_v1_decision_proto_depIdxs = []int32{
-	9,  // 0: pawl.v1.Decision.kind:type_name -> pawl.v1.PinKind
-	10, // 1: pawl.v1.Decision.location:type_name -> pawl.v1.Location
-	0,  // 2: pawl.v1.Decision.state:type_name -> pawl.v1.State
-	11, // 3: pawl.v1.Decision.not_before:type_name -> google.protobuf.Timestamp
-	1,  // 4: pawl.v1.Decision.preflight:type_name -> pawl.v1.Preflight
-	3,  // 5: pawl.v1.Decision.releases:type_name -> pawl.v1.ReleaseRef
-	4,  // 6: pawl.v1.Decision.findings:type_name -> pawl.v1.Finding
-	11, // 7: pawl.v1.Decision.judged_at:type_name -> google.protobuf.Timestamp
-	10, // 8: pawl.v1.Finding.location:type_name -> pawl.v1.Location
-	2,  // 9: pawl.v1.Judgement.decisions:type_name -> pawl.v1.Decision
-	12, // 10: pawl.v1.Judgement.problems:type_name -> pawl.v1.Problem
-	8,  // 11: pawl.v1.Judgement.scans:type_name -> pawl.v1.Judgement.ScansEntry
-	2,  // 12: pawl.v1.Explanation.decision:type_name -> pawl.v1.Decision
-	7,  // 13: pawl.v1.Explanation.candidates:type_name -> pawl.v1.Candidates
-	14, // [14:14] is the sub-list for method output_type
-	14, // [14:14] is the sub-list for method input_type
-	14, // [14:14] is the sub-list for extension type_name
-	14, // [14:14] is the sub-list for extension extendee
-	0,  // [0:14] is the sub-list for field type_name
+	2,  // 0: pawl.v1.Wait.gate:type_name -> pawl.v1.Gate
+	11, // 1: pawl.v1.Wait.until:type_name -> google.protobuf.Timestamp
+	12, // 2: pawl.v1.Decision.kind:type_name -> pawl.v1.PinKind
+	13, // 3: pawl.v1.Decision.location:type_name -> pawl.v1.Location
+	0,  // 4: pawl.v1.Decision.state:type_name -> pawl.v1.State
+	11, // 5: pawl.v1.Decision.not_before:type_name -> google.protobuf.Timestamp
+	1,  // 6: pawl.v1.Decision.preflight:type_name -> pawl.v1.Preflight
+	5,  // 7: pawl.v1.Decision.releases:type_name -> pawl.v1.ReleaseRef
+	6,  // 8: pawl.v1.Decision.findings:type_name -> pawl.v1.Finding
+	11, // 9: pawl.v1.Decision.judged_at:type_name -> google.protobuf.Timestamp
+	3,  // 10: pawl.v1.Decision.waits:type_name -> pawl.v1.Wait
+	13, // 11: pawl.v1.Finding.location:type_name -> pawl.v1.Location
+	4,  // 12: pawl.v1.Judgement.decisions:type_name -> pawl.v1.Decision
+	14, // 13: pawl.v1.Judgement.problems:type_name -> pawl.v1.Problem
+	10, // 14: pawl.v1.Judgement.scans:type_name -> pawl.v1.Judgement.ScansEntry
+	4,  // 15: pawl.v1.Explanation.decision:type_name -> pawl.v1.Decision
+	9,  // 16: pawl.v1.Explanation.candidates:type_name -> pawl.v1.Candidates
+	17, // [17:17] is the sub-list for method output_type
+	17, // [17:17] is the sub-list for method input_type
+	17, // [17:17] is the sub-list for extension type_name
+	17, // [17:17] is the sub-list for extension extendee
+	0,  // [0:17] is the sub-list for field type_name
 }
 
 func init() { file_pawl_v1_decision_proto_init() }
@@ -959,8 +1137,8 @@ func file_pawl_v1_decision_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_pawl_v1_decision_proto_rawDesc), len(file_pawl_v1_decision_proto_rawDesc)),
-			NumEnums:      2,
-			NumMessages:   7,
+			NumEnums:      3,
+			NumMessages:   8,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -33,6 +33,8 @@ const (
 	EventKind_EVENT_KIND_WRITE_FAILED EventKind = 2
 	// Updates are blocked that were not before.
 	EventKind_EVENT_KIND_BLOCKED EventKind = 3
+	// Somebody has suspended, resumed, approved, revoked or rolled back.
+	EventKind_EVENT_KIND_CONTROL EventKind = 4
 )
 
 // Enum value maps for EventKind.
@@ -42,12 +44,14 @@ var (
 		1: "EVENT_KIND_COMMITTED",
 		2: "EVENT_KIND_WRITE_FAILED",
 		3: "EVENT_KIND_BLOCKED",
+		4: "EVENT_KIND_CONTROL",
 	}
 	EventKind_value = map[string]int32{
 		"EVENT_KIND_UNSPECIFIED":  0,
 		"EVENT_KIND_COMMITTED":    1,
 		"EVENT_KIND_WRITE_FAILED": 2,
 		"EVENT_KIND_BLOCKED":      3,
+		"EVENT_KIND_CONTROL":      4,
 	}
 )
 
@@ -79,7 +83,7 @@ func (EventKind) EnumDescriptor() ([]byte, []int) {
 }
 
 // Event is something that people may want to hear of. It is published at least
-// once on pawl.events.<kind>.<repository id>.
+// once on pawl.events.<kind>.<repository id>, with "all" for the id if it has no repository.
 type Event struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The same each time it is published.
@@ -95,6 +99,7 @@ type Event struct {
 	// The commits are in a checkout only.
 	Unpushed      bool             `protobuf:"varint,8,opt,name=unpushed,proto3" json:"unpushed,omitempty"`
 	Blocked       []*BlockedUpdate `protobuf:"bytes,9,rep,name=blocked,proto3" json:"blocked,omitempty"`
+	Control       *Control         `protobuf:"bytes,10,opt,name=control,proto3" json:"control,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -192,6 +197,13 @@ func (x *Event) GetBlocked() []*BlockedUpdate {
 	return nil
 }
 
+func (x *Event) GetControl() *Control {
+	if x != nil {
+		return x.Control
+	}
+	return nil
+}
+
 // BlockedUpdate is one chart's version that pins cannot take.
 type BlockedUpdate struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
@@ -274,7 +286,7 @@ var File_pawl_v1_event_proto protoreflect.FileDescriptor
 
 const file_pawl_v1_event_proto_rawDesc = "" +
 	"\n" +
-	"\x13pawl/v1/event.proto\x12\apawl.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x14pawl/v1/change.proto\x1a\x17pawl/v1/inventory.proto\"\xd0\x02\n" +
+	"\x13pawl/v1/event.proto\x12\apawl.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x14pawl/v1/change.proto\x1a\x15pawl/v1/control.proto\x1a\x17pawl/v1/inventory.proto\"\xfc\x02\n" +
 	"\x05Event\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12&\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x12.pawl.v1.EventKindR\x04kind\x12.\n" +
@@ -286,18 +298,21 @@ const file_pawl_v1_event_proto_rawDesc = "" +
 	"\acommits\x18\x06 \x03(\v2\x0f.pawl.v1.CommitR\acommits\x12\x16\n" +
 	"\x06reason\x18\a \x01(\tR\x06reason\x12\x1a\n" +
 	"\bunpushed\x18\b \x01(\bR\bunpushed\x120\n" +
-	"\ablocked\x18\t \x03(\v2\x16.pawl.v1.BlockedUpdateR\ablocked\"{\n" +
+	"\ablocked\x18\t \x03(\v2\x16.pawl.v1.BlockedUpdateR\ablocked\x12*\n" +
+	"\acontrol\x18\n" +
+	" \x01(\v2\x10.pawl.v1.ControlR\acontrol\"{\n" +
 	"\rBlockedUpdate\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04from\x18\x02 \x03(\tR\x04from\x12\x0e\n" +
 	"\x02to\x18\x03 \x01(\tR\x02to\x12\x1a\n" +
 	"\bclusters\x18\x04 \x03(\tR\bclusters\x12\x16\n" +
-	"\x06reason\x18\x05 \x01(\tR\x06reason*v\n" +
+	"\x06reason\x18\x05 \x01(\tR\x06reason*\x8e\x01\n" +
 	"\tEventKind\x12\x1a\n" +
 	"\x16EVENT_KIND_UNSPECIFIED\x10\x00\x12\x18\n" +
 	"\x14EVENT_KIND_COMMITTED\x10\x01\x12\x1b\n" +
 	"\x17EVENT_KIND_WRITE_FAILED\x10\x02\x12\x16\n" +
-	"\x12EVENT_KIND_BLOCKED\x10\x03B/Z-github.com/pawl-dev/pawl/proto/pawl/v1;pawlv1b\x06proto3"
+	"\x12EVENT_KIND_BLOCKED\x10\x03\x12\x16\n" +
+	"\x12EVENT_KIND_CONTROL\x10\x04B/Z-github.com/pawl-dev/pawl/proto/pawl/v1;pawlv1b\x06proto3"
 
 var (
 	file_pawl_v1_event_proto_rawDescOnce sync.Once
@@ -320,6 +335,7 @@ var file_pawl_v1_event_proto_goTypes = []any{
 	(*timestamppb.Timestamp)(nil), // 3: google.protobuf.Timestamp
 	(*Repository)(nil),            // 4: pawl.v1.Repository
 	(*Commit)(nil),                // 5: pawl.v1.Commit
+	(*Control)(nil),               // 6: pawl.v1.Control
 }
 var file_pawl_v1_event_proto_depIdxs = []int32{
 	0, // 0: pawl.v1.Event.kind:type_name -> pawl.v1.EventKind
@@ -327,11 +343,12 @@ var file_pawl_v1_event_proto_depIdxs = []int32{
 	4, // 2: pawl.v1.Event.repository:type_name -> pawl.v1.Repository
 	5, // 3: pawl.v1.Event.commits:type_name -> pawl.v1.Commit
 	2, // 4: pawl.v1.Event.blocked:type_name -> pawl.v1.BlockedUpdate
-	5, // [5:5] is the sub-list for method output_type
-	5, // [5:5] is the sub-list for method input_type
-	5, // [5:5] is the sub-list for extension type_name
-	5, // [5:5] is the sub-list for extension extendee
-	0, // [0:5] is the sub-list for field type_name
+	6, // 5: pawl.v1.Event.control:type_name -> pawl.v1.Control
+	6, // [6:6] is the sub-list for method output_type
+	6, // [6:6] is the sub-list for method input_type
+	6, // [6:6] is the sub-list for extension type_name
+	6, // [6:6] is the sub-list for extension extendee
+	0, // [0:6] is the sub-list for field type_name
 }
 
 func init() { file_pawl_v1_event_proto_init() }
@@ -340,6 +357,7 @@ func file_pawl_v1_event_proto_init() {
 		return
 	}
 	file_pawl_v1_change_proto_init()
+	file_pawl_v1_control_proto_init()
 	file_pawl_v1_inventory_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{

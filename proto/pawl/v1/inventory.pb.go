@@ -544,7 +544,10 @@ type Release struct {
 	// The inputs to its values that git does not hold in the clear.
 	Unknown []*Problem `protobuf:"bytes,18,rep,name=unknown,proto3" json:"unknown,omitempty"`
 	// An Archive of its chart, if that is a folder of this repository.
-	ChartBlob     string `protobuf:"bytes,19,opt,name=chart_blob,json=chartBlob,proto3" json:"chart_blob,omitempty"`
+	ChartBlob string `protobuf:"bytes,19,opt,name=chart_blob,json=chartBlob,proto3" json:"chart_blob,omitempty"`
+	// Equal for releases with the same chart, target namespace and Helm release name.
+	Lineage       string   `protobuf:"bytes,20,opt,name=lineage,proto3" json:"lineage,omitempty"`
+	Overlay       *Overlay `protobuf:"bytes,21,opt,name=overlay,proto3" json:"overlay,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -712,6 +715,75 @@ func (x *Release) GetChartBlob() string {
 	return ""
 }
 
+func (x *Release) GetLineage() string {
+	if x != nil {
+		return x.Lineage
+	}
+	return ""
+}
+
+func (x *Release) GetOverlay() *Overlay {
+	if x != nil {
+		return x.Overlay
+	}
+	return nil
+}
+
+// Overlay is the build that an object comes out of, and so where a patch for it would go.
+type Overlay struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// In the repository.
+	Folder string `protobuf:"bytes,1,opt,name=folder,proto3" json:"folder,omitempty"`
+	// The Flux Kustomization that applies it, if one does.
+	Owner         *Location `protobuf:"bytes,2,opt,name=owner,proto3" json:"owner,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Overlay) Reset() {
+	*x = Overlay{}
+	mi := &file_pawl_v1_inventory_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Overlay) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Overlay) ProtoMessage() {}
+
+func (x *Overlay) ProtoReflect() protoreflect.Message {
+	mi := &file_pawl_v1_inventory_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Overlay.ProtoReflect.Descriptor instead.
+func (*Overlay) Descriptor() ([]byte, []int) {
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Overlay) GetFolder() string {
+	if x != nil {
+		return x.Folder
+	}
+	return ""
+}
+
+func (x *Overlay) GetOwner() *Location {
+	if x != nil {
+		return x.Owner
+	}
+	return nil
+}
+
 // Image is one use of a container image in one cluster.
 type Image struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
@@ -744,14 +816,18 @@ type Image struct {
 	// Why it must not be updated, whatever its policy.
 	Unresolved *Problem `protobuf:"bytes,19,opt,name=unresolved,proto3" json:"unresolved,omitempty"`
 	// Its source is scanned: it has a policy, and nothing else fixes its tag.
-	Watched       bool `protobuf:"varint,20,opt,name=watched,proto3" json:"watched,omitempty"`
+	Watched bool `protobuf:"varint,20,opt,name=watched,proto3" json:"watched,omitempty"`
+	// Equal for the same field of the same release or workload, in any cluster.
+	Lineage string `protobuf:"bytes,21,opt,name=lineage,proto3" json:"lineage,omitempty"`
+	// Unset unless its pin has a policy.
+	Overlay       *Overlay `protobuf:"bytes,22,opt,name=overlay,proto3" json:"overlay,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Image) Reset() {
 	*x = Image{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[4]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -763,7 +839,7 @@ func (x *Image) String() string {
 func (*Image) ProtoMessage() {}
 
 func (x *Image) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[4]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -776,7 +852,7 @@ func (x *Image) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Image.ProtoReflect.Descriptor instead.
 func (*Image) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{4}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Image) GetCluster() string {
@@ -919,6 +995,20 @@ func (x *Image) GetWatched() bool {
 	return false
 }
 
+func (x *Image) GetLineage() string {
+	if x != nil {
+		return x.Lineage
+	}
+	return ""
+}
+
+func (x *Image) GetOverlay() *Overlay {
+	if x != nil {
+		return x.Overlay
+	}
+	return nil
+}
+
 // Annotation is a policy annotation and where it was written.
 type Annotation struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -931,7 +1021,7 @@ type Annotation struct {
 
 func (x *Annotation) Reset() {
 	*x = Annotation{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[5]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -943,7 +1033,7 @@ func (x *Annotation) String() string {
 func (*Annotation) ProtoMessage() {}
 
 func (x *Annotation) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[5]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -956,7 +1046,7 @@ func (x *Annotation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Annotation.ProtoReflect.Descriptor instead.
 func (*Annotation) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{5}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Annotation) GetKey() string {
@@ -996,7 +1086,7 @@ type Source struct {
 
 func (x *Source) Reset() {
 	*x = Source{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[6]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1008,7 +1098,7 @@ func (x *Source) String() string {
 func (*Source) ProtoMessage() {}
 
 func (x *Source) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[6]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1021,7 +1111,7 @@ func (x *Source) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Source.ProtoReflect.Descriptor instead.
 func (*Source) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{6}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Source) GetId() string {
@@ -1094,7 +1184,7 @@ type Pin struct {
 
 func (x *Pin) Reset() {
 	*x = Pin{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[7]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1106,7 +1196,7 @@ func (x *Pin) String() string {
 func (*Pin) ProtoMessage() {}
 
 func (x *Pin) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[7]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1119,7 +1209,7 @@ func (x *Pin) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Pin.ProtoReflect.Descriptor instead.
 func (*Pin) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{7}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Pin) GetId() string {
@@ -1264,7 +1354,7 @@ type Adoption struct {
 
 func (x *Adoption) Reset() {
 	*x = Adoption{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[8]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1276,7 +1366,7 @@ func (x *Adoption) String() string {
 func (*Adoption) ProtoMessage() {}
 
 func (x *Adoption) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[8]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1289,7 +1379,7 @@ func (x *Adoption) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Adoption.ProtoReflect.Descriptor instead.
 func (*Adoption) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{8}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Adoption) GetRange() string {
@@ -1333,7 +1423,7 @@ type Edit struct {
 
 func (x *Edit) Reset() {
 	*x = Edit{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[9]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1345,7 +1435,7 @@ func (x *Edit) String() string {
 func (*Edit) ProtoMessage() {}
 
 func (x *Edit) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[9]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1358,7 +1448,7 @@ func (x *Edit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Edit.ProtoReflect.Descriptor instead.
 func (*Edit) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{9}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Edit) GetSpan() *Span {
@@ -1402,7 +1492,7 @@ type Span struct {
 
 func (x *Span) Reset() {
 	*x = Span{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[10]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1414,7 +1504,7 @@ func (x *Span) String() string {
 func (*Span) ProtoMessage() {}
 
 func (x *Span) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[10]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1427,7 +1517,7 @@ func (x *Span) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Span.ProtoReflect.Descriptor instead.
 func (*Span) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{10}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Span) GetOffset() int64 {
@@ -1485,7 +1575,7 @@ type Location struct {
 
 func (x *Location) Reset() {
 	*x = Location{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[11]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1497,7 +1587,7 @@ func (x *Location) String() string {
 func (*Location) ProtoMessage() {}
 
 func (x *Location) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[11]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1510,7 +1600,7 @@ func (x *Location) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Location.ProtoReflect.Descriptor instead.
 func (*Location) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{11}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Location) GetFile() string {
@@ -1539,7 +1629,7 @@ type FileState struct {
 
 func (x *FileState) Reset() {
 	*x = FileState{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[12]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1551,7 +1641,7 @@ func (x *FileState) String() string {
 func (*FileState) ProtoMessage() {}
 
 func (x *FileState) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[12]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1564,7 +1654,7 @@ func (x *FileState) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FileState.ProtoReflect.Descriptor instead.
 func (*FileState) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{12}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *FileState) GetPath() string {
@@ -1595,7 +1685,7 @@ type Problem struct {
 
 func (x *Problem) Reset() {
 	*x = Problem{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[13]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1607,7 +1697,7 @@ func (x *Problem) String() string {
 func (*Problem) ProtoMessage() {}
 
 func (x *Problem) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[13]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1620,7 +1710,7 @@ func (x *Problem) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Problem.ProtoReflect.Descriptor instead.
 func (*Problem) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{13}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Problem) GetLocation() *Location {
@@ -1684,7 +1774,7 @@ const file_pawl_v1_inventory_proto_rawDesc = "" +
 	"\fapi_versions\x18\x04 \x03(\tR\vapiVersions\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x96\x05\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xdc\x05\n" +
 	"\aRelease\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12\x1c\n" +
 	"\tnamespace\x18\x02 \x01(\tR\tnamespace\x12\x12\n" +
@@ -1708,7 +1798,12 @@ const file_pawl_v1_inventory_proto_rawDesc = "" +
 	"\x06digest\x18\x11 \x01(\tR\x06digest\x12*\n" +
 	"\aunknown\x18\x12 \x03(\v2\x10.pawl.v1.ProblemR\aunknown\x12\x1d\n" +
 	"\n" +
-	"chart_blob\x18\x13 \x01(\tR\tchartBlob\"\xfc\x04\n" +
+	"chart_blob\x18\x13 \x01(\tR\tchartBlob\x12\x18\n" +
+	"\alineage\x18\x14 \x01(\tR\alineage\x12*\n" +
+	"\aoverlay\x18\x15 \x01(\v2\x10.pawl.v1.OverlayR\aoverlay\"J\n" +
+	"\aOverlay\x12\x16\n" +
+	"\x06folder\x18\x01 \x01(\tR\x06folder\x12'\n" +
+	"\x05owner\x18\x02 \x01(\v2\x11.pawl.v1.LocationR\x05owner\"\xc2\x05\n" +
 	"\x05Image\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x1c\n" +
@@ -1734,7 +1829,9 @@ const file_pawl_v1_inventory_proto_rawDesc = "" +
 	"\n" +
 	"unresolved\x18\x13 \x01(\v2\x10.pawl.v1.ProblemR\n" +
 	"unresolved\x12\x18\n" +
-	"\awatched\x18\x14 \x01(\bR\awatchedB\n" +
+	"\awatched\x18\x14 \x01(\bR\awatched\x12\x18\n" +
+	"\alineage\x18\x15 \x01(\tR\alineage\x12*\n" +
+	"\aoverlay\x18\x16 \x01(\v2\x10.pawl.v1.OverlayR\aoverlayB\n" +
 	"\n" +
 	"\b_release\"c\n" +
 	"\n" +
@@ -1833,7 +1930,7 @@ func file_pawl_v1_inventory_proto_rawDescGZIP() []byte {
 }
 
 var file_pawl_v1_inventory_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_pawl_v1_inventory_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
+var file_pawl_v1_inventory_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
 var file_pawl_v1_inventory_proto_goTypes = []any{
 	(SourceKind)(0),    // 0: pawl.v1.SourceKind
 	(PinKind)(0),       // 1: pawl.v1.PinKind
@@ -1843,62 +1940,66 @@ var file_pawl_v1_inventory_proto_goTypes = []any{
 	(*Inventory)(nil),  // 5: pawl.v1.Inventory
 	(*Cluster)(nil),    // 6: pawl.v1.Cluster
 	(*Release)(nil),    // 7: pawl.v1.Release
-	(*Image)(nil),      // 8: pawl.v1.Image
-	(*Annotation)(nil), // 9: pawl.v1.Annotation
-	(*Source)(nil),     // 10: pawl.v1.Source
-	(*Pin)(nil),        // 11: pawl.v1.Pin
-	(*Adoption)(nil),   // 12: pawl.v1.Adoption
-	(*Edit)(nil),       // 13: pawl.v1.Edit
-	(*Span)(nil),       // 14: pawl.v1.Span
-	(*Location)(nil),   // 15: pawl.v1.Location
-	(*FileState)(nil),  // 16: pawl.v1.FileState
-	(*Problem)(nil),    // 17: pawl.v1.Problem
-	nil,                // 18: pawl.v1.Cluster.LabelsEntry
+	(*Overlay)(nil),    // 8: pawl.v1.Overlay
+	(*Image)(nil),      // 9: pawl.v1.Image
+	(*Annotation)(nil), // 10: pawl.v1.Annotation
+	(*Source)(nil),     // 11: pawl.v1.Source
+	(*Pin)(nil),        // 12: pawl.v1.Pin
+	(*Adoption)(nil),   // 13: pawl.v1.Adoption
+	(*Edit)(nil),       // 14: pawl.v1.Edit
+	(*Span)(nil),       // 15: pawl.v1.Span
+	(*Location)(nil),   // 16: pawl.v1.Location
+	(*FileState)(nil),  // 17: pawl.v1.FileState
+	(*Problem)(nil),    // 18: pawl.v1.Problem
+	nil,                // 19: pawl.v1.Cluster.LabelsEntry
 }
 var file_pawl_v1_inventory_proto_depIdxs = []int32{
 	6,  // 0: pawl.v1.Inventory.clusters:type_name -> pawl.v1.Cluster
 	7,  // 1: pawl.v1.Inventory.releases:type_name -> pawl.v1.Release
-	11, // 2: pawl.v1.Inventory.pins:type_name -> pawl.v1.Pin
-	17, // 3: pawl.v1.Inventory.problems:type_name -> pawl.v1.Problem
-	16, // 4: pawl.v1.Inventory.files:type_name -> pawl.v1.FileState
-	8,  // 5: pawl.v1.Inventory.images:type_name -> pawl.v1.Image
-	17, // 6: pawl.v1.Inventory.mistakes:type_name -> pawl.v1.Problem
-	17, // 7: pawl.v1.Inventory.advice:type_name -> pawl.v1.Problem
-	18, // 8: pawl.v1.Cluster.labels:type_name -> pawl.v1.Cluster.LabelsEntry
-	10, // 9: pawl.v1.Release.source:type_name -> pawl.v1.Source
-	15, // 10: pawl.v1.Release.pin:type_name -> pawl.v1.Location
-	15, // 11: pawl.v1.Release.location:type_name -> pawl.v1.Location
-	9,  // 12: pawl.v1.Release.annotations:type_name -> pawl.v1.Annotation
-	15, // 13: pawl.v1.Release.suspended:type_name -> pawl.v1.Location
-	17, // 14: pawl.v1.Release.unresolved:type_name -> pawl.v1.Problem
+	12, // 2: pawl.v1.Inventory.pins:type_name -> pawl.v1.Pin
+	18, // 3: pawl.v1.Inventory.problems:type_name -> pawl.v1.Problem
+	17, // 4: pawl.v1.Inventory.files:type_name -> pawl.v1.FileState
+	9,  // 5: pawl.v1.Inventory.images:type_name -> pawl.v1.Image
+	18, // 6: pawl.v1.Inventory.mistakes:type_name -> pawl.v1.Problem
+	18, // 7: pawl.v1.Inventory.advice:type_name -> pawl.v1.Problem
+	19, // 8: pawl.v1.Cluster.labels:type_name -> pawl.v1.Cluster.LabelsEntry
+	11, // 9: pawl.v1.Release.source:type_name -> pawl.v1.Source
+	16, // 10: pawl.v1.Release.pin:type_name -> pawl.v1.Location
+	16, // 11: pawl.v1.Release.location:type_name -> pawl.v1.Location
+	10, // 12: pawl.v1.Release.annotations:type_name -> pawl.v1.Annotation
+	16, // 13: pawl.v1.Release.suspended:type_name -> pawl.v1.Location
+	18, // 14: pawl.v1.Release.unresolved:type_name -> pawl.v1.Problem
 	2,  // 15: pawl.v1.Release.field:type_name -> pawl.v1.PinField
-	17, // 16: pawl.v1.Release.unknown:type_name -> pawl.v1.Problem
-	15, // 17: pawl.v1.Image.location:type_name -> pawl.v1.Location
-	10, // 18: pawl.v1.Image.source:type_name -> pawl.v1.Source
-	15, // 19: pawl.v1.Image.pin:type_name -> pawl.v1.Location
-	9,  // 20: pawl.v1.Image.annotations:type_name -> pawl.v1.Annotation
-	15, // 21: pawl.v1.Image.suspended:type_name -> pawl.v1.Location
-	17, // 22: pawl.v1.Image.unresolved:type_name -> pawl.v1.Problem
-	15, // 23: pawl.v1.Annotation.location:type_name -> pawl.v1.Location
-	0,  // 24: pawl.v1.Source.kind:type_name -> pawl.v1.SourceKind
-	1,  // 25: pawl.v1.Pin.kind:type_name -> pawl.v1.PinKind
-	2,  // 26: pawl.v1.Pin.field:type_name -> pawl.v1.PinField
-	15, // 27: pawl.v1.Pin.location:type_name -> pawl.v1.Location
-	14, // 28: pawl.v1.Pin.version:type_name -> pawl.v1.Span
-	14, // 29: pawl.v1.Pin.digest:type_name -> pawl.v1.Span
-	14, // 30: pawl.v1.Pin.followers:type_name -> pawl.v1.Span
-	12, // 31: pawl.v1.Pin.adoption:type_name -> pawl.v1.Adoption
-	13, // 32: pawl.v1.Adoption.edits:type_name -> pawl.v1.Edit
-	13, // 33: pawl.v1.Adoption.version:type_name -> pawl.v1.Edit
-	14, // 34: pawl.v1.Edit.span:type_name -> pawl.v1.Span
-	15, // 35: pawl.v1.Span.location:type_name -> pawl.v1.Location
-	15, // 36: pawl.v1.Problem.location:type_name -> pawl.v1.Location
-	3,  // 37: pawl.v1.Problem.severity:type_name -> pawl.v1.Severity
-	38, // [38:38] is the sub-list for method output_type
-	38, // [38:38] is the sub-list for method input_type
-	38, // [38:38] is the sub-list for extension type_name
-	38, // [38:38] is the sub-list for extension extendee
-	0,  // [0:38] is the sub-list for field type_name
+	18, // 16: pawl.v1.Release.unknown:type_name -> pawl.v1.Problem
+	8,  // 17: pawl.v1.Release.overlay:type_name -> pawl.v1.Overlay
+	16, // 18: pawl.v1.Overlay.owner:type_name -> pawl.v1.Location
+	16, // 19: pawl.v1.Image.location:type_name -> pawl.v1.Location
+	11, // 20: pawl.v1.Image.source:type_name -> pawl.v1.Source
+	16, // 21: pawl.v1.Image.pin:type_name -> pawl.v1.Location
+	10, // 22: pawl.v1.Image.annotations:type_name -> pawl.v1.Annotation
+	16, // 23: pawl.v1.Image.suspended:type_name -> pawl.v1.Location
+	18, // 24: pawl.v1.Image.unresolved:type_name -> pawl.v1.Problem
+	8,  // 25: pawl.v1.Image.overlay:type_name -> pawl.v1.Overlay
+	16, // 26: pawl.v1.Annotation.location:type_name -> pawl.v1.Location
+	0,  // 27: pawl.v1.Source.kind:type_name -> pawl.v1.SourceKind
+	1,  // 28: pawl.v1.Pin.kind:type_name -> pawl.v1.PinKind
+	2,  // 29: pawl.v1.Pin.field:type_name -> pawl.v1.PinField
+	16, // 30: pawl.v1.Pin.location:type_name -> pawl.v1.Location
+	15, // 31: pawl.v1.Pin.version:type_name -> pawl.v1.Span
+	15, // 32: pawl.v1.Pin.digest:type_name -> pawl.v1.Span
+	15, // 33: pawl.v1.Pin.followers:type_name -> pawl.v1.Span
+	13, // 34: pawl.v1.Pin.adoption:type_name -> pawl.v1.Adoption
+	14, // 35: pawl.v1.Adoption.edits:type_name -> pawl.v1.Edit
+	14, // 36: pawl.v1.Adoption.version:type_name -> pawl.v1.Edit
+	15, // 37: pawl.v1.Edit.span:type_name -> pawl.v1.Span
+	16, // 38: pawl.v1.Span.location:type_name -> pawl.v1.Location
+	16, // 39: pawl.v1.Problem.location:type_name -> pawl.v1.Location
+	3,  // 40: pawl.v1.Problem.severity:type_name -> pawl.v1.Severity
+	41, // [41:41] is the sub-list for method output_type
+	41, // [41:41] is the sub-list for method input_type
+	41, // [41:41] is the sub-list for extension type_name
+	41, // [41:41] is the sub-list for extension extendee
+	0,  // [0:41] is the sub-list for field type_name
 }
 
 func init() { file_pawl_v1_inventory_proto_init() }
@@ -1907,14 +2008,14 @@ func file_pawl_v1_inventory_proto_init() {
 		return
 	}
 	file_pawl_v1_inventory_proto_msgTypes[1].OneofWrappers = []any{}
-	file_pawl_v1_inventory_proto_msgTypes[4].OneofWrappers = []any{}
+	file_pawl_v1_inventory_proto_msgTypes[5].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_pawl_v1_inventory_proto_rawDesc), len(file_pawl_v1_inventory_proto_rawDesc)),
 			NumEnums:      4,
-			NumMessages:   15,
+			NumMessages:   16,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

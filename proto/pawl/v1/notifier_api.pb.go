@@ -9,6 +9,7 @@ package pawlv1
 import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
@@ -134,6 +135,105 @@ func (x *ListEventsResponse) GetNextPageToken() string {
 	return ""
 }
 
+type WatchEventsRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Empty means all.
+	RepositoryId string `protobuf:"bytes,1,opt,name=repository_id,json=repositoryId,proto3" json:"repository_id,omitempty"`
+	// Start with the events since then; unset for only new ones.
+	Since         *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=since,proto3" json:"since,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *WatchEventsRequest) Reset() {
+	*x = WatchEventsRequest{}
+	mi := &file_pawl_v1_notifier_api_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *WatchEventsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*WatchEventsRequest) ProtoMessage() {}
+
+func (x *WatchEventsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_pawl_v1_notifier_api_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use WatchEventsRequest.ProtoReflect.Descriptor instead.
+func (*WatchEventsRequest) Descriptor() ([]byte, []int) {
+	return file_pawl_v1_notifier_api_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *WatchEventsRequest) GetRepositoryId() string {
+	if x != nil {
+		return x.RepositoryId
+	}
+	return ""
+}
+
+func (x *WatchEventsRequest) GetSince() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Since
+	}
+	return nil
+}
+
+type WatchEventsResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Unset in the first response, which says that no later event will be missed.
+	Event         *Event `protobuf:"bytes,1,opt,name=event,proto3" json:"event,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *WatchEventsResponse) Reset() {
+	*x = WatchEventsResponse{}
+	mi := &file_pawl_v1_notifier_api_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *WatchEventsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*WatchEventsResponse) ProtoMessage() {}
+
+func (x *WatchEventsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_pawl_v1_notifier_api_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use WatchEventsResponse.ProtoReflect.Descriptor instead.
+func (*WatchEventsResponse) Descriptor() ([]byte, []int) {
+	return file_pawl_v1_notifier_api_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *WatchEventsResponse) GetEvent() *Event {
+	if x != nil {
+		return x.Event
+	}
+	return nil
+}
+
 type ListDestinationsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// First wait until each destination has had every event, or keeps failing.
@@ -144,7 +244,7 @@ type ListDestinationsRequest struct {
 
 func (x *ListDestinationsRequest) Reset() {
 	*x = ListDestinationsRequest{}
-	mi := &file_pawl_v1_notifier_api_proto_msgTypes[2]
+	mi := &file_pawl_v1_notifier_api_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -156,7 +256,7 @@ func (x *ListDestinationsRequest) String() string {
 func (*ListDestinationsRequest) ProtoMessage() {}
 
 func (x *ListDestinationsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_notifier_api_proto_msgTypes[2]
+	mi := &file_pawl_v1_notifier_api_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -169,7 +269,7 @@ func (x *ListDestinationsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListDestinationsRequest.ProtoReflect.Descriptor instead.
 func (*ListDestinationsRequest) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_notifier_api_proto_rawDescGZIP(), []int{2}
+	return file_pawl_v1_notifier_api_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *ListDestinationsRequest) GetDrain() bool {
@@ -188,7 +288,7 @@ type ListDestinationsResponse struct {
 
 func (x *ListDestinationsResponse) Reset() {
 	*x = ListDestinationsResponse{}
-	mi := &file_pawl_v1_notifier_api_proto_msgTypes[3]
+	mi := &file_pawl_v1_notifier_api_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -200,7 +300,7 @@ func (x *ListDestinationsResponse) String() string {
 func (*ListDestinationsResponse) ProtoMessage() {}
 
 func (x *ListDestinationsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_notifier_api_proto_msgTypes[3]
+	mi := &file_pawl_v1_notifier_api_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -213,7 +313,7 @@ func (x *ListDestinationsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListDestinationsResponse.ProtoReflect.Descriptor instead.
 func (*ListDestinationsResponse) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_notifier_api_proto_rawDescGZIP(), []int{3}
+	return file_pawl_v1_notifier_api_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *ListDestinationsResponse) GetDestinations() []*Destination {
@@ -237,7 +337,7 @@ type Destination struct {
 
 func (x *Destination) Reset() {
 	*x = Destination{}
-	mi := &file_pawl_v1_notifier_api_proto_msgTypes[4]
+	mi := &file_pawl_v1_notifier_api_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -249,7 +349,7 @@ func (x *Destination) String() string {
 func (*Destination) ProtoMessage() {}
 
 func (x *Destination) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_notifier_api_proto_msgTypes[4]
+	mi := &file_pawl_v1_notifier_api_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -262,7 +362,7 @@ func (x *Destination) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Destination.ProtoReflect.Descriptor instead.
 func (*Destination) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_notifier_api_proto_rawDescGZIP(), []int{4}
+	return file_pawl_v1_notifier_api_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Destination) GetName() string {
@@ -290,7 +390,7 @@ var File_pawl_v1_notifier_api_proto protoreflect.FileDescriptor
 
 const file_pawl_v1_notifier_api_proto_rawDesc = "" +
 	"\n" +
-	"\x1apawl/v1/notifier_api.proto\x12\apawl.v1\x1a\x13pawl/v1/event.proto\"t\n" +
+	"\x1apawl/v1/notifier_api.proto\x12\apawl.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x13pawl/v1/event.proto\"t\n" +
 	"\x11ListEventsRequest\x12#\n" +
 	"\rrepository_id\x18\x01 \x01(\tR\frepositoryId\x12\x1b\n" +
 	"\tpage_size\x18\x02 \x01(\x05R\bpageSize\x12\x1d\n" +
@@ -298,7 +398,12 @@ const file_pawl_v1_notifier_api_proto_rawDesc = "" +
 	"page_token\x18\x03 \x01(\tR\tpageToken\"d\n" +
 	"\x12ListEventsResponse\x12&\n" +
 	"\x06events\x18\x01 \x03(\v2\x0e.pawl.v1.EventR\x06events\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"/\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"k\n" +
+	"\x12WatchEventsRequest\x12#\n" +
+	"\rrepository_id\x18\x01 \x01(\tR\frepositoryId\x120\n" +
+	"\x05since\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\";\n" +
+	"\x13WatchEventsResponse\x12$\n" +
+	"\x05event\x18\x01 \x01(\v2\x0e.pawl.v1.EventR\x05event\"/\n" +
 	"\x17ListDestinationsRequest\x12\x14\n" +
 	"\x05drain\x18\x01 \x01(\bR\x05drain\"T\n" +
 	"\x18ListDestinationsResponse\x128\n" +
@@ -306,10 +411,11 @@ const file_pawl_v1_notifier_api_proto_rawDesc = "" +
 	"\vDestination\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\apending\x18\x02 \x01(\x04R\apending\x12\x14\n" +
-	"\x05error\x18\x03 \x01(\tR\x05error2\xb1\x01\n" +
+	"\x05error\x18\x03 \x01(\tR\x05error2\xfd\x01\n" +
 	"\x0fNotifierService\x12E\n" +
 	"\n" +
-	"ListEvents\x12\x1a.pawl.v1.ListEventsRequest\x1a\x1b.pawl.v1.ListEventsResponse\x12W\n" +
+	"ListEvents\x12\x1a.pawl.v1.ListEventsRequest\x1a\x1b.pawl.v1.ListEventsResponse\x12J\n" +
+	"\vWatchEvents\x12\x1b.pawl.v1.WatchEventsRequest\x1a\x1c.pawl.v1.WatchEventsResponse0\x01\x12W\n" +
 	"\x10ListDestinations\x12 .pawl.v1.ListDestinationsRequest\x1a!.pawl.v1.ListDestinationsResponseB/Z-github.com/pawl-dev/pawl/proto/pawl/v1;pawlv1b\x06proto3"
 
 var (
@@ -324,27 +430,34 @@ func file_pawl_v1_notifier_api_proto_rawDescGZIP() []byte {
 	return file_pawl_v1_notifier_api_proto_rawDescData
 }
 
-var file_pawl_v1_notifier_api_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
+var file_pawl_v1_notifier_api_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
 var file_pawl_v1_notifier_api_proto_goTypes = []any{
 	(*ListEventsRequest)(nil),        // 0: pawl.v1.ListEventsRequest
 	(*ListEventsResponse)(nil),       // 1: pawl.v1.ListEventsResponse
-	(*ListDestinationsRequest)(nil),  // 2: pawl.v1.ListDestinationsRequest
-	(*ListDestinationsResponse)(nil), // 3: pawl.v1.ListDestinationsResponse
-	(*Destination)(nil),              // 4: pawl.v1.Destination
-	(*Event)(nil),                    // 5: pawl.v1.Event
+	(*WatchEventsRequest)(nil),       // 2: pawl.v1.WatchEventsRequest
+	(*WatchEventsResponse)(nil),      // 3: pawl.v1.WatchEventsResponse
+	(*ListDestinationsRequest)(nil),  // 4: pawl.v1.ListDestinationsRequest
+	(*ListDestinationsResponse)(nil), // 5: pawl.v1.ListDestinationsResponse
+	(*Destination)(nil),              // 6: pawl.v1.Destination
+	(*Event)(nil),                    // 7: pawl.v1.Event
+	(*timestamppb.Timestamp)(nil),    // 8: google.protobuf.Timestamp
 }
 var file_pawl_v1_notifier_api_proto_depIdxs = []int32{
-	5, // 0: pawl.v1.ListEventsResponse.events:type_name -> pawl.v1.Event
-	4, // 1: pawl.v1.ListDestinationsResponse.destinations:type_name -> pawl.v1.Destination
-	0, // 2: pawl.v1.NotifierService.ListEvents:input_type -> pawl.v1.ListEventsRequest
-	2, // 3: pawl.v1.NotifierService.ListDestinations:input_type -> pawl.v1.ListDestinationsRequest
-	1, // 4: pawl.v1.NotifierService.ListEvents:output_type -> pawl.v1.ListEventsResponse
-	3, // 5: pawl.v1.NotifierService.ListDestinations:output_type -> pawl.v1.ListDestinationsResponse
-	4, // [4:6] is the sub-list for method output_type
-	2, // [2:4] is the sub-list for method input_type
-	2, // [2:2] is the sub-list for extension type_name
-	2, // [2:2] is the sub-list for extension extendee
-	0, // [0:2] is the sub-list for field type_name
+	7, // 0: pawl.v1.ListEventsResponse.events:type_name -> pawl.v1.Event
+	8, // 1: pawl.v1.WatchEventsRequest.since:type_name -> google.protobuf.Timestamp
+	7, // 2: pawl.v1.WatchEventsResponse.event:type_name -> pawl.v1.Event
+	6, // 3: pawl.v1.ListDestinationsResponse.destinations:type_name -> pawl.v1.Destination
+	0, // 4: pawl.v1.NotifierService.ListEvents:input_type -> pawl.v1.ListEventsRequest
+	2, // 5: pawl.v1.NotifierService.WatchEvents:input_type -> pawl.v1.WatchEventsRequest
+	4, // 6: pawl.v1.NotifierService.ListDestinations:input_type -> pawl.v1.ListDestinationsRequest
+	1, // 7: pawl.v1.NotifierService.ListEvents:output_type -> pawl.v1.ListEventsResponse
+	3, // 8: pawl.v1.NotifierService.WatchEvents:output_type -> pawl.v1.WatchEventsResponse
+	5, // 9: pawl.v1.NotifierService.ListDestinations:output_type -> pawl.v1.ListDestinationsResponse
+	7, // [7:10] is the sub-list for method output_type
+	4, // [4:7] is the sub-list for method input_type
+	4, // [4:4] is the sub-list for extension type_name
+	4, // [4:4] is the sub-list for extension extendee
+	0, // [0:4] is the sub-list for field type_name
 }
 
 func init() { file_pawl_v1_notifier_api_proto_init() }
@@ -359,7 +472,7 @@ func file_pawl_v1_notifier_api_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_pawl_v1_notifier_api_proto_rawDesc), len(file_pawl_v1_notifier_api_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   5,
+			NumMessages:   7,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

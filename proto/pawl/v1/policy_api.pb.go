@@ -9,6 +9,7 @@ package pawlv1
 import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
@@ -84,9 +85,11 @@ type WatchRoundRequest struct {
 	state        protoimpl.MessageState `protogen:"open.v1"`
 	RepositoryId string                 `protobuf:"bytes,1,opt,name=repository_id,json=repositoryId,proto3" json:"repository_id,omitempty"`
 	// From ScannerService.Scan.
-	Sweep         uint64 `protobuf:"varint,2,opt,name=sweep,proto3" json:"sweep,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Sweep uint64 `protobuf:"varint,2,opt,name=sweep,proto3" json:"sweep,omitempty"`
+	// From a control's response: the round must have been judged with that control.
+	ControlsRevision uint64 `protobuf:"varint,3,opt,name=controls_revision,json=controlsRevision,proto3" json:"controls_revision,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *WatchRoundRequest) Reset() {
@@ -129,6 +132,13 @@ func (x *WatchRoundRequest) GetRepositoryId() string {
 func (x *WatchRoundRequest) GetSweep() uint64 {
 	if x != nil {
 		return x.Sweep
+	}
+	return 0
+}
+
+func (x *WatchRoundRequest) GetControlsRevision() uint64 {
+	if x != nil {
+		return x.ControlsRevision
 	}
 	return 0
 }
@@ -820,14 +830,716 @@ func (x *ExplainResponse) GetUnscanned() []string {
 	return nil
 }
 
+type ListQuarantinesRequest struct {
+	state        protoimpl.MessageState `protogen:"open.v1"`
+	RepositoryId string                 `protobuf:"bytes,1,opt,name=repository_id,json=repositoryId,proto3" json:"repository_id,omitempty"`
+	// Wait for an inventory and scans at least this fresh.
+	Sweep         uint64 `protobuf:"varint,2,opt,name=sweep,proto3" json:"sweep,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListQuarantinesRequest) Reset() {
+	*x = ListQuarantinesRequest{}
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListQuarantinesRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListQuarantinesRequest) ProtoMessage() {}
+
+func (x *ListQuarantinesRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListQuarantinesRequest.ProtoReflect.Descriptor instead.
+func (*ListQuarantinesRequest) Descriptor() ([]byte, []int) {
+	return file_pawl_v1_policy_api_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *ListQuarantinesRequest) GetRepositoryId() string {
+	if x != nil {
+		return x.RepositoryId
+	}
+	return ""
+}
+
+func (x *ListQuarantinesRequest) GetSweep() uint64 {
+	if x != nil {
+		return x.Sweep
+	}
+	return 0
+}
+
+// ListQuarantinesResponse has one of its fields.
+type ListQuarantinesResponse struct {
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	Quarantine *Quarantine            `protobuf:"bytes,1,opt,name=quarantine,proto3" json:"quarantine,omitempty"`
+	// Why the list may lack some.
+	Problem       *Problem `protobuf:"bytes,2,opt,name=problem,proto3" json:"problem,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListQuarantinesResponse) Reset() {
+	*x = ListQuarantinesResponse{}
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListQuarantinesResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListQuarantinesResponse) ProtoMessage() {}
+
+func (x *ListQuarantinesResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListQuarantinesResponse.ProtoReflect.Descriptor instead.
+func (*ListQuarantinesResponse) Descriptor() ([]byte, []int) {
+	return file_pawl_v1_policy_api_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *ListQuarantinesResponse) GetQuarantine() *Quarantine {
+	if x != nil {
+		return x.Quarantine
+	}
+	return nil
+}
+
+func (x *ListQuarantinesResponse) GetProblem() *Problem {
+	if x != nil {
+		return x.Problem
+	}
+	return nil
+}
+
+type ListControlsRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListControlsRequest) Reset() {
+	*x = ListControlsRequest{}
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListControlsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListControlsRequest) ProtoMessage() {}
+
+func (x *ListControlsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListControlsRequest.ProtoReflect.Descriptor instead.
+func (*ListControlsRequest) Descriptor() ([]byte, []int) {
+	return file_pawl_v1_policy_api_proto_rawDescGZIP(), []int{14}
+}
+
+type ListControlsResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Oldest first.
+	Controls      []*Control `protobuf:"bytes,1,rep,name=controls,proto3" json:"controls,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListControlsResponse) Reset() {
+	*x = ListControlsResponse{}
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListControlsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListControlsResponse) ProtoMessage() {}
+
+func (x *ListControlsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListControlsResponse.ProtoReflect.Descriptor instead.
+func (*ListControlsResponse) Descriptor() ([]byte, []int) {
+	return file_pawl_v1_policy_api_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *ListControlsResponse) GetControls() []*Control {
+	if x != nil {
+		return x.Controls
+	}
+	return nil
+}
+
+// Recorded is what a request has changed.
+type Recorded struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Those that were made, or ended.
+	Controls []*Control `protobuf:"bytes,1,rep,name=controls,proto3" json:"controls,omitempty"`
+	// For WatchRound.
+	ControlsRevision uint64 `protobuf:"varint,2,opt,name=controls_revision,json=controlsRevision,proto3" json:"controls_revision,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
+}
+
+func (x *Recorded) Reset() {
+	*x = Recorded{}
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Recorded) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Recorded) ProtoMessage() {}
+
+func (x *Recorded) ProtoReflect() protoreflect.Message {
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Recorded.ProtoReflect.Descriptor instead.
+func (*Recorded) Descriptor() ([]byte, []int) {
+	return file_pawl_v1_policy_api_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *Recorded) GetControls() []*Control {
+	if x != nil {
+		return x.Controls
+	}
+	return nil
+}
+
+func (x *Recorded) GetControlsRevision() uint64 {
+	if x != nil {
+		return x.ControlsRevision
+	}
+	return 0
+}
+
+type SuspendRequest struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Scope  *Scope                 `protobuf:"bytes,1,opt,name=scope,proto3" json:"scope,omitempty"`
+	Author *Author                `protobuf:"bytes,2,opt,name=author,proto3" json:"author,omitempty"`
+	// Unset for no expiry.
+	Expires       *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=expires,proto3" json:"expires,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SuspendRequest) Reset() {
+	*x = SuspendRequest{}
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SuspendRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SuspendRequest) ProtoMessage() {}
+
+func (x *SuspendRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SuspendRequest.ProtoReflect.Descriptor instead.
+func (*SuspendRequest) Descriptor() ([]byte, []int) {
+	return file_pawl_v1_policy_api_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *SuspendRequest) GetScope() *Scope {
+	if x != nil {
+		return x.Scope
+	}
+	return nil
+}
+
+func (x *SuspendRequest) GetAuthor() *Author {
+	if x != nil {
+		return x.Author
+	}
+	return nil
+}
+
+func (x *SuspendRequest) GetExpires() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Expires
+	}
+	return nil
+}
+
+type SuspendResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Recorded      *Recorded              `protobuf:"bytes,1,opt,name=recorded,proto3" json:"recorded,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SuspendResponse) Reset() {
+	*x = SuspendResponse{}
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SuspendResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SuspendResponse) ProtoMessage() {}
+
+func (x *SuspendResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SuspendResponse.ProtoReflect.Descriptor instead.
+func (*SuspendResponse) Descriptor() ([]byte, []int) {
+	return file_pawl_v1_policy_api_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *SuspendResponse) GetRecorded() *Recorded {
+	if x != nil {
+		return x.Recorded
+	}
+	return nil
+}
+
+type ResumeRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A release's suspensions in single clusters are within that release's scope. Nothing else is within another's.
+	Scope  *Scope  `protobuf:"bytes,1,opt,name=scope,proto3" json:"scope,omitempty"`
+	Author *Author `protobuf:"bytes,2,opt,name=author,proto3" json:"author,omitempty"`
+	// End every suspension in the scope's repository, or in all.
+	All           bool `protobuf:"varint,3,opt,name=all,proto3" json:"all,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ResumeRequest) Reset() {
+	*x = ResumeRequest{}
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ResumeRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ResumeRequest) ProtoMessage() {}
+
+func (x *ResumeRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ResumeRequest.ProtoReflect.Descriptor instead.
+func (*ResumeRequest) Descriptor() ([]byte, []int) {
+	return file_pawl_v1_policy_api_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *ResumeRequest) GetScope() *Scope {
+	if x != nil {
+		return x.Scope
+	}
+	return nil
+}
+
+func (x *ResumeRequest) GetAuthor() *Author {
+	if x != nil {
+		return x.Author
+	}
+	return nil
+}
+
+func (x *ResumeRequest) GetAll() bool {
+	if x != nil {
+		return x.All
+	}
+	return false
+}
+
+type ResumeResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Recorded      *Recorded              `protobuf:"bytes,1,opt,name=recorded,proto3" json:"recorded,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ResumeResponse) Reset() {
+	*x = ResumeResponse{}
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ResumeResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ResumeResponse) ProtoMessage() {}
+
+func (x *ResumeResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ResumeResponse.ProtoReflect.Descriptor instead.
+func (*ResumeResponse) Descriptor() ([]byte, []int) {
+	return file_pawl_v1_policy_api_proto_rawDescGZIP(), []int{20}
+}
+
+func (x *ResumeResponse) GetRecorded() *Recorded {
+	if x != nil {
+		return x.Recorded
+	}
+	return nil
+}
+
+type ApproveRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// It needs a release.
+	Scope  *Scope  `protobuf:"bytes,1,opt,name=scope,proto3" json:"scope,omitempty"`
+	Author *Author `protobuf:"bytes,2,opt,name=author,proto3" json:"author,omitempty"`
+	// Of the release's chart, or of one of its images.
+	Version string `protobuf:"bytes,3,opt,name=version,proto3" json:"version,omitempty"`
+	Gates   []Gate `protobuf:"varint,4,rep,packed,name=gates,proto3,enum=pawl.v1.Gate" json:"gates,omitempty"`
+	// Unset for a week.
+	Expires *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=expires,proto3" json:"expires,omitempty"`
+	// End that version's approvals instead.
+	Revoke        bool `protobuf:"varint,6,opt,name=revoke,proto3" json:"revoke,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ApproveRequest) Reset() {
+	*x = ApproveRequest{}
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ApproveRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ApproveRequest) ProtoMessage() {}
+
+func (x *ApproveRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ApproveRequest.ProtoReflect.Descriptor instead.
+func (*ApproveRequest) Descriptor() ([]byte, []int) {
+	return file_pawl_v1_policy_api_proto_rawDescGZIP(), []int{21}
+}
+
+func (x *ApproveRequest) GetScope() *Scope {
+	if x != nil {
+		return x.Scope
+	}
+	return nil
+}
+
+func (x *ApproveRequest) GetAuthor() *Author {
+	if x != nil {
+		return x.Author
+	}
+	return nil
+}
+
+func (x *ApproveRequest) GetVersion() string {
+	if x != nil {
+		return x.Version
+	}
+	return ""
+}
+
+func (x *ApproveRequest) GetGates() []Gate {
+	if x != nil {
+		return x.Gates
+	}
+	return nil
+}
+
+func (x *ApproveRequest) GetExpires() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Expires
+	}
+	return nil
+}
+
+func (x *ApproveRequest) GetRevoke() bool {
+	if x != nil {
+		return x.Revoke
+	}
+	return false
+}
+
+type ApproveResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Recorded      *Recorded              `protobuf:"bytes,1,opt,name=recorded,proto3" json:"recorded,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ApproveResponse) Reset() {
+	*x = ApproveResponse{}
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ApproveResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ApproveResponse) ProtoMessage() {}
+
+func (x *ApproveResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ApproveResponse.ProtoReflect.Descriptor instead.
+func (*ApproveResponse) Descriptor() ([]byte, []int) {
+	return file_pawl_v1_policy_api_proto_rawDescGZIP(), []int{22}
+}
+
+func (x *ApproveResponse) GetRecorded() *Recorded {
+	if x != nil {
+		return x.Recorded
+	}
+	return nil
+}
+
+type RollbackRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// It needs a release.
+	Scope  *Scope  `protobuf:"bytes,1,opt,name=scope,proto3" json:"scope,omitempty"`
+	Author *Author `protobuf:"bytes,2,opt,name=author,proto3" json:"author,omitempty"`
+	// An image's repository, or the end of it; empty for the chart.
+	Image string `protobuf:"bytes,3,opt,name=image,proto3" json:"image,omitempty"`
+	// The bad version; empty for the one that came last.
+	From          string `protobuf:"bytes,4,opt,name=from,proto3" json:"from,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RollbackRequest) Reset() {
+	*x = RollbackRequest{}
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[23]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RollbackRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RollbackRequest) ProtoMessage() {}
+
+func (x *RollbackRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[23]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RollbackRequest.ProtoReflect.Descriptor instead.
+func (*RollbackRequest) Descriptor() ([]byte, []int) {
+	return file_pawl_v1_policy_api_proto_rawDescGZIP(), []int{23}
+}
+
+func (x *RollbackRequest) GetScope() *Scope {
+	if x != nil {
+		return x.Scope
+	}
+	return nil
+}
+
+func (x *RollbackRequest) GetAuthor() *Author {
+	if x != nil {
+		return x.Author
+	}
+	return nil
+}
+
+func (x *RollbackRequest) GetImage() string {
+	if x != nil {
+		return x.Image
+	}
+	return ""
+}
+
+func (x *RollbackRequest) GetFrom() string {
+	if x != nil {
+		return x.From
+	}
+	return ""
+}
+
+type RollbackResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Recorded      *Recorded              `protobuf:"bytes,1,opt,name=recorded,proto3" json:"recorded,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RollbackResponse) Reset() {
+	*x = RollbackResponse{}
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[24]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RollbackResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RollbackResponse) ProtoMessage() {}
+
+func (x *RollbackResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[24]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RollbackResponse.ProtoReflect.Descriptor instead.
+func (*RollbackResponse) Descriptor() ([]byte, []int) {
+	return file_pawl_v1_policy_api_proto_rawDescGZIP(), []int{24}
+}
+
+func (x *RollbackResponse) GetRecorded() *Recorded {
+	if x != nil {
+		return x.Recorded
+	}
+	return nil
+}
+
 var File_pawl_v1_policy_api_proto protoreflect.FileDescriptor
 
 const file_pawl_v1_policy_api_proto_rawDesc = "" +
 	"\n" +
-	"\x18pawl/v1/policy_api.proto\x12\apawl.v1\x1a\x14pawl/v1/change.proto\x1a\x16pawl/v1/decision.proto\x1a\x17pawl/v1/inventory.proto\x1a\x17pawl/v1/preflight.proto\x1a\x13pawl/v1/state.proto\"N\n" +
+	"\x18pawl/v1/policy_api.proto\x12\apawl.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x14pawl/v1/change.proto\x1a\x15pawl/v1/control.proto\x1a\x16pawl/v1/decision.proto\x1a\x15pawl/v1/history.proto\x1a\x17pawl/v1/inventory.proto\x1a\x17pawl/v1/preflight.proto\x1a\x13pawl/v1/state.proto\"{\n" +
 	"\x11WatchRoundRequest\x12#\n" +
 	"\rrepository_id\x18\x01 \x01(\tR\frepositoryId\x12\x14\n" +
-	"\x05sweep\x18\x02 \x01(\x04R\x05sweep\"\xff\x01\n" +
+	"\x05sweep\x18\x02 \x01(\x04R\x05sweep\x12+\n" +
+	"\x11controls_revision\x18\x03 \x01(\x04R\x10controlsRevision\"\xff\x01\n" +
 	"\x12WatchRoundResponse\x12$\n" +
 	"\x05phase\x18\x01 \x01(\x0e2\x0e.pawl.v1.PhaseR\x05phase\x12!\n" +
 	"\fsources_done\x18\x02 \x01(\x05R\vsourcesDone\x12#\n" +
@@ -877,14 +1589,56 @@ const file_pawl_v1_policy_api_proto_rawDesc = "" +
 	"\acluster\x18\x04 \x01(\tR\acluster\"g\n" +
 	"\x0fExplainResponse\x126\n" +
 	"\vexplanation\x18\x01 \x01(\v2\x14.pawl.v1.ExplanationR\vexplanation\x12\x1c\n" +
-	"\tunscanned\x18\x02 \x03(\tR\tunscanned*~\n" +
+	"\tunscanned\x18\x02 \x03(\tR\tunscanned\"S\n" +
+	"\x16ListQuarantinesRequest\x12#\n" +
+	"\rrepository_id\x18\x01 \x01(\tR\frepositoryId\x12\x14\n" +
+	"\x05sweep\x18\x02 \x01(\x04R\x05sweep\"z\n" +
+	"\x17ListQuarantinesResponse\x123\n" +
+	"\n" +
+	"quarantine\x18\x01 \x01(\v2\x13.pawl.v1.QuarantineR\n" +
+	"quarantine\x12*\n" +
+	"\aproblem\x18\x02 \x01(\v2\x10.pawl.v1.ProblemR\aproblem\"\x15\n" +
+	"\x13ListControlsRequest\"D\n" +
+	"\x14ListControlsResponse\x12,\n" +
+	"\bcontrols\x18\x01 \x03(\v2\x10.pawl.v1.ControlR\bcontrols\"e\n" +
+	"\bRecorded\x12,\n" +
+	"\bcontrols\x18\x01 \x03(\v2\x10.pawl.v1.ControlR\bcontrols\x12+\n" +
+	"\x11controls_revision\x18\x02 \x01(\x04R\x10controlsRevision\"\x95\x01\n" +
+	"\x0eSuspendRequest\x12$\n" +
+	"\x05scope\x18\x01 \x01(\v2\x0e.pawl.v1.ScopeR\x05scope\x12'\n" +
+	"\x06author\x18\x02 \x01(\v2\x0f.pawl.v1.AuthorR\x06author\x124\n" +
+	"\aexpires\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\aexpires\"@\n" +
+	"\x0fSuspendResponse\x12-\n" +
+	"\brecorded\x18\x01 \x01(\v2\x11.pawl.v1.RecordedR\brecorded\"p\n" +
+	"\rResumeRequest\x12$\n" +
+	"\x05scope\x18\x01 \x01(\v2\x0e.pawl.v1.ScopeR\x05scope\x12'\n" +
+	"\x06author\x18\x02 \x01(\v2\x0f.pawl.v1.AuthorR\x06author\x12\x10\n" +
+	"\x03all\x18\x03 \x01(\bR\x03all\"?\n" +
+	"\x0eResumeResponse\x12-\n" +
+	"\brecorded\x18\x01 \x01(\v2\x11.pawl.v1.RecordedR\brecorded\"\xec\x01\n" +
+	"\x0eApproveRequest\x12$\n" +
+	"\x05scope\x18\x01 \x01(\v2\x0e.pawl.v1.ScopeR\x05scope\x12'\n" +
+	"\x06author\x18\x02 \x01(\v2\x0f.pawl.v1.AuthorR\x06author\x12\x18\n" +
+	"\aversion\x18\x03 \x01(\tR\aversion\x12#\n" +
+	"\x05gates\x18\x04 \x03(\x0e2\r.pawl.v1.GateR\x05gates\x124\n" +
+	"\aexpires\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\aexpires\x12\x16\n" +
+	"\x06revoke\x18\x06 \x01(\bR\x06revoke\"@\n" +
+	"\x0fApproveResponse\x12-\n" +
+	"\brecorded\x18\x01 \x01(\v2\x11.pawl.v1.RecordedR\brecorded\"\x8a\x01\n" +
+	"\x0fRollbackRequest\x12$\n" +
+	"\x05scope\x18\x01 \x01(\v2\x0e.pawl.v1.ScopeR\x05scope\x12'\n" +
+	"\x06author\x18\x02 \x01(\v2\x0f.pawl.v1.AuthorR\x06author\x12\x14\n" +
+	"\x05image\x18\x03 \x01(\tR\x05image\x12\x12\n" +
+	"\x04from\x18\x04 \x01(\tR\x04from\"A\n" +
+	"\x10RollbackResponse\x12-\n" +
+	"\brecorded\x18\x01 \x01(\v2\x11.pawl.v1.RecordedR\brecorded*~\n" +
 	"\x05Phase\x12\x15\n" +
 	"\x11PHASE_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rPHASE_READING\x10\x01\x12\x12\n" +
 	"\x0ePHASE_SCANNING\x10\x02\x12\x11\n" +
 	"\rPHASE_JUDGING\x10\x03\x12\x11\n" +
 	"\rPHASE_WRITING\x10\x04\x12\x11\n" +
-	"\rPHASE_SETTLED\x10\x052\x90\x03\n" +
+	"\rPHASE_SETTLED\x10\x052\xad\x06\n" +
 	"\rPolicyService\x12G\n" +
 	"\n" +
 	"WatchRound\x12\x1a.pawl.v1.WatchRoundRequest\x1a\x1b.pawl.v1.WatchRoundResponse0\x01\x12N\n" +
@@ -892,7 +1646,13 @@ const file_pawl_v1_policy_api_proto_rawDesc = "" +
 	"\x04Diff\x12\x14.pawl.v1.DiffRequest\x1a\x15.pawl.v1.DiffResponse0\x01\x128\n" +
 	"\x05Check\x12\x15.pawl.v1.CheckRequest\x1a\x16.pawl.v1.CheckResponse0\x01\x125\n" +
 	"\x04Lint\x12\x14.pawl.v1.LintRequest\x1a\x15.pawl.v1.LintResponse0\x01\x12>\n" +
-	"\aExplain\x12\x17.pawl.v1.ExplainRequest\x1a\x18.pawl.v1.ExplainResponse0\x01B/Z-github.com/pawl-dev/pawl/proto/pawl/v1;pawlv1b\x06proto3"
+	"\aExplain\x12\x17.pawl.v1.ExplainRequest\x1a\x18.pawl.v1.ExplainResponse0\x01\x12V\n" +
+	"\x0fListQuarantines\x12\x1f.pawl.v1.ListQuarantinesRequest\x1a .pawl.v1.ListQuarantinesResponse0\x01\x12K\n" +
+	"\fListControls\x12\x1c.pawl.v1.ListControlsRequest\x1a\x1d.pawl.v1.ListControlsResponse\x12<\n" +
+	"\aSuspend\x12\x17.pawl.v1.SuspendRequest\x1a\x18.pawl.v1.SuspendResponse\x129\n" +
+	"\x06Resume\x12\x16.pawl.v1.ResumeRequest\x1a\x17.pawl.v1.ResumeResponse\x12<\n" +
+	"\aApprove\x12\x17.pawl.v1.ApproveRequest\x1a\x18.pawl.v1.ApproveResponse\x12?\n" +
+	"\bRollback\x12\x18.pawl.v1.RollbackRequest\x1a\x19.pawl.v1.RollbackResponseB/Z-github.com/pawl-dev/pawl/proto/pawl/v1;pawlv1b\x06proto3"
 
 var (
 	file_pawl_v1_policy_api_proto_rawDescOnce sync.Once
@@ -907,59 +1667,109 @@ func file_pawl_v1_policy_api_proto_rawDescGZIP() []byte {
 }
 
 var file_pawl_v1_policy_api_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_pawl_v1_policy_api_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
+var file_pawl_v1_policy_api_proto_msgTypes = make([]protoimpl.MessageInfo, 25)
 var file_pawl_v1_policy_api_proto_goTypes = []any{
-	(Phase)(0),                    // 0: pawl.v1.Phase
-	(*WatchRoundRequest)(nil),     // 1: pawl.v1.WatchRoundRequest
-	(*WatchRoundResponse)(nil),    // 2: pawl.v1.WatchRoundResponse
-	(*ListDecisionsRequest)(nil),  // 3: pawl.v1.ListDecisionsRequest
-	(*ListDecisionsResponse)(nil), // 4: pawl.v1.ListDecisionsResponse
-	(*DiffRequest)(nil),           // 5: pawl.v1.DiffRequest
-	(*DiffResponse)(nil),          // 6: pawl.v1.DiffResponse
-	(*CheckRequest)(nil),          // 7: pawl.v1.CheckRequest
-	(*CheckResponse)(nil),         // 8: pawl.v1.CheckResponse
-	(*LintRequest)(nil),           // 9: pawl.v1.LintRequest
-	(*LintResponse)(nil),          // 10: pawl.v1.LintResponse
-	(*ExplainRequest)(nil),        // 11: pawl.v1.ExplainRequest
-	(*ExplainResponse)(nil),       // 12: pawl.v1.ExplainResponse
-	(*Round)(nil),                 // 13: pawl.v1.Round
-	(*Outcome)(nil),               // 14: pawl.v1.Outcome
-	(*Commit)(nil),                // 15: pawl.v1.Commit
-	(*Decision)(nil),              // 16: pawl.v1.Decision
-	(*Problem)(nil),               // 17: pawl.v1.Problem
-	(*Comparison)(nil),            // 18: pawl.v1.Comparison
-	(*Explanation)(nil),           // 19: pawl.v1.Explanation
+	(Phase)(0),                      // 0: pawl.v1.Phase
+	(*WatchRoundRequest)(nil),       // 1: pawl.v1.WatchRoundRequest
+	(*WatchRoundResponse)(nil),      // 2: pawl.v1.WatchRoundResponse
+	(*ListDecisionsRequest)(nil),    // 3: pawl.v1.ListDecisionsRequest
+	(*ListDecisionsResponse)(nil),   // 4: pawl.v1.ListDecisionsResponse
+	(*DiffRequest)(nil),             // 5: pawl.v1.DiffRequest
+	(*DiffResponse)(nil),            // 6: pawl.v1.DiffResponse
+	(*CheckRequest)(nil),            // 7: pawl.v1.CheckRequest
+	(*CheckResponse)(nil),           // 8: pawl.v1.CheckResponse
+	(*LintRequest)(nil),             // 9: pawl.v1.LintRequest
+	(*LintResponse)(nil),            // 10: pawl.v1.LintResponse
+	(*ExplainRequest)(nil),          // 11: pawl.v1.ExplainRequest
+	(*ExplainResponse)(nil),         // 12: pawl.v1.ExplainResponse
+	(*ListQuarantinesRequest)(nil),  // 13: pawl.v1.ListQuarantinesRequest
+	(*ListQuarantinesResponse)(nil), // 14: pawl.v1.ListQuarantinesResponse
+	(*ListControlsRequest)(nil),     // 15: pawl.v1.ListControlsRequest
+	(*ListControlsResponse)(nil),    // 16: pawl.v1.ListControlsResponse
+	(*Recorded)(nil),                // 17: pawl.v1.Recorded
+	(*SuspendRequest)(nil),          // 18: pawl.v1.SuspendRequest
+	(*SuspendResponse)(nil),         // 19: pawl.v1.SuspendResponse
+	(*ResumeRequest)(nil),           // 20: pawl.v1.ResumeRequest
+	(*ResumeResponse)(nil),          // 21: pawl.v1.ResumeResponse
+	(*ApproveRequest)(nil),          // 22: pawl.v1.ApproveRequest
+	(*ApproveResponse)(nil),         // 23: pawl.v1.ApproveResponse
+	(*RollbackRequest)(nil),         // 24: pawl.v1.RollbackRequest
+	(*RollbackResponse)(nil),        // 25: pawl.v1.RollbackResponse
+	(*Round)(nil),                   // 26: pawl.v1.Round
+	(*Outcome)(nil),                 // 27: pawl.v1.Outcome
+	(*Commit)(nil),                  // 28: pawl.v1.Commit
+	(*Decision)(nil),                // 29: pawl.v1.Decision
+	(*Problem)(nil),                 // 30: pawl.v1.Problem
+	(*Comparison)(nil),              // 31: pawl.v1.Comparison
+	(*Explanation)(nil),             // 32: pawl.v1.Explanation
+	(*Quarantine)(nil),              // 33: pawl.v1.Quarantine
+	(*Control)(nil),                 // 34: pawl.v1.Control
+	(*Scope)(nil),                   // 35: pawl.v1.Scope
+	(*Author)(nil),                  // 36: pawl.v1.Author
+	(*timestamppb.Timestamp)(nil),   // 37: google.protobuf.Timestamp
+	(Gate)(0),                       // 38: pawl.v1.Gate
 }
 var file_pawl_v1_policy_api_proto_depIdxs = []int32{
 	0,  // 0: pawl.v1.WatchRoundResponse.phase:type_name -> pawl.v1.Phase
-	13, // 1: pawl.v1.WatchRoundResponse.round:type_name -> pawl.v1.Round
-	14, // 2: pawl.v1.WatchRoundResponse.outcome:type_name -> pawl.v1.Outcome
-	15, // 3: pawl.v1.WatchRoundResponse.commits:type_name -> pawl.v1.Commit
-	16, // 4: pawl.v1.ListDecisionsResponse.decisions:type_name -> pawl.v1.Decision
-	17, // 5: pawl.v1.ListDecisionsResponse.problems:type_name -> pawl.v1.Problem
-	13, // 6: pawl.v1.ListDecisionsResponse.round:type_name -> pawl.v1.Round
-	18, // 7: pawl.v1.DiffResponse.comparison:type_name -> pawl.v1.Comparison
-	18, // 8: pawl.v1.CheckResponse.comparison:type_name -> pawl.v1.Comparison
-	17, // 9: pawl.v1.CheckResponse.problem:type_name -> pawl.v1.Problem
-	17, // 10: pawl.v1.LintResponse.problem:type_name -> pawl.v1.Problem
-	19, // 11: pawl.v1.ExplainResponse.explanation:type_name -> pawl.v1.Explanation
-	1,  // 12: pawl.v1.PolicyService.WatchRound:input_type -> pawl.v1.WatchRoundRequest
-	3,  // 13: pawl.v1.PolicyService.ListDecisions:input_type -> pawl.v1.ListDecisionsRequest
-	5,  // 14: pawl.v1.PolicyService.Diff:input_type -> pawl.v1.DiffRequest
-	7,  // 15: pawl.v1.PolicyService.Check:input_type -> pawl.v1.CheckRequest
-	9,  // 16: pawl.v1.PolicyService.Lint:input_type -> pawl.v1.LintRequest
-	11, // 17: pawl.v1.PolicyService.Explain:input_type -> pawl.v1.ExplainRequest
-	2,  // 18: pawl.v1.PolicyService.WatchRound:output_type -> pawl.v1.WatchRoundResponse
-	4,  // 19: pawl.v1.PolicyService.ListDecisions:output_type -> pawl.v1.ListDecisionsResponse
-	6,  // 20: pawl.v1.PolicyService.Diff:output_type -> pawl.v1.DiffResponse
-	8,  // 21: pawl.v1.PolicyService.Check:output_type -> pawl.v1.CheckResponse
-	10, // 22: pawl.v1.PolicyService.Lint:output_type -> pawl.v1.LintResponse
-	12, // 23: pawl.v1.PolicyService.Explain:output_type -> pawl.v1.ExplainResponse
-	18, // [18:24] is the sub-list for method output_type
-	12, // [12:18] is the sub-list for method input_type
-	12, // [12:12] is the sub-list for extension type_name
-	12, // [12:12] is the sub-list for extension extendee
-	0,  // [0:12] is the sub-list for field type_name
+	26, // 1: pawl.v1.WatchRoundResponse.round:type_name -> pawl.v1.Round
+	27, // 2: pawl.v1.WatchRoundResponse.outcome:type_name -> pawl.v1.Outcome
+	28, // 3: pawl.v1.WatchRoundResponse.commits:type_name -> pawl.v1.Commit
+	29, // 4: pawl.v1.ListDecisionsResponse.decisions:type_name -> pawl.v1.Decision
+	30, // 5: pawl.v1.ListDecisionsResponse.problems:type_name -> pawl.v1.Problem
+	26, // 6: pawl.v1.ListDecisionsResponse.round:type_name -> pawl.v1.Round
+	31, // 7: pawl.v1.DiffResponse.comparison:type_name -> pawl.v1.Comparison
+	31, // 8: pawl.v1.CheckResponse.comparison:type_name -> pawl.v1.Comparison
+	30, // 9: pawl.v1.CheckResponse.problem:type_name -> pawl.v1.Problem
+	30, // 10: pawl.v1.LintResponse.problem:type_name -> pawl.v1.Problem
+	32, // 11: pawl.v1.ExplainResponse.explanation:type_name -> pawl.v1.Explanation
+	33, // 12: pawl.v1.ListQuarantinesResponse.quarantine:type_name -> pawl.v1.Quarantine
+	30, // 13: pawl.v1.ListQuarantinesResponse.problem:type_name -> pawl.v1.Problem
+	34, // 14: pawl.v1.ListControlsResponse.controls:type_name -> pawl.v1.Control
+	34, // 15: pawl.v1.Recorded.controls:type_name -> pawl.v1.Control
+	35, // 16: pawl.v1.SuspendRequest.scope:type_name -> pawl.v1.Scope
+	36, // 17: pawl.v1.SuspendRequest.author:type_name -> pawl.v1.Author
+	37, // 18: pawl.v1.SuspendRequest.expires:type_name -> google.protobuf.Timestamp
+	17, // 19: pawl.v1.SuspendResponse.recorded:type_name -> pawl.v1.Recorded
+	35, // 20: pawl.v1.ResumeRequest.scope:type_name -> pawl.v1.Scope
+	36, // 21: pawl.v1.ResumeRequest.author:type_name -> pawl.v1.Author
+	17, // 22: pawl.v1.ResumeResponse.recorded:type_name -> pawl.v1.Recorded
+	35, // 23: pawl.v1.ApproveRequest.scope:type_name -> pawl.v1.Scope
+	36, // 24: pawl.v1.ApproveRequest.author:type_name -> pawl.v1.Author
+	38, // 25: pawl.v1.ApproveRequest.gates:type_name -> pawl.v1.Gate
+	37, // 26: pawl.v1.ApproveRequest.expires:type_name -> google.protobuf.Timestamp
+	17, // 27: pawl.v1.ApproveResponse.recorded:type_name -> pawl.v1.Recorded
+	35, // 28: pawl.v1.RollbackRequest.scope:type_name -> pawl.v1.Scope
+	36, // 29: pawl.v1.RollbackRequest.author:type_name -> pawl.v1.Author
+	17, // 30: pawl.v1.RollbackResponse.recorded:type_name -> pawl.v1.Recorded
+	1,  // 31: pawl.v1.PolicyService.WatchRound:input_type -> pawl.v1.WatchRoundRequest
+	3,  // 32: pawl.v1.PolicyService.ListDecisions:input_type -> pawl.v1.ListDecisionsRequest
+	5,  // 33: pawl.v1.PolicyService.Diff:input_type -> pawl.v1.DiffRequest
+	7,  // 34: pawl.v1.PolicyService.Check:input_type -> pawl.v1.CheckRequest
+	9,  // 35: pawl.v1.PolicyService.Lint:input_type -> pawl.v1.LintRequest
+	11, // 36: pawl.v1.PolicyService.Explain:input_type -> pawl.v1.ExplainRequest
+	13, // 37: pawl.v1.PolicyService.ListQuarantines:input_type -> pawl.v1.ListQuarantinesRequest
+	15, // 38: pawl.v1.PolicyService.ListControls:input_type -> pawl.v1.ListControlsRequest
+	18, // 39: pawl.v1.PolicyService.Suspend:input_type -> pawl.v1.SuspendRequest
+	20, // 40: pawl.v1.PolicyService.Resume:input_type -> pawl.v1.ResumeRequest
+	22, // 41: pawl.v1.PolicyService.Approve:input_type -> pawl.v1.ApproveRequest
+	24, // 42: pawl.v1.PolicyService.Rollback:input_type -> pawl.v1.RollbackRequest
+	2,  // 43: pawl.v1.PolicyService.WatchRound:output_type -> pawl.v1.WatchRoundResponse
+	4,  // 44: pawl.v1.PolicyService.ListDecisions:output_type -> pawl.v1.ListDecisionsResponse
+	6,  // 45: pawl.v1.PolicyService.Diff:output_type -> pawl.v1.DiffResponse
+	8,  // 46: pawl.v1.PolicyService.Check:output_type -> pawl.v1.CheckResponse
+	10, // 47: pawl.v1.PolicyService.Lint:output_type -> pawl.v1.LintResponse
+	12, // 48: pawl.v1.PolicyService.Explain:output_type -> pawl.v1.ExplainResponse
+	14, // 49: pawl.v1.PolicyService.ListQuarantines:output_type -> pawl.v1.ListQuarantinesResponse
+	16, // 50: pawl.v1.PolicyService.ListControls:output_type -> pawl.v1.ListControlsResponse
+	19, // 51: pawl.v1.PolicyService.Suspend:output_type -> pawl.v1.SuspendResponse
+	21, // 52: pawl.v1.PolicyService.Resume:output_type -> pawl.v1.ResumeResponse
+	23, // 53: pawl.v1.PolicyService.Approve:output_type -> pawl.v1.ApproveResponse
+	25, // 54: pawl.v1.PolicyService.Rollback:output_type -> pawl.v1.RollbackResponse
+	43, // [43:55] is the sub-list for method output_type
+	31, // [31:43] is the sub-list for method input_type
+	31, // [31:31] is the sub-list for extension type_name
+	31, // [31:31] is the sub-list for extension extendee
+	0,  // [0:31] is the sub-list for field type_name
 }
 
 func init() { file_pawl_v1_policy_api_proto_init() }
@@ -968,7 +1778,9 @@ func file_pawl_v1_policy_api_proto_init() {
 		return
 	}
 	file_pawl_v1_change_proto_init()
+	file_pawl_v1_control_proto_init()
 	file_pawl_v1_decision_proto_init()
+	file_pawl_v1_history_proto_init()
 	file_pawl_v1_inventory_proto_init()
 	file_pawl_v1_preflight_proto_init()
 	file_pawl_v1_state_proto_init()
@@ -978,7 +1790,7 @@ func file_pawl_v1_policy_api_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_pawl_v1_policy_api_proto_rawDesc), len(file_pawl_v1_policy_api_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   12,
+			NumMessages:   25,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

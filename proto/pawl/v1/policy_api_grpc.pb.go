@@ -19,19 +19,25 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	PolicyService_WatchRound_FullMethodName    = "/pawl.v1.PolicyService/WatchRound"
-	PolicyService_ListDecisions_FullMethodName = "/pawl.v1.PolicyService/ListDecisions"
-	PolicyService_Diff_FullMethodName          = "/pawl.v1.PolicyService/Diff"
-	PolicyService_Check_FullMethodName         = "/pawl.v1.PolicyService/Check"
-	PolicyService_Lint_FullMethodName          = "/pawl.v1.PolicyService/Lint"
-	PolicyService_Explain_FullMethodName       = "/pawl.v1.PolicyService/Explain"
+	PolicyService_WatchRound_FullMethodName      = "/pawl.v1.PolicyService/WatchRound"
+	PolicyService_ListDecisions_FullMethodName   = "/pawl.v1.PolicyService/ListDecisions"
+	PolicyService_Diff_FullMethodName            = "/pawl.v1.PolicyService/Diff"
+	PolicyService_Check_FullMethodName           = "/pawl.v1.PolicyService/Check"
+	PolicyService_Lint_FullMethodName            = "/pawl.v1.PolicyService/Lint"
+	PolicyService_Explain_FullMethodName         = "/pawl.v1.PolicyService/Explain"
+	PolicyService_ListQuarantines_FullMethodName = "/pawl.v1.PolicyService/ListQuarantines"
+	PolicyService_ListControls_FullMethodName    = "/pawl.v1.PolicyService/ListControls"
+	PolicyService_Suspend_FullMethodName         = "/pawl.v1.PolicyService/Suspend"
+	PolicyService_Resume_FullMethodName          = "/pawl.v1.PolicyService/Resume"
+	PolicyService_Approve_FullMethodName         = "/pawl.v1.PolicyService/Approve"
+	PolicyService_Rollback_FullMethodName        = "/pawl.v1.PolicyService/Rollback"
 )
 
 // PolicyServiceClient is the client API for PolicyService service.
 //
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 //
-// PolicyService reports what the policy-engine decides.
+// PolicyService reports what the policy-engine decides, and takes people's controls.
 type PolicyServiceClient interface {
 	// WatchRound streams progress until a round at least as fresh as the sweep has
 	// settled: it is judged, and what it had to write is written or refused.
@@ -46,6 +52,18 @@ type PolicyServiceClient interface {
 	Lint(ctx context.Context, in *LintRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[LintResponse], error)
 	// Explain judges the pins of one release or workload, and says why.
 	Explain(ctx context.Context, in *ExplainRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ExplainResponse], error)
+	// ListQuarantines returns the barred versions that some cluster has, or is below.
+	ListQuarantines(ctx context.Context, in *ListQuarantinesRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ListQuarantinesResponse], error)
+	// ListControls returns the suspensions, approvals and rollbacks that are in force.
+	ListControls(ctx context.Context, in *ListControlsRequest, opts ...grpc.CallOption) (*ListControlsResponse, error)
+	// Suspend stops updates within a scope. It replaces a suspension of the same scope.
+	Suspend(ctx context.Context, in *SuspendRequest, opts ...grpc.CallOption) (*SuspendResponse, error)
+	// Resume ends suspensions.
+	Resume(ctx context.Context, in *ResumeRequest, opts ...grpc.CallOption) (*ResumeResponse, error)
+	// Approve lets one version of a release pass some gates, or takes that back.
+	Approve(ctx context.Context, in *ApproveRequest, opts ...grpc.CallOption) (*ApproveResponse, error)
+	// Rollback has a release's previous version committed, which quarantines the present one.
+	Rollback(ctx context.Context, in *RollbackRequest, opts ...grpc.CallOption) (*RollbackResponse, error)
 }
 
 type policyServiceClient struct {
@@ -161,11 +179,80 @@ func (c *policyServiceClient) Explain(ctx context.Context, in *ExplainRequest, o
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type PolicyService_ExplainClient = grpc.ServerStreamingClient[ExplainResponse]
 
+func (c *policyServiceClient) ListQuarantines(ctx context.Context, in *ListQuarantinesRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ListQuarantinesResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &PolicyService_ServiceDesc.Streams[5], PolicyService_ListQuarantines_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[ListQuarantinesRequest, ListQuarantinesResponse]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type PolicyService_ListQuarantinesClient = grpc.ServerStreamingClient[ListQuarantinesResponse]
+
+func (c *policyServiceClient) ListControls(ctx context.Context, in *ListControlsRequest, opts ...grpc.CallOption) (*ListControlsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListControlsResponse)
+	err := c.cc.Invoke(ctx, PolicyService_ListControls_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *policyServiceClient) Suspend(ctx context.Context, in *SuspendRequest, opts ...grpc.CallOption) (*SuspendResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(SuspendResponse)
+	err := c.cc.Invoke(ctx, PolicyService_Suspend_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *policyServiceClient) Resume(ctx context.Context, in *ResumeRequest, opts ...grpc.CallOption) (*ResumeResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ResumeResponse)
+	err := c.cc.Invoke(ctx, PolicyService_Resume_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *policyServiceClient) Approve(ctx context.Context, in *ApproveRequest, opts ...grpc.CallOption) (*ApproveResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ApproveResponse)
+	err := c.cc.Invoke(ctx, PolicyService_Approve_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *policyServiceClient) Rollback(ctx context.Context, in *RollbackRequest, opts ...grpc.CallOption) (*RollbackResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(RollbackResponse)
+	err := c.cc.Invoke(ctx, PolicyService_Rollback_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // PolicyServiceServer is the server API for PolicyService service.
 // All implementations must embed UnimplementedPolicyServiceServer
 // for forward compatibility.
 //
-// PolicyService reports what the policy-engine decides.
+// PolicyService reports what the policy-engine decides, and takes people's controls.
 type PolicyServiceServer interface {
 	// WatchRound streams progress until a round at least as fresh as the sweep has
 	// settled: it is judged, and what it had to write is written or refused.
@@ -180,6 +267,18 @@ type PolicyServiceServer interface {
 	Lint(*LintRequest, grpc.ServerStreamingServer[LintResponse]) error
 	// Explain judges the pins of one release or workload, and says why.
 	Explain(*ExplainRequest, grpc.ServerStreamingServer[ExplainResponse]) error
+	// ListQuarantines returns the barred versions that some cluster has, or is below.
+	ListQuarantines(*ListQuarantinesRequest, grpc.ServerStreamingServer[ListQuarantinesResponse]) error
+	// ListControls returns the suspensions, approvals and rollbacks that are in force.
+	ListControls(context.Context, *ListControlsRequest) (*ListControlsResponse, error)
+	// Suspend stops updates within a scope. It replaces a suspension of the same scope.
+	Suspend(context.Context, *SuspendRequest) (*SuspendResponse, error)
+	// Resume ends suspensions.
+	Resume(context.Context, *ResumeRequest) (*ResumeResponse, error)
+	// Approve lets one version of a release pass some gates, or takes that back.
+	Approve(context.Context, *ApproveRequest) (*ApproveResponse, error)
+	// Rollback has a release's previous version committed, which quarantines the present one.
+	Rollback(context.Context, *RollbackRequest) (*RollbackResponse, error)
 	mustEmbedUnimplementedPolicyServiceServer()
 }
 
@@ -207,6 +306,24 @@ func (UnimplementedPolicyServiceServer) Lint(*LintRequest, grpc.ServerStreamingS
 }
 func (UnimplementedPolicyServiceServer) Explain(*ExplainRequest, grpc.ServerStreamingServer[ExplainResponse]) error {
 	return status.Error(codes.Unimplemented, "method Explain not implemented")
+}
+func (UnimplementedPolicyServiceServer) ListQuarantines(*ListQuarantinesRequest, grpc.ServerStreamingServer[ListQuarantinesResponse]) error {
+	return status.Error(codes.Unimplemented, "method ListQuarantines not implemented")
+}
+func (UnimplementedPolicyServiceServer) ListControls(context.Context, *ListControlsRequest) (*ListControlsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListControls not implemented")
+}
+func (UnimplementedPolicyServiceServer) Suspend(context.Context, *SuspendRequest) (*SuspendResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Suspend not implemented")
+}
+func (UnimplementedPolicyServiceServer) Resume(context.Context, *ResumeRequest) (*ResumeResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Resume not implemented")
+}
+func (UnimplementedPolicyServiceServer) Approve(context.Context, *ApproveRequest) (*ApproveResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Approve not implemented")
+}
+func (UnimplementedPolicyServiceServer) Rollback(context.Context, *RollbackRequest) (*RollbackResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Rollback not implemented")
 }
 func (UnimplementedPolicyServiceServer) mustEmbedUnimplementedPolicyServiceServer() {}
 func (UnimplementedPolicyServiceServer) testEmbeddedByValue()                       {}
@@ -302,6 +419,107 @@ func _PolicyService_Explain_Handler(srv interface{}, stream grpc.ServerStream) e
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type PolicyService_ExplainServer = grpc.ServerStreamingServer[ExplainResponse]
 
+func _PolicyService_ListQuarantines_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(ListQuarantinesRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(PolicyServiceServer).ListQuarantines(m, &grpc.GenericServerStream[ListQuarantinesRequest, ListQuarantinesResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type PolicyService_ListQuarantinesServer = grpc.ServerStreamingServer[ListQuarantinesResponse]
+
+func _PolicyService_ListControls_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListControlsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(PolicyServiceServer).ListControls(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: PolicyService_ListControls_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(PolicyServiceServer).ListControls(ctx, req.(*ListControlsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _PolicyService_Suspend_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(SuspendRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(PolicyServiceServer).Suspend(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: PolicyService_Suspend_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(PolicyServiceServer).Suspend(ctx, req.(*SuspendRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _PolicyService_Resume_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ResumeRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(PolicyServiceServer).Resume(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: PolicyService_Resume_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(PolicyServiceServer).Resume(ctx, req.(*ResumeRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _PolicyService_Approve_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ApproveRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(PolicyServiceServer).Approve(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: PolicyService_Approve_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(PolicyServiceServer).Approve(ctx, req.(*ApproveRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _PolicyService_Rollback_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(RollbackRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(PolicyServiceServer).Rollback(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: PolicyService_Rollback_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(PolicyServiceServer).Rollback(ctx, req.(*RollbackRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // PolicyService_ServiceDesc is the grpc.ServiceDesc for PolicyService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -312,6 +530,26 @@ var PolicyService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "ListDecisions",
 			Handler:    _PolicyService_ListDecisions_Handler,
+		},
+		{
+			MethodName: "ListControls",
+			Handler:    _PolicyService_ListControls_Handler,
+		},
+		{
+			MethodName: "Suspend",
+			Handler:    _PolicyService_Suspend_Handler,
+		},
+		{
+			MethodName: "Resume",
+			Handler:    _PolicyService_Resume_Handler,
+		},
+		{
+			MethodName: "Approve",
+			Handler:    _PolicyService_Approve_Handler,
+		},
+		{
+			MethodName: "Rollback",
+			Handler:    _PolicyService_Rollback_Handler,
 		},
 	},
 	Streams: []grpc.StreamDesc{
@@ -338,6 +576,11 @@ var PolicyService_ServiceDesc = grpc.ServiceDesc{
 		{
 			StreamName:    "Explain",
 			Handler:       _PolicyService_Explain_Handler,
+			ServerStreams: true,
+		},
+		{
+			StreamName:    "ListQuarantines",
+			Handler:       _PolicyService_ListQuarantines_Handler,
 			ServerStreams: true,
 		},
 	},

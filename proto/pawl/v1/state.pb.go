@@ -446,9 +446,11 @@ func (x *SourceHead) GetLastSuccess() *timestamppb.Timestamp {
 
 // Wants is what the policy-engine needs fetched to judge a repository, or to answer one request.
 type Wants struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Digests       []*DigestWant          `protobuf:"bytes,1,rep,name=digests,proto3" json:"digests,omitempty"`
-	Archives      []*ArchiveWant         `protobuf:"bytes,2,rep,name=archives,proto3" json:"archives,omitempty"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Digests  []*DigestWant          `protobuf:"bytes,1,rep,name=digests,proto3" json:"digests,omitempty"`
+	Archives []*ArchiveWant         `protobuf:"bytes,2,rep,name=archives,proto3" json:"archives,omitempty"`
+	// A HistoryWant, if there is one.
+	HistoryBlob   string `protobuf:"bytes,3,opt,name=history_blob,json=historyBlob,proto3" json:"history_blob,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -497,13 +499,22 @@ func (x *Wants) GetArchives() []*ArchiveWant {
 	return nil
 }
 
+func (x *Wants) GetHistoryBlob() string {
+	if x != nil {
+		return x.HistoryBlob
+	}
+	return ""
+}
+
 // DigestWant asks for a tag's manifest digest.
 type DigestWant struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	SourceId string                 `protobuf:"bytes,1,opt,name=source_id,json=sourceId,proto3" json:"source_id,omitempty"`
 	Tag      string                 `protobuf:"bytes,2,opt,name=tag,proto3" json:"tag,omitempty"`
 	// If it is set, build times are wanted instead: the tag's, and those of all that could follow it under this policy.
-	ImagePolicy   string `protobuf:"bytes,3,opt,name=image_policy,json=imagePolicy,proto3" json:"image_policy,omitempty"`
+	ImagePolicy string `protobuf:"bytes,3,opt,name=image_policy,json=imagePolicy,proto3" json:"image_policy,omitempty"`
+	// The tag's build time is wanted too.
+	Created       bool `protobuf:"varint,4,opt,name=created,proto3" json:"created,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -559,6 +570,13 @@ func (x *DigestWant) GetImagePolicy() string {
 	return ""
 }
 
+func (x *DigestWant) GetCreated() bool {
+	if x != nil {
+		return x.Created
+	}
+	return false
+}
+
 // Round is one judging of a repository.
 type Round struct {
 	state      protoimpl.MessageState `protogen:"open.v1"`
@@ -572,12 +590,16 @@ type Round struct {
 	JudgementBlob string `protobuf:"bytes,7,opt,name=judgement_blob,json=judgementBlob,proto3" json:"judgement_blob,omitempty"`
 	// A Change; empty when there is nothing to write.
 	ChangeBlob string `protobuf:"bytes,8,opt,name=change_blob,json=changeBlob,proto3" json:"change_blob,omitempty"`
-	// The change must not be pushed after this.
+	// From then on the change must not be pushed.
 	VoidAfter *timestamppb.Timestamp `protobuf:"bytes,9,opt,name=void_after,json=voidAfter,proto3" json:"void_after,omitempty"`
 	// Why the repository could not be read, if it could not.
 	Error string `protobuf:"bytes,10,opt,name=error,proto3" json:"error,omitempty"`
 	// How many sources missed the deadline. They join the next round.
-	LateSources   int32 `protobuf:"varint,11,opt,name=late_sources,json=lateSources,proto3" json:"late_sources,omitempty"`
+	LateSources int32 `protobuf:"varint,11,opt,name=late_sources,json=lateSources,proto3" json:"late_sources,omitempty"`
+	// The Controls that it was judged on.
+	ControlsRevision uint64 `protobuf:"varint,12,opt,name=controls_revision,json=controlsRevision,proto3" json:"controls_revision,omitempty"`
+	// When time alone may next change a decision, and it is judged again; unset for never.
+	ValidUntil    *timestamppb.Timestamp `protobuf:"bytes,13,opt,name=valid_until,json=validUntil,proto3" json:"valid_until,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -687,6 +709,20 @@ func (x *Round) GetLateSources() int32 {
 		return x.LateSources
 	}
 	return 0
+}
+
+func (x *Round) GetControlsRevision() uint64 {
+	if x != nil {
+		return x.ControlsRevision
+	}
+	return 0
+}
+
+func (x *Round) GetValidUntil() *timestamppb.Timestamp {
+	if x != nil {
+		return x.ValidUntil
+	}
+	return nil
 }
 
 // Outcome is git-committer's answer to a round.
@@ -1009,15 +1045,17 @@ const file_pawl_v1_state_proto_rawDesc = "" +
 	"\x05error\x18\x05 \x01(\tR\x05error\x12\x1a\n" +
 	"\bfailures\x18\x06 \x01(\x05R\bfailures\x125\n" +
 	"\bretry_at\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\aretryAt\x12=\n" +
-	"\flast_success\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\vlastSuccess\"h\n" +
+	"\flast_success\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\vlastSuccess\"\x8b\x01\n" +
 	"\x05Wants\x12-\n" +
 	"\adigests\x18\x01 \x03(\v2\x13.pawl.v1.DigestWantR\adigests\x120\n" +
-	"\barchives\x18\x02 \x03(\v2\x14.pawl.v1.ArchiveWantR\barchives\"^\n" +
+	"\barchives\x18\x02 \x03(\v2\x14.pawl.v1.ArchiveWantR\barchives\x12!\n" +
+	"\fhistory_blob\x18\x03 \x01(\tR\vhistoryBlob\"x\n" +
 	"\n" +
 	"DigestWant\x12\x1b\n" +
 	"\tsource_id\x18\x01 \x01(\tR\bsourceId\x12\x10\n" +
 	"\x03tag\x18\x02 \x01(\tR\x03tag\x12!\n" +
-	"\fimage_policy\x18\x03 \x01(\tR\vimagePolicy\"\x8b\x03\n" +
+	"\fimage_policy\x18\x03 \x01(\tR\vimagePolicy\x12\x18\n" +
+	"\acreated\x18\x04 \x01(\bR\acreated\"\xf5\x03\n" +
 	"\x05Round\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x123\n" +
 	"\n" +
@@ -1034,7 +1072,10 @@ const file_pawl_v1_state_proto_rawDesc = "" +
 	"void_after\x18\t \x01(\v2\x1a.google.protobuf.TimestampR\tvoidAfter\x12\x14\n" +
 	"\x05error\x18\n" +
 	" \x01(\tR\x05error\x12!\n" +
-	"\flate_sources\x18\v \x01(\x05R\vlateSources\"\xd7\x02\n" +
+	"\flate_sources\x18\v \x01(\x05R\vlateSources\x12+\n" +
+	"\x11controls_revision\x18\f \x01(\x04R\x10controlsRevision\x12;\n" +
+	"\vvalid_until\x18\r \x01(\v2\x1a.google.protobuf.TimestampR\n" +
+	"validUntil\"\xd7\x02\n" +
 	"\aOutcome\x12$\n" +
 	"\x05round\x18\x01 \x01(\v2\x0e.pawl.v1.RoundR\x05round\x12'\n" +
 	"\x06result\x18\x02 \x01(\x0e2\x0f.pawl.v1.ResultR\x06result\x12\x16\n" +
@@ -1110,16 +1151,17 @@ var file_pawl_v1_state_proto_depIdxs = []int32{
 	13, // 10: pawl.v1.Round.repository:type_name -> pawl.v1.Repository
 	14, // 11: pawl.v1.Round.judged_at:type_name -> google.protobuf.Timestamp
 	14, // 12: pawl.v1.Round.void_after:type_name -> google.protobuf.Timestamp
-	7,  // 13: pawl.v1.Outcome.round:type_name -> pawl.v1.Round
-	0,  // 14: pawl.v1.Outcome.result:type_name -> pawl.v1.Result
-	14, // 15: pawl.v1.Outcome.time:type_name -> google.protobuf.Timestamp
-	14, // 16: pawl.v1.Outcome.retry_at:type_name -> google.protobuf.Timestamp
-	14, // 17: pawl.v1.Outcome.failing_since:type_name -> google.protobuf.Timestamp
-	18, // [18:18] is the sub-list for method output_type
-	18, // [18:18] is the sub-list for method input_type
-	18, // [18:18] is the sub-list for extension type_name
-	18, // [18:18] is the sub-list for extension extendee
-	0,  // [0:18] is the sub-list for field type_name
+	14, // 13: pawl.v1.Round.valid_until:type_name -> google.protobuf.Timestamp
+	7,  // 14: pawl.v1.Outcome.round:type_name -> pawl.v1.Round
+	0,  // 15: pawl.v1.Outcome.result:type_name -> pawl.v1.Result
+	14, // 16: pawl.v1.Outcome.time:type_name -> google.protobuf.Timestamp
+	14, // 17: pawl.v1.Outcome.retry_at:type_name -> google.protobuf.Timestamp
+	14, // 18: pawl.v1.Outcome.failing_since:type_name -> google.protobuf.Timestamp
+	19, // [19:19] is the sub-list for method output_type
+	19, // [19:19] is the sub-list for method input_type
+	19, // [19:19] is the sub-list for extension type_name
+	19, // [19:19] is the sub-list for extension extendee
+	0,  // [0:19] is the sub-list for field type_name
 }
 
 func init() { file_pawl_v1_state_proto_init() }

@@ -159,6 +159,12 @@ func liveBlobs(view *View) map[string]bool {
 	for _, id := range Archives.IDs(view) {
 		live[Archives.In(view, id).GetArchiveBlob()] = true
 	}
+	for _, id := range Wants.IDs(view) {
+		live[Wants.In(view, id).GetHistoryBlob()] = true
+	}
+	for _, id := range Histories.IDs(view) {
+		live[Histories.In(view, id).GetHistoryBlob()] = true
+	}
 	for _, id := range Rounds.IDs(view) {
 		round := Rounds.In(view, id)
 		live[round.GetJudgementBlob()], live[round.GetChangeBlob()] = true, true

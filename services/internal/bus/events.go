@@ -1,6 +1,7 @@
 package bus
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -26,7 +27,7 @@ func (b *Bus) Publish(ctx context.Context, event *pawlv1.Event) error {
 		return err
 	}
 	kind := strings.ToLower(strings.TrimPrefix(event.GetKind().String(), "EVENT_KIND_"))
-	subject := eventPrefix + kind + "." + event.GetRepository().GetId()
+	subject := eventPrefix + kind + "." + cmp.Or(event.GetRepository().GetId(), "all")
 	if _, err := b.js.Publish(ctx, subject, data, jetstream.WithMsgID(event.GetId())); err != nil {
 		return fmt.Errorf("publishing an event: %w", err)
 	}
@@ -61,6 +62,38 @@ func (b *Bus) History(ctx context.Context, before uint64, limit int, keep func(*
 		}
 	}
 	return events, 0, nil
+}
+
+// Follow passes on the events since a time, or given zero the new ones, until ctx ends or take
+// fails. It calls take with nil first, once no event can be missed.
+func (b *Bus) Follow(ctx context.Context, since time.Time, take func(*pawlv1.Event) error) error {
+	stream, err := b.js.Stream(ctx, eventStream)
+	if err != nil {
+		return err
+	}
+	start := jetstream.OrderedConsumerConfig{DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: stream.CachedInfo().State.LastSeq + 1}
+	if !since.IsZero() {
+		start = jetstream.OrderedConsumerConfig{DeliverPolicy: jetstream.DeliverByStartTimePolicy, OptStartTime: &since}
+	}
+	consumer, err := stream.OrderedConsumer(ctx, start)
+	if err != nil {
+		return err
+	}
+	messages, err := consumer.Messages()
+	if err != nil {
+		return err
+	}
+	defer messages.Stop()
+	for err = take(nil); err == nil; {
+		var message jetstream.Msg
+		if message, err = messages.Next(jetstream.NextContext(ctx)); err != nil {
+			break
+		}
+		if event, fault := decode[*pawlv1.Event](message.Data()); fault == nil {
+			err = take(event)
+		}
+	}
+	return err
 }
 
 // Subscription is a lasting place in the stream of events, shared by all replicas.

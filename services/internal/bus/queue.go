@@ -27,6 +27,8 @@ const (
 	ScanSource     Queue = "scan"
 	FetchArchive   Queue = "archive"
 	WriteChange    Queue = "write"
+	// ReadHistory's ids are those of Wants.
+	ReadHistory Queue = "history"
 	// Preflight's ids are those of PreflightJob blobs.
 	Preflight Queue = "preflight"
 )

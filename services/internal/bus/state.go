@@ -21,7 +21,10 @@ var (
 	Inventories = Table[*pawlv1.InventoryHead]{"inventory."}
 	Sources     = Table[*pawlv1.SourceHead]{"source."}
 	Archives    = Table[*pawlv1.ArchiveHead]{"archive."}
-	// The policy-engine's.
+	// Histories is the scanner's too, and is keyed as Wants is.
+	Histories = Table[*pawlv1.HistoryHead]{"history."}
+	// The policy-engine's. Controls has one record, at ControlsKey.
+	Controls  = Table[*pawlv1.Controls]{"controls."}
 	Announced = Table[*pawlv1.Announced]{"announced."}
 	Wants     = Table[*pawlv1.Wants]{"wants."}
 	Rounds    = Table[*pawlv1.Round]{"round."}
@@ -33,6 +36,9 @@ var (
 
 	stores = Table[*pawlv1.Store]{"store."}
 )
+
+// ControlsKey is the id of the one record in Controls.
+const ControlsKey = "all"
 
 // ErrConflict means that someone else wrote the record first.
 var ErrConflict = errors.New("the record has changed")

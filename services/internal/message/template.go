@@ -12,7 +12,7 @@ import (
 	"github.com/pawl-dev/pawl/internal/text"
 )
 
-const defaultTemplate = `Update {{.Name}} {{if .Group}}group{{else}}{{.Kind}}{{if gt (len (or .Charts .Images)) 1}}s{{end}}{{end}} to {{.To}}
+const defaultTemplate = `{{if .Rollback}}Roll back{{else}}Update{{end}} {{.Name}} {{if .Group}}group{{else}}{{.Kind}}{{if gt (len (or .Charts .Images)) 1}}s{{end}}{{end}} to {{.To}}
 {{- if and .Charts .Images (not .Group)}}, with {{if gt (len .Images) 1}}its images{{else}}its image{{end}}{{end}}
 
 {{range .Pins}}- {{if or (gt (len $.Charts) 1) (gt (len $.Images) 1) (and $.Charts $.Images)}}{{.Name}}{{range .OtherCharts}}, {{.}}{{end}}{{range .OtherImages}}, {{.}}{{end}} {{end}}
@@ -33,6 +33,7 @@ type templateData struct {
 	Kind, Name, Group, To, Preflight                           string
 	Charts, Images, From, Clusters, Policies, Sources, Remarks []string
 	Pins                                                       []Pin
+	Rollback                                                   bool
 }
 
 // NewTemplate checks a template by trying it; "" gives the default.
@@ -53,7 +54,7 @@ func NewTemplate(source string) (*Template, error) {
 func (t *Template) Write(trailers Trailers) (string, error) {
 	first := trailers.Leading()[0]
 	data := templateData{Kind: first.Kind, Name: text.Line(trailers.Name()), Group: text.Line(first.Group), To: trailers.To(), Preflight: trailers.Preflight(), Charts: lists.Map(trailers.Charts(), text.Line)}
-	data.Images = lists.Map(trailers.Images(), text.Line)
+	data.Images, data.Rollback = lists.Map(trailers.Images(), text.Line), first.Rollback
 	for _, pin := range trailers.Pins {
 		pin = pin.printable()
 		data.Pins = append(data.Pins, pin)

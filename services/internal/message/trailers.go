@@ -44,8 +44,9 @@ type Pin struct {
 	// Preflight is passed, unverified, failed or skipped.
 	Preflight string `json:"preflight,omitempty"`
 	// Remarks are for the message's text only.
-	Remarks []string `json:"-"`
-	Group   string   `json:"group,omitempty"`
+	Remarks  []string `json:"-"`
+	Group    string   `json:"group,omitempty"`
+	Rollback bool     `json:"rollback,omitempty"`
 }
 
 const (

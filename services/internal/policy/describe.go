@@ -31,7 +31,16 @@ func Describe(key Key, settings Settings) string {
 	case KeyPreflight:
 		return preflightMeanings[setting.Text]
 	case KeyAccept:
-		return "that one may be taken despite its findings"
+		return "that one may be taken despite its findings or its quarantine"
+	case KeyMinAge:
+		return "a version is taken only once it has been published for that long"
+	case KeyWindow:
+		if setting.Text == always {
+			return "it may move at any time"
+		}
+		return "it moves only while that window is open"
+	case KeyWaves:
+		return map[string]string{"true": "it follows the earlier waves", "false": "it does not wait for earlier waves"}[setting.Text]
 	default:
 		return ""
 	}

@@ -9,6 +9,7 @@ import (
 	"strconv"
 
 	"github.com/pawl-dev/pawl/internal/lists"
+	"github.com/pawl-dev/pawl/internal/schedule"
 	"github.com/pawl-dev/pawl/internal/text"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/kube"
@@ -25,10 +26,12 @@ type File struct {
 	Clusters []Cluster
 	Sources  []Source
 
+	// Waves are in order.
+	Waves []*Wave
+
 	rules   []rule
-	freezes []strictyaml.At[freezeSyntax]
-	// wavesLine is 0 when there are no waves.
-	wavesLine int
+	windows map[string]*schedule.Window
+	freezes []*Freeze
 }
 
 // Cluster describes the clusters that Name matches, or with Paths adds one.
@@ -37,7 +40,7 @@ type Cluster struct {
 	Paths       []string          `yaml:"paths"`
 	Labels      map[string]string `yaml:"labels"`
 	Ignore      bool              `yaml:"ignore"`
-	Timezone    string            `yaml:"timezone"`
+	Timezone    Zone              `yaml:"timezone"`
 	KubeVersion string            `yaml:"kubeVersion"`
 	Assume      []string          `yaml:"assume"`
 	// KubeConfig is the Secret or ConfigMap by which a hub reaches it, as [[HUB/]NAMESPACE/]NAME.
@@ -63,32 +66,13 @@ type rule struct {
 }
 
 type fileSyntax struct {
-	Version  strictyaml.At[int]            `yaml:"version"`
-	Clusters []strictyaml.At[Cluster]      `yaml:"clusters"`
-	Sources  []strictyaml.At[Source]       `yaml:"sources"`
-	Windows  map[string]windowSyntax       `yaml:"windows"`
-	Freezes  []strictyaml.At[freezeSyntax] `yaml:"freezes"`
-	Waves    []strictyaml.At[waveSyntax]   `yaml:"waves"`
-	Rules    []ruleSyntax                  `yaml:"rules"`
-}
-
-type windowSyntax struct {
-	Cron     string `yaml:"cron"`
-	Duration string `yaml:"duration"`
-	Timezone string `yaml:"timezone"`
-}
-
-type freezeSyntax struct {
-	From   string `yaml:"from"`
-	Until  string `yaml:"until"`
-	Match  Match  `yaml:"match"`
-	Reason string `yaml:"reason"`
-}
-
-type waveSyntax struct {
-	Name  string `yaml:"name"`
-	Match Match  `yaml:"match"`
-	Soak  string `yaml:"soak"`
+	Version  strictyaml.At[int]                     `yaml:"version"`
+	Clusters []strictyaml.At[Cluster]               `yaml:"clusters"`
+	Sources  []strictyaml.At[Source]                `yaml:"sources"`
+	Windows  map[string]strictyaml.At[windowSyntax] `yaml:"windows"`
+	Freezes  []strictyaml.At[freezeSyntax]          `yaml:"freezes"`
+	Waves    []strictyaml.At[waveSyntax]            `yaml:"waves"`
+	Rules    []ruleSyntax                           `yaml:"rules"`
 }
 
 type ruleSyntax struct {
@@ -139,10 +123,7 @@ func (r *fileReader) read(syntax fileSyntax) *File {
 	if syntax.Version.Line > 0 && syntax.Version.Value != 1 {
 		r.fail(syntax.Version.Line, "this version of Pawl reads only version: 1")
 	}
-	file := &File{freezes: syntax.Freezes}
-	if len(syntax.Waves) > 0 {
-		file.wavesLine = syntax.Waves[0].Line
-	}
+	file := &File{windows: r.readWindows(syntax.Windows), freezes: lists.Map(syntax.Freezes, r.readFreeze), Waves: r.readWaves(syntax.Waves)}
 	for _, cluster := range syntax.Clusters {
 		file.Clusters = append(file.Clusters, r.readCluster(cluster.Value, cluster.Line))
 	}
@@ -150,7 +131,11 @@ func (r *fileReader) read(syntax fileSyntax) *File {
 		file.Sources = append(file.Sources, r.readSource(source.Value, source.Line))
 	}
 	for _, written := range syntax.Rules {
-		file.rules = append(file.rules, r.readRule(written))
+		read := r.readRule(written)
+		if _, err := file.Window(read.settings[KeyWindow]); err != nil {
+			r.fail(written.Window.Line, "window: "+err.Error())
+		}
+		file.rules = append(file.rules, read)
 	}
 	return file
 }
@@ -224,5 +209,3 @@ func (r *fileReader) readRule(written ruleSyntax) rule {
 	}
 	return rule{match: written.Match, settings: settings, enforce: written.Enforce}
 }
-
-func origin(line int) string { return problem.Where(problem.At(FileName, line)) }

@@ -1,7 +1,6 @@
 package policy
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 )
@@ -26,27 +25,6 @@ func (f *File) Resolve(subject Subject, defaults, annotations Settings) Settings
 	maps.Copy(settings, annotations)
 	maps.Copy(settings, enforced)
 	return settings
-}
-
-// Unenforceable names a gate that applies to the update and that Pawl has no means
-// to keep, or returns "". Such an update must not be made as if the gate were open.
-func (f *File) Unenforceable(subject Subject, settings Settings) string {
-	for _, key := range []Key{KeyWindow, KeyMinAge, KeyDelivery} {
-		setting := settings[key]
-		harmless := setting.Text == "" || key == KeyDelivery && setting.Text == "commit"
-		if !harmless {
-			return fmt.Sprintf("%s: %s (%s)", key, setting.Text, setting.Origin)
-		}
-	}
-	for _, freeze := range f.freezes {
-		if freeze.Value.Match.fits(subject) {
-			return fmt.Sprintf("freezes (%s)", origin(freeze.Line))
-		}
-	}
-	if f.wavesLine > 0 && settings[KeyWaves].Text != "false" {
-		return fmt.Sprintf("waves (%s)", origin(f.wavesLine))
-	}
-	return ""
 }
 
 // HasImageRules reports whether any rule gives images a policy.

@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
+	"github.com/pawl-dev/pawl/internal/schedule"
 	"github.com/pawl-dev/pawl/internal/text"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/problem"
@@ -44,6 +46,11 @@ type Setting struct {
 	Range Range
 	Image Image
 	Skip  Skip
+	// Age is set for KeyMinAge.
+	Age time.Duration
+
+	// window is set for one that is spelled out rather than named.
+	window *schedule.Window
 }
 
 // Settings is the policy of one chart or image.
@@ -75,6 +82,12 @@ func (s Settings) Set(key Key, value string, at *pawlv1.Location) error {
 		setting.Image, err = ParseImage(value)
 	case key == KeySkip:
 		setting.Skip, err = ParseSkip(value)
+	case key == KeyMinAge:
+		setting.Age, err = schedule.ParseDuration(value)
+	case key == KeyWindow && isInline(setting.Text):
+		setting.window, err = schedule.ParseInline(value)
+	case key == KeyWindow && setting.Text == "":
+		err = errors.New(`it takes a window's name, "CRON for DURATION [ZONE]", or ` + always)
 	case key == KeyAccept && setting.Text != "":
 		if _, fault := ParseVersion(setting.Text); fault != nil {
 			err = fmt.Errorf("%q is not a version; it takes exactly one", value)

@@ -116,13 +116,28 @@ type Branch interface {
 	// Since returns the commits after base up to the last Tip, oldest first. If base
 	// is no longer in history, it returns a bounded number of recent ones.
 	Since(ctx context.Context, base string) ([]Commit, error)
+	// Store returns the objects of a commit that Tip has given, and of those before it.
+	Store(ctx context.Context, commit string) (Store, error)
 	// Write puts all the drafts on top of the last Tip, or none. It returns ErrMoved
 	// if that is no longer the tip, in which case they may or may not be in it.
 	Write(ctx context.Context, drafts []Draft) (pawlv1.Result, []Commit, error)
 	Close() error
 }
 
-// MaxHistory bounds Since.
+// Store is a repository's objects. It lasts until its branch is closed, and is not safe for concurrent use.
+type Store struct {
+	// Object returns one's content, ErrTooLarge, or ErrShallow.
+	Object func(hash string) ([]byte, error)
+	// Folder is where in each commit the repository's files start; "" for its root.
+	Folder string
+	// Branch is as for Tree.
+	Branch string
+}
+
+// ErrShallow means that an object is beyond the history that can be had.
+var ErrShallow = errors.New("the history is cut short")
+
+// MaxHistory bounds how many commits are gone through.
 const MaxHistory = 10_000
 
 // ErrMoved means that someone else wrote to the branch first.

@@ -33,7 +33,7 @@ func describe(commits []repo.Commit) map[string][]*pawlv1.Commit {
 			Hash: commit.Hash, Subject: subject, Time: timestamppb.New(commit.Time), Pins: int32(len(trailers.Pins)),
 			Kind: pawlv1.PinKind(pawlv1.PinKind_value["PIN_KIND_"+strings.ToUpper(first.Kind)]), Name: trailers.Name(), To: trailers.To(),
 			Charts: trailers.Charts(), Preflight: pawlv1.Preflight(pawlv1.Preflight_value["PREFLIGHT_"+strings.ToUpper(trailers.Preflight())]),
-			From: lists.Set(lists.Map(trailers.Leading(), func(pin message.Pin) string { return pin.From })), Images: trailers.Images(),
+			From: lists.Set(lists.Map(trailers.Leading(), func(pin message.Pin) string { return pin.From })), Images: trailers.Images(), Rollback: first.Rollback,
 		}
 		for _, pin := range trailers.Pins {
 			described.Clusters = append(described.Clusters, pin.Clusters...)

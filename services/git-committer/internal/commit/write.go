@@ -9,6 +9,7 @@ import (
 	"github.com/pawl-dev/pawl/internal/lists"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/git-committer/internal/draft"
+	"github.com/pawl-dev/pawl/services/internal/bus"
 	"github.com/pawl-dev/pawl/services/internal/config"
 	"github.com/pawl-dev/pawl/services/internal/outbound"
 	"github.com/pawl-dev/pawl/services/internal/repo"
@@ -90,8 +91,8 @@ func (w *writer) writeOnTip(ctx context.Context, branch repo.Branch, change *paw
 	if err != nil {
 		return failed, nil, err
 	}
-	if w.Clock.Now().After(w.round.GetVoidAfter().AsTime()) {
-		return failed, nil, &draft.StaleError{Reason: "the change has expired"}
+	if err := w.checkStillDue(ctx); err != nil {
+		return failed, nil, err
 	}
 	if err := w.cursor.open(ctx, tip.Revision(), w.round.GetId()); err != nil {
 		return failed, nil, err
@@ -109,6 +110,20 @@ func (w *writer) writeOnTip(ctx context.Context, branch repo.Branch, change *paw
 		err = w.cursor.close(ctx)
 	}
 	return result, commits, err
+}
+
+// checkStillDue is for the grounds that are not in git.
+func (w *writer) checkStillDue(ctx context.Context) error {
+	controls, err := bus.Controls.Get(ctx, w.Bus, bus.ControlsKey)
+	switch {
+	case err != nil:
+		return busError{err}
+	case controls.GetRevision() != w.round.GetControlsRevision():
+		return &draft.StaleError{Reason: "a suspension or an approval has changed"}
+	case !w.Clock.Now().Before(w.round.GetVoidAfter().AsTime()):
+		return &draft.StaleError{Reason: "the change has expired, or its window has closed"}
+	}
+	return nil
 }
 
 // landedResult is the result of a write that turns out to have been made already.

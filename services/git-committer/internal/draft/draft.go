@@ -71,7 +71,7 @@ func (d Drafter) message(updates []*pawlv1.Update) (string, error) {
 			From: u.GetFrom(), To: u.GetTo(), Digest: u.GetDigest(), Source: u.GetSource(),
 			File: u.GetLocation().GetFile(), Line: int(u.GetLocation().GetLine()), Policy: u.GetPolicy(), Clusters: u.GetClusters(),
 			Preflight: strings.ToLower(strings.TrimPrefix(u.GetPreflight().String(), "PREFLIGHT_")), Remarks: u.GetRemarks(),
-			Group: u.GetGroup(), OtherCharts: besides(u.GetCharts(), u.GetName()), OtherFiles: besides(lists.Map(u.GetEdits(), fileOf), u.GetLocation().GetFile()),
+			Rollback: u.GetRollback(), Group: u.GetGroup(), OtherCharts: besides(u.GetCharts(), u.GetName()), OtherFiles: besides(lists.Map(u.GetEdits(), fileOf), u.GetLocation().GetFile()),
 		}
 		if u.GetKind() == pawlv1.PinKind_PIN_KIND_IMAGE {
 			pin.OtherCharts, pin.OtherImages = nil, pin.OtherCharts

@@ -33,6 +33,9 @@ type Checkout struct {
 	head     string
 	ignored  map[string]bool
 	upstream upstream
+
+	// batch is started by Store.
+	batch *gitcmd.Batch
 }
 
 // Open opens a directory.
@@ -45,7 +48,24 @@ func Open(dir string, mode config.CheckoutMode, settings *config.Config) (*Check
 }
 
 // Close implements repo.Branch.
-func (c *Checkout) Close() error { return c.root.Close() }
+func (c *Checkout) Close() error {
+	if c.batch != nil {
+		c.batch.Close()
+	}
+	return c.root.Close()
+}
+
+// Store implements repo.Branch.
+func (c *Checkout) Store(ctx context.Context, _ string) (repo.Store, error) {
+	folder, err := c.git.Run(ctx, "rev-parse", "--show-prefix")
+	if err != nil {
+		return repo.Store{}, err
+	}
+	if c.batch == nil {
+		c.batch, err = c.git.Batch(ctx)
+	}
+	return repo.Store{Object: c.batch.Object, Folder: strings.TrimSuffix(folder, "/")}, err
+}
 
 // Tip implements repo.Branch. If writes are to be pushed, the checkout is first
 // brought up to its upstream.

@@ -34,8 +34,11 @@ type Clone struct {
 	author  config.Author
 
 	// These are set by Tip.
-	ref plumbing.ReferenceName
-	tip *object.Commit
+	ref              plumbing.ReferenceName
+	tip              *object.Commit
+	hasShallowServer bool
+
+	isDeepened bool
 }
 
 // Open takes the clone in dir for the caller alone, waiting for any other process.

@@ -61,21 +61,21 @@ func (b *builder) replace(tree plumbing.Hash, files map[string][]byte) (plumbing
 		byChild[child][rest] = content
 	}
 	for _, entry := range entries {
-		below := byChild[entry.name]
+		below := byChild[entry.Name]
 		if below == nil {
 			continue
 		}
-		delete(byChild, entry.name)
+		delete(byChild, entry.Name)
 		var hash plumbing.Hash
 		if content, isFile := below[""]; isFile {
 			hash, err = b.store(plumbing.BlobObject, content)
 		} else {
-			hash, err = b.replace(entry.hash, below)
+			hash, err = b.replace(plumbing.NewHash(entry.Hash), below)
 		}
 		if err != nil {
 			return tree, err
 		}
-		copy(raw[entry.hashAt:], hash[:])
+		copy(raw[entry.HashAt:], hash[:])
 	}
 	for name := range byChild {
 		return tree, fmt.Errorf("tree %s has no entry %q", tree, name)

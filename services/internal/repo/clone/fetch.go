@@ -80,7 +80,7 @@ func (c *Clone) fetch(ctx context.Context, depth depth, multiACK bool) error {
 	if err != nil {
 		return transferError{err}
 	}
-	c.ref, c.tip = ref, commit
+	c.ref, c.tip, c.hasShallowServer = ref, commit, len(refs.Shallows) > 0
 	return nil
 }
 

@@ -26,18 +26,23 @@ func (g Git) Run(ctx context.Context, args ...string) (string, error) {
 	return g.Feed(ctx, "", args...)
 }
 
-// Feed is Run with a standard input.
-func (g Git) Feed(ctx context.Context, input string, args ...string) (string, error) {
+func (g Git) command(ctx context.Context, args ...string) *exec.Cmd {
 	// Hooks can be files of the repository, and no command in a repository is run.
 	settings := []string{"-c", "core.hooksPath=" + os.DevNull, "-c", "core.fsmonitor=false"}
 	command := exec.CommandContext(ctx, "git", append(settings, args...)...)
-	command.Dir, command.Stdin, command.WaitDelay = g.Dir, strings.NewReader(input), time.Second
+	command.Dir, command.WaitDelay = g.Dir, time.Second
 	// Interrupted rather than killed, so that git removes its lock files.
 	command.Cancel = func() error { return command.Process.Signal(os.Interrupt) }
 	command.Env = slices.Concat(slices.DeleteFunc(os.Environ(), namesAnotherRepository),
 		[]string{"GIT_TERMINAL_PROMPT=0", "GIT_OPTIONAL_LOCKS=0", "LC_ALL=C"}, g.Env)
+	return command
+}
+
+// Feed is Run with a standard input.
+func (g Git) Feed(ctx context.Context, input string, args ...string) (string, error) {
+	command := g.command(ctx, args...)
 	var stdout, stderr bytes.Buffer
-	command.Stdout, command.Stderr = &stdout, &stderr
+	command.Stdin, command.Stdout, command.Stderr = strings.NewReader(input), &stdout, &stderr
 	err := command.Run()
 	output := strings.TrimSuffix(stdout.String(), "\n")
 	if err != nil {

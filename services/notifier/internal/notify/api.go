@@ -2,7 +2,9 @@ package notify
 
 import (
 	"context"
+	"time"
 
+	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
@@ -23,7 +25,7 @@ func (a *api) ListEvents(ctx context.Context, request *pawlv1.ListEventsRequest)
 		return nil, err
 	}
 	events, next, err := a.bus.History(ctx, uint64(page.Offset), page.Size, func(event *pawlv1.Event) bool {
-		return request.GetRepositoryId() == "" || request.GetRepositoryId() == event.GetRepository().GetId()
+		return concerns(event, request.GetRepositoryId())
 	})
 	if err != nil {
 		return nil, status.Error(codes.Unavailable, err.Error())
@@ -33,6 +35,24 @@ func (a *api) ListEvents(ctx context.Context, request *pawlv1.ListEventsRequest)
 		response.NextPageToken = page.Token(int(next))
 	}
 	return response, nil
+}
+
+func concerns(event *pawlv1.Event, repositoryID string) bool {
+	return repositoryID == "" || event.GetRepository() == nil || event.GetRepository().GetId() == repositoryID
+}
+
+func (a *api) WatchEvents(request *pawlv1.WatchEventsRequest, stream grpc.ServerStreamingServer[pawlv1.WatchEventsResponse]) error {
+	var since time.Time
+	if request.GetSince() != nil {
+		since = request.GetSince().AsTime()
+	}
+	err := a.bus.Follow(stream.Context(), since, func(event *pawlv1.Event) error {
+		if !concerns(event, request.GetRepositoryId()) {
+			return nil
+		}
+		return stream.Send(&pawlv1.WatchEventsResponse{Event: event})
+	})
+	return status.Error(codes.Unavailable, err.Error())
 }
 
 func (a *api) ListDestinations(ctx context.Context, request *pawlv1.ListDestinationsRequest) (*pawlv1.ListDestinationsResponse, error) {

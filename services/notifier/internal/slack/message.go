@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/pawl-dev/pawl/internal/controls"
 	"github.com/pawl-dev/pawl/internal/text"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 )
@@ -41,6 +42,13 @@ func escape(s string, limit int) string { return escaper.Replace(text.Cut(text.L
 
 func compose(event *pawlv1.Event) payload {
 	repository, commits := escape(event.GetRepository().GetName(), 80), event.GetCommits()
+	if control := event.GetControl(); control != nil {
+		told := escape(controls.Describe(control), 1000)
+		if repository != "" {
+			told = repository + ": " + told
+		}
+		return payload{Text: told, Blocks: sections([]string{told})}
+	}
 	summary := fmt.Sprintf("Pawl made %s in %s", text.Count(len(commits), "commit"), repository)
 	if event.GetUnpushed() {
 		summary += ", not pushed"
@@ -69,7 +77,9 @@ func compose(event *pawlv1.Event) payload {
 		if commit.GetHash() != "" {
 			line += " (`" + text.ShortHash(commit.GetHash()) + "`)"
 		}
-		if verdict := commit.GetPreflight(); verdict != pawlv1.Preflight_PREFLIGHT_UNSPECIFIED {
+		if commit.GetRollback() {
+			line += ", a rollback"
+		} else if verdict := commit.GetPreflight(); verdict != pawlv1.Preflight_PREFLIGHT_UNSPECIFIED {
 			line += ", preflight " + strings.ToLower(strings.TrimPrefix(verdict.String(), "PREFLIGHT_"))
 		}
 		updates, lines = append(updates, update), append(lines, line)

@@ -149,14 +149,16 @@ func (t *Tower) Advance(ctx context.Context) (bool, error) {
 		hasFailed = hasFailed || slices.ContainsFunc(answer.Verdict.GetFindings(), (*pawlv1.Finding).GetBlocking)
 		return !answer.IsPending()
 	})
-	return hasFailed || before > 0 && len(t.open) == 0, t.Dispatch(ctx, t.stored.GetDigests())
+	return hasFailed || before > 0 && len(t.open) == 0, t.Dispatch(ctx, t.stored.GetDigests(), t.stored.GetHistoryBlob())
 }
 
 // Dispatch puts the wants and the jobs on the bus.
-func (t *Tower) Dispatch(ctx context.Context, digests []*pawlv1.DigestWant) error {
-	wants := &pawlv1.Wants{Digests: digests, Archives: lists.Map(slices.Sorted(maps.Keys(t.wants)), func(id string) *pawlv1.ArchiveWant { return t.wants[id] })}
-	if t.stored == nil || !slices.Equal(wants.GetArchives(), t.stored.GetArchives()) || !slices.Equal(digests, t.stored.GetDigests()) {
-		_, err := bus.Wants.Update(ctx, t.Bus, t.id, func(w *pawlv1.Wants) { w.Digests, w.Archives = wants.GetDigests(), wants.GetArchives() })
+func (t *Tower) Dispatch(ctx context.Context, digests []*pawlv1.DigestWant, historyBlob string) error {
+	wants := &pawlv1.Wants{Digests: digests, HistoryBlob: historyBlob, Archives: lists.Map(slices.Sorted(maps.Keys(t.wants)), func(id string) *pawlv1.ArchiveWant { return t.wants[id] })}
+	if t.stored == nil || historyBlob != t.stored.GetHistoryBlob() || !slices.Equal(wants.GetArchives(), t.stored.GetArchives()) || !slices.Equal(digests, t.stored.GetDigests()) {
+		_, err := bus.Wants.Update(ctx, t.Bus, t.id, func(w *pawlv1.Wants) {
+			w.Digests, w.Archives, w.HistoryBlob = digests, wants.GetArchives(), historyBlob
+		})
 		if err != nil {
 			return err
 		}

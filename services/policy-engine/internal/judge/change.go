@@ -15,7 +15,8 @@ import (
 var steeringWords = []string{"kustomize.toolkit.fluxcd.io/", "ArtifactGenerator"}
 
 // changeOf gathers the due updates with the grounds they rest on, or returns nil.
-func changeOf(inventory *pawlv1.Inventory, updates []*pawlv1.Update) *pawlv1.Change {
+func (j *judge) changeOf(updates []*pawlv1.Update) *pawlv1.Change {
+	inventory := j.Inventory
 	if len(updates) == 0 {
 		return nil
 	}
@@ -23,14 +24,22 @@ func changeOf(inventory *pawlv1.Inventory, updates []*pawlv1.Update) *pawlv1.Cha
 	for _, file := range inventory.GetFiles() {
 		blobs[file.GetPath()] = file.GetBlob()
 	}
-	due := map[string]bool{}
+	// The same release in any other cluster may be reverted meanwhile.
+	due, lineages := map[string]bool{}, map[*lineage]bool{}
 	for _, update := range updates {
-		due[update.GetPinId()] = true
+		for _, m := range j.cases[update.GetPinId()].members {
+			lineages[m.lineage] = true
+		}
+	}
+	for l := range lineages {
+		for _, m := range l.members {
+			due[m.of.pin.GetId()] = true
+		}
 	}
 	paths, names := append([]string{policy.FileName}, inventory.GetStructure()...), slices.Clone(steeringWords)
 	for _, pin := range inventory.GetPins() {
 		if due[pin.GetId()] {
-			paths, names = append(paths, pin.GetDependsOn()...), append(names, pin.GetObjectNames()...)
+			paths, names = append(append(paths, pin.GetLocation().GetFile()), pin.GetDependsOn()...), append(names, pin.GetObjectNames()...)
 		}
 	}
 	for _, update := range updates {
@@ -50,7 +59,7 @@ func (c *pinCase) update() *pawlv1.Update {
 	d := c.decision
 	update := &pawlv1.Update{
 		PinId: d.GetId(), Kind: d.GetKind(), Name: d.GetName(), Source: d.GetSource(), Location: d.GetLocation(),
-		From: d.GetCurrent(), To: d.GetTarget(), Digest: d.GetTargetDigest(), Policy: d.GetPolicy(), Preflight: d.GetPreflight(), Remarks: c.remarks,
+		From: d.GetCurrent(), To: d.GetTarget(), Digest: d.GetTargetDigest(), Policy: d.GetPolicy(), Preflight: d.GetPreflight(), Remarks: c.remarks, Rollback: d.GetRollback(),
 		Clusters: lists.Set(lists.Map(d.GetReleases(), (*pawlv1.ReleaseRef).GetCluster)),
 		Edits:    []*pawlv1.Edit{{Span: c.pin.GetVersion(), Value: d.GetTarget()}},
 	}
@@ -90,7 +99,9 @@ func updatesOf(household []*pinCase) (updates []*pawlv1.Update) {
 	}
 	for _, batch := range connected(due, func(c *pinCase) []bond { return append(c.releaseBonds(), bond{party: partyOf[c] + 1}) }) {
 		own := lists.Map(batch, (*pinCase).update)
-		moves := lists.Map(own, func(u *pawlv1.Update) string { return fmt.Sprint(u.GetKind(), u.GetCharts(), u.GetTo()) })
+		moves := lists.Map(own, func(u *pawlv1.Update) string {
+			return fmt.Sprint(u.GetKind(), u.GetCharts(), u.GetTo(), u.GetRollback())
+		})
 		var groups []string
 		for _, c := range batch {
 			groups = append(groups, lists.Map(c.bonds(), func(b bond) string { return b.group })...)

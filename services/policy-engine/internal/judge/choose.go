@@ -21,6 +21,7 @@ const (
 	notForAll
 	skipped
 	gated
+	quarantined
 	onHold
 )
 
@@ -35,11 +36,16 @@ func (c *pinCase) choose() {
 	if c.chose = true; c.isImage() && !c.canRankTags() {
 		return
 	}
+	defer c.awaitHistory()
 	var telling objection
 	var named string
 	var allowed []*published
 	for _, candidate := range c.newer() {
-		switch o := c.object(candidate); {
+		o := c.object(candidate)
+		if o.ground == 0 || o.ground == quarantined {
+			c.consultFor(candidate)
+		}
+		switch {
 		case o.ground == 0 && (allowed == nil || c.isImage() || !candidate.number.Equal(allowed[len(allowed)-1].number)):
 			allowed = append(allowed, candidate)
 		case o.ground > telling.ground && allowed == nil:
@@ -55,7 +61,7 @@ func (c *pinCase) choose() {
 		c.conclude(pawlv1.State_STATE_CURRENT, c.nothingNewer())
 	case onHold:
 		c.conclude(pawlv1.State_STATE_HELD, telling.reason)
-	case gated:
+	case gated, quarantined:
 		c.decision.Withheld = named
 		c.conclude(pawlv1.State_STATE_BLOCKED, telling.reason)
 	default:
@@ -63,13 +69,24 @@ func (c *pinCase) choose() {
 	}
 }
 
+func (c *pinCase) consultFor(candidate *published) {
+	for _, m := range c.members {
+		if c.consult(m, c.offered(m, candidate)); c.soaks(m) {
+			c.consult(m, m.pinned())
+		}
+	}
+}
+
 // newer returns the versions that outrank the one in git, newest first. Of equal
 // rank, one that has or lacks a "v" as the current one does comes first.
 func (c *pinCase) newer() []*published {
+	shelf := c.members[0].shelf
+	if shelf == nil || c.current == nil && !c.isImage() {
+		return nil
+	}
 	if c.isImage() {
 		return c.newerTags()
 	}
-	shelf := c.members[0].shelf
 	var candidates []*published
 	for _, version := range shelf.versions {
 		if !version.number.GreaterThan(c.current) {
@@ -120,6 +137,9 @@ func (c *pinCase) objectAlone(candidate *published) objection {
 	for _, rider := range c.riders {
 		first = moreBasic(first, c.objectAsRider(rider, candidate))
 	}
+	if first.ground == 0 {
+		return c.objectToReturn(candidate)
+	}
 	return first
 }
 
@@ -132,7 +152,7 @@ func moreBasic(a, b objection) objection {
 
 func (c *pinCase) objectFor(m *member, candidate *published) objection {
 	terms, name := m.terms[c.sizeOf(candidate)], c.spell(candidate)
-	own, skip, hold := terms.Settings[m.key], terms.Settings[policy.KeySkip], terms.Settings[policy.KeyHold]
+	own, skip, hold, delivery := terms.Settings[m.key], terms.Settings[policy.KeySkip], terms.Settings[policy.KeyHold], terms.Settings[policy.KeyDelivery]
 	switch {
 	case m.image == nil && m.GetFollows() && !m.managed:
 	case !m.managed:
@@ -152,8 +172,8 @@ func (c *pinCase) objectFor(m *member, candidate *published) objection {
 		return objection{skipped, fmt.Sprintf("%s is skipped (%s)", name, skip.Origin)}
 	case hold.Text != "":
 		return objection{onHold, fmt.Sprintf("%s is held: %s", name, describeHold(hold))}
-	case terms.unenforceable != "":
-		return objection{gated, fmt.Sprintf("%s is allowed, but this version of Pawl cannot honour %s", name, terms.unenforceable)}
+	case delivery.Text != "" && delivery.Text != "commit":
+		return objection{gated, fmt.Sprintf("%s is allowed, but this version of Pawl cannot honour delivery: %s (%s)", name, delivery.Text, delivery.Origin)}
 	}
 	return objection{}
 }
@@ -177,10 +197,20 @@ func (c *pinCase) unsafe() string {
 }
 
 func (c *pinCase) chooseAmong(allowed []*published, telling objection) {
-	if unsafe := c.unsafe(); unsafe != "" {
-		c.decision.Withheld = c.label(allowed[0])
-		c.conclude(pawlv1.State_STATE_BLOCKED, fmt.Sprintf("%s is allowed, but %s", c.decision.GetWithheld(), unsafe))
+	newest, spanning := allowed[0], map[policy.Size]string{}
+	for _, size := range policy.Sizes {
+		spanning[size] = c.spansWaves(size)
+	}
+	allowed = slices.DeleteFunc(allowed, func(p *published) bool { return spanning[c.sizeOf(p)] != "" })
+	if unsafe := c.unsafe(); unsafe != "" || len(allowed) == 0 {
+		c.decision.Withheld = c.label(newest)
+		c.conclude(pawlv1.State_STATE_BLOCKED, fmt.Sprintf("%s is allowed, but %s", c.decision.GetWithheld(), cmp.Or(unsafe, spanning[c.sizeOf(newest)])))
 		return
 	}
-	c.search(allowed, telling)
+	if allowed[0] != newest {
+		telling = objection{gated, fmt.Sprintf("%s is allowed, but %s", c.label(newest), spanning[c.sizeOf(newest)])}
+	}
+	if c.watchYoung(allowed) {
+		c.search(allowed, telling)
+	}
 }

@@ -26,12 +26,12 @@ type Comparisons struct {
 
 // Selection is a release as a person names it.
 type Selection struct {
-	// Release is NAME or NAMESPACE/NAME. An empty Cluster means all.
+	// Release is NAME or NAMESPACE/NAME. An empty field means all.
 	Release, Cluster string
 }
 
 func (s Selection) has(r *pawlv1.Release) bool {
-	return (s.Release == r.GetName() || s.Release == r.GetNamespace()+"/"+r.GetName()) && (s.Cluster == "" || s.Cluster == r.GetCluster())
+	return (s.Release == "" || s.Release == r.GetName() || s.Release == r.GetNamespace()+"/"+r.GetName()) && (s.Cluster == "" || s.Cluster == r.GetCluster())
 }
 
 // Diff compares releases with another version. to may be "": see DiffRequest.
@@ -39,7 +39,7 @@ func Diff(inputs Inputs, selection Selection, to string) Comparisons {
 	targets := map[string]string{}
 	if to == "" {
 		unchecked := inputs
-		unchecked.Preflights = nil
+		unchecked.Preflights, unchecked.InGit, unchecked.Controls = nil, false, nil
 		for _, d := range Judge(unchecked).Decisions {
 			targets[d.GetId()] = cmp.Or(d.GetTarget(), d.GetWithheld(), d.GetLatest())
 		}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/Masterminds/semver/v3"
 
@@ -31,8 +32,14 @@ type pinCase struct {
 	// peers must take the same version. isTied also counts those that cannot take any.
 	peers  []*pinCase
 	isTied bool
-	// planned is what the other pins of its releases take it to be moving to.
-	planned *published
+	// party has the pins that it moves in one commit with, itself too.
+	party []*pinCase
+	// planned is what the other pins of its releases take it to be moving to, and plannedAt when; zero is now.
+	planned   *published
+	plannedAt time.Time
+	timings   map[*published]*timing
+	// lacksHistory is true if some that it has consulted is still to come.
+	lacksHistory bool
 	// failed has the versions that preflight has turned down.
 	failed []failure
 }
@@ -59,7 +66,8 @@ func (j *judge) open(pin *pawlv1.Pin, releases []*pawlv1.Release, images []*pawl
 		}
 	}
 	for _, m := range c.members {
-		if m.image == nil {
+		m.of, m.lineage = c, j.lineage(cmp.Or(m.image.GetLineage(), m.GetLineage()))
+		if m.lineage.members = append(m.lineage.members, m); m.image == nil {
 			j.charts[m.Release] = m
 		}
 		if m.isRendered() && c.isManaged() && !slices.Contains(j.feeders[m.Release], c) {
@@ -74,7 +82,8 @@ func (c *pinCase) reopen() {
 	d := c.decision
 	d.Target, d.TargetDigest, d.Withheld, d.Findings, d.Unverified = "", "", "", nil, nil
 	d.Preflight, d.Policy = pawlv1.Preflight_PREFLIGHT_SKIPPED, c.policies(policy.Sizes...)
-	c.remarks, c.isPending, c.failed = nil, false, nil
+	d.Waits, d.NotBefore = nil, nil
+	c.remarks, c.isPending, c.failed, c.timings = nil, false, nil, map[*published]*timing{}
 }
 
 func (c *pinCase) isImage() bool { return c.pin.GetKind() == pawlv1.PinKind_PIN_KIND_IMAGE }
@@ -142,6 +151,11 @@ func (c *pinCase) conclude(state pawlv1.State, reason string) {
 	c.decision.State, c.decision.Reason = state, text.Line(reason)
 }
 
+// isFree reports whether the pin would come as far as choosing a version.
+func (c *pinCase) isFree() bool {
+	return c.isManaged() && cmp.Or(c.hold(), c.pin.GetExternal(), c.floating(), c.unusable()) == ""
+}
+
 // stops gives the pin the first state that fits, if one does before a version is chosen.
 func (c *pinCase) stops() bool {
 	for _, step := range []struct {
@@ -163,6 +177,22 @@ func (c *pinCase) stops() bool {
 }
 
 func (c *pinCase) fault() string {
+	if reason := c.unusable(); reason != "" || !c.isManaged() {
+		return reason
+	}
+	if fault := c.windowFault(); fault != nil {
+		return c.reportFault(fault)
+	}
+	return ""
+}
+
+func (c *pinCase) reportFault(fault *pawlv1.Problem) string {
+	c.faults = append(c.faults, fault)
+	return problem.String(fault)
+}
+
+// unusable says what is wrong with the pin's policy or its source, or returns "".
+func (c *pinCase) unusable() string {
 	if c.policyFault != nil {
 		return problem.String(c.policyFault)
 	}
@@ -207,6 +237,14 @@ func (c *pinCase) unreadable(m *member) string {
 }
 
 func (c *pinCase) hold() string {
+	reason := c.holdInGit()
+	for i := 0; reason == "" && i < len(c.members) && c.isManaged(); i++ {
+		reason = c.suspension(c.members[i])
+	}
+	return reason
+}
+
+func (c *pinCase) holdInGit() string {
 	for _, m := range c.members {
 		if m.suspendedAt() != nil {
 			return fmt.Sprintf("spec.suspend is set (%s)", problem.Where(m.suspendedAt()))

@@ -7,7 +7,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pawl-dev/pawl/internal/controls"
 	"github.com/pawl-dev/pawl/internal/lists"
+	"github.com/pawl-dev/pawl/internal/schedule"
 	"github.com/pawl-dev/pawl/internal/text"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/policy"
@@ -24,9 +26,7 @@ type Explanations struct {
 	Each []*pawlv1.Explanation
 	// Sources are those that they rest on.
 	Sources []*pawlv1.Source
-	// Incomplete is true if some of the wants, or some preflights, are still to come.
-	Wants      []*pawlv1.DigestWant
-	Incomplete bool
+	Needs
 }
 
 // Explain judges the pins of one release or workload, as a round would.
@@ -49,7 +49,7 @@ func Explain(inputs Inputs, selection Selection) (all Explanations) {
 	cases = slices.DeleteFunc(cases, func(c *pinCase) bool { return !isAsked(c) })
 	rank := func(c *pinCase) int { return slices.Index([]bool{!c.isImage(), c.isManaged(), true}, true) }
 	slices.SortStableFunc(cases, func(a, b *pinCase) int { return cmp.Compare(rank(a), rank(b)) })
-	all.Each, all.Wants, all.Incomplete = lists.Map(cases, (*pinCase).explain), j.result.Wants.GetDigests(), j.result.Incomplete
+	all.Each, all.Needs = lists.Map(cases, (*pinCase).explain), j.needs()
 	return all
 }
 
@@ -92,7 +92,7 @@ func (c *pinCase) explainOrigin() []string {
 }
 
 var explainedKeys = []policy.Key{
-	policy.KeySkip, policy.KeyHold, policy.KeyGroup, policy.KeyPreflight, policy.KeyAccept, policy.KeyWindow, policy.KeyMinAge, policy.KeyDelivery,
+	policy.KeySkip, policy.KeyHold, policy.KeyGroup, policy.KeyPreflight, policy.KeyAccept, policy.KeyWindow, policy.KeyMinAge, policy.KeyWaves, policy.KeyDelivery,
 }
 
 // explainPolicy says each setting once, with the clusters and sizes that it is for unless it is for all.
@@ -118,10 +118,31 @@ func (c *pinCase) explainPolicy() (sentences []string) {
 			sentences[i] += fmt.Sprintf(" This is for %s updates.", strings.Join(own, " and "))
 		}
 	}
+	sentences = append(sentences, c.explainGates()...)
 	if !c.isManaged() {
 		sentences = append([]string{"None says how it may be updated, so Pawl never writes it."}, sentences...)
 	}
 	return sentences
+}
+
+// explainGates is for what is no setting: the waves and freezes that it is in, and annotations that enforce overrides.
+func (c *pinCase) explainGates() (sentences []string) {
+	for _, m := range c.members {
+		if wave := m.wave; wave != nil {
+			sentence := fmt.Sprintf("%s is in the wave %s (%s)", m.GetCluster(), wave.Name, problem.Where(wave.At))
+			if wave.Soak > 0 {
+				sentence += ", where a version soaks for " + schedule.SpellDuration(wave.Soak)
+			}
+			sentences = append(sentences, sentence+".")
+		}
+		for _, size := range policy.Sizes {
+			for _, f := range m.terms[size].freezes {
+				sentences = append(sentences, fmt.Sprintf("The freeze at %s lasts from %s to %s.", problem.Where(f.At), spellTimeIn(f.span.Start, f.zone), spellTimeIn(f.span.End, f.zone)))
+			}
+		}
+		sentences = append(sentences, lists.Map(m.overridden, func(p *pawlv1.Problem) string { return problem.String(p) + "." })...)
+	}
+	return lists.Set(sentences)
 }
 
 func describeSetting(key policy.Key, settings policy.Settings) string {
@@ -185,8 +206,12 @@ func (c *pinCase) fateOf(candidate *published, isTarget, isBelowTarget bool) str
 			pawlv1.Preflight_PREFLIGHT_PASSED: "; preflight passed", pawlv1.Preflight_PREFLIGHT_SKIPPED: "; preflight is off",
 			pawlv1.Preflight_PREFLIGHT_UNVERIFIED: "; preflight could not check all of it", pawlv1.Preflight_PREFLIGHT_FAILED: "; its findings are overridden",
 		}[c.decision.GetPreflight()]
+	case isTarget && c.decision.GetWaits() != nil && !c.timingOf(candidate).isDue():
+		return "it is next, and waits " + c.timingOf(candidate).describe()
 	case isTarget:
 		return "it is next, and has to wait"
+	case !isBelowTarget && c.planned != nil && c.timings[candidate] != nil && (!c.timingOf(candidate).isDue() || c.failed == nil):
+		return "it " + c.whyLater(candidate)
 	case isBelowTarget:
 		return "it is allowed, but " + c.decision.GetTarget() + " is newer"
 	default:
@@ -207,10 +232,17 @@ func (c *pinCase) explainOutlook() []string {
 		}
 		return []string{"Nothing is due: " + reason, fmt.Sprintf("That changes when a newer %s that the policy allows is published, or when the policy is widened.", c.noun())}
 	case pawlv1.State_STATE_WAITING:
-		return []string{"It is waiting: " + reason, "It moves by itself when the wait is over."}
+		return append([]string{"It is waiting: " + reason}, c.explainWait()...)
 	case pawlv1.State_STATE_HELD:
+		if c.holdInGit() == "" && c.hold() != "" {
+			return []string{"It is " + reason, "It moves again when the suspension ends."}
+		}
 		return []string{"A person has stopped it: " + reason, "It moves again when that is taken out of git."}
 	case pawlv1.State_STATE_BLOCKED:
+		if len(c.failed) == 0 && strings.Contains(reason, d.GetWithheld()+" is quarantined") {
+			version := d.GetWithheld()[strings.Index(d.GetWithheld(), "@")+1:]
+			return []string{"It is blocked: " + reason, fmt.Sprintf("It moves by itself when a newer %s is published. To lift the bar, set %s: %q.", c.noun(), c.acceptKey(), version)}
+		}
 		if len(c.failed) == 0 {
 			return []string{"It is blocked: " + reason, "It moves by itself once that is mended."}
 		}
@@ -221,6 +253,20 @@ func (c *pinCase) explainOutlook() []string {
 	default:
 		return []string{"Pawl does not write it: " + reason}
 	}
+}
+
+func (c *pinCase) explainWait() []string {
+	d := c.decision
+	outlook := []string{"It moves by itself when the wait is over."}
+	if d.GetNotBefore() != nil {
+		outlook[0] = fmt.Sprintf("A running installation commits it on %s, as does any pawl apply while its gates are open.", spellTime(d.GetNotBefore().AsTime()))
+	}
+	if gates := lists.Set(lists.Map(d.GetWaits(), (*pawlv1.Wait).GetGate)); len(gates) > 0 {
+		lead := c.members[0]
+		outlook = append(outlook, fmt.Sprintf("To have an installation take it sooner: pawl approve %s/%s %s --gate %s",
+			lead.GetNamespace(), lead.GetName(), lead.given(c.label(c.planned)), strings.ReplaceAll(controls.SpellGates(gates), " ", "")))
+	}
+	return outlook
 }
 
 func (c *pinCase) acceptKey() string {

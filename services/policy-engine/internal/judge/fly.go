@@ -23,6 +23,9 @@ func (c *pinCase) fly(candidate *published, asker *pinCase) flight {
 			return f
 		}
 	}
+	if f := c.readAge(candidate, asker); f.isPending || f.err != "" || f.objection != "" {
+		return f
+	}
 	if strictest == off || c.Preflights == nil || c.isDry {
 		return skipped
 	}
@@ -72,6 +75,8 @@ func (c *pinCase) render(m *member, candidate *published, asker *pinCase) Answer
 			move = candidate
 		} else if slices.Contains(c.peers, feeder) {
 			move = feeder.equalTo(candidate)
+		} else if feeder.plannedAt.After(c.timingOf(candidate).opening()) && !slices.Contains(c.party, feeder) {
+			move = nil
 		}
 		if move != nil && !feeder.addMove(&check, move) {
 			return Answer{}

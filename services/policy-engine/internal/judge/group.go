@@ -90,11 +90,13 @@ func decideTogether(party []*pinCase) {
 	for _, tied := range connected(party, (*pinCase).versionBonds) {
 		for _, c := range tied {
 			c.reopen()
-			c.isTied = len(tied) > 1
+			c.isTied, c.party = len(tied) > 1, party
 		}
 		free := slices.DeleteFunc(slices.Clone(tied), (*pinCase).stops)
 		for _, c := range free {
 			c.peers = free
+		}
+		for _, c := range free {
 			c.choose()
 			c.dropPlanUnlessDue()
 		}
@@ -115,6 +117,7 @@ func decideTogether(party []*pinCase) {
 		c.conclude(state, strings.Replace(reason, "which is error", "which is in error", 1))
 		c.dropPlanUnlessDue()
 	}
+	timeTogether(party)
 }
 
 func (c *pinCase) holdsOthersBack() bool {
@@ -145,7 +148,7 @@ func (c *pinCase) objectAsPeer(wanted *published) objection {
 func (c *pinCase) equalTo(wanted *published) *published {
 	var first *published
 	for _, own := range c.newer() {
-		if c.isImage() && own.text != wanted.text || !c.isImage() && !own.number.Equal(wanted.number) {
+		if c.isImage() && own.text != wanted.text || !c.isImage() && !own.number.Equal(wanted.number) || c.followsDigest() && own.GetDigest() != wanted.GetDigest() {
 			continue
 		}
 		if first = cmp.Or(first, own); c.objectAlone(own).ground == 0 {

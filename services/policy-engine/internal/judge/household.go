@@ -32,16 +32,29 @@ func (c *pinCase) dropPlanUnlessDue() {
 	}
 }
 
+type intent struct {
+	version *published
+	at      int64
+}
+
+func (c *pinCase) intent() intent { return intent{c.planned, c.plannedAt.Unix()} }
+
 // decideHousehold first takes every pin to be moving to its newest allowed version, since a chart
 // and an image may each need the other. It then judges each against the others' plans until those hold.
 func decideHousehold(household []*pinCase) {
+	for _, c := range household {
+		c.noteWave()
+	}
+	if rollBack(household) {
+		return
+	}
 	parties := connected(household, (*pinCase).bonds)
 	pass := func() (isSettled bool) {
-		before := lists.Map(household, func(c *pinCase) *published { return c.planned })
+		before := lists.Map(household, (*pinCase).intent)
 		for _, party := range parties {
 			decideTogether(party)
 		}
-		return slices.EqualFunc(household, before, func(c *pinCase, was *published) bool { return c.planned == was })
+		return slices.EqualFunc(household, before, func(c *pinCase, was intent) bool { return c.intent() == was })
 	}
 	if !slices.ContainsFunc(household, func(c *pinCase) bool { return len(c.releaseBonds()) > 0 }) {
 		pass()

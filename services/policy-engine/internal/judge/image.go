@@ -176,11 +176,11 @@ func (c *pinCase) hasBuildTimes(current *published) bool {
 }
 
 func (c *pinCase) newerTags() []*published {
-	if !c.followsDigest() {
+	if c.ladder != nil {
 		return c.ladder.newer
 	}
 	current := c.members[0].shelf.byText[c.members[0].image.GetTag()]
-	if current.GetDigest() == "" || c.spellDigest(current.GetDigest()) == c.pin.GetDigest().GetValue() {
+	if !c.followsDigest() || current == nil || current.GetDigest() == "" || c.spellDigest(current.GetDigest()) == c.pin.GetDigest().GetValue() {
 		return nil
 	}
 	return []*published{current}

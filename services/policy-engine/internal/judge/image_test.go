@@ -127,7 +127,7 @@ func TestOnlyTheTagToBeTakenCostsAManifest(t *testing.T) {
 	for _, version := range f.tags() {
 		version.Digest = ""
 	}
-	if wants := f.expect(t, "waiting 1.0.2", "").Wants.GetDigests(); len(wants) != 1 || wants[0].GetTag() != "1.0.2" {
+	if wants := f.expect(t, "waiting 1.0.2", "").Digests; len(wants) != 1 || wants[0].GetTag() != "1.0.2" {
 		t.Errorf("wants %v", wants)
 	}
 	f.tags()[2].DigestError = "503"
@@ -135,7 +135,7 @@ func TestOnlyTheTagToBeTakenCostsAManifest(t *testing.T) {
 	f.tags()[2].Gone, f.tags()[1].Digest = true, "sha256:1"
 	f.expect(t, "update 1.0.1", "has no image for it")
 	f = workload("1.0.0", "1.0.1", "images=minor", "preflight=off").apply(func(f *fleet) { f.Preflights = preflights(nil) })
-	if wants := f.expect(t, "update 1.0.1", "").Wants.GetDigests(); len(wants) != 0 {
+	if wants := f.expect(t, "update 1.0.1", "").Digests; len(wants) != 0 {
 		t.Errorf("with preflight off, wants %v", wants)
 	}
 }

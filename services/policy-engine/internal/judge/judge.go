@@ -3,10 +3,12 @@ package judge
 
 import (
 	"crypto/sha256"
+	"maps"
 	"slices"
 	"time"
 
 	"github.com/pawl-dev/pawl/internal/lists"
+	"github.com/pawl-dev/pawl/internal/schedule"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/policy"
 	"github.com/pawl-dev/pawl/services/internal/problem"
@@ -23,7 +25,12 @@ type Inputs struct {
 	Preflights Preflights
 	// Adopt judges only floating pins, for which exact version they are to get.
 	Adopt bool
-	// Last is the last round's, if there is one. Now is only for stamping new decisions.
+	// InGit is false if there is no history to read. History is nil until it has been read.
+	InGit   bool
+	History *pawlv1.History
+	// Controls are those in force for the repository.
+	Controls []*pawlv1.Control
+	// Last is the last round's, if there is one.
 	Last Memory
 	Now  time.Time
 }
@@ -42,11 +49,20 @@ type Result struct {
 	Problems  []*pawlv1.Problem
 	// Change is nil when nothing is due.
 	Change *pawlv1.Change
-	// Wants lists the digests that the decisions rest on, fetched or not.
-	Wants *pawlv1.Wants
+	Needs
+	// ValidUntil is when time alone may change a decision, and DueUntil when it may change one that is due. Zero is never.
+	ValidUntil, DueUntil time.Time
+	// Spent has the ids of the rollbacks that are over.
+	Spent  []string
+	Memory Memory
+}
+
+// Needs is what decisions rest on besides the inventory and the scans, fetched or not.
+type Needs struct {
+	Digests  []*pawlv1.DigestWant
+	Lineages []*pawlv1.Lineage
 	// Incomplete is true if some of those, or some preflights, are still to come.
 	Incomplete bool
-	Memory     Memory
 }
 
 type judge struct {
@@ -65,24 +81,37 @@ type judge struct {
 	feeders map[*pawlv1.Release][]*pinCase
 	ladders map[ladderKey]*ladder
 	wanted  map[digestKey]bool
+	// lineages is by id, calendars by name and zones by cluster.
+	lineages  map[string]*lineage
+	inquired  map[inquiry]bool
+	calendars map[string]*schedule.Calendar
+	zones     map[string]*time.Location
+	openings  map[string]schedule.Span
 	// isDry is true while versions are chosen by their numbers alone.
 	isDry bool
 }
 
-type digestKey struct{ sourceID, tag, policy string }
+type digestKey struct {
+	sourceID, tag, policy string
+	created               bool
+}
 
 func newJudge(inputs Inputs) *judge {
 	j := &judge{
 		Inputs: inputs, clusters: map[string]*pawlv1.Cluster{}, shelves: map[shelfKey]*shelf{}, cases: map[string]*pinCase{},
 		charts: map[*pawlv1.Release]*member{}, feeders: map[*pawlv1.Release][]*pinCase{}, ladders: map[ladderKey]*ladder{}, wanted: map[digestKey]bool{},
+		lineages: map[string]*lineage{}, inquired: map[inquiry]bool{}, calendars: map[string]*schedule.Calendar{}, zones: map[string]*time.Location{}, openings: map[string]schedule.Span{},
 	}
-	j.result.Wants, j.result.Memory, j.policyHash = &pawlv1.Wants{}, Memory{}, sha256.Sum256(inputs.Inventory.GetPolicyFile())
+	j.result.Memory, j.policyHash = Memory{}, sha256.Sum256(inputs.Inventory.GetPolicyFile())
 	var problems []*pawlv1.Problem
 	if j.policy, problems = policy.ParseFile(inputs.Inventory.GetPolicyFile()); j.policy == nil {
 		j.policyFault = problems[0]
 	}
 	for _, cluster := range inputs.Inventory.GetClusters() {
 		j.clusters[cluster.GetName()] = cluster
+	}
+	for _, past := range inputs.History.GetAnswered().GetLineages() {
+		j.lineage(past.GetId()).past = past
 	}
 	return j
 }
@@ -120,7 +149,12 @@ func Judge(inputs Inputs) Result {
 	for _, c := range cases {
 		j.record(c)
 	}
-	j.result.Change = changeOf(inputs.Inventory, updates)
+	j.result.Change, j.result.Needs, j.result.Spent = j.changeOf(updates), j.needs(), j.spent()
+	j.keepMemory()
+	j.expireWithControls()
+	if j.History.GetShallow() && len(j.inquired) > 0 {
+		j.report(Shallow)
+	}
 	j.result.Problems = problem.Sorted(slices.Concat(j.result.Problems, inputs.Inventory.GetProblems(), inputs.Inventory.GetMistakes()))
 	return j.result
 }
@@ -130,14 +164,28 @@ func (j *judge) record(c *pinCase) {
 	if c.chose {
 		c.checkCatalogs()
 	}
+	c.flagUngated()
+	j.report(c.faults...)
+	maps.Copy(j.inquired, c.consulted)
+	if j.result.ValidUntil = schedule.Earlier(j.result.ValidUntil, c.validUntil); c.decision.GetState() == pawlv1.State_STATE_UPDATE {
+		j.result.DueUntil = schedule.Earlier(j.result.DueUntil, c.validUntil)
+	}
 	j.result.Incomplete = j.result.Incomplete || c.isPending
 	for _, want := range c.wants {
-		if key := (digestKey{want.GetSourceId(), want.GetTag(), want.GetImagePolicy()}); !j.wanted[key] {
+		if key := (digestKey{want.GetSourceId(), want.GetTag(), want.GetImagePolicy(), want.GetCreated()}); !j.wanted[key] {
 			j.wanted[key] = true
-			j.result.Wants.Digests = append(j.result.Wants.Digests, want)
+			j.result.Digests = append(j.result.Digests, want)
 		}
 	}
 }
+
+func (j *judge) needs() Needs {
+	return Needs{Digests: j.result.Digests, Lineages: j.inquiries(), Incomplete: j.result.Incomplete}
+}
+
+// Shallow is the problem of a history that is cut short.
+var Shallow = problem.Warning(problem.At(".git/shallow", 1),
+	"the repository is shallow, so reverts and soak times may be missed, and Pawl will not write to it; run: git fetch --unshallow")
 
 func (j *judge) report(problems ...*pawlv1.Problem) {
 	j.result.Problems = append(j.result.Problems, problems...)

@@ -72,7 +72,7 @@ func TestPolicies(t *testing.T) {
 		"a misspelt hold":        {shop("chart=~1.4", "hodl=Audit"), "error", `did you mean "pawl.dev/hold"`},
 		"a rule":                 {shop().rules("{chart: minor}"), "update 1.5.0", "policy minor"},
 		"a rule for large steps": {shop("chart=*").rules("{match: {update: major}, hold: Ask first}"), "update 1.5.0", "2.0.0 is held: Ask first"},
-		"a gate it cannot keep":  {shop("chart=~1.4", "min-age=3d"), "blocked", "cannot honour minAge: 3d"},
+		"a gate it cannot keep":  {shop("chart=~1.4", "delivery=cluster"), "blocked", "cannot honour delivery: cluster"},
 		"all must allow":         {shop("chart=*").feed("staging", "shop", "chart=~1.4"), "update 1.4.9", "* and ~1.4"},
 		"one without a policy":   {shop("chart=*").feed("staging", "shop"), "current", "web/shop in staging, which has no policy"},
 		"one on hold":            {shop("chart=*").feed("staging", "shop", "chart=*", "hold=Audit"), "held", "Audit"},
@@ -105,8 +105,8 @@ func TestUnknownIsNotEmpty(t *testing.T) {
 func TestTagMovesOnlyWithItsDigest(t *testing.T) {
 	f := newFleet(ociTag, "1.4.2").feed("prod", "shop", "chart=~1.4").publish("shop", "1.4.2 1.4.9")
 	f.pin.Digest = &pawlv1.Span{Text: "sha256:old"}
-	if result := f.expect(t, "waiting 1.4.9", "not been read yet"); !result.Incomplete || result.Wants.GetDigests()[0].GetTag() != "1.4.9" {
-		t.Errorf("incomplete %t, wants %v", result.Incomplete, result.Wants)
+	if result := f.expect(t, "waiting 1.4.9", "not been read yet"); !result.Incomplete || result.Digests[0].GetTag() != "1.4.9" {
+		t.Errorf("incomplete %t, wants %v", result.Incomplete, result.Digests)
 	}
 	target := f.Scans["s"].Catalogs.GetCatalogs()[0].GetVersions()[1]
 	target.DigestError = "404"

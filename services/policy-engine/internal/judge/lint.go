@@ -41,8 +41,16 @@ func (c *pinCase) lint() {
 	}
 	for _, m := range c.members {
 		c.lintRange(m)
+		c.report(m.overridden...)
 	}
 	c.lintSharing()
+	c.flagUngated()
+	if fault := c.windowFault(); fault != nil {
+		c.report(fault)
+	}
+	if spanning := c.spansWaves(policy.Sizes...); spanning != "" {
+		c.report(problem.Error(c.pin.GetLocation(), spanning))
+	}
 }
 
 // whyIdle says why no policy can move the pin as it is written, or returns "".

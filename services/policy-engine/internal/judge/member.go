@@ -8,6 +8,7 @@ import (
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/policy"
+	"github.com/pawl-dev/pawl/services/internal/problem"
 )
 
 // member is one of the things that a pin feeds: a release's chart, or an image.
@@ -27,15 +28,25 @@ type member struct {
 	managed bool
 	// fault is the first annotation that cannot be obeyed.
 	fault *pawlv1.Problem
+	// overridden has a warning for each annotation that a rule with enforce sets aside.
+	overridden []*pawlv1.Problem
 	// shelf is nil when its versions are not known.
 	shelf *shelf
 	// prefix and suffix are what its version field has around the pin.
 	prefix, suffix string
+
+	// of is its pin. It and lineage are nil for a rider.
+	of      *pinCase
+	lineage *lineage
+	// wave is nil if it is in none.
+	wave      *policy.Wave
+	isSoaking *bool
 }
 
 type terms struct {
 	policy.Settings
-	unenforceable string
+	window  window
+	freezes []freeze
 }
 
 func (j *judge) member(release *pawlv1.Release, pin *pawlv1.Pin) *member {
@@ -79,8 +90,19 @@ func (j *judge) setTerms(m *member, pin *pawlv1.Location, annotated policy.Annot
 	}
 	for _, subject.Update = range policy.Sizes {
 		settings := j.policy.Resolve(subject, j.Defaults, annotated.Settings)
-		m.terms[subject.Update] = terms{settings, j.policy.Unenforceable(subject, settings)}
+		window, fault := j.windowFor(settings[policy.KeyWindow], m.GetCluster())
+		if m.fault = cmp.Or(m.fault, fault); fault != nil {
+			j.report(fault)
+		}
+		m.terms[subject.Update] = terms{settings, window, j.freezesFor(subject)}
 		m.managed = m.managed || settings[m.key].Text != ""
+	}
+	j.placeInWave(m, subject)
+	for key, own := range annotated.Settings {
+		isKept := func(size policy.Size) bool { return m.terms[size].Settings[key].Text == own.Text }
+		if rule := m.terms[policy.Major].Settings[key]; !slices.ContainsFunc(policy.Sizes, isKept) {
+			m.overridden = append(m.overridden, problem.Warning(own.At, fmt.Sprintf("%s has no effect where the rule at %s enforces %s: %s", own.Annotation, rule.Origin, key, rule.Text)))
+		}
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"slices"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -22,6 +23,11 @@ type verdict struct {
 	remarks []string
 	wants   []*pawlv1.DigestWant
 	asked   []asked
+	// consulted is what it needs of history, and faults are the problems that it has found.
+	consulted map[inquiry]bool
+	faults    []*pawlv1.Problem
+	// validUntil is zero if time alone cannot change it.
+	validUntil time.Time
 	// chose is true if it came as far as choosing a version, and isPending if that waits for an answer.
 	chose, isPending bool
 }
@@ -33,7 +39,7 @@ type asked struct {
 
 // stillHolds asks again, which also keeps the archives wanted.
 func (j *judge) stillHolds(v verdict) bool {
-	return !slices.ContainsFunc(v.asked, func(a asked) bool {
+	return (v.validUntil.IsZero() || j.Now.Before(v.validUntil)) && !slices.ContainsFunc(v.asked, func(a asked) bool {
 		now := j.Preflights.Ask(a.check)
 		return now.Error != a.answer.Error || !proto.Equal(now.Verdict, a.answer.Verdict)
 	})
@@ -56,13 +62,25 @@ func (j *judge) decide(household []*pinCase) {
 	j.result.Memory[key] = verdicts
 }
 
+// keepMemory keeps the last round's while history is awaited, as each new commit has it be for a moment.
+func (j *judge) keepMemory() {
+	for key, verdicts := range j.Last {
+		if j.History == nil && len(j.inquired) > 0 && j.result.Memory[key] == nil {
+			j.result.Memory[key] = verdicts
+		}
+	}
+}
+
 func (j *judge) keyOf(household []*pinCase) (key [sha256.Size]byte) {
 	hash := sha256.New()
 	add := func(message proto.Message) {
 		encoded, _ := proto.MarshalOptions{Deterministic: true}.Marshal(message) // it came off the bus
 		_, _ = fmt.Fprintf(hash, "%d:%s", len(encoded), encoded)
 	}
-	_, _ = fmt.Fprintf(hash, "%x %q", j.policyHash, j.Defaults[policy.KeyChart].Text)
+	_, _ = fmt.Fprintf(hash, "%x %q %t %q", j.policyHash, j.Defaults[policy.KeyChart].Text, j.InGit, j.History.GetError())
+	for _, control := range j.Controls {
+		hash.Write([]byte(control.GetId()))
+	}
 	for _, c := range household {
 		// An image with no policy is most pins of a fleet, and rests on little.
 		if add(c.pin); c.isImage() && !c.isManaged() {
@@ -72,7 +90,10 @@ func (j *judge) keyOf(household []*pinCase) (key [sha256.Size]byte) {
 			continue
 		}
 		_, _ = fmt.Fprintf(hash, "%q", c.unsafe())
-		for _, m := range slices.Concat(c.members, c.riders) {
+		for _, m := range c.members {
+			hash.Write(j.fingerprint(m.lineage))
+		}
+		for _, m := range c.touched() {
 			add(m.Release)
 			add(m.image)
 			add(j.clusters[m.GetCluster()])

@@ -63,12 +63,7 @@ func (t terms) mode() mode {
 	return map[string]mode{"off": off, "warn": warn, "": on, "on": on, "strict": strict}[t.Settings[policy.KeyPreflight].Text]
 }
 
-func (t terms) accepts(version string) bool {
-	written := t.Settings[policy.KeyAccept].Text
-	accepted, acceptedErr := policy.ParseVersion(written)
-	wanted, err := policy.ParseVersion(version)
-	return written != "" && written == version || acceptedErr == nil && err == nil && accepted.Equal(wanted)
-}
+func (t terms) accepted() string { return t.Settings[policy.KeyAccept].Text }
 
 // flight is what preflight comes to for one version, over some releases.
 type flight struct {
@@ -97,7 +92,7 @@ func (f *flight) join(other flight) {
 
 // assess applies a release's mode and accept to an answer.
 func (m *member) assess(answer Answer, version string, size policy.Size, mode mode) flight {
-	isAccepted := m.terms[size].accepts(version)
+	isAccepted := isSameVersion(m.terms[size].accepted(), version)
 	if answer.Error != "" && mode == warn {
 		answer = Answer{Verdict: &pawlv1.Verdict{Unverified: []string{answer.Error}}}
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/pawl-dev/pawl/internal/lists"
 	"github.com/pawl-dev/pawl/internal/text"
@@ -22,8 +23,9 @@ const (
 // search looks for the newest allowed version that passes preflight.
 type search struct {
 	*pinCase
-	// allowed is newest first.
+	// allowed is in the order of trying, which is newest first unless gates come between.
 	allowed []*published
+	byRank  []*published
 }
 
 type failure struct {
@@ -31,8 +33,9 @@ type failure struct {
 	flight
 }
 
-func (c *pinCase) search(allowed []*published, telling objection) {
-	s := &search{pinCase: c, allowed: allowed}
+func (c *pinCase) search(byRank []*published, telling objection) {
+	allowed := c.inTurn(byRank)
+	s := &search{pinCase: c, allowed: allowed, byRank: byRank}
 	best, chosen := len(allowed), flight{}
 	for low, tries := 0, 0; low < best && tries < triedInTurn+halvings; tries++ {
 		i := low
@@ -87,11 +90,16 @@ func (s *search) await(i int) {
 	}
 	s.record(flight{})
 	reason := "the preflight of %s has not ended yet"
-	if s.writesDigest() && s.allowed[i].GetDigest() == "" {
+	if (s.writesDigest() || s.agings(s.allowed[i]) != nil) && s.members[0].shelf.isTags && s.allowed[i].GetDigest() == "" {
 		reason = "the digest of %s has not been read yet"
 	}
-	s.isPending, s.decision.Target, s.planned = true, s.spell(s.allowed[i]), s.allowed[i]
+	s.isPending = true
+	s.plan(s.allowed[i])
 	s.conclude(pawlv1.State_STATE_WAITING, fmt.Sprintf(reason, s.decision.GetTarget()))
+}
+
+func (s *search) plan(target *published) {
+	s.decision.Target, s.planned, s.plannedAt = s.spell(target), target, s.timingOf(target).opening()
 }
 
 // record keeps the newest failure's findings whole, what blocks the others, and all of the chosen version's.
@@ -123,8 +131,8 @@ func (s *search) passedOver(count int) string {
 
 func (s *search) take(i int, chosen flight, telling objection) {
 	target, d := s.allowed[i], s.decision
-	d.Target, d.Policy, s.planned = s.spell(target), s.policies(s.sizeOf(target)), target
-	d.Preflight, d.Unverified = chosen.result, lists.Set(chosen.unverified)
+	s.plan(target)
+	d.Policy, d.Preflight, d.Unverified = s.policies(s.sizeOf(target)), chosen.result, lists.Set(chosen.unverified)
 	if s.writesDigest() {
 		d.TargetDigest = target.GetDigest()
 	}
@@ -140,14 +148,50 @@ func (s *search) take(i int, chosen flight, telling objection) {
 	} else if len(chosen.unverified) > 0 {
 		s.remarks = append(s.remarks, "unverified: "+text.List(d.GetUnverified(), 1))
 	}
-	for _, remark := range s.remarks {
-		reason += "; " + remark
+	s.remarks = append(s.remarks, s.approvals(target)...)
+	notes := s.notesOn(i, telling)
+	if t := s.timingOf(target); !t.isDue() {
+		s.awaitGates(t, notes)
+		return
+	}
+	if s.deferred(i) != nil {
+		reason += " for now"
+	}
+	s.conclude(pawlv1.State_STATE_UPDATE, reason+notes)
+}
+
+// deferred returns the newest version that outranks the one chosen and comes after it in turn, or nil.
+func (s *search) deferred(chosen int) *published {
+	for _, version := range s.byRank[:slices.Index(s.byRank, s.allowed[chosen])] {
+		if slices.Contains(s.allowed[chosen:], version) {
+			return version
+		}
+	}
+	return nil
+}
+
+// notesOn is the end of the reason, whether the choice is due or has to wait.
+func (s *search) notesOn(chosen int, telling objection) string {
+	notes := append([]string{""}, s.remarks...)
+	if newer := s.deferred(chosen); newer != nil {
+		notes = append(notes, s.label(newer)+" "+s.whyLater(newer))
 	}
 	if telling.ground >= notForAll {
-		reason += "; " + telling.reason
+		notes = append(notes, telling.reason)
 	}
 	if also := s.pin.GetAlsoSets(); len(also) > 0 {
-		reason += fmt.Sprintf("; %s changes with it", text.List(also, 3))
+		notes = append(notes, text.List(also, 3)+" changes with it")
 	}
-	s.conclude(pawlv1.State_STATE_UPDATE, reason)
+	if slices.ContainsFunc(s.members, (*member).isUngated) {
+		notes = append(notes, "no earlier wave has this release, so waves do not gate it")
+	}
+	return strings.Join(notes, "; ")
+}
+
+// whyLater is for a version that outranks the target, and that has not been tried.
+func (c *pinCase) whyLater(version *published) string {
+	if t := c.timingOf(version); t.opening().After(c.timingOf(c.planned).opening()) {
+		return "waits " + t.describe()
+	}
+	return "comes later, as more of the wave has had " + c.label(c.planned)
 }

@@ -40,7 +40,7 @@ func (a *api) WatchRound(request *pawlv1.WatchRoundRequest, stream grpc.ServerSt
 	for sent.GetPhase() != pawlv1.Phase_PHASE_SETTLED {
 		var now *pawlv1.WatchRoundResponse
 		err := a.view.Await(ctx, func() bool {
-			now = a.progress(request.GetRepositoryId(), request.GetSweep())
+			now = a.progress(request)
 			return !proto.Equal(now, sent)
 		})
 		if err != nil {
@@ -58,17 +58,21 @@ func (a *api) WatchRound(request *pawlv1.WatchRoundRequest, stream grpc.ServerSt
 	return nil
 }
 
-func (a *api) progress(id string, sweep uint64) *pawlv1.WatchRoundResponse {
+func (a *api) progress(request *pawlv1.WatchRoundRequest) *pawlv1.WatchRoundResponse {
+	id, sweep := request.GetRepositoryId(), request.GetSweep()
+	isFresh := func(round *pawlv1.Round) bool {
+		return round != nil && round.GetSweep() >= sweep && round.GetControlsRevision() >= request.GetControlsRevision()
+	}
 	// Read in this order, the outcome of a push is seen before the idle round that follows it.
 	round, outcome := bus.Rounds.In(a.view, id), bus.Outcomes.In(a.view, id)
 	in := a.inputs(id)
 	progress := &pawlv1.WatchRoundResponse{SourcesTotal: int32(len(in.sources)), SourcesDone: int32(len(in.sources) - len(in.pending))}
 	switch {
-	case outcome != nil && outcome.GetRound().GetSweep() >= sweep && outcome.GetResult() != pawlv1.Result_RESULT_STALE:
+	case isFresh(outcome.GetRound()) && outcome.GetResult() != pawlv1.Result_RESULT_STALE:
 		progress.Phase, progress.Round, progress.Outcome = pawlv1.Phase_PHASE_SETTLED, outcome.GetRound(), outcome
-	case round != nil && round.GetSweep() >= sweep && round.GetChangeBlob() == "":
+	case isFresh(round) && round.GetChangeBlob() == "":
 		progress.Phase, progress.Round = pawlv1.Phase_PHASE_SETTLED, round
-	case round != nil && round.GetSweep() >= sweep:
+	case isFresh(round):
 		progress.Phase = pawlv1.Phase_PHASE_WRITING
 	case in.head == nil || in.head.GetSweep() < sweep:
 		return &pawlv1.WatchRoundResponse{Phase: pawlv1.Phase_PHASE_READING}

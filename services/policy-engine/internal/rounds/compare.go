@@ -2,22 +2,16 @@ package rounds
 
 import (
 	"context"
-	"crypto/rand"
 	"regexp"
 	"slices"
 
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/bus"
 	"github.com/pawl-dev/pawl/services/internal/paging"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/judge"
 )
-
-// askPrefix starts the id under which one request keeps its wants.
-const askPrefix = "ask-"
 
 func (a *api) Diff(request *pawlv1.DiffRequest, stream grpc.ServerStreamingServer[pawlv1.DiffResponse]) error {
 	in, _, err := a.fresh(stream.Context(), request.GetRepositoryId(), request.GetSweep())
@@ -61,54 +55,11 @@ var lineNumber = regexp.MustCompile(`(:|line )\d+`)
 
 func withoutLines(message string) string { return lineNumber.ReplaceAllString(message, "") }
 
-// fresh waits for a repository's inventory, and for the scans that were asked for with it.
-func (a *api) fresh(ctx context.Context, id string, sweep uint64) (in inputs, _ judge.Inputs, err error) {
-	if err := a.checkKnown(ctx, id); err != nil {
-		return in, judge.Inputs{}, err
-	}
-	err = a.view.Await(ctx, func() bool {
-		in = a.inputs(id)
-		return in.head != nil && in.head.GetSweep() >= sweep && (len(in.pending) == 0 || !a.Config.Once)
-	})
-	if err != nil {
-		return in, judge.Inputs{}, status.FromContextError(err).Err()
-	}
-	if in.head.GetError() != "" {
-		return in, judge.Inputs{}, status.Errorf(codes.FailedPrecondition, "cannot read %s: %s", in.head.GetRepository().GetUrl(), in.head.GetError())
-	}
-	loaded, err := a.load(ctx, in)
-	return in, loaded, err
-}
-
 func (a *api) compare(ctx context.Context, in inputs, ask func(judge.Inputs) judge.Comparisons) ([]*pawlv1.Comparison, error) {
 	var comparisons judge.Comparisons
-	err := a.askUntilAnswered(ctx, in, func(inputs judge.Inputs) (bool, []*pawlv1.DigestWant) {
+	err := a.askUntilAnswered(ctx, in, func(inputs judge.Inputs) judge.Needs {
 		comparisons = ask(inputs)
-		return !comparisons.Incomplete, nil
+		return judge.Needs{Incomplete: comparisons.Incomplete}
 	})
 	return comparisons.Each, err
-}
-
-// askUntilAnswered keeps to one inventory, and takes in digests as they come.
-func (a *api) askUntilAnswered(ctx context.Context, in inputs, ask func(judge.Inputs) (isAnswered bool, wants []*pawlv1.DigestWant)) error {
-	id := askPrefix + rand.Text()
-	defer func() { _ = bus.Wants.Delete(context.WithoutCancel(ctx), a.Bus, id, 0) }() // or else it is collected
-	for tower := a.field.NewTower(id); ; in = a.inputsAt(in.head) {
-		inputs, err := a.load(ctx, in)
-		if err != nil {
-			return err
-		}
-		tower.Begin(in.head)
-		inputs.Preflights = tower
-		isAnswered, wants := ask(inputs)
-		if isAnswered {
-			return nil
-		}
-		if err := tower.Dispatch(ctx, wants); err != nil {
-			return err
-		}
-		if err := tower.Await(ctx, func() bool { return a.inputsAt(in.head).id != in.id }); err != nil {
-			return err
-		}
-	}
 }

@@ -3,6 +3,7 @@ package rounds
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -10,6 +11,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/pawl-dev/pawl/internal/lists"
+	"github.com/pawl-dev/pawl/internal/schedule"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/bus"
 	"github.com/pawl-dev/pawl/services/internal/ident"
@@ -37,6 +39,10 @@ type decider struct {
 	deadline time.Time
 	// late holds the sources that missed the last round. Nobody waits for them twice.
 	late map[string]bool
+	// isPastScans is true once the round in hand has given up on its sources.
+	isPastScans bool
+	// validUntil is when time alone may change what was last judged; zero for never.
+	validUntil time.Time
 	// memory spares the pins whose grounds have not changed.
 	memory judge.Memory
 }
@@ -52,10 +58,17 @@ func (d *decider) run(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		timer := d.Clock.NewTimer(d.Clock.Until(d.deadline))
+		wake := d.validUntil
+		if waiting {
+			wake = schedule.Earlier(wake, d.deadline)
+		}
+		timer := d.Clock.NewTimer(d.Clock.Until(wake))
 		expired := timer.Chan()
-		if !waiting || d.deadline.IsZero() {
+		if wake.IsZero() {
 			expired = nil
+		} else if !d.Clock.Now().Before(wake) {
+			// The clock may have jumped between being read and the timer being set.
+			timer.Reset(0)
 		}
 		select {
 		case <-changed:
@@ -71,6 +84,9 @@ func (d *decider) run(ctx context.Context) error {
 
 // step publishes a round if one is due. It reports whether one is waiting for scans or preflights.
 func (d *decider) step(ctx context.Context) (waiting bool, err error) {
+	if !d.validUntil.IsZero() && !d.Clock.Now().Before(d.validUntil) {
+		d.settled, d.awaiting, d.validUntil = "", "", time.Time{}
+	}
 	in := d.inputs(d.id)
 	if in.head == nil || in.id == d.settled {
 		return false, nil
@@ -82,15 +98,19 @@ func (d *decider) step(ctx context.Context) (waiting bool, err error) {
 		d.deadline = d.Clock.Now().Add(d.Config.RoundTimeout.Std())
 	}
 	mayWait := d.deadline.IsZero() || d.Clock.Now().Before(d.deadline)
-	if mayWait && d.awaitsScans(in) {
-		return true, nil
+	if !d.isPastScans && d.awaitsScans(in) {
+		if mayWait {
+			return true, nil
+		}
+		// History and preflights have yet to start, so they get a wait of their own.
+		d.isPastScans, d.deadline, mayWait = true, d.Clock.Now().Add(d.Config.RoundTimeout.Std()), true
 	}
 	if mayWait && in.id == d.awaiting {
 		if further, err := d.tower.Advance(ctx); !further || err != nil {
 			return true, err
 		}
 	}
-	var result judge.Result
+	var result judgement
 	if in.head.GetInventoryBlob() != "" {
 		if result, err = d.judge(ctx, in); err != nil {
 			return false, err
@@ -103,7 +123,7 @@ func (d *decider) step(ctx context.Context) (waiting bool, err error) {
 	if err := d.conclude(ctx, in, result); err != nil {
 		return false, err
 	}
-	if d.deadline, d.late = (time.Time{}), in.pending; isComplete {
+	if d.deadline, d.late, d.isPastScans = (time.Time{}), in.pending, false; isComplete {
 		d.settled, d.awaiting = in.id, ""
 		return false, nil
 	}
@@ -112,12 +132,18 @@ func (d *decider) step(ctx context.Context) (waiting bool, err error) {
 }
 
 // conclude publishes a round, unless it says what the last one did.
-func (d *decider) conclude(ctx context.Context, in inputs, result judge.Result) error {
-	outcome := lists.Map(result.Decisions, func(d *pawlv1.Decision) string { return fmt.Sprint(d.GetState(), d.GetTarget()) })
+func (d *decider) conclude(ctx context.Context, in inputs, result judgement) error {
+	outcome := lists.Map(result.Decisions, func(d *pawlv1.Decision) string {
+		return fmt.Sprint(d.GetState(), d.GetTarget(), d.GetNotBefore().GetSeconds())
+	})
 	round := &pawlv1.Round{
-		Id: ident.Of(append(outcome, in.id)...), Repository: in.head.GetRepository(), Revision: in.head.GetRevision(), Error: in.head.GetError(),
+		Id: ident.Of(append(outcome, in.id, fmt.Sprint(result.ValidUntil.UnixNano()))...), Repository: in.head.GetRepository(), Revision: in.head.GetRevision(),
+		Error: cmp.Or(in.head.GetError(), result.refusal), ControlsRevision: in.controls.GetRevision(),
 		Sweep: in.head.GetSweep(), Forced: in.head.GetForced(), LateSources: int32(len(in.pending)),
 		JudgedAt: timestamppb.New(cmp.Or(d.Config.At, d.Clock.Now())),
+	}
+	if !result.ValidUntil.IsZero() {
+		round.ValidUntil = timestamppb.New(result.ValidUntil)
 	}
 	if round.GetId() == d.published.GetId() {
 		return nil
@@ -136,7 +162,7 @@ func (d *decider) conclude(ctx context.Context, in inputs, result judge.Result) 
 		return err
 	}
 	d.published = round
-	return nil
+	return d.dropSpent(ctx, result.Spent)
 }
 
 func (d *decider) awaitsScans(in inputs) bool {
@@ -149,29 +175,48 @@ func (d *decider) awaitsScans(in inputs) bool {
 	return false
 }
 
-func (d *decider) judge(ctx context.Context, in inputs) (judge.Result, error) {
+// judgement is a result, and why none of it may be written, if that is so.
+type judgement struct {
+	judge.Result
+	refusal string
+}
+
+func (d *decider) judge(ctx context.Context, in inputs) (judgement, error) {
 	inputs, err := d.load(ctx, in)
 	if err != nil {
-		return judge.Result{}, err
+		return judgement{}, err
 	}
 	d.tower.Begin(in.head)
 	inputs.Preflights, inputs.Adopt, inputs.Last = d.tower, d.Config.Adopt, d.memory
-	result := judge.Judge(inputs)
-	d.memory = result.Memory
-	return result, d.tower.Dispatch(ctx, result.Wants.GetDigests())
+	result, history := judgement{Result: judge.Judge(inputs)}, inputs.History
+	if d.memory = result.Memory; d.Config.At.IsZero() {
+		d.validUntil = result.ValidUntil
+	}
+	if history.GetShallow() && !d.Config.DryRun {
+		result.refusal = judge.Shallow.GetMessage()
+	}
+	if d.needsStore(in) {
+		isRead := history != nil && history.GetError() == "" && !history.GetShallow()
+		// Even once it is read, the round waits for what the check records.
+		result.Change, result.Incomplete = nil, result.Incomplete || history == nil || isRead
+		if isRead {
+			err = d.checkStore(ctx, history)
+		}
+	}
+	return result, errors.Join(err, d.dispatch(ctx, d.tower, in.head, result.Needs, d.needsStore(in)))
 }
 
 // store puts a round's large parts on the bus.
-func (d *decider) store(ctx context.Context, round *pawlv1.Round, in inputs, result judge.Result) (err error) {
-	judgement := &pawlv1.Judgement{Decisions: result.Decisions, Problems: result.Problems, Scans: map[string]string{}}
+func (d *decider) store(ctx context.Context, round *pawlv1.Round, in inputs, result judgement) (err error) {
+	stored := &pawlv1.Judgement{Decisions: result.Decisions, Problems: result.Problems, Scans: map[string]string{}}
 	for id, head := range in.sources {
-		judgement.Scans[id] = head.GetCatalogsBlob()
+		stored.Scans[id] = head.GetCatalogsBlob()
 	}
-	round.JudgementBlob, err = d.Bus.PutBlob(ctx, judgement)
+	round.JudgementBlob, err = d.Bus.PutBlob(ctx, stored)
 	if err != nil || result.Change == nil || d.Config.DryRun || round.GetError() != "" {
 		return err
 	}
-	round.VoidAfter = timestamppb.New(d.Clock.Now().Add(changeLifetime))
+	round.VoidAfter = timestamppb.New(schedule.Earlier(d.Clock.Now().Add(changeLifetime), result.DueUntil))
 	round.ChangeBlob, err = d.Bus.PutBlob(ctx, result.Change)
 	return err
 }
@@ -179,7 +224,7 @@ func (d *decider) store(ctx context.Context, round *pawlv1.Round, in inputs, res
 func (d *decider) publish(ctx context.Context, round *pawlv1.Round) error {
 	_, err := bus.Rounds.Update(ctx, d.Bus, d.id, func(stored *pawlv1.Round) {
 		// A decider that was paused must not undo its successor's work, nor renew an old change.
-		if stored.GetSweep() <= round.GetSweep() && stored.GetId() != round.GetId() {
+		if stored.GetSweep() <= round.GetSweep() && stored.GetControlsRevision() <= round.GetControlsRevision() && stored.GetId() != round.GetId() {
 			proto.Reset(stored)
 			proto.Merge(stored, round)
 		}

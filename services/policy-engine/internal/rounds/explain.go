@@ -29,10 +29,11 @@ func (a *api) Explain(request *pawlv1.ExplainRequest, stream grpc.ServerStreamin
 	}
 	var all judge.Explanations
 	var unscanned []string
-	err = a.askUntilAnswered(stream.Context(), in, func(inputs judge.Inputs) (bool, []*pawlv1.DigestWant) {
+	err = a.askUntilAnswered(stream.Context(), in, func(inputs judge.Inputs) judge.Needs {
 		all = judge.Explain(inputs, judge.Selection{Release: request.GetRelease(), Cluster: request.GetCluster()})
 		unscanned = neverAskedFor(in.head, all.Sources)
-		return !all.Incomplete || len(unscanned) > 0, all.Wants
+		all.Incomplete = all.Incomplete && len(unscanned) == 0
+		return all.Needs
 	})
 	if err == nil && len(unscanned) > 0 {
 		return stream.Send(&pawlv1.ExplainResponse{Unscanned: unscanned})

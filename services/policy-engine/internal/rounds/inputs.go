@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/bus"
@@ -18,12 +19,16 @@ type inputs struct {
 	sources map[string]*pawlv1.SourceHead
 	// pending holds the sources whose scan for this sweep has not ended.
 	pending map[string]bool
-	id      string
+	// history is the blob of an answer about this inventory, if there is one.
+	history  string
+	controls *pawlv1.Controls
+	id       string
 }
 
-func (e *engine) inputs(id string) inputs { return e.inputsAt(bus.Inventories.In(e.view, id)) }
+func (e *engine) inputs(id string) inputs { return e.inputsAt(bus.Inventories.In(e.view, id), id) }
 
-func (e *engine) inputsAt(head *pawlv1.InventoryHead) inputs {
+// inputsAt takes the history that was read for the asker.
+func (e *engine) inputsAt(head *pawlv1.InventoryHead, asker string) inputs {
 	in := inputs{head: head, sources: map[string]*pawlv1.SourceHead{}, pending: map[string]bool{}}
 	parts := []string{e.Bus.StoreID, head.GetRepository().GetId(), fmt.Sprint(in.head.GetSweep(), e.Config.DryRun), string(e.Config.Policy)}
 	for _, need := range in.head.GetNeeds() {
@@ -34,7 +39,12 @@ func (e *engine) inputsAt(head *pawlv1.InventoryHead) inputs {
 		}
 		parts = append(parts, head.GetCatalogsBlob(), head.GetError(), fmt.Sprint(in.pending[sourceID]))
 	}
-	in.id = ident.Of(parts...)
+	read := bus.Histories.In(e.view, asker)
+	if read.GetRevision() == head.GetRevision() && read.GetInventoryBlob() == head.GetInventoryBlob() && (read.GetFaultyIn() == 0 || read.GetFaultyIn() >= head.GetSweep()) {
+		in.history = read.GetHistoryBlob()
+	}
+	in.controls = bus.Controls.In(e.view, bus.ControlsKey)
+	in.id = ident.Of(append(parts, in.history, fmt.Sprint(in.controls.GetRevision(), slices.Contains(in.controls.GetCheckedRepositories(), asker)))...)
 	return in
 }
 
@@ -52,5 +62,10 @@ func (e *engine) load(ctx context.Context, in inputs) (judge.Inputs, error) {
 		}
 		scans[id] = judge.Scan{Catalogs: catalogs, Error: head.GetError()}
 	}
-	return judge.Inputs{Inventory: inventory, Scans: scans, Defaults: e.defaults, Now: cmp.Or(e.Config.At, e.Clock.Now())}, nil
+	history, err := bus.GetBlob[*pawlv1.History](ctx, e.Bus, in.history)
+	now := cmp.Or(e.Config.At, e.Clock.Now())
+	return judge.Inputs{
+		Inventory: inventory, Scans: scans, Defaults: e.defaults, Now: now, InGit: in.head.GetRevision() != "", History: history,
+		Controls: inForce(in.controls, in.head.GetRepository().GetId(), now),
+	}, err
 }

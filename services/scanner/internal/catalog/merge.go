@@ -36,8 +36,10 @@ func Merge(listing, previous *pawlv1.Catalogs, names []string, now time.Time) {
 			// A listing of tags has no digests, so it cannot tell that one was replaced.
 			if old != nil && (version.GetDigest() == "" || version.GetDigest() == old.GetDigest()) {
 				version.FirstSeen, version.PredatesFirstScan = old.GetFirstSeen(), old.GetPredatesFirstScan()
-				if old.GetInspected() {
-					version.Inspected, version.Created = true, old.GetCreated()
+				version.Inspected, version.LastDigest = old.GetInspected(), old.GetLastDigest()
+				// Indexing again rewrites the dates.
+				if old.GetCreated() != nil {
+					version.Created = old.GetCreated()
 				}
 			} else {
 				version.FirstSeen, version.PredatesFirstScan = timestamppb.New(now), before == nil
@@ -45,4 +47,12 @@ func Merge(listing, previous *pawlv1.Catalogs, names []string, now time.Time) {
 		}
 		return fresh
 	})
+}
+
+// SetDigest records a tag's digest. One that has been replaced makes it a new version.
+func SetDigest(version *pawlv1.Version, digest string, now time.Time) {
+	if last := version.GetLastDigest(); last != "" && last != digest {
+		version.FirstSeen, version.PredatesFirstScan, version.Inspected, version.Created = timestamppb.New(now), false, false, nil
+	}
+	version.Digest, version.LastDigest = digest, digest
 }

@@ -42,6 +42,15 @@ func (u *Unit) String() string {
 	return u.Owner.ID.String()
 }
 
+// Overlay says where a patch for its objects would go.
+func (u *Unit) Overlay() *pawlv1.Overlay {
+	overlay := &pawlv1.Overlay{Folder: u.View.FolderInRepository(u.paths[0])}
+	if u.Owner != nil {
+		overlay.Owner = u.Owner.At()
+	}
+	return overlay
+}
+
 // Inputs returns the objects that its variables come from.
 func (u *Unit) Inputs() []*Object { return u.variables.inputs }
 

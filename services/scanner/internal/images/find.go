@@ -7,6 +7,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pawl-dev/pawl/internal/lists"
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/policy"
 	"github.com/pawl-dev/pawl/services/scanner/internal/doc"
 )
 
@@ -49,6 +52,9 @@ type Tree struct {
 
 	// WantsDefaults is set if the chart's defaults may say more about what was found.
 	WantsDefaults bool
+
+	// takesBareTags has any key named tag count, as the chart's defaults may make an image of it.
+	takesBareTags bool
 
 	uses []*Use
 	// claimed has the paths of the repositories that a tag beside them has taken.
@@ -133,7 +139,7 @@ func (t *Tree) considerTag(s scope, key string) {
 		return
 	}
 	repository, ambiguity := t.repositoryBeside(s, stem)
-	isMeant := stem != "" || s.isImages() || t.field(s, s.node, "registry").Text != ""
+	isMeant := stem != "" || s.isImages() || t.field(s, s.node, "registry").Text != "" || t.takesBareTags && !t.IsObject
 	if repository.Node == nil && !isMeant || t.IsObject && (repository.Node == nil || !isMeant && !isImageKey(repository.Path[len(repository.Path)-1].Key)) {
 		return
 	}
@@ -222,4 +228,21 @@ func (t *Tree) fromReference(s scope, f Field, mayBeUntagged bool, registry Fiel
 	}
 	t.complete(u, s, stem, f, name, registry)
 	return u
+}
+
+// Tags returns all that might be an image's tag, whatever the chart's defaults are.
+func (t *Tree) Tags(annotations []*pawlv1.Annotation) []*Use {
+	t.takesBareTags = true
+	uses := lists.Map(t.Find(annotations).Images, func(b *Bound) *Use { return b.Use })
+	for _, m := range mappingsOf(annotations) {
+		if m[policy.KeyTagPath] == nil {
+			continue
+		}
+		tagged, fault := (&binding{Tree: t}).follow(m[policy.KeyTagPath], false)
+		if fault == nil && !slices.ContainsFunc(uses, func(u *Use) bool { return slices.Equal(u.Tag.Path, tagged.Path) }) {
+			end, digest := splitDigest(tagged)
+			uses = append(uses, &Use{Tag: tagged.part(0, end), Digest: digest})
+		}
+	}
+	return uses
 }

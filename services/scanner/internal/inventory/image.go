@@ -58,11 +58,8 @@ func (s *stock) findImages(ctx context.Context) {
 	check := newAnnotationCheck(s)
 	var releases []pending
 	for i, t := range s.trails {
-		r := pending{owner: &owner{object: t.object(), annotations: t.release.GetAnnotations(), trail: t, index: i, noDefaults: errNotRead}}
-		r.tree = &images.Tree{Root: t.all, Inline: t.object().Spec("values"), Spell: spellingIn(t.object())}
-		for n := 1; t.tree(n) != nil; n++ {
-			r.tree.PostRenderers = append(r.tree.PostRenderers, t.tree(n))
-		}
+		r := pending{owner: t.owner(i)}
+		r.tree = r.owner.images()
 		if r.found = r.tree.Find(r.annotations); r.tree.WantsDefaults && s.mayManageImages(r.annotations) {
 			r.defaults = s.defaultsOf(t)
 		}
@@ -75,14 +72,57 @@ func (s *stock) findImages(ctx context.Context) {
 		s.addUses(r.owner, r.found)
 		check.add(r.owner, r.found)
 	}
+	for _, w := range s.workloads() {
+		var found images.Found
+		if tree := w.images(); tree != nil {
+			found = tree.Find(w.annotations)
+		}
+		s.addUses(w, found)
+		check.add(w, found)
+	}
+	check.finish()
+}
+
+func (t *trail) owner(index int) *owner {
+	return &owner{object: t.object(), annotations: t.release.GetAnnotations(), trail: t, index: index, noDefaults: errNotRead}
+}
+
+// workloads returns every object but the releases.
+func (s *stock) workloads() (all []*owner) {
 	for _, cluster := range s.fleet.Clusters {
 		for _, o := range cluster.Objects {
 			if s.fleet.Shows(o.Unit) && o.ID.Kind != flux.HelmRelease {
-				s.findInObject(o, check)
+				all = append(all, &owner{object: o, annotations: annotationsOf(o)})
 			}
 		}
 	}
-	check.finish()
+	return all
+}
+
+// imageless are the groups and kinds that name images and run none.
+var imageless = []string{".fluxcd.io", "CustomResourceDefinition."}
+
+// images returns where to look for them, or nil.
+func (w *owner) images() *images.Tree {
+	o := w.object
+	if w.trail == nil {
+		if slices.ContainsFunc(imageless, func(part string) bool { return strings.Contains(o.Text("kind")+"."+o.Text("apiVersion"), part) }) {
+			return nil
+		}
+		return &images.Tree{Root: o.Node, IsObject: true, Spell: spellingIn(o)}
+	}
+	tree := &images.Tree{Root: w.trail.all, Inline: o.Spec("values"), Spell: spellingIn(o)}
+	for n := 1; w.trail.tree(n) != nil; n++ {
+		tree.PostRenderers = append(tree.PostRenderers, w.trail.tree(n))
+	}
+	return tree
+}
+
+func (w *owner) cluster() string {
+	if w.trail != nil {
+		return w.trail.release.GetCluster()
+	}
+	return w.object.Unit.Cluster.Name
 }
 
 func spellingIn(o *flux.Object) func(*doc.Node) string {
@@ -128,28 +168,15 @@ func (s *stock) addDefaults(ctx context.Context, r *pending) {
 	}
 }
 
-// imageless are the groups and kinds that name images and run none.
-var imageless = []string{".fluxcd.io", "CustomResourceDefinition."}
-
-func (s *stock) findInObject(o *flux.Object, check *annotationCheck) {
-	w := &owner{object: o, annotations: annotationsOf(o)}
-	var found images.Found
-	if !slices.ContainsFunc(imageless, func(part string) bool { return strings.Contains(o.Text("kind")+"."+o.Text("apiVersion"), part) }) {
-		found = (&images.Tree{Root: o.Node, IsObject: true, Spell: spellingIn(o)}).Find(w.annotations)
-	}
-	s.addUses(w, found)
-	check.add(w, found)
-}
-
 func (s *stock) addUses(o *owner, found images.Found) {
 	for _, bound := range found.Images {
 		u := &use{Bound: bound, owner: o, image: &pawlv1.Image{
-			Cluster: o.object.Unit.Cluster.Name, Kind: o.object.Text("kind"), Namespace: cmp.Or(o.object.ID.Namespace, "default"), Name: o.object.ID.Name,
+			Cluster: o.cluster(), Kind: o.object.Text("kind"), Namespace: cmp.Or(o.object.ID.Namespace, "default"), Name: o.object.ID.Name,
 			Location: o.object.At(), Path: bound.Tag.Path.String(), Keys: bound.Tag.Path.Keys(), Repository: withVariables(bound.Repository),
-			Annotations: bound.Annotations, Suspended: suspended(o.object),
+			Annotations: bound.Annotations, Suspended: suspended(o.object), Lineage: o.lineageOf(bound.Use),
 		}}
 		if o.trail != nil {
-			u.image.Cluster, u.image.Release, u.image.Suspended = o.trail.release.GetCluster(), new(int32(o.index)), o.trail.release.GetSuspended()
+			u.image.Release, u.image.Suspended = new(int32(o.index)), o.trail.release.GetSuspended()
 		}
 		if u.PostRenderer > 0 {
 			u.image.Path, u.image.Keys = fmt.Sprintf("postRenderers[%d].kustomize.%s", u.PostRenderer-1, u.image.GetPath()), nil

@@ -124,7 +124,7 @@ func (p *pin) addUse(u *use, tag place) {
 }
 
 func (s *stock) watch(u *use) {
-	u.image.Watched = u.image.GetSource() != nil && u.image.GetTag() != ""
+	u.image.Watched, u.image.Overlay = u.image.GetSource() != nil && u.image.GetTag() != "", u.object.Unit.Overlay()
 	if fault := u.image.GetUnresolved(); fault != nil {
 		s.inventory.Advice = append(s.inventory.Advice, fault)
 	}

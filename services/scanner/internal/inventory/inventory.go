@@ -57,7 +57,7 @@ type stock struct {
 func (r *Reader) Read(ctx context.Context, tree repo.Tree) (*pawlv1.Inventory, error) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
-	s, err := r.open(ctx, tree)
+	s, err := r.open(ctx, tree, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -76,13 +76,18 @@ func (r *Reader) Read(ctx context.Context, tree repo.Tree) (*pawlv1.Inventory, e
 	for _, problems := range []*[]*pawlv1.Problem{&s.inventory.Problems, &s.inventory.Mistakes, &s.inventory.Advice} {
 		*problems = problem.Sorted(*problems)
 	}
-	r.files.Sweep()
-	r.builds.Sweep()
-	r.values.Sweep()
+	r.sweep()
 	return s.inventory, s.repository.Snapshot.Err()
 }
 
-func (r *Reader) open(ctx context.Context, tree repo.Tree) (*stock, error) {
+func (r *Reader) sweep() {
+	r.files.Sweep()
+	r.builds.Sweep()
+	r.values.Sweep()
+}
+
+// open builds a tree's clusters. If rules is nil, it goes by the tree's own pawl.yaml.
+func (r *Reader) open(ctx context.Context, tree repo.Tree, rules *policy.File) (*stock, error) {
 	snapshot, err := r.files.Open(tree)
 	if err != nil {
 		return nil, err
@@ -90,7 +95,9 @@ func (r *Reader) open(ctx context.Context, tree repo.Tree) (*stock, error) {
 	s := &stock{Reader: r, inventory: &pawlv1.Inventory{}, repository: flux.Repository{
 		Snapshot: snapshot, Policy: &policy.File{}, Masker: r.Options.Masker, URL: r.URL, Branch: tree.Branch(), Siblings: r.Siblings,
 	}}
-	if err := s.readPolicy(); err != nil {
+	if rules != nil {
+		s.repository.Policy = rules
+	} else if err := s.readPolicy(); err != nil {
 		return nil, err
 	}
 	if s.fleet, s.entries, err = layout.Build(ctx, &r.builds, s.repository); err != nil {

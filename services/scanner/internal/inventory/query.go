@@ -35,7 +35,7 @@ type Answer struct {
 func (r *Reader) Values(ctx context.Context, tree repo.Tree, query Query) (Answer, error) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
-	s, err := r.open(ctx, tree)
+	s, err := r.open(ctx, tree, nil)
 	if err != nil {
 		return Answer{}, err
 	}

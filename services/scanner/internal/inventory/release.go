@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/ident"
 	"github.com/pawl-dev/pawl/services/internal/policy"
 	"github.com/pawl-dev/pawl/services/internal/problem"
 	"github.com/pawl-dev/pawl/services/internal/source"
@@ -84,7 +85,7 @@ func (s *stock) follow(o *flux.Object) *trail {
 	default:
 		t.followChartSpec(o, o.Spec("chart", "spec"))
 	}
-	if t.holder != o {
+	if t.release.Overlay = t.holder.Unit.Overlay(); t.holder != o {
 		t.release.Annotations = annotationsOf(t.holder)
 	}
 	t.release.Annotations, t.release.Suspended = append(t.release.Annotations, annotationsOf(o)...), cmp.Or(suspended(o), suspended(t.holder))
@@ -93,6 +94,7 @@ func (s *stock) follow(o *flux.Object) *trail {
 	}
 	t.release.Field, t.release.Digest = t.field, t.digest.Text()
 	s.readValues(t)
+	t.release.Lineage = ident.Of(t.release.GetChart(), t.setup.GetNamespace(), t.setup.GetName())
 	return t
 }
 

@@ -12,6 +12,7 @@ import (
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/policy"
 	"github.com/pawl-dev/pawl/services/internal/source"
+	"github.com/pawl-dev/pawl/services/scanner/internal/catalog"
 	"github.com/pawl-dev/pawl/services/scanner/internal/fetch"
 )
 
@@ -46,7 +47,14 @@ func (s *scanner) inspect(ctx context.Context, catalogs *pawlv1.Catalogs, wants 
 	return catalogs
 }
 
-func (s *scanner) inspectTag(ctx context.Context, from *pawlv1.Source, version *pawlv1.Version, wantsDigest, wantsBuild bool) (err error) {
+func (s *scanner) inspectTag(ctx context.Context, from *pawlv1.Source, version *pawlv1.Version, wantsDigest, wantsBuild bool) error {
+	if wantsDigest && version.GetDigest() == "" {
+		digest, err := s.fetcher.Digest(ctx, from, version.GetVersion())
+		if err != nil {
+			return err
+		}
+		catalog.SetDigest(version, digest, s.Clock.Now())
+	}
 	if wantsBuild && !version.GetInspected() {
 		built, err := s.fetcher.BuildTime(ctx, from, version.GetVersion())
 		if err != nil {
@@ -56,10 +64,7 @@ func (s *scanner) inspectTag(ctx context.Context, from *pawlv1.Source, version *
 			version.Created = timestamppb.New(built)
 		}
 	}
-	if wantsDigest && version.GetDigest() == "" {
-		version.Digest, err = s.fetcher.Digest(ctx, from, version.GetVersion())
-	}
-	return err
+	return nil
 }
 
 // wantedOf returns the tags whose digest, and whose build time, is wanted.
@@ -68,7 +73,7 @@ func wantedOf(listed []*pawlv1.Version, wants []*pawlv1.DigestWant) (digests, bu
 	for _, want := range wants {
 		terms, err := policy.ParseImage(want.GetImagePolicy())
 		if err != nil || !terms.IsPattern() {
-			digests[want.GetTag()] = true
+			digests[want.GetTag()], builds[want.GetTag()] = true, builds[want.GetTag()] || want.GetCreated()
 			continue
 		}
 		builds[want.GetTag()] = true

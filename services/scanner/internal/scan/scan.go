@@ -17,6 +17,7 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/service"
 	"github.com/pawl-dev/pawl/services/scanner/internal/catalog"
 	"github.com/pawl-dev/pawl/services/scanner/internal/fetch"
+	"github.com/pawl-dev/pawl/services/scanner/internal/history"
 	"github.com/pawl-dev/pawl/services/scanner/internal/inventory"
 	"github.com/pawl-dev/pawl/services/scanner/internal/memo"
 )
@@ -36,9 +37,10 @@ type scanner struct {
 	disk    catalog.Disk
 	// downloads is by host.
 	downloads memo.Table[string, *semaphore.Weighted]
-	// readers is by repository.
-	readers  map[string]*inventory.Reader
-	defaults *chartDefaults
+	// readers and histories are by repository.
+	histories map[string]*history.Reader
+	readers   map[string]*inventory.Reader
+	defaults  *chartDefaults
 
 	mutex sync.Mutex
 	// built holds, by repository, the last inventory that this process made.
@@ -68,6 +70,7 @@ func Run(ctx context.Context, env service.Env) error {
 	s.defaults = newChartDefaults(ctx, s)
 	defer s.defaults.stop()
 	s.readers = s.newReaders()
+	s.histories = s.newHistories()
 	if env.Config.Checkout == config.CommitAndPush && !env.Config.DryRun {
 		s.opener.Mode = config.CatchUpOnly
 	}
@@ -82,6 +85,9 @@ func Run(ctx context.Context, env service.Env) error {
 		},
 		func(ctx context.Context) error {
 			return env.Bus.Serve(ctx, bus.FetchArchive, archivesAtOnce, s.fetchArchive)
+		},
+		func(ctx context.Context) error {
+			return env.Bus.Serve(ctx, bus.ReadHistory, repositoriesAtOnce, s.readHistory)
 		},
 		func(ctx context.Context) error {
 			env.Bus.Lead(ctx, "schedule", s.schedule)

@@ -2,6 +2,7 @@ package scan
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"time"
@@ -74,7 +75,7 @@ func (s *scanner) schedule(ctx context.Context) error {
 		defer ticker.Stop()
 		ticks = ticker.Chan()
 	}
-	outcomes, wants := map[string]*pawlv1.Outcome{}, map[string]*pawlv1.Wants{}
+	outcomes, wants, histories := map[string]*pawlv1.Outcome{}, map[string]*pawlv1.Wants{}, map[string]string{}
 	if err := s.forgetOthers(ctx); err != nil {
 		return err
 	}
@@ -83,6 +84,7 @@ func (s *scanner) schedule(ctx context.Context) error {
 		changed := s.view.Changed()
 		if due {
 			clear(asked)
+			clear(histories)
 			if _, err := s.sweep(ctx, s.targets, scope{allSources: true}); err != nil {
 				return err
 			}
@@ -98,7 +100,7 @@ func (s *scanner) schedule(ctx context.Context) error {
 				return err
 			}
 		}
-		if err := s.serveDigestWants(ctx, wants); err != nil {
+		if err := errors.Join(s.serveDigestWants(ctx, wants), s.serveHistoryWants(ctx, histories)); err != nil {
 			return err
 		}
 		select {

@@ -16,8 +16,8 @@ import (
 func (a *app) historyCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "history [CHART|IMAGE]",
-		Short: "Show commits made, updates blocked and writes that failed",
-		Long:  "Show what an installation has committed, and failed to, newest first.",
+		Short: "Show commits made, updates blocked, writes that failed and controls given",
+		Long:  "Show what an installation has committed, failed to, and been told, newest first.",
 		Example: `  pawl history
   pawl history traefik --limit 5 -o json`,
 		Args: cobra.MaximumNArgs(1),
@@ -33,13 +33,9 @@ func (a *app) historyCommand() *cobra.Command {
 }
 
 func (s *session) history(ctx context.Context, charts []string, limit int) (*report.History, error) {
-	id := ""
-	if s.repository != "" {
-		heads, err := s.repositories(ctx)
-		if err != nil {
-			return nil, err
-		}
-		id = heads[0].GetRepository().GetId()
+	id, err := s.repositoryID(ctx)
+	if err != nil {
+		return nil, err
 	}
 	history, isAsked := report.NewHistory(), func(name string) bool { return strings.HasSuffix("/"+name, "/"+charts[0]) }
 	for page, err := range client.Pages(func(token string) (*pawlv1.ListEventsResponse, error) {
@@ -55,7 +51,7 @@ func (s *session) history(ctx context.Context, charts []string, limit int) (*rep
 				})
 				event.Blocked = slices.DeleteFunc(event.GetBlocked(), func(b *pawlv1.BlockedUpdate) bool { return !isAsked(b.GetName()) })
 			}
-			if len(charts) == 0 || len(event.GetCommits())+len(event.GetBlocked()) > 0 {
+			if len(charts) == 0 || len(event.GetCommits())+len(event.GetBlocked()) > 0 || isAsked(event.GetControl().GetScope().GetRelease()) {
 				history.Add(event)
 			}
 			if limit > 0 && len(history.Events) == limit {

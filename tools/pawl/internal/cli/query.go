@@ -24,6 +24,18 @@ func (s *session) repositories(ctx context.Context) ([]*pawlv1.InventoryHead, er
 	return heads, nil
 }
 
+// repositoryID is "" if the command is for all.
+func (s *session) repositoryID(ctx context.Context) (string, error) {
+	if s.repository == "" {
+		return "", nil
+	}
+	heads, err := s.repositories(ctx)
+	if err != nil {
+		return "", err
+	}
+	return heads[0].GetRepository().GetId(), nil
+}
+
 // readRepositories has a single command read git, and returns the sweep to wait for. An installation has read it already.
 func (s *session) readRepositories(ctx context.Context) ([]*pawlv1.InventoryHead, uint64, error) {
 	heads, err := s.repositories(ctx)
@@ -40,12 +52,17 @@ func (s *session) scanAndSettle(ctx context.Context, sources []string) (*report.
 	if err != nil {
 		return nil, err
 	}
+	return s.settleAll(ctx, scan.GetRepositories(), scan.GetSweep(), 0)
+}
+
+// settleAll reports the first round of each repository that has a sweep and a revision of the controls.
+func (s *session) settleAll(ctx context.Context, repositories []*pawlv1.Repository, sweep, controls uint64) (*report.Plan, error) {
 	// All are followed at once, since an installation moves on from a round soon after it.
-	settled := make([]*pawlv1.WatchRoundResponse, len(scan.GetRepositories()))
+	settled := make([]*pawlv1.WatchRoundResponse, len(repositories))
 	group, watching := errgroup.WithContext(ctx)
-	for i, repository := range scan.GetRepositories() {
+	for i, repository := range repositories {
 		group.Go(func() (err error) {
-			settled[i], err = s.settle(watching, repository, scan.GetSweep())
+			settled[i], err = s.settle(watching, repository, &pawlv1.WatchRoundRequest{RepositoryId: repository.GetId(), Sweep: sweep, ControlsRevision: controls})
 			return err
 		})
 	}
@@ -62,8 +79,8 @@ func (s *session) scanAndSettle(ctx context.Context, sources []string) (*report.
 	return plan, nil
 }
 
-func (s *session) settle(ctx context.Context, repository *pawlv1.Repository, sweep uint64) (*pawlv1.WatchRoundResponse, error) {
-	stream, err := s.WatchRound(ctx, &pawlv1.WatchRoundRequest{RepositoryId: repository.GetId(), Sweep: sweep})
+func (s *session) settle(ctx context.Context, repository *pawlv1.Repository, request *pawlv1.WatchRoundRequest) (*pawlv1.WatchRoundResponse, error) {
+	stream, err := s.WatchRound(ctx, request)
 	if err != nil {
 		return nil, err
 	}

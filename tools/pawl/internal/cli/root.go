@@ -106,8 +106,13 @@ Exit codes: 0 done, 1 something failed, 2 wrong usage, 3 see plan --exit-code.`,
 		cobra.Group
 		commands []*cobra.Command
 	}{
-		{cobra.Group{ID: "repository", Title: "On a repository:"}, []*cobra.Command{a.listCommand(), a.planCommand(), a.applyCommand(), a.upCommand(), a.valuesCommand(), a.diffCommand(), a.explainCommand(), a.checkCommand(), a.lintCommand(), a.adoptCommand()}},
-		{cobra.Group{ID: "installation", Title: "On a running installation:"}, []*cobra.Command{a.statusCommand(), a.historyCommand(), a.scanCommand()}},
+		{cobra.Group{ID: "repository", Title: "On a repository:"}, []*cobra.Command{
+			a.listCommand(), a.planCommand(), a.applyCommand(), a.upCommand(), a.valuesCommand(), a.diffCommand(), a.explainCommand(),
+			a.checkCommand(), a.lintCommand(), a.adoptCommand(), a.quarantinesCommand(),
+		}},
+		{cobra.Group{ID: "installation", Title: "On a running installation:"}, []*cobra.Command{
+			a.statusCommand(), a.historyCommand(), a.watchCommand(), a.scanCommand(), a.suspendCommand(), a.resumeCommand(), a.approveCommand(), a.rollbackCommand(),
+		}},
 	} {
 		root.AddGroup(&group.Group)
 		for _, command := range group.commands {

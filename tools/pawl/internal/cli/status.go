@@ -29,7 +29,7 @@ func (a *app) statusCommand() *cobra.Command {
 	return a.onInstallation(&cobra.Command{
 		Use:   "status",
 		Short: "Show the latest decisions, and whatever is failing",
-		Long:  "Show each repository's latest round, every pin's decision, and any source, push or\nnotification that is failing.",
+		Long:  "Show each repository's latest round, every pin's decision, the suspensions and approvals in force,\nand any source, push or notification that is failing.",
 		Example: `  pawl status
   pawl status --server 127.0.0.1:7500 -o json`,
 		Args: cobra.NoArgs,
@@ -62,6 +62,11 @@ func (a *app) status(ctx context.Context, s *session, _ []string) error {
 		return err
 	}
 	status.AddDestinations(destinations.GetDestinations())
+	inForce, err := s.ListControls(ctx, &pawlv1.ListControlsRequest{})
+	if err != nil {
+		return err
+	}
+	status.AddControls(inForce.GetControls())
 	s.progress.Clear()
 	return cmp.Or(ui.Print(a.printer(), status), plan.Failure())
 }

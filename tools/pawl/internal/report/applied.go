@@ -35,6 +35,7 @@ type Commit struct {
 	Preflight  string    `json:"preflight"`
 	Pins       int       `json:"pins"`
 	Repository string    `json:"repository"`
+	Rollback   bool      `json:"rollback,omitempty"`
 }
 
 func commit(c *pawlv1.Commit, repository string) Commit {
@@ -42,6 +43,7 @@ func commit(c *pawlv1.Commit, repository string) Commit {
 		Hash: c.GetHash(), Subject: c.GetSubject(), Time: moment(c.GetTime()), Kind: word(c.GetKind(), "PIN_KIND_"), Name: c.GetName(),
 		Images: append([]string{}, c.GetImages()...), From: append([]string{}, c.GetFrom()...), To: c.GetTo(), Clusters: append([]string{}, c.GetClusters()...),
 		Charts: append([]string{}, c.GetCharts()...), Files: c.GetFiles(), Preflight: word(c.GetPreflight(), "PREFLIGHT_"), Pins: int(c.GetPins()), Repository: repository,
+		Rollback: c.GetRollback(),
 	}
 }
 

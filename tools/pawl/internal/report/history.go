@@ -1,7 +1,10 @@
 package report
 
 import (
+	"cmp"
+	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/pawl-dev/pawl/internal/lists"
@@ -17,7 +20,7 @@ type History struct {
 	seen map[string]bool
 }
 
-// Event is one round's commits, or its failure to make them, or the updates that it found blocked.
+// Event is one round's commits, or its failure to make them, or the updates that it found blocked, or a control.
 type Event struct {
 	ID         string    `json:"id"`
 	Kind       string    `json:"kind"`
@@ -26,6 +29,7 @@ type Event struct {
 	Commits    []Commit  `json:"commits"`
 	Reason     string    `json:"reason,omitempty"`
 	Blocked    []Blocked `json:"blocked,omitempty"`
+	Control    *Control  `json:"control,omitempty"`
 }
 
 // Blocked is one chart's version that pins cannot take.
@@ -46,14 +50,23 @@ func (h *History) Add(event *pawlv1.Event) {
 		return
 	}
 	h.seen[event.GetId()] = true
+	h.Events = append(h.Events, NewEvent(event))
+}
+
+// NewEvent is one result of pawl watch.
+func NewEvent(event *pawlv1.Event) Event {
 	repository := event.GetRepository().GetName()
-	h.Events = append(h.Events, Event{
+	made := Event{
 		ID: event.GetId(), Kind: word(event.GetKind(), "EVENT_KIND_"), Time: moment(event.GetTime()), Repository: repository, Reason: event.GetReason(),
 		Commits: lists.Map(event.GetCommits(), func(c *pawlv1.Commit) Commit { return commit(c, repository) }),
 		Blocked: lists.Map(event.GetBlocked(), func(b *pawlv1.BlockedUpdate) Blocked {
 			return Blocked{b.GetName(), b.GetFrom(), b.GetTo(), b.GetClusters(), b.GetReason()}
 		}),
-	})
+	}
+	if event.GetControl() != nil {
+		made.Control = new(control(event.GetControl(), repository))
+	}
+	return made
 }
 
 // Show implements ui.Result.
@@ -64,23 +77,51 @@ func (h *History) Show(p *ui.Printer) {
 	}
 	var rows []ui.Row
 	for _, event := range h.Events {
-		style, commits := ui.Green, event.Commits
-		if event.Reason != "" {
-			style = ui.Red
-		}
-		for _, b := range event.Blocked {
-			rows = append(rows, ui.Row{Style: ui.Yellow, Cells: []string{
-				event.Kind, localTime(event.Time), event.Repository, "", b.Name, compactList(b.From), b.To, compactList(b.Clusters), b.Reason,
-			}})
-		}
-		if len(commits)+len(event.Blocked) == 0 {
-			commits = []Commit{{}}
-		}
-		for _, c := range slices.Backward(commits) {
-			rows = append(rows, ui.Row{Style: style, Cells: []string{
-				event.Kind, localTime(event.Time), event.Repository, text.ShortHash(c.Hash), c.Name, compactList(c.From), c.To, compactList(c.Clusters), event.Reason,
-			}})
-		}
+		rows = append(rows, event.rows()...)
 	}
 	p.TableWithNotes([]string{"EVENT", "TIME", "REPOSITORY", "COMMIT", "CHART", "FROM", "TO", "CLUSTERS", "REASON"}, rows)
+}
+
+// rows are newest first.
+func (e Event) rows() (rows []ui.Row) {
+	add := func(style ui.Style, kind string, cells ...string) {
+		rows = append(rows, ui.Row{Style: style, Cells: append([]string{kind, localTime(e.Time), e.Repository}, cells...)})
+	}
+	style, commits := ui.Green, e.Commits
+	if e.Reason != "" {
+		style = ui.Red
+	}
+	for _, b := range e.Blocked {
+		add(ui.Yellow, e.Kind, "", b.Name, compactList(b.From), b.To, compactList(b.Clusters), b.Reason)
+	}
+	if c := e.Control; c != nil {
+		add(ui.Bold, c.Action, "", "", "", "", c.Cluster, c.sentence)
+	}
+	if len(commits)+len(rows) == 0 {
+		commits = []Commit{{}}
+	}
+	for _, c := range slices.Backward(commits) {
+		add(style, e.Kind, text.ShortHash(c.Hash), c.Name, compactList(c.From), c.To, compactList(c.Clusters), e.Reason)
+	}
+	return rows
+}
+
+// Show implements ui.Result.
+func (e Event) Show(p *ui.Printer) {
+	say := func(style ui.Style, what string) {
+		p.Line(style, strings.Join([]string{localTime(e.Time), e.Kind, cmp.Or(e.Repository, "-"), what}, " "))
+	}
+	if e.Control != nil {
+		say(ui.Bold, e.Control.sentence)
+	}
+	for _, b := range e.Blocked {
+		say(ui.Yellow, fmt.Sprintf("%s in %s: %s", b.Name, text.List(b.Clusters, 5), b.Reason))
+	}
+	if e.Reason != "" {
+		say(ui.Red, e.Reason)
+		return
+	}
+	for _, c := range e.Commits {
+		say(ui.Green, fmt.Sprintf("%s %s, in %s", text.ShortHash(c.Hash), c.Subject, text.List(c.Clusters, 5)))
+	}
 }

@@ -44,10 +44,23 @@ type Decision struct {
 	Findings      []Finding `json:"findings"`
 	Unverified    []string  `json:"unverified,omitempty"`
 	Repository    string    `json:"repository"`
+	// Gates are those that a waiting pin has yet to pass.
+	Gates []Gate `json:"gates,omitempty"`
+	Wave  string `json:"wave,omitempty"`
+	// Ungated is true if no earlier wave has its release.
+	Ungated  bool `json:"ungated,omitempty"`
+	Rollback bool `json:"rollback,omitempty"`
 	// JudgedAt is when something that it rests on last changed.
 	JudgedAt time.Time `json:"judgedAt,omitzero"`
 
 	state pawlv1.State
+}
+
+// Gate is something that a target waits for.
+type Gate struct {
+	Gate   string    `json:"gate"`
+	Until  time.Time `json:"until,omitzero"`
+	Reason string    `json:"reason"`
 }
 
 func decision(d *pawlv1.Decision, repository string) Decision {
@@ -57,6 +70,10 @@ func decision(d *pawlv1.Decision, repository string) Decision {
 		CurrentDigest: d.GetCurrentDigest(), TargetDigest: d.GetTargetDigest(),
 		Reason: d.GetReason(), Policy: d.GetPolicy(), NotBefore: moment(d.GetNotBefore()), Preflight: word(d.GetPreflight(), "PREFLIGHT_"),
 		Repository: repository, JudgedAt: moment(d.GetJudgedAt()), Findings: lists.Map(d.GetFindings(), finding), Unverified: d.GetUnverified(),
+		Wave: d.GetWave(), Ungated: d.GetUngated(), Rollback: d.GetRollback(),
+		Gates: lists.Map(d.GetWaits(), func(w *pawlv1.Wait) Gate {
+			return Gate{word(w.GetGate(), "GATE_"), moment(w.GetUntil()), "waits " + w.GetReason()}
+		}),
 		Releases: lists.Map(d.GetReleases(), func(r *pawlv1.ReleaseRef) Fed {
 			return Fed{ReleaseRef{r.GetCluster(), r.GetNamespace(), r.GetName(), r.GetChart(), r.GetSource()}, r.GetKind(), r.GetImage(), r.GetPath()}
 		}),

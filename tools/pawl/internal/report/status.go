@@ -3,6 +3,7 @@ package report
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/pawl-dev/pawl/internal/lists"
@@ -16,6 +17,8 @@ type Status struct {
 	*Plan
 	Sources      []Source      `json:"sources"`
 	Destinations []Destination `json:"destinations"`
+	// Controls are those in force.
+	Controls []Control `json:"controls"`
 }
 
 // Source is how scanning one source is going.
@@ -55,7 +58,7 @@ func (p *Plan) AddFailure(outcome *pawlv1.Outcome) {
 
 // NewStatus returns a status with no sources or destinations yet.
 func NewStatus(plan *Plan) *Status {
-	return &Status{Plan: plan, Sources: []Source{}, Destinations: []Destination{}}
+	return &Status{Plan: plan, Sources: []Source{}, Destinations: []Destination{}, Controls: []Control{}}
 }
 
 // AddSources adds a page of sources.
@@ -72,6 +75,18 @@ func (s *Status) AddDestinations(destinations []*pawlv1.Destination) {
 	}
 }
 
+// AddControls adds those that concern its repositories.
+func (s *Status) AddControls(all []*pawlv1.Control) {
+	for _, c := range all {
+		id := c.GetScope().GetRepositoryId()
+		if i := slices.IndexFunc(s.Repositories, func(r *Repository) bool { return r.id == id }); i >= 0 {
+			s.Controls = append(s.Controls, control(c, s.Repositories[i].Name))
+		} else if id == "" {
+			s.Controls = append(s.Controls, control(c, ""))
+		}
+	}
+}
+
 // Show implements ui.Result.
 func (s *Status) Show(p *ui.Printer) {
 	p.TableWithNotes([]string{"REPOSITORY", "REVISION", "JUDGED", "HEALTH"}, lists.Map(s.Repositories, func(r *Repository) ui.Row {
@@ -85,6 +100,9 @@ func (s *Status) Show(p *ui.Printer) {
 		return row
 	}))
 	s.Plan.Show(p)
+	for _, c := range s.Controls {
+		p.Line(ui.Yellow, c.line())
+	}
 	var failing []ui.Row
 	for _, source := range s.Sources {
 		if source.Error != "" {

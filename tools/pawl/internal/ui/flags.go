@@ -3,11 +3,15 @@ package ui
 import (
 	"errors"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/pflag"
 
+	"github.com/pawl-dev/pawl/internal/controls"
+	"github.com/pawl-dev/pawl/internal/schedule"
 	"github.com/pawl-dev/pawl/internal/text"
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 )
 
 // Format is a way to print results. It is a flag's value.
@@ -53,7 +57,7 @@ func (p parsed) Set(value string) error { return p.set(value) }
 // Duration is a flag for a positive duration.
 func Duration(target *time.Duration) pflag.Value {
 	return parsed{"duration", func(value string) (err error) {
-		if *target, err = time.ParseDuration(value); err != nil || *target <= 0 {
+		if *target, err = schedule.ParseDuration(value); err != nil || *target <= 0 {
 			return errors.New("expected a duration such as 30s or 5m")
 		}
 		return nil
@@ -65,6 +69,20 @@ func Time(target *time.Time) pflag.Value {
 	return parsed{"time", func(value string) (err error) {
 		if *target, err = time.Parse(time.RFC3339, value); err != nil {
 			return errors.New("expected a time such as 2027-01-09T01:00:00Z")
+		}
+		return nil
+	}}
+}
+
+// Gates is a flag for gates' names, which may be repeated or joined by commas.
+func Gates(target *[]pawlv1.Gate) pflag.Value {
+	return parsed{"gates", func(value string) error {
+		for name := range strings.SplitSeq(value, ",") {
+			gate, err := controls.ParseGate(strings.TrimSpace(name))
+			if err != nil {
+				return err
+			}
+			*target = append(*target, gate)
 		}
 		return nil
 	}}

@@ -23,6 +23,8 @@ type Printer struct {
 	// width is 0 unless out is a terminal.
 	width  int
 	colour bool
+	// streams is true if the result is one of many.
+	streams bool
 }
 
 // NewPrinter returns a printer that suits out.
@@ -32,6 +34,12 @@ func NewPrinter(out io.Writer, format Format) *Printer {
 		p.width = terminalWidth(out)
 		p.colour = p.width > 0 && os.Getenv("NO_COLOR") == ""
 	}
+	return p
+}
+
+// Streaming has a result take one line of JSON, or one of several YAML documents.
+func (p *Printer) Streaming() *Printer {
+	p.streams = true
 	return p
 }
 
@@ -56,7 +64,9 @@ func Print(p *Printer, result Result) error {
 	case JSON:
 		encoder := json.NewEncoder(&p.buffer)
 		encoder.SetEscapeHTML(false)
-		encoder.SetIndent("", "  ")
+		if !p.streams {
+			encoder.SetIndent("", "  ")
+		}
 		if err := encoder.Encode(result); err != nil {
 			return err
 		}
@@ -64,6 +74,9 @@ func Print(p *Printer, result Result) error {
 		content, err := yaml.Marshal(result)
 		if err != nil {
 			return err
+		}
+		if p.streams {
+			p.buffer.WriteString("---\n")
 		}
 		p.buffer.Write(content)
 	default:

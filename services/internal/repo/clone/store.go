@@ -1,0 +1,56 @@
+package clone
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/go-git/go-git/v5/plumbing"
+
+	"github.com/pawl-dev/pawl/services/internal/repo"
+)
+
+// deepened is set once the clone has as much history as the server gives.
+const deepened plumbing.ReferenceName = "refs/heads/deepened"
+
+// Store implements repo.Branch. The clone is deepened only when an object is missing.
+func (c *Clone) Store(ctx context.Context, commit string) (repo.Store, error) {
+	if err := c.sync(ctx, tipOnly); err != nil {
+		return repo.Store{}, err
+	}
+	read := func(hash string) ([]byte, error) {
+		return readObject(c.storage, plumbing.AnyObject, plumbing.NewHash(hash))
+	}
+	return repo.Store{Branch: c.ref.Short(), Object: func(hash string) ([]byte, error) {
+		content, err := read(hash)
+		if errors.Is(err, plumbing.ErrObjectNotFound) {
+			if err = c.deepen(ctx); err != nil {
+				return nil, err
+			}
+			content, err = read(hash)
+		}
+		switch {
+		case err == nil || errors.Is(err, repo.ErrTooLarge):
+			return content, err
+		case !errors.Is(err, plumbing.ErrObjectNotFound):
+			return nil, c.damaged(err)
+		case hash == commit:
+			return nil, fmt.Errorf("commit %s is no longer in the history of %s", commit, c.ref.Short())
+		}
+		return nil, repo.ErrShallow
+	}}, nil
+}
+
+func (c *Clone) deepen(ctx context.Context) error {
+	if _, err := c.storage.Reference(deepened); err == nil || c.isDeepened {
+		return nil
+	}
+	if err := errors.Join(c.discard(), c.sync(ctx, repo.MaxHistory+1)); err != nil {
+		return err
+	}
+	// A server that is itself shallow may be mended, so it is asked again by the next to open the clone.
+	if c.isDeepened = true; c.hasShallowServer {
+		return nil
+	}
+	return c.storage.SetReference(plumbing.NewHashReference(deepened, c.tip.Hash))
+}

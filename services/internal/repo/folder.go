@@ -1,0 +1,113 @@
+package repo
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/hex"
+	"fmt"
+	"slices"
+	"strconv"
+)
+
+// Trees can name each other so that a few objects stand for billions of paths.
+const maxEntries = 2_000_000
+
+// ErrTooManyFiles means that a tree is above the limit.
+var ErrTooManyFiles = fmt.Errorf("the repository has more than %d files", maxEntries)
+
+// Child is an entry of a git tree object.
+type Child struct {
+	Name, Hash string
+	Kind       Kind
+	IsFolder   bool
+	// HashAt is where its hash stands in the object's bytes. Replacing only those
+	// leaves odd modes and orders as they were, which decoding and encoding would not.
+	HashAt int
+}
+
+// Children parses the tree object that has that hash.
+func Children(hash string, raw []byte) ([]Child, error) {
+	const typeBits, folder, symlink, submodule = 0o170000, 0o040000, 0o120000, 0o160000
+	var children []Child
+	for at, size := 0, len(hash)/2; at < len(raw); at += size {
+		header, rest, _ := bytes.Cut(raw[at:], []byte{0})
+		octal, name, _ := bytes.Cut(header, []byte(" "))
+		mode, err := strconv.ParseUint(string(octal), 8, 32)
+		if err != nil || len(rest) < size {
+			return nil, fmt.Errorf("tree %s is malformed", hash)
+		}
+		at += len(header) + 1
+		child := Child{Name: string(name), Hash: hex.EncodeToString(rest[:size]), HashAt: at}
+		switch mode & typeBits {
+		case folder:
+			child.IsFolder = true
+		case symlink:
+			child.Kind = Symlink
+		case submodule:
+			child.Kind = Submodule
+		}
+		children = append(children, child)
+	}
+	return children, nil
+}
+
+// Folders reads tree objects. The hash "" is an empty one.
+type Folders func(hash string) ([]Child, error)
+
+// Change is a file that differs between two trees. Before or After has no Blob where it is absent.
+type Change struct{ Before, After Entry }
+
+// Diff returns the files that differ, in no order.
+func (read Folders) Diff(before, after string) (changes []Change, _ error) {
+	visited := 0
+	var walk func(before, after, prefix string) error
+	walk = func(before, after, prefix string) error {
+		type name struct {
+			string
+			isFolder bool
+		}
+		pairs := map[name][2]Child{}
+		for side, hash := range []string{before, after} {
+			if hash == "" {
+				continue
+			}
+			children, err := read(hash)
+			if visited += len(children); err != nil || visited > 2*maxEntries {
+				return cmp.Or(err, ErrTooManyFiles)
+			}
+			for _, child := range children {
+				pair := pairs[name{child.Name, child.IsFolder}]
+				pair[side] = child
+				pairs[name{child.Name, child.IsFolder}] = pair
+			}
+		}
+		for name, pair := range pairs {
+			switch path := prefix + name.string; {
+			case pair[0].Hash == pair[1].Hash && pair[0].Kind == pair[1].Kind:
+			case !name.isFolder:
+				changes = append(changes, Change{Entry{path, pair[0].Kind, pair[0].Hash}, Entry{path, pair[1].Kind, pair[1].Hash}})
+			default:
+				if err := walk(pair[0].Hash, pair[1].Hash, path+"/"); err != nil {
+					return err
+				}
+			}
+		}
+		return nil
+	}
+	err := walk(before, after, "")
+	return changes, err
+}
+
+// Entries returns all the files below a tree, sorted by path.
+func (read Folders) Entries(hash string) ([]Entry, error) {
+	changes, err := read.Diff("", hash)
+	if err != nil || len(changes) > maxEntries {
+		return nil, cmp.Or(err, ErrTooManyFiles)
+	}
+	entries := make([]Entry, len(changes))
+	for i, change := range changes {
+		entries[i] = change.After
+	}
+	slices.SortFunc(entries, func(a, b Entry) int { return cmp.Compare(a.Path, b.Path) })
+	return entries, nil
+}

@@ -1,0 +1,105 @@
+// Package past reads commits from a repository's objects, alike for a clone and a checkout.
+package past
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/pawl-dev/pawl/services/internal/repo"
+)
+
+// maxFolders bounds the tree objects that are kept parsed.
+const maxFolders = 20_000
+
+// Reader is not safe for concurrent use.
+type Reader struct {
+	repo.Store
+	folders map[string][]repo.Child
+}
+
+// Commit is one on the first-parent line.
+type Commit struct {
+	repo.Commit
+	// Parent is "" for the first commit, and Tree where the commit lacks the repository's folder.
+	Parent, Tree string
+}
+
+// Commit reads one.
+func (r *Reader) Commit(hash string) (Commit, error) {
+	raw, err := r.Object(hash)
+	if err != nil {
+		return Commit{}, err
+	}
+	header, message, _ := strings.Cut(string(raw), "\n\n")
+	commit := Commit{Commit: repo.Commit{Hash: hash, Message: message}}
+	for line := range strings.SplitSeq(header, "\n") {
+		switch key, value, _ := strings.Cut(line, " "); {
+		case key == "tree":
+			commit.Tree = value
+		case key == "parent" && commit.Parent == "":
+			commit.Parent = value
+		case key == "committer":
+			stamp, _, _ := strings.Cut(strings.TrimSpace(value[strings.LastIndexByte(value, '>')+1:]), " ")
+			seconds, _ := strconv.ParseInt(stamp, 10, 36) // git, too, takes a broken date for the epoch
+			commit.Time = time.Unix(seconds, 0)
+		}
+	}
+	if commit.Tree == "" {
+		return commit, fmt.Errorf("commit %s is malformed", hash)
+	}
+	commit.Tree, err = r.descend(commit.Tree)
+	return commit, err
+}
+
+func (r *Reader) descend(tree string) (string, error) {
+	for _, name := range strings.FieldsFunc(r.Folder, func(c rune) bool { return c == '/' }) {
+		children, err := r.children(tree)
+		i := slices.IndexFunc(children, func(c repo.Child) bool { return c.IsFolder && c.Name == name })
+		if i < 0 {
+			return "", err
+		}
+		tree = children[i].Hash
+	}
+	return tree, nil
+}
+
+func (r *Reader) children(hash string) ([]repo.Child, error) {
+	if children, isKnown := r.folders[hash]; isKnown {
+		return children, nil
+	}
+	raw, err := r.Object(hash)
+	if err != nil {
+		return nil, err
+	}
+	children, err := repo.Children(hash, raw)
+	if r.folders == nil || len(r.folders) == maxFolders {
+		r.folders = map[string][]repo.Child{}
+	}
+	if err == nil {
+		r.folders[hash] = children
+	}
+	return children, err
+}
+
+// Diff returns the files that differ between two commits' trees, of which either may be "".
+func (r *Reader) Diff(before, after string) ([]repo.Change, error) {
+	return repo.Folders(r.children).Diff(before, after)
+}
+
+// Files returns a commit's tree.
+func (r *Reader) Files(tree string) repo.Tree { return files{r, tree} }
+
+type files struct {
+	reader *Reader
+	tree   string
+}
+
+func (files) Revision() string { return "" }
+func (f files) Branch() string { return f.reader.Store.Branch }
+func (f files) Entries() ([]repo.Entry, error) {
+	return repo.Folders(f.reader.children).Entries(f.tree)
+}
+func (f files) Read(entry repo.Entry) ([]byte, error) { return f.reader.Object(entry.Blob) }

@@ -1,0 +1,128 @@
+package rounds
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"slices"
+	"strings"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/pawl-dev/pawl/internal/controls"
+	"github.com/pawl-dev/pawl/internal/lists"
+	"github.com/pawl-dev/pawl/internal/text"
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/bus"
+	"github.com/pawl-dev/pawl/services/internal/ident"
+)
+
+// These keep the record well within one message.
+const (
+	maxControlsSize = 512 << 10
+	maxName         = 100
+	maxReason       = 500
+)
+
+// inForce returns the controls that have not expired, for one repository or given "" for all.
+func inForce(record *pawlv1.Controls, repositoryID string, now time.Time) []*pawlv1.Control {
+	return slices.DeleteFunc(slices.Clone(record.GetControls()), func(c *pawlv1.Control) bool {
+		return c.GetExpires() != nil && !now.Before(c.GetExpires().AsTime()) || !overlaps(c.GetScope().GetRepositoryId(), repositoryID)
+	})
+}
+
+func overlaps(a, b string) bool { return a == "" || b == "" || a == b }
+
+func (e *engine) newControl(action pawlv1.Action, scope *pawlv1.Scope, author *pawlv1.Author) (*pawlv1.Control, error) {
+	name := text.Cut(text.Line(author.GetName()), maxName)
+	if name == "" {
+		return nil, status.Error(codes.InvalidArgument, "a control needs its author's name")
+	}
+	return &pawlv1.Control{
+		Id: strings.ToLower(rand.Text()), Action: action, Scope: cmp.Or(scope, &pawlv1.Scope{}), Time: timestamppb.New(e.Clock.Now()),
+		Author: &pawlv1.Author{Name: name, Reason: cmp.Or(text.Cut(text.Line(author.GetReason()), maxReason), "no reason given")},
+	}, nil
+}
+
+// amend changes the controls in one step. Nothing is written if change fails.
+func (e *engine) amend(ctx context.Context, change func(*pawlv1.Controls) error) (uint64, error) {
+	var refusal error
+	record, err := bus.Controls.Update(ctx, e.Bus, bus.ControlsKey, func(stored *pawlv1.Controls) {
+		next := proto.CloneOf(stored)
+		next.Controls = inForce(next, "", e.Clock.Now())
+		before := lists.Map(next.GetControls(), (*pawlv1.Control).GetId)
+		if refusal = change(next); refusal == nil && proto.Size(next) > maxControlsSize {
+			refusal = status.Error(codes.ResourceExhausted, "too many controls are in force; end some first")
+		}
+		if !slices.Equal(before, lists.Map(next.GetControls(), (*pawlv1.Control).GetId)) {
+			next.Revision++
+		}
+		if refusal == nil {
+			proto.Reset(stored)
+			proto.Merge(stored, next)
+		}
+	})
+	if err != nil {
+		return 0, status.Error(codes.Unavailable, err.Error())
+	}
+	return record.GetRevision(), refusal
+}
+
+func (e *engine) announceControl(ctx context.Context, control *pawlv1.Control) error {
+	e.Log.Info(controls.Describe(control))
+	told := proto.CloneOf(control)
+	told.Reversals = nil
+	return e.Bus.Publish(ctx, &pawlv1.Event{
+		Id: control.GetId(), Kind: pawlv1.EventKind_EVENT_KIND_CONTROL, Time: control.GetTime(), Control: told,
+		Repository: bus.Inventories.In(e.view, control.GetScope().GetRepositoryId()).GetRepository(),
+	})
+}
+
+// needsStore reports whether it is still open if this store has always been the repository's.
+func (d *decider) needsStore(in inputs) bool {
+	return !d.Config.Once && !d.Config.DryRun && in.head.GetRevision() != "" && in.head.GetError() == "" &&
+		!slices.Contains(in.controls.GetCheckedRepositories(), d.id)
+}
+
+// checkStore suspends the repository if another store has committed to it, whose suspensions this one does not have.
+func (d *decider) checkStore(ctx context.Context, history *pawlv1.History) error {
+	var lost *pawlv1.Control
+	if other := history.GetStore(); other != "" && other != d.Bus.StoreID {
+		var err error
+		lost, err = d.newControl(pawlv1.Action_ACTION_SUSPEND, &pawlv1.Scope{RepositoryId: d.id}, &pawlv1.Author{
+			Name: "Pawl", Reason: "git has commits from a store that this installation does not have, so suspensions may be lost; make again those that you need, then run pawl resume",
+		})
+		if err != nil {
+			return err
+		}
+		lost.Id, lost.LostStore = ident.Of(d.Bus.StoreID, d.id), true
+		if err := d.announceControl(ctx, lost); err != nil {
+			return err
+		}
+	}
+	_, err := d.amend(ctx, func(record *pawlv1.Controls) error {
+		if !slices.Contains(record.GetCheckedRepositories(), d.id) {
+			if record.CheckedRepositories = append(record.CheckedRepositories, d.id); lost != nil {
+				record.Controls = append(record.Controls, lost)
+			}
+		}
+		return nil
+	})
+	return err
+}
+
+// dropSpent ends rollbacks that are in git, so that a person may raise the version again.
+func (d *decider) dropSpent(ctx context.Context, ids []string) error {
+	if len(ids) == 0 {
+		return nil
+	}
+	_, err := d.amend(ctx, func(record *pawlv1.Controls) error {
+		record.Controls = slices.DeleteFunc(record.Controls, func(c *pawlv1.Control) bool { return slices.Contains(ids, c.GetId()) })
+		return nil
+	})
+	return err
+}

@@ -1,0 +1,99 @@
+package rounds
+
+import (
+	"context"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/pawl-dev/pawl/internal/controls"
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/judge"
+)
+
+// rollbackLifetime keeps one that could not be pushed from landing when nobody expects it any more.
+const rollbackLifetime = 15 * time.Minute
+
+func (a *api) Rollback(ctx context.Context, request *pawlv1.RollbackRequest) (*pawlv1.RollbackResponse, error) {
+	control, err := a.newControl(pawlv1.Action_ACTION_ROLLBACK, proto.CloneOf(request.GetScope()), request.GetAuthor())
+	switch {
+	case err != nil:
+		return nil, err
+	case control.GetScope().GetRelease() == "":
+		return nil, status.Error(codes.InvalidArgument, "a rollback needs a release")
+	case a.Config.DryRun:
+		return nil, status.Error(codes.FailedPrecondition, "this installation is a dry run, and writes nothing")
+	}
+	if err := a.check(ctx, control); err != nil {
+		return nil, err
+	}
+	for _, id := range a.repositoriesIn(request.GetScope()) {
+		retreat, err := a.planRetreat(ctx, id, request)
+		switch {
+		case err != nil:
+			return nil, err
+		case retreat.Reversals != nil && control.Reversals != nil:
+			return nil, status.Errorf(codes.FailedPrecondition, "several repositories have %s; say which", request.GetScope().GetRelease())
+		case retreat.Reversals != nil:
+			control.Scope.RepositoryId, control.Version, control.Reversals = id, retreat.Version, retreat.Reversals
+		}
+	}
+	if control.Reversals == nil && request.GetImage() == "" {
+		return nil, status.Errorf(codes.NotFound, "%s has no chart; name one of its images", controls.SpellScope(request.GetScope()))
+	}
+	if control.Reversals == nil {
+		return nil, status.Errorf(codes.NotFound, "%s has no image %q", controls.SpellScope(request.GetScope()), request.GetImage())
+	}
+	control.Expires = timestamppb.New(a.Clock.Now().Add(rollbackLifetime))
+	recorded, err := a.add(ctx, control, func(other *pawlv1.Control) bool { return other.GetVersion() == control.GetVersion() })
+	return &pawlv1.RollbackResponse{Recorded: recorded}, err
+}
+
+func (a *api) planRetreat(ctx context.Context, id string, request *pawlv1.RollbackRequest) (retreat judge.Retreat, _ error) {
+	var history *pawlv1.History
+	in := a.inputs(id)
+	err := a.askUntilAnswered(ctx, in, func(inputs judge.Inputs) judge.Needs {
+		retreat, history = judge.PlanRetreat(inputs, judge.SelectionOf(request.GetScope()), request.GetImage(), request.GetFrom()), inputs.History
+		retreat.Incomplete = retreat.Incomplete && in.head.GetError() == ""
+		return retreat.Needs
+	})
+	switch {
+	case err != nil || retreat.Reversals == nil && retreat.Err == nil:
+		return retreat, err
+	case in.head.GetError() != "":
+		return retreat, status.Errorf(codes.FailedPrecondition, "cannot read %s: %s", in.head.GetRepository().GetUrl(), in.head.GetError())
+	case history.GetError() != "":
+		return retreat, status.Error(codes.FailedPrecondition, "cannot read git's history: "+history.GetError())
+	case retreat.Err != nil:
+		return retreat, status.Error(codes.FailedPrecondition, retreat.Err.Error())
+	}
+	return retreat, nil
+}
+
+func (a *api) ListQuarantines(request *pawlv1.ListQuarantinesRequest, stream grpc.ServerStreamingServer[pawlv1.ListQuarantinesResponse]) error {
+	in, _, err := a.fresh(stream.Context(), request.GetRepositoryId(), request.GetSweep())
+	if err != nil {
+		return err
+	}
+	var found judge.Quarantines
+	var history *pawlv1.History
+	err = a.askUntilAnswered(stream.Context(), in, func(inputs judge.Inputs) judge.Needs {
+		found, history = judge.ListQuarantines(inputs), inputs.History
+		return found.Needs
+	})
+	if err == nil && history.GetError() != "" {
+		return status.Error(codes.FailedPrecondition, "cannot read git's history: "+history.GetError())
+	}
+	for i := 0; err == nil && i < len(found.Each); i++ {
+		found.Each[i].RepositoryId = request.GetRepositoryId()
+		err = stream.Send(&pawlv1.ListQuarantinesResponse{Quarantine: found.Each[i]})
+	}
+	for i := 0; err == nil && i < len(found.Problems); i++ {
+		err = stream.Send(&pawlv1.ListQuarantinesResponse{Problem: found.Problems[i]})
+	}
+	return err
+}

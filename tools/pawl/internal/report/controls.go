@@ -1,0 +1,152 @@
+package report
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/pawl-dev/pawl/internal/controls"
+	"github.com/pawl-dev/pawl/internal/lists"
+	"github.com/pawl-dev/pawl/internal/text"
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/tools/pawl/internal/ui"
+)
+
+// Control is something that a person has told an installation. Its scope is all of what it does not name.
+type Control struct {
+	ID         string    `json:"id"`
+	Action     string    `json:"action"`
+	Repository string    `json:"repository,omitempty"`
+	Release    string    `json:"release,omitempty"`
+	Cluster    string    `json:"cluster,omitempty"`
+	Version    string    `json:"version,omitempty"`
+	Gates      []string  `json:"gates,omitempty"`
+	By         string    `json:"by"`
+	Reason     string    `json:"reason"`
+	Time       time.Time `json:"time"`
+	Expires    time.Time `json:"expires,omitzero"`
+
+	sentence string
+}
+
+func control(c *pawlv1.Control, repository string) Control {
+	return Control{
+		ID: c.GetId(), Action: word(c.GetAction(), "ACTION_"), Repository: repository, Release: c.GetScope().GetRelease(), Cluster: c.GetScope().GetCluster(),
+		Version: c.GetVersion(), Gates: lists.Map(c.GetGates(), controls.SpellGate), By: c.GetAuthor().GetName(), Reason: c.GetAuthor().GetReason(),
+		Time: moment(c.GetTime()), Expires: moment(c.GetExpires()), sentence: controls.Describe(c),
+	}
+}
+
+func (c Control) line() string {
+	if c.Repository == "" {
+		return c.sentence
+	}
+	return c.Repository + ": " + c.sentence
+}
+
+func (c Control) covers(d Decision) bool {
+	return (c.Repository == "" || c.Repository == d.Repository) && slices.ContainsFunc(d.Releases, func(r Fed) bool {
+		return (c.Release == "" || c.Release == r.Name || c.Release == r.Namespace+"/"+r.Name) && (c.Cluster == "" || c.Cluster == r.Cluster)
+	})
+}
+
+// Controlled is the result of a control: what was recorded, and the round that took it in.
+type Controlled struct {
+	Controls []Control `json:"controls"`
+	Applied
+}
+
+// NewControlled keeps the decisions of the managed pins that the controls are for.
+func NewControlled(recorded []*pawlv1.Control, plan *Plan, heads []*pawlv1.InventoryHead) Controlled {
+	names := map[string]string{}
+	for _, head := range heads {
+		names[head.GetRepository().GetId()] = head.GetRepository().GetName()
+	}
+	made := lists.Map(recorded, func(c *pawlv1.Control) Control { return control(c, names[c.GetScope().GetRepositoryId()]) })
+	plan.Problems, plan.Decisions = []Problem{}, slices.DeleteFunc(plan.Decisions, func(d Decision) bool {
+		return d.Policy == "" || !slices.ContainsFunc(made, func(c Control) bool { return c.covers(d) })
+	})
+	return Controlled{made, plan.Applied()}
+}
+
+// Failure is only for what a control was meant to write.
+func (c Controlled) Failure() error {
+	switch action := c.Controls[0].Action; {
+	case action == "rollback" && len(c.Edited) == 0 && !slices.ContainsFunc(c.Commits, func(made Commit) bool { return made.Rollback }):
+		return errors.Join(c.common.Failure(), fmt.Errorf("the rollback has not been committed; it may still be until %s", localTime(c.Controls[0].Expires)))
+	case action == "approve":
+		return c.common.Failure()
+	}
+	return nil
+}
+
+// Show implements ui.Result.
+func (c Controlled) Show(p *ui.Printer) {
+	for _, made := range c.Controls {
+		p.Line(ui.Bold, made.line())
+	}
+	if len(c.Decisions) > 0 && (c.Controls[0].Release != "" || c.HasUpdates()) {
+		c.Applied.Show(p)
+	} else if held := c.count(pawlv1.State_STATE_HELD); held > 0 {
+		p.Line(ui.Yellow, text.Count(held, "pin")+" held")
+	}
+}
+
+// Quarantines is the result of pawl quarantines.
+type Quarantines struct {
+	Quarantines []Quarantine `json:"quarantines"`
+	Problems    []Problem    `json:"problems"`
+}
+
+// Quarantine is a version that is barred for one release, and the change that lowered it.
+type Quarantine struct {
+	Release   string `json:"release"`
+	Name      string `json:"name"`
+	Version   string `json:"version"`
+	Digest    string `json:"digest,omitempty"`
+	LoweredTo string `json:"loweredTo"`
+	Cluster   string `json:"cluster"`
+	// Commit and Time are empty until the change is committed.
+	Commit     string    `json:"commit,omitempty"`
+	Time       time.Time `json:"time,omitzero"`
+	RunningIn  []string  `json:"runningIn"`
+	LiftedIn   []string  `json:"liftedIn"`
+	Repository string    `json:"repository"`
+}
+
+// NewQuarantines returns an empty list.
+func NewQuarantines() *Quarantines {
+	return &Quarantines{Quarantines: []Quarantine{}, Problems: []Problem{}}
+}
+
+// Add adds a quarantine or a problem.
+func (all *Quarantines) Add(response *pawlv1.ListQuarantinesResponse, repository string) {
+	q, move := response.GetQuarantine(), response.GetQuarantine().GetLowered()
+	if q == nil {
+		all.Problems = append(all.Problems, newProblem(response.GetProblem()))
+		return
+	}
+	all.Quarantines = append(all.Quarantines, Quarantine{
+		Release: q.GetRelease(), Name: q.GetName(), Version: move.GetFrom().GetVersion(), Digest: move.GetFrom().GetDigest(), LoweredTo: move.GetTo().GetVersion(),
+		Cluster: move.GetCluster(), Commit: move.GetCommit(), Time: moment(move.GetTime()), Repository: repository,
+		RunningIn: append([]string{}, q.GetRunningIn()...), LiftedIn: append([]string{}, q.GetLiftedIn()...),
+	})
+}
+
+// Show implements ui.Result.
+func (all *Quarantines) Show(p *ui.Printer) {
+	if len(all.Quarantines) == 0 {
+		p.Line(ui.Plain, "No version is quarantined.")
+	}
+	p.Table([]string{"RELEASE", "NAME", "VERSION", "LOWERED-TO", "IN", "COMMIT", "TIME", "STILL-IN", "LIFTED-IN"}, lists.Map(all.Quarantines, func(q Quarantine) ui.Row {
+		if q.Version == q.LoweredTo {
+			q.Version += "@" + text.ShortDigest(q.Digest)
+		}
+		return ui.Row{Style: ui.Yellow, Cells: []string{
+			q.Release, q.Name, q.Version, q.LoweredTo, q.Cluster, cmp.Or(text.ShortHash(q.Commit), "uncommitted"), localTime(q.Time), compactList(q.RunningIn), compactList(q.LiftedIn),
+		}}
+	}))
+	(&common{Problems: all.Problems}).showProblems(p)
+}
