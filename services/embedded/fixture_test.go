@@ -79,26 +79,21 @@ type installation struct {
 	pawl              *Pawl
 }
 
+// The past keeps the bus, whose own clock is real, from taking new blobs for old.
+var installed = time.Date(2025, 1, 6, 12, 0, 0, 0, time.UTC)
+
 // install has shop and cart at 1.0.0, each from a source of its own.
 func install(t *testing.T) *installation {
 	t.Helper()
-	return installWith(t, "")
-}
-
-// Monday noon. The past keeps the bus, whose own clock is real, from taking new blobs for old.
-var installed = time.Date(2025, 1, 6, 12, 0, 0, 0, time.UTC)
-
-func installWith(t *testing.T, policy string) *installation {
-	t.Helper()
 	shop, cart, slack := newPeer(t, index("shop", "1.0.0")), newPeer(t, index("cart", "1.0.0")), newPeer(t, accept)
-	i := installFleet(t, clockwork.NewFakeClockAt(installed), map[string]string{
-		"shop.yaml": fmt.Sprintf(manifests, "shop", shop.URL), "cart.yaml": fmt.Sprintf(manifests, "cart", cart.URL), "pawl.yaml": policy,
+	i := newInstallation(t, clockwork.NewFakeClockAt(installed), map[string]string{
+		"shop.yaml": fmt.Sprintf(manifests, "shop", shop.URL), "cart.yaml": fmt.Sprintf(manifests, "cart", cart.URL),
 	}, fmt.Sprintf("slack: {webhook: %q}", slack.URL))
 	i.shop, i.cart, i.slack = shop, cart, slack
-	return i
+	return i.launch()
 }
 
-func installFleet(t *testing.T, clock *clockwork.FakeClock, files map[string]string, config string) *installation {
+func newInstallation(t *testing.T, clock *clockwork.FakeClock, files map[string]string, config string) *installation {
 	t.Helper()
 	dir := t.TempDir()
 	i := &installation{t: t, clock: clock, bare: filepath.Join(dir, "fleet", ".git")}
@@ -110,8 +105,12 @@ func installFleet(t *testing.T, clock *clockwork.FakeClock, files map[string]str
 	i.git("config", "gc.auto", "0")
 	i.git("config", "core.hooksPath", filepath.Join(i.bare, "hooks"))
 	i.push("Add the fleet", files)
+	return i
+}
+
+func (i *installation) launch() *installation {
 	i.start()
-	t.Cleanup(i.stop)
+	i.t.Cleanup(i.stop)
 	i.await("the repository is read", func() bool { return i.head().GetSweep() > 0 })
 	i.id = i.head().GetRepository().GetId()
 	i.settle(i.head().GetSweep())

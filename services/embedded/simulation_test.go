@@ -1,3 +1,5 @@
+//go:build e2e
+
 package embedded
 
 import (
@@ -18,9 +20,14 @@ import (
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 )
 
-func TestThreeWeeksAcrossTheClockChanges(t *testing.T) {
-	t.Parallel()
-	simulate(t, 1, time.Date(2025, 3, 17, 0, 0, 0, 0, time.UTC), 21*day, "shop")
+func TestAYearOfWavesWindowsAndReverts(t *testing.T) {
+	tally := simulate(t, 2025, time.Date(2025, 1, 1, 0, 0, 0, 0, time.UTC), 365*day, "shop", "cart")
+	// In April and May a version comes almost daily, and that must not starve the last wave.
+	for what, least := range map[string]int{"published": 100, "reverts": 15, "restarts": 20, "moves of shop in prod in April": 8, "moves of shop in prod in May": 8} {
+		if tally[what] < least {
+			t.Errorf("only %d %s", tally[what], what)
+		}
+	}
 }
 
 // simulation is a fleet whose installation is checked against the oracle at every step.
@@ -95,7 +102,7 @@ func newSimulation(t *testing.T, seed uint64, start time.Time, charts []string) 
 		}
 	}
 	// No scan is scheduled, so that only the clock can wake it for a window.
-	s.installation = installFleet(t, clockwork.NewFakeClockAt(start), files, "interval: 100000h")
+	s.installation = newInstallation(t, clockwork.NewFakeClockAt(start), files, "interval: 100000h").launch()
 	s.checked = s.tip()
 	return s
 }

@@ -56,7 +56,8 @@ func TestTheExamplesOfAnnotations(t *testing.T) {
 	files.Write(t, dir)
 	mirror := "registry.example=" + registry.Address
 	moved := map[string][]string{}
-	for _, d := range decodePlan(t, pawl(t, dir, 0, "apply", "--mirror", mirror, "-o", "json")).Decisions {
+	const monday = "2099-01-05T12:00:00Z"
+	for _, d := range decodePlan(t, pawl(t, dir, 0, "plan", "--at", monday, "--mirror", mirror, "-o", "json")).Decisions {
 		if d.State == "update" {
 			moved[d.File] = append(moved[d.File], path.Base(d.Name)+" "+d.Target)
 		}

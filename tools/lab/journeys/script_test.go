@@ -31,6 +31,8 @@ func TestScripts(t *testing.T) {
 			"tag":      command(tag),
 			"image":    command(func(s *scene, args []string) { s.Setenv("DIGEST", s.registry.PushImages(args[0], args[1:]...)) }),
 			"commit":   command(commit),
+			"person":   command(func(s *scene, args []string) { world.GitAt(s, s.Getenv("WHEN"), s.MkAbs(args[0]), args[1:]...) }),
+			"replace":  command(replace),
 			"protect":  command(func(s *scene, args []string) { s.remote.Protect(args[0]) }),
 			"fault":    command(fault),
 			"requests": command(requests),
@@ -131,7 +133,7 @@ func tag(s *scene, args []string) {
 	}
 }
 
-// commit DIR [push] commits all of DIR, making it a checkout of $REMOTE if need be.
+// commit DIR [push] commits all of DIR, making it a checkout of $REMOTE if need be. $WHEN may give the time.
 func commit(s *scene, args []string) {
 	dir := s.MkAbs(args[0])
 	if _, err := os.Stat(filepath.Join(dir, ".git")); err != nil {
@@ -139,10 +141,19 @@ func commit(s *scene, args []string) {
 		world.Git(s, dir, "remote", "add", "origin", s.remote.Address)
 	}
 	world.Git(s, dir, "add", "--all")
-	world.Git(s, dir, "commit", "--quiet", "--message", "By a person")
+	world.GitAt(s, s.Getenv("WHEN"), dir, "commit", "--quiet", "--message", "By a person")
 	if len(args) > 1 {
 		world.Git(s, dir, "push", "--quiet", "--set-upstream", "origin", "main")
 	}
+}
+
+// replace FILE OLD NEW edits a file.
+func replace(s *scene, args []string) {
+	content := s.ReadFile(args[0])
+	if !strings.Contains(content, args[1]) {
+		s.Fatalf("%s has no %q", args[0], args[1])
+	}
+	s.Check(os.WriteFile(s.MkAbs(args[0]), []byte(strings.ReplaceAll(content, args[1], args[2])), 0o600))
 }
 
 func (s *scene) server(name string) *world.Server {

@@ -39,3 +39,10 @@ func TestFirstSeenOutlastsReindexingAndOutages(t *testing.T) {
 		}
 	}
 }
+
+func TestThePublishersFirstDateStays(t *testing.T) {
+	got := scan(scan(nil, 1, "1.0.0", "a"), 6, "1.0.0", "a").GetCatalogs()[0].GetVersions()[0]
+	if !got.GetCreated().AsTime().Equal(day(1)) {
+		t.Errorf("got %v", got)
+	}
+}

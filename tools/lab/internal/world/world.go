@@ -76,8 +76,14 @@ func Env(home string) []string {
 // Git runs git in dir as a person, and returns its output.
 func Git(t T, dir string, args ...string) string {
 	t.Helper()
+	return GitAt(t, "", dir, args...)
+}
+
+// GitAt is Git at a time in RFC 3339, or now given "".
+func GitAt(t T, when, dir string, args ...string) string {
+	t.Helper()
 	command := exec.Command("git", append([]string{"-c", "user.name=Platform team", "-c", "user.email=platform@example.org"}, args...)...)
-	command.Dir, command.Env = dir, Env(os.DevNull)
+	command.Dir, command.Env = dir, append(Env(os.DevNull), "GIT_COMMITTER_DATE="+when)
 	output, err := command.CombinedOutput()
 	if err != nil {
 		t.Fatalf("git %s: %v\n%s", strings.Join(args, " "), err, output)
