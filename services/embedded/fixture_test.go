@@ -79,7 +79,7 @@ type installation struct {
 	pawl              *Pawl
 }
 
-// The past keeps the bus, whose own clock is real, from taking new blobs for old.
+// installed is a Monday.
 var installed = time.Date(2025, 1, 6, 12, 0, 0, 0, time.UTC)
 
 // install has shop and cart at 1.0.0, each from a source of its own.

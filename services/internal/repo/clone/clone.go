@@ -63,7 +63,7 @@ func Open(ctx context.Context, dir string, target config.Target, settings *confi
 }
 
 func (c *Clone) openStorage() {
-	c.storage = filesystem.NewStorageWithOptions(osfs.New(c.dir), cache.NewObjectLRU(32*cache.MiByte),
+	c.storage = filesystem.NewStorageWithOptions(disk{osfs.New(c.dir)}, cache.NewObjectLRU(32*cache.MiByte),
 		filesystem.Options{ExclusiveAccess: true, KeepDescriptors: true})
 }
 

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/jonboulle/clockwork"
 	"google.golang.org/grpc"
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
@@ -84,7 +85,9 @@ func (e *engine) supervise(ctx context.Context) error {
 // collect clears away the rounds of repositories that are gone, and blobs that nothing needs.
 func (e *engine) collect(ctx context.Context) error {
 	var requests []string
-	for outbound.Wait(ctx, e.Clock, collectEvery) == nil {
+	// Blobs age by the NATS server's clock, which is the real one.
+	clock := clockwork.NewRealClock()
+	for outbound.Wait(ctx, clock, collectEvery) == nil {
 		// The wants of a request that is still there after so long are those of a replica that died.
 		for _, id := range requests {
 			if bus.Wants.In(e.view, id) == nil {
@@ -103,7 +106,7 @@ func (e *engine) collect(ctx context.Context) error {
 				return err
 			}
 		}
-		if err := e.Bus.CollectBlobs(ctx, e.view, e.Clock.Now()); err != nil {
+		if err := e.Bus.CollectBlobs(ctx, e.view, clock.Now()); err != nil {
 			return err
 		}
 	}
