@@ -98,7 +98,7 @@ type files struct {
 }
 
 func (files) Revision() string { return "" }
-func (f files) Branch() string { return f.reader.Store.Branch }
+func (f files) Branch() string { return f.reader.Branch }
 func (f files) Entries() ([]repo.Entry, error) {
 	return repo.Folders(f.reader.children).Entries(f.tree)
 }

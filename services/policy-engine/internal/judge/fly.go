@@ -71,11 +71,12 @@ func (c *pinCase) render(m *member, candidate *published, asker *pinCase) Answer
 	check := Check{Before: m.Release, After: m.Release, Cluster: c.clusters[m.GetCluster()], Moves: map[string]string{}}
 	for _, feeder := range c.feeders[m.Release] {
 		move := feeder.planned
-		if feeder == c {
+		switch {
+		case feeder == c:
 			move = candidate
-		} else if slices.Contains(c.peers, feeder) {
+		case slices.Contains(c.peers, feeder):
 			move = feeder.equalTo(candidate)
-		} else if feeder.plannedAt.After(c.timingOf(candidate).opening()) && !slices.Contains(c.party, feeder) {
+		case feeder.plannedAt.After(c.timingOf(candidate).opening()) && !slices.Contains(c.party, feeder):
 			move = nil
 		}
 		if move != nil && !feeder.addMove(&check, move) {

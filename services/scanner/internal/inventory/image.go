@@ -59,7 +59,7 @@ func (s *stock) findImages(ctx context.Context) {
 	var releases []pending
 	for i, t := range s.trails {
 		r := pending{owner: t.owner(i)}
-		r.tree = r.owner.images()
+		r.tree = r.images()
 		if r.found = r.tree.Find(r.annotations); r.tree.WantsDefaults && s.mayManageImages(r.annotations) {
 			r.defaults = s.defaultsOf(t)
 		}
