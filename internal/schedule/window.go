@@ -18,6 +18,8 @@ type Window struct {
 	// zone is nil to go by each cluster's.
 	zone *time.Location
 	text string
+	// byMinute is true if it has no duration, and is open whenever the clock shows one of the cron's minutes.
+	byMinute bool
 }
 
 // Span is a stretch of time. It includes its start and not its end. The zero value is none.
@@ -49,6 +51,17 @@ func instant(wall time.Time, zone *time.Location) time.Time {
 	}
 	change, _ := wall.Add(-before).In(zone).ZoneBounds()
 	return change.UTC()
+}
+
+// repeatOf returns when a zone's clocks show the same time again, having gone back, if they do.
+func repeatOf(t time.Time, zone *time.Location) []time.Time {
+	_, change := t.In(zone).ZoneBounds()
+	_, before := t.In(zone).Zone()
+	_, after := change.In(zone).Zone()
+	if again := t.Add(time.Duration(before-after) * time.Second); !change.IsZero() && !again.Before(change) {
+		return []time.Time{again}
+	}
+	return nil
 }
 
 // Calendar is a window in one zone. It is not safe for concurrent use.
@@ -93,9 +106,13 @@ func (c *Calendar) startsOn(date time.Time) []time.Time {
 	}
 	for hours := c.starts.Hour & (1<<24 - 1); hours != 0; hours &= hours - 1 {
 		for minutes := c.starts.Minute & (1<<60 - 1); minutes != 0; minutes &= minutes - 1 {
-			starts = append(starts, instant(date.Add(time.Duration(bits.TrailingZeros64(hours)*60+bits.TrailingZeros64(minutes))*time.Minute), c.Zone))
+			start := instant(date.Add(time.Duration(bits.TrailingZeros64(hours)*60+bits.TrailingZeros64(minutes))*time.Minute), c.Zone)
+			if starts = append(starts, start); c.byMinute {
+				starts = append(starts, repeatOf(start, c.Zone)...)
+			}
 		}
 	}
+	slices.SortFunc(starts, time.Time.Compare)
 	c.days[date] = starts
 	return starts
 }

@@ -58,6 +58,16 @@ func TestWhenAWindowIsOpen(t *testing.T) {
 	}
 }
 
+func TestAWindowWithNoDurationStaysOpenWhenClocksGoBack(t *testing.T) {
+	window, err := schedule.Spec{Cron: "* 1-3 * * *", Zone: "Europe/Berlin"}.Parse()
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got := spell(window.In(time.UTC).Next(at(t, "2027-10-30 12:00:00"))); got != "2027-10-30 23:00:00 to 31 03:00" {
+		t.Error(got)
+	}
+}
+
 func TestAMarginEndsAWindowEarly(t *testing.T) {
 	window, err := schedule.Spec{Cron: "0 2,3 * * *", Duration: "1h", Margin: "15m"}.Parse()
 	if err != nil {

@@ -22,7 +22,7 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// HistoryWant asks what git's first-parent history says of some versions.
+// HistoryWant asks what the branch's history says of some versions.
 type HistoryWant struct {
 	state        protoimpl.MessageState `protogen:"open.v1"`
 	RepositoryId string                 `protobuf:"bytes,1,opt,name=repository_id,json=repositoryId,proto3" json:"repository_id,omitempty"`
@@ -166,7 +166,9 @@ type Move struct {
 	To     *Pinned `protobuf:"bytes,4,opt,name=to,proto3" json:"to,omitempty"`
 	Commit string  `protobuf:"bytes,5,opt,name=commit,proto3" json:"commit,omitempty"`
 	// The committer's.
-	Time          *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=time,proto3" json:"time,omitempty"`
+	Time *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=time,proto3" json:"time,omitempty"`
+	// What its accept annotations named just before.
+	Accepted      []string `protobuf:"bytes,9,rep,name=accepted,proto3" json:"accepted,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -239,6 +241,13 @@ func (x *Move) GetCommit() string {
 func (x *Move) GetTime() *timestamppb.Timestamp {
 	if x != nil {
 		return x.Time
+	}
+	return nil
+}
+
+func (x *Move) GetAccepted() []string {
+	if x != nil {
+		return x.Accepted
 	}
 	return nil
 }
@@ -509,7 +518,7 @@ func (x *HistoryIndex) GetMovesKey() string {
 	return ""
 }
 
-// IndexedCommit is a commit, and its difference from its first parent.
+// IndexedCommit is a commit, and its difference from the one before it on the branch.
 type IndexedCommit struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Hash   string                 `protobuf:"bytes,1,opt,name=hash,proto3" json:"hash,omitempty"`
@@ -701,7 +710,7 @@ type Quarantine struct {
 	Name string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
 	// NAMESPACE/NAME.
 	Release string `protobuf:"bytes,3,opt,name=release,proto3" json:"release,omitempty"`
-	// The first lowering; its from is the version that is barred.
+	// The last lowering; its from is the version that is barred.
 	Lowered *Move `protobuf:"bytes,4,opt,name=lowered,proto3" json:"lowered,omitempty"`
 	// The clusters that are below it and where accept or an approval lifts the bar, and those that still have it.
 	LiftedIn      []string `protobuf:"bytes,5,rep,name=lifted_in,json=liftedIn,proto3" json:"lifted_in,omitempty"`
@@ -795,14 +804,15 @@ const file_pawl_v1_history_proto_rawDesc = "" +
 	"\aLineage\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1a\n" +
 	"\bversions\x18\x02 \x03(\tR\bversions\x12#\n" +
-	"\x05moves\x18\x03 \x03(\v2\r.pawl.v1.MoveR\x05moves\"\xc8\x01\n" +
+	"\x05moves\x18\x03 \x03(\v2\r.pawl.v1.MoveR\x05moves\"\xe4\x01\n" +
 	"\x04Move\x12\x18\n" +
 	"\alineage\x18\x01 \x01(\tR\alineage\x12\x18\n" +
 	"\acluster\x18\x02 \x01(\tR\acluster\x12#\n" +
 	"\x04from\x18\x03 \x01(\v2\x0f.pawl.v1.PinnedR\x04from\x12\x1f\n" +
 	"\x02to\x18\x04 \x01(\v2\x0f.pawl.v1.PinnedR\x02to\x12\x16\n" +
 	"\x06commit\x18\x05 \x01(\tR\x06commit\x12.\n" +
-	"\x04time\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\":\n" +
+	"\x04time\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x1a\n" +
+	"\baccepted\x18\t \x03(\tR\baccepted\":\n" +
 	"\x06Pinned\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\tR\aversion\x12\x16\n" +
 	"\x06digest\x18\x02 \x01(\tR\x06digest\"\x81\x01\n" +

@@ -445,7 +445,9 @@ type Cluster struct {
 	// Empty if it is not known.
 	KubeVersion string `protobuf:"bytes,3,opt,name=kube_version,json=kubeVersion,proto3" json:"kube_version,omitempty"`
 	// Those that Kubernetes itself does not have, as GROUP/VERSION and GROUP/VERSION/KIND, sorted.
-	ApiVersions   []string `protobuf:"bytes,4,rep,name=api_versions,json=apiVersions,proto3" json:"api_versions,omitempty"`
+	ApiVersions []string `protobuf:"bytes,4,rep,name=api_versions,json=apiVersions,proto3" json:"api_versions,omitempty"`
+	// Why it may have releases that the inventory lacks, if it may.
+	Incomplete    *Problem `protobuf:"bytes,7,opt,name=incomplete,proto3" json:"incomplete,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -504,6 +506,13 @@ func (x *Cluster) GetKubeVersion() string {
 func (x *Cluster) GetApiVersions() []string {
 	if x != nil {
 		return x.ApiVersions
+	}
+	return nil
+}
+
+func (x *Cluster) GetIncomplete() *Problem {
+	if x != nil {
+		return x.Incomplete
 	}
 	return nil
 }
@@ -1766,12 +1775,15 @@ const file_pawl_v1_inventory_proto_rawDesc = "" +
 	"\x06advice\x18\n" +
 	" \x03(\v2\x10.pawl.v1.ProblemR\x06advice\x12 \n" +
 	"\vprovisional\x18\v \x01(\bR\vprovisionalB\x0e\n" +
-	"\f_policy_file\"\xd4\x01\n" +
+	"\f_policy_file\"\x86\x02\n" +
 	"\aCluster\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x124\n" +
 	"\x06labels\x18\x02 \x03(\v2\x1c.pawl.v1.Cluster.LabelsEntryR\x06labels\x12!\n" +
 	"\fkube_version\x18\x03 \x01(\tR\vkubeVersion\x12!\n" +
-	"\fapi_versions\x18\x04 \x03(\tR\vapiVersions\x1a9\n" +
+	"\fapi_versions\x18\x04 \x03(\tR\vapiVersions\x120\n" +
+	"\n" +
+	"incomplete\x18\a \x01(\v2\x10.pawl.v1.ProblemR\n" +
+	"incomplete\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xdc\x05\n" +
@@ -1963,43 +1975,44 @@ var file_pawl_v1_inventory_proto_depIdxs = []int32{
 	18, // 6: pawl.v1.Inventory.mistakes:type_name -> pawl.v1.Problem
 	18, // 7: pawl.v1.Inventory.advice:type_name -> pawl.v1.Problem
 	19, // 8: pawl.v1.Cluster.labels:type_name -> pawl.v1.Cluster.LabelsEntry
-	11, // 9: pawl.v1.Release.source:type_name -> pawl.v1.Source
-	16, // 10: pawl.v1.Release.pin:type_name -> pawl.v1.Location
-	16, // 11: pawl.v1.Release.location:type_name -> pawl.v1.Location
-	10, // 12: pawl.v1.Release.annotations:type_name -> pawl.v1.Annotation
-	16, // 13: pawl.v1.Release.suspended:type_name -> pawl.v1.Location
-	18, // 14: pawl.v1.Release.unresolved:type_name -> pawl.v1.Problem
-	2,  // 15: pawl.v1.Release.field:type_name -> pawl.v1.PinField
-	18, // 16: pawl.v1.Release.unknown:type_name -> pawl.v1.Problem
-	8,  // 17: pawl.v1.Release.overlay:type_name -> pawl.v1.Overlay
-	16, // 18: pawl.v1.Overlay.owner:type_name -> pawl.v1.Location
-	16, // 19: pawl.v1.Image.location:type_name -> pawl.v1.Location
-	11, // 20: pawl.v1.Image.source:type_name -> pawl.v1.Source
-	16, // 21: pawl.v1.Image.pin:type_name -> pawl.v1.Location
-	10, // 22: pawl.v1.Image.annotations:type_name -> pawl.v1.Annotation
-	16, // 23: pawl.v1.Image.suspended:type_name -> pawl.v1.Location
-	18, // 24: pawl.v1.Image.unresolved:type_name -> pawl.v1.Problem
-	8,  // 25: pawl.v1.Image.overlay:type_name -> pawl.v1.Overlay
-	16, // 26: pawl.v1.Annotation.location:type_name -> pawl.v1.Location
-	0,  // 27: pawl.v1.Source.kind:type_name -> pawl.v1.SourceKind
-	1,  // 28: pawl.v1.Pin.kind:type_name -> pawl.v1.PinKind
-	2,  // 29: pawl.v1.Pin.field:type_name -> pawl.v1.PinField
-	16, // 30: pawl.v1.Pin.location:type_name -> pawl.v1.Location
-	15, // 31: pawl.v1.Pin.version:type_name -> pawl.v1.Span
-	15, // 32: pawl.v1.Pin.digest:type_name -> pawl.v1.Span
-	15, // 33: pawl.v1.Pin.followers:type_name -> pawl.v1.Span
-	13, // 34: pawl.v1.Pin.adoption:type_name -> pawl.v1.Adoption
-	14, // 35: pawl.v1.Adoption.edits:type_name -> pawl.v1.Edit
-	14, // 36: pawl.v1.Adoption.version:type_name -> pawl.v1.Edit
-	15, // 37: pawl.v1.Edit.span:type_name -> pawl.v1.Span
-	16, // 38: pawl.v1.Span.location:type_name -> pawl.v1.Location
-	16, // 39: pawl.v1.Problem.location:type_name -> pawl.v1.Location
-	3,  // 40: pawl.v1.Problem.severity:type_name -> pawl.v1.Severity
-	41, // [41:41] is the sub-list for method output_type
-	41, // [41:41] is the sub-list for method input_type
-	41, // [41:41] is the sub-list for extension type_name
-	41, // [41:41] is the sub-list for extension extendee
-	0,  // [0:41] is the sub-list for field type_name
+	18, // 9: pawl.v1.Cluster.incomplete:type_name -> pawl.v1.Problem
+	11, // 10: pawl.v1.Release.source:type_name -> pawl.v1.Source
+	16, // 11: pawl.v1.Release.pin:type_name -> pawl.v1.Location
+	16, // 12: pawl.v1.Release.location:type_name -> pawl.v1.Location
+	10, // 13: pawl.v1.Release.annotations:type_name -> pawl.v1.Annotation
+	16, // 14: pawl.v1.Release.suspended:type_name -> pawl.v1.Location
+	18, // 15: pawl.v1.Release.unresolved:type_name -> pawl.v1.Problem
+	2,  // 16: pawl.v1.Release.field:type_name -> pawl.v1.PinField
+	18, // 17: pawl.v1.Release.unknown:type_name -> pawl.v1.Problem
+	8,  // 18: pawl.v1.Release.overlay:type_name -> pawl.v1.Overlay
+	16, // 19: pawl.v1.Overlay.owner:type_name -> pawl.v1.Location
+	16, // 20: pawl.v1.Image.location:type_name -> pawl.v1.Location
+	11, // 21: pawl.v1.Image.source:type_name -> pawl.v1.Source
+	16, // 22: pawl.v1.Image.pin:type_name -> pawl.v1.Location
+	10, // 23: pawl.v1.Image.annotations:type_name -> pawl.v1.Annotation
+	16, // 24: pawl.v1.Image.suspended:type_name -> pawl.v1.Location
+	18, // 25: pawl.v1.Image.unresolved:type_name -> pawl.v1.Problem
+	8,  // 26: pawl.v1.Image.overlay:type_name -> pawl.v1.Overlay
+	16, // 27: pawl.v1.Annotation.location:type_name -> pawl.v1.Location
+	0,  // 28: pawl.v1.Source.kind:type_name -> pawl.v1.SourceKind
+	1,  // 29: pawl.v1.Pin.kind:type_name -> pawl.v1.PinKind
+	2,  // 30: pawl.v1.Pin.field:type_name -> pawl.v1.PinField
+	16, // 31: pawl.v1.Pin.location:type_name -> pawl.v1.Location
+	15, // 32: pawl.v1.Pin.version:type_name -> pawl.v1.Span
+	15, // 33: pawl.v1.Pin.digest:type_name -> pawl.v1.Span
+	15, // 34: pawl.v1.Pin.followers:type_name -> pawl.v1.Span
+	13, // 35: pawl.v1.Pin.adoption:type_name -> pawl.v1.Adoption
+	14, // 36: pawl.v1.Adoption.edits:type_name -> pawl.v1.Edit
+	14, // 37: pawl.v1.Adoption.version:type_name -> pawl.v1.Edit
+	15, // 38: pawl.v1.Edit.span:type_name -> pawl.v1.Span
+	16, // 39: pawl.v1.Span.location:type_name -> pawl.v1.Location
+	16, // 40: pawl.v1.Problem.location:type_name -> pawl.v1.Location
+	3,  // 41: pawl.v1.Problem.severity:type_name -> pawl.v1.Severity
+	42, // [42:42] is the sub-list for method output_type
+	42, // [42:42] is the sub-list for method input_type
+	42, // [42:42] is the sub-list for extension type_name
+	42, // [42:42] is the sub-list for extension extendee
+	0,  // [0:42] is the sub-list for field type_name
 }
 
 func init() { file_pawl_v1_inventory_proto_init() }

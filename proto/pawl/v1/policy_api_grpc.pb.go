@@ -56,7 +56,7 @@ type PolicyServiceClient interface {
 	ListQuarantines(ctx context.Context, in *ListQuarantinesRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ListQuarantinesResponse], error)
 	// ListControls returns the suspensions, approvals and rollbacks that are in force.
 	ListControls(ctx context.Context, in *ListControlsRequest, opts ...grpc.CallOption) (*ListControlsResponse, error)
-	// Suspend stops updates within a scope. It replaces a suspension of the same scope.
+	// Suspend stops updates within a scope. It replaces its author's own suspension of the same scope.
 	Suspend(ctx context.Context, in *SuspendRequest, opts ...grpc.CallOption) (*SuspendResponse, error)
 	// Resume ends suspensions.
 	Resume(ctx context.Context, in *ResumeRequest, opts ...grpc.CallOption) (*ResumeResponse, error)
@@ -271,7 +271,7 @@ type PolicyServiceServer interface {
 	ListQuarantines(*ListQuarantinesRequest, grpc.ServerStreamingServer[ListQuarantinesResponse]) error
 	// ListControls returns the suspensions, approvals and rollbacks that are in force.
 	ListControls(context.Context, *ListControlsRequest) (*ListControlsResponse, error)
-	// Suspend stops updates within a scope. It replaces a suspension of the same scope.
+	// Suspend stops updates within a scope. It replaces its author's own suspension of the same scope.
 	Suspend(context.Context, *SuspendRequest) (*SuspendResponse, error)
 	// Resume ends suspensions.
 	Resume(context.Context, *ResumeRequest) (*ResumeResponse, error)

@@ -147,6 +147,9 @@ func (f *File) Freezes(subject Subject) []*Freeze {
 	return slices.DeleteFunc(slices.Clone(f.freezes), func(freeze *Freeze) bool { return !freeze.match.fits(subject) })
 }
 
+// AllFreezes returns every one, whatever it matches.
+func (f *File) AllFreezes() []*Freeze { return f.freezes }
+
 // WaveOf returns the first that matches, or nil.
 func (f *File) WaveOf(subject Subject) *Wave {
 	if i := slices.IndexFunc(f.Waves, func(wave *Wave) bool { return wave.match.fits(subject) }); i >= 0 {

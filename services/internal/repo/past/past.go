@@ -3,6 +3,7 @@ package past
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -20,7 +21,7 @@ type Reader struct {
 	folders map[string][]repo.Child
 }
 
-// Commit is one on the first-parent line.
+// Commit is one on the branch's own line.
 type Commit struct {
 	repo.Commit
 	// Parent is "" for the first commit, and Tree where the commit lacks the repository's folder.
@@ -35,12 +36,15 @@ func (r *Reader) Commit(hash string) (Commit, error) {
 	}
 	header, message, _ := strings.Cut(string(raw), "\n\n")
 	commit := Commit{Commit: repo.Commit{Hash: hash, Message: message}}
+	parents := 0
 	for line := range strings.SplitSeq(header, "\n") {
 		switch key, value, _ := strings.Cut(line, " "); {
 		case key == "tree":
 			commit.Tree = value
-		case key == "parent" && commit.Parent == "":
-			commit.Parent = value
+		case key == "parent":
+			if parents++; parents == 1 || parents == 2 && r.mergesOwnBranch(message) {
+				commit.Parent = value
+			}
 		case key == "committer":
 			stamp, _, _ := strings.Cut(strings.TrimSpace(value[strings.LastIndexByte(value, '>')+1:]), " ")
 			seconds, _ := strconv.ParseInt(stamp, 10, 36) // git, too, takes a broken date for the epoch
@@ -52,6 +56,19 @@ func (r *Reader) Commit(hash string) (Commit, error) {
 	}
 	commit.Tree, err = r.descend(commit.Tree)
 	return commit, err
+}
+
+var mergeSubject = regexp.MustCompile(`^Merge (?:branch '([^']+)'( of \S+)?|remote-tracking branch '(?:refs/remotes/)?[^'/]+/([^']+)')(?: into '?([^\s']+))?`)
+
+// mergesOwnBranch reports a merge such as git pull makes. Once that is pushed, what the branch really
+// held, reverts included, lies behind its second parent.
+func (r *Reader) mergesOwnBranch(message string) bool {
+	found := mergeSubject.FindStringSubmatch(message)
+	if found == nil {
+		return false
+	}
+	merged, isRemote, into := found[1]+found[3], found[2]+found[3] != "", found[4]
+	return merged == r.Branch || isRemote && (into == merged || into == "" && (merged == "main" || merged == "master"))
 }
 
 func (r *Reader) descend(tree string) (string, error) {

@@ -223,6 +223,9 @@ func (c *pinCase) fateOf(candidate *published, isTarget, isBelowTarget bool) str
 func (c *pinCase) explainOutlook() []string {
 	d := c.decision
 	reason := strings.TrimSuffix(d.GetReason(), ".") + "."
+	if c.History.GetShallow() && d.GetState() == pawlv1.State_STATE_UPDATE {
+		return []string{"It seems to be due, but " + Shallow.GetMessage() + "."}
+	}
 	switch d.GetState() {
 	case pawlv1.State_STATE_UPDATE:
 		return append([]string{"The next pawl apply, or a running installation's next round, commits it."}, lists.Map(c.remarks, func(remark string) string { return "Note: " + remark + "." })...)
@@ -257,7 +260,7 @@ func (c *pinCase) explainOutlook() []string {
 
 func (c *pinCase) explainWait() []string {
 	d := c.decision
-	outlook := []string{"It moves by itself when the wait is over."}
+	outlook := []string{"It moves by itself if that comes to pass."}
 	if d.GetNotBefore() != nil {
 		outlook[0] = fmt.Sprintf("A running installation commits it on %s, as does any pawl apply while its gates are open.", spellTime(d.GetNotBefore().AsTime()))
 	}

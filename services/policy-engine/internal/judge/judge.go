@@ -87,6 +87,8 @@ type judge struct {
 	calendars map[string]*schedule.Calendar
 	zones     map[string]*time.Location
 	openings  map[string]schedule.Span
+	// matched has the freezes that some member is in.
+	matched map[*policy.Freeze]bool
 	// isDry is true while versions are chosen by their numbers alone.
 	isDry bool
 }
@@ -101,6 +103,7 @@ func newJudge(inputs Inputs) *judge {
 		Inputs: inputs, clusters: map[string]*pawlv1.Cluster{}, shelves: map[shelfKey]*shelf{}, cases: map[string]*pinCase{},
 		charts: map[*pawlv1.Release]*member{}, feeders: map[*pawlv1.Release][]*pinCase{}, ladders: map[ladderKey]*ladder{}, wanted: map[digestKey]bool{},
 		lineages: map[string]*lineage{}, inquired: map[inquiry]bool{}, calendars: map[string]*schedule.Calendar{}, zones: map[string]*time.Location{}, openings: map[string]schedule.Span{},
+		matched: map[*policy.Freeze]bool{},
 	}
 	j.result.Memory, j.policyHash = Memory{}, sha256.Sum256(inputs.Inventory.GetPolicyFile())
 	var problems []*pawlv1.Problem
@@ -151,6 +154,7 @@ func Judge(inputs Inputs) Result {
 	}
 	j.result.Change, j.result.Needs, j.result.Spent = j.changeOf(updates), j.needs(), j.spent()
 	j.keepMemory()
+	j.flagIdleFreezes()
 	j.expireWithControls()
 	if j.History.GetShallow() && len(j.inquired) > 0 {
 		j.report(Shallow)

@@ -38,8 +38,10 @@ func (j *judge) lineage(id string) *lineage {
 type record struct {
 	// runs has the times for which a cluster has had a version. The last has no end while it lasts.
 	runs map[stay][]schedule.Span
-	// lowered has the first move down from each version. It has no commit if it is not in history yet.
+	// lowered has the last move down from each version. It has no commit if it is not in history yet.
 	lowered map[mark]*pawlv1.Move
+	// overruled has the accept annotations that were there when a version was lowered all the same.
+	overruled map[mark][]string
 }
 
 // mark is equal for all spellings of one version.
@@ -104,7 +106,7 @@ func (c *pinCase) recordOf(l *lineage) *record {
 }
 
 func (c *pinCase) newRecord(l *lineage) *record {
-	r := &record{runs: map[stay][]schedule.Span{}, lowered: map[mark]*pawlv1.Move{}}
+	r := &record{runs: map[stay][]schedule.Span{}, lowered: map[mark]*pawlv1.Move{}, overruled: map[mark][]string{}}
 	// last outlives a release's absence, which may be only a commit that did not build.
 	last, came := map[string]*pawlv1.Pinned{}, map[mark]int{}
 	follow := func(move *pawlv1.Move) {
@@ -115,7 +117,8 @@ func (c *pinCase) newRecord(l *lineage) *record {
 		}
 		// Among versions that have no order, going back to an earlier one is going down.
 		isDown := c.outranks(before, move.GetTo()) || c.isImage() && came[to] < came[from] && !c.outranks(move.GetTo(), before)
-		if from != "" && to != "" && isDown && r.lowered[from] == nil {
+		if from != "" && to != "" && isDown {
+			r.overruled[from] = append(r.overruled[from], move.GetAccepted()...)
 			r.lowered[from] = &pawlv1.Move{Cluster: move.GetCluster(), From: before, To: move.GetTo(), Commit: move.GetCommit(), Time: move.GetTime()}
 		}
 	}
@@ -221,7 +224,7 @@ func (j *judge) fingerprint(l *lineage) []byte {
 			_, _ = fmt.Fprintf(hash, "%q %q %q", m.GetCluster(), m.pinned().GetVersion(), m.pinned().GetDigest())
 		}
 		if m.wave != nil {
-			_, _ = fmt.Fprint(hash, m.wave.Rank, m.of.isFree())
+			_, _ = fmt.Fprint(hash, m.wave.Rank, m.of.isFree(), m.suspendedAt() != nil, m.unseenEarlier())
 			for _, annotation := range slices.Concat(m.GetAnnotations(), m.image.GetAnnotations()) {
 				_, _ = fmt.Fprintf(hash, "%q %q", annotation.GetKey(), annotation.GetValue())
 			}

@@ -41,6 +41,8 @@ type member struct {
 	// wave is nil if it is in none.
 	wave      *policy.Wave
 	isSoaking *bool
+	// unsure has the clusters where an earlier wave may have it unseen.
+	unsure []*pawlv1.Cluster
 }
 
 type terms struct {

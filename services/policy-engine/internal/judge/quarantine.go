@@ -20,14 +20,26 @@ func (c *pinCase) objectToReturn(candidate *published) objection {
 			if move.GetCommit() != "" {
 				how = fmt.Sprintf("by commit %s on %s", text.ShortHash(move.GetCommit()), spellTime(move.GetTime().AsTime()))
 			}
+			if accept := m.terms[c.sizeOf(candidate)].accepted(); c.isNamed(m, candidate, accept) {
+				how += ", although it was accepted, so only an approval or an edit by hand brings it back"
+			}
 			return objection{quarantined, fmt.Sprintf("%s is quarantined: %s went back from it to %s %s", c.label(candidate), move.GetCluster(), c.spellPinned(move.GetTo()), how)}
 		}
 	}
 	return objection{}
 }
 
+// isLifted does not count a lift that was there already when the version was lowered: the later word wins.
 func (c *pinCase) isLifted(m *member, candidate *published) bool {
-	return c.isNamed(m, candidate, m.terms[c.sizeOf(candidate)].accepted()) || c.isApproved(m, candidate, pawlv1.Gate_GATE_QUARANTINE)
+	r, version := c.recordOf(m.lineage), c.markOf(c.offered(m, candidate))
+	if accept := m.terms[c.sizeOf(candidate)].accepted(); c.isNamed(m, candidate, accept) && !slices.Contains(r.overruled[version], accept) {
+		return true
+	}
+	return c.controlFor(m, pawlv1.Action_ACTION_APPROVE, func(control *pawlv1.Control) bool {
+		// A commit's time is in whole seconds, so a rollback also ends the approvals themselves.
+		isLater := !control.GetTime().AsTime().Before(r.lowered[version].GetTime().AsTime())
+		return isLater && slices.Contains(control.GetGates(), pawlv1.Gate_GATE_QUARANTINE) && c.isNamed(m, candidate, control.GetVersion())
+	}) != nil
 }
 
 func (c *pinCase) spellPinned(p *pawlv1.Pinned) string {

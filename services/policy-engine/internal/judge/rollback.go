@@ -207,6 +207,9 @@ func (c *pinCase) previous(m *member) (*pawlv1.Pinned, error) {
 	if reason := c.whyNotBack(); reason != "" {
 		return nil, errors.New(reason)
 	}
+	if accept := m.widest()[policy.KeyAccept]; accept.Annotation == "" && isSameVersion(accept.Text, m.pinned().GetVersion()) {
+		return nil, fmt.Errorf("the rule at %s accepts %s, which would bring it back at once; remove that first", accept.Origin, accept.Text)
+	}
 	raise, _ := c.lastRaise(m)
 	if raise == nil {
 		return nil, fmt.Errorf("git's history has no version before %s", c.spellPinned(m.pinned()))

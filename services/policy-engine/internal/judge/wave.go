@@ -16,12 +16,43 @@ import (
 
 func (j *judge) placeInWave(m *member, subject policy.Subject) {
 	if m.wave = j.policy.WaveOf(subject); m.wave != nil || len(j.policy.Waves) == 0 {
+		m.unsure = j.incompleteBefore(m.wave, subject)
 		return
 	}
 	fault := problem.Error(j.policy.Waves[0].At, fmt.Sprintf(
 		"cluster %s has releases that are in no wave, so nothing of theirs moves; widen a wave's match, or add a last wave with none", m.GetCluster()))
 	j.report(fault)
 	m.fault = cmp.Or(m.fault, fault)
+}
+
+// incompleteBefore returns the clusters that could not all be built, and where the subject might be in an earlier wave.
+func (j *judge) incompleteBefore(own *policy.Wave, subject policy.Subject) (found []*pawlv1.Cluster) {
+	for _, cluster := range j.Inventory.GetClusters() {
+		if own == nil || own.Rank == 0 || cluster.GetIncomplete() == nil {
+			continue
+		}
+		subject.Cluster, subject.Labels, subject.Files = cluster.GetName(), cluster.GetLabels(), []string{cluster.GetIncomplete().GetLocation().GetFile()}
+		if theirs := j.policy.WaveOf(subject); theirs == nil || theirs.Rank < own.Rank {
+			found = append(found, cluster)
+		}
+	}
+	return found
+}
+
+// unseenEarlier says why an earlier wave may have the release although none is seen to, or returns "".
+func (m *member) unseenEarlier() string {
+	if m.wave.Rank == 0 {
+		return ""
+	}
+	for _, cluster := range m.unsure {
+		if !slices.ContainsFunc(m.lineage.members, func(other *member) bool { return other.GetCluster() == cluster.GetName() }) {
+			return fmt.Sprintf("the problem at %s may hide this release in %s", problem.Where(cluster.GetIncomplete().GetLocation()), cluster.GetName())
+		}
+	}
+	if i := slices.IndexFunc(m.lineage.members, func(other *member) bool { return other.wave == nil }); i >= 0 && m.kin(-1) == nil {
+		return m.lineage.members[i].GetCluster() + " has this release and is in no wave"
+	}
+	return ""
 }
 
 // keepsOrder reports whether waves gate the member's updates of any of those sizes.
@@ -66,7 +97,10 @@ func (c *pinCase) addWaves(t *timing, candidate *published) {
 			continue
 		}
 		r, present := c.recordOf(m.lineage), c.markOf(m.pinned())
-		c.awaitEarlier(t, m, r, c.markOf(c.offered(m, candidate)))
+		if unseen := m.unseenEarlier(); unseen != "" {
+			t.wait(pawlv1.Gate_GATE_WAVE, never, "for the earlier waves to be known, as "+unseen)
+		}
+		c.awaitEarlier(t, m, r, c.offered(m, candidate))
 		if until := r.soaked(m.GetCluster(), present, m.wave.Soak); c.soaks(m) && until.After(c.Now) && r.lowered[present] == nil {
 			t.wait(pawlv1.Gate_GATE_WAVE, until, fmt.Sprintf("for %s to finish its soak in wave %s on %s", c.spellPinned(m.pinned()), m.wave.Name, spellTime(until)))
 		}
@@ -74,12 +108,14 @@ func (c *pinCase) addWaves(t *timing, candidate *published) {
 }
 
 // awaitEarlier names the first wave that lacks the version, or else the one in which it soaks longest.
-func (c *pinCase) awaitEarlier(t *timing, m *member, r *record, version mark) {
+func (c *pinCase) awaitEarlier(t *timing, m *member, r *record, version *pawlv1.Pinned) {
 	var lacking []*member
 	var wave *policy.Wave
 	until := c.Now
 	for _, earlier := range m.kin(-1) {
-		if end := r.soaked(earlier.GetCluster(), version, earlier.wave.Soak); end.IsZero() {
+		// Flux may never have applied what a suspended release has in git.
+		isUnapplied := earlier.suspendedAt() != nil && c.markOf(earlier.pinned()) == c.markOf(version)
+		if end := r.soaked(earlier.GetCluster(), c.markOf(version), earlier.wave.Soak); end.IsZero() || isUnapplied {
 			lacking = append(lacking, earlier)
 		} else if end.After(until) {
 			until, wave = end, earlier.wave
@@ -92,11 +128,24 @@ func (c *pinCase) awaitEarlier(t *timing, m *member, r *record, version mark) {
 		if first.Soak > 0 {
 			what = "run for " + schedule.SpellDuration(first.Soak) + " in"
 		}
-		t.wait(pawlv1.Gate_GATE_WAVE, never, fmt.Sprintf("for wave %s, until git's history shows that it has %s %s",
-			first.Name, what, text.List(lists.Set(lists.Map(lacking, (*member).GetCluster)), 3)))
+		t.wait(pawlv1.Gate_GATE_WAVE, never, fmt.Sprintf("for wave %s, until git's history shows that it has %s %s%s",
+			first.Name, what, text.List(lists.Set(lists.Map(lacking, (*member).GetCluster)), 3), c.whyNever(lacking, version)))
 	} else if wave != nil {
 		t.wait(pawlv1.Gate_GATE_WAVE, until, fmt.Sprintf("for its soak in wave %s to end on %s", wave.Name, spellTime(until)))
 	}
+}
+
+// whyNever ends a reason, if one of the clusters that lack a version will not come to it by itself.
+func (c *pinCase) whyNever(lacking []*member, version *pawlv1.Pinned) string {
+	for _, m := range lacking {
+		if c.outranks(m.pinned(), version) {
+			return fmt.Sprintf(", but %s has gone past it to %s, so it takes an approval or a wider policy", m.GetCluster(), c.spellPinned(m.pinned()))
+		}
+		if m.suspendedAt() != nil {
+			return fmt.Sprintf(", where spec.suspend is set (%s)", problem.Where(m.suspendedAt()))
+		}
+	}
+	return ""
 }
 
 // votes counts, for each version, the other clusters of the wave that have had it or can take it now.
@@ -194,7 +243,7 @@ func (c *pinCase) noteWave() {
 }
 
 func (m *member) isUngated() bool {
-	return m.managed && m.keepsOrder(policy.Sizes...) && m.wave.Rank > 0 && m.kin(-1) == nil
+	return m.managed && m.keepsOrder(policy.Sizes...) && m.wave.Rank > 0 && m.kin(-1) == nil && m.unseenEarlier() == ""
 }
 
 func (c *pinCase) flagUngated() {

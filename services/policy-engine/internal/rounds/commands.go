@@ -39,7 +39,9 @@ func (a *api) Suspend(ctx context.Context, request *pawlv1.SuspendRequest) (*paw
 	if err := a.check(ctx, control); err != nil {
 		return nil, err
 	}
-	recorded, err := a.add(ctx, control, func(other *pawlv1.Control) bool { return !other.GetLostStore() })
+	recorded, err := a.add(ctx, control, func(other *pawlv1.Control) bool {
+		return !other.GetLostStore() && other.GetAuthor().GetName() == control.GetAuthor().GetName()
+	})
 	return &pawlv1.SuspendResponse{Recorded: recorded}, err
 }
 
@@ -89,9 +91,13 @@ func isInRepository(inner, outer *pawlv1.Scope) bool {
 
 // isWithin does not let a wide resume end a narrow suspension that was made for a reason of its own.
 func isWithin(inner, outer *pawlv1.Scope) bool {
-	a, b := inner.GetRelease(), outer.GetRelease()
-	return isInRepository(inner, outer) && (a == b || a != "" && b != "" && (strings.HasSuffix(a, "/"+b) || strings.HasSuffix(b, "/"+a))) &&
-		(inner.GetCluster() == outer.GetCluster() || b != "" && outer.GetCluster() == "")
+	return isInRepository(inner, outer) && isSameRelease(inner, outer) &&
+		(inner.GetCluster() == outer.GetCluster() || outer.GetRelease() != "" && outer.GetCluster() == "")
+}
+
+func isSameRelease(one, other *pawlv1.Scope) bool {
+	a, b := one.GetRelease(), other.GetRelease()
+	return a == b || a != "" && b != "" && (strings.HasSuffix(a, "/"+b) || strings.HasSuffix(b, "/"+a))
 }
 
 // repositoriesIn returns the ids that a scope covers.
@@ -146,7 +152,7 @@ func hint(word string, choices []string) string {
 func (a *api) add(ctx context.Context, control *pawlv1.Control, replaces func(*pawlv1.Control) bool) (*pawlv1.Recorded, error) {
 	revision, err := a.amend(ctx, func(record *pawlv1.Controls) error {
 		record.Controls = append(slices.DeleteFunc(record.Controls, func(other *pawlv1.Control) bool {
-			return other.GetAction() == control.GetAction() && proto.Equal(other.GetScope(), control.GetScope()) && replaces(other)
+			return other.GetAction() == control.GetAction() && proto.Equal(other.GetScope(), control.GetScope()) && replaces(other) || overrules(control, other)
 		}), control)
 		return nil
 	})

@@ -2,6 +2,7 @@ package rounds
 
 import (
 	"context"
+	"strings"
 	"time"
 
 	"google.golang.org/grpc"
@@ -51,6 +52,13 @@ func (a *api) Rollback(ctx context.Context, request *pawlv1.RollbackRequest) (*p
 	control.Expires = timestamppb.New(a.Clock.Now().Add(rollbackLifetime))
 	recorded, err := a.add(ctx, control, func(other *pawlv1.Control) bool { return other.GetVersion() == control.GetVersion() })
 	return &pawlv1.RollbackResponse{Recorded: recorded}, err
+}
+
+// overrules reports whether a control is a rollback, and the other an approval of its bad version.
+func overrules(control, other *pawlv1.Control) bool {
+	return control.GetAction() == pawlv1.Action_ACTION_ROLLBACK && other.GetAction() == pawlv1.Action_ACTION_APPROVE &&
+		strings.TrimPrefix(other.GetVersion(), "v") == strings.TrimPrefix(control.GetVersion(), "v") &&
+		isSameRelease(other.GetScope(), control.GetScope()) && overlaps(other.GetScope().GetRepositoryId(), control.GetScope().GetRepositoryId())
 }
 
 func (a *api) planRetreat(ctx context.Context, id string, request *pawlv1.RollbackRequest) (retreat judge.Retreat, _ error) {

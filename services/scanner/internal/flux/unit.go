@@ -51,6 +51,14 @@ func (u *Unit) Overlay() *pawlv1.Overlay {
 	return overlay
 }
 
+// Loss returns a problem that may have kept releases out of it, or nil.
+func (u *Unit) Loss() *pawlv1.Problem {
+	if i := slices.IndexFunc(u.problems, (*pawlv1.Problem).GetHidesPins); i >= 0 {
+		return u.problems[i]
+	}
+	return nil
+}
+
 // Inputs returns the objects that its variables come from.
 func (u *Unit) Inputs() []*Object { return u.variables.inputs }
 

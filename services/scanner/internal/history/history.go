@@ -44,11 +44,11 @@ type search struct {
 	*Reader
 	git   *past.Reader
 	rules *policy.File
-	// line is the first-parent history, oldest first.
+	// line is the branch's own history, oldest first.
 	line []*pawlv1.IndexedCommit
 	// last is what the tree that was built last gives.
 	lastTree string
-	last     map[inventory.Slot]*pawlv1.Pinned
+	last     map[inventory.Slot]inventory.Given
 }
 
 // Read answers a want about the lineages of an inventory.
@@ -238,15 +238,17 @@ func (s *search) build(ctx context.Context, i int) error {
 		return cmp.Or(cmp.Compare(a.Lineage, b.Lineage), cmp.Compare(a.Cluster, b.Cluster))
 	})
 	for _, slot := range slices.Compact(slots) {
-		if from, to := before[slot], after[slot]; !proto.Equal(from, to) {
-			commit.Moves = append(commit.Moves, &pawlv1.Move{Lineage: slot.Lineage, Cluster: slot.Cluster, From: from, To: to, Commit: commit.GetHash(), Time: commit.GetTime()})
+		if from, to := before[slot], after[slot]; !proto.Equal(from.Pinned, to.Pinned) {
+			commit.Moves = append(commit.Moves, &pawlv1.Move{
+				Lineage: slot.Lineage, Cluster: slot.Cluster, From: from.Pinned, To: to.Pinned, Commit: commit.GetHash(), Time: commit.GetTime(), Accepted: from.Accepted,
+			})
 		}
 	}
 	commit.Built, s.isUnsaved = true, true
 	return nil
 }
 
-func (s *search) versionsOf(ctx context.Context, tree string) (map[inventory.Slot]*pawlv1.Pinned, error) {
+func (s *search) versionsOf(ctx context.Context, tree string) (map[inventory.Slot]inventory.Given, error) {
 	if tree == "" {
 		return nil, nil
 	}

@@ -52,7 +52,7 @@ func (r *Reader) Save() error {
 	return r.Cache.Put(r.Name, content)
 }
 
-// walk lists the first-parent line, oldest first. It reports whether that is cut short by a shallow repository.
+// walk lists the branch's own line, oldest first. It reports whether that is cut short by a shallow repository.
 func (s *search) walk(ctx context.Context, tip string) (isShallow bool, _ error) {
 	known := map[string]*pawlv1.IndexedCommit{}
 	for _, commit := range s.index.GetCommits() {

@@ -21,13 +21,14 @@ import (
 func (s *stock) describeClusters() {
 	rules := s.repository.Policy
 	shown := lists.Map(s.inventory.GetReleases(), (*pawlv1.Release).GetCluster)
+	losses := map[string]*pawlv1.Problem{}
 	for _, u := range s.fleet.Units {
-		if s.fleet.Shows(u) {
-			shown = append(shown, u.Cluster.Name)
+		if name := u.Cluster.Name; s.fleet.Shows(u) {
+			shown, losses[name] = append(shown, name), cmp.Or(losses[name], u.Loss())
 		}
 	}
 	for _, name := range lists.Set(shown) {
-		cluster := &pawlv1.Cluster{Name: name, Labels: s.labelsOf(name)}
+		cluster := &pawlv1.Cluster{Name: name, Labels: s.labelsOf(name), Incomplete: losses[name]}
 		for _, described := range rules.Describing(name) {
 			cluster.KubeVersion = cmp.Or(described.KubeVersion, cluster.GetKubeVersion())
 		}

@@ -96,7 +96,7 @@ func (r *Reader) open(ctx context.Context, tree repo.Tree, rules *policy.File) (
 		Snapshot: snapshot, Policy: &policy.File{}, Masker: r.Options.Masker, URL: r.URL, Branch: tree.Branch(), Siblings: r.Siblings,
 	}}
 	if rules != nil {
-		s.repository.Policy = rules
+		s.repository.Policy = withFormerPaths(rules, snapshot)
 	} else if err := s.readPolicy(); err != nil {
 		return nil, err
 	}
