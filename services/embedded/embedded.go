@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"net/http"
 	"path/filepath"
 	"slices"
 	"sync"
@@ -93,7 +94,7 @@ func (p *Pawl) launch(ctx context.Context, options Options, settings *config.Con
 		}
 		envs[name] = env
 	}
-	if err := p.listen(ctx, options, envs[service.Notifier], natsServer.Running); err != nil {
+	if err := p.listen(ctx, options, envs[service.Notifier], envs[service.Scanner], natsServer.Running); err != nil {
 		return err
 	}
 	if p.conn, err = p.dial(service.Notifier); err != nil {
@@ -126,7 +127,7 @@ func (p *Pawl) openBus(ctx context.Context, natsServer *server.Server, settings 
 	return bus.Open(ctx, conn, options)
 }
 
-func (p *Pawl) listen(ctx context.Context, options Options, front *service.Env, ready func() bool) error {
+func (p *Pawl) listen(ctx context.Context, options Options, front, scanner *service.Env, ready func() bool) error {
 	var addresses []slog.Attr
 	if options.Listen != "" {
 		listener, err := service.Listen(ctx, options.Listen, options.AllowUnauthenticated)
@@ -142,7 +143,8 @@ func (p *Pawl) listen(ctx context.Context, options Options, front *service.Env, 
 		if err != nil {
 			return fmt.Errorf("--http: %w", err)
 		}
-		p.group.Go(func() error { return service.ServeHealth(ctx, listener, ready) })
+		scanner.Routes = http.NewServeMux()
+		p.group.Go(func() error { return service.ServeHTTP(ctx, listener, scanner.Routes, ready) })
 		addresses = append(addresses, slog.String("http", listener.Addr().String()))
 	}
 	options.Logger.LogAttrs(ctx, slog.LevelInfo, "started", append(addresses,

@@ -42,6 +42,8 @@ type Options struct {
 	NoRounds bool
 	// ReadsDefaults has such a caller's inventory fetch charts where images depend on their defaults.
 	ReadsDefaults bool
+	// Unobserved passes over the clusters in the configuration file.
+	Unobserved bool
 	// Adopt edits floating pins in a directory instead of making updates. It needs Once.
 	Adopt bool
 	// ShowSecrets has GetValues reveal what comes from Secrets. It needs Once, and no port.
@@ -50,7 +52,7 @@ type Options struct {
 	// DataDir holds the state, clones and caches. It is required unless Once is set,
 	// when it defaults to the user's cache directory.
 	DataDir string
-	// Listen and HTTP are the addresses of the gRPC API and of the health routes.
+	// Listen and HTTP are the addresses of the gRPC API and of the routes for health and alerts.
 	// Empty opens no port.
 	Listen, HTTP string
 	// AllowUnauthenticated lets those be other than loopback.
@@ -79,6 +81,9 @@ func (o Options) config() (*config.Config, error) {
 		// It will have nothing to say, so it must not need the secret.
 		settings.Slack = config.Slack{}
 	}
+	if err := o.setClusters(settings); err != nil {
+		return nil, err
+	}
 	if o.Policy != "" {
 		if err := settings.Policy.UnmarshalText([]byte(o.Policy)); err != nil {
 			return nil, &OptionError{"--policy: " + err.Error()}
@@ -102,6 +107,18 @@ func (o Options) config() (*config.Config, error) {
 		return nil, err
 	}
 	return settings, o.setCheckoutMode(settings)
+}
+
+func (o Options) setClusters(settings *config.Config) error {
+	if o.Unobserved {
+		settings.Clusters = nil
+	}
+	for _, cluster := range settings.Clusters {
+		if cluster.Value.Agent && !o.Once {
+			return settings.Fault(cluster.Line, "an agent needs a NATS server that it can reach, and that of pawl up has no port; run the four services on one of their own")
+		}
+	}
+	return nil
 }
 
 func (o Options) setRepositories(settings *config.Config) error {

@@ -98,8 +98,13 @@ type Update struct {
 	Batch     string    `protobuf:"bytes,14,opt,name=batch,proto3" json:"batch,omitempty"`
 	Preflight Preflight `protobuf:"varint,15,opt,name=preflight,proto3,enum=pawl.v1.Preflight" json:"preflight,omitempty"`
 	// What qualifies that verdict: what was not checked, overridden or passed over.
-	Remarks       []string `protobuf:"bytes,16,rep,name=remarks,proto3" json:"remarks,omitempty"`
-	Rollback      bool     `protobuf:"varint,17,opt,name=rollback,proto3" json:"rollback,omitempty"`
+	Remarks  []string `protobuf:"bytes,16,rep,name=remarks,proto3" json:"remarks,omitempty"`
+	Rollback bool     `protobuf:"varint,17,opt,name=rollback,proto3" json:"rollback,omitempty"`
+	// Set if the edits are to this object's manifest, and become a patch.
+	Live        *LiveObject `protobuf:"bytes,18,opt,name=live,proto3" json:"live,omitempty"`
+	LiveCluster string      `protobuf:"bytes,19,opt,name=live_cluster,json=liveCluster,proto3" json:"live_cluster,omitempty"`
+	// The same update, as the object is to record it.
+	Shifts        []*Shift `protobuf:"bytes,20,rep,name=shifts,proto3" json:"shifts,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -253,6 +258,27 @@ func (x *Update) GetRollback() bool {
 	return false
 }
 
+func (x *Update) GetLive() *LiveObject {
+	if x != nil {
+		return x.Live
+	}
+	return nil
+}
+
+func (x *Update) GetLiveCluster() string {
+	if x != nil {
+		return x.LiveCluster
+	}
+	return ""
+}
+
+func (x *Update) GetShifts() []*Shift {
+	if x != nil {
+		return x.Shifts
+	}
+	return nil
+}
+
 // Grounds is what must still be true of the branch's tip for a change to be pushed.
 type Grounds struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -260,8 +286,9 @@ type Grounds struct {
 	Files []*FileState `protobuf:"bytes,1,rep,name=files,proto3" json:"files,omitempty"`
 	// Every file that was read. One that differs from this listing, or is not in it,
 	// must not steer a build, and must mention none of the names.
-	Listing       []*FileState `protobuf:"bytes,2,rep,name=listing,proto3" json:"listing,omitempty"`
-	Names         []string     `protobuf:"bytes,3,rep,name=names,proto3" json:"names,omitempty"`
+	Listing       []*FileState      `protobuf:"bytes,2,rep,name=listing,proto3" json:"listing,omitempty"`
+	Names         []string          `protobuf:"bytes,3,rep,name=names,proto3" json:"names,omitempty"`
+	Clusters      []*ClusterGrounds `protobuf:"bytes,4,rep,name=clusters,proto3" json:"clusters,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -317,10 +344,89 @@ func (x *Grounds) GetNames() []string {
 	return nil
 }
 
+func (x *Grounds) GetClusters() []*ClusterGrounds {
+	if x != nil {
+		return x.Clusters
+	}
+	return nil
+}
+
+// ClusterGrounds is what must still be true of an observed cluster.
+type ClusterGrounds struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Cluster string                 `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
+	// Set for a cluster that an update is for.
+	ContentsBlob *string `protobuf:"bytes,2,opt,name=contents_blob,json=contentsBlob,proto3,oneof" json:"contents_blob,omitempty"`
+	// It was not stale, and must not be.
+	Fresh bool `protobuf:"varint,3,opt,name=fresh,proto3" json:"fresh,omitempty"`
+	// The hashes of courses, by NAMESPACE/NAME.
+	Courses       map[string]string `protobuf:"bytes,4,rep,name=courses,proto3" json:"courses,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ClusterGrounds) Reset() {
+	*x = ClusterGrounds{}
+	mi := &file_pawl_v1_change_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ClusterGrounds) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ClusterGrounds) ProtoMessage() {}
+
+func (x *ClusterGrounds) ProtoReflect() protoreflect.Message {
+	mi := &file_pawl_v1_change_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ClusterGrounds.ProtoReflect.Descriptor instead.
+func (*ClusterGrounds) Descriptor() ([]byte, []int) {
+	return file_pawl_v1_change_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *ClusterGrounds) GetCluster() string {
+	if x != nil {
+		return x.Cluster
+	}
+	return ""
+}
+
+func (x *ClusterGrounds) GetContentsBlob() string {
+	if x != nil && x.ContentsBlob != nil {
+		return *x.ContentsBlob
+	}
+	return ""
+}
+
+func (x *ClusterGrounds) GetFresh() bool {
+	if x != nil {
+		return x.Fresh
+	}
+	return false
+}
+
+func (x *ClusterGrounds) GetCourses() map[string]string {
+	if x != nil {
+		return x.Courses
+	}
+	return nil
+}
+
 // Commit is one commit that Pawl made: one chart or image at one version, a chart with its images, or one group.
 type Commit struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Empty when files were edited without a commit.
+	// Empty when files were edited without a commit, and for a direct update.
 	Hash    string                 `protobuf:"bytes,1,opt,name=hash,proto3" json:"hash,omitempty"`
 	Subject string                 `protobuf:"bytes,2,opt,name=subject,proto3" json:"subject,omitempty"`
 	Time    *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=time,proto3" json:"time,omitempty"`
@@ -338,16 +444,18 @@ type Commit struct {
 	Pins   int32    `protobuf:"varint,10,opt,name=pins,proto3" json:"pins,omitempty"`
 	Charts []string `protobuf:"bytes,11,rep,name=charts,proto3" json:"charts,omitempty"`
 	// The weakest of its pins' verdicts.
-	Preflight     Preflight `protobuf:"varint,12,opt,name=preflight,proto3,enum=pawl.v1.Preflight" json:"preflight,omitempty"`
-	Images        []string  `protobuf:"bytes,13,rep,name=images,proto3" json:"images,omitempty"`
-	Rollback      bool      `protobuf:"varint,14,opt,name=rollback,proto3" json:"rollback,omitempty"`
+	Preflight Preflight `protobuf:"varint,12,opt,name=preflight,proto3,enum=pawl.v1.Preflight" json:"preflight,omitempty"`
+	Images    []string  `protobuf:"bytes,13,rep,name=images,proto3" json:"images,omitempty"`
+	Rollback  bool      `protobuf:"varint,14,opt,name=rollback,proto3" json:"rollback,omitempty"`
+	// It is no commit, but patches to objects in a cluster.
+	Direct        bool `protobuf:"varint,15,opt,name=direct,proto3" json:"direct,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Commit) Reset() {
 	*x = Commit{}
-	mi := &file_pawl_v1_change_proto_msgTypes[3]
+	mi := &file_pawl_v1_change_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -359,7 +467,7 @@ func (x *Commit) String() string {
 func (*Commit) ProtoMessage() {}
 
 func (x *Commit) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_change_proto_msgTypes[3]
+	mi := &file_pawl_v1_change_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -372,7 +480,7 @@ func (x *Commit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Commit.ProtoReflect.Descriptor instead.
 func (*Commit) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_change_proto_rawDescGZIP(), []int{3}
+	return file_pawl_v1_change_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Commit) GetHash() string {
@@ -473,6 +581,13 @@ func (x *Commit) GetRollback() bool {
 	return false
 }
 
+func (x *Commit) GetDirect() bool {
+	if x != nil {
+		return x.Direct
+	}
+	return false
+}
+
 // Commits is the commits of one round, oldest first.
 type Commits struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -483,7 +598,7 @@ type Commits struct {
 
 func (x *Commits) Reset() {
 	*x = Commits{}
-	mi := &file_pawl_v1_change_proto_msgTypes[4]
+	mi := &file_pawl_v1_change_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -495,7 +610,7 @@ func (x *Commits) String() string {
 func (*Commits) ProtoMessage() {}
 
 func (x *Commits) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_change_proto_msgTypes[4]
+	mi := &file_pawl_v1_change_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -508,7 +623,7 @@ func (x *Commits) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Commits.ProtoReflect.Descriptor instead.
 func (*Commits) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_change_proto_rawDescGZIP(), []int{4}
+	return file_pawl_v1_change_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Commits) GetCommits() []*Commit {
@@ -522,10 +637,10 @@ var File_pawl_v1_change_proto protoreflect.FileDescriptor
 
 const file_pawl_v1_change_proto_rawDesc = "" +
 	"\n" +
-	"\x14pawl/v1/change.proto\x12\apawl.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x16pawl/v1/decision.proto\x1a\x17pawl/v1/inventory.proto\"_\n" +
+	"\x14pawl/v1/change.proto\x12\apawl.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x16pawl/v1/decision.proto\x1a\x17pawl/v1/inventory.proto\x1a\x19pawl/v1/observation.proto\"_\n" +
 	"\x06Change\x12)\n" +
 	"\aupdates\x18\x01 \x03(\v2\x0f.pawl.v1.UpdateR\aupdates\x12*\n" +
-	"\agrounds\x18\x02 \x01(\v2\x10.pawl.v1.GroundsR\agrounds\"\xe1\x03\n" +
+	"\agrounds\x18\x02 \x01(\v2\x10.pawl.v1.GroundsR\agrounds\"\xd5\x04\n" +
 	"\x06Update\x12\x15\n" +
 	"\x06pin_id\x18\x01 \x01(\tR\x05pinId\x12$\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x10.pawl.v1.PinKindR\x04kind\x12\x12\n" +
@@ -544,11 +659,24 @@ const file_pawl_v1_change_proto_rawDesc = "" +
 	"\x05batch\x18\x0e \x01(\tR\x05batch\x120\n" +
 	"\tpreflight\x18\x0f \x01(\x0e2\x12.pawl.v1.PreflightR\tpreflight\x12\x18\n" +
 	"\aremarks\x18\x10 \x03(\tR\aremarks\x12\x1a\n" +
-	"\brollback\x18\x11 \x01(\bR\brollback\"w\n" +
+	"\brollback\x18\x11 \x01(\bR\brollback\x12'\n" +
+	"\x04live\x18\x12 \x01(\v2\x13.pawl.v1.LiveObjectR\x04live\x12!\n" +
+	"\flive_cluster\x18\x13 \x01(\tR\vliveCluster\x12&\n" +
+	"\x06shifts\x18\x14 \x03(\v2\x0e.pawl.v1.ShiftR\x06shifts\"\xac\x01\n" +
 	"\aGrounds\x12(\n" +
 	"\x05files\x18\x01 \x03(\v2\x12.pawl.v1.FileStateR\x05files\x12,\n" +
 	"\alisting\x18\x02 \x03(\v2\x12.pawl.v1.FileStateR\alisting\x12\x14\n" +
-	"\x05names\x18\x03 \x03(\tR\x05names\"\x88\x03\n" +
+	"\x05names\x18\x03 \x03(\tR\x05names\x123\n" +
+	"\bclusters\x18\x04 \x03(\v2\x17.pawl.v1.ClusterGroundsR\bclusters\"\xf8\x01\n" +
+	"\x0eClusterGrounds\x12\x18\n" +
+	"\acluster\x18\x01 \x01(\tR\acluster\x12(\n" +
+	"\rcontents_blob\x18\x02 \x01(\tH\x00R\fcontentsBlob\x88\x01\x01\x12\x14\n" +
+	"\x05fresh\x18\x03 \x01(\bR\x05fresh\x12>\n" +
+	"\acourses\x18\x04 \x03(\v2$.pawl.v1.ClusterGrounds.CoursesEntryR\acourses\x1a:\n" +
+	"\fCoursesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\x10\n" +
+	"\x0e_contents_blob\"\xa0\x03\n" +
 	"\x06Commit\x12\x12\n" +
 	"\x04hash\x18\x01 \x01(\tR\x04hash\x12\x18\n" +
 	"\asubject\x18\x02 \x01(\tR\asubject\x12.\n" +
@@ -564,7 +692,8 @@ const file_pawl_v1_change_proto_rawDesc = "" +
 	"\x06charts\x18\v \x03(\tR\x06charts\x120\n" +
 	"\tpreflight\x18\f \x01(\x0e2\x12.pawl.v1.PreflightR\tpreflight\x12\x16\n" +
 	"\x06images\x18\r \x03(\tR\x06images\x12\x1a\n" +
-	"\brollback\x18\x0e \x01(\bR\brollback\"4\n" +
+	"\brollback\x18\x0e \x01(\bR\brollback\x12\x16\n" +
+	"\x06direct\x18\x0f \x01(\bR\x06direct\"4\n" +
 	"\aCommits\x12)\n" +
 	"\acommits\x18\x01 \x03(\v2\x0f.pawl.v1.CommitR\acommitsB/Z-github.com/pawl-dev/pawl/proto/pawl/v1;pawlv1b\x06proto3"
 
@@ -580,38 +709,46 @@ func file_pawl_v1_change_proto_rawDescGZIP() []byte {
 	return file_pawl_v1_change_proto_rawDescData
 }
 
-var file_pawl_v1_change_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
+var file_pawl_v1_change_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
 var file_pawl_v1_change_proto_goTypes = []any{
 	(*Change)(nil),                // 0: pawl.v1.Change
 	(*Update)(nil),                // 1: pawl.v1.Update
 	(*Grounds)(nil),               // 2: pawl.v1.Grounds
-	(*Commit)(nil),                // 3: pawl.v1.Commit
-	(*Commits)(nil),               // 4: pawl.v1.Commits
-	(PinKind)(0),                  // 5: pawl.v1.PinKind
-	(*Location)(nil),              // 6: pawl.v1.Location
-	(*Edit)(nil),                  // 7: pawl.v1.Edit
-	(Preflight)(0),                // 8: pawl.v1.Preflight
-	(*FileState)(nil),             // 9: pawl.v1.FileState
-	(*timestamppb.Timestamp)(nil), // 10: google.protobuf.Timestamp
+	(*ClusterGrounds)(nil),        // 3: pawl.v1.ClusterGrounds
+	(*Commit)(nil),                // 4: pawl.v1.Commit
+	(*Commits)(nil),               // 5: pawl.v1.Commits
+	nil,                           // 6: pawl.v1.ClusterGrounds.CoursesEntry
+	(PinKind)(0),                  // 7: pawl.v1.PinKind
+	(*Location)(nil),              // 8: pawl.v1.Location
+	(*Edit)(nil),                  // 9: pawl.v1.Edit
+	(Preflight)(0),                // 10: pawl.v1.Preflight
+	(*LiveObject)(nil),            // 11: pawl.v1.LiveObject
+	(*Shift)(nil),                 // 12: pawl.v1.Shift
+	(*FileState)(nil),             // 13: pawl.v1.FileState
+	(*timestamppb.Timestamp)(nil), // 14: google.protobuf.Timestamp
 }
 var file_pawl_v1_change_proto_depIdxs = []int32{
 	1,  // 0: pawl.v1.Change.updates:type_name -> pawl.v1.Update
 	2,  // 1: pawl.v1.Change.grounds:type_name -> pawl.v1.Grounds
-	5,  // 2: pawl.v1.Update.kind:type_name -> pawl.v1.PinKind
-	6,  // 3: pawl.v1.Update.location:type_name -> pawl.v1.Location
-	7,  // 4: pawl.v1.Update.edits:type_name -> pawl.v1.Edit
-	8,  // 5: pawl.v1.Update.preflight:type_name -> pawl.v1.Preflight
-	9,  // 6: pawl.v1.Grounds.files:type_name -> pawl.v1.FileState
-	9,  // 7: pawl.v1.Grounds.listing:type_name -> pawl.v1.FileState
-	10, // 8: pawl.v1.Commit.time:type_name -> google.protobuf.Timestamp
-	5,  // 9: pawl.v1.Commit.kind:type_name -> pawl.v1.PinKind
-	8,  // 10: pawl.v1.Commit.preflight:type_name -> pawl.v1.Preflight
-	3,  // 11: pawl.v1.Commits.commits:type_name -> pawl.v1.Commit
-	12, // [12:12] is the sub-list for method output_type
-	12, // [12:12] is the sub-list for method input_type
-	12, // [12:12] is the sub-list for extension type_name
-	12, // [12:12] is the sub-list for extension extendee
-	0,  // [0:12] is the sub-list for field type_name
+	7,  // 2: pawl.v1.Update.kind:type_name -> pawl.v1.PinKind
+	8,  // 3: pawl.v1.Update.location:type_name -> pawl.v1.Location
+	9,  // 4: pawl.v1.Update.edits:type_name -> pawl.v1.Edit
+	10, // 5: pawl.v1.Update.preflight:type_name -> pawl.v1.Preflight
+	11, // 6: pawl.v1.Update.live:type_name -> pawl.v1.LiveObject
+	12, // 7: pawl.v1.Update.shifts:type_name -> pawl.v1.Shift
+	13, // 8: pawl.v1.Grounds.files:type_name -> pawl.v1.FileState
+	13, // 9: pawl.v1.Grounds.listing:type_name -> pawl.v1.FileState
+	3,  // 10: pawl.v1.Grounds.clusters:type_name -> pawl.v1.ClusterGrounds
+	6,  // 11: pawl.v1.ClusterGrounds.courses:type_name -> pawl.v1.ClusterGrounds.CoursesEntry
+	14, // 12: pawl.v1.Commit.time:type_name -> google.protobuf.Timestamp
+	7,  // 13: pawl.v1.Commit.kind:type_name -> pawl.v1.PinKind
+	10, // 14: pawl.v1.Commit.preflight:type_name -> pawl.v1.Preflight
+	4,  // 15: pawl.v1.Commits.commits:type_name -> pawl.v1.Commit
+	16, // [16:16] is the sub-list for method output_type
+	16, // [16:16] is the sub-list for method input_type
+	16, // [16:16] is the sub-list for extension type_name
+	16, // [16:16] is the sub-list for extension extendee
+	0,  // [0:16] is the sub-list for field type_name
 }
 
 func init() { file_pawl_v1_change_proto_init() }
@@ -621,13 +758,15 @@ func file_pawl_v1_change_proto_init() {
 	}
 	file_pawl_v1_decision_proto_init()
 	file_pawl_v1_inventory_proto_init()
+	file_pawl_v1_observation_proto_init()
+	file_pawl_v1_change_proto_msgTypes[3].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_pawl_v1_change_proto_rawDesc), len(file_pawl_v1_change_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   5,
+			NumMessages:   7,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -320,8 +320,10 @@ type Decision struct {
 	Wave string `protobuf:"bytes,22,opt,name=wave,proto3" json:"wave,omitempty"`
 	// No earlier wave has its release, so waves do not gate it.
 	Ungated bool `protobuf:"varint,23,opt,name=ungated,proto3" json:"ungated,omitempty"`
-	// The target is lower, as a person has asked.
-	Rollback      bool `protobuf:"varint,24,opt,name=rollback,proto3" json:"rollback,omitempty"`
+	// The target is lower, as a person has asked or the current version has failed.
+	Rollback bool `protobuf:"varint,24,opt,name=rollback,proto3" json:"rollback,omitempty"`
+	// Says where and how, if a cluster reports that the upgrade to the current version has failed.
+	Failure       string `protobuf:"bytes,25,opt,name=failure,proto3" json:"failure,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -524,6 +526,13 @@ func (x *Decision) GetRollback() bool {
 	return false
 }
 
+func (x *Decision) GetFailure() string {
+	if x != nil {
+		return x.Failure
+	}
+	return ""
+}
+
 // ReleaseRef names a release, or for an image's pin maybe a workload.
 type ReleaseRef struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
@@ -533,9 +542,15 @@ type ReleaseRef struct {
 	Chart     string                 `protobuf:"bytes,4,opt,name=chart,proto3" json:"chart,omitempty"`
 	Source    string                 `protobuf:"bytes,5,opt,name=source,proto3" json:"source,omitempty"`
 	// Only for an image: its object's kind, its repository, and the field that holds its tag.
-	Kind          string `protobuf:"bytes,6,opt,name=kind,proto3" json:"kind,omitempty"`
-	Image         string `protobuf:"bytes,7,opt,name=image,proto3" json:"image,omitempty"`
-	Path          string `protobuf:"bytes,8,opt,name=path,proto3" json:"path,omitempty"`
+	Kind  string `protobuf:"bytes,6,opt,name=kind,proto3" json:"kind,omitempty"`
+	Image string `protobuf:"bytes,7,opt,name=image,proto3" json:"image,omitempty"`
+	Path  string `protobuf:"bytes,8,opt,name=path,proto3" json:"path,omitempty"`
+	// Only for an observed cluster: the version or tag that it last reported as deployed, and how that is going.
+	Running      string `protobuf:"bytes,9,opt,name=running,proto3" json:"running,omitempty"`
+	Health       Health `protobuf:"varint,10,opt,name=health,proto3,enum=pawl.v1.Health" json:"health,omitempty"`
+	HealthReason string `protobuf:"bytes,11,opt,name=health_reason,json=healthReason,proto3" json:"health_reason,omitempty"`
+	// The cluster that has the HelmRelease, if that is a hub.
+	Hub           string `protobuf:"bytes,12,opt,name=hub,proto3" json:"hub,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -622,6 +637,34 @@ func (x *ReleaseRef) GetImage() string {
 func (x *ReleaseRef) GetPath() string {
 	if x != nil {
 		return x.Path
+	}
+	return ""
+}
+
+func (x *ReleaseRef) GetRunning() string {
+	if x != nil {
+		return x.Running
+	}
+	return ""
+}
+
+func (x *ReleaseRef) GetHealth() Health {
+	if x != nil {
+		return x.Health
+	}
+	return Health_HEALTH_UNSPECIFIED
+}
+
+func (x *ReleaseRef) GetHealthReason() string {
+	if x != nil {
+		return x.HealthReason
+	}
+	return ""
+}
+
+func (x *ReleaseRef) GetHub() string {
+	if x != nil {
+		return x.Hub
 	}
 	return ""
 }
@@ -966,11 +1009,11 @@ var File_pawl_v1_decision_proto protoreflect.FileDescriptor
 
 const file_pawl_v1_decision_proto_rawDesc = "" +
 	"\n" +
-	"\x16pawl/v1/decision.proto\x12\apawl.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17pawl/v1/inventory.proto\"s\n" +
+	"\x16pawl/v1/decision.proto\x12\apawl.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17pawl/v1/inventory.proto\x1a\x19pawl/v1/observation.proto\"s\n" +
 	"\x04Wait\x12!\n" +
 	"\x04gate\x18\x01 \x01(\x0e2\r.pawl.v1.GateR\x04gate\x120\n" +
 	"\x05until\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x05until\x12\x16\n" +
-	"\x06reason\x18\x03 \x01(\tR\x06reason\"\xb7\x06\n" +
+	"\x06reason\x18\x03 \x01(\tR\x06reason\"\xd1\x06\n" +
 	"\bDecision\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12$\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x10.pawl.v1.PinKindR\x04kind\x12\x12\n" +
@@ -999,7 +1042,8 @@ const file_pawl_v1_decision_proto_rawDesc = "" +
 	"\x05waits\x18\x15 \x03(\v2\r.pawl.v1.WaitR\x05waits\x12\x12\n" +
 	"\x04wave\x18\x16 \x01(\tR\x04wave\x12\x18\n" +
 	"\aungated\x18\x17 \x01(\bR\aungated\x12\x1a\n" +
-	"\brollback\x18\x18 \x01(\bR\brollback\"\xc4\x01\n" +
+	"\brollback\x18\x18 \x01(\bR\brollback\x12\x18\n" +
+	"\afailure\x18\x19 \x01(\tR\afailure\"\xbe\x02\n" +
 	"\n" +
 	"ReleaseRef\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12\x1c\n" +
@@ -1009,7 +1053,12 @@ const file_pawl_v1_decision_proto_rawDesc = "" +
 	"\x06source\x18\x05 \x01(\tR\x06source\x12\x12\n" +
 	"\x04kind\x18\x06 \x01(\tR\x04kind\x12\x14\n" +
 	"\x05image\x18\a \x01(\tR\x05image\x12\x12\n" +
-	"\x04path\x18\b \x01(\tR\x04path\"\x91\x02\n" +
+	"\x04path\x18\b \x01(\tR\x04path\x12\x18\n" +
+	"\arunning\x18\t \x01(\tR\arunning\x12'\n" +
+	"\x06health\x18\n" +
+	" \x01(\x0e2\x0f.pawl.v1.HealthR\x06health\x12#\n" +
+	"\rhealth_reason\x18\v \x01(\tR\fhealthReason\x12\x10\n" +
+	"\x03hub\x18\f \x01(\tR\x03hub\"\x91\x02\n" +
 	"\aFinding\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\tR\aversion\x12\x14\n" +
 	"\x05check\x18\x02 \x01(\tR\x05check\x12\x1a\n" +
@@ -1099,7 +1148,8 @@ var file_pawl_v1_decision_proto_goTypes = []any{
 	(*timestamppb.Timestamp)(nil), // 11: google.protobuf.Timestamp
 	(PinKind)(0),                  // 12: pawl.v1.PinKind
 	(*Location)(nil),              // 13: pawl.v1.Location
-	(*Problem)(nil),               // 14: pawl.v1.Problem
+	(Health)(0),                   // 14: pawl.v1.Health
+	(*Problem)(nil),               // 15: pawl.v1.Problem
 }
 var file_pawl_v1_decision_proto_depIdxs = []int32{
 	2,  // 0: pawl.v1.Wait.gate:type_name -> pawl.v1.Gate
@@ -1113,17 +1163,18 @@ var file_pawl_v1_decision_proto_depIdxs = []int32{
 	6,  // 8: pawl.v1.Decision.findings:type_name -> pawl.v1.Finding
 	11, // 9: pawl.v1.Decision.judged_at:type_name -> google.protobuf.Timestamp
 	3,  // 10: pawl.v1.Decision.waits:type_name -> pawl.v1.Wait
-	13, // 11: pawl.v1.Finding.location:type_name -> pawl.v1.Location
-	4,  // 12: pawl.v1.Judgement.decisions:type_name -> pawl.v1.Decision
-	14, // 13: pawl.v1.Judgement.problems:type_name -> pawl.v1.Problem
-	10, // 14: pawl.v1.Judgement.scans:type_name -> pawl.v1.Judgement.ScansEntry
-	4,  // 15: pawl.v1.Explanation.decision:type_name -> pawl.v1.Decision
-	9,  // 16: pawl.v1.Explanation.candidates:type_name -> pawl.v1.Candidates
-	17, // [17:17] is the sub-list for method output_type
-	17, // [17:17] is the sub-list for method input_type
-	17, // [17:17] is the sub-list for extension type_name
-	17, // [17:17] is the sub-list for extension extendee
-	0,  // [0:17] is the sub-list for field type_name
+	14, // 11: pawl.v1.ReleaseRef.health:type_name -> pawl.v1.Health
+	13, // 12: pawl.v1.Finding.location:type_name -> pawl.v1.Location
+	4,  // 13: pawl.v1.Judgement.decisions:type_name -> pawl.v1.Decision
+	15, // 14: pawl.v1.Judgement.problems:type_name -> pawl.v1.Problem
+	10, // 15: pawl.v1.Judgement.scans:type_name -> pawl.v1.Judgement.ScansEntry
+	4,  // 16: pawl.v1.Explanation.decision:type_name -> pawl.v1.Decision
+	9,  // 17: pawl.v1.Explanation.candidates:type_name -> pawl.v1.Candidates
+	18, // [18:18] is the sub-list for method output_type
+	18, // [18:18] is the sub-list for method input_type
+	18, // [18:18] is the sub-list for extension type_name
+	18, // [18:18] is the sub-list for extension extendee
+	0,  // [0:18] is the sub-list for field type_name
 }
 
 func init() { file_pawl_v1_decision_proto_init() }
@@ -1132,6 +1183,7 @@ func file_pawl_v1_decision_proto_init() {
 		return
 	}
 	file_pawl_v1_inventory_proto_init()
+	file_pawl_v1_observation_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

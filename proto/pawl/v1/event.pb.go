@@ -35,6 +35,10 @@ const (
 	EventKind_EVENT_KIND_BLOCKED EventKind = 3
 	// Somebody has suspended, resumed, approved, revoked or rolled back.
 	EventKind_EVENT_KIND_CONTROL EventKind = 4
+	// A cluster reports that upgrades have failed. They are under "blocked".
+	EventKind_EVENT_KIND_UPGRADE_FAILED EventKind = 5
+	// Direct updates have been made in a cluster. They are under "commits".
+	EventKind_EVENT_KIND_PATCHED EventKind = 6
 )
 
 // Enum value maps for EventKind.
@@ -45,13 +49,17 @@ var (
 		2: "EVENT_KIND_WRITE_FAILED",
 		3: "EVENT_KIND_BLOCKED",
 		4: "EVENT_KIND_CONTROL",
+		5: "EVENT_KIND_UPGRADE_FAILED",
+		6: "EVENT_KIND_PATCHED",
 	}
 	EventKind_value = map[string]int32{
-		"EVENT_KIND_UNSPECIFIED":  0,
-		"EVENT_KIND_COMMITTED":    1,
-		"EVENT_KIND_WRITE_FAILED": 2,
-		"EVENT_KIND_BLOCKED":      3,
-		"EVENT_KIND_CONTROL":      4,
+		"EVENT_KIND_UNSPECIFIED":    0,
+		"EVENT_KIND_COMMITTED":      1,
+		"EVENT_KIND_WRITE_FAILED":   2,
+		"EVENT_KIND_BLOCKED":        3,
+		"EVENT_KIND_CONTROL":        4,
+		"EVENT_KIND_UPGRADE_FAILED": 5,
+		"EVENT_KIND_PATCHED":        6,
 	}
 )
 
@@ -306,13 +314,15 @@ const file_pawl_v1_event_proto_rawDesc = "" +
 	"\x04from\x18\x02 \x03(\tR\x04from\x12\x0e\n" +
 	"\x02to\x18\x03 \x01(\tR\x02to\x12\x1a\n" +
 	"\bclusters\x18\x04 \x03(\tR\bclusters\x12\x16\n" +
-	"\x06reason\x18\x05 \x01(\tR\x06reason*\x8e\x01\n" +
+	"\x06reason\x18\x05 \x01(\tR\x06reason*\xc5\x01\n" +
 	"\tEventKind\x12\x1a\n" +
 	"\x16EVENT_KIND_UNSPECIFIED\x10\x00\x12\x18\n" +
 	"\x14EVENT_KIND_COMMITTED\x10\x01\x12\x1b\n" +
 	"\x17EVENT_KIND_WRITE_FAILED\x10\x02\x12\x16\n" +
 	"\x12EVENT_KIND_BLOCKED\x10\x03\x12\x16\n" +
-	"\x12EVENT_KIND_CONTROL\x10\x04B/Z-github.com/pawl-dev/pawl/proto/pawl/v1;pawlv1b\x06proto3"
+	"\x12EVENT_KIND_CONTROL\x10\x04\x12\x1d\n" +
+	"\x19EVENT_KIND_UPGRADE_FAILED\x10\x05\x12\x16\n" +
+	"\x12EVENT_KIND_PATCHED\x10\x06B/Z-github.com/pawl-dev/pawl/proto/pawl/v1;pawlv1b\x06proto3"
 
 var (
 	file_pawl_v1_event_proto_rawDescOnce sync.Once

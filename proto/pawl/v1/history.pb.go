@@ -168,7 +168,11 @@ type Move struct {
 	// The committer's.
 	Time *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=time,proto3" json:"time,omitempty"`
 	// What its accept annotations named just before.
-	Accepted      []string `protobuf:"bytes,9,rep,name=accepted,proto3" json:"accepted,omitempty"`
+	Accepted []string `protobuf:"bytes,7,rep,name=accepted,proto3" json:"accepted,omitempty"`
+	// It was made in the cluster, and has no commit.
+	Direct bool `protobuf:"varint,8,opt,name=direct,proto3" json:"direct,omitempty"`
+	// Flux's reason, if this is no change but an upgrade to "from" that failed.
+	Failure       string `protobuf:"bytes,9,opt,name=failure,proto3" json:"failure,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -250,6 +254,20 @@ func (x *Move) GetAccepted() []string {
 		return x.Accepted
 	}
 	return nil
+}
+
+func (x *Move) GetDirect() bool {
+	if x != nil {
+		return x.Direct
+	}
+	return false
+}
+
+func (x *Move) GetFailure() string {
+	if x != nil {
+		return x.Failure
+	}
+	return ""
 }
 
 // Pinned is a version or a tag as a cluster gets it, and any digest beside it.
@@ -702,7 +720,7 @@ func (x *IndexedChange) GetStructural() bool {
 	return false
 }
 
-// Quarantine is a version that history shows was lowered.
+// Quarantine is a version that was lowered, or whose upgrade failed.
 type Quarantine struct {
 	state        protoimpl.MessageState `protogen:"open.v1"`
 	RepositoryId string                 `protobuf:"bytes,1,opt,name=repository_id,json=repositoryId,proto3" json:"repository_id,omitempty"`
@@ -804,7 +822,7 @@ const file_pawl_v1_history_proto_rawDesc = "" +
 	"\aLineage\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1a\n" +
 	"\bversions\x18\x02 \x03(\tR\bversions\x12#\n" +
-	"\x05moves\x18\x03 \x03(\v2\r.pawl.v1.MoveR\x05moves\"\xe4\x01\n" +
+	"\x05moves\x18\x03 \x03(\v2\r.pawl.v1.MoveR\x05moves\"\x96\x02\n" +
 	"\x04Move\x12\x18\n" +
 	"\alineage\x18\x01 \x01(\tR\alineage\x12\x18\n" +
 	"\acluster\x18\x02 \x01(\tR\acluster\x12#\n" +
@@ -812,7 +830,9 @@ const file_pawl_v1_history_proto_rawDesc = "" +
 	"\x02to\x18\x04 \x01(\v2\x0f.pawl.v1.PinnedR\x02to\x12\x16\n" +
 	"\x06commit\x18\x05 \x01(\tR\x06commit\x12.\n" +
 	"\x04time\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x1a\n" +
-	"\baccepted\x18\t \x03(\tR\baccepted\":\n" +
+	"\baccepted\x18\a \x03(\tR\baccepted\x12\x16\n" +
+	"\x06direct\x18\b \x01(\bR\x06direct\x12\x18\n" +
+	"\afailure\x18\t \x01(\tR\afailure\":\n" +
 	"\x06Pinned\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\tR\aversion\x12\x16\n" +
 	"\x06digest\x18\x02 \x01(\tR\x06digest\"\x81\x01\n" +

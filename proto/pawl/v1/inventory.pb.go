@@ -21,6 +21,63 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// Watch is how Pawl learns what a cluster runs.
+type Watch int32
+
+const (
+	// It does not.
+	Watch_WATCH_UNSPECIFIED Watch = 0
+	// The scanner connects to it.
+	Watch_WATCH_DIRECT Watch = 1
+	// A scanner inside it reports over the bus.
+	Watch_WATCH_AGENT Watch = 2
+	// Flux sends alerts.
+	Watch_WATCH_ALERTS Watch = 3
+)
+
+// Enum value maps for Watch.
+var (
+	Watch_name = map[int32]string{
+		0: "WATCH_UNSPECIFIED",
+		1: "WATCH_DIRECT",
+		2: "WATCH_AGENT",
+		3: "WATCH_ALERTS",
+	}
+	Watch_value = map[string]int32{
+		"WATCH_UNSPECIFIED": 0,
+		"WATCH_DIRECT":      1,
+		"WATCH_AGENT":       2,
+		"WATCH_ALERTS":      3,
+	}
+)
+
+func (x Watch) Enum() *Watch {
+	p := new(Watch)
+	*p = x
+	return p
+}
+
+func (x Watch) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Watch) Descriptor() protoreflect.EnumDescriptor {
+	return file_pawl_v1_inventory_proto_enumTypes[0].Descriptor()
+}
+
+func (Watch) Type() protoreflect.EnumType {
+	return &file_pawl_v1_inventory_proto_enumTypes[0]
+}
+
+func (x Watch) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Watch.Descriptor instead.
+func (Watch) EnumDescriptor() ([]byte, []int) {
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{0}
+}
+
 // SourceKind is the protocol by which versions are listed.
 type SourceKind int32
 
@@ -57,11 +114,11 @@ func (x SourceKind) String() string {
 }
 
 func (SourceKind) Descriptor() protoreflect.EnumDescriptor {
-	return file_pawl_v1_inventory_proto_enumTypes[0].Descriptor()
+	return file_pawl_v1_inventory_proto_enumTypes[1].Descriptor()
 }
 
 func (SourceKind) Type() protoreflect.EnumType {
-	return &file_pawl_v1_inventory_proto_enumTypes[0]
+	return &file_pawl_v1_inventory_proto_enumTypes[1]
 }
 
 func (x SourceKind) Number() protoreflect.EnumNumber {
@@ -70,7 +127,7 @@ func (x SourceKind) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use SourceKind.Descriptor instead.
 func (SourceKind) EnumDescriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{0}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{1}
 }
 
 // PinKind is what a pin fixes the version of.
@@ -107,11 +164,11 @@ func (x PinKind) String() string {
 }
 
 func (PinKind) Descriptor() protoreflect.EnumDescriptor {
-	return file_pawl_v1_inventory_proto_enumTypes[1].Descriptor()
+	return file_pawl_v1_inventory_proto_enumTypes[2].Descriptor()
 }
 
 func (PinKind) Type() protoreflect.EnumType {
-	return &file_pawl_v1_inventory_proto_enumTypes[1]
+	return &file_pawl_v1_inventory_proto_enumTypes[2]
 }
 
 func (x PinKind) Number() protoreflect.EnumNumber {
@@ -120,7 +177,7 @@ func (x PinKind) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use PinKind.Descriptor instead.
 func (PinKind) EnumDescriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{1}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{2}
 }
 
 // PinField is the kind of field that holds a version. It settles how a version is spelled.
@@ -167,11 +224,11 @@ func (x PinField) String() string {
 }
 
 func (PinField) Descriptor() protoreflect.EnumDescriptor {
-	return file_pawl_v1_inventory_proto_enumTypes[2].Descriptor()
+	return file_pawl_v1_inventory_proto_enumTypes[3].Descriptor()
 }
 
 func (PinField) Type() protoreflect.EnumType {
-	return &file_pawl_v1_inventory_proto_enumTypes[2]
+	return &file_pawl_v1_inventory_proto_enumTypes[3]
 }
 
 func (x PinField) Number() protoreflect.EnumNumber {
@@ -180,7 +237,7 @@ func (x PinField) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use PinField.Descriptor instead.
 func (PinField) EnumDescriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{2}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{3}
 }
 
 // Severity is how much a problem matters.
@@ -217,11 +274,11 @@ func (x Severity) String() string {
 }
 
 func (Severity) Descriptor() protoreflect.EnumDescriptor {
-	return file_pawl_v1_inventory_proto_enumTypes[3].Descriptor()
+	return file_pawl_v1_inventory_proto_enumTypes[4].Descriptor()
 }
 
 func (Severity) Type() protoreflect.EnumType {
-	return &file_pawl_v1_inventory_proto_enumTypes[3]
+	return &file_pawl_v1_inventory_proto_enumTypes[4]
 }
 
 func (x Severity) Number() protoreflect.EnumNumber {
@@ -230,7 +287,7 @@ func (x Severity) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Severity.Descriptor instead.
 func (Severity) EnumDescriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{3}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{4}
 }
 
 // Repository is one branch of a git repository, or a directory.
@@ -447,7 +504,10 @@ type Cluster struct {
 	// Those that Kubernetes itself does not have, as GROUP/VERSION and GROUP/VERSION/KIND, sorted.
 	ApiVersions []string `protobuf:"bytes,4,rep,name=api_versions,json=apiVersions,proto3" json:"api_versions,omitempty"`
 	// Why it may have releases that the inventory lacks, if it may.
-	Incomplete    *Problem `protobuf:"bytes,7,opt,name=incomplete,proto3" json:"incomplete,omitempty"`
+	Incomplete *Problem `protobuf:"bytes,5,opt,name=incomplete,proto3" json:"incomplete,omitempty"`
+	Watch      Watch    `protobuf:"varint,6,opt,name=watch,proto3,enum=pawl.v1.Watch" json:"watch,omitempty"`
+	// The ClusterContents that the inventory was built with, if any.
+	ContentsBlob  string `protobuf:"bytes,7,opt,name=contents_blob,json=contentsBlob,proto3" json:"contents_blob,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -517,6 +577,132 @@ func (x *Cluster) GetIncomplete() *Problem {
 	return nil
 }
 
+func (x *Cluster) GetWatch() Watch {
+	if x != nil {
+		return x.Watch
+	}
+	return Watch_WATCH_UNSPECIFIED
+}
+
+func (x *Cluster) GetContentsBlob() string {
+	if x != nil {
+		return x.ContentsBlob
+	}
+	return ""
+}
+
+// LiveObject is something that a cluster has, whether or not git does.
+type LiveObject struct {
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	ApiVersion string                 `protobuf:"bytes,1,opt,name=api_version,json=apiVersion,proto3" json:"api_version,omitempty"`
+	Kind       string                 `protobuf:"bytes,2,opt,name=kind,proto3" json:"kind,omitempty"`
+	Namespace  string                 `protobuf:"bytes,3,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	Name       string                 `protobuf:"bytes,4,opt,name=name,proto3" json:"name,omitempty"`
+	Uid        string                 `protobuf:"bytes,5,opt,name=uid,proto3" json:"uid,omitempty"`
+	Generation int64                  `protobuf:"varint,6,opt,name=generation,proto3" json:"generation,omitempty"`
+	// What would undo a change to it, if anything would.
+	Owner string `protobuf:"bytes,7,opt,name=owner,proto3" json:"owner,omitempty"`
+	// YAML, with its policy annotations and its spec. One that has an owner has no values.
+	Manifest []byte `protobuf:"bytes,8,opt,name=manifest,proto3" json:"manifest,omitempty"`
+	// It is annotated with delivery: cluster.
+	Asks          bool `protobuf:"varint,9,opt,name=asks,proto3" json:"asks,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LiveObject) Reset() {
+	*x = LiveObject{}
+	mi := &file_pawl_v1_inventory_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LiveObject) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LiveObject) ProtoMessage() {}
+
+func (x *LiveObject) ProtoReflect() protoreflect.Message {
+	mi := &file_pawl_v1_inventory_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LiveObject.ProtoReflect.Descriptor instead.
+func (*LiveObject) Descriptor() ([]byte, []int) {
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *LiveObject) GetApiVersion() string {
+	if x != nil {
+		return x.ApiVersion
+	}
+	return ""
+}
+
+func (x *LiveObject) GetKind() string {
+	if x != nil {
+		return x.Kind
+	}
+	return ""
+}
+
+func (x *LiveObject) GetNamespace() string {
+	if x != nil {
+		return x.Namespace
+	}
+	return ""
+}
+
+func (x *LiveObject) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *LiveObject) GetUid() string {
+	if x != nil {
+		return x.Uid
+	}
+	return ""
+}
+
+func (x *LiveObject) GetGeneration() int64 {
+	if x != nil {
+		return x.Generation
+	}
+	return 0
+}
+
+func (x *LiveObject) GetOwner() string {
+	if x != nil {
+		return x.Owner
+	}
+	return ""
+}
+
+func (x *LiveObject) GetManifest() []byte {
+	if x != nil {
+		return x.Manifest
+	}
+	return nil
+}
+
+func (x *LiveObject) GetAsks() bool {
+	if x != nil {
+		return x.Asks
+	}
+	return false
+}
+
 // Release is one HelmRelease as one cluster gets it.
 type Release struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
@@ -555,15 +741,19 @@ type Release struct {
 	// An Archive of its chart, if that is a folder of this repository.
 	ChartBlob string `protobuf:"bytes,19,opt,name=chart_blob,json=chartBlob,proto3" json:"chart_blob,omitempty"`
 	// Equal for releases with the same chart, target namespace and Helm release name.
-	Lineage       string   `protobuf:"bytes,20,opt,name=lineage,proto3" json:"lineage,omitempty"`
-	Overlay       *Overlay `protobuf:"bytes,21,opt,name=overlay,proto3" json:"overlay,omitempty"`
+	Lineage string   `protobuf:"bytes,20,opt,name=lineage,proto3" json:"lineage,omitempty"`
+	Overlay *Overlay `protobuf:"bytes,21,opt,name=overlay,proto3" json:"overlay,omitempty"`
+	// The cluster that has the HelmRelease, if that is a hub.
+	Hub string `protobuf:"bytes,22,opt,name=hub,proto3" json:"hub,omitempty"`
+	// Some of its values were read from the cluster.
+	HasLiveValues bool `protobuf:"varint,23,opt,name=has_live_values,json=hasLiveValues,proto3" json:"has_live_values,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Release) Reset() {
 	*x = Release{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[3]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -575,7 +765,7 @@ func (x *Release) String() string {
 func (*Release) ProtoMessage() {}
 
 func (x *Release) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[3]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -588,7 +778,7 @@ func (x *Release) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Release.ProtoReflect.Descriptor instead.
 func (*Release) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{3}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Release) GetCluster() string {
@@ -738,6 +928,20 @@ func (x *Release) GetOverlay() *Overlay {
 	return nil
 }
 
+func (x *Release) GetHub() string {
+	if x != nil {
+		return x.Hub
+	}
+	return ""
+}
+
+func (x *Release) GetHasLiveValues() bool {
+	if x != nil {
+		return x.HasLiveValues
+	}
+	return false
+}
+
 // Overlay is the build that an object comes out of, and so where a patch for it would go.
 type Overlay struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -751,7 +955,7 @@ type Overlay struct {
 
 func (x *Overlay) Reset() {
 	*x = Overlay{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[4]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -763,7 +967,7 @@ func (x *Overlay) String() string {
 func (*Overlay) ProtoMessage() {}
 
 func (x *Overlay) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[4]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -776,7 +980,7 @@ func (x *Overlay) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Overlay.ProtoReflect.Descriptor instead.
 func (*Overlay) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{4}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Overlay) GetFolder() string {
@@ -829,14 +1033,16 @@ type Image struct {
 	// Equal for the same field of the same release or workload, in any cluster.
 	Lineage string `protobuf:"bytes,21,opt,name=lineage,proto3" json:"lineage,omitempty"`
 	// Unset unless its pin has a policy.
-	Overlay       *Overlay `protobuf:"bytes,22,opt,name=overlay,proto3" json:"overlay,omitempty"`
+	Overlay *Overlay `protobuf:"bytes,22,opt,name=overlay,proto3" json:"overlay,omitempty"`
+	// Names the field within its release or workload.
+	Field         string `protobuf:"bytes,23,opt,name=field,proto3" json:"field,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Image) Reset() {
 	*x = Image{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[5]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -848,7 +1054,7 @@ func (x *Image) String() string {
 func (*Image) ProtoMessage() {}
 
 func (x *Image) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[5]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -861,7 +1067,7 @@ func (x *Image) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Image.ProtoReflect.Descriptor instead.
 func (*Image) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{5}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Image) GetCluster() string {
@@ -1018,6 +1224,13 @@ func (x *Image) GetOverlay() *Overlay {
 	return nil
 }
 
+func (x *Image) GetField() string {
+	if x != nil {
+		return x.Field
+	}
+	return ""
+}
+
 // Annotation is a policy annotation and where it was written.
 type Annotation struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1030,7 +1243,7 @@ type Annotation struct {
 
 func (x *Annotation) Reset() {
 	*x = Annotation{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[6]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1042,7 +1255,7 @@ func (x *Annotation) String() string {
 func (*Annotation) ProtoMessage() {}
 
 func (x *Annotation) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[6]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1055,7 +1268,7 @@ func (x *Annotation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Annotation.ProtoReflect.Descriptor instead.
 func (*Annotation) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{6}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Annotation) GetKey() string {
@@ -1095,7 +1308,7 @@ type Source struct {
 
 func (x *Source) Reset() {
 	*x = Source{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[7]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1107,7 +1320,7 @@ func (x *Source) String() string {
 func (*Source) ProtoMessage() {}
 
 func (x *Source) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[7]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1120,7 +1333,7 @@ func (x *Source) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Source.ProtoReflect.Descriptor instead.
 func (*Source) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{7}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Source) GetId() string {
@@ -1186,14 +1399,17 @@ type Pin struct {
 	Token       string `protobuf:"bytes,16,opt,name=token,proto3" json:"token,omitempty"`
 	DigestToken string `protobuf:"bytes,17,opt,name=digest_token,json=digestToken,proto3" json:"digest_token,omitempty"`
 	// Its tag ends a whole reference, so a digest can be put behind it.
-	TakesDigest   bool `protobuf:"varint,18,opt,name=takes_digest,json=takesDigest,proto3" json:"takes_digest,omitempty"`
+	TakesDigest bool `protobuf:"varint,18,opt,name=takes_digest,json=takesDigest,proto3" json:"takes_digest,omitempty"`
+	// Set if its bytes are not in git, but in this object's manifest.
+	Live          *LiveObject `protobuf:"bytes,19,opt,name=live,proto3" json:"live,omitempty"`
+	LiveCluster   string      `protobuf:"bytes,20,opt,name=live_cluster,json=liveCluster,proto3" json:"live_cluster,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Pin) Reset() {
 	*x = Pin{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[8]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1205,7 +1421,7 @@ func (x *Pin) String() string {
 func (*Pin) ProtoMessage() {}
 
 func (x *Pin) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[8]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1218,7 +1434,7 @@ func (x *Pin) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Pin.ProtoReflect.Descriptor instead.
 func (*Pin) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{8}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Pin) GetId() string {
@@ -1347,6 +1563,20 @@ func (x *Pin) GetTakesDigest() bool {
 	return false
 }
 
+func (x *Pin) GetLive() *LiveObject {
+	if x != nil {
+		return x.Live
+	}
+	return nil
+}
+
+func (x *Pin) GetLiveCluster() string {
+	if x != nil {
+		return x.LiveCluster
+	}
+	return ""
+}
+
 // Adoption is how a range becomes an annotation and an exact version.
 type Adoption struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1363,7 +1593,7 @@ type Adoption struct {
 
 func (x *Adoption) Reset() {
 	*x = Adoption{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[9]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1375,7 +1605,7 @@ func (x *Adoption) String() string {
 func (*Adoption) ProtoMessage() {}
 
 func (x *Adoption) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[9]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1388,7 +1618,7 @@ func (x *Adoption) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Adoption.ProtoReflect.Descriptor instead.
 func (*Adoption) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{9}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Adoption) GetRange() string {
@@ -1432,7 +1662,7 @@ type Edit struct {
 
 func (x *Edit) Reset() {
 	*x = Edit{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[10]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1444,7 +1674,7 @@ func (x *Edit) String() string {
 func (*Edit) ProtoMessage() {}
 
 func (x *Edit) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[10]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1457,7 +1687,7 @@ func (x *Edit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Edit.ProtoReflect.Descriptor instead.
 func (*Edit) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{10}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Edit) GetSpan() *Span {
@@ -1501,7 +1731,7 @@ type Span struct {
 
 func (x *Span) Reset() {
 	*x = Span{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[11]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1513,7 +1743,7 @@ func (x *Span) String() string {
 func (*Span) ProtoMessage() {}
 
 func (x *Span) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[11]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1526,7 +1756,7 @@ func (x *Span) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Span.ProtoReflect.Descriptor instead.
 func (*Span) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{11}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Span) GetOffset() int64 {
@@ -1574,7 +1804,7 @@ func (x *Span) GetEmbedded() bool {
 // Location is a line of a file.
 type Location struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Relative to the repository.
+	// Relative to the repository, or cluster:NAME/KIND/NAMESPACE/NAME for what only a cluster has.
 	File string `protobuf:"bytes,1,opt,name=file,proto3" json:"file,omitempty"`
 	// Starts at 1.
 	Line          int32 `protobuf:"varint,2,opt,name=line,proto3" json:"line,omitempty"`
@@ -1584,7 +1814,7 @@ type Location struct {
 
 func (x *Location) Reset() {
 	*x = Location{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[12]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1596,7 +1826,7 @@ func (x *Location) String() string {
 func (*Location) ProtoMessage() {}
 
 func (x *Location) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[12]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1609,7 +1839,7 @@ func (x *Location) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Location.ProtoReflect.Descriptor instead.
 func (*Location) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{12}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Location) GetFile() string {
@@ -1638,7 +1868,7 @@ type FileState struct {
 
 func (x *FileState) Reset() {
 	*x = FileState{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[13]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1650,7 +1880,7 @@ func (x *FileState) String() string {
 func (*FileState) ProtoMessage() {}
 
 func (x *FileState) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[13]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1663,7 +1893,7 @@ func (x *FileState) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FileState.ProtoReflect.Descriptor instead.
 func (*FileState) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{13}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *FileState) GetPath() string {
@@ -1694,7 +1924,7 @@ type Problem struct {
 
 func (x *Problem) Reset() {
 	*x = Problem{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[14]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1706,7 +1936,7 @@ func (x *Problem) String() string {
 func (*Problem) ProtoMessage() {}
 
 func (x *Problem) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[14]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1719,7 +1949,7 @@ func (x *Problem) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Problem.ProtoReflect.Descriptor instead.
 func (*Problem) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{14}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Problem) GetLocation() *Location {
@@ -1775,18 +2005,34 @@ const file_pawl_v1_inventory_proto_rawDesc = "" +
 	"\x06advice\x18\n" +
 	" \x03(\v2\x10.pawl.v1.ProblemR\x06advice\x12 \n" +
 	"\vprovisional\x18\v \x01(\bR\vprovisionalB\x0e\n" +
-	"\f_policy_file\"\x86\x02\n" +
+	"\f_policy_file\"\xd1\x02\n" +
 	"\aCluster\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x124\n" +
 	"\x06labels\x18\x02 \x03(\v2\x1c.pawl.v1.Cluster.LabelsEntryR\x06labels\x12!\n" +
 	"\fkube_version\x18\x03 \x01(\tR\vkubeVersion\x12!\n" +
 	"\fapi_versions\x18\x04 \x03(\tR\vapiVersions\x120\n" +
 	"\n" +
-	"incomplete\x18\a \x01(\v2\x10.pawl.v1.ProblemR\n" +
-	"incomplete\x1a9\n" +
+	"incomplete\x18\x05 \x01(\v2\x10.pawl.v1.ProblemR\n" +
+	"incomplete\x12$\n" +
+	"\x05watch\x18\x06 \x01(\x0e2\x0e.pawl.v1.WatchR\x05watch\x12#\n" +
+	"\rcontents_blob\x18\a \x01(\tR\fcontentsBlob\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xdc\x05\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xeb\x01\n" +
+	"\n" +
+	"LiveObject\x12\x1f\n" +
+	"\vapi_version\x18\x01 \x01(\tR\n" +
+	"apiVersion\x12\x12\n" +
+	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x1c\n" +
+	"\tnamespace\x18\x03 \x01(\tR\tnamespace\x12\x12\n" +
+	"\x04name\x18\x04 \x01(\tR\x04name\x12\x10\n" +
+	"\x03uid\x18\x05 \x01(\tR\x03uid\x12\x1e\n" +
+	"\n" +
+	"generation\x18\x06 \x01(\x03R\n" +
+	"generation\x12\x14\n" +
+	"\x05owner\x18\a \x01(\tR\x05owner\x12\x1a\n" +
+	"\bmanifest\x18\b \x01(\fR\bmanifest\x12\x12\n" +
+	"\x04asks\x18\t \x01(\bR\x04asks\"\x96\x06\n" +
 	"\aRelease\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12\x1c\n" +
 	"\tnamespace\x18\x02 \x01(\tR\tnamespace\x12\x12\n" +
@@ -1812,10 +2058,12 @@ const file_pawl_v1_inventory_proto_rawDesc = "" +
 	"\n" +
 	"chart_blob\x18\x13 \x01(\tR\tchartBlob\x12\x18\n" +
 	"\alineage\x18\x14 \x01(\tR\alineage\x12*\n" +
-	"\aoverlay\x18\x15 \x01(\v2\x10.pawl.v1.OverlayR\aoverlay\"J\n" +
+	"\aoverlay\x18\x15 \x01(\v2\x10.pawl.v1.OverlayR\aoverlay\x12\x10\n" +
+	"\x03hub\x18\x16 \x01(\tR\x03hub\x12&\n" +
+	"\x0fhas_live_values\x18\x17 \x01(\bR\rhasLiveValues\"J\n" +
 	"\aOverlay\x12\x16\n" +
 	"\x06folder\x18\x01 \x01(\tR\x06folder\x12'\n" +
-	"\x05owner\x18\x02 \x01(\v2\x11.pawl.v1.LocationR\x05owner\"\xc2\x05\n" +
+	"\x05owner\x18\x02 \x01(\v2\x11.pawl.v1.LocationR\x05owner\"\xd8\x05\n" +
 	"\x05Image\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x1c\n" +
@@ -1843,7 +2091,8 @@ const file_pawl_v1_inventory_proto_rawDesc = "" +
 	"unresolved\x12\x18\n" +
 	"\awatched\x18\x14 \x01(\bR\awatched\x12\x18\n" +
 	"\alineage\x18\x15 \x01(\tR\alineage\x12*\n" +
-	"\aoverlay\x18\x16 \x01(\v2\x10.pawl.v1.OverlayR\aoverlayB\n" +
+	"\aoverlay\x18\x16 \x01(\v2\x10.pawl.v1.OverlayR\aoverlay\x12\x14\n" +
+	"\x05field\x18\x17 \x01(\tR\x05fieldB\n" +
 	"\n" +
 	"\b_release\"c\n" +
 	"\n" +
@@ -1855,7 +2104,7 @@ const file_pawl_v1_inventory_proto_rawDesc = "" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12'\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x13.pawl.v1.SourceKindR\x04kind\x12\x10\n" +
 	"\x03url\x18\x03 \x01(\tR\x03url\x12\x18\n" +
-	"\aaddress\x18\x04 \x01(\tR\aaddress\"\xee\x04\n" +
+	"\aaddress\x18\x04 \x01(\tR\aaddress\"\xba\x05\n" +
 	"\x03Pin\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12$\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x10.pawl.v1.PinKindR\x04kind\x12'\n" +
@@ -1880,7 +2129,9 @@ const file_pawl_v1_inventory_proto_rawDesc = "" +
 	"bystanders\x12\x14\n" +
 	"\x05token\x18\x10 \x01(\tR\x05token\x12!\n" +
 	"\fdigest_token\x18\x11 \x01(\tR\vdigestToken\x12!\n" +
-	"\ftakes_digest\x18\x12 \x01(\bR\vtakesDigest\"\x8a\x01\n" +
+	"\ftakes_digest\x18\x12 \x01(\bR\vtakesDigest\x12'\n" +
+	"\x04live\x18\x13 \x01(\v2\x13.pawl.v1.LiveObjectR\x04live\x12!\n" +
+	"\flive_cluster\x18\x14 \x01(\tR\vliveCluster\"\x8a\x01\n" +
 	"\bAdoption\x12\x14\n" +
 	"\x05range\x18\x01 \x01(\tR\x05range\x12\x1a\n" +
 	"\bobstacle\x18\x02 \x01(\tR\bobstacle\x12#\n" +
@@ -1908,7 +2159,12 @@ const file_pawl_v1_inventory_proto_rawDesc = "" +
 	"\bseverity\x18\x02 \x01(\x0e2\x11.pawl.v1.SeverityR\bseverity\x12\x18\n" +
 	"\amessage\x18\x03 \x01(\tR\amessage\x12\x1d\n" +
 	"\n" +
-	"hides_pins\x18\x04 \x01(\bR\thidesPins*Z\n" +
+	"hides_pins\x18\x04 \x01(\bR\thidesPins*S\n" +
+	"\x05Watch\x12\x15\n" +
+	"\x11WATCH_UNSPECIFIED\x10\x00\x12\x10\n" +
+	"\fWATCH_DIRECT\x10\x01\x12\x0f\n" +
+	"\vWATCH_AGENT\x10\x02\x12\x10\n" +
+	"\fWATCH_ALERTS\x10\x03*Z\n" +
 	"\n" +
 	"SourceKind\x12\x1b\n" +
 	"\x17SOURCE_KIND_UNSPECIFIED\x10\x00\x12\x1a\n" +
@@ -1941,78 +2197,82 @@ func file_pawl_v1_inventory_proto_rawDescGZIP() []byte {
 	return file_pawl_v1_inventory_proto_rawDescData
 }
 
-var file_pawl_v1_inventory_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_pawl_v1_inventory_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
+var file_pawl_v1_inventory_proto_enumTypes = make([]protoimpl.EnumInfo, 5)
+var file_pawl_v1_inventory_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
 var file_pawl_v1_inventory_proto_goTypes = []any{
-	(SourceKind)(0),    // 0: pawl.v1.SourceKind
-	(PinKind)(0),       // 1: pawl.v1.PinKind
-	(PinField)(0),      // 2: pawl.v1.PinField
-	(Severity)(0),      // 3: pawl.v1.Severity
-	(*Repository)(nil), // 4: pawl.v1.Repository
-	(*Inventory)(nil),  // 5: pawl.v1.Inventory
-	(*Cluster)(nil),    // 6: pawl.v1.Cluster
-	(*Release)(nil),    // 7: pawl.v1.Release
-	(*Overlay)(nil),    // 8: pawl.v1.Overlay
-	(*Image)(nil),      // 9: pawl.v1.Image
-	(*Annotation)(nil), // 10: pawl.v1.Annotation
-	(*Source)(nil),     // 11: pawl.v1.Source
-	(*Pin)(nil),        // 12: pawl.v1.Pin
-	(*Adoption)(nil),   // 13: pawl.v1.Adoption
-	(*Edit)(nil),       // 14: pawl.v1.Edit
-	(*Span)(nil),       // 15: pawl.v1.Span
-	(*Location)(nil),   // 16: pawl.v1.Location
-	(*FileState)(nil),  // 17: pawl.v1.FileState
-	(*Problem)(nil),    // 18: pawl.v1.Problem
-	nil,                // 19: pawl.v1.Cluster.LabelsEntry
+	(Watch)(0),         // 0: pawl.v1.Watch
+	(SourceKind)(0),    // 1: pawl.v1.SourceKind
+	(PinKind)(0),       // 2: pawl.v1.PinKind
+	(PinField)(0),      // 3: pawl.v1.PinField
+	(Severity)(0),      // 4: pawl.v1.Severity
+	(*Repository)(nil), // 5: pawl.v1.Repository
+	(*Inventory)(nil),  // 6: pawl.v1.Inventory
+	(*Cluster)(nil),    // 7: pawl.v1.Cluster
+	(*LiveObject)(nil), // 8: pawl.v1.LiveObject
+	(*Release)(nil),    // 9: pawl.v1.Release
+	(*Overlay)(nil),    // 10: pawl.v1.Overlay
+	(*Image)(nil),      // 11: pawl.v1.Image
+	(*Annotation)(nil), // 12: pawl.v1.Annotation
+	(*Source)(nil),     // 13: pawl.v1.Source
+	(*Pin)(nil),        // 14: pawl.v1.Pin
+	(*Adoption)(nil),   // 15: pawl.v1.Adoption
+	(*Edit)(nil),       // 16: pawl.v1.Edit
+	(*Span)(nil),       // 17: pawl.v1.Span
+	(*Location)(nil),   // 18: pawl.v1.Location
+	(*FileState)(nil),  // 19: pawl.v1.FileState
+	(*Problem)(nil),    // 20: pawl.v1.Problem
+	nil,                // 21: pawl.v1.Cluster.LabelsEntry
 }
 var file_pawl_v1_inventory_proto_depIdxs = []int32{
-	6,  // 0: pawl.v1.Inventory.clusters:type_name -> pawl.v1.Cluster
-	7,  // 1: pawl.v1.Inventory.releases:type_name -> pawl.v1.Release
-	12, // 2: pawl.v1.Inventory.pins:type_name -> pawl.v1.Pin
-	18, // 3: pawl.v1.Inventory.problems:type_name -> pawl.v1.Problem
-	17, // 4: pawl.v1.Inventory.files:type_name -> pawl.v1.FileState
-	9,  // 5: pawl.v1.Inventory.images:type_name -> pawl.v1.Image
-	18, // 6: pawl.v1.Inventory.mistakes:type_name -> pawl.v1.Problem
-	18, // 7: pawl.v1.Inventory.advice:type_name -> pawl.v1.Problem
-	19, // 8: pawl.v1.Cluster.labels:type_name -> pawl.v1.Cluster.LabelsEntry
-	18, // 9: pawl.v1.Cluster.incomplete:type_name -> pawl.v1.Problem
-	11, // 10: pawl.v1.Release.source:type_name -> pawl.v1.Source
-	16, // 11: pawl.v1.Release.pin:type_name -> pawl.v1.Location
-	16, // 12: pawl.v1.Release.location:type_name -> pawl.v1.Location
-	10, // 13: pawl.v1.Release.annotations:type_name -> pawl.v1.Annotation
-	16, // 14: pawl.v1.Release.suspended:type_name -> pawl.v1.Location
-	18, // 15: pawl.v1.Release.unresolved:type_name -> pawl.v1.Problem
-	2,  // 16: pawl.v1.Release.field:type_name -> pawl.v1.PinField
-	18, // 17: pawl.v1.Release.unknown:type_name -> pawl.v1.Problem
-	8,  // 18: pawl.v1.Release.overlay:type_name -> pawl.v1.Overlay
-	16, // 19: pawl.v1.Overlay.owner:type_name -> pawl.v1.Location
-	16, // 20: pawl.v1.Image.location:type_name -> pawl.v1.Location
-	11, // 21: pawl.v1.Image.source:type_name -> pawl.v1.Source
-	16, // 22: pawl.v1.Image.pin:type_name -> pawl.v1.Location
-	10, // 23: pawl.v1.Image.annotations:type_name -> pawl.v1.Annotation
-	16, // 24: pawl.v1.Image.suspended:type_name -> pawl.v1.Location
-	18, // 25: pawl.v1.Image.unresolved:type_name -> pawl.v1.Problem
-	8,  // 26: pawl.v1.Image.overlay:type_name -> pawl.v1.Overlay
-	16, // 27: pawl.v1.Annotation.location:type_name -> pawl.v1.Location
-	0,  // 28: pawl.v1.Source.kind:type_name -> pawl.v1.SourceKind
-	1,  // 29: pawl.v1.Pin.kind:type_name -> pawl.v1.PinKind
-	2,  // 30: pawl.v1.Pin.field:type_name -> pawl.v1.PinField
-	16, // 31: pawl.v1.Pin.location:type_name -> pawl.v1.Location
-	15, // 32: pawl.v1.Pin.version:type_name -> pawl.v1.Span
-	15, // 33: pawl.v1.Pin.digest:type_name -> pawl.v1.Span
-	15, // 34: pawl.v1.Pin.followers:type_name -> pawl.v1.Span
-	13, // 35: pawl.v1.Pin.adoption:type_name -> pawl.v1.Adoption
-	14, // 36: pawl.v1.Adoption.edits:type_name -> pawl.v1.Edit
-	14, // 37: pawl.v1.Adoption.version:type_name -> pawl.v1.Edit
-	15, // 38: pawl.v1.Edit.span:type_name -> pawl.v1.Span
-	16, // 39: pawl.v1.Span.location:type_name -> pawl.v1.Location
-	16, // 40: pawl.v1.Problem.location:type_name -> pawl.v1.Location
-	3,  // 41: pawl.v1.Problem.severity:type_name -> pawl.v1.Severity
-	42, // [42:42] is the sub-list for method output_type
-	42, // [42:42] is the sub-list for method input_type
-	42, // [42:42] is the sub-list for extension type_name
-	42, // [42:42] is the sub-list for extension extendee
-	0,  // [0:42] is the sub-list for field type_name
+	7,  // 0: pawl.v1.Inventory.clusters:type_name -> pawl.v1.Cluster
+	9,  // 1: pawl.v1.Inventory.releases:type_name -> pawl.v1.Release
+	14, // 2: pawl.v1.Inventory.pins:type_name -> pawl.v1.Pin
+	20, // 3: pawl.v1.Inventory.problems:type_name -> pawl.v1.Problem
+	19, // 4: pawl.v1.Inventory.files:type_name -> pawl.v1.FileState
+	11, // 5: pawl.v1.Inventory.images:type_name -> pawl.v1.Image
+	20, // 6: pawl.v1.Inventory.mistakes:type_name -> pawl.v1.Problem
+	20, // 7: pawl.v1.Inventory.advice:type_name -> pawl.v1.Problem
+	21, // 8: pawl.v1.Cluster.labels:type_name -> pawl.v1.Cluster.LabelsEntry
+	20, // 9: pawl.v1.Cluster.incomplete:type_name -> pawl.v1.Problem
+	0,  // 10: pawl.v1.Cluster.watch:type_name -> pawl.v1.Watch
+	13, // 11: pawl.v1.Release.source:type_name -> pawl.v1.Source
+	18, // 12: pawl.v1.Release.pin:type_name -> pawl.v1.Location
+	18, // 13: pawl.v1.Release.location:type_name -> pawl.v1.Location
+	12, // 14: pawl.v1.Release.annotations:type_name -> pawl.v1.Annotation
+	18, // 15: pawl.v1.Release.suspended:type_name -> pawl.v1.Location
+	20, // 16: pawl.v1.Release.unresolved:type_name -> pawl.v1.Problem
+	3,  // 17: pawl.v1.Release.field:type_name -> pawl.v1.PinField
+	20, // 18: pawl.v1.Release.unknown:type_name -> pawl.v1.Problem
+	10, // 19: pawl.v1.Release.overlay:type_name -> pawl.v1.Overlay
+	18, // 20: pawl.v1.Overlay.owner:type_name -> pawl.v1.Location
+	18, // 21: pawl.v1.Image.location:type_name -> pawl.v1.Location
+	13, // 22: pawl.v1.Image.source:type_name -> pawl.v1.Source
+	18, // 23: pawl.v1.Image.pin:type_name -> pawl.v1.Location
+	12, // 24: pawl.v1.Image.annotations:type_name -> pawl.v1.Annotation
+	18, // 25: pawl.v1.Image.suspended:type_name -> pawl.v1.Location
+	20, // 26: pawl.v1.Image.unresolved:type_name -> pawl.v1.Problem
+	10, // 27: pawl.v1.Image.overlay:type_name -> pawl.v1.Overlay
+	18, // 28: pawl.v1.Annotation.location:type_name -> pawl.v1.Location
+	1,  // 29: pawl.v1.Source.kind:type_name -> pawl.v1.SourceKind
+	2,  // 30: pawl.v1.Pin.kind:type_name -> pawl.v1.PinKind
+	3,  // 31: pawl.v1.Pin.field:type_name -> pawl.v1.PinField
+	18, // 32: pawl.v1.Pin.location:type_name -> pawl.v1.Location
+	17, // 33: pawl.v1.Pin.version:type_name -> pawl.v1.Span
+	17, // 34: pawl.v1.Pin.digest:type_name -> pawl.v1.Span
+	17, // 35: pawl.v1.Pin.followers:type_name -> pawl.v1.Span
+	15, // 36: pawl.v1.Pin.adoption:type_name -> pawl.v1.Adoption
+	8,  // 37: pawl.v1.Pin.live:type_name -> pawl.v1.LiveObject
+	16, // 38: pawl.v1.Adoption.edits:type_name -> pawl.v1.Edit
+	16, // 39: pawl.v1.Adoption.version:type_name -> pawl.v1.Edit
+	17, // 40: pawl.v1.Edit.span:type_name -> pawl.v1.Span
+	18, // 41: pawl.v1.Span.location:type_name -> pawl.v1.Location
+	18, // 42: pawl.v1.Problem.location:type_name -> pawl.v1.Location
+	4,  // 43: pawl.v1.Problem.severity:type_name -> pawl.v1.Severity
+	44, // [44:44] is the sub-list for method output_type
+	44, // [44:44] is the sub-list for method input_type
+	44, // [44:44] is the sub-list for extension type_name
+	44, // [44:44] is the sub-list for extension extendee
+	0,  // [0:44] is the sub-list for field type_name
 }
 
 func init() { file_pawl_v1_inventory_proto_init() }
@@ -2021,14 +2281,14 @@ func file_pawl_v1_inventory_proto_init() {
 		return
 	}
 	file_pawl_v1_inventory_proto_msgTypes[1].OneofWrappers = []any{}
-	file_pawl_v1_inventory_proto_msgTypes[5].OneofWrappers = []any{}
+	file_pawl_v1_inventory_proto_msgTypes[6].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_pawl_v1_inventory_proto_rawDesc), len(file_pawl_v1_inventory_proto_rawDesc)),
-			NumEnums:      4,
-			NumMessages:   16,
+			NumEnums:      5,
+			NumMessages:   17,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

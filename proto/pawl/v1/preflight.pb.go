@@ -1143,10 +1143,11 @@ func (x *Comparison) GetRefused() bool {
 	return false
 }
 
-// Announced is the blocked updates that people have been told of: versions by pin id.
+// Announced is the blocked and the failed updates that people have been told of: versions by pin id.
 type Announced struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Blocked       map[string]string      `protobuf:"bytes,1,rep,name=blocked,proto3" json:"blocked,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Failed        map[string]string      `protobuf:"bytes,2,rep,name=failed,proto3" json:"failed,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1184,6 +1185,13 @@ func (*Announced) Descriptor() ([]byte, []int) {
 func (x *Announced) GetBlocked() map[string]string {
 	if x != nil {
 		return x.Blocked
+	}
+	return nil
+}
+
+func (x *Announced) GetFailed() map[string]string {
+	if x != nil {
+		return x.Failed
 	}
 	return nil
 }
@@ -1282,10 +1290,14 @@ const file_pawl_v1_preflight_proto_rawDesc = "" +
 	"\x05diffs\x18\b \x03(\v2\x15.pawl.v1.ResourceDiffR\x05diffs\x12\x14\n" +
 	"\x05error\x18\t \x01(\tR\x05error\x12\x18\n" +
 	"\arefused\x18\n" +
-	" \x01(\bR\arefused\"\x82\x01\n" +
+	" \x01(\bR\arefused\"\xf5\x01\n" +
 	"\tAnnounced\x129\n" +
-	"\ablocked\x18\x01 \x03(\v2\x1f.pawl.v1.Announced.BlockedEntryR\ablocked\x1a:\n" +
+	"\ablocked\x18\x01 \x03(\v2\x1f.pawl.v1.Announced.BlockedEntryR\ablocked\x126\n" +
+	"\x06failed\x18\x02 \x03(\v2\x1e.pawl.v1.Announced.FailedEntryR\x06failed\x1a:\n" +
 	"\fBlockedEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a9\n" +
+	"\vFailedEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01*\xa0\x01\n" +
 	"\fArchiveFault\x12\x1d\n" +
@@ -1313,7 +1325,7 @@ func file_pawl_v1_preflight_proto_rawDescGZIP() []byte {
 }
 
 var file_pawl_v1_preflight_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_pawl_v1_preflight_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
+var file_pawl_v1_preflight_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
 var file_pawl_v1_preflight_proto_goTypes = []any{
 	(ArchiveFault)(0),             // 0: pawl.v1.ArchiveFault
 	(ResourceChange)(0),           // 1: pawl.v1.ResourceChange
@@ -1332,44 +1344,46 @@ var file_pawl_v1_preflight_proto_goTypes = []any{
 	(*Announced)(nil),             // 14: pawl.v1.Announced
 	nil,                           // 15: pawl.v1.ReleaseDetail.TokensEntry
 	nil,                           // 16: pawl.v1.Announced.BlockedEntry
-	(*ValueOrigin)(nil),           // 17: pawl.v1.ValueOrigin
-	(*Source)(nil),                // 18: pawl.v1.Source
-	(PinField)(0),                 // 19: pawl.v1.PinField
-	(*timestamppb.Timestamp)(nil), // 20: google.protobuf.Timestamp
-	(*Cluster)(nil),               // 21: pawl.v1.Cluster
-	(*Finding)(nil),               // 22: pawl.v1.Finding
-	(*ReleaseRef)(nil),            // 23: pawl.v1.ReleaseRef
-	(*Location)(nil),              // 24: pawl.v1.Location
-	(Preflight)(0),                // 25: pawl.v1.Preflight
+	nil,                           // 17: pawl.v1.Announced.FailedEntry
+	(*ValueOrigin)(nil),           // 18: pawl.v1.ValueOrigin
+	(*Source)(nil),                // 19: pawl.v1.Source
+	(PinField)(0),                 // 20: pawl.v1.PinField
+	(*timestamppb.Timestamp)(nil), // 21: google.protobuf.Timestamp
+	(*Cluster)(nil),               // 22: pawl.v1.Cluster
+	(*Finding)(nil),               // 23: pawl.v1.Finding
+	(*ReleaseRef)(nil),            // 24: pawl.v1.ReleaseRef
+	(*Location)(nil),              // 25: pawl.v1.Location
+	(Preflight)(0),                // 26: pawl.v1.Preflight
 }
 var file_pawl_v1_preflight_proto_depIdxs = []int32{
 	2,  // 0: pawl.v1.ReleaseDetail.setup:type_name -> pawl.v1.Setup
-	17, // 1: pawl.v1.ReleaseDetail.origins:type_name -> pawl.v1.ValueOrigin
+	18, // 1: pawl.v1.ReleaseDetail.origins:type_name -> pawl.v1.ValueOrigin
 	4,  // 2: pawl.v1.ReleaseDetail.moving:type_name -> pawl.v1.MovingValue
 	15, // 3: pawl.v1.ReleaseDetail.tokens:type_name -> pawl.v1.ReleaseDetail.TokensEntry
-	18, // 4: pawl.v1.ArchiveWant.source:type_name -> pawl.v1.Source
-	19, // 5: pawl.v1.ArchiveWant.field:type_name -> pawl.v1.PinField
+	19, // 4: pawl.v1.ArchiveWant.source:type_name -> pawl.v1.Source
+	20, // 5: pawl.v1.ArchiveWant.field:type_name -> pawl.v1.PinField
 	0,  // 6: pawl.v1.ArchiveHead.fault:type_name -> pawl.v1.ArchiveFault
-	20, // 7: pawl.v1.ArchiveHead.expires:type_name -> google.protobuf.Timestamp
+	21, // 7: pawl.v1.ArchiveHead.expires:type_name -> google.protobuf.Timestamp
 	10, // 8: pawl.v1.PreflightJob.cases:type_name -> pawl.v1.PreflightCase
 	2,  // 9: pawl.v1.PreflightCase.current:type_name -> pawl.v1.Setup
 	2,  // 10: pawl.v1.PreflightCase.candidate:type_name -> pawl.v1.Setup
-	21, // 11: pawl.v1.PreflightCase.cluster:type_name -> pawl.v1.Cluster
+	22, // 11: pawl.v1.PreflightCase.cluster:type_name -> pawl.v1.Cluster
 	5,  // 12: pawl.v1.PreflightCase.images:type_name -> pawl.v1.IntendedImage
-	22, // 13: pawl.v1.Verdict.findings:type_name -> pawl.v1.Finding
+	23, // 13: pawl.v1.Verdict.findings:type_name -> pawl.v1.Finding
 	12, // 14: pawl.v1.Verdict.diffs:type_name -> pawl.v1.ResourceDiff
 	1,  // 15: pawl.v1.ResourceDiff.change:type_name -> pawl.v1.ResourceChange
-	23, // 16: pawl.v1.Comparison.release:type_name -> pawl.v1.ReleaseRef
-	24, // 17: pawl.v1.Comparison.location:type_name -> pawl.v1.Location
-	25, // 18: pawl.v1.Comparison.preflight:type_name -> pawl.v1.Preflight
-	22, // 19: pawl.v1.Comparison.findings:type_name -> pawl.v1.Finding
+	24, // 16: pawl.v1.Comparison.release:type_name -> pawl.v1.ReleaseRef
+	25, // 17: pawl.v1.Comparison.location:type_name -> pawl.v1.Location
+	26, // 18: pawl.v1.Comparison.preflight:type_name -> pawl.v1.Preflight
+	23, // 19: pawl.v1.Comparison.findings:type_name -> pawl.v1.Finding
 	12, // 20: pawl.v1.Comparison.diffs:type_name -> pawl.v1.ResourceDiff
 	16, // 21: pawl.v1.Announced.blocked:type_name -> pawl.v1.Announced.BlockedEntry
-	22, // [22:22] is the sub-list for method output_type
-	22, // [22:22] is the sub-list for method input_type
-	22, // [22:22] is the sub-list for extension type_name
-	22, // [22:22] is the sub-list for extension extendee
-	0,  // [0:22] is the sub-list for field type_name
+	17, // 22: pawl.v1.Announced.failed:type_name -> pawl.v1.Announced.FailedEntry
+	23, // [23:23] is the sub-list for method output_type
+	23, // [23:23] is the sub-list for method input_type
+	23, // [23:23] is the sub-list for extension type_name
+	23, // [23:23] is the sub-list for extension extendee
+	0,  // [0:23] is the sub-list for field type_name
 }
 
 func init() { file_pawl_v1_preflight_proto_init() }
@@ -1386,7 +1400,7 @@ func file_pawl_v1_preflight_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_pawl_v1_preflight_proto_rawDesc), len(file_pawl_v1_preflight_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   15,
+			NumMessages:   16,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -623,6 +623,111 @@ func (x *ListSourcesResponse) GetNextPageToken() string {
 	return ""
 }
 
+type ListClustersRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	PageSize      int32                  `protobuf:"varint,1,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
+	PageToken     string                 `protobuf:"bytes,2,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListClustersRequest) Reset() {
+	*x = ListClustersRequest{}
+	mi := &file_pawl_v1_scanner_api_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListClustersRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListClustersRequest) ProtoMessage() {}
+
+func (x *ListClustersRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_pawl_v1_scanner_api_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListClustersRequest.ProtoReflect.Descriptor instead.
+func (*ListClustersRequest) Descriptor() ([]byte, []int) {
+	return file_pawl_v1_scanner_api_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *ListClustersRequest) GetPageSize() int32 {
+	if x != nil {
+		return x.PageSize
+	}
+	return 0
+}
+
+func (x *ListClustersRequest) GetPageToken() string {
+	if x != nil {
+		return x.PageToken
+	}
+	return ""
+}
+
+type ListClustersResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Each has an error if it is stale, too.
+	Clusters      []*ObservationHead `protobuf:"bytes,1,rep,name=clusters,proto3" json:"clusters,omitempty"`
+	NextPageToken string             `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListClustersResponse) Reset() {
+	*x = ListClustersResponse{}
+	mi := &file_pawl_v1_scanner_api_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListClustersResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListClustersResponse) ProtoMessage() {}
+
+func (x *ListClustersResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_pawl_v1_scanner_api_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListClustersResponse.ProtoReflect.Descriptor instead.
+func (*ListClustersResponse) Descriptor() ([]byte, []int) {
+	return file_pawl_v1_scanner_api_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *ListClustersResponse) GetClusters() []*ObservationHead {
+	if x != nil {
+		return x.Clusters
+	}
+	return nil
+}
+
+func (x *ListClustersResponse) GetNextPageToken() string {
+	if x != nil {
+		return x.NextPageToken
+	}
+	return ""
+}
+
 type ListVersionsRequest struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	SourceId string                 `protobuf:"bytes,1,opt,name=source_id,json=sourceId,proto3" json:"source_id,omitempty"`
@@ -636,7 +741,7 @@ type ListVersionsRequest struct {
 
 func (x *ListVersionsRequest) Reset() {
 	*x = ListVersionsRequest{}
-	mi := &file_pawl_v1_scanner_api_proto_msgTypes[10]
+	mi := &file_pawl_v1_scanner_api_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -648,7 +753,7 @@ func (x *ListVersionsRequest) String() string {
 func (*ListVersionsRequest) ProtoMessage() {}
 
 func (x *ListVersionsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_scanner_api_proto_msgTypes[10]
+	mi := &file_pawl_v1_scanner_api_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -661,7 +766,7 @@ func (x *ListVersionsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListVersionsRequest.ProtoReflect.Descriptor instead.
 func (*ListVersionsRequest) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_scanner_api_proto_rawDescGZIP(), []int{10}
+	return file_pawl_v1_scanner_api_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *ListVersionsRequest) GetSourceId() string {
@@ -702,7 +807,7 @@ type ListVersionsResponse struct {
 
 func (x *ListVersionsResponse) Reset() {
 	*x = ListVersionsResponse{}
-	mi := &file_pawl_v1_scanner_api_proto_msgTypes[11]
+	mi := &file_pawl_v1_scanner_api_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -714,7 +819,7 @@ func (x *ListVersionsResponse) String() string {
 func (*ListVersionsResponse) ProtoMessage() {}
 
 func (x *ListVersionsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_scanner_api_proto_msgTypes[11]
+	mi := &file_pawl_v1_scanner_api_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -727,7 +832,7 @@ func (x *ListVersionsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListVersionsResponse.ProtoReflect.Descriptor instead.
 func (*ListVersionsResponse) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_scanner_api_proto_rawDescGZIP(), []int{11}
+	return file_pawl_v1_scanner_api_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *ListVersionsResponse) GetVersions() []*Version {
@@ -759,7 +864,7 @@ type GetValuesRequest struct {
 
 func (x *GetValuesRequest) Reset() {
 	*x = GetValuesRequest{}
-	mi := &file_pawl_v1_scanner_api_proto_msgTypes[12]
+	mi := &file_pawl_v1_scanner_api_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -771,7 +876,7 @@ func (x *GetValuesRequest) String() string {
 func (*GetValuesRequest) ProtoMessage() {}
 
 func (x *GetValuesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_scanner_api_proto_msgTypes[12]
+	mi := &file_pawl_v1_scanner_api_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -784,7 +889,7 @@ func (x *GetValuesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetValuesRequest.ProtoReflect.Descriptor instead.
 func (*GetValuesRequest) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_scanner_api_proto_rawDescGZIP(), []int{12}
+	return file_pawl_v1_scanner_api_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *GetValuesRequest) GetRepository() string {
@@ -827,7 +932,7 @@ type GetValuesResponse struct {
 
 func (x *GetValuesResponse) Reset() {
 	*x = GetValuesResponse{}
-	mi := &file_pawl_v1_scanner_api_proto_msgTypes[13]
+	mi := &file_pawl_v1_scanner_api_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -839,7 +944,7 @@ func (x *GetValuesResponse) String() string {
 func (*GetValuesResponse) ProtoMessage() {}
 
 func (x *GetValuesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_scanner_api_proto_msgTypes[13]
+	mi := &file_pawl_v1_scanner_api_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -852,7 +957,7 @@ func (x *GetValuesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetValuesResponse.ProtoReflect.Descriptor instead.
 func (*GetValuesResponse) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_scanner_api_proto_rawDescGZIP(), []int{13}
+	return file_pawl_v1_scanner_api_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *GetValuesResponse) GetRelease() *Release {
@@ -887,7 +992,7 @@ type ReadRevisionRequest struct {
 
 func (x *ReadRevisionRequest) Reset() {
 	*x = ReadRevisionRequest{}
-	mi := &file_pawl_v1_scanner_api_proto_msgTypes[14]
+	mi := &file_pawl_v1_scanner_api_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -899,7 +1004,7 @@ func (x *ReadRevisionRequest) String() string {
 func (*ReadRevisionRequest) ProtoMessage() {}
 
 func (x *ReadRevisionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_scanner_api_proto_msgTypes[14]
+	mi := &file_pawl_v1_scanner_api_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -912,7 +1017,7 @@ func (x *ReadRevisionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadRevisionRequest.ProtoReflect.Descriptor instead.
 func (*ReadRevisionRequest) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_scanner_api_proto_rawDescGZIP(), []int{14}
+	return file_pawl_v1_scanner_api_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *ReadRevisionRequest) GetRepositoryId() string {
@@ -940,7 +1045,7 @@ type ReadRevisionResponse struct {
 
 func (x *ReadRevisionResponse) Reset() {
 	*x = ReadRevisionResponse{}
-	mi := &file_pawl_v1_scanner_api_proto_msgTypes[15]
+	mi := &file_pawl_v1_scanner_api_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -952,7 +1057,7 @@ func (x *ReadRevisionResponse) String() string {
 func (*ReadRevisionResponse) ProtoMessage() {}
 
 func (x *ReadRevisionResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_scanner_api_proto_msgTypes[15]
+	mi := &file_pawl_v1_scanner_api_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -965,7 +1070,7 @@ func (x *ReadRevisionResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadRevisionResponse.ProtoReflect.Descriptor instead.
 func (*ReadRevisionResponse) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_scanner_api_proto_rawDescGZIP(), []int{15}
+	return file_pawl_v1_scanner_api_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *ReadRevisionResponse) GetRevision() string {
@@ -986,7 +1091,7 @@ var File_pawl_v1_scanner_api_proto protoreflect.FileDescriptor
 
 const file_pawl_v1_scanner_api_proto_rawDesc = "" +
 	"\n" +
-	"\x19pawl/v1/scanner_api.proto\x12\apawl.v1\x1a\x15pawl/v1/catalog.proto\x1a\x17pawl/v1/inventory.proto\x1a\x13pawl/v1/state.proto\x1a\x14pawl/v1/values.proto\"n\n" +
+	"\x19pawl/v1/scanner_api.proto\x12\apawl.v1\x1a\x15pawl/v1/catalog.proto\x1a\x17pawl/v1/inventory.proto\x1a\x19pawl/v1/observation.proto\x1a\x13pawl/v1/state.proto\x1a\x14pawl/v1/values.proto\"n\n" +
 	"\vScanRequest\x12\x1e\n" +
 	"\n" +
 	"repository\x18\x01 \x01(\tR\n" +
@@ -1033,6 +1138,13 @@ const file_pawl_v1_scanner_api_proto_rawDesc = "" +
 	"page_token\x18\x02 \x01(\tR\tpageToken\"l\n" +
 	"\x13ListSourcesResponse\x12-\n" +
 	"\asources\x18\x01 \x03(\v2\x13.pawl.v1.SourceHeadR\asources\x12&\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"Q\n" +
+	"\x13ListClustersRequest\x12\x1b\n" +
+	"\tpage_size\x18\x01 \x01(\x05R\bpageSize\x12\x1d\n" +
+	"\n" +
+	"page_token\x18\x02 \x01(\tR\tpageToken\"t\n" +
+	"\x14ListClustersResponse\x124\n" +
+	"\bclusters\x18\x01 \x03(\v2\x18.pawl.v1.ObservationHeadR\bclusters\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\x84\x01\n" +
 	"\x13ListVersionsRequest\x12\x1b\n" +
 	"\tsource_id\x18\x01 \x01(\tR\bsourceId\x12\x14\n" +
@@ -1059,7 +1171,7 @@ const file_pawl_v1_scanner_api_proto_rawDesc = "" +
 	"\x03ref\x18\x02 \x01(\tR\x03ref\"Y\n" +
 	"\x14ReadRevisionResponse\x12\x1a\n" +
 	"\brevision\x18\x01 \x01(\tR\brevision\x12%\n" +
-	"\x0einventory_blob\x18\x02 \x01(\tR\rinventoryBlob2\xda\x04\n" +
+	"\x0einventory_blob\x18\x02 \x01(\tR\rinventoryBlob2\xa7\x05\n" +
 	"\x0eScannerService\x123\n" +
 	"\x04Scan\x12\x14.pawl.v1.ScanRequest\x1a\x15.pawl.v1.ScanResponse\x12W\n" +
 	"\x10ListRepositories\x12 .pawl.v1.ListRepositoriesRequest\x1a!.pawl.v1.ListRepositoriesResponse\x12K\n" +
@@ -1067,6 +1179,7 @@ const file_pawl_v1_scanner_api_proto_rawDesc = "" +
 	"\n" +
 	"ListImages\x12\x1a.pawl.v1.ListImagesRequest\x1a\x1b.pawl.v1.ListImagesResponse\x12H\n" +
 	"\vListSources\x12\x1b.pawl.v1.ListSourcesRequest\x1a\x1c.pawl.v1.ListSourcesResponse\x12K\n" +
+	"\fListClusters\x12\x1c.pawl.v1.ListClustersRequest\x1a\x1d.pawl.v1.ListClustersResponse\x12K\n" +
 	"\fListVersions\x12\x1c.pawl.v1.ListVersionsRequest\x1a\x1d.pawl.v1.ListVersionsResponse\x12B\n" +
 	"\tGetValues\x12\x19.pawl.v1.GetValuesRequest\x1a\x1a.pawl.v1.GetValuesResponse\x12K\n" +
 	"\fReadRevision\x12\x1c.pawl.v1.ReadRevisionRequest\x1a\x1d.pawl.v1.ReadRevisionResponseB/Z-github.com/pawl-dev/pawl/proto/pawl/v1;pawlv1b\x06proto3"
@@ -1083,7 +1196,7 @@ func file_pawl_v1_scanner_api_proto_rawDescGZIP() []byte {
 	return file_pawl_v1_scanner_api_proto_rawDescData
 }
 
-var file_pawl_v1_scanner_api_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
+var file_pawl_v1_scanner_api_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
 var file_pawl_v1_scanner_api_proto_goTypes = []any{
 	(*ScanRequest)(nil),              // 0: pawl.v1.ScanRequest
 	(*ScanResponse)(nil),             // 1: pawl.v1.ScanResponse
@@ -1095,52 +1208,58 @@ var file_pawl_v1_scanner_api_proto_goTypes = []any{
 	(*ListImagesResponse)(nil),       // 7: pawl.v1.ListImagesResponse
 	(*ListSourcesRequest)(nil),       // 8: pawl.v1.ListSourcesRequest
 	(*ListSourcesResponse)(nil),      // 9: pawl.v1.ListSourcesResponse
-	(*ListVersionsRequest)(nil),      // 10: pawl.v1.ListVersionsRequest
-	(*ListVersionsResponse)(nil),     // 11: pawl.v1.ListVersionsResponse
-	(*GetValuesRequest)(nil),         // 12: pawl.v1.GetValuesRequest
-	(*GetValuesResponse)(nil),        // 13: pawl.v1.GetValuesResponse
-	(*ReadRevisionRequest)(nil),      // 14: pawl.v1.ReadRevisionRequest
-	(*ReadRevisionResponse)(nil),     // 15: pawl.v1.ReadRevisionResponse
-	(*Repository)(nil),               // 16: pawl.v1.Repository
-	(*InventoryHead)(nil),            // 17: pawl.v1.InventoryHead
-	(*Release)(nil),                  // 18: pawl.v1.Release
-	(*Problem)(nil),                  // 19: pawl.v1.Problem
-	(*Image)(nil),                    // 20: pawl.v1.Image
-	(*SourceHead)(nil),               // 21: pawl.v1.SourceHead
-	(*Version)(nil),                  // 22: pawl.v1.Version
-	(*Values)(nil),                   // 23: pawl.v1.Values
+	(*ListClustersRequest)(nil),      // 10: pawl.v1.ListClustersRequest
+	(*ListClustersResponse)(nil),     // 11: pawl.v1.ListClustersResponse
+	(*ListVersionsRequest)(nil),      // 12: pawl.v1.ListVersionsRequest
+	(*ListVersionsResponse)(nil),     // 13: pawl.v1.ListVersionsResponse
+	(*GetValuesRequest)(nil),         // 14: pawl.v1.GetValuesRequest
+	(*GetValuesResponse)(nil),        // 15: pawl.v1.GetValuesResponse
+	(*ReadRevisionRequest)(nil),      // 16: pawl.v1.ReadRevisionRequest
+	(*ReadRevisionResponse)(nil),     // 17: pawl.v1.ReadRevisionResponse
+	(*Repository)(nil),               // 18: pawl.v1.Repository
+	(*InventoryHead)(nil),            // 19: pawl.v1.InventoryHead
+	(*Release)(nil),                  // 20: pawl.v1.Release
+	(*Problem)(nil),                  // 21: pawl.v1.Problem
+	(*Image)(nil),                    // 22: pawl.v1.Image
+	(*SourceHead)(nil),               // 23: pawl.v1.SourceHead
+	(*ObservationHead)(nil),          // 24: pawl.v1.ObservationHead
+	(*Version)(nil),                  // 25: pawl.v1.Version
+	(*Values)(nil),                   // 26: pawl.v1.Values
 }
 var file_pawl_v1_scanner_api_proto_depIdxs = []int32{
-	16, // 0: pawl.v1.ScanResponse.repositories:type_name -> pawl.v1.Repository
-	17, // 1: pawl.v1.ListRepositoriesResponse.repositories:type_name -> pawl.v1.InventoryHead
-	18, // 2: pawl.v1.ListReleasesResponse.releases:type_name -> pawl.v1.Release
-	19, // 3: pawl.v1.ListReleasesResponse.problems:type_name -> pawl.v1.Problem
-	20, // 4: pawl.v1.ListImagesResponse.images:type_name -> pawl.v1.Image
-	21, // 5: pawl.v1.ListSourcesResponse.sources:type_name -> pawl.v1.SourceHead
-	22, // 6: pawl.v1.ListVersionsResponse.versions:type_name -> pawl.v1.Version
-	18, // 7: pawl.v1.GetValuesResponse.release:type_name -> pawl.v1.Release
-	23, // 8: pawl.v1.GetValuesResponse.values:type_name -> pawl.v1.Values
-	0,  // 9: pawl.v1.ScannerService.Scan:input_type -> pawl.v1.ScanRequest
-	2,  // 10: pawl.v1.ScannerService.ListRepositories:input_type -> pawl.v1.ListRepositoriesRequest
-	4,  // 11: pawl.v1.ScannerService.ListReleases:input_type -> pawl.v1.ListReleasesRequest
-	6,  // 12: pawl.v1.ScannerService.ListImages:input_type -> pawl.v1.ListImagesRequest
-	8,  // 13: pawl.v1.ScannerService.ListSources:input_type -> pawl.v1.ListSourcesRequest
-	10, // 14: pawl.v1.ScannerService.ListVersions:input_type -> pawl.v1.ListVersionsRequest
-	12, // 15: pawl.v1.ScannerService.GetValues:input_type -> pawl.v1.GetValuesRequest
-	14, // 16: pawl.v1.ScannerService.ReadRevision:input_type -> pawl.v1.ReadRevisionRequest
-	1,  // 17: pawl.v1.ScannerService.Scan:output_type -> pawl.v1.ScanResponse
-	3,  // 18: pawl.v1.ScannerService.ListRepositories:output_type -> pawl.v1.ListRepositoriesResponse
-	5,  // 19: pawl.v1.ScannerService.ListReleases:output_type -> pawl.v1.ListReleasesResponse
-	7,  // 20: pawl.v1.ScannerService.ListImages:output_type -> pawl.v1.ListImagesResponse
-	9,  // 21: pawl.v1.ScannerService.ListSources:output_type -> pawl.v1.ListSourcesResponse
-	11, // 22: pawl.v1.ScannerService.ListVersions:output_type -> pawl.v1.ListVersionsResponse
-	13, // 23: pawl.v1.ScannerService.GetValues:output_type -> pawl.v1.GetValuesResponse
-	15, // 24: pawl.v1.ScannerService.ReadRevision:output_type -> pawl.v1.ReadRevisionResponse
-	17, // [17:25] is the sub-list for method output_type
-	9,  // [9:17] is the sub-list for method input_type
-	9,  // [9:9] is the sub-list for extension type_name
-	9,  // [9:9] is the sub-list for extension extendee
-	0,  // [0:9] is the sub-list for field type_name
+	18, // 0: pawl.v1.ScanResponse.repositories:type_name -> pawl.v1.Repository
+	19, // 1: pawl.v1.ListRepositoriesResponse.repositories:type_name -> pawl.v1.InventoryHead
+	20, // 2: pawl.v1.ListReleasesResponse.releases:type_name -> pawl.v1.Release
+	21, // 3: pawl.v1.ListReleasesResponse.problems:type_name -> pawl.v1.Problem
+	22, // 4: pawl.v1.ListImagesResponse.images:type_name -> pawl.v1.Image
+	23, // 5: pawl.v1.ListSourcesResponse.sources:type_name -> pawl.v1.SourceHead
+	24, // 6: pawl.v1.ListClustersResponse.clusters:type_name -> pawl.v1.ObservationHead
+	25, // 7: pawl.v1.ListVersionsResponse.versions:type_name -> pawl.v1.Version
+	20, // 8: pawl.v1.GetValuesResponse.release:type_name -> pawl.v1.Release
+	26, // 9: pawl.v1.GetValuesResponse.values:type_name -> pawl.v1.Values
+	0,  // 10: pawl.v1.ScannerService.Scan:input_type -> pawl.v1.ScanRequest
+	2,  // 11: pawl.v1.ScannerService.ListRepositories:input_type -> pawl.v1.ListRepositoriesRequest
+	4,  // 12: pawl.v1.ScannerService.ListReleases:input_type -> pawl.v1.ListReleasesRequest
+	6,  // 13: pawl.v1.ScannerService.ListImages:input_type -> pawl.v1.ListImagesRequest
+	8,  // 14: pawl.v1.ScannerService.ListSources:input_type -> pawl.v1.ListSourcesRequest
+	10, // 15: pawl.v1.ScannerService.ListClusters:input_type -> pawl.v1.ListClustersRequest
+	12, // 16: pawl.v1.ScannerService.ListVersions:input_type -> pawl.v1.ListVersionsRequest
+	14, // 17: pawl.v1.ScannerService.GetValues:input_type -> pawl.v1.GetValuesRequest
+	16, // 18: pawl.v1.ScannerService.ReadRevision:input_type -> pawl.v1.ReadRevisionRequest
+	1,  // 19: pawl.v1.ScannerService.Scan:output_type -> pawl.v1.ScanResponse
+	3,  // 20: pawl.v1.ScannerService.ListRepositories:output_type -> pawl.v1.ListRepositoriesResponse
+	5,  // 21: pawl.v1.ScannerService.ListReleases:output_type -> pawl.v1.ListReleasesResponse
+	7,  // 22: pawl.v1.ScannerService.ListImages:output_type -> pawl.v1.ListImagesResponse
+	9,  // 23: pawl.v1.ScannerService.ListSources:output_type -> pawl.v1.ListSourcesResponse
+	11, // 24: pawl.v1.ScannerService.ListClusters:output_type -> pawl.v1.ListClustersResponse
+	13, // 25: pawl.v1.ScannerService.ListVersions:output_type -> pawl.v1.ListVersionsResponse
+	15, // 26: pawl.v1.ScannerService.GetValues:output_type -> pawl.v1.GetValuesResponse
+	17, // 27: pawl.v1.ScannerService.ReadRevision:output_type -> pawl.v1.ReadRevisionResponse
+	19, // [19:28] is the sub-list for method output_type
+	10, // [10:19] is the sub-list for method input_type
+	10, // [10:10] is the sub-list for extension type_name
+	10, // [10:10] is the sub-list for extension extendee
+	0,  // [0:10] is the sub-list for field type_name
 }
 
 func init() { file_pawl_v1_scanner_api_proto_init() }
@@ -1150,6 +1269,7 @@ func file_pawl_v1_scanner_api_proto_init() {
 	}
 	file_pawl_v1_catalog_proto_init()
 	file_pawl_v1_inventory_proto_init()
+	file_pawl_v1_observation_proto_init()
 	file_pawl_v1_state_proto_init()
 	file_pawl_v1_values_proto_init()
 	type x struct{}
@@ -1158,7 +1278,7 @@ func file_pawl_v1_scanner_api_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_pawl_v1_scanner_api_proto_rawDesc), len(file_pawl_v1_scanner_api_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   16,
+			NumMessages:   18,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

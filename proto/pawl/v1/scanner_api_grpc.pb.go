@@ -24,6 +24,7 @@ const (
 	ScannerService_ListReleases_FullMethodName     = "/pawl.v1.ScannerService/ListReleases"
 	ScannerService_ListImages_FullMethodName       = "/pawl.v1.ScannerService/ListImages"
 	ScannerService_ListSources_FullMethodName      = "/pawl.v1.ScannerService/ListSources"
+	ScannerService_ListClusters_FullMethodName     = "/pawl.v1.ScannerService/ListClusters"
 	ScannerService_ListVersions_FullMethodName     = "/pawl.v1.ScannerService/ListVersions"
 	ScannerService_GetValues_FullMethodName        = "/pawl.v1.ScannerService/GetValues"
 	ScannerService_ReadRevision_FullMethodName     = "/pawl.v1.ScannerService/ReadRevision"
@@ -45,6 +46,8 @@ type ScannerServiceClient interface {
 	ListImages(ctx context.Context, in *ListImagesRequest, opts ...grpc.CallOption) (*ListImagesResponse, error)
 	// ListSources returns the sources and how scanning them went.
 	ListSources(ctx context.Context, in *ListSourcesRequest, opts ...grpc.CallOption) (*ListSourcesResponse, error)
+	// ListClusters returns the observed clusters and how reading them is going.
+	ListClusters(ctx context.Context, in *ListClustersRequest, opts ...grpc.CallOption) (*ListClustersResponse, error)
 	// ListVersions returns the known versions of one chart.
 	ListVersions(ctx context.Context, in *ListVersionsRequest, opts ...grpc.CallOption) (*ListVersionsResponse, error)
 	// GetValues returns what one release is given, at the tip of its repository.
@@ -111,6 +114,16 @@ func (c *scannerServiceClient) ListSources(ctx context.Context, in *ListSourcesR
 	return out, nil
 }
 
+func (c *scannerServiceClient) ListClusters(ctx context.Context, in *ListClustersRequest, opts ...grpc.CallOption) (*ListClustersResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListClustersResponse)
+	err := c.cc.Invoke(ctx, ScannerService_ListClusters_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *scannerServiceClient) ListVersions(ctx context.Context, in *ListVersionsRequest, opts ...grpc.CallOption) (*ListVersionsResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(ListVersionsResponse)
@@ -157,6 +170,8 @@ type ScannerServiceServer interface {
 	ListImages(context.Context, *ListImagesRequest) (*ListImagesResponse, error)
 	// ListSources returns the sources and how scanning them went.
 	ListSources(context.Context, *ListSourcesRequest) (*ListSourcesResponse, error)
+	// ListClusters returns the observed clusters and how reading them is going.
+	ListClusters(context.Context, *ListClustersRequest) (*ListClustersResponse, error)
 	// ListVersions returns the known versions of one chart.
 	ListVersions(context.Context, *ListVersionsRequest) (*ListVersionsResponse, error)
 	// GetValues returns what one release is given, at the tip of its repository.
@@ -187,6 +202,9 @@ func (UnimplementedScannerServiceServer) ListImages(context.Context, *ListImages
 }
 func (UnimplementedScannerServiceServer) ListSources(context.Context, *ListSourcesRequest) (*ListSourcesResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListSources not implemented")
+}
+func (UnimplementedScannerServiceServer) ListClusters(context.Context, *ListClustersRequest) (*ListClustersResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListClusters not implemented")
 }
 func (UnimplementedScannerServiceServer) ListVersions(context.Context, *ListVersionsRequest) (*ListVersionsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListVersions not implemented")
@@ -308,6 +326,24 @@ func _ScannerService_ListSources_Handler(srv interface{}, ctx context.Context, d
 	return interceptor(ctx, in, info, handler)
 }
 
+func _ScannerService_ListClusters_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListClustersRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ScannerServiceServer).ListClusters(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ScannerService_ListClusters_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ScannerServiceServer).ListClusters(ctx, req.(*ListClustersRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _ScannerService_ListVersions_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(ListVersionsRequest)
 	if err := dec(in); err != nil {
@@ -388,6 +424,10 @@ var ScannerService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "ListSources",
 			Handler:    _ScannerService_ListSources_Handler,
+		},
+		{
+			MethodName: "ListClusters",
+			Handler:    _ScannerService_ListClusters_Handler,
 		},
 		{
 			MethodName: "ListVersions",

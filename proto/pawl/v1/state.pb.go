@@ -38,6 +38,8 @@ const (
 	Result_RESULT_REFUSED Result = 5
 	// It could not be written, for a reason that may pass.
 	Result_RESULT_FAILED Result = 6
+	// It had only direct updates, and they were made.
+	Result_RESULT_PATCHED Result = 7
 )
 
 // Enum value maps for Result.
@@ -50,6 +52,7 @@ var (
 		4: "RESULT_STALE",
 		5: "RESULT_REFUSED",
 		6: "RESULT_FAILED",
+		7: "RESULT_PATCHED",
 	}
 	Result_value = map[string]int32{
 		"RESULT_UNSPECIFIED": 0,
@@ -59,6 +62,7 @@ var (
 		"RESULT_STALE":       4,
 		"RESULT_REFUSED":     5,
 		"RESULT_FAILED":      6,
+		"RESULT_PATCHED":     7,
 	}
 )
 
@@ -739,7 +743,9 @@ type Outcome struct {
 	// Scheduled rounds make no new attempt until then.
 	RetryAt *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=retry_at,json=retryAt,proto3" json:"retry_at,omitempty"`
 	// When these attempts began to fail.
-	FailingSince  *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=failing_since,json=failingSince,proto3" json:"failing_since,omitempty"`
+	FailingSince *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=failing_since,json=failingSince,proto3" json:"failing_since,omitempty"`
+	// Git has its part, although a direct update was not made.
+	PartlyWritten bool `protobuf:"varint,9,opt,name=partly_written,json=partlyWritten,proto3" json:"partly_written,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -830,6 +836,13 @@ func (x *Outcome) GetFailingSince() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *Outcome) GetPartlyWritten() bool {
+	if x != nil {
+		return x.PartlyWritten
+	}
+	return false
+}
+
 // Cursor is stored before a push and removed once its fate is announced.
 type Cursor struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -885,6 +898,52 @@ func (x *Cursor) GetRoundIds() []string {
 	return nil
 }
 
+// PendingPatches is stored before direct updates are made, and removed once their fate is announced.
+type PendingPatches struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Rounds, each with just its id, repository and change.
+	Rounds        []*Round `protobuf:"bytes,1,rep,name=rounds,proto3" json:"rounds,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PendingPatches) Reset() {
+	*x = PendingPatches{}
+	mi := &file_pawl_v1_state_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PendingPatches) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PendingPatches) ProtoMessage() {}
+
+func (x *PendingPatches) ProtoReflect() protoreflect.Message {
+	mi := &file_pawl_v1_state_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PendingPatches.ProtoReflect.Descriptor instead.
+func (*PendingPatches) Descriptor() ([]byte, []int) {
+	return file_pawl_v1_state_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *PendingPatches) GetRounds() []*Round {
+	if x != nil {
+		return x.Rounds
+	}
+	return nil
+}
+
 // Delivery is how notifications to one destination are going.
 type Delivery struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -900,7 +959,7 @@ type Delivery struct {
 
 func (x *Delivery) Reset() {
 	*x = Delivery{}
-	mi := &file_pawl_v1_state_proto_msgTypes[9]
+	mi := &file_pawl_v1_state_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -912,7 +971,7 @@ func (x *Delivery) String() string {
 func (*Delivery) ProtoMessage() {}
 
 func (x *Delivery) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_state_proto_msgTypes[9]
+	mi := &file_pawl_v1_state_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -925,7 +984,7 @@ func (x *Delivery) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Delivery.ProtoReflect.Descriptor instead.
 func (*Delivery) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_state_proto_rawDescGZIP(), []int{9}
+	return file_pawl_v1_state_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Delivery) GetSentEventIds() []string {
@@ -962,7 +1021,7 @@ type Store struct {
 
 func (x *Store) Reset() {
 	*x = Store{}
-	mi := &file_pawl_v1_state_proto_msgTypes[10]
+	mi := &file_pawl_v1_state_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -974,7 +1033,7 @@ func (x *Store) String() string {
 func (*Store) ProtoMessage() {}
 
 func (x *Store) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_state_proto_msgTypes[10]
+	mi := &file_pawl_v1_state_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -987,7 +1046,7 @@ func (x *Store) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Store.ProtoReflect.Descriptor instead.
 func (*Store) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_state_proto_rawDescGZIP(), []int{10}
+	return file_pawl_v1_state_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Store) GetFormat() int32 {
@@ -1075,7 +1134,7 @@ const file_pawl_v1_state_proto_rawDesc = "" +
 	"\flate_sources\x18\v \x01(\x05R\vlateSources\x12+\n" +
 	"\x11controls_revision\x18\f \x01(\x04R\x10controlsRevision\x12;\n" +
 	"\vvalid_until\x18\r \x01(\v2\x1a.google.protobuf.TimestampR\n" +
-	"validUntil\"\xd7\x02\n" +
+	"validUntil\"\xfe\x02\n" +
 	"\aOutcome\x12$\n" +
 	"\x05round\x18\x01 \x01(\v2\x0e.pawl.v1.RoundR\x05round\x12'\n" +
 	"\x06result\x18\x02 \x01(\x0e2\x0f.pawl.v1.ResultR\x06result\x12\x16\n" +
@@ -1084,17 +1143,20 @@ const file_pawl_v1_state_proto_rawDesc = "" +
 	"\x04time\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x1a\n" +
 	"\bfailures\x18\x06 \x01(\x05R\bfailures\x125\n" +
 	"\bretry_at\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\aretryAt\x12?\n" +
-	"\rfailing_since\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\ffailingSince\"=\n" +
+	"\rfailing_since\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\ffailingSince\x12%\n" +
+	"\x0epartly_written\x18\t \x01(\bR\rpartlyWritten\"=\n" +
 	"\x06Cursor\x12\x16\n" +
 	"\x06commit\x18\x01 \x01(\tR\x06commit\x12\x1b\n" +
-	"\tround_ids\x18\x02 \x03(\tR\broundIds\"b\n" +
+	"\tround_ids\x18\x02 \x03(\tR\broundIds\"8\n" +
+	"\x0ePendingPatches\x12&\n" +
+	"\x06rounds\x18\x01 \x03(\v2\x0e.pawl.v1.RoundR\x06rounds\"b\n" +
 	"\bDelivery\x12$\n" +
 	"\x0esent_event_ids\x18\x01 \x03(\tR\fsentEventIds\x12\x14\n" +
 	"\x05error\x18\x02 \x01(\tR\x05error\x12\x1a\n" +
 	"\bfailures\x18\x03 \x01(\x05R\bfailures\"/\n" +
 	"\x05Store\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\x05R\x06format\x12\x0e\n" +
-	"\x02id\x18\x02 \x01(\tR\x02id*\x95\x01\n" +
+	"\x02id\x18\x02 \x01(\tR\x02id*\xa9\x01\n" +
 	"\x06Result\x12\x16\n" +
 	"\x12RESULT_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rRESULT_PUSHED\x10\x01\x12\x14\n" +
@@ -1102,7 +1164,8 @@ const file_pawl_v1_state_proto_rawDesc = "" +
 	"\rRESULT_EDITED\x10\x03\x12\x10\n" +
 	"\fRESULT_STALE\x10\x04\x12\x12\n" +
 	"\x0eRESULT_REFUSED\x10\x05\x12\x11\n" +
-	"\rRESULT_FAILED\x10\x06B/Z-github.com/pawl-dev/pawl/proto/pawl/v1;pawlv1b\x06proto3"
+	"\rRESULT_FAILED\x10\x06\x12\x12\n" +
+	"\x0eRESULT_PATCHED\x10\aB/Z-github.com/pawl-dev/pawl/proto/pawl/v1;pawlv1b\x06proto3"
 
 var (
 	file_pawl_v1_state_proto_rawDescOnce sync.Once
@@ -1117,7 +1180,7 @@ func file_pawl_v1_state_proto_rawDescGZIP() []byte {
 }
 
 var file_pawl_v1_state_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_pawl_v1_state_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
+var file_pawl_v1_state_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
 var file_pawl_v1_state_proto_goTypes = []any{
 	(Result)(0),                   // 0: pawl.v1.Result
 	(*Demand)(nil),                // 1: pawl.v1.Demand
@@ -1129,39 +1192,41 @@ var file_pawl_v1_state_proto_goTypes = []any{
 	(*Round)(nil),                 // 7: pawl.v1.Round
 	(*Outcome)(nil),               // 8: pawl.v1.Outcome
 	(*Cursor)(nil),                // 9: pawl.v1.Cursor
-	(*Delivery)(nil),              // 10: pawl.v1.Delivery
-	(*Store)(nil),                 // 11: pawl.v1.Store
-	nil,                           // 12: pawl.v1.Demand.SourcesEntry
-	(*Repository)(nil),            // 13: pawl.v1.Repository
-	(*timestamppb.Timestamp)(nil), // 14: google.protobuf.Timestamp
-	(*Source)(nil),                // 15: pawl.v1.Source
-	(*ArchiveWant)(nil),           // 16: pawl.v1.ArchiveWant
+	(*PendingPatches)(nil),        // 10: pawl.v1.PendingPatches
+	(*Delivery)(nil),              // 11: pawl.v1.Delivery
+	(*Store)(nil),                 // 12: pawl.v1.Store
+	nil,                           // 13: pawl.v1.Demand.SourcesEntry
+	(*Repository)(nil),            // 14: pawl.v1.Repository
+	(*timestamppb.Timestamp)(nil), // 15: google.protobuf.Timestamp
+	(*Source)(nil),                // 16: pawl.v1.Source
+	(*ArchiveWant)(nil),           // 17: pawl.v1.ArchiveWant
 }
 var file_pawl_v1_state_proto_depIdxs = []int32{
-	12, // 0: pawl.v1.Demand.sources:type_name -> pawl.v1.Demand.SourcesEntry
-	13, // 1: pawl.v1.InventoryHead.repository:type_name -> pawl.v1.Repository
+	13, // 0: pawl.v1.Demand.sources:type_name -> pawl.v1.Demand.SourcesEntry
+	14, // 1: pawl.v1.InventoryHead.repository:type_name -> pawl.v1.Repository
 	3,  // 2: pawl.v1.InventoryHead.needs:type_name -> pawl.v1.SourceNeed
-	14, // 3: pawl.v1.InventoryHead.deadline:type_name -> google.protobuf.Timestamp
-	15, // 4: pawl.v1.SourceNeed.source:type_name -> pawl.v1.Source
-	15, // 5: pawl.v1.SourceHead.source:type_name -> pawl.v1.Source
-	14, // 6: pawl.v1.SourceHead.retry_at:type_name -> google.protobuf.Timestamp
-	14, // 7: pawl.v1.SourceHead.last_success:type_name -> google.protobuf.Timestamp
+	15, // 3: pawl.v1.InventoryHead.deadline:type_name -> google.protobuf.Timestamp
+	16, // 4: pawl.v1.SourceNeed.source:type_name -> pawl.v1.Source
+	16, // 5: pawl.v1.SourceHead.source:type_name -> pawl.v1.Source
+	15, // 6: pawl.v1.SourceHead.retry_at:type_name -> google.protobuf.Timestamp
+	15, // 7: pawl.v1.SourceHead.last_success:type_name -> google.protobuf.Timestamp
 	6,  // 8: pawl.v1.Wants.digests:type_name -> pawl.v1.DigestWant
-	16, // 9: pawl.v1.Wants.archives:type_name -> pawl.v1.ArchiveWant
-	13, // 10: pawl.v1.Round.repository:type_name -> pawl.v1.Repository
-	14, // 11: pawl.v1.Round.judged_at:type_name -> google.protobuf.Timestamp
-	14, // 12: pawl.v1.Round.void_after:type_name -> google.protobuf.Timestamp
-	14, // 13: pawl.v1.Round.valid_until:type_name -> google.protobuf.Timestamp
+	17, // 9: pawl.v1.Wants.archives:type_name -> pawl.v1.ArchiveWant
+	14, // 10: pawl.v1.Round.repository:type_name -> pawl.v1.Repository
+	15, // 11: pawl.v1.Round.judged_at:type_name -> google.protobuf.Timestamp
+	15, // 12: pawl.v1.Round.void_after:type_name -> google.protobuf.Timestamp
+	15, // 13: pawl.v1.Round.valid_until:type_name -> google.protobuf.Timestamp
 	7,  // 14: pawl.v1.Outcome.round:type_name -> pawl.v1.Round
 	0,  // 15: pawl.v1.Outcome.result:type_name -> pawl.v1.Result
-	14, // 16: pawl.v1.Outcome.time:type_name -> google.protobuf.Timestamp
-	14, // 17: pawl.v1.Outcome.retry_at:type_name -> google.protobuf.Timestamp
-	14, // 18: pawl.v1.Outcome.failing_since:type_name -> google.protobuf.Timestamp
-	19, // [19:19] is the sub-list for method output_type
-	19, // [19:19] is the sub-list for method input_type
-	19, // [19:19] is the sub-list for extension type_name
-	19, // [19:19] is the sub-list for extension extendee
-	0,  // [0:19] is the sub-list for field type_name
+	15, // 16: pawl.v1.Outcome.time:type_name -> google.protobuf.Timestamp
+	15, // 17: pawl.v1.Outcome.retry_at:type_name -> google.protobuf.Timestamp
+	15, // 18: pawl.v1.Outcome.failing_since:type_name -> google.protobuf.Timestamp
+	7,  // 19: pawl.v1.PendingPatches.rounds:type_name -> pawl.v1.Round
+	20, // [20:20] is the sub-list for method output_type
+	20, // [20:20] is the sub-list for method input_type
+	20, // [20:20] is the sub-list for extension type_name
+	20, // [20:20] is the sub-list for extension extendee
+	0,  // [0:20] is the sub-list for field type_name
 }
 
 func init() { file_pawl_v1_state_proto_init() }
@@ -1177,7 +1242,7 @@ func file_pawl_v1_state_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_pawl_v1_state_proto_rawDesc), len(file_pawl_v1_state_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   12,
+			NumMessages:   13,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -165,9 +165,18 @@ func liveBlobs(view *View) map[string]bool {
 	for _, id := range Histories.IDs(view) {
 		live[Histories.In(view, id).GetHistoryBlob()] = true
 	}
+	for _, id := range Observations.IDs(view) {
+		head := Observations.In(view, id)
+		live[head.GetContentsBlob()], live[head.GetLedgerBlob()], live[head.GetUpkeepBlob()] = true, true, true
+	}
 	for _, id := range Rounds.IDs(view) {
 		round := Rounds.In(view, id)
 		live[round.GetJudgementBlob()], live[round.GetChangeBlob()] = true, true
+	}
+	for _, id := range Patches.IDs(view) {
+		for _, round := range Patches.In(view, id).GetRounds() {
+			live[round.GetChangeBlob()] = true
+		}
 	}
 	for _, id := range Outcomes.IDs(view) {
 		outcome := Outcomes.In(view, id)

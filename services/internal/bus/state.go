@@ -23,14 +23,18 @@ var (
 	Archives    = Table[*pawlv1.ArchiveHead]{"archive."}
 	// Histories is the scanner's too, and is keyed as Wants is.
 	Histories = Table[*pawlv1.HistoryHead]{"history."}
+	// Observations is the scanner's too, and is keyed by cluster.
+	Observations = Table[*pawlv1.ObservationHead]{"observation."}
 	// The policy-engine's. Controls has one record, at ControlsKey.
 	Controls  = Table[*pawlv1.Controls]{"controls."}
 	Announced = Table[*pawlv1.Announced]{"announced."}
 	Wants     = Table[*pawlv1.Wants]{"wants."}
 	Rounds    = Table[*pawlv1.Round]{"round."}
-	// git-committer's.
-	Outcomes = Table[*pawlv1.Outcome]{"outcome."}
-	Cursors  = Table[*pawlv1.Cursor]{"cursor."}
+	// git-committer's. WriteBacks is keyed by cluster.
+	WriteBacks = Table[*pawlv1.WriteBacks]{"writebacks."}
+	Patches    = Table[*pawlv1.PendingPatches]{"patches."}
+	Outcomes   = Table[*pawlv1.Outcome]{"outcome."}
+	Cursors    = Table[*pawlv1.Cursor]{"cursor."}
 	// The notifier's, keyed by destination.
 	Deliveries = Table[*pawlv1.Delivery]{"delivery."}
 

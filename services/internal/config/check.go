@@ -17,6 +17,15 @@ func (c *Config) check() []*yamldoc.Error {
 			fail(repository.Line, "a repository needs a url")
 		}
 	}
+	named := map[string]bool{}
+	for _, cluster := range c.Clusters {
+		if err := cluster.Value.check(); err != nil {
+			fail(cluster.Line, err.Error())
+		} else if named[cluster.Value.Name] {
+			fail(cluster.Line, "cluster "+cluster.Value.Name+" is named twice")
+		}
+		named[cluster.Value.Name] = true
+	}
 	for _, mirror := range c.Mirrors {
 		if err := mirror.Value.Check(); err != nil {
 			fail(mirror.Line, err.Error())

@@ -17,6 +17,7 @@ import (
 type Config struct {
 	Version      strictyaml.At[int]          `yaml:"version"`
 	Repositories []strictyaml.At[Repository] `yaml:"repositories"`
+	Clusters     []strictyaml.At[Cluster]    `yaml:"clusters"`
 	Interval     Duration                    `yaml:"interval"`
 	RoundTimeout Duration                    `yaml:"roundTimeout"`
 	Policy       ChartPolicy                 `yaml:"policy"`
@@ -34,6 +35,8 @@ type Config struct {
 
 	// The rest comes from the command line only.
 
+	// file is where it was read from.
+	file string
 	// Once is set for a single command: no scan is scheduled, and a round waits
 	// for every source, as there is no next one to join.
 	Once bool
@@ -109,6 +112,8 @@ type Slack struct {
 type Bus struct {
 	URL             string   `yaml:"url"`
 	CredentialsFile string   `yaml:"credentialsFile"`
+	Username        string   `yaml:"username"`
+	Password        Secret   `yaml:"password"`
 	CAFile          string   `yaml:"caFile"`
 	Replicas        int      `yaml:"replicas"`
 	LeaseTTL        Duration `yaml:"leaseTTL"`
@@ -150,6 +155,7 @@ func Load(file string) (*Config, error) {
 	if err != nil {
 		return nil, fmt.Errorf("reading the configuration: %w", err)
 	}
+	config.file = file
 	fromEnvironment := config.Slack.Webhook
 	config.Slack.Webhook = Secret{}
 	faults := strictyaml.Decode(content, config)
@@ -162,18 +168,27 @@ func Load(file string) (*Config, error) {
 	}
 	var errs []error
 	for _, fault := range faults {
-		errs = append(errs, fmt.Errorf("%s:%d: %s", file, fault.Line, fault.Message))
+		errs = append(errs, config.Fault(fault.Line, fault.Message))
 	}
 	return config, errors.Join(errs...)
 }
 
+// Fault returns an error about one line of the file.
+func (c *Config) Fault(line int, message string) error {
+	return fmt.Errorf("%s:%d: %s", c.file, line, message)
+}
+
 // anchorPaths makes relative paths mean the same wherever Pawl is started.
 func (c *Config) anchorPaths(dir string) {
-	paths := []*string{&c.Network.CAFile, &c.Network.Proxy.File, &c.Slack.Webhook.File, &c.Bus.CredentialsFile, &c.Bus.CAFile}
+	paths := []*string{&c.Network.CAFile, &c.Network.Proxy.File, &c.Slack.Webhook.File, &c.Bus.CredentialsFile, &c.Bus.CAFile, &c.Bus.Password.File}
 	for i := range c.Credentials {
 		e := &c.Credentials[i].Value
 		paths = append(paths, &e.Password.File, &e.Token.File, &e.SSHKeyPassphrase.File,
 			&e.CAFile, &e.CertFile, &e.KeyFile, &e.SSHKeyFile, &e.KnownHostsFile)
+	}
+	for i := range c.Clusters {
+		cluster := &c.Clusters[i].Value
+		paths = append(paths, &cluster.Kubeconfig, &cluster.Write.Kubeconfig, &cluster.AlertToken.File)
 	}
 	for i := range c.Repositories {
 		if repository := &c.Repositories[i].Value; !isURL(repository.URL) {

@@ -39,6 +39,10 @@ func Describe(key Key, settings Settings) string {
 			return "it may move at any time"
 		}
 		return "it moves only while that window is open"
+	case KeyAutoRollback:
+		return map[string]string{"true": "an upgrade that fails in an observed cluster is rolled back there", "false": "an upgrade that fails is left as it is"}[setting.Text]
+	case KeyDelivery:
+		return map[string]string{DeliveryCluster: "it is patched in the cluster, provided that git does not have it"}[setting.Text]
 	case KeyWaves:
 		return map[string]string{"true": "it follows the earlier waves", "false": "it does not wait for earlier waves"}[setting.Text]
 	default:

@@ -91,7 +91,7 @@ type ruleSyntax struct {
 	Images       strictyaml.At[string] `yaml:"images"`
 	ImageOrder   strictyaml.At[string] `yaml:"imageOrder"`
 	AutoMerge    bool                  `yaml:"autoMerge"`
-	AutoRollback bool                  `yaml:"autoRollback"`
+	AutoRollback strictyaml.At[bool]   `yaml:"autoRollback"`
 	TakeOver     strictyaml.At[bool]   `yaml:"takeOver"`
 }
 
@@ -194,8 +194,9 @@ func (r *fileReader) readRule(written ruleSyntax) rule {
 		KeyChart: written.Chart, KeySkip: written.Skip, KeyHold: written.Hold, KeyAccept: written.Accept,
 		KeyWindow: written.Window, KeyMinAge: written.MinAge, KeyGroup: written.Group,
 		KeyPreflight: written.Preflight, KeyDelivery: written.Delivery, KeyImages: written.Images, KeyImageOrder: written.ImageOrder,
-		KeyTakeOver: {Value: strconv.FormatBool(written.TakeOver.Value), Line: written.TakeOver.Line},
-		KeyWaves:    {Value: strconv.FormatBool(written.Waves.Value), Line: written.Waves.Line},
+		KeyTakeOver:     {Value: strconv.FormatBool(written.TakeOver.Value), Line: written.TakeOver.Line},
+		KeyAutoRollback: {Value: strconv.FormatBool(written.AutoRollback.Value), Line: written.AutoRollback.Line},
+		KeyWaves:        {Value: strconv.FormatBool(written.Waves.Value), Line: written.Waves.Line},
 	} {
 		if value.Line == 0 {
 			continue

@@ -19,19 +19,20 @@ type Key string
 
 // The settings.
 const (
-	KeyChart      Key = "chart"
-	KeySkip       Key = "skip"
-	KeyHold       Key = "hold"
-	KeyAccept     Key = "accept"
-	KeyWindow     Key = "window"
-	KeyMinAge     Key = "minAge"
-	KeyGroup      Key = "group"
-	KeyPreflight  Key = "preflight"
-	KeyDelivery   Key = "delivery"
-	KeyWaves      Key = "waves"
-	KeyImages     Key = "images"
-	KeyImageOrder Key = "imageOrder"
-	KeyTakeOver   Key = "takeOver"
+	KeyChart        Key = "chart"
+	KeySkip         Key = "skip"
+	KeyHold         Key = "hold"
+	KeyAccept       Key = "accept"
+	KeyWindow       Key = "window"
+	KeyMinAge       Key = "minAge"
+	KeyGroup        Key = "group"
+	KeyPreflight    Key = "preflight"
+	KeyDelivery     Key = "delivery"
+	KeyWaves        Key = "waves"
+	KeyImages       Key = "images"
+	KeyImageOrder   Key = "imageOrder"
+	KeyTakeOver     Key = "takeOver"
+	KeyAutoRollback Key = "autoRollback"
 )
 
 // Setting is one checked value and where it was written.
@@ -56,9 +57,12 @@ type Setting struct {
 // Settings is the policy of one chart or image.
 type Settings map[Key]Setting
 
+// DeliveryCluster is the delivery that patches an object in its cluster.
+const DeliveryCluster = "cluster"
+
 var choices = map[Key][]string{
 	KeyPreflight:  {"on", "strict", "warn", "off"},
-	KeyDelivery:   {"commit", "pull-request", "cluster"},
+	KeyDelivery:   {"commit", "pull-request", DeliveryCluster},
 	KeyImageOrder: {string(Newest), string(Numerical), string(Alphabetical), string(Semver)},
 }
 

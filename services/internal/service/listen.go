@@ -38,9 +38,8 @@ func Dial(address string, options ...grpc.DialOption) (*grpc.ClientConn, error) 
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxMessage)))...)
 }
 
-// ServeHealth answers /healthz while the process runs, and /readyz while ready says so.
-func ServeHealth(ctx context.Context, listener net.Listener, ready func() bool) error {
-	routes := http.NewServeMux()
+// ServeHTTP serves routes. It adds /healthz, which answers while the process runs, and /readyz, while ready says so.
+func ServeHTTP(ctx context.Context, listener net.Listener, routes *http.ServeMux, ready func() bool) error {
 	routes.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
 	routes.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
 		if !ready() {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"net/http"
 	"os"
 	"os/signal"
 	"path/filepath"
@@ -28,32 +29,35 @@ import (
 const exitUsage = 2
 
 type process struct {
-	name Name
-	run  Run
+	name  Name
+	run   Run
+	agent Agent
+	// cluster has a name if the process is an agent.
+	cluster config.Cluster
 
 	configFile, natsURL, listen, http, dataDir string
 	allowUnauthenticated, allowCrossNamespace  bool
 }
 
-// Main runs one service as a process of its own, and exits.
-func Main(name Name, defaultListen string, run Run) {
-	p := process{name: name, run: run}
+// Main runs one service as a process of its own, and exits. Only the scanner has an agent.
+func Main(name Name, defaultListen string, run Run, agent Agent) {
+	p := process{name: name, run: run, agent: agent}
 	flags := pflag.NewFlagSet("pawl-"+string(name), pflag.ContinueOnError)
 	flags.StringVar(&p.configFile, "config", os.Getenv("PAWL_CONFIG"), "the service configuration `file`")
 	flags.StringVar(&p.natsURL, "nats", "", "the NATS server's `URL`, instead of bus.url in the configuration")
 	flags.StringVar(&p.listen, "listen", defaultListen, "the `address` of the gRPC API")
-	flags.StringVar(&p.http, "http", "", "an `address` for /healthz and /readyz")
+	flags.StringVar(&p.http, "http", "", "an `address` for /healthz, /readyz and the scanner's /alerts")
 	flags.StringVar(&p.dataDir, "data-dir", "", "a `directory` for clones and caches (default: under the user's cache directory)")
 	flags.BoolVar(&p.allowUnauthenticated, "allow-unauthenticated", false, "listen on an address other than loopback")
-	if name == Scanner {
-		flags.BoolVar(&p.allowCrossNamespace, "allow-cross-namespace", false, "let Helm Operator's valuesFrom read other namespaces")
+	if agent != nil {
+		p.addScannerFlags(flags)
 	}
 	version := flags.Bool("version", false, "print the version")
 	err := flags.Parse(os.Args[1:])
 	if err == nil && flags.NArg() > 0 {
 		err = fmt.Errorf("unexpected argument %q; repositories go in the --config file", flags.Arg(0))
 	}
-	switch {
+	switch err = cmp.Or(err, p.checkAgent()); {
 	case errors.Is(err, pflag.ErrHelp):
 	case err != nil:
 		fmt.Fprintf(os.Stderr, "pawl-%s: %v\n", name, err)
@@ -68,7 +72,7 @@ func Main(name Name, defaultListen string, run Run) {
 	}
 }
 
-func (p process) serve() error {
+func (p *process) serve() error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	settings, err := config.Load(p.configFile)
@@ -81,36 +85,45 @@ func (p process) serve() error {
 		Log: slog.New(slog.NewTextHandler(os.Stderr, nil)).With("service", p.name),
 		Dir: filepath.Join(cmp.Or(p.dataDir, CacheDir()), string(p.name)),
 	}
-	listener, err := Listen(ctx, p.listen, p.allowUnauthenticated)
-	if err != nil {
-		return err
+	started := []slog.Attr{slog.String("cluster", p.cluster.Name)}
+	if p.cluster.Name == "" {
+		listener, err := Listen(ctx, p.listen, p.allowUnauthenticated)
+		if err != nil {
+			return err
+		}
+		env.Listeners, started[0] = []net.Listener{listener}, slog.String("api", listener.Addr().String())
 	}
-	env.Listeners = []net.Listener{listener}
 	conn, err := p.connect(ctx, settings.Bus, env.Log)
 	if err != nil || ctx.Err() != nil {
 		return err
 	}
 	defer conn.Close()
-	env.Bus, err = bus.Open(ctx, conn, bus.Options{Replicas: settings.Bus.Replicas, LeaseTTL: settings.Bus.LeaseTTL.Std(), Log: env.Log})
-	if err != nil {
-		return err
+	if p.cluster.Name == "" {
+		if env.Bus, err = bus.Open(ctx, conn, bus.Options{Replicas: settings.Bus.Replicas, LeaseTTL: settings.Bus.LeaseTTL.Std(), Log: env.Log}); err != nil {
+			return err
+		}
 	}
 	group, ctx := errgroup.WithContext(ctx)
 	if p.http != "" {
-		health, err := Listen(ctx, p.http, p.allowUnauthenticated)
+		listener, err := Listen(ctx, p.http, p.allowUnauthenticated)
 		if err != nil {
 			return err
 		}
-		group.Go(func() error { return ServeHealth(ctx, health, conn.IsConnected) })
+		env.Routes, started = http.NewServeMux(), append(started, slog.String("http", listener.Addr().String()))
+		group.Go(func() error { return ServeHTTP(ctx, listener, env.Routes, conn.IsConnected) })
 	}
-	env.Log.Info("started", "api", listener.Addr().String(), "version", buildinfo.Version())
-	group.Go(func() error { return env.Bus.Guard(ctx) })
-	group.Go(func() error { return p.run(ctx, env) })
+	env.Log.LogAttrs(ctx, slog.LevelInfo, "started", append(started, slog.String("version", buildinfo.Version()))...)
+	if p.cluster.Name != "" {
+		p.agent(ctx, env, p.cluster, conn)
+	} else {
+		group.Go(func() error { return env.Bus.Guard(ctx) })
+		group.Go(func() error { return p.run(ctx, env) })
+	}
 	return group.Wait()
 }
 
 // connect waits for the NATS server, which may be starting at the same time.
-func (p process) connect(ctx context.Context, settings config.Bus, log *slog.Logger) (*nats.Conn, error) {
+func (p *process) connect(ctx context.Context, settings config.Bus, log *slog.Logger) (*nats.Conn, error) {
 	connected, closed := make(chan struct{}), make(chan struct{})
 	options := []nats.Option{
 		nats.Name("pawl-" + string(p.name)), nats.MaxReconnects(-1), nats.RetryOnFailedConnect(true), nats.ReconnectWait(time.Second),
@@ -120,6 +133,20 @@ func (p process) connect(ctx context.Context, settings config.Bus, log *slog.Log
 	}
 	if settings.CredentialsFile != "" {
 		options = append(options, nats.UserCredentials(settings.CredentialsFile))
+	}
+	if settings.Username != "" {
+		if _, err := settings.Password.Read(); err != nil {
+			return nil, err
+		}
+		options = append(options, nats.UserInfoHandler(func() (string, string) {
+			password, _ := settings.Password.Read() // the server refuses an empty one, which is logged
+			return settings.Username, password
+		}))
+	}
+	if p.cluster.Name != "" {
+		// An agent is far from whoever would restart it, so it outlasts being refused.
+		options = append(options, nats.CustomInboxPrefix(bus.Inbox(p.cluster.Name)), nats.IgnoreAuthErrorAbort(), nats.ReconnectBufSize(-1),
+			nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { log.Warn("the bus refuses", "error", err) }))
 	}
 	if settings.CAFile != "" {
 		options = append(options, nats.RootCAs(settings.CAFile))

@@ -5,6 +5,7 @@ import (
 	"context"
 	"log/slog"
 	"net"
+	"net/http"
 
 	"github.com/jonboulle/clockwork"
 	"golang.org/x/sync/errgroup"
@@ -40,6 +41,8 @@ type Env struct {
 	Dir string
 	// Listeners is where its API is served.
 	Listeners []net.Listener
+	// Routes is what --http serves. It is nil without that flag.
+	Routes *http.ServeMux
 	// Dial connects to a sibling's API.
 	Dial func(Name) (*grpc.ClientConn, error)
 }

@@ -68,33 +68,47 @@ func TestSecretValuesNeverLeaveTheScanner(t *testing.T) {
 	up := world.Start(t, world.Env(home), filepath.Join(bin, "pawl"), "up", i.remote.Address, "--listen", "127.0.0.1:0")
 	seen["output"] += world.Run(t, bin, filepath.Join(bin, "pawl"), "scan", "--wait", "--server", up.Address(t, "api")).Stdout
 	up.Stop()
-	seen["logs"], seen["commit messages"] = up.Log(), i.remote.Git("log", "--format=%B")
-	for _, process := range i.processes {
-		seen["logs"] += process.Log()
-	}
-	world.Await(t, "Slack has a message", func() bool { return len(i.slack.Messages()) > 0 })
-	seen["Slack"] = strings.Join(i.slack.Messages(), "")
+	seen["logs"] = up.Log()
 	for name, content := range world.ReadFiles(t, home) {
 		if !strings.Contains(name, "/clones/") {
 			seen["stored files"] += content
 		}
 	}
-	world.Must(t, conn.Flush())
+	if !strings.Contains(seen["stored files"], "pawl-secret-") {
+		t.Error("there is no stand-in in the stored files")
+	}
+	i.gather(seen, conn, everything)
+	expectNoMarker(t, seen, base64.StdEncoding.EncodeToString([]byte("coded: "+marker)))
+}
+
+// gather adds all that an installation has sent anywhere.
+func (i *installation) gather(seen map[string]string, conn *nats.Conn, everything *nats.Subscription) {
+	for _, process := range i.processes {
+		seen["logs"] += process.Log()
+	}
+	world.Await(i.t, "Slack has a message", func() bool { return len(i.slack.Messages()) > 0 })
+	seen["Slack"], seen["commit messages"] = strings.Join(i.slack.Messages(), ""), i.remote.Git("log", "--format=%B")
+	world.Must(i.t, conn.Flush())
+	var traffic strings.Builder
 	pending, _, _ := everything.Pending()
 	for range pending {
-		message, err := everything.NextMsgWithContext(t.Context())
-		world.Must(t, err)
-		seen["the bus"] += string(message.Data)
+		message, err := everything.NextMsgWithContext(i.t.Context())
+		world.Must(i.t, err)
+		traffic.Write(message.Data)
 	}
+	seen["the bus"] = traffic.String()
+}
 
+func expectNoMarker(t *testing.T, seen map[string]string, encoded string) {
+	t.Helper()
 	// The search means nothing unless it can see what stands in for the marker.
-	for _, place := range []string{"output", "stored files", "the bus"} {
+	for _, place := range []string{"output", "the bus"} {
 		if !strings.Contains(seen[place], "pawl-secret-") {
 			t.Errorf("there is no stand-in in %s", place)
 		}
 	}
 	for place, content := range seen {
-		for _, spelling := range []string{marker, base64.StdEncoding.EncodeToString([]byte("coded: " + marker))} {
+		for _, spelling := range []string{marker, encoded} {
 			if at := strings.Index(content, spelling); at >= 0 {
 				t.Errorf("the marker is in %s: %q", place, content[max(at-200, 0):at+len(spelling)])
 			}

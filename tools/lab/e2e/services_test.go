@@ -42,12 +42,13 @@ type installation struct {
 	processes map[string]*world.Process
 }
 
-func install(t *testing.T, nats string) *installation {
+func install(t *testing.T, nats string, config ...string) *installation {
 	t.Helper()
 	i := &installation{t: t, charts: world.NewCharts(t), slack: world.NewSlack(t), processes: map[string]*world.Process{}}
 	i.charts.Publish("shop", "1.4.2", "2.0.0")
 	i.remote = world.NewRemote(t, world.Shop(i.charts.URL))
 	i.config = fmt.Sprintf("repositories: [%q]\ninterval: 1h\nbus: {url: %q, leaseTTL: 2s}\nslack: {webhook: %q}\n", i.remote.Address, nats, i.slack.Webhook)
+	i.config += strings.Join(config, "")
 	scanner, engine, committer := i.start("scanner"), i.start("policy-engine"), i.start("git-committer")
 	i.config += fmt.Sprintf("services: {scanner: %q, policyEngine: %q, gitCommitter: %q}\n",
 		scanner.Address(t, "api"), engine.Address(t, "api"), committer.Address(t, "api"))

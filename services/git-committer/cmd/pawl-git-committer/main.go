@@ -6,4 +6,4 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/service"
 )
 
-func main() { service.Main(service.GitCommitter, "127.0.0.1:7423", gitcommitter.Run) }
+func main() { service.Main(service.GitCommitter, "127.0.0.1:7423", gitcommitter.Run, nil) }

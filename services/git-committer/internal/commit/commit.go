@@ -4,6 +4,8 @@ package commit
 import (
 	"context"
 
+	"github.com/pawl-dev/pawl/services/git-committer/internal/writeback"
+
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -47,7 +49,7 @@ func Run(ctx context.Context, env service.Env) error {
 	}
 	server := grpc.NewServer()
 	pawlv1.RegisterCommitterServiceServer(server, c)
-	return env.Serve(ctx, server, func(ctx context.Context) error {
+	return env.Serve(ctx, server, func(ctx context.Context) error { return writeback.Run(ctx, env) }, func(ctx context.Context) error {
 		return env.Bus.Serve(ctx, bus.WriteChange, repositoriesAtOnce, c.look)
 	})
 }

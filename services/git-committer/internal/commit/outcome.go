@@ -37,7 +37,7 @@ func (c *committer) look(ctx context.Context, id string) error {
 	round, roundErr := bus.Rounds.Get(ctx, c.Bus, id)
 	previous, revision, outcomeErr := bus.Outcomes.GetRevision(ctx, c.Bus, id)
 	cursor, cursorErr := loadCursor(ctx, c.Bus, id)
-	if err := errors.Join(roundErr, outcomeErr, cursorErr); err != nil {
+	if err := errors.Join(roundErr, outcomeErr, cursorErr, c.settlePatches(ctx, id)); err != nil {
 		return err
 	}
 	w := &writer{committer: c, round: round, cursor: cursor}
@@ -70,7 +70,7 @@ func (c *committer) look(ctx context.Context, id string) error {
 
 // attempt writes a change. Its error is the bus's or the context's; git's is in the outcome.
 func (w *writer) attempt(ctx context.Context, change *pawlv1.Change, previous *pawlv1.Outcome) (*pawlv1.Outcome, error) {
-	result, commits, err := w.write(ctx, change)
+	result, commits, inGit, err := w.deliver(ctx, change)
 	if _, onBus := errors.AsType[busError](err); onBus || ctx.Err() != nil {
 		return nil, cmp.Or(ctx.Err(), err)
 	}
@@ -83,11 +83,19 @@ func (w *writer) attempt(ctx context.Context, change *pawlv1.Change, previous *p
 		outcome.CommitsBlob, err = w.Bus.PutBlob(ctx, &pawlv1.Commits{Commits: commits})
 		return outcome, err
 	}
+	// After a patch has failed, the commits are those that were made, and not those that would have been.
+	if outcome.PartlyWritten = inGit; inGit || result == pawlv1.Result_RESULT_PATCHED {
+		var fault error
+		if outcome.CommitsBlob, fault = w.Bus.PutBlob(ctx, &pawlv1.Commits{Commits: commits}); fault != nil {
+			return nil, fault
+		}
+		commits = nil
+	}
 	if w.classify(outcome, previous, err); outcome.GetResult() == pawlv1.Result_RESULT_STALE {
 		log.Info("judging again", "reason", outcome.GetReason())
 		return outcome, nil
 	}
-	log.Warn("nothing was written", "reason", outcome.GetReason(), "retry", outcome.GetRetryAt().AsTime().Format(time.RFC3339))
+	log.Warn("cannot write", "reason", outcome.GetReason(), "retry", outcome.GetRetryAt().AsTime().Format(time.RFC3339))
 	if outcome.GetResult() == pawlv1.Result_RESULT_FAILED && outcome.GetFailures() < failuresToAnnounce && !w.Config.Once {
 		return outcome, nil
 	}

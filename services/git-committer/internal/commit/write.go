@@ -9,7 +9,6 @@ import (
 	"github.com/pawl-dev/pawl/internal/lists"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/git-committer/internal/draft"
-	"github.com/pawl-dev/pawl/services/internal/bus"
 	"github.com/pawl-dev/pawl/services/internal/config"
 	"github.com/pawl-dev/pawl/services/internal/outbound"
 	"github.com/pawl-dev/pawl/services/internal/repo"
@@ -27,6 +26,8 @@ type writer struct {
 	*committer
 	round  *pawlv1.Round
 	cursor *cursor
+	// hasChecked is true once the change's grounds have been seen to hold.
+	hasChecked bool
 }
 
 // busError is a failure of the bus, which says nothing about git and has the job done again.
@@ -91,8 +92,11 @@ func (w *writer) writeOnTip(ctx context.Context, branch repo.Branch, change *paw
 	if err != nil {
 		return failed, nil, err
 	}
-	if err := w.checkStillDue(ctx); err != nil {
+	if err := errors.Join(w.checkControls(ctx), w.checkClusters(ctx, change.GetGrounds())); err != nil {
 		return failed, nil, err
+	}
+	if w.hasChecked = true; len(drafts) == 0 {
+		return pawlv1.Result_RESULT_PATCHED, nil, nil
 	}
 	if err := w.cursor.open(ctx, tip.Revision(), w.round.GetId()); err != nil {
 		return failed, nil, err
@@ -110,20 +114,6 @@ func (w *writer) writeOnTip(ctx context.Context, branch repo.Branch, change *paw
 		err = w.cursor.close(ctx)
 	}
 	return result, commits, err
-}
-
-// checkStillDue is for the grounds that are not in git.
-func (w *writer) checkStillDue(ctx context.Context) error {
-	controls, err := bus.Controls.Get(ctx, w.Bus, bus.ControlsKey)
-	switch {
-	case err != nil:
-		return busError{err}
-	case controls.GetRevision() != w.round.GetControlsRevision():
-		return &draft.StaleError{Reason: "a suspension or an approval has changed"}
-	case !w.Clock.Now().Before(w.round.GetVoidAfter().AsTime()):
-		return &draft.StaleError{Reason: "the change has expired, or its window has closed"}
-	}
-	return nil
 }
 
 // landedResult is the result of a write that turns out to have been made already.

@@ -39,7 +39,7 @@ func (d Drafter) Commits(tree repo.Tree, change *pawlv1.Change) ([]repo.Draft, e
 		if draft.Files, err = files.apply(updates); err != nil {
 			return nil, err
 		}
-		if draft.Message, err = d.message(updates); err != nil {
+		if draft.Message, err = d.Message(updates); err != nil {
 			return nil, err
 		}
 		drafts = append(drafts, draft)
@@ -63,7 +63,8 @@ func batches(updates []*pawlv1.Update) [][]*pawlv1.Update {
 	return batches
 }
 
-func (d Drafter) message(updates []*pawlv1.Update) (string, error) {
+// Message describes one batch.
+func (d Drafter) Message(updates []*pawlv1.Update) (string, error) {
 	trailers := message.Trailers{Round: d.Round, Store: d.Store}
 	for _, u := range updates {
 		pin := message.Pin{

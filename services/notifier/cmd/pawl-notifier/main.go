@@ -6,4 +6,4 @@ import (
 	"github.com/pawl-dev/pawl/services/notifier"
 )
 
-func main() { service.Main(service.Notifier, "127.0.0.1:7420", notifier.Run) }
+func main() { service.Main(service.Notifier, "127.0.0.1:7420", notifier.Run, nil) }

@@ -50,6 +50,9 @@ func compose(event *pawlv1.Event) payload {
 		return payload{Text: told, Blocks: sections([]string{told})}
 	}
 	summary := fmt.Sprintf("Pawl made %s in %s", text.Count(len(commits), "commit"), repository)
+	if event.GetKind() == pawlv1.EventKind_EVENT_KIND_PATCHED {
+		summary = "Pawl made a direct update for " + repository
+	}
 	if event.GetUnpushed() {
 		summary += ", not pushed"
 	}
@@ -61,6 +64,9 @@ func compose(event *pawlv1.Event) payload {
 	var updates []string
 	if blocked := event.GetBlocked(); len(blocked) > 0 {
 		summary = fmt.Sprintf("Pawl is holding back %s in %s", text.Count(len(blocked), "update"), repository)
+		if event.GetKind() == pawlv1.EventKind_EVENT_KIND_UPGRADE_FAILED {
+			summary = fmt.Sprintf("%s failed in the clusters of %s", text.Count(len(blocked), "upgrade"), repository)
+		}
 		lines = []string{"*" + summary + "*"}
 		for _, b := range blocked {
 			update := describeUpdate(b.GetName(), b.GetFrom(), b.GetTo())
@@ -91,6 +97,9 @@ func compose(event *pawlv1.Event) payload {
 }
 
 func describeUpdate(name string, from []string, to string) string {
+	if len(from) == 0 {
+		return escape(name, 80) + " " + escape(to, 60)
+	}
 	return fmt.Sprintf("%s %s → %s", escape(name, 80), escape(text.List(from, 3), 100), escape(to, 60))
 }
 

@@ -6,4 +6,4 @@ import (
 	policyengine "github.com/pawl-dev/pawl/services/policy-engine"
 )
 
-func main() { service.Main(service.PolicyEngine, "127.0.0.1:7422", policyengine.Run) }
+func main() { service.Main(service.PolicyEngine, "127.0.0.1:7422", policyengine.Run, nil) }

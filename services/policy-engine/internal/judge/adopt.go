@@ -38,10 +38,21 @@ func (c *pinCase) adopt() bool {
 	return true
 }
 
+// takeFluxChoice goes by what runs, where that is known: Flux may not have got to the newest, or may have failed on it.
 func (c *pinCase) takeFluxChoice() {
-	target := ""
+	target, reason := "", fmt.Sprintf("the version that Flux would choose now for %s, as no cluster is observed", c.decision.GetPolicy())
 	for _, m := range c.members {
 		choice := source.FluxChoice(m.GetSource(), m.shelf.catalog, c.pin.GetField(), m.GetVersion())
+		if m.doubt() != "" && m.seen.GetWatch() == pawlv1.Watch_WATCH_DIRECT {
+			c.conclude(pawlv1.State_STATE_ERROR, "the version that runs is not known, as "+m.doubt())
+			return
+		}
+		if running := m.running(); running != "" {
+			choice, reason = &pawlv1.Version{Version: running}, "the version that is observed in "+m.GetCluster()
+			if i := slices.IndexFunc(m.shelf.versions, func(p *published) bool { return parts(p.text) == 3 && isSameVersion(p.text, running) }); i >= 0 {
+				choice = m.shelf.versions[i].Version
+			}
+		}
 		if choice == nil {
 			c.conclude(pawlv1.State_STATE_BLOCKED, fmt.Sprintf("Flux would find no version of %s within %s", m.GetChart(), c.decision.GetPolicy()))
 			return
@@ -56,7 +67,7 @@ func (c *pinCase) takeFluxChoice() {
 		}
 	}
 	c.decision.Target = target
-	c.conclude(pawlv1.State_STATE_UPDATE, fmt.Sprintf("the version that Flux would choose now for %s, as no cluster is observed", c.decision.GetPolicy()))
+	c.conclude(pawlv1.State_STATE_UPDATE, reason)
 }
 
 func (c *pinCase) adoptionEdits() []*pawlv1.Edit {

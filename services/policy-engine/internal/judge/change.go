@@ -49,9 +49,10 @@ func (j *judge) changeOf(updates []*pawlv1.Update) *pawlv1.Change {
 		paths = append(paths, lists.Map(update.GetEdits(), func(e *pawlv1.Edit) string { return e.GetSpan().GetLocation().GetFile() })...)
 	}
 	return &pawlv1.Change{Updates: updates, Grounds: &pawlv1.Grounds{
-		Files:   lists.Map(lists.Set(paths), func(path string) *pawlv1.FileState { return &pawlv1.FileState{Path: path, Blob: blobs[path]} }),
-		Listing: inventory.GetFiles(),
-		Names:   lists.Set(names),
+		Files:    lists.Map(lists.Set(paths), func(path string) *pawlv1.FileState { return &pawlv1.FileState{Path: path, Blob: blobs[path]} }),
+		Listing:  inventory.GetFiles(),
+		Names:    lists.Set(names),
+		Clusters: clusterGrounds(lineages),
 	}}
 }
 
@@ -64,7 +65,7 @@ func (c *pinCase) update() *pawlv1.Update {
 		Edits:    []*pawlv1.Edit{{Span: c.pin.GetVersion(), Value: d.GetTarget()}},
 	}
 	update.Charts = lists.Set(lists.Map(c.members, func(m *member) string { return m.subject }))
-	if c.Adopt {
+	if c.addDirect(update); c.Adopt {
 		update.Edits = c.adoptionEdits()
 		return update
 	}

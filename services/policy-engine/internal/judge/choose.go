@@ -172,8 +172,8 @@ func (c *pinCase) objectFor(m *member, candidate *published) objection {
 		return objection{skipped, fmt.Sprintf("%s is skipped (%s)", name, skip.Origin)}
 	case hold.Text != "":
 		return objection{onHold, fmt.Sprintf("%s is held: %s", name, describeHold(hold))}
-	case delivery.Text != "" && delivery.Text != "commit":
-		return objection{gated, fmt.Sprintf("%s is allowed, but this version of Pawl cannot honour delivery: %s (%s)", name, delivery.Text, delivery.Origin)}
+	case c.whyUndeliverable(m, delivery) != "":
+		return objection{gated, fmt.Sprintf("%s is allowed, but %s", name, c.whyUndeliverable(m, delivery))}
 	}
 	return objection{}
 }
@@ -210,7 +210,9 @@ func (c *pinCase) chooseAmong(allowed []*published, telling objection) {
 	if allowed[0] != newest {
 		telling = objection{gated, fmt.Sprintf("%s is allowed, but %s", c.label(newest), spanning[c.sizeOf(newest)])}
 	}
-	if c.watchYoung(allowed) {
+	if unheard := c.unheard(); unheard != "" {
+		c.conclude(pawlv1.State_STATE_WAITING, fmt.Sprintf("%s waits for the values that git does not hold, as %s", c.label(allowed[0]), unheard))
+	} else if c.watchYoung(allowed) {
 		c.search(allowed, telling)
 	}
 }

@@ -40,6 +40,8 @@ type pinCase struct {
 	timings   map[*published]*timing
 	// lacksHistory is true if some that it has consulted is still to come.
 	lacksHistory bool
+	// automatic is the rollback that a failed upgrade has called for, if any.
+	automatic *pawlv1.Control
 	// failed has the versions that preflight has turned down.
 	failed []failure
 }
@@ -50,6 +52,7 @@ func (j *judge) open(pin *pawlv1.Pin, releases []*pawlv1.Release, images []*pawl
 		c.riders = slices.DeleteFunc(c.members, func(m *member) bool { return !m.managed })
 		c.members = lists.Map(releases, func(r *pawlv1.Release) *member { return j.member(r, pin) })
 	}
+	c.leaveUnlessAsked()
 	refs := lists.Map(c.members, (*member).ref)
 	lead := max(slices.IndexFunc(c.members, func(m *member) bool { return !c.isImage() && !m.GetFollows() || c.isImage() && m.managed }), 0)
 	c.members[0], c.members[lead] = c.members[lead], c.members[0]
@@ -217,6 +220,9 @@ func (c *pinCase) unusable() string {
 func (c *pinCase) unreadable(m *member) string {
 	if m.unresolved != nil && (m.image == nil || c.pin.GetExternal() == "") {
 		return problem.String(m.unresolved)
+	}
+	if c.isDirect() && c.pin.GetExternal() == "" && m.doubt() != "" {
+		return m.doubt()
 	}
 	if m.source == nil || m.image != nil && !m.image.GetWatched() {
 		return ""

@@ -85,6 +85,13 @@ func (c *pinCase) explainOrigin() []string {
 	if also := append(lists.Map(c.pin.GetFollowers(), func(s *pawlv1.Span) string { return problem.Where(s.GetLocation()) }), c.pin.GetAlsoSets()...); len(also) > 0 {
 		origin = append(origin, fmt.Sprintf("Moving it also changes %s.", text.List(also, 10)))
 	}
+	for _, m := range c.members {
+		if ref := m.ref(); ref.GetHealth() == pawlv1.Health_HEALTH_STALE {
+			origin = append(origin, "What runs is not known, as "+m.doubt()+".")
+		} else if ref.GetRunning() != "" {
+			origin = append(origin, fmt.Sprintf("%s runs %s, and is %s.", m, ref.GetRunning(), strings.ReplaceAll(strings.ToLower(strings.TrimPrefix(ref.GetHealth().String(), "HEALTH_")), "_", " ")))
+		}
+	}
 	if lead.source != nil && (lead.image == nil || lead.image.GetWatched()) {
 		origin = append(origin, fmt.Sprintf("New %ss are looked for in %s.", c.noun(), lead.source.GetAddress()))
 	}
@@ -93,6 +100,7 @@ func (c *pinCase) explainOrigin() []string {
 
 var explainedKeys = []policy.Key{
 	policy.KeySkip, policy.KeyHold, policy.KeyGroup, policy.KeyPreflight, policy.KeyAccept, policy.KeyWindow, policy.KeyMinAge, policy.KeyWaves, policy.KeyDelivery,
+	policy.KeyAutoRollback,
 }
 
 // explainPolicy says each setting once, with the clusters and sizes that it is for unless it is for all.
@@ -228,7 +236,8 @@ func (c *pinCase) explainOutlook() []string {
 	}
 	switch d.GetState() {
 	case pawlv1.State_STATE_UPDATE:
-		return append([]string{"The next pawl apply, or a running installation's next round, commits it."}, lists.Map(c.remarks, func(remark string) string { return "Note: " + remark + "." })...)
+		verb := map[bool]string{false: "commits it", true: "patches it in the cluster"}[c.isDirect()]
+		return append([]string{"The next pawl apply, or a running installation's next round, " + verb + "."}, lists.Map(c.remarks, func(remark string) string { return "Note: " + remark + "." })...)
 	case pawlv1.State_STATE_CURRENT:
 		if c.followsDigest() {
 			return []string{"Nothing is due: " + reason, "That changes when another image is pushed under that tag."}

@@ -44,8 +44,9 @@ func (c *pinCase) intent() intent { return intent{c.planned, c.plannedAt.Unix()}
 func decideHousehold(household []*pinCase) {
 	for _, c := range household {
 		c.noteWave()
+		defer c.noteFailure()
 	}
-	if rollBack(household) {
+	if !answerFailures(household) || rollBack(household) {
 		return
 	}
 	parties := connected(household, (*pinCase).bonds)

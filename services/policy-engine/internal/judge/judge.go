@@ -30,6 +30,8 @@ type Inputs struct {
 	History *pawlv1.History
 	// Controls are those in force for the repository.
 	Controls []*pawlv1.Control
+	// Clusters has those that have reported, by name.
+	Clusters map[string]Observed
 	// Last is the last round's, if there is one.
 	Last Memory
 	Now  time.Time
@@ -87,6 +89,7 @@ type judge struct {
 	calendars map[string]*schedule.Calendar
 	zones     map[string]*time.Location
 	openings  map[string]schedule.Span
+	sightings map[*pawlv1.Release]*sighting
 	// matched has the freezes that some member is in.
 	matched map[*policy.Freeze]bool
 	// isDry is true while versions are chosen by their numbers alone.
@@ -103,7 +106,7 @@ func newJudge(inputs Inputs) *judge {
 		Inputs: inputs, clusters: map[string]*pawlv1.Cluster{}, shelves: map[shelfKey]*shelf{}, cases: map[string]*pinCase{},
 		charts: map[*pawlv1.Release]*member{}, feeders: map[*pawlv1.Release][]*pinCase{}, ladders: map[ladderKey]*ladder{}, wanted: map[digestKey]bool{},
 		lineages: map[string]*lineage{}, inquired: map[inquiry]bool{}, calendars: map[string]*schedule.Calendar{}, zones: map[string]*time.Location{}, openings: map[string]schedule.Span{},
-		matched: map[*policy.Freeze]bool{},
+		matched: map[*policy.Freeze]bool{}, sightings: map[*pawlv1.Release]*sighting{},
 	}
 	j.result.Memory, j.policyHash = Memory{}, sha256.Sum256(inputs.Inventory.GetPolicyFile())
 	var problems []*pawlv1.Problem

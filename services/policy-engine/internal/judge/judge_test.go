@@ -62,21 +62,22 @@ func TestPolicies(t *testing.T) {
 		fleet           *fleet
 		outcome, reason string
 	}{
-		"none":                   {shop(), "unmanaged", "no policy"},
-		"skip":                   {shop("chart=~1.4", "skip=1.4.9"), "update 1.4.8", "1.4.9 is skipped (shop.yaml:6)"},
-		"skip all":               {shop("chart=~1.4", "skip=>1.4.2"), "current", "is skipped"},
-		"hold":                   {shop("chart=~1.4", "hold=Audit"), "held", "Audit"},
-		"hold with no reason":    {shop("chart=~1.4", "hold="), "held", "no reason given"},
-		"hold with no policy":    {shop("hold=Audit"), "held", "Audit"},
-		"error before hold":      {shop("chart=~one", "hold=Audit"), "error", "shop.yaml:6"},
-		"a misspelt hold":        {shop("chart=~1.4", "hodl=Audit"), "error", `did you mean "pawl.dev/hold"`},
-		"a rule":                 {shop().rules("{chart: minor}"), "update 1.5.0", "policy minor"},
-		"a rule for large steps": {shop("chart=*").rules("{match: {update: major}, hold: Ask first}"), "update 1.5.0", "2.0.0 is held: Ask first"},
-		"a gate it cannot keep":  {shop("chart=~1.4", "delivery=cluster"), "blocked", "cannot honour delivery: cluster"},
-		"all must allow":         {shop("chart=*").feed("staging", "shop", "chart=~1.4"), "update 1.4.9", "* and ~1.4"},
-		"one without a policy":   {shop("chart=*").feed("staging", "shop"), "current", "web/shop in staging, which has no policy"},
-		"one on hold":            {shop("chart=*").feed("staging", "shop", "chart=*", "hold=Audit"), "held", "Audit"},
-		"all must publish":       {shop("chart=~1.4").feed("prod", "cart", "chart=*").publish("cart", "1.4.2 1.4.8"), "update 1.4.8", "1.4.9 is not published for cart"},
+		"none":                    {shop(), "unmanaged", "no policy"},
+		"skip":                    {shop("chart=~1.4", "skip=1.4.9"), "update 1.4.8", "1.4.9 is skipped (shop.yaml:6)"},
+		"skip all":                {shop("chart=~1.4", "skip=>1.4.2"), "current", "is skipped"},
+		"hold":                    {shop("chart=~1.4", "hold=Audit"), "held", "Audit"},
+		"hold with no reason":     {shop("chart=~1.4", "hold="), "held", "no reason given"},
+		"hold with no policy":     {shop("hold=Audit"), "held", "Audit"},
+		"error before hold":       {shop("chart=~one", "hold=Audit"), "error", "shop.yaml:6"},
+		"a misspelt hold":         {shop("chart=~1.4", "hodl=Audit"), "error", `did you mean "pawl.dev/hold"`},
+		"a rule":                  {shop().rules("{chart: minor}"), "update 1.5.0", "policy minor"},
+		"a rule for large steps":  {shop("chart=*").rules("{match: {update: major}, hold: Ask first}"), "update 1.5.0", "2.0.0 is held: Ask first"},
+		"a gate it cannot keep":   {shop("chart=~1.4", "delivery=pull-request"), "blocked", "cannot honour delivery: pull-request"},
+		"a patch to what git has": {shop("chart=~1.4", "delivery=cluster"), "blocked", "a Flux Kustomization would revert a patch"},
+		"all must allow":          {shop("chart=*").feed("staging", "shop", "chart=~1.4"), "update 1.4.9", "* and ~1.4"},
+		"one without a policy":    {shop("chart=*").feed("staging", "shop"), "current", "web/shop in staging, which has no policy"},
+		"one on hold":             {shop("chart=*").feed("staging", "shop", "chart=*", "hold=Audit"), "held", "Audit"},
+		"all must publish":        {shop("chart=~1.4").feed("prod", "cart", "chart=*").publish("cart", "1.4.2 1.4.8"), "update 1.4.8", "1.4.9 is not published for cart"},
 	} {
 		t.Run(name, func(t *testing.T) { c.fleet.expect(t, c.outcome, c.reason) })
 	}

@@ -119,16 +119,17 @@ func (c *pinCase) newRecord(l *lineage) *record {
 		isDown := c.outranks(before, move.GetTo()) || c.isImage() && came[to] < came[from] && !c.outranks(move.GetTo(), before)
 		if from != "" && to != "" && isDown {
 			r.overruled[from] = append(r.overruled[from], move.GetAccepted()...)
-			r.lowered[from] = &pawlv1.Move{Cluster: move.GetCluster(), From: before, To: move.GetTo(), Commit: move.GetCommit(), Time: move.GetTime()}
+			r.lowered[from] = &pawlv1.Move{Cluster: move.GetCluster(), From: before, To: move.GetTo(), Commit: move.GetCommit(), Time: move.GetTime(), Direct: move.GetDirect()}
 		}
 	}
-	for _, move := range l.past.GetMoves() {
+	for _, move := range l.moves() {
 		follow(move)
 		r.addMove(move, c.markOf(last[move.GetCluster()]), c.markOf(move.GetTo()))
 		last[move.GetCluster()] = cmp.Or(move.GetTo(), move.GetFrom())
 	}
 	for _, m := range l.members {
-		if now := m.pinned(); c.markOf(now) != c.markOf(last[m.GetCluster()]) {
+		// The inventory may be a moment behind what a cluster has said of a direct pin.
+		if now := m.pinned(); c.markOf(now) != c.markOf(last[m.GetCluster()]) && !m.of.isDirect() {
 			follow(&pawlv1.Move{Cluster: m.GetCluster(), To: now})
 			r.forget(stay{m.GetCluster(), c.markOf(last[m.GetCluster()])})
 		}
@@ -136,6 +137,7 @@ func (c *pinCase) newRecord(l *lineage) *record {
 			r.lowered[c.markOf(m.pinned())] = &pawlv1.Move{Cluster: m.GetCluster(), From: m.pinned(), To: reversal.GetTo()}
 		}
 	}
+	c.addFailures(r, l)
 	return r
 }
 
@@ -189,6 +191,8 @@ func (c *pinCase) consult(m *member, version *pawlv1.Pinned) {
 
 type inquiry struct{ lineage, version string }
 
+const historyPending = "git's history has not been read yet"
+
 // awaitHistory overrides a decision that was made without the history that it needs.
 func (c *pinCase) awaitHistory() {
 	d := c.decision
@@ -198,7 +202,7 @@ func (c *pinCase) awaitHistory() {
 		c.conclude(pawlv1.State_STATE_ERROR, "cannot read git's history, where a revert would show: "+c.History.GetError())
 	case c.lacksHistory:
 		c.isPending, d.Waits, d.NotBefore, d.Withheld = true, nil, nil, ""
-		c.conclude(pawlv1.State_STATE_WAITING, "git's history has not been read yet")
+		c.conclude(pawlv1.State_STATE_WAITING, historyPending)
 	}
 }
 
@@ -220,7 +224,7 @@ func (j *judge) fingerprint(l *lineage) []byte {
 	encoded, _ := proto.MarshalOptions{Deterministic: true}.Marshal(l.past) // it came off the bus
 	hash.Write(encoded)
 	for _, m := range l.members {
-		if l.past != nil || m.wave != nil {
+		if hash.Write([]byte(m.seen.key())); l.past != nil || m.wave != nil {
 			_, _ = fmt.Fprintf(hash, "%q %q %q", m.GetCluster(), m.pinned().GetVersion(), m.pinned().GetDigest())
 		}
 		if m.wave != nil {

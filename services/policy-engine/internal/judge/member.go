@@ -41,6 +41,8 @@ type member struct {
 	// wave is nil if it is in none.
 	wave      *policy.Wave
 	isSoaking *bool
+	// seen is nil unless its cluster is observed.
+	seen *sighting
 	// unsure has the clusters where an earlier wave may have it unseen.
 	unsure []*pawlv1.Cluster
 }
@@ -78,6 +80,7 @@ func (j *judge) imageMember(image *pawlv1.Image) *member {
 
 func (j *judge) setTerms(m *member, pin *pawlv1.Location, annotated policy.Annotated) {
 	j.report(annotated.Problems...)
+	m.seen = j.sightingOf(m)
 	if m.terms, m.fault = map[policy.Size]terms{}, cmp.Or(annotated.Problems...); j.policy == nil {
 		m.managed = annotated.NamesPolicy
 		return
@@ -159,6 +162,7 @@ func (m *member) String() string {
 func (m *member) ref() *pawlv1.ReleaseRef {
 	ref := refOf(m.Release)
 	ref.Kind, ref.Image, ref.Path = m.image.GetKind(), m.image.GetRepository(), m.image.GetPath()
+	m.addSighting(ref)
 	return ref
 }
 

@@ -86,6 +86,7 @@ func (j *judge) keyOf(household []*pinCase) (key [sha256.Size]byte) {
 		if add(c.pin); c.isImage() && !c.isManaged() {
 			for _, m := range c.members {
 				add(m.image)
+				hash.Write([]byte(m.seen.key()))
 			}
 			continue
 		}

@@ -101,6 +101,9 @@ func (m *member) assess(answer Answer, version string, size policy.Size, mode mo
 	}
 	f := flight{result: pawlv1.Preflight_PREFLIGHT_PASSED, findings: m.place(answer.Verdict.GetFindings(), version)}
 	f.unverified = append(slices.Clone(answer.Verdict.GetUnverified()), lists.Map(m.GetUnknown(), problem.String)...)
+	if m.GetHasLiveValues() && m.doubt() != "" {
+		f.unverified = append(f.unverified, "its values may have changed, as "+m.doubt())
+	}
 	switch i := slices.IndexFunc(f.findings, (*pawlv1.Finding).GetBlocking); {
 	case i >= 0:
 		f.result, f.objection = pawlv1.Preflight_PREFLIGHT_FAILED, fmt.Sprintf("%s fails preflight in %s: %s", version, m.GetCluster(), describe(f.findings[i]))

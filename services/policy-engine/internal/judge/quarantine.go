@@ -16,17 +16,30 @@ import (
 func (c *pinCase) objectToReturn(candidate *published) objection {
 	for _, m := range c.members {
 		if move := c.recordOf(m.lineage).lowered[c.markOf(c.offered(m, candidate))]; move != nil && !c.isLifted(m, candidate) {
-			how := "by a change that is not committed yet"
-			if move.GetCommit() != "" {
-				how = fmt.Sprintf("by commit %s on %s", text.ShortHash(move.GetCommit()), spellTime(move.GetTime().AsTime()))
-			}
+			how := c.describeLowering(move)
 			if accept := m.terms[c.sizeOf(candidate)].accepted(); c.isNamed(m, candidate, accept) {
 				how += ", although it was accepted, so only an approval or an edit by hand brings it back"
 			}
-			return objection{quarantined, fmt.Sprintf("%s is quarantined: %s went back from it to %s %s", c.label(candidate), move.GetCluster(), c.spellPinned(move.GetTo()), how)}
+			return objection{quarantined, fmt.Sprintf("%s is quarantined: %s", c.label(candidate), how)}
 		}
 	}
 	return objection{}
+}
+
+func (c *pinCase) describeLowering(move *pawlv1.Move) string {
+	how, when := "by a change that is not committed yet", spellTime(move.GetTime().AsTime())
+	switch {
+	case move.GetTo() == nil:
+		return fmt.Sprintf("the upgrade to it failed in %s on %s (%s)", move.GetCluster(), when, move.GetFailure())
+	case move.GetDirect():
+		how = "by a change in the cluster on " + when
+	case move.GetCommit() != "":
+		how = fmt.Sprintf("by commit %s on %s", text.ShortHash(move.GetCommit()), when)
+	}
+	if move.GetFailure() != "" {
+		how += fmt.Sprintf(", after the upgrade failed (%s)", move.GetFailure())
+	}
+	return fmt.Sprintf("%s went back from it to %s %s", move.GetCluster(), c.spellPinned(move.GetTo()), how)
 }
 
 // isLifted does not count a lift that was there already when the version was lowered: the later word wins.

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/pawl-dev/pawl/internal/lists"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/policy"
@@ -16,7 +18,7 @@ import (
 
 // rollback returns the control that the pin has yet to obey, if there is one.
 func (c *pinCase) rollback() (*pawlv1.Control, *pawlv1.Reversal) {
-	for _, control := range c.Controls {
+	for _, control := range append(slices.Clip(c.Controls), c.automatic) {
 		for _, r := range control.GetReversals() {
 			if r.GetPinId() == c.pin.GetId() && r.GetFrom().GetVersion() == c.decision.GetCurrent() && r.GetFrom().GetDigest() == c.decision.GetCurrentDigest() {
 				return control, r
@@ -128,16 +130,22 @@ func (r *Retreat) plan(asked []*member, homes [][]*pinCase, selection Selection,
 		if i := slices.IndexFunc(m.of.members, func(other *member) bool { return selection.Cluster != "" && other.GetCluster() != selection.Cluster }); i >= 0 {
 			return fmt.Errorf("the pin at %s also feeds %s; leave out the cluster to roll back both", problem.Where(m.of.pin.GetLocation()), m.of.members[i])
 		}
-		raise, _ := m.of.lastRaise(m)
-		// What came in the same commit was judged with it, so it goes back with it.
-		for _, c := range homes[slices.IndexFunc(homes, func(home []*pinCase) bool { return slices.Contains(home, m.of) })] {
-			own := c.members[0]
-			if c == m.of {
-				own = m
-			}
-			if theirs, _ := c.lastRaise(own); c == m.of || theirs != nil && theirs.GetCommit() == raise.GetCommit() && c.isManaged() {
-				err = cmp.Or(err, r.add(own))
-			}
+		err = cmp.Or(err, r.addWithCompanions(m, homes[slices.IndexFunc(homes, func(home []*pinCase) bool { return slices.Contains(home, m.of) })]))
+	}
+	return err
+}
+
+// addWithCompanions takes back what came in the same commit too, as that was judged with it.
+func (r *Retreat) addWithCompanions(m *member, household []*pinCase) (err error) {
+	raise, _ := m.of.lastRaise(m)
+	for _, c := range household {
+		own := c.members[0]
+		if c == m.of {
+			own = m
+		}
+		theirs, _ := c.lastRaise(own)
+		if c == m.of || theirs != nil && theirs.GetCommit() == raise.GetCommit() && proto.Equal(theirs.GetTime(), raise.GetTime()) && c.isManaged() {
+			err = cmp.Or(err, r.add(own))
 		}
 	}
 	return err
@@ -176,7 +184,7 @@ func badOnes(asked []*member, from string) ([]*member, error) {
 func (c *pinCase) lastRaise(m *member) (_ *pawlv1.Move, cameDown bool) {
 	c.consult(m, m.pinned())
 	present, lowered := c.markOf(m.pinned()), c.recordOf(m.lineage).lowered
-	for _, move := range slices.Backward(m.lineage.past.GetMoves()) {
+	for _, move := range slices.Backward(m.lineage.moves()) {
 		before := c.markOf(move.GetFrom())
 		switch {
 		case move.GetCluster() != m.GetCluster() || c.markOf(move.GetTo()) != present || before == present || before == "":
@@ -214,7 +222,7 @@ func (c *pinCase) previous(m *member) (*pawlv1.Pinned, error) {
 	if raise == nil {
 		return nil, fmt.Errorf("git's history has no version before %s", c.spellPinned(m.pinned()))
 	}
-	was := raise.GetFrom()
+	was := cmp.Or(c.lastGood(m), raise.GetFrom())
 	c.consult(m, was)
 	to := &pawlv1.Pinned{Version: strings.TrimSuffix(strings.TrimPrefix(was.GetVersion(), m.prefix), m.suffix)}
 	if c.pin.GetDigest() != nil {

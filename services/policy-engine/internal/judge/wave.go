@@ -96,43 +96,56 @@ func (c *pinCase) addWaves(t *timing, candidate *published) {
 		if !m.keepsOrder(c.sizeOf(candidate)) || c.isApproved(m, candidate, pawlv1.Gate_GATE_WAVE) {
 			continue
 		}
-		r, present := c.recordOf(m.lineage), c.markOf(m.pinned())
 		if unseen := m.unseenEarlier(); unseen != "" {
 			t.wait(pawlv1.Gate_GATE_WAVE, never, "for the earlier waves to be known, as "+unseen)
 		}
-		c.awaitEarlier(t, m, r, c.offered(m, candidate))
-		if until := r.soaked(m.GetCluster(), present, m.wave.Soak); c.soaks(m) && until.After(c.Now) && r.lowered[present] == nil {
+		c.awaitEarlier(t, m, c.offered(m, candidate))
+		// Until a version is healthy, its commit is all that there is to count from.
+		r, present := c.recordOf(m.lineage), c.markOf(m.pinned())
+		until := schedule.Later(r.soaked(m.GetCluster(), present, m.wave.Soak), c.soakedIn(m, m.pinned()))
+		if c.soaks(m) && until.After(c.Now) && r.lowered[present] == nil && m.failing() == "" {
 			t.wait(pawlv1.Gate_GATE_WAVE, until, fmt.Sprintf("for %s to finish its soak in wave %s on %s", c.spellPinned(m.pinned()), m.wave.Name, spellTime(until)))
 		}
 	}
 }
 
-// awaitEarlier names the first wave that lacks the version, or else the one in which it soaks longest.
-func (c *pinCase) awaitEarlier(t *timing, m *member, r *record, version *pawlv1.Pinned) {
+// awaitEarlier names a cluster that is in trouble, else the first wave that lacks the version, else the one in which it soaks longest.
+func (c *pinCase) awaitEarlier(t *timing, m *member, version *pawlv1.Pinned) {
 	var lacking []*member
 	var wave *policy.Wave
 	until := c.Now
 	for _, earlier := range m.kin(-1) {
-		// Flux may never have applied what a suspended release has in git.
-		isUnapplied := earlier.suspendedAt() != nil && c.markOf(earlier.pinned()) == c.markOf(version)
-		if end := r.soaked(earlier.GetCluster(), c.markOf(version), earlier.wave.Soak); end.IsZero() || isUnapplied {
+		if trouble := cmp.Or(earlier.doubt(), earlier.failing()); trouble != "" {
+			t.wait(pawlv1.Gate_GATE_WAVE, never, fmt.Sprintf("for wave %s, as %s", earlier.wave.Name, trouble))
+			return
+		}
+		if end := c.soakedIn(earlier, version); end.IsZero() {
 			lacking = append(lacking, earlier)
 		} else if end.After(until) {
 			until, wave = end, earlier.wave
 		}
 	}
 	if lacking != nil {
-		first := slices.MinFunc(lacking, func(a, b *member) int { return cmp.Compare(a.wave.Rank, b.wave.Rank) }).wave
-		lacking = slices.DeleteFunc(lacking, func(other *member) bool { return other.wave != first })
-		what := "been committed to"
-		if first.Soak > 0 {
-			what = "run for " + schedule.SpellDuration(first.Soak) + " in"
-		}
-		t.wait(pawlv1.Gate_GATE_WAVE, never, fmt.Sprintf("for wave %s, until git's history shows that it has %s %s%s",
-			first.Name, what, text.List(lists.Set(lists.Map(lacking, (*member).GetCluster)), 3), c.whyNever(lacking, version)))
+		t.wait(pawlv1.Gate_GATE_WAVE, never, c.describeLack(lacking, version))
 	} else if wave != nil {
 		t.wait(pawlv1.Gate_GATE_WAVE, until, fmt.Sprintf("for its soak in wave %s to end on %s", wave.Name, spellTime(until)))
 	}
+}
+
+func (c *pinCase) describeLack(lacking []*member, version *pawlv1.Pinned) string {
+	first := slices.MinFunc(lacking, func(a, b *member) int { return cmp.Compare(a.wave.Rank, b.wave.Rank) })
+	lacking = slices.DeleteFunc(lacking, func(other *member) bool { return other.wave != first.wave || other.isObserved() != first.isObserved() })
+	clusters, soak := text.List(lists.Set(lists.Map(lacking, (*member).GetCluster)), 3), ""
+	if first.wave.Soak > 0 {
+		soak = " for " + schedule.SpellDuration(first.wave.Soak)
+	}
+	what := fmt.Sprintf("git's history shows that it has run%s in %s", soak, clusters)
+	if first.isObserved() {
+		what = fmt.Sprintf("it has been healthy%s in %s; %s %s", soak, clusters, first.GetCluster(), first.describeSighting())
+	} else if soak == "" {
+		what = "git's history shows that it has been committed to " + clusters
+	}
+	return fmt.Sprintf("for wave %s, until %s%s", first.wave.Name, what, c.whyNever(lacking, version))
 }
 
 // whyNever ends a reason, if one of the clusters that lack a version will not come to it by itself.

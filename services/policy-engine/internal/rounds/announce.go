@@ -1,10 +1,12 @@
 package rounds
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -20,40 +22,70 @@ import (
 // maxAnnounced keeps an event within a message. The rest follow in the next round.
 const maxAnnounced = 300
 
-// announceBlocked tells of each pin once for each version that it cannot take. It
-// publishes before it records, and the event's id makes a repeat harmless.
-func (d *decider) announceBlocked(ctx context.Context, round *pawlv1.Round, decisions []*pawlv1.Decision) error {
+// news is a kind of thing that people are told of once for each pin and version.
+type news struct {
+	kind pawlv1.EventKind
+	// about returns no update for a decision that is no such news.
+	about func(*pawlv1.Decision) *pawlv1.BlockedUpdate
+}
+
+var blocked = news{pawlv1.EventKind_EVENT_KIND_BLOCKED, func(d *pawlv1.Decision) *pawlv1.BlockedUpdate {
+	if d.GetState() != pawlv1.State_STATE_BLOCKED || d.GetWithheld() == "" {
+		return nil
+	}
+	return &pawlv1.BlockedUpdate{Name: d.GetName(), From: []string{d.GetCurrent()}, To: d.GetWithheld(), Reason: text.Cut(d.GetReason(), 800)}
+}}
+
+var failed = news{pawlv1.EventKind_EVENT_KIND_UPGRADE_FAILED, func(d *pawlv1.Decision) *pawlv1.BlockedUpdate {
+	if d.GetFailure() == "" {
+		return nil
+	}
+	return &pawlv1.BlockedUpdate{Name: d.GetName(), To: strings.TrimSuffix(d.GetCurrent()+"@"+text.ShortDigest(d.GetCurrentDigest()), "@"), Reason: text.Cut(d.GetFailure(), 800)}
+}}
+
+// announce publishes before it records, and an event's id makes a repeat harmless.
+func (d *decider) announce(ctx context.Context, round *pawlv1.Round, decisions []*pawlv1.Decision) error {
 	before, err := d.announced(ctx)
 	if err != nil {
 		return err
 	}
-	now := &pawlv1.Announced{Blocked: map[string]string{}}
-	news, ids := map[string]*pawlv1.BlockedUpdate{}, []string{d.id}
-	for _, decision := range decisions {
-		id, version, key := decision.GetId(), decision.GetWithheld(), decision.GetName()+" "+decision.GetWithheld()
-		if told := before.GetBlocked()[id]; told != "" {
-			now.Blocked[id] = told
-		}
-		if decision.GetState() != pawlv1.State_STATE_BLOCKED || version == "" || now.GetBlocked()[id] == version || news[key] == nil && len(news) == maxAnnounced {
-			continue
-		}
-		if now.Blocked[id], ids = version, append(ids, id, version); news[key] == nil {
-			news[key] = &pawlv1.BlockedUpdate{Name: decision.GetName(), To: version, Reason: text.Cut(decision.GetReason(), 800)}
-		}
-		update := news[key]
-		update.From = lists.Set(append(update.From, decision.GetCurrent()))
-		update.Clusters = lists.Set(append(update.Clusters, lists.Map(decision.GetReleases(), (*pawlv1.ReleaseRef).GetCluster)...))
-	}
-	if len(news) > 0 {
-		err = d.Bus.Publish(ctx, &pawlv1.Event{
-			Id: ident.Of(ids...), Kind: pawlv1.EventKind_EVENT_KIND_BLOCKED, Time: timestamppb.New(d.Clock.Now()), Repository: round.GetRepository(), RoundId: round.GetId(),
-			Blocked: lists.Map(slices.Sorted(maps.Keys(news)), func(key string) *pawlv1.BlockedUpdate { return news[key] }),
-		})
-	}
-	if err != nil || maps.Equal(before.GetBlocked(), now.GetBlocked()) {
+	now := &pawlv1.Announced{}
+	if now.Failed, err = d.tell(ctx, round, decisions, failed, before.GetFailed()); err != nil {
 		return err
 	}
+	if now.Blocked, err = d.tell(ctx, round, decisions, blocked, before.GetBlocked()); err != nil {
+		return err
+	}
+	if maps.Equal(before.GetBlocked(), now.GetBlocked()) && maps.Equal(before.GetFailed(), now.GetFailed()) {
+		return nil
+	}
 	return d.recordAnnounced(ctx, now)
+}
+
+// tell takes and returns the version that has been told of for each pin.
+func (d *decider) tell(ctx context.Context, round *pawlv1.Round, decisions []*pawlv1.Decision, n news, before map[string]string) (map[string]string, error) {
+	told, updates, ids := map[string]string{}, map[string]*pawlv1.BlockedUpdate{}, []string{d.id, n.kind.String()}
+	for _, decision := range decisions {
+		id, own := decision.GetId(), n.about(decision)
+		if before[id] != "" {
+			told[id] = before[id]
+		}
+		key := own.GetName() + " " + own.GetTo()
+		if own == nil || told[id] == own.GetTo() || updates[key] == nil && len(updates) == maxAnnounced {
+			continue
+		}
+		update := cmp.Or(updates[key], own)
+		told[id], ids, updates[key] = own.GetTo(), append(ids, id, own.GetTo()), update
+		update.From = lists.Set(append(update.From, own.GetFrom()...))
+		update.Clusters = lists.Set(append(update.Clusters, lists.Map(decision.GetReleases(), (*pawlv1.ReleaseRef).GetCluster)...))
+	}
+	if len(updates) == 0 {
+		return told, nil
+	}
+	return told, d.Bus.Publish(ctx, &pawlv1.Event{
+		Id: ident.Of(ids...), Kind: n.kind, Time: timestamppb.New(d.Clock.Now()), Repository: round.GetRepository(), RoundId: round.GetId(),
+		Blocked: lists.Map(slices.Sorted(maps.Keys(updates)), func(key string) *pawlv1.BlockedUpdate { return updates[key] }),
+	})
 }
 
 // A single command's bus is in memory, so it keeps the record on disk.
@@ -72,7 +104,9 @@ func (d *decider) announced(ctx context.Context) (*pawlv1.Announced, error) {
 
 func (d *decider) recordAnnounced(ctx context.Context, record *pawlv1.Announced) error {
 	if !d.Config.Once {
-		_, err := bus.Announced.Update(ctx, d.Bus, d.id, func(stored *pawlv1.Announced) { stored.Blocked = record.GetBlocked() })
+		_, err := bus.Announced.Update(ctx, d.Bus, d.id, func(stored *pawlv1.Announced) {
+			stored.Blocked, stored.Failed = record.GetBlocked(), record.GetFailed()
+		})
 		return err
 	}
 	content, err := proto.Marshal(record)

@@ -43,6 +43,8 @@ type decider struct {
 	isPastScans bool
 	// validUntil is when time alone may change what was last judged; zero for never.
 	validUntil time.Time
+	// staleAt is when a cluster that stays silent changes the inputs.
+	staleAt time.Time
 	// memory spares the pins whose grounds have not changed.
 	memory judge.Memory
 }
@@ -58,7 +60,7 @@ func (d *decider) run(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		wake := d.validUntil
+		wake := schedule.Earlier(d.validUntil, d.staleAt)
 		if waiting {
 			wake = schedule.Earlier(wake, d.deadline)
 		}
@@ -88,7 +90,7 @@ func (d *decider) step(ctx context.Context) (waiting bool, err error) {
 		d.settled, d.awaiting, d.validUntil = "", "", time.Time{}
 	}
 	in := d.inputs(d.id)
-	if in.head == nil || in.id == d.settled {
+	if d.staleAt = in.staleAt; in.head == nil || in.id == d.settled {
 		return false, nil
 	}
 	if in.head.GetSweep() > d.published.GetSweep() && d.deadline.IsZero() && in.head.GetDeadline() != nil {
@@ -154,7 +156,7 @@ func (d *decider) conclude(ctx context.Context, in inputs, result judgement) err
 		}
 	}
 	if !d.Config.DryRun && !d.Config.Adopt && round.GetError() == "" {
-		if err := d.announceBlocked(ctx, round, result.Decisions); err != nil {
+		if err := d.announce(ctx, round, result.Decisions); err != nil {
 			return err
 		}
 	}
@@ -232,9 +234,9 @@ func (d *decider) publish(ctx context.Context, round *pawlv1.Round) error {
 	if err != nil {
 		return err
 	}
-	// With nothing to write, a push whose fate is unknown may still need announcing.
+	// With nothing to write, a push or a patch whose fate is unknown may still need announcing.
 	cursor := bus.Cursors.In(d.view, d.id)
-	if round.GetChangeBlob() == "" && (cursor == nil || cursor.GetCommit() == round.GetRevision()) {
+	if round.GetChangeBlob() == "" && len(bus.Patches.In(d.view, d.id).GetRounds()) == 0 && (cursor == nil || cursor.GetCommit() == round.GetRevision()) {
 		return nil
 	}
 	return d.Bus.Enqueue(ctx, bus.WriteChange, d.id)

@@ -5,6 +5,10 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
+
+	"github.com/pawl-dev/pawl/internal/schedule"
+	"github.com/pawl-dev/pawl/services/internal/observed"
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/bus"
@@ -22,14 +26,19 @@ type inputs struct {
 	// history is the blob of an answer about this inventory, if there is one.
 	history  string
 	controls *pawlv1.Controls
+	// clusters has those that have reported, and staleAt is when the first of them goes stale unless it reports again.
+	clusters map[string]clusterInput
+	staleAt  time.Time
 	id       string
 }
+
+type clusterInput struct{ ledgerBlob, doubt string }
 
 func (e *engine) inputs(id string) inputs { return e.inputsAt(bus.Inventories.In(e.view, id), id) }
 
 // inputsAt takes the history that was read for the asker.
 func (e *engine) inputsAt(head *pawlv1.InventoryHead, asker string) inputs {
-	in := inputs{head: head, sources: map[string]*pawlv1.SourceHead{}, pending: map[string]bool{}}
+	in := inputs{head: head, sources: map[string]*pawlv1.SourceHead{}, pending: map[string]bool{}, clusters: map[string]clusterInput{}}
 	parts := []string{e.Bus.StoreID, head.GetRepository().GetId(), fmt.Sprint(in.head.GetSweep(), e.Config.DryRun), string(e.Config.Policy)}
 	for _, need := range in.head.GetNeeds() {
 		sourceID := need.GetSource().GetId()
@@ -38,6 +47,15 @@ func (e *engine) inputsAt(head *pawlv1.InventoryHead, asker string) inputs {
 			in.pending[sourceID] = true
 		}
 		parts = append(parts, head.GetCatalogsBlob(), head.GetError(), fmt.Sprint(in.pending[sourceID]))
+	}
+	for _, name := range bus.Observations.IDs(e.view) {
+		// Whether it is stale goes by the real time, whatever time judging assumes.
+		heard := bus.Observations.In(e.view, name)
+		cluster := clusterInput{heard.GetLedgerBlob(), observed.Doubt(heard, e.Clock.Now())}
+		if in.clusters[name] = cluster; cluster.doubt == "" && heard.GetFreshUntil() != nil {
+			in.staleAt = schedule.Earlier(in.staleAt, heard.GetFreshUntil().AsTime())
+		}
+		parts = append(parts, name, cluster.ledgerBlob, cluster.doubt)
 	}
 	read := bus.Histories.In(e.view, asker)
 	if read.GetRevision() == head.GetRevision() && read.GetInventoryBlob() == head.GetInventoryBlob() && (read.GetFaultyIn() == 0 || read.GetFaultyIn() >= head.GetSweep()) {
@@ -62,10 +80,18 @@ func (e *engine) load(ctx context.Context, in inputs) (judge.Inputs, error) {
 		}
 		scans[id] = judge.Scan{Catalogs: catalogs, Error: head.GetError()}
 	}
+	clusters := map[string]judge.Observed{}
+	for name, cluster := range in.clusters {
+		ledger, err := bus.GetBlob[*pawlv1.Ledger](ctx, e.Bus, cluster.ledgerBlob)
+		if err != nil {
+			return judge.Inputs{}, err
+		}
+		clusters[name] = judge.Observed{Doubt: cluster.doubt, Ledger: ledger}
+	}
 	history, err := bus.GetBlob[*pawlv1.History](ctx, e.Bus, in.history)
 	now := cmp.Or(e.Config.At, e.Clock.Now())
 	return judge.Inputs{
 		Inventory: inventory, Scans: scans, Defaults: e.defaults, Now: now, InGit: in.head.GetRevision() != "", History: history,
-		Controls: inForce(in.controls, in.head.GetRepository().GetId(), now),
+		Controls: inForce(in.controls, in.head.GetRepository().GetId(), now), Clusters: clusters,
 	}, err
 }

@@ -6,4 +6,4 @@ import (
 	"github.com/pawl-dev/pawl/services/scanner"
 )
 
-func main() { service.Main(service.Scanner, "127.0.0.1:7421", scanner.Run) }
+func main() { service.Main(service.Scanner, "127.0.0.1:7421", scanner.Run, scanner.RunAgent) }

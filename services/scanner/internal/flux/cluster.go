@@ -13,6 +13,8 @@ import (
 type Cluster struct {
 	Name    string
 	Objects []*Object
+	// Live is nil unless it is observed.
+	Live *Live
 
 	byName map[ID][]*Object
 	// assumed has what pawl.yaml says is there too.

@@ -44,6 +44,8 @@ type Repository struct {
 	URL, Branch string
 	// Siblings are the other branches that the installation reads.
 	Siblings []string
+	// Live has the observed clusters, by name.
+	Live map[string]*Live
 }
 
 // Cache keeps builds from one snapshot to the next. The zero value is ready.
@@ -108,6 +110,7 @@ func (c *Cache) Build(ctx context.Context, repository Repository, entries []Entr
 		if i >= 0 {
 			f.distrust(f.Units[i])
 		}
+		f.addLive()
 		return f, repository.Snapshot.Err()
 	}
 }
@@ -136,7 +139,7 @@ func (f *Fleet) distrust(u *Unit) {
 func (f *Fleet) cluster(name string) *Cluster {
 	if f.byName[name] == nil {
 		c := newCluster(name)
-		c.assumed, c.earlier = f.assume(name), f.earlier[name]
+		c.assumed, c.earlier, c.Live = f.assume(name), f.earlier[name], f.build.Live[name]
 		f.byName[name], f.Clusters = c, append(f.Clusters, c)
 	}
 	return f.byName[name]

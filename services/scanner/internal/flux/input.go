@@ -4,14 +4,17 @@ import (
 	"cmp"
 	"encoding/base64"
 	"maps"
+	"slices"
 	"strings"
+
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 
 	"github.com/pawl-dev/pawl/services/scanner/internal/doc"
 	"github.com/pawl-dev/pawl/services/scanner/internal/files"
 	"github.com/pawl-dev/pawl/services/scanner/internal/kustomize"
 )
 
-// Input is a ConfigMap or a Secret, as far as git knows it.
+// Input is a ConfigMap or a Secret, as far as it is known.
 type Input struct {
 	// Object is the thing itself, or what makes it.
 	Object *Object
@@ -23,13 +26,25 @@ type Input struct {
 	Why string
 	// IsSecret is true if its values must not leave the scanner.
 	IsSecret bool
+	// IsLive is true if the cluster has said all this, and IsAbsent if it has said that there is none.
+	IsLive, IsAbsent bool
 }
 
-// Input returns a ConfigMap or a Secret, or nil if git has no trace of it.
-func (c *Cluster) Input(id ID) *Input {
+// Input returns a ConfigMap or a Secret for one use, or nil if there is no trace of it. What git
+// has in the clear comes first, as the cluster is about to get that; then what the cluster has.
+func (c *Cluster) Input(id ID, use pawlv1.KeyUse) *Input {
+	known := c.inputInGit(id)
+	isClear := known != nil && !known.IsOpen && !slices.Contains(slices.Collect(maps.Values(known.Data)), nil) && known.Object.LeftAlone() == ""
 	if o := c.assumed.Find(id); o != nil {
-		return readInput(o)
+		known, isClear = readInput(o), false
 	}
+	if live, presence := c.Live.input(id, use); known == nil || !isClear && presence == pawlv1.Presence_PRESENCE_PRESENT {
+		return live
+	}
+	return known
+}
+
+func (c *Cluster) inputInGit(id ID) *Input {
 	made := c.madeInput(id)
 	o := c.Find(id)
 	if o == nil {
@@ -84,8 +99,7 @@ func IsEncrypted(text string) bool { return strings.Contains(text, "ENC[AES256_G
 
 func readInput(o *Object) *Input {
 	input := &Input{Object: o, Data: map[string]*doc.Node{}}
-	isPlain := o.Text("metadata", "annotations", "pawl.dev/plain") == "true" || o.Text("metadata", "labels", "pawl.dev/plain") == "true"
-	input.IsSecret = o.ID.Kind == Secret && !isPlain
+	input.IsSecret = o.ID.Kind == Secret && !o.IsPlain()
 	for _, key := range o.Get("data").Keys() {
 		if value := o.Get("data").Field(key); o.ID.Kind == Secret && !IsEncrypted(value.Value) {
 			input.set(key, decode(value))

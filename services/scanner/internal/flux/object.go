@@ -2,7 +2,9 @@ package flux
 
 import (
 	"cmp"
+	"maps"
 	"path"
+	"slices"
 	"strings"
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
@@ -109,4 +111,21 @@ func (o *Object) Refers(reference *doc.Node) ID {
 // IsOperators reports whether a HelmRelease is for Flux v1's Helm Operator.
 func (o *Object) IsOperators() bool {
 	return !strings.HasPrefix(o.Text("apiVersion"), "helm.toolkit.fluxcd.io/")
+}
+
+// IsPlain reports whether its owner has said that a Secret's values need no stand-ins.
+func (o *Object) IsPlain() bool {
+	return o.Text("metadata", "annotations", "pawl.dev/plain") == "true" || o.Text("metadata", "labels", "pawl.dev/plain") == "true"
+}
+
+var leftAlone = map[string][]string{"kustomize.toolkit.fluxcd.io/reconcile": {"disabled"}, "kustomize.toolkit.fluxcd.io/ssa": {"ifnotpresent", "ignore"}}
+
+// LeftAlone returns the mark with which Flux does not apply the object's changes, or "".
+func (o *Object) LeftAlone() string {
+	for _, key := range slices.Sorted(maps.Keys(leftAlone)) {
+		if value := cmp.Or(o.Text("metadata", "annotations", key), o.Text("metadata", "labels", key)); slices.Contains(leftAlone[key], strings.ToLower(value)) {
+			return key + ": " + value
+		}
+	}
+	return ""
 }

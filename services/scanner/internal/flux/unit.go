@@ -25,6 +25,8 @@ type Unit struct {
 	Offer
 	// Built is nil if its source is not read.
 	Built *kustomize.Result
+	// Live is set if it is no build, but one object that only the cluster has.
+	Live *pawlv1.LiveObject
 
 	// home is the cluster that holds the Kustomization and its inputs.
 	home      *Cluster
@@ -61,6 +63,9 @@ func (u *Unit) Loss() *pawlv1.Problem {
 
 // Inputs returns the objects that its variables come from.
 func (u *Unit) Inputs() []*Object { return u.variables.inputs }
+
+// HasLiveVariables reports whether some were read from the cluster.
+func (u *Unit) HasLiveVariables() bool { return u.variables.areLive }
 
 // Hidden says where a variable's value is, if that is known but not readable.
 func (u *Unit) Hidden(name string) string { return u.variables.hidden[name] }

@@ -10,6 +10,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/pawl-dev/pawl/services/scanner/internal/secret"
+
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/problem"
 	"github.com/pawl-dev/pawl/services/internal/yamldoc"
@@ -27,6 +29,7 @@ type variables struct {
 	areUsed bool
 	// areOpen is true if something that is not in git may set more.
 	areOpen bool
+	areLive bool
 	// hidden says, for each variable whose value is not in git, where it is instead.
 	hidden   map[string]string
 	inputs   []*Object
@@ -53,7 +56,7 @@ func (b *build) variablesOf(u *Unit, in *Cluster) *variables {
 	postBuild := u.Owner.Spec("postBuild")
 	for _, reference := range postBuild.List("substituteFrom") {
 		id := ID{Kind(reference.Text("kind")), u.Owner.ID.Namespace, reference.Text("name")}
-		if input := in.Input(id); input != nil {
+		if input := in.Input(id, pawlv1.KeyUse_KEY_USE_VARIABLE); input != nil && !input.IsAbsent {
 			b.takeVariables(v, id, input)
 		} else if !reference.IsTrue("optional") {
 			v.areOpen = true
@@ -78,7 +81,7 @@ func (b *build) variablesOf(u *Unit, in *Cluster) *variables {
 }
 
 func (b *build) takeVariables(v *variables, id ID, input *Input) {
-	v.inputs, v.areOpen = append(v.inputs, input.Object), v.areOpen || input.IsOpen
+	v.inputs, v.areOpen, v.areLive = append(v.inputs, input.Object), v.areOpen || input.IsOpen, v.areLive || input.IsLive
 	for name, value := range input.Data {
 		switch delete(v.hidden, name); {
 		case !v.accepts(name, input.Object, value):
@@ -121,24 +124,28 @@ func newVariable(n *doc.Node) variable {
 	return variable{value, unsafeInJSON.ReplaceAllString(traced, "?")}
 }
 
-// secretVariable has a stand-in that YAML gives the same type as the value.
 func (b *build) secretVariable(n *doc.Node) variable {
-	value := strings.ReplaceAll(n.Text(), "\n", "")
+	value := MaskVariable(n.Text(), b.Masker)
+	return newVariable(&doc.Node{Kind: doc.String, Value: value, Marked: value + files.Markers(n.Marked) + files.FromSecret.Marker()})
+}
+
+// MaskVariable returns a stand-in that YAML gives the same type as the value.
+func MaskVariable(value string, masker secret.Masker) string {
+	value = strings.ReplaceAll(value, "\n", "")
 	typed := doc.NewString(value)
 	if !strings.HasPrefix(value, "{") && yamldoc.CheckText(value) == nil || json.Valid([]byte(value)) {
 		if parsed, err := doc.FromYAML([]byte(value)); err == nil && value != "" && keepsType(parsed, value) {
 			typed = parsed
 		}
 	}
-	masked := b.Masker.Mask(typed)
-	switch {
-	case b.Masker.Reveal:
+	switch masked := masker.Mask(typed); {
+	case masker.Reveal:
+		return value
 	case masked.IsLeaf() && masked.Kind != doc.Map && masked.Kind != doc.List:
-		value = masked.Value
+		return masked.Value
 	default:
-		value = string(masked.JSON())
+		return string(masked.JSON())
 	}
-	return newVariable(&doc.Node{Kind: doc.String, Value: value, Marked: value + files.Markers(n.Marked) + files.FromSecret.Marker()})
 }
 
 // keepsType is false where a password that only looks like YAML would show as a key.

@@ -24,7 +24,7 @@ func (r *Reader) load(rules *policy.File) {
 			r.index.Reset()
 		}
 	}
-	parts := []string{buildinfo.Version(), fmt.Sprint(rules.Sources, r.Fleet.Siblings)}
+	parts := []string{buildinfo.Version(), fmt.Sprint(rules.Sources, r.Fleet.Siblings), r.Fleet.VariablesKey()}
 	for _, c := range rules.Clusters {
 		if len(c.Paths)+len(c.Assume) > 0 || c.Ignore || c.KubeConfig != "" || c.Name.IsLiteral() {
 			parts = append(parts, fmt.Sprint(c.Name, c.Paths, c.Assume, c.Ignore, c.KubeConfig))

@@ -5,7 +5,10 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
+
+	"github.com/pawl-dev/pawl/services/internal/ident"
 
 	"github.com/pawl-dev/pawl/internal/lists"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
@@ -245,4 +248,20 @@ func (t *Tree) Tags(annotations []*pawlv1.Annotation) []*Use {
 		}
 	}
 	return uses
+}
+
+// FieldOf names an image by its field, as its repository may be a chart's default or a cluster's own mirror.
+// An item of a list goes by its name, if it has one, since overlays add to lists.
+func (t *Tree) FieldOf(u *Use) string {
+	parts, n := []string{strconv.FormatBool(u.PostRenderer > 0)}, t.Root
+	if u.PostRenderer > 0 {
+		n = t.PostRenderers[u.PostRenderer-1]
+	}
+	for i, key := range u.Tag.Path.Keys() {
+		if n = n.At(u.Tag.Path[i : i+1]); u.Tag.Path[i].Index >= 0 {
+			key = cmp.Or(n.Text("name"), key)
+		}
+		parts = append(parts, key)
+	}
+	return ident.Of(parts...)
 }

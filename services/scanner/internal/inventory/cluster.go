@@ -35,9 +35,11 @@ func (s *stock) describeClusters() {
 		if i := slices.IndexFunc(s.fleet.Clusters, func(c *flux.Cluster) bool { return c.Name == name }); i >= 0 {
 			cluster.ApiVersions = customAPIs(s.fleet.Clusters[i])
 		}
+		s.addObserved(cluster)
 		s.inventory.Clusters = append(s.inventory.Clusters, cluster)
 	}
 	all := lists.Set(append(shown, lists.Map(s.fleet.Clusters, func(c *flux.Cluster) string { return c.Name })...))
+	s.reportUnmatched(all)
 	for _, described := range rules.Clusters {
 		if name := string(described.Name); described.Name.IsLiteral() && !described.Ignore && !slices.Contains(all, name) {
 			s.report(problem.Warning(problem.At(policy.FileName, described.Line),

@@ -170,10 +170,11 @@ func (s *stock) addDefaults(ctx context.Context, r *pending) {
 
 func (s *stock) addUses(o *owner, found images.Found) {
 	for _, bound := range found.Images {
+		field := o.images().FieldOf(bound.Use)
 		u := &use{Bound: bound, owner: o, image: &pawlv1.Image{
 			Cluster: o.cluster(), Kind: o.object.Text("kind"), Namespace: cmp.Or(o.object.ID.Namespace, "default"), Name: o.object.ID.Name,
 			Location: o.object.At(), Path: bound.Tag.Path.String(), Keys: bound.Tag.Path.Keys(), Repository: withVariables(bound.Repository),
-			Annotations: bound.Annotations, Suspended: suspended(o.object), Lineage: o.lineageOf(bound.Use),
+			Annotations: bound.Annotations, Suspended: suspended(o.object), Lineage: o.lineageOf(field), Field: field,
 		}}
 		if o.trail != nil {
 			u.image.Release, u.image.Suspended = new(int32(o.index)), o.trail.release.GetSuspended()

@@ -33,10 +33,11 @@ type Reader struct {
 	// Keep stores the archive of a chart that is in the repository, and returns its blob. It may be nil.
 	Keep func(ctx context.Context, archive []byte) (string, error)
 
-	mutex  sync.Mutex
-	files  files.Cache
-	builds flux.Cache
-	values values.Cache
+	mutex    sync.Mutex
+	observed map[string]Observed
+	files    files.Cache
+	builds   flux.Cache
+	values   values.Cache
 }
 
 // stock is one snapshot's releases.
@@ -66,6 +67,9 @@ func (r *Reader) Read(ctx context.Context, tree repo.Tree) (*pawlv1.Inventory, e
 	s.findImages(ctx)
 	pins = append(pins, s.findImagePins(pins)...)
 	s.distrustLost(pins)
+	for _, p := range pins {
+		s.placeLive(p)
+	}
 	if err := cmp.Or(s.confirm(ctx, pins), s.packCharts(ctx)); err != nil {
 		return nil, err
 	}
@@ -93,7 +97,7 @@ func (r *Reader) open(ctx context.Context, tree repo.Tree, rules *policy.File) (
 		return nil, err
 	}
 	s := &stock{Reader: r, inventory: &pawlv1.Inventory{}, repository: flux.Repository{
-		Snapshot: snapshot, Policy: &policy.File{}, Masker: r.Options.Masker, URL: r.URL, Branch: tree.Branch(), Siblings: r.Siblings,
+		Snapshot: snapshot, Policy: &policy.File{}, Masker: r.Options.Masker, URL: r.URL, Branch: tree.Branch(), Siblings: r.Siblings, Live: r.live(rules == nil),
 	}}
 	if rules != nil {
 		s.repository.Policy = withFormerPaths(rules, snapshot)

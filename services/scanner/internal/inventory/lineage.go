@@ -5,7 +5,6 @@ import (
 	"context"
 	"path"
 	"slices"
-	"strconv"
 
 	"github.com/pawl-dev/pawl/internal/text"
 	"github.com/pawl-dev/pawl/services/scanner/internal/files"
@@ -14,7 +13,6 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/ident"
 	"github.com/pawl-dev/pawl/services/internal/policy"
 	"github.com/pawl-dev/pawl/services/internal/repo"
-	"github.com/pawl-dev/pawl/services/scanner/internal/images"
 )
 
 // Slot is a lineage in one cluster.
@@ -56,7 +54,7 @@ func (r *Reader) Versions(ctx context.Context, tree repo.Tree, rules *policy.Fil
 	for _, w := range owners {
 		if tree := w.images(); tree != nil {
 			for _, u := range tree.Tags(w.annotations) {
-				versions[Slot{w.lineageOf(u), w.cluster()}] = given(u.Tag.Value(), u.Digest.Value(), w.annotations)
+				versions[Slot{w.lineageOf(tree.FieldOf(u)), w.cluster()}] = given(u.Tag.Value(), u.Digest.Value(), w.annotations)
 			}
 		}
 	}
@@ -85,19 +83,10 @@ func withFormerPaths(rules *policy.File, old *files.Snapshot) *policy.File {
 	return &adjusted
 }
 
-// lineageOf goes by the image's field, as its repository may be a chart's default or a cluster's own mirror.
-// An item of a list goes by its name, if it has one, since overlays add to lists.
-func (w *owner) lineageOf(u *images.Use) string {
-	o := w.object
-	parts, n := []string{o.Text("kind"), cmp.Or(o.ID.Namespace, "default"), o.ID.Name}, o.Node
+// lineageOf is for the image in one of its fields.
+func (w *owner) lineageOf(field string) string {
 	if w.trail != nil {
-		parts, n = []string{w.trail.release.GetLineage(), strconv.FormatBool(u.PostRenderer > 0)}, w.trail.tree(u.PostRenderer)
+		return ident.Of(w.trail.release.GetLineage(), field)
 	}
-	for i, key := range u.Tag.Path.Keys() {
-		if n = n.At(u.Tag.Path[i : i+1]); u.Tag.Path[i].Index >= 0 {
-			key = cmp.Or(n.Text("name"), key)
-		}
-		parts = append(parts, key)
-	}
-	return ident.Of(parts...)
+	return ident.Of(w.object.Text("kind"), cmp.Or(w.object.ID.Namespace, "default"), w.object.ID.Name, field)
 }

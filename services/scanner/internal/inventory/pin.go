@@ -3,7 +3,6 @@ package inventory
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -101,6 +100,13 @@ func (s *stock) followUpstream(o *flux.Object, version *place) (at *pawlv1.Locat
 	if version.site == nil || reads(o.Unit) {
 		return nil
 	}
+	if file := version.site.File(); o.Unit.Live == nil || file.Path != o.At().GetFile() {
+		for name, live := range s.repository.Live {
+			if live.Holds(file) {
+				version.external = "the version is set in cluster " + name + ", in a ConfigMap that git does not have"
+			}
+		}
+	}
 	if slices.ContainsFunc(s.fleet.Assumed, reads) && !slices.ContainsFunc(s.fleet.Units, reads) {
 		version.external = "the version is set in the cluster; this line only says what to assume of it"
 	}
@@ -109,9 +115,6 @@ func (s *stock) followUpstream(o *flux.Object, version *place) (at *pawlv1.Locat
 	}
 	return at
 }
-
-// leftAlone holds the marks with which Flux does not apply an object's changes.
-var leftAlone = map[string][]string{"kustomize.toolkit.fluxcd.io/reconcile": {"disabled"}, "kustomize.toolkit.fluxcd.io/ssa": {"ifnotpresent", "ignore"}}
 
 func (p *pin) add(t *trail, version place) {
 	p.trails = append(p.trails, t)
@@ -134,11 +137,8 @@ func (p *pin) distrustUnapplied(objects []*flux.Object, holder *flux.Object, bro
 			p.distrust("what the cluster gets is in doubt: " + problem.String(o.Doubt))
 		}
 	}
-	for _, key := range slices.Sorted(maps.Keys(leftAlone)) {
-		value := cmp.Or(holder.Text("metadata", "annotations", key), holder.Text("metadata", "labels", key))
-		if slices.Contains(leftAlone[key], strings.ToLower(value)) {
-			p.distrust(fmt.Sprintf("Flux would not apply the change, as %s has %s: %s", holder.ID, key, value))
-		}
+	if mark := holder.LeftAlone(); mark != "" {
+		p.distrust(fmt.Sprintf("Flux would not apply the change, as %s has %s", holder.ID, mark))
 	}
 	if len(brokenValues) > 0 {
 		p.distrust("Flux cannot work out the values: " + problem.String(brokenValues[0]))

@@ -59,7 +59,7 @@ func (s *stock) confirm(ctx context.Context, pins []*pin) error {
 		switch {
 		case s.Adopts && p.mayFloat():
 			trials = append(trials, s.proposeAdoption(p)...)
-		case !isDirect && p.version.span != nil && p.GetUnsafe() == "":
+		case !isDirect && p.GetLive() == nil && p.version.span != nil && p.GetUnsafe() == "":
 			trials = append(trials, moveOf(p))
 		}
 	}

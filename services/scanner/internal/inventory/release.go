@@ -94,6 +94,9 @@ func (s *stock) follow(o *flux.Object) *trail {
 	}
 	t.release.Field, t.release.Digest = t.field, t.digest.Text()
 	s.readValues(t)
+	if t.release.HasLiveValues = t.values.AreLive || o.Unit.HasLiveVariables(); o.Unit.Cluster.Name != t.release.GetCluster() {
+		t.release.Hub = o.Unit.Cluster.Name
+	}
 	t.release.Lineage = ident.Of(t.release.GetChart(), t.setup.GetNamespace(), t.setup.GetName())
 	return t
 }

@@ -114,6 +114,9 @@ func (s *scanner) searchHistory(ctx context.Context, target config.Target, want 
 		return nil, err
 	}
 	reader := s.histories[target.Repository.GetId()]
+	if _, err := s.observe(ctx, target, reader.Fleet); err != nil {
+		return nil, err
+	}
 	found, err := reader.Read(ctx, store, want, tip)
 	if err := reader.Save(); err != nil {
 		s.Log.Warn("cannot cache the history", "error", err)

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/pawl-dev/pawl/services/internal/service"
+
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/pawl-dev/pawl/internal/lists"
@@ -28,6 +30,8 @@ const readTimeout = 10 * time.Minute
 type built struct {
 	revision string
 	blob     string
+	// clusters stands for what they held.
+	clusters string
 	// needs have no sweep yet.
 	needs []*pawlv1.SourceNeed
 	// charts are the blobs that it names.
@@ -118,15 +122,19 @@ func (s *scanner) build(ctx context.Context, target config.Target) (built, error
 	s.mutex.Lock()
 	result := s.built[id]
 	s.mutex.Unlock()
-	err := s.onTip(ctx, target, func(ctx context.Context, tree repo.Tree) error {
-		if target.Directory == "" && result.revision == tree.Revision() && !result.isProvisional && s.Bus.HasBlob(ctx, result.blob) {
+	clusters, err := s.observe(ctx, target, s.readers[id])
+	if err != nil {
+		return built{}, err
+	}
+	err = s.onTip(ctx, target, func(ctx context.Context, tree repo.Tree) error {
+		if target.Directory == "" && result.revision == tree.Revision() && result.clusters == clusters && !result.isProvisional && s.Bus.HasBlob(ctx, result.blob) {
 			return nil
 		}
 		found, err := s.readers[id].Read(ctx, tree)
 		if err != nil {
 			return err
 		}
-		result = built{revision: tree.Revision(), needs: needsOf(found), isProvisional: found.GetProvisional()}
+		result = built{revision: tree.Revision(), clusters: clusters, needs: needsOf(found), isProvisional: found.GetProvisional()}
 		result.charts = slices.DeleteFunc(lists.Set(lists.Map(found.GetReleases(), (*pawlv1.Release).GetChartBlob)), func(blob string) bool { return blob == "" })
 		result.blob, err = s.Bus.PutBlob(ctx, found)
 		return err
@@ -140,17 +148,21 @@ func (s *scanner) build(ctx context.Context, target config.Target) (built, error
 	return result, nil
 }
 
-func (s *scanner) newReaders() map[string]*inventory.Reader {
-	env, targets := s.Env, s.targets
+func valueOptionsOf(env service.Env) values.Options {
 	masker, err := secret.Load(env.Dir)
 	if err != nil {
 		env.Log.Warn("stand-ins for Secrets will differ after a restart", "error", err)
 		masker = secret.New()
 	}
+	return values.Options{Masker: masker, AllowCrossNamespace: env.Config.AllowCrossNamespace}
+}
+
+func (s *scanner) newReaders() map[string]*inventory.Reader {
+	env, targets := s.Env, s.targets
 	readers := map[string]*inventory.Reader{}
 	for _, target := range targets {
 		url := target.Repository.GetUrl()
-		reader := &inventory.Reader{URL: url, Adopts: env.Config.Adopt, Options: values.Options{Masker: masker, AllowCrossNamespace: env.Config.AllowCrossNamespace}}
+		reader := &inventory.Reader{URL: url, Adopts: env.Config.Adopt, Options: s.valueOptions}
 		if reader.Keep = s.keepChart; !env.Config.NoRounds || env.Config.ReadsDefaults {
 			reader.Defaults = s.defaults.start
 		}

@@ -43,7 +43,11 @@ func (a *api) ReadRevision(ctx context.Context, request *pawlv1.ReadRevisionRequ
 	if err != nil {
 		return nil, status.Error(codes.FailedPrecondition, err.Error())
 	}
-	found, err := (&inventory.Reader{Options: own.Options, URL: own.URL, Keep: own.Keep}).Read(ctx, tree)
+	reader := &inventory.Reader{Options: own.Options, URL: own.URL, Keep: own.Keep}
+	if _, err := a.observe(ctx, targets[0], reader); err != nil {
+		return nil, status.Error(codes.Unavailable, err.Error())
+	}
+	found, err := reader.Read(ctx, tree)
 	if err != nil {
 		return nil, status.Error(codes.FailedPrecondition, err.Error())
 	}

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"sync"
 
+	"github.com/pawl-dev/pawl/services/scanner/internal/values"
+
 	"golang.org/x/sync/semaphore"
 	"google.golang.org/grpc"
 
@@ -30,11 +32,12 @@ const (
 
 type scanner struct {
 	service.Env
-	view    *bus.View
-	targets []config.Target
-	opener  open.Opener
-	fetcher *fetch.Fetcher
-	disk    catalog.Disk
+	view         *bus.View
+	targets      []config.Target
+	opener       open.Opener
+	fetcher      *fetch.Fetcher
+	disk         catalog.Disk
+	valueOptions values.Options
 	// downloads is by host.
 	downloads memo.Table[string, *semaphore.Weighted]
 	// readers and histories are by repository.
@@ -65,7 +68,10 @@ func Run(ctx context.Context, env service.Env) error {
 	s := &scanner{
 		Env: env, view: view, targets: targets, built: map[string]built{}, disk: catalog.Disk{Dir: env.Dir},
 		opener:  open.Opener{Config: env.Config, Network: network, Dir: env.Dir},
-		fetcher: fetch.New(env.Config, network, env.Clock),
+		fetcher: fetch.New(env.Config, network, env.Clock), valueOptions: valueOptionsOf(env),
+	}
+	if err := s.prepareClusters(); err != nil {
+		return err
 	}
 	s.defaults = newChartDefaults(ctx, s)
 	defer s.defaults.stop()
@@ -76,7 +82,7 @@ func Run(ctx context.Context, env service.Env) error {
 	}
 	server := grpc.NewServer()
 	pawlv1.RegisterScannerServiceServer(server, &api{scanner: s})
-	return env.Serve(ctx, server,
+	return env.Serve(ctx, server, s.observeClusters,
 		func(ctx context.Context) error {
 			return env.Bus.Serve(ctx, bus.ReadRepository, repositoriesAtOnce, s.readRepository)
 		},

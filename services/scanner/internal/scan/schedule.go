@@ -76,12 +76,16 @@ func (s *scanner) schedule(ctx context.Context) error {
 		ticks = ticker.Chan()
 	}
 	outcomes, wants, histories := map[string]*pawlv1.Outcome{}, map[string]*pawlv1.Wants{}, map[string]string{}
-	if err := s.forgetOthers(ctx); err != nil {
+	contents := map[string]string{}
+	if err := errors.Join(s.forgetOthers(ctx), s.forgetClusters(ctx)); err != nil {
 		return err
 	}
 	s.archiveCache().Prune(s.Clock.Now())
 	for asked := map[string]uint64{}; ; {
 		changed := s.view.Changed()
+		if err := s.sweepForContents(ctx, contents, due); err != nil {
+			return err
+		}
 		if due {
 			clear(asked)
 			clear(histories)
@@ -132,7 +136,7 @@ func (s *scanner) outdatesInventory(outcome *pawlv1.Outcome) bool {
 	case pawlv1.Result_RESULT_PUSHED, pawlv1.Result_RESULT_COMMITTED, pawlv1.Result_RESULT_EDITED:
 		return !s.Config.Once
 	default:
-		return false
+		return outcome.GetPartlyWritten() && !s.Config.Once
 	}
 }
 

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"fmt"
 
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+
 	"github.com/pawl-dev/pawl/services/scanner/internal/doc"
 	"github.com/pawl-dev/pawl/services/scanner/internal/flux"
 )
@@ -32,6 +34,16 @@ func (ref reference) String() string {
 		return "the chart's file " + ref.chartFile
 	}
 	return fmt.Sprintf("key %s of %s", ref.key, ref.id)
+}
+
+func (ref reference) use() pawlv1.KeyUse {
+	switch {
+	case ref.targetPath == "":
+		return pawlv1.KeyUse_KEY_USE_VALUES
+	case ref.isLiteral:
+		return pawlv1.KeyUse_KEY_USE_LITERAL
+	}
+	return pawlv1.KeyUse_KEY_USE_TARGET
 }
 
 // referencesOf returns them from weakest to strongest.

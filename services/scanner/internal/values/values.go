@@ -39,6 +39,8 @@ type Effective struct {
 	// Inputs were read, and Names were looked for.
 	Inputs []*flux.Object
 	Names  []string
+	// AreLive is true if some were read from the cluster.
+	AreLive bool
 }
 
 type reading struct {
@@ -119,12 +121,18 @@ const assumeHint = "; supply it with assume in pawl.yaml"
 
 func (r *reading) readInput(ref reference) {
 	r.Names = append(r.Names, ref.id.Name)
-	input := r.release.Unit.Cluster.Input(ref.id)
+	input := r.release.Unit.Cluster.Input(ref.id, ref.use())
 	if input == nil && ref.isOptional {
 		r.mention(ref, "is not in git; it is optional, so the cluster may lack it too")
 		return
 	} else if input == nil {
 		r.unknown(ref, "is unknown, as it is not in git"+r.generatedHint(ref.id))
+		return
+	}
+	if r.AreLive = r.AreLive || input.IsLive; input.IsAbsent {
+		if !ref.isOptional {
+			r.fail(ref.node, fmt.Sprintf("%s is neither in git nor in the cluster", ref.id))
+		}
 		return
 	}
 	r.Inputs = append(r.Inputs, input.Object)

@@ -87,14 +87,18 @@ func (p *Process) Address(t T, key string) string {
 	t.Helper()
 	pattern := regexp.MustCompile(`msg=started.* ` + key + `=(\S+)`)
 	Await(t, p.command.Path+" has started", func() bool {
-		select {
-		case <-p.ended:
-			t.Fatalf("%s ended:\n%s", p.command.Path, p.Log())
-		default:
-		}
+		p.expectRunning(t)
 		return pattern.MatchString(p.Log())
 	})
 	return pattern.FindStringSubmatch(p.Log())[1]
+}
+
+func (p *Process) expectRunning(t T) {
+	select {
+	case <-p.ended:
+		t.Fatalf("%s ended:\n%s", p.command.Path, p.Log())
+	default:
+	}
 }
 
 // Kill ends the program with no chance to tidy up.

@@ -15,9 +15,17 @@ import (
 )
 
 // NewNATS starts a NATS server with JetStream, and returns its host and port.
-func NewNATS(t T) string {
+func NewNATS(t T) string { return NewNATSWith(t, "") }
+
+// NewNATSWith is NewNATS with the users in a configuration file.
+func NewNATSWith(t T, file string) string {
 	t.Helper()
-	nats, err := server.NewServer(&server.Options{Host: "127.0.0.1", Port: server.RANDOM_PORT, JetStream: true, StoreDir: t.TempDir(), NoSigs: true})
+	options := &server.Options{}
+	if file != "" {
+		Must(t, options.ProcessConfigFile(file))
+	}
+	options.Host, options.Port, options.JetStream, options.StoreDir, options.NoSigs = "127.0.0.1", server.RANDOM_PORT, true, t.TempDir(), true
+	nats, err := server.NewServer(options)
 	Must(t, err)
 	nats.Start()
 	t.Cleanup(func() {

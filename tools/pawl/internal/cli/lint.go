@@ -14,7 +14,7 @@ import (
 
 func (a *app) lintCommand() *cobra.Command {
 	l := newQuestion()
-	l.ReadsDefaults = true
+	l.ReadsDefaults, l.Unobserved = true, true
 	var isStrict bool
 	command := &cobra.Command{
 		Use:   "lint [REPO]",

@@ -19,6 +19,7 @@ URL. With --server it is the name or URL of one of the installation's repositori
 
 func (a *app) listCommand() *cobra.Command {
 	l := newQuestion()
+	l.Unobserved = true
 	var showsImages bool
 	command := &cobra.Command{
 		Use:   "list [REPO]",

@@ -29,7 +29,7 @@ func (a *app) statusCommand() *cobra.Command {
 	return a.onInstallation(&cobra.Command{
 		Use:   "status",
 		Short: "Show the latest decisions, and whatever is failing",
-		Long:  "Show each repository's latest round, every pin's decision, the suspensions and approvals in force,\nand any source, push or notification that is failing.",
+		Long:  "Show each repository's latest round, every pin's decision beside what its clusters run, the suspensions\nand approvals in force, and any cluster, source, push or notification that is failing.",
 		Example: `  pawl status
   pawl status --server 127.0.0.1:7500 -o json`,
 		Args: cobra.NoArgs,
@@ -56,6 +56,14 @@ func (a *app) status(ctx context.Context, s *session, _ []string) error {
 			return err
 		}
 		status.AddSources(page.GetSources())
+	}
+	for page, err := range client.Pages(func(token string) (*pawlv1.ListClustersResponse, error) {
+		return s.ListClusters(ctx, &pawlv1.ListClustersRequest{PageToken: token})
+	}) {
+		if err != nil {
+			return err
+		}
+		status.AddClusters(page.GetClusters())
 	}
 	destinations, err := s.ListDestinations(ctx, &pawlv1.ListDestinationsRequest{})
 	if err != nil {

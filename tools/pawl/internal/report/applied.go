@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -15,6 +16,8 @@ import (
 type Applied struct {
 	*Plan
 	Commits []Commit `json:"commits"`
+	// Patches are the direct updates, which have no hash.
+	Patches []Commit `json:"patches"`
 	// Edited holds the files that were changed and not committed.
 	Edited []string `json:"edited"`
 }
@@ -54,9 +57,12 @@ func (p *Plan) AddOutcome(outcome *pawlv1.Outcome, commits []*pawlv1.Commit) {
 	}
 	p.current().record(outcome)
 	for _, c := range commits {
-		if c.GetHash() == "" {
+		switch {
+		case c.GetDirect():
+			p.patches = append(p.patches, commit(c, p.current().Name))
+		case c.GetHash() == "":
 			p.edited = append(p.edited, c.GetFiles()...)
-		} else {
+		default:
 			p.commits = append(p.commits, commit(c, p.current().Name))
 		}
 	}
@@ -68,7 +74,7 @@ func (r *Repository) record(outcome *pawlv1.Outcome) {
 
 // Applied returns the plan with what was written.
 func (p *Plan) Applied() Applied {
-	return Applied{Plan: p, Commits: append([]Commit{}, p.commits...), Edited: append([]string{}, lists.Set(p.edited)...)}
+	return Applied{Plan: p, Commits: append([]Commit{}, p.commits...), Patches: append([]Commit{}, p.patches...), Edited: append([]string{}, lists.Set(p.edited)...)}
 }
 
 // Show implements ui.Result.
@@ -85,14 +91,14 @@ func (a Applied) Show(p *ui.Printer) {
 			continue
 		}
 		p.Gap()
-		if r.Result == "pushed" {
-			p.Line(ui.Green, fmt.Sprintf("Pushed %s to %s:", text.Count(len(own), "commit"), r.Name))
-		} else {
-			p.Line(ui.Green, fmt.Sprintf("Made %s in %s, not pushed:", text.Count(len(own), "commit"), r.Name))
-		}
+		format := cmp.Or(map[string]string{"pushed": "Pushed %s to %s:", "committed": "Made %s in %s, not pushed:"}[r.Result], "Made %s in %s:")
+		p.Line(ui.Green, fmt.Sprintf(format, text.Count(len(own), "commit"), r.Name))
 		for _, c := range own {
 			p.Line(ui.Plain, text.ShortHash(c.Hash)+" "+c.Subject)
 		}
+	}
+	for _, c := range a.Patches {
+		p.Line(ui.Green, fmt.Sprintf("Patched in cluster %s: %s", text.List(c.Clusters, 5), c.Subject))
 	}
 	if a.HasUpdates() && !slices.ContainsFunc(a.Repositories, func(r *Repository) bool { return r.Result != "" || r.Error != "" }) {
 		p.Line(ui.Yellow, "Nothing was written: this is a dry run.")

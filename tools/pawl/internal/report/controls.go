@@ -1,7 +1,6 @@
 package report
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -109,11 +108,14 @@ type Quarantine struct {
 	LoweredTo string `json:"loweredTo"`
 	Cluster   string `json:"cluster"`
 	// Commit and Time are empty until the change is committed.
-	Commit     string    `json:"commit,omitempty"`
-	Time       time.Time `json:"time,omitzero"`
-	RunningIn  []string  `json:"runningIn"`
-	LiftedIn   []string  `json:"liftedIn"`
-	Repository string    `json:"repository"`
+	Commit string    `json:"commit,omitempty"`
+	Time   time.Time `json:"time,omitzero"`
+	// Direct is true if it was lowered in the cluster. Failure is Flux's reason, if the upgrade to it failed.
+	Direct     bool     `json:"direct,omitempty"`
+	Failure    string   `json:"failure,omitempty"`
+	RunningIn  []string `json:"runningIn"`
+	LiftedIn   []string `json:"liftedIn"`
+	Repository string   `json:"repository"`
 }
 
 // NewQuarantines returns an empty list.
@@ -130,7 +132,7 @@ func (all *Quarantines) Add(response *pawlv1.ListQuarantinesResponse, repository
 	}
 	all.Quarantines = append(all.Quarantines, Quarantine{
 		Release: q.GetRelease(), Name: q.GetName(), Version: move.GetFrom().GetVersion(), Digest: move.GetFrom().GetDigest(), LoweredTo: move.GetTo().GetVersion(),
-		Cluster: move.GetCluster(), Commit: move.GetCommit(), Time: moment(move.GetTime()), Repository: repository,
+		Cluster: move.GetCluster(), Commit: move.GetCommit(), Time: moment(move.GetTime()), Repository: repository, Direct: move.GetDirect(), Failure: move.GetFailure(),
 		RunningIn: append([]string{}, q.GetRunningIn()...), LiftedIn: append([]string{}, q.GetLiftedIn()...),
 	})
 }
@@ -140,12 +142,15 @@ func (all *Quarantines) Show(p *ui.Printer) {
 	if len(all.Quarantines) == 0 {
 		p.Line(ui.Plain, "No version is quarantined.")
 	}
-	p.Table([]string{"RELEASE", "NAME", "VERSION", "LOWERED-TO", "IN", "COMMIT", "TIME", "STILL-IN", "LIFTED-IN"}, lists.Map(all.Quarantines, func(q Quarantine) ui.Row {
+	p.Table([]string{"RELEASE", "NAME", "VERSION", "LOWERED-TO", "IN", "COMMIT", "TIME", "STILL-IN", "LIFTED-IN", "FAILURE"}, lists.Map(all.Quarantines, func(q Quarantine) ui.Row {
 		if q.Version == q.LoweredTo {
 			q.Version += "@" + text.ShortDigest(q.Digest)
 		}
+		if q.Commit = text.ShortHash(q.Commit); q.Time.IsZero() {
+			q.Commit = "uncommitted"
+		}
 		return ui.Row{Style: ui.Yellow, Cells: []string{
-			q.Release, q.Name, q.Version, q.LoweredTo, q.Cluster, cmp.Or(text.ShortHash(q.Commit), "uncommitted"), localTime(q.Time), compactList(q.RunningIn), compactList(q.LiftedIn),
+			q.Release, q.Name, q.Version, q.LoweredTo, q.Cluster, q.Commit, localTime(q.Time), compactList(q.RunningIn), compactList(q.LiftedIn), q.Failure,
 		}}
 	}))
 	(&common{Problems: all.Problems}).showProblems(p)

@@ -122,6 +122,6 @@ func (e Event) Show(p *ui.Printer) {
 		return
 	}
 	for _, c := range e.Commits {
-		say(ui.Green, fmt.Sprintf("%s %s, in %s", text.ShortHash(c.Hash), c.Subject, text.List(c.Clusters, 5)))
+		say(ui.Green, strings.TrimSpace(fmt.Sprintf("%s %s, in %s", text.ShortHash(c.Hash), c.Subject, text.List(c.Clusters, 5))))
 	}
 }

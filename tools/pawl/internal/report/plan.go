@@ -19,8 +19,8 @@ type Plan struct {
 	common
 	Decisions []Decision `json:"decisions"`
 
-	commits []Commit
-	edited  []string
+	commits, patches []Commit
+	edited           []string
 }
 
 // Decision is one pin's state, its target and the reason.
@@ -50,6 +50,8 @@ type Decision struct {
 	// Ungated is true if no earlier wave has its release.
 	Ungated  bool `json:"ungated,omitempty"`
 	Rollback bool `json:"rollback,omitempty"`
+	// Failure is set if a cluster reports that the upgrade to the current version has failed.
+	Failure string `json:"failure,omitempty"`
 	// JudgedAt is when something that it rests on last changed.
 	JudgedAt time.Time `json:"judgedAt,omitzero"`
 
@@ -70,12 +72,12 @@ func decision(d *pawlv1.Decision, repository string) Decision {
 		CurrentDigest: d.GetCurrentDigest(), TargetDigest: d.GetTargetDigest(),
 		Reason: d.GetReason(), Policy: d.GetPolicy(), NotBefore: moment(d.GetNotBefore()), Preflight: word(d.GetPreflight(), "PREFLIGHT_"),
 		Repository: repository, JudgedAt: moment(d.GetJudgedAt()), Findings: lists.Map(d.GetFindings(), finding), Unverified: d.GetUnverified(),
-		Wave: d.GetWave(), Ungated: d.GetUngated(), Rollback: d.GetRollback(),
+		Wave: d.GetWave(), Ungated: d.GetUngated(), Rollback: d.GetRollback(), Failure: d.GetFailure(),
 		Gates: lists.Map(d.GetWaits(), func(w *pawlv1.Wait) Gate {
 			return Gate{word(w.GetGate(), "GATE_"), moment(w.GetUntil()), "waits " + w.GetReason()}
 		}),
 		Releases: lists.Map(d.GetReleases(), func(r *pawlv1.ReleaseRef) Fed {
-			return Fed{ReleaseRef{r.GetCluster(), r.GetNamespace(), r.GetName(), r.GetChart(), r.GetSource()}, r.GetKind(), r.GetImage(), r.GetPath()}
+			return Fed{ReleaseRef{r.GetCluster(), r.GetNamespace(), r.GetName(), r.GetChart(), r.GetSource()}, r.GetKind(), r.GetImage(), r.GetPath(), sighting(r)}
 		}),
 	}
 }
@@ -86,6 +88,7 @@ type Fed struct {
 	Kind  string `json:"kind,omitempty"`
 	Image string `json:"image,omitempty"`
 	Path  string `json:"path,omitempty"`
+	Sighting
 }
 
 func (d Decision) clusters() []string {
@@ -166,11 +169,23 @@ func (p *Plan) Show(printer *ui.Printer) {
 		return cmp.Compare(slices.Index(stateOrder, a.state), slices.Index(stateOrder, b.state))
 	})
 	header := []string{"STATE", "NAME", "CURRENT", "TARGET", "LATEST", "CLUSTERS", "PIN", "REASON"}
+	const afterCurrent = 3
+	isObserved := slices.ContainsFunc(decisions, func(d Decision) bool { return d.running() != "" })
+	if isObserved {
+		header = slices.Insert(header, afterCurrent, "RUNNING")
+	}
 	printer.TableWithNotes(header, lists.Map(decisions, func(d Decision) ui.Row {
 		current, target := d.versions()
-		return ui.Row{Style: stateStyles[d.state], Cells: []string{
+		row := ui.Row{Style: stateStyles[d.state], Cells: []string{
 			d.State, d.Name, current, target, d.Latest, compactList(d.clusters()), p.where(d.Repository, d.Location), d.Reason,
 		}}
+		if isObserved {
+			row.Cells = slices.Insert(row.Cells, afterCurrent, d.running())
+		}
+		if d.Failure != "" {
+			row.Style = ui.Red
+		}
+		return row
 	}))
 	for _, d := range decisions {
 		// The reason names the versions that fail; here is all that is wrong with the newest.

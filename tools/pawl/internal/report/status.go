@@ -17,6 +17,8 @@ type Status struct {
 	*Plan
 	Sources      []Source      `json:"sources"`
 	Destinations []Destination `json:"destinations"`
+	// Clusters are those that are observed.
+	Clusters []Cluster `json:"clusters"`
 	// Controls are those in force.
 	Controls []Control `json:"controls"`
 }
@@ -58,7 +60,7 @@ func (p *Plan) AddFailure(outcome *pawlv1.Outcome) {
 
 // NewStatus returns a status with no sources or destinations yet.
 func NewStatus(plan *Plan) *Status {
-	return &Status{Plan: plan, Sources: []Source{}, Destinations: []Destination{}, Controls: []Control{}}
+	return &Status{Plan: plan, Sources: []Source{}, Destinations: []Destination{}, Clusters: []Cluster{}, Controls: []Control{}}
 }
 
 // AddSources adds a page of sources.
@@ -99,6 +101,7 @@ func (s *Status) Show(p *ui.Printer) {
 		}
 		return row
 	}))
+	s.showClusters(p)
 	s.Plan.Show(p)
 	for _, c := range s.Controls {
 		p.Line(ui.Yellow, c.line())

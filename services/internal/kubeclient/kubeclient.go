@@ -1,0 +1,54 @@
+// Package kubeclient connects to API servers, for the scanner and git-committer.
+package kubeclient
+
+import (
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/go-logr/logr"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/klog/v2"
+
+	"github.com/pawl-dev/pawl/internal/buildinfo"
+	"github.com/pawl-dev/pawl/services/internal/config"
+)
+
+// An observer starts a watch for each input, all at once.
+const (
+	requestsPerSecond = 100
+	burst             = 300
+)
+
+// Whatever client-go would log comes back as an error too.
+var silenceLibrary = sync.OnceFunc(func() { klog.SetLogger(logr.Discard()) })
+
+// Config reads a credential as it is now. It never falls back on another server, as kubectl's loader would.
+func Config(access config.Access) (*rest.Config, error) {
+	silenceLibrary()
+	settings, err := load(access)
+	if err != nil {
+		return nil, err
+	}
+	settings.UserAgent, settings.QPS, settings.Burst = "pawl/"+buildinfo.Version(), requestsPerSecond, burst
+	settings.WarningHandler = rest.NoWarnings{}
+	return settings, nil
+}
+
+func load(access config.Access) (*rest.Config, error) {
+	if access.InCluster {
+		return rest.InClusterConfig()
+	}
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath, rules.MigrationRules = access.Kubeconfig, nil
+	file, err := rules.Load()
+	if err != nil {
+		return nil, fmt.Errorf("reading the kubeconfig: %w", err)
+	}
+	settings, err := clientcmd.NewNonInteractiveClientConfig(*file, access.Context, &clientcmd.ConfigOverrides{}, nil).ClientConfig()
+	if clientcmd.IsEmptyConfig(err) {
+		return nil, errors.New("the kubeconfig has no current context, or names no server for it")
+	}
+	return settings, err
+}

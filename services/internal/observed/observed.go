@@ -1,0 +1,69 @@
+// Package observed reads what the bus holds about clusters, in the same way for every service.
+package observed
+
+import (
+	"cmp"
+	"path"
+	"slices"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/ident"
+)
+
+// StatusAnnotation holds the decisions that are written back to a HelmRelease.
+const StatusAnnotation = "pawl.dev/status"
+
+// ChartField stands for the chart where a course goes by images' fields.
+const ChartField = ""
+
+// Doubt completes "the cluster ..." if its observation cannot be relied on. It is "" if it can.
+func Doubt(head *pawlv1.ObservationHead, now time.Time) string {
+	switch {
+	case head.GetError() != "":
+		return "cannot be read: " + head.GetError()
+	case head.GetHeardAt() == nil:
+		return "has not reported yet"
+	case head.GetFreshUntil() != nil && !now.Before(head.GetFreshUntil().AsTime()):
+		return "has a stale observation: it was last heard from on " + head.GetHeardAt().AsTime().UTC().Format("Mon 2006-01-02 15:04:05 MST")
+	}
+	return ""
+}
+
+// Compare orders releases as a ledger has them.
+func Compare(a, b *pawlv1.Running) int {
+	return cmp.Or(cmp.Compare(a.GetNamespace(), b.GetNamespace()), cmp.Compare(a.GetName(), b.GetName()))
+}
+
+// Index returns the place that a release has in a ledger, or would have.
+func Index(ledger *pawlv1.Ledger, release *pawlv1.Running) (_ int, found bool) {
+	return slices.BinarySearchFunc(ledger.GetCourses(), release, func(c *pawlv1.Course, r *pawlv1.Running) int { return Compare(c.GetNow(), r) })
+}
+
+// Find returns a release's course, or nil. Git may have left the namespace open, which an
+// inventory spells "default", so for that one the only release of the name is taken.
+func Find(ledger *pawlv1.Ledger, namespace, name string) *pawlv1.Course {
+	if i, found := Index(ledger, &pawlv1.Running{Namespace: namespace, Name: name}); found {
+		return ledger.GetCourses()[i]
+	}
+	if namespace != "default" {
+		return nil
+	}
+	if named := slices.DeleteFunc(slices.Clone(ledger.GetCourses()), func(c *pawlv1.Course) bool { return c.GetNow().GetName() != name }); len(named) == 1 {
+		return named[0]
+	}
+	return nil
+}
+
+// Hash changes whenever a course does. It takes nil too.
+func Hash(course *pawlv1.Course) string {
+	encoded, _ := proto.MarshalOptions{Deterministic: true}.Marshal(course) // it came off the bus
+	return ident.Of(string(encoded))
+}
+
+// Path stands where a file's would, for what only a cluster has.
+func Path(cluster, kind, namespace, name string) string {
+	return "cluster:" + path.Join(cluster, kind, namespace, name)
+}

@@ -1,0 +1,173 @@
+package ledger
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/pawl-dev/pawl/internal/schedule"
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/observed"
+	"github.com/pawl-dev/pawl/services/scanner/internal/outcome"
+)
+
+// kept bounds each of a course's lists, for each field.
+const kept = 50
+
+type course struct {
+	*pawlv1.Course
+	visit Visit
+}
+
+type versions = map[string]*pawlv1.Pinned
+
+func (c course) advance(now *pawlv1.Running) {
+	was := c.Now
+	c.Now = now
+	c.noteShifts(was)
+	switch now.GetHealth() {
+	case pawlv1.Health_HEALTH_PROGRESSING:
+		c.endStints(func(*pawlv1.Stint) bool { return true }, true)
+		return
+	case pawlv1.Health_HEALTH_HEALTHY:
+		c.heal()
+	case pawlv1.Health_HEALTH_FAILED:
+		c.blame(was)
+		fallthrough
+	default:
+		c.endStints(func(*pawlv1.Stint) bool { return true }, false)
+	}
+	c.Settled = now.GetHealth()
+}
+
+func withChart(tags versions, chart *pawlv1.Pinned) versions {
+	all := versions{}
+	if maps.Copy(all, tags); chart.GetVersion() != "" {
+		all[observed.ChartField] = chart
+	}
+	return all
+}
+
+// began returns when the present state did. The cluster's own word counts only for a time that nobody watched.
+func (c course) began() time.Time {
+	if c.visit.IsContinuous || c.Now.GetSince() == nil {
+		return c.visit.Now
+	}
+	return schedule.Earlier(c.visit.Now, schedule.Later(c.visit.LastHeard, c.Now.GetSince().AsTime()))
+}
+
+// endStints ends them when they were last known to be healthy.
+func (c course) endStints(ends func(*pawlv1.Stint) bool, isPause bool) {
+	end := c.visit.LastHeard
+	if c.visit.IsContinuous {
+		end = c.visit.Now
+	}
+	for _, stint := range c.Stints {
+		if !ends(stint) {
+			continue
+		}
+		if stint.GetEnd() == nil {
+			stint.End, stint.Paused = timestamppb.New(end), true
+		}
+		stint.Paused = stint.GetPaused() && isPause
+	}
+}
+
+func (c course) heal() {
+	tags := c.Now.GetTags()
+	// A ConfigMap's new tag is not deployed until Helm has run again.
+	if c.Now.GetRevision() != 0 && c.Now.GetRevision() == c.GoodRevision && c.Now.GetGeneration() == c.GoodGeneration {
+		tags = c.Good
+	}
+	deployed := withChart(tags, &pawlv1.Pinned{Version: c.Now.GetVersion()})
+	mayHaveBroken := !c.visit.IsContinuous && c.Now.GetSince().AsTime().After(c.visit.LastHeard)
+	c.endStints(func(s *pawlv1.Stint) bool {
+		return mayHaveBroken || !proto.Equal(s.GetVersion(), deployed[s.GetField()])
+	}, false)
+	for _, field := range slices.Sorted(maps.Keys(deployed)) {
+		if i := slices.IndexFunc(c.Stints, func(s *pawlv1.Stint) bool { return s.GetField() == field && (s.GetEnd() == nil || s.GetPaused()) }); i >= 0 {
+			c.Stints[i].End, c.Stints[i].Paused = nil, false
+		} else {
+			c.Stints = push(c.Stints, &pawlv1.Stint{Field: field, Version: deployed[field], Start: timestamppb.New(c.began())})
+		}
+	}
+	c.Failures = slices.DeleteFunc(c.Failures, func(f *pawlv1.Failure) bool { return proto.Equal(f.GetVersion(), deployed[f.GetField()]) })
+	switch c.Settled {
+	case pawlv1.Health_HEALTH_HEALTHY:
+		c.Earlier = c.Good
+	case pawlv1.Health_HEALTH_UNSPECIFIED:
+		c.Earlier = nil
+	default:
+		c.Earlier = deployed
+	}
+	c.Good, c.GoodRevision, c.GoodGeneration = deployed, c.Now.GetRevision(), c.Now.GetGeneration()
+}
+
+// blame falls on what has changed since the release was healthy, and on nothing if it was failing already.
+func (c course) blame(was *pawlv1.Running) {
+	good := c.Good
+	switch {
+	case c.Now.GetWasFailing(), c.Now.GetReason() == outcome.InstallFailed:
+		return
+	case c.Settled == pawlv1.Health_HEALTH_UNSPECIFIED:
+		good = withChart(nil, &pawlv1.Pinned{Version: c.Now.GetPrevious()})
+	case c.Settled != pawlv1.Health_HEALTH_HEALTHY:
+		return
+	case c.Now.GetReason() == outcome.TestFailed && was.GetReason() == outcome.UpgradeSucceeded && c.isSameUpgrade(was):
+		good = c.Earlier // Flux announces an upgrade before its tests have run
+	}
+	tried := withChart(c.Now.GetTags(), &pawlv1.Pinned{Version: c.Now.GetAttempted()})
+	for _, field := range slices.Sorted(maps.Keys(tried)) {
+		isKnown := slices.ContainsFunc(c.Failures, func(f *pawlv1.Failure) bool {
+			return f.GetField() == field && proto.Equal(f.GetVersion(), tried[field])
+		})
+		if !isKnown && !proto.Equal(good[field], tried[field]) && (good[field] != nil || field == observed.ChartField) {
+			c.Failures = push(c.Failures, &pawlv1.Failure{Field: field, Version: tried[field], Good: good[field], Time: timestamppb.New(c.began()), Reason: c.Now.GetReason()})
+		}
+	}
+}
+
+func (c course) isSameUpgrade(was *pawlv1.Running) bool {
+	return was.GetVersion() == c.Now.GetAttempted() && was.GetGeneration() == c.Now.GetGeneration() && was.GetRevision() == c.Now.GetRevision()
+}
+
+// noteShifts also counts what Pawl has written and nobody saw before it was undone.
+func (c course) noteShifts(was *pawlv1.Running) {
+	if !c.Now.GetUnowned() {
+		return
+	}
+	asked := withChart(c.Now.GetTags(), c.Now.GetAsked())
+	for _, field := range slices.Sorted(maps.Keys(asked)) {
+		var last, first *pawlv1.Pinned
+		for _, shift := range c.Shifts {
+			if shift.GetField() == field {
+				last = shift.GetTo()
+			}
+		}
+		written := c.Now.GetWritten()[field]
+		if proto.Equal(written, was.GetWritten()[field]) {
+			written = nil
+		}
+		if last == nil {
+			first = written.GetFrom()
+		}
+		for _, next := range []*pawlv1.Pinned{first, written.GetTo(), asked[field]} {
+			if next != nil && !proto.Equal(next, last) {
+				c.Shifts, last = push(c.Shifts, &pawlv1.Shift{Field: field, From: last, To: next, Time: timestamppb.New(c.visit.Now)}), next
+			}
+		}
+	}
+}
+
+// push drops the oldest of the same field when there are too many.
+func push[T interface{ GetField() string }](list []T, added T) []T {
+	isAlike := func(other T) bool { return other.GetField() == added.GetField() }
+	if len(list)-len(slices.DeleteFunc(slices.Clone(list), isAlike)) >= kept {
+		i := slices.IndexFunc(list, isAlike)
+		list = slices.Delete(list, i, i+1)
+	}
+	return append(list, added)
+}

@@ -1,0 +1,87 @@
+// Package ledger keeps how each of a cluster's releases has fared: since when a version has
+// been healthy, and which version broke what had worked.
+package ledger
+
+import (
+	"slices"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/observed"
+	"github.com/pawl-dev/pawl/services/scanner/internal/outcome"
+)
+
+// forgetAfter is how long the course of a release that is gone is kept.
+const forgetAfter = 30 * 24 * time.Hour
+
+// Visit is when an observation came.
+type Visit struct {
+	Now time.Time
+	// LastHeard is zero for the first.
+	LastHeard time.Time
+	// IsContinuous is true if nothing since then can have been missed.
+	IsContinuous bool
+}
+
+// Observe returns the ledger that follows from all of a cluster's releases. It leaves before as it was.
+func Observe(before *pawlv1.Ledger, releases []*pawlv1.Running, visit Visit) *pawlv1.Ledger {
+	after, present := &pawlv1.Ledger{Courses: slices.Clone(before.GetCourses())}, map[*pawlv1.Course]bool{}
+	for _, release := range releases {
+		present[record(after, release, visit)] = true
+	}
+	for _, c := range slices.Clone(after.GetCourses()) {
+		if was := c.GetNow(); !present[c] && was.GetHealth() != pawlv1.Health_HEALTH_MISSING {
+			record(after, &pawlv1.Running{Namespace: was.GetNamespace(), Name: was.GetName(), Health: pawlv1.Health_HEALTH_MISSING, Since: timestamppb.New(visit.Now)}, visit)
+		}
+	}
+	after.Courses = slices.DeleteFunc(after.Courses, func(c *pawlv1.Course) bool {
+		return c.GetNow().GetHealth() == pawlv1.Health_HEALTH_MISSING && visit.Now.Sub(c.GetNow().GetSince().AsTime()) > forgetAfter
+	})
+	return after
+}
+
+// Alert returns the ledger that follows from one event. One that has been overtaken changes nothing.
+func Alert(before *pawlv1.Ledger, event *pawlv1.Running, now time.Time) *pawlv1.Ledger {
+	var was *pawlv1.Running
+	if i, found := observed.Index(before, event); found {
+		was = before.GetCourses()[i].GetNow()
+	}
+	// Times are in whole seconds. Within one, a failure outranks a success, whichever is delivered last.
+	order := event.GetSince().AsTime().Compare(was.GetSince().AsTime())
+	if order < 0 || order == 0 && was.GetHealth() == pawlv1.Health_HEALTH_FAILED && event.GetHealth() == pawlv1.Health_HEALTH_HEALTHY && event.GetVersion() == was.GetAttempted() {
+		return before
+	}
+	event = proto.CloneOf(event)
+	isRollback := event.GetReason() == outcome.RollbackSucceeded
+	switch {
+	case isRollback && was.GetHealth() == pawlv1.Health_HEALTH_FAILED:
+		// It names the version that it went back to; the bad one was in the event before.
+		event.Attempted, event.Reason = was.GetAttempted(), was.GetReason()
+	case event.GetVersion() == "":
+		event.Version = was.GetVersion()
+	}
+	after := &pawlv1.Ledger{Courses: slices.Clone(before.GetCourses())}
+	c := record(after, event, Visit{Now: now, IsContinuous: true})
+	// No event says that the old version is ready again, so it is left open whether the next one finds it failing.
+	if isRollback && c.GetNow() != was && event.GetAttempted() != event.GetVersion() {
+		c.Settled = pawlv1.Health_HEALTH_UNSPECIFIED
+	}
+	return after
+}
+
+// record replaces a release's course with its next, which it returns.
+func record(ledger *pawlv1.Ledger, release *pawlv1.Running, visit Visit) *pawlv1.Course {
+	i, found := observed.Index(ledger, release)
+	if !found {
+		ledger.Courses = slices.Insert(ledger.Courses, i, &pawlv1.Course{})
+	}
+	if !proto.Equal(ledger.GetCourses()[i].GetNow(), release) {
+		next := course{proto.CloneOf(ledger.GetCourses()[i]), visit}
+		next.advance(release)
+		ledger.Courses[i] = next.Course
+	}
+	return ledger.GetCourses()[i]
+}

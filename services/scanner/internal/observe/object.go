@@ -1,0 +1,67 @@
+package observe
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"sigs.k8s.io/yaml"
+
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/kubeclient"
+	"github.com/pawl-dev/pawl/services/internal/policy"
+	"github.com/pawl-dev/pawl/services/internal/weburl"
+	"github.com/pawl-dev/pawl/services/scanner/internal/doc"
+	"github.com/pawl-dev/pawl/services/scanner/internal/flux"
+)
+
+// sourcesOf returns what a release refers to, and what that refers to.
+func (c *census) sourcesOf(release *item) (sources []*item) {
+	next := c.found[release.Refers(cmp.Or(release.Spec("chartRef"), release.Spec("chart", "spec", "sourceRef")))]
+	for ; next != nil && len(sources) < 2; next = c.found[next.Refers(next.Spec("sourceRef"))] {
+		sources = append(sources, next)
+	}
+	return slices.DeleteFunc(sources, func(o *item) bool { return o.ID.Kind == flux.HelmRelease || o.ID.Kind == flux.Kustomization })
+}
+
+func (i *item) asks() bool {
+	return i.Text("metadata", "annotations", policy.Meaning{Key: policy.KeyDelivery}.Spell()) == policy.DeliveryCluster
+}
+
+// shownWith returns a release and its sources, if git may not have it or if it asks for a direct update that must be refused.
+func (c *census) shownWith(release *item) []*item {
+	if kubeclient.Owner(release.meta) != "" && !release.asks() {
+		return nil
+	}
+	return append(slices.DeleteFunc(c.sourcesOf(release), c.mayHoldSecrets), release)
+}
+
+// identifying are the fields that say which chart it is, and as which release.
+var identifying = []string{"chart", "chartRef", "releaseName", "targetNamespace", "kubeConfig", "suspend", "url", "type", "ref", "version", "sourceRef"}
+
+func (c *census) describeObject(o *item) *pawlv1.LiveObject {
+	described := &pawlv1.LiveObject{
+		ApiVersion: o.Text("apiVersion"), Kind: o.Text("kind"), Namespace: o.ID.Namespace, Name: o.ID.Name,
+		Uid: string(o.meta.GetUID()), Generation: o.meta.GetGeneration(), Owner: kubeclient.Owner(o.meta), Asks: o.asks(),
+	}
+	spec, annotations := doc.NewMap(), doc.NewMap()
+	maps.Copy(spec.Fields, cmp.Or(o.Spec(), spec).Fields)
+	for key, value := range kubeclient.PolicyAnnotations(o.meta) {
+		annotations.Fields[key] = doc.NewString(value)
+	}
+	if address, err := weburl.Parse(spec.Text("url")); err == nil && address.User != nil {
+		address.User = nil
+		spec.Fields["url"] = doc.NewString(address.String())
+	}
+	if described.GetOwner() != "" {
+		hasSecret := func(n *doc.Node) bool { return n.Any(func(leaf *doc.Node) bool { return c.holdsSecret(leaf.Value) }) }
+		maps.DeleteFunc(spec.Fields, func(key string, n *doc.Node) bool { return !slices.Contains(identifying, key) || hasSecret(n) })
+		maps.DeleteFunc(annotations.Fields, func(_ string, n *doc.Node) bool { return hasSecret(n) })
+	}
+	manifest := &doc.Node{Kind: doc.Map, Fields: map[string]*doc.Node{
+		"apiVersion": o.Field("apiVersion"), "kind": o.Field("kind"), "spec": spec,
+		"metadata": {Kind: doc.Map, Fields: map[string]*doc.Node{"name": doc.NewString(o.ID.Name), "namespace": doc.NewString(o.ID.Namespace), "annotations": annotations}},
+	}}
+	described.Manifest, _ = yaml.JSONToYAML(manifest.JSON()) // it is JSON
+	return described
+}

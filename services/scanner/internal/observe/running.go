@@ -1,0 +1,65 @@
+package observe
+
+import (
+	"cmp"
+	"maps"
+
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/kubeclient"
+	"github.com/pawl-dev/pawl/services/scanner/internal/doc"
+	"github.com/pawl-dev/pawl/services/scanner/internal/flux"
+	"github.com/pawl-dev/pawl/services/scanner/internal/images"
+	"github.com/pawl-dev/pawl/services/scanner/internal/outcome"
+	"github.com/pawl-dev/pawl/services/scanner/internal/values"
+)
+
+func (c *census) running(release *item) *pawlv1.Running {
+	r := outcome.Of(release.Object)
+	for _, version := range []*string{&r.Version, &r.Attempted, &r.Previous} {
+		if c.holdsSecret(*version) {
+			*version = ""
+		}
+	}
+	r.Tags = c.tagsOf(release)
+	holder := release
+	if sources := c.sourcesOf(release); len(sources) > 0 && sources[0].ID.Kind != flux.HelmRepository {
+		holder = sources[0]
+	}
+	if r.Unowned = kubeclient.Owner(release.meta) == ""; r.GetUnowned() && kubeclient.Owner(holder.meta) == "" {
+		version := cmp.Or(holder.Spec("chart", "spec", "version"), holder.Spec("chart", "version"), holder.Spec("version"), holder.Spec("ref", "tag"))
+		r.Asked = &pawlv1.Pinned{Version: version.Text(), Digest: holder.Spec().Text("ref", "digest")}
+	}
+	if r.GetUnowned() {
+		r.Written = kubeclient.LastUpdate(holder.meta)
+		maps.Copy(r.Written, kubeclient.LastUpdate(release.meta))
+	}
+	return r
+}
+
+// tagsOf reads the values that are inline or in ConfigMaps. A tag that is set in another way is not observed.
+func (c *census) tagsOf(release *item) map[string]*pawlv1.Pinned {
+	var layers []*doc.Node
+	for _, need := range values.Needs(release.Object, c.Options) {
+		if o := c.inputs[need.ID].object(); o != nil && need.ID.Kind == flux.ConfigMap && need.Use == pawlv1.KeyUse_KEY_USE_VALUES {
+			layer, _ := c.parsed.Parse(doc.NewString(o.text(need.Key))) // Flux reports one that is invalid
+			layers = append(layers, layer)
+		}
+	}
+	tree := &images.Tree{Root: values.Merge(append(layers, release.Spec("values"))...), Inline: release.Spec("values"), Spell: func(n *doc.Node) string { return n.Text() }}
+	for _, renderer := range release.Spec().List("postRenderers") {
+		if kustomize := renderer.Get("kustomize"); kustomize != nil {
+			tree.PostRenderers = append(tree.PostRenderers, kustomize)
+		}
+	}
+	var annotations []*pawlv1.Annotation
+	for key, value := range kubeclient.PolicyAnnotations(release.meta) {
+		annotations = append(annotations, &pawlv1.Annotation{Key: key, Value: value})
+	}
+	tags := map[string]*pawlv1.Pinned{}
+	for _, use := range tree.Tags(annotations) {
+		if field := tree.FieldOf(use); use.Tag.Value() != "" && !c.holdsSecret(use.Tag.Value(), use.Digest.Value()) {
+			tags[field] = &pawlv1.Pinned{Version: use.Tag.Value(), Digest: use.Digest.Value()}
+		}
+	}
+	return tags
+}

@@ -1,0 +1,150 @@
+package scan
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/pawl-dev/pawl/services/internal/strictyaml"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/pawl-dev/pawl/internal/lists"
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/bus"
+	"github.com/pawl-dev/pawl/services/internal/config"
+	"github.com/pawl-dev/pawl/services/internal/observed"
+	"github.com/pawl-dev/pawl/services/internal/paging"
+	"github.com/pawl-dev/pawl/services/scanner/internal/alerts"
+	"github.com/pawl-dev/pawl/services/scanner/internal/inventory"
+	"github.com/pawl-dev/pawl/services/scanner/internal/observe"
+)
+
+// prepareClusters refuses what could never report, and opens the route for alerts.
+func (s *scanner) prepareClusters() error {
+	for _, entry := range s.Config.Clusters {
+		switch cluster := entry.Value; {
+		case s.Config.Once:
+		case cluster.Repository != "" && !slices.ContainsFunc(s.targets, func(t config.Target) bool { return governs(t, cluster) }):
+			return s.Config.Fault(entry.Line, fmt.Sprintf("cluster %s names the repository %q, and there is none", cluster.Name, cluster.Repository))
+		case cluster.Watch() == pawlv1.Watch_WATCH_ALERTS && s.Routes == nil:
+			return s.Config.Fault(entry.Line, fmt.Sprintf("cluster %s sends alerts, so --http is needed", cluster.Name))
+		}
+	}
+	if s.Routes != nil {
+		s.Routes.Handle(alerts.Route, alerts.Handler{Config: s.Config, Clock: s.Clock, Log: s.Log, Record: s.recordAlert})
+	}
+	return nil
+}
+
+func governs(target config.Target, cluster config.Cluster) bool {
+	return cluster.Repository == target.Repository.GetName() || cluster.Repository == target.Repository.GetUrl()
+}
+
+// observeClusters contends for each cluster by itself, so that replicas share them.
+func (s *scanner) observeClusters(ctx context.Context) error {
+	var running sync.WaitGroup
+	defer running.Wait()
+	for _, entry := range s.Config.Clusters {
+		cluster := entry.Value
+		work := func(ctx context.Context) error {
+			observer := &observe.Observer{
+				Options: s.valueOptions, Cluster: cluster, Timeout: s.Config.Network.Timeout.Std(), Clock: s.Clock, Log: s.Log, Report: s.reporterFor(cluster),
+			}
+			observer.Run(ctx)
+			return nil
+		}
+		if cluster.Agent {
+			work = func(ctx context.Context) error { return s.Bus.ServeReports(ctx, cluster.Name, s.takerFor(cluster)) }
+		}
+		if cluster.Watch() != pawlv1.Watch_WATCH_ALERTS {
+			running.Go(func() { s.Bus.Lead(ctx, "observe."+cluster.Name, work) })
+		}
+	}
+	return nil
+}
+
+// observedFor returns what a repository is to be built with. It waits for each cluster's first
+// answer, so that no update is judged on a guess that a moment would replace.
+func (s *scanner) observedFor(ctx context.Context, target config.Target) (map[string]inventory.Observed, error) {
+	patience := readTimeout
+	if !s.Config.Once {
+		patience = s.Config.RoundTimeout.Std()
+	}
+	waiting, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	all := map[string]inventory.Observed{}
+	for _, entry := range s.Config.Clusters {
+		cluster := entry.Value
+		if cluster.Watch() == pawlv1.Watch_WATCH_DIRECT {
+			_ = s.view.Await(waiting, func() bool { return bus.Observations.In(s.view, cluster.Name) != nil }) // a slow one joins a later round
+		}
+		head, err := bus.Observations.Get(ctx, s.Bus, cluster.Name)
+		if err != nil {
+			return nil, err
+		}
+		o := inventory.Observed{
+			Watch: cluster.Watch(), Blob: head.GetContentsBlob(), TakesUpdates: cluster.Write.Updates, IsExpected: len(s.targets) == 1 || governs(target, cluster),
+			IsGoverned: governs(target, cluster) || cluster.Repository == "" && target.Repository.GetId() == s.targets[0].Repository.GetId(),
+		}
+		if o.Contents, err = bus.GetBlob[*pawlv1.ClusterContents](ctx, s.Bus, o.Blob); err != nil {
+			return nil, err
+		}
+		all[cluster.Name] = o
+	}
+	return all, nil
+}
+
+// observe gives a reader what the clusters have reported, and returns a key that changes when that does.
+func (s *scanner) observe(ctx context.Context, target config.Target, reader *inventory.Reader) (string, error) {
+	clusters, err := s.observedFor(ctx, target)
+	if err != nil {
+		return "", err
+	}
+	reader.Observe(clusters)
+	return fmt.Sprint(lists.Map(slices.Sorted(maps.Keys(clusters)), func(name string) string { return clusters[name].Blob })), nil
+}
+
+// sweepForContents reads the repositories again when what a cluster holds has changed. seen has what it has answered.
+func (s *scanner) sweepForContents(ctx context.Context, seen map[string]string, willSweep bool) error {
+	hasChanged := false
+	for _, entry := range s.Config.Clusters {
+		blob := bus.Observations.In(s.view, entry.Value.Name).GetContentsBlob()
+		hasChanged, seen[entry.Value.Name] = hasChanged || seen[entry.Value.Name] != blob, blob
+	}
+	if !hasChanged || willSweep || s.Config.Once {
+		return nil
+	}
+	_, err := s.sweep(ctx, s.targets, scope{})
+	return err
+}
+
+// forgetClusters drops what is known of one that is no longer observed, or no longer in that way.
+func (s *scanner) forgetClusters(ctx context.Context) error {
+	for _, name := range bus.Observations.IDs(s.view) {
+		cluster, wasAlerts := s.Config.Cluster(name), bus.Observations.In(s.view, name).GetWatch() == pawlv1.Watch_WATCH_ALERTS
+		if cluster.Name != "" && (wasAlerts || cluster.Watch() != pawlv1.Watch_WATCH_ALERTS) {
+			continue
+		}
+		if err := bus.Observations.Delete(ctx, s.Bus, name, 0); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (a *api) ListClusters(_ context.Context, request *pawlv1.ListClustersRequest) (*pawlv1.ListClustersResponse, error) {
+	page, err := paging.Parse(request)
+	if err != nil {
+		return nil, err
+	}
+	heads := lists.Map(paging.Slice(page, 0, a.Config.Clusters), func(entry strictyaml.At[config.Cluster]) *pawlv1.ObservationHead {
+		head := cmp.Or(proto.CloneOf(bus.Observations.In(a.view, entry.Value.Name)), &pawlv1.ObservationHead{})
+		head.Cluster, head.Watch, head.Error = entry.Value.Name, entry.Value.Watch(), observed.Doubt(head, a.Clock.Now())
+		return head
+	})
+	return &pawlv1.ListClustersResponse{Clusters: heads, NextPageToken: page.Next(len(a.Config.Clusters))}, nil
+}
