@@ -179,3 +179,35 @@ func TestHistoryIsPagedAndHasNoRepeats(t *testing.T) {
 		t.Errorf("pages = %s", got)
 	}
 }
+
+func TestALargeObservationIsSentOnceAndInParts(t *testing.T) {
+	hub, agent := twoReplicas(t)
+	conn, taken, known := agent.js.Conn(), make(chan *pawlv1.Observation, 10), ""
+	go func() {
+		_ = hub.ServeReports(t.Context(), "prod", func(_ context.Context, digest string, o *pawlv1.Observation) *pawlv1.ObservationReceipt {
+			if o != nil {
+				known = digest
+				taken <- o
+			}
+			return &pawlv1.ObservationReceipt{Resend: digest != known}
+		})
+	}()
+	own, err := nats.Connect("", nats.InProcessServer(conn.Opts.InProcessServer), nats.CustomInboxPrefix(Inbox("prod")))
+	must(t, err)
+	defer own.Close()
+	large := &pawlv1.Observation{Error: strings.Repeat("0123456789", 300_000)}
+	for poll := time.Tick(5 * time.Millisecond); len(taken) == 0; <-poll {
+		if _, err := Report(t.Context(), own, "prod", large); err != nil && !strings.Contains(err.Error(), "no scanner listens") {
+			t.Fatal(err)
+		}
+	}
+
+	// The hub answers with rights that the sender lacks, so it answers only to that cluster's inbox.
+	elsewhere, err := own.SubscribeSync("elsewhere")
+	must(t, errors.Join(err, own.PublishRequest(observationPrefix+"prod", "elsewhere", nil)))
+	_, err = Report(t.Context(), own, "prod", large)
+	must(t, err)
+	if stray, _, _ := elsewhere.Pending(); len(taken) != 1 || (<-taken).GetError() != large.GetError() || stray != 0 {
+		t.Errorf("it was not taken once and whole, or %d replies went elsewhere", stray)
+	}
+}

@@ -34,7 +34,7 @@ var (
 	remediations = []string{RollbackSucceeded, "RollbackFailed", "UninstallSucceeded", "UninstallFailed"}
 	givenUp      = []string{"RetriesExceeded", "MissingRollbackTarget"}
 	// passing come and go around healthy upgrades too, and leave what is deployed alone.
-	passing = []string{"DependencyNotReady", "SourceNotReady", "ArtifactFailed", "Progressing", "ProgressingWithRetry"}
+	passing = []string{"DependencyNotReady", "SourceNotReady", "ArtifactFailed", "Progressing", "ProgressingWithRetry", "HealthCheckCanceled"}
 
 	notAWord = regexp.MustCompile(`\W`)
 )
