@@ -35,7 +35,8 @@ func liveSecrets() (inGit world.Files, inCluster string) {
 	return world.Files{"clusters/prod/shop.yaml": kustomization, "apps/shop.yaml": shop, "apps/broken.yaml": broken}, strings.ReplaceAll(inCluster, "@", marker)
 }
 
-func testAgent(t *testing.T, _, prod *cluster) {
+func (p pair) testAgent(t *testing.T) {
+	prod := p.prod
 	t.Setenv("HUB_PASSWORD", "for-the-hub")
 	t.Setenv("PROD_PASSWORD", "for-prod")
 	address := world.NewNATSWith(t, shipped+"nats-users.conf")

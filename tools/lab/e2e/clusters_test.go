@@ -22,25 +22,18 @@ var waves = fmt.Sprintf("waves: [{name: staging, match: {cluster: staging}, soak
 
 // TestClusters shares two API servers, as each takes seconds to start.
 func TestClusters(t *testing.T) {
-	staging, prod := newClusters(t)
-	for _, test := range []struct {
-		name string
-		run  func(t *testing.T, staging, prod *cluster)
-	}{
-		{"a healthy staging promotes after its soak", testPromotion},
-		{"a failed staging is rolled back and production never moves", testRollback},
-		{"a release that was failing does not blame the new version", testAlreadyFailing},
-		{"a failed image is rolled back", testImageRollback},
-		{"a ConfigMap in the cluster blocks and unblocks", testLiveValues},
-		{"single commands", testSingleCommands},
-		{"a direct update", testDirectUpdate},
-		{"a direct update by pawl apply", testDirectApply},
-		{"decisions and reconcile requests are written back", testWriteBacks},
-		{"an agent reports and no Secret leaves it", testAgent},
-		{"an API server restart loses nothing", testRestart},
-	} {
-		t.Run(test.name, func(t *testing.T) { test.run(t, staging, prod) })
-	}
+	p := newPair(t)
+	t.Run("a healthy staging promotes after its soak", p.testPromotion)
+	t.Run("a failed staging is rolled back and production never moves", p.testRollback)
+	t.Run("a release that was failing does not blame the new version", p.testAlreadyFailing)
+	t.Run("a failed image is rolled back", p.testImageRollback)
+	t.Run("a ConfigMap in the cluster blocks and unblocks", p.testLiveValues)
+	t.Run("single commands", p.testSingleCommands)
+	t.Run("a direct update", p.testDirectUpdate)
+	t.Run("a direct update by pawl apply", p.testDirectApply)
+	t.Run("decisions and reconcile requests are written back", p.testWriteBacks)
+	t.Run("an agent reports and no Secret leaves it", p.testAgent)
+	t.Run("an API server restart loses nothing", p.testRestart)
 }
 
 // upgrading has both clusters healthy at 1.4.2, and then 1.4.9 committed to staging and applied there.
@@ -66,7 +59,8 @@ func (h *hub) awaitSoakInGit() {
 	h.pawl("scan", "--wait")
 }
 
-func testPromotion(t *testing.T, staging, prod *cluster) {
+func (p pair) testPromotion(t *testing.T) {
+	staging, prod := p.staging, p.prod
 	h := upgrading(t, waves, staging, prod, "InstallSucceeded", "1.4.2:deployed")
 	h.awaitSoakInGit()
 	h.await("shop", "prod", "waiting", "1.4.2 healthy", "until it has been healthy for 4s in staging; staging is not ready yet")
@@ -83,7 +77,8 @@ func testPromotion(t *testing.T, staging, prod *cluster) {
 	}
 }
 
-func testRollback(t *testing.T, staging, prod *cluster) {
+func (p pair) testRollback(t *testing.T) {
+	staging, prod := p.staging, p.prod
 	// The window is shut to everything but this first update.
 	h := upgrading(t, waves+"rules: [{autoRollback: true}]\n", staging, prod, "InstallSucceeded", "1.4.2:deployed")
 	h.remote.Commit("Shut the window", world.Files{"pawl.yaml": waves + "rules: [{autoRollback: true, window: '0 0 29 2 * for 1m'}]\n"})
@@ -114,7 +109,8 @@ func testRollback(t *testing.T, staging, prod *cluster) {
 	}
 }
 
-func testAlreadyFailing(t *testing.T, staging, prod *cluster) {
+func (p pair) testAlreadyFailing(t *testing.T) {
+	staging, prod := p.staging, p.prod
 	h := upgrading(t, waves+"rules: [{autoRollback: true}]\n", staging, prod, "UpgradeFailed", "1.4.2:deployed", "1.4.2:failed")
 	staging.conclude(t, "shop", "UpgradeFailed", "1.4.2:deployed", "1.4.2:failed", "1.4.9:failed")
 	h.await("shop", "staging", "current", "1.4.2 failed")
@@ -125,7 +121,8 @@ func testAlreadyFailing(t *testing.T, staging, prod *cluster) {
 	}
 }
 
-func testImageRollback(t *testing.T, staging, _ *cluster) {
+func (p pair) testImageRollback(t *testing.T) {
+	staging := p.staging
 	h, registry := newHub(t, "rules: [{autoRollback: true, preflight: 'off'}]\n"), world.NewRegistry(t)
 	registry.PushImage("api", "1.0.0", time.Now())
 	h.remote.Commit("Add an image", world.Files{"clusters/staging/shop.yaml": world.HelmRelease("shop", "1.4.2", "image.api=patch") + "  values: {image: {repository: " + registry.Listener.Addr().String() + "/api, tag: 1.0.0}}\n"})
@@ -165,7 +162,8 @@ func picky(t *testing.T, staging *cluster) *hub {
 	return h
 }
 
-func testLiveValues(t *testing.T, staging, _ *cluster) {
+func (p pair) testLiveValues(t *testing.T) {
+	staging := p.staging
 	h := picky(t, staging)
 	h.up(watched("staging", staging))
 	h.await("shop", "staging", "blocked", "legacy mode is gone")
@@ -184,7 +182,8 @@ func (h *hub) once(config string, args ...string) world.Result {
 	return world.Run(h.t, bin, filepath.Join(bin, "pawl"), append(args, "--config", config, "--data-dir", filepath.Join(h.home, "data"))...)
 }
 
-func testSingleCommands(t *testing.T, staging, _ *cluster) {
+func (p pair) testSingleCommands(t *testing.T) {
+	staging := p.staging
 	h := picky(t, staging)
 	config := h.configure(watched("staging", staging))
 	if plan := h.once(config, "plan"); !regexp.MustCompile(`blocked +shop +1.4.2 +1.4.2 .*legacy mode is gone`).MatchString(plan.Stdout) {
@@ -207,7 +206,8 @@ func testSingleCommands(t *testing.T, staging, _ *cluster) {
 	}
 }
 
-func testRestart(t *testing.T, staging, prod *cluster) {
+func (p pair) testRestart(t *testing.T) {
+	staging, prod := p.staging, p.prod
 	h := upgrading(t, waves, staging, prod, "InstallSucceeded", "1.4.2:deployed")
 	staging.conclude(t, "shop", "UpgradeSucceeded", "1.4.2:superseded", "1.4.9:deployed")
 	h.await("shop", "prod", "waits for its soak")

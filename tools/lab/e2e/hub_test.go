@@ -23,20 +23,22 @@ type cluster struct {
 	observer, writer string
 }
 
-func newClusters(t *testing.T) (staging, prod *cluster) {
+type pair struct{ staging, prod *cluster }
+
+func newPair(t *testing.T) pair {
 	t.Helper()
 	for _, program := range world.KubePrograms {
 		if _, err := exec.LookPath(program); err != nil {
 			t.Skip(program + " is not installed")
 		}
 	}
-	staging, prod = &cluster{Kube: world.NewKube(t)}, &cluster{Kube: world.NewKube(t)}
+	staging, prod := &cluster{Kube: world.NewKube(t)}, &cluster{Kube: world.NewKube(t)}
 	for _, c := range []*cluster{staging, prod} {
 		c.Ready().Kubectl(t, "", "apply", "--validate=strict", "-f", shipped+"observer.yaml", "-f", shipped+"writer.yaml")
 		c.Kubectl(t, "", "apply", "--validate=strict", "--namespace=web", "-f", shipped+"secrets.yaml")
 		c.observer, c.writer = c.As("observer"), c.As("writer")
 	}
-	return staging, prod
+	return pair{staging, prod}
 }
 
 // apply leaves the cluster as it was when the test ends.
@@ -162,6 +164,6 @@ func watched(name string, c *cluster) string {
 	return fmt.Sprintf("{name: %s, kubeconfig: %q}", name, c.observer)
 }
 
-func written(name string, c *cluster, what string) string {
-	return fmt.Sprintf("{name: %s, kubeconfig: %q, write: {kubeconfig: %q, %s}}", name, c.observer, c.writer, what)
+func writable(staging *cluster, what string) string {
+	return fmt.Sprintf("{name: staging, kubeconfig: %q, write: {kubeconfig: %q, %s}}", staging.observer, staging.writer, what)
 }

@@ -13,7 +13,8 @@ import (
 
 const versionPath = ".spec.chart.spec.version"
 
-func testDirectUpdate(t *testing.T, staging, _ *cluster) {
+func (p pair) testDirectUpdate(t *testing.T) {
+	staging := p.staging
 	h := newHub(t, "rules: [{autoRollback: true}]\n")
 	for _, chart := range []string{"cart", "till", "desk", "late"} {
 		h.charts.Publish(chart, "1.0.0", "1.0.1")
@@ -27,7 +28,7 @@ func testDirectUpdate(t *testing.T, staging, _ *cluster) {
 		world.HelmRelease("late", "1.0.0", "chart=patch", "delivery=cluster", "window=0 0 29 2 * for 1m"),
 	}, "---\n"))
 	staging.conclude(t, "cart", "InstallSucceeded", "1.0.0:deployed")
-	h.up(written("staging", staging, "updates: true"))
+	h.up(writable(staging, "updates: true"))
 	h.await("till", "staging", "blocked", "Flux Kustomization web/apps owns HelmRelease web/till, and would revert")
 	h.await("desk", "staging", "external", "with delivery: cluster")
 	h.await("late", "staging", "waiting", "for the window")
@@ -50,7 +51,8 @@ func testDirectUpdate(t *testing.T, staging, _ *cluster) {
 	}
 }
 
-func testDirectApply(t *testing.T, staging, _ *cluster) {
+func (p pair) testDirectApply(t *testing.T) {
+	staging := p.staging
 	h, registry := newHub(t, ""), world.NewRegistry(t)
 	registry.Push("cart", "1.0.0")
 	registry.Push("cart", "1.0.1")
@@ -66,27 +68,28 @@ func testDirectApply(t *testing.T, staging, _ *cluster) {
 		}
 	}
 	expect(watched("staging", staging), 0, `blocked +cart .*turn on write.updates`, "1.0.0")
-	expect(strings.Replace(written("staging", staging, "updates: true"), staging.writer, staging.observer, 1), 1, `cluster staging: OCIRepository web/cart: .*forbidden`, "1.0.0")
+	expect(strings.Replace(writable(staging, "updates: true"), staging.writer, staging.observer, 1), 1, `cluster staging: OCIRepository web/cart: .*forbidden`, "1.0.0")
 
 	// Git and the cluster are written in one round.
 	h.charts.Publish("shop", "1.4.9")
-	expect(written("staging", staging, "updates: true"), 0, `(?s)Pushed 1 commit.*Patched in cluster staging: Update cart chart to 1.0.1`, "1.0.1")
+	expect(writable(staging, "updates: true"), 0, `(?s)Pushed 1 commit.*Patched in cluster staging: Update cart chart to 1.0.1`, "1.0.1")
 
 	// A revert holds, although no Pawl was there to see it, and none remembers the update.
 	staging.Kubectl(t, "", "patch", "--namespace=web", "ocirepository/cart", "--type=merge", `--patch={"spec": {"ref": {"tag": "1.0.0"}}}`)
 	h.home = t.TempDir()
-	expect(written("staging", staging, "updates: true"), 0, `blocked +cart .*1.0.1 is quarantined: staging went back from it to 1.0.0 by a change in the cluster`, "1.0.0")
+	expect(writable(staging, "updates: true"), 0, `blocked +cart .*1.0.1 is quarantined: staging went back from it to 1.0.0 by a change in the cluster`, "1.0.0")
 }
 
 func (c *cluster) writes() int {
 	return len(slices.DeleteFunc(c.Requests(), func(line string) bool { return !regexp.MustCompile(`"verb":"(patch|create|update)"`).MatchString(line) }))
 }
 
-func testWriteBacks(t *testing.T, staging, _ *cluster) {
+func (p pair) testWriteBacks(t *testing.T) {
+	staging := p.staging
 	const status, requested = `.metadata.annotations.pawl\.dev/status`, `.metadata.annotations.reconcile\.fluxcd\.io/requestedAt`
 	h := picky(t, staging)
 	before := staging.writes()
-	h.up(written("staging", staging, "status: true, reconcile: true"))
+	h.up(writable(staging, "status: true, reconcile: true"))
 	world.Await(t, "the decision is on the release", func() bool { return strings.Contains(staging.field(t, "helmrelease/shop", status), "state: blocked") })
 	described := staging.Kubectl(t, "", "describe", "--namespace=web", "helmrelease/shop")
 	if !regexp.MustCompile(`(?s)pawl.dev/status:.*current: 1.4.2\s+target: 1.4.9\s+latest: 1.4.9.*Events:.*Warning +PawlBlocked .*legacy mode is gone`).MatchString(described) {
@@ -96,7 +99,7 @@ func testWriteBacks(t *testing.T, staging, _ *cluster) {
 	// Neither further rounds nor a restart write anything, which the next write is there to show.
 	h.pawl("scan", "--wait")
 	h.process.Stop()
-	h.up(written("staging", staging, "status: true, reconcile: true"))
+	h.up(writable(staging, "status: true, reconcile: true"))
 	h.pawl("scan", "--wait")
 	if token := staging.field(t, "helmrelease/shop", requested); token != "" {
 		t.Errorf("Flux was asked to reconcile, with %s", token)
@@ -111,6 +114,6 @@ func testWriteBacks(t *testing.T, staging, _ *cluster) {
 	first := staging.field(t, "helmrelease/shop", requested)
 	h.process.Stop()
 	staging.apply(t, "{apiVersion: v1, kind: Secret, metadata: {name: absent, namespace: web}, stringData: {values.yaml: 'a: b'}}")
-	h.up(written("staging", staging, "status: true, reconcile: true"))
+	h.up(writable(staging, "status: true, reconcile: true"))
 	world.Await(t, "Flux is asked again", func() bool { return staging.field(t, "helmrelease/shop", requested) != first })
 }

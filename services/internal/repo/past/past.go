@@ -38,14 +38,14 @@ func (r *Reader) Commit(hash string) (Commit, error) {
 	commit := Commit{Commit: repo.Commit{Hash: hash, Message: message}}
 	parents := 0
 	for line := range strings.SplitSeq(header, "\n") {
-		switch key, value, _ := strings.Cut(line, " "); {
-		case key == "tree":
+		switch key, value, _ := strings.Cut(line, " "); key {
+		case "tree":
 			commit.Tree = value
-		case key == "parent":
+		case "parent":
 			if parents++; parents == 1 || parents == 2 && r.mergesOwnBranch(message) {
 				commit.Parent = value
 			}
-		case key == "committer":
+		case "committer":
 			stamp, _, _ := strings.Cut(strings.TrimSpace(value[strings.LastIndexByte(value, '>')+1:]), " ")
 			seconds, _ := strconv.ParseInt(stamp, 10, 36) // git, too, takes a broken date for the epoch
 			commit.Time = time.Unix(seconds, 0)

@@ -60,7 +60,7 @@ func (s *session) feed(ctx context.Context, key feedKey, isOptional bool) *feed 
 		return s.feeds[key]
 	}
 	f := &feed{session: s, key: key}
-	ctx, f.stop = context.WithCancel(ctx) //nolint:gosec // look calls it, or it ends with the session
+	ctx, f.stop = context.WithCancel(ctx)
 	s.feeds[key] = f
 	s.running.Go(func() {
 		for ctx.Err() == nil {

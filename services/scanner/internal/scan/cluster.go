@@ -49,21 +49,23 @@ func (s *scanner) observeClusters(ctx context.Context) error {
 	var running sync.WaitGroup
 	defer running.Wait()
 	for _, entry := range s.Config.Clusters {
-		cluster := entry.Value
-		work := func(ctx context.Context) error {
-			observer := &observe.Observer{
-				Options: s.valueOptions, Cluster: cluster, Timeout: s.Config.Network.Timeout.Std(), Clock: s.Clock, Log: s.Log, Report: s.reporterFor(cluster),
-			}
-			observer.Run(ctx)
-			return nil
-		}
-		if cluster.Agent {
-			work = func(ctx context.Context) error { return s.Bus.ServeReports(ctx, cluster.Name, s.takerFor(cluster)) }
-		}
-		if cluster.Watch() != pawlv1.Watch_WATCH_ALERTS {
-			running.Go(func() { s.Bus.Lead(ctx, "observe."+cluster.Name, work) })
+		if cluster := entry.Value; cluster.Watch() != pawlv1.Watch_WATCH_ALERTS {
+			running.Go(func() {
+				s.Bus.Lead(ctx, "observe."+cluster.Name, func(ctx context.Context) error { return s.observeCluster(ctx, cluster) })
+			})
 		}
 	}
+	return nil
+}
+
+func (s *scanner) observeCluster(ctx context.Context, cluster config.Cluster) error {
+	if cluster.Agent {
+		return s.Bus.ServeReports(ctx, cluster.Name, s.takerFor(cluster))
+	}
+	observer := &observe.Observer{
+		Options: s.valueOptions, Cluster: cluster, Timeout: s.Config.Network.Timeout.Std(), Clock: s.Clock, Log: s.Log, Report: s.reporterFor(cluster),
+	}
+	observer.Run(ctx)
 	return nil
 }
 
