@@ -8,7 +8,9 @@ import (
 	"strings"
 
 	"github.com/pawl-dev/pawl/internal/lists"
+	"github.com/pawl-dev/pawl/services/scanner/internal/doc"
 	"github.com/pawl-dev/pawl/services/scanner/internal/files"
+	"github.com/pawl-dev/pawl/services/scanner/internal/flux"
 )
 
 // clusterFolders finds what flux bootstrap has made, and the folders under "clusters".
@@ -72,7 +74,8 @@ func (f finder) under(top, dir string) []candidate {
 
 // mayDeploy goes by the text, so that a cluster whose files are broken is still a cluster.
 func mayDeploy(file *files.File) bool {
-	return file.Manifest().Fault != nil || bytes.Contains(file.Content, []byte("HelmRelease")) || bytes.Contains(file.Content, []byte("fluxcd."))
+	return file.Manifest().Fault != nil || bytes.Contains(file.Content, []byte("HelmRelease")) || bytes.Contains(file.Content, []byte("fluxcd.")) ||
+		slices.ContainsFunc(file.Manifest().Documents, func(n *doc.Node) bool { return slices.Contains(workloads, flux.KindOf(n)) })
 }
 
 var (
