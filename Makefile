@@ -21,7 +21,7 @@ test:
 
 e2e:
 	go test -count=1 -tags e2e $(TESTFLAGS) ./tools/lab/e2e/...
-	go test -count=1 -tags e2e $(TESTFLAGS) -timeout 15m -run Year ./services/embedded
+	go test -count=1 -tags e2e $(TESTFLAGS) -timeout 15m -run 'Year|EachPinOfRealFleets' ./services/embedded ./services/scanner/internal/inventory
 
 demo:
 	@go run ./tools/lab/cmd/demo
