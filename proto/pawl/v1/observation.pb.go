@@ -207,10 +207,12 @@ func (Health) EnumDescriptor() ([]byte, []int) {
 type Observation struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Why the cluster cannot be read, if it cannot. The rest is empty then.
-	Error         string           `protobuf:"bytes,1,opt,name=error,proto3" json:"error,omitempty"`
-	Contents      *ClusterContents `protobuf:"bytes,2,opt,name=contents,proto3" json:"contents,omitempty"`
-	Releases      []*Running       `protobuf:"bytes,3,rep,name=releases,proto3" json:"releases,omitempty"`
-	Upkeep        *Upkeep          `protobuf:"bytes,4,opt,name=upkeep,proto3" json:"upkeep,omitempty"`
+	Error    string           `protobuf:"bytes,1,opt,name=error,proto3" json:"error,omitempty"`
+	Contents *ClusterContents `protobuf:"bytes,2,opt,name=contents,proto3" json:"contents,omitempty"`
+	Releases []*Running       `protobuf:"bytes,3,rep,name=releases,proto3" json:"releases,omitempty"`
+	Upkeep   *Upkeep          `protobuf:"bytes,4,opt,name=upkeep,proto3" json:"upkeep,omitempty"`
+	// Random, and the same for as long as its watches have been up.
+	Session       string `protobuf:"bytes,5,opt,name=session,proto3" json:"session,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -271,6 +273,13 @@ func (x *Observation) GetUpkeep() *Upkeep {
 		return x.Upkeep
 	}
 	return nil
+}
+
+func (x *Observation) GetSession() string {
+	if x != nil {
+		return x.Session
+	}
+	return ""
 }
 
 // ClusterContents is the part of an observation that inventories are built from.
@@ -530,7 +539,9 @@ type Running struct {
 	// Helm's history shows that the version before a failure had failed too.
 	WasFailing bool `protobuf:"varint,15,opt,name=was_failing,json=wasFailing,proto3" json:"was_failing,omitempty"`
 	// Pawl's latest direct update of each field, as the object records it.
-	Written       map[string]*Shift `protobuf:"bytes,16,rep,name=written,proto3" json:"written,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Written map[string]*Shift `protobuf:"bytes,16,rep,name=written,proto3" json:"written,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The fields of the tags that are in a ConfigMap, if one has changed since Helm last ran.
+	Unapplied     []string `protobuf:"bytes,17,rep,name=unapplied,proto3" json:"unapplied,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -673,6 +684,13 @@ func (x *Running) GetWasFailing() bool {
 func (x *Running) GetWritten() map[string]*Shift {
 	if x != nil {
 		return x.Written
+	}
+	return nil
+}
+
+func (x *Running) GetUnapplied() []string {
+	if x != nil {
+		return x.Unapplied
 	}
 	return nil
 }
@@ -820,8 +838,10 @@ func (x *TendedRelease) GetInputs() []string {
 
 // WriteBacks is git-committer's record of the inputs that Flux has been told of, as Upkeep has them.
 type WriteBacks struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Inputs        map[string]string      `protobuf:"bytes,1,rep,name=inputs,proto3" json:"inputs,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Inputs map[string]string      `protobuf:"bytes,1,rep,name=inputs,proto3" json:"inputs,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Why the latest attempt failed, if it did.
+	Error         string `protobuf:"bytes,2,opt,name=error,proto3" json:"error,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -861,6 +881,13 @@ func (x *WriteBacks) GetInputs() map[string]string {
 		return x.Inputs
 	}
 	return nil
+}
+
+func (x *WriteBacks) GetError() string {
+	if x != nil {
+		return x.Error
+	}
+	return ""
 }
 
 // ObservationPart is a request from a scanner in a cluster, on pawl.observations.<cluster>.
@@ -1013,8 +1040,11 @@ type ObservationHead struct {
 	HeardAt *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=heard_at,json=heardAt,proto3" json:"heard_at,omitempty"`
 	// From then on it is stale. Alerts have no such time.
 	FreshUntil *timestamppb.Timestamp `protobuf:"bytes,9,opt,name=fresh_until,json=freshUntil,proto3" json:"fresh_until,omitempty"`
-	// That of the latest Observation.
-	Digest        string `protobuf:"bytes,10,opt,name=digest,proto3" json:"digest,omitempty"`
+	// Those of the latest Observation.
+	Digest  string `protobuf:"bytes,10,opt,name=digest,proto3" json:"digest,omitempty"`
+	Session string `protobuf:"bytes,11,opt,name=session,proto3" json:"session,omitempty"`
+	// Why write-backs fail, if they do. Only ListClusters sets it.
+	WriteError    string `protobuf:"bytes,12,opt,name=write_error,json=writeError,proto3" json:"write_error,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1115,6 +1145,20 @@ func (x *ObservationHead) GetFreshUntil() *timestamppb.Timestamp {
 func (x *ObservationHead) GetDigest() string {
 	if x != nil {
 		return x.Digest
+	}
+	return ""
+}
+
+func (x *ObservationHead) GetSession() string {
+	if x != nil {
+		return x.Session
+	}
+	return ""
+}
+
+func (x *ObservationHead) GetWriteError() string {
+	if x != nil {
+		return x.WriteError
 	}
 	return ""
 }
@@ -1234,9 +1278,11 @@ type Course struct {
 	Stints   []*Stint   `protobuf:"bytes,7,rep,name=stints,proto3" json:"stints,omitempty"`
 	Failures []*Failure `protobuf:"bytes,8,rep,name=failures,proto3" json:"failures,omitempty"`
 	// Kept for an unowned release, in the place of git's history.
-	Shifts        []*Shift `protobuf:"bytes,9,rep,name=shifts,proto3" json:"shifts,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Shifts []*Shift `protobuf:"bytes,9,rep,name=shifts,proto3" json:"shifts,omitempty"`
+	// The generation at which it went from healthy to not ready, while it stays so.
+	TroubledGeneration int64 `protobuf:"varint,10,opt,name=troubled_generation,json=troubledGeneration,proto3" json:"troubled_generation,omitempty"`
+	unknownFields      protoimpl.UnknownFields
+	sizeCache          protoimpl.SizeCache
 }
 
 func (x *Course) Reset() {
@@ -1330,6 +1376,13 @@ func (x *Course) GetShifts() []*Shift {
 		return x.Shifts
 	}
 	return nil
+}
+
+func (x *Course) GetTroubledGeneration() int64 {
+	if x != nil {
+		return x.TroubledGeneration
+	}
+	return 0
 }
 
 // Stint is a time for which a version was healthy without a break.
@@ -1562,12 +1615,13 @@ var File_pawl_v1_observation_proto protoreflect.FileDescriptor
 
 const file_pawl_v1_observation_proto_rawDesc = "" +
 	"\n" +
-	"\x19pawl/v1/observation.proto\x12\apawl.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15pawl/v1/history.proto\x1a\x17pawl/v1/inventory.proto\"\xb0\x01\n" +
+	"\x19pawl/v1/observation.proto\x12\apawl.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15pawl/v1/history.proto\x1a\x17pawl/v1/inventory.proto\"\xca\x01\n" +
 	"\vObservation\x12\x14\n" +
 	"\x05error\x18\x01 \x01(\tR\x05error\x124\n" +
 	"\bcontents\x18\x02 \x01(\v2\x18.pawl.v1.ClusterContentsR\bcontents\x12,\n" +
 	"\breleases\x18\x03 \x03(\v2\x10.pawl.v1.RunningR\breleases\x12'\n" +
-	"\x06upkeep\x18\x04 \x01(\v2\x0f.pawl.v1.UpkeepR\x06upkeep\"\xb2\x01\n" +
+	"\x06upkeep\x18\x04 \x01(\v2\x0f.pawl.v1.UpkeepR\x06upkeep\x12\x18\n" +
+	"\asession\x18\x05 \x01(\tR\asession\"\xb2\x01\n" +
 	"\x0fClusterContents\x12!\n" +
 	"\fkube_version\x18\x01 \x01(\tR\vkubeVersion\x12!\n" +
 	"\fapi_versions\x18\x02 \x03(\tR\vapiVersions\x12*\n" +
@@ -1584,7 +1638,7 @@ const file_pawl_v1_observation_proto_rawDesc = "" +
 	"\bLiveText\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12!\n" +
 	"\x03use\x18\x02 \x01(\x0e2\x0f.pawl.v1.KeyUseR\x03use\x12\x12\n" +
-	"\x04text\x18\x03 \x01(\fR\x04text\"\xbe\x05\n" +
+	"\x04text\x18\x03 \x01(\fR\x04text\"\xdc\x05\n" +
 	"\aRunning\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12'\n" +
@@ -1606,7 +1660,8 @@ const file_pawl_v1_observation_proto_rawDesc = "" +
 	"\x05asked\x18\x0e \x01(\v2\x0f.pawl.v1.PinnedR\x05asked\x12\x1f\n" +
 	"\vwas_failing\x18\x0f \x01(\bR\n" +
 	"wasFailing\x127\n" +
-	"\awritten\x18\x10 \x03(\v2\x1d.pawl.v1.Running.WrittenEntryR\awritten\x1aH\n" +
+	"\awritten\x18\x10 \x03(\v2\x1d.pawl.v1.Running.WrittenEntryR\awritten\x12\x1c\n" +
+	"\tunapplied\x18\x11 \x03(\tR\tunapplied\x1aH\n" +
 	"\tTagsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12%\n" +
 	"\x05value\x18\x02 \x01(\v2\x0f.pawl.v1.PinnedR\x05value:\x028\x01\x1aJ\n" +
@@ -1626,10 +1681,11 @@ const file_pawl_v1_observation_proto_rawDesc = "" +
 	"\x04name\x18\x03 \x01(\tR\x04name\x12\x10\n" +
 	"\x03uid\x18\x04 \x01(\tR\x03uid\x12#\n" +
 	"\rstatus_digest\x18\x05 \x01(\tR\fstatusDigest\x12\x16\n" +
-	"\x06inputs\x18\x06 \x03(\tR\x06inputs\"\x80\x01\n" +
+	"\x06inputs\x18\x06 \x03(\tR\x06inputs\"\x96\x01\n" +
 	"\n" +
 	"WriteBacks\x127\n" +
-	"\x06inputs\x18\x01 \x03(\v2\x1f.pawl.v1.WriteBacks.InputsEntryR\x06inputs\x1a9\n" +
+	"\x06inputs\x18\x01 \x03(\v2\x1f.pawl.v1.WriteBacks.InputsEntryR\x06inputs\x12\x14\n" +
+	"\x05error\x18\x02 \x01(\tR\x05error\x1a9\n" +
 	"\vInputsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"i\n" +
@@ -1641,7 +1697,7 @@ const file_pawl_v1_observation_proto_rawDesc = "" +
 	"\x12ObservationReceipt\x12\x16\n" +
 	"\x06resend\x18\x01 \x01(\bR\x06resend\x127\n" +
 	"\theartbeat\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\theartbeat\x12\x14\n" +
-	"\x05error\x18\x03 \x01(\tR\x05error\"\xfd\x02\n" +
+	"\x05error\x18\x03 \x01(\tR\x05error\"\xb8\x03\n" +
 	"\x0fObservationHead\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12$\n" +
 	"\x05watch\x18\x02 \x01(\x0e2\x0e.pawl.v1.WatchR\x05watch\x12#\n" +
@@ -1656,12 +1712,15 @@ const file_pawl_v1_observation_proto_rawDesc = "" +
 	"\vfresh_until\x18\t \x01(\v2\x1a.google.protobuf.TimestampR\n" +
 	"freshUntil\x12\x16\n" +
 	"\x06digest\x18\n" +
-	" \x01(\tR\x06digest\"3\n" +
+	" \x01(\tR\x06digest\x12\x18\n" +
+	"\asession\x18\v \x01(\tR\asession\x12\x1f\n" +
+	"\vwrite_error\x18\f \x01(\tR\n" +
+	"writeError\"3\n" +
 	"\x06Ledger\x12)\n" +
 	"\acourses\x18\x01 \x03(\v2\x0f.pawl.v1.CourseR\acourses\"m\n" +
 	"\vSavedLedger\x12'\n" +
 	"\x06ledger\x18\x01 \x01(\v2\x0f.pawl.v1.LedgerR\x06ledger\x125\n" +
-	"\bheard_at\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\aheardAt\"\xa1\x04\n" +
+	"\bheard_at\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\aheardAt\"\xd2\x04\n" +
 	"\x06Course\x12\"\n" +
 	"\x03now\x18\x01 \x01(\v2\x10.pawl.v1.RunningR\x03now\x12)\n" +
 	"\asettled\x18\x02 \x01(\x0e2\x0f.pawl.v1.HealthR\asettled\x12-\n" +
@@ -1671,7 +1730,9 @@ const file_pawl_v1_observation_proto_rawDesc = "" +
 	"\rgood_revision\x18\x06 \x01(\x03R\fgoodRevision\x12&\n" +
 	"\x06stints\x18\a \x03(\v2\x0e.pawl.v1.StintR\x06stints\x12,\n" +
 	"\bfailures\x18\b \x03(\v2\x10.pawl.v1.FailureR\bfailures\x12&\n" +
-	"\x06shifts\x18\t \x03(\v2\x0e.pawl.v1.ShiftR\x06shifts\x1aH\n" +
+	"\x06shifts\x18\t \x03(\v2\x0e.pawl.v1.ShiftR\x06shifts\x12/\n" +
+	"\x13troubled_generation\x18\n" +
+	" \x01(\x03R\x12troubledGeneration\x1aH\n" +
 	"\tGoodEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12%\n" +
 	"\x05value\x18\x02 \x01(\v2\x0f.pawl.v1.PinnedR\x05value:\x028\x01\x1aK\n" +

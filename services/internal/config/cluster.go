@@ -8,6 +8,8 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/validation"
+
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/strictyaml"
 )
@@ -100,6 +102,8 @@ func (c Cluster) check() error {
 		return fmt.Errorf("cluster %s needs exactly one of: context or kubeconfig, inCluster, agent, alertToken", c.Name)
 	case c.Namespaces != nil && c.Watch() != pawlv1.Watch_WATCH_DIRECT:
 		return errors.New("namespaces is for a cluster that the scanner connects to; an agent takes --namespace")
+	case slices.ContainsFunc(c.Namespaces, func(name string) bool { return validation.IsDNS1123Label(name) != nil }):
+		return errors.New("namespaces takes names, and no patterns; leave it out to watch all")
 	case c.AlertToken.IsSet() && (c.Write != Write{} || c.StaleAfter != 0):
 		return errors.New("write and staleAfter need a cluster that is watched, and alerts tell too little; use context or agent")
 	case c.StaleAfter != 0 && c.StaleAfter.Std() < time.Second:

@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	soak   = 4 * time.Second
+	soak   = 6 * time.Second
 	update = "Update shop chart to 1.4.9"
 )
 
@@ -33,6 +33,8 @@ func TestClusters(t *testing.T) {
 	t.Run("a direct update by pawl apply", p.testDirectApply)
 	t.Run("decisions and reconcile requests are written back", p.testWriteBacks)
 	t.Run("an agent reports and no Secret leaves it", p.testAgent)
+	t.Run("a restart of Pawl trusts nothing that it did not see", p.testPawlRestart)
+	t.Run("a direct update changes only its field", p.testDirectImage)
 	t.Run("an API server restart loses nothing", p.testRestart)
 }
 
@@ -63,7 +65,7 @@ func (p pair) testPromotion(t *testing.T) {
 	staging, prod := p.staging, p.prod
 	h := upgrading(t, waves, staging, prod, "InstallSucceeded", "1.4.2:deployed")
 	h.awaitSoakInGit()
-	h.await("shop", "prod", "waiting", "1.4.2 healthy", "until it has been healthy for 4s in staging; staging is not ready yet")
+	h.await("shop", "prod", "waiting", "1.4.2 healthy", "until it has been healthy for 6s in staging; staging is not ready yet")
 	if status := h.pawl("status"); !regexp.MustCompile(`(?s)staging +direct +v1\.\d+.* ok\n.*CURRENT +RUNNING.*shop +1\.4\.9 +1\.4\.2\(progressing\)`).MatchString(status) {
 		t.Errorf("status:\n%s", status)
 	}
@@ -230,4 +232,17 @@ func (p pair) testRestart(t *testing.T) {
 	h.awaitCommits(update, update)
 	staging.conclude(t, "shop", "UpgradeFailed", "1.4.9:deployed", "1.4.9:failed")
 	h.await("shop", "staging", "1.4.9 failed")
+}
+
+func (p pair) testPawlRestart(t *testing.T) {
+	h := upgrading(t, waves, p.staging, p.prod, "InstallSucceeded", "1.4.2:deployed")
+	p.staging.conclude(t, "shop", "UpgradeSucceeded", "1.4.2:superseded", "1.4.9:deployed")
+	h.await("shop", "prod", "waits for its soak")
+	h.process.Kill()
+	killed := time.Now()
+	p.staging.conclude(t, "shop", "TestFailed", "1.4.2:superseded", "1.4.9:deployed")
+	world.Await(t, "the soak would be over", func() bool { return time.Since(killed) > soak })
+	h.up(watched("staging", p.staging), watched("prod", p.prod))
+	h.await("shop", "prod", "1.4.9 is quarantined")
+	h.awaitCommits(update)
 }

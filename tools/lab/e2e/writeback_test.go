@@ -80,6 +80,25 @@ func (p pair) testDirectApply(t *testing.T) {
 	expect(writable(staging, "updates: true"), 0, `blocked +cart .*1.0.1 is quarantined: staging went back from it to 1.0.0 by a change in the cluster`, "1.0.0")
 }
 
+func (p pair) testDirectImage(t *testing.T) {
+	h, registry := newHub(t, "rules: [{match: {release: cart}, images: patch, delivery: cluster, preflight: 'off'}]"), world.NewRegistry(t)
+	registry.PushImages("api", "1.0.0", "1.0.1")
+	h.charts.Publish("cart", "1.0.0")
+	values := `{"side":[{"id":9007199254740993,"image":"` + registry.Listener.Addr().String() + `/api:1.0.0"}]}`
+	p.staging.apply(t, world.HelmRepository(h.charts.URL)+"---\n"+world.HelmRelease("cart", "1.0.0")+"  values: "+values)
+	result := h.once(h.configure(writable(p.staging, "updates: true")), "apply")
+	if got := p.staging.field(t, "helmrelease/cart", ".spec.values"); got != strings.Replace(values, ":1.0.0", ":1.0.1", 1) {
+		t.Fatalf("the values are %s, after %+v", got, result)
+	}
+
+	// Nothing could make a commit and a patch one step.
+	registry.PushImages("api", "1.0.2")
+	h.remote.Commit("Group them", world.Files{"pawl.yaml": "rules: [{group: all}, {match: {release: cart}, images: patch, delivery: cluster}]"})
+	if result := h.once(h.configure(writable(p.staging, "updates: true")), "apply"); !strings.Contains(result.Stdout, "a commit and a direct update cannot be made as one") {
+		t.Errorf("%+v", result)
+	}
+}
+
 func (c *cluster) writes() int {
 	return len(slices.DeleteFunc(c.Requests(), func(line string) bool { return !regexp.MustCompile(`"verb":"(patch|create|update)"`).MatchString(line) }))
 }
@@ -116,4 +135,9 @@ func (p pair) testWriteBacks(t *testing.T) {
 	staging.apply(t, "{apiVersion: v1, kind: Secret, metadata: {name: absent, namespace: web}, stringData: {values.yaml: 'a: b'}}")
 	h.up(writable(staging, "status: true, reconcile: true"))
 	world.Await(t, "Flux is asked again", func() bool { return staging.field(t, "helmrelease/shop", requested) != first })
+
+	h.process.Stop()
+	h.up(strings.Replace(writable(staging, "reconcile: true"), staging.writer, staging.observer, 1))
+	staging.apply(t, configMap("replicas: 3\nmode: legacy"))
+	world.Await(t, "a refusal shows", func() bool { return regexp.MustCompile(`write-backs fail: .*forbidden`).MatchString(h.pawl("status")) })
 }

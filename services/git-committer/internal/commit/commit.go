@@ -4,6 +4,8 @@ package commit
 import (
 	"context"
 
+	"github.com/pawl-dev/pawl/services/internal/observed"
+
 	"github.com/pawl-dev/pawl/services/git-committer/internal/writeback"
 
 	"google.golang.org/grpc"
@@ -24,9 +26,10 @@ const repositoriesAtOnce = 8
 type committer struct {
 	pawlv1.UnimplementedCommitterServiceServer
 	service.Env
-	targets  map[string]config.Target
-	opener   open.Opener
-	template *message.Template
+	targets   map[string]config.Target
+	opener    open.Opener
+	template  *message.Template
+	inherited observed.Inherited
 }
 
 // Run runs git-committer until ctx ends.
@@ -43,6 +46,9 @@ func Run(ctx context.Context, env service.Env) error {
 	}
 	for _, target := range targets {
 		c.targets[target.Repository.GetId()] = target
+	}
+	if err := c.inherit(ctx); err != nil {
+		return err
 	}
 	if c.template, err = message.NewTemplate(env.Config.Commit.Template.Value); err != nil {
 		return err

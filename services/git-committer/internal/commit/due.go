@@ -2,6 +2,7 @@ package commit
 
 import (
 	"context"
+	"fmt"
 	"strings"
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
@@ -24,6 +25,15 @@ func (w *writer) checkControls(ctx context.Context) error {
 	return nil
 }
 
+func (c *committer) inherit(ctx context.Context) (err error) {
+	c.inherited = observed.Inherited{}
+	for i := 0; err == nil && i < len(c.Config.Clusters) && !c.Config.Once; i++ {
+		name := c.Config.Clusters[i].Value.Name
+		c.inherited[name], err = bus.Observations.Get(ctx, c.Bus, name)
+	}
+	return err
+}
+
 // checkClusters is for what clusters have reported.
 func (w *writer) checkClusters(ctx context.Context, grounds *pawlv1.Grounds) error {
 	for _, judged := range grounds.GetClusters() {
@@ -38,6 +48,9 @@ func (w *writer) checkClusters(ctx context.Context, grounds *pawlv1.Grounds) err
 		stale := func(why string) error { return &draft.StaleError{Reason: "cluster " + judged.GetCluster() + " " + why} }
 		if doubt := observed.Doubt(head, w.Clock.Now()); doubt != "" && judged.GetFresh() {
 			return stale(doubt)
+		}
+		if w.inherited.Awaits(head, w.Clock.Now()) {
+			return busError{fmt.Errorf("cluster %s has not been heard from since git-committer started", judged.GetCluster())}
 		}
 		if judged.ContentsBlob != nil && judged.GetContentsBlob() != head.GetContentsBlob() {
 			return stale("holds something else now")

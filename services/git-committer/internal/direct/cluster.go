@@ -57,28 +57,12 @@ func (c Cluster) get(ctx context.Context, r Ref) (*unstructured.Unstructured, er
 	return resource.Get(ctx, r.Name, metav1.GetOptions{})
 }
 
-// mergePatch is all that Pawl ever changes of an object.
-type mergePatch struct {
-	Metadata patchMetadata   `json:"metadata"`
-	Spec     json.RawMessage `json:"spec,omitempty"`
-}
-
-type patchMetadata struct {
-	// ResourceVersion has the server refuse it if the object has changed.
-	ResourceVersion string            `json:"resourceVersion,omitempty"`
-	Annotations     map[string]string `json:"annotations"`
-}
-
-func (c Cluster) patch(ctx context.Context, r Ref, patch mergePatch, dryRun ...string) error {
+func (c Cluster) patch(ctx context.Context, r Ref, kind types.PatchType, body []byte, dryRun ...string) error {
 	resource, err := c.resource(r)
 	if err != nil {
 		return err
 	}
-	body, err := json.Marshal(patch)
-	if err != nil {
-		return err
-	}
-	_, err = resource.Patch(ctx, r.Name, types.MergePatchType, body, metav1.PatchOptions{FieldManager: manager, DryRun: dryRun})
+	_, err = resource.Patch(ctx, r.Name, kind, body, metav1.PatchOptions{FieldManager: manager, DryRun: dryRun})
 	return err
 }
 
@@ -93,5 +77,6 @@ func (c Cluster) Annotate(ctx context.Context, r Ref, key, value string, first f
 			return err
 		}
 	}
-	return c.patch(ctx, r, mergePatch{Metadata: patchMetadata{Annotations: map[string]string{key: value}}})
+	body, _ := json.Marshal(map[string]map[string]map[string]string{"metadata": {"annotations": {key: value}}}) // strings always encode
+	return c.patch(ctx, r, types.MergePatchType, body)
 }

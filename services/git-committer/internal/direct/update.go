@@ -9,9 +9,9 @@ import (
 	"slices"
 
 	"google.golang.org/protobuf/proto"
-	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/yaml"
 
@@ -61,8 +61,8 @@ func (p Patch) isOn(object metav1.Object) bool {
 	return string(object.GetUID()) == p[0].GetLive().GetUid() && object.GetGeneration() > p[0].GetLive().GetGeneration()
 }
 
-// spec returns what the edits change of the manifest that they were judged on.
-func (p Patch) spec() (json.RawMessage, error) {
+// changes returns what the edits change of the manifest that they were judged on.
+func (p Patch) changes() ([]operation, error) {
 	var edits []*pawlv1.Edit
 	for _, update := range p {
 		edits = append(edits, update.GetEdits()...)
@@ -73,16 +73,7 @@ func (p Patch) spec() (json.RawMessage, error) {
 	}
 	before, beforeErr := yaml.YAMLToJSON(p[0].GetLive().GetManifest())
 	after, afterErr := yaml.YAMLToJSON(edited)
-	if err := errors.Join(beforeErr, afterErr); err != nil {
-		return nil, err
-	}
-	difference, err := jsonpatch.CreateMergePatch(before, after)
-	if err != nil {
-		return nil, err
-	}
-	var patch mergePatch
-	err = json.Unmarshal(difference, &patch)
-	return patch.Spec, err
+	return differences("", before, after), errors.Join(beforeErr, afterErr)
 }
 
 // check refuses an object that is not as it was judged, or that something would put back.
@@ -137,13 +128,20 @@ func (c Cluster) apply(ctx context.Context, p Patch, dryRun []string) error {
 	if err := p.check(object); err != nil {
 		return err
 	}
-	spec, err := p.spec()
+	operations, err := p.changes()
 	if err != nil {
 		return &repo.RefusedError{Reason: err.Error()}
 	}
 	last := kubeclient.LastUpdate(object)
 	maps.Copy(last, p.shifts())
-	return c.patch(ctx, p.ref(), mergePatch{Spec: spec, Metadata: patchMetadata{
-		ResourceVersion: object.GetResourceVersion(), Annotations: map[string]string{kubeclient.LastUpdateAnnotation: kubeclient.SpellLastUpdate(last)},
-	}}, dryRun...)
+	if object.GetAnnotations() == nil {
+		operations = append(operations, operation{"add", "/metadata/annotations", json.RawMessage("{}")})
+	}
+	// With its resourceVersion, the server refuses it if the object has changed.
+	body, err := json.Marshal(append(operations, setText("/metadata/resourceVersion", object.GetResourceVersion()),
+		setText("/metadata/annotations/"+pointerEscapes.Replace(kubeclient.LastUpdateAnnotation), kubeclient.SpellLastUpdate(last))))
+	if err != nil {
+		return err
+	}
+	return c.patch(ctx, p.ref(), types.JSONPatchType, body, dryRun...)
 }

@@ -9,6 +9,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/pawl-dev/pawl/internal/text"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/git-committer/internal/direct"
 	"github.com/pawl-dev/pawl/services/internal/bus"
@@ -68,7 +69,7 @@ func (t tender) run(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if err := t.tend(ctx, head, rounds); err == nil {
+		if err := t.noteFault(ctx, t.tend(ctx, head, rounds)); err == nil {
 			done, failures = state, 0
 		} else if failures++; ctx.Err() == nil {
 			t.Log.Warn("cannot write back", "cluster", t.cluster.Name, "error", err)
@@ -77,6 +78,16 @@ func (t tender) run(ctx context.Context) error {
 			return err
 		}
 	}
+}
+
+// noteFault keeps it, or that there is none, for pawl status.
+func (t tender) noteFault(ctx context.Context, fault error) error {
+	message := ""
+	if fault != nil {
+		message = text.Cut(text.Line(fault.Error()), 400)
+	}
+	_, err := bus.WriteBacks.Update(ctx, t.Bus, t.cluster.Name, func(stored *pawlv1.WriteBacks) { stored.Error = message })
+	return errors.Join(fault, err)
 }
 
 func (t tender) tend(ctx context.Context, head *pawlv1.ObservationHead, rounds []*pawlv1.Round) error {

@@ -193,7 +193,7 @@ func (c *pinCase) unsafe() string {
 			return fmt.Sprintf("the values of %s change with it, and that is held: %s", other.members[0], other.hold())
 		}
 	}
-	return cmp.Or(c.pin.GetUnsafe(), c.lacksDigest())
+	return cmp.Or(c.pin.GetUnsafe(), c.lacksDigest(), c.straddles())
 }
 
 func (c *pinCase) chooseAmong(allowed []*published, telling objection) {
@@ -210,8 +210,8 @@ func (c *pinCase) chooseAmong(allowed []*published, telling objection) {
 	if allowed[0] != newest {
 		telling = objection{gated, fmt.Sprintf("%s is allowed, but %s", c.label(newest), spanning[c.sizeOf(newest)])}
 	}
-	if unheard := c.unheard(); unheard != "" {
-		c.conclude(pawlv1.State_STATE_WAITING, fmt.Sprintf("%s waits for the values that git does not hold, as %s", c.label(allowed[0]), unheard))
+	if awaited := cmp.Or(c.unheard(), c.recovering()); awaited != "" {
+		c.conclude(pawlv1.State_STATE_WAITING, fmt.Sprintf("%s waits for %s", c.label(allowed[0]), awaited))
 	} else if c.watchYoung(allowed) {
 		c.search(allowed, telling)
 	}

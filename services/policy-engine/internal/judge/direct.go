@@ -41,6 +41,17 @@ func (c *pinCase) whyUndeliverable(m *member, delivery policy.Setting) string {
 	return ""
 }
 
+// straddles says why the pin cannot move together with its group, or returns "".
+func (c *pinCase) straddles() string {
+	for _, other := range c.party {
+		if other.isDirect() != c.isDirect() && other.isFree() {
+			return fmt.Sprintf("it moves with %s (%s), and a commit and a direct update cannot be made as one; give them separate groups",
+				other.decision.GetName(), problem.Where(other.pin.GetLocation()))
+		}
+	}
+	return ""
+}
+
 // moves returns git's, and then those that were made in clusters.
 func (l *lineage) moves() []*pawlv1.Move {
 	moves := slices.Clip(l.past.GetMoves())

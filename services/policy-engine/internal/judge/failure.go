@@ -124,6 +124,25 @@ func (c *pinCase) whyStay(m *member) string {
 	return cmp.Or(c.hold(), c.History.GetError())
 }
 
+// recovering says which release has yet to finish going back from a failed version, or returns "".
+// Were it moved on before that, the next version would find it failing, and could not be blamed.
+func (c *pinCase) recovering() string {
+	for _, m := range c.members {
+		now := m.course().GetNow()
+		tried := &pawlv1.Pinned{Version: now.GetAttempted()}
+		if m.image != nil {
+			tried = now.GetTags()[m.image.GetField()]
+		}
+		isOver := m.course().GetSettled() != pawlv1.Health_HEALTH_FAILED || now.GetHealth() == pawlv1.Health_HEALTH_FAILED && c.isReported(m.pinned(), tried)
+		if !isOver && slices.ContainsFunc(m.course().GetFailures(), func(f *pawlv1.Failure) bool {
+			return f.GetField() == m.image.GetField() && (c.isReported(m.pinned(), f.GetGood()) || c.outranks(f.GetVersion(), m.pinned()))
+		}) {
+			return fmt.Sprintf("%s to be healthy again at %s", m, c.spellPinned(m.pinned()))
+		}
+	}
+	return ""
+}
+
 // noteFailure has the reason say so, whatever else it says.
 func (c *pinCase) noteFailure() {
 	if d := c.decision; d.GetFailure() != "" && !d.GetRollback() {

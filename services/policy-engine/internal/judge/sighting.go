@@ -84,8 +84,13 @@ func (m *member) isObserved() bool {
 
 // failing describes a release that is, or returns "".
 func (m *member) failing() string {
+	isBad := func(h pawlv1.Health) bool {
+		return h == pawlv1.Health_HEALTH_FAILED || h == pawlv1.Health_HEALTH_NOT_READY
+	}
 	switch now := m.course().GetNow(); {
-	case now.GetHealth() != pawlv1.Health_HEALTH_FAILED && now.GetHealth() != pawlv1.Health_HEALTH_NOT_READY:
+	case now.GetHealth() == pawlv1.Health_HEALTH_PROGRESSING && isBad(m.course().GetSettled()):
+		return fmt.Sprintf("%s/%s has been failing in %s, and is not healthy again yet", m.GetNamespace(), m.GetName(), m.GetCluster())
+	case !isBad(now.GetHealth()):
 		return ""
 	case m.seen.GetWatch() == pawlv1.Watch_WATCH_ALERTS && !isSameVersion(now.GetAttempted(), m.GetVersion()):
 		return "" // no alert need come once git has left the bad version
@@ -144,9 +149,11 @@ func (m *member) addSighting(ref *pawlv1.ReleaseRef) {
 func (m *member) describeSighting() string {
 	switch now := m.course().GetNow(); {
 	case now == nil:
-		return "has not reported this release"
+		return "has not reported this release, so it lacks it or its namespace is not watched"
 	case now.GetHealth() == pawlv1.Health_HEALTH_MISSING:
 		return "no longer has this release"
+	case m.running() == "" && slices.Contains(now.GetUnapplied(), m.image.GetField()):
+		return "has not run Helm since the ConfigMap changed"
 	case now.GetHealth() == pawlv1.Health_HEALTH_HEALTHY:
 		return "runs " + cmp.Or(m.running(), "another")
 	default:
@@ -158,7 +165,7 @@ func (m *member) describeSighting() string {
 func (c *pinCase) unheard() string {
 	for _, m := range c.members {
 		if m.seen != nil && m.seen.GetWatch() != pawlv1.Watch_WATCH_ALERTS && m.seen.GetContentsBlob() == "" && len(m.GetUnknown()) > 0 {
-			return cmp.Or(m.doubt(), "cluster "+m.seen.GetName()+" has only just reported")
+			return "the values that git does not hold, as " + cmp.Or(m.doubt(), "cluster "+m.seen.GetName()+" has only just reported")
 		}
 	}
 	return ""

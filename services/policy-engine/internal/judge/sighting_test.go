@@ -43,6 +43,8 @@ func TestOnlyHealthSoaks(t *testing.T) {
 	failing := healthyFor("1.4.9", 9)
 	failing.Now.Health, failing.Now.Reason = pawlv1.Health_HEALTH_NOT_READY, "ValuesError"
 	watched(failing, "").expect(t, "waiting 1.4.9", "web/shop is failing in staging (ValuesError)")
+	failing.Now.Health, failing.Settled = pawlv1.Health_HEALTH_PROGRESSING, pawlv1.Health_HEALTH_FAILED
+	watched(failing, "").expect(t, "waiting 1.4.9", "is not healthy again yet")
 }
 
 func TestAVerdictDoesNotOutliveItsObservation(t *testing.T) {
@@ -63,4 +65,21 @@ func TestOnlyAnUpgradeIsBlamed(t *testing.T) {
 	// With nothing known of the release before, it goes by how soon after the commit that was.
 	failed(nil, 30).expect(t, "blocked", "1.4.9 is quarantined")
 	failed(nil, 0).expect(t, "waiting 1.4.9", "is failing in staging")
+}
+
+func TestNothingFollowsARollbackUntilThatHasEnded(t *testing.T) {
+	for _, c := range []struct {
+		health             pawlv1.Health
+		attempted, outcome string
+	}{
+		{pawlv1.Health_HEALTH_FAILED, "1.4.9", "waiting"}, {pawlv1.Health_HEALTH_PROGRESSING, "1.4.2", "waiting"}, {pawlv1.Health_HEALTH_FAILED, "1.4.2", "update 1.4.8"},
+	} {
+		f := aged(9, 9)
+		f.Inventory.Releases[0].Version, f.Inventory.Clusters = "1.4.2", []*pawlv1.Cluster{{Name: "prod", Watch: pawlv1.Watch_WATCH_DIRECT}}
+		f.Clusters = map[string]judge.Observed{"prod": {Ledger: &pawlv1.Ledger{Courses: []*pawlv1.Course{{
+			Now: &pawlv1.Running{Namespace: "web", Name: "shop", Health: c.health, Attempted: c.attempted}, Settled: pawlv1.Health_HEALTH_FAILED,
+			Failures: []*pawlv1.Failure{{Version: at("1.4.9"), Good: at("1.4.2")}},
+		}}}}}
+		f.expect(t, c.outcome, "")
+	}
 }

@@ -90,7 +90,7 @@ func (d *decider) step(ctx context.Context) (waiting bool, err error) {
 		d.settled, d.awaiting, d.validUntil = "", "", time.Time{}
 	}
 	in := d.inputs(d.id)
-	if d.staleAt = in.staleAt; in.head == nil || in.id == d.settled {
+	if d.staleAt = in.staleAt; in.head == nil || in.id == d.settled || in.awaitsClusters {
 		return false, nil
 	}
 	if in.head.GetSweep() > d.published.GetSweep() && d.deadline.IsZero() && in.head.GetDeadline() != nil {

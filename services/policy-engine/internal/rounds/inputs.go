@@ -29,7 +29,9 @@ type inputs struct {
 	// clusters has those that have reported, and staleAt is when the first of them goes stale unless it reports again.
 	clusters map[string]clusterInput
 	staleAt  time.Time
-	id       string
+	// awaitsClusters is true until each has been heard from since this process started.
+	awaitsClusters bool
+	id             string
 }
 
 type clusterInput struct{ ledgerBlob, doubt string }
@@ -55,6 +57,7 @@ func (e *engine) inputsAt(head *pawlv1.InventoryHead, asker string) inputs {
 		if in.clusters[name] = cluster; cluster.doubt == "" && heard.GetFreshUntil() != nil {
 			in.staleAt = schedule.Earlier(in.staleAt, heard.GetFreshUntil().AsTime())
 		}
+		in.awaitsClusters = in.awaitsClusters || e.inherited.Awaits(heard, e.Clock.Now())
 		parts = append(parts, name, cluster.ledgerBlob, cluster.doubt)
 	}
 	read := bus.Histories.In(e.view, asker)

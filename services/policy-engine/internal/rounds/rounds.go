@@ -9,6 +9,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/pawl-dev/pawl/services/internal/observed"
+
 	"github.com/jonboulle/clockwork"
 	"google.golang.org/grpc"
 
@@ -24,9 +26,10 @@ const collectEvery = 10 * time.Minute
 
 type engine struct {
 	service.Env
-	view     *bus.View
-	field    *flights.Field
-	defaults policy.Settings
+	view      *bus.View
+	field     *flights.Field
+	defaults  policy.Settings
+	inherited observed.Inherited
 }
 
 // Run runs the policy-engine until ctx ends.
@@ -35,7 +38,12 @@ func Run(ctx context.Context, env service.Env) error {
 	if err != nil {
 		return err
 	}
-	e := &engine{Env: env, view: view, field: flights.New(env, view), defaults: policy.Settings{}}
+	e := &engine{Env: env, view: view, field: flights.New(env, view), defaults: policy.Settings{}, inherited: observed.Inherited{}}
+	for _, name := range bus.Observations.IDs(view) {
+		if !env.Config.Once {
+			e.inherited[name] = bus.Observations.In(view, name)
+		}
+	}
 	if env.Config.Policy != "" {
 		if err := e.defaults.Set(policy.KeyChart, string(env.Config.Policy), nil); err != nil {
 			return err

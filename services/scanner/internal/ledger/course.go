@@ -40,6 +40,11 @@ func (c course) advance(now *pawlv1.Running) {
 	default:
 		c.endStints(func(*pawlv1.Stint) bool { return true }, false)
 	}
+	if now.GetHealth() != pawlv1.Health_HEALTH_NOT_READY {
+		c.TroubledGeneration = 0
+	} else if c.Settled == pawlv1.Health_HEALTH_HEALTHY {
+		c.TroubledGeneration = now.GetGeneration()
+	}
 	c.Settled = now.GetHealth()
 }
 
@@ -76,13 +81,22 @@ func (c course) endStints(ends func(*pawlv1.Stint) bool, isPause bool) {
 	}
 }
 
-func (c course) heal() {
-	tags := c.Now.GetTags()
-	// A ConfigMap's new tag is not deployed until Helm has run again.
+// deployed leaves out a ConfigMap's new tag until Helm has run again.
+func (c course) deployed() versions {
+	chart := &pawlv1.Pinned{Version: c.Now.GetVersion()}
 	if c.Now.GetRevision() != 0 && c.Now.GetRevision() == c.GoodRevision && c.Now.GetGeneration() == c.GoodGeneration {
-		tags = c.Good
+		return withChart(c.Good, chart)
 	}
-	deployed := withChart(tags, &pawlv1.Pinned{Version: c.Now.GetVersion()})
+	all := withChart(c.Now.GetTags(), chart)
+	// Unless the order of the two was seen, it goes by their times.
+	maps.DeleteFunc(all, func(field string, tag *pawlv1.Pinned) bool {
+		return !c.visit.IsContinuous && slices.Contains(c.Now.GetUnapplied(), field) && !proto.Equal(tag, c.Good[field])
+	})
+	return all
+}
+
+func (c course) heal() {
+	deployed := c.deployed()
 	mayHaveBroken := !c.visit.IsContinuous && c.Now.GetSince().AsTime().After(c.visit.LastHeard)
 	c.endStints(func(s *pawlv1.Stint) bool {
 		return mayHaveBroken || !proto.Equal(s.GetVersion(), deployed[s.GetField()])
@@ -114,12 +128,17 @@ func (c course) blame(was *pawlv1.Running) {
 		return
 	case c.Settled == pawlv1.Health_HEALTH_UNSPECIFIED:
 		good = withChart(nil, &pawlv1.Pinned{Version: c.Now.GetPrevious()})
+	case c.Settled == pawlv1.Health_HEALTH_NOT_READY && c.TroubledGeneration == c.Now.GetGeneration() && c.TroubledGeneration > c.GoodGeneration:
+		// It was healthy until it got the spec that has now failed.
 	case c.Settled != pawlv1.Health_HEALTH_HEALTHY:
 		return
 	case c.Now.GetReason() == outcome.TestFailed && was.GetReason() == outcome.UpgradeSucceeded && c.isSameUpgrade(was):
 		good = c.Earlier // Flux announces an upgrade before its tests have run
 	}
 	tried := withChart(c.Now.GetTags(), &pawlv1.Pinned{Version: c.Now.GetAttempted()})
+	if c.Now.GetPrevious() == c.Now.GetAttempted() && c.Now.GetRevision() > 0 {
+		delete(tried, observed.ChartField) // Helm's history shows that it has run, although nobody saw that
+	}
 	for _, field := range slices.Sorted(maps.Keys(tried)) {
 		isKnown := slices.ContainsFunc(c.Failures, func(f *pawlv1.Failure) bool {
 			return f.GetField() == field && proto.Equal(f.GetVersion(), tried[field])

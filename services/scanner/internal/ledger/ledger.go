@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/pawl-dev/pawl/internal/schedule"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/observed"
 	"github.com/pawl-dev/pawl/services/scanner/internal/outcome"
@@ -49,27 +50,33 @@ func Alert(before *pawlv1.Ledger, event *pawlv1.Running, now time.Time) *pawlv1.
 	if i, found := observed.Index(before, event); found {
 		was = before.GetCourses()[i].GetNow()
 	}
-	// Times are in whole seconds. Within one, a failure outranks a success, whichever is delivered last.
-	order := event.GetSince().AsTime().Compare(was.GetSince().AsTime())
-	if order < 0 || order == 0 && was.GetHealth() == pawlv1.Health_HEALTH_FAILED && event.GetHealth() == pawlv1.Health_HEALTH_HEALTHY && event.GetVersion() == was.GetAttempted() {
-		return before
-	}
 	event = proto.CloneOf(event)
+	// A rollback names the version that it went back to. The bad one is in the event before, which may be delivered after.
 	isRollback := event.GetReason() == outcome.RollbackSucceeded
+	isItsCause := was.GetReason() == outcome.RollbackSucceeded && event.GetHealth() == pawlv1.Health_HEALTH_FAILED && !isRollback
 	switch {
+	case isItsCause:
+		event.Version, event.Previous, event.Since = was.GetVersion(), was.GetVersion(), timestamppb.New(schedule.Later(event.GetSince().AsTime(), was.GetSince().AsTime()))
+	case isOvertaken(event, was):
+		return before
 	case isRollback && was.GetHealth() == pawlv1.Health_HEALTH_FAILED:
-		// It names the version that it went back to; the bad one was in the event before.
 		event.Attempted, event.Reason = was.GetAttempted(), was.GetReason()
 	case event.GetVersion() == "":
 		event.Version = was.GetVersion()
 	}
 	after := &pawlv1.Ledger{Courses: slices.Clone(before.GetCourses())}
-	c := record(after, event, Visit{Now: now, IsContinuous: true})
+	c := proto.CloneOf(record(after, event, Visit{Now: now, IsContinuous: true}))
 	// No event says that the old version is ready again, so it is left open whether the next one finds it failing.
-	if isRollback && c.GetNow() != was && event.GetAttempted() != event.GetVersion() {
-		c.Settled = pawlv1.Health_HEALTH_UNSPECIFIED
+	if i, _ := observed.Index(after, event); (isRollback || isItsCause) && event.GetAttempted() != event.GetVersion() {
+		c.Settled, after.Courses[i] = pawlv1.Health_HEALTH_UNSPECIFIED, c
 	}
 	return after
+}
+
+// isOvertaken goes by times that are in whole seconds. Within one, a failure outranks a success, whichever is delivered last.
+func isOvertaken(event, was *pawlv1.Running) bool {
+	order := event.GetSince().AsTime().Compare(was.GetSince().AsTime())
+	return order < 0 || order == 0 && was.GetHealth() == pawlv1.Health_HEALTH_FAILED && event.GetHealth() == pawlv1.Health_HEALTH_HEALTHY && event.GetVersion() == was.GetAttempted()
 }
 
 // record replaces a release's course with its next, which it returns.

@@ -46,6 +46,10 @@ func running(step string, now int) *pawlv1.Running {
 			r.Revision = int64(number)
 		case "since":
 			r.Since = timestamppb.New(hour(number))
+		case "generation":
+			r.Generation = int64(number)
+		case "unapplied":
+			r.Unapplied = []string{"api"}
 		case "previous":
 			r.Previous = value
 		default:
@@ -87,6 +91,10 @@ func TestSoakAndBlame(t *testing.T) {
 		"that stays on record":                {"HEALTHY A, FAILED B, HEALTHY A", "A 1-2, A 3-, B broke A"},
 		"failing already":                     {"HEALTHY A, FAILED A, PROGRESSING A, FAILED B", "A 1-2"},
 		"not ready already":                   {"NOT_READY A, FAILED B previous=A", ""},
+		"not ready on the way to failing":     {"HEALTHY A generation=1, NOT_READY A generation=2, FAILED B generation=2", "A 1-2, B broke A"},
+		"not ready before that spec":          {"HEALTHY A generation=1, NOT_READY A generation=2, NOT_READY A generation=3, FAILED B generation=3", "A 1-2"},
+		"it ran while nobody watched":         {"HEALTHY A, -, FAILED B previous=B", "A 1-1"},
+		"a ConfigMap newer than the release":  {"HEALTHY A tag=y unapplied, HEALTHY A tag=y", "A 1-, y 2-"},
 		"a second bad version":                {"HEALTHY A, FAILED B, FAILED C", "A 1-2, B broke A"},
 		"failed at first sight":               {"FAILED B previous=A", "B broke A"},
 		"an install is no upgrade":            {"FAILED B InstallFailed", ""},
@@ -102,12 +110,14 @@ func TestSoakAndBlame(t *testing.T) {
 
 func TestAlertsInAnyOrder(t *testing.T) {
 	for name, c := range map[string]struct{ events, want string }{
-		"tests fail after the upgrade": {"HEALTHY A, HEALTHY B UpgradeSucceeded, FAILED B TestFailed", "A 1-2, B 2-3, B broke A"},
-		"a late success":               {"HEALTHY A, FAILED B, HEALTHY B since=1", "A 1-2, B broke A"},
-		"in the same second":           {"HEALTHY A, FAILED B, HEALTHY B since=2", "A 1-2, B broke A"},
-		"a repeat":                     {"HEALTHY A, HEALTHY A since=1", "A 1-"},
-		"a rollback is no success":     {"HEALTHY A, FAILED B, FAILED A RollbackSucceeded", "A 1-2, B broke A"},
-		"nor was it failing already":   {"HEALTHY A, FAILED B, FAILED A RollbackSucceeded, FAILED C", "A 1-2, B broke A, C broke"},
+		"tests fail after the upgrade":  {"HEALTHY A, HEALTHY B UpgradeSucceeded, FAILED B TestFailed", "A 1-2, B 2-3, B broke A"},
+		"a late success":                {"HEALTHY A, FAILED B, HEALTHY B since=1", "A 1-2, B broke A"},
+		"in the same second":            {"HEALTHY A, FAILED B, HEALTHY B since=2", "A 1-2, B broke A"},
+		"a rollback in the same second": {"HEALTHY A, FAILED B, FAILED A RollbackSucceeded since=2, FAILED C", "A 1-2, B broke A, C broke"},
+		"a rollback before its cause":   {"HEALTHY A, FAILED A RollbackSucceeded, FAILED B since=1", "A 1-2, B broke A"},
+		"a repeat":                      {"HEALTHY A, HEALTHY A since=1", "A 1-"},
+		"a rollback is no success":      {"HEALTHY A, FAILED B, FAILED A RollbackSucceeded", "A 1-2, B broke A"},
+		"nor was it failing already":    {"HEALTHY A, FAILED B, FAILED A RollbackSucceeded, FAILED C", "A 1-2, B broke A, C broke"},
 	} {
 		var kept *pawlv1.Ledger
 		for i, step := range strings.Split(c.events, ", ") {

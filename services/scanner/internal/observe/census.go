@@ -43,17 +43,12 @@ func (c *census) all(kind flux.Kind) []*item {
 func (c *census) observation() *pawlv1.Observation {
 	c.secrets = c.secretVariables()
 	contents := &pawlv1.ClusterContents{KubeVersion: c.server.version, ApiVersions: c.server.apis}
-	o := &pawlv1.Observation{Contents: contents, Upkeep: &pawlv1.Upkeep{Inputs: map[string]string{}}}
+	o := &pawlv1.Observation{Session: c.id, Contents: contents, Upkeep: &pawlv1.Upkeep{Inputs: map[string]string{}}}
 	for _, id := range slices.SortedFunc(maps.Keys(c.inputs), compareIDs) {
-		if !c.holdsSecret(id.Namespace, id.Name) {
-			contents.Inputs = append(contents.Inputs, c.describeInput(id))
-		}
+		contents.Inputs = append(contents.Inputs, c.describeInput(id))
 	}
 	objects := map[flux.ID]*item{}
 	for _, release := range c.all(flux.HelmRelease) {
-		if c.holdsSecret(release.ID.Namespace, release.ID.Name) {
-			continue
-		}
 		o.Releases = append(o.Releases, c.running(release))
 		c.addUpkeep(o.GetUpkeep(), release)
 		for _, each := range c.shownWith(release) {
@@ -70,7 +65,7 @@ func (c *census) addUpkeep(upkeep *pawlv1.Upkeep, release *item) {
 		tended.StatusDigest = ident.Of(status)
 	}
 	for _, need := range values.Needs(release.Object, c.Options) {
-		if in := c.inputs[need.ID]; in != nil && !in.isForbidden && !c.holdsSecret(need.ID.Name) {
+		if in := c.inputs[need.ID]; in != nil && !in.isForbidden {
 			name := string(need.ID.Kind) + "/" + need.ID.Namespace + "/" + need.ID.Name
 			tended.Inputs, upkeep.Inputs[name] = append(tended.Inputs, name), in.revision()
 		}

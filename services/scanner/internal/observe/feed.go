@@ -18,6 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/watch"
 
+	"github.com/pawl-dev/pawl/internal/schedule"
 	"github.com/pawl-dev/pawl/services/internal/outbound"
 	"github.com/pawl-dev/pawl/services/scanner/internal/doc"
 	"github.com/pawl-dev/pawl/services/scanner/internal/flux"
@@ -33,6 +34,8 @@ type feedKey struct {
 type item struct {
 	*flux.Object
 	meta metav1.Object
+	// written is when it was last changed, as far as it records that.
+	written time.Time
 }
 
 // feed lists and then watches. An informer would not do: it hides whether its watch is up,
@@ -182,6 +185,12 @@ func newItem(object runtime.Object) (*item, error) {
 	if err != nil {
 		return nil, err
 	}
+	written := fields.GetCreationTimestamp().Time
+	for _, entry := range fields.GetManagedFields() {
+		if entry.Time != nil {
+			written = schedule.Later(written, entry.Time.Time)
+		}
+	}
 	fields.SetManagedFields(nil)
 	encoded, err := json.Marshal(object)
 	if err != nil {
@@ -191,5 +200,5 @@ func newItem(object runtime.Object) (*item, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &item{&flux.Object{Node: node, ID: flux.IDOf(node)}, meta.AsPartialObjectMetadata(fields)}, nil
+	return &item{&flux.Object{Node: node, ID: flux.IDOf(node)}, meta.AsPartialObjectMetadata(fields), written}, nil
 }

@@ -125,7 +125,8 @@ func (c *census) secretVariables() (secrets []string) {
 	return slices.DeleteFunc(secrets, func(value string) bool { return len(value) < shortestSecret })
 }
 
-// holdsSecret is for names, versions and tags, which are otherwise reported as they are.
+// holdsSecret is for versions and tags, which are otherwise reported as they are. It would not do for
+// objects' names: a Secret often holds a user name that is its application's too.
 func (c *census) holdsSecret(texts ...string) bool {
 	return slices.ContainsFunc(c.secrets, func(secret string) bool {
 		return slices.ContainsFunc(texts, func(text string) bool { return strings.Contains(text, secret) })

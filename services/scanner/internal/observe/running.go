@@ -3,6 +3,7 @@ package observe
 import (
 	"cmp"
 	"maps"
+	"slices"
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/kubeclient"
@@ -20,7 +21,7 @@ func (c *census) running(release *item) *pawlv1.Running {
 			*version = ""
 		}
 	}
-	r.Tags = c.tagsOf(release)
+	c.addTags(r, release)
 	holder := release
 	if sources := c.sourcesOf(release); len(sources) > 0 && sources[0].ID.Kind != flux.HelmRepository {
 		holder = sources[0]
@@ -36,13 +37,14 @@ func (c *census) running(release *item) *pawlv1.Running {
 	return r
 }
 
-// tagsOf reads the values that are inline or in ConfigMaps. A tag that is set in another way is not observed.
-func (c *census) tagsOf(release *item) map[string]*pawlv1.Pinned {
+// addTags reads the values that are inline or in ConfigMaps. A tag that is set in another way is not observed.
+func (c *census) addTags(r *pawlv1.Running, release *item) {
+	deployed, isOutdated := outcome.LastDeployed(release.Object), false
 	var layers []*doc.Node
 	for _, need := range values.Needs(release.Object, c.Options) {
 		if o := c.inputs[need.ID].object(); o != nil && need.ID.Kind == flux.ConfigMap && need.Use == pawlv1.KeyUse_KEY_USE_VALUES {
 			layer, _ := c.parsed.Parse(doc.NewString(o.text(need.Key))) // Flux reports one that is invalid
-			layers = append(layers, layer)
+			layers, isOutdated = append(layers, layer), isOutdated || !deployed.IsZero() && o.written.After(deployed)
 		}
 	}
 	tree := &images.Tree{Root: values.Merge(append(layers, release.Spec("values"))...), Inline: release.Spec("values"), Spell: func(n *doc.Node) string { return n.Text() }}
@@ -55,11 +57,16 @@ func (c *census) tagsOf(release *item) map[string]*pawlv1.Pinned {
 	for key, value := range kubeclient.PolicyAnnotations(release.meta) {
 		annotations = append(annotations, &pawlv1.Annotation{Key: key, Value: value})
 	}
-	tags := map[string]*pawlv1.Pinned{}
+	r.Tags = map[string]*pawlv1.Pinned{}
 	for _, use := range tree.Tags(annotations) {
-		if field := tree.FieldOf(use); use.Tag.Value() != "" && !c.holdsSecret(use.Tag.Value(), use.Digest.Value()) {
-			tags[field] = &pawlv1.Pinned{Version: use.Tag.Value(), Digest: use.Digest.Value()}
+		if use.Tag.Value() == "" || c.holdsSecret(use.Tag.Value(), use.Digest.Value()) {
+			continue
+		}
+		field := tree.FieldOf(use)
+		r.Tags[field] = &pawlv1.Pinned{Version: use.Tag.Value(), Digest: use.Digest.Value()}
+		if isOutdated && use.PostRenderer == 0 && tree.Inline.At(use.Tag.Path) == nil {
+			r.Unapplied = append(r.Unapplied, field)
 		}
 	}
-	return tags
+	slices.Sort(r.Unapplied)
 }

@@ -2,6 +2,7 @@ package observe
 
 import (
 	"context"
+	"crypto/rand"
 	"maps"
 	"slices"
 	"sync"
@@ -21,6 +22,7 @@ import (
 // session is one connection to the API server, with its watches.
 type session struct {
 	*Observer
+	id       string
 	objects  dynamic.Interface
 	metadata metadata.Interface
 	probe    *discovery.DiscoveryClient
@@ -42,7 +44,7 @@ func connect(o *Observer, fail context.CancelCauseFunc) (*session, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &session{Observer: o, fail: fail, changed: make(chan struct{}, 1), feeds: map[feedKey]*feed{}}
+	s := &session{Observer: o, id: rand.Text(), fail: fail, changed: make(chan struct{}, 1), feeds: map[feedKey]*feed{}}
 	if s.objects, err = dynamic.NewForConfigAndClient(settings, client); err != nil {
 		return nil, err
 	}

@@ -85,6 +85,14 @@ func Of(release *flux.Object) *pawlv1.Running {
 	return r
 }
 
+// LastDeployed returns when Helm last ran for a release, or zero.
+func LastDeployed(release *flux.Object) (last time.Time) {
+	for _, snapshot := range release.List("status", "history") {
+		last = schedule.Later(last, moment(snapshot, "lastDeployed"))
+	}
+	return last
+}
+
 func (s status) condition(kind string) *doc.Node {
 	conditions := s.List("conditions")
 	if i := slices.IndexFunc(conditions, func(c *doc.Node) bool { return c.Text("type") == kind }); i >= 0 {

@@ -61,14 +61,14 @@ func (s *scanner) recordObservation(ctx context.Context, cluster config.Cluster,
 	return s.amendCluster(ctx, cluster, func(head *pawlv1.ObservationHead, before *pawlv1.Ledger) (*pawlv1.Ledger, error) {
 		visit := ledger.Visit{Now: s.Clock.Now()}
 		if head.GetHeardAt() != nil {
-			visit.LastHeard, visit.IsContinuous = head.GetHeardAt().AsTime(), head.GetDigest() != "" && observed.Doubt(head, visit.Now) == ""
+			visit.LastHeard, visit.IsContinuous = head.GetHeardAt().AsTime(), head.GetSession() == o.GetSession() && observed.Doubt(head, visit.Now) == ""
 		}
 		isSame := digest == head.GetDigest()
 		if !isSame && o == nil {
 			return nil, errUnknownObservation
 		}
 		if !isSame {
-			head.Digest, head.Error = digest, text.Cut(text.Line(o.GetError()), 400)
+			head.Digest, head.Session, head.Error = digest, o.GetSession(), text.Cut(text.Line(o.GetError()), 400)
 		}
 		if head.GetError() != "" {
 			return before, nil

@@ -56,6 +56,7 @@ func (p *Plan) AddOutcome(outcome *pawlv1.Outcome, commits []*pawlv1.Commit) {
 		return
 	}
 	p.current().record(outcome)
+	p.current().isPartial = len(commits) > 0
 	for _, c := range commits {
 		switch {
 		case c.GetDirect():

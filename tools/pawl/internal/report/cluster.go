@@ -45,17 +45,21 @@ type Cluster struct {
 	KubeVersion string    `json:"kubeVersion,omitempty"`
 	HeardAt     time.Time `json:"heardAt,omitzero"`
 	Error       string    `json:"error,omitempty"`
+	WriteError  string    `json:"writeError,omitempty"`
 }
 
 // AddClusters adds a page of clusters.
 func (s *Status) AddClusters(heads []*pawlv1.ObservationHead) {
 	for _, h := range heads {
-		s.Clusters = append(s.Clusters, Cluster{h.GetCluster(), word(h.GetWatch(), "WATCH_"), h.GetKubeVersion(), moment(h.GetHeardAt()), h.GetError()})
+		s.Clusters = append(s.Clusters, Cluster{h.GetCluster(), word(h.GetWatch(), "WATCH_"), h.GetKubeVersion(), moment(h.GetHeardAt()), h.GetError(), h.GetWriteError()})
 	}
 }
 
 func (s *Status) showClusters(p *ui.Printer) {
 	p.TableWithNotes([]string{"CLUSTER", "WATCH", "KUBERNETES", "HEARD", "HEALTH"}, lists.Map(s.Clusters, func(c Cluster) ui.Row {
+		if c.Error == "" && c.WriteError != "" {
+			c.Error = "write-backs fail: " + c.WriteError
+		}
 		row := ui.Row{Cells: []string{c.Name, c.Watch, c.KubeVersion, localTime(c.HeardAt), cmp.Or(c.Error, "ok")}}
 		if c.Error != "" {
 			row.Style = ui.Red

@@ -52,6 +52,8 @@ type Repository struct {
 
 	id      string
 	writing bool
+	// isPartial is true if some was written although the rest failed.
+	isPartial bool
 }
 
 // common is what all results about repositories have.
@@ -117,7 +119,7 @@ func (c *common) Failure() error {
 			errs = append(errs, fmt.Errorf("cannot read %s: %s", r.URL, r.Error))
 		}
 		if r.Reason != "" {
-			errs = append(errs, fmt.Errorf("nothing was written to %s: %s", r.URL, r.Reason))
+			errs = append(errs, fmt.Errorf("%s was written to %s: %s", map[bool]string{false: "nothing", true: "not all"}[r.isPartial], r.URL, r.Reason))
 		}
 	}
 	return errors.Join(errs...)
