@@ -20,7 +20,7 @@ test:
 	go test -count=1 $(TESTFLAGS) work
 
 e2e:
-	go test -count=1 -tags e2e $(TESTFLAGS) ./tools/lab/e2e/...
+	go test -count=1 -tags e2e $(TESTFLAGS) -timeout 20m ./tools/lab/e2e/...
 	go test -count=1 -tags e2e $(TESTFLAGS) -timeout 15m -run 'Year|EachPinOfRealFleets' ./services/embedded ./services/scanner/internal/inventory
 
 demo:
