@@ -30,6 +30,7 @@ func TestClusters(t *testing.T) {
 	t.Run("a ConfigMap in the cluster blocks and unblocks", p.testLiveValues)
 	t.Run("single commands", p.testSingleCommands)
 	t.Run("a direct update", p.testDirectUpdate)
+	t.Run("a rollback of a direct update", p.testDirectRollback)
 	t.Run("a direct update by pawl apply", p.testDirectApply)
 	t.Run("decisions and reconcile requests are written back", p.testWriteBacks)
 	t.Run("an agent reports and no Secret leaves it", p.testAgent)

@@ -117,8 +117,12 @@ func (h *hub) up(clusters ...string) {
 
 // pawl returns the output, whatever the exit code.
 func (h *hub) pawl(args ...string) string {
-	result := world.Run(h.t, bin, filepath.Join(bin, "pawl"), append(args, "--server", h.process.Address(h.t, "api"))...)
+	result := h.ask(args...)
 	return result.Stdout + result.Stderr
+}
+
+func (h *hub) ask(args ...string) world.Result {
+	return world.Run(h.t, bin, filepath.Join(bin, "pawl"), append(args, "--server", h.process.Address(h.t, "api"))...)
 }
 
 // await waits until a decision, as "STATE PREFLIGHT RUNNING HEALTH: REASON", has all the parts.

@@ -51,6 +51,22 @@ func (p pair) testDirectUpdate(t *testing.T) {
 	}
 }
 
+func (p pair) testDirectRollback(t *testing.T) {
+	staging, h := p.staging, newHub(t, "")
+	h.charts.Publish("cart", "1.0.0", "1.0.1")
+	staging.apply(t, world.HelmRepository(h.charts.URL)+"---\n"+world.HelmRelease("cart", "1.0.0", "chart=patch", "delivery=cluster"))
+	staging.conclude(t, "cart", "InstallSucceeded", "1.0.0:deployed")
+	h.up(writable(staging, "updates: true"))
+	h.awaitMessage("cart 1.0.0 → 1.0.1 in staging")
+	staging.conclude(t, "cart", "UpgradeSucceeded", "1.0.0:superseded", "1.0.1:deployed")
+	h.await("cart", "staging", "current", "1.0.1 healthy")
+
+	result := h.ask("rollback", "cart", "--reason", "It is slow")
+	if got := staging.field(t, "helmrelease/cart", versionPath); got != "1.0.0" || result.Code != 0 || !strings.Contains(result.Stdout, "Patched in cluster staging") {
+		t.Errorf("the cluster has %s, after %+v", got, result)
+	}
+}
+
 func (p pair) testDirectApply(t *testing.T) {
 	staging := p.staging
 	h, registry := newHub(t, ""), world.NewRegistry(t)

@@ -73,7 +73,7 @@ func NewControlled(recorded []*pawlv1.Control, plan *Plan, heads []*pawlv1.Inven
 // Failure is only for what a control was meant to write.
 func (c Controlled) Failure() error {
 	switch action := c.Controls[0].Action; {
-	case action == "rollback" && len(c.Edited) == 0 && !slices.ContainsFunc(c.Commits, func(made Commit) bool { return made.Rollback }):
+	case action == "rollback" && len(c.Edited) == 0 && !slices.ContainsFunc(slices.Concat(c.Commits, c.Patches), func(made Commit) bool { return made.Rollback }):
 		return errors.Join(c.common.Failure(), fmt.Errorf("the rollback has not been committed; it may still be until %s", localTime(c.Controls[0].Expires)))
 	case action == "approve":
 		return c.common.Failure()
