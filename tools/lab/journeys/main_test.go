@@ -36,15 +36,17 @@ func pawl(tb testing.TB, dir string, code int, args ...string) world.Result {
 
 // plan is the part of the JSON output that tests read.
 type plan struct {
-	Decisions []struct {
-		Kind, Name, File, Current, Target, State, Reason, Preflight string
-		Line                                                        int
-		Findings                                                    []struct {
-			Check, Path, Message string
-			Blocking             bool
-		}
+	Decisions []decision
+	Commits   []struct{ Hash string }
+}
+
+type decision struct {
+	Kind, Name, File, Current, Target, State, Reason, Preflight string
+	Line                                                        int
+	Findings                                                    []struct {
+		Check, Path, Message string
+		Blocking             bool
 	}
-	Commits []struct{ Hash string }
 }
 
 func decodePlan(t *testing.T, result world.Result) plan {

@@ -42,11 +42,13 @@ func (u realUpgrades) add(cluster, kubeVersion, chart, from, to string, values [
 	u.files["clusters/"+cluster+"/all.yaml"] = world.HelmRelease(chart, from, "chart="+to) + "  values: " + string(values) + "\n---\n" + world.HelmRepository(u.charts.URL)
 }
 
-func (u realUpgrades) plan() plan {
+// decisions leaves out the images that the values name, which are no upgrades.
+func (u realUpgrades) decisions() []decision {
 	dir := u.t.TempDir()
 	u.files["pawl.yaml"] = "clusters:\n" + u.files["pawl.yaml"]
 	u.files.Write(u.t, dir)
-	return decodePlan(u.t, pawl(u.t, dir, 0, "plan", "-o", "json"))
+	all := decodePlan(u.t, pawl(u.t, dir, 0, "plan", "-o", "json")).Decisions
+	return slices.DeleteFunc(all, func(d decision) bool { return d.Kind == "image" })
 }
 
 func TestRealUpgradePairs(t *testing.T) {
@@ -67,7 +69,7 @@ func TestRealUpgradePairs(t *testing.T) {
 		"B1": "render ports.web.redirectTo", "B2": "schema webhook.replicas", "B3": "render ingress.hosts", "B4": "service.main",
 		"B5": "lost-value controller.opentelemetry.enabled", "B6": "lost-value message", "B7": "image image.keda.repository", "B8": "lost-value replicaCount",
 	}
-	decisions := u.plan().Decisions
+	decisions := u.decisions()
 	for _, d := range decisions {
 		id, found := strings.Split(d.File, "/")[1], ""
 		for _, f := range d.Findings {
@@ -108,7 +110,7 @@ func TestRealPatchUpgrades(t *testing.T) {
 			}
 		}
 	}
-	counts, decisions := map[string]int{}, u.plan().Decisions
+	counts, decisions := map[string]int{}, u.decisions()
 	for _, d := range decisions {
 		verdict := d.Preflight
 		if cluster := strings.Split(d.File, "/")[1]; verdict == "failed" && !breaking[cluster] {
