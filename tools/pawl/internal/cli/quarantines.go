@@ -16,8 +16,8 @@ func (a *app) quarantinesCommand() *cobra.Command {
 	return l.addTo(&cobra.Command{
 		Use:     "quarantines [REPO]",
 		Aliases: []string{"quarantine"},
-		Short:   "List the versions that are barred because they were reverted",
-		Long:    "List each version that git's history shows was lowered, and that some cluster still has or is below." + repoHelp,
+		Short:   "List the versions that are barred because they were reverted or failed",
+		Long:    "List each version that git's history shows was lowered, or whose upgrade failed in an observed cluster,\nand that some cluster still has or is below." + repoHelp,
 		Example: `  pawl quarantines
   pawl quarantines --server 127.0.0.1:7420 -o json`,
 		Args: cobra.MaximumNArgs(1),
