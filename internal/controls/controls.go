@@ -16,7 +16,7 @@ var Gates = []pawlv1.Gate{pawlv1.Gate_GATE_WINDOW, pawlv1.Gate_GATE_FREEZE, pawl
 
 // SpellGate gives the name that people type.
 func SpellGate(gate pawlv1.Gate) string {
-	return strings.ReplaceAll(strings.ToLower(strings.TrimPrefix(gate.String(), "GATE_")), "_", "-")
+	return text.Word(gate, "GATE_")
 }
 
 // SpellGates joins their names.

@@ -52,6 +52,11 @@ func List(items []string, limit int) string {
 	return fmt.Sprintf("%s and %d more", strings.Join(items[:limit], ", "), len(items)-limit)
 }
 
+// Word spells an enum's value for people: HEALTH_NOT_READY, less its prefix, is "not-ready".
+func Word(value fmt.Stringer, prefix string) string {
+	return strings.ReplaceAll(strings.ToLower(strings.TrimPrefix(value.String(), prefix)), "_", "-")
+}
+
 // ShortHash abbreviates a commit id.
 func ShortHash(hash string) string { return hash[:min(len(hash), 8)] }
 
@@ -68,6 +73,14 @@ func Closest(word string, choices []string) string {
 		}
 	}
 	return best
+}
+
+// Hint returns a clause to append that names the likely choice, or "".
+func Hint(word string, choices []string) string {
+	if closest := Closest(word, choices); closest != "" && closest != word {
+		return fmt.Sprintf("; did you mean %q?", closest)
+	}
+	return ""
 }
 
 // Suggest returns a clause that names the likely choice, or else all of them.

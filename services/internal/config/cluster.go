@@ -14,8 +14,8 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/strictyaml"
 )
 
-// DefaultStaleAfter is how long a cluster may stay silent, unless its entry says otherwise.
-const DefaultStaleAfter = 2 * time.Minute
+// defaultStaleAfter is how long a cluster may stay silent, unless its entry says otherwise.
+const defaultStaleAfter = 2 * time.Minute
 
 // Cluster says how Pawl learns what one cluster runs, and what it may write there.
 type Cluster struct {
@@ -77,7 +77,7 @@ func (c Cluster) Watch() pawlv1.Watch {
 }
 
 // Freshness is how long one of its observations lasts.
-func (c Cluster) Freshness() time.Duration { return cmp.Or(c.StaleAfter.Std(), DefaultStaleAfter) }
+func (c Cluster) Freshness() time.Duration { return cmp.Or(c.StaleAfter.Std(), defaultStaleAfter) }
 
 // Heartbeat is how often it is asked whether it is still there.
 func (c Cluster) Heartbeat() time.Duration { return c.Freshness() / 4 }

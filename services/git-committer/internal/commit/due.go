@@ -25,13 +25,19 @@ func (w *writer) checkControls(ctx context.Context) error {
 	return nil
 }
 
-func (c *committer) inherit(ctx context.Context) (err error) {
+func (c *committer) inherit(ctx context.Context) error {
 	c.inherited = observed.Inherited{}
-	for i := 0; err == nil && i < len(c.Config.Clusters) && !c.Config.Once; i++ {
-		name := c.Config.Clusters[i].Value.Name
-		c.inherited[name], err = bus.Observations.Get(ctx, c.Bus, name)
+	if c.Config.Once {
+		return nil
 	}
-	return err
+	for _, cluster := range c.Config.Clusters {
+		head, err := bus.Observations.Get(ctx, c.Bus, cluster.Value.Name)
+		if err != nil {
+			return err
+		}
+		c.inherited[cluster.Value.Name] = head
+	}
+	return nil
 }
 
 // checkClusters is for what clusters have reported.

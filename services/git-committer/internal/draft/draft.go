@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/pawl-dev/pawl/internal/lists"
+	"github.com/pawl-dev/pawl/internal/text"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/message"
 	"github.com/pawl-dev/pawl/services/internal/repo"
@@ -68,10 +68,10 @@ func (d Drafter) Message(updates []*pawlv1.Update) (string, error) {
 	trailers := message.Trailers{Round: d.Round, Store: d.Store}
 	for _, u := range updates {
 		pin := message.Pin{
-			ID: u.GetPinId(), Kind: strings.ToLower(strings.TrimPrefix(u.GetKind().String(), "PIN_KIND_")), Name: u.GetName(),
+			ID: u.GetPinId(), Kind: text.Word(u.GetKind(), "PIN_KIND_"), Name: u.GetName(),
 			From: u.GetFrom(), To: u.GetTo(), Digest: u.GetDigest(), Source: u.GetSource(),
 			File: u.GetLocation().GetFile(), Line: int(u.GetLocation().GetLine()), Policy: u.GetPolicy(), Clusters: u.GetClusters(),
-			Preflight: strings.ToLower(strings.TrimPrefix(u.GetPreflight().String(), "PREFLIGHT_")), Remarks: u.GetRemarks(),
+			Preflight: text.Word(u.GetPreflight(), "PREFLIGHT_"), Remarks: u.GetRemarks(),
 			Rollback: u.GetRollback(), Group: u.GetGroup(), OtherCharts: besides(u.GetCharts(), u.GetName()), OtherFiles: besides(lists.Map(u.GetEdits(), fileOf), u.GetLocation().GetFile()),
 		}
 		if u.GetKind() == pawlv1.PinKind_PIN_KIND_IMAGE {

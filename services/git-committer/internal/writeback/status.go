@@ -33,7 +33,7 @@ type entry struct {
 
 func entryOf(d *pawlv1.Decision) entry {
 	return entry{
-		Name: d.GetName(), Kind: strings.ToLower(strings.TrimPrefix(d.GetKind().String(), "PIN_KIND_")), State: strings.ToLower(strings.TrimPrefix(d.GetState().String(), "STATE_")),
+		Name: d.GetName(), Kind: text.Word(d.GetKind(), "PIN_KIND_"), State: text.Word(d.GetState(), "STATE_"),
 		Current: d.GetCurrent(), Target: cmp.Or(d.GetTarget(), d.GetWithheld()), Latest: d.GetLatest(), Reason: text.Cut(d.GetReason(), 800),
 		isWarning: d.GetState() == pawlv1.State_STATE_ERROR || d.GetState() == pawlv1.State_STATE_BLOCKED || d.GetFailure() != "",
 	}
@@ -76,8 +76,11 @@ func (t tender) entries(ctx context.Context, rounds []*pawlv1.Round) (map[releas
 }
 
 func (t tender) reportDecisions(ctx context.Context, cluster direct.Cluster, upkeep *pawlv1.Upkeep, rounds []*pawlv1.Round) error {
+	if slices.Contains(rounds, nil) {
+		return nil
+	}
 	all, err := t.entries(ctx, rounds)
-	if err != nil || slices.Contains(rounds, nil) {
+	if err != nil {
 		return err
 	}
 	return forEach(upkeep.GetReleases(), func(r *pawlv1.TendedRelease, ref direct.Ref) error {

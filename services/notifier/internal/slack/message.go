@@ -86,7 +86,7 @@ func compose(event *pawlv1.Event) payload {
 		if commit.GetRollback() {
 			line += ", a rollback"
 		} else if verdict := commit.GetPreflight(); verdict != pawlv1.Preflight_PREFLIGHT_UNSPECIFIED {
-			line += ", preflight " + strings.ToLower(strings.TrimPrefix(verdict.String(), "PREFLIGHT_"))
+			line += ", preflight " + text.Word(verdict, "PREFLIGHT_")
 		}
 		updates, lines = append(updates, update), append(lines, line)
 	}

@@ -172,8 +172,9 @@ func (c *pinCase) objectFor(m *member, candidate *published) objection {
 		return objection{skipped, fmt.Sprintf("%s is skipped (%s)", name, skip.Origin)}
 	case hold.Text != "":
 		return objection{onHold, fmt.Sprintf("%s is held: %s", name, describeHold(hold))}
-	case c.whyUndeliverable(m, delivery) != "":
-		return objection{gated, fmt.Sprintf("%s is allowed, but %s", name, c.whyUndeliverable(m, delivery))}
+	}
+	if why := c.whyUndeliverable(m, delivery); why != "" {
+		return objection{gated, fmt.Sprintf("%s is allowed, but %s", name, why)}
 	}
 	return objection{}
 }

@@ -89,7 +89,7 @@ func (c *pinCase) explainOrigin() []string {
 		if ref := m.ref(); ref.GetHealth() == pawlv1.Health_HEALTH_STALE {
 			origin = append(origin, "What runs is not known, as "+m.doubt()+".")
 		} else if ref.GetRunning() != "" {
-			origin = append(origin, fmt.Sprintf("%s runs %s, and is %s.", m, ref.GetRunning(), strings.ReplaceAll(strings.ToLower(strings.TrimPrefix(ref.GetHealth().String(), "HEALTH_")), "_", " ")))
+			origin = append(origin, fmt.Sprintf("%s runs %s, and is %s.", m, ref.GetRunning(), strings.ReplaceAll(text.Word(ref.GetHealth(), "HEALTH_"), "-", " ")))
 		}
 	}
 	if lead.source != nil && (lead.image == nil || lead.image.GetWatched()) {
@@ -236,7 +236,10 @@ func (c *pinCase) explainOutlook() []string {
 	}
 	switch d.GetState() {
 	case pawlv1.State_STATE_UPDATE:
-		verb := map[bool]string{false: "commits it", true: "patches it in the cluster"}[c.isDirect()]
+		verb := "commits it"
+		if c.isDirect() {
+			verb = "patches it in the cluster"
+		}
 		return append([]string{"The next pawl apply, or a running installation's next round, " + verb + "."}, lists.Map(c.remarks, func(remark string) string { return "Note: " + remark + "." })...)
 	case pawlv1.State_STATE_CURRENT:
 		if c.followsDigest() {

@@ -61,11 +61,16 @@ func (r *record) addFailure(version mark, cluster string, f *pawlv1.Failure) {
 	}
 }
 
+// isOfPresent reports whether a failure was that of the version that the member has in git.
+func (c *pinCase) isOfPresent(m *member, f *pawlv1.Failure) bool {
+	return f.GetField() == m.image.GetField() && c.isReported(m.pinned(), f.GetVersion())
+}
+
 // failedUpgrade returns a member that the pin's present version has broken, or nil.
 func (c *pinCase) failedUpgrade() (*member, *pawlv1.Failure) {
 	for _, m := range c.members {
 		for _, f := range m.course().GetFailures() {
-			if f.GetField() != m.image.GetField() || !c.isReported(m.pinned(), f.GetVersion()) || !c.isManaged() {
+			if !c.isOfPresent(m, f) || !c.isManaged() {
 				continue
 			}
 			if c.consult(m, m.pinned()); c.blames(m, f) {
@@ -153,7 +158,7 @@ func (c *pinCase) noteFailure() {
 // lastGood returns what ran well before the member's present version failed, as git spelled it. It is nil if that is not known.
 func (c *pinCase) lastGood(m *member) *pawlv1.Pinned {
 	for _, f := range m.course().GetFailures() {
-		if f.GetGood() == nil || f.GetField() != m.image.GetField() || !c.isReported(m.pinned(), f.GetVersion()) {
+		if f.GetGood() == nil || !c.isOfPresent(m, f) {
 			continue
 		}
 		c.consult(m, f.GetGood())

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/pawl-dev/pawl/internal/lists"
+	"github.com/pawl-dev/pawl/internal/text"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/policy"
 	"github.com/pawl-dev/pawl/services/internal/problem"
@@ -108,7 +109,7 @@ func decideTogether(party []*pinCase) {
 		}
 		other, state := party[i].decision, pawlv1.State_STATE_BLOCKED
 		reason := fmt.Sprintf("%s is allowed, but it moves with %s (%s), which is %s: %s", c.decision.GetTarget(), other.GetName(),
-			problem.Where(other.GetLocation()), strings.ToLower(strings.TrimPrefix(other.GetState().String(), "STATE_")), other.GetReason())
+			problem.Where(other.GetLocation()), text.Word(other.GetState(), "STATE_"), other.GetReason())
 		if other.GetState() == pawlv1.State_STATE_WAITING {
 			state = pawlv1.State_STATE_WAITING
 		} else {

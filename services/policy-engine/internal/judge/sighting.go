@@ -145,7 +145,7 @@ func (m *member) addSighting(ref *pawlv1.ReleaseRef) {
 	}
 }
 
-// describeSighting completes "staging, which ...".
+// describeSighting follows the name of its cluster.
 func (m *member) describeSighting() string {
 	switch now := m.course().GetNow(); {
 	case now == nil:

@@ -2,7 +2,6 @@ package rounds
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -132,20 +131,13 @@ func (a *api) check(ctx context.Context, control *pawlv1.Control) error {
 	switch cluster, release := scope.GetCluster(), scope.GetRelease(); {
 	case cluster+release == "":
 	case cluster != "" && !slices.Contains(survey.Clusters, cluster):
-		return status.Errorf(codes.NotFound, "there is no cluster %q%s", cluster, hint(cluster, survey.Clusters))
+		return status.Errorf(codes.NotFound, "there is no cluster %q%s", cluster, text.Hint(cluster, survey.Clusters))
 	case !survey.Found:
-		return status.Errorf(codes.NotFound, "there is no release %s%s", controls.SpellScope(scope), hint(release, survey.Releases))
+		return status.Errorf(codes.NotFound, "there is no release %s%s", controls.SpellScope(scope), text.Hint(release, survey.Releases))
 	case control.GetVersion() != "" && !survey.Offers:
-		return status.Errorf(codes.NotFound, "Pawl knows of no version %s that is newer than what %s has%s", control.GetVersion(), controls.SpellScope(scope), hint(control.GetVersion(), survey.Newer))
+		return status.Errorf(codes.NotFound, "Pawl knows of no version %s that is newer than what %s has%s", control.GetVersion(), controls.SpellScope(scope), text.Hint(control.GetVersion(), survey.Newer))
 	}
 	return nil
-}
-
-func hint(word string, choices []string) string {
-	if closest := text.Closest(word, choices); closest != "" && closest != word {
-		return fmt.Sprintf("; did you mean %q?", closest)
-	}
-	return ""
 }
 
 // add records a control in the place of those of the same action and scope that it replaces.

@@ -39,8 +39,8 @@ func Run(ctx context.Context, env service.Env) error {
 		return err
 	}
 	e := &engine{Env: env, view: view, field: flights.New(env, view), defaults: policy.Settings{}, inherited: observed.Inherited{}}
-	for _, name := range bus.Observations.IDs(view) {
-		if !env.Config.Once {
+	if !env.Config.Once {
+		for _, name := range bus.Observations.IDs(view) {
 			e.inherited[name] = bus.Observations.In(view, name)
 		}
 	}

@@ -95,6 +95,17 @@ type Object struct {
 // Spec returns what lies at keys in the object's spec.
 func (o *Object) Spec(keys ...string) *doc.Node { return o.Get("spec").Get(keys...) }
 
+// PostRenderers returns the kustomize field of each that a HelmRelease has.
+func (o *Object) PostRenderers() []*doc.Node {
+	var all []*doc.Node
+	for _, renderer := range o.Spec().List("postRenderers") {
+		if kustomize := renderer.Get("kustomize"); kustomize != nil {
+			all = append(all, kustomize)
+		}
+	}
+	return all
+}
+
 // At returns where the first of some nodes was written, or else where the object is defined.
 func (o *Object) At(nodes ...*doc.Node) *pawlv1.Location {
 	if at := o.Unit.View.Locate(append(nodes, o.Field("kind"), o.Node)...); at != nil {

@@ -25,10 +25,8 @@ func setupOf(t *trail) *pawlv1.Setup {
 		Force: spec.IsTrue("upgrade", "force") || spec.IsTrue("forceUpgrade"), SkipSchema: spec.IsTrue("upgrade", "disableSchemaValidation"),
 		Tests: spec.IsTrue("test", "enable"), Crds: strings.HasPrefix(spec.Text("upgrade", "crds"), "Create"),
 	}
-	for _, renderer := range spec.List("postRenderers") {
-		if kustomize := renderer.Get("kustomize"); kustomize != nil {
-			setup.PostRenderers = append(setup.PostRenderers, kustomize.JSON())
-		}
+	for _, renderer := range t.object().PostRenderers() {
+		setup.PostRenderers = append(setup.PostRenderers, renderer.JSON())
 	}
 	for at, leaf := range t.values.Values.Leaves() {
 		if (leaf.Kind == doc.String || leaf.Kind == doc.Number) && leaf.Value != "" && (flux.IsUnknown(leaf) || flux.IsEncrypted(leaf.Value)) {
@@ -84,12 +82,8 @@ func (t *trail) tree(postRenderer int) *doc.Node {
 	if postRenderer == 0 {
 		return t.all
 	}
-	for _, renderer := range t.object().Spec().List("postRenderers") {
-		if kustomize := renderer.Get("kustomize"); kustomize != nil {
-			if postRenderer--; postRenderer == 0 {
-				return kustomize
-			}
-		}
+	if all := t.object().PostRenderers(); postRenderer <= len(all) {
+		return all[postRenderer-1]
 	}
 	return nil
 }

@@ -111,11 +111,7 @@ func (w *owner) images() *images.Tree {
 		}
 		return &images.Tree{Root: o.Node, IsObject: true, Spell: spellingIn(o)}
 	}
-	tree := &images.Tree{Root: w.trail.all, Inline: o.Spec("values"), Spell: spellingIn(o)}
-	for n := 1; w.trail.tree(n) != nil; n++ {
-		tree.PostRenderers = append(tree.PostRenderers, w.trail.tree(n))
-	}
-	return tree
+	return &images.Tree{Root: w.trail.all, Inline: o.Spec("values"), PostRenderers: o.PostRenderers(), Spell: spellingIn(o)}
 }
 
 func (w *owner) cluster() string {
@@ -169,8 +165,9 @@ func (s *stock) addDefaults(ctx context.Context, r *pending) {
 }
 
 func (s *stock) addUses(o *owner, found images.Found) {
+	tree := o.images()
 	for _, bound := range found.Images {
-		field := o.images().FieldOf(bound.Use)
+		field := tree.FieldOf(bound.Use)
 		u := &use{Bound: bound, owner: o, image: &pawlv1.Image{
 			Cluster: o.cluster(), Kind: o.object.Text("kind"), Namespace: cmp.Or(o.object.ID.Namespace, "default"), Name: o.object.ID.Name,
 			Location: o.object.At(), Path: bound.Tag.Path.String(), Keys: bound.Tag.Path.Keys(), Repository: withVariables(bound.Repository),

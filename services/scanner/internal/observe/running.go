@@ -47,11 +47,9 @@ func (c *census) addTags(r *pawlv1.Running, release *item) {
 			layers, isOutdated = append(layers, layer), isOutdated || !deployed.IsZero() && o.written.After(deployed)
 		}
 	}
-	tree := &images.Tree{Root: values.Merge(append(layers, release.Spec("values"))...), Inline: release.Spec("values"), Spell: func(n *doc.Node) string { return n.Text() }}
-	for _, renderer := range release.Spec().List("postRenderers") {
-		if kustomize := renderer.Get("kustomize"); kustomize != nil {
-			tree.PostRenderers = append(tree.PostRenderers, kustomize)
-		}
+	tree := &images.Tree{
+		Root: values.Merge(append(layers, release.Spec("values"))...), Inline: release.Spec("values"), PostRenderers: release.PostRenderers(),
+		Spell: func(n *doc.Node) string { return n.Text() },
 	}
 	var annotations []*pawlv1.Annotation
 	for key, value := range kubeclient.PolicyAnnotations(release.meta) {

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/pawl-dev/pawl/services/internal/strictyaml"
 
@@ -18,6 +19,7 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/config"
 	"github.com/pawl-dev/pawl/services/internal/observed"
 	"github.com/pawl-dev/pawl/services/internal/paging"
+	"github.com/pawl-dev/pawl/services/internal/service"
 	"github.com/pawl-dev/pawl/services/scanner/internal/alerts"
 	"github.com/pawl-dev/pawl/services/scanner/internal/inventory"
 	"github.com/pawl-dev/pawl/services/scanner/internal/observe"
@@ -62,11 +64,15 @@ func (s *scanner) observeCluster(ctx context.Context, cluster config.Cluster) er
 	if cluster.Agent {
 		return s.Bus.ServeReports(ctx, cluster.Name, s.takerFor(cluster))
 	}
+	runObserver(ctx, s.Env, cluster, s.reporterFor(cluster))
+	return nil
+}
+
+func runObserver(ctx context.Context, env service.Env, cluster config.Cluster, report func(context.Context, *pawlv1.Observation) (time.Duration, error)) {
 	observer := &observe.Observer{
-		Options: s.valueOptions, Cluster: cluster, Timeout: s.Config.Network.Timeout.Std(), Clock: s.Clock, Log: s.Log, Report: s.reporterFor(cluster),
+		Options: valueOptionsOf(env), Cluster: cluster, Timeout: env.Config.Network.Timeout.Std(), Clock: env.Clock, Log: env.Log, Report: report,
 	}
 	observer.Run(ctx)
-	return nil
 }
 
 // observedFor returns what a repository is to be built with. It waits for each cluster's first

@@ -74,7 +74,7 @@ func (s *scanner) readHistory(ctx context.Context, asker string) error {
 		return err
 	}
 	latest, err := bus.Inventories.Get(ctx, s.Bus, want.GetRepositoryId())
-	i := slices.IndexFunc(s.targets, func(t config.Target) bool { return t.Repository.GetId() == want.GetRepositoryId() })
+	i := s.indexOfTarget(want.GetRepositoryId())
 	if err != nil || i < 0 || answers(before, wants.GetHistoryBlob(), latest) {
 		return err
 	}

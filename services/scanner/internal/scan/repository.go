@@ -39,10 +39,15 @@ type built struct {
 	isProvisional bool
 }
 
+// indexOfTarget is -1 for a repository that is not configured.
+func (s *scanner) indexOfTarget(id string) int {
+	return slices.IndexFunc(s.targets, func(t config.Target) bool { return t.Repository.GetId() == id })
+}
+
 // readRepository brings a repository's inventory up to its demand, then asks for the
 // scans that it needs.
 func (s *scanner) readRepository(ctx context.Context, id string) error {
-	i := slices.IndexFunc(s.targets, func(t config.Target) bool { return t.Repository.GetId() == id })
+	i := s.indexOfTarget(id)
 	if i < 0 {
 		return nil
 	}

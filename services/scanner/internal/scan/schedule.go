@@ -161,7 +161,7 @@ func (s *scanner) serveDigestWants(ctx context.Context, seen map[string]*pawlv1.
 // forgetOthers withdraws the repositories that are no longer configured.
 func (s *scanner) forgetOthers(ctx context.Context) error {
 	for _, id := range bus.Inventories.IDs(s.view) {
-		if slices.ContainsFunc(s.targets, func(t config.Target) bool { return t.Repository.GetId() == id }) {
+		if s.indexOfTarget(id) >= 0 {
 			continue
 		}
 		if err := bus.Inventories.Delete(ctx, s.Bus, id, 0); err != nil {

@@ -75,10 +75,7 @@ func noRelease(release, cluster string, names []string) error {
 	if cluster != "" {
 		message += fmt.Sprintf(" in cluster %q", cluster)
 	}
-	if closest := text.Closest(release, names); closest != "" && closest != release {
-		return fmt.Errorf("%s; did you mean %q?", message, closest)
-	}
-	return errors.New(message + "; see pawl list")
+	return errors.New(message + cmp.Or(text.Hint(release, names), "; see pawl list"))
 }
 
 func (s *session) releases(ctx context.Context, id string, sweep uint64) ([]*pawlv1.Release, error) {

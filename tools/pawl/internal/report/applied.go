@@ -43,9 +43,9 @@ type Commit struct {
 
 func commit(c *pawlv1.Commit, repository string) Commit {
 	return Commit{
-		Hash: c.GetHash(), Subject: c.GetSubject(), Time: moment(c.GetTime()), Kind: word(c.GetKind(), "PIN_KIND_"), Name: c.GetName(),
+		Hash: c.GetHash(), Subject: c.GetSubject(), Time: moment(c.GetTime()), Kind: text.Word(c.GetKind(), "PIN_KIND_"), Name: c.GetName(),
 		Images: append([]string{}, c.GetImages()...), From: append([]string{}, c.GetFrom()...), To: c.GetTo(), Clusters: append([]string{}, c.GetClusters()...),
-		Charts: append([]string{}, c.GetCharts()...), Files: c.GetFiles(), Preflight: word(c.GetPreflight(), "PREFLIGHT_"), Pins: int(c.GetPins()), Repository: repository,
+		Charts: append([]string{}, c.GetCharts()...), Files: c.GetFiles(), Preflight: text.Word(c.GetPreflight(), "PREFLIGHT_"), Pins: int(c.GetPins()), Repository: repository,
 		Rollback: c.GetRollback(),
 	}
 }
@@ -70,7 +70,7 @@ func (p *Plan) AddOutcome(outcome *pawlv1.Outcome, commits []*pawlv1.Commit) {
 }
 
 func (r *Repository) record(outcome *pawlv1.Outcome) {
-	r.Result, r.Reason, r.RetryAt = word(outcome.GetResult(), "RESULT_"), outcome.GetReason(), moment(outcome.GetRetryAt())
+	r.Result, r.Reason, r.RetryAt = text.Word(outcome.GetResult(), "RESULT_"), outcome.GetReason(), moment(outcome.GetRetryAt())
 }
 
 // Applied returns the plan with what was written.

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/pawl-dev/pawl/internal/lists"
+	"github.com/pawl-dev/pawl/internal/text"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/tools/pawl/internal/ui"
 )
@@ -20,7 +21,7 @@ func sighting(r *pawlv1.ReleaseRef) Sighting {
 	if r.GetHealth() == pawlv1.Health_HEALTH_UNSPECIFIED {
 		return Sighting{}
 	}
-	return Sighting{r.GetRunning(), word(r.GetHealth(), "HEALTH_"), r.GetHealthReason()}
+	return Sighting{r.GetRunning(), text.Word(r.GetHealth(), "HEALTH_"), r.GetHealthReason()}
 }
 
 // running has each version that a pin's clusters run, with its health unless that is good.
@@ -51,7 +52,7 @@ type Cluster struct {
 // AddClusters adds a page of clusters.
 func (s *Status) AddClusters(heads []*pawlv1.ObservationHead) {
 	for _, h := range heads {
-		s.Clusters = append(s.Clusters, Cluster{h.GetCluster(), word(h.GetWatch(), "WATCH_"), h.GetKubeVersion(), moment(h.GetHeardAt()), h.GetError(), h.GetWriteError()})
+		s.Clusters = append(s.Clusters, Cluster{h.GetCluster(), text.Word(h.GetWatch(), "WATCH_"), h.GetKubeVersion(), moment(h.GetHeardAt()), h.GetError(), h.GetWriteError()})
 	}
 }
 

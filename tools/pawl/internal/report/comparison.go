@@ -75,11 +75,11 @@ func (all *Comparisons) Add(c *pawlv1.Comparison) {
 			Namespace: release.GetNamespace(), Name: release.GetName(), Chart: release.GetChart(), From: c.GetFrom(), To: c.GetTo(),
 			Error: c.GetError(), Findings: []Finding{}, isRefused: c.GetRefused(),
 			Resources: lists.Map(c.GetDiffs(), func(d *pawlv1.ResourceDiff) Resource {
-				return Resource{d.GetKind(), d.GetNamespace(), d.GetName(), word(d.GetChange(), "RESOURCE_CHANGE_"), d.GetText()}
+				return Resource{d.GetKind(), d.GetNamespace(), d.GetName(), text.Word(d.GetChange(), "RESOURCE_CHANGE_"), d.GetText()}
 			}),
 		}
 		if c.GetError() == "" {
-			folded.Preflight = word(c.GetPreflight(), "PREFLIGHT_")
+			folded.Preflight = text.Word(c.GetPreflight(), "PREFLIGHT_")
 		}
 		all.bySignature[key], all.Comparisons = folded, append(all.Comparisons, folded)
 	}

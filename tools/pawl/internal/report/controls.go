@@ -32,7 +32,7 @@ type Control struct {
 
 func control(c *pawlv1.Control, repository string) Control {
 	return Control{
-		ID: c.GetId(), Action: word(c.GetAction(), "ACTION_"), Repository: repository, Release: c.GetScope().GetRelease(), Cluster: c.GetScope().GetCluster(),
+		ID: c.GetId(), Action: text.Word(c.GetAction(), "ACTION_"), Repository: repository, Release: c.GetScope().GetRelease(), Cluster: c.GetScope().GetCluster(),
 		Version: c.GetVersion(), Gates: lists.Map(c.GetGates(), controls.SpellGate), By: c.GetAuthor().GetName(), Reason: c.GetAuthor().GetReason(),
 		Time: moment(c.GetTime()), Expires: moment(c.GetExpires()), sentence: controls.Describe(c),
 	}

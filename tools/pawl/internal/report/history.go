@@ -57,7 +57,7 @@ func (h *History) Add(event *pawlv1.Event) {
 func NewEvent(event *pawlv1.Event) Event {
 	repository := event.GetRepository().GetName()
 	made := Event{
-		ID: event.GetId(), Kind: word(event.GetKind(), "EVENT_KIND_"), Time: moment(event.GetTime()), Repository: repository, Reason: event.GetReason(),
+		ID: event.GetId(), Kind: text.Word(event.GetKind(), "EVENT_KIND_"), Time: moment(event.GetTime()), Repository: repository, Reason: event.GetReason(),
 		Commits: lists.Map(event.GetCommits(), func(c *pawlv1.Commit) Commit { return commit(c, repository) }),
 		Blocked: lists.Map(event.GetBlocked(), func(b *pawlv1.BlockedUpdate) Blocked {
 			return Blocked{b.GetName(), b.GetFrom(), b.GetTo(), b.GetClusters(), b.GetReason()}

@@ -67,14 +67,14 @@ type Gate struct {
 
 func decision(d *pawlv1.Decision, repository string) Decision {
 	return Decision{
-		ID: d.GetId(), Kind: word(d.GetKind(), "PIN_KIND_"), Name: d.GetName(), Source: d.GetSource(), Location: location(d.GetLocation()),
-		Current: d.GetCurrent(), Target: d.GetTarget(), Latest: d.GetLatest(), State: word(d.GetState(), "STATE_"), state: d.GetState(),
+		ID: d.GetId(), Kind: text.Word(d.GetKind(), "PIN_KIND_"), Name: d.GetName(), Source: d.GetSource(), Location: location(d.GetLocation()),
+		Current: d.GetCurrent(), Target: d.GetTarget(), Latest: d.GetLatest(), State: text.Word(d.GetState(), "STATE_"), state: d.GetState(),
 		CurrentDigest: d.GetCurrentDigest(), TargetDigest: d.GetTargetDigest(),
-		Reason: d.GetReason(), Policy: d.GetPolicy(), NotBefore: moment(d.GetNotBefore()), Preflight: word(d.GetPreflight(), "PREFLIGHT_"),
+		Reason: d.GetReason(), Policy: d.GetPolicy(), NotBefore: moment(d.GetNotBefore()), Preflight: text.Word(d.GetPreflight(), "PREFLIGHT_"),
 		Repository: repository, JudgedAt: moment(d.GetJudgedAt()), Findings: lists.Map(d.GetFindings(), finding), Unverified: d.GetUnverified(),
 		Wave: d.GetWave(), Ungated: d.GetUngated(), Rollback: d.GetRollback(), Failure: d.GetFailure(),
 		Gates: lists.Map(d.GetWaits(), func(w *pawlv1.Wait) Gate {
-			return Gate{word(w.GetGate(), "GATE_"), moment(w.GetUntil()), "waits " + w.GetReason()}
+			return Gate{text.Word(w.GetGate(), "GATE_"), moment(w.GetUntil()), "waits " + w.GetReason()}
 		}),
 		Releases: lists.Map(d.GetReleases(), func(r *pawlv1.ReleaseRef) Fed {
 			return Fed{ReleaseRef{r.GetCluster(), r.GetNamespace(), r.GetName(), r.GetChart(), r.GetSource()}, r.GetKind(), r.GetImage(), r.GetPath(), sighting(r)}
@@ -203,7 +203,7 @@ func (p *Plan) Show(printer *ui.Printer) {
 	var counts []string
 	for _, state := range slices.Backward(stateOrder) {
 		if n := p.count(state); n > 0 {
-			counts = append(counts, fmt.Sprintf("%d %s", n, word(state, "STATE_")))
+			counts = append(counts, fmt.Sprintf("%d %s", n, text.Word(state, "STATE_")))
 		}
 	}
 	printer.Gap()

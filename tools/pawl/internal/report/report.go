@@ -5,11 +5,11 @@ package report
 import (
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/pawl-dev/pawl/internal/text"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/tools/pawl/internal/ui"
 )
@@ -87,7 +87,7 @@ func (c *common) addProblems(problems []*pawlv1.Problem) {
 }
 
 func newProblem(p *pawlv1.Problem) Problem {
-	return Problem{Location: location(p.GetLocation()), Severity: word(p.GetSeverity(), "SEVERITY_"), Message: p.GetMessage(), hidesPins: p.GetHidesPins()}
+	return Problem{Location: location(p.GetLocation()), Severity: text.Word(p.GetSeverity(), "SEVERITY_"), Message: p.GetMessage(), hidesPins: p.GetHidesPins()}
 }
 
 // where spells a location, with its repository if there are several.
@@ -119,15 +119,14 @@ func (c *common) Failure() error {
 			errs = append(errs, fmt.Errorf("cannot read %s: %s", r.URL, r.Error))
 		}
 		if r.Reason != "" {
-			errs = append(errs, fmt.Errorf("%s was written to %s: %s", map[bool]string{false: "nothing", true: "not all"}[r.isPartial], r.URL, r.Reason))
+			amount := "nothing"
+			if r.isPartial {
+				amount = "not all"
+			}
+			errs = append(errs, fmt.Errorf("%s was written to %s: %s", amount, r.URL, r.Reason))
 		}
 	}
 	return errors.Join(errs...)
-}
-
-// word turns STATE_UPDATE into "update".
-func word(value fmt.Stringer, prefix string) string {
-	return strings.ReplaceAll(strings.ToLower(strings.TrimPrefix(value.String(), prefix)), "_", "-")
 }
 
 func moment(t *timestamppb.Timestamp) time.Time {

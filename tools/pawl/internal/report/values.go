@@ -111,7 +111,7 @@ func (v *Values) Show(p *ui.Printer) {
 // Notes returns the lines for standard error, which say what the values lack.
 func (v *Values) Notes(hasDefaults bool) []string {
 	notes := lists.Map(v.response.GetValues().GetUnknown(), func(p *pawlv1.Problem) string {
-		return text.Line(fmt.Sprintf("%s: %s: %s", location(p.GetLocation()).where(), word(p.GetSeverity(), "SEVERITY_"), p.GetMessage()))
+		return text.Line(fmt.Sprintf("%s: %s: %s", location(p.GetLocation()).where(), text.Word(p.GetSeverity(), "SEVERITY_"), p.GetMessage()))
 	})
 	if files := v.response.GetValuesFiles(); len(files) > 0 && !hasDefaults {
 		notes = append(notes, text.Line("note: valuesFiles become the chart's defaults, so only --all shows "+text.List(files, 5)))
