@@ -36,6 +36,11 @@ func (c *Config) check() []*yamldoc.Error {
 			fail(credential.Line, err.Error())
 		}
 	}
+	for _, forge := range c.Forges {
+		if err := forge.Value.check(); err != nil {
+			fail(forge.Line, err.Error())
+		}
+	}
 	if _, err := message.NewTemplate(c.Commit.Template.Value); err != nil {
 		fail(c.Commit.Template.Line, err.Error())
 	}

@@ -27,6 +27,8 @@ type Config struct {
 	Network      Network                     `yaml:"network"`
 	Preflight    Preflight                   `yaml:"preflight"`
 	Commit       Commit                      `yaml:"commit"`
+	Forges       []strictyaml.At[Forge]      `yaml:"forges"`
+	PullRequests PullRequests                `yaml:"pullRequests"`
 	Slack        Slack                       `yaml:"slack"`
 	Bus          Bus                         `yaml:"bus"`
 	Services     Addresses                   `yaml:"services"`
@@ -136,6 +138,7 @@ func Default() *Config {
 		RoundTimeout: Duration(10 * time.Second),
 		Network:      Network{Timeout: Duration(20 * time.Second), RequestsPerSecond: 50},
 		Preflight:    Preflight{CPU: Duration(10 * time.Second), Memory: 512 << 20},
+		PullRequests: PullRequests{Limit: 10, BranchPrefix: "pawl", AwaitChecks: Duration(2 * time.Minute)},
 		Bus:          Bus{URL: "nats://127.0.0.1:4222", Replicas: 1, LeaseTTL: Duration(10 * time.Second)},
 		Services:     Addresses{Scanner: "127.0.0.1:7421", PolicyEngine: "127.0.0.1:7422", GitCommitter: "127.0.0.1:7423"},
 	}
@@ -185,6 +188,10 @@ func (c *Config) anchorPaths(dir string) {
 		e := &c.Credentials[i].Value
 		paths = append(paths, &e.Password.File, &e.Token.File, &e.SSHKeyPassphrase.File,
 			&e.CAFile, &e.CertFile, &e.KeyFile, &e.SSHKeyFile, &e.KnownHostsFile)
+	}
+	for i := range c.Forges {
+		forge := &c.Forges[i].Value
+		paths = append(paths, &forge.Token.File, &forge.App.PrivateKey.File)
 	}
 	for i := range c.Clusters {
 		cluster := &c.Clusters[i].Value
