@@ -20,6 +20,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/pawl-dev/pawl/services/internal/config"
+	"github.com/pawl-dev/pawl/services/internal/forgeauth"
 	"github.com/pawl-dev/pawl/services/internal/outbound"
 	"github.com/pawl-dev/pawl/services/internal/repo"
 )
@@ -42,8 +43,8 @@ type Clone struct {
 }
 
 // Open takes the clone in dir for the caller alone, waiting for any other process.
-func Open(ctx context.Context, dir string, target config.Target, settings *config.Config, network *outbound.Network) (*Clone, error) {
-	remote, err := newRemote(target, settings, network)
+func Open(ctx context.Context, dir string, target config.Target, settings *config.Config, network *outbound.Network, tokens *forgeauth.Tokens) (*Clone, error) {
+	remote, err := newRemote(target, settings, network, tokens)
 	if err != nil {
 		return nil, err
 	}

@@ -20,6 +20,7 @@ import (
 
 	"github.com/pawl-dev/pawl/internal/text"
 	"github.com/pawl-dev/pawl/services/internal/config"
+	"github.com/pawl-dev/pawl/services/internal/forgeauth"
 	"github.com/pawl-dev/pawl/services/internal/outbound"
 	"github.com/pawl-dev/pawl/services/internal/repo/gitcmd"
 	"github.com/pawl-dev/pawl/services/internal/weburl"
@@ -33,9 +34,12 @@ type remote struct {
 	credential config.Credential
 	network    *outbound.Network
 	patience   time.Duration
+	// tokens is nil unless project's token stands in for a login.
+	tokens  *forgeauth.Tokens
+	project config.Project
 }
 
-func newRemote(target config.Target, settings *config.Config, network *outbound.Network) (*remote, error) {
+func newRemote(target config.Target, settings *config.Config, network *outbound.Network, tokens *forgeauth.Tokens) (*remote, error) {
 	address := target.Repository.GetUrl()
 	r := &remote{address: address, url: &url.URL{Scheme: "file"}, network: network, patience: settings.Network.GitTimeout()}
 	if strings.Contains(address, "://") || !strings.HasPrefix(address, "/") && weburl.IsSCP(address) {
@@ -49,6 +53,10 @@ func newRemote(target config.Target, settings *config.Config, network *outbound.
 		if password, has := target.Login.Password(); has || !r.credential.HasLogin() {
 			r.logIn(target.Login.Username(), password)
 		}
+	}
+	// An SSH URL names a project too, but the token is for the forge's web origin.
+	if project, ok := settings.ProjectAt(address); ok && r.url.Scheme != "ssh" && !r.credential.HasLogin() {
+		r.tokens, r.project = tokens, project
 	}
 	return r, nil
 }
@@ -64,9 +72,33 @@ type session interface {
 
 type starter[S session] func(transport.Transport, *transport.Endpoint, transport.AuthMethod) (S, error)
 
-// connect starts a session and lists the server's refs. If an HTTP server wants a
-// login and none is configured, git's credential helpers are asked for one.
+// connect starts a session and lists the server's refs. Where the forge's token does not serve, it
+// tries without: the repository may be public, or git may know a login.
 func connect[S session](ctx context.Context, r *remote, start starter[S]) (S, *packp.AdvRefs, error) {
+	if r.tokens == nil {
+		return connectWithOwnLogin(ctx, r, start)
+	}
+	token, tokenErr := r.tokens.For(ctx, r.project)
+	if tokenErr == nil {
+		lent := *r
+		lent.logIn(forgeauth.GitUser(r.project.Kind), token)
+		opened, refs, err := connectOnce(ctx, &lent, start)
+		if errors.Is(err, transport.ErrAuthenticationRequired) {
+			r.tokens.Forget(r.project)
+		} else if !errors.Is(err, transport.ErrAuthorizationFailed) && !errors.Is(err, transport.ErrRepositoryNotFound) {
+			return opened, refs, explain(err)
+		}
+		tokenErr = fmt.Errorf("with the token of the forge %s: %w", r.project.URL, explain(err))
+	}
+	opened, refs, err := connectWithOwnLogin(ctx, r, start)
+	if err != nil {
+		err = tokenErr
+	}
+	return opened, refs, err
+}
+
+// connectWithOwnLogin asks git's credential helpers, if an HTTP server wants a login and none is configured.
+func connectWithOwnLogin[S session](ctx context.Context, r *remote, start starter[S]) (S, *packp.AdvRefs, error) {
 	opened, refs, err := connectOnce(ctx, r, start)
 	if errors.Is(err, transport.ErrAuthenticationRequired) && !r.credential.Password.IsSet() && !r.credential.Token.IsSet() {
 		if username, password, ok := gitcmd.Credential(ctx, r.url, r.credential.Username); ok {

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 
 	"github.com/pawl-dev/pawl/services/internal/config"
+	"github.com/pawl-dev/pawl/services/internal/forgeauth"
 	"github.com/pawl-dev/pawl/services/internal/outbound"
 	"github.com/pawl-dev/pawl/services/internal/repo"
 	"github.com/pawl-dev/pawl/services/internal/repo/checkout"
@@ -16,6 +17,8 @@ import (
 type Opener struct {
 	Config  *config.Config
 	Network *outbound.Network
+	// Tokens logs in to a repository on a forge that has no login of its own. It may be nil.
+	Tokens *forgeauth.Tokens
 	// Dir is the service's own directory, in which it keeps its clones.
 	Dir string
 	// Mode says how far a write to a directory goes.
@@ -27,5 +30,5 @@ func (o Opener) Branch(ctx context.Context, target config.Target) (repo.Branch, 
 	if target.Directory != "" {
 		return checkout.Open(target.Directory, o.Mode, o.Config)
 	}
-	return clone.Open(ctx, filepath.Join(o.Dir, "clones", target.Repository.GetId()), target, o.Config, o.Network)
+	return clone.Open(ctx, filepath.Join(o.Dir, "clones", target.Repository.GetId()), target, o.Config, o.Network, o.Tokens)
 }

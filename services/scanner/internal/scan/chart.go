@@ -50,7 +50,7 @@ func (s *scanner) fetchFromGit(ctx context.Context, ref *inventory.ChartRef, int
 		return err
 	}
 	dir := filepath.Join(s.Dir, "clones", ident.Of("chart", target.Repository.GetUrl(), fmt.Sprint(ref.Revision)))
-	other, err := clone.Open(ctx, dir, target, s.Config, s.opener.Network)
+	other, err := clone.Open(ctx, dir, target, s.Config, s.opener.Network, s.opener.Tokens)
 	if err != nil {
 		return err
 	}

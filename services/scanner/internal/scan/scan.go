@@ -14,6 +14,7 @@ import (
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/bus"
 	"github.com/pawl-dev/pawl/services/internal/config"
+	"github.com/pawl-dev/pawl/services/internal/forgeauth"
 	"github.com/pawl-dev/pawl/services/internal/outbound"
 	"github.com/pawl-dev/pawl/services/internal/repo/open"
 	"github.com/pawl-dev/pawl/services/internal/service"
@@ -67,7 +68,7 @@ func Run(ctx context.Context, env service.Env) error {
 	defer network.Close()
 	s := &scanner{
 		Env: env, view: view, targets: targets, built: map[string]built{}, disk: catalog.Disk{Dir: env.Dir},
-		opener:  open.Opener{Config: env.Config, Network: network, Dir: env.Dir},
+		opener:  open.Opener{Config: env.Config, Network: network, Dir: env.Dir, Tokens: forgeauth.New(env.Config, network, env.Clock, forgeauth.Read)},
 		fetcher: fetch.New(env.Config, network, env.Clock), valueOptions: valueOptionsOf(env),
 	}
 	if err := s.prepareClusters(); err != nil {
