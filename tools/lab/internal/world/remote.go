@@ -24,12 +24,15 @@ type Remote struct {
 }
 
 // NewRemote returns a remote over HTTP. With files, it has one commit.
-func NewRemote(t T, files Files) *Remote { return newRemote(t, files, false) }
+func NewRemote(t T, files Files) *Remote { return newRemote(t, files, false, alone) }
 
 // NewTLSRemote is NewRemote over HTTPS.
-func NewTLSRemote(t T, files Files) *Remote { return newRemote(t, files, true) }
+func NewTLSRemote(t T, files Files) *Remote { return newRemote(t, files, true, alone) }
 
-func newRemote(t T, files Files, useTLS bool) *Remote {
+func alone(git http.Handler) http.Handler { return git }
+
+// newRemote serves what site makes of the handler for git.
+func newRemote(t T, files Files, useTLS bool, site func(git http.Handler) http.Handler) *Remote {
 	t.Helper()
 	root := t.TempDir()
 	git, err := exec.LookPath("git")
@@ -39,12 +42,12 @@ func newRemote(t T, files Files, useTLS bool) *Remote {
 		Env: append(Env(os.DevNull), "GIT_PROJECT_ROOT="+root, "GIT_HTTP_EXPORT_ALL=1", "REMOTE_USER=pusher"),
 	}
 	r := &Remote{t: t, Dir: filepath.Join(root, "fleet.git")}
-	r.Server = newServer(t, http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+	r.Server = newServer(t, site(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		// CGI cannot pass on a chunked body.
 		body, _ := io.ReadAll(request.Body)
 		request.Body, request.ContentLength, request.TransferEncoding = io.NopCloser(bytes.NewReader(body)), int64(len(body)), nil
 		backend.ServeHTTP(w, request)
-	}), useTLS)
+	})), useTLS)
 	r.Address = r.URL + "/fleet.git"
 	Git(t, root, "init", "--quiet", "--bare", "--initial-branch=main", r.Dir)
 	if files != nil {
@@ -62,12 +65,21 @@ func (r *Remote) Git(args ...string) string {
 // Commit pushes a person's commit.
 func (r *Remote) Commit(subject string, files Files) {
 	r.t.Helper()
-	work := r.t.TempDir()
-	Git(r.t, work, "clone", "--quiet", r.Dir, ".")
-	files.Write(r.t, work)
-	Git(r.t, work, "add", "--all")
-	Git(r.t, work, "commit", "--quiet", "--message", subject)
-	Git(r.t, work, "push", "--quiet", "origin", "HEAD:main")
+	pushCommit(r.t, r.Dir, "main", subject, files)
+}
+
+// pushCommit starts a branch that is not there yet from main.
+func pushCommit(t T, origin, branch, subject string, files Files) {
+	t.Helper()
+	work := t.TempDir()
+	Git(t, work, "clone", "--quiet", origin, ".")
+	if branch != "main" && Git(t, work, "branch", "--remotes", "--list", "origin/"+branch) != "" {
+		Git(t, work, "checkout", "--quiet", branch)
+	}
+	files.Write(t, work)
+	Git(t, work, "add", "--all")
+	Git(t, work, "commit", "--quiet", "--message", subject)
+	Git(t, work, "push", "--quiet", "origin", "HEAD:refs/heads/"+branch)
 }
 
 // Subjects returns the subjects of main's commits, oldest first.

@@ -3,6 +3,7 @@
 package world
 
 import (
+	"fmt"
 	"io/fs"
 	"os"
 	"os/exec"
@@ -82,11 +83,17 @@ func Git(t T, dir string, args ...string) string {
 // GitAt is Git at a time in RFC 3339, or now given "".
 func GitAt(t T, when, dir string, args ...string) string {
 	t.Helper()
+	output, err := tryGit(when, dir, args...)
+	Must(t, err)
+	return output
+}
+
+func tryGit(when, dir string, args ...string) (string, error) {
 	command := exec.Command("git", append([]string{"-c", "user.name=Platform team", "-c", "user.email=platform@example.org"}, args...)...)
 	command.Dir, command.Env = dir, append(Env(os.DevNull), "GIT_COMMITTER_DATE="+when)
 	output, err := command.CombinedOutput()
 	if err != nil {
-		t.Fatalf("git %s: %v\n%s", strings.Join(args, " "), err, output)
+		return "", fmt.Errorf("git %s: %w\n%s", strings.Join(args, " "), err, output)
 	}
-	return strings.TrimRight(string(output), "\n")
+	return strings.TrimRight(string(output), "\n"), nil
 }
