@@ -448,7 +448,9 @@ type Commit struct {
 	Images    []string  `protobuf:"bytes,13,rep,name=images,proto3" json:"images,omitempty"`
 	Rollback  bool      `protobuf:"varint,14,opt,name=rollback,proto3" json:"rollback,omitempty"`
 	// It is no commit, but patches to objects in a cluster.
-	Direct        bool `protobuf:"varint,15,opt,name=direct,proto3" json:"direct,omitempty"`
+	Direct bool `protobuf:"varint,15,opt,name=direct,proto3" json:"direct,omitempty"`
+	// The URL of the pull request that it came by, if it did.
+	PullRequest   string `protobuf:"bytes,16,opt,name=pull_request,json=pullRequest,proto3" json:"pull_request,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -588,6 +590,13 @@ func (x *Commit) GetDirect() bool {
 	return false
 }
 
+func (x *Commit) GetPullRequest() string {
+	if x != nil {
+		return x.PullRequest
+	}
+	return ""
+}
+
 // Commits is the commits of one round, oldest first.
 type Commits struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -676,7 +685,7 @@ const file_pawl_v1_change_proto_rawDesc = "" +
 	"\fCoursesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\x10\n" +
-	"\x0e_contents_blob\"\xa0\x03\n" +
+	"\x0e_contents_blob\"\xc3\x03\n" +
 	"\x06Commit\x12\x12\n" +
 	"\x04hash\x18\x01 \x01(\tR\x04hash\x12\x18\n" +
 	"\asubject\x18\x02 \x01(\tR\asubject\x12.\n" +
@@ -693,7 +702,8 @@ const file_pawl_v1_change_proto_rawDesc = "" +
 	"\tpreflight\x18\f \x01(\x0e2\x12.pawl.v1.PreflightR\tpreflight\x12\x16\n" +
 	"\x06images\x18\r \x03(\tR\x06images\x12\x1a\n" +
 	"\brollback\x18\x0e \x01(\bR\brollback\x12\x16\n" +
-	"\x06direct\x18\x0f \x01(\bR\x06direct\"4\n" +
+	"\x06direct\x18\x0f \x01(\bR\x06direct\x12!\n" +
+	"\fpull_request\x18\x10 \x01(\tR\vpullRequest\"4\n" +
 	"\aCommits\x12)\n" +
 	"\acommits\x18\x01 \x03(\v2\x0f.pawl.v1.CommitR\acommitsB/Z-github.com/pawl-dev/pawl/proto/pawl/v1;pawlv1b\x06proto3"
 

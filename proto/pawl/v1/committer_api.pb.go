@@ -110,18 +110,150 @@ func (x *GetOutcomeResponse) GetOutcome() *Outcome {
 	return nil
 }
 
+type ListPullRequestsRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	RepositoryId  string                 `protobuf:"bytes,1,opt,name=repository_id,json=repositoryId,proto3" json:"repository_id,omitempty"`
+	PageSize      int32                  `protobuf:"varint,2,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
+	PageToken     string                 `protobuf:"bytes,3,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListPullRequestsRequest) Reset() {
+	*x = ListPullRequestsRequest{}
+	mi := &file_pawl_v1_committer_api_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListPullRequestsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListPullRequestsRequest) ProtoMessage() {}
+
+func (x *ListPullRequestsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_pawl_v1_committer_api_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListPullRequestsRequest.ProtoReflect.Descriptor instead.
+func (*ListPullRequestsRequest) Descriptor() ([]byte, []int) {
+	return file_pawl_v1_committer_api_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *ListPullRequestsRequest) GetRepositoryId() string {
+	if x != nil {
+		return x.RepositoryId
+	}
+	return ""
+}
+
+func (x *ListPullRequestsRequest) GetPageSize() int32 {
+	if x != nil {
+		return x.PageSize
+	}
+	return 0
+}
+
+func (x *ListPullRequestsRequest) GetPageToken() string {
+	if x != nil {
+		return x.PageToken
+	}
+	return ""
+}
+
+type ListPullRequestsResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Each with what the latest round did to it.
+	Deeds         []*Deed `protobuf:"bytes,1,rep,name=deeds,proto3" json:"deeds,omitempty"`
+	NextPageToken string  `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
+	// Why the latest attempt to read or write them failed, if it did.
+	Error         string `protobuf:"bytes,3,opt,name=error,proto3" json:"error,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListPullRequestsResponse) Reset() {
+	*x = ListPullRequestsResponse{}
+	mi := &file_pawl_v1_committer_api_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListPullRequestsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListPullRequestsResponse) ProtoMessage() {}
+
+func (x *ListPullRequestsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_pawl_v1_committer_api_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListPullRequestsResponse.ProtoReflect.Descriptor instead.
+func (*ListPullRequestsResponse) Descriptor() ([]byte, []int) {
+	return file_pawl_v1_committer_api_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *ListPullRequestsResponse) GetDeeds() []*Deed {
+	if x != nil {
+		return x.Deeds
+	}
+	return nil
+}
+
+func (x *ListPullRequestsResponse) GetNextPageToken() string {
+	if x != nil {
+		return x.NextPageToken
+	}
+	return ""
+}
+
+func (x *ListPullRequestsResponse) GetError() string {
+	if x != nil {
+		return x.Error
+	}
+	return ""
+}
+
 var File_pawl_v1_committer_api_proto protoreflect.FileDescriptor
 
 const file_pawl_v1_committer_api_proto_rawDesc = "" +
 	"\n" +
-	"\x1bpawl/v1/committer_api.proto\x12\apawl.v1\x1a\x13pawl/v1/state.proto\"8\n" +
+	"\x1bpawl/v1/committer_api.proto\x12\apawl.v1\x1a\x15pawl/v1/request.proto\x1a\x13pawl/v1/state.proto\"8\n" +
 	"\x11GetOutcomeRequest\x12#\n" +
 	"\rrepository_id\x18\x01 \x01(\tR\frepositoryId\"@\n" +
 	"\x12GetOutcomeResponse\x12*\n" +
-	"\aoutcome\x18\x01 \x01(\v2\x10.pawl.v1.OutcomeR\aoutcome2Y\n" +
+	"\aoutcome\x18\x01 \x01(\v2\x10.pawl.v1.OutcomeR\aoutcome\"z\n" +
+	"\x17ListPullRequestsRequest\x12#\n" +
+	"\rrepository_id\x18\x01 \x01(\tR\frepositoryId\x12\x1b\n" +
+	"\tpage_size\x18\x02 \x01(\x05R\bpageSize\x12\x1d\n" +
+	"\n" +
+	"page_token\x18\x03 \x01(\tR\tpageToken\"}\n" +
+	"\x18ListPullRequestsResponse\x12#\n" +
+	"\x05deeds\x18\x01 \x03(\v2\r.pawl.v1.DeedR\x05deeds\x12&\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\x12\x14\n" +
+	"\x05error\x18\x03 \x01(\tR\x05error2\xb2\x01\n" +
 	"\x10CommitterService\x12E\n" +
 	"\n" +
-	"GetOutcome\x12\x1a.pawl.v1.GetOutcomeRequest\x1a\x1b.pawl.v1.GetOutcomeResponseB/Z-github.com/pawl-dev/pawl/proto/pawl/v1;pawlv1b\x06proto3"
+	"GetOutcome\x12\x1a.pawl.v1.GetOutcomeRequest\x1a\x1b.pawl.v1.GetOutcomeResponse\x12W\n" +
+	"\x10ListPullRequests\x12 .pawl.v1.ListPullRequestsRequest\x1a!.pawl.v1.ListPullRequestsResponseB/Z-github.com/pawl-dev/pawl/proto/pawl/v1;pawlv1b\x06proto3"
 
 var (
 	file_pawl_v1_committer_api_proto_rawDescOnce sync.Once
@@ -135,21 +267,27 @@ func file_pawl_v1_committer_api_proto_rawDescGZIP() []byte {
 	return file_pawl_v1_committer_api_proto_rawDescData
 }
 
-var file_pawl_v1_committer_api_proto_msgTypes = make([]protoimpl.MessageInfo, 2)
+var file_pawl_v1_committer_api_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
 var file_pawl_v1_committer_api_proto_goTypes = []any{
-	(*GetOutcomeRequest)(nil),  // 0: pawl.v1.GetOutcomeRequest
-	(*GetOutcomeResponse)(nil), // 1: pawl.v1.GetOutcomeResponse
-	(*Outcome)(nil),            // 2: pawl.v1.Outcome
+	(*GetOutcomeRequest)(nil),        // 0: pawl.v1.GetOutcomeRequest
+	(*GetOutcomeResponse)(nil),       // 1: pawl.v1.GetOutcomeResponse
+	(*ListPullRequestsRequest)(nil),  // 2: pawl.v1.ListPullRequestsRequest
+	(*ListPullRequestsResponse)(nil), // 3: pawl.v1.ListPullRequestsResponse
+	(*Outcome)(nil),                  // 4: pawl.v1.Outcome
+	(*Deed)(nil),                     // 5: pawl.v1.Deed
 }
 var file_pawl_v1_committer_api_proto_depIdxs = []int32{
-	2, // 0: pawl.v1.GetOutcomeResponse.outcome:type_name -> pawl.v1.Outcome
-	0, // 1: pawl.v1.CommitterService.GetOutcome:input_type -> pawl.v1.GetOutcomeRequest
-	1, // 2: pawl.v1.CommitterService.GetOutcome:output_type -> pawl.v1.GetOutcomeResponse
-	2, // [2:3] is the sub-list for method output_type
-	1, // [1:2] is the sub-list for method input_type
-	1, // [1:1] is the sub-list for extension type_name
-	1, // [1:1] is the sub-list for extension extendee
-	0, // [0:1] is the sub-list for field type_name
+	4, // 0: pawl.v1.GetOutcomeResponse.outcome:type_name -> pawl.v1.Outcome
+	5, // 1: pawl.v1.ListPullRequestsResponse.deeds:type_name -> pawl.v1.Deed
+	0, // 2: pawl.v1.CommitterService.GetOutcome:input_type -> pawl.v1.GetOutcomeRequest
+	2, // 3: pawl.v1.CommitterService.ListPullRequests:input_type -> pawl.v1.ListPullRequestsRequest
+	1, // 4: pawl.v1.CommitterService.GetOutcome:output_type -> pawl.v1.GetOutcomeResponse
+	3, // 5: pawl.v1.CommitterService.ListPullRequests:output_type -> pawl.v1.ListPullRequestsResponse
+	4, // [4:6] is the sub-list for method output_type
+	2, // [2:4] is the sub-list for method input_type
+	2, // [2:2] is the sub-list for extension type_name
+	2, // [2:2] is the sub-list for extension extendee
+	0, // [0:2] is the sub-list for field type_name
 }
 
 func init() { file_pawl_v1_committer_api_proto_init() }
@@ -157,6 +295,7 @@ func file_pawl_v1_committer_api_proto_init() {
 	if File_pawl_v1_committer_api_proto != nil {
 		return
 	}
+	file_pawl_v1_request_proto_init()
 	file_pawl_v1_state_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -164,7 +303,7 @@ func file_pawl_v1_committer_api_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_pawl_v1_committer_api_proto_rawDesc), len(file_pawl_v1_committer_api_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   2,
+			NumMessages:   4,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

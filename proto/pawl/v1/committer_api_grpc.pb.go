@@ -19,7 +19,8 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	CommitterService_GetOutcome_FullMethodName = "/pawl.v1.CommitterService/GetOutcome"
+	CommitterService_GetOutcome_FullMethodName       = "/pawl.v1.CommitterService/GetOutcome"
+	CommitterService_ListPullRequests_FullMethodName = "/pawl.v1.CommitterService/ListPullRequests"
 )
 
 // CommitterServiceClient is the client API for CommitterService service.
@@ -30,6 +31,8 @@ const (
 type CommitterServiceClient interface {
 	// GetOutcome returns what became of a repository's latest change.
 	GetOutcome(ctx context.Context, in *GetOutcomeRequest, opts ...grpc.CallOption) (*GetOutcomeResponse, error)
+	// ListPullRequests returns a repository's open pull requests, as they were last seen.
+	ListPullRequests(ctx context.Context, in *ListPullRequestsRequest, opts ...grpc.CallOption) (*ListPullRequestsResponse, error)
 }
 
 type committerServiceClient struct {
@@ -50,6 +53,16 @@ func (c *committerServiceClient) GetOutcome(ctx context.Context, in *GetOutcomeR
 	return out, nil
 }
 
+func (c *committerServiceClient) ListPullRequests(ctx context.Context, in *ListPullRequestsRequest, opts ...grpc.CallOption) (*ListPullRequestsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListPullRequestsResponse)
+	err := c.cc.Invoke(ctx, CommitterService_ListPullRequests_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // CommitterServiceServer is the server API for CommitterService service.
 // All implementations must embed UnimplementedCommitterServiceServer
 // for forward compatibility.
@@ -58,6 +71,8 @@ func (c *committerServiceClient) GetOutcome(ctx context.Context, in *GetOutcomeR
 type CommitterServiceServer interface {
 	// GetOutcome returns what became of a repository's latest change.
 	GetOutcome(context.Context, *GetOutcomeRequest) (*GetOutcomeResponse, error)
+	// ListPullRequests returns a repository's open pull requests, as they were last seen.
+	ListPullRequests(context.Context, *ListPullRequestsRequest) (*ListPullRequestsResponse, error)
 	mustEmbedUnimplementedCommitterServiceServer()
 }
 
@@ -70,6 +85,9 @@ type UnimplementedCommitterServiceServer struct{}
 
 func (UnimplementedCommitterServiceServer) GetOutcome(context.Context, *GetOutcomeRequest) (*GetOutcomeResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method GetOutcome not implemented")
+}
+func (UnimplementedCommitterServiceServer) ListPullRequests(context.Context, *ListPullRequestsRequest) (*ListPullRequestsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListPullRequests not implemented")
 }
 func (UnimplementedCommitterServiceServer) mustEmbedUnimplementedCommitterServiceServer() {}
 func (UnimplementedCommitterServiceServer) testEmbeddedByValue()                          {}
@@ -110,6 +128,24 @@ func _CommitterService_GetOutcome_Handler(srv interface{}, ctx context.Context, 
 	return interceptor(ctx, in, info, handler)
 }
 
+func _CommitterService_ListPullRequests_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListPullRequestsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(CommitterServiceServer).ListPullRequests(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: CommitterService_ListPullRequests_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(CommitterServiceServer).ListPullRequests(ctx, req.(*ListPullRequestsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // CommitterService_ServiceDesc is the grpc.ServiceDesc for CommitterService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -120,6 +156,10 @@ var CommitterService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "GetOutcome",
 			Handler:    _CommitterService_GetOutcome_Handler,
+		},
+		{
+			MethodName: "ListPullRequests",
+			Handler:    _CommitterService_ListPullRequests_Handler,
 		},
 	},
 	Streams:  []grpc.StreamDesc{},

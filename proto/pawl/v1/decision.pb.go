@@ -169,6 +169,8 @@ const (
 	Gate_GATE_WAVE        Gate = 4
 	// A pin does not wait for this one: it is blocked.
 	Gate_GATE_QUARANTINE Gate = 5
+	// Only a merge passes this one.
+	Gate_GATE_PULL_REQUEST Gate = 6
 )
 
 // Enum value maps for Gate.
@@ -180,14 +182,16 @@ var (
 		3: "GATE_MIN_AGE",
 		4: "GATE_WAVE",
 		5: "GATE_QUARANTINE",
+		6: "GATE_PULL_REQUEST",
 	}
 	Gate_value = map[string]int32{
-		"GATE_UNSPECIFIED": 0,
-		"GATE_WINDOW":      1,
-		"GATE_FREEZE":      2,
-		"GATE_MIN_AGE":     3,
-		"GATE_WAVE":        4,
-		"GATE_QUARANTINE":  5,
+		"GATE_UNSPECIFIED":  0,
+		"GATE_WINDOW":       1,
+		"GATE_FREEZE":       2,
+		"GATE_MIN_AGE":      3,
+		"GATE_WAVE":         4,
+		"GATE_QUARANTINE":   5,
+		"GATE_PULL_REQUEST": 6,
 	}
 )
 
@@ -323,7 +327,11 @@ type Decision struct {
 	// The target is lower, as a person has asked or the current version has failed.
 	Rollback bool `protobuf:"varint,24,opt,name=rollback,proto3" json:"rollback,omitempty"`
 	// Says where and how, if a cluster reports that the upgrade to the current version has failed.
-	Failure       string `protobuf:"bytes,25,opt,name=failure,proto3" json:"failure,omitempty"`
+	Failure string `protobuf:"bytes,25,opt,name=failure,proto3" json:"failure,omitempty"`
+	// The target goes by pull request.
+	ByRequest bool `protobuf:"varint,26,opt,name=by_request,json=byRequest,proto3" json:"by_request,omitempty"`
+	// Those that are open for the pin. One may be for a larger step than the target.
+	PullRequests  []*PullRequestRef `protobuf:"bytes,27,rep,name=pull_requests,json=pullRequests,proto3" json:"pull_requests,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -533,6 +541,82 @@ func (x *Decision) GetFailure() string {
 	return ""
 }
 
+func (x *Decision) GetByRequest() bool {
+	if x != nil {
+		return x.ByRequest
+	}
+	return false
+}
+
+func (x *Decision) GetPullRequests() []*PullRequestRef {
+	if x != nil {
+		return x.PullRequests
+	}
+	return nil
+}
+
+// PullRequestRef names an open pull request.
+type PullRequestRef struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Number int32                  `protobuf:"varint,1,opt,name=number,proto3" json:"number,omitempty"`
+	Url    string                 `protobuf:"bytes,2,opt,name=url,proto3" json:"url,omitempty"`
+	// The version that it has for the pin.
+	Version       string `protobuf:"bytes,3,opt,name=version,proto3" json:"version,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PullRequestRef) Reset() {
+	*x = PullRequestRef{}
+	mi := &file_pawl_v1_decision_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PullRequestRef) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PullRequestRef) ProtoMessage() {}
+
+func (x *PullRequestRef) ProtoReflect() protoreflect.Message {
+	mi := &file_pawl_v1_decision_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PullRequestRef.ProtoReflect.Descriptor instead.
+func (*PullRequestRef) Descriptor() ([]byte, []int) {
+	return file_pawl_v1_decision_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *PullRequestRef) GetNumber() int32 {
+	if x != nil {
+		return x.Number
+	}
+	return 0
+}
+
+func (x *PullRequestRef) GetUrl() string {
+	if x != nil {
+		return x.Url
+	}
+	return ""
+}
+
+func (x *PullRequestRef) GetVersion() string {
+	if x != nil {
+		return x.Version
+	}
+	return ""
+}
+
 // ReleaseRef names a release, or for an image's pin maybe a workload.
 type ReleaseRef struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
@@ -557,7 +641,7 @@ type ReleaseRef struct {
 
 func (x *ReleaseRef) Reset() {
 	*x = ReleaseRef{}
-	mi := &file_pawl_v1_decision_proto_msgTypes[2]
+	mi := &file_pawl_v1_decision_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -569,7 +653,7 @@ func (x *ReleaseRef) String() string {
 func (*ReleaseRef) ProtoMessage() {}
 
 func (x *ReleaseRef) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_decision_proto_msgTypes[2]
+	mi := &file_pawl_v1_decision_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -582,7 +666,7 @@ func (x *ReleaseRef) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReleaseRef.ProtoReflect.Descriptor instead.
 func (*ReleaseRef) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_decision_proto_rawDescGZIP(), []int{2}
+	return file_pawl_v1_decision_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *ReleaseRef) GetCluster() string {
@@ -693,7 +777,7 @@ type Finding struct {
 
 func (x *Finding) Reset() {
 	*x = Finding{}
-	mi := &file_pawl_v1_decision_proto_msgTypes[3]
+	mi := &file_pawl_v1_decision_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -705,7 +789,7 @@ func (x *Finding) String() string {
 func (*Finding) ProtoMessage() {}
 
 func (x *Finding) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_decision_proto_msgTypes[3]
+	mi := &file_pawl_v1_decision_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -718,7 +802,7 @@ func (x *Finding) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Finding.ProtoReflect.Descriptor instead.
 func (*Finding) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_decision_proto_rawDescGZIP(), []int{3}
+	return file_pawl_v1_decision_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Finding) GetVersion() string {
@@ -805,7 +889,7 @@ type Judgement struct {
 
 func (x *Judgement) Reset() {
 	*x = Judgement{}
-	mi := &file_pawl_v1_decision_proto_msgTypes[4]
+	mi := &file_pawl_v1_decision_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -817,7 +901,7 @@ func (x *Judgement) String() string {
 func (*Judgement) ProtoMessage() {}
 
 func (x *Judgement) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_decision_proto_msgTypes[4]
+	mi := &file_pawl_v1_decision_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -830,7 +914,7 @@ func (x *Judgement) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Judgement.ProtoReflect.Descriptor instead.
 func (*Judgement) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_decision_proto_rawDescGZIP(), []int{4}
+	return file_pawl_v1_decision_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Judgement) GetDecisions() []*Decision {
@@ -872,7 +956,7 @@ type Explanation struct {
 
 func (x *Explanation) Reset() {
 	*x = Explanation{}
-	mi := &file_pawl_v1_decision_proto_msgTypes[5]
+	mi := &file_pawl_v1_decision_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -884,7 +968,7 @@ func (x *Explanation) String() string {
 func (*Explanation) ProtoMessage() {}
 
 func (x *Explanation) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_decision_proto_msgTypes[5]
+	mi := &file_pawl_v1_decision_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -897,7 +981,7 @@ func (x *Explanation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Explanation.ProtoReflect.Descriptor instead.
 func (*Explanation) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_decision_proto_rawDescGZIP(), []int{5}
+	return file_pawl_v1_decision_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Explanation) GetDecision() *Decision {
@@ -949,7 +1033,7 @@ type Candidates struct {
 
 func (x *Candidates) Reset() {
 	*x = Candidates{}
-	mi := &file_pawl_v1_decision_proto_msgTypes[6]
+	mi := &file_pawl_v1_decision_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -961,7 +1045,7 @@ func (x *Candidates) String() string {
 func (*Candidates) ProtoMessage() {}
 
 func (x *Candidates) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_decision_proto_msgTypes[6]
+	mi := &file_pawl_v1_decision_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -974,7 +1058,7 @@ func (x *Candidates) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Candidates.ProtoReflect.Descriptor instead.
 func (*Candidates) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_decision_proto_rawDescGZIP(), []int{6}
+	return file_pawl_v1_decision_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Candidates) GetVersions() []string {
@@ -1013,7 +1097,7 @@ const file_pawl_v1_decision_proto_rawDesc = "" +
 	"\x04Wait\x12!\n" +
 	"\x04gate\x18\x01 \x01(\x0e2\r.pawl.v1.GateR\x04gate\x120\n" +
 	"\x05until\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x05until\x12\x16\n" +
-	"\x06reason\x18\x03 \x01(\tR\x06reason\"\xd1\x06\n" +
+	"\x06reason\x18\x03 \x01(\tR\x06reason\"\xae\a\n" +
 	"\bDecision\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12$\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x10.pawl.v1.PinKindR\x04kind\x12\x12\n" +
@@ -1043,7 +1127,14 @@ const file_pawl_v1_decision_proto_rawDesc = "" +
 	"\x04wave\x18\x16 \x01(\tR\x04wave\x12\x18\n" +
 	"\aungated\x18\x17 \x01(\bR\aungated\x12\x1a\n" +
 	"\brollback\x18\x18 \x01(\bR\brollback\x12\x18\n" +
-	"\afailure\x18\x19 \x01(\tR\afailure\"\xbe\x02\n" +
+	"\afailure\x18\x19 \x01(\tR\afailure\x12\x1d\n" +
+	"\n" +
+	"by_request\x18\x1a \x01(\bR\tbyRequest\x12<\n" +
+	"\rpull_requests\x18\x1b \x03(\v2\x17.pawl.v1.PullRequestRefR\fpullRequests\"T\n" +
+	"\x0ePullRequestRef\x12\x16\n" +
+	"\x06number\x18\x01 \x01(\x05R\x06number\x12\x10\n" +
+	"\x03url\x18\x02 \x01(\tR\x03url\x12\x18\n" +
+	"\aversion\x18\x03 \x01(\tR\aversion\"\xbe\x02\n" +
 	"\n" +
 	"ReleaseRef\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12\x1c\n" +
@@ -1110,14 +1201,15 @@ const file_pawl_v1_decision_proto_rawDesc = "" +
 	"\x10PREFLIGHT_PASSED\x10\x01\x12\x18\n" +
 	"\x14PREFLIGHT_UNVERIFIED\x10\x02\x12\x14\n" +
 	"\x10PREFLIGHT_FAILED\x10\x03\x12\x15\n" +
-	"\x11PREFLIGHT_SKIPPED\x10\x04*t\n" +
+	"\x11PREFLIGHT_SKIPPED\x10\x04*\x8b\x01\n" +
 	"\x04Gate\x12\x14\n" +
 	"\x10GATE_UNSPECIFIED\x10\x00\x12\x0f\n" +
 	"\vGATE_WINDOW\x10\x01\x12\x0f\n" +
 	"\vGATE_FREEZE\x10\x02\x12\x10\n" +
 	"\fGATE_MIN_AGE\x10\x03\x12\r\n" +
 	"\tGATE_WAVE\x10\x04\x12\x13\n" +
-	"\x0fGATE_QUARANTINE\x10\x05B/Z-github.com/pawl-dev/pawl/proto/pawl/v1;pawlv1b\x06proto3"
+	"\x0fGATE_QUARANTINE\x10\x05\x12\x15\n" +
+	"\x11GATE_PULL_REQUEST\x10\x06B/Z-github.com/pawl-dev/pawl/proto/pawl/v1;pawlv1b\x06proto3"
 
 var (
 	file_pawl_v1_decision_proto_rawDescOnce sync.Once
@@ -1132,49 +1224,51 @@ func file_pawl_v1_decision_proto_rawDescGZIP() []byte {
 }
 
 var file_pawl_v1_decision_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_pawl_v1_decision_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
+var file_pawl_v1_decision_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
 var file_pawl_v1_decision_proto_goTypes = []any{
 	(State)(0),                    // 0: pawl.v1.State
 	(Preflight)(0),                // 1: pawl.v1.Preflight
 	(Gate)(0),                     // 2: pawl.v1.Gate
 	(*Wait)(nil),                  // 3: pawl.v1.Wait
 	(*Decision)(nil),              // 4: pawl.v1.Decision
-	(*ReleaseRef)(nil),            // 5: pawl.v1.ReleaseRef
-	(*Finding)(nil),               // 6: pawl.v1.Finding
-	(*Judgement)(nil),             // 7: pawl.v1.Judgement
-	(*Explanation)(nil),           // 8: pawl.v1.Explanation
-	(*Candidates)(nil),            // 9: pawl.v1.Candidates
-	nil,                           // 10: pawl.v1.Judgement.ScansEntry
-	(*timestamppb.Timestamp)(nil), // 11: google.protobuf.Timestamp
-	(PinKind)(0),                  // 12: pawl.v1.PinKind
-	(*Location)(nil),              // 13: pawl.v1.Location
-	(Health)(0),                   // 14: pawl.v1.Health
-	(*Problem)(nil),               // 15: pawl.v1.Problem
+	(*PullRequestRef)(nil),        // 5: pawl.v1.PullRequestRef
+	(*ReleaseRef)(nil),            // 6: pawl.v1.ReleaseRef
+	(*Finding)(nil),               // 7: pawl.v1.Finding
+	(*Judgement)(nil),             // 8: pawl.v1.Judgement
+	(*Explanation)(nil),           // 9: pawl.v1.Explanation
+	(*Candidates)(nil),            // 10: pawl.v1.Candidates
+	nil,                           // 11: pawl.v1.Judgement.ScansEntry
+	(*timestamppb.Timestamp)(nil), // 12: google.protobuf.Timestamp
+	(PinKind)(0),                  // 13: pawl.v1.PinKind
+	(*Location)(nil),              // 14: pawl.v1.Location
+	(Health)(0),                   // 15: pawl.v1.Health
+	(*Problem)(nil),               // 16: pawl.v1.Problem
 }
 var file_pawl_v1_decision_proto_depIdxs = []int32{
 	2,  // 0: pawl.v1.Wait.gate:type_name -> pawl.v1.Gate
-	11, // 1: pawl.v1.Wait.until:type_name -> google.protobuf.Timestamp
-	12, // 2: pawl.v1.Decision.kind:type_name -> pawl.v1.PinKind
-	13, // 3: pawl.v1.Decision.location:type_name -> pawl.v1.Location
+	12, // 1: pawl.v1.Wait.until:type_name -> google.protobuf.Timestamp
+	13, // 2: pawl.v1.Decision.kind:type_name -> pawl.v1.PinKind
+	14, // 3: pawl.v1.Decision.location:type_name -> pawl.v1.Location
 	0,  // 4: pawl.v1.Decision.state:type_name -> pawl.v1.State
-	11, // 5: pawl.v1.Decision.not_before:type_name -> google.protobuf.Timestamp
+	12, // 5: pawl.v1.Decision.not_before:type_name -> google.protobuf.Timestamp
 	1,  // 6: pawl.v1.Decision.preflight:type_name -> pawl.v1.Preflight
-	5,  // 7: pawl.v1.Decision.releases:type_name -> pawl.v1.ReleaseRef
-	6,  // 8: pawl.v1.Decision.findings:type_name -> pawl.v1.Finding
-	11, // 9: pawl.v1.Decision.judged_at:type_name -> google.protobuf.Timestamp
+	6,  // 7: pawl.v1.Decision.releases:type_name -> pawl.v1.ReleaseRef
+	7,  // 8: pawl.v1.Decision.findings:type_name -> pawl.v1.Finding
+	12, // 9: pawl.v1.Decision.judged_at:type_name -> google.protobuf.Timestamp
 	3,  // 10: pawl.v1.Decision.waits:type_name -> pawl.v1.Wait
-	14, // 11: pawl.v1.ReleaseRef.health:type_name -> pawl.v1.Health
-	13, // 12: pawl.v1.Finding.location:type_name -> pawl.v1.Location
-	4,  // 13: pawl.v1.Judgement.decisions:type_name -> pawl.v1.Decision
-	15, // 14: pawl.v1.Judgement.problems:type_name -> pawl.v1.Problem
-	10, // 15: pawl.v1.Judgement.scans:type_name -> pawl.v1.Judgement.ScansEntry
-	4,  // 16: pawl.v1.Explanation.decision:type_name -> pawl.v1.Decision
-	9,  // 17: pawl.v1.Explanation.candidates:type_name -> pawl.v1.Candidates
-	18, // [18:18] is the sub-list for method output_type
-	18, // [18:18] is the sub-list for method input_type
-	18, // [18:18] is the sub-list for extension type_name
-	18, // [18:18] is the sub-list for extension extendee
-	0,  // [0:18] is the sub-list for field type_name
+	5,  // 11: pawl.v1.Decision.pull_requests:type_name -> pawl.v1.PullRequestRef
+	15, // 12: pawl.v1.ReleaseRef.health:type_name -> pawl.v1.Health
+	14, // 13: pawl.v1.Finding.location:type_name -> pawl.v1.Location
+	4,  // 14: pawl.v1.Judgement.decisions:type_name -> pawl.v1.Decision
+	16, // 15: pawl.v1.Judgement.problems:type_name -> pawl.v1.Problem
+	11, // 16: pawl.v1.Judgement.scans:type_name -> pawl.v1.Judgement.ScansEntry
+	4,  // 17: pawl.v1.Explanation.decision:type_name -> pawl.v1.Decision
+	10, // 18: pawl.v1.Explanation.candidates:type_name -> pawl.v1.Candidates
+	19, // [19:19] is the sub-list for method output_type
+	19, // [19:19] is the sub-list for method input_type
+	19, // [19:19] is the sub-list for extension type_name
+	19, // [19:19] is the sub-list for extension extendee
+	0,  // [0:19] is the sub-list for field type_name
 }
 
 func init() { file_pawl_v1_decision_proto_init() }
@@ -1190,7 +1284,7 @@ func file_pawl_v1_decision_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_pawl_v1_decision_proto_rawDesc), len(file_pawl_v1_decision_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   8,
+			NumMessages:   9,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -39,6 +39,8 @@ const (
 	EventKind_EVENT_KIND_UPGRADE_FAILED EventKind = 5
 	// Direct updates have been made in a cluster. They are under "commits".
 	EventKind_EVENT_KIND_PATCHED EventKind = 6
+	// Pull requests have been opened, updated, edited or closed. A merge is EVENT_KIND_COMMITTED.
+	EventKind_EVENT_KIND_PULL_REQUEST EventKind = 7
 )
 
 // Enum value maps for EventKind.
@@ -51,6 +53,7 @@ var (
 		4: "EVENT_KIND_CONTROL",
 		5: "EVENT_KIND_UPGRADE_FAILED",
 		6: "EVENT_KIND_PATCHED",
+		7: "EVENT_KIND_PULL_REQUEST",
 	}
 	EventKind_value = map[string]int32{
 		"EVENT_KIND_UNSPECIFIED":    0,
@@ -60,6 +63,7 @@ var (
 		"EVENT_KIND_CONTROL":        4,
 		"EVENT_KIND_UPGRADE_FAILED": 5,
 		"EVENT_KIND_PATCHED":        6,
+		"EVENT_KIND_PULL_REQUEST":   7,
 	}
 )
 
@@ -108,6 +112,7 @@ type Event struct {
 	Unpushed      bool             `protobuf:"varint,8,opt,name=unpushed,proto3" json:"unpushed,omitempty"`
 	Blocked       []*BlockedUpdate `protobuf:"bytes,9,rep,name=blocked,proto3" json:"blocked,omitempty"`
 	Control       *Control         `protobuf:"bytes,10,opt,name=control,proto3" json:"control,omitempty"`
+	Deeds         []*Deed          `protobuf:"bytes,11,rep,name=deeds,proto3" json:"deeds,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -212,6 +217,13 @@ func (x *Event) GetControl() *Control {
 	return nil
 }
 
+func (x *Event) GetDeeds() []*Deed {
+	if x != nil {
+		return x.Deeds
+	}
+	return nil
+}
+
 // BlockedUpdate is one chart's version that pins cannot take.
 type BlockedUpdate struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
@@ -294,7 +306,7 @@ var File_pawl_v1_event_proto protoreflect.FileDescriptor
 
 const file_pawl_v1_event_proto_rawDesc = "" +
 	"\n" +
-	"\x13pawl/v1/event.proto\x12\apawl.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x14pawl/v1/change.proto\x1a\x15pawl/v1/control.proto\x1a\x17pawl/v1/inventory.proto\"\xfc\x02\n" +
+	"\x13pawl/v1/event.proto\x12\apawl.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x14pawl/v1/change.proto\x1a\x15pawl/v1/control.proto\x1a\x17pawl/v1/inventory.proto\x1a\x15pawl/v1/request.proto\"\xa1\x03\n" +
 	"\x05Event\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12&\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x12.pawl.v1.EventKindR\x04kind\x12.\n" +
@@ -308,13 +320,14 @@ const file_pawl_v1_event_proto_rawDesc = "" +
 	"\bunpushed\x18\b \x01(\bR\bunpushed\x120\n" +
 	"\ablocked\x18\t \x03(\v2\x16.pawl.v1.BlockedUpdateR\ablocked\x12*\n" +
 	"\acontrol\x18\n" +
-	" \x01(\v2\x10.pawl.v1.ControlR\acontrol\"{\n" +
+	" \x01(\v2\x10.pawl.v1.ControlR\acontrol\x12#\n" +
+	"\x05deeds\x18\v \x03(\v2\r.pawl.v1.DeedR\x05deeds\"{\n" +
 	"\rBlockedUpdate\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04from\x18\x02 \x03(\tR\x04from\x12\x0e\n" +
 	"\x02to\x18\x03 \x01(\tR\x02to\x12\x1a\n" +
 	"\bclusters\x18\x04 \x03(\tR\bclusters\x12\x16\n" +
-	"\x06reason\x18\x05 \x01(\tR\x06reason*\xc5\x01\n" +
+	"\x06reason\x18\x05 \x01(\tR\x06reason*\xe2\x01\n" +
 	"\tEventKind\x12\x1a\n" +
 	"\x16EVENT_KIND_UNSPECIFIED\x10\x00\x12\x18\n" +
 	"\x14EVENT_KIND_COMMITTED\x10\x01\x12\x1b\n" +
@@ -322,7 +335,8 @@ const file_pawl_v1_event_proto_rawDesc = "" +
 	"\x12EVENT_KIND_BLOCKED\x10\x03\x12\x16\n" +
 	"\x12EVENT_KIND_CONTROL\x10\x04\x12\x1d\n" +
 	"\x19EVENT_KIND_UPGRADE_FAILED\x10\x05\x12\x16\n" +
-	"\x12EVENT_KIND_PATCHED\x10\x06B/Z-github.com/pawl-dev/pawl/proto/pawl/v1;pawlv1b\x06proto3"
+	"\x12EVENT_KIND_PATCHED\x10\x06\x12\x1b\n" +
+	"\x17EVENT_KIND_PULL_REQUEST\x10\aB/Z-github.com/pawl-dev/pawl/proto/pawl/v1;pawlv1b\x06proto3"
 
 var (
 	file_pawl_v1_event_proto_rawDescOnce sync.Once
@@ -346,6 +360,7 @@ var file_pawl_v1_event_proto_goTypes = []any{
 	(*Repository)(nil),            // 4: pawl.v1.Repository
 	(*Commit)(nil),                // 5: pawl.v1.Commit
 	(*Control)(nil),               // 6: pawl.v1.Control
+	(*Deed)(nil),                  // 7: pawl.v1.Deed
 }
 var file_pawl_v1_event_proto_depIdxs = []int32{
 	0, // 0: pawl.v1.Event.kind:type_name -> pawl.v1.EventKind
@@ -354,11 +369,12 @@ var file_pawl_v1_event_proto_depIdxs = []int32{
 	5, // 3: pawl.v1.Event.commits:type_name -> pawl.v1.Commit
 	2, // 4: pawl.v1.Event.blocked:type_name -> pawl.v1.BlockedUpdate
 	6, // 5: pawl.v1.Event.control:type_name -> pawl.v1.Control
-	6, // [6:6] is the sub-list for method output_type
-	6, // [6:6] is the sub-list for method input_type
-	6, // [6:6] is the sub-list for extension type_name
-	6, // [6:6] is the sub-list for extension extendee
-	0, // [0:6] is the sub-list for field type_name
+	7, // 6: pawl.v1.Event.deeds:type_name -> pawl.v1.Deed
+	7, // [7:7] is the sub-list for method output_type
+	7, // [7:7] is the sub-list for method input_type
+	7, // [7:7] is the sub-list for extension type_name
+	7, // [7:7] is the sub-list for extension extendee
+	0, // [0:7] is the sub-list for field type_name
 }
 
 func init() { file_pawl_v1_event_proto_init() }
@@ -369,6 +385,7 @@ func file_pawl_v1_event_proto_init() {
 	file_pawl_v1_change_proto_init()
 	file_pawl_v1_control_proto_init()
 	file_pawl_v1_inventory_proto_init()
+	file_pawl_v1_request_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

@@ -151,8 +151,11 @@ type WatchRoundResponse struct {
 	// Set once settled.
 	Round *Round `protobuf:"bytes,4,opt,name=round,proto3" json:"round,omitempty"`
 	// Set once settled, if the round had something to write.
-	Outcome       *Outcome  `protobuf:"bytes,5,opt,name=outcome,proto3" json:"outcome,omitempty"`
-	Commits       []*Commit `protobuf:"bytes,6,rep,name=commits,proto3" json:"commits,omitempty"`
+	Outcome *Outcome  `protobuf:"bytes,5,opt,name=outcome,proto3" json:"outcome,omitempty"`
+	Commits []*Commit `protobuf:"bytes,6,rep,name=commits,proto3" json:"commits,omitempty"`
+	// Set once settled, if the round had pull requests to see to.
+	Tending       *Tending `protobuf:"bytes,7,opt,name=tending,proto3" json:"tending,omitempty"`
+	Deeds         []*Deed  `protobuf:"bytes,8,rep,name=deeds,proto3" json:"deeds,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -225,6 +228,20 @@ func (x *WatchRoundResponse) GetOutcome() *Outcome {
 func (x *WatchRoundResponse) GetCommits() []*Commit {
 	if x != nil {
 		return x.Commits
+	}
+	return nil
+}
+
+func (x *WatchRoundResponse) GetTending() *Tending {
+	if x != nil {
+		return x.Tending
+	}
+	return nil
+}
+
+func (x *WatchRoundResponse) GetDeeds() []*Deed {
+	if x != nil {
+		return x.Deeds
 	}
 	return nil
 }
@@ -1535,18 +1552,20 @@ var File_pawl_v1_policy_api_proto protoreflect.FileDescriptor
 
 const file_pawl_v1_policy_api_proto_rawDesc = "" +
 	"\n" +
-	"\x18pawl/v1/policy_api.proto\x12\apawl.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x14pawl/v1/change.proto\x1a\x15pawl/v1/control.proto\x1a\x16pawl/v1/decision.proto\x1a\x15pawl/v1/history.proto\x1a\x17pawl/v1/inventory.proto\x1a\x17pawl/v1/preflight.proto\x1a\x13pawl/v1/state.proto\"{\n" +
+	"\x18pawl/v1/policy_api.proto\x12\apawl.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x14pawl/v1/change.proto\x1a\x15pawl/v1/control.proto\x1a\x16pawl/v1/decision.proto\x1a\x15pawl/v1/history.proto\x1a\x17pawl/v1/inventory.proto\x1a\x17pawl/v1/preflight.proto\x1a\x15pawl/v1/request.proto\x1a\x13pawl/v1/state.proto\"{\n" +
 	"\x11WatchRoundRequest\x12#\n" +
 	"\rrepository_id\x18\x01 \x01(\tR\frepositoryId\x12\x14\n" +
 	"\x05sweep\x18\x02 \x01(\x04R\x05sweep\x12+\n" +
-	"\x11controls_revision\x18\x03 \x01(\x04R\x10controlsRevision\"\xff\x01\n" +
+	"\x11controls_revision\x18\x03 \x01(\x04R\x10controlsRevision\"\xd0\x02\n" +
 	"\x12WatchRoundResponse\x12$\n" +
 	"\x05phase\x18\x01 \x01(\x0e2\x0e.pawl.v1.PhaseR\x05phase\x12!\n" +
 	"\fsources_done\x18\x02 \x01(\x05R\vsourcesDone\x12#\n" +
 	"\rsources_total\x18\x03 \x01(\x05R\fsourcesTotal\x12$\n" +
 	"\x05round\x18\x04 \x01(\v2\x0e.pawl.v1.RoundR\x05round\x12*\n" +
 	"\aoutcome\x18\x05 \x01(\v2\x10.pawl.v1.OutcomeR\aoutcome\x12)\n" +
-	"\acommits\x18\x06 \x03(\v2\x0f.pawl.v1.CommitR\acommits\"\x9e\x01\n" +
+	"\acommits\x18\x06 \x03(\v2\x0f.pawl.v1.CommitR\acommits\x12*\n" +
+	"\atending\x18\a \x01(\v2\x10.pawl.v1.TendingR\atending\x12#\n" +
+	"\x05deeds\x18\b \x03(\v2\r.pawl.v1.DeedR\x05deeds\"\x9e\x01\n" +
 	"\x14ListDecisionsRequest\x12#\n" +
 	"\rrepository_id\x18\x01 \x01(\tR\frepositoryId\x12%\n" +
 	"\x0ejudgement_blob\x18\x02 \x01(\tR\rjudgementBlob\x12\x1b\n" +
@@ -1698,78 +1717,82 @@ var file_pawl_v1_policy_api_proto_goTypes = []any{
 	(*Round)(nil),                   // 26: pawl.v1.Round
 	(*Outcome)(nil),                 // 27: pawl.v1.Outcome
 	(*Commit)(nil),                  // 28: pawl.v1.Commit
-	(*Decision)(nil),                // 29: pawl.v1.Decision
-	(*Problem)(nil),                 // 30: pawl.v1.Problem
-	(*Comparison)(nil),              // 31: pawl.v1.Comparison
-	(*Explanation)(nil),             // 32: pawl.v1.Explanation
-	(*Quarantine)(nil),              // 33: pawl.v1.Quarantine
-	(*Control)(nil),                 // 34: pawl.v1.Control
-	(*Scope)(nil),                   // 35: pawl.v1.Scope
-	(*Author)(nil),                  // 36: pawl.v1.Author
-	(*timestamppb.Timestamp)(nil),   // 37: google.protobuf.Timestamp
-	(Gate)(0),                       // 38: pawl.v1.Gate
+	(*Tending)(nil),                 // 29: pawl.v1.Tending
+	(*Deed)(nil),                    // 30: pawl.v1.Deed
+	(*Decision)(nil),                // 31: pawl.v1.Decision
+	(*Problem)(nil),                 // 32: pawl.v1.Problem
+	(*Comparison)(nil),              // 33: pawl.v1.Comparison
+	(*Explanation)(nil),             // 34: pawl.v1.Explanation
+	(*Quarantine)(nil),              // 35: pawl.v1.Quarantine
+	(*Control)(nil),                 // 36: pawl.v1.Control
+	(*Scope)(nil),                   // 37: pawl.v1.Scope
+	(*Author)(nil),                  // 38: pawl.v1.Author
+	(*timestamppb.Timestamp)(nil),   // 39: google.protobuf.Timestamp
+	(Gate)(0),                       // 40: pawl.v1.Gate
 }
 var file_pawl_v1_policy_api_proto_depIdxs = []int32{
 	0,  // 0: pawl.v1.WatchRoundResponse.phase:type_name -> pawl.v1.Phase
 	26, // 1: pawl.v1.WatchRoundResponse.round:type_name -> pawl.v1.Round
 	27, // 2: pawl.v1.WatchRoundResponse.outcome:type_name -> pawl.v1.Outcome
 	28, // 3: pawl.v1.WatchRoundResponse.commits:type_name -> pawl.v1.Commit
-	29, // 4: pawl.v1.ListDecisionsResponse.decisions:type_name -> pawl.v1.Decision
-	30, // 5: pawl.v1.ListDecisionsResponse.problems:type_name -> pawl.v1.Problem
-	26, // 6: pawl.v1.ListDecisionsResponse.round:type_name -> pawl.v1.Round
-	31, // 7: pawl.v1.DiffResponse.comparison:type_name -> pawl.v1.Comparison
-	31, // 8: pawl.v1.CheckResponse.comparison:type_name -> pawl.v1.Comparison
-	30, // 9: pawl.v1.CheckResponse.problem:type_name -> pawl.v1.Problem
-	30, // 10: pawl.v1.LintResponse.problem:type_name -> pawl.v1.Problem
-	32, // 11: pawl.v1.ExplainResponse.explanation:type_name -> pawl.v1.Explanation
-	33, // 12: pawl.v1.ListQuarantinesResponse.quarantine:type_name -> pawl.v1.Quarantine
-	30, // 13: pawl.v1.ListQuarantinesResponse.problem:type_name -> pawl.v1.Problem
-	34, // 14: pawl.v1.ListControlsResponse.controls:type_name -> pawl.v1.Control
-	34, // 15: pawl.v1.Recorded.controls:type_name -> pawl.v1.Control
-	35, // 16: pawl.v1.SuspendRequest.scope:type_name -> pawl.v1.Scope
-	36, // 17: pawl.v1.SuspendRequest.author:type_name -> pawl.v1.Author
-	37, // 18: pawl.v1.SuspendRequest.expires:type_name -> google.protobuf.Timestamp
-	17, // 19: pawl.v1.SuspendResponse.recorded:type_name -> pawl.v1.Recorded
-	35, // 20: pawl.v1.ResumeRequest.scope:type_name -> pawl.v1.Scope
-	36, // 21: pawl.v1.ResumeRequest.author:type_name -> pawl.v1.Author
-	17, // 22: pawl.v1.ResumeResponse.recorded:type_name -> pawl.v1.Recorded
-	35, // 23: pawl.v1.ApproveRequest.scope:type_name -> pawl.v1.Scope
-	36, // 24: pawl.v1.ApproveRequest.author:type_name -> pawl.v1.Author
-	38, // 25: pawl.v1.ApproveRequest.gates:type_name -> pawl.v1.Gate
-	37, // 26: pawl.v1.ApproveRequest.expires:type_name -> google.protobuf.Timestamp
-	17, // 27: pawl.v1.ApproveResponse.recorded:type_name -> pawl.v1.Recorded
-	35, // 28: pawl.v1.RollbackRequest.scope:type_name -> pawl.v1.Scope
-	36, // 29: pawl.v1.RollbackRequest.author:type_name -> pawl.v1.Author
-	17, // 30: pawl.v1.RollbackResponse.recorded:type_name -> pawl.v1.Recorded
-	1,  // 31: pawl.v1.PolicyService.WatchRound:input_type -> pawl.v1.WatchRoundRequest
-	3,  // 32: pawl.v1.PolicyService.ListDecisions:input_type -> pawl.v1.ListDecisionsRequest
-	5,  // 33: pawl.v1.PolicyService.Diff:input_type -> pawl.v1.DiffRequest
-	7,  // 34: pawl.v1.PolicyService.Check:input_type -> pawl.v1.CheckRequest
-	9,  // 35: pawl.v1.PolicyService.Lint:input_type -> pawl.v1.LintRequest
-	11, // 36: pawl.v1.PolicyService.Explain:input_type -> pawl.v1.ExplainRequest
-	13, // 37: pawl.v1.PolicyService.ListQuarantines:input_type -> pawl.v1.ListQuarantinesRequest
-	15, // 38: pawl.v1.PolicyService.ListControls:input_type -> pawl.v1.ListControlsRequest
-	18, // 39: pawl.v1.PolicyService.Suspend:input_type -> pawl.v1.SuspendRequest
-	20, // 40: pawl.v1.PolicyService.Resume:input_type -> pawl.v1.ResumeRequest
-	22, // 41: pawl.v1.PolicyService.Approve:input_type -> pawl.v1.ApproveRequest
-	24, // 42: pawl.v1.PolicyService.Rollback:input_type -> pawl.v1.RollbackRequest
-	2,  // 43: pawl.v1.PolicyService.WatchRound:output_type -> pawl.v1.WatchRoundResponse
-	4,  // 44: pawl.v1.PolicyService.ListDecisions:output_type -> pawl.v1.ListDecisionsResponse
-	6,  // 45: pawl.v1.PolicyService.Diff:output_type -> pawl.v1.DiffResponse
-	8,  // 46: pawl.v1.PolicyService.Check:output_type -> pawl.v1.CheckResponse
-	10, // 47: pawl.v1.PolicyService.Lint:output_type -> pawl.v1.LintResponse
-	12, // 48: pawl.v1.PolicyService.Explain:output_type -> pawl.v1.ExplainResponse
-	14, // 49: pawl.v1.PolicyService.ListQuarantines:output_type -> pawl.v1.ListQuarantinesResponse
-	16, // 50: pawl.v1.PolicyService.ListControls:output_type -> pawl.v1.ListControlsResponse
-	19, // 51: pawl.v1.PolicyService.Suspend:output_type -> pawl.v1.SuspendResponse
-	21, // 52: pawl.v1.PolicyService.Resume:output_type -> pawl.v1.ResumeResponse
-	23, // 53: pawl.v1.PolicyService.Approve:output_type -> pawl.v1.ApproveResponse
-	25, // 54: pawl.v1.PolicyService.Rollback:output_type -> pawl.v1.RollbackResponse
-	43, // [43:55] is the sub-list for method output_type
-	31, // [31:43] is the sub-list for method input_type
-	31, // [31:31] is the sub-list for extension type_name
-	31, // [31:31] is the sub-list for extension extendee
-	0,  // [0:31] is the sub-list for field type_name
+	29, // 4: pawl.v1.WatchRoundResponse.tending:type_name -> pawl.v1.Tending
+	30, // 5: pawl.v1.WatchRoundResponse.deeds:type_name -> pawl.v1.Deed
+	31, // 6: pawl.v1.ListDecisionsResponse.decisions:type_name -> pawl.v1.Decision
+	32, // 7: pawl.v1.ListDecisionsResponse.problems:type_name -> pawl.v1.Problem
+	26, // 8: pawl.v1.ListDecisionsResponse.round:type_name -> pawl.v1.Round
+	33, // 9: pawl.v1.DiffResponse.comparison:type_name -> pawl.v1.Comparison
+	33, // 10: pawl.v1.CheckResponse.comparison:type_name -> pawl.v1.Comparison
+	32, // 11: pawl.v1.CheckResponse.problem:type_name -> pawl.v1.Problem
+	32, // 12: pawl.v1.LintResponse.problem:type_name -> pawl.v1.Problem
+	34, // 13: pawl.v1.ExplainResponse.explanation:type_name -> pawl.v1.Explanation
+	35, // 14: pawl.v1.ListQuarantinesResponse.quarantine:type_name -> pawl.v1.Quarantine
+	32, // 15: pawl.v1.ListQuarantinesResponse.problem:type_name -> pawl.v1.Problem
+	36, // 16: pawl.v1.ListControlsResponse.controls:type_name -> pawl.v1.Control
+	36, // 17: pawl.v1.Recorded.controls:type_name -> pawl.v1.Control
+	37, // 18: pawl.v1.SuspendRequest.scope:type_name -> pawl.v1.Scope
+	38, // 19: pawl.v1.SuspendRequest.author:type_name -> pawl.v1.Author
+	39, // 20: pawl.v1.SuspendRequest.expires:type_name -> google.protobuf.Timestamp
+	17, // 21: pawl.v1.SuspendResponse.recorded:type_name -> pawl.v1.Recorded
+	37, // 22: pawl.v1.ResumeRequest.scope:type_name -> pawl.v1.Scope
+	38, // 23: pawl.v1.ResumeRequest.author:type_name -> pawl.v1.Author
+	17, // 24: pawl.v1.ResumeResponse.recorded:type_name -> pawl.v1.Recorded
+	37, // 25: pawl.v1.ApproveRequest.scope:type_name -> pawl.v1.Scope
+	38, // 26: pawl.v1.ApproveRequest.author:type_name -> pawl.v1.Author
+	40, // 27: pawl.v1.ApproveRequest.gates:type_name -> pawl.v1.Gate
+	39, // 28: pawl.v1.ApproveRequest.expires:type_name -> google.protobuf.Timestamp
+	17, // 29: pawl.v1.ApproveResponse.recorded:type_name -> pawl.v1.Recorded
+	37, // 30: pawl.v1.RollbackRequest.scope:type_name -> pawl.v1.Scope
+	38, // 31: pawl.v1.RollbackRequest.author:type_name -> pawl.v1.Author
+	17, // 32: pawl.v1.RollbackResponse.recorded:type_name -> pawl.v1.Recorded
+	1,  // 33: pawl.v1.PolicyService.WatchRound:input_type -> pawl.v1.WatchRoundRequest
+	3,  // 34: pawl.v1.PolicyService.ListDecisions:input_type -> pawl.v1.ListDecisionsRequest
+	5,  // 35: pawl.v1.PolicyService.Diff:input_type -> pawl.v1.DiffRequest
+	7,  // 36: pawl.v1.PolicyService.Check:input_type -> pawl.v1.CheckRequest
+	9,  // 37: pawl.v1.PolicyService.Lint:input_type -> pawl.v1.LintRequest
+	11, // 38: pawl.v1.PolicyService.Explain:input_type -> pawl.v1.ExplainRequest
+	13, // 39: pawl.v1.PolicyService.ListQuarantines:input_type -> pawl.v1.ListQuarantinesRequest
+	15, // 40: pawl.v1.PolicyService.ListControls:input_type -> pawl.v1.ListControlsRequest
+	18, // 41: pawl.v1.PolicyService.Suspend:input_type -> pawl.v1.SuspendRequest
+	20, // 42: pawl.v1.PolicyService.Resume:input_type -> pawl.v1.ResumeRequest
+	22, // 43: pawl.v1.PolicyService.Approve:input_type -> pawl.v1.ApproveRequest
+	24, // 44: pawl.v1.PolicyService.Rollback:input_type -> pawl.v1.RollbackRequest
+	2,  // 45: pawl.v1.PolicyService.WatchRound:output_type -> pawl.v1.WatchRoundResponse
+	4,  // 46: pawl.v1.PolicyService.ListDecisions:output_type -> pawl.v1.ListDecisionsResponse
+	6,  // 47: pawl.v1.PolicyService.Diff:output_type -> pawl.v1.DiffResponse
+	8,  // 48: pawl.v1.PolicyService.Check:output_type -> pawl.v1.CheckResponse
+	10, // 49: pawl.v1.PolicyService.Lint:output_type -> pawl.v1.LintResponse
+	12, // 50: pawl.v1.PolicyService.Explain:output_type -> pawl.v1.ExplainResponse
+	14, // 51: pawl.v1.PolicyService.ListQuarantines:output_type -> pawl.v1.ListQuarantinesResponse
+	16, // 52: pawl.v1.PolicyService.ListControls:output_type -> pawl.v1.ListControlsResponse
+	19, // 53: pawl.v1.PolicyService.Suspend:output_type -> pawl.v1.SuspendResponse
+	21, // 54: pawl.v1.PolicyService.Resume:output_type -> pawl.v1.ResumeResponse
+	23, // 55: pawl.v1.PolicyService.Approve:output_type -> pawl.v1.ApproveResponse
+	25, // 56: pawl.v1.PolicyService.Rollback:output_type -> pawl.v1.RollbackResponse
+	45, // [45:57] is the sub-list for method output_type
+	33, // [33:45] is the sub-list for method input_type
+	33, // [33:33] is the sub-list for extension type_name
+	33, // [33:33] is the sub-list for extension extendee
+	0,  // [0:33] is the sub-list for field type_name
 }
 
 func init() { file_pawl_v1_policy_api_proto_init() }
@@ -1783,6 +1806,7 @@ func file_pawl_v1_policy_api_proto_init() {
 	file_pawl_v1_history_proto_init()
 	file_pawl_v1_inventory_proto_init()
 	file_pawl_v1_preflight_proto_init()
+	file_pawl_v1_request_proto_init()
 	file_pawl_v1_state_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{

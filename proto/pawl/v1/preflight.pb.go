@@ -873,8 +873,10 @@ type Verdict struct {
 	Unverified []string        `protobuf:"bytes,2,rep,name=unverified,proto3" json:"unverified,omitempty"`
 	Diffs      []*ResourceDiff `protobuf:"bytes,3,rep,name=diffs,proto3" json:"diffs,omitempty"`
 	// A fault of the machine's, which holds only for the sweep that met it.
-	Error         string `protobuf:"bytes,4,opt,name=error,proto3" json:"error,omitempty"`
-	Sweep         uint64 `protobuf:"varint,5,opt,name=sweep,proto3" json:"sweep,omitempty"`
+	Error string `protobuf:"bytes,4,opt,name=error,proto3" json:"error,omitempty"`
+	Sweep uint64 `protobuf:"varint,5,opt,name=sweep,proto3" json:"sweep,omitempty"`
+	// Set along with the diffs, without its name and version.
+	Notes         *ReleaseNotes `protobuf:"bytes,6,opt,name=notes,proto3" json:"notes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -944,6 +946,83 @@ func (x *Verdict) GetSweep() uint64 {
 	return 0
 }
 
+func (x *Verdict) GetNotes() *ReleaseNotes {
+	if x != nil {
+		return x.Notes
+	}
+	return nil
+}
+
+// ReleaseNotes is what a chart's publisher says of a version.
+type ReleaseNotes struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Name    string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Version string                 `protobuf:"bytes,2,opt,name=version,proto3" json:"version,omitempty"`
+	Text    string                 `protobuf:"bytes,3,opt,name=text,proto3" json:"text,omitempty"`
+	// Where to read more.
+	Link          string `protobuf:"bytes,4,opt,name=link,proto3" json:"link,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReleaseNotes) Reset() {
+	*x = ReleaseNotes{}
+	mi := &file_pawl_v1_preflight_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReleaseNotes) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReleaseNotes) ProtoMessage() {}
+
+func (x *ReleaseNotes) ProtoReflect() protoreflect.Message {
+	mi := &file_pawl_v1_preflight_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReleaseNotes.ProtoReflect.Descriptor instead.
+func (*ReleaseNotes) Descriptor() ([]byte, []int) {
+	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *ReleaseNotes) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *ReleaseNotes) GetVersion() string {
+	if x != nil {
+		return x.Version
+	}
+	return ""
+}
+
+func (x *ReleaseNotes) GetText() string {
+	if x != nil {
+		return x.Text
+	}
+	return ""
+}
+
+func (x *ReleaseNotes) GetLink() string {
+	if x != nil {
+		return x.Link
+	}
+	return ""
+}
+
 // ResourceDiff is the difference in one resource.
 type ResourceDiff struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -960,7 +1039,7 @@ type ResourceDiff struct {
 
 func (x *ResourceDiff) Reset() {
 	*x = ResourceDiff{}
-	mi := &file_pawl_v1_preflight_proto_msgTypes[10]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -972,7 +1051,7 @@ func (x *ResourceDiff) String() string {
 func (*ResourceDiff) ProtoMessage() {}
 
 func (x *ResourceDiff) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_preflight_proto_msgTypes[10]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -985,7 +1064,7 @@ func (x *ResourceDiff) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResourceDiff.ProtoReflect.Descriptor instead.
 func (*ResourceDiff) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{10}
+	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *ResourceDiff) GetKind() string {
@@ -1045,7 +1124,7 @@ type Comparison struct {
 
 func (x *Comparison) Reset() {
 	*x = Comparison{}
-	mi := &file_pawl_v1_preflight_proto_msgTypes[11]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1057,7 +1136,7 @@ func (x *Comparison) String() string {
 func (*Comparison) ProtoMessage() {}
 
 func (x *Comparison) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_preflight_proto_msgTypes[11]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1070,7 +1149,7 @@ func (x *Comparison) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Comparison.ProtoReflect.Descriptor instead.
 func (*Comparison) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{11}
+	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Comparison) GetRelease() *ReleaseRef {
@@ -1154,7 +1233,7 @@ type Announced struct {
 
 func (x *Announced) Reset() {
 	*x = Announced{}
-	mi := &file_pawl_v1_preflight_proto_msgTypes[12]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1166,7 +1245,7 @@ func (x *Announced) String() string {
 func (*Announced) ProtoMessage() {}
 
 func (x *Announced) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_preflight_proto_msgTypes[12]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1179,7 +1258,7 @@ func (x *Announced) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Announced.ProtoReflect.Descriptor instead.
 func (*Announced) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{12}
+	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Announced) GetBlocked() map[string]string {
@@ -1261,7 +1340,7 @@ const file_pawl_v1_preflight_proto_rawDesc = "" +
 	"\tcandidate\x18\x03 \x01(\v2\x0e.pawl.v1.SetupR\tcandidate\x12*\n" +
 	"\acluster\x18\x04 \x01(\v2\x10.pawl.v1.ClusterR\acluster\x12\x1b\n" +
 	"\twith_diff\x18\x05 \x01(\bR\bwithDiff\x12.\n" +
-	"\x06images\x18\x06 \x03(\v2\x16.pawl.v1.IntendedImageR\x06images\"\xb0\x01\n" +
+	"\x06images\x18\x06 \x03(\v2\x16.pawl.v1.IntendedImageR\x06images\"\xdd\x01\n" +
 	"\aVerdict\x12,\n" +
 	"\bfindings\x18\x01 \x03(\v2\x10.pawl.v1.FindingR\bfindings\x12\x1e\n" +
 	"\n" +
@@ -1269,7 +1348,13 @@ const file_pawl_v1_preflight_proto_rawDesc = "" +
 	"unverified\x12+\n" +
 	"\x05diffs\x18\x03 \x03(\v2\x15.pawl.v1.ResourceDiffR\x05diffs\x12\x14\n" +
 	"\x05error\x18\x04 \x01(\tR\x05error\x12\x14\n" +
-	"\x05sweep\x18\x05 \x01(\x04R\x05sweep\"\x99\x01\n" +
+	"\x05sweep\x18\x05 \x01(\x04R\x05sweep\x12+\n" +
+	"\x05notes\x18\x06 \x01(\v2\x15.pawl.v1.ReleaseNotesR\x05notes\"d\n" +
+	"\fReleaseNotes\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
+	"\aversion\x18\x02 \x01(\tR\aversion\x12\x12\n" +
+	"\x04text\x18\x03 \x01(\tR\x04text\x12\x12\n" +
+	"\x04link\x18\x04 \x01(\tR\x04link\"\x99\x01\n" +
 	"\fResourceDiff\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x1c\n" +
 	"\tnamespace\x18\x02 \x01(\tR\tnamespace\x12\x12\n" +
@@ -1325,7 +1410,7 @@ func file_pawl_v1_preflight_proto_rawDescGZIP() []byte {
 }
 
 var file_pawl_v1_preflight_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_pawl_v1_preflight_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
+var file_pawl_v1_preflight_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
 var file_pawl_v1_preflight_proto_goTypes = []any{
 	(ArchiveFault)(0),             // 0: pawl.v1.ArchiveFault
 	(ResourceChange)(0),           // 1: pawl.v1.ResourceChange
@@ -1339,51 +1424,53 @@ var file_pawl_v1_preflight_proto_goTypes = []any{
 	(*PreflightJob)(nil),          // 9: pawl.v1.PreflightJob
 	(*PreflightCase)(nil),         // 10: pawl.v1.PreflightCase
 	(*Verdict)(nil),               // 11: pawl.v1.Verdict
-	(*ResourceDiff)(nil),          // 12: pawl.v1.ResourceDiff
-	(*Comparison)(nil),            // 13: pawl.v1.Comparison
-	(*Announced)(nil),             // 14: pawl.v1.Announced
-	nil,                           // 15: pawl.v1.ReleaseDetail.TokensEntry
-	nil,                           // 16: pawl.v1.Announced.BlockedEntry
-	nil,                           // 17: pawl.v1.Announced.FailedEntry
-	(*ValueOrigin)(nil),           // 18: pawl.v1.ValueOrigin
-	(*Source)(nil),                // 19: pawl.v1.Source
-	(PinField)(0),                 // 20: pawl.v1.PinField
-	(*timestamppb.Timestamp)(nil), // 21: google.protobuf.Timestamp
-	(*Cluster)(nil),               // 22: pawl.v1.Cluster
-	(*Finding)(nil),               // 23: pawl.v1.Finding
-	(*ReleaseRef)(nil),            // 24: pawl.v1.ReleaseRef
-	(*Location)(nil),              // 25: pawl.v1.Location
-	(Preflight)(0),                // 26: pawl.v1.Preflight
+	(*ReleaseNotes)(nil),          // 12: pawl.v1.ReleaseNotes
+	(*ResourceDiff)(nil),          // 13: pawl.v1.ResourceDiff
+	(*Comparison)(nil),            // 14: pawl.v1.Comparison
+	(*Announced)(nil),             // 15: pawl.v1.Announced
+	nil,                           // 16: pawl.v1.ReleaseDetail.TokensEntry
+	nil,                           // 17: pawl.v1.Announced.BlockedEntry
+	nil,                           // 18: pawl.v1.Announced.FailedEntry
+	(*ValueOrigin)(nil),           // 19: pawl.v1.ValueOrigin
+	(*Source)(nil),                // 20: pawl.v1.Source
+	(PinField)(0),                 // 21: pawl.v1.PinField
+	(*timestamppb.Timestamp)(nil), // 22: google.protobuf.Timestamp
+	(*Cluster)(nil),               // 23: pawl.v1.Cluster
+	(*Finding)(nil),               // 24: pawl.v1.Finding
+	(*ReleaseRef)(nil),            // 25: pawl.v1.ReleaseRef
+	(*Location)(nil),              // 26: pawl.v1.Location
+	(Preflight)(0),                // 27: pawl.v1.Preflight
 }
 var file_pawl_v1_preflight_proto_depIdxs = []int32{
 	2,  // 0: pawl.v1.ReleaseDetail.setup:type_name -> pawl.v1.Setup
-	18, // 1: pawl.v1.ReleaseDetail.origins:type_name -> pawl.v1.ValueOrigin
+	19, // 1: pawl.v1.ReleaseDetail.origins:type_name -> pawl.v1.ValueOrigin
 	4,  // 2: pawl.v1.ReleaseDetail.moving:type_name -> pawl.v1.MovingValue
-	15, // 3: pawl.v1.ReleaseDetail.tokens:type_name -> pawl.v1.ReleaseDetail.TokensEntry
-	19, // 4: pawl.v1.ArchiveWant.source:type_name -> pawl.v1.Source
-	20, // 5: pawl.v1.ArchiveWant.field:type_name -> pawl.v1.PinField
+	16, // 3: pawl.v1.ReleaseDetail.tokens:type_name -> pawl.v1.ReleaseDetail.TokensEntry
+	20, // 4: pawl.v1.ArchiveWant.source:type_name -> pawl.v1.Source
+	21, // 5: pawl.v1.ArchiveWant.field:type_name -> pawl.v1.PinField
 	0,  // 6: pawl.v1.ArchiveHead.fault:type_name -> pawl.v1.ArchiveFault
-	21, // 7: pawl.v1.ArchiveHead.expires:type_name -> google.protobuf.Timestamp
+	22, // 7: pawl.v1.ArchiveHead.expires:type_name -> google.protobuf.Timestamp
 	10, // 8: pawl.v1.PreflightJob.cases:type_name -> pawl.v1.PreflightCase
 	2,  // 9: pawl.v1.PreflightCase.current:type_name -> pawl.v1.Setup
 	2,  // 10: pawl.v1.PreflightCase.candidate:type_name -> pawl.v1.Setup
-	22, // 11: pawl.v1.PreflightCase.cluster:type_name -> pawl.v1.Cluster
+	23, // 11: pawl.v1.PreflightCase.cluster:type_name -> pawl.v1.Cluster
 	5,  // 12: pawl.v1.PreflightCase.images:type_name -> pawl.v1.IntendedImage
-	23, // 13: pawl.v1.Verdict.findings:type_name -> pawl.v1.Finding
-	12, // 14: pawl.v1.Verdict.diffs:type_name -> pawl.v1.ResourceDiff
-	1,  // 15: pawl.v1.ResourceDiff.change:type_name -> pawl.v1.ResourceChange
-	24, // 16: pawl.v1.Comparison.release:type_name -> pawl.v1.ReleaseRef
-	25, // 17: pawl.v1.Comparison.location:type_name -> pawl.v1.Location
-	26, // 18: pawl.v1.Comparison.preflight:type_name -> pawl.v1.Preflight
-	23, // 19: pawl.v1.Comparison.findings:type_name -> pawl.v1.Finding
-	12, // 20: pawl.v1.Comparison.diffs:type_name -> pawl.v1.ResourceDiff
-	16, // 21: pawl.v1.Announced.blocked:type_name -> pawl.v1.Announced.BlockedEntry
-	17, // 22: pawl.v1.Announced.failed:type_name -> pawl.v1.Announced.FailedEntry
-	23, // [23:23] is the sub-list for method output_type
-	23, // [23:23] is the sub-list for method input_type
-	23, // [23:23] is the sub-list for extension type_name
-	23, // [23:23] is the sub-list for extension extendee
-	0,  // [0:23] is the sub-list for field type_name
+	24, // 13: pawl.v1.Verdict.findings:type_name -> pawl.v1.Finding
+	13, // 14: pawl.v1.Verdict.diffs:type_name -> pawl.v1.ResourceDiff
+	12, // 15: pawl.v1.Verdict.notes:type_name -> pawl.v1.ReleaseNotes
+	1,  // 16: pawl.v1.ResourceDiff.change:type_name -> pawl.v1.ResourceChange
+	25, // 17: pawl.v1.Comparison.release:type_name -> pawl.v1.ReleaseRef
+	26, // 18: pawl.v1.Comparison.location:type_name -> pawl.v1.Location
+	27, // 19: pawl.v1.Comparison.preflight:type_name -> pawl.v1.Preflight
+	24, // 20: pawl.v1.Comparison.findings:type_name -> pawl.v1.Finding
+	13, // 21: pawl.v1.Comparison.diffs:type_name -> pawl.v1.ResourceDiff
+	17, // 22: pawl.v1.Announced.blocked:type_name -> pawl.v1.Announced.BlockedEntry
+	18, // 23: pawl.v1.Announced.failed:type_name -> pawl.v1.Announced.FailedEntry
+	24, // [24:24] is the sub-list for method output_type
+	24, // [24:24] is the sub-list for method input_type
+	24, // [24:24] is the sub-list for extension type_name
+	24, // [24:24] is the sub-list for extension extendee
+	0,  // [0:24] is the sub-list for field type_name
 }
 
 func init() { file_pawl_v1_preflight_proto_init() }
@@ -1400,7 +1487,7 @@ func file_pawl_v1_preflight_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_pawl_v1_preflight_proto_rawDesc), len(file_pawl_v1_preflight_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   16,
+			NumMessages:   17,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -603,7 +603,9 @@ type Round struct {
 	// The Controls that it was judged on.
 	ControlsRevision uint64 `protobuf:"varint,12,opt,name=controls_revision,json=controlsRevision,proto3" json:"controls_revision,omitempty"`
 	// When time alone may next change a decision, and it is judged again; unset for never.
-	ValidUntil    *timestamppb.Timestamp `protobuf:"bytes,13,opt,name=valid_until,json=validUntil,proto3" json:"valid_until,omitempty"`
+	ValidUntil *timestamppb.Timestamp `protobuf:"bytes,13,opt,name=valid_until,json=validUntil,proto3" json:"valid_until,omitempty"`
+	// A Proposals; empty when no pull request is open or due.
+	ProposalsBlob string `protobuf:"bytes,14,opt,name=proposals_blob,json=proposalsBlob,proto3" json:"proposals_blob,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -727,6 +729,13 @@ func (x *Round) GetValidUntil() *timestamppb.Timestamp {
 		return x.ValidUntil
 	}
 	return nil
+}
+
+func (x *Round) GetProposalsBlob() string {
+	if x != nil {
+		return x.ProposalsBlob
+	}
+	return ""
 }
 
 // Outcome is git-committer's answer to a round.
@@ -1114,7 +1123,7 @@ const file_pawl_v1_state_proto_rawDesc = "" +
 	"\tsource_id\x18\x01 \x01(\tR\bsourceId\x12\x10\n" +
 	"\x03tag\x18\x02 \x01(\tR\x03tag\x12!\n" +
 	"\fimage_policy\x18\x03 \x01(\tR\vimagePolicy\x12\x18\n" +
-	"\acreated\x18\x04 \x01(\bR\acreated\"\xf5\x03\n" +
+	"\acreated\x18\x04 \x01(\bR\acreated\"\x9c\x04\n" +
 	"\x05Round\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x123\n" +
 	"\n" +
@@ -1134,7 +1143,8 @@ const file_pawl_v1_state_proto_rawDesc = "" +
 	"\flate_sources\x18\v \x01(\x05R\vlateSources\x12+\n" +
 	"\x11controls_revision\x18\f \x01(\x04R\x10controlsRevision\x12;\n" +
 	"\vvalid_until\x18\r \x01(\v2\x1a.google.protobuf.TimestampR\n" +
-	"validUntil\"\xfe\x02\n" +
+	"validUntil\x12%\n" +
+	"\x0eproposals_blob\x18\x0e \x01(\tR\rproposalsBlob\"\xfe\x02\n" +
 	"\aOutcome\x12$\n" +
 	"\x05round\x18\x01 \x01(\v2\x0e.pawl.v1.RoundR\x05round\x12'\n" +
 	"\x06result\x18\x02 \x01(\x0e2\x0f.pawl.v1.ResultR\x06result\x12\x16\n" +

@@ -171,7 +171,11 @@ func liveBlobs(view *View) map[string]bool {
 	}
 	for _, id := range Rounds.IDs(view) {
 		round := Rounds.In(view, id)
-		live[round.GetJudgementBlob()], live[round.GetChangeBlob()] = true, true
+		live[round.GetJudgementBlob()], live[round.GetChangeBlob()], live[round.GetProposalsBlob()] = true, true, true
+	}
+	for _, id := range Requests.IDs(view) {
+		head := Requests.In(view, id)
+		live[head.GetListingBlob()], live[head.GetKnownBlob()], live[head.GetTending().GetDeedsBlob()] = true, true, true
 	}
 	for _, id := range Patches.IDs(view) {
 		for _, round := range Patches.In(view, id).GetRounds() {

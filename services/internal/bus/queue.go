@@ -27,6 +27,7 @@ const (
 	ScanSource     Queue = "scan"
 	FetchArchive   Queue = "archive"
 	WriteChange    Queue = "write"
+	TendRequests   Queue = "requests"
 	// ReadHistory's ids are those of Wants.
 	ReadHistory Queue = "history"
 	// Preflight's ids are those of PreflightJob blobs.

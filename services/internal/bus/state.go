@@ -34,6 +34,7 @@ var (
 	WriteBacks = Table[*pawlv1.WriteBacks]{"writebacks."}
 	Patches    = Table[*pawlv1.PendingPatches]{"patches."}
 	Outcomes   = Table[*pawlv1.Outcome]{"outcome."}
+	Requests   = Table[*pawlv1.RequestsHead]{"requests."}
 	Cursors    = Table[*pawlv1.Cursor]{"cursor."}
 	// The notifier's, keyed by destination.
 	Deliveries = Table[*pawlv1.Delivery]{"delivery."}

@@ -44,7 +44,7 @@ type Target struct {
 func (c *Config) Targets() ([]Target, error) {
 	var targets []Target
 	for _, entry := range c.Repositories {
-		target, err := entry.Value.locate()
+		target, err := entry.Value.Locate()
 		if err != nil {
 			return nil, err
 		}
@@ -59,7 +59,8 @@ func (c *Config) Targets() ([]Target, error) {
 	return targets, nil
 }
 
-func (r Repository) locate() (Target, error) {
+// Locate tells a URL from a bare repository and a directory.
+func (r Repository) Locate() (Target, error) {
 	var target Target
 	address := r.URL
 	if isURL(address) {

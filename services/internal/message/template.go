@@ -10,6 +10,7 @@ import (
 
 	"github.com/pawl-dev/pawl/internal/lists"
 	"github.com/pawl-dev/pawl/internal/text"
+	"github.com/pawl-dev/pawl/services/internal/inert"
 )
 
 const defaultTemplate = `{{if .Rollback}}Roll back{{else}}Update{{end}} {{.Name}} {{if .Group}}group{{else}}{{.Kind}}{{if gt (len (or .Charts .Images)) 1}}s{{end}}{{end}} to {{.To}}
@@ -53,8 +54,8 @@ func NewTemplate(source string) (*Template, error) {
 // Write returns the message for a commit. The trailers follow whatever the template gives.
 func (t *Template) Write(trailers Trailers) (string, error) {
 	first := trailers.Leading()[0]
-	data := templateData{Kind: first.Kind, Name: text.Line(trailers.Name()), Group: text.Line(first.Group), To: trailers.To(), Preflight: trailers.Preflight(), Charts: lists.Map(trailers.Charts(), text.Line)}
-	data.Images, data.Rollback = lists.Map(trailers.Images(), text.Line), first.Rollback
+	data := templateData{Kind: first.Kind, Name: inert.Line(trailers.Name()), Group: inert.Line(first.Group), To: inert.Line(trailers.To()), Preflight: trailers.Preflight(), Charts: lists.Map(trailers.Charts(), inert.Line)}
+	data.Images, data.Rollback = lists.Map(trailers.Images(), inert.Line), first.Rollback
 	for _, pin := range trailers.Pins {
 		pin = pin.printable()
 		data.Pins = append(data.Pins, pin)
@@ -83,16 +84,13 @@ func (t *Template) Write(trailers Trailers) (string, error) {
 	return prose + "\n\n" + block, nil
 }
 
-// inert keeps a chart's own words from mentioning someone, closing an issue or skipping CI on a forge.
-var inert = strings.NewReplacer("@", "@\u200b", "#", "#\u200b", "[skip", "[\u200bskip", "[ci ", "[\u200bci ", "[no ", "[\u200bno ")
-
-// printable keeps text from manifests on one line, so that it cannot pose as a trailer.
+// printable keeps text from manifests on one line, so that it cannot pose as a trailer, and keeps a forge from obeying it.
 func (p Pin) printable() Pin {
-	for _, field := range []*string{&p.Name, &p.Source, &p.File, &p.From, &p.Policy, &p.Group} {
-		*field = text.Line(*field)
+	for _, field := range []*string{&p.Name, &p.Source, &p.File, &p.From, &p.To, &p.Policy, &p.Group} {
+		*field = inert.Line(*field)
 	}
-	p.Clusters, p.OtherCharts = lists.Map(p.Clusters, text.Line), lists.Map(p.OtherCharts, text.Line)
-	p.OtherFiles, p.OtherImages = lists.Map(p.OtherFiles, text.Line), lists.Map(p.OtherImages, text.Line)
-	p.Remarks = lists.Map(p.Remarks, func(remark string) string { return inert.Replace(text.Cut(text.Line(remark), 400)) })
+	p.Clusters, p.OtherCharts = lists.Map(p.Clusters, inert.Line), lists.Map(p.OtherCharts, inert.Line)
+	p.OtherFiles, p.OtherImages = lists.Map(p.OtherFiles, inert.Line), lists.Map(p.OtherImages, inert.Line)
+	p.Remarks = lists.Map(p.Remarks, func(remark string) string { return inert.Line(text.Cut(remark, 400)) })
 	return p
 }

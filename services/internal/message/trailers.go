@@ -10,6 +10,7 @@ import (
 
 	"github.com/pawl-dev/pawl/internal/lists"
 	"github.com/pawl-dev/pawl/internal/text"
+	"github.com/pawl-dev/pawl/services/internal/inert"
 )
 
 // format is raised when trailers change in a way that older programs would misread.
@@ -116,7 +117,7 @@ func (t Trailers) format() (string, error) {
 			return "", err
 		}
 	}
-	return block.String(), nil
+	return inert.JSON(block.String()), nil
 }
 
 // ReadTrailers reads the last paragraph of a message. It returns false for a commit

@@ -42,7 +42,11 @@ func Describe(key Key, settings Settings) string {
 	case KeyAutoRollback:
 		return map[string]string{"true": "an upgrade that fails in an observed cluster is rolled back there", "false": "an upgrade that fails is left as it is"}[setting.Text]
 	case KeyDelivery:
-		return map[string]string{DeliveryCluster: "it is patched in the cluster, provided that git does not have it"}[setting.Text]
+		return map[string]string{
+			DeliveryCluster: "it is patched in the cluster, provided that git does not have it", DeliveryRequest: "it goes by pull request",
+		}[setting.Text]
+	case KeyAutoMerge:
+		return map[string]string{"true": "Pawl merges its pull request once the checks have passed", "false": "a person merges its pull request"}[setting.Text]
 	case KeyWaves:
 		return map[string]string{"true": "it follows the earlier waves", "false": "it does not wait for earlier waves"}[setting.Text]
 	default:

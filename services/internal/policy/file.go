@@ -90,7 +90,7 @@ type ruleSyntax struct {
 	Waves        strictyaml.At[bool]   `yaml:"waves"`
 	Images       strictyaml.At[string] `yaml:"images"`
 	ImageOrder   strictyaml.At[string] `yaml:"imageOrder"`
-	AutoMerge    bool                  `yaml:"autoMerge"`
+	AutoMerge    strictyaml.At[bool]   `yaml:"autoMerge"`
 	AutoRollback strictyaml.At[bool]   `yaml:"autoRollback"`
 	TakeOver     strictyaml.At[bool]   `yaml:"takeOver"`
 }
@@ -196,6 +196,7 @@ func (r *fileReader) readRule(written ruleSyntax) rule {
 		KeyPreflight: written.Preflight, KeyDelivery: written.Delivery, KeyImages: written.Images, KeyImageOrder: written.ImageOrder,
 		KeyTakeOver:     {Value: strconv.FormatBool(written.TakeOver.Value), Line: written.TakeOver.Line},
 		KeyAutoRollback: {Value: strconv.FormatBool(written.AutoRollback.Value), Line: written.AutoRollback.Line},
+		KeyAutoMerge:    {Value: strconv.FormatBool(written.AutoMerge.Value), Line: written.AutoMerge.Line},
 		KeyWaves:        {Value: strconv.FormatBool(written.Waves.Value), Line: written.Waves.Line},
 	} {
 		if value.Line == 0 {

@@ -33,6 +33,7 @@ const (
 	KeyImageOrder   Key = "imageOrder"
 	KeyTakeOver     Key = "takeOver"
 	KeyAutoRollback Key = "autoRollback"
+	KeyAutoMerge    Key = "autoMerge"
 )
 
 // Setting is one checked value and where it was written.
@@ -57,12 +58,15 @@ type Setting struct {
 // Settings is the policy of one chart or image.
 type Settings map[Key]Setting
 
-// DeliveryCluster is the delivery that patches an object in its cluster.
-const DeliveryCluster = "cluster"
+// The deliveries other than a commit.
+const (
+	DeliveryRequest = "pull-request"
+	DeliveryCluster = "cluster"
+)
 
 var choices = map[Key][]string{
 	KeyPreflight:  {"on", "strict", "warn", "off"},
-	KeyDelivery:   {"commit", "pull-request", DeliveryCluster},
+	KeyDelivery:   {"commit", DeliveryRequest, DeliveryCluster},
 	KeyImageOrder: {string(Newest), string(Numerical), string(Alphabetical), string(Semver)},
 }
 

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 )
 
 // Trees can name each other so that a few objects stand for billions of paths.
@@ -110,4 +111,32 @@ func (read Folders) Entries(hash string) ([]Entry, error) {
 	}
 	slices.SortFunc(entries, func(a, b Entry) int { return cmp.Compare(a.Path, b.Path) })
 	return entries, nil
+}
+
+// Below returns the part of a tree that is in a folder, which is "" or ends in a slash.
+func Below(tree Tree, folder string) Tree {
+	if folder == "" {
+		return tree
+	}
+	return below{tree, folder}
+}
+
+type below struct {
+	Tree
+	folder string
+}
+
+func (b below) Entries() (inside []Entry, _ error) {
+	all, err := b.Tree.Entries()
+	for _, entry := range all {
+		if path, isInside := strings.CutPrefix(entry.Path, b.folder); isInside {
+			inside = append(inside, Entry{path, entry.Kind, entry.Blob})
+		}
+	}
+	return inside, err
+}
+
+func (b below) Read(entry Entry) ([]byte, error) {
+	entry.Path = b.folder + entry.Path
+	return b.Tree.Read(entry)
 }

@@ -37,6 +37,8 @@ func TestScripts(t *testing.T) {
 			"fault":    command(fault),
 			"requests": command(requests),
 			"slack":    command(showSlack),
+			"forge":    command(startForge),
+			"request":  command(onRequest),
 			"up":       command(up),
 			"down":     command(down),
 		},
@@ -54,6 +56,7 @@ type scene struct {
 	remote        *world.Remote
 	slack         *world.Slack
 	running       *world.Process
+	forge         *world.GitHub
 }
 
 func command(run func(*scene, []string)) func(*testscript.TestScript, bool, []string) {

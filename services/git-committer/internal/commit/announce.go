@@ -10,6 +10,7 @@ import (
 
 	"github.com/pawl-dev/pawl/internal/lists"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/git-committer/internal/due"
 	"github.com/pawl-dev/pawl/services/internal/ident"
 	"github.com/pawl-dev/pawl/services/internal/message"
 	"github.com/pawl-dev/pawl/services/internal/repo"
@@ -67,7 +68,7 @@ func (w *writer) announce(ctx context.Context, event *pawlv1.Event) error {
 			event.Id = id + "-" + strconv.Itoa(part)
 		}
 		if err := w.Bus.Publish(ctx, event); err != nil {
-			return busError{err}
+			return due.BusError{Err: err}
 		}
 	}
 	return nil

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/git-committer/internal/due"
 	"github.com/pawl-dev/pawl/services/internal/bus"
 	"github.com/pawl-dev/pawl/services/internal/repo"
 )
@@ -36,7 +37,7 @@ func (c *cursor) open(ctx context.Context, tip, roundID string) error {
 	next := &pawlv1.Cursor{Commit: tip, RoundIds: rounds[max(len(rounds)-maxRoundsInDoubt, 0):]}
 	revision, err := bus.Cursors.Swap(ctx, c.bus, c.id, next, c.revision)
 	if err != nil {
-		return busError{err}
+		return due.BusError{Err: err}
 	}
 	c.stored, c.revision = next, revision
 	return nil
@@ -44,7 +45,7 @@ func (c *cursor) open(ctx context.Context, tip, roundID string) error {
 
 func (c *cursor) close(ctx context.Context) error {
 	if err := bus.Cursors.Delete(ctx, c.bus, c.id, c.revision); err != nil {
-		return busError{err}
+		return due.BusError{Err: err}
 	}
 	c.stored, c.revision = nil, 0
 	return nil
@@ -82,7 +83,7 @@ func (w *writer) settleOnly(ctx context.Context, id string) error {
 			_, err = w.settle(ctx, branch, tip)
 		}
 	}
-	if _, onBus := errors.AsType[busError](err); err != nil && !onBus {
+	if _, onBus := errors.AsType[due.BusError](err); err != nil && !onBus {
 		w.Log.Warn("cannot tell yet whether a push landed", "repository", w.round.GetRepository().GetName(), "error", err)
 		return nil
 	}

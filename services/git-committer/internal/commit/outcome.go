@@ -13,6 +13,7 @@ import (
 	"github.com/pawl-dev/pawl/internal/text"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/git-committer/internal/draft"
+	"github.com/pawl-dev/pawl/services/git-committer/internal/due"
 	"github.com/pawl-dev/pawl/services/internal/bus"
 	"github.com/pawl-dev/pawl/services/internal/ident"
 	"github.com/pawl-dev/pawl/services/internal/outbound"
@@ -41,16 +42,16 @@ func (c *committer) look(ctx context.Context, id string) error {
 		return err
 	}
 	w := &writer{committer: c, round: round, cursor: cursor}
-	due := round.GetChangeBlob() != "" && previous.GetRound().GetId() != round.GetId()
+	isDue := round.GetChangeBlob() != "" && previous.GetRound().GetId() != round.GetId()
 	resting := c.Clock.Now().Before(previous.GetRetryAt().AsTime()) && round.GetForced() <= previous.GetRound().GetForced() &&
 		round.GetChangeBlob() == previous.GetRound().GetChangeBlob()
-	if (!due || resting) && cursor.inDoubtAt(round.GetRevision()) {
+	if (!isDue || resting) && cursor.inDoubtAt(round.GetRevision()) {
 		if err := w.settleOnly(ctx, id); err != nil {
 			return err
 		}
 	}
-	if !due {
-		return nil
+	if !isDue {
+		return w.passOn(ctx)
 	}
 	outcome := proto.CloneOf(previous)
 	if resting {
@@ -64,14 +65,24 @@ func (c *committer) look(ctx context.Context, id string) error {
 			return err
 		}
 	}
-	_, err := bus.Outcomes.Swap(ctx, c.Bus, id, outcome, revision)
-	return err
+	if _, err := bus.Outcomes.Swap(ctx, c.Bus, id, outcome, revision); err != nil {
+		return err
+	}
+	return w.passOn(ctx)
+}
+
+// passOn has the round's pull requests seen to, now that its change has an outcome.
+func (w *writer) passOn(ctx context.Context) error {
+	if w.round.GetProposalsBlob() == "" {
+		return nil
+	}
+	return w.Bus.Enqueue(ctx, bus.TendRequests, w.round.GetRepository().GetId())
 }
 
 // attempt writes a change. Its error is the bus's or the context's; git's is in the outcome.
 func (w *writer) attempt(ctx context.Context, change *pawlv1.Change, previous *pawlv1.Outcome) (*pawlv1.Outcome, error) {
 	result, commits, inGit, err := w.deliver(ctx, change)
-	if _, onBus := errors.AsType[busError](err); onBus || ctx.Err() != nil {
+	if _, onBus := errors.AsType[due.BusError](err); onBus || ctx.Err() != nil {
 		return nil, cmp.Or(ctx.Err(), err)
 	}
 	outcome := &pawlv1.Outcome{Round: w.round, Result: result, Time: timestamppb.New(w.Clock.Now())}

@@ -11,6 +11,7 @@ import (
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/git-committer/internal/direct"
 	"github.com/pawl-dev/pawl/services/git-committer/internal/draft"
+	"github.com/pawl-dev/pawl/services/git-committer/internal/due"
 	"github.com/pawl-dev/pawl/services/internal/bus"
 	"github.com/pawl-dev/pawl/services/internal/ident"
 	"github.com/pawl-dev/pawl/services/internal/repo"
@@ -59,7 +60,7 @@ func (w *writer) patch(ctx context.Context, updates []*pawlv1.Update) (made []*p
 	for _, batch := range batchesOf(updates) {
 		cluster, fault := w.connect(batch[0].GetLiveCluster())
 		if fault == nil {
-			fault = w.checkControls(ctx)
+			fault = w.grounds.Controls(ctx, w.round, w.round.GetVoidAfter().AsTime())
 		}
 		if fault == nil {
 			fault = cluster.Apply(ctx, direct.Patches(batch))
@@ -96,7 +97,7 @@ func (c *committer) notePending(ctx context.Context, round *pawlv1.Round, isPend
 		stored.Rounds = rounds[max(len(rounds)-maxRoundsInDoubt, 0):]
 	})
 	if err != nil {
-		return busError{err}
+		return due.BusError{Err: err}
 	}
 	return nil
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/pawl-dev/pawl/internal/lists"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/git-committer/internal/draft"
+	"github.com/pawl-dev/pawl/services/git-committer/internal/due"
 	"github.com/pawl-dev/pawl/services/internal/config"
 	"github.com/pawl-dev/pawl/services/internal/outbound"
 	"github.com/pawl-dev/pawl/services/internal/repo"
@@ -29,11 +30,6 @@ type writer struct {
 	// hasChecked is true once the change's grounds have been seen to hold.
 	hasChecked bool
 }
-
-// busError is a failure of the bus, which says nothing about git and has the job done again.
-type busError struct{ error }
-
-func (e busError) Unwrap() error { return e.error }
 
 func (w *writer) open(ctx context.Context, id string) (repo.Branch, error) {
 	target, known := w.targets[id]
@@ -59,7 +55,7 @@ func (w *writer) write(ctx context.Context, change *pawlv1.Change) (pawlv1.Resul
 		result, commits, err := w.writeOnTip(ctx, branch, change)
 		_, stale := errors.AsType[*draft.StaleError](err)
 		_, refused := errors.AsType[*repo.RefusedError](err)
-		_, onBus := errors.AsType[busError](err)
+		_, onBus := errors.AsType[due.BusError](err)
 		if errors.Is(err, repo.ErrMoved) {
 			if races++; races < maxRaces {
 				continue
@@ -92,7 +88,7 @@ func (w *writer) writeOnTip(ctx context.Context, branch repo.Branch, change *paw
 	if err != nil {
 		return failed, nil, err
 	}
-	if err := errors.Join(w.checkControls(ctx), w.checkClusters(ctx, change.GetGrounds())); err != nil {
+	if err := errors.Join(w.grounds.Controls(ctx, w.round, w.round.GetVoidAfter().AsTime()), w.grounds.Clusters(ctx, change.GetGrounds())); err != nil {
 		return failed, nil, err
 	}
 	if w.hasChecked = true; len(drafts) == 0 {

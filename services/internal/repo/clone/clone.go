@@ -37,6 +37,7 @@ type Clone struct {
 	// These are set by Tip.
 	ref              plumbing.ReferenceName
 	tip              *object.Commit
+	refs             map[string]plumbing.Hash
 	hasShallowServer bool
 
 	isDeepened bool

@@ -12,6 +12,7 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/protocol/packp/capability"
 	"github.com/go-git/go-git/v5/plumbing/protocol/packp/sideband"
 	"github.com/go-git/go-git/v5/plumbing/transport"
+	"github.com/go-git/go-git/v5/storage"
 )
 
 const (
@@ -80,7 +81,7 @@ func (c *Clone) fetch(ctx context.Context, depth depth, multiACK bool) error {
 	if err != nil {
 		return transferError{err}
 	}
-	c.ref, c.tip, c.hasShallowServer = ref, commit, len(refs.Shallows) > 0
+	c.ref, c.tip, c.refs, c.hasShallowServer = ref, commit, refs.References, len(refs.Shallows) > 0
 	return nil
 }
 
@@ -107,6 +108,16 @@ func (c *Clone) download(ctx context.Context, session transport.UploadPackSessio
 	if err := c.storage.Init(); err != nil {
 		return err
 	}
+	if err := receive(ctx, session, request, c.storage); err != nil {
+		return err
+	}
+	// With exclusive access the storage remembers which packs there were.
+	_ = c.storage.Close()
+	c.openStorage()
+	return c.storage.SetReference(plumbing.NewHashReference(lastTip, request.Wants[0]))
+}
+
+func receive(ctx context.Context, session transport.UploadPackSession, request *packp.UploadPackRequest, into storage.Storer) error {
 	response, err := session.UploadPack(ctx, request)
 	if err != nil {
 		return err
@@ -118,16 +129,8 @@ func (c *Clone) download(ctx context.Context, session transport.UploadPackSessio
 	} else if request.Capabilities.Supports(capability.Sideband) {
 		pack = sideband.NewDemuxer(sideband.Sideband, response)
 	}
-	if err := packfile.UpdateObjectStorage(c.storage, pack); err != nil {
+	if err := packfile.UpdateObjectStorage(into, pack); err != nil || len(response.Shallows) == 0 {
 		return err
 	}
-	if len(response.Shallows) > 0 {
-		if err := c.storage.SetShallow(response.Shallows); err != nil {
-			return err
-		}
-	}
-	// With exclusive access the storage remembers which packs there were.
-	_ = c.storage.Close()
-	c.openStorage()
-	return c.storage.SetReference(plumbing.NewHashReference(lastTip, request.Wants[0]))
+	return into.SetShallow(response.Shallows)
 }

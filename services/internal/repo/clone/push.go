@@ -29,20 +29,25 @@ func (c *Clone) Write(ctx context.Context, drafts []repo.Draft) (pawlv1.Result, 
 		}
 		commits = append(commits, commit)
 	}
-	err := c.push(ctx, built)
+	return pawlv1.Result_RESULT_PUSHED, commits, c.update(ctx, &packp.Command{Name: c.ref, Old: c.tip.Hash, New: built.head}, built.created)
+}
+
+// update moves a ref if it is still at the command's Old, and returns repo.ErrMoved if not.
+func (c *Clone) update(ctx context.Context, command *packp.Command, objects *memory.Storage) error {
+	err := c.push(ctx, command, objects)
 	if errors.Is(err, transport.ErrAuthenticationRequired) || errors.Is(err, transport.ErrAuthorizationFailed) {
 		err = &repo.RefusedError{Reason: err.Error()}
 	}
 	// Servers word a lost race in many ways, so the tip is what tells.
-	if err != nil && !errors.Is(err, repo.ErrMoved) && c.hasMoved(ctx) {
+	if err != nil && !errors.Is(err, repo.ErrMoved) && c.hasMoved(ctx, command) {
 		err = errors.Join(repo.ErrMoved, err)
 	}
-	return pawlv1.Result_RESULT_PUSHED, commits, err
+	return err
 }
 
-func (c *Clone) push(ctx context.Context, built *builder) error {
+func (c *Clone) push(ctx context.Context, command *packp.Command, objects *memory.Storage) error {
 	var pack, said bytes.Buffer
-	if _, err := packfile.NewEncoder(&pack, built.created, false).Encode(slices.Collect(maps.Keys(built.created.Objects)), 0); err != nil {
+	if _, err := packfile.NewEncoder(&pack, objects, false).Encode(slices.Collect(maps.Keys(objects.Objects)), 0); err != nil {
 		return err
 	}
 	session, refs, err := connect(ctx, c.remote, transport.Transport.NewReceivePackSession)
@@ -50,13 +55,14 @@ func (c *Clone) push(ctx context.Context, built *builder) error {
 		return err
 	}
 	defer func() { _ = session.Close() }()
-	if refs.References[c.ref.String()] != c.tip.Hash {
+	if refs.References[command.Name.String()] != command.Old {
 		return repo.ErrMoved
 	}
 	request := packp.NewReferenceUpdateRequestFromCapabilities(refs.Capabilities)
-	// The server moves the branch only if it is still at Old, and New descends from that.
-	request.Commands = []*packp.Command{{Name: c.ref, Old: c.tip.Hash, New: built.head}}
-	request.Packfile, request.Progress = io.NopCloser(&pack), &said
+	request.Commands, request.Progress = []*packp.Command{command}, &said
+	if command.Action() != packp.Delete {
+		request.Packfile = io.NopCloser(&pack)
+	}
 	if refs.Capabilities.Supports(capability.Sideband64k) {
 		if err := request.Capabilities.Set(capability.Sideband64k); err != nil {
 			return err
@@ -85,11 +91,11 @@ func refusal(report *packp.ReportStatus, said string) string {
 	return status + ": " + said
 }
 
-func (c *Clone) hasMoved(ctx context.Context) bool {
+func (c *Clone) hasMoved(ctx context.Context, command *packp.Command) bool {
 	session, refs, err := connect(ctx, c.remote, transport.Transport.NewUploadPackSession)
 	if err != nil {
 		return false
 	}
 	_ = session.Close()
-	return refs.References[c.ref.String()] != c.tip.Hash
+	return refs.References[command.Name.String()] != command.Old
 }

@@ -30,5 +30,10 @@ func (o Opener) Branch(ctx context.Context, target config.Target) (repo.Branch, 
 	if target.Directory != "" {
 		return checkout.Open(target.Directory, o.Mode, o.Config)
 	}
-	return clone.Open(ctx, filepath.Join(o.Dir, "clones", target.Repository.GetId()), target, o.Config, o.Network, o.Tokens)
+	return o.Clone(ctx, target, target.Repository.GetId())
+}
+
+// Clone opens a remote target in the clone of that name.
+func (o Opener) Clone(ctx context.Context, target config.Target, name string) (*clone.Clone, error) {
+	return clone.Open(ctx, filepath.Join(o.Dir, "clones", name), target, o.Config, o.Network, o.Tokens)
 }

@@ -49,6 +49,10 @@ func compose(event *pawlv1.Event) payload {
 		}
 		return payload{Text: told, Blocks: sections([]string{told})}
 	}
+	for _, deed := range event.GetDeeds() {
+		told := fmt.Sprintf("%s: pull request %s: %s %s", repository, text.Word(deed.GetKind(), "DEED_KIND_"), escape(deed.GetRequest().GetTitle(), 200), escape(deed.GetRequest().GetUrl(), 300))
+		return payload{Text: told, Blocks: sections([]string{told})}
+	}
 	summary := fmt.Sprintf("Pawl made %s in %s", text.Count(len(commits), "commit"), repository)
 	if event.GetKind() == pawlv1.EventKind_EVENT_KIND_PATCHED {
 		summary = "Pawl made a direct update for " + repository

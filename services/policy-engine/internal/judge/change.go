@@ -20,7 +20,7 @@ func (j *judge) changeOf(updates []*pawlv1.Update) *pawlv1.Change {
 	if len(updates) == 0 {
 		return nil
 	}
-	blobs := map[string]string{}
+	blobs, moving := map[string]string{}, map[*pinCase]bool{}
 	for _, file := range inventory.GetFiles() {
 		blobs[file.GetPath()] = file.GetBlob()
 	}
@@ -28,7 +28,7 @@ func (j *judge) changeOf(updates []*pawlv1.Update) *pawlv1.Change {
 	due, lineages := map[string]bool{}, map[*lineage]bool{}
 	for _, update := range updates {
 		for _, m := range j.cases[update.GetPinId()].members {
-			lineages[m.lineage] = true
+			lineages[m.lineage], moving[m.of] = true, true
 		}
 	}
 	for l := range lineages {
@@ -52,7 +52,7 @@ func (j *judge) changeOf(updates []*pawlv1.Update) *pawlv1.Change {
 		Files:    lists.Map(lists.Set(paths), func(path string) *pawlv1.FileState { return &pawlv1.FileState{Path: path, Blob: blobs[path]} }),
 		Listing:  inventory.GetFiles(),
 		Names:    lists.Set(names),
-		Clusters: clusterGrounds(lineages),
+		Clusters: clusterGrounds(lineages, moving),
 	}}
 }
 
@@ -88,8 +88,16 @@ func (c *pinCase) spellDigest(digest string) string {
 	return digest
 }
 
-// updatesOf returns a household's updates. Those that were judged together share a commit, as do equal sets, as in several clusters.
+// updatesOf returns a household's updates.
 func updatesOf(household []*pinCase) (updates []*pawlv1.Update) {
+	for _, batch := range batchesOf(household) {
+		updates = append(updates, updatesIn(batch)...)
+	}
+	return updates
+}
+
+// batchesOf returns the pins that are due, in the sets that were judged together.
+func batchesOf(household []*pinCase) [][]*pinCase {
 	due := slices.DeleteFunc(slices.Clone(household), func(c *pinCase) bool { return c.decision.GetState() != pawlv1.State_STATE_UPDATE })
 	// A group is one commit even where the members that link it have nothing newer.
 	partyOf := map[*pinCase]int{}
@@ -98,20 +106,22 @@ func updatesOf(household []*pinCase) (updates []*pawlv1.Update) {
 			partyOf[c] = i
 		}
 	}
-	for _, batch := range connected(due, func(c *pinCase) []bond { return append(c.releaseBonds(), bond{party: partyOf[c] + 1}) }) {
-		own := lists.Map(batch, (*pinCase).update)
-		moves := lists.Map(own, func(u *pawlv1.Update) string {
-			return fmt.Sprint(u.GetKind(), u.GetCharts(), u.GetTo(), u.GetRollback())
-		})
-		var groups []string
-		for _, c := range batch {
-			groups = append(groups, lists.Map(c.bonds(), func(b bond) string { return b.group })...)
-		}
-		group := strings.Join(slices.DeleteFunc(lists.Set(groups), func(name string) bool { return name == "" }), ", ")
-		for _, update := range own {
-			update.Group, update.Batch = group, ident.Of(append(lists.Set(moves), group)...)
-		}
-		updates = append(updates, own...)
+	return connected(due, func(c *pinCase) []bond { return append(c.releaseBonds(), bond{party: partyOf[c] + 1}) })
+}
+
+// updatesIn gives them one commit, which equal sets share, as in several clusters.
+func updatesIn(batch []*pinCase) []*pawlv1.Update {
+	updates := lists.Map(batch, (*pinCase).update)
+	moves := lists.Map(updates, func(u *pawlv1.Update) string {
+		return fmt.Sprint(u.GetKind(), u.GetCharts(), u.GetTo(), u.GetRollback())
+	})
+	var groups []string
+	for _, c := range batch {
+		groups = append(groups, lists.Map(c.bonds(), func(b bond) string { return b.group })...)
+	}
+	group := strings.Join(slices.DeleteFunc(lists.Set(groups), func(name string) bool { return name == "" }), ", ")
+	for _, update := range updates {
+		update.Group, update.Batch = group, ident.Of(append(lists.Set(moves), group)...)
 	}
 	return updates
 }

@@ -20,6 +20,7 @@ const (
 	// From here on, the version is one that the policy allows.
 	notForAll
 	skipped
+	declined
 	gated
 	quarantined
 	onHold
@@ -41,7 +42,13 @@ func (c *pinCase) choose() {
 	var named string
 	var allowed []*published
 	for _, candidate := range c.newer() {
+		if candidate == c.floor {
+			break
+		}
 		o := c.object(candidate)
+		if (o.ground == 0 || o.ground >= gated) && !c.isOnRoute(candidate) {
+			continue
+		}
 		if o.ground == 0 || o.ground == quarantined {
 			c.consultFor(candidate)
 		}
@@ -138,7 +145,7 @@ func (c *pinCase) objectAlone(candidate *published) objection {
 		first = moreBasic(first, c.objectAsRider(rider, candidate))
 	}
 	if first.ground == 0 {
-		return c.objectToReturn(candidate)
+		return cmp.Or(c.objectToDeclined(candidate), c.objectToReturn(candidate))
 	}
 	return first
 }
@@ -213,7 +220,7 @@ func (c *pinCase) chooseAmong(allowed []*published, telling objection) {
 	}
 	if awaited := cmp.Or(c.unheard(), c.recovering()); awaited != "" {
 		c.conclude(pawlv1.State_STATE_WAITING, fmt.Sprintf("%s waits for %s", c.label(allowed[0]), awaited))
-	} else if c.watchYoung(allowed) {
+	} else if c.knowsRequests(allowed[0]) && c.watchYoung(allowed) {
 		c.search(allowed, telling)
 	}
 }

@@ -39,7 +39,7 @@ func Diff(inputs Inputs, selection Selection, to string) Comparisons {
 	targets := map[string]string{}
 	if to == "" {
 		unchecked := inputs
-		unchecked.Preflights, unchecked.InGit, unchecked.Controls = nil, false, nil
+		unchecked.Preflights, unchecked.InGit, unchecked.Controls, unchecked.Requests = nil, false, nil, &pawlv1.PullRequests{}
 		for _, d := range Judge(unchecked).Decisions {
 			targets[d.GetId()] = cmp.Or(d.GetTarget(), d.GetWithheld(), d.GetLatest())
 		}

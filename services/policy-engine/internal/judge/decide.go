@@ -42,6 +42,7 @@ type pinCase struct {
 	lacksHistory bool
 	// automatic is the rollback that a failed upgrade has called for, if any.
 	automatic *pawlv1.Control
+	routing
 	// failed has the versions that preflight has turned down.
 	failed []failure
 }

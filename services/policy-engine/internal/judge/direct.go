@@ -35,8 +35,6 @@ func (c *pinCase) whyUndeliverable(m *member, delivery policy.Setting) string {
 			delivery.Origin, problem.Where(c.pin.GetLocation()))
 	case delivery.Text != policy.DeliveryCluster && c.isDirect():
 		return fmt.Sprintf("%s is not in git, and lacks delivery: cluster for this update", m)
-	case delivery.Text == "pull-request":
-		return fmt.Sprintf("this version of Pawl cannot honour delivery: %s (%s)", delivery.Text, delivery.Origin)
 	}
 	return ""
 }

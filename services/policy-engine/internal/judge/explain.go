@@ -36,15 +36,17 @@ func Explain(inputs Inputs, selection Selection) (all Explanations) {
 		return slices.ContainsFunc(c.members, func(m *member) bool { return selection.has(m.Release) })
 	}
 	cases := j.openAll()
+	var judged []*pinCase
 	for _, household := range households(cases) {
-		if !slices.ContainsFunc(household, isAsked) {
-			continue
+		if slices.ContainsFunc(household, isAsked) {
+			decideHousehold(household)
+			judged = append(judged, household...)
 		}
-		decideHousehold(household)
-		for _, c := range household {
-			j.record(c)
-			all.Sources = append(all.Sources, lists.Map(slices.Concat(c.members, c.riders), func(m *member) *pawlv1.Source { return m.source })...)
-		}
+	}
+	j.propose(judged, false)
+	for _, c := range judged {
+		j.record(c)
+		all.Sources = append(all.Sources, lists.Map(slices.Concat(c.members, c.riders), func(m *member) *pawlv1.Source { return m.source })...)
 	}
 	cases = slices.DeleteFunc(cases, func(c *pinCase) bool { return !isAsked(c) })
 	rank := func(c *pinCase) int { return slices.Index([]bool{!c.isImage(), c.isManaged(), true}, true) }
@@ -100,7 +102,7 @@ func (c *pinCase) explainOrigin() []string {
 
 var explainedKeys = []policy.Key{
 	policy.KeySkip, policy.KeyHold, policy.KeyGroup, policy.KeyPreflight, policy.KeyAccept, policy.KeyWindow, policy.KeyMinAge, policy.KeyWaves, policy.KeyDelivery,
-	policy.KeyAutoRollback,
+	policy.KeyAutoMerge, policy.KeyAutoRollback,
 }
 
 // explainPolicy says each setting once, with the clusters and sizes that it is for unless it is for all.
@@ -214,6 +216,10 @@ func (c *pinCase) fateOf(candidate *published, isTarget, isBelowTarget bool) str
 			pawlv1.Preflight_PREFLIGHT_PASSED: "; preflight passed", pawlv1.Preflight_PREFLIGHT_SKIPPED: "; preflight is off",
 			pawlv1.Preflight_PREFLIGHT_UNVERIFIED: "; preflight could not check all of it", pawlv1.Preflight_PREFLIGHT_FAILED: "; its findings are overridden",
 		}[c.decision.GetPreflight()]
+	case !isTarget && c.offerOf(candidate) != nil:
+		reason = c.offerOf(candidate).decision.GetReason()
+	case isTarget && c.decision.GetByRequest() && c.timingOf(candidate).isDue():
+		return "it is next, and goes by pull request"
 	case isTarget && c.decision.GetWaits() != nil && !c.timingOf(candidate).isDue():
 		return "it is next, and waits " + c.timingOf(candidate).describe()
 	case isTarget:
@@ -239,6 +245,8 @@ func (c *pinCase) explainOutlook() []string {
 		verb := "commits it"
 		if c.isDirect() {
 			verb = "patches it in the cluster"
+		} else if d.GetByRequest() {
+			verb = "puts it in a pull request"
 		}
 		return append([]string{"The next pawl apply, or a running installation's next round, " + verb + "."}, lists.Map(c.remarks, func(remark string) string { return "Note: " + remark + "." })...)
 	case pawlv1.State_STATE_CURRENT:
@@ -273,10 +281,14 @@ func (c *pinCase) explainOutlook() []string {
 func (c *pinCase) explainWait() []string {
 	d := c.decision
 	outlook := []string{"It moves by itself if that comes to pass."}
-	if d.GetNotBefore() != nil {
+	if d.GetNotBefore() != nil && !d.GetByRequest() {
 		outlook[0] = fmt.Sprintf("A running installation commits it on %s, as does any pawl apply while its gates are open.", spellTime(d.GetNotBefore().AsTime()))
 	}
-	if gates := lists.Set(lists.Map(d.GetWaits(), (*pawlv1.Wait).GetGate)); len(gates) > 0 {
+	gates := lists.Set(lists.Map(d.GetWaits(), (*pawlv1.Wait).GetGate))
+	if slices.Contains(gates, pawlv1.Gate_GATE_PULL_REQUEST) {
+		outlook[0] = "It moves when its pull request is merged. Closing that declines the version."
+	}
+	if gates = slices.DeleteFunc(gates, func(gate pawlv1.Gate) bool { return gate == pawlv1.Gate_GATE_PULL_REQUEST }); len(gates) > 0 && c.planned != nil {
 		lead := c.members[0]
 		outlook = append(outlook, fmt.Sprintf("To have an installation take it sooner: pawl approve %s/%s %s --gate %s",
 			lead.GetNamespace(), lead.GetName(), lead.given(c.label(c.planned)), strings.ReplaceAll(controls.SpellGates(gates), " ", "")))

@@ -68,7 +68,7 @@ func (c *pinCase) render(m *member, candidate *published, asker *pinCase) Answer
 	if err := renderable(m.Release); err != nil && c.isImage() {
 		return Answer{Verdict: &pawlv1.Verdict{Unverified: []string{err.Error()}}}
 	}
-	check := Check{Before: m.Release, After: m.Release, Cluster: c.clusters[m.GetCluster()], Moves: map[string]string{}}
+	check := Check{Before: m.Release, After: m.Release, Cluster: c.clusters[m.GetCluster()], Moves: map[string]string{}, WithDiff: c.route != byCommit}
 	for _, feeder := range c.feeders[m.Release] {
 		move := feeder.planned
 		switch {

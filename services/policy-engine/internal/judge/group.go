@@ -91,7 +91,7 @@ func decideTogether(party []*pinCase) {
 	for _, tied := range connected(party, (*pinCase).versionBonds) {
 		for _, c := range tied {
 			c.reopen()
-			c.isTied, c.party = len(tied) > 1, party
+			c.isTied = len(tied) > 1
 		}
 		free := slices.DeleteFunc(slices.Clone(tied), (*pinCase).stops)
 		for _, c := range free {

@@ -39,17 +39,30 @@ type intent struct {
 
 func (c *pinCase) intent() intent { return intent{c.planned, c.plannedAt.Unix()} }
 
-// decideHousehold first takes every pin to be moving to its newest allowed version, since a chart
-// and an image may each need the other. It then judges each against the others' plans until those hold.
+// decideHousehold judges its pins once for each route that an update of theirs may take.
 func decideHousehold(household []*pinCase) {
-	for _, c := range household {
-		c.noteWave()
-		defer c.noteFailure()
+	parties := connected(household, (*pinCase).bonds)
+	for _, party := range parties {
+		for _, c := range party {
+			c.party, c.routing = party, routing{}
+			c.noteWave()
+			defer c.noteFailure()
+		}
 	}
-	if !answerFailures(household) || rollBack(household) {
+	if !answerFailures(household) {
 		return
 	}
-	parties := connected(household, (*pinCase).bonds)
+	if rollBack(household) {
+		offerRollback(household)
+		return
+	}
+	decideOnRoute(household, parties)
+	makeOffers(household, parties)
+}
+
+// decideOnRoute first takes every pin to be moving to its newest allowed version, since a chart
+// and an image may each need the other. It then judges each against the others' plans until those hold.
+func decideOnRoute(household []*pinCase, parties [][]*pinCase) {
 	pass := func() (isSettled bool) {
 		before := lists.Map(household, (*pinCase).intent)
 		for _, party := range parties {

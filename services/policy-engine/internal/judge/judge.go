@@ -32,6 +32,8 @@ type Inputs struct {
 	Controls []*pawlv1.Control
 	// Clusters has those that have reported, by name.
 	Clusters map[string]Observed
+	// Requests is nil until the forge has been asked.
+	Requests *pawlv1.PullRequests
 	// Last is the last round's, if there is one.
 	Last Memory
 	Now  time.Time
@@ -51,6 +53,8 @@ type Result struct {
 	Problems  []*pawlv1.Problem
 	// Change is nil when nothing is due.
 	Change *pawlv1.Change
+	// Proposals is empty when no pull request is open or due.
+	Proposals []*pawlv1.Proposal
 	Needs
 	// ValidUntil is when time alone may change a decision, and DueUntil when it may change one that is due. Zero is never.
 	ValidUntil, DueUntil time.Time
@@ -63,6 +67,8 @@ type Result struct {
 type Needs struct {
 	Digests  []*pawlv1.DigestWant
 	Lineages []*pawlv1.Lineage
+	// Requests is true if they rest on the pull requests.
+	Requests bool
 	// Incomplete is true if some of those, or some preflights, are still to come.
 	Incomplete bool
 }
@@ -92,6 +98,9 @@ type judge struct {
 	sightings map[*pawlv1.Release]*sighting
 	// matched has the freezes that some member is in.
 	matched map[*policy.Freeze]bool
+	// proposed has the versions of all known pull requests.
+	proposed     map[subject][]proposed
+	requestsHash [sha256.Size]byte
 	// isDry is true while versions are chosen by their numbers alone.
 	isDry bool
 }
@@ -116,6 +125,7 @@ func newJudge(inputs Inputs) *judge {
 	for _, cluster := range inputs.Inventory.GetClusters() {
 		j.clusters[cluster.GetName()] = cluster
 	}
+	j.indexRequests()
 	for _, past := range inputs.History.GetAnswered().GetLineages() {
 		j.lineage(past.GetId()).past = past
 	}
@@ -152,6 +162,7 @@ func Judge(inputs Inputs) Result {
 		}
 		updates = append(updates, updatesOf(household)...)
 	}
+	j.result.Proposals = j.propose(cases, true)
 	for _, c := range cases {
 		j.record(c)
 	}
@@ -177,7 +188,7 @@ func (j *judge) record(c *pinCase) {
 	if j.result.ValidUntil = schedule.Earlier(j.result.ValidUntil, c.validUntil); c.decision.GetState() == pawlv1.State_STATE_UPDATE {
 		j.result.DueUntil = schedule.Earlier(j.result.DueUntil, c.validUntil)
 	}
-	j.result.Incomplete = j.result.Incomplete || c.isPending
+	j.result.Incomplete, j.result.Requests = j.result.Incomplete || c.isPending, j.result.Requests || c.readsRequests
 	for _, want := range c.wants {
 		if key := (digestKey{want.GetSourceId(), want.GetTag(), want.GetImagePolicy(), want.GetCreated()}); !j.wanted[key] {
 			j.wanted[key] = true
@@ -187,7 +198,7 @@ func (j *judge) record(c *pinCase) {
 }
 
 func (j *judge) needs() Needs {
-	return Needs{Digests: j.result.Digests, Lineages: j.inquiries(), Incomplete: j.result.Incomplete}
+	return Needs{Digests: j.result.Digests, Lineages: j.inquiries(), Requests: j.result.Requests, Incomplete: j.result.Incomplete}
 }
 
 // Shallow is the problem of a history that is cut short.

@@ -72,7 +72,6 @@ func TestPolicies(t *testing.T) {
 		"a misspelt hold":         {shop("chart=~1.4", "hodl=Audit"), "error", `did you mean "pawl.dev/hold"`},
 		"a rule":                  {shop().rules("{chart: minor}"), "update 1.5.0", "policy minor"},
 		"a rule for large steps":  {shop("chart=*").rules("{match: {update: major}, hold: Ask first}"), "update 1.5.0", "2.0.0 is held: Ask first"},
-		"a gate it cannot keep":   {shop("chart=~1.4", "delivery=pull-request"), "blocked", "cannot honour delivery: pull-request"},
 		"a patch to what git has": {shop("chart=~1.4", "delivery=cluster"), "blocked", "a Flux Kustomization would revert a patch"},
 		"all must allow":          {shop("chart=*").feed("staging", "shop", "chart=~1.4"), "update 1.4.9", "* and ~1.4"},
 		"one without a policy":    {shop("chart=*").feed("staging", "shop"), "current", "web/shop in staging, which has no policy"},

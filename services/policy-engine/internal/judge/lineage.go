@@ -124,7 +124,7 @@ func (c *pinCase) newRecord(l *lineage) *record {
 	}
 	for _, move := range l.moves() {
 		follow(move)
-		r.addMove(move, c.markOf(last[move.GetCluster()]), c.markOf(move.GetTo()))
+		r.addMove(move, c.landing(l, move), c.markOf(last[move.GetCluster()]), c.markOf(move.GetTo()))
 		last[move.GetCluster()] = cmp.Or(move.GetTo(), move.GetFrom())
 	}
 	for _, m := range l.members {
@@ -141,8 +141,8 @@ func (c *pinCase) newRecord(l *lineage) *record {
 	return r
 }
 
-func (r *record) addMove(move *pawlv1.Move, from, to mark) {
-	at, runs := move.GetTime().AsTime(), r.runs[stay{move.GetCluster(), from}]
+func (r *record) addMove(move *pawlv1.Move, at time.Time, from, to mark) {
+	runs := r.runs[stay{move.GetCluster(), from}]
 	if n := len(runs); n > 0 && runs[n-1].End.IsZero() {
 		if from == to {
 			return

@@ -30,6 +30,10 @@ type verdict struct {
 	validUntil time.Time
 	// chose is true if it came as far as choosing a version, and isPending if that waits for an answer.
 	chose, isPending bool
+	// offers has one for each route but a commit, if any pin of its household has that.
+	offers []*offer
+	// readsRequests is true if it rests on the pull requests.
+	readsRequests bool
 }
 
 type asked struct {
@@ -93,6 +97,9 @@ func (j *judge) keyOf(household []*pinCase) (key [sha256.Size]byte) {
 		_, _ = fmt.Fprintf(hash, "%q", c.unsafe())
 		for _, m := range c.members {
 			hash.Write(j.fingerprint(m.lineage))
+		}
+		if c.mayRestOnRequests() {
+			hash.Write(j.requestsHash[:])
 		}
 		for _, m := range c.touched() {
 			add(m.Release)

@@ -172,7 +172,7 @@ func (c *pinCase) unheard() string {
 }
 
 // clusterGrounds has all that the clusters have said of some lineages, and for those that are due what they hold too.
-func clusterGrounds(lineages map[*lineage]bool) []*pawlv1.ClusterGrounds {
+func clusterGrounds(lineages map[*lineage]bool, due map[*pinCase]bool) []*pawlv1.ClusterGrounds {
 	all := map[string]*pawlv1.ClusterGrounds{}
 	for l := range lineages {
 		for _, m := range l.members {
@@ -184,7 +184,7 @@ func clusterGrounds(lineages map[*lineage]bool) []*pawlv1.ClusterGrounds {
 			if m.isRendered() {
 				all[name].Courses[m.GetNamespace()+"/"+m.GetName()] = m.seen.hash
 			}
-			if m.of.decision.GetState() == pawlv1.State_STATE_UPDATE {
+			if due[m.of] {
 				all[name].ContentsBlob = new(m.seen.GetContentsBlob())
 			}
 		}

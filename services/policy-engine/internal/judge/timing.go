@@ -75,7 +75,10 @@ func (c *pinCase) timingOf(candidate *published) *timing {
 func (c *pinCase) addGates(t *timing, candidate *published) {
 	c.addAge(t, candidate)
 	c.addWaves(t, candidate)
-	c.addWindows(t, candidate)
+	// Windows gate the merge of a pull request, and not its opening.
+	if max(c.route, c.routeOf(c.sizeOf(candidate))) == byCommit {
+		c.addWindows(t, candidate)
+	}
 }
 
 // settle finds the opening, and has the pin judged again whenever the timing changes.

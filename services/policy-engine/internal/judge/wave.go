@@ -245,14 +245,20 @@ func (c *pinCase) adviseOnOverlay(early, late *member) string {
 // noteWave flags a release that nothing tries out first.
 func (c *pinCase) noteWave() {
 	d := c.decision
-	d.Wave, d.Ungated = "", false
-	rank := -1
-	for _, m := range c.members {
-		if m.wave != nil && m.wave.Rank > rank {
-			rank, d.Wave = m.wave.Rank, m.wave.Name
+	d.Wave, d.Ungated = lastWave(c).Name, slices.ContainsFunc(c.members, (*member).isUngated)
+}
+
+// lastWave has no name if the pins feed none.
+func lastWave(cases ...*pinCase) policy.Wave {
+	last := policy.Wave{Rank: -1}
+	for _, c := range cases {
+		for _, m := range c.members {
+			if m.wave != nil && m.wave.Rank > last.Rank {
+				last = *m.wave
+			}
 		}
-		d.Ungated = d.GetUngated() || m.isUngated()
 	}
+	return last
 }
 
 func (m *member) isUngated() bool {

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/pawl-dev/pawl/internal/text"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
@@ -45,6 +46,7 @@ const (
 	// maxFindings is for each check.
 	maxFindings = 20
 	maxMessage  = 500
+	maxNotes    = 16_000
 )
 
 // Stage is what a render is for.
@@ -118,6 +120,10 @@ func Run(input Input) *pawlv1.Verdict {
 	}
 	if input.GetWithDiff() && (r.before() != nil || input.GetCurrent() == nil) {
 		r.verdict.Diffs = manifest.Diff(r.before(), r.new.final)
+	}
+	if input.GetWithDiff() && input.CandidateChart != input.CurrentChart {
+		notes, link := input.CandidateChart.Notes(input.CurrentChart)
+		r.verdict.Notes = &pawlv1.ReleaseNotes{Text: text.Cut(strings.ToValidUTF8(notes, ""), maxNotes), Link: text.Cut(text.Line(link), maxMessage)}
 	}
 	return r.verdict
 }

@@ -47,10 +47,11 @@ func (a *api) WatchRound(request *pawlv1.WatchRoundRequest, stream grpc.ServerSt
 			return status.FromContextError(err).Err()
 		}
 		commits, err := bus.GetBlob[*pawlv1.Commits](ctx, a.Bus, now.GetOutcome().GetCommitsBlob())
-		if err != nil {
+		deeds, deedsErr := bus.GetBlob[*pawlv1.Deeds](ctx, a.Bus, now.GetTending().GetDeedsBlob())
+		if err := cmp.Or(err, deedsErr); err != nil {
 			return paging.BlobError(err)
 		}
-		now.Commits, sent = commits.GetCommits(), now
+		now.Commits, now.Deeds, sent = commits.GetCommits(), deeds.GetDeeds(), now
 		if err := stream.Send(now); err != nil {
 			return err
 		}
@@ -67,7 +68,10 @@ func (a *api) progress(request *pawlv1.WatchRoundRequest) *pawlv1.WatchRoundResp
 	round, outcome := bus.Rounds.In(a.view, id), bus.Outcomes.In(a.view, id)
 	in := a.inputs(id)
 	progress := &pawlv1.WatchRoundResponse{SourcesTotal: int32(len(in.sources)), SourcesDone: int32(len(in.sources) - len(in.pending))}
+	tending := in.requests.GetTending()
 	switch {
+	case isFresh(round) && round.GetProposalsBlob() != "" && !isFresh(tending.GetRound()):
+		progress.Phase = pawlv1.Phase_PHASE_WRITING
 	case isFresh(outcome.GetRound()) && outcome.GetResult() != pawlv1.Result_RESULT_STALE:
 		progress.Phase, progress.Round, progress.Outcome = pawlv1.Phase_PHASE_SETTLED, outcome.GetRound(), outcome
 	case isFresh(round) && round.GetChangeBlob() == "":
@@ -80,6 +84,11 @@ func (a *api) progress(request *pawlv1.WatchRoundRequest) *pawlv1.WatchRoundResp
 		progress.Phase = pawlv1.Phase_PHASE_SCANNING
 	default:
 		progress.Phase = pawlv1.Phase_PHASE_JUDGING
+	}
+	if progress.GetPhase() == pawlv1.Phase_PHASE_SETTLED && isFresh(tending.GetRound()) {
+		if progress.Tending = tending; progress.GetOutcome() == nil {
+			progress.Round = tending.GetRound()
+		}
 	}
 	return progress
 }

@@ -67,6 +67,10 @@ func (e *engine) dispatch(ctx context.Context, tower *flights.Tower, head *pawlv
 			RepositoryId: head.GetRepository().GetId(), Revision: head.GetRevision(), InventoryBlob: head.GetInventoryBlob(), Lineages: needs.Lineages,
 		})
 	}
+	id := head.GetRepository().GetId()
+	if known := bus.Requests.In(e.view, id); err == nil && (needs.Requests || known.GetAnyOpen()) && known.GetSweep() < head.GetSweep() {
+		err = e.Bus.Enqueue(ctx, bus.TendRequests, id)
+	}
 	if err != nil {
 		return err
 	}

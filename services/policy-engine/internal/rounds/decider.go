@@ -200,7 +200,7 @@ func (d *decider) judge(ctx context.Context, in inputs) (judgement, error) {
 	if d.needsStore(in) {
 		isRead := history != nil && history.GetError() == "" && !history.GetShallow()
 		// Even once it is read, the round waits for what the check records.
-		result.Change, result.Incomplete = nil, result.Incomplete || history == nil || isRead
+		result.Change, result.Proposals, result.Incomplete = nil, nil, result.Incomplete || history == nil || isRead
 		if isRead {
 			err = d.checkStore(ctx, history)
 		}
@@ -215,8 +215,20 @@ func (d *decider) store(ctx context.Context, round *pawlv1.Round, in inputs, res
 		stored.Scans[id] = head.GetCatalogsBlob()
 	}
 	round.JudgementBlob, err = d.Bus.PutBlob(ctx, stored)
-	if err != nil || result.Change == nil || d.Config.DryRun || round.GetError() != "" {
+	if err != nil || d.Config.DryRun || round.GetError() != "" {
 		return err
+	}
+	if len(result.Proposals) > 0 {
+		inventory, err := bus.GetBlob[*pawlv1.Inventory](ctx, d.Bus, in.head.GetInventoryBlob())
+		if err == nil {
+			round.ProposalsBlob, err = d.Bus.PutBlob(ctx, &pawlv1.Proposals{Proposals: result.Proposals, ListingBlob: in.listing, Files: inventory.GetFiles()})
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if result.Change == nil {
+		return nil
 	}
 	round.VoidAfter = timestamppb.New(schedule.Earlier(d.Clock.Now().Add(changeLifetime), result.DueUntil))
 	round.ChangeBlob, err = d.Bus.PutBlob(ctx, result.Change)
@@ -233,6 +245,12 @@ func (d *decider) publish(ctx context.Context, round *pawlv1.Round) error {
 	})
 	if err != nil {
 		return err
+	}
+	// After a change it is git-committer that asks, as the pull requests must build on its commits.
+	if round.GetProposalsBlob() != "" && round.GetChangeBlob() == "" {
+		if err := d.Bus.Enqueue(ctx, bus.TendRequests, d.id); err != nil {
+			return err
+		}
 	}
 	// With nothing to write, a push or a patch whose fate is unknown may still need announcing.
 	cursor := bus.Cursors.In(d.view, d.id)

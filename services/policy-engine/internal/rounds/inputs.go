@@ -3,6 +3,7 @@ package rounds
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -26,6 +27,9 @@ type inputs struct {
 	// history is the blob of an answer about this inventory, if there is one.
 	history  string
 	controls *pawlv1.Controls
+	// requests is the record of the pull requests, and listing the blob of them, if that is fresh enough.
+	requests *pawlv1.RequestsHead
+	listing  string
 	// clusters has those that have reported, and staleAt is when the first of them goes stale unless it reports again.
 	clusters map[string]clusterInput
 	staleAt  time.Time
@@ -64,8 +68,12 @@ func (e *engine) inputsAt(head *pawlv1.InventoryHead, asker string) inputs {
 	if read.GetRevision() == head.GetRevision() && read.GetInventoryBlob() == head.GetInventoryBlob() && (read.GetFaultyIn() == 0 || read.GetFaultyIn() >= head.GetSweep()) {
 		in.history = read.GetHistoryBlob()
 	}
+	// A scheduled round goes by the last listing, so that a slow forge delays no commit. git-committer acts only on the latest.
+	if in.requests = bus.Requests.In(e.view, head.GetRepository().GetId()); in.requests.GetSweep() >= head.GetForced() {
+		in.listing = in.requests.GetListingBlob()
+	}
 	in.controls = bus.Controls.In(e.view, bus.ControlsKey)
-	in.id = ident.Of(append(parts, in.history, fmt.Sprint(in.controls.GetRevision(), slices.Contains(in.controls.GetCheckedRepositories(), asker)))...)
+	in.id = ident.Of(append(parts, in.history, in.listing, fmt.Sprint(in.controls.GetRevision(), slices.Contains(in.controls.GetCheckedRepositories(), asker)))...)
 	return in
 }
 
@@ -92,9 +100,10 @@ func (e *engine) load(ctx context.Context, in inputs) (judge.Inputs, error) {
 		clusters[name] = judge.Observed{Doubt: cluster.doubt, Ledger: ledger}
 	}
 	history, err := bus.GetBlob[*pawlv1.History](ctx, e.Bus, in.history)
+	requests, requestsErr := bus.GetBlob[*pawlv1.PullRequests](ctx, e.Bus, in.listing)
 	now := cmp.Or(e.Config.At, e.Clock.Now())
 	return judge.Inputs{
 		Inventory: inventory, Scans: scans, Defaults: e.defaults, Now: now, InGit: in.head.GetRevision() != "", History: history,
-		Controls: inForce(in.controls, in.head.GetRepository().GetId(), now), Clusters: clusters,
-	}, err
+		Controls: inForce(in.controls, in.head.GetRepository().GetId(), now), Clusters: clusters, Requests: requests,
+	}, errors.Join(err, requestsErr)
 }

@@ -76,7 +76,7 @@ func (s *scanner) schedule(ctx context.Context) error {
 		ticks = ticker.Chan()
 	}
 	outcomes, wants, histories := map[string]*pawlv1.Outcome{}, map[string]*pawlv1.Wants{}, map[string]string{}
-	contents := map[string]string{}
+	contents, tendings := map[string]string{}, map[string]string{}
 	if err := errors.Join(s.forgetOthers(ctx), s.forgetClusters(ctx)); err != nil {
 		return err
 	}
@@ -100,7 +100,7 @@ func (s *scanner) schedule(ctx context.Context) error {
 			return err
 		}
 		for _, target := range s.targets {
-			if err := s.answerOutcome(ctx, target, outcomes, due); err != nil {
+			if err := errors.Join(s.answerOutcome(ctx, target, outcomes, due), s.answerTending(ctx, target, tendings)); err != nil {
 				return err
 			}
 		}
@@ -123,6 +123,17 @@ func (s *scanner) answerOutcome(ctx context.Context, target config.Target, seen 
 	id := target.Repository.GetId()
 	before := seen[id]
 	if seen[id] = bus.Outcomes.In(s.view, id); seen[id] == before || justSwept || !s.outdatesInventory(seen[id]) {
+		return nil
+	}
+	_, err := s.sweep(ctx, []config.Target{target}, scope{})
+	return err
+}
+
+// answerTending does the same after pull requests have changed. A single command asks for that itself.
+func (s *scanner) answerTending(ctx context.Context, target config.Target, seen map[string]string) error {
+	id := target.Repository.GetId()
+	tending, before := bus.Requests.In(s.view, id).GetTending(), seen[id]
+	if seen[id] = tending.GetRound().GetId(); seen[id] == before || tending.GetStreak() == 0 || s.Config.Once {
 		return nil
 	}
 	_, err := s.sweep(ctx, []config.Target{target}, scope{})

@@ -17,13 +17,13 @@ const drainTimeout = 2 * time.Minute
 
 func (a *app) applyCommand() *cobra.Command {
 	l := newOneShot()
-	l.flags.BoolVar(&l.Push, "push", false, "in a checkout, push the commits too")
+	l.flags.BoolVar(&l.Push, "push", false, "in a checkout, push the commits too, and open pull requests")
 	l.flags.BoolVar(&l.NoCommit, "no-commit", false, "in a checkout, edit the files and commit nothing")
 	return l.addTo(&cobra.Command{
 		Use:   "apply [REPO]",
 		Short: "Make the updates that are due, once",
 		Long: `Make one commit for each chart or image and version that is due. A chart and its
-images share one.
+images share one. Open, update and merge the pull requests that policy asks for.
 
 A URL or a bare repository is pushed to. In a checkout just the edited files are
 committed, and nothing is if one of them has uncommitted edits. A directory outside

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/pawl-dev/pawl/internal/lists"
 	"github.com/pawl-dev/pawl/pkg/client"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/tools/pawl/internal/report"
@@ -50,8 +51,11 @@ func (s *session) history(ctx context.Context, charts []string, limit int) (*rep
 					return !slices.ContainsFunc(slices.Concat([]string{c.GetName()}, c.GetCharts(), c.GetImages()), isAsked)
 				})
 				event.Blocked = slices.DeleteFunc(event.GetBlocked(), func(b *pawlv1.BlockedUpdate) bool { return !isAsked(b.GetName()) })
+				event.Deeds = slices.DeleteFunc(event.GetDeeds(), func(d *pawlv1.Deed) bool {
+					return !slices.ContainsFunc(lists.Map(d.GetRequest().GetMarker().GetVersions(), (*pawlv1.Proposed).GetName), isAsked)
+				})
 			}
-			if len(charts) == 0 || len(event.GetCommits())+len(event.GetBlocked()) > 0 || isAsked(event.GetControl().GetScope().GetRelease()) {
+			if len(charts) == 0 || len(event.GetCommits())+len(event.GetBlocked())+len(event.GetDeeds()) > 0 || isAsked(event.GetControl().GetScope().GetRelease()) {
 				history.Add(event)
 			}
 			if limit > 0 && len(history.Events) == limit {

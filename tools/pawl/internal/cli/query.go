@@ -74,9 +74,29 @@ func (s *session) settleAll(ctx context.Context, repositories []*pawlv1.Reposito
 		if err := s.addRound(ctx, plan, last.GetRound().GetRepository(), last.GetRound()); err != nil {
 			return nil, err
 		}
-		plan.AddOutcome(last.GetOutcome(), last.GetCommits())
+		if err := s.finish(ctx, plan, last); err != nil {
+			return nil, err
+		}
 	}
 	return plan, nil
+}
+
+// finish adds what became of a round. A commit or a merge may have outdated its pull requests, and a
+// single command has no next round for those, so it asks for one. git-committer bounds how often.
+func (s *session) finish(ctx context.Context, plan *report.Plan, last *pawlv1.WatchRoundResponse) error {
+	for repository := last.GetRound().GetRepository(); ; {
+		plan.AddOutcome(last.GetOutcome(), last.GetCommits())
+		if plan.AddDeeds(last.GetDeeds(), last.GetTending().GetError()); !s.local || !last.GetTending().GetUnfinished() {
+			return nil
+		}
+		scan, err := s.Scan(ctx, &pawlv1.ScanRequest{Repository: repository.GetId(), InventoryOnly: true})
+		if err == nil {
+			last, err = s.settle(ctx, repository, &pawlv1.WatchRoundRequest{RepositoryId: repository.GetId(), Sweep: scan.GetSweep()})
+		}
+		if err != nil {
+			return err
+		}
+	}
 }
 
 func (s *session) settle(ctx context.Context, repository *pawlv1.Repository, request *pawlv1.WatchRoundRequest) (*pawlv1.WatchRoundResponse, error) {

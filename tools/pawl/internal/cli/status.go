@@ -49,6 +49,16 @@ func (a *app) status(ctx context.Context, s *session, _ []string) error {
 		plan.AddFailure(response.GetOutcome())
 	}
 	status := report.NewStatus(plan)
+	for _, repository := range plan.Repositories {
+		for page, err := range client.Pages(func(token string) (*pawlv1.ListPullRequestsResponse, error) {
+			return s.ListPullRequests(ctx, &pawlv1.ListPullRequestsRequest{RepositoryId: repository.ID(), PageToken: token})
+		}) {
+			if err != nil {
+				return err
+			}
+			status.AddRequests(repository, page.GetDeeds(), page.GetError())
+		}
+	}
 	for page, err := range client.Pages(func(token string) (*pawlv1.ListSourcesResponse, error) {
 		return s.ListSources(ctx, &pawlv1.ListSourcesRequest{PageToken: token})
 	}) {

@@ -21,7 +21,7 @@ func (a *app) upCommand() *cobra.Command {
 	l.flags.BoolVar(&l.AllowUnauthenticated, "allow-unauthenticated", false, "listen on an address other than loopback")
 	l.flags.Var(ui.Duration(&l.Interval), "interval", "the time between scans (default 1m)")
 	l.flags.BoolVar(&l.DryRun, "dry-run", false, "decide, and write nothing")
-	l.flags.BoolVar(&l.Push, "push", false, "in a checkout, push the commits too")
+	l.flags.BoolVar(&l.Push, "push", false, "in a checkout, push the commits too, and open pull requests")
 	return l.addTo(&cobra.Command{
 		Use:   "up [REPO...]",
 		Short: "Keep making the updates that are due",

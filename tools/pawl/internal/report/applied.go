@@ -19,7 +19,8 @@ type Applied struct {
 	// Patches are the direct updates, which have no hash.
 	Patches []Commit `json:"patches"`
 	// Edited holds the files that were changed and not committed.
-	Edited []string `json:"edited"`
+	Edited       []string      `json:"edited"`
+	PullRequests []PullRequest `json:"pullRequests"`
 }
 
 // Commit is one chart or image moved to one version, a chart with its images, or one group.
@@ -39,6 +40,8 @@ type Commit struct {
 	Pins       int       `json:"pins"`
 	Repository string    `json:"repository"`
 	Rollback   bool      `json:"rollback,omitempty"`
+	// PullRequest is the URL of the one that it came by.
+	PullRequest string `json:"pullRequest,omitempty"`
 }
 
 func commit(c *pawlv1.Commit, repository string) Commit {
@@ -46,7 +49,7 @@ func commit(c *pawlv1.Commit, repository string) Commit {
 		Hash: c.GetHash(), Subject: c.GetSubject(), Time: moment(c.GetTime()), Kind: text.Word(c.GetKind(), "PIN_KIND_"), Name: c.GetName(),
 		Images: append([]string{}, c.GetImages()...), From: append([]string{}, c.GetFrom()...), To: c.GetTo(), Clusters: append([]string{}, c.GetClusters()...),
 		Charts: append([]string{}, c.GetCharts()...), Files: c.GetFiles(), Preflight: text.Word(c.GetPreflight(), "PREFLIGHT_"), Pins: int(c.GetPins()), Repository: repository,
-		Rollback: c.GetRollback(),
+		Rollback: c.GetRollback(), PullRequest: c.GetPullRequest(),
 	}
 }
 
@@ -75,7 +78,10 @@ func (r *Repository) record(outcome *pawlv1.Outcome) {
 
 // Applied returns the plan with what was written.
 func (p *Plan) Applied() Applied {
-	return Applied{Plan: p, Commits: append([]Commit{}, p.commits...), Patches: append([]Commit{}, p.patches...), Edited: append([]string{}, lists.Set(p.edited)...)}
+	return Applied{
+		Plan: p, Commits: append([]Commit{}, p.commits...), Patches: append([]Commit{}, p.patches...), Edited: append([]string{}, lists.Set(p.edited)...),
+		PullRequests: append([]PullRequest{}, p.requests...),
+	}
 }
 
 // Show implements ui.Result.
@@ -101,7 +107,8 @@ func (a Applied) Show(p *ui.Printer) {
 	for _, c := range a.Patches {
 		p.Line(ui.Green, fmt.Sprintf("Patched in cluster %s: %s", text.List(c.Clusters, 5), c.Subject))
 	}
-	if a.HasUpdates() && !slices.ContainsFunc(a.Repositories, func(r *Repository) bool { return r.Result != "" || r.Error != "" }) {
+	showRequests(p, a.PullRequests)
+	if a.HasUpdates() && len(a.PullRequests) == 0 && !slices.ContainsFunc(a.Repositories, func(r *Repository) bool { return r.Result+r.Error+r.RequestError != "" }) {
 		p.Line(ui.Yellow, "Nothing was written: this is a dry run.")
 	}
 	if len(a.Edited) > 0 {

@@ -72,7 +72,10 @@ func NewControlled(recorded []*pawlv1.Control, plan *Plan, heads []*pawlv1.Inven
 
 // Failure is only for what a control was meant to write.
 func (c Controlled) Failure() error {
+	isProposed := len(c.PullRequests) > 0 && slices.ContainsFunc(c.Decisions, func(d Decision) bool { return d.Rollback && d.Delivery != "" })
 	switch action := c.Controls[0].Action; {
+	case action == "rollback" && isProposed:
+		return c.common.Failure()
 	case action == "rollback" && len(c.Edited) == 0 && !slices.ContainsFunc(slices.Concat(c.Commits, c.Patches), func(made Commit) bool { return made.Rollback }):
 		return errors.Join(c.common.Failure(), fmt.Errorf("the rollback has not been committed; it may still be until %s", localTime(c.Controls[0].Expires)))
 	case action == "approve":

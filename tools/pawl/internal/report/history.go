@@ -22,14 +22,15 @@ type History struct {
 
 // Event is one round's commits, or its failure to make them, or the updates that it found blocked, or a control.
 type Event struct {
-	ID         string    `json:"id"`
-	Kind       string    `json:"kind"`
-	Time       time.Time `json:"time"`
-	Repository string    `json:"repository"`
-	Commits    []Commit  `json:"commits"`
-	Reason     string    `json:"reason,omitempty"`
-	Blocked    []Blocked `json:"blocked,omitempty"`
-	Control    *Control  `json:"control,omitempty"`
+	ID           string        `json:"id"`
+	Kind         string        `json:"kind"`
+	Time         time.Time     `json:"time"`
+	Repository   string        `json:"repository"`
+	Commits      []Commit      `json:"commits"`
+	Reason       string        `json:"reason,omitempty"`
+	Blocked      []Blocked     `json:"blocked,omitempty"`
+	Control      *Control      `json:"control,omitempty"`
+	PullRequests []PullRequest `json:"pullRequests,omitempty"`
 }
 
 // Blocked is one chart's version that pins cannot take.
@@ -58,7 +59,8 @@ func NewEvent(event *pawlv1.Event) Event {
 	repository := event.GetRepository().GetName()
 	made := Event{
 		ID: event.GetId(), Kind: text.Word(event.GetKind(), "EVENT_KIND_"), Time: moment(event.GetTime()), Repository: repository, Reason: event.GetReason(),
-		Commits: lists.Map(event.GetCommits(), func(c *pawlv1.Commit) Commit { return commit(c, repository) }),
+		Commits:      lists.Map(event.GetCommits(), func(c *pawlv1.Commit) Commit { return commit(c, repository) }),
+		PullRequests: lists.Map(event.GetDeeds(), func(d *pawlv1.Deed) PullRequest { return pullRequest(d, repository) }),
 		Blocked: lists.Map(event.GetBlocked(), func(b *pawlv1.BlockedUpdate) Blocked {
 			return Blocked{b.GetName(), b.GetFrom(), b.GetTo(), b.GetClusters(), b.GetReason()}
 		}),
@@ -94,6 +96,9 @@ func (e Event) rows() (rows []ui.Row) {
 	for _, b := range e.Blocked {
 		add(ui.Yellow, e.Kind, "", b.Name, compactList(b.From), b.To, compactList(b.Clusters), b.Reason)
 	}
+	for _, r := range e.PullRequests {
+		add(ui.Plain, r.Action, r.cells()...)
+	}
 	if c := e.Control; c != nil {
 		add(ui.Bold, c.Action, "", "", "", "", c.Cluster, c.sentence)
 	}
@@ -101,7 +106,7 @@ func (e Event) rows() (rows []ui.Row) {
 		commits = []Commit{{}}
 	}
 	for _, c := range slices.Backward(commits) {
-		add(style, e.Kind, text.ShortHash(c.Hash), c.Name, compactList(c.From), c.To, compactList(c.Clusters), e.Reason)
+		add(style, e.Kind, text.ShortHash(c.Hash), c.Name, compactList(c.From), c.To, compactList(c.Clusters), cmp.Or(e.Reason, c.PullRequest))
 	}
 	return rows
 }
@@ -116,6 +121,9 @@ func (e Event) Show(p *ui.Printer) {
 	}
 	for _, b := range e.Blocked {
 		say(ui.Yellow, fmt.Sprintf("%s in %s: %s", b.Name, text.List(b.Clusters, 5), b.Reason))
+	}
+	for _, r := range e.PullRequests {
+		say(ui.Plain, fmt.Sprintf("%s %s: %s", r.Action, r.URL, r.Title))
 	}
 	if e.Reason != "" {
 		say(ui.Red, e.Reason)

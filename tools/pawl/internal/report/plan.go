@@ -21,6 +21,7 @@ type Plan struct {
 
 	commits, patches []Commit
 	edited           []string
+	requests         []PullRequest
 }
 
 // Decision is one pin's state, its target and the reason.
@@ -52,6 +53,9 @@ type Decision struct {
 	Rollback bool `json:"rollback,omitempty"`
 	// Failure is set if a cluster reports that the upgrade to the current version has failed.
 	Failure string `json:"failure,omitempty"`
+	// Delivery is set if the target goes by pull request.
+	Delivery     string        `json:"delivery,omitempty"`
+	PullRequests []OpenRequest `json:"pullRequests,omitempty"`
 	// JudgedAt is when something that it rests on last changed.
 	JudgedAt time.Time `json:"judgedAt,omitzero"`
 
@@ -73,6 +77,10 @@ func decision(d *pawlv1.Decision, repository string) Decision {
 		Reason: d.GetReason(), Policy: d.GetPolicy(), NotBefore: moment(d.GetNotBefore()), Preflight: text.Word(d.GetPreflight(), "PREFLIGHT_"),
 		Repository: repository, JudgedAt: moment(d.GetJudgedAt()), Findings: lists.Map(d.GetFindings(), finding), Unverified: d.GetUnverified(),
 		Wave: d.GetWave(), Ungated: d.GetUngated(), Rollback: d.GetRollback(), Failure: d.GetFailure(),
+		Delivery: map[bool]string{true: "pull-request"}[d.GetByRequest()],
+		PullRequests: lists.Map(d.GetPullRequests(), func(r *pawlv1.PullRequestRef) OpenRequest {
+			return OpenRequest{int(r.GetNumber()), r.GetUrl(), r.GetVersion()}
+		}),
 		Gates: lists.Map(d.GetWaits(), func(w *pawlv1.Wait) Gate {
 			return Gate{text.Word(w.GetGate(), "GATE_"), moment(w.GetUntil()), "waits " + w.GetReason()}
 		}),

@@ -49,12 +49,17 @@ type Repository struct {
 	Result  string    `json:"result,omitempty"`
 	Reason  string    `json:"reason,omitempty"`
 	RetryAt time.Time `json:"retryAt,omitzero"`
+	// RequestError is why its pull requests could not be read or written.
+	RequestError string `json:"pullRequestError,omitempty"`
 
 	id      string
 	writing bool
 	// isPartial is true if some was written although the rest failed.
 	isPartial bool
 }
+
+// ID is what the APIs know it by.
+func (r *Repository) ID() string { return r.id }
 
 // common is what all results about repositories have.
 type common struct {
@@ -117,6 +122,9 @@ func (c *common) Failure() error {
 	for _, r := range c.Repositories {
 		if r.Error != "" {
 			errs = append(errs, fmt.Errorf("cannot read %s: %s", r.URL, r.Error))
+		}
+		if r.RequestError != "" {
+			errs = append(errs, fmt.Errorf("the pull requests of %s: %s", r.URL, r.RequestError))
 		}
 		if r.Reason != "" {
 			amount := "nothing"

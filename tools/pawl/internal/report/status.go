@@ -21,6 +21,8 @@ type Status struct {
 	Clusters []Cluster `json:"clusters"`
 	// Controls are those in force.
 	Controls []Control `json:"controls"`
+	// PullRequests are those that are open.
+	PullRequests []PullRequest `json:"pullRequests"`
 }
 
 // Source is how scanning one source is going.
@@ -60,7 +62,7 @@ func (p *Plan) AddFailure(outcome *pawlv1.Outcome) {
 
 // NewStatus returns a status with no sources or destinations yet.
 func NewStatus(plan *Plan) *Status {
-	return &Status{Plan: plan, Sources: []Source{}, Destinations: []Destination{}, Clusters: []Cluster{}, Controls: []Control{}}
+	return &Status{Plan: plan, Sources: []Source{}, Destinations: []Destination{}, Clusters: []Cluster{}, Controls: []Control{}, PullRequests: []PullRequest{}}
 }
 
 // AddSources adds a page of sources.
@@ -92,17 +94,18 @@ func (s *Status) AddControls(all []*pawlv1.Control) {
 // Show implements ui.Result.
 func (s *Status) Show(p *ui.Printer) {
 	p.TableWithNotes([]string{"REPOSITORY", "REVISION", "JUDGED", "HEALTH"}, lists.Map(s.Repositories, func(r *Repository) ui.Row {
-		row := ui.Row{Cells: []string{r.Name, text.ShortHash(r.Revision), localTime(r.JudgedAt), cmp.Or(r.Error, "ok")}}
+		row := ui.Row{Cells: []string{r.Name, text.ShortHash(r.Revision), localTime(r.JudgedAt), cmp.Or(r.Error, r.RequestError, "ok")}}
 		if r.Reason != "" {
 			row.Cells[3] = fmt.Sprintf("%s: %s (next try after %s)", r.Result, r.Reason, localTime(r.RetryAt))
 		}
-		if r.Error != "" || r.Reason != "" {
+		if r.Error+r.Reason+r.RequestError != "" {
 			row.Style = ui.Red
 		}
 		return row
 	}))
 	s.showClusters(p)
 	s.Plan.Show(p)
+	showRequests(p, s.PullRequests)
 	for _, c := range s.Controls {
 		p.Line(ui.Yellow, c.line())
 	}

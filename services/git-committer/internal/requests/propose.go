@@ -1,0 +1,241 @@
+package requests
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"google.golang.org/protobuf/proto"
+
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/git-committer/internal/body"
+	"github.com/pawl-dev/pawl/services/git-committer/internal/draft"
+	"github.com/pawl-dev/pawl/services/git-committer/internal/forge"
+	"github.com/pawl-dev/pawl/services/internal/repo"
+	"github.com/pawl-dev/pawl/services/internal/repo/clone"
+)
+
+// maxBranches is how many names one key is tried under.
+const maxBranches = 100
+
+func (e *errand) content(commit repo.Draft) (forge.Content, *pawlv1.Marker) {
+	subject, _, _ := strings.Cut(commit.Message, "\n")
+	return body.Write(e.proposal, subject, e.site.forge.BodyLimit())
+}
+
+// side returns the zero value for a branch that does not exist.
+func (e *errand) side(ctx context.Context, branch string) (clone.Side, error) {
+	hash := e.clone.SideTip(branch)
+	side, isKnown := e.sides.Get(hash)
+	if isKnown || hash == "" {
+		return side, nil
+	}
+	side, err := e.clone.ReadSide(ctx, hash)
+	if err == nil {
+		e.sides.Add(hash, side)
+	}
+	return side, err
+}
+
+func isEdited(side clone.Side) bool { return side.Hash != "" && side.Edits == "" }
+
+func (e *errand) push(ctx context.Context, branch string, old clone.Side, commit repo.Draft, edits string) (clone.Side, error) {
+	side, err := e.clone.PushSide(ctx, branch, old.Hash, commit, edits)
+	if err == nil {
+		e.sides.Add(side.Hash, side)
+	}
+	return side, err
+}
+
+// open pushes afresh even where an earlier attempt has left its branch, so that the commit's age is the request's.
+func (e *errand) open(ctx context.Context) error {
+	branch, old, err := e.freeBranch(ctx)
+	if err != nil {
+		return err
+	}
+	commit, edits, err := e.prepare(ctx)
+	if err != nil {
+		return err
+	}
+	side, err := e.push(ctx, branch, old, commit, edits)
+	if err != nil {
+		return err
+	}
+	content, _ := e.content(commit)
+	opened, err := e.site.forge.Open(ctx, e.site.base, branch, content)
+	if err != nil {
+		return err
+	}
+	e.request, e.kind = e.describe(opened), pawlv1.DeedKind_DEED_KIND_OPENED
+	e.request.Commit = side.Hash
+	err = e.setStatus(ctx)
+	if settings := e.Config.PullRequests; len(settings.Labels)+len(settings.Reviewers) > 0 {
+		err = errors.Join(err, e.site.forge.Assign(ctx, opened.Number, settings.Labels, settings.Reviewers))
+	}
+	return err
+}
+
+// freeBranch returns the first of the key's names that has no person's commits. It also looks
+// for requests under those names that the listing lacks, such as one that was declined long ago.
+func (e *errand) freeBranch(ctx context.Context) (string, clone.Side, error) {
+	stem := e.site.prefix(e.Config.PullRequests) + e.proposal.GetKey()
+	for n := 1; n <= maxBranches; n++ {
+		branch, found := strings.TrimSuffix(fmt.Sprintf("%s.%d", stem, n), ".1"), map[int32]*pawlv1.PullRequest{}
+		for _, closed := range []bool{false, true} {
+			if err := e.gather(ctx, forge.Query{Base: e.site.base, Head: branch, Closed: closed}, found); err != nil {
+				return "", clone.Side{}, err
+			}
+		}
+		hasNews := false
+		for number, request := range found {
+			matters := isOpen(request) || request.GetState() == pawlv1.PullRequestState_PULL_REQUEST_STATE_DECLINED
+			if hasNews = hasNews || matters && e.known[number].GetState() != request.GetState(); matters {
+				e.known[number] = request
+			}
+		}
+		if hasNews {
+			return "", clone.Side{}, &draft.StaleError{Reason: branch + " has a pull request that was not known"}
+		}
+		if side, err := e.side(ctx, branch); err != nil || !isEdited(side) {
+			return branch, side, err
+		}
+	}
+	return "", clone.Side{}, fmt.Errorf("%d branches named like %s have people's commits; delete some", maxBranches, stem)
+}
+
+// refetch reads the request just before it is changed, and fails if it is no longer open.
+func (e *errand) refetch(ctx context.Context) (forge.Request, error) {
+	now, err := e.site.forge.Get(ctx, int(e.request.GetNumber()))
+	if errors.Is(err, forge.ErrNotFound) || err == nil && now.State != forge.Open {
+		err = &draft.StaleError{Reason: "its pull request has been closed"}
+	}
+	return now, err
+}
+
+// refresh leaves the branch alone unless its edits differ, as a push restarts checks and may dismiss approvals.
+func (e *errand) refresh(ctx context.Context) error {
+	side, err := e.side(ctx, e.request.GetBranch())
+	if err != nil {
+		return err
+	}
+	if side.Hash != "" {
+		e.request.Commit = side.Hash
+	}
+	if isEdited(side) {
+		return errors.Join(e.setStatus(ctx), e.leave(ctx))
+	}
+	// After a forced push of the base, a merge would bring back what was removed.
+	isRooted := false
+	if side.Hash != "" {
+		if isRooted, err = e.clone.Contains(ctx, side.Parent); err != nil {
+			return err
+		}
+	}
+	commit, edits, err := e.prepare(ctx)
+	if err != nil && !e.proposal.GetClearance().GetClear() {
+		return errors.Join(err, e.setStatus(ctx))
+	} else if err != nil {
+		return err
+	}
+	content, marker := e.content(commit)
+	isCurrent, isDescribed := isRooted && side.Edits == edits, e.isDescribed(marker)
+	if !isCurrent || !isDescribed {
+		if _, err := e.refetch(ctx); err != nil {
+			return err
+		}
+	}
+	if !isCurrent {
+		if side, err = e.push(ctx, e.request.GetBranch(), side, commit, edits); err != nil {
+			return err
+		}
+		e.request.Commit = side.Hash
+	}
+	if !isDescribed {
+		if err := e.describeAs(ctx, content, marker); err != nil {
+			return err
+		}
+	}
+	if err := e.setStatus(ctx); err != nil || !isCurrent || !e.proposal.GetAutoMerge() {
+		return err
+	}
+	return e.merge(ctx, side)
+}
+
+func (e *errand) isDescribed(wanted *pawlv1.Marker) bool {
+	has := e.request.GetMarker()
+	return has.GetContent() == wanted.GetContent() && !has.GetEdited() && !has.GetWithdrawn()
+}
+
+func (e *errand) describeAs(ctx context.Context, content forge.Content, marker *pawlv1.Marker) error {
+	if err := e.site.forge.Edit(ctx, int(e.request.GetNumber()), content); err != nil {
+		return err
+	}
+	if spellVersions(marker) != spellVersions(e.request.GetMarker()) || e.request.GetMarker().GetEdited() {
+		e.kind = pawlv1.DeedKind_DEED_KIND_UPDATED
+	}
+	e.request.Title, e.request.Marker = content.Title, body.ReadMarker(content.Body)
+	return nil
+}
+
+// leave says once that the branch is a person's now. The marker records that, so it is written last.
+func (e *errand) leave(ctx context.Context) error {
+	const notice = "Someone has committed to this branch, so Pawl will no longer update, merge or close this request. " +
+		"Merge it, or close it to decline these versions. Newer ones then get a request of their own."
+	if e.note = "it has a person's commits"; e.request.GetMarker().GetEdited() {
+		return nil
+	}
+	now, err := e.refetch(ctx)
+	if err != nil {
+		return err
+	}
+	marker := proto.CloneOf(e.request.GetMarker())
+	marker.Edited = true
+	if err := e.site.forge.Comment(ctx, now.Number, notice); err != nil {
+		return err
+	}
+	if err := e.site.forge.Edit(ctx, now.Number, forge.Content{Title: now.Title, Body: body.Remark(now.Body, marker, "Edited by a person. What follows describes Pawl's own commit.")}); err != nil {
+		return err
+	}
+	e.request.Marker, e.kind = marker, pawlv1.DeedKind_DEED_KIND_EDITED
+	return nil
+}
+
+// withdraw marks the request as it closes it, so that this is not taken for a decline.
+func (e *errand) withdraw(ctx context.Context) error {
+	side, err := e.side(ctx, e.request.GetBranch())
+	if err != nil {
+		return err
+	}
+	if isEdited(side) {
+		e.request.Commit = side.Hash
+		return errors.Join(e.setStatus(ctx), e.leave(ctx))
+	}
+	if e.round.GetRevision() != e.clone.Last().Revision() {
+		return &draft.StaleError{Reason: "the branch has moved"}
+	}
+	now, err := e.refetch(ctx)
+	if err != nil {
+		return err
+	}
+	marker := proto.CloneOf(e.request.GetMarker())
+	marker.Withdrawn = true
+	note := "Pawl has closed this, as it is no longer needed: " + body.Code(e.proposal.GetWithdrawal(), 500)
+	if err := e.site.forge.Close(ctx, now.Number, forge.Content{Title: now.Title, Body: body.Remark(now.Body, marker, note)}); err != nil {
+		return err
+	}
+	e.request.Marker, e.request.State = marker, pawlv1.PullRequestState_PULL_REQUEST_STATE_WITHDRAWN
+	e.kind, e.note = pawlv1.DeedKind_DEED_KIND_WITHDRAWN, e.proposal.GetWithdrawal()
+	e.tidy(ctx, side)
+	return nil
+}
+
+// tidy deletes Pawl's own branch. One that stays behind is used again.
+func (e *errand) tidy(ctx context.Context, side clone.Side) {
+	if side.Hash == "" {
+		return
+	}
+	if err := e.clone.DeleteSide(ctx, e.request.GetBranch(), side.Hash); err != nil && !errors.Is(err, repo.ErrMoved) {
+		e.Log.Warn("cannot delete a branch", "branch", e.request.GetBranch(), "error", err)
+	}
+}

@@ -1,0 +1,135 @@
+package requests
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/pawl-dev/pawl/internal/schedule"
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/git-committer/internal/draft"
+	"github.com/pawl-dev/pawl/services/git-committer/internal/forge"
+	"github.com/pawl-dev/pawl/services/internal/ident"
+	"github.com/pawl-dev/pawl/services/internal/repo"
+)
+
+const (
+	// proposalLifetime is how long after its judging a request may be pushed or merged.
+	proposalLifetime = 10 * time.Minute
+	// maxStreak ends a run of rounds that each ask for another, which would otherwise be a tight loop.
+	maxStreak = 20
+)
+
+// errand is the carrying out of one proposal.
+type errand struct {
+	*job
+	round    *pawlv1.Round
+	proposal *pawlv1.Proposal
+	files    []*pawlv1.FileState
+	// request is nil while there is none.
+	request *pawlv1.PullRequest
+	kind    pawlv1.DeedKind
+	note    string
+}
+
+// tend carries out a round's proposals. One that fails does not stop the others.
+func (j *job) tend(ctx context.Context, round *pawlv1.Round, proposals *pawlv1.Proposals) (err error) {
+	tending, done := &pawlv1.Tending{Round: round}, &pawlv1.Deeds{}
+	fault, hasChanged := j.reach(ctx, true), false
+	var lastStale error
+	for i := 0; j.clone != nil && i < len(proposals.GetProposals()); i++ {
+		e := &errand{job: j, round: round, proposal: proposals.GetProposals()[i], files: proposals.GetFiles(), kind: pawlv1.DeedKind_DEED_KIND_UNCHANGED}
+		failure := e.run(ctx)
+		if e.request != nil {
+			deed := &pawlv1.Deed{Kind: e.kind, Request: e.request, Note: e.note}
+			j.known[e.request.GetNumber()], done.Deeds = e.request, append(done.Deeds, deed)
+			if err := j.announce(ctx, deed); err != nil {
+				return err
+			}
+		}
+		hasChanged = hasChanged || e.kind != pawlv1.DeedKind_DEED_KIND_UNCHANGED
+		if _, isStale := errors.AsType[*draft.StaleError](failure); isStale || errors.Is(failure, repo.ErrMoved) {
+			tending.Unfinished, lastStale = true, failure
+		} else if failure != nil {
+			fault = errors.Join(fault, fmt.Errorf("%s: %w", e.proposal.GetKey(), failure))
+		}
+		if _, isLimited := errors.AsType[*forge.LimitedError](failure); isLimited || ctx.Err() != nil {
+			break
+		}
+	}
+	if hasChanged || tending.GetUnfinished() {
+		tending.Streak = (j.head.GetTending().GetStreak() + 1) % maxStreak
+	}
+	if tending.GetUnfinished() && tending.GetStreak() == 0 {
+		tending.Unfinished, fault = false, errors.Join(fault, fmt.Errorf("what the requests rest on keeps changing, or is not pushed; last, %w", lastStale))
+	}
+	if err := j.noteFault(ctx, fault); err != nil {
+		return err
+	}
+	tending.Error, j.head.Tending = j.head.GetError(), tending
+	tending.DeedsBlob, err = j.Bus.PutBlob(ctx, done)
+	return err
+}
+
+func (e *errand) run(ctx context.Context) error {
+	e.request = proto.CloneOf(e.known[e.proposal.GetNumber()])
+	for _, number := range slices.Sorted(maps.Keys(e.known)) {
+		// An earlier round may have opened it since the listing was made.
+		if known := e.known[number]; e.proposal.GetNumber() == 0 && isOpen(known) && known.GetKey() == e.proposal.GetKey() {
+			e.request = proto.CloneOf(known)
+		}
+	}
+	switch {
+	case e.proposal.GetNumber() != 0 && !isOpen(e.request):
+		e.request = nil
+		return &draft.StaleError{Reason: "its pull request has been closed"}
+	case e.request == nil:
+		return e.open(ctx)
+	case e.proposal.GetWithdrawal() != "":
+		return e.withdraw(ctx)
+	case e.proposal.GetChange() == nil:
+		return e.setStatus(ctx)
+	}
+	return e.refresh(ctx)
+}
+
+// prepare checks all of the proposal's grounds against the last tip, and returns its commit with a hash of what that does.
+func (e *errand) prepare(ctx context.Context) (commit repo.Draft, edits string, _ error) {
+	change := proto.CloneOf(e.proposal.GetChange())
+	change.Grounds.Listing = e.files
+	for _, update := range change.GetUpdates() {
+		update.Batch = ""
+	}
+	// Its own id keeps a merged request from being taken for the round's change.
+	drafter := draft.Drafter{Template: e.template, Round: ident.Of(e.round.GetId(), e.proposal.GetKey()), Time: e.Clock.Now()}
+	if !e.Config.Once {
+		drafter.Store = e.Bus.StoreID
+	}
+	drafts, err := drafter.Commits(repo.Below(e.clone.Last(), e.site.folder), change)
+	if err == nil {
+		err = errors.Join(e.grounds.Controls(ctx, e.round, e.voidAfter()), e.grounds.Clusters(ctx, change.GetGrounds()))
+	}
+	if err != nil {
+		return commit, "", err
+	}
+	commit, parts := repo.Draft{Message: drafts[0].Message, Time: drafts[0].Time, Files: map[string][]byte{}}, []string(nil)
+	for _, file := range change.GetGrounds().GetFiles() {
+		if content, isEdited := drafts[0].Files[file.GetPath()]; isEdited {
+			commit.Files[e.site.folder+file.GetPath()], parts = content, append(parts, file.GetPath(), file.GetBlob(), repo.BlobID(content))
+		}
+	}
+	return commit, ident.Of(parts...), nil
+}
+
+func (e *errand) voidAfter() time.Time {
+	end := e.round.GetJudgedAt().AsTime().Add(proposalLifetime)
+	if e.round.GetValidUntil() != nil {
+		return schedule.Earlier(end, e.round.GetValidUntil().AsTime())
+	}
+	return end
+}

@@ -1,0 +1,63 @@
+// Package inert keeps a forge from obeying text that came from a chart, a registry or a manifest.
+// Code blocks are not enough: GitLab closes issues from within them, and a squash copies a body into a commit.
+package inert
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/pawl-dev/pawl/internal/text"
+)
+
+// Each has an empty group where it is to be broken, which is always in front of a letter or a digit.
+var triggers = []*regexp.Regexp{
+	regexp.MustCompile(`(?:^|[^[:alnum:]])@()\w`),
+	regexp.MustCompile(`(?i)(?:[#!]|\bGH-)()\d`),
+	regexp.MustCompile(`(?i)\b(?:c()los(?:e[sd]?|ing)|f()ix(?:e[sd]|ing)?|r()esolv(?:e[sd]?|ing)|r()eopen(?:s|ed)?|i()mplement(?:s|ed|ing)?)[:\s]`),
+	regexp.MustCompile(`(?i)\[()(?:skip|ci|no|actions)[ _-]|\*\*\*()NO_CI|\bs()kip-checks:`),
+	regexp.MustCompile(`(?i)\b(?:p()awl-\w+|\w+-b()y):`),
+}
+
+// points returns the offsets at which to break s, in order.
+func points(s string, triggers []*regexp.Regexp) (offsets []int) {
+	for _, trigger := range triggers {
+		// A match ends one character past its point, which may be where the next begins.
+		for from := 0; ; {
+			match := trigger.FindStringSubmatchIndex(s[from:])
+			if match == nil {
+				break
+			}
+			from += slices.Max(match[2:])
+			offsets = append(offsets, from)
+		}
+	}
+	slices.Sort(offsets)
+	return slices.Compact(offsets)
+}
+
+// Text puts a space of no width into each mention, reference, closing keyword, CI directive and trailer.
+func Text(s string) string {
+	var broken strings.Builder
+	last := 0
+	for _, at := range points(s, triggers) {
+		broken.WriteString(s[last:at] + "\u200b")
+		last = at
+	}
+	return broken.String() + s[last:]
+}
+
+// Line is Text for what must also stay on one line.
+func Line(s string) string { return Text(text.Line(s)) }
+
+// JSON does the same for lines that end in JSON, with escapes, so that they mean what they did. Their own keys stay trailers.
+func JSON(s string) string {
+	var escaped strings.Builder
+	last := 0
+	for _, at := range points(s, triggers[:len(triggers)-1]) {
+		fmt.Fprintf(&escaped, `%s\u%04x`, s[last:at], s[at])
+		last = at + 1
+	}
+	return escaped.String() + s[last:]
+}

@@ -1,0 +1,147 @@
+package clone
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/go-git/go-git/v5/plumbing"
+	"github.com/go-git/go-git/v5/plumbing/object"
+	"github.com/go-git/go-git/v5/plumbing/protocol/packp"
+	"github.com/go-git/go-git/v5/plumbing/transport"
+	"github.com/go-git/go-git/v5/storage/memory"
+
+	"github.com/pawl-dev/pawl/services/internal/ident"
+	"github.com/pawl-dev/pawl/services/internal/repo"
+)
+
+// sealKey is the last trailer of a commit on a side branch. It covers the parent, the tree and the
+// message, so it is broken by whatever a person does to the branch, amending included.
+const sealKey = "Pawl-Seal: "
+
+// Side is the tip of a pull request's branch.
+type Side struct {
+	Hash, Parent string
+	Time         time.Time
+	// Edits is what PushSide was given. It is empty unless the branch is just as that left it.
+	Edits string
+}
+
+func seal(parent, tree plumbing.Hash, message, edits string) string {
+	return message + sealKey + edits + " " + ident.Of(parent.String(), tree.String(), message, edits) + "\n"
+}
+
+// Last returns the tip as it was last fetched, without asking the server.
+func (c *Clone) Last() repo.Tree { return &tree{clone: c, commit: c.tip} }
+
+// SideTip returns where another branch was at the last Tip, or "".
+func (c *Clone) SideTip(branch string) string {
+	if hash, exists := c.refs[plumbing.NewBranchReferenceName(branch).String()]; exists {
+		return hash.String()
+	}
+	return ""
+}
+
+// ReadSide reads the commit that SideTip has named. The clone does not keep it.
+func (c *Clone) ReadSide(ctx context.Context, hash string) (Side, error) {
+	commit, err := object.GetCommit(c.storage, plumbing.NewHash(hash))
+	if err != nil {
+		if commit, err = c.fetchCommit(ctx, plumbing.NewHash(hash)); err != nil {
+			return Side{}, err
+		}
+	}
+	side, at := Side{Hash: hash, Time: commit.Committer.When}, strings.LastIndex(commit.Message, sealKey)
+	if at >= 0 && len(commit.ParentHashes) == 1 {
+		edits, _, _ := strings.Cut(commit.Message[at+len(sealKey):], " ")
+		if seal(commit.ParentHashes[0], commit.TreeHash, commit.Message[:at], edits) == commit.Message {
+			side.Parent, side.Edits = commit.ParentHashes[0].String(), edits
+		}
+	}
+	return side, nil
+}
+
+// fetchCommit does not say that the clone is shallow, so that the server leaves out all of the tip's history.
+func (c *Clone) fetchCommit(ctx context.Context, hash plumbing.Hash) (*object.Commit, error) {
+	session, refs, err := connect(ctx, c.remote, transport.Transport.NewUploadPackSession)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = session.Close() }()
+	request, objects := packp.NewUploadPackRequestFromCapabilities(refs.Capabilities), memory.NewStorage()
+	request.Wants, request.Haves = []plumbing.Hash{hash}, []plumbing.Hash{c.tip.Hash}
+	if err := receive(ctx, session, request, objects); err != nil {
+		return nil, explain(err)
+	}
+	commit, err := object.GetCommit(objects, hash)
+	if errors.Is(err, plumbing.ErrObjectNotFound) {
+		// It is in the tip's history, having been merged.
+		if err = c.deepen(ctx); err == nil {
+			commit, err = object.GetCommit(c.storage, hash)
+		}
+	}
+	return commit, err
+}
+
+// Contains reports whether a commit is in the recent history of the tip. It may fetch a newer tip.
+func (c *Clone) Contains(ctx context.Context, hash string) (bool, error) {
+	isFound, isCut := c.search(plumbing.NewHash(hash))
+	if isFound || !isCut {
+		return isFound, nil
+	}
+	if err := c.deepen(ctx); err != nil {
+		return false, err
+	}
+	isFound, _ = c.search(plumbing.NewHash(hash))
+	return isFound, nil
+}
+
+func (c *Clone) search(wanted plumbing.Hash) (isFound, isCut bool) {
+	seen := map[plumbing.Hash]bool{}
+	for queue := []plumbing.Hash{c.tip.Hash}; len(queue) > 0 && len(seen) < repo.MaxHistory; queue = queue[1:] {
+		if queue[0] == wanted {
+			return true, false
+		}
+		if seen[queue[0]] {
+			continue
+		}
+		seen[queue[0]] = true
+		if commit, err := object.GetCommit(c.storage, queue[0]); err != nil {
+			isCut = true
+		} else {
+			queue = append(queue, commit.ParentHashes...)
+		}
+	}
+	return false, isCut
+}
+
+// PushSide makes a branch one commit on top of the tip, if it is still at old, where "" is absent. edits has no spaces.
+func (c *Clone) PushSide(ctx context.Context, branch, old string, draft repo.Draft, edits string) (Side, error) {
+	built := &builder{existing: c.storage, created: memory.NewStorage(), author: c.author, head: c.tip.Hash, tree: c.tip.TreeHash}
+	tree, err := built.replace(c.tip.TreeHash, draft.Files)
+	if err != nil {
+		return Side{}, err
+	}
+	draft.Message = seal(c.tip.Hash, tree, draft.Message, edits)
+	commit, err := built.commit(draft)
+	if err == nil {
+		err = c.moveSide(ctx, branch, old, built.head, built.created)
+	}
+	return Side{Hash: commit.Hash, Parent: c.tip.Hash.String(), Time: draft.Time, Edits: edits}, err
+}
+
+// DeleteSide deletes a branch, if it is still at old.
+func (c *Clone) DeleteSide(ctx context.Context, branch, old string) error {
+	return c.moveSide(ctx, branch, old, plumbing.ZeroHash, memory.NewStorage())
+}
+
+func (c *Clone) moveSide(ctx context.Context, branch, old string, to plumbing.Hash, objects *memory.Storage) error {
+	name := plumbing.NewBranchReferenceName(branch)
+	if name == c.ref {
+		return &repo.RefusedError{Reason: "the base branch is never forced"}
+	}
+	if name.Validate() != nil {
+		return &repo.RefusedError{Reason: branch + " is not a valid name for a branch"}
+	}
+	return c.update(ctx, &packp.Command{Name: name, Old: plumbing.NewHash(old), New: to}, objects)
+}

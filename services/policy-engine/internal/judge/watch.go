@@ -1,0 +1,140 @@
+package judge
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/pawl-dev/pawl/internal/text"
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/problem"
+)
+
+// watch looks after the open requests that nothing is due for. Not knowing is never a reason to close one.
+type watch struct {
+	*judge
+	pins map[subject][]*pinCase
+}
+
+func newWatch(j *judge, cases []*pinCase) watch {
+	w := watch{j, map[subject][]*pinCase{}}
+	for _, c := range cases {
+		w.pins[c.subject()] = append(w.pins[c.subject()], c)
+	}
+	return w
+}
+
+// concern is a pin that a request's version would still move.
+type concern struct {
+	proposed
+	pin *pinCase
+}
+
+func (w watch) concerns(request *pawlv1.PullRequest) (all []concern) {
+	for _, version := range request.GetMarker().GetVersions() {
+		for _, c := range w.pins[subjectOf(version)] {
+			if p := (proposed{version, request}); c.lacks(p) {
+				all = append(all, concern{p, c})
+			}
+		}
+	}
+	return all
+}
+
+func (c *pinCase) lacks(p proposed) bool {
+	m := c.members[0]
+	if p.request.GetMarker().GetRollback() {
+		return slices.Contains(p.GetFrom(), c.decision.GetCurrent()) && !p.is(m, m.pinned())
+	}
+	return !p.is(m, m.pinned()) && !c.outranks(m.pinned(), &pawlv1.Pinned{Version: m.given(p.GetTo())})
+}
+
+func (c *pinCase) where() string { return problem.Where(c.pin.GetLocation()) }
+
+func (c *pinCase) isInDoubt() bool {
+	return c.isPending || c.decision.GetState() == pawlv1.State_STATE_ERROR ||
+		slices.ContainsFunc(c.offers, func(o *offer) bool { return o.decision.GetState() == pawlv1.State_STATE_ERROR })
+}
+
+// doubter returns a pin that is in a request and that cannot be judged now, or nil.
+func (w watch) doubter(request *pawlv1.PullRequest) *pinCase {
+	for _, each := range w.concerns(request) {
+		if each.hasPin(each.pin) && each.pin.isInDoubt() {
+			return each.pin
+		}
+	}
+	return nil
+}
+
+// keep leaves a request as it is. Given no clearance it leaves its status too, unless the window has closed.
+func (w watch) keep(request *pawlv1.PullRequest, clearance *pawlv1.Clearance) *pawlv1.Proposal {
+	t := &timing{}
+	for _, each := range w.concerns(request) {
+		if newer := each.pin.newer(); each.hasPin(each.pin) && each.find(each.pin, newer) >= 0 {
+			each.pin.addWindows(t, newer[each.find(each.pin, newer)])
+		}
+	}
+	if own := w.clearanceOf(t); !own.GetClear() {
+		clearance = cmp.Or(clearance, own)
+	}
+	return &pawlv1.Proposal{Key: request.GetKey(), Number: request.GetNumber(), Clearance: clearance}
+}
+
+func (w watch) keepOrWithdraw(request *pawlv1.PullRequest) *pawlv1.Proposal {
+	concerns, why := w.concerns(request), "The branch has these versions or newer ones, or no longer has these releases."
+	// Pins that are alike may have come since, or be for a request of their own.
+	if own := slices.DeleteFunc(slices.Clone(concerns), func(each concern) bool { return !each.hasPin(each.pin) }); len(own) > 0 || w.hasPins(request) {
+		concerns = own
+	}
+	isInDoubt := len(concerns) == 0 && !w.hasPins(request) && w.mayHidePins()
+	for _, each := range concerns {
+		// A rollback outlives its control, which lapses before most reviews end.
+		c := each.pin
+		if reason := c.hindrance(); request.GetMarker().GetRollback() && c.reversal() == nil || c.isInDoubt() && c.hold() == "" {
+			isInDoubt = true
+		} else if reason != "" {
+			return w.keep(request, &pawlv1.Clearance{Reason: text.Line(reason)})
+		}
+		if why = fmt.Sprintf("For %s, %s.", c.where(), c.decision.GetReason()); c.isDueByRequest() {
+			why = "Another pull request takes its place."
+		}
+	}
+	if isInDoubt {
+		return w.keep(request, nil)
+	}
+	return &pawlv1.Proposal{Key: request.GetKey(), Number: request.GetNumber(), Withdrawal: why, Clearance: &pawlv1.Clearance{Reason: "No longer needed"}}
+}
+
+// hasPins reports whether all that a request was made for are still there.
+func (w watch) hasPins(request *pawlv1.PullRequest) bool {
+	for _, version := range request.GetMarker().GetVersions() {
+		for _, id := range version.GetPins() {
+			if !slices.ContainsFunc(w.pins[subjectOf(version)], func(c *pinCase) bool { return c.mark() == id }) {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+func (j *judge) mayHidePins() bool {
+	return j.policy == nil || j.Inventory.GetProvisional() || slices.ContainsFunc(j.Inventory.GetProblems(), (*pawlv1.Problem).GetHidesPins) ||
+		slices.ContainsFunc(j.Inventory.GetClusters(), func(c *pawlv1.Cluster) bool { return c.GetIncomplete() != nil })
+}
+
+func (c *pinCase) isDueByRequest() bool {
+	return slices.ContainsFunc(c.offers, func(o *offer) bool { return o.update != nil })
+}
+
+// hindrance says what keeps the pin from going by pull request for now, or returns "".
+func (c *pinCase) hindrance() string {
+	if hold := c.hold(); hold != "" {
+		return "Held: " + hold
+	}
+	for _, o := range c.offers {
+		if state := o.decision.GetState(); state == pawlv1.State_STATE_WAITING || state == pawlv1.State_STATE_BLOCKED || state == pawlv1.State_STATE_HELD {
+			return o.decision.GetReason()
+		}
+	}
+	return ""
+}

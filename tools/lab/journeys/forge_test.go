@@ -1,0 +1,33 @@
+package journeys
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/pawl-dev/pawl/tools/lab/internal/world"
+)
+
+// forge DIR puts DIR on a GitHub, sets $FLEET to its URL, and $PAWL_CONFIG to a file that has it.
+func startForge(s *scene, args []string) {
+	s.forge = world.NewGitHub(s, world.ReadFiles(s, s.MkAbs(args[0])))
+	world.Files{"forge.yaml": "forges: [" + s.forge.Entry() + "]\n"}.Write(s, s.MkAbs("."))
+	s.Setenv("FLEET", s.forge.GitURL())
+	s.Setenv("FLEET_BARE", s.forge.Dir)
+	s.Setenv("FLEET_LOGIN", strings.Replace(s.forge.GitURL(), "://", "://pawl:"+s.forge.Token+"@", 1))
+	s.Setenv("PAWL_CONFIG", s.MkAbs("forge.yaml"))
+}
+
+// request N show|close|merge does that to a pull request, as a person.
+func onRequest(s *scene, args []string) {
+	number, err := strconv.Atoi(args[0])
+	switch s.Check(err); args[1] {
+	case "close":
+		s.forge.Close(number)
+	case "merge":
+		s.forge.Merge(number, world.BySquash)
+	default:
+		r := s.forge.Requests()[number-1]
+		_, _ = fmt.Fprintf(s.Stdout(), "%s %s %v\n%s\n%s", r.State, r.Head, r.Checks, r.Title, r.Body)
+	}
+}
