@@ -26,6 +26,19 @@ func (c *Config) check() []*yamldoc.Error {
 		}
 		named[cluster.Value.Name] = true
 	}
+	hooked := map[string]bool{}
+	for _, webhook := range c.Webhooks {
+		if err := webhook.Value.check(); err != nil {
+			fail(webhook.Line, err.Error())
+		} else if hooked[webhook.Value.Name] {
+			fail(webhook.Line, "webhook "+webhook.Value.Name+" is named twice")
+		}
+		hooked[webhook.Value.Name] = true
+	}
+	// A key that a template left empty must not turn signing off.
+	if signing := c.Commit.Signing; signing.Line > 0 && !signing.Value.Key.IsSet() {
+		fail(signing.Line, "signing needs a key")
+	}
 	for _, mirror := range c.Mirrors {
 		if err := mirror.Value.Check(); err != nil {
 			fail(mirror.Line, err.Error())

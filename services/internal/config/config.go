@@ -29,6 +29,7 @@ type Config struct {
 	Commit       Commit                      `yaml:"commit"`
 	Forges       []strictyaml.At[Forge]      `yaml:"forges"`
 	PullRequests PullRequests                `yaml:"pullRequests"`
+	Webhooks     []strictyaml.At[Webhook]    `yaml:"webhooks"`
 	Slack        Slack                       `yaml:"slack"`
 	Bus          Bus                         `yaml:"bus"`
 	Services     Addresses                   `yaml:"services"`
@@ -92,8 +93,15 @@ type Preflight struct {
 
 // Commit governs what Pawl's commits look like.
 type Commit struct {
-	Author   Author                `yaml:"author"`
-	Template strictyaml.At[string] `yaml:"template"`
+	Author   Author                 `yaml:"author"`
+	Template strictyaml.At[string]  `yaml:"template"`
+	Signing  strictyaml.At[Signing] `yaml:"signing"`
+}
+
+// Signing is the private key, SSH or OpenPGP, that commits are signed with.
+type Signing struct {
+	Key        Secret `yaml:"key"`
+	Passphrase Secret `yaml:"passphrase"`
 }
 
 // Author is who commits are made by.
@@ -184,6 +192,10 @@ func (c *Config) Fault(line int, message string) error {
 // anchorPaths makes relative paths mean the same wherever Pawl is started.
 func (c *Config) anchorPaths(dir string) {
 	paths := []*string{&c.Network.CAFile, &c.Network.Proxy.File, &c.Slack.Webhook.File, &c.Bus.CredentialsFile, &c.Bus.CAFile, &c.Bus.Password.File}
+	paths = append(paths, &c.Commit.Signing.Value.Key.File, &c.Commit.Signing.Value.Passphrase.File)
+	for i := range c.Webhooks {
+		paths = append(paths, &c.Webhooks[i].Value.Secret.File)
+	}
 	for i := range c.Credentials {
 		e := &c.Credentials[i].Value
 		paths = append(paths, &e.Password.File, &e.Token.File, &e.SSHKeyPassphrase.File,

@@ -38,8 +38,14 @@ func TestFaultsNameTheLine(t *testing.T) {
 		"policy: newest":                        `config.yaml:1: policy: "newest" is not a valid range`,
 		"mirrors:\n- {from: a}":                 "config.yaml:2: a mirror needs both",
 		"credentials:\n- {url: charts.example}": "config.yaml:2: a credential needs a url",
-		"credentials:\n- {url: 'oci://r', token: a, password: b}": "config.yaml:2: a credential takes a password or a token",
-		"commit:\n  template: '{{.Chart}}'":                       "config.yaml:2: template",
+		"credentials:\n- {url: 'oci://r', token: a, password: b}":                                "config.yaml:2: a credential takes a password or a token",
+		"commit:\n  template: '{{.Chart}}'":                                                      "config.yaml:2: template",
+		"commit:\n  signing: {key: ''}":                                                          "config.yaml:2: signing needs a key",
+		"webhooks:\n- {name: a, kind: harbour, secret: s}":                                       `config.yaml:2: kind: "harbour" is not valid; did you mean "harbor"?`,
+		"webhooks:\n- {name: a, kind: github, secret: ''}":                                       "config.yaml:2: a webhook needs a secret",
+		"webhooks:\n- {name: a, secret: s}":                                                      "config.yaml:2: a webhook needs its kind",
+		"webhooks:\n- {name: a/b, kind: github, secret: s}":                                      "config.yaml:2: a webhook needs a name",
+		"webhooks:\n- {name: a, kind: forgejo, secret: s}\n- {name: a, kind: gitlab, secret: s}": "config.yaml:3: webhook a is named twice",
 	} {
 		if _, _, err := load(t, content); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q", content, err, want)

@@ -40,6 +40,11 @@ type Target struct {
 	Login *url.Userinfo
 }
 
+// IsSelectedBy reports whether selector is the repository's name, URL or id, or is empty and so means all.
+func (t Target) IsSelectedBy(selector string) bool {
+	return slices.Contains([]string{"", t.Repository.GetId(), t.Repository.GetName(), t.Repository.GetUrl()}, selector)
+}
+
 // Targets locates the configured repositories.
 func (c *Config) Targets() ([]Target, error) {
 	var targets []Target

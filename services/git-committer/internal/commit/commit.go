@@ -18,6 +18,7 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/outbound"
 	"github.com/pawl-dev/pawl/services/internal/repo/open"
 	"github.com/pawl-dev/pawl/services/internal/service"
+	"github.com/pawl-dev/pawl/services/internal/signing"
 )
 
 const repositoriesAtOnce = 8
@@ -35,6 +36,11 @@ func Run(ctx context.Context, env service.Env) error {
 	targets, err := env.Config.Targets()
 	if err != nil {
 		return err
+	}
+	if !env.Config.DryRun && env.Config.Checkout != config.EditOnly {
+		if err := signing.Check(env.Config.Commit.Signing.Value, env.Clock.Now()); err != nil {
+			return env.Config.Fault(env.Config.Commit.Signing.Line, err.Error())
+		}
 	}
 	network := outbound.New(env.Config.Network)
 	defer network.Close()

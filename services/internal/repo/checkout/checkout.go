@@ -21,10 +21,11 @@ import (
 // Checkout is a repo.Branch, and its own repo.Tree.
 type Checkout struct {
 	// root keeps every read and write inside the directory, symlinks included.
-	root   *os.Root
-	git    gitcmd.Git
-	mode   config.CheckoutMode
-	author config.Author
+	root    *os.Root
+	git     gitcmd.Git
+	mode    config.CheckoutMode
+	author  config.Author
+	signing config.Signing
 	// patience is how long the upstream may stay silent.
 	patience time.Duration
 
@@ -44,7 +45,10 @@ func Open(dir string, mode config.CheckoutMode, settings *config.Config) (*Check
 	if err != nil {
 		return nil, err
 	}
-	return &Checkout{root: root, git: gitcmd.Git{Dir: dir}, mode: mode, author: settings.Commit.Author, patience: settings.Network.GitTimeout()}, nil
+	return &Checkout{
+		root: root, git: gitcmd.Git{Dir: dir}, mode: mode, patience: settings.Network.GitTimeout(),
+		author: settings.Commit.Author, signing: settings.Commit.Signing.Value,
+	}, nil
 }
 
 // Close implements repo.Branch.

@@ -17,6 +17,7 @@ import (
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/config"
 	"github.com/pawl-dev/pawl/services/internal/repo"
+	"github.com/pawl-dev/pawl/services/internal/signing"
 )
 
 // Write implements repo.Branch. If any step fails, the directory is left as it was found.
@@ -47,6 +48,8 @@ type write struct {
 	commit    bool
 	originals map[string][]byte
 	commits   []repo.Commit
+	// key is nil if signing is left to the user's git.
+	key *signing.Key
 }
 
 func (w *write) run(ctx context.Context, drafts []repo.Draft) error {
@@ -62,23 +65,39 @@ func (w *write) run(ctx context.Context, drafts []repo.Draft) error {
 				return err
 			}
 		}
-		commit := repo.Commit{Message: draft.Message, Time: draft.Time}
-		if w.commit {
-			_, err := w.git.Feed(ctx, draft.Message, append([]string{"commit", "--quiet", "--cleanup=whitespace", "--file=-", "--only", "--"}, paths...)...)
-			if err != nil {
-				return &repo.RefusedError{Reason: err.Error()}
-			}
-			if commit.Hash, err = w.git.Run(ctx, "rev-parse", "HEAD"); err != nil {
-				return err
-			}
+		if !w.commit {
+			w.commits = append(w.commits, repo.Commit{Message: draft.Message, Time: draft.Time})
+		} else if err := w.commitFiles(ctx, draft, paths); err != nil {
+			return err
 		}
-		w.commits = append(w.commits, commit)
 	}
 	return nil
 }
 
-// prepare settles who commits, and refuses to sweep a person's edits into a commit.
-func (w *write) prepare(ctx context.Context, drafts []repo.Draft) error {
+func (w *write) commitFiles(ctx context.Context, draft repo.Draft, paths []string) error {
+	args := []string{"commit", "--quiet", "--cleanup=whitespace", "--file=-", "--only"}
+	if w.key != nil {
+		args = append(args, "--no-gpg-sign")
+	}
+	if _, err := w.git.Feed(ctx, draft.Message, slices.Concat(args, []string{"--"}, paths)...); err != nil {
+		return &repo.RefusedError{Reason: err.Error()}
+	}
+	hash, err := w.git.Run(ctx, "rev-parse", "HEAD")
+	if err != nil {
+		return err
+	}
+	w.commits = append(w.commits, repo.Commit{Hash: hash, Message: draft.Message, Time: draft.Time})
+	if w.key == nil {
+		return nil
+	}
+	return w.sign(ctx, &w.commits[len(w.commits)-1])
+}
+
+// prepare settles who commits and signs, and refuses to sweep a person's edits into a commit.
+func (w *write) prepare(ctx context.Context, drafts []repo.Draft) (err error) {
+	if w.key, err = signing.Load(w.signing); err != nil {
+		return err
+	}
 	w.git.Env = []string{"GIT_LITERAL_PATHSPECS=1"}
 	if dir, err := w.git.Run(ctx, "rev-parse", "--absolute-git-dir"); err == nil &&
 		(exists(filepath.Join(dir, "rebase-merge")) || exists(filepath.Join(dir, "rebase-apply"))) {

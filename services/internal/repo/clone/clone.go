@@ -33,6 +33,7 @@ type Clone struct {
 	remote  *remote
 	pick    func(*packp.AdvRefs) (plumbing.ReferenceName, plumbing.Hash, error)
 	author  config.Author
+	signing config.Signing
 
 	// These are set by Tip.
 	ref              plumbing.ReferenceName
@@ -56,7 +57,7 @@ func Open(ctx context.Context, dir string, target config.Target, settings *confi
 	if _, err := lock.TryLockContext(ctx, 20*time.Millisecond); err != nil {
 		return nil, fmt.Errorf("locking the clone: %w", err)
 	}
-	c := &Clone{dir: dir, lock: lock, remote: remote, author: settings.Commit.Author}
+	c := &Clone{dir: dir, lock: lock, remote: remote, author: settings.Commit.Author, signing: settings.Commit.Signing.Value}
 	c.pick = func(refs *packp.AdvRefs) (plumbing.ReferenceName, plumbing.Hash, error) {
 		return pickBranch(refs, target.Repository.GetBranch())
 	}

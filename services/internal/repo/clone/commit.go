@@ -3,6 +3,7 @@ package clone
 import (
 	"cmp"
 	"fmt"
+	"io"
 	"strings"
 
 	"github.com/go-git/go-git/v5/plumbing"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/pawl-dev/pawl/services/internal/config"
 	"github.com/pawl-dev/pawl/services/internal/repo"
+	"github.com/pawl-dev/pawl/services/internal/signing"
 )
 
 // builder makes commits in memory. The clone learns of them only from the server,
@@ -20,8 +22,19 @@ type builder struct {
 	existing storer.EncodedObjectStorer
 	created  *memory.Storage
 	author   config.Author
-	head     plumbing.Hash
-	tree     plumbing.Hash
+	// key is nil if commits are not signed.
+	key  *signing.Key
+	head plumbing.Hash
+	tree plumbing.Hash
+}
+
+// newBuilder starts at the last Tip.
+func (c *Clone) newBuilder() (*builder, error) {
+	key, err := signing.Load(c.signing)
+	if err != nil {
+		return nil, err
+	}
+	return &builder{existing: c.storage, created: memory.NewStorage(), author: c.author, key: key, head: c.tip.Hash, tree: c.tip.TreeHash}, nil
 }
 
 func (b *builder) commit(draft repo.Draft) (repo.Commit, error) {
@@ -33,13 +46,28 @@ func (b *builder) commit(draft repo.Draft) (repo.Commit, error) {
 		Name: cmp.Or(b.author.Name, config.DefaultAuthor.Name), Email: cmp.Or(b.author.Email, config.DefaultAuthor.Email), When: draft.Time,
 	}
 	commit := object.Commit{Author: signature, Committer: signature, Message: draft.Message, TreeHash: tree, ParentHashes: []plumbing.Hash{b.head}}
-	encoded := b.created.NewEncodedObject()
-	if err := commit.Encode(encoded); err != nil {
+	content, err := encode(commit)
+	if err == nil && b.key != nil {
+		content, err = b.key.Sign(content, draft.Time)
+	}
+	if err != nil {
 		return repo.Commit{}, err
 	}
 	b.tree = tree
-	b.head, err = b.created.SetEncodedObject(encoded)
+	b.head, err = b.store(plumbing.CommitObject, content)
 	return repo.Commit{Hash: b.head.String(), Message: draft.Message, Time: draft.Time}, err
+}
+
+func encode(commit object.Commit) ([]byte, error) {
+	encoded := &plumbing.MemoryObject{}
+	if err := commit.Encode(encoded); err != nil {
+		return nil, err
+	}
+	reader, err := encoded.Reader()
+	if err != nil {
+		return nil, err
+	}
+	return io.ReadAll(reader)
 }
 
 // replace returns a copy of a tree in which files, by path below it, have new content.

@@ -12,7 +12,6 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/protocol/packp"
 	"github.com/go-git/go-git/v5/plumbing/protocol/packp/capability"
 	"github.com/go-git/go-git/v5/plumbing/transport"
-	"github.com/go-git/go-git/v5/storage/memory"
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/repo"
@@ -20,7 +19,10 @@ import (
 
 // Write implements repo.Branch, with one push.
 func (c *Clone) Write(ctx context.Context, drafts []repo.Draft) (pawlv1.Result, []repo.Commit, error) {
-	built := &builder{existing: c.storage, created: memory.NewStorage(), author: c.author, head: c.tip.Hash, tree: c.tip.TreeHash}
+	built, err := c.newBuilder()
+	if err != nil {
+		return pawlv1.Result_RESULT_FAILED, nil, err
+	}
 	var commits []repo.Commit
 	for _, draft := range drafts {
 		commit, err := built.commit(draft)

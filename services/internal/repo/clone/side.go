@@ -117,7 +117,10 @@ func (c *Clone) search(wanted plumbing.Hash) (isFound, isCut bool) {
 
 // PushSide makes a branch one commit on top of the tip, if it is still at old, where "" is absent. edits has no spaces.
 func (c *Clone) PushSide(ctx context.Context, branch, old string, draft repo.Draft, edits string) (Side, error) {
-	built := &builder{existing: c.storage, created: memory.NewStorage(), author: c.author, head: c.tip.Hash, tree: c.tip.TreeHash}
+	built, err := c.newBuilder()
+	if err != nil {
+		return Side{}, err
+	}
 	tree, err := built.replace(c.tip.TreeHash, draft.Files)
 	if err != nil {
 		return Side{}, err
