@@ -46,7 +46,7 @@ func Main(name Name, defaultListen string, run Run, agent Agent) {
 	flags.StringVar(&p.configFile, "config", os.Getenv("PAWL_CONFIG"), "the service configuration `file`")
 	flags.StringVar(&p.natsURL, "nats", "", "the NATS server's `URL`, instead of bus.url in the configuration")
 	flags.StringVar(&p.listen, "listen", defaultListen, "the `address` of the gRPC API")
-	flags.StringVar(&p.http, "http", "", "an `address` for /healthz, /readyz and the scanner's /alerts")
+	flags.StringVar(&p.http, "http", "", "an `address` for /healthz, /readyz and the scanner's /hooks and /alerts")
 	flags.StringVar(&p.dataDir, "data-dir", "", "a `directory` for clones and caches (default: under the user's cache directory)")
 	flags.BoolVar(&p.allowUnauthenticated, "allow-unauthenticated", false, "listen on an address other than loopback")
 	if agent != nil {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/distribution/reference"
@@ -76,4 +77,12 @@ func Catalog(catalogs *pawlv1.Catalogs, name string) *pawlv1.Catalog {
 // Answers reports whether the latest scan, good or failed, is the one that need waits for.
 func Answers(head *pawlv1.SourceHead, need *pawlv1.SourceNeed) bool {
 	return need.GetSweep() == 0 || head.GetSweep() >= need.GetSweep() && lists.ContainsAll(head.GetCharts(), need.GetCharts())
+}
+
+// Selects reports whether a person means need by selector: a URL, or the name of a chart or an image.
+func Selects(selector string, need *pawlv1.SourceNeed) bool {
+	from := need.GetSource()
+	return selector != "" && slices.Contains(need.GetCharts(), selector) ||
+		from.GetKind() == pawlv1.SourceKind_SOURCE_KIND_OCI && path.Base(from.GetAddress()) == selector ||
+		strings.HasPrefix(from.GetAddress()+"/", strings.TrimSuffix(selector, "/")+"/") || from.GetAddress() == "oci://"+selector
 }

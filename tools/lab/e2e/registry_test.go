@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"fmt"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -26,8 +27,8 @@ import (
 
 var listening = regexp.MustCompile(`listening on (127\.0\.0\.1:\d+)`)
 
-// startDistribution runs the reference registry with a login, and returns its address.
-func startDistribution(t *testing.T, login authn.Basic) string {
+// startDistribution runs the reference registry with a login, and returns its address. settings adds to its configuration.
+func startDistribution(t *testing.T, login authn.Basic, settings string) string {
 	t.Helper()
 	program, err := exec.LookPath("docker-registry")
 	if err != nil {
@@ -39,7 +40,7 @@ func startDistribution(t *testing.T, login authn.Basic) string {
 	world.Files{
 		"htpasswd": login.Username + ":" + string(hash) + "\n",
 		"config.yml": fmt.Sprintf("version: 0.1\nstorage: {filesystem: {rootdirectory: %s/data}}\nhttp: {addr: '127.0.0.1:0'}\n"+
-			"auth: {htpasswd: {realm: test, path: %[1]s/htpasswd}}\n", dir),
+			"auth: {htpasswd: {realm: test, path: %[1]s/htpasswd}}\n", dir) + settings,
 	}.Write(t, dir)
 	process := world.Start(t, world.Env(dir), program, "serve", filepath.Join(dir, "config.yml"))
 	world.Await(t, "the registry listens", func() bool { return listening.MatchString(process.Log()) })
@@ -68,7 +69,7 @@ func pushIndex(t *testing.T, login authn.Basic, reference string, day int) strin
 func TestImagesInARealRegistry(t *testing.T) {
 	t.Parallel()
 	login := authn.Basic{Username: "reader", Password: "s3cret"}
-	host, digests := startDistribution(t, login), map[string]string{}
+	host, digests := startDistribution(t, login, ""), map[string]string{}
 	for day, image := range []string{"api:1.0.0", "api:1.1.0", "api:2.0.0", "job:main-c", "job:main-z", "job:main-a", "edge:stable"} {
 		digests[image] = pushIndex(t, login, host+"/shop/"+image, day+1)
 	}
@@ -91,4 +92,42 @@ func TestImagesInARealRegistry(t *testing.T) {
 			t.Fatalf("%+v\nshop.yaml is:\n%s\nwant:\n%s", result, got, want)
 		}
 	}
+}
+
+func TestARealRegistrysNotificationCausesACommit(t *testing.T) {
+	t.Parallel()
+	login, dir := authn.Basic{Username: "reader", Password: "s3cret"}, t.TempDir()
+	// Each must be told the other's address when it starts, so Pawl's is chosen beforehand.
+	hooks := freeAddress(t)
+	host := startDistribution(t, login, fmt.Sprintf(
+		"notifications: {endpoints: [{name: pawl, url: 'http://%s/hooks/images', headers: {Authorization: [Bearer t0ken]}, timeout: 10s, threshold: 5, backoff: 100ms}]}", hooks))
+	fleet := world.NewRemote(t, world.Files{"shop.yaml": "{apiVersion: v1, kind: Pod, metadata: {name: shop, annotations: {pawl.dev/images: minor}}, " +
+		"spec: {containers: [{name: api, image: 'registry.example/api:1.0.0'}]}}"})
+	world.Files{"config.yaml": fmt.Sprintf(`
+mirrors: [{from: "oci://registry.example", to: "oci://%s/shop"}]
+credentials: [{url: "oci://%[1]s", username: reader, password: s3cret}]
+webhooks: [{name: images, kind: registry, secret: t0ken}]`, host)}.Write(t, dir)
+	program := filepath.Join(bin, "pawl")
+	pawl := world.Start(t, world.Env(dir), program, "up", fleet.Address, "--interval", "1h", "--listen", "127.0.0.1:0", "--http", hooks,
+		"--config", filepath.Join(dir, "config.yaml"), "--data-dir", filepath.Join(dir, "data"))
+	// The repository does not exist yet, so Pawl is backing off from it when the push comes.
+	if result := world.Run(t, dir, program, "scan", "--wait", "--server", pawl.Address(t, "api")); result.Code != 1 {
+		t.Fatalf("before the push: %+v", result)
+	}
+	for i, tag := range []string{"1.1.0", "1.2.0"} {
+		pushIndex(t, login, host+"/shop/api:"+tag, i+1)
+		world.Await(t, tag+" is committed", func() bool { return strings.Contains(fleet.File("shop.yaml"), "api:"+tag) })
+	}
+	// The registry told of every layer and every pull as well, in order.
+	if pawl.Stop(); strings.Count(pawl.Log(), "took a webhook") != 2 {
+		t.Errorf("want two webhooks taken:\n%s", pawl.Log())
+	}
+}
+
+func freeAddress(t *testing.T) string {
+	t.Helper()
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	world.Must(t, err)
+	world.Must(t, listener.Close())
+	return listener.Addr().String()
 }

@@ -3,6 +3,7 @@ package journeys
 import (
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"net/http"
 	"os"
@@ -41,6 +42,8 @@ func TestScripts(t *testing.T) {
 			"request":  command(onRequest),
 			"up":       command(up),
 			"down":     command(down),
+			"hook":     command(hook),
+			"commits":  command(awaitCommits),
 		},
 	})
 }
@@ -235,6 +238,28 @@ func down(s *scene, args []string) {
 		s.Fatalf("pawl up exited %d:\n%s", code, s.running.Log())
 	}
 	_, _ = fmt.Fprint(s.Stdout(), s.running.Log())
+}
+
+// hook NAME TOKEN BODY posts to the running pawl's webhook, and prints the status and the reply.
+func hook(s *scene, args []string) {
+	request, err := http.NewRequest(http.MethodPost, "http://"+s.running.Address(s, "http")+"/hooks/"+args[0], strings.NewReader(args[2]))
+	s.Check(err)
+	request.Header.Set("Authorization", "Bearer "+args[1])
+	request.Header.Set("X-Gitlab-Token", args[1])
+	response, err := http.DefaultClient.Do(request)
+	s.Check(err)
+	defer func() { _ = response.Body.Close() }()
+	_, _ = fmt.Fprint(s.Stdout(), response.StatusCode, " ")
+	_, err = io.Copy(s.Stdout(), response.Body)
+	s.Check(err)
+}
+
+// commits N waits until $REMOTE has N commits, and prints their subjects.
+func awaitCommits(s *scene, args []string) {
+	want, err := strconv.Atoi(args[0])
+	s.Check(err)
+	world.Await(s, "the remote has the commits", func() bool { return len(s.remote.Subjects()) >= want })
+	_, _ = fmt.Fprintln(s.Stdout(), strings.Join(s.remote.Subjects(), "\n"))
 }
 
 func (s *scene) Helper()                { s.t.Helper() }

@@ -3,9 +3,7 @@ package scan
 import (
 	"cmp"
 	"context"
-	"path"
 	"slices"
-	"strings"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -28,10 +26,7 @@ type api struct {
 func repositoryOf(target config.Target) *pawlv1.Repository { return target.Repository }
 
 func (a *api) selectTargets(selector string) ([]config.Target, error) {
-	selected := slices.DeleteFunc(slices.Clone(a.targets), func(t config.Target) bool {
-		r := t.Repository
-		return selector != "" && selector != r.GetId() && selector != r.GetName() && selector != r.GetUrl()
-	})
+	selected := slices.DeleteFunc(slices.Clone(a.targets), func(t config.Target) bool { return !t.IsSelectedBy(selector) })
 	if len(selected) == 0 {
 		names := lists.Map(lists.Map(a.targets, repositoryOf), (*pawlv1.Repository).GetName)
 		return nil, status.Errorf(codes.NotFound, "there is no repository %q; there is %s", selector, text.List(names, 10))
@@ -63,7 +58,7 @@ func (a *api) Scan(ctx context.Context, request *pawlv1.ScanRequest) (*pawlv1.Sc
 		needs = append(needs, head.GetNeeds()...)
 	}
 	for _, selector := range request.GetSources() {
-		matching := slices.DeleteFunc(slices.Clone(needs), func(need *pawlv1.SourceNeed) bool { return !selects(selector, need) })
+		matching := slices.DeleteFunc(slices.Clone(needs), func(need *pawlv1.SourceNeed) bool { return !source.Selects(selector, need) })
 		if len(matching) == 0 {
 			return nil, status.Errorf(codes.NotFound, "nothing that is scanned has a source, a chart or an image %q", selector)
 		}
@@ -74,13 +69,6 @@ func (a *api) Scan(ctx context.Context, request *pawlv1.ScanRequest) (*pawlv1.Sc
 		return nil, status.Error(codes.Unavailable, err.Error())
 	}
 	return &pawlv1.ScanResponse{Sweep: number, Repositories: lists.Map(targets, repositoryOf)}, nil
-}
-
-func selects(selector string, need *pawlv1.SourceNeed) bool {
-	from := need.GetSource()
-	return selector != "" && slices.Contains(need.GetCharts(), selector) ||
-		from.GetKind() == pawlv1.SourceKind_SOURCE_KIND_OCI && path.Base(from.GetAddress()) == selector ||
-		strings.HasPrefix(from.GetAddress()+"/", strings.TrimSuffix(selector, "/")+"/") || from.GetAddress() == "oci://"+selector
 }
 
 func (a *api) ListRepositories(_ context.Context, request *pawlv1.ListRepositoriesRequest) (*pawlv1.ListRepositoriesResponse, error) {

@@ -71,7 +71,7 @@ func Run(ctx context.Context, env service.Env) error {
 		opener:  open.Opener{Config: env.Config, Network: network, Dir: env.Dir, Tokens: forgeauth.New(env.Config, network, env.Clock, forgeauth.Read)},
 		fetcher: fetch.New(env.Config, network, env.Clock), valueOptions: valueOptionsOf(env),
 	}
-	if err := s.prepareClusters(); err != nil {
+	if err := errors.Join(s.prepareClusters(), s.prepareHooks(ctx)); err != nil {
 		return err
 	}
 	s.defaults = newChartDefaults(ctx, s)

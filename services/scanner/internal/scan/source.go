@@ -31,8 +31,9 @@ const (
 
 // order is what all repositories together ask of one source.
 type order struct {
-	need    *pawlv1.SourceNeed
-	forced  uint64
+	need *pawlv1.SourceNeed
+	// urgent is the latest sweep that does not wait for a back-off.
+	urgent  uint64
 	digests []*pawlv1.DigestWant
 }
 
@@ -94,10 +95,17 @@ func (s *scanner) orderFor(ctx context.Context, id string) (order, error) {
 			return o, err
 		}
 		for _, need := range head.GetNeeds() {
-			if need.GetSource().GetId() == id {
-				o.need.Source, o.need.Sweep = cmp.Or(o.need.GetSource(), need.GetSource()), max(o.need.GetSweep(), need.GetSweep())
-				o.need.Charts, o.forced = lists.Set(append(o.need.Charts, need.GetCharts()...)), max(o.forced, head.GetForced())
+			if need.GetSource().GetId() != id {
+				continue
 			}
+			demand, err := bus.Demands.Get(ctx, s.Bus, target.Repository.GetId())
+			if err != nil {
+				return o, err
+			}
+			o.need.Source, o.need.Sweep = cmp.Or(o.need.GetSource(), need.GetSource()), max(o.need.GetSweep(), need.GetSweep())
+			o.need.Charts = lists.Set(append(o.need.Charts, need.GetCharts()...))
+			// A webhook that names the source is a sign that it is back. The fetcher still keeps any Retry-After.
+			o.urgent = max(o.urgent, head.GetForced(), demand.GetSources()[id])
 		}
 	}
 	if o.need.GetSource().GetKind() != pawlv1.SourceKind_SOURCE_KIND_OCI {
@@ -123,7 +131,7 @@ func (s *scanner) refresh(ctx context.Context, o order, head *pawlv1.SourceHead,
 	defer cancel()
 	current := previous
 	if !source.Answers(head, o.need) {
-		backingOff := s.Clock.Now().Before(head.GetRetryAt().AsTime()) && o.forced <= head.GetSweep()
+		backingOff := s.Clock.Now().Before(head.GetRetryAt().AsTime()) && o.urgent <= head.GetSweep()
 		head.Source, head.Sweep, head.Charts = o.need.GetSource(), max(head.GetSweep(), o.need.GetSweep()), o.need.GetCharts()
 		if !backingOff {
 			current = s.list(ctx, head, previous)

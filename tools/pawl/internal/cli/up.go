@@ -17,7 +17,7 @@ func (a *app) upCommand() *cobra.Command {
 	l := newLocal()
 	l.flags.StringVar(&l.DataDir, "data-dir", "", "the `directory` for state and clones (default ~/.local/state/pawl)")
 	l.flags.StringVar(&l.Listen, "listen", defaultServer, "the `address` of the gRPC API")
-	l.flags.StringVar(&l.HTTP, "http", "", "an `address` for /healthz, /readyz and Flux's /alerts")
+	l.flags.StringVar(&l.HTTP, "http", "", "an `address` for webhooks at /hooks, Flux's /alerts, /healthz and /readyz")
 	l.flags.BoolVar(&l.AllowUnauthenticated, "allow-unauthenticated", false, "listen on an address other than loopback")
 	l.flags.Var(ui.Duration(&l.Interval), "interval", "the time between scans (default 1m)")
 	l.flags.BoolVar(&l.DryRun, "dry-run", false, "decide, and write nothing")
