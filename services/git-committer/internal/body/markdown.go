@@ -60,7 +60,7 @@ func (p *page) add(part string) bool {
 	if p.Len()+len(part) > p.room {
 		return false
 	}
-	p.WriteString(part)
+	_, _ = p.WriteString(part)
 	return true
 }
 

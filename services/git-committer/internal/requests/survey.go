@@ -79,12 +79,12 @@ func (j *job) read(ctx context.Context, hasGap bool) error {
 		if found[number] != nil || !isOpen(request) {
 			continue
 		}
-		now, err := j.site.forge.Get(ctx, int(number))
-		if errors.Is(err, forge.ErrNotFound) {
+		switch now, err := j.site.forge.Get(ctx, int(number)); {
+		case errors.Is(err, forge.ErrNotFound):
 			delete(j.known, number)
-		} else if err != nil {
+		case err != nil:
 			return err
-		} else {
+		default:
 			found[number] = j.describe(now)
 		}
 	}

@@ -167,3 +167,14 @@ func TestAFastForwardSoaksFromItsMerge(t *testing.T) {
 	f.Requests = &pawlv1.PullRequests{Error: "502"}
 	f.expect(t, "error", "cannot read the pull requests")
 }
+
+func TestTheStatusFollowsTheWindow(t *testing.T) {
+	f := shop("chart=~1.4", byRequest, "window=0 13 * * * for 1h").onForge().carryOut()
+	for _, want := range []string{"Waits for the window", "May be merged until Mon 2027-01-04 14:00 UTC", "to open on Tue 2027-01-05 13:00 UTC"} {
+		result := judge.Judge(f.Inputs)
+		if got := result.Proposals[0].GetClearance(); !strings.Contains(got.GetReason(), want) || got.GetClear() != (f.Now.Hour() == 13) {
+			t.Errorf("at %s: %v", f.Now, got)
+		}
+		f.Now, f.Last = result.ValidUntil, result.Memory
+	}
+}
