@@ -144,6 +144,7 @@ func (p *Pawl) listen(ctx context.Context, options Options, front, scanner *serv
 			return fmt.Errorf("--http: %w", err)
 		}
 		scanner.Routes = http.NewServeMux()
+		front.Routes = scanner.Routes
 		p.group.Go(func() error { return service.ServeHTTP(ctx, listener, scanner.Routes, ready) })
 		addresses = append(addresses, slog.String("http", listener.Addr().String()))
 	}

@@ -249,11 +249,11 @@ const file_pawl_v1_committer_api_proto_rawDesc = "" +
 	"\x18ListPullRequestsResponse\x12#\n" +
 	"\x05deeds\x18\x01 \x03(\v2\r.pawl.v1.DeedR\x05deeds\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\x12\x14\n" +
-	"\x05error\x18\x03 \x01(\tR\x05error2\xb2\x01\n" +
-	"\x10CommitterService\x12E\n" +
+	"\x05error\x18\x03 \x01(\tR\x05error2\xbc\x01\n" +
+	"\x10CommitterService\x12J\n" +
 	"\n" +
-	"GetOutcome\x12\x1a.pawl.v1.GetOutcomeRequest\x1a\x1b.pawl.v1.GetOutcomeResponse\x12W\n" +
-	"\x10ListPullRequests\x12 .pawl.v1.ListPullRequestsRequest\x1a!.pawl.v1.ListPullRequestsResponseB/Z-github.com/pawl-dev/pawl/proto/pawl/v1;pawlv1b\x06proto3"
+	"GetOutcome\x12\x1a.pawl.v1.GetOutcomeRequest\x1a\x1b.pawl.v1.GetOutcomeResponse\"\x03\x90\x02\x01\x12\\\n" +
+	"\x10ListPullRequests\x12 .pawl.v1.ListPullRequestsRequest\x1a!.pawl.v1.ListPullRequestsResponse\"\x03\x90\x02\x01B/Z-github.com/pawl-dev/pawl/proto/pawl/v1;pawlv1b\x06proto3"
 
 var (
 	file_pawl_v1_committer_api_proto_rawDescOnce sync.Once

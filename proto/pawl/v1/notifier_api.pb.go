@@ -140,7 +140,9 @@ type WatchEventsRequest struct {
 	// Empty means all.
 	RepositoryId string `protobuf:"bytes,1,opt,name=repository_id,json=repositoryId,proto3" json:"repository_id,omitempty"`
 	// Start with the events since then; unset for only new ones.
-	Since         *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=since,proto3" json:"since,omitempty"`
+	Since *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=since,proto3" json:"since,omitempty"`
+	// Start behind this position, from an earlier response, instead.
+	After         string `protobuf:"bytes,3,opt,name=after,proto3" json:"after,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -189,10 +191,19 @@ func (x *WatchEventsRequest) GetSince() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *WatchEventsRequest) GetAfter() string {
+	if x != nil {
+		return x.After
+	}
+	return ""
+}
+
 type WatchEventsResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Unset in the first response, which says that no later event will be missed.
-	Event         *Event `protobuf:"bytes,1,opt,name=event,proto3" json:"event,omitempty"`
+	Event *Event `protobuf:"bytes,1,opt,name=event,proto3" json:"event,omitempty"`
+	// Where to go on from. It outlives the connection and the installation's restarts.
+	Position      string `protobuf:"bytes,2,opt,name=position,proto3" json:"position,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -232,6 +243,13 @@ func (x *WatchEventsResponse) GetEvent() *Event {
 		return x.Event
 	}
 	return nil
+}
+
+func (x *WatchEventsResponse) GetPosition() string {
+	if x != nil {
+		return x.Position
+	}
+	return ""
 }
 
 type ListDestinationsRequest struct {
@@ -398,12 +416,14 @@ const file_pawl_v1_notifier_api_proto_rawDesc = "" +
 	"page_token\x18\x03 \x01(\tR\tpageToken\"d\n" +
 	"\x12ListEventsResponse\x12&\n" +
 	"\x06events\x18\x01 \x03(\v2\x0e.pawl.v1.EventR\x06events\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"k\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\x81\x01\n" +
 	"\x12WatchEventsRequest\x12#\n" +
 	"\rrepository_id\x18\x01 \x01(\tR\frepositoryId\x120\n" +
-	"\x05since\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\";\n" +
+	"\x05since\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\x12\x14\n" +
+	"\x05after\x18\x03 \x01(\tR\x05after\"W\n" +
 	"\x13WatchEventsResponse\x12$\n" +
-	"\x05event\x18\x01 \x01(\v2\x0e.pawl.v1.EventR\x05event\"/\n" +
+	"\x05event\x18\x01 \x01(\v2\x0e.pawl.v1.EventR\x05event\x12\x1a\n" +
+	"\bposition\x18\x02 \x01(\tR\bposition\"/\n" +
 	"\x17ListDestinationsRequest\x12\x14\n" +
 	"\x05drain\x18\x01 \x01(\bR\x05drain\"T\n" +
 	"\x18ListDestinationsResponse\x128\n" +
@@ -411,12 +431,12 @@ const file_pawl_v1_notifier_api_proto_rawDesc = "" +
 	"\vDestination\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\apending\x18\x02 \x01(\x04R\apending\x12\x14\n" +
-	"\x05error\x18\x03 \x01(\tR\x05error2\xfd\x01\n" +
-	"\x0fNotifierService\x12E\n" +
+	"\x05error\x18\x03 \x01(\tR\x05error2\x8c\x02\n" +
+	"\x0fNotifierService\x12J\n" +
 	"\n" +
-	"ListEvents\x12\x1a.pawl.v1.ListEventsRequest\x1a\x1b.pawl.v1.ListEventsResponse\x12J\n" +
-	"\vWatchEvents\x12\x1b.pawl.v1.WatchEventsRequest\x1a\x1c.pawl.v1.WatchEventsResponse0\x01\x12W\n" +
-	"\x10ListDestinations\x12 .pawl.v1.ListDestinationsRequest\x1a!.pawl.v1.ListDestinationsResponseB/Z-github.com/pawl-dev/pawl/proto/pawl/v1;pawlv1b\x06proto3"
+	"ListEvents\x12\x1a.pawl.v1.ListEventsRequest\x1a\x1b.pawl.v1.ListEventsResponse\"\x03\x90\x02\x01\x12O\n" +
+	"\vWatchEvents\x12\x1b.pawl.v1.WatchEventsRequest\x1a\x1c.pawl.v1.WatchEventsResponse\"\x03\x90\x02\x010\x01\x12\\\n" +
+	"\x10ListDestinations\x12 .pawl.v1.ListDestinationsRequest\x1a!.pawl.v1.ListDestinationsResponse\"\x03\x90\x02\x01B/Z-github.com/pawl-dev/pawl/proto/pawl/v1;pawlv1b\x06proto3"
 
 var (
 	file_pawl_v1_notifier_api_proto_rawDescOnce sync.Once

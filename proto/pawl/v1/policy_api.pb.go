@@ -1657,17 +1657,17 @@ const file_pawl_v1_policy_api_proto_rawDesc = "" +
 	"\x0ePHASE_SCANNING\x10\x02\x12\x11\n" +
 	"\rPHASE_JUDGING\x10\x03\x12\x11\n" +
 	"\rPHASE_WRITING\x10\x04\x12\x11\n" +
-	"\rPHASE_SETTLED\x10\x052\xad\x06\n" +
-	"\rPolicyService\x12G\n" +
+	"\rPHASE_SETTLED\x10\x052\xd5\x06\n" +
+	"\rPolicyService\x12L\n" +
 	"\n" +
-	"WatchRound\x12\x1a.pawl.v1.WatchRoundRequest\x1a\x1b.pawl.v1.WatchRoundResponse0\x01\x12N\n" +
-	"\rListDecisions\x12\x1d.pawl.v1.ListDecisionsRequest\x1a\x1e.pawl.v1.ListDecisionsResponse\x125\n" +
-	"\x04Diff\x12\x14.pawl.v1.DiffRequest\x1a\x15.pawl.v1.DiffResponse0\x01\x128\n" +
-	"\x05Check\x12\x15.pawl.v1.CheckRequest\x1a\x16.pawl.v1.CheckResponse0\x01\x125\n" +
-	"\x04Lint\x12\x14.pawl.v1.LintRequest\x1a\x15.pawl.v1.LintResponse0\x01\x12>\n" +
-	"\aExplain\x12\x17.pawl.v1.ExplainRequest\x1a\x18.pawl.v1.ExplainResponse0\x01\x12V\n" +
-	"\x0fListQuarantines\x12\x1f.pawl.v1.ListQuarantinesRequest\x1a .pawl.v1.ListQuarantinesResponse0\x01\x12K\n" +
-	"\fListControls\x12\x1c.pawl.v1.ListControlsRequest\x1a\x1d.pawl.v1.ListControlsResponse\x12<\n" +
+	"WatchRound\x12\x1a.pawl.v1.WatchRoundRequest\x1a\x1b.pawl.v1.WatchRoundResponse\"\x03\x90\x02\x010\x01\x12S\n" +
+	"\rListDecisions\x12\x1d.pawl.v1.ListDecisionsRequest\x1a\x1e.pawl.v1.ListDecisionsResponse\"\x03\x90\x02\x01\x12:\n" +
+	"\x04Diff\x12\x14.pawl.v1.DiffRequest\x1a\x15.pawl.v1.DiffResponse\"\x03\x90\x02\x010\x01\x12=\n" +
+	"\x05Check\x12\x15.pawl.v1.CheckRequest\x1a\x16.pawl.v1.CheckResponse\"\x03\x90\x02\x010\x01\x12:\n" +
+	"\x04Lint\x12\x14.pawl.v1.LintRequest\x1a\x15.pawl.v1.LintResponse\"\x03\x90\x02\x010\x01\x12C\n" +
+	"\aExplain\x12\x17.pawl.v1.ExplainRequest\x1a\x18.pawl.v1.ExplainResponse\"\x03\x90\x02\x010\x01\x12[\n" +
+	"\x0fListQuarantines\x12\x1f.pawl.v1.ListQuarantinesRequest\x1a .pawl.v1.ListQuarantinesResponse\"\x03\x90\x02\x010\x01\x12P\n" +
+	"\fListControls\x12\x1c.pawl.v1.ListControlsRequest\x1a\x1d.pawl.v1.ListControlsResponse\"\x03\x90\x02\x01\x12<\n" +
 	"\aSuspend\x12\x17.pawl.v1.SuspendRequest\x1a\x18.pawl.v1.SuspendResponse\x129\n" +
 	"\x06Resume\x12\x16.pawl.v1.ResumeRequest\x1a\x17.pawl.v1.ResumeResponse\x12<\n" +
 	"\aApprove\x12\x17.pawl.v1.ApproveRequest\x1a\x18.pawl.v1.ApproveResponse\x12?\n" +

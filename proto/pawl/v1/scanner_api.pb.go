@@ -1171,18 +1171,18 @@ const file_pawl_v1_scanner_api_proto_rawDesc = "" +
 	"\x03ref\x18\x02 \x01(\tR\x03ref\"Y\n" +
 	"\x14ReadRevisionResponse\x12\x1a\n" +
 	"\brevision\x18\x01 \x01(\tR\brevision\x12%\n" +
-	"\x0einventory_blob\x18\x02 \x01(\tR\rinventoryBlob2\xa7\x05\n" +
+	"\x0einventory_blob\x18\x02 \x01(\tR\rinventoryBlob2\xcf\x05\n" +
 	"\x0eScannerService\x123\n" +
-	"\x04Scan\x12\x14.pawl.v1.ScanRequest\x1a\x15.pawl.v1.ScanResponse\x12W\n" +
-	"\x10ListRepositories\x12 .pawl.v1.ListRepositoriesRequest\x1a!.pawl.v1.ListRepositoriesResponse\x12K\n" +
-	"\fListReleases\x12\x1c.pawl.v1.ListReleasesRequest\x1a\x1d.pawl.v1.ListReleasesResponse\x12E\n" +
+	"\x04Scan\x12\x14.pawl.v1.ScanRequest\x1a\x15.pawl.v1.ScanResponse\x12\\\n" +
+	"\x10ListRepositories\x12 .pawl.v1.ListRepositoriesRequest\x1a!.pawl.v1.ListRepositoriesResponse\"\x03\x90\x02\x01\x12P\n" +
+	"\fListReleases\x12\x1c.pawl.v1.ListReleasesRequest\x1a\x1d.pawl.v1.ListReleasesResponse\"\x03\x90\x02\x01\x12J\n" +
 	"\n" +
-	"ListImages\x12\x1a.pawl.v1.ListImagesRequest\x1a\x1b.pawl.v1.ListImagesResponse\x12H\n" +
-	"\vListSources\x12\x1b.pawl.v1.ListSourcesRequest\x1a\x1c.pawl.v1.ListSourcesResponse\x12K\n" +
-	"\fListClusters\x12\x1c.pawl.v1.ListClustersRequest\x1a\x1d.pawl.v1.ListClustersResponse\x12K\n" +
-	"\fListVersions\x12\x1c.pawl.v1.ListVersionsRequest\x1a\x1d.pawl.v1.ListVersionsResponse\x12B\n" +
-	"\tGetValues\x12\x19.pawl.v1.GetValuesRequest\x1a\x1a.pawl.v1.GetValuesResponse\x12K\n" +
-	"\fReadRevision\x12\x1c.pawl.v1.ReadRevisionRequest\x1a\x1d.pawl.v1.ReadRevisionResponseB/Z-github.com/pawl-dev/pawl/proto/pawl/v1;pawlv1b\x06proto3"
+	"ListImages\x12\x1a.pawl.v1.ListImagesRequest\x1a\x1b.pawl.v1.ListImagesResponse\"\x03\x90\x02\x01\x12M\n" +
+	"\vListSources\x12\x1b.pawl.v1.ListSourcesRequest\x1a\x1c.pawl.v1.ListSourcesResponse\"\x03\x90\x02\x01\x12P\n" +
+	"\fListClusters\x12\x1c.pawl.v1.ListClustersRequest\x1a\x1d.pawl.v1.ListClustersResponse\"\x03\x90\x02\x01\x12P\n" +
+	"\fListVersions\x12\x1c.pawl.v1.ListVersionsRequest\x1a\x1d.pawl.v1.ListVersionsResponse\"\x03\x90\x02\x01\x12G\n" +
+	"\tGetValues\x12\x19.pawl.v1.GetValuesRequest\x1a\x1a.pawl.v1.GetValuesResponse\"\x03\x90\x02\x01\x12P\n" +
+	"\fReadRevision\x12\x1c.pawl.v1.ReadRevisionRequest\x1a\x1d.pawl.v1.ReadRevisionResponse\"\x03\x90\x02\x01B/Z-github.com/pawl-dev/pawl/proto/pawl/v1;pawlv1b\x06proto3"
 
 var (
 	file_pawl_v1_scanner_api_proto_rawDescOnce sync.Once

@@ -49,6 +49,7 @@ func (c *Config) check() []*yamldoc.Error {
 			fail(credential.Line, err.Error())
 		}
 	}
+	c.API.check(fail)
 	for _, forge := range c.Forges {
 		if err := forge.Value.check(); err != nil {
 			fail(forge.Line, err.Error())

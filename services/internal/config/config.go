@@ -31,6 +31,8 @@ type Config struct {
 	PullRequests PullRequests                `yaml:"pullRequests"`
 	Webhooks     []strictyaml.At[Webhook]    `yaml:"webhooks"`
 	Slack        Slack                       `yaml:"slack"`
+	Dashboard    Dashboard                   `yaml:"dashboard"`
+	API          API                         `yaml:"api"`
 	Bus          Bus                         `yaml:"bus"`
 	Services     Addresses                   `yaml:"services"`
 
@@ -134,6 +136,8 @@ type Addresses struct {
 	Scanner      string `yaml:"scanner"`
 	PolicyEngine string `yaml:"policyEngine"`
 	GitCommitter string `yaml:"gitCommitter"`
+	// Token is what the notifier shows them, and what they take from it.
+	Token Secret `yaml:"token"`
 }
 
 // SlackVariable names the webhook when the configuration has none.
@@ -147,6 +151,7 @@ func Default() *Config {
 		Network:      Network{Timeout: Duration(20 * time.Second), RequestsPerSecond: 50},
 		Preflight:    Preflight{CPU: Duration(10 * time.Second), Memory: 512 << 20},
 		PullRequests: PullRequests{Limit: 10, BranchPrefix: "pawl", AwaitChecks: Duration(2 * time.Minute)},
+		API:          API{Timeout: Duration(10 * time.Minute)},
 		Bus:          Bus{URL: "nats://127.0.0.1:4222", Replicas: 1, LeaseTTL: Duration(10 * time.Second)},
 		Services:     Addresses{Scanner: "127.0.0.1:7421", PolicyEngine: "127.0.0.1:7422", GitCommitter: "127.0.0.1:7423"},
 	}
@@ -200,6 +205,10 @@ func (c *Config) anchorPaths(dir string) {
 		e := &c.Credentials[i].Value
 		paths = append(paths, &e.Password.File, &e.Token.File, &e.SSHKeyPassphrase.File,
 			&e.CAFile, &e.CertFile, &e.KeyFile, &e.SSHKeyFile, &e.KnownHostsFile)
+	}
+	paths = append(paths, &c.API.TLS.Value.CertFile, &c.API.TLS.Value.KeyFile, &c.API.TLS.Value.ClientCAFile, &c.API.TLS.Value.CAFile, &c.Services.Token.File)
+	for i := range c.API.Tokens {
+		paths = append(paths, &c.API.Tokens[i].Value.Token.File)
 	}
 	for i := range c.Forges {
 		forge := &c.Forges[i].Value
