@@ -5,6 +5,7 @@ import (
 	"iter"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/health/grpc_health_v1"
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 )
@@ -15,6 +16,9 @@ type Client struct {
 	pawlv1.PolicyServiceClient
 	pawlv1.CommitterServiceClient
 	pawlv1.NotifierServiceClient
+
+	health grpc_health_v1.HealthClient
+	close  func() error
 }
 
 // New returns a client on a connection to the notifier, which forwards calls to the others.
@@ -22,6 +26,7 @@ func New(conn grpc.ClientConnInterface) *Client {
 	return &Client{
 		pawlv1.NewScannerServiceClient(conn), pawlv1.NewPolicyServiceClient(conn),
 		pawlv1.NewCommitterServiceClient(conn), pawlv1.NewNotifierServiceClient(conn),
+		grpc_health_v1.NewHealthClient(conn), func() error { return nil },
 	}
 }
 

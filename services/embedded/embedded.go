@@ -20,7 +20,9 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/test/bufconn"
 
+	"github.com/pawl-dev/pawl/internal/dial"
 	gitcommitter "github.com/pawl-dev/pawl/services/git-committer"
+	"github.com/pawl-dev/pawl/services/internal/access"
 	"github.com/pawl-dev/pawl/services/internal/bus"
 	"github.com/pawl-dev/pawl/services/internal/config"
 	"github.com/pawl-dev/pawl/services/internal/service"
@@ -83,10 +85,11 @@ func (p *Pawl) launch(ctx context.Context, options Options, settings *config.Con
 		return err
 	}
 	envs := map[service.Name]*service.Env{}
+	gate := access.New(settings, access.Options{IsFront: true, AllowUnauthenticated: options.AllowUnauthenticated, Log: options.Logger})
 	for name := range services {
 		p.pipes[name] = bufconn.Listen(256 << 10)
 		env := &service.Env{
-			Config: settings, Clock: clock, Log: options.Logger.With("service", name), Dial: p.dial,
+			Config: settings, Clock: clock, Log: options.Logger.With("service", name), Dial: p.dial, Gate: gate,
 			Dir: filepath.Join(options.DataDir, string(name)), Listeners: []net.Listener{p.pipes[name]},
 		}
 		if env.Bus, err = p.openBus(ctx, natsServer, settings, env.Log); err != nil {
@@ -130,7 +133,7 @@ func (p *Pawl) openBus(ctx context.Context, natsServer *server.Server, settings 
 func (p *Pawl) listen(ctx context.Context, options Options, front, scanner *service.Env, ready func() bool) error {
 	var addresses []slog.Attr
 	if options.Listen != "" {
-		listener, err := service.Listen(ctx, options.Listen, options.AllowUnauthenticated)
+		listener, err := front.Gate.Listen(ctx, options.Listen)
 		if err != nil {
 			return fmt.Errorf("--listen: %w", err)
 		}
@@ -139,13 +142,13 @@ func (p *Pawl) listen(ctx context.Context, options Options, front, scanner *serv
 		addresses = append(addresses, slog.String("api", listener.Addr().String()))
 	}
 	if options.HTTP != "" {
-		listener, err := service.Listen(ctx, options.HTTP, options.AllowUnauthenticated)
+		listener, err := front.Gate.Listen(ctx, options.HTTP)
 		if err != nil {
 			return fmt.Errorf("--http: %w", err)
 		}
 		scanner.Routes = http.NewServeMux()
 		front.Routes = scanner.Routes
-		p.group.Go(func() error { return service.ServeHTTP(ctx, listener, scanner.Routes, ready) })
+		p.group.Go(func() error { return service.ServeHTTP(ctx, front.Gate, listener, scanner.Routes, ready) })
 		addresses = append(addresses, slog.String("http", listener.Addr().String()))
 	}
 	options.Logger.LogAttrs(ctx, slog.LevelInfo, "started", append(addresses,
@@ -154,7 +157,7 @@ func (p *Pawl) listen(ctx context.Context, options Options, front, scanner *serv
 }
 
 func (p *Pawl) dial(name service.Name) (*grpc.ClientConn, error) {
-	return service.Dial("passthrough:///"+string(name), grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) {
+	return dial.New("passthrough:///"+string(name), dial.Login{}, grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) {
 		return p.pipes[name].DialContext(ctx)
 	}))
 }

@@ -144,7 +144,7 @@ func (x *Scope) GetCluster() string {
 	return ""
 }
 
-// Author is who gave a control, as the caller states it, and why.
+// Author is who gave a control, and why. Where callers are authenticated, the credential's name is added to the one they state.
 type Author struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`

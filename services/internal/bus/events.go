@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strconv"
 	"strings"
 	"time"
 
@@ -64,16 +65,36 @@ func (b *Bus) History(ctx context.Context, before uint64, limit int, keep func(*
 	return events, 0, nil
 }
 
-// Follow passes on the events since a time, or given zero the new ones, until ctx ends or take
-// fails. It calls take with nil first, once no event can be missed.
-func (b *Bus) Follow(ctx context.Context, since time.Time, take func(*pawlv1.Event) error) error {
+// Start is where Follow begins: behind a position, else at a time, else with the next event.
+type Start struct {
+	After string
+	Since time.Time
+}
+
+// ErrPosition means that a position is not one that Follow has given.
+var ErrPosition = errors.New("that is not a position in the stream of events")
+
+// Follow passes on events, each with its position, until ctx ends or take fails. It calls take
+// with nil first, once no event can be missed, and with no position if it starts at a time.
+func (b *Bus) Follow(ctx context.Context, from Start, take func(event *pawlv1.Event, position string) error) error {
 	stream, err := b.js.Stream(ctx, eventStream)
 	if err != nil {
 		return err
 	}
-	start := jetstream.OrderedConsumerConfig{DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: stream.CachedInfo().State.LastSeq + 1}
-	if !since.IsZero() {
-		start = jetstream.OrderedConsumerConfig{DeliverPolicy: jetstream.DeliverByStartTimePolicy, OptStartTime: &since}
+	last := stream.CachedInfo().State.LastSeq
+	if from.After != "" {
+		store, number, _ := strings.Cut(from.After, ".")
+		// All that a new store has came after the old one was lost.
+		if last, err = strconv.ParseUint(number, 10, 63); err != nil {
+			return ErrPosition
+		} else if store != b.StoreID {
+			last = 0
+		}
+	}
+	position := func(sequence uint64) string { return fmt.Sprintf("%s.%d", b.StoreID, sequence) }
+	first, start := position(last), jetstream.OrderedConsumerConfig{DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: last + 1}
+	if from.After == "" && !from.Since.IsZero() {
+		first, start = "", jetstream.OrderedConsumerConfig{DeliverPolicy: jetstream.DeliverByStartTimePolicy, OptStartTime: &from.Since}
 	}
 	consumer, err := stream.OrderedConsumer(ctx, start)
 	if err != nil {
@@ -84,13 +105,14 @@ func (b *Bus) Follow(ctx context.Context, since time.Time, take func(*pawlv1.Eve
 		return err
 	}
 	defer messages.Stop()
-	for err = take(nil); err == nil; {
+	for err = take(nil, first); err == nil; {
 		var message jetstream.Msg
 		if message, err = messages.Next(jetstream.NextContext(ctx)); err != nil {
 			break
 		}
-		if event, fault := decode[*pawlv1.Event](message.Data()); fault == nil {
-			err = take(event)
+		metadata, fault := message.Metadata()
+		if event, undecodable := decode[*pawlv1.Event](message.Data()); fault == nil && undecodable == nil {
+			err = take(event, position(metadata.Sequence.Stream))
 		}
 	}
 	return err

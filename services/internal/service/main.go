@@ -19,9 +19,10 @@ import (
 	"github.com/spf13/pflag"
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/backoff"
 
 	"github.com/pawl-dev/pawl/internal/buildinfo"
+	"github.com/pawl-dev/pawl/internal/dial"
+	"github.com/pawl-dev/pawl/services/internal/access"
 	"github.com/pawl-dev/pawl/services/internal/bus"
 	"github.com/pawl-dev/pawl/services/internal/config"
 )
@@ -48,7 +49,7 @@ func Main(name Name, defaultListen string, run Run, agent Agent) {
 	flags.StringVar(&p.listen, "listen", defaultListen, "the `address` of the gRPC API")
 	flags.StringVar(&p.http, "http", "", "an `address` for /healthz, /readyz and the scanner's /hooks and /alerts")
 	flags.StringVar(&p.dataDir, "data-dir", "", "a `directory` for clones and caches (default: under the user's cache directory)")
-	flags.BoolVar(&p.allowUnauthenticated, "allow-unauthenticated", false, "listen on an address other than loopback")
+	flags.BoolVar(&p.allowUnauthenticated, "allow-unauthenticated", false, "listen beyond loopback although no credential is configured")
 	if agent != nil {
 		p.addScannerFlags(flags)
 	}
@@ -81,13 +82,14 @@ func (p *process) serve() error {
 	}
 	settings.AllowCrossNamespace = settings.AllowCrossNamespace || p.allowCrossNamespace
 	env := Env{
-		Config: settings, Clock: clockwork.NewRealClock(), Dial: dialer(settings.Services),
+		Config: settings, Clock: clockwork.NewRealClock(), Dial: dialer(settings),
 		Log: slog.New(slog.NewTextHandler(os.Stderr, nil)).With("service", p.name),
 		Dir: filepath.Join(cmp.Or(p.dataDir, CacheDir()), string(p.name)),
 	}
+	env.Gate = access.New(settings, access.Options{IsFront: p.name == Notifier, AllowUnauthenticated: p.allowUnauthenticated, Log: env.Log})
 	started := []slog.Attr{slog.String("cluster", p.cluster.Name)}
 	if p.cluster.Name == "" {
-		listener, err := Listen(ctx, p.listen, p.allowUnauthenticated)
+		listener, err := env.Gate.Listen(ctx, p.listen)
 		if err != nil {
 			return err
 		}
@@ -105,12 +107,12 @@ func (p *process) serve() error {
 	}
 	group, ctx := errgroup.WithContext(ctx)
 	if p.http != "" {
-		listener, err := Listen(ctx, p.http, p.allowUnauthenticated)
+		listener, err := env.Gate.Listen(ctx, p.http)
 		if err != nil {
 			return err
 		}
 		env.Routes, started = http.NewServeMux(), append(started, slog.String("http", listener.Addr().String()))
-		group.Go(func() error { return ServeHTTP(ctx, listener, env.Routes, conn.IsConnected) })
+		group.Go(func() error { return ServeHTTP(ctx, env.Gate, listener, env.Routes, conn.IsConnected) })
 	}
 	env.Log.LogAttrs(ctx, slog.LevelInfo, "started", append(started, slog.String("version", buildinfo.Version()))...)
 	if p.cluster.Name != "" {
@@ -164,14 +166,18 @@ func (p *process) connect(ctx context.Context, settings config.Bus, log *slog.Lo
 	return conn, nil
 }
 
-func dialer(addresses config.Addresses) func(Name) (*grpc.ClientConn, error) {
+// dialer takes the siblings to have TLS if this service has.
+func dialer(settings *config.Config) func(Name) (*grpc.ClientConn, error) {
+	addresses, tls := settings.Services, settings.API.TLS.Value
 	byName := map[Name]string{Scanner: addresses.Scanner, PolicyEngine: addresses.PolicyEngine, GitCommitter: addresses.GitCommitter}
-	// gRPC's own back-off would leave a restarted sibling unreachable for up to two minutes.
-	retry := backoff.DefaultConfig
-	retry.BaseDelay, retry.MaxDelay = 100*time.Millisecond, 2*time.Second
-	return func(name Name) (*grpc.ClientConn, error) {
-		return Dial(byName[name], grpc.WithConnectParams(grpc.ConnectParams{Backoff: retry, MinConnectTimeout: 10 * time.Second}))
+	login := dial.Login{TLS: tls.CertFile != "", CAFile: cmp.Or(tls.CAFile, tls.ClientCAFile)}
+	if tls.ClientCAFile != "" && (tls.RequireClientCertificate || !addresses.Token.IsSet()) {
+		login.CertFile, login.KeyFile = tls.CertFile, tls.KeyFile
 	}
+	if addresses.Token.IsSet() {
+		login.Token = addresses.Token.Read
+	}
+	return func(name Name) (*grpc.ClientConn, error) { return dial.New(byName[name], login) }
 }
 
 // CacheDir is Pawl's folder in the user's cache directory, or failing that the temporary one.

@@ -10,9 +10,8 @@ import (
 	"github.com/jonboulle/clockwork"
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/health"
-	"google.golang.org/grpc/health/grpc_health_v1"
 
+	"github.com/pawl-dev/pawl/services/internal/access"
 	"github.com/pawl-dev/pawl/services/internal/bus"
 	"github.com/pawl-dev/pawl/services/internal/config"
 )
@@ -39,6 +38,8 @@ type Env struct {
 	Log    *slog.Logger
 	// Dir is the service's own directory. Only caches are kept there.
 	Dir string
+	// Gate guards its ports.
+	Gate *access.Gate
 	// Listeners is where its API is served.
 	Listeners []net.Listener
 	// Routes is what --http serves. It is nil without that flag.
@@ -47,9 +48,14 @@ type Env struct {
 	Dial func(Name) (*grpc.ClientConn, error)
 }
 
+// NewServer returns the server for its API.
+func (e Env) NewServer(options ...grpc.ServerOption) *grpc.Server {
+	return grpc.NewServer(append(e.Gate.ServerOptions(), options...)...)
+}
+
 // Serve runs a service's API and its loops until ctx ends or one of them fails.
 func (e Env) Serve(ctx context.Context, server *grpc.Server, loops ...func(context.Context) error) error {
-	grpc_health_v1.RegisterHealthServer(server, health.NewServer())
+	describe(server)
 	group, running := errgroup.WithContext(ctx)
 	defer context.AfterFunc(running, server.Stop)()
 	for _, listener := range e.Listeners {

@@ -8,8 +8,6 @@ import (
 	"github.com/pawl-dev/pawl/services/git-committer/internal/requests"
 	"github.com/pawl-dev/pawl/services/git-committer/internal/writeback"
 
-	"google.golang.org/grpc"
-
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/bus"
 	"github.com/pawl-dev/pawl/services/internal/config"
@@ -58,7 +56,7 @@ func Run(ctx context.Context, env service.Env) error {
 		return err
 	}
 	tender := requests.New(env, targets, c.opener, c.template, c.grounds)
-	server := grpc.NewServer()
+	server := env.NewServer()
 	pawlv1.RegisterCommitterServiceServer(server, api{committer: c})
 	return env.Serve(ctx, server, func(ctx context.Context) error { return writeback.Run(ctx, env) }, func(ctx context.Context) error {
 		return env.Bus.Serve(ctx, bus.WriteChange, repositoriesAtOnce, c.look)

@@ -2,7 +2,7 @@ package notify
 
 import (
 	"context"
-	"time"
+	"errors"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
@@ -42,16 +42,19 @@ func concerns(event *pawlv1.Event, repositoryID string) bool {
 }
 
 func (a *api) WatchEvents(request *pawlv1.WatchEventsRequest, stream grpc.ServerStreamingServer[pawlv1.WatchEventsResponse]) error {
-	var since time.Time
+	from := bus.Start{After: request.GetAfter()}
 	if request.GetSince() != nil {
-		since = request.GetSince().AsTime()
+		from.Since = request.GetSince().AsTime()
 	}
-	err := a.bus.Follow(stream.Context(), since, func(event *pawlv1.Event) error {
+	err := a.bus.Follow(stream.Context(), from, func(event *pawlv1.Event, position string) error {
 		if !concerns(event, request.GetRepositoryId()) {
 			return nil
 		}
-		return stream.Send(&pawlv1.WatchEventsResponse{Event: event})
+		return stream.Send(&pawlv1.WatchEventsResponse{Event: event, Position: position})
 	})
+	if errors.Is(err, bus.ErrPosition) {
+		return status.Error(codes.InvalidArgument, err.Error())
+	}
 	return status.Error(codes.Unavailable, err.Error())
 }
 

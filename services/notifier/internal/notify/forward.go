@@ -10,7 +10,7 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/emptypb"
 
-	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/access"
 	"github.com/pawl-dev/pawl/services/internal/service"
 )
 
@@ -24,11 +24,10 @@ type sibling struct {
 
 func dialSiblings(env service.Env) (siblings, error) {
 	dialed := siblings{}
-	for api, name := range map[string]service.Name{
-		pawlv1.ScannerService_ServiceDesc.ServiceName:   service.Scanner,
-		pawlv1.PolicyService_ServiceDesc.ServiceName:    service.PolicyEngine,
-		pawlv1.CommitterService_ServiceDesc.ServiceName: service.GitCommitter,
-	} {
+	for api, name := range service.APIs {
+		if name == service.Notifier {
+			continue
+		}
 		conn, err := env.Dial(name)
 		if err != nil {
 			dialed.close()
@@ -57,7 +56,7 @@ func (s siblings) forward(caller grpc.ServerStream) error {
 	if err := caller.RecvMsg(request); err != nil {
 		return err
 	}
-	callee, err := to.conn.NewStream(caller.Context(), &grpc.StreamDesc{ServerStreams: true}, method)
+	callee, err := to.conn.NewStream(access.PassOn(caller.Context()), &grpc.StreamDesc{ServerStreams: true}, method)
 	if err == nil {
 		// A failure to send shows as the error of the next receive.
 		_, _ = callee.SendMsg(request), callee.CloseSend()
@@ -67,6 +66,9 @@ func (s siblings) forward(caller grpc.ServerStream) error {
 		if err = callee.RecvMsg(reply); err == nil {
 			err = caller.SendMsg(reply)
 		}
+	}
+	if code := status.Code(err); code == codes.Unauthenticated || code == codes.PermissionDenied {
+		return status.Errorf(codes.Unavailable, "%s refuses the notifier; see services.token: %s", to.name, status.Convert(err).Message())
 	}
 	if status.Code(err) == codes.Unavailable {
 		return status.Errorf(codes.Unavailable, "%s: %s", to.name, status.Convert(err).Message())

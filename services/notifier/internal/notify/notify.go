@@ -5,6 +5,7 @@ import (
 	"context"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/health/grpc_health_v1"
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/outbound"
@@ -30,7 +31,8 @@ func Run(ctx context.Context, env service.Env) error {
 		}
 		api.destinations, loops = append(api.destinations, d), append(loops, d.serve)
 	}
-	server := grpc.NewServer(grpc.UnknownServiceHandler(func(_ any, stream grpc.ServerStream) error { return siblings.forward(stream) }))
+	server := env.NewServer(grpc.UnknownServiceHandler(func(_ any, stream grpc.ServerStream) error { return siblings.forward(stream) }))
 	pawlv1.RegisterNotifierServiceServer(server, api)
+	grpc_health_v1.RegisterHealthServer(server, newFrontHealth(siblings))
 	return env.Serve(ctx, server, loops...)
 }

@@ -30,7 +30,7 @@ func (a *api) ListControls(ctx context.Context, _ *pawlv1.ListControlsRequest) (
 }
 
 func (a *api) Suspend(ctx context.Context, request *pawlv1.SuspendRequest) (*pawlv1.SuspendResponse, error) {
-	control, err := a.newControl(pawlv1.Action_ACTION_SUSPEND, request.GetScope(), request.GetAuthor())
+	control, err := a.newControl(ctx, pawlv1.Action_ACTION_SUSPEND, request.GetScope(), request.GetAuthor())
 	if err != nil {
 		return nil, err
 	}
@@ -45,7 +45,7 @@ func (a *api) Suspend(ctx context.Context, request *pawlv1.SuspendRequest) (*paw
 }
 
 func (a *api) Resume(ctx context.Context, request *pawlv1.ResumeRequest) (*pawlv1.ResumeResponse, error) {
-	deed, err := a.newControl(pawlv1.Action_ACTION_RESUME, request.GetScope(), request.GetAuthor())
+	deed, err := a.newControl(ctx, pawlv1.Action_ACTION_RESUME, request.GetScope(), request.GetAuthor())
 	if err != nil {
 		return nil, err
 	}
@@ -56,7 +56,7 @@ func (a *api) Resume(ctx context.Context, request *pawlv1.ResumeRequest) (*pawlv
 }
 
 func (a *api) Approve(ctx context.Context, request *pawlv1.ApproveRequest) (*pawlv1.ApproveResponse, error) {
-	control, err := a.newControl(pawlv1.Action_ACTION_APPROVE, request.GetScope(), request.GetAuthor())
+	control, err := a.newControl(ctx, pawlv1.Action_ACTION_APPROVE, request.GetScope(), request.GetAuthor())
 	if err != nil {
 		return nil, err
 	}

@@ -17,6 +17,7 @@ import (
 	"github.com/pawl-dev/pawl/internal/lists"
 	"github.com/pawl-dev/pawl/internal/text"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/access"
 	"github.com/pawl-dev/pawl/services/internal/bus"
 	"github.com/pawl-dev/pawl/services/internal/ident"
 )
@@ -37,9 +38,12 @@ func inForce(record *pawlv1.Controls, repositoryID string, now time.Time) []*paw
 
 func overlaps(a, b string) bool { return a == "" || b == "" || a == b }
 
-func (e *engine) newControl(action pawlv1.Action, scope *pawlv1.Scope, author *pawlv1.Author) (*pawlv1.Control, error) {
+func (e *engine) newControl(ctx context.Context, action pawlv1.Action, scope *pawlv1.Scope, author *pawlv1.Author) (*pawlv1.Control, error) {
 	name := text.Cut(text.Line(author.GetName()), maxName)
-	if name == "" {
+	// What a caller says of itself is kept beside what its credential shows.
+	if known := access.NameOf(ctx); name != "" && known != "" && known != name {
+		name += " (as " + known + ")"
+	} else if name = cmp.Or(name, known); name == "" {
 		return nil, status.Error(codes.InvalidArgument, "a control needs its author's name")
 	}
 	return &pawlv1.Control{
@@ -93,7 +97,7 @@ func (d *decider) checkStore(ctx context.Context, history *pawlv1.History) error
 	var lost *pawlv1.Control
 	if other := history.GetStore(); other != "" && other != d.Bus.StoreID {
 		var err error
-		lost, err = d.newControl(pawlv1.Action_ACTION_SUSPEND, &pawlv1.Scope{RepositoryId: d.id}, &pawlv1.Author{
+		lost, err = d.newControl(ctx, pawlv1.Action_ACTION_SUSPEND, &pawlv1.Scope{RepositoryId: d.id}, &pawlv1.Author{
 			Name: "Pawl", Reason: "git has commits from a store that this installation does not have, so suspensions may be lost; make again those that you need, then run pawl resume",
 		})
 		if err != nil {

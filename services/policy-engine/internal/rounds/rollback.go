@@ -20,7 +20,7 @@ import (
 const rollbackLifetime = 15 * time.Minute
 
 func (a *api) Rollback(ctx context.Context, request *pawlv1.RollbackRequest) (*pawlv1.RollbackResponse, error) {
-	control, err := a.newControl(pawlv1.Action_ACTION_ROLLBACK, proto.CloneOf(request.GetScope()), request.GetAuthor())
+	control, err := a.newControl(ctx, pawlv1.Action_ACTION_ROLLBACK, proto.CloneOf(request.GetScope()), request.GetAuthor())
 	switch {
 	case err != nil:
 		return nil, err

@@ -12,7 +12,6 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/observed"
 
 	"github.com/jonboulle/clockwork"
-	"google.golang.org/grpc"
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/bus"
@@ -49,7 +48,7 @@ func Run(ctx context.Context, env service.Env) error {
 			return err
 		}
 	}
-	server := grpc.NewServer()
+	server := env.NewServer()
 	pawlv1.RegisterPolicyServiceServer(server, &api{engine: e})
 	return env.Serve(ctx, server, e.supervise, e.field.Follow, e.field.Work, func(ctx context.Context) error {
 		if !env.Config.Once {

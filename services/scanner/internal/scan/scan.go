@@ -9,7 +9,6 @@ import (
 	"github.com/pawl-dev/pawl/services/scanner/internal/values"
 
 	"golang.org/x/sync/semaphore"
-	"google.golang.org/grpc"
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/bus"
@@ -81,7 +80,7 @@ func Run(ctx context.Context, env service.Env) error {
 	if env.Config.Checkout == config.CommitAndPush && !env.Config.DryRun {
 		s.opener.Mode = config.CatchUpOnly
 	}
-	server := grpc.NewServer()
+	server := env.NewServer()
 	pawlv1.RegisterScannerServiceServer(server, &api{scanner: s})
 	return env.Serve(ctx, server, s.observeClusters,
 		func(ctx context.Context) error {

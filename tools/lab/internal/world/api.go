@@ -3,9 +3,6 @@ package world
 import (
 	"context"
 
-	"google.golang.org/grpc"
-	"google.golang.org/grpc/credentials/insecure"
-
 	"github.com/pawl-dev/pawl/pkg/client"
 	"github.com/pawl-dev/pawl/services/embedded"
 )
@@ -22,8 +19,8 @@ func Embed(t T, dir string) *client.Client {
 // Dial connects to a running Pawl.
 func Dial(t T, address string) *client.Client {
 	t.Helper()
-	conn, err := grpc.NewClient(address, grpc.WithNoProxy(), grpc.WithTransportCredentials(insecure.NewCredentials()))
+	dialed, err := client.Dial(address, client.Options{})
 	Must(t, err)
-	t.Cleanup(func() { _ = conn.Close() })
-	return client.New(conn)
+	t.Cleanup(func() { _ = dialed.Close() })
+	return dialed
 }

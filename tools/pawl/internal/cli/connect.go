@@ -11,10 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
-	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/credentials/insecure"
-	"google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/status"
 
 	"github.com/pawl-dev/pawl/pkg/client"
@@ -22,11 +19,7 @@ import (
 	"github.com/pawl-dev/pawl/tools/pawl/internal/ui"
 )
 
-const (
-	defaultServer = "127.0.0.1:7420"
-	// maxReply leaves room for a page of decisions whose pins each feed many clusters.
-	maxReply = 64 << 20
-)
+const defaultServer = "127.0.0.1:7420"
 
 // session is a command's connection.
 type session struct {
@@ -132,25 +125,19 @@ func (a *app) locally(ctx context.Context, l *local, act action) error {
 	return cmp.Or(pawl.Close(), plainly(err))
 }
 
-func (a *app) remotely(ctx context.Context, repository string, act action) error {
-	address := cmp.Or(a.server, defaultServer)
-	conn, err := grpc.NewClient(address, grpc.WithNoProxy(), grpc.WithTransportCredentials(insecure.NewCredentials()),
-		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxReply)))
-	if err != nil {
-		return usageError{fmt.Errorf("--server: %w", err)}
-	}
-	defer func() { _ = conn.Close() }()
-	_, err = grpc_health_v1.NewHealthClient(conn).Check(ctx, &grpc_health_v1.HealthCheckRequest{})
-	if status.Code(err) == codes.Unavailable {
-		return fmt.Errorf("no Pawl answers at %s; start one with 'pawl up', or name it with --server", address)
-	}
-	return plainly(a.run(ctx, &session{Client: client.New(conn), repository: repository}, act))
-}
-
 func (a *app) run(ctx context.Context, s *session, act action) error {
 	s.progress = ui.NewProgress(a.stderr)
 	defer s.progress.Clear()
-	return act(ctx, s)
+	if a.deadline == 0 {
+		return act(ctx, s)
+	}
+	ctx, cancel := context.WithTimeout(ctx, a.deadline)
+	defer cancel()
+	err := act(ctx, s)
+	if err != nil && (ctx.Err() != nil || status.Code(err) == codes.DeadlineExceeded) {
+		return fmt.Errorf("it had not ended after %s (--deadline); what it asked for may still happen", a.deadline)
+	}
+	return err
 }
 
 // plainly drops gRPC's wrapping from an error.

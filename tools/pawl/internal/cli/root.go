@@ -11,11 +11,13 @@ import (
 	"os/signal"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/pawl-dev/pawl/internal/buildinfo"
 	"github.com/pawl-dev/pawl/internal/text"
+	"github.com/pawl-dev/pawl/pkg/client"
 	"github.com/pawl-dev/pawl/services/embedded"
 	"github.com/pawl-dev/pawl/tools/pawl/internal/ui"
 )
@@ -36,6 +38,8 @@ type app struct {
 	stdout, stderr io.Writer
 	format         ui.Format
 	server         string
+	login          client.Options
+	deadline       time.Duration
 	// parsed is set once cobra has accepted the command line.
 	parsed bool
 }
@@ -100,7 +104,7 @@ Exit codes: 0 done, 1 something failed, 2 wrong usage, 3 see plan --exit-code.`,
 	root.SetErr(a.stderr)
 	root.SetVersionTemplate("pawl {{.Version}}\n")
 	root.PersistentFlags().VarP(&a.format, "output", "o", "how to print: "+strings.Join(ui.Formats, ", "))
-	root.PersistentFlags().StringVar(&a.server, "server", os.Getenv("PAWL_SERVER"), "ask the running installation at this `address` (PAWL_SERVER)")
+	a.addRemoteFlags(root.PersistentFlags())
 	completeFrom(root, "output", ui.Formats...)
 	for _, group := range []struct {
 		cobra.Group

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -13,12 +14,14 @@ import (
 	"github.com/pawl-dev/pawl/tools/pawl/internal/ui"
 )
 
+const defaultHTTP = "127.0.0.1:7480"
+
 func (a *app) upCommand() *cobra.Command {
 	l := newLocal()
 	l.flags.StringVar(&l.DataDir, "data-dir", "", "the `directory` for state and clones (default ~/.local/state/pawl)")
 	l.flags.StringVar(&l.Listen, "listen", defaultServer, "the `address` of the gRPC API")
-	l.flags.StringVar(&l.HTTP, "http", "", "an `address` for webhooks at /hooks, Flux's /alerts, /healthz and /readyz")
-	l.flags.BoolVar(&l.AllowUnauthenticated, "allow-unauthenticated", false, "listen on an address other than loopback")
+	l.flags.StringVar(&l.HTTP, "http", defaultHTTP, "the `address` of the dashboard, webhooks and health; \"\" for none")
+	l.flags.BoolVar(&l.AllowUnauthenticated, "allow-unauthenticated", false, "listen beyond loopback although no credential is configured")
 	l.flags.Var(ui.Duration(&l.Interval), "interval", "the time between scans (default 1m)")
 	l.flags.BoolVar(&l.DryRun, "dry-run", false, "decide, and write nothing")
 	l.flags.BoolVar(&l.Push, "push", false, "in a checkout, push the commits too, and open pull requests")
@@ -44,6 +47,11 @@ directory. Set PAWL_SLACK_WEBHOOK to have each round's commits announced.`,
 			}
 			l.Repositories, l.Logger = args, slog.New(slog.NewTextHandler(a.stderr, nil))
 			pawl, err := embedded.Start(command.Context(), l.Options)
+			// A second installation starts without being told of a port that it may not need.
+			if errors.Is(err, syscall.EADDRINUSE) && !command.Flags().Changed("http") {
+				l.HTTP = "127.0.0.1:0"
+				pawl, err = embedded.Start(command.Context(), l.Options)
+			}
 			if err != nil {
 				return err
 			}

@@ -1,0 +1,147 @@
+package access
+
+import (
+	"context"
+	"crypto/tls"
+	"net"
+	"path"
+	"strings"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/keepalive"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/peer"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/reflect/protoregistry"
+	"google.golang.org/protobuf/types/descriptorpb"
+
+	"github.com/pawl-dev/pawl/internal/dial"
+	"github.com/pawl-dev/pawl/services/internal/config"
+)
+
+// callerKey is the metadata in which the notifier says whose call it is passing on.
+const callerKey = "pawl-caller-bin"
+
+type contextKey struct{}
+
+// NameOf returns who has made a call, or "" where nothing is checked.
+func NameOf(ctx context.Context) string {
+	name, _ := ctx.Value(contextKey{}).(string)
+	return name
+}
+
+// PassOn has a call to a sibling name the caller of the one in hand.
+func PassOn(ctx context.Context) context.Context {
+	return metadata.AppendToOutgoingContext(ctx, callerKey, NameOf(ctx))
+}
+
+// ServerOptions has a gRPC server check each call, and give it a deadline.
+func (g *Gate) ServerOptions() []grpc.ServerOption {
+	security := insecure.NewCredentials()
+	if config := g.serverTLS("h2"); config != nil {
+		security = credentials.NewTLS(config)
+	}
+	return []grpc.ServerOption{
+		grpc.Creds(pipeOr{security}),
+		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: dial.PingAfter / 2}),
+		grpc.KeepaliveParams(keepalive.ServerParameters{Time: 2 * dial.PingAfter}),
+		grpc.ChainUnaryInterceptor(func(ctx context.Context, request any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (reply any, err error) {
+			err = g.admit(ctx, info.FullMethod, func(ctx context.Context) (err error) {
+				reply, err = handle(ctx, request)
+				return err
+			})
+			return reply, err
+		}),
+		grpc.ChainStreamInterceptor(func(server any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
+			return g.admit(stream.Context(), info.FullMethod, func(ctx context.Context) error {
+				return handle(server, admitted{stream, ctx})
+			})
+		}),
+	}
+}
+
+type admitted struct {
+	grpc.ServerStream
+	ctx context.Context
+}
+
+func (a admitted) Context() context.Context { return a.ctx }
+
+func (g *Gate) admit(ctx context.Context, method string, handle func(context.Context) error) error {
+	from, _ := peer.FromContext(ctx)
+	_, isPiped := from.AuthInfo.(pipe)
+	caller := Caller{Role: config.Relay}
+	if !isPiped {
+		var state *tls.ConnectionState
+		if info, isTLS := from.AuthInfo.(credentials.TLSInfo); isTLS {
+			state = &info.State
+		}
+		var err error
+		if caller, err = g.identify(bearerToken(strings.Join(metadata.ValueFromIncomingContext(ctx, "authorization"), "")), state); err != nil {
+			return status.Error(codes.Unauthenticated, err.Error())
+		}
+	}
+	if needed := roleFor(method); !caller.may(needed) {
+		return status.Errorf(codes.PermissionDenied, "%s needs the role %s, and %s is a %s", path.Base(method), needed, caller.Name, caller.Role)
+	}
+	if relayed := metadata.ValueFromIncomingContext(ctx, callerKey); caller.Role == config.Relay && len(relayed) > 0 {
+		caller.Name = relayed[0]
+	}
+	ctx = context.WithValue(ctx, contextKey{}, caller.Name)
+	if isPiped || strings.HasPrefix(path.Base(method), "Watch") {
+		return handle(ctx)
+	}
+	ctx, cancel := context.WithTimeout(ctx, g.config.API.Timeout.Std())
+	defer cancel()
+	err := handle(ctx)
+	if err != nil && ctx.Err() != nil {
+		return status.FromContextError(ctx.Err()).Err()
+	}
+	return err
+}
+
+// bearerToken returns all of a header of another scheme, which is then a wrong token rather than none.
+func bearerToken(header string) string {
+	if scheme, token, _ := strings.Cut(header, " "); strings.EqualFold(scheme, "Bearer") {
+		return strings.TrimSpace(token)
+	}
+	return header
+}
+
+// roleFor is admin unless the proto says that the method has no side effects, so a new or unknown one is closed to viewers.
+func roleFor(method string) config.Role {
+	if strings.HasPrefix(method, "/grpc.health.") || strings.HasPrefix(method, "/grpc.reflection.") {
+		return config.Viewer
+	}
+	found, err := protoregistry.GlobalFiles.FindDescriptorByName(protoreflect.FullName(strings.ReplaceAll(strings.TrimPrefix(method, "/"), "/", ".")))
+	if err == nil {
+		if options, _ := found.Options().(*descriptorpb.MethodOptions); options.GetIdempotencyLevel() == descriptorpb.MethodOptions_NO_SIDE_EFFECTS {
+			return config.Viewer
+		}
+	}
+	return config.Admin
+}
+
+// pipeOr lets connections within the process go without a handshake, and marks them.
+type pipeOr struct {
+	credentials.TransportCredentials
+}
+
+type pipe struct{}
+
+func (pipe) AuthType() string { return "pipe" }
+
+func (p pipeOr) ServerHandshake(conn net.Conn) (net.Conn, credentials.AuthInfo, error) {
+	if conn.LocalAddr().Network() == "bufconn" {
+		return conn, pipe{}, nil
+	}
+	return p.TransportCredentials.ServerHandshake(conn)
+}
+
+func (p pipeOr) Clone() credentials.TransportCredentials {
+	return pipeOr{p.TransportCredentials.Clone()}
+}

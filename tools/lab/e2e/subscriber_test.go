@@ -1,0 +1,65 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"fmt"
+	"math"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/pawl-dev/pawl/pkg/client"
+	"github.com/pawl-dev/pawl/pkg/events"
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/tools/lab/internal/world"
+)
+
+func TestASubscriberOutlastsARestart(t *testing.T) {
+	t.Parallel()
+	fleet, home, address := t.TempDir(), t.TempDir(), "127.0.0.1:0"
+	world.Files{"config.yaml": "api: {timeout: 1s, tokens: [{name: on-call, role: admin, token: " + adminToken + "}]}"}.Write(t, home)
+	start := func() (*world.Process, *client.Client) {
+		up := world.Start(t, world.Env(home), filepath.Join(bin, "pawl"), "up", fleet, "--listen", address, "--config", filepath.Join(home, "config.yaml"))
+		address = up.Address(t, "api")
+		pawl, err := client.Dial(address, client.Options{Token: adminToken})
+		world.Must(t, err)
+		t.Cleanup(func() { _ = pawl.Close() })
+		return up, pawl
+	}
+	up, pawl := start()
+	connections := 0
+	options := events.Options{OnConnect: func() {
+		if connections++; connections > 1 {
+			return
+		}
+		// Both happen before the subscriber has seen any event, and while it is away.
+		up.Kill()
+		_, restarted := start()
+		_, err := restarted.Suspend(t.Context(), &pawlv1.SuspendRequest{})
+		world.Must(t, err)
+		_, err = restarted.Resume(t.Context(), &pawlv1.ResumeRequest{})
+		world.Must(t, err)
+	}}
+	var seen []string
+	for event, err := range events.Subscribe(t.Context(), pawl, options) {
+		world.Must(t, err)
+		if seen = append(seen, fmt.Sprint(event.GetControl().GetAuthor().GetName(), " ", event.GetControl().GetAction())); len(seen) == 2 {
+			break
+		}
+	}
+	if want := []string{"on-call ACTION_SUSPEND", "on-call ACTION_RESUME"}; !slices.Equal(seen, want) || connections != 2 {
+		t.Errorf("saw %q over %d connections", seen, connections)
+	}
+
+	// The server ends a call that would wait for ever.
+	repositories, err := pawl.ListRepositories(t.Context(), &pawlv1.ListRepositoriesRequest{})
+	world.Must(t, err)
+	_, err = pawl.ListReleases(t.Context(), &pawlv1.ListReleasesRequest{RepositoryId: repositories.GetRepositories()[0].GetRepository().GetId(), Sweep: math.MaxInt64})
+	if status.Code(err) != codes.DeadlineExceeded {
+		t.Errorf("a call with no end gives %v", err)
+	}
+}
