@@ -48,21 +48,30 @@ func (j *judge) propose(cases []*pinCase, isWhole bool) (proposals []*pawlv1.Pro
 		})
 	}
 	for _, request := range j.Requests.GetRequests() {
-		if request.GetState() == pawlv1.PullRequestState_PULL_REQUEST_STATE_OPEN {
+		if isOpen(request) {
 			open[request.GetKey()] = request
 		}
 	}
 	bundles, watch := j.bundlesOf(cases, bids, open), newWatch(j, cases)
-	count := len(open)
-	for _, key := range slices.Sorted(maps.Keys(open)) {
-		if isWhole && !slices.ContainsFunc(bundles, func(b *bundle) bool { return b.key == key }) {
-			if proposals = append(proposals, watch.keepOrWithdraw(open[key])); proposals[len(proposals)-1].GetWithdrawal() != "" {
+	count, reviews := len(open), 0
+	for _, request := range j.Requests.GetRequests() {
+		// Two may share a key, once a person has reopened the older.
+		i := slices.IndexFunc(bundles, func(b *bundle) bool { return b.open == request })
+		if i >= 0 && bundles[i].bids[0].route == byReview {
+			reviews++
+		} else if i < 0 && isWhole && isOpen(request) {
+			proposal := watch.keepOrWithdraw(request)
+			if proposals = append(proposals, proposal); proposal.GetWithdrawal() != "" && open[request.GetKey()] == request {
 				count--
 			}
 		}
 	}
 	for _, b := range bundles {
-		if proposal := j.answer(b, watch, count); proposal != nil {
+		rivals := count
+		if b.bids[0].route == byAutoMerge {
+			rivals -= reviews // or large steps that nobody looks at would stop the small ones
+		}
+		if proposal := j.answer(b, watch, rivals); proposal != nil {
 			if proposals = append(proposals, proposal); b.open == nil {
 				count++
 			}
@@ -141,7 +150,7 @@ func (j *judge) clearanceOf(t *timing) *pawlv1.Clearance {
 	return &pawlv1.Clearance{Clear: true, Reason: "May be merged until " + spellTime(t.open.End)}
 }
 
-// answer settles a bundle's bids, given how many requests are open. It returns nil if the forge is to hear nothing of it.
+// answer settles a bundle's bids, given how many requests count against the limit. It returns nil if the forge is to hear nothing of it.
 func (j *judge) answer(b *bundle, w watch, count int) *pawlv1.Proposal {
 	isRollback, limit := b.bids[0].update.GetRollback(), int(j.Requests.GetLimit())
 	closed := slices.IndexFunc(j.Requests.GetRequests(), func(r *pawlv1.PullRequest) bool {
@@ -166,6 +175,8 @@ func (j *judge) answer(b *bundle, w watch, count int) *pawlv1.Proposal {
 	case b.open == nil:
 		b.announce("a pull request is opened for it", j.Requests.GetCaveat())
 	case b.open.GetMarker().GetEdited():
+		// Its branch stays as it was, with any pins that have left the bundle since.
+		proposal.Clearance = cmp.Or(w.objection(b.open), proposal.GetClearance())
 		b.wait(gates, fmt.Sprintf("for %s, which has a person's commits and is left to them", nameRequest(b.open)))
 	case spellVersions(b.open.GetMarker()) != spellVersions(proposal.GetMarker()):
 		b.announce(nameRequest(b.open)+" is updated with it", "")
@@ -235,7 +246,7 @@ func (c *pinCase) combine(bids []*bid) {
 
 func (c *pinCase) openRequests() (refs []*pawlv1.PullRequestRef) {
 	for _, p := range c.proposed[c.subject()] {
-		if p.request.GetState() == pawlv1.PullRequestState_PULL_REQUEST_STATE_OPEN && p.hasPin(c) && c.lacks(p) {
+		if isOpen(p.request) && p.hasPin(c) && c.lacks(p) {
 			refs = append(refs, &pawlv1.PullRequestRef{Number: p.request.GetNumber(), Url: p.request.GetUrl(), Version: p.GetTo()})
 		}
 	}

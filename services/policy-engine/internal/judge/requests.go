@@ -89,7 +89,7 @@ func (c *pinCase) findDeclines() {
 	}
 	// What a person has opened again, or left open, is not declined.
 	for _, p := range c.proposed[c.subject()] {
-		if i := p.find(c, newer); i >= 0 && p.request.GetState() == pawlv1.PullRequestState_PULL_REQUEST_STATE_OPEN && p.hasPin(c) {
+		if i := p.find(c, newer); i >= 0 && isOpen(p.request) && p.hasPin(c) {
 			delete(c.declines, newer[i])
 		}
 	}
@@ -102,6 +102,10 @@ func (c *pinCase) mark() string { return c.pin.GetId()[:min(len(c.pin.GetId()), 
 
 func (p proposed) hasPin(c *pinCase) bool {
 	return len(p.GetPins()) == 0 || slices.Contains(p.GetPins(), c.mark())
+}
+
+func isOpen(request *pawlv1.PullRequest) bool {
+	return request.GetState() == pawlv1.PullRequestState_PULL_REQUEST_STATE_OPEN
 }
 
 func nameRequest(request *pawlv1.PullRequest) string {
@@ -168,7 +172,7 @@ func (j *judge) landing(l *lineage, move *pawlv1.Move) time.Time {
 		case !p.is(l.members[i], move.GetTo()) || len(p.GetClusters()) > 0 && !slices.Contains(p.GetClusters(), move.GetCluster()):
 		case request.GetMergedAt() != nil:
 			at = schedule.Later(at, request.GetMergedAt().AsTime())
-		case request.GetState() == pawlv1.PullRequestState_PULL_REQUEST_STATE_OPEN && request.GetCommit() == move.GetCommit():
+		case isOpen(request) && request.GetCommit() == move.GetCommit():
 			at = j.Now // git has been read since the forge was
 		}
 	}

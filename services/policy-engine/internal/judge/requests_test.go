@@ -40,6 +40,11 @@ func (f *fleet) decline() *fleet {
 	return f
 }
 
+func (f *fleet) edit() *fleet {
+	f.carryOut().Requests.GetRequests()[0].Marker.Edited = true
+	return f
+}
+
 func (f *fleet) at(version string) *fleet {
 	f.pin.Version, f.Inventory.Releases[0].Version = &pawlv1.Span{Text: version, Value: version}, version
 	return f
@@ -81,6 +86,12 @@ func TestPullRequests(t *testing.T) {
 	)
 	patches := func(more ...string) *fleet { return shop(append(more, "chart=~1.4", byRequest)...).onForge() }
 	outage := func(f *fleet) { f.Scans["s"] = judge.Scan{Catalogs: f.Scans["s"].Catalogs, Error: "down"} }
+	rollback := func(f *fleet) {
+		f.Controls = []*pawlv1.Control{{Action: pawlv1.Action_ACTION_ROLLBACK, Reversals: []*pawlv1.Reversal{
+			{PinId: "p", From: &pawlv1.Pinned{Version: "1.4.2"}, To: &pawlv1.Pinned{Version: "1.4.1"}},
+		}}}
+	}
+	lapse := func(f *fleet) { f.Controls = nil }
 	two := func(first, second string) *fleet {
 		return patches(first).another("staging", "shop", "1.4.2", "chart=~1.4", byRequest, second)
 	}
@@ -114,6 +125,24 @@ func TestPullRequests(t *testing.T) {
 			patches().publish("cart", "1.0.0 1.0.1").another("prod", "cart", "1.0.0", "chart=*", byRequest).with(func(f *fleet) { f.Requests.Limit = 1 }),
 			"waiting, update, review 1.0.1", "of which 1 may be open",
 		},
+		"reviews keep no place from autoMerge": {
+			shop("chart=*", byRequest).onForge().with(func(f *fleet) { f.Requests.Limit = 1 }).carryOut().rules("{match: {update: minor}, autoMerge: true}"),
+			"update, auto 1.5.0, review 2.0.0 in 1", "",
+		},
+		"an edited one with a pin that is held since": {
+			two("skip=9", "skip=9").edit().rules("{match: {cluster: staging}, hold: Audit}"), "waiting, held, review 1.4.9 in 1 failing", "left to them",
+		},
+		"one in doubt with a pin that is held since": {
+			two("skip=9", "skip=9").another("test", "shop", "1.4.2", "chart=~1.4", byRequest).carryOut().rules("{match: {cluster: staging}, hold: Audit}").
+				with(func(f *fleet) { f.last().Unresolved = &pawlv1.Problem{} }), "waiting, held, error, keep in 1 failing", "",
+		},
+		"one reopened beside its successor": {
+			patches(saturday).edit().with(func(f *fleet) {
+				first := f.Requests.GetRequests()[0]
+				first.State = pawlv1.PullRequestState_PULL_REQUEST_STATE_OPEN
+				f.Requests.Requests = append(f.Requests.Requests, &pawlv1.PullRequest{Number: 2, Key: first.GetKey(), State: first.GetState()})
+			}), "update, withdraw in 1 failing, review 1.4.9 in 2 failing", "",
+		},
 		"declined, with the older patches": {patches().decline(), "current", "1.4.9 is declined: pull request 1"},
 		"declined, but not a smaller step": {shop("chart=*", byRequest).onForge().decline(), "update, review 1.5.0", "2.0.0 is declined"},
 		"declined, but not a newer one":    {patches().rules("{skip: 1.4.9}").decline().rules(""), "update, review 1.4.9", ""},
@@ -130,12 +159,10 @@ func TestPullRequests(t *testing.T) {
 		"a file that hides its pins": {patches().carryOut().with(func(f *fleet) {
 			f.Inventory = &pawlv1.Inventory{Problems: []*pawlv1.Problem{{HidesPins: true}}}
 		}), "keep in 1", ""},
-		"its releases are gone": {patches().carryOut().with(func(f *fleet) { f.Inventory = &pawlv1.Inventory{} }), "withdraw in 1 failing", ""},
-		"a rollback": {patches(saturday).with(func(f *fleet) {
-			f.Controls = []*pawlv1.Control{{Action: pawlv1.Action_ACTION_ROLLBACK, Reversals: []*pawlv1.Reversal{
-				{PinId: "p", From: &pawlv1.Pinned{Version: "1.4.2"}, To: &pawlv1.Pinned{Version: "1.4.1"}},
-			}}}
-		}), "update, review 1.4.1", "rolled back"},
+		"its releases are gone":         {patches().carryOut().with(func(f *fleet) { f.Inventory = &pawlv1.Inventory{} }), "withdraw in 1 failing", ""},
+		"a rollback":                    {patches(saturday).with(rollback), "update, review 1.4.1", "rolled back"},
+		"one that outlives its control": {patches(saturday).with(rollback).carryOut().with(lapse).rules("{skip: '>1.4.2'}"), "current, keep in 1", ""},
+		"and is then held":              {patches().with(rollback).carryOut().with(lapse).rules("{hold: Audit}"), "held, keep in 1 failing", ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			// The second judging is from memory.

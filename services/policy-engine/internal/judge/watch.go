@@ -66,18 +66,32 @@ func (w watch) doubter(request *pawlv1.PullRequest) *pinCase {
 	return nil
 }
 
-// keep leaves a request as it is. Given no clearance it leaves its status too, unless the window has closed.
-func (w watch) keep(request *pawlv1.PullRequest, clearance *pawlv1.Clearance) *pawlv1.Proposal {
+// objection says what keeps a request from being merged as it stands, or returns nil.
+func (w watch) objection(request *pawlv1.PullRequest) *pawlv1.Clearance {
 	t := &timing{}
 	for _, each := range w.concerns(request) {
-		if newer := each.pin.newer(); each.hasPin(each.pin) && each.find(each.pin, newer) >= 0 {
-			each.pin.addWindows(t, newer[each.find(each.pin, newer)])
+		c := each.pin
+		// Only a hold in git stops a rollback.
+		if !each.hasPin(c) || request.GetMarker().GetRollback() && c.holdInGit() == "" {
+			continue
+		}
+		if reason := c.hindrance(); c.hold() != "" || reason != "" && !c.isDueByRequest() && !c.isInDoubt() {
+			return &pawlv1.Clearance{Reason: text.Line(reason)}
+		}
+		newer := c.newer()
+		if i := each.find(c, newer); i >= 0 {
+			c.addWindows(t, newer[i])
 		}
 	}
 	if own := w.clearanceOf(t); !own.GetClear() {
-		clearance = cmp.Or(clearance, own)
+		return own
 	}
-	return &pawlv1.Proposal{Key: request.GetKey(), Number: request.GetNumber(), Clearance: clearance}
+	return nil
+}
+
+// keep leaves a request as it is. Given no clearance it leaves its status too, unless something is known against it.
+func (w watch) keep(request *pawlv1.PullRequest, clearance *pawlv1.Clearance) *pawlv1.Proposal {
+	return &pawlv1.Proposal{Key: request.GetKey(), Number: request.GetNumber(), Clearance: cmp.Or(clearance, w.objection(request))}
 }
 
 func (w watch) keepOrWithdraw(request *pawlv1.PullRequest) *pawlv1.Proposal {
