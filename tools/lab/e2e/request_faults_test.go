@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"crypto/sha256"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -30,6 +31,20 @@ func (r *review) has(summary string) {
 	if got := r.summary(); got != summary {
 		r.t.Fatalf("the requests are %q, want %q; Pawl said:\n%s", got, summary, r.output())
 	}
+}
+
+// up has each nudge go to an installation, and returns its admin client.
+func (r *review) up() func(args ...string) {
+	t := r.t
+	up := world.Start(t, world.Env(t.TempDir()), filepath.Join(bin, "pawl"), "up", "--config", r.config, "--listen", "127.0.0.1:0")
+	pawl := func(args ...string) {
+		result := world.Run(t, bin, filepath.Join(bin, "pawl"), append(args, "--server", up.Address(t, "api"))...)
+		if r.output = func() string { return result.Stdout + result.Stderr }; result.Code != 0 {
+			t.Fatalf("pawl %s:\n%s", args, r.output())
+		}
+	}
+	r.nudge = func() { pawl("scan", "--wait") }
+	return pawl
 }
 
 func TestAGroupWithAMemberThatIsNoLongerDueKeepsItsRequest(t *testing.T) {
@@ -214,6 +229,76 @@ func TestAutoMergeNeedsFreshGrounds(t *testing.T) {
 	r.has("open 1.4.9 failure")
 }
 
+func TestAJobNamedLikePawlsStatusCounts(t *testing.T) {
+	r, _ := onGitHub(t, automatic)
+	r.apply(0)
+	r.SetCheck(1, "build", world.Success)
+	r.SetCheck(1, "pawl", world.Failure)
+	if out := r.apply(0); r.last().State != world.Open || !strings.Contains(out, "checks have failed: pawl") {
+		t.Errorf("it said:\n%s", out)
+	}
+}
+
+// The seal needs no key, so anybody who may push a branch can make one.
+func TestASealDoesNotGetOtherFilesMerged(t *testing.T) {
+	r, _ := onGitHub(t, automatic, "pullRequests: {awaitChecks: 1ns}")
+	r.apply(0)
+	branch := r.last().Head
+	message, seal, _ := strings.Cut(r.Git("log", "-1", "--format=%B", branch), "Pawl-Seal: ")
+	r.CommitTo(branch, "Add a file", world.Files{"EXTRA": "not reviewed"})
+	tree, edits := r.tipOf(branch+"^{tree}"), strings.Fields(seal)[0]
+	sum := sha256.Sum256([]byte(strings.Join([]string{r.tipOf("main"), tree, message, edits}, "\x00")))
+	r.Git("update-ref", "refs/heads/"+branch, r.Git("commit-tree", tree, "-p", "main", "-m", fmt.Sprintf("%sPawl-Seal: %s %x", message, edits, sum[:10])))
+	r.expect("merged 1.4.9 success")
+	if files := r.Git("ls-tree", "--name-only", "main"); strings.Contains(files, "EXTRA") {
+		t.Errorf("main has:\n%s", files)
+	}
+}
+
+func TestARetargetedRequestIsNotMerged(t *testing.T) {
+	r, github := onGitHub(t, automatic, "interval: 100h")
+	r.CommitTo("release", "Branch off", world.Files{"NOTES": "another branch"})
+	before := r.tipOf("release")
+	r.up()
+	r.expect("open 1.4.9 success")
+	github.Retarget(1, "release")
+	r.SetCheck(1, "build", world.Success)
+	if r.nudge(); r.tipOf("release") != before {
+		t.Fatalf("it was merged into release:\n%s", r.output())
+	}
+	r.expect("open 1.4.9 .*, .* 1.4.9 success")
+}
+
+func TestABranchThatCannotBeUpdatedFailsItsStatus(t *testing.T) {
+	r, github := onGitHub(t, byRequest)
+	r.apply(0)
+	r.CommitTo("main", "Hold prod", world.Files{"pawl.yaml": "rules: [{delivery: pull-request}, {match: {cluster: prod}, hold: Incident}]"})
+	github.Protect("no forced pushes")
+	r.apply(1)
+	r.has("open 1.4.9 failure")
+	github.Protect("")
+	r.apply(0)
+	r.has("open 1.4.9 success")
+}
+
+func TestGitLogsInWithoutAForgeTokenThatDoesNotServe(t *testing.T) {
+	r, github := onGitHub(t, "")
+	r.configure(strings.Replace(github.Entry(), github.Token, "expired", 1))
+	if out := r.apply(1); !strings.Contains(out, "with the token of the forge") {
+		t.Errorf("it said:\n%s", out)
+	}
+	// Now the repository is open to all but that token.
+	github.Intercept(func(w http.ResponseWriter, request *http.Request, next http.Handler) {
+		if _, _, hasLogin := request.BasicAuth(); !hasLogin {
+			request.SetBasicAuth("anybody", github.Token)
+		}
+		next.ServeHTTP(w, request)
+	})
+	if r.apply(0); len(r.Subjects()) != 2 || github.Spent() != 0 {
+		t.Errorf("the commits are %q, after %d calls of the API", r.Subjects(), github.Spent())
+	}
+}
+
 func TestEachWaveHasItsRequestAndARevertHolds(t *testing.T) {
 	r, _ := onGitHub(t, byRequest+"waves: [{name: staging, match: {cluster: staging}}, {name: prod}]")
 	r.apply(0)
@@ -230,14 +315,7 @@ func TestEachWaveHasItsRequestAndARevertHolds(t *testing.T) {
 
 func TestARollbackGoesByRequest(t *testing.T) {
 	r, _ := onGitHub(t, byRequest, "interval: 100h")
-	up := world.Start(t, world.Env(t.TempDir()), filepath.Join(bin, "pawl"), "up", "--config", r.config, "--listen", "127.0.0.1:0")
-	pawl := func(args ...string) {
-		result := world.Run(t, bin, filepath.Join(bin, "pawl"), append(args, "--server", up.Address(t, "api"))...)
-		if r.output = func() string { return result.Stdout + result.Stderr }; result.Code != 0 {
-			t.Fatalf("pawl %s:\n%s", args, r.output())
-		}
-	}
-	r.nudge = func() { pawl("scan", "--wait") }
+	pawl := r.up()
 	r.expect("open 1.4.9 success")
 	pawl("suspend")
 	r.has("open 1.4.9 failure")

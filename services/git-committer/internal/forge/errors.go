@@ -143,6 +143,8 @@ func unmergeable(judged, now Request) error {
 		return &UnmergeableError{Reason: "it is no longer open"}
 	case judged.Commit == "" || now.Commit != judged.Commit:
 		return &UnmergeableError{Reason: "its branch has moved"}
+	case now.Base != judged.Base:
+		return &UnmergeableError{Reason: "it has been pointed at another branch"}
 	}
 	return nil
 }

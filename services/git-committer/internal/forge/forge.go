@@ -27,7 +27,7 @@ type Forge interface {
 	Checks(ctx context.Context, request Request) ([]Check, error)
 	// SetCheck sets a commit status on a request's head.
 	SetCheck(ctx context.Context, request Request, check Check) error
-	// Merge merges a request at once, if its head is still request.Commit, or returns an UnmergeableError.
+	// Merge merges a request at once, if it still has request.Commit and request.Base, or returns an UnmergeableError.
 	// It never overrides the branch's protection, and never leaves the forge to merge later.
 	Merge(ctx context.Context, request Request) error
 	// BodyLimit is the most bytes that a body may have.
@@ -66,6 +66,8 @@ type Request struct {
 	State  State
 	// Head is the name of its branch, even if that has been deleted, and Commit the tip of that.
 	Head, Commit string
+	// Base is the branch that it would be merged into. A person can change that.
+	Base string
 	// MergedAt and MergeCommit are set once it is merged. The commit is the one that the base branch got.
 	MergedAt    time.Time
 	MergeCommit string

@@ -60,14 +60,14 @@ func giteaPages[T any](size int, fetch func(gitea.ListOptions) ([]T, *gitea.Resp
 func fromGitea(pull *gitea.PullRequest) listed {
 	head, base := cmp.Or(pull.Head, &gitea.PRBranchInfo{}), cmp.Or(pull.Base, &gitea.PRBranchInfo{})
 	// Ref becomes refs/pull/N/head once the branch is gone; Name stays.
-	request := Request{Content: Content{Title: pull.Title, Body: pull.Body}, Number: int(pull.Index), URL: pull.HTMLURL, Head: head.Name, Commit: head.Sha}
+	request := Request{Content: Content{Title: pull.Title, Body: pull.Body}, Number: int(pull.Index), URL: pull.HTMLURL, Head: head.Name, Commit: head.Sha, Base: base.Name}
 	if pull.HasMerged && pull.Merged != nil {
 		request.State, request.MergedAt, request.MergeCommit = Merged, *pull.Merged, *cmp.Or(pull.MergedCommitID, new(""))
 	} else if pull.State == gitea.StateClosed {
 		request.State = Closed
 	}
 	// One that was pushed to refs/for/ has no branch, and needs no more right than a fork.
-	return listed{request, base.Name, head.RepoID != base.RepoID || head.Name == ""}
+	return listed{request, head.RepoID != base.RepoID || head.Name == ""}
 }
 
 func (g *giteaForge) List(ctx context.Context, query Query) iter.Seq2[Request, error] {

@@ -29,7 +29,7 @@ func fromGitHub(pull *github.PullRequest) listed {
 	head, base := pull.GetHead(), pull.GetBase()
 	request := Request{
 		Content: Content{Title: pull.GetTitle(), Body: pull.GetBody()},
-		Number:  pull.GetNumber(), URL: pull.GetHTMLURL(), Head: head.GetRef(), Commit: head.GetSHA(),
+		Number:  pull.GetNumber(), URL: pull.GetHTMLURL(), Head: head.GetRef(), Commit: head.GetSHA(), Base: base.GetRef(),
 	}
 	// An open request has a merge commit too: a trial one.
 	if pull.MergedAt != nil {
@@ -37,7 +37,7 @@ func fromGitHub(pull *github.PullRequest) listed {
 	} else if pull.GetState() == "closed" {
 		request.State = Closed
 	}
-	return listed{request, base.GetRef(), head.GetRepo().GetID() != base.GetRepo().GetID()}
+	return listed{request, head.GetRepo().GetID() != base.GetRepo().GetID()}
 }
 
 func (g *gitHub) List(ctx context.Context, query Query) iter.Seq2[Request, error] {

@@ -43,7 +43,7 @@ func inert(markdown string) *string { return new(quickAction.ReplaceAllString(ma
 func fromGitLab(merge *gitlab.BasicMergeRequest) listed {
 	request := Request{
 		Content: Content{Title: merge.Title, Body: escapedLine.ReplaceAllString(merge.Description, "$1")},
-		Number:  int(merge.IID), URL: merge.WebURL, Head: merge.SourceBranch, Commit: merge.SHA,
+		Number:  int(merge.IID), URL: merge.WebURL, Head: merge.SourceBranch, Commit: merge.SHA, Base: merge.TargetBranch,
 	}
 	switch merge.State {
 	case "merged":
@@ -53,7 +53,7 @@ func fromGitLab(merge *gitlab.BasicMergeRequest) listed {
 	case "closed":
 		request.State = Closed
 	}
-	return listed{request, merge.TargetBranch, merge.SourceProjectID != merge.TargetProjectID}
+	return listed{request, merge.SourceProjectID != merge.TargetProjectID}
 }
 
 func (g *gitLab) List(ctx context.Context, query Query) iter.Seq2[Request, error] {

@@ -44,7 +44,6 @@ func all[T any](fetch pager[T]) ([]T, error) {
 // listed is a request with what decides whether it fits a query.
 type listed struct {
 	Request
-	base   string
 	isFork bool
 }
 
@@ -52,7 +51,7 @@ func (q Query) pageSize() int { return min(cmp.Or(q.Limit, pageSize), pageSize) 
 
 // fits is asked even where the forge has filtered, since one that does not understand a filter ignores it.
 func (q Query) fits(entry listed) bool {
-	return !entry.isFork && entry.base == q.Base && (q.Head == "" || entry.Head == q.Head) && q.Closed == (entry.State != Open)
+	return !entry.isFork && entry.Base == q.Base && (q.Head == "" || entry.Head == q.Head) && q.Closed == (entry.State != Open)
 }
 
 func list[T any](query Query, convert func(T) listed, fetch pager[T]) iter.Seq2[Request, error] {

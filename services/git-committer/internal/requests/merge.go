@@ -24,12 +24,15 @@ const statusName = "pawl"
 const mergeTimeout = 30 * time.Second
 
 func (e *errand) onForge() forge.Request {
-	return forge.Request{Number: int(e.request.GetNumber()), Head: e.request.GetBranch(), Commit: e.request.GetCommit()}
+	return forge.Request{Number: int(e.request.GetNumber()), Head: e.request.GetBranch(), Commit: e.request.GetCommit(), Base: e.site.base}
 }
 
-// setStatus asks first, as a single command remembers nothing and a commit may have only so many.
 func (e *errand) setStatus(ctx context.Context) error {
-	clearance := e.proposal.GetClearance()
+	return e.setStatusTo(ctx, e.proposal.GetClearance())
+}
+
+// setStatusTo asks first, as a single command remembers nothing and a commit may have only so many.
+func (e *errand) setStatusTo(ctx context.Context, clearance *pawlv1.Clearance) error {
 	wanted := forge.Check{Name: statusName, Description: text.Cut(inert.Line(clearance.GetReason()), forge.MaxDescription), Result: forge.Failed}
 	if clearance.GetClear() {
 		wanted.Result = forge.Passed
@@ -58,7 +61,8 @@ func (e *errand) setStatus(ctx context.Context) error {
 
 // awaited says which checks keep a commit from being merged, or returns "".
 func (e *errand) awaited(checks []forge.Check, side clone.Side) string {
-	checks = slices.DeleteFunc(checks, func(check forge.Check) bool { return check.Name == statusName })
+	// Pawl's own has passed by now. A job that runs pawl check may well have the same name.
+	checks = slices.DeleteFunc(checks, func(check forge.Check) bool { return check.Name == statusName && check.Result == forge.Passed })
 	for _, kind := range []struct {
 		result forge.Result
 		words  string
@@ -86,15 +90,11 @@ func (e *errand) merge(ctx context.Context, side clone.Side) error {
 	if _, err := e.clone.Tip(ctx); err != nil {
 		return err
 	}
-	isRooted, err := e.clone.Contains(ctx, side.Parent)
+	commit, edits, isCurrent, err := e.compare(ctx, side)
 	if err != nil {
 		return err
 	}
-	commit, edits, err := e.prepare(ctx)
-	if err != nil {
-		return err
-	}
-	if !isRooted || edits != side.Edits {
+	if !isCurrent {
 		return &draft.StaleError{Reason: "the branch has moved"}
 	}
 	prompt, cancel := context.WithTimeout(ctx, min(mergeTimeout, e.Clock.Until(e.voidAfter())))

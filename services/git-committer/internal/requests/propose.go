@@ -104,10 +104,10 @@ func (e *errand) freeBranch(ctx context.Context) (string, clone.Side, error) {
 	return "", clone.Side{}, fmt.Errorf("%d branches named like %s have people's commits; delete some", maxBranches, stem)
 }
 
-// refetch reads the request just before it is changed, and fails if it is no longer open.
+// refetch reads the request just before it is changed, and fails if it is no longer open into the base.
 func (e *errand) refetch(ctx context.Context) (forge.Request, error) {
 	now, err := e.site.forge.Get(ctx, int(e.request.GetNumber()))
-	if errors.Is(err, forge.ErrNotFound) || err == nil && now.State != forge.Open {
+	if errors.Is(err, forge.ErrNotFound) || err == nil && (now.State != forge.Open || now.Base != e.site.base) {
 		err = &draft.StaleError{Reason: "its pull request has been closed"}
 	}
 	return now, err
@@ -125,21 +125,16 @@ func (e *errand) refresh(ctx context.Context) error {
 	if isEdited(side) {
 		return errors.Join(e.setStatus(ctx), e.leave(ctx))
 	}
-	// After a forced push of the base, a merge would bring back what was removed.
-	isRooted := false
-	if side.Hash != "" {
-		if isRooted, err = e.clone.Contains(ctx, side.Parent); err != nil {
-			return err
-		}
+	// Nothing that fails further on may leave it passing.
+	if !e.proposal.GetClearance().GetClear() {
+		_ = e.setStatus(ctx) // it is tried again below
 	}
-	commit, edits, err := e.prepare(ctx)
-	if err != nil && !e.proposal.GetClearance().GetClear() {
-		return errors.Join(err, e.setStatus(ctx))
-	} else if err != nil {
+	commit, edits, isCurrent, err := e.compare(ctx, side)
+	if err != nil {
 		return err
 	}
 	content, marker := e.content(commit)
-	isCurrent, isDescribed := isRooted && side.Edits == edits, e.isDescribed(marker)
+	isDescribed := e.isDescribed(marker)
 	if !isCurrent || !isDescribed {
 		if _, err := e.refetch(ctx); err != nil {
 			return err
@@ -147,7 +142,7 @@ func (e *errand) refresh(ctx context.Context) error {
 	}
 	if !isCurrent {
 		if side, err = e.push(ctx, e.request.GetBranch(), side, commit, edits); err != nil {
-			return err
+			return errors.Join(err, e.flagOutdated(ctx))
 		}
 		e.request.Commit = side.Hash
 	}
@@ -160,6 +155,27 @@ func (e *errand) refresh(ctx context.Context) error {
 		return err
 	}
 	return e.merge(ctx, side)
+}
+
+// compare prepares the proposal's commit, and reports whether merging the branch would do just the same.
+func (e *errand) compare(ctx context.Context, side clone.Side) (commit repo.Draft, edits string, isCurrent bool, err error) {
+	// After a forced push of the base, a merge would bring back what was removed.
+	isRooted := false
+	if side.Hash != "" {
+		isRooted, err = e.clone.Contains(ctx, side.Parent)
+	}
+	if err == nil {
+		commit, edits, err = e.prepare(ctx)
+	}
+	return commit, edits, err == nil && isRooted && side.Edits == edits && e.clone.ChangesOnly(side, commit.Files), err
+}
+
+// flagOutdated is for a commit that could not be replaced, and so may have what is held or skipped by now.
+func (e *errand) flagOutdated(ctx context.Context) error {
+	if !e.proposal.GetClearance().GetClear() {
+		return nil
+	}
+	return e.setStatusTo(ctx, &pawlv1.Clearance{Reason: "Out of date: Pawl could not update the branch"})
 }
 
 func (e *errand) isDescribed(wanted *pawlv1.Marker) bool {

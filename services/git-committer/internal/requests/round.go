@@ -66,7 +66,7 @@ func (j *job) tend(ctx context.Context, round *pawlv1.Round, proposals *pawlv1.P
 		tending.Streak = (j.head.GetTending().GetStreak() + 1) % maxStreak
 	}
 	if tending.GetUnfinished() && tending.GetStreak() == 0 {
-		tending.Unfinished, fault = false, errors.Join(fault, fmt.Errorf("what the requests rest on keeps changing, or is not pushed; last, %w", lastStale))
+		tending.Unfinished, fault = false, errors.Join(fault, fmt.Errorf("what the requests rest on keeps changing, or is not as the forge has it; last, %w", lastStale))
 	}
 	if err := j.noteFault(ctx, fault); err != nil {
 		return err

@@ -80,7 +80,7 @@ func (j *job) read(ctx context.Context, hasGap bool) error {
 			continue
 		}
 		switch now, err := j.site.forge.Get(ctx, int(number)); {
-		case errors.Is(err, forge.ErrNotFound):
+		case errors.Is(err, forge.ErrNotFound), err == nil && now.Base != j.site.base:
 			delete(j.known, number)
 		case err != nil:
 			return err

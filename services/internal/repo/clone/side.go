@@ -24,6 +24,7 @@ const sealKey = "Pawl-Seal: "
 type Side struct {
 	Hash, Parent string
 	Time         time.Time
+	tree         plumbing.Hash
 	// Edits is what PushSide was given. It is empty unless the branch is just as that left it.
 	Edits string
 }
@@ -51,7 +52,7 @@ func (c *Clone) ReadSide(ctx context.Context, hash string) (Side, error) {
 			return Side{}, err
 		}
 	}
-	side, at := Side{Hash: hash, Time: commit.Committer.When}, strings.LastIndex(commit.Message, sealKey)
+	side, at := Side{Hash: hash, Time: commit.Committer.When, tree: commit.TreeHash}, strings.LastIndex(commit.Message, sealKey)
 	if at >= 0 && len(commit.ParentHashes) == 1 {
 		edits, _, _ := strings.Cut(commit.Message[at+len(sealKey):], " ")
 		if seal(commit.ParentHashes[0], commit.TreeHash, commit.Message[:at], edits) == commit.Message {
@@ -99,20 +100,30 @@ func (c *Clone) Contains(ctx context.Context, hash string) (bool, error) {
 func (c *Clone) search(wanted plumbing.Hash) (isFound, isCut bool) {
 	seen := map[plumbing.Hash]bool{}
 	for queue := []plumbing.Hash{c.tip.Hash}; len(queue) > 0 && len(seen) < repo.MaxHistory; queue = queue[1:] {
-		if queue[0] == wanted {
-			return true, false
-		}
 		if seen[queue[0]] {
 			continue
 		}
 		seen[queue[0]] = true
 		if commit, err := object.GetCommit(c.storage, queue[0]); err != nil {
 			isCut = true
+		} else if commit.Hash == wanted {
+			return true, false
 		} else {
 			queue = append(queue, commit.ParentHashes...)
 		}
 	}
 	return false, isCut
+}
+
+// ChangesOnly reports whether a side is its parent with just these files, once Contains has found that parent.
+// The seal does not prove it, as anybody who may push a branch can make one.
+func (c *Clone) ChangesOnly(side Side, files map[string][]byte) bool {
+	parent, err := object.GetCommit(c.storage, plumbing.NewHash(side.Parent))
+	if err != nil {
+		return false
+	}
+	tree, err := (&builder{existing: c.storage, created: memory.NewStorage()}).replace(parent.TreeHash, files)
+	return err == nil && tree == side.tree
 }
 
 // PushSide makes a branch one commit on top of the tip, if it is still at old, where "" is absent. edits has no spaces.
@@ -130,7 +141,7 @@ func (c *Clone) PushSide(ctx context.Context, branch, old string, draft repo.Dra
 	if err == nil {
 		err = c.moveSide(ctx, branch, old, built.head, built.created)
 	}
-	return Side{Hash: commit.Hash, Parent: c.tip.Hash.String(), Time: draft.Time, Edits: edits}, err
+	return Side{Hash: commit.Hash, Parent: c.tip.Hash.String(), Time: draft.Time, tree: tree, Edits: edits}, err
 }
 
 // DeleteSide deletes a branch, if it is still at old.

@@ -127,6 +127,11 @@ func (s *StandIn) Reopen(number int) {
 	})
 }
 
+// Retarget points a request at another branch.
+func (s *StandIn) Retarget(number int, base string) {
+	s.actOn(number, func(p *pull) error { p.base = base; return nil })
+}
+
 // Merge implements Forge.
 func (s *StandIn) Merge(number int, method MergeMethod) {
 	s.actOn(number, func(p *pull) error { return s.merge(p, method) })
