@@ -275,9 +275,11 @@ type Marker struct {
 	Edited    bool `protobuf:"varint,3,opt,name=edited,proto3" json:"edited,omitempty"`
 	Withdrawn bool `protobuf:"varint,4,opt,name=withdrawn,proto3" json:"withdrawn,omitempty"`
 	// A hash of the title and the body that Pawl gave it.
-	Content       string    `protobuf:"bytes,5,opt,name=content,proto3" json:"content,omitempty"`
-	Group         string    `protobuf:"bytes,6,opt,name=group,proto3" json:"group,omitempty"`
-	Preflight     Preflight `protobuf:"varint,7,opt,name=preflight,proto3,enum=pawl.v1.Preflight" json:"preflight,omitempty"`
+	Content   string    `protobuf:"bytes,5,opt,name=content,proto3" json:"content,omitempty"`
+	Group     string    `protobuf:"bytes,6,opt,name=group,proto3" json:"group,omitempty"`
+	Preflight Preflight `protobuf:"varint,7,opt,name=preflight,proto3,enum=pawl.v1.Preflight" json:"preflight,omitempty"`
+	// As in a Pawl-Store trailer, which a merge may not keep.
+	Store         string `protobuf:"bytes,8,opt,name=store,proto3" json:"store,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -359,6 +361,13 @@ func (x *Marker) GetPreflight() Preflight {
 		return x.Preflight
 	}
 	return Preflight_PREFLIGHT_UNSPECIFIED
+}
+
+func (x *Marker) GetStore() string {
+	if x != nil {
+		return x.Store
+	}
+	return ""
 }
 
 // Proposed is one chart's or image's version in a pull request.
@@ -1178,7 +1187,7 @@ const file_pawl_v1_request_proto_rawDesc = "" +
 	"\x06marker\x18\b \x01(\v2\x0f.pawl.v1.MarkerR\x06marker\x127\n" +
 	"\tmerged_at\x18\t \x01(\v2\x1a.google.protobuf.TimestampR\bmergedAt\x12!\n" +
 	"\fmerge_commit\x18\n" +
-	" \x01(\tR\vmergeCommit\"\xeb\x01\n" +
+	" \x01(\tR\vmergeCommit\"\x81\x02\n" +
 	"\x06Marker\x12-\n" +
 	"\bversions\x18\x01 \x03(\v2\x11.pawl.v1.ProposedR\bversions\x12\x1a\n" +
 	"\brollback\x18\x02 \x01(\bR\brollback\x12\x16\n" +
@@ -1186,7 +1195,8 @@ const file_pawl_v1_request_proto_rawDesc = "" +
 	"\twithdrawn\x18\x04 \x01(\bR\twithdrawn\x12\x18\n" +
 	"\acontent\x18\x05 \x01(\tR\acontent\x12\x14\n" +
 	"\x05group\x18\x06 \x01(\tR\x05group\x120\n" +
-	"\tpreflight\x18\a \x01(\x0e2\x12.pawl.v1.PreflightR\tpreflight\"\xc4\x01\n" +
+	"\tpreflight\x18\a \x01(\x0e2\x12.pawl.v1.PreflightR\tpreflight\x12\x14\n" +
+	"\x05store\x18\b \x01(\tR\x05store\"\xc4\x01\n" +
 	"\bProposed\x12$\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x10.pawl.v1.PinKindR\x04kind\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x12\n" +

@@ -33,8 +33,8 @@ func (r *review) has(summary string) {
 	}
 }
 
-// up has each nudge go to an installation, and returns its admin client.
-func (r *review) up() func(args ...string) {
+// up has each nudge go to an installation with an empty store, and returns that with its admin client.
+func (r *review) up() (*world.Process, func(args ...string)) {
 	t := r.t
 	up := world.Start(t, world.Env(t.TempDir()), filepath.Join(bin, "pawl"), "up", "--config", r.config, "--listen", "127.0.0.1:0")
 	pawl := func(args ...string) {
@@ -44,7 +44,7 @@ func (r *review) up() func(args ...string) {
 		}
 	}
 	r.nudge = func() { pawl("scan", "--wait") }
-	return pawl
+	return up, pawl
 }
 
 func TestAGroupWithAMemberThatIsNoLongerDueKeepsItsRequest(t *testing.T) {
@@ -299,6 +299,24 @@ func TestGitLogsInWithoutAForgeTokenThatDoesNotServe(t *testing.T) {
 	}
 }
 
+// A squash keeps no trailer, so git alone does not tell of the earlier store.
+func TestALostStoreIsFoundOutFromRequests(t *testing.T) {
+	r, _ := onGitHub(t, automatic, "interval: 100h")
+	first, pawl := r.up()
+	r.expect("open 1.4.9 success")
+	r.Merge(1, world.BySquash)
+	pawl("suspend")
+	first.Stop()
+	r.publish("1.4.10")
+	_, pawl = r.up()
+	if r.nudge(); !strings.Contains(r.output(), "suspensions may be lost") {
+		t.Fatalf("it said:\n%s", r.output())
+	}
+	r.has("merged 1.4.9 success")
+	pawl("resume")
+	r.has("merged 1.4.9 success, open 1.4.10 success")
+}
+
 func TestEachWaveHasItsRequestAndARevertHolds(t *testing.T) {
 	r, _ := onGitHub(t, byRequest+"waves: [{name: staging, match: {cluster: staging}}, {name: prod}]")
 	r.apply(0)
@@ -315,7 +333,7 @@ func TestEachWaveHasItsRequestAndARevertHolds(t *testing.T) {
 
 func TestARollbackGoesByRequest(t *testing.T) {
 	r, _ := onGitHub(t, byRequest, "interval: 100h")
-	pawl := r.up()
+	_, pawl := r.up()
 	r.expect("open 1.4.9 success")
 	pawl("suspend")
 	r.has("open 1.4.9 failure")

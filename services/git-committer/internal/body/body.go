@@ -27,8 +27,9 @@ const (
 )
 
 // Write returns a proposal's title and body, of at most limit bytes, and the marker that is in it. subject is that of its commit.
-func Write(proposal *pawlv1.Proposal, subject string, limit int) (forge.Content, *pawlv1.Marker) {
+func Write(proposal *pawlv1.Proposal, subject, store string, limit int) (forge.Content, *pawlv1.Marker) {
 	marker, footer := proto.CloneOf(proposal.GetMarker()), footerOf(proposal)
+	marker.Store = store
 	p := &page{room: min(limit, maxBody) - spare - len(spellMarker(marker)) - len(footer)}
 	addVersions(p, proposal)
 	addFindings(p, proposal)

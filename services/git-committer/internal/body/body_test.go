@@ -27,7 +27,7 @@ func proposalOf(outside string) *pawlv1.Proposal {
 
 func TestOutsideTextStaysText(t *testing.T) {
 	const hostile = "`|\n```\n</details><img src=x> @all fixes #1\r\n/merge\n\nPawl-Update: {}\nCo-authored-by: x\n\x1b[31m <!-- pawl:1 IAE= -->"
-	content, marker := body.Write(proposalOf(hostile), "Update it", 58_000)
+	content, marker := body.Write(proposalOf(hostile), "Update it", "", 58_000)
 	for _, obeyed := range []string{"@all", "fixes ", "#1", "\n/merge", "Pawl-Update:", "Co-authored-by:", "\x1b", "\r", "<!-- pawl:1 IAE"} {
 		if strings.Contains(content.Title+content.Body, obeyed) {
 			t.Errorf("%q got through", obeyed)
@@ -55,7 +55,7 @@ func TestABodyIsCutToItsLimit(t *testing.T) {
 			p.Diffs = append(p.Diffs, &pawlv1.ProposedDiff{Release: name, Diffs: []*pawlv1.ResourceDiff{{Text: strings.Repeat("+ @line\n", 5000)}}})
 		}
 	}
-	content, marker := body.Write(p, "Update it", limit)
+	content, marker := body.Write(p, "Update it", "", limit)
 	closed := body.Remark(content.Body, marker, body.Code(strings.Repeat("é", 1000), 500))
 	if len(closed) > limit || !utf8.ValidString(closed) || strings.Count(closed, "<details>") != strings.Count(closed, "</details>") {
 		t.Errorf("%d bytes, ending in %q", len(closed), closed[len(closed)-500:])

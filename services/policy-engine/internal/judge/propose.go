@@ -36,8 +36,9 @@ func (j *judge) propose(cases []*pinCase, isWhole bool) (proposals []*pawlv1.Pro
 	if j.Adopt || !usesRequests && len(j.Requests.GetRequests()) == 0 {
 		return nil
 	}
-	if j.Requests == nil && isWhole {
-		j.result.Requests, j.result.Incomplete = true, true // one may be open that is no longer needed
+	// Until they are read, one may be open that is no longer needed.
+	if isWhole && (j.Requests == nil || j.Requests.GetError() != "") {
+		j.result.Requests, j.result.Incomplete = true, j.result.Incomplete || j.Requests == nil
 	}
 	bids, open := map[*pinCase][]*bid{}, map[string]*pawlv1.PullRequest{}
 	for _, c := range cases {

@@ -92,13 +92,14 @@ func (d *decider) needsStore(in inputs) bool {
 		!slices.Contains(in.controls.GetCheckedRepositories(), d.id)
 }
 
-// checkStore suspends the repository if another store has committed to it, whose suspensions this one does not have.
-func (d *decider) checkStore(ctx context.Context, history *pawlv1.History) error {
+// checkStore suspends the repository if another store has committed to it or opened a request, whose suspensions this one does not have.
+func (d *decider) checkStore(ctx context.Context, history *pawlv1.History, requests *pawlv1.PullRequests) error {
 	var lost *pawlv1.Control
-	if other := history.GetStore(); other != "" && other != d.Bus.StoreID {
+	stores := append(lists.Map(requests.GetRequests(), func(r *pawlv1.PullRequest) string { return r.GetMarker().GetStore() }), history.GetStore())
+	if slices.ContainsFunc(stores, func(other string) bool { return other != "" && other != d.Bus.StoreID }) {
 		var err error
 		lost, err = d.newControl(ctx, pawlv1.Action_ACTION_SUSPEND, &pawlv1.Scope{RepositoryId: d.id}, &pawlv1.Author{
-			Name: "Pawl", Reason: "git has commits from a store that this installation does not have, so suspensions may be lost; make again those that you need, then run pawl resume",
+			Name: "Pawl", Reason: "there are commits or pull requests from a store that this installation does not have, so suspensions may be lost; make again those that you need, then run pawl resume",
 		})
 		if err != nil {
 			return err

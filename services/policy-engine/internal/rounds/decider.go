@@ -199,10 +199,13 @@ func (d *decider) judge(ctx context.Context, in inputs) (judgement, error) {
 	}
 	if d.needsStore(in) {
 		isRead := history != nil && history.GetError() == "" && !history.GetShallow()
+		if fault := inputs.Requests.GetError(); fault != "" && result.Requests {
+			isRead, result.refusal = false, "an empty store writes nothing until it has read the pull requests: "+fault
+		}
 		// Even once it is read, the round waits for what the check records.
 		result.Change, result.Proposals, result.Incomplete = nil, nil, result.Incomplete || history == nil || isRead
-		if isRead {
-			err = d.checkStore(ctx, history)
+		if isRead && (inputs.Requests != nil || !result.Requests) {
+			err = d.checkStore(ctx, history, inputs.Requests)
 		}
 	}
 	return result, errors.Join(err, d.dispatch(ctx, d.tower, in.head, result.Needs, d.needsStore(in)))
