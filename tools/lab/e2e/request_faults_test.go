@@ -317,6 +317,16 @@ func TestALostStoreIsFoundOutFromRequests(t *testing.T) {
 	r.has("merged 1.4.9 success, open 1.4.10 success")
 }
 
+func TestScanWaitsForARequestThatACommitOutdates(t *testing.T) {
+	r, _ := onGitHub(t, "rules: [{match: {cluster: prod}, delivery: pull-request}]", "interval: 100h")
+	r.up()
+	r.expect("open 1.4.9 success")
+	r.publish("1.4.10")
+	if r.nudge(); !strings.Contains(r.output(), "Pushed 1 commit") || !strings.Contains(r.output(), "/pull/1  Update shop chart to 1.4.10") {
+		t.Errorf("it said:\n%s", r.output())
+	}
+}
+
 func TestEachWaveHasItsRequestAndARevertHolds(t *testing.T) {
 	r, _ := onGitHub(t, byRequest+"waves: [{name: staging, match: {cluster: staging}}, {name: prod}]")
 	r.apply(0)

@@ -81,22 +81,31 @@ func (s *session) settleAll(ctx context.Context, repositories []*pawlv1.Reposito
 	return plan, nil
 }
 
-// finish adds what became of a round. A commit or a merge may have outdated its pull requests, and a
-// single command has no next round for those, so it asks for one. git-committer bounds how often.
+// finish adds what became of a round. A commit or a merge may have outdated its pull requests, so it follows
+// those into the next. git-committer bounds how often.
 func (s *session) finish(ctx context.Context, plan *report.Plan, last *pawlv1.WatchRoundResponse) error {
 	for repository := last.GetRound().GetRepository(); ; {
 		plan.AddOutcome(last.GetOutcome(), last.GetCommits())
-		if plan.AddDeeds(last.GetDeeds(), last.GetTending().GetError()); !s.local || !last.GetTending().GetUnfinished() {
+		if plan.AddDeeds(last.GetDeeds(), last.GetTending().GetError()); !last.GetTending().GetUnfinished() {
 			return nil
 		}
-		scan, err := s.Scan(ctx, &pawlv1.ScanRequest{Repository: repository.GetId(), InventoryOnly: true})
+		sweep, err := s.sweepAfter(ctx, last.GetTending().GetRound())
 		if err == nil {
-			last, err = s.settle(ctx, repository, &pawlv1.WatchRoundRequest{RepositoryId: repository.GetId(), Sweep: scan.GetSweep()})
+			last, err = s.settle(ctx, repository, &pawlv1.WatchRoundRequest{RepositoryId: repository.GetId(), Sweep: sweep})
 		}
 		if err != nil {
 			return err
 		}
 	}
+}
+
+// sweepAfter returns the sweep to wait for. An installation starts it by itself.
+func (s *session) sweepAfter(ctx context.Context, round *pawlv1.Round) (uint64, error) {
+	if !s.local {
+		return round.GetSweep() + 1, nil
+	}
+	scan, err := s.Scan(ctx, &pawlv1.ScanRequest{Repository: round.GetRepository().GetId(), InventoryOnly: true})
+	return scan.GetSweep(), err
 }
 
 func (s *session) settle(ctx context.Context, repository *pawlv1.Repository, request *pawlv1.WatchRoundRequest) (*pawlv1.WatchRoundResponse, error) {
