@@ -31,7 +31,7 @@ type bundle struct {
 }
 
 // propose bundles the pins' offers, and gives each pin its final decision. Only a judging of all pins can tell which requests to close.
-func (j *judge) propose(cases []*pinCase, isWhole bool) (proposals []*pawlv1.Proposal) {
+func (j *judge) propose(cases []*pinCase, isWhole bool) []*pawlv1.Proposal {
 	usesRequests := slices.ContainsFunc(cases, func(c *pinCase) bool { return slices.ContainsFunc(c.members, (*member).usesRequests) })
 	if j.Adopt || !usesRequests && len(j.Requests.GetRequests()) == 0 {
 		return nil
@@ -40,7 +40,7 @@ func (j *judge) propose(cases []*pinCase, isWhole bool) (proposals []*pawlv1.Pro
 	if isWhole && (j.Requests == nil || j.Requests.GetError() != "") {
 		j.result.Requests, j.result.Incomplete = true, j.result.Incomplete || j.Requests == nil
 	}
-	bids, open := map[*pinCase][]*bid{}, map[string]*pawlv1.PullRequest{}
+	bids := map[*pinCase][]*bid{}
 	for _, c := range cases {
 		bids[c] = lists.Map(c.offers, func(o *offer) *bid {
 			own := &bid{*o, c}
@@ -48,6 +48,19 @@ func (j *judge) propose(cases []*pinCase, isWhole bool) (proposals []*pawlv1.Pro
 			return own
 		})
 	}
+	proposals := j.answerAll(cases, bids, isWhole)
+	for _, c := range cases {
+		c.combine(bids[c])
+	}
+	if j.Requests.GetError() != "" {
+		return nil
+	}
+	return proposals
+}
+
+// answerAll sees first to the open requests that nothing is due for, as closing those makes room.
+func (j *judge) answerAll(cases []*pinCase, bids map[*pinCase][]*bid, isWhole bool) (proposals []*pawlv1.Proposal) {
+	open := map[string]*pawlv1.PullRequest{}
 	for _, request := range j.Requests.GetRequests() {
 		if isOpen(request) {
 			open[request.GetKey()] = request
@@ -77,12 +90,6 @@ func (j *judge) propose(cases []*pinCase, isWhole bool) (proposals []*pawlv1.Pro
 				count++
 			}
 		}
-	}
-	for _, c := range cases {
-		c.combine(bids[c])
-	}
-	if j.Requests.GetError() != "" {
-		return nil
 	}
 	return proposals
 }
