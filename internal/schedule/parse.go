@@ -103,7 +103,7 @@ func (e *FieldError) Error() string { return e.Err.Error() }
 // Parse checks a window. Its error is a FieldError.
 func (s Spec) Parse() (*Window, error) {
 	fields := strings.Fields(s.Cron)
-	w := &Window{duration: time.Minute, text: strings.Join(fields, " "), byMinute: s.Duration == ""}
+	w := &Window{spec: s, duration: time.Minute, text: strings.Join(fields, " "), byMinute: s.Duration == ""}
 	var err error
 	if w.starts, err = parseCron(fields); err != nil {
 		return nil, &FieldError{"cron", fmt.Errorf("%q is not a valid cron: %w", w.text, err)}

@@ -18,6 +18,7 @@ type Window struct {
 	// zone is nil to go by each cluster's.
 	zone *time.Location
 	text string
+	spec Spec
 	// byMinute is true if it has no duration, and is open whenever the clock shows one of the cron's minutes.
 	byMinute bool
 }
@@ -78,6 +79,13 @@ func (w *Window) In(zone *time.Location) *Calendar {
 		zone = w.zone
 	}
 	return &Calendar{Window: w, Zone: zone, days: map[time.Time][]time.Time{}}
+}
+
+// Spec returns it as it is written, with the zone that it goes by.
+func (c *Calendar) Spec() Spec {
+	spec := c.spec
+	spec.Zone = c.Zone.String()
+	return spec
 }
 
 func (c *Calendar) String() string {

@@ -227,8 +227,10 @@ type Wait struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Gate  Gate                   `protobuf:"varint,1,opt,name=gate,proto3,enum=pawl.v1.Gate" json:"gate,omitempty"`
 	// Unset if that is not known.
-	Until         *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=until,proto3" json:"until,omitempty"`
-	Reason        string                 `protobuf:"bytes,3,opt,name=reason,proto3" json:"reason,omitempty"`
+	Until  *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=until,proto3" json:"until,omitempty"`
+	Reason string                 `protobuf:"bytes,3,opt,name=reason,proto3" json:"reason,omitempty"`
+	// The windows, or the freeze, as the Layout names them.
+	Names         []string `protobuf:"bytes,4,rep,name=names,proto3" json:"names,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -282,6 +284,13 @@ func (x *Wait) GetReason() string {
 		return x.Reason
 	}
 	return ""
+}
+
+func (x *Wait) GetNames() []string {
+	if x != nil {
+		return x.Names
+	}
+	return nil
 }
 
 // Decision is one pin's state, its target and the reason.
@@ -634,7 +643,10 @@ type ReleaseRef struct {
 	Health       Health `protobuf:"varint,10,opt,name=health,proto3,enum=pawl.v1.Health" json:"health,omitempty"`
 	HealthReason string `protobuf:"bytes,11,opt,name=health_reason,json=healthReason,proto3" json:"health_reason,omitempty"`
 	// The cluster that has the HelmRelease, if that is a hub.
-	Hub           string `protobuf:"bytes,12,opt,name=hub,proto3" json:"hub,omitempty"`
+	Hub string `protobuf:"bytes,12,opt,name=hub,proto3" json:"hub,omitempty"`
+	// As Release has it; empty for a workload. Only decisions have this and the wave.
+	Lineage       string `protobuf:"bytes,13,opt,name=lineage,proto3" json:"lineage,omitempty"`
+	Wave          string `protobuf:"bytes,14,opt,name=wave,proto3" json:"wave,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -749,6 +761,20 @@ func (x *ReleaseRef) GetHealthReason() string {
 func (x *ReleaseRef) GetHub() string {
 	if x != nil {
 		return x.Hub
+	}
+	return ""
+}
+
+func (x *ReleaseRef) GetLineage() string {
+	if x != nil {
+		return x.Lineage
+	}
+	return ""
+}
+
+func (x *ReleaseRef) GetWave() string {
+	if x != nil {
+		return x.Wave
 	}
 	return ""
 }
@@ -883,6 +909,7 @@ type Judgement struct {
 	Problems []*Problem `protobuf:"bytes,2,rep,name=problems,proto3" json:"problems,omitempty"`
 	// The catalogs it used: blob ids by source id.
 	Scans         map[string]string `protobuf:"bytes,3,rep,name=scans,proto3" json:"scans,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Layout        *Layout           `protobuf:"bytes,4,opt,name=layout,proto3" json:"layout,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -934,6 +961,13 @@ func (x *Judgement) GetProblems() []*Problem {
 func (x *Judgement) GetScans() map[string]string {
 	if x != nil {
 		return x.Scans
+	}
+	return nil
+}
+
+func (x *Judgement) GetLayout() *Layout {
+	if x != nil {
+		return x.Layout
 	}
 	return nil
 }
@@ -1093,11 +1127,12 @@ var File_pawl_v1_decision_proto protoreflect.FileDescriptor
 
 const file_pawl_v1_decision_proto_rawDesc = "" +
 	"\n" +
-	"\x16pawl/v1/decision.proto\x12\apawl.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17pawl/v1/inventory.proto\x1a\x19pawl/v1/observation.proto\"s\n" +
+	"\x16pawl/v1/decision.proto\x12\apawl.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17pawl/v1/inventory.proto\x1a\x14pawl/v1/layout.proto\x1a\x19pawl/v1/observation.proto\"\x89\x01\n" +
 	"\x04Wait\x12!\n" +
 	"\x04gate\x18\x01 \x01(\x0e2\r.pawl.v1.GateR\x04gate\x120\n" +
 	"\x05until\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x05until\x12\x16\n" +
-	"\x06reason\x18\x03 \x01(\tR\x06reason\"\xae\a\n" +
+	"\x06reason\x18\x03 \x01(\tR\x06reason\x12\x14\n" +
+	"\x05names\x18\x04 \x03(\tR\x05names\"\xae\a\n" +
 	"\bDecision\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12$\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x10.pawl.v1.PinKindR\x04kind\x12\x12\n" +
@@ -1134,7 +1169,7 @@ const file_pawl_v1_decision_proto_rawDesc = "" +
 	"\x0ePullRequestRef\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x05R\x06number\x12\x10\n" +
 	"\x03url\x18\x02 \x01(\tR\x03url\x12\x18\n" +
-	"\aversion\x18\x03 \x01(\tR\aversion\"\xbe\x02\n" +
+	"\aversion\x18\x03 \x01(\tR\aversion\"\xec\x02\n" +
 	"\n" +
 	"ReleaseRef\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12\x1c\n" +
@@ -1149,7 +1184,9 @@ const file_pawl_v1_decision_proto_rawDesc = "" +
 	"\x06health\x18\n" +
 	" \x01(\x0e2\x0f.pawl.v1.HealthR\x06health\x12#\n" +
 	"\rhealth_reason\x18\v \x01(\tR\fhealthReason\x12\x10\n" +
-	"\x03hub\x18\f \x01(\tR\x03hub\"\x91\x02\n" +
+	"\x03hub\x18\f \x01(\tR\x03hub\x12\x18\n" +
+	"\alineage\x18\r \x01(\tR\alineage\x12\x12\n" +
+	"\x04wave\x18\x0e \x01(\tR\x04wave\"\x91\x02\n" +
 	"\aFinding\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\tR\aversion\x12\x14\n" +
 	"\x05check\x18\x02 \x01(\tR\x05check\x12\x1a\n" +
@@ -1161,11 +1198,12 @@ const file_pawl_v1_decision_proto_rawDesc = "" +
 	"\arelease\x18\b \x01(\tR\arelease\x12\x12\n" +
 	"\x04keys\x18\t \x03(\tR\x04keys\x12\x15\n" +
 	"\x06pin_id\x18\n" +
-	" \x01(\tR\x05pinId\"\xd9\x01\n" +
+	" \x01(\tR\x05pinId\"\x82\x02\n" +
 	"\tJudgement\x12/\n" +
 	"\tdecisions\x18\x01 \x03(\v2\x11.pawl.v1.DecisionR\tdecisions\x12,\n" +
 	"\bproblems\x18\x02 \x03(\v2\x10.pawl.v1.ProblemR\bproblems\x123\n" +
-	"\x05scans\x18\x03 \x03(\v2\x1d.pawl.v1.Judgement.ScansEntryR\x05scans\x1a8\n" +
+	"\x05scans\x18\x03 \x03(\v2\x1d.pawl.v1.Judgement.ScansEntryR\x05scans\x12'\n" +
+	"\x06layout\x18\x04 \x01(\v2\x0f.pawl.v1.LayoutR\x06layout\x1a8\n" +
 	"\n" +
 	"ScansEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
@@ -1243,6 +1281,7 @@ var file_pawl_v1_decision_proto_goTypes = []any{
 	(*Location)(nil),              // 14: pawl.v1.Location
 	(Health)(0),                   // 15: pawl.v1.Health
 	(*Problem)(nil),               // 16: pawl.v1.Problem
+	(*Layout)(nil),                // 17: pawl.v1.Layout
 }
 var file_pawl_v1_decision_proto_depIdxs = []int32{
 	2,  // 0: pawl.v1.Wait.gate:type_name -> pawl.v1.Gate
@@ -1262,13 +1301,14 @@ var file_pawl_v1_decision_proto_depIdxs = []int32{
 	4,  // 14: pawl.v1.Judgement.decisions:type_name -> pawl.v1.Decision
 	16, // 15: pawl.v1.Judgement.problems:type_name -> pawl.v1.Problem
 	11, // 16: pawl.v1.Judgement.scans:type_name -> pawl.v1.Judgement.ScansEntry
-	4,  // 17: pawl.v1.Explanation.decision:type_name -> pawl.v1.Decision
-	10, // 18: pawl.v1.Explanation.candidates:type_name -> pawl.v1.Candidates
-	19, // [19:19] is the sub-list for method output_type
-	19, // [19:19] is the sub-list for method input_type
-	19, // [19:19] is the sub-list for extension type_name
-	19, // [19:19] is the sub-list for extension extendee
-	0,  // [0:19] is the sub-list for field type_name
+	17, // 17: pawl.v1.Judgement.layout:type_name -> pawl.v1.Layout
+	4,  // 18: pawl.v1.Explanation.decision:type_name -> pawl.v1.Decision
+	10, // 19: pawl.v1.Explanation.candidates:type_name -> pawl.v1.Candidates
+	20, // [20:20] is the sub-list for method output_type
+	20, // [20:20] is the sub-list for method input_type
+	20, // [20:20] is the sub-list for extension type_name
+	20, // [20:20] is the sub-list for extension extendee
+	0,  // [0:20] is the sub-list for field type_name
 }
 
 func init() { file_pawl_v1_decision_proto_init() }
@@ -1277,6 +1317,7 @@ func file_pawl_v1_decision_proto_init() {
 		return
 	}
 	file_pawl_v1_inventory_proto_init()
+	file_pawl_v1_layout_proto_init()
 	file_pawl_v1_observation_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{

@@ -322,7 +322,9 @@ type ListDecisionsResponse struct {
 	Problems      []*Problem             `protobuf:"bytes,2,rep,name=problems,proto3" json:"problems,omitempty"`
 	NextPageToken string                 `protobuf:"bytes,3,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
 	// The latest round, on the first page of a request for it.
-	Round         *Round `protobuf:"bytes,4,opt,name=round,proto3" json:"round,omitempty"`
+	Round *Round `protobuf:"bytes,4,opt,name=round,proto3" json:"round,omitempty"`
+	// On the first page only.
+	Layout        *Layout `protobuf:"bytes,5,opt,name=layout,proto3" json:"layout,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -381,6 +383,13 @@ func (x *ListDecisionsResponse) GetNextPageToken() string {
 func (x *ListDecisionsResponse) GetRound() *Round {
 	if x != nil {
 		return x.Round
+	}
+	return nil
+}
+
+func (x *ListDecisionsResponse) GetLayout() *Layout {
+	if x != nil {
+		return x.Layout
 	}
 	return nil
 }
@@ -1552,7 +1561,7 @@ var File_pawl_v1_policy_api_proto protoreflect.FileDescriptor
 
 const file_pawl_v1_policy_api_proto_rawDesc = "" +
 	"\n" +
-	"\x18pawl/v1/policy_api.proto\x12\apawl.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x14pawl/v1/change.proto\x1a\x15pawl/v1/control.proto\x1a\x16pawl/v1/decision.proto\x1a\x15pawl/v1/history.proto\x1a\x17pawl/v1/inventory.proto\x1a\x17pawl/v1/preflight.proto\x1a\x15pawl/v1/request.proto\x1a\x13pawl/v1/state.proto\"{\n" +
+	"\x18pawl/v1/policy_api.proto\x12\apawl.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x14pawl/v1/change.proto\x1a\x15pawl/v1/control.proto\x1a\x16pawl/v1/decision.proto\x1a\x15pawl/v1/history.proto\x1a\x17pawl/v1/inventory.proto\x1a\x14pawl/v1/layout.proto\x1a\x17pawl/v1/preflight.proto\x1a\x15pawl/v1/request.proto\x1a\x13pawl/v1/state.proto\"{\n" +
 	"\x11WatchRoundRequest\x12#\n" +
 	"\rrepository_id\x18\x01 \x01(\tR\frepositoryId\x12\x14\n" +
 	"\x05sweep\x18\x02 \x01(\x04R\x05sweep\x12+\n" +
@@ -1571,12 +1580,13 @@ const file_pawl_v1_policy_api_proto_rawDesc = "" +
 	"\x0ejudgement_blob\x18\x02 \x01(\tR\rjudgementBlob\x12\x1b\n" +
 	"\tpage_size\x18\x03 \x01(\x05R\bpageSize\x12\x1d\n" +
 	"\n" +
-	"page_token\x18\x04 \x01(\tR\tpageToken\"\xc4\x01\n" +
+	"page_token\x18\x04 \x01(\tR\tpageToken\"\xed\x01\n" +
 	"\x15ListDecisionsResponse\x12/\n" +
 	"\tdecisions\x18\x01 \x03(\v2\x11.pawl.v1.DecisionR\tdecisions\x12,\n" +
 	"\bproblems\x18\x02 \x03(\v2\x10.pawl.v1.ProblemR\bproblems\x12&\n" +
 	"\x0fnext_page_token\x18\x03 \x01(\tR\rnextPageToken\x12$\n" +
-	"\x05round\x18\x04 \x01(\v2\x0e.pawl.v1.RoundR\x05round\"\x8c\x01\n" +
+	"\x05round\x18\x04 \x01(\v2\x0e.pawl.v1.RoundR\x05round\x12'\n" +
+	"\x06layout\x18\x05 \x01(\v2\x0f.pawl.v1.LayoutR\x06layout\"\x8c\x01\n" +
 	"\vDiffRequest\x12#\n" +
 	"\rrepository_id\x18\x01 \x01(\tR\frepositoryId\x12\x14\n" +
 	"\x05sweep\x18\x02 \x01(\x04R\x05sweep\x12\x18\n" +
@@ -1721,14 +1731,15 @@ var file_pawl_v1_policy_api_proto_goTypes = []any{
 	(*Deed)(nil),                    // 30: pawl.v1.Deed
 	(*Decision)(nil),                // 31: pawl.v1.Decision
 	(*Problem)(nil),                 // 32: pawl.v1.Problem
-	(*Comparison)(nil),              // 33: pawl.v1.Comparison
-	(*Explanation)(nil),             // 34: pawl.v1.Explanation
-	(*Quarantine)(nil),              // 35: pawl.v1.Quarantine
-	(*Control)(nil),                 // 36: pawl.v1.Control
-	(*Scope)(nil),                   // 37: pawl.v1.Scope
-	(*Author)(nil),                  // 38: pawl.v1.Author
-	(*timestamppb.Timestamp)(nil),   // 39: google.protobuf.Timestamp
-	(Gate)(0),                       // 40: pawl.v1.Gate
+	(*Layout)(nil),                  // 33: pawl.v1.Layout
+	(*Comparison)(nil),              // 34: pawl.v1.Comparison
+	(*Explanation)(nil),             // 35: pawl.v1.Explanation
+	(*Quarantine)(nil),              // 36: pawl.v1.Quarantine
+	(*Control)(nil),                 // 37: pawl.v1.Control
+	(*Scope)(nil),                   // 38: pawl.v1.Scope
+	(*Author)(nil),                  // 39: pawl.v1.Author
+	(*timestamppb.Timestamp)(nil),   // 40: google.protobuf.Timestamp
+	(Gate)(0),                       // 41: pawl.v1.Gate
 }
 var file_pawl_v1_policy_api_proto_depIdxs = []int32{
 	0,  // 0: pawl.v1.WatchRoundResponse.phase:type_name -> pawl.v1.Phase
@@ -1740,59 +1751,60 @@ var file_pawl_v1_policy_api_proto_depIdxs = []int32{
 	31, // 6: pawl.v1.ListDecisionsResponse.decisions:type_name -> pawl.v1.Decision
 	32, // 7: pawl.v1.ListDecisionsResponse.problems:type_name -> pawl.v1.Problem
 	26, // 8: pawl.v1.ListDecisionsResponse.round:type_name -> pawl.v1.Round
-	33, // 9: pawl.v1.DiffResponse.comparison:type_name -> pawl.v1.Comparison
-	33, // 10: pawl.v1.CheckResponse.comparison:type_name -> pawl.v1.Comparison
-	32, // 11: pawl.v1.CheckResponse.problem:type_name -> pawl.v1.Problem
-	32, // 12: pawl.v1.LintResponse.problem:type_name -> pawl.v1.Problem
-	34, // 13: pawl.v1.ExplainResponse.explanation:type_name -> pawl.v1.Explanation
-	35, // 14: pawl.v1.ListQuarantinesResponse.quarantine:type_name -> pawl.v1.Quarantine
-	32, // 15: pawl.v1.ListQuarantinesResponse.problem:type_name -> pawl.v1.Problem
-	36, // 16: pawl.v1.ListControlsResponse.controls:type_name -> pawl.v1.Control
-	36, // 17: pawl.v1.Recorded.controls:type_name -> pawl.v1.Control
-	37, // 18: pawl.v1.SuspendRequest.scope:type_name -> pawl.v1.Scope
-	38, // 19: pawl.v1.SuspendRequest.author:type_name -> pawl.v1.Author
-	39, // 20: pawl.v1.SuspendRequest.expires:type_name -> google.protobuf.Timestamp
-	17, // 21: pawl.v1.SuspendResponse.recorded:type_name -> pawl.v1.Recorded
-	37, // 22: pawl.v1.ResumeRequest.scope:type_name -> pawl.v1.Scope
-	38, // 23: pawl.v1.ResumeRequest.author:type_name -> pawl.v1.Author
-	17, // 24: pawl.v1.ResumeResponse.recorded:type_name -> pawl.v1.Recorded
-	37, // 25: pawl.v1.ApproveRequest.scope:type_name -> pawl.v1.Scope
-	38, // 26: pawl.v1.ApproveRequest.author:type_name -> pawl.v1.Author
-	40, // 27: pawl.v1.ApproveRequest.gates:type_name -> pawl.v1.Gate
-	39, // 28: pawl.v1.ApproveRequest.expires:type_name -> google.protobuf.Timestamp
-	17, // 29: pawl.v1.ApproveResponse.recorded:type_name -> pawl.v1.Recorded
-	37, // 30: pawl.v1.RollbackRequest.scope:type_name -> pawl.v1.Scope
-	38, // 31: pawl.v1.RollbackRequest.author:type_name -> pawl.v1.Author
-	17, // 32: pawl.v1.RollbackResponse.recorded:type_name -> pawl.v1.Recorded
-	1,  // 33: pawl.v1.PolicyService.WatchRound:input_type -> pawl.v1.WatchRoundRequest
-	3,  // 34: pawl.v1.PolicyService.ListDecisions:input_type -> pawl.v1.ListDecisionsRequest
-	5,  // 35: pawl.v1.PolicyService.Diff:input_type -> pawl.v1.DiffRequest
-	7,  // 36: pawl.v1.PolicyService.Check:input_type -> pawl.v1.CheckRequest
-	9,  // 37: pawl.v1.PolicyService.Lint:input_type -> pawl.v1.LintRequest
-	11, // 38: pawl.v1.PolicyService.Explain:input_type -> pawl.v1.ExplainRequest
-	13, // 39: pawl.v1.PolicyService.ListQuarantines:input_type -> pawl.v1.ListQuarantinesRequest
-	15, // 40: pawl.v1.PolicyService.ListControls:input_type -> pawl.v1.ListControlsRequest
-	18, // 41: pawl.v1.PolicyService.Suspend:input_type -> pawl.v1.SuspendRequest
-	20, // 42: pawl.v1.PolicyService.Resume:input_type -> pawl.v1.ResumeRequest
-	22, // 43: pawl.v1.PolicyService.Approve:input_type -> pawl.v1.ApproveRequest
-	24, // 44: pawl.v1.PolicyService.Rollback:input_type -> pawl.v1.RollbackRequest
-	2,  // 45: pawl.v1.PolicyService.WatchRound:output_type -> pawl.v1.WatchRoundResponse
-	4,  // 46: pawl.v1.PolicyService.ListDecisions:output_type -> pawl.v1.ListDecisionsResponse
-	6,  // 47: pawl.v1.PolicyService.Diff:output_type -> pawl.v1.DiffResponse
-	8,  // 48: pawl.v1.PolicyService.Check:output_type -> pawl.v1.CheckResponse
-	10, // 49: pawl.v1.PolicyService.Lint:output_type -> pawl.v1.LintResponse
-	12, // 50: pawl.v1.PolicyService.Explain:output_type -> pawl.v1.ExplainResponse
-	14, // 51: pawl.v1.PolicyService.ListQuarantines:output_type -> pawl.v1.ListQuarantinesResponse
-	16, // 52: pawl.v1.PolicyService.ListControls:output_type -> pawl.v1.ListControlsResponse
-	19, // 53: pawl.v1.PolicyService.Suspend:output_type -> pawl.v1.SuspendResponse
-	21, // 54: pawl.v1.PolicyService.Resume:output_type -> pawl.v1.ResumeResponse
-	23, // 55: pawl.v1.PolicyService.Approve:output_type -> pawl.v1.ApproveResponse
-	25, // 56: pawl.v1.PolicyService.Rollback:output_type -> pawl.v1.RollbackResponse
-	45, // [45:57] is the sub-list for method output_type
-	33, // [33:45] is the sub-list for method input_type
-	33, // [33:33] is the sub-list for extension type_name
-	33, // [33:33] is the sub-list for extension extendee
-	0,  // [0:33] is the sub-list for field type_name
+	33, // 9: pawl.v1.ListDecisionsResponse.layout:type_name -> pawl.v1.Layout
+	34, // 10: pawl.v1.DiffResponse.comparison:type_name -> pawl.v1.Comparison
+	34, // 11: pawl.v1.CheckResponse.comparison:type_name -> pawl.v1.Comparison
+	32, // 12: pawl.v1.CheckResponse.problem:type_name -> pawl.v1.Problem
+	32, // 13: pawl.v1.LintResponse.problem:type_name -> pawl.v1.Problem
+	35, // 14: pawl.v1.ExplainResponse.explanation:type_name -> pawl.v1.Explanation
+	36, // 15: pawl.v1.ListQuarantinesResponse.quarantine:type_name -> pawl.v1.Quarantine
+	32, // 16: pawl.v1.ListQuarantinesResponse.problem:type_name -> pawl.v1.Problem
+	37, // 17: pawl.v1.ListControlsResponse.controls:type_name -> pawl.v1.Control
+	37, // 18: pawl.v1.Recorded.controls:type_name -> pawl.v1.Control
+	38, // 19: pawl.v1.SuspendRequest.scope:type_name -> pawl.v1.Scope
+	39, // 20: pawl.v1.SuspendRequest.author:type_name -> pawl.v1.Author
+	40, // 21: pawl.v1.SuspendRequest.expires:type_name -> google.protobuf.Timestamp
+	17, // 22: pawl.v1.SuspendResponse.recorded:type_name -> pawl.v1.Recorded
+	38, // 23: pawl.v1.ResumeRequest.scope:type_name -> pawl.v1.Scope
+	39, // 24: pawl.v1.ResumeRequest.author:type_name -> pawl.v1.Author
+	17, // 25: pawl.v1.ResumeResponse.recorded:type_name -> pawl.v1.Recorded
+	38, // 26: pawl.v1.ApproveRequest.scope:type_name -> pawl.v1.Scope
+	39, // 27: pawl.v1.ApproveRequest.author:type_name -> pawl.v1.Author
+	41, // 28: pawl.v1.ApproveRequest.gates:type_name -> pawl.v1.Gate
+	40, // 29: pawl.v1.ApproveRequest.expires:type_name -> google.protobuf.Timestamp
+	17, // 30: pawl.v1.ApproveResponse.recorded:type_name -> pawl.v1.Recorded
+	38, // 31: pawl.v1.RollbackRequest.scope:type_name -> pawl.v1.Scope
+	39, // 32: pawl.v1.RollbackRequest.author:type_name -> pawl.v1.Author
+	17, // 33: pawl.v1.RollbackResponse.recorded:type_name -> pawl.v1.Recorded
+	1,  // 34: pawl.v1.PolicyService.WatchRound:input_type -> pawl.v1.WatchRoundRequest
+	3,  // 35: pawl.v1.PolicyService.ListDecisions:input_type -> pawl.v1.ListDecisionsRequest
+	5,  // 36: pawl.v1.PolicyService.Diff:input_type -> pawl.v1.DiffRequest
+	7,  // 37: pawl.v1.PolicyService.Check:input_type -> pawl.v1.CheckRequest
+	9,  // 38: pawl.v1.PolicyService.Lint:input_type -> pawl.v1.LintRequest
+	11, // 39: pawl.v1.PolicyService.Explain:input_type -> pawl.v1.ExplainRequest
+	13, // 40: pawl.v1.PolicyService.ListQuarantines:input_type -> pawl.v1.ListQuarantinesRequest
+	15, // 41: pawl.v1.PolicyService.ListControls:input_type -> pawl.v1.ListControlsRequest
+	18, // 42: pawl.v1.PolicyService.Suspend:input_type -> pawl.v1.SuspendRequest
+	20, // 43: pawl.v1.PolicyService.Resume:input_type -> pawl.v1.ResumeRequest
+	22, // 44: pawl.v1.PolicyService.Approve:input_type -> pawl.v1.ApproveRequest
+	24, // 45: pawl.v1.PolicyService.Rollback:input_type -> pawl.v1.RollbackRequest
+	2,  // 46: pawl.v1.PolicyService.WatchRound:output_type -> pawl.v1.WatchRoundResponse
+	4,  // 47: pawl.v1.PolicyService.ListDecisions:output_type -> pawl.v1.ListDecisionsResponse
+	6,  // 48: pawl.v1.PolicyService.Diff:output_type -> pawl.v1.DiffResponse
+	8,  // 49: pawl.v1.PolicyService.Check:output_type -> pawl.v1.CheckResponse
+	10, // 50: pawl.v1.PolicyService.Lint:output_type -> pawl.v1.LintResponse
+	12, // 51: pawl.v1.PolicyService.Explain:output_type -> pawl.v1.ExplainResponse
+	14, // 52: pawl.v1.PolicyService.ListQuarantines:output_type -> pawl.v1.ListQuarantinesResponse
+	16, // 53: pawl.v1.PolicyService.ListControls:output_type -> pawl.v1.ListControlsResponse
+	19, // 54: pawl.v1.PolicyService.Suspend:output_type -> pawl.v1.SuspendResponse
+	21, // 55: pawl.v1.PolicyService.Resume:output_type -> pawl.v1.ResumeResponse
+	23, // 56: pawl.v1.PolicyService.Approve:output_type -> pawl.v1.ApproveResponse
+	25, // 57: pawl.v1.PolicyService.Rollback:output_type -> pawl.v1.RollbackResponse
+	46, // [46:58] is the sub-list for method output_type
+	34, // [34:46] is the sub-list for method input_type
+	34, // [34:34] is the sub-list for extension type_name
+	34, // [34:34] is the sub-list for extension extendee
+	0,  // [0:34] is the sub-list for field type_name
 }
 
 func init() { file_pawl_v1_policy_api_proto_init() }
@@ -1805,6 +1817,7 @@ func file_pawl_v1_policy_api_proto_init() {
 	file_pawl_v1_decision_proto_init()
 	file_pawl_v1_history_proto_init()
 	file_pawl_v1_inventory_proto_init()
+	file_pawl_v1_layout_proto_init()
 	file_pawl_v1_preflight_proto_init()
 	file_pawl_v1_request_proto_init()
 	file_pawl_v1_state_proto_init()

@@ -51,6 +51,7 @@ type Scan struct {
 type Result struct {
 	Decisions []*pawlv1.Decision
 	Problems  []*pawlv1.Problem
+	Layout    *pawlv1.Layout
 	// Change is nil when nothing is due.
 	Change *pawlv1.Change
 	// Proposals is empty when no pull request is open or due.
@@ -167,6 +168,7 @@ func Judge(inputs Inputs) Result {
 		j.record(c)
 	}
 	j.result.Change, j.result.Needs, j.result.Spent = j.changeOf(updates), j.needs(), j.spent()
+	j.result.Layout = j.layout(cases)
 	j.keepMemory()
 	j.flagIdleFreezes()
 	j.expireWithControls()

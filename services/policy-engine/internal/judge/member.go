@@ -162,6 +162,9 @@ func (m *member) String() string {
 func (m *member) ref() *pawlv1.ReleaseRef {
 	ref := refOf(m.Release)
 	ref.Kind, ref.Image, ref.Path = m.image.GetKind(), m.image.GetRepository(), m.image.GetPath()
+	if ref.Lineage = m.GetLineage(); m.wave != nil {
+		ref.Wave = m.wave.Name
+	}
 	m.addSighting(ref)
 	return ref
 }

@@ -34,8 +34,8 @@ func spellTimeIn(t time.Time, zone *time.Location) string {
 	return t.In(zone).Format("Mon 2006-01-02 15:04 MST")
 }
 
-func (t *timing) wait(gate pawlv1.Gate, until time.Time, reason string) {
-	w := &pawlv1.Wait{Gate: gate, Reason: reason}
+func (t *timing) wait(gate pawlv1.Gate, until time.Time, reason string, names ...string) {
+	w := &pawlv1.Wait{Gate: gate, Reason: reason, Names: names}
 	if !until.Equal(never) {
 		w.Until = timestamppb.New(until)
 	}

@@ -135,19 +135,20 @@ func (j *judge) findOpening(t *timing, from time.Time) {
 		if f.span.End.After(from) && f.span.Start.Before(opens) {
 			thaw = schedule.Later(thaw, f.span.End)
 			t.wait(pawlv1.Gate_GATE_FREEZE, f.span.End, fmt.Sprintf("for the freeze (%s) to end on %s",
-				strings.TrimPrefix(f.Reason+", "+problem.Where(f.At), ", "), spellTimeIn(f.span.End, f.zone)))
+				strings.TrimPrefix(f.Reason+", "+problem.Where(f.At), ", "), spellTimeIn(f.span.End, f.zone)), f.name())
 		}
 	}
 	windows := distinct(t.windows)
-	names := text.List(lists.Map(windows, func(w window) string { return w.name }), 3)
+	each := lists.Map(windows, func(w window) string { return w.name })
+	names := text.List(each, 3)
 	switch {
 	case len(windows) == 0 || thaw.Equal(opens):
 	case t.open.IsZero():
-		t.wait(pawlv1.Gate_GATE_WINDOW, never, fmt.Sprintf("for the window %s, which has no opening in sight", names))
+		t.wait(pawlv1.Gate_GATE_WINDOW, never, fmt.Sprintf("for the window %s, which has no opening in sight", names), each...)
 	case len(windows) == 1:
-		t.wait(pawlv1.Gate_GATE_WINDOW, opens, fmt.Sprintf("for the window %s to open on %s", names, spellTimeIn(opens, windows[0].Zone)))
+		t.wait(pawlv1.Gate_GATE_WINDOW, opens, fmt.Sprintf("for the window %s to open on %s", names, spellTimeIn(opens, windows[0].Zone)), each...)
 	default:
-		t.wait(pawlv1.Gate_GATE_WINDOW, opens, fmt.Sprintf("for the windows %s to be open together on %s", names, spellTime(opens)))
+		t.wait(pawlv1.Gate_GATE_WINDOW, opens, fmt.Sprintf("for the windows %s to be open together on %s", names, spellTime(opens)), each...)
 	}
 }
 

@@ -116,6 +116,9 @@ func (a *api) ListDecisions(ctx context.Context, request *pawlv1.ListDecisionsRe
 	if err != nil {
 		return nil, paging.BlobError(err)
 	}
+	if request.GetPageToken() == "" {
+		response.Layout = judgement.GetLayout()
+	}
 	response.Decisions, response.Problems, response.NextPageToken = paging.Both(page, judgement.GetDecisions(), judgement.GetProblems())
 	return response, nil
 }

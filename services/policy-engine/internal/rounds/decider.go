@@ -213,7 +213,7 @@ func (d *decider) judge(ctx context.Context, in inputs) (judgement, error) {
 
 // store puts a round's large parts on the bus.
 func (d *decider) store(ctx context.Context, round *pawlv1.Round, in inputs, result judgement) (err error) {
-	stored := &pawlv1.Judgement{Decisions: result.Decisions, Problems: result.Problems, Scans: map[string]string{}}
+	stored := &pawlv1.Judgement{Decisions: result.Decisions, Problems: result.Problems, Layout: result.Layout, Scans: map[string]string{}}
 	for id, head := range in.sources {
 		stored.Scans[id] = head.GetCatalogsBlob()
 	}
