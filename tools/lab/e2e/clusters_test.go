@@ -67,7 +67,7 @@ func (p pair) testPromotion(t *testing.T) {
 	h := upgrading(t, waves, staging, prod, "InstallSucceeded", "1.4.2:deployed")
 	h.awaitSoakInGit()
 	h.await("shop", "prod", "waiting", "1.4.2 healthy", "until it has been healthy for 6s in staging; staging is not ready yet")
-	if status := h.pawl("status"); !regexp.MustCompile(`(?s)staging +direct +v1\.\d+.* ok\n.*CURRENT +RUNNING.*shop +1\.4\.9 +1\.4\.2\(progressing\)`).MatchString(status) {
+	if status := h.pawl("status"); !regexp.MustCompile(`(?s)staging +direct +v1\.\d+.* ok\n.*RELEASE +staging +prod\n.*web/shop +1\.4\.9\(runs:1\.4\.2,progressing\) +1\.4\.2→1\.4\.9\(waiting,healthy\)`).MatchString(status) {
 		t.Errorf("status:\n%s", status)
 	}
 	h.awaitCommits(update)

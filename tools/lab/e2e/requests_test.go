@@ -210,7 +210,10 @@ func TestLifeCycleOfPullRequestsByWebhook(t *testing.T) {
 	hooks := "http://" + up.Address(t, "http") + "/hooks/"
 	gitea.AddWebhook(hooks+"git", "s3cret")
 	r.nudge, r.output = func() {}, func() string {
-		return world.Run(t, bin, filepath.Join(bin, "pawl"), "status", "--server", up.Address(t, "api")).Stdout
+		ask := func(command string) string {
+			return world.Run(t, bin, filepath.Join(bin, "pawl"), command, "--server", up.Address(t, "api")).Stdout
+		}
+		return ask("plan") + ask("status")
 	}
 	r.lifeCycle(func(version string) {
 		r.publish(version)

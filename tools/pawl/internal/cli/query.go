@@ -167,7 +167,7 @@ func (s *session) addRound(ctx context.Context, plan *report.Plan, repository *p
 		if page.GetRound() != nil {
 			plan.AddRound(page.GetRound())
 		}
-		plan.AddDecisions(page.GetDecisions(), page.GetProblems())
+		plan.AddDecisions(page)
 	}
 	return nil
 }

@@ -3,9 +3,12 @@ package cli
 import (
 	"cmp"
 	"context"
+	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/pawl-dev/pawl/internal/matrix"
 	"github.com/pawl-dev/pawl/pkg/client"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/tools/pawl/internal/report"
@@ -26,17 +29,38 @@ func (a *app) onInstallation(command *cobra.Command, act func(context.Context, *
 }
 
 func (a *app) statusCommand() *cobra.Command {
-	return a.onInstallation(&cobra.Command{
-		Use:   "status",
-		Short: "Show the latest decisions, and whatever is failing",
-		Long:  "Show each repository's latest round, every pin's decision beside what its clusters run, the suspensions\nand approvals in force, and any cluster, source, push or notification that is failing.",
+	var filter matrix.Filter
+	command := &cobra.Command{
+		Use:   "status [TEXT...]",
+		Short: "Show what runs where, what is stuck, and whatever is failing",
+		Long: `Show the dashboard's matrix of releases by cluster in wave order, why each release that is not
+current is not, the open pull requests, the suspensions and approvals in force, and any cluster,
+source, push or notification that is failing.
+
+TEXT keeps to the releases that have it in their name, chart, images, versions or cluster.`,
 		Example: `  pawl status
+  pawl status --state stuck
+  pawl status shop --wave prod --wide
   pawl status --server 127.0.0.1:7500 -o json`,
-		Args: cobra.NoArgs,
-	}, a.status)
+		PreRunE: func(_ *cobra.Command, args []string) error {
+			filter.Text = strings.Join(args, " ")
+			if err := filter.Check(); err != nil {
+				return usageError{err}
+			}
+			return nil
+		},
+	}
+	flags := command.Flags()
+	flags.StringVar(&filter.State, "state", "", "only these `states`, joined by commas; also stuck, unhealthy and pull-request")
+	flags.StringVar(&filter.Cluster, "cluster", "", "only the clusters that fit these `globs`")
+	flags.StringVar(&filter.Wave, "wave", "", "only the waves that fit these `globs`")
+	flags.StringVar(&filter.Namespace, "namespace", "", "only the namespaces that fit these `globs`")
+	flags.StringVar(&filter.Label, "label", "", "only the clusters that have all these `labels`, as KEY=VALUE or KEY")
+	wide := flags.Bool("wide", false, fmt.Sprintf("a column for each cluster; otherwise more than %d are counted by wave", report.ManyClusters))
+	return a.onInstallation(command, func(ctx context.Context, s *session, _ []string) error { return a.status(ctx, s, filter, *wide) })
 }
 
-func (a *app) status(ctx context.Context, s *session, _ []string) error {
+func (a *app) status(ctx context.Context, s *session, filter matrix.Filter, wide bool) error {
 	plan, err := s.latestRounds(ctx)
 	if err != nil {
 		return err
@@ -86,5 +110,9 @@ func (a *app) status(ctx context.Context, s *session, _ []string) error {
 	}
 	status.AddControls(inForce.GetControls())
 	s.progress.Clear()
-	return cmp.Or(ui.Print(a.printer(), status), plan.Failure())
+	// A filter narrows what is shown, and not what has failed.
+	failure := plan.Failure()
+	status.Select(filter)
+	status.Wide = wide
+	return cmp.Or(ui.Print(a.printer(), status), failure)
 }

@@ -122,11 +122,13 @@ func (p *Plan) AddRound(round *pawlv1.Round) {
 }
 
 // AddDecisions adds a page of the current repository.
-func (p *Plan) AddDecisions(decisions []*pawlv1.Decision, problems []*pawlv1.Problem) {
-	for _, d := range decisions {
+func (p *Plan) AddDecisions(page *pawlv1.ListDecisionsResponse) {
+	r := p.current()
+	r.layout, r.decisions = cmp.Or(r.layout, page.GetLayout()), append(r.decisions, page.GetDecisions()...)
+	for _, d := range page.GetDecisions() {
 		p.Decisions = append(p.Decisions, decision(d, p.current().Name))
 	}
-	p.addProblems(problems)
+	p.addProblems(page.GetProblems())
 }
 
 func (p *Plan) count(state pawlv1.State) int {
@@ -203,8 +205,12 @@ func (p *Plan) Show(printer *ui.Printer) {
 			showFindings(printer, blocking)
 		}
 	}
+	p.showTotals(printer)
+}
+
+func (p *Plan) showTotals(printer *ui.Printer) {
 	p.showProblems(printer)
-	if len(decisions) == 0 {
+	if len(p.Decisions) == 0 {
 		p.showEmpty(printer)
 		return
 	}
@@ -215,7 +221,7 @@ func (p *Plan) Show(printer *ui.Printer) {
 		}
 	}
 	printer.Gap()
-	printer.Line(ui.Bold, text.Count(len(decisions), "pin")+": "+strings.Join(counts, ", "))
+	printer.Line(ui.Bold, text.Count(len(p.Decisions), "pin")+": "+strings.Join(counts, ", "))
 	for _, r := range p.Repositories {
 		if r.LateSources > 0 {
 			printer.Line(ui.Yellow, fmt.Sprintf("%s of %s did not answer in time, and will join the next round", text.Count(r.LateSources, "source"), r.Name))

@@ -56,6 +56,9 @@ type Repository struct {
 	writing bool
 	// isPartial is true if some was written although the rest failed.
 	isPartial bool
+	// layout and decisions are what its matrix is made of.
+	layout    *pawlv1.Layout
+	decisions []*pawlv1.Decision
 }
 
 // ID is what the APIs know it by.

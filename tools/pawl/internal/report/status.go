@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/pawl-dev/pawl/internal/lists"
+	"github.com/pawl-dev/pawl/internal/matrix"
 	"github.com/pawl-dev/pawl/internal/text"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/tools/pawl/internal/ui"
@@ -23,6 +24,12 @@ type Status struct {
 	Controls []Control `json:"controls"`
 	// PullRequests are those that are open.
 	PullRequests []PullRequest `json:"pullRequests"`
+	// Matrix has one for each repository.
+	Matrix []*matrix.Matrix `json:"matrix"`
+	// Wide gives each cluster a column, however many there are.
+	Wide bool `json:"-"`
+
+	isFiltered bool
 }
 
 // Source is how scanning one source is going.
@@ -62,7 +69,7 @@ func (p *Plan) AddFailure(outcome *pawlv1.Outcome) {
 
 // NewStatus returns a status with no sources or destinations yet.
 func NewStatus(plan *Plan) *Status {
-	return &Status{Plan: plan, Sources: []Source{}, Destinations: []Destination{}, Clusters: []Cluster{}, Controls: []Control{}, PullRequests: []PullRequest{}}
+	return &Status{Plan: plan, Sources: []Source{}, Destinations: []Destination{}, Clusters: []Cluster{}, Controls: []Control{}, PullRequests: []PullRequest{}, Matrix: []*matrix.Matrix{}}
 }
 
 // AddSources adds a page of sources.
@@ -104,7 +111,7 @@ func (s *Status) Show(p *ui.Printer) {
 		return row
 	}))
 	s.showClusters(p)
-	s.Plan.Show(p)
+	s.showReleases(p)
 	showRequests(p, s.PullRequests)
 	for _, c := range s.Controls {
 		p.Line(ui.Yellow, c.line())
