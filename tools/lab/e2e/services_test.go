@@ -63,7 +63,7 @@ func install(t *testing.T, nats string, config ...string) *installation {
 func (i *installation) start(service string) *world.Process {
 	home := i.t.TempDir()
 	world.Files{"config.yaml": i.config}.Write(i.t, home)
-	process := world.Start(i.t, world.Env(home), filepath.Join(bin, "pawl-"+service), "--config", filepath.Join(home, "config.yaml"), "--listen", "127.0.0.1:0")
+	process := world.Start(i.t, world.Env(home), filepath.Join(bin, "pawl-"+service), "--config", filepath.Join(home, "config.yaml"), "--listen", "127.0.0.1:0", "--http", "127.0.0.1:0")
 	i.t.Cleanup(func() {
 		if i.t.Failed() {
 			i.t.Logf("%s:\n%s", service, process.Log())

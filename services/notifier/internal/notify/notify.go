@@ -10,6 +10,7 @@ import (
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/outbound"
 	"github.com/pawl-dev/pawl/services/internal/service"
+	"github.com/pawl-dev/pawl/services/notifier/internal/dashboard"
 	"github.com/pawl-dev/pawl/services/notifier/internal/slack"
 )
 
@@ -30,6 +31,13 @@ func Run(ctx context.Context, env service.Env) error {
 			return err
 		}
 		api.destinations, loops = append(api.destinations, d), append(loops, d.serve)
+	}
+	if env.Routes != nil {
+		stop, err := dashboard.Mount(ctx, env, api)
+		if err != nil {
+			return err
+		}
+		defer stop()
 	}
 	server := env.NewServer(grpc.UnknownServiceHandler(func(_ any, stream grpc.ServerStream) error { return siblings.forward(stream) }))
 	pawlv1.RegisterNotifierServiceServer(server, api)
