@@ -23,8 +23,9 @@ e2e:
 	go test -count=1 -tags e2e $(TESTFLAGS) -timeout 20m ./tools/lab/e2e/...
 	go test -count=1 -tags e2e $(TESTFLAGS) -timeout 15m -run 'Year|EachPinOfRealFleets' ./services/embedded ./services/scanner/internal/inventory
 
+# STAY=1 leaves it running, to be explored.
 demo:
-	@go run ./tools/lab/cmd/demo
+	@go run ./tools/lab/cmd/demo $(if $(filter-out 0,$(STAY)),-stay)
 
 lint: plugins
 	go vet -tags e2e work

@@ -2,16 +2,22 @@
 package main
 
 import (
+	"context"
+	"flag"
 	"fmt"
 	"os"
+	"os/signal"
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/pawl-dev/pawl/tools/lab/internal/world"
 )
 
 func main() {
+	stay := flag.Bool("stay", false, "keep running until interrupted, to be explored")
+	flag.Parse()
 	s := &stage{}
 	defer s.clear()
 	bin := s.TempDir()
@@ -20,70 +26,76 @@ func main() {
 	pawl := filepath.Join(bin, "pawl")
 
 	charts, slack := world.NewCharts(s), world.NewSlack(s)
-	charts.PublishArchive("shop", "1.4.2", shopChart(s, "1.4.2", "ingress.class"))
-	charts.Publish("ledger", "3.1.0", "3.1.1")
-	fleet := world.Shop(charts.URL)
-	fleet["clusters/prod/ledger.yaml"] = world.HelmRelease("ledger", "3.1.0", "chart=patch", "hold=Year-end close")
-	fleet["clusters/prod/shop.yaml"] += "  values:\n    ingress:\n      class: internal\n"
-	fleet["clusters/staging/shop.yaml"] += "  values:\n    replicas: 2\n"
-	// Both clusters take the basket from one file, and only production gives it a class.
-	fleet["base/kustomization.yaml"], fleet["base/basket.yaml"] = "resources: [basket.yaml]", world.HelmRelease("basket", "1.4.2", "chart=~1.4")
-	fleet["clusters/staging/kustomization.yaml"] = "resources: [charts.yaml, shop.yaml, ../../base]\n"
-	fleet["clusters/prod/kustomization.yaml"] = "resources: [charts.yaml, shop.yaml, ledger.yaml, ../../base]\npatches:\n- target: {name: basket}\n" +
-		"  patch: |\n    - {op: add, path: /spec/values, value: {ingress: {class: internal}}}\n"
-	charts.PublishArchive("basket", "1.4.2", shopChart(s, "1.4.2", "ingress.class"))
+	fleet := newFleet(s, charts)
 	remote := world.NewRemote(s, fleet)
-	step("A chart repository is at %s, and a fleet at %s. This is clusters/prod/shop.yaml:", charts.URL, remote.Address)
-	fmt.Println(remote.File("clusters/prod/shop.yaml"))
+	const stubborn = "clusters/prod-eu/shop.yaml"
+	step("A chart repository is at %s, and a fleet at %s. This is %s:", charts.URL, remote.Address, stubborn)
+	fmt.Println(remote.File(stubborn))
 
-	step("$ pawl up %s --interval 1s", remote.Address)
+	step("$ pawl up %s --interval 1s --http 127.0.0.1:0", remote.Address)
 	up := world.Start(s, append(world.Env(s.TempDir()), "PAWL_SLACK_WEBHOOK="+slack.Webhook),
-		pawl, "up", remote.Address, "--interval", "1s", "--listen", "127.0.0.1:0")
+		pawl, "up", remote.Address, "--interval", "1s", "--listen", "127.0.0.1:0", "--http", "127.0.0.1:0")
 	server := up.Address(s, "api")
+	run := func(command ...string) string {
+		result := world.Run(s, bin, pawl, append(command, "--server", server)...)
+		if result.Code != 0 {
+			s.Fatalf("pawl %s: %s%s", command, result.Stdout, result.Stderr)
+		}
+		return result.Stdout
+	}
 	show := func(command ...string) {
 		step("$ pawl %s", strings.Join(command, " "))
-		result := world.Run(s, bin, pawl, append(command, "--server", server)...)
-		if fmt.Print(result.Stdout); result.Code != 0 {
-			s.Fatalf("pawl %s: %s", command, result.Stderr)
-		}
+		fmt.Print(run(command...))
+	}
+	await := func(file, version string) {
+		world.Await(s, file+" has "+version, func() bool { return strings.Contains(remote.File(file), version) })
+		run("scan", "--wait")
 	}
 	show("status")
 
-	step("Publishing shop and basket 1.4.9, which read ingress.className where 1.4.2 read ingress.class")
+	step("Publishing shop and basket 1.4.9, which read ingress.className where 1.4.2 read ingress.class, and cert-manager 1.17.0")
 	for _, chart := range []string{"shop", "basket"} {
-		charts.PublishArchive(chart, "1.4.9", shopChart(s, "1.4.9", "ingress.className"))
+		charts.PublishArchive(chart, "1.4.9", shopChart(s, chart, "1.4.9", "ingress.className"))
 	}
-	world.Await(s, "Slack has heard of it all", func() bool {
-		heard := strings.Join(slack.Messages(), "")
-		return strings.Contains(heard, "made 1 commit") && strings.Contains(heard, "basket")
-	})
-	step("Staging has its own pin of shop, and takes it. Production stays, and so do both on the pin of basket that they share.")
-	show("scan", "--wait")
-	show("diff", "shop", "--cluster", "prod")
+	charts.Publish("cert-manager", "1.17.0")
+	await("clusters/prod-us/shop.yaml", "1.4.9")
+	await("clusters/prod-us/basket.yaml", "1.4.9")
+	await("clusters/canary/cert-manager.yaml", "1.17.0")
+	step("They go wave by wave. prod-eu sets ingress.class, and stays behind. In production, cert-manager waits for its window.")
+	show("status")
+	show("diff", "shop", "--cluster", "prod-eu")
 	step("$ git show")
 	fmt.Println(remote.Git("show", "--unified=1", "main"))
-	step("Slack was told:")
+	world.Await(s, "Slack has heard of it", func() bool { return len(slack.Messages()) > 0 })
+	step("Slack has been told so far:")
 	fmt.Println(strings.Join(slack.Messages(), "\n"))
 
-	step("Mending production's values in git")
-	remote.Commit("Rename ingress.class", world.Files{
-		"clusters/prod/shop.yaml": strings.Replace(fleet["clusters/prod/shop.yaml"], "class:", "className:", 1),
-	})
-	world.Await(s, "production is updated", func() bool { return strings.Contains(remote.File("clusters/prod/shop.yaml"), "1.4.9") })
-	show("scan", "--wait")
+	step("Mending the values of prod-eu's shop in git")
+	remote.Commit("Rename ingress.class", world.Files{stubborn: strings.Replace(fleet[stubborn], "class:", "className:", 1)})
+	await(stubborn, "1.4.9")
 	show("history")
+	if *stay {
+		explore(pawl, server, up.Address(s, "http"), remote.Address)
+		return
+	}
+	step("To explore this fleet in the dashboard: make demo STAY=1")
 	if code := up.Stop(); code != 0 {
 		s.Fatalf("pawl up ended with %d:\n%s", code, up.Log())
 	}
 }
 
-func shopChart(s *stage, version, classKey string) []byte {
-	return world.Archive(s, "shop", version, world.Files{
-		"values.yaml": "replicas: 1\ningress: {" + strings.TrimPrefix(classKey, "ingress.") + ": public}\n",
-		"templates/ingress.yaml": "apiVersion: networking.k8s.io/v1\nkind: Ingress\nmetadata:\n  name: {{ .Release.Name }}\n" +
-			"spec:\n  ingressClassName: {{ .Values." + classKey + " }}\n",
-		"templates/settings.yaml": "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: {{ .Release.Name }}\ndata:\n  replicas: {{ quote .Values.replicas }}\n",
-	})
+// explore returns when it is interrupted.
+func explore(pawl, server, web, remote string) {
+	interrupted, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	defer stop()
+	step("The dashboard is at http://%s/ until you press Ctrl-C. In another terminal:", web)
+	fmt.Printf(`
+export PAWL_SERVER=%s PATH=%s:"$PATH"
+pawl status --state stuck
+pawl approve traefik 34.1.3 --gate window --reason 'Cannot wait'
+git clone %s   # mend clusters/prod-eu/basket.yaml, push, and watch
+`, server, filepath.Dir(pawl), remote)
+	<-interrupted.Done()
 }
 
 func step(format string, args ...any) { fmt.Printf("\n== "+format+"\n", args...) }
