@@ -91,6 +91,9 @@ func newCell(d *pawlv1.Decision, ref *pawlv1.ReleaseRef) Cell {
 // Pins returns its own, and then its images'.
 func (c *Cell) Pins() []Pin { return append([]Pin{c.Pin}, c.Images...) }
 
+// IsRespelled reports whether the release spells versions otherwise than its pin.
+func (c *Cell) IsRespelled() bool { return c.ref.GetRespelled() }
+
 // HealthReason is Flux's word for its health, or why that is not known.
 func (c *Cell) HealthReason() string { return c.ref.GetHealthReason() }
 

@@ -645,8 +645,10 @@ type ReleaseRef struct {
 	// The cluster that has the HelmRelease, if that is a hub.
 	Hub string `protobuf:"bytes,12,opt,name=hub,proto3" json:"hub,omitempty"`
 	// As Release has it; empty for a workload. Only decisions have this and the wave.
-	Lineage       string `protobuf:"bytes,13,opt,name=lineage,proto3" json:"lineage,omitempty"`
-	Wave          string `protobuf:"bytes,14,opt,name=wave,proto3" json:"wave,omitempty"`
+	Lineage string `protobuf:"bytes,13,opt,name=lineage,proto3" json:"lineage,omitempty"`
+	Wave    string `protobuf:"bytes,14,opt,name=wave,proto3" json:"wave,omitempty"`
+	// Its chart's version is not spelled as its pin has it, as when a "v" is put in front.
+	Respelled     bool `protobuf:"varint,15,opt,name=respelled,proto3" json:"respelled,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -777,6 +779,13 @@ func (x *ReleaseRef) GetWave() string {
 		return x.Wave
 	}
 	return ""
+}
+
+func (x *ReleaseRef) GetRespelled() bool {
+	if x != nil {
+		return x.Respelled
+	}
+	return false
 }
 
 // Finding is one thing that preflight found.
@@ -1169,7 +1178,7 @@ const file_pawl_v1_decision_proto_rawDesc = "" +
 	"\x0ePullRequestRef\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x05R\x06number\x12\x10\n" +
 	"\x03url\x18\x02 \x01(\tR\x03url\x12\x18\n" +
-	"\aversion\x18\x03 \x01(\tR\aversion\"\xec\x02\n" +
+	"\aversion\x18\x03 \x01(\tR\aversion\"\x8a\x03\n" +
 	"\n" +
 	"ReleaseRef\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12\x1c\n" +
@@ -1186,7 +1195,8 @@ const file_pawl_v1_decision_proto_rawDesc = "" +
 	"\rhealth_reason\x18\v \x01(\tR\fhealthReason\x12\x10\n" +
 	"\x03hub\x18\f \x01(\tR\x03hub\x12\x18\n" +
 	"\alineage\x18\r \x01(\tR\alineage\x12\x12\n" +
-	"\x04wave\x18\x0e \x01(\tR\x04wave\"\x91\x02\n" +
+	"\x04wave\x18\x0e \x01(\tR\x04wave\x12\x1c\n" +
+	"\trespelled\x18\x0f \x01(\bR\trespelled\"\x91\x02\n" +
 	"\aFinding\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\tR\aversion\x12\x14\n" +
 	"\x05check\x18\x02 \x01(\tR\x05check\x12\x1a\n" +

@@ -163,7 +163,7 @@ func TestEveryRouteRefusesAMissingOrWrongCredential(t *testing.T) {
 	}
 	anonymous := s.tlsAs(nil, "")
 	for service := range s.processes {
-		for _, path := range []string{"/", "/releases/web/shop", "/windows", "/events", "/metrics", "/hooks/x", "/alerts/x", "/healthz/../", "/no-such-page"} {
+		for _, path := range []string{"/", "/releases/web/shop", "/schedule", "/history", "/system", "/live", "/assets/live.js", "/metrics", "/hooks/x", "/alerts/x", "/healthz/../", "/no-such-page"} {
 			for _, login := range []string{"", "everyone@", "everyone:wrong@"} {
 				if got := get(anonymous, service, login, path); got != http.StatusUnauthorized {
 					t.Errorf("%s at the %s as %q: %d", path, service, login, got)

@@ -23,7 +23,7 @@ import (
 
 const (
 	// hostile is valid in a double-quoted YAML string, where it has an escape and a right-to-left override.
-	hostile = `<img src=//other.invalid/x onerror=alert(1)><script>alert(2)</script>\e[31m\u202e`
+	hostile = `<img src=/stray onerror=alert(1)><script>alert(2)</script>\e[31m\u202e`
 	// rowsOf spells the matrix as "release: state state; …", ending in a full stop.
 	rowsOf = `[...document.querySelectorAll(".matrix tbody tr")].map(r => r.querySelector("a").textContent + ": " +
 		[...r.querySelectorAll("td")].map(c => c.querySelector("a")?.classList[1] ?? "-").join(" ")).join("; ") + "."`
@@ -273,6 +273,9 @@ func BenchmarkDashboard(b *testing.B) {
 	tab := newBrowser(b, "http://"+up.Address(b, "http")+"/")
 	tab.open("")
 	tab.expect(`document.querySelectorAll(".cell").length`, "4500")
+	tab.press(kb.Tab, kb.Enter, kb.Tab, kb.End, kb.PageDown, kb.PageDown, kb.PageDown)
+	tab.expect(focused, "web/shop?repo=fleet&cluster=prod-149.")
+	tab.shoot("large-corner")
 	for name, page := range map[string]string{"all": "", "by-wave": "?by=wave", "blocked": "?state=blocked", "release": "releases/web/shop", "schedule": "schedule"} {
 		b.Run(name, func(b *testing.B) {
 			for tab.t = b; b.Loop(); {

@@ -13,6 +13,8 @@ import (
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 )
 
+const manyColumns = 4
+
 // grid is a matrix as its table shows it: with a column for each cluster, or for each wave.
 type grid struct {
 	// Waves is empty if the repository has none.
@@ -51,6 +53,10 @@ func (p *fleetPage) grid(r *repository, m *matrix.Matrix) (g grid) {
 		if p.ByWave {
 			spans, head.Span = append(spans, wave), 1
 			g.Columns = append(g.Columns, heading{Name: text.Count(wave.End-wave.First, "cluster"), Starts: true})
+		}
+		// Most of a large wave is scrolled out of sight.
+		if head.Span > manyColumns {
+			head.Note = strings.TrimSuffix(text.Count(head.Span, "cluster")+", "+head.Note, ", ")
 		}
 		for i := wave.First; i < wave.End && !p.ByWave; i++ {
 			column := m.Columns[i]

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"google.golang.org/grpc"
@@ -79,8 +80,10 @@ func (d *dashboard) serveRelease(w http.ResponseWriter, r *http.Request) {
 	if err := d.questions.Acquire(ctx, 1); err != nil {
 		p.ExplainFault, p.DiffFault = "too many pages are being read at once", "too many pages are being read at once"
 	} else {
-		d.explain(ctx, p)
+		var explaining sync.WaitGroup
+		explaining.Go(func() { d.explain(ctx, p) })
 		d.compare(ctx, p, query.Get("to"))
+		explaining.Wait()
 		d.questions.Release(1)
 	}
 	d.render(w, r, http.StatusOK, "release", p)
@@ -156,6 +159,11 @@ func (d *dashboard) compare(ctx context.Context, p *releasePage, to string) {
 	if decision.GetKind() != pawlv1.PinKind_PIN_KIND_CHART || len(newer) == 0 && to == "" {
 		return
 	}
+	// Left to choose, the policy-engine judges the whole fleet and may not choose the target, but only it can respell a version.
+	if p.Chosen.IsRespelled() {
+		newer = nil
+	}
+	to = cmp.Or(to, cmp.Or(newer...))
 	answers, err := collect(d.policy.Diff(ctx, &pawlv1.DiffRequest{RepositoryId: p.Chosen.Repository.GetId(), Release: p.Chosen.selector(), Cluster: p.Chosen.Cluster, To: to}))
 	p.DiffFault, p.Others = status.Convert(err).Message(), lists.Set(newer)
 	room := maxDiffLines

@@ -162,6 +162,7 @@ func (m *member) String() string {
 func (m *member) ref() *pawlv1.ReleaseRef {
 	ref := refOf(m.Release)
 	ref.Kind, ref.Image, ref.Path = m.image.GetKind(), m.image.GetRepository(), m.image.GetPath()
+	ref.Respelled = m.image == nil && (m.prefix != "" || m.GetFollows())
 	if ref.Lineage = m.GetLineage(); m.wave != nil {
 		ref.Wave = m.wave.Name
 	}
