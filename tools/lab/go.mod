@@ -19,7 +19,7 @@ require (
 	golang.org/x/term v0.48.0 // indirect
 	golang.org/x/time v0.16.0 // indirect
 	google.golang.org/grpc v1.85.0
-	google.golang.org/protobuf v1.36.12 // indirect
+	google.golang.org/protobuf v1.36.12
 	helm.sh/helm/v3 v3.22.1
 	sigs.k8s.io/yaml v1.6.0
 )

@@ -172,7 +172,8 @@ func (s *showcase) testDark(_ *testing.T, b *browser) {
 }
 
 func (s *showcase) testHostileText(t *testing.T, b *browser) {
-	markup := hostile[:strings.Index(hostile, `\e`)]
+	t.Helper()
+	markup, _, _ := strings.Cut(hostile, `\e`)
 	s.pawl(t, "suspend", "ledger", "--by", "on-call", "--reason", markup+"\x1b[31m\u202e")
 	defer s.pawl(t, "resume", "ledger", "--reason", "Over")
 	for page, where := range map[string]string{
@@ -188,6 +189,7 @@ func (s *showcase) testHostileText(t *testing.T, b *browser) {
 }
 
 func (s *showcase) testWithoutScript(t *testing.T, b *browser) {
+	t.Helper()
 	disable := func(off bool) {
 		_, err := chromedp.Call(b.ctx, emulation.SetScriptExecutionDisabled, emulation.SetScriptExecutionDisabledParams{Value: off})
 		world.Must(t, err)
@@ -203,6 +205,7 @@ func (s *showcase) testWithoutScript(t *testing.T, b *browser) {
 }
 
 func (s *showcase) testLive(t *testing.T, b *browser) {
+	t.Helper()
 	b.do(chromedp.EmulateViewport(900, 300))
 	b.open("?cluster=prod")
 	b.expect(textOf("#live"), "● Live")
