@@ -10,7 +10,7 @@ export PATH := $(TOOLS):$(PATH)
 # A folder of real fleets and indexes; the tests that read it skip without one.
 export PAWL_CORPUS ?= $(realpath ../shared/corpus)
 
-.PHONY: build test e2e demo lint generate plugins
+.PHONY: build test e2e chaos demo lint generate plugins
 
 build:
 	go build -o bin/ ./tools/pawl ./services/...
@@ -22,6 +22,12 @@ test:
 e2e:
 	go test -count=1 -tags e2e $(TESTFLAGS) -timeout 20m ./tools/lab/e2e/...
 	go test -count=1 -tags e2e $(TESTFLAGS) -timeout 15m -run 'Year|EachPinOfRealFleets' ./services/embedded ./services/scanner/internal/inventory
+
+# The seed decides which faults are made, and in which order.
+FAULTS ?= 200
+SEED   ?= 1
+chaos:
+	go test -count=1 -tags e2e -v -timeout 2h ./tools/lab/chaos -faults $(FAULTS) -seed $(SEED)
 
 # STAY=1 leaves it running, to be explored.
 demo:

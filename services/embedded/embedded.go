@@ -92,7 +92,7 @@ func (p *Pawl) launch(ctx context.Context, options Options, settings *config.Con
 			Config: settings, Clock: clock, Log: options.Logger.With("service", name), Dial: p.dial, Gate: gate,
 			Dir: filepath.Join(options.DataDir, string(name)), Listeners: []net.Listener{p.pipes[name]},
 		}
-		if env.Bus, err = p.openBus(ctx, natsServer, settings, env.Log); err != nil {
+		if env.Bus, err = p.openBus(ctx, natsServer, name, settings, env.Log); err != nil {
 			return err
 		}
 		envs[name] = env
@@ -117,15 +117,15 @@ func (p *Pawl) launch(ctx context.Context, options Options, settings *config.Con
 	return nil
 }
 
-func (p *Pawl) openBus(ctx context.Context, natsServer *server.Server, settings *config.Config, log *slog.Logger) (*bus.Bus, error) {
+func (p *Pawl) openBus(ctx context.Context, natsServer *server.Server, name service.Name, settings *config.Config, log *slog.Logger) (*bus.Bus, error) {
 	conn, err := nats.Connect("", nats.InProcessServer(natsServer))
 	if err != nil {
 		return nil, err
 	}
 	p.onClose(conn.Close)
-	options := bus.Options{Durability: bus.StateOnly, Replicas: 1, LeaseTTL: settings.Bus.LeaseTTL.Std(), Log: log}
-	if settings.Once {
-		options.Durability = bus.Nothing
+	options := service.BusOptions(name, settings, log)
+	if options.Durability, options.Replicas = bus.StateOnly, 1; settings.Once {
+		options.Durability, options.Grace, options.IsKeeper = bus.Nothing, 0, false
 	}
 	return bus.Open(ctx, conn, options)
 }

@@ -728,6 +728,110 @@ func (x *ListClustersResponse) GetNextPageToken() string {
 	return ""
 }
 
+type ListParkedRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	PageSize      int32                  `protobuf:"varint,1,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
+	PageToken     string                 `protobuf:"bytes,2,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListParkedRequest) Reset() {
+	*x = ListParkedRequest{}
+	mi := &file_pawl_v1_scanner_api_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListParkedRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListParkedRequest) ProtoMessage() {}
+
+func (x *ListParkedRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_pawl_v1_scanner_api_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListParkedRequest.ProtoReflect.Descriptor instead.
+func (*ListParkedRequest) Descriptor() ([]byte, []int) {
+	return file_pawl_v1_scanner_api_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *ListParkedRequest) GetPageSize() int32 {
+	if x != nil {
+		return x.PageSize
+	}
+	return 0
+}
+
+func (x *ListParkedRequest) GetPageToken() string {
+	if x != nil {
+		return x.PageToken
+	}
+	return ""
+}
+
+type ListParkedResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Parked        []*Trouble             `protobuf:"bytes,1,rep,name=parked,proto3" json:"parked,omitempty"`
+	NextPageToken string                 `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListParkedResponse) Reset() {
+	*x = ListParkedResponse{}
+	mi := &file_pawl_v1_scanner_api_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListParkedResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListParkedResponse) ProtoMessage() {}
+
+func (x *ListParkedResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_pawl_v1_scanner_api_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListParkedResponse.ProtoReflect.Descriptor instead.
+func (*ListParkedResponse) Descriptor() ([]byte, []int) {
+	return file_pawl_v1_scanner_api_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *ListParkedResponse) GetParked() []*Trouble {
+	if x != nil {
+		return x.Parked
+	}
+	return nil
+}
+
+func (x *ListParkedResponse) GetNextPageToken() string {
+	if x != nil {
+		return x.NextPageToken
+	}
+	return ""
+}
+
 type ListVersionsRequest struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	SourceId string                 `protobuf:"bytes,1,opt,name=source_id,json=sourceId,proto3" json:"source_id,omitempty"`
@@ -741,7 +845,7 @@ type ListVersionsRequest struct {
 
 func (x *ListVersionsRequest) Reset() {
 	*x = ListVersionsRequest{}
-	mi := &file_pawl_v1_scanner_api_proto_msgTypes[12]
+	mi := &file_pawl_v1_scanner_api_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -753,7 +857,7 @@ func (x *ListVersionsRequest) String() string {
 func (*ListVersionsRequest) ProtoMessage() {}
 
 func (x *ListVersionsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_scanner_api_proto_msgTypes[12]
+	mi := &file_pawl_v1_scanner_api_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -766,7 +870,7 @@ func (x *ListVersionsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListVersionsRequest.ProtoReflect.Descriptor instead.
 func (*ListVersionsRequest) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_scanner_api_proto_rawDescGZIP(), []int{12}
+	return file_pawl_v1_scanner_api_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *ListVersionsRequest) GetSourceId() string {
@@ -807,7 +911,7 @@ type ListVersionsResponse struct {
 
 func (x *ListVersionsResponse) Reset() {
 	*x = ListVersionsResponse{}
-	mi := &file_pawl_v1_scanner_api_proto_msgTypes[13]
+	mi := &file_pawl_v1_scanner_api_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -819,7 +923,7 @@ func (x *ListVersionsResponse) String() string {
 func (*ListVersionsResponse) ProtoMessage() {}
 
 func (x *ListVersionsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_scanner_api_proto_msgTypes[13]
+	mi := &file_pawl_v1_scanner_api_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -832,7 +936,7 @@ func (x *ListVersionsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListVersionsResponse.ProtoReflect.Descriptor instead.
 func (*ListVersionsResponse) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_scanner_api_proto_rawDescGZIP(), []int{13}
+	return file_pawl_v1_scanner_api_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *ListVersionsResponse) GetVersions() []*Version {
@@ -864,7 +968,7 @@ type GetValuesRequest struct {
 
 func (x *GetValuesRequest) Reset() {
 	*x = GetValuesRequest{}
-	mi := &file_pawl_v1_scanner_api_proto_msgTypes[14]
+	mi := &file_pawl_v1_scanner_api_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -876,7 +980,7 @@ func (x *GetValuesRequest) String() string {
 func (*GetValuesRequest) ProtoMessage() {}
 
 func (x *GetValuesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_scanner_api_proto_msgTypes[14]
+	mi := &file_pawl_v1_scanner_api_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -889,7 +993,7 @@ func (x *GetValuesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetValuesRequest.ProtoReflect.Descriptor instead.
 func (*GetValuesRequest) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_scanner_api_proto_rawDescGZIP(), []int{14}
+	return file_pawl_v1_scanner_api_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *GetValuesRequest) GetRepository() string {
@@ -932,7 +1036,7 @@ type GetValuesResponse struct {
 
 func (x *GetValuesResponse) Reset() {
 	*x = GetValuesResponse{}
-	mi := &file_pawl_v1_scanner_api_proto_msgTypes[15]
+	mi := &file_pawl_v1_scanner_api_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -944,7 +1048,7 @@ func (x *GetValuesResponse) String() string {
 func (*GetValuesResponse) ProtoMessage() {}
 
 func (x *GetValuesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_scanner_api_proto_msgTypes[15]
+	mi := &file_pawl_v1_scanner_api_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -957,7 +1061,7 @@ func (x *GetValuesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetValuesResponse.ProtoReflect.Descriptor instead.
 func (*GetValuesResponse) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_scanner_api_proto_rawDescGZIP(), []int{15}
+	return file_pawl_v1_scanner_api_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *GetValuesResponse) GetRelease() *Release {
@@ -992,7 +1096,7 @@ type ReadRevisionRequest struct {
 
 func (x *ReadRevisionRequest) Reset() {
 	*x = ReadRevisionRequest{}
-	mi := &file_pawl_v1_scanner_api_proto_msgTypes[16]
+	mi := &file_pawl_v1_scanner_api_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1004,7 +1108,7 @@ func (x *ReadRevisionRequest) String() string {
 func (*ReadRevisionRequest) ProtoMessage() {}
 
 func (x *ReadRevisionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_scanner_api_proto_msgTypes[16]
+	mi := &file_pawl_v1_scanner_api_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1017,7 +1121,7 @@ func (x *ReadRevisionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadRevisionRequest.ProtoReflect.Descriptor instead.
 func (*ReadRevisionRequest) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_scanner_api_proto_rawDescGZIP(), []int{16}
+	return file_pawl_v1_scanner_api_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *ReadRevisionRequest) GetRepositoryId() string {
@@ -1045,7 +1149,7 @@ type ReadRevisionResponse struct {
 
 func (x *ReadRevisionResponse) Reset() {
 	*x = ReadRevisionResponse{}
-	mi := &file_pawl_v1_scanner_api_proto_msgTypes[17]
+	mi := &file_pawl_v1_scanner_api_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1057,7 +1161,7 @@ func (x *ReadRevisionResponse) String() string {
 func (*ReadRevisionResponse) ProtoMessage() {}
 
 func (x *ReadRevisionResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_scanner_api_proto_msgTypes[17]
+	mi := &file_pawl_v1_scanner_api_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1070,7 +1174,7 @@ func (x *ReadRevisionResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadRevisionResponse.ProtoReflect.Descriptor instead.
 func (*ReadRevisionResponse) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_scanner_api_proto_rawDescGZIP(), []int{17}
+	return file_pawl_v1_scanner_api_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *ReadRevisionResponse) GetRevision() string {
@@ -1145,6 +1249,13 @@ const file_pawl_v1_scanner_api_proto_rawDesc = "" +
 	"page_token\x18\x02 \x01(\tR\tpageToken\"t\n" +
 	"\x14ListClustersResponse\x124\n" +
 	"\bclusters\x18\x01 \x03(\v2\x18.pawl.v1.ObservationHeadR\bclusters\x12&\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"O\n" +
+	"\x11ListParkedRequest\x12\x1b\n" +
+	"\tpage_size\x18\x01 \x01(\x05R\bpageSize\x12\x1d\n" +
+	"\n" +
+	"page_token\x18\x02 \x01(\tR\tpageToken\"f\n" +
+	"\x12ListParkedResponse\x12(\n" +
+	"\x06parked\x18\x01 \x03(\v2\x10.pawl.v1.TroubleR\x06parked\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\x84\x01\n" +
 	"\x13ListVersionsRequest\x12\x1b\n" +
 	"\tsource_id\x18\x01 \x01(\tR\bsourceId\x12\x14\n" +
@@ -1171,7 +1282,7 @@ const file_pawl_v1_scanner_api_proto_rawDesc = "" +
 	"\x03ref\x18\x02 \x01(\tR\x03ref\"Y\n" +
 	"\x14ReadRevisionResponse\x12\x1a\n" +
 	"\brevision\x18\x01 \x01(\tR\brevision\x12%\n" +
-	"\x0einventory_blob\x18\x02 \x01(\tR\rinventoryBlob2\xcf\x05\n" +
+	"\x0einventory_blob\x18\x02 \x01(\tR\rinventoryBlob2\x9b\x06\n" +
 	"\x0eScannerService\x123\n" +
 	"\x04Scan\x12\x14.pawl.v1.ScanRequest\x1a\x15.pawl.v1.ScanResponse\x12\\\n" +
 	"\x10ListRepositories\x12 .pawl.v1.ListRepositoriesRequest\x1a!.pawl.v1.ListRepositoriesResponse\"\x03\x90\x02\x01\x12P\n" +
@@ -1179,7 +1290,9 @@ const file_pawl_v1_scanner_api_proto_rawDesc = "" +
 	"\n" +
 	"ListImages\x12\x1a.pawl.v1.ListImagesRequest\x1a\x1b.pawl.v1.ListImagesResponse\"\x03\x90\x02\x01\x12M\n" +
 	"\vListSources\x12\x1b.pawl.v1.ListSourcesRequest\x1a\x1c.pawl.v1.ListSourcesResponse\"\x03\x90\x02\x01\x12P\n" +
-	"\fListClusters\x12\x1c.pawl.v1.ListClustersRequest\x1a\x1d.pawl.v1.ListClustersResponse\"\x03\x90\x02\x01\x12P\n" +
+	"\fListClusters\x12\x1c.pawl.v1.ListClustersRequest\x1a\x1d.pawl.v1.ListClustersResponse\"\x03\x90\x02\x01\x12J\n" +
+	"\n" +
+	"ListParked\x12\x1a.pawl.v1.ListParkedRequest\x1a\x1b.pawl.v1.ListParkedResponse\"\x03\x90\x02\x01\x12P\n" +
 	"\fListVersions\x12\x1c.pawl.v1.ListVersionsRequest\x1a\x1d.pawl.v1.ListVersionsResponse\"\x03\x90\x02\x01\x12G\n" +
 	"\tGetValues\x12\x19.pawl.v1.GetValuesRequest\x1a\x1a.pawl.v1.GetValuesResponse\"\x03\x90\x02\x01\x12P\n" +
 	"\fReadRevision\x12\x1c.pawl.v1.ReadRevisionRequest\x1a\x1d.pawl.v1.ReadRevisionResponse\"\x03\x90\x02\x01B/Z-github.com/pawl-dev/pawl/proto/pawl/v1;pawlv1b\x06proto3"
@@ -1196,7 +1309,7 @@ func file_pawl_v1_scanner_api_proto_rawDescGZIP() []byte {
 	return file_pawl_v1_scanner_api_proto_rawDescData
 }
 
-var file_pawl_v1_scanner_api_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
+var file_pawl_v1_scanner_api_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
 var file_pawl_v1_scanner_api_proto_goTypes = []any{
 	(*ScanRequest)(nil),              // 0: pawl.v1.ScanRequest
 	(*ScanResponse)(nil),             // 1: pawl.v1.ScanResponse
@@ -1210,56 +1323,62 @@ var file_pawl_v1_scanner_api_proto_goTypes = []any{
 	(*ListSourcesResponse)(nil),      // 9: pawl.v1.ListSourcesResponse
 	(*ListClustersRequest)(nil),      // 10: pawl.v1.ListClustersRequest
 	(*ListClustersResponse)(nil),     // 11: pawl.v1.ListClustersResponse
-	(*ListVersionsRequest)(nil),      // 12: pawl.v1.ListVersionsRequest
-	(*ListVersionsResponse)(nil),     // 13: pawl.v1.ListVersionsResponse
-	(*GetValuesRequest)(nil),         // 14: pawl.v1.GetValuesRequest
-	(*GetValuesResponse)(nil),        // 15: pawl.v1.GetValuesResponse
-	(*ReadRevisionRequest)(nil),      // 16: pawl.v1.ReadRevisionRequest
-	(*ReadRevisionResponse)(nil),     // 17: pawl.v1.ReadRevisionResponse
-	(*Repository)(nil),               // 18: pawl.v1.Repository
-	(*InventoryHead)(nil),            // 19: pawl.v1.InventoryHead
-	(*Release)(nil),                  // 20: pawl.v1.Release
-	(*Problem)(nil),                  // 21: pawl.v1.Problem
-	(*Image)(nil),                    // 22: pawl.v1.Image
-	(*SourceHead)(nil),               // 23: pawl.v1.SourceHead
-	(*ObservationHead)(nil),          // 24: pawl.v1.ObservationHead
-	(*Version)(nil),                  // 25: pawl.v1.Version
-	(*Values)(nil),                   // 26: pawl.v1.Values
+	(*ListParkedRequest)(nil),        // 12: pawl.v1.ListParkedRequest
+	(*ListParkedResponse)(nil),       // 13: pawl.v1.ListParkedResponse
+	(*ListVersionsRequest)(nil),      // 14: pawl.v1.ListVersionsRequest
+	(*ListVersionsResponse)(nil),     // 15: pawl.v1.ListVersionsResponse
+	(*GetValuesRequest)(nil),         // 16: pawl.v1.GetValuesRequest
+	(*GetValuesResponse)(nil),        // 17: pawl.v1.GetValuesResponse
+	(*ReadRevisionRequest)(nil),      // 18: pawl.v1.ReadRevisionRequest
+	(*ReadRevisionResponse)(nil),     // 19: pawl.v1.ReadRevisionResponse
+	(*Repository)(nil),               // 20: pawl.v1.Repository
+	(*InventoryHead)(nil),            // 21: pawl.v1.InventoryHead
+	(*Release)(nil),                  // 22: pawl.v1.Release
+	(*Problem)(nil),                  // 23: pawl.v1.Problem
+	(*Image)(nil),                    // 24: pawl.v1.Image
+	(*SourceHead)(nil),               // 25: pawl.v1.SourceHead
+	(*ObservationHead)(nil),          // 26: pawl.v1.ObservationHead
+	(*Trouble)(nil),                  // 27: pawl.v1.Trouble
+	(*Version)(nil),                  // 28: pawl.v1.Version
+	(*Values)(nil),                   // 29: pawl.v1.Values
 }
 var file_pawl_v1_scanner_api_proto_depIdxs = []int32{
-	18, // 0: pawl.v1.ScanResponse.repositories:type_name -> pawl.v1.Repository
-	19, // 1: pawl.v1.ListRepositoriesResponse.repositories:type_name -> pawl.v1.InventoryHead
-	20, // 2: pawl.v1.ListReleasesResponse.releases:type_name -> pawl.v1.Release
-	21, // 3: pawl.v1.ListReleasesResponse.problems:type_name -> pawl.v1.Problem
-	22, // 4: pawl.v1.ListImagesResponse.images:type_name -> pawl.v1.Image
-	23, // 5: pawl.v1.ListSourcesResponse.sources:type_name -> pawl.v1.SourceHead
-	24, // 6: pawl.v1.ListClustersResponse.clusters:type_name -> pawl.v1.ObservationHead
-	25, // 7: pawl.v1.ListVersionsResponse.versions:type_name -> pawl.v1.Version
-	20, // 8: pawl.v1.GetValuesResponse.release:type_name -> pawl.v1.Release
-	26, // 9: pawl.v1.GetValuesResponse.values:type_name -> pawl.v1.Values
-	0,  // 10: pawl.v1.ScannerService.Scan:input_type -> pawl.v1.ScanRequest
-	2,  // 11: pawl.v1.ScannerService.ListRepositories:input_type -> pawl.v1.ListRepositoriesRequest
-	4,  // 12: pawl.v1.ScannerService.ListReleases:input_type -> pawl.v1.ListReleasesRequest
-	6,  // 13: pawl.v1.ScannerService.ListImages:input_type -> pawl.v1.ListImagesRequest
-	8,  // 14: pawl.v1.ScannerService.ListSources:input_type -> pawl.v1.ListSourcesRequest
-	10, // 15: pawl.v1.ScannerService.ListClusters:input_type -> pawl.v1.ListClustersRequest
-	12, // 16: pawl.v1.ScannerService.ListVersions:input_type -> pawl.v1.ListVersionsRequest
-	14, // 17: pawl.v1.ScannerService.GetValues:input_type -> pawl.v1.GetValuesRequest
-	16, // 18: pawl.v1.ScannerService.ReadRevision:input_type -> pawl.v1.ReadRevisionRequest
-	1,  // 19: pawl.v1.ScannerService.Scan:output_type -> pawl.v1.ScanResponse
-	3,  // 20: pawl.v1.ScannerService.ListRepositories:output_type -> pawl.v1.ListRepositoriesResponse
-	5,  // 21: pawl.v1.ScannerService.ListReleases:output_type -> pawl.v1.ListReleasesResponse
-	7,  // 22: pawl.v1.ScannerService.ListImages:output_type -> pawl.v1.ListImagesResponse
-	9,  // 23: pawl.v1.ScannerService.ListSources:output_type -> pawl.v1.ListSourcesResponse
-	11, // 24: pawl.v1.ScannerService.ListClusters:output_type -> pawl.v1.ListClustersResponse
-	13, // 25: pawl.v1.ScannerService.ListVersions:output_type -> pawl.v1.ListVersionsResponse
-	15, // 26: pawl.v1.ScannerService.GetValues:output_type -> pawl.v1.GetValuesResponse
-	17, // 27: pawl.v1.ScannerService.ReadRevision:output_type -> pawl.v1.ReadRevisionResponse
-	19, // [19:28] is the sub-list for method output_type
-	10, // [10:19] is the sub-list for method input_type
-	10, // [10:10] is the sub-list for extension type_name
-	10, // [10:10] is the sub-list for extension extendee
-	0,  // [0:10] is the sub-list for field type_name
+	20, // 0: pawl.v1.ScanResponse.repositories:type_name -> pawl.v1.Repository
+	21, // 1: pawl.v1.ListRepositoriesResponse.repositories:type_name -> pawl.v1.InventoryHead
+	22, // 2: pawl.v1.ListReleasesResponse.releases:type_name -> pawl.v1.Release
+	23, // 3: pawl.v1.ListReleasesResponse.problems:type_name -> pawl.v1.Problem
+	24, // 4: pawl.v1.ListImagesResponse.images:type_name -> pawl.v1.Image
+	25, // 5: pawl.v1.ListSourcesResponse.sources:type_name -> pawl.v1.SourceHead
+	26, // 6: pawl.v1.ListClustersResponse.clusters:type_name -> pawl.v1.ObservationHead
+	27, // 7: pawl.v1.ListParkedResponse.parked:type_name -> pawl.v1.Trouble
+	28, // 8: pawl.v1.ListVersionsResponse.versions:type_name -> pawl.v1.Version
+	22, // 9: pawl.v1.GetValuesResponse.release:type_name -> pawl.v1.Release
+	29, // 10: pawl.v1.GetValuesResponse.values:type_name -> pawl.v1.Values
+	0,  // 11: pawl.v1.ScannerService.Scan:input_type -> pawl.v1.ScanRequest
+	2,  // 12: pawl.v1.ScannerService.ListRepositories:input_type -> pawl.v1.ListRepositoriesRequest
+	4,  // 13: pawl.v1.ScannerService.ListReleases:input_type -> pawl.v1.ListReleasesRequest
+	6,  // 14: pawl.v1.ScannerService.ListImages:input_type -> pawl.v1.ListImagesRequest
+	8,  // 15: pawl.v1.ScannerService.ListSources:input_type -> pawl.v1.ListSourcesRequest
+	10, // 16: pawl.v1.ScannerService.ListClusters:input_type -> pawl.v1.ListClustersRequest
+	12, // 17: pawl.v1.ScannerService.ListParked:input_type -> pawl.v1.ListParkedRequest
+	14, // 18: pawl.v1.ScannerService.ListVersions:input_type -> pawl.v1.ListVersionsRequest
+	16, // 19: pawl.v1.ScannerService.GetValues:input_type -> pawl.v1.GetValuesRequest
+	18, // 20: pawl.v1.ScannerService.ReadRevision:input_type -> pawl.v1.ReadRevisionRequest
+	1,  // 21: pawl.v1.ScannerService.Scan:output_type -> pawl.v1.ScanResponse
+	3,  // 22: pawl.v1.ScannerService.ListRepositories:output_type -> pawl.v1.ListRepositoriesResponse
+	5,  // 23: pawl.v1.ScannerService.ListReleases:output_type -> pawl.v1.ListReleasesResponse
+	7,  // 24: pawl.v1.ScannerService.ListImages:output_type -> pawl.v1.ListImagesResponse
+	9,  // 25: pawl.v1.ScannerService.ListSources:output_type -> pawl.v1.ListSourcesResponse
+	11, // 26: pawl.v1.ScannerService.ListClusters:output_type -> pawl.v1.ListClustersResponse
+	13, // 27: pawl.v1.ScannerService.ListParked:output_type -> pawl.v1.ListParkedResponse
+	15, // 28: pawl.v1.ScannerService.ListVersions:output_type -> pawl.v1.ListVersionsResponse
+	17, // 29: pawl.v1.ScannerService.GetValues:output_type -> pawl.v1.GetValuesResponse
+	19, // 30: pawl.v1.ScannerService.ReadRevision:output_type -> pawl.v1.ReadRevisionResponse
+	21, // [21:31] is the sub-list for method output_type
+	11, // [11:21] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_pawl_v1_scanner_api_proto_init() }
@@ -1278,7 +1397,7 @@ func file_pawl_v1_scanner_api_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_pawl_v1_scanner_api_proto_rawDesc), len(file_pawl_v1_scanner_api_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   18,
+			NumMessages:   20,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

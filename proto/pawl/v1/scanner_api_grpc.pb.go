@@ -25,6 +25,7 @@ const (
 	ScannerService_ListImages_FullMethodName       = "/pawl.v1.ScannerService/ListImages"
 	ScannerService_ListSources_FullMethodName      = "/pawl.v1.ScannerService/ListSources"
 	ScannerService_ListClusters_FullMethodName     = "/pawl.v1.ScannerService/ListClusters"
+	ScannerService_ListParked_FullMethodName       = "/pawl.v1.ScannerService/ListParked"
 	ScannerService_ListVersions_FullMethodName     = "/pawl.v1.ScannerService/ListVersions"
 	ScannerService_GetValues_FullMethodName        = "/pawl.v1.ScannerService/GetValues"
 	ScannerService_ReadRevision_FullMethodName     = "/pawl.v1.ScannerService/ReadRevision"
@@ -48,6 +49,8 @@ type ScannerServiceClient interface {
 	ListSources(ctx context.Context, in *ListSourcesRequest, opts ...grpc.CallOption) (*ListSourcesResponse, error)
 	// ListClusters returns the observed clusters and how reading them is going.
 	ListClusters(ctx context.Context, in *ListClustersRequest, opts ...grpc.CallOption) (*ListClustersResponse, error)
+	// ListParked returns the work, of any service, that has been given up on for now. Scan has it tried again.
+	ListParked(ctx context.Context, in *ListParkedRequest, opts ...grpc.CallOption) (*ListParkedResponse, error)
 	// ListVersions returns the known versions of one chart.
 	ListVersions(ctx context.Context, in *ListVersionsRequest, opts ...grpc.CallOption) (*ListVersionsResponse, error)
 	// GetValues returns what one release is given, at the tip of its repository.
@@ -124,6 +127,16 @@ func (c *scannerServiceClient) ListClusters(ctx context.Context, in *ListCluster
 	return out, nil
 }
 
+func (c *scannerServiceClient) ListParked(ctx context.Context, in *ListParkedRequest, opts ...grpc.CallOption) (*ListParkedResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListParkedResponse)
+	err := c.cc.Invoke(ctx, ScannerService_ListParked_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *scannerServiceClient) ListVersions(ctx context.Context, in *ListVersionsRequest, opts ...grpc.CallOption) (*ListVersionsResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(ListVersionsResponse)
@@ -172,6 +185,8 @@ type ScannerServiceServer interface {
 	ListSources(context.Context, *ListSourcesRequest) (*ListSourcesResponse, error)
 	// ListClusters returns the observed clusters and how reading them is going.
 	ListClusters(context.Context, *ListClustersRequest) (*ListClustersResponse, error)
+	// ListParked returns the work, of any service, that has been given up on for now. Scan has it tried again.
+	ListParked(context.Context, *ListParkedRequest) (*ListParkedResponse, error)
 	// ListVersions returns the known versions of one chart.
 	ListVersions(context.Context, *ListVersionsRequest) (*ListVersionsResponse, error)
 	// GetValues returns what one release is given, at the tip of its repository.
@@ -205,6 +220,9 @@ func (UnimplementedScannerServiceServer) ListSources(context.Context, *ListSourc
 }
 func (UnimplementedScannerServiceServer) ListClusters(context.Context, *ListClustersRequest) (*ListClustersResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListClusters not implemented")
+}
+func (UnimplementedScannerServiceServer) ListParked(context.Context, *ListParkedRequest) (*ListParkedResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListParked not implemented")
 }
 func (UnimplementedScannerServiceServer) ListVersions(context.Context, *ListVersionsRequest) (*ListVersionsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListVersions not implemented")
@@ -344,6 +362,24 @@ func _ScannerService_ListClusters_Handler(srv interface{}, ctx context.Context, 
 	return interceptor(ctx, in, info, handler)
 }
 
+func _ScannerService_ListParked_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListParkedRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ScannerServiceServer).ListParked(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ScannerService_ListParked_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ScannerServiceServer).ListParked(ctx, req.(*ListParkedRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _ScannerService_ListVersions_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(ListVersionsRequest)
 	if err := dec(in); err != nil {
@@ -428,6 +464,10 @@ var ScannerService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "ListClusters",
 			Handler:    _ScannerService_ListClusters_Handler,
+		},
+		{
+			MethodName: "ListParked",
+			Handler:    _ScannerService_ListParked_Handler,
 		},
 		{
 			MethodName: "ListVersions",

@@ -1072,6 +1072,94 @@ func (x *Store) GetId() string {
 	return ""
 }
 
+// Trouble is work that keeps failing.
+type Trouble struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its kind and its id, as in "read.3f2a".
+	Work     string `protobuf:"bytes,1,opt,name=work,proto3" json:"work,omitempty"`
+	Error    string `protobuf:"bytes,2,opt,name=error,proto3" json:"error,omitempty"`
+	Attempts int32  `protobuf:"varint,3,opt,name=attempts,proto3" json:"attempts,omitempty"`
+	// The first of them, and the last.
+	Since *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=since,proto3" json:"since,omitempty"`
+	Last  *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=last,proto3" json:"last,omitempty"`
+	// Set once it is parked: its message is dropped, and no new one is acted on until then, or until a person asks for a scan.
+	ParkedUntil   *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=parked_until,json=parkedUntil,proto3" json:"parked_until,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Trouble) Reset() {
+	*x = Trouble{}
+	mi := &file_pawl_v1_state_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Trouble) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Trouble) ProtoMessage() {}
+
+func (x *Trouble) ProtoReflect() protoreflect.Message {
+	mi := &file_pawl_v1_state_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Trouble.ProtoReflect.Descriptor instead.
+func (*Trouble) Descriptor() ([]byte, []int) {
+	return file_pawl_v1_state_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *Trouble) GetWork() string {
+	if x != nil {
+		return x.Work
+	}
+	return ""
+}
+
+func (x *Trouble) GetError() string {
+	if x != nil {
+		return x.Error
+	}
+	return ""
+}
+
+func (x *Trouble) GetAttempts() int32 {
+	if x != nil {
+		return x.Attempts
+	}
+	return 0
+}
+
+func (x *Trouble) GetSince() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Since
+	}
+	return nil
+}
+
+func (x *Trouble) GetLast() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Last
+	}
+	return nil
+}
+
+func (x *Trouble) GetParkedUntil() *timestamppb.Timestamp {
+	if x != nil {
+		return x.ParkedUntil
+	}
+	return nil
+}
+
 var File_pawl_v1_state_proto protoreflect.FileDescriptor
 
 const file_pawl_v1_state_proto_rawDesc = "" +
@@ -1166,7 +1254,14 @@ const file_pawl_v1_state_proto_rawDesc = "" +
 	"\bfailures\x18\x03 \x01(\x05R\bfailures\"/\n" +
 	"\x05Store\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\x05R\x06format\x12\x0e\n" +
-	"\x02id\x18\x02 \x01(\tR\x02id*\xa9\x01\n" +
+	"\x02id\x18\x02 \x01(\tR\x02id\"\xf0\x01\n" +
+	"\aTrouble\x12\x12\n" +
+	"\x04work\x18\x01 \x01(\tR\x04work\x12\x14\n" +
+	"\x05error\x18\x02 \x01(\tR\x05error\x12\x1a\n" +
+	"\battempts\x18\x03 \x01(\x05R\battempts\x120\n" +
+	"\x05since\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\x12.\n" +
+	"\x04last\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\x04last\x12=\n" +
+	"\fparked_until\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\vparkedUntil*\xa9\x01\n" +
 	"\x06Result\x12\x16\n" +
 	"\x12RESULT_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rRESULT_PUSHED\x10\x01\x12\x14\n" +
@@ -1190,7 +1285,7 @@ func file_pawl_v1_state_proto_rawDescGZIP() []byte {
 }
 
 var file_pawl_v1_state_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_pawl_v1_state_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
+var file_pawl_v1_state_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_pawl_v1_state_proto_goTypes = []any{
 	(Result)(0),                   // 0: pawl.v1.Result
 	(*Demand)(nil),                // 1: pawl.v1.Demand
@@ -1205,38 +1300,42 @@ var file_pawl_v1_state_proto_goTypes = []any{
 	(*PendingPatches)(nil),        // 10: pawl.v1.PendingPatches
 	(*Delivery)(nil),              // 11: pawl.v1.Delivery
 	(*Store)(nil),                 // 12: pawl.v1.Store
-	nil,                           // 13: pawl.v1.Demand.SourcesEntry
-	(*Repository)(nil),            // 14: pawl.v1.Repository
-	(*timestamppb.Timestamp)(nil), // 15: google.protobuf.Timestamp
-	(*Source)(nil),                // 16: pawl.v1.Source
-	(*ArchiveWant)(nil),           // 17: pawl.v1.ArchiveWant
+	(*Trouble)(nil),               // 13: pawl.v1.Trouble
+	nil,                           // 14: pawl.v1.Demand.SourcesEntry
+	(*Repository)(nil),            // 15: pawl.v1.Repository
+	(*timestamppb.Timestamp)(nil), // 16: google.protobuf.Timestamp
+	(*Source)(nil),                // 17: pawl.v1.Source
+	(*ArchiveWant)(nil),           // 18: pawl.v1.ArchiveWant
 }
 var file_pawl_v1_state_proto_depIdxs = []int32{
-	13, // 0: pawl.v1.Demand.sources:type_name -> pawl.v1.Demand.SourcesEntry
-	14, // 1: pawl.v1.InventoryHead.repository:type_name -> pawl.v1.Repository
+	14, // 0: pawl.v1.Demand.sources:type_name -> pawl.v1.Demand.SourcesEntry
+	15, // 1: pawl.v1.InventoryHead.repository:type_name -> pawl.v1.Repository
 	3,  // 2: pawl.v1.InventoryHead.needs:type_name -> pawl.v1.SourceNeed
-	15, // 3: pawl.v1.InventoryHead.deadline:type_name -> google.protobuf.Timestamp
-	16, // 4: pawl.v1.SourceNeed.source:type_name -> pawl.v1.Source
-	16, // 5: pawl.v1.SourceHead.source:type_name -> pawl.v1.Source
-	15, // 6: pawl.v1.SourceHead.retry_at:type_name -> google.protobuf.Timestamp
-	15, // 7: pawl.v1.SourceHead.last_success:type_name -> google.protobuf.Timestamp
+	16, // 3: pawl.v1.InventoryHead.deadline:type_name -> google.protobuf.Timestamp
+	17, // 4: pawl.v1.SourceNeed.source:type_name -> pawl.v1.Source
+	17, // 5: pawl.v1.SourceHead.source:type_name -> pawl.v1.Source
+	16, // 6: pawl.v1.SourceHead.retry_at:type_name -> google.protobuf.Timestamp
+	16, // 7: pawl.v1.SourceHead.last_success:type_name -> google.protobuf.Timestamp
 	6,  // 8: pawl.v1.Wants.digests:type_name -> pawl.v1.DigestWant
-	17, // 9: pawl.v1.Wants.archives:type_name -> pawl.v1.ArchiveWant
-	14, // 10: pawl.v1.Round.repository:type_name -> pawl.v1.Repository
-	15, // 11: pawl.v1.Round.judged_at:type_name -> google.protobuf.Timestamp
-	15, // 12: pawl.v1.Round.void_after:type_name -> google.protobuf.Timestamp
-	15, // 13: pawl.v1.Round.valid_until:type_name -> google.protobuf.Timestamp
+	18, // 9: pawl.v1.Wants.archives:type_name -> pawl.v1.ArchiveWant
+	15, // 10: pawl.v1.Round.repository:type_name -> pawl.v1.Repository
+	16, // 11: pawl.v1.Round.judged_at:type_name -> google.protobuf.Timestamp
+	16, // 12: pawl.v1.Round.void_after:type_name -> google.protobuf.Timestamp
+	16, // 13: pawl.v1.Round.valid_until:type_name -> google.protobuf.Timestamp
 	7,  // 14: pawl.v1.Outcome.round:type_name -> pawl.v1.Round
 	0,  // 15: pawl.v1.Outcome.result:type_name -> pawl.v1.Result
-	15, // 16: pawl.v1.Outcome.time:type_name -> google.protobuf.Timestamp
-	15, // 17: pawl.v1.Outcome.retry_at:type_name -> google.protobuf.Timestamp
-	15, // 18: pawl.v1.Outcome.failing_since:type_name -> google.protobuf.Timestamp
+	16, // 16: pawl.v1.Outcome.time:type_name -> google.protobuf.Timestamp
+	16, // 17: pawl.v1.Outcome.retry_at:type_name -> google.protobuf.Timestamp
+	16, // 18: pawl.v1.Outcome.failing_since:type_name -> google.protobuf.Timestamp
 	7,  // 19: pawl.v1.PendingPatches.rounds:type_name -> pawl.v1.Round
-	20, // [20:20] is the sub-list for method output_type
-	20, // [20:20] is the sub-list for method input_type
-	20, // [20:20] is the sub-list for extension type_name
-	20, // [20:20] is the sub-list for extension extendee
-	0,  // [0:20] is the sub-list for field type_name
+	16, // 20: pawl.v1.Trouble.since:type_name -> google.protobuf.Timestamp
+	16, // 21: pawl.v1.Trouble.last:type_name -> google.protobuf.Timestamp
+	16, // 22: pawl.v1.Trouble.parked_until:type_name -> google.protobuf.Timestamp
+	23, // [23:23] is the sub-list for method output_type
+	23, // [23:23] is the sub-list for method input_type
+	23, // [23:23] is the sub-list for extension type_name
+	23, // [23:23] is the sub-list for extension extendee
+	0,  // [0:23] is the sub-list for field type_name
 }
 
 func init() { file_pawl_v1_state_proto_init() }
@@ -1252,7 +1351,7 @@ func file_pawl_v1_state_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_pawl_v1_state_proto_rawDesc), len(file_pawl_v1_state_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   13,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -13,23 +13,16 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+	"google.golang.org/protobuf/proto"
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/sized"
 )
 
 // Format is the version of what is stored on the bus.
 const Format = 1
 
-const (
-	stateBucket = "pawl_state"
-	leaseBucket = "pawl_leases"
-	blobBucket  = "pawl_blobs"
-	jobStream   = "PAWL_JOBS"
-	eventStream = "PAWL_EVENTS"
-
-	storeKey  = "self"
-	maxEvents = 100_000
-)
+const storeKey = "self"
 
 // Durability says what must outlive the NATS server's process.
 type Durability int
@@ -49,6 +42,10 @@ type Options struct {
 	Replicas   int
 	// LeaseTTL is how long a dead process keeps its leases and jobs.
 	LeaseTTL time.Duration
+	// Grace is how long a write that is under way may go on once its service is told to stop.
+	Grace time.Duration
+	// IsKeeper has it bring the streams' settings up to date.
+	IsKeeper bool
 	Log      *slog.Logger
 }
 
@@ -64,7 +61,7 @@ type Bus struct {
 	blobs, verdicts jetstream.KeyValue
 	jobs            jetstream.Stream
 	events          jetstream.Stream
-	decoded         *blobCache
+	decoded         *sized.Cache[proto.Message]
 }
 
 // Open checks the stored format, and creates whatever does not exist yet.
@@ -73,32 +70,28 @@ func Open(ctx context.Context, conn *nats.Conn, options Options) (*Bus, error) {
 	if err != nil {
 		return nil, err
 	}
-	b := &Bus{options: options, js: js, decoded: newBlobCache()}
-	durable, transient := jetstream.FileStorage, jetstream.FileStorage
-	if options.Durability != Everything {
-		transient = jetstream.MemoryStorage
-	}
-	if options.Durability == Nothing {
-		durable = jetstream.MemoryStorage
-	}
+	b := &Bus{options: options, js: js, decoded: sized.New[proto.Message](blobCacheBytes)}
 	// Nothing is altered before the format is known to be ours.
-	if b.state, err = js.KeyValue(ctx, stateBucket); errors.Is(err, jetstream.ErrBucketNotFound) {
-		b.state, err = js.CreateKeyValue(ctx, jetstream.KeyValueConfig{Bucket: stateBucket, Storage: durable, Replicas: options.Replicas})
+	if b.state, err = js.KeyValue(ctx, stateBucket); err == nil {
+		err = b.claimStore(ctx)
 	}
 	if errors.Is(err, nats.ErrNoResponders) || errors.Is(err, jetstream.ErrJetStreamNotEnabled) {
 		return nil, errors.New("the NATS server does not have JetStream turned on")
 	}
+	if err == nil || errors.Is(err, jetstream.ErrBucketNotFound) {
+		err = b.provision(ctx)
+	}
+	if err == nil {
+		err = b.claimStore(ctx)
+	}
 	if err != nil {
-		return nil, fmt.Errorf("opening bucket %s: %w", stateBucket, err)
-	}
-	if err := b.claimStore(ctx); err != nil {
-		return nil, err
-	}
-	if err := b.provision(ctx, durable, transient); err != nil {
-		return nil, fmt.Errorf("setting up JetStream: %w", err)
+		return nil, fmt.Errorf("opening the bus: %w", err)
 	}
 	return b, nil
 }
+
+// ErrNewer means that the stored state is of a format that this program does not read.
+var ErrNewer = errors.New("run a newer Pawl")
 
 func (b *Bus) claimStore(ctx context.Context) error {
 	store, err := stores.Update(ctx, b, storeKey, func(store *pawlv1.Store) {
@@ -110,38 +103,10 @@ func (b *Bus) claimStore(ctx context.Context) error {
 		return err
 	}
 	if store.GetFormat() != Format {
-		return fmt.Errorf("the stored state has format %d and this Pawl reads format %d; run a newer Pawl", store.GetFormat(), Format)
+		return fmt.Errorf("the stored state has format %d and this Pawl reads format %d; %w", store.GetFormat(), Format, ErrNewer)
 	}
 	b.StoreID = store.GetId()
 	return nil
-}
-
-func (b *Bus) provision(ctx context.Context, durable, transient jetstream.StorageType) error {
-	replicas := b.options.Replicas
-	var errs [6]error
-	// The bucket's own TTL expires leases, because a renewed key loses a TTL of its own.
-	b.leases, errs[0] = b.js.CreateOrUpdateKeyValue(ctx, jetstream.KeyValueConfig{
-		Bucket: leaseBucket, TTL: b.options.LeaseTTL, Storage: transient, Replicas: replicas,
-	})
-	b.blobs, errs[1] = b.js.CreateOrUpdateKeyValue(ctx, jetstream.KeyValueConfig{
-		Bucket: blobBucket, Storage: durable, Replicas: replicas,
-	})
-	// A job only says "look again", so one for each subject is enough.
-	b.jobs, errs[2] = b.js.CreateOrUpdateStream(ctx, jetstream.StreamConfig{
-		Name: jobStream, Subjects: []string{jobPrefix + ">"}, Retention: jetstream.WorkQueuePolicy,
-		MaxMsgsPerSubject: 1, Storage: transient, Replicas: replicas,
-	})
-	b.events, errs[3] = b.js.CreateOrUpdateStream(ctx, jetstream.StreamConfig{
-		Name: eventStream, Subjects: []string{eventPrefix + ">"}, MaxMsgs: maxEvents,
-		Duplicates: 24 * time.Hour, Storage: durable, Replicas: replicas,
-	})
-	b.state, errs[4] = b.js.CreateOrUpdateKeyValue(ctx, jetstream.KeyValueConfig{
-		Bucket: stateBucket, Storage: durable, Replicas: replicas,
-	})
-	b.verdicts, errs[5] = b.js.CreateOrUpdateKeyValue(ctx, jetstream.KeyValueConfig{
-		Bucket: verdictBucket, TTL: verdictLifetime, Storage: transient, Replicas: replicas,
-	})
-	return errors.Join(errs[:]...)
 }
 
 // Guard returns an error once the stored state is no longer the one that was opened.

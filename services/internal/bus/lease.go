@@ -1,6 +1,7 @@
 package bus
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -21,14 +22,29 @@ var (
 // effort. Safety comes from compare-and-set, on the bus and in git.
 func (b *Bus) Lead(ctx context.Context, name string, work func(context.Context) error) {
 	for {
-		err := b.withLease(ctx, name, work)
-		if err != nil && ctx.Err() == nil && !errors.Is(err, errLeaseHeld) {
+		err := b.withLease(ctx, name, func(ctx context.Context) error { return b.persevere(ctx, name, work) })
+		if err != nil && ctx.Err() == nil && !errors.Is(err, errLeaseHeld) && !errors.Is(err, errParked) {
 			b.options.Log.Warn("starting again", "lease", name, "error", err)
 		}
 		if !pause(ctx, b.retryDelay()) {
 			return
 		}
 	}
+}
+
+// persevere parks work that keeps failing soon after it starts. Once it has lasted a while, its failures are forgotten.
+func (b *Bus) persevere(ctx context.Context, name string, work func(context.Context) error) error {
+	trouble, err := Troubles.Get(ctx, b, name)
+	if err != nil || time.Now().Before(trouble.GetParkedUntil().AsTime()) {
+		return cmp.Or(err, errParked)
+	}
+	if trouble != nil {
+		defer time.AfterFunc(b.options.LeaseTTL, func() { _ = Troubles.Delete(ctx, b, name, 0) }).Stop() // or else it is tidied away
+	}
+	if err = b.safely(ctx, work); err != nil && ctx.Err() == nil {
+		_, _ = b.noteTrouble(ctx, name, err.Error(), 1) // if the bus is what fails, the work is not to blame
+	}
+	return err
 }
 
 func (b *Bus) retryDelay() time.Duration { return b.options.LeaseTTL / 10 }

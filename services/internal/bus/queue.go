@@ -8,13 +8,14 @@ import (
 	"sync"
 	"time"
 
+	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 )
 
 const (
 	jobPrefix        = "pawl.jobs."
-	maxFailureFactor = 60
+	maxFailureFactor = 10
 )
 
 // Queue is a kind of job. A job is only an id and says "look at this again": what
@@ -34,11 +35,13 @@ const (
 	Preflight Queue = "preflight"
 )
 
-// Handler does a job. An error has it done again later.
+// Handler does a job. An error has it done again later, until it is parked.
 type Handler func(ctx context.Context, id string) error
 
 // Enqueue asks some replica to look at id.
 func (b *Bus) Enqueue(ctx context.Context, queue Queue, id string) error {
+	ctx, cancel := b.promptly(ctx)
+	defer cancel()
 	if _, err := b.js.Publish(ctx, jobPrefix+string(queue)+"."+id, nil); err != nil {
 		return fmt.Errorf("queueing a %s job: %w", queue, err)
 	}
@@ -56,6 +59,7 @@ func (b *Bus) Serve(ctx context.Context, queue Queue, limit int, handle Handler)
 		return fmt.Errorf("joining the %s queue: %w", queue, err)
 	}
 	w := &worker{bus: b, queue: queue, handle: handle, slots: make(chan struct{}, limit), next: map[string]jetstream.Msg{}}
+	w.begun, _ = lru.New[string, struct{}](10_000) // it fails only for a size below 1
 	defer w.running.Wait()
 	return b.consume(ctx, consumer, func(job jetstream.Msg) { w.take(ctx, job) })
 }
@@ -104,6 +108,8 @@ type worker struct {
 	mutex sync.Mutex
 	// next has an entry for each id being worked on: the job to do after it, or nil.
 	next map[string]jetstream.Msg
+	// begun has the ids that this process has had.
+	begun *lru.Cache[string, struct{}]
 }
 
 func (w *worker) take(ctx context.Context, job jetstream.Msg) {
@@ -137,21 +143,49 @@ func (w *worker) following(id string) jetstream.Msg {
 	return job
 }
 
+// mayHaveKilled reports a job that the last process may have died of. It does not come as a
+// repeat, because the sweep that follows a start replaces it. A preflight's id is never used again.
+func (w *worker) mayHaveKilled(id string) bool {
+	wasBegun, _ := w.begun.ContainsOrAdd(id, struct{}{})
+	return !wasBegun && w.queue != Preflight && w.bus.options.Durability != Nothing
+}
+
+// linger lets a write outlast ctx for a while. Anything else is dropped at once, for another replica to do.
+func (w *worker) linger(ctx context.Context) (context.Context, context.CancelFunc) {
+	if w.queue != WriteChange && w.queue != TendRequests || ctx.Err() != nil {
+		return context.WithCancel(ctx)
+	}
+	lingering, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	stop := context.AfterFunc(ctx, func() {
+		pause(lingering, w.bus.options.Grace)
+		cancel()
+	})
+	return lingering, func() { stop(); cancel() }
+}
+
 // do ignores the errors of acknowledgements: without one the job just comes again.
 func (w *worker) do(ctx context.Context, id string, job jetstream.Msg) {
+	ctx, cancel := w.linger(ctx)
+	defer cancel()
+	name, deliveries := string(w.queue)+"."+id, uint64(1)
+	if metadata, err := job.Metadata(); err == nil {
+		deliveries = metadata.NumDelivered
+	}
 	stop := w.bus.keepAlive(ctx, job)
-	err := w.bus.withLease(ctx, string(w.queue)+"."+id, func(ctx context.Context) error { return w.handle(ctx, id) })
-	stop()
-	delay := w.bus.retryDelay()
-	switch {
+	err := w.bus.withLease(ctx, name, func(ctx context.Context) error {
+		return w.bus.attempt(ctx, name, deliveries > 1 || w.mayHaveKilled(id), func(ctx context.Context) error { return w.handle(ctx, id) })
+	})
+	switch stop(); {
 	case err == nil:
 		_ = job.Ack()
-		return
-	case ctx.Err() == nil && !errors.Is(err, errLeaseHeld):
+	case errors.Is(err, errParked):
+		_ = job.Term()
+	case ctx.Err() != nil:
+		_ = job.Nak()
+	case errors.Is(err, errLeaseHeld):
+		_ = job.NakWithDelay(w.bus.retryDelay())
+	default:
 		w.bus.options.Log.Warn("a job failed and will be tried again", "queue", w.queue, "id", id, "error", err)
-		if metadata, err := job.Metadata(); err == nil {
-			delay *= time.Duration(min(metadata.NumDelivered, maxFailureFactor))
-		}
+		_ = job.NakWithDelay(w.bus.retryDelay() * time.Duration(min(deliveries, maxFailureFactor)))
 	}
-	_ = job.NakWithDelay(delay)
 }

@@ -4,16 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
-)
-
-const (
-	verdictBucket   = "pawl_verdicts"
-	verdictLifetime = 24 * time.Hour
 )
 
 // PutVerdict tells every replica of a preflight's result. It is a cache, and may be lost.

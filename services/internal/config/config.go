@@ -15,26 +15,28 @@ import (
 // Config is what all four services read. Each uses only its own part, and secrets
 // are read when used, so one file can serve them all.
 type Config struct {
-	Version      strictyaml.At[int]          `yaml:"version"`
-	Repositories []strictyaml.At[Repository] `yaml:"repositories"`
-	Clusters     []strictyaml.At[Cluster]    `yaml:"clusters"`
-	Interval     Duration                    `yaml:"interval"`
-	RoundTimeout Duration                    `yaml:"roundTimeout"`
-	Policy       ChartPolicy                 `yaml:"policy"`
-	DryRun       bool                        `yaml:"dryRun"`
-	Mirrors      []strictyaml.At[Mirror]     `yaml:"mirrors"`
-	Credentials  []strictyaml.At[Credential] `yaml:"credentials"`
-	Network      Network                     `yaml:"network"`
-	Preflight    Preflight                   `yaml:"preflight"`
-	Commit       Commit                      `yaml:"commit"`
-	Forges       []strictyaml.At[Forge]      `yaml:"forges"`
-	PullRequests PullRequests                `yaml:"pullRequests"`
-	Webhooks     []strictyaml.At[Webhook]    `yaml:"webhooks"`
-	Slack        Slack                       `yaml:"slack"`
-	Dashboard    Dashboard                   `yaml:"dashboard"`
-	API          API                         `yaml:"api"`
-	Bus          Bus                         `yaml:"bus"`
-	Services     Addresses                   `yaml:"services"`
+	Version       strictyaml.At[int]          `yaml:"version"`
+	Repositories  []strictyaml.At[Repository] `yaml:"repositories"`
+	Clusters      []strictyaml.At[Cluster]    `yaml:"clusters"`
+	Interval      Duration                    `yaml:"interval"`
+	RoundTimeout  Duration                    `yaml:"roundTimeout"`
+	ShutdownGrace Duration                    `yaml:"shutdownGrace"`
+	StandInKey    Secret                      `yaml:"standInKey"`
+	Policy        ChartPolicy                 `yaml:"policy"`
+	DryRun        bool                        `yaml:"dryRun"`
+	Mirrors       []strictyaml.At[Mirror]     `yaml:"mirrors"`
+	Credentials   []strictyaml.At[Credential] `yaml:"credentials"`
+	Network       Network                     `yaml:"network"`
+	Preflight     Preflight                   `yaml:"preflight"`
+	Commit        Commit                      `yaml:"commit"`
+	Forges        []strictyaml.At[Forge]      `yaml:"forges"`
+	PullRequests  PullRequests                `yaml:"pullRequests"`
+	Webhooks      []strictyaml.At[Webhook]    `yaml:"webhooks"`
+	Slack         Slack                       `yaml:"slack"`
+	Dashboard     Dashboard                   `yaml:"dashboard"`
+	API           API                         `yaml:"api"`
+	Bus           Bus                         `yaml:"bus"`
+	Services      Addresses                   `yaml:"services"`
 
 	AllowCrossNamespace bool `yaml:"allowCrossNamespace"`
 
@@ -146,14 +148,15 @@ const SlackVariable = "PAWL_SLACK_WEBHOOK"
 // Default is the configuration when there is no file.
 func Default() *Config {
 	config := &Config{
-		Interval:     Duration(time.Minute),
-		RoundTimeout: Duration(10 * time.Second),
-		Network:      Network{Timeout: Duration(20 * time.Second), RequestsPerSecond: 50},
-		Preflight:    Preflight{CPU: Duration(10 * time.Second), Memory: 512 << 20},
-		PullRequests: PullRequests{Limit: 10, BranchPrefix: "pawl", AwaitChecks: Duration(2 * time.Minute)},
-		API:          API{Timeout: Duration(10 * time.Minute)},
-		Bus:          Bus{URL: "nats://127.0.0.1:4222", Replicas: 1, LeaseTTL: Duration(10 * time.Second)},
-		Services:     Addresses{Scanner: "127.0.0.1:7421", PolicyEngine: "127.0.0.1:7422", GitCommitter: "127.0.0.1:7423"},
+		Interval:      Duration(time.Minute),
+		RoundTimeout:  Duration(10 * time.Second),
+		ShutdownGrace: Duration(20 * time.Second),
+		Network:       Network{Timeout: Duration(20 * time.Second), RequestsPerSecond: 50},
+		Preflight:     Preflight{CPU: Duration(10 * time.Second), Memory: 512 << 20},
+		PullRequests:  PullRequests{Limit: 10, BranchPrefix: "pawl", AwaitChecks: Duration(2 * time.Minute)},
+		API:           API{Timeout: Duration(10 * time.Minute)},
+		Bus:           Bus{URL: "nats://127.0.0.1:4222", Replicas: 1, LeaseTTL: Duration(10 * time.Second)},
+		Services:      Addresses{Scanner: "127.0.0.1:7421", PolicyEngine: "127.0.0.1:7422", GitCommitter: "127.0.0.1:7423"},
 	}
 	if os.Getenv(SlackVariable) != "" {
 		config.Slack.Webhook.Env = SlackVariable
@@ -206,7 +209,7 @@ func (c *Config) anchorPaths(dir string) {
 		paths = append(paths, &e.Password.File, &e.Token.File, &e.SSHKeyPassphrase.File,
 			&e.CAFile, &e.CertFile, &e.KeyFile, &e.SSHKeyFile, &e.KnownHostsFile)
 	}
-	paths = append(paths, &c.API.TLS.Value.CertFile, &c.API.TLS.Value.KeyFile, &c.API.TLS.Value.ClientCAFile, &c.API.TLS.Value.CAFile, &c.Services.Token.File)
+	paths = append(paths, &c.API.TLS.Value.CertFile, &c.API.TLS.Value.KeyFile, &c.API.TLS.Value.ClientCAFile, &c.API.TLS.Value.CAFile, &c.Services.Token.File, &c.StandInKey.File)
 	for i := range c.API.Tokens {
 		paths = append(paths, &c.API.Tokens[i].Value.Token.File)
 	}

@@ -4,8 +4,10 @@ package diskcache
 
 import (
 	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 )
 
@@ -39,10 +41,11 @@ func (d Dir) Put(name string, content []byte) error {
 
 const (
 	lifetime   = 14 * 24 * time.Hour
-	pruneEvery = 24 * time.Hour
+	pruneEvery = time.Hour
+	maxBytes   = 1 << 30
 )
 
-// Prune deletes what was stored two weeks before now, unless it has done so within a day.
+// Prune deletes what was stored two weeks before now, and the oldest of what is beyond a GiB. It looks at most once an hour.
 func (d Dir) Prune(now time.Time) {
 	const stamp = "pruned"
 	if info, err := os.Stat(filepath.Join(string(d), stamp)); err == nil && now.Sub(info.ModTime()) < pruneEvery {
@@ -52,9 +55,17 @@ func (d Dir) Prune(now time.Time) {
 	if err != nil || d.Put(stamp, nil) != nil {
 		return
 	}
+	var files []fs.FileInfo
 	for _, entry := range entries {
-		if info, err := entry.Info(); err == nil && now.Sub(info.ModTime()) > lifetime {
-			_ = os.Remove(filepath.Join(string(d), entry.Name())) // another process may have
+		if info, err := entry.Info(); err == nil {
+			files = append(files, info)
+		}
+	}
+	slices.SortFunc(files, func(a, b fs.FileInfo) int { return b.ModTime().Compare(a.ModTime()) })
+	var size int64
+	for _, info := range files {
+		if size += info.Size(); size > maxBytes || now.Sub(info.ModTime()) > lifetime {
+			_ = os.Remove(filepath.Join(string(d), info.Name())) // another process may have
 		}
 	}
 }

@@ -23,9 +23,16 @@ func ServeHTTP(ctx context.Context, gate *access.Gate, listener net.Listener, ro
 		_, _ = io.WriteString(w, "ok\n")
 	})
 	server := &http.Server{Handler: gate.Guard(routes), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, ErrorLog: log.New(io.Discard, "", 0)}
-	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
+	stopped := make(chan struct{})
+	defer context.AfterFunc(ctx, func() {
+		defer close(stopped)
+		grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), callGrace)
+		defer cancel()
+		_, _ = server.Shutdown(grace), server.Close() // what has not ended by then is cut off
+	})()
 	if err := server.Serve(gate.Secure(listener)); !errors.Is(err, http.ErrServerClosed) {
 		return err
 	}
+	<-stopped
 	return nil
 }

@@ -15,7 +15,6 @@ import (
 	"time"
 
 	"github.com/jonboulle/clockwork"
-	"github.com/nats-io/nats.go"
 	"github.com/spf13/pflag"
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc"
@@ -23,7 +22,6 @@ import (
 	"github.com/pawl-dev/pawl/internal/buildinfo"
 	"github.com/pawl-dev/pawl/internal/dial"
 	"github.com/pawl-dev/pawl/services/internal/access"
-	"github.com/pawl-dev/pawl/services/internal/bus"
 	"github.com/pawl-dev/pawl/services/internal/config"
 )
 
@@ -76,6 +74,8 @@ func Main(name Name, defaultListen string, run Run, agent Agent) {
 func (p *process) serve() error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
+	// A second signal ends the process at once.
+	context.AfterFunc(ctx, stop)
 	settings, err := config.Load(p.configFile)
 	if err != nil {
 		return err
@@ -100,8 +100,10 @@ func (p *process) serve() error {
 		return err
 	}
 	defer conn.Close()
+	// The last acknowledgements hand unfinished jobs to another replica at once.
+	defer func() { _ = conn.FlushTimeout(time.Second) }()
 	if p.cluster.Name == "" {
-		if env.Bus, err = bus.Open(ctx, conn, bus.Options{Replicas: settings.Bus.Replicas, LeaseTTL: settings.Bus.LeaseTTL.Std(), Log: env.Log}); err != nil {
+		if env.Bus, err = p.openBus(ctx, conn, env); err != nil {
 			return err
 		}
 	}
@@ -122,48 +124,6 @@ func (p *process) serve() error {
 		group.Go(func() error { return p.run(ctx, env) })
 	}
 	return group.Wait()
-}
-
-// connect waits for the NATS server, which may be starting at the same time.
-func (p *process) connect(ctx context.Context, settings config.Bus, log *slog.Logger) (*nats.Conn, error) {
-	connected, closed := make(chan struct{}), make(chan struct{})
-	options := []nats.Option{
-		nats.Name("pawl-" + string(p.name)), nats.MaxReconnects(-1), nats.RetryOnFailedConnect(true), nats.ReconnectWait(time.Second),
-		nats.ConnectHandler(func(*nats.Conn) { close(connected) }),
-		nats.ClosedHandler(func(*nats.Conn) { close(closed) }),
-		nats.ReconnectErrHandler(func(_ *nats.Conn, err error) { log.Warn("waiting for NATS", "error", err) }),
-	}
-	if settings.CredentialsFile != "" {
-		options = append(options, nats.UserCredentials(settings.CredentialsFile))
-	}
-	if settings.Username != "" {
-		if _, err := settings.Password.Read(); err != nil {
-			return nil, err
-		}
-		options = append(options, nats.UserInfoHandler(func() (string, string) {
-			password, _ := settings.Password.Read() // the server refuses an empty one, which is logged
-			return settings.Username, password
-		}))
-	}
-	if p.cluster.Name != "" {
-		// An agent is far from whoever would restart it, so it outlasts being refused.
-		options = append(options, nats.CustomInboxPrefix(bus.Inbox(p.cluster.Name)), nats.IgnoreAuthErrorAbort(), nats.ReconnectBufSize(-1),
-			nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { log.Warn("the bus refuses", "error", err) }))
-	}
-	if settings.CAFile != "" {
-		options = append(options, nats.RootCAs(settings.CAFile))
-	}
-	conn, err := nats.Connect(cmp.Or(p.natsURL, settings.URL), options...)
-	if err != nil {
-		return nil, fmt.Errorf("connecting to NATS: %w", err)
-	}
-	select {
-	case <-connected:
-	case <-ctx.Done():
-	case <-closed:
-		return nil, fmt.Errorf("connecting to NATS: %w", conn.LastError())
-	}
-	return conn, nil
 }
 
 // dialer takes the siblings to have TLS if this service has.

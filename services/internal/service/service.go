@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"time"
 
 	"github.com/jonboulle/clockwork"
 	"golang.org/x/sync/errgroup"
@@ -48,16 +49,32 @@ type Env struct {
 	Dial func(Name) (*grpc.ClientConn, error)
 }
 
+// BusOptions is how a service opens the bus.
+func BusOptions(name Name, settings *config.Config, log *slog.Logger) bus.Options {
+	return bus.Options{Replicas: settings.Bus.Replicas, LeaseTTL: settings.Bus.LeaseTTL.Std(), Grace: settings.ShutdownGrace.Std(), IsKeeper: name == Scanner, Log: log}
+}
+
 // NewServer returns the server for its API.
 func (e Env) NewServer(options ...grpc.ServerOption) *grpc.Server {
 	return grpc.NewServer(append(e.Gate.ServerOptions(), options...)...)
 }
 
+// callGrace is how long the calls that are under way get, once a service is told to stop.
+const callGrace = 2 * time.Second
+
 // Serve runs a service's API and its loops until ctx ends or one of them fails.
 func (e Env) Serve(ctx context.Context, server *grpc.Server, loops ...func(context.Context) error) error {
 	describe(server)
 	group, running := errgroup.WithContext(ctx)
-	defer context.AfterFunc(running, server.Stop)()
+	group.Go(func() error {
+		if <-running.Done(); !e.Config.Once {
+			// A watch never ends by itself, and its caller goes on with another replica.
+			defer time.AfterFunc(callGrace, server.Stop).Stop()
+			server.GracefulStop()
+		}
+		server.Stop()
+		return nil
+	})
 	for _, listener := range e.Listeners {
 		group.Go(func() error { return server.Serve(listener) })
 	}

@@ -53,10 +53,11 @@ func Open(ctx context.Context, dir string, target config.Target, settings *confi
 	if err := os.MkdirAll(filepath.Dir(dir), 0o700); err != nil {
 		return nil, err
 	}
-	lock := flock.New(dir + ".lock")
+	lock := flock.New(dir + lockSuffix)
 	if _, err := lock.TryLockContext(ctx, 20*time.Millisecond); err != nil {
 		return nil, fmt.Errorf("locking the clone: %w", err)
 	}
+	noteUse(dir)
 	c := &Clone{dir: dir, lock: lock, remote: remote, author: settings.Commit.Author, signing: settings.Commit.Signing.Value}
 	c.pick = func(refs *packp.AdvRefs) (plumbing.ReferenceName, plumbing.Hash, error) {
 		return pickBranch(refs, target.Repository.GetBranch())

@@ -52,7 +52,7 @@ func (f *Field) NewTower(id string) *Tower {
 func (t *Tower) Begin(head *pawlv1.InventoryHead) {
 	t.sweep, t.forced, t.open, t.wants = head.GetSweep(), head.GetForced(), nil, map[string]*pawlv1.ArchiveWant{}
 	maps.DeleteFunc(t.queued, func(key string, at time.Time) bool {
-		return t.memory.Contains(key) || t.Clock.Since(at) > requeueAfter
+		return t.memory.Get(key) != nil || t.Clock.Since(at) > requeueAfter
 	})
 }
 

@@ -7,24 +7,25 @@ import (
 	"path/filepath"
 	"sync"
 
-	lru "github.com/hashicorp/golang-lru/v2"
 	"google.golang.org/protobuf/proto"
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/bus"
 	"github.com/pawl-dev/pawl/services/internal/diskcache"
 	"github.com/pawl-dev/pawl/services/internal/service"
+	"github.com/pawl-dev/pawl/services/internal/sized"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/sandbox"
 )
 
-const rememberedVerdicts = 50_000
+// A verdict counts as its stored size and its overhead, so that half a million plain ones fit.
+const memoryBytes, verdictOverhead = 128 << 20, 256
 
 // Field is one replica's part: its workers, and its copy of all replicas' verdicts.
 type Field struct {
 	service.Env
 	view   *bus.View
 	pool   *sandbox.Pool
-	memory *lru.Cache[string, *pawlv1.Verdict]
+	memory *sized.Cache[*pawlv1.Verdict]
 	disk   diskcache.Dir
 
 	mutex   sync.Mutex
@@ -33,10 +34,9 @@ type Field struct {
 
 // New returns a field. It does nothing until Follow and Work run.
 func New(env service.Env, view *bus.View) *Field {
-	memory, _ := lru.New[string, *pawlv1.Verdict](rememberedVerdicts) // it fails only for a size below 1
 	limits := sandbox.Limits{CPU: env.Config.Preflight.CPU.Std(), Memory: int64(env.Config.Preflight.Memory)}
 	return &Field{
-		Env: env, view: view, pool: &sandbox.Pool{Limits: limits}, memory: memory, changed: make(chan struct{}),
+		Env: env, view: view, pool: &sandbox.Pool{Limits: limits}, memory: sized.New[*pawlv1.Verdict](memoryBytes), changed: make(chan struct{}),
 		disk: diskcache.Dir(filepath.Join(env.Dir, "verdicts-v1")),
 	}
 }
@@ -45,7 +45,7 @@ func New(env service.Env, view *bus.View) *Field {
 func (f *Field) Follow(ctx context.Context) error { return f.Bus.WatchVerdicts(ctx, f.remember) }
 
 func (f *Field) remember(key string, verdict *pawlv1.Verdict) {
-	f.memory.Add(key, verdict)
+	f.memory.Add(key, verdict, proto.Size(verdict)+verdictOverhead)
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
 	close(f.changed)
@@ -65,7 +65,7 @@ func holds(verdict *pawlv1.Verdict, sweep uint64) bool {
 }
 
 func (f *Field) recall(key string, sweep uint64) *pawlv1.Verdict {
-	if verdict, _ := f.memory.Get(key); holds(verdict, sweep) {
+	if verdict := f.memory.Get(key); holds(verdict, sweep) {
 		return verdict
 	}
 	return nil
@@ -79,7 +79,7 @@ func (f *Field) load(key string) *pawlv1.Verdict {
 	if len(content) == 0 || proto.Unmarshal(content[len(stamp):], verdict) != nil {
 		return nil
 	}
-	f.memory.Add(key, verdict)
+	f.memory.Add(key, verdict, proto.Size(verdict)+verdictOverhead)
 	return verdict
 }
 

@@ -113,7 +113,7 @@ func (e *engine) collect(ctx context.Context) error {
 				return err
 			}
 		}
-		if err := e.Bus.CollectBlobs(ctx, e.view, clock.Now()); err != nil {
+		if err := errors.Join(e.Bus.CollectBlobs(ctx, e.view, clock.Now()), e.Bus.Tidy(ctx, e.view, clock.Now())); err != nil {
 			return err
 		}
 	}

@@ -64,8 +64,9 @@ func (a *api) Scan(ctx context.Context, request *pawlv1.ScanRequest) (*pawlv1.Sc
 		}
 		scope.sourceIDs = append(scope.sourceIDs, lists.Map(matching, func(need *pawlv1.SourceNeed) string { return need.GetSource().GetId() })...)
 	}
+	unparked := a.Bus.Unpark(ctx, a.view)
 	number, err := a.sweep(ctx, targets, scope)
-	if err != nil {
+	if err := cmp.Or(err, unparked); err != nil {
 		return nil, status.Error(codes.Unavailable, err.Error())
 	}
 	return &pawlv1.ScanResponse{Sweep: number, Repositories: lists.Map(targets, repositoryOf)}, nil
@@ -156,6 +157,12 @@ func (a *api) ListSources(_ context.Context, request *pawlv1.ListSourcesRequest)
 		return cmp.Compare(a.GetSource().GetAddress(), b.GetSource().GetAddress())
 	})
 	return &pawlv1.ListSourcesResponse{Sources: paging.Slice(page, 0, heads), NextPageToken: page.Next(len(heads))}, nil
+}
+
+func (a *api) ListParked(_ context.Context, request *pawlv1.ListParkedRequest) (*pawlv1.ListParkedResponse, error) {
+	page, err := paging.Parse(request)
+	parked := bus.Parked(a.view)
+	return &pawlv1.ListParkedResponse{Parked: paging.Slice(page, 0, parked), NextPageToken: page.Next(len(parked))}, err
 }
 
 func (a *api) ListVersions(ctx context.Context, request *pawlv1.ListVersionsRequest) (*pawlv1.ListVersionsResponse, error) {

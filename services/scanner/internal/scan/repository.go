@@ -154,7 +154,11 @@ func (s *scanner) build(ctx context.Context, target config.Target) (built, error
 }
 
 func valueOptionsOf(env service.Env) values.Options {
-	masker, err := secret.Load(env.Dir)
+	shared, err := env.Config.StandInKey.Read()
+	masker := secret.From(shared)
+	if err == nil && shared == "" {
+		masker, err = secret.Load(env.Dir)
+	}
 	if err != nil {
 		env.Log.Warn("stand-ins for Secrets will differ after a restart", "error", err)
 		masker = secret.New()

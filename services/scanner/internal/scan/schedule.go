@@ -92,7 +92,7 @@ func (s *scanner) schedule(ctx context.Context) error {
 			if _, err := s.sweep(ctx, s.targets, scope{allSources: true}); err != nil {
 				return err
 			}
-			if err := s.forgetArchives(ctx); err != nil {
+			if err := errors.Join(s.forgetArchives(ctx), s.forgetSources(ctx)); err != nil {
 				return err
 			}
 		}

@@ -176,3 +176,22 @@ func (s *scanner) recordFailure(ctx context.Context, head *pawlv1.SourceHead, er
 	}
 	head.RetryAt = timestamppb.New(retryAt)
 }
+
+// forgetSources keeps one that nothing needs for a month, so that a release that comes back finds its first-seen times.
+func (s *scanner) forgetSources(ctx context.Context) error {
+	const kept = 30 * 24 * time.Hour
+	needed := map[string]bool{}
+	for _, id := range bus.Inventories.IDs(s.view) {
+		for _, need := range bus.Inventories.In(s.view, id).GetNeeds() {
+			needed[need.GetSource().GetId()] = true
+		}
+	}
+	for _, id := range bus.Sources.IDs(s.view) {
+		if !needed[id] && s.Clock.Since(bus.Sources.In(s.view, id).GetLastSuccess().AsTime()) > kept {
+			if err := bus.Sources.Delete(ctx, s.Bus, id, 0); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

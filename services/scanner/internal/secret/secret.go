@@ -35,6 +35,12 @@ func New() Masker {
 	return Masker{key: key}
 }
 
+// From returns a masker whose key follows from a secret, which replicas can share.
+func From(shared string) Masker {
+	key := sha256.Sum256([]byte(shared))
+	return Masker{key: key[:]}
+}
+
 // Load returns a masker whose key is kept in dir, making one if there is none.
 func Load(dir string) (Masker, error) {
 	name := filepath.Join(dir, "stand-in.key")

@@ -94,12 +94,23 @@ func (p *Process) Address(t T, key string) string {
 }
 
 func (p *Process) expectRunning(t T) {
-	select {
-	case <-p.ended:
+	if p.HasEnded() {
 		t.Fatalf("%s ended:\n%s", p.command.Path, p.Log())
-	default:
 	}
 }
+
+// HasEnded reports whether the program is gone, by itself or not.
+func (p *Process) HasEnded() bool {
+	select {
+	case <-p.ended:
+		return true
+	default:
+		return false
+	}
+}
+
+// Signal sends one, unless the program has ended.
+func (p *Process) Signal(signal os.Signal) { _ = p.command.Process.Signal(signal) }
 
 // Kill ends the program with no chance to tidy up.
 func (p *Process) Kill() {

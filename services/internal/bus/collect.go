@@ -1,0 +1,128 @@
+package bus
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// Tidy drops old troubles, and the markers that deleted records leave behind.
+func (b *Bus) Tidy(ctx context.Context, view *View, now time.Time) error {
+	for _, id := range Troubles.IDs(view) {
+		if now.Sub(Troubles.In(view, id).GetLast().AsTime()) > troubleLifetime {
+			if err := Troubles.Delete(ctx, b, id, 0); err != nil {
+				return err
+			}
+		}
+	}
+	return b.purgeMarkers(ctx, now.Add(-blobGrace))
+}
+
+// purgeMarkers names each marker's place in the stream. The client's own purge would take a record that is stored meanwhile.
+func (b *Bus) purgeMarkers(ctx context.Context, before time.Time) error {
+	stream, err := b.js.Stream(ctx, "KV_"+stateBucket)
+	if err != nil {
+		return err
+	}
+	entries, err := listEntries(ctx, b.state)
+	for _, entry := range entries {
+		if err == nil && entry.Operation() != jetstream.KeyValuePut && entry.Created().Before(before) {
+			err = stream.Purge(ctx, jetstream.WithPurgeSubject("$KV."+stateBucket+"."+entry.Key()), jetstream.WithPurgeSequence(entry.Revision()+1))
+		}
+	}
+	return err
+}
+
+// CollectBlobs deletes the blobs that no record points to and that were last stored
+// well before now.
+func (b *Bus) CollectBlobs(ctx context.Context, view *View, now time.Time) error {
+	stream, err := b.js.Stream(ctx, "KV_"+blobBucket)
+	if err != nil {
+		return fmt.Errorf("listing blobs: %w", err)
+	}
+	// Whatever is stored again from here on is beyond the purges.
+	end := stream.CachedInfo().State.LastSeq + 1
+	entries, err := listEntries(ctx, b.blobs)
+	if err != nil {
+		return fmt.Errorf("listing blobs: %w", err)
+	}
+	live, stored := liveBlobs(view), map[string]time.Time{}
+	for _, entry := range entries {
+		id, _, _ := strings.Cut(entry.Key(), ".")
+		stored[id] = entry.Created()
+	}
+	for id, last := range stored {
+		if live[id] || now.Sub(last) < blobGrace {
+			continue
+		}
+		if err := stream.Purge(ctx, jetstream.WithPurgeSubject("$KV."+blobBucket+"."+id+".*"), jetstream.WithPurgeSequence(end)); err != nil {
+			return fmt.Errorf("deleting a blob: %w", err)
+		}
+	}
+	return nil
+}
+
+// listEntries returns a bucket's keys without their values, oldest first.
+func listEntries(ctx context.Context, bucket jetstream.KeyValue) (entries []jetstream.KeyValueEntry, _ error) {
+	watcher, err := bucket.WatchAll(ctx, jetstream.MetaOnly())
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = watcher.Stop() }()
+	for entry := range watcher.Updates() {
+		if entry == nil {
+			return entries, nil
+		}
+		entries = append(entries, entry)
+	}
+	return nil, errors.New("the listing ended early")
+}
+
+func liveBlobs(view *View) map[string]bool {
+	live := map[string]bool{}
+	for _, id := range Inventories.IDs(view) {
+		head := Inventories.In(view, id)
+		live[head.GetInventoryBlob()] = true
+		for _, chart := range head.GetChartBlobs() {
+			live[chart] = true
+		}
+	}
+	for _, id := range Sources.IDs(view) {
+		live[Sources.In(view, id).GetCatalogsBlob()] = true
+	}
+	for _, id := range Archives.IDs(view) {
+		live[Archives.In(view, id).GetArchiveBlob()] = true
+	}
+	for _, id := range Wants.IDs(view) {
+		live[Wants.In(view, id).GetHistoryBlob()] = true
+	}
+	for _, id := range Histories.IDs(view) {
+		live[Histories.In(view, id).GetHistoryBlob()] = true
+	}
+	for _, id := range Observations.IDs(view) {
+		head := Observations.In(view, id)
+		live[head.GetContentsBlob()], live[head.GetLedgerBlob()], live[head.GetUpkeepBlob()] = true, true, true
+	}
+	for _, id := range Rounds.IDs(view) {
+		round := Rounds.In(view, id)
+		live[round.GetJudgementBlob()], live[round.GetChangeBlob()], live[round.GetProposalsBlob()] = true, true, true
+	}
+	for _, id := range Requests.IDs(view) {
+		head := Requests.In(view, id)
+		live[head.GetListingBlob()], live[head.GetKnownBlob()], live[head.GetTending().GetDeedsBlob()] = true, true, true
+	}
+	for _, id := range Patches.IDs(view) {
+		for _, round := range Patches.In(view, id).GetRounds() {
+			live[round.GetChangeBlob()] = true
+		}
+	}
+	for _, id := range Outcomes.IDs(view) {
+		outcome := Outcomes.In(view, id)
+		live[outcome.GetCommitsBlob()], live[outcome.GetRound().GetJudgementBlob()] = true, true
+	}
+	return live
+}

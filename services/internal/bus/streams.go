@@ -1,0 +1,122 @@
+package bus
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+const (
+	stateBucket   = "pawl_state"
+	leaseBucket   = "pawl_leases"
+	blobBucket    = "pawl_blobs"
+	verdictBucket = "pawl_verdicts"
+	jobStream     = "PAWL_JOBS"
+	eventStream   = "PAWL_EVENTS"
+)
+
+// The state and the blobs grow with the fleet and are collected. The rest drop their oldest at these bounds.
+const (
+	maxEvents       = 100_000
+	maxEventBytes   = 256 << 20
+	maxJobs         = 1_000_000
+	maxVerdictBytes = 128 << 20
+	verdictLifetime = 24 * time.Hour
+)
+
+// storage is where a stream goes, given whether it must outlast the processes that use it.
+func (b *Bus) storage(isDurable bool) jetstream.StorageType {
+	if b.options.Durability == Everything || b.options.Durability == StateOnly && isDurable {
+		return jetstream.FileStorage
+	}
+	return jetstream.MemoryStorage
+}
+
+// openStream creates one that is missing. Only the keeper alters one, so that no other service need have that right.
+func (b *Bus) openStream(ctx context.Context, wanted jetstream.StreamConfig) (jetstream.Stream, error) {
+	wanted.Replicas = b.options.Replicas
+	stream, err := b.js.Stream(ctx, wanted.Name)
+	if errors.Is(err, jetstream.ErrStreamNotFound) {
+		stream, err = b.js.CreateStream(ctx, wanted)
+	} else if err == nil && b.options.IsKeeper {
+		stream, err = b.js.UpdateStream(ctx, wanted)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("setting up %s: %w", wanted.Name, err)
+	}
+	return stream, nil
+}
+
+// openBucket sets up the stream itself, as the client's buckets refuse writes when they are full, and
+// let any replica answer a read. One that lags would say that a suspension or a blob is not there.
+func (b *Bus) openBucket(ctx context.Context, name string, limits jetstream.StreamConfig) (jetstream.KeyValue, error) {
+	limits.Name, limits.Subjects, limits.MaxMsgsPerSubject = "KV_"+name, []string{"$KV." + name + ".>"}, 1
+	limits.AllowRollup, limits.DenyDelete, limits.AllowDirect = true, true, b.options.Replicas <= 1
+	if _, err := b.openStream(ctx, limits); err != nil {
+		return nil, err
+	}
+	bucket, err := b.js.KeyValue(ctx, name)
+	return promptBucket{bucket, b}, err
+}
+
+func (b *Bus) provision(ctx context.Context) error {
+	var errs [6]error
+	b.state, errs[0] = b.openBucket(ctx, stateBucket, jetstream.StreamConfig{Storage: b.storage(true)})
+	b.blobs, errs[1] = b.openBucket(ctx, blobBucket, jetstream.StreamConfig{Storage: b.storage(true)})
+	// The bucket's own TTL expires leases, because a renewed key loses a TTL of its own.
+	b.leases, errs[2] = b.openBucket(ctx, leaseBucket, jetstream.StreamConfig{MaxAge: b.options.LeaseTTL, Storage: b.storage(false)})
+	b.verdicts, errs[3] = b.openBucket(ctx, verdictBucket, jetstream.StreamConfig{MaxAge: verdictLifetime, MaxBytes: maxVerdictBytes, Storage: b.storage(false)})
+	// A job only says "look again", so one for each subject is enough.
+	b.jobs, errs[4] = b.openStream(ctx, jetstream.StreamConfig{
+		Name: jobStream, Subjects: []string{jobPrefix + ">"}, Retention: jetstream.WorkQueuePolicy, MaxMsgsPerSubject: 1, MaxMsgs: maxJobs, Storage: b.storage(false),
+	})
+	b.events, errs[5] = b.openStream(ctx, jetstream.StreamConfig{
+		Name: eventStream, Subjects: []string{eventPrefix + ">"}, MaxMsgs: maxEvents, MaxBytes: maxEventBytes, Duplicates: 24 * time.Hour, Storage: b.storage(true),
+	})
+	return errors.Join(errs[:]...)
+}
+
+// promptly bounds one request. The client does that only for a context with no deadline, and a request
+// that is lost with a stream's leader would otherwise hold up a job for as long as the job may take.
+func (b *Bus) promptly(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeout(ctx, max(b.options.LeaseTTL, b.js.Options().DefaultTimeout))
+}
+
+// promptBucket does that for each read and write.
+type promptBucket struct {
+	jetstream.KeyValue
+	bus *Bus
+}
+
+func (p promptBucket) Get(ctx context.Context, key string) (jetstream.KeyValueEntry, error) {
+	ctx, cancel := p.bus.promptly(ctx)
+	defer cancel()
+	return p.KeyValue.Get(ctx, key)
+}
+
+func (p promptBucket) Put(ctx context.Context, key string, value []byte) (uint64, error) {
+	ctx, cancel := p.bus.promptly(ctx)
+	defer cancel()
+	return p.KeyValue.Put(ctx, key, value)
+}
+
+func (p promptBucket) Create(ctx context.Context, key string, value []byte, options ...jetstream.KVCreateOpt) (uint64, error) {
+	ctx, cancel := p.bus.promptly(ctx)
+	defer cancel()
+	return p.KeyValue.Create(ctx, key, value, options...)
+}
+
+func (p promptBucket) Update(ctx context.Context, key string, value []byte, revision uint64) (uint64, error) {
+	ctx, cancel := p.bus.promptly(ctx)
+	defer cancel()
+	return p.KeyValue.Update(ctx, key, value, revision)
+}
+
+func (p promptBucket) Delete(ctx context.Context, key string, options ...jetstream.KVDeleteOpt) error {
+	ctx, cancel := p.bus.promptly(ctx)
+	defer cancel()
+	return p.KeyValue.Delete(ctx, key, options...)
+}

@@ -1,0 +1,100 @@
+package bus
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"time"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/pawl-dev/pawl/internal/text"
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+)
+
+// Troubles has the work that has failed and not succeeded since, by the name of its lease. Any service writes it.
+var Troubles = Table[*pawlv1.Trouble]{"trouble."}
+
+const (
+	attemptsToPark = 6
+	maxRest        = time.Hour
+	// troubleLifetime ends the record of work that nobody asks for any more.
+	troubleLifetime = 24 * time.Hour
+	diedAtIt        = "its process ended while it was at it, maybe for lack of memory"
+)
+
+var errParked = errors.New("it is parked")
+
+// Parked returns the work that has been given up on for now.
+func Parked(view *View) (parked []*pawlv1.Trouble) {
+	for _, id := range Troubles.IDs(view) {
+		if trouble := Troubles.In(view, id); trouble.GetParkedUntil() != nil {
+			parked = append(parked, trouble)
+		}
+	}
+	return parked
+}
+
+// Unpark lets all parked work be tried again at once.
+func (b *Bus) Unpark(ctx context.Context, view *View) error {
+	var errs []error
+	for _, trouble := range Parked(view) {
+		errs = append(errs, Troubles.Delete(ctx, b, trouble.GetWork(), 0))
+	}
+	return errors.Join(errs...)
+}
+
+// safely turns a panic into an error, so that one bad input does not end the process for all others.
+func (b *Bus) safely(ctx context.Context, work func(context.Context) error) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			b.options.Log.Error("this is a bug in Pawl", "panic", cause, "stack", string(debug.Stack()))
+			err = fmt.Errorf("a bug in Pawl: %v", cause)
+		}
+	}()
+	return work(ctx)
+}
+
+// attempt runs work unless it is parked. Work that has failed before, or may have, is counted as failed before it
+// starts, as a process that it kills cannot count. It returns errParked if the message is not to come again.
+func (b *Bus) attempt(ctx context.Context, name string, isRepeat bool, work func(context.Context) error) error {
+	trouble, err := Troubles.Get(ctx, b, name)
+	switch {
+	case err != nil:
+		return err
+	case time.Now().Before(trouble.GetParkedUntil().AsTime()):
+		return errParked
+	case trouble != nil || isRepeat:
+		if trouble, err = b.noteTrouble(ctx, name, diedAtIt, 1); err != nil {
+			return err
+		}
+	}
+	failure := b.safely(ctx, work)
+	switch {
+	case trouble == nil:
+		return failure
+	case failure == nil:
+		return Troubles.Delete(ctx, b, name, 0)
+	case ctx.Err() != nil:
+		return failure
+	}
+	if trouble, _ = b.noteTrouble(ctx, name, failure.Error(), 0); trouble.GetParkedUntil() != nil {
+		b.options.Log.Error("parked; it is tried again later, or at pawl scan", "work", name, "error", failure)
+		return errParked
+	}
+	return failure
+}
+
+// noteTrouble goes by real time, like the server's redeliveries.
+func (b *Bus) noteTrouble(ctx context.Context, name, why string, attempts int32) (*pawlv1.Trouble, error) {
+	return Troubles.Update(ctx, b, name, func(t *pawlv1.Trouble) {
+		now := time.Now()
+		t.Work, t.Error, t.Attempts = name, text.Cut(text.Line(why), 500), t.GetAttempts()+attempts
+		t.Since, t.Last = cmp.Or(t.GetSince(), timestamppb.New(now)), timestamppb.New(now)
+		if beyond := t.GetAttempts() - attemptsToPark; beyond >= 0 {
+			t.ParkedUntil = timestamppb.New(now.Add(min(3*b.options.LeaseTTL<<min(beyond, 16), maxRest)))
+		}
+	})
+}
