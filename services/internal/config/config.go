@@ -73,19 +73,6 @@ const (
 	CatchUpOnly
 )
 
-// Network governs every outgoing HTTP request.
-type Network struct {
-	// Timeout is how long a server may stay silent.
-	Timeout           Duration `yaml:"timeout"`
-	RequestsPerSecond int      `yaml:"requestsPerSecond"`
-	CAFile            string   `yaml:"caFile"`
-	Proxy             Secret   `yaml:"proxy"`
-	NoProxy           []string `yaml:"noProxy"`
-}
-
-// GitTimeout is longer, because a git server says nothing while it packs objects or runs hooks.
-func (n Network) GitTimeout() time.Duration { return 3 * n.Timeout.Std() }
-
 // Preflight bounds renders.
 type Preflight struct {
 	// CPU and Memory are for each one.
@@ -120,17 +107,6 @@ var DefaultAuthor = Author{Name: "Pawl", Email: "pawl@localhost"}
 // Slack is where rounds are announced.
 type Slack struct {
 	Webhook Secret `yaml:"webhook"`
-}
-
-// Bus is how separate services reach NATS.
-type Bus struct {
-	URL             string   `yaml:"url"`
-	CredentialsFile string   `yaml:"credentialsFile"`
-	Username        string   `yaml:"username"`
-	Password        Secret   `yaml:"password"`
-	CAFile          string   `yaml:"caFile"`
-	Replicas        int      `yaml:"replicas"`
-	LeaseTTL        Duration `yaml:"leaseTTL"`
 }
 
 // Addresses is where the notifier finds its siblings' APIs.
