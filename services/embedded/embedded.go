@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/jonboulle/clockwork"
 	"github.com/nats-io/nats-server/v2/server"
@@ -26,6 +27,7 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/bus"
 	"github.com/pawl-dev/pawl/services/internal/config"
 	"github.com/pawl-dev/pawl/services/internal/service"
+	"github.com/pawl-dev/pawl/services/internal/telemetry"
 	"github.com/pawl-dev/pawl/services/notifier"
 	policyengine "github.com/pawl-dev/pawl/services/policy-engine"
 	"github.com/pawl-dev/pawl/services/scanner"
@@ -84,20 +86,35 @@ func (p *Pawl) launch(ctx context.Context, options Options, settings *config.Con
 	if err != nil {
 		return err
 	}
+	var exporters *telemetry.Process
+	if !options.Once || options.HTTP != "" || telemetry.IsWanted() {
+		if exporters, err = telemetry.Start(ctx, "pawl", options.Logger); err != nil {
+			return err
+		}
+		p.onClose(exporters.Close)
+	}
+	started, starting := make(chan struct{}), new(atomic.Int32)
+	starting.Store(int32(len(services)))
 	envs := map[service.Name]*service.Env{}
 	gate := access.New(settings, access.Options{IsFront: true, AllowUnauthenticated: options.AllowUnauthenticated, Log: options.Logger})
 	for name := range services {
 		p.pipes[name] = bufconn.Listen(256 << 10)
 		env := &service.Env{
 			Config: settings, Clock: clock, Log: options.Logger.With("service", name), Dial: p.dial, Gate: gate,
-			Dir: filepath.Join(options.DataDir, string(name)), Listeners: []net.Listener{p.pipes[name]},
+			Dir: filepath.Join(options.DataDir, string(name)), Listeners: []net.Listener{p.pipes[name]}, Telemetry: exporters.For(string(name)),
+			Started: func() {
+				if starting.Add(-1) == 0 {
+					close(started)
+				}
+			},
 		}
-		if env.Bus, err = p.openBus(ctx, natsServer, name, settings, env.Log); err != nil {
+		if env.Bus, err = p.openBus(ctx, natsServer, name, env); err != nil {
 			return err
 		}
 		envs[name] = env
 	}
-	if err := p.listen(ctx, options, envs[service.Notifier], envs[service.Scanner], natsServer.Running); err != nil {
+	site := service.Site{Gate: gate, Telemetry: exporters, Routes: http.NewServeMux(), Started: started, IsConnected: natsServer.Running}
+	if err := p.listen(ctx, options, envs[service.Notifier], envs[service.Scanner], site); err != nil {
 		return err
 	}
 	if p.conn, err = p.dial(service.Notifier); err != nil {
@@ -117,20 +134,20 @@ func (p *Pawl) launch(ctx context.Context, options Options, settings *config.Con
 	return nil
 }
 
-func (p *Pawl) openBus(ctx context.Context, natsServer *server.Server, name service.Name, settings *config.Config, log *slog.Logger) (*bus.Bus, error) {
+func (p *Pawl) openBus(ctx context.Context, natsServer *server.Server, name service.Name, env *service.Env) (*bus.Bus, error) {
 	conn, err := nats.Connect("", nats.InProcessServer(natsServer))
 	if err != nil {
 		return nil, err
 	}
 	p.onClose(conn.Close)
-	options := service.BusOptions(name, settings, log)
-	if options.Durability, options.Replicas = bus.StateOnly, 1; settings.Once {
+	options := env.BusOptions(name)
+	if options.Durability, options.Replicas = bus.StateOnly, 1; env.Config.Once {
 		options.Durability, options.Grace, options.IsKeeper = bus.Nothing, 0, false
 	}
 	return bus.Open(ctx, conn, options)
 }
 
-func (p *Pawl) listen(ctx context.Context, options Options, front, scanner *service.Env, ready func() bool) error {
+func (p *Pawl) listen(ctx context.Context, options Options, front, scanner *service.Env, site service.Site) error {
 	var addresses []slog.Attr
 	if options.Listen != "" {
 		listener, err := front.Gate.Listen(ctx, options.Listen)
@@ -146,9 +163,8 @@ func (p *Pawl) listen(ctx context.Context, options Options, front, scanner *serv
 		if err != nil {
 			return fmt.Errorf("--http: %w", err)
 		}
-		scanner.Routes = http.NewServeMux()
-		front.Routes = scanner.Routes
-		p.group.Go(func() error { return service.ServeHTTP(ctx, front.Gate, listener, scanner.Routes, ready) })
+		scanner.Routes, front.Routes = site.Routes, site.Routes
+		p.group.Go(func() error { return site.Serve(ctx, listener) })
 		addresses = append(addresses, slog.String("http", listener.Addr().String()))
 	}
 	options.Logger.LogAttrs(ctx, slog.LevelInfo, "started", append(addresses,

@@ -52,7 +52,7 @@ type Options struct {
 	// DataDir holds the state, clones and caches. It is required unless Once is set,
 	// when it defaults to the user's cache directory.
 	DataDir string
-	// Listen and HTTP are the addresses of the gRPC API, and of the dashboard, webhooks and health.
+	// Listen and HTTP are the addresses of the gRPC API, and of the dashboard, webhooks, health and metrics.
 	// Empty opens no port.
 	Listen, HTTP string
 	// AllowUnauthenticated lets those be other than loopback, although the configuration has no credential for them.

@@ -183,6 +183,7 @@ type InventoryHead struct {
 	Deadline *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=deadline,proto3" json:"deadline,omitempty"`
 	// The Archives that the inventory names.
 	ChartBlobs    []string `protobuf:"bytes,9,rep,name=chart_blobs,json=chartBlobs,proto3" json:"chart_blobs,omitempty"`
+	Trace         string   `protobuf:"bytes,10,opt,name=trace,proto3" json:"trace,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -278,6 +279,13 @@ func (x *InventoryHead) GetChartBlobs() []string {
 		return x.ChartBlobs
 	}
 	return nil
+}
+
+func (x *InventoryHead) GetTrace() string {
+	if x != nil {
+		return x.Trace
+	}
+	return ""
 }
 
 // SourceNeed is what a repository needs of one source.
@@ -455,6 +463,7 @@ type Wants struct {
 	Archives []*ArchiveWant         `protobuf:"bytes,2,rep,name=archives,proto3" json:"archives,omitempty"`
 	// A HistoryWant, if there is one.
 	HistoryBlob   string `protobuf:"bytes,3,opt,name=history_blob,json=historyBlob,proto3" json:"history_blob,omitempty"`
+	Trace         string `protobuf:"bytes,4,opt,name=trace,proto3" json:"trace,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -506,6 +515,13 @@ func (x *Wants) GetArchives() []*ArchiveWant {
 func (x *Wants) GetHistoryBlob() string {
 	if x != nil {
 		return x.HistoryBlob
+	}
+	return ""
+}
+
+func (x *Wants) GetTrace() string {
+	if x != nil {
+		return x.Trace
 	}
 	return ""
 }
@@ -1173,7 +1189,7 @@ const file_pawl_v1_state_proto_rawDesc = "" +
 	"\x06forced\x18\x04 \x01(\x04R\x06forced\x1a:\n" +
 	"\fSourcesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\"\xcf\x02\n" +
+	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\"\xe5\x02\n" +
 	"\rInventoryHead\x123\n" +
 	"\n" +
 	"repository\x18\x01 \x01(\v2\x13.pawl.v1.RepositoryR\n" +
@@ -1186,7 +1202,9 @@ const file_pawl_v1_state_proto_rawDesc = "" +
 	"\x05needs\x18\a \x03(\v2\x13.pawl.v1.SourceNeedR\x05needs\x126\n" +
 	"\bdeadline\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\bdeadline\x12\x1f\n" +
 	"\vchart_blobs\x18\t \x03(\tR\n" +
-	"chartBlobs\"c\n" +
+	"chartBlobs\x12\x14\n" +
+	"\x05trace\x18\n" +
+	" \x01(\tR\x05trace\"c\n" +
 	"\n" +
 	"SourceNeed\x12'\n" +
 	"\x06source\x18\x01 \x01(\v2\x0f.pawl.v1.SourceR\x06source\x12\x16\n" +
@@ -1201,11 +1219,12 @@ const file_pawl_v1_state_proto_rawDesc = "" +
 	"\x05error\x18\x05 \x01(\tR\x05error\x12\x1a\n" +
 	"\bfailures\x18\x06 \x01(\x05R\bfailures\x125\n" +
 	"\bretry_at\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\aretryAt\x12=\n" +
-	"\flast_success\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\vlastSuccess\"\x8b\x01\n" +
+	"\flast_success\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\vlastSuccess\"\xa1\x01\n" +
 	"\x05Wants\x12-\n" +
 	"\adigests\x18\x01 \x03(\v2\x13.pawl.v1.DigestWantR\adigests\x120\n" +
 	"\barchives\x18\x02 \x03(\v2\x14.pawl.v1.ArchiveWantR\barchives\x12!\n" +
-	"\fhistory_blob\x18\x03 \x01(\tR\vhistoryBlob\"x\n" +
+	"\fhistory_blob\x18\x03 \x01(\tR\vhistoryBlob\x12\x14\n" +
+	"\x05trace\x18\x04 \x01(\tR\x05trace\"x\n" +
 	"\n" +
 	"DigestWant\x12\x1b\n" +
 	"\tsource_id\x18\x01 \x01(\tR\bsourceId\x12\x10\n" +

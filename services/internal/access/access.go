@@ -49,6 +49,9 @@ func New(settings *config.Config, options Options) *Gate {
 	if !options.IsFront && settings.Services.Token.IsSet() {
 		g.tokens = append(g.tokens, config.Token{Name: "notifier", Role: config.Relay, Token: settings.Services.Token})
 	}
+	if token := settings.API.MetricsToken; token.IsSet() {
+		g.tokens = append(g.tokens, config.Token{Name: "metricsToken", Role: scraper, Token: token})
+	}
 	return g
 }
 
@@ -131,7 +134,10 @@ type Caller struct {
 	Role config.Role
 }
 
-var ranks = []config.Role{config.Viewer, config.Admin, config.Relay}
+// scraper may read the metrics and nothing else. It is the role of api.metricsToken.
+const scraper config.Role = "scraper"
+
+var ranks = []config.Role{scraper, config.Viewer, config.Admin, config.Relay}
 
 func (c Caller) may(role config.Role) bool {
 	return slices.Index(ranks, c.Role) >= slices.Index(ranks, role)

@@ -15,12 +15,11 @@ import (
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/peer"
 	"google.golang.org/grpc/status"
-	"google.golang.org/protobuf/reflect/protoreflect"
-	"google.golang.org/protobuf/reflect/protoregistry"
 	"google.golang.org/protobuf/types/descriptorpb"
 
 	"github.com/pawl-dev/pawl/internal/dial"
 	"github.com/pawl-dev/pawl/services/internal/config"
+	"github.com/pawl-dev/pawl/services/internal/intercept"
 )
 
 // callerKey is the metadata in which the notifier says whose call it is passing on.
@@ -45,31 +44,12 @@ func (g *Gate) ServerOptions() []grpc.ServerOption {
 	if config := g.serverTLS("h2"); config != nil {
 		security = credentials.NewTLS(config)
 	}
-	return []grpc.ServerOption{
+	return append(intercept.With(g.admit),
 		grpc.Creds(pipeOr{security}),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: dial.PingAfter / 2}),
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: 2 * dial.PingAfter}),
-		grpc.ChainUnaryInterceptor(func(ctx context.Context, request any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (reply any, err error) {
-			err = g.admit(ctx, info.FullMethod, func(ctx context.Context) (err error) {
-				reply, err = handle(ctx, request)
-				return err
-			})
-			return reply, err
-		}),
-		grpc.ChainStreamInterceptor(func(server any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
-			return g.admit(stream.Context(), info.FullMethod, func(ctx context.Context) error {
-				return handle(server, admitted{stream, ctx})
-			})
-		}),
-	}
+	)
 }
-
-type admitted struct {
-	grpc.ServerStream
-	ctx context.Context
-}
-
-func (a admitted) Context() context.Context { return a.ctx }
 
 func (g *Gate) admit(ctx context.Context, method string, handle func(context.Context) error) error {
 	from, _ := peer.FromContext(ctx)
@@ -117,8 +97,7 @@ func roleFor(method string) config.Role {
 	if strings.HasPrefix(method, "/grpc.health.") || strings.HasPrefix(method, "/grpc.reflection.") {
 		return config.Viewer
 	}
-	found, err := protoregistry.GlobalFiles.FindDescriptorByName(protoreflect.FullName(strings.ReplaceAll(strings.TrimPrefix(method, "/"), "/", ".")))
-	if err == nil {
+	if found := intercept.Describe(method); found != nil {
 		if options, _ := found.Options().(*descriptorpb.MethodOptions); options.GetIdempotencyLevel() == descriptorpb.MethodOptions_NO_SIDE_EFFECTS {
 			return config.Viewer
 		}

@@ -8,8 +8,12 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pawl-dev/pawl/services/internal/config"
 	"github.com/pawl-dev/pawl/services/internal/weburl"
 )
+
+// MetricsRoute is the one route that is open to api.metricsToken.
+const MetricsRoute = "GET /metrics"
 
 // ownChecks are the routes that tell nothing, or that check a credential of their own. Any other needs a viewer.
 var ownChecks = []string{"GET /healthz", "GET /readyz", "POST /hooks/{name}", "POST /alerts/{cluster}"}
@@ -25,7 +29,8 @@ func (g *Gate) Secure(listener net.Listener) net.Listener {
 // Guard checks each request for routes. A browser gives its token as the password of any user.
 func (g *Gate) Guard(routes *http.ServeMux) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if _, pattern := routes.Handler(r); slices.Contains(ownChecks, pattern) {
+		_, pattern := routes.Handler(r)
+		if slices.Contains(ownChecks, pattern) {
 			routes.ServeHTTP(w, r)
 			return
 		}
@@ -33,10 +38,12 @@ func (g *Gate) Guard(routes *http.ServeMux) http.Handler {
 		if _, password, isBasic := r.BasicAuth(); isBasic && password != "" {
 			token = password
 		}
-		switch _, err := g.identify(token, r.TLS); {
+		switch caller, err := g.identify(token, r.TLS); {
 		case err != nil:
 			w.Header().Set("WWW-Authenticate", `Basic realm="Pawl: any user, with a token as the password", charset="UTF-8"`)
 			http.Error(w, err.Error(), http.StatusUnauthorized)
+		case !caller.may(config.Viewer) && pattern != MetricsRoute:
+			http.Error(w, "that token is only for /metrics", http.StatusForbidden)
 		case !g.authenticates() && !g.allowsAnyone && !g.isOwnName(r.Host):
 			http.Error(w, "with no authentication, this answers only to localhost and to dashboard.url", http.StatusMisdirectedRequest)
 		default:

@@ -17,6 +17,7 @@ import (
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/sized"
+	"github.com/pawl-dev/pawl/services/internal/telemetry"
 )
 
 // Format is the version of what is stored on the bus.
@@ -45,8 +46,9 @@ type Options struct {
 	// Grace is how long a write that is under way may go on once its service is told to stop.
 	Grace time.Duration
 	// IsKeeper has it bring the streams' settings up to date.
-	IsKeeper bool
-	Log      *slog.Logger
+	IsKeeper  bool
+	Log       *slog.Logger
+	Telemetry telemetry.Scope
 }
 
 // Bus is one service's handle on the shared state.

@@ -24,7 +24,7 @@ func (b *Bus) Lead(ctx context.Context, name string, work func(context.Context) 
 	for {
 		err := b.withLease(ctx, name, func(ctx context.Context) error { return b.persevere(ctx, name, work) })
 		if err != nil && ctx.Err() == nil && !errors.Is(err, errLeaseHeld) && !errors.Is(err, errParked) {
-			b.options.Log.Warn("starting again", "lease", name, "error", err)
+			b.options.Log.WarnContext(ctx, "starting again", "lease", name, "error", err)
 		}
 		if !pause(ctx, b.retryDelay()) {
 			return

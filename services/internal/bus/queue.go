@@ -11,6 +11,8 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/pawl-dev/pawl/services/internal/telemetry"
 )
 
 const (
@@ -42,10 +44,19 @@ type Handler func(ctx context.Context, id string) error
 func (b *Bus) Enqueue(ctx context.Context, queue Queue, id string) error {
 	ctx, cancel := b.promptly(ctx)
 	defer cancel()
-	if _, err := b.js.Publish(ctx, jobPrefix+string(queue)+"."+id, nil); err != nil {
+	if _, err := b.js.PublishMsg(ctx, traced(ctx, jobPrefix+string(queue)+"."+id, nil)); err != nil {
 		return fmt.Errorf("queueing a %s job: %w", queue, err)
 	}
 	return nil
+}
+
+// traced returns a message that carries the trace it is sent in.
+func traced(ctx context.Context, subject string, data []byte) *nats.Msg {
+	message := &nats.Msg{Subject: subject, Data: data}
+	if parent := telemetry.Parent(ctx); parent != "" {
+		message.Header = nats.Header{telemetry.Header: {parent}}
+	}
+	return message
 }
 
 // Serve does a queue's jobs until ctx ends, at most limit at once. Each runs under a
@@ -58,6 +69,12 @@ func (b *Bus) Serve(ctx context.Context, queue Queue, limit int, handle Handler)
 	if err != nil {
 		return fmt.Errorf("joining the %s queue: %w", queue, err)
 	}
+	b.options.Telemetry.Observe(telemetry.JobsWaiting, func(ctx context.Context, report telemetry.Report) {
+		// A handle of its own, as Info is not safe beside Next.
+		if fresh, err := b.jobs.Consumer(ctx, string(queue)); err == nil {
+			report(int64(fresh.CachedInfo().NumPending), telemetry.Queue.String(string(queue)))
+		}
+	})
 	w := &worker{bus: b, queue: queue, handle: handle, slots: make(chan struct{}, limit), next: map[string]jetstream.Msg{}}
 	w.begun, _ = lru.New[string, struct{}](10_000) // it fails only for a size below 1
 	defer w.running.Wait()
@@ -81,7 +98,7 @@ func (b *Bus) consume(ctx context.Context, consumer jetstream.Consumer, take fun
 		case errors.Is(err, nats.ErrConnectionClosed), errors.Is(err, jetstream.ErrConsumerDeleted):
 			return fmt.Errorf("reading from the bus: %w", err)
 		default:
-			b.options.Log.Warn("waiting for the bus", "error", err)
+			b.options.Log.WarnContext(ctx, "waiting for the bus", "error", err)
 			pause(ctx, b.retryDelay())
 		}
 	}
@@ -163,6 +180,17 @@ func (w *worker) linger(ctx context.Context) (context.Context, context.CancelFun
 	return lingering, func() { stop(); cancel() }
 }
 
+func (w *worker) measure(ctx context.Context, id string) error {
+	started, result := time.Now(), "done"
+	err := w.handle(ctx, id)
+	if err != nil {
+		result = "failed"
+		telemetry.Fail(ctx, err.Error())
+	}
+	w.bus.options.Telemetry.Time(ctx, telemetry.JobTime, time.Since(started), telemetry.Queue.String(string(w.queue)), telemetry.Result.String(result))
+	return err
+}
+
 // do ignores the errors of acknowledgements: without one the job just comes again.
 func (w *worker) do(ctx context.Context, id string, job jetstream.Msg) {
 	ctx, cancel := w.linger(ctx)
@@ -171,9 +199,11 @@ func (w *worker) do(ctx context.Context, id string, job jetstream.Msg) {
 	if metadata, err := job.Metadata(); err == nil {
 		deliveries = metadata.NumDelivered
 	}
+	ctx, span := w.bus.options.Telemetry.Consume(ctx, string(w.queue), job.Headers().Get(telemetry.Header))
+	defer span.End()
 	stop := w.bus.keepAlive(ctx, job)
 	err := w.bus.withLease(ctx, name, func(ctx context.Context) error {
-		return w.bus.attempt(ctx, name, deliveries > 1 || w.mayHaveKilled(id), func(ctx context.Context) error { return w.handle(ctx, id) })
+		return w.bus.attempt(ctx, name, deliveries > 1 || w.mayHaveKilled(id), func(ctx context.Context) error { return w.measure(ctx, id) })
 	})
 	switch stop(); {
 	case err == nil:
@@ -185,7 +215,7 @@ func (w *worker) do(ctx context.Context, id string, job jetstream.Msg) {
 	case errors.Is(err, errLeaseHeld):
 		_ = job.NakWithDelay(w.bus.retryDelay())
 	default:
-		w.bus.options.Log.Warn("a job failed and will be tried again", "queue", w.queue, "id", id, "error", err)
+		w.bus.options.Log.WarnContext(ctx, "a job failed and will be tried again", "queue", w.queue, "id", id, "error", err)
 		_ = job.NakWithDelay(w.bus.retryDelay() * time.Duration(min(deliveries, maxFailureFactor)))
 	}
 }

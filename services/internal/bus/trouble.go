@@ -50,7 +50,7 @@ func (b *Bus) Unpark(ctx context.Context, view *View) error {
 func (b *Bus) safely(ctx context.Context, work func(context.Context) error) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
-			b.options.Log.Error("this is a bug in Pawl", "panic", cause, "stack", string(debug.Stack()))
+			b.options.Log.ErrorContext(ctx, "this is a bug in Pawl", "panic", cause, "stack", string(debug.Stack()))
 			err = fmt.Errorf("a bug in Pawl: %v", cause)
 		}
 	}()
@@ -81,7 +81,7 @@ func (b *Bus) attempt(ctx context.Context, name string, isRepeat bool, work func
 		return failure
 	}
 	if trouble, _ = b.noteTrouble(ctx, name, failure.Error(), 0); trouble.GetParkedUntil() != nil {
-		b.options.Log.Error("parked; it is tried again later, or at pawl scan", "work", name, "error", failure)
+		b.options.Log.ErrorContext(ctx, "parked; it is tried again later, or at pawl scan", "work", name, "error", failure)
 		return errParked
 	}
 	return failure

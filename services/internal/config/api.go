@@ -15,6 +15,8 @@ type API struct {
 	TLS     strictyaml.At[TLS]      `yaml:"tls"`
 	Tokens  []strictyaml.At[Token]  `yaml:"tokens"`
 	Clients []strictyaml.At[Client] `yaml:"clients"`
+	// MetricsToken is good for /metrics alone.
+	MetricsToken Secret `yaml:"metricsToken"`
 	// Timeout ends a call that has no earlier deadline, unless it is a watch.
 	Timeout Duration `yaml:"timeout"`
 }

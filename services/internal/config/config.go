@@ -186,6 +186,7 @@ func (c *Config) anchorPaths(dir string) {
 			&e.CAFile, &e.CertFile, &e.KeyFile, &e.SSHKeyFile, &e.KnownHostsFile)
 	}
 	paths = append(paths, &c.API.TLS.Value.CertFile, &c.API.TLS.Value.KeyFile, &c.API.TLS.Value.ClientCAFile, &c.API.TLS.Value.CAFile, &c.Services.Token.File, &c.StandInKey.File)
+	paths = append(paths, &c.API.MetricsToken.File)
 	for i := range c.API.Tokens {
 		paths = append(paths, &c.API.Tokens[i].Value.Token.File)
 	}

@@ -18,6 +18,7 @@ import (
 
 	"github.com/pawl-dev/pawl/internal/buildinfo"
 	"github.com/pawl-dev/pawl/services/internal/config"
+	"github.com/pawl-dev/pawl/services/internal/telemetry"
 	"github.com/pawl-dev/pawl/services/internal/weburl"
 )
 
@@ -79,7 +80,7 @@ func (t *Transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	if err != nil {
 		return nil, err
 	}
-	response, err := roundTripUnlessSilent(pool, request, t.Silence)
+	response, err := telemetry.Send(request, func() (*http.Response, error) { return roundTripUnlessSilent(pool, request, t.Silence) })
 	if _, untrusted := errors.AsType[x509.UnknownAuthorityError](err); untrusted {
 		err = fmt.Errorf("%w (name the CA as caFile in the configuration, or in SSL_CERT_FILE)", err)
 	}

@@ -10,19 +10,56 @@ import (
 	"time"
 
 	"github.com/pawl-dev/pawl/services/internal/access"
+	"github.com/pawl-dev/pawl/services/internal/telemetry"
 )
 
-// ServeHTTP serves routes. It adds /healthz, which answers while the process runs, and /readyz, while ready says so.
-func ServeHTTP(ctx context.Context, gate *access.Gate, listener net.Listener, routes *http.ServeMux, ready func() bool) error {
-	routes.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
-	routes.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
-		if !ready() {
-			http.Error(w, "not connected to the bus", http.StatusServiceUnavailable)
+// Site is what --http serves.
+type Site struct {
+	Gate      *access.Gate
+	Telemetry *telemetry.Process
+	// Routes is complete once Started is closed.
+	Routes      *http.ServeMux
+	Started     <-chan struct{}
+	IsConnected func() bool
+}
+
+func (s Site) serveReadiness(w http.ResponseWriter, _ *http.Request) {
+	select {
+	case <-s.Started:
+		if s.IsConnected() {
+			_, _ = io.WriteString(w, "ok\n")
 			return
 		}
-		_, _ = io.WriteString(w, "ok\n")
+	default:
+	}
+	http.Error(w, "not connected to the bus", http.StatusServiceUnavailable)
+}
+
+// handler answers probes and scrapes even while the bus is away. Other requests wait for their routes to be there.
+func (s Site) handler() http.Handler {
+	own := http.NewServeMux()
+	own.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
+	own.HandleFunc("GET /readyz", s.serveReadiness)
+	own.Handle(access.MetricsRoute, s.Telemetry.Handler())
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if _, pattern := own.Handler(r); pattern != "" {
+			s.Gate.Guard(own).ServeHTTP(w, r)
+			return
+		}
+		select {
+		case <-s.Started:
+			s.Gate.Guard(s.Routes).ServeHTTP(w, r)
+		case <-time.After(startTimeout):
+			http.Error(w, "still starting", http.StatusServiceUnavailable)
+		}
 	})
-	server := &http.Server{Handler: gate.Guard(routes), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, ErrorLog: log.New(io.Discard, "", 0)}
+}
+
+const startTimeout = 5 * time.Second
+
+// Serve serves it until ctx ends.
+func (s Site) Serve(ctx context.Context, listener net.Listener) error {
+	server := &http.Server{Handler: s.handler(), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, ErrorLog: log.New(io.Discard, "", 0)}
 	stopped := make(chan struct{})
 	defer context.AfterFunc(ctx, func() {
 		defer close(stopped)
@@ -30,7 +67,7 @@ func ServeHTTP(ctx context.Context, gate *access.Gate, listener net.Listener, ro
 		defer cancel()
 		_, _ = server.Shutdown(grace), server.Close() // what has not ended by then is cut off
 	})()
-	if err := server.Serve(gate.Secure(listener)); !errors.Is(err, http.ErrServerClosed) {
+	if err := server.Serve(s.Gate.Secure(listener)); !errors.Is(err, http.ErrServerClosed) {
 		return err
 	}
 	<-stopped

@@ -11,18 +11,22 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"sync/atomic"
 	"syscall"
 	"time"
 
 	"github.com/jonboulle/clockwork"
+	"github.com/nats-io/nats.go"
 	"github.com/spf13/pflag"
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc"
 
 	"github.com/pawl-dev/pawl/internal/buildinfo"
 	"github.com/pawl-dev/pawl/internal/dial"
+	"github.com/pawl-dev/pawl/internal/logs"
 	"github.com/pawl-dev/pawl/services/internal/access"
 	"github.com/pawl-dev/pawl/services/internal/config"
+	"github.com/pawl-dev/pawl/services/internal/telemetry"
 )
 
 const exitUsage = 2
@@ -33,9 +37,11 @@ type process struct {
 	agent Agent
 	// cluster has a name if the process is an agent.
 	cluster config.Cluster
+	conn    atomic.Pointer[nats.Conn]
 
 	configFile, natsURL, listen, http, dataDir string
 	allowUnauthenticated, allowCrossNamespace  bool
+	logging                                    logs.Settings
 }
 
 // Main runs one service as a process of its own, and exits. Only the scanner has an agent.
@@ -45,10 +51,10 @@ func Main(name Name, defaultListen string, run Run, agent Agent) {
 	flags.StringVar(&p.configFile, "config", os.Getenv("PAWL_CONFIG"), "the service configuration `file`")
 	flags.StringVar(&p.natsURL, "nats", "", "the NATS server's `URL`, instead of bus.url in the configuration")
 	flags.StringVar(&p.listen, "listen", defaultListen, "the `address` of the gRPC API")
-	flags.StringVar(&p.http, "http", "", "an `address` for /healthz, /readyz and the scanner's /hooks and /alerts")
+	flags.StringVar(&p.http, "http", "", "an `address` for /healthz, /readyz, /metrics, the scanner's webhooks and the notifier's dashboard")
 	flags.StringVar(&p.dataDir, "data-dir", "", "a `directory` for clones and caches (default: under the user's cache directory)")
 	flags.BoolVar(&p.allowUnauthenticated, "allow-unauthenticated", false, "listen beyond loopback although no credential is configured")
-	if agent != nil {
+	if p.logging.AddFlags(flags); agent != nil {
 		p.addScannerFlags(flags)
 	}
 	version := flags.Bool("version", false, "print the version")
@@ -56,7 +62,8 @@ func Main(name Name, defaultListen string, run Run, agent Agent) {
 	if err == nil && flags.NArg() > 0 {
 		err = fmt.Errorf("unexpected argument %q; repositories go in the --config file", flags.Arg(0))
 	}
-	switch err = cmp.Or(err, p.checkAgent()); {
+	log, logErr := p.logging.New(os.Stderr)
+	switch err = cmp.Or(err, p.checkAgent(), logErr); {
 	case errors.Is(err, pflag.ErrHelp):
 	case err != nil:
 		fmt.Fprintf(os.Stderr, "pawl-%s: %v\n", name, err)
@@ -64,14 +71,14 @@ func Main(name Name, defaultListen string, run Run, agent Agent) {
 	case *version:
 		fmt.Printf("pawl-%s %s\n", name, buildinfo.Version())
 	default:
-		if err := p.serve(); err != nil {
+		if err := p.serve(log.With("service", name)); err != nil {
 			fmt.Fprintf(os.Stderr, "pawl-%s: %v\n", name, err)
 			os.Exit(1)
 		}
 	}
 }
 
-func (p *process) serve() error {
+func (p *process) serve(log *slog.Logger) error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	// A second signal ends the process at once.
@@ -81,24 +88,52 @@ func (p *process) serve() error {
 		return err
 	}
 	settings.AllowCrossNamespace = settings.AllowCrossNamespace || p.allowCrossNamespace
-	env := Env{
-		Config: settings, Clock: clockwork.NewRealClock(), Dial: dialer(settings),
-		Log: slog.New(slog.NewTextHandler(os.Stderr, nil)).With("service", p.name),
-		Dir: filepath.Join(cmp.Or(p.dataDir, CacheDir()), string(p.name)),
+	exporters, err := telemetry.Start(ctx, "pawl-"+string(p.name), log)
+	if err != nil {
+		return err
 	}
-	env.Gate = access.New(settings, access.Options{IsFront: p.name == Notifier, AllowUnauthenticated: p.allowUnauthenticated, Log: env.Log})
-	started := []slog.Attr{slog.String("cluster", p.cluster.Name)}
+	defer exporters.Close()
+	started := make(chan struct{})
+	env := Env{
+		Config: settings, Clock: clockwork.NewRealClock(), Dial: dialer(settings), Log: log, Telemetry: exporters.For(string(p.name)),
+		Dir: filepath.Join(cmp.Or(p.dataDir, CacheDir()), string(p.name)), Started: func() { close(started) },
+		Gate: access.New(settings, access.Options{IsFront: p.name == Notifier, AllowUnauthenticated: p.allowUnauthenticated, Log: log}),
+	}
+	addresses := []slog.Attr{slog.String("cluster", p.cluster.Name)}
 	if p.cluster.Name == "" {
 		listener, err := env.Gate.Listen(ctx, p.listen)
 		if err != nil {
 			return err
 		}
-		env.Listeners, started[0] = []net.Listener{listener}, slog.String("api", listener.Addr().String())
+		env.Listeners, addresses[0] = []net.Listener{listener}, slog.String("api", listener.Addr().String())
 	}
-	conn, err := p.connect(ctx, settings.Bus, env.Log)
+	env.Telemetry.Observe(telemetry.BusConnected, func(_ context.Context, report telemetry.Report) { report(telemetry.Bit(p.isConnected())) })
+	group, ctx := errgroup.WithContext(ctx)
+	// The site comes first, so that a liveness probe does not end a process that is only waiting for NATS.
+	if p.http != "" {
+		listener, err := env.Gate.Listen(ctx, p.http)
+		if err != nil {
+			return err
+		}
+		env.Routes, addresses = http.NewServeMux(), append(addresses, slog.String("http", listener.Addr().String()))
+		site := Site{Gate: env.Gate, Telemetry: exporters, Routes: env.Routes, Started: started, IsConnected: p.isConnected}
+		group.Go(func() error { return site.Serve(ctx, listener) })
+	}
+	group.Go(func() error { return p.work(ctx, env, addresses) })
+	return group.Wait()
+}
+
+func (p *process) isConnected() bool {
+	conn := p.conn.Load()
+	return conn != nil && conn.IsConnected()
+}
+
+func (p *process) work(ctx context.Context, env Env, addresses []slog.Attr) error {
+	conn, err := p.connect(ctx, env.Config.Bus, env.Log)
 	if err != nil || ctx.Err() != nil {
 		return err
 	}
+	p.conn.Store(conn)
 	defer conn.Close()
 	// The last acknowledgements hand unfinished jobs to another replica at once.
 	defer func() { _ = conn.FlushTimeout(time.Second) }()
@@ -107,22 +142,15 @@ func (p *process) serve() error {
 			return err
 		}
 	}
-	group, ctx := errgroup.WithContext(ctx)
-	if p.http != "" {
-		listener, err := env.Gate.Listen(ctx, p.http)
-		if err != nil {
-			return err
-		}
-		env.Routes, started = http.NewServeMux(), append(started, slog.String("http", listener.Addr().String()))
-		group.Go(func() error { return ServeHTTP(ctx, env.Gate, listener, env.Routes, conn.IsConnected) })
-	}
-	env.Log.LogAttrs(ctx, slog.LevelInfo, "started", append(started, slog.String("version", buildinfo.Version()))...)
+	env.Log.LogAttrs(ctx, slog.LevelInfo, "started", append(addresses, slog.String("version", buildinfo.Version()))...)
 	if p.cluster.Name != "" {
+		env.Started()
 		p.agent(ctx, env, p.cluster, conn)
-	} else {
-		group.Go(func() error { return env.Bus.Guard(ctx) })
-		group.Go(func() error { return p.run(ctx, env) })
+		return nil
 	}
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return env.Bus.Guard(ctx) })
+	group.Go(func() error { return p.run(ctx, env) })
 	return group.Wait()
 }
 

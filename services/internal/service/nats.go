@@ -63,7 +63,7 @@ func (p *process) connect(ctx context.Context, settings config.Bus, log *slog.Lo
 func (p *process) openBus(ctx context.Context, conn *nats.Conn, env Env) (*bus.Bus, error) {
 	const attempts = 8
 	for attempt := 1; ; attempt++ {
-		opened, err := bus.Open(ctx, conn, BusOptions(p.name, env.Config, env.Log))
+		opened, err := bus.Open(ctx, conn, env.BusOptions(p.name))
 		if err == nil || errors.Is(err, bus.ErrNewer) || attempt == attempts || env.Config.Bus.Replicas <= 1 {
 			return opened, err
 		}

@@ -15,6 +15,7 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/access"
 	"github.com/pawl-dev/pawl/services/internal/bus"
 	"github.com/pawl-dev/pawl/services/internal/config"
+	"github.com/pawl-dev/pawl/services/internal/telemetry"
 )
 
 // Name is a service's name.
@@ -37,6 +38,8 @@ type Env struct {
 	Bus    *bus.Bus
 	Clock  clockwork.Clock
 	Log    *slog.Logger
+	// Telemetry is its traces and metrics.
+	Telemetry telemetry.Scope
 	// Dir is the service's own directory. Only caches are kept there.
 	Dir string
 	// Gate guards its ports.
@@ -47,16 +50,16 @@ type Env struct {
 	Routes *http.ServeMux
 	// Dial connects to a sibling's API.
 	Dial func(Name) (*grpc.ClientConn, error)
+	// Started is called once its routes are all there.
+	Started func()
 }
 
 // BusOptions is how a service opens the bus.
-func BusOptions(name Name, settings *config.Config, log *slog.Logger) bus.Options {
-	return bus.Options{Replicas: settings.Bus.Replicas, LeaseTTL: settings.Bus.LeaseTTL.Std(), Grace: settings.ShutdownGrace.Std(), IsKeeper: name == Scanner, Log: log}
-}
-
-// NewServer returns the server for its API.
-func (e Env) NewServer(options ...grpc.ServerOption) *grpc.Server {
-	return grpc.NewServer(append(e.Gate.ServerOptions(), options...)...)
+func (e Env) BusOptions(name Name) bus.Options {
+	return bus.Options{
+		Replicas: e.Config.Bus.Replicas, LeaseTTL: e.Config.Bus.LeaseTTL.Std(), Grace: e.Config.ShutdownGrace.Std(), IsKeeper: name == Scanner,
+		Log: e.Log, Telemetry: e.Telemetry,
+	}
 }
 
 // callGrace is how long the calls that are under way get, once a service is told to stop.
@@ -65,6 +68,7 @@ const callGrace = 2 * time.Second
 // Serve runs a service's API and its loops until ctx ends or one of them fails.
 func (e Env) Serve(ctx context.Context, server *grpc.Server, loops ...func(context.Context) error) error {
 	describe(server)
+	e.Started()
 	group, running := errgroup.WithContext(ctx)
 	group.Go(func() error {
 		if <-running.Done(); !e.Config.Once {

@@ -56,6 +56,7 @@ func Run(ctx context.Context, env service.Env) error {
 		return err
 	}
 	tender := requests.New(env, targets, c.opener, c.template, c.grounds)
+	c.offerGauges()
 	server := env.NewServer()
 	pawlv1.RegisterCommitterServiceServer(server, api{committer: c})
 	return env.Serve(ctx, server, func(ctx context.Context) error { return writeback.Run(ctx, env) }, func(ctx context.Context) error {

@@ -84,7 +84,7 @@ func (w *writer) settleOnly(ctx context.Context, id string) error {
 		}
 	}
 	if _, onBus := errors.AsType[due.BusError](err); err != nil && !onBus {
-		w.Log.Warn("cannot tell yet whether a push landed", "repository", w.round.GetRepository().GetName(), "error", err)
+		w.Log.WarnContext(ctx, "cannot tell yet whether a push landed", "repository", w.round.GetRepository().GetName(), "error", err)
 		return nil
 	}
 	return err

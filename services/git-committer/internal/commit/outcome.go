@@ -86,10 +86,11 @@ func (w *writer) attempt(ctx context.Context, change *pawlv1.Change, previous *p
 		return nil, cmp.Or(ctx.Err(), err)
 	}
 	outcome := &pawlv1.Outcome{Round: w.round, Result: result, Time: timestamppb.New(w.Clock.Now())}
+	defer func() { w.count(ctx, outcome, commits) }()
 	log := w.Log.With("repository", w.round.GetRepository().GetName())
 	if err == nil {
 		for _, commit := range commits {
-			log.Info(commit.GetSubject(), "commit", text.ShortHash(commit.GetHash()), "clusters", text.List(commit.GetClusters(), 5))
+			log.InfoContext(ctx, commit.GetSubject(), "commit", text.ShortHash(commit.GetHash()), "clusters", text.List(commit.GetClusters(), 5))
 		}
 		outcome.CommitsBlob, err = w.Bus.PutBlob(ctx, &pawlv1.Commits{Commits: commits})
 		return outcome, err
@@ -103,10 +104,10 @@ func (w *writer) attempt(ctx context.Context, change *pawlv1.Change, previous *p
 		commits = nil
 	}
 	if w.classify(outcome, previous, err); outcome.GetResult() == pawlv1.Result_RESULT_STALE {
-		log.Info("judging again", "reason", outcome.GetReason())
+		log.InfoContext(ctx, "judging again", "reason", outcome.GetReason())
 		return outcome, nil
 	}
-	log.Warn("cannot write", "reason", outcome.GetReason(), "retry", outcome.GetRetryAt().AsTime().Format(time.RFC3339))
+	log.WarnContext(ctx, "cannot write", "reason", outcome.GetReason(), "retry", outcome.GetRetryAt().AsTime().Format(time.RFC3339))
 	if outcome.GetResult() == pawlv1.Result_RESULT_FAILED && outcome.GetFailures() < failuresToAnnounce && !w.Config.Once {
 		return outcome, nil
 	}

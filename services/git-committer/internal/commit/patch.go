@@ -131,7 +131,7 @@ func (c *committer) settlePatches(ctx context.Context, id string) error {
 		for _, batch := range batchesOf(change.GetUpdates()) {
 			isMade, err := c.isMade(ctx, batch)
 			if err != nil {
-				c.Log.Warn("cannot tell yet whether a direct update was made", "cluster", batch[0].GetLiveCluster(), "error", err)
+				c.Log.WarnContext(ctx, "cannot tell yet whether a direct update was made", "cluster", batch[0].GetLiveCluster(), "error", err)
 				return nil
 			}
 			if !isMade {

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"time"
 
+	"go.opentelemetry.io/otel/attribute"
+
 	"github.com/pawl-dev/pawl/internal/lists"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/git-committer/internal/draft"
@@ -97,8 +99,9 @@ func (w *writer) writeOnTip(ctx context.Context, branch repo.Branch, change *paw
 	if err := w.cursor.open(ctx, tip.Revision(), w.round.GetId()); err != nil {
 		return failed, nil, err
 	}
-	result, made, err := branch.Write(ctx, drafts)
-	if err != nil {
+	pushing, span := w.Telemetry.Start(ctx, "push", attribute.Int("commits", len(drafts)))
+	result, made, err := branch.Write(pushing, drafts)
+	if span.Finish(err); err != nil {
 		intended := lists.Map(drafts, func(d repo.Draft) repo.Commit { return repo.Commit{Message: d.Message, Time: d.Time} })
 		return failed, describe(intended)[w.round.GetId()], err
 	}

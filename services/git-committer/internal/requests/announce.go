@@ -37,7 +37,7 @@ func (j *job) announce(ctx context.Context, deeds ...*pawlv1.Deed) error {
 		if j.Config.DryRun || deed.GetKind() == pawlv1.DeedKind_DEED_KIND_UNCHANGED {
 			continue
 		}
-		j.Log.Info("pull request "+text.Word(deed.GetKind(), "DEED_KIND_"), "repository", j.target.Repository.GetName(), "title", request.GetTitle(), "url", request.GetUrl())
+		j.Log.InfoContext(ctx, "pull request "+text.Word(deed.GetKind(), "DEED_KIND_"), "repository", j.target.Repository.GetName(), "title", request.GetTitle(), "url", request.GetUrl())
 		event := &pawlv1.Event{Id: ident.Of(j.id(), fmt.Sprint(request.GetNumber(), deed.GetKind()), spellVersions(request.GetMarker()))}
 		if deed.GetKind() == pawlv1.DeedKind_DEED_KIND_MERGED {
 			event.Kind, event.Commits = pawlv1.EventKind_EVENT_KIND_COMMITTED, []*pawlv1.Commit{commitOf(request)}

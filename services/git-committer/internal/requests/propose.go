@@ -252,6 +252,6 @@ func (e *errand) tidy(ctx context.Context, side clone.Side) {
 		return
 	}
 	if err := e.clone.DeleteSide(ctx, e.request.GetBranch(), side.Hash); err != nil && !errors.Is(err, repo.ErrMoved) {
-		e.Log.Warn("cannot delete a branch", "branch", e.request.GetBranch(), "error", err)
+		e.Log.WarnContext(ctx, "cannot delete a branch", "branch", e.request.GetBranch(), "error", err)
 	}
 }

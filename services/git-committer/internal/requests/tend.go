@@ -172,7 +172,7 @@ func (j *job) noteFault(ctx context.Context, fault error) error {
 	if limited, isLimited := errors.AsType[*forge.LimitedError](fault); isLimited {
 		head.RetryAt = timestamppb.New(limited.Until)
 	}
-	j.Log.Warn("cannot see to the pull requests", "repository", j.target.Repository.GetName(), "error", head.GetError())
+	j.Log.WarnContext(ctx, "cannot see to the pull requests", "repository", j.target.Repository.GetName(), "error", head.GetError())
 	if j.Config.DryRun || head.GetFailures() < failuresToAnnounce && !j.Config.Once {
 		return nil
 	}

@@ -72,7 +72,7 @@ func (t tender) run(ctx context.Context) error {
 		if err := t.noteFault(ctx, t.tend(ctx, head, rounds)); err == nil {
 			done, failures = state, 0
 		} else if failures++; ctx.Err() == nil {
-			t.Log.Warn("cannot write back", "cluster", t.cluster.Name, "error", err)
+			t.Log.WarnContext(ctx, "cannot write back", "cluster", t.cluster.Name, "error", err)
 			_ = outbound.Wait(ctx, t.Clock, outbound.BackOff(failures, firstRetry, maxRetry)) // the next pass sees if ctx has ended
 		} else {
 			return err

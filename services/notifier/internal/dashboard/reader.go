@@ -76,6 +76,9 @@ func (r *reader) take(ctx context.Context) *snapshot {
 	})
 	ask(service.GitCommitter, r.readCommitter)
 	ask("bus", r.readNotifier)
+	for _, parked := range bus.Parked(r.view) {
+		s.fail("Parked: "+parked.GetWork(), parked.GetError())
+	}
 	s.finish()
 	return s
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/pawl-dev/pawl/internal/lists"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/bus"
+	"github.com/pawl-dev/pawl/services/internal/telemetry"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/judge"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/preflight"
 )
@@ -157,7 +158,10 @@ func (t *Tower) Dispatch(ctx context.Context, digests []*pawlv1.DigestWant, hist
 	wants := &pawlv1.Wants{Digests: digests, HistoryBlob: historyBlob, Archives: lists.Map(slices.Sorted(maps.Keys(t.wants)), func(id string) *pawlv1.ArchiveWant { return t.wants[id] })}
 	if t.stored == nil || historyBlob != t.stored.GetHistoryBlob() || !slices.Equal(wants.GetArchives(), t.stored.GetArchives()) || !slices.Equal(digests, t.stored.GetDigests()) {
 		_, err := bus.Wants.Update(ctx, t.Bus, t.id, func(w *pawlv1.Wants) {
-			w.Digests, w.Archives, w.HistoryBlob = digests, wants.GetArchives(), historyBlob
+			// A new trace alone is no reason to write, and to have the scanner look again.
+			if wants.Trace = w.GetTrace(); !proto.Equal(w, wants) {
+				w.Digests, w.Archives, w.HistoryBlob, w.Trace = digests, wants.GetArchives(), historyBlob, telemetry.Parent(ctx)
+			}
 		})
 		if err != nil {
 			return err

@@ -83,12 +83,12 @@ func (f *Field) load(key string) *pawlv1.Verdict {
 	return verdict
 }
 
-func (f *Field) save(key string, verdict *pawlv1.Verdict) {
+func (f *Field) save(ctx context.Context, key string, verdict *pawlv1.Verdict) {
 	content, err := proto.MarshalOptions{}.MarshalAppend([]byte(stamp), verdict)
 	if err == nil {
 		err = f.disk.Put(key, content)
 	}
 	if err != nil {
-		f.Log.Warn("cannot cache a verdict", "error", err)
+		f.Log.WarnContext(ctx, "cannot cache a verdict", "error", err)
 	}
 }

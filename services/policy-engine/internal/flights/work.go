@@ -5,10 +5,12 @@ import (
 	"context"
 	"errors"
 	"runtime"
+	"slices"
 
 	"github.com/pawl-dev/pawl/internal/text"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/bus"
+	"github.com/pawl-dev/pawl/services/internal/telemetry"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/sandbox"
 )
 
@@ -52,16 +54,29 @@ func (f *Field) do(ctx context.Context, id string) error {
 func (f *Field) render(ctx context.Context, batch *sandbox.Batch, c *pawlv1.PreflightCase, sweep uint64) *pawlv1.Verdict {
 	started := f.Clock.Now()
 	verdict, err := batch.Run(ctx, c)
-	f.Log.Info("rendered", "release", cmp.Or(c.GetCandidate(), c.GetCurrent()).GetName(), "findings", len(verdict.GetFindings()), "took", f.Clock.Since(started))
+	f.Log.InfoContext(ctx, "rendered", "release", cmp.Or(c.GetCandidate(), c.GetCurrent()).GetName(), "findings", len(verdict.GetFindings()), "took", f.Clock.Since(started))
 	if err != nil {
 		verdict = &pawlv1.Verdict{Error: text.Line(err.Error())}
 	}
+	f.Telemetry.Time(ctx, telemetry.PreflightTime, f.Clock.Since(started), telemetry.Result.String(resultOf(verdict)))
 	if verdict.GetError() != "" {
 		verdict.Sweep = sweep
 	} else {
-		f.save(c.GetKey(), verdict)
+		f.save(ctx, c.GetKey(), verdict)
 	}
 	return verdict
+}
+
+func resultOf(verdict *pawlv1.Verdict) string {
+	switch {
+	case verdict.GetError() != "":
+		return "error"
+	case slices.ContainsFunc(verdict.GetFindings(), (*pawlv1.Finding).GetBlocking):
+		return "failed"
+	case len(verdict.GetUnverified()) > 0:
+		return "unverified"
+	}
+	return "passed"
 }
 
 func (f *Field) archive(ctx context.Context, blob string) (sandbox.Archive, error) {

@@ -114,7 +114,7 @@ func (d *decider) recordAnnounced(ctx context.Context, record *pawlv1.Announced)
 		err = d.announcedOnDisk().Put(d.id, content)
 	}
 	if err != nil {
-		d.Log.Warn("cannot record which blocked updates were announced", "error", err)
+		d.Log.WarnContext(ctx, "cannot record which blocked updates were announced", "error", err)
 	}
 	return nil
 }

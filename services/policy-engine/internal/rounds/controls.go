@@ -77,7 +77,7 @@ func (e *engine) amend(ctx context.Context, change func(*pawlv1.Controls) error)
 }
 
 func (e *engine) announceControl(ctx context.Context, control *pawlv1.Control) error {
-	e.Log.Info(controls.Describe(control))
+	e.Log.InfoContext(ctx, controls.Describe(control))
 	told := proto.CloneOf(control)
 	told.Reversals = nil
 	return e.Bus.Publish(ctx, &pawlv1.Event{

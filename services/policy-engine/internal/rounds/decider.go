@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"time"
 
+	"go.opentelemetry.io/otel/attribute"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
@@ -15,6 +16,7 @@ import (
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/bus"
 	"github.com/pawl-dev/pawl/services/internal/ident"
+	"github.com/pawl-dev/pawl/services/internal/telemetry"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/flights"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/judge"
 )
@@ -93,6 +95,7 @@ func (d *decider) step(ctx context.Context) (waiting bool, err error) {
 	if d.staleAt = in.staleAt; in.head == nil || in.id == d.settled || in.awaitsClusters {
 		return false, nil
 	}
+	ctx = telemetry.Resume(ctx, in.head.GetTrace())
 	if in.head.GetSweep() > d.published.GetSweep() && d.deadline.IsZero() && in.head.GetDeadline() != nil {
 		d.deadline = in.head.GetDeadline().AsTime()
 	} else if d.deadline.IsZero() && !d.Config.Once {
@@ -134,7 +137,7 @@ func (d *decider) step(ctx context.Context) (waiting bool, err error) {
 }
 
 // conclude publishes a round, unless it says what the last one did.
-func (d *decider) conclude(ctx context.Context, in inputs, result judgement) error {
+func (d *decider) conclude(ctx context.Context, in inputs, result judgement) (err error) {
 	outcome := lists.Map(result.Decisions, func(d *pawlv1.Decision) string {
 		return fmt.Sprint(d.GetState(), d.GetTarget(), d.GetNotBefore().GetSeconds())
 	})
@@ -150,6 +153,8 @@ func (d *decider) conclude(ctx context.Context, in inputs, result judgement) err
 	if round.GetId() == d.published.GetId() {
 		return nil
 	}
+	ctx, span := d.Telemetry.Start(ctx, "round", telemetry.Repository.String(round.GetRepository().GetName()), attribute.String("revision", round.GetRevision()))
+	defer func() { span.Finish(err) }()
 	if in.head.GetInventoryBlob() != "" {
 		if err := d.store(ctx, round, in, result); err != nil {
 			return err
@@ -184,6 +189,9 @@ type judgement struct {
 }
 
 func (d *decider) judge(ctx context.Context, in inputs) (judgement, error) {
+	started, repository := d.Clock.Now(), telemetry.Repository.String(in.head.GetRepository().GetName())
+	ctx, span := d.Telemetry.Start(ctx, "judge", repository)
+	defer span.End()
 	inputs, err := d.load(ctx, in)
 	if err != nil {
 		return judgement{}, err
@@ -191,6 +199,7 @@ func (d *decider) judge(ctx context.Context, in inputs) (judgement, error) {
 	d.tower.Begin(in.head)
 	inputs.Preflights, inputs.Adopt, inputs.Last = d.tower, d.Config.Adopt, d.memory
 	result, history := judgement{Result: judge.Judge(inputs)}, inputs.History
+	d.Telemetry.Time(ctx, telemetry.JudgeTime, d.Clock.Since(started), repository)
 	if d.memory = result.Memory; d.Config.At.IsZero() {
 		d.validUntil = result.ValidUntil
 	}

@@ -48,6 +48,7 @@ func Run(ctx context.Context, env service.Env) error {
 			return err
 		}
 	}
+	e.offerGauges()
 	server := env.NewServer()
 	pawlv1.RegisterPolicyServiceServer(server, &api{engine: e})
 	return env.Serve(ctx, server, e.supervise, e.field.Follow, e.field.Work, func(ctx context.Context) error {

@@ -75,7 +75,7 @@ func (h Handler) take(r *http.Request) (int, error) {
 	cluster := h.Config.Cluster(r.PathValue("cluster"))
 	token, fault := cluster.AlertToken.Read()
 	if fault != nil {
-		h.Log.Warn("cannot check an alert", "cluster", cluster.Name, "error", fault)
+		h.Log.WarnContext(r.Context(), "cannot check an alert", "cluster", cluster.Name, "error", fault)
 		return http.StatusServiceUnavailable, errors.New("the token cannot be read")
 	}
 	// A cluster that does not exist gets the same answer, so that names cannot be probed.
@@ -84,14 +84,14 @@ func (h Handler) take(r *http.Request) (int, error) {
 	}
 	running, err := h.parse(body)
 	if err != nil {
-		h.Log.Warn("refused an alert", "cluster", cluster.Name, "error", err)
+		h.Log.WarnContext(r.Context(), "refused an alert", "cluster", cluster.Name, "error", err)
 		return http.StatusBadRequest, err
 	}
 	if running == nil {
 		return http.StatusNoContent, nil
 	}
 	if err := h.Record(r.Context(), cluster, running); err != nil {
-		h.Log.Warn("cannot record an alert", "cluster", cluster.Name, "error", err)
+		h.Log.WarnContext(r.Context(), "cannot record an alert", "cluster", cluster.Name, "error", err)
 		return http.StatusServiceUnavailable, errors.New("the alert was not recorded; send it again")
 	}
 	return http.StatusOK, nil

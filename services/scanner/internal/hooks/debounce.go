@@ -14,30 +14,36 @@ const quietPeriod = 2 * time.Second
 type debouncer struct {
 	clock clockwork.Clock
 	done  <-chan struct{}
-	sweep func([]subject) error
+	sweep func(trace string, subjects []subject) error
 
 	mutex sync.Mutex
 	// owed has the subjects that are in a quiet period, and says whether a sweep is to end it.
 	// Subjects are known things, so no sender can make it grow beyond them.
-	owed map[subject]bool
+	owed map[subject]debt
 }
 
-func newDebouncer(clock clockwork.Clock, done <-chan struct{}, sweep func([]subject) error) *debouncer {
-	return &debouncer{clock: clock, done: done, sweep: sweep, owed: map[subject]bool{}}
+type debt struct {
+	isDue bool
+	// trace is that of the last webhook that asked.
+	trace string
 }
 
-func (d *debouncer) trigger(subjects []subject) error {
-	fresh := d.admit(subjects)
+func newDebouncer(clock clockwork.Clock, done <-chan struct{}, sweep func(trace string, subjects []subject) error) *debouncer {
+	return &debouncer{clock: clock, done: done, sweep: sweep, owed: map[subject]debt{}}
+}
+
+func (d *debouncer) trigger(trace string, subjects []subject) error {
+	fresh := d.admit(trace, subjects)
 	if len(fresh) == 0 {
 		return nil
 	}
-	err := d.attempt(fresh)
+	err := d.attempt(trace, fresh)
 	go d.trail(fresh)
 	return err
 }
 
 // admit starts a quiet period for the subjects that are in none, and returns those.
-func (d *debouncer) admit(subjects []subject) (fresh []subject) {
+func (d *debouncer) admit(trace string, subjects []subject) (fresh []subject) {
 	d.mutex.Lock()
 	defer d.mutex.Unlock()
 	seen := map[subject]bool{}
@@ -46,7 +52,7 @@ func (d *debouncer) admit(subjects []subject) (fresh []subject) {
 			continue
 		}
 		_, isQuiet := d.owed[s]
-		if seen[s], d.owed[s] = true, isQuiet; !isQuiet {
+		if seen[s], d.owed[s] = true, (debt{isQuiet, trace}); !isQuiet {
 			fresh = append(fresh, s)
 		}
 	}
@@ -54,10 +60,10 @@ func (d *debouncer) admit(subjects []subject) (fresh []subject) {
 }
 
 // attempt leaves a failed sweep owed, as most senders do not repeat themselves.
-func (d *debouncer) attempt(subjects []subject) error {
-	err := d.sweep(subjects)
+func (d *debouncer) attempt(trace string, subjects []subject) error {
+	err := d.sweep(trace, subjects)
 	if err != nil {
-		d.admit(subjects)
+		d.admit(trace, subjects)
 	}
 	return err
 }
@@ -69,23 +75,24 @@ func (d *debouncer) trail(subjects []subject) {
 			return
 		case <-d.clock.After(quietPeriod):
 		}
-		if subjects = d.collect(subjects); len(subjects) == 0 {
+		var trace string
+		if subjects, trace = d.collect(subjects); len(subjects) == 0 {
 			return
 		}
-		_ = d.attempt(subjects) // it stays owed
+		_ = d.attempt(trace, subjects) // it stays owed
 	}
 }
 
 // collect returns the subjects that are owed a sweep, which start another quiet period, and forgets the rest.
-func (d *debouncer) collect(subjects []subject) (due []subject) {
+func (d *debouncer) collect(subjects []subject) (due []subject, trace string) {
 	d.mutex.Lock()
 	defer d.mutex.Unlock()
 	for _, s := range subjects {
-		if d.owed[s] {
-			d.owed[s], due = false, append(due, s)
+		if owed := d.owed[s]; owed.isDue {
+			d.owed[s], due, trace = debt{}, append(due, s), owed.trace
 		} else {
 			delete(d.owed, s)
 		}
 	}
-	return due
+	return due, trace
 }

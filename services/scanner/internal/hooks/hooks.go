@@ -11,8 +11,11 @@ import (
 	"net/http"
 	"time"
 
+	"go.opentelemetry.io/otel/attribute"
+
 	"github.com/pawl-dev/pawl/services/internal/config"
 	"github.com/pawl-dev/pawl/services/internal/service"
+	"github.com/pawl-dev/pawl/services/internal/telemetry"
 )
 
 // Route is the pattern that a Handler is served under.
@@ -51,10 +54,11 @@ type Handler struct {
 
 // NewHandler returns a handler whose sweeps end with ctx, not with the request that caused them.
 func NewHandler(ctx context.Context, env service.Env, fleet Fleet) *Handler {
-	return &Handler{env: env, fleet: fleet, debouncer: newDebouncer(env.Clock, ctx.Done(), func(subjects []subject) error {
+	return &Handler{env: env, fleet: fleet, debouncer: newDebouncer(env.Clock, ctx.Done(), func(trace string, subjects []subject) error {
+		ctx := telemetry.Resume(ctx, trace)
 		err := fleet.sweep(ctx, subjects)
 		if err != nil && ctx.Err() == nil {
-			env.Log.Warn("cannot start a webhook's scan", "error", err)
+			env.Log.WarnContext(ctx, "cannot start a webhook's scan", "error", err)
 		}
 		return err
 	})}
@@ -64,7 +68,7 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(bodyTimeout)) // not every writer has one
 	r.Body = http.MaxBytesReader(w, r.Body, maxBody)
 	answer, code, err := h.take(r)
-	if err != nil {
+	if h.env.Telemetry.Add(r.Context(), telemetry.Webhooks, 1, telemetry.Code.Int(code)); err != nil {
 		http.Error(w, err.Error(), code)
 		return
 	}
@@ -75,6 +79,7 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 // take never logs the request's URL, which may hold a token.
 func (h *Handler) take(r *http.Request) (*reply, int, error) {
+	ctx := r.Context()
 	body, err := io.ReadAll(r.Body)
 	if _, isTooLarge := errors.AsType[*http.MaxBytesError](err); isTooLarge {
 		return nil, http.StatusRequestEntityTooLarge, fmt.Errorf("a webhook's body may have %d MiB", maxBody>>20)
@@ -84,7 +89,7 @@ func (h *Handler) take(r *http.Request) (*reply, int, error) {
 	webhook := h.env.Config.Webhook(r.PathValue("name"))
 	secret, err := webhook.Secret.Read()
 	if err != nil {
-		h.env.Log.Warn("cannot check a webhook", "webhook", webhook.Name, "error", err)
+		h.env.Log.WarnContext(ctx, "cannot check a webhook", "webhook", webhook.Name, "error", err)
 		return nil, http.StatusServiceUnavailable, errors.New("the secret cannot be read")
 	}
 	from, d := senders[webhook.Kind], delivery{header: r.Header, query: r.URL.Query(), body: body}
@@ -92,18 +97,20 @@ func (h *Handler) take(r *http.Request) (*reply, int, error) {
 	if secret == "" || !from.isAuthentic(d, secret) {
 		return nil, http.StatusUnauthorized, errors.New("the credential is missing or wrong, or no webhook has that name")
 	}
+	ctx, span := h.env.Telemetry.Answer(ctx, "webhook", r.Header.Get(telemetry.Header), attribute.String("webhook", webhook.Name))
+	defer span.End()
 	selected, err := from.read(h.fleet, d)
 	if err != nil {
-		h.env.Log.Warn("refused a webhook", "webhook", webhook.Name, "error", err)
+		h.env.Log.WarnContext(ctx, "refused a webhook", "webhook", webhook.Name, "error", err)
 		return nil, http.StatusBadRequest, err
 	}
 	answer := h.fleet.describe(selected)
 	if len(selected.subjects) == 0 {
 		return answer, http.StatusOK, nil
 	}
-	if h.debouncer.trigger(selected.subjects) != nil {
+	if h.debouncer.trigger(telemetry.Parent(ctx), selected.subjects) != nil {
 		return nil, http.StatusServiceUnavailable, errors.New("the scan could not be started; Pawl keeps trying")
 	}
-	h.env.Log.Info("took a webhook", "webhook", webhook.Name, "repositories", answer.Repositories, "sources", len(answer.Sources))
+	h.env.Log.InfoContext(ctx, "took a webhook", "webhook", webhook.Name, "repositories", answer.Repositories, "sources", len(answer.Sources))
 	return answer, http.StatusAccepted, nil
 }

@@ -51,7 +51,7 @@ func (o *Observer) Run(ctx context.Context) {
 		}
 		message := text.Cut(text.Line(err.Error()), 400)
 		if o.failures++; message != last || o.failures == 1 {
-			o.Log.Warn("cannot read the cluster", "cluster", o.Cluster.Name, "error", message)
+			o.Log.WarnContext(ctx, "cannot read the cluster", "cluster", o.Cluster.Name, "error", message)
 		}
 		last = message
 		o.report(ctx, &pawlv1.Observation{Error: message})
@@ -68,7 +68,7 @@ func (o *Observer) report(ctx context.Context, observation *pawlv1.Observation) 
 		return max(heartbeat, settling)
 	}
 	if err.Error() != o.undelivered && ctx.Err() == nil {
-		o.Log.Warn("cannot report", "cluster", o.Cluster.Name, "error", err)
+		o.Log.WarnContext(ctx, "cannot report", "cluster", o.Cluster.Name, "error", err)
 	}
 	o.reported, o.undelivered = nil, err.Error()
 	return time.Second
@@ -97,7 +97,7 @@ func (o *Observer) watch(ctx context.Context) error {
 			heartbeat.Reset(time.Second)
 		case isDue || !proto.Equal(observation, o.reported):
 			if o.failures > 0 {
-				o.Log.Info("the cluster answers again", "cluster", o.Cluster.Name)
+				o.Log.InfoContext(ctx, "the cluster answers again", "cluster", o.Cluster.Name)
 			}
 			next := o.report(ctx, observation)
 			o.failures, patience = 0, o.Clock.Now().Add(next+3*o.Timeout)

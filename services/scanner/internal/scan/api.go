@@ -34,10 +34,10 @@ func (a *api) selectTargets(selector string) ([]config.Target, error) {
 	return selected, nil
 }
 
-func (a *api) needs(targets []config.Target) []*pawlv1.SourceNeed {
+func (s *scanner) needs(targets []config.Target) []*pawlv1.SourceNeed {
 	var needs []*pawlv1.SourceNeed
 	for _, target := range targets {
-		needs = append(needs, bus.Inventories.In(a.view, target.Repository.GetId()).GetNeeds()...)
+		needs = append(needs, bus.Inventories.In(s.view, target.Repository.GetId()).GetNeeds()...)
 	}
 	return needs
 }

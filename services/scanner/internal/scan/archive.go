@@ -20,6 +20,7 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/diskcache"
 	"github.com/pawl-dev/pawl/services/internal/ident"
 	"github.com/pawl-dev/pawl/services/internal/source"
+	"github.com/pawl-dev/pawl/services/internal/telemetry"
 	"github.com/pawl-dev/pawl/services/scanner/internal/fetch"
 )
 
@@ -55,15 +56,18 @@ func fulfils(head *pawlv1.ArchiveHead, want *pawlv1.ArchiveWant) bool {
 
 // serveArchiveWants queues those that are open. asked holds the sweep of each that it has queued already.
 func (s *scanner) serveArchiveWants(ctx context.Context, asked map[string]uint64) error {
-	wanted := s.wantedArchives()
-	for id, want := range wanted {
-		if sweep, known := asked[id]; fulfils(bus.Archives.In(s.view, id), want) || known && sweep >= want.GetSweep() {
-			continue
+	for _, asker := range bus.Wants.IDs(s.view) {
+		wants := bus.Wants.In(s.view, asker)
+		for _, want := range wants.GetArchives() {
+			id := want.GetId()
+			if sweep, known := asked[id]; fulfils(bus.Archives.In(s.view, id), want) || known && sweep >= want.GetSweep() {
+				continue
+			}
+			if err := s.Bus.Enqueue(telemetry.Resume(ctx, wants.GetTrace()), bus.FetchArchive, id); err != nil {
+				return err
+			}
+			asked[id] = want.GetSweep()
 		}
-		if err := s.Bus.Enqueue(ctx, bus.FetchArchive, id); err != nil {
-			return err
-		}
-		asked[id] = want.GetSweep()
 	}
 	return nil
 }
@@ -128,7 +132,7 @@ func (s *scanner) download(ctx context.Context, want *pawlv1.ArchiveWant) ([]byt
 	content, err := s.fetcher.Archive(ctx, want.GetSource(), version)
 	if err == nil && version.GetDigest() != "" {
 		if err := s.archiveCache().Put(name, content); err != nil {
-			s.Log.Warn("cannot cache an archive", "error", err)
+			s.Log.WarnContext(ctx, "cannot cache an archive", "error", err)
 		}
 	}
 	return content, version, err

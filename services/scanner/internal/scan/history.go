@@ -13,6 +13,7 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/bus"
 	"github.com/pawl-dev/pawl/services/internal/config"
 	"github.com/pawl-dev/pawl/services/internal/diskcache"
+	"github.com/pawl-dev/pawl/services/internal/telemetry"
 	"github.com/pawl-dev/pawl/services/scanner/internal/history"
 	"github.com/pawl-dev/pawl/services/scanner/internal/inventory"
 )
@@ -38,7 +39,7 @@ func (s *scanner) serveHistoryWants(ctx context.Context, queued map[string]strin
 		if attempt := fmt.Sprint(want, head.GetWantBlob(), latest.GetSweep()); answers(head, want, latest) {
 			delete(queued, asker)
 		} else if queued[asker] != attempt {
-			if err := s.Bus.Enqueue(ctx, bus.ReadHistory, asker); err != nil {
+			if err := s.Bus.Enqueue(telemetry.Resume(ctx, bus.Wants.In(s.view, asker).GetTrace()), bus.ReadHistory, asker); err != nil {
 				return err
 			}
 			queued[asker] = attempt
@@ -84,7 +85,7 @@ func (s *scanner) readHistory(ctx context.Context, asker string) error {
 	}
 	if err != nil {
 		found = &pawlv1.History{Answered: want, Error: text.Line(err.Error())}
-		s.Log.Warn("cannot read the history", "repository", s.targets[i].Repository.GetName(), "error", found.GetError())
+		s.Log.WarnContext(ctx, "cannot read the history", "repository", s.targets[i].Repository.GetName(), "error", found.GetError())
 	}
 	head := &pawlv1.HistoryHead{WantBlob: wants.GetHistoryBlob(), RepositoryId: want.GetRepositoryId(), Revision: want.GetRevision(), InventoryBlob: want.GetInventoryBlob()}
 	if err != nil || found.GetShallow() {
@@ -119,7 +120,7 @@ func (s *scanner) searchHistory(ctx context.Context, target config.Target, want 
 	}
 	found, err := reader.Read(ctx, store, want, tip)
 	if err := reader.Save(); err != nil {
-		s.Log.Warn("cannot cache the history", "error", err)
+		s.Log.WarnContext(ctx, "cannot cache the history", "error", err)
 	}
 	if err != nil && ctx.Err() != nil {
 		err = context.Cause(ctx)

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/pawl-dev/pawl/services/internal/service"
+	"github.com/pawl-dev/pawl/services/internal/telemetry"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
@@ -51,6 +52,7 @@ func (s *scanner) readRepository(ctx context.Context, id string) error {
 	if i < 0 {
 		return nil
 	}
+	telemetry.Note(ctx, telemetry.Repository.String(s.targets[i].Repository.GetName()))
 	demand, err := bus.Demands.Get(ctx, s.Bus, id)
 	if err != nil {
 		return err
@@ -78,7 +80,7 @@ func (s *scanner) readRepository(ctx context.Context, id string) error {
 }
 
 func (s *scanner) nextHead(ctx context.Context, target config.Target, demand *pawlv1.Demand, previous *pawlv1.InventoryHead) (*pawlv1.InventoryHead, error) {
-	head := &pawlv1.InventoryHead{Repository: target.Repository, Sweep: demand.GetSweep(), Forced: demand.GetForced()}
+	head := &pawlv1.InventoryHead{Repository: target.Repository, Sweep: demand.GetSweep(), Forced: demand.GetForced(), Trace: telemetry.Parent(ctx)}
 	if demand.GetForced() > previous.GetForced() {
 		s.defaults.forgetFailures()
 	}
@@ -88,8 +90,9 @@ func (s *scanner) nextHead(ctx context.Context, target config.Target, demand *pa
 	}
 	if err != nil {
 		head.Revision, head.InventoryBlob, head.Needs, head.ChartBlobs = previous.GetRevision(), previous.GetInventoryBlob(), previous.GetNeeds(), previous.GetChartBlobs()
+		telemetry.Fail(ctx, err.Error())
 		if head.Error = text.Line(err.Error()); head.GetError() != previous.GetError() {
-			s.Log.Warn("cannot read the repository", "repository", target.Repository.GetName(), "error", head.GetError())
+			s.Log.WarnContext(ctx, "cannot read the repository", "repository", target.Repository.GetName(), "error", head.GetError())
 		}
 		return head, nil
 	}
@@ -135,8 +138,9 @@ func (s *scanner) build(ctx context.Context, target config.Target) (built, error
 		if target.Directory == "" && result.revision == tree.Revision() && result.clusters == clusters && !result.isProvisional && s.Bus.HasBlob(ctx, result.blob) {
 			return nil
 		}
-		found, err := s.readers[id].Read(ctx, tree)
-		if err != nil {
+		reading, span := s.Telemetry.Start(ctx, "build")
+		found, err := s.readers[id].Read(reading, tree)
+		if span.Finish(err); err != nil {
 			return err
 		}
 		result = built{revision: tree.Revision(), clusters: clusters, needs: needsOf(found), isProvisional: found.GetProvisional()}

@@ -80,6 +80,7 @@ func Run(ctx context.Context, env service.Env) error {
 	if env.Config.Checkout == config.CommitAndPush && !env.Config.DryRun {
 		s.opener.Mode = config.CatchUpOnly
 	}
+	s.offerGauges()
 	server := env.NewServer()
 	pawlv1.RegisterScannerServiceServer(server, &api{scanner: s})
 	return env.Serve(ctx, server, s.observeClusters,

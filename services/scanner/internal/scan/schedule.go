@@ -7,10 +7,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/pawl-dev/pawl/internal/lists"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/bus"
 	"github.com/pawl-dev/pawl/services/internal/config"
+	"github.com/pawl-dev/pawl/services/internal/telemetry"
 )
 
 // scope says what a sweep covers besides the repositories themselves.
@@ -21,7 +21,9 @@ type scope struct {
 }
 
 // sweep asks for a fresh look at targets, and returns its number.
-func (s *scanner) sweep(ctx context.Context, targets []config.Target, scope scope) (uint64, error) {
+func (s *scanner) sweep(ctx context.Context, targets []config.Target, scope scope) (_ uint64, err error) {
+	ctx, span := s.Telemetry.Start(ctx, "sweep")
+	defer func() { span.Finish(err) }()
 	for {
 		number, err := s.Bus.NextSweep(ctx)
 		if err != nil {
@@ -125,8 +127,7 @@ func (s *scanner) answerOutcome(ctx context.Context, target config.Target, seen 
 	if seen[id] = bus.Outcomes.In(s.view, id); seen[id] == before || justSwept || !s.outdatesInventory(seen[id]) {
 		return nil
 	}
-	_, err := s.sweep(ctx, []config.Target{target}, scope{})
-	return err
+	return s.readAgain(ctx, target)
 }
 
 // answerTending does the same after pull requests have changed. A single command asks for that itself.
@@ -136,7 +137,12 @@ func (s *scanner) answerTending(ctx context.Context, target config.Target, seen 
 	if seen[id] = tending.GetRound().GetId(); seen[id] == before || tending.GetStreak() == 0 || s.Config.Once {
 		return nil
 	}
-	_, err := s.sweep(ctx, []config.Target{target}, scope{})
+	return s.readAgain(ctx, target)
+}
+
+// readAgain stays in the last sweep's trace, which thus reaches the push even if its first change was stale.
+func (s *scanner) readAgain(ctx context.Context, target config.Target) error {
+	_, err := s.sweep(telemetry.Resume(ctx, bus.Inventories.In(s.view, target.Repository.GetId()).GetTrace()), []config.Target{target}, scope{})
 	return err
 }
 
@@ -153,16 +159,18 @@ func (s *scanner) outdatesInventory(outcome *pawlv1.Outcome) bool {
 
 // serveDigestWants queues the sources in each asker's wants, when those have changed since they were seen.
 func (s *scanner) serveDigestWants(ctx context.Context, seen map[string]*pawlv1.Wants) error {
-	askers, sources := bus.Wants.IDs(s.view), []string(nil)
+	askers, traces := bus.Wants.IDs(s.view), map[string]string{}
 	maps.DeleteFunc(seen, func(asker string, _ *pawlv1.Wants) bool { return !slices.Contains(askers, asker) })
 	for _, asker := range askers {
-		before := seen[asker]
-		if seen[asker] = bus.Wants.In(s.view, asker); seen[asker] != before {
-			sources = append(sources, lists.Map(seen[asker].GetDigests(), (*pawlv1.DigestWant).GetSourceId)...)
+		if wants := bus.Wants.In(s.view, asker); wants != seen[asker] {
+			seen[asker] = wants
+			for _, want := range wants.GetDigests() {
+				traces[want.GetSourceId()] = wants.GetTrace()
+			}
 		}
 	}
-	for _, id := range lists.Set(sources) {
-		if err := s.Bus.Enqueue(ctx, bus.ScanSource, id); err != nil {
+	for id, trace := range traces {
+		if err := s.Bus.Enqueue(telemetry.Resume(ctx, trace), bus.ScanSource, id); err != nil {
 			return err
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"go.opentelemetry.io/otel/attribute"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
@@ -18,6 +19,7 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/config"
 	"github.com/pawl-dev/pawl/services/internal/outbound"
 	"github.com/pawl-dev/pawl/services/internal/source"
+	"github.com/pawl-dev/pawl/services/internal/telemetry"
 	"github.com/pawl-dev/pawl/services/scanner/internal/catalog"
 	"github.com/pawl-dev/pawl/services/scanner/internal/fetch"
 )
@@ -50,6 +52,7 @@ func (s *scanner) scanSource(ctx context.Context, id string) error {
 	if err != nil || order.need.GetSource() == nil {
 		return err
 	}
+	telemetry.Note(ctx, attribute.String("source", order.need.GetSource().GetAddress()))
 	previous, err := bus.GetBlob[*pawlv1.Catalogs](ctx, s.Bus, before.GetCatalogsBlob())
 	if err != nil && !errors.Is(err, bus.ErrNoBlob) {
 		return err
@@ -69,7 +72,7 @@ func (s *scanner) scanSource(ctx context.Context, id string) error {
 	}
 	if current != previous && head.GetCatalogsBlob() != before.GetCatalogsBlob() {
 		if err := s.disk.Save(current); err != nil {
-			s.Log.Warn("cannot cache a catalog", "error", err)
+			s.Log.WarnContext(ctx, "cannot cache a catalog", "error", err)
 		}
 	}
 	if proto.Equal(head, before) {
@@ -146,12 +149,12 @@ func (s *scanner) refresh(ctx context.Context, o order, head *pawlv1.SourceHead,
 func (s *scanner) list(ctx context.Context, head *pawlv1.SourceHead, previous *pawlv1.Catalogs) *pawlv1.Catalogs {
 	started, names := s.Clock.Now(), catalog.Names(previous, head.GetCharts())
 	listing, err := s.fetcher.List(ctx, head.GetSource(), names, previous)
-	if err != nil {
+	if s.countScan(ctx, listing, err); err != nil {
 		s.recordFailure(ctx, head, err, started)
 		return previous
 	}
 	if head.GetError() != "" {
-		s.Log.Info("the source answers again", "source", head.GetSource().GetAddress())
+		s.Log.InfoContext(ctx, "the source answers again", "source", head.GetSource().GetAddress())
 	}
 	head.Error, head.Failures, head.RetryAt, head.LastSuccess = "", 0, nil, timestamppb.New(s.Clock.Now())
 	if listing == nil {
@@ -164,7 +167,7 @@ func (s *scanner) list(ctx context.Context, head *pawlv1.SourceHead, previous *p
 func (s *scanner) recordFailure(ctx context.Context, head *pawlv1.SourceHead, err error, started time.Time) {
 	message := text.Line(err.Error())
 	if message != head.GetError() && !errors.Is(ctx.Err(), context.Canceled) {
-		s.Log.Warn("cannot scan a source", "source", head.GetSource().GetAddress(), "error", message)
+		s.Log.WarnContext(ctx, "cannot scan a source", "source", head.GetSource().GetAddress(), "error", message)
 	}
 	head.Error = message
 	head.Failures++

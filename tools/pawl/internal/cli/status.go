@@ -34,8 +34,8 @@ func (a *app) statusCommand() *cobra.Command {
 		Use:   "status [TEXT...]",
 		Short: "Show what runs where, what is stuck, and whatever is failing",
 		Long: `Show the dashboard's matrix of releases by cluster in wave order, why each release that is not
-current is not, the open pull requests, the suspensions and approvals in force, and any cluster,
-source, push or notification that is failing.
+current is not, the open pull requests, the suspensions and approvals in force, any cluster,
+source, push or notification that is failing, and any work that is parked.
 
 TEXT keeps to the releases that have it in their name, chart, images, versions or cluster.`,
 		Example: `  pawl status
@@ -98,6 +98,14 @@ func (a *app) status(ctx context.Context, s *session, filter matrix.Filter, wide
 			return err
 		}
 		status.AddClusters(page.GetClusters())
+	}
+	for page, err := range client.Pages(func(token string) (*pawlv1.ListParkedResponse, error) {
+		return s.ListParked(ctx, &pawlv1.ListParkedRequest{PageToken: token})
+	}) {
+		if err != nil {
+			return err
+		}
+		status.AddParked(page.GetParked())
 	}
 	destinations, err := s.ListDestinations(ctx, &pawlv1.ListDestinationsRequest{})
 	if err != nil {

@@ -3,13 +3,13 @@ package cli
 import (
 	"cmp"
 	"errors"
-	"log/slog"
 	"os"
 	"path/filepath"
 	"syscall"
 
 	"github.com/spf13/cobra"
 
+	"github.com/pawl-dev/pawl/internal/logs"
 	"github.com/pawl-dev/pawl/services/embedded"
 	"github.com/pawl-dev/pawl/tools/pawl/internal/ui"
 )
@@ -20,11 +20,13 @@ func (a *app) upCommand() *cobra.Command {
 	l := newLocal()
 	l.flags.StringVar(&l.DataDir, "data-dir", "", "the `directory` for state and clones (default ~/.local/state/pawl)")
 	l.flags.StringVar(&l.Listen, "listen", defaultServer, "the `address` of the gRPC API")
-	l.flags.StringVar(&l.HTTP, "http", defaultHTTP, "the `address` of the dashboard, webhooks and health; \"\" for none")
+	l.flags.StringVar(&l.HTTP, "http", defaultHTTP, "the `address` of the dashboard, webhooks, health and metrics; \"\" for none")
 	l.flags.BoolVar(&l.AllowUnauthenticated, "allow-unauthenticated", false, "listen beyond loopback although no credential is configured")
 	l.flags.Var(ui.Duration(&l.Interval), "interval", "the time between scans (default 1m)")
 	l.flags.BoolVar(&l.DryRun, "dry-run", false, "decide, and write nothing")
 	l.flags.BoolVar(&l.Push, "push", false, "in a checkout, push the commits too, and open pull requests")
+	var logging logs.Settings
+	logging.AddFlags(l.flags)
 	return l.addTo(&cobra.Command{
 		Use:   "up [REPO...]",
 		Short: "Keep making the updates that are due",
@@ -45,7 +47,11 @@ directory. Set PAWL_SLACK_WEBHOOK to have each round's commits announced.`,
 				}
 				l.DataDir = filepath.Join(cmp.Or(os.Getenv("XDG_STATE_HOME"), filepath.Join(home, ".local", "state")), "pawl")
 			}
-			l.Repositories, l.Logger = args, slog.New(slog.NewTextHandler(a.stderr, nil))
+			log, err := logging.New(a.stderr)
+			if err != nil {
+				return usageError{err}
+			}
+			l.Repositories, l.Logger = args, log
 			pawl, err := embedded.Start(command.Context(), l.Options)
 			// A second installation starts without being told of a port that it may not need.
 			if errors.Is(err, syscall.EADDRINUSE) && !command.Flags().Changed("http") {

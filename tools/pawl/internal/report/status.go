@@ -24,6 +24,8 @@ type Status struct {
 	Controls []Control `json:"controls"`
 	// PullRequests are those that are open.
 	PullRequests []PullRequest `json:"pullRequests"`
+	// Parked is the work that has been given up on for now.
+	Parked []Parked `json:"parked"`
 	// Matrix has one for each repository.
 	Matrix []*matrix.Matrix `json:"matrix"`
 	// Wide gives each cluster a column, however many there are.
@@ -45,6 +47,15 @@ type Destination struct {
 	Name    string `json:"name"`
 	Pending uint64 `json:"pending"`
 	Error   string `json:"error,omitempty"`
+}
+
+// Parked is work that kept failing.
+type Parked struct {
+	Work     string    `json:"work"`
+	Error    string    `json:"error"`
+	Attempts int32     `json:"attempts"`
+	Since    time.Time `json:"since"`
+	RetryAt  time.Time `json:"retryAt"`
 }
 
 // Writing returns the ids of the repositories that have something to write.
@@ -69,13 +80,20 @@ func (p *Plan) AddFailure(outcome *pawlv1.Outcome) {
 
 // NewStatus returns a status with no sources or destinations yet.
 func NewStatus(plan *Plan) *Status {
-	return &Status{Plan: plan, Sources: []Source{}, Destinations: []Destination{}, Clusters: []Cluster{}, Controls: []Control{}, PullRequests: []PullRequest{}, Matrix: []*matrix.Matrix{}}
+	return &Status{Plan: plan, Sources: []Source{}, Destinations: []Destination{}, Clusters: []Cluster{}, Controls: []Control{}, PullRequests: []PullRequest{}, Parked: []Parked{}, Matrix: []*matrix.Matrix{}}
 }
 
 // AddSources adds a page of sources.
 func (s *Status) AddSources(heads []*pawlv1.SourceHead) {
 	for _, h := range heads {
 		s.Sources = append(s.Sources, Source{h.GetSource().GetAddress(), moment(h.GetLastSuccess()), h.GetError(), moment(h.GetRetryAt())})
+	}
+}
+
+// AddParked adds a page of parked work.
+func (s *Status) AddParked(troubles []*pawlv1.Trouble) {
+	for _, t := range troubles {
+		s.Parked = append(s.Parked, Parked{t.GetWork(), t.GetError(), t.GetAttempts(), moment(t.GetSince()), moment(t.GetParkedUntil())})
 	}
 }
 
@@ -131,4 +149,7 @@ func (s *Status) Show(p *ui.Printer) {
 		}
 	}
 	p.TableWithNotes([]string{"SOURCE", "LAST-GOOD", "NEXT-TRY", "ERROR"}, failing)
+	p.TableWithNotes([]string{"PARKED", "SINCE", "NEXT-TRY", "ERROR"}, lists.Map(s.Parked, func(work Parked) ui.Row {
+		return ui.Row{Style: ui.Red, Cells: []string{work.Work, localTime(work.Since), localTime(work.RetryAt), work.Error}}
+	}))
 }

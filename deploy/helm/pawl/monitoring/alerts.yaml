@@ -1,0 +1,86 @@
+# Prometheus rules for Pawl. docs/operations.md says what to do about each.
+# Every replica reports the same shared state, hence max. The namespace keeps installations apart.
+groups:
+  - name: pawl
+    rules:
+      - alert: PawlServiceMissing
+        expr: >-
+          absent(pawl_service_info{component="scanner"}) or absent(pawl_service_info{component="policy-engine"})
+          or absent(pawl_service_info{component="git-committer"}) or absent(pawl_service_info{component="notifier"})
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: No {{ $labels.component }} of Pawl can be scraped.
+      - alert: PawlBusUnreachable
+        expr: pawl_bus_connected == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Pawl at {{ $labels.instance }} cannot reach NATS.
+      - alert: PawlRoundsStalled
+        expr: >-
+          time() - max by (namespace, repository) (pawl_last_round_timestamp_seconds)
+          > on (namespace) group_left () 2 * max by (namespace) (pawl_interval_seconds) + 600
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.repository }} has not been judged for {{ $value | humanizeDuration }}."
+      - alert: PawlStoreLost
+        expr: max by (namespace) (pawl_suspensions{cause="lost-store"}) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: Pawl has lost its store, and writes nothing until someone runs pawl resume.
+      - alert: PawlRepositoryUnreadable
+        expr: max by (namespace, repository) (pawl_repository_unreadable) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Pawl cannot read {{ $labels.repository }}.
+      - alert: PawlWritesFailing
+        expr: max by (namespace, repository) (pawl_write_failures) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Pawl cannot write the updates that are due to {{ $labels.repository }}.
+      - alert: PawlForgeFailing
+        expr: max by (namespace, repository) (pawl_forge_failures) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Pawl cannot see to the pull requests of {{ $labels.repository }}, so their statuses may be out of date.
+      - alert: PawlSourcesFailing
+        expr: max by (namespace) (pawl_sources{state="failing"}) > 0
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: Pawl cannot scan {{ $value }} of its chart repositories and registries.
+      - alert: PawlPinsInError
+        expr: max by (namespace, repository) (pawl_pins{state="error"}) > 0
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: In {{ $labels.repository }}, Pawl cannot decide for {{ $value }} of the pins that have a policy.
+      - alert: PawlClusterInDoubt
+        expr: max by (namespace, cluster) (pawl_cluster_in_doubt) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Pawl does not know how {{ $labels.cluster }} is doing, so the waves behind it wait.
+      - alert: PawlNotificationsFailing
+        expr: max by (namespace, destination) (pawl_notification_failures) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Pawl cannot reach the destination {{ $labels.destination }}. Its messages are kept.
+      - alert: PawlWorkParked
+        expr: max by (namespace) (pawl_parked_work) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Pawl has parked work that kept failing; pawl status lists it.
+      - alert: PawlQueueBacklog
+        expr: max by (namespace, queue) (pawl_jobs_waiting) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: Pawl's {{ $labels.queue }} queue has not been empty for 30 minutes.

@@ -1,0 +1,42 @@
+package service
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/status"
+
+	"github.com/pawl-dev/pawl/services/internal/intercept"
+	"github.com/pawl-dev/pawl/services/internal/telemetry"
+)
+
+// NewServer returns the server for its API. Every call is timed, but only one that is let in can start or join a trace.
+func (e Env) NewServer(options ...grpc.ServerOption) *grpc.Server {
+	return grpc.NewServer(slices.Concat(intercept.With(e.timeCall), e.Gate.ServerOptions(), intercept.With(e.traceCall), options)...)
+}
+
+// timeCall takes no label from a method that does not exist, as anyone can make those up.
+func (e Env) timeCall(ctx context.Context, method string, handle func(context.Context) error) error {
+	started, name := e.Clock.Now(), "unknown"
+	if described := intercept.Describe(method); described != nil {
+		name = string(described.Name())
+	}
+	err := handle(ctx)
+	e.Telemetry.Time(ctx, telemetry.CallTime, e.Clock.Since(started), telemetry.Method.String(name), telemetry.Code.String(status.Code(err).String()))
+	return err
+}
+
+// traceCall leaves out health checks, and watches, which never end.
+func (e Env) traceCall(ctx context.Context, method string, handle func(context.Context) error) error {
+	if !strings.HasPrefix(method, "/pawl.") || strings.Contains(method, "/Watch") {
+		return handle(ctx)
+	}
+	ctx, span := e.Telemetry.Answer(ctx, method[1:], strings.Join(metadata.ValueFromIncomingContext(ctx, telemetry.Header), ""))
+	// For the notifier to pass on.
+	err := handle(metadata.AppendToOutgoingContext(ctx, telemetry.Header, telemetry.Parent(ctx)))
+	span.Finish(err)
+	return err
+}
