@@ -29,7 +29,7 @@ import (
 	"github.com/pawl-dev/pawl/tools/lab/internal/world"
 )
 
-const viewerToken, adminToken = "viewer-0123456789abcdef", "admin-0123456789abcdef"
+const viewerToken, adminToken, metricsToken = "viewer-0123456789abcdef", "admin-0123456789abcdef", "metrics-0123456789abcdef"
 
 // secured is the four binaries, each with TLS, tokens and a client CA.
 type secured struct {
@@ -51,10 +51,11 @@ bus: {url: %q}
 api:
   tls: {certFile: %q, keyFile: %q, clientCAFile: %q}
   tokens: [{name: everyone, role: viewer, token: {file: viewer}}, {name: on-call, role: admin, token: %s}]
+  metricsToken: %s
   clients: [{name: pawl, role: notifier}, {name: "ci-*", role: admin}, {name: wall, role: viewer}]
 services:
   %s
-`, world.NewRemote(t, world.Shop(charts.URL)).Address, world.NewNATS(t), cert, key, s.ca.File, adminToken, link)
+`, world.NewRemote(t, world.Shop(charts.URL)).Address, world.NewNATS(t), cert, key, s.ca.File, adminToken, metricsToken, link)
 	for _, service := range [][2]string{{"scanner", "scanner"}, {"policy-engine", "policyEngine"}, {"git-committer", "gitCommitter"}, {"notifier", ""}} {
 		world.Files{"config.yaml": config, "viewer": viewerToken + "\n"}.Write(t, s.dir)
 		s.processes[service[0]] = world.Start(t, world.Env(t.TempDir()), filepath.Join(bin, "pawl-"+service[0]),
@@ -125,6 +126,7 @@ func TestEveryCallRefusesAMissingWrongOrWeakCredential(t *testing.T) {
 		{"a wrong token", adminToken + "x", s.tlsAs(s.ca, "ci-1"), codes.Unauthenticated, codes.Unauthenticated},
 		{"a certificate with no role", "", s.tlsAs(s.ca, "stranger"), codes.Unauthenticated, codes.Unauthenticated},
 		{"another CA's certificate", "", s.tlsAs(world.NewCA(t), "ci-1"), codes.Unavailable, codes.Unavailable},
+		{"the token for metrics", metricsToken, s.tlsAs(nil, ""), codes.PermissionDenied, codes.PermissionDenied},
 		{"a viewer's token", viewerToken, s.tlsAs(nil, ""), codes.OK, codes.PermissionDenied},
 		{"a viewer's certificate", "", s.tlsAs(s.ca, "wall"), codes.OK, codes.PermissionDenied},
 		{"an admin's token", adminToken, s.tlsAs(nil, ""), codes.OK, codes.OK},
@@ -168,6 +170,9 @@ func TestEveryRouteRefusesAMissingOrWrongCredential(t *testing.T) {
 				if got := get(anonymous, service, login, path); got != http.StatusUnauthorized {
 					t.Errorf("%s at the %s as %q: %d", path, service, login, got)
 				}
+			}
+			if got, want := get(anonymous, service, ":"+metricsToken+"@", path), map[bool]int{false: http.StatusForbidden, true: http.StatusOK}[path == "/metrics"]; got != want {
+				t.Errorf("%s at the %s with the token for metrics: %d", path, service, got)
 			}
 		}
 		if got := get(anonymous, service, "", "/healthz"); got != http.StatusOK {

@@ -39,12 +39,19 @@ type installation struct {
 	slack  *world.Slack
 
 	config    string
+	env       []string
 	processes map[string]*world.Process
 }
 
 func install(t *testing.T, nats string, config ...string) *installation {
 	t.Helper()
-	i := &installation{t: t, charts: world.NewCharts(t), slack: world.NewSlack(t), processes: map[string]*world.Process{}}
+	return installWith(t, nil, nats, config...)
+}
+
+// installWith gives the services more variables.
+func installWith(t *testing.T, env []string, nats string, config ...string) *installation {
+	t.Helper()
+	i := &installation{t: t, env: env, charts: world.NewCharts(t), slack: world.NewSlack(t), processes: map[string]*world.Process{}}
 	i.charts.Publish("shop", "1.4.2", "2.0.0")
 	i.remote = world.NewRemote(t, world.Shop(i.charts.URL))
 	i.config = fmt.Sprintf("repositories: [%q]\ninterval: 1h\nbus: {url: %q, leaseTTL: 2s}\nslack: {webhook: %q}\n", i.remote.Address, nats, i.slack.Webhook)
@@ -63,7 +70,7 @@ func install(t *testing.T, nats string, config ...string) *installation {
 func (i *installation) start(service string) *world.Process {
 	home := i.t.TempDir()
 	world.Files{"config.yaml": i.config}.Write(i.t, home)
-	process := world.Start(i.t, world.Env(home), filepath.Join(bin, "pawl-"+service), "--config", filepath.Join(home, "config.yaml"), "--listen", "127.0.0.1:0", "--http", "127.0.0.1:0")
+	process := world.Start(i.t, append(world.Env(home), i.env...), filepath.Join(bin, "pawl-"+service), "--config", filepath.Join(home, "config.yaml"), "--listen", "127.0.0.1:0", "--http", "127.0.0.1:0")
 	i.t.Cleanup(func() {
 		if i.t.Failed() {
 			i.t.Logf("%s:\n%s", service, process.Log())
