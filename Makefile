@@ -10,7 +10,7 @@ export PATH := $(TOOLS):$(PATH)
 # A folder of real fleets and indexes; the tests that read it skip without one.
 export PAWL_CORPUS ?= $(realpath ../shared/corpus)
 
-.PHONY: build test e2e chaos demo lint generate plugins
+.PHONY: bench build test e2e chaos demo lint generate plugins
 
 build:
 	go build -o bin/ ./tools/pawl ./services/...
@@ -28,6 +28,14 @@ FAULTS ?= 200
 SEED   ?= 1
 chaos:
 	go test -count=1 -tags e2e -v -timeout 2h ./tools/lab/chaos -faults $(FAULTS) -seed $(SEED)
+
+# ROWS picks some of the measurements. Renovate is installed once, and needs npm and Node.js 24.
+RENOVATE ?= $(CURDIR)/.tools/renovate/node_modules/.bin/renovate
+bench: $(RENOVATE)
+	go run ./tools/lab/cmd/bench -renovate '$(RENOVATE)' $(ROWS)
+
+$(RENOVATE):
+	npm install --prefix .tools/renovate --no-audit --no-fund renovate@44
 
 # STAY=1 leaves it running, to be explored.
 demo:

@@ -5,7 +5,6 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
-	"io"
 	"net/http"
 	"os"
 	"os/exec"
@@ -23,14 +22,7 @@ const monitoring = "../../../deploy/helm/pawl/monitoring"
 
 func (i *installation) get(service, path string) string {
 	i.t.Helper()
-	response, err := http.Get("http://" + i.processes[service].Address(i.t, "http") + path)
-	world.Must(i.t, err)
-	defer func() { _ = response.Body.Close() }()
-	body, err := io.ReadAll(response.Body)
-	if world.Must(i.t, err); response.StatusCode != http.StatusOK {
-		i.t.Fatalf("%s at the %s: %s\n%s", path, service, response.Status, body)
-	}
-	return string(body)
+	return world.Get(i.t, "http://"+i.processes[service].Address(i.t, "http")+path)
 }
 
 func (i *installation) awaitMetric(service, pattern string) {

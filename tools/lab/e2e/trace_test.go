@@ -16,14 +16,7 @@ import (
 const hookSecret = "hook-0123456789abcdef"
 
 func (i *installation) sendWebhook(parent string) {
-	request, err := http.NewRequestWithContext(i.t.Context(), http.MethodPost, "http://"+i.processes["scanner"].Address(i.t, "http")+"/hooks/ci", nil)
-	world.Must(i.t, err)
-	request.Header = http.Header{"Authorization": {"Bearer " + hookSecret}, "Traceparent": {parent}}
-	response, err := http.DefaultClient.Do(request)
-	world.Must(i.t, err)
-	if world.Must(i.t, response.Body.Close()); response.StatusCode != http.StatusAccepted {
-		i.t.Fatalf("the webhook got %s", response.Status)
-	}
+	world.SendWebhook(i.t, "http://"+i.processes["scanner"].Address(i.t, "http")+"/hooks/ci", http.Header{"Authorization": {"Bearer " + hookSecret}, "Traceparent": {parent}}, "")
 }
 
 // lineage names the steps that led to the notification, first to last. It is cut short while one of them has yet to arrive.

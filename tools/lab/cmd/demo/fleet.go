@@ -32,7 +32,7 @@ rules:
 }
 
 // newFleet publishes the charts as they are at the start, and returns the files that use them.
-func newFleet(s *stage, charts *world.Charts) world.Files {
+func newFleet(s world.T, charts *world.Charts) world.Files {
 	for _, chart := range []string{"shop", "basket"} {
 		charts.PublishArchive(chart, "1.4.2", shopChart(s, chart, "1.4.2", "ingress.class"))
 	}
@@ -63,7 +63,7 @@ func newFleet(s *stage, charts *world.Charts) world.Files {
 	return fleet
 }
 
-func shopChart(s *stage, name, version, classKey string) []byte {
+func shopChart(s world.T, name, version, classKey string) []byte {
 	return world.Archive(s, name, version, world.Files{
 		"values.yaml": "replicas: 1\ningress: {" + strings.TrimPrefix(classKey, "ingress.") + ": public}\n",
 		"templates/ingress.yaml": "apiVersion: networking.k8s.io/v1\nkind: Ingress\nmetadata:\n  name: {{ .Release.Name }}\n" +

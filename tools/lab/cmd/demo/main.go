@@ -8,7 +8,6 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
-	"slices"
 	"strings"
 	"syscall"
 
@@ -18,8 +17,8 @@ import (
 func main() {
 	stay := flag.Bool("stay", false, "keep running until interrupted, to be explored")
 	flag.Parse()
-	s := &stage{}
-	defer s.clear()
+	s := &world.Stage{Name: "demo"}
+	defer s.Clear()
 	bin := s.TempDir()
 	step("Building pawl")
 	world.Must(s, world.Build(bin, "tools/pawl"))
@@ -99,28 +98,3 @@ git clone %s   # mend clusters/prod-eu/basket.yaml, push, and watch
 }
 
 func step(format string, args ...any) { fmt.Printf("\n== "+format+"\n", args...) }
-
-// stage is the demo's world.T.
-type stage struct{ cleanups []func() }
-
-func (*stage) Helper()                  {}
-func (s *stage) Cleanup(cleanup func()) { s.cleanups = append(s.cleanups, cleanup) }
-
-func (s *stage) Fatalf(format string, args ...any) {
-	fmt.Fprintf(os.Stderr, "demo: "+format+"\n", args...)
-	s.clear()
-	os.Exit(1)
-}
-
-func (s *stage) TempDir() string {
-	dir, err := os.MkdirTemp("", "pawl-demo-")
-	world.Must(s, err)
-	s.Cleanup(func() { _ = os.RemoveAll(dir) })
-	return dir
-}
-
-func (s *stage) clear() {
-	for _, cleanup := range slices.Backward(s.cleanups) {
-		cleanup()
-	}
-}

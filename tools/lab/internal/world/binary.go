@@ -26,6 +26,9 @@ func Build(dir string, commands ...string) error {
 	return nil
 }
 
+// BuildAll compiles pawl and the four services.
+func BuildAll(dir string) error { return Build(dir, "tools/pawl", "services/...") }
+
 // Result is how a command ended.
 type Result struct {
 	Stdout, Stderr string
@@ -98,6 +101,9 @@ func (p *Process) expectRunning(t T) {
 		t.Fatalf("%s ended:\n%s", p.command.Path, p.Log())
 	}
 }
+
+// ID is its process id.
+func (p *Process) ID() int { return p.command.Process.Pid }
 
 // HasEnded reports whether the program is gone, by itself or not.
 func (p *Process) HasEnded() bool {

@@ -22,6 +22,9 @@ type Server struct {
 	requests  []string
 }
 
+// NewServer serves a handler over plain HTTP.
+func NewServer(t T, handler http.Handler) *Server { return newServer(t, handler, false) }
+
 func newServer(t T, handler http.Handler, useTLS bool) *Server {
 	s := &Server{}
 	s.Server = httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

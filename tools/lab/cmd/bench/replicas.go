@@ -1,0 +1,58 @@
+package main
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/pawl-dev/pawl/tools/lab/internal/reference"
+	"github.com/pawl-dev/pawl/tools/lab/internal/world"
+)
+
+func (b *bench) replicas() {
+	fleet := reference.New(b, reference.Tenfold)
+	median := func(replicas int) float64 {
+		var rates []float64
+		for range min(b.runs, 3) {
+			rates = append(rates, b.preflightRate(fleet, replicas))
+		}
+		return slices.Sorted(slices.Values(rates))[len(rates)/2]
+	}
+	one, two := median(1), median(2)
+	b.expect(two >= 1.7*one, "1.7 times", "%.0f preflights a second, against %.0f of one: %.2f times", two, one, two/one)
+}
+
+// preflightRate holds each replica to a core of its own. NATS and the scanner run wherever there is room.
+func (b *bench) preflightRate(fleet *reference.Fleet, replicas int) float64 {
+	stage := &world.Stage{Name: b.Name}
+	defer stage.Clear()
+	dir := stage.TempDir()
+	world.Files{"config.yaml": fmt.Sprintf("repositories: [%q]\ninterval: 1h\nroundTimeout: 10m\ndryRun: true\nbus: {url: %q}\n", fleet.Remote.Address, world.NewNATS(stage))}.Write(stage, dir)
+	start := func(program string, args ...string) string {
+		args = append(args, "--config", filepath.Join(dir, "config.yaml"), "--listen", "127.0.0.1:0", "--http", "127.0.0.1:0")
+		return world.Start(stage, world.Env(stage.TempDir()), program, args...).Address(stage, "http")
+	}
+	var engines []string
+	for core := range replicas {
+		engines = append(engines, start("taskset", "--cpu-list", strconv.Itoa(core), b.program("pawl-policy-engine")))
+	}
+	start(b.program("pawl-scanner"))
+	// The clock starts with the first that are seen to be done.
+	var first time.Time
+	var doneAtFirst float64
+	for giveUp, ticks := time.Now().Add(5*time.Minute), time.Tick(100*time.Millisecond); time.Now().Before(giveUp); <-ticks {
+		var done float64
+		for _, engine := range engines {
+			done += world.Scrape(stage, engine).Sum("pawl_preflight_duration_seconds_count")
+		}
+		if doneAtFirst == 0 {
+			first, doneAtFirst = time.Now(), done
+		} else if int(done) >= fleet.Releases() {
+			return (float64(fleet.Releases()) - doneAtFirst) / time.Since(first).Seconds()
+		}
+	}
+	stage.Fatalf("the preflights did not end")
+	return 0
+}
