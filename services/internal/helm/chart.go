@@ -25,6 +25,12 @@ type Chart struct {
 	actions []byte
 	// hasUnsteadyFiles is true if a file that is no template calls a random function.
 	hasUnsteadyFiles bool
+	// variants has those last used, the latest last, and switchKeys the keys that may choose among them.
+	variants   []*variant
+	switchKeys map[string]bool
+	// derived is what WithDefaults last returned, and derivedFrom its arguments.
+	derived     *Chart
+	derivedFrom string
 }
 
 // Load reads a chart and its subcharts.
@@ -37,7 +43,7 @@ func (f Files) Load() (*Chart, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Chart{loaded: loaded, schemas: map[string]*schema{}}
+	c := &Chart{loaded: loaded, schemas: map[string]*schema{}, switchKeys: switchKeys(loaded)}
 	for _, each := range family(loaded) {
 		for _, template := range each.Templates {
 			c.actions, template.Data = append(c.actions, actionsIn(template.Data)...), withSteadyFunctions(template.Data)
@@ -115,8 +121,12 @@ func (c *Chart) WithDefaults(names []string, mayBeMissing bool) (*Chart, error) 
 	if len(names) == 0 {
 		return c, nil
 	}
+	from := fmt.Sprintf("%q %t", names, mayBeMissing)
+	if from == c.derivedFrom {
+		return c.derived, nil
+	}
 	changed := new(*c)
-	changed.loaded = clone(c.loaded)
+	changed.loaded, changed.variants, changed.derived, changed.derivedFrom = clone(c.loaded), nil, nil, ""
 	changed.loaded.Values = Values{}
 	for _, name := range names {
 		i := slices.IndexFunc(c.loaded.Raw, func(file *chart.File) bool { return file.Name == name })
@@ -131,6 +141,10 @@ func (c *Chart) WithDefaults(names []string, mayBeMissing bool) (*Chart, error) 
 		}
 		changed.loaded.Values = chartutil.MergeTables(layer, changed.loaded.Values)
 	}
+	if c.derived != nil {
+		c.derived.Close()
+	}
+	c.derived, c.derivedFrom = changed, from
 	return changed, nil
 }
 

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"helm.sh/helm/v3/pkg/chart"
 	"helm.sh/helm/v3/pkg/chartutil"
 	"helm.sh/helm/v3/pkg/engine"
 	"k8s.io/apimachinery/pkg/api/errors"
@@ -21,18 +20,19 @@ import (
 // Prepared is a chart with its values laid over the defaults. It can be rendered once, as templates may change them.
 type Prepared struct {
 	*Chart
-	enabled *chart.Chart
-	values  chartutil.Values
+	*variant
+	given  Values
+	values chartutil.Values
 }
 
 // With turns subcharts on and off, and computes the values.
 func (c *Chart) With(values Values) (*Prepared, error) {
-	enabled := clone(c.loaded)
-	if err := chartutil.ProcessDependenciesWithMerge(enabled, values); err != nil {
+	v, err := c.variantFor(values)
+	if err != nil {
 		return nil, err
 	}
-	all, err := chartutil.CoalesceValues(enabled, values)
-	return &Prepared{Chart: c, enabled: enabled, values: all}, err
+	all, err := coalesce(v.enabled, values)
+	return &Prepared{Chart: c, variant: v, given: values, values: all}, err
 }
 
 // Release is what templates are told of the release and its cluster.
@@ -52,18 +52,7 @@ type Document struct{ Template, Text string }
 // Render runs the templates, NOTES.txt too. They get no network, DNS, environment or files,
 // and nothing bounds their time or memory.
 func (p *Prepared) Render(release Release) ([]Document, error) {
-	kubeVersion, err := chartutil.ParseKubeVersion(release.KubeVersion)
-	if err != nil {
-		return nil, err
-	}
-	rendered, err := engine.RenderWithClientProvider(p.enabled, chartutil.Values{
-		"Chart": p.enabled.Metadata, "Values": p.values,
-		"Capabilities": &chartutil.Capabilities{KubeVersion: *kubeVersion, APIVersions: release.APIVersions, HelmVersion: chartutil.DefaultCapabilities.HelmVersion},
-		"Release": Values{
-			"Name": release.Name, "Namespace": release.Namespace, "Service": "Helm",
-			"Revision": release.Revision, "IsInstall": release.Revision == 1, "IsUpgrade": release.Revision > 1,
-		},
-	}, cluster{release: &release, functions: steadyFunctions(release.Revision)})
+	rendered, err := p.execute(release)
 	if err != nil {
 		return nil, err
 	}
@@ -75,6 +64,42 @@ func (p *Prepared) Render(release Release) ([]Document, error) {
 		documents = append(documents, split(name, rendered[name])...)
 	}
 	return documents, nil
+}
+
+// execute leaves it to a plain render to say why one fails.
+func (p *Prepared) execute(release Release) (_ map[string]string, err error) {
+	top, err := topContext(release, p.values)
+	if err != nil {
+		return nil, err
+	}
+	if p.mill == nil && !p.isPlain {
+		p.mill = newMill(p.enabled)
+	}
+	if p.isPlain = p.mill == nil; !p.isPlain {
+		if rendered := p.mill.render(top, release); rendered != nil {
+			return rendered, nil
+		}
+		// The templates may have changed what they were given.
+		values, _ := coalesce(p.enabled, p.given) // both have worked before
+		top, _ = topContext(release, values)
+		p.mill = nil
+	}
+	return engine.RenderWithClientProvider(p.enabled, top, cluster{release: &release, functions: func() Values { return steadyFunctions(release.Revision) }})
+}
+
+func topContext(release Release, values chartutil.Values) (chartutil.Values, error) {
+	kubeVersion, err := chartutil.ParseKubeVersion(release.KubeVersion)
+	if err != nil {
+		return nil, err
+	}
+	return chartutil.Values{
+		"Values":       values,
+		"Capabilities": &chartutil.Capabilities{KubeVersion: *kubeVersion, APIVersions: release.APIVersions, HelmVersion: chartutil.DefaultCapabilities.HelmVersion},
+		"Release": Values{
+			"Name": release.Name, "Namespace": release.Namespace, "Service": "Helm",
+			"Revision": release.Revision, "IsInstall": release.Revision == 1, "IsUpgrade": release.Revision > 1,
+		},
+	}, nil
 }
 
 // split follows Helm's rule. Its own pattern takes most of the time for a chart with large CRDs.
@@ -99,7 +124,7 @@ func (c *Chart) CRDs() (documents []Document) {
 type cluster struct {
 	dynamic.NamespaceableResourceInterface
 	release         *Release
-	functions       Values
+	functions       func() Values
 	kind, namespace string
 }
 
@@ -115,7 +140,7 @@ func (c cluster) Namespace(namespace string) dynamic.ResourceInterface {
 
 func (c cluster) find(name string) (Values, error) {
 	if c.kind == functionsKind {
-		return c.functions, nil
+		return c.functions(), nil
 	}
 	if c.release.Lookup != nil {
 		if found := c.release.Lookup(c.kind, cmp.Or(c.namespace, c.release.Namespace), name); found != nil {

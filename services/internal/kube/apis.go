@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 
+	lru "github.com/hashicorp/golang-lru/v2"
 	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/pawl-dev/pawl/internal/lists"
@@ -116,6 +117,17 @@ func IsBuiltIn(apiVersion string) bool {
 
 // APIs returns what the version serves, as GROUP/VERSION and GROUP/VERSION/KIND.
 func (v Version) APIs() []string {
+	known, isKnown := apisByMinor.Get(v.Minor)
+	if !isKnown {
+		known = v.listAPIs()
+		apisByMinor.Add(v.Minor, known)
+	}
+	return slices.Clone(known)
+}
+
+var apisByMinor, _ = lru.New[int, []string](16) // it fails only for a size below 1
+
+func (v Version) listAPIs() []string {
 	var apis []string
 	for api, served := range spans() {
 		if served.since <= v.Minor && v.Minor < served.until {

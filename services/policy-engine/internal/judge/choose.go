@@ -166,11 +166,11 @@ func (c *pinCase) objectFor(m *member, candidate *published) objection {
 		return objection{notForAll, fmt.Sprintf("%s is not taken: this pin also feeds %s, which has no policy", name, m)}
 	case own.Text == "":
 		return objection{outOfRange, fmt.Sprintf("no policy covers a step as large as %s", name)}
-	case m.image != nil && !own.Image.Admits(m.image.GetTag(), m.given(name)), m.image == nil && !own.Range.Allows(c.current, candidate.number):
+	case m.image != nil && !own.Image.Admits(m.image.GetTag(), m.given(name)), m.image == nil && !c.allows(own, candidate):
 		if candidate.number != nil && candidate.number.Prerelease() != "" {
 			return objection{preRelease, fmt.Sprintf("%s is a pre-release that policy %s does not ask for", name, own.Text)}
 		}
-		return objection{outOfRange, fmt.Sprintf("%s is outside policy %s%s", name, own.Text, c.whose(m))}
+		return objection{outOfRange, name + " is outside policy " + own.Text + c.whose(m)}
 	}
 	switch {
 	case m.shelf.byText[m.given(name)] == nil:
@@ -184,6 +184,22 @@ func (c *pinCase) objectFor(m *member, candidate *published) objection {
 		return objection{gated, fmt.Sprintf("%s is allowed, but %s", name, why)}
 	}
 	return objection{}
+}
+
+// allows remembers what a written range says of a version, as the pins of all clusters ask the same.
+func (c *pinCase) allows(own policy.Setting, candidate *published) bool {
+	if !own.Range.IsWritten() {
+		return own.Range.Allows(c.current, candidate.number)
+	}
+	isAllowed, isKnown := candidate.inRange[own.Text]
+	if !isKnown {
+		if candidate.inRange == nil {
+			candidate.inRange = map[string]bool{}
+		}
+		isAllowed = own.Range.Allows(c.current, candidate.number)
+		candidate.inRange[own.Text] = isAllowed
+	}
+	return isAllowed
 }
 
 // whose names a release, if the pin's releases do not all have the same policy.

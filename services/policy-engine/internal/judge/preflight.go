@@ -153,9 +153,11 @@ func (m *member) place(findings []*pawlv1.Finding, version string) []*pawlv1.Fin
 
 // archiveOf returns the want for a version as the release spells it, or nil if the source does not list that.
 func (m *member) archiveOf(version, digest string) *pawlv1.ArchiveWant {
-	listed := source.FluxChoice(m.GetSource(), m.shelf.catalog, m.GetField(), version)
+	var listed *pawlv1.Version
 	if known := m.shelf.byText[strings.ReplaceAll(version, "_", "+")]; known != nil {
 		listed = known.Version
+	} else {
+		listed = source.FluxChoice(m.GetSource(), m.shelf.catalog, m.GetField(), version)
 	}
 	if m.shelf.isTags && (listed != nil || digest != "") {
 		// A digest that the catalog happens to have must not make it another want.

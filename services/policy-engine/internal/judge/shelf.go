@@ -37,6 +37,8 @@ type published struct {
 	number *semver.Version
 	// text is an image's tag. For a chart it has "+" where a tag has "_".
 	text string
+	// inRange is by the range's text.
+	inRange map[string]bool
 }
 
 func (j *judge) shelf(release *pawlv1.Release) *shelf {

@@ -2,6 +2,7 @@ package manifest
 
 import (
 	"encoding/base64"
+	"iter"
 	"regexp"
 	"strings"
 
@@ -23,31 +24,50 @@ type Fact struct {
 // Facts counts them.
 type Facts map[Fact]int
 
-// Facts returns all that a render says, but for noise and for the slots to ignore.
-func (s Set) Facts(ignored map[Slot]bool) Facts {
-	facts := Facts{}
-	for _, o := range s {
-		if o.facts == nil {
-			o.collect(o.Value, "")
-		}
-		for _, fact := range o.facts {
-			if !ignored[fact.Slot] {
-				facts[fact]++
+// Facts yields all that a render says, but for noise and for the slots to ignore.
+func (s Set) Facts(ignored map[Slot]bool) iter.Seq[Fact] {
+	return func(yield func(Fact) bool) {
+		for _, o := range s {
+			if o.facts == nil {
+				o.collect(o.Value, "")
+			}
+			for _, fact := range o.facts {
+				if !ignored[fact.Slot] && !yield(fact) {
+					return
+				}
 			}
 		}
 	}
-	return facts
 }
 
-// Minus returns the facts that f has more often than other.
-func (f Facts) Minus(other Facts) Facts {
-	rest := Facts{}
-	for fact, count := range f {
-		if count > other[fact] {
-			rest[fact] = count - other[fact]
+// Without returns the objects that are not in the other render too, to the letter.
+func (s Set) Without(other Set) (rest Set) {
+	counts := make(map[*Object]int, len(other))
+	for _, o := range other {
+		counts[o]++
+	}
+	for _, o := range s {
+		if counts[o]--; counts[o] < 0 {
+			rest = append(rest, o)
 		}
 	}
 	return rest
+}
+
+// Compare returns the facts that s has more often than other, and those that it has less often.
+func (s Set) Compare(other Set, ignored map[Slot]bool) (gone, come Facts) {
+	gone, come = Facts{}, Facts{}
+	for fact := range s.Without(other).Facts(ignored) {
+		gone[fact]++
+	}
+	for fact := range other.Without(s).Facts(ignored) {
+		if gone[fact] == 0 {
+			come[fact]++
+		} else if gone[fact]--; gone[fact] == 0 {
+			delete(gone, fact)
+		}
+	}
+	return gone, come
 }
 
 var (

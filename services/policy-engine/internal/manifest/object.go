@@ -54,24 +54,40 @@ func (s Set) ByID() map[ID]*Object {
 	return byID
 }
 
-// Parser reads the renders of one release. Most documents are the same in each, and are parsed once.
+// Parser reads the renders of one release.
 type Parser struct {
 	Namespace string
 	// Tests keeps the hooks that only helm test runs.
-	Tests bool
+	Tests  bool
+	Memory *Memory
+}
 
-	parsed map[string]Set
+// Memory has parsed documents. Most are the same in each render, and for each cluster. The zero value is ready.
+type Memory struct {
+	parsed map[parsedKey]Set
+	size   int
+}
+
+type parsedKey struct {
+	namespace, text string
+	tests           bool
+}
+
+// add starts afresh at a size of text that takes some 100 MiB once it is parsed.
+func (m *Memory) add(key parsedKey, objects Set) {
+	const maxSize, overhead = 12 << 20, 4 << 10
+	if m.size += len(key.text) + overhead; m.parsed == nil || m.size > maxSize {
+		m.parsed, m.size = map[parsedKey]Set{}, 0
+	}
+	m.parsed[key] = objects
 }
 
 // Parse fails where Helm would.
 func (p *Parser) Parse(documents []helm.Document) (Set, error) {
-	const remembered = 4000
-	if p.parsed == nil || len(p.parsed) > remembered {
-		p.parsed = map[string]Set{}
-	}
 	var set Set
 	for _, document := range documents {
-		objects, known := p.parsed[document.Text]
+		key := parsedKey{p.Namespace, document.Text, p.Tests}
+		objects, known := p.Memory.parsed[key]
 		if !known {
 			var content Map
 			err := yaml.Unmarshal([]byte(document.Text), &content)
@@ -81,7 +97,7 @@ func (p *Parser) Parse(documents []helm.Document) (Set, error) {
 			if err != nil {
 				return nil, fmt.Errorf("YAML parse error on %s: %s", document.Template, strings.TrimPrefix(err.Error(), "error converting YAML to JSON: "))
 			}
-			p.parsed[document.Text] = objects
+			p.Memory.add(key, objects)
 		}
 		set = append(set, objects...)
 	}

@@ -12,8 +12,8 @@ import (
 )
 
 // lostEffect says what a value did to the old render, unless most of that holds in the new one too.
-func (s *lostSearch) lostEffect(at path, varied manifest.Facts) string {
-	caused, prevented := s.was.Minus(varied), varied.Minus(s.was)
+func (s *lostSearch) lostEffect(at path, varied manifest.Set) string {
+	caused, prevented := s.was.Compare(varied, s.noise)
 	var missing, appeared []manifest.Fact
 	for fact := range caused {
 		if s.gone[fact] > 0 && !s.holdsAnyway(fact, s.given.Get(at...)) {
@@ -47,7 +47,7 @@ var apiDefaults = strings.Fields(`
 // holdsAnyway reports whether the new render says the same in another way.
 func (s *lostSearch) holdsAnyway(fact manifest.Fact, value manifest.Value) bool {
 	hasObject, hasSlot := false, false
-	for other := range s.now {
+	for other := range s.now.Facts(s.noise) {
 		hasObject, hasSlot = hasObject || other.Object == fact.Object, hasSlot || other.Slot == fact.Slot
 	}
 	if hasObject && !hasSlot && slices.ContainsFunc(apiDefaults, func(end string) bool { return strings.HasSuffix(fact.Path+"="+fact.Line, end) }) {
@@ -92,7 +92,8 @@ func (s *lostSearch) hasSuccessor(at path, missing []manifest.Fact) bool {
 			continue
 		}
 		set, err := s.probe(s.new, altered(other, other.with(s.new.values, value)))
-		for fact := range s.now.Minus(set.Facts(s.noise)) {
+		caused, _ := s.now.Compare(set, s.noise)
+		for fact := range caused {
 			if err == nil && s.come[fact] > 0 && slices.ContainsFunc(missing, func(lost manifest.Fact) bool { return lost.Object == fact.Object }) {
 				return true
 			}

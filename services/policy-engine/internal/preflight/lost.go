@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"reflect"
 	"regexp"
 	"slices"
@@ -23,7 +22,7 @@ type lostSearch struct {
 	*run
 	// given is what the old chart is rendered with.
 	given    manifest.Value
-	was, now manifest.Facts
+	was, now manifest.Set
 	// gone and come are what differs.
 	gone, come manifest.Facts
 	// noise has the slots that differ between two renders of one input.
@@ -46,8 +45,8 @@ func (r *run) checkLostValues() {
 	}
 	s.findNoise(r.old, s.given, before)
 	s.findNoise(r.new, r.new.values, r.new.rendered)
-	s.was, s.now = before.Facts(s.noise), r.new.rendered.Facts(s.noise)
-	if s.gone, s.come = s.was.Minus(s.now), s.now.Minus(s.was); len(s.gone)+len(s.come) == 0 {
+	s.was, s.now = before, r.new.rendered
+	if s.gone, s.come = s.was.Compare(s.now, s.noise); len(s.gone)+len(s.come) == 0 {
 		return
 	}
 	suspects := slices.DeleteFunc(path{}.leaves(r.new.values), func(at path) bool { return !reflect.DeepEqual(s.given.Get(at...), r.new.values.Get(at...)) })
@@ -70,7 +69,8 @@ func (s *lostSearch) findNoise(of *side, values manifest.Value, first manifest.S
 		return
 	}
 	if second, err := s.probe(of, values); err == nil {
-		for fact := range first.Facts(nil).Minus(second.Facts(nil)) {
+		varying, _ := first.Compare(second, nil)
+		for fact := range varying {
 			s.noise[fact.Slot] = true
 		}
 	}
@@ -92,7 +92,10 @@ func (s *lostSearch) dropSurfacing(suspects []path) []path {
 	}
 	set, _ := s.probe(s.new, values)
 	surfaced := map[string]bool{}
-	for fact := range set.Facts(s.noise) {
+	for fact := range set.Without(s.now).Facts(s.noise) {
+		if !strings.Contains(fact.Line, "pawl") {
+			continue
+		}
 		for _, found := range token.FindAllStringSubmatch(fact.Line, -1) {
 			surfaced[found[1]] = true
 		}
@@ -108,8 +111,9 @@ func (s *lostSearch) dropSurfacing(suspects []path) []path {
 
 func (s *lostSearch) shows(text string) bool {
 	first, _, _ := strings.Cut(strings.TrimSpace(text), "\n")
-	for fact := range s.now {
-		if first != "" && strings.Contains(fact.Line, strings.ToLower(strings.TrimSpace(first))) {
+	first = strings.ToLower(strings.TrimSpace(first))
+	for fact := range s.now.Facts(s.noise) {
+		if first != "" && strings.Contains(fact.Line, first) {
 			return true
 		}
 	}
@@ -173,8 +177,11 @@ func (s *lostSearch) touchesDifference(group []path) bool {
 			values = vary(at, values)
 		}
 		set, err := s.probe(s.old, values)
-		varied := set.Facts(s.noise)
-		return err != nil || overlap(s.was.Minus(varied), s.gone) > 0 || overlap(varied.Minus(s.was), s.come) > 0
+		if err != nil {
+			return true
+		}
+		caused, prevented := s.was.Compare(set, s.noise)
+		return overlap(caused, s.gone) > 0 || overlap(prevented, s.come) > 0
 	})
 }
 
@@ -198,7 +205,10 @@ func (s *lostSearch) examine(at path) {
 			s.unchecked++
 			return
 		}
-		if effect := s.lostEffect(at, set.Facts(s.noise)); err == nil && effect != "" {
+		if err != nil {
+			continue
+		}
+		if effect := s.lostEffect(at, set); effect != "" {
 			s.report(at, effect)
 			return
 		}
@@ -214,11 +224,16 @@ func (s *lostSearch) isStillRead(at path) bool {
 		case errors.Is(err, errNoProbes):
 			s.unchecked++
 			return true
-		case err != nil && (i == 0 || isDefault), err == nil && !maps.Equal(set.Facts(s.noise), s.now):
+		case err != nil && (i == 0 || isDefault), err == nil && s.differ(set, s.now):
 			return true
 		}
 	}
 	return false
+}
+
+func (s *lostSearch) differ(a, b manifest.Set) bool {
+	gone, come := a.Compare(b, s.noise)
+	return len(gone)+len(come) > 0
 }
 
 func (s *lostSearch) report(at path, effect string) {
@@ -227,7 +242,7 @@ func (s *lostSearch) report(at path, effect string) {
 	if s.apis = lists.Set(slices.Concat(apis, apisAskedFor(s.new.chart))); len(s.apis) > len(lists.Set(apis)) {
 		with, withErr := s.probe(s.new, s.new.values)
 		varied, variedErr := s.probe(s.new, altered(at, s.new.values))
-		if withErr == nil && variedErr == nil && !maps.Equal(with.Facts(s.noise), varied.Facts(s.noise)) {
+		if withErr == nil && variedErr == nil && s.differ(with, varied) {
 			s.doubt(fmt.Sprintf("the value of %s now has an effect only if the cluster has an API that git does not show", at.spell(s.new.values)))
 			return
 		}

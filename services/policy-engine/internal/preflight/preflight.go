@@ -70,6 +70,8 @@ type Input struct {
 	NoProbes string
 	// Starting is called before each render.
 	Starting func(Stage)
+	// Memory may serve one case after another.
+	Memory *manifest.Memory
 }
 
 type run struct {
@@ -89,7 +91,7 @@ type run struct {
 // Run returns the verdict on a case.
 func Run(input Input) *pawlv1.Verdict {
 	setup := cmp.Or(input.GetCandidate(), input.GetCurrent())
-	r := &run{Input: input, verdict: &pawlv1.Verdict{}, parser: &manifest.Parser{Namespace: setup.GetNamespace(), Tests: setup.GetTests()}}
+	r := &run{Input: input, verdict: &pawlv1.Verdict{}, parser: &manifest.Parser{Namespace: setup.GetNamespace(), Tests: setup.GetTests(), Memory: cmp.Or(input.Memory, &manifest.Memory{})}}
 	r.version, _ = kube.ParseVersion(cmp.Or(input.GetCluster().GetKubeVersion(), kube.DefaultVersion)) // the scanner has checked it
 	r.apis = append(r.version.APIs(), input.GetCluster().GetApiVersions()...)
 	if r.new = newSide(input.CandidateChart, setup, Candidate); input.CurrentChart != nil {

@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"encoding/gob"
 	"errors"
@@ -42,7 +43,7 @@ func start() (*process, error) {
 	}
 	p := &process{command: exec.Command(name)} //nolint:noctx // it outlives requests, and stop ends it
 	// It inherits nothing, so no credential is within a template's reach.
-	p.command.Args[0], p.command.Env, p.command.Stderr = "pawl-render", []string{workerVariable + "=1", "GOMAXPROCS=2", "GOGC=400"}, &p.stderr
+	p.command.Args[0], p.command.Env, p.command.Stderr = "pawl-render", []string{workerVariable + "=1", "GOMAXPROCS=1", "GOGC=400"}, &p.stderr
 	in, inErr := p.command.StdinPipe()
 	out, outErr := p.command.StdoutPipe()
 	if err := errors.Join(inErr, outErr); err != nil {
@@ -94,10 +95,8 @@ func (p *process) do(ctx context.Context, r request, patience time.Duration) (*p
 			}
 			break
 		}
-		if overrun.what = answer.Exceeded; answer.Stage != 0 {
-			overrun.stage = answer.Stage
-			silence.Reset(patience)
-		}
+		overrun.what, overrun.stage = answer.Exceeded, cmp.Or(answer.Stage, overrun.stage)
+		silence.Reset(patience)
 	}
 	p.stop()
 	switch said := p.stderr.content; {

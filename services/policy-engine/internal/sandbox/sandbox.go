@@ -114,6 +114,7 @@ func (b *Batch) Run(ctx context.Context, c *pawlv1.PreflightCase) (*pawlv1.Verdi
 			if faults++; err == nil || faults == maxAttempts || ctx.Err() != nil {
 				return verdict, err
 			}
+			r.IsCareful = true
 			continue
 		}
 		b.overruns[overrun.stage] = append(b.overruns[overrun.stage], overrun.what)

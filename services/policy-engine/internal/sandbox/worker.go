@@ -2,7 +2,6 @@ package sandbox
 
 import (
 	"bufio"
-	"cmp"
 	"encoding/gob"
 	"fmt"
 	"io"
@@ -18,6 +17,7 @@ import (
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/helm"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/manifest"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/preflight"
 )
 
@@ -27,8 +27,12 @@ const workerVariable = "PAWL_RENDER_WORKER"
 
 func init() { //nolint:gochecknoinits // see above
 	if os.Getenv(workerVariable) != "" {
-		serve(os.Stdin, os.Stdout)
-		os.Exit(0)
+		// This goroutine is tied to its thread, which would make each switch from it a system call.
+		go func() {
+			serve(os.Stdin, os.Stdout)
+			os.Exit(0)
+		}()
+		select {}
 	}
 }
 
@@ -39,9 +43,11 @@ type request struct {
 	Case               []byte
 
 	Unavailable, NoProbes string
+	// IsCareful is for a new worker, after one has died. It says when each render starts, so that a crash can be put down to one.
+	IsCareful bool
 }
 
-// reply has one of its fields: a render is starting, a limit was passed, or here is the verdict.
+// reply says that a render is starting, that one has passed a limit, or what the verdict is. An empty one is a sign of life.
 type reply struct {
 	Stage    preflight.Stage
 	Exceeded string
@@ -55,10 +61,14 @@ type loadedChart struct {
 }
 
 type worker struct {
-	limits Limits
-	charts map[string]loadedChart
-	// started is the CPU time at which the render began.
-	started atomic.Int64
+	limits    Limits
+	charts    map[string]loadedChart
+	parsed    manifest.Memory
+	announces bool
+	// spoke is when it last sent a reply.
+	spoke time.Time
+	// stage is 0 between cases, and started the CPU time at which the render began.
+	stage, started atomic.Int64
 
 	mutex   sync.Mutex
 	replies *gob.Encoder
@@ -66,7 +76,7 @@ type worker struct {
 
 func serve(in io.Reader, out io.Writer) {
 	log.SetOutput(io.Discard) // Helm's warnings quote values
-	w, requests := &worker{replies: gob.NewEncoder(out)}, gob.NewDecoder(bufio.NewReader(in))
+	w, requests := &worker{replies: gob.NewEncoder(out), charts: map[string]loadedChart{}}, gob.NewDecoder(bufio.NewReader(in))
 	for {
 		var r request
 		if requests.Decode(&r) != nil {
@@ -78,10 +88,12 @@ func serve(in io.Reader, out io.Writer) {
 			debug.SetMemoryLimit(r.Limits.Memory / 2)
 			debug.SetMaxStack(int(r.Limits.Memory / 8))
 		}
-		w.started.Store(int64(cpuTime()))
+		w.announces, w.spoke = r.IsCareful, time.Now()
 		done := make(chan struct{})
-		go w.watch(done)
+		watch := time.AfterFunc(watchEvery, func() { w.watch(r.Limits, r.IsCareful, done) })
 		verdict, _ := proto.Marshal(w.run(r)) // its texts have been made valid
+		w.stage.Store(0)
+		watch.Stop()
 		close(done)
 		w.send(reply{Verdict: verdict, IsLast: true})
 	}
@@ -97,38 +109,53 @@ func (w *worker) send(r reply) {
 
 func (w *worker) starting(stage preflight.Stage) {
 	w.started.Store(int64(cpuTime()))
-	w.send(reply{Stage: stage})
+	if w.stage.Store(int64(stage)); w.announces {
+		w.send(reply{Stage: stage})
+	} else if time.Since(w.spoke) > time.Second {
+		w.spoke = time.Now()
+		w.send(reply{})
+	}
 }
 
+const watchEvery = 10 * time.Millisecond
+
 // watch ends the process when a render passes a limit, as a template cannot be cancelled.
-func (w *worker) watch(done <-chan struct{}) {
-	ticker := time.NewTicker(10 * time.Millisecond)
+func (w *worker) watch(limits Limits, isCareful bool, done <-chan struct{}) {
+	ticker := time.NewTicker(watchEvery)
 	defer ticker.Stop()
-	heap := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}}
-	for {
+	for heap := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}}; ; {
+		switch metrics.Read(heap); {
+		case w.stage.Load() == 0:
+		case heap[0].Value.Uint64() > uint64(limits.Memory) && !isCareful:
+			os.Exit(1) // some may be what earlier cases have left
+		case heap[0].Value.Uint64() > uint64(limits.Memory):
+			w.send(reply{Stage: preflight.Stage(w.stage.Load()), Exceeded: limits.tooLarge()})
+		case cpuTime()-time.Duration(w.started.Load()) > limits.CPU:
+			w.send(reply{Stage: preflight.Stage(w.stage.Load()), Exceeded: fmt.Sprintf("takes more than the limit of %s of CPU to render", limits.CPU)})
+		}
 		select {
 		case <-done:
 			return
 		case <-ticker.C:
 		}
-		if metrics.Read(heap); heap[0].Value.Uint64() > uint64(w.limits.Memory) {
-			w.send(reply{Exceeded: w.limits.tooLarge()})
-		}
-		if cpuTime()-time.Duration(w.started.Load()) > w.limits.CPU {
-			w.send(reply{Exceeded: fmt.Sprintf("takes more than the limit of %s of CPU to render", w.limits.CPU)})
-		}
 	}
 }
 
 func (w *worker) run(r request) *pawlv1.Verdict {
-	input := preflight.Input{PreflightCase: &pawlv1.PreflightCase{}, Unavailable: r.Unavailable, NoProbes: r.NoProbes, Starting: w.starting}
+	input := preflight.Input{PreflightCase: &pawlv1.PreflightCase{}, Unavailable: r.Unavailable, NoProbes: r.NoProbes, Starting: w.starting, Memory: &w.parsed}
 	if err := proto.Unmarshal(r.Case, input.PreflightCase); err != nil {
 		return &pawlv1.Verdict{Error: err.Error()}
 	}
-	kept := w.charts
-	w.charts = map[string]loadedChart{}
+	for id, kept := range w.charts {
+		if id != r.Current.ID && id != r.Candidate.ID {
+			if delete(w.charts, id); kept.err == nil {
+				kept.chart.Close()
+			}
+			w.parsed = manifest.Memory{}
+		}
+	}
 	load := func(archive Archive, stage preflight.Stage) loadedChart {
-		loaded := cmp.Or(w.charts[archive.ID], kept[archive.ID])
+		loaded := w.charts[archive.ID]
 		if loaded == (loadedChart{}) {
 			w.starting(stage)
 			var files helm.Files

@@ -1,0 +1,126 @@
+package helm
+
+import (
+	"fmt"
+	"io"
+	"log"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"helm.sh/helm/v3/pkg/chartutil"
+	"helm.sh/helm/v3/pkg/engine"
+)
+
+// renderPlainly does it as Helm does, with nothing kept and no step spared.
+func renderPlainly(c *Chart, given Values, release Release) (map[string]string, error) {
+	enabled := clone(c.loaded)
+	if err := chartutil.ProcessDependenciesWithMerge(enabled, given); err != nil {
+		return nil, err
+	}
+	values, err := chartutil.CoalesceValues(enabled, given)
+	if err != nil {
+		return nil, err
+	}
+	top, _ := topContext(release, values)
+	return engine.RenderWithClientProvider(enabled, top, cluster{release: &release, functions: func() Values { return steadyFunctions(release.Revision) }})
+}
+
+func expectAsHelm(t *testing.T, c *Chart, given Values, revision int) (hasFailed bool) {
+	t.Helper()
+	release := Release{Name: fmt.Sprint("shop-", revision), Namespace: "web", Revision: revision, KubeVersion: "v1.30.0", APIVersions: []string{"v1", "apps/v1"}}
+	want, wantErr := renderPlainly(c, given, release)
+	var got map[string]string
+	prepared, err := c.With(given)
+	if err == nil {
+		if got, err = prepared.execute(release); err == nil && prepared.mill == nil {
+			t.Errorf("with %v it was rendered without a mill", given)
+		}
+	}
+	if fmt.Sprint(err) != fmt.Sprint(wantErr) || err == nil && !cmp.Equal(got, want) {
+		t.Fatalf("with %v: %v, want %v\n%s", given, err, wantErr, cmp.Diff(want, got))
+	}
+	return err != nil
+}
+
+func silenceHelm(t *testing.T) {
+	t.Helper()
+	log.SetOutput(io.Discard)
+	t.Cleanup(func() { log.SetOutput(os.Stderr) })
+}
+
+func TestKeptTemplatesRenderAsFreshOnesDo(t *testing.T) {
+	const show = `{{ toJson .Values }} {{ .Template }} {{ .Release }} {{ toJson .Chart }} {{ keys . }} {{ .Files.Get "note" }} {{ .Values.absent }} {{ randAlpha 4 }}
+{{ range $name, $sub := .Subcharts }}{{ $name }} {{ toJson $sub.Values }} {{ $sub.Template }}{{ end }}
+{{ $_ := set .Values "seen" (print .Values.seen .Template.Name) }}{{ $_ := set . "mark" 1 }}{{ $_ := set .Release "Name" "changed" }}{{ include "who" . }}`
+	files := Files{}
+	for name, content := range map[string]string{
+		"Chart.yaml": `{apiVersion: v2, name: shop, version: 1.0.0, dependencies: [{name: lib, version: 1.0.0},
+  {name: db, version: 1.0.0, alias: main, condition: "main.enabled,global.a", import-values: [{child: a, parent: b}]}, {name: db, version: 1.0.0, alias: spare, tags: [a]}]}`,
+		"values.yaml": "{a: {a: 1, b: null}, b: {enabled: true}, list: [{a: 1}], global: {b: {a: 1}}, main: {a: {b: 2}}}", "note": "top",
+		"templates/a.yaml": show, "templates/z/b.yaml": show, "templates/NOTES.txt": show, "templates/empty.yaml": "",
+		"templates/c.yaml":               `{{ if eq (toString .Values.enabled) "false" }}{{ fail "no" }}{{ end }}{{ tpl "{{ .Values.list }}" . }}{{ $_ := set (first .Values.list) "a" 2 }}`,
+		"charts/lib/Chart.yaml":          "{apiVersion: v2, name: lib, version: 1.0.0, type: library}",
+		"charts/lib/templates/_who.tpl":  `{{ define "who" }}{{ .Chart.Name }}{{ end }}`,
+		"charts/lib/templates/not.yaml":  "never rendered",
+		"charts/db/Chart.yaml":           "{apiVersion: v2, name: db, version: 1.0.0, dependencies: [{name: b, version: 1.0.0, condition: b.enabled}]}",
+		"charts/db/values.yaml":          "{a: {a: 3}, global: {b: {b: 4}}}",
+		"charts/db/note":                 "below",
+		"charts/db/templates/a.yaml":     show,
+		"charts/db/charts/b/Chart.yaml":  "{apiVersion: v2, name: b, version: 1.0.0}",
+		"charts/db/charts/b/templates/a": show,
+	} {
+		files[name] = []byte(content)
+	}
+	c, err := files.Load()
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer c.Close()
+	silenceHelm(t)
+	random, failures := rand.New(rand.NewPCG(1, 2)), 0 //nolint:gosec // it must be repeatable
+	var draw func(depth int) Values
+	draw = func(depth int) Values {
+		values := Values{}
+		for range random.IntN(5) {
+			key := []string{"a", "b", "enabled", "global", "tags", "main", "spare", "other"}[random.IntN(8)]
+			if values[key] = []any{nil, true, false, "text"}[random.IntN(4)]; key != "enabled" && random.IntN(5) < depth+1 {
+				values[key] = draw(depth - 1)
+			}
+		}
+		return values
+	}
+	const cases = 300
+	for n := range cases {
+		if expectAsHelm(t, c, draw(3), 1+n%3) {
+			failures++
+		}
+	}
+	if failures == 0 || failures > cases/2 {
+		t.Errorf("%d of %d renders failed, which leaves one kind untested", failures, cases)
+	}
+}
+
+func TestPublicChartsRenderAsFreshOnesDo(t *testing.T) {
+	archives, _ := filepath.Glob(filepath.Join(os.Getenv("PAWL_CHARTS"), "*.tgz"))
+	if len(archives) == 0 {
+		t.Skip("PAWL_CHARTS does not name a folder of public charts")
+	}
+	silenceHelm(t)
+	for _, name := range archives {
+		archive, _ := os.ReadFile(name)
+		files, err := Unpack(archive)
+		if err != nil {
+			t.Fatal(name, err)
+		}
+		c, err := files.Load()
+		if err != nil {
+			t.Fatal(name, err)
+		}
+		expectAsHelm(t, c, Values{}, 1)
+		expectAsHelm(t, c, Values{"nameOverride": "other", "global": Values{"imageRegistry": "registry.example"}}, 2)
+		c.Close()
+	}
+}
