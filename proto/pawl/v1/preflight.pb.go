@@ -953,6 +953,52 @@ func (x *Verdict) GetNotes() *ReleaseNotes {
 	return nil
 }
 
+// Verdicts is some that were reached together.
+type Verdicts struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// By the key of each one's case.
+	ByKey         map[string]*Verdict `protobuf:"bytes,1,rep,name=by_key,json=byKey,proto3" json:"by_key,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Verdicts) Reset() {
+	*x = Verdicts{}
+	mi := &file_pawl_v1_preflight_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Verdicts) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Verdicts) ProtoMessage() {}
+
+func (x *Verdicts) ProtoReflect() protoreflect.Message {
+	mi := &file_pawl_v1_preflight_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Verdicts.ProtoReflect.Descriptor instead.
+func (*Verdicts) Descriptor() ([]byte, []int) {
+	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *Verdicts) GetByKey() map[string]*Verdict {
+	if x != nil {
+		return x.ByKey
+	}
+	return nil
+}
+
 // ReleaseNotes is what a chart's publisher says of a version.
 type ReleaseNotes struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
@@ -967,7 +1013,7 @@ type ReleaseNotes struct {
 
 func (x *ReleaseNotes) Reset() {
 	*x = ReleaseNotes{}
-	mi := &file_pawl_v1_preflight_proto_msgTypes[10]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -979,7 +1025,7 @@ func (x *ReleaseNotes) String() string {
 func (*ReleaseNotes) ProtoMessage() {}
 
 func (x *ReleaseNotes) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_preflight_proto_msgTypes[10]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -992,7 +1038,7 @@ func (x *ReleaseNotes) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReleaseNotes.ProtoReflect.Descriptor instead.
 func (*ReleaseNotes) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{10}
+	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *ReleaseNotes) GetName() string {
@@ -1039,7 +1085,7 @@ type ResourceDiff struct {
 
 func (x *ResourceDiff) Reset() {
 	*x = ResourceDiff{}
-	mi := &file_pawl_v1_preflight_proto_msgTypes[11]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1051,7 +1097,7 @@ func (x *ResourceDiff) String() string {
 func (*ResourceDiff) ProtoMessage() {}
 
 func (x *ResourceDiff) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_preflight_proto_msgTypes[11]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1064,7 +1110,7 @@ func (x *ResourceDiff) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResourceDiff.ProtoReflect.Descriptor instead.
 func (*ResourceDiff) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{11}
+	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *ResourceDiff) GetKind() string {
@@ -1124,7 +1170,7 @@ type Comparison struct {
 
 func (x *Comparison) Reset() {
 	*x = Comparison{}
-	mi := &file_pawl_v1_preflight_proto_msgTypes[12]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1136,7 +1182,7 @@ func (x *Comparison) String() string {
 func (*Comparison) ProtoMessage() {}
 
 func (x *Comparison) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_preflight_proto_msgTypes[12]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1149,7 +1195,7 @@ func (x *Comparison) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Comparison.ProtoReflect.Descriptor instead.
 func (*Comparison) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{12}
+	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Comparison) GetRelease() *ReleaseRef {
@@ -1233,7 +1279,7 @@ type Announced struct {
 
 func (x *Announced) Reset() {
 	*x = Announced{}
-	mi := &file_pawl_v1_preflight_proto_msgTypes[13]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1245,7 +1291,7 @@ func (x *Announced) String() string {
 func (*Announced) ProtoMessage() {}
 
 func (x *Announced) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_preflight_proto_msgTypes[13]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1258,7 +1304,7 @@ func (x *Announced) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Announced.ProtoReflect.Descriptor instead.
 func (*Announced) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{13}
+	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Announced) GetBlocked() map[string]string {
@@ -1349,7 +1395,13 @@ const file_pawl_v1_preflight_proto_rawDesc = "" +
 	"\x05diffs\x18\x03 \x03(\v2\x15.pawl.v1.ResourceDiffR\x05diffs\x12\x14\n" +
 	"\x05error\x18\x04 \x01(\tR\x05error\x12\x14\n" +
 	"\x05sweep\x18\x05 \x01(\x04R\x05sweep\x12+\n" +
-	"\x05notes\x18\x06 \x01(\v2\x15.pawl.v1.ReleaseNotesR\x05notes\"d\n" +
+	"\x05notes\x18\x06 \x01(\v2\x15.pawl.v1.ReleaseNotesR\x05notes\"\x8b\x01\n" +
+	"\bVerdicts\x123\n" +
+	"\x06by_key\x18\x01 \x03(\v2\x1c.pawl.v1.Verdicts.ByKeyEntryR\x05byKey\x1aJ\n" +
+	"\n" +
+	"ByKeyEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12&\n" +
+	"\x05value\x18\x02 \x01(\v2\x10.pawl.v1.VerdictR\x05value:\x028\x01\"d\n" +
 	"\fReleaseNotes\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\tR\aversion\x12\x12\n" +
@@ -1410,7 +1462,7 @@ func file_pawl_v1_preflight_proto_rawDescGZIP() []byte {
 }
 
 var file_pawl_v1_preflight_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_pawl_v1_preflight_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
+var file_pawl_v1_preflight_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
 var file_pawl_v1_preflight_proto_goTypes = []any{
 	(ArchiveFault)(0),             // 0: pawl.v1.ArchiveFault
 	(ResourceChange)(0),           // 1: pawl.v1.ResourceChange
@@ -1424,53 +1476,57 @@ var file_pawl_v1_preflight_proto_goTypes = []any{
 	(*PreflightJob)(nil),          // 9: pawl.v1.PreflightJob
 	(*PreflightCase)(nil),         // 10: pawl.v1.PreflightCase
 	(*Verdict)(nil),               // 11: pawl.v1.Verdict
-	(*ReleaseNotes)(nil),          // 12: pawl.v1.ReleaseNotes
-	(*ResourceDiff)(nil),          // 13: pawl.v1.ResourceDiff
-	(*Comparison)(nil),            // 14: pawl.v1.Comparison
-	(*Announced)(nil),             // 15: pawl.v1.Announced
-	nil,                           // 16: pawl.v1.ReleaseDetail.TokensEntry
-	nil,                           // 17: pawl.v1.Announced.BlockedEntry
-	nil,                           // 18: pawl.v1.Announced.FailedEntry
-	(*ValueOrigin)(nil),           // 19: pawl.v1.ValueOrigin
-	(*Source)(nil),                // 20: pawl.v1.Source
-	(PinField)(0),                 // 21: pawl.v1.PinField
-	(*timestamppb.Timestamp)(nil), // 22: google.protobuf.Timestamp
-	(*Cluster)(nil),               // 23: pawl.v1.Cluster
-	(*Finding)(nil),               // 24: pawl.v1.Finding
-	(*ReleaseRef)(nil),            // 25: pawl.v1.ReleaseRef
-	(*Location)(nil),              // 26: pawl.v1.Location
-	(Preflight)(0),                // 27: pawl.v1.Preflight
+	(*Verdicts)(nil),              // 12: pawl.v1.Verdicts
+	(*ReleaseNotes)(nil),          // 13: pawl.v1.ReleaseNotes
+	(*ResourceDiff)(nil),          // 14: pawl.v1.ResourceDiff
+	(*Comparison)(nil),            // 15: pawl.v1.Comparison
+	(*Announced)(nil),             // 16: pawl.v1.Announced
+	nil,                           // 17: pawl.v1.ReleaseDetail.TokensEntry
+	nil,                           // 18: pawl.v1.Verdicts.ByKeyEntry
+	nil,                           // 19: pawl.v1.Announced.BlockedEntry
+	nil,                           // 20: pawl.v1.Announced.FailedEntry
+	(*ValueOrigin)(nil),           // 21: pawl.v1.ValueOrigin
+	(*Source)(nil),                // 22: pawl.v1.Source
+	(PinField)(0),                 // 23: pawl.v1.PinField
+	(*timestamppb.Timestamp)(nil), // 24: google.protobuf.Timestamp
+	(*Cluster)(nil),               // 25: pawl.v1.Cluster
+	(*Finding)(nil),               // 26: pawl.v1.Finding
+	(*ReleaseRef)(nil),            // 27: pawl.v1.ReleaseRef
+	(*Location)(nil),              // 28: pawl.v1.Location
+	(Preflight)(0),                // 29: pawl.v1.Preflight
 }
 var file_pawl_v1_preflight_proto_depIdxs = []int32{
 	2,  // 0: pawl.v1.ReleaseDetail.setup:type_name -> pawl.v1.Setup
-	19, // 1: pawl.v1.ReleaseDetail.origins:type_name -> pawl.v1.ValueOrigin
+	21, // 1: pawl.v1.ReleaseDetail.origins:type_name -> pawl.v1.ValueOrigin
 	4,  // 2: pawl.v1.ReleaseDetail.moving:type_name -> pawl.v1.MovingValue
-	16, // 3: pawl.v1.ReleaseDetail.tokens:type_name -> pawl.v1.ReleaseDetail.TokensEntry
-	20, // 4: pawl.v1.ArchiveWant.source:type_name -> pawl.v1.Source
-	21, // 5: pawl.v1.ArchiveWant.field:type_name -> pawl.v1.PinField
+	17, // 3: pawl.v1.ReleaseDetail.tokens:type_name -> pawl.v1.ReleaseDetail.TokensEntry
+	22, // 4: pawl.v1.ArchiveWant.source:type_name -> pawl.v1.Source
+	23, // 5: pawl.v1.ArchiveWant.field:type_name -> pawl.v1.PinField
 	0,  // 6: pawl.v1.ArchiveHead.fault:type_name -> pawl.v1.ArchiveFault
-	22, // 7: pawl.v1.ArchiveHead.expires:type_name -> google.protobuf.Timestamp
+	24, // 7: pawl.v1.ArchiveHead.expires:type_name -> google.protobuf.Timestamp
 	10, // 8: pawl.v1.PreflightJob.cases:type_name -> pawl.v1.PreflightCase
 	2,  // 9: pawl.v1.PreflightCase.current:type_name -> pawl.v1.Setup
 	2,  // 10: pawl.v1.PreflightCase.candidate:type_name -> pawl.v1.Setup
-	23, // 11: pawl.v1.PreflightCase.cluster:type_name -> pawl.v1.Cluster
+	25, // 11: pawl.v1.PreflightCase.cluster:type_name -> pawl.v1.Cluster
 	5,  // 12: pawl.v1.PreflightCase.images:type_name -> pawl.v1.IntendedImage
-	24, // 13: pawl.v1.Verdict.findings:type_name -> pawl.v1.Finding
-	13, // 14: pawl.v1.Verdict.diffs:type_name -> pawl.v1.ResourceDiff
-	12, // 15: pawl.v1.Verdict.notes:type_name -> pawl.v1.ReleaseNotes
-	1,  // 16: pawl.v1.ResourceDiff.change:type_name -> pawl.v1.ResourceChange
-	25, // 17: pawl.v1.Comparison.release:type_name -> pawl.v1.ReleaseRef
-	26, // 18: pawl.v1.Comparison.location:type_name -> pawl.v1.Location
-	27, // 19: pawl.v1.Comparison.preflight:type_name -> pawl.v1.Preflight
-	24, // 20: pawl.v1.Comparison.findings:type_name -> pawl.v1.Finding
-	13, // 21: pawl.v1.Comparison.diffs:type_name -> pawl.v1.ResourceDiff
-	17, // 22: pawl.v1.Announced.blocked:type_name -> pawl.v1.Announced.BlockedEntry
-	18, // 23: pawl.v1.Announced.failed:type_name -> pawl.v1.Announced.FailedEntry
-	24, // [24:24] is the sub-list for method output_type
-	24, // [24:24] is the sub-list for method input_type
-	24, // [24:24] is the sub-list for extension type_name
-	24, // [24:24] is the sub-list for extension extendee
-	0,  // [0:24] is the sub-list for field type_name
+	26, // 13: pawl.v1.Verdict.findings:type_name -> pawl.v1.Finding
+	14, // 14: pawl.v1.Verdict.diffs:type_name -> pawl.v1.ResourceDiff
+	13, // 15: pawl.v1.Verdict.notes:type_name -> pawl.v1.ReleaseNotes
+	18, // 16: pawl.v1.Verdicts.by_key:type_name -> pawl.v1.Verdicts.ByKeyEntry
+	1,  // 17: pawl.v1.ResourceDiff.change:type_name -> pawl.v1.ResourceChange
+	27, // 18: pawl.v1.Comparison.release:type_name -> pawl.v1.ReleaseRef
+	28, // 19: pawl.v1.Comparison.location:type_name -> pawl.v1.Location
+	29, // 20: pawl.v1.Comparison.preflight:type_name -> pawl.v1.Preflight
+	26, // 21: pawl.v1.Comparison.findings:type_name -> pawl.v1.Finding
+	14, // 22: pawl.v1.Comparison.diffs:type_name -> pawl.v1.ResourceDiff
+	19, // 23: pawl.v1.Announced.blocked:type_name -> pawl.v1.Announced.BlockedEntry
+	20, // 24: pawl.v1.Announced.failed:type_name -> pawl.v1.Announced.FailedEntry
+	11, // 25: pawl.v1.Verdicts.ByKeyEntry.value:type_name -> pawl.v1.Verdict
+	26, // [26:26] is the sub-list for method output_type
+	26, // [26:26] is the sub-list for method input_type
+	26, // [26:26] is the sub-list for extension type_name
+	26, // [26:26] is the sub-list for extension extendee
+	0,  // [0:26] is the sub-list for field type_name
 }
 
 func init() { file_pawl_v1_preflight_proto_init() }
@@ -1487,7 +1543,7 @@ func file_pawl_v1_preflight_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_pawl_v1_preflight_proto_rawDesc), len(file_pawl_v1_preflight_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   17,
+			NumMessages:   19,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

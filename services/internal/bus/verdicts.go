@@ -8,42 +8,30 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/ident"
 )
 
-// PutVerdict tells every replica of a preflight's result. It is a cache, and may be lost.
-func (b *Bus) PutVerdict(ctx context.Context, key string, verdict *pawlv1.Verdict) error {
-	data, err := encode(verdict)
+// PutVerdicts tells every replica of some preflights' results, which must fit one message. It is a cache, and may be lost.
+func (b *Bus) PutVerdicts(ctx context.Context, verdicts *pawlv1.Verdicts) error {
+	data, err := encode(verdicts)
 	if err == nil {
-		_, err = b.verdicts.Put(ctx, key, data)
+		_, err = b.verdicts.Put(ctx, ident.Of(string(data)), data)
 	}
 	if err != nil {
-		return fmt.Errorf("storing a verdict: %w", err)
+		return fmt.Errorf("storing verdicts: %w", err)
 	}
 	return nil
 }
 
-// GetVerdict returns nil if there is none.
-func (b *Bus) GetVerdict(ctx context.Context, key string) (*pawlv1.Verdict, error) {
-	entry, err := b.verdicts.Get(ctx, key)
-	if errors.Is(err, jetstream.ErrKeyNotFound) {
-		return nil, nil
-	}
-	if err != nil {
-		return nil, fmt.Errorf("reading a verdict: %w", err)
-	}
-	return decode[*pawlv1.Verdict](entry.Value())
-}
-
-// WatchVerdicts passes on those that are stored and all that follow, until ctx ends.
-func (b *Bus) WatchVerdicts(ctx context.Context, take func(key string, verdict *pawlv1.Verdict)) error {
+// WatchVerdicts passes on those that are stored and all that follow, until ctx ends. In between, it passes nil.
+func (b *Bus) WatchVerdicts(ctx context.Context, take func(*pawlv1.Verdicts)) error {
 	watcher, err := b.verdicts.WatchAll(ctx, jetstream.IgnoreDeletes())
 	if err == nil {
 		for entry := range watcher.Updates() {
 			if entry == nil {
-				continue
-			}
-			if verdict, err := decode[*pawlv1.Verdict](entry.Value()); err == nil {
-				take(entry.Key(), verdict)
+				take(nil)
+			} else if verdicts, err := decode[*pawlv1.Verdicts](entry.Value()); err == nil {
+				take(verdicts)
 			}
 		}
 	}

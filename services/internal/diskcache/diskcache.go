@@ -39,6 +39,21 @@ func (d Dir) Put(name string, content []byte) error {
 	return err
 }
 
+// Append adds to a file in one write, unless it has reached limit; then it replaces it. A reader may see half of that write.
+func (d Dir) Append(name string, content []byte, limit int64) error {
+	if info, err := os.Stat(filepath.Join(string(d), name)); err != nil {
+		_ = os.MkdirAll(string(d), 0o700) // opening it tells
+	} else if info.Size() >= limit {
+		return d.Put(name, content)
+	}
+	file, err := os.OpenFile(filepath.Join(string(d), name), os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(content)
+	return errors.Join(err, file.Close())
+}
+
 const (
 	lifetime   = 14 * 24 * time.Hour
 	pruneEvery = time.Hour

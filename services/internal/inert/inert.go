@@ -12,17 +12,30 @@ import (
 )
 
 // Each has an empty group where it is to be broken, which is always in front of a letter or a digit.
-var triggers = []*regexp.Regexp{
-	regexp.MustCompile(`(?:^|[^[:alnum:]])@()\w`),
-	regexp.MustCompile(`(?i)(?:[#!]|\bGH-)()\d`),
-	regexp.MustCompile(`(?i)\b(?:c()los(?:e[sd]?|ing)|f()ix(?:e[sd]|ing)?|r()esolv(?:e[sd]?|ing)|r()eopen(?:s|ed)?|i()mplement(?:s|ed|ing)?)[:\s]`),
-	regexp.MustCompile(`(?i)\[()(?:skip|ci|no|actions)[ _-]|\*\*\*()NO_CI|\bs()kip-checks:`),
-	regexp.MustCompile(`(?i)\b(?:p()awl-\w+|\w+-b()y):`),
+var triggers = []trigger{
+	{regexp.MustCompile(`(?:^|[^[:alnum:]])@()\w`), []string{"@"}},
+	{regexp.MustCompile(`(?i)(?:[#!]|\bGH-)()\d`), []string{"#", "!", "gh-"}},
+	{
+		regexp.MustCompile(`(?i)\b(?:c()los(?:e[sd]?|ing)|f()ix(?:e[sd]|ing)?|r()esolv(?:e[sd]?|ing)|r()eopen(?:s|ed)?|i()mplement(?:s|ed|ing)?)[:\s]`),
+		[]string{"clo", "fix", "olv", "reopen", "implement"},
+	},
+	{regexp.MustCompile(`(?i)\[()(?:skip|ci|no|actions)[ _-]|\*\*\*()NO_CI|\bs()kip-checks:`), []string{"[s", "[\u017f", "[c", "[n", "[a", "***", "ip-chec"}},
+	{regexp.MustCompile(`(?i)\b(?:p()awl-\w+|\w+-b()y):`), []string{"pawl-", "-by:"}},
+}
+
+type trigger struct {
+	*regexp.Regexp
+	// signs spare most texts the search: every match has one, once it is in lower case.
+	signs []string
 }
 
 // points returns the offsets at which to break s, in order.
-func points(s string, triggers []*regexp.Regexp) (offsets []int) {
+func points(s string, triggers []trigger) (offsets []int) {
+	lower := strings.ToLower(s)
 	for _, trigger := range triggers {
+		if !slices.ContainsFunc(trigger.signs, func(sign string) bool { return strings.Contains(lower, sign) }) {
+			continue
+		}
 		// A match ends one character past its point, which may be where the next begins.
 		for from := 0; ; {
 			match := trigger.FindStringSubmatchIndex(s[from:])

@@ -27,6 +27,7 @@ var (
 // The scanner's.
 var (
 	Webhooks             = Counter{"pawl_webhooks", "Incoming webhooks, by the status that they were answered with."}
+	Builds               = Counter{"pawl_builds", "Builds of a folder that were not remembered."}
 	SourceScans          = Counter{"pawl_source_scans", "Scans of chart repositories and registries."}
 	Sources              = Gauge{"pawl_sources", "The sources that are in use, by whether their last scan worked."}
 	RepositoryUnreadable = Gauge{"pawl_repository_unreadable", "1 if the last read of a repository failed."}

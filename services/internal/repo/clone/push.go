@@ -5,10 +5,7 @@ import (
 	"context"
 	"errors"
 	"io"
-	"maps"
-	"slices"
 
-	"github.com/go-git/go-git/v5/plumbing/format/packfile"
 	"github.com/go-git/go-git/v5/plumbing/protocol/packp"
 	"github.com/go-git/go-git/v5/plumbing/protocol/packp/capability"
 	"github.com/go-git/go-git/v5/plumbing/transport"
@@ -49,8 +46,9 @@ func (c *Clone) update(ctx context.Context, command *packp.Command, objects *mem
 }
 
 func (c *Clone) push(ctx context.Context, command *packp.Command, objects *memory.Storage) error {
-	var pack, said bytes.Buffer
-	if _, err := packfile.NewEncoder(&pack, objects, false).Encode(slices.Collect(maps.Keys(objects.Objects)), 0); err != nil {
+	var said bytes.Buffer
+	pack, err := packOf(objects)
+	if err != nil {
 		return err
 	}
 	session, refs, err := connect(ctx, c.remote, transport.Transport.NewReceivePackSession)
@@ -64,7 +62,7 @@ func (c *Clone) push(ctx context.Context, command *packp.Command, objects *memor
 	request := packp.NewReferenceUpdateRequestFromCapabilities(refs.Capabilities)
 	request.Commands, request.Progress = []*packp.Command{command}, &said
 	if command.Action() != packp.Delete {
-		request.Packfile = io.NopCloser(&pack)
+		request.Packfile = io.NopCloser(pack)
 	}
 	if refs.Capabilities.Supports(capability.Sideband64k) {
 		if err := request.Capabilities.Set(capability.Sideband64k); err != nil {

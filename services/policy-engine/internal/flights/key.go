@@ -3,8 +3,8 @@ package flights
 import (
 	"fmt"
 	"os"
+	"strconv"
 	"strings"
-	"sync"
 
 	"google.golang.org/protobuf/proto"
 
@@ -16,7 +16,7 @@ import (
 )
 
 // build tells programs apart, as another may judge otherwise.
-var build = sync.OnceValue(func() string {
+func build() string {
 	version := buildinfo.Version()
 	if name, err := os.Executable(); err == nil && (version == "devel" || strings.HasSuffix(version, "+dirty")) {
 		if info, err := os.Stat(name); err == nil {
@@ -24,15 +24,16 @@ var build = sync.OnceValue(func() string {
 		}
 	}
 	return version
-})
+}
 
 // keyOf hashes all that a verdict depends on: the charts' digests, the values and the cluster's facts.
+// The charts' part comes first.
 func (f *Field) keyOf(check judge.Check, current, candidate string) string {
 	cluster, moved := check.Cluster, []byte(nil)
 	if len(check.Moves) > 0 {
 		moved, _ = proto.MarshalOptions{Deterministic: true}.Marshal(caseOf(check, "")) // it came off the bus
 	}
-	return ident.Of(build(), fmt.Sprint(f.pool.Limits, check.WithDiff, check.Before == check.After), current, candidate, check.Before.GetValuesDigest(), check.After.GetValuesDigest(),
+	return ident.Of(f.judgedBy, current, candidate) + "." + ident.Of(strconv.FormatBool(check.WithDiff), strconv.FormatBool(check.Before == check.After), check.Before.GetValuesDigest(), check.After.GetValuesDigest(),
 		cluster.GetKubeVersion(), strings.Join(cluster.GetApiVersions(), " "), string(moved))
 }
 

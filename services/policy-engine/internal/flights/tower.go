@@ -30,9 +30,15 @@ type Tower struct {
 	id string
 	// sweep is the present one, and forced the last that a person asked for.
 	sweep, forced uint64
-	open          []*flight
-	wants         map[string]*pawlv1.ArchiveWant
-	stored        *pawlv1.Wants
+	// grounded has the open checks that wait for their charts, and open those that wait for a verdict.
+	grounded, open []*flight
+	// blockingSeen is the field's count when all were last looked at. viewSeen does the same for the archives.
+	blockingSeen uint64
+	viewSeen     <-chan struct{}
+	// loaded has the files that this judging has read from disk.
+	loaded map[string]bool
+	wants  map[string]*pawlv1.ArchiveWant
+	stored *pawlv1.Wants
 	// ready holds the cases to queue, by their charts. queued says when each key was.
 	ready  map[[2]string][]*pawlv1.PreflightCase
 	queued map[string]time.Time
@@ -52,6 +58,7 @@ func (f *Field) NewTower(id string) *Tower {
 // Begin starts a judging. What was asked before and is not asked again is no longer wanted.
 func (t *Tower) Begin(head *pawlv1.InventoryHead) {
 	t.sweep, t.forced, t.open, t.wants = head.GetSweep(), head.GetForced(), nil, map[string]*pawlv1.ArchiveWant{}
+	t.grounded, t.blockingSeen, t.viewSeen, t.loaded = nil, t.blocking.Load(), t.view.Changed(), map[string]bool{}
 	maps.DeleteFunc(t.queued, func(key string, at time.Time) bool {
 		return t.memory.Get(key) != nil || t.Clock.Since(at) > requeueAfter
 	})
@@ -66,8 +73,15 @@ func (t *Tower) Ask(check judge.Check) judge.Answer {
 			return answerOf(verdict)
 		}
 	}
+	return t.follow(f)
+}
+
+// follow keeps a flight that has no answer yet.
+func (t *Tower) follow(f *flight) judge.Answer {
 	answer := t.answer(f)
-	if answer.IsPending() {
+	if answer.IsPending() && f.key == "" {
+		t.grounded = append(t.grounded, f)
+	} else if answer.IsPending() {
 		t.open = append(t.open, f)
 	}
 	return answer
@@ -116,10 +130,11 @@ func answerOf(verdict *pawlv1.Verdict) judge.Answer {
 }
 
 func (t *Tower) known(key string) *pawlv1.Verdict {
-	if verdict := t.recall(key, t.sweep); verdict != nil {
-		return verdict
+	if t.recall(key, t.sweep) == nil && !t.loaded[fileOf(key)] {
+		t.loaded[fileOf(key)] = true
+		t.load(key)
 	}
-	return t.load(key)
+	return t.recall(key, t.sweep)
 }
 
 // archiveFor returns nil while the scanner has yet to answer, and an empty head for no want.
@@ -144,13 +159,25 @@ func (t *Tower) archiveFor(want *pawlv1.ArchiveWant) *pawlv1.ArchiveHead {
 // Advance takes in what has arrived. It reports whether judging again would get further:
 // all is answered, or a version has failed and another must be tried.
 func (t *Tower) Advance(ctx context.Context) (bool, error) {
-	before, hasFailed := len(t.open), false
-	t.open = slices.DeleteFunc(t.open, func(f *flight) bool {
-		answer := t.answer(f)
-		hasFailed = hasFailed || slices.ContainsFunc(answer.Verdict.GetFindings(), (*pawlv1.Finding).GetBlocking)
-		return !answer.IsPending()
-	})
-	return hasFailed || before > 0 && len(t.open) == 0, t.Dispatch(ctx, t.stored.GetDigests(), t.stored.GetHistoryBlob())
+	before, hasFailed := len(t.grounded)+len(t.open), false
+	var due []*flight
+	if view := t.view.Changed(); view != t.viewSeen {
+		due, t.grounded, t.viewSeen = t.grounded, nil, view
+	}
+	if blocking := t.blocking.Load(); blocking != t.blockingSeen {
+		due, t.open, t.blockingSeen = append(due, t.open...), nil, blocking
+	}
+	for _, f := range due {
+		hasFailed = isBlocking(t.follow(f).Verdict) || hasFailed
+	}
+	// With no failure to look for, one that is still open settles it.
+	for ; len(t.open) > 0; t.open = t.open[1:] {
+		answer := t.answer(t.open[0])
+		if hasFailed = hasFailed || isBlocking(answer.Verdict); answer.IsPending() {
+			break
+		}
+	}
+	return hasFailed || before > 0 && len(t.grounded)+len(t.open) == 0, t.Dispatch(ctx, t.stored.GetDigests(), t.stored.GetHistoryBlob())
 }
 
 // Dispatch puts the wants and the jobs on the bus.

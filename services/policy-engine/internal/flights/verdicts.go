@@ -4,8 +4,11 @@ package flights
 
 import (
 	"context"
+	"fmt"
 	"path/filepath"
+	"slices"
 	"sync"
+	"sync/atomic"
 
 	"google.golang.org/protobuf/proto"
 
@@ -23,10 +26,15 @@ const memoryBytes, verdictOverhead = 128 << 20, 256
 // Field is one replica's part: its workers, and its copy of all replicas' verdicts.
 type Field struct {
 	service.Env
-	view   *bus.View
-	pool   *sandbox.Pool
-	memory *sized.Cache[*pawlv1.Verdict]
-	disk   diskcache.Dir
+	view *bus.View
+	pool *sandbox.Pool
+	// judgedBy stands for the program and its limits.
+	judgedBy string
+	memory   *sized.Cache[*pawlv1.Verdict]
+	disk     diskcache.Dir
+	// caughtUp is closed once memory has what the bus had. blocking counts the verdicts of that kind that have come.
+	caughtUp chan struct{}
+	blocking atomic.Uint64
 
 	mutex   sync.Mutex
 	changed chan struct{}
@@ -37,19 +45,36 @@ func New(env service.Env, view *bus.View) *Field {
 	limits := sandbox.Limits{CPU: env.Config.Preflight.CPU.Std(), Memory: int64(env.Config.Preflight.Memory)}
 	return &Field{
 		Env: env, view: view, pool: &sandbox.Pool{Limits: limits}, memory: sized.New[*pawlv1.Verdict](memoryBytes), changed: make(chan struct{}),
-		disk: diskcache.Dir(filepath.Join(env.Dir, "verdicts-v1")),
+		disk: diskcache.Dir(filepath.Join(env.Dir, "verdicts-v1")), caughtUp: make(chan struct{}), judgedBy: fmt.Sprint(build(), limits),
 	}
 }
 
 // Follow takes in the verdicts of all replicas until ctx ends.
-func (f *Field) Follow(ctx context.Context) error { return f.Bus.WatchVerdicts(ctx, f.remember) }
+func (f *Field) Follow(ctx context.Context) error {
+	return f.Bus.WatchVerdicts(ctx, func(verdicts *pawlv1.Verdicts) {
+		if verdicts == nil {
+			close(f.caughtUp)
+		}
+		f.remember(verdicts)
+	})
+}
 
-func (f *Field) remember(key string, verdict *pawlv1.Verdict) {
-	f.memory.Add(key, verdict, proto.Size(verdict)+verdictOverhead)
+func (f *Field) remember(verdicts *pawlv1.Verdicts) {
+	var blocking uint64
+	for key, verdict := range verdicts.GetByKey() {
+		if f.memory.Add(key, verdict, proto.Size(verdict)+verdictOverhead); isBlocking(verdict) {
+			blocking++
+		}
+	}
+	f.blocking.Add(blocking)
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
 	close(f.changed)
 	f.changed = make(chan struct{})
+}
+
+func isBlocking(verdict *pawlv1.Verdict) bool {
+	return slices.ContainsFunc(verdict.GetFindings(), (*pawlv1.Finding).GetBlocking)
 }
 
 // Changed is closed at the next verdict. Take it before asking, to miss none.
@@ -69,26 +94,4 @@ func (f *Field) recall(key string, sweep uint64) *pawlv1.Verdict {
 		return verdict
 	}
 	return nil
-}
-
-// stamp starts each file, as a verdict with no findings has no bytes.
-const stamp = "v"
-
-func (f *Field) load(key string) *pawlv1.Verdict {
-	content, verdict := f.disk.Get(key), &pawlv1.Verdict{}
-	if len(content) == 0 || proto.Unmarshal(content[len(stamp):], verdict) != nil {
-		return nil
-	}
-	f.memory.Add(key, verdict, proto.Size(verdict)+verdictOverhead)
-	return verdict
-}
-
-func (f *Field) save(ctx context.Context, key string, verdict *pawlv1.Verdict) {
-	content, err := proto.MarshalOptions{}.MarshalAppend([]byte(stamp), verdict)
-	if err == nil {
-		err = f.disk.Put(key, content)
-	}
-	if err != nil {
-		f.Log.WarnContext(ctx, "cannot cache a verdict", "error", err)
-	}
 }

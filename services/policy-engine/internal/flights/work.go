@@ -5,7 +5,9 @@ import (
 	"context"
 	"errors"
 	"runtime"
-	"slices"
+	"time"
+
+	"google.golang.org/protobuf/proto"
 
 	"github.com/pawl-dev/pawl/internal/text"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
@@ -14,9 +16,17 @@ import (
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/sandbox"
 )
 
+// Verdicts are sent several at a time, until they are this large or this late.
+const reportBytes, reportAfter = 64 << 10, 100 * time.Millisecond
+
 // Work renders for any replica until ctx ends.
 func (f *Field) Work(ctx context.Context) error {
 	defer f.pool.Close()
+	select {
+	case <-f.caughtUp:
+	case <-ctx.Done():
+		return nil
+	}
 	// With at least two, a chart that runs away leaves room for the others.
 	return f.Bus.Serve(ctx, bus.Preflight, cmp.Or(f.Config.Preflight.Workers, max(runtime.GOMAXPROCS(0), 2)), f.do)
 }
@@ -33,20 +43,24 @@ func (f *Field) do(ctx context.Context, id string) error {
 	f.disk.Prune(f.Clock.Now())
 	batch := f.pool.Open(current, candidate)
 	defer batch.Close()
-	for _, c := range job.GetCases() {
-		verdict, err := f.Bus.GetVerdict(ctx, c.GetKey())
-		if err != nil {
-			return err
-		}
-		if !holds(verdict, job.GetSweep()) {
+	done, size, since := map[string]*pawlv1.Verdict{}, 0, f.Clock.Now()
+	for i, c := range job.GetCases() {
+		// One that is known is sent again, as whoever asked has evidently not seen it.
+		verdict := f.recall(c.GetKey(), job.GetSweep())
+		if verdict == nil {
 			if verdict = f.render(ctx, batch, c, job.GetSweep()); ctx.Err() != nil {
 				return ctx.Err()
 			}
 		}
-		// One that was there is stored again, as whoever asked has evidently not seen it.
-		if err := f.Bus.PutVerdict(ctx, c.GetKey(), verdict); err != nil {
+		done[c.GetKey()], size = verdict, size+proto.Size(verdict)
+		if i+1 < len(job.GetCases()) && size < reportBytes && f.Clock.Since(since) < reportAfter {
+			continue
+		}
+		f.save(ctx, &pawlv1.Verdicts{ByKey: done})
+		if err := f.Bus.PutVerdicts(ctx, &pawlv1.Verdicts{ByKey: done}); err != nil {
 			return err
 		}
+		done, size, since = map[string]*pawlv1.Verdict{}, 0, f.Clock.Now()
 	}
 	return nil
 }
@@ -61,8 +75,6 @@ func (f *Field) render(ctx context.Context, batch *sandbox.Batch, c *pawlv1.Pref
 	f.Telemetry.Time(ctx, telemetry.PreflightTime, f.Clock.Since(started), telemetry.Result.String(resultOf(verdict)))
 	if verdict.GetError() != "" {
 		verdict.Sweep = sweep
-	} else {
-		f.save(ctx, c.GetKey(), verdict)
 	}
 	return verdict
 }
@@ -71,7 +83,7 @@ func resultOf(verdict *pawlv1.Verdict) string {
 	switch {
 	case verdict.GetError() != "":
 		return "error"
-	case slices.ContainsFunc(verdict.GetFindings(), (*pawlv1.Finding).GetBlocking):
+	case isBlocking(verdict):
 		return "failed"
 	case len(verdict.GetUnverified()) > 0:
 		return "unverified"

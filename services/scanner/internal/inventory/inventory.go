@@ -84,6 +84,9 @@ func (r *Reader) Read(ctx context.Context, tree repo.Tree) (*pawlv1.Inventory, e
 	return s.inventory, s.repository.Snapshot.Err()
 }
 
+// TakeBuildCount returns how many folders it has had to build, since it was last called.
+func (r *Reader) TakeBuildCount() int { return r.builds.Builder().TakeCount() }
+
 func (r *Reader) sweep() {
 	r.files.Sweep()
 	r.builds.Sweep()

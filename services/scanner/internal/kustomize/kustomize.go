@@ -8,6 +8,7 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"slices"
+	"sync/atomic"
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/scanner/internal/doc"
@@ -59,7 +60,11 @@ type Result struct {
 type Builder struct {
 	parsed memo.Table[uint64, parsedFile]
 	builds memo.Table[[sha256.Size]byte, *outcome]
+	made   atomic.Int64
 }
+
+// TakeCount returns how many builds were not remembered, since it was last called.
+func (b *Builder) TakeCount() int { return int(b.made.Swap(0)) }
 
 // Sweep forgets what has not been used since the last sweep.
 func (b *Builder) Sweep() {
@@ -79,10 +84,13 @@ func (b *Builder) Build(request Request) *Result {
 		for _, file := range result.Read {
 			result.Lost = append(result.Lost, Loss{File: file, Cause: p.tooLarge})
 		}
-	case result.Verbatim:
-		result.Objects = p.root.objects()
 	default:
-		built := b.builds.Get(p.key(), p.run)
+		built := b.builds.Get(p.key(), func() *outcome {
+			if b.made.Add(1); result.Verbatim {
+				return &outcome{objects: p.root.objects()}
+			}
+			return p.run()
+		})
 		result.Objects = slices.Clone(built.objects)
 		result.Problems, result.Lost = append(result.Problems, built.problems...), append(result.Lost, built.lost...)
 	}

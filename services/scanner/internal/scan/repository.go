@@ -140,6 +140,7 @@ func (s *scanner) build(ctx context.Context, target config.Target) (built, error
 		}
 		reading, span := s.Telemetry.Start(ctx, "build")
 		found, err := s.readers[id].Read(reading, tree)
+		s.Telemetry.Add(ctx, telemetry.Builds, s.readers[id].TakeBuildCount(), telemetry.Repository.String(target.Repository.GetName()))
 		if span.Finish(err); err != nil {
 			return err
 		}
