@@ -130,6 +130,9 @@ func (c *Calendar) dateOf(t time.Time) time.Time {
 	return time.Date(year, month, date, 0, 0, 0, 0, time.UTC)
 }
 
+// StartAfter returns the first time later than t that its cron names, or zero.
+func (c *Calendar) StartAfter(t time.Time) time.Time { return c.firstAfter(t, t.Add(horizon)) }
+
 // firstAfter returns the first start later than t, or zero.
 func (c *Calendar) firstAfter(t, limit time.Time) time.Time {
 	for date := c.dateOf(t); date.Before(limit.Add(day)); date = date.Add(day) {

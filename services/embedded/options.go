@@ -77,10 +77,6 @@ func (o Options) config() (*config.Config, error) {
 	if settings.Adopt, settings.ShowSecrets = o.Adopt, o.ShowSecrets; (o.Adopt || o.ShowSecrets) && (!o.Once || o.Listen != "") {
 		return nil, &OptionError{"Adopt and ShowSecrets are only for a single command that opens no port"}
 	}
-	if settings.Once && (settings.DryRun || settings.Adopt) {
-		// It will have nothing to say, so it must not need the secret.
-		settings.Slack = config.Slack{}
-	}
 	if err := o.setClusters(settings); err != nil {
 		return nil, err
 	}

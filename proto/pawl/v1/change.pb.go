@@ -450,7 +450,9 @@ type Commit struct {
 	// It is no commit, but patches to objects in a cluster.
 	Direct bool `protobuf:"varint,15,opt,name=direct,proto3" json:"direct,omitempty"`
 	// The URL of the pull request that it came by, if it did.
-	PullRequest   string `protobuf:"bytes,16,opt,name=pull_request,json=pullRequest,proto3" json:"pull_request,omitempty"`
+	PullRequest string `protobuf:"bytes,16,opt,name=pull_request,json=pullRequest,proto3" json:"pull_request,omitempty"`
+	// The releases that it moves.
+	Reaches       []*Reach `protobuf:"bytes,17,rep,name=reaches,proto3" json:"reaches,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -597,6 +599,108 @@ func (x *Commit) GetPullRequest() string {
 	return ""
 }
 
+func (x *Commit) GetReaches() []*Reach {
+	if x != nil {
+		return x.Reaches
+	}
+	return nil
+}
+
+// Reach is the releases in which one chart or image makes the same move. Events are routed by it.
+type Reach struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Kind  PinKind                `protobuf:"varint,1,opt,name=kind,proto3,enum=pawl.v1.PinKind" json:"kind,omitempty"`
+	Name  string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	From  string                 `protobuf:"bytes,3,opt,name=from,proto3" json:"from,omitempty"`
+	To    string                 `protobuf:"bytes,4,opt,name=to,proto3" json:"to,omitempty"`
+	Wave  string                 `protobuf:"bytes,5,opt,name=wave,proto3" json:"wave,omitempty"`
+	// Each has just its cluster, namespace, name and kind, and only its cluster if the rest is not known.
+	Releases []*ReleaseRef `protobuf:"bytes,6,rep,name=releases,proto3" json:"releases,omitempty"`
+	// Why they do not move, if that is not what their update says.
+	Reason        string `protobuf:"bytes,7,opt,name=reason,proto3" json:"reason,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Reach) Reset() {
+	*x = Reach{}
+	mi := &file_pawl_v1_change_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Reach) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Reach) ProtoMessage() {}
+
+func (x *Reach) ProtoReflect() protoreflect.Message {
+	mi := &file_pawl_v1_change_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Reach.ProtoReflect.Descriptor instead.
+func (*Reach) Descriptor() ([]byte, []int) {
+	return file_pawl_v1_change_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Reach) GetKind() PinKind {
+	if x != nil {
+		return x.Kind
+	}
+	return PinKind_PIN_KIND_UNSPECIFIED
+}
+
+func (x *Reach) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Reach) GetFrom() string {
+	if x != nil {
+		return x.From
+	}
+	return ""
+}
+
+func (x *Reach) GetTo() string {
+	if x != nil {
+		return x.To
+	}
+	return ""
+}
+
+func (x *Reach) GetWave() string {
+	if x != nil {
+		return x.Wave
+	}
+	return ""
+}
+
+func (x *Reach) GetReleases() []*ReleaseRef {
+	if x != nil {
+		return x.Releases
+	}
+	return nil
+}
+
+func (x *Reach) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
 // Commits is the commits of one round, oldest first.
 type Commits struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -607,7 +711,7 @@ type Commits struct {
 
 func (x *Commits) Reset() {
 	*x = Commits{}
-	mi := &file_pawl_v1_change_proto_msgTypes[5]
+	mi := &file_pawl_v1_change_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -619,7 +723,7 @@ func (x *Commits) String() string {
 func (*Commits) ProtoMessage() {}
 
 func (x *Commits) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_change_proto_msgTypes[5]
+	mi := &file_pawl_v1_change_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -632,7 +736,7 @@ func (x *Commits) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Commits.ProtoReflect.Descriptor instead.
 func (*Commits) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_change_proto_rawDescGZIP(), []int{5}
+	return file_pawl_v1_change_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Commits) GetCommits() []*Commit {
@@ -685,7 +789,7 @@ const file_pawl_v1_change_proto_rawDesc = "" +
 	"\fCoursesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\x10\n" +
-	"\x0e_contents_blob\"\xc3\x03\n" +
+	"\x0e_contents_blob\"\xed\x03\n" +
 	"\x06Commit\x12\x12\n" +
 	"\x04hash\x18\x01 \x01(\tR\x04hash\x12\x18\n" +
 	"\asubject\x18\x02 \x01(\tR\asubject\x12.\n" +
@@ -703,7 +807,16 @@ const file_pawl_v1_change_proto_rawDesc = "" +
 	"\x06images\x18\r \x03(\tR\x06images\x12\x1a\n" +
 	"\brollback\x18\x0e \x01(\bR\brollback\x12\x16\n" +
 	"\x06direct\x18\x0f \x01(\bR\x06direct\x12!\n" +
-	"\fpull_request\x18\x10 \x01(\tR\vpullRequest\"4\n" +
+	"\fpull_request\x18\x10 \x01(\tR\vpullRequest\x12(\n" +
+	"\areaches\x18\x11 \x03(\v2\x0e.pawl.v1.ReachR\areaches\"\xc2\x01\n" +
+	"\x05Reach\x12$\n" +
+	"\x04kind\x18\x01 \x01(\x0e2\x10.pawl.v1.PinKindR\x04kind\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\x12\x12\n" +
+	"\x04from\x18\x03 \x01(\tR\x04from\x12\x0e\n" +
+	"\x02to\x18\x04 \x01(\tR\x02to\x12\x12\n" +
+	"\x04wave\x18\x05 \x01(\tR\x04wave\x12/\n" +
+	"\breleases\x18\x06 \x03(\v2\x13.pawl.v1.ReleaseRefR\breleases\x12\x16\n" +
+	"\x06reason\x18\a \x01(\tR\x06reason\"4\n" +
 	"\aCommits\x12)\n" +
 	"\acommits\x18\x01 \x03(\v2\x0f.pawl.v1.CommitR\acommitsB/Z-github.com/pawl-dev/pawl/proto/pawl/v1;pawlv1b\x06proto3"
 
@@ -719,46 +832,51 @@ func file_pawl_v1_change_proto_rawDescGZIP() []byte {
 	return file_pawl_v1_change_proto_rawDescData
 }
 
-var file_pawl_v1_change_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
+var file_pawl_v1_change_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
 var file_pawl_v1_change_proto_goTypes = []any{
 	(*Change)(nil),                // 0: pawl.v1.Change
 	(*Update)(nil),                // 1: pawl.v1.Update
 	(*Grounds)(nil),               // 2: pawl.v1.Grounds
 	(*ClusterGrounds)(nil),        // 3: pawl.v1.ClusterGrounds
 	(*Commit)(nil),                // 4: pawl.v1.Commit
-	(*Commits)(nil),               // 5: pawl.v1.Commits
-	nil,                           // 6: pawl.v1.ClusterGrounds.CoursesEntry
-	(PinKind)(0),                  // 7: pawl.v1.PinKind
-	(*Location)(nil),              // 8: pawl.v1.Location
-	(*Edit)(nil),                  // 9: pawl.v1.Edit
-	(Preflight)(0),                // 10: pawl.v1.Preflight
-	(*LiveObject)(nil),            // 11: pawl.v1.LiveObject
-	(*Shift)(nil),                 // 12: pawl.v1.Shift
-	(*FileState)(nil),             // 13: pawl.v1.FileState
-	(*timestamppb.Timestamp)(nil), // 14: google.protobuf.Timestamp
+	(*Reach)(nil),                 // 5: pawl.v1.Reach
+	(*Commits)(nil),               // 6: pawl.v1.Commits
+	nil,                           // 7: pawl.v1.ClusterGrounds.CoursesEntry
+	(PinKind)(0),                  // 8: pawl.v1.PinKind
+	(*Location)(nil),              // 9: pawl.v1.Location
+	(*Edit)(nil),                  // 10: pawl.v1.Edit
+	(Preflight)(0),                // 11: pawl.v1.Preflight
+	(*LiveObject)(nil),            // 12: pawl.v1.LiveObject
+	(*Shift)(nil),                 // 13: pawl.v1.Shift
+	(*FileState)(nil),             // 14: pawl.v1.FileState
+	(*timestamppb.Timestamp)(nil), // 15: google.protobuf.Timestamp
+	(*ReleaseRef)(nil),            // 16: pawl.v1.ReleaseRef
 }
 var file_pawl_v1_change_proto_depIdxs = []int32{
 	1,  // 0: pawl.v1.Change.updates:type_name -> pawl.v1.Update
 	2,  // 1: pawl.v1.Change.grounds:type_name -> pawl.v1.Grounds
-	7,  // 2: pawl.v1.Update.kind:type_name -> pawl.v1.PinKind
-	8,  // 3: pawl.v1.Update.location:type_name -> pawl.v1.Location
-	9,  // 4: pawl.v1.Update.edits:type_name -> pawl.v1.Edit
-	10, // 5: pawl.v1.Update.preflight:type_name -> pawl.v1.Preflight
-	11, // 6: pawl.v1.Update.live:type_name -> pawl.v1.LiveObject
-	12, // 7: pawl.v1.Update.shifts:type_name -> pawl.v1.Shift
-	13, // 8: pawl.v1.Grounds.files:type_name -> pawl.v1.FileState
-	13, // 9: pawl.v1.Grounds.listing:type_name -> pawl.v1.FileState
+	8,  // 2: pawl.v1.Update.kind:type_name -> pawl.v1.PinKind
+	9,  // 3: pawl.v1.Update.location:type_name -> pawl.v1.Location
+	10, // 4: pawl.v1.Update.edits:type_name -> pawl.v1.Edit
+	11, // 5: pawl.v1.Update.preflight:type_name -> pawl.v1.Preflight
+	12, // 6: pawl.v1.Update.live:type_name -> pawl.v1.LiveObject
+	13, // 7: pawl.v1.Update.shifts:type_name -> pawl.v1.Shift
+	14, // 8: pawl.v1.Grounds.files:type_name -> pawl.v1.FileState
+	14, // 9: pawl.v1.Grounds.listing:type_name -> pawl.v1.FileState
 	3,  // 10: pawl.v1.Grounds.clusters:type_name -> pawl.v1.ClusterGrounds
-	6,  // 11: pawl.v1.ClusterGrounds.courses:type_name -> pawl.v1.ClusterGrounds.CoursesEntry
-	14, // 12: pawl.v1.Commit.time:type_name -> google.protobuf.Timestamp
-	7,  // 13: pawl.v1.Commit.kind:type_name -> pawl.v1.PinKind
-	10, // 14: pawl.v1.Commit.preflight:type_name -> pawl.v1.Preflight
-	4,  // 15: pawl.v1.Commits.commits:type_name -> pawl.v1.Commit
-	16, // [16:16] is the sub-list for method output_type
-	16, // [16:16] is the sub-list for method input_type
-	16, // [16:16] is the sub-list for extension type_name
-	16, // [16:16] is the sub-list for extension extendee
-	0,  // [0:16] is the sub-list for field type_name
+	7,  // 11: pawl.v1.ClusterGrounds.courses:type_name -> pawl.v1.ClusterGrounds.CoursesEntry
+	15, // 12: pawl.v1.Commit.time:type_name -> google.protobuf.Timestamp
+	8,  // 13: pawl.v1.Commit.kind:type_name -> pawl.v1.PinKind
+	11, // 14: pawl.v1.Commit.preflight:type_name -> pawl.v1.Preflight
+	5,  // 15: pawl.v1.Commit.reaches:type_name -> pawl.v1.Reach
+	8,  // 16: pawl.v1.Reach.kind:type_name -> pawl.v1.PinKind
+	16, // 17: pawl.v1.Reach.releases:type_name -> pawl.v1.ReleaseRef
+	4,  // 18: pawl.v1.Commits.commits:type_name -> pawl.v1.Commit
+	19, // [19:19] is the sub-list for method output_type
+	19, // [19:19] is the sub-list for method input_type
+	19, // [19:19] is the sub-list for extension type_name
+	19, // [19:19] is the sub-list for extension extendee
+	0,  // [0:19] is the sub-list for field type_name
 }
 
 func init() { file_pawl_v1_change_proto_init() }
@@ -776,7 +894,7 @@ func file_pawl_v1_change_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_pawl_v1_change_proto_rawDesc), len(file_pawl_v1_change_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   7,
+			NumMessages:   8,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

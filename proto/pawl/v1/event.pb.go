@@ -109,10 +109,14 @@ type Event struct {
 	// For a failure, its cause, with the server's own words.
 	Reason string `protobuf:"bytes,7,opt,name=reason,proto3" json:"reason,omitempty"`
 	// The commits are in a checkout only.
-	Unpushed      bool             `protobuf:"varint,8,opt,name=unpushed,proto3" json:"unpushed,omitempty"`
-	Blocked       []*BlockedUpdate `protobuf:"bytes,9,rep,name=blocked,proto3" json:"blocked,omitempty"`
-	Control       *Control         `protobuf:"bytes,10,opt,name=control,proto3" json:"control,omitempty"`
-	Deeds         []*Deed          `protobuf:"bytes,11,rep,name=deeds,proto3" json:"deeds,omitempty"`
+	Unpushed bool             `protobuf:"varint,8,opt,name=unpushed,proto3" json:"unpushed,omitempty"`
+	Blocked  []*BlockedUpdate `protobuf:"bytes,9,rep,name=blocked,proto3" json:"blocked,omitempty"`
+	Control  *Control         `protobuf:"bytes,10,opt,name=control,proto3" json:"control,omitempty"`
+	Deeds    []*Deed          `protobuf:"bytes,11,rep,name=deeds,proto3" json:"deeds,omitempty"`
+	// What a control, or a failure that has no commits, concerns. With none, that is the whole repository.
+	Reaches []*Reach `protobuf:"bytes,12,rep,name=reaches,proto3" json:"reaches,omitempty"`
+	// The labels of the clusters that it reaches, as they were then.
+	Clusters      []*Cluster `protobuf:"bytes,13,rep,name=clusters,proto3" json:"clusters,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -224,6 +228,20 @@ func (x *Event) GetDeeds() []*Deed {
 	return nil
 }
 
+func (x *Event) GetReaches() []*Reach {
+	if x != nil {
+		return x.Reaches
+	}
+	return nil
+}
+
+func (x *Event) GetClusters() []*Cluster {
+	if x != nil {
+		return x.Clusters
+	}
+	return nil
+}
+
 // BlockedUpdate is one chart's version that pins cannot take.
 type BlockedUpdate struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
@@ -232,7 +250,8 @@ type BlockedUpdate struct {
 	To       string                 `protobuf:"bytes,3,opt,name=to,proto3" json:"to,omitempty"`
 	Clusters []string               `protobuf:"bytes,4,rep,name=clusters,proto3" json:"clusters,omitempty"`
 	// The first pin's.
-	Reason        string `protobuf:"bytes,5,opt,name=reason,proto3" json:"reason,omitempty"`
+	Reason        string   `protobuf:"bytes,5,opt,name=reason,proto3" json:"reason,omitempty"`
+	Reaches       []*Reach `protobuf:"bytes,6,rep,name=reaches,proto3" json:"reaches,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -302,11 +321,18 @@ func (x *BlockedUpdate) GetReason() string {
 	return ""
 }
 
+func (x *BlockedUpdate) GetReaches() []*Reach {
+	if x != nil {
+		return x.Reaches
+	}
+	return nil
+}
+
 var File_pawl_v1_event_proto protoreflect.FileDescriptor
 
 const file_pawl_v1_event_proto_rawDesc = "" +
 	"\n" +
-	"\x13pawl/v1/event.proto\x12\apawl.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x14pawl/v1/change.proto\x1a\x15pawl/v1/control.proto\x1a\x17pawl/v1/inventory.proto\x1a\x15pawl/v1/request.proto\"\xa1\x03\n" +
+	"\x13pawl/v1/event.proto\x12\apawl.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x14pawl/v1/change.proto\x1a\x15pawl/v1/control.proto\x1a\x17pawl/v1/inventory.proto\x1a\x15pawl/v1/request.proto\"\xf9\x03\n" +
 	"\x05Event\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12&\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x12.pawl.v1.EventKindR\x04kind\x12.\n" +
@@ -321,13 +347,16 @@ const file_pawl_v1_event_proto_rawDesc = "" +
 	"\ablocked\x18\t \x03(\v2\x16.pawl.v1.BlockedUpdateR\ablocked\x12*\n" +
 	"\acontrol\x18\n" +
 	" \x01(\v2\x10.pawl.v1.ControlR\acontrol\x12#\n" +
-	"\x05deeds\x18\v \x03(\v2\r.pawl.v1.DeedR\x05deeds\"{\n" +
+	"\x05deeds\x18\v \x03(\v2\r.pawl.v1.DeedR\x05deeds\x12(\n" +
+	"\areaches\x18\f \x03(\v2\x0e.pawl.v1.ReachR\areaches\x12,\n" +
+	"\bclusters\x18\r \x03(\v2\x10.pawl.v1.ClusterR\bclusters\"\xa5\x01\n" +
 	"\rBlockedUpdate\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04from\x18\x02 \x03(\tR\x04from\x12\x0e\n" +
 	"\x02to\x18\x03 \x01(\tR\x02to\x12\x1a\n" +
 	"\bclusters\x18\x04 \x03(\tR\bclusters\x12\x16\n" +
-	"\x06reason\x18\x05 \x01(\tR\x06reason*\xe2\x01\n" +
+	"\x06reason\x18\x05 \x01(\tR\x06reason\x12(\n" +
+	"\areaches\x18\x06 \x03(\v2\x0e.pawl.v1.ReachR\areaches*\xe2\x01\n" +
 	"\tEventKind\x12\x1a\n" +
 	"\x16EVENT_KIND_UNSPECIFIED\x10\x00\x12\x18\n" +
 	"\x14EVENT_KIND_COMMITTED\x10\x01\x12\x1b\n" +
@@ -361,20 +390,25 @@ var file_pawl_v1_event_proto_goTypes = []any{
 	(*Commit)(nil),                // 5: pawl.v1.Commit
 	(*Control)(nil),               // 6: pawl.v1.Control
 	(*Deed)(nil),                  // 7: pawl.v1.Deed
+	(*Reach)(nil),                 // 8: pawl.v1.Reach
+	(*Cluster)(nil),               // 9: pawl.v1.Cluster
 }
 var file_pawl_v1_event_proto_depIdxs = []int32{
-	0, // 0: pawl.v1.Event.kind:type_name -> pawl.v1.EventKind
-	3, // 1: pawl.v1.Event.time:type_name -> google.protobuf.Timestamp
-	4, // 2: pawl.v1.Event.repository:type_name -> pawl.v1.Repository
-	5, // 3: pawl.v1.Event.commits:type_name -> pawl.v1.Commit
-	2, // 4: pawl.v1.Event.blocked:type_name -> pawl.v1.BlockedUpdate
-	6, // 5: pawl.v1.Event.control:type_name -> pawl.v1.Control
-	7, // 6: pawl.v1.Event.deeds:type_name -> pawl.v1.Deed
-	7, // [7:7] is the sub-list for method output_type
-	7, // [7:7] is the sub-list for method input_type
-	7, // [7:7] is the sub-list for extension type_name
-	7, // [7:7] is the sub-list for extension extendee
-	0, // [0:7] is the sub-list for field type_name
+	0,  // 0: pawl.v1.Event.kind:type_name -> pawl.v1.EventKind
+	3,  // 1: pawl.v1.Event.time:type_name -> google.protobuf.Timestamp
+	4,  // 2: pawl.v1.Event.repository:type_name -> pawl.v1.Repository
+	5,  // 3: pawl.v1.Event.commits:type_name -> pawl.v1.Commit
+	2,  // 4: pawl.v1.Event.blocked:type_name -> pawl.v1.BlockedUpdate
+	6,  // 5: pawl.v1.Event.control:type_name -> pawl.v1.Control
+	7,  // 6: pawl.v1.Event.deeds:type_name -> pawl.v1.Deed
+	8,  // 7: pawl.v1.Event.reaches:type_name -> pawl.v1.Reach
+	9,  // 8: pawl.v1.Event.clusters:type_name -> pawl.v1.Cluster
+	8,  // 9: pawl.v1.BlockedUpdate.reaches:type_name -> pawl.v1.Reach
+	10, // [10:10] is the sub-list for method output_type
+	10, // [10:10] is the sub-list for method input_type
+	10, // [10:10] is the sub-list for extension type_name
+	10, // [10:10] is the sub-list for extension extendee
+	0,  // [0:10] is the sub-list for field type_name
 }
 
 func init() { file_pawl_v1_event_proto_init() }

@@ -22,6 +22,60 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// DestinationKind is how a destination is reached.
+type DestinationKind int32
+
+const (
+	DestinationKind_DESTINATION_KIND_UNSPECIFIED   DestinationKind = 0
+	DestinationKind_DESTINATION_KIND_SLACK_WEBHOOK DestinationKind = 1
+	DestinationKind_DESTINATION_KIND_SLACK_BOT     DestinationKind = 2
+	// It takes CloudEvents.
+	DestinationKind_DESTINATION_KIND_WEBHOOK DestinationKind = 3
+)
+
+// Enum value maps for DestinationKind.
+var (
+	DestinationKind_name = map[int32]string{
+		0: "DESTINATION_KIND_UNSPECIFIED",
+		1: "DESTINATION_KIND_SLACK_WEBHOOK",
+		2: "DESTINATION_KIND_SLACK_BOT",
+		3: "DESTINATION_KIND_WEBHOOK",
+	}
+	DestinationKind_value = map[string]int32{
+		"DESTINATION_KIND_UNSPECIFIED":   0,
+		"DESTINATION_KIND_SLACK_WEBHOOK": 1,
+		"DESTINATION_KIND_SLACK_BOT":     2,
+		"DESTINATION_KIND_WEBHOOK":       3,
+	}
+)
+
+func (x DestinationKind) Enum() *DestinationKind {
+	p := new(DestinationKind)
+	*p = x
+	return p
+}
+
+func (x DestinationKind) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (DestinationKind) Descriptor() protoreflect.EnumDescriptor {
+	return file_pawl_v1_notifier_api_proto_enumTypes[0].Descriptor()
+}
+
+func (DestinationKind) Type() protoreflect.EnumType {
+	return &file_pawl_v1_notifier_api_proto_enumTypes[0]
+}
+
+func (x DestinationKind) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use DestinationKind.Descriptor instead.
+func (DestinationKind) EnumDescriptor() ([]byte, []int) {
+	return file_pawl_v1_notifier_api_proto_rawDescGZIP(), []int{0}
+}
+
 type ListEventsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Empty means all.
@@ -348,9 +402,12 @@ type Destination struct {
 	// How many events it has yet to be told of.
 	Pending uint64 `protobuf:"varint,2,opt,name=pending,proto3" json:"pending,omitempty"`
 	// Why the latest attempt failed, if it did.
-	Error         string `protobuf:"bytes,3,opt,name=error,proto3" json:"error,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Error string `protobuf:"bytes,3,opt,name=error,proto3" json:"error,omitempty"`
+	// How many messages it would never take, and why it refused the last.
+	PassedOver       uint64 `protobuf:"varint,4,opt,name=passed_over,json=passedOver,proto3" json:"passed_over,omitempty"`
+	PassedOverReason string `protobuf:"bytes,5,opt,name=passed_over_reason,json=passedOverReason,proto3" json:"passed_over_reason,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *Destination) Reset() {
@@ -404,6 +461,171 @@ func (x *Destination) GetError() string {
 	return ""
 }
 
+func (x *Destination) GetPassedOver() uint64 {
+	if x != nil {
+		return x.PassedOver
+	}
+	return 0
+}
+
+func (x *Destination) GetPassedOverReason() string {
+	if x != nil {
+		return x.PassedOverReason
+	}
+	return ""
+}
+
+type TestDestinationsRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Empty means all.
+	Name          string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TestDestinationsRequest) Reset() {
+	*x = TestDestinationsRequest{}
+	mi := &file_pawl_v1_notifier_api_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TestDestinationsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TestDestinationsRequest) ProtoMessage() {}
+
+func (x *TestDestinationsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_pawl_v1_notifier_api_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TestDestinationsRequest.ProtoReflect.Descriptor instead.
+func (*TestDestinationsRequest) Descriptor() ([]byte, []int) {
+	return file_pawl_v1_notifier_api_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *TestDestinationsRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+type TestDestinationsResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Tests         []*DestinationTest     `protobuf:"bytes,1,rep,name=tests,proto3" json:"tests,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TestDestinationsResponse) Reset() {
+	*x = TestDestinationsResponse{}
+	mi := &file_pawl_v1_notifier_api_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TestDestinationsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TestDestinationsResponse) ProtoMessage() {}
+
+func (x *TestDestinationsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_pawl_v1_notifier_api_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TestDestinationsResponse.ProtoReflect.Descriptor instead.
+func (*TestDestinationsResponse) Descriptor() ([]byte, []int) {
+	return file_pawl_v1_notifier_api_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *TestDestinationsResponse) GetTests() []*DestinationTest {
+	if x != nil {
+		return x.Tests
+	}
+	return nil
+}
+
+// DestinationTest is what became of a test message.
+type DestinationTest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Kind  DestinationKind        `protobuf:"varint,2,opt,name=kind,proto3,enum=pawl.v1.DestinationKind" json:"kind,omitempty"`
+	// Empty if it was taken.
+	Error         string `protobuf:"bytes,3,opt,name=error,proto3" json:"error,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DestinationTest) Reset() {
+	*x = DestinationTest{}
+	mi := &file_pawl_v1_notifier_api_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DestinationTest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DestinationTest) ProtoMessage() {}
+
+func (x *DestinationTest) ProtoReflect() protoreflect.Message {
+	mi := &file_pawl_v1_notifier_api_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DestinationTest.ProtoReflect.Descriptor instead.
+func (*DestinationTest) Descriptor() ([]byte, []int) {
+	return file_pawl_v1_notifier_api_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *DestinationTest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *DestinationTest) GetKind() DestinationKind {
+	if x != nil {
+		return x.Kind
+	}
+	return DestinationKind_DESTINATION_KIND_UNSPECIFIED
+}
+
+func (x *DestinationTest) GetError() string {
+	if x != nil {
+		return x.Error
+	}
+	return ""
+}
+
 var File_pawl_v1_notifier_api_proto protoreflect.FileDescriptor
 
 const file_pawl_v1_notifier_api_proto_rawDesc = "" +
@@ -427,16 +649,33 @@ const file_pawl_v1_notifier_api_proto_rawDesc = "" +
 	"\x17ListDestinationsRequest\x12\x14\n" +
 	"\x05drain\x18\x01 \x01(\bR\x05drain\"T\n" +
 	"\x18ListDestinationsResponse\x128\n" +
-	"\fdestinations\x18\x01 \x03(\v2\x14.pawl.v1.DestinationR\fdestinations\"Q\n" +
+	"\fdestinations\x18\x01 \x03(\v2\x14.pawl.v1.DestinationR\fdestinations\"\xa0\x01\n" +
 	"\vDestination\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\apending\x18\x02 \x01(\x04R\apending\x12\x14\n" +
-	"\x05error\x18\x03 \x01(\tR\x05error2\x8c\x02\n" +
+	"\x05error\x18\x03 \x01(\tR\x05error\x12\x1f\n" +
+	"\vpassed_over\x18\x04 \x01(\x04R\n" +
+	"passedOver\x12,\n" +
+	"\x12passed_over_reason\x18\x05 \x01(\tR\x10passedOverReason\"-\n" +
+	"\x17TestDestinationsRequest\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\"J\n" +
+	"\x18TestDestinationsResponse\x12.\n" +
+	"\x05tests\x18\x01 \x03(\v2\x18.pawl.v1.DestinationTestR\x05tests\"i\n" +
+	"\x0fDestinationTest\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12,\n" +
+	"\x04kind\x18\x02 \x01(\x0e2\x18.pawl.v1.DestinationKindR\x04kind\x12\x14\n" +
+	"\x05error\x18\x03 \x01(\tR\x05error*\x95\x01\n" +
+	"\x0fDestinationKind\x12 \n" +
+	"\x1cDESTINATION_KIND_UNSPECIFIED\x10\x00\x12\"\n" +
+	"\x1eDESTINATION_KIND_SLACK_WEBHOOK\x10\x01\x12\x1e\n" +
+	"\x1aDESTINATION_KIND_SLACK_BOT\x10\x02\x12\x1c\n" +
+	"\x18DESTINATION_KIND_WEBHOOK\x10\x032\xe5\x02\n" +
 	"\x0fNotifierService\x12J\n" +
 	"\n" +
 	"ListEvents\x12\x1a.pawl.v1.ListEventsRequest\x1a\x1b.pawl.v1.ListEventsResponse\"\x03\x90\x02\x01\x12O\n" +
 	"\vWatchEvents\x12\x1b.pawl.v1.WatchEventsRequest\x1a\x1c.pawl.v1.WatchEventsResponse\"\x03\x90\x02\x010\x01\x12\\\n" +
-	"\x10ListDestinations\x12 .pawl.v1.ListDestinationsRequest\x1a!.pawl.v1.ListDestinationsResponse\"\x03\x90\x02\x01B/Z-github.com/pawl-dev/pawl/proto/pawl/v1;pawlv1b\x06proto3"
+	"\x10ListDestinations\x12 .pawl.v1.ListDestinationsRequest\x1a!.pawl.v1.ListDestinationsResponse\"\x03\x90\x02\x01\x12W\n" +
+	"\x10TestDestinations\x12 .pawl.v1.TestDestinationsRequest\x1a!.pawl.v1.TestDestinationsResponseB/Z-github.com/pawl-dev/pawl/proto/pawl/v1;pawlv1b\x06proto3"
 
 var (
 	file_pawl_v1_notifier_api_proto_rawDescOnce sync.Once
@@ -450,34 +689,43 @@ func file_pawl_v1_notifier_api_proto_rawDescGZIP() []byte {
 	return file_pawl_v1_notifier_api_proto_rawDescData
 }
 
-var file_pawl_v1_notifier_api_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
+var file_pawl_v1_notifier_api_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
+var file_pawl_v1_notifier_api_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_pawl_v1_notifier_api_proto_goTypes = []any{
-	(*ListEventsRequest)(nil),        // 0: pawl.v1.ListEventsRequest
-	(*ListEventsResponse)(nil),       // 1: pawl.v1.ListEventsResponse
-	(*WatchEventsRequest)(nil),       // 2: pawl.v1.WatchEventsRequest
-	(*WatchEventsResponse)(nil),      // 3: pawl.v1.WatchEventsResponse
-	(*ListDestinationsRequest)(nil),  // 4: pawl.v1.ListDestinationsRequest
-	(*ListDestinationsResponse)(nil), // 5: pawl.v1.ListDestinationsResponse
-	(*Destination)(nil),              // 6: pawl.v1.Destination
-	(*Event)(nil),                    // 7: pawl.v1.Event
-	(*timestamppb.Timestamp)(nil),    // 8: google.protobuf.Timestamp
+	(DestinationKind)(0),             // 0: pawl.v1.DestinationKind
+	(*ListEventsRequest)(nil),        // 1: pawl.v1.ListEventsRequest
+	(*ListEventsResponse)(nil),       // 2: pawl.v1.ListEventsResponse
+	(*WatchEventsRequest)(nil),       // 3: pawl.v1.WatchEventsRequest
+	(*WatchEventsResponse)(nil),      // 4: pawl.v1.WatchEventsResponse
+	(*ListDestinationsRequest)(nil),  // 5: pawl.v1.ListDestinationsRequest
+	(*ListDestinationsResponse)(nil), // 6: pawl.v1.ListDestinationsResponse
+	(*Destination)(nil),              // 7: pawl.v1.Destination
+	(*TestDestinationsRequest)(nil),  // 8: pawl.v1.TestDestinationsRequest
+	(*TestDestinationsResponse)(nil), // 9: pawl.v1.TestDestinationsResponse
+	(*DestinationTest)(nil),          // 10: pawl.v1.DestinationTest
+	(*Event)(nil),                    // 11: pawl.v1.Event
+	(*timestamppb.Timestamp)(nil),    // 12: google.protobuf.Timestamp
 }
 var file_pawl_v1_notifier_api_proto_depIdxs = []int32{
-	7, // 0: pawl.v1.ListEventsResponse.events:type_name -> pawl.v1.Event
-	8, // 1: pawl.v1.WatchEventsRequest.since:type_name -> google.protobuf.Timestamp
-	7, // 2: pawl.v1.WatchEventsResponse.event:type_name -> pawl.v1.Event
-	6, // 3: pawl.v1.ListDestinationsResponse.destinations:type_name -> pawl.v1.Destination
-	0, // 4: pawl.v1.NotifierService.ListEvents:input_type -> pawl.v1.ListEventsRequest
-	2, // 5: pawl.v1.NotifierService.WatchEvents:input_type -> pawl.v1.WatchEventsRequest
-	4, // 6: pawl.v1.NotifierService.ListDestinations:input_type -> pawl.v1.ListDestinationsRequest
-	1, // 7: pawl.v1.NotifierService.ListEvents:output_type -> pawl.v1.ListEventsResponse
-	3, // 8: pawl.v1.NotifierService.WatchEvents:output_type -> pawl.v1.WatchEventsResponse
-	5, // 9: pawl.v1.NotifierService.ListDestinations:output_type -> pawl.v1.ListDestinationsResponse
-	7, // [7:10] is the sub-list for method output_type
-	4, // [4:7] is the sub-list for method input_type
-	4, // [4:4] is the sub-list for extension type_name
-	4, // [4:4] is the sub-list for extension extendee
-	0, // [0:4] is the sub-list for field type_name
+	11, // 0: pawl.v1.ListEventsResponse.events:type_name -> pawl.v1.Event
+	12, // 1: pawl.v1.WatchEventsRequest.since:type_name -> google.protobuf.Timestamp
+	11, // 2: pawl.v1.WatchEventsResponse.event:type_name -> pawl.v1.Event
+	7,  // 3: pawl.v1.ListDestinationsResponse.destinations:type_name -> pawl.v1.Destination
+	10, // 4: pawl.v1.TestDestinationsResponse.tests:type_name -> pawl.v1.DestinationTest
+	0,  // 5: pawl.v1.DestinationTest.kind:type_name -> pawl.v1.DestinationKind
+	1,  // 6: pawl.v1.NotifierService.ListEvents:input_type -> pawl.v1.ListEventsRequest
+	3,  // 7: pawl.v1.NotifierService.WatchEvents:input_type -> pawl.v1.WatchEventsRequest
+	5,  // 8: pawl.v1.NotifierService.ListDestinations:input_type -> pawl.v1.ListDestinationsRequest
+	8,  // 9: pawl.v1.NotifierService.TestDestinations:input_type -> pawl.v1.TestDestinationsRequest
+	2,  // 10: pawl.v1.NotifierService.ListEvents:output_type -> pawl.v1.ListEventsResponse
+	4,  // 11: pawl.v1.NotifierService.WatchEvents:output_type -> pawl.v1.WatchEventsResponse
+	6,  // 12: pawl.v1.NotifierService.ListDestinations:output_type -> pawl.v1.ListDestinationsResponse
+	9,  // 13: pawl.v1.NotifierService.TestDestinations:output_type -> pawl.v1.TestDestinationsResponse
+	10, // [10:14] is the sub-list for method output_type
+	6,  // [6:10] is the sub-list for method input_type
+	6,  // [6:6] is the sub-list for extension type_name
+	6,  // [6:6] is the sub-list for extension extendee
+	0,  // [0:6] is the sub-list for field type_name
 }
 
 func init() { file_pawl_v1_notifier_api_proto_init() }
@@ -491,13 +739,14 @@ func file_pawl_v1_notifier_api_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_pawl_v1_notifier_api_proto_rawDesc), len(file_pawl_v1_notifier_api_proto_rawDesc)),
-			NumEnums:      0,
-			NumMessages:   7,
+			NumEnums:      1,
+			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
 		GoTypes:           file_pawl_v1_notifier_api_proto_goTypes,
 		DependencyIndexes: file_pawl_v1_notifier_api_proto_depIdxs,
+		EnumInfos:         file_pawl_v1_notifier_api_proto_enumTypes,
 		MessageInfos:      file_pawl_v1_notifier_api_proto_msgTypes,
 	}.Build()
 	File_pawl_v1_notifier_api_proto = out.File

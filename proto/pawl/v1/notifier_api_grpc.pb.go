@@ -22,6 +22,7 @@ const (
 	NotifierService_ListEvents_FullMethodName       = "/pawl.v1.NotifierService/ListEvents"
 	NotifierService_WatchEvents_FullMethodName      = "/pawl.v1.NotifierService/WatchEvents"
 	NotifierService_ListDestinations_FullMethodName = "/pawl.v1.NotifierService/ListDestinations"
+	NotifierService_TestDestinations_FullMethodName = "/pawl.v1.NotifierService/TestDestinations"
 )
 
 // NotifierServiceClient is the client API for NotifierService service.
@@ -36,6 +37,8 @@ type NotifierServiceClient interface {
 	WatchEvents(ctx context.Context, in *WatchEventsRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[WatchEventsResponse], error)
 	// ListDestinations returns how notifications are going.
 	ListDestinations(ctx context.Context, in *ListDestinationsRequest, opts ...grpc.CallOption) (*ListDestinationsResponse, error)
+	// TestDestinations sends each a message at once, ahead of any that wait, and says how that went.
+	TestDestinations(ctx context.Context, in *TestDestinationsRequest, opts ...grpc.CallOption) (*TestDestinationsResponse, error)
 }
 
 type notifierServiceClient struct {
@@ -85,6 +88,16 @@ func (c *notifierServiceClient) ListDestinations(ctx context.Context, in *ListDe
 	return out, nil
 }
 
+func (c *notifierServiceClient) TestDestinations(ctx context.Context, in *TestDestinationsRequest, opts ...grpc.CallOption) (*TestDestinationsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(TestDestinationsResponse)
+	err := c.cc.Invoke(ctx, NotifierService_TestDestinations_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // NotifierServiceServer is the server API for NotifierService service.
 // All implementations must embed UnimplementedNotifierServiceServer
 // for forward compatibility.
@@ -97,6 +110,8 @@ type NotifierServiceServer interface {
 	WatchEvents(*WatchEventsRequest, grpc.ServerStreamingServer[WatchEventsResponse]) error
 	// ListDestinations returns how notifications are going.
 	ListDestinations(context.Context, *ListDestinationsRequest) (*ListDestinationsResponse, error)
+	// TestDestinations sends each a message at once, ahead of any that wait, and says how that went.
+	TestDestinations(context.Context, *TestDestinationsRequest) (*TestDestinationsResponse, error)
 	mustEmbedUnimplementedNotifierServiceServer()
 }
 
@@ -115,6 +130,9 @@ func (UnimplementedNotifierServiceServer) WatchEvents(*WatchEventsRequest, grpc.
 }
 func (UnimplementedNotifierServiceServer) ListDestinations(context.Context, *ListDestinationsRequest) (*ListDestinationsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListDestinations not implemented")
+}
+func (UnimplementedNotifierServiceServer) TestDestinations(context.Context, *TestDestinationsRequest) (*TestDestinationsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method TestDestinations not implemented")
 }
 func (UnimplementedNotifierServiceServer) mustEmbedUnimplementedNotifierServiceServer() {}
 func (UnimplementedNotifierServiceServer) testEmbeddedByValue()                         {}
@@ -184,6 +202,24 @@ func _NotifierService_ListDestinations_Handler(srv interface{}, ctx context.Cont
 	return interceptor(ctx, in, info, handler)
 }
 
+func _NotifierService_TestDestinations_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(TestDestinationsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(NotifierServiceServer).TestDestinations(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: NotifierService_TestDestinations_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(NotifierServiceServer).TestDestinations(ctx, req.(*TestDestinationsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // NotifierService_ServiceDesc is the grpc.ServiceDesc for NotifierService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -198,6 +234,10 @@ var NotifierService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "ListDestinations",
 			Handler:    _NotifierService_ListDestinations_Handler,
+		},
+		{
+			MethodName: "TestDestinations",
+			Handler:    _NotifierService_TestDestinations_Handler,
 		},
 	},
 	Streams: []grpc.StreamDesc{

@@ -1115,7 +1115,9 @@ type Deed struct {
 	Kind    DeedKind               `protobuf:"varint,1,opt,name=kind,proto3,enum=pawl.v1.DeedKind" json:"kind,omitempty"`
 	Request *PullRequest           `protobuf:"bytes,2,opt,name=request,proto3" json:"request,omitempty"`
 	// What qualifies it, such as why autoMerge has not merged it.
-	Note          string `protobuf:"bytes,3,opt,name=note,proto3" json:"note,omitempty"`
+	Note string `protobuf:"bytes,3,opt,name=note,proto3" json:"note,omitempty"`
+	// Only in events.
+	Reaches       []*Reach `protobuf:"bytes,4,rep,name=reaches,proto3" json:"reaches,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1169,6 +1171,13 @@ func (x *Deed) GetNote() string {
 		return x.Note
 	}
 	return ""
+}
+
+func (x *Deed) GetReaches() []*Reach {
+	if x != nil {
+		return x.Reaches
+	}
+	return nil
 }
 
 var File_pawl_v1_request_proto protoreflect.FileDescriptor
@@ -1265,11 +1274,12 @@ const file_pawl_v1_request_proto_rawDesc = "" +
 	"unfinished\x12\x16\n" +
 	"\x06streak\x18\x05 \x01(\x05R\x06streak\",\n" +
 	"\x05Deeds\x12#\n" +
-	"\x05deeds\x18\x01 \x03(\v2\r.pawl.v1.DeedR\x05deeds\"q\n" +
+	"\x05deeds\x18\x01 \x03(\v2\r.pawl.v1.DeedR\x05deeds\"\x9b\x01\n" +
 	"\x04Deed\x12%\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x11.pawl.v1.DeedKindR\x04kind\x12.\n" +
 	"\arequest\x18\x02 \x01(\v2\x14.pawl.v1.PullRequestR\arequest\x12\x12\n" +
-	"\x04note\x18\x03 \x01(\tR\x04note*\xb5\x01\n" +
+	"\x04note\x18\x03 \x01(\tR\x04note\x12(\n" +
+	"\areaches\x18\x04 \x03(\v2\x0e.pawl.v1.ReachR\areaches*\xb5\x01\n" +
 	"\x10PullRequestState\x12\"\n" +
 	"\x1ePULL_REQUEST_STATE_UNSPECIFIED\x10\x00\x12\x1b\n" +
 	"\x17PULL_REQUEST_STATE_OPEN\x10\x01\x12\x1d\n" +
@@ -1325,6 +1335,7 @@ var file_pawl_v1_request_proto_goTypes = []any{
 	(*ReleaseNotes)(nil),          // 21: pawl.v1.ReleaseNotes
 	(*ResourceDiff)(nil),          // 22: pawl.v1.ResourceDiff
 	(*Round)(nil),                 // 23: pawl.v1.Round
+	(*Reach)(nil),                 // 24: pawl.v1.Reach
 }
 var file_pawl_v1_request_proto_depIdxs = []int32{
 	0,  // 0: pawl.v1.PullRequest.state:type_name -> pawl.v1.PullRequestState
@@ -1351,11 +1362,12 @@ var file_pawl_v1_request_proto_depIdxs = []int32{
 	13, // 21: pawl.v1.Deeds.deeds:type_name -> pawl.v1.Deed
 	1,  // 22: pawl.v1.Deed.kind:type_name -> pawl.v1.DeedKind
 	2,  // 23: pawl.v1.Deed.request:type_name -> pawl.v1.PullRequest
-	24, // [24:24] is the sub-list for method output_type
-	24, // [24:24] is the sub-list for method input_type
-	24, // [24:24] is the sub-list for extension type_name
-	24, // [24:24] is the sub-list for extension extendee
-	0,  // [0:24] is the sub-list for field type_name
+	24, // 24: pawl.v1.Deed.reaches:type_name -> pawl.v1.Reach
+	25, // [25:25] is the sub-list for method output_type
+	25, // [25:25] is the sub-list for method input_type
+	25, // [25:25] is the sub-list for extension type_name
+	25, // [25:25] is the sub-list for extension extendee
+	0,  // [0:25] is the sub-list for field type_name
 }
 
 func init() { file_pawl_v1_request_proto_init() }

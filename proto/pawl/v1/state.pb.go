@@ -972,12 +972,19 @@ func (x *PendingPatches) GetRounds() []*Round {
 // Delivery is how notifications to one destination are going.
 type Delivery struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The events most recently sent, so that a repeat is not sent again.
+	// The events most recently dealt with, so that none is sent again.
 	SentEventIds []string `protobuf:"bytes,1,rep,name=sent_event_ids,json=sentEventIds,proto3" json:"sent_event_ids,omitempty"`
 	// Why the latest attempt failed, if it did.
 	Error string `protobuf:"bytes,2,opt,name=error,proto3" json:"error,omitempty"`
 	// How many attempts in a row have failed.
-	Failures      int32 `protobuf:"varint,3,opt,name=failures,proto3" json:"failures,omitempty"`
+	Failures int32 `protobuf:"varint,3,opt,name=failures,proto3" json:"failures,omitempty"`
+	// The destination has asked for nothing to be sent until then.
+	RetryAt *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=retry_at,json=retryAt,proto3" json:"retry_at,omitempty"`
+	// How many messages it would never take, and why it refused the last.
+	PassedOver       uint64 `protobuf:"varint,5,opt,name=passed_over,json=passedOver,proto3" json:"passed_over,omitempty"`
+	PassedOverReason string `protobuf:"bytes,6,opt,name=passed_over_reason,json=passedOverReason,proto3" json:"passed_over_reason,omitempty"`
+	// The digests that were due up to then are dealt with.
+	DigestedAt    *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=digested_at,json=digestedAt,proto3" json:"digested_at,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1031,6 +1038,34 @@ func (x *Delivery) GetFailures() int32 {
 		return x.Failures
 	}
 	return 0
+}
+
+func (x *Delivery) GetRetryAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.RetryAt
+	}
+	return nil
+}
+
+func (x *Delivery) GetPassedOver() uint64 {
+	if x != nil {
+		return x.PassedOver
+	}
+	return 0
+}
+
+func (x *Delivery) GetPassedOverReason() string {
+	if x != nil {
+		return x.PassedOverReason
+	}
+	return ""
+}
+
+func (x *Delivery) GetDigestedAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.DigestedAt
+	}
+	return nil
 }
 
 // Store identifies the stored state as a whole.
@@ -1266,11 +1301,17 @@ const file_pawl_v1_state_proto_rawDesc = "" +
 	"\x06commit\x18\x01 \x01(\tR\x06commit\x12\x1b\n" +
 	"\tround_ids\x18\x02 \x03(\tR\broundIds\"8\n" +
 	"\x0ePendingPatches\x12&\n" +
-	"\x06rounds\x18\x01 \x03(\v2\x0e.pawl.v1.RoundR\x06rounds\"b\n" +
+	"\x06rounds\x18\x01 \x03(\v2\x0e.pawl.v1.RoundR\x06rounds\"\xa5\x02\n" +
 	"\bDelivery\x12$\n" +
 	"\x0esent_event_ids\x18\x01 \x03(\tR\fsentEventIds\x12\x14\n" +
 	"\x05error\x18\x02 \x01(\tR\x05error\x12\x1a\n" +
-	"\bfailures\x18\x03 \x01(\x05R\bfailures\"/\n" +
+	"\bfailures\x18\x03 \x01(\x05R\bfailures\x125\n" +
+	"\bretry_at\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\aretryAt\x12\x1f\n" +
+	"\vpassed_over\x18\x05 \x01(\x04R\n" +
+	"passedOver\x12,\n" +
+	"\x12passed_over_reason\x18\x06 \x01(\tR\x10passedOverReason\x12;\n" +
+	"\vdigested_at\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\n" +
+	"digestedAt\"/\n" +
 	"\x05Store\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\x05R\x06format\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\"\xf0\x01\n" +
@@ -1347,14 +1388,16 @@ var file_pawl_v1_state_proto_depIdxs = []int32{
 	16, // 17: pawl.v1.Outcome.retry_at:type_name -> google.protobuf.Timestamp
 	16, // 18: pawl.v1.Outcome.failing_since:type_name -> google.protobuf.Timestamp
 	7,  // 19: pawl.v1.PendingPatches.rounds:type_name -> pawl.v1.Round
-	16, // 20: pawl.v1.Trouble.since:type_name -> google.protobuf.Timestamp
-	16, // 21: pawl.v1.Trouble.last:type_name -> google.protobuf.Timestamp
-	16, // 22: pawl.v1.Trouble.parked_until:type_name -> google.protobuf.Timestamp
-	23, // [23:23] is the sub-list for method output_type
-	23, // [23:23] is the sub-list for method input_type
-	23, // [23:23] is the sub-list for extension type_name
-	23, // [23:23] is the sub-list for extension extendee
-	0,  // [0:23] is the sub-list for field type_name
+	16, // 20: pawl.v1.Delivery.retry_at:type_name -> google.protobuf.Timestamp
+	16, // 21: pawl.v1.Delivery.digested_at:type_name -> google.protobuf.Timestamp
+	16, // 22: pawl.v1.Trouble.since:type_name -> google.protobuf.Timestamp
+	16, // 23: pawl.v1.Trouble.last:type_name -> google.protobuf.Timestamp
+	16, // 24: pawl.v1.Trouble.parked_until:type_name -> google.protobuf.Timestamp
+	25, // [25:25] is the sub-list for method output_type
+	25, // [25:25] is the sub-list for method input_type
+	25, // [25:25] is the sub-list for extension type_name
+	25, // [25:25] is the sub-list for extension extendee
+	0,  // [0:25] is the sub-list for field type_name
 }
 
 func init() { file_pawl_v1_state_proto_init() }

@@ -145,28 +145,89 @@ func (b *Bus) Subscribe(ctx context.Context, name string) (*Subscription, error)
 	return &Subscription{bus: b, consumer: consumer}, nil
 }
 
-// Serve passes on events in order, at least once, until ctx ends. handle may take as
-// long as it needs; an error has the event passed again.
-func (s *Subscription) Serve(ctx context.Context, handle func(context.Context, *pawlv1.Event) error) error {
+// Numbered is an event with its place in the stream.
+type Numbered struct {
+	*pawlv1.Event
+	// IsRepeat is true if it has been passed to the subscription before.
+	IsRepeat bool
+
+	sequence uint64
+}
+
+// Behind returns those that keep accepts among the next limit events.
+func (b *Bus) Behind(ctx context.Context, event Numbered, limit uint64, keep func(*pawlv1.Event) bool) ([]*pawlv1.Event, error) {
+	var events []*pawlv1.Event
+	for ahead := range limit {
+		prompt, cancel := b.promptly(ctx)
+		stored, err := b.events.GetMsg(prompt, event.sequence+1+ahead)
+		if cancel(); errors.Is(err, jetstream.ErrMsgNotFound) {
+			break
+		} else if err != nil {
+			return nil, fmt.Errorf("reading ahead in the events: %w", err)
+		}
+		// Serve reports a damaged one in its turn.
+		if next, err := decode[*pawlv1.Event](stored.Data); err == nil && keep(next) {
+			events = append(events, next)
+		}
+	}
+	return events, nil
+}
+
+// Subscriber takes a subscription's events. An error from either method has the event passed again.
+type Subscriber interface {
+	// Handle may take as long as it needs.
+	Handle(ctx context.Context, event Numbered) error
+	// PassOver records an event that Handle keeps panicking on, or with nil, one that cannot be decoded.
+	PassOver(ctx context.Context, event *pawlv1.Event, why error) error
+}
+
+// Serve passes on events in order, at least once, until ctx ends.
+func (s *Subscription) Serve(ctx context.Context, subscriber Subscriber) error {
 	return s.bus.consume(ctx, s.consumer, func(message jetstream.Msg) {
 		defer s.bus.keepAlive(ctx, message)()
-		event, err := decode[*pawlv1.Event](message.Data())
-		if err != nil {
-			s.bus.options.Log.Error("passing over an event", "error", err)
-		} else if err := handle(ctx, event); err != nil {
-			_ = message.NakWithDelay(s.bus.retryDelay()) // without it, the event comes again later still
-			return
+		// Without either acknowledgement, the event comes again later.
+		switch err := s.pass(ctx, message, subscriber); {
+		case err == nil:
+			_ = message.DoubleAck(ctx)
+		case ctx.Err() == nil:
+			s.bus.options.Log.Warn("an event will be passed again", "subscription", s.consumer.CachedInfo().Name, "error", err)
+			fallthrough
+		default:
+			_ = message.NakWithDelay(s.bus.retryDelay())
 		}
-		_ = message.DoubleAck(ctx) // likewise
 	})
+}
+
+func (s *Subscription) pass(ctx context.Context, message jetstream.Msg, subscriber Subscriber) error {
+	event, undecodable := decode[*pawlv1.Event](message.Data())
+	metadata, err := message.Metadata()
+	if err = cmp.Or(undecodable, err); err != nil {
+		return subscriber.PassOver(ctx, nil, err)
+	}
+	numbered, hasPanicked := Numbered{event, metadata.NumDelivered > 1, metadata.Sequence.Stream}, true
+	err = s.bus.safely(ctx, func(ctx context.Context) error {
+		err := subscriber.Handle(ctx, numbered)
+		hasPanicked = false
+		return err
+	})
+	if hasPanicked && numbered.IsRepeat {
+		return subscriber.PassOver(ctx, event, err)
+	}
+	return err
 }
 
 // Pending counts the events that have not been handled yet.
 func (s *Subscription) Pending(ctx context.Context) (uint64, error) {
-	consumer, err := s.bus.events.Consumer(ctx, s.consumer.CachedInfo().Name)
+	stream, err := s.bus.js.Stream(ctx, eventStream)
 	if err != nil {
 		return 0, err
 	}
-	info := consumer.CachedInfo()
-	return info.NumPending + uint64(info.NumAckPending), nil
+	consumer, err := stream.Consumer(ctx, s.consumer.CachedInfo().Name)
+	if err != nil {
+		return 0, err
+	}
+	// The consumer's own count takes in a new event only a moment after it is published.
+	state, info := stream.CachedInfo().State, consumer.CachedInfo()
+	undelivered := min(state.LastSeq-min(info.Delivered.Stream, state.LastSeq), state.Msgs)
+	return undelivered + uint64(info.NumAckPending), nil
 }

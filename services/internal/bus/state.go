@@ -38,6 +38,7 @@ var (
 	Cursors    = Table[*pawlv1.Cursor]{"cursor."}
 	// The notifier's, keyed by destination.
 	Deliveries = Table[*pawlv1.Delivery]{"delivery."}
+	Threads    = Table[*pawlv1.Threads]{"threads."}
 
 	stores = Table[*pawlv1.Store]{"store."}
 )

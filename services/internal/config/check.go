@@ -50,6 +50,7 @@ func (c *Config) check() []*yamldoc.Error {
 		}
 	}
 	c.API.check(fail)
+	c.checkNotifications(fail)
 	for _, forge := range c.Forges {
 		if err := forge.Value.check(); err != nil {
 			fail(forge.Line, err.Error())

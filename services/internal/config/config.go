@@ -32,11 +32,13 @@ type Config struct {
 	Forges        []strictyaml.At[Forge]      `yaml:"forges"`
 	PullRequests  PullRequests                `yaml:"pullRequests"`
 	Webhooks      []strictyaml.At[Webhook]    `yaml:"webhooks"`
-	Slack         Slack                       `yaml:"slack"`
+	Slack         strictyaml.At[Slack]        `yaml:"slack"`
 	Dashboard     Dashboard                   `yaml:"dashboard"`
 	API           API                         `yaml:"api"`
 	Bus           Bus                         `yaml:"bus"`
 	Services      Addresses                   `yaml:"services"`
+
+	Notifications []strictyaml.At[Destination] `yaml:"notifications"`
 
 	AllowCrossNamespace bool `yaml:"allowCrossNamespace"`
 
@@ -104,11 +106,6 @@ type Author struct {
 // DefaultAuthor makes the commits when nobody else is named.
 var DefaultAuthor = Author{Name: "Pawl", Email: "pawl@localhost"}
 
-// Slack is where rounds are announced.
-type Slack struct {
-	Webhook Secret `yaml:"webhook"`
-}
-
 // Addresses is where the notifier finds its siblings' APIs.
 type Addresses struct {
 	Scanner      string `yaml:"scanner"`
@@ -117,9 +114,6 @@ type Addresses struct {
 	// Token is what the notifier shows them, and what they take from it.
 	Token Secret `yaml:"token"`
 }
-
-// SlackVariable names the webhook when the configuration has none.
-const SlackVariable = "PAWL_SLACK_WEBHOOK"
 
 // Default is the configuration when there is no file.
 func Default() *Config {
@@ -135,7 +129,7 @@ func Default() *Config {
 		Services:      Addresses{Scanner: "127.0.0.1:7421", PolicyEngine: "127.0.0.1:7422", GitCommitter: "127.0.0.1:7423"},
 	}
 	if os.Getenv(SlackVariable) != "" {
-		config.Slack.Webhook.Env = SlackVariable
+		config.Slack.Value.Webhook.Env = SlackVariable
 	}
 	return config
 }
@@ -151,11 +145,11 @@ func Load(file string) (*Config, error) {
 		return nil, fmt.Errorf("reading the configuration: %w", err)
 	}
 	config.file = file
-	fromEnvironment := config.Slack.Webhook
-	config.Slack.Webhook = Secret{}
+	fromEnvironment := config.Slack.Value
+	config.Slack.Value = Slack{}
 	faults := strictyaml.Decode(content, config)
-	if !config.Slack.Webhook.IsSet() {
-		config.Slack.Webhook = fromEnvironment
+	if len(config.Destinations()) == 0 {
+		config.Slack.Value = fromEnvironment
 	}
 	if len(faults) == 0 {
 		config.anchorPaths(filepath.Dir(file))
@@ -175,8 +169,9 @@ func (c *Config) Fault(line int, message string) error {
 
 // anchorPaths makes relative paths mean the same wherever Pawl is started.
 func (c *Config) anchorPaths(dir string) {
-	paths := []*string{&c.Network.CAFile, &c.Network.Proxy.File, &c.Slack.Webhook.File, &c.Bus.CredentialsFile, &c.Bus.CAFile, &c.Bus.Password.File}
+	paths := []*string{&c.Network.CAFile, &c.Network.Proxy.File, &c.Bus.CredentialsFile, &c.Bus.CAFile, &c.Bus.Password.File}
 	paths = append(paths, &c.Commit.Signing.Value.Key.File, &c.Commit.Signing.Value.Passphrase.File)
+	paths = append(paths, c.notificationFiles()...)
 	for i := range c.Webhooks {
 		paths = append(paths, &c.Webhooks[i].Value.Secret.File)
 	}

@@ -53,6 +53,45 @@ func TestFaultsNameTheLine(t *testing.T) {
 	}
 }
 
+func TestFaultsInNotificationsNameTheLine(t *testing.T) {
+	for entry, want := range map[string]string{
+		"{slack: {webhook: w}}":                                                    "needs a name",
+		"{name: a.b, slack: {webhook: w}}":                                         "needs a name",
+		"{name: slack, slack: {webhook: w}}":                                       "destination slack is named twice",
+		"{name: a}":                                                                "needs slack or webhook",
+		"{name: a, slack: {webhook: w}, webhook: {url: u}}":                        "needs slack or webhook",
+		"{name: a, slack: {token: t}}":                                             "a token and a channel",
+		"{name: a, slack: {webhook: w, channel: c}}":                               "has a channel of its own",
+		"{name: a, webhook: {url: u}}":                                             "a secret to sign with",
+		"{name: a, slack: {webhook: w}, events: [commit-ted]}":                     `did you mean "committed"?`,
+		"{name: a, slack: {webhook: w}, events: []}":                               "would hear nothing",
+		"{name: a, slack: {webhook: w}, match: {cluster: []}}":                     "fits nothing",
+		"{name: a, slack: {webhook: w}, match: {label: {env: prod}}}":              `did you mean "labels"?`,
+		"{name: a, slack: {webhook: w}, digest: {timezone: UTC}}":                  "a digest needs its cron",
+		"{name: a, slack: {webhook: w}, digest: {cron: '0 25 * * *'}}":             "is not a valid cron",
+		"{name: a, slack: {webhook: w}, digest: {cron: '0 9 30 2 *'}}":             `cron: no day fits`,
+		"{name: a, slack: {webhook: w}, digest: {cron: '@daily', timezone: Mars}}": "is not a time zone",
+	} {
+		_, _, err := load(t, "slack: {webhook: w}\nnotifications:\n- "+entry)
+		if err == nil || !strings.Contains(err.Error(), "config.yaml:3: ") || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %q", entry, err, want)
+		}
+	}
+}
+
+func TestSlackVariableServesOnlyWhereThereIsNoDestination(t *testing.T) {
+	t.Setenv(config.SlackVariable, "from the variable")
+	for content, want := range map[string]string{
+		"interval: 1m": "from the variable", "slack: {webhook: own}": "own", "notifications: [{name: a, slack: {webhook: named}}]": "named",
+	} {
+		settings, _ := mustLoad(t, content)
+		all := settings.Destinations()
+		if got, _ := all[0].Value.Slack.Webhook.Read(); len(all) != 1 || got != want {
+			t.Errorf("%s: %d destinations, the first %q", content, len(all), got)
+		}
+	}
+}
+
 func TestMirrored(t *testing.T) {
 	settings, _ := mustLoad(t, `mirrors:
 - {from: "https://charts.example", to: "http://127.0.0.1:1/all"}
@@ -99,7 +138,7 @@ func TestSecretIsReadAfreshAndNeverPrinted(t *testing.T) {
 		if err := os.WriteFile(filepath.Join(dir, "hook"), []byte(want+"\n"), 0o600); err != nil {
 			t.Fatal(err)
 		}
-		if got, err := settings.Slack.Webhook.Read(); err != nil || got != want {
+		if got, err := settings.Slack.Value.Webhook.Read(); err != nil || got != want {
 			t.Errorf("got %q, %v; want %q", got, err, want)
 		}
 	}

@@ -144,7 +144,7 @@ func (f *File) Window(setting Setting) (*schedule.Window, error) {
 
 // Freezes returns those that match an update, past and future.
 func (f *File) Freezes(subject Subject) []*Freeze {
-	return slices.DeleteFunc(slices.Clone(f.freezes), func(freeze *Freeze) bool { return !freeze.match.fits(subject) })
+	return slices.DeleteFunc(slices.Clone(f.freezes), func(freeze *Freeze) bool { return !freeze.match.Fits(subject) })
 }
 
 // AllFreezes returns every one, whatever it matches.
@@ -152,7 +152,7 @@ func (f *File) AllFreezes() []*Freeze { return f.freezes }
 
 // WaveOf returns the first that matches, or nil.
 func (f *File) WaveOf(subject Subject) *Wave {
-	if i := slices.IndexFunc(f.Waves, func(wave *Wave) bool { return wave.match.fits(subject) }); i >= 0 {
+	if i := slices.IndexFunc(f.Waves, func(wave *Wave) bool { return wave.match.Fits(subject) }); i >= 0 {
 		return f.Waves[i]
 	}
 	return nil

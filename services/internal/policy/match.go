@@ -64,7 +64,8 @@ type Subject struct {
 	Update Size
 }
 
-func (m Match) fits(s Subject) bool {
+// Fits reports whether it selects s.
+func (m Match) Fits(s Subject) bool {
 	for key, pattern := range m.Labels {
 		if value, has := s.Labels[key]; !has || !pattern.Matches(value) {
 			return false

@@ -11,7 +11,7 @@ func (f *File) Resolve(subject Subject, defaults, annotations Settings) Settings
 	settings, enforced := Settings{}, Settings{}
 	maps.Copy(settings, defaults)
 	for _, rule := range f.rules {
-		if !rule.match.fits(subject) {
+		if !rule.match.Fits(subject) {
 			continue
 		}
 		maps.Copy(settings, rule.settings)

@@ -15,11 +15,13 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
+	"github.com/pawl-dev/pawl/internal/fakeslack"
+	"github.com/pawl-dev/pawl/internal/lists"
 	"github.com/pawl-dev/pawl/tools/lab/internal/world"
 )
 
 // TestScripts runs testdata/*.txtar. Each script has a world of its own, whose addresses
-// replace $CHARTS, $OTHER, $REGISTRY, $REMOTE and $SLACK in its files.
+// replace $CHARTS, $OTHER, $REGISTRY, $REMOTE, $SLACK, $BOT_API and $BOT_TOKEN in its files.
 func TestScripts(t *testing.T) {
 	testscript.Run(t, testscript.Params{
 		Dir: "testdata", RequireExplicitExec: true, Setup: setUp,
@@ -90,6 +92,7 @@ func setUp(env *testscript.Env) error {
 	var pairs []string
 	for name, value := range map[string]string{
 		"CHARTS": s.charts.URL, "OTHER": s.other.URL, "REGISTRY": s.registry.Address, "REMOTE": s.remote.Address, "SLACK": s.slack.Webhook,
+		"BOT_API": s.slack.API, "BOT_TOKEN": fakeslack.Token,
 	} {
 		env.Setenv(name, value)
 		pairs = append(pairs, "$"+name, value)
@@ -212,12 +215,17 @@ func requests(s *scene, args []string) {
 	}
 }
 
-// slack N waits for N messages, checks that there are no more, and prints them.
+// slack N [CHANNEL] waits for N messages, checks that there are no more, and prints them.
+// Those of a bot's channel come with their threads and links.
 func showSlack(s *scene, args []string) {
 	want, err := strconv.Atoi(args[0])
 	s.Check(err)
-	world.Await(s, "Slack has the messages", func() bool { return len(s.slack.Messages()) >= want })
-	messages := s.slack.Messages()
+	read := s.slack.Messages
+	if len(args) > 1 {
+		read = func() []string { return lists.Map(s.slack.In(args[1]), fakeslack.Message.String) }
+	}
+	world.Await(s, "Slack has the messages", func() bool { return len(read()) >= want })
+	messages := read()
 	if _, _ = fmt.Fprintln(s.Stdout(), strings.Join(messages, "\n\n")); len(messages) != want {
 		s.Fatalf("%d messages, want %d", len(messages), want)
 	}

@@ -13,15 +13,16 @@ import (
 	"github.com/pawl-dev/pawl/services/git-committer/internal/due"
 	"github.com/pawl-dev/pawl/services/internal/ident"
 	"github.com/pawl-dev/pawl/services/internal/message"
+	"github.com/pawl-dev/pawl/services/internal/reach"
 	"github.com/pawl-dev/pawl/services/internal/repo"
 )
 
 // maxEventSize stays well under the bus's limit of 1 MiB a message.
-const maxEventSize = 768 << 10
+const maxEventSize = 512 << 10
 
 // describe reads Pawl's commits back from their trailers, by round. What is announced
-// thus comes from git alone, whether it was pushed a moment ago or before a crash.
-func describe(commits []repo.Commit) map[string][]*pawlv1.Commit {
+// thus comes from git, whether it was pushed a moment ago or before a crash; the fleet adds only whom it concerns.
+func describe(fleet *reach.Fleet, commits []repo.Commit) map[string][]*pawlv1.Commit {
 	rounds := map[string][]*pawlv1.Commit{}
 	for _, commit := range commits {
 		trailers, ours := message.ReadTrailers(commit.Message)
@@ -32,7 +33,7 @@ func describe(commits []repo.Commit) map[string][]*pawlv1.Commit {
 		subject, _, _ := strings.Cut(commit.Message, "\n")
 		described := &pawlv1.Commit{
 			Hash: commit.Hash, Subject: subject, Time: timestamppb.New(commit.Time), Pins: int32(len(trailers.Pins)),
-			Kind: pawlv1.PinKind(pawlv1.PinKind_value["PIN_KIND_"+strings.ToUpper(first.Kind)]), Name: trailers.Name(), To: trailers.To(),
+			Kind: kindOf(first), Name: trailers.Name(), To: trailers.To(),
 			Charts: trailers.Charts(), Preflight: pawlv1.Preflight(pawlv1.Preflight_value["PREFLIGHT_"+strings.ToUpper(trailers.Preflight())]),
 			From: lists.Set(lists.Map(trailers.Leading(), func(pin message.Pin) string { return pin.From })), Images: trailers.Images(), Rollback: first.Rollback,
 		}
@@ -41,9 +42,33 @@ func describe(commits []repo.Commit) map[string][]*pawlv1.Commit {
 			described.Files = append(append(described.Files, pin.File), pin.OtherFiles...)
 		}
 		described.Clusters, described.Files = lists.Set(described.GetClusters()), lists.Set(described.GetFiles())
+		described.Reaches = fleet.Of(lists.Map(trailers.Pins, func(pin message.Pin) reach.Move {
+			return reach.Move{Pins: []string{pin.ID}, Kind: kindOf(pin), Name: pin.Name, From: pin.From, To: pin.Target(), Clusters: pin.Clusters}
+		}))
 		rounds[trailers.Round] = append(rounds[trailers.Round], described)
 	}
 	return rounds
+}
+
+func kindOf(pin message.Pin) pawlv1.PinKind {
+	return pawlv1.PinKind(pawlv1.PinKind_value["PIN_KIND_"+strings.ToUpper(pin.Kind)])
+}
+
+func (w *writer) fleet(ctx context.Context) (*reach.Fleet, error) {
+	fleet, err := reach.Load(ctx, w.Bus, w.round.GetRepository().GetId())
+	if err != nil {
+		return nil, due.BusError{Err: err}
+	}
+	return fleet, nil
+}
+
+// describe takes the fleet as it is now.
+func (w *writer) describe(ctx context.Context, commits []repo.Commit) (map[string][]*pawlv1.Commit, error) {
+	fleet, err := w.fleet(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return describe(fleet, commits), nil
 }
 
 func (w *writer) announceCommits(ctx context.Context, roundID string, commits []*pawlv1.Commit) error {
@@ -53,8 +78,26 @@ func (w *writer) announceCommits(ctx context.Context, roundID string, commits []
 	})
 }
 
+// announceFailure says whom the change was for, if the event has no commits that do.
+func (w *writer) announceFailure(ctx context.Context, change *pawlv1.Change, event *pawlv1.Event) error {
+	if len(event.GetCommits()) == 0 {
+		fleet, err := w.fleet(ctx)
+		if err != nil {
+			return err
+		}
+		event.Reaches = fleet.Of(lists.Map(change.GetUpdates(), func(u *pawlv1.Update) reach.Move {
+			return reach.Move{Pins: []string{u.GetPinId()}, Kind: u.GetKind(), Name: u.GetName(), From: u.GetFrom(), To: u.GetTo(), Clusters: u.GetClusters()}
+		}))
+	}
+	return w.announce(ctx, event)
+}
+
 // announce publishes an event; one too large for a message goes in parts.
 func (w *writer) announce(ctx context.Context, event *pawlv1.Event) error {
+	fleet, err := w.fleet(ctx)
+	if err != nil {
+		return err
+	}
 	event.Time, event.Repository = timestamppb.New(w.Clock.Now()), w.round.GetRepository()
 	left, id := event.GetCommits(), event.GetId()
 	for part := 1; part == 1 || len(left) > 0; part++ {
@@ -67,6 +110,7 @@ func (w *writer) announce(ctx context.Context, event *pawlv1.Event) error {
 		if part > 1 {
 			event.Id = id + "-" + strconv.Itoa(part)
 		}
+		fleet.Label(event)
 		if err := w.Bus.Publish(ctx, event); err != nil {
 			return due.BusError{Err: err}
 		}

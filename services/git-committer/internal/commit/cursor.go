@@ -60,7 +60,10 @@ func (w *writer) settle(ctx context.Context, branch repo.Branch, tip repo.Tree) 
 	if err != nil {
 		return nil, err
 	}
-	landed := describe(since)
+	landed, err := w.describe(ctx, since)
+	if err != nil {
+		return nil, err
+	}
 	for _, roundID := range w.cursor.stored.GetRoundIds() {
 		if commits := landed[roundID]; commits != nil {
 			if err := w.announceCommits(ctx, roundID, commits); err != nil {

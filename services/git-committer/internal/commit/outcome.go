@@ -116,7 +116,7 @@ func (w *writer) attempt(ctx context.Context, change *pawlv1.Change, previous *p
 	for _, update := range change.GetUpdates() {
 		parts = append(parts, update.GetPinId(), update.GetTo())
 	}
-	return outcome, w.announce(ctx, &pawlv1.Event{
+	return outcome, w.announceFailure(ctx, change, &pawlv1.Event{
 		Id: ident.Of(parts...), Kind: pawlv1.EventKind_EVENT_KIND_WRITE_FAILED, RoundId: w.round.GetId(),
 		Commits: commits, Reason: outcome.GetReason(),
 	})

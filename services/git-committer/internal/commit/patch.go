@@ -108,12 +108,16 @@ func (c *committer) announcePatch(ctx context.Context, round *pawlv1.Round, batc
 	if err != nil {
 		return nil, err
 	}
-	commit := describe([]repo.Commit{{Message: message, Time: c.Clock.Now()}})[round.GetId()][0]
+	w := &writer{committer: c, round: round}
+	described, err := w.describe(ctx, []repo.Commit{{Message: message, Time: c.Clock.Now()}})
+	if err != nil {
+		return nil, err
+	}
+	commit := described[round.GetId()][0]
 	commit.Direct = true
 	id := ident.Of(lists.Map(batch, func(u *pawlv1.Update) string {
 		return fmt.Sprint(u.GetLive().GetUid(), u.GetLive().GetGeneration(), u.GetPinId(), u.GetTo())
 	})...)
-	w := &writer{committer: c, round: round}
 	return commit, w.announce(ctx, &pawlv1.Event{Id: id, Kind: pawlv1.EventKind_EVENT_KIND_PATCHED, RoundId: round.GetId(), Commits: []*pawlv1.Commit{commit}})
 }
 

@@ -96,6 +96,10 @@ func (w *writer) writeOnTip(ctx context.Context, branch repo.Branch, change *paw
 	if w.hasChecked = true; len(drafts) == 0 {
 		return pawlv1.Result_RESULT_PATCHED, nil, nil
 	}
+	fleet, err := w.fleet(ctx)
+	if err != nil {
+		return failed, nil, err
+	}
 	if err := w.cursor.open(ctx, tip.Revision(), w.round.GetId()); err != nil {
 		return failed, nil, err
 	}
@@ -103,9 +107,9 @@ func (w *writer) writeOnTip(ctx context.Context, branch repo.Branch, change *paw
 	result, made, err := branch.Write(pushing, drafts)
 	if span.Finish(err); err != nil {
 		intended := lists.Map(drafts, func(d repo.Draft) repo.Commit { return repo.Commit{Message: d.Message, Time: d.Time} })
-		return failed, describe(intended)[w.round.GetId()], err
+		return failed, describe(fleet, intended)[w.round.GetId()], err
 	}
-	commits := describe(made)[w.round.GetId()]
+	commits := describe(fleet, made)[w.round.GetId()]
 	if result != pawlv1.Result_RESULT_EDITED {
 		err = w.announceCommits(ctx, w.round.GetId(), commits)
 	}

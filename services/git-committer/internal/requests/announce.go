@@ -14,6 +14,7 @@ import (
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/git-committer/internal/due"
 	"github.com/pawl-dev/pawl/services/internal/ident"
+	"github.com/pawl-dev/pawl/services/internal/reach"
 )
 
 // deedOf is what must have happened for a request to be as it is.
@@ -39,11 +40,18 @@ func (j *job) announce(ctx context.Context, deeds ...*pawlv1.Deed) error {
 		}
 		j.Log.InfoContext(ctx, "pull request "+text.Word(deed.GetKind(), "DEED_KIND_"), "repository", j.target.Repository.GetName(), "title", request.GetTitle(), "url", request.GetUrl())
 		event := &pawlv1.Event{Id: ident.Of(j.id(), fmt.Sprint(request.GetNumber(), deed.GetKind()), spellVersions(request.GetMarker()))}
-		if deed.GetKind() == pawlv1.DeedKind_DEED_KIND_MERGED {
+		fleet, err := reach.Load(ctx, j.Bus, j.id())
+		if err != nil {
+			return due.BusError{Err: err}
+		}
+		if reaches := fleet.OfRequest(request); deed.GetKind() == pawlv1.DeedKind_DEED_KIND_MERGED {
 			event.Kind, event.Commits = pawlv1.EventKind_EVENT_KIND_COMMITTED, []*pawlv1.Commit{commitOf(request)}
+			event.Commits[0].Reaches = reaches
 		} else {
 			event.Kind, event.Deeds = pawlv1.EventKind_EVENT_KIND_PULL_REQUEST, []*pawlv1.Deed{proto.CloneOf(deed)}
+			event.Deeds[0].Reaches = reaches
 		}
+		fleet.Label(event)
 		if err := j.publish(ctx, event); err != nil {
 			return err
 		}

@@ -91,7 +91,7 @@ func TestPages(t *testing.T) {
 		},
 		Sources:      []*pawlv1.SourceHead{{Source: &pawlv1.Source{Address: "charts.example"}, Error: "503"}},
 		Clusters:     []*pawlv1.ObservationHead{{Cluster: "edge-1", WriteError: "forbidden"}},
-		Destinations: []*pawlv1.Destination{{Name: "slack", Pending: 2, Error: "429"}},
+		Destinations: []*pawlv1.Destination{{Name: "slack", Pending: 2, Error: "429", PassedOver: 1, PassedOverReason: "the digest: invalid_blocks"}},
 	}, commit("shop", "prod"), commit("shop", "elsewhere"), commit("cart", "prod"))
 	for _, c := range []struct {
 		target     string
@@ -113,6 +113,7 @@ func TestPages(t *testing.T) {
 		{"/schedule", 200, "open; closes in 1h45m", ""},
 		{"/schedule", 200, "Sat 16 Jan 2027 02:00 CET to 05:45 CET", ""},
 		{"/system", 200, "Notifications to slack (2 messages waiting)", ""},
+		{"/system", 200, "The last was the digest: invalid_blocks", ""},
 		{"/assets/nonesuch.js", 404, "", ""},
 	} {
 		reply := ask(routes, http.MethodGet, c.target)

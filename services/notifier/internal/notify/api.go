@@ -3,20 +3,26 @@ package notify
 import (
 	"context"
 	"errors"
+	"slices"
+	"sync"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/pawl-dev/pawl/internal/lists"
+	"github.com/pawl-dev/pawl/internal/text"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/bus"
+	"github.com/pawl-dev/pawl/services/internal/config"
 	"github.com/pawl-dev/pawl/services/internal/paging"
+	"github.com/pawl-dev/pawl/services/notifier/internal/deliver"
 )
 
 type api struct {
 	pawlv1.UnimplementedNotifierServiceServer
 	bus          *bus.Bus
-	destinations []*destination
+	destinations []*deliver.Destination
 }
 
 func (a *api) ListEvents(ctx context.Context, request *pawlv1.ListEventsRequest) (*pawlv1.ListEventsResponse, error) {
@@ -61,11 +67,32 @@ func (a *api) WatchEvents(request *pawlv1.WatchEventsRequest, stream grpc.Server
 func (a *api) ListDestinations(ctx context.Context, request *pawlv1.ListDestinationsRequest) (*pawlv1.ListDestinationsResponse, error) {
 	response := &pawlv1.ListDestinationsResponse{}
 	for _, d := range a.destinations {
-		state, err := d.status(ctx, request.GetDrain())
+		state, err := d.Status(ctx, request.GetDrain())
 		if err != nil {
 			return nil, status.Error(codes.Unavailable, err.Error())
 		}
 		response.Destinations = append(response.Destinations, state)
 	}
 	return response, nil
+}
+
+func (a *api) TestDestinations(ctx context.Context, request *pawlv1.TestDestinationsRequest) (*pawlv1.TestDestinationsResponse, error) {
+	chosen, names := a.destinations, lists.Map(a.destinations, (*deliver.Destination).Name)
+	if len(chosen) == 0 {
+		return nil, status.Error(codes.FailedPrecondition, "there is no destination; add notifications to the configuration, or set "+config.SlackVariable)
+	}
+	if name := request.GetName(); name != "" {
+		i := slices.Index(names, name)
+		if i < 0 {
+			return nil, status.Errorf(codes.NotFound, "no destination is named %q; %s", name, text.Suggest(name, names))
+		}
+		chosen = chosen[i : i+1]
+	}
+	tests := make([]*pawlv1.DestinationTest, len(chosen))
+	var running sync.WaitGroup
+	for i, d := range chosen {
+		running.Go(func() { tests[i] = d.Test(ctx) })
+	}
+	running.Wait()
+	return &pawlv1.TestDestinationsResponse{Tests: tests}, nil
 }

@@ -1,4 +1,4 @@
-// Package notify delivers events, and serves the API that people use.
+// Package notify starts the deliveries, and serves the API that people use.
 package notify
 
 import (
@@ -11,7 +11,7 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/outbound"
 	"github.com/pawl-dev/pawl/services/internal/service"
 	"github.com/pawl-dev/pawl/services/notifier/internal/dashboard"
-	"github.com/pawl-dev/pawl/services/notifier/internal/slack"
+	"github.com/pawl-dev/pawl/services/notifier/internal/deliver"
 )
 
 // Run runs the notifier until ctx ends.
@@ -23,15 +23,11 @@ func Run(ctx context.Context, env service.Env) error {
 	defer siblings.close()
 	network := outbound.New(env.Config.Network)
 	defer network.Close()
-	api := &api{bus: env.Bus}
-	var loops []func(context.Context) error
-	if env.Config.Slack.Webhook.IsSet() {
-		d, err := newDestination(ctx, env, "slack", slack.Webhook{URL: env.Config.Slack.Webhook, Network: network})
-		if err != nil {
-			return err
-		}
-		api.destinations, loops = append(api.destinations, d), append(loops, d.serve)
+	destinations, loops, err := deliver.Open(ctx, env, network)
+	if err != nil {
+		return err
 	}
+	api := &api{bus: env.Bus, destinations: destinations}
 	if env.Routes != nil {
 		stop, err := dashboard.Mount(ctx, env, api)
 		if err != nil {

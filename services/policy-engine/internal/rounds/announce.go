@@ -1,26 +1,24 @@
 package rounds
 
 import (
-	"cmp"
 	"context"
 	"maps"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"github.com/pawl-dev/pawl/internal/lists"
 	"github.com/pawl-dev/pawl/internal/text"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/bus"
 	"github.com/pawl-dev/pawl/services/internal/diskcache"
 	"github.com/pawl-dev/pawl/services/internal/ident"
+	"github.com/pawl-dev/pawl/services/internal/reach"
 )
 
-// maxAnnounced keeps an event within a message. The rest follow in the next round.
-const maxAnnounced = 300
+// maxAnnounced, in bytes, keeps an event within a message. The rest follow in the next round.
+const maxAnnounced = 512 << 10
 
 // news is a kind of thing that people are told of once for each pin and version.
 type news struct {
@@ -64,28 +62,30 @@ func (d *decider) announce(ctx context.Context, round *pawlv1.Round, decisions [
 
 // tell takes and returns the version that has been told of for each pin.
 func (d *decider) tell(ctx context.Context, round *pawlv1.Round, decisions []*pawlv1.Decision, n news, before map[string]string) (map[string]string, error) {
-	told, updates, ids := map[string]string{}, map[string]*pawlv1.BlockedUpdate{}, []string{d.id, n.kind.String()}
+	told, ids := map[string]string{}, []string{d.id, n.kind.String()}
+	var updates reach.Stalled
 	for _, decision := range decisions {
 		id, own := decision.GetId(), n.about(decision)
 		if before[id] != "" {
 			told[id] = before[id]
 		}
-		key := own.GetName() + " " + own.GetTo()
-		if own == nil || told[id] == own.GetTo() || updates[key] == nil && len(updates) == maxAnnounced {
-			continue
+		if own != nil && told[id] != own.GetTo() && updates.Size() < maxAnnounced {
+			told[id], ids = own.GetTo(), append(ids, id, own.GetTo())
+			updates.Add(decision, own)
 		}
-		update := cmp.Or(updates[key], own)
-		told[id], ids, updates[key] = own.GetTo(), append(ids, id, own.GetTo()), update
-		update.From = lists.Set(append(update.From, own.GetFrom()...))
-		update.Clusters = lists.Set(append(update.Clusters, lists.Map(decision.GetReleases(), (*pawlv1.ReleaseRef).GetCluster)...))
 	}
-	if len(updates) == 0 {
+	if updates.Size() == 0 {
 		return told, nil
 	}
-	return told, d.Bus.Publish(ctx, &pawlv1.Event{
-		Id: ident.Of(ids...), Kind: n.kind, Time: timestamppb.New(d.Clock.Now()), Repository: round.GetRepository(), RoundId: round.GetId(),
-		Blocked: lists.Map(slices.Sorted(maps.Keys(updates)), func(key string) *pawlv1.BlockedUpdate { return updates[key] }),
-	})
+	fleet, err := reach.Load(ctx, d.Bus, d.id)
+	if err != nil {
+		return nil, err
+	}
+	event := &pawlv1.Event{
+		Id: ident.Of(ids...), Kind: n.kind, Time: timestamppb.New(d.Clock.Now()), Repository: round.GetRepository(), RoundId: round.GetId(), Blocked: updates.List(),
+	}
+	fleet.Label(event)
+	return told, d.Bus.Publish(ctx, event)
 }
 
 // A single command's bus is in memory, so it keeps the record on disk.

@@ -20,6 +20,7 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/access"
 	"github.com/pawl-dev/pawl/services/internal/bus"
 	"github.com/pawl-dev/pawl/services/internal/ident"
+	"github.com/pawl-dev/pawl/services/internal/reach"
 )
 
 // These keep the record well within one message.
@@ -80,10 +81,21 @@ func (e *engine) announceControl(ctx context.Context, control *pawlv1.Control) e
 	e.Log.InfoContext(ctx, controls.Describe(control))
 	told := proto.CloneOf(control)
 	told.Reversals = nil
-	return e.Bus.Publish(ctx, &pawlv1.Event{
+	event := &pawlv1.Event{
 		Id: control.GetId(), Kind: pawlv1.EventKind_EVENT_KIND_CONTROL, Time: control.GetTime(), Control: told,
 		Repository: bus.Inventories.In(e.view, control.GetScope().GetRepositoryId()).GetRepository(),
-	})
+	}
+	repositories := bus.Inventories.IDs(e.view)
+	if id := control.GetScope().GetRepositoryId(); id != "" {
+		repositories = []string{id}
+	}
+	fleet, err := reach.Load(ctx, e.Bus, repositories...)
+	if err != nil {
+		return err
+	}
+	event.Reaches = fleet.OfScope(control.GetScope())
+	fleet.Label(event)
+	return e.Bus.Publish(ctx, event)
 }
 
 // needsStore reports whether it is still open if this store has always been the repository's.

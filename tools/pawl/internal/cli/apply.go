@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -61,8 +62,8 @@ func (s *session) drain(ctx context.Context) error {
 		return fmt.Errorf("notifications may not have been sent: %w", plainly(err))
 	}
 	for _, destination := range response.GetDestinations() {
-		if destination.GetError() != "" {
-			err = errors.Join(err, fmt.Errorf("%s was not notified: %s", destination.GetName(), destination.GetError()))
+		if why := cmp.Or(destination.GetError(), destination.GetPassedOverReason()); why != "" {
+			err = errors.Join(err, fmt.Errorf("%s was not notified: %s", destination.GetName(), why))
 		}
 	}
 	return err

@@ -42,7 +42,7 @@ type local struct {
 
 func newLocal() *local {
 	l := &local{flags: pflag.NewFlagSet("local", pflag.ContinueOnError)}
-	l.flags.StringVar(&l.ConfigFile, "config", os.Getenv("PAWL_CONFIG"), "the service configuration `file`: repositories, credentials, Slack (PAWL_CONFIG)")
+	l.flags.StringVar(&l.ConfigFile, "config", os.Getenv("PAWL_CONFIG"), "the service configuration `file`: repositories, credentials, notifications (PAWL_CONFIG)")
 	l.flags.StringVar(&l.Branch, "branch", "", "the branch of a URL or bare repository (default: its default branch)")
 	l.flags.StringVar(&l.Policy, "policy", "", "the chart policy for releases that have none: a `range`, patch, minor or major")
 	l.flags.StringArrayVar(&l.Mirrors, "mirror", nil, "rewrite a source URL's prefix before fetching, as `FROM=TO`; repeatable")

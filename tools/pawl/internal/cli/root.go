@@ -124,7 +124,7 @@ Exit codes: 0 done, 1 something failed, 2 wrong usage, 3 see plan --exit-code.`,
 			root.AddCommand(command)
 		}
 	}
-	root.AddCommand(a.schemaCommand(), a.versionCommand())
+	root.AddCommand(a.notifyCommand(), a.schemaCommand(), a.versionCommand())
 	return root
 }
 

@@ -47,6 +47,9 @@ type Destination struct {
 	Name    string `json:"name"`
 	Pending uint64 `json:"pending"`
 	Error   string `json:"error,omitempty"`
+	// PassedOver counts the messages that it would never take.
+	PassedOver       uint64 `json:"passedOver"`
+	PassedOverReason string `json:"passedOverReason,omitempty"`
 }
 
 // Parked is work that kept failing.
@@ -100,7 +103,7 @@ func (s *Status) AddParked(troubles []*pawlv1.Trouble) {
 // AddDestinations adds destinations.
 func (s *Status) AddDestinations(destinations []*pawlv1.Destination) {
 	for _, d := range destinations {
-		s.Destinations = append(s.Destinations, Destination{d.GetName(), d.GetPending(), d.GetError()})
+		s.Destinations = append(s.Destinations, Destination{d.GetName(), d.GetPending(), d.GetError(), d.GetPassedOver(), d.GetPassedOverReason()})
 	}
 }
 
@@ -146,6 +149,9 @@ func (s *Status) Show(p *ui.Printer) {
 			p.Line(ui.Plain, fmt.Sprintf("%s: %s waiting", d.Name, text.Count(int(d.Pending), "message")))
 		} else {
 			p.Line(ui.Red, fmt.Sprintf("%s: %s waiting; %s", d.Name, text.Count(int(d.Pending), "message"), d.Error))
+		}
+		if d.PassedOver > 0 {
+			p.Line(ui.Yellow, fmt.Sprintf("%s: %s passed over; the last was %s", d.Name, text.Count(int(d.PassedOver), "message"), d.PassedOverReason))
 		}
 	}
 	p.TableWithNotes([]string{"SOURCE", "LAST-GOOD", "NEXT-TRY", "ERROR"}, failing)
