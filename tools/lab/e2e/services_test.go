@@ -67,10 +67,12 @@ func installWith(t *testing.T, env []string, nats string, config ...string) *ins
 }
 
 // start runs a service with a home of its own, so that a restarted one has lost its clones.
-func (i *installation) start(service string) *world.Process {
+func (i *installation) start(service string) *world.Process { return i.startAt(service, "127.0.0.1:0") }
+
+func (i *installation) startAt(service, address string) *world.Process {
 	home := i.t.TempDir()
 	world.Files{"config.yaml": i.config}.Write(i.t, home)
-	process := world.Start(i.t, append(world.Env(home), i.env...), filepath.Join(bin, "pawl-"+service), "--config", filepath.Join(home, "config.yaml"), "--listen", "127.0.0.1:0", "--http", "127.0.0.1:0")
+	process := world.Start(i.t, append(world.Env(home), i.env...), filepath.Join(bin, "pawl-"+service), "--config", filepath.Join(home, "config.yaml"), "--listen", address, "--http", "127.0.0.1:0")
 	i.t.Cleanup(func() {
 		if i.t.Failed() {
 			i.t.Logf("%s:\n%s", service, process.Log())
@@ -175,6 +177,7 @@ func TestCommitterKilledBetweenPushAndAcknowledgement(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			i := install(t, world.NewNATS(t))
 			committer, killed := i.processes["git-committer"], make(chan struct{})
+			address := committer.Address(t, "api")
 			i.remote.Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
 				if !strings.HasSuffix(r.URL.Path, world.PushSuffix) {
 					next.ServeHTTP(w, r)
@@ -198,7 +201,7 @@ func TestCommitterKilledBetweenPushAndAcknowledgement(t *testing.T) {
 				// The round that was being written is replaced by one with nothing due.
 				i.pawl("scan", "--wait")
 			}
-			i.start("git-committer")
+			i.startAt("git-committer", address)
 			i.expectOnce(people...)
 		})
 	}
