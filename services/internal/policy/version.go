@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/Masterminds/semver/v3"
+	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/pawl-dev/pawl/internal/text"
 )
@@ -64,14 +65,21 @@ type Range struct {
 	constraints *semver.Constraints
 }
 
+// parsedRanges spares a fleet's thousands of releases parsing the same few, at each judging.
+var parsedRanges, _ = lru.New[string, Range](1000) // it fails only for a size below 1
+
 // ParseRange reads a chart policy.
 func ParseRange(s string) (Range, error) {
 	s = strings.TrimSpace(s)
+	if known, isKnown := parsedRanges.Get(s); isKnown {
+		return known, nil
+	}
 	if size, ok := sizeNames[s]; ok {
 		return Range{largest: size}, nil
 	}
 	constraints, err := parseConstraints(s)
 	if err == nil {
+		parsedRanges.Add(s, Range{constraints: constraints})
 		return Range{constraints: constraints}, nil
 	}
 	hint := `use a range such as "~1.4" or ">=2 <4", or patch, minor or major`

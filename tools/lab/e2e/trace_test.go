@@ -30,7 +30,7 @@ func lineage(spans []world.Span) (steps []string, trace string) {
 
 func expectOneTrace(t *testing.T, collector *world.Collector, first ...string) (trace string) {
 	t.Helper()
-	want := append(first, "pawl-scanner sweep", "pawl-scanner read", "pawl-policy-engine round", "pawl-git-committer write", "pawl-notifier notify")
+	want := slices.Concat(first, []string{"pawl-scanner sweep", "pawl-scanner read", "pawl-policy-engine round", "pawl-git-committer write", "pawl-notifier notify"})
 	missing := []string{
 		"pawl-scanner scan", "pawl-scanner GET", "pawl-scanner archive", "pawl-policy-engine judge", "pawl-policy-engine preflight",
 		"pawl-git-committer push", "pawl-git-committer POST", "pawl-notifier POST",

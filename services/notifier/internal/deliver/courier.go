@@ -35,8 +35,8 @@ func (d *Destination) courier(what string) post.Courier {
 			}
 			err := d.record(ctx, func(latest *pawlv1.Delivery) { delivery = d.note(latest, what, failure) })
 			isOver := delivery.GetFailures() == 0
-			if failure != nil {
-				d.env.Log.Warn("cannot notify", "destination", d.Name(), "error", failure, "retrying", !isOver)
+			if d.count(ctx, failure, isOver); failure != nil {
+				d.env.Log.WarnContext(ctx, "cannot notify", "destination", d.Name(), "error", failure, "retrying", !isOver)
 			}
 			if err != nil || isOver {
 				return err

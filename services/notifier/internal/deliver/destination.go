@@ -78,6 +78,7 @@ func Open(ctx context.Context, env service.Env, network *outbound.Network) (all 
 			return nil, nil, err
 		}
 		d.view, loops = view, append(loops, d.serve)
+		d.offerGauges()
 	}
 	return all, loops, nil
 }

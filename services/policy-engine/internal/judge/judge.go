@@ -118,7 +118,7 @@ func newJudge(inputs Inputs) *judge {
 		lineages: map[string]*lineage{}, inquired: map[inquiry]bool{}, calendars: map[string]*schedule.Calendar{}, zones: map[string]*time.Location{}, openings: map[string]schedule.Span{},
 		matched: map[*policy.Freeze]bool{}, sightings: map[*pawlv1.Release]*sighting{},
 	}
-	j.result.Memory, j.policyHash = Memory{}, sha256.Sum256(inputs.Inventory.GetPolicyFile())
+	j.result.Memory, j.policyHash = inputs.Last.next(), sha256.Sum256(inputs.Inventory.GetPolicyFile())
 	var problems []*pawlv1.Problem
 	if j.policy, problems = policy.ParseFile(inputs.Inventory.GetPolicyFile()); j.policy == nil {
 		j.policyFault = problems[0]

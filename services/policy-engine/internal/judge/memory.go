@@ -13,8 +13,19 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/policy"
 )
 
-// Memory is what a round decided, by all that it rested on. It is never changed once it is returned.
-type Memory map[[sha256.Size]byte][]verdict
+// Memory is what one judging leaves for the next. It is never changed once it is returned.
+type Memory struct {
+	// verdicts is by all that they rested on.
+	verdicts map[digest][]verdict
+	// digests is of the inventory's parts, which are the same ones until git changes.
+	digests map[proto.Message]digest
+}
+
+type digest = [sha256.Size]byte
+
+func (m Memory) next() Memory {
+	return Memory{make(map[digest][]verdict, len(m.verdicts)), make(map[proto.Message]digest, len(m.digests))}
+}
 
 // verdict is what judging a pin comes to.
 type verdict struct {
@@ -52,7 +63,7 @@ func (j *judge) stillHolds(v verdict) bool {
 // decide judges a household, unless nothing that it rests on has changed since the last round.
 func (j *judge) decide(household []*pinCase) {
 	key := j.keyOf(household)
-	verdicts, known := j.Last[key]
+	verdicts, known := j.Last.verdicts[key]
 	if !known || slices.ContainsFunc(verdicts, func(v verdict) bool { return !j.stillHolds(v) }) {
 		verdicts = nil
 		decideHousehold(household)
@@ -63,25 +74,39 @@ func (j *judge) decide(household []*pinCase) {
 	for i, c := range household {
 		c.verdict = verdicts[i]
 	}
-	j.result.Memory[key] = verdicts
+	j.result.Memory.verdicts[key] = verdicts
 }
 
 // keepMemory keeps the last round's while history is awaited, as each new commit has it be for a moment.
 func (j *judge) keepMemory() {
-	for key, verdicts := range j.Last {
-		if j.History == nil && len(j.inquired) > 0 && j.result.Memory[key] == nil {
-			j.result.Memory[key] = verdicts
+	for key, verdicts := range j.Last.verdicts {
+		if j.History == nil && len(j.inquired) > 0 && j.result.Memory.verdicts[key] == nil {
+			j.result.Memory.verdicts[key] = verdicts
 		}
 	}
 }
 
-func (j *judge) keyOf(household []*pinCase) (key [sha256.Size]byte) {
+func (j *judge) digestOf(message proto.Message) digest {
+	sum, isKnown := j.result.Memory.digests[message]
+	if isKnown {
+		return sum
+	}
+	if sum, isKnown = j.Last.digests[message]; !isKnown {
+		encoded, _ := proto.MarshalOptions{Deterministic: true}.Marshal(message) // it came off the bus
+		sum = sha256.Sum256(encoded)
+	}
+	j.result.Memory.digests[message] = sum
+	return sum
+}
+
+func (j *judge) keyOf(household []*pinCase) (key digest) {
 	hash := sha256.New()
 	add := func(message proto.Message) {
-		encoded, _ := proto.MarshalOptions{Deterministic: true}.Marshal(message) // it came off the bus
-		_, _ = fmt.Fprintf(hash, "%d:%s", len(encoded), encoded)
+		sum := j.digestOf(message)
+		hash.Write(sum[:])
 	}
-	_, _ = fmt.Fprintf(hash, "%x %q %t %q", j.policyHash, j.Defaults[policy.KeyChart].Text, j.InGit, j.History.GetError())
+	hash.Write(j.policyHash[:])
+	_, _ = fmt.Fprintf(hash, "%q %t %q", j.Defaults[policy.KeyChart].Text, j.InGit, j.History.GetError())
 	for _, control := range j.Controls {
 		hash.Write([]byte(control.GetId()))
 	}

@@ -95,10 +95,12 @@ func (n *Node) Item(i int) *Node {
 
 // Keys returns a map's keys in order.
 func (n *Node) Keys() []string {
-	if n == nil {
+	if n == nil || len(n.Fields) == 0 {
 		return nil
 	}
-	return slices.Sorted(maps.Keys(n.Fields))
+	keys := slices.AppendSeq(make([]string, 0, len(n.Fields)), maps.Keys(n.Fields))
+	slices.Sort(keys)
+	return keys
 }
 
 // IsLeaf reports whether the node is a scalar, or an empty map or list.
