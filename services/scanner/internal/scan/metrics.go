@@ -28,7 +28,8 @@ func (s *scanner) offerGauges() {
 		}
 	})
 	s.Telemetry.Observe(telemetry.ClusterInDoubt, func(_ context.Context, report telemetry.Report) {
-		for _, name := range bus.Observations.IDs(s.view) {
+		for _, cluster := range s.Config.Clusters {
+			name := cluster.Value.Name
 			report(telemetry.Bit(observed.Doubt(bus.Observations.In(s.view, name), s.Clock.Now()) != ""), telemetry.Cluster.String(name))
 		}
 	})
