@@ -24,15 +24,50 @@ type Fact struct {
 // Facts counts them.
 type Facts map[Fact]int
 
+// part is some fields of an object. Objects share those that were parsed from the same text.
+type part struct {
+	content Value
+	// lines is nil until it is needed.
+	lines []line
+}
+
+type line struct{ path, text string }
+
+// piece is a part in one object.
+type piece struct {
+	of ID
+	*part
+}
+
+func (s Set) pieces() (pieces []piece) {
+	for _, o := range s {
+		for _, part := range o.parts {
+			pieces = append(pieces, piece{o.ID, part})
+		}
+	}
+	return pieces
+}
+
 // Facts yields all that a render says, but for noise and for the slots to ignore.
-func (s Set) Facts(ignored map[Slot]bool) iter.Seq[Fact] {
+func (s Set) Facts(ignored map[Slot]bool) iter.Seq[Fact] { return s.FactsBeyond(nil, ignored) }
+
+// FactsBeyond passes over the parts that the other render has too, to the letter.
+func (s Set) FactsBeyond(other Set, ignored map[Slot]bool) iter.Seq[Fact] {
 	return func(yield func(Fact) bool) {
-		for _, o := range s {
-			if o.facts == nil {
-				o.collect(o.Value, "")
+		shared := map[piece]int{}
+		for _, p := range other.pieces() {
+			shared[p]++
+		}
+		for _, p := range s.pieces() {
+			if shared[p] > 0 {
+				shared[p]--
+				continue
 			}
-			for _, fact := range o.facts {
-				if !ignored[fact.Slot] && !yield(fact) {
+			if p.lines == nil {
+				p.collect(p.content, "")
+			}
+			for _, l := range p.lines {
+				if slot := (Slot{p.of, l.path}); !ignored[slot] && !yield(Fact{slot, l.text}) {
 					return
 				}
 			}
@@ -40,27 +75,13 @@ func (s Set) Facts(ignored map[Slot]bool) iter.Seq[Fact] {
 	}
 }
 
-// Without returns the objects that are not in the other render too, to the letter.
-func (s Set) Without(other Set) (rest Set) {
-	counts := make(map[*Object]int, len(other))
-	for _, o := range other {
-		counts[o]++
-	}
-	for _, o := range s {
-		if counts[o]--; counts[o] < 0 {
-			rest = append(rest, o)
-		}
-	}
-	return rest
-}
-
 // Compare returns the facts that s has more often than other, and those that it has less often.
 func (s Set) Compare(other Set, ignored map[Slot]bool) (gone, come Facts) {
 	gone, come = Facts{}, Facts{}
-	for fact := range s.Without(other).Facts(ignored) {
+	for fact := range s.FactsBeyond(other, ignored) {
 		gone[fact]++
 	}
-	for fact := range other.Without(s).Facts(ignored) {
+	for fact := range other.FactsBeyond(s, ignored) {
 		if gone[fact] == 0 {
 			come[fact]++
 		} else if gone[fact]--; gone[fact] == 0 {
@@ -84,23 +105,23 @@ func isNoise(parent, key string, value Value) bool {
 		strings.HasPrefix(key, "checksum") || checksumKey.MatchString(key) && checksum.MatchString(value.Text())
 }
 
-func (o *Object) collect(v Value, path string) {
+func (p *part) collect(v Value, path string) {
 	fields, items := v.Map(), v.Items()
 	for key, raw := range fields {
 		field := Value{raw}
 		if path == "" && key == "stringData" {
 			key = "data"
-		} else if path == ".data" && o.ID.Kind == "Secret" && o.Get("stringData", key).Raw == nil {
+		} else if path == ".data" && p.content.Text("kind") == "Secret" && p.content.Get("stringData", key).Raw == nil {
 			if decoded, err := base64.StdEncoding.DecodeString(field.Text()); err == nil {
 				field.Raw = string(decoded)
 			}
 		}
 		if !isNoise(path[strings.LastIndex(path, ".")+1:], key, field) {
-			o.collect(field, path+"."+key)
+			p.collect(field, path+"."+key)
 		}
 	}
 	for _, item := range items {
-		o.collect(item, path+"["+item.Text("name")+"]")
+		p.collect(item, path+"["+item.Text("name")+"]")
 	}
 	if len(fields)+len(items) > 0 || v.Pruned().Raw == nil {
 		return
@@ -111,7 +132,7 @@ func (o *Object) collect(v Value, path string) {
 			text = quantity.String()
 		}
 	}
-	for line := range strings.SplitSeq(strings.ToLower(strings.TrimSpace(text)), "\n") {
-		o.facts = append(o.facts, Fact{Slot{o.ID, path}, strings.TrimSpace(line)})
+	for each := range strings.SplitSeq(strings.ToLower(strings.TrimSpace(text)), "\n") {
+		p.lines = append(p.lines, line{path, strings.TrimSpace(each)})
 	}
 }

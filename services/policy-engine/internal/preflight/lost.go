@@ -92,7 +92,7 @@ func (s *lostSearch) dropSurfacing(suspects []path) []path {
 	}
 	set, _ := s.probe(s.new, values)
 	surfaced := map[string]bool{}
-	for fact := range set.Without(s.now).Facts(s.noise) {
+	for fact := range set.FactsBeyond(s.now, s.noise) {
 		if !strings.Contains(fact.Line, "pawl") {
 			continue
 		}

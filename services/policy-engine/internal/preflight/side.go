@@ -113,7 +113,9 @@ func (r *run) renderSide(s *side) {
 		crds, s.err = r.parser.Parse(s.chart.CRDs())
 		// Like hooks they are applied, and are not Helm's to delete.
 		s.final = append(s.final, lists.Map(crds, func(o *manifest.Object) *manifest.Object {
-			return &manifest.Object{Value: o.Value, ID: o.ID, Hook: "crds"}
+			hook := *o
+			hook.Hook = "crds"
+			return &hook
 		})...)
 	}
 }

@@ -34,7 +34,7 @@ var rows = []row{
 }
 
 // asked run only when they are named.
-var asked = []row{{"hundredfold", (*bench).hundredfold}}
+var asked = []row{{"hundredfold", (*bench).hundredfold}, {"heavy", (*bench).heavy}}
 
 func main() {
 	b, whole := &bench{Stage: &world.Stage{Name: "bench"}}, &world.Stage{Name: "bench"}
@@ -47,7 +47,7 @@ func main() {
 		chosen = slices.DeleteFunc(all, func(r row) bool { return !slices.Contains(flag.Args(), r.name) })
 	}
 	if flag.NArg() > len(chosen) || b.runs < 1 {
-		whole.Fatalf("the rows are cold, small, tenfold, warm, running, index, replicas and hundredfold, and each needs a run at least")
+		whole.Fatalf("the rows are cold, small, tenfold, warm, running, index, replicas, hundredfold and heavy, and each needs a run at least")
 	}
 	if b.bin == "" {
 		b.bin = whole.TempDir()
