@@ -38,8 +38,7 @@ func (b *Bus) PutBlob(ctx context.Context, message proto.Message) (string, error
 	if err != nil {
 		return "", err
 	}
-	sum := sha256.Sum256(append([]byte(proto.MessageName(message)), data...))
-	id := hex.EncodeToString(sum[:])
+	id := blobID(message, data)
 	count, err := b.blobs.Get(ctx, id+countKey)
 	if errors.Is(err, jetstream.ErrKeyNotFound) || err == nil && time.Since(count.Created()) > blobGrace/2 {
 		err = b.putChunks(ctx, id, data)
@@ -49,6 +48,11 @@ func (b *Bus) PutBlob(ctx context.Context, message proto.Message) (string, error
 	}
 	b.decoded.Add(id, message, len(data))
 	return id, nil
+}
+
+func blobID(message proto.Message, data []byte) string {
+	sum := sha256.Sum256(append([]byte(proto.MessageName(message)), data...))
+	return hex.EncodeToString(sum[:])
 }
 
 func (b *Bus) putChunks(ctx context.Context, id string, data []byte) error {
@@ -86,6 +90,10 @@ func GetBlob[T proto.Message](ctx context.Context, b *Bus, id string) (T, error)
 	data, err := b.getChunks(ctx, id)
 	if errors.Is(err, jetstream.ErrKeyNotFound) || errors.Is(err, jetstream.ErrInvalidKey) {
 		err = ErrNoBlob
+	}
+	// Several services write the bucket, so only the hash shows that this is what the pointer's writer stored.
+	if err == nil && blobID(message, data) != id {
+		err = errors.New("its content does not have its hash")
 	}
 	if err != nil {
 		return message, fmt.Errorf("reading a %s: %w", proto.MessageName(message), err)

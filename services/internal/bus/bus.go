@@ -46,9 +46,11 @@ type Options struct {
 	// Grace is how long a write that is under way may go on once its service is told to stop.
 	Grace time.Duration
 	// IsKeeper has it bring the streams' settings up to date.
-	IsKeeper  bool
-	Log       *slog.Logger
-	Telemetry telemetry.Scope
+	IsKeeper bool
+	// AwaitsKeeper has it create nothing, and fail with ErrNotSetUp until the keeper has.
+	AwaitsKeeper bool
+	Log          *slog.Logger
+	Telemetry    telemetry.Scope
 }
 
 // Bus is one service's handle on the shared state.
@@ -97,12 +99,15 @@ var ErrNewer = errors.New("run a newer Pawl")
 
 func (b *Bus) claimStore(ctx context.Context) error {
 	store, err := stores.Update(ctx, b, storeKey, func(store *pawlv1.Store) {
-		if store.GetFormat() == 0 {
+		if store.GetFormat() == 0 && !b.options.AwaitsKeeper {
 			store.Format, store.Id = Format, strings.ToLower(rand.Text())
 		}
 	})
 	if err != nil {
 		return err
+	}
+	if store.GetFormat() == 0 {
+		return ErrNotSetUp
 	}
 	if store.GetFormat() != Format {
 		return fmt.Errorf("the stored state has format %d and this Pawl reads format %d; %w", store.GetFormat(), Format, ErrNewer)

@@ -10,6 +10,19 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 )
 
+// collectEvery is well below blobGrace.
+const collectEvery = 10 * time.Minute
+
+// Collect keeps clearing away what nothing needs. It is the keeper's work, as the right to purge cannot be cut to some keys.
+func (b *Bus) Collect(ctx context.Context, view *View) error {
+	for pause(ctx, collectEvery) {
+		if err := errors.Join(b.CollectBlobs(ctx, view, time.Now()), b.Tidy(ctx, view, time.Now())); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // Tidy drops old troubles, and the markers that deleted records leave behind.
 func (b *Bus) Tidy(ctx context.Context, view *View, now time.Time) error {
 	for _, id := range Troubles.IDs(view) {

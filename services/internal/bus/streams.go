@@ -35,13 +35,19 @@ func (b *Bus) storage(isDurable bool) jetstream.StorageType {
 	return jetstream.MemoryStorage
 }
 
-// openStream creates one that is missing. Only the keeper alters one, so that no other service need have that right.
+// ErrNotSetUp means that the keeper has yet to create what is needed.
+var ErrNotSetUp = errors.New("the scanner has not set up the bus yet")
+
+// openStream leaves creating and altering to the keeper, so that no other service need have those rights.
 func (b *Bus) openStream(ctx context.Context, wanted jetstream.StreamConfig) (jetstream.Stream, error) {
 	wanted.Replicas = b.options.Replicas
 	stream, err := b.js.Stream(ctx, wanted.Name)
-	if errors.Is(err, jetstream.ErrStreamNotFound) {
+	switch isMissing := errors.Is(err, jetstream.ErrStreamNotFound); {
+	case isMissing && b.options.AwaitsKeeper:
+		err = ErrNotSetUp
+	case isMissing:
 		stream, err = b.js.CreateStream(ctx, wanted)
-	} else if err == nil && b.options.IsKeeper {
+	case err == nil && b.options.IsKeeper:
 		stream, err = b.js.UpdateStream(ctx, wanted)
 	}
 	if err != nil {
@@ -54,7 +60,8 @@ func (b *Bus) openStream(ctx context.Context, wanted jetstream.StreamConfig) (je
 // let any replica answer a read. One that lags would say that a suspension or a blob is not there.
 func (b *Bus) openBucket(ctx context.Context, name string, limits jetstream.StreamConfig) (jetstream.KeyValue, error) {
 	limits.Name, limits.Subjects, limits.MaxMsgsPerSubject = "KV_"+name, []string{"$KV." + name + ".>"}, 1
-	limits.AllowRollup, limits.DenyDelete, limits.AllowDirect = true, true, b.options.Replicas <= 1
+	// A rollup would let whoever may write one key erase all the others.
+	limits.AllowRollup, limits.DenyDelete, limits.AllowDirect = false, true, b.options.Replicas <= 1
 	if _, err := b.openStream(ctx, limits); err != nil {
 		return nil, err
 	}

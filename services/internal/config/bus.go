@@ -7,6 +7,8 @@ type Bus struct {
 	Username        string   `yaml:"username"`
 	Password        Secret   `yaml:"password"`
 	CAFile          string   `yaml:"caFile"`
+	CertFile        string   `yaml:"certFile"`
+	KeyFile         string   `yaml:"keyFile"`
 	Replicas        int      `yaml:"replicas"`
 	LeaseTTL        Duration `yaml:"leaseTTL"`
 }

@@ -189,6 +189,7 @@ func (c *Config) anchorPaths(dir string) {
 		forge := &c.Forges[i].Value
 		paths = append(paths, &forge.Token.File, &forge.App.PrivateKey.File)
 	}
+	paths = append(paths, &c.Bus.CertFile, &c.Bus.KeyFile)
 	for i := range c.Clusters {
 		cluster := &c.Clusters[i].Value
 		paths = append(paths, &cluster.Kubeconfig, &cluster.Write.Kubeconfig, &cluster.AlertToken.File)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"sync"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -15,36 +16,31 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/outbound"
 )
 
+// replyPrefix starts each service's own inbox, so that none need be allowed to read another's replies.
+const replyPrefix = "pawl.replies."
+
 // connect waits for the NATS server, which may be starting at the same time.
 func (p *process) connect(ctx context.Context, settings config.Bus, log *slog.Logger) (*nats.Conn, error) {
+	options, err := login(settings)
+	if err != nil {
+		return nil, err
+	}
 	connected, closed := make(chan struct{}), make(chan struct{})
-	options := []nats.Option{
-		nats.Name("pawl-" + string(p.name)), nats.MaxReconnects(-1), nats.RetryOnFailedConnect(true), nats.ReconnectWait(time.Second),
+	options = append(options,
+		nats.Name("pawl-"+string(p.name)), nats.MaxReconnects(-1), nats.RetryOnFailedConnect(true), nats.ReconnectWait(time.Second),
 		// A server that is gone without a word is left for another well within a lease.
 		nats.PingInterval(max(settings.LeaseTTL.Std()/2, time.Second)),
+		// A rotated login reaches the server and the client at different times, so a refusal is outlasted.
+		nats.IgnoreAuthErrorAbort(), nats.CustomInboxPrefix(replyPrefix+string(p.name)),
 		nats.ConnectHandler(func(*nats.Conn) { close(connected) }),
 		nats.ClosedHandler(func(*nats.Conn) { close(closed) }),
 		nats.ReconnectErrHandler(func(_ *nats.Conn, err error) { log.Warn("waiting for NATS", "error", err) }),
-	}
-	if settings.CredentialsFile != "" {
-		options = append(options, nats.UserCredentials(settings.CredentialsFile))
-	}
-	if settings.Username != "" {
-		if _, err := settings.Password.Read(); err != nil {
-			return nil, err
-		}
-		options = append(options, nats.UserInfoHandler(func() (string, string) {
-			password, _ := settings.Password.Read() // the server refuses an empty one, which is logged
-			return settings.Username, password
-		}))
-	}
+		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
+			log.Warn("the bus reports an error", "error", err)
+		}),
+	)
 	if p.cluster.Name != "" {
-		// An agent is far from whoever would restart it, so it outlasts being refused.
-		options = append(options, nats.CustomInboxPrefix(bus.Inbox(p.cluster.Name)), nats.IgnoreAuthErrorAbort(), nats.ReconnectBufSize(-1),
-			nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { log.Warn("the bus refuses", "error", err) }))
-	}
-	if settings.CAFile != "" {
-		options = append(options, nats.RootCAs(settings.CAFile))
+		options = append(options, nats.CustomInboxPrefix(bus.Inbox(p.cluster.Name)), nats.ReconnectBufSize(-1))
 	}
 	conn, err := nats.Connect(cmp.Or(p.natsURL, settings.URL), options...)
 	if err != nil {
@@ -59,15 +55,51 @@ func (p *process) connect(ctx context.Context, settings config.Bus, log *slog.Lo
 	return conn, nil
 }
 
-// openBus outlasts the election of a leader, which a cluster holds when it starts and when it loses a server.
-func (p *process) openBus(ctx context.Context, conn *nats.Conn, env Env) (*bus.Bus, error) {
-	const attempts = 8
-	for attempt := 1; ; attempt++ {
-		opened, err := bus.Open(ctx, conn, env.BusOptions(p.name))
-		if err == nil || errors.Is(err, bus.ErrNewer) || attempt == attempts || env.Config.Bus.Replicas <= 1 {
-			return opened, err
+// login has every file read again at each connection.
+func login(settings config.Bus) (options []nats.Option, _ error) {
+	if settings.CredentialsFile != "" {
+		options = append(options, nats.UserCredentials(settings.CredentialsFile))
+	}
+	if settings.Username != "" {
+		if _, err := settings.Password.Read(); err != nil {
+			return nil, err
 		}
-		if env.Log.Warn("waiting for JetStream", "error", err); outbound.Wait(ctx, env.Clock, time.Second) != nil {
+		options = append(options, nats.UserInfoHandler(func() (string, string) {
+			password, _ := settings.Password.Read() // the server refuses an empty one, which is logged
+			return settings.Username, password
+		}))
+	}
+	if settings.CAFile != "" {
+		options = append(options, nats.RootCAs(settings.CAFile))
+	}
+	if (settings.CertFile == "") != (settings.KeyFile == "") {
+		return nil, errors.New("bus.certFile and bus.keyFile go together")
+	}
+	if settings.CertFile != "" {
+		options = append(options, nats.ClientCert(settings.CertFile, settings.KeyFile))
+	}
+	return options, nil
+}
+
+// openBus outlasts the election of a leader, which a cluster holds when it starts and when it loses a
+// server. It waits for the scanner to create the streams for as long as that takes.
+func (p *process) openBus(ctx context.Context, conn *nats.Conn, env Env) (*bus.Bus, error) {
+	const attempts, poll = 8, 200 * time.Millisecond
+	options := env.BusOptions(p.name)
+	options.AwaitsKeeper = !options.IsKeeper
+	sayWaiting := sync.OnceFunc(func() { env.Log.Info("waiting for the scanner to set up the bus") })
+	for failures := 0; ; {
+		opened, err := bus.Open(ctx, conn, options)
+		pause := time.Second
+		if errors.Is(err, bus.ErrNotSetUp) {
+			sayWaiting()
+			pause = poll
+		} else if failures++; err == nil || errors.Is(err, bus.ErrNewer) || failures == attempts || options.Replicas <= 1 {
+			return opened, err
+		} else {
+			env.Log.Warn("waiting for JetStream", "error", err)
+		}
+		if outbound.Wait(ctx, env.Clock, pause) != nil {
 			return nil, err
 		}
 	}

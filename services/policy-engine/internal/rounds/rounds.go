@@ -90,10 +90,10 @@ func (e *engine) supervise(ctx context.Context) error {
 	}
 }
 
-// collect clears away the rounds of repositories that are gone, and blobs that nothing needs.
+// collect clears away the rounds of repositories that are gone.
 func (e *engine) collect(ctx context.Context) error {
 	var requests []string
-	// Blobs age by the NATS server's clock, which is the real one.
+	// Requests take real time, whatever time judging assumes.
 	clock := clockwork.NewRealClock()
 	for outbound.Wait(ctx, clock, collectEvery) == nil {
 		// The wants of a request that is still there after so long are those of a replica that died.
@@ -113,9 +113,6 @@ func (e *engine) collect(ctx context.Context) error {
 			if err := errors.Join(bus.Wants.Delete(ctx, e.Bus, id, 0), bus.Announced.Delete(ctx, e.Bus, id, 0), bus.Rounds.Delete(ctx, e.Bus, id, 0)); err != nil {
 				return err
 			}
-		}
-		if err := errors.Join(e.Bus.CollectBlobs(ctx, e.view, clock.Now()), e.Bus.Tidy(ctx, e.view, clock.Now())); err != nil {
-			return err
 		}
 	}
 	return nil

@@ -100,5 +100,11 @@ func Run(ctx context.Context, env service.Env) error {
 			env.Bus.Lead(ctx, "schedule", s.schedule)
 			return nil
 		},
+		func(ctx context.Context) error {
+			if !env.Config.Once {
+				env.Bus.Lead(ctx, "tidy", func(ctx context.Context) error { return env.Bus.Collect(ctx, view) })
+			}
+			return nil
+		},
 	)
 }
