@@ -25,13 +25,19 @@ type cluster struct {
 
 type pair struct{ staging, prod *cluster }
 
-func newPair(t *testing.T) pair {
+// need skips the test unless the programs are there.
+func need(t *testing.T, programs ...string) {
 	t.Helper()
-	for _, program := range world.KubePrograms {
+	for _, program := range programs {
 		if _, err := exec.LookPath(program); err != nil {
 			t.Skip(program + " is not installed")
 		}
 	}
+}
+
+func newPair(t *testing.T) pair {
+	t.Helper()
+	need(t, world.KubePrograms...)
 	staging, prod := &cluster{Kube: world.NewKube(t)}, &cluster{Kube: world.NewKube(t)}
 	for _, c := range []*cluster{staging, prod} {
 		c.Ready().Kubectl(t, "", "apply", "--validate=strict", "-f", shipped+"observer.yaml", "-f", shipped+"writer.yaml")

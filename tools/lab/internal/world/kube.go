@@ -115,6 +115,9 @@ func (k *Kube) Kubectl(t T, input string, args ...string) string {
 	return strings.TrimSpace(string(output))
 }
 
+// Admin returns the path of the administrator's kubeconfig.
+func (k *Kube) Admin() string { return k.path("admin") }
+
 // As returns the path of a kubeconfig for a service account in the namespace pawl.
 func (k *Kube) As(account string) string {
 	Files{account: k.kubeconfig(k.Kubectl(k.t, "", "create", "token", account, "--namespace=pawl"))}.Write(k.t, k.dir)

@@ -26,13 +26,19 @@ type NATSCluster struct {
 	processes [3]*Process
 }
 
-// NewNATSCluster builds the server, at the version that Pawl embeds, and starts it.
+// BuildNATS puts nats-server in dir, at the version that Pawl embeds.
+func BuildNATS(t T, dir string) {
+	t.Helper()
+	if output, err := exec.Command("go", "build", "-o", filepath.Join(dir, "nats-server"), "github.com/nats-io/nats-server/v2").CombinedOutput(); err != nil {
+		t.Fatalf("building nats-server: %v\n%s", err, output)
+	}
+}
+
+// NewNATSCluster builds the server and starts it.
 func NewNATSCluster(t T) *NATSCluster {
 	t.Helper()
 	c := &NATSCluster{t: t, dir: t.TempDir()}
-	if output, err := exec.Command("go", "build", "-o", filepath.Join(c.dir, "nats-server"), "github.com/nats-io/nats-server/v2").CombinedOutput(); err != nil {
-		t.Fatalf("building nats-server: %v\n%s", err, output)
-	}
+	BuildNATS(t, c.dir)
 	addresses := FreeAddresses(t, 6)
 	clients, routes := addresses[:3], addresses[3:]
 	for i := range c.processes {

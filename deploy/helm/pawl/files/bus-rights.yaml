@@ -1,0 +1,52 @@
+# What each service may write on the bus. templates/_rights.tpl turns this into NATS permissions, and
+# a test in services/internal/bus holds it against the code. All four may read the state and the blobs.
+#
+#   keys    in the bucket pawl_state
+#   leases  in pawl_leases; each also has a record of its troubles
+#   serves  queues whose jobs it takes
+#   queues  queues that it adds jobs to
+#   events  kinds that it publishes
+#   reads   further streams that it follows
+scanner:
+  keys: [archive.>, demand.>, history.>, inventory.>, observation.>, source.>, store.>, sweep, trouble.>]
+  leases: [observe.>, schedule, tidy]
+  serves: [archive, history, read, scan]
+  queues: [archive, history, read, scan]
+  publish:
+    - $KV.pawl_blobs.>
+    - $JS.API.STREAM.CREATE.KV_pawl_blobs
+    - $JS.API.STREAM.CREATE.KV_pawl_leases
+    - $JS.API.STREAM.CREATE.KV_pawl_state
+    - $JS.API.STREAM.CREATE.KV_pawl_verdicts
+    - $JS.API.STREAM.CREATE.PAWL_EVENTS
+    - $JS.API.STREAM.CREATE.PAWL_JOBS
+    - $JS.API.STREAM.UPDATE.KV_pawl_blobs
+    - $JS.API.STREAM.UPDATE.KV_pawl_leases
+    - $JS.API.STREAM.UPDATE.KV_pawl_state
+    - $JS.API.STREAM.UPDATE.KV_pawl_verdicts
+    - $JS.API.STREAM.UPDATE.PAWL_EVENTS
+    - $JS.API.STREAM.UPDATE.PAWL_JOBS
+    - $JS.API.STREAM.PURGE.KV_pawl_blobs
+    - $JS.API.STREAM.PURGE.KV_pawl_state
+    - pawl.inbox.>
+  subscribe: [pawl.observations.>]
+policy-engine:
+  keys: [announced.>, controls.>, round.>, wants.>]
+  leases: [collect, decide.>]
+  serves: [preflight]
+  queues: [preflight, requests, write]
+  events: [blocked, control, upgrade_failed]
+  reads: [KV_pawl_verdicts]
+  publish: [$KV.pawl_blobs.>, $KV.pawl_verdicts.>]
+git-committer:
+  keys: [cursor.>, outcome.>, patches.>, requests.>, writebacks.>]
+  leases: [writeback.>]
+  serves: [requests, write]
+  queues: [requests]
+  events: [committed, patched, pull_request, write_failed]
+  publish: [$KV.pawl_blobs.>]
+notifier:
+  keys: [delivery.>]
+  reads: [PAWL_EVENTS]
+  # A destination's consumer is pulled from and acknowledged. The second form of that subject has a domain and an account.
+  publish: [$JS.API.CONSUMER.MSG.NEXT.PAWL_EVENTS.*, $JS.ACK.PAWL_EVENTS.>, $JS.ACK.*.*.PAWL_EVENTS.>]

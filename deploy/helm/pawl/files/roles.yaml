@@ -1,0 +1,13 @@
+# The rules of the files of the same names in deploy/clusters, which say what each is for. A test keeps them alike.
+observer:
+  - {apiGroups: [helm.toolkit.fluxcd.io, helm.fluxcd.io], resources: [helmreleases], verbs: [list, watch]}
+  - {apiGroups: [kustomize.toolkit.fluxcd.io], resources: [kustomizations], verbs: [list, watch]}
+  - {apiGroups: [source.toolkit.fluxcd.io], resources: [helmrepositories, ocirepositories, helmcharts], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [configmaps], verbs: [list, watch]}
+  - {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [list, watch]}
+secrets:
+  - {apiGroups: [""], resources: [secrets], verbs: [list, watch]}
+writer:
+  - {apiGroups: [helm.toolkit.fluxcd.io, helm.fluxcd.io], resources: [helmreleases], verbs: [get, patch]}
+  - {apiGroups: [source.toolkit.fluxcd.io], resources: [ocirepositories, helmcharts], verbs: [get, patch]}
+  - {apiGroups: [""], resources: [events], verbs: [create]}

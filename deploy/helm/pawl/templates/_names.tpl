@@ -1,0 +1,92 @@
+{{/* Templates that are about one component take (list $ COMPONENT). Those that return data return JSON. */}}
+
+{{- define "pawl.fullname" -}}
+{{- .Values.fullnameOverride | default .Release.Name -}}
+{{- end -}}
+
+{{- define "pawl.name" -}}
+{{- include "pawl.fullname" (first .) }}-{{ last . -}}
+{{- end -}}
+
+{{- define "pawl.host" -}}
+{{- include "pawl.name" . }}.{{ (first .).Release.Namespace }}.svc
+{{- end -}}
+
+{{/* Pawl's own, so not NATS. */}}
+{{- define "pawl.components" -}}
+{{- eq .Values.mode "services" | ternary "scanner policy-engine git-committer notifier" .Values.mode -}}
+{{- end -}}
+
+{{- define "pawl.hasNATS" -}}
+{{- if and (eq .Values.mode "services") (not .Values.nats.existing.url) }}true{{ end -}}
+{{- end -}}
+
+{{/* The components that have pods. */}}
+{{- define "pawl.workloads" -}}
+{{- include "pawl.components" . }}{{ if include "pawl.hasNATS" . }} nats{{ end -}}
+{{- end -}}
+
+{{- define "pawl.values" -}}
+{{- get (first .).Values (last . | camelcase | untitle) | toJson -}}
+{{- end -}}
+
+{{- define "pawl.selector" -}}
+app.kubernetes.io/name: pawl
+app.kubernetes.io/instance: {{ (first .).Release.Name | quote }}
+{{- with last . }}
+app.kubernetes.io/component: {{ . }}
+{{- end }}
+{{- end -}}
+
+{{- define "pawl.labels" -}}
+{{- $root := first . -}}
+{{ include "pawl.selector" . }}
+app.kubernetes.io/version: {{ $root.Chart.AppVersion | replace "+" "_" | quote }}
+app.kubernetes.io/managed-by: {{ $root.Release.Service }}
+{{- end -}}
+
+{{/* Takes (list $ SUFFIX COMPONENT), or (list $ COMPONENT) where they are the same. Further labels may follow it. */}}
+{{- define "pawl.metadata" -}}
+name: {{ include "pawl.name" (slice . 0 2) }}
+namespace: {{ (first .).Release.Namespace | quote }}
+labels:
+  {{- include "pawl.labels" (list (first .) (last .)) | nindent 2 }}
+{{- end -}}
+
+{{/* The names of the NATS servers, with spaces between them. */}}
+{{- define "pawl.natsHosts" -}}
+{{- range $i := until (int .Values.nats.replicas) -}}
+{{- if $i }} {{ end }}{{ include "pawl.name" (list $ "nats") }}-{{ $i }}.{{ include "pawl.host" (list $ "nats-peers") -}}
+{{- end -}}
+{{- end -}}
+
+{{/* The users of the chart's NATS, by name. A suffix names the user's Secret. */}}
+{{- define "pawl.busUsers" -}}
+{{- $users := dict "admin" (dict "suffix" "bus-admin") -}}
+{{- range include "pawl.components" . | splitList " " -}}
+  {{- $_ := set $users . (dict "suffix" (print "bus-" .) "service" .) -}}
+{{- end -}}
+{{- range .Values.config.clusters -}}
+  {{- if .agent -}}
+    {{- $_ := set $users (print "agent-" .name) (dict "suffix" (print "bus-agent-" (lower .name | replace "_" "-")) "cluster" .name) -}}
+  {{- end -}}
+{{- end -}}
+{{- toJson $users -}}
+{{- end -}}
+
+{{/* What a component's certificate must be good for. Loopback is for kubectl port-forward. */}}
+{{- define "pawl.certificateNames" -}}
+{{- $root := first . -}}
+{{- $names := list (include "pawl.host" .) "localhost" "127.0.0.1" -}}
+{{- if eq (last .) "nats" -}}
+  {{- $names = concat $names (list (print "*." (include "pawl.host" (list $root "nats-peers")))) $root.Values.nats.names -}}
+{{- else if has (last .) (list "scanner" "notifier" "single") -}}
+  {{- $names = concat $names $root.Values.tls.names -}}
+{{- end -}}
+{{- $sorted := dict "dns" list "ip" list -}}
+{{- range uniq $names -}}
+  {{- $kind := regexMatch "^[0-9.]+$|:" . | ternary "ip" "dns" -}}
+  {{- $_ := set $sorted $kind (append (get $sorted $kind) .) -}}
+{{- end -}}
+{{- toJson $sorted -}}
+{{- end -}}
