@@ -10,7 +10,7 @@ export PATH := $(TOOLS):$(PATH)
 # A folder of real fleets and indexes; the tests that read it skip without one.
 export PAWL_CORPUS ?= $(realpath ../shared/corpus)
 
-.PHONY: bench build test e2e chaos demo lint generate plugins
+.PHONY: bench build test e2e chaos demo lint generate plugins images release
 
 build:
 	go build -o bin/ ./tools/pawl ./services/...
@@ -40,6 +40,15 @@ $(RENOVATE):
 # STAY=1 leaves it running, to be explored.
 demo:
 	@go run ./tools/lab/cmd/demo $(if $(filter-out 0,$(STAY)),-stay)
+
+# Both take the version from the git tag. images pushes to KO_DOCKER_REPO; release only fills dist/.
+VERSION = $(shell git describe --tags --always --dirty)
+images:
+	ko build --base-import-paths --tags $(VERSION) $(KOFLAGS) ./tools/pawl $(addprefix ./,$(wildcard services/*/cmd/*))
+
+release:
+	goreleaser release --clean
+	helm package deploy/helm/pawl --version $(VERSION:v%=%) --app-version $(VERSION) --destination dist
 
 lint: plugins
 	go vet -tags e2e work

@@ -93,7 +93,7 @@ func (p *process) openBus(ctx context.Context, conn *nats.Conn, env Env) (*bus.B
 		pause := time.Second
 		if errors.Is(err, bus.ErrNotSetUp) {
 			sayWaiting()
-			pause = poll
+			failures, pause = 0, poll
 		} else if failures++; err == nil || errors.Is(err, bus.ErrNewer) || failures == attempts || options.Replicas <= 1 {
 			return opened, err
 		} else {

@@ -35,7 +35,7 @@ func uninstall(t *testing.T, kube *world.Kube) {
 
 func testInstall(t *testing.T, kube *world.Kube, values string) {
 	r := render(t, values)
-	kube.Kubectl(t, r.text, "apply", "--server-side", "--dry-run=server", "--validate=strict", "-f", "-")
+	kube.Kubectl(t, r.text, "apply", "--server-side", "--force-conflicts", "--dry-run=server", "--validate=strict", "-f", "-")
 	succeeded(t, helm(t, "install pawl --kubeconfig="+kube.Admin(), values))
 	defer uninstall(t, kube)
 	// No controller makes the Pods, and only a Pod is held to the restricted standard.

@@ -66,7 +66,7 @@ func (c *charted) exercise() {
 	}
 	world.Await(c.t, "every message is acknowledged", func() bool { return strings.Contains(c.pawl("status"), "slack: 0 messages waiting") })
 	dashboard, metrics := c.front.url("http", "/"), c.secret("pawl-metrics", "token")
-	if viewer, scraper := c.get(dashboard, c.secret("pawl-api", "viewer")), c.get(dashboard, metrics); viewer != http.StatusOK || scraper != http.StatusUnauthorized {
+	if viewer, scraper := c.get(dashboard, c.secret("pawl-api", "viewer")), c.get(dashboard, metrics); viewer != http.StatusOK || scraper != http.StatusForbidden {
 		c.t.Errorf("the dashboard gives a viewer %d, and the metrics token %d", viewer, scraper)
 	}
 	c.expectMetrics()

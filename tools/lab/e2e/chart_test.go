@@ -37,6 +37,7 @@ config:
     - {name: edge, kubeconfig: /secrets/edge-read/config}
     - {name: lab, kubeconfig: /secrets/lab-read/config, write: {kubeconfig: /secrets/lab-write/config, updates: true}}
 rbac: {secretNamespaces: [web], writeNamespaces: [web]}
+monitoring: {dashboard: {enabled: true}}
 otlp: {endpoint: "http://collector.example:4318"}
 networkPolicy: {to: {otlp: [{ports: [{port: 4318}]}]}}
 scanner:

@@ -14,7 +14,7 @@
 {{- $leases := $rights.leases | default list -}}
 {{- range $queue := $rights.serves -}}
   {{- $leases = append $leases (print $queue ".>") -}}
-  {{- range list "API.CONSUMER.CREATE.PAWL_JOBS.%s.pawl.jobs.%[1]s.*" "API.CONSUMER.MSG.NEXT.PAWL_JOBS.%s" "ACK.PAWL_JOBS.%s.>" "ACK.*.*.PAWL_JOBS.%s.>" -}}
+  {{- range list "API.CONSUMER.CREATE.PAWL_JOBS.%s.pawl.jobs.%[1]s.*" "API.CONSUMER.INFO.PAWL_JOBS.%s" "API.CONSUMER.MSG.NEXT.PAWL_JOBS.%s" "ACK.PAWL_JOBS.%s.>" "ACK.*.*.PAWL_JOBS.%s.>" -}}
     {{- $publish = append $publish (print "$JS." (printf . $queue)) -}}
   {{- end -}}
 {{- end -}}

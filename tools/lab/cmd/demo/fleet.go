@@ -63,6 +63,13 @@ func newFleet(s world.T, charts *world.Charts) world.Files {
 	return fleet
 }
 
+func publishUpdates(s world.T, charts *world.Charts) {
+	for _, chart := range []string{"shop", "basket"} {
+		charts.PublishArchive(chart, "1.4.9", shopChart(s, chart, "1.4.9", "ingress.className"))
+	}
+	charts.Publish("cert-manager", "1.17.0")
+}
+
 func shopChart(s world.T, name, version, classKey string) []byte {
 	return world.Archive(s, name, version, world.Files{
 		"values.yaml": "replicas: 1\ningress: {" + strings.TrimPrefix(classKey, "ingress.") + ": public}\n",

@@ -16,9 +16,15 @@ import (
 
 func main() {
 	stay := flag.Bool("stay", false, "keep running until interrupted, to be explored")
+	file := flag.String("world", "", "run no Pawl, and write the configuration for one to this `file`")
+	settings := flag.String("settings", "", "with -world, more `YAML` for that file")
 	flag.Parse()
 	s := &world.Stage{Name: "demo"}
 	defer s.Clear()
+	if *file != "" {
+		serveWorld(s, *file, *settings)
+		return
+	}
 	bin := s.TempDir()
 	step("Building pawl")
 	world.Must(s, world.Build(bin, "tools/pawl"))
@@ -53,10 +59,7 @@ func main() {
 	show("status")
 
 	step("Publishing shop and basket 1.4.9, which read ingress.className where 1.4.2 read ingress.class, and cert-manager 1.17.0")
-	for _, chart := range []string{"shop", "basket"} {
-		charts.PublishArchive(chart, "1.4.9", shopChart(s, chart, "1.4.9", "ingress.className"))
-	}
-	charts.Publish("cert-manager", "1.17.0")
+	publishUpdates(s, charts)
 	await("clusters/prod-us/shop.yaml", "1.4.9")
 	await("clusters/prod-us/basket.yaml", "1.4.9")
 	await("clusters/canary/cert-manager.yaml", "1.17.0")
@@ -85,7 +88,7 @@ func main() {
 
 // explore returns when it is interrupted.
 func explore(pawl, server, web, remote string) {
-	interrupted, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	interrupted, stop := interruption()
 	defer stop()
 	step("The dashboard is at http://%s/ until you press Ctrl-C. In another terminal:", web)
 	fmt.Printf(`
@@ -95,6 +98,10 @@ pawl approve traefik 34.1.3 --gate window --reason 'Cannot wait'
 git clone %s   # mend clusters/prod-eu/basket.yaml, push, and watch
 `, server, filepath.Dir(pawl), remote)
 	<-interrupted.Done()
+}
+
+func interruption() (context.Context, context.CancelFunc) {
+	return signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 }
 
 func step(format string, args ...any) { fmt.Printf("\n== "+format+"\n", args...) }

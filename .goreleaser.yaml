@@ -1,0 +1,36 @@
+# The version is the git tag, which Go stamps into the programs by itself.
+version: 2
+project_name: pawl
+
+builds:
+  - &program
+    id: pawl
+    binary: pawl
+    main: ./tools/pawl
+    goos: [linux, darwin, windows]
+    goarch: [amd64, arm64]
+    # As ko builds, so that images and archives share the build cache.
+    env: [CGO_ENABLED=0]
+    flags: [-trimpath]
+    ldflags: [-s -w]
+    mod_timestamp: "{{ .CommitTimestamp }}"
+  - {<<: *program, id: scanner, binary: pawl-scanner, main: ./services/scanner/cmd/pawl-scanner, goos: [linux]}
+  - {<<: *program, id: policy-engine, binary: pawl-policy-engine, main: ./services/policy-engine/cmd/pawl-policy-engine, goos: [linux]}
+  - {<<: *program, id: git-committer, binary: pawl-git-committer, main: ./services/git-committer/cmd/pawl-git-committer, goos: [linux]}
+  - {<<: *program, id: notifier, binary: pawl-notifier, main: ./services/notifier/cmd/pawl-notifier, goos: [linux]}
+
+archives:
+  - id: pawl
+    ids: [pawl]
+    name_template: "pawl_{{ .Version }}_{{ .Os }}_{{ .Arch }}"
+    format_overrides: [{goos: windows, formats: [zip]}]
+  - id: services
+    ids: [scanner, policy-engine, git-committer, notifier]
+    name_template: "pawl-services_{{ .Version }}_{{ .Os }}_{{ .Arch }}"
+
+checksum:
+  name_template: checksums.txt
+
+# The project has no home on a forge to publish to.
+release: {disable: true}
+changelog: {disable: true}
