@@ -17,6 +17,7 @@ import (
 
 // TestTheChartInACluster shares one API server, as it takes seconds to start.
 func TestTheChartInACluster(t *testing.T) {
+	t.Parallel()
 	need(t, append(world.KubePrograms, "helm")...)
 	kube := world.NewKube(t).Ready()
 	kube.Kubectl(t, "{apiVersion: v1, kind: Namespace, metadata: {name: pawl, labels: {pod-security.kubernetes.io/enforce: restricted}}}", "create", "-f", "-")

@@ -143,6 +143,20 @@ func (c *charted) rotateBusPassword(service string) {
 	world.Await(c.t, service+" is ready", func() bool { return c.get(client.url("http", "/readyz"), "") == http.StatusOK })
 }
 
+// rotateBusCertificate borrows another that is good for loopback.
+func (c *charted) rotateBusCertificate(server string) {
+	world.Files{"tls.crt": c.secret("pawl-scanner-tls", "tls.crt"), "tls.key": c.secret("pawl-scanner-tls", "tls.key")}.Write(c.t, c.pods[server].root+"/etc/nats/tls")
+	world.Await(c.t, server+" shows the new certificate", func() bool {
+		conn, err := c.logIn(server, "admin", c.secret("pawl-bus-admin", "password"))
+		if err != nil {
+			return false
+		}
+		defer conn.Close()
+		state, err := conn.TLSConnectionState()
+		return err == nil && state.PeerCertificates[0].Subject.CommonName == "pawl-scanner.pawl.svc"
+	})
+}
+
 func testChartedServices(t *testing.T, kube *world.Kube) {
 	world.BuildNATS(t, bin)
 	c := newCharted(t, "pawl-notifier", "config: {clusters: [{name: prod, agent: true}]}")
@@ -159,6 +173,7 @@ func testChartedServices(t *testing.T, kube *world.Kube) {
 	c.exercise()
 	c.expectRefusals()
 	c.rotateBusPassword("git-committer")
+	c.rotateBusCertificate("pawl-nats-2")
 	c.expectUpdate("1.4.9")
 }
 

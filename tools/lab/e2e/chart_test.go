@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"path/filepath"
 	"reflect"
 	"slices"
 	"strings"
@@ -73,6 +74,15 @@ func TestEachServiceMountsOnlyItsOwnSecrets(t *testing.T) {
 	}
 	if config := r.configMaps["pawl-git-committer"].Data["config.yaml"]; !strings.Contains(config, "/configmaps/forge-ca/") {
 		t.Errorf("git-committer lacks the forge's CA:\n%s", config)
+	}
+}
+
+func TestPawlReadsEachRenderedConfiguration(t *testing.T) {
+	r, dir := render(t, richValues), t.TempDir()
+	world.Shop("https://charts.example").Write(t, filepath.Join(dir, "fleet"))
+	for _, service := range []string{"scanner", "policy-engine", "git-committer", "notifier"} {
+		world.Files(r.configMaps["pawl-"+service].Data).Write(t, dir)
+		succeeded(t, world.Run(t, dir, filepath.Join(bin, "pawl"), "list", "fleet", "--config=config.yaml"))
 	}
 }
 

@@ -154,7 +154,8 @@ func (n *node) mount(p *pod) {
 func (n *node) run(more ...string) *node {
 	for _, p := range n.pods {
 		n.mount(p)
-		container, env := p.Spec.Containers[0], []string{"PATH=" + bin + ":" + os.Getenv("PATH")}
+		// There is no PATH, as Pawl's images have no other program, not even git.
+		container, env := p.Spec.Containers[0], []string{}
 		for _, variable := range container.Env {
 			if variable.ValueFrom != nil && variable.ValueFrom.FieldRef.FieldPath == "metadata.name" {
 				variable.Value = p.Name
@@ -168,7 +169,7 @@ func (n *node) run(more ...string) *node {
 			args[i] = n.localize(p, args[i])
 		}
 		if container.Command != nil {
-			program, args = args[0], args[1:]
+			program, args, env = args[0], args[1:], append(env, "PATH="+bin+":"+os.Getenv("PATH"))
 		}
 		p.process = world.Start(n.t, env, program, append(args, more...)...)
 		n.t.Cleanup(func() {

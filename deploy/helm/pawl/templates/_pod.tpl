@@ -107,12 +107,11 @@ spec:
         {{- if ne $component "agent" }}
         - {name: grpc, containerPort: 7420}
         {{- end }}
-      # The port opens once the bus is there, which a first installation may have to wait for.
       startupProbe:
         httpGet: {path: /healthz, port: http, scheme: HTTPS}
         periodSeconds: 2
         timeoutSeconds: 2
-        failureThreshold: 300
+        failureThreshold: 150
       livenessProbe:
         httpGet: {path: /healthz, port: http, scheme: HTTPS}
         timeoutSeconds: 5
