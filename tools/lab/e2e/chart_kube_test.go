@@ -15,30 +15,34 @@ import (
 	"github.com/pawl-dev/pawl/tools/lab/internal/world"
 )
 
+// home is the cluster that Pawl is installed in.
+type home struct{ *world.Kube }
+
 // TestTheChartInACluster shares one API server, as it takes seconds to start.
 func TestTheChartInACluster(t *testing.T) {
 	t.Parallel()
 	need(t, append(world.KubePrograms, "helm")...)
-	kube := world.NewKube(t).Ready()
+	kube := home{world.NewKube(t).Ready()}
 	kube.Kubectl(t, "{apiVersion: v1, kind: Namespace, metadata: {name: pawl, labels: {pod-security.kubernetes.io/enforce: restricted}}}", "create", "-f", "-")
 	for mode, values := range map[string]string{"services": richValues, "single": "mode: single\nconfig: {clusters: [{name: hub, inCluster: true, write: {status: true}}]}", "agent": agentValues} {
-		t.Run(mode+" installs", func(t *testing.T) { testInstall(t, kube, values) })
+		t.Run(mode+" installs", func(t *testing.T) { kube.expectInstall(t, values) })
 	}
-	t.Run("an upgrade keeps what was generated", func(t *testing.T) { testUpgrade(t, kube) })
-	t.Run("the example for Flux", func(t *testing.T) { testFluxExample(t, kube) })
-	t.Run("the services and an agent run", func(t *testing.T) { testChartedServices(t, kube) })
+	t.Run("an upgrade keeps what was generated", kube.testUpgrade)
+	t.Run("the example for Flux", kube.testFluxExample)
+	t.Run("the services and an agent run", kube.testChartedServices)
 }
 
-func uninstall(t *testing.T, kube *world.Kube) {
+func (kube home) uninstall(t *testing.T) {
 	t.Helper()
 	succeeded(t, world.Run(t, bin, "helm", "uninstall", "pawl", "--namespace=pawl", "--kubeconfig", kube.Admin()))
 }
 
-func testInstall(t *testing.T, kube *world.Kube, values string) {
+func (kube home) expectInstall(t *testing.T, values string) {
+	t.Helper()
 	r := render(t, values)
 	kube.Kubectl(t, r.text, "apply", "--server-side", "--force-conflicts", "--dry-run=server", "--validate=strict", "-f", "-")
 	succeeded(t, helm(t, "install pawl --kubeconfig="+kube.Admin(), values))
-	defer uninstall(t, kube)
+	defer kube.uninstall(t)
 	// No controller makes the Pods, and only a Pod is held to the restricted standard.
 	var pods []string
 	for name, workload := range r.workloads {
@@ -53,13 +57,13 @@ func testInstall(t *testing.T, kube *world.Kube, values string) {
 	kube.Kubectl(t, strings.Join(pods, "\n---\n"), "create", "--namespace=pawl", "--dry-run=server", "-f", "-")
 }
 
-func testUpgrade(t *testing.T, kube *world.Kube) {
+func (kube home) testUpgrade(t *testing.T) {
 	upgrade := func(values string) map[string]corev1.Secret {
 		succeeded(t, helm(t, "upgrade --install pawl --kubeconfig="+kube.Admin(), values))
 		return parseManifests(t, succeeded(t, world.Run(t, bin, "helm", "get", "manifest", "pawl", "--namespace=pawl", "--kubeconfig", kube.Admin()))).secrets
 	}
 	before, after := upgrade(""), upgrade("nats: {names: [nats.example]}")
-	defer uninstall(t, kube)
+	defer kube.uninstall(t)
 	for name, secret := range before {
 		if isKept := reflect.DeepEqual(secret.Data, after[name].Data); isKept == (name == "pawl-nats-tls") {
 			t.Errorf("%s is kept: %v", name, isKept)
@@ -70,7 +74,7 @@ func testUpgrade(t *testing.T, kube *world.Kube) {
 	}
 }
 
-func testFluxExample(t *testing.T, kube *world.Kube) {
+func (kube home) testFluxExample(t *testing.T) {
 	example := world.ReadFiles(t, filepath.Join(checkout, "deploy/examples"))["flux.yaml"]
 	kube.Kubectl(t, example, "apply", "--server-side", "--dry-run=server", "--validate=strict", "-f", "-")
 	type release struct {

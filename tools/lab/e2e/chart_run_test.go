@@ -157,13 +157,13 @@ func (c *charted) rotateBusCertificate(server string) {
 	})
 }
 
-func testChartedServices(t *testing.T, kube *world.Kube) {
+func (kube home) testChartedServices(t *testing.T) {
 	world.BuildNATS(t, bin)
 	c := newCharted(t, "pawl-notifier", "config: {clusters: [{name: prod, agent: true}]}")
 	c.run()
 
 	succeeded(t, helm(t, "install pawl --kubeconfig="+kube.Admin(), agentValues))
-	t.Cleanup(func() { uninstall(t, kube) })
+	t.Cleanup(func() { kube.uninstall(t) })
 	agent := render(t, agentValues, "agent: {url: 'tls://127.0.0.1:"+c.pods["pawl-nats-1"].ports["client"]+"'}")
 	agent.supply("hub", world.Files{"password": c.secret("pawl-bus-agent-prod", "password"), "ca.crt": c.secret("pawl-nats-tls", "ca.crt")})
 	// The path of a pod's token is fixed, so it is handed over in a kubeconfig.

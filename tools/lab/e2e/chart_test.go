@@ -64,7 +64,7 @@ func TestEachServiceMountsOnlyItsOwnSecrets(t *testing.T) {
 				got = append(got, volume.Secret.SecretName)
 			}
 		}
-		want := append(own, "pawl-bus-"+service, "pawl-"+service+"-tls", "pawl-metrics")
+		want := slices.Concat(own, []string{"pawl-bus-" + service, "pawl-" + service + "-tls", "pawl-metrics"})
 		if slices.Sort(want); !slices.Equal(got, want) {
 			t.Errorf("%s mounts %q, want %q", service, got, want)
 		}
