@@ -81,8 +81,8 @@ func TestTheChartGrantsWhatEachServiceWrites(t *testing.T) {
 		})
 		queue := func(name string) string { return queues[name] }
 		expect("keys", keys, `bus\.(\w+)\.(?:Swap|Update|Delete)\(`, func(name string) string { return tables[name] + ">" })
-		expect("serves", has.Serves, `\.Serve\(.*?, bus\.(\w+)`, queue)
-		expect("queues", has.Queues, `\.Enqueue\(.*?, bus\.(\w+)`, queue)
+		expect("serves", has.Serves, `\.Serve\(.*?, bus\.(\w+),`, queue)
+		expect("queues", has.Queues, `\.Enqueue\(.*?, bus\.(\w+),`, queue)
 		expect("leases", has.Leases, `\.Lead\(.*?, "([^"]+)"`, func(name string) string { return strings.Replace(name, ".", ".>", 1) })
 	}
 }

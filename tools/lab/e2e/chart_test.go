@@ -31,6 +31,7 @@ config:
   commit: {signing: {key: {file: /secrets/signing/key}}}
   webhooks: [{name: ci, kind: generic, secret: {file: /secrets/hooks/ci}}]
   slack: {webhook: {file: /secrets/slack/webhook}}
+  notifications: [{name: audit, webhook: {url: "https://audit.example", secret: {file: /secrets/audit/key}}, match: {labels: {key: a}}}]
   api: {tokens: [{name: on-call, role: admin, token: {file: /secrets/on-call/token}}]}
   clusters:
     - {name: hub, inCluster: true, write: {status: true}}
@@ -55,7 +56,7 @@ func TestEachServiceMountsOnlyItsOwnSecrets(t *testing.T) {
 		"scanner":       {"apps-key", "charts", "edge-read", "fleet-read", "hooks", "lab-read", "pawl-stand-in", "registry"},
 		"policy-engine": nil,
 		"git-committer": {"apps-key", "fleet-write", "forge", "lab-write", "signing"},
-		"notifier":      {"on-call", "pawl-api", "slack"},
+		"notifier":      {"audit", "on-call", "pawl-api", "slack"},
 	} {
 		spec := r.workloads["pawl-"+service].Spec.Template.Spec
 		var got []string

@@ -46,7 +46,8 @@ git-committer:
   events: [committed, patched, pull_request, write_failed]
   publish: [$KV.pawl_blobs.>]
 notifier:
-  keys: [delivery.>]
+  keys: [delivery.>, threads.>]
+  leases: [digest.>, notify.>]
   reads: [PAWL_EVENTS]
   # A destination's consumer is pulled from and acknowledged. The second form of that subject has a domain and an account.
   publish: [$JS.API.CONSUMER.MSG.NEXT.PAWL_EVENTS.*, $JS.ACK.PAWL_EVENTS.>, $JS.ACK.*.*.PAWL_EVENTS.>]
