@@ -7,6 +7,10 @@ MODULES            := . tools/lab
 TOOLS := $(CURDIR)/.tools/bin
 export PATH := $(TOOLS):$(PATH)
 
+# Pawl loads no Go plugins. Without kustomize's support for them, a link takes a quarter of the time.
+TAGS := kustomize_disable_go_plugin_support
+export GOFLAGS += -tags=$(TAGS)
+
 # A folder of real fleets and indexes; the tests that read it skip without one.
 export PAWL_CORPUS ?= $(realpath ../shared/corpus)
 
@@ -20,14 +24,14 @@ test:
 	go test -count=1 $(TESTFLAGS) work
 
 e2e:
-	go test -count=1 -tags e2e $(TESTFLAGS) -timeout 20m ./tools/lab/e2e/...
-	go test -count=1 -tags e2e $(TESTFLAGS) -timeout 15m -run 'Year|EachPinOfRealFleets' ./services/embedded ./services/scanner/internal/inventory
+	go test -count=1 -tags e2e,$(TAGS) $(TESTFLAGS) -timeout 20m ./tools/lab/e2e/...
+	go test -count=1 -tags e2e,$(TAGS) $(TESTFLAGS) -timeout 15m -run 'Year|EachPinOfRealFleets' ./services/embedded ./services/scanner/internal/inventory
 
 # The seed decides which faults are made, and in which order.
 FAULTS ?= 200
 SEED   ?= 1
 chaos:
-	go test -count=1 -tags e2e -v -timeout 2h ./tools/lab/chaos -faults $(FAULTS) -seed $(SEED)
+	go test -count=1 -tags e2e,$(TAGS) -v -timeout 2h ./tools/lab/chaos -faults $(FAULTS) -seed $(SEED)
 
 # ROWS picks some of the measurements. Renovate is installed once, and needs npm and Node.js 24.
 RENOVATE ?= $(CURDIR)/.tools/renovate/node_modules/.bin/renovate
@@ -51,7 +55,7 @@ release:
 	helm package deploy/helm/pawl --version $(VERSION:v%=%) --app-version $(VERSION) --destination dist
 
 lint: plugins
-	go vet -tags e2e work
+	go vet -tags e2e,$(TAGS) work
 	for module in $(MODULES); do (cd $$module && golangci-lint run ./... && go mod tidy -diff) || exit 1; done
 	buf lint
 	buf format --diff --exit-code

@@ -22,8 +22,7 @@ func TestMain(m *testing.M) {
 	var err error
 	if bin, err = os.MkdirTemp("", "pawl-e2e-"); err == nil {
 		defer func() { _ = os.RemoveAll(bin) }()
-		err = world.Build(bin, "tools/pawl", "services/scanner/cmd/pawl-scanner", "services/policy-engine/cmd/pawl-policy-engine",
-			"services/git-committer/cmd/pawl-git-committer", "services/notifier/cmd/pawl-notifier")
+		err = world.BuildAll(bin)
 	}
 	if err != nil {
 		panic(err)

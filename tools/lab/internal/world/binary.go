@@ -16,7 +16,7 @@ const Module = "github.com/pawl-dev/pawl"
 
 // Build compiles commands, named by their path in the module, into dir.
 func Build(dir string, commands ...string) error {
-	args := []string{"build", "-o", dir + string(os.PathSeparator)}
+	args := []string{"build", "-ldflags=-w", "-o", dir + string(os.PathSeparator)}
 	for _, command := range commands {
 		args = append(args, Module+"/"+command)
 	}

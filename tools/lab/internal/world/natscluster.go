@@ -29,7 +29,7 @@ type NATSCluster struct {
 // BuildNATS puts nats-server in dir, at the version that Pawl embeds.
 func BuildNATS(t T, dir string) {
 	t.Helper()
-	if output, err := exec.Command("go", "build", "-o", filepath.Join(dir, "nats-server"), "github.com/nats-io/nats-server/v2").CombinedOutput(); err != nil {
+	if output, err := exec.Command("go", "build", "-ldflags=-w", "-o", filepath.Join(dir, "nats-server"), "github.com/nats-io/nats-server/v2").CombinedOutput(); err != nil {
 		t.Fatalf("building nats-server: %v\n%s", err, output)
 	}
 }
