@@ -49,6 +49,7 @@ func (c *Config) check() []*yamldoc.Error {
 			fail(credential.Line, err.Error())
 		}
 	}
+	c.Network.check(fail)
 	c.API.check(fail)
 	c.checkNotifications(fail)
 	for _, forge := range c.Forges {

@@ -1,17 +1,15 @@
 // Package outbound makes HTTP clients that trust the configured CAs, use the
-// configured proxy, give up on a silent server, and keep credentials to one origin.
+// configured proxy, give up on a silent server, keep credentials to one origin, and
+// stay away from hosts that are not allowed.
 package outbound
 
 import (
-	"crypto/tls"
 	"crypto/x509"
 	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
-	"os"
 	"strings"
-	"sync"
 	"time"
 
 	"golang.org/x/net/http/httpproxy"
@@ -24,29 +22,26 @@ import (
 
 const maxRedirects = 10
 
-// Network holds the connection pools of one service.
+// Network makes the connections of one service.
 type Network struct {
 	settings config.Network
-
-	mutex sync.Mutex
-	pools map[tlsFiles]*http.Transport
+	pools    *pools
+	// isForSources keeps it to the allowed hosts.
+	isForSources bool
 }
-
-type tlsFiles struct{ ca, cert, key string }
 
 // New returns a network with those settings.
 func New(settings config.Network) *Network {
-	return &Network{settings: settings, pools: map[tlsFiles]*http.Transport{}}
+	return &Network{settings: settings, pools: &pools{byFiles: map[tlsFiles]pool{}}}
+}
+
+// ForSources returns the network for addresses that come from manifests and indexes, and not from the operator.
+func (n *Network) ForSources() *Network {
+	return &Network{settings: n.settings, pools: n.pools, isForSources: true}
 }
 
 // Close drops idle connections.
-func (n *Network) Close() {
-	n.mutex.Lock()
-	defer n.mutex.Unlock()
-	for _, pool := range n.pools {
-		pool.CloseIdleConnections()
-	}
-}
+func (n *Network) Close() { n.pools.close() }
 
 // Transport sends requests on behalf of one URL.
 type Transport struct {
@@ -65,6 +60,9 @@ func (n *Network) Transport(home *url.URL, credential config.Credential) *Transp
 
 // RoundTrip implements http.RoundTripper.
 func (t *Transport) RoundTrip(request *http.Request) (*http.Response, error) {
+	if err := t.network.Check(request.URL); err != nil {
+		return nil, err
+	}
 	request = request.Clone(request.Context())
 	if request.Header.Get("User-Agent") == "" {
 		request.Header.Set("User-Agent", buildinfo.UserAgent())
@@ -122,56 +120,12 @@ func Client(transport http.RoundTripper) *http.Client {
 	}}
 }
 
-func (n *Network) pool(files tlsFiles) (*http.Transport, error) {
-	n.mutex.Lock()
-	defer n.mutex.Unlock()
-	if pool := n.pools[files]; pool != nil {
-		return pool, nil
+// Proxy returns the one that a request goes through, or nil.
+func (n *Network) Proxy(request *http.Request) (*url.URL, error) {
+	// Such an address would mean another machine to the proxy.
+	if isLinkLocalHost(request.URL.Hostname()) {
+		return nil, nil
 	}
-	tlsConfig, err := n.tlsConfig(files)
-	if err != nil {
-		return nil, err
-	}
-	pool := &http.Transport{
-		Proxy: n.proxy, TLSClientConfig: tlsConfig, ForceAttemptHTTP2: true,
-		MaxIdleConnsPerHost: 8, IdleConnTimeout: 90 * time.Second,
-		// Otherwise a dead HTTP/2 connection would be used for every later request.
-		HTTP2: &http.HTTP2Config{SendPingTimeout: 15 * time.Second},
-	}
-	n.pools[files] = pool
-	return pool, nil
-}
-
-func (n *Network) tlsConfig(files tlsFiles) (*tls.Config, error) {
-	tlsConfig := &tls.Config{MinVersion: tls.VersionTLS12}
-	for _, file := range []string{n.settings.CAFile, files.ca} {
-		if file == "" {
-			continue
-		}
-		if tlsConfig.RootCAs == nil {
-			var err error
-			if tlsConfig.RootCAs, err = x509.SystemCertPool(); err != nil {
-				tlsConfig.RootCAs = x509.NewCertPool()
-			}
-		}
-		pem, err := os.ReadFile(file)
-		if err != nil {
-			return nil, fmt.Errorf("reading a CA: %w", err)
-		}
-		if !tlsConfig.RootCAs.AppendCertsFromPEM(pem) {
-			return nil, fmt.Errorf("%s holds no PEM certificate", file)
-		}
-	}
-	if files.cert != "" {
-		tlsConfig.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
-			certificate, err := tls.LoadX509KeyPair(files.cert, files.key)
-			return &certificate, err
-		}
-	}
-	return tlsConfig, nil
-}
-
-func (n *Network) proxy(request *http.Request) (*url.URL, error) {
 	settings := httpproxy.FromEnvironment()
 	if n.settings.Proxy.IsSet() {
 		address, err := n.settings.Proxy.Read()

@@ -43,8 +43,11 @@ func Cause(err error) error {
 
 // Origin is a URL's scheme, host and port, in one spelling.
 func Origin(u *url.URL) string {
-	return u.Scheme + "://" + net.JoinHostPort(strings.ToLower(u.Hostname()), cmp.Or(u.Port(), defaultPorts[u.Scheme]))
+	return u.Scheme + "://" + net.JoinHostPort(strings.ToLower(u.Hostname()), Port(u))
 }
+
+// Port is the one that a URL names, or else its scheme's.
+func Port(u *url.URL) string { return cmp.Or(u.Port(), defaultPorts[u.Scheme]) }
 
 // Under reports whether target has base's origin and lies at or below its path.
 func Under(target, base *url.URL) bool {

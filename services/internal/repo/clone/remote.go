@@ -163,10 +163,14 @@ func (r *remote) transport() (_ transport.Transport, _ *transport.Endpoint, _ tr
 		web.Silence = r.patience
 		return githttp.NewClient(outbound.Client(web)), endpoint, nil, release, nil
 	}
+	if err := r.network.Check(r.url); err != nil {
+		return nil, nil, nil, release, err
+	}
 	protocol, err := client.NewClient(endpoint)
 	if err != nil || endpoint.Protocol != "ssh" {
 		return protocol, endpoint, nil, release, err
 	}
+	endpoint.Proxy.URL = r.network.DialerURL()
 	auth, err := newSSHAuth(endpoint, r.credential)
 	if err != nil {
 		return nil, nil, nil, release, err

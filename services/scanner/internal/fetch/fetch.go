@@ -35,7 +35,7 @@ type Fetcher struct {
 // New returns a fetcher.
 func New(settings *config.Config, network *outbound.Network, clock clockwork.Clock) *Fetcher {
 	return &Fetcher{
-		config: settings, network: network, authorizations: map[string]string{},
+		config: settings, network: network.ForSources(), authorizations: map[string]string{},
 		hosts: newHosts(settings.Network.RequestsPerSecond, clock),
 	}
 }

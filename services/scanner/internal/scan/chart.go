@@ -50,7 +50,11 @@ func (s *scanner) fetchFromGit(ctx context.Context, ref *inventory.ChartRef, int
 		return err
 	}
 	dir := filepath.Join(s.Dir, "clones", ident.Of("chart", target.Repository.GetUrl(), fmt.Sprint(ref.Revision)))
-	other, err := clone.Open(ctx, dir, target, s.Config, s.opener.Network, s.opener.Tokens)
+	network := s.opener.Network
+	if !slices.ContainsFunc(s.targets, func(t config.Target) bool { return t.Repository.GetUrl() == target.Repository.GetUrl() }) {
+		network = network.ForSources()
+	}
+	other, err := clone.Open(ctx, dir, target, s.Config, network, s.opener.Tokens)
 	if err != nil {
 		return err
 	}
