@@ -2,6 +2,7 @@ package config
 
 import (
 	"errors"
+	"fmt"
 	"net/url"
 	"strings"
 
@@ -14,7 +15,9 @@ type Credential struct {
 	Username string `yaml:"username"`
 	Password Secret `yaml:"password"`
 	// Token is sent as a bearer token.
-	Token    Secret `yaml:"token"`
+	Token Secret `yaml:"token"`
+	// Identity logs in to that cloud's own registry as the workload that the scanner runs as.
+	Identity Cloud  `yaml:"identity"`
 	CAFile   string `yaml:"caFile"`
 	CertFile string `yaml:"certFile"`
 	KeyFile  string `yaml:"keyFile"`
@@ -35,6 +38,10 @@ func (c Credential) check() error {
 		return errors.New("a credential needs a url such as https://charts.example, oci://registry.example or ssh://git.example")
 	case c.Token.IsSet() && c.Password.IsSet():
 		return errors.New("a credential takes a password or a token, not both")
+	case c.Identity != "" && (c.HasLogin() || c.PlainHTTP):
+		return errors.New("a credential with an identity takes no username, password, token or plainHTTP")
+	case c.Identity != "" && (parsed.Scheme != "oci" || CloudOf(parsed.Host) != c.Identity):
+		return fmt.Errorf("identity: %s is only for that cloud's own registries, such as oci://%s", c.Identity, exampleRegistries[c.Identity])
 	case (c.CertFile == "") != (c.KeyFile == ""):
 		return errors.New("certFile and keyFile go together")
 	}

@@ -17,6 +17,7 @@ import (
 	"github.com/golang-jwt/jwt/v5"
 	"github.com/jonboulle/clockwork"
 
+	"github.com/pawl-dev/pawl/internal/mounttest"
 	"github.com/pawl-dev/pawl/services/internal/config"
 	"github.com/pawl-dev/pawl/services/internal/outbound"
 )
@@ -80,5 +81,35 @@ func TestAppTokensAreScopedKeptAndRenewed(t *testing.T) {
 	clock.Advance(5 * time.Minute)
 	if _, err := tokens.For(t.Context(), project); err == nil || !strings.Contains(err.Error(), "check that the app is installed") {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestRotatedTokensAndAppKeysAreUsed(t *testing.T) {
+	var trusted atomic.Pointer[rsa.PublicKey]
+	clock := clockwork.NewFakeClock()
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if _, err := jwt.Parse(strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "), func(*jwt.Token) (any, error) { return trusted.Load(), nil }, jwt.WithTimeFunc(clock.Now)); err != nil {
+			w.WriteHeader(http.StatusUnauthorized)
+		}
+		_, _ = fmt.Fprintf(w, `{"token": "minted", "expires_at": %q}`, clock.Now().Add(time.Hour).Format(time.RFC3339))
+	}))
+	defer server.Close()
+	mount, settings := mounttest.New(t), config.Default()
+	tokens := New(settings, outbound.New(settings.Network), clock, Write)
+	plain := config.Forge{Token: config.Secret{File: mount.Path("token")}}
+	app := config.Forge{URL: server.URL, Kind: config.GitHub, App: config.App{ID: "7", InstallationID: 42, PrivateKey: config.Secret{File: mount.Path("key")}}}
+	for _, token := range []string{"first", "second"} {
+		key, err := rsa.GenerateKey(rand.Reader, 2048)
+		if err != nil {
+			t.Fatal(err)
+		}
+		trusted.Store(&key.PublicKey)
+		mount.Swap(map[string]string{"token": token, "key": string(pem.EncodeToMemory(&pem.Block{Type: "RSA PRIVATE KEY", Bytes: x509.MarshalPKCS1PrivateKey(key)}))})
+		for want, forge := range map[string]config.Forge{token: plain, "minted": app} {
+			if got, err := tokens.For(t.Context(), config.Project{Forge: forge, Path: "acme/fleet"}); got != want || err != nil {
+				t.Errorf("got %q, %v, want %s", got, err, want)
+			}
+		}
+		clock.Advance(time.Hour)
 	}
 }

@@ -35,6 +35,9 @@ type Chart struct {
 
 // Load reads a chart and its subcharts.
 func (f Files) Load() (*Chart, error) {
+	if err := f.CheckSize(); err != nil {
+		return nil, err
+	}
 	var buffered []*loader.BufferedFile
 	for _, name := range slices.Sorted(maps.Keys(f)) {
 		buffered = append(buffered, &loader.BufferedFile{Name: name, Data: f[name]})

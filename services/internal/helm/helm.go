@@ -17,9 +17,6 @@ import (
 	"helm.sh/helm/v3/pkg/chartutil"
 )
 
-// MaxArchiveSize is source-controller's default limit.
-const MaxArchiveSize = 10 << 20
-
 // ValuesFile holds a chart's defaults.
 const ValuesFile = "values.yaml"
 
@@ -28,6 +25,9 @@ type Files map[string][]byte
 
 // Unpack reads a chart's archive.
 func Unpack(archive []byte) (Files, error) {
+	if err := newScale().addArchive(bytes.NewReader(archive), 0); err != nil {
+		return nil, err
+	}
 	unpacked, err := loader.LoadArchiveFiles(bytes.NewReader(archive))
 	if err != nil {
 		return nil, fmt.Errorf("not a chart's archive: %w", err)

@@ -4,6 +4,7 @@ package kubeclient
 import (
 	"errors"
 	"fmt"
+	"net/http"
 	"sync"
 
 	"github.com/go-logr/logr"
@@ -33,6 +34,10 @@ func Config(access config.Access) (*rest.Config, error) {
 	}
 	settings.UserAgent, settings.QPS, settings.Burst = "pawl/"+buildinfo.Version(), requestsPerSecond, burst
 	settings.WarningHandler = rest.NoWarnings{}
+	// With a proxy function, client-go reuses no earlier transport, which would hold on to a rotated CA or certificate for minutes.
+	if settings.Proxy == nil {
+		settings.Proxy = http.ProxyFromEnvironment
+	}
 	return settings, nil
 }
 

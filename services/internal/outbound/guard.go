@@ -10,6 +10,7 @@ import (
 	"strings"
 	"syscall"
 
+	"golang.org/x/net/idna"
 	"golang.org/x/net/proxy"
 )
 
@@ -45,6 +46,10 @@ func linkLocalError(host string) error {
 // Check says why a URL may not be fetched. It resolves nothing, and so holds behind a proxy too.
 func (n *Network) Check(target *url.URL) error {
 	host := target.Hostname()
+	// net/http maps other scripts' digits and dots in the same way.
+	if mapped, err := idna.Lookup.ToASCII(host); err == nil {
+		host = mapped
+	}
 	_, notAnAddress := netip.ParseAddr(host)
 	switch {
 	case n.isForSources && !n.settings.AllowsSource(target):

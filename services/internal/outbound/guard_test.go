@@ -33,7 +33,7 @@ func TestCheckAddress(t *testing.T) {
 func TestCheckTellsWhatAProxyWouldResolve(t *testing.T) {
 	for host, want := range map[string]string{
 		"169.254.169.254": "network.allowLinkLocal", "169.254.169.254.:80": "network.allowLinkLocal", "[fe80::1%eth0]": "network.allowLinkLocal",
-		"[fd00:ec2::254]": "network.allowLinkLocal", "Metadata.Google.Internal.": "network.allowLinkLocal",
+		"[fd00:ec2::254]": "network.allowLinkLocal", "Metadata.Google.Internal.": "network.allowLinkLocal", "169。254。0。１": "network.allowLinkLocal",
 		"2852039166": "four decimal numbers", "0xA9FEA9FE": "four decimal numbers", "0251.0376.43518": "four decimal numbers",
 		"charts.example": "", "10.0.0.1:8080": "", "1.example": "", "cafe": "",
 	} {

@@ -14,13 +14,14 @@ import (
 	"time"
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/limit"
 )
 
 // MaxFileSize is the largest file that is read.
-const MaxFileSize = 16 << 20
+const MaxFileSize = limit.Manifest
 
 // ErrTooLarge means that a file is above MaxFileSize.
-var ErrTooLarge = fmt.Errorf("the file is above the limit of %d MiB", MaxFileSize>>20)
+var ErrTooLarge error = limit.ExceededError{What: "the file", Bytes: MaxFileSize}
 
 // Kind is what sort of thing an entry is.
 type Kind int

@@ -49,6 +49,10 @@ func readObject(objects storer.EncodedObjectStorer, kind plumbing.ObjectType, ha
 	if err != nil {
 		return nil, err
 	}
+	// Asking for a reader would unpack it.
+	if stored.Size() > repo.MaxFileSize {
+		return nil, repo.ErrTooLarge
+	}
 	reader, err := stored.Reader()
 	if err != nil {
 		return nil, err

@@ -15,7 +15,7 @@ import (
 	"strings"
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
-	"github.com/pawl-dev/pawl/services/internal/helm"
+	"github.com/pawl-dev/pawl/services/internal/limit"
 	"github.com/pawl-dev/pawl/services/internal/weburl"
 )
 
@@ -52,7 +52,7 @@ func (f *Fetcher) Archive(ctx context.Context, source *pawlv1.Source, version *p
 	if response.StatusCode != http.StatusOK {
 		return nil, errors.Join(refusal(response, home, credential.HasLogin()), loginErr)
 	}
-	return readChecked(response, helm.MaxArchiveSize, version.GetDigest())
+	return readChecked(response, limit.Chart, version.GetDigest())
 }
 
 // archiveURL resolves as Helm does: against the repository as a folder, and with its query.
@@ -74,21 +74,34 @@ func (f *Fetcher) archiveURL(home *url.URL, written string) (*url.URL, error) {
 	return weburl.Parse(f.config.Mirrored(written))
 }
 
-func readChecked(response *http.Response, limit int64, digest string) ([]byte, error) {
+// readAll refuses a reply that says it is too large before reading any of it.
+func readAll(response *http.Response, most int64) ([]byte, error) {
 	where := weburl.Display(response.Request.URL)
-	content, err := io.ReadAll(io.LimitReader(response.Body, limit+1))
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", where, err)
+	tooLarge := faultError{pawlv1.ArchiveFault_ARCHIVE_FAULT_TOO_LARGE, limit.ExceededError{What: where, Bytes: most}.Error()}
+	if response.ContentLength > most {
+		return nil, tooLarge
 	}
-	if int64(len(content)) > limit {
-		return nil, faultError{pawlv1.ArchiveFault_ARCHIVE_FAULT_TOO_LARGE, fmt.Sprintf("%s is above the limit of %d MiB", where, limit>>20)}
+	content, err := io.ReadAll(io.LimitReader(response.Body, most+1))
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("%s: %w", where, err)
+	case int64(len(content)) > most:
+		return nil, tooLarge
+	}
+	return content, nil
+}
+
+func readChecked(response *http.Response, most int64, digest string) ([]byte, error) {
+	content, err := readAll(response, most)
+	if err != nil {
+		return nil, err
 	}
 	actual := fmt.Sprintf("sha256:%x", sha256.Sum256(content))
 	if strings.HasPrefix(digest, "sha512:") {
 		actual = fmt.Sprintf("sha512:%x", sha512.Sum512(content))
 	}
 	if digest = strings.ToLower(digest); digest != "" && actual != digest && actual != "sha256:"+digest {
-		return nil, faultError{pawlv1.ArchiveFault_ARCHIVE_FAULT_WRONG_DIGEST, where + " does not match its published digest"}
+		return nil, faultError{pawlv1.ArchiveFault_ARCHIVE_FAULT_WRONG_DIGEST, weburl.Display(response.Request.URL) + " does not match its published digest"}
 	}
 	return content, nil
 }
@@ -105,7 +118,7 @@ func (f *Fetcher) pull(ctx context.Context, address, reference string) ([]byte, 
 	if err != nil {
 		return nil, err
 	}
-	content, err := r.download(ctx, "manifests", reference, maxReplySize)
+	content, err := r.download(ctx, "manifests", reference, limit.Manifest)
 	if err != nil {
 		return nil, err
 	}
@@ -117,14 +130,14 @@ func (f *Fetcher) pull(ctx context.Context, address, reference string) ([]byte, 
 	if !validDigest.MatchString(digest) {
 		return nil, Missing(fmt.Sprintf("%s:%s names a layer by an invalid digest", address, reference))
 	}
-	return r.download(ctx, "blobs", digest, helm.MaxArchiveSize)
+	return r.download(ctx, "blobs", digest, limit.Chart)
 }
 
-func (r *registry) download(ctx context.Context, kind, reference string, limit int64) ([]byte, error) {
+func (r *registry) download(ctx context.Context, kind, reference string, most int64) ([]byte, error) {
 	response, err := r.request(ctx, http.MethodGet, r.base.Path+"/"+kind+"/"+url.PathEscape(reference), manifestTypes+", */*")
 	if err != nil {
 		return nil, err
 	}
 	defer discard(response)
-	return readChecked(response, limit, validDigest.FindString(reference))
+	return readChecked(response, most, validDigest.FindString(reference))
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/limit"
 )
 
 // imageManifest is as much of a manifest or an index as leads to a build time.
@@ -37,7 +38,7 @@ func (f *Fetcher) BuildTime(ctx context.Context, source *pawlv1.Source, tag stri
 	var config struct{ Created string }
 	if err == nil && validDigest.MatchString(image.Config.Digest) {
 		var content []byte
-		content, err = r.download(ctx, "blobs", image.Config.Digest, maxReplySize)
+		content, err = r.download(ctx, "blobs", image.Config.Digest, limit.Manifest)
 		_ = json.Unmarshal(content, &config) // an artifact's may be anything
 	}
 	// A reproducible build has the epoch in its configuration, and may have the real time in an annotation.
@@ -50,7 +51,7 @@ func (f *Fetcher) BuildTime(ctx context.Context, source *pawlv1.Source, tag stri
 }
 
 func (r *registry) imageManifest(ctx context.Context, reference string) (manifest imageManifest, err error) {
-	content, err := r.download(ctx, "manifests", reference, maxReplySize)
+	content, err := r.download(ctx, "manifests", reference, limit.Manifest)
 	if err == nil {
 		err = json.Unmarshal(content, &manifest)
 	}

@@ -9,13 +9,14 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"strings"
 
 	"github.com/google/go-containerregistry/pkg/authn"
-	"github.com/google/go-containerregistry/pkg/name"
 
 	"github.com/pawl-dev/pawl/services/internal/config"
 	"github.com/pawl-dev/pawl/services/internal/weburl"
 	"github.com/pawl-dev/pawl/services/internal/yamldoc"
+	"github.com/pawl-dev/pawl/services/scanner/internal/cloud"
 )
 
 // indexCredential prefers the service configuration to Helm's repositories file.
@@ -74,15 +75,23 @@ func helmRepositoriesFile() string {
 	return cmp.Or(os.Getenv("HELM_REPOSITORY_CONFIG"), filepath.Join(dir, "repositories.yaml"))
 }
 
-// registryLogin prefers the service configuration to Docker's, and its credential helpers.
-func registryLogin(ctx context.Context, repository name.Repository, configured config.Credential) (*authn.AuthConfig, error) {
+// login prefers the service configuration to Docker's and its credential helpers, and those to an identity in the environment.
+func (r *registry) login(ctx context.Context) (*authn.AuthConfig, error) {
+	configured, host := r.credential, strings.ToLower(r.base.Host)
 	if configured.HasLogin() {
 		password, passwordErr := configured.Password.Read()
 		token, tokenErr := configured.Token.Read()
 		return &authn.AuthConfig{Username: configured.Username, Password: password, RegistryToken: token}, errors.Join(passwordErr, tokenErr)
 	}
-	authenticator, err := authn.Resolve(ctx, authn.DefaultKeychain, repository)
-	if err != nil {
+	isTLS := r.base.Scheme == "https"
+	if configured.Identity != "" && isTLS {
+		return r.fetcher.clouds.Login(ctx, host)
+	}
+	authenticator, err := authn.Resolve(ctx, authn.DefaultKeychain, r.repository)
+	switch {
+	case (err != nil || authenticator == authn.Anonymous) && isTLS && cloud.IsOffered(host):
+		return r.fetcher.clouds.Login(ctx, host)
+	case err != nil:
 		return nil, fmt.Errorf("reading Docker's credentials: %w", err)
 	}
 	return authn.Authorization(ctx, authenticator)

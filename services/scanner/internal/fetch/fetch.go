@@ -10,7 +10,6 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
-	"sync"
 
 	"github.com/jonboulle/clockwork"
 
@@ -19,6 +18,7 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/config"
 	"github.com/pawl-dev/pawl/services/internal/outbound"
 	"github.com/pawl-dev/pawl/services/internal/weburl"
+	"github.com/pawl-dev/pawl/services/scanner/internal/cloud"
 )
 
 // Fetcher is safe for concurrent use. Its limits are kept for each host, across sources.
@@ -26,17 +26,17 @@ type Fetcher struct {
 	config  *config.Config
 	network *outbound.Network
 	hosts   *hosts
+	clouds  *cloud.Keychain
 
-	mutex sync.Mutex
-	// authorizations holds the last Authorization header that each registry repository accepted.
-	authorizations map[string]string
+	authorizations *authorizations
 }
 
 // New returns a fetcher.
 func New(settings *config.Config, network *outbound.Network, clock clockwork.Clock) *Fetcher {
 	return &Fetcher{
-		config: settings, network: network.ForSources(), authorizations: map[string]string{},
-		hosts: newHosts(settings.Network.RequestsPerSecond, clock),
+		config: settings, network: network.ForSources(), authorizations: &authorizations{clock: clock, kept: map[string]authorization{}},
+		clouds: cloud.New(outbound.Client(network.Transport(&url.URL{}, config.Credential{})), network.Proxy, clock),
+		hosts:  newHosts(settings.Network.RequestsPerSecond, clock),
 	}
 }
 

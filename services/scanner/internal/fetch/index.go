@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/limit"
 	"github.com/pawl-dev/pawl/services/internal/source"
 	"github.com/pawl-dev/pawl/services/internal/weburl"
 	"github.com/pawl-dev/pawl/services/scanner/internal/helmindex"
@@ -34,6 +35,9 @@ func (f *Fetcher) readIndex(ctx context.Context, listing *pawlv1.Catalogs, wante
 		finish()
 		if response, err = send(ctx, client, http.MethodGet, index, header); err != nil { //nolint:bodyclose // by finish
 			return nil, err
+		}
+		if response.StatusCode == http.StatusOK && response.ContentLength > limit.Index {
+			return nil, fmt.Errorf("%s: %w", weburl.Display(index), limit.ExceededError{What: "the index", Bytes: limit.Index})
 		}
 		if response.StatusCode == http.StatusOK || response.StatusCode == http.StatusNotModified && len(header) > 0 {
 			return response.Body, nil

@@ -6,10 +6,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
+	"maps"
 	"net/http"
 	"net/url"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/google/go-containerregistry/pkg/name"
@@ -17,14 +18,15 @@ import (
 	"github.com/pawl-dev/pawl/internal/lists"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/config"
+	"github.com/pawl-dev/pawl/services/internal/limit"
 	"github.com/pawl-dev/pawl/services/internal/weburl"
 )
 
 const (
-	maxTags = 100_000
+	// maxIdlePages may bring no new tag, as a registry may filter a page after cutting it.
+	maxIdlePages = 100
 	// pageSize is the most that ECR accepts.
 	pageSize      = "1000"
-	maxReplySize  = 16 << 20
 	manifestTypes = "application/vnd.oci.image.manifest.v1+json, application/vnd.oci.image.index.v1+json, " +
 		"application/vnd.docker.distribution.manifest.v2+json, application/vnd.docker.distribution.manifest.list.v2+json"
 )
@@ -76,8 +78,7 @@ func (f *Fetcher) listTags(ctx context.Context, listing *pawlv1.Catalogs) error 
 	if err != nil {
 		return err
 	}
-	var tags []string
-	visited := map[string]bool{}
+	tags, visited, idle := map[string]bool{}, map[string]bool{}, 0
 	for page := r.base.Path + "/tags/list?n=" + pageSize; page != ""; {
 		if visited[page] {
 			return errors.New("the registry's pages of tags go round in a circle")
@@ -87,12 +88,20 @@ func (f *Fetcher) listTags(ctx context.Context, listing *pawlv1.Catalogs) error 
 		if more, page, err = r.tagPage(ctx, page); err != nil {
 			return err
 		}
-		if tags = append(tags, more...); len(tags) > maxTags {
-			return fmt.Errorf("the repository has more than the limit of %d tags", maxTags)
+		before := len(tags)
+		for _, tag := range more {
+			if tags[tag] = true; len(tags) > limit.Tags {
+				return fmt.Errorf("%s has more than the limit of %d tags", r.repository, limit.Tags)
+			}
+		}
+		if idle++; len(tags) > before {
+			idle = 0
+		} else if idle > maxIdlePages {
+			return fmt.Errorf("%s sent more than %d pages in a row with no new tag", r.repository, maxIdlePages)
 		}
 	}
 	listing.Catalogs = []*pawlv1.Catalog{{
-		Versions: lists.Map(lists.Set(tags), func(tag string) *pawlv1.Version { return &pawlv1.Version{Version: tag} }),
+		Versions: lists.Map(slices.Sorted(maps.Keys(tags)), func(tag string) *pawlv1.Version { return &pawlv1.Version{Version: tag} }),
 	}}
 	return nil
 }
@@ -106,7 +115,11 @@ func (r *registry) tagPage(ctx context.Context, page string) (tags []string, nex
 	var list struct {
 		Tags []string `json:"tags"`
 	}
-	if err := json.NewDecoder(io.LimitReader(response.Body, maxReplySize)).Decode(&list); err != nil {
+	content, err := readAll(response, limit.Manifest)
+	if err != nil {
+		return nil, "", err
+	}
+	if err := json.Unmarshal(content, &list); err != nil {
 		return nil, "", fmt.Errorf("%s: not a list of tags: %w", weburl.Display(response.Request.URL), err)
 	}
 	link := nextLink.FindStringSubmatch(strings.Join(response.Header.Values("Link"), ","))
@@ -140,7 +153,7 @@ func (f *Fetcher) Digest(ctx context.Context, source *pawlv1.Source, tag string)
 		return "", err
 	}
 	defer discard(response)
-	content, err := io.ReadAll(io.LimitReader(response.Body, maxReplySize))
+	content, err := readAll(response, limit.Manifest)
 	if err != nil {
 		return "", err
 	}

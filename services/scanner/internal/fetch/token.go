@@ -8,7 +8,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"net/url"
 	"regexp"
@@ -17,6 +16,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/authn"
 
 	"github.com/pawl-dev/pawl/services/internal/config"
+	"github.com/pawl-dev/pawl/services/internal/limit"
 	"github.com/pawl-dev/pawl/services/internal/weburl"
 )
 
@@ -24,14 +24,17 @@ var challengeParameter = regexp.MustCompile(`(\w+)=(?:"([^"]*)"|([^,\s]*))`)
 
 // request returns a successful response, answering the registry's challenge once if it makes one.
 func (r *registry) request(ctx context.Context, method, reference, accept string) (*http.Response, error) {
-	f, key := r.fetcher, r.repository.Name()
-	f.mutex.Lock()
-	authorization := f.authorizations[key]
-	f.mutex.Unlock()
+	kept, key := r.fetcher.authorizations, r.repository.Name()
+	authorization := kept.get(key)
 	response, err := r.send(ctx, method, reference, accept, authorization)
 	if r.mayBePlain && err != nil && isNotTLS(err) {
 		r.base.Scheme = "http"
 		response, err = r.send(ctx, method, reference, accept, authorization)
+	}
+	// ECR answers an expired login with 403, and so with no challenge.
+	if err == nil && response.StatusCode == http.StatusForbidden && authorization != "" {
+		discard(response)
+		response, err = r.send(ctx, method, reference, accept, "")
 	}
 	if r.mayBePlain = false; err != nil {
 		return nil, err
@@ -42,9 +45,7 @@ func (r *registry) request(ctx context.Context, method, reference, accept string
 		if authorization, err = r.answer(ctx, response.Header.Get("WWW-Authenticate")); err != nil {
 			return nil, err
 		}
-		f.mutex.Lock()
-		f.authorizations[key] = authorization
-		f.mutex.Unlock()
+		kept.put(key, authorization)
 		if response, err = r.send(ctx, method, reference, accept, authorization); err != nil {
 			return nil, err
 		}
@@ -81,7 +82,7 @@ func (r *registry) client() *http.Client {
 
 // answer returns the Authorization header that a challenge asks for.
 func (r *registry) answer(ctx context.Context, challenge string) (string, error) {
-	login, err := registryLogin(ctx, r.repository, r.credential)
+	login, err := r.login(ctx)
 	if err != nil {
 		// A broken credential helper must not cost the public repositories too.
 		login, r.loginErr = &authn.AuthConfig{}, err
@@ -94,11 +95,7 @@ func (r *registry) answer(ctx context.Context, challenge string) (string, error)
 	case !strings.EqualFold(scheme, "Bearer"):
 		return basic(login), nil
 	}
-	parameters := map[string]string{}
-	for _, match := range challengeParameter.FindAllStringSubmatch(rest, -1) {
-		parameters[strings.ToLower(match[1])] = match[2] + match[3]
-	}
-	request, err := r.tokenRequest(ctx, parameters, login)
+	request, err := r.tokenRequest(ctx, challengeParameters(rest), login)
 	if err != nil {
 		return "", err
 	}
@@ -114,11 +111,24 @@ func (r *registry) answer(ctx context.Context, challenge string) (string, error)
 		Token       string `json:"token"`
 		AccessToken string `json:"access_token"`
 	}
-	err = json.NewDecoder(io.LimitReader(response.Body, maxReplySize)).Decode(&reply)
+	content, err := readAll(response, limit.Manifest)
+	if err != nil {
+		// It says nothing of the version that was asked for.
+		return "", errors.New("getting a token: " + err.Error())
+	}
+	err = json.Unmarshal(content, &reply)
 	if token := cmp.Or(reply.Token, reply.AccessToken); err == nil && token != "" {
 		return "Bearer " + token, nil
 	}
 	return "", fmt.Errorf("%s gave no token", weburl.Display(request.URL))
+}
+
+func challengeParameters(written string) map[string]string {
+	parameters := map[string]string{}
+	for _, match := range challengeParameter.FindAllStringSubmatch(written, -1) {
+		parameters[strings.ToLower(match[1])] = match[2] + match[3]
+	}
+	return parameters
 }
 
 func (r *registry) tokenRequest(ctx context.Context, challenge map[string]string, login *authn.AuthConfig) (*http.Request, error) {

@@ -2,6 +2,7 @@ package helmindex
 
 import (
 	"cmp"
+	"fmt"
 	"path"
 	"regexp"
 	"slices"
@@ -12,6 +13,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/limit"
 	"github.com/pawl-dev/pawl/services/internal/yamldoc"
 )
 
@@ -72,24 +74,39 @@ func (e *entry) isValid() bool {
 		!slices.ContainsFunc(e.Dependencies, func(p *part) bool { return p == nil || !aliasFormat.MatchString(p.Alias) })
 }
 
-func catalog(name string, entries []*entry) *pawlv1.Catalog {
-	result := &pawlv1.Catalog{Name: name}
-	for _, e := range entries {
-		if !e.isValid() {
-			result.InvalidEntries++
-			continue
-		}
-		version := &pawlv1.Version{Version: e.Version, Digest: e.Digest, Deprecated: e.Deprecated}
-		if len(e.URLs) > 0 {
-			version.Url = e.URLs[0]
-		}
-		if created, err := time.Parse(time.RFC3339, e.Created); err == nil && !created.IsZero() {
-			version.Created = timestamppb.New(created)
-		}
-		result.Versions = append(result.Versions, version)
+// add takes an entry of the chart of that name.
+func (c Charts) add(name string, e *entry) error {
+	catalog := c.open(name)
+	if !e.isValid() {
+		catalog.InvalidEntries++
+		return nil
 	}
-	// Of two entries for one version, the first listed is kept.
-	slices.SortStableFunc(result.Versions, func(a, b *pawlv1.Version) int { return cmp.Compare(a.GetVersion(), b.GetVersion()) })
-	result.Versions = slices.CompactFunc(result.Versions, func(a, b *pawlv1.Version) bool { return a.GetVersion() == b.GetVersion() })
-	return result
+	if len(catalog.GetVersions()) == limit.Tags {
+		return fmt.Errorf("chart %s has more than the limit of %d versions", name, limit.Tags)
+	}
+	version := &pawlv1.Version{Version: e.Version, Digest: e.Digest, Deprecated: e.Deprecated}
+	if len(e.URLs) > 0 {
+		version.Url = e.URLs[0]
+	}
+	if created, err := time.Parse(time.RFC3339, e.Created); err == nil && !created.IsZero() {
+		version.Created = timestamppb.New(created)
+	}
+	catalog.Versions = append(catalog.Versions, version)
+	return nil
+}
+
+func (c Charts) open(name string) *pawlv1.Catalog {
+	if c[name] == nil {
+		c[name] = &pawlv1.Catalog{Name: name}
+	}
+	return c[name]
+}
+
+// sorted keeps the first listed of two entries for one version.
+func (c Charts) sorted() Charts {
+	for _, catalog := range c {
+		slices.SortStableFunc(catalog.Versions, func(a, b *pawlv1.Version) int { return cmp.Compare(a.GetVersion(), b.GetVersion()) })
+		catalog.Versions = slices.CompactFunc(catalog.Versions, func(a, b *pawlv1.Version) bool { return a.GetVersion() == b.GetVersion() })
+	}
+	return c
 }

@@ -11,20 +11,20 @@ import (
 	"io"
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/limit"
 )
 
 const (
-	// MaxSize is the largest index, after decompression.
-	MaxSize = 256 << 20
-	// maxParsed is the most YAML that is parsed, which takes some 20 times its size in memory.
+	// maxParsed is the most YAML that is parsed at once, which takes some 20 times its size in memory.
 	maxParsed = 32 << 20
+	// batchSize is how much of the wanted charts is gathered before it is parsed.
+	batchSize = 1 << 20
 	// keptSize is how much is kept in case the index turns out to need a full parse.
 	keptSize = 4 << 20
 )
 
 var (
 	errNotIndex = errors.New("not a chart index")
-	errTooLarge = errors.New("the index is too large")
 	// errLayout means that streaming gave up, and a full parse must decide.
 	errLayout = errors.New("unusual layout")
 )
@@ -53,7 +53,7 @@ func Read(body io.Reader, wanted []string, reopen func() (io.Reader, error)) (Ch
 	case first == '{':
 		charts, err = streamJSON(stream, wanted)
 	default:
-		charts, err = streamYAML(stream, wanted)
+		charts, err = streamYAML(stream, wanted, batchSize)
 	}
 	if !errors.Is(err, errLayout) {
 		return charts, err
@@ -78,10 +78,10 @@ func decompress(body io.Reader) (io.Reader, error) {
 		return nil, err
 	}
 	if !bytes.Equal(magic, []byte{0x1f, 0x8b}) {
-		return &limited{buffered, MaxSize, MaxSize}, nil
+		return limit.Reader(buffered, "the index", limit.Index), nil
 	}
 	unzipped, err := gzip.NewReader(buffered)
-	return &limited{unzipped, MaxSize, MaxSize}, err
+	return limit.Reader(unzipped, "the index", limit.Index), err
 }
 
 // firstByte drops a byte order mark, and looks past white space without dropping it.
@@ -94,19 +94,6 @@ func firstByte(stream *bufio.Reader) (byte, error) {
 		return start[0], nil
 	}
 	return ' ', err
-}
-
-type limited struct {
-	reader      io.Reader
-	left, limit int
-}
-
-func (l *limited) Read(p []byte) (int, error) {
-	n, err := l.reader.Read(p)
-	if l.left -= n; l.left < 0 {
-		return 0, fmt.Errorf("%w: the limit is %d MiB", errTooLarge, l.limit>>20)
-	}
-	return n, err
 }
 
 // prefix keeps what is written to it, until that is too much.

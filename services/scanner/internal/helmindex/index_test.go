@@ -13,6 +13,7 @@ import (
 
 	"github.com/pawl-dev/pawl/internal/lists"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/limit"
 	"github.com/pawl-dev/pawl/services/scanner/internal/helmindex"
 )
 
@@ -131,7 +132,7 @@ func TestHugeIndexTakesLittleMemory(t *testing.T) {
 }
 
 func TestIndexPastTheCap(t *testing.T) {
-	if _, err := readShop(padded(helmindex.MaxSize >> 20)); err == nil || !strings.Contains(err.Error(), "the limit is 256 MiB") {
+	if _, err := readShop(padded(limit.Index >> 20)); err == nil || !strings.Contains(err.Error(), "the index is above the limit of 256 MiB") {
 		t.Errorf("got %v", err)
 	}
 }

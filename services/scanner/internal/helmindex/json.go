@@ -6,10 +6,14 @@ import (
 	"fmt"
 	"io"
 	"slices"
+
+	"github.com/pawl-dev/pawl/services/internal/limit"
 )
 
 func streamJSON(stream io.Reader, wanted []string) (Charts, error) {
-	decoder := json.NewDecoder(stream)
+	// The decoder holds each value whole.
+	value := &limit.Budget{What: "one value in the index", Bytes: maxParsed}
+	decoder := json.NewDecoder(value.Reader(stream))
 	charts, apiVersion := Charts{}, ""
 	err := eachMember(decoder, func(key string) error {
 		switch key {
@@ -17,11 +21,11 @@ func streamJSON(stream io.Reader, wanted []string) (Charts, error) {
 			return decoder.Decode(&apiVersion)
 		case "entries":
 			return eachMember(decoder, func(name string) error {
-				parsed, err := readJSONChart(decoder, slices.Contains(wanted, name))
-				if parsed != nil {
-					charts[name] = catalog(name, parsed)
-				}
-				return err
+				value.Reset()
+				return within(decoder, '[', func() error {
+					value.Reset()
+					return charts.readJSON(decoder, name, slices.Contains(wanted, name))
+				})
 			})
 		}
 		return decoder.Decode(new(json.RawMessage))
@@ -36,25 +40,20 @@ func streamJSON(stream io.Reader, wanted []string) (Charts, error) {
 	case err == nil && apiVersion == "":
 		return nil, fmt.Errorf("%w: it has no apiVersion", errNotIndex)
 	}
-	return charts, err
+	return charts.sorted(), err
 }
 
-// readJSONChart takes one entry at a time, so that a huge unwanted chart costs no memory.
-func readJSONChart(decoder *json.Decoder, wanted bool) ([]*entry, error) {
-	var parsed []*entry
-	err := within(decoder, '[', func() error {
-		var raw json.RawMessage
-		if err := decoder.Decode(&raw); err != nil || !wanted {
-			return err
-		}
-		var e *entry
-		if json.Unmarshal(raw, &e) != nil {
-			e = nil
-		}
-		parsed = append(parsed, e)
-		return nil
-	})
-	return parsed, err
+// readJSON takes one entry, so that a huge unwanted chart costs no memory.
+func (c Charts) readJSON(decoder *json.Decoder, name string, isWanted bool) error {
+	var raw json.RawMessage
+	if err := decoder.Decode(&raw); err != nil || !isWanted {
+		return err
+	}
+	var e *entry
+	if json.Unmarshal(raw, &e) != nil {
+		e = nil
+	}
+	return c.add(name, e)
 }
 
 func eachMember(decoder *json.Decoder, visit func(key string) error) error {

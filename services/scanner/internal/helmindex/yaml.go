@@ -11,7 +11,7 @@ import (
 
 	"go.yaml.in/yaml/v4"
 
-	"github.com/pawl-dev/pawl/internal/lists"
+	"github.com/pawl-dev/pawl/services/internal/limit"
 	"github.com/pawl-dev/pawl/services/internal/yamldoc"
 )
 
@@ -25,34 +25,72 @@ type splitter struct {
 	hasAPIVersion, hasEntries, inEntries bool
 	// chartIndent is 0 until the first chart is met.
 	chartIndent int
-	keeping     bool
-	kept        bytes.Buffer
+	// itemIndent is that of the chart's list: 0 until its first line, and -1 if it has none in block style.
+	itemIndent int
+	// chart is the one whose lines are being kept, or "".
+	chart string
+	met   []string
+	// atItem is true if the last line started one of its entries.
+	atItem bool
 }
 
-func streamYAML(stream *bufio.Reader, wanted []string) (Charts, error) {
-	s := splitter{wanted: wanted}
-	s.kept.WriteString("entries:\n")
+// batch gathers lines, and parses them a few at a time.
+type batch struct {
+	bytes.Buffer
+	charts Charts
+	wanted []string
+	// hasAnchors is true once later lines may refer to those in it, so that it must be parsed whole.
+	hasAnchors bool
+}
+
+func streamYAML(stream *bufio.Reader, wanted []string, batchSize int) (Charts, error) {
+	s, kept := splitter{wanted: wanted}, batch{charts: Charts{}, wanted: wanted}
+	kept.WriteString("entries:\n")
 	for midLine, done := false, false; !done; {
 		line, err := stream.ReadSlice('\n')
 		if done = errors.Is(err, io.EOF); err != nil && !done && !errors.Is(err, bufio.ErrBufferFull) {
 			return nil, err
 		}
-		if !midLine && !s.classify(line) {
+		if s.atItem = false; !midLine && !s.classify(line) {
 			return nil, errLayout
 		}
-		if midLine = err != nil; s.keeping {
-			s.kept.Write(line)
+		if midLine = err != nil; s.chart == "" {
+			continue
 		}
-		if s.kept.Len() > maxParsed {
-			return nil, fmt.Errorf("%w: the wanted charts take more than %d MiB of it", errTooLarge, maxParsed>>20)
+		if s.atItem && kept.Len() > batchSize && !kept.hasAnchors {
+			if err := kept.parse(fmt.Sprintf("entries:\n%*s%q:\n", s.chartIndent, "", s.chart)); err != nil {
+				return nil, err
+			}
+		}
+		if kept.Write(line); kept.Len() > maxParsed {
+			return nil, limit.ExceededError{What: "the part of chart " + s.chart + " that must be parsed at once", Bytes: maxParsed}
 		}
 	}
-	file, fault := yamldoc.Parse(s.kept.Bytes())
-	// A fault may be only an alias of something that was left out.
-	if fault != nil || !s.hasAPIVersion || !s.hasEntries {
+	if !s.hasAPIVersion || !s.hasEntries {
 		return nil, errLayout
 	}
-	return readEntries(yamldoc.Get(file.Documents[0], "entries"), wanted), nil
+	err := kept.parse("")
+	return kept.charts.sorted(), err
+}
+
+// parse takes in what has been gathered, and starts again from next, which is "" at the end.
+func (b *batch) parse(next string) error {
+	file, fault := yamldoc.Parse(b.Bytes())
+	// A fault may be only an alias of something that was left out.
+	if fault != nil {
+		return errLayout
+	}
+	if b.hasAnchors = next != "" && hasAnchor(file.Documents[0]); b.hasAnchors {
+		return nil
+	}
+	err := b.charts.readYAML(yamldoc.Get(file.Documents[0], "entries"), b.wanted)
+	b.Reset()
+	b.WriteString(next)
+	return err
+}
+
+func hasAnchor(node *yaml.Node) bool {
+	return node.Anchor != "" || slices.ContainsFunc(node.Content, hasAnchor)
 }
 
 // classify notes where a line belongs. It returns false if the layout is not the usual one.
@@ -61,7 +99,8 @@ func (s *splitter) classify(line []byte) bool {
 	for indent < len(line) && line[indent] == ' ' {
 		indent++
 	}
-	if s.chartIndent > 0 && indent > s.chartIndent {
+	isDeep := s.chartIndent > 0 && indent > s.chartIndent
+	if isDeep && (s.chart == "" || s.itemIndent != 0 && indent != s.itemIndent) {
 		return true
 	}
 	text := bytes.TrimRight(line[indent:], " \t\r\n")
@@ -73,14 +112,26 @@ func (s *splitter) classify(line []byte) bool {
 		return isItem && !s.inEntries || s.topLevel(text)
 	case !s.inEntries:
 		return true
-	case isItem:
-		return indent == s.chartIndent
+	case isItem || isDeep:
+		if s.itemIndent == 0 && isItem {
+			s.itemIndent = indent
+		} else if s.itemIndent == 0 {
+			s.itemIndent = -1
+		}
+		s.atItem = isItem && indent == s.itemIndent
+		return isDeep || indent == s.chartIndent
 	}
 	if s.chartIndent == 0 {
 		s.chartIndent = indent
 	}
-	key, _, ok := splitKey(text)
-	s.keeping = slices.Contains(s.wanted, key)
+	key, value, ok := splitKey(text)
+	if s.chart, s.itemIndent = "", 0; slices.Contains(s.wanted, key) {
+		ok = ok && !slices.Contains(s.met, key)
+		s.chart, s.met = key, append(s.met, key)
+	}
+	if value != "" && value[0] != '#' {
+		s.itemIndent = -1
+	}
 	return ok && indent == s.chartIndent
 }
 
@@ -89,7 +140,7 @@ func (s *splitter) topLevel(text []byte) bool {
 		return !s.hasAPIVersion && !s.hasEntries
 	}
 	key, value, ok := splitKey(text)
-	s.keeping, s.inEntries = false, key == "entries"
+	s.chart, s.inEntries = "", key == "entries"
 	if s.inEntries {
 		ok = ok && !s.hasEntries && (value == "" || value == "{}")
 		s.hasEntries = true
@@ -107,10 +158,7 @@ func splitKey(text []byte) (key, value string, ok bool) {
 }
 
 func parseWhole(plain io.Reader, wanted []string) (Charts, error) {
-	content, err := io.ReadAll(&limited{plain, maxParsed, maxParsed})
-	if errors.Is(err, errTooLarge) {
-		return nil, fmt.Errorf("%w for one that is malformed or not in the usual layout", err)
-	}
+	content, err := io.ReadAll(limit.Reader(plain, "an index that is malformed or not in the usual layout", maxParsed))
 	if err != nil {
 		return nil, err
 	}
@@ -121,17 +169,23 @@ func parseWhole(plain io.Reader, wanted []string) (Charts, error) {
 	if len(file.Documents) == 0 || yamldoc.Text(file.Documents[0], "apiVersion") == "" {
 		return nil, fmt.Errorf("%w: it has no apiVersion", errNotIndex)
 	}
-	return readEntries(yamldoc.Get(file.Documents[0], "entries"), wanted), nil
+	charts := Charts{}
+	err = charts.readYAML(yamldoc.Get(file.Documents[0], "entries"), wanted)
+	return charts.sorted(), err
 }
 
-func readEntries(entries *yaml.Node, wanted []string) Charts {
-	charts := Charts{}
+func (c Charts) readYAML(entries *yaml.Node, wanted []string) error {
 	for _, chart := range yamldoc.Entries(entries) {
-		list := yamldoc.Resolve(chart.Value)
-		if list.Kind != yaml.SequenceNode || !slices.Contains(wanted, chart.Key.Value) {
+		name, list := chart.Key.Value, yamldoc.Resolve(chart.Value)
+		if list.Kind != yaml.SequenceNode || !slices.Contains(wanted, name) {
 			continue
 		}
-		charts[chart.Key.Value] = catalog(chart.Key.Value, lists.Map(list.Content, entryFromYAML))
+		c.open(name)
+		for _, item := range list.Content {
+			if err := c.add(name, entryFromYAML(item)); err != nil {
+				return err
+			}
+		}
 	}
-	return charts
+	return nil
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/pawl-dev/pawl/internal/lists"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/helm"
+	"github.com/pawl-dev/pawl/services/internal/limit"
 	"github.com/pawl-dev/pawl/services/internal/repo"
 	"github.com/pawl-dev/pawl/services/internal/source"
 	"github.com/pawl-dev/pawl/services/scanner/internal/doc"
@@ -151,13 +152,20 @@ func (c chartView) content() (helm.Files, error) {
 	if archive != nil {
 		return helm.Unpack(archive.Content)
 	}
-	content := helm.Files{}
+	content, budget := helm.Files{}, limit.Budget{What: "the chart in " + dir, Bytes: limit.Chart}
 	for name := range c.All() {
-		if files.Within(name, dir) {
-			if file, err := c.file(name); err == nil {
-				content[strings.TrimPrefix(name, dir+"/")] = file.Content
-			}
+		if !files.Within(name, dir) {
+			continue
+		}
+		file, err := c.file(name)
+		if err == nil {
+			content[strings.TrimPrefix(name, dir+"/")], err = file.Content, budget.Spend(int64(len(file.Content)))
+		}
+		if isTooLarge(err) {
+			return nil, err
 		}
 	}
 	return content, nil
 }
+
+func isTooLarge(err error) bool { return errors.As(err, new(limit.ExceededError)) }

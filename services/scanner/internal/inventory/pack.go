@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/pawl-dev/pawl/services/internal/helm"
+	"github.com/pawl-dev/pawl/services/internal/problem"
 	"github.com/pawl-dev/pawl/services/scanner/internal/files"
 )
 
@@ -54,15 +55,18 @@ func (s *stock) pack(t *trail, chart chartView) (archive []byte, paths []string)
 		return nil, nil
 	}
 	content, err := chart.content()
+	if isTooLarge(err) {
+		s.report(problem.Warning(t.object().At(), fmt.Sprintf("the chart %s is not rendered: %v", chart.dir, err)))
+	}
 	if err != nil {
 		return nil, nil
 	}
-	size, applied := 0, s.appliedFiles()
-	for name, data := range content {
+	applied := s.appliedFiles()
+	for name := range content {
 		own, _ := chart.file(path.Join(dir, name))
 		if own != nil && mayHoldSecrets(name, own, applied) {
 			delete(content, name)
-		} else if size += len(data); own != nil {
+		} else if own != nil {
 			paths = append(paths, own.Path)
 		}
 	}
@@ -70,7 +74,7 @@ func (s *stock) pack(t *trail, chart chartView) (archive []byte, paths []string)
 		defaults, _ := s.defaults(t, chart) // its faults have been reported
 		content[helm.ValuesFile] = defaults.JSON()
 	}
-	if archive, err = content.Pack(); err != nil || size > 10*helm.MaxArchiveSize || len(archive) > helm.MaxArchiveSize {
+	if archive, err = content.Pack(); err != nil {
 		return nil, nil
 	}
 	return archive, paths

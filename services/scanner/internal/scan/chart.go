@@ -1,6 +1,7 @@
 package scan
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/config"
 	"github.com/pawl-dev/pawl/services/internal/helm"
 	"github.com/pawl-dev/pawl/services/internal/ident"
+	"github.com/pawl-dev/pawl/services/internal/limit"
 	"github.com/pawl-dev/pawl/services/internal/repo"
 	"github.com/pawl-dev/pawl/services/internal/repo/clone"
 	"github.com/pawl-dev/pawl/services/internal/weburl"
@@ -18,9 +20,6 @@ import (
 	"github.com/pawl-dev/pawl/services/scanner/internal/flux"
 	"github.com/pawl-dev/pawl/services/scanner/internal/inventory"
 )
-
-// maxGitChart bounds what is read of another repository.
-const maxGitChart = 100 << 20
 
 func (s *scanner) fetchChart(ctx context.Context, ref *inventory.ChartRef) *inventory.Fetched {
 	ctx, cancel := context.WithTimeout(ctx, scanTimeout)
@@ -65,17 +64,21 @@ func (s *scanner) fetchFromGit(ctx context.Context, ref *inventory.ChartRef, int
 	}
 	entries, err := tree.Entries()
 	into.Files, into.Name = repo.Memory{}, target.Repository.GetName()
-	for size := 0; err == nil && len(entries) > 0; entries = entries[1:] {
-		entry := entries[0]
+	if err != nil {
+		return err
+	}
+	budget := limit.Budget{What: "the chart", Bytes: limit.Chart}
+	for _, entry := range entries {
 		if entry.Kind != repo.Regular || !slices.ContainsFunc(ref.Paths, func(dir string) bool { return files.Within(entry.Path, dir) }) {
 			continue
 		}
-		into.Files[entry.Path], err = tree.Read(entry)
-		if size += len(into.Files[entry.Path]); size > maxGitChart {
-			err = fmt.Errorf("the chart is above the limit of %d MiB", maxGitChart>>20)
+		content, err := tree.Read(entry)
+		if err = cmp.Or(err, budget.Spend(int64(len(content)))); err != nil {
+			return fmt.Errorf("%s: %s: %w", into.Name, entry.Path, err)
 		}
+		into.Files[entry.Path] = content
 	}
-	return err
+	return nil
 }
 
 // permittedTarget keeps a manifest from having an installation clone what its operator never named.
