@@ -14,7 +14,7 @@ export GOFLAGS += -tags=$(TAGS)
 # A folder of real fleets and indexes; the tests that read it skip without one.
 export PAWL_CORPUS ?= $(realpath ../shared/corpus)
 
-.PHONY: bench build test e2e chaos demo lint generate plugins images release
+.PHONY: bench build test e2e chaos fuzz demo lint generate plugins images release
 
 build:
 	go build -o bin/ ./tools/pawl ./services/...
@@ -40,6 +40,15 @@ bench: $(RENOVATE)
 
 $(RENOVATE):
 	npm install --prefix .tools/renovate --no-audit --no-fund renovate@44
+
+# Each target runs for FUZZTIME; FUZZ picks some by name. make test runs only their seeds.
+FUZZTIME ?= 10s
+FUZZ     ?= .
+fuzz:
+	@failed=; for target in $$(grep -roE --include='*_test.go' '^func Fuzz\w+' internal services tools/pawl | sed 's/:func /:/' | grep -E '$(FUZZ)' | sort); do \
+		echo "$$target"; \
+		go test -run '^$$' -fuzz "^$${target#*:}\$$" -fuzztime $(FUZZTIME) $(TESTFLAGS) "./$${target%/*}" || failed="$$failed $${target#*:}"; \
+	done; test -z "$$failed" || { echo "Failed:$$failed" >&2; exit 1; }
 
 # STAY=1 leaves it running, to be explored.
 demo:

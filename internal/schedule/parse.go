@@ -37,7 +37,7 @@ func ParseDuration(written string) (time.Duration, error) {
 			return 0, fault
 		}
 	}
-	if rest > maxDuration || weeks*7+days > int(maxDuration/day) {
+	if weeks*7+days > int(maxDuration/day) || rest > maxDuration-time.Duration(weeks*7+days)*day {
 		return 0, fmt.Errorf("%s is more than the limit of a year", written)
 	}
 	return time.Duration(weeks*7+days)*day + rest, nil

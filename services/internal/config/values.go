@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"strings"
 	"time"
@@ -36,7 +37,8 @@ type Bytes int64
 func (b *Bytes) UnmarshalText(text []byte) error {
 	const least = 32 << 20
 	amount, err := resource.ParseQuantity(strings.TrimSuffix(string(text), "B"))
-	if err != nil || amount.Value() < least {
+	// Value wraps around above the largest int64.
+	if err != nil || amount.CmpInt64(least) < 0 || amount.CmpInt64(math.MaxInt64) > 0 {
 		return fmt.Errorf("%q is not an amount of at least 32Mi, such as 512Mi or 2Gi", text)
 	}
 	*b = Bytes(amount.Value())

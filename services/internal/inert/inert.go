@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/pawl-dev/pawl/internal/text"
 )
@@ -69,8 +70,10 @@ func JSON(s string) string {
 	var escaped strings.Builder
 	last := 0
 	for _, at := range points(s, triggers[:len(triggers)-1]) {
-		fmt.Fprintf(&escaped, `%s\u%04x`, s[last:at], s[at])
-		last = at + 1
+		// Without regard to case, "ſ" is an "s".
+		letter, size := utf8.DecodeRuneInString(s[at:])
+		fmt.Fprintf(&escaped, `%s\u%04x`, s[last:at], letter)
+		last = at + size
 	}
 	return escaped.String() + s[last:]
 }

@@ -16,6 +16,7 @@ import (
 var (
 	defaultPorts = map[string]string{"http": "80", "https": "443", "oci": "443", "ssh": "22"}
 	scpLike      = regexp.MustCompile(`^((?:[^@/\s]+@)?[^:/\\\s]{2,}):(.+)$`)
+	laterHost    = regexp.MustCompile(`@.*:`)
 )
 
 // IsSCP reports whether address has git's short form for SSH, user@host:path.
@@ -27,7 +28,12 @@ func IsSCP(address string) bool {
 // which may hold a password.
 func Parse(address string) (*url.URL, error) {
 	if IsSCP(address) {
-		address = scpLike.ReplaceAllString(address, "ssh://$1/$2")
+		parts := scpLike.FindStringSubmatch(address)
+		// The git client would take another part for the host than a credential or the allowed hosts go by.
+		if strings.ContainsAny(parts[1], "#?") || strings.Count(parts[1], "@") > 1 || laterHost.MatchString(parts[2]) {
+			return nil, errors.New("it is unclear which part is the host; write it as ssh://user@host/path")
+		}
+		address = "ssh://" + parts[1] + "/" + parts[2]
 	}
 	parsed, err := url.Parse(address)
 	return parsed, Cause(err)

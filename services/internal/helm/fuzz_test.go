@@ -1,0 +1,60 @@
+package helm
+
+import (
+	"bytes"
+	"compress/gzip"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"helm.sh/helm/v3/pkg/releaseutil"
+)
+
+func FuzzDocumentsAreSplitAsHelmSplitsThem(f *testing.F) {
+	for _, seed := range []string{"a: 1\n---\nb: 2\n", "---\na: |\n  ---\n--- # c\r\nb: 2\r\n---", "\n\n", "a\n----\nb"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, content string) {
+		var got, want []string
+		for _, document := range split("t", content) {
+			got = append(got, strings.TrimSpace(document.Text))
+		}
+		for manifests, i := releaseutil.SplitManifests(content), 0; i < len(manifests); i++ {
+			// After two separators in a row Helm leaves the second in the text, where it means nothing.
+			for text := range strings.SplitSeq("\n"+manifests["manifest-"+strconv.Itoa(i)], "\n---") {
+				if text = strings.TrimSpace(text); text != "" {
+					want = append(want, text)
+				}
+			}
+		}
+		if !slices.Equal(got, want) {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	})
+}
+
+func FuzzTheScaleSeesAllThatHelmUnpacks(f *testing.F) {
+	inner, _ := Files{"values.yaml": []byte("a: 1")}.Pack()
+	for _, files := range []Files{{"Chart.yaml": []byte("name: a"), `a\b`: nil}, {"charts/a.tgz": inner, "charts/b.tgz": []byte("none")}} {
+		archive, _ := files.Pack()
+		unzipped, _ := gzip.NewReader(bytes.NewReader(archive))
+		plain, _ := io.ReadAll(unzipped)
+		f.Add(plain)
+	}
+	f.Fuzz(func(t *testing.T, plain []byte) {
+		var archive bytes.Buffer
+		zipped, _ := gzip.NewWriterLevel(&archive, gzip.HuffmanOnly)
+		_, _ = zipped.Write(plain)
+		_ = zipped.Close()
+		files, err := Unpack(archive.Bytes())
+		weighed, held := newScale(), 0
+		for _, content := range files {
+			held += len(content)
+		}
+		if err == nil && (weighed.addArchive(&archive, 0) != nil || weighed.content.Spent() < int64(held)) {
+			t.Errorf("%d bytes were weighed, and %d unpacked", weighed.content.Spent(), held)
+		}
+	})
+}

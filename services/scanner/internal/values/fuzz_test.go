@@ -1,0 +1,29 @@
+package values
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"testing"
+	"unicode/utf8"
+)
+
+func FuzzALiteralArrivesWholeAtItsTargetPath(f *testing.F) {
+	for _, seed := range []string{"a.b", `a\.b[2].c`, "a[0][1]", "a[99999]", "a..b", `a\`} {
+		f.Add(seed, `x,y={z}\[0]`)
+	}
+	f.Fuzz(func(t *testing.T, path, content string) {
+		if checkTargetPath(path) != nil || !utf8.ValidString(content) || content == "" {
+			return
+		}
+		got, want := tree{}, tree{}
+		if err := errors.Join(assign(got, path, content, true), assign(want, path, "*", false)); err != nil {
+			t.Fatal(err)
+		}
+		spelled, _ := json.Marshal(got)
+		outline, _ := json.Marshal(want)
+		if leaf, _ := json.Marshal(content); !bytes.Equal(spelled, bytes.Replace(outline, []byte(`"*"`), leaf, 1)) {
+			t.Errorf("got %s, want it in %s", spelled, outline)
+		}
+	})
+}
