@@ -52,13 +52,16 @@ var hostName = regexp.MustCompile(`^(\*\.)?[a-z0-9_-]+(\.[a-z0-9_-]+)*$`)
 
 // UnmarshalText reads a pattern.
 func (p *HostPattern) UnmarshalText(text []byte) error {
-	host, port, err := net.SplitHostPort(string(text))
-	isValid := true
+	written, isValid := string(text), true
+	if address, err := netip.ParseAddr(written); err == nil && address.Is6() {
+		written = "[" + written + "]"
+	}
+	host, port, err := net.SplitHostPort(written)
 	if err == nil {
 		number, err := strconv.ParseUint(port, 10, 16)
-		port, isValid = strconv.FormatUint(number, 10), err == nil && number > 0
+		isValid = err == nil && number > 0 && port[0] != '0'
 	} else {
-		host = strings.TrimSuffix(strings.TrimPrefix(string(text), "["), "]")
+		host, _, _ = net.SplitHostPort(written + ":") // it gives no host for what is none
 	}
 	*p = HostPattern{canonicalHost(host), port}
 	if _, err := netip.ParseAddr(p.host); !isValid || err != nil && !hostName.MatchString(p.host) {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/Masterminds/semver/v3"
 
+	"github.com/pawl-dev/pawl/internal/text"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/policy"
 	"github.com/pawl-dev/pawl/services/internal/tag"
@@ -75,7 +76,7 @@ func FuzzAnAnnotationIsObeyedOrReported(f *testing.F) {
 			t.Errorf("%+v is spelled %s", meaning, meaning.Spell())
 		case meaning.Key == "" && strings.HasPrefix(key, "pawl.dev/") && fault == nil:
 			t.Error("it is unknown, and passed over in silence")
-		case fault != nil && !strings.Contains(fault.GetMessage(), key):
+		case fault != nil && !strings.Contains(fault.GetMessage(), text.Line(key)):
 			t.Errorf("%q does not name it", fault.GetMessage())
 		}
 	})

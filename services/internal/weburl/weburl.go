@@ -30,7 +30,7 @@ func Parse(address string) (*url.URL, error) {
 	if IsSCP(address) {
 		parts := scpLike.FindStringSubmatch(address)
 		// The git client would take another part for the host than a credential or the allowed hosts go by.
-		if strings.ContainsAny(parts[1], "#?") || strings.Count(parts[1], "@") > 1 || laterHost.MatchString(parts[2]) {
+		if strings.ContainsAny(parts[1], "#?") || strings.Count(parts[1], "@") > 1 || address[0] == '@' || laterHost.MatchString(parts[2]) {
 			return nil, errors.New("it is unclear which part is the host; write it as ssh://user@host/path")
 		}
 		address = "ssh://" + parts[1] + "/" + parts[2]

@@ -57,7 +57,7 @@ func spell(edit *pawlv1.Edit) string {
 }
 
 // yaml11Number matches what YAML 1.1, which Kubernetes reads, may take for a number.
-var yaml11Number = regexp.MustCompile(`^[0-9][0-9_:]*(\.[0-9_]*)?([eE][-+]?[0-9]+)?$`)
+var yaml11Number = regexp.MustCompile(`^[0-9][0-9_:]*(\.[0-9_]*)?([eE][-+]?[0-9]+)?$|^0_*b[-+_01]+$`)
 
 // StaysString reports whether a value is still a string without quotes.
 func StaysString(value string) bool {
