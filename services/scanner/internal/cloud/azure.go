@@ -19,7 +19,7 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/config"
 )
 
-const azureTokenFile = "AZURE_FEDERATED_TOKEN_FILE" //nolint:gosec // a variable's name
+const azureTokenFile = "AZURE_FEDERATED_TOKEN_FILE"
 
 // logInToACR trades the service account's token for Entra ID's, and that for the registry's.
 func (k *Keychain) logInToACR(ctx context.Context, host string) (login, error) {

@@ -36,7 +36,7 @@ type splitter struct {
 
 // batch gathers lines, and parses them a few at a time.
 type batch struct {
-	bytes.Buffer
+	lines  bytes.Buffer
 	charts Charts
 	wanted []string
 	// hasAnchors is true once later lines may refer to those in it, so that it must be parsed whole.
@@ -45,7 +45,7 @@ type batch struct {
 
 func streamYAML(stream *bufio.Reader, wanted []string, batchSize int) (Charts, error) {
 	s, kept := splitter{wanted: wanted}, batch{charts: Charts{}, wanted: wanted}
-	kept.WriteString("entries:\n")
+	kept.lines.WriteString("entries:\n")
 	for midLine, done := false, false; !done; {
 		line, err := stream.ReadSlice('\n')
 		if done = errors.Is(err, io.EOF); err != nil && !done && !errors.Is(err, bufio.ErrBufferFull) {
@@ -57,12 +57,12 @@ func streamYAML(stream *bufio.Reader, wanted []string, batchSize int) (Charts, e
 		if midLine = err != nil; s.chart == "" {
 			continue
 		}
-		if s.atItem && kept.Len() > batchSize && !kept.hasAnchors {
+		if s.atItem && kept.lines.Len() > batchSize && !kept.hasAnchors {
 			if err := kept.parse(fmt.Sprintf("entries:\n%*s%q:\n", s.chartIndent, "", s.chart)); err != nil {
 				return nil, err
 			}
 		}
-		if kept.Write(line); kept.Len() > maxParsed {
+		if kept.lines.Write(line); kept.lines.Len() > maxParsed {
 			return nil, limit.ExceededError{What: "the part of chart " + s.chart + " that must be parsed at once", Bytes: maxParsed}
 		}
 	}
@@ -75,7 +75,7 @@ func streamYAML(stream *bufio.Reader, wanted []string, batchSize int) (Charts, e
 
 // parse takes in what has been gathered, and starts again from next, which is "" at the end.
 func (b *batch) parse(next string) error {
-	file, fault := yamldoc.Parse(b.Bytes())
+	file, fault := yamldoc.Parse(b.lines.Bytes())
 	// A fault may be only an alias of something that was left out.
 	if fault != nil {
 		return errLayout
@@ -84,8 +84,8 @@ func (b *batch) parse(next string) error {
 		return nil
 	}
 	err := b.charts.readYAML(yamldoc.Get(file.Documents[0], "entries"), b.wanted)
-	b.Reset()
-	b.WriteString(next)
+	b.lines.Reset()
+	b.lines.WriteString(next)
 	return err
 }
 
