@@ -27,15 +27,17 @@ func IsSCP(address string) bool {
 // Parse reads a URL, or git's short form for SSH. Its errors never quote the URL,
 // which may hold a password.
 func Parse(address string) (*url.URL, error) {
-	if IsSCP(address) {
-		parts := scpLike.FindStringSubmatch(address)
-		// The git client would take another part for the host than a credential or the allowed hosts go by.
-		if strings.ContainsAny(parts[1], "#?") || strings.Count(parts[1], "@") > 1 || address[0] == '@' || laterHost.MatchString(parts[2]) {
-			return nil, errors.New("it is unclear which part is the host; write it as ssh://user@host/path")
-		}
-		address = "ssh://" + parts[1] + "/" + parts[2]
+	if !IsSCP(address) {
+		parsed, err := url.Parse(address)
+		return parsed, Cause(err)
 	}
-	parsed, err := url.Parse(address)
+	parts := scpLike.FindStringSubmatch(address)
+	authority, rest := parts[1], parts[2]
+	parsed, err := url.Parse("ssh://" + authority + "/" + rest)
+	// The git client must not dial another host than the one that credentials and the allowed hosts go by.
+	if at := strings.Index(authority, "@"); err == nil && (at == 0 || parsed.Host != authority[at+1:] || laterHost.MatchString(rest)) {
+		return nil, errors.New("it is unclear which part is the host; write it as ssh://user@host/path")
+	}
 	return parsed, Cause(err)
 }
 
