@@ -47,6 +47,8 @@ const (
 	maxFindings = 20
 	maxMessage  = 500
 	maxNotes    = 16_000
+	// fluxChartLimit is source-controller's default.
+	fluxChartLimit = 10 << 20
 )
 
 // Stage is what a render is for.
@@ -66,6 +68,8 @@ type Input struct {
 	// CurrentChart is nil for a release that is new, and if Unavailable says why.
 	CurrentChart, CandidateChart *helm.Chart
 	Unavailable                  string
+	// CurrentSize and CandidateSize are those of their archives.
+	CurrentSize, CandidateSize int
 	// NoProbes is why none are to be made, if so.
 	NoProbes string
 	// Starting is called before each render.
@@ -101,6 +105,9 @@ func Run(input Input) *pawlv1.Verdict {
 	}
 	if input.NoProbes == "" {
 		r.probes = probeBudget(input.CandidateChart)
+	}
+	if input.CandidateSize > fluxChartLimit && input.CurrentSize <= fluxChartLimit {
+		r.doubt("the chart's archive has grown past 10 MiB, which Flux refuses unless its --helm-chart-max-size is raised")
 	}
 	r.renderBoth()
 	r.checkKubeVersion()

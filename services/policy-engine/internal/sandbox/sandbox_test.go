@@ -49,13 +49,14 @@ func TestAChartFailsOnlyItsOwnPreflight(t *testing.T) {
 		"a map holds itself":       {good, template(`{{ $m := dict }}{{ $_ := set $m "m" $m }}{{ print $m }}`), "render: the chart recurses without end"},
 		"it doubles a string":      {good, template(`{{ $s := "x" }}{{ range until 40 }}{{ $s = print $s $s }}{{ end }}`), "more than the limit of 256 MiB"},
 		"it asks for it at once":   {good, template(`{{ repeat 4000000000 "x" | len }}`), "more than the limit of 256 MiB"},
-		"it unpacks to too much":   {good, pack(t, "big", strings.Repeat("0", 6<<20)), "larger than the maximum"},
+		"it unpacks to too much":   {good, pack(t, "big", strings.Repeat("0", 101<<20)), "above the limit of 100 MiB"},
 		"it has a path with ..":    {good, pack(t, "../../escape", ""), "illegally references parent directory"},
 		"it is no archive":         {good, sandbox.Archive{ID: "text", Content: []byte("<html>")}, "render: the chart cannot be loaded"},
 		"it reads the environment": {good, template(`{{ env "PAWL_TOKEN" }}`), `function "env" not defined`},
 		"it asks DNS":              {good, template(`{{ fail (print "found [" (getHostByName "localhost") "]") }}`), "found []"},
 		"the current one loops":    {template(loop), good, "unverified: nothing was compared, as the current version takes more"},
 		"only a probe loops":       {good, template(`{{ if ne .Values.a "x" }}` + loop + `{{ end }}`), "unverified: 1 of its values were not checked"},
+		"it outgrows Flux":         {good, sandbox.Archive{ID: "padded", Content: append(make([]byte, 0, 11<<20), good.Content...)[:11<<20]}, "unverified: the chart's archive has grown past 10 MiB"},
 		"nothing is wrong":         {good, good, ""},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -58,6 +58,8 @@ type reply struct {
 type loadedChart struct {
 	chart *helm.Chart
 	err   error
+	// size is that of its archive.
+	size int
 }
 
 type worker struct {
@@ -158,6 +160,7 @@ func (w *worker) run(r request) *pawlv1.Verdict {
 		loaded := w.charts[archive.ID]
 		if loaded == (loadedChart{}) {
 			w.starting(stage)
+			loaded.size = len(archive.Content)
 			var files helm.Files
 			if files, loaded.err = helm.Unpack(archive.Content); loaded.err == nil {
 				loaded.chart, loaded.err = files.Load()
@@ -176,5 +179,6 @@ func (w *worker) run(r request) *pawlv1.Verdict {
 	if input.CandidateChart = candidate.chart; candidate.err != nil {
 		return preflight.Failure(preflight.Render, "the chart cannot be loaded: "+candidate.err.Error())
 	}
+	input.CurrentSize, input.CandidateSize = w.charts[r.Current.ID].size, candidate.size
 	return preflight.Run(input)
 }
