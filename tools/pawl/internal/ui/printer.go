@@ -4,7 +4,6 @@ package ui
 import (
 	"bytes"
 	"cmp"
-	"encoding/json"
 	"io"
 	"os"
 	"strings"
@@ -62,16 +61,16 @@ type Result interface{ Show(p *Printer) }
 func Print(p *Printer, result Result) error {
 	switch p.format {
 	case JSON:
-		encoder := json.NewEncoder(&p.buffer)
-		encoder.SetEscapeHTML(false)
-		if !p.streams {
-			encoder.SetIndent("", "  ")
-		}
-		if err := encoder.Encode(result); err != nil {
+		content, err := encodeJSON(result, !p.streams)
+		if err != nil {
 			return err
 		}
+		p.buffer.Write(content)
 	case YAML:
-		content, err := yaml.Marshal(result)
+		content, err := encodeJSON(result, false)
+		if err == nil {
+			content, err = yaml.JSONToYAML(content)
+		}
 		if err != nil {
 			return err
 		}
