@@ -246,6 +246,119 @@ func (x *WatchRoundResponse) GetDeeds() []*Deed {
 	return nil
 }
 
+type ListRoundsRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// An id, a name or a URL; empty means all.
+	Repository    string `protobuf:"bytes,1,opt,name=repository,proto3" json:"repository,omitempty"`
+	PageSize      int32  `protobuf:"varint,2,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
+	PageToken     string `protobuf:"bytes,3,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListRoundsRequest) Reset() {
+	*x = ListRoundsRequest{}
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListRoundsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListRoundsRequest) ProtoMessage() {}
+
+func (x *ListRoundsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListRoundsRequest.ProtoReflect.Descriptor instead.
+func (*ListRoundsRequest) Descriptor() ([]byte, []int) {
+	return file_pawl_v1_policy_api_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *ListRoundsRequest) GetRepository() string {
+	if x != nil {
+		return x.Repository
+	}
+	return ""
+}
+
+func (x *ListRoundsRequest) GetPageSize() int32 {
+	if x != nil {
+		return x.PageSize
+	}
+	return 0
+}
+
+func (x *ListRoundsRequest) GetPageToken() string {
+	if x != nil {
+		return x.PageToken
+	}
+	return ""
+}
+
+type ListRoundsResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Rounds        []*Round               `protobuf:"bytes,1,rep,name=rounds,proto3" json:"rounds,omitempty"`
+	NextPageToken string                 `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListRoundsResponse) Reset() {
+	*x = ListRoundsResponse{}
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListRoundsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListRoundsResponse) ProtoMessage() {}
+
+func (x *ListRoundsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListRoundsResponse.ProtoReflect.Descriptor instead.
+func (*ListRoundsResponse) Descriptor() ([]byte, []int) {
+	return file_pawl_v1_policy_api_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *ListRoundsResponse) GetRounds() []*Round {
+	if x != nil {
+		return x.Rounds
+	}
+	return nil
+}
+
+func (x *ListRoundsResponse) GetNextPageToken() string {
+	if x != nil {
+		return x.NextPageToken
+	}
+	return ""
+}
+
 type ListDecisionsRequest struct {
 	state        protoimpl.MessageState `protogen:"open.v1"`
 	RepositoryId string                 `protobuf:"bytes,1,opt,name=repository_id,json=repositoryId,proto3" json:"repository_id,omitempty"`
@@ -260,7 +373,7 @@ type ListDecisionsRequest struct {
 
 func (x *ListDecisionsRequest) Reset() {
 	*x = ListDecisionsRequest{}
-	mi := &file_pawl_v1_policy_api_proto_msgTypes[2]
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -272,7 +385,7 @@ func (x *ListDecisionsRequest) String() string {
 func (*ListDecisionsRequest) ProtoMessage() {}
 
 func (x *ListDecisionsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_policy_api_proto_msgTypes[2]
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -285,7 +398,7 @@ func (x *ListDecisionsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListDecisionsRequest.ProtoReflect.Descriptor instead.
 func (*ListDecisionsRequest) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_policy_api_proto_rawDescGZIP(), []int{2}
+	return file_pawl_v1_policy_api_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *ListDecisionsRequest) GetRepositoryId() string {
@@ -331,7 +444,7 @@ type ListDecisionsResponse struct {
 
 func (x *ListDecisionsResponse) Reset() {
 	*x = ListDecisionsResponse{}
-	mi := &file_pawl_v1_policy_api_proto_msgTypes[3]
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -343,7 +456,7 @@ func (x *ListDecisionsResponse) String() string {
 func (*ListDecisionsResponse) ProtoMessage() {}
 
 func (x *ListDecisionsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_policy_api_proto_msgTypes[3]
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -356,7 +469,7 @@ func (x *ListDecisionsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListDecisionsResponse.ProtoReflect.Descriptor instead.
 func (*ListDecisionsResponse) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_policy_api_proto_rawDescGZIP(), []int{3}
+	return file_pawl_v1_policy_api_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *ListDecisionsResponse) GetDecisions() []*Decision {
@@ -411,7 +524,7 @@ type DiffRequest struct {
 
 func (x *DiffRequest) Reset() {
 	*x = DiffRequest{}
-	mi := &file_pawl_v1_policy_api_proto_msgTypes[4]
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -423,7 +536,7 @@ func (x *DiffRequest) String() string {
 func (*DiffRequest) ProtoMessage() {}
 
 func (x *DiffRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_policy_api_proto_msgTypes[4]
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -436,7 +549,7 @@ func (x *DiffRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DiffRequest.ProtoReflect.Descriptor instead.
 func (*DiffRequest) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_policy_api_proto_rawDescGZIP(), []int{4}
+	return file_pawl_v1_policy_api_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *DiffRequest) GetRepositoryId() string {
@@ -483,7 +596,7 @@ type DiffResponse struct {
 
 func (x *DiffResponse) Reset() {
 	*x = DiffResponse{}
-	mi := &file_pawl_v1_policy_api_proto_msgTypes[5]
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -495,7 +608,7 @@ func (x *DiffResponse) String() string {
 func (*DiffResponse) ProtoMessage() {}
 
 func (x *DiffResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_policy_api_proto_msgTypes[5]
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -508,7 +621,7 @@ func (x *DiffResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DiffResponse.ProtoReflect.Descriptor instead.
 func (*DiffResponse) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_policy_api_proto_rawDescGZIP(), []int{5}
+	return file_pawl_v1_policy_api_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *DiffResponse) GetComparison() *Comparison {
@@ -531,7 +644,7 @@ type CheckRequest struct {
 
 func (x *CheckRequest) Reset() {
 	*x = CheckRequest{}
-	mi := &file_pawl_v1_policy_api_proto_msgTypes[6]
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -543,7 +656,7 @@ func (x *CheckRequest) String() string {
 func (*CheckRequest) ProtoMessage() {}
 
 func (x *CheckRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_policy_api_proto_msgTypes[6]
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -556,7 +669,7 @@ func (x *CheckRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CheckRequest.ProtoReflect.Descriptor instead.
 func (*CheckRequest) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_policy_api_proto_rawDescGZIP(), []int{6}
+	return file_pawl_v1_policy_api_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *CheckRequest) GetRepositoryId() string {
@@ -592,7 +705,7 @@ type CheckResponse struct {
 
 func (x *CheckResponse) Reset() {
 	*x = CheckResponse{}
-	mi := &file_pawl_v1_policy_api_proto_msgTypes[7]
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -604,7 +717,7 @@ func (x *CheckResponse) String() string {
 func (*CheckResponse) ProtoMessage() {}
 
 func (x *CheckResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_policy_api_proto_msgTypes[7]
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -617,7 +730,7 @@ func (x *CheckResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CheckResponse.ProtoReflect.Descriptor instead.
 func (*CheckResponse) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_policy_api_proto_rawDescGZIP(), []int{7}
+	return file_pawl_v1_policy_api_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *CheckResponse) GetComparison() *Comparison {
@@ -645,7 +758,7 @@ type LintRequest struct {
 
 func (x *LintRequest) Reset() {
 	*x = LintRequest{}
-	mi := &file_pawl_v1_policy_api_proto_msgTypes[8]
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -657,7 +770,7 @@ func (x *LintRequest) String() string {
 func (*LintRequest) ProtoMessage() {}
 
 func (x *LintRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_policy_api_proto_msgTypes[8]
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -670,7 +783,7 @@ func (x *LintRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LintRequest.ProtoReflect.Descriptor instead.
 func (*LintRequest) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_policy_api_proto_rawDescGZIP(), []int{8}
+	return file_pawl_v1_policy_api_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *LintRequest) GetRepositoryId() string {
@@ -696,7 +809,7 @@ type LintResponse struct {
 
 func (x *LintResponse) Reset() {
 	*x = LintResponse{}
-	mi := &file_pawl_v1_policy_api_proto_msgTypes[9]
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -708,7 +821,7 @@ func (x *LintResponse) String() string {
 func (*LintResponse) ProtoMessage() {}
 
 func (x *LintResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_policy_api_proto_msgTypes[9]
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -721,7 +834,7 @@ func (x *LintResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LintResponse.ProtoReflect.Descriptor instead.
 func (*LintResponse) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_policy_api_proto_rawDescGZIP(), []int{9}
+	return file_pawl_v1_policy_api_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *LintResponse) GetProblem() *Problem {
@@ -746,7 +859,7 @@ type ExplainRequest struct {
 
 func (x *ExplainRequest) Reset() {
 	*x = ExplainRequest{}
-	mi := &file_pawl_v1_policy_api_proto_msgTypes[10]
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -758,7 +871,7 @@ func (x *ExplainRequest) String() string {
 func (*ExplainRequest) ProtoMessage() {}
 
 func (x *ExplainRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_policy_api_proto_msgTypes[10]
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -771,7 +884,7 @@ func (x *ExplainRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExplainRequest.ProtoReflect.Descriptor instead.
 func (*ExplainRequest) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_policy_api_proto_rawDescGZIP(), []int{10}
+	return file_pawl_v1_policy_api_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *ExplainRequest) GetRepositoryId() string {
@@ -814,7 +927,7 @@ type ExplainResponse struct {
 
 func (x *ExplainResponse) Reset() {
 	*x = ExplainResponse{}
-	mi := &file_pawl_v1_policy_api_proto_msgTypes[11]
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -826,7 +939,7 @@ func (x *ExplainResponse) String() string {
 func (*ExplainResponse) ProtoMessage() {}
 
 func (x *ExplainResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_policy_api_proto_msgTypes[11]
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -839,7 +952,7 @@ func (x *ExplainResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExplainResponse.ProtoReflect.Descriptor instead.
 func (*ExplainResponse) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_policy_api_proto_rawDescGZIP(), []int{11}
+	return file_pawl_v1_policy_api_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *ExplainResponse) GetExplanation() *Explanation {
@@ -867,7 +980,7 @@ type ListQuarantinesRequest struct {
 
 func (x *ListQuarantinesRequest) Reset() {
 	*x = ListQuarantinesRequest{}
-	mi := &file_pawl_v1_policy_api_proto_msgTypes[12]
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -879,7 +992,7 @@ func (x *ListQuarantinesRequest) String() string {
 func (*ListQuarantinesRequest) ProtoMessage() {}
 
 func (x *ListQuarantinesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_policy_api_proto_msgTypes[12]
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -892,7 +1005,7 @@ func (x *ListQuarantinesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListQuarantinesRequest.ProtoReflect.Descriptor instead.
 func (*ListQuarantinesRequest) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_policy_api_proto_rawDescGZIP(), []int{12}
+	return file_pawl_v1_policy_api_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *ListQuarantinesRequest) GetRepositoryId() string {
@@ -921,7 +1034,7 @@ type ListQuarantinesResponse struct {
 
 func (x *ListQuarantinesResponse) Reset() {
 	*x = ListQuarantinesResponse{}
-	mi := &file_pawl_v1_policy_api_proto_msgTypes[13]
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -933,7 +1046,7 @@ func (x *ListQuarantinesResponse) String() string {
 func (*ListQuarantinesResponse) ProtoMessage() {}
 
 func (x *ListQuarantinesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_policy_api_proto_msgTypes[13]
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -946,7 +1059,7 @@ func (x *ListQuarantinesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListQuarantinesResponse.ProtoReflect.Descriptor instead.
 func (*ListQuarantinesResponse) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_policy_api_proto_rawDescGZIP(), []int{13}
+	return file_pawl_v1_policy_api_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *ListQuarantinesResponse) GetQuarantine() *Quarantine {
@@ -971,7 +1084,7 @@ type ListControlsRequest struct {
 
 func (x *ListControlsRequest) Reset() {
 	*x = ListControlsRequest{}
-	mi := &file_pawl_v1_policy_api_proto_msgTypes[14]
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -983,7 +1096,7 @@ func (x *ListControlsRequest) String() string {
 func (*ListControlsRequest) ProtoMessage() {}
 
 func (x *ListControlsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_policy_api_proto_msgTypes[14]
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -996,7 +1109,7 @@ func (x *ListControlsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListControlsRequest.ProtoReflect.Descriptor instead.
 func (*ListControlsRequest) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_policy_api_proto_rawDescGZIP(), []int{14}
+	return file_pawl_v1_policy_api_proto_rawDescGZIP(), []int{16}
 }
 
 type ListControlsResponse struct {
@@ -1009,7 +1122,7 @@ type ListControlsResponse struct {
 
 func (x *ListControlsResponse) Reset() {
 	*x = ListControlsResponse{}
-	mi := &file_pawl_v1_policy_api_proto_msgTypes[15]
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1021,7 +1134,7 @@ func (x *ListControlsResponse) String() string {
 func (*ListControlsResponse) ProtoMessage() {}
 
 func (x *ListControlsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_policy_api_proto_msgTypes[15]
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1034,7 +1147,7 @@ func (x *ListControlsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListControlsResponse.ProtoReflect.Descriptor instead.
 func (*ListControlsResponse) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_policy_api_proto_rawDescGZIP(), []int{15}
+	return file_pawl_v1_policy_api_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *ListControlsResponse) GetControls() []*Control {
@@ -1057,7 +1170,7 @@ type Recorded struct {
 
 func (x *Recorded) Reset() {
 	*x = Recorded{}
-	mi := &file_pawl_v1_policy_api_proto_msgTypes[16]
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1069,7 +1182,7 @@ func (x *Recorded) String() string {
 func (*Recorded) ProtoMessage() {}
 
 func (x *Recorded) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_policy_api_proto_msgTypes[16]
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1082,7 +1195,7 @@ func (x *Recorded) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Recorded.ProtoReflect.Descriptor instead.
 func (*Recorded) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_policy_api_proto_rawDescGZIP(), []int{16}
+	return file_pawl_v1_policy_api_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Recorded) GetControls() []*Control {
@@ -1111,7 +1224,7 @@ type SuspendRequest struct {
 
 func (x *SuspendRequest) Reset() {
 	*x = SuspendRequest{}
-	mi := &file_pawl_v1_policy_api_proto_msgTypes[17]
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1123,7 +1236,7 @@ func (x *SuspendRequest) String() string {
 func (*SuspendRequest) ProtoMessage() {}
 
 func (x *SuspendRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_policy_api_proto_msgTypes[17]
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1136,7 +1249,7 @@ func (x *SuspendRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SuspendRequest.ProtoReflect.Descriptor instead.
 func (*SuspendRequest) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_policy_api_proto_rawDescGZIP(), []int{17}
+	return file_pawl_v1_policy_api_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *SuspendRequest) GetScope() *Scope {
@@ -1169,7 +1282,7 @@ type SuspendResponse struct {
 
 func (x *SuspendResponse) Reset() {
 	*x = SuspendResponse{}
-	mi := &file_pawl_v1_policy_api_proto_msgTypes[18]
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1181,7 +1294,7 @@ func (x *SuspendResponse) String() string {
 func (*SuspendResponse) ProtoMessage() {}
 
 func (x *SuspendResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_policy_api_proto_msgTypes[18]
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1194,7 +1307,7 @@ func (x *SuspendResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SuspendResponse.ProtoReflect.Descriptor instead.
 func (*SuspendResponse) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_policy_api_proto_rawDescGZIP(), []int{18}
+	return file_pawl_v1_policy_api_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *SuspendResponse) GetRecorded() *Recorded {
@@ -1217,7 +1330,7 @@ type ResumeRequest struct {
 
 func (x *ResumeRequest) Reset() {
 	*x = ResumeRequest{}
-	mi := &file_pawl_v1_policy_api_proto_msgTypes[19]
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1229,7 +1342,7 @@ func (x *ResumeRequest) String() string {
 func (*ResumeRequest) ProtoMessage() {}
 
 func (x *ResumeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_policy_api_proto_msgTypes[19]
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1242,7 +1355,7 @@ func (x *ResumeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResumeRequest.ProtoReflect.Descriptor instead.
 func (*ResumeRequest) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_policy_api_proto_rawDescGZIP(), []int{19}
+	return file_pawl_v1_policy_api_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *ResumeRequest) GetScope() *Scope {
@@ -1275,7 +1388,7 @@ type ResumeResponse struct {
 
 func (x *ResumeResponse) Reset() {
 	*x = ResumeResponse{}
-	mi := &file_pawl_v1_policy_api_proto_msgTypes[20]
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1287,7 +1400,7 @@ func (x *ResumeResponse) String() string {
 func (*ResumeResponse) ProtoMessage() {}
 
 func (x *ResumeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_policy_api_proto_msgTypes[20]
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1300,7 +1413,7 @@ func (x *ResumeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResumeResponse.ProtoReflect.Descriptor instead.
 func (*ResumeResponse) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_policy_api_proto_rawDescGZIP(), []int{20}
+	return file_pawl_v1_policy_api_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *ResumeResponse) GetRecorded() *Recorded {
@@ -1328,7 +1441,7 @@ type ApproveRequest struct {
 
 func (x *ApproveRequest) Reset() {
 	*x = ApproveRequest{}
-	mi := &file_pawl_v1_policy_api_proto_msgTypes[21]
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1340,7 +1453,7 @@ func (x *ApproveRequest) String() string {
 func (*ApproveRequest) ProtoMessage() {}
 
 func (x *ApproveRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_policy_api_proto_msgTypes[21]
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1353,7 +1466,7 @@ func (x *ApproveRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApproveRequest.ProtoReflect.Descriptor instead.
 func (*ApproveRequest) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_policy_api_proto_rawDescGZIP(), []int{21}
+	return file_pawl_v1_policy_api_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *ApproveRequest) GetScope() *Scope {
@@ -1407,7 +1520,7 @@ type ApproveResponse struct {
 
 func (x *ApproveResponse) Reset() {
 	*x = ApproveResponse{}
-	mi := &file_pawl_v1_policy_api_proto_msgTypes[22]
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1419,7 +1532,7 @@ func (x *ApproveResponse) String() string {
 func (*ApproveResponse) ProtoMessage() {}
 
 func (x *ApproveResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_policy_api_proto_msgTypes[22]
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1432,7 +1545,7 @@ func (x *ApproveResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApproveResponse.ProtoReflect.Descriptor instead.
 func (*ApproveResponse) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_policy_api_proto_rawDescGZIP(), []int{22}
+	return file_pawl_v1_policy_api_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *ApproveResponse) GetRecorded() *Recorded {
@@ -1457,7 +1570,7 @@ type RollbackRequest struct {
 
 func (x *RollbackRequest) Reset() {
 	*x = RollbackRequest{}
-	mi := &file_pawl_v1_policy_api_proto_msgTypes[23]
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1469,7 +1582,7 @@ func (x *RollbackRequest) String() string {
 func (*RollbackRequest) ProtoMessage() {}
 
 func (x *RollbackRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_policy_api_proto_msgTypes[23]
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1482,7 +1595,7 @@ func (x *RollbackRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RollbackRequest.ProtoReflect.Descriptor instead.
 func (*RollbackRequest) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_policy_api_proto_rawDescGZIP(), []int{23}
+	return file_pawl_v1_policy_api_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *RollbackRequest) GetScope() *Scope {
@@ -1522,7 +1635,7 @@ type RollbackResponse struct {
 
 func (x *RollbackResponse) Reset() {
 	*x = RollbackResponse{}
-	mi := &file_pawl_v1_policy_api_proto_msgTypes[24]
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1534,7 +1647,7 @@ func (x *RollbackResponse) String() string {
 func (*RollbackResponse) ProtoMessage() {}
 
 func (x *RollbackResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_policy_api_proto_msgTypes[24]
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1547,7 +1660,7 @@ func (x *RollbackResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RollbackResponse.ProtoReflect.Descriptor instead.
 func (*RollbackResponse) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_policy_api_proto_rawDescGZIP(), []int{24}
+	return file_pawl_v1_policy_api_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *RollbackResponse) GetRecorded() *Recorded {
@@ -1574,7 +1687,17 @@ const file_pawl_v1_policy_api_proto_rawDesc = "" +
 	"\aoutcome\x18\x05 \x01(\v2\x10.pawl.v1.OutcomeR\aoutcome\x12)\n" +
 	"\acommits\x18\x06 \x03(\v2\x0f.pawl.v1.CommitR\acommits\x12*\n" +
 	"\atending\x18\a \x01(\v2\x10.pawl.v1.TendingR\atending\x12#\n" +
-	"\x05deeds\x18\b \x03(\v2\r.pawl.v1.DeedR\x05deeds\"\x9e\x01\n" +
+	"\x05deeds\x18\b \x03(\v2\r.pawl.v1.DeedR\x05deeds\"o\n" +
+	"\x11ListRoundsRequest\x12\x1e\n" +
+	"\n" +
+	"repository\x18\x01 \x01(\tR\n" +
+	"repository\x12\x1b\n" +
+	"\tpage_size\x18\x02 \x01(\x05R\bpageSize\x12\x1d\n" +
+	"\n" +
+	"page_token\x18\x03 \x01(\tR\tpageToken\"d\n" +
+	"\x12ListRoundsResponse\x12&\n" +
+	"\x06rounds\x18\x01 \x03(\v2\x0e.pawl.v1.RoundR\x06rounds\x12&\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\x9e\x01\n" +
 	"\x14ListDecisionsRequest\x12#\n" +
 	"\rrepository_id\x18\x01 \x01(\tR\frepositoryId\x12%\n" +
 	"\x0ejudgement_blob\x18\x02 \x01(\tR\rjudgementBlob\x12\x1b\n" +
@@ -1667,10 +1790,12 @@ const file_pawl_v1_policy_api_proto_rawDesc = "" +
 	"\x0ePHASE_SCANNING\x10\x02\x12\x11\n" +
 	"\rPHASE_JUDGING\x10\x03\x12\x11\n" +
 	"\rPHASE_WRITING\x10\x04\x12\x11\n" +
-	"\rPHASE_SETTLED\x10\x052\xd5\x06\n" +
+	"\rPHASE_SETTLED\x10\x052\xa1\a\n" +
 	"\rPolicyService\x12L\n" +
 	"\n" +
-	"WatchRound\x12\x1a.pawl.v1.WatchRoundRequest\x1a\x1b.pawl.v1.WatchRoundResponse\"\x03\x90\x02\x010\x01\x12S\n" +
+	"WatchRound\x12\x1a.pawl.v1.WatchRoundRequest\x1a\x1b.pawl.v1.WatchRoundResponse\"\x03\x90\x02\x010\x01\x12J\n" +
+	"\n" +
+	"ListRounds\x12\x1a.pawl.v1.ListRoundsRequest\x1a\x1b.pawl.v1.ListRoundsResponse\"\x03\x90\x02\x01\x12S\n" +
 	"\rListDecisions\x12\x1d.pawl.v1.ListDecisionsRequest\x1a\x1e.pawl.v1.ListDecisionsResponse\"\x03\x90\x02\x01\x12:\n" +
 	"\x04Diff\x12\x14.pawl.v1.DiffRequest\x1a\x15.pawl.v1.DiffResponse\"\x03\x90\x02\x010\x01\x12=\n" +
 	"\x05Check\x12\x15.pawl.v1.CheckRequest\x1a\x16.pawl.v1.CheckResponse\"\x03\x90\x02\x010\x01\x12:\n" +
@@ -1696,115 +1821,120 @@ func file_pawl_v1_policy_api_proto_rawDescGZIP() []byte {
 }
 
 var file_pawl_v1_policy_api_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_pawl_v1_policy_api_proto_msgTypes = make([]protoimpl.MessageInfo, 25)
+var file_pawl_v1_policy_api_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
 var file_pawl_v1_policy_api_proto_goTypes = []any{
 	(Phase)(0),                      // 0: pawl.v1.Phase
 	(*WatchRoundRequest)(nil),       // 1: pawl.v1.WatchRoundRequest
 	(*WatchRoundResponse)(nil),      // 2: pawl.v1.WatchRoundResponse
-	(*ListDecisionsRequest)(nil),    // 3: pawl.v1.ListDecisionsRequest
-	(*ListDecisionsResponse)(nil),   // 4: pawl.v1.ListDecisionsResponse
-	(*DiffRequest)(nil),             // 5: pawl.v1.DiffRequest
-	(*DiffResponse)(nil),            // 6: pawl.v1.DiffResponse
-	(*CheckRequest)(nil),            // 7: pawl.v1.CheckRequest
-	(*CheckResponse)(nil),           // 8: pawl.v1.CheckResponse
-	(*LintRequest)(nil),             // 9: pawl.v1.LintRequest
-	(*LintResponse)(nil),            // 10: pawl.v1.LintResponse
-	(*ExplainRequest)(nil),          // 11: pawl.v1.ExplainRequest
-	(*ExplainResponse)(nil),         // 12: pawl.v1.ExplainResponse
-	(*ListQuarantinesRequest)(nil),  // 13: pawl.v1.ListQuarantinesRequest
-	(*ListQuarantinesResponse)(nil), // 14: pawl.v1.ListQuarantinesResponse
-	(*ListControlsRequest)(nil),     // 15: pawl.v1.ListControlsRequest
-	(*ListControlsResponse)(nil),    // 16: pawl.v1.ListControlsResponse
-	(*Recorded)(nil),                // 17: pawl.v1.Recorded
-	(*SuspendRequest)(nil),          // 18: pawl.v1.SuspendRequest
-	(*SuspendResponse)(nil),         // 19: pawl.v1.SuspendResponse
-	(*ResumeRequest)(nil),           // 20: pawl.v1.ResumeRequest
-	(*ResumeResponse)(nil),          // 21: pawl.v1.ResumeResponse
-	(*ApproveRequest)(nil),          // 22: pawl.v1.ApproveRequest
-	(*ApproveResponse)(nil),         // 23: pawl.v1.ApproveResponse
-	(*RollbackRequest)(nil),         // 24: pawl.v1.RollbackRequest
-	(*RollbackResponse)(nil),        // 25: pawl.v1.RollbackResponse
-	(*Round)(nil),                   // 26: pawl.v1.Round
-	(*Outcome)(nil),                 // 27: pawl.v1.Outcome
-	(*Commit)(nil),                  // 28: pawl.v1.Commit
-	(*Tending)(nil),                 // 29: pawl.v1.Tending
-	(*Deed)(nil),                    // 30: pawl.v1.Deed
-	(*Decision)(nil),                // 31: pawl.v1.Decision
-	(*Problem)(nil),                 // 32: pawl.v1.Problem
-	(*Layout)(nil),                  // 33: pawl.v1.Layout
-	(*Comparison)(nil),              // 34: pawl.v1.Comparison
-	(*Explanation)(nil),             // 35: pawl.v1.Explanation
-	(*Quarantine)(nil),              // 36: pawl.v1.Quarantine
-	(*Control)(nil),                 // 37: pawl.v1.Control
-	(*Scope)(nil),                   // 38: pawl.v1.Scope
-	(*Author)(nil),                  // 39: pawl.v1.Author
-	(*timestamppb.Timestamp)(nil),   // 40: google.protobuf.Timestamp
-	(Gate)(0),                       // 41: pawl.v1.Gate
+	(*ListRoundsRequest)(nil),       // 3: pawl.v1.ListRoundsRequest
+	(*ListRoundsResponse)(nil),      // 4: pawl.v1.ListRoundsResponse
+	(*ListDecisionsRequest)(nil),    // 5: pawl.v1.ListDecisionsRequest
+	(*ListDecisionsResponse)(nil),   // 6: pawl.v1.ListDecisionsResponse
+	(*DiffRequest)(nil),             // 7: pawl.v1.DiffRequest
+	(*DiffResponse)(nil),            // 8: pawl.v1.DiffResponse
+	(*CheckRequest)(nil),            // 9: pawl.v1.CheckRequest
+	(*CheckResponse)(nil),           // 10: pawl.v1.CheckResponse
+	(*LintRequest)(nil),             // 11: pawl.v1.LintRequest
+	(*LintResponse)(nil),            // 12: pawl.v1.LintResponse
+	(*ExplainRequest)(nil),          // 13: pawl.v1.ExplainRequest
+	(*ExplainResponse)(nil),         // 14: pawl.v1.ExplainResponse
+	(*ListQuarantinesRequest)(nil),  // 15: pawl.v1.ListQuarantinesRequest
+	(*ListQuarantinesResponse)(nil), // 16: pawl.v1.ListQuarantinesResponse
+	(*ListControlsRequest)(nil),     // 17: pawl.v1.ListControlsRequest
+	(*ListControlsResponse)(nil),    // 18: pawl.v1.ListControlsResponse
+	(*Recorded)(nil),                // 19: pawl.v1.Recorded
+	(*SuspendRequest)(nil),          // 20: pawl.v1.SuspendRequest
+	(*SuspendResponse)(nil),         // 21: pawl.v1.SuspendResponse
+	(*ResumeRequest)(nil),           // 22: pawl.v1.ResumeRequest
+	(*ResumeResponse)(nil),          // 23: pawl.v1.ResumeResponse
+	(*ApproveRequest)(nil),          // 24: pawl.v1.ApproveRequest
+	(*ApproveResponse)(nil),         // 25: pawl.v1.ApproveResponse
+	(*RollbackRequest)(nil),         // 26: pawl.v1.RollbackRequest
+	(*RollbackResponse)(nil),        // 27: pawl.v1.RollbackResponse
+	(*Round)(nil),                   // 28: pawl.v1.Round
+	(*Outcome)(nil),                 // 29: pawl.v1.Outcome
+	(*Commit)(nil),                  // 30: pawl.v1.Commit
+	(*Tending)(nil),                 // 31: pawl.v1.Tending
+	(*Deed)(nil),                    // 32: pawl.v1.Deed
+	(*Decision)(nil),                // 33: pawl.v1.Decision
+	(*Problem)(nil),                 // 34: pawl.v1.Problem
+	(*Layout)(nil),                  // 35: pawl.v1.Layout
+	(*Comparison)(nil),              // 36: pawl.v1.Comparison
+	(*Explanation)(nil),             // 37: pawl.v1.Explanation
+	(*Quarantine)(nil),              // 38: pawl.v1.Quarantine
+	(*Control)(nil),                 // 39: pawl.v1.Control
+	(*Scope)(nil),                   // 40: pawl.v1.Scope
+	(*Author)(nil),                  // 41: pawl.v1.Author
+	(*timestamppb.Timestamp)(nil),   // 42: google.protobuf.Timestamp
+	(Gate)(0),                       // 43: pawl.v1.Gate
 }
 var file_pawl_v1_policy_api_proto_depIdxs = []int32{
 	0,  // 0: pawl.v1.WatchRoundResponse.phase:type_name -> pawl.v1.Phase
-	26, // 1: pawl.v1.WatchRoundResponse.round:type_name -> pawl.v1.Round
-	27, // 2: pawl.v1.WatchRoundResponse.outcome:type_name -> pawl.v1.Outcome
-	28, // 3: pawl.v1.WatchRoundResponse.commits:type_name -> pawl.v1.Commit
-	29, // 4: pawl.v1.WatchRoundResponse.tending:type_name -> pawl.v1.Tending
-	30, // 5: pawl.v1.WatchRoundResponse.deeds:type_name -> pawl.v1.Deed
-	31, // 6: pawl.v1.ListDecisionsResponse.decisions:type_name -> pawl.v1.Decision
-	32, // 7: pawl.v1.ListDecisionsResponse.problems:type_name -> pawl.v1.Problem
-	26, // 8: pawl.v1.ListDecisionsResponse.round:type_name -> pawl.v1.Round
-	33, // 9: pawl.v1.ListDecisionsResponse.layout:type_name -> pawl.v1.Layout
-	34, // 10: pawl.v1.DiffResponse.comparison:type_name -> pawl.v1.Comparison
-	34, // 11: pawl.v1.CheckResponse.comparison:type_name -> pawl.v1.Comparison
-	32, // 12: pawl.v1.CheckResponse.problem:type_name -> pawl.v1.Problem
-	32, // 13: pawl.v1.LintResponse.problem:type_name -> pawl.v1.Problem
-	35, // 14: pawl.v1.ExplainResponse.explanation:type_name -> pawl.v1.Explanation
-	36, // 15: pawl.v1.ListQuarantinesResponse.quarantine:type_name -> pawl.v1.Quarantine
-	32, // 16: pawl.v1.ListQuarantinesResponse.problem:type_name -> pawl.v1.Problem
-	37, // 17: pawl.v1.ListControlsResponse.controls:type_name -> pawl.v1.Control
-	37, // 18: pawl.v1.Recorded.controls:type_name -> pawl.v1.Control
-	38, // 19: pawl.v1.SuspendRequest.scope:type_name -> pawl.v1.Scope
-	39, // 20: pawl.v1.SuspendRequest.author:type_name -> pawl.v1.Author
-	40, // 21: pawl.v1.SuspendRequest.expires:type_name -> google.protobuf.Timestamp
-	17, // 22: pawl.v1.SuspendResponse.recorded:type_name -> pawl.v1.Recorded
-	38, // 23: pawl.v1.ResumeRequest.scope:type_name -> pawl.v1.Scope
-	39, // 24: pawl.v1.ResumeRequest.author:type_name -> pawl.v1.Author
-	17, // 25: pawl.v1.ResumeResponse.recorded:type_name -> pawl.v1.Recorded
-	38, // 26: pawl.v1.ApproveRequest.scope:type_name -> pawl.v1.Scope
-	39, // 27: pawl.v1.ApproveRequest.author:type_name -> pawl.v1.Author
-	41, // 28: pawl.v1.ApproveRequest.gates:type_name -> pawl.v1.Gate
-	40, // 29: pawl.v1.ApproveRequest.expires:type_name -> google.protobuf.Timestamp
-	17, // 30: pawl.v1.ApproveResponse.recorded:type_name -> pawl.v1.Recorded
-	38, // 31: pawl.v1.RollbackRequest.scope:type_name -> pawl.v1.Scope
-	39, // 32: pawl.v1.RollbackRequest.author:type_name -> pawl.v1.Author
-	17, // 33: pawl.v1.RollbackResponse.recorded:type_name -> pawl.v1.Recorded
-	1,  // 34: pawl.v1.PolicyService.WatchRound:input_type -> pawl.v1.WatchRoundRequest
-	3,  // 35: pawl.v1.PolicyService.ListDecisions:input_type -> pawl.v1.ListDecisionsRequest
-	5,  // 36: pawl.v1.PolicyService.Diff:input_type -> pawl.v1.DiffRequest
-	7,  // 37: pawl.v1.PolicyService.Check:input_type -> pawl.v1.CheckRequest
-	9,  // 38: pawl.v1.PolicyService.Lint:input_type -> pawl.v1.LintRequest
-	11, // 39: pawl.v1.PolicyService.Explain:input_type -> pawl.v1.ExplainRequest
-	13, // 40: pawl.v1.PolicyService.ListQuarantines:input_type -> pawl.v1.ListQuarantinesRequest
-	15, // 41: pawl.v1.PolicyService.ListControls:input_type -> pawl.v1.ListControlsRequest
-	18, // 42: pawl.v1.PolicyService.Suspend:input_type -> pawl.v1.SuspendRequest
-	20, // 43: pawl.v1.PolicyService.Resume:input_type -> pawl.v1.ResumeRequest
-	22, // 44: pawl.v1.PolicyService.Approve:input_type -> pawl.v1.ApproveRequest
-	24, // 45: pawl.v1.PolicyService.Rollback:input_type -> pawl.v1.RollbackRequest
-	2,  // 46: pawl.v1.PolicyService.WatchRound:output_type -> pawl.v1.WatchRoundResponse
-	4,  // 47: pawl.v1.PolicyService.ListDecisions:output_type -> pawl.v1.ListDecisionsResponse
-	6,  // 48: pawl.v1.PolicyService.Diff:output_type -> pawl.v1.DiffResponse
-	8,  // 49: pawl.v1.PolicyService.Check:output_type -> pawl.v1.CheckResponse
-	10, // 50: pawl.v1.PolicyService.Lint:output_type -> pawl.v1.LintResponse
-	12, // 51: pawl.v1.PolicyService.Explain:output_type -> pawl.v1.ExplainResponse
-	14, // 52: pawl.v1.PolicyService.ListQuarantines:output_type -> pawl.v1.ListQuarantinesResponse
-	16, // 53: pawl.v1.PolicyService.ListControls:output_type -> pawl.v1.ListControlsResponse
-	19, // 54: pawl.v1.PolicyService.Suspend:output_type -> pawl.v1.SuspendResponse
-	21, // 55: pawl.v1.PolicyService.Resume:output_type -> pawl.v1.ResumeResponse
-	23, // 56: pawl.v1.PolicyService.Approve:output_type -> pawl.v1.ApproveResponse
-	25, // 57: pawl.v1.PolicyService.Rollback:output_type -> pawl.v1.RollbackResponse
-	46, // [46:58] is the sub-list for method output_type
-	34, // [34:46] is the sub-list for method input_type
-	34, // [34:34] is the sub-list for extension type_name
-	34, // [34:34] is the sub-list for extension extendee
-	0,  // [0:34] is the sub-list for field type_name
+	28, // 1: pawl.v1.WatchRoundResponse.round:type_name -> pawl.v1.Round
+	29, // 2: pawl.v1.WatchRoundResponse.outcome:type_name -> pawl.v1.Outcome
+	30, // 3: pawl.v1.WatchRoundResponse.commits:type_name -> pawl.v1.Commit
+	31, // 4: pawl.v1.WatchRoundResponse.tending:type_name -> pawl.v1.Tending
+	32, // 5: pawl.v1.WatchRoundResponse.deeds:type_name -> pawl.v1.Deed
+	28, // 6: pawl.v1.ListRoundsResponse.rounds:type_name -> pawl.v1.Round
+	33, // 7: pawl.v1.ListDecisionsResponse.decisions:type_name -> pawl.v1.Decision
+	34, // 8: pawl.v1.ListDecisionsResponse.problems:type_name -> pawl.v1.Problem
+	28, // 9: pawl.v1.ListDecisionsResponse.round:type_name -> pawl.v1.Round
+	35, // 10: pawl.v1.ListDecisionsResponse.layout:type_name -> pawl.v1.Layout
+	36, // 11: pawl.v1.DiffResponse.comparison:type_name -> pawl.v1.Comparison
+	36, // 12: pawl.v1.CheckResponse.comparison:type_name -> pawl.v1.Comparison
+	34, // 13: pawl.v1.CheckResponse.problem:type_name -> pawl.v1.Problem
+	34, // 14: pawl.v1.LintResponse.problem:type_name -> pawl.v1.Problem
+	37, // 15: pawl.v1.ExplainResponse.explanation:type_name -> pawl.v1.Explanation
+	38, // 16: pawl.v1.ListQuarantinesResponse.quarantine:type_name -> pawl.v1.Quarantine
+	34, // 17: pawl.v1.ListQuarantinesResponse.problem:type_name -> pawl.v1.Problem
+	39, // 18: pawl.v1.ListControlsResponse.controls:type_name -> pawl.v1.Control
+	39, // 19: pawl.v1.Recorded.controls:type_name -> pawl.v1.Control
+	40, // 20: pawl.v1.SuspendRequest.scope:type_name -> pawl.v1.Scope
+	41, // 21: pawl.v1.SuspendRequest.author:type_name -> pawl.v1.Author
+	42, // 22: pawl.v1.SuspendRequest.expires:type_name -> google.protobuf.Timestamp
+	19, // 23: pawl.v1.SuspendResponse.recorded:type_name -> pawl.v1.Recorded
+	40, // 24: pawl.v1.ResumeRequest.scope:type_name -> pawl.v1.Scope
+	41, // 25: pawl.v1.ResumeRequest.author:type_name -> pawl.v1.Author
+	19, // 26: pawl.v1.ResumeResponse.recorded:type_name -> pawl.v1.Recorded
+	40, // 27: pawl.v1.ApproveRequest.scope:type_name -> pawl.v1.Scope
+	41, // 28: pawl.v1.ApproveRequest.author:type_name -> pawl.v1.Author
+	43, // 29: pawl.v1.ApproveRequest.gates:type_name -> pawl.v1.Gate
+	42, // 30: pawl.v1.ApproveRequest.expires:type_name -> google.protobuf.Timestamp
+	19, // 31: pawl.v1.ApproveResponse.recorded:type_name -> pawl.v1.Recorded
+	40, // 32: pawl.v1.RollbackRequest.scope:type_name -> pawl.v1.Scope
+	41, // 33: pawl.v1.RollbackRequest.author:type_name -> pawl.v1.Author
+	19, // 34: pawl.v1.RollbackResponse.recorded:type_name -> pawl.v1.Recorded
+	1,  // 35: pawl.v1.PolicyService.WatchRound:input_type -> pawl.v1.WatchRoundRequest
+	3,  // 36: pawl.v1.PolicyService.ListRounds:input_type -> pawl.v1.ListRoundsRequest
+	5,  // 37: pawl.v1.PolicyService.ListDecisions:input_type -> pawl.v1.ListDecisionsRequest
+	7,  // 38: pawl.v1.PolicyService.Diff:input_type -> pawl.v1.DiffRequest
+	9,  // 39: pawl.v1.PolicyService.Check:input_type -> pawl.v1.CheckRequest
+	11, // 40: pawl.v1.PolicyService.Lint:input_type -> pawl.v1.LintRequest
+	13, // 41: pawl.v1.PolicyService.Explain:input_type -> pawl.v1.ExplainRequest
+	15, // 42: pawl.v1.PolicyService.ListQuarantines:input_type -> pawl.v1.ListQuarantinesRequest
+	17, // 43: pawl.v1.PolicyService.ListControls:input_type -> pawl.v1.ListControlsRequest
+	20, // 44: pawl.v1.PolicyService.Suspend:input_type -> pawl.v1.SuspendRequest
+	22, // 45: pawl.v1.PolicyService.Resume:input_type -> pawl.v1.ResumeRequest
+	24, // 46: pawl.v1.PolicyService.Approve:input_type -> pawl.v1.ApproveRequest
+	26, // 47: pawl.v1.PolicyService.Rollback:input_type -> pawl.v1.RollbackRequest
+	2,  // 48: pawl.v1.PolicyService.WatchRound:output_type -> pawl.v1.WatchRoundResponse
+	4,  // 49: pawl.v1.PolicyService.ListRounds:output_type -> pawl.v1.ListRoundsResponse
+	6,  // 50: pawl.v1.PolicyService.ListDecisions:output_type -> pawl.v1.ListDecisionsResponse
+	8,  // 51: pawl.v1.PolicyService.Diff:output_type -> pawl.v1.DiffResponse
+	10, // 52: pawl.v1.PolicyService.Check:output_type -> pawl.v1.CheckResponse
+	12, // 53: pawl.v1.PolicyService.Lint:output_type -> pawl.v1.LintResponse
+	14, // 54: pawl.v1.PolicyService.Explain:output_type -> pawl.v1.ExplainResponse
+	16, // 55: pawl.v1.PolicyService.ListQuarantines:output_type -> pawl.v1.ListQuarantinesResponse
+	18, // 56: pawl.v1.PolicyService.ListControls:output_type -> pawl.v1.ListControlsResponse
+	21, // 57: pawl.v1.PolicyService.Suspend:output_type -> pawl.v1.SuspendResponse
+	23, // 58: pawl.v1.PolicyService.Resume:output_type -> pawl.v1.ResumeResponse
+	25, // 59: pawl.v1.PolicyService.Approve:output_type -> pawl.v1.ApproveResponse
+	27, // 60: pawl.v1.PolicyService.Rollback:output_type -> pawl.v1.RollbackResponse
+	48, // [48:61] is the sub-list for method output_type
+	35, // [35:48] is the sub-list for method input_type
+	35, // [35:35] is the sub-list for extension type_name
+	35, // [35:35] is the sub-list for extension extendee
+	0,  // [0:35] is the sub-list for field type_name
 }
 
 func init() { file_pawl_v1_policy_api_proto_init() }
@@ -1827,7 +1957,7 @@ func file_pawl_v1_policy_api_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_pawl_v1_policy_api_proto_rawDesc), len(file_pawl_v1_policy_api_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   25,
+			NumMessages:   27,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

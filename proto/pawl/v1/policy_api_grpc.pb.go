@@ -20,6 +20,7 @@ const _ = grpc.SupportPackageIsVersion9
 
 const (
 	PolicyService_WatchRound_FullMethodName      = "/pawl.v1.PolicyService/WatchRound"
+	PolicyService_ListRounds_FullMethodName      = "/pawl.v1.PolicyService/ListRounds"
 	PolicyService_ListDecisions_FullMethodName   = "/pawl.v1.PolicyService/ListDecisions"
 	PolicyService_Diff_FullMethodName            = "/pawl.v1.PolicyService/Diff"
 	PolicyService_Check_FullMethodName           = "/pawl.v1.PolicyService/Check"
@@ -42,6 +43,8 @@ type PolicyServiceClient interface {
 	// WatchRound streams progress until a round at least as fresh as the sweep has
 	// settled: it is judged, and what it had to write is written or refused.
 	WatchRound(ctx context.Context, in *WatchRoundRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[WatchRoundResponse], error)
+	// ListRounds returns the latest round of each repository that has had one.
+	ListRounds(ctx context.Context, in *ListRoundsRequest, opts ...grpc.CallOption) (*ListRoundsResponse, error)
 	// ListDecisions returns a round's decisions, then its problems.
 	ListDecisions(ctx context.Context, in *ListDecisionsRequest, opts ...grpc.CallOption) (*ListDecisionsResponse, error)
 	// Diff preflights one release against another version, in each cluster that has it.
@@ -92,6 +95,16 @@ func (c *policyServiceClient) WatchRound(ctx context.Context, in *WatchRoundRequ
 
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type PolicyService_WatchRoundClient = grpc.ServerStreamingClient[WatchRoundResponse]
+
+func (c *policyServiceClient) ListRounds(ctx context.Context, in *ListRoundsRequest, opts ...grpc.CallOption) (*ListRoundsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListRoundsResponse)
+	err := c.cc.Invoke(ctx, PolicyService_ListRounds_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
 
 func (c *policyServiceClient) ListDecisions(ctx context.Context, in *ListDecisionsRequest, opts ...grpc.CallOption) (*ListDecisionsResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
@@ -257,6 +270,8 @@ type PolicyServiceServer interface {
 	// WatchRound streams progress until a round at least as fresh as the sweep has
 	// settled: it is judged, and what it had to write is written or refused.
 	WatchRound(*WatchRoundRequest, grpc.ServerStreamingServer[WatchRoundResponse]) error
+	// ListRounds returns the latest round of each repository that has had one.
+	ListRounds(context.Context, *ListRoundsRequest) (*ListRoundsResponse, error)
 	// ListDecisions returns a round's decisions, then its problems.
 	ListDecisions(context.Context, *ListDecisionsRequest) (*ListDecisionsResponse, error)
 	// Diff preflights one release against another version, in each cluster that has it.
@@ -291,6 +306,9 @@ type UnimplementedPolicyServiceServer struct{}
 
 func (UnimplementedPolicyServiceServer) WatchRound(*WatchRoundRequest, grpc.ServerStreamingServer[WatchRoundResponse]) error {
 	return status.Error(codes.Unimplemented, "method WatchRound not implemented")
+}
+func (UnimplementedPolicyServiceServer) ListRounds(context.Context, *ListRoundsRequest) (*ListRoundsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListRounds not implemented")
 }
 func (UnimplementedPolicyServiceServer) ListDecisions(context.Context, *ListDecisionsRequest) (*ListDecisionsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListDecisions not implemented")
@@ -356,6 +374,24 @@ func _PolicyService_WatchRound_Handler(srv interface{}, stream grpc.ServerStream
 
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type PolicyService_WatchRoundServer = grpc.ServerStreamingServer[WatchRoundResponse]
+
+func _PolicyService_ListRounds_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListRoundsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(PolicyServiceServer).ListRounds(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: PolicyService_ListRounds_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(PolicyServiceServer).ListRounds(ctx, req.(*ListRoundsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
 
 func _PolicyService_ListDecisions_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(ListDecisionsRequest)
@@ -527,6 +563,10 @@ var PolicyService_ServiceDesc = grpc.ServiceDesc{
 	ServiceName: "pawl.v1.PolicyService",
 	HandlerType: (*PolicyServiceServer)(nil),
 	Methods: []grpc.MethodDesc{
+		{
+			MethodName: "ListRounds",
+			Handler:    _PolicyService_ListRounds_Handler,
+		},
 		{
 			MethodName: "ListDecisions",
 			Handler:    _PolicyService_ListDecisions_Handler,

@@ -11,6 +11,7 @@ import (
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/bus"
+	"github.com/pawl-dev/pawl/services/internal/config"
 	"github.com/pawl-dev/pawl/services/internal/paging"
 )
 
@@ -91,6 +92,20 @@ func (a *api) progress(request *pawlv1.WatchRoundRequest) *pawlv1.WatchRoundResp
 		}
 	}
 	return progress
+}
+
+func (a *api) ListRounds(_ context.Context, request *pawlv1.ListRoundsRequest) (*pawlv1.ListRoundsResponse, error) {
+	page, err := paging.Parse(request)
+	if err != nil {
+		return nil, err
+	}
+	var rounds []*pawlv1.Round
+	for _, id := range bus.Rounds.IDs(a.view) {
+		if round := bus.Rounds.In(a.view, id); round != nil && (config.Target{Repository: round.GetRepository()}).IsSelectedBy(request.GetRepository()) {
+			rounds = append(rounds, round)
+		}
+	}
+	return &pawlv1.ListRoundsResponse{Rounds: paging.Slice(page, 0, rounds), NextPageToken: page.Next(len(rounds))}, nil
 }
 
 func (a *api) ListDecisions(ctx context.Context, request *pawlv1.ListDecisionsRequest) (*pawlv1.ListDecisionsResponse, error) {

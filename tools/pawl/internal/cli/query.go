@@ -142,13 +142,20 @@ func (s *session) latestRounds(ctx context.Context) (*report.Plan, error) {
 		return nil, err
 	}
 	plan := report.NewPlan()
+	if err := s.addLatestRounds(ctx, plan, heads); err != nil {
+		return nil, err
+	}
+	return plan, nil
+}
+
+func (s *session) addLatestRounds(ctx context.Context, plan *report.Plan, heads []*pawlv1.InventoryHead) error {
 	for _, head := range heads {
 		s.progress.Show("Waiting for the first round of " + head.GetRepository().GetName())
 		if err := s.addRound(ctx, plan, head.GetRepository(), nil); err != nil {
-			return nil, err
+			return err
 		}
 	}
-	return plan, nil
+	return nil
 }
 
 // addRound adds a round's decisions to plan; given nil, the latest round's.

@@ -9,8 +9,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/pawl-dev/pawl/internal/matrix"
-	"github.com/pawl-dev/pawl/pkg/client"
-	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/tools/pawl/internal/report"
 	"github.com/pawl-dev/pawl/tools/pawl/internal/ui"
 )
@@ -35,7 +33,8 @@ func (a *app) statusCommand() *cobra.Command {
 		Short: "Show what runs where, what is stuck, and whatever is failing",
 		Long: `Show the dashboard's matrix of releases by cluster in wave order, why each release that is not
 current is not, the open pull requests, the suspensions and approvals in force, any cluster,
-source, push or notification that is failing, and any work that is parked.
+source, push or notification that is failing, and any work that is parked. If a service
+does not answer, it shows what the others know, names that one and exits 1.
 
 TEXT keeps to the releases that have it in their name, chart, images, versions or cluster.`,
 		Example: `  pawl status
@@ -61,65 +60,13 @@ TEXT keeps to the releases that have it in their name, chart, images, versions o
 }
 
 func (a *app) status(ctx context.Context, s *session, filter matrix.Filter, wide bool) error {
-	plan, err := s.latestRounds(ctx)
-	if err != nil {
+	status := report.NewStatus(report.NewPlan())
+	if err := (survey{s, status}).take(ctx); err != nil {
 		return err
 	}
-	for _, id := range plan.Writing() {
-		response, err := s.GetOutcome(ctx, &pawlv1.GetOutcomeRequest{RepositoryId: id})
-		if err != nil {
-			return err
-		}
-		plan.AddFailure(response.GetOutcome())
-	}
-	status := report.NewStatus(plan)
-	for _, repository := range plan.Repositories {
-		for page, err := range client.Pages(func(token string) (*pawlv1.ListPullRequestsResponse, error) {
-			return s.ListPullRequests(ctx, &pawlv1.ListPullRequestsRequest{RepositoryId: repository.ID(), PageToken: token})
-		}) {
-			if err != nil {
-				return err
-			}
-			status.AddRequests(repository, page.GetDeeds(), page.GetError())
-		}
-	}
-	for page, err := range client.Pages(func(token string) (*pawlv1.ListSourcesResponse, error) {
-		return s.ListSources(ctx, &pawlv1.ListSourcesRequest{PageToken: token})
-	}) {
-		if err != nil {
-			return err
-		}
-		status.AddSources(page.GetSources())
-	}
-	for page, err := range client.Pages(func(token string) (*pawlv1.ListClustersResponse, error) {
-		return s.ListClusters(ctx, &pawlv1.ListClustersRequest{PageToken: token})
-	}) {
-		if err != nil {
-			return err
-		}
-		status.AddClusters(page.GetClusters())
-	}
-	for page, err := range client.Pages(func(token string) (*pawlv1.ListParkedResponse, error) {
-		return s.ListParked(ctx, &pawlv1.ListParkedRequest{PageToken: token})
-	}) {
-		if err != nil {
-			return err
-		}
-		status.AddParked(page.GetParked())
-	}
-	destinations, err := s.ListDestinations(ctx, &pawlv1.ListDestinationsRequest{})
-	if err != nil {
-		return err
-	}
-	status.AddDestinations(destinations.GetDestinations())
-	inForce, err := s.ListControls(ctx, &pawlv1.ListControlsRequest{})
-	if err != nil {
-		return err
-	}
-	status.AddControls(inForce.GetControls())
 	s.progress.Clear()
 	// A filter narrows what is shown, and not what has failed.
-	failure := plan.Failure()
+	failure := status.Failure()
 	status.Select(filter)
 	status.Wide = wide
 	return cmp.Or(ui.Print(a.printer(), status), failure)

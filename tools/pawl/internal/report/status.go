@@ -2,6 +2,7 @@ package report
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -28,6 +29,8 @@ type Status struct {
 	Parked []Parked `json:"parked"`
 	// Matrix has one for each repository.
 	Matrix []*matrix.Matrix `json:"matrix"`
+	// Unanswered has the services whose part is missing.
+	Unanswered []Unanswered `json:"unanswered"`
 	// Wide gives each cluster a column, however many there are.
 	Wide bool `json:"-"`
 
@@ -61,6 +64,43 @@ type Parked struct {
 	RetryAt  time.Time `json:"retryAt"`
 }
 
+// Service is one of the four.
+type Service string
+
+// The services.
+const (
+	Scanner      Service = "scanner"
+	PolicyEngine Service = "policy-engine"
+	GitCommitter Service = "git-committer"
+	Notifier     Service = "notifier"
+)
+
+// missingWithout says what only each service can tell.
+var missingWithout = map[Service]string{
+	Scanner: "sources, observed clusters and parked work", PolicyEngine: "releases and controls",
+	GitCommitter: "pull requests and failed writes", Notifier: "destinations",
+}
+
+// Unanswered is a service that could not be asked.
+type Unanswered struct {
+	Service Service `json:"service"`
+	Error   string  `json:"error"`
+}
+
+// Lacks reports whether a service has failed to answer.
+func (s *Status) Lacks(service Service) bool {
+	return slices.ContainsFunc(s.Unanswered, func(u Unanswered) bool { return u.Service == service })
+}
+
+// Failure says what failed or did not answer, or is nil.
+func (s *Status) Failure() error {
+	errs := []error{s.Plan.Failure()}
+	for _, u := range s.Unanswered {
+		errs = append(errs, fmt.Errorf("the %s does not answer, so %s are missing: %s", u.Service, missingWithout[u.Service], u.Error))
+	}
+	return errors.Join(errs...)
+}
+
 // Writing returns the ids of the repositories that have something to write.
 func (p *Plan) Writing() []string {
 	var ids []string
@@ -83,7 +123,7 @@ func (p *Plan) AddFailure(outcome *pawlv1.Outcome) {
 
 // NewStatus returns a status with no sources or destinations yet.
 func NewStatus(plan *Plan) *Status {
-	return &Status{Plan: plan, Sources: []Source{}, Destinations: []Destination{}, Clusters: []Cluster{}, Controls: []Control{}, PullRequests: []PullRequest{}, Parked: []Parked{}, Matrix: []*matrix.Matrix{}}
+	return &Status{Plan: plan, Sources: []Source{}, Destinations: []Destination{}, Clusters: []Cluster{}, Controls: []Control{}, PullRequests: []PullRequest{}, Parked: []Parked{}, Matrix: []*matrix.Matrix{}, Unanswered: []Unanswered{}}
 }
 
 // AddSources adds a page of sources.
@@ -121,8 +161,13 @@ func (s *Status) AddControls(all []*pawlv1.Control) {
 
 // Show implements ui.Result.
 func (s *Status) Show(p *ui.Printer) {
+	// A repository is only known to be well if it is both judged and written.
+	health := "ok"
+	if s.Lacks(PolicyEngine) || s.Lacks(GitCommitter) {
+		health = "unknown"
+	}
 	p.TableWithNotes([]string{"REPOSITORY", "REVISION", "JUDGED", "HEALTH"}, lists.Map(s.Repositories, func(r *Repository) ui.Row {
-		row := ui.Row{Cells: []string{r.Name, text.ShortHash(r.Revision), localTime(r.JudgedAt), cmp.Or(r.Error, r.RequestError, "ok")}}
+		row := ui.Row{Cells: []string{r.Name, text.ShortHash(r.Revision), localTime(r.JudgedAt), cmp.Or(r.Error, r.RequestError, health)}}
 		if r.Reason != "" {
 			row.Cells[3] = fmt.Sprintf("%s: %s (next try after %s)", r.Result, r.Reason, localTime(r.RetryAt))
 		}
@@ -132,7 +177,9 @@ func (s *Status) Show(p *ui.Printer) {
 		return row
 	}))
 	s.showClusters(p)
-	s.showReleases(p)
+	if !s.Lacks(PolicyEngine) {
+		s.showReleases(p)
+	}
 	showRequests(p, s.PullRequests)
 	for _, c := range s.Controls {
 		p.Line(ui.Yellow, c.line())
@@ -143,7 +190,9 @@ func (s *Status) Show(p *ui.Printer) {
 			failing = append(failing, ui.Row{Style: ui.Red, Cells: []string{source.URL, localTime(source.LastSuccess), localTime(source.RetryAt), source.Error}})
 		}
 	}
-	p.Line(ui.Plain, fmt.Sprintf("%s: %d failing", text.Count(len(s.Sources), "source"), len(failing)))
+	if !s.Lacks(Scanner) {
+		p.Line(ui.Plain, fmt.Sprintf("%s: %d failing", text.Count(len(s.Sources), "source"), len(failing)))
+	}
 	for _, d := range s.Destinations {
 		if d.Error == "" {
 			p.Line(ui.Plain, fmt.Sprintf("%s: %s waiting", d.Name, text.Count(int(d.Pending), "message")))
