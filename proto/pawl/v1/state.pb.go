@@ -984,7 +984,9 @@ type Delivery struct {
 	PassedOver       uint64 `protobuf:"varint,5,opt,name=passed_over,json=passedOver,proto3" json:"passed_over,omitempty"`
 	PassedOverReason string `protobuf:"bytes,6,opt,name=passed_over_reason,json=passedOverReason,proto3" json:"passed_over_reason,omitempty"`
 	// The digests that were due up to then are dealt with.
-	DigestedAt    *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=digested_at,json=digestedAt,proto3" json:"digested_at,omitempty"`
+	DigestedAt *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=digested_at,json=digestedAt,proto3" json:"digested_at,omitempty"`
+	// When a replica last had it in its configuration, to within a day.
+	ConfiguredAt  *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=configured_at,json=configuredAt,proto3" json:"configured_at,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1064,6 +1066,13 @@ func (x *Delivery) GetPassedOverReason() string {
 func (x *Delivery) GetDigestedAt() *timestamppb.Timestamp {
 	if x != nil {
 		return x.DigestedAt
+	}
+	return nil
+}
+
+func (x *Delivery) GetConfiguredAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.ConfiguredAt
 	}
 	return nil
 }
@@ -1301,7 +1310,7 @@ const file_pawl_v1_state_proto_rawDesc = "" +
 	"\x06commit\x18\x01 \x01(\tR\x06commit\x12\x1b\n" +
 	"\tround_ids\x18\x02 \x03(\tR\broundIds\"8\n" +
 	"\x0ePendingPatches\x12&\n" +
-	"\x06rounds\x18\x01 \x03(\v2\x0e.pawl.v1.RoundR\x06rounds\"\xa5\x02\n" +
+	"\x06rounds\x18\x01 \x03(\v2\x0e.pawl.v1.RoundR\x06rounds\"\xe6\x02\n" +
 	"\bDelivery\x12$\n" +
 	"\x0esent_event_ids\x18\x01 \x03(\tR\fsentEventIds\x12\x14\n" +
 	"\x05error\x18\x02 \x01(\tR\x05error\x12\x1a\n" +
@@ -1311,7 +1320,8 @@ const file_pawl_v1_state_proto_rawDesc = "" +
 	"passedOver\x12,\n" +
 	"\x12passed_over_reason\x18\x06 \x01(\tR\x10passedOverReason\x12;\n" +
 	"\vdigested_at\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\n" +
-	"digestedAt\"/\n" +
+	"digestedAt\x12?\n" +
+	"\rconfigured_at\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\fconfiguredAt\"/\n" +
 	"\x05Store\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\x05R\x06format\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\"\xf0\x01\n" +
@@ -1390,14 +1400,15 @@ var file_pawl_v1_state_proto_depIdxs = []int32{
 	7,  // 19: pawl.v1.PendingPatches.rounds:type_name -> pawl.v1.Round
 	16, // 20: pawl.v1.Delivery.retry_at:type_name -> google.protobuf.Timestamp
 	16, // 21: pawl.v1.Delivery.digested_at:type_name -> google.protobuf.Timestamp
-	16, // 22: pawl.v1.Trouble.since:type_name -> google.protobuf.Timestamp
-	16, // 23: pawl.v1.Trouble.last:type_name -> google.protobuf.Timestamp
-	16, // 24: pawl.v1.Trouble.parked_until:type_name -> google.protobuf.Timestamp
-	25, // [25:25] is the sub-list for method output_type
-	25, // [25:25] is the sub-list for method input_type
-	25, // [25:25] is the sub-list for extension type_name
-	25, // [25:25] is the sub-list for extension extendee
-	0,  // [0:25] is the sub-list for field type_name
+	16, // 22: pawl.v1.Delivery.configured_at:type_name -> google.protobuf.Timestamp
+	16, // 23: pawl.v1.Trouble.since:type_name -> google.protobuf.Timestamp
+	16, // 24: pawl.v1.Trouble.last:type_name -> google.protobuf.Timestamp
+	16, // 25: pawl.v1.Trouble.parked_until:type_name -> google.protobuf.Timestamp
+	26, // [26:26] is the sub-list for method output_type
+	26, // [26:26] is the sub-list for method input_type
+	26, // [26:26] is the sub-list for extension type_name
+	26, // [26:26] is the sub-list for extension extendee
+	0,  // [0:26] is the sub-list for field type_name
 }
 
 func init() { file_pawl_v1_state_proto_init() }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/nats-io/nats.go/jetstream"
 	"google.golang.org/protobuf/proto"
@@ -56,6 +57,18 @@ func (b *Bus) NextSweep(ctx context.Context) (uint64, error) { return b.state.Pu
 func (t Table[T]) Get(ctx context.Context, b *Bus, id string) (T, error) {
 	record, _, err := t.GetRevision(ctx, b, id)
 	return record, err
+}
+
+// List returns the table's ids, for one who has no View.
+func (t Table[T]) List(ctx context.Context, b *Bus) ([]string, error) {
+	entries, err := listEntries(ctx, b.state)
+	var ids []string
+	for _, entry := range entries {
+		if id, isOwn := strings.CutPrefix(entry.Key(), t.prefix); isOwn && entry.Operation() == jetstream.KeyValuePut {
+			ids = append(ids, id)
+		}
+	}
+	return ids, err
 }
 
 // GetRevision also returns the revision to give to Swap.

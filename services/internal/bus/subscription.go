@@ -42,6 +42,14 @@ func (b *Bus) Subscribe(ctx context.Context, name string) (*Subscription, error)
 	return &Subscription{bus: b, consumer: consumer}, nil
 }
 
+// Unsubscribe deletes the subscription of that name, if there is one.
+func (b *Bus) Unsubscribe(ctx context.Context, name string) error {
+	if err := b.events.DeleteConsumer(ctx, name); err != nil && !errors.Is(err, jetstream.ErrConsumerNotFound) {
+		return fmt.Errorf("unsubscribing %s from events: %w", name, err)
+	}
+	return nil
+}
+
 // Numbered is an event with its place in the stream.
 type Numbered struct {
 	*pawlv1.Event

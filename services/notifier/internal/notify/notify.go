@@ -27,6 +27,9 @@ func Run(ctx context.Context, env service.Env) error {
 	if err != nil {
 		return err
 	}
+	if !env.Config.Once {
+		loops = append(loops, func(ctx context.Context) error { return deliver.Tidy(ctx, env) })
+	}
 	api := &api{bus: env.Bus, destinations: destinations}
 	if env.Routes != nil {
 		stop, err := dashboard.Mount(ctx, env, api)
