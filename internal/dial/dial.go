@@ -6,7 +6,9 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"fmt"
+	"net/netip"
 	"os"
+	"strings"
 	"time"
 
 	"google.golang.org/grpc"
@@ -97,3 +99,9 @@ func (b bearer) GetRequestMetadata(context.Context, ...string) (map[string]strin
 
 // RequireTransportSecurity is left to whoever fills in the Login.
 func (bearer) RequireTransportSecurity() bool { return false }
+
+// IsLoopback reports whether host is this machine.
+func IsLoopback(host string) bool {
+	address, err := netip.ParseAddr(host)
+	return strings.EqualFold(host, "localhost") || err == nil && address.IsLoopback()
+}

@@ -3,7 +3,10 @@ package lists
 
 import (
 	"cmp"
+	"runtime"
 	"slices"
+	"sync"
+	"sync/atomic"
 )
 
 // Set returns the distinct items in order, leaving items as it was.
@@ -28,4 +31,19 @@ func ContainsAll[T comparable](items, wanted []T) bool {
 		}
 	}
 	return true
+}
+
+// MapAtOnce is Map on all cores, for a convert that keeps one busy.
+func MapAtOnce[From, To any](items []From, convert func(From) To) []To {
+	converted, taken := make([]To, len(items)), new(atomic.Int64)
+	var workers sync.WaitGroup
+	for range min(runtime.GOMAXPROCS(0), len(items)) {
+		workers.Go(func() {
+			for i := int(taken.Add(1)) - 1; i < len(items); i = int(taken.Add(1)) - 1 {
+				converted[i] = convert(items[i])
+			}
+		})
+	}
+	workers.Wait()
+	return converted
 }

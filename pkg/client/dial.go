@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/netip"
 	"net/url"
 	"os"
 	"strings"
@@ -49,7 +48,7 @@ func Dial(address string, options Options) (*Client, error) {
 		return nil, errors.New("a token and a token's file cannot go together")
 	}
 	login := dial.Login{CAFile: options.CAFile, CertFile: options.CertFile, KeyFile: options.KeyFile}
-	login.TLS = scheme == "https" || scheme == "" && (hasFiles || !isLoopback(parsed.Hostname()))
+	login.TLS = scheme == "https" || scheme == "" && (hasFiles || parsed.Hostname() != "" && !dial.IsLoopback(parsed.Hostname()))
 	if options.Token+options.TokenFile != "" {
 		login.Token = options.token
 		if _, err := options.token(); err != nil {
@@ -63,11 +62,6 @@ func Dial(address string, options Options) (*Client, error) {
 	c := New(conn)
 	c.close = conn.Close
 	return c, nil
-}
-
-func isLoopback(host string) bool {
-	address, err := netip.ParseAddr(host)
-	return host == "" || strings.EqualFold(host, "localhost") || err == nil && address.IsLoopback()
 }
 
 func (o Options) token() (string, error) {

@@ -19,7 +19,6 @@ import (
 	"github.com/pawl-dev/pawl/internal/lists"
 	"github.com/pawl-dev/pawl/services/internal/config"
 	"github.com/pawl-dev/pawl/services/internal/strictyaml"
-	"github.com/pawl-dev/pawl/services/internal/weburl"
 )
 
 // minToken stands in for a limit on guesses.
@@ -68,7 +67,7 @@ func (g *Gate) Listen(ctx context.Context, address string) (net.Listener, error)
 	if err := g.checkSecrets(); err != nil {
 		return nil, err
 	}
-	switch isLocal := weburl.IsLoopback(host); {
+	switch isLocal := dial.IsLoopback(host); {
 	case !isLocal && !g.authenticates() && !g.allowsAnyone:
 		return nil, fmt.Errorf("%s can be reached from other machines, and no credential would be checked; "+
 			"configure api.tokens or api.tls.clientCAFile, use 127.0.0.1, or pass --allow-unauthenticated", address)

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pawl-dev/pawl/internal/dial"
 	"github.com/pawl-dev/pawl/services/internal/config"
-	"github.com/pawl-dev/pawl/services/internal/weburl"
 )
 
 // MetricsRoute is the one route that is open to api.metricsToken.
@@ -56,5 +56,5 @@ func (g *Gate) Guard(routes *http.ServeMux) http.Handler {
 func (g *Gate) isOwnName(host string) bool {
 	name := (&url.URL{Host: host}).Hostname()
 	public, err := url.Parse(string(g.config.Dashboard.URL))
-	return weburl.IsLoopback(name) || err == nil && name != "" && strings.EqualFold(public.Hostname(), name)
+	return dial.IsLoopback(name) || err == nil && name != "" && strings.EqualFold(public.Hostname(), name)
 }

@@ -44,5 +44,5 @@ func describe(server *grpc.Server) {
 	}
 	options := reflection.ServerOptions{Services: offered{server}}
 	grpc_reflection_v1.RegisterServerReflectionServer(server, reflection.NewServerV1(options))
-	grpc_reflection_v1alpha.RegisterServerReflectionServer(server, reflection.NewServer(options)) //nolint:staticcheck // some clients know no other
+	grpc_reflection_v1alpha.RegisterServerReflectionServer(server, reflection.NewServer(options)) // some clients know no other
 }

@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"errors"
 	"net"
-	"net/netip"
 	"net/url"
 	"path"
 	"regexp"
@@ -63,12 +62,6 @@ func Under(target, base *url.URL) bool {
 		return strings.TrimSuffix(strings.TrimSuffix(path.Clean("/"+u.Path), ".git"), "/") + "/"
 	}
 	return Origin(target) == Origin(base) && strings.HasPrefix(folder(target), folder(base))
-}
-
-// IsLoopback reports whether host is this machine.
-func IsLoopback(host string) bool {
-	address, err := netip.ParseAddr(host)
-	return strings.EqualFold(host, "localhost") || err == nil && address.IsLoopback()
 }
 
 // Display spells a URL without the parts that may be secret.

@@ -3,8 +3,6 @@ package draft
 
 import (
 	"cmp"
-	"fmt"
-	"maps"
 	"slices"
 	"time"
 
@@ -13,7 +11,6 @@ import (
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/message"
 	"github.com/pawl-dev/pawl/services/internal/repo"
-	"github.com/pawl-dev/pawl/services/internal/yamldoc"
 )
 
 // Drafter holds what all of a round's commits share.
@@ -90,41 +87,4 @@ func fileOf(edit *pawlv1.Edit) string { return edit.GetSpan().GetLocation().GetF
 
 func besides(all []string, one string) []string {
 	return slices.DeleteFunc(lists.Set(all), func(each string) bool { return each == one })
-}
-
-// editor applies each commit's edits together with those of the commits before it,
-// because every offset is into the file as it was judged.
-type editor struct {
-	tree    repo.Tree
-	entries []repo.Entry
-	judged  map[string]string
-	edits   map[string][]*pawlv1.Edit
-}
-
-func (e editor) apply(updates []*pawlv1.Update) (map[string][]byte, error) {
-	files := map[string][]byte{}
-	for _, update := range updates {
-		for _, edit := range update.GetEdits() {
-			path := fileOf(edit)
-			e.edits[path], files[path] = append(e.edits[path], edit), nil
-		}
-	}
-	for _, path := range slices.Sorted(maps.Keys(files)) {
-		i, found := slices.BinarySearchFunc(e.entries, path, func(entry repo.Entry, path string) int { return cmp.Compare(entry.Path, path) })
-		if !found {
-			return nil, &StaleError{path + " is gone"}
-		}
-		original, err := e.tree.Read(e.entries[i])
-		if err != nil {
-			return nil, err
-		}
-		// A file in a directory can change even between the check and this read.
-		if repo.BlobID(original) != e.judged[path] {
-			return nil, &StaleError{path + " has changed"}
-		}
-		if files[path], err = yamldoc.Apply(original, e.edits[path]); err != nil {
-			return nil, &repo.RefusedError{Reason: fmt.Sprintf("%s: %v", path, err)}
-		}
-	}
-	return files, nil
 }

@@ -7,10 +7,10 @@ import (
 
 	"github.com/jonboulle/clockwork"
 
+	"github.com/pawl-dev/pawl/internal/dial"
 	"github.com/pawl-dev/pawl/services/internal/config"
 	"github.com/pawl-dev/pawl/services/internal/forgeauth"
 	"github.com/pawl-dev/pawl/services/internal/outbound"
-	"github.com/pawl-dev/pawl/services/internal/weburl"
 )
 
 // Options are what a Forge needs of its service.
@@ -50,7 +50,7 @@ func New(project config.Project, options Options) (Forge, error) {
 		return newGitea(r)
 	}
 	through.answers = newAnswers()
-	if !weburl.IsLoopback(root.Hostname()) {
+	if !dial.IsLoopback(root.Hostname()) {
 		through.pace.betweenWrites = gitHubBetweenWrites
 	}
 	return newGitHub(r)

@@ -11,11 +11,15 @@ import (
 	"github.com/go-git/go-git/v5/storage/memory"
 )
 
+const worthDeflating = 2 << 10
+
 // packOf writes a pack with no deltas. go-git's encoder has one level of compression, at
 // which setting up for each small object takes most of the time of a push.
 func packOf(objects *memory.Storage) (*bytes.Buffer, error) {
 	pack := bytes.NewBuffer(binary.BigEndian.AppendUint32([]byte("PACK\x00\x00\x00\x02"), uint32(len(objects.Objects))))
-	compressed, _ := zlib.NewWriterLevel(pack, zlib.BestSpeed) // the level is valid
+	// The levels are valid.
+	stored, _ := zlib.NewWriterLevel(pack, zlib.NoCompression)
+	deflated, _ := zlib.NewWriterLevel(pack, zlib.BestSpeed)
 	for _, object := range objects.Objects {
 		// The type and four bits of the size, then the rest of it as a varint.
 		header := []byte{byte(object.Type())<<4 | byte(object.Size()&0xf)}
@@ -26,6 +30,10 @@ func packOf(objects *memory.Storage) (*bytes.Buffer, error) {
 		content, err := object.Reader()
 		if err != nil {
 			return nil, err
+		}
+		compressed := deflated
+		if object.Size() < worthDeflating {
+			compressed = stored
 		}
 		compressed.Reset(pack)
 		_, err = io.Copy(compressed, content)

@@ -45,6 +45,10 @@ func (c *pinCase) choose() {
 		if candidate == c.floor {
 			break
 		}
+		// Most are out of range, and only the newest of those is worth telling of.
+		if telling.ground >= outOfRange && c.isOutOfRange(candidate) {
+			continue
+		}
 		o := c.object(candidate)
 		if (o.ground == 0 || o.ground >= gated) && !c.isOnRoute(candidate) {
 			continue
@@ -84,8 +88,7 @@ func (c *pinCase) consultFor(candidate *published) {
 	}
 }
 
-// newer returns the versions that outrank the one in git, newest first. Of equal
-// rank, one that has or lacks a "v" as the current one does comes first.
+// newer returns the versions that outrank the one in git, newest first. The list must not be changed.
 func (c *pinCase) newer() []*published {
 	shelf := c.members[0].shelf
 	if shelf == nil || c.current == nil && !c.isImage() {
@@ -94,25 +97,7 @@ func (c *pinCase) newer() []*published {
 	if c.isImage() {
 		return c.newerTags()
 	}
-	var candidates []*published
-	for _, version := range shelf.versions {
-		if !version.number.GreaterThan(c.current) {
-			break
-		}
-		if shelf.offers(version, c.currentParts()) {
-			candidates = append(candidates, version)
-		}
-	}
-	unlike := func(p *published) int {
-		if strings.HasPrefix(p.text, "v") == strings.HasPrefix(c.current.Original(), "v") {
-			return 0
-		}
-		return 1
-	}
-	slices.SortStableFunc(candidates, func(a, b *published) int {
-		return cmp.Or(b.number.Compare(a.number), cmp.Compare(unlike(a), unlike(b)))
-	})
-	return candidates
+	return shelf.newerThan(c.current, c.currentParts())
 }
 
 // object returns the most basic objection that the pin or a peer has.
@@ -184,6 +169,16 @@ func (c *pinCase) objectFor(m *member, candidate *published) objection {
 		return objection{gated, fmt.Sprintf("%s is allowed, but %s", name, why)}
 	}
 	return objection{}
+}
+
+// isOutOfRange spares the wording of an objection. It may miss some.
+func (c *pinCase) isOutOfRange(candidate *published) bool {
+	m := c.members[0]
+	if c.isImage() || !m.managed {
+		return false
+	}
+	own := m.terms[c.sizeOf(candidate)].Settings[m.key]
+	return own.Text == "" || !c.allows(own, candidate)
 }
 
 // allows remembers what a written range says of a version, as the pins of all clusters ask the same.

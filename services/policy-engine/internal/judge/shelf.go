@@ -27,6 +27,8 @@ type shelf struct {
 	// versions is newest first.
 	versions []*published
 	byText   map[string]*published
+	// newer is by the current version's text.
+	newer map[string][]*published
 	// reported is set once its invalid entries have been mentioned.
 	reported bool
 }
@@ -69,7 +71,7 @@ func (j *judge) tagShelf(from *pawlv1.Source) *shelf {
 
 func emptyShelf(catalog *pawlv1.Catalog, isTags bool) *shelf {
 	encoded, _ := proto.MarshalOptions{Deterministic: true}.Marshal(catalog) // it came off the bus
-	return &shelf{catalog: catalog, isTags: isTags, byText: map[string]*published{}, hash: sha256.Sum256(encoded)}
+	return &shelf{catalog: catalog, isTags: isTags, byText: map[string]*published{}, newer: map[string][]*published{}, hash: sha256.Sum256(encoded)}
 }
 
 func newShelf(catalog *pawlv1.Catalog, isTags bool) *shelf {
@@ -98,6 +100,33 @@ func parts(version string) int {
 // a registry, 1.5 beside 1.5.2 is a moving alias, and 20270109 is a build.
 func (s *shelf) offers(version *published, currentParts int) bool {
 	return !s.isTags || parts(version.text) == currentParts
+}
+
+// newerThan puts first, of equal rank, one that has or lacks a "v" as the current one does.
+func (s *shelf) newerThan(current *semver.Version, currentParts int) []*published {
+	candidates, isKnown := s.newer[current.Original()]
+	if isKnown {
+		return candidates
+	}
+	for _, version := range s.versions {
+		if !version.number.GreaterThan(current) {
+			break
+		}
+		if s.offers(version, currentParts) {
+			candidates = append(candidates, version)
+		}
+	}
+	unlike := func(p *published) int {
+		if strings.HasPrefix(p.text, "v") == strings.HasPrefix(current.Original(), "v") {
+			return 0
+		}
+		return 1
+	}
+	slices.SortStableFunc(candidates, func(a, b *published) int {
+		return cmp.Or(b.number.Compare(a.number), cmp.Compare(unlike(a), unlike(b)))
+	})
+	s.newer[current.Original()] = candidates
+	return candidates
 }
 
 // latest returns the newest stable version, or failing that the newest.

@@ -123,8 +123,7 @@ const watchEvery = 10 * time.Millisecond
 
 // watch ends the process when a render passes a limit, as a template cannot be cancelled.
 func (w *worker) watch(limits Limits, isCareful bool, done <-chan struct{}) {
-	ticker := time.NewTicker(watchEvery)
-	defer ticker.Stop()
+	ticks := time.Tick(watchEvery)
 	for heap := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}}; ; {
 		switch metrics.Read(heap); {
 		case w.stage.Load() == 0:
@@ -138,7 +137,7 @@ func (w *worker) watch(limits Limits, isCareful bool, done <-chan struct{}) {
 		select {
 		case <-done:
 			return
-		case <-ticker.C:
+		case <-ticks:
 		}
 	}
 }

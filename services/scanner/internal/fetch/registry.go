@@ -15,6 +15,7 @@ import (
 
 	"github.com/google/go-containerregistry/pkg/name"
 
+	"github.com/pawl-dev/pawl/internal/dial"
 	"github.com/pawl-dev/pawl/internal/lists"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/config"
@@ -68,7 +69,7 @@ func (f *Fetcher) registry(address string) (*registry, error) {
 	if scheme == "http" || r.credential.PlainHTTP {
 		r.base.Scheme = "http"
 	}
-	r.mayBePlain = scheme == "oci" && r.base.Scheme == "https" && weburl.IsLoopback(r.base.Hostname())
+	r.mayBePlain = scheme == "oci" && r.base.Scheme == "https" && dial.IsLoopback(r.base.Hostname())
 	return r, nil
 }
 

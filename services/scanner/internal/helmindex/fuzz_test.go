@@ -28,6 +28,8 @@ func FuzzStreamedYAMLAgreesWithAWholeParse(f *testing.F) {
 	for _, entries := range []string{
 		"  db:\n  - note: |\n      shop:\n      - version: 9.9.9\n  shop:\n  - name: shop\n    version: 1.10\n    urls:\n    - a.tgz\n  - name: shop\n    version: 1.4.2\n  cart: []\n",
 		"  'shop': # c\r\n    # c\r\n    - {name: a, version: 2.0.0}\r\n    -\r\n    - name: a\r\n      version: 1.0.0\r\n  cart:\r\n    - {name: a, version: 3.0.0}\r\n",
+		"  shop:\n  - annotations:\n      version: 9.9.9\n    keywords:\n    - a\n\n    name: a\n    home: b\n    version: 1.0.0\n    icon: c\n  cart:\n  - home: d\n",
+		"  shop:\n  - name: a\n    version: 1.0.0\n    description: \"b\n    version: 9.9.9\n    home: c\"\n  - home: &v 2.0.0\n    name: a\n    version: *v\n",
 		"  shop:\n  - &e {name: a, version: 1.0.0}\n  - {name: a, version: 2.0.0}\n  - {<<: *e, version: 3.0.0}\n",
 		"  shop:\n  - {name: a, version: 1.0.0}\n  shop:\n  - {name: a, version: 2.0.0}\n",
 		"  shop:\n    a:\n    - {name: a, version: 1.0.0}\n    - {name: a, version: 2.0.0}\n",

@@ -45,6 +45,7 @@ type batch struct {
 
 func streamYAML(stream *bufio.Reader, wanted []string, batchSize int) (Charts, error) {
 	s, kept := splitter{wanted: wanted}, batch{charts: Charts{}, wanted: wanted}
+	var fields sieve
 	kept.lines.WriteString("entries:\n")
 	for midLine, done := false, false; !done; {
 		line, err := stream.ReadSlice('\n')
@@ -54,13 +55,20 @@ func streamYAML(stream *bufio.Reader, wanted []string, batchSize int) (Charts, e
 		if s.atItem = false; !midLine && !s.classify(line) {
 			return nil, errLayout
 		}
+		isStart := !midLine
 		if midLine = err != nil; s.chart == "" {
 			continue
+		}
+		if isStart {
+			fields.before(line, &kept.lines)
 		}
 		if s.atItem && kept.lines.Len() > batchSize && !kept.hasAnchors {
 			if err := kept.parse(fmt.Sprintf("entries:\n%*s%q:\n", s.chartIndent, "", s.chart)); err != nil {
 				return nil, err
 			}
+		}
+		if s.atItem {
+			fields.atEntry(line, kept.lines.Len())
 		}
 		if kept.lines.Write(line); kept.lines.Len() > maxParsed {
 			return nil, limit.ExceededError{What: "the part of chart " + s.chart + " that must be parsed at once", Bytes: maxParsed}

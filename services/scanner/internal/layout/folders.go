@@ -59,17 +59,17 @@ func (f finder) isBuiltFromOutside(dir string) bool {
 
 // under returns the clusters in a folder, which is top or lies below it.
 func (f finder) under(top, dir string) []candidate {
-	var found []candidate
-	for _, child := range f.folders(dir) {
+	// This is where most files are first parsed.
+	return slices.Concat(lists.MapAtOnce(f.folders(dir), func(child string) []candidate {
 		name := strings.ReplaceAll(strings.TrimPrefix(child, top+"/"), "/", "-")
 		switch isBootstrapped := f.has(child, "flux-system/gotk-sync.yaml"); {
 		case !isBootstrapped && f.holdsClusters(child):
-			found = append(found, f.under(top, child)...)
+			return f.under(top, child)
 		case isBootstrapped || slices.ContainsFunc(f.reach(child), mayDeploy):
-			found = append(found, candidate{name: name, paths: []string{child}, isBootstrapped: isBootstrapped})
+			return []candidate{{name: name, paths: []string{child}, isBootstrapped: isBootstrapped}}
 		}
-	}
-	return found
+		return nil
+	})...)
 }
 
 // mayDeploy goes by the text, so that a cluster whose files are broken is still a cluster.
