@@ -306,8 +306,8 @@ func (c *pinCase) checkCatalogs() {
 		if m.image != nil && m.shelf.byText[m.image.GetTag()] == nil || m.image == nil && !m.shelf.lists(c.current) {
 			c.report(problem.Warning(at, fmt.Sprintf("%s does not list %s %s, the version in git", address, m.subject, cmp.Or(m.image.GetTag(), c.decision.GetCurrent()))))
 		}
-		if invalid := int(m.shelf.catalog.GetInvalidEntries()); invalid > 0 && !m.shelf.reported {
-			m.shelf.reported = true
+		if invalid := int(m.shelf.catalog.GetInvalidEntries()); invalid > 0 && !c.reported[m.shelf] {
+			c.reported[m.shelf] = true
 			c.report(problem.Warning(at, fmt.Sprintf("%s has %s for %s, passed over", address, text.Count(invalid, "invalid entry"), m.GetChart())))
 		}
 	}

@@ -83,6 +83,8 @@ type judge struct {
 	policyHash  [sha256.Size]byte
 	clusters    map[string]*pawlv1.Cluster
 	shelves     map[shelfKey]*shelf
+	// reported has the shelves whose invalid entries have been mentioned.
+	reported map[*shelf]bool
 	// cases is by pin id.
 	cases map[string]*pinCase
 	// charts has each release as its chart's pin has it, and feeders the managed pins that are in its render.
@@ -116,9 +118,9 @@ func newJudge(inputs Inputs) *judge {
 		Inputs: inputs, clusters: map[string]*pawlv1.Cluster{}, shelves: map[shelfKey]*shelf{}, cases: map[string]*pinCase{},
 		charts: map[*pawlv1.Release]*member{}, feeders: map[*pawlv1.Release][]*pinCase{}, ladders: map[ladderKey]*ladder{}, wanted: map[digestKey]bool{},
 		lineages: map[string]*lineage{}, inquired: map[inquiry]bool{}, calendars: map[string]*schedule.Calendar{}, zones: map[string]*time.Location{}, openings: map[string]schedule.Span{},
-		matched: map[*policy.Freeze]bool{}, sightings: map[*pawlv1.Release]*sighting{},
+		matched: map[*policy.Freeze]bool{}, sightings: map[*pawlv1.Release]*sighting{}, reported: map[*shelf]bool{},
 	}
-	j.result.Memory, j.policyHash = inputs.Last.next(), sha256.Sum256(inputs.Inventory.GetPolicyFile())
+	j.result.Memory, j.policyHash = inputs.Last.next(j.shelves), sha256.Sum256(inputs.Inventory.GetPolicyFile())
 	var problems []*pawlv1.Problem
 	if j.policy, problems = policy.ParseFile(inputs.Inventory.GetPolicyFile()); j.policy == nil {
 		j.policyFault = problems[0]

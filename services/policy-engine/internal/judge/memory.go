@@ -13,18 +13,19 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/policy"
 )
 
-// Memory is what one judging leaves for the next. It is never changed once it is returned.
+// Memory is what one judging leaves for the next. Only one at a time may use it.
 type Memory struct {
 	// verdicts is by all that they rested on.
 	verdicts map[digest][]verdict
 	// digests is of the inventory's parts, which are the same ones until git changes.
 	digests map[proto.Message]digest
+	shelves map[shelfKey]*shelf
 }
 
 type digest = [sha256.Size]byte
 
-func (m Memory) next() Memory {
-	return Memory{make(map[digest][]verdict, len(m.verdicts)), make(map[proto.Message]digest, len(m.digests))}
+func (m Memory) next(shelves map[shelfKey]*shelf) Memory {
+	return Memory{make(map[digest][]verdict, len(m.verdicts)), make(map[proto.Message]digest, len(m.digests)), shelves}
 }
 
 // verdict is what judging a pin comes to.

@@ -15,7 +15,11 @@ import (
 // objectToReturn bars a version that was lowered in any cluster.
 func (c *pinCase) objectToReturn(candidate *published) objection {
 	for _, m := range c.members {
-		if move := c.recordOf(m.lineage).lowered[c.markOf(c.offered(m, candidate))]; move != nil && !c.isLifted(m, candidate) {
+		lowered := c.recordOf(m.lineage).lowered
+		if len(lowered) == 0 {
+			continue
+		}
+		if move := lowered[c.markOf(c.offered(m, candidate))]; move != nil && !c.isLifted(m, candidate) {
 			how := c.describeLowering(move)
 			if accept := m.terms[c.sizeOf(candidate)].accepted(); c.isNamed(m, candidate, accept) {
 				how += ", although it was accepted, so only an approval or an edit by hand brings it back"

@@ -29,8 +29,6 @@ type shelf struct {
 	byText   map[string]*published
 	// newer is by the current version's text.
 	newer map[string][]*published
-	// reported is set once its invalid entries have been mentioned.
-	reported bool
 }
 
 type published struct {
@@ -51,7 +49,9 @@ func (j *judge) shelf(release *pawlv1.Release) *shelf {
 	}
 	var s *shelf
 	if catalog := source.Catalog(j.Scans[key.sourceID].Catalogs, key.chart); catalog != nil {
-		s = newShelf(catalog, from.GetKind() == pawlv1.SourceKind_SOURCE_KIND_OCI)
+		if s = j.Last.shelves[key]; s == nil || s.catalog != catalog {
+			s = newShelf(catalog, from.GetKind() == pawlv1.SourceKind_SOURCE_KIND_OCI)
+		}
 	}
 	j.shelves[key] = s
 	return s

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"runtime"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -116,6 +117,7 @@ func (a *app) locally(ctx context.Context, l *local, act action) error {
 	if l.verbose {
 		l.Logger = slog.New(slog.NewTextHandler(a.stderr, nil))
 	}
+	defer runtime.KeepAlive(paceCollector())
 	pawl, err := embedded.Start(ctx, l.Options)
 	if err != nil {
 		return err
