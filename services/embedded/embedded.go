@@ -22,6 +22,7 @@ import (
 	"google.golang.org/grpc/test/bufconn"
 
 	"github.com/pawl-dev/pawl/internal/dial"
+	"github.com/pawl-dev/pawl/internal/errand"
 	gitcommitter "github.com/pawl-dev/pawl/services/git-committer"
 	"github.com/pawl-dev/pawl/services/internal/access"
 	"github.com/pawl-dev/pawl/services/internal/bus"
@@ -53,6 +54,12 @@ type Pawl struct {
 // called, which it must be in any case.
 func Start(ctx context.Context, options Options) (*Pawl, error) {
 	return start(ctx, options, clockwork.NewRealClock())
+}
+
+// StartErrand is Start for Pawl's own commands. Other programs cannot call it.
+func StartErrand(ctx context.Context, options Options, asked errand.Errand) (*Pawl, error) {
+	options.errand = asked
+	return Start(ctx, options)
 }
 
 func start(ctx context.Context, options Options, clock clockwork.Clock) (*Pawl, error) {

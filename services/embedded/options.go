@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/pawl-dev/pawl/internal/errand"
 	"github.com/pawl-dev/pawl/services/internal/config"
 	"github.com/pawl-dev/pawl/services/internal/strictyaml"
 )
@@ -38,16 +39,6 @@ type Options struct {
 	Push, NoCommit bool
 	// At is the time that judging assumes; zero means now.
 	At time.Time
-	// NoRounds decides nothing, for a caller that only asks questions.
-	NoRounds bool
-	// ReadsDefaults has such a caller's inventory fetch charts where images depend on their defaults.
-	ReadsDefaults bool
-	// Unobserved passes over the clusters in the configuration file.
-	Unobserved bool
-	// Adopt edits floating pins in a directory instead of making updates. It needs Once.
-	Adopt bool
-	// ShowSecrets has GetValues reveal what comes from Secrets. It needs Once, and no port.
-	ShowSecrets bool
 
 	// DataDir holds the state, clones and caches. It is required unless Once is set,
 	// when it defaults to the user's cache directory.
@@ -59,6 +50,8 @@ type Options struct {
 	AllowUnauthenticated bool
 	// Logger may be nil.
 	Logger *slog.Logger
+
+	errand errand.Errand
 }
 
 // OptionError means that an option is invalid, whatever the state of the world.
@@ -72,9 +65,9 @@ func (o Options) config() (*config.Config, error) {
 		return nil, err
 	}
 	settings.Once, settings.At, settings.DryRun = o.Once, o.At, settings.DryRun || o.DryRun
-	settings.NoRounds, settings.ReadsDefaults = o.NoRounds, o.ReadsDefaults
+	settings.NoRounds, settings.ReadsDefaults = o.errand.NoRounds, o.errand.ReadsDefaults
 	settings.AllowCrossNamespace = settings.AllowCrossNamespace || o.AllowCrossNamespace
-	if settings.Adopt, settings.ShowSecrets = o.Adopt, o.ShowSecrets; (o.Adopt || o.ShowSecrets) && (!o.Once || o.Listen != "") {
+	if settings.Adopt, settings.ShowSecrets = o.errand.Adopt, o.errand.ShowSecrets; (o.errand.Adopt || o.errand.ShowSecrets) && (!o.Once || o.Listen != "") {
 		return nil, &OptionError{"Adopt and ShowSecrets are only for a single command that opens no port"}
 	}
 	if err := o.setClusters(settings); err != nil {
@@ -106,7 +99,7 @@ func (o Options) config() (*config.Config, error) {
 }
 
 func (o Options) setClusters(settings *config.Config) error {
-	if o.Unobserved {
+	if o.errand.Unobserved {
 		settings.Clusters = nil
 	}
 	for _, cluster := range settings.Clusters {
@@ -140,14 +133,14 @@ func (o Options) setCheckoutMode(settings *config.Config) error {
 	switch {
 	case err != nil:
 		return err
-	case o.Push && (o.NoCommit || o.Adopt):
+	case o.Push && (o.NoCommit || o.errand.Adopt):
 		return &OptionError{"--push and --no-commit cannot go together"}
 	case o.Push:
 		settings.Checkout = config.CommitAndPush
-	case o.NoCommit || o.Adopt && !o.DryRun:
+	case o.NoCommit || o.errand.Adopt && !o.DryRun:
 		settings.Checkout = config.EditOnly
 		what := "--no-commit"
-		if o.Adopt {
+		if o.errand.Adopt {
 			what = "adopt"
 		}
 		for _, target := range targets {

@@ -3,6 +3,7 @@ package world
 import (
 	"context"
 
+	"github.com/pawl-dev/pawl/internal/errand"
 	"github.com/pawl-dev/pawl/pkg/client"
 	"github.com/pawl-dev/pawl/services/embedded"
 )
@@ -10,7 +11,7 @@ import (
 // Embed runs Pawl on a directory in this process. It writes nothing, and shows Secrets.
 func Embed(t T, dir string) *client.Client {
 	t.Helper()
-	pawl, err := embedded.Start(context.Background(), embedded.Options{Repositories: []string{dir}, Once: true, DryRun: true, ShowSecrets: true, DataDir: t.TempDir()})
+	pawl, err := embedded.StartErrand(context.Background(), embedded.Options{Repositories: []string{dir}, Once: true, DryRun: true, DataDir: t.TempDir()}, errand.Errand{ShowSecrets: true})
 	Must(t, err)
 	t.Cleanup(func() { Must(t, pawl.Close()) })
 	return client.New(pawl.Conn())

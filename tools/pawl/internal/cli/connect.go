@@ -15,6 +15,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/pawl-dev/pawl/internal/errand"
 	"github.com/pawl-dev/pawl/pkg/client"
 	"github.com/pawl-dev/pawl/services/embedded"
 	"github.com/pawl-dev/pawl/tools/pawl/internal/ui"
@@ -37,6 +38,7 @@ type action func(context.Context, *session) error
 // local holds the flags that configure services started by the command itself.
 type local struct {
 	embedded.Options
+	errand.Errand
 	verbose bool
 	flags   *pflag.FlagSet
 }
@@ -118,7 +120,7 @@ func (a *app) locally(ctx context.Context, l *local, act action) error {
 		l.Logger = slog.New(slog.NewTextHandler(a.stderr, nil))
 	}
 	defer runtime.KeepAlive(paceCollector())
-	pawl, err := embedded.Start(ctx, l.Options)
+	pawl, err := embedded.StartErrand(ctx, l.Options, l.Errand)
 	if err != nil {
 		return err
 	}
