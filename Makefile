@@ -14,7 +14,7 @@ export GOFLAGS += -tags=$(TAGS)
 # A folder of real fleets and indexes; the tests that read it skip without one.
 export PAWL_CORPUS ?= $(realpath ../shared/corpus)
 
-.PHONY: bench build test e2e chaos fuzz demo lint generate plugins images release
+.PHONY: bench build test e2e e2e-programs e2e-simulations chaos fuzz demo lint generate plugins images release
 
 build:
 	go build -o bin/ ./tools/pawl ./services/...
@@ -23,8 +23,14 @@ build:
 test:
 	go test -count=1 $(TESTFLAGS) work
 
+# Side by side, as the first mostly waits and the second computes.
 e2e:
+	$(MAKE) --jobs=2 e2e-programs e2e-simulations
+
+e2e-programs:
 	go test -count=1 -tags e2e,$(TAGS) $(TESTFLAGS) -timeout 20m ./tools/lab/e2e/...
+
+e2e-simulations:
 	go test -count=1 -tags e2e,$(TAGS) $(TESTFLAGS) -timeout 15m -run 'Year|EachPinOfRealFleets' ./services/embedded ./services/scanner/internal/inventory
 
 # The seed decides which faults are made, and in which order.

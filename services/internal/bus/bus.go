@@ -116,15 +116,27 @@ func (b *Bus) claimStore(ctx context.Context) error {
 	return nil
 }
 
+var errReplaced = errors.New("the state on the bus was wiped or replaced")
+
+// checkStore goes before each write of a record. A process that has yet to notice a wipe would otherwise give the
+// new store the old one's sweep numbers, which it would take days to catch up with.
+func (b *Bus) checkStore(ctx context.Context) error {
+	if b.StoreID == "" || b.options.Durability != Everything {
+		return nil
+	}
+	store, err := stores.Get(ctx, b, storeKey)
+	if err == nil && store.GetId() != b.StoreID {
+		return errReplaced
+	}
+	return err
+}
+
 // Guard returns an error once the stored state is no longer the one that was opened.
 // Watches and consumers cannot survive that, so the service must start again.
 func (b *Bus) Guard(ctx context.Context) error {
 	for pause(ctx, b.options.LeaseTTL) {
-		_, err := b.js.KeyValue(ctx, stateBucket)
-		gone := errors.Is(err, jetstream.ErrBucketNotFound)
-		store, err := stores.Get(ctx, b, storeKey)
-		if gone || err == nil && store.GetId() != b.StoreID {
-			return errors.New("the state on the bus was wiped or replaced")
+		if _, err := b.js.KeyValue(ctx, stateBucket); errors.Is(err, jetstream.ErrBucketNotFound) || errors.Is(b.checkStore(ctx), errReplaced) {
+			return errReplaced
 		}
 	}
 	return nil

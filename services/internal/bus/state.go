@@ -1,6 +1,7 @@
 package bus
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -89,7 +90,7 @@ func (t Table[T]) GetRevision(ctx context.Context, b *Bus, id string) (T, uint64
 // returns the new revision.
 func (t Table[T]) Swap(ctx context.Context, b *Bus, id string, record T, revision uint64) (uint64, error) {
 	data, err := encode(record)
-	if err != nil {
+	if err = cmp.Or(err, b.checkStore(ctx)); err != nil {
 		return 0, err
 	}
 	if revision == 0 {
@@ -123,6 +124,9 @@ func (t Table[T]) Update(ctx context.Context, b *Bus, id string, change func(T))
 
 // Delete removes a record if it still has that revision, or regardless given 0.
 func (t Table[T]) Delete(ctx context.Context, b *Bus, id string, revision uint64) error {
+	if err := b.checkStore(ctx); err != nil {
+		return err
+	}
 	return t.writeError(id, b.state.Delete(ctx, t.prefix+id, jetstream.LastRevision(revision)))
 }
 

@@ -51,3 +51,16 @@ func TestAnOverwrittenBlobIsRefused(t *testing.T) {
 		t.Errorf("got %v", got)
 	}
 }
+
+func TestAProcessFromBeforeAWipeWritesNothingToTheNewStore(t *testing.T) {
+	open := startServer(t)
+	old, err := open()
+	must(t, err)
+	must(t, old.js.DeleteKeyValue(t.Context(), stateBucket))
+	fresh, err := open()
+	must(t, err)
+	_, err = Demands.Update(t.Context(), old, "r", func(d *pawlv1.Demand) { d.Sweep = 5000 })
+	if demand, _ := Demands.Get(t.Context(), fresh, "r"); !errors.Is(err, errReplaced) || demand != nil {
+		t.Errorf("got %v, and the new store has %v", err, demand)
+	}
+}

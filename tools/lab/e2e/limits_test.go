@@ -93,9 +93,9 @@ func TestLimitOfAChart(t *testing.T) {
 	for name, size := range map[string]int{"fits": 100*mebibyte - 1000, "over": 100 * mebibyte} {
 		charts.Publish(name, "1.0.0")
 		charts.PublishArchive(name, "1.0.1", world.Archive(t, name, "1.0.1", world.Files{"noise": string(noise), "data": strings.Repeat("x", size-len(noise))}))
-		world.Files{name + ".yaml": releaseFrom(charts.URL, name, "preflight=strict")}.Write(t, dir)
+		world.Files{name + ".yaml": releaseFrom(charts.URL, name)}.Write(t, dir)
 	}
-	expectOutput(t, dir, []string{"plan"}, "^update +fits +1.0.0 +1.0.1", "^blocked +over .*1.0.1.*the unpacked chart is above the limit of 100 MiB")
+	expectOutput(t, dir, []string{"plan"}, "^update +fits +1.0.0 +1.0.1 .*unverified: the chart's archive has grown past 10 MiB", "^blocked +over .*1.0.1.*the unpacked chart is above the limit of 100 MiB")
 }
 
 func TestLimitOfAManifest(t *testing.T) {

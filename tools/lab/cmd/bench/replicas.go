@@ -30,11 +30,11 @@ func (b *bench) preflightRate(fleet *reference.Fleet, replicas int) float64 {
 	defer stage.Clear()
 	dir := stage.TempDir()
 	world.Files{"config.yaml": fmt.Sprintf("repositories: [%q]\ninterval: 1h\nroundTimeout: 10m\ndryRun: true\nbus: {url: %q}\n", fleet.Remote.Address, world.NewNATS(stage))}.Write(stage, dir)
-	start := func(program string, args ...string) string {
+	start := func(program string, args ...string) *world.Process {
 		args = append(args, "--config", filepath.Join(dir, "config.yaml"), "--listen", "127.0.0.1:0", "--http", "127.0.0.1:0")
-		return world.Start(stage, world.Env(stage.TempDir()), program, args...).Address(stage, "http")
+		return world.Start(stage, world.Env(stage.TempDir()), program, args...)
 	}
-	var engines []string
+	var engines []*world.Process
 	for core := range replicas {
 		engines = append(engines, start("taskset", "--cpu-list", strconv.Itoa(core), b.program("pawl-policy-engine")))
 	}
@@ -45,7 +45,7 @@ func (b *bench) preflightRate(fleet *reference.Fleet, replicas int) float64 {
 	for giveUp, ticks := time.Now().Add(5*time.Minute), time.Tick(100*time.Millisecond); time.Now().Before(giveUp); <-ticks {
 		var done float64
 		for _, engine := range engines {
-			done += world.Scrape(stage, engine).Sum("pawl_preflight_duration_seconds_count")
+			done += world.Scrape(stage, engine.Address(stage, "http")).Sum("pawl_preflight_duration_seconds_count")
 		}
 		if doneAtFirst == 0 {
 			first, doneAtFirst = time.Now(), done
