@@ -87,7 +87,9 @@ func (b *bench) tenfold() {
 	b.expect(used.largest <= 600, "600 MiB", "largest process: %d MiB", used.largest)
 }
 
+// hundredfold has one run for both time and memory, so it is watched seldom.
 func (b *bench) hundredfold() {
+	b.watchEvery = 2 * time.Second
 	fleet := reference.New(b, reference.Shape{Clusters: 100 * reference.Standard.Clusters, BigIndex: reference.Standard.BigIndex})
 	fmt.Printf("  Pawl preflighted and pushed %d updates: %s\n", fleet.Releases(), b.applyOnce(fleet, true))
 }

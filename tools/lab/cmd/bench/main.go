@@ -9,6 +9,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/pawl-dev/pawl/tools/lab/internal/world"
 )
@@ -18,6 +19,8 @@ type bench struct {
 	*world.Stage
 	bin, renovate string
 	runs          int
+	// watchEvery is how often memory is sampled.
+	watchEvery time.Duration
 	// standard is the cold apply of the standard fleet, which others are compared with.
 	standard usage
 	missed   int
@@ -56,6 +59,7 @@ func main() {
 	fmt.Printf("%d cores, %s\n", runtime.NumCPU(), processor())
 	for _, r := range chosen {
 		fmt.Printf("\n== %s\n", r.name)
+		b.watchEvery = 20 * time.Millisecond
 		r.measure(b)
 		b.Clear()
 	}

@@ -7,9 +7,11 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime/debug"
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/pawl-dev/pawl/tools/lab/internal/world"
@@ -35,11 +37,14 @@ func (u usage) String() string {
 func (b *bench) run(command *exec.Cmd, isWatched bool) (usage, []byte) {
 	var stdout, stderr bytes.Buffer
 	command.Stdout, command.Stderr = &stdout, &stderr
+	// What the set-up has left to do must not take a core from the program.
+	debug.FreeOSMemory()
+	syscall.Sync()
 	started := time.Now()
 	world.Must(b, command.Start())
 	stop := func() memory { return memory{} }
 	if isWatched {
-		stop = watch(command.Process.Pid, 20*time.Millisecond)
+		stop = watch(command.Process.Pid, b.watchEvery)
 	}
 	err := command.Wait()
 	used := usage{time.Since(started), command.ProcessState.UserTime() + command.ProcessState.SystemTime(), stop()}
