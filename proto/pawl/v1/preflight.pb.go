@@ -584,7 +584,9 @@ type ArchiveHead struct {
 	Fault       ArchiveFault `protobuf:"varint,4,opt,name=fault,proto3,enum=pawl.v1.ArchiveFault" json:"fault,omitempty"`
 	Error       string       `protobuf:"bytes,5,opt,name=error,proto3" json:"error,omitempty"`
 	// After this, a later sweep fetches it again.
-	Expires       *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=expires,proto3" json:"expires,omitempty"`
+	Expires *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=expires,proto3" json:"expires,omitempty"`
+	// In bytes.
+	Size          int64 `protobuf:"varint,7,opt,name=size,proto3" json:"size,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -659,6 +661,13 @@ func (x *ArchiveHead) GetExpires() *timestamppb.Timestamp {
 		return x.Expires
 	}
 	return nil
+}
+
+func (x *ArchiveHead) GetSize() int64 {
+	if x != nil {
+		return x.Size
+	}
+	return 0
 }
 
 // Archive is a packaged chart.
@@ -1365,14 +1374,15 @@ const file_pawl_v1_preflight_proto_rawDesc = "" +
 	"\x06digest\x18\x06 \x01(\tR\x06digest\x12\x10\n" +
 	"\x03url\x18\a \x01(\tR\x03url\x12\x14\n" +
 	"\x05sweep\x18\b \x01(\x04R\x05sweep\x12!\n" +
-	"\farchive_blob\x18\t \x01(\tR\varchiveBlob\"\xd7\x01\n" +
+	"\farchive_blob\x18\t \x01(\tR\varchiveBlob\"\xeb\x01\n" +
 	"\vArchiveHead\x12\x14\n" +
 	"\x05sweep\x18\x01 \x01(\x04R\x05sweep\x12!\n" +
 	"\farchive_blob\x18\x02 \x01(\tR\varchiveBlob\x12\x16\n" +
 	"\x06digest\x18\x03 \x01(\tR\x06digest\x12+\n" +
 	"\x05fault\x18\x04 \x01(\x0e2\x15.pawl.v1.ArchiveFaultR\x05fault\x12\x14\n" +
 	"\x05error\x18\x05 \x01(\tR\x05error\x124\n" +
-	"\aexpires\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\aexpires\"#\n" +
+	"\aexpires\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\aexpires\x12\x12\n" +
+	"\x04size\x18\a \x01(\x03R\x04size\"#\n" +
 	"\aArchive\x12\x18\n" +
 	"\acontent\x18\x01 \x01(\fR\acontent\"\x9c\x01\n" +
 	"\fPreflightJob\x12!\n" +

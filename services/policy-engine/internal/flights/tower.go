@@ -19,6 +19,8 @@ import (
 
 const (
 	casesPerJob = 16
+	// A heavy chart takes a second for each, so its jobs are small enough to keep several cores busy.
+	casesPerHeavyJob, heavyArchive = 3, 200 << 10
 	// requeueAfter mends the loss of a job or of its verdict.
 	requeueAfter = 5 * time.Minute
 )
@@ -40,8 +42,14 @@ type Tower struct {
 	wants  map[string]*pawlv1.ArchiveWant
 	stored *pawlv1.Wants
 	// ready holds the cases to queue, by their charts. queued says when each key was.
-	ready  map[[2]string][]*pawlv1.PreflightCase
+	ready  map[pair][]*pawlv1.PreflightCase
 	queued map[string]time.Time
+}
+
+// pair is the blobs of two charts.
+type pair struct {
+	current, candidate string
+	isHeavy            bool
 }
 
 // flight is a check that has no answer yet. It has a key once its charts are known.
@@ -52,7 +60,7 @@ type flight struct {
 
 // NewTower returns a tower whose wants go under id.
 func (f *Field) NewTower(id string) *Tower {
-	return &Tower{Field: f, id: id, ready: map[[2]string][]*pawlv1.PreflightCase{}, queued: map[string]time.Time{}}
+	return &Tower{Field: f, id: id, ready: map[pair][]*pawlv1.PreflightCase{}, queued: map[string]time.Time{}}
 }
 
 // Begin starts a judging. What was asked before and is not asked again is no longer wanted.
@@ -110,7 +118,7 @@ func (t *Tower) answer(f *flight) judge.Answer {
 	f.key = t.keyOf(f.Check, from.GetDigest(), to.GetDigest())
 	verdict := t.known(f.key)
 	if _, isQueued := t.queued[f.key]; verdict == nil && !isQueued {
-		charts := [2]string{from.GetArchiveBlob(), to.GetArchiveBlob()}
+		charts := pair{from.GetArchiveBlob(), to.GetArchiveBlob(), to.GetSize() >= heavyArchive}
 		t.ready[charts], t.queued[f.key] = append(t.ready[charts], caseOf(f.Check, f.key)), t.Clock.Now()
 	}
 	return answerOf(verdict)
@@ -196,8 +204,12 @@ func (t *Tower) Dispatch(ctx context.Context, digests []*pawlv1.DigestWant, hist
 		t.stored = wants
 	}
 	for charts, cases := range t.ready {
-		for some := range slices.Chunk(cases, casesPerJob) {
-			job, err := t.Bus.PutBlob(ctx, &pawlv1.PreflightJob{CurrentBlob: charts[0], CandidateBlob: charts[1], Cases: some, Sweep: t.sweep})
+		perJob := casesPerJob
+		if charts.isHeavy {
+			perJob = casesPerHeavyJob
+		}
+		for some := range slices.Chunk(cases, perJob) {
+			job, err := t.Bus.PutBlob(ctx, &pawlv1.PreflightJob{CurrentBlob: charts.current, CandidateBlob: charts.candidate, Cases: some, Sweep: t.sweep})
 			if err == nil {
 				err = t.Bus.Enqueue(ctx, bus.Preflight, job)
 			}

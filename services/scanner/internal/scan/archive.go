@@ -103,7 +103,7 @@ func (s *scanner) fetchArchive(ctx context.Context, id string) error {
 	if err != nil {
 		head.Fault, head.Error, head.Expires = fetch.FaultOf(err), text.Line(err.Error()), timestamppb.New(s.Clock.Now().Add(faultLifetime))
 	} else {
-		head.Digest = cmp.Or(version.GetDigest(), fmt.Sprintf("%x", sha256.Sum256(content)))
+		head.Digest, head.Size = cmp.Or(version.GetDigest(), fmt.Sprintf("%x", sha256.Sum256(content))), int64(len(content))
 		if head.ArchiveBlob, err = s.Bus.PutBlob(ctx, &pawlv1.Archive{Content: content}); err != nil {
 			return err
 		}

@@ -5,9 +5,9 @@ import (
 	_ "embed"
 	"encoding/json"
 	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
-	"path/filepath"
 
 	"sigs.k8s.io/yaml"
 
@@ -29,7 +29,7 @@ func (b *bench) heavy() {
 	for _, u := range upgrades {
 		charts := world.NewCharts(b)
 		for _, version := range []string{u.From, u.To} {
-			archive, err := os.ReadFile(filepath.Join(os.Getenv("PAWL_CHARTS"), u.Chart+"-"+version+".tgz"))
+			archive, err := fs.ReadFile(os.DirFS(os.Getenv("PAWL_CHARTS")), u.Chart+"-"+version+".tgz")
 			world.Must(b, err)
 			charts.PublishArchive(u.Chart, version, archive)
 		}
