@@ -63,6 +63,14 @@ func ShortHash(hash string) string { return hash[:min(len(hash), 8)] }
 // ShortDigest abbreviates an image's digest, and drops its algorithm.
 func ShortDigest(digest string) string { return ShortHash(digest[strings.Index(digest, ":")+1:]) }
 
+// WithDigest spells a version as VERSION@DIGEST, abbreviated, or alone if there is no digest.
+func WithDigest(version, digest string) string {
+	if digest == "" {
+		return version
+	}
+	return version + "@" + ShortDigest(digest)
+}
+
 // Closest returns the choice that word is most likely a slip for, or "".
 func Closest(word string, choices []string) string {
 	best, bestDistance := "", max(2, len(word)/3)+1

@@ -26,23 +26,23 @@ type Fleet struct {
 // Load reads it from the bus. What the bus does not have is left out.
 func Load(ctx context.Context, b *bus.Bus, repositoryIDs ...string) (*Fleet, error) {
 	var decisions []*pawlv1.Decision
-	var clusters []*pawlv1.Cluster
+	var clusters []*pawlv1.ClusterLayout
 	for _, id := range repositoryIDs {
-		round, roundErr := bus.Rounds.Get(ctx, b, id)
-		head, headErr := bus.Inventories.Get(ctx, b, id)
-		judgement, judgementErr := bus.GetBlob[*pawlv1.Judgement](ctx, b, round.GetJudgementBlob())
-		inventory, inventoryErr := bus.GetBlob[*pawlv1.Inventory](ctx, b, head.GetInventoryBlob())
-		for _, err := range []error{roundErr, headErr, judgementErr, inventoryErr} {
-			if err != nil && !errors.Is(err, bus.ErrNoBlob) {
-				return nil, err
-			}
+		round, err := bus.Rounds.Get(ctx, b, id)
+		if err != nil {
+			return nil, err
 		}
-		decisions, clusters = append(decisions, judgement.GetDecisions()...), append(clusters, inventory.GetClusters()...)
+		judgement, err := bus.GetBlob[*pawlv1.Judgement](ctx, b, round.GetJudgementBlob())
+		if err != nil && !errors.Is(err, bus.ErrNoBlob) {
+			return nil, err
+		}
+		decisions, clusters = append(decisions, judgement.GetDecisions()...), append(clusters, judgement.GetLayout().GetClusters()...)
 	}
-	return newFleet(decisions, clusters), nil
+	return New(decisions, clusters), nil
 }
 
-func newFleet(decisions []*pawlv1.Decision, clusters []*pawlv1.Cluster) *Fleet {
+// New is for a round that is not on the bus yet.
+func New(decisions []*pawlv1.Decision, clusters []*pawlv1.ClusterLayout) *Fleet {
 	f := &Fleet{Decisions: decisions, byName: map[string][]*pawlv1.Decision{}, labels: map[string]map[string]string{}}
 	for _, d := range decisions {
 		for _, name := range lists.Set(append(lists.Map(d.GetReleases(), subjectOf), d.GetName())) {
@@ -106,7 +106,7 @@ func (f *Fleet) OfRequest(request *pawlv1.PullRequest) []*pawlv1.Reach {
 	return f.Of(lists.Map(request.GetMarker().GetVersions(), func(p *pawlv1.Proposed) Move {
 		return Move{
 			Pins: p.GetPins(), Kind: p.GetKind(), Name: p.GetName(), Wave: p.GetWave(), Clusters: p.GetClusters(),
-			From: strings.Join(p.GetFrom(), ", "), To: strings.TrimSuffix(p.GetTo()+"@"+text.ShortDigest(p.GetDigest()), "@"),
+			From: strings.Join(p.GetFrom(), ", "), To: text.WithDigest(p.GetTo(), p.GetDigest()),
 		}
 	}))
 }

@@ -21,7 +21,7 @@ func places(reaches []*pawlv1.Reach) string {
 }
 
 func TestReleasesAreFoundByPinThenByNameThenByCluster(t *testing.T) {
-	f := newFleet([]*pawlv1.Decision{pin("aa11", "prod", "web"), pin("bb22", "prod", "shop"), pin("cc33", "staging", "web")}, nil)
+	f := New([]*pawlv1.Decision{pin("aa11", "prod", "web"), pin("bb22", "prod", "shop"), pin("cc33", "staging", "web")}, nil)
 	for _, c := range [][2]string{
 		{places(f.Of([]Move{{Name: "shop", Pins: []string{"aa"}, Clusters: []string{"prod"}}})), "prod/web"},
 		{places(f.Of([]Move{{Name: "shop", Pins: []string{"gone"}, Clusters: []string{"prod"}}})), "prod/shop prod/web"},
@@ -41,7 +41,7 @@ func TestTooManyReleasesGiveWayToTheirClusters(t *testing.T) {
 	for i := range 10_000 {
 		decisions = append(decisions, pin("id", fmt.Sprint("c", i%2), fmt.Sprintf("%060d", i)))
 	}
-	reaches := newFleet(decisions, nil).Of([]Move{{Name: "shop"}})
+	reaches := New(decisions, nil).Of([]Move{{Name: "shop"}})
 	if size := proto.Size(&pawlv1.Event{Reaches: reaches}); size > maxSize || !slices.Equal(Clusters(reaches), []string{"c0", "c1"}) {
 		t.Errorf("%d bytes for %q", size, Clusters(reaches))
 	}

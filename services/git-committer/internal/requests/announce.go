@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"sync"
 
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -33,6 +34,7 @@ func spellVersions(marker *pawlv1.Marker) string {
 
 // announce gives a deed the same event whether it was done here or found by a later survey.
 func (j *job) announce(ctx context.Context, deeds ...*pawlv1.Deed) error {
+	load := sync.OnceValues(func() (*reach.Fleet, error) { return reach.Load(ctx, j.Bus, j.id()) })
 	for _, deed := range deeds {
 		request := deed.GetRequest()
 		if j.Config.DryRun || deed.GetKind() == pawlv1.DeedKind_DEED_KIND_UNCHANGED {
@@ -40,7 +42,7 @@ func (j *job) announce(ctx context.Context, deeds ...*pawlv1.Deed) error {
 		}
 		j.Log.InfoContext(ctx, "pull request "+text.Word(deed.GetKind(), "DEED_KIND_"), "repository", j.target.Repository.GetName(), "title", request.GetTitle(), "url", request.GetUrl())
 		event := &pawlv1.Event{Id: ident.Of(j.id(), fmt.Sprint(request.GetNumber(), deed.GetKind()), spellVersions(request.GetMarker()))}
-		fleet, err := reach.Load(ctx, j.Bus, j.id())
+		fleet, err := load()
 		if err != nil {
 			return due.BusError{Err: err}
 		}
@@ -83,7 +85,7 @@ func commitOf(request *pawlv1.PullRequest) *pawlv1.Commit {
 		}
 		// Charts come first, and it is named for them.
 		if c.Kind = cmp.Or(c.GetKind(), version.GetKind()); c.GetKind() == version.GetKind() {
-			c.From, targets = append(c.From, version.GetFrom()...), append(targets, strings.TrimSuffix(version.GetTo()+"@"+text.ShortDigest(version.GetDigest()), "@"))
+			c.From, targets = append(c.From, version.GetFrom()...), append(targets, text.WithDigest(version.GetTo(), version.GetDigest()))
 		}
 		c.Clusters, c.Pins = append(c.Clusters, version.GetClusters()...), c.GetPins()+int32(len(version.GetPins()))
 	}

@@ -4,6 +4,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/pawl-dev/pawl/internal/lists"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/bus"
 )
@@ -11,11 +12,10 @@ import (
 // judge stores a round.
 func (r *rig) judge(decisions ...*pawlv1.Decision) {
 	ctx := r.t.Context()
-	judgement, err := r.Bus.PutBlob(ctx, &pawlv1.Judgement{Decisions: decisions})
-	must(r.t, err)
-	inventory, err := r.Bus.PutBlob(ctx, &pawlv1.Inventory{Clusters: labelled("staging", "prod-eu", "prod-us")})
-	must(r.t, err)
-	_, err = bus.Inventories.Update(ctx, r.Bus, fleet.GetId(), func(head *pawlv1.InventoryHead) { head.InventoryBlob = inventory })
+	clusters := lists.Map(labelled("staging", "prod-eu", "prod-us"), func(c *pawlv1.Cluster) *pawlv1.ClusterLayout {
+		return &pawlv1.ClusterLayout{Name: c.GetName(), Labels: c.GetLabels()}
+	})
+	judgement, err := r.Bus.PutBlob(ctx, &pawlv1.Judgement{Decisions: decisions, Layout: &pawlv1.Layout{Clusters: clusters}})
 	must(r.t, err)
 	_, err = bus.Rounds.Update(ctx, r.Bus, fleet.GetId(), func(round *pawlv1.Round) { round.Repository, round.JudgementBlob = fleet, judgement })
 	must(r.t, err)

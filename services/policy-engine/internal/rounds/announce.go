@@ -4,7 +4,6 @@ import (
 	"context"
 	"maps"
 	"path/filepath"
-	"strings"
 
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -38,20 +37,20 @@ var failed = news{pawlv1.EventKind_EVENT_KIND_UPGRADE_FAILED, func(d *pawlv1.Dec
 	if d.GetFailure() == "" {
 		return nil
 	}
-	return &pawlv1.BlockedUpdate{Name: d.GetName(), To: strings.TrimSuffix(d.GetCurrent()+"@"+text.ShortDigest(d.GetCurrentDigest()), "@"), Reason: text.Cut(d.GetFailure(), 800)}
+	return &pawlv1.BlockedUpdate{Name: d.GetName(), To: text.WithDigest(d.GetCurrent(), d.GetCurrentDigest()), Reason: text.Cut(d.GetFailure(), 800)}
 }}
 
 // announce publishes before it records, and an event's id makes a repeat harmless.
-func (d *decider) announce(ctx context.Context, round *pawlv1.Round, decisions []*pawlv1.Decision) error {
+func (d *decider) announce(ctx context.Context, round *pawlv1.Round, result judgement) error {
 	before, err := d.announced(ctx)
 	if err != nil {
 		return err
 	}
 	now := &pawlv1.Announced{}
-	if now.Failed, err = d.tell(ctx, round, decisions, failed, before.GetFailed()); err != nil {
+	if now.Failed, err = d.tell(ctx, round, result, failed, before.GetFailed()); err != nil {
 		return err
 	}
-	if now.Blocked, err = d.tell(ctx, round, decisions, blocked, before.GetBlocked()); err != nil {
+	if now.Blocked, err = d.tell(ctx, round, result, blocked, before.GetBlocked()); err != nil {
 		return err
 	}
 	if maps.Equal(before.GetBlocked(), now.GetBlocked()) && maps.Equal(before.GetFailed(), now.GetFailed()) {
@@ -61,10 +60,10 @@ func (d *decider) announce(ctx context.Context, round *pawlv1.Round, decisions [
 }
 
 // tell takes and returns the version that has been told of for each pin.
-func (d *decider) tell(ctx context.Context, round *pawlv1.Round, decisions []*pawlv1.Decision, n news, before map[string]string) (map[string]string, error) {
+func (d *decider) tell(ctx context.Context, round *pawlv1.Round, result judgement, n news, before map[string]string) (map[string]string, error) {
 	told, ids := map[string]string{}, []string{d.id, n.kind.String()}
 	var updates reach.Stalled
-	for _, decision := range decisions {
+	for _, decision := range result.Decisions {
 		id, own := decision.GetId(), n.about(decision)
 		if before[id] != "" {
 			told[id] = before[id]
@@ -77,14 +76,10 @@ func (d *decider) tell(ctx context.Context, round *pawlv1.Round, decisions []*pa
 	if updates.Size() == 0 {
 		return told, nil
 	}
-	fleet, err := reach.Load(ctx, d.Bus, d.id)
-	if err != nil {
-		return nil, err
-	}
 	event := &pawlv1.Event{
 		Id: ident.Of(ids...), Kind: n.kind, Time: timestamppb.New(d.Clock.Now()), Repository: round.GetRepository(), RoundId: round.GetId(), Blocked: updates.List(),
 	}
-	fleet.Label(event)
+	reach.New(nil, result.Layout.GetClusters()).Label(event)
 	return told, d.Bus.Publish(ctx, event)
 }
 

@@ -161,7 +161,7 @@ func (d *decider) conclude(ctx context.Context, in inputs, result judgement) (er
 		}
 	}
 	if !d.Config.DryRun && !d.Config.Adopt && round.GetError() == "" {
-		if err := d.announce(ctx, round, result.Decisions); err != nil {
+		if err := d.announce(ctx, round, result); err != nil {
 			return err
 		}
 	}
