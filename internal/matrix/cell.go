@@ -56,8 +56,8 @@ type Pin struct {
 
 func newPin(d *pawlv1.Decision, ref *pawlv1.ReleaseRef) Pin {
 	p := Pin{d.GetId(), ref.GetImage(), d.GetCurrent(), cmp.Or(d.GetTarget(), d.GetWithheld()), StateOf(d), d, ref}
-	if p.Target == p.Version && d.GetTargetDigest() != "" {
-		p.Target += "@" + text.ShortDigest(d.GetTargetDigest())
+	if p.Target == p.Version {
+		p.Target = text.WithDigest(p.Target, d.GetTargetDigest())
 	}
 	return p
 }
@@ -96,6 +96,9 @@ func (c *Cell) IsRespelled() bool { return c.ref.GetRespelled() }
 
 // HealthReason is Flux's word for its health, or why that is not known.
 func (c *Cell) HealthReason() string { return c.ref.GetHealthReason() }
+
+// Ailment is its health with the reason.
+func (c *Cell) Ailment() string { return strings.TrimSuffix(c.Health+": "+c.HealthReason(), ": ") }
 
 // Is reports whether it, or one of its images, is in a state. It is Current only if no image needs attention.
 func (c *Cell) Is(state State) bool {

@@ -101,7 +101,7 @@ func (m *Matrix) Reasons(keep func(Pin) bool) (reasons []Reason) {
 		}
 		sick := c.Pin
 		if sick.State, sick.Target = Unhealthy, ""; c.Is(Unhealthy) && keep(sick) {
-			add(c, sick, strings.TrimSuffix(c.Health+": "+c.HealthReason(), ": "))
+			add(c, sick, c.Ailment())
 		}
 	}
 	slices.SortStableFunc(reasons, func(a, b Reason) int { return byUrgency(a.State, b.State) })

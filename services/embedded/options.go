@@ -65,9 +65,8 @@ func (o Options) config() (*config.Config, error) {
 		return nil, err
 	}
 	settings.Once, settings.At, settings.DryRun = o.Once, o.At, settings.DryRun || o.DryRun
-	settings.NoRounds, settings.ReadsDefaults = o.errand.NoRounds, o.errand.ReadsDefaults
 	settings.AllowCrossNamespace = settings.AllowCrossNamespace || o.AllowCrossNamespace
-	if settings.Adopt, settings.ShowSecrets = o.errand.Adopt, o.errand.ShowSecrets; (o.errand.Adopt || o.errand.ShowSecrets) && (!o.Once || o.Listen != "") {
+	if settings.Errand = o.errand; (o.errand.Adopt || o.errand.ShowSecrets) && (!o.Once || o.Listen != "") {
 		return nil, &OptionError{"Adopt and ShowSecrets are only for a single command that opens no port"}
 	}
 	if err := o.setClusters(settings); err != nil {

@@ -4,18 +4,9 @@ package scanner
 import (
 	"context"
 
-	"github.com/nats-io/nats.go"
-
-	"github.com/pawl-dev/pawl/services/internal/config"
-
 	"github.com/pawl-dev/pawl/services/internal/service"
 	"github.com/pawl-dev/pawl/services/scanner/internal/scan"
 )
 
 // Run runs the service until ctx ends.
 func Run(ctx context.Context, env service.Env) error { return scan.Run(ctx, env) }
-
-// RunAgent observes one cluster for a hub, until ctx ends.
-func RunAgent(ctx context.Context, env service.Env, cluster config.Cluster, conn *nats.Conn) {
-	scan.RunAgent(ctx, env, cluster, conn)
-}

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/pawl-dev/pawl/internal/errand"
 	"github.com/pawl-dev/pawl/services/internal/strictyaml"
 )
 
@@ -53,14 +54,7 @@ type Config struct {
 	At time.Time
 	// Checkout says how far a write to a directory goes.
 	Checkout CheckoutMode
-	// Adopt makes floating pins exact, instead of making updates.
-	Adopt bool
-	// NoRounds is for a command that only asks questions.
-	NoRounds bool
-	// ReadsDefaults has such a command fetch charts where images depend on their defaults, as a round would.
-	ReadsDefaults bool
-	// ShowSecrets lets GetValues reveal them to the command that started the services.
-	ShowSecrets bool
+	errand.Errand
 }
 
 // CheckoutMode says how far a write to a directory goes.
@@ -165,46 +159,4 @@ func Load(file string) (*Config, error) {
 // Fault returns an error about one line of the file.
 func (c *Config) Fault(line int, message string) error {
 	return fmt.Errorf("%s:%d: %s", c.file, line, message)
-}
-
-// anchorPaths makes relative paths mean the same wherever Pawl is started.
-func (c *Config) anchorPaths(dir string) {
-	paths := []*string{&c.Network.CAFile, &c.Network.Proxy.File, &c.Bus.CredentialsFile, &c.Bus.CAFile, &c.Bus.Password.File}
-	paths = append(paths, &c.Commit.Signing.Value.Key.File, &c.Commit.Signing.Value.Passphrase.File)
-	paths = append(paths, c.notificationFiles()...)
-	for i := range c.Webhooks {
-		paths = append(paths, &c.Webhooks[i].Value.Secret.File)
-	}
-	for i := range c.Credentials {
-		e := &c.Credentials[i].Value
-		paths = append(paths, &e.Password.File, &e.Token.File, &e.SSHKeyPassphrase.File,
-			&e.CAFile, &e.CertFile, &e.KeyFile, &e.SSHKeyFile, &e.KnownHostsFile)
-	}
-	paths = append(paths, &c.API.TLS.Value.CertFile, &c.API.TLS.Value.KeyFile, &c.API.TLS.Value.ClientCAFile, &c.API.TLS.Value.CAFile, &c.Services.Token.File, &c.StandInKey.File)
-	paths = append(paths, &c.API.MetricsToken.File)
-	for i := range c.API.Tokens {
-		paths = append(paths, &c.API.Tokens[i].Value.Token.File)
-	}
-	for i := range c.Forges {
-		forge := &c.Forges[i].Value
-		paths = append(paths, &forge.Token.File, &forge.App.PrivateKey.File)
-	}
-	paths = append(paths, &c.Bus.CertFile, &c.Bus.KeyFile)
-	for i := range c.Clusters {
-		cluster := &c.Clusters[i].Value
-		paths = append(paths, &cluster.Kubeconfig, &cluster.Write.Kubeconfig, &cluster.AlertToken.File)
-	}
-	for i := range c.Repositories {
-		if repository := &c.Repositories[i].Value; !isURL(repository.URL) {
-			paths = append(paths, &repository.URL)
-		}
-	}
-	for _, path := range paths {
-		if home, err := os.UserHomeDir(); err == nil && len(*path) > 1 && (*path)[:2] == "~/" {
-			*path = filepath.Join(home, (*path)[2:])
-		}
-		if *path != "" && !filepath.IsAbs(*path) {
-			*path = filepath.Join(dir, *path)
-		}
-	}
 }

@@ -2,6 +2,7 @@ package helm
 
 import (
 	"encoding/json"
+	"maps"
 	"slices"
 	"strings"
 
@@ -107,7 +108,7 @@ func coalesce(c *chart.Chart, given Values) (chartutil.Values, error) {
 		if isShared(key) {
 			shared[key] = value
 		} else {
-			all[key] = copyOf(value)
+			all[key] = Copy(value)
 		}
 	}
 	sharing.Values = Values{}
@@ -118,33 +119,32 @@ func coalesce(c *chart.Chart, given Values) (chartutil.Values, error) {
 		case isShared(key):
 			sharing.Values[key] = fallback
 		case !isGiven:
-			all[key] = copyOf(fallback)
+			all[key] = Copy(fallback)
 		case value == nil:
 			delete(all, key)
 		case isTable:
-			defaults, _ := copyOf(fallback).(Values)
+			defaults, _ := Copy(fallback).(Values)
 			chartutil.CoalesceTables(table, defaults)
 		}
 	}
 	rest, err := chartutil.CoalesceValues(&sharing, shared)
-	for key, value := range rest {
-		all[key] = value
-	}
+	maps.Copy(all, rest)
 	return all, err
 }
 
-func copyOf(value any) any {
+// Copy returns a copy of a value from JSON or YAML that shares nothing with it.
+func Copy(value any) any {
 	switch value := value.(type) {
 	case Values:
 		copied := make(Values, len(value))
 		for key, field := range value {
-			copied[key] = copyOf(field)
+			copied[key] = Copy(field)
 		}
 		return copied
 	case []any:
 		copied := make([]any, len(value))
 		for i, item := range value {
-			copied[i] = copyOf(item)
+			copied[i] = Copy(item)
 		}
 		return copied
 	}

@@ -97,8 +97,8 @@ func (t Trailers) To() string {
 
 // Target is the new version. Where only a digest has moved, it has the start of that.
 func (p Pin) Target() string {
-	if p.From == p.To && p.Digest != "" {
-		return p.To + "@" + text.ShortDigest(p.Digest)
+	if p.From == p.To {
+		return text.WithDigest(p.To, p.Digest)
 	}
 	return p.To
 }

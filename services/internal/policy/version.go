@@ -18,7 +18,7 @@ import (
 // ParseVersion reads a chart version or a tag. It allows a leading v, fewer than
 // three parts, leading zeros, and the "_" that stands for "+" in a tag.
 func ParseVersion(s string) (*semver.Version, error) {
-	// Most are three numbers, which the strict parser reads ten times as fast.
+	// Most are three numbers, which the strict parser reads without a regular expression.
 	if strings.Trim(s, "0123456789.") == "" {
 		if version, err := semver.StrictNewVersion(s); err == nil {
 			return version, nil

@@ -62,6 +62,14 @@ func (e Env) BusOptions(name Name) bus.Options {
 	}
 }
 
+// StoreMark is the id that commits and pull requests carry. It is empty for a single command, which has no suspensions to lose.
+func (e Env) StoreMark() string {
+	if e.Config.Once {
+		return ""
+	}
+	return e.Bus.StoreID
+}
+
 // callGrace is how long the calls that are under way get, once a service is told to stop.
 const callGrace = 2 * time.Second
 

@@ -62,10 +62,7 @@ func addVersions(p *page, proposal *pawlv1.Proposal) {
 	type row struct{ cells, clusters, pins []string }
 	var rows []*row
 	for _, u := range proposal.GetChange().GetUpdates() {
-		to := u.GetTo()
-		if u.GetDigest() != "" {
-			to += "@" + text.ShortDigest(u.GetDigest())
-		}
+		to := text.WithDigest(u.GetTo(), u.GetDigest())
 		cells := []string{Code(strings.Join(u.GetCharts(), ", "), 200), Code(u.GetFrom(), 130), Code(to, 150), text.Word(u.GetPreflight(), "PREFLIGHT_")}
 		i := slices.IndexFunc(rows, func(r *row) bool { return slices.Equal(r.cells, cells) })
 		if i < 0 {

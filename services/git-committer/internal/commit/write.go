@@ -82,10 +82,7 @@ func (w *writer) writeOnTip(ctx context.Context, branch repo.Branch, change *paw
 	if own := landed[w.round.GetId()]; err != nil || own != nil {
 		return w.landedResult(), own, err
 	}
-	drafter := draft.Drafter{Template: w.template, Round: w.round.GetId(), Time: w.Clock.Now()}
-	if !w.Config.Once {
-		drafter.Store = w.Bus.StoreID
-	}
+	drafter := draft.Drafter{Template: w.template, Round: w.round.GetId(), Store: w.StoreMark(), Time: w.Clock.Now()}
 	drafts, err := drafter.Commits(tip, change)
 	if err != nil {
 		return failed, nil, err

@@ -21,7 +21,7 @@ const maxBranches = 100
 
 func (e *errand) content(commit repo.Draft) (forge.Content, *pawlv1.Marker) {
 	subject, _, _ := strings.Cut(commit.Message, "\n")
-	return body.Write(e.proposal, subject, e.store(), e.site.forge.BodyLimit())
+	return body.Write(e.proposal, subject, e.StoreMark(), e.site.forge.BodyLimit())
 }
 
 // side returns the zero value for a branch that does not exist.

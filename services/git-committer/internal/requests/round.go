@@ -106,7 +106,7 @@ func (e *errand) prepare(ctx context.Context) (commit repo.Draft, edits string, 
 		update.Batch = ""
 	}
 	// Its own id keeps a merged request from being taken for the round's change.
-	drafter := draft.Drafter{Template: e.template, Round: ident.Of(e.round.GetId(), e.proposal.GetKey()), Store: e.store(), Time: e.Clock.Now()}
+	drafter := draft.Drafter{Template: e.template, Round: ident.Of(e.round.GetId(), e.proposal.GetKey()), Store: e.StoreMark(), Time: e.Clock.Now()}
 	drafts, err := drafter.Commits(repo.Below(e.clone.Last(), e.site.folder), change)
 	if err == nil {
 		err = errors.Join(e.grounds.Controls(ctx, e.round, e.voidAfter()), e.grounds.Clusters(ctx, change.GetGrounds()))
@@ -121,14 +121,6 @@ func (e *errand) prepare(ctx context.Context) (commit repo.Draft, edits string, 
 		}
 	}
 	return commit, ident.Of(parts...), nil
-}
-
-// store is empty for a single command, which has no suspensions to lose.
-func (e *errand) store() string {
-	if e.Config.Once {
-		return ""
-	}
-	return e.Bus.StoreID
 }
 
 func (e *errand) voidAfter() time.Time {

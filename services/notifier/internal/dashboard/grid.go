@@ -135,7 +135,7 @@ func (known faces) write(html *strings.Builder, address string, c matrix.Alike) 
 func reasonOf(c *matrix.Cell) string {
 	worst := c.Worst()
 	if worst == matrix.Unhealthy {
-		return strings.TrimSuffix(c.Health+": "+c.HealthReason(), ": ")
+		return c.Ailment()
 	}
 	for _, image := range c.Images {
 		if worst != c.State && image.State == worst {

@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+
+	"github.com/pawl-dev/pawl/services/internal/helm"
 )
 
 // Map is a JSON object. Rendered objects are of any kind, so they have no narrower type.
@@ -91,20 +93,4 @@ func (v Value) Pruned() Value {
 }
 
 // Copy returns a copy that shares nothing.
-func (v Value) Copy() Value {
-	switch raw := v.Raw.(type) {
-	case Map:
-		copied := make(Map, len(raw))
-		for key, field := range raw {
-			copied[key] = Value{field}.Copy().Raw
-		}
-		return Value{copied}
-	case []any:
-		copied := make([]any, len(raw))
-		for i, item := range raw {
-			copied[i] = Value{item}.Copy().Raw
-		}
-		return Value{copied}
-	}
-	return v
-}
+func (v Value) Copy() Value { return Value{helm.Copy(v.Raw)} }

@@ -3,7 +3,7 @@ package main
 
 import (
 	"github.com/pawl-dev/pawl/services/internal/service"
-	"github.com/pawl-dev/pawl/services/scanner"
+	"github.com/pawl-dev/pawl/services/scanner/internal/scan"
 )
 
-func main() { service.Main(service.Scanner, "127.0.0.1:7421", scanner.Run, scanner.RunAgent) }
+func main() { service.Main(service.Scanner, "127.0.0.1:7421", scan.Run, scan.RunAgent) }

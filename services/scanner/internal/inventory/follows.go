@@ -93,11 +93,7 @@ func (s *stock) leadersOf(line followingLine, pins []*pin) []*pin {
 	}
 	if len(named) == 0 {
 		names := lists.Set(lists.Map(s.trails, func(t *trail) string { return t.release.GetName() }))
-		message := fmt.Sprintf("this line follows %s, and there is no such release", line.release)
-		if closest := text.Closest(line.release, names); closest != "" {
-			message += fmt.Sprintf("; did you mean %q?", closest)
-		}
-		s.reportOfPolicy(problem.Error(at, message))
+		s.reportOfPolicy(problem.Error(at, fmt.Sprintf("this line follows %s, and there is no such release%s", line.release, text.Hint(line.release, names))))
 		return nil
 	}
 	named = slices.DeleteFunc(named, func(p *pin) bool { return line.holds(p) || p.version.span == nil })

@@ -108,7 +108,7 @@ func (d Decision) versions() (current, target string) {
 	if d.Current != d.Target || d.TargetDigest == "" {
 		return d.Current, d.Target
 	}
-	return strings.TrimSuffix(d.Current+"@"+text.ShortDigest(d.CurrentDigest), "@"), d.Target + "@" + text.ShortDigest(d.TargetDigest)
+	return text.WithDigest(d.Current, d.CurrentDigest), text.WithDigest(d.Target, d.TargetDigest)
 }
 
 // NewPlan returns an empty plan.

@@ -54,6 +54,9 @@ func terminalWidth(out io.Writer) int {
 	return cmp.Or(width, 80)
 }
 
+// Width is the terminal's, or 0 if the output is not for one.
+func (p *Printer) Width() int { return p.width }
+
 // Result is printed by its JSON fields, or for people by Show.
 type Result interface{ Show(p *Printer) }
 
