@@ -25,6 +25,8 @@ type Chart struct {
 	actions []byte
 	// hasUnsteadyFiles is true if a file that is no template calls a random function.
 	hasUnsteadyFiles bool
+	// restorers undo what templates can do to .Chart.
+	restorers []func()
 	// variants has those last used, the latest last, and switchKeys the keys that may choose among them.
 	variants   []*variant
 	switchKeys map[string]bool
@@ -48,6 +50,7 @@ func (f Files) Load() (*Chart, error) {
 	}
 	c := &Chart{loaded: loaded, schemas: map[string]*schema{}, switchKeys: switchKeys(loaded)}
 	for _, each := range family(loaded) {
+		c.restorers = append(c.restorers, restorerOf(each.Metadata))
 		for _, template := range each.Templates {
 			c.actions, template.Data = append(c.actions, actionsIn(template.Data)...), withSteadyFunctions(template.Data)
 		}
@@ -57,6 +60,23 @@ func (f Files) Load() (*Chart, error) {
 		}
 	}
 	return c, nil
+}
+
+// restorerOf works in place, as all clones share these. sortAlpha and merge can change them.
+func restorerOf(metadata *chart.Metadata) func() {
+	keywords, sources, annotations := slices.Clone(metadata.Keywords), slices.Clone(metadata.Sources), maps.Clone(metadata.Annotations)
+	return func() {
+		copy(metadata.Keywords, keywords)
+		copy(metadata.Sources, sources)
+		clear(metadata.Annotations)
+		maps.Copy(metadata.Annotations, annotations)
+	}
+}
+
+func (c *Chart) restore() {
+	for _, restore := range c.restorers {
+		restore()
+	}
 }
 
 // family returns a chart and all below it.

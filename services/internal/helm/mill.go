@@ -5,6 +5,7 @@ import (
 	"iter"
 	"maps"
 	"path"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -118,6 +119,7 @@ func (m *mill) render(top chartutil.Values, release Release) map[string]string {
 func renew(c *chart.Chart, made Values, parent chartutil.Values, contexts map[*chart.Chart]Values) Values {
 	context, subcharts := maps.Clone(made), Values{}
 	delete(context, "Template")
+	context["Files"] = cloneFiles(reflect.ValueOf(made["Files"])).Interface()
 	context["Release"], context["Capabilities"], context["Subcharts"], context["Values"] = parent["Release"], parent["Capabilities"], subcharts, parent["Values"]
 	if !c.IsRoot() {
 		own, err := parent.Table("Values." + c.Name())
@@ -132,4 +134,13 @@ func renew(c *chart.Chart, made Values, parent chartutil.Values, contexts map[*c
 	}
 	contexts[c] = context
 	return context
+}
+
+// cloneFiles is needed as merge can write to .Files, whose type Helm does not export.
+func cloneFiles(files reflect.Value) reflect.Value {
+	cloned := reflect.MakeMapWithSize(files.Type(), files.Len())
+	for name, content := range files.Seq2() {
+		cloned.SetMapIndex(name, content)
+	}
+	return cloned
 }

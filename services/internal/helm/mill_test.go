@@ -103,6 +103,32 @@ func TestKeptTemplatesRenderAsFreshOnesDo(t *testing.T) {
 	}
 }
 
+func TestARenderLeavesNothingForTheNext(t *testing.T) {
+	for _, c := range []struct{ change, show, want string }{
+		{`merge (dict) . .Subcharts.db`, `.Files.Get "note"`, ""},
+		{`sortAlpha .Chart.Keywords`, `.Chart.Keywords`, "[b a]"},
+		{`merge (dict "a" .Chart.Annotations) (dict "a" .Subcharts.db.Chart.Annotations)`, `.Chart.Annotations`, "map[a:b]"},
+	} {
+		loaded, err := Files{
+			"Chart.yaml":           []byte("{apiVersion: v2, name: shop, version: 1.0.0, keywords: [b, a], annotations: {a: b}}"),
+			"templates/a":          fmt.Appendf(nil, "{{ if .Values.on }}{{ $_ := %s }}{{ end }}{{ %s }}", c.change, c.show),
+			"charts/db/Chart.yaml": []byte("{apiVersion: v2, name: db, version: 1.0.0, annotations: {c: d}}"),
+			"charts/db/note":       []byte("below"),
+		}.Load()
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, isOn := range []bool{true, false} {
+			prepared, _ := loaded.With(Values{"on": isOn})
+			rendered, err := prepared.execute(Release{Revision: 1, KubeVersion: "v1.30.0"})
+			if got := rendered["shop/templates/a"]; err != nil || (got == c.want) == isOn {
+				t.Errorf("%s, if %t: got %q, %v", c.change, isOn, got, err)
+			}
+		}
+		loaded.Close()
+	}
+}
+
 func TestPublicChartsRenderAsFreshOnesDo(t *testing.T) {
 	archives, _ := filepath.Glob(filepath.Join(os.Getenv("PAWL_CHARTS"), "*.tgz"))
 	if len(archives) == 0 {

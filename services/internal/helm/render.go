@@ -72,6 +72,7 @@ func (p *Prepared) execute(release Release) (_ map[string]string, err error) {
 	if err != nil {
 		return nil, err
 	}
+	defer p.restore()
 	if p.mill == nil && !p.isPlain {
 		p.mill = newMill(p.enabled)
 	}
@@ -83,6 +84,7 @@ func (p *Prepared) execute(release Release) (_ map[string]string, err error) {
 		values, _ := coalesce(p.enabled, p.given) // both have worked before
 		top, _ = topContext(release, values)
 		p.mill = nil
+		p.restore()
 	}
 	return engine.RenderWithClientProvider(p.enabled, top, cluster{release: &release, functions: func() Values { return steadyFunctions(release.Revision) }})
 }
