@@ -18,6 +18,7 @@ func FuzzSectionsAgreeWithAWholeParse(f *testing.F) {
 	} {
 		f.Add(head + rest)
 	}
+	f.Add("# \xa9\n" + head)
 	f.Fuzz(func(t *testing.T, text string) {
 		parser := &Parser{Memory: &Memory{}, Tests: true}
 		got, isDone := parser.parseSections(text)

@@ -111,13 +111,16 @@ func (p *Parser) parseSections(text string) (_ Set, isDone bool) {
 }
 
 func startsWithKey(section string, fields Map) bool {
+	for section[0] == '#' || section[0] == '\n' {
+		_, section, _ = strings.Cut(section, "\n")
+	}
 	key, _, _ := strings.Cut(section, ":")
 	_, isKey := fields[key]
 	return isKey
 }
 
-// sectionsOf cuts in front of each line that starts with a letter. It returns nothing for a document
-// that has more than comments before the first, or that has a marker for its end.
+// sectionsOf cuts in front of each line that starts with a letter, but the first. It returns nothing for a
+// document that has more than comments before that, or that has a marker for its end.
 func sectionsOf(text string) (sections []string) {
 	// YAML has other line breaks too.
 	if slices.ContainsFunc([]string{"\r", "\u0085", "\u2028", "\u2029"}, func(other string) bool { return strings.Contains(text, other) }) {
@@ -128,9 +131,9 @@ func sectionsOf(text string) (sections []string) {
 		switch first := line[0]; {
 		case 'a' <= first && first <= 'z':
 			if start >= 0 {
-				sections = append(sections, text[start:at])
+				sections, start = append(sections, text[start:at]), at
 			}
-			start = at
+			start = max(start, 0)
 		case first == '#' || first == '\n':
 		case start < 0 || first != ' ' && !strings.HasPrefix(line, "- "):
 			return nil
