@@ -60,6 +60,28 @@ func TestValuesThatMoveWithThePinAreRenderedMoved(t *testing.T) {
 	}
 }
 
+func TestAnIndexThatNamesARegistry(t *testing.T) {
+	t.Parallel()
+	charts, registry, dir := world.NewCharts(t), world.NewRegistry(t), t.TempDir()
+	registry.Push("shop", "1.4.2")
+	digest := registry.Push("shop", "1.4.9")
+	const entry = "  - {name: shop, version: %s, digest: 0a1b, urls: ['%s/shop:%[1]s']}\n"
+	charts.Intercept(world.Answer(http.StatusOK, "apiVersion: v1\nentries:\n  shop:\n"+fmt.Sprintf(entry, "1.4.2", registry.Address)+fmt.Sprintf(entry, "1.4.9", registry.Address)))
+	world.Files{"charts.yaml": world.HelmRepository(charts.URL), "shop.yaml": world.HelmRelease("shop", "1.4.2", "chart=patch")}.Write(t, dir)
+	cache := t.TempDir()
+	expect := func(state string) {
+		t.Helper()
+		if d := decodePlan(t, pawl(t, dir, 0, "plan", "--data-dir", cache, "-o", "json")).Decisions[0]; d.State != state || registry.Count("/manifests/"+digest) != 1 {
+			t.Errorf("decision %+v after %d downloads, want %s after 1", d, registry.Count("/manifests/"+digest), state)
+		}
+	}
+	expect("update")
+	expect("update")
+	// The digests in the index stay as they were.
+	digest = registry.PushArchive("shop", "1.4.9", world.Archive(t, "shop", "1.4.9", world.Files{"templates/a.yaml": `{{ fail "broken" }}`}))
+	expect("blocked")
+}
+
 func TestCheckFitsAPullRequestComment(t *testing.T) {
 	t.Parallel()
 	charts, dir := world.NewCharts(t), t.TempDir()

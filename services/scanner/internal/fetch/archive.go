@@ -19,17 +19,22 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/weburl"
 )
 
+// Locate follows an index's entry that names a registry. Any other version is where it is listed.
+func Locate(source *pawlv1.Source, version *pawlv1.Version) (*pawlv1.Source, *pawlv1.Version) {
+	address, tag := version.GetUrl(), version.GetVersion()
+	if !strings.HasPrefix(address, "oci://") {
+		return source, version
+	}
+	if colon := strings.LastIndex(address, ":"); colon > strings.LastIndex(address, "/") {
+		address, tag = address[:colon], address[colon+1:]
+	}
+	return &pawlv1.Source{Kind: pawlv1.SourceKind_SOURCE_KIND_OCI, Address: address}, &pawlv1.Version{Version: strings.ReplaceAll(tag, "+", "_")}
+}
+
 // Archive downloads one version of a chart, and checks it against the digest that was published.
 func (f *Fetcher) Archive(ctx context.Context, source *pawlv1.Source, version *pawlv1.Version) ([]byte, error) {
-	if source.GetKind() == pawlv1.SourceKind_SOURCE_KIND_OCI {
+	if source, version = Locate(source, version); source.GetKind() == pawlv1.SourceKind_SOURCE_KIND_OCI {
 		return f.pull(ctx, f.URL(source), cmp.Or(version.GetDigest(), version.GetVersion()))
-	}
-	if address, isOCI := strings.CutPrefix(version.GetUrl(), "oci://"); isOCI {
-		tag := version.GetVersion()
-		if colon := strings.LastIndex(address, ":"); colon > strings.LastIndex(address, "/") {
-			address, tag = address[:colon], address[colon+1:]
-		}
-		return f.pull(ctx, f.config.Mirrored("oci://"+address), strings.ReplaceAll(tag, "+", "_"))
 	}
 	home, err := weburl.Parse(f.URL(source))
 	if err != nil {

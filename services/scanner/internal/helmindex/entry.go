@@ -6,6 +6,7 @@ import (
 	"path"
 	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/Masterminds/semver/v3"
@@ -87,6 +88,10 @@ func (c Charts) add(name string, e *entry) error {
 	version := &pawlv1.Version{Version: e.Version, Digest: e.Digest, Deprecated: e.Deprecated}
 	if len(e.URLs) > 0 {
 		version.Url = e.URLs[0]
+	}
+	// Caches go by the digest, and for such an entry only the registry's can be checked.
+	if strings.HasPrefix(version.GetUrl(), "oci://") {
+		version.Digest = ""
 	}
 	if created, err := time.Parse(time.RFC3339, e.Created); err == nil && !created.IsZero() {
 		version.Created = timestamppb.New(created)

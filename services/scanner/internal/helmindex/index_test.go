@@ -86,7 +86,10 @@ func TestInvalidEntriesAreCounted(t *testing.T) {
 }
 
 func TestWhatIsNotAnIndex(t *testing.T) {
-	for _, body := range []string{"", " \n", "<html>Sign in</html>", "Not found", `{"message": "Sign in"}`, "entries: {}", "apiVersion: v1\nentries:\n  shop: [\n"} {
+	for _, body := range []string{
+		"", " \n", "<html>Sign in</html>", "Not found", `{"message": "Sign in"}`, "entries: {}", "apiVersion: v1\nentries:\n  shop: [\n",
+		strings.Replace(block, "version: 1.10", "description: Shop: the store\n    version: 1.10", 1),
+	} {
 		if _, err := readShop(fromText(body)); err == nil || !strings.Contains(err.Error(), "not a chart index") {
 			t.Errorf("%q: got %v", body, err)
 		}

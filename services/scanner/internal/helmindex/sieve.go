@@ -28,7 +28,7 @@ func (s *sieve) before(line []byte, lines *bytes.Buffer) {
 		s.indent = 0
 		return
 	}
-	if s.isUnread {
+	if s.isUnread && !hasStrayColon(lines.Bytes()[s.start:]) {
 		if lines.Truncate(s.start); s.isFirst {
 			lines.WriteString("\n")
 		}
@@ -60,4 +60,12 @@ func (s *sieve) open(text []byte, start int, isFirst bool) {
 func isClosed(field []byte) bool {
 	count := func(mark string) int { return bytes.Count(field, []byte(mark)) }
 	return count(`"`)%2+count("'")%2+count(`\"`)+count(" &")+count("\r") == 0 && count("[") == count("]") && count("{") == count("}")
+}
+
+// hasStrayColon finds the usual slip in an index that is edited by hand. The parser must see it, as Flux's would.
+func hasStrayColon(field []byte) bool {
+	line, _, _ := bytes.Cut(field, []byte("\n"))
+	_, value, _ := bytes.Cut(line, []byte(":"))
+	value = bytes.TrimSpace(value)
+	return len(value) > 0 && value[0] != '"' && value[0] != '\'' && (bytes.Contains(value, []byte(": ")) || bytes.HasSuffix(value, []byte(":")))
 }

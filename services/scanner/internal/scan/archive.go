@@ -125,11 +125,17 @@ func (s *scanner) download(ctx context.Context, want *pawlv1.ArchiveWant) ([]byt
 	if err != nil {
 		return nil, nil, err
 	}
-	name := ident.Of(s.fetcher.URL(want.GetSource()), version.GetDigest())
+	from, version := fetch.Locate(want.GetSource(), version)
+	if from.GetKind() == pawlv1.SourceKind_SOURCE_KIND_OCI && version.GetDigest() == "" {
+		if version.Digest, err = s.fetcher.Digest(ctx, from, version.GetVersion()); err != nil {
+			return nil, nil, err
+		}
+	}
+	name := ident.Of(s.fetcher.URL(from), version.GetDigest())
 	if content := s.archiveCache().Get(name); len(content) > 0 {
 		return content, version, nil
 	}
-	content, err := s.fetcher.Archive(ctx, want.GetSource(), version)
+	content, err := s.fetcher.Archive(ctx, from, version)
 	if err == nil && version.GetDigest() != "" {
 		if err := s.archiveCache().Put(name, content); err != nil {
 			s.Log.WarnContext(ctx, "cannot cache an archive", "error", err)
@@ -144,7 +150,7 @@ func hostOf(address string) string {
 	return host
 }
 
-func (s *scanner) resolve(ctx context.Context, want *pawlv1.ArchiveWant) (_ *pawlv1.Version, err error) {
+func (s *scanner) resolve(ctx context.Context, want *pawlv1.ArchiveWant) (*pawlv1.Version, error) {
 	from := want.GetSource()
 	version := &pawlv1.Version{Version: cmp.Or(want.GetVersion(), "latest"), Digest: want.GetDigest(), Url: want.GetUrl()}
 	if field := want.GetField(); field != pawlv1.PinField_PIN_FIELD_UNSPECIFIED && field != pawlv1.PinField_PIN_FIELD_TAG {
@@ -162,8 +168,5 @@ func (s *scanner) resolve(ctx context.Context, want *pawlv1.ArchiveWant) (_ *paw
 			version.Digest = chosen.GetDigest()
 		}
 	}
-	if from.GetKind() == pawlv1.SourceKind_SOURCE_KIND_OCI && version.GetDigest() == "" {
-		version.Digest, err = s.fetcher.Digest(ctx, from, version.GetVersion())
-	}
-	return version, err
+	return version, nil
 }
