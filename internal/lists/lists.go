@@ -3,7 +3,9 @@ package lists
 
 import (
 	"cmp"
+	"fmt"
 	"runtime"
+	"runtime/debug"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -33,17 +35,25 @@ func ContainsAll[T comparable](items, wanted []T) bool {
 	return true
 }
 
-// MapAtOnce is Map on all cores, for a convert that keeps one busy.
+// MapAtOnce is Map on all cores, for a convert that keeps one busy. A panic reaches the caller, who may recover.
 func MapAtOnce[From, To any](items []From, convert func(From) To) []To {
 	converted, taken := make([]To, len(items)), new(atomic.Int64)
 	var workers sync.WaitGroup
+	var panicked atomic.Pointer[error]
 	for range min(runtime.GOMAXPROCS(0), len(items)) {
 		workers.Go(func() {
+			defer func() {
+				if cause := recover(); cause != nil {
+					panicked.Store(new(fmt.Errorf("%v\n%s", cause, debug.Stack())))
+				}
+			}()
 			for i := int(taken.Add(1)) - 1; i < len(items); i = int(taken.Add(1)) - 1 {
 				converted[i] = convert(items[i])
 			}
 		})
 	}
-	workers.Wait()
+	if workers.Wait(); panicked.Load() != nil {
+		panic(*panicked.Load())
+	}
 	return converted
 }

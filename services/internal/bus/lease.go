@@ -41,7 +41,7 @@ func (b *Bus) persevere(ctx context.Context, name string, work func(context.Cont
 	if trouble != nil {
 		defer time.AfterFunc(b.options.LeaseTTL, func() { _ = Troubles.Delete(ctx, b, name, 0) }).Stop() // or else it is tidied away
 	}
-	if err = b.safely(ctx, work); err != nil && ctx.Err() == nil {
+	if err = b.Safely(ctx, work); err != nil && ctx.Err() == nil {
 		_, _ = b.noteTrouble(ctx, name, err.Error(), 1) // if the bus is what fails, the work is not to blame
 	}
 	return err

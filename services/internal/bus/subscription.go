@@ -112,7 +112,7 @@ func (s *Subscription) pass(ctx context.Context, message jetstream.Msg, subscrib
 		return subscriber.PassOver(ctx, nil, err)
 	}
 	numbered, hasPanicked := Numbered{event, metadata.NumDelivered > 1, metadata.Sequence.Stream}, true
-	err = s.bus.safely(ctx, func(ctx context.Context) error {
+	err = s.bus.Safely(ctx, func(ctx context.Context) error {
 		err := subscriber.Handle(ctx, numbered)
 		hasPanicked = false
 		return err

@@ -46,8 +46,8 @@ func (b *Bus) Unpark(ctx context.Context, view *View) error {
 	return errors.Join(errs...)
 }
 
-// safely turns a panic into an error, so that one bad input does not end the process for all others.
-func (b *Bus) safely(ctx context.Context, work func(context.Context) error) (err error) {
+// Safely turns a panic into an error, so that one bad input does not end the process for all others.
+func (b *Bus) Safely(ctx context.Context, work func(context.Context) error) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			b.options.Log.ErrorContext(ctx, "this is a bug in Pawl", "panic", cause, "stack", string(debug.Stack()))
@@ -71,7 +71,7 @@ func (b *Bus) attempt(ctx context.Context, name string, isRepeat bool, work func
 			return err
 		}
 	}
-	failure := b.safely(ctx, work)
+	failure := b.Safely(ctx, work)
 	switch {
 	case trouble == nil:
 		return failure

@@ -15,7 +15,12 @@ import (
 
 // NewServer returns the server for its API. Every call is timed, but only one that is let in can start or join a trace.
 func (e Env) NewServer(options ...grpc.ServerOption) *grpc.Server {
-	return grpc.NewServer(slices.Concat(intercept.With(e.timeCall), e.Gate.ServerOptions(), intercept.With(e.traceCall), options)...)
+	return grpc.NewServer(slices.Concat(intercept.With(e.timeCall), e.Gate.ServerOptions(), intercept.With(e.traceCall), intercept.With(e.guardCall), options)...)
+}
+
+// guardCall has a panic cost one call. Some build and judge a whole fleet.
+func (e Env) guardCall(ctx context.Context, _ string, handle func(context.Context) error) error {
+	return e.Bus.Safely(ctx, handle)
 }
 
 // timeCall takes no label from a method that does not exist, as anyone can make those up.

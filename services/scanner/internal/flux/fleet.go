@@ -3,14 +3,13 @@
 package flux
 
 import (
+	"cmp"
 	"context"
 	"fmt"
-	"runtime"
 	"slices"
 	"sync"
 
-	"golang.org/x/sync/errgroup"
-
+	"github.com/pawl-dev/pawl/internal/lists"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/policy"
 	"github.com/pawl-dev/pawl/services/internal/problem"
@@ -153,17 +152,13 @@ func (f *Fleet) follow(ctx context.Context, entries []Entry) error {
 		wave = append(wave, &Unit{Cluster: c, home: c, paths: entry.Paths, at: entry.At})
 	}
 	for makeUnit := f.build.makeEntry; len(wave) > 0; makeUnit = f.build.make {
-		var group errgroup.Group
-		group.SetLimit(runtime.GOMAXPROCS(0))
-		for _, u := range wave {
-			group.Go(func() error {
-				if ctx.Err() == nil {
-					makeUnit(u)
-				}
-				return context.Cause(ctx)
-			})
-		}
-		if err := group.Wait(); err != nil {
+		stops := lists.MapAtOnce(wave, func(u *Unit) error {
+			if ctx.Err() == nil {
+				makeUnit(u)
+			}
+			return context.Cause(ctx)
+		})
+		if err := cmp.Or(stops...); err != nil {
 			return err
 		}
 		var next []*Unit

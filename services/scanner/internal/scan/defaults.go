@@ -72,7 +72,10 @@ func (c *chartDefaults) start(chart *pawlv1.ArchiveWant, valuesFiles []string) f
 		c.fetches[key] = f
 		c.running.Go(func() {
 			defer close(f.done)
-			f.values, f.err = c.fetch(chart, valuesFiles)
+			f.err = c.scanner.Bus.Safely(c.lifetime, func(context.Context) (err error) {
+				f.values, err = c.fetch(chart, valuesFiles)
+				return err
+			})
 		})
 	}
 	return func(ctx context.Context) (*doc.Node, error) { return c.await(ctx, f) }

@@ -1,0 +1,16 @@
+package lists
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+)
+
+func TestAPanicOnAnotherCoreReachesTheCaller(t *testing.T) {
+	defer func() {
+		if got := fmt.Sprint(recover()); !strings.Contains(got, "divide by zero") || !strings.Contains(got, "lists_test.go") {
+			t.Errorf("recovered %s", got)
+		}
+	}()
+	MapAtOnce([]int{1, 0, 2}, func(n int) int { return 1 / n })
+}
