@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"log/slog"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -66,6 +67,9 @@ type Bus struct {
 	jobs            jetstream.Stream
 	events          jetstream.Stream
 	decoded         *sized.Cache[proto.Message]
+	// seen is a recent revision that a view has had, and isBlind true once one has stopped following the state.
+	seen    atomic.Uint64
+	isBlind atomic.Bool
 }
 
 // Open checks the stored format, and creates whatever does not exist yet.
@@ -113,32 +117,6 @@ func (b *Bus) claimStore(ctx context.Context) error {
 		return fmt.Errorf("the stored state has format %d and this Pawl reads format %d; %w", store.GetFormat(), Format, ErrNewer)
 	}
 	b.StoreID = store.GetId()
-	return nil
-}
-
-var errReplaced = errors.New("the state on the bus was wiped or replaced")
-
-// checkStore goes before each write of a record. A process that has yet to notice a wipe would otherwise give the
-// new store the old one's sweep numbers, which it would take days to catch up with.
-func (b *Bus) checkStore(ctx context.Context) error {
-	if b.StoreID == "" || b.options.Durability != Everything {
-		return nil
-	}
-	store, err := stores.Get(ctx, b, storeKey)
-	if err == nil && store.GetId() != b.StoreID {
-		return errReplaced
-	}
-	return err
-}
-
-// Guard returns an error once the stored state is no longer the one that was opened.
-// Watches and consumers cannot survive that, so the service must start again.
-func (b *Bus) Guard(ctx context.Context) error {
-	for pause(ctx, b.options.LeaseTTL) {
-		if _, err := b.js.KeyValue(ctx, stateBucket); errors.Is(err, jetstream.ErrBucketNotFound) || errors.Is(b.checkStore(ctx), errReplaced) {
-			return errReplaced
-		}
-	}
 	return nil
 }
 

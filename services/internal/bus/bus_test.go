@@ -146,18 +146,24 @@ func TestBlobsOutgrowAMessageAndLastWhilePointedTo(t *testing.T) {
 	loose, looseErr := a.PutBlob(ctx, &pawlv1.Inventory{PolicyFile: []byte("x")})
 	_, err := Inventories.Swap(ctx, a, "r", &pawlv1.InventoryHead{InventoryBlob: kept}, 0)
 	must(t, errors.Join(keptErr, looseErr, err))
-	view, err := b.Watch(ctx)
-	must(t, err)
 
-	if must(t, b.CollectBlobs(ctx, view, time.Now())); !b.HasBlob(ctx, loose) {
+	unused, later := map[string]time.Time{}, time.Now().Add(2*blobGrace)
+	if must(t, b.collect(ctx, unused, time.Now())); !b.HasBlob(ctx, loose) {
 		t.Error("a new blob was collected before its pointer could be stored")
 	}
-	must(t, b.CollectBlobs(ctx, view, time.Now().Add(2*blobGrace)))
+	must(t, b.collect(ctx, unused, later))
 	if _, err := GetBlob[*pawlv1.Inventory](ctx, b, loose); !errors.Is(err, ErrNoBlob) {
 		t.Errorf("the loose blob: %v", err)
 	}
 	if read, err := GetBlob[*pawlv1.Inventory](ctx, b, kept); len(read.GetPolicyFile()) != 3<<20 {
 		t.Errorf("the kept blob has %d bytes, %v", len(read.GetPolicyFile()), err)
+	}
+	must(t, errors.Join(Inventories.Delete(ctx, a, "r", 0), b.collect(ctx, unused, later)))
+	if !b.HasBlob(ctx, kept) {
+		t.Error("an old blob was collected as soon as its pointer went")
+	}
+	if must(t, b.collect(ctx, unused, later.Add(blobGrace))); b.HasBlob(ctx, kept) {
+		t.Error("it was never collected")
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"strings"
 	"time"
 
@@ -14,17 +15,28 @@ import (
 const collectEvery = 10 * time.Minute
 
 // Collect keeps clearing away what nothing needs. It is the keeper's work, as the right to purge cannot be cut to some keys.
-func (b *Bus) Collect(ctx context.Context, view *View) error {
-	for pause(ctx, collectEvery) {
-		if err := errors.Join(b.CollectBlobs(ctx, view, time.Now()), b.Tidy(ctx, view, time.Now())); err != nil {
+func (b *Bus) Collect(ctx context.Context) error {
+	for unused := map[string]time.Time{}; pause(ctx, collectEvery); {
+		if err := b.collect(ctx, unused, time.Now()); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// Tidy drops old troubles, and the markers that deleted records leave behind.
-func (b *Bus) Tidy(ctx context.Context, view *View, now time.Time) error {
+// collect reads the state afresh, as a view that had fallen behind would cost blobs that are in use.
+func (b *Bus) collect(ctx context.Context, unused map[string]time.Time, now time.Time) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	view, err := b.Watch(ctx)
+	if err != nil {
+		return err
+	}
+	return errors.Join(b.collectBlobs(ctx, liveBlobs(view), unused, now), b.tidy(ctx, view, now))
+}
+
+// tidy drops old troubles, and the markers that deleted records leave behind.
+func (b *Bus) tidy(ctx context.Context, view *View, now time.Time) error {
 	for _, id := range Troubles.IDs(view) {
 		if now.Sub(Troubles.In(view, id).GetLast().AsTime()) > troubleLifetime {
 			if err := Troubles.Delete(ctx, b, id, 0); err != nil {
@@ -50,9 +62,9 @@ func (b *Bus) purgeMarkers(ctx context.Context, before time.Time) error {
 	return err
 }
 
-// CollectBlobs deletes the blobs that no record points to and that were last stored
-// well before now.
-func (b *Bus) CollectBlobs(ctx context.Context, view *View, now time.Time) error {
+// collectBlobs deletes those that have been neither pointed to nor stored for a while.
+// unused says when each was first found without a pointer, and is brought up to date.
+func (b *Bus) collectBlobs(ctx context.Context, live map[string]bool, unused map[string]time.Time, now time.Time) error {
 	stream, err := b.js.Stream(ctx, "KV_"+blobBucket)
 	if err != nil {
 		return fmt.Errorf("listing blobs: %w", err)
@@ -63,13 +75,17 @@ func (b *Bus) CollectBlobs(ctx context.Context, view *View, now time.Time) error
 	if err != nil {
 		return fmt.Errorf("listing blobs: %w", err)
 	}
-	live, stored := liveBlobs(view), map[string]time.Time{}
+	stored := map[string]time.Time{}
 	for _, entry := range entries {
 		id, _, _ := strings.Cut(entry.Key(), ".")
 		stored[id] = entry.Created()
 	}
+	maps.DeleteFunc(unused, func(id string, _ time.Time) bool { return live[id] || stored[id].IsZero() })
 	for id, last := range stored {
-		if live[id] || now.Sub(last) < blobGrace {
+		if !live[id] && unused[id].IsZero() {
+			unused[id] = now
+		}
+		if live[id] || now.Sub(last) < blobGrace || now.Sub(unused[id]) < blobGrace {
 			continue
 		}
 		if err := stream.Purge(ctx, jetstream.WithPurgeSubject("$KV."+blobBucket+"."+id+".*"), jetstream.WithPurgeSequence(end)); err != nil {

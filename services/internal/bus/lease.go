@@ -38,7 +38,7 @@ func (b *Bus) persevere(ctx context.Context, name string, work func(context.Cont
 	if err != nil || time.Now().Before(trouble.GetParkedUntil().AsTime()) {
 		return cmp.Or(err, errParked)
 	}
-	if trouble != nil {
+	if b.options.Log.DebugContext(ctx, "leading", "lease", name); trouble != nil {
 		defer time.AfterFunc(b.options.LeaseTTL, func() { _ = Troubles.Delete(ctx, b, name, 0) }).Stop() // or else it is tidied away
 	}
 	if err = b.Safely(ctx, work); err != nil && ctx.Err() == nil {

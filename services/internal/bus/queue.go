@@ -18,6 +18,10 @@ import (
 const (
 	jobPrefix        = "pawl.jobs."
 	maxFailureFactor = 10
+	// maxPostponed is past the time after which whoever still wants a job has queued it again.
+	maxPostponed = 10 * time.Minute
+	// Turn parts a job's id from a suffix that tells its turns apart. They share a lease, and their failures add up.
+	Turn = "="
 )
 
 // Queue is a kind of job. A job is only an id and says "look at this again": what
@@ -33,12 +37,15 @@ const (
 	TendRequests   Queue = "requests"
 	// ReadHistory's ids are those of Wants.
 	ReadHistory Queue = "history"
-	// Preflight's ids are those of PreflightJob blobs.
+	// Preflight's ids are those of PreflightJob blobs, with the sweep as their Turn.
 	Preflight Queue = "preflight"
 )
 
 // Handler does a job. An error has it done again later, until it is parked.
 type Handler func(ctx context.Context, id string) error
+
+// ErrLater is for a job that this replica cannot do, or not yet. It comes again, and does not count as failed.
+var ErrLater = errors.New("it is put off")
 
 // Enqueue asks some replica to look at id.
 func (b *Bus) Enqueue(ctx context.Context, queue Queue, id string) error {
@@ -161,7 +168,7 @@ func (w *worker) following(id string) jetstream.Msg {
 }
 
 // mayHaveKilled reports a job that the last process may have died of. It does not come as a
-// repeat, because the sweep that follows a start replaces it. A preflight's id is never used again.
+// repeat, because the sweep that follows a start replaces it. A preflight's process is not the one that renders.
 func (w *worker) mayHaveKilled(id string) bool {
 	wasBegun, _ := w.begun.ContainsOrAdd(id, struct{}{})
 	return !wasBegun && w.queue != Preflight && w.bus.options.Durability != Nothing
@@ -183,10 +190,13 @@ func (w *worker) linger(ctx context.Context) (context.Context, context.CancelFun
 func (w *worker) measure(ctx context.Context, id string) error {
 	started, result := time.Now(), "done"
 	err := w.handle(ctx, id)
-	if err != nil {
+	if errors.Is(err, ErrLater) {
+		result = "postponed"
+	} else if err != nil {
 		result = "failed"
 		telemetry.Fail(ctx, err.Error())
 	}
+	w.bus.options.Log.DebugContext(ctx, "job "+result, "queue", w.queue, "id", id, "took", time.Since(started), "error", err)
 	w.bus.options.Telemetry.Time(ctx, telemetry.JobTime, time.Since(started), telemetry.Queue.String(string(w.queue)), telemetry.Result.String(result))
 	return err
 }
@@ -195,9 +205,10 @@ func (w *worker) measure(ctx context.Context, id string) error {
 func (w *worker) do(ctx context.Context, id string, job jetstream.Msg) {
 	ctx, cancel := w.linger(ctx)
 	defer cancel()
-	name, deliveries := string(w.queue)+"."+id, uint64(1)
+	name, _, _ := strings.Cut(string(w.queue)+"."+id, Turn)
+	deliveries, queued := uint64(1), time.Now()
 	if metadata, err := job.Metadata(); err == nil {
-		deliveries = metadata.NumDelivered
+		deliveries, queued = metadata.NumDelivered, metadata.Timestamp
 	}
 	ctx, span := w.bus.options.Telemetry.Consume(ctx, string(w.queue), job.Headers().Get(telemetry.Header))
 	defer span.End()
@@ -205,17 +216,20 @@ func (w *worker) do(ctx context.Context, id string, job jetstream.Msg) {
 	err := w.bus.withLease(ctx, name, func(ctx context.Context) error {
 		return w.bus.attempt(ctx, name, deliveries > 1 || w.mayHaveKilled(id), func(ctx context.Context) error { return w.measure(ctx, id) })
 	})
-	switch stop(); {
+	stop()
+	switch backOff := w.bus.retryDelay() * time.Duration(min(deliveries, maxFailureFactor)); {
 	case err == nil:
 		_ = job.Ack()
-	case errors.Is(err, errParked):
+	case errors.Is(err, errParked), errors.Is(err, ErrLater) && time.Since(queued) > maxPostponed:
 		_ = job.Term()
 	case ctx.Err() != nil:
 		_ = job.Nak()
 	case errors.Is(err, errLeaseHeld):
 		_ = job.NakWithDelay(w.bus.retryDelay())
+	case errors.Is(err, ErrLater):
+		_ = job.NakWithDelay(backOff)
 	default:
 		w.bus.options.Log.WarnContext(ctx, "a job failed and will be tried again", "queue", w.queue, "id", id, "error", err)
-		_ = job.NakWithDelay(w.bus.retryDelay() * time.Duration(min(deliveries, maxFailureFactor)))
+		_ = job.NakWithDelay(backOff)
 	}
 }

@@ -75,8 +75,8 @@ func (b *Bus) attempt(ctx context.Context, name string, isRepeat bool, work func
 	switch {
 	case trouble == nil:
 		return failure
-	case failure == nil:
-		return Troubles.Delete(ctx, b, name, 0)
+	case failure == nil || errors.Is(failure, ErrLater):
+		return cmp.Or(Troubles.Delete(ctx, b, name, 0), failure)
 	case ctx.Err() != nil:
 		return failure
 	}

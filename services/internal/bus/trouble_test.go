@@ -58,6 +58,37 @@ func TestAPoisonJobIsParkedAndStopsNoOther(t *testing.T) {
 	}
 }
 
+func TestAJobThatIsPutOffIsNotParked(t *testing.T) {
+	b, _ := quick(t)
+	b.options.LeaseTTL = 50 * time.Millisecond
+	counts := make(chan int32)
+	serve(t, b, WriteChange, func(ctx context.Context, _ string) error {
+		trouble, _ := Troubles.Get(ctx, b, "write.r")
+		select {
+		case counts <- trouble.GetAttempts():
+		case <-ctx.Done():
+		case <-t.Context().Done():
+		}
+		return fmt.Errorf("%w: the cluster is yet to report", ErrLater)
+	})
+	must(t, b.Enqueue(t.Context(), WriteChange, "r"))
+	for range attemptsToPark + 2 {
+		if count := <-counts; count >= attemptsToPark {
+			t.Fatalf("it has been counted %d times", count)
+		}
+	}
+}
+
+func TestTheTurnsOfAJobAreParkedTogether(t *testing.T) {
+	b, view := quick(t)
+	serve(t, b, Preflight, func(context.Context, string) error { return errors.New("it is too large") })
+	must(t, b.Enqueue(t.Context(), Preflight, "blob"+Turn+"7"))
+	must(t, view.Await(t.Context(), func() bool { return len(Parked(view)) == 1 }))
+	if got := Parked(view)[0].GetWork(); got != "preflight.blob" {
+		t.Errorf("%s is parked", got)
+	}
+}
+
 // Goexit stands in for a process that is killed: nothing after the work is run.
 func TestWorkThatKillsItsProcessIsParked(t *testing.T) {
 	b, _ := quick(t)
@@ -114,7 +145,7 @@ func TestTidyLeavesOnlyWhatIsInUse(t *testing.T) {
 	_, err := b.noteTrouble(t.Context(), "preflight.gone", "", 1)
 	must(t, err)
 	must(t, errors.Join(Wants.Delete(t.Context(), b, "ask-1", 0), view.Await(t.Context(), func() bool { return len(Troubles.IDs(view)) == 1 })))
-	must(t, b.Tidy(t.Context(), view, time.Now().Add(2*troubleLifetime)))
+	must(t, b.tidy(t.Context(), view, time.Now().Add(2*troubleLifetime)))
 	entries, err := listEntries(t.Context(), b.state)
 	if must(t, err); len(entries) != 1 || entries[0].Key() != "store.self" {
 		t.Errorf("%d keys are left", len(entries))

@@ -40,7 +40,11 @@ func (b *Bus) Watch(ctx context.Context) (*View, error) {
 				close(loaded)
 			} else {
 				view.apply(entry)
+				b.seen.Store(max(b.seen.Load(), entry.Revision()))
 			}
+		}
+		if ctx.Err() == nil {
+			b.isBlind.Store(true)
 		}
 	}()
 	select {

@@ -33,13 +33,14 @@ type writer struct {
 	hasChecked bool
 }
 
+// open fails without refusing, as the next replica may have a newer configuration.
 func (w *writer) open(ctx context.Context, id string) (repo.Branch, error) {
 	target, known := w.targets[id]
 	switch {
 	case !known:
-		return nil, &repo.RefusedError{Reason: "the repository is not in git-committer's configuration"}
+		return nil, errors.New("the repository is not in git-committer's configuration")
 	case w.Config.DryRun:
-		return nil, &repo.RefusedError{Reason: "git-committer is configured with dryRun"}
+		return nil, errors.New("git-committer is configured with dryRun")
 	}
 	return w.opener.Branch(ctx, target)
 }

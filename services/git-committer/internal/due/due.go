@@ -66,7 +66,7 @@ func (c Checker) Clusters(ctx context.Context, grounds *pawlv1.Grounds) error {
 			return stale(doubt)
 		}
 		if c.inherited.Awaits(head, c.Clock.Now()) {
-			return BusError{fmt.Errorf("cluster %s has not been heard from since git-committer started", judged.GetCluster())}
+			return BusError{fmt.Errorf("%w: cluster %s has not been heard from since git-committer started", bus.ErrLater, judged.GetCluster())}
 		}
 		if judged.ContentsBlob != nil && judged.GetContentsBlob() != head.GetContentsBlob() {
 			return stale("holds something else now")

@@ -102,7 +102,7 @@ func Run(ctx context.Context, env service.Env) error {
 		},
 		func(ctx context.Context) error {
 			if !env.Config.Once {
-				env.Bus.Lead(ctx, "tidy", func(ctx context.Context) error { return env.Bus.Collect(ctx, view) })
+				env.Bus.Lead(ctx, "tidy", env.Bus.Collect)
 			}
 			return nil
 		},
