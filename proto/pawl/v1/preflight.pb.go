@@ -722,7 +722,8 @@ type PreflightJob struct {
 	CurrentBlob   string           `protobuf:"bytes,1,opt,name=current_blob,json=currentBlob,proto3" json:"current_blob,omitempty"`
 	CandidateBlob string           `protobuf:"bytes,2,opt,name=candidate_blob,json=candidateBlob,proto3" json:"candidate_blob,omitempty"`
 	Cases         []*PreflightCase `protobuf:"bytes,3,rep,name=cases,proto3" json:"cases,omitempty"`
-	Sweep         uint64           `protobuf:"varint,4,opt,name=sweep,proto3" json:"sweep,omitempty"`
+	// The program and the limits that the keys stand for. A replica with others leaves the job.
+	JudgedBy      string `protobuf:"bytes,4,opt,name=judged_by,json=judgedBy,proto3" json:"judged_by,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -778,11 +779,11 @@ func (x *PreflightJob) GetCases() []*PreflightCase {
 	return nil
 }
 
-func (x *PreflightJob) GetSweep() uint64 {
+func (x *PreflightJob) GetJudgedBy() string {
 	if x != nil {
-		return x.Sweep
+		return x.JudgedBy
 	}
-	return 0
+	return ""
 }
 
 // PreflightCase is one release, before and after.
@@ -1384,12 +1385,12 @@ const file_pawl_v1_preflight_proto_rawDesc = "" +
 	"\aexpires\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\aexpires\x12\x12\n" +
 	"\x04size\x18\a \x01(\x03R\x04size\"#\n" +
 	"\aArchive\x12\x18\n" +
-	"\acontent\x18\x01 \x01(\fR\acontent\"\x9c\x01\n" +
+	"\acontent\x18\x01 \x01(\fR\acontent\"\xa3\x01\n" +
 	"\fPreflightJob\x12!\n" +
 	"\fcurrent_blob\x18\x01 \x01(\tR\vcurrentBlob\x12%\n" +
 	"\x0ecandidate_blob\x18\x02 \x01(\tR\rcandidateBlob\x12,\n" +
-	"\x05cases\x18\x03 \x03(\v2\x16.pawl.v1.PreflightCaseR\x05cases\x12\x14\n" +
-	"\x05sweep\x18\x04 \x01(\x04R\x05sweep\"\xf2\x01\n" +
+	"\x05cases\x18\x03 \x03(\v2\x16.pawl.v1.PreflightCaseR\x05cases\x12\x1b\n" +
+	"\tjudged_by\x18\x04 \x01(\tR\bjudgedBy\"\xf2\x01\n" +
 	"\rPreflightCase\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12(\n" +
 	"\acurrent\x18\x02 \x01(\v2\x0e.pawl.v1.SetupR\acurrent\x12,\n" +

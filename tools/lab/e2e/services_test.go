@@ -171,6 +171,21 @@ func TestAReplicaUsesAnothersVerdicts(t *testing.T) {
 	}
 }
 
+func TestAReplicaWithOtherLimitsLeavesThePreflights(t *testing.T) {
+	i := installWith(t, []string{"PAWL_LOG_LEVEL=debug"}, world.NewNATS(t))
+	i.config += "preflight: {cpu: 5s}\n"
+	other := i.start("policy-engine")
+	for patch := 9; !strings.Contains(other.Log(), `msg="job postponed"`); patch++ {
+		version := fmt.Sprint("1.4.", patch)
+		i.charts.Publish("shop", version)
+		i.pawl("scan")
+		world.Await(t, version+" is pushed", func() bool { return slices.Contains(i.remote.Subjects(), "Update shop chart to "+version) })
+		if strings.Contains(other.Log(), "msg=rendered") {
+			t.Fatal("it has rendered for a decider that allows more CPU")
+		}
+	}
+}
+
 func TestCommitterKilledBetweenPushAndAcknowledgement(t *testing.T) {
 	for name, people := range map[string][]string{"then nothing": nil, "then others push": {"Add a note", "Add another"}} {
 		t.Run(name, func(t *testing.T) {

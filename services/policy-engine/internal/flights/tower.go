@@ -5,6 +5,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strconv"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -209,9 +210,9 @@ func (t *Tower) Dispatch(ctx context.Context, digests []*pawlv1.DigestWant, hist
 			perJob = casesPerHeavyJob
 		}
 		for some := range slices.Chunk(cases, perJob) {
-			job, err := t.Bus.PutBlob(ctx, &pawlv1.PreflightJob{CurrentBlob: charts.current, CandidateBlob: charts.candidate, Cases: some, Sweep: t.sweep})
+			job, err := t.Bus.PutBlob(ctx, &pawlv1.PreflightJob{CurrentBlob: charts.current, CandidateBlob: charts.candidate, Cases: some, JudgedBy: t.judgedBy})
 			if err == nil {
-				err = t.Bus.Enqueue(ctx, bus.Preflight, job)
+				err = t.Bus.Enqueue(ctx, bus.Preflight, job+bus.Turn+strconv.FormatUint(t.sweep, 10))
 			}
 			if err != nil {
 				return err

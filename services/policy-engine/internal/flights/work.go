@@ -4,7 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"runtime"
+	"strconv"
+	"strings"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -32,7 +35,13 @@ func (f *Field) Work(ctx context.Context) error {
 }
 
 func (f *Field) do(ctx context.Context, id string) error {
-	job, jobErr := bus.GetBlob[*pawlv1.PreflightJob](ctx, f.Bus, id)
+	blob, turn, _ := strings.Cut(id, bus.Turn)
+	sweep, _ := strconv.ParseUint(turn, 10, 64) // without one, a fault is only tried again sooner
+	job, jobErr := bus.GetBlob[*pawlv1.PreflightJob](ctx, f.Bus, blob)
+	// During an upgrade, or its verdicts would be taken for the other's.
+	if jobErr == nil && job.GetJudgedBy() != f.judgedBy {
+		return fmt.Errorf("%w: it is for a policy-engine of another version, or with other limits", bus.ErrLater)
+	}
 	current, currentErr := f.archive(ctx, job.GetCurrentBlob())
 	candidate, candidateErr := f.archive(ctx, job.GetCandidateBlob())
 	if err := cmp.Or(jobErr, currentErr, candidateErr); errors.Is(err, bus.ErrNoBlob) {
@@ -46,9 +55,9 @@ func (f *Field) do(ctx context.Context, id string) error {
 	done, size, since := map[string]*pawlv1.Verdict{}, 0, f.Clock.Now()
 	for i, c := range job.GetCases() {
 		// One that is known is sent again, as whoever asked has evidently not seen it.
-		verdict := f.recall(c.GetKey(), job.GetSweep())
+		verdict := f.recall(c.GetKey(), sweep)
 		if verdict == nil {
-			if verdict = f.render(ctx, batch, c, job.GetSweep()); ctx.Err() != nil {
+			if verdict = f.render(ctx, batch, c, sweep); ctx.Err() != nil {
 				return ctx.Err()
 			}
 		}
