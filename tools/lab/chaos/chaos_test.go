@@ -52,7 +52,7 @@ func TestChaos(t *testing.T) {
 	}
 	s.check(stopPeople())
 	for _, r := range s.replicas {
-		t.Logf("%s ended by itself %d times: %q", r.name, len(r.ends), slices.Compact(slices.Sorted(slices.Values(r.ends))))
+		s.checkLog(r)
 	}
 }
 

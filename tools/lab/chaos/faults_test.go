@@ -36,12 +36,13 @@ var faults = []fault{
 	{name: "stop any replica gracefully", begin: signalAny("", syscall.SIGTERM)},
 	{name: "pause any replica", begin: signalAny("", syscall.SIGSTOP)},
 	{name: "kill the writer between its push and the acknowledgement", begin: killAfterPush},
-	{name: "pause the writer until another has pushed", begin: pauseWriter},
+	{name: "pause the writer until another has pushed", subject: "cart", begin: pauseWriter},
 	{name: "kill a NATS leader", begin: killLeader},
-	{name: "git fails or hangs", begin: misbehave(func(s *stage) *world.Server { return s.remote.Server })},
-	{name: "the chart repository fails or hangs", subject: "shop", begin: misbehave(func(s *stage) *world.Server { return s.charts.Server })},
-	{name: "the registry fails or hangs", subject: "api", begin: misbehave(func(s *stage) *world.Server { return s.registry.Server })},
-	{name: "Slack fails or hangs", begin: misbehave(func(s *stage) *world.Server { return s.slack.Server })},
+	{name: "git fails or hangs", begin: misbehave(func(s *stage) *world.Server { return s.remote.Server }, anyRequest, false)},
+	{name: "a push fails or hangs", begin: misbehave(func(s *stage) *world.Server { return s.remote.Server }, isPush, true)},
+	{name: "the chart repository fails or hangs", subject: "shop", begin: misbehave(func(s *stage) *world.Server { return s.charts.Server }, anyRequest, false)},
+	{name: "the registry fails or hangs", subject: "api", begin: misbehave(func(s *stage) *world.Server { return s.registry.Server }, anyRequest, false)},
+	{name: "Slack fails or hangs", begin: misbehave(func(s *stage) *world.Server { return s.slack.Server }, anyRequest, true)},
 }
 
 // onRequest acts on the nth request that fits, in place of the server.
@@ -61,14 +62,46 @@ func anyRequest(*http.Request) bool { return true }
 
 func isPush(r *http.Request) bool { return strings.HasSuffix(r.URL.Path, world.PushSuffix) }
 
-// signalAny strikes at one of the requests that git gets on the update's way, from the first read to the push.
+// atAnyMoment strikes once on the update's way: at one of git's first requests, before or after git has taken the push, or as Slack is told.
+func atAnyMoment(s *stage, random *rand.Rand, strike func(*http.Request)) (end func()) {
+	before := func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		strike(r)
+		next.ServeHTTP(w, r)
+	}
+	switch random.IntN(4) {
+	case 0:
+		return onRequest(s.remote.Server, 1+random.IntN(6), anyRequest, before)
+	case 1:
+		return onRequest(s.remote.Server, 1, isPush, before)
+	case 2:
+		return onRequest(s.remote.Server, 1, isPush, beforeReply(func(r *http.Request, _ string) { strike(r) }))
+	}
+	return onRequest(s.slack.Server, 1, anyRequest, before)
+}
+
+// beforeReply acts once a request has been carried out.
+func beforeReply(act func(r *http.Request, reply string)) world.Interceptor {
+	return func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		reply := httptest.NewRecorder()
+		next.ServeHTTP(reply, r)
+		act(r, reply.Body.String())
+		maps.Copy(w.Header(), reply.Header())
+		w.WriteHeader(reply.Code)
+		_, _ = reply.Body.WriteTo(w)
+	}
+}
+
+// signalAny takes the replica that has made the request, if that is one of the service's.
 func signalAny(service string, signal syscall.Signal) func(*stage, *rand.Rand, func()) func() {
 	return func(s *stage, random *rand.Rand, hit func()) func() {
-		name := fmt.Sprint(cmp.Or(service, services[random.IntN(len(services))]), "-", random.IntN(2))
-		end := onRequest(s.remote.Server, 1+random.IntN(6), anyRequest, func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		service := cmp.Or(service, services[random.IntN(len(services))])
+		name := fmt.Sprint(service, "-", random.IntN(2))
+		end := atAnyMoment(s, random, func(r *http.Request) {
+			if caller, _, _ := r.BasicAuth(); strings.HasPrefix(caller, service) {
+				name = caller
+			}
 			s.signal(name, signal)
 			hit()
-			next.ServeHTTP(w, r)
 		})
 		return func() {
 			end()
@@ -79,23 +112,19 @@ func signalAny(service string, signal syscall.Signal) func(*stage, *rand.Rand, f
 
 func killAfterPush(s *stage, _ *rand.Rand, hit func()) func() {
 	var once sync.Once
-	s.remote.Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
-		reply := httptest.NewRecorder()
-		if next.ServeHTTP(reply, r); isPush(r) && strings.Contains(reply.Body.String(), "ok refs/heads/main") {
+	s.remote.Intercept(beforeReply(func(r *http.Request, reply string) {
+		if isPush(r) && strings.Contains(reply, "ok refs/heads/main") {
 			once.Do(func() {
 				writer, _, _ := r.BasicAuth()
 				s.signal(writer, syscall.SIGKILL)
 				hit()
 			})
 		}
-		maps.Copy(w.Header(), reply.Header())
-		w.WriteHeader(reply.Code)
-		_, _ = reply.Body.WriteTo(w)
-	})
+	}))
 	return func() { s.remote.Intercept(nil) }
 }
 
-// pauseWriter stops it with its push made and checked. That arrives only once it has lost its lease and its work has been done.
+// pauseWriter stops it with its push made and checked. That arrives only once it has lost its lease, and git has a newer version still.
 func pauseWriter(s *stage, _ *rand.Rand, hit func()) func() {
 	wake, woken := make(chan struct{}), make(chan struct{})
 	end := onRequest(s.remote.Server, 1, isPush, func(w http.ResponseWriter, r *http.Request, next http.Handler) {
@@ -111,39 +140,50 @@ func pauseWriter(s *stage, _ *rand.Rand, hit func()) func() {
 	})
 	return func() {
 		end()
-		close(wake)
-		<-woken
+		defer func() { close(wake); <-woken }()
+		newer := s.publish("cart")
+		s.await("a newer version has landed behind the paused writer's", func() bool { return s.hasLanded("cart", newer) })
 	}
 }
 
 func killLeader(s *stage, random *rand.Rand, hit func()) func() {
 	streams := []string{"KV_pawl_state", "KV_pawl_leases", "KV_pawl_blobs", "KV_pawl_verdicts", "PAWL_JOBS", "PAWL_EVENTS"}
-	leader := s.nats.KillLeader(streams[random.IntN(len(streams))])
-	hit()
-	return func() { s.nats.Start(leader) }
+	stream, killed := streams[random.IntN(len(streams))], make(chan int, 1)
+	end := atAnyMoment(s, random, func(*http.Request) {
+		killed <- s.nats.KillLeader(stream)
+		hit()
+	})
+	return func() {
+		end()
+		s.nats.Start(<-killed)
+	}
 }
 
 // misbehave fails the next few requests: with an error, with silence, or by dropping the reply to what it has carried out.
-func misbehave(pick func(*stage) *world.Server) func(*stage, *rand.Rand, func()) func() {
+// isOnce is for a request that an update makes only one of.
+func misbehave(pick func(*stage) *world.Server, fits func(*http.Request) bool, isOnce bool) func(*stage, *rand.Rand, func()) func() {
 	return func(s *stage, random *rand.Rand, hit func()) func() {
 		kinds := []world.Interceptor{world.Answer(http.StatusBadGateway, ""), hang, func(_ http.ResponseWriter, r *http.Request, next http.Handler) {
 			next.ServeHTTP(httptest.NewRecorder(), r)
 			panic(http.ErrAbortHandler)
 		}}
 		kind, first, count := kinds[random.IntN(len(kinds))], int32(1), int32(1+random.IntN(3))
-		if pick(s) != s.slack.Server {
+		if !isOnce {
 			first += int32(random.IntN(4))
 		}
 		var seen atomic.Int32
-		pick(s).Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
-			if n := seen.Add(1); n < first || n >= first+count {
-				next.ServeHTTP(w, r)
-				return
+		server := pick(s)
+		server.Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+			if fits(r) {
+				if n := seen.Add(1); first <= n && n < first+count {
+					hit()
+					kind(w, r, next)
+					return
+				}
 			}
-			hit()
-			kind(w, r, next)
+			next.ServeHTTP(w, r)
 		})
-		return func() { pick(s).Intercept(nil) }
+		return func() { server.Intercept(nil) }
 	}
 }
 

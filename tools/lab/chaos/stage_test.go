@@ -41,9 +41,7 @@ type replica struct {
 	// name is also its user name for git, which tells whose push it is.
 	name, service, address, home string
 	process                      *world.Process
-	// ends has the last line of each time that it ended by itself.
-	ends     []string
-	isKilled bool
+	isKilled                     bool
 }
 
 func newStage(t *testing.T) *stage {
@@ -101,14 +99,19 @@ func (s *stage) supervise() {
 		if r.process != nil && !r.process.HasEnded() {
 			continue
 		}
-		if r.process != nil && !r.isKilled {
-			log := strings.TrimSpace(r.process.Log())
-			r.ends = append(r.ends, log[strings.LastIndex(log, "\n")+1:])
-			if strings.Contains(log, "goroutine ") {
-				s.t.Errorf("%s has crashed:\n%s", r.name, log)
-			}
+		if r.process != nil {
+			s.checkLog(r)
 		}
 		r.isKilled, r.process = false, world.Start(s.t, world.Env(r.home), filepath.Join(s.bin, "pawl-"+r.service), "--config", filepath.Join(r.home, "config.yaml"), "--listen", r.address)
+	}
+}
+
+// checkLog fails on a panic, even one that was survived, on parked work, and on an exit for any reason but the wipe.
+func (s *stage) checkLog(r *replica) {
+	log := strings.TrimSpace(r.process.Log())
+	hasQuit := r.process.HasEnded() && !r.isKilled && !strings.HasSuffix(log, "was wiped or replaced")
+	if hasQuit || strings.Contains(log, "goroutine ") || strings.Contains(log, `msg="parked`) {
+		s.t.Errorf("%s has crashed, quit or given up on some work:\n%s", r.name, log)
 	}
 }
 
