@@ -68,7 +68,7 @@ policyEngine:
   resources:
     requests: {cpu: 250m, memory: 512Mi}
     limits: {memory: 2Gi}
-  cacheSize: 1Gi
+  cacheSize: 2Gi
 
 gitCommitter:
   replicas: 2
@@ -144,6 +144,7 @@ networkPolicy:
     clients: []
     webhooks: []
     agents: []
+    # Metrics share a port with the dashboard and the webhooks, so these peers reach those too.
     prometheus: [{namespaceSelector: {}}]
   # Egress rules. The policy-engine has only the first three.
   to:

@@ -121,6 +121,13 @@ func TestTheChartKeepsInStep(t *testing.T) {
 	}
 }
 
+func TestAnAgentIsNotAlertedForTheHubsServices(t *testing.T) {
+	text := succeeded(t, helm(t, "template pawl --kube-version=1.34", agentValues, "monitoring: {prometheusRule: {enabled: true}}"))
+	if !strings.Contains(text, "PawlBusUnreachable") || strings.Contains(text, "PawlServiceMissing") {
+		t.Errorf("got:\n%s", text)
+	}
+}
+
 func TestWithoutGeneratedSecretsEveryRenderIsTheSame(t *testing.T) {
 	for _, source := range []string{"existing", "cert-manager"} {
 		values := "secrets: {generate: false}\ntls: {source: " + source + "}"

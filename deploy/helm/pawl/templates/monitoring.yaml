@@ -39,7 +39,20 @@ metadata:
     {{- toYaml . | nindent 4 }}
     {{- end }}
 spec:
-  {{- .Files.Get "monitoring/alerts.yaml" | required "the chart lacks monitoring/alerts.yaml" | nindent 2 }}
+  {{- $alerts := .Files.Get "monitoring/alerts.yaml" | required "the chart lacks monitoring/alerts.yaml" }}
+  {{- if eq .Values.mode "agent" }}
+  {{- /* The other rules are about what only the hub has. */}}
+  groups:
+    - name: pawl
+      rules:
+        {{- range (first (fromYaml $alerts).groups).rules }}
+        {{- if eq .alert "PawlBusUnreachable" }}
+        - {{ toJson . }}
+        {{- end }}
+        {{- end }}
+  {{- else }}
+  {{- $alerts | nindent 2 }}
+  {{- end }}
 {{- end }}
 {{- if .Values.monitoring.dashboard.enabled }}
 ---

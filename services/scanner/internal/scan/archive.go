@@ -73,7 +73,6 @@ func (s *scanner) serveArchiveWants(ctx context.Context, asked map[string]uint64
 }
 
 func (s *scanner) forgetArchives(ctx context.Context) error {
-	s.archiveCache().Prune(s.Clock.Now())
 	wanted := s.wantedArchives()
 	for _, id := range slices.DeleteFunc(bus.Archives.IDs(s.view), func(id string) bool { return wanted[id] != nil }) {
 		if err := bus.Archives.Delete(ctx, s.Bus, id, 0); err != nil {
@@ -137,6 +136,7 @@ func (s *scanner) download(ctx context.Context, want *pawlv1.ArchiveWant) ([]byt
 	}
 	content, err := s.fetcher.Archive(ctx, from, version)
 	if err == nil && version.GetDigest() != "" {
+		s.archiveCache().Prune(s.Clock.Now())
 		if err := s.archiveCache().Put(name, content); err != nil {
 			s.Log.WarnContext(ctx, "cannot cache an archive", "error", err)
 		}

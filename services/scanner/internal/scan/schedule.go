@@ -82,7 +82,6 @@ func (s *scanner) schedule(ctx context.Context) error {
 	if err := errors.Join(s.forgetOthers(ctx), s.forgetClusters(ctx)); err != nil {
 		return err
 	}
-	s.archiveCache().Prune(s.Clock.Now())
 	for asked := map[string]uint64{}; ; {
 		changed := s.view.Changed()
 		if err := s.sweepForContents(ctx, contents, due); err != nil {
