@@ -48,7 +48,10 @@ func (i *installation) settle() {
 }
 
 // work is what an installation has done so far.
-type work struct{ indexRequests, downloads, listings, gitRequests, builds, renders int }
+type work struct {
+	indexRequests, downloads, listings, gitRequests, builds, renders int
+	took                                                             time.Duration
+}
 
 // during returns what a round does after act.
 func (i *installation) during(act func()) work {
@@ -63,11 +66,12 @@ func (i *installation) during(act func()) work {
 	}
 	before := count()
 	act()
+	started := time.Now()
 	i.settle()
-	after := count()
+	took, after := time.Since(started), count()
 	return work{
 		after.indexRequests - before.indexRequests, after.downloads - before.downloads, after.listings - before.listings,
-		after.gitRequests - before.gitRequests, after.builds - before.builds, after.renders - before.renders,
+		after.gitRequests - before.gitRequests, after.builds - before.builds, after.renders - before.renders, took,
 	}
 }
 
@@ -75,7 +79,7 @@ func (i *installation) idle() {
 	w := i.during(func() {})
 	i.expect(w.indexRequests == reference.Repositories && w.downloads == 0, "one conditional request a source", "idle: %d requests to %d sources, %d downloads", w.indexRequests, reference.Repositories, w.downloads)
 	i.expect(w.listings == 1 && w.gitRequests == 1, "one ref listing", "idle: %d ref listings, %d other requests to git", w.listings, w.gitRequests-w.listings)
-	i.expect(w.builds+w.renders == 0, "none", "idle: %d builds, %d renders", w.builds, w.renders)
+	i.expect(w.builds+w.renders == 0, "none", "idle: %d builds, %d renders, %.2f s", w.builds, w.renders, w.took.Seconds())
 }
 
 func (i *installation) touchOneCluster() {
@@ -83,7 +87,7 @@ func (i *installation) touchOneCluster() {
 	w := i.during(func() {
 		i.fleet.Remote.Commit("Move a cluster", world.Files{file: strings.Replace(i.fleet.Files[file], "region-", "zone-", 1)})
 	})
-	i.expect(w.builds == 1, "1", "a commit to one of %d clusters: %d built", i.fleet.Clusters, w.builds)
+	i.expect(w.builds == 1, "1", "a commit to one of %d clusters: %d built, %.2f s", i.fleet.Clusters, w.builds, w.took.Seconds())
 }
 
 // webhooks times each from its sending until git has taken the push.
