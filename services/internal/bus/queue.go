@@ -69,9 +69,11 @@ func traced(ctx context.Context, subject string, data []byte) *nats.Msg {
 // Serve does a queue's jobs until ctx ends, at most limit at once. Each runs under a
 // lease on its id, so one id has one worker across all replicas.
 func (b *Bus) Serve(ctx context.Context, queue Queue, limit int, handle Handler) error {
-	consumer, err := b.jobs.CreateOrUpdateConsumer(ctx, jetstream.ConsumerConfig{
-		Durable: string(queue), FilterSubject: jobPrefix + string(queue) + ".*",
-		AckPolicy: jetstream.AckExplicitPolicy, AckWait: b.options.LeaseTTL,
+	consumer, err := b.join(ctx, func() (jetstream.Consumer, error) {
+		return b.jobs.CreateOrUpdateConsumer(ctx, jetstream.ConsumerConfig{
+			Durable: string(queue), FilterSubject: jobPrefix + string(queue) + ".*",
+			AckPolicy: jetstream.AckExplicitPolicy, AckWait: b.options.LeaseTTL,
+		})
 	})
 	if err != nil {
 		return fmt.Errorf("joining the %s queue: %w", queue, err)

@@ -86,6 +86,17 @@ func (b *Bus) provision(ctx context.Context) error {
 	return errors.Join(errs[:]...)
 }
 
+// join keeps trying for a while. Replicas that start together make one consumer at once, and
+// a cluster may then say both that it exists and that it does not.
+func (b *Bus) join(ctx context.Context, open func() (jetstream.Consumer, error)) (jetstream.Consumer, error) {
+	const attempts = 8
+	for attempt := 1; ; attempt++ {
+		if consumer, err := open(); err == nil || attempt == attempts || !pause(ctx, b.retryDelay()) {
+			return consumer, err
+		}
+	}
+}
+
 // promptly bounds one request. The client does that only for a context with no deadline, and a request
 // that is lost with a stream's leader would otherwise hold up a job for as long as the job may take.
 func (b *Bus) promptly(ctx context.Context) (context.Context, context.CancelFunc) {

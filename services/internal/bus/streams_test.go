@@ -6,6 +6,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+	"golang.org/x/sync/errgroup"
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 )
@@ -30,6 +31,18 @@ func TestWhoAwaitsTheKeeperCreatesNothing(t *testing.T) {
 			t.Errorf("with %s back: %v", what, err)
 		}
 	}
+}
+
+func TestReplicasThatSubscribeAtOnceAllSucceed(t *testing.T) {
+	b, _ := quick(t)
+	var replicas errgroup.Group
+	for range 8 {
+		replicas.Go(func() error {
+			_, err := b.Subscribe(t.Context(), "slack")
+			return err
+		})
+	}
+	must(t, replicas.Wait())
 }
 
 func TestAWriteToOneKeyCannotEraseTheBucket(t *testing.T) {

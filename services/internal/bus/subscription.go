@@ -25,17 +25,17 @@ type Subscription struct {
 
 // Subscribe returns the subscription of that name, creating it if need be.
 func (b *Bus) Subscribe(ctx context.Context, name string) (*Subscription, error) {
-	consumer, err := b.events.Consumer(ctx, name)
-	if errors.Is(err, jetstream.ErrConsumerNotFound) {
+	consumer, err := b.join(ctx, func() (jetstream.Consumer, error) {
+		consumer, err := b.events.Consumer(ctx, name)
+		if !errors.Is(err, jetstream.ErrConsumerNotFound) {
+			return consumer, err
+		}
 		start := time.Now().Add(-newSubscriberReach)
-		consumer, err = b.events.CreateConsumer(ctx, jetstream.ConsumerConfig{
+		return b.events.CreateConsumer(ctx, jetstream.ConsumerConfig{
 			Durable: name, DeliverPolicy: jetstream.DeliverByStartTimePolicy, OptStartTime: &start,
 			AckPolicy: jetstream.AckExplicitPolicy, AckWait: b.options.LeaseTTL, MaxAckPending: 1,
 		})
-		if errors.Is(err, jetstream.ErrConsumerExists) {
-			consumer, err = b.events.Consumer(ctx, name)
-		}
-	}
+	})
 	if err != nil {
 		return nil, fmt.Errorf("subscribing %s to events: %w", name, err)
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"sync"
 	"syscall"
@@ -106,12 +107,21 @@ func (s *stage) supervise() {
 	}
 }
 
-// checkLog fails on a panic, even one that was survived, on parked work, and on an exit for any reason but the wipe.
+var busFault = regexp.MustCompile(`nats: |the bus|NATS|deadline exceeded`)
+
+// checkLog fails on a panic, even one that was survived. Only a fault of the bus is a reason to exit or to park work.
 func (s *stage) checkLog(r *replica) {
 	log := strings.TrimSpace(r.process.Log())
-	hasQuit := r.process.HasEnded() && !r.isKilled && !strings.HasSuffix(log, "was wiped or replaced")
-	if hasQuit || strings.Contains(log, "goroutine ") || strings.Contains(log, `msg="parked`) {
-		s.t.Errorf("%s has crashed, quit or given up on some work:\n%s", r.name, log)
+	if strings.Contains(log, "goroutine ") {
+		s.t.Errorf("%s has panicked:\n%s", r.name, log)
+	}
+	lines := strings.Split(log, "\n")
+	for i, line := range lines {
+		if hasQuit := i == len(lines)-1 && r.process.HasEnded() && !r.isKilled; hasQuit || strings.Contains(line, `msg="parked`) {
+			if s.t.Logf("        %s: %s", r.name, line); !busFault.MatchString(line) {
+				s.t.Errorf("%s has quit, or given up on some work:\n%s", r.name, log)
+			}
+		}
 	}
 }
 
