@@ -28,6 +28,7 @@ import (
 var (
 	faultCount = flag.Int("faults", 0, "how many faults to make; the first are one of each kind")
 	seed       = flag.Uint64("seed", 1, "decides which")
+	only       = flag.String("only", "", "make only the faults with this in their name")
 )
 
 func TestChaos(t *testing.T) {
@@ -35,9 +36,13 @@ func TestChaos(t *testing.T) {
 		t.Skip("run it with make chaos")
 	}
 	s, random := newStage(t), rand.New(rand.NewPCG(*seed, 0)) //nolint:gosec // it must be repeatable
-	plan := slices.Clone(faults)
+	kinds := slices.DeleteFunc(slices.Clone(faults), func(f fault) bool { return !strings.Contains(f.name, *only) })
+	if len(kinds) == 0 {
+		t.Fatalf("no fault has %q in its name", *only)
+	}
+	plan := slices.Clone(kinds)
 	for len(plan) < *faultCount-1 {
-		plan = append(plan, faults[random.IntN(len(faults))])
+		plan = append(plan, kinds[random.IntN(len(kinds))])
 	}
 	plan = plan[:*faultCount-1]
 	random.Shuffle(len(plan), reflect.Swapper(plan))
@@ -91,7 +96,7 @@ func (s *stage) wipe() {
 		}), err
 	}))
 	if s.hasLanded("shop", version) {
-		s.t.Error("it has committed after the wipe, and before pawl resume")
+		s.fail("it has committed after the wipe, and before pawl resume")
 	}
 	s.await("it is resumed", ask(func(ctx context.Context) (bool, error) {
 		_, err := pawl.Resume(ctx, &pawlv1.ResumeRequest{Author: &pawlv1.Author{Name: "on-call"}, All: true})
@@ -116,12 +121,12 @@ func (s *stage) check(peoples []string) {
 	history := s.remote.Git("log", "--format=%H", "main")
 	for _, hash := range peoples {
 		if !strings.Contains(history, hash) {
-			s.t.Errorf("a person's commit %s is lost", hash)
+			s.fail("a person's commit %s is lost", hash)
 		}
 	}
 	notes := s.remote.File("NOTES") + "\n" + s.remote.File("clusters/prod/shop.yaml")
 	if got := strings.Count(notes, "# note"); got != len(peoples) || got == 0 {
-		s.t.Errorf("%d of people's %d lines are there", got, len(peoples))
+		s.fail("%d of people's %d lines are there", got, len(peoples))
 	}
 	updates := 0
 	for _, subject := range subjects {
@@ -135,13 +140,13 @@ func (s *stage) check(peoples []string) {
 				got = append(got, match[1])
 			}
 			if !slices.Equal(got, want) {
-				s.t.Errorf("%s in %s has gone through %v, want each of 0 to %d once and in order", subject, cluster, got, s.newest[subject])
+				s.fail("%s in %s has gone through %v, want each of 0 to %d once and in order", subject, cluster, got, s.newest[subject])
 			}
 		}
 		updates += s.newest[subject]
 	}
 	if got := s.remote.Git("rev-list", "--count", "--author=Pawl", "main"); got != strconv.Itoa(updates) {
-		s.t.Errorf("%s commits for %d updates", got, updates)
+		s.fail("%s commits for %d updates", got, updates)
 	}
 	s.t.Logf("%d updates, %d commits by people and %d messages", updates, len(peoples), len(s.slack.Messages()))
 }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"sync"
 	"syscall"
@@ -35,7 +34,8 @@ type stage struct {
 	mutex    sync.Mutex
 	replicas []*replica
 	// newest has the last patch number that was published of each subject.
-	newest map[string]int
+	newest   map[string]int
+	failures []string
 }
 
 type replica struct {
@@ -43,6 +43,8 @@ type replica struct {
 	name, service, address, home string
 	process                      *world.Process
 	isKilled                     bool
+	// earlierLogs is what its ended processes wrote.
+	earlierLogs string
 }
 
 func newStage(t *testing.T) *stage {
@@ -80,16 +82,8 @@ services: {scanner: %q, policyEngine: %q, gitCommitter: %q}
 `, s.remote.Address, r.name, s.nats.URL, s.slack.Webhook, siblings[0], siblings[1], siblings[2])}.Write(t, r.home)
 		s.replicas = append(s.replicas, r)
 	}
-	t.Cleanup(s.showLogs)
+	t.Cleanup(s.report)
 	return s
-}
-
-func (s *stage) showLogs() {
-	for _, r := range s.replicas {
-		if lines := strings.Split(r.process.Log(), "\n"); s.t.Failed() {
-			s.t.Logf("%s:\n%s", r.name, strings.Join(lines[max(len(lines)-25, 0):], "\n"))
-		}
-	}
 }
 
 // supervise starts what is not running, as Kubernetes would.
@@ -102,26 +96,9 @@ func (s *stage) supervise() {
 		}
 		if r.process != nil {
 			s.checkLog(r)
+			r.earlierLogs += r.process.Log()
 		}
 		r.isKilled, r.process = false, world.Start(s.t, world.Env(r.home), filepath.Join(s.bin, "pawl-"+r.service), "--config", filepath.Join(r.home, "config.yaml"), "--listen", r.address)
-	}
-}
-
-var busFault = regexp.MustCompile(`nats: |the bus|NATS|deadline exceeded`)
-
-// checkLog fails on a panic, even one that was survived. Only a fault of the bus is a reason to exit or to park work.
-func (s *stage) checkLog(r *replica) {
-	log := strings.TrimSpace(r.process.Log())
-	if strings.Contains(log, "goroutine ") {
-		s.t.Errorf("%s has panicked:\n%s", r.name, log)
-	}
-	lines := strings.Split(log, "\n")
-	for i, line := range lines {
-		if hasQuit := i == len(lines)-1 && r.process.HasEnded() && !r.isKilled; hasQuit || strings.Contains(line, `msg="parked`) {
-			if s.t.Logf("        %s: %s", r.name, line); !busFault.MatchString(line) {
-				s.t.Errorf("%s has quit, or given up on some work:\n%s", r.name, log)
-			}
-		}
 	}
 }
 
@@ -150,7 +127,8 @@ func (s *stage) await(what string, condition func() bool) {
 			return
 		}
 		if time.Now().After(giveUp) {
-			s.t.Fatalf("gave up waiting until %s", what)
+			s.fail("gave up waiting until %s", what)
+			s.t.FailNow()
 		}
 	}
 }

@@ -24,6 +24,8 @@ type NATSCluster struct {
 	t         T
 	dir       string
 	processes [3]*Process
+	// started has the killed ones too.
+	started []*Process
 }
 
 // BuildNATS puts nats-server in dir, at the version that Pawl embeds.
@@ -73,6 +75,16 @@ func (c *NATSCluster) store(i int) string { return filepath.Join(c.dir, fmt.Spri
 // Start starts a server that has been killed.
 func (c *NATSCluster) Start(i int) {
 	c.processes[i] = Start(c.t, nil, filepath.Join(c.dir, "nats-server"), "-c", filepath.Join(c.dir, fmt.Sprint("n", i, ".conf")))
+	c.started = append(c.started, c.processes[i])
+}
+
+// Log returns the output of each server that has run.
+func (c *NATSCluster) Log() string {
+	var log strings.Builder
+	for _, process := range c.started {
+		log.WriteString(process.Log())
+	}
+	return log.String()
 }
 
 // KillLeader kills the server that leads a stream, and returns which it was.
