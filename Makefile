@@ -37,7 +37,7 @@ e2e-simulations:
 FAULTS ?= 200
 SEED   ?= 1
 chaos:
-	go test -count=1 -tags e2e,$(TAGS) -v -timeout 2h ./tools/lab/chaos -faults $(FAULTS) -seed $(SEED)
+	go test -count=1 -tags e2e,$(TAGS) -v $(TESTFLAGS) -timeout 2h ./tools/lab/chaos -faults $(FAULTS) -seed $(SEED) -only '$(ONLY)'
 
 # ROWS picks some of the measurements. Renovate is installed once, and needs npm and Node.js 24.
 RENOVATE ?= $(CURDIR)/.tools/renovate/node_modules/.bin/renovate
