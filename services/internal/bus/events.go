@@ -24,9 +24,7 @@ func (b *Bus) Publish(ctx context.Context, event *pawlv1.Event) error {
 	}
 	kind := strings.ToLower(strings.TrimPrefix(event.GetKind().String(), "EVENT_KIND_"))
 	subject := eventPrefix + kind + "." + cmp.Or(event.GetRepository().GetId(), "all")
-	ctx, cancel := b.promptly(ctx)
-	defer cancel()
-	if _, err := b.js.PublishMsg(ctx, traced(ctx, subject, data), jetstream.WithMsgID(event.GetId())); err != nil {
+	if err := b.send(ctx, traced(ctx, subject, data), jetstream.WithMsgID(event.GetId())); err != nil {
 		return fmt.Errorf("publishing an event: %w", err)
 	}
 	return nil

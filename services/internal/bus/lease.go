@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/pawl-dev/pawl/services/internal/safely"
 )
 
 var (
@@ -41,8 +43,8 @@ func (b *Bus) persevere(ctx context.Context, name string, work func(context.Cont
 	if b.options.Log.DebugContext(ctx, "leading", "lease", name); trouble != nil {
 		defer time.AfterFunc(b.options.LeaseTTL, func() { _ = Troubles.Delete(ctx, b, name, 0) }).Stop() // or else it is tidied away
 	}
-	if err = b.Safely(ctx, work); err != nil && ctx.Err() == nil {
-		_, _ = b.noteTrouble(ctx, name, err.Error(), 1) // if the bus is what fails, the work is not to blame
+	if err = safely.Do(ctx, b.options.Log, work); err != nil && ctx.Err() == nil {
+		_, _ = b.noteTrouble(ctx, name, err, 1) // if the bus is what fails, the work is not to blame
 	}
 	return err
 }

@@ -49,9 +49,7 @@ var ErrLater = errors.New("it is put off")
 
 // Enqueue asks some replica to look at id.
 func (b *Bus) Enqueue(ctx context.Context, queue Queue, id string) error {
-	ctx, cancel := b.promptly(ctx)
-	defer cancel()
-	if _, err := b.js.PublishMsg(ctx, traced(ctx, jobPrefix+string(queue)+"."+id, nil)); err != nil {
+	if err := b.send(ctx, traced(ctx, jobPrefix+string(queue)+"."+id, nil)); err != nil {
 		return fmt.Errorf("queueing a %s job: %w", queue, err)
 	}
 	return nil
@@ -69,7 +67,7 @@ func traced(ctx context.Context, subject string, data []byte) *nats.Msg {
 // Serve does a queue's jobs until ctx ends, at most limit at once. Each runs under a
 // lease on its id, so one id has one worker across all replicas.
 func (b *Bus) Serve(ctx context.Context, queue Queue, limit int, handle Handler) error {
-	consumer, err := b.join(ctx, func() (jetstream.Consumer, error) {
+	consumer, err := insist(ctx, b, func() (jetstream.Consumer, error) {
 		return b.jobs.CreateOrUpdateConsumer(ctx, jetstream.ConsumerConfig{
 			Durable: string(queue), FilterSubject: jobPrefix + string(queue) + ".*",
 			AckPolicy: jetstream.AckExplicitPolicy, AckWait: b.options.LeaseTTL,

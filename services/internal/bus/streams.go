@@ -69,72 +69,32 @@ func (b *Bus) openBucket(ctx context.Context, name string, limits jetstream.Stre
 	return promptBucket{bucket, b}, err
 }
 
-func (b *Bus) provision(ctx context.Context) error {
-	var errs [6]error
-	b.state, errs[0] = b.openBucket(ctx, stateBucket, jetstream.StreamConfig{Storage: b.storage(true)})
-	b.blobs, errs[1] = b.openBucket(ctx, blobBucket, jetstream.StreamConfig{Storage: b.storage(true)})
+// provision stops at the first failure. A cluster may answer neither of two keepers that create one
+// stream at once, and if they went on, they would stay in step and wait for each of the others too.
+func (b *Bus) provision(ctx context.Context) (err error) {
+	bucket := func(name string, limits jetstream.StreamConfig) (opened jetstream.KeyValue) {
+		if err == nil {
+			opened, err = b.openBucket(ctx, name, limits)
+		}
+		return opened
+	}
+	stream := func(wanted jetstream.StreamConfig) (opened jetstream.Stream) {
+		if err == nil {
+			opened, err = b.openStream(ctx, wanted)
+		}
+		return opened
+	}
+	b.state = bucket(stateBucket, jetstream.StreamConfig{Storage: b.storage(true)})
+	b.blobs = bucket(blobBucket, jetstream.StreamConfig{Storage: b.storage(true)})
 	// The bucket's own TTL expires leases, because a renewed key loses a TTL of its own.
-	b.leases, errs[2] = b.openBucket(ctx, leaseBucket, jetstream.StreamConfig{MaxAge: b.options.LeaseTTL, Storage: b.storage(false)})
-	b.verdicts, errs[3] = b.openBucket(ctx, verdictBucket, jetstream.StreamConfig{MaxAge: verdictLifetime, MaxBytes: maxVerdictBytes, Storage: b.storage(false)})
+	b.leases = bucket(leaseBucket, jetstream.StreamConfig{MaxAge: b.options.LeaseTTL, Storage: b.storage(false)})
+	b.verdicts = bucket(verdictBucket, jetstream.StreamConfig{MaxAge: verdictLifetime, MaxBytes: maxVerdictBytes, Storage: b.storage(false)})
 	// A job only says "look again", so one for each subject is enough.
-	b.jobs, errs[4] = b.openStream(ctx, jetstream.StreamConfig{
+	b.jobs = stream(jetstream.StreamConfig{
 		Name: jobStream, Subjects: []string{jobPrefix + ">"}, Retention: jetstream.WorkQueuePolicy, MaxMsgsPerSubject: 1, MaxMsgs: maxJobs, Storage: b.storage(false),
 	})
-	b.events, errs[5] = b.openStream(ctx, jetstream.StreamConfig{
+	b.events = stream(jetstream.StreamConfig{
 		Name: eventStream, Subjects: []string{eventPrefix + ">"}, MaxMsgs: maxEvents, MaxBytes: maxEventBytes, Duplicates: 24 * time.Hour, Storage: b.storage(true),
 	})
-	return errors.Join(errs[:]...)
-}
-
-// join keeps trying for a while. Replicas that start together make one consumer at once, and
-// a cluster may then say both that it exists and that it does not.
-func (b *Bus) join(ctx context.Context, open func() (jetstream.Consumer, error)) (jetstream.Consumer, error) {
-	const attempts = 8
-	for attempt := 1; ; attempt++ {
-		if consumer, err := open(); err == nil || attempt == attempts || !pause(ctx, b.retryDelay()) {
-			return consumer, err
-		}
-	}
-}
-
-// promptly bounds one request. The client does that only for a context with no deadline, and a request
-// that is lost with a stream's leader would otherwise hold up a job for as long as the job may take.
-func (b *Bus) promptly(ctx context.Context) (context.Context, context.CancelFunc) {
-	return context.WithTimeout(ctx, max(b.options.LeaseTTL, b.js.Options().DefaultTimeout))
-}
-
-// promptBucket does that for each read and write.
-type promptBucket struct {
-	jetstream.KeyValue
-	bus *Bus
-}
-
-func (p promptBucket) Get(ctx context.Context, key string) (jetstream.KeyValueEntry, error) {
-	ctx, cancel := p.bus.promptly(ctx)
-	defer cancel()
-	return p.KeyValue.Get(ctx, key)
-}
-
-func (p promptBucket) Put(ctx context.Context, key string, value []byte) (uint64, error) {
-	ctx, cancel := p.bus.promptly(ctx)
-	defer cancel()
-	return p.KeyValue.Put(ctx, key, value)
-}
-
-func (p promptBucket) Create(ctx context.Context, key string, value []byte, options ...jetstream.KVCreateOpt) (uint64, error) {
-	ctx, cancel := p.bus.promptly(ctx)
-	defer cancel()
-	return p.KeyValue.Create(ctx, key, value, options...)
-}
-
-func (p promptBucket) Update(ctx context.Context, key string, value []byte, revision uint64) (uint64, error) {
-	ctx, cancel := p.bus.promptly(ctx)
-	defer cancel()
-	return p.KeyValue.Update(ctx, key, value, revision)
-}
-
-func (p promptBucket) Delete(ctx context.Context, key string, options ...jetstream.KVDeleteOpt) error {
-	ctx, cancel := p.bus.promptly(ctx)
-	defer cancel()
-	return p.KeyValue.Delete(ctx, key, options...)
+	return err
 }

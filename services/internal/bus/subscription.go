@@ -10,6 +10,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/safely"
 	"github.com/pawl-dev/pawl/services/internal/telemetry"
 )
 
@@ -25,7 +26,7 @@ type Subscription struct {
 
 // Subscribe returns the subscription of that name, creating it if need be.
 func (b *Bus) Subscribe(ctx context.Context, name string) (*Subscription, error) {
-	consumer, err := b.join(ctx, func() (jetstream.Consumer, error) {
+	consumer, err := insist(ctx, b, func() (jetstream.Consumer, error) {
 		consumer, err := b.events.Consumer(ctx, name)
 		if !errors.Is(err, jetstream.ErrConsumerNotFound) {
 			return consumer, err
@@ -63,9 +64,10 @@ type Numbered struct {
 func (b *Bus) Behind(ctx context.Context, event Numbered, limit uint64, keep func(*pawlv1.Event) bool) ([]*pawlv1.Event, error) {
 	var events []*pawlv1.Event
 	for ahead := range limit {
-		prompt, cancel := b.promptly(ctx)
-		stored, err := b.events.GetMsg(prompt, event.sequence+1+ahead)
-		if cancel(); errors.Is(err, jetstream.ErrMsgNotFound) {
+		stored, err := promptly(ctx, b, func(ctx context.Context) (*jetstream.RawStreamMsg, error) {
+			return b.events.GetMsg(ctx, event.sequence+1+ahead)
+		})
+		if errors.Is(err, jetstream.ErrMsgNotFound) {
 			break
 		} else if err != nil {
 			return nil, fmt.Errorf("reading ahead in the events: %w", err)
@@ -112,7 +114,7 @@ func (s *Subscription) pass(ctx context.Context, message jetstream.Msg, subscrib
 		return subscriber.PassOver(ctx, nil, err)
 	}
 	numbered, hasPanicked := Numbered{event, metadata.NumDelivered > 1, metadata.Sequence.Stream}, true
-	err = s.bus.Safely(ctx, func(ctx context.Context) error {
+	err = safely.Do(ctx, s.bus.options.Log, func(ctx context.Context) error {
 		err := subscriber.Handle(ctx, numbered)
 		hasPanicked = false
 		return err

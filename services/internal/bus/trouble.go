@@ -4,14 +4,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"runtime/debug"
 	"time"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/pawl-dev/pawl/internal/text"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/safely"
 )
 
 // Troubles has the work that has failed and not succeeded since, by the name of its lease. Any service writes it.
@@ -22,10 +21,14 @@ const (
 	maxRest        = time.Hour
 	// troubleLifetime ends the record of work that nobody asks for any more.
 	troubleLifetime = 24 * time.Hour
-	diedAtIt        = "its process ended while it was at it, maybe for lack of memory"
+	// outageLeases is how long failures of the bus are excused. Past that it is no election, but a right or a limit that this work runs into.
+	outageLeases = 20
 )
 
-var errParked = errors.New("it is parked")
+var (
+	errParked   = errors.New("it is parked")
+	errDiedAtIt = errors.New("its process ended while it was at it, maybe for lack of memory")
+)
 
 // Parked returns the work that has been given up on for now.
 func Parked(view *View) (parked []*pawlv1.Trouble) {
@@ -46,17 +49,6 @@ func (b *Bus) Unpark(ctx context.Context, view *View) error {
 	return errors.Join(errs...)
 }
 
-// Safely turns a panic into an error, so that one bad input does not end the process for all others.
-func (b *Bus) Safely(ctx context.Context, work func(context.Context) error) (err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			b.options.Log.ErrorContext(ctx, "this is a bug in Pawl", "panic", cause, "stack", string(debug.Stack()))
-			err = fmt.Errorf("a bug in Pawl: %v", cause)
-		}
-	}()
-	return work(ctx)
-}
-
 // attempt runs work unless it is parked. Work that has failed before, or may have, is counted as failed before it
 // starts, as a process that it kills cannot count. It returns errParked if the message is not to come again.
 func (b *Bus) attempt(ctx context.Context, name string, isRepeat bool, work func(context.Context) error) error {
@@ -67,11 +59,11 @@ func (b *Bus) attempt(ctx context.Context, name string, isRepeat bool, work func
 	case time.Now().Before(trouble.GetParkedUntil().AsTime()):
 		return errParked
 	case trouble != nil || isRepeat:
-		if trouble, err = b.noteTrouble(ctx, name, diedAtIt, 1); err != nil {
+		if trouble, err = b.noteTrouble(ctx, name, errDiedAtIt, 1); err != nil {
 			return err
 		}
 	}
-	failure := b.Safely(ctx, work)
+	failure := safely.Do(ctx, b.options.Log, work)
 	switch {
 	case trouble == nil:
 		return failure
@@ -80,20 +72,22 @@ func (b *Bus) attempt(ctx context.Context, name string, isRepeat bool, work func
 	case ctx.Err() != nil:
 		return failure
 	}
-	if trouble, _ = b.noteTrouble(ctx, name, failure.Error(), 0); trouble.GetParkedUntil() != nil {
+	if trouble, _ = b.noteTrouble(ctx, name, failure, 0); trouble.GetParkedUntil() != nil {
 		b.options.Log.ErrorContext(ctx, "parked; it is tried again later, or at pawl scan", "work", name, "error", failure)
 		return errParked
 	}
 	return failure
 }
 
-// noteTrouble goes by real time, like the server's redeliveries.
-func (b *Bus) noteTrouble(ctx context.Context, name, why string, attempts int32) (*pawlv1.Trouble, error) {
+// noteTrouble takes an attempt back if the bus is to blame. It goes by real time, like the server's redeliveries.
+func (b *Bus) noteTrouble(ctx context.Context, name string, why error, attempts int32) (*pawlv1.Trouble, error) {
 	return Troubles.Update(ctx, b, name, func(t *pawlv1.Trouble) {
 		now := time.Now()
-		t.Work, t.Error, t.Attempts = name, text.Cut(text.Line(why), 500), t.GetAttempts()+attempts
+		t.Work, t.Error, t.Attempts = name, text.Cut(text.Line(why.Error()), 500), t.GetAttempts()+attempts
 		t.Since, t.Last = cmp.Or(t.GetSince(), timestamppb.New(now)), timestamppb.New(now)
-		if beyond := t.GetAttempts() - attemptsToPark; beyond >= 0 {
+		if isOutage(why) && now.Sub(t.GetSince().AsTime()) < outageLeases*b.options.LeaseTTL {
+			t.Attempts, t.ParkedUntil = max(t.GetAttempts()-1, 0), nil
+		} else if beyond := t.GetAttempts() - attemptsToPark; beyond >= 0 {
 			t.ParkedUntil = timestamppb.New(now.Add(min(3*b.options.LeaseTTL<<min(beyond, 16), maxRest)))
 		}
 	})

@@ -106,7 +106,7 @@ func TestWorkThatKillsItsProcessIsParked(t *testing.T) {
 		})
 		process.Wait()
 	}
-	if trouble, _ := Troubles.Get(t.Context(), b, "read.huge"); deaths != attemptsToPark || !errors.Is(last, errParked) || trouble.GetError() != diedAtIt {
+	if trouble, _ := Troubles.Get(t.Context(), b, "read.huge"); deaths != attemptsToPark || !errors.Is(last, errParked) || trouble.GetError() != errDiedAtIt.Error() {
 		t.Errorf("%d deaths, then %v and %v", deaths, last, trouble)
 	}
 }
@@ -142,7 +142,7 @@ func TestAWriteOutlastsAStopAndAReadDoesNot(t *testing.T) {
 
 func TestTidyLeavesOnlyWhatIsInUse(t *testing.T) {
 	b, view := quick(t)
-	_, err := b.noteTrouble(t.Context(), "preflight.gone", "", 1)
+	_, err := b.noteTrouble(t.Context(), "preflight.gone", errDiedAtIt, 1)
 	must(t, err)
 	must(t, errors.Join(Wants.Delete(t.Context(), b, "ask-1", 0), view.Await(t.Context(), func() bool { return len(Troubles.IDs(view)) == 1 })))
 	must(t, b.tidy(t.Context(), view, time.Now().Add(2*troubleLifetime)))

@@ -1,8 +1,8 @@
 package bus
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -27,7 +27,7 @@ type record struct {
 
 // Watch returns a view that is kept current until ctx ends.
 func (b *Bus) Watch(ctx context.Context) (*View, error) {
-	watcher, err := b.state.WatchAll(ctx)
+	watcher, err := insist(ctx, b, func() (jetstream.KeyWatcher, error) { return b.state.WatchAll(ctx) })
 	if err != nil {
 		return nil, fmt.Errorf("watching the state: %w", err)
 	}
@@ -51,7 +51,7 @@ func (b *Bus) Watch(ctx context.Context) (*View, error) {
 	case <-loaded:
 		return view, nil
 	case <-ended:
-		return nil, errors.Join(errors.New("watching the state: the watch ended"), ctx.Err())
+		return nil, cmp.Or(ctx.Err(), errBlind)
 	}
 }
 

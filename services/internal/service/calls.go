@@ -10,6 +10,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/pawl-dev/pawl/services/internal/intercept"
+	"github.com/pawl-dev/pawl/services/internal/safely"
 	"github.com/pawl-dev/pawl/services/internal/telemetry"
 )
 
@@ -20,7 +21,7 @@ func (e Env) NewServer(options ...grpc.ServerOption) *grpc.Server {
 
 // guardCall has a panic cost one call. Some build and judge a whole fleet.
 func (e Env) guardCall(ctx context.Context, _ string, handle func(context.Context) error) error {
-	return e.Bus.Safely(ctx, handle)
+	return safely.Do(ctx, e.Log, handle)
 }
 
 // timeCall takes no label from a method that does not exist, as anyone can make those up.

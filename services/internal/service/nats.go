@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"math/rand/v2"
 	"sync"
 	"time"
 
@@ -90,7 +91,8 @@ func (p *process) openBus(ctx context.Context, conn *nats.Conn, env Env) (*bus.B
 	sayWaiting := sync.OnceFunc(func() { env.Log.Info("waiting for the scanner to set up the bus") })
 	for failures := 0; ; {
 		opened, err := bus.Open(ctx, conn, options)
-		pause := time.Second
+		// At random, so that scanners that got in each other's way do not again.
+		pause := time.Second/2 + rand.N(time.Second) //nolint:gosec // it is no secret
 		if errors.Is(err, bus.ErrNotSetUp) {
 			sayWaiting()
 			failures, pause = 0, poll

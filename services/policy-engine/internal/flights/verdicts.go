@@ -51,12 +51,11 @@ func New(env service.Env, view *bus.View) *Field {
 
 // Follow takes in the verdicts of all replicas until ctx ends.
 func (f *Field) Follow(ctx context.Context) error {
-	return f.Bus.WatchVerdicts(ctx, func(verdicts *pawlv1.Verdicts) {
-		if verdicts == nil {
-			close(f.caughtUp)
-		}
-		f.remember(verdicts)
+	f.Bus.WatchVerdicts(ctx, f.remember, func() {
+		close(f.caughtUp)
+		f.remember(nil) // wakes the deciders
 	})
+	return nil
 }
 
 func (f *Field) remember(verdicts *pawlv1.Verdicts) {

@@ -10,6 +10,7 @@ import (
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/helm"
+	"github.com/pawl-dev/pawl/services/internal/safely"
 	"github.com/pawl-dev/pawl/services/scanner/internal/doc"
 )
 
@@ -72,7 +73,7 @@ func (c *chartDefaults) start(chart *pawlv1.ArchiveWant, valuesFiles []string) f
 		c.fetches[key] = f
 		c.running.Go(func() {
 			defer close(f.done)
-			f.err = c.scanner.Bus.Safely(c.lifetime, func(context.Context) (err error) {
+			f.err = safely.Do(c.lifetime, c.scanner.Log, func(context.Context) (err error) {
 				f.values, err = c.fetch(chart, valuesFiles)
 				return err
 			})

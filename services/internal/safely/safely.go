@@ -1,0 +1,20 @@
+// Package safely keeps one bad input from ending the process for all others.
+package safely
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"runtime/debug"
+)
+
+// Do runs work. A panic is logged, and returned as an error.
+func Do(ctx context.Context, log *slog.Logger, work func(context.Context) error) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			log.ErrorContext(ctx, "this is a bug in Pawl", "panic", cause, "stack", string(debug.Stack()))
+			err = fmt.Errorf("a bug in Pawl: %v", cause)
+		}
+	}()
+	return work(ctx)
+}
