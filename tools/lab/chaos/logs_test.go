@@ -32,7 +32,12 @@ func (s *stage) report() {
 	}
 }
 
-var busFault = regexp.MustCompile(`nats: |the bus|NATS|deadline exceeded`)
+var (
+	parked = regexp.MustCompile(`msg="parked.*`)
+	// lastWords may have several lines, and a late log line behind them.
+	lastWords = regexp.MustCompile(`(?ms)^pawl-[a-z-]+: .*`)
+	busFault  = regexp.MustCompile(`nats: |the bus|NATS|deadline exceeded`)
+)
 
 // checkLog fails on a panic, even one that was survived. Only a fault of the bus is a reason to exit or to park work.
 func (s *stage) checkLog(r *replica) {
@@ -41,12 +46,13 @@ func (s *stage) checkLog(r *replica) {
 	if strings.Contains(log, "goroutine ") {
 		s.fail("%s has panicked:\n%s", r.name, log)
 	}
-	lines := strings.Split(log, "\n")
-	for i, line := range lines {
-		if i == len(lines)-1 && hasQuit || strings.Contains(line, `msg="parked`) {
-			if s.t.Logf("        %s: %s", r.name, line); !busFault.MatchString(line) {
-				s.fail("%s has quit, or given up on some work: %s", r.name, line)
-			}
+	setbacks := parked.FindAllString(log, -1)
+	if hasQuit {
+		setbacks = append(setbacks, lastWords.FindString(log))
+	}
+	for _, setback := range setbacks {
+		if s.t.Logf("        %s: %s", r.name, setback); !busFault.MatchString(setback) {
+			s.fail("%s has quit, or given up on some work: %s", r.name, setback)
 		}
 	}
 }
