@@ -67,7 +67,7 @@ type Bus struct {
 	jobs            jetstream.Stream
 	events          jetstream.Stream
 	decoded         *sized.Cache[proto.Message]
-	// seen is a recent revision that a view has had, and isBlind true once one has stopped following the state.
+	// seen is a recent revision of the state, and isBlind true once a view has stopped following the state.
 	seen    atomic.Uint64
 	isBlind atomic.Bool
 }

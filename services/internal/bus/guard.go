@@ -26,6 +26,9 @@ func (b *Bus) checkStore(ctx context.Context) error {
 	return err
 }
 
+// saw may lose a race to a lower revision, which only leaves a step back unnoticed.
+func (b *Bus) saw(revision uint64) { b.seen.Store(max(b.seen.Load(), revision)) }
+
 // Guard returns an error once the views no longer follow the stored state. Watches and
 // consumers do not recover from that, so the service must start again.
 func (b *Bus) Guard(ctx context.Context) error {

@@ -3,28 +3,34 @@ package bus
 import (
 	"errors"
 	"testing"
+	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
+
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 )
 
 func TestGuardNoticesARestoredState(t *testing.T) {
-	b, _ := quick(t)
-	store, err := stores.Get(t.Context(), b, storeKey)
-	must(t, err)
-	for range 5 {
-		_, err = b.NextSweep(t.Context())
-		must(t, err)
-	}
-	_, err = b.Watch(t.Context())
-	must(t, err)
-	// The same store, with less in it.
-	must(t, b.js.DeleteKeyValue(t.Context(), stateBucket))
-	bucket, err := b.js.CreateKeyValue(t.Context(), jetstream.KeyValueConfig{Bucket: stateBucket})
-	must(t, err)
-	record, _ := encode(store)
-	_, err = bucket.Put(t.Context(), stores.prefix+storeKey, record)
-	if must(t, err); !errors.Is(b.Guard(t.Context()), errRewound) {
-		t.Error("it ended for another reason")
+	for name, look := range map[string]func(*testing.T, *Bus) error{
+		"by a watch": func(t *testing.T, b *Bus) error { t.Helper(); _, err := b.Watch(t.Context()); return err },
+		"by a read":  func(t *testing.T, b *Bus) error { t.Helper(); _, err := Demands.Get(t.Context(), b, "r"); return err },
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			b, writer := twoReplicas(t)
+			b.options.LeaseTTL = 50 * time.Millisecond
+			_, err := Demands.Update(t.Context(), writer, "r", func(d *pawlv1.Demand) { d.Sweep = 1 })
+			must(t, errors.Join(err, look(t, b)))
+			// The same store, with less in it.
+			must(t, b.js.DeleteKeyValue(t.Context(), stateBucket))
+			bucket, err := b.js.CreateKeyValue(t.Context(), jetstream.KeyValueConfig{Bucket: stateBucket})
+			must(t, err)
+			record, _ := encode(&pawlv1.Store{Format: Format, Id: b.StoreID})
+			_, err = bucket.Put(t.Context(), stores.prefix+storeKey, record)
+			if must(t, err); !errors.Is(b.Guard(t.Context()), errRewound) {
+				t.Error("it ended for another reason")
+			}
+		})
 	}
 }
 

@@ -82,6 +82,7 @@ func (t Table[T]) GetRevision(ctx context.Context, b *Bus, id string) (T, uint64
 	if err != nil {
 		return none, 0, fmt.Errorf("reading %s%s: %w", t.prefix, id, err)
 	}
+	b.saw(entry.Revision())
 	record, err := decode[T](entry.Value())
 	return record, entry.Revision(), err
 }

@@ -40,7 +40,7 @@ func (b *Bus) Watch(ctx context.Context) (*View, error) {
 				close(loaded)
 			} else {
 				view.apply(entry)
-				b.seen.Store(max(b.seen.Load(), entry.Revision()))
+				b.saw(entry.Revision())
 			}
 		}
 		if ctx.Err() == nil {
