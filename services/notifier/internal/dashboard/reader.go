@@ -9,8 +9,8 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/pawl-dev/pawl/internal/matrix"
+	"github.com/pawl-dev/pawl/internal/pages"
 	"github.com/pawl-dev/pawl/internal/text"
-	"github.com/pawl-dev/pawl/pkg/client"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/bus"
 	"github.com/pawl-dev/pawl/services/internal/service"
@@ -84,33 +84,21 @@ func (r *reader) take(ctx context.Context) *snapshot {
 }
 
 func (r *reader) readScanner(ctx context.Context, s *snapshot) error {
-	for page, err := range client.Pages(func(token string) (*pawlv1.ListRepositoriesResponse, error) {
-		return r.scanner.ListRepositories(ctx, &pawlv1.ListRepositoriesRequest{PageToken: token})
-	}) {
-		if err != nil {
-			return err
-		}
+	if err := pages.Each(ctx, r.scanner.ListRepositories, &pawlv1.ListRepositoriesRequest{}, func(page *pawlv1.ListRepositoriesResponse) {
 		for _, head := range page.GetRepositories() {
 			s.Repositories = append(s.Repositories, &repository{Repository: head.GetRepository()})
 		}
+	}); err != nil {
+		return err
 	}
-	for page, err := range client.Pages(func(token string) (*pawlv1.ListSourcesResponse, error) {
-		return r.scanner.ListSources(ctx, &pawlv1.ListSourcesRequest{PageToken: token})
-	}) {
-		if err != nil {
-			return err
-		}
+	if err := pages.Each(ctx, r.scanner.ListSources, &pawlv1.ListSourcesRequest{}, func(page *pawlv1.ListSourcesResponse) {
 		s.Sources = append(s.Sources, page.GetSources()...)
+	}); err != nil {
+		return err
 	}
-	for page, err := range client.Pages(func(token string) (*pawlv1.ListClustersResponse, error) {
-		return r.scanner.ListClusters(ctx, &pawlv1.ListClustersRequest{PageToken: token})
-	}) {
-		if err != nil {
-			return err
-		}
+	return pages.Each(ctx, r.scanner.ListClusters, &pawlv1.ListClustersRequest{}, func(page *pawlv1.ListClustersResponse) {
 		s.Clusters = append(s.Clusters, page.GetClusters()...)
-	}
-	return nil
+	})
 }
 
 // readRound keeps the last matrix while the judgement is the same, or cannot be read.
@@ -140,14 +128,11 @@ func (r *reader) readCommitter(ctx context.Context, s *snapshot) error {
 		if outcome := bus.Outcomes.In(r.view, each.GetId()); each.Round.GetChangeBlob() != "" && outcome.GetRetryAt() != nil {
 			s.fail("Writing to "+each.GetName(), text.Word(outcome.GetResult(), "RESULT_")+": "+outcome.GetReason())
 		}
-		for page, err := range client.Pages(func(token string) (*pawlv1.ListPullRequestsResponse, error) {
-			return r.committer.ListPullRequests(ctx, &pawlv1.ListPullRequestsRequest{RepositoryId: each.GetId(), PageToken: token})
-		}) {
-			if err != nil {
-				return err
-			}
+		if err := pages.Each(ctx, r.committer.ListPullRequests, &pawlv1.ListPullRequestsRequest{RepositoryId: each.GetId()}, func(page *pawlv1.ListPullRequestsResponse) {
 			each.Requests = append(each.Requests, page.GetDeeds()...)
 			s.fail("The pull requests of "+each.GetName(), page.GetError())
+		}); err != nil {
+			return err
 		}
 	}
 	return nil

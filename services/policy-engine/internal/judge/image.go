@@ -217,7 +217,7 @@ func (c *pinCase) lacksDigest() string {
 // label tells a candidate from the version in git, even where only its digest differs.
 func (c *pinCase) label(candidate *published) string {
 	if c.followsDigest() {
-		return c.spell(candidate) + "@" + text.ShortDigest(candidate.GetDigest())
+		return text.WithDigest(c.spell(candidate), candidate.GetDigest())
 	}
 	return c.spell(candidate)
 }

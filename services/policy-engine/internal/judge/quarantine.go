@@ -61,7 +61,7 @@ func (c *pinCase) isLifted(m *member, candidate *published) bool {
 
 func (c *pinCase) spellPinned(p *pawlv1.Pinned) string {
 	if c.followsDigest() {
-		return p.GetVersion() + "@" + text.ShortDigest(p.GetDigest())
+		return text.WithDigest(p.GetVersion(), p.GetDigest())
 	}
 	return p.GetVersion()
 }

@@ -31,9 +31,9 @@ func Locate(source *pawlv1.Source, version *pawlv1.Version) (*pawlv1.Source, *pa
 	return &pawlv1.Source{Kind: pawlv1.SourceKind_SOURCE_KIND_OCI, Address: address}, &pawlv1.Version{Version: strings.ReplaceAll(tag, "+", "_")}
 }
 
-// Archive downloads one version of a chart, and checks it against the digest that was published.
+// Archive downloads one version of a chart from where Locate found it, and checks it against the digest that was published.
 func (f *Fetcher) Archive(ctx context.Context, source *pawlv1.Source, version *pawlv1.Version) ([]byte, error) {
-	if source, version = Locate(source, version); source.GetKind() == pawlv1.SourceKind_SOURCE_KIND_OCI {
+	if source.GetKind() == pawlv1.SourceKind_SOURCE_KIND_OCI {
 		return f.pull(ctx, f.URL(source), cmp.Or(version.GetDigest(), version.GetVersion()))
 	}
 	home, err := weburl.Parse(f.URL(source))

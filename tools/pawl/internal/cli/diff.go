@@ -12,8 +12,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/pawl-dev/pawl/internal/lists"
+	"github.com/pawl-dev/pawl/internal/pages"
 	"github.com/pawl-dev/pawl/internal/text"
-	"github.com/pawl-dev/pawl/pkg/client"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/tools/pawl/internal/report"
 	"github.com/pawl-dev/pawl/tools/pawl/internal/ui"
@@ -80,15 +80,10 @@ func noRelease(release, cluster string, names []string) error {
 
 func (s *session) releases(ctx context.Context, id string, sweep uint64) ([]*pawlv1.Release, error) {
 	var releases []*pawlv1.Release
-	for page, err := range client.Pages(func(token string) (*pawlv1.ListReleasesResponse, error) {
-		return s.ListReleases(ctx, &pawlv1.ListReleasesRequest{RepositoryId: id, Sweep: sweep, PageToken: token})
-	}) {
-		if err != nil {
-			return nil, err
-		}
+	err := pages.Each(ctx, s.ListReleases, &pawlv1.ListReleasesRequest{RepositoryId: id, Sweep: sweep}, func(page *pawlv1.ListReleasesResponse) {
 		releases = append(releases, page.GetReleases()...)
-	}
-	return releases, nil
+	})
+	return releases, err
 }
 
 // scanFor has a single command scan just the release's sources.

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/pawl-dev/pawl/pkg/client"
+	"github.com/pawl-dev/pawl/internal/pages"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/tools/pawl/internal/report"
 	"github.com/pawl-dev/pawl/tools/pawl/internal/ui"
@@ -48,25 +48,19 @@ func (a *app) list(ctx context.Context, s *session, showsImages bool) error {
 		repository := head.GetRepository()
 		s.progress.Show("Reading " + repository.GetName())
 		first := true
-		for page, err := range client.Pages(func(token string) (*pawlv1.ListReleasesResponse, error) {
-			return s.ListReleases(ctx, &pawlv1.ListReleasesRequest{RepositoryId: repository.GetId(), Sweep: sweep, PageToken: token})
-		}) {
-			if err != nil {
-				return err
-			}
+		if err := pages.Each(ctx, s.ListReleases, &pawlv1.ListReleasesRequest{RepositoryId: repository.GetId(), Sweep: sweep}, func(page *pawlv1.ListReleasesResponse) {
 			if first {
 				list.AddRepository(repository, page.GetRevision(), page.GetError())
 			}
 			list.AddReleases(page.GetReleases(), page.GetProblems())
 			first = false
+		}); err != nil {
+			return err
 		}
-		for page, err := range client.Pages(func(token string) (*pawlv1.ListImagesResponse, error) {
-			return s.ListImages(ctx, &pawlv1.ListImagesRequest{RepositoryId: repository.GetId(), Sweep: sweep, PageToken: token})
-		}) {
-			if err != nil {
-				return err
-			}
+		if err := pages.Each(ctx, s.ListImages, &pawlv1.ListImagesRequest{RepositoryId: repository.GetId(), Sweep: sweep}, func(page *pawlv1.ListImagesResponse) {
 			list.AddImages(page.GetImages())
+		}); err != nil {
+			return err
 		}
 	}
 	s.progress.Clear()

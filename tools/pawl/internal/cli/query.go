@@ -6,22 +6,17 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/pawl-dev/pawl/pkg/client"
+	"github.com/pawl-dev/pawl/internal/pages"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/tools/pawl/internal/report"
 )
 
 func (s *session) repositories(ctx context.Context) ([]*pawlv1.InventoryHead, error) {
 	var heads []*pawlv1.InventoryHead
-	for page, err := range client.Pages(func(token string) (*pawlv1.ListRepositoriesResponse, error) {
-		return s.ListRepositories(ctx, &pawlv1.ListRepositoriesRequest{Repository: s.repository, PageToken: token})
-	}) {
-		if err != nil {
-			return nil, err
-		}
+	err := pages.Each(ctx, s.ListRepositories, &pawlv1.ListRepositoriesRequest{Repository: s.repository}, func(page *pawlv1.ListRepositoriesResponse) {
 		heads = append(heads, page.GetRepositories()...)
-	}
-	return heads, nil
+	})
+	return heads, err
 }
 
 // repositoryID is "" if the command is for all.
@@ -165,16 +160,10 @@ func (s *session) addRound(ctx context.Context, plan *report.Plan, repository *p
 			return nil
 		}
 	}
-	for page, err := range client.Pages(func(token string) (*pawlv1.ListDecisionsResponse, error) {
-		return s.ListDecisions(ctx, &pawlv1.ListDecisionsRequest{RepositoryId: repository.GetId(), JudgementBlob: round.GetJudgementBlob(), PageToken: token})
-	}) {
-		if err != nil {
-			return err
-		}
+	return pages.Each(ctx, s.ListDecisions, &pawlv1.ListDecisionsRequest{RepositoryId: repository.GetId(), JudgementBlob: round.GetJudgementBlob()}, func(page *pawlv1.ListDecisionsResponse) {
 		if page.GetRound() != nil {
 			plan.AddRound(page.GetRound())
 		}
 		plan.AddDecisions(page)
-	}
-	return nil
+	})
 }

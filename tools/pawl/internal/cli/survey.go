@@ -8,6 +8,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/pawl-dev/pawl/internal/pages"
 	"github.com/pawl-dev/pawl/pkg/client"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/tools/pawl/internal/report"
@@ -93,44 +94,29 @@ func (s survey) askCommitter(ctx context.Context) error {
 		s.status.AddFailure(response.GetOutcome())
 	}
 	for _, repository := range s.status.Repositories {
-		for page, err := range client.Pages(func(token string) (*pawlv1.ListPullRequestsResponse, error) {
-			return s.ListPullRequests(ctx, &pawlv1.ListPullRequestsRequest{RepositoryId: repository.ID(), PageToken: token})
-		}) {
-			if err != nil {
-				return err
-			}
+		if err := pages.Each(ctx, s.ListPullRequests, &pawlv1.ListPullRequestsRequest{RepositoryId: repository.ID()}, func(page *pawlv1.ListPullRequestsResponse) {
 			s.status.AddRequests(repository, page.GetDeeds(), page.GetError())
+		}); err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
 func (s survey) askScanner(ctx context.Context) error {
-	for page, err := range client.Pages(func(token string) (*pawlv1.ListSourcesResponse, error) {
-		return s.ListSources(ctx, &pawlv1.ListSourcesRequest{PageToken: token})
-	}) {
-		if err != nil {
-			return err
-		}
+	if err := pages.Each(ctx, s.ListSources, &pawlv1.ListSourcesRequest{}, func(page *pawlv1.ListSourcesResponse) {
 		s.status.AddSources(page.GetSources())
+	}); err != nil {
+		return err
 	}
-	for page, err := range client.Pages(func(token string) (*pawlv1.ListClustersResponse, error) {
-		return s.ListClusters(ctx, &pawlv1.ListClustersRequest{PageToken: token})
-	}) {
-		if err != nil {
-			return err
-		}
+	if err := pages.Each(ctx, s.ListClusters, &pawlv1.ListClustersRequest{}, func(page *pawlv1.ListClustersResponse) {
 		s.status.AddClusters(page.GetClusters())
+	}); err != nil {
+		return err
 	}
-	for page, err := range client.Pages(func(token string) (*pawlv1.ListParkedResponse, error) {
-		return s.ListParked(ctx, &pawlv1.ListParkedRequest{PageToken: token})
-	}) {
-		if err != nil {
-			return err
-		}
+	return pages.Each(ctx, s.ListParked, &pawlv1.ListParkedRequest{}, func(page *pawlv1.ListParkedResponse) {
 		s.status.AddParked(page.GetParked())
-	}
-	return nil
+	})
 }
 
 func (s survey) askNotifier(ctx context.Context) error {

@@ -147,7 +147,7 @@ func (all *Quarantines) Show(p *ui.Printer) {
 	}
 	p.Table([]string{"RELEASE", "NAME", "VERSION", "LOWERED-TO", "IN", "COMMIT", "TIME", "STILL-IN", "LIFTED-IN", "FAILURE"}, lists.Map(all.Quarantines, func(q Quarantine) ui.Row {
 		if q.Version == q.LoweredTo {
-			q.Version += "@" + text.ShortDigest(q.Digest)
+			q.Version = text.WithDigest(q.Version, q.Digest)
 		}
 		if q.Commit = text.ShortHash(q.Commit); q.Time.IsZero() {
 			q.Commit = "uncommitted"
