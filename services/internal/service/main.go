@@ -138,7 +138,9 @@ func (p *process) work(ctx context.Context, env Env, addresses []slog.Attr) erro
 	// The last acknowledgements hand unfinished jobs to another replica at once.
 	defer func() { _ = conn.FlushTimeout(time.Second) }()
 	if p.cluster.Name == "" {
-		if env.Bus, err = p.openBus(ctx, conn, env); err != nil {
+		if env.Bus, err = p.openBus(ctx, conn, env); ctx.Err() != nil {
+			return nil
+		} else if err != nil {
 			return err
 		}
 	}
@@ -148,10 +150,14 @@ func (p *process) work(ctx context.Context, env Env, addresses []slog.Attr) erro
 		p.agent(ctx, env, p.cluster, conn)
 		return nil
 	}
-	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error { return env.Bus.Guard(ctx) })
-	group.Go(func() error { return p.run(ctx, env) })
-	return group.Wait()
+	group, running := errgroup.WithContext(ctx)
+	group.Go(func() error { return env.Bus.Guard(running) })
+	group.Go(func() error { return p.run(running, env) })
+	// To be stopped while it is still setting up is no failure.
+	if err := group.Wait(); ctx.Err() == nil || !errors.Is(err, context.Canceled) {
+		return err
+	}
+	return nil
 }
 
 // dialer takes the siblings to have TLS if this service has.

@@ -132,6 +132,15 @@ func TestFourProcessesMakeOneCommitAndOneMessage(t *testing.T) {
 	}
 }
 
+func TestAServiceThatIsStoppedWhileItWaitsForTheBusEndsWell(t *testing.T) {
+	i := &installation{t: t, config: fmt.Sprintf("bus: {url: %q}\n", world.NewNATS(t)), processes: map[string]*world.Process{}}
+	engine := i.start("policy-engine")
+	world.Await(t, "it waits for the scanner", func() bool { return strings.Contains(engine.Log(), "waiting for the scanner") })
+	if code := engine.Stop(); code != 0 {
+		t.Errorf("it ended with %d on SIGTERM", code)
+	}
+}
+
 func TestEveryMessageDeliveredTwice(t *testing.T) {
 	doubler := world.NewDoubler(t, world.NewNATS(t))
 	i := install(t, doubler.Address)
