@@ -95,7 +95,7 @@ func (s *stage) wipe() {
 			return d.GetName() == "shop" && d.GetLatest() == version && d.GetState() == pawlv1.State_STATE_HELD
 		}), err
 	}))
-	if s.hasLanded("shop", version) {
+	if s.clustersAt("shop", version) > 0 {
 		s.fail("it has committed after the wipe, and before pawl resume")
 	}
 	s.await("it is resumed", ask(func(ctx context.Context) (bool, error) {
@@ -134,7 +134,7 @@ func (s *stage) check(peoples []string) {
 		for patch := range s.newest[subject] + 1 {
 			want = append(want, strconv.Itoa(patch))
 		}
-		for _, cluster := range []string{"staging", "prod"} {
+		for _, cluster := range clusters {
 			var got []string
 			for _, match := range addedVersion.FindAllStringSubmatch(s.remote.Git("log", "--reverse", "--patch", "--format=", "main", "--", "clusters/"+cluster+"/"+subject+".yaml"), -1) {
 				got = append(got, match[1])
@@ -145,8 +145,10 @@ func (s *stage) check(peoples []string) {
 		}
 		updates += s.newest[subject]
 	}
-	if got := s.remote.Git("rev-list", "--count", "--author=Pawl", "main"); got != strconv.Itoa(updates) {
-		s.fail("%s commits for %d updates", got, updates)
+	// A round that runs out of time may leave one cluster's pin to the next, so a version can have two commits.
+	commits := []string{"rev-list", "--count", "--author=Pawl", "main"}
+	if all, moving := s.remote.Git(commits...), s.remote.Git(append(commits, "--", "clusters")...); all != moving {
+		s.fail("only %s of its %s commits move a pin", moving, all)
 	}
 	s.t.Logf("%d updates, %d commits by people and %d messages", updates, len(peoples), len(s.slack.Messages()))
 }

@@ -17,6 +17,8 @@ import (
 
 var services = []string{"scanner", "policy-engine", "git-committer", "notifier"}
 
+var clusters = []string{"staging", "prod"}
+
 // subjects are two charts and an image, each with a pin in both clusters.
 var subjects = []string{"shop", "cart", "api"}
 
@@ -56,7 +58,8 @@ func newStage(t *testing.T) *stage {
 	}
 	world.Must(t, world.Build(s.bin, commands...))
 	fleet := world.Files{}
-	for _, cluster := range []string{"clusters/staging/", "clusters/prod/"} {
+	for _, cluster := range clusters {
+		cluster = "clusters/" + cluster + "/"
 		fleet[cluster+"charts.yaml"] = world.HelmRepository(s.charts.URL)
 		fleet[cluster+"shop.yaml"], fleet[cluster+"cart.yaml"] = world.HelmRelease("shop", "1.0.0", "chart=patch"), world.HelmRelease("cart", "1.0.0", "chart=patch")
 		fleet[cluster+"api.yaml"] = "apiVersion: apps/v1\nkind: Deployment\nmetadata: {name: api, namespace: web, annotations: {pawl.dev/images: patch}}\n" +
@@ -144,7 +147,16 @@ func (s *stage) publish(subject string) (version string) {
 }
 
 func (s *stage) hasLanded(subject, version string) bool {
-	return strings.Contains(s.remote.File("clusters/prod/"+subject+".yaml")+"\n", version+"\n")
+	return s.clustersAt(subject, version) == len(clusters)
+}
+
+func (s *stage) clustersAt(subject, version string) (count int) {
+	for _, cluster := range clusters {
+		if strings.Contains(s.remote.File("clusters/"+cluster+"/"+subject+".yaml")+"\n", version+"\n") {
+			count++
+		}
+	}
+	return count
 }
 
 // people push to the same branch until they are stopped, and then say what they have pushed.
