@@ -3,6 +3,7 @@
 package chaos
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"strings"
@@ -48,7 +49,7 @@ func (s *stage) checkLog(r *replica) {
 	}
 	setbacks := parked.FindAllString(log, -1)
 	if hasQuit {
-		setbacks = append(setbacks, lastWords.FindString(log))
+		setbacks = append(setbacks, cmp.Or(lastWords.FindString(log), r.process.Ending()))
 	}
 	for _, setback := range setbacks {
 		if s.t.Logf("        %s: %s", r.name, setback); !busFault.MatchString(setback) {

@@ -115,6 +115,12 @@ func (p *Process) HasEnded() bool {
 	}
 }
 
+// Ending waits for the program to end, and says with which exit code or by which signal.
+func (p *Process) Ending() string {
+	<-p.ended
+	return p.command.ProcessState.String()
+}
+
 // Signal sends one, unless the program has ended.
 func (p *Process) Signal(signal os.Signal) { _ = p.command.Process.Signal(signal) }
 
