@@ -37,6 +37,10 @@ func (p *Pawl) startNATS(dataDir string, once bool) (*server.Server, error) {
 	nats.SetLogger(log, false, false)
 	nats.Start()
 	p.onClose(func() {
+		if once {
+			// Or else the server sleeps 50 ms to tell consumers, which are gone by now.
+			_ = nats.ShutdownJetStream()
+		}
 		nats.Shutdown()
 		nats.WaitForShutdown()
 	})
