@@ -94,12 +94,20 @@ func (b *bench) hundredfold() {
 	fmt.Printf("  Pawl preflighted and pushed %d updates: %s\n", fleet.Releases(), b.applyOnce(fleet, true))
 }
 
+// warm takes turns with a cold apply, as a machine's speed drifts by more than this target's margin.
 func (b *bench) warm() {
-	cold, fleet, env := b.coldTime(), reference.New(b, reference.Standard), world.Env(b.TempDir())
+	fleet, other, env := reference.New(b, reference.Standard), reference.New(b, reference.Standard), world.Env(b.TempDir())
 	b.decide("plan", fleet, env, false)
-	used := b.repeat(func(isWatched bool) usage { return b.decide("plan", fleet, env, isWatched) })
+	var applies []usage
+	used := b.repeat(func(isWatched bool) usage {
+		if !isWatched {
+			applies = append(applies, b.applyOnce(other, false))
+		}
+		return b.decide("plan", fleet, env, isWatched)
+	})
+	cold := median(applies).wall
 	fmt.Printf("  Pawl planned them again: %s\n", used)
-	b.expect(used.wall <= cold/4, "25%", "%.0f%% of the cold time", 100*used.wall.Seconds()/cold.Seconds())
+	b.expect(used.wall <= cold/4, "25%", "%.1f%% of the cold %.2f s", 100*used.wall.Seconds()/cold.Seconds(), cold.Seconds())
 	collector := world.NewCollector(b)
 	if b.decide("plan", fleet, append(env, "OTEL_EXPORTER_OTLP_ENDPOINT="+collector.HTTP), false); !collector.HasMetric("pawl_judge_duration") {
 		b.Fatalf("no metrics arrived")

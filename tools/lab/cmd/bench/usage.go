@@ -60,10 +60,14 @@ func (b *bench) repeat(once func(isWatched bool) usage) usage {
 	for range b.runs {
 		runs = append(runs, once(false))
 	}
+	used := median(runs)
+	used.memory = once(true).memory
+	return used
+}
+
+func median(runs []usage) usage {
 	slices.SortFunc(runs, func(a, b usage) int { return cmp.Compare(a.wall, b.wall) })
-	median := runs[len(runs)/2]
-	median.memory = once(true).memory
-	return median
+	return runs[len(runs)/2]
 }
 
 // watch samples a process and its descendants until it is stopped.
