@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -11,17 +12,18 @@ import (
 	"github.com/pawl-dev/pawl/tools/lab/internal/world"
 )
 
+// replicas runs one and two in turns, as warm does, and takes the pair with the median ratio.
 func (b *bench) replicas() {
-	fleet := reference.New(b, reference.Tenfold)
-	median := func(replicas int) float64 {
-		var rates []float64
-		for range min(b.runs, 3) {
-			rates = append(rates, b.preflightRate(fleet, replicas))
-		}
-		return slices.Sorted(slices.Values(rates))[len(rates)/2]
+	type rates struct{ one, two float64 }
+	fleet, pairs := reference.New(b, reference.Tenfold), []rates(nil)
+	for range b.runs {
+		pairs = append(pairs, rates{b.preflightRate(fleet, 1), b.preflightRate(fleet, 2)})
 	}
-	one, two := median(1), median(2)
-	b.expect(two >= 1.7*one, "1.7 times", "%.0f preflights a second, against %.0f of one: %.2f times", two, one, two/one)
+	ratio := func(r rates) float64 { return r.two / r.one }
+	slices.SortFunc(pairs, func(a, b rates) int { return cmp.Compare(ratio(a), ratio(b)) })
+	middle := pairs[len(pairs)/2]
+	fmt.Printf("  The ratio ranged from %.2f to %.2f\n", ratio(pairs[0]), ratio(pairs[len(pairs)-1]))
+	b.expect(ratio(middle) >= 1.7, "1.7 times", "%.0f preflights a second, against %.0f of one: %.2f times", middle.two, middle.one, ratio(middle))
 }
 
 // preflightRate holds each replica to a core of its own. NATS and the scanner run wherever there is room.
