@@ -119,7 +119,13 @@ func (p *process) serve(log *slog.Logger) error {
 		site := Site{Gate: env.Gate, Telemetry: exporters, Routes: env.Routes, Started: started, IsConnected: p.isConnected}
 		group.Go(func() error { return site.Serve(ctx, listener) })
 	}
-	group.Go(func() error { return p.work(ctx, env, addresses) })
+	group.Go(func() error {
+		// To be stopped while it is still setting up is no failure.
+		if err := p.work(ctx, env, addresses); ctx.Err() == nil || !errors.Is(err, context.Canceled) {
+			return err
+		}
+		return nil
+	})
 	return group.Wait()
 }
 
@@ -138,9 +144,7 @@ func (p *process) work(ctx context.Context, env Env, addresses []slog.Attr) erro
 	// The last acknowledgements hand unfinished jobs to another replica at once.
 	defer func() { _ = conn.FlushTimeout(time.Second) }()
 	if p.cluster.Name == "" {
-		if env.Bus, err = p.openBus(ctx, conn, env); ctx.Err() != nil {
-			return nil
-		} else if err != nil {
+		if env.Bus, err = p.openBus(ctx, conn, env); err != nil {
 			return err
 		}
 	}
@@ -150,14 +154,10 @@ func (p *process) work(ctx context.Context, env Env, addresses []slog.Attr) erro
 		p.agent(ctx, env, p.cluster, conn)
 		return nil
 	}
-	group, running := errgroup.WithContext(ctx)
-	group.Go(func() error { return env.Bus.Guard(running) })
-	group.Go(func() error { return p.run(running, env) })
-	// To be stopped while it is still setting up is no failure.
-	if err := group.Wait(); ctx.Err() == nil || !errors.Is(err, context.Canceled) {
-		return err
-	}
-	return nil
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return env.Bus.Guard(ctx) })
+	group.Go(func() error { return p.run(ctx, env) })
+	return group.Wait()
 }
 
 // dialer takes the siblings to have TLS if this service has.

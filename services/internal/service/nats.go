@@ -102,7 +102,7 @@ func (p *process) openBus(ctx context.Context, conn *nats.Conn, env Env) (*bus.B
 			env.Log.Warn("waiting for JetStream", "error", err)
 		}
 		if outbound.Wait(ctx, env.Clock, pause) != nil {
-			return nil, err
+			return nil, ctx.Err()
 		}
 	}
 }
