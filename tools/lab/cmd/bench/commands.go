@@ -105,7 +105,7 @@ func (b *bench) warm() {
 		}
 		return b.decide("plan", fleet, env, isWatched)
 	})
-	cold := median(applies).wall
+	cold := median(applies, usage.seconds).wall
 	fmt.Printf("  Pawl planned them again: %s\n", used)
 	b.expect(used.wall <= cold/4, "25%", "%.1f%% of the cold %.2f s", 100*used.wall.Seconds()/cold.Seconds(), cold.Seconds())
 	collector := world.NewCollector(b)

@@ -1,10 +1,8 @@
 package main
 
 import (
-	"cmp"
 	"fmt"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"time"
 
@@ -20,8 +18,7 @@ func (b *bench) replicas() {
 		pairs = append(pairs, rates{b.preflightRate(fleet, 1), b.preflightRate(fleet, 2)})
 	}
 	ratio := func(r rates) float64 { return r.two / r.one }
-	slices.SortFunc(pairs, func(a, b rates) int { return cmp.Compare(ratio(a), ratio(b)) })
-	middle := pairs[len(pairs)/2]
+	middle := median(pairs, ratio)
 	fmt.Printf("  The ratio ranged from %.2f to %.2f\n", ratio(pairs[0]), ratio(pairs[len(pairs)-1]))
 	b.expect(ratio(middle) >= 1.7, "1.7 times", "%.0f preflights a second, against %.0f of one: %.2f times", middle.two, middle.one, ratio(middle))
 }

@@ -60,13 +60,16 @@ func (b *bench) repeat(once func(isWatched bool) usage) usage {
 	for range b.runs {
 		runs = append(runs, once(false))
 	}
-	used := median(runs)
+	used := median(runs, usage.seconds)
 	used.memory = once(true).memory
 	return used
 }
 
-func median(runs []usage) usage {
-	slices.SortFunc(runs, func(a, b usage) int { return cmp.Compare(a.wall, b.wall) })
+func (u usage) seconds() float64 { return u.wall.Seconds() }
+
+// median leaves runs sorted.
+func median[T any](runs []T, by func(T) float64) T {
+	slices.SortFunc(runs, func(a, b T) int { return cmp.Compare(by(a), by(b)) })
 	return runs[len(runs)/2]
 }
 
