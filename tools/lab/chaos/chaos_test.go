@@ -145,10 +145,8 @@ func (s *stage) check(peoples []string) {
 		}
 		updates += s.newest[subject]
 	}
-	// A round that runs out of time may leave one cluster's pin to the next, so a version can have two commits.
-	commits := []string{"rev-list", "--count", "--author=Pawl", "main"}
-	if all, moving := s.remote.Git(commits...), s.remote.Git(append(commits, "--", "clusters")...); all != moving {
-		s.fail("only %s of its %s commits move a pin", moving, all)
+	if got := s.remote.Git("rev-list", "--count", "--author=Pawl", "main"); got != strconv.Itoa(updates) {
+		s.fail("%s commits for %d updates", got, updates)
 	}
 	s.t.Logf("%d updates, %d commits by people and %d messages", updates, len(peoples), len(s.slack.Messages()))
 }
