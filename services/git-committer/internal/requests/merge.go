@@ -120,7 +120,7 @@ func (e *errand) merge(ctx context.Context, side clone.Side) error {
 func (e *errand) recordMerge(ctx context.Context, side clone.Side) error {
 	now, err := e.site.forge.Get(ctx, int(e.request.GetNumber()))
 	if err == nil && now.State == forge.Merged {
-		e.request, e.kind = e.describe(now), pawlv1.DeedKind_DEED_KIND_MERGED
+		e.record(now)
 		e.tidy(ctx, side)
 		_, err = e.clone.Tip(ctx)
 	}

@@ -67,7 +67,7 @@ func (e *errand) open(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	e.request, e.kind = e.describe(opened), pawlv1.DeedKind_DEED_KIND_OPENED
+	e.record(opened)
 	e.request.Commit = side.Hash
 	err = e.setStatus(ctx)
 	if settings := e.Config.PullRequests; len(settings.Labels)+len(settings.Reviewers) > 0 {
@@ -104,13 +104,25 @@ func (e *errand) freeBranch(ctx context.Context) (string, clone.Side, error) {
 	return "", clone.Side{}, fmt.Errorf("%d branches named like %s have people's commits; delete some", maxBranches, stem)
 }
 
+var errClosed error = &draft.StaleError{Reason: "its pull request has been closed"}
+
 // refetch reads the request just before it is changed, and fails if it is no longer open into the base.
 func (e *errand) refetch(ctx context.Context) (forge.Request, error) {
 	now, err := e.site.forge.Get(ctx, int(e.request.GetNumber()))
-	if errors.Is(err, forge.ErrNotFound) || err == nil && (now.State != forge.Open || now.Base != e.site.base) {
-		err = &draft.StaleError{Reason: "its pull request has been closed"}
+	switch {
+	case errors.Is(err, forge.ErrNotFound), err == nil && now.Base != e.site.base:
+		return now, errClosed
+	case err == nil && now.State != forge.Open:
+		e.record(now)
+		return now, errClosed
 	}
 	return now, err
+}
+
+// record takes in what has become of the request, to be announced.
+func (e *errand) record(now forge.Request) {
+	e.request = e.describe(now)
+	e.kind, e.note = deedOf(e.request), ""
 }
 
 // refresh leaves the branch alone unless its edits differ, as a push restarts checks and may dismiss approvals.
@@ -215,43 +227,4 @@ func (e *errand) leave(ctx context.Context) error {
 	}
 	e.request.Marker, e.kind = marker, pawlv1.DeedKind_DEED_KIND_EDITED
 	return nil
-}
-
-// withdraw marks the request as it closes it, so that this is not taken for a decline.
-func (e *errand) withdraw(ctx context.Context) error {
-	side, err := e.side(ctx, e.request.GetBranch())
-	if err != nil {
-		return err
-	}
-	if isEdited(side) {
-		e.request.Commit = side.Hash
-		return errors.Join(e.setStatus(ctx), e.leave(ctx))
-	}
-	if e.round.GetRevision() != e.clone.Last().Revision() {
-		return &draft.StaleError{Reason: "the branch has moved"}
-	}
-	now, err := e.refetch(ctx)
-	if err != nil {
-		return err
-	}
-	marker := proto.CloneOf(e.request.GetMarker())
-	marker.Withdrawn = true
-	note := "Pawl has closed this, as it is no longer needed: " + body.Code(e.proposal.GetWithdrawal(), 500)
-	if err := e.site.forge.Close(ctx, now.Number, forge.Content{Title: now.Title, Body: body.Remark(now.Body, marker, note)}); err != nil {
-		return err
-	}
-	e.request.Marker, e.request.State = marker, pawlv1.PullRequestState_PULL_REQUEST_STATE_WITHDRAWN
-	e.kind, e.note = pawlv1.DeedKind_DEED_KIND_WITHDRAWN, e.proposal.GetWithdrawal()
-	e.tidy(ctx, side)
-	return nil
-}
-
-// tidy deletes Pawl's own branch. One that stays behind is used again.
-func (e *errand) tidy(ctx context.Context, side clone.Side) {
-	if side.Hash == "" {
-		return
-	}
-	if err := e.clone.DeleteSide(ctx, e.request.GetBranch(), side.Hash); err != nil && !errors.Is(err, repo.ErrMoved) {
-		e.Log.WarnContext(ctx, "cannot delete a branch", "branch", e.request.GetBranch(), "error", err)
-	}
 }

@@ -87,7 +87,7 @@ func (e *errand) run(ctx context.Context) error {
 	switch {
 	case e.proposal.GetNumber() != 0 && !isOpen(e.request):
 		e.request = nil
-		return &draft.StaleError{Reason: "its pull request has been closed"}
+		return errClosed
 	case e.request == nil:
 		return e.open(ctx)
 	case e.proposal.GetWithdrawal() != "":

@@ -3,6 +3,9 @@ package clone
 import (
 	"context"
 	"errors"
+	"fmt"
+	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -113,6 +116,15 @@ func (c *Clone) search(wanted plumbing.Hash) (isFound, isCut bool) {
 		}
 	}
 	return false, isCut
+}
+
+// LooksMerged reports whether the tip looks like a forge's merge of a side, whose request has that number:
+// a fast-forward, a merge commit, a rebased copy, or a squash that names it.
+func (c *Clone) LooksMerged(side Side, number int) bool {
+	hash := plumbing.NewHash(side.Hash)
+	return c.tip.Hash == hash || slices.Contains(c.tip.ParentHashes, hash) ||
+		side.Edits != "" && strings.Contains(c.tip.Message, sealKey+side.Edits) ||
+		regexp.MustCompile(fmt.Sprintf(`[#!]%d\b`, number)).MatchString(c.tip.Message)
 }
 
 // ChangesOnly reports whether a side is its parent with just these files, once Contains has found that parent.
