@@ -11,10 +11,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/natstest"
 )
 
 func must(t *testing.T, err error) {
@@ -27,18 +27,9 @@ func must(t *testing.T, err error) {
 // startServer returns a way to open replicas of one bus.
 func startServer(t *testing.T) func() (*Bus, error) {
 	t.Helper()
-	running, err := server.NewServer(&server.Options{DontListen: true, NoSigs: true, JetStream: true, StoreDir: t.TempDir()})
-	must(t, err)
-	running.Start()
-	t.Cleanup(func() {
-		running.Shutdown()
-		running.WaitForShutdown()
-	})
+	connect := natstest.Start(t)
 	return func() (*Bus, error) {
-		conn, err := nats.Connect("", nats.InProcessServer(running))
-		must(t, err)
-		t.Cleanup(conn.Close)
-		return Open(t.Context(), conn, Options{Replicas: 1, LeaseTTL: 2 * time.Second, Log: slog.New(slog.DiscardHandler)})
+		return Open(t.Context(), connect(), Options{Replicas: 1, LeaseTTL: 2 * time.Second, Log: slog.New(slog.DiscardHandler)})
 	}
 }
 

@@ -17,7 +17,6 @@ import (
 	"time"
 
 	"github.com/jonboulle/clockwork"
-	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
@@ -27,6 +26,7 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/bus"
 	"github.com/pawl-dev/pawl/services/internal/config"
 	"github.com/pawl-dev/pawl/services/internal/ident"
+	"github.com/pawl-dev/pawl/services/internal/natstest"
 	"github.com/pawl-dev/pawl/services/internal/outbound"
 	"github.com/pawl-dev/pawl/services/internal/reach"
 	"github.com/pawl-dev/pawl/services/internal/service"
@@ -86,15 +86,9 @@ func newRig(t *testing.T, destinations ...string) *rig {
 	must(t, os.WriteFile(file, []byte(strings.NewReplacer(
 		"$HOOK", peer.URL+fakeslack.WebhookPath, "$BOT", fmt.Sprintf("token: %s, api: %s", fakeslack.Token, peer.URL+fakeslack.APIPath), "$SERVER", peer.URL,
 	).Replace("dashboard: {url: https://pawl.example}\nnotifications:\n- "+strings.Join(destinations, "\n- "))), 0o600))
-	running, err := server.NewServer(&server.Options{DontListen: true, NoSigs: true, JetStream: true, StoreDir: t.TempDir()})
-	must(t, err)
-	running.Start()
-	t.Cleanup(running.WaitForShutdown)
-	t.Cleanup(running.Shutdown)
-	r.conn, err = nats.Connect("", nats.InProcessServer(running))
-	must(t, err)
-	t.Cleanup(r.conn.Close)
+	r.conn = natstest.Start(t)()
 	r.Clock, r.Log = r.clock, slog.New(slog.NewTextHandler(r, nil))
+	var err error
 	r.Config, err = config.Load(file)
 	must(t, err)
 	r.Bus, err = bus.Open(t.Context(), r.conn, bus.Options{Durability: bus.Nothing, Replicas: 1, LeaseTTL: 3 * time.Second, Log: r.Log})
