@@ -1562,7 +1562,7 @@ type RollbackRequest struct {
 	Author *Author `protobuf:"bytes,2,opt,name=author,proto3" json:"author,omitempty"`
 	// An image's repository, or the end of it; empty for the chart.
 	Image string `protobuf:"bytes,3,opt,name=image,proto3" json:"image,omitempty"`
-	// The bad version; empty for the one that came last.
+	// The bad version; empty for the highest that any cluster has.
 	From          string `protobuf:"bytes,4,opt,name=from,proto3" json:"from,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

@@ -66,6 +66,7 @@ type PolicyServiceClient interface {
 	// Approve lets one version of a release pass some gates, or takes that back.
 	Approve(ctx context.Context, in *ApproveRequest, opts ...grpc.CallOption) (*ApproveResponse, error)
 	// Rollback has a release's previous version committed, which quarantines the present one.
+	// It waits for the scans that have been asked for, so a Scan before it has it go by git as it is now.
 	Rollback(ctx context.Context, in *RollbackRequest, opts ...grpc.CallOption) (*RollbackResponse, error)
 }
 
@@ -293,6 +294,7 @@ type PolicyServiceServer interface {
 	// Approve lets one version of a release pass some gates, or takes that back.
 	Approve(context.Context, *ApproveRequest) (*ApproveResponse, error)
 	// Rollback has a release's previous version committed, which quarantines the present one.
+	// It waits for the scans that have been asked for, so a Scan before it has it go by git as it is now.
 	Rollback(context.Context, *RollbackRequest) (*RollbackResponse, error)
 	mustEmbedUnimplementedPolicyServiceServer()
 }

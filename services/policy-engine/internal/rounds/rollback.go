@@ -2,6 +2,7 @@ package rounds
 
 import (
 	"context"
+	"errors"
 	"strings"
 	"time"
 
@@ -13,6 +14,7 @@ import (
 
 	"github.com/pawl-dev/pawl/internal/controls"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/bus"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/judge"
 )
 
@@ -61,7 +63,24 @@ func overrules(control, other *pawlv1.Control) bool {
 		isSameRelease(other.GetScope(), control.GetScope()) && overlaps(other.GetScope().GetRepositoryId(), control.GetScope().GetRepositoryId())
 }
 
+// awaitReading lets the sweeps that were asked for end. It waits only where the release is, so that another
+// repository's slow server delays no rollback.
+func (a *api) awaitReading(ctx context.Context, id string, scope *pawlv1.Scope) error {
+	demand, demandErr := bus.Demands.Get(ctx, a.Bus, id)
+	known, err := a.load(ctx, a.inputs(id))
+	if err := errors.Join(demandErr, err); err != nil {
+		return status.Error(codes.Unavailable, err.Error())
+	}
+	var survey judge.Survey
+	survey.Add(known, judge.SelectionOf(scope), "")
+	err = a.view.Await(ctx, func() bool { return !survey.Found || bus.Inventories.In(a.view, id).GetSweep() >= demand.GetSweep() })
+	return status.FromContextError(err).Err()
+}
+
 func (a *api) planRetreat(ctx context.Context, id string, request *pawlv1.RollbackRequest) (retreat judge.Retreat, _ error) {
+	if err := a.awaitReading(ctx, id, request.GetScope()); err != nil {
+		return retreat, err
+	}
 	var history *pawlv1.History
 	in := a.inputs(id)
 	err := a.askUntilAnswered(ctx, in, func(inputs judge.Inputs) judge.Needs {

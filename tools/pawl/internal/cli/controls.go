@@ -195,6 +195,10 @@ Images and members of its group that came in the same commit go back with it.`,
 	command.Flags().StringVar(&request.Image, "image", "", "this image of it, rather than its chart")
 	command.Flags().StringVar(&request.From, "from", "", "the bad `version`, if it is not the highest")
 	return a.control(command, o, func(ctx context.Context, s *session, _ []string) (*pawlv1.Recorded, error) {
+		// The bad version may have been committed since the last scan.
+		if _, err := s.Scan(ctx, &pawlv1.ScanRequest{Repository: s.repository, InventoryOnly: true}); err != nil {
+			return nil, err
+		}
 		request.Scope, request.Author = o.scope, o.author
 		response, err := s.Rollback(ctx, request)
 		return response.GetRecorded(), err
