@@ -345,6 +345,8 @@ func TestARollbackGoesByRequest(t *testing.T) {
 	r, _ := onGitHub(t, byRequest, "interval: 100h")
 	_, pawl := r.up()
 	r.expect("open 1.4.9 success")
+	// A control waits only for the requests that a scan has listed.
+	r.nudge()
 	pawl("suspend")
 	r.has("open 1.4.9 failure")
 	pawl("resume")
