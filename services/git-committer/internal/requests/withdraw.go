@@ -65,13 +65,13 @@ func (e *errand) refetchUnmerged(ctx context.Context, side clone.Side) (forge.Re
 	if e.clone.LooksMerged(side, int(e.request.GetNumber())) {
 		end = end.Add(mergeLag)
 	}
-	for pause := firstPause; ; pause *= 2 {
+	for looks := 1; ; looks++ {
 		now, err := e.refetch(ctx)
 		left := e.Clock.Until(end)
 		if err != nil || left <= 0 {
 			return now, err
 		}
-		if err := outbound.Wait(ctx, e.Clock, min(pause, left)); err != nil {
+		if err := outbound.Wait(ctx, e.Clock, outbound.BackOff(looks, firstPause, left)); err != nil {
 			return now, err
 		}
 	}
