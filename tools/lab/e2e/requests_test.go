@@ -224,7 +224,7 @@ func TestLifeCycleOfPullRequestsByWebhook(t *testing.T) {
 		world.Must(t, err)
 		world.Must(t, response.Body.Close())
 	})
-	if warnings := regexp.MustCompile(".* level=WARN .*").FindAllString(up.Log(), -1); len(warnings) > 0 {
+	if warnings := regexp.MustCompile(".*level=WARN.*").FindAllString(up.Log(), -1); len(warnings) > 0 {
 		t.Errorf("it has warned:\n%s", strings.Join(warnings, "\n"))
 	}
 }
