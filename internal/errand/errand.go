@@ -1,6 +1,8 @@
 // Package errand is what some of pawl's commands ask of the services that they start. It is
-// kept from embedded.Options, which is a promise to other programs.
+// passed in embedded.Start's context, as that package's names are a promise to other programs.
 package errand
+
+import "context"
 
 // Errand is plain in its zero value.
 type Errand struct {
@@ -14,4 +16,17 @@ type Errand struct {
 	Adopt bool
 	// ShowSecrets has GetValues reveal what comes from Secrets.
 	ShowSecrets bool
+}
+
+type key struct{}
+
+// With returns a context that carries asked.
+func With(ctx context.Context, asked Errand) context.Context {
+	return context.WithValue(ctx, key{}, asked)
+}
+
+// Of returns the errand that ctx carries, or a plain one.
+func Of(ctx context.Context) Errand {
+	asked, _ := ctx.Value(key{}).(Errand)
+	return asked
 }

@@ -53,13 +53,8 @@ type Pawl struct {
 // Start starts the services. They run until ctx ends, one of them fails, or Close is
 // called, which it must be in any case.
 func Start(ctx context.Context, options Options) (*Pawl, error) {
+	options.errand = errand.Of(ctx)
 	return start(ctx, options, clockwork.NewRealClock())
-}
-
-// StartErrand is Start for Pawl's own commands. Other programs cannot call it.
-func StartErrand(ctx context.Context, options Options, asked errand.Errand) (*Pawl, error) {
-	options.errand = asked
-	return Start(ctx, options)
 }
 
 func start(ctx context.Context, options Options, clock clockwork.Clock) (*Pawl, error) {

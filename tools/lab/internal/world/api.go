@@ -11,7 +11,8 @@ import (
 // Embed runs Pawl on a directory in this process. It writes nothing, and shows Secrets.
 func Embed(t T, dir string) *client.Client {
 	t.Helper()
-	pawl, err := embedded.StartErrand(context.Background(), embedded.Options{Repositories: []string{dir}, Once: true, DryRun: true, DataDir: t.TempDir()}, errand.Errand{ShowSecrets: true})
+	ctx := errand.With(context.Background(), errand.Errand{ShowSecrets: true})
+	pawl, err := embedded.Start(ctx, embedded.Options{Repositories: []string{dir}, Once: true, DryRun: true, DataDir: t.TempDir()})
 	Must(t, err)
 	t.Cleanup(func() { Must(t, pawl.Close()) })
 	return client.New(pawl.Conn())

@@ -120,7 +120,7 @@ func (a *app) locally(ctx context.Context, l *local, act action) error {
 		l.Logger = slog.New(slog.NewTextHandler(a.stderr, nil))
 	}
 	defer runtime.KeepAlive(paceCollector())
-	pawl, err := embedded.StartErrand(ctx, l.Options, l.Errand)
+	pawl, err := embedded.Start(errand.With(ctx, l.Errand), l.Options)
 	if err != nil {
 		return err
 	}
