@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"debug/buildinfo"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -60,4 +61,23 @@ func TestGoInstallFromAGitURL(t *testing.T) {
 	if version := world.Run(t, gobin, pawl, "version").Stdout; !strings.Contains(version, commit[:12]) {
 		t.Errorf("version = %q, want it to name commit %s", version, commit)
 	}
+	// The workspace takes the higher of the two modules' versions, and an install knows only the root's.
+	tested := dependencies(t, filepath.Join(bin, "pawl"))
+	for module, installed := range dependencies(t, pawl) {
+		if installed != tested[module] {
+			t.Errorf("%s is installed at %s and tested at %s; raise it in go.mod", module, installed, tested[module])
+		}
+	}
+}
+
+// dependencies returns the versions that a program was built with, by module.
+func dependencies(t *testing.T, program string) map[string]string {
+	t.Helper()
+	built, err := buildinfo.ReadFile(program)
+	world.Must(t, err)
+	versions := map[string]string{}
+	for _, module := range built.Deps {
+		versions[module.Path] = module.Version
+	}
+	return versions
 }
