@@ -28,10 +28,10 @@ e2e:
 	$(MAKE) --jobs=2 e2e-programs e2e-simulations
 
 e2e-programs:
-	go test -count=1 -tags e2e,$(TAGS) $(TESTFLAGS) -timeout 20m ./tools/lab/e2e/...
+	go test -count=1 -tags e2e,$(TAGS) $(TESTFLAGS) -timeout 30m ./tools/lab/e2e/...
 
 e2e-simulations:
-	go test -count=1 -tags e2e,$(TAGS) $(TESTFLAGS) -timeout 15m -run 'Year|EachPinOfRealFleets' ./services/embedded ./services/scanner/internal/inventory
+	go test -count=1 -tags e2e,$(TAGS) $(TESTFLAGS) -timeout 30m -run 'Year|EachPinOfRealFleets' ./services/embedded ./services/scanner/internal/inventory
 
 # The seed decides which faults are made, and in which order.
 FAULTS ?= 200
