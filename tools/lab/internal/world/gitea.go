@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"testing"
 )
 
 const (
@@ -43,6 +44,9 @@ DISABLE_GRAVATAR = true
 ALLOWED_HOST_LIST = loopback
 [queue]
 TYPE = channel
+; A channel is quicker, but can take a request for queued after its check has begun, and then never checks it again.
+[queue.pr_patch_checker]
+TYPE = level
 [indexer]
 ISSUE_INDEXER_TYPE = db
 [actions]
@@ -97,6 +101,13 @@ func (g *Gitea) start(address string) {
 		command = append([]string{"setpriv", "--reuid=" + strconv.Itoa(nobody), "--regid=" + strconv.Itoa(nobody), "--clear-groups"}, command...)
 	}
 	process := Start(g.t, Env(dir), command[0], append(command[1:], "web")...)
+	if test, isTest := g.t.(testing.TB); isTest {
+		test.Cleanup(func() {
+			if test.Failed() {
+				test.Logf("Gitea logged:\n%s", process.Log())
+			}
+		})
+	}
 	Await(g.t, "Gitea has started", func() bool {
 		process.expectRunning(g.t)
 		conn, err := net.Dial("tcp", address)

@@ -12,6 +12,7 @@ type giteaPull struct {
 	Number      int
 	State       RequestState
 	Merged      bool
+	Mergeable   bool
 	Title, Body string
 	Head        struct{ Label, SHA string }
 	Labels      []struct{ Name string }
@@ -88,8 +89,13 @@ func (g *Gitea) Merge(number int, method MergeMethod) {
 	})
 }
 
-// SetCheck implements Forge, with a status.
+// SetCheck implements Forge, with a status. Like a real build, it outlasts Gitea's check for conflicts, whose end no webhook reports.
 func (g *Gitea) SetCheck(number int, name string, state CheckState) {
-	p := decode[giteaPull](g.t, g.do(http.MethodGet, giteaPullAt(number), nil))
+	g.t.Helper()
+	var p giteaPull
+	Await(g.t, "Gitea has checked the request for conflicts", func() bool {
+		p = decode[giteaPull](g.t, g.do(http.MethodGet, giteaPullAt(number), nil))
+		return p.Mergeable
+	})
 	g.do(http.MethodPost, giteaRepo+"/statuses/"+p.Head.SHA, object{"context": name, "state": state})
 }
