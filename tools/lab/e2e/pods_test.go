@@ -172,11 +172,7 @@ func (n *node) run(more ...string) *node {
 			program, args, env = args[0], args[1:], append(env, "PATH="+bin+":"+os.Getenv("PATH"))
 		}
 		p.process = world.Start(n.t, env, program, append(args, more...)...)
-		n.t.Cleanup(func() {
-			if n.t.Failed() {
-				n.t.Logf("%s:\n%s", p.Name, p.process.Log())
-			}
-		})
+		p.process.LogOnFailure(n.t, p.Name)
 	}
 	for _, p := range n.pods {
 		container := p.Spec.Containers[0]

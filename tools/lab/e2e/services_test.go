@@ -72,11 +72,7 @@ func (i *installation) startAt(service, address string) *world.Process {
 	home := i.t.TempDir()
 	world.Files{"config.yaml": i.config}.Write(i.t, home)
 	process := world.Start(i.t, append(world.Env(home), i.env...), filepath.Join(bin, "pawl-"+service), "--config", filepath.Join(home, "config.yaml"), "--listen", address, "--http", "127.0.0.1:0")
-	i.t.Cleanup(func() {
-		if i.t.Failed() {
-			i.t.Logf("%s:\n%s", service, process.Log())
-		}
-	})
+	process.LogOnFailure(i.t, service)
 	i.processes[service] = process
 	return process
 }

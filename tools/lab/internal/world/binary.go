@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"sync"
 	"syscall"
+	"testing"
 )
 
 // Module is the path of Pawl's root module.
@@ -83,6 +84,15 @@ func (p *Process) Log() string {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
 	return p.log.String()
+}
+
+// LogOnFailure shows the output under a name if t is a test, and fails.
+func (p *Process) LogOnFailure(t T, name string) {
+	t.Cleanup(func() {
+		if test, isTest := t.(testing.TB); isTest && test.Failed() {
+			test.Logf("%s:\n%s", name, p.Log())
+		}
+	})
 }
 
 // Address waits until the program has started, and returns the address it logged under key.

@@ -13,7 +13,6 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
-	"testing"
 )
 
 const (
@@ -101,13 +100,7 @@ func (g *Gitea) start(address string) {
 		command = append([]string{"setpriv", "--reuid=" + strconv.Itoa(nobody), "--regid=" + strconv.Itoa(nobody), "--clear-groups"}, command...)
 	}
 	process := Start(g.t, Env(dir), command[0], append(command[1:], "web")...)
-	if test, isTest := g.t.(testing.TB); isTest {
-		test.Cleanup(func() {
-			if test.Failed() {
-				test.Logf("Gitea logged:\n%s", process.Log())
-			}
-		})
-	}
+	process.LogOnFailure(g.t, "Gitea")
 	Await(g.t, "Gitea has started", func() bool {
 		process.expectRunning(g.t)
 		conn, err := net.Dial("tcp", address)
