@@ -46,13 +46,14 @@ func ingressChart(tb testing.TB, version, key string) []byte {
 	})
 }
 
-// gates has a window and a freeze that are some days off, whenever the test runs.
+// gates has a window that opens in two and a half days, at whatever hour the test runs, and a freeze over its second opening.
 func gates(production string) string {
-	day := func(ahead int) time.Time { return time.Now().UTC().AddDate(0, 0, ahead) }
-	return fmt.Sprintf(`windows: {weekly: {cron: "0 2 * * %d", duration: 4h}}
+	opens := time.Now().UTC().Add(60 * time.Hour)
+	dayAfter := func(days int) string { return opens.AddDate(0, 0, days).Format(time.DateOnly) }
+	return fmt.Sprintf(`windows: {weekly: {cron: "0 %d * * %d", duration: 4h}}
 freezes: [{from: %s, until: %s, reason: "Peak %s"}]
 clusters: [{name: %q, labels: {env: prod}}]
-`, day(3).Weekday(), day(9).Format(time.DateOnly), day(11).Format(time.DateOnly), hostile, production)
+`, opens.Hour(), opens.Weekday(), dayAfter(6), dayAfter(8), hostile, production)
 }
 
 func newShowcase(t *testing.T) *showcase {
