@@ -19,9 +19,13 @@ export PAWL_CORPUS ?= $(realpath ../shared/corpus)
 build:
 	go build -o bin/ ./tools/pawl ./services/...
 
+# Tests with these in their names read the corpus and are slow, so e2e runs them instead of test.
+ON_CORPUS := RealFleet|RealIndexes
+
 # -count=1, because the journeys build the binary themselves, which the test cache cannot see.
+# They take longest, so they start first.
 test:
-	go test -count=1 $(TESTFLAGS) work
+	go test -count=1 -skip '$(ON_CORPUS)' $(TESTFLAGS) ./tools/lab/journeys work
 
 # Side by side, as the first mostly waits and the second computes.
 e2e:
@@ -31,7 +35,7 @@ e2e-programs:
 	go test -count=1 -tags e2e,$(TAGS) $(TESTFLAGS) -timeout 30m ./tools/lab/e2e/...
 
 e2e-simulations:
-	go test -count=1 -tags e2e,$(TAGS) $(TESTFLAGS) -timeout 30m -run 'Year|EachPinOfRealFleets' ./services/embedded ./services/scanner/internal/inventory
+	go test -count=1 -tags e2e,$(TAGS) $(TESTFLAGS) -timeout 30m -run 'Year|$(ON_CORPUS)' ./services/embedded ./services/scanner/internal/inventory ./tools/lab/journeys
 
 # The seed decides which faults are made, and in which order.
 FAULTS ?= 200

@@ -121,7 +121,7 @@ func copyHMCTS(t *testing.T, rules string) (dir string, clusters int) {
 	return dir, len(folders) + 2
 }
 
-func TestHelmOperatorFleets(t *testing.T) {
+func TestRealFleetsOfHelmOperator(t *testing.T) {
 	t.Parallel()
 	if l := list(t, world.Corpus(t, "fleets/helm-operator-example")); len(l.Releases) != 4 || len(l.Problems) != 0 {
 		t.Errorf("helm-operator-example has %+v", l)
@@ -138,8 +138,8 @@ func TestHelmOperatorFleets(t *testing.T) {
 	}
 }
 
-// TestApplyUpdatesWholeFleets publishes a later patch of everything, and a major that must not be taken.
-func TestApplyUpdatesWholeFleets(t *testing.T) {
+// TestApplyUpdatesRealFleets publishes a later patch of everything, and a major that must not be taken.
+func TestApplyUpdatesRealFleets(t *testing.T) {
 	t.Parallel()
 	for _, fleet := range []string{"radix", "home-ops"} {
 		t.Run(fleet, func(t *testing.T) {

@@ -52,7 +52,7 @@ var (
 	lastNumber = regexp.MustCompile(`^(v?(?:\d+\.)*)\d+`)
 )
 
-func TestTheImagesOfHomeOps(t *testing.T) {
+func TestTheImagesOfARealFleetMove(t *testing.T) {
 	t.Parallel()
 	dir := copyFleet(t, "home-ops")
 	world.Files{"pawl.yaml": `rules: [{images: major, preflight: "off"}]`}.Write(t, dir)
@@ -70,7 +70,7 @@ func TestTheImagesOfHomeOps(t *testing.T) {
 	}
 }
 
-func TestTheImagesOfHMCTSMoveByTheirFluxV1Annotations(t *testing.T) {
+func TestTheImagesOfARealFleetMoveByTheirFluxV1Annotations(t *testing.T) {
 	t.Parallel()
 	dir, _ := copyHMCTS(t, `rules: [{preflight: "off"}]`)
 	moved := applyToImages(t, dir, func(image listedImage, manifest string) string {
