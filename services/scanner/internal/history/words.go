@@ -1,10 +1,10 @@
 package history
 
 import (
-	"maps"
 	"regexp"
-	"slices"
 	"strings"
+
+	"github.com/pawl-dev/pawl/internal/lists"
 )
 
 var (
@@ -13,14 +13,26 @@ var (
 	bump = regexp.MustCompile(`^(v?\d+\.\d[\w.+-]*|[0-9a-f]{7,})$`)
 )
 
-func wordsOf(line string) []string {
-	return strings.FieldsFunc(line, func(r rune) bool { return r <= ' ' || r > '~' || strings.ContainsRune(`"',{}[]$:=@\`, r) })
+func wordsOf(line string) []string { return strings.FieldsFunc(line, partsWords) }
+
+func partsWords(r rune) bool {
+	switch r {
+	case '"', '\'', ',', '{', '}', '[', ']', '$', ':', '=', '@', '\\':
+		return true
+	}
+	return r <= ' ' || r > '~'
 }
 
 // keysOf returns what a version and its parts are found by, however a file wraps them. A word with no digit has none.
 func keysOf(word string) []string {
-	if numbers := dotted.FindAllString(word, -1); numbers != nil || !strings.ContainsAny(word, "0123456789") {
-		return numbers
+	if !strings.ContainsAny(word, "0123456789") {
+		return nil
+	}
+	// The pattern is slow, and most words have no dot.
+	if strings.Contains(word, ".") {
+		if numbers := dotted.FindAllString(word, -1); numbers != nil {
+			return numbers
+		}
 	}
 	return []string{strings.TrimLeft(word, "-v")}
 }
@@ -34,26 +46,23 @@ func compare(before, after []byte) (keys []string, isStructural bool) {
 	for line := range strings.Lines(string(after)) {
 		lines[line]++
 	}
-	words, found := map[string]int{}, map[string]bool{}
+	words := map[string]int{}
 	for line, count := range lines {
 		if count == 0 {
 			continue
 		}
 		for _, word := range wordsOf(line) {
 			words[word] += count
-			// Also where one line loses what another gains.
-			for _, key := range keysOf(word) {
-				found[key] = true
-			}
 		}
 	}
-	hasBump := false
+	hasChanged := false
 	for word, count := range words {
-		if count != 0 {
-			isBump := bump.MatchString(word)
-			hasBump, isStructural = hasBump || isBump, isStructural || !isBump
+		// Also where one line loses what another gains.
+		keys = append(keys, keysOf(word)...)
+		if count != 0 && !isStructural {
+			hasChanged, isStructural = true, !bump.MatchString(word)
 		}
 	}
 	// With the same words in another order, another patch may win.
-	return slices.Sorted(maps.Keys(found)), isStructural || !hasBump
+	return lists.Set(keys), isStructural || !hasChanged
 }
