@@ -38,19 +38,28 @@ func (b *bench) preflightRate(fleet *reference.Fleet, replicas int) float64 {
 		engines = append(engines, start("taskset", "--cpu-list", strconv.Itoa(core), b.program("pawl-policy-engine")))
 	}
 	start(b.program("pawl-scanner"))
+	var addresses []string
+	for _, engine := range engines {
+		addresses = append(addresses, engine.Address(stage, "http"))
+	}
 	// The clock starts with the first that are seen to be done.
 	var first time.Time
 	var doneAtFirst float64
-	for giveUp, ticks := time.Now().Add(5*time.Minute), time.Tick(100*time.Millisecond); time.Now().Before(giveUp); <-ticks {
+	for giveUp, wait := time.Now().Add(5*time.Minute), 100*time.Millisecond; time.Now().Before(giveUp); <-time.After(wait) {
 		var done float64
-		for _, engine := range engines {
-			done += world.Scrape(stage, engine.Address(stage, "http")).Sum("pawl_preflight_duration_seconds_count")
+		for _, address := range addresses {
+			done += world.Scrape(stage, address).Sum("pawl_preflight_duration_seconds_count")
 		}
 		if doneAtFirst == 0 {
 			first, doneAtFirst = time.Now(), done
-		} else if int(done) >= fleet.Releases() {
-			return (float64(fleet.Releases()) - doneAtFirst) / time.Since(first).Seconds()
+			continue
 		}
+		rate, left := (done-doneAtFirst)/time.Since(first).Seconds(), float64(fleet.Releases())-done
+		if left <= 0 {
+			return rate
+		}
+		// A scrape takes CPU from the replicas, so they are frequent only near the end.
+		wait = time.Duration(min(max(left/rate/2, 0.05), 1) * float64(time.Second))
 	}
 	stage.Fatalf("the preflights did not end")
 	return 0
