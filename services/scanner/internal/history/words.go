@@ -13,9 +13,9 @@ var (
 	bump = regexp.MustCompile(`^(v?\d+\.\d[\w.+-]*|[0-9a-f]{7,})$`)
 )
 
-func wordsOf(line string) []string { return strings.FieldsFunc(line, partsWords) }
+func wordsOf(line string) []string { return strings.FieldsFunc(line, isSeparator) }
 
-func partsWords(r rune) bool {
+func isSeparator(r rune) bool {
 	switch r {
 	case '"', '\'', ',', '{', '}', '[', ']', '$', ':', '=', '@', '\\':
 		return true

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/pawl-dev/pawl/internal/lists"
 	"github.com/pawl-dev/pawl/tools/lab/internal/reference"
 	"github.com/pawl-dev/pawl/tools/lab/internal/world"
 )
@@ -38,10 +39,7 @@ func (b *bench) preflightRate(fleet *reference.Fleet, replicas int) float64 {
 		engines = append(engines, start("taskset", "--cpu-list", strconv.Itoa(core), b.program("pawl-policy-engine")))
 	}
 	start(b.program("pawl-scanner"))
-	var addresses []string
-	for _, engine := range engines {
-		addresses = append(addresses, engine.Address(stage, "http"))
-	}
+	addresses := lists.Map(engines, func(engine *world.Process) string { return engine.Address(stage, "http") })
 	// The clock starts with the first that are seen to be done.
 	var first time.Time
 	var doneAtFirst float64
@@ -58,7 +56,7 @@ func (b *bench) preflightRate(fleet *reference.Fleet, replicas int) float64 {
 		if left <= 0 {
 			return rate
 		}
-		// A scrape takes CPU from the replicas, so they are frequent only near the end.
+		// Scrapes take CPU from the replicas, so they come often only near the end.
 		wait = time.Duration(min(max(left/rate/2, 0.05), 1) * float64(time.Second))
 	}
 	stage.Fatalf("the preflights did not end")
