@@ -104,7 +104,9 @@ type Update struct {
 	Live        *LiveObject `protobuf:"bytes,18,opt,name=live,proto3" json:"live,omitempty"`
 	LiveCluster string      `protobuf:"bytes,19,opt,name=live_cluster,json=liveCluster,proto3" json:"live_cluster,omitempty"`
 	// The same update, as the object is to record it.
-	Shifts        []*Shift `protobuf:"bytes,20,rep,name=shifts,proto3" json:"shifts,omitempty"`
+	Shifts []*Shift `protobuf:"bytes,20,rep,name=shifts,proto3" json:"shifts,omitempty"`
+	// It is a rollback that a person has forced.
+	Forced        bool `protobuf:"varint,21,opt,name=forced,proto3" json:"forced,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -277,6 +279,13 @@ func (x *Update) GetShifts() []*Shift {
 		return x.Shifts
 	}
 	return nil
+}
+
+func (x *Update) GetForced() bool {
+	if x != nil {
+		return x.Forced
+	}
+	return false
 }
 
 // Grounds is what must still be true of the branch's tip for a change to be pushed.
@@ -753,7 +762,7 @@ const file_pawl_v1_change_proto_rawDesc = "" +
 	"\x14pawl/v1/change.proto\x12\apawl.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x16pawl/v1/decision.proto\x1a\x17pawl/v1/inventory.proto\x1a\x19pawl/v1/observation.proto\"_\n" +
 	"\x06Change\x12)\n" +
 	"\aupdates\x18\x01 \x03(\v2\x0f.pawl.v1.UpdateR\aupdates\x12*\n" +
-	"\agrounds\x18\x02 \x01(\v2\x10.pawl.v1.GroundsR\agrounds\"\xd5\x04\n" +
+	"\agrounds\x18\x02 \x01(\v2\x10.pawl.v1.GroundsR\agrounds\"\xed\x04\n" +
 	"\x06Update\x12\x15\n" +
 	"\x06pin_id\x18\x01 \x01(\tR\x05pinId\x12$\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x10.pawl.v1.PinKindR\x04kind\x12\x12\n" +
@@ -775,7 +784,8 @@ const file_pawl_v1_change_proto_rawDesc = "" +
 	"\brollback\x18\x11 \x01(\bR\brollback\x12'\n" +
 	"\x04live\x18\x12 \x01(\v2\x13.pawl.v1.LiveObjectR\x04live\x12!\n" +
 	"\flive_cluster\x18\x13 \x01(\tR\vliveCluster\x12&\n" +
-	"\x06shifts\x18\x14 \x03(\v2\x0e.pawl.v1.ShiftR\x06shifts\"\xac\x01\n" +
+	"\x06shifts\x18\x14 \x03(\v2\x0e.pawl.v1.ShiftR\x06shifts\x12\x16\n" +
+	"\x06forced\x18\x15 \x01(\bR\x06forced\"\xac\x01\n" +
 	"\aGrounds\x12(\n" +
 	"\x05files\x18\x01 \x03(\v2\x12.pawl.v1.FileStateR\x05files\x12,\n" +
 	"\alisting\x18\x02 \x03(\v2\x12.pawl.v1.FileStateR\alisting\x12\x14\n" +

@@ -213,7 +213,9 @@ type Control struct {
 	Gates     []Gate      `protobuf:"varint,8,rep,packed,name=gates,proto3,enum=pawl.v1.Gate" json:"gates,omitempty"`
 	Reversals []*Reversal `protobuf:"bytes,9,rep,name=reversals,proto3" json:"reversals,omitempty"`
 	// Pawl made this suspension itself, as git has commits of a store that it does not have.
-	LostStore     bool `protobuf:"varint,10,opt,name=lost_store,json=lostStore,proto3" json:"lost_store,omitempty"`
+	LostStore bool `protobuf:"varint,10,opt,name=lost_store,json=lostStore,proto3" json:"lost_store,omitempty"`
+	// A rollback that goes ahead whatever its preflight finds.
+	Forced        bool `protobuf:"varint,11,opt,name=forced,proto3" json:"forced,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -318,12 +320,22 @@ func (x *Control) GetLostStore() bool {
 	return false
 }
 
+func (x *Control) GetForced() bool {
+	if x != nil {
+		return x.Forced
+	}
+	return false
+}
+
 // Reversal is one pin's part in a rollback. Its versions are spelled as the pin has them.
 type Reversal struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	PinId         string                 `protobuf:"bytes,1,opt,name=pin_id,json=pinId,proto3" json:"pin_id,omitempty"`
-	From          *Pinned                `protobuf:"bytes,2,opt,name=from,proto3" json:"from,omitempty"`
-	To            *Pinned                `protobuf:"bytes,3,opt,name=to,proto3" json:"to,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	PinId string                 `protobuf:"bytes,1,opt,name=pin_id,json=pinId,proto3" json:"pin_id,omitempty"`
+	From  *Pinned                `protobuf:"bytes,2,opt,name=from,proto3" json:"from,omitempty"`
+	To    *Pinned                `protobuf:"bytes,3,opt,name=to,proto3" json:"to,omitempty"`
+	// Only for a forced rollback, which is not preflighted again: its verdict when it was asked for, and the notes on that.
+	Preflight     Preflight `protobuf:"varint,4,opt,name=preflight,proto3,enum=pawl.v1.Preflight" json:"preflight,omitempty"`
+	Remarks       []string  `protobuf:"bytes,5,rep,name=remarks,proto3" json:"remarks,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -375,6 +387,20 @@ func (x *Reversal) GetFrom() *Pinned {
 func (x *Reversal) GetTo() *Pinned {
 	if x != nil {
 		return x.To
+	}
+	return nil
+}
+
+func (x *Reversal) GetPreflight() Preflight {
+	if x != nil {
+		return x.Preflight
+	}
+	return Preflight_PREFLIGHT_UNSPECIFIED
+}
+
+func (x *Reversal) GetRemarks() []string {
+	if x != nil {
+		return x.Remarks
 	}
 	return nil
 }
@@ -453,7 +479,7 @@ const file_pawl_v1_control_proto_rawDesc = "" +
 	"\acluster\x18\x03 \x01(\tR\acluster\"4\n" +
 	"\x06Author\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
-	"\x06reason\x18\x02 \x01(\tR\x06reason\"\x86\x03\n" +
+	"\x06reason\x18\x02 \x01(\tR\x06reason\"\x9e\x03\n" +
 	"\aControl\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12'\n" +
 	"\x06action\x18\x02 \x01(\x0e2\x0f.pawl.v1.ActionR\x06action\x12$\n" +
@@ -466,11 +492,14 @@ const file_pawl_v1_control_proto_rawDesc = "" +
 	"\treversals\x18\t \x03(\v2\x11.pawl.v1.ReversalR\treversals\x12\x1d\n" +
 	"\n" +
 	"lost_store\x18\n" +
-	" \x01(\bR\tlostStore\"g\n" +
+	" \x01(\bR\tlostStore\x12\x16\n" +
+	"\x06forced\x18\v \x01(\bR\x06forced\"\xb3\x01\n" +
 	"\bReversal\x12\x15\n" +
 	"\x06pin_id\x18\x01 \x01(\tR\x05pinId\x12#\n" +
 	"\x04from\x18\x02 \x01(\v2\x0f.pawl.v1.PinnedR\x04from\x12\x1f\n" +
-	"\x02to\x18\x03 \x01(\v2\x0f.pawl.v1.PinnedR\x02to\"\x87\x01\n" +
+	"\x02to\x18\x03 \x01(\v2\x0f.pawl.v1.PinnedR\x02to\x120\n" +
+	"\tpreflight\x18\x04 \x01(\x0e2\x12.pawl.v1.PreflightR\tpreflight\x12\x18\n" +
+	"\aremarks\x18\x05 \x03(\tR\aremarks\"\x87\x01\n" +
 	"\bControls\x12\x1a\n" +
 	"\brevision\x18\x01 \x01(\x04R\brevision\x12,\n" +
 	"\bcontrols\x18\x02 \x03(\v2\x10.pawl.v1.ControlR\bcontrols\x121\n" +
@@ -507,6 +536,7 @@ var file_pawl_v1_control_proto_goTypes = []any{
 	(*timestamppb.Timestamp)(nil), // 6: google.protobuf.Timestamp
 	(Gate)(0),                     // 7: pawl.v1.Gate
 	(*Pinned)(nil),                // 8: pawl.v1.Pinned
+	(Preflight)(0),                // 9: pawl.v1.Preflight
 }
 var file_pawl_v1_control_proto_depIdxs = []int32{
 	0,  // 0: pawl.v1.Control.action:type_name -> pawl.v1.Action
@@ -518,12 +548,13 @@ var file_pawl_v1_control_proto_depIdxs = []int32{
 	4,  // 6: pawl.v1.Control.reversals:type_name -> pawl.v1.Reversal
 	8,  // 7: pawl.v1.Reversal.from:type_name -> pawl.v1.Pinned
 	8,  // 8: pawl.v1.Reversal.to:type_name -> pawl.v1.Pinned
-	3,  // 9: pawl.v1.Controls.controls:type_name -> pawl.v1.Control
-	10, // [10:10] is the sub-list for method output_type
-	10, // [10:10] is the sub-list for method input_type
-	10, // [10:10] is the sub-list for extension type_name
-	10, // [10:10] is the sub-list for extension extendee
-	0,  // [0:10] is the sub-list for field type_name
+	9,  // 9: pawl.v1.Reversal.preflight:type_name -> pawl.v1.Preflight
+	3,  // 10: pawl.v1.Controls.controls:type_name -> pawl.v1.Control
+	11, // [11:11] is the sub-list for method output_type
+	11, // [11:11] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_pawl_v1_control_proto_init() }

@@ -340,9 +340,11 @@ type Decision struct {
 	// The target goes by pull request.
 	ByRequest bool `protobuf:"varint,26,opt,name=by_request,json=byRequest,proto3" json:"by_request,omitempty"`
 	// Those that are open for the pin. One may be for a larger step than the target.
-	PullRequests  []*PullRequestRef `protobuf:"bytes,27,rep,name=pull_requests,json=pullRequests,proto3" json:"pull_requests,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	PullRequests []*PullRequestRef `protobuf:"bytes,27,rep,name=pull_requests,json=pullRequests,proto3" json:"pull_requests,omitempty"`
+	// The policy asks for an automatic rollback, and Pawl cannot make it safely. The failure says why.
+	RollbackRefused bool `protobuf:"varint,28,opt,name=rollback_refused,json=rollbackRefused,proto3" json:"rollback_refused,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *Decision) Reset() {
@@ -562,6 +564,13 @@ func (x *Decision) GetPullRequests() []*PullRequestRef {
 		return x.PullRequests
 	}
 	return nil
+}
+
+func (x *Decision) GetRollbackRefused() bool {
+	if x != nil {
+		return x.RollbackRefused
+	}
+	return false
 }
 
 // PullRequestRef names an open pull request.
@@ -1141,7 +1150,7 @@ const file_pawl_v1_decision_proto_rawDesc = "" +
 	"\x04gate\x18\x01 \x01(\x0e2\r.pawl.v1.GateR\x04gate\x120\n" +
 	"\x05until\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x05until\x12\x16\n" +
 	"\x06reason\x18\x03 \x01(\tR\x06reason\x12\x14\n" +
-	"\x05names\x18\x04 \x03(\tR\x05names\"\xae\a\n" +
+	"\x05names\x18\x04 \x03(\tR\x05names\"\xd9\a\n" +
 	"\bDecision\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12$\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x10.pawl.v1.PinKindR\x04kind\x12\x12\n" +
@@ -1174,7 +1183,8 @@ const file_pawl_v1_decision_proto_rawDesc = "" +
 	"\afailure\x18\x19 \x01(\tR\afailure\x12\x1d\n" +
 	"\n" +
 	"by_request\x18\x1a \x01(\bR\tbyRequest\x12<\n" +
-	"\rpull_requests\x18\x1b \x03(\v2\x17.pawl.v1.PullRequestRefR\fpullRequests\"T\n" +
+	"\rpull_requests\x18\x1b \x03(\v2\x17.pawl.v1.PullRequestRefR\fpullRequests\x12)\n" +
+	"\x10rollback_refused\x18\x1c \x01(\bR\x0frollbackRefused\"T\n" +
 	"\x0ePullRequestRef\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x05R\x06number\x12\x10\n" +
 	"\x03url\x18\x02 \x01(\tR\x03url\x12\x18\n" +

@@ -720,7 +720,7 @@ func (x *IndexedChange) GetStructural() bool {
 	return false
 }
 
-// Quarantine is a version that was lowered, or whose upgrade failed.
+// Quarantine is the versions that one rollback, or one failed upgrade, bars.
 type Quarantine struct {
 	state        protoimpl.MessageState `protogen:"open.v1"`
 	RepositoryId string                 `protobuf:"bytes,1,opt,name=repository_id,json=repositoryId,proto3" json:"repository_id,omitempty"`
@@ -728,11 +728,15 @@ type Quarantine struct {
 	Name string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
 	// NAMESPACE/NAME.
 	Release string `protobuf:"bytes,3,opt,name=release,proto3" json:"release,omitempty"`
-	// The last lowering; its from is the version that is barred.
+	// The last lowering; its from is the highest version that is barred.
 	Lowered *Move `protobuf:"bytes,4,opt,name=lowered,proto3" json:"lowered,omitempty"`
-	// The clusters that are below it and where accept or an approval lifts the bar, and those that still have it.
-	LiftedIn      []string `protobuf:"bytes,5,rep,name=lifted_in,json=liftedIn,proto3" json:"lifted_in,omitempty"`
-	RunningIn     []string `protobuf:"bytes,6,rep,name=running_in,json=runningIn,proto3" json:"running_in,omitempty"`
+	// The clusters where accept or an approval lifts the bar for a version, and those that still have a barred one.
+	LiftedIn  []string `protobuf:"bytes,5,rep,name=lifted_in,json=liftedIn,proto3" json:"lifted_in,omitempty"`
+	RunningIn []string `protobuf:"bytes,6,rep,name=running_in,json=runningIn,proto3" json:"running_in,omitempty"`
+	// Every version above this one is barred, up to the lowering's from. Unset for versions that have no order.
+	Above *Pinned `protobuf:"bytes,7,opt,name=above,proto3" json:"above,omitempty"`
+	// The barred versions that some cluster has or could otherwise be offered, the lowering's from first.
+	Versions      []string `protobuf:"bytes,8,rep,name=versions,proto3" json:"versions,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -809,6 +813,20 @@ func (x *Quarantine) GetRunningIn() []string {
 	return nil
 }
 
+func (x *Quarantine) GetAbove() *Pinned {
+	if x != nil {
+		return x.Above
+	}
+	return nil
+}
+
+func (x *Quarantine) GetVersions() []string {
+	if x != nil {
+		return x.Versions
+	}
+	return nil
+}
+
 var File_pawl_v1_history_proto protoreflect.FileDescriptor
 
 const file_pawl_v1_history_proto_rawDesc = "" +
@@ -867,7 +885,7 @@ const file_pawl_v1_history_proto_rawDesc = "" +
 	"\x04keys\x18\x03 \x03(\tR\x04keys\x12\x1e\n" +
 	"\n" +
 	"structural\x18\x04 \x01(\bR\n" +
-	"structural\"\xc4\x01\n" +
+	"structural\"\x87\x02\n" +
 	"\n" +
 	"Quarantine\x12#\n" +
 	"\rrepository_id\x18\x01 \x01(\tR\frepositoryId\x12\x12\n" +
@@ -876,7 +894,9 @@ const file_pawl_v1_history_proto_rawDesc = "" +
 	"\alowered\x18\x04 \x01(\v2\r.pawl.v1.MoveR\alowered\x12\x1b\n" +
 	"\tlifted_in\x18\x05 \x03(\tR\bliftedIn\x12\x1d\n" +
 	"\n" +
-	"running_in\x18\x06 \x03(\tR\trunningInB/Z-github.com/pawl-dev/pawl/proto/pawl/v1;pawlv1b\x06proto3"
+	"running_in\x18\x06 \x03(\tR\trunningIn\x12%\n" +
+	"\x05above\x18\a \x01(\v2\x0f.pawl.v1.PinnedR\x05above\x12\x1a\n" +
+	"\bversions\x18\b \x03(\tR\bversionsB/Z-github.com/pawl-dev/pawl/proto/pawl/v1;pawlv1b\x06proto3"
 
 var (
 	file_pawl_v1_history_proto_rawDescOnce sync.Once
@@ -916,11 +936,12 @@ var file_pawl_v1_history_proto_depIdxs = []int32{
 	8,  // 8: pawl.v1.IndexedCommit.changes:type_name -> pawl.v1.IndexedChange
 	2,  // 9: pawl.v1.IndexedCommit.moves:type_name -> pawl.v1.Move
 	2,  // 10: pawl.v1.Quarantine.lowered:type_name -> pawl.v1.Move
-	11, // [11:11] is the sub-list for method output_type
-	11, // [11:11] is the sub-list for method input_type
-	11, // [11:11] is the sub-list for extension type_name
-	11, // [11:11] is the sub-list for extension extendee
-	0,  // [0:11] is the sub-list for field type_name
+	3,  // 11: pawl.v1.Quarantine.above:type_name -> pawl.v1.Pinned
+	12, // [12:12] is the sub-list for method output_type
+	12, // [12:12] is the sub-list for method input_type
+	12, // [12:12] is the sub-list for extension type_name
+	12, // [12:12] is the sub-list for extension extendee
+	0,  // [0:12] is the sub-list for field type_name
 }
 
 func init() { file_pawl_v1_history_proto_init() }

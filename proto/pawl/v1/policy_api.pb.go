@@ -1563,7 +1563,9 @@ type RollbackRequest struct {
 	// An image's repository, or the end of it; empty for the chart.
 	Image string `protobuf:"bytes,3,opt,name=image,proto3" json:"image,omitempty"`
 	// The bad version; empty for the highest that any cluster has.
-	From          string `protobuf:"bytes,4,opt,name=from,proto3" json:"from,omitempty"`
+	From string `protobuf:"bytes,4,opt,name=from,proto3" json:"from,omitempty"`
+	// Roll back even if preflight objects, or the previous version is quarantined.
+	Force         bool `protobuf:"varint,5,opt,name=force,proto3" json:"force,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1624,6 +1626,13 @@ func (x *RollbackRequest) GetFrom() string {
 		return x.From
 	}
 	return ""
+}
+
+func (x *RollbackRequest) GetForce() bool {
+	if x != nil {
+		return x.Force
+	}
+	return false
 }
 
 type RollbackResponse struct {
@@ -1776,12 +1785,13 @@ const file_pawl_v1_policy_api_proto_rawDesc = "" +
 	"\aexpires\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\aexpires\x12\x16\n" +
 	"\x06revoke\x18\x06 \x01(\bR\x06revoke\"@\n" +
 	"\x0fApproveResponse\x12-\n" +
-	"\brecorded\x18\x01 \x01(\v2\x11.pawl.v1.RecordedR\brecorded\"\x8a\x01\n" +
+	"\brecorded\x18\x01 \x01(\v2\x11.pawl.v1.RecordedR\brecorded\"\xa0\x01\n" +
 	"\x0fRollbackRequest\x12$\n" +
 	"\x05scope\x18\x01 \x01(\v2\x0e.pawl.v1.ScopeR\x05scope\x12'\n" +
 	"\x06author\x18\x02 \x01(\v2\x0f.pawl.v1.AuthorR\x06author\x12\x14\n" +
 	"\x05image\x18\x03 \x01(\tR\x05image\x12\x12\n" +
-	"\x04from\x18\x04 \x01(\tR\x04from\"A\n" +
+	"\x04from\x18\x04 \x01(\tR\x04from\x12\x14\n" +
+	"\x05force\x18\x05 \x01(\bR\x05force\"A\n" +
 	"\x10RollbackResponse\x12-\n" +
 	"\brecorded\x18\x01 \x01(\v2\x11.pawl.v1.RecordedR\brecorded*~\n" +
 	"\x05Phase\x12\x15\n" +
