@@ -16,6 +16,9 @@ import (
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/keepalive"
+	"google.golang.org/grpc/peer"
+
+	"github.com/pawl-dev/pawl/internal/localtoken"
 )
 
 // maxMessage leaves room for a page of decisions whose pins each feed many clusters.
@@ -29,7 +32,7 @@ type Login struct {
 	TLS bool
 	// CAFile is trusted instead of the system's.
 	CAFile, CertFile, KeyFile string
-	// Token is nil for none. It is asked at each call.
+	// Token is asked at each call. If it is nil, a server that the same user runs gets the token that it published.
 	Token func() (string, error)
 }
 
@@ -43,9 +46,11 @@ func New(address string, login Login, options ...grpc.DialOption) (*grpc.ClientC
 		}
 		security = credentials.NewTLS(config)
 	}
+	var token credentials.PerRPCCredentials = publishedToken{}
 	if login.Token != nil {
-		options = append(options, grpc.WithPerRPCCredentials(bearer(login.Token)))
+		token = bearer(login.Token)
 	}
+	options = append(options, grpc.WithPerRPCCredentials(token))
 	// gRPC's own back-off would leave a restarted server unreachable for up to two minutes.
 	retry := backoff.DefaultConfig
 	retry.BaseDelay, retry.MaxDelay = 100*time.Millisecond, 2*time.Second
@@ -99,6 +104,22 @@ func (b bearer) GetRequestMetadata(context.Context, ...string) (map[string]strin
 
 // RequireTransportSecurity is left to whoever fills in the Login.
 func (bearer) RequireTransportSecurity() bool { return false }
+
+// publishedToken goes by the address that is connected, because a name such as localhost may stand for several.
+type publishedToken struct{}
+
+func (publishedToken) GetRequestMetadata(ctx context.Context, _ ...string) (map[string]string, error) {
+	metadata := map[string]string{}
+	if server, isKnown := peer.FromContext(ctx); isKnown {
+		if token := localtoken.Find(server.Addr); token != "" {
+			metadata["authorization"] = "Bearer " + token
+		}
+	}
+	return metadata, nil
+}
+
+// RequireTransportSecurity is false because the token never leaves this machine.
+func (publishedToken) RequireTransportSecurity() bool { return false }
 
 // IsLoopback reports whether host is this machine.
 func IsLoopback(host string) bool {

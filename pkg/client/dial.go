@@ -16,7 +16,8 @@ import (
 	"github.com/pawl-dev/pawl/internal/dial"
 )
 
-// Options configures Dial. The zero value suits an installation on loopback that checks nothing.
+// Options configures Dial. The zero value suits an installation on this machine that has no credential
+// configured: anyone may read from it, and a program of the user who runs it finds the token that controls need.
 type Options struct {
 	// Token is a viewer's or an admin's. TokenFile holds one instead, and is read at each call.
 	Token, TokenFile string

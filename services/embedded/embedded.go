@@ -98,7 +98,10 @@ func (p *Pawl) launch(ctx context.Context, options Options, settings *config.Con
 	started, starting := make(chan struct{}), new(atomic.Int32)
 	starting.Store(int32(len(services)))
 	envs := map[service.Name]*service.Env{}
-	gate := access.New(settings, access.Options{IsFront: true, AllowUnauthenticated: options.AllowUnauthenticated, Log: options.Logger})
+	gate := access.New(settings, access.Options{
+		IsFront: true, AllowUnauthenticated: options.AllowUnauthenticated, Log: options.Logger,
+		TokenFile: filepath.Join(options.DataDir, "admin-token"),
+	})
 	for name := range services {
 		p.pipes[name] = bufconn.Listen(256 << 10)
 		env := &service.Env{
@@ -152,7 +155,7 @@ func (p *Pawl) openBus(ctx context.Context, natsServer *server.Server, name serv
 func (p *Pawl) listen(ctx context.Context, options Options, front, scanner *service.Env, site service.Site) error {
 	var addresses []slog.Attr
 	if options.Listen != "" {
-		listener, err := front.Gate.Listen(ctx, options.Listen)
+		listener, err := front.Gate.ListenAPI(ctx, options.Listen)
 		if err != nil {
 			return fmt.Errorf("--listen: %w", err)
 		}

@@ -47,6 +47,7 @@ type Options struct {
 	// Empty opens no port.
 	Listen, HTTP string
 	// AllowUnauthenticated lets those be other than loopback, although the configuration has no credential for them.
+	// Anyone there may then read. Controls still need the generated token.
 	AllowUnauthenticated bool
 	// Logger may be nil.
 	Logger *slog.Logger

@@ -3,6 +3,7 @@ package access
 
 import (
 	"context"
+	"crypto/rand"
 	"crypto/sha256"
 	"crypto/subtle"
 	"crypto/tls"
@@ -31,6 +32,10 @@ type Gate struct {
 	log    *slog.Logger
 	// allowsAnyone lets it listen beyond loopback with no authentication.
 	allowsAnyone bool
+	isFront      bool
+	// generatedToken is what calls with side effects need when the configuration has no credential.
+	generatedToken string
+	tokenFile      string
 }
 
 // Options says what a gate is for.
@@ -38,12 +43,17 @@ type Options struct {
 	// IsFront is true for the notifier, which people call. The others are called by it.
 	IsFront              bool
 	AllowUnauthenticated bool
-	Log                  *slog.Logger
+	// TokenFile, if set, gets a copy of the generated token, for programs that cannot look it up.
+	TokenFile string
+	Log       *slog.Logger
 }
 
 // New returns a gate. Nothing is read until it listens.
 func New(settings *config.Config, options Options) *Gate {
-	g := &Gate{config: settings, log: options.Log, allowsAnyone: options.AllowUnauthenticated}
+	g := &Gate{
+		config: settings, log: options.Log, allowsAnyone: options.AllowUnauthenticated,
+		isFront: options.IsFront, generatedToken: rand.Text(), tokenFile: options.TokenFile,
+	}
 	g.tokens = lists.Map(settings.API.Tokens, func(entry strictyaml.At[config.Token]) config.Token { return entry.Value })
 	if !options.IsFront && settings.Services.Token.IsSet() {
 		g.tokens = append(g.tokens, config.Token{Name: "notifier", Role: config.Relay, Token: settings.Services.Token})
@@ -56,6 +66,7 @@ func New(settings *config.Config, options Options) *Gate {
 
 func (g *Gate) tls() config.TLS { return g.config.API.TLS.Value }
 
+// authenticates reports whether the configuration has a credential. Every call then needs one.
 func (g *Gate) authenticates() bool { return len(g.tokens) > 0 || g.tls().ClientCAFile != "" }
 
 // Listen opens a port, unless it would let strangers in or nobody at all.
@@ -69,7 +80,7 @@ func (g *Gate) Listen(ctx context.Context, address string) (net.Listener, error)
 	}
 	switch isLocal := dial.IsLoopback(host); {
 	case !isLocal && !g.authenticates() && !g.allowsAnyone:
-		return nil, fmt.Errorf("%s can be reached from other machines, and no credential would be checked; "+
+		return nil, fmt.Errorf("%s can be reached from other machines, and anyone there could read from it; "+
 			"configure api.tokens or api.tls.clientCAFile, use 127.0.0.1, or pass --allow-unauthenticated", address)
 	case !isLocal && g.authenticates() && g.tls().CertFile == "":
 		g.log.Warn("tokens will travel in the clear, unless something in front adds TLS; see api.tls", "address", address)
@@ -127,7 +138,7 @@ func (g *Gate) loadTLS(protocols []string) (*tls.Config, error) {
 	return loaded, err
 }
 
-// Caller is who has made a call. Its name is empty where nothing is checked.
+// Caller is who has made a call. Its name is empty if the configuration has no credential.
 type Caller struct {
 	Name string
 	Role config.Role
@@ -150,7 +161,7 @@ func (g *Gate) identify(token string, state *tls.ConnectionState) (Caller, error
 	}
 	switch {
 	case !g.authenticates():
-		return Caller{Role: config.Relay}, nil
+		return g.byGeneratedToken(token), nil
 	case leaf == nil && g.tls().RequireClientCertificate:
 		return Caller{}, errors.New("a client certificate is needed")
 	case token != "":

@@ -27,7 +27,7 @@ const callerKey = "pawl-caller-bin"
 
 type contextKey struct{}
 
-// NameOf returns who has made a call, or "" where nothing is checked.
+// NameOf returns who has made a call, or "" if the configuration has no credential.
 func NameOf(ctx context.Context) string {
 	name, _ := ctx.Value(contextKey{}).(string)
 	return name
@@ -66,7 +66,7 @@ func (g *Gate) admit(ctx context.Context, method string, handle func(context.Con
 		}
 	}
 	if needed := roleFor(method); !caller.may(needed) {
-		return status.Errorf(codes.PermissionDenied, "%s needs the role %s, and %s is a %s", path.Base(method), needed, caller.Name, caller.Role)
+		return status.Error(codes.PermissionDenied, g.refusal(path.Base(method), caller, needed))
 	}
 	if relayed := metadata.ValueFromIncomingContext(ctx, callerKey); caller.Role == config.Relay && len(relayed) > 0 {
 		caller.Name = relayed[0]

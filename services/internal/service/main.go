@@ -53,7 +53,7 @@ func Main(name Name, defaultListen string, run Run, agent Agent) {
 	flags.StringVar(&p.listen, "listen", defaultListen, "the `address` of the gRPC API")
 	flags.StringVar(&p.http, "http", "", "an `address` for /healthz, /readyz, /metrics, the scanner's webhooks and the notifier's dashboard")
 	flags.StringVar(&p.dataDir, "data-dir", "", "a `directory` for clones and caches (default: under the user's cache directory)")
-	flags.BoolVar(&p.allowUnauthenticated, "allow-unauthenticated", false, "listen beyond loopback although no credential is configured")
+	flags.BoolVar(&p.allowUnauthenticated, "allow-unauthenticated", false, "let anyone read beyond loopback, with no credential configured")
 	if p.logging.AddFlags(flags); agent != nil {
 		p.addScannerFlags(flags)
 	}
@@ -101,7 +101,7 @@ func (p *process) serve(log *slog.Logger) error {
 	}
 	addresses := []slog.Attr{slog.String("cluster", p.cluster.Name)}
 	if p.cluster.Name == "" {
-		listener, err := env.Gate.Listen(ctx, p.listen)
+		listener, err := env.Gate.ListenAPI(ctx, p.listen)
 		if err != nil {
 			return err
 		}

@@ -36,7 +36,8 @@ func (a *api) Explain(request *pawlv1.ExplainRequest, stream grpc.ServerStreamin
 		return all.Needs
 	})
 	if err == nil && len(unscanned) > 0 {
-		return stream.Send(&pawlv1.ExplainResponse{Unscanned: unscanned})
+		// The explanations follow all the same, for a caller who may not ask for a scan.
+		err = stream.Send(&pawlv1.ExplainResponse{Unscanned: unscanned})
 	}
 	for i := 0; err == nil && i < len(all.Each); i++ {
 		err = stream.Send(&pawlv1.ExplainResponse{Explanation: all.Each[i]})

@@ -92,11 +92,11 @@ func explore(pawl, server, web, remote string) {
 	defer stop()
 	step("The dashboard is at http://%s/ until you press Ctrl-C. In another terminal:", web)
 	fmt.Printf(`
-export PAWL_SERVER=%s PATH=%s:"$PATH"
+export PAWL_SERVER=%s PAWL_TOKEN_DIR=%s PATH=%s:"$PATH"
 pawl status --state stuck
 pawl approve traefik 34.1.3 --gate window --reason 'Cannot wait'
 git clone %s   # mend clusters/prod-eu/basket.yaml, push, and watch
-`, server, filepath.Dir(pawl), remote)
+`, server, world.TokenDir(), filepath.Dir(pawl), remote)
 	<-interrupted.Done()
 }
 

@@ -2,8 +2,10 @@ package world
 
 import (
 	"context"
+	"os"
 
 	"github.com/pawl-dev/pawl/internal/errand"
+	"github.com/pawl-dev/pawl/internal/localtoken"
 	"github.com/pawl-dev/pawl/pkg/client"
 	"github.com/pawl-dev/pawl/services/embedded"
 )
@@ -18,9 +20,10 @@ func Embed(t T, dir string) *client.Client {
 	return client.New(pawl.Conn())
 }
 
-// Dial connects to a running Pawl.
+// Dial connects to a running Pawl, as the user who runs it.
 func Dial(t T, address string) *client.Client {
 	t.Helper()
+	Must(t, os.Setenv(localtoken.DirVariable, TokenDir()))
 	dialed, err := client.Dial(address, client.Options{})
 	Must(t, err)
 	t.Cleanup(func() { _ = dialed.Close() })

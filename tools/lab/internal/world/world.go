@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 	"strings"
 	"time"
+
+	"github.com/pawl-dev/pawl/internal/localtoken"
 )
 
 // T is the part of testing.T that the world needs, so that the demo can stand in for it.
@@ -69,9 +71,18 @@ func ReadFiles(t T, dir string) Files {
 }
 
 // Env is an environment in which nothing of the user's own, such as git settings,
-// credentials or a Slack webhook, can reach a test.
+// credentials or a Slack webhook, can reach a test. Whatever their homes, programs that run
+// in it share TokenDir, and so count as one user.
 func Env(home string) []string {
-	return []string{"PATH=" + os.Getenv("PATH"), "HOME=" + home, "GIT_CONFIG_NOSYSTEM=1", "TZ=UTC"}
+	return []string{
+		"PATH=" + os.Getenv("PATH"), "HOME=" + home, "GIT_CONFIG_NOSYSTEM=1", "TZ=UTC",
+		localtoken.DirVariable + "=" + TokenDir(),
+	}
+}
+
+// TokenDir is where the programs under test publish their generated tokens.
+func TokenDir() string {
+	return filepath.Join(os.TempDir(), fmt.Sprintf("pawl-lab-tokens-%d", os.Getuid()))
 }
 
 // Git runs git in dir as a person, and returns its output.

@@ -4,6 +4,8 @@ import (
 	"context"
 
 	"github.com/spf13/cobra"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 
 	"github.com/pawl-dev/pawl/internal/lists"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
@@ -68,21 +70,33 @@ func (a *app) explain(ctx context.Context, s *session, request *pawlv1.ExplainRe
 func (s *session) addExplanations(ctx context.Context, request *pawlv1.ExplainRequest, add func(*pawlv1.Explanation)) error {
 	for {
 		var unscanned []string
+		var explanations []*pawlv1.Explanation
 		stream, err := s.Explain(ctx, request)
 		if err == nil {
 			err = receive(stream.Recv, func(r *pawlv1.ExplainResponse) {
-				if unscanned = r.GetUnscanned(); r.GetExplanation() != nil {
-					add(r.GetExplanation())
+				unscanned = append(unscanned, r.GetUnscanned()...)
+				if r.GetExplanation() != nil {
+					explanations = append(explanations, r.GetExplanation())
 				}
 			})
 		}
-		if err != nil || len(unscanned) == 0 {
-			return err
-		}
-		scan, err := s.Scan(ctx, &pawlv1.ScanRequest{Repository: request.GetRepositoryId(), Sources: unscanned})
 		if err != nil {
 			return err
 		}
-		request.Sweep = scan.GetSweep()
+		if len(unscanned) > 0 {
+			scan, err := s.Scan(ctx, &pawlv1.ScanRequest{Repository: request.GetRepositoryId(), Sources: unscanned})
+			if err == nil {
+				request.Sweep = scan.GetSweep()
+				continue
+			}
+			// A viewer may not scan, and gets what is known without that.
+			if status.Code(err) != codes.PermissionDenied {
+				return err
+			}
+		}
+		for _, explanation := range explanations {
+			add(explanation)
+		}
+		return nil
 	}
 }

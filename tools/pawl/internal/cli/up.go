@@ -21,7 +21,7 @@ func (a *app) upCommand() *cobra.Command {
 	l.flags.StringVar(&l.DataDir, "data-dir", "", "the `directory` for state and clones (default ~/.local/state/pawl)")
 	l.flags.StringVar(&l.Listen, "listen", defaultServer, "the `address` of the gRPC API")
 	l.flags.StringVar(&l.HTTP, "http", defaultHTTP, "the `address` of the dashboard, webhooks, health and metrics; \"\" for none")
-	l.flags.BoolVar(&l.AllowUnauthenticated, "allow-unauthenticated", false, "listen beyond loopback although no credential is configured")
+	l.flags.BoolVar(&l.AllowUnauthenticated, "allow-unauthenticated", false, "let anyone read beyond loopback, with no credential configured")
 	l.flags.Var(ui.Duration(&l.Interval), "interval", "the time between scans (default 1m)")
 	l.flags.BoolVar(&l.DryRun, "dry-run", false, "decide, and write nothing")
 	l.flags.BoolVar(&l.Push, "push", false, "in a checkout, push the commits too, and open pull requests")
@@ -33,7 +33,10 @@ func (a *app) upCommand() *cobra.Command {
 		Long: `Run all four services and a NATS server in this process, until interrupted.
 
 The repositories are those named here, else those in --config, else the working
-directory. Set PAWL_SLACK_WEBHOOK to have each round's commits announced.`,
+directory. Set PAWL_SLACK_WEBHOOK to have each round's commits announced.
+
+Anyone on this machine may read from it. Controls and scans need a token, which it
+makes at each start and which your own pawl commands find by themselves.`,
 		Example: `  pawl up git@git.example:platform/fleet.git
   pawl up --config pawl-config.yaml --interval 5m --data-dir /var/lib/pawl`,
 		RunE: func(command *cobra.Command, args []string) error {
