@@ -1035,7 +1035,9 @@ type Image struct {
 	// Unset unless its pin has a policy.
 	Overlay *Overlay `protobuf:"bytes,22,opt,name=overlay,proto3" json:"overlay,omitempty"`
 	// Names the field within its release or workload.
-	Field         string `protobuf:"bytes,23,opt,name=field,proto3" json:"field,omitempty"`
+	Field string `protobuf:"bytes,23,opt,name=field,proto3" json:"field,omitempty"`
+	// Why its registry is not known yet: it may be a default of a chart that could not be downloaded.
+	AwaitsChart   string `protobuf:"bytes,24,opt,name=awaits_chart,json=awaitsChart,proto3" json:"awaits_chart,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1227,6 +1229,13 @@ func (x *Image) GetOverlay() *Overlay {
 func (x *Image) GetField() string {
 	if x != nil {
 		return x.Field
+	}
+	return ""
+}
+
+func (x *Image) GetAwaitsChart() string {
+	if x != nil {
+		return x.AwaitsChart
 	}
 	return ""
 }
@@ -2063,7 +2072,7 @@ const file_pawl_v1_inventory_proto_rawDesc = "" +
 	"\x0fhas_live_values\x18\x17 \x01(\bR\rhasLiveValues\"J\n" +
 	"\aOverlay\x12\x16\n" +
 	"\x06folder\x18\x01 \x01(\tR\x06folder\x12'\n" +
-	"\x05owner\x18\x02 \x01(\v2\x11.pawl.v1.LocationR\x05owner\"\xd8\x05\n" +
+	"\x05owner\x18\x02 \x01(\v2\x11.pawl.v1.LocationR\x05owner\"\xfb\x05\n" +
 	"\x05Image\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x1c\n" +
@@ -2092,7 +2101,8 @@ const file_pawl_v1_inventory_proto_rawDesc = "" +
 	"\awatched\x18\x14 \x01(\bR\awatched\x12\x18\n" +
 	"\alineage\x18\x15 \x01(\tR\alineage\x12*\n" +
 	"\aoverlay\x18\x16 \x01(\v2\x10.pawl.v1.OverlayR\aoverlay\x12\x14\n" +
-	"\x05field\x18\x17 \x01(\tR\x05fieldB\n" +
+	"\x05field\x18\x17 \x01(\tR\x05field\x12!\n" +
+	"\fawaits_chart\x18\x18 \x01(\tR\vawaitsChartB\n" +
 	"\n" +
 	"\b_release\"c\n" +
 	"\n" +

@@ -153,9 +153,13 @@ type Setup struct {
 	// Helm's test hooks are run.
 	Tests bool `protobuf:"varint,10,opt,name=tests,proto3" json:"tests,omitempty"`
 	// Upgrades apply the chart's crds folder.
-	Crds          bool `protobuf:"varint,11,opt,name=crds,proto3" json:"crds,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Crds bool `protobuf:"varint,11,opt,name=crds,proto3" json:"crds,omitempty"`
+	// An input that Pawl cannot read may set any value.
+	HasUnknownValues bool `protobuf:"varint,12,opt,name=has_unknown_values,json=hasUnknownValues,proto3" json:"has_unknown_values,omitempty"`
+	// The targetPath of each input that Pawl cannot read, spelled as for --set.
+	UnknownTargets []string `protobuf:"bytes,13,rep,name=unknown_targets,json=unknownTargets,proto3" json:"unknown_targets,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Setup) Reset() {
@@ -263,6 +267,20 @@ func (x *Setup) GetCrds() bool {
 		return x.Crds
 	}
 	return false
+}
+
+func (x *Setup) GetHasUnknownValues() bool {
+	if x != nil {
+		return x.HasUnknownValues
+	}
+	return false
+}
+
+func (x *Setup) GetUnknownTargets() []string {
+	if x != nil {
+		return x.UnknownTargets
+	}
+	return nil
 }
 
 // ReleaseDetail is what only preflight needs of a release.
@@ -476,7 +494,14 @@ type ArchiveWant struct {
 	// An answer from before this sweep will not do.
 	Sweep uint64 `protobuf:"varint,8,opt,name=sweep,proto3" json:"sweep,omitempty"`
 	// An Archive that is on the bus already, so that nothing need be fetched.
-	ArchiveBlob   string `protobuf:"bytes,9,opt,name=archive_blob,json=archiveBlob,proto3" json:"archive_blob,omitempty"`
+	ArchiveBlob string `protobuf:"bytes,9,opt,name=archive_blob,json=archiveBlob,proto3" json:"archive_blob,omitempty"`
+	// The version as git pins it, if this is the chart that runs now. The scanner may then answer with the copy that
+	// it has kept. The id of such a want is derived from what git says alone, so it outlasts the version's listing.
+	PinnedVersion string `protobuf:"bytes,10,opt,name=pinned_version,json=pinnedVersion,proto3" json:"pinned_version,omitempty"`
+	// If it is set, the source must be asked whether it still serves the archive. An answer to an earlier time will not do.
+	ServedAfter *timestamppb.Timestamp `protobuf:"bytes,11,opt,name=served_after,json=servedAfter,proto3" json:"served_after,omitempty"`
+	// It asks only whether a registry has an image with the tag in version. Nothing is downloaded.
+	IsImage       bool `protobuf:"varint,12,opt,name=is_image,json=isImage,proto3" json:"is_image,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -574,6 +599,135 @@ func (x *ArchiveWant) GetArchiveBlob() string {
 	return ""
 }
 
+func (x *ArchiveWant) GetPinnedVersion() string {
+	if x != nil {
+		return x.PinnedVersion
+	}
+	return ""
+}
+
+func (x *ArchiveWant) GetServedAfter() *timestamppb.Timestamp {
+	if x != nil {
+		return x.ServedAfter
+	}
+	return nil
+}
+
+func (x *ArchiveWant) GetIsImage() bool {
+	if x != nil {
+		return x.IsImage
+	}
+	return false
+}
+
+// PinnedArchives is the archives that the scanner must keep for one repository.
+type PinnedArchives struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Archives      []*ArchiveWant         `protobuf:"bytes,1,rep,name=archives,proto3" json:"archives,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PinnedArchives) Reset() {
+	*x = PinnedArchives{}
+	mi := &file_pawl_v1_preflight_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PinnedArchives) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PinnedArchives) ProtoMessage() {}
+
+func (x *PinnedArchives) ProtoReflect() protoreflect.Message {
+	mi := &file_pawl_v1_preflight_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PinnedArchives.ProtoReflect.Descriptor instead.
+func (*PinnedArchives) Descriptor() ([]byte, []int) {
+	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *PinnedArchives) GetArchives() []*ArchiveWant {
+	if x != nil {
+		return x.Archives
+	}
+	return nil
+}
+
+// CachedArchive is a packaged chart on the scanner's disk.
+type CachedArchive struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Content []byte                 `protobuf:"bytes,1,opt,name=content,proto3" json:"content,omitempty"`
+	// The SHA-256 of the content, by which damage is noticed.
+	Checksum []byte `protobuf:"bytes,2,opt,name=checksum,proto3" json:"checksum,omitempty"`
+	// As in ArchiveHead.
+	Digest        string `protobuf:"bytes,3,opt,name=digest,proto3" json:"digest,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CachedArchive) Reset() {
+	*x = CachedArchive{}
+	mi := &file_pawl_v1_preflight_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CachedArchive) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CachedArchive) ProtoMessage() {}
+
+func (x *CachedArchive) ProtoReflect() protoreflect.Message {
+	mi := &file_pawl_v1_preflight_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CachedArchive.ProtoReflect.Descriptor instead.
+func (*CachedArchive) Descriptor() ([]byte, []int) {
+	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *CachedArchive) GetContent() []byte {
+	if x != nil {
+		return x.Content
+	}
+	return nil
+}
+
+func (x *CachedArchive) GetChecksum() []byte {
+	if x != nil {
+		return x.Checksum
+	}
+	return nil
+}
+
+func (x *CachedArchive) GetDigest() string {
+	if x != nil {
+		return x.Digest
+	}
+	return ""
+}
+
 // ArchiveHead is the scanner's answer to an ArchiveWant.
 type ArchiveHead struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -586,14 +740,19 @@ type ArchiveHead struct {
 	// After this, a later sweep fetches it again.
 	Expires *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=expires,proto3" json:"expires,omitempty"`
 	// In bytes.
-	Size          int64 `protobuf:"varint,7,opt,name=size,proto3" json:"size,omitempty"`
+	Size int64 `protobuf:"varint,7,opt,name=size,proto3" json:"size,omitempty"`
+	// The served_after of the want that this answers.
+	ServedAfter *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=served_after,json=servedAfter,proto3" json:"served_after,omitempty"`
+	// It is the archive of a version that is pinned, or was until unpinned_at.
+	WasPinned     bool                   `protobuf:"varint,9,opt,name=was_pinned,json=wasPinned,proto3" json:"was_pinned,omitempty"`
+	UnpinnedAt    *timestamppb.Timestamp `protobuf:"bytes,10,opt,name=unpinned_at,json=unpinnedAt,proto3" json:"unpinned_at,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ArchiveHead) Reset() {
 	*x = ArchiveHead{}
-	mi := &file_pawl_v1_preflight_proto_msgTypes[5]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -605,7 +764,7 @@ func (x *ArchiveHead) String() string {
 func (*ArchiveHead) ProtoMessage() {}
 
 func (x *ArchiveHead) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_preflight_proto_msgTypes[5]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -618,7 +777,7 @@ func (x *ArchiveHead) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ArchiveHead.ProtoReflect.Descriptor instead.
 func (*ArchiveHead) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{5}
+	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *ArchiveHead) GetSweep() uint64 {
@@ -670,6 +829,27 @@ func (x *ArchiveHead) GetSize() int64 {
 	return 0
 }
 
+func (x *ArchiveHead) GetServedAfter() *timestamppb.Timestamp {
+	if x != nil {
+		return x.ServedAfter
+	}
+	return nil
+}
+
+func (x *ArchiveHead) GetWasPinned() bool {
+	if x != nil {
+		return x.WasPinned
+	}
+	return false
+}
+
+func (x *ArchiveHead) GetUnpinnedAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.UnpinnedAt
+	}
+	return nil
+}
+
 // Archive is a packaged chart.
 type Archive struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -680,7 +860,7 @@ type Archive struct {
 
 func (x *Archive) Reset() {
 	*x = Archive{}
-	mi := &file_pawl_v1_preflight_proto_msgTypes[6]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -692,7 +872,7 @@ func (x *Archive) String() string {
 func (*Archive) ProtoMessage() {}
 
 func (x *Archive) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_preflight_proto_msgTypes[6]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -705,7 +885,7 @@ func (x *Archive) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Archive.ProtoReflect.Descriptor instead.
 func (*Archive) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{6}
+	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Archive) GetContent() []byte {
@@ -730,7 +910,7 @@ type PreflightJob struct {
 
 func (x *PreflightJob) Reset() {
 	*x = PreflightJob{}
-	mi := &file_pawl_v1_preflight_proto_msgTypes[7]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -742,7 +922,7 @@ func (x *PreflightJob) String() string {
 func (*PreflightJob) ProtoMessage() {}
 
 func (x *PreflightJob) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_preflight_proto_msgTypes[7]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -755,7 +935,7 @@ func (x *PreflightJob) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PreflightJob.ProtoReflect.Descriptor instead.
 func (*PreflightJob) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{7}
+	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *PreflightJob) GetCurrentBlob() string {
@@ -805,7 +985,7 @@ type PreflightCase struct {
 
 func (x *PreflightCase) Reset() {
 	*x = PreflightCase{}
-	mi := &file_pawl_v1_preflight_proto_msgTypes[8]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -817,7 +997,7 @@ func (x *PreflightCase) String() string {
 func (*PreflightCase) ProtoMessage() {}
 
 func (x *PreflightCase) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_preflight_proto_msgTypes[8]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -830,7 +1010,7 @@ func (x *PreflightCase) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PreflightCase.ProtoReflect.Descriptor instead.
 func (*PreflightCase) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{8}
+	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *PreflightCase) GetKey() string {
@@ -886,14 +1066,18 @@ type Verdict struct {
 	Error string `protobuf:"bytes,4,opt,name=error,proto3" json:"error,omitempty"`
 	Sweep uint64 `protobuf:"varint,5,opt,name=sweep,proto3" json:"sweep,omitempty"`
 	// Set along with the diffs, without its name and version.
-	Notes         *ReleaseNotes `protobuf:"bytes,6,opt,name=notes,proto3" json:"notes,omitempty"`
+	Notes *ReleaseNotes `protobuf:"bytes,6,opt,name=notes,proto3" json:"notes,omitempty"`
+	// Why the candidate could not be compared with the running version. It is empty if the two were compared.
+	NotCompared string `protobuf:"bytes,7,opt,name=not_compared,json=notCompared,proto3" json:"not_compared,omitempty"`
+	// Images that the candidate's render has, and that may not exist.
+	AssumedImages []*AssumedImage `protobuf:"bytes,8,rep,name=assumed_images,json=assumedImages,proto3" json:"assumed_images,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Verdict) Reset() {
 	*x = Verdict{}
-	mi := &file_pawl_v1_preflight_proto_msgTypes[9]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -905,7 +1089,7 @@ func (x *Verdict) String() string {
 func (*Verdict) ProtoMessage() {}
 
 func (x *Verdict) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_preflight_proto_msgTypes[9]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -918,7 +1102,7 @@ func (x *Verdict) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Verdict.ProtoReflect.Descriptor instead.
 func (*Verdict) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{9}
+	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Verdict) GetFindings() []*Finding {
@@ -963,6 +1147,82 @@ func (x *Verdict) GetNotes() *ReleaseNotes {
 	return nil
 }
 
+func (x *Verdict) GetNotCompared() string {
+	if x != nil {
+		return x.NotCompared
+	}
+	return ""
+}
+
+func (x *Verdict) GetAssumedImages() []*AssumedImage {
+	if x != nil {
+		return x.AssumedImages
+	}
+	return nil
+}
+
+// AssumedImage is a reference that a chart has made of the user's tag and a repository of the chart's own choosing.
+type AssumedImage struct {
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	Repository string                 `protobuf:"bytes,1,opt,name=repository,proto3" json:"repository,omitempty"`
+	Tag        string                 `protobuf:"bytes,2,opt,name=tag,proto3" json:"tag,omitempty"`
+	// What to report if the registry has no such image.
+	Finding       *Finding `protobuf:"bytes,3,opt,name=finding,proto3" json:"finding,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AssumedImage) Reset() {
+	*x = AssumedImage{}
+	mi := &file_pawl_v1_preflight_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AssumedImage) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AssumedImage) ProtoMessage() {}
+
+func (x *AssumedImage) ProtoReflect() protoreflect.Message {
+	mi := &file_pawl_v1_preflight_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AssumedImage.ProtoReflect.Descriptor instead.
+func (*AssumedImage) Descriptor() ([]byte, []int) {
+	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *AssumedImage) GetRepository() string {
+	if x != nil {
+		return x.Repository
+	}
+	return ""
+}
+
+func (x *AssumedImage) GetTag() string {
+	if x != nil {
+		return x.Tag
+	}
+	return ""
+}
+
+func (x *AssumedImage) GetFinding() *Finding {
+	if x != nil {
+		return x.Finding
+	}
+	return nil
+}
+
 // Verdicts is some that were reached together.
 type Verdicts struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -974,7 +1234,7 @@ type Verdicts struct {
 
 func (x *Verdicts) Reset() {
 	*x = Verdicts{}
-	mi := &file_pawl_v1_preflight_proto_msgTypes[10]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -986,7 +1246,7 @@ func (x *Verdicts) String() string {
 func (*Verdicts) ProtoMessage() {}
 
 func (x *Verdicts) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_preflight_proto_msgTypes[10]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -999,7 +1259,7 @@ func (x *Verdicts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Verdicts.ProtoReflect.Descriptor instead.
 func (*Verdicts) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{10}
+	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Verdicts) GetByKey() map[string]*Verdict {
@@ -1023,7 +1283,7 @@ type ReleaseNotes struct {
 
 func (x *ReleaseNotes) Reset() {
 	*x = ReleaseNotes{}
-	mi := &file_pawl_v1_preflight_proto_msgTypes[11]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1035,7 +1295,7 @@ func (x *ReleaseNotes) String() string {
 func (*ReleaseNotes) ProtoMessage() {}
 
 func (x *ReleaseNotes) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_preflight_proto_msgTypes[11]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1048,7 +1308,7 @@ func (x *ReleaseNotes) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReleaseNotes.ProtoReflect.Descriptor instead.
 func (*ReleaseNotes) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{11}
+	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *ReleaseNotes) GetName() string {
@@ -1095,7 +1355,7 @@ type ResourceDiff struct {
 
 func (x *ResourceDiff) Reset() {
 	*x = ResourceDiff{}
-	mi := &file_pawl_v1_preflight_proto_msgTypes[12]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1107,7 +1367,7 @@ func (x *ResourceDiff) String() string {
 func (*ResourceDiff) ProtoMessage() {}
 
 func (x *ResourceDiff) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_preflight_proto_msgTypes[12]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1120,7 +1380,7 @@ func (x *ResourceDiff) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResourceDiff.ProtoReflect.Descriptor instead.
 func (*ResourceDiff) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{12}
+	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *ResourceDiff) GetKind() string {
@@ -1180,7 +1440,7 @@ type Comparison struct {
 
 func (x *Comparison) Reset() {
 	*x = Comparison{}
-	mi := &file_pawl_v1_preflight_proto_msgTypes[13]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1192,7 +1452,7 @@ func (x *Comparison) String() string {
 func (*Comparison) ProtoMessage() {}
 
 func (x *Comparison) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_preflight_proto_msgTypes[13]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1205,7 +1465,7 @@ func (x *Comparison) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Comparison.ProtoReflect.Descriptor instead.
 func (*Comparison) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{13}
+	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Comparison) GetRelease() *ReleaseRef {
@@ -1289,7 +1549,7 @@ type Announced struct {
 
 func (x *Announced) Reset() {
 	*x = Announced{}
-	mi := &file_pawl_v1_preflight_proto_msgTypes[14]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1301,7 +1561,7 @@ func (x *Announced) String() string {
 func (*Announced) ProtoMessage() {}
 
 func (x *Announced) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_preflight_proto_msgTypes[14]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1314,7 +1574,7 @@ func (x *Announced) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Announced.ProtoReflect.Descriptor instead.
 func (*Announced) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{14}
+	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Announced) GetBlocked() map[string]string {
@@ -1335,7 +1595,7 @@ var File_pawl_v1_preflight_proto protoreflect.FileDescriptor
 
 const file_pawl_v1_preflight_proto_rawDesc = "" +
 	"\n" +
-	"\x17pawl/v1/preflight.proto\x12\apawl.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x16pawl/v1/decision.proto\x1a\x17pawl/v1/inventory.proto\x1a\x14pawl/v1/values.proto\"\xd8\x02\n" +
+	"\x17pawl/v1/preflight.proto\x12\apawl.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x16pawl/v1/decision.proto\x1a\x17pawl/v1/inventory.proto\x1a\x14pawl/v1/values.proto\"\xaf\x03\n" +
 	"\x05Setup\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1c\n" +
 	"\tnamespace\x18\x02 \x01(\tR\tnamespace\x12\x16\n" +
@@ -1349,7 +1609,9 @@ const file_pawl_v1_preflight_proto_rawDesc = "" +
 	"skipSchema\x12\x14\n" +
 	"\x05tests\x18\n" +
 	" \x01(\bR\x05tests\x12\x12\n" +
-	"\x04crds\x18\v \x01(\bR\x04crds\"\x8a\x02\n" +
+	"\x04crds\x18\v \x01(\bR\x04crds\x12,\n" +
+	"\x12has_unknown_values\x18\f \x01(\bR\x10hasUnknownValues\x12'\n" +
+	"\x0funknown_targets\x18\r \x03(\tR\x0eunknownTargets\"\x8a\x02\n" +
 	"\rReleaseDetail\x12$\n" +
 	"\x05setup\x18\x01 \x01(\v2\x0e.pawl.v1.SetupR\x05setup\x12.\n" +
 	"\aorigins\x18\x02 \x03(\v2\x14.pawl.v1.ValueOriginR\aorigins\x12,\n" +
@@ -1365,7 +1627,7 @@ const file_pawl_v1_preflight_proto_rawDesc = "" +
 	"\rIntendedImage\x12\x15\n" +
 	"\x06pin_id\x18\x01 \x01(\tR\x05pinId\x12\x1c\n" +
 	"\treference\x18\x02 \x01(\tR\treference\x12\x12\n" +
-	"\x04keys\x18\x03 \x03(\tR\x04keys\"\x82\x02\n" +
+	"\x04keys\x18\x03 \x03(\tR\x04keys\"\x83\x03\n" +
 	"\vArchiveWant\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12'\n" +
 	"\x06source\x18\x02 \x01(\v2\x0f.pawl.v1.SourceR\x06source\x12\x14\n" +
@@ -1375,7 +1637,17 @@ const file_pawl_v1_preflight_proto_rawDesc = "" +
 	"\x06digest\x18\x06 \x01(\tR\x06digest\x12\x10\n" +
 	"\x03url\x18\a \x01(\tR\x03url\x12\x14\n" +
 	"\x05sweep\x18\b \x01(\x04R\x05sweep\x12!\n" +
-	"\farchive_blob\x18\t \x01(\tR\varchiveBlob\"\xeb\x01\n" +
+	"\farchive_blob\x18\t \x01(\tR\varchiveBlob\x12%\n" +
+	"\x0epinned_version\x18\n" +
+	" \x01(\tR\rpinnedVersion\x12=\n" +
+	"\fserved_after\x18\v \x01(\v2\x1a.google.protobuf.TimestampR\vservedAfter\x12\x19\n" +
+	"\bis_image\x18\f \x01(\bR\aisImage\"B\n" +
+	"\x0ePinnedArchives\x120\n" +
+	"\barchives\x18\x01 \x03(\v2\x14.pawl.v1.ArchiveWantR\barchives\"]\n" +
+	"\rCachedArchive\x12\x18\n" +
+	"\acontent\x18\x01 \x01(\fR\acontent\x12\x1a\n" +
+	"\bchecksum\x18\x02 \x01(\fR\bchecksum\x12\x16\n" +
+	"\x06digest\x18\x03 \x01(\tR\x06digest\"\x86\x03\n" +
 	"\vArchiveHead\x12\x14\n" +
 	"\x05sweep\x18\x01 \x01(\x04R\x05sweep\x12!\n" +
 	"\farchive_blob\x18\x02 \x01(\tR\varchiveBlob\x12\x16\n" +
@@ -1383,7 +1655,13 @@ const file_pawl_v1_preflight_proto_rawDesc = "" +
 	"\x05fault\x18\x04 \x01(\x0e2\x15.pawl.v1.ArchiveFaultR\x05fault\x12\x14\n" +
 	"\x05error\x18\x05 \x01(\tR\x05error\x124\n" +
 	"\aexpires\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\aexpires\x12\x12\n" +
-	"\x04size\x18\a \x01(\x03R\x04size\"#\n" +
+	"\x04size\x18\a \x01(\x03R\x04size\x12=\n" +
+	"\fserved_after\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\vservedAfter\x12\x1d\n" +
+	"\n" +
+	"was_pinned\x18\t \x01(\bR\twasPinned\x12;\n" +
+	"\vunpinned_at\x18\n" +
+	" \x01(\v2\x1a.google.protobuf.TimestampR\n" +
+	"unpinnedAt\"#\n" +
 	"\aArchive\x12\x18\n" +
 	"\acontent\x18\x01 \x01(\fR\acontent\"\xa3\x01\n" +
 	"\fPreflightJob\x12!\n" +
@@ -1397,7 +1675,7 @@ const file_pawl_v1_preflight_proto_rawDesc = "" +
 	"\tcandidate\x18\x03 \x01(\v2\x0e.pawl.v1.SetupR\tcandidate\x12*\n" +
 	"\acluster\x18\x04 \x01(\v2\x10.pawl.v1.ClusterR\acluster\x12\x1b\n" +
 	"\twith_diff\x18\x05 \x01(\bR\bwithDiff\x12.\n" +
-	"\x06images\x18\x06 \x03(\v2\x16.pawl.v1.IntendedImageR\x06images\"\xdd\x01\n" +
+	"\x06images\x18\x06 \x03(\v2\x16.pawl.v1.IntendedImageR\x06images\"\xbe\x02\n" +
 	"\aVerdict\x12,\n" +
 	"\bfindings\x18\x01 \x03(\v2\x10.pawl.v1.FindingR\bfindings\x12\x1e\n" +
 	"\n" +
@@ -1406,7 +1684,15 @@ const file_pawl_v1_preflight_proto_rawDesc = "" +
 	"\x05diffs\x18\x03 \x03(\v2\x15.pawl.v1.ResourceDiffR\x05diffs\x12\x14\n" +
 	"\x05error\x18\x04 \x01(\tR\x05error\x12\x14\n" +
 	"\x05sweep\x18\x05 \x01(\x04R\x05sweep\x12+\n" +
-	"\x05notes\x18\x06 \x01(\v2\x15.pawl.v1.ReleaseNotesR\x05notes\"\x8b\x01\n" +
+	"\x05notes\x18\x06 \x01(\v2\x15.pawl.v1.ReleaseNotesR\x05notes\x12!\n" +
+	"\fnot_compared\x18\a \x01(\tR\vnotCompared\x12<\n" +
+	"\x0eassumed_images\x18\b \x03(\v2\x15.pawl.v1.AssumedImageR\rassumedImages\"l\n" +
+	"\fAssumedImage\x12\x1e\n" +
+	"\n" +
+	"repository\x18\x01 \x01(\tR\n" +
+	"repository\x12\x10\n" +
+	"\x03tag\x18\x02 \x01(\tR\x03tag\x12*\n" +
+	"\afinding\x18\x03 \x01(\v2\x10.pawl.v1.FindingR\afinding\"\x8b\x01\n" +
 	"\bVerdicts\x123\n" +
 	"\x06by_key\x18\x01 \x03(\v2\x1c.pawl.v1.Verdicts.ByKeyEntryR\x05byKey\x1aJ\n" +
 	"\n" +
@@ -1473,7 +1759,7 @@ func file_pawl_v1_preflight_proto_rawDescGZIP() []byte {
 }
 
 var file_pawl_v1_preflight_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_pawl_v1_preflight_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
+var file_pawl_v1_preflight_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
 var file_pawl_v1_preflight_proto_goTypes = []any{
 	(ArchiveFault)(0),             // 0: pawl.v1.ArchiveFault
 	(ResourceChange)(0),           // 1: pawl.v1.ResourceChange
@@ -1482,62 +1768,71 @@ var file_pawl_v1_preflight_proto_goTypes = []any{
 	(*MovingValue)(nil),           // 4: pawl.v1.MovingValue
 	(*IntendedImage)(nil),         // 5: pawl.v1.IntendedImage
 	(*ArchiveWant)(nil),           // 6: pawl.v1.ArchiveWant
-	(*ArchiveHead)(nil),           // 7: pawl.v1.ArchiveHead
-	(*Archive)(nil),               // 8: pawl.v1.Archive
-	(*PreflightJob)(nil),          // 9: pawl.v1.PreflightJob
-	(*PreflightCase)(nil),         // 10: pawl.v1.PreflightCase
-	(*Verdict)(nil),               // 11: pawl.v1.Verdict
-	(*Verdicts)(nil),              // 12: pawl.v1.Verdicts
-	(*ReleaseNotes)(nil),          // 13: pawl.v1.ReleaseNotes
-	(*ResourceDiff)(nil),          // 14: pawl.v1.ResourceDiff
-	(*Comparison)(nil),            // 15: pawl.v1.Comparison
-	(*Announced)(nil),             // 16: pawl.v1.Announced
-	nil,                           // 17: pawl.v1.ReleaseDetail.TokensEntry
-	nil,                           // 18: pawl.v1.Verdicts.ByKeyEntry
-	nil,                           // 19: pawl.v1.Announced.BlockedEntry
-	nil,                           // 20: pawl.v1.Announced.FailedEntry
-	(*ValueOrigin)(nil),           // 21: pawl.v1.ValueOrigin
-	(*Source)(nil),                // 22: pawl.v1.Source
-	(PinField)(0),                 // 23: pawl.v1.PinField
-	(*timestamppb.Timestamp)(nil), // 24: google.protobuf.Timestamp
-	(*Cluster)(nil),               // 25: pawl.v1.Cluster
-	(*Finding)(nil),               // 26: pawl.v1.Finding
-	(*ReleaseRef)(nil),            // 27: pawl.v1.ReleaseRef
-	(*Location)(nil),              // 28: pawl.v1.Location
-	(Preflight)(0),                // 29: pawl.v1.Preflight
+	(*PinnedArchives)(nil),        // 7: pawl.v1.PinnedArchives
+	(*CachedArchive)(nil),         // 8: pawl.v1.CachedArchive
+	(*ArchiveHead)(nil),           // 9: pawl.v1.ArchiveHead
+	(*Archive)(nil),               // 10: pawl.v1.Archive
+	(*PreflightJob)(nil),          // 11: pawl.v1.PreflightJob
+	(*PreflightCase)(nil),         // 12: pawl.v1.PreflightCase
+	(*Verdict)(nil),               // 13: pawl.v1.Verdict
+	(*AssumedImage)(nil),          // 14: pawl.v1.AssumedImage
+	(*Verdicts)(nil),              // 15: pawl.v1.Verdicts
+	(*ReleaseNotes)(nil),          // 16: pawl.v1.ReleaseNotes
+	(*ResourceDiff)(nil),          // 17: pawl.v1.ResourceDiff
+	(*Comparison)(nil),            // 18: pawl.v1.Comparison
+	(*Announced)(nil),             // 19: pawl.v1.Announced
+	nil,                           // 20: pawl.v1.ReleaseDetail.TokensEntry
+	nil,                           // 21: pawl.v1.Verdicts.ByKeyEntry
+	nil,                           // 22: pawl.v1.Announced.BlockedEntry
+	nil,                           // 23: pawl.v1.Announced.FailedEntry
+	(*ValueOrigin)(nil),           // 24: pawl.v1.ValueOrigin
+	(*Source)(nil),                // 25: pawl.v1.Source
+	(PinField)(0),                 // 26: pawl.v1.PinField
+	(*timestamppb.Timestamp)(nil), // 27: google.protobuf.Timestamp
+	(*Cluster)(nil),               // 28: pawl.v1.Cluster
+	(*Finding)(nil),               // 29: pawl.v1.Finding
+	(*ReleaseRef)(nil),            // 30: pawl.v1.ReleaseRef
+	(*Location)(nil),              // 31: pawl.v1.Location
+	(Preflight)(0),                // 32: pawl.v1.Preflight
 }
 var file_pawl_v1_preflight_proto_depIdxs = []int32{
 	2,  // 0: pawl.v1.ReleaseDetail.setup:type_name -> pawl.v1.Setup
-	21, // 1: pawl.v1.ReleaseDetail.origins:type_name -> pawl.v1.ValueOrigin
+	24, // 1: pawl.v1.ReleaseDetail.origins:type_name -> pawl.v1.ValueOrigin
 	4,  // 2: pawl.v1.ReleaseDetail.moving:type_name -> pawl.v1.MovingValue
-	17, // 3: pawl.v1.ReleaseDetail.tokens:type_name -> pawl.v1.ReleaseDetail.TokensEntry
-	22, // 4: pawl.v1.ArchiveWant.source:type_name -> pawl.v1.Source
-	23, // 5: pawl.v1.ArchiveWant.field:type_name -> pawl.v1.PinField
-	0,  // 6: pawl.v1.ArchiveHead.fault:type_name -> pawl.v1.ArchiveFault
-	24, // 7: pawl.v1.ArchiveHead.expires:type_name -> google.protobuf.Timestamp
-	10, // 8: pawl.v1.PreflightJob.cases:type_name -> pawl.v1.PreflightCase
-	2,  // 9: pawl.v1.PreflightCase.current:type_name -> pawl.v1.Setup
-	2,  // 10: pawl.v1.PreflightCase.candidate:type_name -> pawl.v1.Setup
-	25, // 11: pawl.v1.PreflightCase.cluster:type_name -> pawl.v1.Cluster
-	5,  // 12: pawl.v1.PreflightCase.images:type_name -> pawl.v1.IntendedImage
-	26, // 13: pawl.v1.Verdict.findings:type_name -> pawl.v1.Finding
-	14, // 14: pawl.v1.Verdict.diffs:type_name -> pawl.v1.ResourceDiff
-	13, // 15: pawl.v1.Verdict.notes:type_name -> pawl.v1.ReleaseNotes
-	18, // 16: pawl.v1.Verdicts.by_key:type_name -> pawl.v1.Verdicts.ByKeyEntry
-	1,  // 17: pawl.v1.ResourceDiff.change:type_name -> pawl.v1.ResourceChange
-	27, // 18: pawl.v1.Comparison.release:type_name -> pawl.v1.ReleaseRef
-	28, // 19: pawl.v1.Comparison.location:type_name -> pawl.v1.Location
-	29, // 20: pawl.v1.Comparison.preflight:type_name -> pawl.v1.Preflight
-	26, // 21: pawl.v1.Comparison.findings:type_name -> pawl.v1.Finding
-	14, // 22: pawl.v1.Comparison.diffs:type_name -> pawl.v1.ResourceDiff
-	19, // 23: pawl.v1.Announced.blocked:type_name -> pawl.v1.Announced.BlockedEntry
-	20, // 24: pawl.v1.Announced.failed:type_name -> pawl.v1.Announced.FailedEntry
-	11, // 25: pawl.v1.Verdicts.ByKeyEntry.value:type_name -> pawl.v1.Verdict
-	26, // [26:26] is the sub-list for method output_type
-	26, // [26:26] is the sub-list for method input_type
-	26, // [26:26] is the sub-list for extension type_name
-	26, // [26:26] is the sub-list for extension extendee
-	0,  // [0:26] is the sub-list for field type_name
+	20, // 3: pawl.v1.ReleaseDetail.tokens:type_name -> pawl.v1.ReleaseDetail.TokensEntry
+	25, // 4: pawl.v1.ArchiveWant.source:type_name -> pawl.v1.Source
+	26, // 5: pawl.v1.ArchiveWant.field:type_name -> pawl.v1.PinField
+	27, // 6: pawl.v1.ArchiveWant.served_after:type_name -> google.protobuf.Timestamp
+	6,  // 7: pawl.v1.PinnedArchives.archives:type_name -> pawl.v1.ArchiveWant
+	0,  // 8: pawl.v1.ArchiveHead.fault:type_name -> pawl.v1.ArchiveFault
+	27, // 9: pawl.v1.ArchiveHead.expires:type_name -> google.protobuf.Timestamp
+	27, // 10: pawl.v1.ArchiveHead.served_after:type_name -> google.protobuf.Timestamp
+	27, // 11: pawl.v1.ArchiveHead.unpinned_at:type_name -> google.protobuf.Timestamp
+	12, // 12: pawl.v1.PreflightJob.cases:type_name -> pawl.v1.PreflightCase
+	2,  // 13: pawl.v1.PreflightCase.current:type_name -> pawl.v1.Setup
+	2,  // 14: pawl.v1.PreflightCase.candidate:type_name -> pawl.v1.Setup
+	28, // 15: pawl.v1.PreflightCase.cluster:type_name -> pawl.v1.Cluster
+	5,  // 16: pawl.v1.PreflightCase.images:type_name -> pawl.v1.IntendedImage
+	29, // 17: pawl.v1.Verdict.findings:type_name -> pawl.v1.Finding
+	17, // 18: pawl.v1.Verdict.diffs:type_name -> pawl.v1.ResourceDiff
+	16, // 19: pawl.v1.Verdict.notes:type_name -> pawl.v1.ReleaseNotes
+	14, // 20: pawl.v1.Verdict.assumed_images:type_name -> pawl.v1.AssumedImage
+	29, // 21: pawl.v1.AssumedImage.finding:type_name -> pawl.v1.Finding
+	21, // 22: pawl.v1.Verdicts.by_key:type_name -> pawl.v1.Verdicts.ByKeyEntry
+	1,  // 23: pawl.v1.ResourceDiff.change:type_name -> pawl.v1.ResourceChange
+	30, // 24: pawl.v1.Comparison.release:type_name -> pawl.v1.ReleaseRef
+	31, // 25: pawl.v1.Comparison.location:type_name -> pawl.v1.Location
+	32, // 26: pawl.v1.Comparison.preflight:type_name -> pawl.v1.Preflight
+	29, // 27: pawl.v1.Comparison.findings:type_name -> pawl.v1.Finding
+	17, // 28: pawl.v1.Comparison.diffs:type_name -> pawl.v1.ResourceDiff
+	22, // 29: pawl.v1.Announced.blocked:type_name -> pawl.v1.Announced.BlockedEntry
+	23, // 30: pawl.v1.Announced.failed:type_name -> pawl.v1.Announced.FailedEntry
+	13, // 31: pawl.v1.Verdicts.ByKeyEntry.value:type_name -> pawl.v1.Verdict
+	32, // [32:32] is the sub-list for method output_type
+	32, // [32:32] is the sub-list for method input_type
+	32, // [32:32] is the sub-list for extension type_name
+	32, // [32:32] is the sub-list for extension extendee
+	0,  // [0:32] is the sub-list for field type_name
 }
 
 func init() { file_pawl_v1_preflight_proto_init() }
@@ -1554,7 +1849,7 @@ func file_pawl_v1_preflight_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_pawl_v1_preflight_proto_rawDesc), len(file_pawl_v1_preflight_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   19,
+			NumMessages:   22,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -462,8 +462,10 @@ type Wants struct {
 	Digests  []*DigestWant          `protobuf:"bytes,1,rep,name=digests,proto3" json:"digests,omitempty"`
 	Archives []*ArchiveWant         `protobuf:"bytes,2,rep,name=archives,proto3" json:"archives,omitempty"`
 	// A HistoryWant, if there is one.
-	HistoryBlob   string `protobuf:"bytes,3,opt,name=history_blob,json=historyBlob,proto3" json:"history_blob,omitempty"`
-	Trace         string `protobuf:"bytes,4,opt,name=trace,proto3" json:"trace,omitempty"`
+	HistoryBlob string `protobuf:"bytes,3,opt,name=history_blob,json=historyBlob,proto3" json:"history_blob,omitempty"`
+	Trace       string `protobuf:"bytes,4,opt,name=trace,proto3" json:"trace,omitempty"`
+	// A PinnedArchives. When the scanner has tried to keep them all, it stores an empty ArchiveHead under this id.
+	PinnedBlob    string `protobuf:"bytes,5,opt,name=pinned_blob,json=pinnedBlob,proto3" json:"pinned_blob,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -522,6 +524,13 @@ func (x *Wants) GetHistoryBlob() string {
 func (x *Wants) GetTrace() string {
 	if x != nil {
 		return x.Trace
+	}
+	return ""
+}
+
+func (x *Wants) GetPinnedBlob() string {
+	if x != nil {
+		return x.PinnedBlob
 	}
 	return ""
 }
@@ -1263,12 +1272,14 @@ const file_pawl_v1_state_proto_rawDesc = "" +
 	"\x05error\x18\x05 \x01(\tR\x05error\x12\x1a\n" +
 	"\bfailures\x18\x06 \x01(\x05R\bfailures\x125\n" +
 	"\bretry_at\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\aretryAt\x12=\n" +
-	"\flast_success\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\vlastSuccess\"\xa1\x01\n" +
+	"\flast_success\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\vlastSuccess\"\xc2\x01\n" +
 	"\x05Wants\x12-\n" +
 	"\adigests\x18\x01 \x03(\v2\x13.pawl.v1.DigestWantR\adigests\x120\n" +
 	"\barchives\x18\x02 \x03(\v2\x14.pawl.v1.ArchiveWantR\barchives\x12!\n" +
 	"\fhistory_blob\x18\x03 \x01(\tR\vhistoryBlob\x12\x14\n" +
-	"\x05trace\x18\x04 \x01(\tR\x05trace\"x\n" +
+	"\x05trace\x18\x04 \x01(\tR\x05trace\x12\x1f\n" +
+	"\vpinned_blob\x18\x05 \x01(\tR\n" +
+	"pinnedBlob\"x\n" +
 	"\n" +
 	"DigestWant\x12\x1b\n" +
 	"\tsource_id\x18\x01 \x01(\tR\bsourceId\x12\x10\n" +
