@@ -95,7 +95,9 @@ func TestLimitOfAChart(t *testing.T) {
 		charts.PublishArchive(name, "1.0.1", world.Archive(t, name, "1.0.1", world.Files{"noise": string(noise), "data": strings.Repeat("x", size-len(noise))}))
 		world.Files{name + ".yaml": releaseFrom(charts.URL, name)}.Write(t, dir)
 	}
-	expectOutput(t, dir, []string{"plan"}, "^update +fits +1.0.0 +1.0.1 .*unverified: the chart's archive has grown past 10 MiB", "^blocked +over .*1.0.1.*the unpacked chart is above the limit of 100 MiB")
+	expectOutput(t, dir, []string{"plan"},
+		"^blocked +fits .*1.0.1.*render: the chart's archive has grown past 10 MiB",
+		"^blocked +over .*1.0.1.*the unpacked chart is above the limit of 100 MiB")
 }
 
 func TestLimitOfAManifest(t *testing.T) {

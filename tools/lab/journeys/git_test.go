@@ -88,6 +88,7 @@ func TestNoWriteOnStaleGrounds(t *testing.T) {
 func TestReleaseAddedToASharedPinMakesTheChangeStale(t *testing.T) {
 	t.Parallel()
 	registry := world.NewRegistry(t)
+	registry.Push("shop", "1.4.2")
 	registry.Push("shop", "1.4.9")
 	release := "{apiVersion: helm.toolkit.fluxcd.io/v2, kind: HelmRelease, metadata: {name: %s, annotations: {%s}}, spec: {chartRef: {kind: OCIRepository, name: shared}}}"
 	remote := world.NewRemote(t, world.Files{

@@ -57,6 +57,18 @@ type pair struct {
 type flight struct {
 	judge.Check
 	key string
+	// currentFault is why the current chart cannot be downloaded, if it cannot.
+	currentFault string
+}
+
+// explain adds to a verdict why the current chart is missing. The cached verdict lacks that, as it may change.
+func (f *flight) explain(verdict *pawlv1.Verdict) *pawlv1.Verdict {
+	if f.currentFault == "" || verdict.GetNotCompared() == "" {
+		return verdict
+	}
+	explained := proto.CloneOf(verdict)
+	explained.NotCompared += ": " + f.currentFault
+	return explained
 }
 
 // NewTower returns a tower whose wants go under id.
@@ -98,7 +110,7 @@ func (t *Tower) follow(f *flight) judge.Answer {
 
 func (t *Tower) answer(f *flight) judge.Answer {
 	if f.key != "" {
-		return answerOf(t.recall(f.key, t.sweep))
+		return answerOf(f.explain(t.recall(f.key, t.sweep)))
 	}
 	from, to := t.archiveFor(f.From), t.archiveFor(f.To)
 	switch {
@@ -108,7 +120,7 @@ func (t *Tower) answer(f *flight) judge.Answer {
 		return judge.Answer{Error: "cannot download " + f.To.GetVersion() + ": " + to.GetError()}
 	case to.GetFault() != pawlv1.ArchiveFault_ARCHIVE_FAULT_UNSPECIFIED && f.From == f.To:
 		// It is the chart that runs now, so that is not the update's fault.
-		return judge.Answer{Verdict: &pawlv1.Verdict{Unverified: []string{"nothing was rendered, as the chart cannot be had: " + to.GetError()}}}
+		return judge.Answer{Verdict: &pawlv1.Verdict{NotCompared: "the chart cannot be downloaded: " + to.GetError()}}
 	case to.GetFault() != pawlv1.ArchiveFault_ARCHIVE_FAULT_UNSPECIFIED:
 		return judge.Answer{Verdict: preflight.Failure(faultChecks[to.GetFault()], to.GetError())}
 	case from == nil:
@@ -117,7 +129,8 @@ func (t *Tower) answer(f *flight) judge.Answer {
 		return judge.Answer{Error: "cannot download " + f.From.GetVersion() + " to compare with: " + from.GetError()}
 	}
 	f.key = t.keyOf(f.Check, from.GetDigest(), to.GetDigest())
-	verdict := t.known(f.key)
+	f.currentFault = from.GetError()
+	verdict := f.explain(t.known(f.key))
 	if _, isQueued := t.queued[f.key]; verdict == nil && !isQueued {
 		charts := pair{from.GetArchiveBlob(), to.GetArchiveBlob(), to.GetSize() >= heavyArchive}
 		t.ready[charts], t.queued[f.key] = append(t.ready[charts], caseOf(f.Check, f.key)), t.Clock.Now()

@@ -94,7 +94,7 @@ func resultOf(verdict *pawlv1.Verdict) string {
 		return "error"
 	case isBlocking(verdict):
 		return "failed"
-	case len(verdict.GetUnverified()) > 0:
+	case len(verdict.GetUnverified()) > 0, verdict.GetNotCompared() != "":
 		return "unverified"
 	}
 	return "passed"

@@ -93,8 +93,10 @@ func Changes(inputs Inputs, base *pawlv1.Inventory) Comparisons {
 		switch mode, err := m.modeFor(before, after), renderable(after); {
 		case mode == off:
 			c.Preflight = pawlv1.Preflight_PREFLIGHT_SKIPPED
-		case err != nil:
+		case err != nil && before == nil:
 			c.Preflight, c.Unverified = pawlv1.Preflight_PREFLIGHT_UNVERIFIED, []string{err.Error()}
+		case err != nil:
+			all.record(c, m, before, Answer{Verdict: &pawlv1.Verdict{NotCompared: err.Error()}}, mode)
 		default:
 			if check.To = m.wantOf(after); before != nil && renderable(before) == nil {
 				check.From = m.wantOf(before)
@@ -155,8 +157,12 @@ func (m *member) modeFor(before, after *pawlv1.Release) mode {
 
 func (all *Comparisons) fill(c *pawlv1.Comparison, j *judge, m *member, check Check, mode mode) {
 	check.Cluster, check.WithDiff = j.clusters[m.GetCluster()], true
-	answer := j.Preflights.Ask(check)
-	f := m.assess(answer, c.GetTo(), sizeBetween(check.Before, &pawlv1.Release{Version: c.GetTo()}), mode)
+	all.record(c, m, check.Before, j.Preflights.Ask(check), mode)
+}
+
+// record judges an answer as a decision would, and puts the result in the comparison.
+func (all *Comparisons) record(c *pawlv1.Comparison, m *member, before *pawlv1.Release, answer Answer, mode mode) {
+	f := m.assess(answer, c.GetTo(), sizeBetween(before, &pawlv1.Release{Version: c.GetTo()}), mode)
 	c.Preflight, c.Findings, c.Unverified, c.Diffs, c.Error = f.result, f.findings, lists.Set(f.unverified), answer.Verdict.GetDiffs(), f.err
 	c.Refused, all.Incomplete = f.objection != "", all.Incomplete || f.isPending
 }

@@ -66,7 +66,7 @@ func (c *pinCase) render(m *member, candidate *published, asker *pinCase) Answer
 		return Answer{Verdict: &pawlv1.Verdict{}} // the scanner has built the edit
 	}
 	if err := renderable(m.Release); err != nil && c.isImage() {
-		return Answer{Verdict: &pawlv1.Verdict{Unverified: []string{err.Error()}}}
+		return Answer{Verdict: &pawlv1.Verdict{NotCompared: err.Error()}}
 	}
 	check := Check{Before: m.Release, After: m.Release, Cluster: c.clusters[m.GetCluster()], Moves: map[string]string{}, WithDiff: c.route != byCommit}
 	for _, feeder := range c.feeders[m.Release] {
@@ -129,7 +129,11 @@ func (c *pinCase) addMove(check *Check, move *published) bool {
 func (c *pinCase) withoutOthers(answer Answer) Answer {
 	isOthers := func(f *pawlv1.Finding) bool { return f.GetPinId() != "" && f.GetPinId() != c.pin.GetId() }
 	if found := answer.Verdict.GetFindings(); slices.ContainsFunc(found, isOthers) {
-		answer.Verdict = &pawlv1.Verdict{Findings: slices.DeleteFunc(slices.Clone(found), isOthers), Unverified: answer.Verdict.GetUnverified()}
+		answer.Verdict = &pawlv1.Verdict{
+			Findings:    slices.DeleteFunc(slices.Clone(found), isOthers),
+			Unverified:  answer.Verdict.GetUnverified(),
+			NotCompared: answer.Verdict.GetNotCompared(),
+		}
 	}
 	return answer
 }

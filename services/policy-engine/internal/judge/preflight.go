@@ -94,7 +94,7 @@ func (f *flight) join(other flight) {
 func (m *member) assess(answer Answer, version string, size policy.Size, mode mode) flight {
 	isAccepted := isSameVersion(m.terms[size].accepted(), version)
 	if answer.Error != "" && mode == warn {
-		answer = Answer{Verdict: &pawlv1.Verdict{Unverified: []string{answer.Error}}}
+		answer = Answer{Verdict: &pawlv1.Verdict{NotCompared: answer.Error}}
 	}
 	if answer.Verdict == nil {
 		return flight{isPending: answer.IsPending(), err: answer.Error}
@@ -104,9 +104,20 @@ func (m *member) assess(answer Answer, version string, size policy.Size, mode mo
 	if m.GetHasLiveValues() && m.doubt() != "" {
 		f.unverified = append(f.unverified, "its values may have changed, as "+m.doubt())
 	}
+	notCompared := answer.Verdict.GetNotCompared()
+	if notCompared != "" && !isAccepted && mode != warn {
+		notCompared += "; " + m.adviseOnNotCompared(version)
+	}
+	if notCompared != "" {
+		f.unverified = slices.Insert(f.unverified, 0, "not compared: "+notCompared)
+	}
 	switch i := slices.IndexFunc(f.findings, (*pawlv1.Finding).GetBlocking); {
 	case i >= 0:
 		f.result, f.objection = pawlv1.Preflight_PREFLIGHT_FAILED, fmt.Sprintf("%s fails preflight in %s: %s", version, m.GetCluster(), describe(f.findings[i]))
+	case notCompared != "":
+		f.result = pawlv1.Preflight_PREFLIGHT_UNVERIFIED
+		f.objection = fmt.Sprintf("%s is unverified in %s, as it was not compared with the running version: %s",
+			version, m.GetCluster(), notCompared)
 	case len(f.unverified) > 0:
 		if f.result = pawlv1.Preflight_PREFLIGHT_UNVERIFIED; mode == strict {
 			f.objection = fmt.Sprintf("%s is unverified in %s, and preflight is strict: %s", version, m.GetCluster(), f.unverified[0])
@@ -122,6 +133,20 @@ func (m *member) assess(answer Answer, version string, size policy.Size, mode mo
 		}
 	}
 	return f
+}
+
+// adviseOnNotCompared names the ways to move a release whose versions could not be compared.
+func (m *member) adviseOnNotCompared(version string) string {
+	advice := "to go on without a comparison, set pawl.dev/preflight: warn"
+	if m.image != nil {
+		advice = fmt.Sprintf("to take it without a comparison, set pawl.dev/accept.%s: %s", m.shortName(), version)
+	} else if _, err := policy.ParseVersion(version); err == nil {
+		advice = "to take it without a comparison, set pawl.dev/accept: " + version
+	}
+	if len(m.GetUnknown()) > 0 {
+		return "supply the unknown inputs with assume in pawl.yaml, or, " + advice
+	}
+	return advice
 }
 
 func describe(finding *pawlv1.Finding) string {

@@ -75,7 +75,7 @@ func (s *search) flyWithPeers(candidate *published) flight {
 		theirs := peer.fly(peer.equalTo(candidate), s.pinCase)
 		if theirs.objection != "" {
 			theirs.objection = fmt.Sprintf("for %s, which shares this version, %s", peer.decision.GetName(), theirs.objection)
-			theirs.result = pawlv1.Preflight_PREFLIGHT_FAILED
+			theirs.result = cmp.Or(theirs.result, pawlv1.Preflight_PREFLIGHT_FAILED)
 		} else {
 			theirs.result = pawlv1.Preflight_PREFLIGHT_UNSPECIFIED
 		}

@@ -73,6 +73,21 @@ func TestModesAndAccept(t *testing.T) {
 	shopWith("preflight=strict").apply(lacking).answering(passes, "prod", "*").expect(t, "blocked", "preflight is strict")
 }
 
+func TestWhatWasNotComparedIsBlocked(t *testing.T) {
+	gone := judge.Answer{Verdict: &pawlv1.Verdict{NotCompared: "the current version is gone"}}
+	result := shopWith().answering(gone, "prod", "*").
+		expect(t, "blocked", "the current version is gone; to take it without a comparison, set pawl.dev/accept: 1.2.0")
+	if d := result.Decisions[0]; d.GetPreflight() != pawlv1.Preflight_PREFLIGHT_UNVERIFIED || d.GetWithheld() != "1.2.0" {
+		t.Errorf("decision %v", d)
+	}
+	shopWith().apply(func(f *fleet) {
+		f.last().Unknown = []*pawlv1.Problem{problem.Warning(problem.At("shop.yaml", 9), "a Secret is unknown")}
+	}).answering(gone, "prod", "*").expect(t, "blocked", "supply the unknown inputs with assume")
+	shopWith("accept=1.1.0").answering(gone, "prod", "*").expect(t, "update 1.1.0", "it is accepted")
+	shopWith("preflight=warn").answering(gone, "prod", "*").expect(t, "update 1.2.0", "is gone; preflight only warns")
+	shopWith("preflight=off").answering(gone, "prod", "*").expect(t, "update 1.2.0", "the newest")
+}
+
 func TestTheSearchIsBounded(t *testing.T) {
 	var versions string
 	for minor := range 60 {

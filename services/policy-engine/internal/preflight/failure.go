@@ -102,16 +102,16 @@ func sameFailure(a, b error) bool {
 func (r *run) checkRender() {
 	switch failure := r.new.err; {
 	case failure == nil && r.old != nil && r.old.err != nil:
-		r.doubt("nothing was compared, as the current version does not render: " + cause(r.old.err))
+		r.notCompared("the current version does not render: " + cause(r.old.err))
 	case failure == nil:
 	case r.old != nil && sameFailure(r.old.err, failure):
-		r.doubt("the current version fails to render in the same way: " + cause(failure))
+		r.notCompared("the current version fails to render in the same way: " + cause(failure))
 	case r.new.rendered != nil || r.new.unusable != nil:
 		r.block(Render, nil, cause(failure))
 	case r.restsOnStandIn():
-		r.doubt("it fails to render with stand-ins, and might not with the real values: " + cause(failure))
+		r.notCompared("it fails to render with stand-ins, and might not with the real values: " + cause(failure))
 	case r.restsOnCluster():
-		r.doubt("it renders only if the cluster has what it looks for: " + cause(failure))
+		r.notCompared("it renders only if the cluster has what it looks for: " + cause(failure))
 	default:
 		r.block(Render, r.culprit(), cause(failure))
 	}

@@ -68,7 +68,7 @@ type upgrade struct {
 	// intended is an image that must be in the new render.
 	intended string
 	// want has the start of each finding, as "check path: message" with "note " before one that
-	// does not block, and then of each "unverified: reason".
+	// does not block, then of each "unverified: reason", and last of "not compared: reason".
 	want []string
 }
 
@@ -99,6 +99,9 @@ func try(t *testing.T, upgrades map[string]upgrade) {
 				return map[bool]string{false: "note "}[f.GetBlocking()] + strings.TrimSpace(f.GetCheck()+" "+f.GetPath()) + ": " + f.GetMessage()
 			})
 			got = append(got, lists.Map(verdict.GetUnverified(), func(reason string) string { return "unverified: " + reason })...)
+			if reason := verdict.GetNotCompared(); reason != "" {
+				got = append(got, "not compared: "+reason)
+			}
 			if !slices.EqualFunc(got, u.want, strings.HasPrefix) {
 				t.Errorf("got:\n%s\nwant:\n%s", strings.Join(got, "\n"), strings.Join(u.want, "\n"))
 			}

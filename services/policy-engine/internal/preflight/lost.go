@@ -18,6 +18,8 @@ import (
 // to the old render is not in the new one anyway. Values are probed in groups, and only for
 // an effect on what differs between the two.
 
+const lostValueBudgets = 5
+
 type lostSearch struct {
 	*run
 	// given is what the old chart is rendered with.
@@ -34,6 +36,10 @@ type lostSearch struct {
 func (r *run) checkLostValues() {
 	if r.CurrentChart == r.CandidateChart {
 		return
+	}
+	// A value that the search does not reach stops the update, so the search gets more renders than the other checks.
+	if r.NoProbes == "" {
+		r.probes = lostValueBudgets * probeBudget(r.CandidateChart)
 	}
 	s := &lostSearch{run: r, given: r.old.values, noise: map[manifest.Slot]bool{}}
 	before := r.old.rendered
@@ -59,8 +65,10 @@ func (r *run) checkLostValues() {
 		}
 	}
 	s.search(others)
-	if s.search(switches); s.unchecked > 0 {
-		r.doubt(fmt.Sprintf("%d of its values were not checked for being lost: %s", s.unchecked, cmp.Or(r.NoProbes, "the limit on renders was reached")))
+	s.search(switches)
+	if s.unchecked > 0 {
+		why := cmp.Or(r.NoProbes, "the limit on renders was reached")
+		r.notCompared(fmt.Sprintf("%d of its values were not checked for being lost: %s", s.unchecked, why))
 	}
 }
 

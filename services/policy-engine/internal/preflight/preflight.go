@@ -101,13 +101,14 @@ func Run(input Input) *pawlv1.Verdict {
 	if r.new = newSide(input.CandidateChart, setup, Candidate); input.CurrentChart != nil {
 		r.old = newSide(input.CurrentChart, input.GetCurrent(), Current)
 	} else if input.Unavailable != "" {
-		r.doubt("nothing was compared, as the current version " + input.Unavailable)
+		r.notCompared("the current version " + input.Unavailable)
 	}
 	if input.NoProbes == "" {
 		r.probes = probeBudget(input.CandidateChart)
 	}
 	if input.CandidateSize > fluxChartLimit && input.CurrentSize <= fluxChartLimit {
-		r.doubt("the chart's archive has grown past 10 MiB, which Flux refuses unless its --helm-chart-max-size is raised")
+		r.block(Render, nil, "the chart's archive has grown past 10 MiB, which Flux refuses by default; "+
+			"if source-controller's --helm-chart-max-size is raised, take this version with pawl.dev/accept")
 	}
 	r.renderBoth()
 	r.checkKubeVersion()
@@ -165,7 +166,17 @@ func (r *run) add(check Check, isBlocking bool, at path, message string) {
 	r.verdict.Findings = append(r.verdict.Findings, found)
 }
 
-// doubt records what could not be checked.
+// notCompared records the first reason why the two versions could not be compared. Unlike a doubt, it stops an update.
+// A release that is new has nothing to be compared with, so for it the reason is only a doubt.
+func (r *run) notCompared(reason string) {
+	if r.GetCurrent() == nil {
+		r.doubt(reason)
+		return
+	}
+	r.verdict.NotCompared = cmp.Or(r.verdict.GetNotCompared(), clean(reason))
+}
+
+// doubt records what could not be checked, in a comparison that was made all the same.
 func (r *run) doubt(reason string) {
 	if reason = clean(reason); !slices.Contains(r.verdict.GetUnverified(), reason) && len(r.verdict.GetUnverified()) < maxFindings {
 		r.verdict.Unverified = append(r.verdict.Unverified, reason)

@@ -54,9 +54,9 @@ func TestAChartFailsOnlyItsOwnPreflight(t *testing.T) {
 		"it is no archive":         {good, sandbox.Archive{ID: "text", Content: []byte("<html>")}, "render: the chart cannot be loaded"},
 		"it reads the environment": {good, template(`{{ env "PAWL_TOKEN" }}`), `function "env" not defined`},
 		"it asks DNS":              {good, template(`{{ fail (print "found [" (getHostByName "localhost") "]") }}`), "found []"},
-		"the current one loops":    {template(loop), good, "unverified: nothing was compared, as the current version takes more"},
-		"only a probe loops":       {good, template(`{{ if ne .Values.a "x" }}` + loop + `{{ end }}`), "unverified: 1 of its values were not checked"},
-		"it outgrows Flux":         {good, sandbox.Archive{ID: "padded", Content: append(make([]byte, 0, 11<<20), good.Content...)[:11<<20]}, "unverified: the chart's archive has grown past 10 MiB"},
+		"the current one loops":    {template(loop), good, "not compared: the current version takes more"},
+		"only a probe loops":       {good, template(`{{ if ne .Values.a "x" }}` + loop + `{{ end }}`), "not compared: 1 of its values were not checked"},
+		"it outgrows Flux":         {good, sandbox.Archive{ID: "padded", Content: append(make([]byte, 0, 11<<20), good.Content...)[:11<<20]}, "render: the chart's archive has grown past 10 MiB"},
 		"nothing is wrong":         {good, good, ""},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -65,6 +65,9 @@ func TestAChartFailsOnlyItsOwnPreflight(t *testing.T) {
 			verdict, err := batch.Run(t.Context(), &pawlv1.PreflightCase{Current: &pawlv1.Setup{Name: "shop", Namespace: "web", Values: []byte(`{"a":"x"}`)}})
 			got := strings.Join(append(lists.Map(verdict.GetFindings(), func(f *pawlv1.Finding) string { return f.GetCheck() + ": " + f.GetMessage() }),
 				lists.Map(verdict.GetUnverified(), func(reason string) string { return "unverified: " + reason })...), "\n")
+			if reason := verdict.GetNotCompared(); reason != "" {
+				got += "not compared: " + reason
+			}
 			if err != nil || !strings.Contains(got, c.want) || (got == "") != (c.want == "") {
 				t.Errorf("got %s, %v; want %s", got, err, c.want)
 			}
