@@ -54,6 +54,9 @@ func Describe(control *pawlv1.Control) string {
 		pawlv1.Action_ACTION_REVOKE:   fmt.Sprintf("revoked the approval of %s for %s", version, scope),
 		pawlv1.Action_ACTION_ROLLBACK: fmt.Sprintf("asked to roll back %s from %s", scope, version),
 	}[control.GetAction()]
+	if control.GetForced() {
+		deed += " by force"
+	}
 	if control.GetExpires() != nil && control.GetAction() != pawlv1.Action_ACTION_ROLLBACK {
 		deed += " until " + control.GetExpires().AsTime().Format("2006-01-02 15:04 MST")
 	}

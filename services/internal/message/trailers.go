@@ -48,6 +48,8 @@ type Pin struct {
 	Remarks  []string `json:"-"`
 	Group    string   `json:"group,omitempty"`
 	Rollback bool     `json:"rollback,omitempty"`
+	// Forced is true for a rollback that was to go ahead whatever its preflight found.
+	Forced bool `json:"forced,omitempty"`
 }
 
 const (

@@ -68,7 +68,7 @@ func (d Drafter) Message(updates []*pawlv1.Update) (string, error) {
 			ID: u.GetPinId(), Kind: text.Word(u.GetKind(), "PIN_KIND_"), Name: u.GetName(),
 			From: u.GetFrom(), To: u.GetTo(), Digest: u.GetDigest(), Source: u.GetSource(),
 			File: u.GetLocation().GetFile(), Line: int(u.GetLocation().GetLine()), Policy: u.GetPolicy(), Clusters: u.GetClusters(),
-			Preflight: text.Word(u.GetPreflight(), "PREFLIGHT_"), Remarks: u.GetRemarks(),
+			Preflight: text.Word(u.GetPreflight(), "PREFLIGHT_"), Remarks: u.GetRemarks(), Forced: u.GetForced(),
 			Rollback: u.GetRollback(), Group: u.GetGroup(), OtherCharts: besides(u.GetCharts(), u.GetName()), OtherFiles: besides(lists.Map(u.GetEdits(), fileOf), u.GetLocation().GetFile()),
 		}
 		if u.GetKind() == pawlv1.PinKind_PIN_KIND_IMAGE {

@@ -64,6 +64,7 @@ func (c *pinCase) update() *pawlv1.Update {
 		Clusters: lists.Set(lists.Map(d.GetReleases(), (*pawlv1.ReleaseRef).GetCluster)),
 		Edits:    []*pawlv1.Edit{{Span: c.pin.GetVersion(), Value: d.GetTarget()}},
 	}
+	update.Forced = c.isForced()
 	update.Charts = lists.Set(lists.Map(c.members, func(m *member) string { return m.subject }))
 	if c.addDirect(update); c.Adopt {
 		update.Edits = c.adoptionEdits()

@@ -263,8 +263,7 @@ func (c *pinCase) explainOutlook() []string {
 		return []string{"A person has stopped it: " + reason, "It moves again when that is taken out of git."}
 	case pawlv1.State_STATE_BLOCKED:
 		if len(c.failed) == 0 && strings.Contains(reason, d.GetWithheld()+" is quarantined") {
-			version := d.GetWithheld()[strings.Index(d.GetWithheld(), "@")+1:]
-			return []string{"It is blocked: " + reason, fmt.Sprintf("It moves by itself when a newer %s is published. To lift the bar, set %s: %q.", c.noun(), c.acceptKey(), version)}
+			return []string{"It is blocked: " + reason, c.adviseOnQuarantine()}
 		}
 		if len(c.failed) == 0 {
 			return []string{"It is blocked: " + reason, "It moves by itself once that is mended."}

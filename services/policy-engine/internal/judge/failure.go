@@ -6,8 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"google.golang.org/protobuf/proto"
-
+	"github.com/pawl-dev/pawl/internal/text"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/policy"
 )
@@ -15,50 +14,56 @@ import (
 // recentRaise is how soon after its commit a version must fail to be blamed, when nothing is known of the release before.
 const recentRaise = 24 * time.Hour
 
+// maxRefusal leaves room in an event for the advice that follows a finding.
+const maxRefusal = 500
+
 // blames reports whether a failure was that of an upgrade. A way back that fails must not bar the good version too.
-func (c *pinCase) blames(m *member, f *pawlv1.Failure) bool {
+func (c *pinCase) blames(m *member, f *pawlv1.Failure) bool { return c.upgradedFrom(m, f) != nil }
+
+// upgradedFrom returns the version before the upgrade that a failure was of, or nil if it was of no upgrade.
+func (c *pinCase) upgradedFrom(m *member, f *pawlv1.Failure) *pawlv1.Pinned {
 	if f.GetField() != m.image.GetField() {
-		return false
+		return nil
 	}
 	if good := f.GetGood(); good != nil {
-		return !c.outranks(good, f.GetVersion()) && !c.isReported(good, f.GetVersion())
+		if c.outranks(good, f.GetVersion()) || c.isReported(good, f.GetVersion()) {
+			return nil
+		}
+		return good
 	}
-	return slices.ContainsFunc(m.lineage.moves(), func(move *pawlv1.Move) bool {
-		return move.GetCluster() == m.GetCluster() && c.isReported(move.GetTo(), f.GetVersion()) && c.outranks(move.GetTo(), move.GetFrom()) &&
-			f.GetTime().AsTime().Sub(move.GetTime().AsTime()).Abs() < recentRaise
-	})
+	for _, move := range m.lineage.moves() {
+		isRecent := f.GetTime().AsTime().Sub(move.GetTime().AsTime()).Abs() < recentRaise
+		isOfVersion := move.GetCluster() == m.GetCluster() && c.isReported(move.GetTo(), f.GetVersion())
+		if isRecent && isOfVersion && c.outranks(move.GetTo(), move.GetFrom()) {
+			return move.GetFrom()
+		}
+	}
+	return nil
 }
 
-// addFailures bars each version that has broken the release in any cluster, in all its spellings.
+// addFailures bars each version that has broken the release in any cluster, and those that the upgrade skipped.
+// Any of them may have brought the fault.
 func (c *pinCase) addFailures(r *record, l *lineage) {
 	for _, m := range l.members {
 		for _, f := range m.course().GetFailures() {
-			if !c.blames(m, f) {
-				continue
-			}
-			spellings := []*pawlv1.Pinned{f.GetVersion(), m.pinned()}
-			if m.shelf != nil {
-				for _, listed := range m.shelf.versions {
-					spellings = append(spellings, &pawlv1.Pinned{Version: listed.text})
-				}
-			}
-			for _, spelling := range spellings {
-				if c.isReported(spelling, f.GetVersion()) {
-					r.addFailure(c.markOf(spelling), m.GetCluster(), f)
-				}
+			if good := c.upgradedFrom(m, f); good != nil {
+				c.addFailure(r, m.GetCluster(), f, good)
 			}
 		}
 	}
 }
 
-func (r *record) addFailure(version mark, cluster string, f *pawlv1.Failure) {
-	if r.lowered[version] == nil {
-		r.lowered[version] = &pawlv1.Move{Cluster: cluster, From: f.GetVersion(), Time: f.GetTime()}
+func (c *pinCase) addFailure(r *record, cluster string, f *pawlv1.Failure, good *pawlv1.Pinned) {
+	for _, q := range slices.Backward(r.quarantines) {
+		if q.lowered.GetCluster() == cluster && c.isReported(q.lowered.GetFrom(), f.GetVersion()) {
+			q.lowered.Failure = f.GetReason()
+			return
+		}
 	}
-	if r.lowered[version].GetCluster() == cluster {
-		r.lowered[version] = proto.CloneOf(r.lowered[version])
-		r.lowered[version].Failure = f.GetReason()
-	}
+	failed := &pawlv1.Move{Cluster: cluster, From: f.GetVersion(), Time: f.GetTime(), Failure: f.GetReason()}
+	q := c.newQuarantine(failed, good)
+	q.since = f.GetTime().AsTime()
+	c.addQuarantine(r, q)
 }
 
 // isOfPresent reports whether a failure was that of the version that the member has in git.
@@ -81,38 +86,63 @@ func (c *pinCase) failedUpgrade() (*member, *pawlv1.Failure) {
 	return nil, nil
 }
 
-// answerFailures gives each pin whose upgrade has failed a rollback, if its policy asks for that. It returns false while that waits for history.
+// answerFailures gives each pin whose upgrade has failed a rollback, if its policy asks for that.
+// It returns false while that waits for history or for a preflight.
 func answerFailures(household []*pinCase) bool {
+	awaited := ""
 	for _, c := range household {
 		m, f := c.failedUpgrade()
 		if m == nil {
 			continue
 		}
-		d := c.decision
-		d.Failure = fmt.Sprintf("the upgrade to %s failed in %s (%s)", c.spellPinned(m.pinned()), m.GetCluster(), f.GetReason())
+		c.decision.Failure = fmt.Sprintf("the upgrade to %s failed in %s (%s)", c.spellPinned(m.pinned()), m.GetCluster(), f.GetReason())
 		size := sizeBetween(&pawlv1.Release{Version: f.GetGood().GetVersion()}, &pawlv1.Release{Version: f.GetVersion().GetVersion()})
-		if m.terms[size].Settings[policy.KeyAutoRollback].Text != "true" {
+		if m.terms[size].Settings[policy.KeyAutoRollback].Text != "true" || c.reversal() != nil {
 			continue
 		}
-		var retreat Retreat
-		if why := c.whyStay(m); why != "" {
-			d.Failure += ", and is not rolled back: " + why
-		} else if err := retreat.addWithCompanions(m, household); err != nil {
-			d.Failure += ", and " + err.Error()
-		} else {
-			for _, r := range retreat.Reversals {
-				c.cases[r.GetPinId()].automatic = &pawlv1.Control{Author: &pawlv1.Author{Name: "Pawl", Reason: d.GetFailure()}, Reversals: []*pawlv1.Reversal{r}}
-			}
+		if isPending := c.rollBackAutomatically(m, household); isPending {
+			awaited = rollbackPending
 		}
 	}
-	if !slices.ContainsFunc(household, func(c *pinCase) bool { return c.lacksHistory }) {
+	if slices.ContainsFunc(household, func(c *pinCase) bool { return c.lacksHistory }) {
+		awaited = historyPending
+	}
+	if awaited == "" {
 		return true
 	}
 	for _, c := range household {
-		c.decision.Failure, c.isPending = "", true
-		c.conclude(pawlv1.State_STATE_WAITING, historyPending)
+		c.decision.Failure = ""
+		c.decision.RollbackRefused = false
+		c.isPending = true
+		c.conclude(pawlv1.State_STATE_WAITING, awaited)
 	}
 	return false
+}
+
+// rollBackAutomatically has a member's failed upgrade undone, or adds to the failure why it is not.
+func (c *pinCase) rollBackAutomatically(m *member, household []*pinCase) (isPending bool) {
+	d := c.decision
+	if why := c.whyStay(m); why != "" {
+		d.Failure += ", and is not rolled back: " + why
+		return false
+	}
+	var retreat Retreat
+	if err := retreat.addWithCompanions(m, household); err != nil {
+		d.Failure += ", and " + err.Error()
+		d.RollbackRefused = true
+		return false
+	}
+	_, all := c.preflightRollbacks(retreat.Reversals)
+	if refusal := all.refusal(); refusal != "" {
+		d.Failure += ", and is not rolled back: " + text.Cut(refusal, maxRefusal) + forceAdvice
+		d.RollbackRefused = true
+		return false
+	}
+	for _, r := range retreat.Reversals {
+		author := &pawlv1.Author{Name: "Pawl", Reason: d.GetFailure()}
+		c.cases[r.GetPinId()].automatic = &pawlv1.Control{Author: author, Reversals: []*pawlv1.Reversal{r}}
+	}
+	return all.isPending
 }
 
 // whyStay says why a failed upgrade is left in place, or returns "". Going back at most once from a version is what keeps it from flapping.

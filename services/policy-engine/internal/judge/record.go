@@ -6,7 +6,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/pawl-dev/pawl/internal/lists"
 	"github.com/pawl-dev/pawl/internal/schedule"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/policy"
@@ -16,10 +15,17 @@ import (
 type record struct {
 	// runs has the times for which a cluster has had a version. The last has no end while it lasts.
 	runs map[stay][]schedule.Span
-	// lowered has the last move down from each version. It has no commit if it is not in history yet.
-	lowered map[mark]*pawlv1.Move
-	// overruled has the accept annotations that were there when a version was lowered all the same.
-	overruled map[mark][]string
+	// steps has every move, oldest first.
+	steps []step
+	// quarantines is oldest first, and covering remembers which of them bar a version.
+	quarantines []*quarantine
+	covering    map[mark][]*quarantine
+}
+
+// step is a move, and whether it went back.
+type step struct {
+	*pawlv1.Move
+	isDown bool
 }
 
 // mark is equal for all spellings of one version.
@@ -65,9 +71,7 @@ func (c *pinCase) outranks(a, b *pawlv1.Pinned) bool {
 	if c.ladder == nil {
 		return false
 	}
-	listed := lists.Map([]*pawlv1.Pinned{a, b}, func(p *pawlv1.Pinned) *pawlv1.Version {
-		return cmp.Or(c.members[0].shelf.byText[p.GetVersion()], &published{Version: &pawlv1.Version{Version: p.GetVersion()}}).Version
-	})
+	listed := []*pawlv1.Version{c.listedTag(a), c.listedTag(b)}
 	l := policy.NewLadder(c.imagePolicy().Image, c.order(), b.GetVersion(), listed)
 	return len(l.Newer()) > 0 && (c.order() != policy.Newest || !l.Current.Built().IsZero())
 }
@@ -84,36 +88,24 @@ func (c *pinCase) recordOf(l *lineage) *record {
 }
 
 func (c *pinCase) newRecord(l *lineage) *record {
-	r := &record{runs: map[stay][]schedule.Span{}, lowered: map[mark]*pawlv1.Move{}, overruled: map[mark][]string{}}
+	r := &record{runs: map[stay][]schedule.Span{}, covering: map[mark][]*quarantine{}}
 	// last outlives a release's absence, which may be only a commit that did not build.
-	last, came := map[string]*pawlv1.Pinned{}, map[mark]int{}
-	follow := func(move *pawlv1.Move) {
-		before := cmp.Or(move.GetFrom(), last[move.GetCluster()])
-		from, to := c.markOf(before), c.markOf(move.GetTo())
-		for _, each := range []mark{from, to} {
-			came[each] = cmp.Or(came[each], len(came)+1)
-		}
-		// Among versions that have no order, going back to an earlier one is going down.
-		isDown := c.outranks(before, move.GetTo()) || c.isImage() && came[to] < came[from] && !c.outranks(move.GetTo(), before)
-		if from != "" && to != "" && isDown {
-			r.overruled[from] = append(r.overruled[from], move.GetAccepted()...)
-			r.lowered[from] = &pawlv1.Move{Cluster: move.GetCluster(), From: before, To: move.GetTo(), Commit: move.GetCommit(), Time: move.GetTime(), Direct: move.GetDirect()}
-		}
-	}
+	last := map[string]*pawlv1.Pinned{}
+	finder := newLoweringFinder(c)
 	for _, move := range l.moves() {
-		follow(move)
+		q := finder.follow(move)
+		c.addQuarantine(r, q)
+		r.steps = append(r.steps, step{move, q != nil})
 		r.addMove(move, c.landing(l, move), c.markOf(last[move.GetCluster()]), c.markOf(move.GetTo()))
 		last[move.GetCluster()] = cmp.Or(move.GetTo(), move.GetFrom())
 	}
 	for _, m := range l.members {
 		// The inventory may be a moment behind what a cluster has said of a direct pin.
 		if now := m.pinned(); c.markOf(now) != c.markOf(last[m.GetCluster()]) && !m.of.isDirect() {
-			follow(&pawlv1.Move{Cluster: m.GetCluster(), To: now})
+			c.addQuarantine(r, finder.follow(&pawlv1.Move{Cluster: m.GetCluster(), To: now}))
 			r.forget(stay{m.GetCluster(), c.markOf(last[m.GetCluster()])})
 		}
-		if reversal := m.of.reversal(); reversal != nil && r.lowered[c.markOf(m.pinned())] == nil {
-			r.lowered[c.markOf(m.pinned())] = &pawlv1.Move{Cluster: m.GetCluster(), From: m.pinned(), To: reversal.GetTo()}
-		}
+		c.addPendingRollbacks(r, m)
 	}
 	c.addFailures(r, l)
 	return r

@@ -153,7 +153,7 @@ func (c *pinCase) soaksAfterMerge() bool {
 
 func (c *pinCase) mayRestOnRequests() bool {
 	return slices.ContainsFunc(c.touched(), func(m *member) bool {
-		return m.usesRequests() || m.lineage != nil && m.wave != nil && slices.ContainsFunc(m.lineage.members, (*member).usesRequests)
+		return m.usesRequests() || m.lineage != nil && slices.ContainsFunc(m.lineage.members, (*member).usesRequests)
 	})
 }
 

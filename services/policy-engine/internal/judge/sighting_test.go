@@ -72,13 +72,13 @@ func TestNothingFollowsARollbackUntilThatHasEnded(t *testing.T) {
 		health             pawlv1.Health
 		attempted, outcome string
 	}{
-		{pawlv1.Health_HEALTH_FAILED, "1.4.9", "waiting"}, {pawlv1.Health_HEALTH_PROGRESSING, "1.4.2", "waiting"}, {pawlv1.Health_HEALTH_FAILED, "1.4.2", "update 1.4.8"},
+		{pawlv1.Health_HEALTH_FAILED, "1.4.8", "waiting"}, {pawlv1.Health_HEALTH_PROGRESSING, "1.4.2", "waiting"}, {pawlv1.Health_HEALTH_FAILED, "1.4.2", "update 1.4.9"},
 	} {
 		f := aged(9, 9)
 		f.Inventory.Releases[0].Version, f.Inventory.Clusters = "1.4.2", []*pawlv1.Cluster{{Name: "prod", Watch: pawlv1.Watch_WATCH_DIRECT}}
 		f.Clusters = map[string]judge.Observed{"prod": {Ledger: &pawlv1.Ledger{Courses: []*pawlv1.Course{{
 			Now: &pawlv1.Running{Namespace: "web", Name: "shop", Health: c.health, Attempted: c.attempted}, Settled: pawlv1.Health_HEALTH_FAILED,
-			Failures: []*pawlv1.Failure{{Version: at("1.4.9"), Good: at("1.4.2")}},
+			Failures: []*pawlv1.Failure{{Version: at("1.4.8"), Good: at("1.4.2")}},
 		}}}}}
 		f.expect(t, c.outcome, "")
 	}

@@ -78,6 +78,9 @@ func (w watch) objection(request *pawlv1.PullRequest) *pawlv1.Clearance {
 		if reason := c.hindrance(); c.hold() != "" || reason != "" && !c.isDueByRequest() && !c.isInDoubt() {
 			return &pawlv1.Clearance{Reason: text.Line(reason)}
 		}
+		if bar := c.objectToProposed(each.proposed); bar != "" {
+			return &pawlv1.Clearance{Reason: text.Line(bar)}
+		}
 		newer := c.newer()
 		if i := each.find(c, newer); i >= 0 {
 			c.addWindows(t, newer[i])
@@ -87,6 +90,15 @@ func (w watch) objection(request *pawlv1.PullRequest) *pawlv1.Clearance {
 		return own
 	}
 	return nil
+}
+
+// objectToProposed says why a request's version is quarantined, or returns "". A request that a person has edited
+// keeps its version, whatever is due now.
+func (c *pinCase) objectToProposed(p proposed) string {
+	if p.request.GetMarker().GetRollback() || !c.isManaged() {
+		return ""
+	}
+	return c.objectToReturn(c.asCandidate(&pawlv1.Pinned{Version: p.GetTo(), Digest: p.GetDigest()})).reason
 }
 
 // keep leaves a request as it is. Given no clearance it leaves its status too, unless something is known against it.

@@ -103,7 +103,7 @@ func (c *pinCase) addWaves(t *timing, candidate *published) {
 		// Until a version is healthy, its commit is all that there is to count from.
 		r, present := c.recordOf(m.lineage), c.markOf(m.pinned())
 		until := schedule.Later(r.soaked(m.GetCluster(), present, m.wave.Soak), c.soakedIn(m, m.pinned()))
-		if c.soaks(m) && until.After(c.Now) && r.lowered[present] == nil && m.failing() == "" {
+		if c.soaks(m) && until.After(c.Now) && len(c.quarantinesOf(m, m.pinned())) == 0 && m.failing() == "" {
 			t.wait(pawlv1.Gate_GATE_WAVE, until, fmt.Sprintf("for %s to finish its soak in wave %s on %s", c.spellPinned(m.pinned()), m.wave.Name, spellTime(until)))
 		}
 	}

@@ -19,6 +19,10 @@ import (
 // maxAnnounced, in bytes, keeps an event within a message. The rest follow in the next round.
 const maxAnnounced = 512 << 10
 
+// refusedSuffix marks a failure whose automatic rollback was refused. That needs a person, so it is news even if
+// the failure itself was told while Flux was still trying.
+const refusedSuffix = " (rollback refused)"
+
 // news is a kind of thing that people are told of once for each pin and version.
 type news struct {
 	kind pawlv1.EventKind
@@ -68,8 +72,14 @@ func (d *decider) tell(ctx context.Context, round *pawlv1.Round, result judgemen
 		if before[id] != "" {
 			told[id] = before[id]
 		}
-		if own != nil && told[id] != own.GetTo() && updates.Size() < maxAnnounced {
-			told[id], ids = own.GetTo(), append(ids, id, own.GetTo())
+		topic := own.GetTo()
+		if n.kind == failed.kind && decision.GetRollbackRefused() {
+			topic += refusedSuffix
+		}
+		isTold := told[id] == topic || told[id] == topic+refusedSuffix
+		if own != nil && !isTold && updates.Size() < maxAnnounced {
+			told[id] = topic
+			ids = append(ids, id, topic)
 			updates.Add(decision, own)
 		}
 	}

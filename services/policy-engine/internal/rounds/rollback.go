@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"strings"
+	"sync"
 	"time"
 
 	"google.golang.org/grpc"
@@ -20,6 +21,9 @@ import (
 
 // rollbackLifetime keeps one that could not be pushed from landing when nobody expects it any more.
 const rollbackLifetime = 15 * time.Minute
+
+// forcedPreflightWait is how long a forced rollback waits for its verdict, which is only for the record.
+const forcedPreflightWait = 10 * time.Second
 
 func (a *api) Rollback(ctx context.Context, request *pawlv1.RollbackRequest) (*pawlv1.RollbackResponse, error) {
 	control, err := a.newControl(ctx, pawlv1.Action_ACTION_ROLLBACK, proto.CloneOf(request.GetScope()), request.GetAuthor())
@@ -51,15 +55,17 @@ func (a *api) Rollback(ctx context.Context, request *pawlv1.RollbackRequest) (*p
 	if control.Reversals == nil {
 		return nil, status.Errorf(codes.NotFound, "%s has no image %q", controls.SpellScope(request.GetScope()), request.GetImage())
 	}
+	control.Forced = request.GetForce()
 	control.Expires = timestamppb.New(a.Clock.Now().Add(rollbackLifetime))
 	recorded, err := a.add(ctx, control, func(other *pawlv1.Control) bool { return other.GetVersion() == control.GetVersion() })
 	return &pawlv1.RollbackResponse{Recorded: recorded}, err
 }
 
-// overrules reports whether a control is a rollback, and the other an approval of its bad version.
+// overrules reports whether a control is a rollback, and the other an approval of a version that it bars.
 func overrules(control, other *pawlv1.Control) bool {
+	isOfBadVersion := strings.TrimPrefix(other.GetVersion(), "v") == strings.TrimPrefix(control.GetVersion(), "v")
 	return control.GetAction() == pawlv1.Action_ACTION_ROLLBACK && other.GetAction() == pawlv1.Action_ACTION_APPROVE &&
-		strings.TrimPrefix(other.GetVersion(), "v") == strings.TrimPrefix(control.GetVersion(), "v") &&
+		(isOfBadVersion || judge.Bars(control, other.GetVersion())) &&
 		isSameRelease(other.GetScope(), control.GetScope()) && overlaps(other.GetScope().GetRepositoryId(), control.GetScope().GetRepositoryId())
 }
 
@@ -83,11 +89,21 @@ func (a *api) planRetreat(ctx context.Context, id string, request *pawlv1.Rollba
 	}
 	var history *pawlv1.History
 	in := a.inputs(id)
-	err := a.askUntilAnswered(ctx, in, func(inputs judge.Inputs) judge.Needs {
-		retreat, history = judge.PlanRetreat(inputs, judge.SelectionOf(request.GetScope()), request.GetImage(), request.GetFrom()), inputs.History
+	asking, stopAsking := context.WithCancel(ctx)
+	defer stopAsking()
+	limitWait := sync.OnceFunc(func() { a.Clock.AfterFunc(forcedPreflightWait, stopAsking) })
+	err := a.askUntilAnswered(asking, in, func(inputs judge.Inputs) judge.Needs {
+		history = inputs.History
+		retreat = judge.PlanRetreat(inputs, request)
 		retreat.Incomplete = retreat.Incomplete && in.head.GetError() == ""
+		if request.GetForce() && retreat.AwaitsOnlyPreflight {
+			limitWait()
+		}
 		return retreat.Needs
 	})
+	if asking.Err() != nil && ctx.Err() == nil && retreat.AwaitsOnlyPreflight {
+		err = nil
+	}
 	switch {
 	case err != nil || retreat.Reversals == nil && retreat.Err == nil:
 		return retreat, err

@@ -184,16 +184,22 @@ func (a *app) rollbackCommand() *cobra.Command {
 	o, request := &order{}, &pawlv1.RollbackRequest{}
 	command := &cobra.Command{
 		Use:   "rollback RELEASE",
-		Short: "Commit a release's previous version, and quarantine the bad one",
+		Short: "Commit a release's previous version, and quarantine those above it",
 		Long: `Commit the version that a release had before, at once, whatever the windows and suspensions.
-The bad version is the highest that any cluster has; it is then barred in all of them.
-Images and members of its group that came in the same commit go back with it.`,
+The bad version is the highest that any cluster has. Every version above the previous one, up to
+the bad one, is then barred in all clusters. Images and members of its group that came in the same
+commit go back with it.
+
+The way back is preflighted. It is refused if the previous version is no longer published, or if
+going back would fail or delete data. --force goes back all the same, and the commit says so.`,
 		Example: `  pawl rollback web/shop -m "Checkout errors"
-  pawl rollback shop --cluster staging --image api`,
+  pawl rollback shop --cluster staging --image api
+  pawl rollback shop --force -m "The new volume holds only a cache"`,
 		Args: cobra.ExactArgs(1),
 	}
 	command.Flags().StringVar(&request.Image, "image", "", "this image of it, rather than its chart")
 	command.Flags().StringVar(&request.From, "from", "", "the bad `version`, if it is not the highest")
+	command.Flags().BoolVar(&request.Force, "force", false, "go back even if preflight objects")
 	return a.control(command, o, func(ctx context.Context, s *session, _ []string) (*pawlv1.Recorded, error) {
 		// The bad version may have been committed since the last scan.
 		if _, err := s.Scan(ctx, &pawlv1.ScanRequest{Repository: s.repository, InventoryOnly: true}); err != nil {

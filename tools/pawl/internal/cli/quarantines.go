@@ -17,7 +17,9 @@ func (a *app) quarantinesCommand() *cobra.Command {
 		Use:     "quarantines [REPO]",
 		Aliases: []string{"quarantine"},
 		Short:   "List the versions that are barred because they were reverted or failed",
-		Long:    "List each version that git's history shows was lowered, or whose upgrade failed in an observed cluster,\nand that some cluster still has or is below." + repoHelp,
+		Long: `List the versions that are barred, and why. Going back from B to A bars every version above A up to B,
+and so does an upgrade from A to B that fails in an observed cluster. A bar is listed while some cluster
+has one of its versions or is below them.` + repoHelp,
 		Example: `  pawl quarantines
   pawl quarantines --server 127.0.0.1:7420 -o json`,
 		Args: cobra.MaximumNArgs(1),

@@ -26,6 +26,7 @@ type Control struct {
 	Reason     string    `json:"reason"`
 	Time       time.Time `json:"time"`
 	Expires    time.Time `json:"expires,omitzero"`
+	Forced     bool      `json:"forced,omitempty"`
 
 	sentence string
 }
@@ -34,7 +35,7 @@ func control(c *pawlv1.Control, repository string) Control {
 	return Control{
 		ID: c.GetId(), Action: text.Word(c.GetAction(), "ACTION_"), Repository: repository, Release: c.GetScope().GetRelease(), Cluster: c.GetScope().GetCluster(),
 		Version: c.GetVersion(), Gates: lists.Map(c.GetGates(), controls.SpellGate), By: c.GetAuthor().GetName(), Reason: c.GetAuthor().GetReason(),
-		Time: moment(c.GetTime()), Expires: moment(c.GetExpires()), sentence: controls.Describe(c),
+		Time: moment(c.GetTime()), Expires: moment(c.GetExpires()), Forced: c.GetForced(), sentence: controls.Describe(c),
 	}
 }
 
@@ -102,7 +103,7 @@ type Quarantines struct {
 	Problems    []Problem    `json:"problems"`
 }
 
-// Quarantine is a version that is barred for one release, and the change that lowered it.
+// Quarantine is the versions that are barred for one release, and the change that lowered the highest of them.
 type Quarantine struct {
 	Release   string `json:"release"`
 	Name      string `json:"name"`
@@ -110,6 +111,10 @@ type Quarantine struct {
 	Digest    string `json:"digest,omitempty"`
 	LoweredTo string `json:"loweredTo"`
 	Cluster   string `json:"cluster"`
+	// Every version above Above is barred, up to Version. It is empty for versions that have no order.
+	Above string `json:"above,omitempty"`
+	// Versions has the barred versions that are known today.
+	Versions []string `json:"versions"`
 	// Commit and Time are empty until the change is committed.
 	Commit string    `json:"commit,omitempty"`
 	Time   time.Time `json:"time,omitzero"`
@@ -136,6 +141,7 @@ func (all *Quarantines) Add(response *pawlv1.ListQuarantinesResponse, repository
 	all.Quarantines = append(all.Quarantines, Quarantine{
 		Release: q.GetRelease(), Name: q.GetName(), Version: move.GetFrom().GetVersion(), Digest: move.GetFrom().GetDigest(), LoweredTo: move.GetTo().GetVersion(),
 		Cluster: move.GetCluster(), Commit: move.GetCommit(), Time: moment(move.GetTime()), Repository: repository, Direct: move.GetDirect(), Failure: move.GetFailure(),
+		Above: q.GetAbove().GetVersion(), Versions: q.GetVersions(),
 		RunningIn: append([]string{}, q.GetRunningIn()...), LiftedIn: append([]string{}, q.GetLiftedIn()...),
 	})
 }
@@ -145,7 +151,14 @@ func (all *Quarantines) Show(p *ui.Printer) {
 	if len(all.Quarantines) == 0 {
 		p.Line(ui.Plain, "No version is quarantined.")
 	}
-	p.Table([]string{"RELEASE", "NAME", "VERSION", "LOWERED-TO", "IN", "COMMIT", "TIME", "STILL-IN", "LIFTED-IN", "FAILURE"}, lists.Map(all.Quarantines, func(q Quarantine) ui.Row {
+	header := []string{
+		"RELEASE", "NAME", "VERSION", "LOWERED-TO", "IN", "COMMIT", "TIME", "BARS", "STILL-IN", "LIFTED-IN", "FAILURE",
+	}
+	p.Table(header, lists.Map(all.Quarantines, func(q Quarantine) ui.Row {
+		barred := compactList(q.Versions)
+		if q.Above != "" {
+			barred = fmt.Sprintf("above %s up to %s", q.Above, q.Version)
+		}
 		if q.Version == q.LoweredTo {
 			q.Version = text.WithDigest(q.Version, q.Digest)
 		}
@@ -153,7 +166,8 @@ func (all *Quarantines) Show(p *ui.Printer) {
 			q.Commit = "uncommitted"
 		}
 		return ui.Row{Style: ui.Yellow, Cells: []string{
-			q.Release, q.Name, q.Version, q.LoweredTo, q.Cluster, q.Commit, localTime(q.Time), compactList(q.RunningIn), compactList(q.LiftedIn), q.Failure,
+			q.Release, q.Name, q.Version, q.LoweredTo, q.Cluster, q.Commit, localTime(q.Time), barred,
+			compactList(q.RunningIn), compactList(q.LiftedIn), q.Failure,
 		}}
 	}))
 	(&common{Problems: all.Problems}).showProblems(p)

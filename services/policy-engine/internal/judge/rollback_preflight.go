@@ -1,0 +1,206 @@
+package judge
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"strings"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/pawl-dev/pawl/internal/lists"
+	"github.com/pawl-dev/pawl/internal/text"
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/policy"
+	"github.com/pawl-dev/pawl/services/internal/source"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/preflight"
+)
+
+// rollbackTargets has the version that each pin of one rollback goes back to.
+type rollbackTargets map[*pinCase]*published
+
+func (j *judge) targetsOf(reversals []*pawlv1.Reversal) rollbackTargets {
+	targets := rollbackTargets{}
+	for _, r := range reversals {
+		c := j.cases[r.GetPinId()]
+		targets[c] = c.asCandidate(r.GetTo())
+	}
+	return targets
+}
+
+// asCandidate describes a version, spelled as the pin has it, whether or not its source still lists it.
+func (c *pinCase) asCandidate(written *pawlv1.Pinned) *published {
+	lead := c.members[0]
+	version := &pawlv1.Version{Version: lead.prefix + written.GetVersion() + lead.suffix, Digest: written.GetDigest()}
+	if version.GetDigest() != "" && !strings.Contains(version.GetDigest(), ":") {
+		version.Digest = "sha256:" + version.GetDigest()
+	}
+	candidate := &published{Version: version, text: lead.given(written.GetVersion())}
+	candidate.number, _ = policy.ParseVersion(candidate.text) // a tag need not be a version
+	return candidate
+}
+
+// preflightRollbacks returns the result for each reversal, and for all of them together.
+func (j *judge) preflightRollbacks(reversals []*pawlv1.Reversal) (each []flight, all flight) {
+	targets := j.targetsOf(reversals)
+	for _, r := range reversals {
+		result := j.cases[r.GetPinId()].preflightRollback(targets)
+		each = append(each, result)
+		all.join(result)
+	}
+	return each, all
+}
+
+// refusal says why a rollback must not go ahead unforced, or returns "".
+func (f flight) refusal() string {
+	if f.objection == "" && f.err != "" {
+		return "its preflight could not be made: " + f.err
+	}
+	return f.objection
+}
+
+// rollbackRemarks are what a rollback's commit says of its verdict.
+func (f flight) rollbackRemarks() (remarks []string) {
+	if f.overridden != "" {
+		remarks = append(remarks, f.overridden)
+	} else if len(f.unverified) > 0 {
+		remarks = append(remarks, "unverified: "+text.List(lists.Set(f.unverified), 1))
+	}
+	var unread []string
+	for _, finding := range f.findings {
+		if isLostValue(finding) {
+			unread = append(unread, finding.GetPath())
+		}
+	}
+	if len(unread) > 0 {
+		remarks = append(remarks, "the older chart does not read "+text.List(lists.Set(unread), 5))
+	}
+	return remarks
+}
+
+// forced returns the verdict and the remarks for a rollback that goes ahead whatever was found.
+func (f flight) forced() (pawlv1.Preflight, []string) {
+	switch {
+	case f.objection != "":
+		return f.result, []string{"forced, although " + f.refusal()}
+	case f.err != "":
+		return pawlv1.Preflight_PREFLIGHT_UNVERIFIED, []string{"forced, although " + f.refusal()}
+	case f.isPending:
+		return pawlv1.Preflight_PREFLIGHT_UNVERIFIED, []string{"forced before its preflight had ended"}
+	}
+	return f.result, append([]string{"forced"}, f.rollbackRemarks()...)
+}
+
+func isLostValue(finding *pawlv1.Finding) bool {
+	return finding.GetCheck() == string(preflight.LostValue)
+}
+
+// preflightRollback checks the way back for the pin's members, under the mode of the upgrade that it undoes.
+func (c *pinCase) preflightRollback(targets rollbackTargets) flight {
+	target := targets[c]
+	size := sizeBetween(&pawlv1.Release{Version: c.spell(target)}, &pawlv1.Release{Version: c.decision.GetCurrent()})
+	strictest := off
+	for _, m := range c.members {
+		strictest = max(strictest, m.terms[size].mode())
+	}
+	if strictest == off || c.Preflights == nil {
+		return flight{result: pawlv1.Preflight_PREFLIGHT_SKIPPED}
+	}
+	var result flight
+	for _, m := range c.members {
+		answer := c.askAboutRollback(m, targets)
+		result.join(m.withoutAccept(size).assess(answer, m.given(c.spell(target)), size, strictest))
+	}
+	return result
+}
+
+// withoutAccept returns a copy that accepts no version. An accept that once let a version in says nothing
+// about going back to it.
+func (m *member) withoutAccept(size policy.Size) *member {
+	own := m.terms[size]
+	own.Settings = maps.Clone(own.Settings)
+	delete(own.Settings, policy.KeyAccept)
+	copied := *m
+	copied.terms = map[policy.Size]terms{size: own}
+	return &copied
+}
+
+func (c *pinCase) askAboutRollback(m *member, targets rollbackTargets) Answer {
+	if m.shelf == nil {
+		return Answer{Error: cmp.Or(c.unreadable(m), "the versions of "+m.subject+" are not known")}
+	}
+	if !c.isImage() {
+		return c.renderRollback(m, targets)
+	}
+	found := c.lookUpRollback(m, targets[c])
+	if found.Verdict == nil || len(found.Verdict.GetFindings()) > 0 || !m.isRendered() {
+		return found
+	}
+	answer := c.renderRollback(m, targets)
+	if answer.Verdict != nil {
+		answer.Verdict.Unverified = append(answer.Verdict.Unverified, found.Verdict.GetUnverified()...)
+	}
+	return answer
+}
+
+// lookUpRollback asks whether the registry still has the image.
+func (c *pinCase) lookUpRollback(m *member, target *published) Answer {
+	name := m.given(c.spell(target))
+	listed := m.shelf.byText[name]
+	if listed == nil || listed.GetGone() {
+		message := fmt.Sprintf("%s no longer has the tag %s", m.source.GetAddress(), name)
+		return Answer{Verdict: preflight.Failure(preflight.Image, message)}
+	}
+	if found := c.lookUp(m, listed, c); found.isPending || found.err != "" {
+		return Answer{Error: found.err}
+	}
+	verdict := &pawlv1.Verdict{}
+	if digest := target.GetDigest(); digest != "" && digest != listed.GetDigest() {
+		verdict.Unverified = []string{fmt.Sprintf(
+			"the tag %s has moved on from %s, which the registry may no longer have", name, text.ShortDigest(digest))}
+	}
+	return Answer{Verdict: verdict}
+}
+
+// renderRollback compares a member's release with what all the pins that go back would make of it.
+// The caller may change the verdict.
+func (c *pinCase) renderRollback(m *member, targets rollbackTargets) Answer {
+	if err := renderable(m.Release); err != nil {
+		return Answer{Verdict: &pawlv1.Verdict{Unverified: []string{err.Error()}}}
+	}
+	chart := c.charts[m.Release]
+	check := Check{Before: m.Release, After: m.Release, Cluster: c.clusters[m.GetCluster()], Moves: map[string]string{}}
+	check.From = chart.wantOf(m.Release)
+	check.To = check.From
+	for _, feeder := range c.feeders[m.Release] {
+		target := targets[feeder]
+		if target == nil || feeder.members[0].shelf == nil {
+			continue
+		}
+		feeder.addMove(&check, target)
+		if !feeder.isImage() {
+			check.To = chart.lookUpAfresh(feeder.spell(target), target.GetDigest())
+		}
+	}
+	answer := c.Preflights.Ask(check)
+	c.asked = append(c.asked, asked{check, answer})
+	answer = c.withoutOthers(answer)
+	answer.Verdict = proto.CloneOf(answer.Verdict)
+	// A value that only the newer chart reads had no effect before the upgrade either.
+	for _, finding := range answer.Verdict.GetFindings() {
+		finding.Blocking = finding.GetBlocking() && !isLostValue(finding)
+	}
+	return answer
+}
+
+// lookUpAfresh has the scanner find a chart's version in the source itself, as Flux will. The catalog may be a scan
+// behind, and an archive that Pawl has kept does not show that the version is still published.
+func (m *member) lookUpAfresh(pinText, digest string) *pawlv1.ArchiveWant {
+	version := m.given(pinText)
+	if m.GetField() == pawlv1.PinField_PIN_FIELD_TAG {
+		version = strings.ReplaceAll(version, "+", "_")
+	}
+	return source.Written(&pawlv1.Release{
+		Source: m.GetSource(), Chart: m.GetChart(), Field: m.GetField(), Version: version, Digest: digest,
+	})
+}
