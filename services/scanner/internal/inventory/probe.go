@@ -3,8 +3,6 @@ package inventory
 import (
 	"cmp"
 	"context"
-	"fmt"
-	"hash/fnv"
 	"slices"
 	"strings"
 
@@ -24,19 +22,6 @@ type trial struct {
 	refuse func(reason string)
 }
 
-const tokenStart = "9999.0."
-
-// giveTokens makes the version that a trial gives the pin, less a chart's "v". No other pin gets the
-// same. It depends only on the pin, so that its trial's builds are remembered.
-func (p *pin) giveTokens() {
-	hash := fnv.New32a()
-	_, _ = hash.Write([]byte(p.fed()[0]))
-	p.Token, p.DigestToken = fmt.Sprintf("%s%d0", tokenStart, hash.Sum32()|1<<31), fmt.Sprintf("d%063x", hash.Sum32())
-	if old := p.GetDigest().GetValue(); old == "" || strings.Contains(old, ":") {
-		p.DigestToken = "sha256:" + p.GetDigestToken()
-	}
-}
-
 // confirm tries each pin that is not simply written where it is used.
 func (s *stock) confirm(ctx context.Context, pins []*pin) error {
 	tangled := map[*files.File]bool{}
@@ -49,11 +34,12 @@ func (s *stock) confirm(ctx context.Context, pins []*pin) error {
 		return p.site != nil && !tangled[p.site.File()] && !p.site.IsShared() && !p.isSubstituted
 	}
 	var trials []trial
+	tokens := tokenSet{}
 	for _, p := range pins {
 		if p.GetExternal() != "" || p.uses != nil && (s.Adopts || !p.isWatched()) {
 			continue
 		}
-		p.giveTokens()
+		p.giveTokens(tokens)
 		p.noteMovingImages()
 		isDirect := isPlain(p.version) && (p.digest.site == nil || isPlain(p.digest)) && !p.GetUnquotable()
 		switch {
