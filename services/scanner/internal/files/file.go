@@ -74,12 +74,17 @@ func (f *File) Manifest() *Manifest {
 	})
 }
 
-// Unusable states Err as a problem.
+// IsUnreadable reports whether the file has content that Flux reads and Pawl cannot, as when it is too large.
+func (f *File) IsUnreadable() bool {
+	return f.Err != nil && !errors.Is(f.Err, errLFS) && !errors.Is(f.Err, errSubmodule)
+}
+
+// Unusable states Err as a problem. An unreadable file may hide pins, as nothing is known of what it holds.
 func (f *File) Unusable() *pawlv1.Problem {
-	if errors.Is(f.Err, errLFS) || errors.Is(f.Err, errSubmodule) {
-		return problem.Warning(problem.At(f.Path, 1), "passed over: "+f.Err.Error())
+	if f.IsUnreadable() {
+		return problem.Loss(problem.At(f.Path, 1), "passed over: "+f.Err.Error())
 	}
-	return problem.Error(problem.At(f.Path, 1), "passed over: "+f.Err.Error())
+	return problem.Warning(problem.At(f.Path, 1), "passed over: "+f.Err.Error())
 }
 
 func (m *Manifest) add(top *layer, document *yaml.Node) {

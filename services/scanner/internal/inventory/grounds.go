@@ -98,13 +98,17 @@ func (s *stock) listFiles() {
 func (s *stock) distrustLost(pins []*pin) {
 	for _, loss := range s.losses() {
 		words := loss.File.Words()
+		// A file that cannot be read may have any word.
+		isUnread := loss.File.IsUnreadable()
 		has := func(word string) bool {
 			_, found := slices.BinarySearch(words, word)
-			return found
+			return found || isUnread && word != ""
 		}
 		for _, p := range pins {
 			isReferred := has("chartRef") && slices.ContainsFunc(p.trails, func(t *trail) bool { return t.holder != t.object() && has(t.holder.ID.Name) })
-			if p.GetLocation().GetFile() == loss.File.Path || isReferred || has(p.variableName()) && bytes.Contains(loss.File.Content, []byte("${"+p.variableName())) {
+			isSubstituted := has(p.variableName()) &&
+				(isUnread || bytes.Contains(loss.File.Content, []byte("${"+p.variableName())))
+			if p.GetLocation().GetFile() == loss.File.Path || isReferred || isSubstituted {
 				p.distrust(fmt.Sprintf("it may also feed a release that cannot be seen, because of the problem at %s", problem.Where(loss.Cause.GetLocation())))
 			}
 		}
