@@ -37,6 +37,10 @@ func (s *stock) proposeAdoption(p *pin) []trial {
 		adoption.Obstacle = err.Error()
 		return nil
 	}
+	adoption.Obstacle = s.whySOPSForbids(adoption)
+	if adoption.GetObstacle() != "" {
+		return nil
+	}
 	t := trial{pin: p, policy: adoption.GetRange(), refuse: func(reason string) { adoption.Obstacle = reason }}
 	version := adoption.GetVersion()
 	t.edits = append(slices.Clone(adoption.GetEdits()),

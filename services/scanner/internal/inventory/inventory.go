@@ -67,6 +67,7 @@ func (r *Reader) Read(ctx context.Context, tree repo.Tree) (*pawlv1.Inventory, e
 	s.findImages(ctx)
 	pins = append(pins, s.findImagePins(pins)...)
 	s.distrustLost(pins)
+	s.blockPinsUnderMAC(pins)
 	for _, p := range pins {
 		s.placeLive(p)
 	}
