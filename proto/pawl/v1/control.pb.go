@@ -212,7 +212,7 @@ type Control struct {
 	// Those that an approved version may pass.
 	Gates     []Gate      `protobuf:"varint,8,rep,packed,name=gates,proto3,enum=pawl.v1.Gate" json:"gates,omitempty"`
 	Reversals []*Reversal `protobuf:"bytes,9,rep,name=reversals,proto3" json:"reversals,omitempty"`
-	// Pawl made this suspension itself, as git has commits of a store that it does not have.
+	// Pawl made this suspension itself, as it may lack others: its store is new, damaged or old, or git has another writer.
 	LostStore bool `protobuf:"varint,10,opt,name=lost_store,json=lostStore,proto3" json:"lost_store,omitempty"`
 	// A rollback that goes ahead whatever its preflight finds.
 	Forced        bool `protobuf:"varint,11,opt,name=forced,proto3" json:"forced,omitempty"`
@@ -413,8 +413,12 @@ type Controls struct {
 	Controls []*Control `protobuf:"bytes,2,rep,name=controls,proto3" json:"controls,omitempty"`
 	// The repositories whose history has been searched for another store's commits.
 	CheckedRepositories []string `protobuf:"bytes,3,rep,name=checked_repositories,json=checkedRepositories,proto3" json:"checked_repositories,omitempty"`
-	unknownFields       protoimpl.UnknownFields
-	sizeCache           protoimpl.SizeCache
+	// How many suspensions people have made. The installation's claim in git has this number too.
+	SuspensionsMade uint64 `protobuf:"varint,4,opt,name=suspensions_made,json=suspensionsMade,proto3" json:"suspensions_made,omitempty"`
+	// By repository id, the evidence of other writers that has been acted on. Evidence that differs suspends it again.
+	NoticedWriters map[string]string `protobuf:"bytes,5,rep,name=noticed_writers,json=noticedWriters,proto3" json:"noticed_writers,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Controls) Reset() {
@@ -468,6 +472,20 @@ func (x *Controls) GetCheckedRepositories() []string {
 	return nil
 }
 
+func (x *Controls) GetSuspensionsMade() uint64 {
+	if x != nil {
+		return x.SuspensionsMade
+	}
+	return 0
+}
+
+func (x *Controls) GetNoticedWriters() map[string]string {
+	if x != nil {
+		return x.NoticedWriters
+	}
+	return nil
+}
+
 var File_pawl_v1_control_proto protoreflect.FileDescriptor
 
 const file_pawl_v1_control_proto_rawDesc = "" +
@@ -499,11 +517,16 @@ const file_pawl_v1_control_proto_rawDesc = "" +
 	"\x04from\x18\x02 \x01(\v2\x0f.pawl.v1.PinnedR\x04from\x12\x1f\n" +
 	"\x02to\x18\x03 \x01(\v2\x0f.pawl.v1.PinnedR\x02to\x120\n" +
 	"\tpreflight\x18\x04 \x01(\x0e2\x12.pawl.v1.PreflightR\tpreflight\x12\x18\n" +
-	"\aremarks\x18\x05 \x03(\tR\aremarks\"\x87\x01\n" +
+	"\aremarks\x18\x05 \x03(\tR\aremarks\"\xc5\x02\n" +
 	"\bControls\x12\x1a\n" +
 	"\brevision\x18\x01 \x01(\x04R\brevision\x12,\n" +
 	"\bcontrols\x18\x02 \x03(\v2\x10.pawl.v1.ControlR\bcontrols\x121\n" +
-	"\x14checked_repositories\x18\x03 \x03(\tR\x13checkedRepositories*\x83\x01\n" +
+	"\x14checked_repositories\x18\x03 \x03(\tR\x13checkedRepositories\x12)\n" +
+	"\x10suspensions_made\x18\x04 \x01(\x04R\x0fsuspensionsMade\x12N\n" +
+	"\x0fnoticed_writers\x18\x05 \x03(\v2%.pawl.v1.Controls.NoticedWritersEntryR\x0enoticedWriters\x1aA\n" +
+	"\x13NoticedWritersEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01*\x83\x01\n" +
 	"\x06Action\x12\x16\n" +
 	"\x12ACTION_UNSPECIFIED\x10\x00\x12\x12\n" +
 	"\x0eACTION_SUSPEND\x10\x01\x12\x12\n" +
@@ -525,7 +548,7 @@ func file_pawl_v1_control_proto_rawDescGZIP() []byte {
 }
 
 var file_pawl_v1_control_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_pawl_v1_control_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
+var file_pawl_v1_control_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
 var file_pawl_v1_control_proto_goTypes = []any{
 	(Action)(0),                   // 0: pawl.v1.Action
 	(*Scope)(nil),                 // 1: pawl.v1.Scope
@@ -533,28 +556,30 @@ var file_pawl_v1_control_proto_goTypes = []any{
 	(*Control)(nil),               // 3: pawl.v1.Control
 	(*Reversal)(nil),              // 4: pawl.v1.Reversal
 	(*Controls)(nil),              // 5: pawl.v1.Controls
-	(*timestamppb.Timestamp)(nil), // 6: google.protobuf.Timestamp
-	(Gate)(0),                     // 7: pawl.v1.Gate
-	(*Pinned)(nil),                // 8: pawl.v1.Pinned
-	(Preflight)(0),                // 9: pawl.v1.Preflight
+	nil,                           // 6: pawl.v1.Controls.NoticedWritersEntry
+	(*timestamppb.Timestamp)(nil), // 7: google.protobuf.Timestamp
+	(Gate)(0),                     // 8: pawl.v1.Gate
+	(*Pinned)(nil),                // 9: pawl.v1.Pinned
+	(Preflight)(0),                // 10: pawl.v1.Preflight
 }
 var file_pawl_v1_control_proto_depIdxs = []int32{
 	0,  // 0: pawl.v1.Control.action:type_name -> pawl.v1.Action
 	1,  // 1: pawl.v1.Control.scope:type_name -> pawl.v1.Scope
 	2,  // 2: pawl.v1.Control.author:type_name -> pawl.v1.Author
-	6,  // 3: pawl.v1.Control.time:type_name -> google.protobuf.Timestamp
-	6,  // 4: pawl.v1.Control.expires:type_name -> google.protobuf.Timestamp
-	7,  // 5: pawl.v1.Control.gates:type_name -> pawl.v1.Gate
+	7,  // 3: pawl.v1.Control.time:type_name -> google.protobuf.Timestamp
+	7,  // 4: pawl.v1.Control.expires:type_name -> google.protobuf.Timestamp
+	8,  // 5: pawl.v1.Control.gates:type_name -> pawl.v1.Gate
 	4,  // 6: pawl.v1.Control.reversals:type_name -> pawl.v1.Reversal
-	8,  // 7: pawl.v1.Reversal.from:type_name -> pawl.v1.Pinned
-	8,  // 8: pawl.v1.Reversal.to:type_name -> pawl.v1.Pinned
-	9,  // 9: pawl.v1.Reversal.preflight:type_name -> pawl.v1.Preflight
+	9,  // 7: pawl.v1.Reversal.from:type_name -> pawl.v1.Pinned
+	9,  // 8: pawl.v1.Reversal.to:type_name -> pawl.v1.Pinned
+	10, // 9: pawl.v1.Reversal.preflight:type_name -> pawl.v1.Preflight
 	3,  // 10: pawl.v1.Controls.controls:type_name -> pawl.v1.Control
-	11, // [11:11] is the sub-list for method output_type
-	11, // [11:11] is the sub-list for method input_type
-	11, // [11:11] is the sub-list for extension type_name
-	11, // [11:11] is the sub-list for extension extendee
-	0,  // [0:11] is the sub-list for field type_name
+	6,  // 11: pawl.v1.Controls.noticed_writers:type_name -> pawl.v1.Controls.NoticedWritersEntry
+	12, // [12:12] is the sub-list for method output_type
+	12, // [12:12] is the sub-list for method input_type
+	12, // [12:12] is the sub-list for extension type_name
+	12, // [12:12] is the sub-list for extension extendee
+	0,  // [0:12] is the sub-list for field type_name
 }
 
 func init() { file_pawl_v1_control_proto_init() }
@@ -570,7 +595,7 @@ func file_pawl_v1_control_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_pawl_v1_control_proto_rawDesc), len(file_pawl_v1_control_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   5,
+			NumMessages:   6,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
