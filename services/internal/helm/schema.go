@@ -20,6 +20,8 @@ type Violation struct {
 	Message string
 	// OnContent is true if another value of the same type might pass.
 	OnContent bool
+	// IsMissing is true if the schema requires a value that is not there.
+	IsMissing bool
 }
 
 type schema struct {
@@ -76,7 +78,11 @@ func violationsOf(fault *jsonschema.ValidationError, prefix []string) []Violatio
 	case *kind.AdditionalProperties:
 		return each(cause.Properties, "the schema has no such key")
 	case *kind.Required:
-		return each(cause.Missing, "the schema requires it")
+		missing := each(cause.Missing, "the schema requires it")
+		for i := range missing {
+			missing[i].IsMissing = true
+		}
+		return missing
 	case *kind.AnyOf, *kind.OneOf:
 		if len(fault.Causes) > 0 {
 			return nearestAlternative(fault.Causes, prefix)

@@ -77,7 +77,7 @@ func (r *run) checkSchema() {
 		switch {
 		case slices.ContainsFunc(shared, func(was helm.Violation) bool { return slices.Equal(was.Path, v.Path) && was.Message == v.Message }):
 			r.doubt(fmt.Sprintf("%s fails the current version's schema too: %s", where, v.Message))
-		case r.isStandIn(at) && (v.OnContent || strings.Contains(r.new.values.Text(at...), unknownPrefix) && !strings.Contains(v.Message, "no such key")):
+		case r.isStandIn(at) && (v.OnContent || r.hasUnknownType(at) && !strings.Contains(v.Message, "no such key")):
 			r.doubt(where + " is a stand-in, so the schema cannot be checked there")
 		default:
 			r.block(Schema, at, v.Message)
@@ -89,7 +89,11 @@ func (r *run) checkSchema() {
 const unknownPrefix = "pawl-unknown-"
 
 func (r *run) isStandIn(at path) bool {
-	return slices.Contains(r.new.GetStandIns(), at.spell(r.new.values))
+	return r.new.hasStandIn(at) || r.assumed.isPlaceholder(at)
+}
+
+func (r *run) hasUnknownType(at path) bool {
+	return strings.Contains(r.new.values.Text(at...), unknownPrefix) || r.assumed.isPlaceholder(at)
 }
 
 var position = regexp.MustCompile(`\(?[\w./-]+:\d+(:\d+)?\)?|line \d+|executing "[^"]*"`)
@@ -101,6 +105,8 @@ func sameFailure(a, b error) bool {
 
 func (r *run) checkRender() {
 	switch failure := r.new.err; {
+	case failure == nil && r.old != nil && r.old.err != nil && r.mendsBrokenValues():
+		r.doubt("the chart does not render with the earlier values: " + cause(r.old.err))
 	case failure == nil && r.old != nil && r.old.err != nil:
 		r.notCompared("the current version does not render: " + cause(r.old.err))
 	case failure == nil:
@@ -110,11 +116,23 @@ func (r *run) checkRender() {
 		r.block(Render, nil, cause(failure))
 	case r.restsOnStandIn():
 		r.notCompared("it fails to render with stand-ins, and might not with the real values: " + cause(failure))
-	case r.restsOnCluster():
-		r.notCompared("it renders only if the cluster has what it looks for: " + cause(failure))
 	default:
-		r.block(Render, r.culprit(), cause(failure))
+		r.blockRender(failure)
 	}
+}
+
+func (r *run) blockRender(failure error) {
+	at, message := r.culprit(), cause(failure)
+	if r.new.GetHasUnknownValues() && (at == nil || r.new.given.Text(at...) == "") {
+		message += "; if an unknown input has what is missing, supply that input with assume in pawl.yaml"
+	}
+	r.block(Render, at, message)
+}
+
+// mendsBrokenValues is true for a person's change to values with which the cluster cannot have rendered the chart.
+func (r *run) mendsBrokenValues() bool {
+	isAllKnown := !r.old.GetHasUnknownValues() && len(r.old.GetUnknownTargets())+len(r.old.GetStandIns()) == 0
+	return isAllKnown && r.CurrentChart == r.CandidateChart && len(r.GetImages()) == 0
 }
 
 var includeChain = regexp.MustCompile(`(?s)^.*error calling (include|tpl): `)
@@ -149,52 +167,34 @@ func (r *run) restsOnStandIn() bool {
 		_, err := r.probe(r.new, values)
 		return err == nil || !errors.Is(err, errNoProbes) && !sameFailure(err, r.new.err) && samePlace(err, r.new.err)
 	}
-	defaults := manifest.Value{Raw: r.new.chart.Defaults()}
-	if differs(func(at path) manifest.Value {
-		given, other := r.new.values.Get(at...), defaults.Get(at...)
-		if other.Text() != "" && (reflect.TypeOf(given.Raw) == reflect.TypeOf(other.Raw) || strings.HasPrefix(given.Text(), unknownPrefix)) {
+	return slices.ContainsFunc(otherContents(r.new), differs)
+}
+
+// otherContents returns ways to replace a side's stand-ins with contents of the same type.
+func otherContents(s *side) []func(at path) manifest.Value {
+	defaults := manifest.Value{Raw: s.chart.Defaults()}
+	contents := []func(at path) manifest.Value{func(at path) manifest.Value {
+		given, other := s.values.Get(at...), defaults.Get(at...)
+		fits := reflect.TypeOf(given.Raw) == reflect.TypeOf(other.Raw) || strings.HasPrefix(given.Text(), unknownPrefix)
+		if other.Text() != "" && fits {
 			return other
 		}
 		return given
-	}) {
-		return true
-	}
+	}}
 	for _, guess := range guesses {
-		if differs(func(at path) manifest.Value {
-			if _, isText := r.new.values.Get(at...).Raw.(string); isText {
+		contents = append(contents, func(at path) manifest.Value {
+			if _, isText := s.values.Get(at...).Raw.(string); isText {
 				return manifest.Value{Raw: guess.text}
 			}
 			return manifest.Value{Raw: guess.number}
-		}) {
-			return true
-		}
+		})
 	}
-	return false
+	return contents
 }
 
 // samePlace tells a failure that has changed from one that a guess has caused elsewhere.
 func samePlace(a, b error) bool {
 	return position.FindString(cause(a)) == position.FindString(cause(b))
-}
-
-// restsOnCluster tries a cluster that has every API and object that the chart asks about.
-func (r *run) restsOnCluster() bool {
-	apis, objects := r.apis, r.objects
-	defer func() { r.apis, r.objects = apis, objects }()
-	asked := apisAskedFor(r.new.chart)
-	if r.apis = slices.Concat(apis, asked); len(asked) > 0 {
-		if _, err := r.probe(r.new, r.new.values); err == nil {
-			return true
-		}
-	}
-	if r.new.chart.Search(callsLookup) == nil {
-		return false
-	}
-	r.objects = func(kind, namespace, name string) helm.Values {
-		return helm.Values{"kind": kind, "metadata": helm.Values{"namespace": namespace, "name": name}, "spec": helm.Values{}, "data": helm.Values{}}
-	}
-	_, err := r.probe(r.new, r.new.values)
-	return err == nil
 }
 
 // narrow returns the deepest value without which a render satisfies mends, or nil.

@@ -55,7 +55,9 @@ func (r *run) checkLostValues() {
 	if s.gone, s.come = s.was.Compare(s.now, s.noise); len(s.gone)+len(s.come) == 0 {
 		return
 	}
-	suspects := slices.DeleteFunc(path{}.leaves(r.new.values), func(at path) bool { return !reflect.DeepEqual(s.given.Get(at...), r.new.values.Get(at...)) })
+	suspects := slices.DeleteFunc(path{}.leaves(r.new.values), func(at path) bool {
+		return r.assumed.isPlaceholder(at) || !reflect.DeepEqual(s.given.Get(at...), r.new.values.Get(at...))
+	})
 	var switches, others []path
 	for _, at := range s.dropSurfacing(suspects) {
 		if _, isBool := s.given.Get(at...).Raw.(bool); isBool {

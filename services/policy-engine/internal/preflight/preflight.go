@@ -83,9 +83,13 @@ type run struct {
 	verdict *pawlv1.Verdict
 	version kube.Version
 	parser  *manifest.Parser
-	// apis and objects are what templates are told of the cluster.
-	apis    []string
-	objects func(kind, namespace, name string) helm.Values
+	// apis are those that templates are told the cluster has.
+	apis []string
+	// installed finds the Secrets that an install has made. It may be nil.
+	installed func(kind, namespace, name string) helm.Values
+	// assumed stands for the unknown inputs. notFound has the latest objects that templates have looked up in vain.
+	assumed  assumptions
+	notFound []objectName
 	// probes is how many are left.
 	probes int
 	// old is nil if there is nothing to compare with.
@@ -110,7 +114,10 @@ func Run(input Input) *pawlv1.Verdict {
 		r.block(Render, nil, "the chart's archive has grown past 10 MiB, which Flux refuses by default; "+
 			"if source-controller's --helm-chart-max-size is raised, take this version with pawl.dev/accept")
 	}
+	r.assumeTargets()
 	r.renderBoth()
+	r.fillUnknownInputs()
+	r.doubtAssumptions()
 	r.checkKubeVersion()
 	r.checkSchema()
 	if r.checkRender(); r.new.err != nil {

@@ -29,8 +29,8 @@ func TestFailures(t *testing.T) {
 		"a values file that is gone":   {old: plain.and("p.yaml", "a: 1"), new: plain, setup: &pawlv1.Setup{ValuesFiles: []string{"p.yaml"}}, want: is("render: valuesFiles names p.yaml")},
 		"the same failure in both":     {old: data(`a: {{ required "a is needed" .Values.a }}`), new: data("\n" + `a: {{ required "a is needed" .Values.a }}`), want: is("not compared: the current version fails to render in the same way")},
 		"another failure":              {old: data(`a: {{ required "a is needed" .Values.a }}`), new: data(`a: {{ fail "never" }}`), want: is("render: ")},
-		"a failure on a stand-in":      {old: plain, new: data(`a: "{{ if lt (len .Values.a) 32 }}{{ fail "too short" }}{{ end }}"`), values: "a: pawl-secret-1", setup: secret, want: is("not compared: it fails to render with stand-ins")},
-		"a stand-in that is not JSON":  {old: plain, new: data(`a: "{{ mustFromJson .Values.a }}"`), values: "a: pawl-secret-1", setup: secret, want: is("not compared: it fails to render with stand-ins")},
+		"a failure on a stand-in":      {old: plain, new: data(`a: "{{ if lt (len .Values.a) 32 }}{{ fail "too short" }}{{ end }}"`), values: "a: pawl-secret-1", setup: secret, want: is("unverified: it fails to render with stand-ins")},
+		"a stand-in that is not JSON":  {old: plain, new: data(`a: "{{ mustFromJson .Values.a }}"`), values: "a: pawl-secret-1", setup: secret, want: is("unverified: it fails to render with stand-ins")},
 		"a guard on a Secret's key":    {old: plain, new: data(`a: "{{ if .Values.a }}{{ fail "a is gone" }}{{ end }}"`), values: "a: pawl-secret-1", setup: secret, want: is("render a: ")},
 		"a removed API in crds/, where upgrades apply that": {
 			old: plain, new: plain.and("crds/a.yaml", "{apiVersion: apiextensions.k8s.io/v1beta1, kind: CustomResourceDefinition, metadata: {name: a}}"),
@@ -39,7 +39,7 @@ func TestFailures(t *testing.T) {
 		"a failure on a Secret's shape": {old: plain, new: data(`a: "{{ .Values.a.key }}"`), values: "a: pawl-secret-1", setup: secret, want: is("render a.key: ")},
 		"an API that only a cluster knows": {
 			old: plain, new: plain.and("templates/guard.yaml", `{{ if not (.Capabilities.APIVersions.Has "x.example/v1") }}{{ fail "install x" }}{{ end }}`),
-			want: is("not compared: it renders only if the cluster has what it looks for"),
+			want: is("unverified: it renders only if the cluster has what it looks for"),
 		},
 		"a post-renderer that no longer fits": {
 			old: plain, new: data("b: x"), setup: &pawlv1.Setup{PostRenderers: [][]byte{[]byte(`{"patches":[{"target":{"kind":"ConfigMap"},"patch":"- {op: remove, path: /data/a}"}]}`)}},

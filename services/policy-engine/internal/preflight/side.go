@@ -26,9 +26,10 @@ const (
 // side is a chart with a release's setup.
 type side struct {
 	*pawlv1.Setup
-	chart  *helm.Chart
-	values manifest.Value
-	stage  Stage
+	chart *helm.Chart
+	// given has the values as the scanner knows them, and values has the placeholders too.
+	given, values manifest.Value
+	stage         Stage
 	// unusable is why no values would make it render.
 	unusable error
 
@@ -41,7 +42,8 @@ func newSide(chart *helm.Chart, setup *pawlv1.Setup, stage Stage) *side {
 	s := &side{Setup: setup, chart: chart, stage: stage}
 	values := manifest.Map{}
 	_ = json.Unmarshal(setup.GetValues(), &values) // the scanner has written it
-	s.values.Raw = values
+	s.given.Raw = values
+	s.values = s.given
 	switch withFiles, err := chart.WithDefaults(setup.GetValuesFiles(), setup.GetIgnoreMissingValuesFiles()); {
 	case err != nil:
 		s.unusable = err
@@ -65,7 +67,8 @@ func (r *run) render(s *side, values manifest.Value, revision int, stage Stage) 
 		return nil, err
 	}
 	documents, err := prepared.Render(helm.Release{
-		Name: s.GetName(), Namespace: s.GetNamespace(), Revision: revision, KubeVersion: r.version.Full, APIVersions: r.apis, Lookup: r.objects,
+		Name: s.GetName(), Namespace: s.GetNamespace(), Revision: revision, KubeVersion: r.version.Full,
+		APIVersions: append(slices.Clip(r.apis), r.assumed.apis...), Lookup: r.lookup,
 	})
 	if err != nil {
 		return nil, err
@@ -166,7 +169,7 @@ func (r *run) assumeInstalledSecrets() bool {
 	}
 	installed, _ := r.render(r.old, r.old.values, install, Current)
 	secrets := installed.ByID()
-	r.objects = func(kind, namespace, name string) helm.Values {
+	r.installed = func(kind, namespace, name string) helm.Values {
 		if namespace == r.parser.Namespace {
 			namespace = ""
 		}
