@@ -268,8 +268,8 @@ func (c *pinCase) explainOutlook() []string {
 		if len(c.failed) == 0 {
 			return []string{"It is blocked: " + reason, "It moves by itself once that is mended."}
 		}
-		return []string{"It is blocked, as every newer " + c.noun() + " that is allowed fails preflight.", fmt.Sprintf(
-			"It moves by itself when the values are mended, or when one that passes is published. To take one all the same, set %s: %q.", c.acceptKey(), d.GetWithheld())}
+		summary := "It is blocked, as every newer " + c.noun() + " that is allowed fails preflight."
+		return append([]string{summary}, c.adviseOnFailure()...)
 	case pawlv1.State_STATE_ERROR:
 		return []string{"It cannot be judged: " + reason, "Nothing is written until that is mended. A source that failed is tried again by itself."}
 	default:

@@ -72,8 +72,9 @@ func main() {
 	step("Slack has been told so far:")
 	fmt.Println(strings.Join(slack.Messages(), "\n"))
 
-	step("Mending the values of prod-eu's shop in git")
-	remote.Commit("Rename ingress.class", world.Files{stubborn: strings.Replace(fleet[stubborn], "class:", "className:", 1)})
+	step("Adding the new key beside the old one in prod-eu's shop, so that both versions get the value")
+	withBothKeys := strings.Replace(fleet[stubborn], "class:", "className: internal\n      class:", 1)
+	remote.Commit("Add ingress.className", world.Files{stubborn: withBothKeys})
 	await(stubborn, "1.4.9")
 	show("history")
 	if *stay {
