@@ -1091,8 +1091,10 @@ type Store struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Raised when stored data changes in a way that older programs cannot read.
 	Format int32 `protobuf:"varint,1,opt,name=format,proto3" json:"format,omitempty"`
-	// Random; commits carry it.
-	Id            string `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
+	// Random; commits carry it. It is empty while a damaged store waits for its repair, which gives it a new one.
+	Id string `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
+	// What was wrong with the store, if its id comes from a repair.
+	Damage        string `protobuf:"bytes,3,opt,name=damage,proto3" json:"damage,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1137,6 +1139,13 @@ func (x *Store) GetFormat() int32 {
 func (x *Store) GetId() string {
 	if x != nil {
 		return x.Id
+	}
+	return ""
+}
+
+func (x *Store) GetDamage() string {
+	if x != nil {
+		return x.Damage
 	}
 	return ""
 }
@@ -1332,10 +1341,11 @@ const file_pawl_v1_state_proto_rawDesc = "" +
 	"\x12passed_over_reason\x18\x06 \x01(\tR\x10passedOverReason\x12;\n" +
 	"\vdigested_at\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\n" +
 	"digestedAt\x12?\n" +
-	"\rconfigured_at\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\fconfiguredAt\"/\n" +
+	"\rconfigured_at\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\fconfiguredAt\"G\n" +
 	"\x05Store\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\x05R\x06format\x12\x0e\n" +
-	"\x02id\x18\x02 \x01(\tR\x02id\"\xf0\x01\n" +
+	"\x02id\x18\x02 \x01(\tR\x02id\x12\x16\n" +
+	"\x06damage\x18\x03 \x01(\tR\x06damage\"\xf0\x01\n" +
 	"\aTrouble\x12\x12\n" +
 	"\x04work\x18\x01 \x01(\tR\x04work\x12\x14\n" +
 	"\x05error\x18\x02 \x01(\tR\x05error\x12\x1a\n" +
