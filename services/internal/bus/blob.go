@@ -67,18 +67,20 @@ func (b *Bus) putChunks(ctx context.Context, id string, data []byte) error {
 	return err
 }
 
-func (b *Bus) getChunks(ctx context.Context, id string) (data []byte, err error) {
+// getChunks also returns the revision of the blob's count, or 0 if there is no count.
+func (b *Bus) getChunks(ctx context.Context, id string) (data []byte, revision uint64, err error) {
 	entry, err := b.blobs.Get(ctx, id+countKey)
 	if err != nil {
-		return nil, err
+		return nil, 0, err
 	}
+	revision = entry.Revision()
 	count, err := strconv.Atoi(string(entry.Value()))
 	for i := 0; err == nil && i < count; i++ {
 		if entry, err = b.blobs.Get(ctx, id+"."+strconv.Itoa(i)); err == nil {
 			data = append(data, entry.Value()...)
 		}
 	}
-	return data, err
+	return data, revision, err
 }
 
 // GetBlob returns a stored message, or nil for the id "". It is shared and must not be changed.
@@ -87,13 +89,14 @@ func GetBlob[T proto.Message](ctx context.Context, b *Bus, id string) (T, error)
 	if cached || id == "" {
 		return message, nil
 	}
-	data, err := b.getChunks(ctx, id)
+	data, revision, err := b.getChunks(ctx, id)
 	if errors.Is(err, jetstream.ErrKeyNotFound) || errors.Is(err, jetstream.ErrInvalidKey) {
 		err = ErrNoBlob
 	}
 	// Several services write the bucket, so only the hash shows that this is what the pointer's writer stored.
 	if err == nil && blobID(message, data) != id {
 		err = errors.New("its content does not have its hash")
+		b.disownBlob(ctx, id, revision)
 	}
 	if err != nil {
 		return message, fmt.Errorf("reading a %s: %w", proto.MessageName(message), err)

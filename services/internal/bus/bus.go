@@ -4,11 +4,9 @@ package bus
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"log/slog"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -50,14 +48,20 @@ type Options struct {
 	IsKeeper bool
 	// AwaitsKeeper has it create nothing, and fail with ErrNotSetUp until the keeper has.
 	AwaitsKeeper bool
-	Log          *slog.Logger
-	Telemetry    telemetry.Scope
+	// Damage, if set, is what the caller found wrong with NATS's files. The keeper then repairs the store.
+	Damage string
+	// WriteLog may be nil.
+	WriteLog  WriteLog
+	Log       *slog.Logger
+	Telemetry telemetry.Scope
 }
 
 // Bus is one service's handle on the shared state.
 type Bus struct {
 	// StoreID is random, and lasts as long as the stored state does.
 	StoreID string
+	// Damage is set if the store got its id in a repair, and says what was wrong.
+	Damage string
 
 	options         Options
 	js              jetstream.JetStream
@@ -70,6 +74,8 @@ type Bus struct {
 	// seen is a recent revision of the state, and isBlind true once a view has stopped following the state.
 	seen    atomic.Uint64
 	isBlind atomic.Bool
+	// failedWrite is nil if the latest write went through.
+	failedWrite atomic.Pointer[failedWrite]
 }
 
 // Open checks the stored format, and creates whatever does not exist yet.
@@ -77,6 +83,9 @@ func Open(ctx context.Context, conn *nats.Conn, options Options) (*Bus, error) {
 	js, err := jetstream.New(conn)
 	if err != nil {
 		return nil, err
+	}
+	if options.WriteLog == nil {
+		options.WriteLog = noWriteLog{}
 	}
 	b := &Bus{options: options, js: js, decoded: sized.New[proto.Message](blobCacheBytes)}
 	// Nothing is altered before the format is known to be ours.
@@ -92,6 +101,9 @@ func Open(ctx context.Context, conn *nats.Conn, options Options) (*Bus, error) {
 	if err == nil {
 		err = b.claimStore(ctx)
 	}
+	if err == nil {
+		err = b.admit(ctx)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("opening the bus: %w", err)
 	}
@@ -101,10 +113,25 @@ func Open(ctx context.Context, conn *nats.Conn, options Options) (*Bus, error) {
 // ErrNewer means that the stored state is of a format that this program does not read.
 var ErrNewer = errors.New("run a newer Pawl")
 
+// claimStore reads the store's record, and creates it in a new store. A store with no id is waiting for its repair.
 func (b *Bus) claimStore(ctx context.Context) error {
+	stream, err := b.js.Stream(ctx, StateStream)
+	if err != nil {
+		return err
+	}
+	wasWritten := stream.CachedInfo().State.LastSeq > 0
 	store, err := stores.Update(ctx, b, storeKey, func(store *pawlv1.Store) {
-		if store.GetFormat() == 0 && !b.options.AwaitsKeeper {
-			store.Format, store.Id = Format, strings.ToLower(rand.Text())
+		if store.GetFormat() != 0 || b.options.AwaitsKeeper {
+			return
+		}
+		store.Format = Format
+		switch {
+		case b.options.Damage != "":
+			store.Damage = b.options.Damage
+		case wasWritten:
+			store.Damage = string(errStoreLost)
+		default:
+			store.Id = newStoreID()
 		}
 	})
 	if err != nil {
@@ -116,7 +143,11 @@ func (b *Bus) claimStore(ctx context.Context) error {
 	if store.GetFormat() != Format {
 		return fmt.Errorf("the stored state has format %d and this Pawl reads format %d; %w", store.GetFormat(), Format, ErrNewer)
 	}
+	if store.GetId() == "" && b.options.AwaitsKeeper {
+		return ErrNotSetUp
+	}
 	b.StoreID = store.GetId()
+	b.Damage = store.GetDamage()
 	return nil
 }
 

@@ -5,10 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/pawl-dev/pawl/internal/lists"
 )
 
 // collectEvery is well below blobGrace.
@@ -47,19 +50,34 @@ func (b *Bus) tidy(ctx context.Context, view *View, now time.Time) error {
 	return b.purgeMarkers(ctx, now.Add(-blobGrace))
 }
 
-// purgeMarkers names each marker's place in the stream. The client's own purge would take a record that is stored meanwhile.
 func (b *Bus) purgeMarkers(ctx context.Context, before time.Time) error {
-	stream, err := b.js.Stream(ctx, "KV_"+stateBucket)
+	entries, err := listEntries(ctx, b.state)
 	if err != nil {
 		return err
 	}
-	entries, err := listEntries(ctx, b.state)
-	for _, entry := range entries {
-		if err == nil && entry.Operation() != jetstream.KeyValuePut && entry.Created().Before(before) {
-			err = stream.Purge(ctx, jetstream.WithPurgeSubject("$KV."+stateBucket+"."+entry.Key()), jetstream.WithPurgeSequence(entry.Revision()+1))
+	return b.purgeRecords(ctx, slices.DeleteFunc(entries, func(entry jetstream.KeyValueEntry) bool {
+		return entry.Operation() == jetstream.KeyValuePut || !entry.Created().Before(before)
+	}))
+}
+
+// purgeRecords names each entry's place in the stream. The client's own purge would take a record that is
+// stored meanwhile.
+func (b *Bus) purgeRecords(ctx context.Context, entries []jetstream.KeyValueEntry) error {
+	stream, err := b.js.Stream(ctx, StateStream)
+	if err != nil {
+		return err
+	}
+	subjects := lists.Map(entries, func(entry jetstream.KeyValueEntry) string { return StateSubject(entry.Key()) })
+	if err := b.options.WriteLog.Forget(subjects); err != nil {
+		return err
+	}
+	for i, entry := range entries {
+		err := stream.Purge(ctx, jetstream.WithPurgeSubject(subjects[i]), jetstream.WithPurgeSequence(entry.Revision()+1))
+		if err != nil {
+			return err
 		}
 	}
-	return err
+	return nil
 }
 
 // collectBlobs deletes those that have been neither pointed to nor stored for a while.
@@ -80,6 +98,7 @@ func (b *Bus) collectBlobs(ctx context.Context, live map[string]bool, unused map
 		id, _, _ := strings.Cut(entry.Key(), ".")
 		stored[id] = entry.Created()
 	}
+	delete(stored, controlsCopyID)
 	maps.DeleteFunc(unused, func(id string, _ time.Time) bool { return live[id] || stored[id].IsZero() })
 	for id, last := range stored {
 		if !live[id] && unused[id].IsZero() {
@@ -96,8 +115,13 @@ func (b *Bus) collectBlobs(ctx context.Context, live map[string]bool, unused map
 }
 
 // listEntries returns a bucket's keys without their values, oldest first.
-func listEntries(ctx context.Context, bucket jetstream.KeyValue) (entries []jetstream.KeyValueEntry, _ error) {
-	watcher, err := bucket.WatchAll(ctx, jetstream.MetaOnly())
+func listEntries(ctx context.Context, bucket jetstream.KeyValue) ([]jetstream.KeyValueEntry, error) {
+	return readEntries(ctx, bucket, jetstream.MetaOnly())
+}
+
+func readEntries(ctx context.Context, bucket jetstream.KeyValue, option jetstream.WatchOpt) ([]jetstream.KeyValueEntry, error) {
+	var entries []jetstream.KeyValueEntry
+	watcher, err := bucket.WatchAll(ctx, option)
 	if err != nil {
 		return nil, err
 	}

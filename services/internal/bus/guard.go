@@ -29,22 +29,39 @@ func (b *Bus) checkStore(ctx context.Context) error {
 // saw may lose a race to a lower revision, which only leaves a step back unnoticed.
 func (b *Bus) saw(revision uint64) { b.seen.Store(max(b.seen.Load(), revision)) }
 
-// Guard returns an error once the views no longer follow the stored state. Watches and
-// consumers do not recover from that, so the service must start again.
+// Guard returns an error once the views no longer follow the stored state, or the store is damaged. Watches and
+// consumers do not recover from that, so the service must start again. The keeper then repairs the damage.
 func (b *Bus) Guard(ctx context.Context) error {
-	for wasBehind := false; pause(ctx, b.options.LeaseTTL); {
+	// Checking every blob costs more than the other checks, so it is done less often.
+	const checksPerAudit = 30
+	var suspected error
+	for checks := 1; pause(ctx, b.options.LeaseTTL); checks++ {
 		seen := b.seen.Load()
-		stream, err := b.js.Stream(ctx, "KV_"+stateBucket)
-		isBehind := err == nil && stream.CachedInfo().State.LastSeq < seen
+		stream, err := b.js.Stream(ctx, StateStream)
 		switch {
 		case errors.Is(err, jetstream.ErrStreamNotFound) || errors.Is(b.checkStore(ctx), errReplaced):
 			return errReplaced
-		case isBehind && wasBehind: // a new leader may be so for a moment
-			return errRewound
 		case b.isBlind.Load():
 			return errBlind
+		case err != nil:
+			// An outage is waited out.
+		case stream.CachedInfo().State.LastSeq < seen:
+			err = errRewound
+		case b.options.IsKeeper && (checks%checksPerAudit == 0 || suspected != nil):
+			err = b.findDamage(ctx)
+		default:
+			err = b.checkControls(ctx)
 		}
-		wasBehind = isBehind
+		// An embedded server has no outages, so there any lasting error calls for a look at its files.
+		isFault := errors.Is(err, errRewound) || isDamage(err) || err != nil && b.options.Durability == StateOnly
+		switch {
+		case !isFault || ctx.Err() != nil:
+			suspected = nil
+		case suspected == nil:
+			suspected = err // a new leader may be behind for a moment
+		default:
+			return err
+		}
 	}
 	return nil
 }

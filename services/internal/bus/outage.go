@@ -46,7 +46,12 @@ func promptly[T any](ctx context.Context, b *Bus, request func(context.Context) 
 
 // send publishes to a stream, promptly.
 func (b *Bus) send(ctx context.Context, message *nats.Msg, options ...jetstream.PublishOpt) error {
-	_, err := promptly(ctx, b, func(ctx context.Context) (*jetstream.PubAck, error) { return b.js.PublishMsg(ctx, message, options...) })
+	ack, err := promptly(ctx, b, func(ctx context.Context) (*jetstream.PubAck, error) {
+		return b.js.PublishMsg(ctx, message, options...)
+	})
+	if err == nil && ack.Stream == EventStream {
+		b.options.WriteLog.Record(EventStream, ack.Sequence)
+	}
 	return err
 }
 
@@ -60,16 +65,32 @@ func (p promptBucket) Get(ctx context.Context, key string) (jetstream.KeyValueEn
 	return promptly(ctx, p.bus, func(ctx context.Context) (jetstream.KeyValueEntry, error) { return p.KeyValue.Get(ctx, key) })
 }
 
+// write makes one write. NATS does not answer a write that its disk has refused, so a timeout names that cause.
+func (p promptBucket) write(ctx context.Context, key string, put func(context.Context) (uint64, error)) (uint64, error) {
+	revision, err := promptly(ctx, p.bus, put)
+	if errors.Is(err, nats.ErrTimeout) {
+		err = fmt.Errorf("NATS did not confirm a write; it may be away, or its disk may be full: %w", err)
+	}
+	p.bus.noteWrite(p.Bucket(), key, revision, err)
+	return revision, err
+}
+
 func (p promptBucket) Put(ctx context.Context, key string, value []byte) (uint64, error) {
-	return promptly(ctx, p.bus, func(ctx context.Context) (uint64, error) { return p.KeyValue.Put(ctx, key, value) })
+	return p.write(ctx, key, func(ctx context.Context) (uint64, error) {
+		return p.KeyValue.Put(ctx, key, value)
+	})
 }
 
 func (p promptBucket) Create(ctx context.Context, key string, value []byte, options ...jetstream.KVCreateOpt) (uint64, error) {
-	return promptly(ctx, p.bus, func(ctx context.Context) (uint64, error) { return p.KeyValue.Create(ctx, key, value, options...) })
+	return p.write(ctx, key, func(ctx context.Context) (uint64, error) {
+		return p.KeyValue.Create(ctx, key, value, options...)
+	})
 }
 
 func (p promptBucket) Update(ctx context.Context, key string, value []byte, revision uint64) (uint64, error) {
-	return promptly(ctx, p.bus, func(ctx context.Context) (uint64, error) { return p.KeyValue.Update(ctx, key, value, revision) })
+	return p.write(ctx, key, func(ctx context.Context) (uint64, error) {
+		return p.KeyValue.Update(ctx, key, value, revision)
+	})
 }
 
 func (p promptBucket) Delete(ctx context.Context, key string, options ...jetstream.KVDeleteOpt) error {

@@ -94,10 +94,23 @@ func (t Table[T]) Swap(ctx context.Context, b *Bus, id string, record T, revisio
 	if err = cmp.Or(err, b.checkStore(ctx)); err != nil {
 		return 0, err
 	}
+	isControls := t.prefix == Controls.prefix && b.options.Durability != Nothing
+	if isControls {
+		// New controls would hide that the earlier ones are lost.
+		if err := b.checkControls(ctx); err != nil {
+			return 0, err
+		}
+	}
 	if revision == 0 {
 		revision, err = b.state.Create(ctx, t.prefix+id, data)
 	} else {
 		revision, err = b.state.Update(ctx, t.prefix+id, data, revision)
+	}
+	if err == nil && isControls {
+		// The controls are in force whether or not the copy is made.
+		if err := b.copyControlsRevision(ctx, revision); err != nil {
+			b.options.Log.WarnContext(ctx, "cannot copy the revision of the controls", "error", err)
+		}
 	}
 	return revision, t.writeError(id, err)
 }

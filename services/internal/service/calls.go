@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 
@@ -16,7 +17,25 @@ import (
 
 // NewServer returns the server for its API. Every call is timed, but only one that is let in can start or join a trace.
 func (e Env) NewServer(options ...grpc.ServerOption) *grpc.Server {
-	return grpc.NewServer(slices.Concat(intercept.With(e.timeCall), e.Gate.ServerOptions(), intercept.With(e.traceCall), intercept.With(e.guardCall), options)...)
+	return grpc.NewServer(slices.Concat(
+		intercept.With(e.timeCall), e.Gate.ServerOptions(), intercept.With(e.traceCall),
+		intercept.With(e.explainOutage), intercept.With(e.guardCall), options,
+	)...)
+}
+
+// explainOutage ends a call that is waiting for a store that cannot be written, and gives its caller the reason.
+func (e Env) explainOutage(ctx context.Context, _ string, handle func(context.Context) error) error {
+	if e.Outage == nil {
+		return handle(ctx)
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(e.Outage, cancel)()
+	err := handle(ctx)
+	if err != nil && e.Outage.Err() != nil {
+		return status.Error(codes.Unavailable, context.Cause(e.Outage).Error())
+	}
+	return err
 }
 
 // guardCall has a panic cost one call. Some build and judge a whole fleet.

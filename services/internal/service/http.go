@@ -18,21 +18,27 @@ type Site struct {
 	Gate      *access.Gate
 	Telemetry *telemetry.Process
 	// Routes is complete once Started is closed.
-	Routes      *http.ServeMux
-	Started     <-chan struct{}
-	IsConnected func() bool
+	Routes  *http.ServeMux
+	Started <-chan struct{}
+	// Fault returns why a process that has started is not ready, or nil.
+	Fault func() error
 }
 
+// errNotConnected is why a process that has yet to start is not ready.
+var errNotConnected = errors.New("not connected to the bus")
+
 func (s Site) serveReadiness(w http.ResponseWriter, _ *http.Request) {
+	fault := errNotConnected
 	select {
 	case <-s.Started:
-		if s.IsConnected() {
-			_, _ = io.WriteString(w, "ok\n")
-			return
-		}
+		fault = s.Fault()
 	default:
 	}
-	http.Error(w, "not connected to the bus", http.StatusServiceUnavailable)
+	if fault != nil {
+		http.Error(w, fault.Error(), http.StatusServiceUnavailable)
+		return
+	}
+	_, _ = io.WriteString(w, "ok\n")
 }
 
 // handler answers probes and scrapes even while the bus is away. Other requests wait for their routes to be there.

@@ -25,6 +25,7 @@ import (
 	"github.com/pawl-dev/pawl/internal/dial"
 	"github.com/pawl-dev/pawl/internal/logs"
 	"github.com/pawl-dev/pawl/services/internal/access"
+	"github.com/pawl-dev/pawl/services/internal/bus"
 	"github.com/pawl-dev/pawl/services/internal/config"
 	"github.com/pawl-dev/pawl/services/internal/telemetry"
 )
@@ -38,6 +39,9 @@ type process struct {
 	// cluster has a name if the process is an agent.
 	cluster config.Cluster
 	conn    atomic.Pointer[nats.Conn]
+	bus     atomic.Pointer[bus.Bus]
+	// fullDisk is set while the service's directory takes no writes.
+	fullDisk atomic.Pointer[error]
 
 	configFile, natsURL, listen, http, dataDir string
 	allowUnauthenticated, allowCrossNamespace  bool
@@ -116,7 +120,7 @@ func (p *process) serve(log *slog.Logger) error {
 			return err
 		}
 		env.Routes, addresses = http.NewServeMux(), append(addresses, slog.String("http", listener.Addr().String()))
-		site := Site{Gate: env.Gate, Telemetry: exporters, Routes: env.Routes, Started: started, IsConnected: p.isConnected}
+		site := Site{Gate: env.Gate, Telemetry: exporters, Routes: env.Routes, Started: started, Fault: p.fault}
 		group.Go(func() error { return site.Serve(ctx, listener) })
 	}
 	group.Go(func() error {
@@ -147,6 +151,7 @@ func (p *process) work(ctx context.Context, env Env, addresses []slog.Attr) erro
 		if env.Bus, err = p.openBus(ctx, conn, env); err != nil {
 			return err
 		}
+		p.bus.Store(env.Bus)
 	}
 	env.Log.LogAttrs(ctx, slog.LevelInfo, "started", append(addresses, slog.String("version", buildinfo.Version()))...)
 	if p.cluster.Name != "" {
@@ -156,6 +161,10 @@ func (p *process) work(ctx context.Context, env Env, addresses []slog.Attr) erro
 	}
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return env.Bus.Guard(ctx) })
+	group.Go(func() error {
+		p.watchDisk(ctx, env)
+		return nil
+	})
 	group.Go(func() error { return p.run(ctx, env) })
 	return group.Wait()
 }

@@ -52,6 +52,8 @@ type Env struct {
 	Dial func(Name) (*grpc.ClientConn, error)
 	// Started is called once its routes are all there.
 	Started func()
+	// Outage, if not nil, ends once the store cannot be written, with the reason as its cause.
+	Outage context.Context
 }
 
 // BusOptions is how a service opens the bus.

@@ -19,6 +19,7 @@ const (
 var (
 	serviceInfo  = Gauge{"pawl_service_info", "1 for each service in the process, with its version."}
 	BusConnected = Gauge{"pawl_bus_connected", "1 while the process is connected to NATS."}
+	DiskFull     = Gauge{"pawl_disk_full", "1 while the disk of the data directory takes no writes."}
 	JobsWaiting  = Gauge{"pawl_jobs_waiting", "Jobs that no replica has taken yet."}
 	JobTime      = Timer{"pawl_job_duration", "How long jobs took."}
 	CallTime     = Timer{"pawl_api_call_duration", "How long gRPC calls took."}

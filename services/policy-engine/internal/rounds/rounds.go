@@ -48,6 +48,9 @@ func Run(ctx context.Context, env service.Env) error {
 			return err
 		}
 	}
+	if err := e.suspendAfterDamage(ctx); err != nil {
+		return err
+	}
 	e.offerGauges()
 	server := env.NewServer()
 	pawlv1.RegisterPolicyServiceServer(server, &api{engine: e})
