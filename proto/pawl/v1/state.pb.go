@@ -182,8 +182,10 @@ type InventoryHead struct {
 	// When the round stops waiting for slow sources; unset to wait for all.
 	Deadline *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=deadline,proto3" json:"deadline,omitempty"`
 	// The Archives that the inventory names.
-	ChartBlobs    []string `protobuf:"bytes,9,rep,name=chart_blobs,json=chartBlobs,proto3" json:"chart_blobs,omitempty"`
-	Trace         string   `protobuf:"bytes,10,opt,name=trace,proto3" json:"trace,omitempty"`
+	ChartBlobs []string `protobuf:"bytes,9,rep,name=chart_blobs,json=chartBlobs,proto3" json:"chart_blobs,omitempty"`
+	Trace      string   `protobuf:"bytes,10,opt,name=trace,proto3" json:"trace,omitempty"`
+	// The claims that writers have on the branch.
+	Claims        []*Claim `protobuf:"bytes,11,rep,name=claims,proto3" json:"claims,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -286,6 +288,13 @@ func (x *InventoryHead) GetTrace() string {
 		return x.Trace
 	}
 	return ""
+}
+
+func (x *InventoryHead) GetClaims() []*Claim {
+	if x != nil {
+		return x.Claims
+	}
+	return nil
 }
 
 // SourceNeed is what a repository needs of one source.
@@ -631,6 +640,12 @@ type Round struct {
 	ValidUntil *timestamppb.Timestamp `protobuf:"bytes,13,opt,name=valid_until,json=validUntil,proto3" json:"valid_until,omitempty"`
 	// A Proposals; empty when no pull request is open or due.
 	ProposalsBlob string `protobuf:"bytes,14,opt,name=proposals_blob,json=proposalsBlob,proto3" json:"proposals_blob,omitempty"`
+	// The claims that the branch had when it was read.
+	Claims []*Claim `protobuf:"bytes,15,rep,name=claims,proto3" json:"claims,omitempty"`
+	// The claim that git-committer is to make in their place, if any.
+	Claim *Claim `protobuf:"bytes,16,opt,name=claim,proto3" json:"claim,omitempty"`
+	// The repository was read, and the error says why nothing may be written to it.
+	Refused       bool `protobuf:"varint,17,opt,name=refused,proto3" json:"refused,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -761,6 +776,27 @@ func (x *Round) GetProposalsBlob() string {
 		return x.ProposalsBlob
 	}
 	return ""
+}
+
+func (x *Round) GetClaims() []*Claim {
+	if x != nil {
+		return x.Claims
+	}
+	return nil
+}
+
+func (x *Round) GetClaim() *Claim {
+	if x != nil {
+		return x.Claim
+	}
+	return nil
+}
+
+func (x *Round) GetRefused() bool {
+	if x != nil {
+		return x.Refused
+	}
+	return false
 }
 
 // Outcome is git-committer's answer to a round.
@@ -1242,7 +1278,7 @@ var File_pawl_v1_state_proto protoreflect.FileDescriptor
 
 const file_pawl_v1_state_proto_rawDesc = "" +
 	"\n" +
-	"\x13pawl/v1/state.proto\x12\apawl.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17pawl/v1/inventory.proto\x1a\x17pawl/v1/preflight.proto\"\xcb\x01\n" +
+	"\x13pawl/v1/state.proto\x12\apawl.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x13pawl/v1/claim.proto\x1a\x17pawl/v1/inventory.proto\x1a\x17pawl/v1/preflight.proto\"\xcb\x01\n" +
 	"\x06Demand\x12\x14\n" +
 	"\x05sweep\x18\x01 \x01(\x04R\x05sweep\x12\x1f\n" +
 	"\vall_sources\x18\x02 \x01(\x04R\n" +
@@ -1251,7 +1287,7 @@ const file_pawl_v1_state_proto_rawDesc = "" +
 	"\x06forced\x18\x04 \x01(\x04R\x06forced\x1a:\n" +
 	"\fSourcesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\"\xe5\x02\n" +
+	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\"\x8d\x03\n" +
 	"\rInventoryHead\x123\n" +
 	"\n" +
 	"repository\x18\x01 \x01(\v2\x13.pawl.v1.RepositoryR\n" +
@@ -1266,7 +1302,8 @@ const file_pawl_v1_state_proto_rawDesc = "" +
 	"\vchart_blobs\x18\t \x03(\tR\n" +
 	"chartBlobs\x12\x14\n" +
 	"\x05trace\x18\n" +
-	" \x01(\tR\x05trace\"c\n" +
+	" \x01(\tR\x05trace\x12&\n" +
+	"\x06claims\x18\v \x03(\v2\x0e.pawl.v1.ClaimR\x06claims\"c\n" +
 	"\n" +
 	"SourceNeed\x12'\n" +
 	"\x06source\x18\x01 \x01(\v2\x0f.pawl.v1.SourceR\x06source\x12\x16\n" +
@@ -1294,7 +1331,7 @@ const file_pawl_v1_state_proto_rawDesc = "" +
 	"\tsource_id\x18\x01 \x01(\tR\bsourceId\x12\x10\n" +
 	"\x03tag\x18\x02 \x01(\tR\x03tag\x12!\n" +
 	"\fimage_policy\x18\x03 \x01(\tR\vimagePolicy\x12\x18\n" +
-	"\acreated\x18\x04 \x01(\bR\acreated\"\x9c\x04\n" +
+	"\acreated\x18\x04 \x01(\bR\acreated\"\x84\x05\n" +
 	"\x05Round\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x123\n" +
 	"\n" +
@@ -1315,7 +1352,10 @@ const file_pawl_v1_state_proto_rawDesc = "" +
 	"\x11controls_revision\x18\f \x01(\x04R\x10controlsRevision\x12;\n" +
 	"\vvalid_until\x18\r \x01(\v2\x1a.google.protobuf.TimestampR\n" +
 	"validUntil\x12%\n" +
-	"\x0eproposals_blob\x18\x0e \x01(\tR\rproposalsBlob\"\xfe\x02\n" +
+	"\x0eproposals_blob\x18\x0e \x01(\tR\rproposalsBlob\x12&\n" +
+	"\x06claims\x18\x0f \x03(\v2\x0e.pawl.v1.ClaimR\x06claims\x12$\n" +
+	"\x05claim\x18\x10 \x01(\v2\x0e.pawl.v1.ClaimR\x05claim\x12\x18\n" +
+	"\arefused\x18\x11 \x01(\bR\arefused\"\xfe\x02\n" +
 	"\aOutcome\x12$\n" +
 	"\x05round\x18\x01 \x01(\v2\x0e.pawl.v1.RoundR\x05round\x12'\n" +
 	"\x06result\x18\x02 \x01(\x0e2\x0f.pawl.v1.ResultR\x06result\x12\x16\n" +
@@ -1395,41 +1435,45 @@ var file_pawl_v1_state_proto_goTypes = []any{
 	nil,                           // 14: pawl.v1.Demand.SourcesEntry
 	(*Repository)(nil),            // 15: pawl.v1.Repository
 	(*timestamppb.Timestamp)(nil), // 16: google.protobuf.Timestamp
-	(*Source)(nil),                // 17: pawl.v1.Source
-	(*ArchiveWant)(nil),           // 18: pawl.v1.ArchiveWant
+	(*Claim)(nil),                 // 17: pawl.v1.Claim
+	(*Source)(nil),                // 18: pawl.v1.Source
+	(*ArchiveWant)(nil),           // 19: pawl.v1.ArchiveWant
 }
 var file_pawl_v1_state_proto_depIdxs = []int32{
 	14, // 0: pawl.v1.Demand.sources:type_name -> pawl.v1.Demand.SourcesEntry
 	15, // 1: pawl.v1.InventoryHead.repository:type_name -> pawl.v1.Repository
 	3,  // 2: pawl.v1.InventoryHead.needs:type_name -> pawl.v1.SourceNeed
 	16, // 3: pawl.v1.InventoryHead.deadline:type_name -> google.protobuf.Timestamp
-	17, // 4: pawl.v1.SourceNeed.source:type_name -> pawl.v1.Source
-	17, // 5: pawl.v1.SourceHead.source:type_name -> pawl.v1.Source
-	16, // 6: pawl.v1.SourceHead.retry_at:type_name -> google.protobuf.Timestamp
-	16, // 7: pawl.v1.SourceHead.last_success:type_name -> google.protobuf.Timestamp
-	6,  // 8: pawl.v1.Wants.digests:type_name -> pawl.v1.DigestWant
-	18, // 9: pawl.v1.Wants.archives:type_name -> pawl.v1.ArchiveWant
-	15, // 10: pawl.v1.Round.repository:type_name -> pawl.v1.Repository
-	16, // 11: pawl.v1.Round.judged_at:type_name -> google.protobuf.Timestamp
-	16, // 12: pawl.v1.Round.void_after:type_name -> google.protobuf.Timestamp
-	16, // 13: pawl.v1.Round.valid_until:type_name -> google.protobuf.Timestamp
-	7,  // 14: pawl.v1.Outcome.round:type_name -> pawl.v1.Round
-	0,  // 15: pawl.v1.Outcome.result:type_name -> pawl.v1.Result
-	16, // 16: pawl.v1.Outcome.time:type_name -> google.protobuf.Timestamp
-	16, // 17: pawl.v1.Outcome.retry_at:type_name -> google.protobuf.Timestamp
-	16, // 18: pawl.v1.Outcome.failing_since:type_name -> google.protobuf.Timestamp
-	7,  // 19: pawl.v1.PendingPatches.rounds:type_name -> pawl.v1.Round
-	16, // 20: pawl.v1.Delivery.retry_at:type_name -> google.protobuf.Timestamp
-	16, // 21: pawl.v1.Delivery.digested_at:type_name -> google.protobuf.Timestamp
-	16, // 22: pawl.v1.Delivery.configured_at:type_name -> google.protobuf.Timestamp
-	16, // 23: pawl.v1.Trouble.since:type_name -> google.protobuf.Timestamp
-	16, // 24: pawl.v1.Trouble.last:type_name -> google.protobuf.Timestamp
-	16, // 25: pawl.v1.Trouble.parked_until:type_name -> google.protobuf.Timestamp
-	26, // [26:26] is the sub-list for method output_type
-	26, // [26:26] is the sub-list for method input_type
-	26, // [26:26] is the sub-list for extension type_name
-	26, // [26:26] is the sub-list for extension extendee
-	0,  // [0:26] is the sub-list for field type_name
+	17, // 4: pawl.v1.InventoryHead.claims:type_name -> pawl.v1.Claim
+	18, // 5: pawl.v1.SourceNeed.source:type_name -> pawl.v1.Source
+	18, // 6: pawl.v1.SourceHead.source:type_name -> pawl.v1.Source
+	16, // 7: pawl.v1.SourceHead.retry_at:type_name -> google.protobuf.Timestamp
+	16, // 8: pawl.v1.SourceHead.last_success:type_name -> google.protobuf.Timestamp
+	6,  // 9: pawl.v1.Wants.digests:type_name -> pawl.v1.DigestWant
+	19, // 10: pawl.v1.Wants.archives:type_name -> pawl.v1.ArchiveWant
+	15, // 11: pawl.v1.Round.repository:type_name -> pawl.v1.Repository
+	16, // 12: pawl.v1.Round.judged_at:type_name -> google.protobuf.Timestamp
+	16, // 13: pawl.v1.Round.void_after:type_name -> google.protobuf.Timestamp
+	16, // 14: pawl.v1.Round.valid_until:type_name -> google.protobuf.Timestamp
+	17, // 15: pawl.v1.Round.claims:type_name -> pawl.v1.Claim
+	17, // 16: pawl.v1.Round.claim:type_name -> pawl.v1.Claim
+	7,  // 17: pawl.v1.Outcome.round:type_name -> pawl.v1.Round
+	0,  // 18: pawl.v1.Outcome.result:type_name -> pawl.v1.Result
+	16, // 19: pawl.v1.Outcome.time:type_name -> google.protobuf.Timestamp
+	16, // 20: pawl.v1.Outcome.retry_at:type_name -> google.protobuf.Timestamp
+	16, // 21: pawl.v1.Outcome.failing_since:type_name -> google.protobuf.Timestamp
+	7,  // 22: pawl.v1.PendingPatches.rounds:type_name -> pawl.v1.Round
+	16, // 23: pawl.v1.Delivery.retry_at:type_name -> google.protobuf.Timestamp
+	16, // 24: pawl.v1.Delivery.digested_at:type_name -> google.protobuf.Timestamp
+	16, // 25: pawl.v1.Delivery.configured_at:type_name -> google.protobuf.Timestamp
+	16, // 26: pawl.v1.Trouble.since:type_name -> google.protobuf.Timestamp
+	16, // 27: pawl.v1.Trouble.last:type_name -> google.protobuf.Timestamp
+	16, // 28: pawl.v1.Trouble.parked_until:type_name -> google.protobuf.Timestamp
+	29, // [29:29] is the sub-list for method output_type
+	29, // [29:29] is the sub-list for method input_type
+	29, // [29:29] is the sub-list for extension type_name
+	29, // [29:29] is the sub-list for extension extendee
+	0,  // [0:29] is the sub-list for field type_name
 }
 
 func init() { file_pawl_v1_state_proto_init() }
@@ -1437,6 +1481,7 @@ func file_pawl_v1_state_proto_init() {
 	if File_pawl_v1_state_proto != nil {
 		return
 	}
+	file_pawl_v1_claim_proto_init()
 	file_pawl_v1_inventory_proto_init()
 	file_pawl_v1_preflight_proto_init()
 	type x struct{}
