@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/url"
 	"slices"
+	"strings"
 
 	"google.golang.org/protobuf/proto"
 
@@ -74,7 +75,11 @@ func (t teller) lines(events []*pawlv1.Event) []line {
 	for _, commit := range fold(commits, sameMove, joinCommits) {
 		lines = append(lines, t.commitLine(events[0], commit))
 	}
-	for _, update := range fold(updates, sameUpdate, joinUpdates) {
+	isSame := sameUpdate
+	if kind == pawlv1.EventKind_EVENT_KIND_UPGRADE_FAILED {
+		isSame = sameFailure
+	}
+	for _, update := range fold(updates, isSame, joinUpdates) {
 		l := t.updateLine(update)
 		if kind == pawlv1.EventKind_EVENT_KIND_UPGRADE_FAILED {
 			l.rollout, l.isSetback = t.rollout(update.GetName(), update.GetTo()), true
@@ -109,6 +114,18 @@ func joinCommits(into, c *pawlv1.Commit) {
 
 func sameUpdate(a, b *pawlv1.BlockedUpdate) bool {
 	return a.GetName() == b.GetName() && a.GetTo() == b.GetTo()
+}
+
+// sameFailure keeps apart failures whose reasons differ in more than their clusters, as one may ask a person to act.
+func sameFailure(a, b *pawlv1.BlockedUpdate) bool {
+	gist := func(update *pawlv1.BlockedUpdate) string {
+		reason := update.GetReason()
+		for _, cluster := range update.GetClusters() {
+			reason = strings.ReplaceAll(reason, " in "+cluster+" ", " ")
+		}
+		return reason
+	}
+	return sameUpdate(a, b) && gist(a) == gist(b)
 }
 
 func joinUpdates(into, u *pawlv1.BlockedUpdate) {

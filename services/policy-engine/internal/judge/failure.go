@@ -178,9 +178,13 @@ func (c *pinCase) recovering() string {
 	return ""
 }
 
-// noteFailure has the reason say so, whatever else it says.
+// noteFailure has the reason say so, whatever else it says. A pin whose rollback was refused needs a person, so it
+// is never just current.
 func (c *pinCase) noteFailure() {
-	if d := c.decision; d.GetFailure() != "" && !d.GetRollback() {
+	switch d := c.decision; {
+	case d.GetRollbackRefused() && d.GetState() == pawlv1.State_STATE_CURRENT:
+		c.conclude(pawlv1.State_STATE_BLOCKED, d.GetFailure())
+	case d.GetFailure() != "" && !d.GetRollback():
 		d.Reason += "; " + d.GetFailure()
 	}
 }

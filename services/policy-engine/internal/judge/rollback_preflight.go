@@ -108,21 +108,23 @@ func (c *pinCase) preflightRollback(targets rollbackTargets) flight {
 	}
 	var result flight
 	for _, m := range c.members {
-		answer := c.askAboutRollback(m, targets)
-		result.join(m.withoutAccept(size).assess(answer, m.given(c.spell(target)), size, strictest))
+		result.join(m.assessRollback(c.askAboutRollback(m, targets), m.given(c.spell(target)), size, strictest))
 	}
 	return result
 }
 
-// withoutAccept returns a copy that accepts no version. An accept that once let a version in says nothing
-// about going back to it.
-func (m *member) withoutAccept(size policy.Size) *member {
+// assessRollback is assess without accept. An accept that once let a version in says nothing about going back to it.
+func (m *member) assessRollback(answer Answer, version string, size policy.Size, mode mode) flight {
 	own := m.terms[size]
 	own.Settings = maps.Clone(own.Settings)
 	delete(own.Settings, policy.KeyAccept)
-	copied := *m
-	copied.terms = map[policy.Size]terms{size: own}
-	return &copied
+	withoutAccept := *m
+	withoutAccept.terms = map[policy.Size]terms{size: own}
+	result := withoutAccept.assess(answer, version, size, mode)
+	dropAdvice := func(reason string) string { return strings.TrimSuffix(reason, "; "+m.adviseOnNotCompared(version)) }
+	result.objection = dropAdvice(result.objection)
+	result.unverified = lists.Map(result.unverified, dropAdvice)
+	return result
 }
 
 func (c *pinCase) askAboutRollback(m *member, targets rollbackTargets) Answer {
@@ -166,7 +168,7 @@ func (c *pinCase) lookUpRollback(m *member, target *published) Answer {
 // The caller may change the verdict.
 func (c *pinCase) renderRollback(m *member, targets rollbackTargets) Answer {
 	if err := renderable(m.Release); err != nil {
-		return Answer{Verdict: &pawlv1.Verdict{Unverified: []string{err.Error()}}}
+		return Answer{Verdict: &pawlv1.Verdict{NotCompared: err.Error()}}
 	}
 	chart := c.charts[m.Release]
 	check := Check{Before: m.Release, After: m.Release, Cluster: c.clusters[m.GetCluster()], Moves: map[string]string{}}

@@ -28,20 +28,29 @@ type news struct {
 	kind pawlv1.EventKind
 	// about returns no update for a decision that is no such news.
 	about func(*pawlv1.Decision) *pawlv1.BlockedUpdate
+	// suffix follows the version in the record of what has been told.
+	suffix string
 }
 
-var blocked = news{pawlv1.EventKind_EVENT_KIND_BLOCKED, func(d *pawlv1.Decision) *pawlv1.BlockedUpdate {
+var blocked = news{kind: pawlv1.EventKind_EVENT_KIND_BLOCKED, about: func(d *pawlv1.Decision) *pawlv1.BlockedUpdate {
 	if d.GetState() != pawlv1.State_STATE_BLOCKED || d.GetWithheld() == "" {
 		return nil
 	}
 	return &pawlv1.BlockedUpdate{Name: d.GetName(), From: []string{d.GetCurrent()}, To: d.GetWithheld(), Reason: text.Cut(d.GetReason(), 800)}
 }}
 
-var failed = news{pawlv1.EventKind_EVENT_KIND_UPGRADE_FAILED, func(d *pawlv1.Decision) *pawlv1.BlockedUpdate {
+var failed = news{kind: pawlv1.EventKind_EVENT_KIND_UPGRADE_FAILED, about: func(d *pawlv1.Decision) *pawlv1.BlockedUpdate {
 	if d.GetFailure() == "" {
 		return nil
 	}
 	return &pawlv1.BlockedUpdate{Name: d.GetName(), To: text.WithDigest(d.GetCurrent(), d.GetCurrentDigest()), Reason: text.Cut(d.GetFailure(), 800)}
+}}
+
+var refused = news{kind: failed.kind, suffix: refusedSuffix, about: func(d *pawlv1.Decision) *pawlv1.BlockedUpdate {
+	if !d.GetRollbackRefused() {
+		return nil
+	}
+	return failed.about(d)
 }}
 
 // announce publishes before it records, and an event's id makes a repeat harmless.
@@ -51,7 +60,10 @@ func (d *decider) announce(ctx context.Context, round *pawlv1.Round, result judg
 		return err
 	}
 	now := &pawlv1.Announced{}
-	if now.Failed, err = d.tell(ctx, round, result, failed, before.GetFailed()); err != nil {
+	if now.Failed, err = d.tell(ctx, round, result, refused, before.GetFailed()); err != nil {
+		return err
+	}
+	if now.Failed, err = d.tell(ctx, round, result, failed, now.GetFailed()); err != nil {
 		return err
 	}
 	if now.Blocked, err = d.tell(ctx, round, result, blocked, before.GetBlocked()); err != nil {
@@ -72,10 +84,7 @@ func (d *decider) tell(ctx context.Context, round *pawlv1.Round, result judgemen
 		if before[id] != "" {
 			told[id] = before[id]
 		}
-		topic := own.GetTo()
-		if n.kind == failed.kind && decision.GetRollbackRefused() {
-			topic += refusedSuffix
-		}
+		topic := own.GetTo() + n.suffix
 		isTold := told[id] == topic || told[id] == topic+refusedSuffix
 		if own != nil && !isTold && updates.Size() < maxAnnounced {
 			told[id] = topic
