@@ -215,7 +215,9 @@ type Control struct {
 	// Pawl made this suspension itself, as it may lack others: its store is new, damaged or old, or git has another writer.
 	LostStore bool `protobuf:"varint,10,opt,name=lost_store,json=lostStore,proto3" json:"lost_store,omitempty"`
 	// A rollback that goes ahead whatever its preflight finds.
-	Forced        bool `protobuf:"varint,11,opt,name=forced,proto3" json:"forced,omitempty"`
+	Forced bool `protobuf:"varint,11,opt,name=forced,proto3" json:"forced,omitempty"`
+	// For a suspension of a cluster or a release, by repository id. The next round adds one that is missing.
+	Baselines     map[string]*Baseline `protobuf:"bytes,12,rep,name=baselines,proto3" json:"baselines,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -327,6 +329,87 @@ func (x *Control) GetForced() bool {
 	return false
 }
 
+func (x *Control) GetBaselines() map[string]*Baseline {
+	if x != nil {
+		return x.Baselines
+	}
+	return nil
+}
+
+// Baseline is a repository's fleet as it was when a suspension began, so that a rename can be followed.
+// It is empty if the suspension covered nothing there.
+type Baseline struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A digest of the names of each cluster's releases and workloads.
+	Clusters map[string]string `protobuf:"bytes,1,rep,name=clusters,proto3" json:"clusters,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// For a suspended release: it, and whatever has the same chart or image.
+	Releases []*ReleaseRef `protobuf:"bytes,2,rep,name=releases,proto3" json:"releases,omitempty"`
+	// For a suspended release: every chart and every workload's image, sorted.
+	Contents []string `protobuf:"bytes,3,rep,name=contents,proto3" json:"contents,omitempty"`
+	// What was suspended had gone from every repository before a baseline could be taken.
+	Lost          bool `protobuf:"varint,4,opt,name=lost,proto3" json:"lost,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Baseline) Reset() {
+	*x = Baseline{}
+	mi := &file_pawl_v1_control_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Baseline) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Baseline) ProtoMessage() {}
+
+func (x *Baseline) ProtoReflect() protoreflect.Message {
+	mi := &file_pawl_v1_control_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Baseline.ProtoReflect.Descriptor instead.
+func (*Baseline) Descriptor() ([]byte, []int) {
+	return file_pawl_v1_control_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Baseline) GetClusters() map[string]string {
+	if x != nil {
+		return x.Clusters
+	}
+	return nil
+}
+
+func (x *Baseline) GetReleases() []*ReleaseRef {
+	if x != nil {
+		return x.Releases
+	}
+	return nil
+}
+
+func (x *Baseline) GetContents() []string {
+	if x != nil {
+		return x.Contents
+	}
+	return nil
+}
+
+func (x *Baseline) GetLost() bool {
+	if x != nil {
+		return x.Lost
+	}
+	return false
+}
+
 // Reversal is one pin's part in a rollback. Its versions are spelled as the pin has them.
 type Reversal struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -342,7 +425,7 @@ type Reversal struct {
 
 func (x *Reversal) Reset() {
 	*x = Reversal{}
-	mi := &file_pawl_v1_control_proto_msgTypes[3]
+	mi := &file_pawl_v1_control_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -354,7 +437,7 @@ func (x *Reversal) String() string {
 func (*Reversal) ProtoMessage() {}
 
 func (x *Reversal) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_control_proto_msgTypes[3]
+	mi := &file_pawl_v1_control_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -367,7 +450,7 @@ func (x *Reversal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reversal.ProtoReflect.Descriptor instead.
 func (*Reversal) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_control_proto_rawDescGZIP(), []int{3}
+	return file_pawl_v1_control_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Reversal) GetPinId() string {
@@ -423,7 +506,7 @@ type Controls struct {
 
 func (x *Controls) Reset() {
 	*x = Controls{}
-	mi := &file_pawl_v1_control_proto_msgTypes[4]
+	mi := &file_pawl_v1_control_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -435,7 +518,7 @@ func (x *Controls) String() string {
 func (*Controls) ProtoMessage() {}
 
 func (x *Controls) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_control_proto_msgTypes[4]
+	mi := &file_pawl_v1_control_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -448,7 +531,7 @@ func (x *Controls) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Controls.ProtoReflect.Descriptor instead.
 func (*Controls) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_control_proto_rawDescGZIP(), []int{4}
+	return file_pawl_v1_control_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Controls) GetRevision() uint64 {
@@ -497,7 +580,7 @@ const file_pawl_v1_control_proto_rawDesc = "" +
 	"\acluster\x18\x03 \x01(\tR\acluster\"4\n" +
 	"\x06Author\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
-	"\x06reason\x18\x02 \x01(\tR\x06reason\"\x9e\x03\n" +
+	"\x06reason\x18\x02 \x01(\tR\x06reason\"\xae\x04\n" +
 	"\aControl\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12'\n" +
 	"\x06action\x18\x02 \x01(\x0e2\x0f.pawl.v1.ActionR\x06action\x12$\n" +
@@ -511,7 +594,19 @@ const file_pawl_v1_control_proto_rawDesc = "" +
 	"\n" +
 	"lost_store\x18\n" +
 	" \x01(\bR\tlostStore\x12\x16\n" +
-	"\x06forced\x18\v \x01(\bR\x06forced\"\xb3\x01\n" +
+	"\x06forced\x18\v \x01(\bR\x06forced\x12=\n" +
+	"\tbaselines\x18\f \x03(\v2\x1f.pawl.v1.Control.BaselinesEntryR\tbaselines\x1aO\n" +
+	"\x0eBaselinesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12'\n" +
+	"\x05value\x18\x02 \x01(\v2\x11.pawl.v1.BaselineR\x05value:\x028\x01\"\xe5\x01\n" +
+	"\bBaseline\x12;\n" +
+	"\bclusters\x18\x01 \x03(\v2\x1f.pawl.v1.Baseline.ClustersEntryR\bclusters\x12/\n" +
+	"\breleases\x18\x02 \x03(\v2\x13.pawl.v1.ReleaseRefR\breleases\x12\x1a\n" +
+	"\bcontents\x18\x03 \x03(\tR\bcontents\x12\x12\n" +
+	"\x04lost\x18\x04 \x01(\bR\x04lost\x1a;\n" +
+	"\rClustersEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xb3\x01\n" +
 	"\bReversal\x12\x15\n" +
 	"\x06pin_id\x18\x01 \x01(\tR\x05pinId\x12#\n" +
 	"\x04from\x18\x02 \x01(\v2\x0f.pawl.v1.PinnedR\x04from\x12\x1f\n" +
@@ -548,38 +643,46 @@ func file_pawl_v1_control_proto_rawDescGZIP() []byte {
 }
 
 var file_pawl_v1_control_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_pawl_v1_control_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
+var file_pawl_v1_control_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
 var file_pawl_v1_control_proto_goTypes = []any{
 	(Action)(0),                   // 0: pawl.v1.Action
 	(*Scope)(nil),                 // 1: pawl.v1.Scope
 	(*Author)(nil),                // 2: pawl.v1.Author
 	(*Control)(nil),               // 3: pawl.v1.Control
-	(*Reversal)(nil),              // 4: pawl.v1.Reversal
-	(*Controls)(nil),              // 5: pawl.v1.Controls
-	nil,                           // 6: pawl.v1.Controls.NoticedWritersEntry
-	(*timestamppb.Timestamp)(nil), // 7: google.protobuf.Timestamp
-	(Gate)(0),                     // 8: pawl.v1.Gate
-	(*Pinned)(nil),                // 9: pawl.v1.Pinned
-	(Preflight)(0),                // 10: pawl.v1.Preflight
+	(*Baseline)(nil),              // 4: pawl.v1.Baseline
+	(*Reversal)(nil),              // 5: pawl.v1.Reversal
+	(*Controls)(nil),              // 6: pawl.v1.Controls
+	nil,                           // 7: pawl.v1.Control.BaselinesEntry
+	nil,                           // 8: pawl.v1.Baseline.ClustersEntry
+	nil,                           // 9: pawl.v1.Controls.NoticedWritersEntry
+	(*timestamppb.Timestamp)(nil), // 10: google.protobuf.Timestamp
+	(Gate)(0),                     // 11: pawl.v1.Gate
+	(*ReleaseRef)(nil),            // 12: pawl.v1.ReleaseRef
+	(*Pinned)(nil),                // 13: pawl.v1.Pinned
+	(Preflight)(0),                // 14: pawl.v1.Preflight
 }
 var file_pawl_v1_control_proto_depIdxs = []int32{
 	0,  // 0: pawl.v1.Control.action:type_name -> pawl.v1.Action
 	1,  // 1: pawl.v1.Control.scope:type_name -> pawl.v1.Scope
 	2,  // 2: pawl.v1.Control.author:type_name -> pawl.v1.Author
-	7,  // 3: pawl.v1.Control.time:type_name -> google.protobuf.Timestamp
-	7,  // 4: pawl.v1.Control.expires:type_name -> google.protobuf.Timestamp
-	8,  // 5: pawl.v1.Control.gates:type_name -> pawl.v1.Gate
-	4,  // 6: pawl.v1.Control.reversals:type_name -> pawl.v1.Reversal
-	9,  // 7: pawl.v1.Reversal.from:type_name -> pawl.v1.Pinned
-	9,  // 8: pawl.v1.Reversal.to:type_name -> pawl.v1.Pinned
-	10, // 9: pawl.v1.Reversal.preflight:type_name -> pawl.v1.Preflight
-	3,  // 10: pawl.v1.Controls.controls:type_name -> pawl.v1.Control
-	6,  // 11: pawl.v1.Controls.noticed_writers:type_name -> pawl.v1.Controls.NoticedWritersEntry
-	12, // [12:12] is the sub-list for method output_type
-	12, // [12:12] is the sub-list for method input_type
-	12, // [12:12] is the sub-list for extension type_name
-	12, // [12:12] is the sub-list for extension extendee
-	0,  // [0:12] is the sub-list for field type_name
+	10, // 3: pawl.v1.Control.time:type_name -> google.protobuf.Timestamp
+	10, // 4: pawl.v1.Control.expires:type_name -> google.protobuf.Timestamp
+	11, // 5: pawl.v1.Control.gates:type_name -> pawl.v1.Gate
+	5,  // 6: pawl.v1.Control.reversals:type_name -> pawl.v1.Reversal
+	7,  // 7: pawl.v1.Control.baselines:type_name -> pawl.v1.Control.BaselinesEntry
+	8,  // 8: pawl.v1.Baseline.clusters:type_name -> pawl.v1.Baseline.ClustersEntry
+	12, // 9: pawl.v1.Baseline.releases:type_name -> pawl.v1.ReleaseRef
+	13, // 10: pawl.v1.Reversal.from:type_name -> pawl.v1.Pinned
+	13, // 11: pawl.v1.Reversal.to:type_name -> pawl.v1.Pinned
+	14, // 12: pawl.v1.Reversal.preflight:type_name -> pawl.v1.Preflight
+	3,  // 13: pawl.v1.Controls.controls:type_name -> pawl.v1.Control
+	9,  // 14: pawl.v1.Controls.noticed_writers:type_name -> pawl.v1.Controls.NoticedWritersEntry
+	4,  // 15: pawl.v1.Control.BaselinesEntry.value:type_name -> pawl.v1.Baseline
+	16, // [16:16] is the sub-list for method output_type
+	16, // [16:16] is the sub-list for method input_type
+	16, // [16:16] is the sub-list for extension type_name
+	16, // [16:16] is the sub-list for extension extendee
+	0,  // [0:16] is the sub-list for field type_name
 }
 
 func init() { file_pawl_v1_control_proto_init() }
@@ -595,7 +698,7 @@ func file_pawl_v1_control_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_pawl_v1_control_proto_rawDesc), len(file_pawl_v1_control_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   6,
+			NumMessages:   9,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
