@@ -131,6 +131,7 @@ func Run(input Input) *pawlv1.Verdict {
 	}
 	if r.before() != nil {
 		r.checkUpgrade()
+		r.checkRenamedValues()
 		r.checkLostValues()
 		r.noteResources()
 		r.noteRBAC()
