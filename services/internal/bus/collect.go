@@ -152,6 +152,7 @@ func liveBlobs(view *View) map[string]bool {
 	}
 	for _, id := range Wants.IDs(view) {
 		live[Wants.In(view, id).GetHistoryBlob()] = true
+		live[Wants.In(view, id).GetPinnedBlob()] = true
 	}
 	for _, id := range Histories.IDs(view) {
 		live[Histories.In(view, id).GetHistoryBlob()] = true

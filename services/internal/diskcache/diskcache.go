@@ -20,6 +20,32 @@ func (d Dir) Get(name string) []byte {
 	return content
 }
 
+// Has reports whether a file is there.
+func (d Dir) Has(name string) bool {
+	_, err := os.Stat(filepath.Join(string(d), name))
+	return err == nil
+}
+
+// Touch has a file count as stored at that time, if the file is there.
+func (d Dir) Touch(name string, now time.Time) {
+	_ = os.Chtimes(filepath.Join(string(d), name), now, now)
+}
+
+// Delete removes a file, unless another process has.
+func (d Dir) Delete(name string) { _ = os.Remove(filepath.Join(string(d), name)) }
+
+// Files lists the folder.
+func (d Dir) Files() []fs.FileInfo {
+	entries, _ := os.ReadDir(string(d)) // it may not exist yet
+	var files []fs.FileInfo
+	for _, entry := range entries {
+		if info, err := entry.Info(); err == nil {
+			files = append(files, info)
+		}
+	}
+	return files
+}
+
 // Put replaces a file in one step.
 func (d Dir) Put(name string, content []byte) error {
 	if err := os.MkdirAll(string(d), 0o700); err != nil {
@@ -61,26 +87,25 @@ const (
 )
 
 // Prune deletes what was stored two weeks before now, and the oldest of what is beyond a GiB. It looks at most once an hour.
-func (d Dir) Prune(now time.Time) {
+func (d Dir) Prune(now time.Time) { d.PruneExcept(now, func() map[string]bool { return nil }) }
+
+// PruneExcept is Prune, but the files that kept names are neither deleted nor counted.
+func (d Dir) PruneExcept(now time.Time, kept func() map[string]bool) {
 	const stamp = "pruned"
 	if info, err := os.Stat(filepath.Join(string(d), stamp)); err == nil && now.Sub(info.ModTime()) < pruneEvery {
 		return
 	}
-	entries, err := os.ReadDir(string(d))
-	if err != nil || d.Put(stamp, nil) != nil {
+	files := d.Files()
+	if len(files) == 0 || d.Put(stamp, nil) != nil {
 		return
 	}
-	var files []fs.FileInfo
-	for _, entry := range entries {
-		if info, err := entry.Info(); err == nil {
-			files = append(files, info)
-		}
-	}
+	isKept := kept()
+	files = slices.DeleteFunc(files, func(info fs.FileInfo) bool { return isKept[info.Name()] })
 	slices.SortFunc(files, func(a, b fs.FileInfo) int { return b.ModTime().Compare(a.ModTime()) })
 	var size int64
 	for _, info := range files {
 		if size += info.Size(); size > maxBytes || now.Sub(info.ModTime()) > lifetime {
-			_ = os.Remove(filepath.Join(string(d), info.Name())) // another process may have
+			d.Delete(info.Name())
 		}
 	}
 }

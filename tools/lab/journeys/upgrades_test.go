@@ -47,7 +47,9 @@ func (u realUpgrades) decisions() []decision {
 	dir := u.t.TempDir()
 	u.files["pawl.yaml"] = "clusters:\n" + u.files["pawl.yaml"]
 	u.files.Write(u.t, dir)
-	all := decodePlan(u.t, pawl(u.t, dir, 0, "plan", "-o", "json")).Decisions
+	// Preflight may look an image up, and must not do so in other people's registries.
+	mirror := "oci://=" + world.NewRegistry(u.t).Address + "/"
+	all := decodePlan(u.t, pawl(u.t, dir, 0, "plan", "--mirror", mirror, "-o", "json")).Decisions
 	return slices.DeleteFunc(all, func(d decision) bool { return d.Kind == "image" })
 }
 

@@ -42,6 +42,11 @@ type Tower struct {
 	loaded map[string]bool
 	wants  map[string]*pawlv1.ArchiveWant
 	stored *pawlv1.Wants
+	// confirmations has the candidates of this round that their sources must still serve, by the id of the want.
+	confirmations map[string]*confirmation
+	// pinned is the charts that the scanner is to keep, and pinnedBlob holds them.
+	pinned     *pawlv1.PinnedArchives
+	pinnedBlob string
 	// ready holds the cases to queue, by their charts. queued says when each key was.
 	ready  map[pair][]*pawlv1.PreflightCase
 	queued map[string]time.Time
@@ -57,8 +62,12 @@ type pair struct {
 type flight struct {
 	judge.Check
 	key string
+	// candidateDigest is that of the archive that the key stands for.
+	candidateDigest string
 	// currentFault is why the current chart cannot be downloaded, if it cannot.
 	currentFault string
+	// awaitsScanner is true while it waits for the scanner, and false while it waits for a verdict.
+	awaitsScanner bool
 }
 
 // explain adds to a verdict why the current chart is missing. The cached verdict lacks that, as it may change.
@@ -73,7 +82,10 @@ func (f *flight) explain(verdict *pawlv1.Verdict) *pawlv1.Verdict {
 
 // NewTower returns a tower whose wants go under id.
 func (f *Field) NewTower(id string) *Tower {
-	return &Tower{Field: f, id: id, ready: map[pair][]*pawlv1.PreflightCase{}, queued: map[string]time.Time{}}
+	return &Tower{
+		Field: f, id: id, ready: map[pair][]*pawlv1.PreflightCase{}, queued: map[string]time.Time{},
+		confirmations: map[string]*confirmation{},
+	}
 }
 
 // Begin starts a judging. What was asked before and is not asked again is no longer wanted.
@@ -89,9 +101,10 @@ func (t *Tower) Begin(head *pawlv1.InventoryHead) {
 func (t *Tower) Ask(check judge.Check) judge.Answer {
 	f := &flight{Check: check}
 	// With digests from the catalog, a verdict that is known needs no download.
-	if f.To.GetDigest() != "" && (f.From == nil || f.From.GetDigest() != "") {
-		if verdict := t.known(t.keyOf(check, f.From.GetDigest(), f.To.GetDigest())); verdict != nil {
-			return answerOf(verdict)
+	if f.To.GetDigest() != "" && f.From.GetDigest() != "" {
+		if key := t.keyOf(check, f.From.GetDigest(), f.To.GetDigest()); t.known(key) != nil {
+			f.key = key
+			f.candidateDigest = f.To.GetDigest()
 		}
 	}
 	return t.follow(f)
@@ -100,7 +113,7 @@ func (t *Tower) Ask(check judge.Check) judge.Answer {
 // follow keeps a flight that has no answer yet.
 func (t *Tower) follow(f *flight) judge.Answer {
 	answer := t.answer(f)
-	if answer.IsPending() && f.key == "" {
+	if answer.IsPending() && f.awaitsScanner {
 		t.grounded = append(t.grounded, f)
 	} else if answer.IsPending() {
 		t.open = append(t.open, f)
@@ -108,34 +121,72 @@ func (t *Tower) follow(f *flight) judge.Answer {
 	return answer
 }
 
+// answer takes a flight through its steps: the charts, the verdict, and what must hold of the sources now.
 func (t *Tower) answer(f *flight) judge.Answer {
-	if f.key != "" {
-		return answerOf(f.explain(t.recall(f.key, t.sweep)))
+	f.awaitsScanner = true
+	if f.key == "" {
+		if answer := t.queue(f); f.key == "" {
+			return answer
+		}
 	}
+	verdict := t.recall(f.key, t.sweep)
+	if verdict == nil || verdict.GetError() != "" || isBlocking(verdict) || verdict.GetNotCompared() != "" {
+		f.awaitsScanner = false
+		return answerOf(f.explain(verdict))
+	}
+	if f.mustBeServed() {
+		switch served := t.servedArchive(f); {
+		case served == nil:
+			return judge.Answer{}
+		case isFaulty(served):
+			return candidateFault(f, served)
+		case served.GetDigest() != f.candidateDigest: // it has been replaced since it was rendered
+			f.key = ""
+			return t.answer(f)
+		}
+	}
+	return t.withAssumedImages(verdict)
+}
+
+// queue gives a flight its key, and has it rendered unless the verdict is known. Without both charts it leaves the key
+// empty, and returns the answer.
+func (t *Tower) queue(f *flight) judge.Answer {
 	from, to := t.archiveFor(f.From), t.archiveFor(f.To)
 	switch {
 	case to == nil:
+		if f.mustBeServed() {
+			t.askIfServed(f.To) // so that the download itself will show that
+		}
 		return judge.Answer{}
-	case to.GetFault() == pawlv1.ArchiveFault_ARCHIVE_FAULT_PASSING:
-		return judge.Answer{Error: "cannot download " + f.To.GetVersion() + ": " + to.GetError()}
-	case to.GetFault() != pawlv1.ArchiveFault_ARCHIVE_FAULT_UNSPECIFIED && f.From == f.To:
-		// It is the chart that runs now, so that is not the update's fault.
-		return judge.Answer{Verdict: &pawlv1.Verdict{NotCompared: "the chart cannot be downloaded: " + to.GetError()}}
-	case to.GetFault() != pawlv1.ArchiveFault_ARCHIVE_FAULT_UNSPECIFIED:
-		return judge.Answer{Verdict: preflight.Failure(faultChecks[to.GetFault()], to.GetError())}
+	case isFaulty(to):
+		return candidateFault(f, to)
 	case from == nil:
 		return judge.Answer{}
 	case from.GetFault() == pawlv1.ArchiveFault_ARCHIVE_FAULT_PASSING:
 		return judge.Answer{Error: "cannot download " + f.From.GetVersion() + " to compare with: " + from.GetError()}
 	}
 	f.key = t.keyOf(f.Check, from.GetDigest(), to.GetDigest())
+	f.candidateDigest = to.GetDigest()
 	f.currentFault = from.GetError()
-	verdict := f.explain(t.known(f.key))
-	if _, isQueued := t.queued[f.key]; verdict == nil && !isQueued {
+	if _, isQueued := t.queued[f.key]; t.known(f.key) == nil && !isQueued {
 		charts := pair{from.GetArchiveBlob(), to.GetArchiveBlob(), to.GetSize() >= heavyArchive}
 		t.ready[charts], t.queued[f.key] = append(t.ready[charts], caseOf(f.Check, f.key)), t.Clock.Now()
 	}
-	return answerOf(verdict)
+	return judge.Answer{}
+}
+
+func isFaulty(head *pawlv1.ArchiveHead) bool {
+	return head.GetFault() != pawlv1.ArchiveFault_ARCHIVE_FAULT_UNSPECIFIED
+}
+
+func candidateFault(f *flight, head *pawlv1.ArchiveHead) judge.Answer {
+	switch {
+	case head.GetFault() == pawlv1.ArchiveFault_ARCHIVE_FAULT_PASSING:
+		return judge.Answer{Error: "cannot download " + f.To.GetVersion() + ": " + head.GetError()}
+	case f.From == f.To: // it is the chart that runs now, so that is not the update's fault
+		return judge.Answer{Verdict: &pawlv1.Verdict{NotCompared: "the chart cannot be downloaded: " + head.GetError()}}
+	}
+	return judge.Answer{Verdict: preflight.Failure(faultChecks[head.GetFault()], head.GetError())}
 }
 
 var faultChecks = map[pawlv1.ArchiveFault]preflight.Check{
@@ -164,10 +215,8 @@ func (t *Tower) archiveFor(want *pawlv1.ArchiveWant) *pawlv1.ArchiveHead {
 	if want == nil || want.GetArchiveBlob() != "" {
 		return &pawlv1.ArchiveHead{ArchiveBlob: want.GetArchiveBlob(), Digest: want.GetDigest()}
 	}
-	head := bus.Archives.In(t.view, want.GetId())
-	isFaulty, isExpired := head.GetFault() != pawlv1.ArchiveFault_ARCHIVE_FAULT_UNSPECIFIED, t.Clock.Now().After(head.GetExpires().AsTime())
-	mayDiffer := head.GetFault() == pawlv1.ArchiveFault_ARCHIVE_FAULT_PASSING || (isFaulty || want.GetDigest() == "") && (isExpired || head.GetSweep() < t.forced)
-	if head != nil && (head.GetSweep() >= t.sweep || !mayDiffer) {
+	head := t.headOf(want)
+	if head != nil && (head.GetSweep() >= t.sweep || !t.mayDiffer(want, head)) {
 		t.wants[want.GetId()] = cmp.Or(t.wants[want.GetId()], want)
 		return head
 	}
@@ -176,6 +225,21 @@ func (t *Tower) archiveFor(want *pawlv1.ArchiveWant) *pawlv1.ArchiveHead {
 		t.wants[want.GetId()].Sweep = t.sweep
 	}
 	return nil
+}
+
+// mayDiffer reports whether the scanner's answer from an earlier sweep might be another now.
+func (t *Tower) mayDiffer(want *pawlv1.ArchiveWant, head *pawlv1.ArchiveHead) bool {
+	isOld := t.Clock.Now().After(head.GetExpires().AsTime()) || head.GetSweep() < t.forced
+	isPinned := want.GetPinnedVersion() != ""
+	switch fault := head.GetFault(); {
+	case fault == pawlv1.ArchiveFault_ARCHIVE_FAULT_PASSING:
+		return true
+	case isPinned && isFaulty(head): // every update of the release waits for it
+		return isOld || fault != pawlv1.ArchiveFault_ARCHIVE_FAULT_TOO_LARGE
+	case isFaulty(head), want.GetDigest() == "":
+		return isOld
+	}
+	return isPinned && head.GetDigest() != want.GetDigest()
 }
 
 // Advance takes in what has arrived. It reports whether judging again would get further:
@@ -195,7 +259,10 @@ func (t *Tower) Advance(ctx context.Context) (bool, error) {
 	// With no failure to look for, one that is still open settles it.
 	for ; len(t.open) > 0; t.open = t.open[1:] {
 		answer := t.answer(t.open[0])
-		if hasFailed = hasFailed || isBlocking(answer.Verdict); answer.IsPending() {
+		hasFailed = hasFailed || isBlocking(answer.Verdict)
+		if answer.IsPending() && t.open[0].awaitsScanner {
+			t.grounded = append(t.grounded, t.open[0])
+		} else if answer.IsPending() {
 			break
 		}
 	}
@@ -204,12 +271,18 @@ func (t *Tower) Advance(ctx context.Context) (bool, error) {
 
 // Dispatch puts the wants and the jobs on the bus.
 func (t *Tower) Dispatch(ctx context.Context, digests []*pawlv1.DigestWant, historyBlob string) error {
-	wants := &pawlv1.Wants{Digests: digests, HistoryBlob: historyBlob, Archives: lists.Map(slices.Sorted(maps.Keys(t.wants)), func(id string) *pawlv1.ArchiveWant { return t.wants[id] })}
-	if t.stored == nil || historyBlob != t.stored.GetHistoryBlob() || !slices.Equal(wants.GetArchives(), t.stored.GetArchives()) || !slices.Equal(digests, t.stored.GetDigests()) {
+	wants := &pawlv1.Wants{
+		Digests: digests, HistoryBlob: historyBlob, PinnedBlob: t.pinnedBlob,
+		Archives: lists.Map(slices.Sorted(maps.Keys(t.wants)), t.wantToSend),
+	}
+	isStored := t.stored != nil && historyBlob == t.stored.GetHistoryBlob() && t.pinnedBlob == t.stored.GetPinnedBlob() &&
+		slices.Equal(wants.GetArchives(), t.stored.GetArchives()) && slices.Equal(digests, t.stored.GetDigests())
+	if !isStored {
 		_, err := bus.Wants.Update(ctx, t.Bus, t.id, func(w *pawlv1.Wants) {
 			// A new trace alone is no reason to write, and to have the scanner look again.
 			if wants.Trace = w.GetTrace(); !proto.Equal(w, wants) {
 				w.Digests, w.Archives, w.HistoryBlob, w.Trace = digests, wants.GetArchives(), historyBlob, telemetry.Parent(ctx)
+				w.PinnedBlob = t.pinnedBlob
 			}
 		})
 		if err != nil {

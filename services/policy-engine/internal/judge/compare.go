@@ -65,7 +65,7 @@ func Diff(inputs Inputs, selection Selection, to string) Comparisons {
 		} else if release.GetSource() == nil {
 			c.Error = "its chart is a folder, which has no other version to compare with; see pawl check"
 		} else {
-			all.fill(c, j, m, Check{Before: release, After: release, From: m.wantOf(release), To: m.wantOf(after)}, max(m.modeFor(release, after), warn))
+			all.fill(c, j, m, Check{Before: release, After: release, From: m.runningWant(release), To: m.wantOf(after)}, max(m.modeFor(release, after), warn))
 		}
 	}
 	return all
@@ -98,9 +98,7 @@ func Changes(inputs Inputs, base *pawlv1.Inventory) Comparisons {
 		case err != nil:
 			all.record(c, m, before, Answer{Verdict: &pawlv1.Verdict{NotCompared: err.Error()}}, mode)
 		default:
-			if check.To = m.wantOf(after); before != nil && renderable(before) == nil {
-				check.From = m.wantOf(before)
-			}
+			check.From, check.To = m.wantsBetween(before, after)
 			all.fill(c, j, m, check, mode)
 		}
 	}
@@ -112,6 +110,18 @@ func Changes(inputs Inputs, base *pawlv1.Inventory) Comparisons {
 		}
 	}
 	return all
+}
+
+// wantsBetween returns one want for both sides if only the values have changed. before may be nil.
+func (m *member) wantsBetween(before, after *pawlv1.Release) (from, to *pawlv1.ArchiveWant) {
+	if before == nil || renderable(before) != nil {
+		return nil, m.wantOf(after)
+	}
+	from = m.runningWant(before)
+	if source.Written(before).GetId() == source.Written(after).GetId() && before.GetChartBlob() == after.GetChartBlob() {
+		return from, from
+	}
+	return from, m.wantOf(after)
 }
 
 func renderable(release *pawlv1.Release) error {

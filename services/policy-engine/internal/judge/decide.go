@@ -166,6 +166,7 @@ func (c *pinCase) stops() bool {
 		state  pawlv1.State
 		reason func() string
 	}{
+		{pawlv1.State_STATE_WAITING, c.awaitedChart},
 		{pawlv1.State_STATE_ERROR, c.fault},
 		{pawlv1.State_STATE_HELD, c.hold},
 		{pawlv1.State_STATE_EXTERNAL, c.pin.GetExternal},
@@ -178,6 +179,16 @@ func (c *pinCase) stops() bool {
 		}
 	}
 	return false
+}
+
+// awaitedChart says which image's registry is not known yet, if that is what makes the pin unusable.
+func (c *pinCase) awaitedChart() string {
+	for _, m := range slices.Concat(c.members, c.riders) {
+		if reason := m.image.GetAwaitsChart(); reason != "" && reason == c.unusable() {
+			return reason
+		}
+	}
+	return ""
 }
 
 func (c *pinCase) fault() string {
@@ -221,6 +232,9 @@ func (c *pinCase) unusable() string {
 func (c *pinCase) unreadable(m *member) string {
 	if m.unresolved != nil && (m.image == nil || c.pin.GetExternal() == "") {
 		return problem.String(m.unresolved)
+	}
+	if reason := m.image.GetAwaitsChart(); reason != "" && c.pin.GetExternal() == "" {
+		return reason
 	}
 	if c.isDirect() && c.pin.GetExternal() == "" && m.doubt() != "" {
 		return m.doubt()

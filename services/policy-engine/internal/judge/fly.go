@@ -1,7 +1,6 @@
 package judge
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -84,7 +83,7 @@ func (c *pinCase) render(m *member, candidate *published, asker *pinCase) Answer
 		}
 	}
 	if check.To == nil {
-		check.From = c.charts[m.Release].wantOf(m.Release)
+		check.From = c.charts[m.Release].runningWant(m.Release)
 		check.To = check.From
 	}
 	answer := c.Preflights.Ask(check)
@@ -102,7 +101,8 @@ func (c *pinCase) addMove(check *Check, move *published) bool {
 	}
 	if !c.isImage() {
 		m := c.charts[check.After]
-		check.From, check.To = m.archiveOf(cmp.Or(m.GetVersion(), c.decision.GetCurrent()), m.GetDigest()), m.archiveOf(m.given(text), digest)
+		check.From = m.runningWant(m.Release)
+		check.To = m.archiveOf(m.given(text), digest)
 		if len(c.pin.GetAlsoSets()) > 0 {
 			check.Moves[c.pin.GetToken()] = strings.TrimPrefix(text, "v")
 		}

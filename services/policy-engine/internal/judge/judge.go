@@ -57,6 +57,8 @@ type Result struct {
 	// Proposals is empty when no pull request is open or due.
 	Proposals []*pawlv1.Proposal
 	Needs
+	// Pinned has the charts that the scanner must keep.
+	Pinned []*pawlv1.ArchiveWant
 	// ValidUntil is when time alone may change a decision, and DueUntil when it may change one that is due. Zero is never.
 	ValidUntil, DueUntil time.Time
 	// Spent has the ids of the rollbacks that are over.
@@ -155,6 +157,7 @@ func (j *judge) openAll() []*pinCase {
 func Judge(inputs Inputs) Result {
 	j := newJudge(inputs)
 	cases := j.openAll()
+	j.result.Pinned = j.pinnedArchives(cases)
 	if j.Adopt {
 		cases = slices.DeleteFunc(cases, func(c *pinCase) bool { return !c.adopt() })
 	}

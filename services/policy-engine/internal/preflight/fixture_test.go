@@ -68,7 +68,7 @@ type upgrade struct {
 	// intended is an image that must be in the new render.
 	intended string
 	// want has the start of each finding, as "check path: message" with "note " before one that
-	// does not block, then of each "unverified: reason", and last of "not compared: reason".
+	// does not block, then of each "unverified: reason", of each "looks up image", and last of "not compared: reason".
 	want []string
 }
 
@@ -99,6 +99,9 @@ func try(t *testing.T, upgrades map[string]upgrade) {
 				return map[bool]string{false: "note "}[f.GetBlocking()] + strings.TrimSpace(f.GetCheck()+" "+f.GetPath()) + ": " + f.GetMessage()
 			})
 			got = append(got, lists.Map(verdict.GetUnverified(), func(reason string) string { return "unverified: " + reason })...)
+			for _, image := range verdict.GetAssumedImages() {
+				got = append(got, "looks up "+image.GetRepository()+":"+image.GetTag())
+			}
 			if reason := verdict.GetNotCompared(); reason != "" {
 				got = append(got, "not compared: "+reason)
 			}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/pawl-dev/pawl/internal/lists"
 	"github.com/pawl-dev/pawl/internal/text"
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/manifest"
 )
 
@@ -60,7 +61,7 @@ func (r *run) checkImages() {
 			r.block(Image, at, fmt.Sprintf("the repository now has something in front of it: %s has %s, where it had %s", now.object, now.image, was))
 		} else if i >= 0 {
 			r.note(ImageChanged, fmt.Sprintf("%s becomes %s", before[i].image, now.image))
-			r.doubtRehomedTag(parseImage(before[i].image), parseImage(now.image))
+			r.assumeRehomedTag(parseImage(before[i].image), parseImage(now.image))
 		}
 	}
 	if r.before() == nil {
@@ -76,16 +77,35 @@ func (r *run) checkImages() {
 	}
 }
 
-// doubtRehomedTag is for a chart that takes the user's tag to a repository of its own choosing, which may lack it.
-func (r *run) doubtRehomedTag(was, now imageRef) {
+// assumeRehomedTag is for a chart that takes the user's tag to a repository of its own choosing, which may lack it.
+func (r *run) assumeRehomedTag(was, now imageRef) {
 	if was.tag != now.tag || was.repository == now.repository || r.old.chart == r.new.chart {
 		return
 	}
 	for _, at := range (path{}).leaves(r.new.values) {
 		if strings.HasSuffix(strings.ToLower(at[len(at)-1]), "tag") && r.new.values.Text(at...) == now.tag {
-			r.doubt(fmt.Sprintf("the chart now takes the tag %s, set at %s, from %s, where it was not looked up", now.tag, at.spell(r.new.values), now.repository))
+			r.assumeImage(now, at, "", fmt.Sprintf("the chart now takes the tag %s from %s, which does not have it", now.tag, now.repository))
 			return
 		}
+	}
+}
+
+// assumeImage has an image looked up in its registry. If it is not there, the message becomes a finding.
+func (r *run) assumeImage(image imageRef, at path, pinID, message string) {
+	isKnown := slices.ContainsFunc(r.verdict.GetAssumedImages(), func(other *pawlv1.AssumedImage) bool {
+		return other.GetRepository() == image.repository && other.GetTag() == image.tag
+	})
+	switch {
+	case isKnown:
+	case r.isStandIn(at) || strings.Contains(image.repository, unknownPrefix) || strings.Contains(image.repository, "pawl-secret-"):
+		r.doubt("an image was not looked up, as a part of its name is a stand-in")
+	case len(r.verdict.GetAssumedImages()) == maxFindings:
+		r.notCompared(fmt.Sprintf("the render has more than %d images to look up", maxFindings))
+	default:
+		finding := &pawlv1.Finding{
+			Check: string(Image), Blocking: true, Path: at.spell(r.new.values), Keys: at, Message: clean(message), PinId: pinID,
+		}
+		r.verdict.AssumedImages = append(r.verdict.AssumedImages, &pawlv1.AssumedImage{Repository: image.repository, Tag: image.tag, Finding: finding})
 	}
 }
 

@@ -62,8 +62,9 @@ func (r *run) missIntended(image *pawlv1.IntendedImage) string {
 	before, after := lists.Map(containersOf(r.before()), imageOf), lists.Map(containersOf(r.new.final), imageOf)
 	if slices.ContainsFunc(after, func(now string) bool { return parseImage(now).gives(intended) }) {
 		for _, other := range r.unclaimed(before, after, intended) {
-			if parseImage(other).tag == intended.tag {
-				r.doubt(fmt.Sprintf("the render also has %s with the new tag, and that was not looked up", other))
+			if ref := parseImage(other); ref.tag == intended.tag {
+				message := fmt.Sprintf("the chart also gives the new tag to %s, which does not have it", ref.repository)
+				r.assumeImage(ref, image.GetKeys(), image.GetPinId(), message)
 			}
 		}
 		return ""

@@ -26,10 +26,10 @@ func TestTheRenderHasTheIntendedImage(t *testing.T) {
 		"a part switched off":     moving(data("a: b"), "app:1.1.0", "image tag: the render does not have app:1.1.0"),
 		"a digest in a label":     moving(labelled, "app:1.1.0@"+digest, changed, "image tag: the chart puts the tag in the label v of Pod a"),
 		"a digest that is unread": moving(running("app:{{ .Values.tag | trunc 5 }}"), "app:1.1.0@"+digest, changed, "image tag: the render has app:1.1.0 without its digest"),
-		"one tag for two images":  moving(chart{"templates/a.yaml": twoContainers}, "app:1.1.0", changed, changed, "unverified: the render also has init:1.1.0"),
+		"one tag for two images":  moving(chart{"templates/a.yaml": twoContainers}, "app:1.1.0", changed, changed, "looks up docker.io/library/init:1.1.0"),
 		"a tag that changes its home": {
 			old: running("app:{{ .Values.tag }}"), new: running("moved:{{ .Values.tag }}"), values: "tag: 1.0.0",
-			want: []string{changed, "unverified: the chart now takes the tag 1.0.0, set at tag, from docker.io/library/moved"},
+			want: []string{changed, "looks up docker.io/library/moved:1.0.0"},
 		},
 		"two tags": moving(running("app:{{ .Values.tag }}:v1"), "app:1.1.0", "image tag: the render has app:1.1.0:v1", "unverified: Deployment shop has the image"),
 	})

@@ -125,9 +125,13 @@ func (d *decider) step(ctx context.Context) (waiting bool, err error) {
 	if d.awaiting = in.id; mayWait && !isComplete {
 		return true, nil
 	}
+	if d.Config.Once {
+		d.tower.AwaitKept(ctx)
+	}
 	if err := d.conclude(ctx, in, result); err != nil {
 		return false, err
 	}
+	d.tower.EndRound()
 	if d.deadline, d.late, d.isPastScans = (time.Time{}), in.pending, false; isComplete {
 		d.settled, d.awaiting = in.id, ""
 		return false, nil
@@ -217,6 +221,7 @@ func (d *decider) judge(ctx context.Context, in inputs) (judgement, error) {
 			err = d.checkStore(ctx, history, inputs.Requests)
 		}
 	}
+	err = errors.Join(err, d.tower.Keep(ctx, result.Pinned))
 	return result, errors.Join(err, d.dispatch(ctx, d.tower, in.head, result.Needs, d.needsStore(in)))
 }
 

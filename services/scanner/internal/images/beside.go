@@ -30,7 +30,7 @@ func (t *Tree) complete(u *Use, s scope, stem string, repository Field, name str
 	}
 	if registry.Node == nil && !s.isContainer() {
 		var ambiguity string
-		registry, ambiguity = t.registryFor(t.scopeAt(repository.Path[:len(repository.Path)-1]), stems, name)
+		registry, ambiguity = t.registryFor(u, t.scopeAt(repository.Path[:len(repository.Path)-1]), stems, name)
 		u.Ambiguity = cmp.Or(u.Ambiguity, ambiguity)
 	}
 	if u.Repository, u.Naming = name, []*doc.Node{repository.Node}; registry.Text != "" {
@@ -39,7 +39,7 @@ func (t *Tree) complete(u *Use, s scope, stem string, repository Field, name str
 }
 
 // registryFor follows most charts: a global registry overrides the default of an image that has one of its own.
-func (t *Tree) registryFor(s scope, stems []string, name string) (_ Field, ambiguity string) {
+func (t *Tree) registryFor(u *Use, s scope, stems []string, name string) (_ Field, ambiguity string) {
 	beside := func(in *doc.Node) (found Field) {
 		for _, stem := range stems {
 			if f := t.field(s, in, stem+"registry"); found.Node == nil {
@@ -64,7 +64,8 @@ func (t *Tree) registryFor(s scope, stems []string, name string) (_ Field, ambig
 	case shared.Text != "" || own.Node != nil:
 		return shared, ""
 	}
-	t.WantsDefaults = t.WantsDefaults || !s.isInList()
+	u.MayHaveDefaultRegistry = !s.isInList()
+	t.WantsDefaults = t.WantsDefaults || u.MayHaveDefaultRegistry
 	if byDefault := beside(s.defaults); byDefault.Text != "" {
 		return byDefault, ""
 	}

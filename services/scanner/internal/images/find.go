@@ -31,6 +31,9 @@ type Use struct {
 	// Ambiguity says why it cannot be told which image this is.
 	Ambiguity string
 
+	// MayHaveDefaultRegistry is true if the values name no registry, so that the chart's defaults may.
+	MayHaveDefaultRegistry bool
+
 	// naming is the field of its repository.
 	naming Field
 	// alias is what Flux v1 calls it: its container, or the key above it. mapped is the name that annotations have given it.

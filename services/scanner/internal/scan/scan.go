@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 
 	"github.com/pawl-dev/pawl/services/scanner/internal/values"
 
@@ -38,8 +39,10 @@ type scanner struct {
 	fetcher      *fetch.Fetcher
 	disk         catalog.Disk
 	valueOptions values.Options
-	// downloads is by host.
-	downloads memo.Table[string, *semaphore.Weighted]
+	// downloads is by host, and versionTurns by a chart's name on the disk.
+	downloads, versionTurns memo.Table[string, *semaphore.Weighted]
+	// keepRetries has the Unix time before which a pinned chart that failed to download is not tried again.
+	keepRetries memo.Table[string, *atomic.Int64]
 	// readers and histories are by repository.
 	histories map[string]*history.Reader
 	readers   map[string]*inventory.Reader

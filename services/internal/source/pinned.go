@@ -1,0 +1,49 @@
+package source
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/Masterminds/semver/v3"
+	"google.golang.org/protobuf/proto"
+
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/ident"
+)
+
+// IsExact reports whether what a field holds names one version, whatever the source lists.
+func IsExact(field pawlv1.PinField, written string) bool {
+	switch field {
+	case pawlv1.PinField_PIN_FIELD_TAG:
+		return true
+	case pawlv1.PinField_PIN_FIELD_RANGE:
+		return false
+	default:
+		_, err := semver.NewVersion(written)
+		return err == nil && threeParts.MatchString(written)
+	}
+}
+
+// Pinned turns a want into one for the chart that runs now, for which the scanner's own copy will do.
+// version and digest are as git has them.
+func Pinned(want *pawlv1.ArchiveWant, version, digest string) *pawlv1.ArchiveWant {
+	pinned := proto.CloneOf(want)
+	pinned.PinnedVersion = cmp.Or(version, "latest")
+	chart := CatalogName(want.GetSource(), want.GetChart())
+	pinned.Id = ident.Of("pinned", want.GetSource().GetId(), chart, CanonicalVersion(version), digest)
+	return pinned
+}
+
+// CanonicalVersion is equal for the spellings that git, an index and a registry have for one version.
+func CanonicalVersion(version string) string {
+	return strings.ReplaceAll(strings.TrimPrefix(version, "v"), "_", "+")
+}
+
+// Image asks whether an image's repository has a tag.
+func Image(repository, tag string) (*pawlv1.ArchiveWant, error) {
+	from, err := ForImage(repository)
+	if err != nil {
+		return nil, err
+	}
+	return &pawlv1.ArchiveWant{Id: ident.Of("image", from.GetId(), tag), Source: from, Version: tag, IsImage: true}, nil
+}

@@ -1,0 +1,46 @@
+package flights
+
+import (
+	"cmp"
+	"fmt"
+
+	"google.golang.org/protobuf/proto"
+
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/source"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/judge"
+)
+
+// withAssumedImages has the scanner look up the images that a render takes for granted, and adds what it finds to the verdict.
+func (t *Tower) withAssumedImages(verdict *pawlv1.Verdict) judge.Answer {
+	if len(verdict.GetAssumedImages()) == 0 {
+		return judge.Answer{Verdict: verdict}
+	}
+	verdict = proto.CloneOf(verdict)
+	isPending := false
+	for _, image := range verdict.GetAssumedImages() {
+		switch head := t.imageHead(image); {
+		case head == nil:
+			isPending = true
+		case head.GetFault() == pawlv1.ArchiveFault_ARCHIVE_FAULT_MISSING:
+			verdict.Findings = append(verdict.Findings, image.GetFinding())
+		case isFaulty(head):
+			// A registry that Pawl has no login for must block in a way that a person can override.
+			reason := fmt.Sprintf("the render has the image %s:%s, which cannot be looked up: %s", image.GetRepository(), image.GetTag(), head.GetError())
+			verdict.NotCompared = cmp.Or(verdict.GetNotCompared(), reason)
+		}
+	}
+	if isPending {
+		return judge.Answer{}
+	}
+	return judge.Answer{Verdict: verdict}
+}
+
+// imageHead returns nil while the scanner has yet to answer.
+func (t *Tower) imageHead(image *pawlv1.AssumedImage) *pawlv1.ArchiveHead {
+	want, err := source.Image(image.GetRepository(), image.GetTag())
+	if err != nil {
+		return &pawlv1.ArchiveHead{Fault: pawlv1.ArchiveFault_ARCHIVE_FAULT_PASSING, Error: err.Error()}
+	}
+	return t.archiveFor(want)
+}

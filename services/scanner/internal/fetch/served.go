@@ -1,0 +1,34 @@
+package fetch
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"net/http"
+	"strings"
+
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+)
+
+// Serves asks with a HEAD request whether an archive that was downloaded earlier is still there. False proves
+// nothing, as some servers answer only GET: download the archive to learn what is wrong.
+func (f *Fetcher) Serves(ctx context.Context, source *pawlv1.Source, version *pawlv1.Version, content []byte) bool {
+	if source.GetKind() != pawlv1.SourceKind_SOURCE_KIND_OCI || version.GetDigest() == "" {
+		return false
+	}
+	response, err := f.headLayer(ctx, source, content)
+	if err != nil {
+		return false
+	}
+	defer discard(response)
+	isPage := strings.HasPrefix(response.Header.Get("Content-Type"), "text/")
+	return !isPage && response.ContentLength == int64(len(content))
+}
+
+func (f *Fetcher) headLayer(ctx context.Context, source *pawlv1.Source, content []byte) (*http.Response, error) {
+	r, err := f.registry(f.URL(source))
+	if err != nil {
+		return nil, err
+	}
+	return r.request(ctx, http.MethodHead, fmt.Sprintf("%s/blobs/sha256:%x", r.base.Path, sha256.Sum256(content)), "*/*")
+}
