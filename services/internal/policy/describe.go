@@ -32,6 +32,8 @@ func Describe(key Key, settings Settings) string {
 		return preflightMeanings[setting.Text]
 	case KeyAccept:
 		return "that one may be taken despite its findings or its quarantine"
+	case KeyIgnoreRollback:
+		return "going back from that does not quarantine the versions below it"
 	case KeyMinAge:
 		return "a version is taken only once it has been published for that long"
 	case KeyWindow:

@@ -26,6 +26,8 @@ const (
 	KeyRepositoryPath Key = "image-repository"
 	KeyRegistryPath   Key = "image-registry"
 	KeyAutomated      Key = "automated"
+	// KeyIgnoreRollback names versions whose lowering was no rollback, such as a typing error that was corrected.
+	KeyIgnoreRollback Key = "ignore-rollback"
 
 	keyLocked Key = "locked"
 	keyIgnore Key = "ignore"
@@ -37,11 +39,13 @@ var (
 	plainKeys = map[string]Key{
 		"chart": KeyChart, "skip": KeySkip, "hold": KeyHold, "accept": KeyAccept, "window": KeyWindow, "min-age": KeyMinAge,
 		"group": KeyGroup, "preflight": KeyPreflight, "delivery": KeyDelivery, "images": KeyImages, "image-order": KeyImageOrder,
+		"ignore-rollback": KeyIgnoreRollback,
 	}
 	// namedKeys are followed by a dot and the name of an image.
 	namedKeys = map[string]Key{
 		"image": KeyImages, "image-order": KeyImageOrder, "skip": KeySkip, "accept": KeyAccept,
 		"image-tag": KeyTagPath, "image-repository": KeyRepositoryPath, "image-registry": KeyRegistryPath,
+		"ignore-rollback": KeyIgnoreRollback,
 	}
 	legacyKeys = map[string]Key{"automated": KeyAutomated, "locked": keyLocked, "ignore": keyIgnore, "locked_user": keyRemark, "locked_msg": keyRemark}
 	// legacySubdomains are followed by Flux v1's domain, a slash and an alias.

@@ -44,7 +44,7 @@ type Setting struct {
 	At *pawlv1.Location
 	// Annotation is the key that it was written under, unless it is from a rule.
 	Annotation string
-	// Range is set for KeyChart, Image for KeyImages, and Skip for KeySkip.
+	// Range is set for KeyChart, Image for KeyImages, and Skip for KeySkip and KeyIgnoreRollback.
 	Range Range
 	Image Image
 	Skip  Skip
@@ -88,7 +88,7 @@ func (s Settings) Set(key Key, value string, at *pawlv1.Location) error {
 		setting.Text = ""
 	case key == KeyImages:
 		setting.Image, err = ParseImage(value)
-	case key == KeySkip:
+	case key == KeySkip, key == KeyIgnoreRollback:
 		setting.Skip, err = ParseSkip(value)
 	case key == KeyMinAge:
 		setting.Age, err = schedule.ParseDuration(value)
@@ -111,10 +111,10 @@ func (s Settings) Set(key Key, value string, at *pawlv1.Location) error {
 	return err
 }
 
-// setForImage is Set, but lets skip and accept name tags that are no versions.
+// setForImage is Set, but lets skip, accept and ignore-rollback name tags that are no versions.
 func (s Settings) setForImage(key Key, value string, at *pawlv1.Location) error {
 	err := s.Set(key, value, at)
-	if key != KeySkip && key != KeyAccept {
+	if key != KeySkip && key != KeyAccept && key != KeyIgnoreRollback {
 		return err
 	}
 	var tags, ranges []string

@@ -102,7 +102,7 @@ func (c *pinCase) explainOrigin() []string {
 
 var explainedKeys = []policy.Key{
 	policy.KeySkip, policy.KeyHold, policy.KeyGroup, policy.KeyPreflight, policy.KeyAccept, policy.KeyWindow, policy.KeyMinAge, policy.KeyWaves, policy.KeyDelivery,
-	policy.KeyAutoMerge, policy.KeyAutoRollback,
+	policy.KeyAutoMerge, policy.KeyAutoRollback, policy.KeyIgnoreRollback,
 }
 
 // explainPolicy says each setting once, with the clusters and sizes that it is for unless it is for all.
@@ -263,7 +263,7 @@ func (c *pinCase) explainOutlook() []string {
 		return []string{"A person has stopped it: " + reason, "It moves again when that is taken out of git."}
 	case pawlv1.State_STATE_BLOCKED:
 		if len(c.failed) == 0 && strings.Contains(reason, d.GetWithheld()+" is quarantined") {
-			return []string{"It is blocked: " + reason, c.adviseOnQuarantine()}
+			return append([]string{"It is blocked: " + reason}, c.adviseOnQuarantine()...)
 		}
 		if len(c.failed) == 0 {
 			return []string{"It is blocked: " + reason, "It moves by itself once that is mended."}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/pawl-dev/pawl/internal/text"
@@ -88,7 +87,7 @@ func (c *pinCase) addPendingRollbacks(r *record, m *member) {
 	}
 }
 
-// quarantinesOf returns those that cover a version of a member's lineage, lifted or not. The list must not be changed.
+// quarantinesOf returns those that cover a version of a member's lineage, lifted or not.
 func (c *pinCase) quarantinesOf(m *member, version *pawlv1.Pinned) []*quarantine {
 	r := c.recordOf(m.lineage)
 	if len(r.quarantines) == 0 {
@@ -100,7 +99,17 @@ func (c *pinCase) quarantinesOf(m *member, version *pawlv1.Pinned) []*quarantine
 		covering = slices.DeleteFunc(slices.Clone(r.quarantines), func(q *quarantine) bool { return !c.covers(q, version) })
 		r.covering[name] = covering
 	}
-	return covering
+	return slices.DeleteFunc(slices.Clone(covering), func(q *quarantine) bool {
+		return m.ignoresRange(q) && !c.isReported(version, q.lowered.GetFrom())
+	})
+}
+
+// ignoresRange reports whether the member's policy says that a lowering was no rollback. Only the version that
+// was lowered is barred then.
+func (m *member) ignoresRange(q *quarantine) bool {
+	bad := q.lowered.GetFrom().GetVersion()
+	number, _ := policy.ParseVersion(bad) // a tag need not be a version
+	return m.widest()[policy.KeyIgnoreRollback].Skip.Has(bad, number)
 }
 
 // barOn returns the latest quarantine that keeps a member from taking a candidate, or nil.
@@ -185,22 +194,6 @@ func (c *pinCase) spellPinned(p *pawlv1.Pinned) string {
 		return text.WithDigest(p.GetVersion(), p.GetDigest())
 	}
 	return p.GetVersion()
-}
-
-// adviseOnQuarantine says what would move a pin whose withheld version is quarantined.
-func (c *pinCase) adviseOnQuarantine() string {
-	withheld := c.decision.GetWithheld()
-	next := "a newer " + c.noun()
-	for _, candidate := range c.newer() {
-		if c.spell(candidate) != withheld {
-			continue
-		}
-		if q := c.barOn(c.members[0], candidate); q != nil && q.above != nil {
-			next = fmt.Sprintf("an allowed %s above %s", c.noun(), c.spellPinned(q.lowered.GetFrom()))
-		}
-	}
-	return fmt.Sprintf("It moves by itself when %s is published. To lift the bar, set %s: %q, which frees only that %s.",
-		next, c.acceptKey(), withheld[strings.Index(withheld, "@")+1:], c.noun())
 }
 
 // Bars reports whether a rollback's own reversals quarantine a version, as far as its number tells.

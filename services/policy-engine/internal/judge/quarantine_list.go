@@ -91,7 +91,7 @@ func (c *pinCase) listQuarantines(m *member, found map[quarantineKey]*pawlv1.Qua
 	}
 	// A range that has no published version today still bars those to come.
 	for _, q := range c.recordOf(m.lineage).quarantines {
-		if q.above != nil && c.isHigher(q.lowered.GetFrom(), m.pinned()) {
+		if q.above != nil && !m.ignoresRange(q) && c.isHigher(q.lowered.GetFrom(), m.pinned()) {
 			list(q, q.lowered.GetFrom())
 		}
 	}

@@ -89,6 +89,15 @@ func TestALiftFreesOneVersion(t *testing.T) {
 	approved(2).expect(t, "blocked", "1.4.9 is quarantined")
 }
 
+func TestALoweringThatWasNoRollback(t *testing.T) {
+	const slip = "1.4.2 14.5.0 1.4.2"
+	shopAt("1.4.2").had("prod", slip).expect(t, "blocked", "went back from 14.5.0")
+	shopAt("1.4.2", "ignore-rollback=14.5.0").had("prod", slip).expect(t, "update 1.4.9", "")
+	shopAt("1.4.2", "ignore-rollback=14.5.0").had("prod", slip+" 1.4.9 1.4.2").expect(t, "blocked", "went back from it")
+	shopAt("1.4.2", "ignore-rollback=1.4.9").had("prod", "1.4.9 1.4.2").expect(t, "update 1.4.8", "1.4.9 is quarantined")
+	workload("1.0.0", "1.0.0 1.0.1", "image.api=patch", "ignore-rollback.api=7.2.0").had("prod", "7.2.0 1.0.0").expect(t, "update 1.0.1", "")
+}
+
 func TestGoingBackAmongTags(t *testing.T) {
 	const numbered = "1.4.2 1.4.5 1.4.9"
 	for name, c := range map[string]struct{ current, policy, order, tags, history, want string }{
