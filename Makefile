@@ -45,7 +45,8 @@ chaos:
 
 # ROWS picks some of the measurements. Renovate is installed once, and needs npm and Node.js 24.
 RENOVATE ?= $(CURDIR)/.tools/renovate/node_modules/.bin/renovate
-bench: $(RENOVATE)
+# Only some rows compare Pawl with Renovate.
+bench: $(if $(filter cold small tenfold,$(or $(ROWS),cold)),$(RENOVATE))
 	go run ./tools/lab/cmd/bench -renovate '$(RENOVATE)' $(ROWS)
 
 $(RENOVATE):

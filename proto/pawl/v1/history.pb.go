@@ -30,7 +30,9 @@ type HistoryWant struct {
 	Revision      string `protobuf:"bytes,2,opt,name=revision,proto3" json:"revision,omitempty"`
 	InventoryBlob string `protobuf:"bytes,3,opt,name=inventory_blob,json=inventoryBlob,proto3" json:"inventory_blob,omitempty"`
 	// Without their moves, sorted by id. There may be none, to learn only the store.
-	Lineages      []*Lineage `protobuf:"bytes,4,rep,name=lineages,proto3" json:"lineages,omitempty"`
+	Lineages []*Lineage `protobuf:"bytes,4,rep,name=lineages,proto3" json:"lineages,omitempty"`
+	// The BranchLog that goes with the inventory.
+	BranchLogBlob string `protobuf:"bytes,5,opt,name=branch_log_blob,json=branchLogBlob,proto3" json:"branch_log_blob,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -93,13 +95,21 @@ func (x *HistoryWant) GetLineages() []*Lineage {
 	return nil
 }
 
+func (x *HistoryWant) GetBranchLogBlob() string {
+	if x != nil {
+		return x.BranchLogBlob
+	}
+	return ""
+}
+
 // Lineage is a part of one lineage's past.
 type Lineage struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
-	// Versions, tags or digests, sorted. Every move from or to one of them is there, and maybe others.
+	// Versions, tags or digests, sorted. The moves include every one from or to these, and every change from or
+	// to a version that is above one of these or above what some cluster has today.
 	Versions []string `protobuf:"bytes,2,rep,name=versions,proto3" json:"versions,omitempty"`
-	// Oldest first.
+	// Oldest first, under today's names for the lineage and its clusters.
 	Moves         []*Move `protobuf:"bytes,3,rep,name=moves,proto3" json:"moves,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -172,7 +182,11 @@ type Move struct {
 	// It was made in the cluster, and has no commit.
 	Direct bool `protobuf:"varint,8,opt,name=direct,proto3" json:"direct,omitempty"`
 	// Flux's reason, if this is no change but an upgrade to "from" that failed.
-	Failure       string `protobuf:"bytes,9,opt,name=failure,proto3" json:"failure,omitempty"`
+	Failure string `protobuf:"bytes,9,opt,name=failure,proto3" json:"failure,omitempty"`
+	// The earliest time at which the commit can have reached the branch, if that is after its own time.
+	Landed *timestamppb.Timestamp `protobuf:"bytes,10,opt,name=landed,proto3" json:"landed,omitempty"`
+	// Pawl saw it happen, and the branch has been rewritten so that git does not show it.
+	Rewritten     bool `protobuf:"varint,11,opt,name=rewritten,proto3" json:"rewritten,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -268,6 +282,20 @@ func (x *Move) GetFailure() string {
 		return x.Failure
 	}
 	return ""
+}
+
+func (x *Move) GetLanded() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Landed
+	}
+	return nil
+}
+
+func (x *Move) GetRewritten() bool {
+	if x != nil {
+		return x.Rewritten
+	}
+	return false
 }
 
 // Pinned is a version or a tag as a cluster gets it, and any digest beside it.
@@ -405,7 +433,9 @@ type HistoryHead struct {
 	Revision      string `protobuf:"bytes,4,opt,name=revision,proto3" json:"revision,omitempty"`
 	InventoryBlob string `protobuf:"bytes,5,opt,name=inventory_blob,json=inventoryBlob,proto3" json:"inventory_blob,omitempty"`
 	// If the answer has an error or is shallow, the sweep that it was read in. It is read again in the next.
-	FaultyIn      uint64 `protobuf:"varint,6,opt,name=faulty_in,json=faultyIn,proto3" json:"faulty_in,omitempty"`
+	FaultyIn uint64 `protobuf:"varint,6,opt,name=faulty_in,json=faultyIn,proto3" json:"faulty_in,omitempty"`
+	// That of the want.
+	BranchLogBlob string `protobuf:"bytes,7,opt,name=branch_log_blob,json=branchLogBlob,proto3" json:"branch_log_blob,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -482,30 +512,36 @@ func (x *HistoryHead) GetFaultyIn() uint64 {
 	return 0
 }
 
-// HistoryIndex is what the scanner remembers of a repository's commits. It is only a cache.
-type HistoryIndex struct {
-	state   protoimpl.MessageState `protogen:"open.v1"`
-	Commits []*IndexedCommit       `protobuf:"bytes,1,rep,name=commits,proto3" json:"commits,omitempty"`
-	// Moves hold only for the same program and the same clusters in pawl.yaml.
-	MovesKey      string `protobuf:"bytes,2,opt,name=moves_key,json=movesKey,proto3" json:"moves_key,omitempty"`
+func (x *HistoryHead) GetBranchLogBlob() string {
+	if x != nil {
+		return x.BranchLogBlob
+	}
+	return ""
+}
+
+// Deployments is what each cluster gets from one commit.
+type Deployments struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Each          []*Deployment          `protobuf:"bytes,1,rep,name=each,proto3" json:"each,omitempty"`
+	Clusters      []string               `protobuf:"bytes,2,rep,name=clusters,proto3" json:"clusters,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *HistoryIndex) Reset() {
-	*x = HistoryIndex{}
+func (x *Deployments) Reset() {
+	*x = Deployments{}
 	mi := &file_pawl_v1_history_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *HistoryIndex) String() string {
+func (x *Deployments) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*HistoryIndex) ProtoMessage() {}
+func (*Deployments) ProtoMessage() {}
 
-func (x *HistoryIndex) ProtoReflect() protoreflect.Message {
+func (x *Deployments) ProtoReflect() protoreflect.Message {
 	mi := &file_pawl_v1_history_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -517,58 +553,66 @@ func (x *HistoryIndex) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use HistoryIndex.ProtoReflect.Descriptor instead.
-func (*HistoryIndex) Descriptor() ([]byte, []int) {
+// Deprecated: Use Deployments.ProtoReflect.Descriptor instead.
+func (*Deployments) Descriptor() ([]byte, []int) {
 	return file_pawl_v1_history_proto_rawDescGZIP(), []int{6}
 }
 
-func (x *HistoryIndex) GetCommits() []*IndexedCommit {
+func (x *Deployments) GetEach() []*Deployment {
 	if x != nil {
-		return x.Commits
+		return x.Each
 	}
 	return nil
 }
 
-func (x *HistoryIndex) GetMovesKey() string {
+func (x *Deployments) GetClusters() []string {
 	if x != nil {
-		return x.MovesKey
+		return x.Clusters
 	}
-	return ""
+	return nil
 }
 
-// IndexedCommit is a commit, and its difference from the one before it on the branch.
-type IndexedCommit struct {
-	state  protoimpl.MessageState `protogen:"open.v1"`
-	Hash   string                 `protobuf:"bytes,1,opt,name=hash,proto3" json:"hash,omitempty"`
-	Parent string                 `protobuf:"bytes,2,opt,name=parent,proto3" json:"parent,omitempty"`
-	Tree   string                 `protobuf:"bytes,3,opt,name=tree,proto3" json:"tree,omitempty"`
-	Time   *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=time,proto3" json:"time,omitempty"`
-	// From its Pawl-Store trailer.
-	Store string `protobuf:"bytes,5,opt,name=store,proto3" json:"store,omitempty"`
-	// Its changes are known.
-	Compared bool             `protobuf:"varint,6,opt,name=compared,proto3" json:"compared,omitempty"`
-	Changes  []*IndexedChange `protobuf:"bytes,7,rep,name=changes,proto3" json:"changes,omitempty"`
-	// The fleet has been built before and after it, so its moves are known.
-	Built         bool    `protobuf:"varint,8,opt,name=built,proto3" json:"built,omitempty"`
-	Moves         []*Move `protobuf:"bytes,9,rep,name=moves,proto3" json:"moves,omitempty"`
+// Deployment is a lineage in one cluster.
+type Deployment struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Lineage string                 `protobuf:"bytes,1,opt,name=lineage,proto3" json:"lineage,omitempty"`
+	Cluster string                 `protobuf:"bytes,2,opt,name=cluster,proto3" json:"cluster,omitempty"`
+	// What a rename leaves as it is: the chart, and for an image its field.
+	Family string `protobuf:"bytes,3,opt,name=family,proto3" json:"family,omitempty"`
+	// The last part of an image's repository, if that is known.
+	Image string `protobuf:"bytes,4,opt,name=image,proto3" json:"image,omitempty"`
+	// The name of its object, and the file that defines that object.
+	Name   string  `protobuf:"bytes,5,opt,name=name,proto3" json:"name,omitempty"`
+	File   string  `protobuf:"bytes,6,opt,name=file,proto3" json:"file,omitempty"`
+	Pinned *Pinned `protobuf:"bytes,7,opt,name=pinned,proto3" json:"pinned,omitempty"`
+	// What its accept annotations name.
+	Accepted []string `protobuf:"bytes,8,rep,name=accepted,proto3" json:"accepted,omitempty"`
+	// The files in which one scalar spells the version and the digest; empty where none does.
+	VersionFile string `protobuf:"bytes,9,opt,name=version_file,json=versionFile,proto3" json:"version_file,omitempty"`
+	DigestFile  string `protobuf:"bytes,10,opt,name=digest_file,json=digestFile,proto3" json:"digest_file,omitempty"`
+	// Only for the tip: its pin, and in a BranchLog the commit at which its version was first seen.
+	PinId  string `protobuf:"bytes,11,opt,name=pin_id,json=pinId,proto3" json:"pin_id,omitempty"`
+	Commit string `protobuf:"bytes,12,opt,name=commit,proto3" json:"commit,omitempty"`
+	// The cluster had it at an earlier commit, and no longer has it.
+	Gone          bool `protobuf:"varint,13,opt,name=gone,proto3" json:"gone,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *IndexedCommit) Reset() {
-	*x = IndexedCommit{}
+func (x *Deployment) Reset() {
+	*x = Deployment{}
 	mi := &file_pawl_v1_history_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *IndexedCommit) String() string {
+func (x *Deployment) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*IndexedCommit) ProtoMessage() {}
+func (*Deployment) ProtoMessage() {}
 
-func (x *IndexedCommit) ProtoReflect() protoreflect.Message {
+func (x *Deployment) ProtoReflect() protoreflect.Message {
 	mi := &file_pawl_v1_history_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -580,103 +624,218 @@ func (x *IndexedCommit) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use IndexedCommit.ProtoReflect.Descriptor instead.
-func (*IndexedCommit) Descriptor() ([]byte, []int) {
+// Deprecated: Use Deployment.ProtoReflect.Descriptor instead.
+func (*Deployment) Descriptor() ([]byte, []int) {
 	return file_pawl_v1_history_proto_rawDescGZIP(), []int{7}
 }
 
-func (x *IndexedCommit) GetHash() string {
+func (x *Deployment) GetLineage() string {
 	if x != nil {
-		return x.Hash
+		return x.Lineage
 	}
 	return ""
 }
 
-func (x *IndexedCommit) GetParent() string {
+func (x *Deployment) GetCluster() string {
 	if x != nil {
-		return x.Parent
+		return x.Cluster
 	}
 	return ""
 }
 
-func (x *IndexedCommit) GetTree() string {
+func (x *Deployment) GetFamily() string {
 	if x != nil {
-		return x.Tree
+		return x.Family
 	}
 	return ""
 }
 
-func (x *IndexedCommit) GetTime() *timestamppb.Timestamp {
+func (x *Deployment) GetImage() string {
 	if x != nil {
-		return x.Time
+		return x.Image
+	}
+	return ""
+}
+
+func (x *Deployment) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Deployment) GetFile() string {
+	if x != nil {
+		return x.File
+	}
+	return ""
+}
+
+func (x *Deployment) GetPinned() *Pinned {
+	if x != nil {
+		return x.Pinned
 	}
 	return nil
 }
 
-func (x *IndexedCommit) GetStore() string {
+func (x *Deployment) GetAccepted() []string {
 	if x != nil {
-		return x.Store
-	}
-	return ""
-}
-
-func (x *IndexedCommit) GetCompared() bool {
-	if x != nil {
-		return x.Compared
-	}
-	return false
-}
-
-func (x *IndexedCommit) GetChanges() []*IndexedChange {
-	if x != nil {
-		return x.Changes
+		return x.Accepted
 	}
 	return nil
 }
 
-func (x *IndexedCommit) GetBuilt() bool {
+func (x *Deployment) GetVersionFile() string {
 	if x != nil {
-		return x.Built
+		return x.VersionFile
+	}
+	return ""
+}
+
+func (x *Deployment) GetDigestFile() string {
+	if x != nil {
+		return x.DigestFile
+	}
+	return ""
+}
+
+func (x *Deployment) GetPinId() string {
+	if x != nil {
+		return x.PinId
+	}
+	return ""
+}
+
+func (x *Deployment) GetCommit() string {
+	if x != nil {
+		return x.Commit
+	}
+	return ""
+}
+
+func (x *Deployment) GetGone() bool {
+	if x != nil {
+		return x.Gone
 	}
 	return false
 }
 
-func (x *IndexedCommit) GetMoves() []*Move {
+// BranchLog is what Pawl has seen of a branch, and git may not show: a force push removes commits, and a
+// commit's date does not say when it reached the branch.
+type BranchLog struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The latest tip that was read, and the last version seen of each deployment.
+	Tip         string       `protobuf:"bytes,1,opt,name=tip,proto3" json:"tip,omitempty"`
+	Deployments *Deployments `protobuf:"bytes,2,opt,name=deployments,proto3" json:"deployments,omitempty"`
+	// The changes of version that were seen and were not clearly upgrades, oldest first.
+	Moves []*SeenMove `protobuf:"bytes,3,rep,name=moves,proto3" json:"moves,omitempty"`
+	// The most recent tips before that one, oldest first.
+	EarlierTips []*SeenTip `protobuf:"bytes,4,rep,name=earlier_tips,json=earlierTips,proto3" json:"earlier_tips,omitempty"`
+	// The latest round whose push is included.
+	RoundId string `protobuf:"bytes,5,opt,name=round_id,json=roundId,proto3" json:"round_id,omitempty"`
+	// For a checkout, the branch that it is on.
+	Branch        string `protobuf:"bytes,6,opt,name=branch,proto3" json:"branch,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BranchLog) Reset() {
+	*x = BranchLog{}
+	mi := &file_pawl_v1_history_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BranchLog) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BranchLog) ProtoMessage() {}
+
+func (x *BranchLog) ProtoReflect() protoreflect.Message {
+	mi := &file_pawl_v1_history_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BranchLog.ProtoReflect.Descriptor instead.
+func (*BranchLog) Descriptor() ([]byte, []int) {
+	return file_pawl_v1_history_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *BranchLog) GetTip() string {
+	if x != nil {
+		return x.Tip
+	}
+	return ""
+}
+
+func (x *BranchLog) GetDeployments() *Deployments {
+	if x != nil {
+		return x.Deployments
+	}
+	return nil
+}
+
+func (x *BranchLog) GetMoves() []*SeenMove {
 	if x != nil {
 		return x.Moves
 	}
 	return nil
 }
 
-// IndexedChange is one file's.
-type IndexedChange struct {
+func (x *BranchLog) GetEarlierTips() []*SeenTip {
+	if x != nil {
+		return x.EarlierTips
+	}
+	return nil
+}
+
+func (x *BranchLog) GetRoundId() string {
+	if x != nil {
+		return x.RoundId
+	}
+	return ""
+}
+
+func (x *BranchLog) GetBranch() string {
+	if x != nil {
+		return x.Branch
+	}
+	return ""
+}
+
+// SeenMove is a move that Pawl found by comparing two tips. Its commit is the later tip.
+type SeenMove struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	Path  []byte                 `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
-	// Its blobs, before and after.
-	Blobs []string `protobuf:"bytes,2,rep,name=blobs,proto3" json:"blobs,omitempty"`
-	// What stands for the versions that came or went.
-	Keys []string `protobuf:"bytes,3,rep,name=keys,proto3" json:"keys,omitempty"`
-	// More than versions changed.
-	Structural    bool `protobuf:"varint,4,opt,name=structural,proto3" json:"structural,omitempty"`
+	Move  *Move                  `protobuf:"bytes,1,opt,name=move,proto3" json:"move,omitempty"`
+	// A commit that had the version before.
+	FromCommit    string `protobuf:"bytes,2,opt,name=from_commit,json=fromCommit,proto3" json:"from_commit,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *IndexedChange) Reset() {
-	*x = IndexedChange{}
-	mi := &file_pawl_v1_history_proto_msgTypes[8]
+func (x *SeenMove) Reset() {
+	*x = SeenMove{}
+	mi := &file_pawl_v1_history_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *IndexedChange) String() string {
+func (x *SeenMove) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*IndexedChange) ProtoMessage() {}
+func (*SeenMove) ProtoMessage() {}
 
-func (x *IndexedChange) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_history_proto_msgTypes[8]
+func (x *SeenMove) ProtoReflect() protoreflect.Message {
+	mi := &file_pawl_v1_history_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -687,37 +846,129 @@ func (x *IndexedChange) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use IndexedChange.ProtoReflect.Descriptor instead.
-func (*IndexedChange) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_history_proto_rawDescGZIP(), []int{8}
+// Deprecated: Use SeenMove.ProtoReflect.Descriptor instead.
+func (*SeenMove) Descriptor() ([]byte, []int) {
+	return file_pawl_v1_history_proto_rawDescGZIP(), []int{9}
 }
 
-func (x *IndexedChange) GetPath() []byte {
+func (x *SeenMove) GetMove() *Move {
 	if x != nil {
-		return x.Path
+		return x.Move
 	}
 	return nil
 }
 
-func (x *IndexedChange) GetBlobs() []string {
+func (x *SeenMove) GetFromCommit() string {
 	if x != nil {
-		return x.Blobs
+		return x.FromCommit
+	}
+	return ""
+}
+
+// SeenTip is a commit that was the branch's tip, and when Pawl last saw that.
+type SeenTip struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Commit        string                 `protobuf:"bytes,1,opt,name=commit,proto3" json:"commit,omitempty"`
+	LastSeen      *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=last_seen,json=lastSeen,proto3" json:"last_seen,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SeenTip) Reset() {
+	*x = SeenTip{}
+	mi := &file_pawl_v1_history_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SeenTip) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SeenTip) ProtoMessage() {}
+
+func (x *SeenTip) ProtoReflect() protoreflect.Message {
+	mi := &file_pawl_v1_history_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SeenTip.ProtoReflect.Descriptor instead.
+func (*SeenTip) Descriptor() ([]byte, []int) {
+	return file_pawl_v1_history_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *SeenTip) GetCommit() string {
+	if x != nil {
+		return x.Commit
+	}
+	return ""
+}
+
+func (x *SeenTip) GetLastSeen() *timestamppb.Timestamp {
+	if x != nil {
+		return x.LastSeen
 	}
 	return nil
 }
 
-func (x *IndexedChange) GetKeys() []string {
+// SavedBranchLog is how single commands keep a BranchLog in their data directory.
+type SavedBranchLog struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Log           *BranchLog             `protobuf:"bytes,1,opt,name=log,proto3" json:"log,omitempty"`
+	ReadAt        *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=read_at,json=readAt,proto3" json:"read_at,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SavedBranchLog) Reset() {
+	*x = SavedBranchLog{}
+	mi := &file_pawl_v1_history_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SavedBranchLog) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SavedBranchLog) ProtoMessage() {}
+
+func (x *SavedBranchLog) ProtoReflect() protoreflect.Message {
+	mi := &file_pawl_v1_history_proto_msgTypes[11]
 	if x != nil {
-		return x.Keys
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SavedBranchLog.ProtoReflect.Descriptor instead.
+func (*SavedBranchLog) Descriptor() ([]byte, []int) {
+	return file_pawl_v1_history_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *SavedBranchLog) GetLog() *BranchLog {
+	if x != nil {
+		return x.Log
 	}
 	return nil
 }
 
-func (x *IndexedChange) GetStructural() bool {
+func (x *SavedBranchLog) GetReadAt() *timestamppb.Timestamp {
 	if x != nil {
-		return x.Structural
+		return x.ReadAt
 	}
-	return false
+	return nil
 }
 
 // Quarantine is the versions that one rollback, or one failed upgrade, bars.
@@ -743,7 +994,7 @@ type Quarantine struct {
 
 func (x *Quarantine) Reset() {
 	*x = Quarantine{}
-	mi := &file_pawl_v1_history_proto_msgTypes[9]
+	mi := &file_pawl_v1_history_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -755,7 +1006,7 @@ func (x *Quarantine) String() string {
 func (*Quarantine) ProtoMessage() {}
 
 func (x *Quarantine) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_history_proto_msgTypes[9]
+	mi := &file_pawl_v1_history_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -768,7 +1019,7 @@ func (x *Quarantine) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Quarantine.ProtoReflect.Descriptor instead.
 func (*Quarantine) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_history_proto_rawDescGZIP(), []int{9}
+	return file_pawl_v1_history_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Quarantine) GetRepositoryId() string {
@@ -831,16 +1082,17 @@ var File_pawl_v1_history_proto protoreflect.FileDescriptor
 
 const file_pawl_v1_history_proto_rawDesc = "" +
 	"\n" +
-	"\x15pawl/v1/history.proto\x12\apawl.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xa3\x01\n" +
+	"\x15pawl/v1/history.proto\x12\apawl.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xcb\x01\n" +
 	"\vHistoryWant\x12#\n" +
 	"\rrepository_id\x18\x01 \x01(\tR\frepositoryId\x12\x1a\n" +
 	"\brevision\x18\x02 \x01(\tR\brevision\x12%\n" +
 	"\x0einventory_blob\x18\x03 \x01(\tR\rinventoryBlob\x12,\n" +
-	"\blineages\x18\x04 \x03(\v2\x10.pawl.v1.LineageR\blineages\"Z\n" +
+	"\blineages\x18\x04 \x03(\v2\x10.pawl.v1.LineageR\blineages\x12&\n" +
+	"\x0fbranch_log_blob\x18\x05 \x01(\tR\rbranchLogBlob\"Z\n" +
 	"\aLineage\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1a\n" +
 	"\bversions\x18\x02 \x03(\tR\bversions\x12#\n" +
-	"\x05moves\x18\x03 \x03(\v2\r.pawl.v1.MoveR\x05moves\"\x96\x02\n" +
+	"\x05moves\x18\x03 \x03(\v2\r.pawl.v1.MoveR\x05moves\"\xe8\x02\n" +
 	"\x04Move\x12\x18\n" +
 	"\alineage\x18\x01 \x01(\tR\alineage\x12\x18\n" +
 	"\acluster\x18\x02 \x01(\tR\acluster\x12#\n" +
@@ -850,7 +1102,10 @@ const file_pawl_v1_history_proto_rawDesc = "" +
 	"\x04time\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x1a\n" +
 	"\baccepted\x18\a \x03(\tR\baccepted\x12\x16\n" +
 	"\x06direct\x18\b \x01(\bR\x06direct\x12\x18\n" +
-	"\afailure\x18\t \x01(\tR\afailure\":\n" +
+	"\afailure\x18\t \x01(\tR\afailure\x122\n" +
+	"\x06landed\x18\n" +
+	" \x01(\v2\x1a.google.protobuf.TimestampR\x06landed\x12\x1c\n" +
+	"\trewritten\x18\v \x01(\bR\trewritten\":\n" +
 	"\x06Pinned\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\tR\aversion\x12\x16\n" +
 	"\x06digest\x18\x02 \x01(\tR\x06digest\"\x81\x01\n" +
@@ -858,34 +1113,52 @@ const file_pawl_v1_history_proto_rawDesc = "" +
 	"\banswered\x18\x01 \x01(\v2\x14.pawl.v1.HistoryWantR\banswered\x12\x18\n" +
 	"\ashallow\x18\x02 \x01(\bR\ashallow\x12\x14\n" +
 	"\x05store\x18\x03 \x01(\tR\x05store\x12\x14\n" +
-	"\x05error\x18\x04 \x01(\tR\x05error\"\xd2\x01\n" +
+	"\x05error\x18\x04 \x01(\tR\x05error\"\xfa\x01\n" +
 	"\vHistoryHead\x12\x1b\n" +
 	"\twant_blob\x18\x01 \x01(\tR\bwantBlob\x12!\n" +
 	"\fhistory_blob\x18\x02 \x01(\tR\vhistoryBlob\x12#\n" +
 	"\rrepository_id\x18\x03 \x01(\tR\frepositoryId\x12\x1a\n" +
 	"\brevision\x18\x04 \x01(\tR\brevision\x12%\n" +
 	"\x0einventory_blob\x18\x05 \x01(\tR\rinventoryBlob\x12\x1b\n" +
-	"\tfaulty_in\x18\x06 \x01(\x04R\bfaultyIn\"]\n" +
-	"\fHistoryIndex\x120\n" +
-	"\acommits\x18\x01 \x03(\v2\x16.pawl.v1.IndexedCommitR\acommits\x12\x1b\n" +
-	"\tmoves_key\x18\x02 \x01(\tR\bmovesKey\"\x9e\x02\n" +
-	"\rIndexedCommit\x12\x12\n" +
-	"\x04hash\x18\x01 \x01(\tR\x04hash\x12\x16\n" +
-	"\x06parent\x18\x02 \x01(\tR\x06parent\x12\x12\n" +
-	"\x04tree\x18\x03 \x01(\tR\x04tree\x12.\n" +
-	"\x04time\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x14\n" +
-	"\x05store\x18\x05 \x01(\tR\x05store\x12\x1a\n" +
-	"\bcompared\x18\x06 \x01(\bR\bcompared\x120\n" +
-	"\achanges\x18\a \x03(\v2\x16.pawl.v1.IndexedChangeR\achanges\x12\x14\n" +
-	"\x05built\x18\b \x01(\bR\x05built\x12#\n" +
-	"\x05moves\x18\t \x03(\v2\r.pawl.v1.MoveR\x05moves\"m\n" +
-	"\rIndexedChange\x12\x12\n" +
-	"\x04path\x18\x01 \x01(\fR\x04path\x12\x14\n" +
-	"\x05blobs\x18\x02 \x03(\tR\x05blobs\x12\x12\n" +
-	"\x04keys\x18\x03 \x03(\tR\x04keys\x12\x1e\n" +
+	"\tfaulty_in\x18\x06 \x01(\x04R\bfaultyIn\x12&\n" +
+	"\x0fbranch_log_blob\x18\a \x01(\tR\rbranchLogBlob\"R\n" +
+	"\vDeployments\x12'\n" +
+	"\x04each\x18\x01 \x03(\v2\x13.pawl.v1.DeploymentR\x04each\x12\x1a\n" +
+	"\bclusters\x18\x02 \x03(\tR\bclusters\"\xe2\x02\n" +
 	"\n" +
-	"structural\x18\x04 \x01(\bR\n" +
-	"structural\"\x87\x02\n" +
+	"Deployment\x12\x18\n" +
+	"\alineage\x18\x01 \x01(\tR\alineage\x12\x18\n" +
+	"\acluster\x18\x02 \x01(\tR\acluster\x12\x16\n" +
+	"\x06family\x18\x03 \x01(\tR\x06family\x12\x14\n" +
+	"\x05image\x18\x04 \x01(\tR\x05image\x12\x12\n" +
+	"\x04name\x18\x05 \x01(\tR\x04name\x12\x12\n" +
+	"\x04file\x18\x06 \x01(\tR\x04file\x12'\n" +
+	"\x06pinned\x18\a \x01(\v2\x0f.pawl.v1.PinnedR\x06pinned\x12\x1a\n" +
+	"\baccepted\x18\b \x03(\tR\baccepted\x12!\n" +
+	"\fversion_file\x18\t \x01(\tR\vversionFile\x12\x1f\n" +
+	"\vdigest_file\x18\n" +
+	" \x01(\tR\n" +
+	"digestFile\x12\x15\n" +
+	"\x06pin_id\x18\v \x01(\tR\x05pinId\x12\x16\n" +
+	"\x06commit\x18\f \x01(\tR\x06commit\x12\x12\n" +
+	"\x04gone\x18\r \x01(\bR\x04gone\"\xe6\x01\n" +
+	"\tBranchLog\x12\x10\n" +
+	"\x03tip\x18\x01 \x01(\tR\x03tip\x126\n" +
+	"\vdeployments\x18\x02 \x01(\v2\x14.pawl.v1.DeploymentsR\vdeployments\x12'\n" +
+	"\x05moves\x18\x03 \x03(\v2\x11.pawl.v1.SeenMoveR\x05moves\x123\n" +
+	"\fearlier_tips\x18\x04 \x03(\v2\x10.pawl.v1.SeenTipR\vearlierTips\x12\x19\n" +
+	"\bround_id\x18\x05 \x01(\tR\aroundId\x12\x16\n" +
+	"\x06branch\x18\x06 \x01(\tR\x06branch\"N\n" +
+	"\bSeenMove\x12!\n" +
+	"\x04move\x18\x01 \x01(\v2\r.pawl.v1.MoveR\x04move\x12\x1f\n" +
+	"\vfrom_commit\x18\x02 \x01(\tR\n" +
+	"fromCommit\"Z\n" +
+	"\aSeenTip\x12\x16\n" +
+	"\x06commit\x18\x01 \x01(\tR\x06commit\x127\n" +
+	"\tlast_seen\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\blastSeen\"k\n" +
+	"\x0eSavedBranchLog\x12$\n" +
+	"\x03log\x18\x01 \x01(\v2\x12.pawl.v1.BranchLogR\x03log\x123\n" +
+	"\aread_at\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x06readAt\"\x87\x02\n" +
 	"\n" +
 	"Quarantine\x12#\n" +
 	"\rrepository_id\x18\x01 \x01(\tR\frepositoryId\x12\x12\n" +
@@ -910,7 +1183,7 @@ func file_pawl_v1_history_proto_rawDescGZIP() []byte {
 	return file_pawl_v1_history_proto_rawDescData
 }
 
-var file_pawl_v1_history_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
+var file_pawl_v1_history_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
 var file_pawl_v1_history_proto_goTypes = []any{
 	(*HistoryWant)(nil),           // 0: pawl.v1.HistoryWant
 	(*Lineage)(nil),               // 1: pawl.v1.Lineage
@@ -918,30 +1191,39 @@ var file_pawl_v1_history_proto_goTypes = []any{
 	(*Pinned)(nil),                // 3: pawl.v1.Pinned
 	(*History)(nil),               // 4: pawl.v1.History
 	(*HistoryHead)(nil),           // 5: pawl.v1.HistoryHead
-	(*HistoryIndex)(nil),          // 6: pawl.v1.HistoryIndex
-	(*IndexedCommit)(nil),         // 7: pawl.v1.IndexedCommit
-	(*IndexedChange)(nil),         // 8: pawl.v1.IndexedChange
-	(*Quarantine)(nil),            // 9: pawl.v1.Quarantine
-	(*timestamppb.Timestamp)(nil), // 10: google.protobuf.Timestamp
+	(*Deployments)(nil),           // 6: pawl.v1.Deployments
+	(*Deployment)(nil),            // 7: pawl.v1.Deployment
+	(*BranchLog)(nil),             // 8: pawl.v1.BranchLog
+	(*SeenMove)(nil),              // 9: pawl.v1.SeenMove
+	(*SeenTip)(nil),               // 10: pawl.v1.SeenTip
+	(*SavedBranchLog)(nil),        // 11: pawl.v1.SavedBranchLog
+	(*Quarantine)(nil),            // 12: pawl.v1.Quarantine
+	(*timestamppb.Timestamp)(nil), // 13: google.protobuf.Timestamp
 }
 var file_pawl_v1_history_proto_depIdxs = []int32{
 	1,  // 0: pawl.v1.HistoryWant.lineages:type_name -> pawl.v1.Lineage
 	2,  // 1: pawl.v1.Lineage.moves:type_name -> pawl.v1.Move
 	3,  // 2: pawl.v1.Move.from:type_name -> pawl.v1.Pinned
 	3,  // 3: pawl.v1.Move.to:type_name -> pawl.v1.Pinned
-	10, // 4: pawl.v1.Move.time:type_name -> google.protobuf.Timestamp
-	0,  // 5: pawl.v1.History.answered:type_name -> pawl.v1.HistoryWant
-	7,  // 6: pawl.v1.HistoryIndex.commits:type_name -> pawl.v1.IndexedCommit
-	10, // 7: pawl.v1.IndexedCommit.time:type_name -> google.protobuf.Timestamp
-	8,  // 8: pawl.v1.IndexedCommit.changes:type_name -> pawl.v1.IndexedChange
-	2,  // 9: pawl.v1.IndexedCommit.moves:type_name -> pawl.v1.Move
-	2,  // 10: pawl.v1.Quarantine.lowered:type_name -> pawl.v1.Move
-	3,  // 11: pawl.v1.Quarantine.above:type_name -> pawl.v1.Pinned
-	12, // [12:12] is the sub-list for method output_type
-	12, // [12:12] is the sub-list for method input_type
-	12, // [12:12] is the sub-list for extension type_name
-	12, // [12:12] is the sub-list for extension extendee
-	0,  // [0:12] is the sub-list for field type_name
+	13, // 4: pawl.v1.Move.time:type_name -> google.protobuf.Timestamp
+	13, // 5: pawl.v1.Move.landed:type_name -> google.protobuf.Timestamp
+	0,  // 6: pawl.v1.History.answered:type_name -> pawl.v1.HistoryWant
+	7,  // 7: pawl.v1.Deployments.each:type_name -> pawl.v1.Deployment
+	3,  // 8: pawl.v1.Deployment.pinned:type_name -> pawl.v1.Pinned
+	6,  // 9: pawl.v1.BranchLog.deployments:type_name -> pawl.v1.Deployments
+	9,  // 10: pawl.v1.BranchLog.moves:type_name -> pawl.v1.SeenMove
+	10, // 11: pawl.v1.BranchLog.earlier_tips:type_name -> pawl.v1.SeenTip
+	2,  // 12: pawl.v1.SeenMove.move:type_name -> pawl.v1.Move
+	13, // 13: pawl.v1.SeenTip.last_seen:type_name -> google.protobuf.Timestamp
+	8,  // 14: pawl.v1.SavedBranchLog.log:type_name -> pawl.v1.BranchLog
+	13, // 15: pawl.v1.SavedBranchLog.read_at:type_name -> google.protobuf.Timestamp
+	2,  // 16: pawl.v1.Quarantine.lowered:type_name -> pawl.v1.Move
+	3,  // 17: pawl.v1.Quarantine.above:type_name -> pawl.v1.Pinned
+	18, // [18:18] is the sub-list for method output_type
+	18, // [18:18] is the sub-list for method input_type
+	18, // [18:18] is the sub-list for extension type_name
+	18, // [18:18] is the sub-list for extension extendee
+	0,  // [0:18] is the sub-list for field type_name
 }
 
 func init() { file_pawl_v1_history_proto_init() }
@@ -955,7 +1237,7 @@ func file_pawl_v1_history_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_pawl_v1_history_proto_rawDesc), len(file_pawl_v1_history_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   10,
+			NumMessages:   13,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -185,7 +185,11 @@ type InventoryHead struct {
 	ChartBlobs []string `protobuf:"bytes,9,rep,name=chart_blobs,json=chartBlobs,proto3" json:"chart_blobs,omitempty"`
 	Trace      string   `protobuf:"bytes,10,opt,name=trace,proto3" json:"trace,omitempty"`
 	// The claims that writers have on the branch.
-	Claims        []*Claim `protobuf:"bytes,11,rep,name=claims,proto3" json:"claims,omitempty"`
+	Claims []*Claim `protobuf:"bytes,11,rep,name=claims,proto3" json:"claims,omitempty"`
+	// A BranchLog, up to this revision.
+	BranchLogBlob string `protobuf:"bytes,12,opt,name=branch_log_blob,json=branchLogBlob,proto3" json:"branch_log_blob,omitempty"`
+	// When the latest read that succeeded began.
+	ReadAt        *timestamppb.Timestamp `protobuf:"bytes,13,opt,name=read_at,json=readAt,proto3" json:"read_at,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -293,6 +297,20 @@ func (x *InventoryHead) GetTrace() string {
 func (x *InventoryHead) GetClaims() []*Claim {
 	if x != nil {
 		return x.Claims
+	}
+	return nil
+}
+
+func (x *InventoryHead) GetBranchLogBlob() string {
+	if x != nil {
+		return x.BranchLogBlob
+	}
+	return ""
+}
+
+func (x *InventoryHead) GetReadAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.ReadAt
 	}
 	return nil
 }
@@ -1287,7 +1305,7 @@ const file_pawl_v1_state_proto_rawDesc = "" +
 	"\x06forced\x18\x04 \x01(\x04R\x06forced\x1a:\n" +
 	"\fSourcesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\"\x8d\x03\n" +
+	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\"\xea\x03\n" +
 	"\rInventoryHead\x123\n" +
 	"\n" +
 	"repository\x18\x01 \x01(\v2\x13.pawl.v1.RepositoryR\n" +
@@ -1303,7 +1321,9 @@ const file_pawl_v1_state_proto_rawDesc = "" +
 	"chartBlobs\x12\x14\n" +
 	"\x05trace\x18\n" +
 	" \x01(\tR\x05trace\x12&\n" +
-	"\x06claims\x18\v \x03(\v2\x0e.pawl.v1.ClaimR\x06claims\"c\n" +
+	"\x06claims\x18\v \x03(\v2\x0e.pawl.v1.ClaimR\x06claims\x12&\n" +
+	"\x0fbranch_log_blob\x18\f \x01(\tR\rbranchLogBlob\x123\n" +
+	"\aread_at\x18\r \x01(\v2\x1a.google.protobuf.TimestampR\x06readAt\"c\n" +
 	"\n" +
 	"SourceNeed\x12'\n" +
 	"\x06source\x18\x01 \x01(\v2\x0f.pawl.v1.SourceR\x06source\x12\x16\n" +
@@ -1445,35 +1465,36 @@ var file_pawl_v1_state_proto_depIdxs = []int32{
 	3,  // 2: pawl.v1.InventoryHead.needs:type_name -> pawl.v1.SourceNeed
 	16, // 3: pawl.v1.InventoryHead.deadline:type_name -> google.protobuf.Timestamp
 	17, // 4: pawl.v1.InventoryHead.claims:type_name -> pawl.v1.Claim
-	18, // 5: pawl.v1.SourceNeed.source:type_name -> pawl.v1.Source
-	18, // 6: pawl.v1.SourceHead.source:type_name -> pawl.v1.Source
-	16, // 7: pawl.v1.SourceHead.retry_at:type_name -> google.protobuf.Timestamp
-	16, // 8: pawl.v1.SourceHead.last_success:type_name -> google.protobuf.Timestamp
-	6,  // 9: pawl.v1.Wants.digests:type_name -> pawl.v1.DigestWant
-	19, // 10: pawl.v1.Wants.archives:type_name -> pawl.v1.ArchiveWant
-	15, // 11: pawl.v1.Round.repository:type_name -> pawl.v1.Repository
-	16, // 12: pawl.v1.Round.judged_at:type_name -> google.protobuf.Timestamp
-	16, // 13: pawl.v1.Round.void_after:type_name -> google.protobuf.Timestamp
-	16, // 14: pawl.v1.Round.valid_until:type_name -> google.protobuf.Timestamp
-	17, // 15: pawl.v1.Round.claims:type_name -> pawl.v1.Claim
-	17, // 16: pawl.v1.Round.claim:type_name -> pawl.v1.Claim
-	7,  // 17: pawl.v1.Outcome.round:type_name -> pawl.v1.Round
-	0,  // 18: pawl.v1.Outcome.result:type_name -> pawl.v1.Result
-	16, // 19: pawl.v1.Outcome.time:type_name -> google.protobuf.Timestamp
-	16, // 20: pawl.v1.Outcome.retry_at:type_name -> google.protobuf.Timestamp
-	16, // 21: pawl.v1.Outcome.failing_since:type_name -> google.protobuf.Timestamp
-	7,  // 22: pawl.v1.PendingPatches.rounds:type_name -> pawl.v1.Round
-	16, // 23: pawl.v1.Delivery.retry_at:type_name -> google.protobuf.Timestamp
-	16, // 24: pawl.v1.Delivery.digested_at:type_name -> google.protobuf.Timestamp
-	16, // 25: pawl.v1.Delivery.configured_at:type_name -> google.protobuf.Timestamp
-	16, // 26: pawl.v1.Trouble.since:type_name -> google.protobuf.Timestamp
-	16, // 27: pawl.v1.Trouble.last:type_name -> google.protobuf.Timestamp
-	16, // 28: pawl.v1.Trouble.parked_until:type_name -> google.protobuf.Timestamp
-	29, // [29:29] is the sub-list for method output_type
-	29, // [29:29] is the sub-list for method input_type
-	29, // [29:29] is the sub-list for extension type_name
-	29, // [29:29] is the sub-list for extension extendee
-	0,  // [0:29] is the sub-list for field type_name
+	16, // 5: pawl.v1.InventoryHead.read_at:type_name -> google.protobuf.Timestamp
+	18, // 6: pawl.v1.SourceNeed.source:type_name -> pawl.v1.Source
+	18, // 7: pawl.v1.SourceHead.source:type_name -> pawl.v1.Source
+	16, // 8: pawl.v1.SourceHead.retry_at:type_name -> google.protobuf.Timestamp
+	16, // 9: pawl.v1.SourceHead.last_success:type_name -> google.protobuf.Timestamp
+	6,  // 10: pawl.v1.Wants.digests:type_name -> pawl.v1.DigestWant
+	19, // 11: pawl.v1.Wants.archives:type_name -> pawl.v1.ArchiveWant
+	15, // 12: pawl.v1.Round.repository:type_name -> pawl.v1.Repository
+	16, // 13: pawl.v1.Round.judged_at:type_name -> google.protobuf.Timestamp
+	16, // 14: pawl.v1.Round.void_after:type_name -> google.protobuf.Timestamp
+	16, // 15: pawl.v1.Round.valid_until:type_name -> google.protobuf.Timestamp
+	17, // 16: pawl.v1.Round.claims:type_name -> pawl.v1.Claim
+	17, // 17: pawl.v1.Round.claim:type_name -> pawl.v1.Claim
+	7,  // 18: pawl.v1.Outcome.round:type_name -> pawl.v1.Round
+	0,  // 19: pawl.v1.Outcome.result:type_name -> pawl.v1.Result
+	16, // 20: pawl.v1.Outcome.time:type_name -> google.protobuf.Timestamp
+	16, // 21: pawl.v1.Outcome.retry_at:type_name -> google.protobuf.Timestamp
+	16, // 22: pawl.v1.Outcome.failing_since:type_name -> google.protobuf.Timestamp
+	7,  // 23: pawl.v1.PendingPatches.rounds:type_name -> pawl.v1.Round
+	16, // 24: pawl.v1.Delivery.retry_at:type_name -> google.protobuf.Timestamp
+	16, // 25: pawl.v1.Delivery.digested_at:type_name -> google.protobuf.Timestamp
+	16, // 26: pawl.v1.Delivery.configured_at:type_name -> google.protobuf.Timestamp
+	16, // 27: pawl.v1.Trouble.since:type_name -> google.protobuf.Timestamp
+	16, // 28: pawl.v1.Trouble.last:type_name -> google.protobuf.Timestamp
+	16, // 29: pawl.v1.Trouble.parked_until:type_name -> google.protobuf.Timestamp
+	30, // [30:30] is the sub-list for method output_type
+	30, // [30:30] is the sub-list for method input_type
+	30, // [30:30] is the sub-list for extension type_name
+	30, // [30:30] is the sub-list for extension extendee
+	0,  // [0:30] is the sub-list for field type_name
 }
 
 func init() { file_pawl_v1_state_proto_init() }

@@ -29,7 +29,7 @@ type Child struct {
 // Children parses the tree object that has that hash.
 func Children(hash string, raw []byte) ([]Child, error) {
 	const typeBits, folder, symlink, submodule = 0o170000, 0o040000, 0o120000, 0o160000
-	var children []Child
+	children := make([]Child, 0, len(raw)/(len(hash)/2+len("100644 name\x00")))
 	for at, size := 0, len(hash)/2; at < len(raw); at += size {
 		header, rest, _ := bytes.Cut(raw[at:], []byte{0})
 		octal, name, _ := bytes.Cut(header, []byte(" "))
@@ -67,7 +67,7 @@ func (read Folders) Diff(before, after string) (changes []Change, _ error) {
 			string
 			isFolder bool
 		}
-		pairs := map[name][2]Child{}
+		var sides [2][]Child
 		for side, hash := range []string{before, after} {
 			if hash == "" {
 				continue
@@ -76,6 +76,10 @@ func (read Folders) Diff(before, after string) (changes []Change, _ error) {
 			if visited += len(children); err != nil || visited > 2*maxEntries {
 				return cmp.Or(err, ErrTooManyFiles)
 			}
+			sides[side] = children
+		}
+		pairs := map[name][2]Child{}
+		for side, children := range withoutCommonEnds(sides[0], sides[1]) {
 			for _, child := range children {
 				pair := pairs[name{child.Name, child.IsFolder}]
 				pair[side] = child
@@ -97,6 +101,18 @@ func (read Folders) Diff(before, after string) (changes []Change, _ error) {
 	}
 	err := walk(before, after, "")
 	return changes, err
+}
+
+// withoutCommonEnds drops the children that two folders start and end with alike, which is nearly all of them.
+func withoutCommonEnds(a, b []Child) [2][]Child {
+	isSame := func(x, y Child) bool { return x.Hash == y.Hash && x.Name == y.Name && x.Kind == y.Kind }
+	for len(a) > 0 && len(b) > 0 && isSame(a[0], b[0]) {
+		a, b = a[1:], b[1:]
+	}
+	for len(a) > 0 && len(b) > 0 && isSame(a[len(a)-1], b[len(b)-1]) {
+		a, b = a[:len(a)-1], b[:len(b)-1]
+	}
+	return [2][]Child{a, b}
 }
 
 // Entries returns all the files below a tree, sorted by path.

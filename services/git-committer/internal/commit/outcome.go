@@ -53,6 +53,11 @@ func (c *committer) look(ctx context.Context, id string) error {
 	if !isDue {
 		return w.passOn(ctx)
 	}
+	// The scanner reads the branch again after each push, and learns of the push from its outcome. A round from
+	// before then would repeat an update that a force push has removed. Sweeps and revisions share one counter.
+	if previous.GetResult() == pawlv1.Result_RESULT_PUSHED && round.GetSweep() < revision && !c.Config.Once {
+		return nil
+	}
 	outcome := proto.CloneOf(previous)
 	if resting {
 		outcome.Round = round

@@ -87,7 +87,7 @@ func (c *Clone) fetchCommit(ctx context.Context, hash plumbing.Hash) (*object.Co
 	return commit, err
 }
 
-// Contains reports whether a commit is in the recent history of the tip. It may fetch a newer tip.
+// Contains reports whether a commit is in the history of the tip. It may fetch a newer tip.
 func (c *Clone) Contains(ctx context.Context, hash string) (bool, error) {
 	isFound, isCut := c.search(plumbing.NewHash(hash))
 	if isFound || !isCut {
@@ -102,7 +102,7 @@ func (c *Clone) Contains(ctx context.Context, hash string) (bool, error) {
 
 func (c *Clone) search(wanted plumbing.Hash) (isFound, isCut bool) {
 	seen := map[plumbing.Hash]bool{}
-	for queue := []plumbing.Hash{c.tip.Hash}; len(queue) > 0 && len(seen) < repo.MaxHistory; queue = queue[1:] {
+	for queue := []plumbing.Hash{c.tip.Hash}; len(queue) > 0; queue = queue[1:] {
 		if seen[queue[0]] {
 			continue
 		}

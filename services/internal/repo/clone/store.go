@@ -45,7 +45,7 @@ func (c *Clone) deepen(ctx context.Context) error {
 	if _, err := c.storage.Reference(deepened); err == nil || c.isDeepened {
 		return nil
 	}
-	if err := errors.Join(c.discard(), c.sync(ctx, repo.MaxHistory+1)); err != nil {
+	if err := errors.Join(c.discard(), c.sync(ctx, wholeHistory)); err != nil {
 		return err
 	}
 	// A server that is itself shallow may be mended, so it is asked again by the next to open the clone.

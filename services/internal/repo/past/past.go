@@ -3,6 +3,8 @@ package past
 
 import (
 	"fmt"
+	"maps"
+	"path"
 	"regexp"
 	"slices"
 	"strconv"
@@ -24,7 +26,7 @@ type Reader struct {
 // Commit is one on the branch's own line.
 type Commit struct {
 	repo.Commit
-	// Parent is "" for the first commit, and Tree where the commit lacks the repository's folder.
+	// Parent is "" for the first commit.
 	Parent, Tree string
 }
 
@@ -54,8 +56,7 @@ func (r *Reader) Commit(hash string) (Commit, error) {
 	if commit.Tree == "" {
 		return commit, fmt.Errorf("commit %s is malformed", hash)
 	}
-	commit.Tree, err = r.descend(commit.Tree)
-	return commit, err
+	return commit, nil
 }
 
 var mergeSubject = regexp.MustCompile(`^Merge (?:branch '([^']+)'( of \S+)?|remote-tracking branch '(?:refs/remotes/)?[^'/]+/([^']+)')(?: into '?([^\s']+))?`)
@@ -71,8 +72,9 @@ func (r *Reader) mergesOwnBranch(message string) bool {
 	return merged == r.Branch || isRemote && (into == merged || into == "" && (merged == "main" || merged == "master"))
 }
 
-func (r *Reader) descend(tree string) (string, error) {
-	for _, name := range strings.FieldsFunc(r.Folder, func(c rune) bool { return c == '/' }) {
+// Subtree returns the tree of a folder, or "" if there is no such folder.
+func (r *Reader) Subtree(tree, folder string) (string, error) {
+	for _, name := range strings.FieldsFunc(folder, func(c rune) bool { return c == '/' }) {
 		children, err := r.children(tree)
 		i := slices.IndexFunc(children, func(c repo.Child) bool { return c.IsFolder && c.Name == name })
 		if i < 0 {
@@ -81,6 +83,33 @@ func (r *Reader) descend(tree string) (string, error) {
 		tree = children[i].Hash
 	}
 	return tree, nil
+}
+
+// FormerFolder returns the name that a folder had before the commit that created it: the folder from which most
+// of its files were removed. It returns the same name if there is none.
+func (r *Reader) FormerFolder(before, after, folder string) (string, error) {
+	changes, err := r.Diff(before, after)
+	added, votes := map[string]bool{}, map[string]int{}
+	for _, change := range changes {
+		if inside, isInside := strings.CutPrefix(change.After.Path, folder+"/"); isInside {
+			added[inside] = true
+		}
+	}
+	for _, change := range changes {
+		steps := strings.Split(change.Before.Path, "/")
+		for i := range steps {
+			if change.After.Blob == "" && added[path.Join(steps[i:]...)] {
+				votes[path.Join(steps[:i]...)]++
+			}
+		}
+	}
+	former := folder
+	for _, name := range slices.Sorted(maps.Keys(votes)) {
+		if votes[name] > votes[former] {
+			former = name
+		}
+	}
+	return former, err
 }
 
 func (r *Reader) children(hash string) ([]repo.Child, error) {

@@ -1,6 +1,7 @@
 package judge
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"slices"
@@ -159,7 +160,7 @@ func (c *pinCase) mayRestOnRequests() bool {
 
 // landing returns when a move reached the branch. A fast-forward keeps the date on which the request's commit was made.
 func (j *judge) landing(l *lineage, move *pawlv1.Move) time.Time {
-	at := move.GetTime().AsTime()
+	at := cmp.Or(move.GetLanded(), move.GetTime()).AsTime()
 	if len(j.proposed) == 0 {
 		return at
 	}

@@ -65,6 +65,7 @@ func (e *engine) dispatch(ctx context.Context, tower *flights.Tower, head *pawlv
 	if (len(needs.Lineages) > 0 || needsStore) && head.GetError() == "" {
 		history, err = e.Bus.PutBlob(ctx, &pawlv1.HistoryWant{
 			RepositoryId: head.GetRepository().GetId(), Revision: head.GetRevision(), InventoryBlob: head.GetInventoryBlob(), Lineages: needs.Lineages,
+			BranchLogBlob: head.GetBranchLogBlob(),
 		})
 	}
 	id := head.GetRepository().GetId()

@@ -65,7 +65,9 @@ func (e *engine) inputsAt(head *pawlv1.InventoryHead, asker string) inputs {
 		parts = append(parts, name, cluster.ledgerBlob, cluster.doubt)
 	}
 	read := bus.Histories.In(e.view, asker)
-	if read.GetRevision() == head.GetRevision() && read.GetInventoryBlob() == head.GetInventoryBlob() && (read.GetFaultyIn() == 0 || read.GetFaultyIn() >= head.GetSweep()) {
+	isOfHead := read.GetRevision() == head.GetRevision() && read.GetInventoryBlob() == head.GetInventoryBlob() &&
+		read.GetBranchLogBlob() == head.GetBranchLogBlob()
+	if isOfHead && (read.GetFaultyIn() == 0 || read.GetFaultyIn() >= head.GetSweep()) {
 		in.history = read.GetHistoryBlob()
 	}
 	// A scheduled round goes by the last listing, so that a slow forge delays no commit. git-committer acts only on the latest.

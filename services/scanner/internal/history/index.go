@@ -1,126 +1,207 @@
 package history
 
 import (
+	"bytes"
 	"context"
+	"encoding/gob"
 	"errors"
-	"fmt"
 	"slices"
 
-	"google.golang.org/protobuf/proto"
-	"google.golang.org/protobuf/types/known/timestamppb"
-
 	"github.com/pawl-dev/pawl/internal/buildinfo"
-	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
-	"github.com/pawl-dev/pawl/services/internal/ident"
+	"github.com/pawl-dev/pawl/services/internal/diskcache"
 	"github.com/pawl-dev/pawl/services/internal/message"
-	"github.com/pawl-dev/pawl/services/internal/policy"
 	"github.com/pawl-dev/pawl/services/internal/repo"
+	"github.com/pawl-dev/pawl/services/internal/repo/past"
+	"github.com/pawl-dev/pawl/services/scanner/internal/outline"
 )
 
-// load reads the index from disk once, and drops the moves that other rules gave.
-func (r *Reader) load(rules *policy.File) {
-	if r.index == nil {
-		if r.index = (&pawlv1.HistoryIndex{}); proto.Unmarshal(r.Cache.Get(r.Name), r.index) != nil {
-			r.index.Reset()
-		}
-	}
-	parts := []string{buildinfo.Version(), fmt.Sprint(rules.Sources, r.Fleet.Siblings), r.Fleet.VariablesKey()}
-	for _, c := range rules.Clusters {
-		if len(c.Paths)+len(c.Assume) > 0 || c.Ignore || c.KubeConfig != "" || c.Name.IsLiteral() {
-			parts = append(parts, fmt.Sprint(c.Name, c.Paths, c.Assume, c.Ignore, c.KubeConfig))
-		}
-	}
-	if key := ident.Of(parts...); r.index.GetMovesKey() != key {
-		r.index.MovesKey = key
-		for _, commit := range r.index.GetCommits() {
-			commit.Built, commit.Moves = false, nil
-		}
-	}
+// index is what is known of the branch's commits, whatever is asked. Its exported fields are cached on disk.
+type index struct {
+	// Program is the version of Pawl that made it.
+	Program string
+	Commits []*commit
+
+	isLoaded, isUnsaved bool
 }
 
-// Save keeps what has been learnt for the next process.
-func (r *Reader) Save() error {
-	r.mutex.Lock()
-	defer r.mutex.Unlock()
-	if !r.isUnsaved {
+// commit is a commit, and its difference from the one before it on the branch.
+type commit struct {
+	Hash, Parent string
+	// Root is the commit's tree. Tree is that of Folder, where the fleet was then, or "" if it was nowhere.
+	Root, Folder, Tree string
+	// Time is the committer's, in Unix seconds.
+	Time int64
+	// Store is from its Pawl-Store trailer.
+	Store      string
+	IsCompared bool
+	Files      []fileChange
+}
+
+// fileChange is what a commit did to one file.
+type fileChange struct {
+	Path   string
+	Change outline.Change
+}
+
+func (x *index) load(cache diskcache.Dir, name string) {
+	if x.isLoaded {
+		return
+	}
+	err := gob.NewDecoder(bytes.NewReader(unseal(cache.Get(name)))).Decode(x)
+	if err != nil || x.Program != buildinfo.Version() {
+		*x = index{Program: buildinfo.Version()}
+	}
+	x.isLoaded = true
+}
+
+func (x *index) save(cache diskcache.Dir, name string) error {
+	if !x.isUnsaved {
 		return nil
 	}
-	content, err := proto.Marshal(r.index)
-	if r.isUnsaved = false; err != nil {
+	x.isUnsaved = false
+	var encoded bytes.Buffer
+	if err := gob.NewEncoder(&encoded).Encode(x); err != nil {
 		return err
 	}
-	return r.Cache.Put(r.Name, content)
+	return cache.Put(name, seal(encoded.Bytes()))
 }
 
 // walk lists the branch's own line, oldest first. It reports whether that is cut short by a shallow repository.
-func (s *search) walk(ctx context.Context, tip string) (isShallow bool, _ error) {
-	known := map[string]*pawlv1.IndexedCommit{}
-	for _, commit := range s.index.GetCommits() {
-		known[commit.GetHash()] = commit
+func (x *index) walk(ctx context.Context, git *past.Reader, tip string) (line []*commit, isShallow bool, _ error) {
+	known := make(map[string]*commit, len(x.Commits))
+	for _, c := range x.Commits {
+		known[c.Hash] = c
 	}
-	for hash := tip; hash != "" && len(s.line) < repo.MaxHistory; hash = known[hash].GetParent() {
-		if known[hash] == nil {
-			commit, err := s.git.Commit(hash)
-			if isShallow = errors.Is(err, repo.ErrShallow) && hash != tip; isShallow {
+	// The newest commit is taken for the child of one whose fleet is where it is today.
+	child := &commit{Parent: tip, Folder: git.Folder}
+	for child.Parent != "" {
+		c := known[child.Parent]
+		if c == nil {
+			var err error
+			c, err = readParent(git, child)
+			if errors.Is(err, repo.ErrShallow) && line != nil {
+				isShallow = true
 				break
 			}
 			if err = errors.Join(err, ctx.Err()); err != nil {
-				return false, err
+				return nil, false, err
 			}
-			trailers, _ := message.ReadTrailers(commit.Message)
-			known[hash], s.isUnsaved = &pawlv1.IndexedCommit{Hash: hash, Parent: commit.Parent, Tree: commit.Tree, Time: timestamppb.New(commit.Time), Store: trailers.Store}, true
+			x.isUnsaved = true
 		}
-		s.line = append(s.line, known[hash])
+		line = append(line, c)
+		child = c
 	}
-	slices.Reverse(s.line)
-	s.index.Commits = slices.Clone(s.line)
+	slices.Reverse(line)
+	x.Commits = slices.Clone(line)
 	// Where the line is cut, its first commit stands for all before it. That is not remembered, as the cut moves.
-	if first := s.line[0]; first.GetParent() != "" {
-		s.line[0] = &pawlv1.IndexedCommit{Hash: first.GetHash(), Tree: first.GetTree(), Time: first.GetTime(), Store: first.GetStore()}
+	if isShallow {
+		line[0] = &commit{Hash: child.Hash, Tree: child.Tree, Time: child.Time, Store: child.Store}
 	}
-	return isShallow, nil
+	return line, isShallow, nil
 }
 
-func (s *search) treeBefore(i int) string {
-	if i == 0 {
-		return ""
+func readParent(git *past.Reader, child *commit) (*commit, error) {
+	read, err := git.Commit(child.Parent)
+	if err != nil {
+		return nil, err
 	}
-	return s.line[i-1].GetTree()
+	trailers, _ := message.ReadTrailers(read.Message)
+	c := &commit{
+		Hash: read.Hash, Parent: read.Parent, Root: read.Tree, Folder: child.Folder,
+		Time: read.Time.Unix(), Store: trailers.Store,
+	}
+	c.Tree, err = git.Subtree(c.Root, c.Folder)
+	if err != nil || c.Tree != "" || child.Tree == "" {
+		return c, err
+	}
+	if c.Folder, err = git.FormerFolder(c.Root, child.Root, child.Folder); err != nil {
+		return nil, err
+	}
+	c.Tree, err = git.Subtree(c.Root, c.Folder)
+	return c, err
 }
 
-// compareAll finds what each commit changed.
-func (s *search) compareAll(ctx context.Context) error {
+// compare finds what each commit changed.
+func (x *index) compare(ctx context.Context, git *past.Reader, line []*commit) error {
+	outlines := outliner{git: git, last: map[string]outlined{}}
 	// Newest first, which is the order that git packs for.
-	for i, commit := range slices.Backward(s.line) {
-		if commit.GetCompared() {
+	for i, c := range slices.Backward(line) {
+		if c.IsCompared {
 			continue
 		}
-		changes, err := s.git.Diff(s.treeBefore(i), commit.GetTree())
-		indexed := make([]*pawlv1.IndexedChange, len(changes))
-		for j := 0; err == nil && j < len(changes); j++ {
-			indexed[j], err = s.indexChange(changes[j])
+		before := ""
+		if i > 0 {
+			before = line[i-1].Tree
 		}
+		files, err := outlines.compareTrees(before, c.Tree)
 		if err = errors.Join(err, ctx.Err()); err != nil {
 			return err
 		}
-		commit.Changes, commit.Compared, s.isUnsaved = indexed, true, true
+		c.Files = files
+		c.IsCompared = true
+		x.isUnsaved = true
 	}
 	return nil
 }
 
-func (s *search) indexChange(change repo.Change) (*pawlv1.IndexedChange, error) {
-	indexed := &pawlv1.IndexedChange{Path: []byte(change.After.Path), Structural: true}
-	var contents [2][]byte
-	for side, entry := range []repo.Entry{change.Before, change.After} {
-		if entry.Blob == "" || entry.Kind != repo.Regular || !entry.IsText() {
-			continue
-		}
-		var err error
-		if contents[side], err = s.git.Object(entry.Blob); err != nil && !errors.Is(err, repo.ErrTooLarge) {
+// outliner outlines the files of commits from newest to oldest.
+type outliner struct {
+	git *past.Reader
+	// last has, by path, the oldest version read so far. The next change to the file ends with that version.
+	last map[string]outlined
+}
+
+type outlined struct {
+	entry   repo.Entry
+	content []byte
+	outline *outline.Outline
+}
+
+func (o outliner) compareTrees(before, after string) ([]fileChange, error) {
+	changes, err := o.git.Diff(before, after)
+	if err != nil {
+		return nil, err
+	}
+	files := make([]fileChange, len(changes))
+	for i, change := range changes {
+		newer, err := o.of(change.After)
+		if err != nil {
 			return nil, err
 		}
-		indexed.Blobs = append(indexed.Blobs, entry.Blob)
+		older, err := o.of(change.Before)
+		if err != nil {
+			return nil, err
+		}
+		if change.Before.Blob == "" {
+			delete(o.last, change.Before.Path)
+		}
+		files[i] = fileChange{Path: change.After.Path, Change: outline.Compare(older, newer)}
 	}
-	indexed.Keys, indexed.Structural = compare(contents[0], contents[1])
-	return indexed, nil
+	return files, nil
+}
+
+func (o outliner) of(entry repo.Entry) (*outline.Outline, error) {
+	if entry.Blob == "" {
+		return &outline.Outline{}, nil
+	}
+	last := o.last[entry.Path]
+	if last.entry == entry {
+		return last.outline, nil
+	}
+	var content []byte
+	if outline.IsRead(entry) {
+		var err error
+		if content, err = o.git.Object(entry.Blob); err != nil && !errors.Is(err, repo.ErrTooLarge) {
+			return nil, err
+		}
+	}
+	var made *outline.Outline
+	if content != nil && last.content != nil {
+		made = last.outline.Derive(last.content, content)
+	}
+	if made == nil {
+		made = outline.Of(entry, content)
+	}
+	o.last[entry.Path] = outlined{entry, content, made}
+	return made, nil
 }

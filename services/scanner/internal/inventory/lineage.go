@@ -4,83 +4,132 @@ import (
 	"cmp"
 	"context"
 	"path"
-	"slices"
 
+	"github.com/pawl-dev/pawl/internal/lists"
 	"github.com/pawl-dev/pawl/internal/text"
-	"github.com/pawl-dev/pawl/services/scanner/internal/files"
-
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/ident"
 	"github.com/pawl-dev/pawl/services/internal/policy"
 	"github.com/pawl-dev/pawl/services/internal/repo"
 )
 
-// Slot is a lineage in one cluster.
-type Slot struct{ Lineage, Cluster string }
-
-// Given is what a slot has.
-type Given struct {
-	*pawlv1.Pinned
-	// Accepted has the values of its object's accept annotations.
-	Accepted []string
-}
-
-func given(version, digest string, annotations []*pawlv1.Annotation) Given {
-	g := Given{Pinned: &pawlv1.Pinned{Version: version, Digest: digest}}
-	for _, a := range annotations {
-		if policy.MeaningOf(a.GetKey()).Key == policy.KeyAccept {
-			g.Accepted = append(g.Accepted, text.Line(a.GetValue()))
-		}
-	}
-	return g
-}
-
-// Versions returns what each cluster gets from a tree, going by rules rather than by the
-// tree's own pawl.yaml. It finds no pins and reads no charts.
-func (r *Reader) Versions(ctx context.Context, tree repo.Tree, rules *policy.File) (map[Slot]Given, error) {
+// Deployments returns what each cluster gets from an old tree, given today's rules. It confirms no pins and
+// reads no charts.
+func (r *Reader) Deployments(ctx context.Context, tree repo.Tree, rules *policy.File) (*pawlv1.Deployments, error) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	s, err := r.open(ctx, tree, rules)
 	if err != nil {
 		return nil, err
 	}
-	versions, owners := map[Slot]Given{}, s.workloads()
+	found, owners := &pawlv1.Deployments{}, s.workloads()
 	for i, t := range s.trails {
-		if owners = append(owners, t.owner(i)); t.version != nil {
-			version, digest := s.placesOf(t)
-			versions[Slot{t.release.GetLineage(), t.release.GetCluster()}] = given(version.text, digest.text, t.release.GetAnnotations())
-		}
-	}
-	for _, w := range owners {
-		if tree := w.images(); tree != nil {
-			for _, u := range tree.Tags(w.annotations) {
-				versions[Slot{w.lineageOf(tree.FieldOf(u)), w.cluster()}] = given(u.Tag.Value(), u.Digest.Value(), w.annotations)
-			}
-		}
-	}
-	r.sweep()
-	return versions, s.repository.Snapshot.Err()
-}
-
-// withFormerPaths looks for a cluster where an old tree's own pawl.yaml has it, if its folders of today are not there yet.
-func withFormerPaths(rules *policy.File, old *files.Snapshot) *policy.File {
-	exists := func(name string) bool {
-		return slices.ContainsFunc(old.Entries, func(e repo.Entry) bool { return files.Within(e.Path, path.Clean(name)) })
-	}
-	adjusted := *rules
-	adjusted.Clusters = slices.Clone(rules.Clusters)
-	for i, cluster := range rules.Clusters {
-		if len(cluster.Paths) == 0 || slices.ContainsFunc(cluster.Paths, exists) || old.Lookup(policy.FileName) == nil {
+		owners = append(owners, t.owner(i))
+		if t.version == nil {
 			continue
 		}
-		former, _ := policy.ParseFile(old.Lookup(policy.FileName).Content)
-		for _, was := range cmp.Or(former, &policy.File{}).Clusters {
-			if was.Name == cluster.Name && len(was.Paths) > 0 {
-				adjusted.Clusters[i].Paths = was.Paths
-			}
+		version, digest := s.placesOf(t)
+		d := releaseDeployment(t.release)
+		d.Pinned = &pawlv1.Pinned{Version: version.text, Digest: digest.text}
+		d.VersionFile, d.DigestFile = version.spelledIn(), digest.spelledIn()
+		found.Each = append(found.Each, d)
+	}
+	for _, w := range owners {
+		found.Each = append(found.Each, w.imageDeployments()...)
+		found.Clusters = append(found.Clusters, w.cluster())
+	}
+	found.Clusters = lists.Set(found.GetClusters())
+	r.sweep()
+	return found, s.repository.Snapshot.Err()
+}
+
+// spelledIn returns the file in which one scalar, or one part of an image's reference, is exactly the text.
+func (p place) spelledIn() string {
+	if p.span == nil || p.unsafe != "" || p.span.GetValue() != p.text {
+		return ""
+	}
+	return p.at.GetFile()
+}
+
+func (w *owner) imageDeployments() []*pawlv1.Deployment {
+	tree := w.images()
+	if tree == nil {
+		return nil
+	}
+	holder := w.object.Text("kind")
+	if w.trail != nil {
+		holder = w.trail.release.GetChart()
+	}
+	var found []*pawlv1.Deployment
+	for _, u := range tree.Tags(w.annotations) {
+		field := tree.FieldOf(u)
+		d := &pawlv1.Deployment{
+			Lineage: w.lineageOf(field), Cluster: w.cluster(), Family: ident.Of(holder, field), Image: lastPart(u.Repository),
+			Name: w.object.ID.Name, File: w.object.At().GetFile(), Accepted: acceptedIn(w.annotations),
+			Pinned: &pawlv1.Pinned{Version: u.Tag.Value(), Digest: u.Digest.Value()},
+		}
+		if u.Tag.Value() != "" {
+			d.VersionFile = locatePart(w.object, u.Tag, "tag").spelledIn()
+		}
+		if u.Digest.Value() != "" {
+			d.DigestFile = locatePart(w.object, u.Digest, "digest").spelledIn()
+		}
+		found = append(found, d)
+	}
+	return found
+}
+
+// DeploymentsOf returns the deployments of an inventory's releases, and of its images that have a policy.
+func DeploymentsOf(tip *pawlv1.Inventory) *pawlv1.Deployments {
+	found := &pawlv1.Deployments{Clusters: lists.Map(tip.GetClusters(), (*pawlv1.Cluster).GetName)}
+	for _, release := range tip.GetReleases() {
+		d := releaseDeployment(release)
+		d.Pinned = &pawlv1.Pinned{Version: release.GetVersion(), Digest: release.GetDigest()}
+		d.VersionFile, d.PinId = release.GetPin().GetFile(), release.GetPinId()
+		found.Each = append(found.Each, d)
+	}
+	for _, image := range tip.GetImages() {
+		if image.GetWatched() {
+			found.Each = append(found.Each, ImageDeployment(tip, image))
 		}
 	}
-	return &adjusted
+	return found
+}
+
+// ImageDeployment returns the deployment of one of an inventory's images.
+func ImageDeployment(tip *pawlv1.Inventory, image *pawlv1.Image) *pawlv1.Deployment {
+	holder := image.GetKind()
+	if image.Release != nil {
+		holder = tip.GetReleases()[image.GetRelease()].GetChart()
+	}
+	return &pawlv1.Deployment{
+		Lineage: image.GetLineage(), Cluster: image.GetCluster(), Family: ident.Of(holder, image.GetField()),
+		Image: lastPart(image.GetRepository()), Name: image.GetName(), File: image.GetLocation().GetFile(),
+		Pinned:   &pawlv1.Pinned{Version: image.GetTag(), Digest: image.GetDigest()},
+		Accepted: acceptedIn(image.GetAnnotations()), VersionFile: image.GetPin().GetFile(), PinId: image.GetPinId(),
+	}
+}
+
+func releaseDeployment(release *pawlv1.Release) *pawlv1.Deployment {
+	return &pawlv1.Deployment{
+		Lineage: release.GetLineage(), Cluster: release.GetCluster(), Family: release.GetChart(),
+		Name: release.GetName(), File: release.GetLocation().GetFile(), Accepted: acceptedIn(release.GetAnnotations()),
+	}
+}
+
+func lastPart(repository string) string {
+	_, name := path.Split(repository)
+	return name
+}
+
+func acceptedIn(annotations []*pawlv1.Annotation) []string {
+	var accepted []string
+	for _, a := range annotations {
+		if policy.MeaningOf(a.GetKey()).Key == policy.KeyAccept {
+			accepted = append(accepted, text.Line(a.GetValue()))
+		}
+	}
+	return accepted
 }
 
 // lineageOf is for the image in one of its fields.

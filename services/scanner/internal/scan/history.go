@@ -23,7 +23,7 @@ func (s *scanner) newHistories() map[string]*history.Reader {
 	for id, own := range s.readers {
 		readers[id] = &history.Reader{
 			Fleet: &inventory.Reader{Options: own.Options, URL: own.URL, Siblings: own.Siblings},
-			Cache: diskcache.Dir(filepath.Join(s.Dir, "histories-v1")), Name: id,
+			Cache: diskcache.Dir(filepath.Join(s.Dir, "histories-v2")), Name: id,
 		}
 	}
 	return readers
@@ -88,6 +88,7 @@ func (s *scanner) readHistory(ctx context.Context, asker string) error {
 		s.Log.WarnContext(ctx, "cannot read the history", "repository", s.targets[i].Repository.GetName(), "error", found.GetError())
 	}
 	head := &pawlv1.HistoryHead{WantBlob: wants.GetHistoryBlob(), RepositoryId: want.GetRepositoryId(), Revision: want.GetRevision(), InventoryBlob: want.GetInventoryBlob()}
+	head.BranchLogBlob = want.GetBranchLogBlob()
 	if err != nil || found.GetShallow() {
 		head.FaultyIn = latest.GetSweep()
 	}
@@ -105,6 +106,10 @@ func (s *scanner) searchHistory(ctx context.Context, target config.Target, want 
 	if err != nil {
 		return nil, err
 	}
+	log, err := bus.GetBlob[*pawlv1.BranchLog](ctx, s.Bus, want.GetBranchLogBlob())
+	if err != nil {
+		return nil, err
+	}
 	branch, err := s.opener.Branch(ctx, target)
 	if err != nil {
 		return nil, err
@@ -118,7 +123,7 @@ func (s *scanner) searchHistory(ctx context.Context, target config.Target, want 
 	if _, err := s.observe(ctx, target, reader.Fleet); err != nil {
 		return nil, err
 	}
-	found, err := reader.Read(ctx, store, want, tip)
+	found, err := reader.Read(ctx, store, history.Question{Want: want, Tip: tip, Log: log, Now: s.Clock.Now()})
 	if err := reader.Save(); err != nil {
 		s.Log.WarnContext(ctx, "cannot cache the history", "error", err)
 	}

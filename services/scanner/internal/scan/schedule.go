@@ -88,6 +88,10 @@ func (s *scanner) schedule(ctx context.Context) error {
 			return err
 		}
 		if due {
+			// This sweep answers the outcomes that are there before it.
+			for _, id := range bus.Outcomes.IDs(s.view) {
+				outcomes[id] = bus.Outcomes.In(s.view, id)
+			}
 			clear(asked)
 			clear(histories)
 			if _, err := s.sweep(ctx, s.targets, scope{allSources: true}); err != nil {
@@ -101,7 +105,7 @@ func (s *scanner) schedule(ctx context.Context) error {
 			return err
 		}
 		for _, target := range s.targets {
-			if err := errors.Join(s.answerOutcome(ctx, target, outcomes, due), s.answerTending(ctx, target, tendings)); err != nil {
+			if err := errors.Join(s.answerOutcome(ctx, target, outcomes), s.answerTending(ctx, target, tendings)); err != nil {
 				return err
 			}
 		}
@@ -120,10 +124,10 @@ func (s *scanner) schedule(ctx context.Context) error {
 }
 
 // answerOutcome reads a repository again after a write. seen has the outcomes that it has answered.
-func (s *scanner) answerOutcome(ctx context.Context, target config.Target, seen map[string]*pawlv1.Outcome, justSwept bool) error {
+func (s *scanner) answerOutcome(ctx context.Context, target config.Target, seen map[string]*pawlv1.Outcome) error {
 	id := target.Repository.GetId()
 	before := seen[id]
-	if seen[id] = bus.Outcomes.In(s.view, id); seen[id] == before || justSwept || !s.outdatesInventory(seen[id]) {
+	if seen[id] = bus.Outcomes.In(s.view, id); seen[id] == before || !s.outdatesInventory(seen[id]) {
 		return nil
 	}
 	return s.readAgain(ctx, target)

@@ -34,6 +34,7 @@ type row struct {
 var rows = []row{
 	{"cold", (*bench).cold}, {"small", (*bench).small}, {"tenfold", (*bench).tenfold}, {"warm", (*bench).warm},
 	{"running", (*bench).running}, {"index", (*bench).index}, {"replicas", (*bench).replicas},
+	{"history", (*bench).history},
 }
 
 // asked run only when they are named.
@@ -50,7 +51,7 @@ func main() {
 		chosen = slices.DeleteFunc(all, func(r row) bool { return !slices.Contains(flag.Args(), r.name) })
 	}
 	if flag.NArg() > len(chosen) || b.runs < 1 {
-		whole.Fatalf("the rows are cold, small, tenfold, warm, running, index, replicas, hundredfold and heavy, and each needs a run at least")
+		whole.Fatalf("the rows are cold, small, tenfold, warm, running, index, replicas, history, hundredfold and heavy, and each needs a run at least")
 	}
 	if b.bin == "" {
 		b.bin = whole.TempDir()

@@ -25,12 +25,19 @@ type Shape struct {
 	BigIndex int
 	// HasSolo adds a release of Solo to the first cluster. It comes from the last repository.
 	HasSolo bool
+	// HasOverlays gives each release a folder and a Flux Kustomization of its own.
+	HasOverlays bool
+	// Commits counts a bot's commits after the first. It needs HasOverlays.
+	Commits int
 }
 
 // The usual shapes.
 var (
 	Standard = Shape{Clusters: 15, BigIndex: 28_000_000}
 	Tenfold  = Shape{Clusters: 150, BigIndex: 28_000_000}
+
+	WithOverlays = Shape{Clusters: 15, HasOverlays: true}
+	WithHistory  = Shape{Clusters: 15, HasOverlays: true, Commits: 5000}
 )
 
 // Fleet is a git remote, and the chart repositories that it names.
@@ -74,6 +81,11 @@ func New(t world.T, shape Shape) *Fleet {
 		f.addRelease(ClusterDir(0), Solo, Repositories-1)
 	}
 	f.Remote = world.NewRemote(t, f.Files)
+	if shape.Commits > 0 {
+		f.addHistory(shape.Commits)
+		// git fast-import makes poorer deltas than a forge has.
+		f.Remote.Git("repack", "-adfq")
+	}
 	// A forge keeps its repositories packed.
 	f.Remote.Git("gc", "--quiet")
 	f.first = f.Remote.Git("rev-parse", "main")
@@ -118,6 +130,9 @@ func (f *Fleet) addRelease(dir, name string, repository int) {
         cpu: 100m
         memory: 128Mi
 `
+	if f.HasOverlays {
+		f.addOverlay(dir, name)
+	}
 }
 
 // Releases counts them all.

@@ -1,0 +1,115 @@
+package history_test
+
+import (
+	"crypto/sha1" //nolint:gosec // git names objects by SHA-1
+	"encoding/hex"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/diskcache"
+	"github.com/pawl-dev/pawl/services/internal/repo"
+	"github.com/pawl-dev/pawl/services/scanner/internal/history"
+	"github.com/pawl-dev/pawl/services/scanner/internal/inventory"
+)
+
+// branch is a git repository in memory, with one branch.
+type branch struct {
+	objects map[string][]byte
+	tip     string
+	files   repo.Memory
+	now     time.Time
+}
+
+func newBranch() *branch {
+	return &branch{objects: map[string][]byte{}, now: time.Date(2020, time.January, 1, 0, 0, 0, 0, time.UTC)}
+}
+
+func (b *branch) put(kind string, content []byte) []byte {
+	sum := sha1.Sum(fmt.Appendf(nil, "%s %d\x00%s", kind, len(content), content)) //nolint:gosec // as git does
+	b.objects[hex.EncodeToString(sum[:])] = content
+	return sum[:]
+}
+
+func (b *branch) putTree(files repo.Memory) []byte {
+	var tree []byte
+	folders := map[string]repo.Memory{}
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		folder, rest, isInside := strings.Cut(name, "/")
+		if !isInside {
+			tree = fmt.Appendf(tree, "100644 %s\x00%s", name, b.put("blob", files[name]))
+			continue
+		}
+		if folders[folder] == nil {
+			folders[folder] = repo.Memory{}
+		}
+		folders[folder][rest] = files[name]
+	}
+	for _, name := range slices.Sorted(maps.Keys(folders)) {
+		tree = fmt.Appendf(tree, "40000 %s\x00%s", name, b.putTree(folders[name]))
+	}
+	return b.put("tree", tree)
+}
+
+// store makes a commit an hour after the last one, and leaves the tip where it is.
+func (b *branch) store(files repo.Memory, message string, parents ...string) string {
+	b.now = b.now.Add(time.Hour)
+	text := fmt.Sprintf("tree %x\n", b.putTree(files))
+	for _, parent := range parents {
+		if parent != "" {
+			text += "parent " + parent + "\n"
+		}
+	}
+	text += fmt.Sprintf("committer A <a@example.org> %d +0000\n\n%s\n", b.now.Unix(), message)
+	return hex.EncodeToString(b.put("commit", []byte(text)))
+}
+
+func (b *branch) commit(files repo.Memory) string {
+	b.tip = b.store(files, "Change", b.tip)
+	b.files = files
+	return b.tip
+}
+
+func (b *branch) inventory(t *testing.T) *pawlv1.Inventory {
+	t.Helper()
+	tip, err := (&inventory.Reader{}).Read(t.Context(), b.files)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return tip
+}
+
+func newReader(t *testing.T) *history.Reader {
+	t.Helper()
+	return &history.Reader{Fleet: &inventory.Reader{}, Cache: diskcache.Dir(t.TempDir()), Name: "fleet"}
+}
+
+// ask returns the moves of every lineage at the tip, having asked about some versions.
+func (b *branch) ask(t *testing.T, reader *history.Reader, log *pawlv1.BranchLog, versions ...string) []*pawlv1.Move {
+	t.Helper()
+	tip, ids := b.inventory(t), map[string]bool{}
+	for _, release := range tip.GetReleases() {
+		ids[release.GetLineage()] = true
+	}
+	for _, image := range tip.GetImages() {
+		ids[image.GetLineage()] = true
+	}
+	want := &pawlv1.HistoryWant{Revision: b.tip}
+	for _, id := range slices.Sorted(maps.Keys(ids)) {
+		want.Lineages = append(want.Lineages, &pawlv1.Lineage{Id: id, Versions: versions})
+	}
+	store := repo.Store{Branch: "main", Object: func(hash string) ([]byte, error) { return b.objects[hash], nil }}
+	answer, err := reader.Read(t.Context(), store, history.Question{Want: want, Tip: tip, Log: log, Now: b.now})
+	if err != nil {
+		t.Fatal(err)
+	}
+	var moves []*pawlv1.Move
+	for _, lineage := range answer.GetAnswered().GetLineages() {
+		moves = append(moves, lineage.GetMoves()...)
+	}
+	return moves
+}

@@ -1,0 +1,25 @@
+package reference
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/pawl-dev/pawl/tools/lab/internal/world"
+)
+
+// addHistory has a bot make commits that each move one release's tag, through 1.4.0 to 1.4.11. So the numbers of
+// the chart's candidates appear in the history without ever having been its version.
+func (f *Fleet) addHistory(count int) {
+	const tags = 12
+	releases := slices.DeleteFunc(slices.Sorted(maps.Keys(f.Files)), func(name string) bool {
+		return !strings.HasSuffix(name, "/release.yaml")
+	})
+	f.Remote.Import("Update a tag", count, func(n int) world.Files {
+		name, turn := releases[n%len(releases)], n/len(releases)
+		from, to := fmt.Sprintf("tag: 1.4.%d\n", turn%tags), fmt.Sprintf("tag: 1.4.%d\n", (turn+1)%tags)
+		f.Files[name] = strings.Replace(f.Files[name], from, to, 1)
+		return world.Files{name: f.Files[name]}
+	})
+}
