@@ -172,7 +172,7 @@ func (c *pinCase) renderRollback(m *member, targets rollbackTargets) Answer {
 	}
 	chart := c.charts[m.Release]
 	check := Check{Before: m.Release, After: m.Release, Cluster: c.clusters[m.GetCluster()], Moves: map[string]string{}}
-	check.From = chart.wantOf(m.Release)
+	check.From = chart.runningWant(m.Release)
 	check.To = check.From
 	for _, feeder := range c.feeders[m.Release] {
 		target := targets[feeder]
