@@ -747,8 +747,10 @@ type Release struct {
 	Hub string `protobuf:"bytes,22,opt,name=hub,proto3" json:"hub,omitempty"`
 	// Some of its values were read from the cluster.
 	HasLiveValues bool `protobuf:"varint,23,opt,name=has_live_values,json=hasLiveValues,proto3" json:"has_live_values,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	// Its values have text from a ConfigMap that was read from the cluster, which git's readers may not know.
+	HasClusterText bool `protobuf:"varint,24,opt,name=has_cluster_text,json=hasClusterText,proto3" json:"has_cluster_text,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Release) Reset() {
@@ -938,6 +940,13 @@ func (x *Release) GetHub() string {
 func (x *Release) GetHasLiveValues() bool {
 	if x != nil {
 		return x.HasLiveValues
+	}
+	return false
+}
+
+func (x *Release) GetHasClusterText() bool {
+	if x != nil {
+		return x.HasClusterText
 	}
 	return false
 }
@@ -1307,10 +1316,12 @@ type Source struct {
 	// Equal for all spellings of one source; safe in a bus subject.
 	Id   string     `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
 	Kind SourceKind `protobuf:"varint,2,opt,name=kind,proto3,enum=pawl.v1.SourceKind" json:"kind,omitempty"`
-	// As the manifest spells it, less any credential.
+	// As the manifest spells it, less any login, query or fragment.
 	Url string `protobuf:"bytes,3,opt,name=url,proto3" json:"url,omitempty"`
 	// What is scanned: for a registry, the URL with the chart's name in it.
-	Address       string `protobuf:"bytes,4,opt,name=address,proto3" json:"address,omitempty"`
+	Address string `protobuf:"bytes,4,opt,name=address,proto3" json:"address,omitempty"`
+	// The query that requests must carry. It may be a credential, so it is never shown, and the APIs leave it out.
+	Query         string `protobuf:"bytes,5,opt,name=query,proto3" json:"query,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1369,6 +1380,13 @@ func (x *Source) GetUrl() string {
 func (x *Source) GetAddress() string {
 	if x != nil {
 		return x.Address
+	}
+	return ""
+}
+
+func (x *Source) GetQuery() string {
+	if x != nil {
+		return x.Query
 	}
 	return ""
 }
@@ -2041,7 +2059,7 @@ const file_pawl_v1_inventory_proto_rawDesc = "" +
 	"generation\x12\x14\n" +
 	"\x05owner\x18\a \x01(\tR\x05owner\x12\x1a\n" +
 	"\bmanifest\x18\b \x01(\fR\bmanifest\x12\x12\n" +
-	"\x04asks\x18\t \x01(\bR\x04asks\"\x96\x06\n" +
+	"\x04asks\x18\t \x01(\bR\x04asks\"\xc0\x06\n" +
 	"\aRelease\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12\x1c\n" +
 	"\tnamespace\x18\x02 \x01(\tR\tnamespace\x12\x12\n" +
@@ -2069,7 +2087,8 @@ const file_pawl_v1_inventory_proto_rawDesc = "" +
 	"\alineage\x18\x14 \x01(\tR\alineage\x12*\n" +
 	"\aoverlay\x18\x15 \x01(\v2\x10.pawl.v1.OverlayR\aoverlay\x12\x10\n" +
 	"\x03hub\x18\x16 \x01(\tR\x03hub\x12&\n" +
-	"\x0fhas_live_values\x18\x17 \x01(\bR\rhasLiveValues\"J\n" +
+	"\x0fhas_live_values\x18\x17 \x01(\bR\rhasLiveValues\x12(\n" +
+	"\x10has_cluster_text\x18\x18 \x01(\bR\x0ehasClusterText\"J\n" +
 	"\aOverlay\x12\x16\n" +
 	"\x06folder\x18\x01 \x01(\tR\x06folder\x12'\n" +
 	"\x05owner\x18\x02 \x01(\v2\x11.pawl.v1.LocationR\x05owner\"\xfb\x05\n" +
@@ -2109,12 +2128,13 @@ const file_pawl_v1_inventory_proto_rawDesc = "" +
 	"Annotation\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value\x12-\n" +
-	"\blocation\x18\x03 \x01(\v2\x11.pawl.v1.LocationR\blocation\"m\n" +
+	"\blocation\x18\x03 \x01(\v2\x11.pawl.v1.LocationR\blocation\"\x83\x01\n" +
 	"\x06Source\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12'\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x13.pawl.v1.SourceKindR\x04kind\x12\x10\n" +
 	"\x03url\x18\x03 \x01(\tR\x03url\x12\x18\n" +
-	"\aaddress\x18\x04 \x01(\tR\aaddress\"\xba\x05\n" +
+	"\aaddress\x18\x04 \x01(\tR\aaddress\x12\x14\n" +
+	"\x05query\x18\x05 \x01(\tR\x05query\"\xba\x05\n" +
 	"\x03Pin\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12$\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x10.pawl.v1.PinKindR\x04kind\x12'\n" +
