@@ -11,6 +11,8 @@ import (
 
 	"github.com/spf13/pflag"
 	"go.opentelemetry.io/otel/trace"
+
+	"github.com/pawl-dev/pawl/internal/redact"
 )
 
 // Settings are as they were typed.
@@ -28,7 +30,7 @@ func (s *Settings) New(w io.Writer) (*slog.Logger, error) {
 	if written := cmp.Or(s.level, os.Getenv("PAWL_LOG_LEVEL"), "info"); level.UnmarshalText([]byte(written)) != nil {
 		return nil, fmt.Errorf("the log level %q is not debug, info, warn or error", written)
 	}
-	switch format, options := cmp.Or(s.format, os.Getenv("PAWL_LOG_FORMAT"), "text"), (&slog.HandlerOptions{Level: level}); format {
+	switch format, options := cmp.Or(s.format, os.Getenv("PAWL_LOG_FORMAT"), "text"), (&slog.HandlerOptions{Level: level, ReplaceAttr: withoutCredentials}); format {
 	case "text":
 		return slog.New(traced{slog.NewTextHandler(w, options)}), nil
 	case "json":
@@ -36,6 +38,17 @@ func (s *Settings) New(w io.Writer) (*slog.Logger, error) {
 	default:
 		return nil, fmt.Errorf("the log format %q is not text or json", format)
 	}
+}
+
+// withoutCredentials redacts the URLs in a line's texts and errors.
+func withoutCredentials(_ []string, attr slog.Attr) slog.Attr {
+	switch value := attr.Value.Any().(type) {
+	case string:
+		return slog.String(attr.Key, redact.Text(value))
+	case error:
+		return slog.String(attr.Key, redact.Text(value.Error()))
+	}
+	return attr
 }
 
 type traced struct{ slog.Handler }

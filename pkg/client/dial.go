@@ -41,6 +41,8 @@ func Dial(address string, options Options) (*Client, error) {
 	parsed, err := url.Parse("//" + target)
 	hasFiles := options.CAFile+options.CertFile+options.KeyFile != ""
 	switch {
+	case strings.Contains(target, "@") || strings.Contains(target, "?"):
+		return nil, errors.New("an address such as pawl.example:7420 takes no login or query; give a token instead")
 	case err != nil || parsed.Host != target || target == "" || hasScheme && scheme != "http" && scheme != "https":
 		return nil, fmt.Errorf("%q is not an address such as pawl.example:7420", address)
 	case scheme == "http" && hasFiles:

@@ -3,11 +3,12 @@ package config
 import (
 	"errors"
 	"fmt"
-	"net/url"
 	"path"
 	"strings"
 
+	"github.com/pawl-dev/pawl/internal/redact"
 	"github.com/pawl-dev/pawl/services/internal/strictyaml"
+	"github.com/pawl-dev/pawl/services/internal/weburl"
 )
 
 // API says who may call the gRPC APIs and see the dashboard.
@@ -95,12 +96,14 @@ type WebAddress string
 
 // UnmarshalText checks the URL.
 func (a *WebAddress) UnmarshalText(written []byte) error {
-	parsed, err := url.Parse(string(written))
+	parsed, err := weburl.Parse(string(written))
 	switch {
-	case err == nil && parsed.User != nil:
+	case err != nil:
+		return err
+	case parsed.User != nil:
 		return errors.New("it cannot hold a login")
-	case err != nil || parsed.Host == "" || parsed.Scheme != "https" && parsed.Scheme != "http":
-		return fmt.Errorf("%q is not a URL such as https://pawl.example", written)
+	case parsed.Host == "" || parsed.Scheme != "https" && parsed.Scheme != "http":
+		return fmt.Errorf("%q is not a URL such as https://pawl.example", redact.URL(string(written)))
 	}
 	*a = WebAddress(strings.TrimSuffix(parsed.String(), "/"))
 	return nil

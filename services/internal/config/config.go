@@ -139,6 +139,9 @@ func Load(file string) (*Config, error) {
 		return nil, fmt.Errorf("reading the configuration: %w", err)
 	}
 	config.file = file
+	if fault := checkSplitValues(content); fault != nil {
+		return config, config.Fault(fault.Line, fault.Message)
+	}
 	fromEnvironment := config.Slack.Value
 	config.Slack.Value = Slack{}
 	faults := strictyaml.Decode(content, config)

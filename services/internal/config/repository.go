@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pawl-dev/pawl/internal/redact"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/ident"
 	"github.com/pawl-dev/pawl/services/internal/weburl"
@@ -73,7 +74,16 @@ func (r Repository) Locate() (Target, error) {
 		if err != nil {
 			return target, fmt.Errorf("a repository's URL is invalid: %w", err)
 		}
-		if parsed.User != nil && strings.HasPrefix(parsed.Scheme, "http") {
+		isWeb := strings.HasPrefix(parsed.Scheme, "http")
+		if isWeb && parsed.RawQuery+parsed.Fragment != "" {
+			return target, fmt.Errorf("%s cannot be cloned with a query or a fragment; put a token in a credentials entry",
+				weburl.Display(parsed))
+		}
+		if _, hasPassword := parsed.User.Password(); hasPassword && !isWeb {
+			// Only HTTP would send it.
+			address = redact.URL(address)
+		}
+		if parsed.User != nil && isWeb {
 			target.Login, parsed.User = parsed.User, nil
 			address = parsed.String()
 		}

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/pawl-dev/pawl/services/internal/policy"
+	"github.com/pawl-dev/pawl/services/internal/weburl"
 )
 
 // Duration is a positive length of time, written as 30s or 5m.
@@ -114,6 +115,9 @@ func (m Mirror) Check() error {
 	case strings.Contains(host, "@") && strings.Contains(host[:strings.LastIndex(host, "@")], ":"):
 		// Mirrored URLs are stored and shown.
 		return errors.New("a mirror's URL cannot hold a password; put it in a credentials entry")
+	}
+	if _, err := weburl.Parse("https://" + cmp.Or(rest, m.To)); err != nil && !weburl.IsSCP(m.To) {
+		return fmt.Errorf("a mirror's URL is invalid: %w", err)
 	}
 	return nil
 }

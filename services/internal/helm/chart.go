@@ -11,6 +11,8 @@ import (
 	"helm.sh/helm/v3/pkg/chart"
 	"helm.sh/helm/v3/pkg/chart/loader"
 	"helm.sh/helm/v3/pkg/chartutil"
+
+	"github.com/pawl-dev/pawl/services/internal/secretkey"
 )
 
 // Values is a JSON object, as templates get it.
@@ -33,6 +35,8 @@ type Chart struct {
 	// derived is what WithDefaults last returned, and derivedFrom its arguments.
 	derived     *Chart
 	derivedFrom string
+	// words is nil until Words is called.
+	words *secretkey.Words
 }
 
 // Load reads a chart and its subcharts.

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/net/http/httpproxy"
 
 	"github.com/pawl-dev/pawl/internal/buildinfo"
+	"github.com/pawl-dev/pawl/internal/redact"
 	"github.com/pawl-dev/pawl/services/internal/config"
 	"github.com/pawl-dev/pawl/services/internal/telemetry"
 	"github.com/pawl-dev/pawl/services/internal/weburl"
@@ -135,5 +136,9 @@ func (n *Network) Proxy(request *http.Request) (*url.URL, error) {
 		settings.HTTPProxy, settings.HTTPSProxy = address, address
 	}
 	settings.NoProxy = strings.Join(append([]string{settings.NoProxy}, n.settings.NoProxy...), ",")
-	return settings.ProxyFunc()(request.URL)
+	proxy, err := settings.ProxyFunc()(request.URL)
+	if proxy != nil && redact.MayHideLogin(proxy) {
+		return nil, errors.New("the proxy's URL is invalid; write a /, ?, # or % in its password as %2F, %3F, %23 or %25")
+	}
+	return proxy, err
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/pawl-dev/pawl/internal/redact"
 	"github.com/pawl-dev/pawl/internal/text"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 )
@@ -25,7 +26,7 @@ func String(p *pawlv1.Problem) string { return Where(p.GetLocation()) + ": " + p
 
 // Error returns a problem that costs something.
 func Error(at *pawlv1.Location, message string) *pawlv1.Problem {
-	return &pawlv1.Problem{Location: at, Severity: pawlv1.Severity_SEVERITY_ERROR, Message: text.Cut(text.Line(message), maxMessage)}
+	return &pawlv1.Problem{Location: at, Severity: pawlv1.Severity_SEVERITY_ERROR, Message: text.Cut(text.Line(redact.Text(message)), maxMessage)}
 }
 
 // Loss returns an error that may keep managed pins from being seen at all.

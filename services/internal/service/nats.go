@@ -22,6 +22,10 @@ const replyPrefix = "pawl.replies."
 
 // connect waits for the NATS server, which may be starting at the same time.
 func (p *process) connect(ctx context.Context, settings config.Bus, log *slog.Logger) (*nats.Conn, error) {
+	servers := cmp.Or(p.natsURL, settings.URL)
+	if err := checkNATSURL(servers); err != nil {
+		return nil, fmt.Errorf("the URL of NATS is invalid: %w", err)
+	}
 	options, err := login(settings)
 	if err != nil {
 		return nil, err
@@ -43,7 +47,7 @@ func (p *process) connect(ctx context.Context, settings config.Bus, log *slog.Lo
 	if p.cluster.Name != "" {
 		options = append(options, nats.CustomInboxPrefix(bus.Inbox(p.cluster.Name)), nats.ReconnectBufSize(-1))
 	}
-	conn, err := nats.Connect(cmp.Or(p.natsURL, settings.URL), options...)
+	conn, err := nats.Connect(servers, options...)
 	if err != nil {
 		return nil, fmt.Errorf("connecting to NATS: %w", err)
 	}

@@ -5,6 +5,7 @@ package source
 import (
 	"errors"
 	"fmt"
+	"net/url"
 	"path"
 	"slices"
 	"strings"
@@ -13,6 +14,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/name"
 
 	"github.com/pawl-dev/pawl/internal/lists"
+	"github.com/pawl-dev/pawl/internal/redact"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/ident"
 	"github.com/pawl-dev/pawl/services/internal/weburl"
@@ -25,13 +27,14 @@ func New(address, chart string) (*pawlv1.Source, error) {
 	if err != nil {
 		return nil, err
 	}
-	parsed.User = nil
-	source := &pawlv1.Source{Url: parsed.String()}
+	shown := url.URL{Scheme: parsed.Scheme, Host: parsed.Host, Path: parsed.Path, RawPath: parsed.RawPath}
+	source := &pawlv1.Source{Url: shown.String()}
 	switch {
 	case parsed.Host == "":
 		return nil, errors.New("it must start with https://, http:// or oci:// and a host")
 	case parsed.Scheme == "http" || parsed.Scheme == "https":
 		source.Kind, source.Address = pawlv1.SourceKind_SOURCE_KIND_HELM_INDEX, source.GetUrl()
+		source.Query = parsed.RawQuery
 		source.Id = ident.Of(weburl.Origin(parsed), strings.TrimRight(parsed.Path, "/"), parsed.RawQuery)
 	case parsed.Scheme == "oci":
 		written := path.Join(parsed.Host, parsed.Path, chart)
@@ -45,6 +48,17 @@ func New(address, chart string) (*pawlv1.Source, error) {
 		return nil, fmt.Errorf("the scheme %s:// is not supported", parsed.Scheme)
 	}
 	return source, nil
+}
+
+// WithoutQuery returns a copy of a source that may be shown, or nil given nil.
+func WithoutQuery(source *pawlv1.Source) *pawlv1.Source {
+	if source == nil {
+		return nil
+	}
+	// A source that an earlier release stored has its query in its URL.
+	return &pawlv1.Source{
+		Id: source.GetId(), Kind: source.GetKind(), Url: redact.URL(source.GetUrl()), Address: redact.URL(source.GetAddress()),
+	}
 }
 
 // ForImage returns the source of an image's repository. Docker Hub's have several spellings.
@@ -82,6 +96,7 @@ func Answers(head *pawlv1.SourceHead, need *pawlv1.SourceNeed) bool {
 // Selects reports whether a person means need by selector: a URL, or the name of a chart or an image.
 func Selects(selector string, need *pawlv1.SourceNeed) bool {
 	from := need.GetSource()
+	selector = redact.URL(selector)
 	return selector != "" && slices.Contains(need.GetCharts(), selector) ||
 		from.GetKind() == pawlv1.SourceKind_SOURCE_KIND_OCI && path.Base(from.GetAddress()) == selector ||
 		strings.HasPrefix(from.GetAddress()+"/", strings.TrimSuffix(selector, "/")+"/") || from.GetAddress() == "oci://"+selector

@@ -10,12 +10,15 @@ import (
 	"path"
 	"regexp"
 	"strings"
+
+	"github.com/pawl-dev/pawl/internal/redact"
 )
 
 var (
 	defaultPorts = map[string]string{"http": "80", "https": "443", "oci": "443", "ssh": "22"}
 	scpLike      = regexp.MustCompile(`^((?:[^@/\s]+@)?[^:/\\\s]{2,}):(.+)$`)
 	laterHost    = regexp.MustCompile(`@.*:`)
+	quoted       = regexp.MustCompile(` ?"(\\.|[^"\\])*"`)
 )
 
 // IsSCP reports whether address has git's short form for SSH, user@host:path.
@@ -26,6 +29,16 @@ func IsSCP(address string) bool {
 // Parse reads a URL, or git's short form for SSH. Its errors never quote the URL,
 // which may hold a password.
 func Parse(address string) (*url.URL, error) {
+	parsed, err := parse(address)
+	if err == nil && redact.MayHideLogin(parsed) {
+		return nil, errors.New("it is unclear which part is the host; " + escapingAdvice + ", and an @ after the host as %40")
+	}
+	return parsed, err
+}
+
+const escapingAdvice = "write a /, ?, # or % in a password as %2F, %3F, %23 or %25"
+
+func parse(address string) (*url.URL, error) {
 	if !IsSCP(address) {
 		parsed, err := url.Parse(address)
 		return parsed, Cause(err)
@@ -40,12 +53,18 @@ func Parse(address string) (*url.URL, error) {
 	return parsed, Cause(err)
 }
 
-// Cause strips the URL that net/http and net/url put in front of an error.
+// Cause strips the URL that net/http and net/url put in front of an error, and the parts of a URL that they quote.
 func Cause(err error) error {
-	if wrapper, ok := errors.AsType[*url.Error](err); ok {
-		return wrapper.Err
+	wrapper, ok := errors.AsType[*url.Error](err)
+	switch {
+	case !ok:
+		return err
+	case wrapper.Op == "parse":
+		return errors.New(quoted.ReplaceAllString(wrapper.Err.Error(), "") + "; " + escapingAdvice)
+	case strings.Contains(wrapper.Err.Error(), "failed to parse Location header"):
+		return errors.New("the server redirects to an invalid URL")
 	}
-	return err
+	return redact.Error(wrapper.Err)
 }
 
 // Origin is a URL's scheme, host and port, in one spelling.

@@ -34,6 +34,8 @@ type checker struct {
 	fault   *Error
 
 	allowsDuplicates bool
+	// isInData is true below a key that holds a Secret's content. A patch need not say that it is for a Secret.
+	isInData bool
 }
 
 func (c *checker) weigh(node *yaml.Node) int {
@@ -50,26 +52,35 @@ func (c *checker) weigh(node *yaml.Node) int {
 		return weight
 	}
 	if node.Kind == yaml.MappingNode && !c.allowsDuplicates {
-		c.fault = duplicateKey(node)
+		c.fault = duplicateKey(node, c.isInData)
 	}
 	weight := nodeWeight + len(node.Value)
-	for _, child := range node.Content {
+	wasInData := c.isInData
+	for i, child := range node.Content {
+		c.isInData = wasInData || node.Kind == yaml.MappingNode && i%2 == 1 && holdsData(node.Content[i-1].Value)
 		weight += c.weigh(child)
 	}
+	c.isInData = wasInData
 	if node.Anchor != "" {
 		c.weights[node] = weight
 	}
 	return weight
 }
 
-func duplicateKey(mapping *yaml.Node) *Error {
+func holdsData(key string) bool { return key == "data" || key == "stringData" }
+
+func duplicateKey(mapping *yaml.Node, mayBeSecret bool) *Error {
 	lines := make(map[string]int, len(mapping.Content)/2)
 	for i := 0; i < len(mapping.Content); i += 2 {
 		key := mapping.Content[i]
 		if key.Kind != yaml.ScalarNode || key.Tag == "!!merge" {
 			continue
 		}
-		if first, seen := lines[key.Value]; seen {
+		first, seen := lines[key.Value]
+		if seen && mayBeSecret {
+			return &Error{Line: key.Line, Message: fmt.Sprintf("invalid YAML: this key is already set at line %d", first)}
+		}
+		if seen {
 			return &Error{Line: key.Line, Message: fmt.Sprintf("invalid YAML: key %q is already set at line %d", key.Value, first)}
 		}
 		lines[key.Value] = key.Line

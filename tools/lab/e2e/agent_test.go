@@ -22,14 +22,14 @@ func liveSecrets() (inGit world.Files, inCluster string) {
 	from := "  valuesFrom:\n  - {kind: ConfigMap, name: filled}\n  - {kind: Secret, name: all, valuesKey: map}\n" +
 		"  - {kind: Secret, name: all, valuesKey: scalar, targetPath: t}\n  - {kind: Secret, name: all, valuesKey: looks, targetPath: u}\n  - {kind: Secret, name: all, valuesKey: list, targetPath: w}\n"
 	broken := world.HelmRelease("broken", "1.0.0") + "  valuesFrom: [{kind: Secret, name: all, valuesKey: bad}, {kind: Secret, name: all, valuesKey: pair, targetPath: v}]\n"
-	shop := world.HelmRelease("shop", "1.4.2", "chart=~1.4", "preflight=strict") + "  values: {password: '${S}', image: {repository: a/b, tag: '${S}'}}\n" + from
+	shop := world.HelmRelease("shop", "1.4.2", "chart=~1.4", "preflight=strict") + "  values: {password: '${S}', image: {repository: a/b, tag: '${S}'}, a: {own: 1}, names: {b: 1, 'true': 1, filled: 1}}\n" + from
 	kustomization := `{apiVersion: kustomize.toolkit.fluxcd.io/v1, kind: Kustomization, metadata: {name: apps, namespace: web}, spec: {interval: 1h, prune: false, path: ./apps,
   sourceRef: {kind: GitRepository, name: flux-system}, postBuild: {substituteFrom: [{kind: Secret, name: vars}]}}}`
 	inCluster = strings.Join([]string{
 		kustomization, owned(strings.ReplaceAll(shop, "${S}", "@")), owned(broken), owned(world.HelmRelease("asks", "1.0.0", "delivery=cluster", "hold=@") + "  values: {a: '@'}"),
 		`{apiVersion: v1, kind: Secret, metadata: {name: vars, namespace: web}, stringData: {S: "@", PAIR: "@: 1"}}`,
 		`{apiVersion: v1, kind: Secret, metadata: {name: unrelated, namespace: web}, stringData: {a: "@"}}`,
-		`{apiVersion: v1, kind: Secret, metadata: {name: all, namespace: web}, stringData: {map: "a: {b: [@], on: true}", scalar: "@", looks: "@: 1", list: "{@,1}", bad: "a: [@", pair: "x,@=1", unused: "@: 1"}}`,
+		`{apiVersion: v1, kind: Secret, metadata: {name: all, namespace: web}, stringData: {map: "a: {b: [@], on: true, @: 1}", "@": x, scalar: "@", looks: "@: 1", list: "{@,1}", bad: "a: [@", pair: "x,@=1", unused: "@: 1"}}`,
 		owned("apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: filled\n  namespace: web\ndata: {values.yaml: 'filled: @'}"),
 	}, "\n---\n")
 	return world.Files{"clusters/prod/shop.yaml": kustomization, "apps/shop.yaml": shop, "apps/broken.yaml": broken}, strings.ReplaceAll(inCluster, "@", marker)
@@ -67,7 +67,7 @@ func (p pair) testAgent(t *testing.T) {
 	})
 	h.await("shop", "staging", "stale")
 	seen := map[string]string{"output": h.pawl("values", "shop", "--cluster=prod", "--origins")}
-	if !regexp.MustCompile(`(?s)- pawl-secret-.*"true": true.*filled: pawl-secret-.*password: pawl-secret-.*t: pawl-secret-.*u: pawl-secret-.*- pawl-secret-.*- \d{6}`).MatchString(seen["output"]) {
+	if !regexp.MustCompile(`(?s)- pawl-secret-.*own: 1.*pawl-key-.*"true": true.*filled: pawl-secret-.*password: pawl-secret-.*t: pawl-secret-.*u: pawl-secret-.*- pawl-secret-.*- \d{6}`).MatchString(seen["output"]) {
 		t.Errorf("values:\n%s", seen["output"])
 	}
 	for _, args := range [][]string{{"status", "-o", "json"}, {"list"}, {"values", "broken"}, {"explain", "shop"}, {"diff", "shop", "--to", "1.4.2"}, {"history"}} {

@@ -79,7 +79,11 @@ func (c *pinCase) fill(o *offer) {
 	c.addWindows(&o.gates, c.planned)
 	for _, m := range c.members {
 		if m.isRendered() && c.decision.GetPreflight() != pawlv1.Preflight_PREFLIGHT_SKIPPED {
-			o.renders = append(o.renders, rendering{m.GetCluster(), m.GetNamespace() + "/" + m.GetName(), c.render(m, c.planned, c).Verdict})
+			verdict := c.render(m, c.planned, c).Verdict
+			if m.GetHasClusterText() {
+				verdict = withoutDiffTexts(verdict)
+			}
+			o.renders = append(o.renders, rendering{m.GetCluster(), m.GetNamespace() + "/" + m.GetName(), verdict})
 		}
 	}
 }

@@ -13,6 +13,7 @@ import (
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/policy"
 	"github.com/pawl-dev/pawl/services/internal/problem"
+	"github.com/pawl-dev/pawl/services/internal/secretkey"
 	"github.com/pawl-dev/pawl/services/internal/source"
 )
 
@@ -166,7 +167,7 @@ func (m *member) place(findings []*pawlv1.Finding, version string) []*pawlv1.Fin
 		// A value that is not set goes by the nearest that is.
 		for keys := found.GetKeys(); len(keys) > 0; keys = keys[:len(keys)-1] {
 			if i := slices.IndexFunc(origins(), func(o *pawlv1.ValueOrigin) bool {
-				return len(o.GetPath()) >= len(keys) && slices.Equal(o.GetPath()[:len(keys)], keys)
+				return len(o.GetPath()) >= len(keys) && slices.EqualFunc(o.GetPath()[:len(keys)], keys, secretkey.Same)
 			}); i >= 0 {
 				placed.Location = origins()[i].GetLocation()
 				break

@@ -98,6 +98,7 @@ type run struct {
 
 // Run returns the verdict on a case.
 func Run(input Input) *pawlv1.Verdict {
+	input = input.withRestoredKeys()
 	setup := cmp.Or(input.GetCandidate(), input.GetCurrent())
 	r := &run{Input: input, verdict: &pawlv1.Verdict{}, parser: &manifest.Parser{Namespace: setup.GetNamespace(), Tests: setup.GetTests(), Memory: cmp.Or(input.Memory, &manifest.Memory{})}}
 	r.version, _ = kube.ParseVersion(cmp.Or(input.GetCluster().GetKubeVersion(), kube.DefaultVersion)) // the scanner has checked it

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/pawl-dev/pawl/services/internal/secretkey"
 	"github.com/pawl-dev/pawl/services/internal/yamldoc"
 )
 
@@ -126,7 +127,7 @@ func (p Path) Keys() []string {
 	return keys
 }
 
-// String spells the path as Helm's --set does.
+// String spells the path as Helm's --set does, with any stand-in for a key in its short form.
 func (p Path) String() string {
 	var spelled strings.Builder
 	for i, step := range p {
@@ -137,7 +138,7 @@ func (p Path) String() string {
 		if i > 0 {
 			spelled.WriteByte('.')
 		}
-		spelled.WriteString(strings.ReplaceAll(step.Key, ".", `\.`))
+		spelled.WriteString(strings.ReplaceAll(secretkey.Shorten(step.Key), ".", `\.`))
 	}
 	return spelled.String()
 }
@@ -208,6 +209,24 @@ func (n *Node) Any(match func(leaf *Node) bool) bool {
 		}
 	}
 	return slices.ContainsFunc(n.Items, func(item *Node) bool { return item.Any(match) })
+}
+
+// MapKeys returns a copy in which each key is what change makes of it. The leaves are shared.
+func (n *Node) MapKeys(change func(key string) string) *Node {
+	if n.IsLeaf() {
+		return n
+	}
+	copied := &Node{Kind: n.Kind}
+	if n.Kind == Map {
+		copied.Fields = make(map[string]*Node, len(n.Fields))
+	}
+	for _, key := range n.Keys() {
+		copied.Fields[change(key)] = n.Fields[key].MapKeys(change)
+	}
+	for _, item := range n.Items {
+		copied.Items = append(copied.Items, item.MapKeys(change))
+	}
+	return copied
 }
 
 // MapLeaves returns a copy in which each leaf is what change makes of it.

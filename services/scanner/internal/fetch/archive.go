@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pawl-dev/pawl/internal/redact"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/limit"
 	"github.com/pawl-dev/pawl/services/internal/weburl"
@@ -25,6 +26,7 @@ func Locate(source *pawlv1.Source, version *pawlv1.Version) (*pawlv1.Source, *pa
 	if !strings.HasPrefix(address, "oci://") {
 		return source, version
 	}
+	address = redact.URL(address)
 	if colon := strings.LastIndex(address, ":"); colon > strings.LastIndex(address, "/") {
 		address, tag = address[:colon], address[colon+1:]
 	}
@@ -129,11 +131,11 @@ func (f *Fetcher) pull(ctx context.Context, address, reference string) ([]byte, 
 	}
 	var manifest struct{ Layers []layer }
 	if json.Unmarshal(content, &manifest) != nil || len(manifest.Layers) == 0 {
-		return nil, Missing(fmt.Sprintf("%s:%s is not a chart: its manifest has no layer", address, reference))
+		return nil, Missing(fmt.Sprintf("%s:%s is not a chart: its manifest has no layer", redact.URL(address), reference))
 	}
 	digest := manifest.Layers[max(slices.IndexFunc(manifest.Layers, layer.isChart), 0)].Digest
 	if !validDigest.MatchString(digest) {
-		return nil, Missing(fmt.Sprintf("%s:%s names a layer by an invalid digest", address, reference))
+		return nil, Missing(fmt.Sprintf("%s:%s names a layer by an invalid digest", redact.URL(address), reference))
 	}
 	return r.download(ctx, "blobs", digest, limit.Chart)
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/jonboulle/clockwork"
 
+	"github.com/pawl-dev/pawl/internal/redact"
 	"github.com/pawl-dev/pawl/internal/text"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/config"
@@ -40,9 +41,13 @@ func New(settings *config.Config, network *outbound.Network, clock clockwork.Clo
 	}
 }
 
-// URL is where a source is fetched from, after mirrors. One for Docker Hub may go by any of its names.
+// URL is where a source is fetched from, after mirrors. It may hold a credential, so it must not be shown.
+// One for Docker Hub may go by any of its names.
 func (f *Fetcher) URL(source *pawlv1.Source) string {
 	address := source.GetAddress()
+	if source.GetQuery() != "" {
+		address += "?" + source.GetQuery()
+	}
 	spellings := []string{address}
 	if rest, isHub := strings.CutPrefix(address, "oci://docker.io/"); isHub {
 		spellings = append(spellings, "oci://index.docker.io/"+rest, "oci://registry-1.docker.io/"+rest)
@@ -60,13 +65,13 @@ func (f *Fetcher) URL(source *pawlv1.Source) string {
 func (f *Fetcher) List(ctx context.Context, source *pawlv1.Source, wanted []string, previous *pawlv1.Catalogs) (*pawlv1.Catalogs, error) {
 	listing := &pawlv1.Catalogs{Source: source, FetchedUrl: f.URL(source)}
 	if source.GetKind() == pawlv1.SourceKind_SOURCE_KIND_OCI {
-		return listing, f.listTags(ctx, listing)
+		return listing, redact.Error(f.listTags(ctx, listing))
 	}
 	changed, err := f.readIndex(ctx, listing, wanted, previous)
 	if !changed {
-		return nil, err
+		return nil, redact.Error(err)
 	}
-	return listing, err
+	return listing, redact.Error(err)
 }
 
 func (f *Fetcher) client(home *url.URL, credential config.Credential) *http.Client {
@@ -90,7 +95,7 @@ func refusal(response *http.Response, home *url.URL, hasLogin bool) error {
 	}
 	said := ""
 	if json.NewDecoder(io.LimitReader(response.Body, 64<<10)).Decode(&body) == nil && len(body.Errors) > 0 && body.Errors[0].Message != "" {
-		said = ": " + text.Cut(text.Line(body.Errors[0].Message), 200)
+		said = ": " + text.Cut(text.Line(withoutEcho(body.Errors[0].Message, response.Request.URL)), 200)
 	}
 	hint := ""
 	if response.StatusCode == http.StatusUnauthorized || response.StatusCode == http.StatusForbidden {
@@ -108,6 +113,19 @@ func refusal(response *http.Response, home *url.URL, hasLogin bool) error {
 		return Missing(message)
 	}
 	return errors.New(message)
+}
+
+// withoutEcho removes from a server's message what it repeats of a request's query.
+func withoutEcho(message string, request *url.URL) string {
+	const shortestToken = 6
+	for _, values := range request.Query() {
+		for _, value := range values {
+			if len(value) >= shortestToken {
+				message = strings.NewReplacer(value, "…", url.QueryEscape(value), "…").Replace(message)
+			}
+		}
+	}
+	return redact.Text(message)
 }
 
 // discard finishes with a response, reading a little so that its connection can be used again.

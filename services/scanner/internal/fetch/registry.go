@@ -17,6 +17,7 @@ import (
 
 	"github.com/pawl-dev/pawl/internal/dial"
 	"github.com/pawl-dev/pawl/internal/lists"
+	"github.com/pawl-dev/pawl/internal/redact"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/config"
 	"github.com/pawl-dev/pawl/services/internal/limit"
@@ -54,6 +55,10 @@ type registry struct {
 }
 
 func (f *Fetcher) registry(address string) (*registry, error) {
+	if _, err := weburl.Parse(address); err != nil {
+		return nil, fmt.Errorf("the registry's URL is invalid: %w", err)
+	}
+	address = redact.URL(address)
 	scheme, rest, _ := strings.Cut(address, "://")
 	repository, err := name.NewRepository(rest)
 	if err != nil {

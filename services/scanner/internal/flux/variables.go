@@ -138,7 +138,7 @@ func MaskVariable(value string, masker secret.Masker) string {
 			typed = parsed
 		}
 	}
-	switch masked := masker.Mask(typed); {
+	switch masked := masker.MaskWhole(typed); {
 	case masker.Reveal:
 		return value
 	case masked.IsLeaf() && masked.Kind != doc.Map && masked.Kind != doc.List:

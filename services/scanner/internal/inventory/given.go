@@ -7,11 +7,13 @@ import (
 	"fmt"
 	"io/fs"
 	"path"
+	"strings"
 
 	"google.golang.org/protobuf/proto"
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/helm"
+	"github.com/pawl-dev/pawl/services/internal/observed"
 	"github.com/pawl-dev/pawl/services/internal/problem"
 	"github.com/pawl-dev/pawl/services/scanner/internal/doc"
 	"github.com/pawl-dev/pawl/services/scanner/internal/flux"
@@ -35,11 +37,28 @@ func (s *stock) readValues(t *trail) {
 	}
 	if t.all = t.values.Values; chart.View != nil {
 		defaults, faults := s.defaults(t, chart)
-		t.all = values.Merge(defaults, t.values.Values)
+		t.all = values.Merge(defaults, values.RestoreKeys(t.values.Values, defaults))
 		hash.Write(defaults.JSON())
 		s.report(faults...)
 	}
+	t.release.HasClusterText = s.hasClusterText(t)
 	t.release.ValuesDigest = hex.EncodeToString(hash.Sum(nil)[:16])
+}
+
+// hasClusterText reports whether a render may show what only a ConfigMap in the release's cluster says.
+func (s *stock) hasClusterText(t *trail) bool {
+	if !t.values.AreLive && !t.object().Unit.HasLiveVariables() {
+		return false
+	}
+	configMaps := observed.Path(t.object().Unit.Cluster.Name, string(flux.ConfigMap), "", "") + "/"
+	for _, given := range append(t.object().PostRenderers(), t.values.Values) {
+		for _, file := range s.files.Sources(given) {
+			if strings.HasPrefix(file, configMaps) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // merge takes unreadable as the reason when there is no view of the chart.

@@ -9,13 +9,16 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pawl-dev/pawl/internal/lists"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/policy"
 	"github.com/pawl-dev/pawl/services/internal/problem"
+	"github.com/pawl-dev/pawl/services/internal/secretkey"
 	"github.com/pawl-dev/pawl/services/internal/source"
 	"github.com/pawl-dev/pawl/services/scanner/internal/doc"
 	"github.com/pawl-dev/pawl/services/scanner/internal/flux"
 	"github.com/pawl-dev/pawl/services/scanner/internal/images"
+	"github.com/pawl-dev/pawl/services/scanner/internal/values"
 )
 
 // use is an image as one release or workload has it.
@@ -160,6 +163,8 @@ func (s *stock) defaultsOf(t *trail) func(context.Context) (*doc.Node, error) {
 
 func (s *stock) addDefaults(ctx context.Context, r *pending) {
 	if r.tree.Defaults, r.noDefaults = r.defaults(ctx); r.noDefaults == nil {
+		// A Secret may override a default under a key that only the chart names.
+		r.tree.Root = values.RestoreKeys(r.tree.Root, r.tree.Defaults)
 		r.found = r.tree.Find(r.annotations)
 	}
 }
@@ -170,7 +175,8 @@ func (s *stock) addUses(o *owner, found images.Found) {
 		field := tree.FieldOf(bound.Use)
 		u := &use{Bound: bound, owner: o, image: &pawlv1.Image{
 			Cluster: o.cluster(), Kind: o.object.Text("kind"), Namespace: cmp.Or(o.object.ID.Namespace, "default"), Name: o.object.ID.Name,
-			Location: o.object.At(), Path: bound.Tag.Path.String(), Keys: bound.Tag.Path.Keys(), Repository: withVariables(bound.Repository),
+			Location: o.object.At(), Path: bound.Tag.Path.String(), Repository: withVariables(bound.Repository),
+			Keys:        lists.Map(bound.Tag.Path.Keys(), secretkey.Shorten),
 			Annotations: bound.Annotations, Suspended: suspended(o.object), Lineage: o.lineageOf(field), Field: field,
 		}}
 		if o.trail != nil {

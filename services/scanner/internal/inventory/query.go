@@ -1,6 +1,7 @@
 package inventory
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -12,6 +13,7 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/helm"
 	"github.com/pawl-dev/pawl/services/internal/problem"
 	"github.com/pawl-dev/pawl/services/internal/repo"
+	"github.com/pawl-dev/pawl/services/internal/secretkey"
 	"github.com/pawl-dev/pawl/services/scanner/internal/doc"
 	"github.com/pawl-dev/pawl/services/scanner/internal/values"
 )
@@ -55,7 +57,8 @@ func (r *Reader) Values(ctx context.Context, tree repo.Tree, query Query) (Answe
 	}
 	s.placesOf(t)
 	needsFile := slices.ContainsFunc(t.object().Spec().List("valuesFrom"), func(n *doc.Node) bool { return n.Get("chartFileRef") != nil }) && t.git != nil
-	if s.ownChart(t).View == nil && query.Chart == nil && (query.GetAll() || needsFile) {
+	needsChart := query.GetAll() || needsFile || values.HasMaskedKeys(t.values.Values)
+	if s.ownChart(t).View == nil && query.Chart == nil && needsChart {
 		if answer.Wanted, err = t.chartRef(); err == nil {
 			return answer, nil
 		}
@@ -92,6 +95,7 @@ func (s *stock) respond(t *trail, query Query) (*pawlv1.GetValuesResponse, error
 	if doubt := t.object().Doubt; doubt != nil {
 		a.Unknown = append(a.Unknown, problem.Warning(doubt.GetLocation(), "the values may differ: "+doubt.GetMessage()))
 	}
+	effective.Values = a.restoreKeys(effective.Values)
 	shown, layers := effective.Values, []*doc.Node{effective.Values}
 	if query.GetAll() {
 		var err error
@@ -102,6 +106,36 @@ func (s *stock) respond(t *trail, query Query) (*pawlv1.GetValuesResponse, error
 	a.Json, a.Unknown = shown.JSON(), problem.Sorted(a.GetUnknown())
 	a.addOrigins(shown, layers)
 	return &pawlv1.GetValuesResponse{Release: t.release, Values: a.Values, ValuesFiles: t.valuesFiles()}, nil
+}
+
+// restoreKeys restores the keys of Secrets that the chart names, and shortens the stand-ins for the others.
+func (a valuesAnswer) restoreKeys(given *doc.Node) *doc.Node {
+	if !bytes.Contains(given.JSON(), []byte(secretkey.Prefix)) {
+		return given
+	}
+	words := a.chartWords()
+	restored := given.MapKeys(func(key string) string { return secretkey.Shorten(words.Restore(key)) })
+	return restored.MapLeaves(func(leaf doc.Node) doc.Node {
+		leaf.Value = secretkey.RestoreIn(leaf.Value, words.Restore)
+		return leaf
+	})
+}
+
+// chartWords is empty if the chart cannot be read, and then every key stays masked.
+func (a valuesAnswer) chartWords() *secretkey.Words {
+	if a.chart.View == nil {
+		return &secretkey.Words{}
+	}
+	content, err := a.chart.content()
+	if err != nil {
+		return &secretkey.Words{}
+	}
+	chart, err := content.Load()
+	if err != nil {
+		return &secretkey.Words{}
+	}
+	defer chart.Close()
+	return chart.Words()
 }
 
 // withDefaults has Helm compute the values. The layers, strongest first, say where each may come from.

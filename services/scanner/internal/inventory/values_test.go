@@ -18,7 +18,16 @@ import (
 
 func valuesOf(t *testing.T, tree files, options values.Options, all bool) *pawlv1.Values {
 	t.Helper()
-	answer, err := (&inventory.Reader{Options: options}).Values(t.Context(), tree, inventory.Query{GetValuesRequest: &pawlv1.GetValuesRequest{Release: "shop", All: all}})
+	reader := &inventory.Reader{Options: options}
+	query := inventory.Query{GetValuesRequest: &pawlv1.GetValuesRequest{Release: "shop", All: all}}
+	answer, err := reader.Values(t.Context(), tree, query)
+	if answer.Wanted != nil {
+		query.Chart = &inventory.Fetched{Files: map[string][]byte{
+			"Chart.yaml":  []byte("{apiVersion: v2, name: shop, version: 1.0.0}"),
+			"values.yaml": []byte("{logLevel: info, up: false, s: '', i: 0, f: 0, b: false, e: '', l: [], apiKeys: {}}"),
+		}}
+		answer, err = reader.Values(t.Context(), tree, query)
+	}
 	if err != nil || answer.Response == nil {
 		t.Fatalf("%v; answer %v", err, answer)
 	}
@@ -33,6 +42,7 @@ func operator(spec string, others ...string) files {
 	return files{
 		"shop.yaml": "{apiVersion: helm.fluxcd.io/v1, kind: HelmRelease, metadata: {name: shop, namespace: web}, spec: {chart: {git: 'git@git.example:fleet', path: chart}, " + spec + "}}",
 		"in.yaml":   documents(others...), "chart/Chart.yaml": "{apiVersion: v2, name: shop, version: 1.0.0}", "chart/prod.yaml": "file: 1",
+		"chart/templates/a.yaml": "a: {{ .Values.a }}",
 	}
 }
 
@@ -41,7 +51,7 @@ const (
 	fromSecret = "valuesFrom: [{kind: Secret, name: in}]"
 )
 
-var standIn = regexp.MustCompile(`pawl-secret-[0-9a-f]{16}|\b\d{6}\b`)
+var standIn = regexp.MustCompile(`pawl-secret-[0-9a-f]{16}|pawl-key-[0-9a-f]{12}|\b\d{6}\b`)
 
 func TestValues(t *testing.T) {
 	atPath := func(kind, more string) string {
@@ -60,9 +70,25 @@ func TestValues(t *testing.T) {
 		"maps merge and lists replace": {
 			files: given(fromMap+", values: {m: {b: 2}, l: [3]}", configMap("web", "in", `values.yaml: "{m: {a: 1, b: 1}, l: [1, 2], e: {}}"`)), want: `{"e":{},"l":[3],"m":{"a":1,"b":2}}`,
 		},
-		"stand-ins keep types, keys, booleans and emptiness": {
+		"stand-ins keep types, booleans, emptiness and the keys that the chart names": {
 			files: given(fromSecret, secret("web", "in", `values.yaml: "{s: hunter2, i: 5, f: 0.5, b: true, e: '', l: [x]}"`)),
 			want:  `{"b":true,"e":"","f":#.5,"i":#,"l":["#"],"s":"#"}`,
+		},
+		"a key that only a Secret has is masked": {
+			files: given(fromSecret+", values: {own: {shared: 1}}", secret("web", "in", `values.yaml: "{apiKeys: {hunter2: x}, own: {shared: 2}}"`)),
+			want:  `{"apiKeys":{"#":"#"},"own":{"shared":1}}`,
+		},
+		"so is a key in a variable's JSON": {
+			files: base(files{
+				"base/shop.yaml": release("shop", "1.0.0", `values: {whole: "${S}", part: "x ${S}"}`),
+				"clusters/a/ks.yaml": documents(secret("flux-system", "vars", `S: '{"apiKeys":{"hunter2":true}}'`),
+					fluxKustomization("apps", "./base", `postBuild: {substituteFrom: [{kind: Secret, name: vars}]}`)),
+			}),
+			want: `{"part":"x {\"apiKeys\":{\"#\":true}}","whole":{"apiKeys":{"#":true}}}`,
+		},
+		"a key that completes an image's reference is not": {
+			files: given(fromSecret+", values: {sidecarTag: v1}", secret("web", "in", `values.yaml: "sidecarRepository: x"`)),
+			want:  `{"sidecarRepository":"#","sidecarTag":"v1"}`,
 		},
 		"shown when asked": {
 			files:   given(fromSecret, "{apiVersion: v1, kind: Secret, metadata: {name: in}, data: {values.yaml: "+base64.StdEncoding.EncodeToString([]byte("s: hunter2"))+"}}"),

@@ -80,7 +80,7 @@ func (c *census) describeInput(id flux.ID) *pawlv1.LiveInput {
 	}
 	described.Presence, described.Keys = pawlv1.Presence_PRESENCE_PRESENT, o.Get("data").Keys()
 	described.Secret = !o.IsPlain() && (id.Kind == flux.Secret || c.mayHoldSecrets(o))
-	for _, key := range described.GetKeys() {
+	for i, key := range described.GetKeys() {
 		var uses []pawlv1.KeyUse
 		for _, need := range in.needs {
 			if need.Key == key {
@@ -90,6 +90,9 @@ func (c *census) describeInput(id flux.ID) *pawlv1.LiveInput {
 		if in.isVariables {
 			uses = append(uses, pawlv1.KeyUse_KEY_USE_VARIABLE)
 		}
+		if len(uses) == 0 && described.GetSecret() {
+			described.Keys[i] = c.Masker.MaskKey(key)
+		}
 		for _, use := range lists.Set(uses) {
 			text := o.text(key)
 			if described.GetSecret() {
@@ -98,6 +101,7 @@ func (c *census) describeInput(id flux.ID) *pawlv1.LiveInput {
 			described.Texts = append(described.Texts, &pawlv1.LiveText{Key: key, Use: use, Text: []byte(text)})
 		}
 	}
+	slices.Sort(described.Keys)
 	return described
 }
 
@@ -113,7 +117,7 @@ func (c *census) mayHoldSecrets(o *item) bool {
 		slices.ContainsFunc(owner.Spec().List("postBuild", "substituteFrom"), func(n *doc.Node) bool { return n.Text("kind") == string(flux.Secret) })
 }
 
-// shortestSecret keeps values such as "1" and "true" from hiding every version.
+// shortestSecret keeps values such as "1" and "true" from hiding every version that they are a part of.
 const shortestSecret = 8
 
 func (c *census) secretVariables() (secrets []string) {
@@ -122,13 +126,19 @@ func (c *census) secretVariables() (secrets []string) {
 			secrets = append(secrets, lists.Map(o.Get("data").Keys(), func(key string) string { return strings.ReplaceAll(o.text(key), "\n", "") })...)
 		}
 	}
-	return slices.DeleteFunc(secrets, func(value string) bool { return len(value) < shortestSecret })
+	return slices.DeleteFunc(secrets, func(value string) bool { return value == "" })
 }
 
 // holdsSecret is for versions and tags, which are otherwise reported as they are. It would not do for
 // objects' names: a Secret often holds a user name that is its application's too.
 func (c *census) holdsSecret(texts ...string) bool {
 	return slices.ContainsFunc(c.secrets, func(secret string) bool {
-		return slices.ContainsFunc(texts, func(text string) bool { return strings.Contains(text, secret) })
+		return len(secret) >= shortestSecret &&
+			slices.ContainsFunc(texts, func(text string) bool { return strings.Contains(text, secret) })
 	})
+}
+
+// isSecretVersion reports whether a version or a tag holds a Secret's variable, or is all of one however short.
+func (c *census) isSecretVersion(version string) bool {
+	return c.holdsSecret(version) || slices.Contains(c.secrets, version)
 }

@@ -7,6 +7,7 @@ import (
 
 	"sigs.k8s.io/yaml"
 
+	"github.com/pawl-dev/pawl/internal/redact"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/kubeclient"
 	"github.com/pawl-dev/pawl/services/internal/policy"
@@ -49,7 +50,9 @@ func (c *census) describeObject(o *item) *pawlv1.LiveObject {
 	for key, value := range kubeclient.PolicyAnnotations(o.meta) {
 		annotations.Fields[key] = doc.NewString(value)
 	}
-	if address, err := weburl.Parse(spec.Text("url")); err == nil && address.User != nil {
+	if address, err := weburl.Parse(spec.Text("url")); err != nil {
+		spec.Fields["url"] = doc.NewString(redact.URL(spec.Text("url")))
+	} else if address.User != nil {
 		address.User = nil
 		spec.Fields["url"] = doc.NewString(address.String())
 	}

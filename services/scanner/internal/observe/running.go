@@ -17,7 +17,7 @@ import (
 func (c *census) running(release *item) *pawlv1.Running {
 	r := outcome.Of(release.Object)
 	for _, version := range []*string{&r.Version, &r.Attempted, &r.Previous} {
-		if c.holdsSecret(*version) {
+		if c.isSecretVersion(*version) {
 			*version = ""
 		}
 	}
@@ -57,7 +57,7 @@ func (c *census) addTags(r *pawlv1.Running, release *item) {
 	}
 	r.Tags = map[string]*pawlv1.Pinned{}
 	for _, use := range tree.Tags(annotations) {
-		if use.Tag.Value() == "" || c.holdsSecret(use.Tag.Value(), use.Digest.Value()) {
+		if use.Tag.Value() == "" || c.isSecretVersion(use.Tag.Value()) || c.holdsSecret(use.Digest.Value()) {
 			continue
 		}
 		field := tree.FieldOf(use)

@@ -4,12 +4,14 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/pawl-dev/pawl/internal/lists"
+	"github.com/pawl-dev/pawl/internal/redact"
 	"github.com/pawl-dev/pawl/internal/text"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/bus"
@@ -132,12 +134,16 @@ func (a *api) ListReleases(ctx context.Context, request *pawlv1.ListReleasesRequ
 	}
 	response := &pawlv1.ListReleasesResponse{Revision: head.GetRevision(), Error: head.GetError()}
 	response.Releases, response.Problems, response.NextPageToken = paging.Both(page, found.GetReleases(), found.GetProblems())
-	response.Releases = lists.Map(response.GetReleases(), func(release *pawlv1.Release) *pawlv1.Release {
-		release = proto.CloneOf(release)
-		release.Detail = nil
-		return release
-	})
+	response.Releases = lists.Map(response.GetReleases(), shownRelease)
 	return response, nil
+}
+
+// shownRelease returns a copy without what only the services need.
+func shownRelease(release *pawlv1.Release) *pawlv1.Release {
+	release = proto.CloneOf(release)
+	release.Detail = nil
+	release.Source = source.WithoutQuery(release.GetSource())
+	return release
 }
 
 func (a *api) ListSources(_ context.Context, request *pawlv1.ListSourcesRequest) (*pawlv1.ListSourcesResponse, error) {
@@ -150,7 +156,9 @@ func (a *api) ListSources(_ context.Context, request *pawlv1.ListSourcesRequest)
 	for _, need := range a.needs(a.targets) {
 		if id := need.GetSource().GetId(); !listed[id] {
 			listed[id] = true
-			heads = append(heads, cmp.Or(bus.Sources.In(a.view, id), &pawlv1.SourceHead{Source: need.GetSource()}))
+			head := cmp.Or(proto.CloneOf(bus.Sources.In(a.view, id)), &pawlv1.SourceHead{Source: need.GetSource()})
+			head.Source = source.WithoutQuery(head.GetSource())
+			heads = append(heads, head)
 		}
 	}
 	slices.SortFunc(heads, func(a, b *pawlv1.SourceHead) int {
@@ -180,5 +188,13 @@ func (a *api) ListVersions(ctx context.Context, request *pawlv1.ListVersionsRequ
 		return nil, status.Errorf(codes.NotFound, "no chart %q is known in source %q", request.GetChart(), request.GetSourceId())
 	}
 	versions := found.GetVersions()
-	return &pawlv1.ListVersionsResponse{Versions: paging.Slice(page, 0, versions), NextPageToken: page.Next(len(versions))}, nil
+	shown := lists.Map(paging.Slice(page, 0, versions), shownVersion)
+	return &pawlv1.ListVersionsResponse{Versions: shown, NextPageToken: page.Next(len(versions))}, nil
+}
+
+// shownVersion returns a copy whose URL, which may be relative, has no login or query.
+func shownVersion(version *pawlv1.Version) *pawlv1.Version {
+	version = proto.CloneOf(version)
+	version.Url, _, _ = strings.Cut(redact.URL(version.GetUrl()), "?")
+	return version
 }

@@ -87,6 +87,9 @@ func (s *scanner) permittedTarget(written string) (config.Target, error) {
 	if err != nil || !slices.Contains([]string{"https", "http", "ssh"}, parsed.Scheme) {
 		return config.Target{}, errors.New("its git URL must be one for https, http or ssh")
 	}
+	if parsed.RawQuery+parsed.Fragment != "" {
+		return config.Target{}, errors.New("its git URL cannot have a query or a fragment")
+	}
 	if parsed.Scheme != "ssh" {
 		parsed.User = nil
 		written = parsed.String()

@@ -44,6 +44,9 @@ func (a *api) GetValues(ctx context.Context, request *pawlv1.GetValuesRequest) (
 			err = status.Error(codes.Aborted, "the release changed while its chart was fetched; ask again")
 		}
 	}
+	if answer.Response != nil {
+		answer.Response.Release = shownRelease(answer.Response.GetRelease())
+	}
 	return answer.Response, err
 }
 

@@ -1,4 +1,4 @@
-// Package secret swaps the values of Secrets for stand-ins before they leave the scanner.
+// Package secret swaps the values and keys of Secrets for stand-ins before they leave the scanner.
 package secret
 
 import (
@@ -73,7 +73,7 @@ func create(name string) error {
 }
 
 // Mask swaps each string and number for a stand-in of the same type, and flags every
-// leaf. Keys, booleans, nulls and emptiness stay.
+// leaf. Booleans, nulls and emptiness stay, and so do keys: see MaskKey.
 func (m Masker) Mask(n *doc.Node) *doc.Node {
 	return n.MapLeaves(func(leaf doc.Node) doc.Node {
 		switch {

@@ -33,7 +33,7 @@ func StandIn(text string, use pawlv1.KeyUse, masker secret.Masker) string {
 	switch use {
 	case pawlv1.KeyUse_KEY_USE_VALUES:
 		if parsed, fault := new(Cache).Parse(doc.NewString(text)); fault == nil {
-			return string(masker.Mask(parsed).JSON())
+			return string(masker.MaskWhole(parsed).JSON())
 		}
 	case pawlv1.KeyUse_KEY_USE_VARIABLE:
 		return flux.MaskVariable(text, masker)

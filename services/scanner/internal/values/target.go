@@ -73,6 +73,9 @@ func (r *reading) setPath(ref reference, content *doc.Node, isSecret bool) error
 	if assign(r.result, ref.targetPath, text, isLiteral) != nil {
 		return errors.New("something on the way there is set already, and is not a map or a list as the path needs")
 	}
+	pathAlone := tree{}
+	_ = assign(pathAlone, ref.targetPath, "x", false) // checkTargetPath has tried it
+	r.publicLayers = append(r.publicLayers, freeze(pathAlone))
 	markers := files.Markers(strings.TrimPrefix(content.Marked, files.TracedYAML(content)))
 	adopt(r.result, func(leaf *doc.Node) *doc.Node {
 		if leaf.Marked = leaf.Value + markers; isSecret {

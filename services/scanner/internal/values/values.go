@@ -6,11 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"slices"
 	"strings"
 
 	"github.com/pawl-dev/pawl/internal/text"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/problem"
+	"github.com/pawl-dev/pawl/services/internal/secretkey"
 	"github.com/pawl-dev/pawl/services/scanner/internal/doc"
 	"github.com/pawl-dev/pawl/services/scanner/internal/files"
 	"github.com/pawl-dev/pawl/services/scanner/internal/flux"
@@ -50,19 +52,35 @@ type reading struct {
 	release        *flux.Object
 	chartFile      ChartFile
 	result, inline tree
+	// secretLayers are the files of values that came from Secrets, and publicLayers all else that has keys.
+	secretLayers, publicLayers []*doc.Node
+	// knownKeys are restored in a Secret that comes with its keys masked.
+	knownKeys *secretkey.Words
 }
 
-// Of merges a release's values.
-func (c *Cache) Of(release *flux.Object, chartFile ChartFile, options Options) Effective {
+// readAll reads a release's inputs, from the weakest to the strongest.
+func (c *Cache) readAll(release *flux.Object, chartFile ChartFile, options Options, known *secretkey.Words) *reading {
 	inline := release.Spec("values")
-	r := &reading{Options: options, cache: c, release: release, chartFile: chartFile, result: tree{}, inline: thawMap(inline)}
+	r := &reading{
+		Options: options, cache: c, release: release, chartFile: chartFile, result: tree{}, inline: thawMap(inline),
+		publicLayers: []*doc.Node{inline}, knownKeys: known,
+	}
 	if inline != nil && inline.Kind != doc.Map {
 		r.Broken = append(r.Broken, problem.Error(release.At(inline), "spec.values must be a map"))
 	}
 	for _, ref := range referencesOf(release) {
 		r.read(ref)
 	}
-	r.Values = freeze(merge(r.result, r.inline))
+	return r
+}
+
+// Of merges a release's values. The keys that only a Secret has are masked.
+func (c *Cache) Of(release *flux.Object, chartFile ChartFile, options Options) Effective {
+	r := c.readAll(release, chartFile, options, &secretkey.Words{})
+	if r.needsRestoredKeys() {
+		r = c.readAll(release, chartFile, options, publicKeys(slices.Concat(r.publicLayers, r.secretLayers)...))
+	}
+	r.Values = r.maskKeys(freeze(merge(r.result, r.inline)))
 	r.noteUnknownLeaves()
 	if preserve := release.Spec("upgrade", "preserveValues"); preserve.IsTrue() {
 		r.Unknown = append(r.Unknown, problem.Warning(release.At(preserve), "preserveValues also keeps the last release's values, which git does not hold"))
@@ -139,7 +157,7 @@ func (r *reading) readInput(ref reference) {
 	if doubt := input.Object.Doubt; doubt != nil && doubt != r.release.Doubt {
 		r.mention(ref, "may differ: "+problem.String(doubt))
 	}
-	switch content, exists := input.Data[ref.key]; {
+	switch content, exists := input.Lookup(ref.key); {
 	case content == nil && (exists || input.IsOpen):
 		r.unknown(ref, fmt.Sprintf("is unknown, as it is %s (%s)%s", input.Why, problem.Where(input.Object.At()), assumeHint))
 	case content == nil && !ref.isOptional:
@@ -175,7 +193,10 @@ func (r *reading) mergeText(ref reference, content *doc.Node, isSecret bool) {
 		return
 	}
 	if isSecret {
-		values = r.Masker.Mask(values)
+		values = r.Masker.Mask(values).MapKeys(r.knownKeys.Restore)
+		r.secretLayers = append(r.secretLayers, values)
+	} else {
+		r.publicLayers = append(r.publicLayers, values)
 	}
 	r.result = merge(r.result, thawMap(values))
 }

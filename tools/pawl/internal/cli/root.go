@@ -16,6 +16,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/pawl-dev/pawl/internal/buildinfo"
+	"github.com/pawl-dev/pawl/internal/redact"
 	"github.com/pawl-dev/pawl/internal/text"
 	"github.com/pawl-dev/pawl/pkg/client"
 	"github.com/pawl-dev/pawl/services/embedded"
@@ -63,7 +64,7 @@ func Main(args []string, stdout, stderr io.Writer) int {
 		err = errors.New("interrupted")
 	}
 	for line := range strings.SplitSeq(err.Error(), "\n") {
-		if line = text.Line(line); line != "" {
+		if line = text.Line(redact.Text(line)); line != "" {
 			_, _ = fmt.Fprintln(stderr, "pawl:", line)
 		}
 	}

@@ -1,0 +1,87 @@
+// Package secretkey hides the keys that only a Secret has, such as the TOKEN of "apiKeys: {TOKEN: admin}".
+//
+// The scanner replaces each such key by a stand-in, which holds a salted hash of the key and the salt. Whoever
+// has the chart can then hash the chart's own words, and so restore just the keys that the chart names. What
+// people see is the short form of a stand-in. It lacks the salt, so a guess cannot be tested against it.
+package secretkey
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"regexp"
+	"strings"
+)
+
+// Prefix starts every stand-in for a key.
+const Prefix = "pawl-key-"
+
+const (
+	hashDigits = 12
+	// SaltSize is the length of a salt, in bytes.
+	SaltSize = 8
+)
+
+// fullForm captures a stand-in's short form, and its salt.
+var fullForm = regexp.MustCompile(`(` + Prefix + `[0-9a-f]{12})-([0-9a-f]{16})`)
+
+// StandIn returns the full stand-in for a key. A key that is a stand-in or an ordinary word stays as it is.
+func StandIn(key string, salt [SaltSize]byte) string {
+	if IsStandIn(key) || ordinary[key] {
+		return key
+	}
+	spelledSalt := hex.EncodeToString(salt[:])
+	return shortForm(key, spelledSalt) + "-" + spelledSalt
+}
+
+func shortForm(key, salt string) string {
+	hash := sha256.Sum256([]byte(salt + key))
+	return Prefix + hex.EncodeToString(hash[:hashDigits/2])
+}
+
+// split returns the parts of a full stand-in.
+func split(key string) (short, salt string, isStandIn bool) {
+	if !strings.HasPrefix(key, Prefix) {
+		return "", "", false
+	}
+	parts := fullForm.FindStringSubmatch(key)
+	if parts == nil || parts[0] != key {
+		return "", "", false
+	}
+	return parts[1], parts[2], true
+}
+
+// IsStandIn reports whether a key is a full stand-in.
+func IsStandIn(key string) bool {
+	_, _, isStandIn := split(key)
+	return isStandIn
+}
+
+// Shorten gives each stand-in in a text its short form.
+func Shorten(text string) string {
+	if !strings.Contains(text, Prefix) {
+		return text
+	}
+	return fullForm.ReplaceAllString(text, "$1")
+}
+
+// Same reports whether stored is key, or is the full stand-in of which key is the short or the restored form.
+func Same(stored, key string) bool {
+	short, salt, isStandIn := split(stored)
+	return stored == key || isStandIn && (short == key || short == shortForm(key, salt))
+}
+
+// ordinary has keys that tell nothing, because so many charts have them. The scanner must see those that make up
+// an image's reference, and Kubernetes those that charts pass on without naming them.
+var ordinary = func() map[string]bool {
+	words := map[string]bool{}
+	for word := range strings.FieldsSeq(`
+		global image images repository repo registry defaultRegistry tag digest sha version
+		imageRepository imageName imageRegistry imageTag imageDigest
+		apiVersion kind metadata spec data name namespace labels annotations enabled type
+		env value valueFrom secretKeyRef configMapKeyRef key resources limits requests cpu memory
+		auth user username password secret token host port url database
+		config service ingress hosts tls persistence replicas replicaCount logLevel debug existingSecret`) {
+		words[word] = true
+	}
+	return words
+}()

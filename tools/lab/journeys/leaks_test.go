@@ -1,0 +1,139 @@
+package journeys
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+
+	"google.golang.org/protobuf/encoding/protojson"
+
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/tools/lab/internal/world"
+)
+
+// canary is in every secret that these tests plant.
+const canary = "CANARY"
+
+// outputs is all that Pawl has written, by where it went.
+type outputs map[string]string
+
+func (o outputs) expectNoCanary(t *testing.T) {
+	t.Helper()
+	for place, text := range o {
+		for line := range strings.Lines(text) {
+			if at := strings.Index(strings.ToUpper(line), canary); at >= 0 {
+				t.Errorf("%s has: %q", place, line[max(at-150, 0):min(at+50, len(line))])
+				break
+			}
+		}
+	}
+}
+
+func (o outputs) expect(t *testing.T, want string, places ...string) {
+	t.Helper()
+	for _, place := range places {
+		if !strings.Contains(o[place], want) {
+			t.Errorf("%s lacks %q:\n%s", place, want, o[place])
+		}
+	}
+}
+
+// watched is pawl up on a forge, with every kind of destination.
+type watched struct {
+	t     *testing.T
+	forge *world.GitHub
+	slack *world.Slack
+	up    *world.Process
+	data  string
+
+	mutex  sync.Mutex
+	events strings.Builder
+}
+
+func watch(t *testing.T, fleet world.Files) *watched {
+	t.Helper()
+	w := &watched{t: t, forge: world.NewGitHub(t, fleet), slack: world.NewSlack(t), data: t.TempDir()}
+	receiver := world.NewServer(t, http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		w.mutex.Lock()
+		defer w.mutex.Unlock()
+		_, _ = io.Copy(&w.events, r.Body)
+	}))
+	home := t.TempDir()
+	world.Files{"config.yaml": fmt.Sprintf(`forges: [%s]
+notifications:
+  - {name: chat, slack: {webhook: %q}}
+  - {name: audit, webhook: {url: %q, secret: 0123456789abcdef0123456789abcdef}}
+`, w.forge.Entry(), w.slack.Webhook, receiver.URL)}.Write(t, home)
+	w.up = world.Start(t, world.Env(home), filepath.Join(bin, "pawl"), "up", w.forge.GitURL(), "--interval", "1h",
+		"--config", filepath.Join(home, "config.yaml"), "--data-dir", w.data, "--log-level", "debug",
+		"--listen", "127.0.0.1:0", "--http", "127.0.0.1:0")
+	return w
+}
+
+func (w *watched) run(args ...string) string {
+	result := world.Run(w.t, bin, filepath.Join(bin, "pawl"), append(args, "--server", w.up.Address(w.t, "api"))...)
+	return result.Stdout + result.Stderr
+}
+
+// collect lets a round end, asks every question about the releases, and stops the installation.
+func (w *watched) collect(releases ...string) outputs {
+	t := w.t
+	seen := outputs{"scan": w.run("scan", "--wait")}
+	world.Await(t, "all is announced", func() bool {
+		return len(w.slack.Messages()) > 0 && strings.Count(w.run("status"), ": 0 messages waiting") == 2
+	})
+	questions := []string{"plan", "list", "list --images", "status", "history", "lint"}
+	pages := []string{"/", "/history", "/system", "/metrics"}
+	for _, release := range releases {
+		for _, question := range []string{"values --origins", "values --all", "diff --to 1.4.9", "explain"} {
+			questions = append(questions, question+" "+release)
+		}
+		pages = append(pages, "/releases/web/"+release)
+	}
+	for _, question := range questions {
+		args := strings.Fields(question)
+		seen[question] = w.run(args...) + w.run(append(args, "-o", "json")...)
+	}
+	for _, page := range pages {
+		seen[page] = world.Get(t, "http://"+w.up.Address(t, "http")+page)
+	}
+	seen["API"] = w.askAPI()
+	w.up.Stop()
+	seen["log"] = w.up.Log()
+	seen["commits"] = w.forge.Git("log", "--all", "--format=%B")
+	seen["Slack"] = strings.Join(w.slack.Messages(), "\n")
+	for _, request := range w.forge.Requests() {
+		seen["pull requests"] += request.Title + "\n" + request.Body + "\n"
+	}
+	w.mutex.Lock()
+	defer w.mutex.Unlock()
+	seen["events"] = w.events.String()
+	return seen
+}
+
+// askAPI makes the calls whose replies have fields that no command prints.
+func (w *watched) askAPI() string {
+	ctx := w.t.Context()
+	api := world.Dial(w.t, w.up.Address(w.t, "api"))
+	repositories, err := api.ListRepositories(ctx, &pawlv1.ListRepositoriesRequest{})
+	world.Must(w.t, err)
+	id := repositories.GetRepositories()[0].GetRepository().GetId()
+	releases, err := api.ListReleases(ctx, &pawlv1.ListReleasesRequest{RepositoryId: id})
+	world.Must(w.t, err)
+	sources, err := api.ListSources(ctx, &pawlv1.ListSourcesRequest{})
+	world.Must(w.t, err)
+	replies := protojson.Format(repositories) + protojson.Format(releases) + protojson.Format(sources)
+	for _, release := range releases.GetReleases() {
+		// A release whose source is broken has neither.
+		values, _ := api.GetValues(ctx, &pawlv1.GetValuesRequest{Release: release.GetName()})
+		versions, _ := api.ListVersions(ctx, &pawlv1.ListVersionsRequest{
+			SourceId: release.GetSource().GetId(), Chart: release.GetChart(),
+		})
+		replies += protojson.Format(values) + protojson.Format(versions)
+	}
+	return replies
+}
