@@ -140,6 +140,7 @@ func liveBlobs(view *View) map[string]bool {
 	for _, id := range Inventories.IDs(view) {
 		head := Inventories.In(view, id)
 		live[head.GetInventoryBlob()] = true
+		live[head.GetBranchLogBlob()] = true
 		for _, chart := range head.GetChartBlobs() {
 			live[chart] = true
 		}
@@ -177,6 +178,7 @@ func liveBlobs(view *View) map[string]bool {
 	for _, id := range Outcomes.IDs(view) {
 		outcome := Outcomes.In(view, id)
 		live[outcome.GetCommitsBlob()], live[outcome.GetRound().GetJudgementBlob()] = true, true
+		live[outcome.GetRound().GetChangeBlob()] = true
 	}
 	return live
 }

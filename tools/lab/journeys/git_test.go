@@ -143,7 +143,7 @@ func TestPushWhoseReplyIsLostIsNotRepeated(t *testing.T) {
 }
 
 func TestShallowCloneFollowsTheRemote(t *testing.T) {
-	remote, _ := dueShop(t)
+	remote, charts := dueShop(t)
 	remote.Commit("B", world.Files{"b": "b"})
 	cache := t.TempDir()
 	pawl(t, cache, 0, "plan", remote.Address, "--data-dir", cache)
@@ -154,7 +154,10 @@ func TestShallowCloneFollowsTheRemote(t *testing.T) {
 	expectSubjects(t, remote, added, "B", "C", "D", "E", updated)
 
 	// Reset to before the clone's first commit, then with its objects damaged.
-	for _, damage := range []bool{false, true} {
+	// Each reset bars the version that it removes, so a newer one is published.
+	for i, damage := range []bool{false, true} {
+		version := fmt.Sprint("1.4.", 10+i)
+		charts.Publish("shop", version)
 		remote.Git("update-ref", "refs/heads/main", remote.Git("rev-list", "--max-parents=0", "main"))
 		packs, _ := filepath.Glob(filepath.Join(cache, "*", "clones", "*", "objects", "pack", "*.pack"))
 		if len(packs) == 0 {
@@ -166,7 +169,7 @@ func TestShallowCloneFollowsTheRemote(t *testing.T) {
 			}
 		}
 		pawl(t, cache, 0, "apply", remote.Address, "--data-dir", cache)
-		expectSubjects(t, remote, added, updated)
+		expectSubjects(t, remote, added, "Update shop chart to "+version)
 	}
 }
 

@@ -180,6 +180,8 @@ func (c *pinCase) describeLowering(q *quarantine, bad string) string {
 		return fmt.Sprintf("%s is going back from %s to %s by %s", cluster, bad, to, nameRequest(q.request))
 	case move.GetDirect():
 		how = "by a change in the cluster on " + when
+	case move.GetRewritten():
+		how = "by a force push that Pawl noticed on " + when
 	case move.GetCommit() != "":
 		how = fmt.Sprintf("by commit %s on %s", text.ShortHash(move.GetCommit()), when)
 	}

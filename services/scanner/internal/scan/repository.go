@@ -62,7 +62,7 @@ func (s *scanner) readRepository(ctx context.Context, id string) error {
 		return err
 	}
 	if head.GetSweep() < demand.GetSweep() {
-		if head, err = s.nextHead(ctx, s.targets[i], demand, head); err != nil {
+		if head, err = s.nextLoggedHead(ctx, s.targets[i], demand, head); err != nil {
 			return err
 		}
 		if _, err := bus.Inventories.Swap(ctx, s.Bus, id, head, revision); err != nil {

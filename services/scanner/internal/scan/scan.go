@@ -83,6 +83,7 @@ func Run(ctx context.Context, env service.Env) error {
 	if env.Config.Checkout == config.CommitAndPush && !env.Config.DryRun {
 		s.opener.Mode = config.CatchUpOnly
 	}
+	defer s.saveBranchLogs(context.WithoutCancel(ctx))
 	s.offerGauges()
 	server := env.NewServer()
 	pawlv1.RegisterScannerServiceServer(server, &api{scanner: s})
