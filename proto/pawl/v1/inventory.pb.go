@@ -382,7 +382,9 @@ type Inventory struct {
 	// What only pawl lint has to say.
 	Advice []*Problem `protobuf:"bytes,10,rep,name=advice,proto3" json:"advice,omitempty"`
 	// Some chart's defaults could not be read, so the same commit may yet give another inventory.
-	Provisional   bool `protobuf:"varint,11,opt,name=provisional,proto3" json:"provisional,omitempty"`
+	Provisional bool `protobuf:"varint,11,opt,name=provisional,proto3" json:"provisional,omitempty"`
+	// Set where a checkout's last commit was read, and some of the fleet's files differ from it. Sorted by path.
+	Uncommitted   []*UncommittedFile `protobuf:"bytes,12,rep,name=uncommitted,proto3" json:"uncommitted,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -494,6 +496,76 @@ func (x *Inventory) GetProvisional() bool {
 	return false
 }
 
+func (x *Inventory) GetUncommitted() []*UncommittedFile {
+	if x != nil {
+		return x.Uncommitted
+	}
+	return nil
+}
+
+// UncommittedFile is a file of the fleet that a checkout has modified, staged, deleted or not yet added.
+type UncommittedFile struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Path  string                 `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
+	// The pins that rest on it, as it is committed or as it is on disk.
+	PinIds []string `protobuf:"bytes,2,rep,name=pin_ids,json=pinIds,proto3" json:"pin_ids,omitempty"`
+	// The edit may change which pins Pawl manages, or what it allows them.
+	ChangesPolicy bool `protobuf:"varint,3,opt,name=changes_policy,json=changesPolicy,proto3" json:"changes_policy,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UncommittedFile) Reset() {
+	*x = UncommittedFile{}
+	mi := &file_pawl_v1_inventory_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UncommittedFile) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UncommittedFile) ProtoMessage() {}
+
+func (x *UncommittedFile) ProtoReflect() protoreflect.Message {
+	mi := &file_pawl_v1_inventory_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UncommittedFile.ProtoReflect.Descriptor instead.
+func (*UncommittedFile) Descriptor() ([]byte, []int) {
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *UncommittedFile) GetPath() string {
+	if x != nil {
+		return x.Path
+	}
+	return ""
+}
+
+func (x *UncommittedFile) GetPinIds() []string {
+	if x != nil {
+		return x.PinIds
+	}
+	return nil
+}
+
+func (x *UncommittedFile) GetChangesPolicy() bool {
+	if x != nil {
+		return x.ChangesPolicy
+	}
+	return false
+}
+
 // Cluster is a place that releases deploy to.
 type Cluster struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -514,7 +586,7 @@ type Cluster struct {
 
 func (x *Cluster) Reset() {
 	*x = Cluster{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[2]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -526,7 +598,7 @@ func (x *Cluster) String() string {
 func (*Cluster) ProtoMessage() {}
 
 func (x *Cluster) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[2]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -539,7 +611,7 @@ func (x *Cluster) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Cluster.ProtoReflect.Descriptor instead.
 func (*Cluster) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{2}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Cluster) GetName() string {
@@ -612,7 +684,7 @@ type LiveObject struct {
 
 func (x *LiveObject) Reset() {
 	*x = LiveObject{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[3]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -624,7 +696,7 @@ func (x *LiveObject) String() string {
 func (*LiveObject) ProtoMessage() {}
 
 func (x *LiveObject) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[3]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -637,7 +709,7 @@ func (x *LiveObject) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LiveObject.ProtoReflect.Descriptor instead.
 func (*LiveObject) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{3}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *LiveObject) GetApiVersion() string {
@@ -755,7 +827,7 @@ type Release struct {
 
 func (x *Release) Reset() {
 	*x = Release{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[4]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -767,7 +839,7 @@ func (x *Release) String() string {
 func (*Release) ProtoMessage() {}
 
 func (x *Release) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[4]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -780,7 +852,7 @@ func (x *Release) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Release.ProtoReflect.Descriptor instead.
 func (*Release) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{4}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Release) GetCluster() string {
@@ -964,7 +1036,7 @@ type Overlay struct {
 
 func (x *Overlay) Reset() {
 	*x = Overlay{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[5]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -976,7 +1048,7 @@ func (x *Overlay) String() string {
 func (*Overlay) ProtoMessage() {}
 
 func (x *Overlay) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[5]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -989,7 +1061,7 @@ func (x *Overlay) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Overlay.ProtoReflect.Descriptor instead.
 func (*Overlay) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{5}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Overlay) GetFolder() string {
@@ -1053,7 +1125,7 @@ type Image struct {
 
 func (x *Image) Reset() {
 	*x = Image{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[6]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1065,7 +1137,7 @@ func (x *Image) String() string {
 func (*Image) ProtoMessage() {}
 
 func (x *Image) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[6]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1078,7 +1150,7 @@ func (x *Image) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Image.ProtoReflect.Descriptor instead.
 func (*Image) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{6}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Image) GetCluster() string {
@@ -1261,7 +1333,7 @@ type Annotation struct {
 
 func (x *Annotation) Reset() {
 	*x = Annotation{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[7]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1273,7 +1345,7 @@ func (x *Annotation) String() string {
 func (*Annotation) ProtoMessage() {}
 
 func (x *Annotation) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[7]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1286,7 +1358,7 @@ func (x *Annotation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Annotation.ProtoReflect.Descriptor instead.
 func (*Annotation) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{7}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Annotation) GetKey() string {
@@ -1328,7 +1400,7 @@ type Source struct {
 
 func (x *Source) Reset() {
 	*x = Source{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[8]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1340,7 +1412,7 @@ func (x *Source) String() string {
 func (*Source) ProtoMessage() {}
 
 func (x *Source) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[8]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1353,7 +1425,7 @@ func (x *Source) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Source.ProtoReflect.Descriptor instead.
 func (*Source) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{8}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Source) GetId() string {
@@ -1436,7 +1508,7 @@ type Pin struct {
 
 func (x *Pin) Reset() {
 	*x = Pin{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[9]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1448,7 +1520,7 @@ func (x *Pin) String() string {
 func (*Pin) ProtoMessage() {}
 
 func (x *Pin) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[9]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1461,7 +1533,7 @@ func (x *Pin) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Pin.ProtoReflect.Descriptor instead.
 func (*Pin) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{9}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Pin) GetId() string {
@@ -1620,7 +1692,7 @@ type Adoption struct {
 
 func (x *Adoption) Reset() {
 	*x = Adoption{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[10]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1632,7 +1704,7 @@ func (x *Adoption) String() string {
 func (*Adoption) ProtoMessage() {}
 
 func (x *Adoption) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[10]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1645,7 +1717,7 @@ func (x *Adoption) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Adoption.ProtoReflect.Descriptor instead.
 func (*Adoption) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{10}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Adoption) GetRange() string {
@@ -1689,7 +1761,7 @@ type Edit struct {
 
 func (x *Edit) Reset() {
 	*x = Edit{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[11]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1701,7 +1773,7 @@ func (x *Edit) String() string {
 func (*Edit) ProtoMessage() {}
 
 func (x *Edit) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[11]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1714,7 +1786,7 @@ func (x *Edit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Edit.ProtoReflect.Descriptor instead.
 func (*Edit) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{11}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Edit) GetSpan() *Span {
@@ -1758,7 +1830,7 @@ type Span struct {
 
 func (x *Span) Reset() {
 	*x = Span{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[12]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1770,7 +1842,7 @@ func (x *Span) String() string {
 func (*Span) ProtoMessage() {}
 
 func (x *Span) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[12]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1783,7 +1855,7 @@ func (x *Span) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Span.ProtoReflect.Descriptor instead.
 func (*Span) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{12}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Span) GetOffset() int64 {
@@ -1841,7 +1913,7 @@ type Location struct {
 
 func (x *Location) Reset() {
 	*x = Location{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[13]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1853,7 +1925,7 @@ func (x *Location) String() string {
 func (*Location) ProtoMessage() {}
 
 func (x *Location) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[13]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1866,7 +1938,7 @@ func (x *Location) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Location.ProtoReflect.Descriptor instead.
 func (*Location) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{13}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Location) GetFile() string {
@@ -1895,7 +1967,7 @@ type FileState struct {
 
 func (x *FileState) Reset() {
 	*x = FileState{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[14]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1907,7 +1979,7 @@ func (x *FileState) String() string {
 func (*FileState) ProtoMessage() {}
 
 func (x *FileState) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[14]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1920,7 +1992,7 @@ func (x *FileState) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FileState.ProtoReflect.Descriptor instead.
 func (*FileState) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{14}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *FileState) GetPath() string {
@@ -1951,7 +2023,7 @@ type Problem struct {
 
 func (x *Problem) Reset() {
 	*x = Problem{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[15]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1963,7 +2035,7 @@ func (x *Problem) String() string {
 func (*Problem) ProtoMessage() {}
 
 func (x *Problem) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[15]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1976,7 +2048,7 @@ func (x *Problem) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Problem.ProtoReflect.Descriptor instead.
 func (*Problem) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{15}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Problem) GetLocation() *Location {
@@ -2017,7 +2089,7 @@ const file_pawl_v1_inventory_proto_rawDesc = "" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x10\n" +
 	"\x03url\x18\x03 \x01(\tR\x03url\x12\x16\n" +
-	"\x06branch\x18\x04 \x01(\tR\x06branch\"\xd7\x03\n" +
+	"\x06branch\x18\x04 \x01(\tR\x06branch\"\x93\x04\n" +
 	"\tInventory\x12,\n" +
 	"\bclusters\x18\x01 \x03(\v2\x10.pawl.v1.ClusterR\bclusters\x12,\n" +
 	"\breleases\x18\x02 \x03(\v2\x10.pawl.v1.ReleaseR\breleases\x12 \n" +
@@ -2031,8 +2103,13 @@ const file_pawl_v1_inventory_proto_rawDesc = "" +
 	"\bmistakes\x18\t \x03(\v2\x10.pawl.v1.ProblemR\bmistakes\x12(\n" +
 	"\x06advice\x18\n" +
 	" \x03(\v2\x10.pawl.v1.ProblemR\x06advice\x12 \n" +
-	"\vprovisional\x18\v \x01(\bR\vprovisionalB\x0e\n" +
-	"\f_policy_file\"\xd1\x02\n" +
+	"\vprovisional\x18\v \x01(\bR\vprovisional\x12:\n" +
+	"\vuncommitted\x18\f \x03(\v2\x18.pawl.v1.UncommittedFileR\vuncommittedB\x0e\n" +
+	"\f_policy_file\"e\n" +
+	"\x0fUncommittedFile\x12\x12\n" +
+	"\x04path\x18\x01 \x01(\tR\x04path\x12\x17\n" +
+	"\apin_ids\x18\x02 \x03(\tR\x06pinIds\x12%\n" +
+	"\x0echanges_policy\x18\x03 \x01(\bR\rchangesPolicy\"\xd1\x02\n" +
 	"\aCluster\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x124\n" +
 	"\x06labels\x18\x02 \x03(\v2\x1c.pawl.v1.Cluster.LabelsEntryR\x06labels\x12!\n" +
@@ -2228,81 +2305,83 @@ func file_pawl_v1_inventory_proto_rawDescGZIP() []byte {
 }
 
 var file_pawl_v1_inventory_proto_enumTypes = make([]protoimpl.EnumInfo, 5)
-var file_pawl_v1_inventory_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
+var file_pawl_v1_inventory_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
 var file_pawl_v1_inventory_proto_goTypes = []any{
-	(Watch)(0),         // 0: pawl.v1.Watch
-	(SourceKind)(0),    // 1: pawl.v1.SourceKind
-	(PinKind)(0),       // 2: pawl.v1.PinKind
-	(PinField)(0),      // 3: pawl.v1.PinField
-	(Severity)(0),      // 4: pawl.v1.Severity
-	(*Repository)(nil), // 5: pawl.v1.Repository
-	(*Inventory)(nil),  // 6: pawl.v1.Inventory
-	(*Cluster)(nil),    // 7: pawl.v1.Cluster
-	(*LiveObject)(nil), // 8: pawl.v1.LiveObject
-	(*Release)(nil),    // 9: pawl.v1.Release
-	(*Overlay)(nil),    // 10: pawl.v1.Overlay
-	(*Image)(nil),      // 11: pawl.v1.Image
-	(*Annotation)(nil), // 12: pawl.v1.Annotation
-	(*Source)(nil),     // 13: pawl.v1.Source
-	(*Pin)(nil),        // 14: pawl.v1.Pin
-	(*Adoption)(nil),   // 15: pawl.v1.Adoption
-	(*Edit)(nil),       // 16: pawl.v1.Edit
-	(*Span)(nil),       // 17: pawl.v1.Span
-	(*Location)(nil),   // 18: pawl.v1.Location
-	(*FileState)(nil),  // 19: pawl.v1.FileState
-	(*Problem)(nil),    // 20: pawl.v1.Problem
-	nil,                // 21: pawl.v1.Cluster.LabelsEntry
+	(Watch)(0),              // 0: pawl.v1.Watch
+	(SourceKind)(0),         // 1: pawl.v1.SourceKind
+	(PinKind)(0),            // 2: pawl.v1.PinKind
+	(PinField)(0),           // 3: pawl.v1.PinField
+	(Severity)(0),           // 4: pawl.v1.Severity
+	(*Repository)(nil),      // 5: pawl.v1.Repository
+	(*Inventory)(nil),       // 6: pawl.v1.Inventory
+	(*UncommittedFile)(nil), // 7: pawl.v1.UncommittedFile
+	(*Cluster)(nil),         // 8: pawl.v1.Cluster
+	(*LiveObject)(nil),      // 9: pawl.v1.LiveObject
+	(*Release)(nil),         // 10: pawl.v1.Release
+	(*Overlay)(nil),         // 11: pawl.v1.Overlay
+	(*Image)(nil),           // 12: pawl.v1.Image
+	(*Annotation)(nil),      // 13: pawl.v1.Annotation
+	(*Source)(nil),          // 14: pawl.v1.Source
+	(*Pin)(nil),             // 15: pawl.v1.Pin
+	(*Adoption)(nil),        // 16: pawl.v1.Adoption
+	(*Edit)(nil),            // 17: pawl.v1.Edit
+	(*Span)(nil),            // 18: pawl.v1.Span
+	(*Location)(nil),        // 19: pawl.v1.Location
+	(*FileState)(nil),       // 20: pawl.v1.FileState
+	(*Problem)(nil),         // 21: pawl.v1.Problem
+	nil,                     // 22: pawl.v1.Cluster.LabelsEntry
 }
 var file_pawl_v1_inventory_proto_depIdxs = []int32{
-	7,  // 0: pawl.v1.Inventory.clusters:type_name -> pawl.v1.Cluster
-	9,  // 1: pawl.v1.Inventory.releases:type_name -> pawl.v1.Release
-	14, // 2: pawl.v1.Inventory.pins:type_name -> pawl.v1.Pin
-	20, // 3: pawl.v1.Inventory.problems:type_name -> pawl.v1.Problem
-	19, // 4: pawl.v1.Inventory.files:type_name -> pawl.v1.FileState
-	11, // 5: pawl.v1.Inventory.images:type_name -> pawl.v1.Image
-	20, // 6: pawl.v1.Inventory.mistakes:type_name -> pawl.v1.Problem
-	20, // 7: pawl.v1.Inventory.advice:type_name -> pawl.v1.Problem
-	21, // 8: pawl.v1.Cluster.labels:type_name -> pawl.v1.Cluster.LabelsEntry
-	20, // 9: pawl.v1.Cluster.incomplete:type_name -> pawl.v1.Problem
-	0,  // 10: pawl.v1.Cluster.watch:type_name -> pawl.v1.Watch
-	13, // 11: pawl.v1.Release.source:type_name -> pawl.v1.Source
-	18, // 12: pawl.v1.Release.pin:type_name -> pawl.v1.Location
-	18, // 13: pawl.v1.Release.location:type_name -> pawl.v1.Location
-	12, // 14: pawl.v1.Release.annotations:type_name -> pawl.v1.Annotation
-	18, // 15: pawl.v1.Release.suspended:type_name -> pawl.v1.Location
-	20, // 16: pawl.v1.Release.unresolved:type_name -> pawl.v1.Problem
-	3,  // 17: pawl.v1.Release.field:type_name -> pawl.v1.PinField
-	20, // 18: pawl.v1.Release.unknown:type_name -> pawl.v1.Problem
-	10, // 19: pawl.v1.Release.overlay:type_name -> pawl.v1.Overlay
-	18, // 20: pawl.v1.Overlay.owner:type_name -> pawl.v1.Location
-	18, // 21: pawl.v1.Image.location:type_name -> pawl.v1.Location
-	13, // 22: pawl.v1.Image.source:type_name -> pawl.v1.Source
-	18, // 23: pawl.v1.Image.pin:type_name -> pawl.v1.Location
-	12, // 24: pawl.v1.Image.annotations:type_name -> pawl.v1.Annotation
-	18, // 25: pawl.v1.Image.suspended:type_name -> pawl.v1.Location
-	20, // 26: pawl.v1.Image.unresolved:type_name -> pawl.v1.Problem
-	10, // 27: pawl.v1.Image.overlay:type_name -> pawl.v1.Overlay
-	18, // 28: pawl.v1.Annotation.location:type_name -> pawl.v1.Location
-	1,  // 29: pawl.v1.Source.kind:type_name -> pawl.v1.SourceKind
-	2,  // 30: pawl.v1.Pin.kind:type_name -> pawl.v1.PinKind
-	3,  // 31: pawl.v1.Pin.field:type_name -> pawl.v1.PinField
-	18, // 32: pawl.v1.Pin.location:type_name -> pawl.v1.Location
-	17, // 33: pawl.v1.Pin.version:type_name -> pawl.v1.Span
-	17, // 34: pawl.v1.Pin.digest:type_name -> pawl.v1.Span
-	17, // 35: pawl.v1.Pin.followers:type_name -> pawl.v1.Span
-	15, // 36: pawl.v1.Pin.adoption:type_name -> pawl.v1.Adoption
-	8,  // 37: pawl.v1.Pin.live:type_name -> pawl.v1.LiveObject
-	16, // 38: pawl.v1.Adoption.edits:type_name -> pawl.v1.Edit
-	16, // 39: pawl.v1.Adoption.version:type_name -> pawl.v1.Edit
-	17, // 40: pawl.v1.Edit.span:type_name -> pawl.v1.Span
-	18, // 41: pawl.v1.Span.location:type_name -> pawl.v1.Location
-	18, // 42: pawl.v1.Problem.location:type_name -> pawl.v1.Location
-	4,  // 43: pawl.v1.Problem.severity:type_name -> pawl.v1.Severity
-	44, // [44:44] is the sub-list for method output_type
-	44, // [44:44] is the sub-list for method input_type
-	44, // [44:44] is the sub-list for extension type_name
-	44, // [44:44] is the sub-list for extension extendee
-	0,  // [0:44] is the sub-list for field type_name
+	8,  // 0: pawl.v1.Inventory.clusters:type_name -> pawl.v1.Cluster
+	10, // 1: pawl.v1.Inventory.releases:type_name -> pawl.v1.Release
+	15, // 2: pawl.v1.Inventory.pins:type_name -> pawl.v1.Pin
+	21, // 3: pawl.v1.Inventory.problems:type_name -> pawl.v1.Problem
+	20, // 4: pawl.v1.Inventory.files:type_name -> pawl.v1.FileState
+	12, // 5: pawl.v1.Inventory.images:type_name -> pawl.v1.Image
+	21, // 6: pawl.v1.Inventory.mistakes:type_name -> pawl.v1.Problem
+	21, // 7: pawl.v1.Inventory.advice:type_name -> pawl.v1.Problem
+	7,  // 8: pawl.v1.Inventory.uncommitted:type_name -> pawl.v1.UncommittedFile
+	22, // 9: pawl.v1.Cluster.labels:type_name -> pawl.v1.Cluster.LabelsEntry
+	21, // 10: pawl.v1.Cluster.incomplete:type_name -> pawl.v1.Problem
+	0,  // 11: pawl.v1.Cluster.watch:type_name -> pawl.v1.Watch
+	14, // 12: pawl.v1.Release.source:type_name -> pawl.v1.Source
+	19, // 13: pawl.v1.Release.pin:type_name -> pawl.v1.Location
+	19, // 14: pawl.v1.Release.location:type_name -> pawl.v1.Location
+	13, // 15: pawl.v1.Release.annotations:type_name -> pawl.v1.Annotation
+	19, // 16: pawl.v1.Release.suspended:type_name -> pawl.v1.Location
+	21, // 17: pawl.v1.Release.unresolved:type_name -> pawl.v1.Problem
+	3,  // 18: pawl.v1.Release.field:type_name -> pawl.v1.PinField
+	21, // 19: pawl.v1.Release.unknown:type_name -> pawl.v1.Problem
+	11, // 20: pawl.v1.Release.overlay:type_name -> pawl.v1.Overlay
+	19, // 21: pawl.v1.Overlay.owner:type_name -> pawl.v1.Location
+	19, // 22: pawl.v1.Image.location:type_name -> pawl.v1.Location
+	14, // 23: pawl.v1.Image.source:type_name -> pawl.v1.Source
+	19, // 24: pawl.v1.Image.pin:type_name -> pawl.v1.Location
+	13, // 25: pawl.v1.Image.annotations:type_name -> pawl.v1.Annotation
+	19, // 26: pawl.v1.Image.suspended:type_name -> pawl.v1.Location
+	21, // 27: pawl.v1.Image.unresolved:type_name -> pawl.v1.Problem
+	11, // 28: pawl.v1.Image.overlay:type_name -> pawl.v1.Overlay
+	19, // 29: pawl.v1.Annotation.location:type_name -> pawl.v1.Location
+	1,  // 30: pawl.v1.Source.kind:type_name -> pawl.v1.SourceKind
+	2,  // 31: pawl.v1.Pin.kind:type_name -> pawl.v1.PinKind
+	3,  // 32: pawl.v1.Pin.field:type_name -> pawl.v1.PinField
+	19, // 33: pawl.v1.Pin.location:type_name -> pawl.v1.Location
+	18, // 34: pawl.v1.Pin.version:type_name -> pawl.v1.Span
+	18, // 35: pawl.v1.Pin.digest:type_name -> pawl.v1.Span
+	18, // 36: pawl.v1.Pin.followers:type_name -> pawl.v1.Span
+	16, // 37: pawl.v1.Pin.adoption:type_name -> pawl.v1.Adoption
+	9,  // 38: pawl.v1.Pin.live:type_name -> pawl.v1.LiveObject
+	17, // 39: pawl.v1.Adoption.edits:type_name -> pawl.v1.Edit
+	17, // 40: pawl.v1.Adoption.version:type_name -> pawl.v1.Edit
+	18, // 41: pawl.v1.Edit.span:type_name -> pawl.v1.Span
+	19, // 42: pawl.v1.Span.location:type_name -> pawl.v1.Location
+	19, // 43: pawl.v1.Problem.location:type_name -> pawl.v1.Location
+	4,  // 44: pawl.v1.Problem.severity:type_name -> pawl.v1.Severity
+	45, // [45:45] is the sub-list for method output_type
+	45, // [45:45] is the sub-list for method input_type
+	45, // [45:45] is the sub-list for extension type_name
+	45, // [45:45] is the sub-list for extension extendee
+	0,  // [0:45] is the sub-list for field type_name
 }
 
 func init() { file_pawl_v1_inventory_proto_init() }
@@ -2311,14 +2390,14 @@ func file_pawl_v1_inventory_proto_init() {
 		return
 	}
 	file_pawl_v1_inventory_proto_msgTypes[1].OneofWrappers = []any{}
-	file_pawl_v1_inventory_proto_msgTypes[6].OneofWrappers = []any{}
+	file_pawl_v1_inventory_proto_msgTypes[7].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_pawl_v1_inventory_proto_rawDesc), len(file_pawl_v1_inventory_proto_rawDesc)),
 			NumEnums:      5,
-			NumMessages:   17,
+			NumMessages:   18,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
