@@ -53,7 +53,7 @@ var (
 )
 
 func simPolicy() string {
-	clusters, rules := "clusters:\n", "rules:\n- {chart: minor, preflight: 'off'}\n"
+	clusters, rules := "clusters:\n", "rules:\n- {chart: minor}\n"
 	for _, c := range simClusters {
 		clusters += fmt.Sprintf("- {name: %s, timezone: %s}\n", c.name, c.zone)
 		rules += fmt.Sprintf("- {match: {cluster: %s}, minAge: %s}\n", c.name, c.minAge)
@@ -104,6 +104,23 @@ type simChart struct {
 	published int
 	stints    map[string][]stint
 	barred    map[int]bool
+	// breaking has the versions that delete the chart's claim, and pruned those whose archives cannot be downloaded.
+	breaking, pruned map[int]bool
+	// cutAt is when its index was last cut short. A version that was then missing may seem new since.
+	cutAt time.Time
+}
+
+// goBack bars every version above the one that a cluster goes back to, up to the one that it leaves.
+func (c *simChart) goBack(cluster string, version int, now time.Time) {
+	for barred := version + 1; barred <= c.present(cluster).version; barred++ {
+		c.barred[barred] = true
+	}
+	c.stints[cluster] = append(c.stints[cluster], stint{version, now})
+}
+
+// mayLackEvidence reports whether Pawl may leave a version that has no obstacle, as a fault has hidden something.
+func (c *simChart) mayLackEvidence(cluster simCluster, now time.Time) bool {
+	return c.pruned[c.present(cluster.name).version] || now.Sub(c.cutAt) < cluster.minAge
 }
 
 func (c *simChart) present(cluster string) stint { return c.stints[cluster][len(c.stints[cluster])-1] }
@@ -142,6 +159,10 @@ func (c *simChart) obstacle(cluster simCluster, version int, now time.Time) stri
 		return "it is not newer"
 	case c.barred[version]:
 		return "it is quarantined"
+	case c.breaking[version]:
+		return "it deletes a claim"
+	case c.pruned[version]:
+		return "its archive is gone"
 	case now.Sub(c.seen[version]) < cluster.minAge:
 		return "it is too young"
 	}

@@ -4,9 +4,7 @@ package embedded
 
 import (
 	"fmt"
-	"io"
 	"math/rand/v2"
-	"net/http"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -23,7 +21,12 @@ import (
 func TestAYearOfWavesWindowsAndReverts(t *testing.T) {
 	tally := simulate(t, 2025, time.Date(2025, 1, 1, 0, 0, 0, 0, time.UTC), 365*day, "shop", "cart")
 	// In April and May a version comes almost daily, and that must not starve the last wave.
-	for what, least := range map[string]int{"published": 100, "reverts": 15, "restarts": 20, "moves of shop in prod in April": 8, "moves of shop in prod in May": 8} {
+	for what, least := range map[string]int{
+		"published": 100, "breaking versions": 10, "restarts": 20,
+		"reverts": 15, "reverts over several versions": 10, "reverts by way of a range": 3,
+		"pruned archives": 10, "prunings under a breaking version": 3, "cut indexes": 10,
+		"moves of shop in prod in April": 8, "moves of shop in prod in May": 8,
+	} {
 		if tally[what] < least {
 			t.Errorf("only %d %s", tally[what], what)
 		}
@@ -40,7 +43,9 @@ type simulation struct {
 	// checked is the last commit that the oracle has seen, and sweep the last that was asked for.
 	checked string
 	sweep   uint64
-	tally   map[string]int
+	// isCut is true while the source serves only a part of its index.
+	isCut bool
+	tally map[string]int
 }
 
 const simRelease = `apiVersion: helm.toolkit.fluxcd.io/v2
@@ -50,9 +55,11 @@ spec:
   chart:
     spec:
       chart: %[1]s
-      version: 1.%[2]d.0
+      version: %[2]s
       sourceRef: {kind: HelmRepository, name: charts}
 `
+
+func simVersion(minor int) string { return fmt.Sprintf("1.%d.0", minor) }
 
 func simulate(t *testing.T, seed uint64, start time.Time, length time.Duration, charts ...string) map[string]int {
 	t.Helper()
@@ -64,6 +71,7 @@ func simulate(t *testing.T, seed uint64, start time.Time, length time.Duration, 
 	}
 	// With one last good version and time enough, every cluster must get there.
 	for _, name := range charts {
+		clear(s.charts[name].pruned)
 		s.publish(s.charts[name])
 	}
 	s.scan()
@@ -85,11 +93,15 @@ func newSimulation(t *testing.T, seed uint64, start time.Time, charts []string) 
 	t.Helper()
 	s := &simulation{
 		random: rand.New(rand.NewPCG(seed, 0)), source: newPeer(t, nil), //nolint:gosec // it must be repeatable
-		charts: map[string]*simChart{}, zones: map[string]*time.Location{}, tally: map[string]int{},
+		installation: &installation{t: t},
+		charts:       map[string]*simChart{}, zones: map[string]*time.Location{}, tally: map[string]int{},
 	}
 	files := map[string]string{"pawl.yaml": simPolicy()}
 	for _, name := range charts {
-		s.charts[name] = &simChart{name: name, stints: map[string][]stint{}, barred: map[int]bool{}, seen: []time.Time{start}}
+		s.charts[name] = &simChart{
+			name: name, stints: map[string][]stint{}, seen: []time.Time{start},
+			barred: map[int]bool{}, breaking: map[int]bool{}, pruned: map[int]bool{},
+		}
 		s.publish(s.charts[name])
 	}
 	for _, cluster := range simClusters {
@@ -98,7 +110,7 @@ func newSimulation(t *testing.T, seed uint64, start time.Time, charts []string) 
 		s.zones[cluster.name] = zone
 		files["clusters/"+cluster.name+"/charts.yaml"] = fmt.Sprintf("apiVersion: source.toolkit.fluxcd.io/v1\nkind: HelmRepository\nmetadata: {name: charts}\nspec: {url: %q}\n", s.source.URL)
 		for name, chart := range s.charts {
-			files["clusters/"+cluster.name+"/"+name+".yaml"], chart.stints[cluster.name] = fmt.Sprintf(simRelease, name, 0), []stint{{0, start}}
+			files["clusters/"+cluster.name+"/"+name+".yaml"], chart.stints[cluster.name] = fmt.Sprintf(simRelease, name, simVersion(0)), []stint{{0, start}}
 		}
 	}
 	// No scan is scheduled, so that only the clock can wake it for a window.
@@ -107,19 +119,7 @@ func newSimulation(t *testing.T, seed uint64, start time.Time, charts []string) 
 	return s
 }
 
-func (s *simulation) publish(chart *simChart) {
-	chart.published++
-	listing := "apiVersion: v1\nentries:\n"
-	for name, each := range s.charts {
-		listing += "  " + name + ":\n"
-		for version := range each.published {
-			listing += fmt.Sprintf("  - {name: %s, version: 1.%d.0}\n", name, version)
-		}
-	}
-	s.source.become(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, listing) })
-}
-
-// happen publishes, reverts and restarts at random. One chart has a new version most days in spring.
+// happen publishes, reverts, restarts and breaks the source at random. One chart has a new version most days in spring.
 func (s *simulation) happen(charts []string) {
 	onceIn := func(period time.Duration) bool { return s.random.IntN(int(period/step)) == 0 }
 	for i, name := range charts {
@@ -128,13 +128,20 @@ func (s *simulation) happen(charts []string) {
 			period = day
 		}
 		if onceIn(period) {
-			s.tally["published"]++
-			s.publish(s.charts[name])
-			s.scan()
+			s.release(s.charts[name])
+		}
+		if onceIn(30 * day) {
+			s.prune(s.charts[name], simClusters[s.random.IntN(len(simClusters))].name)
+		}
+		if len(s.charts[name].pruned) > 0 && onceIn(3*day) {
+			s.restore(s.charts[name])
 		}
 		if onceIn(min(8*period, 25*day)) {
 			s.revert(s.charts[name], simClusters[s.random.IntN(len(simClusters))].name)
 		}
+	}
+	if onceIn(20 * day) {
+		s.cutIndex()
 	}
 	if onceIn(10 * day) {
 		s.tally["restarts"]++
@@ -148,15 +155,27 @@ func (s *simulation) happen(charts []string) {
 	}
 }
 
+// revert takes a cluster back by up to three of its upgrades, and sometimes by way of a range.
 func (s *simulation) revert(chart *simChart, cluster string) {
-	stints := chart.stints[cluster]
-	if n := len(stints); n < 2 || stints[n-2].version > stints[n-1].version {
+	stints, present := chart.stints[cluster], chart.present(cluster).version
+	back := stints[max(len(stints)-2-s.random.IntN(3), 0)].version
+	if back >= present {
 		return
 	}
+	write := func(version string) {
+		path := "clusters/" + cluster + "/" + chart.name + ".yaml"
+		s.push("Go back", map[string]string{path: fmt.Sprintf(simRelease, chart.name, version)})
+	}
 	s.tally["reverts"]++
-	back := stints[len(stints)-2].version
-	chart.barred[chart.present(cluster).version], chart.stints[cluster] = true, append(stints, stint{back, s.clock.Now()})
-	s.push("Go back", map[string]string{"clusters/" + cluster + "/" + chart.name + ".yaml": fmt.Sprintf(simRelease, chart.name, back)})
+	if present-back > 1 {
+		s.tally["reverts over several versions"]++
+	}
+	if s.random.IntN(3) == 0 {
+		s.tally["reverts by way of a range"]++
+		write("1.x")
+	}
+	write(simVersion(back))
+	chart.goBack(cluster, back, s.clock.Now())
 	s.checked = s.tip()
 	s.scan()
 }
@@ -180,6 +199,7 @@ func (s *simulation) check() {
 	s.rest(s.sweep)
 	now := s.clock.Now()
 	if tip := s.tip(); tip != s.checked {
+		s.checkVerdicts(s.checked + ".." + tip)
 		var cluster, chart string
 		for _, line := range simMove.FindAllStringSubmatch(s.git("log", "--reverse", "--patch", "--format=at %ct", s.checked+".."+tip), -1) {
 			switch {
@@ -196,11 +216,23 @@ func (s *simulation) check() {
 	}
 	for _, cluster := range simClusters {
 		for _, chart := range s.charts {
+			if s.isCut || chart.mayLackEvidence(cluster, now) {
+				continue
+			}
 			for version := chart.present(cluster.name).version + 1; version < len(chart.seen); version++ {
 				if chart.obstacle(cluster, version, now) == "" && timeObstacle(cluster, s.zones[cluster.name], now) == "" {
 					s.t.Errorf("%s: %s could take %s 1.%d.0, and has not", now, cluster.name, chart.name, version)
 				}
 			}
+		}
+	}
+}
+
+// checkVerdicts insists that each update was compared with the version that it replaced.
+func (s *simulation) checkVerdicts(commits string) {
+	for update := range strings.Lines(s.git("log", "--format=%(trailers:key=Pawl-Update,valueonly)", commits)) {
+		if update != "\n" && !strings.Contains(update, `"preflight":"passed"`) {
+			s.t.Errorf("%s: this was committed: %s", s.clock.Now(), update)
 		}
 	}
 }
