@@ -45,5 +45,11 @@ func Image(repository, tag string) (*pawlv1.ArchiveWant, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &pawlv1.ArchiveWant{Id: ident.Of("image", from.GetId(), tag), Source: from, Version: tag, IsImage: true}, nil
+	return ImageIn(from, tag), nil
+}
+
+// ImageIn asks whether an image's source has a tag or a digest.
+func ImageIn(from *pawlv1.Source, reference string) *pawlv1.ArchiveWant {
+	id := ident.Of("image", from.GetId(), reference)
+	return &pawlv1.ArchiveWant{Id: id, Source: from, Version: reference, IsImage: true}
 }

@@ -9,6 +9,7 @@ import (
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/source"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/judge"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/preflight"
 )
 
 // withAssumedImages has the scanner look up the images that a render takes for granted, and adds what it finds to the verdict.
@@ -43,4 +44,18 @@ func (t *Tower) imageHead(image *pawlv1.AssumedImage) *pawlv1.ArchiveHead {
 		return &pawlv1.ArchiveHead{Fault: pawlv1.ArchiveFault_ARCHIVE_FAULT_PASSING, Error: err.Error()}
 	}
 	return t.archiveFor(want)
+}
+
+// lookUpImage answers a check that asks only whether a registry has an image.
+func (t *Tower) lookUpImage(want *pawlv1.ArchiveWant) judge.Answer {
+	switch head := t.archiveFor(want); {
+	case head == nil:
+		return judge.Answer{}
+	case head.GetFault() == pawlv1.ArchiveFault_ARCHIVE_FAULT_MISSING:
+		message := fmt.Sprintf("%s no longer has %s", want.GetSource().GetAddress(), want.GetVersion())
+		return judge.Answer{Verdict: preflight.Failure(preflight.Image, message)}
+	case isFaulty(head):
+		return judge.Answer{Error: "cannot look up " + want.GetVersion() + ": " + head.GetError()}
+	}
+	return judge.Answer{Verdict: &pawlv1.Verdict{}}
 }

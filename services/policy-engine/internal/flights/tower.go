@@ -124,6 +124,9 @@ func (t *Tower) follow(f *flight) judge.Answer {
 // answer takes a flight through its steps: the charts, the verdict, and what must hold of the sources now.
 func (t *Tower) answer(f *flight) judge.Answer {
 	f.awaitsScanner = true
+	if f.To.GetIsImage() {
+		return t.lookUpImage(f.To)
+	}
 	if f.key == "" {
 		if answer := t.queue(f); f.key == "" {
 			return answer

@@ -2,7 +2,6 @@ package judge
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"strings"
 
@@ -131,41 +130,24 @@ func (c *pinCase) askAboutRollback(m *member, targets rollbackTargets) Answer {
 	if m.shelf == nil {
 		return Answer{Error: cmp.Or(c.unreadable(m), "the versions of "+m.subject+" are not known")}
 	}
-	if !c.isImage() {
-		return c.renderRollback(m, targets)
+	if c.isImage() {
+		found := c.lookUpRollback(m, targets[c])
+		if found.Verdict == nil || len(found.Verdict.GetFindings()) > 0 || !m.isRendered() {
+			return found
+		}
 	}
-	found := c.lookUpRollback(m, targets[c])
-	if found.Verdict == nil || len(found.Verdict.GetFindings()) > 0 || !m.isRendered() {
-		return found
-	}
-	answer := c.renderRollback(m, targets)
-	if answer.Verdict != nil {
-		answer.Verdict.Unverified = append(answer.Verdict.Unverified, found.Verdict.GetUnverified()...)
-	}
+	return c.renderRollback(m, targets)
+}
+
+// lookUpRollback asks whether the registry still has the image. A digest is what the cluster would pull, if git has one.
+func (c *pinCase) lookUpRollback(m *member, target *published) Answer {
+	check := Check{To: source.ImageIn(m.source, cmp.Or(target.GetDigest(), m.given(c.spell(target))))}
+	answer := c.Preflights.Ask(check)
+	c.asked = append(c.asked, asked{check, answer})
 	return answer
 }
 
-// lookUpRollback asks whether the registry still has the image.
-func (c *pinCase) lookUpRollback(m *member, target *published) Answer {
-	name := m.given(c.spell(target))
-	listed := m.shelf.byText[name]
-	if listed == nil || listed.GetGone() {
-		message := fmt.Sprintf("%s no longer has the tag %s", m.source.GetAddress(), name)
-		return Answer{Verdict: preflight.Failure(preflight.Image, message)}
-	}
-	if found := c.lookUp(m, listed, c); found.isPending || found.err != "" {
-		return Answer{Error: found.err}
-	}
-	verdict := &pawlv1.Verdict{}
-	if digest := target.GetDigest(); digest != "" && digest != listed.GetDigest() {
-		verdict.Unverified = []string{fmt.Sprintf(
-			"the tag %s has moved on from %s, which the registry may no longer have", name, text.ShortDigest(digest))}
-	}
-	return Answer{Verdict: verdict}
-}
-
 // renderRollback compares a member's release with what all the pins that go back would make of it.
-// The caller may change the verdict.
 func (c *pinCase) renderRollback(m *member, targets rollbackTargets) Answer {
 	if err := renderable(m.Release); err != nil {
 		return Answer{Verdict: &pawlv1.Verdict{NotCompared: err.Error()}}
