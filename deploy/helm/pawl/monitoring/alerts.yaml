@@ -17,6 +17,12 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Pawl at {{ $labels.instance }} cannot reach NATS.
+      - alert: PawlDiskFull
+        expr: pawl_disk_full > 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: The disk of Pawl at {{ $labels.instance }} is full.
       - alert: PawlRoundsStalled
         expr: >-
           time() - max by (namespace, repository) (pawl_last_round_timestamp_seconds)
@@ -29,7 +35,7 @@ groups:
         expr: max by (namespace) (pawl_suspensions{cause="lost-store"}) > 0
         labels: {severity: critical}
         annotations:
-          summary: Pawl has lost its store, and writes nothing until someone runs pawl resume.
+          summary: Pawl's store was lost or damaged, and it writes nothing until someone runs pawl resume.
       - alert: PawlRepositoryUnreadable
         expr: max by (namespace, repository) (pawl_repository_unreadable) > 0
         for: 15m

@@ -108,7 +108,12 @@ spec:
             timeoutSeconds: 5
             failureThreshold: 180
           livenessProbe:
+            {{- if gt (int .Values.nats.replicas) 1 }}
             httpGet: {path: "/healthz?js-enabled-only=true", port: monitor}
+            {{- else }}
+            # After a failed write, such as on a full disk, a single server takes no more until it starts again.
+            httpGet: {path: /healthz, port: monitor}
+            {{- end }}
             timeoutSeconds: 5
             failureThreshold: 6
           readinessProbe:

@@ -15,6 +15,17 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, repository: fleet}
             exp_annotations: {summary: fleet has not been judged for 20m 0s.}
+  - name: a disk fills up
+    interval: 1m
+    input_series:
+      - {series: 'pawl_disk_full{instance="a"}', values: 0x2 1x5}
+    alert_rule_test:
+      - {eval_time: 2m, alertname: PawlDiskFull}
+      - eval_time: 5m
+        alertname: PawlDiskFull
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: a}
+            exp_annotations: {summary: The disk of Pawl at a is full.}
   - name: one service is missing, and the store is lost
     interval: 1m
     input_series:
@@ -34,4 +45,4 @@ tests:
         alertname: PawlStoreLost
         exp_alerts:
           - exp_labels: {severity: critical, namespace: pawl}
-            exp_annotations: {summary: "Pawl has lost its store, and writes nothing until someone runs pawl resume."}
+            exp_annotations: {summary: "Pawl's store was lost or damaged, and it writes nothing until someone runs pawl resume."}
