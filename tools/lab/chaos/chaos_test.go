@@ -5,7 +5,6 @@ package chaos
 
 import (
 	"cmp"
-	"context"
 	"flag"
 	"fmt"
 	"math/rand/v2"
@@ -18,9 +17,6 @@ import (
 	"testing"
 	"time"
 
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
-
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/tools/lab/internal/world"
 )
@@ -28,7 +24,7 @@ import (
 var (
 	faultCount = flag.Int("faults", 0, "how many faults to make; the first are one of each kind")
 	seed       = flag.Uint64("seed", 1, "decides which")
-	only       = flag.String("only", "", "make only the faults with this in their name")
+	only       = flag.String("only", "", "make only the faults whose name fits this regular expression")
 )
 
 func TestChaos(t *testing.T) {
@@ -36,7 +32,7 @@ func TestChaos(t *testing.T) {
 		t.Skip("run it with make chaos")
 	}
 	s, random := newStage(t), rand.New(rand.NewPCG(*seed, 0)) //nolint:gosec // it must be repeatable
-	kinds := slices.DeleteFunc(slices.Clone(faults), func(f fault) bool { return !strings.Contains(f.name, *only) })
+	kinds := slices.DeleteFunc(slices.Clone(faults), func(f fault) bool { return !regexp.MustCompile(*only).MatchString(f.name) })
 	if len(kinds) == 0 {
 		t.Fatalf("no fault has %q in its name", *only)
 	}
@@ -48,12 +44,13 @@ func TestChaos(t *testing.T) {
 	random.Shuffle(len(plan), reflect.Swapper(plan))
 
 	s.update(fault{name: "none", begin: func(_ *stage, _ *rand.Rand, hit func()) func() { hit(); return func() {} }}, random)
+	s.awaitState(harmful, "1.0.1", pawlv1.State_STATE_BLOCKED)
 	stopPeople := s.people()
 	for i, f := range plan {
 		if i == len(plan)/2 {
-			s.wipe()
+			s.strike(fault{name: "wipe the store", run: wipe}, random)
 		}
-		s.update(f, random)
+		s.strike(f, random)
 	}
 	s.check(stopPeople())
 	for _, r := range s.replicas {
@@ -61,49 +58,25 @@ func TestChaos(t *testing.T) {
 	}
 }
 
+// strike makes one fault, and returns once Pawl has got over it.
+func (s *stage) strike(f fault, random *rand.Rand) {
+	started := time.Now()
+	if f.run != nil {
+		f.run(s, random)
+	} else {
+		s.update(f, random)
+	}
+	s.t.Logf("%5.1fs  %s", time.Since(started).Seconds(), f.name)
+}
+
 // update publishes a version, and waits until the fault has struck and git has the version.
 func (s *stage) update(f fault, random *rand.Rand) {
 	var hasHit atomic.Bool
-	started, subject := time.Now(), cmp.Or(f.subject, subjects[random.IntN(len(subjects))])
+	subject := cmp.Or(f.subject, subjects[random.IntN(len(subjects))])
 	end := f.begin(s, random, func() { hasHit.Store(true) })
 	defer end()
 	version := s.publish(subject)
 	s.await(fmt.Sprintf("%s %s has landed despite this: %s", subject, version, f.name), func() bool { return hasHit.Load() && s.hasLanded(subject, version) })
-	s.t.Logf("%5.1fs  %s", time.Since(started).Seconds(), f.name)
-}
-
-// wipe first lets all be announced, so that nothing is in flight and the final check need make no exception.
-func (s *stage) wipe() {
-	s.awaitAnnouncements()
-	s.nats.Wipe()
-	version, pawl := s.publish("shop"), world.Dial(s.t, s.replicas[3].address)
-	ask := func(call func(context.Context) (bool, error)) func() bool {
-		return func() bool {
-			ctx, cancel := context.WithTimeout(s.t.Context(), 5*time.Second)
-			defer cancel()
-			isSo, err := call(ctx)
-			return isSo && err == nil
-		}
-	}
-	s.await("it has seen the new version, and holds it back", ask(func(ctx context.Context) (bool, error) {
-		repositories, err := pawl.ListRepositories(ctx, &pawlv1.ListRepositoriesRequest{})
-		if err != nil {
-			return false, err
-		}
-		decisions, err := pawl.ListDecisions(ctx, &pawlv1.ListDecisionsRequest{RepositoryId: repositories.GetRepositories()[0].GetRepository().GetId()})
-		return slices.ContainsFunc(decisions.GetDecisions(), func(d *pawlv1.Decision) bool {
-			return d.GetName() == "shop" && d.GetLatest() == version && d.GetState() == pawlv1.State_STATE_HELD
-		}), err
-	}))
-	if s.clustersAt("shop", version) > 0 {
-		s.fail("it has committed after the wipe, and before pawl resume")
-	}
-	s.await("it is resumed", ask(func(ctx context.Context) (bool, error) {
-		_, err := pawl.Resume(ctx, &pawlv1.ResumeRequest{Author: &pawlv1.Author{Name: "on-call"}, All: true})
-		return err == nil || status.Code(err) == codes.NotFound, nil // an earlier call may have got through
-	}))
-	s.await("the update has landed after the wipe", func() bool { return s.hasLanded("shop", version) })
-	s.t.Log("        wipe the store")
 }
 
 func (s *stage) awaitAnnouncements() {
@@ -115,6 +88,17 @@ func (s *stage) awaitAnnouncements() {
 }
 
 var addedVersion = regexp.MustCompile(`(?m)^\+.*[: ]1\.0\.(\d+)$`)
+
+// patchesOf returns the last number of each version that a pin has had, oldest first.
+func (s *stage) patchesOf(cluster, subject string) (patches []int) {
+	log := s.remote.Git("log", "--reverse", "--patch", "--format=", "main", "--", fileOf(cluster, subject))
+	for _, match := range addedVersion.FindAllStringSubmatch(log, -1) {
+		patch, err := strconv.Atoi(match[1])
+		world.Must(s.t, err)
+		patches = append(patches, patch)
+	}
+	return patches
+}
 
 func (s *stage) check(peoples []string) {
 	s.awaitAnnouncements()
@@ -129,24 +113,23 @@ func (s *stage) check(peoples []string) {
 		s.fail("%d of people's %d lines are there", got, len(peoples))
 	}
 	updates := 0
+	count := []string{"rev-list", "--count", "--full-history", "--author=Pawl", "main", "--"}
 	for _, subject := range subjects {
-		var want []string
+		var want []int
 		for patch := range s.newest[subject] + 1 {
-			want = append(want, strconv.Itoa(patch))
+			want = append(want, patch)
 		}
 		for _, cluster := range clusters {
-			var got []string
-			for _, match := range addedVersion.FindAllStringSubmatch(s.remote.Git("log", "--reverse", "--patch", "--format=", "main", "--", "clusters/"+cluster+"/"+subject+".yaml"), -1) {
-				got = append(got, match[1])
-			}
-			if !slices.Equal(got, want) {
+			if got := s.patchesOf(cluster, subject); !slices.Equal(got, want) {
 				s.fail("%s in %s has gone through %v, want each of 0 to %d once and in order", subject, cluster, got, s.newest[subject])
 			}
+			count = append(count, fileOf(cluster, subject))
 		}
 		updates += s.newest[subject]
 	}
-	if got := s.remote.Git("rev-list", "--count", "--author=Pawl", "main"); got != strconv.Itoa(updates) {
+	if got := s.remote.Git(count...); got != strconv.Itoa(updates) {
 		s.fail("%s commits for %d updates", got, updates)
 	}
+	s.checkPromises()
 	s.t.Logf("%d updates, %d commits by people and %d messages", updates, len(peoples), len(s.slack.Messages()))
 }

@@ -26,6 +26,8 @@ type fault struct {
 	begin func(s *stage, random *rand.Rand, hit func()) (end func())
 	// subject is what must be published for it to matter; "" for any.
 	subject string
+	// run, in place of begin, is a fault with steps of its own. It returns once Pawl has got over it.
+	run func(s *stage, random *rand.Rand)
 }
 
 var faults = []fault{
@@ -43,6 +45,11 @@ var faults = []fault{
 	{name: "the chart repository fails or hangs", subject: "shop", begin: misbehave(func(s *stage) *world.Server { return s.charts.Server }, anyRequest, false)},
 	{name: "the registry fails or hangs", subject: "api", begin: misbehave(func(s *stage) *world.Server { return s.registry.Server }, anyRequest, false)},
 	{name: "Slack fails or hangs", begin: misbehave(func(s *stage) *world.Server { return s.slack.Server }, anyRequest, true)},
+	{name: "cut the chart index", subject: "shop", begin: cutIndex},
+	{name: "prune a running version's archive", run: pruneArchive},
+	{name: "revert over several versions", run: revertSeveral},
+	{name: "damage the store", run: damageStore},
+	{name: "fill the disk", run: fillDisk},
 }
 
 // onRequest acts on the nth request that fits, in place of the server.

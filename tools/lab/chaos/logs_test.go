@@ -37,7 +37,7 @@ var (
 	parked = regexp.MustCompile(`msg="parked.*`)
 	// lastWords may have several lines, and a late log line behind them.
 	lastWords = regexp.MustCompile(`(?ms)^pawl-[a-z-]+: .*`)
-	busFault  = regexp.MustCompile(`nats: |the bus|NATS|deadline exceeded`)
+	busFault  = regexp.MustCompile(`nats: |the bus|NATS|deadline exceeded|no such blob`)
 )
 
 // checkLog fails on a panic, even one that was survived. Only a fault of the bus is a reason to exit or to park work.

@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/pawl-dev/pawl/pkg/client"
 	"github.com/pawl-dev/pawl/tools/lab/internal/world"
 )
 
@@ -31,6 +32,9 @@ type stage struct {
 	registry *world.Registry
 	remote   *world.Remote
 	slack    *world.Slack
+	// disk has every replica's data directory.
+	disk *world.Disk
+	api  *client.Client
 
 	// mutex guards the replicas, which servers' handlers kill too.
 	mutex    sync.Mutex
@@ -52,6 +56,7 @@ type replica struct {
 func newStage(t *testing.T) *stage {
 	t.Helper()
 	s := &stage{t: t, bin: t.TempDir(), nats: world.NewNATSCluster(t), charts: world.NewCharts(t), registry: world.NewRegistry(t), slack: world.NewSlack(t), newest: map[string]int{}}
+	s.disk = world.NewDisk(t)
 	var commands []string
 	for _, service := range services {
 		commands = append(commands, "services/"+service+"/cmd/pawl-"+service)
@@ -59,9 +64,11 @@ func newStage(t *testing.T) *stage {
 	world.Must(t, world.Build(s.bin, commands...))
 	fleet := world.Files{}
 	for _, cluster := range clusters {
+		for _, chart := range []string{"shop", "cart", reverted, harmful} {
+			fleet[fileOf(cluster, chart)] = world.HelmRelease(chart, "1.0.0", "chart=patch")
+		}
 		cluster = "clusters/" + cluster + "/"
 		fleet[cluster+"charts.yaml"] = world.HelmRepository(s.charts.URL)
-		fleet[cluster+"shop.yaml"], fleet[cluster+"cart.yaml"] = world.HelmRelease("shop", "1.0.0", "chart=patch"), world.HelmRelease("cart", "1.0.0", "chart=patch")
 		fleet[cluster+"api.yaml"] = "apiVersion: apps/v1\nkind: Deployment\nmetadata: {name: api, namespace: web, annotations: {pawl.dev/images: patch}}\n" +
 			"spec:\n  template:\n    spec:\n      containers:\n      - name: api\n        image: " + s.registry.Listener.Addr().String() + "/api:1.0.0\n"
 	}
@@ -70,6 +77,7 @@ func newStage(t *testing.T) *stage {
 		s.newest[subject] = -1
 		s.publish(subject)
 	}
+	s.publishGuardedCharts()
 	addresses := world.FreeAddresses(t, 2*len(services))
 	for i, address := range addresses {
 		r := &replica{name: fmt.Sprint(services[i%4], "-", i/4), service: services[i%4], address: address, home: t.TempDir()}
@@ -85,9 +93,12 @@ services: {scanner: %q, policyEngine: %q, gitCommitter: %q}
 `, s.remote.Address, r.name, s.nats.URL, s.slack.Webhook, siblings[0], siblings[1], siblings[2])}.Write(t, r.home)
 		s.replicas = append(s.replicas, r)
 	}
+	s.api = world.Dial(t, s.replicas[3].address)
 	t.Cleanup(s.report)
 	return s
 }
+
+func fileOf(cluster, subject string) string { return "clusters/" + cluster + "/" + subject + ".yaml" }
 
 // supervise starts what is not running, as Kubernetes would.
 func (s *stage) supervise() {
@@ -101,7 +112,9 @@ func (s *stage) supervise() {
 			s.checkLog(r)
 			r.earlierLogs += r.process.Log()
 		}
-		r.isKilled, r.process = false, world.Start(s.t, world.Env(r.home), filepath.Join(s.bin, "pawl-"+r.service), "--config", filepath.Join(r.home, "config.yaml"), "--listen", r.address)
+		r.isKilled = false
+		r.process = s.disk.Start(world.Env(r.home), filepath.Join(s.bin, "pawl-"+r.service),
+			"--config", filepath.Join(r.home, "config.yaml"), "--listen", r.address, "--data-dir", filepath.Join(s.disk.Dir, r.name))
 	}
 }
 
@@ -152,7 +165,7 @@ func (s *stage) hasLanded(subject, version string) bool {
 
 func (s *stage) clustersAt(subject, version string) (count int) {
 	for _, cluster := range clusters {
-		if strings.Contains(s.remote.File("clusters/"+cluster+"/"+subject+".yaml")+"\n", version+"\n") {
+		if strings.Contains(s.remote.File(fileOf(cluster, subject))+"\n", version+"\n") {
 			count++
 		}
 	}

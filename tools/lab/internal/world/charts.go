@@ -49,6 +49,14 @@ func (c *Charts) PublishArchive(chart, version string, archive []byte) {
 	c.versions[chart], c.archives[chart+"-"+version+".tgz"] = append(c.versions[chart], version), archive
 }
 
+// Unpublish takes a version from the index, and deletes its archive.
+func (c *Charts) Unpublish(chart, version string) {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	c.versions[chart] = slices.DeleteFunc(c.versions[chart], func(listed string) bool { return listed == version })
+	delete(c.archives, chart+"-"+version+".tgz")
+}
+
 func (c *Charts) serveArchive(w http.ResponseWriter, r *http.Request) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()

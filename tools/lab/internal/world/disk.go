@@ -20,7 +20,7 @@ type Disk struct {
 	holder *Process
 }
 
-const diskSize = 32 << 20
+const diskSize = 128 << 20
 
 // NewDisk returns an empty disk.
 func NewDisk(t T) *Disk {
