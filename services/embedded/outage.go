@@ -90,7 +90,9 @@ func (s *setup) answerWithFault(ctx context.Context, fault error) (stop func(), 
 		scope = exporters.For(string(each.name))
 	}
 	_, isDiskFault := errors.AsType[*disk.Error](fault)
-	scope.Observe(telemetry.DiskFull, func(_ context.Context, report telemetry.Report) { report(telemetry.Bit(isDiskFault)) })
+	scope.Observe(telemetry.DiskFull, func(_ context.Context, report telemetry.Report) {
+		report(telemetry.Bit(isDiskFault))
+	})
 	if isDiskFault {
 		fault = fmt.Errorf("%w; Pawl goes on by itself once there is room", fault)
 	}

@@ -153,13 +153,13 @@ func (r *run) watchStore(ctx context.Context, keeper *service.Env) {
 	}
 }
 
-func (r *run) openBus(ctx context.Context, natsServer *server.Server, name service.Name, env *service.Env) (*bus.Bus, error) {
+func (r *run) openBus(ctx context.Context, on *server.Server, name service.Name, env *service.Env) (*bus.Bus, error) {
 	logError := func(_ *nats.Conn, _ *nats.Subscription, err error) {
 		if ctx.Err() == nil {
 			env.Log.Warn("the bus reports an error", "error", err)
 		}
 	}
-	conn, err := nats.Connect("", nats.InProcessServer(natsServer), nats.ErrorHandler(logError))
+	conn, err := nats.Connect("", nats.InProcessServer(on), nats.ErrorHandler(logError))
 	if err != nil {
 		return nil, err
 	}

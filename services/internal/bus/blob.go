@@ -96,7 +96,10 @@ func GetBlob[T proto.Message](ctx context.Context, b *Bus, id string) (T, error)
 	// Several services write the bucket, so only the hash shows that this is what the pointer's writer stored.
 	if err == nil && blobID(message, data) != id {
 		err = errors.New("its content does not have its hash")
-		b.disownBlob(ctx, id, revision)
+		// A caller of the API may have named a sound blob of another type.
+		if !isBlobOfAnyType(id, data) {
+			b.disownBlob(ctx, id, revision)
+		}
 	}
 	if err != nil {
 		return message, fmt.Errorf("reading a %s: %w", proto.MessageName(message), err)

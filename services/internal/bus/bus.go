@@ -74,8 +74,10 @@ type Bus struct {
 	// seen is a recent revision of the state, and isBlind true once a view has stopped following the state.
 	seen    atomic.Uint64
 	isBlind atomic.Bool
-	// failedWrite is nil if the latest write went through.
+	// failedWrite is the latest write that timed out, until the state is written again.
 	failedWrite atomic.Pointer[failedWrite]
+	// hasStuckLeases is true while NATS does not expire leases.
+	hasStuckLeases atomic.Bool
 }
 
 // Open checks the stored format, and creates whatever does not exist yet.

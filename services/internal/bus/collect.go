@@ -119,9 +119,9 @@ func listEntries(ctx context.Context, bucket jetstream.KeyValue) ([]jetstream.Ke
 	return readEntries(ctx, bucket, jetstream.MetaOnly())
 }
 
-func readEntries(ctx context.Context, bucket jetstream.KeyValue, option jetstream.WatchOpt) ([]jetstream.KeyValueEntry, error) {
+func readEntries(ctx context.Context, kv jetstream.KeyValue, with jetstream.WatchOpt) ([]jetstream.KeyValueEntry, error) {
 	var entries []jetstream.KeyValueEntry
-	watcher, err := bucket.WatchAll(ctx, option)
+	watcher, err := kv.WatchAll(ctx, with)
 	if err != nil {
 		return nil, err
 	}

@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/nats-io/nats.go/jetstream"
+	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/reflect/protoregistry"
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 )
@@ -122,12 +124,31 @@ func (b *Bus) hasAllChunks(ctx context.Context, id string, keys map[string]bool)
 	count, err := strconv.Atoi(string(entry.Value()))
 	isWhole := err == nil
 	for i := 0; isWhole && i < count; i++ {
-		isWhole = keys[id+"."+strconv.Itoa(i)]
+		key := id + "." + strconv.Itoa(i)
+		if keys[key] {
+			continue
+		}
+		// The listing may miss a key that was stored again meanwhile.
+		_, err := b.blobs.Get(ctx, key)
+		if err != nil && !errors.Is(err, jetstream.ErrKeyNotFound) {
+			return false, err
+		}
+		isWhole = err == nil
 	}
 	if !isWhole {
 		b.disownBlob(ctx, id, entry.Revision())
 	}
 	return isWhole, nil
+}
+
+// isBlobOfAnyType reports whether data has that id as one of Pawl's messages.
+func isBlobOfAnyType(id string, data []byte) (isFound bool) {
+	protoregistry.GlobalTypes.RangeMessages(func(kind protoreflect.MessageType) bool {
+		isOwn := kind.Descriptor().ParentFile().Package() == pawlv1.File_pawl_v1_state_proto.Package()
+		isFound = isOwn && blobID(kind.Zero().Interface(), data) == id
+		return !isFound
+	})
+	return isFound
 }
 
 // disownBlob deletes the count of a damaged blob, so that the next PutBlob stores the blob again.

@@ -92,7 +92,9 @@ func TestTheKeeperRepairsADamagedStore(t *testing.T) {
 			archive, archiveErr := Archives.Get(t.Context(), repaired, "a")
 			controls, controlsErr := Controls.Get(t.Context(), repaired, ControlsKey)
 			must(t, errors.Join(roundErr, archiveErr, controlsErr))
-			if round != nil || (archive == nil) != (test.want == errBlobLost) || (controls == nil) != (test.want == errControlsLost) {
+			keepsArchive := test.want != errBlobLost
+			keepsControls := test.want != errControlsLost
+			if round != nil || (archive != nil) != keepsArchive || (controls != nil) != keepsControls {
 				t.Errorf("left are the round %v, the archive %v and the controls %v", round, archive, controls)
 			}
 
@@ -107,6 +109,15 @@ func TestTheKeeperRepairsADamagedStore(t *testing.T) {
 	}
 }
 
+func TestAskingForABlobAsAnotherTypeDoesNoHarm(t *testing.T) {
+	t.Parallel()
+	s := newSharedStore(t)
+	if _, err := GetBlob[*pawlv1.Inventory](t.Context(), s.keeper, s.blob); err == nil {
+		t.Error("an archive was read as an inventory")
+	}
+	must(t, s.keeper.findDamage(t.Context()))
+}
+
 func TestNoServiceGoesOnWithoutTheControls(t *testing.T) {
 	t.Parallel()
 	s := newSharedStore(t)
@@ -115,7 +126,8 @@ func TestNoServiceGoesOnWithoutTheControls(t *testing.T) {
 	if _, err := s.open(false); !errors.Is(err, ErrNotSetUp) {
 		t.Errorf("a service that starts gets %v", err)
 	}
-	if _, err := Controls.Swap(t.Context(), running, ControlsKey, &pawlv1.Controls{Revision: 1}, 0); !errors.Is(err, errControlsLost) {
+	_, err := Controls.Swap(t.Context(), running, ControlsKey, &pawlv1.Controls{Revision: 1}, 0)
+	if !errors.Is(err, errControlsLost) {
 		t.Errorf("a write of new controls gets %v", err)
 	}
 }

@@ -36,6 +36,7 @@ func (b *Bus) Guard(ctx context.Context) error {
 	const checksPerAudit = 30
 	var suspected error
 	for checks := 1; pause(ctx, b.options.LeaseTTL); checks++ {
+		b.checkLeases(ctx)
 		seen := b.seen.Load()
 		stream, err := b.js.Stream(ctx, StateStream)
 		switch {

@@ -49,10 +49,13 @@ func (b *Bus) send(ctx context.Context, message *nats.Msg, options ...jetstream.
 	ack, err := promptly(ctx, b, func(ctx context.Context) (*jetstream.PubAck, error) {
 		return b.js.PublishMsg(ctx, message, options...)
 	})
-	if err == nil && ack.Stream == EventStream {
+	if err != nil {
+		return b.noteFailedWrite(err)
+	}
+	if ack.Stream == EventStream {
 		b.options.WriteLog.Record(EventStream, ack.Sequence)
 	}
-	return err
+	return nil
 }
 
 // promptBucket makes each read and write promptly.
@@ -65,14 +68,14 @@ func (p promptBucket) Get(ctx context.Context, key string) (jetstream.KeyValueEn
 	return promptly(ctx, p.bus, func(ctx context.Context) (jetstream.KeyValueEntry, error) { return p.KeyValue.Get(ctx, key) })
 }
 
-// write makes one write. NATS does not answer a write that its disk has refused, so a timeout names that cause.
-func (p promptBucket) write(ctx context.Context, key string, put func(context.Context) (uint64, error)) (uint64, error) {
-	revision, err := promptly(ctx, p.bus, put)
-	if errors.Is(err, nats.ErrTimeout) {
-		err = fmt.Errorf("NATS did not confirm a write; it may be away, or its disk may be full: %w", err)
+// write makes one write, and notes its result.
+func (p promptBucket) write(ctx context.Context, key string, do func(context.Context) (uint64, error)) (uint64, error) {
+	revision, err := promptly(ctx, p.bus, do)
+	if err != nil {
+		return 0, p.bus.noteFailedWrite(err)
 	}
-	p.bus.noteWrite(p.Bucket(), key, revision, err)
-	return revision, err
+	p.bus.noteWrite(p.Bucket(), key, revision)
+	return revision, nil
 }
 
 func (p promptBucket) Put(ctx context.Context, key string, value []byte) (uint64, error) {

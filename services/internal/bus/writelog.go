@@ -1,9 +1,6 @@
 package bus
 
-import (
-	"context"
-	"time"
-)
+import "context"
 
 // The streams that hold what exists nowhere else.
 const (
@@ -63,38 +60,13 @@ func (b *Bus) logStoredWrites(ctx context.Context) error {
 	return nil
 }
 
-// failedWrite is a write to the state or the blobs that NATS did not take.
-type failedWrite struct {
-	err  error
-	time time.Time
-}
-
-// noteWrite takes the result of a write to a bucket.
-func (b *Bus) noteWrite(bucket, key string, revision uint64, err error) {
-	if bucket != stateBucket && bucket != blobBucket {
-		return
-	}
-	if err != nil {
-		if isOutage(err) {
-			b.failedWrite.Store(&failedWrite{err, time.Now()})
-		}
-		return
-	}
-	b.failedWrite.Store(nil)
-	if bucket == stateBucket {
+// noteWrite takes an acknowledged write to a bucket.
+func (b *Bus) noteWrite(bucket, key string, revision uint64) {
+	switch bucket {
+	case stateBucket:
 		b.options.WriteLog.Record(StateSubject(key), revision)
-	} else {
+		b.failedWrite.Store(nil)
+	case blobBucket:
 		b.options.WriteLog.Record(BlobStream, revision)
 	}
-}
-
-// WriteFault returns why NATS did not take this service's latest write, if that was a moment ago.
-func (b *Bus) WriteFault() error {
-	// A service that has nothing more to write would otherwise never be ready again.
-	const leases = 6
-	failed := b.failedWrite.Load()
-	if failed == nil || time.Since(failed.time) > leases*b.options.LeaseTTL {
-		return nil
-	}
-	return failed.err
 }

@@ -32,7 +32,8 @@ func TestChaos(t *testing.T) {
 		t.Skip("run it with make chaos")
 	}
 	s, random := newStage(t), rand.New(rand.NewPCG(*seed, 0)) //nolint:gosec // it must be repeatable
-	kinds := slices.DeleteFunc(slices.Clone(faults), func(f fault) bool { return !regexp.MustCompile(*only).MatchString(f.name) })
+	wanted := regexp.MustCompile(*only)
+	kinds := slices.DeleteFunc(slices.Clone(faults), func(f fault) bool { return !wanted.MatchString(f.name) })
 	if len(kinds) == 0 {
 		t.Fatalf("no fault has %q in its name", *only)
 	}

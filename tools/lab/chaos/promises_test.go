@@ -35,7 +35,8 @@ spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}
 func (s *stage) publishGuardedCharts() {
 	s.charts.Publish(reverted, "1.0.0")
 	s.publish(harmful)
-	s.charts.PublishArchive(harmful, "1.0.0", world.Archive(s.t, harmful, "1.0.0", world.Files{"templates/claim.yaml": volumeClaim}))
+	running := world.Archive(s.t, harmful, "1.0.0", world.Files{"templates/claim.yaml": volumeClaim})
+	s.charts.PublishArchive(harmful, "1.0.0", running)
 }
 
 // revertSeveral lets the chart rise by three versions, and has a person take it back to the first.
@@ -62,7 +63,7 @@ func revertSeveral(s *stage, random *rand.Rand) {
 	s.awaitState(reverted, newest, pawlv1.State_STATE_BLOCKED)
 }
 
-// pruneArchive takes the running version of the harmful chart away for good, and offers a version that has no verdict yet.
+// pruneArchive deletes the running version of the harmful chart, and offers a version that has no verdict yet.
 func pruneArchive(s *stage, _ *rand.Rand) {
 	s.charts.Unpublish(harmful, "1.0.0")
 	s.awaitState(harmful, s.publish(harmful), pawlv1.State_STATE_BLOCKED)

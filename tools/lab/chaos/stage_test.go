@@ -114,7 +114,8 @@ func (s *stage) supervise() {
 		}
 		r.isKilled = false
 		r.process = s.disk.Start(world.Env(r.home), filepath.Join(s.bin, "pawl-"+r.service),
-			"--config", filepath.Join(r.home, "config.yaml"), "--listen", r.address, "--data-dir", filepath.Join(s.disk.Dir, r.name))
+			"--config", filepath.Join(r.home, "config.yaml"), "--listen", r.address,
+			"--data-dir", filepath.Join(s.disk.Dir, r.name))
 	}
 }
 

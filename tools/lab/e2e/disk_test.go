@@ -78,7 +78,8 @@ func (i *smallInstallation) expectRecovery() {
 	awaitProbe(i.t, i.running, "/readyz", http.StatusOK, "ok")
 	awaitProbe(i.t, i.running, "/metrics", http.StatusOK, "\npawl_disk_full 0\n")
 	expectText(i.t, "the plan", i.pawl(0, "scan", "--wait"), "suspended by on-call until pawl resume: Incident")
-	if got, want := i.remote.Subjects(), []string{"Add the fleet", "Update shop chart to 1.4.9"}; !slices.Equal(got, want) {
+	want := []string{"Add the fleet", "Update shop chart to 1.4.9"}
+	if got := i.remote.Subjects(); !slices.Equal(got, want) {
 		i.t.Errorf("the commits are %q, want %q", got, want)
 	}
 	expectText(i.t, "prod", i.remote.File("clusters/prod/shop.yaml"), "1.4.2")
@@ -130,4 +131,33 @@ func TestStartingOnAFullDiskSaysSo(t *testing.T) {
 	world.Await(t, "it has ended", i.running.HasEnded)
 	expectText(t, "its ending", i.running.Ending(), "exit status 1")
 	expectText(t, "its output", i.running.Log(), "the disk that holds "+i.disk.Dir+" is full")
+}
+
+func TestServicesAreNotReadyWhileTheDiskOfNATSIsFull(t *testing.T) {
+	disk := world.NewDisk(t)
+	home := t.TempDir()
+	address := world.FreeAddresses(t, 1)[0]
+	world.BuildNATS(t, home)
+	settings := fmt.Sprintf("listen: %q\njetstream {store_dir: %q, max_file_store: 1GB, sync_interval: always}\n",
+		address, disk.Dir)
+	world.Files{"nats.conf": settings}.Write(t, home)
+	startNATS := func() *world.Process {
+		return disk.Start(world.Env(home), filepath.Join(home, "nats-server"), "-c", filepath.Join(home, "nats.conf"))
+	}
+	nats := startNATS()
+	nats.LogOnFailure(t, "NATS")
+	i := install(t, address)
+	i.pawl("suspend", "--by", "on-call", "--reason", "Incident")
+
+	disk.Fill(0)
+	engine := i.processes["policy-engine"]
+	awaitProbe(t, engine, "/readyz", http.StatusServiceUnavailable, "its disk may be full")
+	world.Await(t, "the log names the disk", func() bool { return strings.Contains(engine.Log(), "its disk may be full") })
+
+	// Kubernetes restarts the server, as its health check fails.
+	disk.Free()
+	nats.Kill()
+	startNATS()
+	awaitProbe(t, engine, "/readyz", http.StatusOK, "ok")
+	expectText(t, "the status", i.pawl("status"), "Incident")
 }

@@ -133,7 +133,9 @@ func TestADamagedStoreIsTreatedAsALostOne(t *testing.T) {
 		"the blobs have a flipped bit":     {isKilled: true, file: streamsDir + "KV_pawl_blobs/msgs/1.blk", change: flipABit},
 		"the events are deleted":           {isKilled: true, file: streamsDir + "PAWL_EVENTS/msgs/1.blk"},
 		"the whole bus is deleted":         {file: "bus"},
-		"the metadata has a flipped bit":   {file: streamsDir + "KV_pawl_state/meta.inf", change: flipABit, keepsRecords: true},
+		"the metadata has a flipped bit": {
+			file: streamsDir + "KV_pawl_state/meta.inf", change: flipABit, keepsRecords: true,
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -143,7 +145,8 @@ func TestADamagedStoreIsTreatedAsALostOne(t *testing.T) {
 			f.run("scan", "--wait")
 			f.expectCommits()
 			status := f.run("status")
-			if !strings.Contains(status, "the store was damaged (") || strings.Contains(status, "Incident") != test.keepsRecords {
+			hasSuspension := strings.Contains(status, "Incident")
+			if !strings.Contains(status, "the store was damaged (") || hasSuspension != test.keepsRecords {
 				t.Errorf("the status is:\n%s", status)
 			}
 			if !strings.Contains(f.running.Log(), `level=ERROR msg="the store was damaged`) {
@@ -176,7 +179,8 @@ func TestAWriteThatAKillCutShortIsNotDamage(t *testing.T) {
 	f.edit(stateBlock, func(content []byte) []byte { return append(content, content[:40]...) })
 	f.up()
 	plan := f.run("scan", "--wait")
-	if !strings.Contains(plan, "suspended by on-call until pawl resume: Incident") || strings.Contains(f.run("status"), "damaged") {
+	isReported := strings.Contains(f.run("status"), "damaged")
+	if isReported || !strings.Contains(plan, "suspended by on-call until pawl resume: Incident") {
 		t.Errorf("the plan is:\n%s", plan)
 	}
 	f.expectCommits()

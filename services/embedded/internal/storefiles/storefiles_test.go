@@ -200,9 +200,11 @@ func TestDamageBesideTheRecordsKeepsThem(t *testing.T) {
 	original := newStore(t)
 	paths := []string{writeLogName}
 	for _, name := range []string{"msgs/index.db", "meta.inf", "meta.sum"} {
-		paths = append(paths, filepath.Join(streamDir(bus.StateStream), name), filepath.Join(streamDir(bus.EventStream), name))
+		for _, stream := range streams {
+			paths = append(paths, filepath.Join(streamDir(stream), name))
+		}
 	}
-	paths = append(paths, filepath.Join(streamDir(bus.BlobStream), "meta.inf"), filepath.Join(streamDir(bus.EventStream), "obs/slack/meta.inf"))
+	paths = append(paths, filepath.Join(streamDir(bus.EventStream), "obs/slack/meta.inf"))
 	for _, path := range paths {
 		dataDir := t.TempDir()
 		must(t, os.CopyFS(dataDir, os.DirFS(original)))
@@ -217,7 +219,8 @@ func TestDamageBesideTheRecordsKeepsThem(t *testing.T) {
 			events, _, err := b.History(t.Context(), 0, 10, func(*pawlv1.Event) bool { return true })
 			must(t, err)
 			if b.Damage == "" || controls.GetRevision() != 3 || len(archives) != 3 || len(events) != 3 {
-				t.Errorf("with %s damaged: damage %q, controls %v, archives %v, %d events", path, b.Damage, controls, archives, len(events))
+				t.Errorf("with %s damaged: damage %q, controls %v, archives %v, %d events",
+					path, b.Damage, controls, archives, len(events))
 			}
 		})
 		if kept := readFile(t, filepath.Join(store.KeptIn, path)); !slices.Equal(kept, content) {
