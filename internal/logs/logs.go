@@ -30,7 +30,8 @@ func (s *Settings) New(w io.Writer) (*slog.Logger, error) {
 	if written := cmp.Or(s.level, os.Getenv("PAWL_LOG_LEVEL"), "info"); level.UnmarshalText([]byte(written)) != nil {
 		return nil, fmt.Errorf("the log level %q is not debug, info, warn or error", written)
 	}
-	switch format, options := cmp.Or(s.format, os.Getenv("PAWL_LOG_FORMAT"), "text"), (&slog.HandlerOptions{Level: level, ReplaceAttr: withoutCredentials}); format {
+	options := &slog.HandlerOptions{Level: level, ReplaceAttr: withoutCredentials}
+	switch format := cmp.Or(s.format, os.Getenv("PAWL_LOG_FORMAT"), "text"); format {
 	case "text":
 		return slog.New(traced{slog.NewTextHandler(w, options)}), nil
 	case "json":

@@ -76,7 +76,8 @@ func (r Repository) Locate() (Target, error) {
 		}
 		isWeb := strings.HasPrefix(parsed.Scheme, "http")
 		if isWeb && parsed.RawQuery+parsed.Fragment != "" {
-			return target, fmt.Errorf("%s cannot be cloned with a query or a fragment; put a token in a credentials entry",
+			return target, fmt.Errorf(
+				"%s cannot be cloned with a query or a fragment; put a token in a credentials entry",
 				weburl.Display(parsed))
 		}
 		if _, hasPassword := parsed.User.Password(); hasPassword && !isWeb {

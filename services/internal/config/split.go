@@ -21,14 +21,15 @@ func checkSplitValues(content []byte) *yamldoc.Error {
 // findSplitValue finds an unquoted value inside braces or brackets that YAML has taken apart. The value may be
 // a password, so it must be refused before a part of it is quoted as an unknown key or a bad address.
 func findSplitValue(node *yaml.Node) *yamldoc.Error {
-	if node.Kind == yaml.MappingNode && node.Style&yaml.FlowStyle != 0 && len(node.Content) == 2 && isOmitted(node.Content[1]) {
+	isFlow := node.Style&yaml.FlowStyle != 0
+	if isFlow && node.Kind == yaml.MappingNode && len(node.Content) == 2 && isOmitted(node.Content[1]) {
 		return &yamldoc.Error{Line: node.Line, Message: "a value that starts with { needs quotes"}
 	}
 	for i, child := range node.Content {
 		if fault := findSplitValue(child); fault != nil {
 			return fault
 		}
-		if i == 0 || node.Style&yaml.FlowStyle == 0 || !followsComma(node.Content[i-1], child) {
+		if i == 0 || !isFlow || !followsComma(node.Content[i-1], child) {
 			continue
 		}
 		isKeyAlone := node.Kind == yaml.MappingNode && i%2 == 0 && isOmitted(node.Content[i+1])

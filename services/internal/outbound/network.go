@@ -138,7 +138,7 @@ func (n *Network) Proxy(request *http.Request) (*url.URL, error) {
 	settings.NoProxy = strings.Join(append([]string{settings.NoProxy}, n.settings.NoProxy...), ",")
 	proxy, err := settings.ProxyFunc()(request.URL)
 	if proxy != nil && redact.MayHideLogin(proxy) {
-		return nil, errors.New("the proxy's URL is invalid; write a /, ?, # or % in its password as %2F, %3F, %23 or %25")
+		return nil, errors.New("the proxy's URL is invalid; " + weburl.EscapingAdvice)
 	}
 	return proxy, err
 }

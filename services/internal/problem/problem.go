@@ -26,7 +26,8 @@ func String(p *pawlv1.Problem) string { return Where(p.GetLocation()) + ": " + p
 
 // Error returns a problem that costs something.
 func Error(at *pawlv1.Location, message string) *pawlv1.Problem {
-	return &pawlv1.Problem{Location: at, Severity: pawlv1.Severity_SEVERITY_ERROR, Message: text.Cut(text.Line(redact.Text(message)), maxMessage)}
+	message = text.Cut(text.Line(redact.Text(message)), maxMessage)
+	return &pawlv1.Problem{Location: at, Severity: pawlv1.Severity_SEVERITY_ERROR, Message: message}
 }
 
 // Loss returns an error that may keep managed pins from being seen at all.

@@ -57,7 +57,8 @@ func WithoutQuery(source *pawlv1.Source) *pawlv1.Source {
 	}
 	// A source that an earlier release stored has its query in its URL.
 	return &pawlv1.Source{
-		Id: source.GetId(), Kind: source.GetKind(), Url: redact.URL(source.GetUrl()), Address: redact.URL(source.GetAddress()),
+		Id: source.GetId(), Kind: source.GetKind(),
+		Url: redact.URL(source.GetUrl()), Address: redact.URL(source.GetAddress()),
 	}
 }
 

@@ -31,12 +31,14 @@ func IsSCP(address string) bool {
 func Parse(address string) (*url.URL, error) {
 	parsed, err := parse(address)
 	if err == nil && redact.MayHideLogin(parsed) {
-		return nil, errors.New("it is unclear which part is the host; " + escapingAdvice + ", and an @ after the host as %40")
+		return nil, errors.New("it is unclear which part is the host; " + EscapingAdvice +
+			", and an @ after the host as %40")
 	}
 	return parsed, err
 }
 
-const escapingAdvice = "write a /, ?, # or % in a password as %2F, %3F, %23 or %25"
+// EscapingAdvice ends the message about a URL that may have been misread because of its password.
+const EscapingAdvice = "write a /, ?, # or % in a password as %2F, %3F, %23 or %25"
 
 func parse(address string) (*url.URL, error) {
 	if !IsSCP(address) {
@@ -60,7 +62,7 @@ func Cause(err error) error {
 	case !ok:
 		return err
 	case wrapper.Op == "parse":
-		return errors.New(quoted.ReplaceAllString(wrapper.Err.Error(), "") + "; " + escapingAdvice)
+		return errors.New(quoted.ReplaceAllString(wrapper.Err.Error(), "") + "; " + EscapingAdvice)
 	case strings.Contains(wrapper.Err.Error(), "failed to parse Location header"):
 		return errors.New("the server redirects to an invalid URL")
 	}

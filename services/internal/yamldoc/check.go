@@ -78,7 +78,8 @@ func duplicateKey(mapping *yaml.Node, mayBeSecret bool) *Error {
 		}
 		first, seen := lines[key.Value]
 		if seen && mayBeSecret {
-			return &Error{Line: key.Line, Message: fmt.Sprintf("invalid YAML: this key is already set at line %d", first)}
+			message := fmt.Sprintf("invalid YAML: this key is already set at line %d", first)
+			return &Error{Line: key.Line, Message: message}
 		}
 		if seen {
 			return &Error{Line: key.Line, Message: fmt.Sprintf("invalid YAML: key %q is already set at line %d", key.Value, first)}
