@@ -57,7 +57,8 @@ func TestTheImagesOfARealFleetMove(t *testing.T) {
 	dir := copyFleet(t, "home-ops")
 	world.Files{"pawl.yaml": `rules: [{images: major, preflight: "off"}]`}.Write(t, dir)
 	moved := applyToImages(t, dir, func(image listedImage, _ string) string {
-		if !lastNumber.MatchString(image.Tag) {
+		// No chart is served, so an image whose registry the chart may name has to wait.
+		if !lastNumber.MatchString(image.Tag) || image.Image == "freshrss/freshrss" {
 			return ""
 		}
 		if number, err := strconv.Atoi(image.Tag); err == nil {
@@ -65,8 +66,8 @@ func TestTheImagesOfARealFleetMove(t *testing.T) {
 		}
 		return lastNumber.ReplaceAllString(image.Tag, "${1}99999")
 	})
-	if moved != 54 {
-		t.Errorf("%d tags moved, want all 54 that are versions", moved)
+	if moved != 53 {
+		t.Errorf("%d tags moved, want all 53 that are versions and name their registry", moved)
 	}
 }
 

@@ -26,9 +26,9 @@ type confirmation struct {
 	isAnswered bool
 }
 
-// mustBeServed is false for a chart that does not change or is in git.
+// mustBeServed is false for an update that is not due, and for a chart that does not change or is in git.
 func (f *flight) mustBeServed() bool {
-	return f.To != f.From && f.To.GetArchiveBlob() == "" && f.To.GetPinnedVersion() == ""
+	return !f.IsDeferred && f.To != f.From && f.To.GetArchiveBlob() == "" && f.To.GetPinnedVersion() == ""
 }
 
 func (t *Tower) headOf(want *pawlv1.ArchiveWant) *pawlv1.ArchiveHead {

@@ -68,6 +68,7 @@ func (c *pinCase) render(m *member, candidate *published, asker *pinCase) Answer
 		return Answer{Verdict: &pawlv1.Verdict{NotCompared: err.Error()}}
 	}
 	check := Check{Before: m.Release, After: m.Release, Cluster: c.clusters[m.GetCluster()], Moves: map[string]string{}, WithDiff: c.route != byCommit}
+	check.IsDeferred = !c.timingOf(candidate).isDue()
 	for _, feeder := range c.feeders[m.Release] {
 		move := feeder.planned
 		switch {

@@ -25,6 +25,8 @@ type Check struct {
 	// From is nil if there is no current chart to be had.
 	From, To *pawlv1.ArchiveWant
 	WithDiff bool
+	// IsDeferred is true if the update is not due, so it does not matter yet whether the source still serves it.
+	IsDeferred bool
 	// Moves has the new text of each pin that changes its values, by the pin's token.
 	Moves map[string]string
 	// Images must be in the candidate's render.

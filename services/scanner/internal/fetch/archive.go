@@ -38,6 +38,16 @@ func (f *Fetcher) Archive(ctx context.Context, source *pawlv1.Source, version *p
 	if source.GetKind() == pawlv1.SourceKind_SOURCE_KIND_OCI {
 		return f.pull(ctx, f.URL(source), cmp.Or(version.GetDigest(), version.GetVersion()))
 	}
+	response, err := f.requestArchive(ctx, http.MethodGet, source, version)
+	if err != nil {
+		return nil, err
+	}
+	defer discard(response)
+	return readChecked(response, limit.Chart, version.GetDigest())
+}
+
+// requestArchive asks an HTTP repository for an archive. Any status but 200 is an error.
+func (f *Fetcher) requestArchive(ctx context.Context, method string, source *pawlv1.Source, version *pawlv1.Version) (*http.Response, error) {
 	home, err := weburl.Parse(f.URL(source))
 	if err != nil {
 		return nil, fmt.Errorf("the mirrored URL is invalid: %w", err)
@@ -51,15 +61,15 @@ func (f *Fetcher) Archive(ctx context.Context, source *pawlv1.Source, version *p
 	}
 	credential, loginErr := f.indexCredential(home)
 	// Asking for no encoding keeps a server that labels .tgz as gzip from having it unpacked on the way.
-	response, err := send(ctx, f.client(home, credential), http.MethodGet, target, http.Header{"Accept-Encoding": {"identity"}})
+	response, err := send(ctx, f.client(home, credential), method, target, http.Header{"Accept-Encoding": {"identity"}})
 	if err != nil {
 		return nil, err
 	}
-	defer discard(response)
 	if response.StatusCode != http.StatusOK {
+		defer discard(response)
 		return nil, errors.Join(refusal(response, home, credential.HasLogin()), loginErr)
 	}
-	return readChecked(response, limit.Chart, version.GetDigest())
+	return response, nil
 }
 
 // archiveURL resolves as Helm does: against the repository as a folder, and with its query.

@@ -13,10 +13,13 @@ import (
 // Serves asks with a HEAD request whether an archive that was downloaded earlier is still there. False proves
 // nothing, as some servers answer only GET: download the archive to learn what is wrong.
 func (f *Fetcher) Serves(ctx context.Context, source *pawlv1.Source, version *pawlv1.Version, content []byte) bool {
-	if source.GetKind() != pawlv1.SourceKind_SOURCE_KIND_OCI || version.GetDigest() == "" {
-		return false
+	var response *http.Response
+	var err error
+	if source.GetKind() == pawlv1.SourceKind_SOURCE_KIND_OCI {
+		response, err = f.headLayer(ctx, source, content)
+	} else {
+		response, err = f.requestArchive(ctx, http.MethodHead, source, version)
 	}
-	response, err := f.headLayer(ctx, source, content)
 	if err != nil {
 		return false
 	}

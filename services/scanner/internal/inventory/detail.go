@@ -24,6 +24,7 @@ func setupOf(t *trail) *pawlv1.Setup {
 		ValuesFiles: t.valuesFiles(), IgnoreMissingValuesFiles: t.chart.IsTrue("ignoreMissingValuesFiles"),
 		Force: spec.IsTrue("upgrade", "force") || spec.IsTrue("forceUpgrade"), SkipSchema: spec.IsTrue("upgrade", "disableSchemaValidation"),
 		Tests: spec.IsTrue("test", "enable"), Crds: strings.HasPrefix(spec.Text("upgrade", "crds"), "Create"),
+		HasUnknownValues: t.values.HasUnknownValues, UnknownTargets: t.values.UnknownTargets,
 	}
 	for _, renderer := range t.object().PostRenderers() {
 		setup.PostRenderers = append(setup.PostRenderers, renderer.JSON())

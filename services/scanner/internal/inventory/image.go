@@ -56,6 +56,9 @@ type pending struct {
 
 var errNotRead = errors.New("Pawl reads a chart's defaults only for an image that has a policy") //nolint:staticcheck // a name
 
+// errNoDownload starts the error for a chart that its source has not delivered.
+var errNoDownload = errors.New("the chart's defaults cannot be read")
+
 // findImages looks in every release and workload. It fetches the defaults of several charts at once.
 func (s *stock) findImages(ctx context.Context) {
 	check := newAnnotationCheck(s)
@@ -154,7 +157,7 @@ func (s *stock) defaultsOf(t *trail) func(context.Context) (*doc.Node, error) {
 		return func(ctx context.Context) (*doc.Node, error) {
 			defaults, err := wait(ctx)
 			if err != nil {
-				s.inventory.Provisional, err = true, fmt.Errorf("the chart's defaults cannot be read: %w", err)
+				s.inventory.Provisional, err = true, fmt.Errorf("%w: %w", errNoDownload, err)
 			}
 			return defaults, err
 		}
@@ -203,6 +206,11 @@ func (u *use) resolve() *pawlv1.Problem {
 	case images.HasPlaceholder(u.Repository) || slices.ContainsFunc(u.Naming, flux.IsUnknown) && !u.IsWhole:
 		return problem.Error(at, fmt.Sprintf("the repository %s is not known: some of it is a template, a Secret or a variable that git does not set; "+
 			"supply a variable with assume in pawl.yaml", u.image.GetRepository()))
+	}
+	// To take it for Docker Hub's meanwhile could commit a tag that the real registry lacks.
+	if u.MayHaveDefaultRegistry && errors.Is(u.noDefaults, errNoDownload) {
+		u.image.AwaitsChart = fmt.Sprintf("%s waits for its chart, which may name its registry: %v", u.image.GetRepository(), u.noDefaults)
+		return nil
 	}
 	var err error
 	if u.image.Source, err = source.ForImage(u.Repository); err != nil {

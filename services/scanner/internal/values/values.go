@@ -36,6 +36,10 @@ type Effective struct {
 	Unknown []*pawlv1.Problem
 	// Notable has those among them that are whole inputs, and that the cluster must have.
 	Notable []*pawlv1.Problem
+	// UnknownTargets has the targetPath of each unknown input that the cluster must have.
+	UnknownTargets []string
+	// HasUnknownValues is true if some other unknown input may set any value.
+	HasUnknownValues bool
 	// Broken has the faults on which the controller would give up.
 	Broken []*pawlv1.Problem
 	// Inputs were read, and Names were looked for.
@@ -83,12 +87,18 @@ func (c *Cache) Of(release *flux.Object, chartFile ChartFile, options Options) E
 	r.Values = r.maskKeys(freeze(merge(r.result, r.inline)))
 	r.noteUnknownLeaves()
 	if preserve := release.Spec("upgrade", "preserveValues"); preserve.IsTrue() {
+		r.HasUnknownValues = true
 		r.Unknown = append(r.Unknown, problem.Warning(release.At(preserve), "preserveValues also keeps the last release's values, which git does not hold"))
 	}
 	return r.Effective
 }
 
 func (r *reading) mention(ref reference, why string) {
+	if ref.targetPath != "" && !ref.isOptional {
+		r.UnknownTargets = append(r.UnknownTargets, ref.targetPath)
+	} else {
+		r.HasUnknownValues = true
+	}
 	r.Unknown = append(r.Unknown, problem.Warning(r.release.At(ref.node), fmt.Sprintf("%s %s", ref, why)))
 }
 
@@ -112,6 +122,7 @@ func (r *reading) read(ref reference) {
 	case ref.isExternal:
 		r.unknown(ref, "is never fetched, so its values are unknown; keep them in a ConfigMap and use configMapKeyRef")
 	case flux.IsUnknown(ref.node):
+		r.HasUnknownValues = true
 		r.Unknown = append(r.Unknown, problem.Warning(r.release.At(ref.node), "a Secret or an unknown variable says where these values are"))
 	case ref.chartFile != "":
 		r.readChartFile(ref)
@@ -211,6 +222,7 @@ func (r *reading) noteUnknownLeaves() {
 		case strings.Contains(leaf.Value, flux.UnknownPrefix) || files.Unknown.On(leaf):
 			why = "has a variable whose value git does not hold in the clear" + assumeHint
 		case files.Doubtful.On(leaf):
+			r.HasUnknownValues = true
 			why = "has a variable's default, which an input that is not in git may override" + assumeHint
 		default:
 			continue
