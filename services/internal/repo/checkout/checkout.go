@@ -1,14 +1,14 @@
-// Package checkout reads and writes a directory as it stands, in git or not.
+// Package checkout reads and writes a directory, in git or not.
+//
+// A command that commits reads the checkout's last commit, because that is the tree that its commits build on.
+// Every other command reads the working tree.
 package checkout
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
@@ -18,24 +18,27 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/repo/gitcmd"
 )
 
-// Checkout is a repo.Branch, and its own repo.Tree.
+// Checkout is a repo.Branch.
 type Checkout struct {
 	// root keeps every read and write inside the directory, symlinks included.
-	root    *os.Root
-	git     gitcmd.Git
-	mode    config.CheckoutMode
-	author  config.Author
-	signing config.Signing
+	root *os.Root
+	git  gitcmd.Git
+	mode config.CheckoutMode
+	// readsHead is true if Tip returns the last commit rather than the working tree.
+	readsHead bool
+	author    config.Author
+	signing   config.Signing
 	// patience is how long the upstream may stay silent.
 	patience time.Duration
 
 	// These are set by Tip.
-	inGit    bool
+	inGit bool
+	// prefix is the directory's path in its repository: "", or ending in a slash.
+	prefix   string
 	head     string
-	ignored  map[string]bool
 	upstream upstream
 
-	// batch is started by Store.
+	// batch is started when the first object is read.
 	batch *gitcmd.Batch
 }
 
@@ -46,8 +49,14 @@ func Open(dir string, mode config.CheckoutMode, settings *config.Config) (*Check
 		return nil, err
 	}
 	return &Checkout{
-		root: root, git: gitcmd.Git{Dir: dir}, mode: mode, patience: settings.Network.GitTimeout(),
-		author: settings.Commit.Author, signing: settings.Commit.Signing.Value,
+		root: root,
+		// Flux's clone has no replacement objects, whatever this checkout has.
+		git:       gitcmd.Git{Dir: dir, Env: []string{"GIT_NO_REPLACE_OBJECTS=1"}},
+		mode:      mode,
+		readsHead: settings.Checkout != config.EditOnly && !settings.DryRun,
+		author:    settings.Commit.Author,
+		signing:   settings.Commit.Signing.Value,
+		patience:  settings.Network.GitTimeout(),
 	}, nil
 }
 
@@ -72,32 +81,36 @@ func (c *Checkout) Store(ctx context.Context, _ string) (repo.Store, error) {
 }
 
 // Tip implements repo.Branch. If writes are to be pushed, the checkout is first
-// brought up to its upstream.
+// brought up to its upstream. The tree is a *Head if it is the last commit.
 func (c *Checkout) Tip(ctx context.Context) (repo.Tree, error) {
-	c.inGit, c.head, c.ignored, c.git.Env = belowGitDir(c.git.Dir), "", map[string]bool{}, nil
+	c.inGit = c.isInGit(ctx)
 	if c.inGit {
-		// A folder that its surrounding checkout ignores is not part of it.
-		_, err := c.git.Run(ctx, "check-ignore", "--quiet", ".")
-		c.inGit = err != nil || exists(filepath.Join(c.git.Dir, ".git"))
-	}
-	if root := policyAbove(c.git.Dir); c.inGit && root != "" {
-		return nil, fmt.Errorf("the %s in %s governs this folder; run Pawl on that one", policy.FileName, root)
-	}
-	if c.mode == config.CommitAndPush || c.mode == config.CatchUpOnly {
-		// A reader takes the checkout as it stands; the writer will say what is wrong.
-		if err := c.catchUp(ctx); err != nil && c.mode == config.CommitAndPush {
+		isOnDisk := func(file string) bool { return exists(filepath.Join(c.git.Dir, file)) }
+		if err := c.checkPolicyAbove(isOnDisk); err != nil {
 			return nil, err
 		}
 	}
-	if c.inGit {
-		// Reading needs neither answer; a git that cannot give them fails at the commit.
-		c.head, _ = c.git.Run(ctx, "rev-parse", "--quiet", "--verify", "HEAD")
-		ignored, _ := c.git.Run(ctx, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
-		for path := range strings.SplitSeq(ignored, "\x00") {
-			c.ignored[strings.TrimSuffix(path, "/")] = true
-		}
+	takenBack, err := c.followUpstream(ctx)
+	if err != nil {
+		return nil, err
 	}
-	return c, nil
+	if !c.inGit {
+		return &workingTree{checkout: c}, nil
+	}
+	c.head, _ = c.git.Run(ctx, "rev-parse", "--quiet", "--verify", "HEAD") // a new repository has no commit
+	if !c.readsHead {
+		return c.workingTree(ctx), nil
+	}
+	return c.readHead(ctx, takenBack)
+}
+
+func (c *Checkout) isInGit(ctx context.Context) bool {
+	if !belowGitDir(c.git.Dir) {
+		return false
+	}
+	// A folder that its surrounding checkout ignores is not part of it.
+	_, err := c.git.Run(ctx, "check-ignore", "--quiet", ".")
+	return err != nil || exists(filepath.Join(c.git.Dir, ".git"))
 }
 
 func belowGitDir(dir string) bool {
@@ -109,17 +122,19 @@ func belowGitDir(dir string) bool {
 	return true
 }
 
-// policyAbove returns the folder whose pawl.yaml would be missed by reading only dir, if there is one.
-func policyAbove(dir string) string {
-	for above := dir; above != filepath.Dir(above); above = filepath.Dir(above) {
-		if exists(filepath.Join(above, policy.FileName)) && above != dir {
-			return above
+// checkPolicyAbove refuses a directory that has no pawl.yaml, if a folder above it in the checkout has one.
+// The function has reports whether there is a file at a path relative to the directory.
+func (c *Checkout) checkPolicyAbove(has func(file string) bool) error {
+	for up := "./"; ; up += "../" {
+		folder := filepath.Join(c.git.Dir, up)
+		hasPolicy := has(up + policy.FileName)
+		if hasPolicy && up != "./" {
+			return fmt.Errorf("the %s in %s governs this folder; run Pawl on that one", policy.FileName, folder)
 		}
-		if exists(filepath.Join(above, policy.FileName)) || exists(filepath.Join(above, ".git")) {
-			break
+		if hasPolicy || exists(filepath.Join(folder, ".git")) || folder == filepath.Dir(folder) {
+			return nil
 		}
 	}
-	return ""
 }
 
 func exists(path string) bool {
@@ -127,55 +142,7 @@ func exists(path string) bool {
 	return err == nil
 }
 
-// Revision implements repo.Tree.
-func (c *Checkout) Revision() string { return c.head }
-
-// Branch implements repo.Tree. Whichever is checked out stands for the one that it will be merged into.
-func (*Checkout) Branch() string { return "" }
-
-// Entries implements repo.Tree. What git ignores is left out, as Flux never sees it.
-func (c *Checkout) Entries() ([]repo.Entry, error) {
-	var entries []repo.Entry
-	err := fs.WalkDir(c.root.FS(), ".", func(path string, entry fs.DirEntry, err error) error {
-		if err != nil || path == "." {
-			return err
-		}
-		skip := entry.Name() == ".git" || c.ignored[path]
-		switch {
-		case skip && entry.IsDir():
-			return fs.SkipDir
-		case skip:
-		case entry.IsDir() && c.inGit && exists(filepath.Join(c.git.Dir, path, ".git")):
-			entries = append(entries, repo.Entry{Path: path, Kind: repo.Submodule})
-			return fs.SkipDir
-		case entry.Type() == fs.ModeSymlink:
-			entries = append(entries, repo.Entry{Path: path, Kind: repo.Symlink})
-		case entry.Type().IsRegular():
-			entries = append(entries, repo.Entry{Path: path})
-		}
-		return nil
-	})
-	if err != nil {
-		return nil, fmt.Errorf("listing %s: %w", c.git.Dir, err)
-	}
-	slices.SortFunc(entries, func(a, b repo.Entry) int { return cmp.Compare(a.Path, b.Path) })
-	return entries, nil
-}
-
-// Read implements repo.Tree.
-func (c *Checkout) Read(entry repo.Entry) ([]byte, error) {
-	if entry.Kind == repo.Symlink {
-		target, err := c.root.Readlink(entry.Path)
-		return []byte(filepath.ToSlash(target)), err
-	}
-	file, err := c.root.Open(entry.Path)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = file.Close() }()
-	info, err := file.Stat()
-	if err != nil {
-		return nil, err
-	}
-	return repo.ReadAll(file, info.Size())
+// splitNUL returns the records of git's -z output.
+func splitNUL(output string) []string {
+	return strings.FieldsFunc(output, func(r rune) bool { return r == 0 })
 }

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/pawl-dev/pawl/services/internal/repo"
@@ -16,10 +15,32 @@ import (
 type committed struct {
 	revision string
 	entries  []repo.Entry
-	// contents is by blob, and lacks those that are too large.
-	contents map[string]string
-	read     func(blobs []string) error
-	sizes    map[string]int
+	files    map[string]storedFile
+	store    repo.Store
+}
+
+// storedFile is an entry of a commit or of the index.
+type storedFile struct{ path, mode, object string }
+
+// kindsByMode has git's modes of all but regular files.
+var kindsByMode = map[string]repo.Kind{"120000": repo.Symlink, "160000": repo.Submodule}
+
+func (f storedFile) entry() repo.Entry {
+	entry := repo.Entry{Path: f.path, Kind: kindsByMode[f.mode]}
+	// Pawl names content by SHA-1, also in a repository that uses SHA-256.
+	const sha1Digits = 40
+	if len(f.object) == sha1Digits {
+		entry.Blob = f.object
+	}
+	return entry
+}
+
+func (f storedFile) read(store repo.Store) ([]byte, error) {
+	content, err := store.Object(f.object)
+	if errors.Is(err, repo.ErrShallow) {
+		return nil, fmt.Errorf("git cannot read %s (blob %s)", f.path, f.object)
+	}
+	return content, err
 }
 
 // At implements repo.Branch.
@@ -32,63 +53,39 @@ func (c *Checkout) At(ctx context.Context, revision repo.Revision) (repo.Tree, e
 	if err != nil {
 		return nil, fmt.Errorf("this checkout has no commit %q; if it is shallow, fetch that first", ref)
 	}
-	listing, err := c.git.Run(ctx, "ls-tree", "-r", "-l", "-z", hash)
+	return c.readCommit(ctx, hash)
+}
+
+// readCommit lists a commit. The hash "" gives an empty tree.
+func (c *Checkout) readCommit(ctx context.Context, hash string) (*committed, error) {
+	tree := &committed{revision: hash, files: map[string]storedFile{}}
+	if hash == "" {
+		return tree, nil
+	}
+	listing, err := c.git.Run(ctx, "ls-tree", "-r", "-z", hash)
 	if err != nil {
 		return nil, err
 	}
-	t := &committed{revision: hash, contents: map[string]string{}, sizes: map[string]int{}}
-	t.read = func(blobs []string) error {
-		output, err := c.git.Feed(ctx, strings.Join(blobs, "\n")+"\n", "cat-file", "--batch")
-		return cmp.Or(err, t.take(blobs, output+"\n"))
+	for _, record := range splitNUL(listing) {
+		details, path, _ := strings.Cut(record, "\t")
+		fields := strings.Fields(details) // mode, type, object
+		if len(fields) != 3 {
+			return nil, fmt.Errorf("git ls-tree said %q", record)
+		}
+		tree.files[path] = storedFile{path: path, mode: fields[0], object: fields[2]}
+		tree.entries = append(tree.entries, tree.files[path].entry())
 	}
-	return t, t.list(listing)
+	sortByPath(tree.entries)
+	tree.store, err = c.Store(ctx, hash)
+	return tree, err
 }
 
-// list also reads, in one go, the files that are sure to be asked for.
-func (t *committed) list(listing string) error {
-	var watched []string
-	for line := range strings.SplitSeq(listing, "\x00") {
-		details, path, _ := strings.Cut(line, "\t")
-		fields := strings.Fields(details)
-		if len(fields) != 4 {
-			continue
-		}
-		entry := repo.Entry{Path: path, Blob: fields[2], Kind: map[string]repo.Kind{"120000": repo.Symlink, "160000": repo.Submodule}[fields[0]]}
-		t.sizes[entry.Blob], _ = strconv.Atoi(fields[3]) // a submodule has none
-		if t.entries = append(t.entries, entry); entry.IsWatched() && t.sizes[entry.Blob] <= repo.MaxFileSize {
-			watched = append(watched, entry.Blob)
-		}
-	}
-	slices.SortFunc(t.entries, func(a, b repo.Entry) int { return cmp.Compare(a.Path, b.Path) })
-	if watched == nil {
-		return nil
-	}
-	return t.read(watched)
-}
-
-func (t *committed) take(blobs []string, output string) error {
-	for _, blob := range blobs {
-		header, rest, _ := strings.Cut(output, "\n")
-		if !strings.HasPrefix(header, blob+" blob ") || len(rest) <= t.sizes[blob] {
-			return errors.New("git cannot read the blob " + blob)
-		}
-		t.contents[blob], output = rest[:t.sizes[blob]], rest[t.sizes[blob]+1:]
-	}
-	return nil
+func sortByPath(entries []repo.Entry) {
+	slices.SortFunc(entries, func(a, b repo.Entry) int { return cmp.Compare(a.Path, b.Path) })
 }
 
 func (t *committed) Revision() string               { return t.revision }
 func (*committed) Branch() string                   { return "" }
 func (t *committed) Entries() ([]repo.Entry, error) { return t.entries, nil }
 
-func (t *committed) Read(entry repo.Entry) ([]byte, error) {
-	if t.sizes[entry.Blob] > repo.MaxFileSize {
-		return nil, repo.ErrTooLarge
-	}
-	if _, known := t.contents[entry.Blob]; !known {
-		if err := t.read([]string{entry.Blob}); err != nil {
-			return nil, err
-		}
-	}
-	return []byte(t.contents[entry.Blob]), nil
-}
+func (t *committed) Read(entry repo.Entry) ([]byte, error) { return t.files[entry.Path].read(t.store) }

@@ -1,179 +1,125 @@
 package checkout
 
 import (
-	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
-	"maps"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/gofrs/flock"
+
+	"github.com/pawl-dev/pawl/internal/lists"
 	"github.com/pawl-dev/pawl/internal/text"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/config"
 	"github.com/pawl-dev/pawl/services/internal/repo"
-	"github.com/pawl-dev/pawl/services/internal/signing"
 )
 
 // Write implements repo.Branch. If any step fails, the directory is left as it was found.
 func (c *Checkout) Write(ctx context.Context, drafts []repo.Draft) (pawlv1.Result, []repo.Commit, error) {
-	result := pawlv1.Result_RESULT_COMMITTED
 	if !c.inGit || c.mode == config.EditOnly {
-		result = pawlv1.Result_RESULT_EDITED
-	} else if c.mode == config.CommitAndPush {
-		result = pawlv1.Result_RESULT_PUSHED
+		edits := lists.Map(drafts, func(draft repo.Draft) repo.Commit {
+			return repo.Commit{Message: draft.Message, Time: draft.Time}
+		})
+		return pawlv1.Result_RESULT_EDITED, edits, c.editFiles(drafts)
 	}
-	w := &write{Checkout: c, commit: result != pawlv1.Result_RESULT_EDITED, originals: map[string][]byte{}}
+	unlock, err := c.lock(ctx)
+	if err != nil {
+		return pawlv1.Result_RESULT_FAILED, nil, err
+	}
+	defer unlock()
 	// Local steps run to their end, so that an interrupt cannot leave half of one.
 	local := context.WithoutCancel(ctx)
-	err := w.run(local, drafts)
-	if err == nil && result == pawlv1.Result_RESULT_PUSHED {
-		err = c.push(ctx)
+	commits, err := c.commit(local, drafts)
+	if err != nil || c.mode != config.CommitAndPush {
+		return pawlv1.Result_RESULT_COMMITTED, commits, err
+	}
+	last := commits[len(commits)-1].Hash
+	if err = c.push(ctx, last); err != nil {
+		if failure := c.rewind(local, last, c.head); failure != nil {
+			err = &repo.RefusedError{Reason: fmt.Sprintf("%v; undoing the commits failed too: %v", err, failure)}
+		}
+	}
+	return pawlv1.Result_RESULT_PUSHED, commits, err
+}
+
+// lock keeps Pawl's other workers and processes from moving the branch, or taking back a commit that is being pushed.
+func (c *Checkout) lock(ctx context.Context) (unlock func(), _ error) {
+	dir, err := c.git.Run(ctx, "rev-parse", "--absolute-git-dir")
+	if err != nil {
+		return nil, err
+	}
+	lock := flock.New(filepath.Join(dir, "pawl.flock"))
+	if _, err := lock.TryLockContext(ctx, 20*time.Millisecond); err != nil {
+		return nil, fmt.Errorf("locking the checkout: %w", err)
+	}
+	return func() { _ = lock.Unlock() }, nil
+}
+
+// commit makes the commits apart from the working tree, and then has git move the branch, the index and the files
+// in one command. If Pawl is killed, the checkout has all of the commits or none, and no stray edit.
+func (c *Checkout) commit(ctx context.Context, drafts []repo.Draft) ([]repo.Commit, error) {
+	if head, _ := c.git.Run(ctx, "rev-parse", "HEAD"); head != c.head {
+		return nil, repo.ErrMoved
+	}
+	if err := c.checkReady(ctx, drafts); err != nil {
+		return nil, &repo.RefusedError{Reason: err.Error()}
+	}
+	commits, err := c.createCommits(ctx, drafts)
+	if err == nil {
+		err = c.fastForward(ctx, commits[len(commits)-1].Hash)
 	}
 	if err != nil {
-		if failure := w.undo(local); failure != nil {
-			err = &repo.RefusedError{Reason: fmt.Sprintf("%v; undoing the edits failed too: %v", err, failure)}
-		}
+		return nil, &repo.RefusedError{Reason: err.Error()}
 	}
-	return result, w.commits, err
+	return commits, nil
 }
 
-type write struct {
-	*Checkout
-	commit    bool
-	originals map[string][]byte
-	commits   []repo.Commit
-	// key is nil if signing is left to the user's git.
-	key *signing.Key
-}
-
-func (w *write) run(ctx context.Context, drafts []repo.Draft) error {
-	if w.commit {
-		if err := w.prepare(ctx, drafts); err != nil {
-			return &repo.RefusedError{Reason: err.Error()}
-		}
-	}
-	for _, draft := range drafts {
-		paths := slices.Sorted(maps.Keys(draft.Files))
-		for _, path := range paths {
-			if err := w.edit(path, draft.Files[path]); err != nil {
-				return err
-			}
-		}
-		if !w.commit {
-			w.commits = append(w.commits, repo.Commit{Message: draft.Message, Time: draft.Time})
-		} else if err := w.commitFiles(ctx, draft, paths); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (w *write) commitFiles(ctx context.Context, draft repo.Draft, paths []string) error {
-	args := []string{"commit", "--quiet", "--cleanup=whitespace", "--file=-", "--only"}
-	if w.key != nil {
-		args = append(args, "--no-gpg-sign")
-	}
-	if _, err := w.git.Feed(ctx, draft.Message, slices.Concat(args, []string{"--"}, paths)...); err != nil {
-		return &repo.RefusedError{Reason: err.Error()}
-	}
-	hash, err := w.git.Run(ctx, "rev-parse", "HEAD")
+// checkReady refuses to commit during a rebase, or over edits that a person has made since the round was judged.
+func (c *Checkout) checkReady(ctx context.Context, drafts []repo.Draft) error {
+	dir, err := c.git.Run(ctx, "rev-parse", "--absolute-git-dir")
 	if err != nil {
 		return err
 	}
-	w.commits = append(w.commits, repo.Commit{Hash: hash, Message: draft.Message, Time: draft.Time})
-	if w.key == nil {
-		return nil
-	}
-	return w.sign(ctx, &w.commits[len(w.commits)-1])
-}
-
-// prepare settles who commits and signs, and refuses to sweep a person's edits into a commit.
-func (w *write) prepare(ctx context.Context, drafts []repo.Draft) (err error) {
-	if w.key, err = signing.Load(w.signing); err != nil {
-		return err
-	}
-	w.git.Env = []string{"GIT_LITERAL_PATHSPECS=1"}
-	if dir, err := w.git.Run(ctx, "rev-parse", "--absolute-git-dir"); err == nil &&
-		(exists(filepath.Join(dir, "rebase-merge")) || exists(filepath.Join(dir, "rebase-apply"))) {
+	if exists(filepath.Join(dir, "rebase-merge")) || exists(filepath.Join(dir, "rebase-apply")) {
 		return errors.New("a rebase is in progress; finish it, or use --no-commit")
 	}
-	if _, err := w.git.Run(ctx, "var", "GIT_COMMITTER_IDENT"); err != nil || w.author != (config.Author{}) {
-		for _, role := range []string{"AUTHOR", "COMMITTER"} {
-			w.git.Env = append(w.git.Env,
-				"GIT_"+role+"_NAME="+cmp.Or(w.author.Name, config.DefaultAuthor.Name),
-				"GIT_"+role+"_EMAIL="+cmp.Or(w.author.Email, config.DefaultAuthor.Email))
-		}
-	}
-	args := []string{"status", "--porcelain", "-z", "--no-renames", "--untracked-files=all", "--"}
-	for _, draft := range drafts {
-		args = slices.AppendSeq(args, maps.Keys(draft.Files))
-	}
-	status, err := w.git.Run(ctx, args...)
-	if err != nil || status == "" {
-		return err
-	}
-	var dirty []string
-	for line := range strings.SplitSeq(strings.TrimSuffix(status, "\x00"), "\x00") {
-		dirty = append(dirty, line[len("XY "):])
-	}
-	return fmt.Errorf("uncommitted edits in %s; commit or stash them, or use --no-commit", text.List(dirty, 5))
-}
-
-func (w *write) edit(path string, content []byte) error {
-	if _, saved := w.originals[path]; !saved {
-		original, err := w.root.ReadFile(path)
-		if err != nil {
-			return err
-		}
-		w.originals[path] = original
-	}
-	return w.replaceFile(path, content)
-}
-
-func (w *write) undo(ctx context.Context) error {
-	if len(w.commits) > 0 && w.commit {
-		// Names the commit it replaces, so that one made meanwhile by a person is kept.
-		if _, err := w.git.Run(ctx, "update-ref", "-m", "pawl: undo", "HEAD", w.head, w.commits[len(w.commits)-1].Hash); err != nil {
-			return err
-		}
-		if _, err := w.git.Run(ctx, slices.AppendSeq([]string{"reset", "--quiet", "--"}, maps.Keys(w.originals))...); err != nil {
-			return err
-		}
-	}
-	var errs []error
-	for path, original := range w.originals {
-		if current, err := w.root.ReadFile(path); err != nil || !slices.Equal(current, original) {
-			errs = append(errs, w.replaceFile(path, original))
-		}
-	}
-	return errors.Join(errs...)
-}
-
-// replaceFile keeps the file's mode, and never leaves it half written.
-func (c *Checkout) replaceFile(path string, content []byte) error {
-	info, err := c.root.Stat(path)
+	uncommitted, err := c.uncommitted(ctx)
 	if err != nil {
 		return err
 	}
-	temporary := path + ".pawl-" + rand.Text()[:8]
-	err = c.root.WriteFile(temporary, content, 0o600)
-	if err == nil {
-		err = c.root.Chmod(temporary, info.Mode())
-	}
-	if err == nil {
-		err = c.root.Rename(temporary, path)
-	}
-	if err != nil {
-		_ = c.root.Remove(temporary)
-		return fmt.Errorf("writing %s: %w", path, err)
+	edited := finalContents(drafts)
+	uncommitted = slices.DeleteFunc(uncommitted, func(path string) bool { return edited[path] == nil })
+	if len(uncommitted) > 0 {
+		return fmt.Errorf("uncommitted edits in %s; commit or stash them, or use --no-commit", text.List(uncommitted, 5))
 	}
 	return nil
+}
+
+// fastForward moves the branch, the index and the working tree. It keeps uncommitted edits, or fails.
+func (c *Checkout) fastForward(ctx context.Context, to string) error {
+	_, err := c.git.Run(ctx,
+		"merge", "--quiet", "--ff-only", "--no-squash", "--no-autostash", "--no-verify-signatures", to)
+	return err
+}
+
+// rewind is the opposite of fastForward. To keep a person's commit, it fails if the branch is no longer at from.
+func (c *Checkout) rewind(ctx context.Context, from, to string) error {
+	if head, _ := c.git.Run(ctx, "rev-parse", "HEAD"); head != from {
+		return errors.New("someone has committed meanwhile")
+	}
+	branch, err := c.git.Run(ctx, "symbolic-ref", "--quiet", "HEAD")
+	if err != nil {
+		return err
+	}
+	// Unlike git reset --keep, this leaves staged changes staged.
+	_, err = c.git.Run(ctx,
+		"switch", "--quiet", "--no-recurse-submodules", "--force-create", strings.TrimPrefix(branch, "refs/heads/"), to)
+	return err
 }
 
 // Since implements repo.Branch.

@@ -207,6 +207,7 @@ func (d *decider) judge(ctx context.Context, in inputs) (judgement, error) {
 	if d.memory = result.Memory; d.Config.At.IsZero() {
 		d.validUntil = result.ValidUntil
 	}
+	result.refusal = refusalForUncommitted(inputs.Inventory, result.Result)
 	if history.GetShallow() && !d.Config.DryRun {
 		result.refusal = judge.Shallow.GetMessage()
 	}

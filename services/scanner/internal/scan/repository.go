@@ -139,7 +139,7 @@ func (s *scanner) build(ctx context.Context, target config.Target) (built, error
 			return nil
 		}
 		reading, span := s.Telemetry.Start(ctx, "build")
-		found, err := s.readers[id].Read(reading, tree)
+		found, err := readInventory(reading, s.readers[id], tree)
 		s.Telemetry.Add(ctx, telemetry.Builds, s.readers[id].TakeBuildCount(), telemetry.Repository.String(target.Repository.GetName()))
 		if span.Finish(err); err != nil {
 			return err

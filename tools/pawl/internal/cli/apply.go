@@ -26,9 +26,9 @@ func (a *app) applyCommand() *cobra.Command {
 		Long: `Make one commit for each chart or image and version that is due. A chart and its
 images share one. Open, update and merge the pull requests that policy asks for.
 
-A URL or a bare repository is pushed to. In a checkout just the edited files are
-committed, and nothing is if one of them has uncommitted edits. A directory outside
-git is only edited.` + repoHelp,
+A URL or a bare repository is pushed to. In a checkout the last commit is judged, and
+nothing is written if a decision rests on a file with uncommitted edits; --no-commit
+judges the files as they are. A directory outside git is only edited.` + repoHelp,
 		Example: `  pawl apply                   # commit in this checkout
   pawl apply --no-commit && git diff
   pawl apply git@git.example:platform/fleet.git --branch main`,

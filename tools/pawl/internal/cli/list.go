@@ -14,8 +14,8 @@ import (
 
 const repoHelp = `
 
-REPO is a directory, read as it stands (the default is .), a bare repository or a git
-URL. With --server it is the name or URL of one of the installation's repositories.`
+REPO is a directory (the default is .), a bare repository or a git URL.
+With --server it is the name or URL of one of the installation's repositories.`
 
 func (a *app) listCommand() *cobra.Command {
 	l := newQuestion()
