@@ -1,0 +1,62 @@
+package journeys
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/pawl-dev/pawl/tools/lab/internal/world"
+)
+
+// tooLarge pads a manifest to more than the limit of 16 MiB.
+func tooLarge(manifest string) string { return manifest + "\n# " + strings.Repeat("x", 16<<20) + "\n" }
+
+func TestManifestAboveTheLimitFailsThePlan(t *testing.T) {
+	t.Parallel()
+	shop := tooLarge(world.HelmRelease("shop", "1.4.2", "chart=~1.4"))
+	expectFailure := func(t *testing.T, repository string) {
+		t.Helper()
+		if result := pawl(t, t.TempDir(), 1, "plan", repository); !strings.Contains(result.Stderr, "shop.yaml could not be used") {
+			t.Errorf("%s: stderr = %q", repository, result.Stderr)
+		}
+	}
+	const sync = "{apiVersion: kustomize.toolkit.fluxcd.io/v1, kind: Kustomization, metadata: {name: apps}, " +
+		"spec: {path: ./apps, sourceRef: {kind: GitRepository, name: flux-system}}}"
+	for name, files := range map[string]world.Files{
+		"loose manifests":      {"shop.yaml": shop},
+		"a cluster's folder":   {"clusters/prod/shop.yaml": shop},
+		"a kustomization":      {"apps/shop.yaml": shop, "apps/kustomization.yaml": "resources: [shop.yaml]"},
+		"a Flux Kustomization": {"apps/shop.yaml": shop, "flux/sync.yaml": sync},
+	} {
+		t.Run(name, func(t *testing.T) {
+			dir := t.TempDir()
+			files.Write(t, dir)
+			expectFailure(t, dir)
+		})
+	}
+	remote := world.NewRemote(t, world.Files{"shop.yaml": shop})
+	expectFailure(t, remote.Address)
+	expectFailure(t, remote.Dir)
+	if result := pawl(t, cloneOf(t, remote), 1, "apply"); !strings.Contains(result.Stderr, "shop.yaml could not be used") {
+		t.Errorf("stderr = %q", result.Stderr)
+	}
+}
+
+func TestManifestAboveTheLimitBlocksAPinThatItMayShare(t *testing.T) {
+	t.Parallel()
+	registry, dir := world.NewRegistry(t), t.TempDir()
+	registry.Push("shop", "1.4.2")
+	registry.Push("shop", "1.4.9")
+	const release = "{apiVersion: helm.toolkit.fluxcd.io/v2, kind: HelmRelease, metadata: {name: %s, annotations: {%s}}, " +
+		"spec: {chartRef: {kind: OCIRepository, name: shared}}}"
+	world.Files{
+		"source.yaml": fmt.Sprintf("{apiVersion: source.toolkit.fluxcd.io/v1, kind: OCIRepository, metadata: {name: shared}, "+
+			"spec: {url: %q, ref: {tag: 1.4.2}}}", registry.Address+"/shop"),
+		"first.yaml":  fmt.Sprintf(release, "first", "pawl.dev/chart: patch"),
+		"second.yaml": tooLarge(fmt.Sprintf(release, "second", "pawl.dev/hold: Not yet")),
+	}.Write(t, dir)
+	decisions := decodePlan(t, pawl(t, dir, 1, "plan", "-o", "json")).Decisions
+	if len(decisions) != 1 || decisions[0].State != "blocked" || !strings.Contains(decisions[0].Reason, "second.yaml:1") {
+		t.Errorf("decisions = %+v", decisions)
+	}
+}
