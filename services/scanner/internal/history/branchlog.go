@@ -26,8 +26,9 @@ type Look struct {
 // LogLook adds a reading of the tip to a log.
 func LogLook(log *pawlv1.BranchLog, look Look) {
 	if log.GetTip() != "" && log.GetTip() != look.Commit {
-		tips := append(log.GetEarlierTips(), &pawlv1.SeenTip{Commit: log.GetTip(), LastSeen: timestamppb.New(look.LastTime)})
-		log.EarlierTips = tips[max(len(tips)-maxTips, 0):]
+		replaced := &pawlv1.SeenTip{Commit: log.GetTip(), LastSeen: timestamppb.New(look.LastTime)}
+		log.EarlierTips = append(log.EarlierTips, replaced)
+		log.EarlierTips = log.GetEarlierTips()[max(len(log.GetEarlierTips())-maxTips, 0):]
 	}
 	log.Tip = look.Commit
 	now, isDirect := inventory.DeploymentsOf(look.Inventory), map[string]bool{}

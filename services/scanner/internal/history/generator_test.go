@@ -46,7 +46,8 @@ type overlay struct {
 }
 
 func newModel(seed uint64) *model {
-	m := &model{random: rand.New(rand.NewPCG(seed, 0)), folder: "apps", clusters: []string{"staging", "prod"}} //nolint:gosec // a seeded test
+	random := rand.New(rand.NewPCG(seed, 0)) //nolint:gosec // a seeded test
+	m := &model{random: random, folder: "apps", clusters: []string{"staging", "prod"}}
 	for i, a := range []app{
 		{style: inRelease, key: "shop", chart: "web"}, {style: inRelease, key: "blog", chart: "web"},
 		{style: inSource, key: "cart", chart: "cart"}, {style: inVariable, key: "till", chart: "till"},
@@ -130,14 +131,16 @@ func (m *model) files() repo.Memory {
 				patches += "- path: " + a.key + ".yaml\n"
 			}
 		}
-		files["overlays/"+name+"/kustomization.yaml"] = []byte("resources:\n" + resources + "patches:\n" + patches + images)
+		kustomization := "resources:\n" + resources + "patches:\n" + patches + images
+		files["overlays/"+name+"/kustomization.yaml"] = []byte(kustomization)
 		files["clusters/"+name+"/sync.yaml"] = fmt.Appendf(nil, clusterManifest, name, variables)
 	}
 	return files
 }
 
 func (a *app) manifest() string {
-	chart := "chart:\n    spec:\n      chart: %s\n      version: %s\n      sourceRef: {kind: HelmRepository, name: charts}"
+	chart := "chart:\n    spec:\n      chart: %s\n      version: %s\n" +
+		"      sourceRef: {kind: HelmRepository, name: charts}"
 	source := ""
 	switch a.style {
 	case inRelease:
@@ -146,7 +149,8 @@ func (a *app) manifest() string {
 		chart = fmt.Sprintf(chart, a.chart, "${TILL}")
 	case inSource:
 		chart = "chartRef: {kind: OCIRepository, name: source}"
-		source = fmt.Sprintf(sourceManifest, "url: oci://registry.example/charts/"+a.chart, strings.TrimPrefix(a.version, "~")) + "---\n"
+		url := "url: oci://registry.example/charts/" + a.chart
+		source = fmt.Sprintf(sourceManifest, url, strings.TrimPrefix(a.version, "~")) + "---\n"
 	case inWorkload:
 		return fmt.Sprintf(workloadManifest, a.name, a.replicas, a.tag)
 	}

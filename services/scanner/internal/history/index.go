@@ -75,19 +75,15 @@ func (x *index) walk(ctx context.Context, git *past.Reader, tip string) (line []
 	// The newest commit is taken for the child of one whose fleet is where it is today.
 	child := &commit{Parent: tip, Folder: git.Folder}
 	for child.Parent != "" {
-		c := known[child.Parent]
-		if c == nil {
-			var err error
-			c, err = readParent(git, child)
-			if errors.Is(err, repo.ErrShallow) && line != nil {
-				isShallow = true
-				break
-			}
-			if err = errors.Join(err, ctx.Err()); err != nil {
-				return nil, false, err
-			}
-			x.isUnsaved = true
+		c, err := parentOf(git, child, known[child.Parent])
+		if errors.Is(err, repo.ErrShallow) && line != nil {
+			isShallow = true
+			break
 		}
+		if err = errors.Join(err, ctx.Err()); err != nil {
+			return nil, false, err
+		}
+		x.isUnsaved = x.isUnsaved || c != known[c.Hash]
 		line = append(line, c)
 		child = c
 	}
@@ -98,6 +94,19 @@ func (x *index) walk(ctx context.Context, git *past.Reader, tip string) (line []
 		line[0] = &commit{Hash: child.Hash, Tree: child.Tree, Time: child.Time, Store: child.Store}
 	}
 	return line, isShallow, nil
+}
+
+// parentOf returns a commit's parent. cached is what the index has of that parent, or nil.
+func parentOf(git *past.Reader, child, cached *commit) (*commit, error) {
+	// A commit that lacked the fleet's folder may have been read before a later one showed where the fleet was.
+	if cached != nil && (cached.Tree != "" || child.Tree == "" && cached.Folder == child.Folder) {
+		return cached, nil
+	}
+	c, err := readParent(git, child)
+	if err == nil && cached != nil && cached.Folder == c.Folder {
+		return cached, nil
+	}
+	return c, err
 }
 
 func readParent(git *past.Reader, child *commit) (*commit, error) {

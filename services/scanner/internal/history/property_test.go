@@ -90,8 +90,8 @@ func (e *everyBuild) add(t *testing.T, m *model, b *branch) {
 	}
 	now := map[identity]*pawlv1.Deployment{}
 	for _, d := range built.GetEach() {
-		id := identity{strings.TrimRight(d.GetName(), "x"), d.GetImage() != "", slices.Index(m.clusters, d.GetCluster())}
-		now[id] = d
+		app, cluster := strings.TrimRight(d.GetName(), "x"), slices.Index(m.clusters, d.GetCluster())
+		now[identity{App: app, IsImage: d.GetImage() != "", Cluster: cluster}] = d
 	}
 	both := maps.Clone(now)
 	maps.Copy(both, e.last)

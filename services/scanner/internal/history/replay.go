@@ -247,7 +247,8 @@ func (r *replay) movesOf(lineage string) []*pawlv1.Move {
 		cluster := found.of.last.GetCluster()
 		if isOwn(found.of) || !clusters[cluster] && slices.Contains(names, found.GetLineage()) {
 			move := proto.CloneOf(found.Move)
-			move.Lineage, move.Cluster = lineage, cluster
+			move.Lineage = lineage
+			move.Cluster = cluster
 			moves = append(moves, move)
 		}
 	}

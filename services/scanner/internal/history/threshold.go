@@ -36,10 +36,13 @@ func newThreshold(asked, deployed []string) threshold {
 	if versions == nil || t.takesAll {
 		return t
 	}
-	numbered := slices.DeleteFunc(slices.Concat(versions, deployed), func(text string) bool { return numberOf(text) == "" })
+	numbered := slices.Concat(versions, deployed)
+	numbered = slices.DeleteFunc(numbered, func(text string) bool { return numberOf(text) == "" })
 	least := slices.MinFunc(numbered, func(a, b string) int { return compareNumbers(numberOf(a), numberOf(b)) })
 	t.lowest = numberOf(least)
-	hasRival := slices.ContainsFunc(numbered, func(text string) bool { return numberOf(text) == t.lowest && text != least })
+	hasRival := slices.ContainsFunc(numbered, func(text string) bool {
+		return numberOf(text) == t.lowest && text != least
+	})
 	if !hasRival && !slices.Contains(versions, least) {
 		t.harmless = least
 	}
@@ -54,7 +57,9 @@ func (t threshold) admits(value outline.Value) bool {
 	case t.takesAll:
 		return true
 	case value.IsDigest():
-		return slices.ContainsFunc(t.digests, func(digest string) bool { return strings.HasSuffix(string(value), digest) })
+		return slices.ContainsFunc(t.digests, func(digest string) bool {
+			return strings.HasSuffix(string(value), digest)
+		})
 	case !value.IsLiteral() && value.Number() == "":
 		// It may be a whole reference in a variable, which ends in a digest.
 		return t.digests != nil

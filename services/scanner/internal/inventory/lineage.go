@@ -11,6 +11,7 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/ident"
 	"github.com/pawl-dev/pawl/services/internal/policy"
 	"github.com/pawl-dev/pawl/services/internal/repo"
+	"github.com/pawl-dev/pawl/services/scanner/internal/files"
 )
 
 // Deployments returns what each cluster gets from an old tree, given today's rules. It confirms no pins and
@@ -62,11 +63,15 @@ func (w *owner) imageDeployments() []*pawlv1.Deployment {
 	}
 	var found []*pawlv1.Deployment
 	for _, u := range tree.Tags(w.annotations) {
+		if files.FromSecret.On(u.Tag.Node) {
+			continue
+		}
 		field := tree.FieldOf(u)
 		d := &pawlv1.Deployment{
-			Lineage: w.lineageOf(field), Cluster: w.cluster(), Family: ident.Of(holder, field), Image: lastPart(u.Repository),
-			Name: w.object.ID.Name, File: w.object.At().GetFile(), Accepted: acceptedIn(w.annotations),
-			Pinned: &pawlv1.Pinned{Version: u.Tag.Value(), Digest: u.Digest.Value()},
+			Lineage: w.lineageOf(field), Cluster: w.cluster(), Family: ident.Of(holder, field),
+			Image: lastPart(u.Repository), Name: w.object.ID.Name, File: w.object.At().GetFile(),
+			Pinned:   &pawlv1.Pinned{Version: u.Tag.Value(), Digest: u.Digest.Value()},
+			Accepted: acceptedIn(w.annotations),
 		}
 		if u.Tag.Value() != "" {
 			d.VersionFile = locatePart(w.object, u.Tag, "tag").spelledIn()

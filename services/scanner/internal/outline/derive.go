@@ -19,8 +19,8 @@ func (o *Outline) Derive(outlined, content []byte) *Outline {
 		return nil
 	}
 	for from, swap := range swaps {
-		isInStructure := slices.ContainsFunc(o.otherTexts, func(text string) bool { return strings.Contains(text, from) })
-		if isInStructure || bytes.Count(outlined, []byte(from)) != swap.count {
+		holdsIt := func(text string) bool { return strings.Contains(text, from) }
+		if slices.ContainsFunc(o.otherTexts, holdsIt) || bytes.Count(outlined, []byte(from)) != swap.count {
 			return nil
 		}
 	}

@@ -14,7 +14,17 @@ import (
 )
 
 // reader fills in the outline of one file.
-type reader struct{ *Outline }
+type reader struct {
+	*Outline
+	// size counts the bytes of the scalars read so far, and nodeSize for each.
+	size int
+}
+
+const (
+	nodeSize = 64
+	// maxSize stops YAML in strings from multiplying a file through aliases at each level.
+	maxSize = 64 << 20
+)
 
 // position is where in a file a node stands.
 type position struct {
@@ -84,7 +94,7 @@ func (r *reader) readDocument(document *yaml.Node, at position) {
 			r.patched = append(r.patched, at.owner)
 			r.readObject(document, at)
 		}
-	case kind == "ConfigMap" || kind == "Secret" && yamldoc.Text(document, "metadata", "annotations", "pawl.dev/plain") != "":
+	case kind == "ConfigMap" || kind == "Secret" && isPlain(document):
 		r.readData(document, at)
 	case kind == "Secret":
 	case kind == "":
@@ -94,6 +104,10 @@ func (r *reader) readDocument(document *yaml.Node, at position) {
 		at.scope = Images
 		r.readObject(document, at)
 	}
+}
+
+func isPlain(secret *yaml.Node) bool {
+	return yamldoc.Text(secret, "metadata", "annotations", "pawl.dev/plain") != ""
 }
 
 func (r *reader) readObject(document *yaml.Node, at position) {
@@ -151,6 +165,11 @@ func (r *reader) readData(document *yaml.Node, at position) {
 
 // readEmbedded reads the YAML in a string.
 func (r *reader) readEmbedded(text string, at position) {
+	r.size += len(text)
+	if r.size > maxSize {
+		r.addStructure(at, text)
+		return
+	}
 	file, fault := yamldoc.Parse([]byte(text))
 	if fault != nil || file.CheckAliases() != nil {
 		r.addStructure(at, text)

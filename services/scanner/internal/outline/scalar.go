@@ -13,6 +13,7 @@ import (
 // readScalar sorts a scalar into mentions and structure. siblings is the mapping that it is a value of, if any.
 func (r *reader) readScalar(node *yaml.Node, siblings mapping, at position) {
 	text, key := node.Value, strings.ToLower(at.key)
+	r.size += len(text) + nodeSize
 	switch {
 	case text == "" || node.Tag == "!!null":
 		r.addStructure(at, node.Tag)
@@ -30,7 +31,7 @@ func (r *reader) readScalar(node *yaml.Node, siblings mapping, at position) {
 		r.addVersion(at, at.chart, Charts, text, node.Tag == "!!str")
 	case isTagKey(key, at.parent):
 		r.addTag(at, cmp.Or(imageBeside(siblings, at.key), at.owner), text, node.Tag == "!!str")
-	case strings.Contains(key, "image") || key == "repository" || at.parent == "images":
+	case isReferenceKey(key, at.parent) && !strings.Contains(text, "://"):
 		r.readReference(at, text)
 	default:
 		r.addStructure(at, text)
@@ -53,6 +54,13 @@ func isTagKey(key, parent string) bool {
 	}
 	// The ref of a GitRepository decides which files are built.
 	return parent != "ref" && (strings.HasSuffix(key, "tag") || strings.HasSuffix(key, "digest") || key == "sha")
+}
+
+func isReferenceKey(key, parent string) bool {
+	isNamed := slices.ContainsFunc([]string{"image", "images", "imagename", "repository"}, func(suffix string) bool {
+		return strings.HasSuffix(key, suffix)
+	})
+	return isNamed || parent == "images" || parent == "image" && (key == "name" || key == "repo")
 }
 
 // imageBeside returns the subject of the repository beside a tag, or "" if there is none.
@@ -117,8 +125,8 @@ func (r *reader) addVersion(at position, subject Subject, scope Scope, text stri
 }
 
 func (r *reader) addMention(m mention, value Value) {
-	for r.mentions[m] != "" {
-		m.place++
+	if r.mentions[m] != "" {
+		m.place += uint64(len(r.mentions))
 	}
 	r.mentions[m] = value
 	r.subjects = append(r.subjects, m.subject)

@@ -49,8 +49,9 @@ func (s *scanner) nextLoggedHead(
 		if err = errors.Join(err, s.logPush(ctx, kept.GetLog(), outcome)); err != nil {
 			return nil, err
 		}
-		look := history.Look{Commit: head.GetRevision(), Inventory: tip, Time: started, LastTime: kept.GetReadAt().AsTime()}
-		history.LogLook(kept.GetLog(), look)
+		history.LogLook(kept.GetLog(), history.Look{
+			Commit: head.GetRevision(), Inventory: tip, Time: started, LastTime: kept.GetReadAt().AsTime(),
+		})
 	}
 	head.BranchLogBlob, err = s.Bus.PutBlob(ctx, kept.GetLog())
 	return head, err

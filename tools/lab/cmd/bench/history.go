@@ -10,7 +10,8 @@ import (
 // history compares the fleet with overlays to the same fleet after 5,000 commits.
 func (b *bench) history() {
 	short, long := reference.New(b, reference.WithOverlays), reference.New(b, reference.WithHistory)
-	cold := b.pairedRatio("cold apply", short, long, func(fleet *reference.Fleet) usage { return b.applyOnce(fleet, false) })
+	apply := func(fleet *reference.Fleet) usage { return b.applyOnce(fleet, false) }
+	cold := b.pairedRatio("cold apply", short, long, apply)
 	b.expect(cold <= 2, "2 times", "with the history, a cold run takes %.2f times as long", cold)
 	envs := map[*reference.Fleet][]string{short: world.Env(b.TempDir()), long: world.Env(b.TempDir())}
 	plan := func(fleet *reference.Fleet) usage { return b.decide("plan", fleet, envs[fleet], false) }

@@ -48,8 +48,8 @@ const firstTag = "1.4.0"
 // addOverlay moves a release to a folder of its own, and leaves a Flux Kustomization in its place.
 func (f *Fleet) addOverlay(dir, name string) {
 	folder := strings.Replace(dir, "clusters/", "apps/", 1) + name
-	release := strings.Replace(f.Files[dir+name+".yaml"], "    logLevel: warn\n", "    image:\n      tag: "+firstTag+"\n", 1)
-	f.Files[folder+"/release.yaml"] = release
+	image := "    image:\n      tag: " + firstTag + "\n"
+	f.Files[folder+"/release.yaml"] = strings.Replace(f.Files[dir+name+".yaml"], "    logLevel: warn\n", image, 1)
 	f.Files[folder+"/kustomization.yaml"] = overlay
 	f.Files[dir+name+".yaml"] = fmt.Sprintf(fluxKustomization, name, folder)
 	f.Files["components/common/kustomization.yaml"] = sharedComponent
