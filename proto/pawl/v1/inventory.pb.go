@@ -384,7 +384,9 @@ type Inventory struct {
 	// Some chart's defaults could not be read, so the same commit may yet give another inventory.
 	Provisional bool `protobuf:"varint,11,opt,name=provisional,proto3" json:"provisional,omitempty"`
 	// Set where a checkout's last commit was read, and some of the fleet's files differ from it. Sorted by path.
-	Uncommitted   []*UncommittedFile `protobuf:"bytes,12,rep,name=uncommitted,proto3" json:"uncommitted,omitempty"`
+	Uncommitted []*UncommittedFile `protobuf:"bytes,12,rep,name=uncommitted,proto3" json:"uncommitted,omitempty"`
+	// Unset if nothing is omitted.
+	Omitted       *Omitted `protobuf:"bytes,13,opt,name=omitted,proto3" json:"omitted,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -503,6 +505,13 @@ func (x *Inventory) GetUncommitted() []*UncommittedFile {
 	return nil
 }
 
+func (x *Inventory) GetOmitted() *Omitted {
+	if x != nil {
+		return x.Omitted
+	}
+	return nil
+}
+
 // UncommittedFile is a file of the fleet that a checkout has modified, staged, deleted or not yet added.
 type UncommittedFile struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -566,6 +575,62 @@ func (x *UncommittedFile) GetChangesPolicy() bool {
 	return false
 }
 
+// Omitted is what exists although an inventory does not list it: what is ignored, on another branch,
+// only in a cluster, or in a file that cannot be built.
+type Omitted struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// They have only a name, labels and other_revision.
+	Clusters []*Cluster `protobuf:"bytes,1,rep,name=clusters,proto3" json:"clusters,omitempty"`
+	// The patterns in pawl.yaml's matches that fit an omitted release, namespace, chart, image or path.
+	Patterns      []string `protobuf:"bytes,2,rep,name=patterns,proto3" json:"patterns,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Omitted) Reset() {
+	*x = Omitted{}
+	mi := &file_pawl_v1_inventory_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Omitted) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Omitted) ProtoMessage() {}
+
+func (x *Omitted) ProtoReflect() protoreflect.Message {
+	mi := &file_pawl_v1_inventory_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Omitted.ProtoReflect.Descriptor instead.
+func (*Omitted) Descriptor() ([]byte, []int) {
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Omitted) GetClusters() []*Cluster {
+	if x != nil {
+		return x.Clusters
+	}
+	return nil
+}
+
+func (x *Omitted) GetPatterns() []string {
+	if x != nil {
+		return x.Patterns
+	}
+	return nil
+}
+
 // Cluster is a place that releases deploy to.
 type Cluster struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -579,14 +644,16 @@ type Cluster struct {
 	Incomplete *Problem `protobuf:"bytes,5,opt,name=incomplete,proto3" json:"incomplete,omitempty"`
 	Watch      Watch    `protobuf:"varint,6,opt,name=watch,proto3,enum=pawl.v1.Watch" json:"watch,omitempty"`
 	// The ClusterContents that the inventory was built with, if any.
-	ContentsBlob  string `protobuf:"bytes,7,opt,name=contents_blob,json=contentsBlob,proto3" json:"contents_blob,omitempty"`
+	ContentsBlob string `protobuf:"bytes,7,opt,name=contents_blob,json=contentsBlob,proto3" json:"contents_blob,omitempty"`
+	// A revision of this repository that the cluster follows and that the inventory does not cover, as "branch live".
+	OtherRevision string `protobuf:"bytes,8,opt,name=other_revision,json=otherRevision,proto3" json:"other_revision,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Cluster) Reset() {
 	*x = Cluster{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[3]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -598,7 +665,7 @@ func (x *Cluster) String() string {
 func (*Cluster) ProtoMessage() {}
 
 func (x *Cluster) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[3]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -611,7 +678,7 @@ func (x *Cluster) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Cluster.ProtoReflect.Descriptor instead.
 func (*Cluster) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{3}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Cluster) GetName() string {
@@ -663,6 +730,13 @@ func (x *Cluster) GetContentsBlob() string {
 	return ""
 }
 
+func (x *Cluster) GetOtherRevision() string {
+	if x != nil {
+		return x.OtherRevision
+	}
+	return ""
+}
+
 // LiveObject is something that a cluster has, whether or not git does.
 type LiveObject struct {
 	state      protoimpl.MessageState `protogen:"open.v1"`
@@ -684,7 +758,7 @@ type LiveObject struct {
 
 func (x *LiveObject) Reset() {
 	*x = LiveObject{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[4]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -696,7 +770,7 @@ func (x *LiveObject) String() string {
 func (*LiveObject) ProtoMessage() {}
 
 func (x *LiveObject) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[4]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -709,7 +783,7 @@ func (x *LiveObject) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LiveObject.ProtoReflect.Descriptor instead.
 func (*LiveObject) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{4}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *LiveObject) GetApiVersion() string {
@@ -821,13 +895,19 @@ type Release struct {
 	HasLiveValues bool `protobuf:"varint,23,opt,name=has_live_values,json=hasLiveValues,proto3" json:"has_live_values,omitempty"`
 	// Its values have text from a ConfigMap that was read from the cluster, which git's readers may not know.
 	HasClusterText bool `protobuf:"varint,24,opt,name=has_cluster_text,json=hasClusterText,proto3" json:"has_cluster_text,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// The release's name in Helm.
+	HelmName string `protobuf:"bytes,25,opt,name=helm_name,json=helmName,proto3" json:"helm_name,omitempty"`
+	// The namespace that Helm installs it in.
+	TargetNamespace string `protobuf:"bytes,26,opt,name=target_namespace,json=targetNamespace,proto3" json:"target_namespace,omitempty"`
+	// What its cluster follows instead of the branch that was read, as "branch live". Usually empty.
+	OtherRevision string `protobuf:"bytes,27,opt,name=other_revision,json=otherRevision,proto3" json:"other_revision,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Release) Reset() {
 	*x = Release{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[5]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -839,7 +919,7 @@ func (x *Release) String() string {
 func (*Release) ProtoMessage() {}
 
 func (x *Release) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[5]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -852,7 +932,7 @@ func (x *Release) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Release.ProtoReflect.Descriptor instead.
 func (*Release) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{5}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Release) GetCluster() string {
@@ -1023,6 +1103,27 @@ func (x *Release) GetHasClusterText() bool {
 	return false
 }
 
+func (x *Release) GetHelmName() string {
+	if x != nil {
+		return x.HelmName
+	}
+	return ""
+}
+
+func (x *Release) GetTargetNamespace() string {
+	if x != nil {
+		return x.TargetNamespace
+	}
+	return ""
+}
+
+func (x *Release) GetOtherRevision() string {
+	if x != nil {
+		return x.OtherRevision
+	}
+	return ""
+}
+
 // Overlay is the build that an object comes out of, and so where a patch for it would go.
 type Overlay struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1036,7 +1137,7 @@ type Overlay struct {
 
 func (x *Overlay) Reset() {
 	*x = Overlay{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[6]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1048,7 +1149,7 @@ func (x *Overlay) String() string {
 func (*Overlay) ProtoMessage() {}
 
 func (x *Overlay) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[6]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1061,7 +1162,7 @@ func (x *Overlay) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Overlay.ProtoReflect.Descriptor instead.
 func (*Overlay) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{6}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Overlay) GetFolder() string {
@@ -1118,14 +1219,16 @@ type Image struct {
 	// Names the field within its release or workload.
 	Field string `protobuf:"bytes,23,opt,name=field,proto3" json:"field,omitempty"`
 	// Why its registry is not known yet: it may be a default of a chart that could not be downloaded.
-	AwaitsChart   string `protobuf:"bytes,24,opt,name=awaits_chart,json=awaitsChart,proto3" json:"awaits_chart,omitempty"`
+	AwaitsChart string `protobuf:"bytes,24,opt,name=awaits_chart,json=awaitsChart,proto3" json:"awaits_chart,omitempty"`
+	// As Release has it.
+	OtherRevision string `protobuf:"bytes,25,opt,name=other_revision,json=otherRevision,proto3" json:"other_revision,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Image) Reset() {
 	*x = Image{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[7]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1137,7 +1240,7 @@ func (x *Image) String() string {
 func (*Image) ProtoMessage() {}
 
 func (x *Image) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[7]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1150,7 +1253,7 @@ func (x *Image) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Image.ProtoReflect.Descriptor instead.
 func (*Image) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{7}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Image) GetCluster() string {
@@ -1321,19 +1424,30 @@ func (x *Image) GetAwaitsChart() string {
 	return ""
 }
 
+func (x *Image) GetOtherRevision() string {
+	if x != nil {
+		return x.OtherRevision
+	}
+	return ""
+}
+
 // Annotation is a policy annotation and where it was written.
 type Annotation struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Key           string                 `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
-	Value         string                 `protobuf:"bytes,2,opt,name=value,proto3" json:"value,omitempty"`
-	Location      *Location              `protobuf:"bytes,3,opt,name=location,proto3" json:"location,omitempty"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Key      string                 `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
+	Value    string                 `protobuf:"bytes,2,opt,name=value,proto3" json:"value,omitempty"`
+	Location *Location              `protobuf:"bytes,3,opt,name=location,proto3" json:"location,omitempty"`
+	// Its value is written as a list or a mapping.
+	NotText bool `protobuf:"varint,4,opt,name=not_text,json=notText,proto3" json:"not_text,omitempty"`
+	// Where it is, as "a label", if that is not metadata.annotations.
+	Misplaced     string `protobuf:"bytes,5,opt,name=misplaced,proto3" json:"misplaced,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Annotation) Reset() {
 	*x = Annotation{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[8]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1345,7 +1459,7 @@ func (x *Annotation) String() string {
 func (*Annotation) ProtoMessage() {}
 
 func (x *Annotation) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[8]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1358,7 +1472,7 @@ func (x *Annotation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Annotation.ProtoReflect.Descriptor instead.
 func (*Annotation) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{8}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Annotation) GetKey() string {
@@ -1382,6 +1496,20 @@ func (x *Annotation) GetLocation() *Location {
 	return nil
 }
 
+func (x *Annotation) GetNotText() bool {
+	if x != nil {
+		return x.NotText
+	}
+	return false
+}
+
+func (x *Annotation) GetMisplaced() string {
+	if x != nil {
+		return x.Misplaced
+	}
+	return ""
+}
+
 // Source is a place that lists versions.
 type Source struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1400,7 +1528,7 @@ type Source struct {
 
 func (x *Source) Reset() {
 	*x = Source{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[9]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1412,7 +1540,7 @@ func (x *Source) String() string {
 func (*Source) ProtoMessage() {}
 
 func (x *Source) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[9]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1425,7 +1553,7 @@ func (x *Source) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Source.ProtoReflect.Descriptor instead.
 func (*Source) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{9}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Source) GetId() string {
@@ -1508,7 +1636,7 @@ type Pin struct {
 
 func (x *Pin) Reset() {
 	*x = Pin{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[10]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1520,7 +1648,7 @@ func (x *Pin) String() string {
 func (*Pin) ProtoMessage() {}
 
 func (x *Pin) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[10]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1533,7 +1661,7 @@ func (x *Pin) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Pin.ProtoReflect.Descriptor instead.
 func (*Pin) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{10}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Pin) GetId() string {
@@ -1692,7 +1820,7 @@ type Adoption struct {
 
 func (x *Adoption) Reset() {
 	*x = Adoption{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[11]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1704,7 +1832,7 @@ func (x *Adoption) String() string {
 func (*Adoption) ProtoMessage() {}
 
 func (x *Adoption) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[11]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1717,7 +1845,7 @@ func (x *Adoption) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Adoption.ProtoReflect.Descriptor instead.
 func (*Adoption) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{11}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Adoption) GetRange() string {
@@ -1761,7 +1889,7 @@ type Edit struct {
 
 func (x *Edit) Reset() {
 	*x = Edit{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[12]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1773,7 +1901,7 @@ func (x *Edit) String() string {
 func (*Edit) ProtoMessage() {}
 
 func (x *Edit) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[12]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1786,7 +1914,7 @@ func (x *Edit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Edit.ProtoReflect.Descriptor instead.
 func (*Edit) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{12}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Edit) GetSpan() *Span {
@@ -1830,7 +1958,7 @@ type Span struct {
 
 func (x *Span) Reset() {
 	*x = Span{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[13]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1842,7 +1970,7 @@ func (x *Span) String() string {
 func (*Span) ProtoMessage() {}
 
 func (x *Span) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[13]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1855,7 +1983,7 @@ func (x *Span) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Span.ProtoReflect.Descriptor instead.
 func (*Span) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{13}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Span) GetOffset() int64 {
@@ -1913,7 +2041,7 @@ type Location struct {
 
 func (x *Location) Reset() {
 	*x = Location{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[14]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1925,7 +2053,7 @@ func (x *Location) String() string {
 func (*Location) ProtoMessage() {}
 
 func (x *Location) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[14]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1938,7 +2066,7 @@ func (x *Location) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Location.ProtoReflect.Descriptor instead.
 func (*Location) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{14}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Location) GetFile() string {
@@ -1967,7 +2095,7 @@ type FileState struct {
 
 func (x *FileState) Reset() {
 	*x = FileState{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[15]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1979,7 +2107,7 @@ func (x *FileState) String() string {
 func (*FileState) ProtoMessage() {}
 
 func (x *FileState) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[15]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1992,7 +2120,7 @@ func (x *FileState) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FileState.ProtoReflect.Descriptor instead.
 func (*FileState) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{15}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *FileState) GetPath() string {
@@ -2023,7 +2151,7 @@ type Problem struct {
 
 func (x *Problem) Reset() {
 	*x = Problem{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[16]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2035,7 +2163,7 @@ func (x *Problem) String() string {
 func (*Problem) ProtoMessage() {}
 
 func (x *Problem) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[16]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2048,7 +2176,7 @@ func (x *Problem) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Problem.ProtoReflect.Descriptor instead.
 func (*Problem) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{16}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Problem) GetLocation() *Location {
@@ -2089,7 +2217,7 @@ const file_pawl_v1_inventory_proto_rawDesc = "" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x10\n" +
 	"\x03url\x18\x03 \x01(\tR\x03url\x12\x16\n" +
-	"\x06branch\x18\x04 \x01(\tR\x06branch\"\x93\x04\n" +
+	"\x06branch\x18\x04 \x01(\tR\x06branch\"\xbf\x04\n" +
 	"\tInventory\x12,\n" +
 	"\bclusters\x18\x01 \x03(\v2\x10.pawl.v1.ClusterR\bclusters\x12,\n" +
 	"\breleases\x18\x02 \x03(\v2\x10.pawl.v1.ReleaseR\breleases\x12 \n" +
@@ -2104,12 +2232,16 @@ const file_pawl_v1_inventory_proto_rawDesc = "" +
 	"\x06advice\x18\n" +
 	" \x03(\v2\x10.pawl.v1.ProblemR\x06advice\x12 \n" +
 	"\vprovisional\x18\v \x01(\bR\vprovisional\x12:\n" +
-	"\vuncommitted\x18\f \x03(\v2\x18.pawl.v1.UncommittedFileR\vuncommittedB\x0e\n" +
+	"\vuncommitted\x18\f \x03(\v2\x18.pawl.v1.UncommittedFileR\vuncommitted\x12*\n" +
+	"\aomitted\x18\r \x01(\v2\x10.pawl.v1.OmittedR\aomittedB\x0e\n" +
 	"\f_policy_file\"e\n" +
 	"\x0fUncommittedFile\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x17\n" +
 	"\apin_ids\x18\x02 \x03(\tR\x06pinIds\x12%\n" +
-	"\x0echanges_policy\x18\x03 \x01(\bR\rchangesPolicy\"\xd1\x02\n" +
+	"\x0echanges_policy\x18\x03 \x01(\bR\rchangesPolicy\"S\n" +
+	"\aOmitted\x12,\n" +
+	"\bclusters\x18\x01 \x03(\v2\x10.pawl.v1.ClusterR\bclusters\x12\x1a\n" +
+	"\bpatterns\x18\x02 \x03(\tR\bpatterns\"\xf8\x02\n" +
 	"\aCluster\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x124\n" +
 	"\x06labels\x18\x02 \x03(\v2\x1c.pawl.v1.Cluster.LabelsEntryR\x06labels\x12!\n" +
@@ -2119,7 +2251,8 @@ const file_pawl_v1_inventory_proto_rawDesc = "" +
 	"incomplete\x18\x05 \x01(\v2\x10.pawl.v1.ProblemR\n" +
 	"incomplete\x12$\n" +
 	"\x05watch\x18\x06 \x01(\x0e2\x0e.pawl.v1.WatchR\x05watch\x12#\n" +
-	"\rcontents_blob\x18\a \x01(\tR\fcontentsBlob\x1a9\n" +
+	"\rcontents_blob\x18\a \x01(\tR\fcontentsBlob\x12%\n" +
+	"\x0eother_revision\x18\b \x01(\tR\rotherRevision\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xeb\x01\n" +
@@ -2136,7 +2269,7 @@ const file_pawl_v1_inventory_proto_rawDesc = "" +
 	"generation\x12\x14\n" +
 	"\x05owner\x18\a \x01(\tR\x05owner\x12\x1a\n" +
 	"\bmanifest\x18\b \x01(\fR\bmanifest\x12\x12\n" +
-	"\x04asks\x18\t \x01(\bR\x04asks\"\xc0\x06\n" +
+	"\x04asks\x18\t \x01(\bR\x04asks\"\xaf\a\n" +
 	"\aRelease\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12\x1c\n" +
 	"\tnamespace\x18\x02 \x01(\tR\tnamespace\x12\x12\n" +
@@ -2165,10 +2298,13 @@ const file_pawl_v1_inventory_proto_rawDesc = "" +
 	"\aoverlay\x18\x15 \x01(\v2\x10.pawl.v1.OverlayR\aoverlay\x12\x10\n" +
 	"\x03hub\x18\x16 \x01(\tR\x03hub\x12&\n" +
 	"\x0fhas_live_values\x18\x17 \x01(\bR\rhasLiveValues\x12(\n" +
-	"\x10has_cluster_text\x18\x18 \x01(\bR\x0ehasClusterText\"J\n" +
+	"\x10has_cluster_text\x18\x18 \x01(\bR\x0ehasClusterText\x12\x1b\n" +
+	"\thelm_name\x18\x19 \x01(\tR\bhelmName\x12)\n" +
+	"\x10target_namespace\x18\x1a \x01(\tR\x0ftargetNamespace\x12%\n" +
+	"\x0eother_revision\x18\x1b \x01(\tR\rotherRevision\"J\n" +
 	"\aOverlay\x12\x16\n" +
 	"\x06folder\x18\x01 \x01(\tR\x06folder\x12'\n" +
-	"\x05owner\x18\x02 \x01(\v2\x11.pawl.v1.LocationR\x05owner\"\xfb\x05\n" +
+	"\x05owner\x18\x02 \x01(\v2\x11.pawl.v1.LocationR\x05owner\"\xa2\x06\n" +
 	"\x05Image\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x1c\n" +
@@ -2198,14 +2334,17 @@ const file_pawl_v1_inventory_proto_rawDesc = "" +
 	"\alineage\x18\x15 \x01(\tR\alineage\x12*\n" +
 	"\aoverlay\x18\x16 \x01(\v2\x10.pawl.v1.OverlayR\aoverlay\x12\x14\n" +
 	"\x05field\x18\x17 \x01(\tR\x05field\x12!\n" +
-	"\fawaits_chart\x18\x18 \x01(\tR\vawaitsChartB\n" +
+	"\fawaits_chart\x18\x18 \x01(\tR\vawaitsChart\x12%\n" +
+	"\x0eother_revision\x18\x19 \x01(\tR\rotherRevisionB\n" +
 	"\n" +
-	"\b_release\"c\n" +
+	"\b_release\"\x9c\x01\n" +
 	"\n" +
 	"Annotation\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value\x12-\n" +
-	"\blocation\x18\x03 \x01(\v2\x11.pawl.v1.LocationR\blocation\"\x83\x01\n" +
+	"\blocation\x18\x03 \x01(\v2\x11.pawl.v1.LocationR\blocation\x12\x19\n" +
+	"\bnot_text\x18\x04 \x01(\bR\anotText\x12\x1c\n" +
+	"\tmisplaced\x18\x05 \x01(\tR\tmisplaced\"\x83\x01\n" +
 	"\x06Source\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12'\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x13.pawl.v1.SourceKindR\x04kind\x12\x10\n" +
@@ -2305,7 +2444,7 @@ func file_pawl_v1_inventory_proto_rawDescGZIP() []byte {
 }
 
 var file_pawl_v1_inventory_proto_enumTypes = make([]protoimpl.EnumInfo, 5)
-var file_pawl_v1_inventory_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
+var file_pawl_v1_inventory_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
 var file_pawl_v1_inventory_proto_goTypes = []any{
 	(Watch)(0),              // 0: pawl.v1.Watch
 	(SourceKind)(0),         // 1: pawl.v1.SourceKind
@@ -2315,73 +2454,76 @@ var file_pawl_v1_inventory_proto_goTypes = []any{
 	(*Repository)(nil),      // 5: pawl.v1.Repository
 	(*Inventory)(nil),       // 6: pawl.v1.Inventory
 	(*UncommittedFile)(nil), // 7: pawl.v1.UncommittedFile
-	(*Cluster)(nil),         // 8: pawl.v1.Cluster
-	(*LiveObject)(nil),      // 9: pawl.v1.LiveObject
-	(*Release)(nil),         // 10: pawl.v1.Release
-	(*Overlay)(nil),         // 11: pawl.v1.Overlay
-	(*Image)(nil),           // 12: pawl.v1.Image
-	(*Annotation)(nil),      // 13: pawl.v1.Annotation
-	(*Source)(nil),          // 14: pawl.v1.Source
-	(*Pin)(nil),             // 15: pawl.v1.Pin
-	(*Adoption)(nil),        // 16: pawl.v1.Adoption
-	(*Edit)(nil),            // 17: pawl.v1.Edit
-	(*Span)(nil),            // 18: pawl.v1.Span
-	(*Location)(nil),        // 19: pawl.v1.Location
-	(*FileState)(nil),       // 20: pawl.v1.FileState
-	(*Problem)(nil),         // 21: pawl.v1.Problem
-	nil,                     // 22: pawl.v1.Cluster.LabelsEntry
+	(*Omitted)(nil),         // 8: pawl.v1.Omitted
+	(*Cluster)(nil),         // 9: pawl.v1.Cluster
+	(*LiveObject)(nil),      // 10: pawl.v1.LiveObject
+	(*Release)(nil),         // 11: pawl.v1.Release
+	(*Overlay)(nil),         // 12: pawl.v1.Overlay
+	(*Image)(nil),           // 13: pawl.v1.Image
+	(*Annotation)(nil),      // 14: pawl.v1.Annotation
+	(*Source)(nil),          // 15: pawl.v1.Source
+	(*Pin)(nil),             // 16: pawl.v1.Pin
+	(*Adoption)(nil),        // 17: pawl.v1.Adoption
+	(*Edit)(nil),            // 18: pawl.v1.Edit
+	(*Span)(nil),            // 19: pawl.v1.Span
+	(*Location)(nil),        // 20: pawl.v1.Location
+	(*FileState)(nil),       // 21: pawl.v1.FileState
+	(*Problem)(nil),         // 22: pawl.v1.Problem
+	nil,                     // 23: pawl.v1.Cluster.LabelsEntry
 }
 var file_pawl_v1_inventory_proto_depIdxs = []int32{
-	8,  // 0: pawl.v1.Inventory.clusters:type_name -> pawl.v1.Cluster
-	10, // 1: pawl.v1.Inventory.releases:type_name -> pawl.v1.Release
-	15, // 2: pawl.v1.Inventory.pins:type_name -> pawl.v1.Pin
-	21, // 3: pawl.v1.Inventory.problems:type_name -> pawl.v1.Problem
-	20, // 4: pawl.v1.Inventory.files:type_name -> pawl.v1.FileState
-	12, // 5: pawl.v1.Inventory.images:type_name -> pawl.v1.Image
-	21, // 6: pawl.v1.Inventory.mistakes:type_name -> pawl.v1.Problem
-	21, // 7: pawl.v1.Inventory.advice:type_name -> pawl.v1.Problem
+	9,  // 0: pawl.v1.Inventory.clusters:type_name -> pawl.v1.Cluster
+	11, // 1: pawl.v1.Inventory.releases:type_name -> pawl.v1.Release
+	16, // 2: pawl.v1.Inventory.pins:type_name -> pawl.v1.Pin
+	22, // 3: pawl.v1.Inventory.problems:type_name -> pawl.v1.Problem
+	21, // 4: pawl.v1.Inventory.files:type_name -> pawl.v1.FileState
+	13, // 5: pawl.v1.Inventory.images:type_name -> pawl.v1.Image
+	22, // 6: pawl.v1.Inventory.mistakes:type_name -> pawl.v1.Problem
+	22, // 7: pawl.v1.Inventory.advice:type_name -> pawl.v1.Problem
 	7,  // 8: pawl.v1.Inventory.uncommitted:type_name -> pawl.v1.UncommittedFile
-	22, // 9: pawl.v1.Cluster.labels:type_name -> pawl.v1.Cluster.LabelsEntry
-	21, // 10: pawl.v1.Cluster.incomplete:type_name -> pawl.v1.Problem
-	0,  // 11: pawl.v1.Cluster.watch:type_name -> pawl.v1.Watch
-	14, // 12: pawl.v1.Release.source:type_name -> pawl.v1.Source
-	19, // 13: pawl.v1.Release.pin:type_name -> pawl.v1.Location
-	19, // 14: pawl.v1.Release.location:type_name -> pawl.v1.Location
-	13, // 15: pawl.v1.Release.annotations:type_name -> pawl.v1.Annotation
-	19, // 16: pawl.v1.Release.suspended:type_name -> pawl.v1.Location
-	21, // 17: pawl.v1.Release.unresolved:type_name -> pawl.v1.Problem
-	3,  // 18: pawl.v1.Release.field:type_name -> pawl.v1.PinField
-	21, // 19: pawl.v1.Release.unknown:type_name -> pawl.v1.Problem
-	11, // 20: pawl.v1.Release.overlay:type_name -> pawl.v1.Overlay
-	19, // 21: pawl.v1.Overlay.owner:type_name -> pawl.v1.Location
-	19, // 22: pawl.v1.Image.location:type_name -> pawl.v1.Location
-	14, // 23: pawl.v1.Image.source:type_name -> pawl.v1.Source
-	19, // 24: pawl.v1.Image.pin:type_name -> pawl.v1.Location
-	13, // 25: pawl.v1.Image.annotations:type_name -> pawl.v1.Annotation
-	19, // 26: pawl.v1.Image.suspended:type_name -> pawl.v1.Location
-	21, // 27: pawl.v1.Image.unresolved:type_name -> pawl.v1.Problem
-	11, // 28: pawl.v1.Image.overlay:type_name -> pawl.v1.Overlay
-	19, // 29: pawl.v1.Annotation.location:type_name -> pawl.v1.Location
-	1,  // 30: pawl.v1.Source.kind:type_name -> pawl.v1.SourceKind
-	2,  // 31: pawl.v1.Pin.kind:type_name -> pawl.v1.PinKind
-	3,  // 32: pawl.v1.Pin.field:type_name -> pawl.v1.PinField
-	19, // 33: pawl.v1.Pin.location:type_name -> pawl.v1.Location
-	18, // 34: pawl.v1.Pin.version:type_name -> pawl.v1.Span
-	18, // 35: pawl.v1.Pin.digest:type_name -> pawl.v1.Span
-	18, // 36: pawl.v1.Pin.followers:type_name -> pawl.v1.Span
-	16, // 37: pawl.v1.Pin.adoption:type_name -> pawl.v1.Adoption
-	9,  // 38: pawl.v1.Pin.live:type_name -> pawl.v1.LiveObject
-	17, // 39: pawl.v1.Adoption.edits:type_name -> pawl.v1.Edit
-	17, // 40: pawl.v1.Adoption.version:type_name -> pawl.v1.Edit
-	18, // 41: pawl.v1.Edit.span:type_name -> pawl.v1.Span
-	19, // 42: pawl.v1.Span.location:type_name -> pawl.v1.Location
-	19, // 43: pawl.v1.Problem.location:type_name -> pawl.v1.Location
-	4,  // 44: pawl.v1.Problem.severity:type_name -> pawl.v1.Severity
-	45, // [45:45] is the sub-list for method output_type
-	45, // [45:45] is the sub-list for method input_type
-	45, // [45:45] is the sub-list for extension type_name
-	45, // [45:45] is the sub-list for extension extendee
-	0,  // [0:45] is the sub-list for field type_name
+	8,  // 9: pawl.v1.Inventory.omitted:type_name -> pawl.v1.Omitted
+	9,  // 10: pawl.v1.Omitted.clusters:type_name -> pawl.v1.Cluster
+	23, // 11: pawl.v1.Cluster.labels:type_name -> pawl.v1.Cluster.LabelsEntry
+	22, // 12: pawl.v1.Cluster.incomplete:type_name -> pawl.v1.Problem
+	0,  // 13: pawl.v1.Cluster.watch:type_name -> pawl.v1.Watch
+	15, // 14: pawl.v1.Release.source:type_name -> pawl.v1.Source
+	20, // 15: pawl.v1.Release.pin:type_name -> pawl.v1.Location
+	20, // 16: pawl.v1.Release.location:type_name -> pawl.v1.Location
+	14, // 17: pawl.v1.Release.annotations:type_name -> pawl.v1.Annotation
+	20, // 18: pawl.v1.Release.suspended:type_name -> pawl.v1.Location
+	22, // 19: pawl.v1.Release.unresolved:type_name -> pawl.v1.Problem
+	3,  // 20: pawl.v1.Release.field:type_name -> pawl.v1.PinField
+	22, // 21: pawl.v1.Release.unknown:type_name -> pawl.v1.Problem
+	12, // 22: pawl.v1.Release.overlay:type_name -> pawl.v1.Overlay
+	20, // 23: pawl.v1.Overlay.owner:type_name -> pawl.v1.Location
+	20, // 24: pawl.v1.Image.location:type_name -> pawl.v1.Location
+	15, // 25: pawl.v1.Image.source:type_name -> pawl.v1.Source
+	20, // 26: pawl.v1.Image.pin:type_name -> pawl.v1.Location
+	14, // 27: pawl.v1.Image.annotations:type_name -> pawl.v1.Annotation
+	20, // 28: pawl.v1.Image.suspended:type_name -> pawl.v1.Location
+	22, // 29: pawl.v1.Image.unresolved:type_name -> pawl.v1.Problem
+	12, // 30: pawl.v1.Image.overlay:type_name -> pawl.v1.Overlay
+	20, // 31: pawl.v1.Annotation.location:type_name -> pawl.v1.Location
+	1,  // 32: pawl.v1.Source.kind:type_name -> pawl.v1.SourceKind
+	2,  // 33: pawl.v1.Pin.kind:type_name -> pawl.v1.PinKind
+	3,  // 34: pawl.v1.Pin.field:type_name -> pawl.v1.PinField
+	20, // 35: pawl.v1.Pin.location:type_name -> pawl.v1.Location
+	19, // 36: pawl.v1.Pin.version:type_name -> pawl.v1.Span
+	19, // 37: pawl.v1.Pin.digest:type_name -> pawl.v1.Span
+	19, // 38: pawl.v1.Pin.followers:type_name -> pawl.v1.Span
+	17, // 39: pawl.v1.Pin.adoption:type_name -> pawl.v1.Adoption
+	10, // 40: pawl.v1.Pin.live:type_name -> pawl.v1.LiveObject
+	18, // 41: pawl.v1.Adoption.edits:type_name -> pawl.v1.Edit
+	18, // 42: pawl.v1.Adoption.version:type_name -> pawl.v1.Edit
+	19, // 43: pawl.v1.Edit.span:type_name -> pawl.v1.Span
+	20, // 44: pawl.v1.Span.location:type_name -> pawl.v1.Location
+	20, // 45: pawl.v1.Problem.location:type_name -> pawl.v1.Location
+	4,  // 46: pawl.v1.Problem.severity:type_name -> pawl.v1.Severity
+	47, // [47:47] is the sub-list for method output_type
+	47, // [47:47] is the sub-list for method input_type
+	47, // [47:47] is the sub-list for extension type_name
+	47, // [47:47] is the sub-list for extension extendee
+	0,  // [0:47] is the sub-list for field type_name
 }
 
 func init() { file_pawl_v1_inventory_proto_init() }
@@ -2390,14 +2532,14 @@ func file_pawl_v1_inventory_proto_init() {
 		return
 	}
 	file_pawl_v1_inventory_proto_msgTypes[1].OneofWrappers = []any{}
-	file_pawl_v1_inventory_proto_msgTypes[7].OneofWrappers = []any{}
+	file_pawl_v1_inventory_proto_msgTypes[8].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_pawl_v1_inventory_proto_rawDesc), len(file_pawl_v1_inventory_proto_rawDesc)),
 			NumEnums:      5,
-			NumMessages:   18,
+			NumMessages:   19,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
