@@ -49,6 +49,9 @@ func read(annotations []*pawlv1.Annotation, concerns func(Meaning) bool) Annotat
 			if hint, meant := hintForKey(key, annotation.GetValue()); hint != "" && concerns(meant) {
 				a.Problems = append(a.Problems, problem.Error(at, fmt.Sprintf("unknown annotation %s; %s", key, hint)))
 			}
+		} else if where := annotation.GetMisplaced(); where != "" && concerns(meaning) {
+			message := fmt.Sprintf("%s is %s, where it has no effect; move it to metadata.annotations", key, where)
+			a.Problems = append(a.Problems, problem.Error(at, message))
 		} else if concerns(meaning) {
 			if err := a.add(meaning, annotation); err != nil {
 				a.Problems = append(a.Problems, problem.Error(at, key+": "+err.Error()))
@@ -80,6 +83,10 @@ func (a *Annotated) add(meaning Meaning, annotation *pawlv1.Annotation) error {
 	key, value := meaning.Key, annotation.GetValue()
 	a.NamesPolicy = a.NamesPolicy || key == KeyChart || key == KeyImages
 	switch {
+	case annotation.GetNotText() && key == KeySkip:
+		return errors.New(`it must be one string, not a list; join several versions with "||", as in "1.4.8 || 1.4.9"`)
+	case annotation.GetNotText():
+		return errors.New("it must be one string, not a list or a mapping")
 	case meaning.IsPath():
 		if strings.TrimSpace(value) == "" {
 			return errors.New("it takes a values path, such as image.tag")

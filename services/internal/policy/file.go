@@ -32,6 +32,7 @@ type File struct {
 	rules   []rule
 	windows map[string]*schedule.Window
 	freezes []*Freeze
+	guards  []*Guard
 }
 
 // Cluster describes the clusters that Name matches, or with Paths adds one.
@@ -45,6 +46,8 @@ type Cluster struct {
 	Assume      []string          `yaml:"assume"`
 	// KubeConfig is the Secret or ConfigMap by which a hub reaches it, as [[HUB/]NAMESPACE/]NAME.
 	KubeConfig string `yaml:"kubeConfig"`
+	// Optional is true if the entry may describe no cluster.
+	Optional bool `yaml:"optional"`
 
 	Line int
 }
@@ -72,14 +75,15 @@ type fileSyntax struct {
 	Windows  map[string]strictyaml.At[windowSyntax] `yaml:"windows"`
 	Freezes  []strictyaml.At[freezeSyntax]          `yaml:"freezes"`
 	Waves    []strictyaml.At[waveSyntax]            `yaml:"waves"`
-	Rules    []ruleSyntax                           `yaml:"rules"`
+	Rules    []strictyaml.At[ruleSyntax]            `yaml:"rules"`
 }
 
 type ruleSyntax struct {
-	Match        Match                 `yaml:"match"`
+	Match        matchSyntax           `yaml:"match"`
+	Optional     bool                  `yaml:"optional"`
 	Enforce      bool                  `yaml:"enforce"`
-	Chart        strictyaml.At[string] `yaml:"chart"`
-	Skip         strictyaml.At[string] `yaml:"skip"`
+	Chart        strictyaml.At[string] `yaml:"chart" join:" || "`
+	Skip         strictyaml.At[string] `yaml:"skip" join:" || "`
 	Hold         strictyaml.At[string] `yaml:"hold"`
 	Accept       strictyaml.At[string] `yaml:"accept"`
 	Window       strictyaml.At[string] `yaml:"window"`
@@ -113,6 +117,7 @@ func ParseFile(content []byte) (*File, []*pawlv1.Problem) {
 type fileReader struct {
 	faults   []*yamldoc.Error
 	warnings []*pawlv1.Problem
+	guards   []*Guard
 }
 
 func (r *fileReader) fail(line int, message string) {
@@ -131,12 +136,13 @@ func (r *fileReader) read(syntax fileSyntax) *File {
 		file.Sources = append(file.Sources, r.readSource(source.Value, source.Line))
 	}
 	for _, written := range syntax.Rules {
-		read := r.readRule(written)
+		read := r.readRule(written.Value, written.Line)
 		if _, err := file.Window(read.settings[KeyWindow]); err != nil {
-			r.fail(written.Window.Line, "window: "+err.Error())
+			r.fail(written.Value.Window.Line, "window: "+err.Error())
 		}
 		file.rules = append(file.rules, read)
 	}
+	file.guards = r.guards
 	return file
 }
 
@@ -184,10 +190,11 @@ func (f *File) Ignores(cluster string) bool {
 	return slices.ContainsFunc(f.Describing(cluster), func(c Cluster) bool { return c.Ignore })
 }
 
-func (r *fileReader) readRule(written ruleSyntax) rule {
+func (r *fileReader) readRule(written ruleSyntax, line int) rule {
+	guard := r.readGuard("rule", line, written.Match, written.Optional)
 	settings := Settings{}
 	set := settings.Set
-	if written.Match.Image != nil {
+	if guard.Match.Image != nil {
 		set = settings.setForImage
 	}
 	for key, value := range map[Key]strictyaml.At[string]{
@@ -206,8 +213,9 @@ func (r *fileReader) readRule(written ruleSyntax) rule {
 			r.fail(value.Line, fmt.Sprintf("%s: %v", key, err))
 		}
 	}
-	if line := written.Chart.Line; line > 0 && written.Match.Image != nil {
+	if line := written.Chart.Line; line > 0 && guard.Match.Image != nil {
 		r.warnings = append(r.warnings, problem.Warning(problem.At(FileName, line), "chart has no effect in a rule that matches images; did you mean images?"))
 	}
-	return rule{match: written.Match, settings: settings, enforce: written.Enforce}
+	guard.rule = &rule{match: guard.Match, settings: settings, enforce: written.Enforce}
+	return *guard.rule
 }

@@ -57,16 +57,18 @@ type windowSyntax struct {
 }
 
 type freezeSyntax struct {
-	From   strictyaml.At[string] `yaml:"from"`
-	Until  strictyaml.At[string] `yaml:"until"`
-	Match  Match                 `yaml:"match"`
-	Reason string                `yaml:"reason"`
+	From     strictyaml.At[string] `yaml:"from"`
+	Until    strictyaml.At[string] `yaml:"until"`
+	Match    matchSyntax           `yaml:"match"`
+	Optional bool                  `yaml:"optional"`
+	Reason   string                `yaml:"reason"`
 }
 
 type waveSyntax struct {
-	Name  string                `yaml:"name"`
-	Match Match                 `yaml:"match"`
-	Soak  strictyaml.At[string] `yaml:"soak"`
+	Name     string                `yaml:"name"`
+	Match    matchSyntax           `yaml:"match"`
+	Optional bool                  `yaml:"optional"`
+	Soak     strictyaml.At[string] `yaml:"soak"`
 }
 
 func (r *fileReader) readWindows(written map[string]strictyaml.At[windowSyntax]) map[string]*schedule.Window {
@@ -99,7 +101,12 @@ func (r *fileReader) readFreeze(at strictyaml.At[freezeSyntax]) *Freeze {
 		}
 		return day
 	}
-	freeze := &Freeze{First: date("from", written.From), Last: date("until", written.Until), Reason: text.Line(written.Reason), At: problem.At(FileName, at.Line), match: written.Match}
+	guard := r.readGuard("freeze", at.Line, written.Match, written.Optional)
+	freeze := &Freeze{
+		First: date("from", written.From), Last: date("until", written.Until),
+		Reason: text.Line(written.Reason), At: problem.At(FileName, at.Line), match: guard.Match,
+	}
+	guard.Ends = freeze.Last.Add(lastDayEnds)
 	if !freeze.Last.IsZero() && freeze.Last.Before(freeze.First) {
 		r.fail(written.Until.Line, fmt.Sprintf("the freeze ends on %s, before it starts on %s", written.Until.Value, written.From.Value))
 	}
@@ -108,7 +115,9 @@ func (r *fileReader) readFreeze(at strictyaml.At[freezeSyntax]) *Freeze {
 
 func (r *fileReader) readWaves(written []strictyaml.At[waveSyntax]) (waves []*Wave) {
 	for rank, at := range written {
-		wave := &Wave{Name: text.Line(at.Value.Name), Rank: rank, At: problem.At(FileName, at.Line), match: at.Value.Match}
+		guard := r.readGuard("wave", at.Line, at.Value.Match, at.Value.Optional)
+		wave := &Wave{Name: text.Line(at.Value.Name), Rank: rank, At: problem.At(FileName, at.Line), match: guard.Match}
+		guard.Wave = wave
 		switch {
 		case wave.Name == "":
 			r.fail(at.Line, "a wave needs a name")
@@ -146,9 +155,6 @@ func (f *File) Window(setting Setting) (*schedule.Window, error) {
 func (f *File) Freezes(subject Subject) []*Freeze {
 	return slices.DeleteFunc(slices.Clone(f.freezes), func(freeze *Freeze) bool { return !freeze.match.Fits(subject) })
 }
-
-// AllFreezes returns every one, whatever it matches.
-func (f *File) AllFreezes() []*Freeze { return f.freezes }
 
 // WaveOf returns the first that matches, or nil.
 func (f *File) WaveOf(subject Subject) *Wave {

@@ -134,15 +134,24 @@ func likelyDomain(host string) string {
 	return ""
 }
 
+// withSlash mends a key such as pawl.dev.hold, which has another character in place of the slash.
+func withSlash(key string) string {
+	rest, isOurs := strings.CutPrefix(key, domain)
+	if !isOurs || strings.Contains(rest, "/") || strings.IndexAny(rest, `.-_\`) != 0 {
+		return key
+	}
+	return annotationPrefix + rest[1:]
+}
+
 // IsAnnotation reports whether an annotation's key concerns Pawl, or is a slip for one that does.
 func IsAnnotation(key string) bool {
-	host, name, _ := strings.Cut(key, "/")
+	host, name, _ := strings.Cut(withSlash(key), "/")
 	return name != "" && (MeaningOf(key).Key != "" || likelyDomain(host) != "")
 }
 
 // likelyKey returns the known key that an unknown one was meant to be, or "".
 func likelyKey(key, value string) string {
-	host, name, _ := strings.Cut(key, "/")
+	host, name, _ := strings.Cut(withSlash(key), "/")
 	host = likelyDomain(host)
 	stem, image, isNamed := strings.Cut(name, ".")
 	closest := func(word string, keys map[string]Key) string {

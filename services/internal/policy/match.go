@@ -30,8 +30,8 @@ func (g Glob) Matches(name string) bool { return doublestar.MatchUnvalidated(str
 // IsLiteral reports whether the pattern fits only itself.
 func (g Glob) IsLiteral() bool { return !strings.ContainsAny(string(g), "*?[{") }
 
-// matchesPath reports whether file, or a folder that it is in, fits the pattern.
-func (g Glob) matchesPath(file string) bool {
+// MatchesPath reports whether file, or a folder that it is in, fits the pattern.
+func (g Glob) MatchesPath(file string) bool {
 	pattern := Glob(path.Clean(strings.TrimPrefix(string(g), "/")))
 	for ; !pattern.Matches(file); file = path.Dir(file) {
 		if file == path.Dir(file) {
@@ -43,14 +43,14 @@ func (g Glob) matchesPath(file string) bool {
 
 // Match selects releases. Every field that is set must fit; a list fits if any item does.
 type Match struct {
-	Cluster   []Glob          `yaml:"cluster"`
-	Namespace []Glob          `yaml:"namespace"`
-	Release   []Glob          `yaml:"release"`
-	Chart     []Glob          `yaml:"chart"`
-	Image     []Glob          `yaml:"image"`
-	Path      []Glob          `yaml:"path"`
-	Labels    map[string]Glob `yaml:"labels"`
-	Update    []Size          `yaml:"update"`
+	Cluster   []Glob
+	Namespace []Glob
+	Release   []Glob
+	Chart     []Glob
+	Image     []Glob
+	Path      []Glob
+	Labels    map[string]Glob
+	Update    []Size
 }
 
 // Subject is one possible update of a release's chart, or of an image.
@@ -64,17 +64,25 @@ type Subject struct {
 	Update Size
 }
 
-// Fits reports whether it selects s.
-func (m Match) Fits(s Subject) bool {
+// FitsCluster reports whether the match's cluster names and labels select a cluster.
+func (m Match) FitsCluster(name string, labels map[string]string) bool {
 	for key, pattern := range m.Labels {
-		if value, has := s.Labels[key]; !has || !pattern.Matches(value) {
+		if value, has := labels[key]; !has || !pattern.Matches(value) {
 			return false
 		}
 	}
-	inPath := func(g Glob) bool { return slices.ContainsFunc(s.Files, g.matchesPath) }
+	return fitsAny(m.Cluster, name)
+}
+
+// Fits reports whether it selects s.
+func (m Match) Fits(s Subject) bool {
+	if !m.FitsCluster(s.Cluster, s.Labels) {
+		return false
+	}
+	inPath := func(g Glob) bool { return slices.ContainsFunc(s.Files, g.MatchesPath) }
 	return (m.Image == nil || slices.ContainsFunc(s.Image, func(name string) bool { return fitsAny(m.Image, name) })) &&
 		(m.Chart == nil || s.Chart != "") &&
-		fitsAny(m.Cluster, s.Cluster) && fitsAny(m.Namespace, s.Namespace) && fitsAny(m.Chart, s.Chart) &&
+		fitsAny(m.Namespace, s.Namespace) && fitsAny(m.Chart, s.Chart) &&
 		(fitsAny(m.Release, s.Release) || fitsAny(m.Release, s.Namespace+"/"+s.Release)) &&
 		(m.Path == nil || slices.ContainsFunc(m.Path, inPath)) &&
 		(m.Update == nil || slices.Contains(m.Update, s.Update))

@@ -29,7 +29,7 @@ func TestTheSchemaHasTheKeysThatPawlReads(t *testing.T) {
 	top.Definitions["file"] = top
 	for name, syntax := range map[string]reflect.Type{
 		"file": reflect.TypeFor[fileSyntax](), "cluster": reflect.TypeFor[Cluster](), "source": reflect.TypeFor[Source](), "window": reflect.TypeFor[windowSyntax](),
-		"freeze": reflect.TypeFor[freezeSyntax](), "wave": reflect.TypeFor[waveSyntax](), "match": reflect.TypeFor[Match](), "rule": reflect.TypeFor[ruleSyntax](),
+		"freeze": reflect.TypeFor[freezeSyntax](), "wave": reflect.TypeFor[waveSyntax](), "match": reflect.TypeFor[matchSyntax](), "rule": reflect.TypeFor[ruleSyntax](),
 	} {
 		var read []string
 		for _, field := range reflect.VisibleFields(syntax) {
@@ -56,7 +56,9 @@ func TestTheSchemaAgreesWithPawl(t *testing.T) {
 		"clusters: [{name: 'prod-*', labels: {env: prod}}, {name: eu, paths: clusters/eu, kubeVersion: '1.33'}]":         true,
 		"sources: [{kind: OCIRepository, name: flux-system, path: kubernetes}]":                                          true,
 		"rules: [{match: {image: [a, b], update: major}, images: 'glob:main-*', imageOrder: numerical, takeOver: true}]": true,
-		"version: 2": false, "rule: []": false, "rules: [{imageOrder: oldest}]": false, "rules: [{match: {update: huge}}]": false,
+		"{clusters: [{name: a, optional: true}], waves: [{name: a, optional: true}], rules: [{optional: true}]}":         true,
+		"rules: [{skip: [1.4.8, 1.4.9]}]": false,
+		"version: 2":                      false, "rule: []": false, "rules: [{imageOrder: oldest}]": false, "rules: [{match: {update: huge}}]": false,
 		"clusters: [{paths: [a]}]": false, "sources: [{kind: Git, name: a}]": false, "rules: [{enforce: maybe}]": false,
 	} {
 		spelled, _ := yaml.YAMLToJSON([]byte(written))

@@ -13,6 +13,7 @@ import (
 
 	"go.yaml.in/yaml/v4"
 
+	"github.com/pawl-dev/pawl/internal/lists"
 	"github.com/pawl-dev/pawl/internal/text"
 	"github.com/pawl-dev/pawl/services/internal/yamldoc"
 )
@@ -31,7 +32,8 @@ func (a *At[T]) locate(line int) reflect.Value {
 type located interface{ locate(line int) reflect.Value }
 
 // Decode fills the struct that target points to, by its yaml tags. A type with an
-// UnmarshalText method takes a scalar, and a list of scalars takes a single one too.
+// UnmarshalText method takes a scalar, and a list of scalars takes a single one too. A field's
+// join tag is what separates several items in its one value, and is suggested when it is given a list.
 func Decode[T any](content []byte, target *T) []*yamldoc.Error {
 	file, fault := yamldoc.Parse(content)
 	switch {
@@ -87,10 +89,10 @@ func (d *decoder) decode(node *yaml.Node, target reflect.Value, name string) {
 }
 
 func (d *decoder) decodeStruct(node *yaml.Node, target reflect.Value, name string) {
-	fields := map[string][]int{}
+	fields := map[string]reflect.StructField{}
 	for _, field := range reflect.VisibleFields(target.Type()) {
 		if key := field.Tag.Get("yaml"); key != "" {
-			fields[key] = field.Index
+			fields[key] = field
 		}
 	}
 	keys := slices.Sorted(maps.Keys(fields))
@@ -104,10 +106,15 @@ func (d *decoder) decodeStruct(node *yaml.Node, target reflect.Value, name strin
 	}
 	for _, entry := range yamldoc.Entries(node) {
 		key := entry.Key.Value
-		if index, known := fields[key]; known {
-			d.decode(entry.Value, target.FieldByIndex(index), key)
-		} else {
+		field, isKnown := fields[key]
+		switch value, separator := yamldoc.Resolve(entry.Value), field.Tag.Get("join"); {
+		case !isKnown:
 			d.fail(entry.Key, fmt.Sprintf("unknown key %q; %s", key, text.Suggest(key, keys)))
+		case separator != "" && value.Kind == yaml.SequenceNode:
+			joined := strings.Join(lists.Map(value.Content, func(item *yaml.Node) string { return item.Value }), separator)
+			d.fail(entry.Key, fmt.Sprintf("%s must be a single value, not a list; write %[1]s: %q", key, joined))
+		default:
+			d.decode(entry.Value, target.FieldByIndex(field.Index), key)
 		}
 	}
 }

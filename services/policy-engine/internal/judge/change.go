@@ -28,7 +28,10 @@ func (j *judge) changeOf(updates []*pawlv1.Update) *pawlv1.Change {
 	due, lineages := map[string]bool{}, map[*lineage]bool{}
 	for _, update := range updates {
 		for _, m := range j.cases[update.GetPinId()].members {
-			lineages[m.lineage], moving[m.of] = true, true
+			moving[m.of] = true
+			for _, l := range m.lineage.withLinked() {
+				lineages[l] = true
+			}
 		}
 	}
 	for l := range lineages {

@@ -31,8 +31,12 @@ func (j *judge) controlFor(m *member, action pawlv1.Action, fits func(*pawlv1.Co
 func (j *judge) suspension(m *member) string {
 	control := j.controlFor(m, pawlv1.Action_ACTION_SUSPEND, func(*pawlv1.Control) bool { return true })
 	if control == nil {
-		return ""
+		return j.movedSuspension(m)
 	}
+	return describeSuspension(control)
+}
+
+func describeSuspension(control *pawlv1.Control) string {
 	until := "pawl resume"
 	if control.GetExpires() != nil {
 		until = spellTime(control.GetExpires().AsTime())

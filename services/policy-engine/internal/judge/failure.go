@@ -153,6 +153,8 @@ func (c *pinCase) whyStay(m *member) string {
 	switch now := m.course().GetNow(); {
 	case now.GetHealth() != pawlv1.Health_HEALTH_FAILED || now.GetWillRetry():
 		return "Flux is still trying"
+	case c.policyFault != nil:
+		return "pawl.yaml has an error"
 	case wasLeft:
 		return "it has been left once and brought back, so that is for a person to decide"
 	}

@@ -1,6 +1,7 @@
 package judge_test
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -48,6 +49,9 @@ func newFleet(from origin, current string) *fleet {
 
 // feed adds a release. Each annotation is KEY=VALUE, without the prefix.
 func (f *fleet) feed(cluster, chart string, annotations ...string) *fleet {
+	if !slices.ContainsFunc(f.Inventory.GetClusters(), func(c *pawlv1.Cluster) bool { return c.GetName() == cluster }) {
+		f.Inventory.Clusters = append(f.Inventory.Clusters, &pawlv1.Cluster{Name: cluster})
+	}
 	f.Inventory.Releases = append(f.Inventory.Releases, &pawlv1.Release{
 		Cluster: cluster, Namespace: "web", Name: chart, Chart: chart, Source: f.source, PinId: "p",
 		Annotations: lists.Map(annotations, func(written string) *pawlv1.Annotation {

@@ -12,11 +12,13 @@ import (
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/policy"
 	"github.com/pawl-dev/pawl/services/internal/problem"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/renames"
 )
 
 // Inputs is all that a round is judged on.
 type Inputs struct {
-	Inventory *pawlv1.Inventory
+	RepositoryID string
+	Inventory    *pawlv1.Inventory
 	// Scans is by source id.
 	Scans map[string]Scan
 	// Defaults applies wherever git says nothing.
@@ -79,12 +81,14 @@ type Needs struct {
 type judge struct {
 	Inputs
 	result Result
-	// policy is nil when pawl.yaml is invalid, and policyFault then says how.
+	// policy is nil when pawl.yaml is invalid. policyFault is that error, or one in what a guard matches.
 	policy      *policy.File
 	policyFault *pawlv1.Problem
-	policyHash  [sha256.Size]byte
-	clusters    map[string]*pawlv1.Cluster
-	shelves     map[shelfKey]*shelf
+	// rollbackFault is the first such error that stops a rollback too.
+	rollbackFault *pawlv1.Problem
+	policyHash    [sha256.Size]byte
+	clusters      map[string]*pawlv1.Cluster
+	shelves       map[shelfKey]*shelf
 	// reported has the shelves whose invalid entries have been mentioned.
 	reported map[*shelf]bool
 	// cases is by pin id.
@@ -101,8 +105,10 @@ type judge struct {
 	zones     map[string]*time.Location
 	openings  map[string]schedule.Span
 	sightings map[*pawlv1.Release]*sighting
-	// matched has the freezes that some member is in.
-	matched map[*policy.Freeze]bool
+	// subjects has every member that has been opened, as the matches of pawl.yaml see it.
+	subjects []policy.Subject
+	// movedHolds has the releases and workloads that a suspension has followed a rename to.
+	movedHolds map[renames.Object]movedHold
 	// proposed has the versions of all known pull requests.
 	proposed     map[subject][]proposed
 	requestsHash [sha256.Size]byte
@@ -120,17 +126,19 @@ func newJudge(inputs Inputs) *judge {
 		Inputs: inputs, clusters: map[string]*pawlv1.Cluster{}, shelves: map[shelfKey]*shelf{}, cases: map[string]*pinCase{},
 		charts: map[*pawlv1.Release]*member{}, feeders: map[*pawlv1.Release][]*pinCase{}, ladders: map[ladderKey]*ladder{}, wanted: map[digestKey]bool{},
 		lineages: map[string]*lineage{}, inquired: map[inquiry]bool{}, calendars: map[string]*schedule.Calendar{}, zones: map[string]*time.Location{}, openings: map[string]schedule.Span{},
-		matched: map[*policy.Freeze]bool{}, sightings: map[*pawlv1.Release]*sighting{}, reported: map[*shelf]bool{},
+		sightings: map[*pawlv1.Release]*sighting{}, reported: map[*shelf]bool{},
 	}
 	j.result.Memory, j.policyHash = inputs.Last.next(j.shelves), sha256.Sum256(inputs.Inventory.GetPolicyFile())
 	var problems []*pawlv1.Problem
 	if j.policy, problems = policy.ParseFile(inputs.Inventory.GetPolicyFile()); j.policy == nil {
 		j.policyFault = problems[0]
+		j.rollbackFault = problems[0]
 	}
 	for _, cluster := range inputs.Inventory.GetClusters() {
 		j.clusters[cluster.GetName()] = cluster
 	}
 	j.indexRequests()
+	j.followRenames()
 	for _, past := range inputs.History.GetAnswered().GetLineages() {
 		j.lineage(past.GetId()).past = past
 	}
@@ -146,11 +154,14 @@ func (j *judge) openAll() []*pinCase {
 	for _, image := range j.Inventory.GetImages() {
 		images[image.GetPinId()] = append(images[image.GetPinId()], image)
 	}
-	return lists.Map(j.Inventory.GetPins(), func(pin *pawlv1.Pin) *pinCase {
+	cases := lists.Map(j.Inventory.GetPins(), func(pin *pawlv1.Pin) *pinCase {
 		c := j.open(pin, releases[pin.GetId()], images[pin.GetId()])
 		j.cases[pin.GetId()] = c
 		return c
 	})
+	j.linkNamesakes(cases)
+	j.checkGuards()
+	return cases
 }
 
 // Judge makes one decision for each pin.
@@ -175,7 +186,6 @@ func Judge(inputs Inputs) Result {
 	j.result.Change, j.result.Needs, j.result.Spent = j.changeOf(updates), j.needs(), j.spent()
 	j.result.Layout = j.layout(cases)
 	j.keepMemory()
-	j.flagIdleFreezes()
 	j.expireWithControls()
 	if j.History.GetShallow() && len(j.inquired) > 0 {
 		j.report(Shallow)

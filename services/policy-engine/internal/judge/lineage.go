@@ -17,6 +17,9 @@ import (
 type lineage struct {
 	id      string
 	members []*member
+	// stages has where its members are, and linked the lineages that are the same release in other namespaces.
+	stages map[stage]bool
+	linked []*lineage
 	// past is nil until history has been read for it.
 	past    *pawlv1.Lineage
 	records map[ladderKey]*record
@@ -45,8 +48,11 @@ func (c *pinCase) consult(m *member, version *pawlv1.Pinned) {
 		if c.consulted == nil {
 			c.consulted = map[inquiry]bool{}
 		}
-		_, isAnswered := slices.BinarySearch(m.lineage.past.GetVersions(), text)
-		c.consulted[inquiry{m.lineage.id, text}], c.lacksHistory = true, c.lacksHistory || !isAnswered && c.History.GetError() == ""
+		for _, l := range m.lineage.withLinked() {
+			_, isAnswered := slices.BinarySearch(l.past.GetVersions(), text)
+			c.consulted[inquiry{l.id, text}] = true
+			c.lacksHistory = c.lacksHistory || !isAnswered && c.History.GetError() == ""
+		}
 	}
 }
 
@@ -89,7 +95,7 @@ func (j *judge) fingerprint(l *lineage) []byte {
 			_, _ = fmt.Fprintf(hash, "%q %q %q", m.GetCluster(), m.pinned().GetVersion(), m.pinned().GetDigest())
 		}
 		if m.wave != nil {
-			_, _ = fmt.Fprint(hash, m.wave.Rank, m.of.isFree(), m.suspendedAt() != nil, m.unseenEarlier())
+			_, _ = fmt.Fprint(hash, m.wave.Rank, m.of.isFree(), m.suspendedAt() != nil, m.unseenEarlier(), m.otherRevision())
 			for _, annotation := range slices.Concat(m.GetAnnotations(), m.image.GetAnnotations()) {
 				_, _ = fmt.Fprintf(hash, "%q %q", annotation.GetKey(), annotation.GetValue())
 			}

@@ -16,7 +16,6 @@ func Lint(inputs Inputs) []*pawlv1.Problem {
 	for _, c := range j.openAll() {
 		c.lint()
 	}
-	j.flagIdleFreezes()
 	// A file that cannot be read may hide annotations, and nothing else in a build is lint's concern.
 	for _, p := range inputs.Inventory.GetProblems() {
 		if p.GetHidesPins() || p.GetLocation().GetFile() == policy.FileName {

@@ -102,6 +102,7 @@ func (j *judge) setTerms(m *member, pin *pawlv1.Location, annotated policy.Annot
 		m.terms[subject.Update] = terms{settings, window, j.freezesFor(subject)}
 		m.managed = m.managed || settings[m.key].Text != ""
 	}
+	j.subjects = append(j.subjects, subject)
 	j.placeInWave(m, subject)
 	for key, own := range annotated.Settings {
 		isKept := func(size policy.Size) bool { return m.terms[size].Settings[key].Text == own.Text }
@@ -126,6 +127,11 @@ func (m *member) isRendered() bool { return m.image == nil || m.image.Release !=
 
 func (m *member) suspendedAt() *pawlv1.Location {
 	return cmp.Or(m.image.GetSuspended(), m.GetSuspended())
+}
+
+// otherRevision names what its cluster follows instead of the branch that Pawl writes to, or returns "".
+func (m *member) otherRevision() string {
+	return cmp.Or(m.GetOtherRevision(), m.image.GetOtherRevision())
 }
 
 // pinAt returns where its version is written.

@@ -107,6 +107,7 @@ func (j *judge) keyOf(household []*pinCase) (key digest) {
 		hash.Write(sum[:])
 	}
 	hash.Write(j.policyHash[:])
+	hash.Write([]byte(j.policyFault.GetMessage()))
 	_, _ = fmt.Fprintf(hash, "%q %t %q", j.Defaults[policy.KeyChart].Text, j.InGit, j.History.GetError())
 	for _, control := range j.Controls {
 		hash.Write([]byte(control.GetId()))
@@ -120,9 +121,11 @@ func (j *judge) keyOf(household []*pinCase) (key digest) {
 			}
 			continue
 		}
-		_, _ = fmt.Fprintf(hash, "%q", c.unsafe())
+		_, _ = fmt.Fprintf(hash, "%q %q", c.unsafe(), c.hold())
 		for _, m := range c.members {
-			hash.Write(j.fingerprint(m.lineage))
+			for _, l := range m.lineage.withLinked() {
+				hash.Write(j.fingerprint(l))
+			}
 		}
 		if c.mayRestOnRequests() {
 			hash.Write(j.requestsHash[:])

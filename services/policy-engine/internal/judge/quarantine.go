@@ -87,9 +87,16 @@ func (c *pinCase) addPendingRollbacks(r *record, m *member) {
 	}
 }
 
-// quarantinesOf returns those that cover a version of a member's lineage, lifted or not.
+// quarantinesOf returns those that cover a version of a member's lineage or of a linked one, lifted or not.
 func (c *pinCase) quarantinesOf(m *member, version *pawlv1.Pinned) []*quarantine {
-	r := c.recordOf(m.lineage)
+	var all []*quarantine
+	for _, l := range slices.Backward(m.lineage.withLinked()) {
+		all = append(all, c.quarantinesIn(c.recordOf(l), m, version)...)
+	}
+	return all
+}
+
+func (c *pinCase) quarantinesIn(r *record, m *member, version *pawlv1.Pinned) []*quarantine {
 	if len(r.quarantines) == 0 {
 		return nil
 	}

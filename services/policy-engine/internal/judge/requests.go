@@ -154,7 +154,7 @@ func (c *pinCase) soaksAfterMerge() bool {
 
 func (c *pinCase) mayRestOnRequests() bool {
 	return slices.ContainsFunc(c.touched(), func(m *member) bool {
-		return m.usesRequests() || m.lineage != nil && slices.ContainsFunc(m.lineage.members, (*member).usesRequests)
+		return m.usesRequests() || m.lineage != nil && slices.ContainsFunc(m.lineage.everywhere(), (*member).usesRequests)
 	})
 }
 

@@ -49,8 +49,8 @@ func (j *judge) spent() (ids []string) {
 
 // whyNotBack says why the pin cannot be rolled back, or returns "". Gates, people's suspensions and sources that are down do not count.
 func (c *pinCase) whyNotBack() string {
-	if c.policyFault != nil {
-		return problem.String(c.policyFault)
+	if c.rollbackFault != nil {
+		return problem.String(c.rollbackFault)
 	}
 	if lost := c.controlFor(c.members[0], pawlv1.Action_ACTION_SUSPEND, (*pawlv1.Control).GetLostStore); lost != nil {
 		return "nothing moves until pawl resume: " + lost.GetAuthor().GetReason()

@@ -111,6 +111,9 @@ func (c *pinCase) isReported(version, reported *pawlv1.Pinned) bool {
 // is observed, only the time for which it was healthy counts. It is zero for neither.
 func (c *pinCase) soakedIn(m *member, version *pawlv1.Pinned) time.Time {
 	if !m.isObserved() {
+		if m.otherRevision() != "" {
+			return time.Time{}
+		}
 		// Flux may never have applied what a suspended release has in git.
 		if m.suspendedAt() != nil && c.markOf(m.pinned()) == c.markOf(version) {
 			return time.Time{}

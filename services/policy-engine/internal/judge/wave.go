@@ -25,14 +25,18 @@ func (j *judge) placeInWave(m *member, subject policy.Subject) {
 	m.fault = cmp.Or(m.fault, fault)
 }
 
-// incompleteBefore returns the clusters that could not all be built, and where the subject might be in an earlier wave.
+// incompleteBefore returns the clusters that are not wholly known, and where the subject might be in an earlier wave.
 func (j *judge) incompleteBefore(own *policy.Wave, subject policy.Subject) (found []*pawlv1.Cluster) {
-	for _, cluster := range j.Inventory.GetClusters() {
-		if own == nil || own.Rank == 0 || cluster.GetIncomplete() == nil {
+	if own == nil || own.Rank == 0 {
+		return nil
+	}
+	for _, cluster := range slices.Concat(j.Inventory.GetClusters(), j.Inventory.GetOmitted().GetClusters()) {
+		if cluster.GetIncomplete() == nil && cluster.GetOtherRevision() == "" {
 			continue
 		}
 		subject.Cluster, subject.Labels, subject.Files = cluster.GetName(), cluster.GetLabels(), []string{cluster.GetIncomplete().GetLocation().GetFile()}
-		if theirs := j.policy.WaveOf(subject); theirs == nil || theirs.Rank < own.Rank {
+		theirs := j.policy.WaveOf(subject)
+		if theirs == nil && cluster.GetIncomplete() != nil || theirs != nil && theirs.Rank < own.Rank {
 			found = append(found, cluster)
 		}
 	}
@@ -44,13 +48,18 @@ func (m *member) unseenEarlier() string {
 	if m.wave.Rank == 0 {
 		return ""
 	}
+	same := m.lineage.everywhere()
 	for _, cluster := range m.unsure {
-		if !slices.ContainsFunc(m.lineage.members, func(other *member) bool { return other.GetCluster() == cluster.GetName() }) {
+		switch {
+		case slices.ContainsFunc(same, func(other *member) bool { return other.GetCluster() == cluster.GetName() }):
+		case cluster.GetIncomplete() == nil:
+			return fmt.Sprintf("%s follows %s, which may have this release", cluster.GetName(), cluster.GetOtherRevision())
+		default:
 			return fmt.Sprintf("the problem at %s may hide this release in %s", problem.Where(cluster.GetIncomplete().GetLocation()), cluster.GetName())
 		}
 	}
-	if i := slices.IndexFunc(m.lineage.members, func(other *member) bool { return other.wave == nil }); i >= 0 && m.kin(-1) == nil {
-		return m.lineage.members[i].GetCluster() + " has this release and is in no wave"
+	if i := slices.IndexFunc(same, func(other *member) bool { return other.wave == nil }); i >= 0 && m.kin(-1) == nil {
+		return same[i].GetCluster() + " has this release and is in no wave"
 	}
 	return ""
 }
@@ -62,7 +71,7 @@ func (m *member) keepsOrder(sizes ...policy.Size) bool {
 
 // kin returns the same release in the waves before the member's, beside it or after it, for -1, 0 and 1.
 func (m *member) kin(side int) (found []*member) {
-	for _, other := range m.lineage.members {
+	for _, other := range m.lineage.everywhere() {
 		if other.wave != nil && other != m && cmp.Compare(other.wave.Rank, m.wave.Rank) == side {
 			found = append(found, other)
 		}
@@ -115,7 +124,7 @@ func (c *pinCase) awaitEarlier(t *timing, m *member, version *pawlv1.Pinned) {
 	var wave *policy.Wave
 	until := c.Now
 	for _, earlier := range m.kin(-1) {
-		if trouble := cmp.Or(earlier.doubt(), earlier.failing()); trouble != "" {
+		if trouble := cmp.Or(earlier.doubt(), earlier.failing(), earlier.whyUntraceable()); trouble != "" {
 			t.wait(pawlv1.Gate_GATE_WAVE, never, fmt.Sprintf("for wave %s, as %s", earlier.wave.Name, trouble))
 			return
 		}
@@ -130,6 +139,15 @@ func (c *pinCase) awaitEarlier(t *timing, m *member, version *pawlv1.Pinned) {
 	} else if wave != nil {
 		t.wait(pawlv1.Gate_GATE_WAVE, until, fmt.Sprintf("for its soak in wave %s to end on %s", wave.Name, spellTime(until)))
 	}
+}
+
+// whyUntraceable says why nothing shows which versions the member's cluster has run, or returns "".
+func (m *member) whyUntraceable() string {
+	if m.isObserved() || m.otherRevision() == "" {
+		return ""
+	}
+	return fmt.Sprintf("%s follows %s, so this branch does not show what it has run; observe it, or approve the version",
+		m.GetCluster(), m.otherRevision())
 }
 
 func (c *pinCase) describeLack(lacking []*member, version *pawlv1.Pinned) string {
@@ -169,9 +187,9 @@ func (c *pinCase) votes(allowed []*published) map[*published]int {
 		if !m.keepsOrder(policy.Sizes...) {
 			continue
 		}
-		r, siblings := c.recordOf(m.lineage), slices.DeleteFunc(m.kin(0), func(other *member) bool { return other.of == c })
+		siblings := slices.DeleteFunc(m.kin(0), func(other *member) bool { return other.of == c })
 		hasHad := func(sibling *member, candidate *published) bool {
-			return !r.soaked(sibling.GetCluster(), c.markOf(c.offered(m, candidate)), m.wave.Soak).IsZero()
+			return !c.recordOf(sibling.lineage).soaked(sibling.GetCluster(), c.markOf(c.offered(m, candidate)), m.wave.Soak).IsZero()
 		}
 		// No vote counts below the oldest version that any of them has had.
 		last := -1

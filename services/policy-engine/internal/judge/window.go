@@ -59,22 +59,9 @@ func (j *judge) zoneOf(cluster string) *time.Location {
 func (j *judge) freezesFor(subject policy.Subject) []freeze {
 	zone := j.zoneOf(subject.Cluster)
 	all := lists.Map(j.policy.Freezes(subject), func(f *policy.Freeze) freeze {
-		j.matched[f] = true
 		return freeze{f, schedule.Days(f.First, f.Last, zone), zone}
 	})
 	return slices.DeleteFunc(all, func(f freeze) bool { return !f.span.End.After(j.Now) })
-}
-
-// flagIdleFreezes catches a slip in a match, which would leave unfrozen what people take to be frozen.
-func (j *judge) flagIdleFreezes() {
-	if j.policy == nil {
-		return
-	}
-	for _, f := range j.policy.AllFreezes() {
-		if !j.matched[f] && schedule.Days(f.First, f.Last, time.UTC).End.After(j.Now) {
-			j.report(problem.Warning(f.At, "this freeze matches no release, so it stops nothing; check its match against pawl list"))
-		}
-	}
 }
 
 // touched returns all that changes with the pin, and whose windows must therefore be open.

@@ -36,13 +36,16 @@ func (l *layer) markDocument(document *yaml.Node, isObject bool) *doc.Node {
 
 func (m marking) mark(node *yaml.Node, path []string, key, mapping *yaml.Node) *doc.Node {
 	var n *doc.Node
-	switch node = yamldoc.Resolve(node); node.Kind {
-	case yaml.MappingNode:
+	switch node = yamldoc.Resolve(node); {
+	case node.Kind != yaml.ScalarNode && m.isObject && isPolicyAnnotation(path):
+		// Kustomize makes an empty string of such an annotation. Its site is all that shows what was written.
+		n = doc.NewString("")
+	case node.Kind == yaml.MappingNode:
 		n = doc.NewMap()
 		for _, entry := range yamldoc.Entries(node) {
 			n.Fields[entry.Key.Value] = m.mark(entry.Value, m.below(path, node, entry.Key.Value), entry.Key, node)
 		}
-	case yaml.SequenceNode:
+	case node.Kind == yaml.SequenceNode:
 		n = &doc.Node{Kind: doc.List}
 		for _, child := range node.Content {
 			n.Items = append(n.Items, m.mark(child, append(path, item), nil, nil))
@@ -82,6 +85,10 @@ func (m marking) below(path []string, mapping *yaml.Node, key string) []string {
 	return append(path, key)
 }
 
+func isPolicyAnnotation(path []string) bool {
+	return len(path) == 3 && path[0] == "metadata" && path[1] == "annotations" && policy.IsAnnotation(path[2])
+}
+
 // selects reports whether kustomize picks objects or operations by the field, so that a marker would upset it.
 func selects(path []string) bool {
 	n := len(path)
@@ -89,7 +96,7 @@ func selects(path []string) bool {
 	case n == 0 || path[0] == "apiVersion" || strings.HasPrefix(path[n-1], "$"):
 		return true
 	case path[0] == "metadata":
-		return n != 3 || path[1] != "annotations" || !policy.IsAnnotation(path[2])
+		return !isPolicyAnnotation(path)
 	}
 	isOperation := n > 1 && path[n-2] == item && (n == 2 || path[n-3] == "patch")
 	return isOperation && slices.Contains([]string{"op", "path", "from"}, path[n-1])

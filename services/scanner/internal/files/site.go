@@ -90,6 +90,9 @@ func (s *Site) Key() string {
 	return strings.Trim(key, " \t:")
 }
 
+// IsCollection reports whether the site is a list or a mapping.
+func (s *Site) IsCollection() bool { return s.node != nil && s.node.Kind != yaml.ScalarNode }
+
 // IsShared reports whether an alias may repeat the site, or other text holds it.
 func (s *Site) IsShared() bool {
 	return s.node == nil || s.layer.holder != nil || isAnchored(s.document, s.node, false)

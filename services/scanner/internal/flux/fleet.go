@@ -86,6 +86,8 @@ type Fleet struct {
 	earlier map[string]*Cluster
 	counts  map[*Cluster]int
 	said    map[string]bool
+	// hasSeveralBranches is true if a checkout's clusters follow different branches.
+	hasSeveralBranches bool
 }
 
 // Build builds every cluster. A Kustomization may need a source or a ConfigMap that comes
@@ -110,6 +112,7 @@ func (c *Cache) Build(ctx context.Context, repository Repository, entries []Entr
 			f.distrust(f.Units[i])
 		}
 		f.addLive()
+		f.compareBranches()
 		return f, repository.Snapshot.Err()
 	}
 }

@@ -25,6 +25,10 @@ type Offer struct {
 	Caveat string
 	// IsSiblings is true if it is another branch, which the installation reads by itself.
 	IsSiblings bool
+	// Follows names the revision of this repository that it has, as "branch live", if that is not the one being read.
+	Follows string
+	// branch is the branch of this repository that it has, where it is not known which is being read.
+	branch string
 }
 
 type viewKey struct{ dir, ignore string }
@@ -44,7 +48,7 @@ func (b *build) offer(in *Cluster, id ID, dir string) Offer {
 	}
 	for _, declared := range b.Policy.Sources {
 		if declared.Kind == string(id.Kind) && declared.Name == id.Name && sameNamespace(declared.Namespace, id.Namespace) {
-			return Offer{View: b.view(declared.Path, ignore)}
+			return Offer{View: b.view(declared.Path, ignore), Follows: b.otherRevision(source)}
 		}
 	}
 	switch id.Kind {
@@ -71,21 +75,41 @@ func (b *build) gitOffer(in *Cluster, id ID, source *Object, view *files.View, d
 	bootstrap := cmp.Or(in.Find(ID{GitRepository, bootstrapName, bootstrapName}), source)
 	url := source.Spec().Text("url")
 	isOurs := id.Name == bootstrapName || SameRepository(url, b.URL) || bootstrap != source && SameRepository(url, bootstrap.Spec().Text("url"))
+	follows := b.otherRevision(source)
 	switch branch := BranchOf(source); {
 	case !isOurs && (bootstrap != source || err != nil || dir == "."):
 		return Offer{Why: "is another repository, which is not followed from here" + hint}
 	case branch != "" && branch != b.Branch && b.isSiblings(branch):
-		return Offer{View: view, IsSiblings: true}
+		return Offer{View: view, IsSiblings: true, Follows: follows}
 	case (branch == "" || branch != b.Branch) && !slices.Equal(source.Spec("ref").JSON(), bootstrap.Spec("ref").JSON()):
-		return Offer{Why: "is another revision of this repository, which is not followed from here"}
+		return Offer{Why: "is another revision of this repository, which is not followed from here", Follows: follows}
 	case branch == "":
-		return Offer{View: view, Caveat: "is fixed to a tag or a commit, so updates reach the cluster only when that moves"}
+		const caveat = "is fixed to a tag or a commit, so updates reach the cluster only when that moves"
+		return Offer{View: view, Caveat: caveat, Follows: follows}
 	case b.Branch != "" && branch != b.Branch:
-		return Offer{View: view, Caveat: fmt.Sprintf("follows branch %s, so updates on %s reach the cluster only when they are merged", branch, b.Branch)}
+		caveat := fmt.Sprintf("follows %s, so updates on %s reach the cluster only when they are merged", follows, b.Branch)
+		return Offer{View: view, Caveat: caveat, Follows: follows}
 	case !isOurs:
 		return Offer{View: view, Caveat: "is taken for this repository, as its path exists here; confirm that under sources in pawl.yaml"}
+	case b.Branch == "":
+		return Offer{View: view, branch: branch}
 	}
 	return Offer{View: view}
+}
+
+// otherRevision names what a GitRepository follows, or returns "" if that may be the branch being read.
+func (b *build) otherRevision(source *Object) string {
+	if source == nil || source.ID.Kind != GitRepository {
+		return ""
+	}
+	switch branch := BranchOf(source); {
+	case branch == "":
+		return "a tag or a commit"
+	case branch == b.Branch || b.Branch == "" && !b.isSiblings(branch):
+		return ""
+	default:
+		return "branch " + branch
+	}
 }
 
 // isSiblings takes a sibling that names no branch to be on the usual default.
@@ -126,12 +150,15 @@ func (b *build) artifactOffer(in *Cluster, id ID) Offer {
 	}
 	key, isSiblings := string(artifact.JSON()), false
 	var views []*files.View
+	var follows, branch string
 	for _, step := range artifact.List("copy") {
 		from := b.copySource(in, generator, step.Text("from"))
 		if from.View == nil {
 			return from
 		}
 		views, key, isSiblings = append(views, from.View), fmt.Sprintf("%s %p", key, from.View), isSiblings || from.IsSiblings
+		follows = cmp.Or(follows, from.Follows)
+		branch = cmp.Or(branch, from.branch)
 	}
 	offer := b.artifacts.Get(key, func() Offer {
 		entries := map[string]repo.Entry{}
@@ -144,6 +171,8 @@ func (b *build) artifactOffer(in *Cluster, id ID) Offer {
 		return Offer{View: b.Snapshot.NewView(entries, nil)}
 	})
 	offer.IsSiblings = isSiblings
+	offer.Follows = follows
+	offer.branch = branch
 	return offer
 }
 

@@ -53,18 +53,38 @@ func (c *annotationCheck) add(o *owner, found images.Found) {
 				"OCIRepository or HelmChart that one points to, or for images on a workload", a.GetKey(), o.object.Text("kind")))
 		}
 	}
-	c.findMisplaced(o.object, "a label", o.object.Get("metadata", "labels"))
-	c.findMisplaced(o.object, "on the pod's template", o.object.Spec("template", "metadata", "annotations"))
-	c.findMisplaced(o.object, "in the chart's template", o.object.Spec("chart", "metadata", "annotations"))
 }
 
-func (c *annotationCheck) findMisplaced(o *flux.Object, where string, keys *doc.Node) {
-	for _, key := range keys.Keys() {
-		meaning, at := policy.MeaningOf(key), o.At(keys.Field(key))
-		if meaning.Key != "" && !meaning.IsLegacy && o.Get("metadata", "annotations", key) == nil {
-			c.inventory.Mistakes = append(c.inventory.Mistakes, problem.Error(at, fmt.Sprintf("%s is %s, where it has no effect; move it to metadata.annotations", key, where)))
+// misplacedAnnotations returns the policy annotations that an object has somewhere other than metadata.annotations.
+// They are listed with the others, so that a misplaced hold puts the pin in error instead of being passed over.
+func misplacedAnnotations(o *flux.Object) []*pawlv1.Annotation {
+	var found []*pawlv1.Annotation
+	add := func(where string, keys *doc.Node) {
+		for _, key := range keys.Keys() {
+			meaning := policy.MeaningOf(key)
+			if meaning.Key != "" && !meaning.IsLegacy && o.Get("metadata", "annotations", key) == nil {
+				found = append(found, &pawlv1.Annotation{Key: key, Location: o.At(keys.Field(key)), Misplaced: where})
+			}
 		}
 	}
+	add("a label", o.Get("metadata", "labels"))
+	add("on the pod's template", o.Spec("template", "metadata", "annotations"))
+	add("in the chart's template", o.Spec("chart", "metadata", "annotations"))
+	add("outside annotations", o.Get("metadata"))
+	add("under annotation", o.Get("metadata", "annotation"))
+	for _, item := range o.List("metadata", "annotations") {
+		add("in a list", item)
+	}
+	return found
+}
+
+// isCollection reports whether an annotation's value was written as a list or a mapping.
+func isCollection(o *flux.Object, value *doc.Node) bool {
+	if value.Kind == doc.List || value.Kind == doc.Map {
+		return true
+	}
+	site := o.Unit.View.Origin(value)
+	return site != nil && site.IsCollection()
 }
 
 func (c *annotationCheck) finish() {

@@ -3,12 +3,10 @@ package inventory
 import (
 	"bytes"
 	"cmp"
-	"fmt"
 	"maps"
 	"slices"
 
 	"github.com/pawl-dev/pawl/internal/lists"
-	"github.com/pawl-dev/pawl/internal/text"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/kube"
 	"github.com/pawl-dev/pawl/services/internal/policy"
@@ -29,6 +27,7 @@ func (s *stock) describeClusters() {
 	}
 	for _, name := range lists.Set(shown) {
 		cluster := &pawlv1.Cluster{Name: name, Labels: s.labelsOf(name), Incomplete: losses[name]}
+		cluster.OtherRevision = s.otherRevisionOf(name)
 		for _, described := range rules.Describing(name) {
 			cluster.KubeVersion = cmp.Or(described.KubeVersion, cluster.GetKubeVersion())
 		}
@@ -40,11 +39,9 @@ func (s *stock) describeClusters() {
 	}
 	all := lists.Set(append(shown, lists.Map(s.fleet.Clusters, func(c *flux.Cluster) string { return c.Name })...))
 	s.reportUnmatched(all)
-	for _, described := range rules.Clusters {
-		if name := string(described.Name); described.Name.IsLiteral() && !described.Ignore && !slices.Contains(all, name) {
-			s.report(problem.Warning(problem.At(policy.FileName, described.Line),
-				fmt.Sprintf("there is no cluster %q, and no paths to make one; there is %s", name, text.List(all, 10))))
-		}
+	s.describeOmitted()
+	for _, u := range s.uses {
+		u.image.OtherRevision = s.fleet.OtherRevision(u.object.Unit)
 	}
 }
 

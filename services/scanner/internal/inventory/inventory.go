@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"sync"
 
@@ -125,6 +126,18 @@ func (s *stock) reportOfPolicy(p *pawlv1.Problem) {
 	s.inventory.Advice = append(s.inventory.Advice, p)
 }
 
+var misnamedPolicy = regexp.MustCompile(`(?i)^\.?pawl\.ya?ml(\.txt)?$`)
+
+// checkPolicyName refuses a file that was meant to be pawl.yaml, as its guards would be passed over.
+func checkPolicyName(entries []repo.Entry) error {
+	for _, entry := range entries {
+		if misnamedPolicy.MatchString(entry.Path) {
+			return fmt.Errorf("%s: Pawl reads its policy from pawl.yaml; rename the file", entry.Path)
+		}
+	}
+	return nil
+}
+
 func (s *stock) readPolicy() error {
 	snapshot := s.repository.Snapshot
 	if snapshot.Lookup("pawl.yml") != nil {
@@ -132,7 +145,7 @@ func (s *stock) readPolicy() error {
 	}
 	i := slices.IndexFunc(snapshot.Entries, func(e repo.Entry) bool { return e.Path == policy.FileName })
 	if i < 0 {
-		return nil
+		return checkPolicyName(snapshot.Entries)
 	}
 	if snapshot.Entries[i].Kind != repo.Regular {
 		return fmt.Errorf("%s: it is a symbolic link, and must be a file", policy.FileName)

@@ -90,10 +90,9 @@ func TestLayouts(t *testing.T) {
 		"clusters that share a path, and one that is ignored": {
 			files: base(files{
 				"clusters/old/kustomization.yaml": onBase,
-				"pawl.yaml":                       "clusters:\n- {name: pr-1, paths: [base]}\n- {name: pr-2, paths: [base]}\n- {name: old, ignore: true}\n- {name: typo}",
+				"pawl.yaml":                       "clusters:\n- {name: pr-1, paths: [base]}\n- {name: pr-2, paths: [base]}\n- {name: old, ignore: true}",
 			}),
 			releases: []string{"pr-1 web/shop 1.0.0 base/shop.yaml:1", "pr-2 web/shop 1.0.0 base/shop.yaml:1"},
-			problems: []string{`pawl.yaml:5: there is no cluster "typo"`},
 		},
 		"a hub": {
 			files: base(files{

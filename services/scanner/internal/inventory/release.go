@@ -97,6 +97,9 @@ func (s *stock) follow(o *flux.Object) *trail {
 	if t.release.HasLiveValues = t.values.AreLive || o.Unit.HasLiveVariables(); o.Unit.Cluster.Name != t.release.GetCluster() {
 		t.release.Hub = o.Unit.Cluster.Name
 	}
+	t.release.HelmName = t.setup.GetName()
+	t.release.TargetNamespace = t.setup.GetNamespace()
+	t.release.OtherRevision = cmp.Or(s.fleet.OtherRevision(t.holder.Unit), s.fleet.OtherRevision(o.Unit))
 	t.release.Lineage = ident.Of(t.release.GetChart(), t.setup.GetNamespace(), t.setup.GetName())
 	return t
 }
@@ -106,10 +109,12 @@ func annotationsOf(o *flux.Object) []*pawlv1.Annotation {
 	annotations := o.Get("metadata", "annotations")
 	for _, key := range annotations.Keys() {
 		if value := annotations.Field(key); policy.IsAnnotation(key) {
-			found = append(found, &pawlv1.Annotation{Key: key, Value: asWritten(o, value), Location: o.At(value)})
+			found = append(found, &pawlv1.Annotation{
+				Key: key, Value: asWritten(o, value), Location: o.At(value), NotText: isCollection(o, value),
+			})
 		}
 	}
-	return found
+	return append(found, misplacedAnnotations(o)...)
 }
 
 // asWritten returns a scalar's text. One that YAML took for a number keeps its spelling, as 1.10 does.

@@ -1,0 +1,169 @@
+// Package guards finds the rules, waves, freezes and cluster entries of a pawl.yaml that match nothing.
+// A mistyped name in a restriction would leave unprotected what people take to be protected.
+package guards
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/policy"
+	"github.com/pawl-dev/pawl/services/internal/problem"
+)
+
+// Fleet is what a pawl.yaml is checked against.
+type Fleet struct {
+	Inventory *pawlv1.Inventory
+	// Subjects has every release's chart and every image, as matches see them.
+	Subjects []policy.Subject
+}
+
+// Mismatch is one problem with a match. It is an error if nothing may be written until it is fixed.
+type Mismatch struct {
+	*pawlv1.Problem
+	// GovernsRollback is true if the mistake might let through a rollback that should have been stopped.
+	GovernsRollback bool
+	// Ends is when the problem goes away by itself, or zero for never.
+	Ends time.Time
+}
+
+// miss is a part of a match that fits nothing.
+type miss struct {
+	line int
+	// cause says what does not match, and fix what was probably meant.
+	cause, fix string
+	// isMistake is true if the miss cannot be put down to a release that has gone or is yet to come.
+	isMistake bool
+}
+
+type checker struct {
+	Fleet
+	file *policy.File
+	// guards leaves out the optional ones, and freezes that are over.
+	guards []policy.Guard
+	// clusters includes the clusters that the inventory omits.
+	clusters []*pawlv1.Cluster
+	// names caches the real names for each key of a match.
+	names map[string][]string
+}
+
+// Check returns the problems of a file's matches. The default policy decides whether some rules are restrictions.
+func Check(file *policy.File, defaults policy.Settings, fleet Fleet, now time.Time) []Mismatch {
+	c := &checker{Fleet: fleet, file: file, clusters: clustersOf(fleet), names: map[string][]string{}}
+	hasReport := slices.ContainsFunc(c.clusters, func(cluster *pawlv1.Cluster) bool {
+		return cluster.GetContentsBlob() != ""
+	})
+	c.guards = slices.DeleteFunc(file.Guards(defaults), func(guard policy.Guard) bool {
+		isOver := !guard.Ends.IsZero() && !now.Before(guard.Ends)
+		return guard.Optional || isOver || guard.IsForLive && !hasReport
+	})
+	var found []Mismatch
+	for _, guard := range c.guards {
+		for _, m := range c.missesOf(guard) {
+			found = append(found, Mismatch{m.problem(guard.Restricts), guard.GovernsRollback, guard.Ends})
+		}
+	}
+	return append(found, c.checkEntries()...)
+}
+
+func (m miss) problem(restricts bool) *pawlv1.Problem {
+	at, message := problem.At(policy.FileName, m.line), m.cause+"; "+m.fix
+	if !strings.HasSuffix(message, "?") {
+		message += "."
+	}
+	message += " If that is intended, add optional: true"
+	if restricts && m.isMistake {
+		return problem.Error(at, message)
+	}
+	return problem.Warning(at, message)
+}
+
+// missesOf blames single items where it can, and otherwise the match as a whole.
+func (c *checker) missesOf(guard policy.Guard) []miss {
+	misses := slices.Concat(c.clusterMisses(guard), c.nameMisses(guard))
+	if len(misses) > 0 || !hasSelectors(guard.Match) {
+		return misses
+	}
+	selected := c.selectedBy(guard.Match)
+	switch {
+	case len(selected) > 0 && guard.Wave != nil:
+		return c.shadowMisses(guard, selected)
+	case len(selected) > 0 || c.maySelectOmitted(guard.Match):
+		return nil
+	}
+	m := miss{line: guard.Line, cause: fmt.Sprintf("this %s matches no release", guard.Noun)}
+	m.fix = "check its match against pawl list"
+	if elsewhere := c.inOtherNamespace(guard.Match); elsewhere != "" {
+		m.fix, m.isMistake = elsewhere, true
+	}
+	return []miss{m}
+}
+
+func hasSelectors(m policy.Match) bool {
+	lists := [][]policy.Glob{m.Cluster, m.Namespace, m.Release, m.Chart, m.Image, m.Path}
+	return len(m.Labels) > 0 || slices.ContainsFunc(lists, func(patterns []policy.Glob) bool { return patterns != nil })
+}
+
+// selectedBy returns the subjects that a match fits for some size of update.
+func (c *checker) selectedBy(match policy.Match) []*policy.Subject {
+	match.Update = nil
+	var selected []*policy.Subject
+	for i := range c.Subjects {
+		if match.Fits(c.Subjects[i]) {
+			selected = append(selected, &c.Subjects[i])
+		}
+	}
+	return selected
+}
+
+// maySelectOmitted reports whether a match may be for something that exists, and that the inventory does not list.
+func (c *checker) maySelectOmitted(m policy.Match) bool {
+	if slices.ContainsFunc(slices.Concat(m.Release, m.Namespace, m.Chart, m.Image, m.Path), c.isOmitted) {
+		return true
+	}
+	namesClusters := m.Cluster != nil || len(m.Labels) > 0
+	isPartial := func(cluster *pawlv1.Cluster) bool {
+		return cluster.GetIncomplete() != nil || cluster.GetOtherRevision() != "" ||
+			namesClusters && slices.Contains(c.Inventory.GetOmitted().GetClusters(), cluster)
+	}
+	return slices.ContainsFunc(c.clusters, func(cluster *pawlv1.Cluster) bool {
+		return isPartial(cluster) && m.FitsCluster(cluster.GetName(), cluster.GetLabels())
+	})
+}
+
+func (c *checker) isOmitted(pattern policy.Glob) bool {
+	return slices.Contains(c.Inventory.GetOmitted().GetPatterns(), string(pattern))
+}
+
+// inOtherNamespace says where the release of a match is, if the match has the wrong namespace for it.
+func (c *checker) inOtherNamespace(m policy.Match) string {
+	both := policy.Match{Release: m.Release, Namespace: m.Namespace}
+	if m.Release == nil || m.Namespace == nil || c.selectedBy(both) != nil {
+		return ""
+	}
+	named := c.selectedBy(policy.Match{Release: m.Release})
+	if named == nil {
+		return ""
+	}
+	return fmt.Sprintf("%s is in another namespace; did you mean %q?", named[0].Release, named[0].Namespace)
+}
+
+// shadowMisses finds a wave whose releases are all taken by earlier waves. That is a mistake if one of those is
+// wider, as the releases then move together with the ones that they were meant to follow.
+func (c *checker) shadowMisses(guard policy.Guard, selected []*policy.Subject) []miss {
+	if slices.ContainsFunc(selected, func(s *policy.Subject) bool { return c.file.WaveOf(*s) == guard.Wave }) ||
+		c.maySelectOmitted(guard.Match) {
+		return nil
+	}
+	earlier := c.file.WaveOf(*selected[0])
+	return []miss{{
+		line:  guard.Line,
+		cause: fmt.Sprintf("wave %s is empty, as a release is in the first wave that matches it", guard.Wave.Name),
+		fix:   fmt.Sprintf("narrow the match of wave %s", earlier.Name),
+		isMistake: slices.ContainsFunc(c.Subjects, func(s policy.Subject) bool {
+			return c.file.WaveOf(s) == earlier && !guard.Match.Fits(s)
+		}),
+	}}
+}
