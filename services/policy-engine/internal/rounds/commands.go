@@ -49,7 +49,14 @@ func (a *api) Resume(ctx context.Context, request *pawlv1.ResumeRequest) (*pawlv
 	if err != nil {
 		return nil, err
 	}
+	renamed, err := a.movedInto(ctx, deed.GetScope())
+	if err != nil {
+		return nil, err
+	}
 	recorded, err := a.end(ctx, deed, pawlv1.Action_ACTION_SUSPEND, func(c *pawlv1.Control) bool {
+		if slices.Contains(renamed, c.GetId()) && isInRepository(c.GetScope(), deed.GetScope()) {
+			return true
+		}
 		return request.GetAll() && isInRepository(c.GetScope(), deed.GetScope()) || isWithin(c.GetScope(), deed.GetScope())
 	})
 	return &pawlv1.ResumeResponse{Recorded: recorded}, err

@@ -107,5 +107,6 @@ func (e *engine) load(ctx context.Context, in inputs) (judge.Inputs, error) {
 	return judge.Inputs{
 		Inventory: inventory, Scans: scans, Defaults: e.defaults, Now: now, InGit: in.head.GetRevision() != "", History: history,
 		Controls: inForce(in.controls, in.head.GetRepository().GetId(), now), Clusters: clusters, Requests: requests,
+		RepositoryID: in.head.GetRepository().GetId(),
 	}, errors.Join(err, requestsErr)
 }
