@@ -10,9 +10,6 @@ import (
 	"syscall"
 	"time"
 
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
-
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 )
 
@@ -81,11 +78,14 @@ func (s *stage) expectHeldUntilResumed(version string) {
 	if s.clustersAt("shop", version) > 0 {
 		s.fail("it has committed shop %s without its store, and before pawl resume", version)
 	}
-	s.awaitAnswer("it is resumed", func(ctx context.Context) (bool, error) {
-		_, err := s.api.Resume(ctx, &pawlv1.ResumeRequest{Author: onCall, All: true})
-		return err == nil || status.Code(err) == codes.NotFound, nil // an earlier call may have got through
+	// After damage, a resume may come before Pawl has found the old store in git, which it then suspends for too.
+	s.awaitAnswer("the update has landed after pawl resume", func(ctx context.Context) (bool, error) {
+		listed, err := s.api.ListControls(ctx, &pawlv1.ListControlsRequest{})
+		if slices.ContainsFunc(listed.GetControls(), (*pawlv1.Control).GetLostStore) {
+			_, err = s.api.Resume(ctx, &pawlv1.ResumeRequest{Author: onCall, All: true})
+		}
+		return s.hasLanded("shop", version), err
 	})
-	s.await("the update has landed after pawl resume", func() bool { return s.hasLanded("shop", version) })
 }
 
 // fillDisk takes all room from the clones and caches of every replica, while an update is due.
