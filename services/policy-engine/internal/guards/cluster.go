@@ -153,7 +153,9 @@ func (c *checker) mistypedLabel(labels map[string]string, key string, pattern po
 }
 
 func (c *checker) describesAny(entry policy.Cluster) bool {
-	return slices.ContainsFunc(c.clusters, func(cluster *pawlv1.Cluster) bool { return entry.Name.Matches(cluster.GetName()) })
+	return slices.ContainsFunc(c.clusters, func(cluster *pawlv1.Cluster) bool {
+		return entry.Name.Matches(cluster.GetName())
+	})
 }
 
 // checkEntries finds the entries under clusters that describe no cluster.

@@ -143,7 +143,8 @@ func (c *checker) likelyPath(pattern policy.Glob, candidates []string) string {
 		return didYouMean(likely)
 	}
 	for _, candidate := range candidates {
-		if strings.HasSuffix(candidate, "/"+written) || strings.HasSuffix(written, "/"+candidate) && strings.Contains(candidate, "/") {
+		hasExtraFolders := strings.HasSuffix(written, "/"+candidate) && strings.Contains(candidate, "/")
+		if hasExtraFolders || strings.HasSuffix(candidate, "/"+written) {
 			return didYouMean(candidate)
 		}
 	}

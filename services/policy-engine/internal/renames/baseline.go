@@ -29,7 +29,9 @@ func contentOf(ref *pawlv1.ReleaseRef) string { return cmp.Or(ref.GetChart(), re
 // Refs lists an inventory's releases, and the images of its workloads.
 func Refs(inventory *pawlv1.Inventory) []*pawlv1.ReleaseRef {
 	refs := lists.Map(inventory.GetReleases(), func(r *pawlv1.Release) *pawlv1.ReleaseRef {
-		return &pawlv1.ReleaseRef{Cluster: r.GetCluster(), Namespace: r.GetNamespace(), Name: r.GetName(), Chart: r.GetChart()}
+		return &pawlv1.ReleaseRef{
+			Cluster: r.GetCluster(), Namespace: r.GetNamespace(), Name: r.GetName(), Chart: r.GetChart(),
+		}
 	})
 	for _, image := range inventory.GetImages() {
 		if image.Release == nil {

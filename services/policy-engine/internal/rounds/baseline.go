@@ -55,7 +55,9 @@ func (d *decider) withBaselines(ctx context.Context, inputs judge.Inputs) ([]*pa
 func isSettled(baseline *pawlv1.Baseline) bool { return len(baseline.GetClusters()) > 0 }
 
 // baselineFor prefers the last round to the inventory, which may be from after a rename.
-func (d *decider) baselineFor(ctx context.Context, control *pawlv1.Control, inventory *pawlv1.Inventory) (*pawlv1.Baseline, error) {
+func (d *decider) baselineFor(
+	ctx context.Context, control *pawlv1.Control, inventory *pawlv1.Inventory,
+) (*pawlv1.Baseline, error) {
 	scope, current := control.GetScope(), renames.Refs(inventory)
 	judged, err := d.lastJudged(ctx, d.id)
 	if err != nil {
@@ -108,7 +110,9 @@ func (d *decider) lastJudged(ctx context.Context, repositoryID string) ([]*pawlv
 }
 
 // storeBaseline returns the baseline that is in force, which is an earlier one if there was one already.
-func (d *decider) storeBaseline(ctx context.Context, controlID string, baseline *pawlv1.Baseline) (*pawlv1.Baseline, error) {
+func (d *decider) storeBaseline(
+	ctx context.Context, controlID string, baseline *pawlv1.Baseline,
+) (*pawlv1.Baseline, error) {
 	inForce := baseline
 	_, err := d.amend(ctx, func(record *pawlv1.Controls) error {
 		i := slices.IndexFunc(record.GetControls(), func(c *pawlv1.Control) bool { return c.GetId() == controlID })
