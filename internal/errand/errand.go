@@ -16,6 +16,8 @@ type Errand struct {
 	Adopt bool
 	// ShowSecrets has GetValues reveal what comes from Secrets.
 	ShowSecrets bool
+	// TakeOver lets a single command write to a branch that a running installation has claimed.
+	TakeOver bool
 }
 
 type key struct{}

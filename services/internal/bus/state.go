@@ -38,6 +38,7 @@ var (
 	Outcomes   = Table[*pawlv1.Outcome]{"outcome."}
 	Requests   = Table[*pawlv1.RequestsHead]{"requests."}
 	Cursors    = Table[*pawlv1.Cursor]{"cursor."}
+	Claims     = Table[*pawlv1.ClaimOutcome]{"claim."}
 	// The notifier's, keyed by destination.
 	Deliveries = Table[*pawlv1.Delivery]{"delivery."}
 	Threads    = Table[*pawlv1.Threads]{"threads."}

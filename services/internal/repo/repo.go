@@ -122,6 +122,10 @@ type Branch interface {
 	// Write puts all the drafts on top of the last Tip, or none. It returns ErrMoved
 	// if that is no longer the tip, in which case they may or may not be in it.
 	Write(ctx context.Context, drafts []Draft) (pawlv1.Result, []Commit, error)
+	// Claims returns the claims that writers have on the branch of the last Tip.
+	Claims(ctx context.Context) ([]*pawlv1.Claim, error)
+	// Claim makes a claim on the branch of the last Tip, and removes those that it replaces.
+	Claim(ctx context.Context, own *pawlv1.Claim, replaced []*pawlv1.Claim, now time.Time) error
 	Close() error
 }
 

@@ -14,6 +14,7 @@ import (
 
 	"github.com/pawl-dev/pawl/services/internal/access"
 	"github.com/pawl-dev/pawl/services/internal/bus"
+	"github.com/pawl-dev/pawl/services/internal/claim"
 	"github.com/pawl-dev/pawl/services/internal/config"
 	"github.com/pawl-dev/pawl/services/internal/telemetry"
 )
@@ -64,8 +65,12 @@ func (e Env) BusOptions(name Name) bus.Options {
 	}
 }
 
-// StoreMark is the id that commits and pull requests carry. It is empty for a single command, which has no suspensions to lose.
+// StoreMark is the id that commits and pull requests carry. A single command has no suspensions to lose, so
+// it has no id, and marks only the commits with which it takes over from an installation.
 func (e Env) StoreMark() string {
+	if e.Config.TakeOver {
+		return claim.NoStore
+	}
 	if e.Config.Once {
 		return ""
 	}

@@ -39,7 +39,7 @@ policy-engine:
   reads: [KV_pawl_verdicts]
   publish: [$KV.pawl_blobs.>, $KV.pawl_verdicts.>]
 git-committer:
-  keys: [cursor.>, outcome.>, patches.>, requests.>, writebacks.>]
+  keys: [claim.>, cursor.>, outcome.>, patches.>, requests.>, writebacks.>]
   leases: [writeback.>]
   serves: [requests, write]
   queues: [requests]

@@ -60,7 +60,7 @@ func Run(ctx context.Context, env service.Env) error {
 	server := env.NewServer()
 	pawlv1.RegisterCommitterServiceServer(server, api{committer: c})
 	return env.Serve(ctx, server, func(ctx context.Context) error { return writeback.Run(ctx, env) }, func(ctx context.Context) error {
-		return env.Bus.Serve(ctx, bus.WriteChange, repositoriesAtOnce, c.look)
+		return env.Bus.Serve(ctx, bus.WriteChange, repositoriesAtOnce, c.claimAndLook)
 	}, func(ctx context.Context) error {
 		return env.Bus.Serve(ctx, bus.TendRequests, repositoriesAtOnce, tender.Look)
 	})

@@ -83,6 +83,9 @@ func (w *writer) writeOnTip(ctx context.Context, branch repo.Branch, change *paw
 	if own := landed[w.round.GetId()]; err != nil || own != nil {
 		return w.landedResult(), own, err
 	}
+	if err := w.checkClaims(ctx, branch); err != nil {
+		return failed, nil, err
+	}
 	drafter := draft.Drafter{Template: w.template, Round: w.round.GetId(), Store: w.StoreMark(), Time: w.Clock.Now()}
 	drafts, err := drafter.Commits(tip, change)
 	if err != nil {

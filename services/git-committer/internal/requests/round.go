@@ -109,7 +109,11 @@ func (e *errand) prepare(ctx context.Context) (commit repo.Draft, edits string, 
 	drafter := draft.Drafter{Template: e.template, Round: ident.Of(e.round.GetId(), e.proposal.GetKey()), Store: e.StoreMark(), Time: e.Clock.Now()}
 	drafts, err := drafter.Commits(repo.Below(e.clone.Last(), e.site.folder), change)
 	if err == nil {
-		err = errors.Join(e.grounds.Controls(ctx, e.round, e.voidAfter()), e.grounds.Clusters(ctx, change.GetGrounds()))
+		err = errors.Join(
+			e.grounds.Controls(ctx, e.round, e.voidAfter()),
+			e.grounds.Clusters(ctx, change.GetGrounds()),
+			e.grounds.Claims(e.round, e.clone.ClaimsOn(e.site.folder)),
+		)
 	}
 	if err != nil {
 		return commit, "", err

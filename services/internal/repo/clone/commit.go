@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"time"
 
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/object"
@@ -42,20 +43,33 @@ func (b *builder) commit(draft repo.Draft) (repo.Commit, error) {
 	if err != nil {
 		return repo.Commit{}, err
 	}
-	signature := object.Signature{
-		Name: cmp.Or(b.author.Name, config.DefaultAuthor.Name), Email: cmp.Or(b.author.Email, config.DefaultAuthor.Email), When: draft.Time,
-	}
-	commit := object.Commit{Author: signature, Committer: signature, Message: draft.Message, TreeHash: tree, ParentHashes: []plumbing.Hash{b.head}}
-	content, err := encode(commit)
-	if err == nil && b.key != nil {
-		content, err = b.key.Sign(content, draft.Time)
-	}
+	head, err := b.storeCommit(tree, []plumbing.Hash{b.head}, draft.Message, draft.Time)
 	if err != nil {
 		return repo.Commit{}, err
 	}
 	b.tree = tree
-	b.head, err = b.store(plumbing.CommitObject, content)
-	return repo.Commit{Hash: b.head.String(), Message: draft.Message, Time: draft.Time}, err
+	b.head = head
+	return repo.Commit{Hash: head.String(), Message: draft.Message, Time: draft.Time}, nil
+}
+
+// storeCommit signs the commit if there is a key.
+func (b *builder) storeCommit(
+	tree plumbing.Hash, parents []plumbing.Hash, message string, when time.Time,
+) (plumbing.Hash, error) {
+	signature := object.Signature{
+		Name:  cmp.Or(b.author.Name, config.DefaultAuthor.Name),
+		Email: cmp.Or(b.author.Email, config.DefaultAuthor.Email),
+		When:  when,
+	}
+	commit := object.Commit{Author: signature, Committer: signature, Message: message, TreeHash: tree, ParentHashes: parents}
+	content, err := encode(commit)
+	if err == nil && b.key != nil {
+		content, err = b.key.Sign(content, when)
+	}
+	if err != nil {
+		return plumbing.ZeroHash, err
+	}
+	return b.store(plumbing.CommitObject, content)
 }
 
 func encode(commit object.Commit) ([]byte, error) {

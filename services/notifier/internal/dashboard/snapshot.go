@@ -72,7 +72,11 @@ func (s *snapshot) finish() {
 		if at := r.Round.GetJudgedAt(); at != nil && (s.JudgedAt.IsZero() || at.AsTime().Before(s.JudgedAt)) {
 			s.JudgedAt = at.AsTime()
 		}
-		s.fail("Repository "+r.GetName()+" cannot be read", r.Round.GetError())
+		if r.Round.GetRefused() {
+			s.fail("Nothing is written to repository "+r.GetName(), r.Round.GetError())
+		} else {
+			s.fail("Repository "+r.GetName()+" cannot be read", r.Round.GetError())
+		}
 		for _, p := range r.Judgement.GetProblems() {
 			if p.GetSeverity() == pawlv1.Severity_SEVERITY_ERROR {
 				s.fail(r.GetName()+": "+where(p.GetLocation()), p.GetMessage())

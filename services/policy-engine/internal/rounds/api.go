@@ -71,6 +71,9 @@ func (a *api) progress(request *pawlv1.WatchRoundRequest) *pawlv1.WatchRoundResp
 	progress := &pawlv1.WatchRoundResponse{SourcesTotal: int32(len(in.sources)), SourcesDone: int32(len(in.sources) - len(in.pending))}
 	tending := in.requests.GetTending()
 	switch {
+	// Whoever suspends must be able to rely on other writers seeing the claim.
+	case isFresh(round) && round.GetClaim() != nil && bus.Claims.In(a.view, id).GetRoundId() != round.GetId():
+		progress.Phase = pawlv1.Phase_PHASE_WRITING
 	case isFresh(round) && round.GetProposalsBlob() != "" && !isFresh(tending.GetRound()):
 		progress.Phase = pawlv1.Phase_PHASE_WRITING
 	case isFresh(outcome.GetRound()) && outcome.GetResult() != pawlv1.Result_RESULT_STALE:

@@ -153,6 +153,9 @@ func (a *api) add(ctx context.Context, control *pawlv1.Control, replaces func(*p
 		record.Controls = append(slices.DeleteFunc(record.Controls, func(other *pawlv1.Control) bool {
 			return other.GetAction() == control.GetAction() && proto.Equal(other.GetScope(), control.GetScope()) && replaces(other) || overrules(control, other)
 		}), control)
+		if control.GetAction() == pawlv1.Action_ACTION_SUSPEND {
+			record.SuspensionsMade++
+		}
 		return nil
 	})
 	if err != nil {

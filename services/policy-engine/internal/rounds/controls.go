@@ -19,7 +19,6 @@ import (
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/access"
 	"github.com/pawl-dev/pawl/services/internal/bus"
-	"github.com/pawl-dev/pawl/services/internal/ident"
 	"github.com/pawl-dev/pawl/services/internal/reach"
 )
 
@@ -96,40 +95,6 @@ func (e *engine) announceControl(ctx context.Context, control *pawlv1.Control) e
 	event.Reaches = fleet.OfScope(control.GetScope())
 	fleet.Label(event)
 	return e.Bus.Publish(ctx, event)
-}
-
-// needsStore reports whether it is still open if this store has always been the repository's.
-func (d *decider) needsStore(in inputs) bool {
-	return !d.Config.Once && !d.Config.DryRun && in.head.GetRevision() != "" && in.head.GetError() == "" &&
-		!slices.Contains(in.controls.GetCheckedRepositories(), d.id)
-}
-
-// checkStore suspends the repository if another store has committed to it or opened a request, whose suspensions this one does not have.
-func (d *decider) checkStore(ctx context.Context, history *pawlv1.History, requests *pawlv1.PullRequests) error {
-	var lost *pawlv1.Control
-	stores := append(lists.Map(requests.GetRequests(), func(r *pawlv1.PullRequest) string { return r.GetMarker().GetStore() }), history.GetStore())
-	if slices.ContainsFunc(stores, func(other string) bool { return other != "" && other != d.Bus.StoreID }) {
-		var err error
-		lost, err = d.newControl(ctx, pawlv1.Action_ACTION_SUSPEND, &pawlv1.Scope{RepositoryId: d.id}, &pawlv1.Author{
-			Name: "Pawl", Reason: "there are commits or pull requests from a store that this installation does not have, so suspensions may be lost; make again those that you need, then run pawl resume",
-		})
-		if err != nil {
-			return err
-		}
-		lost.Id, lost.LostStore = ident.Of(d.Bus.StoreID, d.id), true
-		if err := d.announceControl(ctx, lost); err != nil {
-			return err
-		}
-	}
-	_, err := d.amend(ctx, func(record *pawlv1.Controls) error {
-		if !slices.Contains(record.GetCheckedRepositories(), d.id) {
-			if record.CheckedRepositories = append(record.CheckedRepositories, d.id); lost != nil {
-				record.Controls = append(record.Controls, lost)
-			}
-		}
-		return nil
-	})
-	return err
 }
 
 // dropSpent ends rollbacks that are in git, so that a person may raise the version again.

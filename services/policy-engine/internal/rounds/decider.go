@@ -150,6 +150,7 @@ func (d *decider) conclude(ctx context.Context, in inputs, result judgement) (er
 		Error: cmp.Or(in.head.GetError(), result.refusal), ControlsRevision: in.controls.GetRevision(),
 		Sweep: in.head.GetSweep(), Forced: in.head.GetForced(), LateSources: int32(len(in.pending)),
 		JudgedAt: timestamppb.New(cmp.Or(d.Config.At, d.Clock.Now())),
+		Claims:   in.head.GetClaims(), Claim: result.claim, Refused: in.head.GetError() == "" && result.refusal != "",
 	}
 	if !result.ValidUntil.IsZero() {
 		round.ValidUntil = timestamppb.New(result.ValidUntil)
@@ -190,6 +191,15 @@ func (d *decider) awaitsScans(in inputs) bool {
 type judgement struct {
 	judge.Result
 	refusal string
+	// claim is the one that git should get, or nil if it needs none.
+	claim *pawlv1.Claim
+}
+
+func (j *judgement) hasWrites() bool { return j.Change != nil || len(j.Proposals) > 0 }
+
+func (j *judgement) withholdWrites() {
+	j.Change = nil
+	j.Proposals = nil
 }
 
 func (d *decider) judge(ctx context.Context, in inputs) (judgement, error) {
@@ -211,19 +221,9 @@ func (d *decider) judge(ctx context.Context, in inputs) (judgement, error) {
 	if history.GetShallow() && !d.Config.DryRun {
 		result.refusal = judge.Shallow.GetMessage()
 	}
-	if d.needsStore(in) {
-		isRead := history != nil && history.GetError() == "" && !history.GetShallow()
-		if fault := inputs.Requests.GetError(); fault != "" && result.Requests {
-			isRead, result.refusal = false, "an empty store writes nothing until it has read the pull requests: "+fault
-		}
-		// Even once it is read, the round waits for what the check records.
-		result.Change, result.Proposals, result.Incomplete = nil, nil, result.Incomplete || history == nil || isRead
-		if isRead && (inputs.Requests != nil || !result.Requests) {
-			err = d.checkStore(ctx, history, inputs.Requests)
-		}
-	}
+	needsHistory, err := d.guardBranch(ctx, in, inputs, &result)
 	err = errors.Join(err, d.tower.Keep(ctx, result.Pinned))
-	return result, errors.Join(err, d.dispatch(ctx, d.tower, in.head, result.Needs, d.needsStore(in)))
+	return result, errors.Join(err, d.dispatch(ctx, d.tower, in.head, result.Needs, needsHistory))
 }
 
 // store puts a round's large parts on the bus.
@@ -272,7 +272,8 @@ func (d *decider) publish(ctx context.Context, round *pawlv1.Round) error {
 	}
 	// With nothing to write, a push or a patch whose fate is unknown may still need announcing.
 	cursor := bus.Cursors.In(d.view, d.id)
-	if round.GetChangeBlob() == "" && len(bus.Patches.In(d.view, d.id).GetRounds()) == 0 && (cursor == nil || cursor.GetCommit() == round.GetRevision()) {
+	hasWrites := round.GetChangeBlob() != "" || round.GetClaim() != nil
+	if !hasWrites && len(bus.Patches.In(d.view, d.id).GetRounds()) == 0 && (cursor == nil || cursor.GetCommit() == round.GetRevision()) {
 		return nil
 	}
 	return d.Bus.Enqueue(ctx, bus.WriteChange, d.id)

@@ -38,6 +38,8 @@ type built struct {
 	// charts are the blobs that it names.
 	charts        []string
 	isProvisional bool
+	// claims are read with every listing of the refs, even if the commit is the same.
+	claims []*pawlv1.Claim
 }
 
 // indexOfTarget is -1 for a repository that is not configured.
@@ -97,6 +99,7 @@ func (s *scanner) nextHead(ctx context.Context, target config.Target, demand *pa
 		return head, nil
 	}
 	head.Revision, head.InventoryBlob, head.ChartBlobs = result.revision, result.blob, result.charts
+	head.Claims = result.claims
 	head.Needs = lists.Map(result.needs, func(need *pawlv1.SourceNeed) *pawlv1.SourceNeed {
 		sweep := max(demand.GetAllSources(), demand.GetSources()[need.GetSource().GetId()])
 		return &pawlv1.SourceNeed{Source: need.GetSource(), Charts: need.GetCharts(), Sweep: sweep}
@@ -108,7 +111,7 @@ func (s *scanner) nextHead(ctx context.Context, target config.Target, demand *pa
 }
 
 // onTip reads a repository as it is now.
-func (s *scanner) onTip(ctx context.Context, target config.Target, read func(context.Context, repo.Tree) error) error {
+func (s *scanner) onTip(ctx context.Context, target config.Target, read func(context.Context, repo.Branch, repo.Tree) error) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, readTimeout, fmt.Errorf("it was not read within %s", readTimeout))
 	defer cancel()
 	branch, err := s.opener.Branch(ctx, target)
@@ -120,7 +123,7 @@ func (s *scanner) onTip(ctx context.Context, target config.Target, read func(con
 	if err != nil {
 		return err
 	}
-	return read(ctx, tree)
+	return read(ctx, branch, tree)
 }
 
 // build stores the inventory of a repository's tip, unless this process has already.
@@ -134,7 +137,12 @@ func (s *scanner) build(ctx context.Context, target config.Target) (built, error
 	if err != nil {
 		return built{}, err
 	}
-	err = s.onTip(ctx, target, func(ctx context.Context, tree repo.Tree) error {
+	var claims []*pawlv1.Claim
+	err = s.onTip(ctx, target, func(ctx context.Context, branch repo.Branch, tree repo.Tree) (err error) {
+		claims, err = branch.Claims(ctx)
+		if err != nil {
+			return err
+		}
 		if target.Directory == "" && result.revision == tree.Revision() && result.clusters == clusters && !result.isProvisional && s.Bus.HasBlob(ctx, result.blob) {
 			return nil
 		}
@@ -152,6 +160,7 @@ func (s *scanner) build(ctx context.Context, target config.Target) (built, error
 	if err != nil {
 		return built{}, err
 	}
+	result.claims = claims
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	s.built[id] = result

@@ -61,7 +61,7 @@ func (a *api) ask(ctx context.Context, target config.Target, query inventory.Que
 	if _, err := a.observe(ctx, target, reader); err != nil {
 		return answer, status.Error(codes.Unavailable, err.Error())
 	}
-	err := a.onTip(ctx, target, func(ctx context.Context, tree repo.Tree) (err error) {
+	err := a.onTip(ctx, target, func(ctx context.Context, _ repo.Branch, tree repo.Tree) (err error) {
 		answer, err = reader.Values(ctx, tree, query)
 		return err
 	})

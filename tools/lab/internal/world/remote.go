@@ -14,6 +14,18 @@ import (
 // PushSuffix ends the path of the request that carries a push.
 const PushSuffix = "/git-receive-pack"
 
+// isClaimPush reports whether a request pushes only an installation's claim on its branch. Servers neither count
+// nor intercept those, so that to a test a push is always one of commits.
+func isClaimPush(r *http.Request) bool {
+	if !strings.HasSuffix(r.URL.Path, PushSuffix) {
+		return false
+	}
+	body, _ := io.ReadAll(r.Body) // git refuses a push that is cut short
+	r.Body = io.NopCloser(bytes.NewReader(body))
+	firstCommand, _, _ := bytes.Cut(body, []byte{0})
+	return bytes.Contains(firstCommand, []byte(" refs/pawl/"))
+}
+
 // Remote is a bare repository with a branch "main", served by git's own http-backend.
 type Remote struct {
 	*Server

@@ -28,6 +28,10 @@ func NewServer(t T, handler http.Handler) *Server { return newServer(t, handler,
 func newServer(t T, handler http.Handler, useTLS bool) *Server {
 	s := &Server{}
 	s.Server = httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if isClaimPush(r) {
+			handler.ServeHTTP(w, r)
+			return
+		}
 		s.mutex.Lock()
 		intercept := s.intercept
 		s.requests = append(s.requests, r.Method+" "+r.URL.Path)

@@ -20,6 +20,8 @@ func (a *app) applyCommand() *cobra.Command {
 	l := newOneShot()
 	l.flags.BoolVar(&l.Push, "push", false, "in a checkout, push the commits too, and open pull requests")
 	l.flags.BoolVar(&l.NoCommit, "no-commit", false, "in a checkout, edit the files and commit nothing")
+	l.flags.BoolVar(&l.TakeOver, "take-over", false,
+		"write although a running installation has claimed the branch, which then suspends itself")
 	return l.addTo(&cobra.Command{
 		Use:   "apply [REPO]",
 		Short: "Make the updates that are due, once",

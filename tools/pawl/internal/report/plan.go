@@ -118,6 +118,7 @@ func NewPlan() *Plan { return &Plan{common: newCommon(), Decisions: []Decision{}
 func (p *Plan) AddRound(round *pawlv1.Round) {
 	p.AddRepository(round.GetRepository(), round.GetRevision(), round.GetError())
 	r := p.current()
+	r.isRefused = round.GetRefused()
 	r.JudgedAt, r.LateSources, r.writing = moment(round.GetJudgedAt()), int(round.GetLateSources()), round.GetChangeBlob() != ""
 }
 

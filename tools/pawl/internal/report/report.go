@@ -40,7 +40,7 @@ type Repository struct {
 	URL      string `json:"url"`
 	Branch   string `json:"branch,omitempty"`
 	Revision string `json:"revision"`
-	// Error is why it could not be read.
+	// Error is why it could not be read, or may not be written to.
 	Error    string    `json:"error,omitempty"`
 	JudgedAt time.Time `json:"judgedAt,omitzero"`
 	// LateSources missed the round's deadline.
@@ -56,6 +56,8 @@ type Repository struct {
 	writing bool
 	// isPartial is true if some was written although the rest failed.
 	isPartial bool
+	// isRefused is true if the repository was read, and Error says why nothing may be written.
+	isRefused bool
 	// layout and decisions are what its matrix is made of.
 	layout    *pawlv1.Layout
 	decisions []*pawlv1.Decision
@@ -123,7 +125,9 @@ func (c *common) showProblems(p *ui.Printer) {
 func (c *common) Failure() error {
 	var errs []error
 	for _, r := range c.Repositories {
-		if r.Error != "" {
+		if r.isRefused {
+			errs = append(errs, fmt.Errorf("nothing was written to %s: %s", r.URL, r.Error))
+		} else if r.Error != "" {
 			errs = append(errs, fmt.Errorf("cannot read %s: %s", r.URL, r.Error))
 		}
 		if r.RequestError != "" {
