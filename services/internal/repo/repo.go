@@ -142,8 +142,8 @@ type Store struct {
 // ErrShallow means that an object is beyond the history that can be had.
 var ErrShallow = errors.New("the history is cut short")
 
-// MaxHistory bounds how many commits are gone through.
-const MaxHistory = 10_000
+// MaxRecent bounds how many commits Since returns.
+const MaxRecent = 10_000
 
 // ErrMoved means that someone else wrote to the branch first.
 var ErrMoved = errors.New("the branch has moved")

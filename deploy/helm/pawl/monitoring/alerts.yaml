@@ -35,7 +35,7 @@ groups:
         expr: max by (namespace) (pawl_suspensions{cause="lost-store"}) > 0
         labels: {severity: critical}
         annotations:
-          summary: Pawl's store was lost or damaged, and it writes nothing until someone runs pawl resume.
+          summary: Pawl's store was lost or damaged, or its branch has another writer. It writes nothing until someone runs pawl resume.
       - alert: PawlRepositoryUnreadable
         expr: max by (namespace, repository) (pawl_repository_unreadable) > 0
         for: 15m

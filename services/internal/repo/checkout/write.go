@@ -132,7 +132,7 @@ func (c *Checkout) Since(ctx context.Context, base string) ([]repo.Commit, error
 		return nil, nil
 	}
 	log, err := c.git.Run(ctx, "log", "-z", "--reverse", "--no-show-signature", "--ignore-missing", "--format=%H %ct %B",
-		"--max-count="+strconv.Itoa(repo.MaxHistory), tip, "^"+base, "--")
+		"--max-count="+strconv.Itoa(repo.MaxRecent), tip, "^"+base, "--")
 	var commits []repo.Commit
 	for record := range strings.SplitSeq(log, "\x00") {
 		if fields := strings.SplitN(record, " ", 3); len(fields) == 3 {

@@ -109,7 +109,7 @@ func (c *Clone) Since(ctx context.Context, base string) ([]repo.Commit, error) {
 func (c *Clone) walk(tip, base plumbing.Hash) ([]repo.Commit, error) {
 	var commits []repo.Commit
 	seen := map[plumbing.Hash]bool{base: true}
-	for queue := []plumbing.Hash{tip}; len(queue) > 0 && len(commits) < repo.MaxHistory; queue = queue[1:] {
+	for queue := []plumbing.Hash{tip}; len(queue) > 0 && len(commits) < repo.MaxRecent; queue = queue[1:] {
 		if seen[queue[0]] {
 			continue
 		}

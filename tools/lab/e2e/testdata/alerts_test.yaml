@@ -45,4 +45,4 @@ tests:
         alertname: PawlStoreLost
         exp_alerts:
           - exp_labels: {severity: critical, namespace: pawl}
-            exp_annotations: {summary: "Pawl's store was lost or damaged, and it writes nothing until someone runs pawl resume."}
+            exp_annotations: {summary: "Pawl's store was lost or damaged, or its branch has another writer. It writes nothing until someone runs pawl resume."}
