@@ -27,7 +27,8 @@ func checkDataDir(dir string) error {
 	case format == "":
 		return os.WriteFile(marker, []byte(dataFormat+"\n"), 0o600)
 	case format != dataFormat:
-		return fmt.Errorf("%s has format %s and this Pawl reads format %s; run a newer Pawl", dir, format, dataFormat)
+		return fmt.Errorf("%s has format %s and this Pawl reads format %s; run a newer Pawl, "+
+			"or if none has used it, delete the damaged file %s", dir, format, dataFormat, marker)
 	}
 	return nil
 }

@@ -105,7 +105,10 @@ type ClaimOutcome struct {
 	// Scheduled rounds make no new attempt until then.
 	RetryAt *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=retry_at,json=retryAt,proto3" json:"retry_at,omitempty"`
 	// The latest sweep that a person had asked for at the last attempt.
-	Forced        uint64 `protobuf:"varint,5,opt,name=forced,proto3" json:"forced,omitempty"`
+	Forced uint64 `protobuf:"varint,5,opt,name=forced,proto3" json:"forced,omitempty"`
+	// The claim of the last attempt, and the sweep of its round. Later rounds of that sweep cannot see it yet, and ask again.
+	Claim         *Claim `protobuf:"bytes,6,opt,name=claim,proto3" json:"claim,omitempty"`
+	Sweep         uint64 `protobuf:"varint,7,opt,name=sweep,proto3" json:"sweep,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -175,6 +178,20 @@ func (x *ClaimOutcome) GetForced() uint64 {
 	return 0
 }
 
+func (x *ClaimOutcome) GetClaim() *Claim {
+	if x != nil {
+		return x.Claim
+	}
+	return nil
+}
+
+func (x *ClaimOutcome) GetSweep() uint64 {
+	if x != nil {
+		return x.Sweep
+	}
+	return 0
+}
+
 var File_pawl_v1_claim_proto protoreflect.FileDescriptor
 
 const file_pawl_v1_claim_proto_rawDesc = "" +
@@ -184,13 +201,15 @@ const file_pawl_v1_claim_proto_rawDesc = "" +
 	"\x05store\x18\x01 \x01(\tR\x05store\x12 \n" +
 	"\vsuspensions\x18\x02 \x01(\x04R\vsuspensions\x12\x10\n" +
 	"\x03ref\x18\x03 \x01(\tR\x03ref\x12\x16\n" +
-	"\x06commit\x18\x04 \x01(\tR\x06commit\"\xaa\x01\n" +
+	"\x06commit\x18\x04 \x01(\tR\x06commit\"\xe6\x01\n" +
 	"\fClaimOutcome\x12\x19\n" +
 	"\bround_id\x18\x01 \x01(\tR\aroundId\x12\x14\n" +
 	"\x05error\x18\x02 \x01(\tR\x05error\x12\x1a\n" +
 	"\bfailures\x18\x03 \x01(\x05R\bfailures\x125\n" +
 	"\bretry_at\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\aretryAt\x12\x16\n" +
-	"\x06forced\x18\x05 \x01(\x04R\x06forcedB/Z-github.com/pawl-dev/pawl/proto/pawl/v1;pawlv1b\x06proto3"
+	"\x06forced\x18\x05 \x01(\x04R\x06forced\x12$\n" +
+	"\x05claim\x18\x06 \x01(\v2\x0e.pawl.v1.ClaimR\x05claim\x12\x14\n" +
+	"\x05sweep\x18\a \x01(\x04R\x05sweepB/Z-github.com/pawl-dev/pawl/proto/pawl/v1;pawlv1b\x06proto3"
 
 var (
 	file_pawl_v1_claim_proto_rawDescOnce sync.Once
@@ -212,11 +231,12 @@ var file_pawl_v1_claim_proto_goTypes = []any{
 }
 var file_pawl_v1_claim_proto_depIdxs = []int32{
 	2, // 0: pawl.v1.ClaimOutcome.retry_at:type_name -> google.protobuf.Timestamp
-	1, // [1:1] is the sub-list for method output_type
-	1, // [1:1] is the sub-list for method input_type
-	1, // [1:1] is the sub-list for extension type_name
-	1, // [1:1] is the sub-list for extension extendee
-	0, // [0:1] is the sub-list for field type_name
+	0, // 1: pawl.v1.ClaimOutcome.claim:type_name -> pawl.v1.Claim
+	2, // [2:2] is the sub-list for method output_type
+	2, // [2:2] is the sub-list for method input_type
+	2, // [2:2] is the sub-list for extension type_name
+	2, // [2:2] is the sub-list for extension extendee
+	0, // [0:2] is the sub-list for field type_name
 }
 
 func init() { file_pawl_v1_claim_proto_init() }

@@ -103,7 +103,7 @@ func TestReleaseAddedToASharedPinMakesTheChangeStale(t *testing.T) {
 }
 
 func TestWhatMakesAPinFeedMoreMakesTheChangeStale(t *testing.T) {
-	const held = "rules: [{match: {cluster: prod}, hold: Not yet}]"
+	const held = "rules: [{match: {cluster: prod}, hold: Not yet, optional: true}]"
 	for name, race := range map[string]world.Files{
 		"a new overlay": {"clusters/prod/kustomization.yaml": "resources: [../../base]"},
 		"a new Flux Kustomization": {"clusters/prod/apps.yaml": "{apiVersion: kustomize.toolkit.fluxcd.io/v1, kind: Kustomization, metadata: {name: apps}, " +

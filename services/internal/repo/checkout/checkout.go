@@ -26,8 +26,10 @@ type Checkout struct {
 	mode config.CheckoutMode
 	// readsHead is true if Tip returns the last commit rather than the working tree.
 	readsHead bool
-	author    config.Author
-	signing   config.Signing
+	// isSingleCommand is false in a running installation.
+	isSingleCommand bool
+	author          config.Author
+	signing         config.Signing
 	// patience is how long the upstream may stay silent.
 	patience time.Duration
 
@@ -51,12 +53,13 @@ func Open(dir string, mode config.CheckoutMode, settings *config.Config) (*Check
 	return &Checkout{
 		root: root,
 		// Flux's clone has no replacement objects, whatever this checkout has.
-		git:       gitcmd.Git{Dir: dir, Env: []string{"GIT_NO_REPLACE_OBJECTS=1"}},
-		mode:      mode,
-		readsHead: settings.Checkout != config.EditOnly && !settings.DryRun,
-		author:    settings.Commit.Author,
-		signing:   settings.Commit.Signing.Value,
-		patience:  settings.Network.GitTimeout(),
+		git:             gitcmd.Git{Dir: dir, Env: []string{"GIT_NO_REPLACE_OBJECTS=1"}},
+		mode:            mode,
+		readsHead:       settings.Checkout != config.EditOnly && !settings.DryRun,
+		isSingleCommand: settings.Once,
+		author:          settings.Commit.Author,
+		signing:         settings.Commit.Signing.Value,
+		patience:        settings.Network.GitTimeout(),
 	}, nil
 }
 

@@ -27,7 +27,7 @@ func (c *Checkout) place(ctx context.Context) claim.Place {
 // pushes reports whether the checkout's commits go to an upstream that the last Tip has reached.
 func (c *Checkout) pushes() bool { return c.upstream.remote != "" }
 
-// Claims implements repo.Branch. A checkout has claims of its own, and those of the upstream that it pushes to.
+// Claims implements repo.Branch. A checkout has claims of its own, and those of its upstream.
 func (c *Checkout) Claims(ctx context.Context) ([]*pawlv1.Claim, error) {
 	place := c.place(ctx)
 	if place.Branch == "" {
@@ -42,13 +42,29 @@ func (c *Checkout) Claims(ctx context.Context) ([]*pawlv1.Claim, error) {
 func (c *Checkout) claimRefs(ctx context.Context, place claim.Place) (local, remote map[string]string, _ error) {
 	listing, err := c.git.Run(ctx, "for-each-ref", "--format=%(objectname)%09%(refname)", place.Prefix())
 	local = parseRefs(listing)
-	if err != nil || !c.pushes() {
-		return local, nil, err
+	switch {
+	case err != nil:
+	case c.pushes():
+		remote, err = c.remoteClaimRefs(ctx, c.upstream.remote, place, c.patience)
+	case c.isSingleCommand:
+		// The user is likely to push what is committed here. A local commit must work offline too, and then
+		// the trailers in the history still show an installation.
+		name, _ := c.git.Run(ctx, "config", "branch."+place.Branch+".remote") // a branch need not have one
+		remote, _ = c.remoteClaimRefs(ctx, cmp.Or(name, "origin"), place, min(c.patience, offlinePatience))
 	}
-	ctx, cancel := context.WithTimeout(ctx, c.patience)
+	return local, remote, err
+}
+
+// offlinePatience bounds the wait for a remote that the command does not push to.
+const offlinePatience = 5 * time.Second
+
+func (c *Checkout) remoteClaimRefs(
+	ctx context.Context, remote string, place claim.Place, patience time.Duration,
+) (map[string]string, error) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	listing, err = c.git.Run(ctx, "ls-remote", c.upstream.remote, place.Prefix()+"*")
-	return local, parseRefs(listing), err
+	listing, err := c.git.Run(ctx, "ls-remote", "--", remote, place.Prefix()+"*")
+	return parseRefs(listing), err
 }
 
 func parseRefs(listing string) map[string]string {
@@ -82,7 +98,7 @@ func (c *Checkout) Claim(ctx context.Context, own *pawlv1.Claim, replaced []*paw
 		if local[old.GetRef()] != "" {
 			localUpdates[old.GetRef()] = ""
 		}
-		if remote[old.GetRef()] != "" {
+		if c.pushes() && remote[old.GetRef()] != "" {
 			remoteUpdates[old.GetRef()] = ""
 		}
 	}

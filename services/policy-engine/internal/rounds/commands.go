@@ -53,12 +53,23 @@ func (a *api) Resume(ctx context.Context, request *pawlv1.ResumeRequest) (*pawlv
 	if err != nil {
 		return nil, err
 	}
-	recorded, err := a.end(ctx, deed, pawlv1.Action_ACTION_SUSPEND, func(c *pawlv1.Control) bool {
+	isMeant := func(c *pawlv1.Control) bool {
 		if slices.Contains(renamed, c.GetId()) && isInRepository(c.GetScope(), deed.GetScope()) {
 			return true
 		}
 		return request.GetAll() && isInRepository(c.GetScope(), deed.GetScope()) || isWithin(c.GetScope(), deed.GetScope())
-	})
+	}
+	record, err := bus.Controls.Get(ctx, a.Bus, bus.ControlsKey)
+	if err != nil {
+		return nil, status.Error(codes.Unavailable, err.Error())
+	}
+	// Pawl's own suspension asks people to make theirs again and then to resume, which must not end those too.
+	isPawlsOwn := func(c *pawlv1.Control) bool { return c.GetLostStore() && isMeant(c) }
+	ends := isMeant
+	if !request.GetAll() && slices.ContainsFunc(record.GetControls(), isPawlsOwn) {
+		ends = isPawlsOwn
+	}
+	recorded, err := a.end(ctx, deed, pawlv1.Action_ACTION_SUSPEND, ends)
 	return &pawlv1.ResumeResponse{Recorded: recorded}, err
 }
 

@@ -29,8 +29,8 @@ const (
 		"stop whatever runs it, then run pawl resume to take the branch back"
 	oldBackupReason = "this store is an old copy, and suspensions made since are lost; " +
 		"make again those that you need, then run pawl resume"
-	applyRefusal = "a running installation writes to this branch, and pawl apply would bypass its suspensions; " +
-		"use --server to have that installation make the updates, or stop it and run pawl apply --take-over"
+	applyRefusal = "an installation has claimed this branch, and pawl apply would bypass its suspensions; " +
+		"use --server to have that installation make the updates, or once it is stopped run pawl apply --take-over"
 )
 
 // findOtherWriter goes by the branch's claims. Where there are none it goes by stores, which are those that

@@ -111,7 +111,7 @@ func (a *app) suspendCommand() *cobra.Command {
 		Long: `Have an installation make no updates to a release and its images, to a cluster, or with neither
 to anything. A pin that also feeds others stops too. Flux goes on applying what git has.
 
-A single pawl apply does not see suspensions; the annotation pawl.dev/hold stops both.`,
+pawl apply refuses to write to the installation's branch, so it cannot bypass a suspension.`,
 		Example: `  pawl suspend --reason "Incident in the data centre"
   pawl suspend --cluster prod-eu --for 4h -m "Node upgrades"
   pawl suspend web/shop --until 2027-01-11T08:00:00Z -m "Load test"`,
@@ -135,8 +135,11 @@ func (a *app) resumeCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "resume [RELEASE]",
 		Short: "End a suspension",
-		Long: `End the suspension of a release, of a cluster, or with neither that of everything, which is
-also how an installation that has lost its store is started again. Other suspensions stay.`,
+		Long: `End the suspension of a release, of a cluster, or with neither that of everything.
+Other suspensions stay.
+
+Pawl suspends itself when it has lost its store, or finds another writer on its branch. Resume
+then ends only that suspension, and takes over the branch.`,
 		Example: `  pawl resume -m "The incident is over"
   pawl resume web/shop
   pawl resume --all`,
