@@ -48,7 +48,9 @@ func combine(hash uint64, text string) uint64 {
 }
 
 func (p position) below(key string) position {
-	if key == "values" && p.key == "spec" || key == "postRenderers" {
+	// At the top of a kustomization, these two keys change only workloads.
+	isForWorkloads := p.key == "" && (key == "images" || key == "replicas")
+	if key == "values" && p.key == "spec" || key == "postRenderers" || isForWorkloads {
 		p.scope = Images
 	}
 	p.parent = p.key

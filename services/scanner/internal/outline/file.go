@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"hash/maphash"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -15,11 +16,28 @@ import (
 // seed may differ between processes, as hashes are compared and never stored.
 var seed = maphash.MakeSeed()
 
+// unreadExtensions are those of documents, media, archives, templates and programs. A kustomization may name a file
+// with any other extension, or none, as a patch or a resource.
+var unreadExtensions = strings.Fields(`
+	.md .rst .adoc .html .css .pdf .png .jpg .jpeg .gif .svg .ico .webp .woff .woff2 .ttf .mp4
+	.zip .gz .tgz .tar .jar .lock .sum .pem .crt .tpl .j2 .json5 .toml .xml .sql
+	.sh .go .py .js .jsx .ts .tsx .java .kt .rb .rs .c .h .cc .cpp .cs .php .tf .nix`)
+
 // IsRead reports whether the outline of an entry depends on its content.
 func IsRead(entry repo.Entry) bool {
-	extension := path.Ext(entry.Path)
-	isData := extension == ".json" || isVariablesFile(entry.Path)
-	return entry.Kind == repo.Regular && (entry.IsYAML() || isData || isKustomization(entry.Path))
+	return entry.Kind == repo.Regular && !slices.Contains(unreadExtensions, path.Ext(entry.Path))
+}
+
+var assignment = regexp.MustCompile(`^\s*(#|\w+=|$)`)
+
+// hasOnlyAssignments reports whether a file, whatever its name, is a list of variables.
+func hasOnlyAssignments(content []byte) bool {
+	for line := range bytes.Lines(content) {
+		if !assignment.Match(line) {
+			return false
+		}
+	}
+	return true
 }
 
 func isVariablesFile(name string) bool {
@@ -43,21 +61,25 @@ func Of(entry repo.Entry, content []byte) *Outline {
 		if entry.Steers() {
 			r.addStructure(top, entry.Blob)
 		}
-	case isVariablesFile(entry.Path):
+	case entry.IsYAML() || isKustomization(entry.Path):
+		r.readYAML(entry.Path, content, top)
+	case isVariablesFile(entry.Path) || hasOnlyAssignments(content):
 		for line := range strings.Lines(string(content)) {
 			if !strings.HasPrefix(strings.TrimSpace(line), "#") {
 				r.addAssignment(top, strings.TrimSpace(line))
 			}
 		}
-	case path.Ext(entry.Path) == ".json" && !mayBeManifest(content):
-	default:
+	case mayBeManifest(content):
 		r.readYAML(entry.Path, content, top)
 	}
 	return r.Outline
 }
 
-func mayBeManifest(json []byte) bool {
-	return bytes.Contains(json, []byte(`"apiVersion"`)) || bytes.Contains(json, []byte(`"op"`))
+// mayBeManifest reports whether a file has a key of an object, a patch or an image, in YAML or JSON.
+func mayBeManifest(content []byte) bool {
+	return slices.ContainsFunc([]string{"apiVersion", "kind", "op", "image", "tag"}, func(key string) bool {
+		return bytes.Contains(content, []byte(key+":")) || bytes.Contains(content, []byte(`"`+key+`"`))
+	})
 }
 
 func (r *reader) readYAML(name string, content []byte, top position) {

@@ -14,9 +14,12 @@ import (
 func (r *reader) readScalar(node *yaml.Node, siblings mapping, at position) {
 	text, key := node.Value, strings.ToLower(at.key)
 	r.size += len(text) + nodeSize
+	r.linkUsedLabels(at, text)
 	switch {
 	case text == "" || node.Tag == "!!null":
 		r.addStructure(at, node.Tag)
+	case isSharedLabel(at):
+		r.addVariable(at, labelVariable(at.key), text)
 	case at.key == "patch" || at.key == "jsonOp" || at.key == "patchesStrategicMerge":
 		r.readEmbedded(text, at)
 	case at.parent == "substitute":
