@@ -137,6 +137,8 @@ type Store struct {
 	Folder string
 	// Branch is as for Tree.
 	Branch string
+	// CheckedOut is the branch that a checkout is on, if any.
+	CheckedOut string
 }
 
 // ErrShallow means that an object is beyond the history that can be had.

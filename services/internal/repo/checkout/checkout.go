@@ -80,7 +80,8 @@ func (c *Checkout) Store(ctx context.Context, _ string) (repo.Store, error) {
 	if c.batch == nil {
 		c.batch, err = c.git.Batch(ctx)
 	}
-	return repo.Store{Object: c.batch.Object, Folder: strings.TrimSuffix(folder, "/")}, err
+	branch, _ := c.git.Run(ctx, "branch", "--show-current") // none if detached
+	return repo.Store{Object: c.batch.Object, Folder: strings.TrimSuffix(folder, "/"), CheckedOut: branch}, err
 }
 
 // Tip implements repo.Branch. If writes are to be pushed, the checkout is first

@@ -115,14 +115,14 @@ func logRename(log *pawlv1.BranchLog, before, now *pawlv1.Deployment) {
 // logMove records a change of version unless it is clearly an upgrade. Only the policy-engine knows the order of
 // all versions.
 func logMove(log *pawlv1.BranchLog, before, now *pawlv1.Deployment, at time.Time) {
-	from, to := numberOf(before.GetPinned().GetVersion()), numberOf(now.GetPinned().GetVersion())
 	switch {
 	case proto.Equal(before.GetPinned(), now.GetPinned()):
 		now.Commit = before.GetCommit()
-	case from == "" || to == "" || compareNumbers(from, to) >= 0:
+	case compareVersions(before.GetPinned(), now.GetPinned()) >= 0:
 		log.Moves = append(log.Moves, &pawlv1.SeenMove{FromCommit: before.GetCommit(), Move: &pawlv1.Move{
 			Lineage: now.GetLineage(), Cluster: now.GetCluster(), From: before.GetPinned(), To: now.GetPinned(),
-			Commit: now.GetCommit(), Time: timestamppb.New(at), Accepted: before.GetAccepted(), Rewritten: true,
+			Commit: now.GetCommit(), Time: timestamppb.New(at), Rewritten: true,
+			Accepted: acceptedFor(before, log.GetDeployments()),
 		}})
 		log.Moves = withoutOldest(log.GetMoves(), slotOf(now))
 	}

@@ -15,6 +15,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -38,6 +39,7 @@ type Reader struct {
 	mutex  sync.Mutex
 	index  index
 	builds builds
+	latest atomic.Pointer[pawlv1.History]
 }
 
 // Question is a want, with the stored messages that it names.
@@ -75,8 +77,14 @@ func (r *Reader) Read(ctx context.Context, store repo.Store, q Question) (*pawlv
 	}
 	addLanding(lineages, line, q.Log, q.Now)
 	addRewritten(lineages, line, q.Log)
+	if err == nil {
+		r.latest.Store(history)
+	}
 	return history, err
 }
+
+// Latest returns the last answer about any lineages, or nil. It does not wait for a Read.
+func (r *Reader) Latest() *pawlv1.History { return r.latest.Load() }
 
 func (r *Reader) findMoves(
 	ctx context.Context, git *past.Reader, line []*commit, lineages []*pawlv1.Lineage, tip *pawlv1.Inventory,

@@ -139,7 +139,7 @@ func TestForcePushThatAlsoRenamesIsAMove(t *testing.T) {
 	}
 }
 
-func TestCommitFromAWrongClockDelaysOnlyItsChild(t *testing.T) {
+func TestCommitFromAWrongClockDelaysNoLaterCommit(t *testing.T) {
 	m, shop := shopOnly()
 	b := newBranch()
 	today := b.now
@@ -156,7 +156,7 @@ func TestCommitFromAWrongClockDelaysOnlyItsChild(t *testing.T) {
 			years = append(years, time.Unix(landed, 0).UTC().Format("2006"))
 		}
 	}
-	expect(t, years, "2070", "2020")
+	expect(t, years, "2020", "2020")
 }
 
 func TestLoweringWhileTheReleaseIsLeftOutIsFound(t *testing.T) {

@@ -19,6 +19,8 @@ import (
 type index struct {
 	// Program is the version of Pawl that made it.
 	Program string
+	// Branch is the name that the branch had. It decides which parent of a merge is followed.
+	Branch  string
 	Commits []*commit
 
 	isLoaded, isUnsaved bool
@@ -33,6 +35,7 @@ type commit struct {
 	Time int64
 	// Store is from its Pawl-Store trailer.
 	Store      string
+	IsMerge    bool
 	IsCompared bool
 	Files      []fileChange
 }
@@ -70,7 +73,9 @@ func (x *index) save(cache diskcache.Dir, name string) error {
 func (x *index) walk(ctx context.Context, git *past.Reader, tip string) (line []*commit, isShallow bool, _ error) {
 	known := make(map[string]*commit, len(x.Commits))
 	for _, c := range x.Commits {
-		known[c.Hash] = c
+		if !c.IsMerge || x.Branch == git.Name() {
+			known[c.Hash] = c
+		}
 	}
 	// The newest commit is taken for the child of one whose fleet is where it is today.
 	child := &commit{Parent: tip, Folder: git.Folder}
@@ -89,6 +94,7 @@ func (x *index) walk(ctx context.Context, git *past.Reader, tip string) (line []
 	}
 	slices.Reverse(line)
 	x.Commits = slices.Clone(line)
+	x.Branch = git.Name()
 	// Where the line is cut, its first commit stands for all before it. That is not remembered, as the cut moves.
 	if isShallow {
 		line[0] = &commit{Hash: child.Hash, Tree: child.Tree, Time: child.Time, Store: child.Store}
@@ -117,16 +123,16 @@ func readParent(git *past.Reader, child *commit) (*commit, error) {
 	trailers, _ := message.ReadTrailers(read.Message)
 	c := &commit{
 		Hash: read.Hash, Parent: read.Parent, Root: read.Tree, Folder: child.Folder,
-		Time: read.Time.Unix(), Store: trailers.Store,
+		Time: read.Time.Unix(), Store: trailers.Store, IsMerge: len(read.Parents) > 1,
 	}
-	c.Tree, err = git.Subtree(c.Root, c.Folder)
+	c.Tree, err = git.Fleet(c.Root, c.Folder)
 	if err != nil || c.Tree != "" || child.Tree == "" {
 		return c, err
 	}
 	if c.Folder, err = git.FormerFolder(c.Root, child.Root, child.Folder); err != nil {
 		return nil, err
 	}
-	c.Tree, err = git.Subtree(c.Root, c.Folder)
+	c.Tree, err = git.Fleet(c.Root, c.Folder)
 	return c, err
 }
 

@@ -33,6 +33,8 @@ type followed struct {
 	lineages []string
 	// isAwaited is true while its last move is a removal. What it comes back with may be a rollback.
 	isAwaited bool
+	// originals are those that it may be a copy of.
+	originals []original
 }
 
 // foundMove is a move under the names of its time.
@@ -134,8 +136,15 @@ func (r *replay) wouldMissMove(origins []int) bool {
 // update brings the followed deployments to a state. by is the one commit that led there, or nil.
 func (r *replay) update(state *pawlv1.Deployments, origins []int, by *commit) {
 	isPresent := map[*followed]bool{}
+	// The originals are found first, while all that is followed is as it was before the step.
+	originals := map[int][]original{}
 	for i, d := range state.GetEach() {
-		f := &followed{}
+		if origins[i] < 0 {
+			originals[i] = r.findOriginals(d, state, origins)
+		}
+	}
+	for i, d := range state.GetEach() {
+		f := &followed{originals: originals[i]}
 		if origins[i] >= 0 {
 			f = r.followed[origins[i]]
 		} else {
@@ -172,7 +181,7 @@ func (r *replay) note(f *followed, now *pawlv1.Deployment, by *commit) {
 		lineage = now.GetLineage()
 	}
 	r.moves = append(r.moves, foundMove{of: f, Move: &pawlv1.Move{
-		Lineage: lineage, From: before.GetPinned(), To: now.GetPinned(), Accepted: before.GetAccepted(),
+		Lineage: lineage, From: before.GetPinned(), To: now.GetPinned(), Accepted: acceptedFor(before, r.state),
 		Commit: by.Hash, Time: timestamppb.New(time.Unix(by.Time, 0)),
 	}})
 }
@@ -229,28 +238,4 @@ func withEdits(state *pawlv1.Deployments, edits []edit) *pawlv1.Deployments {
 		}
 	}
 	return next
-}
-
-// movesOf returns a lineage's moves under today's names. A rollback in a cluster that does not have the lineage
-// today counts too, if the release there then had one of the lineage's names.
-func (r *replay) movesOf(lineage string) []*pawlv1.Move {
-	isOwn := func(f *followed) bool { return f.last.GetLineage() == lineage && !f.last.GetGone() }
-	names, clusters := []string{lineage}, map[string]bool{}
-	for _, f := range r.followed {
-		if isOwn(f) {
-			names = append(names, f.lineages...)
-			clusters[f.last.GetCluster()] = true
-		}
-	}
-	var moves []*pawlv1.Move
-	for _, found := range r.moves {
-		cluster := found.of.last.GetCluster()
-		if isOwn(found.of) || !clusters[cluster] && slices.Contains(names, found.GetLineage()) {
-			move := proto.CloneOf(found.Move)
-			move.Lineage = lineage
-			move.Cluster = cluster
-			moves = append(moves, move)
-		}
-	}
-	return moves
 }

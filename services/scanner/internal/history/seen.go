@@ -28,10 +28,7 @@ func addLanding(lineages []*pawlv1.Lineage, line []*commit, log *pawlv1.BranchLo
 	for i, c := range line {
 		bound = max(bound, earliest[i])
 		earliest[i] = bound
-		if i > 0 {
-			earliest[i] = max(bound, line[i-1].Time)
-		}
-		// One commit from a wrong clock must not hold up all that follow it.
+		// One commit from a wrong clock must not hold up those that follow it.
 		if c.Time <= now.Unix() {
 			bound = max(bound, c.Time)
 		}
@@ -54,8 +51,13 @@ func addRewritten(lineages []*pawlv1.Lineage, line []*commit, log *pawlv1.Branch
 	for _, seen := range log.GetMoves() {
 		_, hasFrom := at[seen.GetFromCommit()]
 		_, hasTo := at[seen.GetMove().GetCommit()]
-		if lineage := byID[seen.GetMove().GetLineage()]; lineage != nil && (!hasFrom || !hasTo) {
-			lineage.Moves = withRewritten(lineage.GetMoves(), seen.GetMove())
+		if hasFrom && hasTo {
+			continue
+		}
+		for _, move := range underHeirs(seen.GetMove(), log.GetDeployments().GetEach()) {
+			if lineage := byID[move.GetLineage()]; lineage != nil {
+				lineage.Moves = withRewritten(lineage.GetMoves(), move)
+			}
 		}
 	}
 }

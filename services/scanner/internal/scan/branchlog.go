@@ -1,9 +1,11 @@
 package scan
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"path/filepath"
+	"strings"
 
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -14,6 +16,7 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/diskcache"
 	"github.com/pawl-dev/pawl/services/internal/ident"
 	"github.com/pawl-dev/pawl/services/internal/repo/gitcmd"
+	"github.com/pawl-dev/pawl/services/scanner/internal/flux"
 	"github.com/pawl-dev/pawl/services/scanner/internal/history"
 )
 
@@ -46,7 +49,8 @@ func (s *scanner) nextLoggedHead(
 	}
 	if s.readsRemoteBranch(target) {
 		tip, err := bus.GetBlob[*pawlv1.Inventory](ctx, s.Bus, head.GetInventoryBlob())
-		if err = errors.Join(err, s.logPush(ctx, kept.GetLog(), outcome)); err != nil {
+		err = errors.Join(err, s.logLowerings(ctx, target, kept.GetLog()), s.logPush(ctx, kept.GetLog(), outcome))
+		if err != nil {
 			return nil, err
 		}
 		history.LogLook(kept.GetLog(), history.Look{
@@ -76,7 +80,7 @@ func (s *scanner) loadBranchLog(
 		return &pawlv1.SavedBranchLog{Log: proto.CloneOf(log), ReadAt: head.GetReadAt()}, err
 	}
 	saved := &pawlv1.SavedBranchLog{}
-	content := s.branchLogs().Get(ident.Of(target.Repository.GetId(), branch))
+	content := s.branchLogs().Get(s.savedLogName(target, branch))
 	if !s.Config.Once || proto.Unmarshal(content, saved) != nil || saved.GetLog() == nil {
 		return &pawlv1.SavedBranchLog{Log: &pawlv1.BranchLog{Branch: branch}}, nil
 	}
@@ -116,6 +120,41 @@ func (s *scanner) logPush(ctx context.Context, log *pawlv1.BranchLog, outcome *p
 	return nil
 }
 
+// logLowerings adds to a log the lowerings that history last showed. The answer on the bus is that for the rounds,
+// and outlasts this process. The reader's own may be for a command such as plan.
+func (s *scanner) logLowerings(ctx context.Context, target config.Target, log *pawlv1.BranchLog) error {
+	// A log with no tip is new, or is for another branch of a checkout than the answers are.
+	if log.GetTip() == "" {
+		return nil
+	}
+	id := target.Repository.GetId()
+	head, err := bus.Histories.Get(ctx, s.Bus, id)
+	if err != nil {
+		return err
+	}
+	answer, err := bus.GetBlob[*pawlv1.History](ctx, s.Bus, head.GetHistoryBlob())
+	if err != nil && !errors.Is(err, bus.ErrNoBlob) {
+		return err
+	}
+	history.LogLowerings(log, answer)
+	history.LogLowerings(log, s.histories[id].Latest())
+	return nil
+}
+
+// savedLogName names the file with a branch's log, however the command spelled the repository and the branch.
+// checkedOut is the branch of a checkout.
+func (s *scanner) savedLogName(target config.Target, checkedOut string) string {
+	address := strings.TrimPrefix(target.Repository.GetUrl(), "file://")
+	if !filepath.IsAbs(address) {
+		address = flux.RepositoryAddress(address)
+	} else if resolved, err := filepath.EvalSymlinks(address); err == nil {
+		address = resolved
+	}
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	return ident.Of(address, cmp.Or(checkedOut, s.built[target.Repository.GetId()].branch))
+}
+
 func (s *scanner) branchLogs() diskcache.Dir {
 	return diskcache.Dir(filepath.Join(s.Dir, "branches-v1"))
 }
@@ -143,12 +182,13 @@ func (s *scanner) saveBranchLog(ctx context.Context, target config.Target) error
 	if err != nil {
 		return err
 	}
-	if err := s.logPush(ctx, kept.GetLog(), outcome); err != nil {
+	err = errors.Join(s.logLowerings(ctx, target, kept.GetLog()), s.logPush(ctx, kept.GetLog(), outcome))
+	if err != nil {
 		return err
 	}
 	content, err := proto.Marshal(kept)
 	if err != nil {
 		return err
 	}
-	return s.branchLogs().Put(ident.Of(id, kept.GetLog().GetBranch()), content)
+	return s.branchLogs().Put(s.savedLogName(target, kept.GetLog().GetBranch()), content)
 }

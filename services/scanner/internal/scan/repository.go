@@ -30,7 +30,9 @@ const readTimeout = 10 * time.Minute
 
 type built struct {
 	revision string
-	blob     string
+	// branch is the one that was fetched, or "" for a directory.
+	branch string
+	blob   string
 	// clusters stands for what they held.
 	clusters string
 	// needs have no sweep yet.
@@ -153,6 +155,7 @@ func (s *scanner) build(ctx context.Context, target config.Target) (built, error
 			return err
 		}
 		result = built{revision: tree.Revision(), clusters: clusters, needs: needsOf(found), isProvisional: found.GetProvisional()}
+		result.branch = tree.Branch()
 		result.charts = slices.DeleteFunc(lists.Set(lists.Map(found.GetReleases(), (*pawlv1.Release).GetChartBlob)), func(blob string) bool { return blob == "" })
 		result.blob, err = s.Bus.PutBlob(ctx, found)
 		return err
