@@ -140,7 +140,7 @@ func (c *checker) mistypedLabel(labels map[string]string, key string, pattern po
 	for _, ownKey := range slices.Sorted(maps.Keys(labels)) {
 		value := labels[ownKey]
 		isKeyTypo := !hasKey && isTypo(ownKey, key) && pattern.Matches(value)
-		isValueTypo := ownKey == key && pattern.IsLiteral() && isTypo(value, string(pattern))
+		isValueTypo := ownKey == key && pattern.IsLiteral() && isTypoOfValue(value, string(pattern))
 		isUsed := func(guard policy.Guard) bool {
 			wanted, has := guard.Match.Labels[ownKey]
 			return has && wanted.Matches(value)

@@ -3,6 +3,7 @@
 package guards
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -80,8 +81,29 @@ func (m miss) problem(restricts bool) *pawlv1.Problem {
 	return problem.Warning(at, message)
 }
 
-// missesOf blames single items where it can, and otherwise the match as a whole.
+// missesOf returns the parts of a guard's match that fit nothing.
 func (c *checker) missesOf(guard policy.Guard) []miss {
+	misses := c.findMisses(guard)
+	if len(misses) > 0 && c.isEmptyWave(guard) {
+		for i := range misses {
+			misses[i].isMistake = true
+		}
+	}
+	return misses
+}
+
+// isEmptyWave reports whether a wave's names select no release, so that the later waves would not wait for it.
+// A wave that names only clusters is checked against those, as a cluster may have no release yet.
+func (c *checker) isEmptyWave(guard policy.Guard) bool {
+	names := guard.Match
+	names.Cluster = nil
+	names.Labels = nil
+	return guard.Wave != nil && hasSelectors(names) && c.selectedBy(guard.Match) == nil &&
+		!c.maySelectOmitted(guard.Match)
+}
+
+// findMisses blames single items where it can, and otherwise the match as a whole.
+func (c *checker) findMisses(guard policy.Guard) []miss {
 	misses := slices.Concat(c.clusterMisses(guard), c.nameMisses(guard))
 	if len(misses) > 0 || !hasSelectors(guard.Match) {
 		return misses
@@ -95,7 +117,7 @@ func (c *checker) missesOf(guard policy.Guard) []miss {
 	}
 	m := miss{line: guard.Line, cause: fmt.Sprintf("this %s matches no release", guard.Noun)}
 	m.fix = "check its match against pawl list"
-	if elsewhere := c.inOtherNamespace(guard.Match); elsewhere != "" {
+	if elsewhere := cmp.Or(c.inOtherNamespace(guard.Match), c.inOtherCluster(guard.Match)); elsewhere != "" {
 		m.fix, m.isMistake = elsewhere, true
 	}
 	return []miss{m}

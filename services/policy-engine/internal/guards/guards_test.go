@@ -1,6 +1,7 @@
 package guards_test
 
 import (
+	"fmt"
 	"maps"
 	"strings"
 	"testing"
@@ -34,7 +35,7 @@ func fleetFor(file *policy.File) guards.Fleet {
 			inventory.Releases = append(inventory.Releases, r)
 			subject := policy.Subject{
 				Cluster: name, Labels: cluster.GetLabels(), Namespace: r.GetNamespace(), Release: r.GetName(),
-				Chart: r.GetChart(), Files: []string{"apps/" + r.GetName() + "/release.yaml"},
+				Chart: r.GetChart(), Files: []string{"apps/" + r.GetName() + "/release.yaml", "overlays/" + name + "/patch.yaml"},
 			}
 			fleet.Subjects = append(fleet.Subjects, subject)
 			subject.Image = policy.ImageNames(&pawlv1.Image{Repository: "registry.example/team/api"})
@@ -63,38 +64,51 @@ func expect(t *testing.T, content, severity, part string) {
 func TestTheMatchOfARestriction(t *testing.T) {
 	for match, want := range map[string][2]string{
 		"cluster: prod, release: web/shop, path: apps/shop/, image: team/api": {},
-		"cluster: retired":                    {},
-		"release: shoe":                       {},
-		"update: major":                       {},
-		"cluster: Prod":                       {"error", `did you mean "prod"?`},
-		"cluster: production":                 {"error", `did you mean "prod"?`},
-		"cluster: [prod, prod-ue]":            {"error", `did you mean "prod-eu"?`},
-		"cluster: live":                       {"error", "the clusters are prod, prod-eu, retired, staging"},
-		"cluster: []":                         {"error", "selects no cluster"},
-		"labels: {env: prod}":                 {"error", "no cluster has labels"},
-		"release: [cart, shpo]":               {"error", `did you mean "shop"?`},
-		"release: 'shpo*'":                    {"error", `did you mean "shop"?`},
-		"release: 'shop-*'":                   {"error", `did you mean "shop"?`},
-		"release: default/shop":               {"error", `did you mean "web/shop"?`},
-		"release: shop cart":                  {"error", "as a list"},
-		"release: storefront":                 {"error", `that is a chart; did you mean "shop"?`},
-		"release: metrics-grafana":            {"error", `did you mean "grafana"?`},
-		"chart: shop":                         {"error", `that is a release; did you mean "storefront"?`},
-		"chart: store-front":                  {"error", `did you mean "storefront"?`},
-		"namespace: wbe":                      {"error", `did you mean "web"?`},
-		"namespace: metrics":                  {"error", `did you mean "flux-system"?`},
-		"namespace: web, release: grafana":    {"error", `did you mean "flux-system"?`},
-		"image: team/apy":                     {"error", `did you mean "team/api"?`},
-		"image: 'api:1.2'":                    {"error", `/api"?`},
-		"path: apps/shpo":                     {"error", `did you mean "apps/shop"?`},
-		"path: 'app/shop/**'":                 {"error", `did you mean "apps/shop"?`},
-		"path: shop":                          {"error", `did you mean "apps/shop"?`},
-		"path: clusters/prod":                 {"error", "the path exists"},
-		"release: [shop, shop2]":              {"warning", `"shop2"`},
-		"release: blog":                       {"warning", `"blog"`},
-		"namespace: db":                       {"warning", `"db"`},
-		"path: apps/payments/release.yaml":    {"warning", "matches nothing"},
-		"namespace: flux-system, chart: cart": {"warning", "matches no release"},
+		"cluster: retired":                      {},
+		"release: shoe":                         {},
+		"update: major":                         {},
+		"cluster: Prod":                         {"error", `did you mean "prod"?`},
+		"cluster: production":                   {"error", `did you mean "prod"?`},
+		"cluster: [prod, prod-ue]":              {"error", `did you mean "prod-eu"?`},
+		"cluster: live":                         {"error", "the clusters are prod, prod-eu, retired, staging"},
+		"cluster: []":                           {"error", "selects no cluster"},
+		"labels: {env: prod}":                   {"error", "no cluster has labels"},
+		"release: [cart, shpo]":                 {"error", `did you mean "shop"?`},
+		"release: 'shpo*'":                      {"error", `did you mean "shop"?`},
+		"release: 'shop-*'":                     {"error", `did you mean "shop"?`},
+		"release: default/shop":                 {"error", `did you mean "web/shop"?`},
+		"release: shop cart":                    {"error", "as a list"},
+		"release: storefront":                   {"error", `that is a chart; did you mean "shop"?`},
+		"release: metrics-grafana":              {"error", `did you mean "grafana"?`},
+		"chart: shop":                           {"error", `that is a release; did you mean "storefront"?`},
+		"chart: store-front":                    {"error", `did you mean "storefront"?`},
+		"namespace: wbe":                        {"error", `did you mean "web"?`},
+		"namespace: metrics":                    {"error", `did you mean "flux-system"?`},
+		"namespace: web, release: grafana":      {"error", `did you mean "flux-system"?`},
+		"image: team/apy":                       {"error", `did you mean "team/api"?`},
+		"image: 'api:1.2'":                      {"error", `/api"?`},
+		"path: apps/shpo":                       {"error", `did you mean "apps/shop"?`},
+		"path: 'app/shop/**'":                   {"error", `did you mean "apps/shop"?`},
+		"path: shop":                            {"error", `did you mean "apps/shop"?`},
+		"path: clusters/prod":                   {"error", "the path exists"},
+		"namespace: prod":                       {"error", `did you mean "cluster: prod"?`},
+		"release: staging":                      {"error", `did you mean "cluster: staging"?`},
+		"namespace: shop":                       {"error", `did you mean "release: shop"?`},
+		"release: web":                          {"error", `did you mean "namespace: web"?`},
+		"chart: flux-system":                    {"error", `did you mean "namespace: flux-system"?`},
+		"release: web-shop":                     {"error", `did you mean "web/shop"?`},
+		"release: shop.web":                     {"error", `did you mean "web/shop"?`},
+		"path: clusters/production":             {"error", "clusters/prod exists, but no release"},
+		"path: overlays/stage":                  {"error", `did you mean "overlays/staging"?`},
+		"path: 'overlays/production/*.yaml'":    {"error", `did you mean "overlays/prod/*.yaml"?`},
+		"cluster: prod, path: overlays/staging": {"error", "is for cluster staging"},
+		"path: overlays/edge":                   {"warning", "matches nothing"},
+		"path: apps/grafite-exporter":           {"warning", "matches nothing"},
+		"release: [shop, shop2]":                {"warning", `"shop2"`},
+		"release: blog":                         {"warning", `"blog"`},
+		"namespace: db":                         {"warning", `"db"`},
+		"path: apps/payments/release.yaml":      {"warning", "matches nothing"},
+		"namespace: flux-system, chart: cart":   {"warning", "matches no release"},
 	} {
 		expect(t, "rules: [{hold: Audit, match: {"+match+"}}]", want[0], want[1])
 		expect(t, "rules: [{hold: Audit, optional: true, match: {"+match+"}}]", "", "")
@@ -133,6 +147,34 @@ func TestLabelsAndClusterEntries(t *testing.T) {
 		"{name: 'prod*', labels: {env: prod}}, {name: prod-us, labels: {env: prod}}": {"warning", `"prod-us" matches no cluster`},
 	} {
 		expect(t, "clusters: ["+entries+"]"+rule, want[0], want[1])
+	}
+}
+
+func TestALabelThatDiffersOnPurposeIsNoTypo(t *testing.T) {
+	const content = "clusters: [{name: prod, labels: {env: '%[1]s'}}, {name: staging, labels: {env: '%[2]s'}}]\n" +
+		"rules: [{match: {labels: {env: '%[1]s'}}, hold: Audit}]"
+	for _, pair := range [][2]string{
+		{"prod", "nprod"}, {"prod", "pprod"}, {"prod", "preprod"}, {"prod", "nonprod"}, {"prod", "prodb"},
+		{"eu-prod", "eu-nprod"}, {"eu1", "eu2"}, {"prod-a", "prod-b"}, {"1", "2"}, {"east", "west"},
+	} {
+		expect(t, fmt.Sprintf(content, pair[0], pair[1]), "", "")
+		expect(t, fmt.Sprintf(content, pair[1], pair[0]), "", "")
+	}
+	for _, typo := range []string{"prd", "prood", "prodd", "Prod"} {
+		expect(t, fmt.Sprintf(content, "prod", typo), "error", `did you mean "env: prod"?`)
+	}
+}
+
+func TestAWaveThatSelectsNoRelease(t *testing.T) {
+	for match, severity := range map[string]string{
+		"namespace: canary":                   "error",
+		"path: canary":                        "error",
+		"namespace: flux-system, chart: cart": "error",
+		"namespace: [web, canary]":            "warning",
+		"release: shoe":                       "",
+	} {
+		expect(t, "waves: [{name: first, match: {"+match+"}}, {name: rest}]", severity, "")
+		expect(t, "waves: [{name: first, optional: true, match: {"+match+"}}, {name: rest}]", "", "")
 	}
 }
 

@@ -1,13 +1,13 @@
 package guards
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"path"
 	"slices"
 	"strings"
 
-	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/policy"
 )
 
@@ -112,6 +112,35 @@ func (c *checker) likelyFix(key string, pattern policy.Glob, siblings []policy.G
 			return "write several names as a list"
 		}
 	}
+	return cmp.Or(c.otherKey(key, pattern), c.joinedName(key, pattern))
+}
+
+// otherKey recognises a name that belongs under another key of a match.
+func (c *checker) otherKey(key string, pattern policy.Glob) string {
+	if slices.ContainsFunc(c.clusterNames(), pattern.Matches) {
+		return "that is a cluster; " + didYouMean("cluster: "+string(pattern))
+	}
+	for _, other := range []string{keyNamespace, keyRelease, keyChart, keyImage} {
+		if other != key && slices.ContainsFunc(c.namesFor(other), pattern.Matches) {
+			return "that name belongs under another key; " + didYouMean(other+": "+string(pattern))
+		}
+	}
+	return ""
+}
+
+// joinedName recognises a release's namespace and name that are joined otherwise than as NAMESPACE/NAME.
+func (c *checker) joinedName(key string, pattern policy.Glob) string {
+	if key != keyRelease {
+		return ""
+	}
+	written := strings.ToLower(string(pattern))
+	for _, s := range c.Subjects {
+		for _, separator := range []string{"-", "_", ".", ":", "/"} {
+			if written == s.Namespace+separator+s.Release || written == s.Release+separator+s.Namespace {
+				return didYouMean(s.Namespace + "/" + s.Release)
+			}
+		}
+	}
 	return ""
 }
 
@@ -132,28 +161,6 @@ func (c *checker) otherName(key string, pattern policy.Glob) string {
 		case key == keyChart && pattern.Matches(name):
 			return "that is a release; " + didYouMean(release.GetChart())
 		}
-	}
-	return ""
-}
-
-func (c *checker) likelyPath(pattern policy.Glob, candidates []string) string {
-	written := path.Clean(strings.TrimPrefix(strings.ReplaceAll(string(pattern), `\`, "/"), "/"))
-	written = strings.TrimSuffix(strings.TrimSuffix(written, "/**"), "/*")
-	if likely := nearMiss(written, candidates); likely != "" {
-		return didYouMean(likely)
-	}
-	for _, candidate := range candidates {
-		hasExtraFolders := strings.HasSuffix(written, "/"+candidate) && strings.Contains(candidate, "/")
-		if hasExtraFolders || strings.HasSuffix(candidate, "/"+written) {
-			return didYouMean(candidate)
-		}
-	}
-	if parts := strings.FieldsFunc(written, func(r rune) bool { return r == ',' || r == ' ' }); len(parts) > 1 {
-		return "write several paths as a list"
-	}
-	isThere := func(file *pawlv1.FileState) bool { return file.GetBlob() != "" && pattern.MatchesPath(file.GetPath()) }
-	if slices.ContainsFunc(c.Inventory.GetFiles(), isThere) {
-		return "the path exists, but no release or version is written there; to select what a cluster gets, match its name"
 	}
 	return ""
 }

@@ -89,3 +89,24 @@ func isTypo(a, b string) bool {
 	}
 	return distance(a, b) == 1 && (len(a) != len(b) || hasSameLetters(a, b))
 }
+
+// isTypoOfValue is isTypo for the values of a label. A letter before or after a word makes another value, as in
+// nprod, eu-pprod and prodb.
+func isTypoOfValue(a, b string) bool {
+	return isTypo(a, b) && !addsLetterToWord(a, b) && !addsLetterToWord(b, a)
+}
+
+// addsLetterToWord reports whether longer is shorter with one more letter at the start or the end of a word.
+// A doubled last letter does not count.
+func addsLetterToWord(longer, shorter string) bool {
+	isBoundary := func(i int) bool { return i < 0 || i >= len(longer) || strings.IndexByte("-_./", longer[i]) >= 0 }
+	for i := range len(longer) {
+		if longer[:i]+longer[i+1:] != shorter || isBoundary(i) {
+			continue
+		}
+		if isBoundary(i-1) || isBoundary(i+1) && longer[i] != longer[i-1] {
+			return true
+		}
+	}
+	return false
+}
