@@ -68,25 +68,45 @@ func (j *judge) linkNamesakes(cases []*pinCase) {
 }
 
 // follows reports whether a namesake counts as the same release. Two that run side by side belong to different
-// tenants, unless the namesake is in an earlier wave than the lineage is anywhere: it is then all that can gate it.
+// tenants, unless one of them is all that can gate the other in some wave.
 func (l *lineage) follows(namesake *lineage) bool {
-	for s := range l.stages {
-		if namesake.stages[s] {
-			return namesake.firstRank() < l.firstRank()
-		}
+	if !l.runsBeside(namesake) {
+		return true
 	}
-	return true
+	own, theirs := l.ranks(), namesake.ranks()
+	if fillsGap(theirs, own) {
+		return true
+	}
+	// A lineage that gates a later wave must keep its version until that has soaked.
+	return fillsGap(own, theirs) && slices.Max(theirs) > slices.Max(own)
 }
 
-// firstRank is the rank of the earliest wave that has the lineage, or -1 if none has.
-func (l *lineage) firstRank() int {
-	first := -1
+// runsBeside reports whether two lineages share a cluster and a wave.
+func (l *lineage) runsBeside(other *lineage) bool {
 	for s := range l.stages {
-		if s.wave != nil && (first < 0 || s.wave.Rank < first) {
-			first = s.wave.Rank
+		if other.stages[s] {
+			return true
 		}
 	}
-	return first
+	return false
+}
+
+// ranks returns the ranks of the waves that have the lineage.
+func (l *lineage) ranks() []int {
+	var ranks []int
+	for s := range l.stages {
+		if s.wave != nil && !slices.Contains(ranks, s.wave.Rank) {
+			ranks = append(ranks, s.wave.Rank)
+		}
+	}
+	return ranks
+}
+
+// fillsGap reports whether one lineage's ranks include a wave that another lineage skips on the way to its last wave.
+func fillsGap(ranks, gated []int) bool {
+	return len(gated) > 0 && slices.ContainsFunc(ranks, func(rank int) bool {
+		return rank < slices.Max(gated) && !slices.Contains(gated, rank)
+	})
 }
 
 // withLinked returns the lineage and those that are linked to it.
