@@ -1,7 +1,7 @@
 // Package renames keeps a suspension on its releases when they, or their cluster, are given another name.
 //
-// Git does not record renames. So a suspension keeps a baseline of the fleet as it was, and once something that
-// it covered has gone, it also holds whatever has appeared that may be the same thing.
+// Git does not record renames. So a suspension keeps a baseline of the fleet as it was, and also holds whatever
+// has appeared since that may be a copy of what it covers, or the same thing under another name.
 package renames
 
 import (

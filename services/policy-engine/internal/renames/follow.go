@@ -52,8 +52,11 @@ func (c comparison) followLost(scope *pawlv1.Scope) {
 func (c comparison) followCluster(cluster string) {
 	successors := c.successorsOf(cluster)
 	change := "has changed"
-	if c.clusters[cluster] == "" {
+	switch c.clusters[cluster] {
+	case "":
 		change = "is gone"
+	case c.baseline.GetClusters()[cluster]:
+		change = "seems to have been copied"
 	}
 	for _, ref := range c.fleet {
 		if slices.Contains(successors, ref.GetCluster()) {
@@ -63,10 +66,11 @@ func (c comparison) followCluster(cluster string) {
 }
 
 // successorsOf returns the clusters that may have taken over releases of a cluster of the baseline: the new
-// clusters, or if it has gone and none is new, the clusters whose releases have changed.
+// clusters, or if it has gone and none is new, the clusters whose releases have changed. While the cluster is as
+// it was, only its copies count.
 func (c comparison) successorsOf(cluster string) []string {
 	before := c.baseline.GetClusters()
-	if before[cluster] == "" || before[cluster] == c.clusters[cluster] {
+	if before[cluster] == "" {
 		return nil
 	}
 	var added, changed []string
@@ -80,7 +84,33 @@ func (c comparison) successorsOf(cluster string) []string {
 	if added == nil && c.clusters[cluster] == "" {
 		return changed
 	}
+	if before[cluster] == c.clusters[cluster] {
+		return slices.DeleteFunc(added, func(name string) bool { return !c.isCopy(name, cluster) })
+	}
 	return added
+}
+
+// isCopy reports whether a cluster has at least half of the original's releases and workloads, in any namespace.
+// A rename in two commits begins with such a copy.
+func (c comparison) isCopy(cluster, original string) bool {
+	own, originals := c.namesIn(cluster), c.namesIn(original)
+	shared := 0
+	for name := range originals {
+		if own[name] {
+			shared++
+		}
+	}
+	return 2*shared >= len(originals)
+}
+
+func (c comparison) namesIn(cluster string) map[string]bool {
+	names := map[string]bool{}
+	for _, ref := range c.fleet {
+		if ref.GetCluster() == cluster {
+			names[ref.GetName()] = true
+		}
+	}
+	return names
 }
 
 func (c comparison) followReleases(scope *pawlv1.Scope) {
@@ -92,21 +122,32 @@ func (c comparison) followReleases(scope *pawlv1.Scope) {
 		c.known[objectOf(ref)] = true
 	}
 	for _, was := range c.baseline.GetReleases() {
-		if o := objectOf(was); !Covers(scope, o) || present[o] {
-			continue
-		}
-		for _, cluster := range append(c.successorsOf(was.GetCluster()), was.GetCluster()) {
-			for _, o := range c.candidatesFor(was, cluster) {
-				c.held[o] = fmt.Sprintf("%s in %s is gone, and this may be it", objectOf(was).fullName(), was.GetCluster())
-			}
+		if Covers(scope, objectOf(was)) {
+			c.followRelease(was, present[objectOf(was)])
 		}
 	}
 }
 
-// candidatesFor returns what a release that has gone may have become in one cluster: the objects with its name,
-// chart or image that were not there before, or else those with a chart or an image that the fleet did not have.
-func (c comparison) candidatesFor(was *pawlv1.ReleaseRef, cluster string) []Object {
-	var alike, novel []Object
+// followRelease holds the copies of a release that is still there, or whatever one that has gone may have become.
+func (c comparison) followRelease(was *pawlv1.ReleaseRef, isPresent bool) {
+	why := "is gone, and this may be it"
+	if isPresent {
+		why = "is suspended, and this may be a copy of it"
+	}
+	for _, cluster := range append(c.successorsOf(was.GetCluster()), was.GetCluster()) {
+		candidates, novel := c.candidatesFor(was, cluster)
+		if candidates == nil && !isPresent {
+			candidates = novel
+		}
+		for _, o := range candidates {
+			c.held[o] = fmt.Sprintf("%s in %s %s", objectOf(was).fullName(), was.GetCluster(), why)
+		}
+	}
+}
+
+// candidatesFor returns what a release may have become in one cluster, of the objects that were not there before.
+// Those that are alike have its name, chart or image. Novel ones have a chart or an image that the fleet did not have.
+func (c comparison) candidatesFor(was *pawlv1.ReleaseRef, cluster string) (alike, novel []Object) {
 	for _, ref := range c.fleet {
 		o := objectOf(ref)
 		if o.Cluster != cluster || c.known[o] {
@@ -121,10 +162,7 @@ func (c comparison) candidatesFor(was *pawlv1.ReleaseRef, cluster string) []Obje
 			novel = append(novel, o)
 		}
 	}
-	if alike != nil {
-		return alike
-	}
-	return novel
+	return alike, novel
 }
 
 // HasBecome reports whether another scope is the new name of a suspension's: it is of the same
