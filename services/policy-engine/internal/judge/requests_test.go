@@ -152,7 +152,15 @@ func TestPullRequests(t *testing.T) {
 		"held":                             {patches().carryOut().rules("{hold: Audit}"), "held, keep in 1 failing", ""},
 		"an outage":                        {patches().carryOut().with(outage), "error, keep in 1", ""},
 		"an outage as the window closes":   {patches(saturday).carryOut().with(outage), "error, keep in 1 failing", ""},
-		"a broken pawl.yaml":               {patches().carryOut().rules("{chrat: 1}"), "error, keep in 1", ""},
+		"a broken pawl.yaml":               {patches().carryOut().rules("{chrat: 1}"), "error, keep in 1 failing", ""},
+		"a guard that matches nothing": {
+			patches().carryOut().rules("{match: {cluster: Prod}, hold: Audit}"), "error, keep in 1 failing", "no cluster",
+		},
+		"a misspelt annotation": {
+			patches().carryOut().with(func(f *fleet) {
+				f.last().Annotations = append(f.last().Annotations, &pawlv1.Annotation{Key: "pawl.dev/hodl", Value: "Audit"})
+			}), "error, keep in 1 failing", "hodl",
+		},
 		"one of its pins in doubt": {
 			two("skip=9", "skip=9").carryOut().with(func(f *fleet) { f.last().Unresolved = &pawlv1.Problem{} }), "waiting, error, keep in 1", "stays as it is",
 		},

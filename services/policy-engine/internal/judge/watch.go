@@ -68,6 +68,9 @@ func (w watch) doubter(request *pawlv1.PullRequest) *pinCase {
 
 // objection says what keeps a request from being merged as it stands, or returns nil.
 func (w watch) objection(request *pawlv1.PullRequest) *pawlv1.Clearance {
+	if fault := w.faultInPolicy(request); fault != nil {
+		return &pawlv1.Clearance{Reason: text.Line(problem.String(fault))}
+	}
 	t := &timing{}
 	for _, each := range w.concerns(request) {
 		c := each.pin
@@ -90,6 +93,23 @@ func (w watch) objection(request *pawlv1.PullRequest) *pawlv1.Clearance {
 		return own
 	}
 	return nil
+}
+
+// faultInPolicy returns an error in pawl.yaml or in an annotation, which may hide a restriction on a request.
+func (w watch) faultInPolicy(request *pawlv1.PullRequest) *pawlv1.Problem {
+	if request.GetMarker().GetRollback() {
+		return w.rollbackFault
+	}
+	fault := w.policyFault
+	for _, each := range w.concerns(request) {
+		if !each.hasPin(each.pin) {
+			continue
+		}
+		for _, m := range each.pin.members {
+			fault = cmp.Or(fault, m.fault)
+		}
+	}
+	return fault
 }
 
 // objectToProposed says why a request's version is quarantined, or returns "". A request that a person has edited
