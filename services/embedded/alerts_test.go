@@ -44,7 +44,11 @@ const toStaging = "Update shop chart to 1.1.0"
 
 func newAlerted(t *testing.T) alerted {
 	t.Helper()
-	shop := newPeer(t, index("shop", "1.1.0"))
+	shop := newPeer(t, func(w http.ResponseWriter, r *http.Request) {
+		index("shop", "1.1.0")(w, r)
+		// A rollback needs its target to be published.
+		_, _ = fmt.Fprintln(w, "  - {name: shop, version: 1.0.0, urls: [shop-1.0.0.tgz]}")
+	})
 	release := fmt.Sprintf(manifests, "shop", shop.URL)
 	a := alerted{address: &httpAddress{Handler: slog.DiscardHandler}, installation: newInstallation(t, clockwork.NewFakeClockAt(installed), map[string]string{
 		"clusters/staging/shop.yaml": release, "clusters/prod/shop.yaml": release,

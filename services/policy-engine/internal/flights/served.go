@@ -10,6 +10,7 @@ import (
 	"github.com/pawl-dev/pawl/internal/schedule"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/bus"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/judge"
 )
 
 // A verdict may be weeks old, and its candidate may have been deleted since. So in the round that would commit a
@@ -51,6 +52,19 @@ func (t *Tower) servedArchive(f *flight) *pawlv1.ArchiveHead {
 		return nil
 	}
 	return head
+}
+
+// lookUpChart answers a check that asks only whether a source serves a chart.
+func (t *Tower) lookUpChart(f *flight) judge.Answer {
+	head := t.servedArchive(f)
+	if head == nil {
+		return judge.Answer{}
+	}
+	// A chart that is too large for Pawl to render is published all the same.
+	if isFaulty(head) && head.GetFault() != pawlv1.ArchiveFault_ARCHIVE_FAULT_TOO_LARGE {
+		return candidateFault(f, head)
+	}
+	return judge.Answer{Verdict: &pawlv1.Verdict{}}
 }
 
 // askIfServed asks once in a round.

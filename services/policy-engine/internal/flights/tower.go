@@ -66,6 +66,8 @@ type flight struct {
 	candidateDigest string
 	// currentFault is why the current chart cannot be downloaded, if it cannot.
 	currentFault string
+	// isCurrentMissing is true if that fault is the source's word that it has no such chart.
+	isCurrentMissing bool
 	// awaitsScanner is true while it waits for the scanner, and false while it waits for a verdict.
 	awaitsScanner bool
 }
@@ -127,6 +129,9 @@ func (t *Tower) answer(f *flight) judge.Answer {
 	if f.To.GetIsImage() {
 		return t.lookUpImage(f.To)
 	}
+	if f.IsLookUp {
+		return t.lookUpChart(f)
+	}
 	if f.key == "" {
 		if answer := t.queue(f); f.key == "" {
 			return answer
@@ -135,7 +140,9 @@ func (t *Tower) answer(f *flight) judge.Answer {
 	verdict := t.recall(f.key, t.sweep)
 	if verdict == nil || verdict.GetError() != "" || isBlocking(verdict) || verdict.GetNotCompared() != "" {
 		f.awaitsScanner = false
-		return answerOf(f.explain(verdict))
+		answer := answerOf(f.explain(verdict))
+		answer.IsCurrentMissing = f.isCurrentMissing && answer.Verdict != nil
+		return answer
 	}
 	if f.mustBeServed() {
 		switch served := t.servedArchive(f); {
@@ -171,6 +178,7 @@ func (t *Tower) queue(f *flight) judge.Answer {
 	f.key = t.keyOf(f.Check, from.GetDigest(), to.GetDigest())
 	f.candidateDigest = to.GetDigest()
 	f.currentFault = from.GetError()
+	f.isCurrentMissing = from.GetFault() == pawlv1.ArchiveFault_ARCHIVE_FAULT_MISSING
 	if _, isQueued := t.queued[f.key]; t.known(f.key) == nil && !isQueued {
 		charts := pair{from.GetArchiveBlob(), to.GetArchiveBlob(), to.GetSize() >= heavyArchive}
 		t.ready[charts], t.queued[f.key] = append(t.ready[charts], caseOf(f.Check, f.key)), t.Clock.Now()

@@ -27,6 +27,8 @@ type Check struct {
 	WithDiff bool
 	// IsDeferred is true if the update is not due, so it does not matter yet whether the source still serves it.
 	IsDeferred bool
+	// IsLookUp is true if it asks only whether the source serves the chart in To. Nothing is rendered.
+	IsLookUp bool
 	// Moves has the new text of each pin that changes its values, by the pin's token.
 	Moves map[string]string
 	// Images must be in the candidate's render.
@@ -37,6 +39,8 @@ type Check struct {
 type Answer struct {
 	Verdict *pawlv1.Verdict
 	Error   string
+	// IsCurrentMissing is true if the source says that it lacks the current chart, and Pawl has kept no copy.
+	IsCurrentMissing bool
 }
 
 // IsPending reports whether the answer is still to come.

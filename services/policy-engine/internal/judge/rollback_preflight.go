@@ -102,12 +102,32 @@ func (c *pinCase) preflightRollback(targets rollbackTargets) flight {
 	for _, m := range c.members {
 		strictest = max(strictest, m.terms[size].mode())
 	}
-	if strictest == off || c.Preflights == nil {
-		return flight{result: pawlv1.Preflight_PREFLIGHT_SKIPPED}
+	skipped := flight{result: pawlv1.Preflight_PREFLIGHT_SKIPPED}
+	if c.Preflights == nil {
+		return skipped
+	}
+	// No mode lets a rollback go to a version that the cluster could not fetch.
+	if strictest < on {
+		found := c.requirePublished(target, size)
+		if found.refusal() != "" || found.isPending {
+			return found
+		}
+	}
+	if strictest == off {
+		return skipped
 	}
 	var result flight
 	for _, m := range c.members {
 		result.join(m.assessRollback(c.askAboutRollback(m, targets), m.given(c.spell(target)), size, strictest))
+	}
+	return result
+}
+
+// requirePublished objects to a target that the source of any member lacks.
+func (c *pinCase) requirePublished(target *published, size policy.Size) flight {
+	var result flight
+	for _, m := range c.members {
+		result.join(m.assessRollback(c.lookUpRollback(m, target), m.given(c.spell(target)), size, on))
 	}
 	return result
 }
@@ -127,10 +147,7 @@ func (m *member) assessRollback(answer Answer, version string, size policy.Size,
 }
 
 func (c *pinCase) askAboutRollback(m *member, targets rollbackTargets) Answer {
-	if m.shelf == nil {
-		return Answer{Error: cmp.Or(c.unreadable(m), "the versions of "+m.subject+" are not known")}
-	}
-	if c.isImage() {
+	if m.shelf == nil || c.isImage() {
 		found := c.lookUpRollback(m, targets[c])
 		if found.Verdict == nil || len(found.Verdict.GetFindings()) > 0 || !m.isRendered() {
 			return found
@@ -139,9 +156,20 @@ func (c *pinCase) askAboutRollback(m *member, targets rollbackTargets) Answer {
 	return c.renderRollback(m, targets)
 }
 
-// lookUpRollback asks whether the registry still has the image. A digest is what the cluster would pull, if git has one.
+// lookUpRollback asks whether the source still has the chart or the image. A digest is what the cluster would pull,
+// if git has one.
 func (c *pinCase) lookUpRollback(m *member, target *published) Answer {
-	check := Check{To: source.ImageIn(m.source, cmp.Or(target.GetDigest(), m.given(c.spell(target))))}
+	if m.shelf == nil {
+		return Answer{Error: cmp.Or(c.unreadable(m), "the versions of "+m.subject+" are not known")}
+	}
+	if c.isImage() {
+		return c.ask(Check{To: source.ImageIn(m.source, cmp.Or(target.GetDigest(), m.given(c.spell(target))))})
+	}
+	return c.ask(Check{To: m.lookUpAfresh(c.spell(target), target.GetDigest()), IsLookUp: true})
+}
+
+// ask returns the answer to a check, and records that the pin's decision rests on it.
+func (c *pinCase) ask(check Check) Answer {
 	answer := c.Preflights.Ask(check)
 	c.asked = append(c.asked, asked{check, answer})
 	return answer
@@ -166,8 +194,10 @@ func (c *pinCase) renderRollback(m *member, targets rollbackTargets) Answer {
 			check.To = chart.lookUpAfresh(feeder.spell(target), target.GetDigest())
 		}
 	}
-	answer := c.Preflights.Ask(check)
-	c.asked = append(c.asked, asked{check, answer})
+	answer := c.ask(check)
+	if why := chart.whyNeverApplied(answer); why != "" && check.To != check.From {
+		answer = c.compareWithPrevious(chart, check, answer, why)
+	}
 	answer = c.withoutOthers(answer)
 	answer.Verdict = proto.CloneOf(answer.Verdict)
 	// A value that only the newer chart reads had no effect before the upgrade either.

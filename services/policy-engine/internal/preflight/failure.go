@@ -108,7 +108,7 @@ func (r *run) checkRender() {
 	case failure == nil && r.old != nil && r.old.err != nil && r.mendsBrokenValues():
 		r.doubt("the chart does not render with the earlier values: " + cause(r.old.err))
 	case failure == nil && r.old != nil && r.old.err != nil:
-		r.notCompared("the current version does not render: " + cause(r.old.err))
+		r.notCompared(r.describeCurrentFailure())
 	case failure == nil:
 	case r.old != nil && sameFailure(r.old.err, failure):
 		r.notCompared("the current version fails to render in the same way: " + cause(failure))
@@ -131,8 +131,7 @@ func (r *run) blockRender(failure error) {
 
 // mendsBrokenValues is true for a person's change to values with which the cluster cannot have rendered the chart.
 func (r *run) mendsBrokenValues() bool {
-	isAllKnown := !r.old.GetHasUnknownValues() && len(r.old.GetUnknownTargets())+len(r.old.GetStandIns()) == 0
-	return isAllKnown && r.CurrentChart == r.CandidateChart && len(r.GetImages()) == 0
+	return r.old.hasOnlyKnownValues() && r.CurrentChart == r.CandidateChart && len(r.GetImages()) == 0
 }
 
 var includeChain = regexp.MustCompile(`(?s)^.*error calling (include|tpl): `)
