@@ -35,7 +35,8 @@ func fleetFor(file *policy.File) guards.Fleet {
 			inventory.Releases = append(inventory.Releases, r)
 			subject := policy.Subject{
 				Cluster: name, Labels: cluster.GetLabels(), Namespace: r.GetNamespace(), Release: r.GetName(),
-				Chart: r.GetChart(), Files: []string{"apps/" + r.GetName() + "/release.yaml", "overlays/" + name + "/patch.yaml"},
+				Chart: r.GetChart(),
+				Files: []string{"apps/" + r.GetName() + "/release.yaml", "overlays/" + name + "/patch.yaml"},
 			}
 			fleet.Subjects = append(fleet.Subjects, subject)
 			subject.Image = policy.ImageNames(&pawlv1.Image{Repository: "registry.example/team/api"})

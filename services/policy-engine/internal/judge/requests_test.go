@@ -154,11 +154,13 @@ func TestPullRequests(t *testing.T) {
 		"an outage as the window closes":   {patches(saturday).carryOut().with(outage), "error, keep in 1 failing", ""},
 		"a broken pawl.yaml":               {patches().carryOut().rules("{chrat: 1}"), "error, keep in 1 failing", ""},
 		"a guard that matches nothing": {
-			patches().carryOut().rules("{match: {cluster: Prod}, hold: Audit}"), "error, keep in 1 failing", "no cluster",
+			patches().carryOut().rules("{match: {cluster: Prod}, hold: Audit}"),
+			"error, keep in 1 failing", "no cluster",
 		},
 		"a misspelt annotation": {
 			patches().carryOut().with(func(f *fleet) {
-				f.last().Annotations = append(f.last().Annotations, &pawlv1.Annotation{Key: "pawl.dev/hodl", Value: "Audit"})
+				misspelt := &pawlv1.Annotation{Key: "pawl.dev/hodl", Value: "Audit"}
+				f.last().Annotations = append(f.last().Annotations, misspelt)
 			}), "error, keep in 1 failing", "hodl",
 		},
 		"one of its pins in doubt": {
