@@ -26,7 +26,8 @@ func TestLabelThatAPatchSelectsByIsBuilt(t *testing.T) {
 	b := newBranch()
 	for _, channel := range []string{"stable", "edge", "stable"} {
 		files := m.files()
-		files["apps/kustomization.yaml"] = []byte("resources: [shop.yaml]\ncommonAnnotations: {channel: " + channel + "}\n")
+		files["apps/kustomization.yaml"] = []byte(
+			"resources: [shop.yaml]\ncommonAnnotations: {channel: " + channel + "}\n")
 		files["overlays/staging/kustomization.yaml"] = []byte(`resources: [../../apps]
 patches:
 - target: {kind: HelmRelease, annotationSelector: channel=edge}
