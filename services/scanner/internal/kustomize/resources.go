@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pawl-dev/pawl/internal/redact"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/problem"
 	"github.com/pawl-dev/pawl/services/internal/repo"
@@ -107,9 +108,19 @@ func (p *plan) resolve(f *folder, what, name string, at *pawlv1.Location) (strin
 	}
 	resolved, file, err := p.View.Resolve(joined)
 	if err != nil {
-		return "", nil, problem.Error(at, fmt.Sprintf("%s %s %v", what, name, err))
+		return "", nil, problem.Error(at, fmt.Sprintf("%s %s %v", what, withoutCredentials(name), err))
 	}
 	return resolved, file, nil
+}
+
+// withoutCredentials cuts the query and the login from a path that may be an address without a scheme.
+func withoutCredentials(name string) string {
+	if first, _, _ := strings.Cut(name, "/"); strings.ContainsAny(first, ":@") {
+		const scheme = "https://"
+		return strings.TrimPrefix(redact.URL(scheme+name), scheme)
+	}
+	beforeQuery, _, _ := strings.Cut(name, "?")
+	return beforeQuery
 }
 
 func (p *plan) addResource(f *folder, name string, at *pawlv1.Location) {
