@@ -22,10 +22,13 @@ type Violation struct {
 	OnContent bool
 	// IsMissing is true if the schema requires a value that is not there.
 	IsMissing bool
+	// RefusedKey is set if the schema refuses a key that it might accept under another name.
+	RefusedKey string
 }
 
 type schema struct {
 	compiled *jsonschema.Schema
+	compiler *jsonschema.Compiler
 	// unread has the references to other documents.
 	unread []string
 	err    error
@@ -58,14 +61,14 @@ func (s *schema) check(values Values, path []string) []Violation {
 		return []Violation{{Path: path, Message: "the chart's values.schema.json is invalid: " + s.err.Error()}}
 	}
 	if fault, failed := errors.AsType[*jsonschema.ValidationError](s.compiled.Validate(values)); failed {
-		return violationsOf(fault, path)
+		return s.violationsOf(fault, path)
 	}
 	return nil
 }
 
 var english = message.NewPrinter(language.English)
 
-func violationsOf(fault *jsonschema.ValidationError, prefix []string) []Violation {
+func (s *schema) violationsOf(fault *jsonschema.ValidationError, prefix []string) []Violation {
 	at := slices.Concat(prefix, fault.InstanceLocation)
 	var found []Violation
 	each := func(keys []string, message string) []Violation {
@@ -76,7 +79,16 @@ func violationsOf(fault *jsonschema.ValidationError, prefix []string) []Violatio
 	}
 	switch cause := fault.ErrorKind.(type) {
 	case *kind.AdditionalProperties:
-		return each(cause.Properties, "the schema has no such key")
+		unknown := each(cause.Properties, "the schema has no such key")
+		if s.hasKeyPatterns(fault.SchemaURL) {
+			for i, violation := range unknown {
+				unknown[i].RefusedKey = violation.Path[len(at)]
+			}
+		}
+		return unknown
+	case *kind.PropertyNames:
+		// The validator reuses the memory of this error's location, so only the subchart is known.
+		return []Violation{{Path: prefix, Message: cause.LocalizedString(english), RefusedKey: cause.Property}}
 	case *kind.Required:
 		missing := each(cause.Missing, "the schema requires it")
 		for i := range missing {
@@ -85,14 +97,14 @@ func violationsOf(fault *jsonschema.ValidationError, prefix []string) []Violatio
 		return missing
 	case *kind.AnyOf, *kind.OneOf:
 		if len(fault.Causes) > 0 {
-			return nearestAlternative(fault.Causes, prefix)
+			return s.nearestAlternative(fault.Causes, prefix)
 		}
 	case *kind.Enum, *kind.Const, *kind.Pattern, *kind.Format, *kind.MinLength, *kind.MaxLength,
 		*kind.Minimum, *kind.Maximum, *kind.ExclusiveMinimum, *kind.ExclusiveMaximum, *kind.MultipleOf:
 		return []Violation{{Path: at, Message: cause.LocalizedString(english), OnContent: true}}
 	}
 	for _, cause := range fault.Causes {
-		found = append(found, violationsOf(cause, prefix)...)
+		found = append(found, s.violationsOf(cause, prefix)...)
 	}
 	if found == nil {
 		return []Violation{{Path: at, Message: fault.ErrorKind.LocalizedString(english)}}
@@ -100,11 +112,18 @@ func violationsOf(fault *jsonschema.ValidationError, prefix []string) []Violatio
 	return found
 }
 
+// hasKeyPatterns reports whether the part of the schema at a location has patternProperties.
+func (s *schema) hasKeyPatterns(location string) bool {
+	part, err := s.compiler.Compile(location)
+	return err == nil && len(part.PatternProperties) > 0
+}
+
 // nearestAlternative prefers the one that fails deepest, and then on content alone.
-func nearestAlternative(alternatives []*jsonschema.ValidationError, prefix []string) (nearest []Violation) {
+func (s *schema) nearestAlternative(alternatives []*jsonschema.ValidationError, prefix []string) []Violation {
+	var nearest []Violation
 	best := -1
 	for _, alternative := range alternatives {
-		found := violationsOf(alternative, prefix)
+		found := s.violationsOf(alternative, prefix)
 		score := 2 * len(found[0].Path)
 		if !slices.ContainsFunc(found, func(v Violation) bool { return !v.OnContent }) {
 			score++
@@ -132,10 +151,10 @@ func compile(text []byte) *schema {
 		loosen(document)
 	}
 	const name = "file:///values.schema.json"
-	compiler := jsonschema.NewCompiler()
-	compiler.UseLoader(jsonschema.SchemeURLLoader{}) // which loads nothing
-	if s.err = compiler.AddResource(name, document); s.err == nil {
-		s.compiled, s.err = compiler.Compile(name)
+	s.compiler = jsonschema.NewCompiler()
+	s.compiler.UseLoader(jsonschema.SchemeURLLoader{}) // which loads nothing
+	if s.err = s.compiler.AddResource(name, document); s.err == nil {
+		s.compiled, s.err = s.compiler.Compile(name)
 	}
 	return s
 }

@@ -21,8 +21,8 @@ const (
 	SaltSize = 8
 )
 
-// fullForm captures a stand-in's short form, and its salt.
-var fullForm = regexp.MustCompile(`(` + Prefix + `[0-9a-f]{12})-([0-9a-f]{16})`)
+// fullForm captures a stand-in's short form, and its salt. The mark of the key's character class may follow.
+var fullForm = regexp.MustCompile(`(` + Prefix + `[0-9a-f]{12})-([0-9a-f]{16})(?:-[uw])?`)
 
 // StandIn returns the full stand-in for a key. A key that is a stand-in or an ordinary word stays as it is.
 func StandIn(key string, salt [SaltSize]byte) string {
@@ -30,7 +30,7 @@ func StandIn(key string, salt [SaltSize]byte) string {
 		return key
 	}
 	spelledSalt := hex.EncodeToString(salt[:])
-	return shortForm(key, spelledSalt) + "-" + spelledSalt
+	return shortForm(key, spelledSalt) + "-" + spelledSalt + classMark(key)
 }
 
 func shortForm(key, salt string) string {

@@ -72,7 +72,10 @@ func TestKeysThatOnlyASecretHasAreMasked(t *testing.T) {
 	seen.expect(t, "pawl-key-", "pull requests", "data directory")
 	seen.expect(t, "apiKeys:\n  pawl-key-", "values --origins lost", "values --all lost")
 	// Both versions render only if the Secret's storeName is restored and merged with the inline region.
-	seen.expect(t, `"preflight": "passed"`, "diff --to 1.4.9 harmless")
+	seen.expect(t, "added: x", "diff --to 1.4.9 harmless")
+	// The chart ranges over the masked keys, so their real names might matter.
+	seen.expect(t, `"preflight": "unverified"`, "diff --to 1.4.9 harmless")
+	seen.expect(t, "masked names for keys that only a Secret has", "diff --to 1.4.9 harmless")
 
 	dir := t.TempDir()
 	fleet.Write(t, dir)

@@ -2,10 +2,7 @@ package preflight
 
 import (
 	"crypto/sha256"
-	"encoding/base64"
 	"fmt"
-	"maps"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -30,23 +27,23 @@ type assumedValue struct {
 	isStandIn bool
 }
 
-// objectName is what a template passes to lookup.
-type objectName struct{ kind, namespace, name string }
-
-// assumedObject is a placeholder for someone else's object.
-type assumedObject struct {
-	objectName
-	data helm.Values
-}
-
 // placeholderFor returns a text of 32 characters, which is long enough for most passwords and keys.
 func placeholderFor(at path) manifest.Value {
 	sum := sha256.Sum256([]byte(strings.Join(at, "\x00")))
 	return manifest.Value{Raw: fmt.Sprintf("%s%x", unknownPrefix, sum)[:32]}
 }
 
+func (a assumptions) hasValue(at path) bool {
+	return slices.ContainsFunc(a.values, func(value assumedValue) bool { return slices.Equal(value.at, at) })
+}
+
+func (a assumptions) withoutValue(at path) assumptions {
+	a.values = slices.DeleteFunc(slices.Clone(a.values), func(old assumedValue) bool { return slices.Equal(old.at, at) })
+	return a
+}
+
 func (a assumptions) withValue(value assumedValue) assumptions {
-	a.values = slices.DeleteFunc(slices.Clone(a.values), func(old assumedValue) bool { return slices.Equal(old.at, value.at) })
+	a = a.withoutValue(value.at)
 	a.values = append(a.values, value)
 	return a
 }
@@ -59,7 +56,7 @@ func (a assumptions) withObject(object assumedObject) assumptions {
 // isPlaceholder reports whether a value is there only because Pawl has made it up.
 func (a assumptions) isPlaceholder(at path) bool {
 	return slices.ContainsFunc(a.values, func(value assumedValue) bool {
-		return !value.isStandIn && len(at) >= len(value.at) && slices.Equal(at[:len(value.at)], value.at)
+		return !value.isStandIn && at.isWithin(value.at)
 	})
 }
 
@@ -100,59 +97,6 @@ func hasRoomFor(at path, values manifest.Value) bool {
 		}
 	}
 	return true
-}
-
-// lookup answers a template, and notes what it has not found.
-func (r *run) lookup(kind, namespace, name string) helm.Values {
-	if r.installed != nil {
-		if found := r.installed(kind, namespace, name); found != nil {
-			return found
-		}
-	}
-	wanted := objectName{kind, namespace, name}
-	i := slices.IndexFunc(r.assumed.objects, func(o assumedObject) bool { return o.objectName == wanted })
-	if i < 0 {
-		r.notFound = slices.DeleteFunc(r.notFound, func(other objectName) bool { return other == wanted })
-		r.notFound = append(r.notFound[max(len(r.notFound)-maxNotFound, 0):], wanted)
-		return nil
-	}
-	return helm.Values{
-		"kind":     kind,
-		"metadata": helm.Values{"namespace": namespace, "name": name},
-		"spec":     helm.Values{},
-		"data":     maps.Clone(r.assumed.objects[i].data),
-	}
-}
-
-const maxNotFound = 16
-
-var (
-	wordInAction = regexp.MustCompile(`(?:\.|")([\w-]+)`)
-	textInAction = regexp.MustCompile(`"([\w.-]+)"`)
-	validDataKey = regexp.MustCompile(`^[\w.-]{1,253}$`)
-)
-
-// dataFor returns the data of a Secret or a ConfigMap with every key that a chart or its values could name.
-func dataFor(kind string, chart *helm.Chart, values manifest.Value) helm.Values {
-	data := helm.Values{}
-	if kind != "Secret" && kind != "ConfigMap" {
-		return data
-	}
-	keys := slices.Concat(chart.Search(wordInAction), chart.Search(textInAction))
-	for _, at := range (path{}).leaves(values) {
-		keys = append(keys, values.Text(at...))
-	}
-	for _, key := range keys {
-		if data[key] != nil || !validDataKey.MatchString(key) {
-			continue
-		}
-		content := placeholderFor(path{key}).Text()
-		if kind == "Secret" {
-			content = base64.StdEncoding.EncodeToString([]byte(content))
-		}
-		data[key] = content
-	}
-	return data
 }
 
 // doubtAssumptions keeps a comparison that rests on something made up from counting as passed.

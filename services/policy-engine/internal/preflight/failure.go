@@ -11,6 +11,7 @@ import (
 	"github.com/pawl-dev/pawl/internal/lists"
 	"github.com/pawl-dev/pawl/internal/text"
 	"github.com/pawl-dev/pawl/services/internal/helm"
+	"github.com/pawl-dev/pawl/services/internal/secretkey"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/manifest"
 )
 
@@ -77,6 +78,8 @@ func (r *run) checkSchema() {
 		switch {
 		case slices.ContainsFunc(shared, func(was helm.Violation) bool { return slices.Equal(was.Path, v.Path) && was.Message == v.Message }):
 			r.doubt(fmt.Sprintf("%s fails the current version's schema too: %s", where, v.Message))
+		case secretkey.AppearsIn(v.RefusedKey):
+			r.doubt("the key " + v.RefusedKey + " is masked, so the schema's rule for its name cannot be checked")
 		case r.isStandIn(at) && (v.OnContent || r.hasUnknownType(at) && !strings.Contains(v.Message, "no such key")):
 			r.doubt(where + " is a stand-in, so the schema cannot be checked there")
 		default:
@@ -114,6 +117,8 @@ func (r *run) checkRender() {
 		r.notCompared("the current version fails to render in the same way: " + cause(failure))
 	case r.new.rendered != nil || r.new.unusable != nil:
 		r.block(Render, nil, cause(failure))
+	case secretkey.AppearsIn(failure.Error()):
+		r.notCompared("it fails to render with a masked key, and might not with the real name: " + cause(failure))
 	case r.restsOnStandIn():
 		r.notCompared("it fails to render with stand-ins, and might not with the real values: " + cause(failure))
 	default:

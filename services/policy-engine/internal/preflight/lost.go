@@ -33,10 +33,18 @@ type lostSearch struct {
 	unchecked int
 }
 
+// checkLostValues examines the values that git sets, and the placeholders for values that the cluster must have.
 func (r *run) checkLostValues() {
 	if r.CurrentChart == r.CandidateChart {
 		return
 	}
+	certain := slices.Concat(r.targets(), r.needed)
+	r.checkLostAmong(slices.DeleteFunc(path{}.leaves(r.new.values), func(at path) bool {
+		return r.assumed.isPlaceholder(at) && !slices.ContainsFunc(certain, at.isWithin)
+	}))
+}
+
+func (r *run) checkLostAmong(values []path) {
 	// A value that the search does not reach stops the update, so the search gets more renders than the other checks.
 	if r.NoProbes == "" {
 		r.probes = lostValueBudgets * probeBudget(r.CandidateChart)
@@ -55,8 +63,8 @@ func (r *run) checkLostValues() {
 	if s.gone, s.come = s.was.Compare(s.now, s.noise); len(s.gone)+len(s.come) == 0 {
 		return
 	}
-	suspects := slices.DeleteFunc(path{}.leaves(r.new.values), func(at path) bool {
-		return r.assumed.isPlaceholder(at) || !reflect.DeepEqual(s.given.Get(at...), r.new.values.Get(at...))
+	suspects := slices.DeleteFunc(values, func(at path) bool {
+		return !reflect.DeepEqual(s.given.Get(at...), r.new.values.Get(at...))
 	})
 	var switches, others []path
 	for _, at := range s.dropSurfacing(suspects) {

@@ -25,6 +25,11 @@ func (p path) spell(values manifest.Value) string {
 	return strings.TrimPrefix(spelled.String(), ".")
 }
 
+// isWithin reports whether p is parent, or lies below it.
+func (p path) isWithin(parent path) bool {
+	return len(p) >= len(parent) && slices.Equal(p[:len(parent)], parent)
+}
+
 func (p path) children(values manifest.Value) []path {
 	var children []path
 	for _, key := range values.Get(p...).Keys() {

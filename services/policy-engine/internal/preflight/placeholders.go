@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pawl-dev/pawl/internal/lists"
 	"github.com/pawl-dev/pawl/services/internal/helm"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/manifest"
 )
@@ -13,28 +12,6 @@ import (
 // The current version runs, so whatever it needs in order to render, the cluster has. Pawl therefore makes up
 // placeholders until that version renders, and gives the candidate the same ones. Nothing shows that the cluster
 // has a value that only the candidate needs, so no placeholder is made for that.
-
-// assumeTargets puts a placeholder at each targetPath whose input is unknown, since the cluster has a value there.
-// It leaves a default in place, as that has the right form.
-func (r *run) assumeTargets() {
-	sides := r.sides()
-	var targets []string
-	for _, s := range sides {
-		targets = append(targets, s.GetUnknownTargets()...)
-	}
-	if len(targets) == 0 {
-		return
-	}
-	values := r.allValues(sides[0])
-	var assumed assumptions
-	for _, target := range lists.Set(targets) {
-		at := path(helm.SetKeys(target))
-		if len(at) > 0 && values.Text(at...) == "" {
-			assumed = assumed.withValue(assumedValue{at: at, content: placeholderFor(at)})
-		}
-	}
-	r.assume(assumed)
-}
 
 // sides returns the current version, if there is one, and the candidate.
 func (r *run) sides() []*side {
@@ -115,6 +92,7 @@ func (r *run) fill(s *side, mayAddValues bool) bool {
 	start, before := r.assumed, *s
 	search := &placeholderSearch{
 		run: r, side: s, mayAddValues: mayAddValues, renders: probeBudget(s.chart), seen: map[string]bool{},
+		knownObjects: len(start.objects),
 	}
 	found, isFound := search.from(start)
 	if !isFound && mayAddValues && len(start.values) > 0 {
@@ -128,7 +106,11 @@ func (r *run) fill(s *side, mayAddValues bool) bool {
 		*s = before
 		return false
 	}
-	return r.adopt(search.withoutNeedless(found, start), start)
+	found = search.withoutNeedless(found, start)
+	if s == r.old {
+		search.findAlternatives(found, start)
+	}
+	return r.adopt(found, start)
 }
 
 // placeholderSearch goes depth first. A change that leads to a failure not seen before counts as progress.
@@ -140,6 +122,10 @@ type placeholderSearch struct {
 	renders int
 	seen    map[string]bool
 	sources *sourceIndex
+	// knownObjects is how many objects were assumed before the search.
+	knownObjects int
+	// excluded has the values that get no placeholder.
+	excluded []path
 }
 
 func (p *placeholderSearch) try(assumed assumptions) error {
@@ -156,7 +142,7 @@ func (p *placeholderSearch) from(assumed assumptions) (assumptions, bool) {
 	}
 	failure := p.try(assumed)
 	if failure == nil {
-		return assumed, true
+		return assumed, !p.assumesNewObject(assumed)
 	}
 	if p.seen[failure.Error()] {
 		return assumed, false
@@ -170,13 +156,23 @@ func (p *placeholderSearch) from(assumed assumptions) (assumptions, bool) {
 	return assumed, false
 }
 
+// assumesNewObject reports whether the latest render has found an object that only the candidate creates.
+// The cluster cannot have that object yet.
+func (p *placeholderSearch) assumesNewObject(assumed assumptions) bool {
+	if p.side != p.new || p.old == nil && p.GetCurrent() != nil {
+		return false
+	}
+	added := assumed.objects[min(p.knownObjects, len(assumed.objects)):]
+	return slices.ContainsFunc(added, func(o assumedObject) bool {
+		return o.isIn(p.new.final, p.parser.Namespace) && !o.isIn(p.before(), p.parser.Namespace)
+	})
+}
+
 // withoutNeedless drops what the search has added on its way and the render can do without.
 func (p *placeholderSearch) withoutNeedless(found, start assumptions) assumptions {
-	for i, value := range slices.Backward(found.values) {
-		isOld := slices.ContainsFunc(start.values, func(old assumedValue) bool { return slices.Equal(old.at, value.at) })
-		fewer := found
-		fewer.values = slices.Delete(slices.Clone(found.values), i, i+1)
-		if !isOld && p.renders > 0 && p.try(fewer) == nil {
+	for _, value := range slices.Backward(found.values) {
+		fewer := found.withoutValue(value.at)
+		if !start.hasValue(value.at) && p.renders > 0 && p.try(fewer) == nil {
 			found = fewer
 		}
 	}
@@ -211,7 +207,7 @@ func (p *placeholderSearch) missingMaps(failure error, assumed assumptions, path
 	var changes []assumptions
 	for _, at := range paths {
 		parent := at[:max(len(at)-1, 0)]
-		if values.Get(parent...).Raw == nil && p.side.mayGet(parent) && hasRoomFor(parent, values) {
+		if values.Get(parent...).Raw == nil && p.side.mayGet(parent) && p.mayChange(assumed, parent, values) {
 			changes = append(changes, assumed.withValue(assumedValue{at: parent, content: manifest.Value{Raw: manifest.Map{}}}))
 		}
 	}
@@ -243,6 +239,9 @@ func (p *placeholderSearch) valueChanges(assumed assumptions, paths []path, valu
 }
 
 func (p *placeholderSearch) mayChange(assumed assumptions, at path, values manifest.Value) bool {
+	if slices.ContainsFunc(p.excluded, at.isWithin) {
+		return false
+	}
 	isMadeUp := p.side.hasStandIn(at) || assumed.isPlaceholder(at)
 	return hasRoomFor(at, values) && (isMadeUp || p.mayAddValues && p.side.mayGet(at))
 }
@@ -307,10 +306,14 @@ func (p *placeholderSearch) clusterChanges(assumed assumptions, values manifest.
 	var changes []assumptions
 	for _, name := range slices.Backward(p.notFound) {
 		object := assumedObject{objectName: name, data: helm.Values{}}
-		if p.mayAddValues {
-			object.data = dataFor(name.kind, p.side.chart, values)
+		if !p.mayAddValues {
+			changes = append(changes, assumed.withObject(object))
+			continue
 		}
-		changes = append(changes, assumed.withObject(object))
+		object.data = dataFor(name, p.side, values)
+		annotated := object
+		annotated.annotations = annotationsFor(p.side.chart)
+		changes = append(changes, assumed.withObject(object), assumed.withObject(annotated))
 	}
 	asked := slices.DeleteFunc(apisAskedFor(p.side.chart), func(api string) bool { return slices.Contains(p.apis, api) })
 	if len(asked) > 0 && assumed.apis == nil {

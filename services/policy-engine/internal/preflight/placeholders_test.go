@@ -50,6 +50,28 @@ func TestPlaceholdersLetBothVersionsRender(t *testing.T) {
 		"a helper's result": {
 			chart: guardedBy(`{{ required "x" (include "pw" .) }}`).and(helperFile, `{{ define "pw" }}{{ .Values.pw | default "" }}{{ end }}`), setup: unknownValues,
 		},
+		"parentheses":        {chart: guardedBy(`{{ required "x" (.Values.a).b }}`), setup: unknownValues},
+		"nested parentheses": {chart: guardedBy(`{{ required "x" (((.Values.a).b).c) }}`), setup: unknownValues},
+		"a default map":      {chart: guardedBy(`{{ required "x" (.Values.a | default dict).b }}`), setup: unknownValues},
+		"dig":                {chart: guardedBy(`{{ dig "a" "b" "" .Values.AsMap | required "x" }}`), setup: unknownValues},
+		"dig in a map": {
+			chart: guardedBy(`{{ required "x" (dig "b" nil .Values.a) }}`), values: "a: {}", setup: unknownValues,
+		},
+		"dig, piped": {
+			chart: guardedBy(`{{ .Values.a | dig "b" "" | required "x" }}`), values: "a: {}", setup: unknownValues,
+		},
+		"a path as a text": {
+			chart: guardedBy(`{{ include "pw" (dict "key" "auth.password" "context" $) }}`).and(helperFile,
+				`{{ define "pw" }}{{ $v := .context.Values }}{{ range splitList "." .key }}{{ $v = index $v . }}{{ end }}`+
+					`{{ required "a password is needed" $v }}{{ end }}`).and("values.yaml", `auth: {password: ""}`),
+			setup: unknownValues,
+		},
+		"a computed key": {chart: guardedBy(lookUpDB + `{{ index $s.data (printf "%s-password" .Release.Name) | b64dec }}`)},
+		"a uid":          {chart: guardedBy(`{{ (lookup "v1" "Namespace" "" "kube-system").metadata.uid | sha256sum }}`)},
+		"an annotation": {
+			chart: guardedBy(`{{ index (lookup "v1" "Namespace" "" "web").metadata.annotations "a.io/b" | required "x" }}`),
+		},
+		"a cluster IP": {chart: guardedBy(`{{ required "x" (lookup "v1" "Service" "kube-system" "dns").spec.clusterIP }}`)},
 		"a subchart": {
 			chart: chart{"charts/db/Chart.yaml": "{apiVersion: v2, name: db, version: 1.0.0}", "charts/db/templates/a.txt": `# {{ required "x" .Values.pw }}`},
 			setup: unknownValues,
@@ -80,7 +102,10 @@ func TestWhatPlaceholdersMustNotDo(t *testing.T) {
 	needsA := data(`a: "{{ required "a is needed" .Values.a }}"`)
 	optionalClaim := `{{ if not .Values.existingClaim }}{{ if not .Values.a }}{{ fail "no a" }}{{ end }}` + claim + `{{ end }}`
 	try(t, map[string]upgrade{
-		"count as lost": {old: needsA, new: data("a: fixed"), setup: unknownValues, want: is(withPlaceholder)},
+		"count as lost where another value would do": {
+			old: data(`a: "{{ required "x" (or .Values.a .Values.b) }}"`), new: data(`a: "{{ .Values.b }}"`),
+			setup: unknownValues, want: is(withPlaceholder),
+		},
 		"hide a lost value": {
 			old: data(`a: "{{ required "x" .Values.a }}", b: "{{ .Values.b }}"`), new: needsA, values: "b: mine", setup: unknownValues,
 			want: is("lost-value b: ", withPlaceholder),

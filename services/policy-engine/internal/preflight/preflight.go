@@ -8,10 +8,12 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pawl-dev/pawl/internal/lists"
 	"github.com/pawl-dev/pawl/internal/text"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/helm"
 	"github.com/pawl-dev/pawl/services/internal/kube"
+	"github.com/pawl-dev/pawl/services/internal/secretkey"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/manifest"
 )
 
@@ -90,6 +92,10 @@ type run struct {
 	// assumed stands for the unknown inputs. notFound has the latest objects that templates have looked up in vain.
 	assumed  assumptions
 	notFound []objectName
+	// needed has the placeholders without which the current version cannot render, and alternatives the other
+	// assumptions under which it renders further objects.
+	needed       []path
+	alternatives []assumptions
 	// probes is how many are left.
 	probes int
 	// old is nil if there is nothing to compare with.
@@ -119,6 +125,7 @@ func Run(input Input) *pawlv1.Verdict {
 	r.renderBoth()
 	r.fillUnknownInputs()
 	r.doubtAssumptions()
+	r.doubtMaskedKeys()
 	r.checkKubeVersion()
 	r.checkSchema()
 	if r.checkRender(); r.new.err != nil {
@@ -136,6 +143,8 @@ func Run(input Input) *pawlv1.Verdict {
 		r.checkLostValues()
 		r.noteResources()
 		r.noteRBAC()
+		r.checkTargetsWithDefaults()
+		r.checkAlternatives()
 	}
 	if input.GetWithDiff() && (r.before() != nil || input.GetCurrent() == nil) {
 		r.verdict.Diffs = manifest.Diff(r.before(), r.new.final)
@@ -162,7 +171,10 @@ func (r *run) block(check Check, at path, message string) { r.add(check, true, a
 func (r *run) note(check Check, message string)           { r.add(check, false, nil, message) }
 
 func (r *run) add(check Check, isBlocking bool, at path, message string) {
-	found := &pawlv1.Finding{Check: string(check), Blocking: isBlocking, Path: at.spell(r.new.values), Keys: at, Message: clean(message)}
+	found := &pawlv1.Finding{
+		Check: string(check), Blocking: isBlocking, Message: clean(message),
+		Path: secretkey.FromRender(at.spell(r.new.values)), Keys: lists.Map(at, secretkey.FromRender),
+	}
 	count := 0
 	for _, other := range r.verdict.GetFindings() {
 		if other.GetCheck() != found.GetCheck() {
@@ -192,7 +204,9 @@ func (r *run) doubt(reason string) {
 	}
 }
 
-func clean(message string) string { return text.Cut(text.Line(helm.Plain(message)), maxMessage) }
+func clean(message string) string {
+	return text.Cut(text.Line(secretkey.FromRender(helm.Plain(message))), maxMessage)
+}
 
 // Failure is the verdict on a candidate that got no further than one finding.
 func Failure(check Check, message string) *pawlv1.Verdict {

@@ -40,8 +40,10 @@ var (
 
 // action is the text between "{{" and "}}".
 type action struct {
-	text                string
-	file                string
+	text string
+	file string
+	// template is the name of the named template that it is in, if any.
+	template            string
 	firstLine, lastLine int
 	// previous is nil at the start of a file or of a named template.
 	previous *action
@@ -71,7 +73,10 @@ func indexSources(chart *helm.Chart) *sourceIndex {
 				previous = nil
 			}
 			lastLine := line + strings.Count(text, "\n")
-			previous = &action{text: text, file: template.Name, firstLine: line, lastLine: lastLine, previous: previous}
+			previous = &action{
+				text: withPlainChains(text), file: template.Name, template: name,
+				firstLine: line, lastLine: lastLine, previous: previous,
+			}
 			index.actions = append(index.actions, previous)
 			index.named[name] = append(index.named[name], previous)
 		}
@@ -122,7 +127,25 @@ func (index *sourceIndex) suspectsOf(failure error, values manifest.Value) suspe
 			found.nearby = append(found.nearby, reader.pathsBefore(a)...)
 		}
 	}
+	// A helper may be given the path of a value as a text.
+	for _, caller := range slices.Concat(index.actionsAt(locations[0]), index.callersOf(failing)) {
+		if includePattern.MatchString(caller.text) {
+			found.nearby = append(found.nearby, reader.quotedIn(caller)...)
+		}
+	}
 	return found
+}
+
+// callersOf returns the actions that include the named templates in which some actions are.
+func (index *sourceIndex) callersOf(actions []*action) []*action {
+	var callers []*action
+	for _, caller := range index.actions {
+		isCalled := func(a *action) bool { return a.template != "" && strings.Contains(caller.text, `"`+a.template+`"`) }
+		if slices.ContainsFunc(actions, isCalled) {
+			callers = append(callers, caller)
+		}
+	}
+	return callers
 }
 
 // actionsAt takes a match of locationPattern.
@@ -187,6 +210,15 @@ func (r *referenceReader) namedIn(message string) []path {
 		if _, exists := parent[at[len(at)-1]]; exists || parent != nil && strings.Contains(word, ".") {
 			found = append(found, at)
 		}
+	}
+	return found
+}
+
+// quotedIn returns the values that the quoted texts of an action name.
+func (r *referenceReader) quotedIn(a *action) []path {
+	var found []path
+	for _, quote := range quotePattern.FindAllStringSubmatch(includePattern.ReplaceAllString(a.text, ""), -1) {
+		found = append(found, r.namedIn(quote[1])...)
 	}
 	return found
 }

@@ -6,6 +6,7 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/pawl-dev/pawl/internal/lists"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/manifest"
 )
 
@@ -17,6 +18,8 @@ type renameSearch struct {
 	added []path
 	// isRead remembers, by index in added, whether the candidate reads the value.
 	isRead map[int]bool
+	// isDeclared tells, by index in added, whether the candidate's defaults provide for the value.
+	isDeclared []bool
 }
 
 // checkRenamedValues blocks a change of values that drops an effect while it adds a key that the chart does not read.
@@ -28,6 +31,10 @@ func (r *run) checkRenamedValues() {
 		added:  slices.DeleteFunc(r.setLeaves(r.new.values), func(at path) bool { return isSet(r.old.values, at) }),
 		isRead: map[int]bool{},
 	}
+	if len(s.added) == 0 {
+		return
+	}
+	s.isDeclared = r.declaredAmong(s.added)
 	dropped := slices.DeleteFunc(r.setLeaves(r.old.values), func(at path) bool { return len(s.suspectsFor(at)) == 0 })
 	if len(dropped) == 0 {
 		return
@@ -66,6 +73,32 @@ func (r *run) setLeaves(values manifest.Value) []path {
 	})
 }
 
+// declaredAmong reports, for each value, whether the defaults of the candidate or its subcharts provide for it.
+func (r *run) declaredAmong(values []path) []bool {
+	own := manifest.Value{Raw: r.new.chart.Defaults()}
+	bare := *r.new
+	bare.values = manifest.Value{Raw: manifest.Map{}}
+	withSubcharts := r.allValues(&bare)
+	return lists.Map(values, func(at path) bool { return declares(own, at) || declares(withSubcharts, at) })
+}
+
+// declares reports whether defaults have a key, or leave room for it below a null, a list or an empty map.
+func declares(defaults manifest.Value, at path) bool {
+	for i, key := range at {
+		switch parent := defaults.Get(at[:i]...).Raw.(type) {
+		case nil, []any:
+			return i > 0
+		case manifest.Map:
+			if _, exists := parent[key]; !exists {
+				return i > 0 && len(parent) == 0
+			}
+		default:
+			return false
+		}
+	}
+	return true
+}
+
 // suspectsFor returns the indexes of the added values that may be meant to replace an old one, the likeliest first.
 func (s renameSearch) suspectsFor(old path) []int {
 	was := s.old.values.Get(old...).Raw
@@ -75,16 +108,19 @@ func (s renameSearch) suspectsFor(old path) []int {
 	}
 	_, isText := was.(string)
 	isRemoved := !isSet(s.new.values, old) || now == ""
-	defaults := manifest.Value{Raw: s.new.chart.Defaults()}
 	var likely, others []int
 	for i, at := range s.added {
 		hasOldValue := reflect.DeepEqual(s.new.values.Get(at...).Raw, was)
+		isRelated := isText || areAlike(old, at)
 		switch {
 		// Where an overlay renames its key, the base's value shows through, so the old key is changed and not removed.
-		case hasOldValue && (isRemoved || isText || areAlike(old, at)):
+		case hasOldValue && isRelated:
 			likely = append(likely, i)
-		// A key that the chart has a default for may have no effect only because its feature is off.
-		case isRemoved && defaults.Get(at...).Raw == nil:
+		// A key that the chart's defaults provide for may have no effect only because its feature is off.
+		case !isRemoved || s.isDeclared[i]:
+		case hasOldValue:
+			likely = append(likely, i)
+		default:
 			others = append(others, i)
 		}
 	}

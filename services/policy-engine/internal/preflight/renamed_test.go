@@ -12,7 +12,8 @@ func TestRenamedValues(t *testing.T) {
   {{- end }}
   {{- if .Values.affinity.enabled }}
   sessionAffinity: {{ .Values.affinity.mode }}
-  {{- end }}`).and("values.yaml", "service: {"+key+": LoadBalancer, port: 80}\naffinity: {enabled: false, mode: None}")
+  {{- end }}`).and("values.yaml", "service: {"+key+": LoadBalancer, port: 80}\naffinity: {enabled: false, mode: None}"+
+			"\ningress: {annotations: {}, hosts: [], class: null}")
 	}
 	pinned, next := service("type"), service("kind")
 	const internal = "service: {type: ClusterIP}"
@@ -44,6 +45,8 @@ func TestRenamedValues(t *testing.T) {
 		"a value that had no effect":    change("service: {type: LoadBalancer}", "service: {kind: LoadBalancer, port: 81}"),
 		"deleted, and a read key added": change(internal, "service: {port: 81}"),
 		"deleted, and a feature is off": change(internal, "affinity: {mode: ClientIP}"),
+		"deleted, and a free-form key":  change(internal, "ingress: {annotations: {a: b}, hosts: [a], class: a}"),
+		"the same number by chance":     change("service: {port: 81}", "affinity: {mode: 81}"),
 		"changed, and an unread added":  change(internal, "service: {type: NodePort, note: public}"),
 	})
 }

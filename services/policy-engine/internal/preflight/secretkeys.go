@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -16,7 +17,7 @@ import (
 )
 
 // withRestoredKeys restores the keys of Secrets that either chart names, or that the values' own texts do for tpl.
-// Each other key keeps the short form of its stand-in, so that no render, finding or error can show more.
+// Each other key keeps its stand-in without the salt, so that no render, finding or error can show more.
 func (input Input) withRestoredKeys() Input {
 	if !hasMaskedKeys(input.GetCurrent()) && !hasMaskedKeys(input.GetCandidate()) {
 		return input
@@ -40,13 +41,31 @@ func (input Input) withRestoredKeys() Input {
 }
 
 func hasMaskedKeys(setup *pawlv1.Setup) bool {
-	isMasked := func(text []byte) bool { return bytes.Contains(text, []byte(secretkey.Prefix)) }
+	isMasked := func(text []byte) bool { return secretkey.AppearsIn(string(text)) }
 	return isMasked(setup.GetValues()) || slices.ContainsFunc(setup.GetPostRenderers(), isMasked)
+}
+
+// readsKeyNames matches the template functions that can tell one name of a key from another.
+var readsKeyNames = regexp.MustCompile(`(range\s+\$\w*\s*,|` +
+	`\b(?:keys|index|get|hasKey|pluck|dig|pick|omit|unset|tpl|contains|hasPrefix|hasSuffix|\w*[rR]egex\w+)\b)`)
+
+// doubtMaskedKeys keeps a render from counting as passed if the real name of a masked key might change it.
+func (r *run) doubtMaskedKeys() {
+	for _, s := range r.sides() {
+		if !hasMaskedKeys(s.Setup) {
+			continue
+		}
+		words := s.chart.Words()
+		if words.Has("patternProperties") || words.Has("propertyNames") || s.chart.Search(readsKeyNames) != nil {
+			r.doubt("it was rendered with masked names for keys that only a Secret has, " +
+				"and the chart may test those names")
+		}
+	}
 }
 
 type keyRestorer struct {
 	words []*secretkey.Words
-	// restored has each key that was restored, by the short form of its stand-in.
+	// restored has the spelling with which each key is rendered, by the short form of its stand-in.
 	restored map[string]string
 }
 
@@ -72,7 +91,11 @@ func (k keyRestorer) restoreKey(key string) string {
 			return word
 		}
 	}
-	return secretkey.Shorten(key)
+	spelled := secretkey.ForRender(key)
+	if spelled != key {
+		k.restored[secretkey.Shorten(key)] = spelled
+	}
+	return spelled
 }
 
 // restoreJSON works on JSON that the scanner has written, so nothing in it fails.
