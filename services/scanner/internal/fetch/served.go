@@ -23,7 +23,7 @@ func (f *Fetcher) Serves(ctx context.Context, source *pawlv1.Source, version *pa
 	if err != nil {
 		return false
 	}
-	defer discard(response)
+	defer func() { _ = response.Body.Close() }()
 	isPage := strings.HasPrefix(response.Header.Get("Content-Type"), "text/")
 	return !isPage && response.ContentLength == int64(len(content))
 }
