@@ -83,7 +83,7 @@ func rollBack(household []*pinCase) bool {
 			unforced = append(unforced, r)
 		}
 	}
-	household[first].judge.goBackIfSafe(unforced)
+	household[first].goBackIfSafe(unforced)
 	return true
 }
 

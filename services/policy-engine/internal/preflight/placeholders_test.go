@@ -47,6 +47,11 @@ func TestPlaceholdersLetBothVersionsRender(t *testing.T) {
 			chart:  guardedBy(`{{ include "pw" (dict "db" .Values.db) }}`).and(helperFile, `{{ define "pw" }}{{ required "a password is needed" .db.password }}{{ end }}`),
 			values: "db: {host: h}", setup: unknownValues,
 		},
+		"a helper that is given the dot": {
+			chart: guardedBy(`{{ with .Values.hook }}{{ include "image" . }}{{ end }}`).
+				and(helperFile, `{{ define "image" }}{{ if empty .tag }}{{ fail "give a tag" }}{{ end }}{{ end }}`),
+			values: "hook: {name: h}", setup: unknownValues,
+		},
 		"a helper's result": {
 			chart: guardedBy(`{{ required "x" (include "pw" .) }}`).and(helperFile, `{{ define "pw" }}{{ .Values.pw | default "" }}{{ end }}`), setup: unknownValues,
 		},

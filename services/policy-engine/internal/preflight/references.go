@@ -105,6 +105,8 @@ func (index *sourceIndex) suspectsOf(failure error, values manifest.Value) suspe
 	for _, caller := range index.actionsAt(locations[0]) {
 		if includePattern.MatchString(caller.text) {
 			reader.arguments = append(reader.arguments, reader.chainsIn(caller, maxIndirection)...)
+			// Inside "with" or "range", a helper is often given the dot itself.
+			reader.arguments = append(reader.arguments, reader.assignedTo(".", caller, maxIndirection)...)
 		}
 	}
 	failing := index.guardsQuotedIn(message)
