@@ -166,6 +166,11 @@ func TestADamagedStoreIsTreatedAsALostOne(t *testing.T) {
 			f.run("scan", "--wait")
 			f.expectCommits()
 			f.run("resume")
+			if test.keepsRecords {
+				// The first resume has ended only Pawl's own suspension.
+				f.expectCommits()
+				f.run("resume")
+			}
 			f.run("scan", "--wait")
 			f.expectCommits("Update shop chart to 1.4.9")
 			f.expectQuietLog()
