@@ -83,6 +83,15 @@ func (s *simulation) release(chart *simChart) {
 	}
 }
 
+// releaseWithNothingToCompare publishes a breaking version while the first archive is still gone, and then brings
+// that back. Later prunings find a kept copy, so only here does Pawl have no evidence at all.
+func (s *simulation) releaseWithNothingToCompare(chart *simChart) {
+	chart.breaking[chart.published] = true
+	s.publish(chart)
+	s.scan()
+	s.restore(chart)
+}
+
 // prune deletes the archive of the version that a cluster has, which later waves may be waiting for.
 func (s *simulation) prune(chart *simChart, cluster string) {
 	s.tally["pruned archives"]++

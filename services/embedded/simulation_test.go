@@ -64,6 +64,9 @@ func simVersion(minor int) string { return fmt.Sprintf("1.%d.0", minor) }
 func simulate(t *testing.T, seed uint64, start time.Time, length time.Duration, charts ...string) map[string]int {
 	t.Helper()
 	s := newSimulation(t, seed, start, charts)
+	for _, name := range charts {
+		s.releaseWithNothingToCompare(s.charts[name])
+	}
 	for end := start.Add(length); s.clock.Now().Before(end) && !t.Failed(); {
 		s.clock.Advance(step)
 		s.check()
@@ -100,7 +103,9 @@ func newSimulation(t *testing.T, seed uint64, start time.Time, charts []string) 
 	for _, name := range charts {
 		s.charts[name] = &simChart{
 			name: name, stints: map[string][]stint{}, seen: []time.Time{start},
-			barred: map[int]bool{}, breaking: map[int]bool{}, pruned: map[int]bool{},
+			barred: map[int]bool{}, breaking: map[int]bool{},
+			// The first archive is gone before Pawl can keep a copy.
+			pruned: map[int]bool{0: true},
 		}
 		s.publish(s.charts[name])
 	}
