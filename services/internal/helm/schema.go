@@ -153,7 +153,8 @@ func compile(text []byte) *schema {
 	const name = "file:///values.schema.json"
 	s.compiler = jsonschema.NewCompiler()
 	s.compiler.UseLoader(jsonschema.SchemeURLLoader{}) // which loads nothing
-	if s.err = s.compiler.AddResource(name, document); s.err == nil {
+	s.err = s.compiler.AddResource(name, document)
+	if s.err == nil {
 		s.compiled, s.err = s.compiler.Compile(name)
 	}
 	return s

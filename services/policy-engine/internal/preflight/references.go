@@ -228,7 +228,8 @@ func (r *referenceReader) quotedIn(a *action) []path {
 func (r *referenceReader) pathsBefore(a *action) []path {
 	var found []path
 	for range guardDistance {
-		if a = a.previous; a == nil {
+		a = a.previous
+		if a == nil {
 			break
 		}
 		found = append(found, r.pathsIn(a, maxIndirection)...)

@@ -127,7 +127,8 @@ func (s *scanner) schedule(ctx context.Context) error {
 func (s *scanner) answerOutcome(ctx context.Context, target config.Target, seen map[string]*pawlv1.Outcome) error {
 	id := target.Repository.GetId()
 	before := seen[id]
-	if seen[id] = bus.Outcomes.In(s.view, id); seen[id] == before || !s.outdatesInventory(seen[id]) {
+	seen[id] = bus.Outcomes.In(s.view, id)
+	if seen[id] == before || !s.outdatesInventory(seen[id]) {
 		return nil
 	}
 	return s.readAgain(ctx, target)

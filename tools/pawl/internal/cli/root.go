@@ -64,7 +64,8 @@ func Main(args []string, stdout, stderr io.Writer) int {
 		err = errors.New("interrupted")
 	}
 	for line := range strings.SplitSeq(err.Error(), "\n") {
-		if line = text.Line(redact.Text(line)); line != "" {
+		line = text.Line(redact.Text(line))
+		if line != "" {
 			_, _ = fmt.Fprintln(stderr, "pawl:", line)
 		}
 	}
