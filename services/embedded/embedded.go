@@ -118,7 +118,8 @@ func (p *Pawl) launch(ctx context.Context, s *setup) error {
 	if err != nil {
 		return err
 	}
-	if p.conn, err = dialPipe(service.Notifier, pipe); err != nil {
+	p.conn, err = dialPipe(service.Notifier, pipe)
+	if err != nil {
 		return err
 	}
 	p.cleanups.onClose(func() { _ = p.conn.Close() })

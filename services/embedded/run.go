@@ -107,7 +107,8 @@ func (r *run) launch(ctx context.Context) error {
 				}
 			},
 		}
-		if env.Bus, err = r.openBus(ctx, natsServer, name, env); err != nil {
+		env.Bus, err = r.openBus(ctx, natsServer, name, env)
+		if err != nil {
 			return err
 		}
 		envs[name] = env

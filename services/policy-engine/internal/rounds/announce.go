@@ -60,10 +60,12 @@ func (d *decider) announce(ctx context.Context, round *pawlv1.Round, result judg
 		return err
 	}
 	now := &pawlv1.Announced{}
-	if now.Failed, err = d.tell(ctx, round, result, refused, before.GetFailed()); err != nil {
+	now.Failed, err = d.tell(ctx, round, result, refused, before.GetFailed())
+	if err != nil {
 		return err
 	}
-	if now.Failed, err = d.tell(ctx, round, result, failed, now.GetFailed()); err != nil {
+	now.Failed, err = d.tell(ctx, round, result, failed, now.GetFailed())
+	if err != nil {
 		return err
 	}
 	if now.Blocked, err = d.tell(ctx, round, result, blocked, before.GetBlocked()); err != nil {

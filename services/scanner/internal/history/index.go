@@ -129,7 +129,8 @@ func readParent(git *past.Reader, child *commit) (*commit, error) {
 	if err != nil || c.Tree != "" || child.Tree == "" {
 		return c, err
 	}
-	if c.Folder, err = git.FormerFolder(c.Root, child.Root, child.Folder); err != nil {
+	c.Folder, err = git.FormerFolder(c.Root, child.Root, child.Folder)
+	if err != nil {
 		return nil, err
 	}
 	c.Tree, err = git.Fleet(c.Root, c.Folder)

@@ -117,7 +117,8 @@ func (s *scanner) downloadListed(ctx context.Context, want *pawlv1.ArchiveWant, 
 		return archive, nil
 	}
 	var err error
-	if archive.content, err = s.fetcher.Archive(ctx, from, version); err != nil {
+	archive.content, err = s.fetcher.Archive(ctx, from, version)
+	if err != nil {
 		return nil, err
 	}
 	// Without a published digest, only the content can tell a chart from a sign-in page.
