@@ -14,7 +14,7 @@ export GOFLAGS += -tags=$(TAGS)
 # A folder of real fleets and indexes; the tests that read it skip without one.
 export PAWL_CORPUS ?= $(realpath ../shared/corpus)
 
-.PHONY: bench build test e2e e2e-programs e2e-simulations chaos fuzz demo lint generate plugins images release
+.PHONY: bench build test race e2e e2e-programs e2e-simulations chaos fuzz demo lint generate plugins images release
 
 build:
 	go build -o bin/ ./tools/pawl ./services/...
@@ -26,6 +26,10 @@ ON_CORPUS := RealFleet|RealIndexes
 # They take longest, so they start first.
 test:
 	go test -count=1 -skip '$(ON_CORPUS)' $(TESTFLAGS) ./tools/lab/journeys work
+
+# The unit tests, and the tests that run all four services in one process. The race detector needs a C compiler.
+race:
+	go test -race -skip '$(ON_CORPUS)' $(TESTFLAGS) -timeout 30m ./...
 
 # Side by side, as the first mostly waits and the second computes.
 e2e:

@@ -1,17 +1,23 @@
 package world
 
 import (
+	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
-	"runtime"
+	"strings"
+	"sync"
 	"testing"
 )
 
-// Root is the top of Pawl's checkout.
-func Root() string {
-	_, file, _, _ := runtime.Caller(0)
-	return filepath.Join(filepath.Dir(file), "..", "..", "..", "..")
-}
+// Root returns the top of Pawl's checkout.
+var Root = sync.OnceValue(func() string {
+	output, err := exec.Command("go", "list", "-m", "-f", "{{.Dir}}", Module).Output()
+	if err != nil {
+		panic(fmt.Errorf("finding Pawl's checkout: %w", err))
+	}
+	return strings.TrimSpace(string(output))
+})
 
 // Corpus returns a folder of real fleets and indexes. They are other people's, so they
 // are not in this repository, and the test is skipped without them.
