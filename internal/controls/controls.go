@@ -46,7 +46,8 @@ func SpellScope(scope *pawlv1.Scope) string {
 
 // Describe says who did what, until when and why.
 func Describe(control *pawlv1.Control) string {
-	scope, version := SpellScope(control.GetScope()), control.GetVersion()
+	scope := SpellScope(control.GetScope())
+	version := control.GetVersion()
 	deed := map[pawlv1.Action]string{
 		pawlv1.Action_ACTION_SUSPEND:  "suspended " + scope,
 		pawlv1.Action_ACTION_RESUME:   "resumed " + scope,

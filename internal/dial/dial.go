@@ -53,7 +53,8 @@ func New(address string, login Login, options ...grpc.DialOption) (*grpc.ClientC
 	options = append(options, grpc.WithPerRPCCredentials(token))
 	// gRPC's own back-off would leave a restarted server unreachable for up to two minutes.
 	retry := backoff.DefaultConfig
-	retry.BaseDelay, retry.MaxDelay = 100*time.Millisecond, 2*time.Second
+	retry.BaseDelay = 100 * time.Millisecond
+	retry.MaxDelay = 2 * time.Second
 	return grpc.NewClient(address, append(options, grpc.WithNoProxy(), grpc.WithTransportCredentials(security),
 		grpc.WithConnectParams(grpc.ConnectParams{Backoff: retry, MinConnectTimeout: 10 * time.Second}),
 		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: PingAfter}),
@@ -62,7 +63,8 @@ func New(address string, login Login, options ...grpc.DialOption) (*grpc.ClientC
 
 func (l Login) tlsConfig() (config *tls.Config, err error) {
 	config = &tls.Config{MinVersion: tls.VersionTLS12}
-	if config.RootCAs, err = Pool(l.CAFile); err != nil || l.CertFile+l.KeyFile == "" {
+	config.RootCAs, err = Pool(l.CAFile)
+	if err != nil || l.CertFile+l.KeyFile == "" {
 		return config, err
 	}
 	config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return Certificate(l.CertFile, l.KeyFile) }

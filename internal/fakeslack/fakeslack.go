@@ -135,7 +135,8 @@ func (s *Workspace) take(p payload) (ts, code string) {
 	}
 	s.taken++
 	m := p.render()
-	m.TS, m.Time = fmt.Sprintf("1700000000.%06d", s.taken), s.clock.Now()
+	m.TS = fmt.Sprintf("1700000000.%06d", s.taken)
+	m.Time = s.clock.Now()
 	s.messages = append(s.messages, m)
 	return m.TS, ""
 }

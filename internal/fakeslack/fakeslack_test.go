@@ -12,7 +12,8 @@ import (
 )
 
 func send(s *Workspace, body string) string {
-	request, reply := httptest.NewRequest(http.MethodPost, WebhookPath, strings.NewReader(body)), httptest.NewRecorder()
+	request := httptest.NewRequest(http.MethodPost, WebhookPath, strings.NewReader(body))
+	reply := httptest.NewRecorder()
 	request.Header.Set("Content-Type", "application/json")
 	s.ServeHTTP(reply, request)
 	return fmt.Sprint(reply.Code, " ", reply.Body, reply.Header()["Retry-After"])

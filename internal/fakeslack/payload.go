@@ -55,7 +55,8 @@ func (p payload) check() string {
 		}
 		for _, t := range b.texts() {
 			length := utf8.RuneCountInString(t.Text)
-			if total += length; length == 0 || length > maxText || t.Type != "mrkdwn" {
+			total += length
+			if length == 0 || length > maxText || t.Type != "mrkdwn" {
 				return "invalid_blocks"
 			}
 		}
@@ -96,7 +97,8 @@ func (p payload) render() Message {
 // read returns what people see of a text, and notes its links and mentions.
 func (m *Message) read(t textObject) string {
 	if bare := control.ReplaceAllString(t.Text, " "); !t.Verbatim {
-		m.Links, m.Mentions = append(m.Links, bareLink.FindAllString(bare, -1)...), append(m.Mentions, bareMention.FindAllString(bare, -1)...)
+		m.Links = append(m.Links, bareLink.FindAllString(bare, -1)...)
+		m.Mentions = append(m.Mentions, bareMention.FindAllString(bare, -1)...)
 	}
 	return entities.Replace(control.ReplaceAllStringFunc(t.Text, func(whole string) string {
 		parts := control.FindStringSubmatch(whole)

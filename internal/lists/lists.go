@@ -37,7 +37,8 @@ func ContainsAll[T comparable](items, wanted []T) bool {
 
 // MapAtOnce is Map on all cores, for a convert that keeps one busy. A panic reaches the caller, who may recover.
 func MapAtOnce[From, To any](items []From, convert func(From) To) []To {
-	converted, taken := make([]To, len(items)), new(atomic.Int64)
+	converted := make([]To, len(items))
+	taken := new(atomic.Int64)
 	var workers sync.WaitGroup
 	var panicked atomic.Pointer[error]
 	for range min(runtime.GOMAXPROCS(0), len(items)) {
@@ -52,7 +53,8 @@ func MapAtOnce[From, To any](items []From, convert func(From) To) []To {
 			}
 		})
 	}
-	if workers.Wait(); panicked.Load() != nil {
+	workers.Wait()
+	if panicked.Load() != nil {
 		panic(*panicked.Load())
 	}
 	return converted

@@ -76,20 +76,27 @@ func (m *Matrix) Select(f Filter) *Matrix {
 	if f == (Filter{}) {
 		return m
 	}
-	cluster, wave, namespace := globs(f.Cluster), globs(f.Wave), globs(f.Namespace)
-	words, states, allowed := strings.Fields(strings.ToLower(f.Text)), items(f.State), map[string]bool{}
+	cluster := globs(f.Cluster)
+	wave := globs(f.Wave)
+	namespace := globs(f.Namespace)
+	words := strings.Fields(strings.ToLower(f.Text))
+	states := items(f.State)
+	allowed := map[string]bool{}
 	for _, column := range m.Columns {
 		allowed[column.Cluster] = cluster(column.Cluster) && f.fitsLabels(column)
 	}
-	selected, used := &Matrix{Repository: m.Repository, Rows: []Row{}}, map[string]bool{}
+	selected := &Matrix{Repository: m.Repository, Rows: []Row{}}
+	used := map[string]bool{}
 	for _, row := range m.Rows {
 		row.Cells = slices.Clone(row.Cells)
 		isKept := false
 		for i := range row.Cells {
 			c := &row.Cells[i]
 			inState := len(states) == 0 || slices.ContainsFunc(states, func(s string) bool { return c.Is(State(s)) })
-			if c.Aside = !inState || !allowed[c.Cluster] || !wave(c.Wave) || !namespace(c.Namespace) || !c.mentions(words); !c.Aside {
-				isKept, used[c.Cluster] = true, true
+			c.Aside = !inState || !allowed[c.Cluster] || !wave(c.Wave) || !namespace(c.Namespace) || !c.mentions(words)
+			if !c.Aside {
+				isKept = true
+				used[c.Cluster] = true
 			}
 		}
 		if isKept {

@@ -98,7 +98,8 @@ func (m *Matrix) add(cell Cell, rows map[rowKey]int) {
 	}
 	i, has := rows[key]
 	if !has {
-		i, rows[key] = len(m.Rows), len(m.Rows)
+		i = len(m.Rows)
+		rows[key] = len(m.Rows)
 		m.Rows = append(m.Rows, Row{Namespace: cell.Namespace, Name: cell.Name, Chart: ref.GetChart(), Kind: ref.GetKind(), Image: ref.GetImage()})
 	}
 	m.Rows[i].Cells = append(m.Rows[i].Cells, cell)
@@ -135,7 +136,8 @@ func columnsOf(layout *pawlv1.Layout, cells []Cell) []Column {
 
 // Aligned returns a row's cell for each column, and nil where a cluster does not have it.
 func (m *Matrix) Aligned(row Row) []*Cell {
-	aligned, next := make([]*Cell, len(m.Columns)), 0
+	aligned := make([]*Cell, len(m.Columns))
+	next := 0
 	for i, column := range m.Columns {
 		if next < len(row.Cells) && row.Cells[next].Cluster == column.Cluster {
 			aligned[i] = &row.Cells[next]

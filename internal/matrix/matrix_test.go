@@ -24,9 +24,18 @@ func pin(state pawlv1.State, current, target string, releases ...*pawlv1.Release
 }
 
 func fleet() *matrix.Matrix {
-	failed, image, ignored, early := release("prod-us", "cart", "cart"), release("test", "cart", "cart"), release("test", "shop", "shop"), release("prod-eu", "twin", "shop")
-	failed.Running, failed.Health, failed.HealthReason = "1.9.0", pawlv1.Health_HEALTH_FAILED, "UpgradeFailed"
-	image.Kind, image.Image, ignored.Kind, ignored.Image, early.Wave = "HelmRelease", "example.org/redis", "HelmRelease", "example.org/busybox", "test"
+	failed := release("prod-us", "cart", "cart")
+	image := release("test", "cart", "cart")
+	ignored := release("test", "shop", "shop")
+	early := release("prod-eu", "twin", "shop")
+	failed.Running = "1.9.0"
+	failed.Health = pawlv1.Health_HEALTH_FAILED
+	failed.HealthReason = "UpgradeFailed"
+	image.Kind = "HelmRelease"
+	image.Image = "example.org/redis"
+	ignored.Kind = "HelmRelease"
+	ignored.Image = "example.org/busybox"
+	early.Wave = "test"
 	proposed := pin(pawlv1.State_STATE_BLOCKED, "7.0", "7.2", image)
 	proposed.PullRequests = []*pawlv1.PullRequestRef{{Number: 7}}
 	return matrix.New("fleet", &pawlv1.Layout{

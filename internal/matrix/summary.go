@@ -56,7 +56,8 @@ func Fold(cells []*Cell) (folded []Alike) {
 		}
 		key := look{c.Version, c.Target, strings.Join(c.Notes(), "\n"), c.State}
 		if _, has := seen[key]; !has {
-			seen[key], folded = len(folded), append(folded, Alike{Cell: c})
+			seen[key] = len(folded)
+			folded = append(folded, Alike{Cell: c})
 		}
 		folded[seen[key]].Count++
 	}
@@ -87,7 +88,8 @@ func (m *Matrix) Reasons(keep func(Pin) bool) (reasons []Reason) {
 	add := func(c *Cell, p Pin, text string) {
 		key := gist{c.Namespace, c.Name, p.Image, p.Version, p.Target, strings.ReplaceAll(text, c.Cluster, ""), p.State}
 		if _, has := seen[key]; !has {
-			seen[key], reasons = len(reasons), append(reasons, Reason{Pin: p, Cell: c, Text: text})
+			seen[key] = len(reasons)
+			reasons = append(reasons, Reason{Pin: p, Cell: c, Text: text})
 		}
 		if r := &reasons[seen[key]]; len(r.Clusters) == 0 || r.Clusters[len(r.Clusters)-1] != c.Cluster {
 			r.Clusters = append(r.Clusters, c.Cluster)
@@ -100,7 +102,9 @@ func (m *Matrix) Reasons(keep func(Pin) bool) (reasons []Reason) {
 			}
 		}
 		sick := c.Pin
-		if sick.State, sick.Target = Unhealthy, ""; c.Is(Unhealthy) && keep(sick) {
+		sick.State = Unhealthy
+		sick.Target = ""
+		if c.Is(Unhealthy) && keep(sick) {
 			add(c, sick, c.Ailment())
 		}
 	}

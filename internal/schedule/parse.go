@@ -33,7 +33,8 @@ func ParseDuration(written string) (time.Duration, error) {
 	var rest time.Duration
 	if parts[3] != "" {
 		var err error
-		if rest, err = time.ParseDuration(parts[3]); err != nil || rest < 0 {
+		rest, err = time.ParseDuration(parts[3])
+		if err != nil || rest < 0 {
 			return 0, fault
 		}
 	}
@@ -105,7 +106,8 @@ func (s Spec) Parse() (*Window, error) {
 	fields := strings.Fields(s.Cron)
 	w := &Window{spec: s, duration: time.Minute, text: strings.Join(fields, " "), byMinute: s.Duration == ""}
 	var err error
-	if w.starts, err = parseCron(fields); err != nil {
+	w.starts, err = parseCron(fields)
+	if err != nil {
 		return nil, &FieldError{"cron", fmt.Errorf("%q is not a valid cron: %w", w.text, err)}
 	}
 	if s.Duration != "" {
@@ -121,12 +123,14 @@ func (s Spec) Parse() (*Window, error) {
 		return nil, &FieldError{"duration", err}
 	}
 	if s.Zone != "" {
-		if w.zone, err = ParseZone(s.Zone); err != nil {
+		w.zone, err = ParseZone(s.Zone)
+		if err != nil {
 			return nil, &FieldError{"timezone", err}
 		}
 	}
 	if s.Margin != "" {
-		if w.margin, err = ParseDuration(s.Margin); err != nil {
+		w.margin, err = ParseDuration(s.Margin)
+		if err != nil {
 			return nil, &FieldError{"margin", err}
 		}
 	}
@@ -135,7 +139,8 @@ func (s Spec) Parse() (*Window, error) {
 
 func (w *Window) checkOpens() error {
 	// Any year will do, as the search outlasts the leap years' cycle.
-	from, whole := time.Date(2024, 1, 1, 0, 0, 0, 0, time.UTC), *w
+	from := time.Date(2024, 1, 1, 0, 0, 0, 0, time.UTC)
+	whole := *w
 	whole.margin = 0
 	if whole.In(time.UTC).Next(from).IsZero() {
 		return &FieldError{"cron", fmt.Errorf("the window never opens: no day fits %q", w.text)}

@@ -44,7 +44,8 @@ func instant(wall time.Time, zone *time.Location) time.Time {
 		_, seconds := t.In(zone).Zone()
 		return time.Duration(seconds) * time.Second
 	}
-	before, after := offsetAt(wall.Add(-day)), offsetAt(wall.Add(day))
+	before := offsetAt(wall.Add(-day))
+	after := offsetAt(wall.Add(day))
 	for _, offset := range []time.Duration{before, after} {
 		if t := wall.Add(-offset); offsetAt(t) == offset {
 			return t
@@ -100,7 +101,8 @@ func (c *Calendar) String() string {
 func (c *Calendar) fits(date time.Time) bool {
 	const star = 1 << 63
 	has := func(set uint64, n int) bool { return set&(1<<n) != 0 }
-	byDate, byWeekday := has(c.starts.Dom, date.Day()), has(c.starts.Dow, int(date.Weekday()))
+	byDate := has(c.starts.Dom, date.Day())
+	byWeekday := has(c.starts.Dow, int(date.Weekday()))
 	if (c.starts.Dom|c.starts.Dow)&star != 0 {
 		return has(c.starts.Month, int(date.Month())) && byDate && byWeekday
 	}
@@ -115,7 +117,8 @@ func (c *Calendar) startsOn(date time.Time) []time.Time {
 	for hours := c.starts.Hour & (1<<24 - 1); hours != 0; hours &= hours - 1 {
 		for minutes := c.starts.Minute & (1<<60 - 1); minutes != 0; minutes &= minutes - 1 {
 			start := instant(date.Add(time.Duration(bits.TrailingZeros64(hours)*60+bits.TrailingZeros64(minutes))*time.Minute), c.Zone)
-			if starts = append(starts, start); c.byMinute {
+			starts = append(starts, start)
+			if c.byMinute {
 				starts = append(starts, repeatOf(start, c.Zone)...)
 			}
 		}

@@ -84,7 +84,9 @@ func TestAMarginEndsAWindowEarly(t *testing.T) {
 }
 
 func TestWindowsTogether(t *testing.T) {
-	now, berlin, london := at(t, "2027-01-04 12:00:00"), calendar(t, "0 2 * * SAT for 4h Europe/Berlin"), calendar(t, "0 3 * * * for 4h Europe/London")
+	now := at(t, "2027-01-04 12:00:00")
+	berlin := calendar(t, "0 2 * * SAT for 4h Europe/Berlin")
+	london := calendar(t, "0 3 * * * for 4h Europe/London")
 	if got := spell(schedule.Together(now, []*schedule.Calendar{berlin, london}, nil)); got != "2027-01-09 03:00:00 to 09 05:00" {
 		t.Error(got)
 	}

@@ -73,11 +73,13 @@ func WithDigest(version, digest string) string {
 
 // Closest returns the choice that word is most likely a slip for, or "".
 func Closest(word string, choices []string) string {
-	best, bestDistance := "", max(2, len(word)/3)+1
+	best := ""
+	bestDistance := max(2, len(word)/3) + 1
 	for _, choice := range choices {
 		distance := levenshtein.ComputeDistance(strings.ToLower(word), strings.ToLower(choice))
 		if distance < bestDistance {
-			best, bestDistance = choice, distance
+			best = choice
+			bestDistance = distance
 		}
 	}
 	return best

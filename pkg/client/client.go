@@ -36,7 +36,8 @@ func Pages[Page interface{ GetNextPageToken() string }](list func(token string) 
 	return func(yield func(Page, error) bool) {
 		for token := ""; ; {
 			page, err := list(token)
-			if token = page.GetNextPageToken(); !yield(page, err) || err != nil || token == "" {
+			token = page.GetNextPageToken()
+			if !yield(page, err) || err != nil || token == "" {
 				return
 			}
 		}

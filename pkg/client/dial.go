@@ -36,7 +36,8 @@ type Options struct {
 func Dial(address string, options Options) (*Client, error) {
 	scheme, target, hasScheme := strings.Cut(strings.TrimSuffix(address, "/"), "://")
 	if !hasScheme {
-		scheme, target = "", address
+		scheme = ""
+		target = address
 	}
 	parsed, err := url.Parse("//" + target)
 	hasFiles := options.CAFile+options.CertFile+options.KeyFile != ""

@@ -31,8 +31,12 @@ spec: {chart: {spec: {chart: shop, version: 1.4.2, sourceRef: {kind: HelmReposit
 // This starts Pawl within the program, and lists a directory's releases.
 func Example() {
 	ctx := context.Background()
-	fleet, data := must(os.MkdirTemp("", "fleet")), must(os.MkdirTemp("", "data"))
-	defer func() { _, _ = os.RemoveAll(fleet), os.RemoveAll(data) }()
+	fleet := must(os.MkdirTemp("", "fleet"))
+	data := must(os.MkdirTemp("", "data"))
+	defer func() {
+		_ = os.RemoveAll(fleet)
+		_ = os.RemoveAll(data)
+	}()
 	must("", os.WriteFile(filepath.Join(fleet, "shop.yaml"), []byte(release), 0o600))
 	running := must(embedded.Start(ctx, embedded.Options{Repositories: []string{fleet}, DataDir: data, Once: true, DryRun: true}))
 	defer func() { _ = running.Close() }()

@@ -70,7 +70,8 @@ func follow(ctx context.Context, notifier pawlv1.NotifierServiceClient, request 
 	stream, err := notifier.WatchEvents(ctx, request)
 	for err == nil {
 		var response *pawlv1.WatchEventsResponse
-		if response, err = stream.Recv(); err != nil {
+		response, err = stream.Recv()
+		if err != nil {
 			break
 		}
 		if response.GetPosition() != "" {

@@ -20,7 +20,8 @@ func ExampleSubscribe() {
 	running, err := embedded.Start(ctx, embedded.Options{Repositories: []string{dir}, DataDir: dir, Once: true, DryRun: true})
 	check(err)
 	defer func() { _ = running.Close() }()
-	pawl, onCall := client.New(running.Conn()), &pawlv1.Author{Name: "on-call"}
+	pawl := client.New(running.Conn())
+	onCall := &pawlv1.Author{Name: "on-call"}
 
 	next := func(options events.Options) (position string) {
 		for event, err := range events.Subscribe(ctx, pawl, options) {

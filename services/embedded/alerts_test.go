@@ -157,7 +157,8 @@ func TestOnlySignedAndRecentAlertsCount(t *testing.T) {
 		}
 	}
 	clusters, err := a.ListClusters(t.Context(), &pawlv1.ListClustersRequest{})
-	if must(t, err); clusters.GetClusters()[0].GetHeardAt() != nil {
+	must(t, err)
+	if clusters.GetClusters()[0].GetHeardAt() != nil {
 		t.Errorf("one was recorded: %v", clusters)
 	}
 }

@@ -85,11 +85,15 @@ var installed = time.Date(2025, 1, 6, 12, 0, 0, 0, time.UTC)
 // install has shop and cart at 1.0.0, each from a source of its own.
 func install(t *testing.T) *installation {
 	t.Helper()
-	shop, cart, slack := newPeer(t, index("shop", "1.0.0")), newPeer(t, index("cart", "1.0.0")), newPeer(t, accept)
+	shop := newPeer(t, index("shop", "1.0.0"))
+	cart := newPeer(t, index("cart", "1.0.0"))
+	slack := newPeer(t, accept)
 	i := newInstallation(t, clockwork.NewFakeClockAt(installed), map[string]string{
 		"shop.yaml": fmt.Sprintf(manifests, "shop", shop.URL), "cart.yaml": fmt.Sprintf(manifests, "cart", cart.URL),
 	}, fmt.Sprintf("slack: {webhook: %q}", slack.URL))
-	i.shop, i.cart, i.slack = shop, cart, slack
+	i.shop = shop
+	i.cart = cart
+	i.slack = slack
 	return i.launch()
 }
 
@@ -159,7 +163,8 @@ func (i *installation) rest(sweep uint64) {
 func (i *installation) git(args ...string) string {
 	i.t.Helper()
 	command := exec.Command("git", append([]string{"-c", "user.name=Platform team", "-c", "user.email=platform@example.org"}, args...)...)
-	command.Dir, command.Env = filepath.Dir(i.bare), []string{"GIT_CONFIG_NOSYSTEM=1", "PATH=" + os.Getenv("PATH"), "GIT_COMMITTER_DATE=" + i.clock.Now().Format(time.RFC3339)}
+	command.Dir = filepath.Dir(i.bare)
+	command.Env = []string{"GIT_CONFIG_NOSYSTEM=1", "PATH=" + os.Getenv("PATH"), "GIT_COMMITTER_DATE=" + i.clock.Now().Format(time.RFC3339)}
 	output, err := command.CombinedOutput()
 	if err != nil {
 		i.t.Fatalf("git %q: %v\n%s", args, err, output)
@@ -210,7 +215,8 @@ func (i *installation) settle(sweep uint64) *pawlv1.WatchRoundResponse {
 	stream, err := i.WatchRound(i.t.Context(), &pawlv1.WatchRoundRequest{RepositoryId: i.id, Sweep: sweep})
 	for must(i.t, err); ; {
 		progress, err := stream.Recv()
-		if must(i.t, err); progress.GetPhase() == pawlv1.Phase_PHASE_SETTLED {
+		must(i.t, err)
+		if progress.GetPhase() == pawlv1.Phase_PHASE_SETTLED {
 			return progress
 		}
 	}

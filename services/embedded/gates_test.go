@@ -28,7 +28,8 @@ func gated(t *testing.T, rules string, beforeRequest func(*http.Request)) *insta
 	must(t, err)
 	i.git("config", "http.receivepack", "true")
 	backend := &cgi.Handler{Path: git, Args: []string{"http-backend"}, Env: []string{"GIT_HTTP_EXPORT_ALL=1", "GIT_PROJECT_ROOT=" + filepath.Dir(i.bare)}}
-	i.shop, i.options.Repositories = shop, []string{newPeer(t, func(w http.ResponseWriter, r *http.Request) {
+	i.shop = shop
+	i.options.Repositories = []string{newPeer(t, func(w http.ResponseWriter, r *http.Request) {
 		beforeRequest(r)
 		backend.ServeHTTP(w, r)
 	}).URL + "/.git"}
@@ -51,7 +52,8 @@ func TestAWindowWakesItWithoutAScan(t *testing.T) {
 	i.expectCommits()
 	i.clock.Advance(time.Second)
 	i.rest(0)
-	if i.expectCommits("Update shop chart to 1.1.0"); i.shop.requests.Load() != 1 {
+	i.expectCommits("Update shop chart to 1.1.0")
+	if i.shop.requests.Load() != 1 {
 		t.Errorf("%d scans", i.shop.requests.Load())
 	}
 }

@@ -65,9 +65,12 @@ func (o Options) config() (*config.Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	settings.Once, settings.At, settings.DryRun = o.Once, o.At, settings.DryRun || o.DryRun
+	settings.Once = o.Once
+	settings.At = o.At
+	settings.DryRun = settings.DryRun || o.DryRun
 	settings.AllowCrossNamespace = settings.AllowCrossNamespace || o.AllowCrossNamespace
-	if settings.Errand = o.errand; (o.errand.Adopt || o.errand.ShowSecrets) && (!o.Once || o.Listen != "") {
+	settings.Errand = o.errand
+	if (o.errand.Adopt || o.errand.ShowSecrets) && (!o.Once || o.Listen != "") {
 		return nil, &OptionError{"Adopt and ShowSecrets are only for a single command that opens no port"}
 	}
 	if err := o.setClusters(settings); err != nil {

@@ -53,7 +53,8 @@ var (
 )
 
 func simPolicy() string {
-	clusters, rules := "clusters:\n", "rules:\n- {chart: minor}\n"
+	clusters := "clusters:\n"
+	rules := "rules:\n- {chart: minor}\n"
 	for _, c := range simClusters {
 		clusters += fmt.Sprintf("- {name: %s, timezone: %s}\n", c.name, c.zone)
 		rules += fmt.Sprintf("- {match: {cluster: %s}, minAge: %s}\n", c.name, c.minAge)

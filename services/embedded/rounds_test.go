@@ -15,7 +15,8 @@ import (
 
 func TestSlowSourceJoinsTheNextRound(t *testing.T) {
 	t.Parallel()
-	i, answer := install(t), make(chan struct{})
+	i := install(t)
+	answer := make(chan struct{})
 	i.shop.become(index("shop", "1.1.0"))
 	i.cart.become(func(w http.ResponseWriter, r *http.Request) {
 		<-answer
@@ -40,7 +41,8 @@ func TestFailingSourceIsBackedOffFromAndKeepsItsVersions(t *testing.T) {
 	i.cart.become(http.NotFound)
 	var asked []int
 	for minute := 1; minute <= 8; minute++ {
-		before, sweep := i.cart.requests.Load(), i.tick()
+		before := i.cart.requests.Load()
+		sweep := i.tick()
 		i.await("both are dealt with", func() bool { return min(i.source(i.cart).GetSweep(), i.source(i.shop).GetSweep()) >= sweep })
 		if i.cart.requests.Load() > before {
 			asked = append(asked, minute)
@@ -70,7 +72,8 @@ func TestSourceThatFlapsMakesOneCommit(t *testing.T) {
 		i.round()
 	}
 	i.expectCommits("Update shop chart to 1.3.0")
-	if i.drainSlack(); i.slack.requests.Load() != 1 {
+	i.drainSlack()
+	if i.slack.requests.Load() != 1 {
 		t.Errorf("%d messages", i.slack.requests.Load())
 	}
 }
@@ -85,11 +88,13 @@ func TestRefusalIsToldOnceAndRetriedSlowly(t *testing.T) {
 	var attempts []int32
 	for range 7 {
 		outcome := i.round().GetOutcome()
-		if attempts = append(attempts, outcome.GetFailures()); !strings.Contains(outcome.GetReason(), "main is protected") {
+		attempts = append(attempts, outcome.GetFailures())
+		if !strings.Contains(outcome.GetReason(), "main is protected") {
 			t.Fatalf("outcome = %v", outcome)
 		}
 	}
-	if i.drainSlack(); !slices.Equal(attempts, []int32{1, 1, 1, 1, 1, 2, 2}) || i.slack.requests.Load() != 1 {
+	i.drainSlack()
+	if !slices.Equal(attempts, []int32{1, 1, 1, 1, 1, 2, 2}) || i.slack.requests.Load() != 1 {
 		t.Errorf("attempts by minute: %v, with %d messages", attempts, i.slack.requests.Load())
 	}
 	must(t, os.Remove(hook))
@@ -109,7 +114,8 @@ func TestSlacksRetryAfterIsKept(t *testing.T) {
 	i.shop.become(index("shop", "1.1.0"))
 	i.round()
 	i.await("Slack has refused", func() bool { return i.slack.requests.Load() == 1 })
-	refused, sent := i.clock.Now(), make(chan time.Time, 1)
+	refused := i.clock.Now()
+	sent := make(chan time.Time, 1)
 	i.slack.become(func(http.ResponseWriter, *http.Request) { sent <- i.clock.Now() })
 	i.await("it is sent again", func() bool {
 		i.clock.Advance(time.Second)

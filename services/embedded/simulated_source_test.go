@@ -42,7 +42,8 @@ func (s *simulation) serve() {
 		chart := s.charts[name]
 		listing += "  " + name + ":\n"
 		for version := chart.published - 1; version >= 0; version-- {
-			archive, file := s.pack(chart, version), fmt.Sprintf("%s-%d.tgz", name, version)
+			archive := s.pack(chart, version)
+			file := fmt.Sprintf("%s-%d.tgz", name, version)
 			if !chart.pruned[version] {
 				files["/"+file] = archive
 			}

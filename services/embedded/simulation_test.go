@@ -115,7 +115,8 @@ func newSimulation(t *testing.T, seed uint64, start time.Time, charts []string) 
 		s.zones[cluster.name] = zone
 		files["clusters/"+cluster.name+"/charts.yaml"] = fmt.Sprintf("apiVersion: source.toolkit.fluxcd.io/v1\nkind: HelmRepository\nmetadata: {name: charts}\nspec: {url: %q}\n", s.source.URL)
 		for name, chart := range s.charts {
-			files["clusters/"+cluster.name+"/"+name+".yaml"], chart.stints[cluster.name] = fmt.Sprintf(simRelease, name, simVersion(0)), []stint{{0, start}}
+			files["clusters/"+cluster.name+"/"+name+".yaml"] = fmt.Sprintf(simRelease, name, simVersion(0))
+			chart.stints[cluster.name] = []stint{{0, start}}
 		}
 	}
 	// No scan is scheduled, so that only the clock can wake it for a window.
@@ -162,7 +163,8 @@ func (s *simulation) happen(charts []string) {
 
 // revert takes a cluster back by up to three of its upgrades, and sometimes by way of a range.
 func (s *simulation) revert(chart *simChart, cluster string) {
-	stints, present := chart.stints[cluster], chart.present(cluster).version
+	stints := chart.stints[cluster]
+	present := chart.present(cluster).version
 	back := stints[max(len(stints)-2-s.random.IntN(3), 0)].version
 	if back >= present {
 		return
@@ -211,7 +213,8 @@ func (s *simulation) check() {
 			case line[1] != "" && line[1] != strconv.FormatInt(now.Unix(), 10):
 				s.t.Errorf("%s: a commit has the time %s", now, line[1])
 			case line[2] != "":
-				cluster, chart = line[2], line[3]
+				cluster = line[2]
+				chart = line[3]
 			case line[4] != "":
 				version, _ := strconv.Atoi(line[4])
 				s.checkMove(s.charts[chart], cluster, version)

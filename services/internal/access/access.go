@@ -132,7 +132,8 @@ func (g *Gate) loadTLS(protocols []string) (*tls.Config, error) {
 		return nil, err
 	}
 	loaded := &tls.Config{MinVersion: tls.VersionTLS12, Certificates: []tls.Certificate{*certificate}, NextProtos: protocols}
-	if loaded.ClientCAs, err = dial.Pool(g.tls().ClientCAFile); loaded.ClientCAs != nil {
+	loaded.ClientCAs, err = dial.Pool(g.tls().ClientCAFile)
+	if loaded.ClientCAs != nil {
 		loaded.ClientAuth = tls.VerifyClientCertIfGiven
 	}
 	return loaded, err

@@ -66,9 +66,11 @@ func TestRoutes(t *testing.T) {
 		{both, "localhost", true, http.StatusUnauthorized},
 	} {
 		g, err := gate(t, c.settings, access.Options{AllowUnauthenticated: c.allowsAnyone})
-		request, reply := httptest.NewRequest(http.MethodGet, "http://"+c.host+"/", nil), httptest.NewRecorder()
+		request := httptest.NewRequest(http.MethodGet, "http://"+c.host+"/", nil)
+		reply := httptest.NewRecorder()
 		request.Header.Set("Authorization", "Bearer 0123456789abcdef")
-		if g.Guard(routes).ServeHTTP(reply, request); err != nil || reply.Code != c.want {
+		g.Guard(routes).ServeHTTP(reply, request)
+		if err != nil || reply.Code != c.want {
 			t.Errorf("%+v: %d, %v", c, reply.Code, err)
 		}
 	}

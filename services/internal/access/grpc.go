@@ -61,7 +61,8 @@ func (g *Gate) admit(ctx context.Context, method string, handle func(context.Con
 			state = &info.State
 		}
 		var err error
-		if caller, err = g.identify(bearerToken(strings.Join(metadata.ValueFromIncomingContext(ctx, "authorization"), "")), state); err != nil {
+		caller, err = g.identify(bearerToken(strings.Join(metadata.ValueFromIncomingContext(ctx, "authorization"), "")), state)
+		if err != nil {
 			return status.Error(codes.Unauthenticated, err.Error())
 		}
 	}

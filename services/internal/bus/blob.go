@@ -76,7 +76,8 @@ func (b *Bus) getChunks(ctx context.Context, id string) (data []byte, revision u
 	revision = entry.Revision()
 	count, err := strconv.Atoi(string(entry.Value()))
 	for i := 0; err == nil && i < count; i++ {
-		if entry, err = b.blobs.Get(ctx, id+"."+strconv.Itoa(i)); err == nil {
+		entry, err = b.blobs.Get(ctx, id+"."+strconv.Itoa(i))
+		if err == nil {
 			data = append(data, entry.Value()...)
 		}
 	}
@@ -104,7 +105,8 @@ func GetBlob[T proto.Message](ctx context.Context, b *Bus, id string) (T, error)
 	if err != nil {
 		return message, fmt.Errorf("reading a %s: %w", proto.MessageName(message), err)
 	}
-	if message, err = decode[T](data); err == nil {
+	message, err = decode[T](data)
+	if err == nil {
 		b.decoded.Add(id, message, len(data))
 	}
 	return message, err

@@ -91,7 +91,8 @@ func Open(ctx context.Context, conn *nats.Conn, options Options) (*Bus, error) {
 	}
 	b := &Bus{options: options, js: js, decoded: sized.New[proto.Message](blobCacheBytes)}
 	// Nothing is altered before the format is known to be ours.
-	if b.state, err = js.KeyValue(ctx, stateBucket); err == nil {
+	b.state, err = js.KeyValue(ctx, stateBucket)
+	if err == nil {
 		err = b.claimStore(ctx)
 	}
 	if errors.Is(err, nats.ErrNoResponders) || errors.Is(err, jetstream.ErrJetStreamNotEnabled) {

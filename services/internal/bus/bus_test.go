@@ -138,8 +138,10 @@ func TestBlobsOutgrowAMessageAndLastWhilePointedTo(t *testing.T) {
 	_, err := Inventories.Swap(ctx, a, "r", &pawlv1.InventoryHead{InventoryBlob: kept}, 0)
 	must(t, errors.Join(keptErr, looseErr, err))
 
-	unused, later := map[string]time.Time{}, time.Now().Add(2*blobGrace)
-	if must(t, b.collect(ctx, unused, time.Now())); !b.HasBlob(ctx, loose) {
+	unused := map[string]time.Time{}
+	later := time.Now().Add(2 * blobGrace)
+	must(t, b.collect(ctx, unused, time.Now()))
+	if !b.HasBlob(ctx, loose) {
 		t.Error("a new blob was collected before its pointer could be stored")
 	}
 	must(t, b.collect(ctx, unused, later))
@@ -153,7 +155,8 @@ func TestBlobsOutgrowAMessageAndLastWhilePointedTo(t *testing.T) {
 	if !b.HasBlob(ctx, kept) {
 		t.Error("an old blob was collected as soon as its pointer went")
 	}
-	if must(t, b.collect(ctx, unused, later.Add(blobGrace))); b.HasBlob(ctx, kept) {
+	must(t, b.collect(ctx, unused, later.Add(blobGrace)))
+	if b.HasBlob(ctx, kept) {
 		t.Error("it was never collected")
 	}
 }
@@ -179,7 +182,9 @@ func TestHistoryIsPagedAndHasNoRepeats(t *testing.T) {
 
 func TestALargeObservationIsSentOnceAndInParts(t *testing.T) {
 	hub, agent := twoReplicas(t)
-	conn, taken, known := agent.js.Conn(), make(chan *pawlv1.Observation, 10), ""
+	conn := agent.js.Conn()
+	taken := make(chan *pawlv1.Observation, 10)
+	known := ""
 	go func() {
 		_ = hub.ServeReports(t.Context(), "prod", func(_ context.Context, digest string, o *pawlv1.Observation) *pawlv1.ObservationReceipt {
 			if o != nil {

@@ -80,16 +80,19 @@ func (b *Bus) Follow(ctx context.Context, from Start, take func(event *pawlv1.Ev
 	if from.After != "" {
 		store, number, _ := strings.Cut(from.After, ".")
 		// All that a new store has came after the old one was lost.
-		if last, err = strconv.ParseUint(number, 10, 63); err != nil {
+		last, err = strconv.ParseUint(number, 10, 63)
+		if err != nil {
 			return ErrPosition
 		} else if store != b.StoreID {
 			last = 0
 		}
 	}
 	position := func(sequence uint64) string { return fmt.Sprintf("%s.%d", b.StoreID, sequence) }
-	first, start := position(last), jetstream.OrderedConsumerConfig{DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: last + 1}
+	first := position(last)
+	start := jetstream.OrderedConsumerConfig{DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: last + 1}
 	if from.After == "" && !from.Since.IsZero() {
-		first, start = "", jetstream.OrderedConsumerConfig{DeliverPolicy: jetstream.DeliverByStartTimePolicy, OptStartTime: &from.Since}
+		first = ""
+		start = jetstream.OrderedConsumerConfig{DeliverPolicy: jetstream.DeliverByStartTimePolicy, OptStartTime: &from.Since}
 	}
 	consumer, err := stream.OrderedConsumer(ctx, start)
 	if err != nil {
@@ -102,7 +105,8 @@ func (b *Bus) Follow(ctx context.Context, from Start, take func(event *pawlv1.Ev
 	defer messages.Stop()
 	for err = take(nil, first); err == nil; {
 		var message jetstream.Msg
-		if message, err = messages.Next(jetstream.NextContext(ctx)); err != nil {
+		message, err = messages.Next(jetstream.NextContext(ctx))
+		if err != nil {
 			break
 		}
 		metadata, fault := message.Metadata()

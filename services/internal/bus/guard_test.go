@@ -27,7 +27,8 @@ func TestGuardNoticesARestoredState(t *testing.T) {
 			must(t, err)
 			record, _ := encode(&pawlv1.Store{Format: Format, Id: b.StoreID})
 			_, err = bucket.Put(t.Context(), stores.prefix+storeKey, record)
-			if must(t, err); !errors.Is(b.Guard(t.Context()), errRewound) {
+			must(t, err)
+			if !errors.Is(b.Guard(t.Context()), errRewound) {
 				t.Error("it ended for another reason")
 			}
 		})

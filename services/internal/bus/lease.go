@@ -40,10 +40,12 @@ func (b *Bus) persevere(ctx context.Context, name string, work func(context.Cont
 	if err != nil || time.Now().Before(trouble.GetParkedUntil().AsTime()) {
 		return cmp.Or(err, errParked)
 	}
-	if b.options.Log.DebugContext(ctx, "leading", "lease", name); trouble != nil {
+	b.options.Log.DebugContext(ctx, "leading", "lease", name)
+	if trouble != nil {
 		defer time.AfterFunc(b.options.LeaseTTL, func() { _ = Troubles.Delete(ctx, b, name, 0) }).Stop() // or else it is tidied away
 	}
-	if err = safely.Do(ctx, b.options.Log, work); err != nil && ctx.Err() == nil {
+	err = safely.Do(ctx, b.options.Log, work)
+	if err != nil && ctx.Err() == nil {
 		_, _ = b.noteTrouble(ctx, name, err, 1) // if the bus is what fails, the work is not to blame
 	}
 	return err
@@ -87,7 +89,8 @@ func (b *Bus) renew(ctx context.Context, name string, revision uint64) uint64 {
 		next, err := b.leases.Update(attempt, name, nil, revision)
 		cancel()
 		if err == nil {
-			revision, renewed = next, time.Now()
+			revision = next
+			renewed = time.Now()
 		} else if isConflict(err) || time.Since(renewed) > 3*step {
 			break
 		}

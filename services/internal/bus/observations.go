@@ -44,7 +44,8 @@ func Report(ctx context.Context, conn *nats.Conn, cluster string, observation *p
 	}
 	chunks := slices.Collect(slices.Chunk(data, chunkSize))
 	for i, chunk := range chunks {
-		if receipt, err = sendPart(ctx, conn, cluster, &pawlv1.ObservationPart{Digest: digest, Index: int32(i), Count: int32(len(chunks)), Data: chunk}); err != nil {
+		receipt, err = sendPart(ctx, conn, cluster, &pawlv1.ObservationPart{Digest: digest, Index: int32(i), Count: int32(len(chunks)), Data: chunk})
+		if err != nil {
 			return 0, err
 		}
 		if receipt.GetResend() {
@@ -122,11 +123,14 @@ func (a *assembly) add(ctx context.Context, message []byte, take Take) *pawlv1.O
 	case part.GetDigest() != a.digest || part.GetIndex() != a.count:
 		return &pawlv1.ObservationReceipt{Resend: true}
 	}
-	if a.count, a.data = a.count+1, append(a.data, part.GetData()...); a.count < part.GetCount() {
+	a.count = a.count + 1
+	a.data = append(a.data, part.GetData()...)
+	if a.count < part.GetCount() {
 		return &pawlv1.ObservationReceipt{}
 	}
 	observation, err := decode[*pawlv1.Observation](a.data)
-	if *a = (assembly{}); err != nil {
+	*a = (assembly{})
+	if err != nil {
 		return &pawlv1.ObservationReceipt{Error: err.Error()}
 	}
 	return take(ctx, part.GetDigest(), observation)

@@ -68,7 +68,8 @@ func TestTheWatchOfVerdictsOutlastsAFailure(t *testing.T) {
 	taken := make(chan *pawlv1.Verdicts, 1)
 	go b.WatchVerdicts(t.Context(), func(verdicts *pawlv1.Verdicts) { taken <- verdicts }, func() {})
 	line, err := bufio.NewReader(log).ReadString('\n')
-	if must(t, errors.Join(err, log.Close())); !strings.Contains(line, "watching the verdicts") {
+	must(t, errors.Join(err, log.Close()))
+	if !strings.Contains(line, "watching the verdicts") {
 		t.Errorf("it logged %s", line)
 	}
 	mended, err := Open(t.Context(), b.js.Conn(), b.options)

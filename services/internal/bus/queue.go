@@ -140,7 +140,8 @@ func (w *worker) take(ctx context.Context, job jetstream.Msg) {
 	id := job.Subject()[strings.LastIndexByte(job.Subject(), '.')+1:]
 	w.mutex.Lock()
 	_, busy := w.next[id]
-	if w.next[id] = nil; busy {
+	w.next[id] = nil
+	if busy {
 		// The stream has already dropped any job that this one replaces.
 		w.next[id] = job
 	}
@@ -161,7 +162,8 @@ func (w *worker) following(id string) jetstream.Msg {
 	w.mutex.Lock()
 	defer w.mutex.Unlock()
 	job := w.next[id]
-	if w.next[id] = nil; job == nil {
+	w.next[id] = nil
+	if job == nil {
 		delete(w.next, id)
 	}
 	return job
@@ -188,7 +190,8 @@ func (w *worker) linger(ctx context.Context) (context.Context, context.CancelFun
 }
 
 func (w *worker) measure(ctx context.Context, id string) error {
-	started, result := time.Now(), "done"
+	started := time.Now()
+	result := "done"
 	err := w.handle(ctx, id)
 	if errors.Is(err, ErrLater) {
 		result = "postponed"
@@ -206,9 +209,11 @@ func (w *worker) do(ctx context.Context, id string, job jetstream.Msg) {
 	ctx, cancel := w.linger(ctx)
 	defer cancel()
 	name, _, _ := strings.Cut(string(w.queue)+"."+id, Turn)
-	deliveries, queued := uint64(1), time.Now()
+	deliveries := uint64(1)
+	queued := time.Now()
 	if metadata, err := job.Metadata(); err == nil {
-		deliveries, queued = metadata.NumDelivered, metadata.Timestamp
+		deliveries = metadata.NumDelivered
+		queued = metadata.Timestamp
 	}
 	ctx, span := w.bus.options.Telemetry.Consume(ctx, string(w.queue), job.Headers().Get(telemetry.Header))
 	defer span.End()

@@ -50,7 +50,8 @@ func TestTheChartGrantsWhatEachServiceWrites(t *testing.T) {
 	var granted map[string]rights
 	must(t, yaml.UnmarshalStrict(content, &granted))
 	own := sourceOf(t, ".")
-	tables, queues := declared(own, `(\w+) += Table\[.*\]\{"(.*)"\}`), declared(own, `(\w+) +Queue = "(.*)"`)
+	tables := declared(own, `(\w+) += Table\[.*\]\{"(.*)"\}`)
+	queues := declared(own, `(\w+) +Queue = "(.*)"`)
 
 	expectOneWriter := func(what string, isWriter func(rights) bool) {
 		if writers := slices.DeleteFunc(slices.Collect(maps.Keys(granted)), func(name string) bool { return !isWriter(granted[name]) }); len(writers) != 1 {
@@ -71,7 +72,8 @@ func TestTheChartGrantsWhatEachServiceWrites(t *testing.T) {
 		expect := func(list string, got []string, pattern string, spell func(string) string) {
 			want := lists.Map(regexp.MustCompile(pattern).FindAllStringSubmatch(source, -1), func(match []string) string { return spell(match[1]) })
 			slices.Sort(want)
-			if want = slices.Compact(want); !slices.Equal(slices.Sorted(slices.Values(got)), want) {
+			want = slices.Compact(want)
+			if !slices.Equal(slices.Sorted(slices.Values(got)), want) {
 				t.Errorf("in %s, %s has %s: %q, and its code needs %q", rightsFile, service, list, got, want)
 			}
 		}

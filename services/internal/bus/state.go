@@ -92,7 +92,8 @@ func (t Table[T]) GetRevision(ctx context.Context, b *Bus, id string) (T, uint64
 // returns the new revision.
 func (t Table[T]) Swap(ctx context.Context, b *Bus, id string, record T, revision uint64) (uint64, error) {
 	data, err := encode(record)
-	if err = cmp.Or(err, b.checkStore(ctx)); err != nil {
+	err = cmp.Or(err, b.checkStore(ctx))
+	if err != nil {
 		return 0, err
 	}
 	isControls := t.prefix == Controls.prefix && b.options.Durability != Nothing
@@ -128,7 +129,8 @@ func (t Table[T]) Update(ctx context.Context, b *Bus, id string, change func(T))
 			before = empty[T]()
 		}
 		after := proto.CloneOf(before)
-		if change(after); proto.Equal(before, after) {
+		change(after)
+		if proto.Equal(before, after) {
 			return after, nil
 		}
 		if _, err := t.Swap(ctx, b, id, after, revision); !errors.Is(err, ErrConflict) {

@@ -59,9 +59,13 @@ func (b *Bus) openStream(ctx context.Context, wanted jetstream.StreamConfig) (je
 // openBucket sets up the stream itself, as the client's buckets refuse writes when they are full, and
 // let any replica answer a read. One that lags would say that a suspension or a blob is not there.
 func (b *Bus) openBucket(ctx context.Context, name string, limits jetstream.StreamConfig) (jetstream.KeyValue, error) {
-	limits.Name, limits.Subjects, limits.MaxMsgsPerSubject = "KV_"+name, []string{"$KV." + name + ".>"}, 1
+	limits.Name = "KV_" + name
+	limits.Subjects = []string{"$KV." + name + ".>"}
+	limits.MaxMsgsPerSubject = 1
 	// A rollup would let whoever may write one key erase all the others.
-	limits.AllowRollup, limits.DenyDelete, limits.AllowDirect = false, true, b.options.Replicas <= 1
+	limits.AllowRollup = false
+	limits.DenyDelete = true
+	limits.AllowDirect = b.options.Replicas <= 1
 	if _, err := b.openStream(ctx, limits); err != nil {
 		return nil, err
 	}

@@ -14,7 +14,8 @@ import (
 func TestWhoAwaitsTheKeeperCreatesNothing(t *testing.T) {
 	keeper, err := startServer(t)()
 	must(t, err)
-	ctx, options := t.Context(), keeper.options
+	ctx := t.Context()
+	options := keeper.options
 	options.AwaitsKeeper = true
 	for what, remove := range map[string]func() error{
 		"a stream":       func() error { return keeper.js.DeleteStream(ctx, jobStream) },

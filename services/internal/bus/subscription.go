@@ -95,7 +95,8 @@ func (s *Subscription) Serve(ctx context.Context, subscriber Subscriber) error {
 		ctx, span := s.bus.options.Telemetry.Consume(ctx, "notify", message.Headers().Get(telemetry.Header), telemetry.Destination.String(s.consumer.CachedInfo().Name))
 		err := s.pass(ctx, message, subscriber)
 		// Without either acknowledgement, the event comes again later.
-		switch span.Finish(err); {
+		span.Finish(err)
+		switch {
 		case err == nil:
 			_ = message.DoubleAck(ctx)
 		case ctx.Err() == nil:
@@ -110,10 +111,12 @@ func (s *Subscription) Serve(ctx context.Context, subscriber Subscriber) error {
 func (s *Subscription) pass(ctx context.Context, message jetstream.Msg, subscriber Subscriber) error {
 	event, undecodable := decode[*pawlv1.Event](message.Data())
 	metadata, err := message.Metadata()
-	if err = cmp.Or(undecodable, err); err != nil {
+	err = cmp.Or(undecodable, err)
+	if err != nil {
 		return subscriber.PassOver(ctx, nil, err)
 	}
-	numbered, hasPanicked := Numbered{event, metadata.NumDelivered > 1, metadata.Sequence.Stream}, true
+	numbered := Numbered{event, metadata.NumDelivered > 1, metadata.Sequence.Stream}
+	hasPanicked := true
 	err = safely.Do(ctx, s.bus.options.Log, func(ctx context.Context) error {
 		err := subscriber.Handle(ctx, numbered)
 		hasPanicked = false
@@ -136,7 +139,8 @@ func (s *Subscription) Pending(ctx context.Context) (uint64, error) {
 		return 0, err
 	}
 	// The consumer's own count takes in a new event only a moment after it is published.
-	state, info := stream.CachedInfo().State, consumer.CachedInfo()
+	state := stream.CachedInfo().State
+	info := consumer.CachedInfo()
 	undelivered := min(state.LastSeq-min(info.Delivered.Stream, state.LastSeq), state.Msgs)
 	return undelivered + uint64(info.NumAckPending), nil
 }

@@ -59,7 +59,8 @@ func (b *Bus) attempt(ctx context.Context, name string, isRepeat bool, work func
 	case time.Now().Before(trouble.GetParkedUntil().AsTime()):
 		return errParked
 	case trouble != nil || isRepeat:
-		if trouble, err = b.noteTrouble(ctx, name, errDiedAtIt, 1); err != nil {
+		trouble, err = b.noteTrouble(ctx, name, errDiedAtIt, 1)
+		if err != nil {
 			return err
 		}
 	}
@@ -72,7 +73,8 @@ func (b *Bus) attempt(ctx context.Context, name string, isRepeat bool, work func
 	case ctx.Err() != nil:
 		return failure
 	}
-	if trouble, _ = b.noteTrouble(ctx, name, failure, 0); trouble.GetParkedUntil() != nil {
+	trouble, _ = b.noteTrouble(ctx, name, failure, 0)
+	if trouble.GetParkedUntil() != nil {
 		b.options.Log.ErrorContext(ctx, "parked; it is tried again later, or at pawl scan", "work", name, "error", failure)
 		return errParked
 	}
@@ -84,9 +86,11 @@ func (b *Bus) noteTrouble(ctx context.Context, name string, why error, attempts 
 	return Troubles.Update(ctx, b, name, func(t *pawlv1.Trouble) {
 		now := time.Now()
 		t.Work, t.Error, t.Attempts = name, text.Cut(text.Line(why.Error()), 500), t.GetAttempts()+attempts
-		t.Since, t.Last = cmp.Or(t.GetSince(), timestamppb.New(now)), timestamppb.New(now)
+		t.Since = cmp.Or(t.GetSince(), timestamppb.New(now))
+		t.Last = timestamppb.New(now)
 		if isOutage(why) && now.Sub(t.GetSince().AsTime()) < outageLeases*b.options.LeaseTTL {
-			t.Attempts, t.ParkedUntil = max(t.GetAttempts()-1, 0), nil
+			t.Attempts = max(t.GetAttempts()-1, 0)
+			t.ParkedUntil = nil
 		} else if beyond := t.GetAttempts() - attemptsToPark; beyond >= 0 {
 			t.ParkedUntil = timestamppb.New(now.Add(min(3*b.options.LeaseTTL<<min(beyond, 16), maxRest)))
 		}

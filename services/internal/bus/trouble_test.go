@@ -16,7 +16,8 @@ func quick(t *testing.T) (*Bus, *View) {
 	t.Helper()
 	t.Parallel()
 	b, _ := twoReplicas(t)
-	b.options.LeaseTTL, b.options.Grace = 200*time.Millisecond, time.Minute
+	b.options.LeaseTTL = 200 * time.Millisecond
+	b.options.Grace = time.Minute
 	view, err := b.Watch(t.Context())
 	must(t, err)
 	return b, view
@@ -122,7 +123,8 @@ func TestALeaderThatKeepsFailingIsParked(t *testing.T) {
 
 func TestAWriteOutlastsAStopAndAReadDoesNot(t *testing.T) {
 	b, _ := quick(t)
-	contexts, release := make(chan context.Context), make(chan struct{})
+	contexts := make(chan context.Context)
+	release := make(chan struct{})
 	defer close(release)
 	begin := func(queue Queue) context.Context {
 		stop := serve(t, b, queue, func(ctx context.Context, _ string) error {
@@ -134,8 +136,10 @@ func TestAWriteOutlastsAStopAndAReadDoesNot(t *testing.T) {
 		must(t, b.Enqueue(t.Context(), queue, "x"))
 		return <-contexts
 	}
-	write, read := begin(WriteChange), begin(ReadRepository)
-	if <-read.Done(); write.Err() != nil {
+	write := begin(WriteChange)
+	read := begin(ReadRepository)
+	<-read.Done()
+	if write.Err() != nil {
 		t.Error("the write was cut short")
 	}
 }
@@ -147,7 +151,8 @@ func TestTidyLeavesOnlyWhatIsInUse(t *testing.T) {
 	must(t, errors.Join(Wants.Delete(t.Context(), b, "ask-1", 0), view.Await(t.Context(), func() bool { return len(Troubles.IDs(view)) == 1 })))
 	must(t, b.tidy(t.Context(), view, time.Now().Add(2*troubleLifetime)))
 	entries, err := listEntries(t.Context(), b.state)
-	if must(t, err); len(entries) != 1 || entries[0].Key() != "store.self" {
+	must(t, err)
+	if len(entries) != 1 || entries[0].Key() != "store.self" {
 		t.Errorf("%d keys are left", len(entries))
 	}
 }

@@ -32,7 +32,8 @@ func (b *Bus) Watch(ctx context.Context) (*View, error) {
 		return nil, fmt.Errorf("watching the state: %w", err)
 	}
 	view := &View{records: map[string]*record{}, changed: make(chan struct{})}
-	loaded, ended := make(chan struct{}), make(chan struct{})
+	loaded := make(chan struct{})
+	ended := make(chan struct{})
 	go func() {
 		defer close(ended)
 		for entry := range watcher.Updates() {

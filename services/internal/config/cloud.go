@@ -29,7 +29,8 @@ var exampleRegistries = map[Cloud]string{AWS: "123456789012.dkr.ecr.eu-west-1.am
 
 // CloudOf returns the cloud that runs the registry at host, or "".
 func CloudOf(host string) Cloud {
-	switch host = strings.ToLower(host); {
+	host = strings.ToLower(host)
+	switch {
 	case ecrHost.MatchString(host):
 		return AWS
 	case googleHost.MatchString(host):

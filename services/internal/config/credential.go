@@ -59,7 +59,8 @@ func (c *Config) CredentialFor(target *url.URL) Credential {
 			continue
 		}
 		if length := len(strings.Trim(base.Path, "/")); length > longest {
-			best, longest = entry.Value, length
+			best = entry.Value
+			longest = length
 		}
 	}
 	return best

@@ -37,7 +37,8 @@ func (k *ForgeKind) UnmarshalText(written []byte) error {
 
 // choose stores written if it is one of the choices.
 func choose[T ~string](target *T, written []byte, choices ...T) error {
-	if *target = T(written); !slices.Contains(choices, *target) {
+	*target = T(written)
+	if !slices.Contains(choices, *target) {
 		return fmt.Errorf("%q is not valid; %s", written, text.Suggest(string(written), lists.Map(choices, func(choice T) string { return string(choice) })))
 	}
 	return nil
@@ -165,7 +166,8 @@ var branchFolder = regexp.MustCompile(`^\w[\w-]*(/\w[\w-]*)*$`)
 
 // UnmarshalText checks the prefix.
 func (p *BranchPrefix) UnmarshalText(written []byte) error {
-	if *p = BranchPrefix(strings.TrimSuffix(string(written), "/")); !branchFolder.MatchString(string(*p)) {
+	*p = BranchPrefix(strings.TrimSuffix(string(written), "/"))
+	if !branchFolder.MatchString(string(*p)) {
 		return fmt.Errorf("%q is not a folder of branches, such as pawl or bots/pawl", written)
 	}
 	return nil

@@ -52,7 +52,8 @@ var hostName = regexp.MustCompile(`^(\*\.)?[a-z0-9_-]+(\.[a-z0-9_-]+)*$`)
 
 // UnmarshalText reads a pattern.
 func (p *HostPattern) UnmarshalText(text []byte) error {
-	written, isValid := string(text), true
+	written := string(text)
+	isValid := true
 	if address, err := netip.ParseAddr(written); err == nil && address.Is6() {
 		written = "[" + written + "]"
 	}
@@ -71,7 +72,8 @@ func (p *HostPattern) UnmarshalText(text []byte) error {
 }
 
 func (p HostPattern) fits(target *url.URL) bool {
-	host, port := canonicalHost(target.Hostname()), weburl.Port(target)
+	host := canonicalHost(target.Hostname())
+	port := weburl.Port(target)
 	if port != cmp.Or(p.port, port) {
 		return false
 	}

@@ -123,7 +123,8 @@ func (c *Config) checkNotifications(fail func(line int, message string)) {
 		} else if named[d.Name] {
 			fail(entry.Line, "destination "+d.Name+" is named twice")
 		}
-		if named[d.Name] = true; d.Digest.Line > 0 && d.Digest.Value.Cron.starts == nil {
+		named[d.Name] = true
+		if d.Digest.Line > 0 && d.Digest.Value.Cron.starts == nil {
 			fail(d.Digest.Line, `a digest needs its cron, such as "0 9 * * MON-FRI"`)
 		}
 	}

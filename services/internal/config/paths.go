@@ -7,7 +7,8 @@ import (
 
 // anchorPaths makes relative paths mean the same wherever Pawl is started.
 func (c *Config) anchorPaths(dir string) {
-	tls, signing := &c.API.TLS.Value, &c.Commit.Signing.Value
+	tls := &c.API.TLS.Value
+	signing := &c.Commit.Signing.Value
 	paths := append(c.notificationFiles(),
 		&c.Network.CAFile, &c.Network.Proxy.File, &c.StandInKey.File, &signing.Key.File, &signing.Passphrase.File,
 		&c.Bus.CredentialsFile, &c.Bus.CAFile, &c.Bus.Password.File, &c.Bus.CertFile, &c.Bus.KeyFile,

@@ -85,12 +85,14 @@ func (r Repository) Locate() (Target, error) {
 			address = redact.URL(address)
 		}
 		if parsed.User != nil && isWeb {
-			target.Login, parsed.User = parsed.User, nil
+			target.Login = parsed.User
+			parsed.User = nil
 			address = parsed.String()
 		}
 	} else {
 		var err error
-		if address, err = localPath(address); err != nil {
+		address, err = localPath(address)
+		if err != nil {
 			return target, err
 		}
 		if !isBare(address) {

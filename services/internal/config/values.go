@@ -132,17 +132,21 @@ func (c *Config) Mirrored(address string) string {
 		}
 		return scheme + "://" + s
 	}
-	result, longest := address, 0
+	result := address
+	longest := 0
 	for _, mirror := range c.Mirrors {
-		from, to := withScheme(mirror.Value.From), withScheme(mirror.Value.To)
+		from := withScheme(mirror.Value.From)
+		to := withScheme(mirror.Value.To)
 		rest, fits := strings.CutPrefix(address+"/", from)
 		if !fits || len(from) < longest {
 			continue
 		}
 		if strings.HasSuffix(from, "/") || strings.HasPrefix(rest, "/") {
-			to, rest = strings.TrimSuffix(to, "/")+"/", strings.TrimPrefix(rest, "/")
+			to = strings.TrimSuffix(to, "/") + "/"
+			rest = strings.TrimPrefix(rest, "/")
 		}
-		result, longest = strings.TrimSuffix(to+rest, "/"), len(from)
+		result = strings.TrimSuffix(to+rest, "/")
+		longest = len(from)
 	}
 	return result
 }

@@ -56,7 +56,8 @@ func (d Dir) Put(name string, content []byte) error {
 		return err
 	}
 	_, err = temporary.Write(content)
-	if err = errors.Join(err, temporary.Close()); err == nil {
+	err = errors.Join(err, temporary.Close())
+	if err == nil {
 		err = os.Rename(temporary.Name(), filepath.Join(string(d), name))
 	}
 	if err != nil {
@@ -104,7 +105,8 @@ func (d Dir) PruneExcept(now time.Time, kept func() map[string]bool) {
 	slices.SortFunc(files, func(a, b fs.FileInfo) int { return b.ModTime().Compare(a.ModTime()) })
 	var size int64
 	for _, info := range files {
-		if size += info.Size(); size > maxBytes || now.Sub(info.ModTime()) > lifetime {
+		size += info.Size()
+		if size > maxBytes || now.Sub(info.ModTime()) > lifetime {
 			d.Delete(info.Name())
 		}
 	}

@@ -9,9 +9,11 @@ import (
 )
 
 func TestPruneKeepsTheNewestThatFit(t *testing.T) {
-	d, now := Dir(t.TempDir()), time.Now()
+	d := Dir(t.TempDir())
+	now := time.Now()
 	for name, file := range map[string]struct{ days, size int64 }{"new": {0, maxBytes / 2}, "small": {1, 1}, "beyond": {2, maxBytes / 2}, "old": {15, 0}} {
-		path, stored := filepath.Join(string(d), name), now.AddDate(0, 0, -int(file.days))
+		path := filepath.Join(string(d), name)
+		stored := now.AddDate(0, 0, -int(file.days))
 		if err := errors.Join(d.Put(name, nil), os.Truncate(path, file.size), os.Chtimes(path, stored, stored)); err != nil {
 			t.Fatal(err)
 		}

@@ -88,7 +88,8 @@ func (i *installation) mint(ctx context.Context) (minted, error) {
 		return minted{}, err
 	}
 	var fresh minted
-	if err = call(ctx, i, http.MethodPost, fmt.Sprintf("app/installations/%d/access_tokens", found.ID), body, &fresh); err == nil && fresh.Token == "" {
+	err = call(ctx, i, http.MethodPost, fmt.Sprintf("app/installations/%d/access_tokens", found.ID), body, &fresh)
+	if err == nil && fresh.Token == "" {
 		err = errors.New("GitHub's answer has no token")
 	}
 	return fresh, err

@@ -61,7 +61,9 @@ func (t *Tokens) installation(project config.Project) *installation {
 // Transport presents token to the origin of api alone. The CA and client certificate are those configured for it.
 func (t *Tokens) Transport(api *url.URL, token string) *outbound.Transport {
 	credential := t.config.CredentialFor(api)
-	credential.Username, credential.Password, credential.Token = "", config.Secret{}, config.Literal(token)
+	credential.Username = ""
+	credential.Password = config.Secret{}
+	credential.Token = config.Literal(token)
 	return t.network.Transport(api, credential)
 }
 

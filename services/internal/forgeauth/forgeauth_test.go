@@ -94,7 +94,8 @@ func TestRotatedTokensAndAppKeysAreUsed(t *testing.T) {
 		_, _ = fmt.Fprintf(w, `{"token": "minted", "expires_at": %q}`, clock.Now().Add(time.Hour).Format(time.RFC3339))
 	}))
 	defer server.Close()
-	mount, settings := mounttest.New(t), config.Default()
+	mount := mounttest.New(t)
+	settings := config.Default()
 	tokens := New(settings, outbound.New(settings.Network), clock, Write)
 	plain := config.Forge{Token: config.Secret{File: mount.Path("token")}}
 	app := config.Forge{URL: server.URL, Kind: config.GitHub, App: config.App{ID: "7", InstallationID: 42, PrivateKey: config.Secret{File: mount.Path("key")}}}

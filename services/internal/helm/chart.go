@@ -56,7 +56,8 @@ func (f Files) Load() (*Chart, error) {
 	for _, each := range family(loaded) {
 		c.restorers = append(c.restorers, restorerOf(each.Metadata))
 		for _, template := range each.Templates {
-			c.actions, template.Data = append(c.actions, actionsIn(template.Data)...), withSteadyFunctions(template.Data)
+			c.actions = append(c.actions, actionsIn(template.Data)...)
+			template.Data = withSteadyFunctions(template.Data)
 		}
 		for _, file := range each.Raw {
 			isOther := path.Ext(file.Name) != ".md" && !strings.Contains(file.Name, "templates/") && !strings.HasPrefix(file.Name, "charts/")
@@ -68,7 +69,9 @@ func (f Files) Load() (*Chart, error) {
 
 // restorerOf works in place, as all clones share these. sortAlpha and merge can change them.
 func restorerOf(metadata *chart.Metadata) func() {
-	keywords, sources, annotations := slices.Clone(metadata.Keywords), slices.Clone(metadata.Sources), maps.Clone(metadata.Annotations)
+	keywords := slices.Clone(metadata.Keywords)
+	sources := slices.Clone(metadata.Sources)
+	annotations := maps.Clone(metadata.Annotations)
 	return func() {
 		copy(metadata.Keywords, keywords)
 		copy(metadata.Sources, sources)
@@ -153,7 +156,10 @@ func (c *Chart) WithDefaults(names []string, mayBeMissing bool) (*Chart, error) 
 		return c.derived, nil
 	}
 	changed := new(*c)
-	changed.loaded, changed.variants, changed.derived, changed.derivedFrom = clone(c.loaded), nil, nil, ""
+	changed.loaded = clone(c.loaded)
+	changed.variants = nil
+	changed.derived = nil
+	changed.derivedFrom = ""
 	changed.loaded.Values = Values{}
 	for _, name := range names {
 		i := slices.IndexFunc(c.loaded.Raw, func(file *chart.File) bool { return file.Name == name })
@@ -171,14 +177,17 @@ func (c *Chart) WithDefaults(names []string, mayBeMissing bool) (*Chart, error) 
 	if c.derived != nil {
 		c.derived.Close()
 	}
-	c.derived, c.derivedFrom = changed, from
+	c.derived = changed
+	c.derivedFrom = from
 	return changed, nil
 }
 
 // clone copies what Helm changes when it turns subcharts on and off.
 func clone(c *chart.Chart) *chart.Chart {
-	copied, metadata := *c, *c.Metadata
-	copied.Metadata, metadata.Dependencies = &metadata, nil
+	copied := *c
+	metadata := *c.Metadata
+	copied.Metadata = &metadata
+	metadata.Dependencies = nil
 	for _, dependency := range c.Metadata.Dependencies {
 		metadata.Dependencies = append(metadata.Dependencies, new(*dependency))
 	}

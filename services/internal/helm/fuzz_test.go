@@ -53,7 +53,8 @@ func FuzzTheScaleSeesAllThatHelmUnpacks(f *testing.F) {
 		_, _ = zipped.Write(plain)
 		_ = zipped.Close()
 		files, err := Unpack(archive.Bytes())
-		weighed, held := newScale(), 0
+		weighed := newScale()
+		held := 0
 		for _, content := range files {
 			held += len(content)
 		}

@@ -56,7 +56,8 @@ type template struct {
 
 // newMill returns nil if the templates do not parse, or if two have one name.
 func newMill(enabled *chart.Chart) *mill {
-	m, driven := &mill{chart: enabled, templates: templatesOf(enabled)}, *enabled
+	m := &mill{chart: enabled, templates: templatesOf(enabled)}
+	driven := *enabled
 	if len(lists.Set(lists.Map(m.templates, func(t template) string { return t.name }))) < len(m.templates) {
 		return nil
 	}
@@ -101,7 +102,8 @@ func templatesOf(root *chart.Chart) (templates []template) {
 // render takes what Helm's engine would. It returns nil if a template fails.
 func (m *mill) render(top chartutil.Values, release Release) map[string]string {
 	m.release = release
-	contexts, rendered := map[*chart.Chart]Values{}, make(map[string]string, len(m.templates))
+	contexts := map[*chart.Chart]Values{}
+	rendered := make(map[string]string, len(m.templates))
 	renew(m.chart, m.root, top, contexts)
 	for _, t := range m.templates {
 		m.order = order{Template: t.name, Context: contexts[t.owner]}
@@ -117,13 +119,15 @@ func (m *mill) render(top chartutil.Values, release Release) map[string]string {
 
 // renew copies the context that Helm made for a chart, with the values and release of its parent's new one.
 func renew(c *chart.Chart, made Values, parent chartutil.Values, contexts map[*chart.Chart]Values) Values {
-	context, subcharts := maps.Clone(made), Values{}
+	context := maps.Clone(made)
+	subcharts := Values{}
 	delete(context, "Template")
 	context["Files"] = cloneFiles(reflect.ValueOf(made["Files"])).Interface()
 	context["Release"], context["Capabilities"], context["Subcharts"], context["Values"] = parent["Release"], parent["Capabilities"], subcharts, parent["Values"]
 	if !c.IsRoot() {
 		own, err := parent.Table("Values." + c.Name())
-		if context["Values"] = own; err != nil {
+		context["Values"] = own
+		if err != nil {
 			context["Values"] = chartutil.Values{}
 		}
 	}

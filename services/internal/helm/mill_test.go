@@ -35,7 +35,8 @@ func expectAsHelm(t *testing.T, c *Chart, given Values, revision int) (hasFailed
 	var got map[string]string
 	prepared, err := c.With(given)
 	if err == nil {
-		if got, err = prepared.execute(release); err == nil && prepared.mill == nil {
+		got, err = prepared.execute(release)
+		if err == nil && prepared.mill == nil {
 			t.Errorf("with %v it was rendered without a mill", given)
 		}
 	}
@@ -80,13 +81,15 @@ func TestKeptTemplatesRenderAsFreshOnesDo(t *testing.T) {
 	}
 	defer c.Close()
 	silenceHelm(t)
-	random, failures := rand.New(rand.NewPCG(1, 2)), 0 //nolint:gosec // it must be repeatable
+	random := rand.New(rand.NewPCG(1, 2))
+	failures := 0 //nolint:gosec // it must be repeatable
 	var draw func(depth int) Values
 	draw = func(depth int) Values {
 		values := Values{}
 		for range random.IntN(5) {
 			key := []string{"a", "b", "enabled", "global", "tags", "main", "spare", "other"}[random.IntN(8)]
-			if values[key] = []any{nil, true, false, "text"}[random.IntN(4)]; key != "enabled" && random.IntN(5) < depth+1 {
+			values[key] = []any{nil, true, false, "text"}[random.IntN(4)]
+			if key != "enabled" && random.IntN(5) < depth+1 {
 				values[key] = draw(depth - 1)
 			}
 		}

@@ -50,7 +50,8 @@ func (c *Chart) changelog(earlier *Chart) string {
 		if start < 0 {
 			return ""
 		}
-		if lines = lines[start:]; earlier != nil {
+		lines = lines[start:]
+		if earlier != nil {
 			if end := slices.IndexFunc(lines[1:], earlier.heading().MatchString); end >= 0 {
 				lines = lines[:end+1]
 			}

@@ -76,7 +76,8 @@ func (p *Prepared) execute(release Release) (_ map[string]string, err error) {
 	if p.mill == nil && !p.isPlain {
 		p.mill = newMill(p.enabled)
 	}
-	if p.isPlain = p.mill == nil; !p.isPlain {
+	p.isPlain = p.mill == nil
+	if !p.isPlain {
 		if rendered := p.mill.render(top, release); rendered != nil {
 			return rendered, nil
 		}
@@ -107,7 +108,8 @@ func topContext(release Release, values chartutil.Values) (chartutil.Values, err
 // split follows Helm's rule. Its own pattern takes most of the time for a chart with large CRDs.
 func split(name, content string) (documents []Document) {
 	for text := range strings.SplitSeq("\n"+strings.TrimSpace(content), "\n---") {
-		if text = strings.TrimSpace(text); text != "" {
+		text = strings.TrimSpace(text)
+		if text != "" {
 			documents = append(documents, Document{Template: name, Text: text + "\n"})
 		}
 	}

@@ -56,7 +56,8 @@ func TestRendersAsHelmDoes(t *testing.T) {
 	if err != nil {
 		t.Skip("the helm command is not installed")
 	}
-	dir, files := t.TempDir(), helm.Files{}
+	dir := t.TempDir()
+	files := helm.Files{}
 	for name, content := range sample {
 		files[name] = []byte(content)
 		must(t, os.MkdirAll(filepath.Dir(filepath.Join(dir, name)), 0o700))
@@ -69,7 +70,8 @@ func TestRendersAsHelmDoes(t *testing.T) {
 	for _, given := range []string{`{"gone":null,"large":12345678,"kept":{"b":2},"main":{"size":3}}`, `{"tags":{"spare":true},"main":{"enabled":false}}`, `{}`} {
 		command := exec.CommandContext(t.Context(), program, "template", "web-shop", dir, "--namespace", "web", "--is-upgrade", "--kube-version", "1.33.0",
 			"--api-versions", "x.example/v1", "--values", "-")
-		command.Stdin, command.Env = strings.NewReader(given), []string{"HOME=" + t.TempDir()}
+		command.Stdin = strings.NewReader(given)
+		command.Env = []string{"HOME=" + t.TempDir()}
 		want, err := command.Output()
 		must(t, err)
 		var values helm.Values

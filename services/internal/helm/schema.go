@@ -44,7 +44,8 @@ func (p *Prepared) Validate() (violations []Violation, unread []string) {
 				p.schemas[string(c.Schema)] = compile(c.Schema)
 			}
 			s := p.schemas[string(c.Schema)]
-			violations, unread = append(violations, s.check(values, path)...), append(unread, s.unread...)
+			violations = append(violations, s.check(values, path)...)
+			unread = append(unread, s.unread...)
 		}
 		for _, subchart := range c.Dependencies() {
 			if own, isMap := values[subchart.Name()].(Values); isMap {
@@ -129,7 +130,8 @@ func (s *schema) nearestAlternative(alternatives []*jsonschema.ValidationError, 
 			score++
 		}
 		if score > best {
-			nearest, best = found, score
+			nearest = found
+			best = score
 		}
 	}
 	return nearest
@@ -147,7 +149,8 @@ func compile(text []byte) *schema {
 		}
 	}
 	ids := idsIn(document)
-	if s.cutReferences(document, ids); s.unread != nil {
+	s.cutReferences(document, ids)
+	if s.unread != nil {
 		loosen(document)
 	}
 	const name = "file:///values.schema.json"
@@ -194,7 +197,8 @@ func (s *schema) cutReferences(document any, ids []string) {
 			target, _, _ := strings.Cut(reference, "#")
 			if target != "" && !slices.ContainsFunc(ids, func(id string) bool { return id == target || strings.HasSuffix(id, "/"+target) }) {
 				delete(object, keyword)
-				object[cutMark], s.unread = true, append(s.unread, target)
+				object[cutMark] = true
+				s.unread = append(s.unread, target)
 			}
 		}
 	})
@@ -208,7 +212,8 @@ func loosen(document any) {
 	}
 	eachObject(document, func(object Values) {
 		if alternatives, isList := object["oneOf"].([]any); isList && mayBeCut(alternatives) {
-			if delete(object, "oneOf"); object["anyOf"] == nil {
+			delete(object, "oneOf")
+			if object["anyOf"] == nil {
 				object["anyOf"] = alternatives
 			}
 		}

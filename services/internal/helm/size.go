@@ -21,7 +21,8 @@ const (
 
 // Helm's own limits start afresh in each subchart's archive, and allow a file only 5 MiB. A scale takes their place.
 func init() { //nolint:gochecknoinits // Helm takes them only as variables
-	loader.MaxDecompressedChartSize, loader.MaxDecompressedFileSize = limit.Chart+1, limit.Chart
+	loader.MaxDecompressedChartSize = limit.Chart + 1
+	loader.MaxDecompressedFileSize = limit.Chart
 }
 
 var errTooIntricate = fmt.Errorf("the chart is above the limit of %d files, or of archives %d deep", maxFiles, maxNesting)
@@ -50,7 +51,8 @@ func (f Files) CheckSize() error {
 }
 
 func (s *scale) addFile(name string, size int64, content io.Reader, depth int) error {
-	if s.files++; s.files > maxFiles || depth > maxNesting {
+	s.files++
+	if s.files > maxFiles || depth > maxNesting {
 		return errTooIntricate
 	}
 	if strings.HasSuffix(name, ".tgz") && strings.Contains(name, "charts/") && size <= limit.Chart {

@@ -29,7 +29,8 @@ func steadyFunctions(seed int) Values {
 	}
 	from := func(alphabet string) func(int) string {
 		return func(length int) string {
-			text, noise := make([]byte, max(length, 0)), digest()
+			text := make([]byte, max(length, 0))
+			noise := digest()
 			for i := range text {
 				text[i] = alphabet[int(noise[i%len(noise)])%len(alphabet)]
 			}
@@ -98,7 +99,8 @@ func Plain(message string) string { return steadyCall.ReplaceAllString(message, 
 func actionsIn(template []byte) (actions []byte) {
 	for found := true; found; {
 		var action []byte
-		if _, template, found = bytes.Cut(template, []byte("{{")); found {
+		_, template, found = bytes.Cut(template, []byte("{{"))
+		if found {
 			action, template, _ = bytes.Cut(template, []byte("}}"))
 			actions = append(append(actions, ' '), action...)
 		}
@@ -111,7 +113,8 @@ func withSteadyFunctions(template []byte) []byte {
 	if !mentionsUnsteady.Match(actionsIn(template)) {
 		return template
 	}
-	tree, trees := parse.New("t"), map[string]*parse.Tree{}
+	tree := parse.New("t")
+	trees := map[string]*parse.Tree{}
 	tree.Mode = parse.SkipFuncCheck
 	if _, err := tree.Parse(string(template), "", "", trees); err != nil {
 		return template
@@ -127,7 +130,8 @@ func withSteadyFunctions(template []byte) []byte {
 		if calls[at] == "now" || calls[at] == "uuidv4" { // these may stand as arguments
 			call = "(" + call + ")"
 		}
-		steady, done = append(append(steady, template[done:at]...), call...), int(at)+len(calls[at])
+		steady = append(append(steady, template[done:at]...), call...)
+		done = int(at) + len(calls[at])
 	}
 	return append(steady, template[done:]...)
 }

@@ -30,7 +30,8 @@ func (v *variant) close() {
 	if v.mill != nil {
 		v.mill.stop()
 	}
-	v.mill, v.isPlain = nil, true
+	v.mill = nil
+	v.isPlain = true
 }
 
 // Close frees what renders have kept for the next, here and in what WithDefaults has returned.
@@ -38,7 +39,8 @@ func (c *Chart) Close() {
 	for _, v := range c.variants {
 		v.close()
 	}
-	if c.variants = nil; c.derived != nil {
+	c.variants = nil
+	if c.derived != nil {
 		c.derived.Close()
 	}
 }
@@ -90,7 +92,8 @@ func (c *Chart) variantFor(values Values) (*variant, error) {
 		c.variants[i].switches = made.switches
 		return c.variants[i], nil
 	}
-	if c.variants = append(c.variants, made); len(c.variants) > maxVariants {
+	c.variants = append(c.variants, made)
+	if len(c.variants) > maxVariants {
 		c.variants[0].close()
 		c.variants = c.variants[1:]
 	}
@@ -103,7 +106,9 @@ func coalesce(c *chart.Chart, given Values) (chartutil.Values, error) {
 	isShared := func(key string) bool {
 		return key == chartutil.GlobalKey || slices.ContainsFunc(c.Dependencies(), func(subchart *chart.Chart) bool { return subchart.Name() == key })
 	}
-	all, shared, sharing := Values{}, Values{}, *c
+	all := Values{}
+	shared := Values{}
+	sharing := *c
 	for key, value := range given {
 		if isShared(key) {
 			shared[key] = value

@@ -32,7 +32,9 @@ func Config(access config.Access) (*rest.Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	settings.UserAgent, settings.QPS, settings.Burst = "pawl/"+buildinfo.Version(), requestsPerSecond, burst
+	settings.UserAgent = "pawl/" + buildinfo.Version()
+	settings.QPS = requestsPerSecond
+	settings.Burst = burst
 	settings.WarningHandler = rest.NoWarnings{}
 	// With a proxy function, client-go reuses no earlier transport, which would hold on to a rotated CA or certificate for minutes.
 	if settings.Proxy == nil {
@@ -46,7 +48,8 @@ func load(access config.Access) (*rest.Config, error) {
 		return rest.InClusterConfig()
 	}
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
-	rules.ExplicitPath, rules.MigrationRules = access.Kubeconfig, nil
+	rules.ExplicitPath = access.Kubeconfig
+	rules.MigrationRules = nil
 	file, err := rules.Load()
 	if err != nil {
 		return nil, fmt.Errorf("reading the kubeconfig: %w", err)

@@ -28,7 +28,8 @@ var owners = []struct{ kind, group string }{
 
 // Owner names what would undo a change to an object, or returns "".
 func Owner(o metav1.Object) string {
-	labels, annotations := o.GetLabels(), o.GetAnnotations()
+	labels := o.GetLabels()
+	annotations := o.GetAnnotations()
 	for _, owner := range owners {
 		if name := labels[owner.group+"/name"]; name != "" {
 			return owner.kind + " " + path.Join(labels[owner.group+"/namespace"], name)
@@ -86,7 +87,8 @@ func LastUpdate(o metav1.Object) map[string]*pawlv1.Shift {
 // SpellLastUpdate returns the annotation's value.
 func SpellLastUpdate(shifts map[string]*pawlv1.Shift) string {
 	spelled, _ := json.Marshal(lists.Map(slices.Sorted(maps.Keys(shifts)), func(field string) lastUpdate { // strings always encode
-		from, to := shifts[field].GetFrom(), shifts[field].GetTo()
+		from := shifts[field].GetFrom()
+		to := shifts[field].GetTo()
 		return lastUpdate{field, from.GetVersion(), to.GetVersion(), from.GetDigest(), to.GetDigest()}
 	}))
 	return string(spelled)

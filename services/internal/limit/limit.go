@@ -39,7 +39,8 @@ type Budget struct {
 
 // Spend returns an ExceededError once the total is above the limit.
 func (b *Budget) Spend(bytes int64) error {
-	if b.spent += min(bytes, b.Bytes+1); b.spent > b.Bytes {
+	b.spent += min(bytes, b.Bytes+1)
+	if b.spent > b.Bytes {
 		return ExceededError{b.What, b.Bytes}
 	}
 	return nil

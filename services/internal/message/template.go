@@ -55,7 +55,8 @@ func NewTemplate(source string) (*Template, error) {
 func (t *Template) Write(trailers Trailers) (string, error) {
 	first := trailers.Leading()[0]
 	data := templateData{Kind: first.Kind, Name: inert.Line(trailers.Name()), Group: inert.Line(first.Group), To: inert.Line(trailers.To()), Preflight: trailers.Preflight(), Charts: lists.Map(trailers.Charts(), inert.Line)}
-	data.Images, data.Rollback = lists.Map(trailers.Images(), inert.Line), first.Rollback
+	data.Images = lists.Map(trailers.Images(), inert.Line)
+	data.Rollback = first.Rollback
 	for _, pin := range trailers.Pins {
 		pin = pin.printable()
 		data.Pins = append(data.Pins, pin)

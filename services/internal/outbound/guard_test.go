@@ -66,7 +66,8 @@ func TestDialersCheckTheResolvedAddress(t *testing.T) {
 			}
 		}
 		response, err := Client(network.Transport(home, config.Credential{})).Get(home.String())
-		if expect("HTTP", err); err == nil {
+		expect("HTTP", err)
+		if err == nil {
 			_ = response.Body.Close()
 		}
 		expect("SSH", dialAsGoGit(t, network.DialerURL(), home.Host))
@@ -77,7 +78,8 @@ func dialAsGoGit(t *testing.T, through, address string) error {
 	t.Helper()
 	var dialer proxy.Dialer = proxy.Direct
 	if parsed, err := url.Parse(through); err == nil && through != "" {
-		if dialer, err = proxy.FromURL(parsed, dialer); err != nil {
+		dialer, err = proxy.FromURL(parsed, dialer)
+		if err != nil {
 			t.Fatal(err)
 		}
 	}

@@ -70,7 +70,8 @@ func (t *Transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	}
 	files := tlsFiles{ca: t.credential.CAFile}
 	if weburl.Origin(request.URL) == t.origin {
-		files.cert, files.key = t.credential.CertFile, t.credential.KeyFile
+		files.cert = t.credential.CertFile
+		files.key = t.credential.KeyFile
 		if err := Authorize(request, t.credential); err != nil {
 			return nil, err
 		}
@@ -133,7 +134,8 @@ func (n *Network) Proxy(request *http.Request) (*url.URL, error) {
 		if err != nil {
 			return nil, err
 		}
-		settings.HTTPProxy, settings.HTTPSProxy = address, address
+		settings.HTTPProxy = address
+		settings.HTTPSProxy = address
 	}
 	settings.NoProxy = strings.Join(append([]string{settings.NoProxy}, n.settings.NoProxy...), ",")
 	proxy, err := settings.ProxyFunc()(request.URL)

@@ -83,7 +83,8 @@ func newTLSConfig(files, contents tlsFiles) (*tls.Config, error) {
 		}
 		if tlsConfig.RootCAs == nil {
 			var err error
-			if tlsConfig.RootCAs, err = x509.SystemCertPool(); err != nil {
+			tlsConfig.RootCAs, err = x509.SystemCertPool()
+			if err != nil {
 				tlsConfig.RootCAs = x509.NewCertPool()
 			}
 		}

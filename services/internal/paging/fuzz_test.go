@@ -20,10 +20,12 @@ func FuzzPagesFromATokenHoldTheRestOfTheList(f *testing.F) {
 		var got []byte
 		for page := first; ; {
 			some, more, next := paging.Both(page, []byte("abcd"), []byte("efg"))
-			if got = slices.Concat(got, some, more); next == "" {
+			got = slices.Concat(got, some, more)
+			if next == "" {
 				break
 			}
-			if page, err = paging.Parse(&pawlv1.ListDecisionsRequest{PageToken: next, PageSize: size}); err != nil || page.Blob != first.Blob {
+			page, err = paging.Parse(&pawlv1.ListDecisionsRequest{PageToken: next, PageSize: size})
+			if err != nil || page.Blob != first.Blob {
 				t.Fatalf("%q gives %+v, %v", next, page, err)
 			}
 		}

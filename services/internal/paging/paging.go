@@ -46,7 +46,8 @@ func Parse(request Request) (Page, error) {
 	if err != nil {
 		return page, status.Error(codes.InvalidArgument, "the page token is not one that Pawl gave")
 	}
-	page.Blob, page.Offset = blob, int(offset)
+	page.Blob = blob
+	page.Offset = int(offset)
 	return page, nil
 }
 

@@ -42,7 +42,8 @@ func Check(annotation *pawlv1.Annotation) *pawlv1.Problem {
 func read(annotations []*pawlv1.Annotation, concerns func(Meaning) bool) Annotated {
 	a := Annotated{Settings: Settings{}}
 	for _, annotation := range annotations {
-		key, at := annotation.GetKey(), annotation.GetLocation()
+		key := annotation.GetKey()
+		at := annotation.GetLocation()
 		meaning := MeaningOf(key)
 		if meaning.Key == "" {
 			// A misspelt hold or filter must not let an update through.
@@ -80,7 +81,8 @@ func hintForKey(key, value string) (hint string, meant Meaning) {
 }
 
 func (a *Annotated) add(meaning Meaning, annotation *pawlv1.Annotation) error {
-	key, value := meaning.Key, annotation.GetValue()
+	key := meaning.Key
+	value := annotation.GetValue()
 	a.NamesPolicy = a.NamesPolicy || key == KeyChart || key == KeyImages
 	switch {
 	case annotation.GetNotText() && key == KeySkip:
@@ -97,7 +99,8 @@ func (a *Annotated) add(meaning Meaning, annotation *pawlv1.Annotation) error {
 		return nil
 	case meaning.IsLegacy:
 		var err error
-		if key, value, err = fromFluxV1(key, annotation); err != nil || key == "" {
+		key, value, err = fromFluxV1(key, annotation)
+		if err != nil || key == "" {
 			return err
 		}
 	case key == KeyHold && strings.TrimSpace(value) == "":
@@ -111,7 +114,8 @@ func (a *Annotated) add(meaning Meaning, annotation *pawlv1.Annotation) error {
 		return err
 	}
 	setting := a.Settings[key]
-	if setting.Annotation = annotation.GetKey(); key == KeyImages {
+	setting.Annotation = annotation.GetKey()
+	if key == KeyImages {
 		a.NamesPolicy = setting.Text != ""
 	}
 	a.Settings[key] = setting

@@ -36,7 +36,8 @@ func FluxV1Filter(filter string) string {
 // Replacement says what to write in place of one of Flux v1's annotations. image is the name
 // that Pawl would give the image that it is about.
 func Replacement(annotation *pawlv1.Annotation, image string) string {
-	meaning, value := MeaningOf(annotation.GetKey()), annotation.GetValue()
+	meaning := MeaningOf(annotation.GetKey())
+	value := annotation.GetValue()
 	switch {
 	case meaning.Key == KeyImages:
 		return fmt.Sprintf("write %s: %q", Meaning{Key: KeyImages, Image: image}.Spell(), strings.TrimPrefix(FluxV1Filter(value), "semver:"))

@@ -70,7 +70,8 @@ func FuzzAnAnnotationIsObeyedOrReported(f *testing.F) {
 		f.Add(key, value)
 	}
 	f.Fuzz(func(t *testing.T, key, value string) {
-		meaning, fault := policy.MeaningOf(key), policy.Check(&pawlv1.Annotation{Key: key, Value: value})
+		meaning := policy.MeaningOf(key)
+		fault := policy.Check(&pawlv1.Annotation{Key: key, Value: value})
 		switch {
 		case meaning.Key != "" && policy.MeaningOf(meaning.Spell()) != meaning:
 			t.Errorf("%+v is spelled %s", meaning, meaning.Spell())

@@ -128,7 +128,8 @@ func (r *fileReader) readWaves(written []strictyaml.At[waveSyntax]) (waves []*Wa
 		}
 		if soak := at.Value.Soak; soak.Line > 0 {
 			var err error
-			if wave.Soak, err = schedule.ParseDuration(soak.Value); err != nil {
+			wave.Soak, err = schedule.ParseDuration(soak.Value)
+			if err != nil {
 				r.fail(soak.Line, "soak: "+err.Error())
 			}
 		}

@@ -144,7 +144,8 @@ func narrows(setting, weaker Setting) bool {
 	if weaker.Text == "" || weaker.Text == setting.Text || setting.Text == Major.String() {
 		return false
 	}
-	own, other := sizeNames[setting.Text], sizeNames[weaker.Text]
+	own := sizeNames[setting.Text]
+	other := sizeNames[weaker.Text]
 	return own == 0 || other == 0 || own < other
 }
 

@@ -50,7 +50,8 @@ func ParseImage(s string) (Image, error) {
 	case kind == "regex" || kind == "regexp":
 		p.pattern, err = compileRegex(rest)
 	default:
-		if p.Range, err = ParseRange(p.text); err != nil {
+		p.Range, err = ParseRange(p.text)
+		if err != nil {
 			err = fmt.Errorf("%q is not a valid policy; %s", p.text, hintFor(p.text))
 		}
 	}
@@ -136,6 +137,7 @@ func (p Image) Admits(current, candidate string) bool {
 	case p.IsPattern():
 		return p.Fits(candidate)
 	}
-	from, to := tag.Parse(current), tag.Parse(candidate)
+	from := tag.Parse(current)
+	to := tag.Parse(candidate)
 	return from != nil && to != nil && (to.Parts() == from.Parts() || p.Range.IsWritten()) && p.Range.Allows(from.Number, to.Number)
 }

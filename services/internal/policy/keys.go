@@ -118,7 +118,8 @@ var domains = func() []string {
 
 // likelyDomain returns the one that host is, or is a slip for, or "".
 func likelyDomain(host string) string {
-	switch host = strings.ToLower(host); {
+	host = strings.ToLower(host)
+	switch {
 	case host == "pawl" || strings.HasPrefix(host, "pawl.") && strings.Count(host, ".") == 1:
 		return domain
 	case !strings.Contains(host, "fl") && !strings.HasPrefix(host, "p") && !strings.Contains(host, "weave"):

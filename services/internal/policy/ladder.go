@@ -56,7 +56,8 @@ func NewLadder(policy Image, order Order, current string, listed []*pawlv1.Versi
 
 func (l *Ladder) rungOf(version *pawlv1.Version) Rung {
 	r := Rung{Listed: version, Parsed: tag.Parse(version.GetVersion()), key: l.policy.keyOf(version.GetVersion())}
-	if r.keyed = r.Parsed; l.policy.HasKey() {
+	r.keyed = r.Parsed
+	if l.policy.HasKey() {
 		r.keyed = tag.Parse(r.key)
 	}
 	if l.order == Numerical && isDecimal(r.key) {
@@ -130,7 +131,8 @@ func (l *Ladder) unfitBuild(r Rung) string {
 
 // misfit says how a version's shape differs from the current one's, or returns "".
 func (l *Ladder) misfit(v *tag.Version) string {
-	current, name := l.Current.keyed, l.Current.Tag()
+	current := l.Current.keyed
+	name := l.Current.Tag()
 	isLoose := l.order != "" && l.policy.text != everyTag
 	switch mayLengthen := l.order == "" && l.policy.Range.IsWritten(); {
 	case !v.SameVariant(current) && (!isLoose || !v.SimilarVariant(current)):

@@ -8,7 +8,8 @@ import (
 // Resolve works out the policy for one possible update. From weakest to strongest:
 // the defaults, rules in order, annotations, then rules with enforce, in order.
 func (f *File) Resolve(subject Subject, defaults, annotations Settings) Settings {
-	settings, enforced := Settings{}, Settings{}
+	settings := Settings{}
+	enforced := Settings{}
 	maps.Copy(settings, defaults)
 	for _, rule := range f.rules {
 		if !rule.match.Fits(subject) {

@@ -36,7 +36,8 @@ func Load(ctx context.Context, b *bus.Bus, repositoryIDs ...string) (*Fleet, err
 		if err != nil && !errors.Is(err, bus.ErrNoBlob) {
 			return nil, err
 		}
-		decisions, clusters = append(decisions, judgement.GetDecisions()...), append(clusters, judgement.GetLayout().GetClusters()...)
+		decisions = append(decisions, judgement.GetDecisions()...)
+		clusters = append(clusters, judgement.GetLayout().GetClusters()...)
 	}
 	return New(decisions, clusters), nil
 }

@@ -38,14 +38,18 @@ func subjectOf(release *pawlv1.ReleaseRef) string {
 
 func (s *set) add(h heading, release *pawlv1.ReleaseRef) {
 	// One pin may feed several charts.
-	if h.name = cmp.Or(subjectOf(release), h.name); s.places == nil {
+	h.name = cmp.Or(subjectOf(release), h.name)
+	if s.places == nil {
 		s.places = map[heading]map[place]bool{}
 	}
 	if s.places[h] == nil {
-		s.order, s.places[h], s.size = append(s.order, h), map[place]bool{}, s.size+proto.Size(h.reach())+framing
+		s.order = append(s.order, h)
+		s.places[h] = map[place]bool{}
+		s.size = s.size + proto.Size(h.reach()) + framing
 	}
 	if p := (place{release.GetCluster(), release.GetNamespace(), release.GetName(), release.GetKind()}); !s.places[h][p] {
-		s.places[h][p], s.size = true, s.size+proto.Size(p.release())+framing
+		s.places[h][p] = true
+		s.size = s.size + proto.Size(p.release()) + framing
 	}
 }
 

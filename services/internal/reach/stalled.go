@@ -28,7 +28,8 @@ func (s *Stalled) Add(decision *pawlv1.Decision, own *pawlv1.BlockedUpdate) {
 		s.updates = map[string]*stall{}
 	}
 	if s.updates[key] == nil {
-		s.updates[key], s.size = &stall{update: own}, s.size+proto.Size(own)+framing
+		s.updates[key] = &stall{update: own}
+		s.size = s.size + proto.Size(own) + framing
 	}
 	shared := s.updates[key]
 	h := heading{kind: decision.GetKind(), name: own.GetName(), to: own.GetTo(), wave: decision.GetWave()}

@@ -73,7 +73,8 @@ func (read Folders) Diff(before, after string) (changes []Change, _ error) {
 				continue
 			}
 			children, err := read(hash)
-			if visited += len(children); err != nil || visited > 2*maxEntries {
+			visited += len(children)
+			if err != nil || visited > 2*maxEntries {
 				return cmp.Or(err, ErrTooManyFiles)
 			}
 			sides[side] = children
@@ -107,10 +108,12 @@ func (read Folders) Diff(before, after string) (changes []Change, _ error) {
 func withoutCommonEnds(a, b []Child) [2][]Child {
 	isSame := func(x, y Child) bool { return x.Hash == y.Hash && x.Name == y.Name && x.Kind == y.Kind }
 	for len(a) > 0 && len(b) > 0 && isSame(a[0], b[0]) {
-		a, b = a[1:], b[1:]
+		a = a[1:]
+		b = b[1:]
 	}
 	for len(a) > 0 && len(b) > 0 && isSame(a[len(a)-1], b[len(b)-1]) {
-		a, b = a[:len(a)-1], b[:len(b)-1]
+		a = a[:len(a)-1]
+		b = b[:len(b)-1]
 	}
 	return [2][]Child{a, b}
 }

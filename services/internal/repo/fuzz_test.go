@@ -19,9 +19,11 @@ func FuzzTreeAgreesWithGoGit(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, raw []byte) {
 		got, err := repo.Children(plumbing.ZeroHash.String(), raw)
-		stored, reference := &plumbing.MemoryObject{}, object.Tree{}
+		stored := &plumbing.MemoryObject{}
+		reference := object.Tree{}
 		stored.SetType(plumbing.TreeObject)
-		if _, _ = stored.Write(raw); reference.Decode(stored) != nil {
+		_, _ = stored.Write(raw)
+		if reference.Decode(stored) != nil {
 			return
 		}
 		if err != nil || !slices.EqualFunc(got, reference.Entries, func(child repo.Child, want object.TreeEntry) bool {

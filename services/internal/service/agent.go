@@ -23,7 +23,8 @@ func (p *process) addScannerFlags(flags *pflag.FlagSet) {
 
 func (p *process) checkAgent() error {
 	c := &p.cluster
-	switch c.InCluster = c.Kubeconfig+c.Context == ""; {
+	c.InCluster = c.Kubeconfig+c.Context == ""
+	switch {
 	case c.Name != "":
 		return config.CheckClusterName(c.Name)
 	case !c.InCluster || c.Namespaces != nil:

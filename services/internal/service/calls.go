@@ -45,7 +45,8 @@ func (e Env) guardCall(ctx context.Context, _ string, handle func(context.Contex
 
 // timeCall takes no label from a method that does not exist, as anyone can make those up.
 func (e Env) timeCall(ctx context.Context, method string, handle func(context.Context) error) error {
-	started, name := e.Clock.Now(), "unknown"
+	started := e.Clock.Now()
+	name := "unknown"
 	if described := intercept.Describe(method); described != nil {
 		name = string(described.Name())
 	}

@@ -71,7 +71,8 @@ func (s Site) Serve(ctx context.Context, listener net.Listener) error {
 		defer close(stopped)
 		grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), callGrace)
 		defer cancel()
-		_, _ = server.Shutdown(grace), server.Close() // what has not ended by then is cut off
+		_ = server.Shutdown(grace)
+		_ = server.Close() // what has not ended by then is cut off
 	})()
 	if err := server.Serve(s.Gate.Secure(listener)); !errors.Is(err, http.ErrServerClosed) {
 		return err

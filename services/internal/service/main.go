@@ -58,7 +58,8 @@ func Main(name Name, defaultListen string, run Run, agent Agent) {
 	flags.StringVar(&p.http, "http", "", "an `address` for /healthz, /readyz, /metrics, the scanner's webhooks and the notifier's dashboard")
 	flags.StringVar(&p.dataDir, "data-dir", "", "a `directory` for clones and caches (default: under the user's cache directory)")
 	flags.BoolVar(&p.allowUnauthenticated, "allow-unauthenticated", false, "let anyone read beyond loopback, with no credential configured")
-	if p.logging.AddFlags(flags); agent != nil {
+	p.logging.AddFlags(flags)
+	if agent != nil {
 		p.addScannerFlags(flags)
 	}
 	version := flags.Bool("version", false, "print the version")
@@ -67,7 +68,8 @@ func Main(name Name, defaultListen string, run Run, agent Agent) {
 		err = fmt.Errorf("unexpected argument %q; repositories go in the --config file", flags.Arg(0))
 	}
 	log, logErr := p.logging.New(os.Stderr)
-	switch err = cmp.Or(err, p.checkAgent(), logErr); {
+	err = cmp.Or(err, p.checkAgent(), logErr)
+	switch {
 	case errors.Is(err, pflag.ErrHelp):
 	case err != nil:
 		fmt.Fprintf(os.Stderr, "pawl-%s: %v\n", name, err)
@@ -109,7 +111,8 @@ func (p *process) serve(log *slog.Logger) error {
 		if err != nil {
 			return err
 		}
-		env.Listeners, addresses[0] = []net.Listener{listener}, slog.String("api", listener.Addr().String())
+		env.Listeners = []net.Listener{listener}
+		addresses[0] = slog.String("api", listener.Addr().String())
 	}
 	env.Telemetry.Observe(telemetry.BusConnected, func(_ context.Context, report telemetry.Report) { report(telemetry.Bit(p.isConnected())) })
 	group, ctx := errgroup.WithContext(ctx)
@@ -119,7 +122,8 @@ func (p *process) serve(log *slog.Logger) error {
 		if err != nil {
 			return err
 		}
-		env.Routes, addresses = http.NewServeMux(), append(addresses, slog.String("http", listener.Addr().String()))
+		env.Routes = http.NewServeMux()
+		addresses = append(addresses, slog.String("http", listener.Addr().String()))
 		site := Site{Gate: env.Gate, Telemetry: exporters, Routes: env.Routes, Started: started, Fault: p.fault}
 		group.Go(func() error { return site.Serve(ctx, listener) })
 	}
@@ -148,7 +152,8 @@ func (p *process) work(ctx context.Context, env Env, addresses []slog.Attr) erro
 	// The last acknowledgements hand unfinished jobs to another replica at once.
 	defer func() { _ = conn.FlushTimeout(time.Second) }()
 	if p.cluster.Name == "" {
-		if env.Bus, err = p.openBus(ctx, conn, env); err != nil {
+		env.Bus, err = p.openBus(ctx, conn, env)
+		if err != nil {
 			return err
 		}
 		p.bus.Store(env.Bus)
@@ -171,11 +176,13 @@ func (p *process) work(ctx context.Context, env Env, addresses []slog.Attr) erro
 
 // dialer takes the siblings to have TLS if this service has.
 func dialer(settings *config.Config) func(Name) (*grpc.ClientConn, error) {
-	addresses, tls := settings.Services, settings.API.TLS.Value
+	addresses := settings.Services
+	tls := settings.API.TLS.Value
 	byName := map[Name]string{Scanner: addresses.Scanner, PolicyEngine: addresses.PolicyEngine, GitCommitter: addresses.GitCommitter}
 	login := dial.Login{TLS: tls.CertFile != "", CAFile: cmp.Or(tls.CAFile, tls.ClientCAFile)}
 	if tls.ClientCAFile != "" && (tls.RequireClientCertificate || !addresses.Token.IsSet()) {
-		login.CertFile, login.KeyFile = tls.CertFile, tls.KeyFile
+		login.CertFile = tls.CertFile
+		login.KeyFile = tls.KeyFile
 	}
 	if addresses.Token.IsSet() {
 		login.Token = addresses.Token.Read

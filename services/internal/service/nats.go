@@ -30,7 +30,8 @@ func (p *process) connect(ctx context.Context, settings config.Bus, log *slog.Lo
 	if err != nil {
 		return nil, err
 	}
-	connected, closed := make(chan struct{}), make(chan struct{})
+	connected := make(chan struct{})
+	closed := make(chan struct{})
 	options = append(options,
 		nats.Name("pawl-"+string(p.name)), nats.MaxReconnects(-1), nats.RetryOnFailedConnect(true), nats.ReconnectWait(time.Second),
 		// A server that is gone without a word is left for another well within a lease.
@@ -99,7 +100,8 @@ func (p *process) openBus(ctx context.Context, conn *nats.Conn, env Env) (*bus.B
 		pause := time.Second/2 + rand.N(time.Second) //nolint:gosec // it is no secret
 		if errors.Is(err, bus.ErrNotSetUp) {
 			sayWaiting()
-			failures, pause = 0, poll
+			failures = 0
+			pause = poll
 		} else if failures++; err == nil || errors.Is(err, bus.ErrNewer) || failures == attempts || options.Replicas <= 1 {
 			return opened, err
 		} else {

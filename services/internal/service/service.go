@@ -86,7 +86,8 @@ func (e Env) Serve(ctx context.Context, server *grpc.Server, loops ...func(conte
 	e.Started()
 	group, running := errgroup.WithContext(ctx)
 	group.Go(func() error {
-		if <-running.Done(); !e.Config.Once {
+		<-running.Done()
+		if !e.Config.Once {
 			// A watch never ends by itself, and its caller goes on with another replica.
 			defer time.AfterFunc(callGrace, server.Stop).Stop()
 			server.GracefulStop()

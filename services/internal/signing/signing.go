@@ -56,7 +56,8 @@ func read(settings config.Signing) (signer, error) {
 	if err != nil {
 		return nil, err
 	}
-	switch key = strings.TrimPrefix(key, "\ufeff"); {
+	key = strings.TrimPrefix(key, "\ufeff")
+	switch {
 	case strings.Contains(key, "BEGIN PGP PRIVATE KEY BLOCK"):
 		return openPGPSigner(key, passphrase)
 	case strings.Contains(key, "PRIVATE KEY-----"):

@@ -49,7 +49,8 @@ func pgpKey(t *testing.T, days uint32, alter func(*openpgp.Entity) error) string
 func TestCheckSaysWhyAKeyCannotSign(t *testing.T) {
 	block, err := ssh.MarshalPrivateKeyWithPassphrase(ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize)), "", []byte("s3cret"))
 	must(t, err)
-	lockedSSH, plainPGP := string(pem.EncodeToMemory(block)), pgpKey(t, 0, nil)
+	lockedSSH := string(pem.EncodeToMemory(block))
+	plainPGP := pgpKey(t, 0, nil)
 	lockedPGP := pgpKey(t, 0, func(e *openpgp.Entity) error { return e.EncryptPrivateKeys([]byte("s3cret"), nil) })
 	lapsedSubkey := pgpKey(t, 0, func(e *openpgp.Entity) error {
 		own, _ := e.PrimarySelfSignature()

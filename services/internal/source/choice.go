@@ -14,7 +14,8 @@ var threeParts = regexp.MustCompile(`^v?\d+\.\d+\.\d+($|[-+])`)
 
 // FluxChoice returns the version that Flux takes for what a field holds, or nil.
 func FluxChoice(from *pawlv1.Source, catalog *pawlv1.Catalog, field pawlv1.PinField, written string) *pawlv1.Version {
-	isRegistry, isRange := from.GetKind() == pawlv1.SourceKind_SOURCE_KIND_OCI, field == pawlv1.PinField_PIN_FIELD_RANGE
+	isRegistry := from.GetKind() == pawlv1.SourceKind_SOURCE_KIND_OCI
+	isRange := field == pawlv1.PinField_PIN_FIELD_RANGE
 	constraints, _ := semver.NewConstraint(cmp.Or(written, "*"))
 	var best *pawlv1.Version
 	var highest *semver.Version
@@ -32,7 +33,8 @@ func FluxChoice(from *pawlv1.Source, catalog *pawlv1.Catalog, field pawlv1.PinFi
 			continue
 		}
 		if best == nil || cmp.Or(number.Compare(highest), version.GetCreated().AsTime().Compare(best.GetCreated().AsTime())) > 0 {
-			best, highest = version, number
+			best = version
+			highest = number
 		}
 	}
 	return best

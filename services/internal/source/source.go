@@ -42,7 +42,8 @@ func New(address, chart string) (*pawlv1.Source, error) {
 		if err != nil {
 			return nil, fmt.Errorf("%s is not a registry repository", written)
 		}
-		source.Kind, source.Address = pawlv1.SourceKind_SOURCE_KIND_OCI, "oci://"+written
+		source.Kind = pawlv1.SourceKind_SOURCE_KIND_OCI
+		source.Address = "oci://" + written
 		source.Id = ident.Of("oci", strings.ToLower(repository.Name()))
 	default:
 		return nil, fmt.Errorf("the scheme %s:// is not supported", parsed.Scheme)

@@ -62,7 +62,8 @@ func (d *decoder) decode(node *yaml.Node, target reflect.Value, name string) {
 	if wrapper, ok := reflect.TypeAssert[located](target.Addr()); ok {
 		target = wrapper.locate(node.Line)
 	}
-	if node = yamldoc.Resolve(node); yamldoc.IsNull(node) {
+	node = yamldoc.Resolve(node)
+	if yamldoc.IsNull(node) {
 		// An empty section is harmless. An empty filter or value would quietly mean something else.
 		_, isText := reflect.TypeAssert[encoding.TextUnmarshaler](target.Addr())
 		if kind := target.Kind(); isText || kind == reflect.String || kind == reflect.Slice && target.Type().Elem().Kind() != reflect.Struct {

@@ -15,7 +15,9 @@ func FuzzTagsHaveOneOrder(f *testing.F) {
 	f.Add("2027-01-09", "ubuntu-24.04", "1.2.3.4b1")
 	f.Add("1-20270109", "sha-1234567a", "99999999999999999999")
 	f.Fuzz(func(t *testing.T, first, second, third string) {
-		a, b, c := tag.Parse(first), tag.Parse(second), tag.Parse(third)
+		a := tag.Parse(first)
+		b := tag.Parse(second)
+		c := tag.Parse(third)
 		if a == nil || b == nil {
 			return
 		}

@@ -51,7 +51,8 @@ func Parse(text string) *Version {
 	v := &Version{isDate: date.MatchString(text)}
 	var found []string
 	for _, form := range []*regexp.Regexp{date, leading, dotted, counted} {
-		if found = form.FindStringSubmatch(text); found != nil {
+		found = form.FindStringSubmatch(text)
+		if found != nil {
 			break
 		}
 	}
@@ -68,13 +69,16 @@ func Parse(text string) *Version {
 	if len(v.numbers) == 1 && isInHash(text, len(found[1])) {
 		return nil
 	}
-	pre, rest := "", found[3]
+	pre := ""
+	rest := found[3]
 	if named := preRelease.FindStringSubmatch(rest); named != nil {
 		count, _ := strconv.ParseUint(named[2]+named[4], 10, 63)
-		pre, rest = strings.ToLower(named[1]+strings.Trim(named[3], "-."))+"."+strconv.FormatUint(count, 10), named[5]
+		pre = strings.ToLower(named[1]+strings.Trim(named[3], "-.")) + "." + strconv.FormatUint(count, 10)
+		rest = named[5]
 	}
 	padded := append(slices.Clone(v.numbers), 0, 0)
-	v.prefix, v.Number = found[1], semver.New(padded[0], padded[1], padded[2], pre, "")
+	v.prefix = found[1]
+	v.Number = semver.New(padded[0], padded[1], padded[2], pre, "")
 	v.readVariant(rest)
 	return v
 }

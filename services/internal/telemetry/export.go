@@ -41,7 +41,8 @@ func (s signal) setting(name string) string {
 // protocol departs from the standard in one thing: with nothing set, nothing is sent to localhost.
 func (s signal) protocol() (protocol, error) {
 	variable := "OTEL_" + string(s) + "_EXPORTER"
-	exporter, chosen := os.Getenv(variable), cmp.Or(protocol(s.setting("PROTOCOL")), overHTTP)
+	exporter := os.Getenv(variable)
+	chosen := cmp.Or(protocol(s.setting("PROTOCOL")), overHTTP)
 	switch {
 	case strings.EqualFold(os.Getenv("OTEL_SDK_DISABLED"), "true"), exporter == "none", exporter == "prometheus" && s == metrics,
 		exporter == "" && s.setting("ENDPOINT") == "":

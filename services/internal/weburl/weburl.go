@@ -46,7 +46,8 @@ func parse(address string) (*url.URL, error) {
 		return parsed, Cause(err)
 	}
 	parts := scpLike.FindStringSubmatch(address)
-	authority, rest := parts[1], parts[2]
+	authority := parts[1]
+	rest := parts[2]
 	parsed, err := url.Parse("ssh://" + authority + "/" + rest)
 	// The git client must not dial another host than the one that credentials and the allowed hosts go by.
 	if at := strings.Index(authority, "@"); err == nil && (at == 0 || parsed.Host != authority[at+1:] || laterHost.MatchString(rest)) {

@@ -44,7 +44,8 @@ func (c *checker) weigh(node *yaml.Node) int {
 	}
 	if node.Kind == yaml.AliasNode {
 		weight, complete := c.weights[node.Alias]
-		if c.aliased += weight; !complete && !IsNull(node) {
+		c.aliased += weight
+		if !complete && !IsNull(node) {
 			c.fault = &Error{Line: node.Line, Message: "an alias stands inside its own anchor"}
 		} else if c.aliased > maxAliased {
 			c.fault = &Error{Line: node.Line, Message: fmt.Sprintf("aliases expand the file beyond the limit of %d MiB", maxAliased>>20)}

@@ -61,7 +61,8 @@ func TestRepeatedEditsDoNotDrift(t *testing.T) {
 	content := original
 	for i := 20; i >= 0; i-- {
 		var err error
-		if content, err = set(content, "tag", "1.0."+strings.Repeat("1", i)+"0"); err != nil {
+		content, err = set(content, "tag", "1.0."+strings.Repeat("1", i)+"0")
+		if err != nil {
 			t.Fatal(err)
 		}
 	}

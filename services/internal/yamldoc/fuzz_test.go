@@ -13,7 +13,8 @@ import (
 
 func scalarsOf(nodes []*yaml.Node) (scalars []*yaml.Node) {
 	for _, node := range nodes {
-		if scalars = append(scalars, scalarsOf(node.Content)...); node.Kind == yaml.ScalarNode {
+		scalars = append(scalars, scalarsOf(node.Content)...)
+		if node.Kind == yaml.ScalarNode {
 			scalars = append(scalars, node)
 		}
 	}
@@ -43,11 +44,13 @@ func FuzzAnEditChangesOneScalarsBytes(f *testing.F) {
 		if err != nil {
 			return
 		}
-		head, tail := string(content[:span.GetOffset()]), string(content[int(span.GetOffset())+len(span.GetText()):])
+		head := string(content[:span.GetOffset()])
+		tail := string(content[int(span.GetOffset())+len(span.GetText()):])
 		if got := string(edited); got != head+version+tail && got != head+`"`+version+`"`+tail {
 			t.Fatalf("got %q", got)
 		}
-		if file, fault = yamldoc.Parse(edited); fault != nil {
+		file, fault = yamldoc.Parse(edited)
+		if fault != nil {
 			t.Fatal(fault)
 		}
 		chosen.Value = version

@@ -31,7 +31,8 @@ func IsNull(node *yaml.Node) bool {
 func Entries(node *yaml.Node) []Entry {
 	var entries []Entry
 	// Visiting each mapping once keeps cycles and alias bombs cheap.
-	visited, taken := map[*yaml.Node]bool{}, map[string]bool{}
+	visited := map[*yaml.Node]bool{}
+	taken := map[string]bool{}
 	var collect func(*yaml.Node)
 	collect = func(mapping *yaml.Node) {
 		mapping = Resolve(mapping)
@@ -41,7 +42,8 @@ func Entries(node *yaml.Node) []Entry {
 		visited[mapping] = true
 		var merged []*yaml.Node
 		for i := 0; i+1 < len(mapping.Content); i += 2 {
-			key, value := Resolve(mapping.Content[i]), mapping.Content[i+1]
+			key := Resolve(mapping.Content[i])
+			value := mapping.Content[i+1]
 			switch {
 			case key.Tag == "!!merge" && value.Kind == yaml.SequenceNode:
 				merged = append(merged, value.Content...)
@@ -81,7 +83,8 @@ func Get(node *yaml.Node, keys ...string) *yaml.Node {
 
 // Text returns the scalar at keys as it was written, never through a number.
 func Text(node *yaml.Node, keys ...string) string {
-	if node = Get(node, keys...); node != nil && node.Kind == yaml.ScalarNode {
+	node = Get(node, keys...)
+	if node != nil && node.Kind == yaml.ScalarNode {
 		return node.Value
 	}
 	return ""

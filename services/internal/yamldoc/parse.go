@@ -65,7 +65,8 @@ func explain(content []byte, err error) *Error {
 	if fault.Mark.Line == 0 {
 		return explainEncoding(content, fault.Message)
 	}
-	line, message := fault.Mark.Line, "invalid YAML: "+fault.Message
+	line := fault.Mark.Line
+	message := "invalid YAML: " + fault.Message
 	// The name may be a password that starts with "*".
 	if strings.Contains(message, "unknown anchor") {
 		message = "invalid YAML: an alias names no anchor (a value that starts with * needs quotes)"

@@ -42,8 +42,10 @@ func neighbours(t *rapid.T, indent, prefix string) string {
 // document draws a file with a hole at spec.version, and reports whether the hole is bare.
 func document(t *rapid.T) (content string, bare bool) {
 	pick := func(label string, choices ...string) string { return rapid.SampledFrom(choices).Draw(t, label) }
-	quote, properties := pick("quote", "", `"`, "'"), pick("properties", "", "&pin ", "!!str ", "&pin !!str ")
-	value, indent := properties+quote+hole+quote, pick("indent", " ", "  ", "    ")
+	quote := pick("quote", "", `"`, "'")
+	properties := pick("properties", "", "&pin ", "!!str ", "&pin !!str ")
+	value := properties + quote + hole + quote
+	indent := pick("indent", " ", "  ", "    ")
 	spec := "spec:\n" + neighbours(t, indent, "before") + indent + pick("key", "version:", `"version":`, "version :") +
 		pick("gap", " ", "   ", "\n"+indent+"  ", " # 1.4.2\n"+indent+" ") + value + pick("comment", "", "  ", " # 1.4.2") + "\n" + neighbours(t, indent, "after")
 	if rapid.Bool().Draw(t, "flow") {
@@ -62,7 +64,8 @@ func TestAnEditChangesOnlyThePinsBytes(t *testing.T) {
 	versions := []string{"1.4.9", "v1.10.0-rc.1+b.5", "2.1.0_r1", "1.10", "18", "1e3"}
 	rapid.Check(t, func(t *rapid.T) {
 		template, bare := document(t)
-		from, to := rapid.SampledFrom([]string{"1.4.2", "1.9", "v0.8.0"}).Draw(t, "from"), rapid.SampledFrom(versions).Draw(t, "to")
+		from := rapid.SampledFrom([]string{"1.4.2", "1.9", "v0.8.0"}).Draw(t, "from")
+		to := rapid.SampledFrom(versions).Draw(t, "to")
 		written := to
 		if bare && needsQuotes[to] {
 			written = `"` + to + `"`

@@ -28,7 +28,8 @@ func (f *File) Span(scalar *yaml.Node) (*pawlv1.Span, int, error) {
 		if !ok {
 			return nil, 0, errNotOneLine
 		}
-		start, span.Text = start+1, quoted
+		start = start + 1
+		span.Text = quoted
 	}
 	if strings.ContainsFunc(span.GetText(), isBreak) || !bytes.HasPrefix(f.content[start:], []byte(span.GetText())) {
 		return nil, 0, errNotOneLine

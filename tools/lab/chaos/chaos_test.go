@@ -31,7 +31,8 @@ func TestChaos(t *testing.T) {
 	if *faultCount == 0 {
 		t.Skip("run it with make chaos")
 	}
-	s, random := newStage(t), rand.New(rand.NewPCG(*seed, 0)) //nolint:gosec // it must be repeatable
+	s := newStage(t)
+	random := rand.New(rand.NewPCG(*seed, 0)) //nolint:gosec // it must be repeatable
 	wanted := regexp.MustCompile(*only)
 	kinds := slices.DeleteFunc(slices.Clone(faults), func(f fault) bool { return !wanted.MatchString(f.name) })
 	if len(kinds) == 0 {

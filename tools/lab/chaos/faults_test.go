@@ -133,7 +133,8 @@ func killAfterPush(s *stage, _ *rand.Rand, hit func()) func() {
 
 // pauseWriter stops it with its push made and checked. That arrives only once it has lost its lease, and git has a newer version still.
 func pauseWriter(s *stage, _ *rand.Rand, hit func()) func() {
-	wake, woken := make(chan struct{}), make(chan struct{})
+	wake := make(chan struct{})
+	woken := make(chan struct{})
 	end := onRequest(s.remote.Server, 1, isPush, func(w http.ResponseWriter, r *http.Request, next http.Handler) {
 		defer close(woken)
 		writer, _, _ := r.BasicAuth()
@@ -155,7 +156,8 @@ func pauseWriter(s *stage, _ *rand.Rand, hit func()) func() {
 
 func killLeader(s *stage, random *rand.Rand, hit func()) func() {
 	streams := []string{"KV_pawl_state", "KV_pawl_leases", "KV_pawl_blobs", "KV_pawl_verdicts", "PAWL_JOBS", "PAWL_EVENTS"}
-	stream, killed := streams[random.IntN(len(streams))], make(chan int, 1)
+	stream := streams[random.IntN(len(streams))]
+	killed := make(chan int, 1)
 	end := atAnyMoment(s, random, func(*http.Request) {
 		killed <- s.nats.KillLeader(stream)
 		hit()
@@ -174,7 +176,9 @@ func misbehave(pick func(*stage) *world.Server, fits func(*http.Request) bool, i
 			next.ServeHTTP(httptest.NewRecorder(), r)
 			panic(http.ErrAbortHandler)
 		}}
-		kind, first, count := kinds[random.IntN(len(kinds))], int32(1), int32(1+random.IntN(3))
+		kind := kinds[random.IntN(len(kinds))]
+		first := int32(1)
+		count := int32(1 + random.IntN(3))
 		if !isOnce {
 			first += int32(random.IntN(4))
 		}

@@ -22,7 +22,8 @@ func (s *stage) report() {
 	logs := world.Files{"nats.log": s.nats.Log()}
 	for _, r := range s.replicas {
 		log := r.earlierLogs + r.process.Log()
-		if logs[r.name+".log"] = log; s.t.Failed() {
+		logs[r.name+".log"] = log
+		if s.t.Failed() {
 			lines := strings.Split(log, "\n")
 			s.t.Logf("%s:\n%s", r.name, strings.Join(lines[max(len(lines)-25, 0):], "\n"))
 		}
@@ -52,7 +53,8 @@ func (s *stage) checkLog(r *replica) {
 		setbacks = append(setbacks, cmp.Or(lastWords.FindString(log), r.process.Ending()))
 	}
 	for _, setback := range setbacks {
-		if s.t.Logf("        %s: %s", r.name, setback); !busFault.MatchString(setback) {
+		s.t.Logf("        %s: %s", r.name, setback)
+		if !busFault.MatchString(setback) {
 			s.fail("%s has quit, or given up on some work: %s", r.name, setback)
 		}
 	}

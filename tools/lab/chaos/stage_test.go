@@ -127,7 +127,8 @@ func (s *stage) signal(name string, signal syscall.Signal) {
 		if r.name != name {
 			continue
 		}
-		if r.isKilled = r.isKilled || signal == syscall.SIGKILL || signal == syscall.SIGTERM; signal == syscall.SIGKILL {
+		r.isKilled = r.isKilled || signal == syscall.SIGKILL || signal == syscall.SIGTERM
+		if signal == syscall.SIGKILL {
 			r.process.Kill()
 		} else {
 			r.process.Signal(signal)
@@ -140,7 +141,8 @@ func (s *stage) await(what string, condition func() bool) {
 	poll := time.NewTicker(50 * time.Millisecond)
 	defer poll.Stop()
 	for giveUp := time.Now().Add(3 * time.Minute); ; <-poll.C {
-		if s.supervise(); condition() {
+		s.supervise()
+		if condition() {
 			return
 		}
 		if time.Now().After(giveUp) {
@@ -152,7 +154,8 @@ func (s *stage) await(what string, condition func() bool) {
 
 func (s *stage) publish(subject string) (version string) {
 	s.newest[subject]++
-	if version = fmt.Sprint("1.0.", s.newest[subject]); subject == "api" {
+	version = fmt.Sprint("1.0.", s.newest[subject])
+	if subject == "api" {
 		s.registry.PushImages(subject, version)
 	} else {
 		s.charts.Publish(subject, version)
@@ -175,7 +178,9 @@ func (s *stage) clustersAt(subject, version string) (count int) {
 
 // people push to the same branch until they are stopped, and then say what they have pushed.
 func (s *stage) people() (stop func() []string) {
-	work, done, pushed := s.t.TempDir(), make(chan struct{}), make(chan []string)
+	work := s.t.TempDir()
+	done := make(chan struct{})
+	pushed := make(chan []string)
 	world.Git(s.t, work, "clone", "--quiet", s.remote.Dir, ".")
 	go func() {
 		var hashes []string
@@ -191,7 +196,8 @@ func (s *stage) people() (stop func() []string) {
 			script := fmt.Sprintf("git fetch -q && git reset -q --hard origin/main && echo '# note %d' >> %s && git add -A && "+
 				"git -c user.name='Platform team' -c user.email=platform@example.org commit -qm 'Note %[1]d' && git push -q origin HEAD:main && git rev-parse HEAD", n, file)
 			command := exec.Command("sh", "-c", script)
-			command.Dir, command.Env = work, world.Env(work)
+			command.Dir = work
+			command.Env = world.Env(work)
 			if hash, err := command.Output(); err == nil { // or else Pawl was first
 				hashes = append(hashes, strings.TrimSpace(string(hash)))
 			}

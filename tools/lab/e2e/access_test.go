@@ -72,7 +72,8 @@ func (s *secured) tlsAs(ca *world.CA, name string) *tls.Config {
 	pem, err := os.ReadFile(s.ca.File)
 	world.Must(s.t, err)
 	config := &tls.Config{RootCAs: x509.NewCertPool(), MinVersion: tls.VersionTLS12}
-	if config.RootCAs.AppendCertsFromPEM(pem); name != "" {
+	config.RootCAs.AppendCertsFromPEM(pem)
+	if name != "" {
 		certificate, err := tls.LoadX509KeyPair(ca.Issue(name))
 		world.Must(s.t, err)
 		config.Certificates = []tls.Certificate{certificate}
@@ -107,7 +108,8 @@ func call(t *testing.T, conn *grpc.ClientConn, method, token string) codes.Code 
 	}
 	stream, err := conn.NewStream(ctx, &grpc.StreamDesc{ServerStreams: true}, method)
 	if err == nil {
-		_, _ = stream.SendMsg(&emptypb.Empty{}), stream.CloseSend() // a failure shows in the reply
+		_ = stream.SendMsg(&emptypb.Empty{})
+		_ = stream.CloseSend() // a failure shows in the reply
 		err = stream.RecvMsg(&emptypb.Empty{})
 	}
 	return status.Code(err)
@@ -139,7 +141,8 @@ func TestEveryCallRefusesAMissingWrongOrWeakCredential(t *testing.T) {
 				if strings.HasPrefix(method, "/pawl.") && !strings.HasPrefix(method, "/pawl.v1."+served[service]) {
 					continue
 				}
-				want, got := map[bool]codes.Code{false: c.read, true: c.write}[writes.MatchString(method)], call(t, conn, method, c.token)
+				want := map[bool]codes.Code{false: c.read, true: c.write}[writes.MatchString(method)]
+				got := call(t, conn, method, c.token)
 				// A call that is let in may still be refused for being empty.
 				if !slices.Contains([]codes.Code{codes.Unauthenticated, codes.PermissionDenied, codes.Unavailable, codes.Unimplemented}, got) {
 					got = codes.OK

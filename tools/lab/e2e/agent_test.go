@@ -60,7 +60,8 @@ func (p pair) testAgent(t *testing.T) {
 	start := func(name string) *world.Process {
 		return world.Start(t, world.Env(h.home), filepath.Join(bin, "pawl-scanner"), "--config", filepath.Join(h.home, "config.yaml"), "--cluster", name, "--kubeconfig", prod.observer)
 	}
-	agent, impostor := start("prod"), start("staging")
+	agent := start("prod")
+	impostor := start("staging")
 	h.awaitCommits("Add secrets", update, update)
 	world.Await(t, "the bus refuses a report for another cluster", func() bool {
 		return strings.Contains(impostor.Log(), `Permissions Violation for Publish to \"pawl.observations.staging\"`)

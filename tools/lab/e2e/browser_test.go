@@ -57,12 +57,14 @@ func newBrowser(tb testing.TB, top string) *browser {
 		closeTab()
 		quit()
 		cancel()
-		if listening.Wait(); len(b.complaints) > 0 {
+		listening.Wait()
+		if len(b.complaints) > 0 {
 			tb.Errorf("the browser saw:\n%s", strings.Join(b.complaints, "\n"))
 		}
 	})
 	b.do(chromedp.EmulateViewport(1440, 900))
-	messages, requests := chromedp.Console(ctx), chromedp.Events(ctx, network.RequestWillBeSent)
+	messages := chromedp.Console(ctx)
+	requests := chromedp.Events(ctx, network.RequestWillBeSent)
 	listening.Go(func() {
 		for message, err := range messages {
 			if err == nil {

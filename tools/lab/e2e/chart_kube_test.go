@@ -62,7 +62,8 @@ func (kube home) testUpgrade(t *testing.T) {
 		succeeded(t, helm(t, "upgrade --install pawl --kubeconfig="+kube.Admin(), values))
 		return parseManifests(t, succeeded(t, world.Run(t, bin, "helm", "get", "manifest", "pawl", "--namespace=pawl", "--kubeconfig", kube.Admin()))).secrets
 	}
-	before, after := upgrade(""), upgrade("nats: {names: [nats.example]}")
+	before := upgrade("")
+	after := upgrade("nats: {names: [nats.example]}")
 	defer kube.uninstall(t)
 	for name, secret := range before {
 		if isKept := reflect.DeepEqual(secret.Data, after[name].Data); isKept == (name == "pawl-nats-tls") {

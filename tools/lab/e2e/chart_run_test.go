@@ -65,7 +65,8 @@ func (c *charted) exercise() {
 		c.pawl(strings.Fields(command)...)
 	}
 	world.Await(c.t, "every message is acknowledged", func() bool { return strings.Contains(c.pawl("status"), "slack: 0 messages waiting") })
-	dashboard, metrics := c.front.url("http", "/"), c.secret("pawl-metrics", "token")
+	dashboard := c.front.url("http", "/")
+	metrics := c.secret("pawl-metrics", "token")
 	if viewer, scraper := c.get(dashboard, c.secret("pawl-api", "viewer")), c.get(dashboard, metrics); viewer != http.StatusOK || scraper != http.StatusForbidden {
 		c.t.Errorf("the dashboard gives a viewer %d, and the metrics token %d", viewer, scraper)
 	}
@@ -128,7 +129,8 @@ func (c *charted) expectRefusals() {
 func (c *charted) rotateBusPassword(service string) {
 	const password = `a "new" $one \ {at last}`
 	c.supply("pawl-bus-"+service, world.Files{"password": password + "\n"})
-	servers, client := []string{"pawl-nats-0", "pawl-nats-1", "pawl-nats-2"}, c.pods["pawl-"+service]
+	servers := []string{"pawl-nats-0", "pawl-nats-1", "pawl-nats-2"}
+	client := c.pods["pawl-"+service]
 	for _, server := range servers {
 		c.mount(c.pods[server])
 	}
@@ -184,10 +186,12 @@ func TestTheChartsOnePod(t *testing.T) {
 }
 
 func TestTheChartOnAnExistingNATS(t *testing.T) {
-	ca, address := world.NewCA(t), world.FreeAddresses(t, 1)[0]
+	ca := world.NewCA(t)
+	address := world.FreeAddresses(t, 1)[0]
 	c := newCharted(t, "pawl-notifier", fmt.Sprintf("networkPolicy: {enabled: false}\nnats: {existing: {url: 'tls://%s', replicas: 1, login: certificate, caSecret: nats-ca}}", address))
 	certFile, keyFile := ca.Issue("nats")
-	dir, users := filepath.Dir(ca.File), ""
+	dir := filepath.Dir(ca.File)
+	users := ""
 	for file, permissions := range c.configMaps["pawl-nats-permissions"].Data {
 		service := strings.TrimSuffix(file, ".json")
 		ca.Issue(service)

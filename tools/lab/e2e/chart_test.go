@@ -66,7 +66,8 @@ func TestEachServiceMountsOnlyItsOwnSecrets(t *testing.T) {
 			}
 		}
 		want := slices.Concat(own, []string{"pawl-bus-" + service, "pawl-" + service + "-tls", "pawl-metrics"})
-		if slices.Sort(want); !slices.Equal(got, want) {
+		slices.Sort(want)
+		if !slices.Equal(got, want) {
 			t.Errorf("%s mounts %q, want %q", service, got, want)
 		}
 		if hasToken := *spec.AutomountServiceAccountToken; hasToken != (service == "scanner" || service == "git-committer") {
@@ -79,7 +80,8 @@ func TestEachServiceMountsOnlyItsOwnSecrets(t *testing.T) {
 }
 
 func TestPawlReadsEachRenderedConfiguration(t *testing.T) {
-	r, dir := render(t, richValues), t.TempDir()
+	r := render(t, richValues)
+	dir := t.TempDir()
 	world.Shop("https://charts.example").Write(t, filepath.Join(dir, "fleet"))
 	for _, service := range []string{"scanner", "policy-engine", "git-committer", "notifier"} {
 		world.Files(r.configMaps["pawl-"+service].Data).Write(t, dir)

@@ -39,13 +39,16 @@ func exampleJobs(t *testing.T) map[string]job {
 func TestTheExamplesForCI(t *testing.T) {
 	for forge, scripts := range exampleJobs(t) {
 		t.Run(forge, func(t *testing.T) {
-			charts, home, clone := world.NewCharts(t), t.TempDir(), t.TempDir()
+			charts := world.NewCharts(t)
+			home := t.TempDir()
+			clone := t.TempDir()
 			charts.Publish("shop", "1.4.2", "1.4.9")
 			charts.PublishArchive("shop", "2.0.0", world.Archive(t, "shop", "2.0.0", world.Files{"templates/a.yaml": `{{ fail "it is broken" }}`}))
 			remote := world.NewRemote(t, world.Shop(charts.URL))
 			run := func(dir, script string) (string, error) {
 				command := exec.CommandContext(t.Context(), "bash", "-e", "-c", script)
-				command.Dir, command.Env = dir, append(world.Env(home), "PATH="+bin+":"+os.Getenv("PATH"),
+				command.Dir = dir
+				command.Env = append(world.Env(home), "PATH="+bin+":"+os.Getenv("PATH"),
 					"GITHUB_SERVER_URL="+remote.URL, "GITHUB_REPOSITORY=fleet", "GITHUB_STEP_SUMMARY=/dev/stdout", "GITLAB_TOKEN=for-the-test",
 					"CI_SERVER_URL="+remote.URL, "CI_PROJECT_URL="+remote.URL+"/fleet", "CI_MERGE_REQUEST_DIFF_BASE_SHA="+remote.Git("rev-parse", "main^{/Add the fleet}"))
 				output, err := command.CombinedOutput()

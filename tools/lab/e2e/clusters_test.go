@@ -63,7 +63,8 @@ func (h *hub) awaitSoakInGit() {
 }
 
 func (p pair) testPromotion(t *testing.T) {
-	staging, prod := p.staging, p.prod
+	staging := p.staging
+	prod := p.prod
 	h := upgrading(t, waves, staging, prod, "InstallSucceeded", "1.4.2:deployed")
 	h.awaitSoakInGit()
 	h.await("shop", "prod", "waiting", "1.4.2 healthy", "until it has been healthy for 6s in staging; staging is not ready yet")
@@ -81,7 +82,8 @@ func (p pair) testPromotion(t *testing.T) {
 }
 
 func (p pair) testRollback(t *testing.T) {
-	staging, prod := p.staging, p.prod
+	staging := p.staging
+	prod := p.prod
 	// The window is shut to everything but this first update.
 	h := upgrading(t, waves+"rules: [{autoRollback: true}]\n", staging, prod, "InstallSucceeded", "1.4.2:deployed")
 	h.remote.Commit("Shut the window", world.Files{"pawl.yaml": waves + "rules: [{autoRollback: true, window: '0 0 29 2 * for 1m'}]\n"})
@@ -113,20 +115,23 @@ func (p pair) testRollback(t *testing.T) {
 }
 
 func (p pair) testAlreadyFailing(t *testing.T) {
-	staging, prod := p.staging, p.prod
+	staging := p.staging
+	prod := p.prod
 	h := upgrading(t, waves+"rules: [{autoRollback: true}]\n", staging, prod, "UpgradeFailed", "1.4.2:deployed", "1.4.2:failed")
 	staging.conclude(t, "shop", "UpgradeFailed", "1.4.2:deployed", "1.4.2:failed", "1.4.9:failed")
 	h.await("shop", "staging", "current", "1.4.2 failed")
 	h.awaitSoakInGit()
 	h.await("shop", "prod", "waiting", "web/shop is failing in staging (UpgradeFailed)")
-	if h.awaitCommits(update); !strings.Contains(h.pawl("quarantines"), "No version is quarantined") {
+	h.awaitCommits(update)
+	if !strings.Contains(h.pawl("quarantines"), "No version is quarantined") {
 		t.Error(h.pawl("quarantines"))
 	}
 }
 
 func (p pair) testImageRollback(t *testing.T) {
 	staging := p.staging
-	h, registry := newHub(t, "rules: [{autoRollback: true, preflight: 'off'}]\n"), world.NewRegistry(t)
+	h := newHub(t, "rules: [{autoRollback: true, preflight: 'off'}]\n")
+	registry := world.NewRegistry(t)
 	registry.PushImage("api", "1.0.0", time.Now())
 	h.remote.Commit("Add an image", world.Files{"clusters/staging/shop.yaml": world.HelmRelease("shop", "1.4.2", "image.api=patch") + "  values: {image: {repository: " + registry.Listener.Addr().String() + "/api, tag: 1.0.0}}\n"})
 	h.sync("staging", staging)
@@ -176,7 +181,8 @@ func (p pair) testLiveValues(t *testing.T) {
 	h.awaitCommits("Take values")
 	staging.apply(t, configMap("mode: modern"))
 	h.awaitCommits("Take values", update)
-	if h.awaitMessage("preflight passed"); strings.Contains(h.remote.Git("log", "-1", "main"), "unverified") {
+	h.awaitMessage("preflight passed")
+	if strings.Contains(h.remote.Git("log", "-1", "main"), "unverified") {
 		t.Error(h.remote.Git("log", "-1", "main"))
 	}
 }
@@ -210,7 +216,8 @@ func (p pair) testSingleCommands(t *testing.T) {
 }
 
 func (p pair) testRestart(t *testing.T) {
-	staging, prod := p.staging, p.prod
+	staging := p.staging
+	prod := p.prod
 	h := upgrading(t, waves, staging, prod, "InstallSucceeded", "1.4.2:deployed")
 	staging.conclude(t, "shop", "UpgradeSucceeded", "1.4.2:superseded", "1.4.9:deployed")
 	h.await("shop", "prod", "waits for its soak")

@@ -75,7 +75,8 @@ func newShowcase(t *testing.T) *showcase {
 	up := world.Start(t, world.Env(t.TempDir()), filepath.Join(bin, "pawl"), "up", s.remote.Address, "--interval", "1h", "--listen", "127.0.0.1:0", "--http", "127.0.0.1:0")
 	proxy := httptest.NewServer(http.StripPrefix("/tools/pawl", httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: up.Address(t, "http")})))
 	t.Cleanup(proxy.Close)
-	s.api, s.top = up.Address(t, "api"), proxy.URL+"/tools/pawl/"
+	s.api = up.Address(t, "api")
+	s.top = proxy.URL + "/tools/pawl/"
 	world.Await(t, "production is blocked", func() bool { return strings.Contains(s.pawl(t, "scan", "--wait"), "1 blocked") })
 	return s
 }
@@ -260,11 +261,15 @@ func BenchmarkDashboard(b *testing.B) {
 			fleet[folder+"shop.yaml"] = world.HelmRelease("shop", "1.4.2", "chart=~1.4") + "  values: {class: internal}\n"
 		}
 		for app := range 29 {
-			name, version, annotations := fmt.Sprintf("app-%02d", app), "1.4.9", []string{"chart=~1.4"}
+			name := fmt.Sprintf("app-%02d", app)
+			version := "1.4.9"
+			annotations := []string{"chart=~1.4"}
 			if wave == "prod" && app%6 == 1 {
-				version, annotations = "1.4.2", append(annotations, "window=weekly")
+				version = "1.4.2"
+				annotations = append(annotations, "window=weekly")
 			} else if wave == "prod" && app == 4 && n%5 == 0 {
-				version, annotations = "1.4.2", append(annotations, "hold=Migration")
+				version = "1.4.2"
+				annotations = append(annotations, "hold=Migration")
 			}
 			fleet[folder+name+".yaml"] = world.HelmRelease(name, version, annotations...)
 		}

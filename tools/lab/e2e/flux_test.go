@@ -50,7 +50,8 @@ func TestRealFleetsAgreeWithFlux(t *testing.T) {
 // unknown, which Flux would take as empty. It returns how many had their values compared.
 func compareWithFlux(t *testing.T, dir, cluster, entry string) (compared int) {
 	t.Helper()
-	objects, pawl := oracle.Build(t, dir, entry), world.Embed(t, dir)
+	objects := oracle.Build(t, dir, entry)
+	pawl := world.Embed(t, dir)
 	releases := slices.DeleteFunc(slices.Clone(objects), func(o oracle.Object) bool { return o.GetKind() != "HelmRelease" })
 	if listed := strings.Count(world.Run(t, dir, filepath.Join(bin, "pawl"), "list").Stdout, "\n"+cluster+" "); listed != len(releases) {
 		t.Errorf("Pawl lists %d releases, and Flux builds %d", listed, len(releases))

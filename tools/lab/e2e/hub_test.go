@@ -38,7 +38,8 @@ func need(t *testing.T, programs ...string) {
 func newPair(t *testing.T) pair {
 	t.Helper()
 	need(t, world.KubePrograms...)
-	staging, prod := &cluster{Kube: world.NewKube(t)}, &cluster{Kube: world.NewKube(t)}
+	staging := &cluster{Kube: world.NewKube(t)}
+	prod := &cluster{Kube: world.NewKube(t)}
 	for _, c := range []*cluster{staging, prod} {
 		c.Ready().Kubectl(t, "", "apply", "--validate=strict", "-f", shipped+"observer.yaml", "-f", shipped+"writer.yaml")
 		c.Kubectl(t, "", "apply", "--validate=strict", "--namespace=web", "-f", shipped+"secrets.yaml")
@@ -67,12 +68,14 @@ func (c *cluster) field(t *testing.T, object, path string) string {
 // conclude writes the status that helm-controller gives a release. Its history is VERSION:STATUS, oldest first.
 func (c *cluster) conclude(t *testing.T, name, reason string, history ...string) {
 	t.Helper()
-	generation, now := c.field(t, "helmrelease/"+name, ".metadata.generation"), time.Now().UTC().Format(time.RFC3339)
+	generation := c.field(t, "helmrelease/"+name, ".metadata.generation")
+	now := time.Now().UTC().Format(time.RFC3339)
 	var snapshots []string
 	var attempted string
 	for i, entry := range history {
 		version, status, _ := strings.Cut(entry, ":")
-		attempted, snapshots = version, slices.Insert(snapshots, 0, fmt.Sprintf(`{"name": %q, "namespace": "web", "chartName": %[1]q, "chartVersion": %q, "version": %d, "status": %q,
+		attempted = version
+		snapshots = slices.Insert(snapshots, 0, fmt.Sprintf(`{"name": %q, "namespace": "web", "chartName": %[1]q, "chartVersion": %q, "version": %d, "status": %q,
 			"digest": "sha256:0", "configDigest": "sha256:0", "firstDeployed": %[5]q, "lastDeployed": %[5]q}`, name, version, i+1, status, now))
 	}
 	condition := func(kind string) string {

@@ -17,7 +17,8 @@ import (
 func goCommand(t *testing.T, dir string, env []string, args ...string) {
 	t.Helper()
 	command := exec.CommandContext(t.Context(), "go", args...)
-	command.Dir, command.Env = dir, append(os.Environ(), env...)
+	command.Dir = dir
+	command.Env = append(os.Environ(), env...)
 	output, err := command.CombinedOutput()
 	if err != nil {
 		t.Fatalf("go %v: %v\n%s", args, err, output)
@@ -44,7 +45,8 @@ func TestGoInstallFromTheCheckout(t *testing.T) {
 func TestGoInstallFromAGitURL(t *testing.T) {
 	// The files as they stand are committed to a repository of their own, with fixed dates, so
 	// that the module cache gains a copy only when they have changed.
-	origin, gobin := t.TempDir(), t.TempDir()
+	origin := t.TempDir()
+	gobin := t.TempDir()
 	world.Git(t, origin, "init", "--quiet", "--bare", "--initial-branch=main")
 	world.Git(t, world.Root(), "--git-dir="+origin, "--work-tree=.", "add", "--all")
 	tree := world.Git(t, origin, "write-tree")

@@ -57,7 +57,8 @@ func TestLimitsOfAnIndex(t *testing.T) {
 		return `{"apiVersion": "v1", "entries": {"` + name + `": [` + strings.Repeat(`{"name": "a", "version": "1.0.1"},`, count) + "null]}}"
 	}
 	huge := strings.Repeat("x", 33*mebibyte)
-	files, patterns := world.Files{}, []string{}
+	files := world.Files{}
+	patterns := []string{}
 	for name, c := range map[string]struct {
 		index string
 		size  int
@@ -74,7 +75,8 @@ func TestLimitsOfAnIndex(t *testing.T) {
 	} {
 		charts := world.NewCharts(t)
 		charts.Intercept(serveIndex(c.index, c.size))
-		if files[name+".yaml"] = releaseFrom(charts.URL, name, "preflight=off"); c.fault == "" {
+		files[name+".yaml"] = releaseFrom(charts.URL, name, "preflight=off")
+		if c.fault == "" {
 			patterns = append(patterns, "^update +"+name+" +1.0.0 +1.0.1")
 		} else {
 			patterns = append(patterns, "^error +"+name+" .*"+charts.URL+"/index.yaml: "+c.fault)
@@ -89,7 +91,8 @@ func TestLimitOfAChart(t *testing.T) {
 	t.Parallel()
 	noise := make([]byte, 12*mebibyte)
 	_, _ = rand.Read(noise)
-	charts, dir := world.NewCharts(t), t.TempDir()
+	charts := world.NewCharts(t)
+	dir := t.TempDir()
 	for name, size := range map[string]int{"fits": 100*mebibyte - 1000, "over": 100 * mebibyte} {
 		charts.Publish(name, "1.0.0")
 		charts.PublishArchive(name, "1.0.1", world.Archive(t, name, "1.0.1", world.Files{"noise": string(noise), "data": strings.Repeat("x", size-len(noise))}))
@@ -102,13 +105,15 @@ func TestLimitOfAChart(t *testing.T) {
 
 func TestLimitOfAManifest(t *testing.T) {
 	t.Parallel()
-	charts, files := world.NewCharts(t), world.Files{}
+	charts := world.NewCharts(t)
+	files := world.Files{}
 	for name, size := range map[string]int{"fits": 16 * mebibyte, "over": 16*mebibyte + 1} {
 		charts.Publish(name, "1.0.0", "1.0.1")
 		release := releaseFrom(charts.URL, name) + "  values:\n    data: "
 		files[name+".yaml"] = release + strings.Repeat("x", size-len(release)-1) + "\n"
 	}
-	dir, remote := t.TempDir(), world.NewRemote(t, files)
+	dir := t.TempDir()
+	remote := world.NewRemote(t, files)
 	files.Write(t, dir)
 	const refused = "over.yaml:1: .*the file is above the limit of 16 MiB"
 	expectOutput(t, dir, []string{"list"}, "fits +1.0.0", refused)
@@ -121,7 +126,8 @@ func TestLimitOfAManifest(t *testing.T) {
 func TestChartsInGitKeepToLimitsAndAllowedHosts(t *testing.T) {
 	t.Parallel()
 	chart := world.Files{"shop/Chart.yaml": "{apiVersion: v2, name: shop, version: 1.0.0}", "shop/data": strings.Repeat("x", 16*mebibyte+1)}
-	other, dir := world.NewRemote(t, chart), t.TempDir()
+	other := world.NewRemote(t, chart)
+	dir := t.TempDir()
 	release := func(name, url string) string {
 		return fmt.Sprintf("{apiVersion: helm.fluxcd.io/v1, kind: HelmRelease, metadata: {name: %s}, spec: {chart: {git: %q, ref: main, path: shop}}}", name, url)
 	}

@@ -100,7 +100,8 @@ func TestPromtoolAcceptsTheRulesAndTheDashboardsQueries(t *testing.T) {
 		Panels []struct{ Targets []struct{ Expr string } }
 	}
 	world.Must(t, json.Unmarshal([]byte(readFile(t, monitoring, "dashboard.json")), &dashboard))
-	queries, variables := "groups:\n- name: panels\n  rules:\n", strings.NewReplacer("$__rate_interval", "5m")
+	queries := "groups:\n- name: panels\n  rules:\n"
+	variables := strings.NewReplacer("$__rate_interval", "5m")
 	for n, panel := range dashboard.Panels {
 		queries += fmt.Sprintf("  - {record: panel%d, expr: %q}\n", n, variables.Replace(panel.Targets[0].Expr))
 	}

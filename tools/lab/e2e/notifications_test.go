@@ -14,7 +14,9 @@ import (
 
 func TestApplying450UpdatesTellsEachChannelOnce(t *testing.T) {
 	t.Parallel()
-	charts, slack, home := world.NewCharts(t), world.NewSlack(t), t.TempDir()
+	charts := world.NewCharts(t)
+	slack := world.NewSlack(t)
+	home := t.TempDir()
 	fleet := world.Files{"pawl.yaml": "version: 1\nclusters: [{name: c14, labels: {env: prod}}]\n"}
 	for n := range 30 {
 		chart := fmt.Sprint("chart", n)

@@ -155,7 +155,8 @@ func (n *node) run(more ...string) *node {
 	for _, p := range n.pods {
 		n.mount(p)
 		// There is no PATH, as Pawl's images have no other program, not even git.
-		container, env := p.Spec.Containers[0], []string{}
+		container := p.Spec.Containers[0]
+		env := []string{}
 		for _, variable := range container.Env {
 			if variable.ValueFrom != nil && variable.ValueFrom.FieldRef.FieldPath == "metadata.name" {
 				variable.Value = p.Name
@@ -164,12 +165,15 @@ func (n *node) run(more ...string) *node {
 		}
 		// An image of ko's starts the program that it is named after.
 		program, _, _ := strings.Cut(path.Base(container.Image), ":")
-		program, args := filepath.Join(bin, program), slices.Concat(container.Command, container.Args)
+		program = filepath.Join(bin, program)
+		args := slices.Concat(container.Command, container.Args)
 		for i := range args {
 			args[i] = n.localize(p, args[i])
 		}
 		if container.Command != nil {
-			program, args, env = args[0], args[1:], append(env, "PATH="+bin+":"+os.Getenv("PATH"))
+			program = args[0]
+			args = args[1:]
+			env = append(env, "PATH="+bin+":"+os.Getenv("PATH"))
 		}
 		p.process = world.Start(n.t, env, program, append(args, more...)...)
 		p.process.LogOnFailure(n.t, p.Name)

@@ -69,7 +69,8 @@ func pushIndex(t *testing.T, login authn.Basic, reference string, day int) strin
 func TestImagesInARealRegistry(t *testing.T) {
 	t.Parallel()
 	login := authn.Basic{Username: "reader", Password: "s3cret"}
-	host, digests := startDistribution(t, login, ""), map[string]string{}
+	host := startDistribution(t, login, "")
+	digests := map[string]string{}
 	for day, image := range []string{"api:1.0.0", "api:1.1.0", "api:2.0.0", "job:main-c", "job:main-z", "job:main-a", "edge:stable"} {
 		digests[image] = pushIndex(t, login, host+"/shop/"+image, day+1)
 	}
@@ -80,7 +81,9 @@ func TestImagesInARealRegistry(t *testing.T) {
 		}
 		return manifest
 	}
-	fleet, settings, pawl := world.NewRemote(t, world.Files{"shop.yaml": pod("api:1.0.0@"+digests["api:1.0.0"], "job:main-c", "edge:stable")}), t.TempDir(), filepath.Join(bin, "pawl")
+	fleet := world.NewRemote(t, world.Files{"shop.yaml": pod("api:1.0.0@"+digests["api:1.0.0"], "job:main-c", "edge:stable")})
+	settings := t.TempDir()
+	pawl := filepath.Join(bin, "pawl")
 	if result := world.Run(t, settings, pawl, "apply", fleet.Address); result.Code != 1 || !strings.Contains(result.Stdout, "401 Unauthorized") {
 		t.Errorf("without a login: %+v", result)
 	}
@@ -96,7 +99,8 @@ func TestImagesInARealRegistry(t *testing.T) {
 
 func TestARealRegistrysNotificationCausesACommit(t *testing.T) {
 	t.Parallel()
-	login, dir := authn.Basic{Username: "reader", Password: "s3cret"}, t.TempDir()
+	login := authn.Basic{Username: "reader", Password: "s3cret"}
+	dir := t.TempDir()
 	// Each must be told the other's address when it starts, so Pawl's is chosen beforehand.
 	hooks := freeAddress(t)
 	host := startDistribution(t, login, fmt.Sprintf(
@@ -119,7 +123,8 @@ webhooks: [{name: images, kind: registry, secret: t0ken}]`, host)}.Write(t, dir)
 		world.Await(t, tag+" is committed", func() bool { return strings.Contains(fleet.File("shop.yaml"), "api:"+tag) })
 	}
 	// The registry told of every layer and every pull as well, in order.
-	if pawl.Stop(); strings.Count(pawl.Log(), "took a webhook") != 2 {
+	pawl.Stop()
+	if strings.Count(pawl.Log(), "took a webhook") != 2 {
 		t.Errorf("want two webhooks taken:\n%s", pawl.Log())
 	}
 }

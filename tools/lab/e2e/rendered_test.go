@@ -74,7 +74,8 @@ func objects[T any](t *testing.T, text, kinds string) map[string]T {
 	for document := range strings.SplitSeq(text, "\n---\n") {
 		var head metav1.PartialObjectMetadata
 		var object T
-		if world.Must(t, yaml.Unmarshal([]byte(document), &head)); strings.Contains(" "+kinds+" ", " "+head.Kind+" ") {
+		world.Must(t, yaml.Unmarshal([]byte(document), &head))
+		if strings.Contains(" "+kinds+" ", " "+head.Kind+" ") {
 			world.Must(t, yaml.Unmarshal([]byte(document), &object))
 			found[head.Name] = object
 		}

@@ -39,7 +39,8 @@ func (r *review) up() (*world.Process, func(args ...string)) {
 	up := world.Start(t, world.Env(t.TempDir()), filepath.Join(bin, "pawl"), "up", "--config", r.config, "--listen", "127.0.0.1:0")
 	pawl := func(args ...string) {
 		result := world.Run(t, bin, filepath.Join(bin, "pawl"), append(args, "--server", up.Address(t, "api"))...)
-		if r.output = func() string { return result.Stdout + result.Stderr }; result.Code != 0 {
+		r.output = func() string { return result.Stdout + result.Stderr }
+		if result.Code != 0 {
 			t.Fatalf("pawl %s:\n%s", args, r.output())
 		}
 	}
@@ -56,7 +57,8 @@ func TestAGroupWithAMemberThatIsNoLongerDueKeepsItsRequest(t *testing.T) {
 	r.CommitTo("main", "Update the cart by hand", world.Files{"clusters/prod/cart.yaml": world.HelmRelease("cart", "2.0.1", "chart=patch")})
 	pushes := github.Count(world.PushSuffix)
 	r.apply(0)
-	if r.has("open Update web group to 1.4.9 success"); github.Count(world.PushSuffix) != pushes+1 {
+	r.has("open Update web group to 1.4.9 success")
+	if github.Count(world.PushSuffix) != pushes+1 {
 		t.Errorf("%d pushes, want 1", github.Count(world.PushSuffix)-pushes)
 	}
 }
@@ -121,7 +123,8 @@ func TestAPersonsWorkOnTheBranchSurvives(t *testing.T) {
 			r.publish("1.4.10")
 			r.apply(0)
 			r.apply(0)
-			if r.has("open 1.4.9 success"); r.Git("log", "-1", "--format=%cn", r.last().Head) != "Platform team" || len(r.last().Comments) != 1 {
+			r.has("open 1.4.9 success")
+			if r.Git("log", "-1", "--format=%cn", r.last().Head) != "Platform team" || len(r.last().Comments) != 1 {
 				t.Errorf("the comments are %q, and the branch has:\n%s", r.last().Comments, r.Git("log", r.last().Head))
 			}
 		})
@@ -149,7 +152,8 @@ func TestDeclinesAndForksInACrowd(t *testing.T) {
 		forge.Crowd(350, world.Closed)
 		forge.Fork(first.Head, first.Title, first.Body)
 		count := len(r.Requests())
-		if r.apply(0); len(r.Requests()) != count {
+		r.apply(0)
+		if len(r.Requests()) != count {
 			t.Fatalf("the declined version is proposed again:\n%s", r.output())
 		}
 		r.publish("1.4.9")
@@ -178,7 +182,8 @@ func TestAutoMergeNeedsItsWindow(t *testing.T) {
 	r, _ := onGitHub(t, closed, "pullRequests: {awaitChecks: 1ns}")
 	r.apply(0)
 	r.apply(0)
-	if r.has("open 1.4.9 failure"); !strings.HasPrefix(r.last().Checks["pawl"].Description, "Waits for the window") {
+	r.has("open 1.4.9 failure")
+	if !strings.HasPrefix(r.last().Checks["pawl"].Description, "Waits for the window") {
 		t.Errorf("the status is %v", r.last().Checks)
 	}
 	r.CommitTo("main", "Drop the window", world.Files{"pawl.yaml": automatic})
@@ -203,7 +208,8 @@ func TestAutoMergeAwaitsChecksAndProtection(t *testing.T) {
 		}, "it was rebuilt on the tip"},
 		{func() { r.SetCheck(1, "build", world.Success) }, "merged  "},
 	} {
-		if step.do(); !strings.Contains(r.apply(0), step.says) {
+		step.do()
+		if !strings.Contains(r.apply(0), step.says) {
 			t.Fatalf("it said:\n%s\nwant: %s", r.output(), step.says)
 		}
 	}
@@ -246,7 +252,8 @@ func TestASealDoesNotGetOtherFilesMerged(t *testing.T) {
 	branch := r.last().Head
 	message, seal, _ := strings.Cut(r.Git("log", "-1", "--format=%B", branch), "Pawl-Seal: ")
 	r.CommitTo(branch, "Add a file", world.Files{"EXTRA": "not reviewed"})
-	tree, edits := r.tipOf(branch+"^{tree}"), strings.Fields(seal)[0]
+	tree := r.tipOf(branch + "^{tree}")
+	edits := strings.Fields(seal)[0]
 	sum := sha256.Sum256([]byte(strings.Join([]string{r.tipOf("main"), tree, message, edits}, "\x00")))
 	r.Git("update-ref", "refs/heads/"+branch, r.Git("commit-tree", tree, "-p", "main", "-m", fmt.Sprintf("%sPawl-Seal: %s %x", message, edits, sum[:10])))
 	r.expect("merged 1.4.9 success")
@@ -263,7 +270,8 @@ func TestARetargetedRequestIsNotMerged(t *testing.T) {
 	r.expect("open 1.4.9 success")
 	github.Retarget(1, "release")
 	r.SetCheck(1, "build", world.Success)
-	if r.nudge(); r.tipOf("release") != before {
+	r.nudge()
+	if r.tipOf("release") != before {
 		t.Fatalf("it was merged into release:\n%s", r.output())
 	}
 	r.expect("open 1.4.9 .*, .* 1.4.9 success")
@@ -294,7 +302,8 @@ func TestGitLogsInWithoutAForgeTokenThatDoesNotServe(t *testing.T) {
 		}
 		next.ServeHTTP(w, request)
 	})
-	if r.apply(0); len(r.Subjects()) != 2 || github.Spent() != 0 {
+	r.apply(0)
+	if len(r.Subjects()) != 2 || github.Spent() != 0 {
 		t.Errorf("the commits are %q, after %d calls of the API", r.Subjects(), github.Spent())
 	}
 }
@@ -309,7 +318,8 @@ func TestALostStoreIsFoundOutFromRequests(t *testing.T) {
 	first.Stop()
 	r.publish("1.4.10")
 	_, pawl = r.up()
-	if r.nudge(); !strings.Contains(r.output(), "suspensions may be lost") {
+	r.nudge()
+	if !strings.Contains(r.output(), "suspensions may be lost") {
 		t.Fatalf("it said:\n%s", r.output())
 	}
 	r.has("merged 1.4.9 success")
@@ -322,7 +332,8 @@ func TestScanWaitsForARequestThatACommitOutdates(t *testing.T) {
 	r.up()
 	r.expect("open 1.4.9 success")
 	r.publish("1.4.10")
-	if r.nudge(); !strings.Contains(r.output(), "Pushed 1 commit") || !strings.Contains(r.output(), "/pull/1  Update shop chart to 1.4.10") {
+	r.nudge()
+	if !strings.Contains(r.output(), "Pushed 1 commit") || !strings.Contains(r.output(), "/pull/1  Update shop chart to 1.4.10") {
 		t.Errorf("it said:\n%s", r.output())
 	}
 }
@@ -336,7 +347,8 @@ func TestEachWaveHasItsRequestAndARevertHolds(t *testing.T) {
 	r.has("merged 1.4.9 in staging success, open 1.4.9 in prod success")
 	r.CommitTo("main", "Go back", world.Files{"clusters/staging/shop.yaml": world.HelmRelease("shop", "1.4.2", "chart=~1.4")})
 	r.apply(0)
-	if r.has("merged 1.4.9 in staging success, open 1.4.9 in prod failure"); !strings.Contains(r.last().Checks["pawl"].Description, "1.4.9 is quarantined") {
+	r.has("merged 1.4.9 in staging success, open 1.4.9 in prod failure")
+	if !strings.Contains(r.last().Checks["pawl"].Description, "1.4.9 is quarantined") {
 		t.Errorf("the status is %v", r.last().Checks)
 	}
 }
@@ -354,7 +366,8 @@ func TestARollbackGoesByRequest(t *testing.T) {
 	r.Merge(1, world.ByRebase)
 	r.says("current  shop  1.4.9")
 	pawl("rollback", "shop")
-	if r.has("merged 1.4.9 success, open Roll back shop chart to 1.4.2 success"); !strings.Contains(r.output(), "/pull/2") {
+	r.has("merged 1.4.9 success, open Roll back shop chart to 1.4.2 success")
+	if !strings.Contains(r.output(), "/pull/2") {
 		t.Errorf("it said:\n%s", r.output())
 	}
 	r.Merge(2, world.BySquash)

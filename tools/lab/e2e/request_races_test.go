@@ -21,7 +21,8 @@ func (r *review) landUnmarked(message string) {
 
 func (r *review) isMergedWith(body string) {
 	r.t.Helper()
-	if r.has("merged 1.4.9 success"); r.last().Body != body || !strings.Contains(r.output(), "merged  ") {
+	r.has("merged 1.4.9 success")
+	if r.last().Body != body || !strings.Contains(r.output(), "merged  ") {
 		r.t.Errorf("its body is:\n%s\nPawl said:\n%s", r.last().Body, r.output())
 	}
 }
@@ -68,7 +69,8 @@ func TestAMergeThatOvertakesTheClosingCounts(t *testing.T) {
 			github.Intercept(func(w http.ResponseWriter, request *http.Request, next http.Handler) {
 				if request.Method == http.MethodPatch {
 					once.Do(func() {
-						if r.Merge(1, world.BySquash); isRefused {
+						r.Merge(1, world.BySquash)
+						if isRefused {
 							w.WriteHeader(http.StatusPreconditionFailed)
 							w = httptest.NewRecorder()
 						}

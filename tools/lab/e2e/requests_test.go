@@ -51,7 +51,8 @@ func (r *review) configure(entry string, settings ...string) {
 func (r *review) apply(code int) string {
 	r.t.Helper()
 	result := world.Run(r.t, bin, filepath.Join(bin, "pawl"), "apply", "--config", r.config)
-	if r.output = func() string { return result.Stdout + result.Stderr }; result.Code != code {
+	r.output = func() string { return result.Stdout + result.Stderr }
+	if result.Code != code {
 		r.t.Fatalf("pawl apply exited %d, want %d:\n%s", result.Code, code, r.output())
 	}
 	return r.output()
@@ -108,9 +109,11 @@ func (r *review) lifeCycle(publish func(version string)) {
 		return slices.Equal(r.last().Labels, []string{"dependencies"}) && slices.Equal(r.last().Reviewers, []string{world.ForgeReviewer})
 	})
 
-	branch, before := r.last().Head, r.tipOf(r.last().Head)
+	branch := r.last().Head
+	before := r.tipOf(r.last().Head)
 	r.CommitTo("main", "Add a note", world.Files{"NOTES": "unrelated"})
-	if r.says("waits for pull request"); r.tipOf(branch) != before {
+	r.says("waits for pull request")
+	if r.tipOf(branch) != before {
 		t.Error("an unrelated commit had the branch pushed again")
 	}
 	publish("1.4.4")
@@ -148,12 +151,14 @@ func (r *review) lifeCycle(publish func(version string)) {
 	publish("1.4.9")
 	r.says("1.4.9 waits for pull request")
 	r.says("has a person's commits and is left to them")
-	if r.expect(done + "open 1.4.8 success"); len(r.last().Comments) != 1 {
+	r.expect(done + "open 1.4.8 success")
+	if len(r.last().Comments) != 1 {
 		t.Errorf("the comments are %q, want one", r.last().Comments)
 	}
 	r.Close(r.last().Number)
 	done += `closed 1.4.8 \w*, `
-	if r.expect(done + "open 1.4.9 success"); r.tipOf(branch) != edited || r.last().Head != branch+".2" {
+	r.expect(done + "open 1.4.9 success")
+	if r.tipOf(branch) != edited || r.last().Head != branch+".2" {
 		t.Errorf("the person's branch is at %s, want %s, and the new request is on %s", r.tipOf(branch), edited, r.last().Head)
 	}
 
@@ -209,7 +214,8 @@ func TestLifeCycleOfPullRequestsByWebhook(t *testing.T) {
 	up := world.Start(t, world.Env(t.TempDir()), filepath.Join(bin, "pawl"), "up", "--config", r.config, "--listen", "127.0.0.1:0", "--http", "127.0.0.1:0")
 	hooks := "http://" + up.Address(t, "http") + "/hooks/"
 	gitea.AddWebhook(hooks+"git", "s3cret")
-	r.nudge, r.output = func() {}, func() string {
+	r.nudge = func() {}
+	r.output = func() string {
 		ask := func(command string) string {
 			return world.Run(t, bin, filepath.Join(bin, "pawl"), command, "--server", up.Address(t, "api")).Stdout
 		}

@@ -17,9 +17,12 @@ import (
 
 func TestARunningInstallationFollowsItsMountedSecret(t *testing.T) {
 	t.Parallel()
-	charts, mount, home := world.NewCharts(t), mounttest.New(t), t.TempDir()
+	charts := world.NewCharts(t)
+	mount := mounttest.New(t)
+	home := t.TempDir()
 	charts.Publish("shop", "1.4.2", "1.4.3")
-	remote, other := world.NewRemote(t, world.Shop(charts.URL)), world.NewRemote(t, world.Shop(charts.URL))
+	remote := world.NewRemote(t, world.Shop(charts.URL))
+	other := world.NewRemote(t, world.Shop(charts.URL))
 	host := remote.ServeSSH()
 	secret := map[string]string{"id": host.ClientKey, "known_hosts": host.KnownHosts(host.Ed25519)}
 	// rotate changes what the servers take, and returns the key that now signs.

@@ -20,7 +20,8 @@ var bin string
 
 func TestMain(m *testing.M) {
 	var err error
-	if bin, err = os.MkdirTemp("", "pawl-e2e-"); err == nil {
+	bin, err = os.MkdirTemp("", "pawl-e2e-")
+	if err == nil {
 		defer func() { _ = os.RemoveAll(bin) }()
 		err = world.BuildAll(bin)
 	}
@@ -55,7 +56,9 @@ func installWith(t *testing.T, env []string, nats string, config ...string) *ins
 	i.remote = world.NewRemote(t, world.Shop(i.charts.URL))
 	i.config = fmt.Sprintf("repositories: [%q]\ninterval: 1h\nbus: {url: %q, leaseTTL: 2s}\nslack: {webhook: %q}\n", i.remote.Address, nats, i.slack.Webhook)
 	i.config += strings.Join(config, "")
-	scanner, engine, committer := i.start("scanner"), i.start("policy-engine"), i.start("git-committer")
+	scanner := i.start("scanner")
+	engine := i.start("policy-engine")
+	committer := i.start("git-committer")
 	i.config += fmt.Sprintf("services: {scanner: %q, policyEngine: %q, gitCommitter: %q}\n",
 		scanner.Address(t, "api"), engine.Address(t, "api"), committer.Address(t, "api"))
 	i.start("notifier")
@@ -195,7 +198,8 @@ func TestCommitterKilledBetweenPushAndAcknowledgement(t *testing.T) {
 	for name, people := range map[string][]string{"then nothing": nil, "then others push": {"Add a note", "Add another"}} {
 		t.Run(name, func(t *testing.T) {
 			i := install(t, world.NewNATS(t))
-			committer, killed := i.processes["git-committer"], make(chan struct{})
+			committer := i.processes["git-committer"]
+			killed := make(chan struct{})
 			address := committer.Address(t, "api")
 			i.remote.Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
 				if !strings.HasSuffix(r.URL.Path, world.PushSuffix) {

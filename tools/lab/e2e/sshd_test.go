@@ -52,7 +52,9 @@ SetEnv HOME=%[2]s GIT_CONFIG_NOSYSTEM=1
 
 func TestPushToARealSSHDUntilItsKeyChanges(t *testing.T) {
 	t.Parallel()
-	address, dir, charts := freeAddress(t), t.TempDir(), world.NewCharts(t)
+	address := freeAddress(t)
+	dir := t.TempDir()
+	charts := world.NewCharts(t)
 	client, clientPEM := world.NewEd25519(t)
 	server, hostKey := startSSHD(t, address, client.PublicKey())
 	me, err := user.Current()
@@ -77,7 +79,8 @@ func TestPushToARealSSHDUntilItsKeyChanges(t *testing.T) {
 	if result := apply(); result.Code != 1 || !strings.Contains(result.Stderr, "differs from the one at") {
 		t.Errorf("with another host key: %+v", result)
 	}
-	if server.Stop(); len(fleet.Subjects()) != 2 || strings.Contains(server.Log(), "Accepted") {
+	server.Stop()
+	if len(fleet.Subjects()) != 2 || strings.Contains(server.Log(), "Accepted") {
 		t.Errorf("Pawl logged in to the other host; commits: %q", fleet.Subjects())
 	}
 }

@@ -20,7 +20,9 @@ import (
 
 func TestASubscriberOutlastsARestart(t *testing.T) {
 	t.Parallel()
-	fleet, home, address := t.TempDir(), t.TempDir(), "127.0.0.1:0"
+	fleet := t.TempDir()
+	home := t.TempDir()
+	address := "127.0.0.1:0"
 	world.Files{"config.yaml": "api: {timeout: 1s, tokens: [{name: on-call, role: admin, token: " + adminToken + "}]}"}.Write(t, home)
 	start := func() (*world.Process, *client.Client) {
 		up := world.Start(t, world.Env(home), filepath.Join(bin, "pawl"), "up", fleet, "--listen", address, "--config", filepath.Join(home, "config.yaml"))
@@ -33,7 +35,8 @@ func TestASubscriberOutlastsARestart(t *testing.T) {
 	up, pawl := start()
 	connections := 0
 	options := events.Options{OnConnect: func() {
-		if connections++; connections > 1 {
+		connections++
+		if connections > 1 {
 			return
 		}
 		// Both happen before the subscriber has seen any event, and while it is away.
@@ -47,7 +50,8 @@ func TestASubscriberOutlastsARestart(t *testing.T) {
 	var seen []string
 	for event, err := range events.Subscribe(t.Context(), pawl, options) {
 		world.Must(t, err)
-		if seen = append(seen, fmt.Sprint(event.GetControl().GetAuthor().GetName(), " ", event.GetControl().GetAction())); len(seen) == 2 {
+		seen = append(seen, fmt.Sprint(event.GetControl().GetAuthor().GetName(), " ", event.GetControl().GetAction()))
+		if len(seen) == 2 {
 			break
 		}
 	}

@@ -22,7 +22,8 @@ func tilt(t *testing.T, args ...string) string {
 	need(t, "tilt")
 	home := t.TempDir()
 	command := exec.CommandContext(t.Context(), "tilt", args...)
-	command.Dir, command.Env = checkout, append(os.Environ(), "TILT_DISABLE_ANALYTICS=1", "TILT_DEV_DIR="+home, "XDG_STATE_HOME="+home, "XDG_DATA_HOME="+home,
+	command.Dir = checkout
+	command.Env = append(os.Environ(), "TILT_DISABLE_ANALYTICS=1", "TILT_DEV_DIR="+home, "XDG_STATE_HOME="+home, "XDG_DATA_HOME="+home,
 		"XDG_RUNTIME_DIR="+home, "KUBECONFIG="+os.DevNull, "DOCKER_HOST=unix://"+filepath.Join(home, "none"))
 	var stderr strings.Builder
 	command.Stderr = &stderr
@@ -71,7 +72,8 @@ func TestTiltDeploysTheChart(t *testing.T) {
 		var result struct{ Manifests []manifest }
 		world.Must(t, json.Unmarshal([]byte(tilt(t, "alpha", "tiltfile-result", "--", "--dir", work, "--cluster", filepath.Join(work, "values.yaml"))), &result))
 		for _, each := range result.Manifests {
-			if objects += each.DeployTarget.YAML; len(each.ImageTargets) == 1 {
+			objects += each.DeployTarget.YAML
+			if len(each.ImageTargets) == 1 {
 				built = append(built, each.Name)
 			}
 		}

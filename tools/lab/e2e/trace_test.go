@@ -23,7 +23,8 @@ func (i *installation) sendWebhook(parent string) {
 func lineage(spans []world.Span) (steps []string, trace string) {
 	at := slices.IndexFunc(spans, func(s world.Span) bool { return s.Name == "notify" })
 	for ; at >= 0; at = slices.IndexFunc(spans, func(s world.Span) bool { return s.ID == spans[at].Parent && s.Trace == trace }) {
-		steps, trace = slices.Insert(steps, 0, spans[at].Service+" "+spans[at].Name), spans[at].Trace
+		steps = slices.Insert(steps, 0, spans[at].Service+" "+spans[at].Name)
+		trace = spans[at].Trace
 	}
 	return steps, trace
 }
@@ -75,7 +76,8 @@ func TestOneTraceFromAWebhookToTheNotification(t *testing.T) {
 			t.Errorf("the %s has not logged %q with the trace's id", service, message)
 		}
 	}
-	if i.processes["git-committer"].Stop(); !collector.HasMetric("pawl_commits") {
+	i.processes["git-committer"].Stop()
+	if !collector.HasMetric("pawl_commits") {
 		t.Error("git-committer did not send its metrics as it stopped")
 	}
 }

@@ -52,7 +52,8 @@ func (p pair) testDirectUpdate(t *testing.T) {
 }
 
 func (p pair) testDirectRollback(t *testing.T) {
-	staging, h := p.staging, newHub(t, "")
+	staging := p.staging
+	h := newHub(t, "")
 	h.charts.Publish("cart", "1.0.0", "1.0.1")
 	staging.apply(t, world.HelmRepository(h.charts.URL)+"---\n"+world.HelmRelease("cart", "1.0.0", "chart=patch", "delivery=cluster"))
 	staging.conclude(t, "cart", "InstallSucceeded", "1.0.0:deployed")
@@ -69,7 +70,8 @@ func (p pair) testDirectRollback(t *testing.T) {
 
 func (p pair) testDirectApply(t *testing.T) {
 	staging := p.staging
-	h, registry := newHub(t, ""), world.NewRegistry(t)
+	h := newHub(t, "")
+	registry := world.NewRegistry(t)
 	registry.Push("cart", "1.0.0")
 	registry.Push("cart", "1.0.1")
 	staging.apply(t, `{apiVersion: source.toolkit.fluxcd.io/v1, kind: OCIRepository, metadata: {name: cart, namespace: web}, spec: {interval: 1h, url: "`+registry.Address+`/cart", ref: {tag: 1.0.0}}}
@@ -97,7 +99,8 @@ func (p pair) testDirectApply(t *testing.T) {
 }
 
 func (p pair) testDirectImage(t *testing.T) {
-	h, registry := newHub(t, "rules: [{match: {release: cart}, images: patch, delivery: cluster, preflight: 'off'}]"), world.NewRegistry(t)
+	h := newHub(t, "rules: [{match: {release: cart}, images: patch, delivery: cluster, preflight: 'off'}]")
+	registry := world.NewRegistry(t)
 	registry.PushImages("api", "1.0.0", "1.0.1")
 	h.charts.Publish("cart", "1.0.0")
 	values := `{"side":[{"id":9007199254740993,"image":"` + registry.Listener.Addr().String() + `/api:1.0.0"}]}`
@@ -141,7 +144,8 @@ func (p pair) testWriteBacks(t *testing.T) {
 	}
 	staging.apply(t, configMap("replicas: 2\nmode: legacy"))
 	world.Await(t, "Flux is asked to reconcile", func() bool { return staging.field(t, "helmrelease/shop", requested) != "" })
-	if h.pawl("scan", "--wait"); staging.writes()-before != 3 {
+	h.pawl("scan", "--wait")
+	if staging.writes()-before != 3 {
 		t.Errorf("%d writes; want an Event, the status and the request", staging.writes()-before)
 	}
 

@@ -36,10 +36,14 @@ func TestTheExamplesOfAnnotations(t *testing.T) {
 	t.Parallel()
 	content, err := os.ReadFile(filepath.Join(world.Root(), "docs", "annotations.md"))
 	world.Must(t, err)
-	page, charts, registry := string(content), world.NewCharts(t), world.NewRegistry(t)
-	published, failing := map[string][]string{}, map[string]string{}
+	page := string(content)
+	charts := world.NewCharts(t)
+	registry := world.NewRegistry(t)
+	published := map[string][]string{}
+	failing := map[string]string{}
 	for _, row := range sourceRow.FindAllStringSubmatch(page, -1) {
-		published[row[1]], failing[row[1]] = strings.Fields(row[2]), row[3]
+		published[row[1]] = strings.Fields(row[2])
+		failing[row[1]] = row[3]
 		registry.PushImages(row[1], published[row[1]]...)
 	}
 	for _, version := range published["shop"] {
@@ -47,7 +51,9 @@ func TestTheExamplesOfAnnotations(t *testing.T) {
 	}
 	_, release, _ := strings.Cut(page, "```yaml\n")
 	release, _, _ = strings.Cut(release, "```")
-	dir, files, rows := t.TempDir(), world.Files{}, exampleRow.FindAllStringSubmatch(page, -1)
+	dir := t.TempDir()
+	files := world.Files{}
+	rows := exampleRow.FindAllStringSubmatch(page, -1)
 	for i, row := range rows {
 		annotations := "annotations:\n    " + strings.NewReplacer("`<br>`", "\n    ", "`", "").Replace(row[1])
 		files[fmt.Sprintf("clusters/row%d/shop.yaml", i)] = strings.Replace(release, "annotations: {}", annotations, 1)

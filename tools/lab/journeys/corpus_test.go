@@ -68,12 +68,15 @@ func TestRealIndexes(t *testing.T) {
 	t.Parallel()
 	url, indexes := realIndexes(t)
 	// These indexes name archives on other people's hosts, which no test may ask for.
-	dir, files, want := t.TempDir(), world.Files{"pawl.yaml": `rules: [{preflight: "off"}]`}, map[string]string{}
+	dir := t.TempDir()
+	files := world.Files{"pawl.yaml": `rules: [{preflight: "off"}]`}
+	want := map[string]string{}
 	for name, index := range indexes {
 		files["clusters/"+name+"/charts.yaml"] = world.HelmRepository("https://charts.example/" + name)
 		for chart, versions := range index.Entries {
 			// Helm sorts the newest first, and is asked what the newest within the same series is.
-			oldest, file := versions[len(versions)-1].Version, "clusters/"+name+"/"+chart+".yaml"
+			oldest := versions[len(versions)-1].Version
+			file := "clusters/" + name + "/" + chart + ".yaml"
 			files[file] = world.HelmRelease(chart, `"`+oldest+`"`)
 			from := semver.MustParse(oldest)
 			series := fmt.Sprintf("%d.x", from.Major())

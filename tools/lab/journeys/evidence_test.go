@@ -99,7 +99,9 @@ func TestABlockedUpgradeStaysBlockedWhenTheRunningChartGoes(t *testing.T) {
 			charts := world.NewCharts(t)
 			charts.PublishArchive("shop", "1.4.2", chartWithClaim(t, "1.4.2"))
 			remote := shopFleet(t, charts.URL)
-			sawNoUpdate, sawTheBlock, cold := t.TempDir(), t.TempDir(), t.TempDir()
+			sawNoUpdate := t.TempDir()
+			sawTheBlock := t.TempDir()
+			cold := t.TempDir()
 			applyOnce(t, remote, sawNoUpdate)
 			charts.Publish("shop", "1.4.9")
 			expectBlocked(t, applyOnce(t, remote, sawTheBlock), "failed", claimIsLost)
@@ -118,7 +120,8 @@ func TestABlockedUpgradeStaysBlockedWhenTheRunningChartGoes(t *testing.T) {
 
 func TestAHarmlessUpgradeGoesOnFromAVersionThatARegistryHasDropped(t *testing.T) {
 	t.Parallel()
-	registry, data := world.NewRegistry(t), t.TempDir()
+	registry := world.NewRegistry(t)
+	data := t.TempDir()
 	registry.Push("shop", "1.4.2")
 	remote := shopFleet(t, registry.Address)
 	applyOnce(t, remote, data)
@@ -144,7 +147,8 @@ func startUp(t *testing.T, remote *world.Remote, data string) *world.Process {
 
 func awaitPlan(t *testing.T, up *world.Process, pattern string) {
 	t.Helper()
-	shown, dir := regexp.MustCompile(pattern), t.TempDir()
+	shown := regexp.MustCompile(pattern)
+	dir := t.TempDir()
 	world.Await(t, "the plan has "+pattern, func() bool {
 		return shown.MatchString(world.Run(t, dir, filepath.Join(bin, "pawl"), "plan", "--server", up.Address(t, "api")).Stdout)
 	})
@@ -152,7 +156,8 @@ func awaitPlan(t *testing.T, up *world.Process, pattern string) {
 
 func TestAnInstallationKeepsTheRunningChart(t *testing.T) {
 	t.Parallel()
-	charts, data := world.NewCharts(t), t.TempDir()
+	charts := world.NewCharts(t)
+	data := t.TempDir()
 	charts.PublishArchive("shop", "1.4.2", chartWithClaim(t, "1.4.2"))
 	remote := shopFleet(t, charts.URL)
 	up := startUp(t, remote, data)
@@ -193,7 +198,9 @@ func TestAnInstallationThatNeverHadTheRunningChartBlocksUntilItHas(t *testing.T)
 
 func TestOnlyChartsThatMayBeComparedAreKeptAndOnlyOnce(t *testing.T) {
 	t.Parallel()
-	charts, dir, data := world.NewCharts(t), t.TempDir(), t.TempDir()
+	charts := world.NewCharts(t)
+	dir := t.TempDir()
+	data := t.TempDir()
 	files := world.Files{"charts.yaml": world.HelmRepository(charts.URL)}
 	downloads := map[string]int{"managed": 1, "held": 1, "unmanaged": 0, "unchecked": 0}
 	for name, annotations := range map[string][]string{
@@ -226,14 +233,18 @@ func TestACachedPassDoesNotCommitADeletedChart(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			charts, registry, data := world.NewCharts(t), world.NewRegistry(t), t.TempDir()
+			charts := world.NewCharts(t)
+			registry := world.NewRegistry(t)
+			data := t.TempDir()
 			for _, version := range []string{"1.4.2", "1.4.9"} {
 				charts.Publish("shop", version)
 				registry.Push("shop", version)
 			}
-			server, address := charts.Server, charts.URL
+			server := charts.Server
+			address := charts.URL
 			if c.isRegistry {
-				server, address = registry.Server, registry.Address
+				server = registry.Server
+				address = registry.Address
 			}
 			remote := shopFleet(t, address)
 			if d := decodePlan(t, pawl(t, data, 0, "plan", remote.Address, "--data-dir", data, "-o", "json")).Decisions[0]; d.Preflight != "passed" {

@@ -105,10 +105,12 @@ func BenchmarkList(b *testing.B) {
 // copyHMCTS describes its clusters, which Flux v1 was told of by flags, in a pawl.yaml that ends in rules.
 func copyHMCTS(t *testing.T, rules string) (dir string, clusters int) {
 	t.Helper()
-	dir, policy := copyFleet(t, "hmcts-cnp-2019"), "clusters:\n- {name: aat-old, paths: [k8s/aat-old]}\n- {name: preview, paths: [k8s/preview]}\n"
+	dir = copyFleet(t, "hmcts-cnp-2019")
+	policy := "clusters:\n- {name: aat-old, paths: [k8s/aat-old]}\n- {name: preview, paths: [k8s/preview]}\n"
 	folders, _ := filepath.Glob(filepath.Join(dir, "k8s", "*", "cluster-0*"))
 	for _, folder := range folders {
-		environment, number := filepath.Base(filepath.Dir(folder)), filepath.Base(folder)
+		environment := filepath.Base(filepath.Dir(folder))
+		number := filepath.Base(folder)
 		var paths []string
 		for _, name := range []string{"common", environment + "/common", environment + "/" + number} {
 			if _, err := os.Stat(filepath.Join(dir, "k8s", name)); err == nil {
@@ -127,9 +129,11 @@ func TestRealFleetsOfHelmOperator(t *testing.T) {
 		t.Errorf("helm-operator-example has %+v", l)
 	}
 	dir, described := copyHMCTS(t, "")
-	l, clusters := list(t, dir), map[string]bool{}
+	l := list(t, dir)
+	clusters := map[string]bool{}
 	for _, r := range l.Releases {
-		if clusters[r.Cluster] = true; r.Version != "" && r.Pin == nil {
+		clusters[r.Cluster] = true
+		if r.Version != "" && r.Pin == nil {
 			t.Errorf("%+v has no pin", r)
 		}
 	}
@@ -143,12 +147,17 @@ func TestApplyUpdatesRealFleets(t *testing.T) {
 	t.Parallel()
 	for _, fleet := range []string{"radix", "home-ops"} {
 		t.Run(fleet, func(t *testing.T) {
-			dir, charts, registry := copyFleet(t, fleet), world.NewCharts(t), world.NewRegistry(t)
-			want, before := list(t, dir).Releases, world.ReadFiles(t, dir)
-			args, wantFiles := []string{"apply", "--policy", "patch", "--mirror", "oci://=" + registry.Address + "/"}, map[string]string{}
+			dir := copyFleet(t, fleet)
+			charts := world.NewCharts(t)
+			registry := world.NewRegistry(t)
+			want := list(t, dir).Releases
+			before := world.ReadFiles(t, dir)
+			args := []string{"apply", "--policy", "patch", "--mirror", "oci://=" + registry.Address + "/"}
+			wantFiles := map[string]string{}
 			for i, r := range want {
 				lines := strings.SplitAfter(before[r.Pin.File], "\n")
-				old, current := strings.TrimPrefix(r.Version, "v"), semver.MustParse(r.Version)
+				old := strings.TrimPrefix(r.Version, "v")
+				current := semver.MustParse(r.Version)
 				next := fmt.Sprintf("%d.%d.99", current.Major(), current.Minor())
 				versions := []string{r.Version, strings.Replace(r.Version, old, next, 1), strings.Replace(r.Version, old, "99999.0.0", 1)}
 				if address, isOCI := strings.CutPrefix(r.Source, "oci://"); isOCI {
@@ -161,7 +170,8 @@ func TestApplyUpdatesRealFleets(t *testing.T) {
 					args = append(args, "--mirror", r.Source+"="+charts.URL)
 				}
 				if !strings.Contains(lines[r.Pin.Line-1], "$imagepolicy") {
-					lines[r.Pin.Line-1], want[i].Version = strings.Replace(lines[r.Pin.Line-1], old, next, 1), versions[1]
+					lines[r.Pin.Line-1] = strings.Replace(lines[r.Pin.Line-1], old, next, 1)
+					want[i].Version = versions[1]
 					before[r.Pin.File] = strings.Join(lines, "")
 					wantFiles[r.Pin.File] = before[r.Pin.File]
 				}

@@ -21,7 +21,8 @@ func startForge(s *scene, args []string) {
 // request N show|close|merge does that to a pull request, as a person.
 func onRequest(s *scene, args []string) {
 	number, err := strconv.Atoi(args[0])
-	switch s.Check(err); args[1] {
+	s.Check(err)
+	switch args[1] {
 	case "close":
 		s.forge.Close(number)
 	case "merge":

@@ -257,7 +257,8 @@ func TestBranchFlag(t *testing.T) {
 
 func TestHTTPSWithOwnCAAndPasswordInTheURL(t *testing.T) {
 	_, charts := dueShop(t)
-	remote, dir := world.NewTLSRemote(t, world.Shop(charts.URL)), t.TempDir()
+	remote := world.NewTLSRemote(t, world.Shop(charts.URL))
+	dir := t.TempDir()
 	remote.Intercept(world.RequireLogin("bot", "s3cret"))
 	address := strings.Replace(remote.Address, "://", "://bot:s3cret@", 1)
 	untrusted := pawl(t, dir, 1, "apply", address)
@@ -274,7 +275,8 @@ func TestHTTPSWithOwnCAAndPasswordInTheURL(t *testing.T) {
 
 func TestSSHChecksHostKeys(t *testing.T) {
 	remote, charts := dueShop(t)
-	host, dir := remote.ServeSSH(), t.TempDir()
+	host := remote.ServeSSH()
+	dir := t.TempDir()
 	apply := func(code int, knownHosts string) string {
 		config := fmt.Sprintf("credentials: [{url: %q, sshKeyFile: key, knownHostsFile: known_hosts}]", host.Address)
 		world.Files{"key": host.ClientKey, "known_hosts": knownHosts, "config.yaml": config}.Write(t, dir)

@@ -16,8 +16,11 @@ import (
 // next returns "" for one that must stay. It returns how many lines moved.
 func applyToImages(t *testing.T, dir string, next func(listedImage, string) string) int {
 	t.Helper()
-	registry, nothing, files := world.NewRegistry(t), world.NewCharts(t), world.ReadFiles(t, dir)
-	want, moved := map[string]string{}, map[string]bool{}
+	registry := world.NewRegistry(t)
+	nothing := world.NewCharts(t)
+	files := world.ReadFiles(t, dir)
+	want := map[string]string{}
+	moved := map[string]bool{}
 	for _, image := range list(t, dir).Images {
 		named, err := reference.ParseNormalizedNamed(image.Image)
 		line := image.Pin.File + strconv.Itoa(image.Pin.Line)
@@ -26,7 +29,8 @@ func applyToImages(t *testing.T, dir string, next func(listedImage, string) stri
 		}
 		registry.PushImage(named.Name(), image.Tag, firstBuild)
 		if tag := next(image, files[image.Pin.File]); tag != "" {
-			lines, digest := strings.SplitAfter(files[image.Pin.File], "\n"), registry.PushImage(named.Name(), tag, firstBuild.AddDate(0, 1, 0))
+			lines := strings.SplitAfter(files[image.Pin.File], "\n")
+			digest := registry.PushImage(named.Name(), tag, firstBuild.AddDate(0, 1, 0))
 			edits := []string{image.Tag, tag}
 			if _, err := strconv.ParseFloat(tag, 64); err == nil && strings.Contains(lines[image.Pin.Line-1], "tag: "+image.Tag+"\n") {
 				edits[1] = `"` + tag + `"`
@@ -36,7 +40,8 @@ func applyToImages(t *testing.T, dir string, next func(listedImage, string) stri
 			}
 			at := strings.LastIndex(lines[image.Pin.Line-1], edits[0])
 			lines[image.Pin.Line-1] = lines[image.Pin.Line-1][:at] + strings.Replace(lines[image.Pin.Line-1][at:], edits[0], edits[1], 1)
-			files[image.Pin.File], moved[line] = strings.Join(lines, ""), true
+			files[image.Pin.File] = strings.Join(lines, "")
+			moved[line] = true
 			want[image.Pin.File] = files[image.Pin.File]
 		}
 	}

@@ -44,7 +44,8 @@ func TestManifestAboveTheLimitFailsThePlan(t *testing.T) {
 
 func TestManifestAboveTheLimitBlocksAPinThatItMayShare(t *testing.T) {
 	t.Parallel()
-	registry, dir := world.NewRegistry(t), t.TempDir()
+	registry := world.NewRegistry(t)
+	dir := t.TempDir()
 	registry.Push("shop", "1.4.2")
 	registry.Push("shop", "1.4.9")
 	const release = "{apiVersion: helm.toolkit.fluxcd.io/v2, kind: HelmRelease, metadata: {name: %s, annotations: {%s}}, " +

@@ -87,13 +87,16 @@ func (l layout) values(tag, digest string) (lines []string, scope string) {
 		}
 		return l.quote + text + l.quote
 	}
-	lines, scope = l.shape.spell(spelling{l.registry, l.name(), tag, digest, quote}), ".Values"
+	lines = l.shape.spell(spelling{l.registry, l.name(), tag, digest, quote})
+	scope = ".Values"
 	keys := strings.FieldsFunc(l.depth, func(r rune) bool { return r == '.' })
 	if l.isInList {
-		lines, keys = indented(lines, "- ", "  "), append(keys, "jobs")
+		lines = indented(lines, "- ", "  ")
+		keys = append(keys, "jobs")
 	}
 	for i := range keys {
-		lines, scope = append([]string{keys[len(keys)-1-i] + ":"}, indented(lines, "  ", "  ")...), scope+"."+keys[i]
+		lines = append([]string{keys[len(keys)-1-i] + ":"}, indented(lines, "  ", "  ")...)
+		scope = scope + "." + keys[i]
 	}
 	if l.isInList {
 		scope = "first " + scope
@@ -135,10 +138,14 @@ func TestEveryWrittenReferenceParsesAndASecondRunChangesNothing(t *testing.T) {
 	t.Parallel()
 	const count = 120
 	random := rand.New(rand.NewPCG(5, 2026)) //nolint:gosec // seeded, so that a failure can be repeated
-	dir, charts, registry, want := t.TempDir(), world.NewCharts(t), world.NewRegistry(t), world.Files{}
+	dir := t.TempDir()
+	charts := world.NewCharts(t)
+	registry := world.NewRegistry(t)
+	want := world.Files{}
 	for number := range count {
 		l := newLayout(random, number)
-		oldDigest, newDigest := registry.PushImages(l.name(), l.step[0]), registry.PushImages(l.name(), l.step[1])
+		oldDigest := registry.PushImages(l.name(), l.step[0])
+		newDigest := registry.PushImages(l.name(), l.step[1])
 		registry.PushImages(l.name(), strings.Fields(l.step[2])...)
 		_, scope := l.values("", "")
 		charts.PublishArchive(l.name(), "1.0.0", world.Archive(t, l.name(), "1.0.0", world.Files{"templates/app.yaml": fmt.Sprintf(

@@ -14,7 +14,8 @@ var bin string
 
 func TestMain(m *testing.M) {
 	var err error
-	if bin, err = os.MkdirTemp("", "pawl-journeys-"); err == nil {
+	bin, err = os.MkdirTemp("", "pawl-journeys-")
+	if err == nil {
 		defer func() { _ = os.RemoveAll(bin) }()
 		err = world.Build(bin, "tools/pawl")
 	}

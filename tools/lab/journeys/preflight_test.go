@@ -13,7 +13,9 @@ import (
 
 func TestASlowArchiveJoinsALaterRound(t *testing.T) {
 	t.Parallel()
-	charts, home, release := world.NewCharts(t), t.TempDir(), make(chan struct{})
+	charts := world.NewCharts(t)
+	home := t.TempDir()
+	release := make(chan struct{})
 	charts.Publish("shop", "1.4.2", "1.4.9")
 	healthy := world.NewCharts(t)
 	healthy.Publish("cart", "1.0.0", "1.0.1")
@@ -48,7 +50,8 @@ func TestASlowArchiveJoinsALaterRound(t *testing.T) {
 
 func TestValuesThatMoveWithThePinAreRenderedMoved(t *testing.T) {
 	t.Parallel()
-	charts, dir := world.NewCharts(t), t.TempDir()
+	charts := world.NewCharts(t)
+	dir := t.TempDir()
 	for _, version := range []string{"1.4.2", "1.4.9"} {
 		charts.PublishArchive("shop", version, world.Archive(t, "shop", version, world.Files{
 			"templates/guard.yaml": `{{ if ne .Values.tag .Chart.Version }}{{ fail "the tag must be the chart's version" }}{{ end }}`,
@@ -62,7 +65,9 @@ func TestValuesThatMoveWithThePinAreRenderedMoved(t *testing.T) {
 
 func TestAnIndexThatNamesARegistry(t *testing.T) {
 	t.Parallel()
-	charts, registry, dir := world.NewCharts(t), world.NewRegistry(t), t.TempDir()
+	charts := world.NewCharts(t)
+	registry := world.NewRegistry(t)
+	dir := t.TempDir()
 	registry.Push("shop", "1.4.2")
 	digest := registry.Push("shop", "1.4.9")
 	const entry = "  - {name: shop, version: %s, digest: 0a1b, urls: ['%s/shop:%[1]s']}\n"
@@ -84,7 +89,8 @@ func TestAnIndexThatNamesARegistry(t *testing.T) {
 
 func TestCheckFitsAPullRequestComment(t *testing.T) {
 	t.Parallel()
-	charts, dir := world.NewCharts(t), t.TempDir()
+	charts := world.NewCharts(t)
+	dir := t.TempDir()
 	fleetAt := func(version string) world.Files {
 		files := world.Files{"charts.yaml": world.HelmRepository(charts.URL)}
 		for i := range 12 {

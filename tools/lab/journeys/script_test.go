@@ -111,11 +111,14 @@ func setUp(env *testscript.Env) error {
 
 // exits CODE PROGRAM ARG... is exec with an exact exit code.
 func exits(s *scene, args []string) {
-	code, err := 0, s.Exec(args[1], args[2:]...)
+	code := 0
+	err := s.Exec(args[1], args[2:]...)
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
-		code, err = exit.ExitCode(), nil
+		code = exit.ExitCode()
+		err = nil
 	}
-	if s.Check(err); strconv.Itoa(code) != args[0] {
+	s.Check(err)
+	if strconv.Itoa(code) != args[0] {
 		s.Fatalf("exit code %d, want %s", code, args[0])
 	}
 }
@@ -226,7 +229,8 @@ func showSlack(s *scene, args []string) {
 	}
 	world.Await(s, "Slack has the messages", func() bool { return len(read()) >= want })
 	messages := read()
-	if _, _ = fmt.Fprintln(s.Stdout(), strings.Join(messages, "\n\n")); len(messages) != want {
+	_, _ = fmt.Fprintln(s.Stdout(), strings.Join(messages, "\n\n"))
+	if len(messages) != want {
 		s.Fatalf("%d messages, want %d", len(messages), want)
 	}
 }

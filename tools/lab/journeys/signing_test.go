@@ -62,7 +62,8 @@ func TestGitVerifiesSignedCommits(t *testing.T) {
 	}{"ssh": {sshKey, "ed25519"}, "ssh-rsa": {sshKey, "rsa"}, "pgp": {openPGPKey, "ed25519"}} {
 		t.Run(name, func(t *testing.T) {
 			remote, charts := dueShop(t)
-			dir, work := t.TempDir(), t.TempDir()
+			dir := t.TempDir()
+			work := t.TempDir()
 			verify := key.generate(t, dir, key.kind)
 			pawl(t, dir, 0, "apply", remote.Address, "--config", "config.yaml")
 			verify(remote.Dir, "main")
@@ -82,7 +83,8 @@ func TestGitVerifiesSignedCommits(t *testing.T) {
 
 func TestSignedCommitsInACheckoutAreUndoneWhenRefused(t *testing.T) {
 	remote, charts := dueShop(t)
-	dir, work := t.TempDir(), t.TempDir()
+	dir := t.TempDir()
+	work := t.TempDir()
 	verify := sshKey(t, dir, "ed25519")
 	charts.Publish("cart", "1.0.0", "1.0.1")
 	remote.Commit("Add cart", world.Files{"clusters/prod/cart.yaml": world.HelmRelease("cart", "1.0.0", "chart=patch")})
@@ -101,7 +103,8 @@ func TestSignedCommitsInACheckoutAreUndoneWhenRefused(t *testing.T) {
 
 func TestSignedCommitInASHA256Checkout(t *testing.T) {
 	_, charts := dueShop(t)
-	dir, work := t.TempDir(), t.TempDir()
+	dir := t.TempDir()
+	work := t.TempDir()
 	verify := sshKey(t, dir, "ecdsa")
 	world.Shop(charts.URL).Write(t, work)
 	world.Git(t, work, "init", "--quiet", "--object-format=sha256")

@@ -73,7 +73,8 @@ func TestRealUpgradePairs(t *testing.T) {
 	}
 	decisions := u.decisions()
 	for _, d := range decisions {
-		id, found := strings.Split(d.File, "/")[1], ""
+		id := strings.Split(d.File, "/")[1]
+		found := ""
 		for _, f := range d.Findings {
 			if f.Blocking {
 				found += fmt.Sprintf("\n  %s %s: %s", f.Check, f.Path, f.Message)
@@ -101,7 +102,8 @@ func TestRealPatchUpgrades(t *testing.T) {
 		Breaking map[string]string
 	}
 	world.Must(t, yaml.UnmarshalStrict(content, &series))
-	u, breaking := realUpgrades{t, world.NewCharts(t), world.Files{}}, map[string]bool{}
+	u := realUpgrades{t, world.NewCharts(t), world.Files{}}
+	breaking := map[string]bool{}
 	for _, s := range series {
 		versions := versionsIn(t, dir, s.Chart, s.Versions)
 		for i, to := range versions[1:] {
@@ -112,13 +114,15 @@ func TestRealPatchUpgrades(t *testing.T) {
 			}
 		}
 	}
-	counts, decisions := map[string]int{}, u.decisions()
+	counts := map[string]int{}
+	decisions := u.decisions()
 	for _, d := range decisions {
 		verdict := d.Preflight
 		if cluster := strings.Split(d.File, "/")[1]; verdict == "failed" && !breaking[cluster] {
 			verdict = "failed falsely"
 		}
-		if counts[verdict]++; verdict != "passed" {
+		counts[verdict]++
+		if verdict != "passed" {
 			t.Logf("%s %s: %s: %s", d.Name, d.Current, verdict, d.Reason)
 		}
 	}

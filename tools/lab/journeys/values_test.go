@@ -38,12 +38,17 @@ func randomValues(random *rand.Rand, depth int) string {
 func randomRelease(random *rand.Rand, name string) (manifests string) {
 	var references []string
 	for i := range random.IntN(4) {
-		kind, field, content, more := "ConfigMap", "data", randomValues(random, 2), fmt.Sprint("optional: ", random.IntN(2) == 0)
+		kind := "ConfigMap"
+		field := "data"
+		content := randomValues(random, 2)
+		more := fmt.Sprint("optional: ", random.IntN(2) == 0)
 		if random.IntN(2) == 0 {
-			kind, field = "Secret", "stringData"
+			kind = "Secret"
+			field = "stringData"
 		}
 		if random.IntN(2) == 0 {
-			content, more = pick(random, contents), fmt.Sprintf("%s, targetPath: '%s', literal: %t", more, pick(random, targetPaths), random.IntN(4) == 0)
+			content = pick(random, contents)
+			more = fmt.Sprintf("%s, targetPath: '%s', literal: %t", more, pick(random, targetPaths), random.IntN(4) == 0)
 		}
 		if random.IntN(12) == 0 {
 			more += ", valuesKey: absent"
@@ -58,8 +63,10 @@ func randomRelease(random *rand.Rand, name string) (manifests string) {
 
 func TestMergesAgreeWithFlux(t *testing.T) {
 	t.Parallel()
-	random, dir := rand.New(rand.NewPCG(3, 5)), t.TempDir() //nolint:gosec // seeded on purpose
-	pawl, failures := world.Embed(t, dir), 0
+	random := rand.New(rand.NewPCG(3, 5))
+	dir := t.TempDir() //nolint:gosec // seeded on purpose
+	pawl := world.Embed(t, dir)
+	failures := 0
 	const cases = 600
 	for range cases {
 		manifests := randomRelease(random, "shop")
@@ -86,7 +93,8 @@ func TestACommitToAnInputRejudgesOnlyItsReaders(t *testing.T) {
 	t.Parallel()
 	charts := world.NewCharts(t)
 	charts.Publish("shop", "1.4.2")
-	files, input := world.Shop(charts.URL), "{apiVersion: v1, kind: ConfigMap, metadata: {name: shop, namespace: web}, data: {values.yaml: 'replicas: %d'}}"
+	files := world.Shop(charts.URL)
+	input := "{apiVersion: v1, kind: ConfigMap, metadata: {name: shop, namespace: web}, data: {values.yaml: 'replicas: %d'}}"
 	for _, cluster := range []string{"staging", "prod"} {
 		files["clusters/"+cluster+"/shop.yaml"] += "  valuesFrom: [{kind: ConfigMap, name: shop}]\n"
 		files["clusters/"+cluster+"/values.yaml"] = fmt.Sprintf(input, 1)

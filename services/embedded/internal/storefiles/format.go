@@ -170,7 +170,9 @@ func isConsumerStateSound(content []byte, last uint64) bool {
 	if !hasMagic || len(numbers) < fixedNumbers || numbers[4] > uint64(len(numbers)) {
 		return false
 	}
-	acknowledged, delivered, pending := numbers[1], numbers[3], int(numbers[4])
+	acknowledged := numbers[1]
+	delivered := numbers[3]
+	pending := int(numbers[4])
 	redeliveredAt := 5
 	if pending > 0 {
 		redeliveredAt += 1 + 3*pending

@@ -28,14 +28,16 @@ const (
 
 // Write returns a proposal's title and body, of at most limit bytes, and the marker that is in it. subject is that of its commit.
 func Write(proposal *pawlv1.Proposal, subject, store string, limit int) (forge.Content, *pawlv1.Marker) {
-	marker, footer := proto.CloneOf(proposal.GetMarker()), footerOf(proposal)
+	marker := proto.CloneOf(proposal.GetMarker())
+	footer := footerOf(proposal)
 	marker.Store = store
 	p := &page{room: min(limit, maxBody) - spare - len(spellMarker(marker)) - len(footer)}
 	addVersions(p, proposal)
 	addFindings(p, proposal)
 	addNotes(p, proposal.GetNotes())
 	addDiffs(p, proposal)
-	title, prose := titleOf(subject, marker), strings.TrimLeft(p.String(), "\n")+footer
+	title := titleOf(subject, marker)
+	prose := strings.TrimLeft(p.String(), "\n") + footer
 	marker.Content = ident.Of(title, prose, spellMarker(marker))
 	return forge.Content{Title: title, Body: spellMarker(marker) + prose}, marker
 }
@@ -66,7 +68,8 @@ func addVersions(p *page, proposal *pawlv1.Proposal) {
 		cells := []string{Code(strings.Join(u.GetCharts(), ", "), 200), Code(u.GetFrom(), 130), Code(to, 150), text.Word(u.GetPreflight(), "PREFLIGHT_")}
 		i := slices.IndexFunc(rows, func(r *row) bool { return slices.Equal(r.cells, cells) })
 		if i < 0 {
-			i, rows = len(rows), append(rows, &row{cells: cells})
+			i = len(rows)
+			rows = append(rows, &row{cells: cells})
 		}
 		rows[i].clusters, rows[i].pins = append(rows[i].clusters, u.GetClusters()...), append(rows[i].pins, problem.Where(u.GetLocation()))
 	}
@@ -109,7 +112,8 @@ func addNotes(p *page, all []*pawlv1.ReleaseNotes) {
 
 func addDiffs(p *page, proposal *pawlv1.Proposal) {
 	const ending = 200
-	diffs, omitted := proposal.GetDiffs(), int(proposal.GetOmittedDiffs())
+	diffs := proposal.GetDiffs()
+	omitted := int(proposal.GetOmittedDiffs())
 	if len(diffs) == 0 {
 		if verdict := proposal.GetMarker().GetPreflight(); verdict == pawlv1.Preflight_PREFLIGHT_PASSED {
 			p.add("\nNothing that was rendered differs, apart from version labels and checksums.\n")

@@ -14,7 +14,8 @@ var spanSafe = strings.NewReplacer("`", "'", "|", "¦", "<!--", "<\u200b!--")
 
 // Code spells outside text as a code span, in which no forge reads Markdown or HTML.
 func Code(s string, limit int) string {
-	if s = inert.Line(text.Cut(s, limit)); s == "" {
+	s = inert.Line(text.Cut(s, limit))
+	if s == "" {
 		return ""
 	}
 	return "`" + spanSafe.Replace(s) + "`"

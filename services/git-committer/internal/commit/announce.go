@@ -98,14 +98,17 @@ func (w *writer) announce(ctx context.Context, event *pawlv1.Event) error {
 	if err != nil {
 		return err
 	}
-	event.Time, event.Repository = timestamppb.New(w.Clock.Now()), w.round.GetRepository()
-	left, id := event.GetCommits(), event.GetId()
+	event.Time = timestamppb.New(w.Clock.Now())
+	event.Repository = w.round.GetRepository()
+	left := event.GetCommits()
+	id := event.GetId()
 	for part := 1; part == 1 || len(left) > 0; part++ {
 		event.Commits = nil
 		for size := 0; len(left) > 0 && size < maxEventSize; left = left[1:] {
 			commit := proto.CloneOf(left[0])
 			commit.Files = nil
-			event.Commits, size = append(event.Commits, commit), size+proto.Size(commit)
+			event.Commits = append(event.Commits, commit)
+			size = size + proto.Size(commit)
 		}
 		if part > 1 {
 			event.Id = id + "-" + strconv.Itoa(part)

@@ -49,10 +49,12 @@ func Run(ctx context.Context, env service.Env) error {
 	for _, target := range targets {
 		c.targets[target.Repository.GetId()] = target
 	}
-	if c.grounds, err = due.New(ctx, env); err != nil {
+	c.grounds, err = due.New(ctx, env)
+	if err != nil {
 		return err
 	}
-	if c.template, err = message.NewTemplate(env.Config.Commit.Template.Value); err != nil {
+	c.template, err = message.NewTemplate(env.Config.Commit.Template.Value)
+	if err != nil {
 		return err
 	}
 	tender := requests.New(env, targets, c.opener, c.template, c.grounds)

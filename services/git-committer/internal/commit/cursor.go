@@ -39,7 +39,8 @@ func (c *cursor) open(ctx context.Context, tip, roundID string) error {
 	if err != nil {
 		return due.BusError{Err: err}
 	}
-	c.stored, c.revision = next, revision
+	c.stored = next
+	c.revision = revision
 	return nil
 }
 
@@ -47,7 +48,8 @@ func (c *cursor) close(ctx context.Context) error {
 	if err := bus.Cursors.Delete(ctx, c.bus, c.id, c.revision); err != nil {
 		return due.BusError{Err: err}
 	}
-	c.stored, c.revision = nil, 0
+	c.stored = nil
+	c.revision = 0
 	return nil
 }
 
@@ -82,7 +84,8 @@ func (w *writer) settleOnly(ctx context.Context, id string) error {
 	if err == nil {
 		defer func() { _ = branch.Close() }()
 		var tip repo.Tree
-		if tip, err = branch.Tip(ctx); err == nil {
+		tip, err = branch.Tip(ctx)
+		if err == nil {
 			_, err = w.settle(ctx, branch, tip)
 		}
 	}

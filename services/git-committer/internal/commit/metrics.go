@@ -30,7 +30,8 @@ func (c *committer) offerGauges() {
 }
 
 func (w *writer) count(ctx context.Context, outcome *pawlv1.Outcome, commits []*pawlv1.Commit) {
-	repository, result := telemetry.Repository.String(w.round.GetRepository().GetName()), telemetry.Result.String(text.Word(outcome.GetResult(), "RESULT_"))
+	repository := telemetry.Repository.String(w.round.GetRepository().GetName())
+	result := telemetry.Result.String(text.Word(outcome.GetResult(), "RESULT_"))
 	telemetry.Note(ctx, repository, result)
 	w.Telemetry.Add(ctx, telemetry.Writes, 1, repository, result)
 	if outcome.GetReason() == "" {

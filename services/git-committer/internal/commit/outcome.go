@@ -66,7 +66,8 @@ func (c *committer) look(ctx context.Context, id string) error {
 		if err != nil {
 			return err
 		}
-		if outcome, err = w.attempt(ctx, change, previous); err != nil {
+		outcome, err = w.attempt(ctx, change, previous)
+		if err != nil {
 			return err
 		}
 	}
@@ -101,14 +102,17 @@ func (w *writer) attempt(ctx context.Context, change *pawlv1.Change, previous *p
 		return outcome, err
 	}
 	// After a patch has failed, the commits are those that were made, and not those that would have been.
-	if outcome.PartlyWritten = inGit; inGit || result == pawlv1.Result_RESULT_PATCHED {
+	outcome.PartlyWritten = inGit
+	if inGit || result == pawlv1.Result_RESULT_PATCHED {
 		var fault error
-		if outcome.CommitsBlob, fault = w.Bus.PutBlob(ctx, &pawlv1.Commits{Commits: commits}); fault != nil {
+		outcome.CommitsBlob, fault = w.Bus.PutBlob(ctx, &pawlv1.Commits{Commits: commits})
+		if fault != nil {
 			return nil, fault
 		}
 		commits = nil
 	}
-	if w.classify(outcome, previous, err); outcome.GetResult() == pawlv1.Result_RESULT_STALE {
+	w.classify(outcome, previous, err)
+	if outcome.GetResult() == pawlv1.Result_RESULT_STALE {
 		log.InfoContext(ctx, "judging again", "reason", outcome.GetReason())
 		return outcome, nil
 	}
@@ -128,7 +132,8 @@ func (w *writer) attempt(ctx context.Context, change *pawlv1.Change, previous *p
 }
 
 func (w *writer) classify(outcome, previous *pawlv1.Outcome, err error) {
-	outcome.Reason, outcome.Failures = text.Cut(text.Line(err.Error()), maxReason), previous.GetFailures()+1
+	outcome.Reason = text.Cut(text.Line(err.Error()), maxReason)
+	outcome.Failures = previous.GetFailures() + 1
 	outcome.FailingSince = cmp.Or(previous.GetFailingSince(), outcome.GetTime())
 	_, stale := errors.AsType[*draft.StaleError](err)
 	_, refused := errors.AsType[*repo.RefusedError](err)
@@ -138,9 +143,11 @@ func (w *writer) classify(outcome, previous *pawlv1.Outcome, err error) {
 		outcome.Result = pawlv1.Result_RESULT_STALE
 		return
 	case stale:
-		outcome.Result, outcome.Reason = pawlv1.Result_RESULT_FAILED, fmt.Sprintf("the files that the updates rest on keep changing; last, %v", err)
+		outcome.Result = pawlv1.Result_RESULT_FAILED
+		outcome.Reason = fmt.Sprintf("the files that the updates rest on keep changing; last, %v", err)
 	case refused:
-		outcome.Result, first = pawlv1.Result_RESULT_REFUSED, firstRefusalDelay
+		outcome.Result = pawlv1.Result_RESULT_REFUSED
+		first = firstRefusalDelay
 	default:
 		outcome.Result = pawlv1.Result_RESULT_FAILED
 	}

@@ -20,7 +20,8 @@ import (
 // deliver writes a change's part in git, and then its part in clusters. It reports whether git's was written.
 // Git goes first because a patch changes what the clusters report, and so would make the commits stale.
 func (w *writer) deliver(ctx context.Context, change *pawlv1.Change) (_ pawlv1.Result, _ []*pawlv1.Commit, inGit bool, _ error) {
-	commits, patches := &pawlv1.Change{Grounds: change.GetGrounds()}, []*pawlv1.Update(nil)
+	commits := &pawlv1.Change{Grounds: change.GetGrounds()}
+	patches := []*pawlv1.Update(nil)
 	for _, update := range change.GetUpdates() {
 		if update.GetLive() != nil {
 			patches = append(patches, update)
@@ -70,7 +71,8 @@ func (w *writer) patch(ctx context.Context, updates []*pawlv1.Update) (made []*p
 			continue
 		}
 		commit, fault := w.announcePatch(ctx, w.round, batch)
-		if made = append(made, commit); fault != nil {
+		made = append(made, commit)
+		if fault != nil {
 			return made, fault
 		}
 	}

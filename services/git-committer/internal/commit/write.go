@@ -60,12 +60,14 @@ func (w *writer) write(ctx context.Context, change *pawlv1.Change) (pawlv1.Resul
 		_, refused := errors.AsType[*repo.RefusedError](err)
 		_, onBus := errors.AsType[due.BusError](err)
 		if errors.Is(err, repo.ErrMoved) {
-			if races++; races < maxRaces {
+			races++
+			if races < maxRaces {
 				continue
 			}
 			return result, commits, fmt.Errorf("others pushed first %d times in a row", races)
 		}
-		if faults++; err == nil || stale || refused || onBus || faults == maxFaults ||
+		faults++
+		if err == nil || stale || refused || onBus || faults == maxFaults ||
 			outbound.Wait(ctx, w.Clock, outbound.BackOff(faults, firstRetry, time.Second)) != nil {
 			return result, commits, err
 		}
@@ -94,7 +96,8 @@ func (w *writer) writeOnTip(ctx context.Context, branch repo.Branch, change *paw
 	if err := errors.Join(w.grounds.Controls(ctx, w.round, w.round.GetVoidAfter().AsTime()), w.grounds.Clusters(ctx, change.GetGrounds())); err != nil {
 		return failed, nil, err
 	}
-	if w.hasChecked = true; len(drafts) == 0 {
+	w.hasChecked = true
+	if len(drafts) == 0 {
 		return pawlv1.Result_RESULT_PATCHED, nil, nil
 	}
 	fleet, err := w.fleet(ctx)
@@ -106,7 +109,8 @@ func (w *writer) writeOnTip(ctx context.Context, branch repo.Branch, change *paw
 	}
 	pushing, span := w.Telemetry.Start(ctx, "push", attribute.Int("commits", len(drafts)))
 	result, made, err := branch.Write(pushing, drafts)
-	if span.Finish(err); err != nil {
+	span.Finish(err)
+	if err != nil {
 		intended := lists.Map(drafts, func(d repo.Draft) repo.Commit { return repo.Commit{Message: d.Message, Time: d.Time} })
 		return failed, describe(fleet, intended)[w.round.GetId()], err
 	}

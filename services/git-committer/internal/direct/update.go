@@ -29,7 +29,8 @@ func Patches(updates []*pawlv1.Update) (all []Patch) {
 	for _, update := range updates {
 		i := slices.IndexFunc(all, func(p Patch) bool { return p[0].GetLive().GetUid() == update.GetLive().GetUid() })
 		if i < 0 {
-			i, all = len(all), append(all, nil)
+			i = len(all)
+			all = append(all, nil)
 		}
 		all[i] = append(all[i], update)
 	}
@@ -78,7 +79,8 @@ func (p Patch) changes() ([]operation, error) {
 
 // check refuses an object that is not as it was judged, or that something would put back.
 func (p Patch) check(object metav1.Object) error {
-	judged, was := p[0].GetLive(), &metav1.PartialObjectMetadata{}
+	judged := p[0].GetLive()
+	was := &metav1.PartialObjectMetadata{}
 	if err := yaml.Unmarshal(judged.GetManifest(), was); err != nil {
 		return err
 	}

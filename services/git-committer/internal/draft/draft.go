@@ -33,10 +33,12 @@ func (d Drafter) Commits(tree repo.Tree, change *pawlv1.Change) ([]repo.Draft, e
 	var drafts []repo.Draft
 	for _, updates := range batches(change.GetUpdates()) {
 		draft := repo.Draft{Time: d.Time}
-		if draft.Files, err = files.apply(updates); err != nil {
+		draft.Files, err = files.apply(updates)
+		if err != nil {
 			return nil, err
 		}
-		if draft.Message, err = d.Message(updates); err != nil {
+		draft.Message, err = d.Message(updates)
+		if err != nil {
 			return nil, err
 		}
 		drafts = append(drafts, draft)
@@ -53,7 +55,9 @@ func batches(updates []*pawlv1.Update) [][]*pawlv1.Update {
 	}) {
 		place, known := places[update.GetBatch()]
 		if !known {
-			place, places[update.GetBatch()], batches = len(batches), len(batches), append(batches, nil)
+			place = len(batches)
+			places[update.GetBatch()] = len(batches)
+			batches = append(batches, nil)
 		}
 		batches[place] = append(batches[place], update)
 	}

@@ -26,7 +26,8 @@ func (e editor) apply(updates []*pawlv1.Update) (map[string][]byte, error) {
 	for _, update := range updates {
 		for _, edit := range update.GetEdits() {
 			path := fileOf(edit)
-			e.edits[path], files[path] = append(e.edits[path], edit), nil
+			e.edits[path] = append(e.edits[path], edit)
+			files[path] = nil
 		}
 	}
 	paths := slices.Sorted(maps.Keys(files))
@@ -53,7 +54,8 @@ func (e editor) apply(updates []*pawlv1.Update) (map[string][]byte, error) {
 		result.content, result.err = yamldoc.Apply(files[path], e.edits[path])
 		return result
 	}) {
-		if files[paths[i]] = result.content; result.err != nil {
+		files[paths[i]] = result.content
+		if result.err != nil {
 			return nil, &repo.RefusedError{Reason: fmt.Sprintf("%s: %v", paths[i], result.err)}
 		}
 	}

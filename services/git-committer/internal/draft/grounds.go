@@ -17,14 +17,16 @@ func (e *StaleError) Error() string { return e.Reason }
 
 // checkGrounds returns a StaleError unless the tree would be judged as the change's was.
 func checkGrounds(tree repo.Tree, entries []repo.Entry, grounds *pawlv1.Grounds) error {
-	listed, required := blobsByPath(grounds.GetListing()), blobsByPath(grounds.GetFiles())
+	listed := blobsByPath(grounds.GetListing())
+	required := blobsByPath(grounds.GetFiles())
 	now := map[string]string{}
 	for _, entry := range entries {
 		_, isRequired := required[entry.Path]
 		if !isRequired && !entry.IsWatched() {
 			continue
 		}
-		if now[entry.Path] = entry.Blob; entry.Blob != "" && entry.Blob == listed[entry.Path] {
+		now[entry.Path] = entry.Blob
+		if entry.Blob != "" && entry.Blob == listed[entry.Path] {
 			continue
 		}
 		content, err := readIfReadable(tree, entry)

@@ -31,8 +31,10 @@ func TestAWriteAwaitsAClusterThatHasNotReportedSinceTheStart(t *testing.T) {
 	must(err)
 	report := func(contents string) {
 		_, err := bus.Observations.Update(t.Context(), opened, "prod", func(head *pawlv1.ObservationHead) {
-			head.Cluster, head.ContentsBlob = "prod", contents
-			head.HeardAt, head.FreshUntil = timestamppb.New(clock.Now()), timestamppb.New(clock.Now().Add(time.Minute))
+			head.Cluster = "prod"
+			head.ContentsBlob = contents
+			head.HeardAt = timestamppb.New(clock.Now())
+			head.FreshUntil = timestamppb.New(clock.Now().Add(time.Minute))
 		})
 		must(err)
 	}

@@ -35,7 +35,8 @@ var kinds = map[config.ForgeKind]struct{ name, permissions string }{
 }
 
 func refusal(project config.Project, got answer, token string) error {
-	kind, words := kinds[project.Kind], wordsOf(got.body)
+	kind := kinds[project.Kind]
+	words := wordsOf(got.body)
 	if token != "" {
 		words = strings.ReplaceAll(words, token, "(secret)")
 	}
@@ -120,7 +121,8 @@ func both(first, second error) error {
 // readFailure tells a deleted request from a repository that the token can no longer see, which is a 404 too.
 func readFailure(err error, readRepository func() error) error {
 	if _, isMissing := refusedWith(err, http.StatusNotFound); isMissing {
-		if err = readRepository(); err == nil {
+		err = readRepository()
+		if err == nil {
 			return ErrNotFound
 		}
 	}

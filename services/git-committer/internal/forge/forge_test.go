@@ -304,7 +304,8 @@ func TestGitHubIsAskedConditionally(t *testing.T) {
 }
 
 func TestAnswersAreBounded(t *testing.T) {
-	kept, big := newAnswers(), answer{status: 200, header: http.Header{"Etag": {"a"}}, body: make([]byte, maxAnswerBytes/2)}
+	kept := newAnswers()
+	big := answer{status: 200, header: http.Header{"Etag": {"a"}}, body: make([]byte, maxAnswerBytes/2)}
 	for _, address := range []string{"a", "b", "b", "c"} {
 		kept.put(address, big)
 	}

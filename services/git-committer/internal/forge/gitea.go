@@ -58,11 +58,14 @@ func giteaPages[T any](size int, fetch func(gitea.ListOptions) ([]T, *gitea.Resp
 }
 
 func fromGitea(pull *gitea.PullRequest) listed {
-	head, base := cmp.Or(pull.Head, &gitea.PRBranchInfo{}), cmp.Or(pull.Base, &gitea.PRBranchInfo{})
+	head := cmp.Or(pull.Head, &gitea.PRBranchInfo{})
+	base := cmp.Or(pull.Base, &gitea.PRBranchInfo{})
 	// Ref becomes refs/pull/N/head once the branch is gone; Name stays.
 	request := Request{Content: Content{Title: pull.Title, Body: pull.Body}, Number: int(pull.Index), URL: pull.HTMLURL, Head: head.Name, Commit: head.Sha, Base: base.Name}
 	if pull.HasMerged && pull.Merged != nil {
-		request.State, request.MergedAt, request.MergeCommit = Merged, *pull.Merged, *cmp.Or(pull.MergedCommitID, new(""))
+		request.State = Merged
+		request.MergedAt = *pull.Merged
+		request.MergeCommit = *cmp.Or(pull.MergedCommitID, new(""))
 	} else if pull.State == gitea.StateClosed {
 		request.State = Closed
 	}
@@ -146,7 +149,8 @@ func (g *giteaForge) labelIDs(ctx context.Context, names []string) (ids []int64,
 				failures = both(failures, failure("creating the label "+name, err))
 				continue
 			}
-			at, known = len(known), append(known, label)
+			at = len(known)
+			known = append(known, label)
 		}
 		ids = append(ids, known[at].ID)
 	}

@@ -26,14 +26,17 @@ func newGitHub(r repository) (Forge, error) {
 func (*gitHub) BodyLimit() int { return 58_000 }
 
 func fromGitHub(pull *github.PullRequest) listed {
-	head, base := pull.GetHead(), pull.GetBase()
+	head := pull.GetHead()
+	base := pull.GetBase()
 	request := Request{
 		Content: Content{Title: pull.GetTitle(), Body: pull.GetBody()},
 		Number:  pull.GetNumber(), URL: pull.GetHTMLURL(), Head: head.GetRef(), Commit: head.GetSHA(), Base: base.GetRef(),
 	}
 	// An open request has a merge commit too: a trial one.
 	if pull.MergedAt != nil {
-		request.State, request.MergedAt, request.MergeCommit = Merged, pull.MergedAt.Time, pull.GetMergeCommitSHA()
+		request.State = Merged
+		request.MergedAt = pull.MergedAt.Time
+		request.MergeCommit = pull.GetMergeCommitSHA()
 	} else if pull.GetState() == "closed" {
 		request.State = Closed
 	}

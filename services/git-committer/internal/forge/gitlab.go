@@ -48,7 +48,8 @@ func fromGitLab(merge *gitlab.BasicMergeRequest) listed {
 	switch merge.State {
 	case "merged":
 		// A fast-forward makes no merge commit.
-		request.State, request.MergeCommit = Merged, cmp.Or(merge.MergeCommitSHA, merge.SquashCommitSHA, merge.SHA)
+		request.State = Merged
+		request.MergeCommit = cmp.Or(merge.MergeCommitSHA, merge.SquashCommitSHA, merge.SHA)
 		request.MergedAt = *cmp.Or(merge.MergedAt, merge.UpdatedAt, &time.Time{})
 	case "closed":
 		request.State = Closed
@@ -114,7 +115,8 @@ func (g *gitLab) Assign(ctx context.Context, number int, labels, reviewers []str
 	var ids []int64
 	for _, reviewer := range reviewers {
 		found, err := g.userIDs(ctx, reviewer)
-		ids, failures = append(ids, found...), both(failures, failure("asking "+reviewer+" to review", err))
+		ids = append(ids, found...)
+		failures = both(failures, failure("asking "+reviewer+" to review", err))
 	}
 	if len(ids) == 0 {
 		return failures

@@ -84,9 +84,12 @@ func (g *gitLab) SetCheck(ctx context.Context, request Request, check Check) err
 		return err
 	}
 	check.Description = check.shortDescription()
-	commit, options := request.Commit, gitlab.SetCommitStatusOptions{Name: &check.Name, Description: &check.Description, Ref: &request.Head}
+	commit := request.Commit
+	options := gitlab.SetCommitStatusOptions{Name: &check.Name, Description: &check.Description, Ref: &request.Head}
 	if pipeline != nil {
-		commit, options.Ref, options.PipelineID = pipeline.SHA, &pipeline.Ref, &pipeline.ID
+		commit = pipeline.SHA
+		options.Ref = &pipeline.Ref
+		options.PipelineID = &pipeline.ID
 	}
 	set := func(state gitlab.BuildStateValue) error {
 		options.State = state

@@ -57,7 +57,8 @@ func (q Query) fits(entry listed) bool {
 func list[T any](query Query, convert func(T) listed, fetch pager[T]) iter.Seq2[Request, error] {
 	return func(yield func(Request, error) bool) {
 		// An update between two pages pushes an entry from one on to the next.
-		seen, count := map[int]bool{}, 0
+		seen := map[int]bool{}
+		count := 0
 		for raw, err := range fetch.each {
 			if err != nil {
 				yield(Request{}, failure("listing pull requests", err))
@@ -68,7 +69,8 @@ func list[T any](query Query, convert func(T) listed, fetch pager[T]) iter.Seq2[
 				return
 			}
 			seen[entry.Number] = true
-			if count++; count == query.Limit {
+			count++
+			if count == query.Limit {
 				return
 			}
 		}

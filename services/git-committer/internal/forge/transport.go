@@ -48,7 +48,8 @@ func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	if request.Body != nil {
 		defer func() { _ = request.Body.Close() }()
 		var err error
-		if body, err = io.ReadAll(request.Body); err != nil {
+		body, err = io.ReadAll(request.Body)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -61,7 +62,8 @@ func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
 
 // persist repeats a write only after a rate limit, which turns it away before anything is done.
 func (t *transport) persist(request *http.Request, body []byte) (answer, error) {
-	ctx, isWrite := request.Context(), request.Method != http.MethodGet
+	ctx := request.Context()
+	isWrite := request.Method != http.MethodGet
 	for attempt := 1; ; attempt++ {
 		if err := t.pace.await(ctx, isWrite); err != nil {
 			return answer{}, err
@@ -102,7 +104,8 @@ func (t *transport) send(original *http.Request, body []byte, token string) (ans
 	remembers := t.answers != nil && request.Method == http.MethodGet
 	var known answer
 	if remembers {
-		if known = t.answers.get(address); known.status != 0 {
+		known = t.answers.get(address)
+		if known.status != 0 {
 			request.Header.Set("If-None-Match", known.header.Get("ETag"))
 		}
 	}
@@ -112,7 +115,8 @@ func (t *transport) send(original *http.Request, body []byte, token string) (ans
 	}
 	defer func() { _ = response.Body.Close() }()
 	got := answer{status: response.StatusCode, header: response.Header}
-	if got.body, err = io.ReadAll(http.MaxBytesReader(nil, response.Body, maxAnswer)); err != nil {
+	got.body, err = io.ReadAll(http.MaxBytesReader(nil, response.Body, maxAnswer))
+	if err != nil {
 		return answer{}, fmt.Errorf("reading the forge's answer: %w", err)
 	}
 	switch {

@@ -47,10 +47,12 @@ func (j *job) announce(ctx context.Context, deeds ...*pawlv1.Deed) error {
 			return due.BusError{Err: err}
 		}
 		if reaches := fleet.OfRequest(request); deed.GetKind() == pawlv1.DeedKind_DEED_KIND_MERGED {
-			event.Kind, event.Commits = pawlv1.EventKind_EVENT_KIND_COMMITTED, []*pawlv1.Commit{commitOf(request)}
+			event.Kind = pawlv1.EventKind_EVENT_KIND_COMMITTED
+			event.Commits = []*pawlv1.Commit{commitOf(request)}
 			event.Commits[0].Reaches = reaches
 		} else {
-			event.Kind, event.Deeds = pawlv1.EventKind_EVENT_KIND_PULL_REQUEST, []*pawlv1.Deed{proto.CloneOf(deed)}
+			event.Kind = pawlv1.EventKind_EVENT_KIND_PULL_REQUEST
+			event.Deeds = []*pawlv1.Deed{proto.CloneOf(deed)}
 			event.Deeds[0].Reaches = reaches
 		}
 		fleet.Label(event)
@@ -62,7 +64,8 @@ func (j *job) announce(ctx context.Context, deeds ...*pawlv1.Deed) error {
 }
 
 func (j *job) publish(ctx context.Context, event *pawlv1.Event) error {
-	event.Time, event.Repository = timestamppb.New(j.Clock.Now()), j.target.Repository
+	event.Time = timestamppb.New(j.Clock.Now())
+	event.Repository = j.target.Repository
 	if err := j.Bus.Publish(ctx, event); err != nil {
 		return due.BusError{Err: err}
 	}
@@ -84,12 +87,15 @@ func commitOf(request *pawlv1.PullRequest) *pawlv1.Commit {
 			c.Images = append(c.Images, version.GetName())
 		}
 		// Charts come first, and it is named for them.
-		if c.Kind = cmp.Or(c.GetKind(), version.GetKind()); c.GetKind() == version.GetKind() {
-			c.From, targets = append(c.From, version.GetFrom()...), append(targets, text.WithDigest(version.GetTo(), version.GetDigest()))
+		c.Kind = cmp.Or(c.GetKind(), version.GetKind())
+		if c.GetKind() == version.GetKind() {
+			c.From = append(c.From, version.GetFrom()...)
+			targets = append(targets, text.WithDigest(version.GetTo(), version.GetDigest()))
 		}
 		c.Clusters, c.Pins = append(c.Clusters, version.GetClusters()...), c.GetPins()+int32(len(version.GetPins()))
 	}
 	c.Charts, c.Images, c.From, c.Clusters = lists.Set(c.GetCharts()), lists.Set(c.GetImages()), lists.Set(c.GetFrom()), lists.Set(c.GetClusters())
-	c.Name, c.To = cmp.Or(marker.GetGroup(), strings.Join(c.GetCharts(), ", "), strings.Join(c.GetImages(), ", ")), strings.Join(lists.Set(targets), ", ")
+	c.Name = cmp.Or(marker.GetGroup(), strings.Join(c.GetCharts(), ", "), strings.Join(c.GetImages(), ", "))
+	c.To = strings.Join(lists.Set(targets), ", ")
 	return c
 }

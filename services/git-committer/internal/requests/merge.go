@@ -84,7 +84,8 @@ func (e *errand) merge(ctx context.Context, side clone.Side) error {
 		return nil
 	}
 	checks, err := e.site.forge.Checks(ctx, e.onForge())
-	if e.note = e.awaited(checks, side); err != nil || e.note != "" {
+	e.note = e.awaited(checks, side)
+	if err != nil || e.note != "" {
 		return err
 	}
 	if _, err := e.clone.Tip(ctx); err != nil {
@@ -101,13 +102,16 @@ func (e *errand) merge(ctx context.Context, side clone.Side) error {
 	defer cancel()
 	err = e.site.forge.Merge(prompt, e.onForge())
 	if refusal, isRefused := errors.AsType[*forge.UnmergeableError](err); isRefused {
-		if e.note = "the forge will not merge it: " + refusal.Reason; !refusal.IsBehind || side.Parent == e.clone.Last().Revision() {
+		e.note = "the forge will not merge it: " + refusal.Reason
+		if !refusal.IsBehind || side.Parent == e.clone.Last().Revision() {
 			return nil
 		}
-		if side, err = e.push(ctx, e.request.GetBranch(), side, commit, edits); err != nil {
+		side, err = e.push(ctx, e.request.GetBranch(), side, commit, edits)
+		if err != nil {
 			return err
 		}
-		e.request.Commit, e.note = side.Hash, "it was rebuilt on the tip, as the forge asks"
+		e.request.Commit = side.Hash
+		e.note = "it was rebuilt on the tip, as the forge asks"
 		return e.setStatus(ctx)
 	}
 	if err != nil {

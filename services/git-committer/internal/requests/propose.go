@@ -81,7 +81,8 @@ func (e *errand) open(ctx context.Context) error {
 func (e *errand) freeBranch(ctx context.Context) (string, clone.Side, error) {
 	stem := e.site.prefix(e.Config.PullRequests) + e.proposal.GetKey()
 	for n := 1; n <= maxBranches; n++ {
-		branch, found := strings.TrimSuffix(fmt.Sprintf("%s.%d", stem, n), ".1"), map[int32]*pawlv1.PullRequest{}
+		branch := strings.TrimSuffix(fmt.Sprintf("%s.%d", stem, n), ".1")
+		found := map[int32]*pawlv1.PullRequest{}
 		for _, closed := range []bool{false, true} {
 			if err := e.gather(ctx, forge.Query{Base: e.site.base, Head: branch, Closed: closed}, found); err != nil {
 				return "", clone.Side{}, err
@@ -90,7 +91,8 @@ func (e *errand) freeBranch(ctx context.Context) (string, clone.Side, error) {
 		hasNews := false
 		for number, request := range found {
 			matters := isOpen(request) || request.GetState() == pawlv1.PullRequestState_PULL_REQUEST_STATE_DECLINED
-			if hasNews = hasNews || matters && e.known[number].GetState() != request.GetState(); matters {
+			hasNews = hasNews || matters && e.known[number].GetState() != request.GetState()
+			if matters {
 				e.known[number] = request
 			}
 		}
@@ -122,7 +124,8 @@ func (e *errand) refetch(ctx context.Context) (forge.Request, error) {
 // record takes in what has become of the request, to be announced.
 func (e *errand) record(now forge.Request) {
 	e.request = e.describe(now)
-	e.kind, e.note = deedOf(e.request), ""
+	e.kind = deedOf(e.request)
+	e.note = ""
 }
 
 // refresh leaves the branch alone unless its edits differ, as a push restarts checks and may dismiss approvals.
@@ -153,7 +156,8 @@ func (e *errand) refresh(ctx context.Context) error {
 		}
 	}
 	if !isCurrent {
-		if side, err = e.push(ctx, e.request.GetBranch(), side, commit, edits); err != nil {
+		side, err = e.push(ctx, e.request.GetBranch(), side, commit, edits)
+		if err != nil {
 			return errors.Join(err, e.flagOutdated(ctx))
 		}
 		e.request.Commit = side.Hash
@@ -202,7 +206,8 @@ func (e *errand) describeAs(ctx context.Context, content forge.Content, marker *
 	if spellVersions(marker) != spellVersions(e.request.GetMarker()) || e.request.GetMarker().GetEdited() {
 		e.kind = pawlv1.DeedKind_DEED_KIND_UPDATED
 	}
-	e.request.Title, e.request.Marker = content.Title, body.ReadMarker(content.Body)
+	e.request.Title = content.Title
+	e.request.Marker = body.ReadMarker(content.Body)
 	return nil
 }
 
@@ -210,7 +215,8 @@ func (e *errand) describeAs(ctx context.Context, content forge.Content, marker *
 func (e *errand) leave(ctx context.Context) error {
 	const notice = "Someone has committed to this branch, so Pawl will no longer update, merge or close this request. " +
 		"Merge it, or close it to decline these versions. Newer ones then get a request of their own."
-	if e.note = "it has a person's commits"; e.request.GetMarker().GetEdited() {
+	e.note = "it has a person's commits"
+	if e.request.GetMarker().GetEdited() {
 		return nil
 	}
 	now, err := e.refetch(ctx)
@@ -225,6 +231,7 @@ func (e *errand) leave(ctx context.Context) error {
 	if err := e.site.forge.Edit(ctx, now.Number, forge.Content{Title: now.Title, Body: body.Remark(now.Body, marker, "Edited by a person. What follows describes Pawl's own commit.")}); err != nil {
 		return err
 	}
-	e.request.Marker, e.kind = marker, pawlv1.DeedKind_DEED_KIND_EDITED
+	e.request.Marker = marker
+	e.kind = pawlv1.DeedKind_DEED_KIND_EDITED
 	return nil
 }

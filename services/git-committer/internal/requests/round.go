@@ -39,22 +39,26 @@ type errand struct {
 
 // tend carries out a round's proposals. One that fails does not stop the others.
 func (j *job) tend(ctx context.Context, round *pawlv1.Round, proposals *pawlv1.Proposals) (err error) {
-	tending, done := &pawlv1.Tending{Round: round}, &pawlv1.Deeds{}
-	fault, hasChanged := j.reach(ctx, true), false
+	tending := &pawlv1.Tending{Round: round}
+	done := &pawlv1.Deeds{}
+	fault := j.reach(ctx, true)
+	hasChanged := false
 	var lastStale error
 	for i := 0; j.clone != nil && i < len(proposals.GetProposals()); i++ {
 		e := &errand{job: j, round: round, proposal: proposals.GetProposals()[i], files: proposals.GetFiles(), kind: pawlv1.DeedKind_DEED_KIND_UNCHANGED}
 		failure := e.run(ctx)
 		if e.request != nil {
 			deed := &pawlv1.Deed{Kind: e.kind, Request: e.request, Note: e.note}
-			j.known[e.request.GetNumber()], done.Deeds = e.request, append(done.Deeds, deed)
+			j.known[e.request.GetNumber()] = e.request
+			done.Deeds = append(done.Deeds, deed)
 			if err := j.announce(ctx, deed); err != nil {
 				return err
 			}
 		}
 		hasChanged = hasChanged || e.kind != pawlv1.DeedKind_DEED_KIND_UNCHANGED
 		if _, isStale := errors.AsType[*draft.StaleError](failure); isStale || errors.Is(failure, repo.ErrMoved) {
-			tending.Unfinished, lastStale = true, failure
+			tending.Unfinished = true
+			lastStale = failure
 		} else if failure != nil {
 			fault = errors.Join(fault, fmt.Errorf("%s: %w", e.proposal.GetKey(), failure))
 		}
@@ -66,7 +70,8 @@ func (j *job) tend(ctx context.Context, round *pawlv1.Round, proposals *pawlv1.P
 		tending.Streak = (j.head.GetTending().GetStreak() + 1) % maxStreak
 	}
 	if tending.GetUnfinished() && tending.GetStreak() == 0 {
-		tending.Unfinished, fault = false, errors.Join(fault, fmt.Errorf("what the requests rest on keeps changing, or is not as the forge has it; last, %w", lastStale))
+		tending.Unfinished = false
+		fault = errors.Join(fault, fmt.Errorf("what the requests rest on keeps changing, or is not as the forge has it; last, %w", lastStale))
 	}
 	if err := j.noteFault(ctx, fault); err != nil {
 		return err
@@ -118,10 +123,12 @@ func (e *errand) prepare(ctx context.Context) (commit repo.Draft, edits string, 
 	if err != nil {
 		return commit, "", err
 	}
-	commit, parts := repo.Draft{Message: drafts[0].Message, Time: drafts[0].Time, Files: map[string][]byte{}}, []string(nil)
+	commit = repo.Draft{Message: drafts[0].Message, Time: drafts[0].Time, Files: map[string][]byte{}}
+	parts := []string(nil)
 	for _, file := range change.GetGrounds().GetFiles() {
 		if content, isEdited := drafts[0].Files[file.GetPath()]; isEdited {
-			commit.Files[e.site.folder+file.GetPath()], parts = content, append(parts, file.GetPath(), file.GetBlob(), repo.BlobID(content))
+			commit.Files[e.site.folder+file.GetPath()] = content
+			parts = append(parts, file.GetPath(), file.GetBlob(), repo.BlobID(content))
 		}
 	}
 	return commit, ident.Of(parts...), nil

@@ -59,7 +59,8 @@ func (t *Tender) locate(ctx context.Context, target config.Target) (*site, error
 }
 
 func (s *site) followUpstream(ctx context.Context, git gitcmd.Git) (err error) {
-	if s.base, err = git.Run(ctx, "symbolic-ref", "--quiet", "--short", "HEAD"); err != nil {
+	s.base, err = git.Run(ctx, "symbolic-ref", "--quiet", "--short", "HEAD")
+	if err != nil {
 		return obstacle("this directory is not on a branch of a git checkout")
 	}
 	remote, _ := git.Run(ctx, "config", "branch."+s.base+".remote") // a branch need not have one
@@ -67,10 +68,12 @@ func (s *site) followUpstream(ctx context.Context, git gitcmd.Git) (err error) {
 	if err != nil {
 		return obstacle("this checkout has no remote")
 	}
-	if s.folder, err = git.Run(ctx, "rev-parse", "--show-prefix"); err != nil {
+	s.folder, err = git.Run(ctx, "rev-parse", "--show-prefix")
+	if err != nil {
 		return err
 	}
-	if s.remote, err = (config.Repository{URL: address, Branch: s.base}).Locate(); err != nil {
+	s.remote, err = (config.Repository{URL: address, Branch: s.base}).Locate()
+	if err != nil {
 		return obstacle("the checkout's remote is not on a forge: " + err.Error())
 	}
 	return nil

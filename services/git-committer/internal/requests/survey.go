@@ -46,7 +46,8 @@ func (j *job) survey(ctx context.Context) error {
 		}
 	}
 	listing := j.listing()
-	switch listing.Limit = int32(j.Config.PullRequests.Limit); {
+	listing.Limit = int32(j.Config.PullRequests.Limit)
+	switch {
 	case fault != nil:
 		listing.Error = j.head.GetError()
 	case j.Config.DryRun:
@@ -120,7 +121,8 @@ func (j *job) describe(request forge.Request) *pawlv1.PullRequest {
 	}
 	switch {
 	case request.State == forge.Merged:
-		described.State, described.MergeCommit = pawlv1.PullRequestState_PULL_REQUEST_STATE_MERGED, cmp.Or(request.MergeCommit, request.Commit)
+		described.State = pawlv1.PullRequestState_PULL_REQUEST_STATE_MERGED
+		described.MergeCommit = cmp.Or(request.MergeCommit, request.Commit)
 		described.MergedAt = timestamppb.New(cmp.Or(request.MergedAt, j.Clock.Now()))
 	case request.State == forge.Closed && described.GetMarker().GetWithdrawn():
 		described.State = pawlv1.PullRequestState_PULL_REQUEST_STATE_WITHDRAWN
@@ -141,7 +143,8 @@ func (j *job) listing() *pawlv1.PullRequests {
 		}
 		// Declines are few and stay for good. A merge matters only until its soak is over.
 		if request.GetState() == pawlv1.PullRequestState_PULL_REQUEST_STATE_MERGED {
-			if merged++; merged > maxMerged {
+			merged++
+			if merged > maxMerged {
 				continue
 			}
 		}
@@ -161,7 +164,8 @@ func Open(ctx context.Context, b *bus.Bus, id string) (_ []*pawlv1.Deed, fault s
 		deed := &pawlv1.Deed{Kind: pawlv1.DeedKind_DEED_KIND_UNCHANGED, Request: request}
 		for _, done := range latest.GetDeeds() {
 			if done.GetRequest().GetNumber() == request.GetNumber() {
-				deed.Kind, deed.Note = done.GetKind(), done.GetNote()
+				deed.Kind = done.GetKind()
+				deed.Note = done.GetNote()
 			}
 		}
 		return deed

@@ -89,7 +89,8 @@ func (t *Tender) Look(ctx context.Context, id string) error {
 		j.known[request.GetNumber()] = request
 	}
 	if stored.GetSweep() < inventory.GetSweep() {
-		if j.head.Sweep = inventory.GetSweep(); !j.isResting() || inventory.GetForced() > stored.GetSweep() {
+		j.head.Sweep = inventory.GetSweep()
+		if !j.isResting() || inventory.GetForced() > stored.GetSweep() {
 			err = j.survey(ctx)
 		}
 		if err == nil {
@@ -131,7 +132,8 @@ func (j *job) save(ctx context.Context, revision uint64) (_ uint64, err error) {
 			delete(j.head.Statuses, number)
 		}
 	}
-	if j.head.KnownBlob, err = j.Bus.PutBlob(ctx, known); err != nil {
+	j.head.KnownBlob, err = j.Bus.PutBlob(ctx, known)
+	if err != nil {
 		return 0, err
 	}
 	return bus.Requests.Swap(ctx, j.Bus, j.id(), j.head, revision)
@@ -161,9 +163,13 @@ func (j *job) noteFault(ctx context.Context, fault error) error {
 	if _, onBus := errors.AsType[due.BusError](fault); onBus || ctx.Err() != nil {
 		return cmp.Or(ctx.Err(), fault)
 	}
-	head, now := j.head, j.Clock.Now()
+	head := j.head
+	now := j.Clock.Now()
 	if fault == nil {
-		head.Error, head.Failures, head.FailingSince, head.RetryAt = "", 0, nil, nil
+		head.Error = ""
+		head.Failures = 0
+		head.FailingSince = nil
+		head.RetryAt = nil
 		return nil
 	}
 	head.Error, head.Failures = text.Cut(text.Line(fault.Error()), maxReason), head.GetFailures()+1

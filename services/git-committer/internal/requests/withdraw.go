@@ -53,7 +53,8 @@ func (e *errand) withdraw(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	e.request.Marker, e.request.State = marker, pawlv1.PullRequestState_PULL_REQUEST_STATE_WITHDRAWN
+	e.request.Marker = marker
+	e.request.State = pawlv1.PullRequestState_PULL_REQUEST_STATE_WITHDRAWN
 	e.kind, e.note = pawlv1.DeedKind_DEED_KIND_WITHDRAWN, e.proposal.GetWithdrawal()
 	e.tidy(ctx, side)
 	return nil

@@ -57,11 +57,13 @@ func (t tender) run(ctx context.Context) error {
 		var rounds []*pawlv1.Round
 		var state string
 		err := t.view.Await(ctx, func() bool {
-			head, rounds = bus.Observations.In(t.view, t.cluster.Name), nil
+			head = bus.Observations.In(t.view, t.cluster.Name)
+			rounds = nil
 			parts := []string{head.GetUpkeepBlob()}
 			for _, id := range bus.Inventories.IDs(t.view) {
 				round := bus.Rounds.In(t.view, id)
-				rounds, parts = append(rounds, round), append(parts, round.GetJudgementBlob())
+				rounds = append(rounds, round)
+				parts = append(parts, round.GetJudgementBlob())
 			}
 			state = ident.Of(parts...)
 			return state != done && observed.Doubt(head, t.Clock.Now()) == ""
@@ -70,7 +72,8 @@ func (t tender) run(ctx context.Context) error {
 			return err
 		}
 		if err := t.noteFault(ctx, t.tend(ctx, head, rounds)); err == nil {
-			done, failures = state, 0
+			done = state
+			failures = 0
 		} else if failures++; ctx.Err() == nil {
 			t.Log.WarnContext(ctx, "cannot write back", "cluster", t.cluster.Name, "error", err)
 			_ = outbound.Wait(ctx, t.Clock, outbound.BackOff(failures, firstRetry, maxRetry)) // the next pass sees if ctx has ended

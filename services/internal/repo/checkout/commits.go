@@ -56,7 +56,8 @@ func (c *Checkout) createCommits(ctx context.Context, drafts []repo.Draft) ([]re
 	var commits []repo.Commit
 	hash := c.head
 	for _, draft := range drafts {
-		if hash, err = maker.commit(ctx, hash, draft); err != nil {
+		hash, err = maker.commit(ctx, hash, draft)
+		if err != nil {
 			return nil, err
 		}
 		commits = append(commits, repo.Commit{Hash: hash, Message: draft.Message, Time: draft.Time})

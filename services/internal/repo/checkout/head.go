@@ -17,7 +17,8 @@ type Head struct {
 
 func (c *Checkout) readHead(ctx context.Context, takenBack []Update) (*Head, error) {
 	var err error
-	if c.prefix, err = c.git.Run(ctx, "rev-parse", "--show-prefix"); err != nil {
+	c.prefix, err = c.git.Run(ctx, "rev-parse", "--show-prefix")
+	if err != nil {
 		return nil, err
 	}
 	isCommitted := func(file string) bool {

@@ -57,7 +57,8 @@ func (c *Checkout) catchUp(ctx context.Context) (takenBack []Update, _ error) {
 	if err := c.updateTrackingRef(ctx); err != nil {
 		return nil, err
 	}
-	if takenBack, err = c.takeBackUpdates(ctx); err != nil {
+	takenBack, err = c.takeBackUpdates(ctx)
+	if err != nil {
 		return nil, err
 	}
 	switch {
@@ -88,7 +89,8 @@ func (c *Checkout) fetchUpstream(ctx context.Context) (upstream, error) {
 	if u.ref != "refs/heads/"+branch {
 		return u, refusal("branch %s tracks %s, and Pawl pushes a branch only to one of the same name", branch, u)
 	}
-	if u.tip, err = c.remoteTip(ctx, u); err != nil || u.tip == "" {
+	u.tip, err = c.remoteTip(ctx, u)
+	if err != nil || u.tip == "" {
 		return u, err
 	}
 	if _, err := c.patiently().Run(ctx, "fetch", "--quiet", "--no-tags", "--refmap=", u.remote, u.ref); err != nil {

@@ -39,7 +39,8 @@ func (c *Checkout) Write(ctx context.Context, drafts []repo.Draft) (pawlv1.Resul
 		return pawlv1.Result_RESULT_COMMITTED, commits, err
 	}
 	last := commits[len(commits)-1].Hash
-	if err = c.push(ctx, last); err != nil {
+	err = c.push(ctx, last)
+	if err != nil {
 		if failure := c.rewind(local, last, c.head); failure != nil {
 			err = &repo.RefusedError{Reason: fmt.Sprintf("%v; undoing the commits failed too: %v", err, failure)}
 		}

@@ -99,7 +99,8 @@ func (c *Clone) Since(ctx context.Context, base string) ([]repo.Commit, error) {
 		return nil, err
 	}
 	// The caller's tree is of the tip it was given, whatever has been pushed since.
-	if c.tip, err = object.GetCommit(c.storage, tip.Hash); err != nil {
+	c.tip, err = object.GetCommit(c.storage, tip.Hash)
+	if err != nil {
 		return nil, repo.ErrMoved
 	}
 	return c.walk(tip.Hash, plumbing.NewHash(base))

@@ -81,7 +81,10 @@ func (c *Clone) fetch(ctx context.Context, depth depth, multiACK bool) error {
 	if err != nil {
 		return transferError{err}
 	}
-	c.ref, c.tip, c.refs, c.hasShallowServer = ref, commit, refs.References, len(refs.Shallows) > 0
+	c.ref = ref
+	c.tip = commit
+	c.refs = refs.References
+	c.hasShallowServer = len(refs.Shallows) > 0
 	return nil
 }
 
@@ -92,7 +95,8 @@ func (c *Clone) request(refs *packp.AdvRefs, want plumbing.Hash, have *plumbing.
 	var err error
 	if have != nil {
 		request.Haves = []plumbing.Hash{have.Hash()}
-		if request.Shallows, err = c.storage.Shallow(); err != nil {
+		request.Shallows, err = c.storage.Shallow()
+		if err != nil {
 			return nil, err
 		}
 	} else if canBeShallow {

@@ -37,7 +37,8 @@ func packOf(objects *memory.Storage) (*bytes.Buffer, error) {
 		}
 		compressed.Reset(pack)
 		_, err = io.Copy(compressed, content)
-		if err = errors.Join(err, compressed.Close()); err != nil {
+		err = errors.Join(err, compressed.Close())
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -30,7 +30,8 @@ func noteUse(dir string) {
 		// The lock's file stays, as another process may be waiting on it.
 		lock := flock.New(name)
 		if isFree, _ := lock.TryLock(); isFree {
-			_, _ = os.RemoveAll(strings.TrimSuffix(name, lockSuffix)), lock.Unlock() // it is only a cache
+			_ = os.RemoveAll(strings.TrimSuffix(name, lockSuffix))
+			_ = lock.Unlock() // it is only a cache
 		}
 	}
 }

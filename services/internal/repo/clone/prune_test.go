@@ -11,7 +11,8 @@ import (
 func TestUnusedClonesAreDeleted(t *testing.T) {
 	root := t.TempDir()
 	for name, days := range map[string]int{"own": 20, "recent": 13, "unused": 15} {
-		dir, used := filepath.Join(root, name), time.Now().AddDate(0, 0, -days)
+		dir := filepath.Join(root, name)
+		used := time.Now().AddDate(0, 0, -days)
 		if err := errors.Join(os.Mkdir(dir, 0o700), os.WriteFile(dir+lockSuffix, nil, 0o600), os.Chtimes(dir+lockSuffix, used, used)); err != nil {
 			t.Fatal(err)
 		}

@@ -60,7 +60,8 @@ func (c *Clone) push(ctx context.Context, command *packp.Command, objects *memor
 		return repo.ErrMoved
 	}
 	request := packp.NewReferenceUpdateRequestFromCapabilities(refs.Capabilities)
-	request.Commands, request.Progress = []*packp.Command{command}, &said
+	request.Commands = []*packp.Command{command}
+	request.Progress = &said
 	if command.Action() != packp.Delete {
 		request.Packfile = io.NopCloser(pack)
 	}

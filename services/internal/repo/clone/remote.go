@@ -44,7 +44,8 @@ func newRemote(target config.Target, settings *config.Config, network *outbound.
 	r := &remote{address: address, url: &url.URL{Scheme: "file"}, network: network, patience: settings.Network.GitTimeout()}
 	if strings.Contains(address, "://") || !strings.HasPrefix(address, "/") && weburl.IsSCP(address) {
 		var err error
-		if r.url, err = weburl.Parse(address); err != nil {
+		r.url, err = weburl.Parse(address)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -56,13 +57,16 @@ func newRemote(target config.Target, settings *config.Config, network *outbound.
 	}
 	// An SSH URL names a project too, but the token is for the forge's web origin.
 	if project, ok := settings.ProjectAt(address); ok && r.url.Scheme != "ssh" && !r.credential.HasLogin() {
-		r.tokens, r.project = tokens, project
+		r.tokens = tokens
+		r.project = project
 	}
 	return r, nil
 }
 
 func (r *remote) logIn(username, password string) {
-	r.credential.Username, r.credential.Password, r.credential.Token = username, config.Literal(password), config.Secret{}
+	r.credential.Username = username
+	r.credential.Password = config.Literal(password)
+	r.credential.Token = config.Secret{}
 }
 
 type session interface {
@@ -128,8 +132,10 @@ func connectOnce[S session](ctx context.Context, r *remote, start starter[S]) (S
 	go func() {
 		defer release()
 		var c connection
-		if c.session, c.err = start(protocol, endpoint, auth); c.err == nil {
-			if c.refs, c.err = c.session.AdvertisedReferencesContext(ctx); c.err != nil {
+		c.session, c.err = start(protocol, endpoint, auth)
+		if c.err == nil {
+			c.refs, c.err = c.session.AdvertisedReferencesContext(ctx)
+			if c.err != nil {
 				_ = c.session.Close()
 			}
 		}

@@ -26,13 +26,15 @@ func (c *Clone) At(ctx context.Context, revision repo.Revision) (repo.Tree, erro
 	// Not every server hands out a commit by its hash, so it is looked for in the branch's history.
 	commit, err := object.GetCommit(c.storage, plumbing.NewHash(revision.Commit))
 	if err != nil {
-		if err = c.discard(); err == nil {
+		err = c.discard()
+		if err == nil {
 			err = c.sync(ctx, wholeHistory)
 		}
 		if err != nil {
 			return nil, err
 		}
-		if commit, err = object.GetCommit(c.storage, plumbing.NewHash(revision.Commit)); err != nil {
+		commit, err = object.GetCommit(c.storage, plumbing.NewHash(revision.Commit))
+		if err != nil {
 			return nil, fmt.Errorf("commit %s is not in the history of %s", revision.Commit, c.ref.Short())
 		}
 	}
@@ -46,7 +48,8 @@ func pickRevision(refs *packp.AdvRefs, revision repo.Revision) (plumbing.Referen
 		if err != nil {
 			return "", plumbing.ZeroHash, fmt.Errorf("%q is not a range", revision.Range)
 		}
-		if name = highestTag(refs, constraints); name == "" {
+		name = highestTag(refs, constraints)
+		if name == "" {
 			return "", plumbing.ZeroHash, fmt.Errorf("no tag is within %s", revision.Range)
 		}
 	}
@@ -66,7 +69,8 @@ func highestTag(refs *packp.AdvRefs, constraints *semver.Constraints) (name stri
 	for _, ref := range slices.Sorted(maps.Keys(refs.References)) {
 		tag, isTag := strings.CutPrefix(ref, "refs/tags/")
 		if number, err := semver.NewVersion(tag); isTag && err == nil && constraints.Check(number) && (highest == nil || number.GreaterThan(highest)) {
-			name, highest = ref, number
+			name = ref
+			highest = number
 		}
 	}
 	return name

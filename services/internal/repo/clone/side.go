@@ -51,15 +51,18 @@ func (c *Clone) SideTip(branch string) string {
 func (c *Clone) ReadSide(ctx context.Context, hash string) (Side, error) {
 	commit, err := object.GetCommit(c.storage, plumbing.NewHash(hash))
 	if err != nil {
-		if commit, err = c.fetchCommit(ctx, plumbing.NewHash(hash)); err != nil {
+		commit, err = c.fetchCommit(ctx, plumbing.NewHash(hash))
+		if err != nil {
 			return Side{}, err
 		}
 	}
-	side, at := Side{Hash: hash, Time: commit.Committer.When, tree: commit.TreeHash}, strings.LastIndex(commit.Message, sealKey)
+	side := Side{Hash: hash, Time: commit.Committer.When, tree: commit.TreeHash}
+	at := strings.LastIndex(commit.Message, sealKey)
 	if at >= 0 && len(commit.ParentHashes) == 1 {
 		edits, _, _ := strings.Cut(commit.Message[at+len(sealKey):], " ")
 		if seal(commit.ParentHashes[0], commit.TreeHash, commit.Message[:at], edits) == commit.Message {
-			side.Parent, side.Edits = commit.ParentHashes[0].String(), edits
+			side.Parent = commit.ParentHashes[0].String()
+			side.Edits = edits
 		}
 	}
 	return side, nil
@@ -72,15 +75,18 @@ func (c *Clone) fetchCommit(ctx context.Context, hash plumbing.Hash) (*object.Co
 		return nil, err
 	}
 	defer func() { _ = session.Close() }()
-	request, objects := packp.NewUploadPackRequestFromCapabilities(refs.Capabilities), memory.NewStorage()
-	request.Wants, request.Haves = []plumbing.Hash{hash}, []plumbing.Hash{c.tip.Hash}
+	request := packp.NewUploadPackRequestFromCapabilities(refs.Capabilities)
+	objects := memory.NewStorage()
+	request.Wants = []plumbing.Hash{hash}
+	request.Haves = []plumbing.Hash{c.tip.Hash}
 	if err := receive(ctx, session, request, objects); err != nil {
 		return nil, explain(err)
 	}
 	commit, err := object.GetCommit(objects, hash)
 	if errors.Is(err, plumbing.ErrObjectNotFound) {
 		// It is in the tip's history, having been merged.
-		if err = c.deepen(ctx); err == nil {
+		err = c.deepen(ctx)
+		if err == nil {
 			commit, err = object.GetCommit(c.storage, hash)
 		}
 	}

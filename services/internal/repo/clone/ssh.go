@@ -64,7 +64,8 @@ func newSSHAuth(endpoint *transport.Endpoint, credential config.Credential) (*ss
 
 // dialedAddress is where go-git will connect, which ~/.ssh/config may alter.
 func dialedAddress(endpoint *transport.Endpoint) string {
-	host, port := endpoint.Host, strconv.Itoa(cmp.Or(endpoint.Port, gitssh.DefaultPort))
+	host := endpoint.Host
+	port := strconv.Itoa(cmp.Or(endpoint.Port, gitssh.DefaultPort))
 	if alias := gitssh.DefaultSSHConfig.Get(host, "Hostname"); alias != "" {
 		host, port = alias, cmp.Or(gitssh.DefaultSSHConfig.Get(host, "Port"), port)
 	}

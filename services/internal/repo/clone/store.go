@@ -24,7 +24,8 @@ func (c *Clone) Store(ctx context.Context, commit string) (repo.Store, error) {
 	return repo.Store{Branch: c.ref.Short(), Object: func(hash string) ([]byte, error) {
 		content, err := read(hash)
 		if errors.Is(err, plumbing.ErrObjectNotFound) {
-			if err = c.deepen(ctx); err != nil {
+			err = c.deepen(ctx)
+			if err != nil {
 				return nil, err
 			}
 			content, err = read(hash)
@@ -49,7 +50,8 @@ func (c *Clone) deepen(ctx context.Context) error {
 		return err
 	}
 	// A server that is itself shallow may be mended, so it is asked again by the next to open the clone.
-	if c.isDeepened = true; c.hasShallowServer {
+	c.isDeepened = true
+	if c.hasShallowServer {
 		return nil
 	}
 	return c.storage.SetReference(plumbing.NewHashReference(deepened, c.tip.Hash))

@@ -30,7 +30,8 @@ func (g Git) command(ctx context.Context, args ...string) *exec.Cmd {
 	// Hooks can be files of the repository, and no command in a repository is run.
 	settings := []string{"-c", "core.hooksPath=" + os.DevNull, "-c", "core.fsmonitor=false"}
 	command := exec.CommandContext(ctx, "git", append(settings, args...)...)
-	command.Dir, command.WaitDelay = g.Dir, time.Second
+	command.Dir = g.Dir
+	command.WaitDelay = time.Second
 	// Interrupted rather than killed, so that git removes its lock files.
 	command.Cancel = func() error { return command.Process.Signal(os.Interrupt) }
 	command.Env = slices.Concat(slices.DeleteFunc(os.Environ(), namesAnotherRepository),
@@ -42,7 +43,9 @@ func (g Git) command(ctx context.Context, args ...string) *exec.Cmd {
 func (g Git) Feed(ctx context.Context, input string, args ...string) (string, error) {
 	command := g.command(ctx, args...)
 	var stdout, stderr bytes.Buffer
-	command.Stdin, command.Stdout, command.Stderr = strings.NewReader(input), &stdout, &stderr
+	command.Stdin = strings.NewReader(input)
+	command.Stdout = &stdout
+	command.Stderr = &stderr
 	err := command.Run()
 	output := strings.TrimSuffix(stdout.String(), "\n")
 	if err != nil {

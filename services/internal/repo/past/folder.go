@@ -76,7 +76,8 @@ func (r *Reader) FormerFolder(before, after, folder string) (string, error) {
 		return folder, err
 	}
 	// added has the blobs of the new files, by their paths within the folder.
-	added, addedYAML := map[string]string{}, 0
+	added := map[string]string{}
+	addedYAML := 0
 	var removed []repo.Entry
 	for _, change := range changes {
 		inside, isInside := strings.CutPrefix(change.After.Path, folder+"/")

@@ -40,7 +40,9 @@ func (r *Reader) Name() string { return cmp.Or(r.Branch, r.CheckedOut) }
 func (r *Reader) mergesOwnBranch(merge Commit) bool {
 	subject, _, _ := strings.Cut(merge.Message, "\n")
 	if found := gitSubject.FindStringSubmatch(subject); found != nil {
-		merged, isRemote, into := found[1]+found[3], found[2]+found[3] != "", found[4]
+		merged := found[1] + found[3]
+		isRemote := found[2]+found[3] != ""
+		into := found[4]
 		isPull := isRemote && (into == merged || into == "" && (merged == "main" || merged == "master"))
 		return merged == r.Name() || isPull
 	}
@@ -61,7 +63,8 @@ func (r *Reader) sides(merge Commit) (first, second []Commit) {
 	places := [2]map[string]int{{}, {}}
 	next := [2]string{merge.Parents[0], merge.Parents[1]}
 	for step := range 2 * maxSide {
-		own, other := step%2, 1-step%2
+		own := step % 2
+		other := 1 - step%2
 		if place, isShared := places[other][next[own]]; isShared {
 			sides[other] = sides[other][:place]
 			return sides[0], sides[1]

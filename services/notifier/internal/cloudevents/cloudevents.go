@@ -61,7 +61,8 @@ func (w Webhook) Check() error {
 }
 
 func (w Webhook) secrets() (address *url.URL, key []byte, err error) {
-	if address, err = post.Address("the webhook's url", w.Endpoint.URL); err != nil {
+	address, err = post.Address("the webhook's url", w.Endpoint.URL)
+	if err != nil {
 		return nil, nil, err
 	}
 	secret, err := w.Endpoint.Secret.Read()
@@ -70,7 +71,8 @@ func (w Webhook) secrets() (address *url.URL, key []byte, err error) {
 	}
 	key = []byte(secret)
 	if encoded, isEncoded := strings.CutPrefix(secret, "whsec_"); isEncoded {
-		if key, err = base64.StdEncoding.DecodeString(encoded); err != nil {
+		key, err = base64.StdEncoding.DecodeString(encoded)
+		if err != nil {
 			return nil, nil, errors.New("the webhook's secret starts with whsec_, so the rest must be base64")
 		}
 	}
@@ -103,11 +105,15 @@ func (w Webhook) Test(ctx context.Context) error {
 }
 
 func (w Webhook) attempt(e envelope, data proto.Message) post.Attempt {
-	e.SpecVersion, e.Source, e.Type, e.DataContentType = "1.0", source, typePrefix+e.Type, "application/json"
+	e.SpecVersion = "1.0"
+	e.Source = source
+	e.Type = typePrefix + e.Type
+	e.DataContentType = "application/json"
 	var unfit error
 	e.Data, unfit = protojson.Marshal(data)
 	body, err := json.Marshal(e)
-	if err = cmp.Or(unfit, err); err != nil {
+	err = cmp.Or(unfit, err)
+	if err != nil {
 		return func(context.Context) error {
 			return &post.RefusedError{Who: "the JSON encoder", Answer: err.Error(), IsFinal: true}
 		}
@@ -121,7 +127,8 @@ func (w Webhook) post(ctx context.Context, id string, body []byte) error {
 	if err != nil {
 		return err
 	}
-	now, mac := strconv.FormatInt(w.Clock.Now().Unix(), 10), hmac.New(sha256.New, key)
+	now := strconv.FormatInt(w.Clock.Now().Unix(), 10)
+	mac := hmac.New(sha256.New, key)
 	mac.Write(slices.Concat([]byte(id+"."+now+"."), body))
 	reply, err := w.Post(ctx, address, http.Header{
 		"Content-Type": {"application/cloudevents+json; charset=utf-8"},

@@ -132,8 +132,11 @@ func TestPages(t *testing.T) {
 func TestTextStaysText(t *testing.T) {
 	const hostile = "\"'><blink x=\x1b[31m\u202e"
 	d := waiting(hostile, "shop", hostile)
-	d.Current, d.Target, d.Releases[0].Running = hostile, hostile+"2", hostile+"3"
-	d.PullRequests, d.Findings = []*pawlv1.PullRequestRef{{Url: "javascript:alert(1)"}}, []*pawlv1.Finding{{Message: hostile, Path: hostile}}
+	d.Current = hostile
+	d.Target = hostile + "2"
+	d.Releases[0].Running = hostile + "3"
+	d.PullRequests = []*pawlv1.PullRequestRef{{Url: "javascript:alert(1)"}}
+	d.Findings = []*pawlv1.Finding{{Message: hostile, Path: hostile}}
 	_, routes := serve(&snapshot{Repositories: []*repository{repositoryOf(hostile, d, waiting("prod", hostile, ""))}, Controls: []string{hostile}},
 		&pawlv1.Event{Commits: []*pawlv1.Commit{{Name: "shop", Subject: hostile, PullRequest: "javascript:alert(1)"}}})
 	for _, target := range []string{"/", "/?by=wave", "/?q=%22%3E%3Cblink", "/releases/web/shop", "/releases/web/%3Cblink%3E", "/schedule", "/history", "/system"} {
@@ -152,7 +155,10 @@ func TestARoundThatDecidesNothingNewKeepsTheStamp(t *testing.T) {
 		return s.Stamp
 	}
 	plain := stamp(func(*pawlv1.Round) {})
-	if stamp(func(r *pawlv1.Round) { r.Sweep, r.JudgedAt = 2, timestamppb.New(saturday) }) != plain {
+	if stamp(func(r *pawlv1.Round) {
+		r.Sweep = 2
+		r.JudgedAt = timestamppb.New(saturday)
+	}) != plain {
 		t.Error("every round has pages fetched again")
 	}
 	if stamp(func(r *pawlv1.Round) { r.JudgementBlob = "other" }) == plain || stamp(func(r *pawlv1.Round) { r.Error = "gone" }) == plain {
@@ -162,9 +168,11 @@ func TestARoundThatDecidesNothingNewKeepsTheStamp(t *testing.T) {
 
 func TestLiveTellsOfAChangeOnceItIsCalm(t *testing.T) {
 	d, routes := serve(&snapshot{})
-	clock, changed := clockwork.NewFakeClock(), make(chan struct{})
+	clock := clockwork.NewFakeClock()
+	changed := make(chan struct{})
 	var reads atomic.Int32
-	d.clock, d.read = clock, func(context.Context) (*snapshot, <-chan struct{}) {
+	d.clock = clock
+	d.read = func(context.Context) (*snapshot, <-chan struct{}) {
 		return &snapshot{Stamp: fmt.Sprint("stamp-", reads.Add(1))}, changed
 	}
 	close(changed)

@@ -82,7 +82,8 @@ func (d *dashboard) serveFleet(w http.ResponseWriter, r *http.Request) {
 		shown := min(len(reasons), maxReasons)
 		p.Parts = append(p.Parts, part{each, p.grid(each, selected), reasons[:shown], len(reasons) - shown})
 	}
-	p.Total, p.Tallies = len(counted), tallyOf(counted, matrix.States)
+	p.Total = len(counted)
+	p.Tallies = tallyOf(counted, matrix.States)
 	if chosen := matrix.State(p.Filter.State); chosen != "" && !slices.ContainsFunc(p.Tallies, func(t tally) bool { return t.State == chosen }) {
 		p.Tallies = append(p.Tallies, tally{chosen, p.selected()})
 	}

@@ -51,7 +51,8 @@ func (p *fleetPage) grid(r *repository, m *matrix.Matrix) (g grid) {
 	for _, wave := range m.Waves() {
 		head := heading{Name: cmp.Or(wave.Name, "no wave"), Note: soakOf(r.Judgement.GetLayout(), wave.Name), Span: wave.End - wave.First}
 		if p.ByWave {
-			spans, head.Span = append(spans, wave), 1
+			spans = append(spans, wave)
+			head.Span = 1
 			g.Columns = append(g.Columns, heading{Name: text.Count(wave.End-wave.First, "cluster"), Starts: true})
 		}
 		// Most of a large wave is scrolled out of sight.

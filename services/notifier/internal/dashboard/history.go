@@ -67,7 +67,9 @@ func (d *dashboard) history(ctx context.Context, token string, about topic) (h h
 			}
 			seen[event.GetId()] = true
 		}
-		if token, h.Older = page.GetNextPageToken(), page.GetNextPageToken(); token == "" || len(h.Entries) >= enoughEntries {
+		token = page.GetNextPageToken()
+		h.Older = page.GetNextPageToken()
+		if token == "" || len(h.Entries) >= enoughEntries {
 			break
 		}
 	}
@@ -82,8 +84,11 @@ var tones = map[pawlv1.EventKind]matrix.State{
 
 func entriesOf(event *pawlv1.Event, about topic) (entries []entry) {
 	add := func(names []string, e entry) {
-		e.Time, e.Repository, e.Tone = event.GetTime().AsTime(), event.GetRepository().GetName(), tones[event.GetKind()]
-		if e.Kind = cmp.Or(e.Kind, text.Word(event.GetKind(), "EVENT_KIND_")); about.has(names, e.Clusters) {
+		e.Time = event.GetTime().AsTime()
+		e.Repository = event.GetRepository().GetName()
+		e.Tone = tones[event.GetKind()]
+		e.Kind = cmp.Or(e.Kind, text.Word(event.GetKind(), "EVENT_KIND_"))
+		if about.has(names, e.Clusters) {
 			entries = append(entries, e)
 		}
 	}
@@ -101,7 +106,8 @@ func entriesOf(event *pawlv1.Event, about topic) (entries []entry) {
 	for _, deed := range event.GetDeeds() {
 		var names, clusters []string
 		for _, version := range deed.GetRequest().GetMarker().GetVersions() {
-			names, clusters = append(names, version.GetName()), append(clusters, version.GetClusters()...)
+			names = append(names, version.GetName())
+			clusters = append(clusters, version.GetClusters()...)
 		}
 		add(names, entry{Kind: text.Word(deed.GetKind(), "DEED_KIND_"), Text: deed.GetRequest().GetTitle(), Note: deed.GetNote(), URL: deed.GetRequest().GetUrl(), Clusters: clusters})
 	}

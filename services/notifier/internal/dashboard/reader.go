@@ -61,7 +61,8 @@ func (r *reader) take(ctx context.Context) *snapshot {
 			s.fail("The "+string(name)+" does not answer", status.Convert(err).Message())
 		}
 	}
-	if ask(service.Scanner, r.readScanner); s.Repositories == nil {
+	ask(service.Scanner, r.readScanner)
+	if s.Repositories == nil {
 		for _, id := range bus.Rounds.IDs(r.view) {
 			s.Repositories = append(s.Repositories, &repository{Repository: bus.Rounds.In(r.view, id).GetRepository()})
 		}
@@ -107,7 +108,9 @@ func (r *reader) readRound(ctx context.Context, into *repository) error {
 	if r.last != nil {
 		for _, was := range r.last.Repositories {
 			if was.GetId() == into.GetId() {
-				into.Round, into.Judgement, into.Matrix = was.Round, was.Judgement, was.Matrix
+				into.Round = was.Round
+				into.Judgement = was.Judgement
+				into.Matrix = was.Matrix
 			}
 		}
 	}

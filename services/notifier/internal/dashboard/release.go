@@ -66,7 +66,9 @@ type resource struct {
 type diffLine struct{ Class, Text string }
 
 func (d *dashboard) serveRelease(w http.ResponseWriter, r *http.Request) {
-	namespace, name, query := r.PathValue("namespace"), r.PathValue("name"), r.URL.Query()
+	namespace := r.PathValue("namespace")
+	name := r.PathValue("name")
+	query := r.URL.Query()
 	p := &releasePage{frame: d.frame(r, "fleet", namespace+"/"+name), Namespace: namespace, Name: name}
 	p.findPlaces()
 	if len(p.Places) == 0 {
@@ -78,7 +80,8 @@ func (d *dashboard) serveRelease(w http.ResponseWriter, r *http.Request) {
 	defer cancel()
 	p.History = d.history(ctx, "", p.topic())
 	if err := d.questions.Acquire(ctx, 1); err != nil {
-		p.ExplainFault, p.DiffFault = "too many pages are being read at once", "too many pages are being read at once"
+		p.ExplainFault = "too many pages are being read at once"
+		p.DiffFault = "too many pages are being read at once"
 	} else {
 		var explaining sync.WaitGroup
 		explaining.Go(func() { d.explain(ctx, p) })
@@ -126,7 +129,8 @@ func (p *releasePage) choose(repository, cluster string) {
 func (p *releasePage) topic() topic {
 	t := topic{names: []string{p.Name, p.Namespace + "/" + p.Name}}
 	for _, at := range p.Places {
-		t.repositories, t.clusters = append(t.repositories, at.Repository.GetId()), append(t.clusters, at.Cluster)
+		t.repositories = append(t.repositories, at.Repository.GetId())
+		t.clusters = append(t.clusters, at.Cluster)
 		for _, pin := range at.Pins() {
 			t.names = append(t.names, pin.Decision.GetName())
 		}
@@ -165,7 +169,8 @@ func (d *dashboard) compare(ctx context.Context, p *releasePage, to string) {
 	}
 	to = cmp.Or(to, cmp.Or(newer...))
 	answers, err := collect(d.policy.Diff(ctx, &pawlv1.DiffRequest{RepositoryId: p.Chosen.Repository.GetId(), Release: p.Chosen.selector(), Cluster: p.Chosen.Cluster, To: to}))
-	p.DiffFault, p.Others = status.Convert(err).Message(), lists.Set(newer)
+	p.DiffFault = status.Convert(err).Message()
+	p.Others = lists.Set(newer)
 	room := maxDiffLines
 	for _, answer := range answers {
 		c := comparison{Comparison: answer.GetComparison()}
@@ -211,7 +216,8 @@ func (p *releasePage) Further(c *pawlv1.Comparison) []*pawlv1.Finding {
 func collect[T any](stream grpc.ServerStreamingClient[T], err error) (all []*T, _ error) {
 	for err == nil {
 		var next *T
-		if next, err = stream.Recv(); err == nil {
+		next, err = stream.Recv()
+		if err == nil {
 			all = append(all, next)
 		}
 	}

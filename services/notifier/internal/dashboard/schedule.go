@@ -51,7 +51,8 @@ type waiter struct {
 }
 
 func (d *dashboard) serveSchedule(w http.ResponseWriter, r *http.Request) {
-	p, now := &schedulePage{frame: d.frame(r, "schedule", "Schedule")}, d.clock.Now()
+	p := &schedulePage{frame: d.frame(r, "schedule", "Schedule")}
+	now := d.clock.Now()
 	p.Timely = true
 	for _, each := range p.Repositories {
 		layout := each.Judgement.GetLayout()
@@ -96,7 +97,8 @@ func windowGate(r *repository, layout *pawlv1.WindowLayout, now time.Time) gate 
 	g := newGate(r, layout.GetName(), layout.GetClusters(), next, now)
 	for ; !next.IsZero() && len(g.Spans) < nextOpenings; next = calendar.Next(next.End) {
 		s := spellSpan(next, calendar.Zone)
-		if s.Frozen = frozen(r, next, layout.GetClusters()); next.Has(now) {
+		s.Frozen = frozen(r, next, layout.GetClusters())
+		if next.Has(now) {
 			s.From = "Now"
 		}
 		g.Spans = append(g.Spans, s)
@@ -118,12 +120,17 @@ func freezeGate(r *repository, layout *pawlv1.FreezeLayout, now time.Time) gate 
 	days := schedule.Span{Start: layout.GetStart().AsTime(), End: layout.GetEnd().AsTime()}
 	zone, _ := schedule.ParseZone(layout.GetZone()) // the times are right in any
 	g := newGate(r, layout.GetName(), layout.GetClusters(), days, now)
-	g.IsFreeze, g.Name, g.Origin, g.Spans = true, cmp.Or(layout.GetReason(), "No reason given"), layout.GetName(), []span{spellSpan(days, cmp.Or(zone, time.UTC))}
+	g.IsFreeze = true
+	g.Name = cmp.Or(layout.GetReason(), "No reason given")
+	g.Origin = layout.GetName()
+	g.Spans = []span{spellSpan(days, cmp.Or(zone, time.UTC))}
 	return g
 }
 
 func spellSpan(s schedule.Span, zone *time.Location) span {
-	start, end, layout := s.Start.In(zone), s.End.In(zone), timeLayout
+	start := s.Start.In(zone)
+	end := s.End.In(zone)
+	layout := timeLayout
 	if start.Format(time.DateOnly) == end.Format(time.DateOnly) {
 		layout = "15:04 MST"
 	}

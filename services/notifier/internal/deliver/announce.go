@@ -101,7 +101,8 @@ func (a *announcer) gather(ctx context.Context, first bus.Numbered, sent []strin
 func (a *announcer) PassOver(ctx context.Context, event *pawlv1.Event, why error) error {
 	a.env.Log.Error("passing over an event", "destination", a.Name(), "error", why)
 	return a.record(ctx, func(d *pawlv1.Delivery) {
-		if passOver(d, describe(event), why); event != nil {
+		passOver(d, describe(event), why)
+		if event != nil {
 			remember(d, event)
 		}
 	})

@@ -35,13 +35,15 @@ func (d *Destination) courier(what string) post.Courier {
 			}
 			err := d.record(ctx, func(latest *pawlv1.Delivery) { delivery = d.note(latest, what, failure) })
 			isOver := delivery.GetFailures() == 0
-			if d.count(ctx, failure, isOver); failure != nil {
+			d.count(ctx, failure, isOver)
+			if failure != nil {
 				d.env.Log.WarnContext(ctx, "cannot notify", "destination", d.Name(), "error", failure, "retrying", !isOver)
 			}
 			if err != nil || isOver {
 				return err
 			}
-			if wait = d.stillToWait(delivery); wait == 0 {
+			wait = d.stillToWait(delivery)
+			if wait == 0 {
 				wait = outbound.BackOff(int(delivery.GetFailures()), firstRetry, maxRetry)
 			}
 		}
@@ -59,12 +61,14 @@ func (d *Destination) stillToWait(delivery *pawlv1.Delivery) time.Duration {
 // note enters an attempt's result. It leaves no failures if the message needs no further attempt.
 func (d *Destination) note(delivery *pawlv1.Delivery, what string, failure error) *pawlv1.Delivery {
 	refusal, isRefusal := errors.AsType[*post.RefusedError](failure)
-	if delivery.RetryAt = nil; isRefusal && refusal.RetryAfter > 0 {
+	delivery.RetryAt = nil
+	if isRefusal && refusal.RetryAfter > 0 {
 		delivery.RetryAt = timestamppb.New(d.env.Clock.Now().Add(refusal.RetryAfter))
 	}
 	switch {
 	case failure == nil:
-		delivery.Error, delivery.Failures = "", 0
+		delivery.Error = ""
+		delivery.Failures = 0
 	case isRefusal && refusal.IsFinal:
 		passOver(delivery, what, failure)
 	default:
@@ -75,6 +79,8 @@ func (d *Destination) note(delivery *pawlv1.Delivery, what string, failure error
 
 // passOver has the destination show as failing until it takes another message. The count stays for good.
 func passOver(delivery *pawlv1.Delivery, what string, why error) {
-	delivery.PassedOver, delivery.PassedOverReason = delivery.GetPassedOver()+1, what+": "+text.Cut(text.Line(why.Error()), 300)
-	delivery.Error, delivery.Failures = "passed over "+delivery.GetPassedOverReason(), 0
+	delivery.PassedOver = delivery.GetPassedOver() + 1
+	delivery.PassedOverReason = what + ": " + text.Cut(text.Line(why.Error()), 300)
+	delivery.Error = "passed over " + delivery.GetPassedOverReason()
+	delivery.Failures = 0
 }

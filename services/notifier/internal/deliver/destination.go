@@ -54,14 +54,18 @@ func Open(ctx context.Context, env service.Env, network *outbound.Network) (all 
 		d.end = sync.OnceFunc(func() { close(d.ending) })
 		switch s := d.settings; {
 		case s.Slack.Webhook.IsSet():
-			d.kind, d.outlet = pawlv1.DestinationKind_DESTINATION_KIND_SLACK_WEBHOOK, channels.Open(s)
+			d.kind = pawlv1.DestinationKind_DESTINATION_KIND_SLACK_WEBHOOK
+			d.outlet = channels.Open(s)
 		case s.Slack.Token.IsSet():
-			d.kind, d.outlet = pawlv1.DestinationKind_DESTINATION_KIND_SLACK_BOT, channels.Open(s)
+			d.kind = pawlv1.DestinationKind_DESTINATION_KIND_SLACK_BOT
+			d.outlet = channels.Open(s)
 		default:
-			d.kind, d.outlet = pawlv1.DestinationKind_DESTINATION_KIND_WEBHOOK, cloudevents.Webhook{Client: client, Name: s.Name, Endpoint: s.Webhook}
+			d.kind = pawlv1.DestinationKind_DESTINATION_KIND_WEBHOOK
+			d.outlet = cloudevents.Webhook{Client: client, Name: s.Name, Endpoint: s.Webhook}
 		}
 		// A command that will have nothing to say must not need the secrets.
-		if all = append(all, d); env.Config.Once && (env.Config.DryRun || env.Config.Adopt) {
+		all = append(all, d)
+		if env.Config.Once && (env.Config.DryRun || env.Config.Adopt) {
 			continue
 		}
 		if err := d.outlet.Check(); err != nil && entry.Line == 0 {
@@ -70,14 +74,17 @@ func Open(ctx context.Context, env service.Env, network *outbound.Network) (all 
 			return nil, nil, env.Config.Fault(entry.Line, err.Error())
 		}
 		if view == nil {
-			if view, err = env.Bus.Watch(ctx); err != nil {
+			view, err = env.Bus.Watch(ctx)
+			if err != nil {
 				return nil, nil, err
 			}
 		}
-		if d.events, err = env.Bus.Subscribe(ctx, d.Name()); err != nil {
+		d.events, err = env.Bus.Subscribe(ctx, d.Name())
+		if err != nil {
 			return nil, nil, err
 		}
-		d.view, loops = view, append(loops, d.serve)
+		d.view = view
+		loops = append(loops, d.serve)
 		d.offerGauges()
 	}
 	return all, loops, nil

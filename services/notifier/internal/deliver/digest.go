@@ -44,7 +44,8 @@ func (d *Destination) sendDigest(ctx context.Context, due time.Time) error {
 	if err != nil || !delivery.GetDigestedAt().AsTime().Before(due) {
 		return err
 	}
-	now, digest := d.env.Clock.Now(), &pawlv1.Digest{Time: timestamppb.New(due)}
+	now := d.env.Clock.Now()
+	digest := &pawlv1.Digest{Time: timestamppb.New(due)}
 	for _, id := range bus.Rounds.IDs(d.view) {
 		backlog, err := d.backlog(ctx, id)
 		if err != nil {
@@ -86,6 +87,7 @@ func (d *Destination) backlog(ctx context.Context, id string) (*pawlv1.Backlog, 
 		fleet.Label(event)
 		return route.Narrow(d.settings.Match, event).GetBlocked()
 	}
-	backlog.Blocked, backlog.Waiting = inState(pawlv1.State_STATE_BLOCKED), inState(pawlv1.State_STATE_WAITING)
+	backlog.Blocked = inState(pawlv1.State_STATE_BLOCKED)
+	backlog.Waiting = inState(pawlv1.State_STATE_WAITING)
 	return backlog, nil
 }

@@ -17,7 +17,10 @@ func (r *rig) judge(decisions ...*pawlv1.Decision) {
 	})
 	judgement, err := r.Bus.PutBlob(ctx, &pawlv1.Judgement{Decisions: decisions, Layout: &pawlv1.Layout{Clusters: clusters}})
 	must(r.t, err)
-	_, err = bus.Rounds.Update(ctx, r.Bus, fleet.GetId(), func(round *pawlv1.Round) { round.Repository, round.JudgementBlob = fleet, judgement })
+	_, err = bus.Rounds.Update(ctx, r.Bus, fleet.GetId(), func(round *pawlv1.Round) {
+		round.Repository = fleet
+		round.JudgementBlob = judgement
+	})
 	must(r.t, err)
 }
 

@@ -26,7 +26,8 @@ func TestAnOutageLosesNothingAndItsBacklogKeepsThePace(t *testing.T) {
 	charts := numbered("chart", 8)
 	r.publishRounds(charts...)
 	r.await("it shows as failing", func() bool { return r.status("hook").GetError() == "Slack answered 503" })
-	if stop(); r.status("hook").GetPending() != 8 {
+	stop()
+	if r.status("hook").GetPending() != 8 {
 		t.Errorf("got %v", r.status("hook"))
 	}
 	r.intercept(nil)
@@ -59,7 +60,8 @@ func TestRetryAfterOutlastsTheProcess(t *testing.T) {
 	}
 	r.awaitWhile(0, "it waits or sends", func() bool { return r.isWaiting() || r.shown("ops") != "" })
 	r.settle()
-	if r.expect("ops", "shop"); r.slack.In("ops")[0].Time.Sub(monday) < 30*time.Second {
+	r.expect("ops", "shop")
+	if r.slack.In("ops")[0].Time.Sub(monday) < 30*time.Second {
 		t.Errorf("sent at %s", r.slack.In("ops")[0].Time)
 	}
 }

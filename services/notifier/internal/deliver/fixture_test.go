@@ -121,7 +121,8 @@ func (r *rig) start(alter ...func(*Destination)) (stop func()) {
 		}
 		running.Go(func() { _ = loop(ctx) }) // it ends only with ctx
 	}
-	r.destinations, stop = destinations, func() { cancel(); running.Wait(); network.Close() }
+	r.destinations = destinations
+	stop = func() { cancel(); running.Wait(); network.Close() }
 	r.t.Cleanup(stop)
 	return stop
 }
@@ -143,7 +144,8 @@ func (r *rig) awaitWhile(step time.Duration, what string, condition func() bool)
 	r.t.Helper()
 	poll := time.Tick(2 * time.Millisecond)
 	for giveUp := time.Now().Add(30 * time.Second); !condition(); <-poll {
-		if r.clock.Advance(step); time.Now().After(giveUp) {
+		r.clock.Advance(step)
+		if time.Now().After(giveUp) {
 			r.t.Fatalf("gave up waiting until %s\n%s", what, r.logged())
 		}
 	}
@@ -202,7 +204,9 @@ func labelled(clusters ...string) []*pawlv1.Cluster {
 func (r *rig) publish(events ...*pawlv1.Event) {
 	for _, event := range events {
 		r.published++
-		event.Id, event.Time, event.Repository = fmt.Sprint("event-", r.published), timestamppb.New(r.clock.Now()), fleet
+		event.Id = fmt.Sprint("event-", r.published)
+		event.Time = timestamppb.New(r.clock.Now())
+		event.Repository = fleet
 		event.Clusters = labelled(reach.Clusters(reach.In(event))...)
 		must(r.t, r.Bus.Publish(r.t.Context(), event))
 	}
@@ -235,7 +239,8 @@ func committed(commits ...*pawlv1.Commit) *pawlv1.Event {
 
 func patched(chart, cluster string) *pawlv1.Event {
 	patch := commit(chart, cluster)
-	patch.Hash, patch.Direct = "", true
+	patch.Hash = ""
+	patch.Direct = true
 	return &pawlv1.Event{Kind: pawlv1.EventKind_EVENT_KIND_PATCHED, RoundId: "round", Commits: []*pawlv1.Commit{patch}}
 }
 

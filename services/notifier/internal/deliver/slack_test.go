@@ -21,7 +21,9 @@ func TestLaterWavesGoInTheRolloutsThread(t *testing.T) {
 	stop()
 	r.start()
 	rollback := commit("shop", "prod-eu")
-	rollback.From, rollback.To, rollback.Rollback = []string{"1.4.9"}, "1.4.2", true
+	rollback.From = []string{"1.4.9"}
+	rollback.To = "1.4.2"
+	rollback.Rollback = true
 	r.publish(committed(commit("shop", "prod-eu", "prod-us"), commit("db", "staging")),
 		stalled(pawlv1.EventKind_EVENT_KIND_UPGRADE_FAILED, "shop", "it timed out", "prod-eu"), committed(rollback))
 	r.settle()
@@ -80,7 +82,8 @@ func TestEachDestinationHearsOnlyItsOwn(t *testing.T) {
 }
 
 func TestARoundOf450UpdatesIsOneMessage(t *testing.T) {
-	charts, clusters := numbered("chart", 30), numbered("prod", 15)
+	charts := numbered("chart", 30)
+	clusters := numbered("prod", 15)
 	commits := lists.Map(charts, func(chart string) *pawlv1.Commit { return commit(chart, clusters...) })
 	var patches []*pawlv1.Event
 	for _, cluster := range clusters {
@@ -93,7 +96,8 @@ func TestARoundOf450UpdatesIsOneMessage(t *testing.T) {
 			r.start()
 			r.settle()
 			for _, channel := range []string{"ops", hooked} {
-				if r.expect(channel, name); strings.Count(r.shown(channel), "prod-004 and 10 more") != 30 {
+				r.expect(channel, name)
+				if strings.Count(r.shown(channel), "prod-004 and 10 more") != 30 {
 					t.Errorf("%s has:\n%s", channel, r.shown(channel))
 				}
 			}
@@ -108,7 +112,8 @@ func TestARoundOf450CommitsOverflowsIntoItsThread(t *testing.T) {
 	commits := lists.Map(numbered("chart", 450), func(chart string) *pawlv1.Commit { return commit(chart, "prod") })
 	r.publish(committed(commits...))
 	r.settle()
-	all, shown := r.slack.In("ops"), r.shown("ops")
+	all := r.slack.In("ops")
+	shown := r.shown("ops")
 	for _, m := range all[1:] {
 		if m.Thread != all[0].TS || m.IsBroadcast {
 			t.Errorf("message %s is in the channel", m.TS)
@@ -154,7 +159,12 @@ func TestOutsideTextStaysText(t *testing.T) {
 		strings.Repeat("&<", 600), strings.Repeat("界", 1000),
 	} {
 		c := commit(hostile, hostile)
-		c.From, c.To, c.Images, c.Charts, c.PullRequest, c.Reaches[0].Wave = []string{hostile}, hostile, []string{hostile}, []string{hostile}, "javascript:alert(1)", hostile
+		c.From = []string{hostile}
+		c.To = hostile
+		c.Images = []string{hostile}
+		c.Charts = []string{hostile}
+		c.PullRequest = "javascript:alert(1)"
+		c.Reaches[0].Wave = hostile
 		r.publish(committed(slices.Repeat([]*pawlv1.Commit{c}, 20)...), stalled(pawlv1.EventKind_EVENT_KIND_BLOCKED, hostile, hostile, hostile),
 			opened(hostile, "https://git.example/pull/1?a=>|<!here>"),
 			&pawlv1.Event{Kind: pawlv1.EventKind_EVENT_KIND_WRITE_FAILED, Reason: hostile},
@@ -169,7 +179,8 @@ func TestOutsideTextStaysText(t *testing.T) {
 			t.Errorf("mentions %q and links %q in:\n%s", m.Mentions, foreign, m.Shown)
 		}
 	}
-	if r.expectNoRefusal(); !strings.Contains(r.shown(hooked), "• <!channel> @\u200bhere <@\u200bU1> '<#C1>'") {
+	r.expectNoRefusal()
+	if !strings.Contains(r.shown(hooked), "• <!channel> @\u200bhere <@\u200bU1> '<#C1>'") {
 		t.Errorf("got:\n%s", r.shown(hooked))
 	}
 }

@@ -36,7 +36,9 @@ func TestADestinationIsForgottenOnceNoReplicaHasHadItForAMonth(t *testing.T) {
 	r.publishRounds("shop")
 	r.settle()
 	stop()
-	settings, older, newer := *r.Config, r.Env, r.Env
+	settings := *r.Config
+	older := r.Env
+	newer := r.Env
 	settings.Notifications, newer.Config = settings.Notifications[:1], &settings
 	expect := func(when, name string, want ...string) {
 		t.Helper()

@@ -31,7 +31,8 @@ func TestAWebhookGetsSignedCloudEvents(t *testing.T) {
 			r.awaitDigest()
 			got := []string{<-heard, <-heard, <-heard}
 			r.clock.Advance(17 * time.Hour)
-			if got = append(got, <-heard); !slices.Equal(got, []string{
+			got = append(got, <-heard)
+			if !slices.Equal(got, []string{
 				"dev.pawl.patched 07:00 fleet shop [prod]", "dev.pawl.patched 07:00 fleet cart [prod]", "dev.pawl.committed 07:00 fleet db [prod]", "dev.pawl.digest 00:00 shop",
 			}) {
 				t.Errorf("got %q", got)
@@ -43,14 +44,16 @@ func TestAWebhookGetsSignedCloudEvents(t *testing.T) {
 // verify does as the manual tells receivers to, and sums up the event or says what is wrong with it.
 func verify(request *http.Request, key string, now time.Time) string {
 	body, _ := io.ReadAll(request.Body)
-	id, mac := request.Header.Get("webhook-id"), hmac.New(sha256.New, []byte(key))
+	id := request.Header.Get("webhook-id")
+	mac := hmac.New(sha256.New, []byte(key))
 	_, _ = fmt.Fprintf(mac, "%s.%s.%s", id, request.Header.Get("webhook-timestamp"), body)
 	var e struct {
 		SpecVersion, ID, Source, Type, Subject string
 		Time                                   time.Time
 		Data                                   json.RawMessage
 	}
-	event, digest := &pawlv1.Event{}, &pawlv1.Digest{}
+	event := &pawlv1.Event{}
+	digest := &pawlv1.Digest{}
 	switch {
 	case request.Header.Get("webhook-signature") != "v1,"+base64.StdEncoding.EncodeToString(mac.Sum(nil)):
 		return "a wrong signature"

@@ -77,7 +77,8 @@ func (a *api) ListDestinations(ctx context.Context, request *pawlv1.ListDestinat
 }
 
 func (a *api) TestDestinations(ctx context.Context, request *pawlv1.TestDestinationsRequest) (*pawlv1.TestDestinationsResponse, error) {
-	chosen, names := a.destinations, lists.Map(a.destinations, (*deliver.Destination).Name)
+	chosen := a.destinations
+	names := lists.Map(a.destinations, (*deliver.Destination).Name)
 	if len(chosen) == 0 {
 		return nil, status.Error(codes.FailedPrecondition, "there is no destination; add notifications to the configuration, or set "+config.SlackVariable)
 	}

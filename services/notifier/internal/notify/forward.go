@@ -59,11 +59,13 @@ func (s siblings) forward(caller grpc.ServerStream) error {
 	callee, err := to.conn.NewStream(access.PassOn(caller.Context()), &grpc.StreamDesc{ServerStreams: true}, method)
 	if err == nil {
 		// A failure to send shows as the error of the next receive.
-		_, _ = callee.SendMsg(request), callee.CloseSend()
+		_ = callee.SendMsg(request)
+		_ = callee.CloseSend()
 	}
 	for err == nil {
 		reply := &emptypb.Empty{}
-		if err = callee.RecvMsg(reply); err == nil {
+		err = callee.RecvMsg(reply)
+		if err == nil {
 			err = caller.SendMsg(reply)
 		}
 	}

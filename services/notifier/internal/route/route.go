@@ -60,7 +60,8 @@ const (
 )
 
 func (s sieve) fits(release *pawlv1.ReleaseRef) bool {
-	match, cluster := policy.Match{Cluster: s.Cluster}, s.clusters[release.GetCluster()]
+	match := policy.Match{Cluster: s.Cluster}
+	cluster := s.clusters[release.GetCluster()]
 	if cluster != nil {
 		match.Labels = s.Labels
 	}
@@ -91,7 +92,8 @@ func (s sieve) dropsCommit(commit *pawlv1.Commit) bool {
 	if left == some {
 		// A chart's commit may also move images, whose versions are not those that it is named for.
 		leading := slices.DeleteFunc(slices.Clone(commit.GetReaches()), func(r *pawlv1.Reach) bool { return r.GetKind() != commit.GetKind() })
-		commit.Clusters, commit.From = reach.Clusters(commit.GetReaches()), reach.Distinct(leading, (*pawlv1.Reach).GetFrom)
+		commit.Clusters = reach.Clusters(commit.GetReaches())
+		commit.From = reach.Distinct(leading, (*pawlv1.Reach).GetFrom)
 	}
 	return left == nothing
 }
@@ -99,7 +101,8 @@ func (s sieve) dropsCommit(commit *pawlv1.Commit) bool {
 func (s sieve) dropsUpdate(update *pawlv1.BlockedUpdate) bool {
 	left := s.sift(&update.Reaches)
 	if reaches := update.GetReaches(); left == some {
-		update.Clusters, update.From = reach.Clusters(reaches), reach.Distinct(reaches, (*pawlv1.Reach).GetFrom)
+		update.Clusters = reach.Clusters(reaches)
+		update.From = reach.Distinct(reaches, (*pawlv1.Reach).GetFrom)
 		for _, r := range reaches {
 			r.Reason = cmp.Or(r.GetReason(), update.GetReason())
 		}

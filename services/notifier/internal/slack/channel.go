@@ -95,10 +95,13 @@ func (c *Channel) tell(ctx context.Context, s story, thread string, send post.Co
 	isSetback := slices.ContainsFunc(s.lines, func(l line) bool { return l.isSetback })
 	for i, m := range s.messages(most) {
 		err := send(ctx, func(ctx context.Context) error {
-			m.Thread, m.Broadcast = thread, thread != "" && isSetback && i == 0
+			m.Thread = thread
+			m.Broadcast = thread != "" && isSetback && i == 0
 			id, err := c.post(ctx, m)
 			if errors.Is(err, errLostThread) {
-				thread, m.Thread, m.Broadcast = "", "", false
+				thread = ""
+				m.Thread = ""
+				m.Broadcast = false
 				id, err = c.post(ctx, m)
 			}
 			if thread == "" {

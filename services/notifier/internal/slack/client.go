@@ -53,7 +53,8 @@ func (c *Channel) endpoint() (*url.URL, http.Header, error) {
 		return address, header, err
 	}
 	token, err := c.slack.Token.Read()
-	if token = strings.TrimSpace(token); err != nil || token == "" {
+	token = strings.TrimSpace(token)
+	if err != nil || token == "" {
 		return nil, nil, fmt.Errorf("the Slack token: %w", cmp.Or(err, errors.New("it is empty")))
 	}
 	header.Set("Authorization", "Bearer "+token)

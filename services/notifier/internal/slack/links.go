@@ -30,7 +30,8 @@ func (l links) commit(repository *pawlv1.Repository, hash string) string {
 	}
 	page := url.URL{Scheme: remote.Scheme, Host: remote.Host, Path: strings.TrimSuffix(strings.TrimSuffix(remote.Path, "/"), ".git")}
 	if page.Scheme == "ssh" {
-		page.Scheme, page.Host = "https", remote.Hostname()
+		page.Scheme = "https"
+		page.Host = remote.Hostname()
 	}
 	return page.JoinPath("commit", hash).String()
 }

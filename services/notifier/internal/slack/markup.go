@@ -48,7 +48,8 @@ func plain(s string, limit int) markup {
 }
 
 func code(s string, limit int) markup {
-	if s = text.Line(s); s == "" {
+	s = text.Line(s)
+	if s == "" {
 		return ""
 	}
 	return "`" + escape(s, limit) + "`"

@@ -82,7 +82,8 @@ func (s story) messages(most int) []message {
 		if notes != nil {
 			m.Blocks = append(m.Blocks, block{Type: "context", Elements: notes})
 		}
-		if messages = append(messages, m); isLast {
+		messages = append(messages, m)
+		if isLast {
 			return messages
 		}
 	}

@@ -30,7 +30,8 @@ func divide(lines []line, threads map[string]string) []part {
 	for _, l := range lines {
 		i := slices.IndexFunc(parts, func(p part) bool { return p.thread == threads[l.rollout] })
 		if i < 0 {
-			i, parts = len(parts), append(parts, part{thread: threads[l.rollout]})
+			i = len(parts)
+			parts = append(parts, part{thread: threads[l.rollout]})
 		}
 		parts[i].lines = append(parts[i].lines, l)
 	}
@@ -47,7 +48,8 @@ func (c *Channel) live(record *pawlv1.Threads) []*pawlv1.Thread {
 	}
 	rollouts := 0
 	for i, thread := range slices.Backward(record.GetThreads()) {
-		if rollouts += len(thread.GetRollouts()); rollouts > maxRollouts || c.client.Clock.Since(thread.GetTime().AsTime()) > threadLifetime {
+		rollouts += len(thread.GetRollouts())
+		if rollouts > maxRollouts || c.client.Clock.Since(thread.GetTime().AsTime()) > threadLifetime {
 			return record.GetThreads()[i+1:]
 		}
 	}
@@ -78,14 +80,16 @@ func (c *Channel) remember(ctx context.Context, ts string, lines []line) error {
 		return nil
 	}
 	_, err := bus.Threads.Update(ctx, c.bus, c.name, func(record *pawlv1.Threads) {
-		threads, latest := c.live(record), &pawlv1.Thread{Ts: ts, Time: timestamppb.New(c.client.Clock.Now())}
+		threads := c.live(record)
+		latest := &pawlv1.Thread{Ts: ts, Time: timestamppb.New(c.client.Clock.Now())}
 		if i := slices.IndexFunc(threads, func(t *pawlv1.Thread) bool { return t.GetTs() == ts }); i >= 0 {
 			latest.Rollouts = threads[i].GetRollouts()
 			threads = slices.Delete(threads, i, i+1)
 		}
 		latest.Rollouts = union(latest.GetRollouts(), rollouts)
 		threads = append(threads, latest)
-		record.Channel, record.Threads = c.slack.Channel, threads
+		record.Channel = c.slack.Channel
+		record.Threads = threads
 	})
 	return err
 }

@@ -35,7 +35,8 @@ func (t teller) story(event *pawlv1.Event, lines []line) story {
 	}
 	switch n := len(lines); event.GetKind() {
 	case pawlv1.EventKind_EVENT_KIND_COMMITTED:
-		if s.heading = "Pawl made " + count(n, "commit") + " in " + t.name(); event.GetUnpushed() {
+		s.heading = "Pawl made " + count(n, "commit") + " in " + t.name()
+		if event.GetUnpushed() {
 			s.heading += ", not pushed"
 		}
 	case pawlv1.EventKind_EVENT_KIND_PATCHED:
@@ -69,7 +70,8 @@ func (t teller) lines(events []*pawlv1.Event) []line {
 			lines = append(lines, line{text: "• " + plain(controls.Describe(control), maxReason), brief: plain(controls.Describe(control), maxName)})
 		}
 		lines = append(lines, lists.Map(event.GetDeeds(), deedLine)...)
-		commits, updates = append(commits, event.GetCommits()...), append(updates, event.GetBlocked()...)
+		commits = append(commits, event.GetCommits()...)
+		updates = append(updates, event.GetBlocked()...)
 	}
 	kind := events[0].GetKind()
 	for _, commit := range fold(commits, sameMove, joinCommits) {
@@ -82,7 +84,8 @@ func (t teller) lines(events []*pawlv1.Event) []line {
 	for _, update := range fold(updates, isSame, joinUpdates) {
 		l := t.updateLine(update)
 		if kind == pawlv1.EventKind_EVENT_KIND_UPGRADE_FAILED {
-			l.rollout, l.isSetback = t.rollout(update.GetName(), update.GetTo()), true
+			l.rollout = t.rollout(update.GetName(), update.GetTo())
+			l.isSetback = true
 		}
 		lines = append(lines, l)
 	}
@@ -170,9 +173,11 @@ func (t teller) commitLine(event *pawlv1.Event, commit *pawlv1.Commit) line {
 		l.text += ", wave " + plain(text.List(waves, 3), maxName)
 	}
 	version := commit.GetTo()
-	if l.isSetback = commit.GetRollback(); l.isSetback {
+	l.isSetback = commit.GetRollback()
+	if l.isSetback {
 		// It belongs to the rollout that it undoes.
-		l.text, version = l.text+", a rollback", cmp.Or(commit.GetFrom()...)
+		l.text = l.text + ", a rollback"
+		version = cmp.Or(commit.GetFrom()...)
 	} else if verdict := commit.GetPreflight(); verdict != pawlv1.Preflight_PREFLIGHT_UNSPECIFIED {
 		l.text += ", preflight " + markup(text.Word(verdict, "PREFLIGHT_"))
 	}
@@ -212,7 +217,8 @@ func (l links) digest(digest *pawlv1.Digest) story {
 		if backlog.GetError() != "" {
 			unread = append(unread, line{text: "*" + t.name() + " cannot be read:* " + code(backlog.GetError(), maxReason)})
 		}
-		blocked, waiting = append(blocked, part("Blocked", backlog.GetBlocked())...), append(waiting, part("Waiting", backlog.GetWaiting())...)
+		blocked = append(blocked, part("Blocked", backlog.GetBlocked())...)
+		waiting = append(waiting, part("Waiting", backlog.GetWaiting())...)
 	}
 	address := l.dashboard("/", nil, url.Values{"state": {"blocked,waiting"}})
 	s := story{

@@ -43,7 +43,8 @@ func nextRecord(content []byte) (_ *pawlv1.Verdicts, rest []byte) {
 	if len(content) < headerSize || int(binary.BigEndian.Uint32(content)) > len(content)-headerSize {
 		return nil, nil
 	}
-	end, verdicts := headerSize+int(binary.BigEndian.Uint32(content)), &pawlv1.Verdicts{}
+	end := headerSize + int(binary.BigEndian.Uint32(content))
+	verdicts := &pawlv1.Verdicts{}
 	if !bytes.Equal(content[:end], record(content[headerSize:end])) || proto.Unmarshal(content[headerSize:end], verdicts) != nil {
 		return nil, nil
 	}
@@ -57,10 +58,12 @@ func record(encoded []byte) []byte {
 
 // save takes those of one pair of charts. It leaves out the machine's faults.
 func (f *Field) save(ctx context.Context, verdicts *pawlv1.Verdicts) {
-	lasting, file := &pawlv1.Verdicts{ByKey: map[string]*pawlv1.Verdict{}}, ""
+	lasting := &pawlv1.Verdicts{ByKey: map[string]*pawlv1.Verdict{}}
+	file := ""
 	for key, verdict := range verdicts.GetByKey() {
 		if verdict.GetError() == "" {
-			lasting.ByKey[key], file = verdict, fileOf(key)
+			lasting.ByKey[key] = verdict
+			file = fileOf(key)
 		}
 	}
 	encoded, err := proto.Marshal(lasting)

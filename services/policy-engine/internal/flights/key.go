@@ -29,7 +29,8 @@ func build() string {
 // keyOf hashes all that a verdict depends on: the charts' digests, the values and the cluster's facts.
 // The charts' part comes first.
 func (f *Field) keyOf(check judge.Check, current, candidate string) string {
-	cluster, moved := check.Cluster, []byte(nil)
+	cluster := check.Cluster
+	moved := []byte(nil)
 	if len(check.Moves) > 0 {
 		moved, _ = proto.MarshalOptions{Deterministic: true}.Marshal(caseOf(check, "")) // it came off the bus
 	}
@@ -44,7 +45,8 @@ func caseOf(check judge.Check, key string) *pawlv1.PreflightCase {
 		Cluster: &pawlv1.Cluster{KubeVersion: check.Cluster.GetKubeVersion(), ApiVersions: check.Cluster.GetApiVersions()},
 	}
 	if check.Before != check.After {
-		c.Current, c.Candidate = judge.DetailOf(check.Before).GetSetup(), after.GetSetup()
+		c.Current = judge.DetailOf(check.Before).GetSetup()
+		c.Candidate = after.GetSetup()
 	} else if len(check.Moves) > 0 {
 		c.Candidate = preflight.Moved(after, check.Moves)
 	}

@@ -82,7 +82,8 @@ func (t *Tower) askIfServed(want *pawlv1.ArchiveWant) *confirmation {
 
 // wantToSend adds to a want the question whether the archive is still served.
 func (t *Tower) wantToSend(id string) *pawlv1.ArchiveWant {
-	want, asked := t.wants[id], t.confirmations[id]
+	want := t.wants[id]
+	asked := t.confirmations[id]
 	if asked == nil {
 		return want
 	}

@@ -92,7 +92,10 @@ func (f *Field) NewTower(id string) *Tower {
 
 // Begin starts a judging. What was asked before and is not asked again is no longer wanted.
 func (t *Tower) Begin(head *pawlv1.InventoryHead) {
-	t.sweep, t.forced, t.open, t.wants = head.GetSweep(), head.GetForced(), nil, map[string]*pawlv1.ArchiveWant{}
+	t.sweep = head.GetSweep()
+	t.forced = head.GetForced()
+	t.open = nil
+	t.wants = map[string]*pawlv1.ArchiveWant{}
 	t.grounded, t.blockingSeen, t.viewSeen, t.loaded = nil, t.blocking.Load(), t.view.Changed(), map[string]bool{}
 	maps.DeleteFunc(t.queued, func(key string, at time.Time) bool {
 		return t.memory.Get(key) != nil || t.Clock.Since(at) > requeueAfter
@@ -161,7 +164,8 @@ func (t *Tower) answer(f *flight) judge.Answer {
 // queue gives a flight its key, and has it rendered unless the verdict is known. Without both charts it leaves the key
 // empty, and returns the answer.
 func (t *Tower) queue(f *flight) judge.Answer {
-	from, to := t.archiveFor(f.From), t.archiveFor(f.To)
+	from := t.archiveFor(f.From)
+	to := t.archiveFor(f.To)
 	switch {
 	case to == nil:
 		if f.mustBeServed() {
@@ -256,13 +260,18 @@ func (t *Tower) mayDiffer(want *pawlv1.ArchiveWant, head *pawlv1.ArchiveHead) bo
 // Advance takes in what has arrived. It reports whether judging again would get further:
 // all is answered, or a version has failed and another must be tried.
 func (t *Tower) Advance(ctx context.Context) (bool, error) {
-	before, hasFailed := len(t.grounded)+len(t.open), false
+	before := len(t.grounded) + len(t.open)
+	hasFailed := false
 	var due []*flight
 	if view := t.view.Changed(); view != t.viewSeen {
-		due, t.grounded, t.viewSeen = t.grounded, nil, view
+		due = t.grounded
+		t.grounded = nil
+		t.viewSeen = view
 	}
 	if blocking := t.blocking.Load(); blocking != t.blockingSeen {
-		due, t.open, t.blockingSeen = append(due, t.open...), nil, blocking
+		due = append(due, t.open...)
+		t.open = nil
+		t.blockingSeen = blocking
 	}
 	for _, f := range due {
 		hasFailed = isBlocking(t.follow(f).Verdict) || hasFailed
@@ -291,8 +300,12 @@ func (t *Tower) Dispatch(ctx context.Context, digests []*pawlv1.DigestWant, hist
 	if !isStored {
 		_, err := bus.Wants.Update(ctx, t.Bus, t.id, func(w *pawlv1.Wants) {
 			// A new trace alone is no reason to write, and to have the scanner look again.
-			if wants.Trace = w.GetTrace(); !proto.Equal(w, wants) {
-				w.Digests, w.Archives, w.HistoryBlob, w.Trace = digests, wants.GetArchives(), historyBlob, telemetry.Parent(ctx)
+			wants.Trace = w.GetTrace()
+			if !proto.Equal(w, wants) {
+				w.Digests = digests
+				w.Archives = wants.GetArchives()
+				w.HistoryBlob = historyBlob
+				w.Trace = telemetry.Parent(ctx)
 				w.PinnedBlob = t.pinnedBlob
 			}
 		})
@@ -325,7 +338,8 @@ func (t *Tower) Await(ctx context.Context, isOutdated func() bool) error {
 	timer := t.Clock.NewTimer(requeueAfter + time.Second)
 	defer timer.Stop()
 	for {
-		state, verdicts := t.view.Changed(), t.Changed()
+		state := t.view.Changed()
+		verdicts := t.Changed()
 		if further, err := t.Advance(ctx); further || err != nil || isOutdated() {
 			return err
 		}

@@ -61,7 +61,8 @@ func (f *Field) Follow(ctx context.Context) error {
 func (f *Field) remember(verdicts *pawlv1.Verdicts) {
 	var blocking uint64
 	for key, verdict := range verdicts.GetByKey() {
-		if f.memory.Add(key, verdict, proto.Size(verdict)+verdictOverhead); isBlocking(verdict) {
+		f.memory.Add(key, verdict, proto.Size(verdict)+verdictOverhead)
+		if isBlocking(verdict) {
 			blocking++
 		}
 	}

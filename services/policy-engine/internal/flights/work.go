@@ -52,16 +52,20 @@ func (f *Field) do(ctx context.Context, id string) error {
 	f.disk.Prune(f.Clock.Now())
 	batch := f.pool.Open(current, candidate)
 	defer batch.Close()
-	done, size, since := map[string]*pawlv1.Verdict{}, 0, f.Clock.Now()
+	done := map[string]*pawlv1.Verdict{}
+	size := 0
+	since := f.Clock.Now()
 	for i, c := range job.GetCases() {
 		// One that is known is sent again, as whoever asked has evidently not seen it.
 		verdict := f.recall(c.GetKey(), sweep)
 		if verdict == nil {
-			if verdict = f.render(ctx, batch, c, sweep); ctx.Err() != nil {
+			verdict = f.render(ctx, batch, c, sweep)
+			if ctx.Err() != nil {
 				return ctx.Err()
 			}
 		}
-		done[c.GetKey()], size = verdict, size+proto.Size(verdict)
+		done[c.GetKey()] = verdict
+		size = size + proto.Size(verdict)
 		if i+1 < len(job.GetCases()) && size < reportBytes && f.Clock.Since(since) < reportAfter {
 			continue
 		}
@@ -69,7 +73,9 @@ func (f *Field) do(ctx context.Context, id string) error {
 		if err := f.Bus.PutVerdicts(ctx, &pawlv1.Verdicts{ByKey: done}); err != nil {
 			return err
 		}
-		done, size, since = map[string]*pawlv1.Verdict{}, 0, f.Clock.Now()
+		done = map[string]*pawlv1.Verdict{}
+		size = 0
+		since = f.Clock.Now()
 	}
 	return nil
 }

@@ -35,7 +35,8 @@ func (c *checker) clusterMisses(guard policy.Guard) []miss {
 	add := func(key, cause, fix string) {
 		misses = append(misses, miss{line: guard.Lines[key], cause: cause, fix: fix, isMistake: true})
 	}
-	m, names := guard.Match, c.clusterNames()
+	m := guard.Match
+	names := c.clusterNames()
 	for _, pattern := range m.Cluster {
 		if !slices.ContainsFunc(names, pattern.Matches) {
 			cause := fmt.Sprintf("cluster %q in this %s matches no cluster", pattern, guard.Noun)

@@ -70,7 +70,8 @@ func Check(file *policy.File, defaults policy.Settings, fleet Fleet, now time.Ti
 }
 
 func (m miss) problem(restricts bool) *pawlv1.Problem {
-	at, message := problem.At(policy.FileName, m.line), m.cause+"; "+m.fix
+	at := problem.At(policy.FileName, m.line)
+	message := m.cause + "; " + m.fix
 	if !strings.HasSuffix(message, "?") {
 		message += "."
 	}
@@ -118,7 +119,8 @@ func (c *checker) findMisses(guard policy.Guard) []miss {
 	m := miss{line: guard.Line, cause: fmt.Sprintf("this %s matches no release", guard.Noun)}
 	m.fix = "check its match against pawl list"
 	if elsewhere := cmp.Or(c.inOtherNamespace(guard.Match), c.inOtherCluster(guard.Match)); elsewhere != "" {
-		m.fix, m.isMistake = elsewhere, true
+		m.fix = elsewhere
+		m.isMistake = true
 	}
 	return []miss{m}
 }

@@ -10,10 +10,12 @@ import (
 // nearMiss returns the name that a pattern is most likely a mistake for, or "".
 // It is stricter than a suggestion, since a near miss stops every update.
 func nearMiss(pattern string, names []string) string {
-	best, fewest := "", 0
+	best := ""
+	fewest := 0
 	for _, name := range names {
 		if edits, isNear := editsBetween(pattern, name); isNear && (best == "" || edits < fewest) {
-			best, fewest = name, edits
+			best = name
+			fewest = edits
 		}
 	}
 	return best
@@ -21,7 +23,8 @@ func nearMiss(pattern string, names []string) string {
 
 // editsBetween compares a pattern with a name, one path segment at a time.
 func editsBetween(pattern, name string) (edits int, isNear bool) {
-	written, actual := strings.Split(pattern, "/"), strings.Split(strings.ToLower(name), "/")
+	written := strings.Split(pattern, "/")
+	actual := strings.Split(strings.ToLower(name), "/")
 	if len(written) != len(actual) {
 		return 0, false
 	}

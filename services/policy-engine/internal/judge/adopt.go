@@ -40,7 +40,8 @@ func (c *pinCase) adopt() bool {
 
 // takeFluxChoice goes by what runs, where that is known: Flux may not have got to the newest, or may have failed on it.
 func (c *pinCase) takeFluxChoice() {
-	target, reason := "", fmt.Sprintf("the version that Flux would choose now for %s, as no cluster is observed", c.decision.GetPolicy())
+	target := ""
+	reason := fmt.Sprintf("the version that Flux would choose now for %s, as no cluster is observed", c.decision.GetPolicy())
 	for _, m := range c.members {
 		choice := source.FluxChoice(m.GetSource(), m.shelf.catalog, c.pin.GetField(), m.GetVersion())
 		if m.doubt() != "" && m.seen.GetWatch() == pawlv1.Watch_WATCH_DIRECT {
@@ -48,7 +49,8 @@ func (c *pinCase) takeFluxChoice() {
 			return
 		}
 		if running := m.running(); running != "" {
-			choice, reason = &pawlv1.Version{Version: running}, "the version that is observed in "+m.GetCluster()
+			choice = &pawlv1.Version{Version: running}
+			reason = "the version that is observed in " + m.GetCluster()
 			if i := slices.IndexFunc(m.shelf.versions, func(p *published) bool { return parts(p.text) == 3 && isSameVersion(p.text, running) }); i >= 0 {
 				choice = m.shelf.versions[i].Version
 			}
@@ -61,7 +63,8 @@ func (c *pinCase) takeFluxChoice() {
 		if c.pin.GetField() != pawlv1.PinField_PIN_FIELD_RANGE {
 			spelled = strings.ReplaceAll(spelled, "_", "+")
 		}
-		if target = cmp.Or(target, spelled); target != spelled {
+		target = cmp.Or(target, spelled)
+		if target != spelled {
 			c.conclude(pawlv1.State_STATE_BLOCKED, fmt.Sprintf("Flux would choose %s for %s and %s for %s, so they need a version each", target, c.members[0], spelled, m))
 			return
 		}

@@ -55,7 +55,8 @@ func (c *pinCase) addAge(t *timing, candidate *published) {
 	for _, a := range c.agings(candidate) {
 		since, why := a.since()
 		if until := since.Add(a.setting.Age); until.After(schedule.Later(c.Now, last)) && !a.lacksDate(c.Now) {
-			last, reason = until, fmt.Sprintf("for the minimum age of %s (%s) until %s (%s on %s)", a.setting.Text, a.setting.Origin, spellTime(until), why, spellTime(since))
+			last = until
+			reason = fmt.Sprintf("for the minimum age of %s (%s) until %s (%s on %s)", a.setting.Text, a.setting.Origin, spellTime(until), why, spellTime(since))
 		}
 	}
 	if reason != "" {
@@ -70,7 +71,8 @@ func (c *pinCase) readAge(candidate *published, asker *pinCase) (f flight) {
 			continue
 		}
 		own := c.lookUp(a.member, a.version, asker)
-		if asker.wants[len(asker.wants)-1].Created = a.lacksDate(c.Now); a.lacksDate(c.Now) && own.err == "" && own.objection == "" {
+		asker.wants[len(asker.wants)-1].Created = a.lacksDate(c.Now)
+		if a.lacksDate(c.Now) && own.err == "" && own.objection == "" {
 			own.isPending = true
 		}
 		f.join(own)
@@ -80,11 +82,14 @@ func (c *pinCase) readAge(candidate *published, asker *pinCase) (f flight) {
 
 // watchYoung has the digests of tags read while they age. It returns false while that is pending.
 func (c *pinCase) watchYoung(allowed []*published) bool {
-	isPending, count := false, 0
+	isPending := false
+	count := 0
 	for _, candidate := range allowed {
 		var t timing
-		if c.addAge(&t, candidate); !t.isDue() && count < maxYoung {
-			isPending, count = c.readAge(candidate, c).isPending || isPending, count+1
+		c.addAge(&t, candidate)
+		if !t.isDue() && count < maxYoung {
+			isPending = c.readAge(candidate, c).isPending || isPending
+			count = count + 1
 		}
 	}
 	return c.proceeds("", isPending, "the digests of its newest tags have")

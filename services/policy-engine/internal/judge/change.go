@@ -20,12 +20,14 @@ func (j *judge) changeOf(updates []*pawlv1.Update) *pawlv1.Change {
 	if len(updates) == 0 {
 		return nil
 	}
-	blobs, moving := map[string]string{}, map[*pinCase]bool{}
+	blobs := map[string]string{}
+	moving := map[*pinCase]bool{}
 	for _, file := range inventory.GetFiles() {
 		blobs[file.GetPath()] = file.GetBlob()
 	}
 	// The same release in any other cluster may be reverted meanwhile.
-	due, lineages := map[string]bool{}, map[*lineage]bool{}
+	due := map[string]bool{}
+	lineages := map[*lineage]bool{}
 	for _, update := range updates {
 		for _, m := range j.cases[update.GetPinId()].members {
 			moving[m.of] = true
@@ -39,10 +41,12 @@ func (j *judge) changeOf(updates []*pawlv1.Update) *pawlv1.Change {
 			due[m.of.pin.GetId()] = true
 		}
 	}
-	paths, names := append([]string{policy.FileName}, inventory.GetStructure()...), slices.Clone(steeringWords)
+	paths := append([]string{policy.FileName}, inventory.GetStructure()...)
+	names := slices.Clone(steeringWords)
 	for _, pin := range inventory.GetPins() {
 		if due[pin.GetId()] {
-			paths, names = append(append(paths, pin.GetLocation().GetFile()), pin.GetDependsOn()...), append(names, pin.GetObjectNames()...)
+			paths = append(append(paths, pin.GetLocation().GetFile()), pin.GetDependsOn()...)
+			names = append(names, pin.GetObjectNames()...)
 		}
 	}
 	for _, update := range updates {
@@ -69,7 +73,8 @@ func (c *pinCase) update() *pawlv1.Update {
 	}
 	update.Forced = c.isForced()
 	update.Charts = lists.Set(lists.Map(c.members, func(m *member) string { return m.subject }))
-	if c.addDirect(update); c.Adopt {
+	c.addDirect(update)
+	if c.Adopt {
 		update.Edits = c.adoptionEdits()
 		return update
 	}
@@ -125,7 +130,8 @@ func updatesIn(batch []*pinCase) []*pawlv1.Update {
 	}
 	group := strings.Join(slices.DeleteFunc(lists.Set(groups), func(name string) bool { return name == "" }), ", ")
 	for _, update := range updates {
-		update.Group, update.Batch = group, ident.Of(append(lists.Set(moves), group)...)
+		update.Group = group
+		update.Batch = ident.Of(append(lists.Set(moves), group)...)
 	}
 	return updates
 }

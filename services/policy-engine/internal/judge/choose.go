@@ -34,7 +34,8 @@ type objection struct {
 
 // choose takes the newest version that nothing objects to, and that passes preflight.
 func (c *pinCase) choose() {
-	if c.chose = true; c.isImage() && !c.canRankTags() {
+	c.chose = true
+	if c.isImage() && !c.canRankTags() {
 		return
 	}
 	defer c.awaitHistory()
@@ -60,7 +61,8 @@ func (c *pinCase) choose() {
 		case o.ground == 0 && (allowed == nil || c.isImage() || !candidate.number.Equal(allowed[len(allowed)-1].number)):
 			allowed = append(allowed, candidate)
 		case o.ground > telling.ground && allowed == nil:
-			telling, named = o, c.spell(candidate)
+			telling = o
+			named = c.spell(candidate)
 		}
 	}
 	if allowed != nil {
@@ -82,7 +84,8 @@ func (c *pinCase) choose() {
 
 func (c *pinCase) consultFor(candidate *published) {
 	for _, m := range c.members {
-		if c.consult(m, c.offered(m, candidate)); c.soaks(m) {
+		c.consult(m, c.offered(m, candidate))
+		if c.soaks(m) {
 			c.consult(m, m.pinned())
 		}
 	}
@@ -143,8 +146,12 @@ func moreBasic(a, b objection) objection {
 }
 
 func (c *pinCase) objectFor(m *member, candidate *published) objection {
-	terms, name := m.terms[c.sizeOf(candidate)], c.spell(candidate)
-	own, skip, hold, delivery := terms.Settings[m.key], terms.Settings[policy.KeySkip], terms.Settings[policy.KeyHold], terms.Settings[policy.KeyDelivery]
+	terms := m.terms[c.sizeOf(candidate)]
+	name := c.spell(candidate)
+	own := terms.Settings[m.key]
+	skip := terms.Settings[policy.KeySkip]
+	hold := terms.Settings[policy.KeyHold]
+	delivery := terms.Settings[policy.KeyDelivery]
 	switch {
 	case m.image == nil && m.GetFollows() && !m.managed:
 	case !m.managed:
@@ -216,7 +223,8 @@ func (c *pinCase) unsafe() string {
 }
 
 func (c *pinCase) chooseAmong(allowed []*published, telling objection) {
-	newest, spanning := allowed[0], map[policy.Size]string{}
+	newest := allowed[0]
+	spanning := map[policy.Size]string{}
 	for _, size := range policy.Sizes {
 		spanning[size] = c.spansWaves(size)
 	}

@@ -39,7 +39,10 @@ func Diff(inputs Inputs, selection Selection, to string) Comparisons {
 	targets := map[string]string{}
 	if to == "" {
 		unchecked := inputs
-		unchecked.Preflights, unchecked.InGit, unchecked.Controls, unchecked.Requests = nil, false, nil, &pawlv1.PullRequests{}
+		unchecked.Preflights = nil
+		unchecked.InGit = false
+		unchecked.Controls = nil
+		unchecked.Requests = &pawlv1.PullRequests{}
 		for _, d := range Judge(unchecked).Decisions {
 			targets[d.GetId()] = cmp.Or(d.GetTarget(), d.GetWithheld(), d.GetLatest())
 		}
@@ -50,15 +53,19 @@ func Diff(inputs Inputs, selection Selection, to string) Comparisons {
 		if !selection.has(release) {
 			continue
 		}
-		m, after := j.memberOf(release), proto.CloneOf(release)
-		if after.Version, after.Digest = to, ""; to == "" && targets[release.GetPinId()] != "" {
+		m := j.memberOf(release)
+		after := proto.CloneOf(release)
+		after.Version = to
+		after.Digest = ""
+		if to == "" && targets[release.GetPinId()] != "" {
 			after.Version = m.given(targets[release.GetPinId()])
 		}
 		if after.GetField() == pawlv1.PinField_PIN_FIELD_TAG {
 			after.Version = strings.ReplaceAll(after.GetVersion(), "+", "_")
 		}
 		c := &pawlv1.Comparison{Release: refOf(release), From: release.GetVersion(), To: after.GetVersion(), Location: cmp.Or(release.GetPin(), release.GetLocation())}
-		if all.Each = append(all.Each, c); after.GetVersion() == "" && release.GetSource() != nil {
+		all.Each = append(all.Each, c)
+		if after.GetVersion() == "" && release.GetSource() != nil {
 			c.Error = cmp.Or(j.Scans[release.GetSource().GetId()].Error, "its source lists no version to compare with")
 		} else if err := renderable(release); err != nil {
 			c.Error = err.Error()
@@ -74,18 +81,21 @@ func Diff(inputs Inputs, selection Selection, to string) Comparisons {
 // Changes compares each release that differs from base, whoever changed it.
 func Changes(inputs Inputs, base *pawlv1.Inventory) Comparisons {
 	nameOf := func(r *pawlv1.Release) string { return path.Join(r.GetCluster(), r.GetNamespace(), r.GetName()) }
-	j, earlier := newJudge(inputs), map[string]*pawlv1.Release{}
+	j := newJudge(inputs)
+	earlier := map[string]*pawlv1.Release{}
 	for _, release := range base.GetReleases() {
 		earlier[nameOf(release)] = release
 	}
 	var all Comparisons
 	for _, after := range inputs.Inventory.GetReleases() {
 		before := earlier[nameOf(after)]
-		if delete(earlier, nameOf(after)); before != nil && source.Written(before).GetId() == source.Written(after).GetId() && before.GetChartBlob() == after.GetChartBlob() && before.GetValuesDigest() == after.GetValuesDigest() {
+		delete(earlier, nameOf(after))
+		if before != nil && source.Written(before).GetId() == source.Written(after).GetId() && before.GetChartBlob() == after.GetChartBlob() && before.GetValuesDigest() == after.GetValuesDigest() {
 			continue
 		}
 		c := &pawlv1.Comparison{Release: refOf(after), To: cmp.Or(after.GetVersion(), "*"), Location: cmp.Or(after.GetPin(), after.GetLocation())}
-		m, check := j.memberOf(after), Check{Before: before, After: after}
+		m := j.memberOf(after)
+		check := Check{Before: before, After: after}
 		if before != nil {
 			c.From = cmp.Or(before.GetVersion(), "*")
 		}
@@ -94,7 +104,8 @@ func Changes(inputs Inputs, base *pawlv1.Inventory) Comparisons {
 		case mode == off:
 			c.Preflight = pawlv1.Preflight_PREFLIGHT_SKIPPED
 		case err != nil && before == nil:
-			c.Preflight, c.Unverified = pawlv1.Preflight_PREFLIGHT_UNVERIFIED, []string{err.Error()}
+			c.Preflight = pawlv1.Preflight_PREFLIGHT_UNVERIFIED
+			c.Unverified = []string{err.Error()}
 		case err != nil:
 			all.record(c, m, before, Answer{Verdict: &pawlv1.Verdict{NotCompared: err.Error()}}, mode)
 		default:
@@ -166,13 +177,19 @@ func (m *member) modeFor(before, after *pawlv1.Release) mode {
 }
 
 func (all *Comparisons) fill(c *pawlv1.Comparison, j *judge, m *member, check Check, mode mode) {
-	check.Cluster, check.WithDiff = j.clusters[m.GetCluster()], true
+	check.Cluster = j.clusters[m.GetCluster()]
+	check.WithDiff = true
 	all.record(c, m, check.Before, j.Preflights.Ask(check), mode)
 }
 
 // record judges an answer as a decision would, and puts the result in the comparison.
 func (all *Comparisons) record(c *pawlv1.Comparison, m *member, before *pawlv1.Release, answer Answer, mode mode) {
 	f := m.assess(answer, c.GetTo(), sizeBetween(before, &pawlv1.Release{Version: c.GetTo()}), mode)
-	c.Preflight, c.Findings, c.Unverified, c.Diffs, c.Error = f.result, f.findings, lists.Set(f.unverified), answer.Verdict.GetDiffs(), f.err
-	c.Refused, all.Incomplete = f.objection != "", all.Incomplete || f.isPending
+	c.Preflight = f.result
+	c.Findings = f.findings
+	c.Unverified = lists.Set(f.unverified)
+	c.Diffs = answer.Verdict.GetDiffs()
+	c.Error = f.err
+	c.Refused = f.objection != ""
+	all.Incomplete = all.Incomplete || f.isPending
 }

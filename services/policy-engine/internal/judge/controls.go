@@ -89,12 +89,14 @@ func (s *Survey) Add(inputs Inputs, selection Selection, version string) {
 	s.Found = s.Found || selection.Release == "" && slices.Contains(s.Clusters, selection.Cluster)
 	for _, c := range j.openAll() {
 		for _, m := range c.members {
-			if s.Releases = append(s.Releases, m.GetName()); !selection.has(m.Release) {
+			s.Releases = append(s.Releases, m.GetName())
+			if !selection.has(m.Release) {
 				continue
 			}
 			s.Found = true
 			for _, candidate := range c.newer() {
-				s.Offers, s.Newer = s.Offers || c.isNamed(m, candidate, version), append(s.Newer, c.label(candidate))
+				s.Offers = s.Offers || c.isNamed(m, candidate, version)
+				s.Newer = append(s.Newer, c.label(candidate))
 			}
 		}
 	}

@@ -62,7 +62,8 @@ func (j *judge) open(pin *pawlv1.Pin, releases []*pawlv1.Release, images []*pawl
 		Id: pin.GetId(), Kind: pin.GetKind(), Name: first.subject, Source: first.source.GetUrl(), Location: pin.GetLocation(),
 		Current: pin.GetVersion().GetValue(), CurrentDigest: pin.GetDigest().GetValue(), Releases: refs,
 	}
-	if c.reopen(); c.isImage() {
+	c.reopen()
+	if c.isImage() {
 		c.openImage()
 	} else if c.current = c.exactVersion(); first.shelf != nil {
 		if latest := first.shelf.latest(c.currentParts()); latest != nil {
@@ -71,7 +72,8 @@ func (j *judge) open(pin *pawlv1.Pin, releases []*pawlv1.Release, images []*pawl
 	}
 	for _, m := range c.members {
 		m.of, m.lineage = c, j.lineage(cmp.Or(m.image.GetLineage(), m.GetLineage()))
-		if m.lineage.members = append(m.lineage.members, m); m.image == nil {
+		m.lineage.members = append(m.lineage.members, m)
+		if m.image == nil {
 			j.charts[m.Release] = m
 		}
 		if m.isRendered() && c.isManaged() && !slices.Contains(j.feeders[m.Release], c) {
@@ -84,10 +86,19 @@ func (j *judge) open(pin *pawlv1.Pin, releases []*pawlv1.Release, images []*pawl
 // reopen undoes a decision. What was asked on the way to it stays on record.
 func (c *pinCase) reopen() {
 	d := c.decision
-	d.Target, d.TargetDigest, d.Withheld, d.Findings, d.Unverified = "", "", "", nil, nil
-	d.Preflight, d.Policy = pawlv1.Preflight_PREFLIGHT_SKIPPED, c.policies(policy.Sizes...)
-	d.Waits, d.NotBefore = nil, nil
-	c.remarks, c.isPending, c.failed, c.timings = nil, false, nil, map[*published]*timing{}
+	d.Target = ""
+	d.TargetDigest = ""
+	d.Withheld = ""
+	d.Findings = nil
+	d.Unverified = nil
+	d.Preflight = pawlv1.Preflight_PREFLIGHT_SKIPPED
+	d.Policy = c.policies(policy.Sizes...)
+	d.Waits = nil
+	d.NotBefore = nil
+	c.remarks = nil
+	c.isPending = false
+	c.failed = nil
+	c.timings = map[*published]*timing{}
 }
 
 func (c *pinCase) isImage() bool { return c.pin.GetKind() == pawlv1.PinKind_PIN_KIND_IMAGE }
@@ -152,7 +163,8 @@ func (c *pinCase) isManaged() bool {
 }
 
 func (c *pinCase) conclude(state pawlv1.State, reason string) {
-	c.decision.State, c.decision.Reason = state, text.Line(reason)
+	c.decision.State = state
+	c.decision.Reason = text.Line(reason)
 }
 
 // isFree reports whether the pin would come as far as choosing a version.
@@ -242,7 +254,8 @@ func (c *pinCase) unreadable(m *member) string {
 	if m.source == nil || m.image != nil && !m.image.GetWatched() {
 		return ""
 	}
-	address, kept := m.source.GetAddress(), ""
+	address := m.source.GetAddress()
+	kept := ""
 	if m.shelf != nil && len(m.shelf.byText) > 0 {
 		kept = "; the versions it last listed are kept"
 	}
@@ -316,7 +329,8 @@ func (c *pinCase) unmanaged() string {
 // checkCatalogs warns of what is odd about a managed pin's sources.
 func (c *pinCase) checkCatalogs() {
 	for _, m := range c.members {
-		at, address := cmp.Or(m.pinAt(), c.pin.GetLocation()), m.source.GetAddress()
+		at := cmp.Or(m.pinAt(), c.pin.GetLocation())
+		address := m.source.GetAddress()
 		if m.image != nil && m.shelf.byText[m.image.GetTag()] == nil || m.image == nil && !m.shelf.lists(c.current) {
 			c.report(problem.Warning(at, fmt.Sprintf("%s does not list %s %s, the version in git", address, m.subject, cmp.Or(m.image.GetTag(), c.decision.GetCurrent()))))
 		}

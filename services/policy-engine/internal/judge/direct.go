@@ -67,7 +67,8 @@ func (c *pinCase) addDirect(update *pawlv1.Update) {
 	if !c.isDirect() {
 		return
 	}
-	update.Live, update.LiveCluster = c.pin.GetLive(), c.pin.GetLiveCluster()
+	update.Live = c.pin.GetLive()
+	update.LiveCluster = c.pin.GetLiveCluster()
 	for _, m := range c.members {
 		to := &pawlv1.Pinned{Version: m.prefix + update.GetTo() + m.suffix, Digest: c.spellDigest(update.GetDigest())}
 		update.Shifts = append(update.Shifts, &pawlv1.Shift{Field: m.image.GetField(), From: m.pinned(), To: to})

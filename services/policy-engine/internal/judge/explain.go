@@ -51,7 +51,8 @@ func Explain(inputs Inputs, selection Selection) (all Explanations) {
 	cases = slices.DeleteFunc(cases, func(c *pinCase) bool { return !isAsked(c) })
 	rank := func(c *pinCase) int { return slices.Index([]bool{!c.isImage(), c.isManaged(), true}, true) }
 	slices.SortStableFunc(cases, func(a, b *pinCase) int { return cmp.Compare(rank(a), rank(b)) })
-	all.Each, all.Needs = lists.Map(cases, (*pinCase).explain), j.needs()
+	all.Each = lists.Map(cases, (*pinCase).explain)
+	all.Needs = j.needs()
 	return all
 }
 
@@ -67,7 +68,8 @@ func (c *pinCase) noun() string {
 }
 
 func (c *pinCase) explainOrigin() []string {
-	lead, where := c.members[0], problem.Where(c.pin.GetLocation())
+	lead := c.members[0]
+	where := problem.Where(c.pin.GetLocation())
 	origin := []string{fmt.Sprintf("The %s is written at %s.", c.noun(), where)}
 	switch {
 	case c.pin.GetVersion().GetText() == "":
@@ -107,7 +109,8 @@ var explainedKeys = []policy.Key{
 
 // explainPolicy says each setting once, with the clusters and sizes that it is for unless it is for all.
 func (c *pinCase) explainPolicy() (sentences []string) {
-	clusters, sizes := map[string][]string{}, map[string][]string{}
+	clusters := map[string][]string{}
+	sizes := map[string][]string{}
 	for _, key := range append([]policy.Key{c.members[0].key}, explainedKeys...) {
 		for _, m := range c.members {
 			for _, size := range policy.Sizes {
@@ -115,7 +118,8 @@ func (c *pinCase) explainPolicy() (sentences []string) {
 				if sentence != "" && clusters[sentence] == nil {
 					sentences = append(sentences, sentence)
 				}
-				clusters[sentence], sizes[sentence] = append(clusters[sentence], m.GetCluster()), append(sizes[sentence], size.String())
+				clusters[sentence] = append(clusters[sentence], m.GetCluster())
+				sizes[sentence] = append(sizes[sentence], size.String())
 			}
 		}
 	}
@@ -179,7 +183,8 @@ func (c *pinCase) explainCandidates() (fates []*pawlv1.Candidates) {
 			fates = append(fates, &pawlv1.Candidates{Reason: reason, Taken: isTaken})
 		}
 		last := fates[len(fates)-1]
-		if last.Count++; last.GetCount() <= versionsShown {
+		last.Count++
+		if last.GetCount() <= versionsShown {
 			last.Versions = append(last.Versions, version)
 		}
 	}
@@ -287,7 +292,8 @@ func (c *pinCase) explainWait() []string {
 	if slices.Contains(gates, pawlv1.Gate_GATE_PULL_REQUEST) {
 		outlook[0] = "It moves when its pull request is merged. Closing that declines the version."
 	}
-	if gates = slices.DeleteFunc(gates, func(gate pawlv1.Gate) bool { return gate == pawlv1.Gate_GATE_PULL_REQUEST }); len(gates) > 0 && c.planned != nil {
+	gates = slices.DeleteFunc(gates, func(gate pawlv1.Gate) bool { return gate == pawlv1.Gate_GATE_PULL_REQUEST })
+	if len(gates) > 0 && c.planned != nil {
 		lead := c.members[0]
 		outlook = append(outlook, fmt.Sprintf("To have an installation take it sooner: pawl approve %s/%s %s --gate %s",
 			lead.GetNamespace(), lead.GetName(), lead.given(c.label(c.planned)), strings.ReplaceAll(controls.SpellGates(gates), " ", "")))

@@ -78,7 +78,8 @@ func (c *pinCase) failedUpgrade() (*member, *pawlv1.Failure) {
 			if !c.isOfPresent(m, f) || !c.isManaged() {
 				continue
 			}
-			if c.consult(m, m.pinned()); c.blames(m, f) {
+			c.consult(m, m.pinned())
+			if c.blames(m, f) {
 				return m, f
 			}
 		}

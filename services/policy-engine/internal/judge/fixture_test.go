@@ -43,7 +43,8 @@ func newFleet(from origin, current string) *fleet {
 		f.pin.Field = pawlv1.PinField_PIN_FIELD_TAG
 	case ociChart:
 	}
-	f.Inventory, f.Scans = &pawlv1.Inventory{Pins: []*pawlv1.Pin{f.pin}}, map[string]judge.Scan{"s": {Catalogs: &pawlv1.Catalogs{}}}
+	f.Inventory = &pawlv1.Inventory{Pins: []*pawlv1.Pin{f.pin}}
+	f.Scans = map[string]judge.Scan{"s": {Catalogs: &pawlv1.Catalogs{}}}
 	return f
 }
 

@@ -11,7 +11,8 @@ import (
 
 // fly preflights a version for the pin's own members. The strictest of their modes counts for all.
 func (c *pinCase) fly(candidate *published, asker *pinCase) flight {
-	size, strictest := c.sizeOf(candidate), off
+	size := c.sizeOf(candidate)
+	strictest := off
 	for _, m := range c.members {
 		strictest = max(strictest, m.terms[size].mode())
 	}
@@ -94,9 +95,11 @@ func (c *pinCase) render(m *member, candidate *published, asker *pinCase) Answer
 
 // addMove puts the pin's move in a check. It returns false while that waits for a digest.
 func (c *pinCase) addMove(check *Check, move *published) bool {
-	text, digest := c.spell(move), ""
+	text := c.spell(move)
+	digest := ""
 	if c.writesDigest() {
-		if digest = move.GetDigest(); digest == "" {
+		digest = move.GetDigest()
+		if digest == "" {
 			return false
 		}
 	}
@@ -112,7 +115,8 @@ func (c *pinCase) addMove(check *Check, move *published) bool {
 	check.Moves[c.pin.GetToken()] = text
 	behind := ""
 	if digest != "" {
-		if behind = "@" + digest; c.pin.GetDigest() == nil {
+		behind = "@" + digest
+		if c.pin.GetDigest() == nil {
 			check.Moves[c.pin.GetToken()] += behind
 		} else {
 			check.Moves[c.pin.GetDigestToken()] = c.spellDigest(digest)

@@ -57,7 +57,8 @@ func TestAVerdictIsKeptOnlyUntilAGateChanges(t *testing.T) {
 	}{{0, time.Hour, "waiting 1.4.9"}, {time.Hour, 2 * time.Hour, "update 1.4.9"}, {2 * time.Hour, 25 * time.Hour, "waiting 1.4.9"}} {
 		f.Now = monday.Add(c.after)
 		result := f.expect(t, c.outcome, "")
-		if f.Last = result.Memory; !result.ValidUntil.Equal(monday.Add(c.lasts)) {
+		f.Last = result.Memory
+		if !result.ValidUntil.Equal(monday.Add(c.lasts)) {
 			t.Errorf("after %s it is valid until %s", c.after, result.ValidUntil)
 		}
 	}

@@ -73,9 +73,11 @@ func connected(cases []*pinCase, bondsOf func(*pinCase) []bond) [][]*pinCase {
 		var set []*pinCase
 		for queue := []*pinCase{first}; len(queue) > 0; queue = queue[1:] {
 			if c := queue[0]; !placed[c] {
-				placed[c], set = true, append(set, c)
+				placed[c] = true
+				set = append(set, c)
 				for _, b := range bondsOf(c) {
-					queue, holders[b] = append(queue, holders[b]...), nil
+					queue = append(queue, holders[b]...)
+					holders[b] = nil
 				}
 			}
 		}
@@ -107,7 +109,8 @@ func decideTogether(party []*pinCase) {
 		if i < 0 || c.decision.GetState() != pawlv1.State_STATE_UPDATE {
 			continue
 		}
-		other, state := party[i].decision, pawlv1.State_STATE_BLOCKED
+		other := party[i].decision
+		state := pawlv1.State_STATE_BLOCKED
 		reason := fmt.Sprintf("%s is allowed, but it moves with %s (%s), which is %s: %s", c.decision.GetTarget(), other.GetName(),
 			problem.Where(other.GetLocation()), text.Word(other.GetState(), "STATE_"), other.GetReason())
 		if other.GetState() == pawlv1.State_STATE_WAITING {
@@ -152,7 +155,8 @@ func (c *pinCase) equalTo(wanted *published) *published {
 		if c.isImage() && own.text != wanted.text || !c.isImage() && !own.number.Equal(wanted.number) || c.followsDigest() && own.GetDigest() != wanted.GetDigest() {
 			continue
 		}
-		if first = cmp.Or(first, own); c.objectAlone(own).ground == 0 {
+		first = cmp.Or(first, own)
+		if c.objectAlone(own).ground == 0 {
 			return own
 		}
 	}

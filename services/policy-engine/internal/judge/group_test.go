@@ -14,7 +14,8 @@ import (
 // another adds a release with a pin of its own.
 func (f *fleet) another(cluster, chart, current string, annotations ...string) *fleet {
 	pin := proto.CloneOf(f.pin)
-	pin.Id, pin.Version = cluster+chart, &pawlv1.Span{Text: current, Value: current}
+	pin.Id = cluster + chart
+	pin.Version = &pawlv1.Span{Text: current, Value: current}
 	f.feed(cluster, chart, annotations...).last().PinId = pin.GetId()
 	f.Inventory.Pins = append(f.Inventory.Pins, pin)
 	return f

@@ -44,7 +44,8 @@ func decideHousehold(household []*pinCase) {
 	parties := connected(household, (*pinCase).bonds)
 	for _, party := range parties {
 		for _, c := range party {
-			c.party, c.routing = party, routing{}
+			c.party = party
+			c.routing = routing{}
 			c.noteWave()
 			defer c.noteFailure()
 		}

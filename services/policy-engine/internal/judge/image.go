@@ -41,7 +41,8 @@ func (c *pinCase) followsDigest() bool { return c.isImage() && c.imagePolicy().I
 func (c *pinCase) writesDigest() bool { return c.pin.GetDigest() != nil || c.followsDigest() }
 
 func (c *pinCase) openImage() {
-	lead, terms := c.members[0], c.imagePolicy()
+	lead := c.members[0]
+	terms := c.imagePolicy()
 	if version := tag.Parse(lead.image.GetTag()); version != nil {
 		c.current = version.Number
 	}
@@ -60,7 +61,8 @@ func (c *pinCase) openImage() {
 		})
 		c.ladders[key] = l
 	}
-	if c.ladder = c.ladders[key]; c.ladder.Obstacle == "" {
+	c.ladder = c.ladders[key]
+	if c.ladder.Obstacle == "" {
 		c.decision.Latest = c.decision.GetCurrent()
 	}
 	if i := slices.IndexFunc(c.ladder.newer, func(p *published) bool { return p.number == nil || p.number.Prerelease() == "" }); i >= 0 {
@@ -89,7 +91,8 @@ func (c *pinCase) conflict() *pawlv1.Problem {
 }
 
 func (c *pinCase) floatingTag() string {
-	image, terms := c.members[0].image, c.imagePolicy()
+	image := c.members[0].image
+	terms := c.imagePolicy()
 	switch {
 	case image.GetTag() == "":
 		return fmt.Sprintf("%s has no tag in git, so the chart or the registry chooses; write one for Pawl to move", image.GetPath())
@@ -144,7 +147,8 @@ func (c *pinCase) proceeds(err string, isPending bool, what string) bool {
 }
 
 func (c *pinCase) hasBuildTimes(current *published) bool {
-	l, lead := c.ladder, c.members[0]
+	l := c.ladder
+	lead := c.members[0]
 	otherOrder := fmt.Sprintf("set pawl.dev/image-order.%s to numerical, alphabetical or semver", lead.shortName())
 	switch {
 	case len(l.Rivals) == 0:
@@ -161,7 +165,8 @@ func (c *pinCase) hasBuildTimes(current *published) bool {
 	var isPending bool
 	for _, rung := range append([]policy.Rung{l.Current}, l.Rivals...) {
 		if v := rung.Listed; !v.GetInspected() && !v.GetGone() {
-			if isPending = true; v.GetDigestError() != "" {
+			isPending = true
+			if v.GetDigestError() != "" {
 				err = cmp.Or(err, fmt.Sprintf("cannot read when %s was built: %s", rung.Tag(), v.GetDigestError()))
 			}
 		}
@@ -225,7 +230,8 @@ func (c *pinCase) label(candidate *published) string {
 // objectAsRider is the objection of an image whose tag is the chart's version.
 func (c *pinCase) objectAsRider(m *member, candidate *published) objection {
 	bare := func(version string) string { return strings.TrimPrefix(version, "v") }
-	terms, name := m.terms[c.sizeOf(candidate)].Settings, c.spell(candidate)
+	terms := m.terms[c.sizeOf(candidate)].Settings
+	name := c.spell(candidate)
 	next := strings.Replace(m.image.GetTag(), bare(c.decision.GetCurrent()), bare(name), 1)
 	switch own := terms[policy.KeyImages]; {
 	case m.shelf == nil:

@@ -31,7 +31,8 @@ func (f *fleet) image(name, current, tags string, annotations ...string) *fleet 
 		built := timestamppb.New(time.Date(2026, 1, 1+i, 0, 0, 0, 0, time.UTC))
 		catalog.Versions = append(catalog.Versions, &pawlv1.Version{Version: tag, Digest: "sha256:" + tag, Created: built, Inspected: true})
 	}
-	f.Scans[name], f.Inventory.Images = judge.Scan{Catalogs: &pawlv1.Catalogs{Catalogs: []*pawlv1.Catalog{catalog}}}, append(f.Inventory.Images, image)
+	f.Scans[name] = judge.Scan{Catalogs: &pawlv1.Catalogs{Catalogs: []*pawlv1.Catalog{catalog}}}
+	f.Inventory.Images = append(f.Inventory.Images, image)
 	f.Inventory.Pins = append(f.Inventory.Pins, &pawlv1.Pin{
 		Id: name, Kind: pawlv1.PinKind_PIN_KIND_IMAGE, Field: pawlv1.PinField_PIN_FIELD_TAG, Token: name, Version: &pawlv1.Span{Text: current, Value: current},
 	})
@@ -143,7 +144,8 @@ func TestOnlyTheTagToBeTakenCostsAManifest(t *testing.T) {
 func TestAnUnknownBuildTimeIsNotAnOldOne(t *testing.T) {
 	f := workload("main-1", "main-1 main-2 main-3", "images=glob:main-*")
 	last := f.tags()[2]
-	last.Inspected, last.Created = false, nil
+	last.Inspected = false
+	last.Created = nil
 	f.expect(t, "waiting", "build times")
 	last.DigestError = "429"
 	f.expect(t, "error", "cannot read when main-3 was built: 429")
@@ -180,7 +182,8 @@ func TestAChartAndItsImagesAreJudgedTogether(t *testing.T) {
 
 // TestWhatIsCommittedHasBeenRendered tries every way in which the twelve states of a chart and an image can work or fail.
 func TestWhatIsCommittedHasBeenRendered(t *testing.T) {
-	charts, apis := strings.Fields("1.0.0 1.0.1 1.1.0 1.2.0"), strings.Fields("1.0 1.1 1.2")
+	charts := strings.Fields("1.0.0 1.0.1 1.1.0 1.2.0")
+	apis := strings.Fields("1.0 1.1 1.2")
 	for world := 1; world < 1<<12; world += 2 {
 		works := func(chart, api, job string) bool {
 			return world>>(3*slices.Index(charts, chart)+slices.Index(apis, api))&1 == 1 && (job == "1.0" || world%3 != 0)
@@ -200,6 +203,7 @@ func TestAChartWaitsForItsImage(t *testing.T) {
 
 func TestAnImageWhoseTagIsTheChartsVersion(t *testing.T) {
 	f := shopWith().image("api", "v1.0.0", "v1.0.0 v1.1.0", "images=minor")
-	f.Inventory.Pins, f.Inventory.Images[0].PinId = f.Inventory.GetPins()[:1], "p"
+	f.Inventory.Pins = f.Inventory.GetPins()[:1]
+	f.Inventory.Images[0].PinId = "p"
 	f.expect(t, "update 1.1.0", "1.2.0 is not published for the image api")
 }

@@ -128,9 +128,11 @@ func newJudge(inputs Inputs) *judge {
 		lineages: map[string]*lineage{}, inquired: map[inquiry]bool{}, calendars: map[string]*schedule.Calendar{}, zones: map[string]*time.Location{}, openings: map[string]schedule.Span{},
 		sightings: map[*pawlv1.Release]*sighting{}, reported: map[*shelf]bool{},
 	}
-	j.result.Memory, j.policyHash = inputs.Last.next(j.shelves), sha256.Sum256(inputs.Inventory.GetPolicyFile())
+	j.result.Memory = inputs.Last.next(j.shelves)
+	j.policyHash = sha256.Sum256(inputs.Inventory.GetPolicyFile())
 	var problems []*pawlv1.Problem
-	if j.policy, problems = policy.ParseFile(inputs.Inventory.GetPolicyFile()); j.policy == nil {
+	j.policy, problems = policy.ParseFile(inputs.Inventory.GetPolicyFile())
+	if j.policy == nil {
 		j.policyFault = problems[0]
 		j.rollbackFault = problems[0]
 	}
@@ -147,7 +149,8 @@ func newJudge(inputs Inputs) *judge {
 
 // openAll returns a case for each pin.
 func (j *judge) openAll() []*pinCase {
-	releases, images := map[string][]*pawlv1.Release{}, map[string][]*pawlv1.Image{}
+	releases := map[string][]*pawlv1.Release{}
+	images := map[string][]*pawlv1.Image{}
 	for _, release := range j.Inventory.GetReleases() {
 		releases[release.GetPinId()] = append(releases[release.GetPinId()], release)
 	}
@@ -202,10 +205,12 @@ func (j *judge) record(c *pinCase) {
 	c.flagUngated()
 	j.report(c.faults...)
 	maps.Copy(j.inquired, c.consulted)
-	if j.result.ValidUntil = schedule.Earlier(j.result.ValidUntil, c.validUntil); c.decision.GetState() == pawlv1.State_STATE_UPDATE {
+	j.result.ValidUntil = schedule.Earlier(j.result.ValidUntil, c.validUntil)
+	if c.decision.GetState() == pawlv1.State_STATE_UPDATE {
 		j.result.DueUntil = schedule.Earlier(j.result.DueUntil, c.validUntil)
 	}
-	j.result.Incomplete, j.result.Requests = j.result.Incomplete || c.isPending, j.result.Requests || c.readsRequests
+	j.result.Incomplete = j.result.Incomplete || c.isPending
+	j.result.Requests = j.result.Requests || c.readsRequests
 	for _, want := range c.wants {
 		if key := (digestKey{want.GetSourceId(), want.GetTag(), want.GetImagePolicy(), want.GetCreated()}); !j.wanted[key] {
 			j.wanted[key] = true

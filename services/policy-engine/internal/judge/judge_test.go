@@ -111,7 +111,8 @@ func TestTagMovesOnlyWithItsDigest(t *testing.T) {
 	target := f.Scans["s"].Catalogs.GetCatalogs()[0].GetVersions()[1]
 	target.DigestError = "404"
 	f.expect(t, "error", "cannot read the digest of 1.4.9: 404")
-	target.Digest, target.DigestError = "sha256:new", ""
+	target.Digest = "sha256:new"
+	target.DigestError = ""
 	if edits := f.expect(t, "update 1.4.9", "").Change.GetUpdates()[0].GetEdits(); len(edits) != 2 || edits[1].GetValue() != "sha256:new" {
 		t.Errorf("edits = %v", edits)
 	}

@@ -19,7 +19,8 @@ windows: {weekend: {cron: "0 2 * * SAT", duration: 4h, margin: 15m}, unused: {cr
 freezes: [{from: 2027-01-04, until: 2027-01-05, reason: Stocktaking}, {from: 2020-01-01, until: 2020-01-02}]
 waves: [{name: only, soak: 1h}]`)
 	result := f.expect(t, "waiting 1.4.9", "Stocktaking")
-	layout, d := result.Layout, result.Decisions[0]
+	layout := result.Layout
+	d := result.Decisions[0]
 	if len(layout.GetWindows()) != 1 || len(layout.GetFreezes()) != 1 || len(d.GetWaits()) != 2 || d.GetReleases()[0].GetWave() != "only" {
 		t.Fatalf("layout: %v\ndecision: %v", layout, d)
 	}

@@ -68,7 +68,10 @@ func (c *pinCase) awaitHistory() {
 		c.reopen()
 		c.conclude(pawlv1.State_STATE_ERROR, "cannot read git's history, where a revert would show: "+c.History.GetError())
 	case c.lacksHistory:
-		c.isPending, d.Waits, d.NotBefore, d.Withheld = true, nil, nil, ""
+		c.isPending = true
+		d.Waits = nil
+		d.NotBefore = nil
+		d.Withheld = ""
 		c.conclude(pawlv1.State_STATE_WAITING, historyPending)
 	}
 }
@@ -91,7 +94,8 @@ func (j *judge) fingerprint(l *lineage) []byte {
 	encoded, _ := proto.MarshalOptions{Deterministic: true}.Marshal(l.past) // it came off the bus
 	hash.Write(encoded)
 	for _, m := range l.members {
-		if hash.Write([]byte(m.seen.key())); l.past != nil || m.wave != nil {
+		hash.Write([]byte(m.seen.key()))
+		if l.past != nil || m.wave != nil {
 			_, _ = fmt.Fprintf(hash, "%q %q %q", m.GetCluster(), m.pinned().GetVersion(), m.pinned().GetDigest())
 		}
 		if m.wave != nil {

@@ -71,7 +71,8 @@ func (m *member) rangeOf() policy.Range {
 }
 
 func (c *pinCase) lintRange(m *member) {
-	setting, current := m.widest()[m.key], m.given(c.decision.GetCurrent())
+	setting := m.widest()[m.key]
+	current := m.given(c.decision.GetCurrent())
 	name := cmp.Or(setting.Annotation, string(m.key))
 	switch {
 	case setting.Image.IsPattern():
@@ -102,9 +103,11 @@ func (c *pinCase) lintSharing() {
 				lead, own.Text, own.Origin, m)))
 			return
 		case other.Text != own.Text:
-			report, outcome := problem.Warning, "only what both allow is taken"
+			report := problem.Warning
+			outcome := "only what both allow is taken"
 			if !lead.rangeOf().Meets(m.rangeOf(), c.current) {
-				report, outcome = problem.Error, "no version fits both"
+				report = problem.Error
+				outcome = "no version fits both"
 			}
 			c.report(report(c.pin.GetLocation(), fmt.Sprintf("conflicting policies on one pin: %s has %s (%s), and %s has %s (%s), so %s; make them agree, or give each a pin of its own",
 				lead, own.Text, own.Origin, m, other.Text, other.Origin, outcome)))

@@ -87,7 +87,8 @@ func (f *loweringFinder) remember(past *clusterPast, version *pawlv1.Pinned, mov
 }
 
 func (f *loweringFinder) quarantineFor(past *clusterPast, move *pawlv1.Move) *quarantine {
-	c, to := f.pin, move.GetTo()
+	c := f.pin
+	to := move.GetTo()
 	if c.markOf(to) == c.markOf(past.last) {
 		return nil
 	}
@@ -154,7 +155,9 @@ func (f *loweringFinder) intoRange(past *clusterPast, move *pawlv1.Move) *quaran
 
 // backInTime is for two tags or digests that have no order. Going to the one that the fleet had first is going back.
 func (f *loweringFinder) backInTime(past *clusterPast, move *pawlv1.Move) *quarantine {
-	c, from, to := f.pin, past.last, move.GetTo()
+	c := f.pin
+	from := past.last
+	to := move.GetTo()
 	fromPlace, isFromKnown := f.places[c.markOf(from)]
 	toPlace, isToKnown := f.places[c.markOf(to)]
 	if !isFromKnown || !isToKnown || toPlace > fromPlace || c.isHigher(to, from) {

@@ -81,7 +81,9 @@ func (j *judge) imageMember(image *pawlv1.Image) *member {
 func (j *judge) setTerms(m *member, pin *pawlv1.Location, annotated policy.Annotated) {
 	j.report(annotated.Problems...)
 	m.seen = j.sightingOf(m)
-	if m.terms, m.fault = map[policy.Size]terms{}, cmp.Or(annotated.Problems...); j.policy == nil {
+	m.terms = map[policy.Size]terms{}
+	m.fault = cmp.Or(annotated.Problems...)
+	if j.policy == nil {
 		m.managed = annotated.NamesPolicy
 		return
 	}
@@ -96,7 +98,8 @@ func (j *judge) setTerms(m *member, pin *pawlv1.Location, annotated policy.Annot
 	for _, subject.Update = range policy.Sizes {
 		settings := j.policy.Resolve(subject, j.Defaults, annotated.Settings)
 		window, fault := j.windowFor(settings[policy.KeyWindow], m.GetCluster())
-		if m.fault = cmp.Or(m.fault, fault); fault != nil {
+		m.fault = cmp.Or(m.fault, fault)
+		if fault != nil {
 			j.report(fault)
 		}
 		m.terms[subject.Update] = terms{settings, window, j.freezesFor(subject)}
@@ -143,7 +146,8 @@ func (m *member) given(pinText string) string {
 		return m.prefix + pinText + m.suffix
 	}
 	if m.GetFollows() {
-		if pinText = strings.TrimPrefix(pinText, "v"); strings.HasPrefix(m.GetVersion(), "v") {
+		pinText = strings.TrimPrefix(pinText, "v")
+		if strings.HasPrefix(m.GetVersion(), "v") {
 			pinText = "v" + pinText
 		}
 	}
@@ -167,9 +171,12 @@ func (m *member) String() string {
 
 func (m *member) ref() *pawlv1.ReleaseRef {
 	ref := refOf(m.Release)
-	ref.Kind, ref.Image, ref.Path = m.image.GetKind(), m.image.GetRepository(), m.image.GetPath()
+	ref.Kind = m.image.GetKind()
+	ref.Image = m.image.GetRepository()
+	ref.Path = m.image.GetPath()
 	ref.Respelled = m.image == nil && (m.prefix != "" || m.GetFollows())
-	if ref.Lineage = m.GetLineage(); m.wave != nil {
+	ref.Lineage = m.GetLineage()
+	if m.wave != nil {
 		ref.Wave = m.wave.Name
 	}
 	m.addSighting(ref)

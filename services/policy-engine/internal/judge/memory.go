@@ -69,7 +69,8 @@ func (j *judge) decide(household []*pinCase) {
 		verdicts = nil
 		decideHousehold(household)
 		for _, c := range household {
-			c.decision.JudgedAt, verdicts = timestamppb.New(j.Now), append(verdicts, c.verdict)
+			c.decision.JudgedAt = timestamppb.New(j.Now)
+			verdicts = append(verdicts, c.verdict)
 		}
 	}
 	for i, c := range household {
@@ -92,7 +93,8 @@ func (j *judge) digestOf(message proto.Message) digest {
 	if isKnown {
 		return sum
 	}
-	if sum, isKnown = j.Last.digests[message]; !isKnown {
+	sum, isKnown = j.Last.digests[message]
+	if !isKnown {
 		encoded, _ := proto.MarshalOptions{Deterministic: true}.Marshal(message) // it came off the bus
 		sum = sha256.Sum256(encoded)
 	}
@@ -114,7 +116,8 @@ func (j *judge) keyOf(household []*pinCase) (key digest) {
 	}
 	for _, c := range household {
 		// An image with no policy is most pins of a fleet, and rests on little.
-		if add(c.pin); c.isImage() && !c.isManaged() {
+		add(c.pin)
+		if c.isImage() && !c.isManaged() {
 			for _, m := range c.members {
 				add(m.image)
 				hash.Write([]byte(m.seen.key()))

@@ -23,7 +23,8 @@ func (m *member) stage() stage { return stage{m.GetCluster(), m.wave} }
 func (m *member) namesakeKeys() []namesakeKey {
 	key := namesakeKey{chart: m.GetChart(), name: m.GetName()}
 	if m.image != nil {
-		key.kind, key.field = m.image.GetKind(), m.image.GetField()
+		key.kind = m.image.GetKind()
+		key.field = m.image.GetField()
 		// Each environment may have a registry of its own.
 		key.image = path.Base(m.image.GetRepository())
 	}
@@ -73,7 +74,8 @@ func (l *lineage) follows(namesake *lineage) bool {
 	if !l.runsBeside(namesake) {
 		return true
 	}
-	own, theirs := l.ranks(), namesake.ranks()
+	own := l.ranks()
+	theirs := namesake.ranks()
 	if fillsGap(theirs, own) {
 		return true
 	}

@@ -43,18 +43,24 @@ func recordOffers(household []*pinCase, occasion string) {
 		c.offers = append(c.offers, &offer{stand: c.stand()})
 	}
 	for _, batch := range batchesOf(household) {
-		updates, wave := updatesIn(batch), lastWave(batch...)
+		updates := updatesIn(batch)
+		wave := lastWave(batch...)
 		lead := slices.MinFunc(updates, func(a, b *pawlv1.Update) int {
 			return cmp.Or(cmp.Compare(a.GetKind(), b.GetKind()), cmp.Compare(a.GetName(), b.GetName()))
 		})
-		name, kind := lead.GetName(), lead.GetKind().String()
+		name := lead.GetName()
+		kind := lead.GetKind().String()
 		if lead.GetGroup() != "" {
-			name, kind = lead.GetGroup(), "group"
+			name = lead.GetGroup()
+			kind = "group"
 		}
 		key := requestKey(path.Base(name)+"-"+wave.Name, name, kind, wave.Name, fmt.Sprint(batch[0].route), occasion)
 		for i, c := range batch {
 			o := c.offers[len(c.offers)-1]
-			o.key, o.batch, o.waveRank, o.update = key, lead.GetPinId(), wave.Rank, updates[i]
+			o.key = key
+			o.batch = lead.GetPinId()
+			o.waveRank = wave.Rank
+			o.update = updates[i]
 			c.fill(o)
 		}
 	}
@@ -69,7 +75,8 @@ func requestKey(readable string, parts ...string) string {
 }
 
 func (c *pinCase) fill(o *offer) {
-	if o.label = c.decision.GetTarget(); c.followsDigest() {
+	o.label = c.decision.GetTarget()
+	if c.followsDigest() {
 		o.digest = bareDigest(c.decision.GetTargetDigest())
 	}
 	if c.planned == nil {
@@ -90,7 +97,8 @@ func (c *pinCase) fill(o *offer) {
 
 // offerRollback has a rollback go the way that the bad version came, as the branch may take no other.
 func offerRollback(household []*pinCase) {
-	strictest, occasions := byCommit, []string(nil)
+	strictest := byCommit
+	occasions := []string(nil)
 	for _, c := range household {
 		if d := c.decision; d.GetRollback() {
 			control, _ := c.rollback()
@@ -102,7 +110,8 @@ func offerRollback(household []*pinCase) {
 		return
 	}
 	for _, c := range household {
-		if c.route = strictest; c.decision.GetRollback() {
+		c.route = strictest
+		if c.decision.GetRollback() {
 			c.canRequest(c.decision.GetTarget())
 		}
 	}

@@ -67,7 +67,8 @@ const firstYear = 1000
 
 // compareTagNumbers orders dotted version numbers, even those that the policy's pattern leaves out.
 func compareTagNumbers(a, b *pawlv1.Pinned) (int, bool) {
-	first, second := tag.Parse(a.GetVersion()), tag.Parse(b.GetVersion())
+	first := tag.Parse(a.GetVersion())
+	second := tag.Parse(b.GetVersion())
 	if first == nil || second == nil || first.Parts() < 2 || second.Parts() < 2 {
 		return 0, false
 	}
@@ -82,7 +83,8 @@ func (c *pinCase) isHigher(a, b *pawlv1.Pinned) bool {
 	if !c.hasNumberedTags() || !ordering(compareTagNumbers).isAbove(a, b) {
 		return false
 	}
-	first, second := tag.Parse(a.GetVersion()), tag.Parse(b.GetVersion())
+	first := tag.Parse(a.GetVersion())
+	second := tag.Parse(b.GetVersion())
 	return first.Parts() == second.Parts() && first.SameVariant(second)
 }
 

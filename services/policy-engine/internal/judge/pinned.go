@@ -14,7 +14,8 @@ import (
 
 // runningWant asks for the chart that a release runs now. The scanner keeps that one, so the source need not list it.
 func (m *member) runningWant(release *pawlv1.Release) *pawlv1.ArchiveWant {
-	version, digest := release.GetVersion(), release.GetDigest()
+	version := release.GetVersion()
+	digest := release.GetDigest()
 	if release.GetChartBlob() != "" || !source.IsExact(release.GetField(), version) {
 		return m.wantOf(release)
 	}

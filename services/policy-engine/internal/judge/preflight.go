@@ -92,7 +92,8 @@ func (f *flight) join(other flight) {
 	if slices.Index(weakness, other.result) > slices.Index(weakness, f.result) {
 		f.result = other.result
 	}
-	f.findings, f.unverified = append(f.findings, other.findings...), append(f.unverified, other.unverified...)
+	f.findings = append(f.findings, other.findings...)
+	f.unverified = append(f.unverified, other.unverified...)
 	f.objection, f.overridden = cmp.Or(f.objection, other.objection), cmp.Or(f.overridden, other.overridden)
 	f.isPending, f.err = f.isPending || other.isPending, cmp.Or(f.err, other.err)
 }
@@ -126,12 +127,14 @@ func (m *member) assess(answer Answer, version string, size policy.Size, mode mo
 		f.objection = fmt.Sprintf("%s is unverified in %s, as it was not compared with the running version: %s",
 			version, m.GetCluster(), notCompared)
 	case len(f.unverified) > 0:
-		if f.result = pawlv1.Preflight_PREFLIGHT_UNVERIFIED; mode == strict {
+		f.result = pawlv1.Preflight_PREFLIGHT_UNVERIFIED
+		if mode == strict {
 			f.objection = fmt.Sprintf("%s is unverified in %s, and preflight is strict: %s", version, m.GetCluster(), f.unverified[0])
 		}
 	}
 	if f.objection != "" && (isAccepted || mode == warn) {
-		if f.overridden = f.objection + "; preflight only warns"; isAccepted {
+		f.overridden = f.objection + "; preflight only warns"
+		if isAccepted {
 			f.overridden = fmt.Sprintf("%s; it is accepted (%s)", f.objection, m.terms[size].Settings[policy.KeyAccept].Origin)
 		}
 		f.objection = ""
@@ -168,7 +171,9 @@ func (m *member) place(findings []*pawlv1.Finding, version string) []*pawlv1.Fin
 	origins := sync.OnceValue(func() []*pawlv1.ValueOrigin { return DetailOf(m.Release).GetOrigins() })
 	return lists.Map(findings, func(found *pawlv1.Finding) *pawlv1.Finding {
 		placed := proto.CloneOf(found)
-		placed.Version, placed.Cluster, placed.Release = version, m.GetCluster(), m.GetNamespace()+"/"+m.GetName()
+		placed.Version = version
+		placed.Cluster = m.GetCluster()
+		placed.Release = m.GetNamespace() + "/" + m.GetName()
 		placed.Location = cmp.Or(m.pinAt(), m.GetLocation())
 		// A value that is not set goes by the nearest that is.
 		for keys := found.GetKeys(); len(keys) > 0; keys = keys[:len(keys)-1] {

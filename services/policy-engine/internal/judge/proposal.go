@@ -30,7 +30,8 @@ func (j *judge) proposalOf(b *bundle) *pawlv1.Proposal {
 	}
 	size := 0
 	for _, diff := range b.diffs() {
-		if size += proto.Size(diff); size > maxProposedDiffs && len(p.GetDiffs()) > 0 {
+		size += proto.Size(diff)
+		if size > maxProposedDiffs && len(p.GetDiffs()) > 0 {
 			p.OmittedDiffs++
 		} else {
 			p.Diffs = append(p.Diffs, diff)
@@ -40,13 +41,17 @@ func (j *judge) proposalOf(b *bundle) *pawlv1.Proposal {
 }
 
 func (b *bundle) marker() *pawlv1.Marker {
-	first, versions := b.bids[0].update, map[string]*pawlv1.Proposed{}
-	marker, weakest := &pawlv1.Marker{Rollback: first.GetRollback(), Group: first.GetGroup()}, flight{}
+	first := b.bids[0].update
+	versions := map[string]*pawlv1.Proposed{}
+	marker := &pawlv1.Marker{Rollback: first.GetRollback(), Group: first.GetGroup()}
+	weakest := flight{}
 	for _, each := range b.bids {
 		s := each.pin.subject()
 		key := fmt.Sprintf("%d %q %q %q %q", s.kind, s.name, s.wave, each.update.GetTo(), each.digest)
 		own := cmp.Or(versions[key], &pawlv1.Proposed{Kind: s.kind, Name: s.name, Wave: s.wave, To: each.update.GetTo(), Digest: each.digest})
-		own.From, own.Pins, own.Clusters = append(own.From, each.update.GetFrom()), append(own.Pins, each.pin.mark()), append(own.Clusters, each.update.GetClusters()...)
+		own.From = append(own.From, each.update.GetFrom())
+		own.Pins = append(own.Pins, each.pin.mark())
+		own.Clusters = append(own.Clusters, each.update.GetClusters()...)
 		versions[key] = own
 		weakest.join(flight{result: each.update.GetPreflight()})
 	}
@@ -67,9 +72,11 @@ func (b *bundle) diffs() (all []*pawlv1.ProposedDiff) {
 			diff := &pawlv1.ProposedDiff{Release: r.release, Diffs: r.verdict.GetDiffs()}
 			encoded, _ := proto.MarshalOptions{Deterministic: true}.Marshal(diff) // it came off the bus
 			if known[string(encoded)] == nil && len(diff.GetDiffs()) > 0 {
-				known[string(encoded)], all = diff, append(all, diff)
+				known[string(encoded)] = diff
+				all = append(all, diff)
 			}
-			if diff = known[string(encoded)]; diff != nil {
+			diff = known[string(encoded)]
+			if diff != nil {
 				diff.Clusters = lists.Set(append(diff.Clusters, r.cluster))
 			}
 		}

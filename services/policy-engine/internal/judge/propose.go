@@ -38,7 +38,8 @@ func (j *judge) propose(cases []*pinCase, isWhole bool) []*pawlv1.Proposal {
 	}
 	// Until they are read, one may be open that is no longer needed.
 	if isWhole && (j.Requests == nil || j.Requests.GetError() != "") {
-		j.result.Requests, j.result.Incomplete = true, j.result.Incomplete || j.Requests == nil
+		j.result.Requests = true
+		j.result.Incomplete = j.result.Incomplete || j.Requests == nil
 	}
 	bids := map[*pinCase][]*bid{}
 	for _, c := range cases {
@@ -66,8 +67,10 @@ func (j *judge) answerAll(cases []*pinCase, bids map[*pinCase][]*bid, isWhole bo
 			open[request.GetKey()] = request
 		}
 	}
-	bundles, watch := j.bundlesOf(cases, bids, open), newWatch(j, cases)
-	count, reviews := len(open), 0
+	bundles := j.bundlesOf(cases, bids, open)
+	watch := newWatch(j, cases)
+	count := len(open)
+	reviews := 0
 	for _, request := range j.Requests.GetRequests() {
 		// Two may share a key, once a person has reopened the older.
 		i := slices.IndexFunc(bundles, func(b *bundle) bool { return b.open == request })
@@ -75,7 +78,8 @@ func (j *judge) answerAll(cases []*pinCase, bids map[*pinCase][]*bid, isWhole bo
 			reviews++
 		} else if i < 0 && isWhole && isOpen(request) {
 			proposal := watch.keepOrWithdraw(request)
-			if proposals = append(proposals, proposal); proposal.GetWithdrawal() != "" && open[request.GetKey()] == request {
+			proposals = append(proposals, proposal)
+			if proposal.GetWithdrawal() != "" && open[request.GetKey()] == request {
 				count--
 			}
 		}
@@ -86,7 +90,8 @@ func (j *judge) answerAll(cases []*pinCase, bids map[*pinCase][]*bid, isWhole bo
 			rivals -= reviews // or large steps that nobody looks at would stop the small ones
 		}
 		if proposal := j.answer(b, watch, rivals); proposal != nil {
-			if proposals = append(proposals, proposal); b.open == nil {
+			proposals = append(proposals, proposal)
+			if b.open == nil {
 				count++
 			}
 		}
@@ -123,7 +128,8 @@ func (j *judge) bundlesOf(cases []*pinCase, bids map[*pinCase][]*bid, open map[s
 
 // partsOf sorts bids by their windows, keeping together what was judged together.
 func partsOf(key string, bids []*bid) []*bundle {
-	batches, parts := map[string]*bundle{}, map[string]*bundle{}
+	batches := map[string]*bundle{}
+	parts := map[string]*bundle{}
 	for _, b := range bids {
 		batches[b.batch] = cmp.Or(batches[b.batch], &bundle{})
 		batches[b.batch].bids = append(batches[b.batch].bids, b)
@@ -140,14 +146,16 @@ func partsOf(key string, bids []*bid) []*bundle {
 func (b *bundle) gates() *timing {
 	t := &timing{}
 	for _, each := range b.bids {
-		t.windows, t.freezes = append(t.windows, distinct(each.gates.windows)...), append(t.freezes, each.gates.freezes...)
+		t.windows = append(t.windows, distinct(each.gates.windows)...)
+		t.freezes = append(t.freezes, each.gates.freezes...)
 	}
 	return t
 }
 
 // clearanceOf has the round judged again when the answer changes.
 func (j *judge) clearanceOf(t *timing) *pawlv1.Clearance {
-	if j.findOpening(t, j.Now); !t.isDue() {
+	j.findOpening(t, j.Now)
+	if !t.isDue() {
 		j.result.ValidUntil = schedule.Earlier(j.result.ValidUntil, t.open.Start)
 		return &pawlv1.Clearance{Reason: "Waits " + t.describe()}
 	}
@@ -160,14 +168,16 @@ func (j *judge) clearanceOf(t *timing) *pawlv1.Clearance {
 
 // answer settles a bundle's bids, given how many requests count against the limit. It returns nil if the forge is to hear nothing of it.
 func (j *judge) answer(b *bundle, w watch, count int) *pawlv1.Proposal {
-	isRollback, limit := b.bids[0].update.GetRollback(), int(j.Requests.GetLimit())
+	isRollback := b.bids[0].update.GetRollback()
+	limit := int(j.Requests.GetLimit())
 	closed := slices.IndexFunc(j.Requests.GetRequests(), func(r *pawlv1.PullRequest) bool {
 		return r.GetKey() == b.key && r.GetState() == pawlv1.PullRequestState_PULL_REQUEST_STATE_DECLINED
 	})
 	switch doubter := w.doubter(b.open); {
 	case b.open == nil && isRollback && closed >= 0:
 		for _, each := range b.bids {
-			each.decision.State, each.decision.Reason = pawlv1.State_STATE_BLOCKED, fmt.Sprintf("the rollback is declined: %s was closed", nameRequest(j.Requests.GetRequests()[closed]))
+			each.decision.State = pawlv1.State_STATE_BLOCKED
+			each.decision.Reason = fmt.Sprintf("the rollback is declined: %s was closed", nameRequest(j.Requests.GetRequests()[closed]))
 		}
 		return nil
 	case b.open == nil && !isRollback && limit > 0 && count >= limit:
@@ -179,7 +189,8 @@ func (j *judge) answer(b *bundle, w watch, count int) *pawlv1.Proposal {
 	}
 	gates := b.gates()
 	proposal := j.proposalOf(b)
-	switch proposal.Clearance = j.clearanceOf(gates); {
+	proposal.Clearance = j.clearanceOf(gates)
+	switch {
 	case b.open == nil:
 		b.announce("a pull request is opened for it", j.Requests.GetCaveat())
 	case b.open.GetMarker().GetEdited():
@@ -203,7 +214,8 @@ func spellVersions(marker *pawlv1.Marker) string {
 // announce leaves the bids due.
 func (b *bundle) announce(what, caveat string) {
 	for _, each := range b.bids {
-		if each.decision.Reason += "; " + what; caveat != "" {
+		each.decision.Reason += "; " + what
+		if caveat != "" {
 			each.decision.Reason += ", unless one is open or was closed: " + caveat
 		}
 	}
@@ -213,7 +225,9 @@ func (b *bundle) wait(gates *timing, reason string) {
 	t := timing{waits: append([]*pawlv1.Wait{{Gate: pawlv1.Gate_GATE_PULL_REQUEST, Reason: reason}}, gates.waits...)}
 	for _, each := range b.bids {
 		d := each.decision
-		d.State, d.Waits, d.Reason = pawlv1.State_STATE_WAITING, t.waits, text.Line(each.label+" waits "+t.describe())
+		d.State = pawlv1.State_STATE_WAITING
+		d.Waits = t.waits
+		d.Reason = text.Line(each.label + " waits " + t.describe())
 		if !gates.isDue() && !gates.open.IsZero() {
 			d.NotBefore = timestamppb.New(gates.open.Start)
 		}
@@ -233,16 +247,19 @@ func (c *pinCase) combine(bids []*bid) {
 		return slices.Index(append(slices.Clip(tellingStates), s.decision.GetState()), s.decision.GetState())
 	}
 	all := append([]stand{c.stand()}, lists.Map(bids, func(b *bid) stand { return b.stand })...)
-	best, judgedAt := slices.MinFunc(all, func(a, b stand) int { return cmp.Compare(rank(a), rank(b)) }), c.decision.GetJudgedAt()
+	best := slices.MinFunc(all, func(a, b stand) int { return cmp.Compare(rank(a), rank(b)) })
+	judgedAt := c.decision.GetJudgedAt()
 	c.resume(best)
 	c.decision = proto.CloneOf(best.decision)
-	c.decision.PullRequests, c.decision.JudgedAt = refs, judgedAt
+	c.decision.PullRequests = refs
+	c.decision.JudgedAt = judgedAt
 	for _, other := range all {
 		d := other.decision
 		if rank(other) == len(tellingStates) || strings.Contains(c.decision.GetReason(), d.GetReason()) {
 			continue
 		}
-		if c.decision.Reason += "; " + d.GetReason(); d.GetState() == pawlv1.State_STATE_UPDATE {
+		c.decision.Reason += "; " + d.GetReason()
+		if d.GetState() == pawlv1.State_STATE_UPDATE {
 			c.decision.Reason = strings.TrimSuffix(c.decision.GetReason(), d.GetReason()) + d.GetTarget() + " goes by pull request"
 		}
 	}

@@ -177,7 +177,8 @@ func (c *pinCase) describeQuarantine(q *quarantine, version *pawlv1.Pinned) stri
 
 func (c *pinCase) describeLowering(q *quarantine, bad string) string {
 	move := q.lowered
-	cluster, when := move.GetCluster(), spellTime(move.GetTime().AsTime())
+	cluster := move.GetCluster()
+	when := spellTime(move.GetTime().AsTime())
 	to := cmp.Or(c.spellPinned(move.GetTo()), "no version")
 	how := "by a change that is not committed yet"
 	switch {

@@ -10,7 +10,8 @@ import (
 
 // adviseOnQuarantine says what would move a pin whose withheld version is quarantined.
 func (c *pinCase) adviseOnQuarantine() []string {
-	lead, withheld := c.members[0], c.decision.GetWithheld()
+	lead := c.members[0]
+	withheld := c.decision.GetWithheld()
 	lift := fmt.Sprintf("To lift the bar, set %s: %q, which frees only that %s.",
 		c.acceptKey(), withheld[strings.Index(withheld, "@")+1:], c.noun())
 	var q *quarantine

@@ -22,7 +22,8 @@ func (f *fleet) had(cluster, versions string) *fleet {
 		i := slices.IndexFunc(f.Inventory.GetPins(), func(p *pawlv1.Pin) bool { return p.GetId() == release.GetPinId() })
 		release.Version = f.Inventory.GetPins()[i].GetVersion().GetValue()
 	}
-	lineage, words := f.History.GetAnswered().GetLineages()[0], strings.Fields(versions)
+	lineage := f.History.GetAnswered().GetLineages()[0]
+	words := strings.Fields(versions)
 	var from *pawlv1.Pinned
 	for i, word := range words {
 		version, digest, _ := strings.Cut(strings.TrimPrefix(word, "none"), "@")

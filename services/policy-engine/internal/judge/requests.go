@@ -60,7 +60,8 @@ func (c *pinCase) objectToDeclined(candidate *published) objection {
 	if c.routeOf(c.sizeOf(candidate)) == byCommit && !c.mayRide {
 		return objection{}
 	}
-	if c.readsRequests = true; c.declines == nil {
+	c.readsRequests = true
+	if c.declines == nil {
 		c.findDeclines()
 	}
 	p, isDeclined := c.declines[candidate]
@@ -122,7 +123,8 @@ func (c *pinCase) knowsRequests(newest *published) bool {
 }
 
 func (c *pinCase) hasListing() bool {
-	switch c.readsRequests = true; {
+	c.readsRequests = true
+	switch {
 	case c.Requests == nil:
 		c.isPending = true
 		c.conclude(pawlv1.State_STATE_WAITING, "the pull requests have not been read yet")
@@ -136,7 +138,9 @@ func (c *pinCase) hasListing() bool {
 
 func (c *pinCase) canRequest(version string) bool {
 	if obstacle := c.Requests.GetObstacle(); obstacle != "" {
-		c.readsRequests, c.decision.Target, c.decision.Withheld = true, "", version
+		c.readsRequests = true
+		c.decision.Target = ""
+		c.decision.Withheld = version
 		c.conclude(pawlv1.State_STATE_BLOCKED, fmt.Sprintf("%s is allowed, but it goes by pull request, and %s", version, obstacle))
 		return false
 	}

@@ -18,7 +18,8 @@ const byRequest = "delivery=pull-request"
 
 // onForge gives the fleet a forge with no requests.
 func (f *fleet) onForge() *fleet {
-	f.Requests, f.Now = &pawlv1.PullRequests{Limit: 10}, monday
+	f.Requests = &pawlv1.PullRequests{Limit: 10}
+	f.Now = monday
 	return f
 }
 
@@ -46,7 +47,8 @@ func (f *fleet) edit() *fleet {
 }
 
 func (f *fleet) at(version string) *fleet {
-	f.pin.Version, f.Inventory.Releases[0].Version = &pawlv1.Span{Text: version, Value: version}, version
+	f.pin.Version = &pawlv1.Span{Text: version, Value: version}
+	f.Inventory.Releases[0].Version = version
 	return f
 }
 
@@ -178,7 +180,8 @@ func TestPullRequests(t *testing.T) {
 			// The second judging is from memory.
 			for range 2 {
 				result := judge.Judge(c.fleet.Inputs)
-				if c.fleet.Last = result.Memory; spellRound(result) != c.want || c.reason != "" && !strings.Contains(result.Decisions[0].GetReason(), c.reason) {
+				c.fleet.Last = result.Memory
+				if spellRound(result) != c.want || c.reason != "" && !strings.Contains(result.Decisions[0].GetReason(), c.reason) {
 					t.Fatalf("got %s\nwant %s: %s\n%v", spellRound(result), c.want, c.reason, result.Decisions)
 				}
 			}
@@ -191,13 +194,15 @@ func TestAFastForwardSoaksFromItsMerge(t *testing.T) {
 	f.Inventory.PolicyFile = []byte("waves: [{name: staging, match: {cluster: staging}, soak: 24h}, {name: prod}]")
 	f.carryOut()
 	f.Inventory.Releases[0].Version, f.last().Version, f.Inventory.Pins[1].Version.Value = "1.4.2", "1.4.9", "1.4.9"
-	f.InGit, f.History = true, &pawlv1.History{Answered: &pawlv1.HistoryWant{Lineages: []*pawlv1.Lineage{{Versions: []string{"1.4.2", "1.4.9"}, Moves: []*pawlv1.Move{
+	f.InGit = true
+	f.History = &pawlv1.History{Answered: &pawlv1.HistoryWant{Lineages: []*pawlv1.Lineage{{Versions: []string{"1.4.2", "1.4.9"}, Moves: []*pawlv1.Move{
 		{Cluster: "staging", From: &pawlv1.Pinned{Version: "1.4.2"}, To: &pawlv1.Pinned{Version: "1.4.9"}, Commit: "c", Time: daysAgo(5)},
 	}}}}}
 	request := f.Requests.GetRequests()[0]
 	request.Commit = "c"
 	f.expect(t, "waiting 1.4.9", "to end on Tue 2027-01-05 12:00")
-	request.State, request.MergedAt = pawlv1.PullRequestState_PULL_REQUEST_STATE_MERGED, timestamppb.New(monday.Add(-time.Hour))
+	request.State = pawlv1.PullRequestState_PULL_REQUEST_STATE_MERGED
+	request.MergedAt = timestamppb.New(monday.Add(-time.Hour))
 	f.expect(t, "waiting 1.4.9", "to end on Tue 2027-01-05 11:00")
 	request.MergedAt = daysAgo(1)
 	f.expect(t, "update 1.4.9", "")
@@ -212,6 +217,7 @@ func TestTheStatusFollowsTheWindow(t *testing.T) {
 		if got := result.Proposals[0].GetClearance(); !strings.Contains(got.GetReason(), want) || got.GetClear() != (f.Now.Hour() == 13) {
 			t.Errorf("at %s: %v", f.Now, got)
 		}
-		f.Now, f.Last = result.ValidUntil, result.Memory
+		f.Now = result.ValidUntil
+		f.Last = result.Memory
 	}
 }

@@ -113,7 +113,8 @@ func (j *judge) goBackIfSafe(reversals []*pawlv1.Reversal) {
 // goBack makes the pin's rollback due.
 func (c *pinCase) goBack(verdict pawlv1.Preflight, remarks []string) {
 	control, r := c.rollback()
-	d, author := c.decision, control.GetAuthor()
+	d := c.decision
+	author := control.GetAuthor()
 	d.Target = r.GetTo().GetVersion()
 	d.TargetDigest = r.GetTo().GetDigest()
 	d.Rollback = true

@@ -32,7 +32,8 @@ type Retreat struct {
 // PlanRetreat works out the previous version of a release's chart or, if one is named, image, and preflights
 // the way there. Unless the request names it, the bad version is the highest that the release has anywhere.
 func PlanRetreat(inputs Inputs, request *pawlv1.RollbackRequest) Retreat {
-	selection, image := SelectionOf(request.GetScope()), request.GetImage()
+	selection := SelectionOf(request.GetScope())
+	image := request.GetImage()
 	j := newJudge(inputs)
 	cases := j.openAll()
 	isAsked := func(m *member) bool {

@@ -85,7 +85,8 @@ func makeOffers(household []*pinCase, parties [][]*pinCase) {
 		decideOnRoute(household, parties)
 		isLed := slices.ContainsFunc(household, func(c *pinCase) bool { return c.planned != nil && c.routeOf(c.sizeOf(c.planned)) == r })
 		for _, c := range household {
-			if c.isPending = c.isPending || isUnsure; c.planned != nil && !isLed {
+			c.isPending = c.isPending || isUnsure
+			if c.planned != nil && !isLed {
 				c.planned = nil
 				c.conclude(pawlv1.State_STATE_CURRENT, "")
 			}
@@ -96,7 +97,9 @@ func makeOffers(household []*pinCase, parties [][]*pinCase) {
 		c := household[i]
 		isPending := c.isPending || before.isPending
 		c.resume(before)
-		c.isPending, c.floor, c.mayRide = isPending, nil, false
+		c.isPending = isPending
+		c.floor = nil
+		c.mayRide = false
 	}
 }
 
@@ -112,7 +115,8 @@ func (c *pinCase) enter(r route) {
 		c.floor = c.planned
 	}
 	c.route, c.mayRide = r, c.mayRide || c.decision.GetState() == pawlv1.State_STATE_BLOCKED
-	c.decision, c.planned = proto.CloneOf(c.decision), nil
+	c.decision = proto.CloneOf(c.decision)
+	c.planned = nil
 }
 
 // stand is where judging on one route has left a pin.
@@ -130,6 +134,10 @@ func (c *pinCase) stand() stand {
 }
 
 func (c *pinCase) resume(s stand) {
-	c.route, c.decision, c.remarks, c.planned, c.failed = s.route, s.decision, s.remarks, s.planned, s.failed
+	c.route = s.route
+	c.decision = s.decision
+	c.remarks = s.remarks
+	c.planned = s.planned
+	c.failed = s.failed
 	c.timings = map[*published]*timing{}
 }

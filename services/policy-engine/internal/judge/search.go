@@ -36,7 +36,8 @@ type failure struct {
 func (c *pinCase) search(byRank []*published, telling objection) {
 	allowed := c.inTurn(byRank)
 	s := &search{pinCase: c, allowed: allowed, byRank: byRank}
-	best, chosen := len(allowed), flight{}
+	best := len(allowed)
+	chosen := flight{}
 	for low, tries := 0, 0; low < best && tries < triedInTurn+halvings; tries++ {
 		i := low
 		if tries >= triedInTurn {
@@ -44,7 +45,8 @@ func (c *pinCase) search(byRank []*published, telling objection) {
 		}
 		switch f := s.flyWithPeers(allowed[i]); {
 		case f.objection != "" && !f.isPending:
-			low, s.failed = i+1, append(s.failed, failure{c.label(allowed[i]), f})
+			low = i + 1
+			s.failed = append(s.failed, failure{c.label(allowed[i]), f})
 		case f.isPending:
 			s.await(i)
 			return
@@ -52,12 +54,14 @@ func (c *pinCase) search(byRank []*published, telling objection) {
 			c.conclude(pawlv1.State_STATE_ERROR, f.err)
 			return
 		default:
-			best, chosen = i, f
+			best = i
+			chosen = f
 		}
 	}
 	s.record(chosen)
 	if best == len(allowed) {
-		c.decision.Preflight, c.decision.Withheld = cmp.Or(s.failed[0].result, pawlv1.Preflight_PREFLIGHT_FAILED), s.failed[0].version
+		c.decision.Preflight = cmp.Or(s.failed[0].result, pawlv1.Preflight_PREFLIGHT_FAILED)
+		c.decision.Withheld = s.failed[0].version
 		c.decision.Unverified = lists.Set(s.failed[0].unverified)
 		c.conclude(pawlv1.State_STATE_BLOCKED, s.passedOver(best))
 		return
@@ -130,9 +134,12 @@ func (s *search) passedOver(count int) string {
 }
 
 func (s *search) take(i int, chosen flight, telling objection) {
-	target, d := s.allowed[i], s.decision
+	target := s.allowed[i]
+	d := s.decision
 	s.plan(target)
-	d.Policy, d.Preflight, d.Unverified = s.policies(s.sizeOf(target)), chosen.result, lists.Set(chosen.unverified)
+	d.Policy = s.policies(s.sizeOf(target))
+	d.Preflight = chosen.result
+	d.Unverified = lists.Set(chosen.unverified)
 	if s.writesDigest() {
 		d.TargetDigest = target.GetDigest()
 	}
@@ -141,7 +148,8 @@ func (s *search) take(i int, chosen flight, telling objection) {
 		reason = fmt.Sprintf("the tag %s now has the digest %s", target.text, text.ShortDigest(target.GetDigest()))
 	}
 	if i > 0 {
-		reason, s.remarks = reason+" and that passes preflight", append(s.remarks, s.passedOver(i))
+		reason = reason + " and that passes preflight"
+		s.remarks = append(s.remarks, s.passedOver(i))
 	}
 	if chosen.overridden != "" {
 		s.remarks = append(s.remarks, chosen.overridden)

@@ -49,7 +49,8 @@ func (j *judge) shelf(release *pawlv1.Release) *shelf {
 	}
 	var s *shelf
 	if catalog := source.Catalog(j.Scans[key.sourceID].Catalogs, key.chart); catalog != nil {
-		if s = j.Last.shelves[key]; s == nil || s.catalog != catalog {
+		s = j.Last.shelves[key]
+		if s == nil || s.catalog != catalog {
 			s = newShelf(catalog, from.GetKind() == pawlv1.SourceKind_SOURCE_KIND_OCI)
 		}
 	}
@@ -79,7 +80,8 @@ func newShelf(catalog *pawlv1.Catalog, isTags bool) *shelf {
 	for _, version := range catalog.GetVersions() {
 		if number, err := policy.ParseVersion(version.GetVersion()); err == nil {
 			p := &published{Version: version, number: number, text: number.Original()}
-			s.versions, s.byText[p.text] = append(s.versions, p), p
+			s.versions = append(s.versions, p)
+			s.byText[p.text] = p
 		}
 	}
 	slices.SortFunc(s.versions, func(a, b *published) int {

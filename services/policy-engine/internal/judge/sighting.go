@@ -138,13 +138,17 @@ func (m *member) running() string {
 }
 
 func (m *member) addSighting(ref *pawlv1.ReleaseRef) {
-	if ref.Hub = m.GetHub(); m.seen == nil || !m.isRendered() {
+	ref.Hub = m.GetHub()
+	if m.seen == nil || !m.isRendered() {
 		return
 	}
 	now := m.course().GetNow()
-	ref.Running, ref.Health, ref.HealthReason = m.running(), cmp.Or(now.GetHealth(), pawlv1.Health_HEALTH_MISSING), now.GetReason()
+	ref.Running = m.running()
+	ref.Health = cmp.Or(now.GetHealth(), pawlv1.Health_HEALTH_MISSING)
+	ref.HealthReason = now.GetReason()
 	if m.doubt() != "" {
-		ref.Health, ref.HealthReason = pawlv1.Health_HEALTH_STALE, m.doubt()
+		ref.Health = pawlv1.Health_HEALTH_STALE
+		ref.HealthReason = m.doubt()
 	}
 }
 

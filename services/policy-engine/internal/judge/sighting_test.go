@@ -17,8 +17,10 @@ func watched(course *pawlv1.Course, doubt string) *fleet {
 	f.History = &pawlv1.History{Answered: &pawlv1.HistoryWant{Lineages: []*pawlv1.Lineage{{Moves: []*pawlv1.Move{
 		{Cluster: "staging", From: at("1.4.2"), To: at("1.4.9"), Commit: "c", Time: daysAgo(30)},
 	}}}}}
-	course.Now.Namespace, course.Now.Name = "web", "shop"
-	f.Now, f.Clusters = monday, map[string]judge.Observed{"staging": {Doubt: doubt, Ledger: &pawlv1.Ledger{Courses: []*pawlv1.Course{course}}}}
+	course.Now.Namespace = "web"
+	course.Now.Name = "shop"
+	f.Now = monday
+	f.Clusters = map[string]judge.Observed{"staging": {Doubt: doubt, Ledger: &pawlv1.Ledger{Courses: []*pawlv1.Course{course}}}}
 	return f
 }
 
@@ -41,9 +43,11 @@ func TestOnlyHealthSoaks(t *testing.T) {
 	watched(broken, "").expect(t, "waiting 1.4.9", "until it has been healthy for 2d")
 
 	failing := healthyFor("1.4.9", 9)
-	failing.Now.Health, failing.Now.Reason = pawlv1.Health_HEALTH_NOT_READY, "ValuesError"
+	failing.Now.Health = pawlv1.Health_HEALTH_NOT_READY
+	failing.Now.Reason = "ValuesError"
 	watched(failing, "").expect(t, "waiting 1.4.9", "web/shop is failing in staging (ValuesError)")
-	failing.Now.Health, failing.Settled = pawlv1.Health_HEALTH_PROGRESSING, pawlv1.Health_HEALTH_FAILED
+	failing.Now.Health = pawlv1.Health_HEALTH_PROGRESSING
+	failing.Settled = pawlv1.Health_HEALTH_FAILED
 	watched(failing, "").expect(t, "waiting 1.4.9", "is not healthy again yet")
 }
 
@@ -75,7 +79,8 @@ func TestNothingFollowsARollbackUntilThatHasEnded(t *testing.T) {
 		{pawlv1.Health_HEALTH_FAILED, "1.4.8", "waiting"}, {pawlv1.Health_HEALTH_PROGRESSING, "1.4.2", "waiting"}, {pawlv1.Health_HEALTH_FAILED, "1.4.2", "update 1.4.9"},
 	} {
 		f := aged(9, 9)
-		f.Inventory.Releases[0].Version, f.Inventory.Clusters = "1.4.2", []*pawlv1.Cluster{{Name: "prod", Watch: pawlv1.Watch_WATCH_DIRECT}}
+		f.Inventory.Releases[0].Version = "1.4.2"
+		f.Inventory.Clusters = []*pawlv1.Cluster{{Name: "prod", Watch: pawlv1.Watch_WATCH_DIRECT}}
 		f.Clusters = map[string]judge.Observed{"prod": {Ledger: &pawlv1.Ledger{Courses: []*pawlv1.Course{{
 			Now: &pawlv1.Running{Namespace: "web", Name: "shop", Health: c.health, Attempted: c.attempted}, Settled: pawlv1.Health_HEALTH_FAILED,
 			Failures: []*pawlv1.Failure{{Version: at("1.4.8"), Good: at("1.4.2")}},

@@ -119,7 +119,9 @@ func (t *timing) describe() string {
 // awaitGates concludes that the target has gates to pass first.
 func (c *pinCase) awaitGates(t *timing, remarks string) {
 	d := c.decision
-	if d.Waits, d.NotBefore = t.waits, nil; !t.open.IsZero() {
+	d.Waits = t.waits
+	d.NotBefore = nil
+	if !t.open.IsZero() {
 		d.NotBefore = timestamppb.New(t.open.Start)
 	}
 	c.conclude(pawlv1.State_STATE_WAITING, fmt.Sprintf("%s waits %s%s", c.label(c.planned), t.describe(), remarks))
@@ -128,10 +130,13 @@ func (c *pinCase) awaitGates(t *timing, remarks string) {
 // timeTogether gives pins that move in one commit the first opening that suits them all.
 func timeTogether(party []*pinCase) {
 	movers := slices.DeleteFunc(slices.Clone(party), func(c *pinCase) bool { return c.planned == nil })
-	joint, waits := &timing{}, []*pawlv1.Wait(nil)
+	joint := &timing{}
+	waits := []*pawlv1.Wait(nil)
 	for _, c := range movers {
 		own := c.timingOf(c.planned)
-		joint.ready, joint.windows, joint.freezes = schedule.Later(joint.ready, own.ready), append(joint.windows, own.windows...), append(joint.freezes, own.freezes...)
+		joint.ready = schedule.Later(joint.ready, own.ready)
+		joint.windows = append(joint.windows, own.windows...)
+		joint.freezes = append(joint.freezes, own.freezes...)
 		if waits == nil {
 			waits = own.waits
 		}
@@ -148,7 +153,9 @@ func timeTogether(party []*pinCase) {
 			c.conclude(pawlv1.State_STATE_ERROR, c.reportFault(fault))
 			continue
 		}
-		if c.plannedAt, d.NotBefore = cmp.Or(joint.open.Start, never), nil; !joint.open.IsZero() {
+		c.plannedAt = cmp.Or(joint.open.Start, never)
+		d.NotBefore = nil
+		if !joint.open.IsZero() {
 			d.NotBefore = timestamppb.New(joint.open.Start)
 		}
 		if d.Waits == nil {

@@ -127,7 +127,8 @@ func (w watch) keep(request *pawlv1.PullRequest, clearance *pawlv1.Clearance) *p
 }
 
 func (w watch) keepOrWithdraw(request *pawlv1.PullRequest) *pawlv1.Proposal {
-	concerns, why := w.concerns(request), "The branch has these versions or newer ones, or no longer has these releases."
+	concerns := w.concerns(request)
+	why := "The branch has these versions or newer ones, or no longer has these releases."
 	// Pins that are alike may have come since, or be for a request of their own.
 	if own := slices.DeleteFunc(slices.Clone(concerns), func(each concern) bool { return !each.hasPin(each.pin) }); len(own) > 0 || w.hasPins(request) {
 		concerns = own
@@ -141,7 +142,8 @@ func (w watch) keepOrWithdraw(request *pawlv1.PullRequest) *pawlv1.Proposal {
 		} else if reason != "" {
 			return w.keep(request, &pawlv1.Clearance{Reason: text.Line(reason)})
 		}
-		if why = fmt.Sprintf("For %s, %s.", c.where(), c.decision.GetReason()); c.isDueByRequest() {
+		why = fmt.Sprintf("For %s, %s.", c.where(), c.decision.GetReason())
+		if c.isDueByRequest() {
 			why = "Another pull request takes its place."
 		}
 	}

@@ -15,7 +15,8 @@ import (
 )
 
 func (j *judge) placeInWave(m *member, subject policy.Subject) {
-	if m.wave = j.policy.WaveOf(subject); m.wave != nil || len(j.policy.Waves) == 0 {
+	m.wave = j.policy.WaveOf(subject)
+	if m.wave != nil || len(j.policy.Waves) == 0 {
 		m.unsure = j.incompleteBefore(m.wave, subject)
 		return
 	}
@@ -34,7 +35,9 @@ func (j *judge) incompleteBefore(own *policy.Wave, subject policy.Subject) (foun
 		if cluster.GetIncomplete() == nil && cluster.GetOtherRevision() == "" {
 			continue
 		}
-		subject.Cluster, subject.Labels, subject.Files = cluster.GetName(), cluster.GetLabels(), []string{cluster.GetIncomplete().GetLocation().GetFile()}
+		subject.Cluster = cluster.GetName()
+		subject.Labels = cluster.GetLabels()
+		subject.Files = []string{cluster.GetIncomplete().GetLocation().GetFile()}
 		theirs := j.policy.WaveOf(subject)
 		if theirs == nil && cluster.GetIncomplete() != nil || theirs != nil && theirs.Rank < own.Rank {
 			found = append(found, cluster)
@@ -110,7 +113,8 @@ func (c *pinCase) addWaves(t *timing, candidate *published) {
 		}
 		c.awaitEarlier(t, m, c.offered(m, candidate))
 		// Until a version is healthy, its commit is all that there is to count from.
-		r, present := c.recordOf(m.lineage), c.markOf(m.pinned())
+		r := c.recordOf(m.lineage)
+		present := c.markOf(m.pinned())
 		until := schedule.Later(r.soaked(m.GetCluster(), present, m.wave.Soak), c.soakedIn(m, m.pinned()))
 		if c.soaks(m) && until.After(c.Now) && len(c.quarantinesOf(m, m.pinned())) == 0 && m.failing() == "" {
 			t.wait(pawlv1.Gate_GATE_WAVE, until, fmt.Sprintf("for %s to finish its soak in wave %s on %s", c.spellPinned(m.pinned()), m.wave.Name, spellTime(until)))
@@ -131,7 +135,8 @@ func (c *pinCase) awaitEarlier(t *timing, m *member, version *pawlv1.Pinned) {
 		if end := c.soakedIn(earlier, version); end.IsZero() {
 			lacking = append(lacking, earlier)
 		} else if end.After(until) {
-			until, wave = end, earlier.wave
+			until = end
+			wave = earlier.wave
 		}
 	}
 	if lacking != nil {
@@ -153,7 +158,8 @@ func (m *member) whyUntraceable() string {
 func (c *pinCase) describeLack(lacking []*member, version *pawlv1.Pinned) string {
 	first := slices.MinFunc(lacking, func(a, b *member) int { return cmp.Compare(a.wave.Rank, b.wave.Rank) })
 	lacking = slices.DeleteFunc(lacking, func(other *member) bool { return other.wave != first.wave || other.isObserved() != first.isObserved() })
-	clusters, soak := text.List(lists.Set(lists.Map(lacking, (*member).GetCluster)), 3), ""
+	clusters := text.List(lists.Set(lists.Map(lacking, (*member).GetCluster)), 3)
+	soak := ""
 	if first.wave.Soak > 0 {
 		soak = " for " + schedule.SpellDuration(first.wave.Soak)
 	}
@@ -249,7 +255,8 @@ func (c *pinCase) adviseOnOverlay(early, late *member) string {
 	if early.of != late.of {
 		return fmt.Sprintf("a group or a line that follows it ties together %s; untie them, or set waves: false in a rule", waves)
 	}
-	where, own := "an overlay of its own", cmp.Or(late.image.GetOverlay(), late.GetOverlay())
+	where := "an overlay of its own"
+	own := cmp.Or(late.image.GetOverlay(), late.GetOverlay())
 	switch theirs := cmp.Or(early.image.GetOverlay(), early.GetOverlay()); {
 	case own.GetFolder() != theirs.GetFolder():
 		where = path.Join(own.GetFolder(), "kustomization.yaml")
@@ -263,7 +270,8 @@ func (c *pinCase) adviseOnOverlay(early, late *member) string {
 // noteWave flags a release that nothing tries out first.
 func (c *pinCase) noteWave() {
 	d := c.decision
-	d.Wave, d.Ungated = lastWave(c).Name, slices.ContainsFunc(c.members, (*member).isUngated)
+	d.Wave = lastWave(c).Name
+	d.Ungated = slices.ContainsFunc(c.members, (*member).isUngated)
 }
 
 // lastWave has no name if the pins feed none.

@@ -114,10 +114,12 @@ func (j *judge) together(from time.Time, windows []window, freezes []freeze) sch
 }
 
 func (j *judge) findOpening(t *timing, from time.Time) {
-	if t.open = j.together(from, t.windows, t.freezes); t.open.Start.Equal(from) {
+	t.open = j.together(from, t.windows, t.freezes)
+	if t.open.Start.Equal(from) {
 		return
 	}
-	opens, thaw := schedule.Earlier(t.open.Start, never), from
+	opens := schedule.Earlier(t.open.Start, never)
+	thaw := from
 	for _, f := range t.freezes {
 		if f.span.End.After(from) && f.span.Start.Before(opens) {
 			thaw = schedule.Later(thaw, f.span.End)
@@ -151,7 +153,8 @@ func (c *pinCase) windowFault() *pawlv1.Problem {
 }
 
 func (c *pinCase) neverTogether(windows []window) *pawlv1.Problem {
-	if windows = distinct(windows); len(windows) < 2 || !c.together(c.Now, windows, nil).IsZero() {
+	windows = distinct(windows)
+	if len(windows) < 2 || !c.together(c.Now, windows, nil).IsZero() {
 		return nil
 	}
 	each := lists.Map(windows, func(w window) string { return fmt.Sprintf("%s has %s (%s)", w.cluster, w.name, problem.Where(w.at)) })

@@ -32,7 +32,8 @@ func Diff(before, after Set) []*pawlv1.ResourceDiff {
 	var diffs []*pawlv1.ResourceDiff
 	room := maxDiff
 	for _, id := range slices.SortedFunc(maps.Keys(pairs), ID.Compare) {
-		old, now := pairs[id][0], pairs[id][1]
+		old := pairs[id][0]
+		now := pairs[id][1]
 		unified := udiff.Unified("a", "b", show(old, nil), show(now, old))
 		start := strings.Index(unified, "@@")
 		if start < 0 || len(diffs) == maxDiffs {
@@ -45,7 +46,8 @@ func Diff(before, after Set) []*pawlv1.ResourceDiff {
 			diff.Change = pawlv1.ResourceChange_RESOURCE_CHANGE_REMOVED
 		}
 		diff.Text = cutLines(unified[start:], max(min(room, maxResourceDiff), 0))
-		diffs, room = append(diffs, diff), room-len(diff.GetText())
+		diffs = append(diffs, diff)
+		room = room - len(diff.GetText())
 	}
 	return diffs
 }
@@ -90,7 +92,8 @@ func hideData(secret, earlier Value) {
 func dropNoise(v Value, parent string) {
 	for key, raw := range v.Map() {
 		field := Value{raw}
-		if dropNoise(field, key); isNoise(parent, key, field) || (key == "labels" || key == "annotations") && field.Pruned().Raw == nil {
+		dropNoise(field, key)
+		if isNoise(parent, key, field) || (key == "labels" || key == "annotations") && field.Pruned().Raw == nil {
 			delete(v.Map(), key)
 		}
 	}

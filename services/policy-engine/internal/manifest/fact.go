@@ -77,7 +77,8 @@ func (s Set) FactsBeyond(other Set, ignored map[Slot]bool) iter.Seq[Fact] {
 
 // Compare returns the facts that s has more often than other, and those that it has less often.
 func (s Set) Compare(other Set, ignored map[Slot]bool) (gone, come Facts) {
-	gone, come = Facts{}, Facts{}
+	gone = Facts{}
+	come = Facts{}
 	for fact := range s.FactsBeyond(other, ignored) {
 		gone[fact]++
 	}
@@ -106,7 +107,8 @@ func isNoise(parent, key string, value Value) bool {
 }
 
 func (p *part) collect(v Value, path string) {
-	fields, items := v.Map(), v.Items()
+	fields := v.Map()
+	items := v.Items()
 	for key, raw := range fields {
 		field := Value{raw}
 		if path == "" && key == "stringData" {

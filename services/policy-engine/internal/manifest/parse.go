@@ -39,7 +39,8 @@ type documentKey struct {
 // It starts afresh at what takes some 100 MiB once it is parsed.
 func (m *Memory) keep(text string) string {
 	const maxSize, overhead = 12 << 20, 4 << 10
-	if m.size += len(text) + overhead; m.documents == nil || m.size > maxSize {
+	m.size += len(text) + overhead
+	if m.documents == nil || m.size > maxSize {
 		*m = Memory{documents: map[documentKey]Set{}, sections: map[string]*part{}}
 	}
 	return strings.Clone(text)
@@ -72,7 +73,8 @@ func (p *Parser) parse(text string) (objects Set, err error) {
 		return known, nil
 	}
 	var content Map
-	if err = yaml.Unmarshal([]byte(text), &content); err == nil && len(content) > 0 {
+	err = yaml.Unmarshal([]byte(text), &content)
+	if err == nil && len(content) > 0 {
 		objects, err = p.objectsOf(Value{content})
 	}
 	if err == nil {
@@ -85,7 +87,8 @@ func (p *Parser) parse(text string) (objects Set, err error) {
 // parseSections takes a document one top-level key at a time. A CRD or a dashboard is nearly all spec or
 // data, which stays the same while its labels change. Whatever is unusual is left to a whole parse.
 func (p *Parser) parseSections(text string) (_ Set, isDone bool) {
-	content, parts := Map{}, []*part(nil)
+	content := Map{}
+	parts := []*part(nil)
 	for _, section := range sectionsOf(text) {
 		known := p.Memory.sections[section]
 		if known == nil {
@@ -93,7 +96,8 @@ func (p *Parser) parseSections(text string) (_ Set, isDone bool) {
 			if yaml.Unmarshal([]byte(section), &fields) != nil || len(fields) != 1 || !startsWithKey(section, fields) {
 				return nil, false
 			}
-			known, section = &part{content: Value{fields}}, p.Memory.keep(section)
+			known = &part{content: Value{fields}}
+			section = p.Memory.keep(section)
 			p.Memory.sections[section] = known
 		}
 		maps.Copy(content, known.content.Map())
@@ -126,12 +130,14 @@ func sectionsOf(text string) (sections []string) {
 	if slices.ContainsFunc([]string{"\r", "\u0085", "\u2028", "\u2029"}, func(other string) bool { return strings.Contains(text, other) }) {
 		return nil
 	}
-	start, at := -1, 0
+	start := -1
+	at := 0
 	for line := range strings.Lines(text) {
 		switch first := line[0]; {
 		case 'a' <= first && first <= 'z':
 			if start >= 0 {
-				sections, start = append(sections, text[start:at]), at
+				sections = append(sections, text[start:at])
+				start = at
 			}
 			start = max(start, 0)
 		case first == '#' || first == '\n':
@@ -152,12 +158,14 @@ var clusterScoped = []string{
 }
 
 func (p *Parser) objectsOf(content Value) (Set, error) {
-	apiVersion, kind := content.Text("apiVersion"), content.Text("kind")
+	apiVersion := content.Text("apiVersion")
+	kind := content.Text("kind")
 	if _, hasItems := content.Map()["items"]; hasItems && strings.HasSuffix(kind, "List") {
 		var set Set
 		for _, item := range content.Items("items") {
 			objects, err := p.objectsOf(item)
-			if set = append(set, objects...); err != nil {
+			set = append(set, objects...)
+			if err != nil {
 				return nil, err
 			}
 		}

@@ -23,7 +23,8 @@ func (v Value) Get(keys ...string) Value {
 			v.Raw = raw[key]
 		case []any:
 			index, err := strconv.Atoi(key)
-			if v.Raw = nil; err == nil && index >= 0 && index < len(raw) {
+			v.Raw = nil
+			if err == nil && index >= 0 && index < len(raw) {
 				v.Raw = raw[index]
 			}
 		default:

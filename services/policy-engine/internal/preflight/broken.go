@@ -46,7 +46,8 @@ func (r *run) failsInAnyCluster() bool {
 		versions = append(versions, otherKubeVersions...)
 	}
 	for _, version := range versions {
-		trial, current := *r, *r.old
+		trial := *r
+		current := *r.old
 		trial.version.Full = version
 		trial.assumed.objects = nil
 		trial.installed = nil

@@ -46,9 +46,11 @@ var apiDefaults = strings.Fields(`
 
 // holdsAnyway reports whether the new render says the same in another way.
 func (s *lostSearch) holdsAnyway(fact manifest.Fact, value manifest.Value) bool {
-	hasObject, hasSlot := false, false
+	hasObject := false
+	hasSlot := false
 	for other := range s.now.Facts(s.noise) {
-		hasObject, hasSlot = hasObject || other.Object == fact.Object, hasSlot || other.Slot == fact.Slot
+		hasObject = hasObject || other.Object == fact.Object
+		hasSlot = hasSlot || other.Slot == fact.Slot
 	}
 	if hasObject && !hasSlot && slices.ContainsFunc(apiDefaults, func(end string) bool { return strings.HasSuffix(fact.Path+"="+fact.Line, end) }) {
 		return true
@@ -82,7 +84,8 @@ func field(path string) string { return itemName.ReplaceAllString(path, "$1") }
 
 // hasSuccessor looks for a key that is new in the chart, has a like name and the same value, and acts on the same objects.
 func (s *lostSearch) hasSuccessor(at path, missing []manifest.Fact) bool {
-	defaults, oldDefaults := manifest.Value{Raw: s.new.chart.Defaults()}, manifest.Value{Raw: s.old.chart.Defaults()}
+	defaults := manifest.Value{Raw: s.new.chart.Defaults()}
+	oldDefaults := manifest.Value{Raw: s.old.chart.Defaults()}
 	for _, other := range slices.Concat(path{}.leaves(s.new.values), path{}.leaves(defaults)) {
 		value := s.new.values.Get(other...)
 		if value.Raw == nil {

@@ -127,7 +127,8 @@ func (r *run) checkRender() {
 }
 
 func (r *run) blockRender(failure error) {
-	at, message := r.culprit(), cause(failure)
+	at := r.culprit()
+	message := cause(failure)
 	if r.new.GetHasUnknownValues() && (at == nil || r.new.given.Text(at...) == "") {
 		message += "; if an unknown input has what is missing, supply that input with assume in pawl.yaml"
 	}
@@ -178,7 +179,8 @@ func (r *run) restsOnStandIn() bool {
 func otherContents(s *side) []func(at path) manifest.Value {
 	defaults := manifest.Value{Raw: s.chart.Defaults()}
 	contents := []func(at path) manifest.Value{func(at path) manifest.Value {
-		given, other := s.values.Get(at...), defaults.Get(at...)
+		given := s.values.Get(at...)
+		other := defaults.Get(at...)
 		fits := reflect.TypeOf(given.Raw) == reflect.TypeOf(other.Raw) || strings.HasPrefix(given.Text(), unknownPrefix)
 		if other.Text() != "" && fits {
 			return other

@@ -46,7 +46,8 @@ func containersOf(set manifest.Set) []container {
 func repositoryOf(image string) string { return parseImage(image).repository }
 
 func (r *run) checkImages() {
-	before, after := containersOf(r.before()), containersOf(r.new.final)
+	before := containersOf(r.before())
+	after := containersOf(r.new.final)
 	for _, now := range after {
 		if slices.ContainsFunc(before, func(was container) bool { return was.image == now.image }) {
 			continue

@@ -36,7 +36,8 @@ func refusedChanges(was, now *manifest.Object) []path {
 	for _, written := range fixedFields[was.ID.Kind] {
 		name, fallback, _ := strings.Cut(written, "=")
 		field := path(strings.Split(name, "."))
-		from, to := cmp.Or(normal(was.Get(field...), name), fallback), cmp.Or(normal(now.Get(field...), name), fallback)
+		from := cmp.Or(normal(was.Get(field...), name), fallback)
+		to := cmp.Or(normal(now.Get(field...), name), fallback)
 		if from != to && isRefused(was, now, name, from, to) {
 			refused = append(refused, field)
 		}

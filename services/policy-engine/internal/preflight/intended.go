@@ -52,14 +52,16 @@ func (r *run) checkIntended() {
 }
 
 func (r *run) missIntended(image *pawlv1.IntendedImage) string {
-	intended, wanted := parseImage(image.GetReference()), image.GetReference()
+	intended := parseImage(image.GetReference())
+	wanted := image.GetReference()
 	if intended.repository == "" {
 		return wanted + " is not a valid reference"
 	}
 	if label := r.spoiltLabel(intended); label != "" {
 		return label
 	}
-	before, after := lists.Map(containersOf(r.before()), imageOf), lists.Map(containersOf(r.new.final), imageOf)
+	before := lists.Map(containersOf(r.before()), imageOf)
+	after := lists.Map(containersOf(r.new.final), imageOf)
 	if slices.ContainsFunc(after, func(now string) bool { return parseImage(now).gives(intended) }) {
 		for _, other := range r.unclaimed(before, after, intended) {
 			if ref := parseImage(other); ref.tag == intended.tag {

@@ -54,13 +54,16 @@ func (r *run) checkLostAmong(values []path) {
 	// Where the values have changed too, only the chart's part in the difference is of interest.
 	if !reflect.DeepEqual(r.old.values, r.new.values) {
 		if set, err := r.probe(r.old, r.new.values); err == nil {
-			s.given, before = r.new.values, set
+			s.given = r.new.values
+			before = set
 		}
 	}
 	s.findNoise(r.old, s.given, before)
 	s.findNoise(r.new, r.new.values, r.new.rendered)
-	s.was, s.now = before, r.new.rendered
-	if s.gone, s.come = s.was.Compare(s.now, s.noise); len(s.gone)+len(s.come) == 0 {
+	s.was = before
+	s.now = r.new.rendered
+	s.gone, s.come = s.was.Compare(s.now, s.noise)
+	if len(s.gone)+len(s.come) == 0 {
 		return
 	}
 	suspects := slices.DeleteFunc(values, func(at path) bool {
@@ -98,11 +101,13 @@ var token = regexp.MustCompile(`(?i)pawl(\d+)z`)
 
 // dropSurfacing clears the strings that come out in the new render, all in one probe.
 func (s *lostSearch) dropSurfacing(suspects []path) []path {
-	values, tagged := s.new.values, 0
+	values := s.new.values
+	tagged := 0
 	for i, at := range suspects {
 		// A word may choose a branch, or have to be one of a few, so only what shows as it is gets a token.
 		if text, isText := values.Get(at...).Raw.(string); isText && s.shows(text) {
-			values, tagged = at.with(values, manifest.Value{Raw: text + "pawl" + strconv.Itoa(i) + "z"}), tagged+1
+			values = at.with(values, manifest.Value{Raw: text + "pawl" + strconv.Itoa(i) + "z"})
+			tagged = tagged + 1
 		}
 	}
 	if tagged == 0 {
@@ -257,7 +262,8 @@ func (s *lostSearch) differ(a, b manifest.Set) bool {
 func (s *lostSearch) report(at path, effect string) {
 	apis := s.apis
 	defer func() { s.apis = apis }()
-	if s.apis = lists.Set(slices.Concat(apis, apisAskedFor(s.new.chart))); len(s.apis) > len(lists.Set(apis)) {
+	s.apis = lists.Set(slices.Concat(apis, apisAskedFor(s.new.chart)))
+	if len(s.apis) > len(lists.Set(apis)) {
 		with, withErr := s.probe(s.new, s.new.values)
 		varied, variedErr := s.probe(s.new, altered(at, s.new.values))
 		if withErr == nil && variedErr == nil && s.differ(with, varied) {

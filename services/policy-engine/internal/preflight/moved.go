@@ -19,7 +19,8 @@ func Moved(detail *pawlv1.ReleaseDetail, moves map[string]string) *pawlv1.Setup 
 		}
 		pairs = append(pairs, token, text)
 	}
-	setup, replacer := proto.CloneOf(detail.GetSetup()), strings.NewReplacer(pairs...)
+	setup := proto.CloneOf(detail.GetSetup())
+	replacer := strings.NewReplacer(pairs...)
 	for _, value := range detail.GetMoving() {
 		target := &setup.Values
 		if n := value.GetPostRenderer(); n > 0 {
@@ -38,7 +39,8 @@ func Moved(detail *pawlv1.ReleaseDetail, moves map[string]string) *pawlv1.Setup 
 // withValue works on JSON that the scanner has written, so nothing in it fails.
 func withValue(tree []byte, at path, value string) []byte {
 	var whole, part manifest.Value
-	_, _ = json.Unmarshal(tree, &whole.Raw), json.Unmarshal([]byte(value), &part.Raw)
+	_ = json.Unmarshal(tree, &whole.Raw)
+	_ = json.Unmarshal([]byte(value), &part.Raw)
 	spelled, _ := json.Marshal(at.with(whole, part).Raw)
 	return spelled
 }

@@ -66,7 +66,8 @@ func (p path) with(values, replacement manifest.Value) manifest.Value {
 	_, isRemoval := inner.(absent)
 	if items, isList := values.Raw.([]any); isList {
 		index, _ := strconv.Atoi(p[0])
-		if items = slices.Clone(items); isRemoval {
+		items = slices.Clone(items)
+		if isRemoval {
 			return manifest.Value{Raw: slices.Delete(items, index, index+1)}
 		}
 		items[index] = inner
@@ -74,7 +75,8 @@ func (p path) with(values, replacement manifest.Value) manifest.Value {
 	}
 	fields := manifest.Map{}
 	maps.Copy(fields, values.Map())
-	if fields[p[0]] = inner; isRemoval {
+	fields[p[0]] = inner
+	if isRemoval {
 		delete(fields, p[0])
 	}
 	return manifest.Value{Raw: fields}

@@ -89,7 +89,8 @@ func (r *run) fill(s *side, mayAddValues bool) bool {
 	if s.unusable != nil {
 		return false
 	}
-	start, before := r.assumed, *s
+	start := r.assumed
+	before := *s
 	search := &placeholderSearch{
 		run: r, side: s, mayAddValues: mayAddValues, renders: probeBudget(s.chart), seen: map[string]bool{},
 		knownObjects: len(start.objects),
@@ -221,7 +222,8 @@ func (p *placeholderSearch) valueChanges(assumed assumptions, paths []path, valu
 		if !p.mayChange(assumed, at, values) || slices.ContainsFunc(paths[:i], func(other path) bool { return slices.Equal(other, at) }) {
 			continue
 		}
-		isStandIn, now := p.side.hasStandIn(at), values.Get(at...)
+		isStandIn := p.side.hasStandIn(at)
+		now := values.Get(at...)
 		for j, content := range contentsFor(at, now, isStandIn) {
 			value := assumedValue{at: at, content: manifest.Value{Raw: content}, isStandIn: isStandIn}
 			if j > 0 || mayTurnOffPart(at, now) {
@@ -256,7 +258,8 @@ func mayTurnOffPart(at path, now manifest.Value) bool {
 // contentsFor returns JSON values to try in the place of one. It never turns a switch off, nor empties anything.
 func contentsFor(at path, now manifest.Value, keepsType bool) []any {
 	placeholder := placeholderFor(at).Raw
-	texts, numbers := []any{placeholder}, []any{}
+	texts := []any{placeholder}
+	numbers := []any{}
 	for _, guess := range guesses {
 		texts = append(texts, guess.text)
 		numbers = append(numbers, guess.number)

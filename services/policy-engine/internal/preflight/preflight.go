@@ -109,7 +109,8 @@ func Run(input Input) *pawlv1.Verdict {
 	r := &run{Input: input, verdict: &pawlv1.Verdict{}, parser: &manifest.Parser{Namespace: setup.GetNamespace(), Tests: setup.GetTests(), Memory: cmp.Or(input.Memory, &manifest.Memory{})}}
 	r.version, _ = kube.ParseVersion(cmp.Or(input.GetCluster().GetKubeVersion(), kube.DefaultVersion)) // the scanner has checked it
 	r.apis = append(r.version.APIs(), input.GetCluster().GetApiVersions()...)
-	if r.new = newSide(input.CandidateChart, setup, Candidate); input.CurrentChart != nil {
+	r.new = newSide(input.CandidateChart, setup, Candidate)
+	if input.CurrentChart != nil {
 		r.old = newSide(input.CurrentChart, input.GetCurrent(), Current)
 	} else if input.Unavailable != "" {
 		r.notCompared("the current version " + input.Unavailable)
@@ -128,7 +129,8 @@ func Run(input Input) *pawlv1.Verdict {
 	r.doubtMaskedKeys()
 	r.checkKubeVersion()
 	r.checkSchema()
-	if r.checkRender(); r.new.err != nil {
+	r.checkRender()
+	if r.new.err != nil {
 		return r.verdict
 	}
 	r.checkAPIs()
@@ -180,7 +182,8 @@ func (r *run) add(check Check, isBlocking bool, at path, message string) {
 		if other.GetCheck() != found.GetCheck() {
 			continue
 		}
-		if count++; count == maxFindings || other.GetPath() == found.GetPath() && other.GetMessage() == found.GetMessage() {
+		count++
+		if count == maxFindings || other.GetPath() == found.GetPath() && other.GetMessage() == found.GetMessage() {
 			return
 		}
 	}
@@ -199,7 +202,8 @@ func (r *run) notCompared(reason string) {
 
 // doubt records what could not be checked, in a comparison that was made all the same.
 func (r *run) doubt(reason string) {
-	if reason = clean(reason); !slices.Contains(r.verdict.GetUnverified(), reason) && len(r.verdict.GetUnverified()) < maxFindings {
+	reason = clean(reason)
+	if !slices.Contains(r.verdict.GetUnverified(), reason) && len(r.verdict.GetUnverified()) < maxFindings {
 		r.verdict.Unverified = append(r.verdict.Unverified, reason)
 	}
 }

@@ -11,7 +11,8 @@ import (
 func is(findings ...string) []string { return findings }
 
 func TestFailures(t *testing.T) {
-	plain, schema := data(`a: "{{ .Values.a }}"`), "values.schema.json"
+	plain := data(`a: "{{ .Values.a }}"`)
+	schema := "values.schema.json"
 	cronJob := func(apiVersion string) chart {
 		return plain.and("templates/job.yaml", "{{ if .Values.job.enabled }}\n{apiVersion: "+apiVersion+", kind: CronJob, metadata: {name: j}}\n{{ end }}")
 	}

@@ -63,7 +63,8 @@ func indexSources(chart *helm.Chart) *sourceIndex {
 	for _, template := range chart.Templates() {
 		var previous *action
 		var name string
-		line, counted := 1, 0
+		line := 1
+		counted := 0
 		for _, span := range actionPattern.FindAllStringIndex(template.Text, -1) {
 			line += strings.Count(template.Text[counted:span[0]], "\n")
 			counted = span[0]

@@ -15,7 +15,8 @@ func TestRenamedValues(t *testing.T) {
   {{- end }}`).and("values.yaml", "service: {"+key+": LoadBalancer, port: 80}\naffinity: {enabled: false, mode: None}"+
 			"\ningress: {annotations: {}, hosts: [], class: null}")
 	}
-	pinned, next := service("type"), service("kind")
+	pinned := service("type")
+	next := service("kind")
 	const internal = "service: {type: ClusterIP}"
 	blocked := func(dropped, added string) []string {
 		return []string{"lost-value " + dropped + ": it is dropped while " + added + " is added"}

@@ -82,7 +82,8 @@ func (r *run) render(s *side, values manifest.Value, revision int, stage Stage) 
 
 func (r *run) postRender(s *side, set manifest.Set) (_ manifest.Set, err error) {
 	for i, renderer := range s.GetPostRenderers() {
-		if set, err = r.parser.PostRender(set, renderer); err != nil {
+		set, err = r.parser.PostRender(set, renderer)
+		if err != nil {
 			return nil, fmt.Errorf("postRenderers[%d]: %w", i, err)
 		}
 	}
@@ -108,7 +109,8 @@ func (r *run) renderSide(s *side) {
 	if r.GetCurrent() == nil {
 		revision = install
 	}
-	if s.rendered, s.err = r.render(s, s.values, revision, s.stage); s.err == nil {
+	s.rendered, s.err = r.render(s, s.values, revision, s.stage)
+	if s.err == nil {
 		s.final, s.err = r.postRender(s, s.rendered)
 	}
 	if s.err == nil && s.GetCrds() {
@@ -126,7 +128,8 @@ func (r *run) renderSide(s *side) {
 // renderBoth takes it that the current version runs. If that does not render, the
 // cluster must have something that it was not told of.
 func (r *run) renderBoth() {
-	if r.renderSide(r.old); r.old != nil && r.old.err != nil {
+	r.renderSide(r.old)
+	if r.old != nil && r.old.err != nil {
 		r.apis = append(r.apis, apisAskedFor(r.old.chart)...)
 		r.renderSide(r.old)
 	}

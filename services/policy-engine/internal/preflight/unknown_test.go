@@ -16,7 +16,8 @@ func TestEachValueThatSatisfiesAGuardIsCompared(t *testing.T) {
 	}
 	sized := unlessExternal(`{apiVersion: v1, kind: ConfigMap, metadata: {name: db}, data: {a: "{{ .Values.size }}"}}`)
 	fixed := unlessExternal(`{apiVersion: v1, kind: ConfigMap, metadata: {name: db}, data: {a: small}}`)
-	url, password := placeholderFor+"url", placeholderFor+"password"
+	url := placeholderFor + "url"
+	password := placeholderFor + "password"
 	try(t, map[string]upgrade{
 		"a claim is dropped": {
 			old: unlessExternal(claim), new: guard, setup: unknownValues, want: is("data-loss", url, password),

@@ -23,7 +23,8 @@ type comparison struct {
 // Follow returns the objects that a suspension must hold although its scope does not name them, each with the reason.
 func Follow(scope *pawlv1.Scope, baseline *pawlv1.Baseline, fleet []*pawlv1.ReleaseRef) map[Object]string {
 	c := comparison{baseline: baseline, fleet: fleet, clusters: clusterDigests(fleet)}
-	c.known, c.held = map[Object]bool{}, map[Object]string{}
+	c.known = map[Object]bool{}
+	c.held = map[Object]string{}
 	switch {
 	case baseline.GetLost():
 		c.followLost(scope)
@@ -93,7 +94,8 @@ func (c comparison) successorsOf(cluster string) []string {
 // isCopy reports whether a cluster has at least half of the original's releases and workloads, in any namespace.
 // A rename in two commits begins with such a copy.
 func (c comparison) isCopy(cluster, original string) bool {
-	own, originals := c.namesIn(cluster), c.namesIn(original)
+	own := c.namesIn(cluster)
+	originals := c.namesIn(original)
 	shared := 0
 	for name := range originals {
 		if own[name] {

@@ -29,7 +29,8 @@ func held(scope *pawlv1.Scope, baseline *pawlv1.Baseline, now string) string {
 
 func TestFollow(t *testing.T) {
 	const staging, prod = "staging/store/app ", "prod/shop/app prod/blog/app prod/db/sql "
-	cluster, release := &pawlv1.Scope{Cluster: "prod"}, &pawlv1.Scope{Cluster: "prod", Release: "shop"}
+	cluster := &pawlv1.Scope{Cluster: "prod"}
+	release := &pawlv1.Scope{Cluster: "prod", Release: "shop"}
 	for name, c := range map[string]struct {
 		scope     *pawlv1.Scope
 		now, want string

@@ -68,7 +68,8 @@ func (d *decider) announce(ctx context.Context, round *pawlv1.Round, result judg
 	if err != nil {
 		return err
 	}
-	if now.Blocked, err = d.tell(ctx, round, result, blocked, before.GetBlocked()); err != nil {
+	now.Blocked, err = d.tell(ctx, round, result, blocked, before.GetBlocked())
+	if err != nil {
 		return err
 	}
 	if maps.Equal(before.GetBlocked(), now.GetBlocked()) && maps.Equal(before.GetFailed(), now.GetFailed()) {
@@ -79,10 +80,12 @@ func (d *decider) announce(ctx context.Context, round *pawlv1.Round, result judg
 
 // tell takes and returns the version that has been told of for each pin.
 func (d *decider) tell(ctx context.Context, round *pawlv1.Round, result judgement, n news, before map[string]string) (map[string]string, error) {
-	told, ids := map[string]string{}, []string{d.id, n.kind.String()}
+	told := map[string]string{}
+	ids := []string{d.id, n.kind.String()}
 	var updates reach.Stalled
 	for _, decision := range result.Decisions {
-		id, own := decision.GetId(), n.about(decision)
+		id := decision.GetId()
+		own := n.about(decision)
 		if before[id] != "" {
 			told[id] = before[id]
 		}
@@ -121,7 +124,8 @@ func (d *decider) announced(ctx context.Context) (*pawlv1.Announced, error) {
 func (d *decider) recordAnnounced(ctx context.Context, record *pawlv1.Announced) error {
 	if !d.Config.Once {
 		_, err := bus.Announced.Update(ctx, d.Bus, d.id, func(stored *pawlv1.Announced) {
-			stored.Blocked, stored.Failed = record.GetBlocked(), record.GetFailed()
+			stored.Blocked = record.GetBlocked()
+			stored.Failed = record.GetFailed()
 		})
 		return err
 	}

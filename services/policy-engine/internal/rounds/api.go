@@ -61,12 +61,14 @@ func (a *api) WatchRound(request *pawlv1.WatchRoundRequest, stream grpc.ServerSt
 }
 
 func (a *api) progress(request *pawlv1.WatchRoundRequest) *pawlv1.WatchRoundResponse {
-	id, sweep := request.GetRepositoryId(), request.GetSweep()
+	id := request.GetRepositoryId()
+	sweep := request.GetSweep()
 	isFresh := func(round *pawlv1.Round) bool {
 		return round != nil && round.GetSweep() >= sweep && round.GetControlsRevision() >= request.GetControlsRevision()
 	}
 	// Read in this order, the outcome of a push is seen before the idle round that follows it.
-	round, outcome := bus.Rounds.In(a.view, id), bus.Outcomes.In(a.view, id)
+	round := bus.Rounds.In(a.view, id)
+	outcome := bus.Outcomes.In(a.view, id)
 	in := a.inputs(id)
 	progress := &pawlv1.WatchRoundResponse{SourcesTotal: int32(len(in.sources)), SourcesDone: int32(len(in.sources) - len(in.pending))}
 	tending := in.requests.GetTending()
@@ -77,9 +79,12 @@ func (a *api) progress(request *pawlv1.WatchRoundRequest) *pawlv1.WatchRoundResp
 	case isFresh(round) && round.GetProposalsBlob() != "" && !isFresh(tending.GetRound()):
 		progress.Phase = pawlv1.Phase_PHASE_WRITING
 	case isFresh(outcome.GetRound()) && outcome.GetResult() != pawlv1.Result_RESULT_STALE:
-		progress.Phase, progress.Round, progress.Outcome = pawlv1.Phase_PHASE_SETTLED, outcome.GetRound(), outcome
+		progress.Phase = pawlv1.Phase_PHASE_SETTLED
+		progress.Round = outcome.GetRound()
+		progress.Outcome = outcome
 	case isFresh(round) && round.GetChangeBlob() == "":
-		progress.Phase, progress.Round = pawlv1.Phase_PHASE_SETTLED, round
+		progress.Phase = pawlv1.Phase_PHASE_SETTLED
+		progress.Round = round
 	case isFresh(round):
 		progress.Phase = pawlv1.Phase_PHASE_WRITING
 	case in.head == nil || in.head.GetSweep() < sweep:
@@ -90,7 +95,8 @@ func (a *api) progress(request *pawlv1.WatchRoundRequest) *pawlv1.WatchRoundResp
 		progress.Phase = pawlv1.Phase_PHASE_JUDGING
 	}
 	if progress.GetPhase() == pawlv1.Phase_PHASE_SETTLED && isFresh(tending.GetRound()) {
-		if progress.Tending = tending; progress.GetOutcome() == nil {
+		progress.Tending = tending
+		if progress.GetOutcome() == nil {
 			progress.Round = tending.GetRound()
 		}
 	}
@@ -117,7 +123,8 @@ func (a *api) ListDecisions(ctx context.Context, request *pawlv1.ListDecisionsRe
 		return nil, err
 	}
 	response := &pawlv1.ListDecisionsResponse{}
-	if page.Blob = cmp.Or(page.Blob, request.GetJudgementBlob()); page.Blob == "" {
+	page.Blob = cmp.Or(page.Blob, request.GetJudgementBlob())
+	if page.Blob == "" {
 		if err := a.checkKnown(ctx, request.GetRepositoryId()); err != nil {
 			return nil, err
 		}

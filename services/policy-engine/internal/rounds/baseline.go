@@ -30,7 +30,8 @@ func (d *decider) load(ctx context.Context, in inputs) (judge.Inputs, error) {
 func (d *decider) withBaselines(ctx context.Context, inputs judge.Inputs) ([]*pawlv1.Control, error) {
 	all := slices.Clone(inputs.Controls)
 	for i, control := range all {
-		scope, stored := control.GetScope(), control.GetBaselines()[d.id]
+		scope := control.GetScope()
+		stored := control.GetBaselines()[d.id]
 		isNarrow := control.GetAction() == pawlv1.Action_ACTION_SUSPEND && scope.GetRelease()+scope.GetCluster() != ""
 		if !isNarrow || isSettled(stored) {
 			continue
@@ -58,7 +59,8 @@ func isSettled(baseline *pawlv1.Baseline) bool { return len(baseline.GetClusters
 func (d *decider) baselineFor(
 	ctx context.Context, control *pawlv1.Control, inventory *pawlv1.Inventory,
 ) (*pawlv1.Baseline, error) {
-	scope, current := control.GetScope(), renames.Refs(inventory)
+	scope := control.GetScope()
+	current := renames.Refs(inventory)
 	judged, err := d.lastJudged(ctx, d.id)
 	if err != nil {
 		return nil, err
@@ -82,7 +84,8 @@ func (d *decider) isAccountedFor(ctx context.Context, control *pawlv1.Control) (
 		}
 		inventory, err := bus.GetBlob[*pawlv1.Inventory](ctx, d.Bus, bus.Inventories.In(d.view, id).GetInventoryBlob())
 		judged, judgedErr := d.lastJudged(ctx, id)
-		if err = errors.Join(err, judgedErr); err != nil {
+		err = errors.Join(err, judgedErr)
+		if err != nil {
 			return false, err
 		}
 		hasCluster := slices.ContainsFunc(inventory.GetClusters(), func(cluster *pawlv1.Cluster) bool {
@@ -152,7 +155,8 @@ func (a *api) movedInto(ctx context.Context, scope *pawlv1.Scope) ([]string, err
 		}
 		fleet := renames.Refs(inventory)
 		for _, control := range in.controls.GetControls() {
-			own, baseline := control.GetScope(), control.GetBaselines()[id]
+			own := control.GetScope()
+			baseline := control.GetBaselines()[id]
 			if renames.CoversAny(own, fleet) {
 				isInside[control.GetId()] = false
 			} else if _, isKnown := isInside[control.GetId()]; !isKnown && renames.HasBecome(own, baseline, fleet, scope) {

@@ -78,7 +78,8 @@ func (a *api) Approve(ctx context.Context, request *pawlv1.ApproveRequest) (*paw
 	if err != nil {
 		return nil, err
 	}
-	if control.Version = request.GetVersion(); control.GetVersion() == "" || control.GetScope().GetRelease() == "" {
+	control.Version = request.GetVersion()
+	if control.GetVersion() == "" || control.GetScope().GetRelease() == "" {
 		return nil, status.Error(codes.InvalidArgument, "an approval needs a release and a version")
 	}
 	isOfVersion := func(other *pawlv1.Control) bool { return other.GetVersion() == control.GetVersion() }
@@ -87,10 +88,12 @@ func (a *api) Approve(ctx context.Context, request *pawlv1.ApproveRequest) (*paw
 		recorded, err := a.end(ctx, control, pawlv1.Action_ACTION_APPROVE, func(c *pawlv1.Control) bool { return isOfVersion(c) && isWithin(c.GetScope(), control.GetScope()) })
 		return &pawlv1.ApproveResponse{Recorded: recorded}, err
 	}
-	if control.Gates = lists.Set(request.GetGates()); len(control.GetGates()) == 0 || !lists.ContainsAll(controls.Gates, control.GetGates()) {
+	control.Gates = lists.Set(request.GetGates())
+	if len(control.GetGates()) == 0 || !lists.ContainsAll(controls.Gates, control.GetGates()) {
 		return nil, status.Errorf(codes.InvalidArgument, "an approval needs some of the gates %s", controls.SpellGates(controls.Gates))
 	}
-	if control.Expires = request.GetExpires(); control.GetExpires() == nil {
+	control.Expires = request.GetExpires()
+	if control.GetExpires() == nil {
 		control.Expires = timestamppb.New(a.Clock.Now().Add(approvalLifetime))
 	}
 	if err := a.check(ctx, control); err != nil {
@@ -113,7 +116,8 @@ func isWithin(inner, outer *pawlv1.Scope) bool {
 }
 
 func isSameRelease(one, other *pawlv1.Scope) bool {
-	a, b := one.GetRelease(), other.GetRelease()
+	a := one.GetRelease()
+	b := other.GetRelease()
 	return a == b || a != "" && b != "" && (strings.HasSuffix(a, "/"+b) || strings.HasSuffix(b, "/"+a))
 }
 

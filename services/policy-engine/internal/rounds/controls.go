@@ -59,7 +59,8 @@ func (e *engine) amend(ctx context.Context, change func(*pawlv1.Controls) error)
 		next := proto.CloneOf(stored)
 		next.Controls = inForce(next, "", e.Clock.Now())
 		before := lists.Map(next.GetControls(), (*pawlv1.Control).GetId)
-		if refusal = change(next); refusal == nil && proto.Size(next) > maxControlsSize {
+		refusal = change(next)
+		if refusal == nil && proto.Size(next) > maxControlsSize {
 			refusal = status.Error(codes.ResourceExhausted, "too many controls are in force; end some first")
 		}
 		if !slices.Equal(before, lists.Map(next.GetControls(), (*pawlv1.Control).GetId)) {

@@ -57,7 +57,8 @@ func newDecider(e *engine, id string) *decider {
 
 func (d *decider) run(ctx context.Context) error {
 	for {
-		changed, verdicts := d.view.Changed(), d.field.Changed()
+		changed := d.view.Changed()
+		verdicts := d.field.Changed()
 		waiting, err := d.step(ctx)
 		if err != nil {
 			return err
@@ -80,7 +81,8 @@ func (d *decider) run(ctx context.Context) error {
 		case <-expired:
 		case <-ctx.Done():
 		}
-		if timer.Stop(); ctx.Err() != nil {
+		timer.Stop()
+		if ctx.Err() != nil {
 			return nil
 		}
 	}
@@ -89,10 +91,13 @@ func (d *decider) run(ctx context.Context) error {
 // step publishes a round if one is due. It reports whether one is waiting for scans or preflights.
 func (d *decider) step(ctx context.Context) (waiting bool, err error) {
 	if !d.validUntil.IsZero() && !d.Clock.Now().Before(d.validUntil) {
-		d.settled, d.awaiting, d.validUntil = "", "", time.Time{}
+		d.settled = ""
+		d.awaiting = ""
+		d.validUntil = time.Time{}
 	}
 	in := d.inputs(d.id)
-	if d.staleAt = in.staleAt; in.head == nil || in.id == d.settled || in.awaitsClusters {
+	d.staleAt = in.staleAt
+	if in.head == nil || in.id == d.settled || in.awaitsClusters {
 		return false, nil
 	}
 	ctx = telemetry.Resume(ctx, in.head.GetTrace())
@@ -117,12 +122,14 @@ func (d *decider) step(ctx context.Context) (waiting bool, err error) {
 	}
 	var result judgement
 	if in.head.GetInventoryBlob() != "" {
-		if result, err = d.judge(ctx, in); err != nil {
+		result, err = d.judge(ctx, in)
+		if err != nil {
 			return false, err
 		}
 	}
 	isComplete := !result.Incomplete || in.head.GetError() != ""
-	if d.awaiting = in.id; mayWait && !isComplete {
+	d.awaiting = in.id
+	if mayWait && !isComplete {
 		return true, nil
 	}
 	if d.Config.Once {
@@ -132,8 +139,12 @@ func (d *decider) step(ctx context.Context) (waiting bool, err error) {
 		return false, err
 	}
 	d.tower.EndRound()
-	if d.deadline, d.late, d.isPastScans = (time.Time{}), in.pending, false; isComplete {
-		d.settled, d.awaiting = in.id, ""
+	d.deadline = time.Time{}
+	d.late = in.pending
+	d.isPastScans = false
+	if isComplete {
+		d.settled = in.id
+		d.awaiting = ""
 		return false, nil
 	}
 	d.deadline = d.Clock.Now().Add(d.Config.RoundTimeout.Std())
@@ -203,7 +214,8 @@ func (j *judgement) withholdWrites() {
 }
 
 func (d *decider) judge(ctx context.Context, in inputs) (judgement, error) {
-	started, repository := d.Clock.Now(), telemetry.Repository.String(in.head.GetRepository().GetName())
+	started := d.Clock.Now()
+	repository := telemetry.Repository.String(in.head.GetRepository().GetName())
 	ctx, span := d.Telemetry.Start(ctx, "judge", repository)
 	defer span.End()
 	inputs, err := d.load(ctx, in)
@@ -211,10 +223,14 @@ func (d *decider) judge(ctx context.Context, in inputs) (judgement, error) {
 		return judgement{}, err
 	}
 	d.tower.Begin(in.head)
-	inputs.Preflights, inputs.Adopt, inputs.Last = d.tower, d.Config.Adopt, d.memory
-	result, history := judgement{Result: judge.Judge(inputs)}, inputs.History
+	inputs.Preflights = d.tower
+	inputs.Adopt = d.Config.Adopt
+	inputs.Last = d.memory
+	result := judgement{Result: judge.Judge(inputs)}
+	history := inputs.History
 	d.Telemetry.Time(ctx, telemetry.JudgeTime, d.Clock.Since(started), repository)
-	if d.memory = result.Memory; d.Config.At.IsZero() {
+	d.memory = result.Memory
+	if d.Config.At.IsZero() {
 		d.validUntil = result.ValidUntil
 	}
 	result.refusal = refusalForUncommitted(inputs.Inventory, result.Result)

@@ -49,7 +49,8 @@ func (e *engine) inputsAt(head *pawlv1.InventoryHead, asker string) inputs {
 	for _, need := range in.head.GetNeeds() {
 		sourceID := need.GetSource().GetId()
 		head := bus.Sources.In(e.view, sourceID)
-		if in.sources[sourceID] = head; in.head.GetError() == "" && !source.Answers(head, need) {
+		in.sources[sourceID] = head
+		if in.head.GetError() == "" && !source.Answers(head, need) {
 			in.pending[sourceID] = true
 		}
 		parts = append(parts, head.GetCatalogsBlob(), head.GetError(), fmt.Sprint(in.pending[sourceID]))
@@ -58,7 +59,8 @@ func (e *engine) inputsAt(head *pawlv1.InventoryHead, asker string) inputs {
 		// Whether it is stale goes by the real time, whatever time judging assumes.
 		heard := bus.Observations.In(e.view, name)
 		cluster := clusterInput{heard.GetLedgerBlob(), observed.Doubt(heard, e.Clock.Now())}
-		if in.clusters[name] = cluster; cluster.doubt == "" && heard.GetFreshUntil() != nil {
+		in.clusters[name] = cluster
+		if cluster.doubt == "" && heard.GetFreshUntil() != nil {
 			in.staleAt = schedule.Earlier(in.staleAt, heard.GetFreshUntil().AsTime())
 		}
 		in.awaitsClusters = in.awaitsClusters || e.inherited.Awaits(heard, e.Clock.Now())
@@ -71,7 +73,8 @@ func (e *engine) inputsAt(head *pawlv1.InventoryHead, asker string) inputs {
 		in.history = read.GetHistoryBlob()
 	}
 	// A scheduled round goes by the last listing, so that a slow forge delays no commit. git-committer acts only on the latest.
-	if in.requests = bus.Requests.In(e.view, head.GetRepository().GetId()); in.requests.GetSweep() >= head.GetForced() {
+	in.requests = bus.Requests.In(e.view, head.GetRepository().GetId())
+	if in.requests.GetSweep() >= head.GetForced() {
 		in.listing = in.requests.GetListingBlob()
 	}
 	in.controls = bus.Controls.In(e.view, bus.ControlsKey)

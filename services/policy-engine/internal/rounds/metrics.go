@@ -19,7 +19,8 @@ func (e *engine) offerGauges() {
 	e.Telemetry.Observe(telemetry.Suspensions, func(_ context.Context, report telemetry.Report) {
 		var all, lost int64
 		for _, control := range inForce(bus.Controls.In(e.view, bus.ControlsKey), "", e.Clock.Now()) {
-			all, lost = all+telemetry.Bit(control.GetAction() == pawlv1.Action_ACTION_SUSPEND), lost+telemetry.Bit(control.GetLostStore())
+			all = all + telemetry.Bit(control.GetAction() == pawlv1.Action_ACTION_SUSPEND)
+			lost = lost + telemetry.Bit(control.GetLostStore())
 		}
 		report(all-lost, telemetry.Cause.String("person"))
 		report(lost, telemetry.Cause.String("lost-store"))

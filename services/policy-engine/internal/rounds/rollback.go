@@ -46,7 +46,9 @@ func (a *api) Rollback(ctx context.Context, request *pawlv1.RollbackRequest) (*p
 		case retreat.Reversals != nil && control.Reversals != nil:
 			return nil, status.Errorf(codes.FailedPrecondition, "several repositories have %s; say which", request.GetScope().GetRelease())
 		case retreat.Reversals != nil:
-			control.Scope.RepositoryId, control.Version, control.Reversals = id, retreat.Version, retreat.Reversals
+			control.Scope.RepositoryId = id
+			control.Version = retreat.Version
+			control.Reversals = retreat.Reversals
 		}
 	}
 	if control.Reversals == nil && request.GetImage() == "" {
@@ -125,7 +127,8 @@ func (a *api) ListQuarantines(request *pawlv1.ListQuarantinesRequest, stream grp
 	var found judge.Quarantines
 	var history *pawlv1.History
 	err = a.askUntilAnswered(stream.Context(), in, func(inputs judge.Inputs) judge.Needs {
-		found, history = judge.ListQuarantines(inputs), inputs.History
+		found = judge.ListQuarantines(inputs)
+		history = inputs.History
 		return found.Needs
 	})
 	if err == nil && history.GetError() != "" {

@@ -43,13 +43,16 @@ func start() (*process, error) {
 	}
 	p := &process{command: exec.Command(name)} //nolint:noctx // it outlives requests, and stop ends it
 	// It inherits nothing, so no credential is within a template's reach.
-	p.command.Args[0], p.command.Env, p.command.Stderr = "pawl-render", []string{workerVariable + "=1", "GOMAXPROCS=1", "GOGC=400"}, &p.stderr
+	p.command.Args[0] = "pawl-render"
+	p.command.Env = []string{workerVariable + "=1", "GOMAXPROCS=1", "GOGC=400"}
+	p.command.Stderr = &p.stderr
 	in, inErr := p.command.StdinPipe()
 	out, outErr := p.command.StdoutPipe()
 	if err := errors.Join(inErr, outErr); err != nil {
 		return nil, err
 	}
-	p.requests, p.replies = gob.NewEncoder(in), gob.NewDecoder(bufio.NewReader(out))
+	p.requests = gob.NewEncoder(in)
+	p.replies = gob.NewDecoder(bufio.NewReader(out))
 	return p, p.command.Start()
 }
 
@@ -88,7 +91,8 @@ func (p *process) do(ctx context.Context, r request, patience time.Duration) (*p
 	overrun := &overrunError{}
 	for err := p.requests.Encode(r); err == nil && overrun.what == ""; {
 		var answer reply
-		if err = p.replies.Decode(&answer); answer.IsLast {
+		err = p.replies.Decode(&answer)
+		if answer.IsLast {
 			verdict := &pawlv1.Verdict{}
 			if proto.Unmarshal(answer.Verdict, verdict) == nil {
 				return verdict, nil

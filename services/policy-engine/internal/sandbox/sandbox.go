@@ -62,7 +62,8 @@ func (p *Pool) take() *process {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
 	for worker, timer := range p.idle {
-		if delete(p.idle, worker); timer.Stop() {
+		delete(p.idle, worker)
+		if timer.Stop() {
 			return worker
 		}
 	}
@@ -111,7 +112,8 @@ func (b *Batch) Run(ctx context.Context, c *pawlv1.PreflightCase) (*pawlv1.Verdi
 		verdict, err := b.attempt(ctx, r)
 		overrun, isOverrun := errors.AsType[*overrunError](err)
 		if !isOverrun {
-			if faults++; err == nil || faults == maxAttempts || ctx.Err() != nil {
+			faults++
+			if err == nil || faults == maxAttempts || ctx.Err() != nil {
 				return verdict, err
 			}
 			r.IsCareful = true
@@ -128,7 +130,8 @@ func (b *Batch) Run(ctx context.Context, c *pawlv1.PreflightCase) (*pawlv1.Verdi
 func (r *request) without(stage preflight.Stage, what string) *pawlv1.Verdict {
 	switch stage {
 	case preflight.Current:
-		r.Current, r.Unavailable = Archive{}, what
+		r.Current = Archive{}
+		r.Unavailable = what
 	case preflight.Probe:
 		r.NoProbes = "with some of them changed, the chart " + what
 	default:

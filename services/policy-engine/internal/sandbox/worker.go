@@ -78,7 +78,8 @@ type worker struct {
 
 func serve(in io.Reader, out io.Writer) {
 	log.SetOutput(io.Discard) // Helm's warnings quote values
-	w, requests := &worker{replies: gob.NewEncoder(out), charts: map[string]loadedChart{}}, gob.NewDecoder(bufio.NewReader(in))
+	w := &worker{replies: gob.NewEncoder(out), charts: map[string]loadedChart{}}
+	requests := gob.NewDecoder(bufio.NewReader(in))
 	for {
 		var r request
 		if requests.Decode(&r) != nil {
@@ -90,7 +91,8 @@ func serve(in io.Reader, out io.Writer) {
 			debug.SetMemoryLimit(r.Limits.Memory / 2)
 			debug.SetMaxStack(int(r.Limits.Memory / 8))
 		}
-		w.announces, w.spoke = r.IsCareful, time.Now()
+		w.announces = r.IsCareful
+		w.spoke = time.Now()
 		done := make(chan struct{})
 		watch := time.AfterFunc(watchEvery, func() { w.watch(r.Limits, r.IsCareful, done) })
 		verdict, _ := proto.Marshal(w.run(r)) // its texts have been made valid
@@ -111,7 +113,8 @@ func (w *worker) send(r reply) {
 
 func (w *worker) starting(stage preflight.Stage) {
 	w.started.Store(int64(cpuTime()))
-	if w.stage.Store(int64(stage)); w.announces {
+	w.stage.Store(int64(stage))
+	if w.announces {
 		w.send(reply{Stage: stage})
 	} else if time.Since(w.spoke) > time.Second {
 		w.spoke = time.Now()
@@ -125,7 +128,8 @@ const watchEvery = 10 * time.Millisecond
 func (w *worker) watch(limits Limits, isCareful bool, done <-chan struct{}) {
 	ticks := time.Tick(watchEvery)
 	for heap := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}}; ; {
-		switch metrics.Read(heap); {
+		metrics.Read(heap)
+		switch {
 		case w.stage.Load() == 0:
 		case heap[0].Value.Uint64() > uint64(limits.Memory) && !isCareful:
 			os.Exit(1) // some may be what earlier cases have left
@@ -149,7 +153,8 @@ func (w *worker) run(r request) *pawlv1.Verdict {
 	}
 	for id, kept := range w.charts {
 		if id != r.Current.ID && id != r.Candidate.ID {
-			if delete(w.charts, id); kept.err == nil {
+			delete(w.charts, id)
+			if kept.err == nil {
 				kept.chart.Close()
 			}
 			w.parsed = manifest.Memory{}
@@ -161,7 +166,8 @@ func (w *worker) run(r request) *pawlv1.Verdict {
 			w.starting(stage)
 			loaded.size = len(archive.Content)
 			var files helm.Files
-			if files, loaded.err = helm.Unpack(archive.Content); loaded.err == nil {
+			files, loaded.err = helm.Unpack(archive.Content)
+			if loaded.err == nil {
 				loaded.chart, loaded.err = files.Load()
 			}
 		}
@@ -170,14 +176,17 @@ func (w *worker) run(r request) *pawlv1.Verdict {
 	}
 	if r.Current.ID != "" {
 		current := load(r.Current, preflight.Current)
-		if input.CurrentChart = current.chart; current.err != nil {
+		input.CurrentChart = current.chart
+		if current.err != nil {
 			input.Unavailable = "cannot be loaded: " + current.err.Error()
 		}
 	}
 	candidate := load(r.Candidate, preflight.Candidate)
-	if input.CandidateChart = candidate.chart; candidate.err != nil {
+	input.CandidateChart = candidate.chart
+	if candidate.err != nil {
 		return preflight.Failure(preflight.Render, "the chart cannot be loaded: "+candidate.err.Error())
 	}
-	input.CurrentSize, input.CandidateSize = w.charts[r.Current.ID].size, candidate.size
+	input.CurrentSize = w.charts[r.Current.ID].size
+	input.CandidateSize = candidate.size
 	return preflight.Run(input)
 }

@@ -109,13 +109,16 @@ func (h Handler) parse(body []byte) (*pawlv1.Running, error) {
 	if json.Unmarshal(body, &e) != nil || e.InvolvedObject.Kind == "" {
 		return nil, errors.New("the body is not one of Flux's events")
 	}
-	o, version := e.InvolvedObject, outcome.Version(e.Metadata.Revision)
+	o := e.InvolvedObject
+	version := outcome.Version(e.Metadata.Revision)
 	r := &pawlv1.Running{Namespace: o.Namespace, Name: o.Name, Reason: e.Reason, Since: timestamppb.New(e.Timestamp), Health: pawlv1.Health_HEALTH_FAILED}
 	switch {
 	case o.Kind != "HelmRelease":
 		return nil, nil
 	case slices.Contains(outcome.Successes, e.Reason):
-		r.Health, r.Version, r.Attempted = pawlv1.Health_HEALTH_HEALTHY, version, version
+		r.Health = pawlv1.Health_HEALTH_HEALTHY
+		r.Version = version
+		r.Attempted = version
 	case slices.Contains(outcome.Failures, e.Reason):
 		r.Attempted = version
 	case e.Reason == outcome.RollbackSucceeded:

@@ -19,7 +19,8 @@ func must(t *testing.T, err error) {
 }
 
 func TestPruningSparesWhatIsPinned(t *testing.T) {
-	disk, start := archives.Disk{Dir: t.TempDir()}, time.Now()
+	disk := archives.Disk{Dir: t.TempDir()}
+	start := time.Now()
 	for _, name := range []string{"pinned", "shared", "candidate"} {
 		must(t, disk.Save(name, []byte(name), "", start))
 	}

@@ -22,7 +22,8 @@ func Names(previous *pawlv1.Catalogs, needed []string) []string {
 // name. A chart that the source no longer lists keeps the versions that it had.
 func Merge(listing, previous *pawlv1.Catalogs, names []string, now time.Time) {
 	listing.Catalogs = lists.Map(names, func(name string) *pawlv1.Catalog {
-		fresh, before := source.Catalog(listing, name), source.Catalog(previous, name)
+		fresh := source.Catalog(listing, name)
+		before := source.Catalog(previous, name)
 		if len(fresh.GetVersions()) == 0 {
 			kept := lists.Map(before.GetVersions(), proto.CloneOf)
 			return &pawlv1.Catalog{Name: name, Versions: kept, Missing: true, InvalidEntries: fresh.GetInvalidEntries()}
@@ -35,14 +36,17 @@ func Merge(listing, previous *pawlv1.Catalogs, names []string, now time.Time) {
 			old := known[version.GetVersion()]
 			// A listing of tags has no digests, so it cannot tell that one was replaced.
 			if old != nil && (version.GetDigest() == "" || version.GetDigest() == old.GetDigest()) {
-				version.FirstSeen, version.PredatesFirstScan = old.GetFirstSeen(), old.GetPredatesFirstScan()
-				version.Inspected, version.LastDigest = old.GetInspected(), old.GetLastDigest()
+				version.FirstSeen = old.GetFirstSeen()
+				version.PredatesFirstScan = old.GetPredatesFirstScan()
+				version.Inspected = old.GetInspected()
+				version.LastDigest = old.GetLastDigest()
 				// Indexing again rewrites the dates.
 				if old.GetCreated() != nil {
 					version.Created = old.GetCreated()
 				}
 			} else {
-				version.FirstSeen, version.PredatesFirstScan = timestamppb.New(now), before == nil
+				version.FirstSeen = timestamppb.New(now)
+				version.PredatesFirstScan = before == nil
 			}
 		}
 		return fresh
@@ -52,7 +56,11 @@ func Merge(listing, previous *pawlv1.Catalogs, names []string, now time.Time) {
 // SetDigest records a tag's digest. One that has been replaced makes it a new version.
 func SetDigest(version *pawlv1.Version, digest string, now time.Time) {
 	if last := version.GetLastDigest(); last != "" && last != digest {
-		version.FirstSeen, version.PredatesFirstScan, version.Inspected, version.Created = timestamppb.New(now), false, false, nil
+		version.FirstSeen = timestamppb.New(now)
+		version.PredatesFirstScan = false
+		version.Inspected = false
+		version.Created = nil
 	}
-	version.Digest, version.LastDigest = digest, digest
+	version.Digest = digest
+	version.LastDigest = digest
 }

@@ -25,7 +25,8 @@ func scan(previous *pawlv1.Catalogs, today int, pairs ...string) *pawlv1.Catalog
 
 func TestFirstSeenOutlastsReindexingAndOutages(t *testing.T) {
 	known := scan(scan(nil, 1, "1.0.0", "a", "1.0.1", "b"), 2, "1.0.0", "a", "1.0.1", "b", "1.1.0", "c")
-	if known = scan(known, 3); !known.GetCatalogs()[0].GetMissing() || len(known.GetCatalogs()[0].GetVersions()) != 3 {
+	known = scan(known, 3)
+	if !known.GetCatalogs()[0].GetMissing() || len(known.GetCatalogs()[0].GetVersions()) != 3 {
 		t.Errorf("after an empty listing: %v", known)
 	}
 	disk := catalog.Disk{Dir: t.TempDir()}

@@ -49,7 +49,9 @@ func (k *Keychain) logInToACR(ctx context.Context, host string) (login, error) {
 
 // entraToken is a plain OAuth grant, for which Azure's SDK would add 3 MB to every command.
 func entraToken(ctx context.Context) (*oauth2.Token, error) {
-	file, client, tenant := os.Getenv(azureTokenFile), os.Getenv("AZURE_CLIENT_ID"), os.Getenv("AZURE_TENANT_ID")
+	file := os.Getenv(azureTokenFile)
+	client := os.Getenv("AZURE_CLIENT_ID")
+	tenant := os.Getenv("AZURE_TENANT_ID")
 	if file == "" || client == "" || tenant == "" {
 		return nil, errors.New(azureTokenFile + ", AZURE_CLIENT_ID and AZURE_TENANT_ID must be set; on AKS, label the pod azure.workload.identity/use")
 	}

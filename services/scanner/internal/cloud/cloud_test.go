@@ -138,7 +138,8 @@ func TestECRByPodIdentity(t *testing.T) {
 }
 
 func TestGoogleByFederation(t *testing.T) {
-	s, settings := newStandIn(t), mounttest.New(t)
+	s := newStandIn(t)
+	settings := mounttest.New(t)
 	settings.Swap(map[string]string{"account.json": fmt.Sprintf(`{"type": "external_account", "audience": "a", "subject_token_type": "jwt",
 		"token_url": "%s/sts", "credential_source": {"file": %q}}`, s.url, s.mount.Path("token"))})
 	t.Setenv("GOOGLE_APPLICATION_CREDENTIALS", settings.Path("account.json"))

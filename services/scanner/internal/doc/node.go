@@ -66,7 +66,8 @@ func (n *Node) Get(keys ...string) *Node {
 
 // Text returns the scalar at keys, or "".
 func (n *Node) Text(keys ...string) string {
-	if n = n.Get(keys...); n == nil {
+	n = n.Get(keys...)
+	if n == nil {
 		return ""
 	}
 	return n.Value
@@ -80,7 +81,8 @@ func (n *Node) IsTrue(keys ...string) bool {
 
 // List returns the items of the list at keys.
 func (n *Node) List(keys ...string) []*Node {
-	if n = n.Get(keys...); n == nil {
+	n = n.Get(keys...)
+	if n == nil {
 		return nil
 	}
 	return n.Items
@@ -120,7 +122,8 @@ type Path []Step
 func (p Path) Keys() []string {
 	keys := make([]string, len(p))
 	for i, step := range p {
-		if keys[i] = step.Key; step.Index >= 0 {
+		keys[i] = step.Key
+		if step.Index >= 0 {
 			keys[i] = strconv.Itoa(step.Index)
 		}
 	}

@@ -22,7 +22,8 @@ import (
 
 // Locate follows an index's entry that names a registry. Any other version is where it is listed.
 func Locate(source *pawlv1.Source, version *pawlv1.Version) (*pawlv1.Source, *pawlv1.Version) {
-	address, tag := version.GetUrl(), version.GetVersion()
+	address := version.GetUrl()
+	tag := version.GetVersion()
 	if !strings.HasPrefix(address, "oci://") {
 		return source, version
 	}
@@ -117,7 +118,8 @@ func readChecked(response *http.Response, most int64, digest string) ([]byte, er
 	if strings.HasPrefix(digest, "sha512:") {
 		actual = fmt.Sprintf("sha512:%x", sha512.Sum512(content))
 	}
-	if digest = strings.ToLower(digest); digest != "" && actual != digest && actual != "sha256:"+digest {
+	digest = strings.ToLower(digest)
+	if digest != "" && actual != digest && actual != "sha256:"+digest {
 		return nil, faultError{pawlv1.ArchiveFault_ARCHIVE_FAULT_WRONG_DIGEST, weburl.Display(response.Request.URL) + " does not match its published digest"}
 	}
 	return content, nil

@@ -26,10 +26,12 @@ func (f *Fetcher) indexCredential(home *url.URL) (config.Credential, error) {
 		return credential, nil
 	}
 	helm, err := helmCredential(home)
-	credential.Username, credential.Password = helm.Username, helm.Password
+	credential.Username = helm.Username
+	credential.Password = helm.Password
 	credential.CAFile = cmp.Or(credential.CAFile, helm.CAFile)
 	if credential.CertFile == "" {
-		credential.CertFile, credential.KeyFile = helm.CertFile, helm.KeyFile
+		credential.CertFile = helm.CertFile
+		credential.KeyFile = helm.KeyFile
 	}
 	return credential, err
 }
@@ -77,7 +79,8 @@ func helmRepositoriesFile() string {
 
 // login prefers the service configuration to Docker's and its credential helpers, and those to an identity in the environment.
 func (r *registry) login(ctx context.Context) (*authn.AuthConfig, error) {
-	configured, host := r.credential, strings.ToLower(r.base.Host)
+	configured := r.credential
+	host := strings.ToLower(r.base.Host)
 	if configured.HasLogin() {
 		password, passwordErr := configured.Password.Read()
 		token, tokenErr := configured.Token.Read()

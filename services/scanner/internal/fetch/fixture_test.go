@@ -76,7 +76,8 @@ func newFetcher(t *testing.T, configuration string) fetcher {
 	}
 	settings, err := config.Load(writeFile(t, home, "pawl.yaml", configuration))
 	must(t, err)
-	network, clock := outbound.New(settings.Network), clockwork.NewFakeClock()
+	network := outbound.New(settings.Network)
+	clock := clockwork.NewFakeClock()
 	t.Cleanup(network.Close)
 	return fetcher{fetch.New(settings, network, clock), t, clock, home}
 }

@@ -23,7 +23,8 @@ func (f *Fetcher) readIndex(ctx context.Context, listing *pawlv1.Catalogs, wante
 	}
 	// A broken file of logins must not cost the public repositories too.
 	credential, loginErr := f.indexCredential(home)
-	client, index := f.client(home, credential), home.JoinPath("index.yaml")
+	client := f.client(home, credential)
+	index := home.JoinPath("index.yaml")
 	var response *http.Response
 	finish := func() {
 		if response != nil {
@@ -33,7 +34,8 @@ func (f *Fetcher) readIndex(ctx context.Context, listing *pawlv1.Catalogs, wante
 	defer finish()
 	get := func(header http.Header) (io.Reader, error) {
 		finish()
-		if response, err = send(ctx, client, http.MethodGet, index, header); err != nil { //nolint:bodyclose // by finish
+		response, err = send(ctx, client, http.MethodGet, index, header)
+		if err != nil { //nolint:bodyclose // by finish
 			return nil, err
 		}
 		if response.StatusCode == http.StatusOK && response.ContentLength > limit.Index {

@@ -105,7 +105,8 @@ type politeTransport struct {
 }
 
 func (t *politeTransport) RoundTrip(request *http.Request) (*http.Response, error) {
-	ctx, host := request.Context(), weburl.Origin(request.URL)
+	ctx := request.Context()
+	host := weburl.Origin(request.URL)
 	for attempt := 1; ; attempt++ {
 		if err := t.hosts.admit(ctx, host); err != nil {
 			return nil, err
@@ -114,11 +115,13 @@ func (t *politeTransport) RoundTrip(request *http.Request) (*http.Response, erro
 		if !isPassing(response, err) {
 			return response, err
 		}
-		last, wait := attempt == maxAttempts || request.Body != nil, outbound.BackOff(attempt, firstRetry, maxPause)
+		last := attempt == maxAttempts || request.Body != nil
+		wait := outbound.BackOff(attempt, firstRetry, maxPause)
 		if err == nil {
 			if asked := outbound.RetryAfter(response, t.hosts.clock.Now()); asked > 0 {
 				until := t.hosts.pause(host, asked)
-				if wait = 0; last {
+				wait = 0
+				if last {
 					discard(response)
 					return nil, &RateLimitedError{Host: host, Until: until}
 				}

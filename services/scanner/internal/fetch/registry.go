@@ -84,23 +84,28 @@ func (f *Fetcher) listTags(ctx context.Context, listing *pawlv1.Catalogs) error 
 	if err != nil {
 		return err
 	}
-	tags, visited, idle := map[string]bool{}, map[string]bool{}, 0
+	tags := map[string]bool{}
+	visited := map[string]bool{}
+	idle := 0
 	for page := r.base.Path + "/tags/list?n=" + pageSize; page != ""; {
 		if visited[page] {
 			return errors.New("the registry's pages of tags go round in a circle")
 		}
 		visited[page] = true
 		var more []string
-		if more, page, err = r.tagPage(ctx, page); err != nil {
+		more, page, err = r.tagPage(ctx, page)
+		if err != nil {
 			return err
 		}
 		before := len(tags)
 		for _, tag := range more {
-			if tags[tag] = true; len(tags) > limit.Tags {
+			tags[tag] = true
+			if len(tags) > limit.Tags {
 				return fmt.Errorf("%s has more than the limit of %d tags", r.repository, limit.Tags)
 			}
 		}
-		if idle++; len(tags) > before {
+		idle++
+		if len(tags) > before {
 			idle = 0
 		} else if idle > maxIdlePages {
 			return fmt.Errorf("%s sent more than %d pages in a row with no new tag", r.repository, maxIdlePages)
@@ -155,7 +160,8 @@ func (f *Fetcher) Digest(ctx context.Context, source *pawlv1.Source, tag string)
 	if digest := response.Header.Get("Docker-Content-Digest"); validDigest.MatchString(digest) {
 		return digest, nil
 	}
-	if response, err = r.request(ctx, http.MethodGet, manifest, manifestTypes); err != nil {
+	response, err = r.request(ctx, http.MethodGet, manifest, manifestTypes)
+	if err != nil {
 		return "", err
 	}
 	defer discard(response)

@@ -68,7 +68,8 @@ func TestRetryAfterPausesThatHostAlone(t *testing.T) {
 	result := f.inBackground(oci(limited))
 	must(t, f.clock.BlockUntilContext(t.Context(), 1))
 	f.clock.Advance(19 * time.Second)
-	if f.expect(oci(other), "2.0.0"); requests.Load() != 1 {
+	f.expect(oci(other), "2.0.0")
+	if requests.Load() != 1 {
 		t.Errorf("%d requests before the 20 seconds were up", requests.Load())
 	}
 	f.clock.Advance(time.Second)
@@ -86,14 +87,16 @@ func TestLongRetryAfterFailsTheScanAndIsKept(t *testing.T) {
 	})
 	f := newFetcher(t, "")
 	f.expect(server.URL, "asked for no more requests until")
-	if f.expect(server.URL+"/another", "asked for no more requests until"); requests.Load() != 1 {
+	f.expect(server.URL+"/another", "asked for no more requests until")
+	if requests.Load() != 1 {
 		t.Errorf("%d requests", requests.Load())
 	}
 }
 
 func TestRateLimitIsPerHost(t *testing.T) {
 	index := func(w http.ResponseWriter, _ *http.Request) { reply(w, shopIndex) }
-	busy, other := serve(t, index), serve(t, index)
+	busy := serve(t, index)
+	other := serve(t, index)
 	f := newFetcher(t, "network: {requestsPerSecond: 1}")
 	f.expect(busy.URL+"/a", "1.4.9")
 	result := f.inBackground(busy.URL + "/b")
@@ -130,7 +133,8 @@ func TestTokenHasTheChallengesScopeAndIsKept(t *testing.T) {
 	newFetcher(t, "").expect(oci(server), "401 Unauthorized (Pawl has no credentials for it)")
 	f := newFetcher(t, fmt.Sprintf("credentials: [{url: %q, username: reader, password: s3cret}]", oci(server)))
 	f.expect(oci(server), "1.4.9")
-	if f.expect(oci(server), "1.4.9"); issued.Load() != 1 {
+	f.expect(oci(server), "1.4.9")
+	if issued.Load() != 1 {
 		t.Errorf("%d tokens were issued", issued.Load())
 	}
 }

@@ -24,7 +24,8 @@ var challengeParameter = regexp.MustCompile(`(\w+)=(?:"([^"]*)"|([^,\s]*))`)
 
 // request returns a successful response, answering the registry's challenge once if it makes one.
 func (r *registry) request(ctx context.Context, method, reference, accept string) (*http.Response, error) {
-	kept, key := r.fetcher.authorizations, r.repository.Name()
+	kept := r.fetcher.authorizations
+	key := r.repository.Name()
 	authorization := kept.get(key)
 	response, err := r.send(ctx, method, reference, accept, authorization)
 	if r.mayBePlain && err != nil && isNotTLS(err) {
@@ -36,17 +37,20 @@ func (r *registry) request(ctx context.Context, method, reference, accept string
 		discard(response)
 		response, err = r.send(ctx, method, reference, accept, "")
 	}
-	if r.mayBePlain = false; err != nil {
+	r.mayBePlain = false
+	if err != nil {
 		return nil, err
 	}
 	// A challenge from anywhere else is not the registry's, and gets no credential.
 	if response.StatusCode == http.StatusUnauthorized && weburl.Origin(response.Request.URL) == weburl.Origin(r.base) {
 		discard(response)
-		if authorization, err = r.answer(ctx, response.Header.Get("WWW-Authenticate")); err != nil {
+		authorization, err = r.answer(ctx, response.Header.Get("WWW-Authenticate"))
+		if err != nil {
 			return nil, err
 		}
 		kept.put(key, authorization)
-		if response, err = r.send(ctx, method, reference, accept, authorization); err != nil {
+		response, err = r.send(ctx, method, reference, accept, authorization)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -85,7 +89,8 @@ func (r *registry) answer(ctx context.Context, challenge string) (string, error)
 	login, err := r.login(ctx)
 	if err != nil {
 		// A broken credential helper must not cost the public repositories too.
-		login, r.loginErr = &authn.AuthConfig{}, err
+		login = &authn.AuthConfig{}
+		r.loginErr = err
 	}
 	r.hasLogin = *login != authn.AuthConfig{}
 	scheme, rest, _ := strings.Cut(challenge, " ")

@@ -100,7 +100,8 @@ func (m *Manifest) add(top *layer, document *yaml.Node) {
 	if versions := yamldoc.Get(document, "spec", "versions"); kind == "CustomResourceDefinition" && versions != nil {
 		for _, version := range versions.Content {
 			if schema := yamldoc.Get(version, "schema", "openAPIV3Schema"); schema != nil {
-				schema.Content, m.Rewritten = nil, true
+				schema.Content = nil
+				m.Rewritten = true
 			}
 		}
 	}

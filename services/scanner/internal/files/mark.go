@@ -36,7 +36,8 @@ func (l *layer) markDocument(document *yaml.Node, isObject bool) *doc.Node {
 
 func (m marking) mark(node *yaml.Node, path []string, key, mapping *yaml.Node) *doc.Node {
 	var n *doc.Node
-	switch node = yamldoc.Resolve(node); {
+	node = yamldoc.Resolve(node)
+	switch {
 	case node.Kind != yaml.ScalarNode && m.isObject && isPolicyAnnotation(path):
 		// Kustomize makes an empty string of such an annotation. Its site is all that shows what was written.
 		n = doc.NewString("")
@@ -73,7 +74,8 @@ func (m marking) below(path []string, mapping *yaml.Node, key string) []string {
 		case key == "value" && (n == 1 || path[n-2] == "patch") && yamldoc.Get(mapping, "op") != nil:
 			steps := strings.Split(strings.TrimPrefix(yamldoc.Text(mapping, "path"), "/"), "/")
 			for i, step := range steps {
-				if steps[i] = strings.NewReplacer("~1", "/", "~0", "~").Replace(step); strings.Trim(step, "-0123456789") == "" {
+				steps[i] = strings.NewReplacer("~1", "/", "~0", "~").Replace(step)
+				if strings.Trim(step, "-0123456789") == "" {
 					steps[i] = item
 				}
 			}
@@ -190,7 +192,8 @@ func markDefaults(site *Site) string {
 // markVariables marks the value on each KEY=VALUE line.
 func (l *layer) markVariables() string {
 	var marked strings.Builder
-	offset, number := 0, 0
+	offset := 0
+	number := 0
 	for line := range strings.Lines(string(l.content)) {
 		number++
 		body := strings.TrimRight(line, "\r\n")

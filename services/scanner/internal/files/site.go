@@ -45,13 +45,16 @@ var errLost = errors.New("its bytes cannot be found inside the text around it")
 // escapes lie between the two, so it goes by counting the text's occurrences.
 func (l *layer) inFile(offset int, text string) (int, error) {
 	for ; l.holder != nil; l = l.holder.layer {
-		earlier, at := bytes.Count(l.content[:offset], []byte(text)), l.holder.start()
+		earlier := bytes.Count(l.content[:offset], []byte(text))
+		at := l.holder.start()
 		for outer := l.holder.layer.content; ; at += len(text) {
 			next := bytes.Index(outer[at:], []byte(text))
 			if next < 0 || text == "" {
 				return 0, errLost
 			}
-			if at, earlier = at+next, earlier-1; earlier < 0 {
+			at = at + next
+			earlier = earlier - 1
+			if earlier < 0 {
 				break
 			}
 		}
@@ -100,7 +103,8 @@ func (s *Site) IsShared() bool {
 
 // isAnchored reports whether wanted, or something around it, has an anchor.
 func isAnchored(node, wanted *yaml.Node, isInside bool) bool {
-	if isInside = isInside || node.Anchor != ""; node == wanted {
+	isInside = isInside || node.Anchor != ""
+	if node == wanted {
 		return isInside
 	}
 	return slices.ContainsFunc(node.Content, func(child *yaml.Node) bool { return isAnchored(child, wanted, isInside) })
@@ -133,7 +137,8 @@ func (s *Site) Span() (*pawlv1.Span, error) {
 	span := &pawlv1.Span{Offset: int64(s.offset), Text: s.Value, Value: s.Value, Embedded: true}
 	if s.node != nil {
 		var err error
-		if span, _, err = s.layer.parsed.Span(s.node); err != nil {
+		span, _, err = s.layer.parsed.Span(s.node)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -141,7 +146,8 @@ func (s *Site) Span() (*pawlv1.Span, error) {
 	if err != nil {
 		return nil, err
 	}
-	span.Offset, span.Location = int64(offset), s.File().At(offset)
+	span.Offset = int64(offset)
+	span.Location = s.File().At(offset)
 	span.Embedded, span.Bare = span.GetEmbedded() || s.layer.holder != nil, span.GetBare() && s.layer.isVerbatim()
 	return span, nil
 }

@@ -114,7 +114,8 @@ func (s *Snapshot) File(entry repo.Entry) *File {
 	}
 	// A failure may have passed since it was remembered.
 	if file == nil || file.Err != nil && !errors.Is(file.Err, errLFS) {
-		if file = s.load(entry); file.Err == nil || errors.Is(file.Err, errLFS) {
+		file = s.load(entry)
+		if file.Err == nil || errors.Is(file.Err, errLFS) {
 			file = s.keep(entry.Path, file.Content)
 		}
 	}

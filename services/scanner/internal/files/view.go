@@ -73,14 +73,16 @@ func (v *View) Resolve(name string) (resolved string, file *File, err error) {
 	for steps, links := strings.Split(name, "/"), 0; len(steps) > 0; {
 		next := path.Join(resolved, steps[0])
 		entry, isEntry := v.entries[next]
-		switch steps = steps[1:]; {
+		steps = steps[1:]
+		switch {
 		case !fs.ValidPath(next) && links > 0:
 			return "", nil, fmt.Errorf("%w through a symbolic link", ErrOutside)
 		case !fs.ValidPath(next):
 			return "", nil, ErrOutside
 		case isEntry && entry.Kind == repo.Symlink:
 			target := string(v.File(entry).Content)
-			if links++; path.IsAbs(target) {
+			links++
+			if path.IsAbs(target) {
 				return "", nil, fmt.Errorf("%w through a symbolic link", ErrOutside)
 			} else if links > maxLinks {
 				return "", nil, errors.New("is a symbolic link that goes round in a circle")
@@ -153,7 +155,8 @@ func (v *View) FolderInRepository(dir string) string {
 	if err != nil || file != nil {
 		return ""
 	}
-	name, up := dir, "."
+	name := dir
+	up := "."
 	for ; len(v.children[name]) > 0; up = path.Join(up, "..") {
 		name = path.Join(name, v.children[name][0])
 	}

@@ -15,7 +15,8 @@ func (f *Fleet) assume(name string) *Cluster {
 		for _, file := range described.Assume {
 			u := &Unit{Cluster: assumed, Offer: Offer{View: f.build.whole()}, at: problem.At(policy.FileName, described.Line), variables: &variables{}}
 			u.Built = f.build.cache.builder.Build(kustomize.Request{View: u.View, Paths: []string{file}, At: u.at})
-			f.Assumed, f.Problems = append(f.Assumed, u), append(f.Problems, u.Built.Problems...)
+			f.Assumed = append(f.Assumed, u)
+			f.Problems = append(f.Problems, u.Built.Problems...)
 			if len(u.Built.Objects)+len(u.Built.Problems) == 0 {
 				f.Problems = append(f.Problems, problem.Error(u.at, fmt.Sprintf("assume takes ConfigMap and Secret manifests, and %s has none", file)))
 			}

@@ -73,7 +73,8 @@ func (c *Cluster) add(o *Object) (isNew bool, fault *pawlv1.Problem) {
 	key := ID{Kind: o.ID.Kind, Name: o.ID.Name}
 	i := slices.IndexFunc(c.byName[key], func(other *Object) bool { return other.ID == o.ID })
 	if i < 0 {
-		c.Objects, c.byName[key] = append(c.Objects, o), append(c.byName[key], o)
+		c.Objects = append(c.Objects, o)
+		c.byName[key] = append(c.byName[key], o)
 		return true, nil
 	}
 	first := c.byName[key][i]

@@ -105,7 +105,9 @@ func (c *Cache) Build(ctx context.Context, repository Repository, entries []Entr
 			f.reportWaitingCycles(cluster)
 		}
 		i := slices.IndexFunc(f.Units, f.isOutdated)
-		if earlier, f.earlier = f.byName, nil; i >= 0 && pass < maxPasses {
+		earlier = f.byName
+		f.earlier = nil
+		if i >= 0 && pass < maxPasses {
 			continue
 		}
 		if i >= 0 {
@@ -141,8 +143,11 @@ func (f *Fleet) distrust(u *Unit) {
 func (f *Fleet) cluster(name string) *Cluster {
 	if f.byName[name] == nil {
 		c := newCluster(name)
-		c.assumed, c.earlier, c.Live = f.assume(name), f.earlier[name], f.build.Live[name]
-		f.byName[name], f.Clusters = c, append(f.Clusters, c)
+		c.assumed = f.assume(name)
+		c.earlier = f.earlier[name]
+		c.Live = f.build.Live[name]
+		f.byName[name] = c
+		f.Clusters = append(f.Clusters, c)
 	}
 	return f.byName[name]
 }
@@ -205,7 +210,8 @@ func (f *Fleet) take(u *Unit) []*Unit {
 	}
 	if f.Shows(u) {
 		f.Problems = append(f.Problems, problems...)
-		if f.reportOnce(u.variables.missing); u.Caveat != "" && u.Built != nil {
+		f.reportOnce(u.variables.missing)
+		if u.Caveat != "" && u.Built != nil {
 			source := u.Owner.Spec("sourceRef")
 			f.reportOnce([]*pawlv1.Problem{problem.Warning(u.Owner.At(source), fmt.Sprintf("in cluster %s, %s %s", u.home.Name, u.Owner.Refers(source), u.Caveat))})
 		}
@@ -217,7 +223,8 @@ func (f *Fleet) take(u *Unit) []*Unit {
 func (f *Fleet) reportOnce(problems []*pawlv1.Problem) {
 	for _, p := range problems {
 		if !f.said[p.GetMessage()] {
-			f.said[p.GetMessage()], f.Problems = true, append(f.Problems, p)
+			f.said[p.GetMessage()] = true
+			f.Problems = append(f.Problems, p)
 		}
 	}
 }

@@ -36,7 +36,8 @@ func (c *Cluster) Input(id ID, use pawlv1.KeyUse) *Input {
 	known := c.inputInGit(id)
 	isClear := known != nil && !known.IsOpen && !slices.Contains(slices.Collect(maps.Values(known.Data)), nil) && known.Object.LeftAlone() == ""
 	if o := c.assumed.Find(id); o != nil {
-		known, isClear = readInput(o), false
+		known = readInput(o)
+		isClear = false
 	}
 	if live, presence := c.Live.input(id, use); known == nil || !isClear && presence == pawlv1.Presence_PRESENCE_PRESENT {
 		return live
@@ -53,9 +54,11 @@ func (c *Cluster) inputInGit(id ID) *Input {
 	input := readInput(o)
 	if made != nil {
 		maps.Copy(input.Data, made.Data)
-		input.IsOpen, input.Why = input.IsOpen || made.IsOpen, made.Why
+		input.IsOpen = input.IsOpen || made.IsOpen
+		input.Why = made.Why
 	} else if id.Kind == Secret && len(input.Data) == 0 && !input.IsOpen {
-		input.IsOpen, input.Why = true, "empty in git, so something else must fill it"
+		input.IsOpen = true
+		input.Why = "empty in git, so something else must fill it"
 	}
 	return input
 }
@@ -116,10 +119,12 @@ func readInput(o *Object) *Input {
 }
 
 func (input *Input) set(key string, value *doc.Node) {
-	switch input.Data[key] = nil; {
+	input.Data[key] = nil
+	switch {
 	case key == kustomize.Unreadable:
 		delete(input.Data, key)
-		input.IsOpen, input.Why = true, "generated from a file that cannot be read"
+		input.IsOpen = true
+		input.Why = "generated from a file that cannot be read"
 	case value == nil:
 		input.Why = "not valid base64"
 	case value.Value == kustomize.Unreadable:

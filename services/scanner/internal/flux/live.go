@@ -92,8 +92,10 @@ func (l *Live) input(id ID, use pawlv1.KeyUse) (*Input, pawlv1.Presence) {
 			input.Data[text.GetKey()] = l.view.Lookup(l.pathOfText(live, text)).Data()
 		}
 	}
-	if input.IsAbsent = live.GetPresence() == pawlv1.Presence_PRESENCE_ABSENT; live.GetPresence() == pawlv1.Presence_PRESENCE_FORBIDDEN {
-		input.IsOpen, input.Why = true, "not in git, and the cluster does not let Pawl read it"
+	input.IsAbsent = live.GetPresence() == pawlv1.Presence_PRESENCE_ABSENT
+	if live.GetPresence() == pawlv1.Presence_PRESENCE_FORBIDDEN {
+		input.IsOpen = true
+		input.Why = "not in git, and the cluster does not let Pawl read it"
 	}
 	return input, live.GetPresence()
 }

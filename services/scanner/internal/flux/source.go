@@ -133,7 +133,8 @@ var gitURL = regexp.MustCompile(`^(?:[a-z+]+://)?(?:[^/]*@)?([^/:]+)(?::\d+/|[:/
 
 // SameRepository reports whether two URLs differ only in protocol, user, port or ending.
 func SameRepository(a, b string) bool {
-	x, y := gitURL.FindStringSubmatch(strings.ToLower(a)), gitURL.FindStringSubmatch(strings.ToLower(b))
+	x := gitURL.FindStringSubmatch(strings.ToLower(a))
+	y := gitURL.FindStringSubmatch(strings.ToLower(b))
 	return x != nil && y != nil && slices.Equal(x[1:], y[1:])
 }
 
@@ -148,7 +149,8 @@ func (b *build) artifactOffer(in *Cluster, id ID) Offer {
 	if generator == nil {
 		return Offer{Why: "is made by no ArtifactGenerator in git"}
 	}
-	key, isSiblings := string(artifact.JSON()), false
+	key := string(artifact.JSON())
+	isSiblings := false
 	var views []*files.View
 	var follows, branch string
 	for _, step := range artifact.List("copy") {
@@ -156,7 +158,9 @@ func (b *build) artifactOffer(in *Cluster, id ID) Offer {
 		if from.View == nil {
 			return from
 		}
-		views, key, isSiblings = append(views, from.View), fmt.Sprintf("%s %p", key, from.View), isSiblings || from.IsSiblings
+		views = append(views, from.View)
+		key = fmt.Sprintf("%s %p", key, from.View)
+		isSiblings = isSiblings || from.IsSiblings
 		follows = cmp.Or(follows, from.Follows)
 		branch = cmp.Or(branch, from.branch)
 	}

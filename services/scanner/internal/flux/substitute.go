@@ -77,7 +77,8 @@ func (b *build) substitute(o *Object, v *variables) {
 		}
 		o.Unit.problems = append(o.Unit.problems, problem.Warning(o.At(at("${"+name)), fmt.Sprintf("%s is not set by %s, and has no default", shown, o.Unit)))
 	}
-	o.Node, o.Verbatim = s.result, false
+	o.Node = s.result
+	o.Verbatim = false
 }
 
 // expandObject does as Flux does: it replaces text in the object's YAML, and parses that again.
@@ -138,17 +139,21 @@ var (
 func (s *substitution) expand(text string, spell func(variable) string) (expanded string, err error) {
 	defer func() {
 		if recover() != nil { // a substring out of range
-			expanded, err = "", errors.New("bad substitution")
+			expanded = ""
+			err = errors.New("bad substitution")
 		}
 	}()
 	for {
-		s.size, s.tookDefault = 0, false
+		s.size = 0
+		s.tookDefault = false
 		expanded, err = envsubst.Eval(text, func(name string) (string, bool) {
 			v, isSet := s.values[name]
 			if !isSet && slices.Contains(s.unknown, name) {
-				v, isSet = unknownVariable(name), true
+				v = unknownVariable(name)
+				isSet = true
 			}
-			if s.size += len(spell(v)); s.size > repo.MaxFileSize {
+			s.size += len(spell(v))
+			if s.size > repo.MaxFileSize {
 				return "", true
 			}
 			s.tookDefault = s.tookDefault || !isSet

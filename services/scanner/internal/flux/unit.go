@@ -201,7 +201,9 @@ func (b *build) makeEntry(u *Unit) {
 		}
 		owner := *u.objects[i]
 		owner.Unit = &Unit{Offer: u.Offer, at: u.at, variables: u.variables}
-		u.Owner, u.paths, u.at = &owner, []string{PathOf(owner.Node)}, owner.At(owner.Spec("path"))
+		u.Owner = &owner
+		u.paths = []string{PathOf(owner.Node)}
+		u.at = owner.At(owner.Spec("path"))
 		b.make(u)
 	}
 }

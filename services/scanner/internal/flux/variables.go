@@ -81,12 +81,16 @@ func (b *build) variablesOf(u *Unit, in *Cluster) *variables {
 }
 
 func (b *build) takeVariables(v *variables, id ID, input *Input) {
-	v.inputs, v.areOpen, v.areLive = append(v.inputs, input.Object), v.areOpen || input.IsOpen, v.areLive || input.IsLive
+	v.inputs = append(v.inputs, input.Object)
+	v.areOpen = v.areOpen || input.IsOpen
+	v.areLive = v.areLive || input.IsLive
 	for name, value := range input.Data {
-		switch delete(v.hidden, name); {
+		delete(v.hidden, name)
+		switch {
 		case !v.accepts(name, input.Object, value):
 		case value == nil:
-			v.values[name], v.hidden[name] = unknownVariable(name), fmt.Sprintf("%s is %s", id, input.Why)
+			v.values[name] = unknownVariable(name)
+			v.hidden[name] = fmt.Sprintf("%s is %s", id, input.Why)
 		case input.IsSecret:
 			v.values[name] = b.secretVariable(value)
 		default:

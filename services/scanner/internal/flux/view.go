@@ -23,7 +23,8 @@ func SourceView(snapshot *files.Snapshot, dir, ignore string) *files.View {
 	for _, entry := range snapshot.Entries {
 		if files.Within(entry.Path, dir) && entry.Path != dir {
 			name := strings.TrimPrefix(entry.Path, dir+"/")
-			if entries[name] = entry; path.Base(name) == sourceignore.IgnoreFile && entry.Kind == repo.Regular {
+			entries[name] = entry
+			if path.Base(name) == sourceignore.IgnoreFile && entry.Kind == repo.Regular {
 				ignoreFiles = append(ignoreFiles, name)
 			}
 		}
@@ -34,10 +35,12 @@ func SourceView(snapshot *files.Snapshot, dir, ignore string) *files.View {
 	for _, name := range ignoreFiles {
 		patterns = append(patterns, sourceignore.ReadPatterns(bytes.NewReader(snapshot.File(entries[name]).Content), domainOf(name))...)
 	}
-	if patterns = append(patterns, sourceignore.ReadPatterns(strings.NewReader(ignore), nil)...); len(patterns) == 0 {
+	patterns = append(patterns, sourceignore.ReadPatterns(strings.NewReader(ignore), nil)...)
+	if len(patterns) == 0 {
 		patterns = sourceignore.DefaultPatterns(nil)
 	}
-	matcher, hidden := sourceignore.NewMatcher(append(sourceignore.VCSPatterns(nil), patterns...)), map[string]bool{}
+	matcher := sourceignore.NewMatcher(append(sourceignore.VCSPatterns(nil), patterns...))
+	hidden := map[string]bool{}
 	for name := range entries {
 		if matcher.Match(strings.Split(name, "/"), false) {
 			for delete(entries, name); name != "."; name = path.Dir(name) {
@@ -61,7 +64,8 @@ func copyFiles(into map[string]repo.Entry, from *files.View, pattern string, ste
 	found := false
 	for name, entry := range from.All() {
 		relative, matches := copiedAs(pattern, name)
-		if found = found || matches; !matches || slices.ContainsFunc(step.List("exclude"), func(exclude *doc.Node) bool {
+		found = found || matches
+		if !matches || slices.ContainsFunc(step.List("exclude"), func(exclude *doc.Node) bool {
 			return slices.ContainsFunc([]string{name, relative, path.Base(name)}, func(s string) bool { return doublestar.MatchUnvalidated(exclude.Value, s) })
 		}) {
 			continue

@@ -41,7 +41,8 @@ func entryFromYAML(node *yaml.Node) *entry {
 	texts := map[string]*string{"name": &e.Name, "version": &e.Version, "type": &e.Type, "digest": &e.Digest, "created": &e.Created}
 	parts := map[string]*[]*part{"maintainers": &e.Maintainers, "dependencies": &e.Dependencies}
 	for _, field := range yamldoc.Entries(node) {
-		key, value := field.Key.Value, yamldoc.Resolve(field.Value)
+		key := field.Key.Value
+		value := yamldoc.Resolve(field.Value)
 		switch {
 		case texts[key] != nil:
 			*texts[key] = yamldoc.Text(value)

@@ -61,10 +61,12 @@ func Read(body io.Reader, wanted []string, reopen func() (io.Reader, error)) (Ch
 	if !kept.overflowed {
 		return parseWhole(io.MultiReader(&kept.Buffer, plain), wanted)
 	}
-	if body, err = reopen(); err != nil {
+	body, err = reopen()
+	if err != nil {
 		return nil, err
 	}
-	if plain, err = decompress(body); err != nil {
+	plain, err = decompress(body)
+	if err != nil {
 		return nil, err
 	}
 	return parseWhole(plain, wanted)
@@ -90,7 +92,8 @@ func firstByte(stream *bufio.Reader) (byte, error) {
 		_, _ = stream.Discard(len(mark))
 	}
 	start, err := stream.Peek(512)
-	if start = bytes.TrimSpace(start); len(start) > 0 && (err == nil || errors.Is(err, io.EOF)) {
+	start = bytes.TrimSpace(start)
+	if len(start) > 0 && (err == nil || errors.Is(err, io.EOF)) {
 		return start[0], nil
 	}
 	return ' ', err
@@ -103,7 +106,8 @@ type prefix struct {
 }
 
 func (p *prefix) Write(data []byte) (int, error) {
-	if p.overflowed = p.overflowed || p.Len()+len(data) > keptSize; p.overflowed {
+	p.overflowed = p.overflowed || p.Len()+len(data) > keptSize
+	if p.overflowed {
 		p.Buffer = bytes.Buffer{}
 		return len(data), nil
 	}

@@ -14,7 +14,8 @@ func streamJSON(stream io.Reader, wanted []string) (Charts, error) {
 	// The decoder holds each value whole.
 	value := &limit.Budget{What: "one value in the index", Bytes: maxParsed}
 	decoder := json.NewDecoder(value.Reader(stream))
-	charts, apiVersion := Charts{}, ""
+	charts := Charts{}
+	apiVersion := ""
 	err := eachMember(decoder, func(key string) error {
 		switch key {
 		case "apiVersion":

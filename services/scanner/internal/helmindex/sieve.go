@@ -29,7 +29,8 @@ func (s *sieve) before(line []byte, lines *bytes.Buffer) {
 		return
 	}
 	if s.isUnread && !hasStrayColon(lines.Bytes()[s.start:]) {
-		if lines.Truncate(s.start); s.isFirst {
+		lines.Truncate(s.start)
+		if s.isFirst {
 			lines.WriteString("\n")
 		}
 	}
@@ -53,7 +54,9 @@ func (s *sieve) open(text []byte, start int, isFirst bool) {
 	if len(value) == 0 || value[0] > ' ' || bytes.ContainsFunc(key, func(r rune) bool { return r|0x20 < 'a' || r|0x20 > 'z' }) {
 		s.indent = 0
 	}
-	s.start, s.isFirst, s.isUnread = start, isFirst, slices.Contains(unread, string(key))
+	s.start = start
+	s.isFirst = isFirst
+	s.isUnread = slices.Contains(unread, string(key))
 }
 
 // isClosed is false if a quote or a bracket may go on past the field, whatever the indent, or if it may have an anchor.

@@ -44,19 +44,23 @@ type batch struct {
 }
 
 func streamYAML(stream *bufio.Reader, wanted []string, batchSize int) (Charts, error) {
-	s, kept := splitter{wanted: wanted}, batch{charts: Charts{}, wanted: wanted}
+	s := splitter{wanted: wanted}
+	kept := batch{charts: Charts{}, wanted: wanted}
 	var fields sieve
 	kept.lines.WriteString("entries:\n")
 	for midLine, done := false, false; !done; {
 		line, err := stream.ReadSlice('\n')
-		if done = errors.Is(err, io.EOF); err != nil && !done && !errors.Is(err, bufio.ErrBufferFull) {
+		done = errors.Is(err, io.EOF)
+		if err != nil && !done && !errors.Is(err, bufio.ErrBufferFull) {
 			return nil, err
 		}
-		if s.atItem = false; !midLine && !s.classify(line) {
+		s.atItem = false
+		if !midLine && !s.classify(line) {
 			return nil, errLayout
 		}
 		isStart := !midLine
-		if midLine = err != nil; s.chart == "" {
+		midLine = err != nil
+		if s.chart == "" {
 			continue
 		}
 		if isStart {
@@ -70,7 +74,8 @@ func streamYAML(stream *bufio.Reader, wanted []string, batchSize int) (Charts, e
 		if s.atItem {
 			fields.atEntry(line, kept.lines.Len())
 		}
-		if kept.lines.Write(line); kept.lines.Len() > maxParsed {
+		kept.lines.Write(line)
+		if kept.lines.Len() > maxParsed {
 			return nil, limit.ExceededError{What: "the part of chart " + s.chart + " that must be parsed at once", Bytes: maxParsed}
 		}
 	}
@@ -88,7 +93,8 @@ func (b *batch) parse(next string) error {
 	if fault != nil {
 		return errLayout
 	}
-	if b.hasAnchors = next != "" && hasAnchor(file.Documents[0]); b.hasAnchors {
+	b.hasAnchors = next != "" && hasAnchor(file.Documents[0])
+	if b.hasAnchors {
 		return nil
 	}
 	err := b.charts.readYAML(yamldoc.Get(file.Documents[0], "entries"), b.wanted)
@@ -133,9 +139,12 @@ func (s *splitter) classify(line []byte) bool {
 		s.chartIndent = indent
 	}
 	key, value, ok := splitKey(text)
-	if s.chart, s.itemIndent = "", 0; slices.Contains(s.wanted, key) {
+	s.chart = ""
+	s.itemIndent = 0
+	if slices.Contains(s.wanted, key) {
 		ok = ok && !slices.Contains(s.met, key)
-		s.chart, s.met = key, append(s.met, key)
+		s.chart = key
+		s.met = append(s.met, key)
 	}
 	if value != "" && value[0] != '#' {
 		s.itemIndent = -1
@@ -148,7 +157,8 @@ func (s *splitter) topLevel(text []byte) bool {
 		return !s.hasAPIVersion && !s.hasEntries
 	}
 	key, value, ok := splitKey(text)
-	s.chart, s.inEntries = "", key == "entries"
+	s.chart = ""
+	s.inEntries = key == "entries"
 	if s.inEntries {
 		ok = ok && !s.hasEntries && (value == "" || value == "{}")
 		s.hasEntries = true
@@ -184,7 +194,8 @@ func parseWhole(plain io.Reader, wanted []string) (Charts, error) {
 
 func (c Charts) readYAML(entries *yaml.Node, wanted []string) error {
 	for _, chart := range yamldoc.Entries(entries) {
-		name, list := chart.Key.Value, yamldoc.Resolve(chart.Value)
+		name := chart.Key.Value
+		list := yamldoc.Resolve(chart.Value)
 		if list.Kind != yaml.SequenceNode || !slices.Contains(wanted, name) {
 			continue
 		}

@@ -31,7 +31,8 @@ func LogLook(log *pawlv1.BranchLog, look Look) {
 		log.EarlierTips = log.GetEarlierTips()[max(len(log.GetEarlierTips())-maxTips, 0):]
 	}
 	log.Tip = look.Commit
-	now, isDirect := inventory.DeploymentsOf(look.Inventory), map[string]bool{}
+	now := inventory.DeploymentsOf(look.Inventory)
+	isDirect := map[string]bool{}
 	for _, pin := range look.Inventory.GetPins() {
 		isDirect[pin.GetId()] = pin.GetLive() != nil
 	}
@@ -136,7 +137,8 @@ func withoutOldest(moves []*pawlv1.SeenMove, of slot) []*pawlv1.SeenMove {
 	var unordered []int
 	for i, seen := range moves {
 		move := seen.GetMove()
-		from, to := numberOf(move.GetFrom().GetVersion()), numberOf(move.GetTo().GetVersion())
+		from := numberOf(move.GetFrom().GetVersion())
+		to := numberOf(move.GetTo().GetVersion())
 		if (slot{move.GetLineage(), move.GetCluster()}) == of && (from == "" || to == "" || from == to) {
 			unordered = append(unordered, i)
 		}

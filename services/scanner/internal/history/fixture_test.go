@@ -91,7 +91,8 @@ func newReader(t *testing.T) *history.Reader {
 // ask returns the moves of every lineage at the tip, having asked about some versions.
 func (b *branch) ask(t *testing.T, reader *history.Reader, log *pawlv1.BranchLog, versions ...string) []*pawlv1.Move {
 	t.Helper()
-	tip, ids := b.inventory(t), map[string]bool{}
+	tip := b.inventory(t)
+	ids := map[string]bool{}
 	for _, release := range tip.GetReleases() {
 		ids[release.GetLineage()] = true
 	}

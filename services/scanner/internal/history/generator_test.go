@@ -53,8 +53,10 @@ func newModel(seed uint64) *model {
 		{style: inSource, key: "cart", chart: "cart"}, {style: inVariable, key: "till", chart: "till"},
 		{style: inWorkload, key: "jobs"},
 	} {
-		a.name, a.helmName = a.key, a.key
-		a.version, a.tag = "1.4.1", fmt.Sprint("1.4.", i)
+		a.name = a.key
+		a.helmName = a.key
+		a.version = "1.4.1"
+		a.tag = fmt.Sprint("1.4.", i)
 		a.in = []overlay{{version: "1.4.2"}, {version: "1.4.0"}}
 		m.apps = append(m.apps, &a)
 	}
@@ -65,7 +67,8 @@ func (m *model) version() string { return fmt.Sprint("1.4.", m.random.IntN(12)) 
 
 // change makes one random change.
 func (m *model) change() {
-	a, cluster := m.apps[m.random.IntN(len(m.apps))], m.random.IntN(len(m.clusters))
+	a := m.apps[m.random.IntN(len(m.apps))]
+	cluster := m.random.IntN(len(m.clusters))
 	in := &a.in[cluster]
 	changes := []func(){
 		func() { a.version = m.version() },
@@ -108,7 +111,10 @@ func (m *model) files() repo.Memory {
 		files[m.folder+"/"+a.key+".yaml"] = []byte(text)
 	}
 	for i, name := range m.clusters {
-		variables, resources, patches, images := "", "", "", ""
+		variables := ""
+		resources := ""
+		patches := ""
+		images := ""
 		for _, a := range m.apps {
 			in := a.in[i]
 			switch a.style {

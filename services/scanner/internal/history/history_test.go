@@ -52,7 +52,8 @@ func shopOnly() (*model, *app) {
 
 func TestEditsOfVersionsAreNotBuilt(t *testing.T) {
 	m, shop := shopOnly()
-	b, reader := newBranch(), newReader(t)
+	b := newBranch()
+	reader := newReader(t)
 	b.commit(m.files())
 	for patch := 2; patch <= 9; patch++ {
 		shop.version = fmt.Sprint("1.4.", patch)
@@ -69,9 +70,11 @@ func TestEditsOfVersionsAreNotBuilt(t *testing.T) {
 
 func TestHistoryBelowTodaysVersionIsNotBuilt(t *testing.T) {
 	m, shop := shopOnly()
-	b, reader := newBranch(), newReader(t)
+	b := newBranch()
+	reader := newReader(t)
 	for patch := 3; patch <= 9; patch++ {
-		shop.version, shop.tag = fmt.Sprint("1.4.", patch), fmt.Sprint("1.4.", patch)
+		shop.version = fmt.Sprint("1.4.", patch)
+		shop.tag = fmt.Sprint("1.4.", patch)
 		shop.name += "x"
 		b.commit(m.files())
 	}
@@ -100,7 +103,8 @@ replacements:
 
 func TestDamagedIndexIsReadAgain(t *testing.T) {
 	m, shop := shopOnly()
-	b, reader := newBranch(), newReader(t)
+	b := newBranch()
+	reader := newReader(t)
 	for _, shop.version = range []string{"1.4.2", "1.4.9", "1.4.2"} {
 		b.commit(m.files())
 	}
@@ -118,7 +122,8 @@ func TestDamagedIndexIsReadAgain(t *testing.T) {
 
 func TestForcePushThatAlsoRenamesIsAMove(t *testing.T) {
 	m, shop := shopOnly()
-	b, log := newBranch(), &pawlv1.BranchLog{}
+	b := newBranch()
+	log := &pawlv1.BranchLog{}
 	look := func() { history.LogLook(log, history.Look{Commit: b.tip, Inventory: b.inventory(t), Time: b.now}) }
 	first := b.commit(m.files())
 	look()
@@ -126,7 +131,8 @@ func TestForcePushThatAlsoRenamesIsAMove(t *testing.T) {
 	b.commit(m.files())
 	look()
 	b.tip = first
-	shop.version, shop.helmName = "1.4.1", "store"
+	shop.version = "1.4.1"
+	shop.helmName = "store"
 	b.commit(m.files())
 	look()
 	m.clusters[0] = "staging-eu"

@@ -85,7 +85,8 @@ func (x *index) walk(ctx context.Context, git *past.Reader, tip string) (line []
 			isShallow = true
 			break
 		}
-		if err = errors.Join(err, ctx.Err()); err != nil {
+		err = errors.Join(err, ctx.Err())
+		if err != nil {
 			return nil, false, err
 		}
 		x.isUnsaved = x.isUnsaved || c != known[c.Hash]
@@ -150,7 +151,8 @@ func (x *index) compare(ctx context.Context, git *past.Reader, line []*commit) e
 			before = line[i-1].Tree
 		}
 		files, err := outlines.compareTrees(before, c.Tree)
-		if err = errors.Join(err, ctx.Err()); err != nil {
+		err = errors.Join(err, ctx.Err())
+		if err != nil {
 			return err
 		}
 		c.Files = files
@@ -207,7 +209,8 @@ func (o outliner) of(entry repo.Entry) (*outline.Outline, error) {
 	var content []byte
 	if outline.IsRead(entry) {
 		var err error
-		if content, err = o.git.Object(entry.Blob); err != nil && !errors.Is(err, repo.ErrTooLarge) {
+		content, err = o.git.Object(entry.Blob)
+		if err != nil && !errors.Is(err, repo.ErrTooLarge) {
 			return nil, err
 		}
 	}

@@ -8,7 +8,8 @@ import (
 func TestLabelsOfAnotherAppAreNotBuilt(t *testing.T) {
 	m, shop := shopOnly()
 	shop.in[0] = overlay{version: "1.4.9", isPatched: true}
-	b, reader := newBranch(), newReader(t)
+	b := newBranch()
+	reader := newReader(t)
 	for i := range 10 {
 		files := m.files()
 		files["other/kustomization.yaml"] = fmt.Appendf(nil,

@@ -22,9 +22,11 @@ type lowering struct {
 func findLowerings(moves []*pawlv1.Move) []lowering {
 	type stay struct{ cluster, version, digest string }
 	var found []lowering
-	had, lastLeft := map[stay]bool{}, map[string]*pawlv1.Move{}
+	had := map[stay]bool{}
+	lastLeft := map[string]*pawlv1.Move{}
 	for i, move := range moves {
-		cluster, to := move.GetCluster(), move.GetTo()
+		cluster := move.GetCluster()
+		to := move.GetTo()
 		if from := move.GetFrom(); from != nil {
 			had[stay{cluster, from.GetVersion(), from.GetDigest()}] = true
 			lastLeft[cluster] = move
@@ -46,7 +48,8 @@ func findLowerings(moves []*pawlv1.Move) []lowering {
 
 // compareVersions goes by the numbers in two versions. It returns 0 if either has none.
 func compareVersions(a, b *pawlv1.Pinned) int {
-	x, y := numberOf(a.GetVersion()), numberOf(b.GetVersion())
+	x := numberOf(a.GetVersion())
+	y := numberOf(b.GetVersion())
 	if x == "" || y == "" {
 		return 0
 	}

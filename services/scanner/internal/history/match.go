@@ -30,7 +30,8 @@ func findClusterRenames(before, now *pawlv1.Deployments) clusterRenames {
 	without := func(names, others []string) []string {
 		return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return slices.Contains(others, name) })
 	}
-	old, added := without(before.GetClusters(), now.GetClusters()), without(now.GetClusters(), before.GetClusters())
+	old := without(before.GetClusters(), now.GetClusters())
+	added := without(now.GetClusters(), before.GetClusters())
 	if len(old) != len(added) {
 		return nil
 	}
@@ -60,7 +61,8 @@ func match(before, now *pawlv1.Deployments) []int {
 	for i, d := range before.GetEach() {
 		bySlot[slotOf(d)] = append(bySlot[slotOf(d)], i)
 	}
-	origins, isTaken := make([]int, len(now.GetEach())), make([]bool, len(before.GetEach()))
+	origins := make([]int, len(now.GetEach()))
+	isTaken := make([]bool, len(before.GetEach()))
 	for i, d := range now.GetEach() {
 		origins[i] = -1
 		if same := bySlot[slotOf(d)]; len(same) > 0 {

@@ -24,7 +24,9 @@ func TestReaderFindsTheMovesOfBuildingEveryCommit(t *testing.T) {
 	for seed := range *seeds {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			t.Parallel()
-			m, b, reader := newModel(seed), newBranch(), newReader(t)
+			m := newModel(seed)
+			b := newBranch()
+			reader := newReader(t)
 			all := &everyBuild{moves: map[identity][]string{}}
 			for i := range commits {
 				commitAtRandom(m, b)
@@ -90,7 +92,8 @@ func (e *everyBuild) add(t *testing.T, m *model, b *branch) {
 	}
 	now := map[identity]*pawlv1.Deployment{}
 	for _, d := range built.GetEach() {
-		app, cluster := strings.TrimRight(d.GetName(), "x"), slices.Index(m.clusters, d.GetCluster())
+		app := strings.TrimRight(d.GetName(), "x")
+		cluster := slices.Index(m.clusters, d.GetCluster())
 		now[identity{App: app, IsImage: d.GetImage() != "", Cluster: cluster}] = d
 	}
 	both := maps.Clone(now)

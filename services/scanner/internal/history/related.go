@@ -89,7 +89,9 @@ func (r *replay) movesOf(lineage string) []*pawlv1.Move {
 	own := slices.DeleteFunc(slices.Clone(r.followed), func(f *followed) bool {
 		return f.last.GetLineage() != lineage || f.last.GetGone()
 	})
-	names, clusters, copiedAt := []string{lineage}, map[string]bool{}, map[*followed]int{}
+	names := []string{lineage}
+	clusters := map[string]bool{}
+	copiedAt := map[*followed]int{}
 	for _, f := range own {
 		names = append(names, f.lineages...)
 		clusters[f.last.GetCluster()] = true

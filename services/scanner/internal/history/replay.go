@@ -192,7 +192,8 @@ func (r *replay) stateAfter(ctx context.Context, target int) (*pawlv1.Deployment
 		return r.today, nil
 	}
 	e := r.events[target]
-	state, first := r.state, target
+	state := r.state
+	first := target
 	if target != r.at+1 || e.needsBuild {
 		built, err := r.builds.of(ctx, r.line[e.base].Tree)
 		if err != nil {

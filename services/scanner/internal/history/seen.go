@@ -44,7 +44,8 @@ func addLanding(lineages []*pawlv1.Lineage, line []*commit, log *pawlv1.BranchLo
 
 // addRewritten adds the moves that Pawl saw, and that are between commits which the branch no longer has.
 func addRewritten(lineages []*pawlv1.Lineage, line []*commit, log *pawlv1.BranchLog) {
-	at, byID := positions(line), map[string]*pawlv1.Lineage{}
+	at := positions(line)
+	byID := map[string]*pawlv1.Lineage{}
 	for _, lineage := range lineages {
 		byID[lineage.GetId()] = lineage
 	}

@@ -82,7 +82,8 @@ func compareNumbers(a, b string) int {
 		var x, y string
 		x, a, _ = strings.Cut(a, ".")
 		y, b, _ = strings.Cut(b, ".")
-		x, y = strings.TrimLeft(x, "0"), strings.TrimLeft(y, "0")
+		x = strings.TrimLeft(x, "0")
+		y = strings.TrimLeft(y, "0")
 		if order := cmp.Or(cmp.Compare(len(x), len(y)), cmp.Compare(x, y)); order != 0 {
 			return order
 		}

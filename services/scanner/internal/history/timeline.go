@@ -23,7 +23,8 @@ func newTimeline(line []*commit) *timeline {
 		line: line, bySubject: map[outline.Subject][]int{}, byPath: map[string][]int{},
 		restructured: map[outline.Scope][]int{}, links: map[outline.Subject][]outline.Link{},
 	}
-	links, patched := map[outline.Link]bool{}, map[outline.Subject]bool{}
+	links := map[outline.Link]bool{}
+	patched := map[outline.Subject]bool{}
 	for at, c := range line {
 		for _, file := range c.Files {
 			t.add(at, file)

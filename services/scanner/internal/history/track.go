@@ -25,7 +25,8 @@ type track struct {
 
 // tracksOf groups the lineages that were asked about.
 func tracksOf(lineages []*pawlv1.Lineage, tip *pawlv1.Inventory) []*track {
-	asked, byKey := map[string]*pawlv1.Lineage{}, map[string]*track{}
+	asked := map[string]*pawlv1.Lineage{}
+	byKey := map[string]*track{}
 	for _, lineage := range lineages {
 		asked[lineage.GetId()] = lineage
 	}

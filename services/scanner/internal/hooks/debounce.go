@@ -52,7 +52,9 @@ func (d *debouncer) admit(trace string, subjects []subject) (fresh []subject) {
 			continue
 		}
 		_, isQuiet := d.owed[s]
-		if seen[s], d.owed[s] = true, (debt{isQuiet, trace}); !isQuiet {
+		seen[s] = true
+		d.owed[s] = debt{isQuiet, trace}
+		if !isQuiet {
 			fresh = append(fresh, s)
 		}
 	}
@@ -76,7 +78,8 @@ func (d *debouncer) trail(subjects []subject) {
 		case <-d.clock.After(quietPeriod):
 		}
 		var trace string
-		if subjects, trace = d.collect(subjects); len(subjects) == 0 {
+		subjects, trace = d.collect(subjects)
+		if len(subjects) == 0 {
 			return
 		}
 		_ = d.attempt(trace, subjects) // it stays owed
@@ -89,7 +92,9 @@ func (d *debouncer) collect(subjects []subject) (due []subject, trace string) {
 	defer d.mutex.Unlock()
 	for _, s := range subjects {
 		if owed := d.owed[s]; owed.isDue {
-			d.owed[s], due, trace = debt{}, append(due, s), owed.trace
+			d.owed[s] = debt{}
+			due = append(due, s)
+			trace = owed.trace
 		} else {
 			delete(d.owed, s)
 		}

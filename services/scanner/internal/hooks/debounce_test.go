@@ -62,7 +62,8 @@ func TestUnrelatedThingsAreNotDelayed(t *testing.T) {
 
 func TestFailedSweepIsNotLost(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		f, down := newFixture(t), errors.New("the bus is down")
+		f := newFixture(t)
+		down := errors.New("the bus is down")
 		f.failure <- down
 		if code := f.pushImage("shop/api"); code != http.StatusServiceUnavailable {
 			t.Errorf("answered %d", code)

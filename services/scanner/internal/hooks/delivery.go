@@ -74,6 +74,7 @@ func signature(content []byte, secret string) string {
 
 // isSame compares hashes, so that its time tells nothing of want, not even its length.
 func isSame(given, want string) bool {
-	a, b := sha256.Sum256([]byte(given)), sha256.Sum256([]byte(want))
+	a := sha256.Sum256([]byte(given))
+	b := sha256.Sum256([]byte(want))
 	return hmac.Equal(a[:], b[:])
 }

@@ -101,7 +101,9 @@ func hexMAC(key, content string) string {
 
 // post takes headers as names and values in turn.
 func (f *fixture) post(name, body string, headers ...string) *httptest.ResponseRecorder {
-	request, response, routes := httptest.NewRequest(http.MethodPost, "/hooks/"+name, strings.NewReader(body)), httptest.NewRecorder(), http.NewServeMux()
+	request := httptest.NewRequest(http.MethodPost, "/hooks/"+name, strings.NewReader(body))
+	response := httptest.NewRecorder()
+	routes := http.NewServeMux()
 	for pair := range slices.Chunk(headers, 2) {
 		request.Header.Set(pair[0], pair[1])
 	}

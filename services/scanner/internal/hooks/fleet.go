@@ -64,7 +64,8 @@ func found(name string, subjects []subject) selection {
 }
 
 func (s *selection) add(other selection) {
-	s.subjects, s.unknown = append(s.subjects, other.subjects...), append(s.unknown, other.unknown...)
+	s.subjects = append(s.subjects, other.subjects...)
+	s.unknown = append(s.unknown, other.unknown...)
 }
 
 func (f Fleet) repositories(about topic, fits func(*pawlv1.Repository) bool) []subject {
@@ -113,12 +114,14 @@ func (f Fleet) sweep(ctx context.Context, subjects []subject) error {
 	var errs []error
 	// One sweep has one scope, which all its repositories share, so that a source is scanned once.
 	for _, isWhole := range []bool{true, false} {
-		sweep, ids := Sweep{AllSources: isWhole}, map[string]bool{}
+		sweep := Sweep{AllSources: isWhole}
+		ids := map[string]bool{}
 		for _, s := range subjects {
 			if (s.topic == everything) != isWhole {
 				continue
 			}
-			if ids[s.repositoryID] = true; s.topic == oneSource {
+			ids[s.repositoryID] = true
+			if s.topic == oneSource {
 				sweep.SourceIDs = append(sweep.SourceIDs, s.sourceID)
 			}
 		}

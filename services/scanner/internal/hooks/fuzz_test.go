@@ -22,7 +22,8 @@ func FuzzAPayloadSelectsOnlyWhatTheFleetUses(f *testing.F) {
 		f.Add(event, body)
 	}
 	f.Fuzz(func(t *testing.T, event, body string) {
-		fleet, header := newFixture(t).handler.fleet, http.Header{"X-Github-Event": {event}, "X-Gitea-Event": {event}}
+		fleet := newFixture(t).handler.fleet
+		header := http.Header{"X-Github-Event": {event}, "X-Gitea-Event": {event}}
 		used := map[string][]string{"fleet-id": {"", "api", "index"}, "next-id": {""}, "edge-id": {"", "api", "redis"}}
 		for kind, from := range senders {
 			got, err := from.read(fleet, delivery{header: header, body: []byte(body)})

@@ -41,7 +41,8 @@ func parseRequest(body []byte) (r request, err error) {
 	}
 	decoder := json.NewDecoder(bytes.NewReader(body))
 	decoder.DisallowUnknownFields()
-	if err = decoder.Decode(&r); err == nil && decoder.More() {
+	err = decoder.Decode(&r)
+	if err == nil && decoder.More() {
 		err = errors.New("something follows the object")
 	}
 	return r, err

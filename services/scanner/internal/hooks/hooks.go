@@ -68,7 +68,8 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(bodyTimeout)) // not every writer has one
 	r.Body = http.MaxBytesReader(w, r.Body, maxBody)
 	answer, code, err := h.take(r)
-	if h.env.Telemetry.Add(r.Context(), telemetry.Webhooks, 1, telemetry.Code.Int(code)); err != nil {
+	h.env.Telemetry.Add(r.Context(), telemetry.Webhooks, 1, telemetry.Code.Int(code))
+	if err != nil {
 		http.Error(w, err.Error(), code)
 		return
 	}
@@ -92,7 +93,8 @@ func (h *Handler) take(r *http.Request) (*reply, int, error) {
 		h.env.Log.WarnContext(ctx, "cannot check a webhook", "webhook", webhook.Name, "error", err)
 		return nil, http.StatusServiceUnavailable, errors.New("the secret cannot be read")
 	}
-	from, d := senders[webhook.Kind], delivery{header: r.Header, query: r.URL.Query(), body: body}
+	from := senders[webhook.Kind]
+	d := delivery{header: r.Header, query: r.URL.Query(), body: body}
 	// A name that does not exist gets the same answer, so that names cannot be probed.
 	if secret == "" || !from.isAuthentic(d, secret) {
 		return nil, http.StatusUnauthorized, errors.New("the credential is missing or wrong, or no webhook has that name")

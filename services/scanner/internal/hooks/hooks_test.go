@@ -96,7 +96,8 @@ func TestWhatEachEventSelects(t *testing.T) {
 		{"generic", "", `{"sources": ["https://unknown.example", ""]}`, ""},
 		{"generic", "", `{"repository": "unknown"}`, ""},
 	} {
-		f, wantCode := newFixture(t), http.StatusAccepted
+		f := newFixture(t)
+		wantCode := http.StatusAccepted
 		if c.want == "" {
 			wantCode = http.StatusOK
 		}
@@ -114,7 +115,9 @@ func TestEveryKindRefusesWhatItMust(t *testing.T) {
 		"registry": notification("push", "1", "shop/api"), "generic": "{}",
 	}
 	for kind := range senders {
-		f, name, body := newFixture(t), string(kind), good[kind]
+		f := newFixture(t)
+		name := string(kind)
+		body := good[kind]
 		unknown := f.post("nonesuch", body).Body.String()
 		expect := func(what string, want int, response *httptest.ResponseRecorder) {
 			if response.Code != want || want == http.StatusUnauthorized && response.Body.String() != unknown || (f.swept() != "") != (want == http.StatusAccepted) {

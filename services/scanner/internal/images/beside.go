@@ -25,7 +25,8 @@ func (t *Tree) complete(u *Use, s scope, stem string, repository Field, name str
 		u.Ambiguity = fmt.Sprintf("what %s has behind its @ is not a digest", u.Digest.Path)
 	}
 	t.nameAlias(u, s, repository)
-	if u.naming = repository; repository.Node == nil {
+	u.naming = repository
+	if repository.Node == nil {
 		return
 	}
 	if registry.Node == nil && !s.isContainer() {
@@ -33,8 +34,11 @@ func (t *Tree) complete(u *Use, s scope, stem string, repository Field, name str
 		registry, ambiguity = t.registryFor(u, t.scopeAt(repository.Path[:len(repository.Path)-1]), stems, name)
 		u.Ambiguity = cmp.Or(u.Ambiguity, ambiguity)
 	}
-	if u.Repository, u.Naming = name, []*doc.Node{repository.Node}; registry.Text != "" {
-		u.Repository, u.Naming = strings.TrimSuffix(registry.Text, "/")+"/"+name, append(u.Naming, registry.Node)
+	u.Repository = name
+	u.Naming = []*doc.Node{repository.Node}
+	if registry.Text != "" {
+		u.Repository = strings.TrimSuffix(registry.Text, "/") + "/" + name
+		u.Naming = append(u.Naming, registry.Node)
 	}
 }
 
@@ -83,14 +87,16 @@ const rootAlias = "chart-image"
 // nameAlias follows Flux v1, which sees a key named image at the top of the inline values or one level down.
 func (t *Tree) nameAlias(u *Use, s scope, repository Field) {
 	if s.isContainer() {
-		u.alias, u.isAutomatable = s.node.Text("name"), t.IsObject
+		u.alias = s.node.Text("name")
+		u.isAutomatable = t.IsObject
 		return
 	}
 	holder := s.path
 	if isImageKey(s.key(0)) {
 		holder = holder[:len(holder)-1]
 	}
-	if u.alias = rootAlias; len(holder) > 0 {
+	u.alias = rootAlias
+	if len(holder) > 0 {
 		u.alias = cmp.Or(holder[len(holder)-1].Key, t.Root.At(holder).Text("name"))
 	}
 	// A sidecarImage is not the image that the alias stands for.

@@ -139,7 +139,8 @@ func (b *binding) describeUnmatched(annotation *pawlv1.Annotation, meaning polic
 	message := annotation.GetKey() + " matches no image"
 	var names, aliases []string
 	for _, u := range b.uses {
-		names, aliases = append(names, cmp.Or(u.mapped, path.Base(u.Repository))), append(aliases, u.alias)
+		names = append(names, cmp.Or(u.mapped, path.Base(u.Repository)))
+		aliases = append(aliases, u.alias)
 	}
 	if closest := text.Closest(meaning.Image, append(slices.Clone(names), aliases...)); closest != "" {
 		return fmt.Sprintf("%s; did you mean %q?", message, strings.TrimSuffix(annotation.GetKey(), meaning.Image)+closest)

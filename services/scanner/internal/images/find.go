@@ -68,7 +68,9 @@ type Tree struct {
 }
 
 func (t *Tree) find() {
-	t.uses, t.claimed, t.WantsDefaults = nil, map[string]bool{}, false
+	t.uses = nil
+	t.claimed = map[string]bool{}
+	t.WantsDefaults = false
 	if t.IsObject {
 		t.visit(doc.Path{}.Below("spec"), t.Root.Get("spec"))
 	} else {
@@ -83,8 +85,10 @@ func (t *Tree) find() {
 
 // fromOverride takes an entry of a post-renderer's images.
 func (t *Tree) fromOverride(postRenderer int, at doc.Path, override *doc.Node) *Use {
-	s, name := scope{path: at}, cmp.Or(override.Get("newName"), override.Get("name"))
-	tagged, digest := t.field(s, override, "newtag"), t.field(s, override, "digest")
+	s := scope{path: at}
+	name := cmp.Or(override.Get("newName"), override.Get("name"))
+	tagged := t.field(s, override, "newtag")
+	digest := t.field(s, override, "digest")
 	if tagged.Text == "" || name == nil {
 		return nil
 	}
@@ -213,7 +217,8 @@ func (t *Tree) fromTag(s scope, stem string, tagged, repository, registry Field)
 
 // considerReference takes a string that may be a whole reference.
 func (t *Tree) considerReference(path doc.Path, key string, n *doc.Node) {
-	s, folded := scope{path: path}, fold(key)
+	s := scope{path: path}
+	folded := fold(key)
 	isRepositoryKey := s.isImages() && (folded == "repository" || folded == "repo") || folded == "imagerepository"
 	if !isImageKey(key) && folded != "imagename" && !isRepositoryKey && fold(s.key(0)) != "images" && (!s.isImages() || folded != "name") || t.claimed[path.Below(key).String()] {
 		return
@@ -228,7 +233,8 @@ func (t *Tree) fromReference(s scope, f Field, mayBeUntagged bool, registry Fiel
 	if !isRepository(name) || isUntagged && digest.Node == nil && !mayBeUntagged || !isUntagged && !isTag(tagged.Value()) {
 		return nil
 	}
-	u, stem := &Use{Tag: tagged, Digest: digest, IsWhole: true}, strings.TrimSuffix(fold(f.Path[len(f.Path)-1].Key), "repository")
+	u := &Use{Tag: tagged, Digest: digest, IsWhole: true}
+	stem := strings.TrimSuffix(fold(f.Path[len(f.Path)-1].Key), "repository")
 	if !isImageKey(stem) {
 		stem = ""
 	}
@@ -256,12 +262,14 @@ func (t *Tree) Tags(annotations []*pawlv1.Annotation) []*Use {
 // FieldOf names an image by its field, as its repository may be a chart's default or a cluster's own mirror.
 // An item of a list goes by its name, if it has one, since overlays add to lists.
 func (t *Tree) FieldOf(u *Use) string {
-	parts, n := []string{strconv.FormatBool(u.PostRenderer > 0)}, t.Root
+	parts := []string{strconv.FormatBool(u.PostRenderer > 0)}
+	n := t.Root
 	if u.PostRenderer > 0 {
 		n = t.PostRenderers[u.PostRenderer-1]
 	}
 	for i, key := range u.Tag.Path.Keys() {
-		if n = n.At(u.Tag.Path[i : i+1]); u.Tag.Path[i].Index >= 0 {
+		n = n.At(u.Tag.Path[i : i+1])
+		if u.Tag.Path[i].Index >= 0 {
 			key = cmp.Or(n.Text("name"), key)
 		}
 		parts = append(parts, key)

@@ -41,7 +41,8 @@ func (b *binding) applyMappings() {
 	mappings := mappingsOf(b.annotations)
 	for _, name := range slices.Sorted(maps.Keys(mappings)) {
 		if fault := b.apply(name, mappings[name]); fault != nil {
-			b.Mistakes, b.broken[name] = append(b.Mistakes, fault), fault
+			b.Mistakes = append(b.Mistakes, fault)
+			b.broken[name] = fault
 		}
 	}
 }
@@ -51,13 +52,17 @@ func (b *binding) apply(name string, m mapping) *pawlv1.Problem {
 	fields := map[policy.Key]Field{}
 	for _, key := range slices.Sorted(maps.Keys(m)) {
 		var fault *pawlv1.Problem
-		if fields[key], fault = b.follow(m[key], key != policy.KeyTagPath); fault != nil {
+		fields[key], fault = b.follow(m[key], key != policy.KeyTagPath)
+		if fault != nil {
 			return fault
 		}
 	}
-	tagged, repository, registry := fields[policy.KeyTagPath], fields[policy.KeyRepositoryPath], fields[policy.KeyRegistryPath]
+	tagged := fields[policy.KeyTagPath]
+	repository := fields[policy.KeyRepositoryPath]
+	registry := fields[policy.KeyRegistryPath]
 	first := cmp.Or(m[policy.KeyTagPath], m[policy.KeyRepositoryPath], m[policy.KeyRegistryPath])
-	isLegacy, found := policy.MeaningOf(first.GetKey()).IsLegacy, b.foundAt(name, tagged, repository)
+	isLegacy := policy.MeaningOf(first.GetKey()).IsLegacy
+	found := b.foundAt(name, tagged, repository)
 	if isLegacy && repository.Node == nil {
 		b.reportVoid(name, first, found)
 		if found != nil {
@@ -75,7 +80,9 @@ func (b *binding) apply(name string, m mapping) *pawlv1.Problem {
 	if fault != nil {
 		return fault
 	}
-	if u.mapped, u.isAutomatable = name, true; found != nil {
+	u.mapped = name
+	u.isAutomatable = true
+	if found != nil {
 		u.alias = found.alias
 	}
 	b.uses = append(slices.DeleteFunc(b.uses, func(other *Use) bool {
@@ -152,7 +159,8 @@ func (b *binding) follow(annotation *pawlv1.Annotation, mayBeDefault bool) (Fiel
 	}
 	n := b.Root.At(at)
 	if n == nil && mayBeDefault {
-		n, b.WantsDefaults = b.Defaults.At(at), true
+		n = b.Defaults.At(at)
+		b.WantsDefaults = true
 	}
 	if isScalar(n) && len(at) > 0 {
 		return Field{at, n, b.Spell(n)}, nil
@@ -161,7 +169,8 @@ func (b *binding) follow(annotation *pawlv1.Annotation, mayBeDefault bool) (Fiel
 }
 
 func (b *binding) describeMissing(annotation *pawlv1.Annotation, n *doc.Node) string {
-	written, meaning := annotation.GetValue(), policy.MeaningOf(annotation.GetKey())
+	written := annotation.GetValue()
+	meaning := policy.MeaningOf(annotation.GetKey())
 	if kind, _, _ := strings.Cut(written, ":"); slices.Contains([]string{"glob", "semver", "regex", "regexp"}, kind) || strings.ContainsAny(written, "~^*<>") {
 		meaning.Key = policy.KeyImages
 		return fmt.Sprintf("it takes a values path, and %q is a policy; that goes in %s", written, meaning.Spell())

@@ -76,7 +76,8 @@ func (p *pin) planAdoption() error {
 		if err != nil {
 			return err
 		}
-		annotated[target], p.Adoption.Edits = true, append(p.Adoption.Edits, edit)
+		annotated[target] = true
+		p.Adoption.Edits = append(p.Adoption.Edits, edit)
 	}
 	return nil
 }

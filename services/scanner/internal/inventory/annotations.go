@@ -36,10 +36,12 @@ const plainAnnotation = "pawl.dev/plain"
 func (c *annotationCheck) add(o *owner, found images.Found) {
 	isRead := o.trail != nil || len(found.Images) > 0
 	if isRead {
-		c.inventory.Mistakes, c.inventory.Advice = append(c.inventory.Mistakes, found.Mistakes...), append(c.inventory.Advice, found.Advice...)
+		c.inventory.Mistakes = append(c.inventory.Mistakes, found.Mistakes...)
+		c.inventory.Advice = append(c.inventory.Advice, found.Advice...)
 	}
 	for _, a := range o.annotations {
-		line, meaning := lineOf(a), policy.MeaningOf(a.GetKey())
+		line := lineOf(a)
+		meaning := policy.MeaningOf(a.GetKey())
 		switch fault := policy.Check(a); {
 		case a.GetKey() == plainAnnotation && o.object.ID.Kind == flux.Secret, !isRead && !strings.HasPrefix(a.GetKey(), "pawl"):
 		case fault != nil:

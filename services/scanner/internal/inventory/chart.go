@@ -152,14 +152,16 @@ func (c chartView) content() (helm.Files, error) {
 	if archive != nil {
 		return helm.Unpack(archive.Content)
 	}
-	content, budget := helm.Files{}, limit.Budget{What: "the chart in " + dir, Bytes: limit.Chart}
+	content := helm.Files{}
+	budget := limit.Budget{What: "the chart in " + dir, Bytes: limit.Chart}
 	for name := range c.All() {
 		if !files.Within(name, dir) {
 			continue
 		}
 		file, err := c.file(name)
 		if err == nil {
-			content[strings.TrimPrefix(name, dir+"/")], err = file.Content, budget.Spend(int64(len(file.Content)))
+			content[strings.TrimPrefix(name, dir+"/")] = file.Content
+			err = budget.Spend(int64(len(file.Content)))
 		}
 		if isTooLarge(err) {
 			return nil, err

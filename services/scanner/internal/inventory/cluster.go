@@ -22,7 +22,8 @@ func (s *stock) describeClusters() {
 	losses := map[string]*pawlv1.Problem{}
 	for _, u := range s.fleet.Units {
 		if name := u.Cluster.Name; s.fleet.Shows(u) {
-			shown, losses[name] = append(shown, name), cmp.Or(losses[name], u.Loss())
+			shown = append(shown, name)
+			losses[name] = cmp.Or(losses[name], u.Loss())
 		}
 	}
 	for _, name := range lists.Set(shown) {
@@ -54,7 +55,8 @@ func customAPIs(cluster *flux.Cluster) []string {
 		}
 	}
 	for _, o := range cluster.Objects {
-		if add(o.Text("apiVersion"), o.Text("kind")); o.Text("kind") != "CustomResourceDefinition" {
+		add(o.Text("apiVersion"), o.Text("kind"))
+		if o.Text("kind") != "CustomResourceDefinition" {
 			continue
 		}
 		for _, version := range o.Spec().List("versions") {

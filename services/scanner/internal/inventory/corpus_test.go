@@ -15,7 +15,8 @@ func realFleet(tb testing.TB, name string) files {
 	if os.Getenv("PAWL_CORPUS") == "" {
 		tb.Skip("PAWL_CORPUS does not name a folder of real fleets and indexes")
 	}
-	dir, found := os.DirFS(filepath.Join(os.Getenv("PAWL_CORPUS"), "fleets", name)), files{}
+	dir := os.DirFS(filepath.Join(os.Getenv("PAWL_CORPUS"), "fleets", name))
+	found := files{}
 	err := fs.WalkDir(dir, ".", func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() {
 			var content []byte

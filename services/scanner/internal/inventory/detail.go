@@ -39,7 +39,8 @@ func setupOf(t *trail) *pawlv1.Setup {
 
 // helmName is the release's name as its controller gives it to Helm.
 func helmName(t *trail) string {
-	o, target := t.object(), t.object().Spec().Text("targetNamespace")
+	o := t.object()
+	target := t.object().Spec().Text("targetNamespace")
 	parts := []string{target, o.ID.Name}
 	if namespace := t.release.GetNamespace(); o.IsOperators() && target != namespace {
 		parts = []string{namespace, target, o.ID.Name}
@@ -65,7 +66,8 @@ func (s *stock) addDetail(t *trail) {
 	}
 	t.release.Unknown = t.values.Unknown
 	var err error
-	if t.release.Detail, err = (proto.MarshalOptions{Deterministic: true}).Marshal(detail); err != nil {
+	t.release.Detail, err = (proto.MarshalOptions{Deterministic: true}).Marshal(detail)
+	if err != nil {
 		t.fail(t.object(), nil, "its values hold text that is not UTF-8")
 	}
 }
@@ -97,10 +99,12 @@ func (t *trail) noteMoving(p *pin, postRenderer int, at doc.Path, text string) {
 		at, moved = at[:i], t.all.At(at[:i]).With(at[i:], moved)
 	}
 	if t.moving == nil {
-		t.moving, t.tokens = map[string]*pawlv1.MovingValue{}, map[string]string{}
+		t.moving = map[string]*pawlv1.MovingValue{}
+		t.tokens = map[string]string{}
 	}
 	t.moving[fmt.Sprint(postRenderer, at)] = &pawlv1.MovingValue{Keys: at.Keys(), Json: moved.JSON(), PostRenderer: int32(postRenderer)}
-	if t.tokens[p.GetToken()] = p.GetVersion().GetValue(); p.uses == nil {
+	t.tokens[p.GetToken()] = p.GetVersion().GetValue()
+	if p.uses == nil {
 		t.tokens[p.GetToken()] = strings.TrimPrefix(p.GetVersion().GetValue(), "v")
 	}
 	if p.GetDigest() != nil {

@@ -13,7 +13,8 @@ import (
 
 func edited(t *testing.T, before files, edits ...*pawlv1.Edit) files {
 	t.Helper()
-	after, byFile := maps.Clone(before), map[string][]*pawlv1.Edit{}
+	after := maps.Clone(before)
+	byFile := map[string][]*pawlv1.Edit{}
 	for _, edit := range edits {
 		name := edit.GetSpan().GetLocation().GetFile()
 		byFile[name] = append(byFile[name], edit)

@@ -58,8 +58,10 @@ func (s *stock) followingLines() []followingLine {
 		file := snapshot.File(entry)
 		for _, found := range followsComment.FindAllSubmatchIndex(file.Content, -1) {
 			line := followingLine{file: file, start: bytes.LastIndexAny(file.Content[:found[0]], "\r\n") + 1, end: found[0]}
-			verb, before := string(file.Content[found[2]:found[3]]), strings.TrimSpace(string(file.Content[line.start:line.end]))
-			switch line.release = strings.TrimSpace(string(file.Content[found[4]:found[5]])); {
+			verb := string(file.Content[found[2]:found[3]])
+			before := strings.TrimSpace(string(file.Content[line.start:line.end]))
+			line.release = strings.TrimSpace(string(file.Content[found[4]:found[5]]))
+			switch {
 			case !strings.EqualFold(verb, "follows") && text.Closest(verb, []string{"follows"}) == "", strings.HasPrefix(before, "#"):
 			case verb != "follows" || line.release == "" || strings.ContainsAny(line.release, " \t") || before == "":
 				s.reportOfPolicy(problem.Error(file.At(line.end), `expected "# pawl: follows RELEASE", at the end of the line that has the version`))
@@ -87,7 +89,8 @@ func (s *stock) leadersOf(line followingLine, pins []*pin) []*pin {
 			return !slices.ContainsFunc(p.trails, func(t *trail) bool { return isNamed(t.release, line.release) && fits(t.release) })
 		})
 	}
-	named, at := feeding(func(r *pawlv1.Release) bool { return readers[r.GetCluster()] }), line.file.At(line.end)
+	named := feeding(func(r *pawlv1.Release) bool { return readers[r.GetCluster()] })
+	at := line.file.At(line.end)
 	if len(named) == 0 {
 		named = feeding(func(*pawlv1.Release) bool { return true })
 	}
@@ -118,7 +121,8 @@ var (
 
 // spansOf finds a pin's version wherever it is not a part of a longer one.
 func (line followingLine) spansOf(p *pin) []*pawlv1.Span {
-	version, content := strings.TrimPrefix(p.version.span.GetValue(), "v"), string(line.file.Content[line.start:line.end])
+	version := strings.TrimPrefix(p.version.span.GetValue(), "v")
+	content := string(line.file.Content[line.start:line.end])
 	var spans []*pawlv1.Span
 	for _, found := range regexp.MustCompile(regexp.QuoteMeta(version)).FindAllStringIndex(content, -1) {
 		if version != "" && !numberBefore.MatchString(content[:found[0]]) && !numberAfter.MatchString(content[found[1]:]) {
@@ -130,7 +134,8 @@ func (line followingLine) spansOf(p *pin) []*pawlv1.Span {
 }
 
 func (p *pin) absorb(follower *pin) {
-	p.Followers, p.Unquotable = append(p.Followers, follower.GetFollowers()...), true
+	p.Followers = append(p.Followers, follower.GetFollowers()...)
+	p.Unquotable = true
 	p.distrust(follower.GetUnsafe())
 	if follower.GetDigest() != nil || follower.GetExternal() != "" {
 		p.distrust(problem.Where(follower.GetLocation()) + " follows it, but has a digest or another updater's marker")

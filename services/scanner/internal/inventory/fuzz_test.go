@@ -18,7 +18,8 @@ func FuzzAFollowingLineGivesOnlyWholeVersions(f *testing.F) {
 		content := "first\n" + text
 		line := followingLine{file: &files.File{Content: []byte(content)}, start: len("first\n"), end: len(content)}
 		for _, span := range line.spansOf(&pin{version: place{span: &pawlv1.Span{Value: "v1.4.2"}}}) {
-			from, to := int(span.GetOffset()), int(span.GetOffset())+len(span.GetText())
+			from := int(span.GetOffset())
+			to := int(span.GetOffset()) + len(span.GetText())
 			isPart := slices.ContainsFunc([][2]int{{from - 2, to}, {from - 1, to}, {from, to + 1}, {from, to + 2}}, func(wider [2]int) bool {
 				return wider[1] <= len(content) && whole.MatchString(content[wider[0]:wider[1]])
 			})

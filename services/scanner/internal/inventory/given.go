@@ -35,7 +35,8 @@ func (s *stock) readValues(t *trail) {
 	for _, unknown := range t.values.Unknown {
 		_, _ = fmt.Fprintln(hash, unknown.GetMessage())
 	}
-	if t.all = t.values.Values; chart.View != nil {
+	t.all = t.values.Values
+	if chart.View != nil {
 		defaults, faults := s.defaults(t, chart)
 		t.all = values.Merge(defaults, values.RestoreKeys(t.values.Values, defaults))
 		hash.Write(defaults.JSON())
@@ -80,9 +81,13 @@ func (s *stock) merge(t *trail, chart chartView, unreadable error) values.Effect
 
 // defaults merges the valuesFiles, which take the place of the chart's own values.yaml.
 func (s *stock) defaults(t *trail, chart chartView) (merged *doc.Node, faults []*pawlv1.Problem) {
-	names, nodes, mayBeMissing := t.valuesFiles(), t.valuesFileNodes(), t.chart.IsTrue("ignoreMissingValuesFiles")
+	names := t.valuesFiles()
+	nodes := t.valuesFileNodes()
+	mayBeMissing := t.chart.IsTrue("ignoreMissingValuesFiles")
 	if len(names) == 0 {
-		names, nodes, mayBeMissing = []string{path.Join(chart.dir, helm.ValuesFile)}, []*doc.Node{nil}, true
+		names = []string{path.Join(chart.dir, helm.ValuesFile)}
+		nodes = []*doc.Node{nil}
+		mayBeMissing = true
 	}
 	var layers []*doc.Node
 	for i, name := range names {

@@ -20,7 +20,8 @@ type sourceFiles map[*doc.Node][]string
 
 func (s sourceFiles) of(o *flux.Object) []string {
 	if s[o.Node] == nil {
-		if s[o.Node] = []string{o.At().GetFile()}; !o.Verbatim {
+		s[o.Node] = []string{o.At().GetFile()}
+		if !o.Verbatim {
 			s[o.Node] = o.Unit.View.Sources(o.Node)
 		}
 	}
@@ -41,17 +42,22 @@ func (p *pin) addGrounds(sources sourceFiles) {
 	for _, follower := range p.GetFollowers() {
 		p.DependsOn = append(p.DependsOn, follower.GetLocation().GetFile())
 	}
-	trails, objects := slices.Clone(p.trails), []*flux.Object(nil)
+	trails := slices.Clone(p.trails)
+	objects := []*flux.Object(nil)
 	for _, u := range p.uses {
-		if objects = append(objects, u.object); u.trail != nil {
-			trails, p.DependsOn = append(trails, u.trail), append(p.DependsOn, u.trail.chartFiles...)
+		objects = append(objects, u.object)
+		if u.trail != nil {
+			trails = append(trails, u.trail)
+			p.DependsOn = append(p.DependsOn, u.trail.chartFiles...)
 		}
 	}
 	for _, t := range trails {
-		objects, p.ObjectNames = append(append(objects, t.objects...), t.values.Inputs...), append(p.ObjectNames, t.values.Names...)
+		objects = append(append(objects, t.objects...), t.values.Inputs...)
+		p.ObjectNames = append(p.ObjectNames, t.values.Names...)
 	}
 	for _, o := range objects {
-		p.DependsOn, p.ObjectNames = append(p.DependsOn, sources.of(o)...), append(p.ObjectNames, o.ID.Name)
+		p.DependsOn = append(p.DependsOn, sources.of(o)...)
+		p.ObjectNames = append(p.ObjectNames, o.ID.Name)
 	}
 	p.DependsOn, p.ObjectNames = lists.Set(p.GetDependsOn()), lists.Set(p.GetObjectNames())
 }
@@ -124,7 +130,9 @@ func (s *stock) losses() []kustomize.Loss {
 		if seen[loss.File] {
 			return
 		}
-		if seen[loss.File], losses = true, append(losses, loss); !bytes.Contains(loss.File.Content, []byte("kustomize.toolkit.fluxcd.io/")) {
+		seen[loss.File] = true
+		losses = append(losses, loss)
+		if !bytes.Contains(loss.File.Content, []byte("kustomize.toolkit.fluxcd.io/")) {
 			return
 		}
 		for _, word := range loss.File.Words() {

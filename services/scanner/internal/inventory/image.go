@@ -66,7 +66,8 @@ func (s *stock) findImages(ctx context.Context) {
 	for i, t := range s.trails {
 		r := pending{owner: t.owner(i)}
 		r.tree = r.images()
-		if r.found = r.tree.Find(r.annotations); r.tree.WantsDefaults && s.mayManageImages(r.annotations) {
+		r.found = r.tree.Find(r.annotations)
+		if r.tree.WantsDefaults && s.mayManageImages(r.annotations) {
 			r.defaults = s.defaultsOf(t)
 		}
 		releases = append(releases, r)
@@ -157,7 +158,8 @@ func (s *stock) defaultsOf(t *trail) func(context.Context) (*doc.Node, error) {
 		return func(ctx context.Context) (*doc.Node, error) {
 			defaults, err := wait(ctx)
 			if err != nil {
-				s.inventory.Provisional, err = true, fmt.Errorf("%w: %w", errNoDownload, err)
+				s.inventory.Provisional = true
+				err = fmt.Errorf("%w: %w", errNoDownload, err)
 			}
 			return defaults, err
 		}
@@ -165,7 +167,8 @@ func (s *stock) defaultsOf(t *trail) func(context.Context) (*doc.Node, error) {
 }
 
 func (s *stock) addDefaults(ctx context.Context, r *pending) {
-	if r.tree.Defaults, r.noDefaults = r.defaults(ctx); r.noDefaults == nil {
+	r.tree.Defaults, r.noDefaults = r.defaults(ctx)
+	if r.noDefaults == nil {
 		// A Secret may override a default under a key that only the chart names.
 		r.tree.Root = values.RestoreKeys(r.tree.Root, r.tree.Defaults)
 		r.found = r.tree.Find(r.annotations)
@@ -183,10 +186,12 @@ func (s *stock) addUses(o *owner, found images.Found) {
 			Annotations: bound.Annotations, Suspended: suspended(o.object), Lineage: o.lineageOf(field), Field: field,
 		}}
 		if o.trail != nil {
-			u.image.Release, u.image.Suspended = new(int32(o.index)), o.trail.release.GetSuspended()
+			u.image.Release = new(int32(o.index))
+			u.image.Suspended = o.trail.release.GetSuspended()
 		}
 		if u.PostRenderer > 0 {
-			u.image.Path, u.image.Keys = fmt.Sprintf("postRenderers[%d].kustomize.%s", u.PostRenderer-1, u.image.GetPath()), nil
+			u.image.Path = fmt.Sprintf("postRenderers[%d].kustomize.%s", u.PostRenderer-1, u.image.GetPath())
+			u.image.Keys = nil
 		}
 		u.image.Unresolved = cmp.Or(bound.Fault, u.resolve())
 		s.uses = append(s.uses, u)
@@ -213,7 +218,8 @@ func (u *use) resolve() *pawlv1.Problem {
 		return nil
 	}
 	var err error
-	if u.image.Source, err = source.ForImage(u.Repository); err != nil {
+	u.image.Source, err = source.ForImage(u.Repository)
+	if err != nil {
 		return problem.Error(at, err.Error())
 	}
 	return nil

@@ -106,7 +106,8 @@ func TestImagesThatTheChartCompletes(t *testing.T) {
 		{`image: {tag: "1"}`, "", "image.tag :1 … cannot be read: 503"},
 	} {
 		found := readWith(t, withDefaults(c.defaults), valued(c.values, "pawl.dev/images: minor"))
-		if expectImages(t, found, c.want); found.GetProvisional() != (c.defaults == "") {
+		expectImages(t, found, c.want)
+		if found.GetProvisional() != (c.defaults == "") {
 			t.Errorf("%s: provisional is %t", c.values, found.GetProvisional())
 		}
 	}
@@ -166,7 +167,8 @@ func expectPin(t *testing.T, tree files, file, wantTag string) *pawlv1.Pin {
 	if pin.GetLocation().GetFile() != file || pin.GetUnsafe()+pin.GetExternal() != "" {
 		t.Fatalf("the pin is %v, want one in %s", pin, file)
 	}
-	before, after := found.GetImages()[0], read(t, edited(t, tree, &pawlv1.Edit{Span: pin.GetVersion(), Value: "7.7.7"})).GetImages()[0]
+	before := found.GetImages()[0]
+	after := read(t, edited(t, tree, &pawlv1.Edit{Span: pin.GetVersion(), Value: "7.7.7"})).GetImages()[0]
 	if after.GetTag() != wantTag || after.GetRepository() != before.GetRepository() || after.GetPinId() != before.GetPinId() {
 		t.Errorf("%v becomes %v, want the tag %s", before, after, wantTag)
 	}

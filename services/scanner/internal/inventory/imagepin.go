@@ -18,7 +18,8 @@ import (
 type imagePolicy struct{ isManaged, followsDigest, takesOver bool }
 
 func (s *stock) policyOf(u *use) imagePolicy {
-	image, annotated := u.image, policy.ReadImageAnnotations(u.Annotations)
+	image := u.image
+	annotated := policy.ReadImageAnnotations(u.Annotations)
 	subject := policy.Subject{
 		Cluster: image.GetCluster(), Namespace: image.GetNamespace(), Release: image.GetName(), Image: policy.ImageNames(image),
 		Files: []string{image.GetLocation().GetFile(), image.GetPin().GetFile()},
@@ -36,7 +37,10 @@ func (s *stock) policyOf(u *use) imagePolicy {
 
 // findImagePins gives each image a pin, unless its tag is one of the charts' pins.
 func (s *stock) findImagePins(charts []*pin) (pins []*pin) {
-	byPlace, byDigest, managed, chartsIn := map[placeKey]*pin{}, map[placeKey]*pin{}, map[*pin]bool{}, spansByFile(charts)
+	byPlace := map[placeKey]*pin{}
+	byDigest := map[placeKey]*pin{}
+	managed := map[*pin]bool{}
+	chartsIn := spansByFile(charts)
 	for _, u := range s.uses {
 		tag, digest, terms := s.placesOfImage(u)
 		if leader := leaderOf(tag, chartsIn); leader != nil {
@@ -54,7 +58,8 @@ func (s *stock) findImagePins(charts []*pin) (pins []*pin) {
 				Kind: pawlv1.PinKind_PIN_KIND_IMAGE, Field: pawlv1.PinField_PIN_FIELD_TAG, Location: tag.at, TakesDigest: true,
 				Version: cmp.Or(tag.span, &pawlv1.Span{Value: tag.text}), Digest: digest.span,
 			}}
-			byPlace[key], pins = p, append(pins, p)
+			byPlace[key] = p
+			pins = append(pins, p)
 		}
 		p.addUse(u, tag)
 		p.addDigest(digest, u.image.GetSource().GetId() == p.uses[0].image.GetSource().GetId(), byDigest)
@@ -71,12 +76,17 @@ func (s *stock) findImagePins(charts []*pin) (pins []*pin) {
 }
 
 func (s *stock) placesOfImage(u *use) (tag, digest place, terms imagePolicy) {
-	if tag = openPlace(u.object, u.Tag.Node, "", "tag"); u.Tag.Value() != "" {
+	tag = openPlace(u.object, u.Tag.Node, "", "tag")
+	if u.Tag.Value() != "" {
 		tag = locatePart(u.object, u.Tag, "tag")
 	}
 	image := u.image
-	image.Tag, image.Pin, image.Prefix, image.Suffix = tag.text, tag.at, tag.prefix, tag.suffix
-	image.Suspended, terms = cmp.Or(image.GetSuspended(), s.followUpstream(u.object, &tag)), s.policyOf(u)
+	image.Tag = tag.text
+	image.Pin = tag.at
+	image.Prefix = tag.prefix
+	image.Suffix = tag.suffix
+	image.Suspended = cmp.Or(image.GetSuspended(), s.followUpstream(u.object, &tag))
+	terms = s.policyOf(u)
 	// An empty digest is left as it is, unless it is digests that are followed.
 	if u.Digest.Node != nil && (u.Digest.Value() != "" || terms.followsDigest) {
 		digest = locatePart(u.object, u.Digest, "digest")
@@ -110,14 +120,16 @@ func (p *pin) addUse(u *use, tag place) {
 	isAllOfField := tag.span.GetValue() == u.Tag.Text
 	p.Unquotable = p.GetUnquotable() || tag.site != nil && isAllOfField && (tag.isSubstituted || !tag.site.TakesAnyText())
 	p.TakesDigest = p.GetTakesDigest() && u.IsWhole && u.Digest.Node == nil && tag.site != nil && strings.HasSuffix(tag.site.Value, ":"+u.Tag.Value())
-	objects, holder := []*flux.Object{u.object}, u.object
+	objects := []*flux.Object{u.object}
+	holder := u.object
 	if u.trail == nil {
 		p.distrustUnapplied(objects, holder, nil)
 		return
 	}
 	for _, input := range u.trail.values.Inputs {
 		if input.At().GetFile() == tag.at.GetFile() && u.object.Spec("values").At(u.Tag.Path) == nil {
-			objects, holder = append(objects, input), input
+			objects = append(objects, input)
+			holder = input
 		}
 	}
 	p.distrustUnapplied(objects, holder, u.trail.values.Broken)
@@ -180,7 +192,8 @@ func (p *pin) carry(u *use, digest place, terms imagePolicy) {
 func (p *pin) withTokens(u *use, field *doc.Node) string {
 	text := u.Tag.Text
 	if field == u.Digest.Node {
-		if text = u.Digest.Text; p.GetDigest() != nil {
+		text = u.Digest.Text
+		if p.GetDigest() != nil {
 			text = text[:u.Digest.From] + p.GetDigestToken() + text[u.Digest.To:]
 		}
 	}
@@ -195,7 +208,8 @@ func (p *pin) noteMovingImages() {
 		if u.trail == nil {
 			continue
 		}
-		if u.trail.noteMoving(p, u.PostRenderer, u.Tag.Path, p.withTokens(u, u.Tag.Node)); p.GetDigest() != nil && u.Digest.Node != nil {
+		u.trail.noteMoving(p, u.PostRenderer, u.Tag.Path, p.withTokens(u, u.Tag.Node))
+		if p.GetDigest() != nil && u.Digest.Node != nil {
 			u.trail.noteMoving(p, u.PostRenderer, u.Digest.Path, p.withTokens(u, u.Digest.Node))
 		}
 	}
@@ -203,7 +217,8 @@ func (p *pin) noteMovingImages() {
 
 // judgeImages returns what is wrong with the images of an edited fleet.
 func (s *stock) judgeImages(after *stock, trials []trial) string {
-	trials, pinOf := slices.DeleteFunc(slices.Clone(trials), func(t trial) bool { return t.pin.uses == nil }), map[*use]*pin{}
+	trials = slices.DeleteFunc(slices.Clone(trials), func(t trial) bool { return t.pin.uses == nil })
+	pinOf := map[*use]*pin{}
 	if len(trials) == 0 {
 		return ""
 	}
@@ -213,7 +228,8 @@ func (s *stock) judgeImages(after *stock, trials []trial) string {
 		}
 	}
 	for _, u := range s.uses {
-		tree, p := after.treeOf(u), pinOf[u]
+		tree := after.treeOf(u)
+		p := pinOf[u]
 		now := tree.At(u.Tag.Path).Text()
 		if p == nil {
 			if slices.ContainsFunc(trials, func(t trial) bool { return strings.Contains(now, t.pin.GetToken()) }) {

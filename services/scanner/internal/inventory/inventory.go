@@ -109,7 +109,8 @@ func (r *Reader) open(ctx context.Context, tree repo.Tree, rules *policy.File) (
 	} else if err := s.readPolicy(); err != nil {
 		return nil, err
 	}
-	if s.fleet, s.entries, err = layout.Build(ctx, &r.builds, s.repository); err != nil {
+	s.fleet, s.entries, err = layout.Build(ctx, &r.builds, s.repository)
+	if err != nil {
 		return nil, err
 	}
 	s.findReleases()
@@ -156,7 +157,8 @@ func (s *stock) readPolicy() error {
 	}
 	parsed, problems := policy.ParseFile(file.Content)
 	s.inventory.PolicyFile, s.repository.Policy = append([]byte{}, file.Content...), cmp.Or(parsed, s.repository.Policy)
-	if s.report(problems...); parsed == nil {
+	s.report(problems...)
+	if parsed == nil {
 		s.policyFault = problems[0]
 	}
 	return nil

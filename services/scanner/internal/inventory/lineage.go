@@ -23,7 +23,8 @@ func (r *Reader) Deployments(ctx context.Context, tree repo.Tree, rules *policy.
 	if err != nil {
 		return nil, err
 	}
-	found, owners := &pawlv1.Deployments{}, s.workloads()
+	found := &pawlv1.Deployments{}
+	owners := s.workloads()
 	for i, t := range s.trails {
 		owners = append(owners, t.owner(i))
 		if t.version == nil {
@@ -32,7 +33,8 @@ func (r *Reader) Deployments(ctx context.Context, tree repo.Tree, rules *policy.
 		version, digest := s.placesOf(t)
 		d := releaseDeployment(t.release)
 		d.Pinned = &pawlv1.Pinned{Version: version.text, Digest: digest.text}
-		d.VersionFile, d.DigestFile = version.spelledIn(), digest.spelledIn()
+		d.VersionFile = version.spelledIn()
+		d.DigestFile = digest.spelledIn()
 		found.Each = append(found.Each, d)
 	}
 	for _, w := range owners {
@@ -90,7 +92,8 @@ func DeploymentsOf(tip *pawlv1.Inventory) *pawlv1.Deployments {
 	for _, release := range tip.GetReleases() {
 		d := releaseDeployment(release)
 		d.Pinned = &pawlv1.Pinned{Version: release.GetVersion(), Digest: release.GetDigest()}
-		d.VersionFile, d.PinId = release.GetPin().GetFile(), release.GetPinId()
+		d.VersionFile = release.GetPin().GetFile()
+		d.PinId = release.GetPinId()
 		found.Each = append(found.Each, d)
 	}
 	for _, image := range tip.GetImages() {

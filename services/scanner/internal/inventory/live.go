@@ -73,7 +73,8 @@ func (s *stock) placeLive(p *pin) {
 	} else {
 		holder = p.uses[0].object
 	}
-	live, cluster := holder.Unit.Live, holder.Unit.Cluster.Name
+	live := holder.Unit.Live
+	cluster := holder.Unit.Cluster.Name
 	switch {
 	case live == nil || p.GetLocation().GetFile() != holder.At().GetFile():
 		return
@@ -84,13 +85,15 @@ func (s *stock) placeLive(p *pin) {
 	case len(p.GetFollowers()) > 0:
 		p.distrust("a line in git follows it, which a direct update cannot change")
 	}
-	p.Live, p.LiveCluster = live, cluster
+	p.Live = live
+	p.LiveCluster = cluster
 }
 
 // addObserved lets what a cluster says of itself stand where pawl.yaml says nothing.
 func (s *stock) addObserved(cluster *pawlv1.Cluster) {
 	o := s.observed[cluster.GetName()]
-	cluster.Watch, cluster.ContentsBlob = o.Watch, o.Blob
+	cluster.Watch = o.Watch
+	cluster.ContentsBlob = o.Blob
 	version, err := kube.ParseVersion(o.Contents.GetKubeVersion())
 	if err != nil {
 		return

@@ -35,13 +35,15 @@ func (s *stock) packCharts(ctx context.Context) error {
 			result := packed{files: paths}
 			if archive != nil {
 				var err error
-				if result.blob, err = s.Keep(ctx, archive); err != nil {
+				result.blob, err = s.Keep(ctx, archive)
+				if err != nil {
 					return err
 				}
 			}
 			done[key] = result
 		}
-		t.release.ChartBlob, t.chartFiles = done[key].blob, done[key].files
+		t.release.ChartBlob = done[key].blob
+		t.chartFiles = done[key].files
 		// The archive has them in the place of its values.yaml.
 		t.setup.ValuesFiles = nil
 	}
@@ -74,7 +76,8 @@ func (s *stock) pack(t *trail, chart chartView) (archive []byte, paths []string)
 		defaults, _ := s.defaults(t, chart) // its faults have been reported
 		content[helm.ValuesFile] = defaults.JSON()
 	}
-	if archive, err = content.Pack(); err != nil {
+	archive, err = content.Pack()
+	if err != nil {
 		return nil, nil
 	}
 	return archive, paths

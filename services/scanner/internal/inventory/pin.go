@@ -30,7 +30,8 @@ func (p *pin) distrust(reason string) { p.Unsafe = cmp.Or(p.GetUnsafe(), reason)
 
 func (s *stock) findPins() []*pin {
 	var pins []*pin
-	byPlace, byDigest := map[placeKey]*pin{}, map[placeKey]*pin{}
+	byPlace := map[placeKey]*pin{}
+	byDigest := map[placeKey]*pin{}
 	for _, t := range s.trails {
 		version, digest := s.placesOf(t)
 		p := byPlace[version.key()]
@@ -41,7 +42,8 @@ func (s *stock) findPins() []*pin {
 			if t.version != nil && version.span == nil {
 				p.Version = &pawlv1.Span{Value: version.text}
 			}
-			byPlace[version.key()], pins = p, append(pins, p)
+			byPlace[version.key()] = p
+			pins = append(pins, p)
 		}
 		p.add(t, version)
 		p.External = cmp.Or(p.GetExternal(), t.external, version.external, digest.external)
@@ -82,7 +84,8 @@ func (s *stock) placesOf(t *trail) (version, digest place) {
 		return place{at: t.holder.At(t.chart)}, place{}
 	}
 	version = locate(t.holder, t.version, "version")
-	if t.release.Version = version.text; version.span != nil || version.external == "" {
+	t.release.Version = version.text
+	if version.span != nil || version.external == "" {
 		t.release.Pin = version.at
 	} else if strings.Contains(t.version.Value, "${") {
 		s.report(problem.Warning(version.at, fmt.Sprintf("the version is %s, and %s substitutes no variables", version.text, t.holder.Unit)))

@@ -46,7 +46,8 @@ var unknownVariable = regexp.MustCompile(flux.UnknownPrefix + `(\w+)`)
 // locate follows a field's markers back. The first names where the text was written;
 // those behind it name the variables and fields that it passed through.
 func locate(o *flux.Object, field *doc.Node, what string) place {
-	p, pieces := openPlace(o, field, asWritten(o, field), what), o.Unit.View.Pieces(field.Marked)
+	p := openPlace(o, field, asWritten(o, field), what)
+	pieces := o.Unit.View.Pieces(field.Marked)
 	switch {
 	case p.external != "":
 	case len(pieces) == 0 || pieces[0].Site == nil:
@@ -73,14 +74,16 @@ func openPlace(o *flux.Object, field *doc.Node, text, what string) place {
 	p := place{at: o.At(field), text: withVariables(text)}
 	switch {
 	case files.FromSecret.On(field):
-		p.text, p.external = "", "the "+what+" comes from a Secret, so it is unknown"
+		p.text = ""
+		p.external = "the " + what + " comes from a Secret, so it is unknown"
 	case strings.Contains(p.text, "${"):
 		p.external = "the " + what + " comes from a variable that git does not set, " + p.text
 		if found := unknownVariable.FindStringSubmatch(text); found != nil && o.Unit.Hidden(found[1]) != "" {
 			p.external += ": " + o.Unit.Hidden(found[1])
 		}
 	case flux.IsEncrypted(p.text):
-		p.text, p.external = "", "the "+what+" is encrypted with SOPS, so it is unknown"
+		p.text = ""
+		p.external = "the " + what + " is encrypted with SOPS, so it is unknown"
 	case files.Doubtful.On(field):
 		p.unsafe = "the " + what + " is a variable's default, and an input that is not in git may override it; supply that with assume in pawl.yaml"
 	}
@@ -92,13 +95,17 @@ func withVariables(text string) string { return unknownVariable.ReplaceAllString
 
 // take makes the first piece's site the place.
 func (p *place) take(pieces []files.Piece, what string) {
-	p.site, p.isSubstituted = pieces[0].Site, slices.ContainsFunc(pieces[1:], func(piece files.Piece) bool { return piece.Site != nil })
+	p.site = pieces[0].Site
+	p.isSubstituted = slices.ContainsFunc(pieces[1:], func(piece files.Piece) bool { return piece.Site != nil })
 	span, err := p.site.Span()
 	if err != nil {
-		p.at, p.site, p.unsafe = p.site.Location(), nil, "the "+what+" cannot be edited: "+err.Error()
+		p.at = p.site.Location()
+		p.site = nil
+		p.unsafe = "the " + what + " cannot be edited: " + err.Error()
 		return
 	}
-	p.at, p.span = span.GetLocation(), span
+	p.at = span.GetLocation()
+	p.span = span
 	p.isMarked = strings.Contains(p.site.File().RestOfLine(int(span.GetOffset())), `"$imagepolicy"`)
 }
 
@@ -109,7 +116,8 @@ type claim struct{ piece, from, to, inField int }
 
 // locatePart is locate for a tag or a digest, which may share its field, and its site, with other text.
 func locatePart(o *flux.Object, part images.Part, what string) place {
-	p, pieces := openPlace(o, part.Node, part.Value(), what), o.Unit.View.Pieces(part.Node.Marked)
+	p := openPlace(o, part.Node, part.Value(), what)
+	pieces := o.Unit.View.Pieces(part.Node.Marked)
 	claims := claimsOn(part, pieces)
 	switch {
 	case p.external != "":
@@ -125,10 +133,12 @@ func locatePart(o *flux.Object, part images.Part, what string) place {
 		return p
 	}
 	c := claims[0]
-	if p.take(pieces[c.piece:], what); p.span == nil {
+	p.take(pieces[c.piece:], what)
+	if p.span == nil {
 		return p
 	}
-	p.prefix, p.suffix = part.Text[part.From:c.inField], part.Text[c.inField+c.to-c.from:part.To]
+	p.prefix = part.Text[part.From:c.inField]
+	p.suffix = part.Text[c.inField+c.to-c.from : part.To]
 	if own := p.site.Value[c.from:c.to]; own != p.site.Value {
 		if p.span.GetText() != p.span.GetValue() {
 			p.unsafe = "the " + what + " cannot be edited: the text around it has escapes"
@@ -145,12 +155,14 @@ func locatePart(o *flux.Object, part images.Part, what string) place {
 func claimsOn(part images.Part, pieces []files.Piece) (claims []claim) {
 	end := 0
 	for i, piece := range pieces {
-		if end += len(piece.Text); piece.Site == nil || end > len(part.Text) || end < part.From {
+		end += len(piece.Text)
+		if piece.Site == nil || end > len(part.Text) || end < part.From {
 			continue
 		}
 		written := piece.Site.Value
 		start := end - len(written)
-		from, to := max(start, part.From), min(end, part.To)
+		from := max(start, part.From)
+		to := min(end, part.To)
 		switch beforeDigest := strings.Index(":"+written, ":"+part.Value()+"@${"); {
 		case strings.HasSuffix(part.Text[:end], written):
 			if from < to || part.Text == "" && claims == nil {

@@ -81,7 +81,8 @@ func (s *stock) try(ctx context.Context, trials []trial) error {
 		after := &stock{Reader: s.Reader, repository: s.repository, inventory: &pawlv1.Inventory{}}
 		after.repository.Snapshot = edited
 		var err error
-		if after.fleet, err = s.builds.Build(ctx, after.repository, s.entries); err != nil {
+		after.fleet, err = s.builds.Build(ctx, after.repository, s.entries)
+		if err != nil {
 			return err
 		}
 		after.findReleases()
@@ -107,7 +108,8 @@ func (s *stock) edit(trials []trial) (edited *files.Snapshot, reason string) {
 	contents := map[string][]byte{}
 	for name, edits := range byFile {
 		var err error
-		if contents[name], err = yamldoc.Apply(s.repository.Snapshot.Lookup(name).Content, edits); err != nil {
+		contents[name], err = yamldoc.Apply(s.repository.Snapshot.Lookup(name).Content, edits)
+		if err != nil {
 			return nil, "fails: " + err.Error()
 		}
 	}
@@ -150,7 +152,8 @@ func newProblem(before, after []*pawlv1.Problem) *pawlv1.Problem {
 		allowance[p.GetLocation().GetFile()]++
 	}
 	for _, p := range after {
-		if allowance[p.GetLocation().GetFile()]--; allowance[p.GetLocation().GetFile()] < 0 {
+		allowance[p.GetLocation().GetFile()]--
+		if allowance[p.GetLocation().GetFile()] < 0 {
 			return p
 		}
 	}
@@ -158,7 +161,8 @@ func newProblem(before, after []*pawlv1.Problem) *pawlv1.Problem {
 }
 
 func judgeTrial(before, after *trail, t *trial) string {
-	wasPolicy, policy := chartPolicy(before), chartPolicy(after)
+	wasPolicy := chartPolicy(before)
+	policy := chartPolicy(after)
 	switch {
 	case before.chartIdentity() != after.chartIdentity():
 		return "changes which chart " + before.name() + " uses"
@@ -182,7 +186,8 @@ func judgeTrial(before, after *trail, t *trial) string {
 func (t *trail) chartIdentity() string {
 	identity := t.release.GetChart() + " " + t.release.GetSource().GetId()
 	if t.git != nil {
-		if identity += " " + t.git.ref; t.holder.Unit.Cluster.Find(t.git.source) != nil {
+		identity += " " + t.git.ref
+		if t.holder.Unit.Cluster.Find(t.git.source) != nil {
 			identity += string(t.holder.Unit.Cluster.Find(t.git.source).Spec("ref").JSON())
 		}
 	}

@@ -49,7 +49,8 @@ func (r *Reader) Values(ctx context.Context, tree repo.Tree, query Query) (Answe
 	for _, each := range s.trails {
 		answer.Releases = append(answer.Releases, each.release)
 		if isNamed(each.release, query.GetRelease()) && (query.GetCluster() == "" || query.GetCluster() == each.release.GetCluster()) {
-			t, answer.Matches = each, append(answer.Matches, each.release)
+			t = each
+			answer.Matches = append(answer.Matches, each.release)
 		}
 	}
 	if len(answer.Matches) != 1 {
@@ -59,7 +60,8 @@ func (r *Reader) Values(ctx context.Context, tree repo.Tree, query Query) (Answe
 	needsFile := slices.ContainsFunc(t.object().Spec().List("valuesFrom"), func(n *doc.Node) bool { return n.Get("chartFileRef") != nil }) && t.git != nil
 	needsChart := query.GetAll() || needsFile || values.HasMaskedKeys(t.values.Values)
 	if s.ownChart(t).View == nil && query.Chart == nil && needsChart {
-		if answer.Wanted, err = t.chartRef(); err == nil {
+		answer.Wanted, err = t.chartRef()
+		if err == nil {
 			return answer, nil
 		}
 		query.Chart = &Fetched{Err: err}
@@ -85,7 +87,8 @@ func (s *stock) respond(t *trail, query Query) (*pawlv1.GetValuesResponse, error
 			return nil, fmt.Errorf("the chart of %s cannot be read: %w", t.release.GetName(), a.fetched.Err)
 		}
 		if snapshot, err := s.files.Open(a.fetched.Files); err == nil && a.fetched.Err == nil {
-			if a.chart = (chartView{snapshot.Whole(), "."}); t.git != nil {
+			a.chart = (chartView{snapshot.Whole(), "."})
+			if t.git != nil {
 				a.chart.dir = t.git.dir
 			}
 		}
@@ -96,10 +99,12 @@ func (s *stock) respond(t *trail, query Query) (*pawlv1.GetValuesResponse, error
 		a.Unknown = append(a.Unknown, problem.Warning(doubt.GetLocation(), "the values may differ: "+doubt.GetMessage()))
 	}
 	effective.Values = a.restoreKeys(effective.Values)
-	shown, layers := effective.Values, []*doc.Node{effective.Values}
+	shown := effective.Values
+	layers := []*doc.Node{effective.Values}
 	if query.GetAll() {
 		var err error
-		if shown, layers, err = a.withDefaults(t, effective.Values); err != nil {
+		shown, layers, err = a.withDefaults(t, effective.Values)
+		if err != nil {
 			return nil, fmt.Errorf("the chart of %s cannot be used: %w", t.release.GetName(), err)
 		}
 	}
@@ -145,7 +150,8 @@ func (a valuesAnswer) withDefaults(t *trail, given *doc.Node) (all *doc.Node, la
 		return nil, nil, err
 	}
 	defaults, faults := a.defaults(t, a.chart)
-	if a.Unknown = append(a.Unknown, faults...); len(t.valuesFiles()) > 0 {
+	a.Unknown = append(a.Unknown, faults...)
+	if len(t.valuesFiles()) > 0 {
 		content[helm.ValuesFile] = defaults.JSON()
 	}
 	computed, err := content.Compute(given.JSON())

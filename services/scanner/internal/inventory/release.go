@@ -68,7 +68,8 @@ func (s *stock) findReleases() {
 		}
 	}
 	slices.SortStableFunc(s.trails, func(x, y *trail) int {
-		a, b := x.release, y.release
+		a := x.release
+		b := y.release
 		return cmp.Or(cmp.Compare(a.GetCluster(), b.GetCluster()), cmp.Compare(a.GetNamespace(), b.GetNamespace()), cmp.Compare(a.GetName(), b.GetName()))
 	})
 }
@@ -85,7 +86,8 @@ func (s *stock) follow(o *flux.Object) *trail {
 	default:
 		t.followChartSpec(o, o.Spec("chart", "spec"))
 	}
-	if t.release.Overlay = t.holder.Unit.Overlay(); t.holder != o {
+	t.release.Overlay = t.holder.Unit.Overlay()
+	if t.holder != o {
 		t.release.Annotations = annotationsOf(t.holder)
 	}
 	t.release.Annotations, t.release.Suspended = append(t.release.Annotations, annotationsOf(o)...), cmp.Or(suspended(o), suspended(t.holder))
@@ -94,7 +96,8 @@ func (s *stock) follow(o *flux.Object) *trail {
 	}
 	t.release.Field, t.release.Digest = t.field, t.digest.Text()
 	s.readValues(t)
-	if t.release.HasLiveValues = t.values.AreLive || o.Unit.HasLiveVariables(); o.Unit.Cluster.Name != t.release.GetCluster() {
+	t.release.HasLiveValues = t.values.AreLive || o.Unit.HasLiveVariables()
+	if o.Unit.Cluster.Name != t.release.GetCluster() {
 		t.release.Hub = o.Unit.Cluster.Name
 	}
 	t.release.HelmName = t.setup.GetName()
@@ -154,7 +157,8 @@ func (t *trail) isKnown(o *flux.Object, n *doc.Node, what string) bool {
 func (t *trail) followOperators(o *flux.Object) {
 	t.chart = o.Spec("chart")
 	if dir := cmp.Or(o.Spec().Text("chartGitPath"), t.chart.Text("path")); dir != "" || t.chart.Get("git") != nil {
-		t.release.Chart, t.external = cmp.Or(dir, "."), "the chart is taken from git"
+		t.release.Chart = cmp.Or(dir, ".")
+		t.external = "the chart is taken from git"
 		t.git = &gitChart{dir: path.Clean(dir), url: t.chart.Text("git"), ref: t.chart.Text("ref")}
 		return
 	}
@@ -173,7 +177,8 @@ func (t *trail) followChartRef(o *flux.Object, ref *doc.Node) {
 		t.fail(o, ref, o.ID.String()+" has both chart and chartRef; Flux accepts only one")
 		return
 	case kind == flux.ExternalArtifact:
-		t.external, t.git = "the chart comes from an ExternalArtifact", &gitChart{source: o.Refers(ref), dir: "."}
+		t.external = "the chart comes from an ExternalArtifact"
+		t.git = &gitChart{source: o.Refers(ref), dir: "."}
 		t.release.Chart = ref.Text("name")
 		return
 	case kind != flux.HelmChart && kind != flux.OCIRepository:
@@ -184,18 +189,24 @@ func (t *trail) followChartRef(o *flux.Object, ref *doc.Node) {
 	if target == nil {
 		return
 	}
-	if t.holder = target; target.ID.Kind == flux.HelmChart {
+	t.holder = target
+	if target.ID.Kind == flux.HelmChart {
 		t.followChartSpec(target, target.Spec())
 		return
 	}
 	t.setSource(target, target.Spec("url"), "")
-	t.release.Chart, t.chart, t.digest = path.Base(t.release.GetSource().GetUrl()), cmp.Or(target.Spec("ref"), target.Spec()), target.Spec("ref", "digest")
+	t.release.Chart = path.Base(t.release.GetSource().GetUrl())
+	t.chart = cmp.Or(target.Spec("ref"), target.Spec())
+	t.digest = target.Spec("ref", "digest")
 	if t.release.GetSource() == nil {
 		t.release.Chart = target.ID.Name
 	}
 	// Flux takes the digest, else the range, else the tag.
-	if t.field, t.version = pawlv1.PinField_PIN_FIELD_TAG, target.Spec("ref", "tag"); t.digest == nil && target.Spec("ref", "semver") != nil {
-		t.field, t.version = pawlv1.PinField_PIN_FIELD_RANGE, target.Spec("ref", "semver")
+	t.field = pawlv1.PinField_PIN_FIELD_TAG
+	t.version = target.Spec("ref", "tag")
+	if t.digest == nil && target.Spec("ref", "semver") != nil {
+		t.field = pawlv1.PinField_PIN_FIELD_RANGE
+		t.version = target.Spec("ref", "semver")
 	}
 	if t.digest != nil && t.version == nil {
 		t.external = "ref.digest fixes the chart, and there is no ref.tag to say which version that is"
@@ -203,7 +214,8 @@ func (t *trail) followChartRef(o *flux.Object, ref *doc.Node) {
 }
 
 func (t *trail) followChartSpec(o *flux.Object, spec *doc.Node) {
-	t.release.Chart, t.chart = spec.Text("chart"), spec
+	t.release.Chart = spec.Text("chart")
+	t.chart = spec
 	ref := spec.Get("sourceRef")
 	kind := flux.Kind(ref.Text("kind"))
 	if kind == flux.GitRepository || kind == flux.Bucket {
@@ -211,7 +223,8 @@ func (t *trail) followChartSpec(o *flux.Object, spec *doc.Node) {
 		t.git = &gitChart{source: o.Refers(ref), dir: path.Clean(strings.TrimLeft(t.release.GetChart(), "/"))}
 		return
 	}
-	t.field, t.version = pawlv1.PinField_PIN_FIELD_CHART_VERSION, spec.Get("version")
+	t.field = pawlv1.PinField_PIN_FIELD_CHART_VERSION
+	t.version = spec.Get("version")
 	switch {
 	case t.release.GetChart() == "" || ref == nil:
 		t.fail(o, spec, o.ID.String()+" names no chart and source; if it is a patch, no kustomization applies it as one")
@@ -242,7 +255,8 @@ func (t *trail) lookUp(from *flux.Object, ref *doc.Node) *flux.Object {
 	if !t.isKnown(from, ref, "source") {
 		return nil
 	}
-	id, cluster := from.Refers(ref), from.Unit.Cluster
+	id := from.Refers(ref)
+	cluster := from.Unit.Cluster
 	if found := cluster.Find(id); found != nil {
 		t.objects = append(t.objects, found)
 		return found

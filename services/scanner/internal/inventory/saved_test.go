@@ -28,7 +28,8 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 			if len(found.GetPins()) != 1 || len(found.GetProblems()) != 0 {
 				t.Fatalf("found %v", found)
 			}
-			pin, release := found.GetPins()[0], found.GetReleases()[0]
+			pin := found.GetPins()[0]
+			release := found.GetReleases()[0]
 			before, _, _ := strings.Cut(content, "1.4.2")
 			if line := 1 + strings.Count(before, "\n"); pin.GetId() != clean.GetId() || int(pin.GetLocation().GetLine()) != line ||
 				pin.GetUnsafe() != "" || release.GetChart() != "shop" || release.GetAnnotations()[0].GetValue() != "~1.4" {

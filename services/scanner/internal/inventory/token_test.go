@@ -15,7 +15,8 @@ func TestTokensAreUniqueAndStable(t *testing.T) {
 		}
 	}
 	// The same name stands for two names whose hashes collide.
-	first, second := taken.take("twice"), taken.take("twice")
+	first := taken.take("twice")
+	second := taken.take("twice")
 	if first == second || len(taken) != pins+2 {
 		t.Errorf("got %d and %d, and %d numbers in all", first, second, len(taken))
 	}

@@ -74,7 +74,8 @@ func (f *folder) spell(how attempt) []byte {
 		}
 	}
 	if how.traced {
-		spec.CommonAnnotations, spec.Images = f.annotations, f.images
+		spec.CommonAnnotations = f.annotations
+		spec.Images = f.images
 	}
 	if how.blind != nil {
 		how.blind(&spec)
@@ -88,7 +89,8 @@ const noOperation = `[{"op":"add","path":"/pawlNothing","value":""}]`
 
 func (t *text) spell(how attempt) []byte {
 	if how.blind != nil && t.step != nil {
-		s, spec := *t.step, types.Kustomization{Replacements: t.step.Replacements}
+		s := *t.step
+		spec := types.Kustomization{Replacements: t.step.Replacements}
 		how.blind(&spec)
 		s.Replacements = spec.Replacements
 		spelled, _ := json.Marshal(s) // it holds only strings

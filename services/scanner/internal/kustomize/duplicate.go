@@ -37,14 +37,16 @@ type identity struct{ apiVersion, kind, namespace, name string }
 
 // dropDuplicates finds those that show before any transformation.
 func (p *plan) dropDuplicates(f *folder) {
-	first, entered := map[identity]*doc.Node{}, map[*folder]bool{}
+	first := map[identity]*doc.Node{}
+	entered := map[*folder]bool{}
 	var kept []resource
 	for _, r := range f.resources {
 		if r.folder != nil {
 			if entered[r.folder] {
 				p.report(problem.Error(f.at, r.folder.dir+" is included twice"))
 			} else {
-				entered[r.folder], kept = true, append(kept, r)
+				entered[r.folder] = true
+				kept = append(kept, r)
 			}
 			continue
 		}

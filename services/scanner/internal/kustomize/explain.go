@@ -33,15 +33,22 @@ var (
 )
 
 func (p *plan) explain(err error) failure {
-	message, failed, at := err.Error(), failure{}, p.root.at
+	message := err.Error()
+	failed := failure{}
+	at := p.root.at
 	if steps := entered.FindAllStringSubmatchIndex(message, -1); len(steps) > 0 {
 		last := steps[len(steps)-1]
 		if last[2] >= 0 {
 			number, _ := strconv.Atoi(message[last[2]:last[3]])
 			f := p.folders[min(number, len(p.folders)-1)]
-			at, failed.part, failed.reach, failed.isComponent = f.at, f.path(), f.reach(), f.isComponent()
+			at = f.at
+			failed.part = f.path()
+			failed.reach = f.reach()
+			failed.isComponent = f.isComponent()
 		} else if t := p.text(message[last[4]:last[5]]); t.file != nil {
-			at, failed.part, failed.reach = t.at, t.path(), []*files.File{t.file}
+			at = t.at
+			failed.part = t.path()
+			failed.reach = []*files.File{t.file}
 		}
 		message = afterCause.ReplaceAllString(message[last[1]:], "")
 	}

@@ -12,7 +12,8 @@ import (
 // imagesOf lays a Flux Kustomization's images over a kustomization's, whose marks are in nodes. In
 // the traced copy names stay as they are, since later steps pick images by them.
 func imagesOf(written []types.Image, nodes, overrides []*doc.Node) (images, traced []types.Image) {
-	images, traced = written, slices.Clone(written)
+	images = written
+	traced = slices.Clone(written)
 	for i, node := range nodes[:min(len(nodes), len(traced))] {
 		traced[i].NewTag, traced[i].Digest = markedText(node, "newTag", traced[i].NewTag), markedText(node, "digest", traced[i].Digest)
 	}
@@ -20,7 +21,9 @@ func imagesOf(written []types.Image, nodes, overrides []*doc.Node) (images, trac
 		i := slices.IndexFunc(images, func(image types.Image) bool { return image.Name == override.Text("name") })
 		if i < 0 {
 			added := types.Image{Name: override.Text("name")}
-			i, images, traced = len(images), append(images, added), append(traced, added)
+			i = len(images)
+			images = append(images, added)
+			traced = append(traced, added)
 		}
 		images[i].NewName = cmp.Or(override.Text("newName"), images[i].NewName)
 		images[i].NewTag, images[i].Digest = cmp.Or(override.Text("newTag"), images[i].NewTag), cmp.Or(override.Text("digest"), images[i].Digest)

@@ -60,7 +60,9 @@ func (p *plan) readKustomization(f *folder) parsedFile {
 		p.leaveOut(problem.Loss(f.at, fmt.Sprintf("it %v", cmp.Or(err, errors.New("is a link to a folder")))))
 		return parsedFile{}
 	}
-	f.file, f.read, p.steering = file, append(f.read, file), append(p.steering, file)
+	f.file = file
+	f.read = append(f.read, file)
+	p.steering = append(p.steering, file)
 	parsed := p.builder.parsed.Get(file.ID, func() parsedFile { return parse(p.View, file) })
 	if len(names) > 1 {
 		parsed.fault = problem.Loss(f.at, "kustomize refuses a folder that also has "+path.Base(names[1]))
@@ -92,7 +94,8 @@ func (f *folder) isComponent() bool { return f.spec.Kind == types.ComponentKind 
 //
 //nolint:staticcheck // repositories still use them
 func (p *plan) describe(f *folder, parsed parsedFile, flux *doc.Node) {
-	written, node := parsed.spec, parsed.node
+	written := parsed.spec
+	node := parsed.node
 	f.spec = types.Kustomization{
 		TypeMeta:  written.TypeMeta,
 		Namespace: cmp.Or(flux.Text("targetNamespace"), written.Namespace), NamePrefix: cmp.Or(flux.Text("namePrefix"), written.NamePrefix),
@@ -116,7 +119,8 @@ func (p *plan) describe(f *folder, parsed parsedFile, flux *doc.Node) {
 	f.spec.Configurations, f.spec.Crds = p.addSettings(f, node.List("configurations")), p.addSettings(f, node.List("crds"))
 	if schema := node.Get("openapi", "path"); schema != nil {
 		if added := p.addSettings(f, []*doc.Node{schema}); len(added) > 0 {
-			f.spec.OpenAPI, p.hasOpenAPI = map[string]string{"path": added[0]}, true
+			f.spec.OpenAPI = map[string]string{"path": added[0]}
+			p.hasOpenAPI = true
 		}
 	}
 	p.addGenerators(f, parsed)
@@ -161,7 +165,8 @@ func (p *plan) load(f *folder, what, name string, at *pawlv1.Location) (*files.F
 	case file == nil:
 		return nil, problem.Error(at, fmt.Sprintf("%s %s is a folder, and Pawl reads only a file here", what, name))
 	}
-	if f.read = append(f.read, file); file.Err != nil {
+	f.read = append(f.read, file)
+	if file.Err != nil {
 		return nil, file.Unusable()
 	}
 	return file, nil
@@ -171,7 +176,8 @@ func (p *plan) load(f *folder, what, name string, at *pawlv1.Location) (*files.F
 func (p *plan) loadSteering(f *folder, what, name string, at *pawlv1.Location) *files.File {
 	file, fault := p.load(f, what, name, at)
 	if file != nil {
-		p.steering, fault = append(p.steering, file), file.Manifest().Fault
+		p.steering = append(p.steering, file)
+		fault = file.Manifest().Fault
 	}
 	if fault != nil {
 		p.distrust(fault)

@@ -86,13 +86,15 @@ func (b *Builder) Build(request Request) *Result {
 		}
 	default:
 		built := b.builds.Get(p.key(), func() *outcome {
-			if b.made.Add(1); result.Verbatim {
+			b.made.Add(1)
+			if result.Verbatim {
 				return &outcome{objects: p.root.objects()}
 			}
 			return p.run()
 		})
 		result.Objects = slices.Clone(built.objects)
-		result.Problems, result.Lost = append(result.Problems, built.problems...), append(result.Lost, built.lost...)
+		result.Problems = append(result.Problems, built.problems...)
+		result.Lost = append(result.Lost, built.lost...)
 	}
 	for i, o := range result.Objects {
 		result.Objects[i].Doubt = cmp.Or(o.Doubt, p.doubt, p.duplicated.doubtOf(o.Node))

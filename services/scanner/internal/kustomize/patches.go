@@ -71,7 +71,8 @@ func (p *plan) addPatch(f *folder, entry *doc.Node) (types.Patch, bool) {
 		p.distrust(problem.Error(cmp.Or(p.View.Locate(entry), f.at), "invalid patch: "+strings.TrimPrefix(err.Error(), "json: ")))
 		return patch, false
 	}
-	patch.Patch, patch.Path = "", p.addPatchText(f, entry.Get("path"), entry.Get("patch"))
+	patch.Patch = ""
+	patch.Path = p.addPatchText(f, entry.Get("path"), entry.Get("patch"))
 	return patch, patch.Path != ""
 }
 
@@ -83,7 +84,8 @@ func (p *plan) addPatchText(f *folder, name, inline *doc.Node) string {
 		p.distrust(problem.Error(t.at, "a patch needs exactly one of path and patch"))
 		return ""
 	case name.Text() != "":
-		if t.file = p.loadSteering(f, "patch", name.Value, t.at); t.file == nil || len(t.file.Manifest().Documents) == 0 {
+		t.file = p.loadSteering(f, "patch", name.Value, t.at)
+		if t.file == nil || len(t.file.Manifest().Documents) == 0 {
 			return ""
 		}
 		t.at, t.content = problem.At(t.file.Path, 1), t.file.Patch()

@@ -127,7 +127,8 @@ func (f *folder) reach() []*files.File {
 		if f == nil || seen[f] {
 			return
 		}
-		seen[f], reached = true, append(reached, f.read...)
+		seen[f] = true
+		reached = append(reached, f.read...)
 		for _, r := range f.resources {
 			visit(r.folder)
 		}
@@ -161,7 +162,8 @@ func (p *plan) key() (key [sha256.Size]byte) {
 }
 
 func (p *plan) noteSecret(name string) {
-	p.hasSecrets, p.secretNames = true, append(p.secretNames, name)
+	p.hasSecrets = true
+	p.secretNames = append(p.secretNames, name)
 }
 
 func (p *plan) report(fault *pawlv1.Problem) { p.problems = append(p.problems, fault) }

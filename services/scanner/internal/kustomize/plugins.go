@@ -40,7 +40,8 @@ var builtIn = []string{
 }
 
 func (p *plan) addStep(f *folder, s step) string {
-	s.APIVersion, s.Metadata = "builtin", &types.ObjectMeta{Name: fmt.Sprint("step-", len(p.texts))}
+	s.APIVersion = "builtin"
+	s.Metadata = &types.ObjectMeta{Name: fmt.Sprint("step-", len(p.texts))}
 	spelled, _ := json.Marshal(s) // it holds only strings
 	return p.add(text{at: f.at, content: doc.NewString(string(spelled)), step: &s}).path()
 }
@@ -83,7 +84,8 @@ func (p *plan) addPlugin(f *folder, configuration *doc.Node) string {
 	var s step
 	switch kind := configuration.Text("kind"); kind {
 	case "PatchTransformer", "PatchJson6902Transformer":
-		if s.Path = p.addPatchText(f, configuration.Get("path"), cmp.Or(configuration.Get("patch"), configuration.Get("jsonOp"))); s.Path == "" {
+		s.Path = p.addPatchText(f, configuration.Get("path"), cmp.Or(configuration.Get("patch"), configuration.Get("jsonOp")))
+		if s.Path == "" {
 			return ""
 		}
 	case "PatchStrategicMergeTransformer":
@@ -99,7 +101,8 @@ func (p *plan) addPlugin(f *folder, configuration *doc.Node) string {
 	case "ReplacementTransformer":
 		return p.addStep(f, step{Kind: kind, Replacements: p.readReplacements(f, configuration.Get("replacements"))})
 	case "ConfigMapGenerator", "SecretGenerator":
-		if s.KvPairSources = p.addSources(f, configuration); kind == "SecretGenerator" {
+		s.KvPairSources = p.addSources(f, configuration)
+		if kind == "SecretGenerator" {
 			p.noteSecret(configuration.Text("metadata", "name"))
 		}
 	}

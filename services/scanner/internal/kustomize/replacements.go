@@ -18,13 +18,15 @@ import (
 func (p *plan) readReplacements(f *folder, list *doc.Node) []types.ReplacementField {
 	var replacements []types.ReplacementField
 	for _, entry := range list.List() {
-		at, written := cmp.Or(p.View.Locate(entry), f.at), []*doc.Node{entry}
+		at := cmp.Or(p.View.Locate(entry), f.at)
+		written := []*doc.Node{entry}
 		if name := entry.Text("path"); name != "" {
 			file := p.loadSteering(f, "file", name, at)
 			if file == nil || len(file.Manifest().Documents) == 0 {
 				continue
 			}
-			if written = file.Manifest().Documents[:1]; written[0].Kind == doc.List {
+			written = file.Manifest().Documents[:1]
+			if written[0].Kind == doc.List {
 				written = written[0].Items
 			}
 		}
@@ -34,7 +36,8 @@ func (p *plan) readReplacements(f *folder, list *doc.Node) []types.ReplacementFi
 				p.distrust(problem.Error(at, "invalid replacement: "+strings.TrimPrefix(err.Error(), "json: ")))
 				continue
 			}
-			replacements, p.isTangled = append(replacements, types.ReplacementField{Replacement: replacement}), true
+			replacements = append(replacements, types.ReplacementField{Replacement: replacement})
+			p.isTangled = true
 		}
 	}
 	return replacements
@@ -51,12 +54,14 @@ func (p *plan) blind(spec *types.Kustomization) (found bool) {
 	spec.Replacements, spec.Vars = slices.Clone(spec.Replacements), slices.Clone(spec.Vars) //nolint:staticcheck // repositories still use vars
 	for i, replacement := range spec.Replacements {
 		if source := replacement.Source; source != nil && p.readsSecret(source.ResId, source.FieldPath) {
-			spec.Replacements[i].Source, found = &types.SourceSelector{ResId: source.ResId}, true
+			spec.Replacements[i].Source = &types.SourceSelector{ResId: source.ResId}
+			found = true
 		}
 	}
 	for i, vars := 0, spec.Vars; i < len(vars); i++ { //nolint:staticcheck // as above
 		if from := vars[i].ObjRef; p.readsSecret(resid.NewResId(from.Gvk, from.Name), vars[i].FieldRef.FieldPath) {
-			vars[i].FieldRef.FieldPath, found = "metadata.name", true
+			vars[i].FieldRef.FieldPath = "metadata.name"
+			found = true
 		}
 	}
 	return found

@@ -146,7 +146,8 @@ func (p *plan) addFolder(f *folder, dir string, at *pawlv1.Location) {
 			p.leaveOut(problem.Error(at, dir+" is a Component, so it cannot be a resource"), child.reach()...)
 		}
 	case child.isPlain():
-		f.resources, f.merged = append(f.resources, child.resources...), append(f.merged, child)
+		f.resources = append(f.resources, child.resources...)
+		f.merged = append(f.merged, child)
 	default:
 		f.resources = append(f.resources, resource{folder: child})
 	}
@@ -154,7 +155,8 @@ func (p *plan) addFolder(f *folder, dir string, at *pawlv1.Location) {
 
 func (p *plan) fits(f, child *folder, at *pawlv1.Location) bool {
 	if f.size+child.size > maxSize {
-		if f.merged = append(f.merged, child); p.tooLarge == nil {
+		f.merged = append(f.merged, child)
+		if p.tooLarge == nil {
 			p.tooLarge = problem.Loss(at, fmt.Sprintf("with %s the build is above the limit of %d objects and folders", child.dir, maxSize))
 			p.report(p.tooLarge)
 		}
@@ -195,10 +197,12 @@ func (p *plan) addFile(f *folder, file *files.File, mayBeAnything bool) {
 	}
 	var objects []*doc.Node
 	for _, document := range manifest.Documents {
-		kind, at := document.Text("kind"), func() *pawlv1.Location { return cmp.Or(p.View.Locate(document), problem.At(file.Path, 1)) }
+		kind := document.Text("kind")
+		at := func() *pawlv1.Location { return cmp.Or(p.View.Locate(document), problem.At(file.Path, 1)) }
 		switch isObject := kind != "" && document.Text("apiVersion") != ""; {
 		case isObject && document.Text("metadata", "name") != "":
-			if objects = append(objects, document); kind == "Secret" {
+			objects = append(objects, document)
+			if kind == "Secret" {
 				p.noteSecret(document.Text("metadata", "name"))
 			}
 		case isObject && document.Field("items") != nil, document.Kind == doc.Map && document.IsLeaf():
@@ -208,7 +212,8 @@ func (p *plan) addFile(f *folder, file *files.File, mayBeAnything bool) {
 			p.report(problem.Error(at(), "this is not a Kubernetes object, as it lacks apiVersion or kind; Flux fails the whole build on it"))
 		}
 	}
-	if f.size += len(objects); len(objects) > 0 {
+	f.size += len(objects)
+	if len(objects) > 0 {
 		f.resources = append(f.resources, resource{text: p.add(text{file: file, at: problem.At(file.Path, 1), objects: objects})})
 	}
 }

@@ -29,7 +29,8 @@ type outcome struct {
 }
 
 func (p *plan) run() *outcome {
-	o, how := &outcome{}, attempt{without: map[string]bool{}}
+	o := &outcome{}
+	how := attempt{without: map[string]bool{}}
 	var doubt *pawlv1.Problem
 	var duplicated duplicates
 	built, err := p.build(how)
@@ -44,14 +45,16 @@ func (p *plan) run() *outcome {
 		if isHopeless {
 			failed.reach = p.root.reach()
 		}
-		o.problems, duplicated = append(o.problems, failed.fault), append(duplicated, failed.duplicates...)
+		o.problems = append(o.problems, failed.fault)
+		duplicated = append(duplicated, failed.duplicates...)
 		for _, file := range failed.reach {
 			o.lost = append(o.lost, Loss{File: file, Cause: failed.fault})
 		}
 		if isHopeless {
 			return o
 		}
-		if how.without[failed.part] = true; failed.isComponent {
+		how.without[failed.part] = true
+		if failed.isComponent {
 			doubt = failed.fault
 		}
 	}
@@ -73,7 +76,8 @@ func (p *plan) flagSecrets(objects []Object, how attempt) {
 		if o.Text("kind") == "Secret" {
 			continue
 		}
-		if objects[i].HoldsSecrets = true; len(blind) == len(objects) {
+		objects[i].HoldsSecrets = true
+		if len(blind) == len(objects) {
 			flagCopies(o.Node, blind[i])
 			continue
 		}
@@ -121,7 +125,8 @@ func (p *plan) build(how attempt) (objects []*doc.Node, err error) {
 	}
 	defer func() {
 		if cause := recover(); cause != nil {
-			objects, err = nil, fmt.Errorf("kustomize crashed: %v", cause)
+			objects = nil
+			err = fmt.Errorf("kustomize crashed: %v", cause)
 		}
 	}()
 	options := &krusty.Options{LoadRestrictions: types.LoadRestrictionsNone, PluginConfig: types.DisabledPluginConfig(), Reorder: krusty.ReorderOptionNone}

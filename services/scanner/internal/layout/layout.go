@@ -52,8 +52,10 @@ func Build(ctx context.Context, cache *flux.Cache, repository flux.Repository) (
 		if err != nil {
 			return nil, nil, err
 		}
-		count, readers := len(found), readersOf(fleet)
-		if found = slices.DeleteFunc(found, func(c candidate) bool { return f.isPartOfOthers(c, readers) }); len(found) == count {
+		count := len(found)
+		readers := readersOf(fleet)
+		found = slices.DeleteFunc(found, func(c candidate) bool { return f.isPartOfOthers(c, readers) })
+		if len(found) == count {
 			return fleet, entries, nil
 		}
 	}
@@ -141,7 +143,8 @@ func (f finder) deployed(paths ...string) []flux.ID {
 
 // colliding reports, for each set of paths, whether it deploys something that another does too.
 func (f finder) colliding(sets [][]string) []bool {
-	collides, first := make([]bool, len(sets)), map[flux.ID]int{}
+	collides := make([]bool, len(sets))
+	first := map[flux.ID]int{}
 	if len(sets) < 2 {
 		return collides
 	}

@@ -32,11 +32,13 @@ func (f finder) findLinks() []link {
 			if flux.KindOf(document) != flux.Kustomization || document.Get("spec", "sourceRef") == nil {
 				continue
 			}
-			source, dir := document.Get("spec", "sourceRef"), flux.PathOf(document)
+			source := document.Get("spec", "sourceRef")
+			dir := flux.PathOf(document)
 			isOurs := dir != "." || source.Text("name") == "flux-system"
 			for _, declared := range f.Policy.Sources {
 				if declared.Kind == source.Text("kind") && declared.Name == source.Text("name") {
-					dir, isOurs = path.Join(declared.Path, dir), true
+					dir = path.Join(declared.Path, dir)
+					isOurs = true
 				}
 			}
 			if isOurs && f.view.IsDir(dir) {
@@ -64,7 +66,8 @@ func (f finder) tops(onlyFlux bool) []candidate {
 	if onlyFlux && len(entries) == 0 {
 		return nil
 	}
-	groups, common := map[string][]string{}, []string(nil)
+	groups := map[string][]string{}
+	common := []string(nil)
 	for _, top := range tops {
 		i := slices.IndexFunc(entries, func(dir string) bool { return files.Within(top, dir) })
 		switch {
@@ -193,7 +196,8 @@ func (f finder) leadsBack(closing link) bool {
 	isClosed := false
 	for i := 0; i < len(ring); i++ {
 		for _, next := range inside(ring[i].dir) {
-			if isClosed = isClosed || next == closing; !slices.Contains(ring, next) {
+			isClosed = isClosed || next == closing
+			if !slices.Contains(ring, next) {
 				ring = append(ring, next)
 			}
 		}

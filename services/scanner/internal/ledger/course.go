@@ -50,7 +50,8 @@ func (c course) advance(now *pawlv1.Running) {
 
 func withChart(tags versions, chart *pawlv1.Pinned) versions {
 	all := versions{}
-	if maps.Copy(all, tags); chart.GetVersion() != "" {
+	maps.Copy(all, tags)
+	if chart.GetVersion() != "" {
 		all[observed.ChartField] = chart
 	}
 	return all
@@ -75,7 +76,8 @@ func (c course) endStints(ends func(*pawlv1.Stint) bool, isPause bool) {
 			continue
 		}
 		if stint.GetEnd() == nil {
-			stint.End, stint.Paused = timestamppb.New(end), true
+			stint.End = timestamppb.New(end)
+			stint.Paused = true
 		}
 		stint.Paused = stint.GetPaused() && isPause
 	}
@@ -175,7 +177,8 @@ func (c course) noteShifts(was *pawlv1.Running) {
 		}
 		for _, next := range []*pawlv1.Pinned{first, written.GetTo(), asked[field]} {
 			if next != nil && !proto.Equal(next, last) {
-				c.Shifts, last = push(c.Shifts, &pawlv1.Shift{Field: field, From: last, To: next, Time: timestamppb.New(c.visit.Now)}), next
+				c.Shifts = push(c.Shifts, &pawlv1.Shift{Field: field, From: last, To: next, Time: timestamppb.New(c.visit.Now)})
+				last = next
 			}
 		}
 	}

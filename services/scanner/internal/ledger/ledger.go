@@ -29,7 +29,8 @@ type Visit struct {
 
 // Observe returns the ledger that follows from all of a cluster's releases. It leaves before as it was.
 func Observe(before *pawlv1.Ledger, releases []*pawlv1.Running, visit Visit) *pawlv1.Ledger {
-	after, present := &pawlv1.Ledger{Courses: slices.Clone(before.GetCourses())}, map[*pawlv1.Course]bool{}
+	after := &pawlv1.Ledger{Courses: slices.Clone(before.GetCourses())}
+	present := map[*pawlv1.Course]bool{}
 	for _, release := range releases {
 		present[record(after, release, visit)] = true
 	}
@@ -60,7 +61,8 @@ func Alert(before *pawlv1.Ledger, event *pawlv1.Running, now time.Time) *pawlv1.
 	case isOvertaken(event, was):
 		return before
 	case isRollback && was.GetHealth() == pawlv1.Health_HEALTH_FAILED:
-		event.Attempted, event.Reason = was.GetAttempted(), was.GetReason()
+		event.Attempted = was.GetAttempted()
+		event.Reason = was.GetReason()
 	case event.GetVersion() == "":
 		event.Version = was.GetVersion()
 	}

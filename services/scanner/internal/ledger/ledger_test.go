@@ -20,7 +20,8 @@ func play(steps string) string {
 	var kept *pawlv1.Ledger
 	var visit ledger.Visit
 	for i, step := range strings.Split(steps, ", ") {
-		if visit.Now = hour(i + 1); step == "-" {
+		visit.Now = hour(i + 1)
+		if step == "-" {
 			visit.IsContinuous = false
 			continue
 		}
@@ -29,7 +30,8 @@ func play(steps string) string {
 			releases = append(releases, running(step, i+1))
 		}
 		kept = ledger.Observe(kept, releases, visit)
-		visit.LastHeard, visit.IsContinuous = visit.Now, true
+		visit.LastHeard = visit.Now
+		visit.IsContinuous = true
 	}
 	return spell(kept.GetCourses()[0])
 }
@@ -122,7 +124,8 @@ func TestAlertsInAnyOrder(t *testing.T) {
 		var kept *pawlv1.Ledger
 		for i, step := range strings.Split(c.events, ", ") {
 			event := running(step, i+1)
-			if event.Revision = 0; event.GetReason() == "RollbackSucceeded" {
+			event.Revision = 0
+			if event.GetReason() == "RollbackSucceeded" {
 				event.Attempted = ""
 			} else if event.GetHealth() == pawlv1.Health_HEALTH_FAILED {
 				event.Version = ""

@@ -67,7 +67,8 @@ func (c *census) addUpkeep(upkeep *pawlv1.Upkeep, release *item) {
 	for _, need := range values.Needs(release.Object, c.Options) {
 		if in := c.inputs[need.ID]; in != nil && !in.isForbidden {
 			name := string(need.ID.Kind) + "/" + need.ID.Namespace + "/" + need.ID.Name
-			tended.Inputs, upkeep.Inputs[name] = append(tended.Inputs, name), in.revision()
+			tended.Inputs = append(tended.Inputs, name)
+			upkeep.Inputs[name] = in.revision()
 		}
 	}
 	tended.Inputs, upkeep.Releases = lists.Set(tended.GetInputs()), append(upkeep.Releases, tended)

@@ -70,7 +70,10 @@ func (s *session) feed(ctx context.Context, key feedKey, isOptional bool) *feed 
 			switch err := f.follow(ctx); {
 			case ctx.Err() != nil, apierrors.IsResourceExpired(err), apierrors.IsGone(err):
 			case apierrors.IsForbidden(err) && isOptional:
-				f.update(func() { f.items, f.state.isForbidden = nil, true })
+				f.update(func() {
+					f.items = nil
+					f.state.isForbidden = true
+				})
 				_ = outbound.Wait(ctx, s.Clock, s.Cluster.Freshness()) // the loop sees if ctx has ended
 			default:
 				s.fail(fmt.Errorf("watching %s: %w", key.resource.Resource, err))
@@ -146,13 +149,19 @@ func (f *feed) follow(ctx context.Context) error {
 	for err == nil {
 		var events watch.Interface
 		started := time.Now()
-		if events, err = f.watch(ctx, resourceVersion); err != nil {
+		events, err = f.watch(ctx, resourceVersion)
+		if err != nil {
 			break
 		}
 		if listed != nil {
-			f.update(func() { f.items, f.state.isForbidden, listed = listed, false, nil })
+			f.update(func() {
+				f.items = listed
+				f.state.isForbidden = false
+				listed = nil
+			})
 		}
-		if resourceVersion, err = f.drain(events, resourceVersion); err == nil {
+		resourceVersion, err = f.drain(events, resourceVersion)
+		if err == nil {
 			err = outbound.Wait(ctx, clockwork.NewRealClock(), firstRetry-time.Since(started))
 		}
 	}
@@ -169,9 +178,11 @@ func (f *feed) drain(events watch.Interface, resourceVersion string) (string, er
 		if err != nil {
 			return "", err
 		}
-		if resourceVersion = read.meta.GetResourceVersion(); event.Type != watch.Bookmark {
+		resourceVersion = read.meta.GetResourceVersion()
+		if event.Type != watch.Bookmark {
 			f.update(func() {
-				if f.items[read.ID] = read; event.Type == watch.Deleted {
+				f.items[read.ID] = read
+				if event.Type == watch.Deleted {
 					delete(f.items, read.ID)
 				}
 			})

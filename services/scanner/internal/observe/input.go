@@ -78,7 +78,8 @@ func (c *census) describeInput(id flux.ID) *pawlv1.LiveInput {
 		}
 		return described
 	}
-	described.Presence, described.Keys = pawlv1.Presence_PRESENCE_PRESENT, o.Get("data").Keys()
+	described.Presence = pawlv1.Presence_PRESENCE_PRESENT
+	described.Keys = o.Get("data").Keys()
 	described.Secret = !o.IsPlain() && (id.Kind == flux.Secret || c.mayHoldSecrets(o))
 	for i, key := range described.GetKeys() {
 		var uses []pawlv1.KeyUse

@@ -45,7 +45,8 @@ func (c *census) describeObject(o *item) *pawlv1.LiveObject {
 		ApiVersion: o.Text("apiVersion"), Kind: o.Text("kind"), Namespace: o.ID.Namespace, Name: o.ID.Name,
 		Uid: string(o.meta.GetUID()), Generation: o.meta.GetGeneration(), Owner: kubeclient.Owner(o.meta), Asks: o.asks(),
 	}
-	spec, annotations := doc.NewMap(), doc.NewMap()
+	spec := doc.NewMap()
+	annotations := doc.NewMap()
 	maps.Copy(spec.Fields, cmp.Or(o.Spec(), spec).Fields)
 	for key, value := range kubeclient.PolicyAnnotations(o.meta) {
 		annotations.Fields[key] = doc.NewString(value)

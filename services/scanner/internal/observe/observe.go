@@ -50,7 +50,8 @@ func (o *Observer) Run(ctx context.Context) {
 			return
 		}
 		message := text.Cut(text.Line(err.Error()), 400)
-		if o.failures++; message != last || o.failures == 1 {
+		o.failures++
+		if message != last || o.failures == 1 {
 			o.Log.WarnContext(ctx, "cannot read the cluster", "cluster", o.Cluster.Name, "error", message)
 		}
 		last = message
@@ -64,13 +65,15 @@ func (o *Observer) Run(ctx context.Context) {
 func (o *Observer) report(ctx context.Context, observation *pawlv1.Observation) time.Duration {
 	heartbeat, err := o.Report(ctx, observation)
 	if err == nil {
-		o.reported, o.undelivered = observation, ""
+		o.reported = observation
+		o.undelivered = ""
 		return max(heartbeat, settling)
 	}
 	if err.Error() != o.undelivered && ctx.Err() == nil {
 		o.Log.WarnContext(ctx, "cannot report", "cluster", o.Cluster.Name, "error", err)
 	}
-	o.reported, o.undelivered = nil, err.Error()
+	o.reported = nil
+	o.undelivered = err.Error()
 	return time.Second
 }
 
@@ -84,7 +87,8 @@ func (o *Observer) watch(ctx context.Context) error {
 	}
 	defer s.running.Wait()
 	defer fail(nil)
-	heartbeat, patience := o.Clock.NewTimer(o.Cluster.Heartbeat()), o.Clock.Now().Add(3*o.Timeout)
+	heartbeat := o.Clock.NewTimer(o.Cluster.Heartbeat())
+	patience := o.Clock.Now().Add(3 * o.Timeout)
 	defer heartbeat.Stop()
 	for isDue := true; ; {
 		observation, err := s.look(ctx, isDue)

@@ -34,7 +34,9 @@ func TestARefusedObserverComesBackWithRotatedFiles(t *testing.T) {
 					_, _ = fmt.Fprintf(w, `{"gitVersion": "v1.33.0-%s"}`, shown)
 				}
 			})
-			mount, clock, reports := mounttest.New(t), clockwork.NewFakeClock(), make(chan *pawlv1.Observation, 100)
+			mount := mounttest.New(t)
+			clock := clockwork.NewFakeClock()
+			reports := make(chan *pawlv1.Observation, 100)
 			rotate := func(name string) {
 				cert, key := server.Renew(name)
 				mount.Swap(map[string]string{"cert": cert, "key": key, "token": name, "kubeconfig": fmt.Sprintf(`{current-context: c, contexts: [{name: c, context: {cluster: c, user: c}}],

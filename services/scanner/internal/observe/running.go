@@ -26,7 +26,8 @@ func (c *census) running(release *item) *pawlv1.Running {
 	if sources := c.sourcesOf(release); len(sources) > 0 && sources[0].ID.Kind != flux.HelmRepository {
 		holder = sources[0]
 	}
-	if r.Unowned = kubeclient.Owner(release.meta) == ""; r.GetUnowned() && kubeclient.Owner(holder.meta) == "" {
+	r.Unowned = kubeclient.Owner(release.meta) == ""
+	if r.GetUnowned() && kubeclient.Owner(holder.meta) == "" {
 		version := cmp.Or(holder.Spec("chart", "spec", "version"), holder.Spec("chart", "version"), holder.Spec("version"), holder.Spec("ref", "tag"))
 		r.Asked = &pawlv1.Pinned{Version: version.Text(), Digest: holder.Spec().Text("ref", "digest")}
 	}
@@ -39,12 +40,14 @@ func (c *census) running(release *item) *pawlv1.Running {
 
 // addTags reads the values that are inline or in ConfigMaps. A tag that is set in another way is not observed.
 func (c *census) addTags(r *pawlv1.Running, release *item) {
-	deployed, isOutdated := outcome.LastDeployed(release.Object), false
+	deployed := outcome.LastDeployed(release.Object)
+	isOutdated := false
 	var layers []*doc.Node
 	for _, need := range values.Needs(release.Object, c.Options) {
 		if o := c.inputs[need.ID].object(); o != nil && need.ID.Kind == flux.ConfigMap && need.Use == pawlv1.KeyUse_KEY_USE_VALUES {
 			layer, _ := c.parsed.Parse(doc.NewString(o.text(need.Key))) // Flux reports one that is invalid
-			layers, isOutdated = append(layers, layer), isOutdated || !deployed.IsZero() && o.written.After(deployed)
+			layers = append(layers, layer)
+			isOutdated = isOutdated || !deployed.IsZero() && o.written.After(deployed)
 		}
 	}
 	tree := &images.Tree{

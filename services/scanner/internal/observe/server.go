@@ -71,7 +71,8 @@ func (s *session) refreshServer(ctx context.Context, isHeartbeat bool) error {
 		return nil
 	}
 	// Discovery lags behind a new definition, so it is read once more.
-	if s.server.due = s.Clock.Now().Add(rediscovery); hasChanged && was.definitions > 0 {
+	s.server.due = s.Clock.Now().Add(rediscovery)
+	if hasChanged && was.definitions > 0 {
 		s.server.due = s.Clock.Now()
 	}
 	groups, resources, err := s.probe.ServerGroupsAndResourcesWithContext(ctx)
@@ -105,7 +106,8 @@ func (s *server) take(groups []*metav1.APIGroup, served []*metav1.APIResourceLis
 	for _, list := range served {
 		byVersion[list.GroupVersion] = list.APIResources
 	}
-	s.apis, s.watched = nil, nil
+	s.apis = nil
+	s.watched = nil
 	for _, group := range groups {
 		for _, version := range group.Versions {
 			s.apis = append(s.apis, version.GroupVersion)

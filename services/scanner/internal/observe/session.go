@@ -45,10 +45,12 @@ func connect(o *Observer, fail context.CancelCauseFunc) (*session, error) {
 		return nil, err
 	}
 	s := &session{Observer: o, id: rand.Text(), fail: fail, changed: make(chan struct{}, 1), feeds: map[feedKey]*feed{}}
-	if s.objects, err = dynamic.NewForConfigAndClient(settings, client); err != nil {
+	s.objects, err = dynamic.NewForConfigAndClient(settings, client)
+	if err != nil {
 		return nil, err
 	}
-	if s.metadata, err = metadata.NewForConfigAndClient(settings, client); err != nil {
+	s.metadata, err = metadata.NewForConfigAndClient(settings, client)
+	if err != nil {
 		return nil, err
 	}
 	s.probe, err = discovery.NewDiscoveryClientForConfigAndClient(settings, client)
@@ -65,7 +67,8 @@ func (s *session) look(ctx context.Context, isHeartbeat bool) (*pawlv1.Observati
 	if err := s.refreshServer(ctx, isHeartbeat); err != nil {
 		return nil, err
 	}
-	wanted, isLoaded := map[feedKey]bool{}, true
+	wanted := map[feedKey]bool{}
+	isLoaded := true
 	take := func(key feedKey, isOptional bool) listing {
 		wanted[key] = true
 		found := s.feed(ctx, key, isOptional).listing()

@@ -79,7 +79,8 @@ func Of(release *flux.Object) *pawlv1.Running {
 	} else {
 		since = s.read(r)
 	}
-	if r.Reason = word(r.GetReason()); !since.IsZero() && r.GetHealth() != pawlv1.Health_HEALTH_PROGRESSING {
+	r.Reason = word(r.GetReason())
+	if !since.IsZero() && r.GetHealth() != pawlv1.Health_HEALTH_PROGRESSING {
 		r.Since = timestamppb.New(since)
 	}
 	return r
@@ -107,8 +108,10 @@ func (s status) isCurrent(condition *doc.Node) bool {
 }
 
 func (s status) read(r *pawlv1.Running) (since time.Time) {
-	ready, latest := s.condition("Ready"), cmp.Or(s.history...)
-	r.Revision, r.Version = number(latest, "version"), Version(s.Text("lastAppliedRevision"))
+	ready := s.condition("Ready")
+	latest := cmp.Or(s.history...)
+	r.Revision = number(latest, "version")
+	r.Version = Version(s.Text("lastAppliedRevision"))
 	if i := slices.IndexFunc(s.history, func(h *doc.Node) bool { return h.Text("status") == "deployed" }); i >= 0 {
 		r.Version = Version(s.history[i].Text("chartVersion"))
 	}
@@ -120,7 +123,9 @@ func (s status) read(r *pawlv1.Running) (since time.Time) {
 	case ready.Text("status") == "True" && r.GetVersion() != "" && (latest == nil || latest.Text("status") == "deployed"):
 		r.Health = pawlv1.Health_HEALTH_HEALTHY
 	case isFalse && s.failure(ready) != "":
-		r.Health, r.Reason, r.WillRetry = pawlv1.Health_HEALTH_FAILED, s.failure(ready), s.willRetry()
+		r.Health = pawlv1.Health_HEALTH_FAILED
+		r.Reason = s.failure(ready)
+		r.WillRetry = s.willRetry()
 		s.readPrevious(r)
 	case isFalse && !slices.Contains(passing, r.GetReason()):
 		r.Health = pawlv1.Health_HEALTH_NOT_READY
@@ -130,7 +135,8 @@ func (s status) read(r *pawlv1.Running) (since time.Time) {
 
 // failure returns what failed, rather than what Flux did about it. It is "" if Helm was not run.
 func (s status) failure(ready *doc.Node) string {
-	reason, stalled := ready.Text("reason"), s.condition("Stalled")
+	reason := ready.Text("reason")
+	stalled := s.condition("Stalled")
 	if slices.Contains(Failures, reason) {
 		return reason
 	}
@@ -155,7 +161,8 @@ func (s status) willRetry() bool {
 // readPrevious looks in Helm's history for how things stood before the failed version was tried.
 func (s status) readPrevious(r *pawlv1.Running) {
 	isAttempt := func(h *doc.Node) bool { return Version(h.Text("chartVersion")) == r.GetAttempted() }
-	attempt, other := slices.IndexFunc(s.history, isAttempt), slices.IndexFunc(s.history, func(h *doc.Node) bool { return !isAttempt(h) })
+	attempt := slices.IndexFunc(s.history, isAttempt)
+	other := slices.IndexFunc(s.history, func(h *doc.Node) bool { return !isAttempt(h) })
 	switch {
 	case len(s.history) == 0:
 		r.Previous = r.GetVersion()
@@ -175,10 +182,12 @@ func (s status) ranWell(snapshot *doc.Node) bool {
 
 // readOperators is for Helm Operator, which has phases and no history.
 func (s status) readOperators(r *pawlv1.Running) time.Time {
-	if r.Version = Version(s.Text("revision")); !s.isCurrent(s.Node) {
+	r.Version = Version(s.Text("revision"))
+	if !s.isCurrent(s.Node) {
 		return time.Time{}
 	}
-	switch r.Reason = s.Text("phase"); r.GetReason() {
+	r.Reason = s.Text("phase")
+	switch r.GetReason() {
 	case "Succeeded":
 		r.Health = pawlv1.Health_HEALTH_HEALTHY
 	case "Failed", "DeployFailed", TestFailed, "RolledBack", "RollbackFailed":

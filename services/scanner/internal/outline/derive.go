@@ -51,14 +51,16 @@ func findSwaps(before, after []byte) (map[string]swap, bool) {
 			start++
 		}
 		start = bytes.LastIndexFunc(before[:start], isNotInWord) + 1
-		from, to := firstWord(before[start:]), firstWord(after[start:])
+		from := firstWord(before[start:])
+		to := firstWord(after[start:])
 		earlier, isKnown := swaps[from]
 		areVersions := fullVersion.MatchString(from) && fullVersion.MatchString(to)
 		if from == to || !areVersions && (!isBareDigest(from) || !isBareDigest(to)) || isKnown && earlier.to != to {
 			return nil, false
 		}
 		swaps[from] = swap{to: to, count: earlier.count + 1}
-		before, after = before[start+len(from):], after[start+len(to):]
+		before = before[start+len(from):]
+		after = after[start+len(to):]
 	}
 	return swaps, true
 }

@@ -77,7 +77,8 @@ var (
 
 // readDocument reads an object, a patch or a file of values.
 func (r *reader) readDocument(document *yaml.Node, at position) {
-	kind, name := yamldoc.Text(document, "kind"), yamldoc.Text(document, "metadata", "name")
+	kind := yamldoc.Text(document, "kind")
+	name := yamldoc.Text(document, "metadata", "name")
 	owner := cmp.Or(at.target, Object(name))
 	at = at.root(kind + " " + yamldoc.Text(document, "metadata", "namespace") + " " + name)
 	at.owner = owner
@@ -154,7 +155,8 @@ func (r *reader) readData(document *yaml.Node, at position) {
 	r.subjects = append(r.subjects, at.owner)
 	r.walk(yamldoc.Get(document, "metadata"), at.below("metadata"))
 	for _, entry := range yamldoc.Entries(cmp.Or(yamldoc.Get(document, "stringData"), yamldoc.Get(document, "data"))) {
-		text, inside := yamldoc.Resolve(entry.Value).Value, at.below(entry.Key.Value)
+		text := yamldoc.Resolve(entry.Value).Value
+		inside := at.below(entry.Key.Value)
 		if !strings.Contains(text, ": ") && !strings.Contains(text, ":\n") {
 			r.addVariable(at, entry.Key.Value, text)
 		} else if !strings.Contains(text, `"panels"`) { // A Grafana dashboard is large, and holds no values.
@@ -226,7 +228,8 @@ func isOperation(node *yaml.Node) bool {
 
 func (r *reader) readMapping(entries mapping, at position) {
 	for _, entry := range entries {
-		value, inside := yamldoc.Resolve(entry.Value), at.below(entry.Key.Value)
+		value := yamldoc.Resolve(entry.Value)
+		inside := at.below(entry.Key.Value)
 		switch {
 		case inside.key == "value" && entries.text("op") != "":
 			inside = operand(entries.text("path"), inside)

@@ -107,7 +107,8 @@ func (r *reader) readYAML(name string, content []byte, top position) {
 
 // withoutDefinitions drops CustomResourceDefinitions, which are most of a typical history's bytes.
 func withoutDefinitions(content []byte) []byte {
-	kind, separator := []byte("\nkind: CustomResourceDefinition"), []byte("\n---")
+	kind := []byte("\nkind: CustomResourceDefinition")
+	separator := []byte("\n---")
 	if !bytes.Contains(content, kind) {
 		return content
 	}

@@ -53,7 +53,8 @@ func TestCompareTellsVersionsFromStructure(t *testing.T) {
 		{"replicas: 2", "replicas: 3", "images' structure", false},
 		{"  values:", "  values: # tuned", "", false},
 	} {
-		before, content := of("shop.yaml", release), strings.Replace(release, c.old, c.replacement, 1)
+		before := of("shop.yaml", release)
+		content := strings.Replace(release, c.old, c.replacement, 1)
 		if got := describe(outline.Compare(before, of("shop.yaml", content))); got != c.want {
 			t.Errorf("%s: got %q, want %q", c.replacement, got, c.want)
 		}
@@ -87,12 +88,14 @@ func FuzzDerive(f *testing.F) {
 	f.Add("kind: ConfigMap\nmetadata: {name: a}\ndata: {A: 1.4.2, B: v1.4.2}\n")
 	f.Add("kind: Kustomization\npatches:\n- patch: '[{op: add, path: /spec/chart/spec/version, value: 1.4.2}]'\n")
 	f.Fuzz(func(t *testing.T, content string) {
-		before, edited := of("a.yaml", content), strings.ReplaceAll(content, "1.4.2", "1.4.3")
+		before := of("a.yaml", content)
+		edited := strings.ReplaceAll(content, "1.4.2", "1.4.3")
 		derived := before.Derive([]byte(content), []byte(edited))
 		if derived == nil {
 			return
 		}
-		got, want := outline.Compare(before, derived), outline.Compare(before, of("a.yaml", edited))
+		got := outline.Compare(before, derived)
+		want := outline.Compare(before, of("a.yaml", edited))
 		// A version in a key moves what is below that key, which only the parser sees.
 		if want.Scope == 0 && !slices.ContainsFunc(want.Edits, isRemoval) && describe(got) != describe(want) {
 			t.Errorf("derived %q, parsed %q", describe(got), describe(want))

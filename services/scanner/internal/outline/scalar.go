@@ -12,7 +12,8 @@ import (
 
 // readScalar sorts a scalar into mentions and structure. siblings is the mapping that it is a value of, if any.
 func (r *reader) readScalar(node *yaml.Node, siblings mapping, at position) {
-	text, key := node.Value, strings.ToLower(at.key)
+	text := node.Value
+	key := strings.ToLower(at.key)
 	r.size += len(text) + nodeSize
 	r.linkUsedLabels(at, text)
 	switch {
@@ -143,7 +144,8 @@ func (r *reader) addAssignment(at position, text string) {
 }
 
 func (r *reader) addVariable(at position, name, text string) {
-	subject, use := variable(name), structuralUse(name)
+	subject := variable(name)
+	use := structuralUse(name)
 	value := Value(text)
 	// Flux parses a value again after substituting it, so 1.10 would turn into a number.
 	_, notNumber := strconv.ParseFloat(text, 64)

@@ -85,7 +85,8 @@ func (a *api) ListRepositories(_ context.Context, request *pawlv1.ListRepositori
 	}
 	heads := lists.Map(paging.Slice(page, 0, targets), func(target config.Target) *pawlv1.InventoryHead {
 		head := cmp.Or(proto.CloneOf(bus.Inventories.In(a.view, target.Repository.GetId())), &pawlv1.InventoryHead{})
-		head.Repository, head.Needs = target.Repository, nil
+		head.Repository = target.Repository
+		head.Needs = nil
 		return head
 	})
 	return &pawlv1.ListRepositoriesResponse{Repositories: heads, NextPageToken: page.Next(len(targets))}, nil

@@ -34,7 +34,8 @@ func (s *scanner) nextLoggedHead(
 	if err != nil {
 		return nil, err
 	}
-	head.BranchLogBlob, head.ReadAt = previous.GetBranchLogBlob(), previous.GetReadAt()
+	head.BranchLogBlob = previous.GetBranchLogBlob()
+	head.ReadAt = previous.GetReadAt()
 	if head.GetError() != "" || head.GetRevision() == "" {
 		return head, nil
 	}

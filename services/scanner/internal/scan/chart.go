@@ -39,7 +39,8 @@ func (s *scanner) fetchPackaged(ctx context.Context, ref *inventory.ChartRef, in
 		return err
 	}
 	content, err := helm.Unpack(archive)
-	into.Files, into.Name = repo.Memory(content), ref.Packaged.GetChart()+"-"+version.GetVersion()
+	into.Files = repo.Memory(content)
+	into.Name = ref.Packaged.GetChart() + "-" + version.GetVersion()
 	return err
 }
 
@@ -63,7 +64,8 @@ func (s *scanner) fetchFromGit(ctx context.Context, ref *inventory.ChartRef, int
 		return fmt.Errorf("%s: %w", target.Repository.GetName(), err)
 	}
 	entries, err := tree.Entries()
-	into.Files, into.Name = repo.Memory{}, target.Repository.GetName()
+	into.Files = repo.Memory{}
+	into.Name = target.Repository.GetName()
 	if err != nil {
 		return err
 	}
@@ -73,7 +75,8 @@ func (s *scanner) fetchFromGit(ctx context.Context, ref *inventory.ChartRef, int
 			continue
 		}
 		content, err := tree.Read(entry)
-		if err = cmp.Or(err, budget.Spend(int64(len(content)))); err != nil {
+		err = cmp.Or(err, budget.Spend(int64(len(content))))
+		if err != nil {
 			return fmt.Errorf("%s: %s: %w", into.Name, entry.Path, err)
 		}
 		into.Files[entry.Path] = content
@@ -97,7 +100,8 @@ func (s *scanner) permittedTarget(written string) (config.Target, error) {
 	address := s.Config.Mirrored(written)
 	target := config.Target{Repository: &pawlv1.Repository{Name: weburl.Display(parsed), Url: address}}
 	if i := slices.IndexFunc(s.targets, func(t config.Target) bool { return flux.SameRepository(t.Repository.GetUrl(), address) }); i >= 0 {
-		target.Repository.Url, target.Login = s.targets[i].Repository.GetUrl(), s.targets[i].Login
+		target.Repository.Url = s.targets[i].Repository.GetUrl()
+		target.Login = s.targets[i].Login
 	} else if !s.Config.Once && address == written && s.Config.CredentialFor(parsed).URL == "" {
 		return target, fmt.Errorf("the installation may not read %s; name it under repositories, credentials or mirrors in its configuration", weburl.Display(parsed))
 	}

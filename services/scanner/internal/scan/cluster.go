@@ -98,7 +98,8 @@ func (s *scanner) observedFor(ctx context.Context, target config.Target) (map[st
 			Watch: cluster.Watch(), Blob: head.GetContentsBlob(), TakesUpdates: cluster.Write.Updates, IsExpected: len(s.targets) == 1 || governs(target, cluster),
 			IsGoverned: governs(target, cluster) || cluster.Repository == "" && target.Repository.GetId() == s.targets[0].Repository.GetId(),
 		}
-		if o.Contents, err = bus.GetBlob[*pawlv1.ClusterContents](ctx, s.Bus, o.Blob); err != nil {
+		o.Contents, err = bus.GetBlob[*pawlv1.ClusterContents](ctx, s.Bus, o.Blob)
+		if err != nil {
 			return nil, err
 		}
 		all[cluster.Name] = o
@@ -121,7 +122,8 @@ func (s *scanner) sweepForContents(ctx context.Context, seen map[string]string, 
 	hasChanged := false
 	for _, entry := range s.Config.Clusters {
 		blob := bus.Observations.In(s.view, entry.Value.Name).GetContentsBlob()
-		hasChanged, seen[entry.Value.Name] = hasChanged || seen[entry.Value.Name] != blob, blob
+		hasChanged = hasChanged || seen[entry.Value.Name] != blob
+		seen[entry.Value.Name] = blob
 	}
 	if !hasChanged || willSweep || s.Config.Once {
 		return nil
@@ -133,7 +135,8 @@ func (s *scanner) sweepForContents(ctx context.Context, seen map[string]string, 
 // forgetClusters drops what is known of one that is no longer observed, or no longer in that way.
 func (s *scanner) forgetClusters(ctx context.Context) error {
 	for _, name := range bus.Observations.IDs(s.view) {
-		cluster, wasAlerts := s.Config.Cluster(name), bus.Observations.In(s.view, name).GetWatch() == pawlv1.Watch_WATCH_ALERTS
+		cluster := s.Config.Cluster(name)
+		wasAlerts := bus.Observations.In(s.view, name).GetWatch() == pawlv1.Watch_WATCH_ALERTS
 		if cluster.Name != "" && (wasAlerts || cluster.Watch() != pawlv1.Watch_WATCH_ALERTS) {
 			continue
 		}

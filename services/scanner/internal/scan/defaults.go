@@ -65,7 +65,8 @@ func (c *chartDefaults) forgetFailures() {
 func (c *chartDefaults) start(chart *pawlv1.ArchiveWant, valuesFiles []string) func(context.Context) (*doc.Node, error) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
-	key, clock := fmt.Sprintf("%s %q", chart.GetId(), valuesFiles), c.scanner.Clock
+	key := fmt.Sprintf("%s %q", chart.GetId(), valuesFiles)
+	clock := c.scanner.Clock
 	f := c.fetches[key]
 	if f == nil || f.hasEnded() && f.err != nil && clock.Since(f.started) > time.Minute {
 		maps.DeleteFunc(c.fetches, func(_ string, old *defaultsFetch) bool { return clock.Since(old.started) > archiveLifetime })

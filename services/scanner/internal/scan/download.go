@@ -34,7 +34,8 @@ func (s *scanner) archiveDisk() archives.Disk { return archives.Disk{Dir: s.Dir}
 // diskName leaves out an index's digest, so that the copy can be found when the index no longer has the version.
 // A registry's digest is in a want only if git has it.
 func (s *scanner) diskName(want *pawlv1.ArchiveWant, version string) string {
-	from, digest := want.GetSource(), ""
+	from := want.GetSource()
+	digest := ""
 	if from.GetKind() == pawlv1.SourceKind_SOURCE_KIND_OCI {
 		digest = want.GetDigest()
 	}
@@ -146,7 +147,8 @@ func (s *scanner) resolve(ctx context.Context, want *pawlv1.ArchiveWant) (*pawlv
 	from := want.GetSource()
 	version := &pawlv1.Version{Version: cmp.Or(want.GetVersion(), "latest"), Digest: want.GetDigest(), Url: want.GetUrl()}
 	if field := want.GetField(); field != pawlv1.PinField_PIN_FIELD_UNSPECIFIED && field != pawlv1.PinField_PIN_FIELD_TAG {
-		name, known := source.CatalogName(from, want.GetChart()), s.disk.Load(s.fetcher.URL(from))
+		name := source.CatalogName(from, want.GetChart())
+		known := s.disk.Load(s.fetcher.URL(from))
 		listing, err := s.fetcher.List(ctx, from, []string{name}, known)
 		if err != nil {
 			return nil, errors.New(err.Error()) // whatever the status, it says nothing of this version

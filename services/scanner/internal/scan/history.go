@@ -34,7 +34,8 @@ func (s *scanner) serveHistoryWants(ctx context.Context, queued map[string]strin
 	askers := slices.DeleteFunc(bus.Wants.IDs(s.view), func(id string) bool { return bus.Wants.In(s.view, id).GetHistoryBlob() == "" })
 	maps.DeleteFunc(queued, func(asker, _ string) bool { return !slices.Contains(askers, asker) })
 	for _, asker := range askers {
-		want, head := bus.Wants.In(s.view, asker).GetHistoryBlob(), bus.Histories.In(s.view, asker)
+		want := bus.Wants.In(s.view, asker).GetHistoryBlob()
+		head := bus.Histories.In(s.view, asker)
 		latest := bus.Inventories.In(s.view, head.GetRepositoryId())
 		if attempt := fmt.Sprint(want, head.GetWantBlob(), latest.GetSweep()); answers(head, want, latest) {
 			delete(queued, asker)
@@ -92,7 +93,8 @@ func (s *scanner) readHistory(ctx context.Context, asker string) error {
 	if err != nil || found.GetShallow() {
 		head.FaultyIn = latest.GetSweep()
 	}
-	if head.HistoryBlob, err = s.Bus.PutBlob(ctx, found); err != nil {
+	head.HistoryBlob, err = s.Bus.PutBlob(ctx, found)
+	if err != nil {
 		return err
 	}
 	_, err = bus.Histories.Swap(ctx, s.Bus, asker, head, revision)

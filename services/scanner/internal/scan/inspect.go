@@ -37,7 +37,8 @@ func (s *scanner) inspect(ctx context.Context, catalogs *pawlv1.Catalogs, wants 
 			group.Go(func() error {
 				err := s.inspectTag(ctx, catalogs.GetSource(), version, digests[version.GetVersion()], builds[version.GetVersion()])
 				if err != nil {
-					version.DigestError, version.Gone = text.Line(err.Error()), fetch.FaultOf(err) == pawlv1.ArchiveFault_ARCHIVE_FAULT_MISSING
+					version.DigestError = text.Line(err.Error())
+					version.Gone = fetch.FaultOf(err) == pawlv1.ArchiveFault_ARCHIVE_FAULT_MISSING
 				}
 				return nil
 			})
@@ -60,7 +61,8 @@ func (s *scanner) inspectTag(ctx context.Context, from *pawlv1.Source, version *
 		if err != nil {
 			return err
 		}
-		if version.Inspected = true; !built.IsZero() {
+		version.Inspected = true
+		if !built.IsZero() {
 			version.Created = timestamppb.New(built)
 		}
 	}
@@ -69,11 +71,13 @@ func (s *scanner) inspectTag(ctx context.Context, from *pawlv1.Source, version *
 
 // wantedOf returns the tags whose digest, and whose build time, is wanted.
 func wantedOf(listed []*pawlv1.Version, wants []*pawlv1.DigestWant) (digests, builds map[string]bool) {
-	digests, builds = map[string]bool{}, map[string]bool{}
+	digests = map[string]bool{}
+	builds = map[string]bool{}
 	for _, want := range wants {
 		terms, err := policy.ParseImage(want.GetImagePolicy())
 		if err != nil || !terms.IsPattern() {
-			digests[want.GetTag()], builds[want.GetTag()] = true, builds[want.GetTag()] || want.GetCreated()
+			digests[want.GetTag()] = true
+			builds[want.GetTag()] = builds[want.GetTag()] || want.GetCreated()
 			continue
 		}
 		builds[want.GetTag()] = true

@@ -39,7 +39,8 @@ func (s *scanner) amendCluster(ctx context.Context, cluster config.Cluster, chan
 		if stored == nil && s.Config.Once {
 			before = s.recallLedger(cluster, head)
 		}
-		head.Cluster, head.Watch = cluster.Name, cluster.Watch()
+		head.Cluster = cluster.Name
+		head.Watch = cluster.Watch()
 		after, err := change(head, before)
 		if err == nil && after != nil && (after != before || head.GetLedgerBlob() == "") {
 			head.LedgerBlob, err = s.Bus.PutBlob(ctx, after)
@@ -50,7 +51,8 @@ func (s *scanner) amendCluster(ctx context.Context, cluster config.Cluster, chan
 		if s.Config.Once && head.GetError() == "" {
 			s.rememberLedger(cluster, head, after)
 		}
-		if _, err = bus.Observations.Swap(ctx, s.Bus, cluster.Name, head, revision); !errors.Is(err, bus.ErrConflict) {
+		_, err = bus.Observations.Swap(ctx, s.Bus, cluster.Name, head, revision)
+		if !errors.Is(err, bus.ErrConflict) {
 			return err
 		}
 	}
@@ -68,12 +70,16 @@ func (s *scanner) recordObservation(ctx context.Context, cluster config.Cluster,
 			return nil, errUnknownObservation
 		}
 		if !isSame {
-			head.Digest, head.Session, head.Error = digest, o.GetSession(), text.Cut(text.Line(o.GetError()), 400)
+			head.Digest = digest
+			head.Session = o.GetSession()
+			head.Error = text.Cut(text.Line(o.GetError()), 400)
 		}
 		if head.GetError() != "" {
 			return before, nil
 		}
-		if head.HeardAt, head.FreshUntil = timestamppb.New(visit.Now), timestamppb.New(visit.Now.Add(cluster.Freshness())); isSame {
+		head.HeardAt = timestamppb.New(visit.Now)
+		head.FreshUntil = timestamppb.New(visit.Now.Add(cluster.Freshness()))
+		if isSame {
 			return before, nil
 		}
 		var contentsErr, upkeepErr error

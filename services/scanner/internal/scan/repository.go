@@ -66,7 +66,8 @@ func (s *scanner) readRepository(ctx context.Context, id string) error {
 		return err
 	}
 	if head.GetSweep() < demand.GetSweep() {
-		if head, err = s.nextLoggedHead(ctx, s.targets[i], demand, head); err != nil {
+		head, err = s.nextLoggedHead(ctx, s.targets[i], demand, head)
+		if err != nil {
 			return err
 		}
 		if _, err := bus.Inventories.Swap(ctx, s.Bus, id, head, revision); err != nil {
@@ -93,14 +94,20 @@ func (s *scanner) nextHead(ctx context.Context, target config.Target, demand *pa
 		return nil, ctx.Err()
 	}
 	if err != nil {
-		head.Revision, head.InventoryBlob, head.Needs, head.ChartBlobs = previous.GetRevision(), previous.GetInventoryBlob(), previous.GetNeeds(), previous.GetChartBlobs()
+		head.Revision = previous.GetRevision()
+		head.InventoryBlob = previous.GetInventoryBlob()
+		head.Needs = previous.GetNeeds()
+		head.ChartBlobs = previous.GetChartBlobs()
 		telemetry.Fail(ctx, err.Error())
-		if head.Error = text.Line(err.Error()); head.GetError() != previous.GetError() {
+		head.Error = text.Line(err.Error())
+		if head.GetError() != previous.GetError() {
 			s.Log.WarnContext(ctx, "cannot read the repository", "repository", target.Repository.GetName(), "error", head.GetError())
 		}
 		return head, nil
 	}
-	head.Revision, head.InventoryBlob, head.ChartBlobs = result.revision, result.blob, result.charts
+	head.Revision = result.revision
+	head.InventoryBlob = result.blob
+	head.ChartBlobs = result.charts
 	head.Claims = result.claims
 	head.Needs = lists.Map(result.needs, func(need *pawlv1.SourceNeed) *pawlv1.SourceNeed {
 		sweep := max(demand.GetAllSources(), demand.GetSources()[need.GetSource().GetId()])
@@ -151,7 +158,8 @@ func (s *scanner) build(ctx context.Context, target config.Target) (built, error
 		reading, span := s.Telemetry.Start(ctx, "build")
 		found, err := readInventory(reading, s.readers[id], tree)
 		s.Telemetry.Add(ctx, telemetry.Builds, s.readers[id].TakeBuildCount(), telemetry.Repository.String(target.Repository.GetName()))
-		if span.Finish(err); err != nil {
+		span.Finish(err)
+		if err != nil {
 			return err
 		}
 		result = built{revision: tree.Revision(), clusters: clusters, needs: needsOf(found), isProvisional: found.GetProvisional()}
@@ -184,12 +192,14 @@ func valueOptionsOf(env service.Env) values.Options {
 }
 
 func (s *scanner) newReaders() map[string]*inventory.Reader {
-	env, targets := s.Env, s.targets
+	env := s.Env
+	targets := s.targets
 	readers := map[string]*inventory.Reader{}
 	for _, target := range targets {
 		url := target.Repository.GetUrl()
 		reader := &inventory.Reader{URL: url, Adopts: env.Config.Adopt, Options: s.valueOptions}
-		if reader.Keep = s.keepChart; !env.Config.NoRounds || env.Config.ReadsDefaults {
+		reader.Keep = s.keepChart
+		if !env.Config.NoRounds || env.Config.ReadsDefaults {
 			reader.Defaults = s.defaults.start
 		}
 		for _, other := range targets {
@@ -211,7 +221,8 @@ func needsOf(found *pawlv1.Inventory) []*pawlv1.SourceNeed {
 	byID := map[string]*pawlv1.SourceNeed{}
 	add := func(from *pawlv1.Source, chart string) {
 		need := cmp.Or(byID[from.GetId()], &pawlv1.SourceNeed{Source: from})
-		byID[from.GetId()], need.Charts = need, append(need.Charts, source.CatalogName(from, chart))
+		byID[from.GetId()] = need
+		need.Charts = append(need.Charts, source.CatalogName(from, chart))
 	}
 	for _, release := range found.GetReleases() {
 		if release.GetSource() != nil {

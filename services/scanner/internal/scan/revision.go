@@ -24,7 +24,8 @@ func (a *api) ReadRevision(ctx context.Context, request *pawlv1.ReadRevisionRequ
 	if request.GetRef() == "" {
 		return nil, status.Error(codes.InvalidArgument, "a branch, a tag or a commit is needed")
 	}
-	target, revision := targets[0], repo.Revision{Name: request.GetRef()}
+	target := targets[0]
+	revision := repo.Revision{Name: request.GetRef()}
 	own := a.readers[target.Repository.GetId()]
 	if commitHash.MatchString(request.GetRef()) {
 		revision = repo.Revision{Commit: request.GetRef(), Name: target.Repository.GetBranch()}

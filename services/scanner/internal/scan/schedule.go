@@ -57,7 +57,8 @@ func raise(demand *pawlv1.Demand, number uint64, scope scope) {
 		demand.Forced = number
 	}
 	if scope.allSources {
-		demand.AllSources, demand.Sources = number, nil
+		demand.AllSources = number
+		demand.Sources = nil
 	}
 	for _, id := range scope.sourceIDs {
 		if demand.Sources == nil {
@@ -77,8 +78,11 @@ func (s *scanner) schedule(ctx context.Context) error {
 		defer ticker.Stop()
 		ticks = ticker.Chan()
 	}
-	outcomes, wants, histories := map[string]*pawlv1.Outcome{}, map[string]*pawlv1.Wants{}, map[string]string{}
-	contents, tendings := map[string]string{}, map[string]string{}
+	outcomes := map[string]*pawlv1.Outcome{}
+	wants := map[string]*pawlv1.Wants{}
+	histories := map[string]string{}
+	contents := map[string]string{}
+	tendings := map[string]string{}
 	if err := errors.Join(s.forgetOthers(ctx), s.forgetClusters(ctx)); err != nil {
 		return err
 	}
@@ -137,8 +141,10 @@ func (s *scanner) answerOutcome(ctx context.Context, target config.Target, seen 
 // answerTending does the same after pull requests have changed. A single command asks for that itself.
 func (s *scanner) answerTending(ctx context.Context, target config.Target, seen map[string]string) error {
 	id := target.Repository.GetId()
-	tending, before := bus.Requests.In(s.view, id).GetTending(), seen[id]
-	if seen[id] = tending.GetRound().GetId(); seen[id] == before || tending.GetStreak() == 0 || s.Config.Once {
+	tending := bus.Requests.In(s.view, id).GetTending()
+	before := seen[id]
+	seen[id] = tending.GetRound().GetId()
+	if seen[id] == before || tending.GetStreak() == 0 || s.Config.Once {
 		return nil
 	}
 	return s.readAgain(ctx, target)
@@ -163,7 +169,8 @@ func (s *scanner) outdatesInventory(outcome *pawlv1.Outcome) bool {
 
 // serveDigestWants queues the sources in each asker's wants, when those have changed since they were seen.
 func (s *scanner) serveDigestWants(ctx context.Context, seen map[string]*pawlv1.Wants) error {
-	askers, traces := bus.Wants.IDs(s.view), map[string]string{}
+	askers := bus.Wants.IDs(s.view)
+	traces := map[string]string{}
 	maps.DeleteFunc(seen, func(asker string, _ *pawlv1.Wants) bool { return !slices.Contains(askers, asker) })
 	for _, asker := range askers {
 		if wants := bus.Wants.In(s.view, asker); wants != seen[asker] {

@@ -66,7 +66,8 @@ func (s *scanner) scanSource(ctx context.Context, id string) error {
 		return ctx.Err()
 	}
 	if current != nil {
-		if head.CatalogsBlob, err = s.Bus.PutBlob(ctx, current); err != nil {
+		head.CatalogsBlob, err = s.Bus.PutBlob(ctx, current)
+		if err != nil {
 			return err
 		}
 	}
@@ -147,16 +148,21 @@ func (s *scanner) refresh(ctx context.Context, o order, head *pawlv1.SourceHead,
 }
 
 func (s *scanner) list(ctx context.Context, head *pawlv1.SourceHead, previous *pawlv1.Catalogs) *pawlv1.Catalogs {
-	started, names := s.Clock.Now(), catalog.Names(previous, head.GetCharts())
+	started := s.Clock.Now()
+	names := catalog.Names(previous, head.GetCharts())
 	listing, err := s.fetcher.List(ctx, head.GetSource(), names, previous)
-	if s.countScan(ctx, listing, err); err != nil {
+	s.countScan(ctx, listing, err)
+	if err != nil {
 		s.recordFailure(ctx, head, err, started)
 		return previous
 	}
 	if head.GetError() != "" {
 		s.Log.InfoContext(ctx, "the source answers again", "source", head.GetSource().GetAddress())
 	}
-	head.Error, head.Failures, head.RetryAt, head.LastSuccess = "", 0, nil, timestamppb.New(s.Clock.Now())
+	head.Error = ""
+	head.Failures = 0
+	head.RetryAt = nil
+	head.LastSuccess = timestamppb.New(s.Clock.Now())
 	if listing == nil {
 		return previous
 	}

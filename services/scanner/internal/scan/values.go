@@ -31,8 +31,11 @@ func (a *api) GetValues(ctx context.Context, request *pawlv1.GetValuesRequest) (
 		if err != nil {
 			return nil, err
 		}
-		if all, matches = append(all, each.Releases...), append(matches, each.Matches...); len(each.Matches) > 0 {
-			answer, holders = each, append(holders, target)
+		all = append(all, each.Releases...)
+		matches = append(matches, each.Matches...)
+		if len(each.Matches) > 0 {
+			answer = each
+			holders = append(holders, target)
 		}
 	}
 	if len(matches) != 1 {
@@ -40,7 +43,8 @@ func (a *api) GetValues(ctx context.Context, request *pawlv1.GetValuesRequest) (
 	}
 	if answer.Wanted != nil {
 		query.Chart = a.fetchChart(ctx, answer.Wanted)
-		if answer, err = a.ask(ctx, holders[0], query); err == nil && answer.Response == nil {
+		answer, err = a.ask(ctx, holders[0], query)
+		if err == nil && answer.Response == nil {
 			err = status.Error(codes.Aborted, "the release changed while its chart was fetched; ask again")
 		}
 	}

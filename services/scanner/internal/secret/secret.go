@@ -46,7 +46,8 @@ func Load(dir string) (Masker, error) {
 	name := filepath.Join(dir, "stand-in.key")
 	key, err := os.ReadFile(name)
 	if errors.Is(err, fs.ErrNotExist) {
-		if err = create(name); err == nil {
+		err = create(name)
+		if err == nil {
 			key, err = os.ReadFile(name)
 		}
 	}

@@ -16,7 +16,8 @@ func FuzzALiteralArrivesWholeAtItsTargetPath(f *testing.F) {
 		if checkTargetPath(path) != nil || !utf8.ValidString(content) || content == "" {
 			return
 		}
-		got, want := tree{}, tree{}
+		got := tree{}
+		want := tree{}
 		if err := errors.Join(assign(got, path, content, true), assign(want, path, "*", false)); err != nil {
 			t.Fatal(err)
 		}

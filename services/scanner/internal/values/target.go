@@ -63,7 +63,8 @@ func (r *reading) setPath(ref reference, content *doc.Node, isSecret bool) error
 	if assign(alone, "x", content.Value, ref.isLiteral) != nil {
 		return errSetSyntax
 	}
-	text, isLiteral := content.Value, ref.isLiteral
+	text := content.Value
+	isLiteral := ref.isLiteral
 	if isSecret && len(alone) > 1 && !r.Masker.Reveal {
 		// Flux takes the text after a comma for further keys, and keys are shown.
 		r.unknown(ref, "has a comma, so Flux splits it into further keys, which are not shown; literal: true takes it as it is")
@@ -78,7 +79,8 @@ func (r *reading) setPath(ref reference, content *doc.Node, isSecret bool) error
 	r.publicLayers = append(r.publicLayers, freeze(pathAlone))
 	markers := files.Markers(strings.TrimPrefix(content.Marked, files.TracedYAML(content)))
 	adopt(r.result, func(leaf *doc.Node) *doc.Node {
-		if leaf.Marked = leaf.Value + markers; isSecret {
+		leaf.Marked = leaf.Value + markers
+		if isSecret {
 			return r.Masker.Mask(leaf)
 		}
 		return leaf

@@ -158,7 +158,8 @@ func (r *reading) readInput(ref reference) {
 		r.unknown(ref, "is unknown, as it is not in git"+r.generatedHint(ref.id))
 		return
 	}
-	if r.AreLive = r.AreLive || input.IsLive; input.IsAbsent {
+	r.AreLive = r.AreLive || input.IsLive
+	if input.IsAbsent {
 		if !ref.isOptional {
 			r.fail(ref.node, fmt.Sprintf("%s is neither in git nor in the cluster", ref.id))
 		}

@@ -80,7 +80,8 @@ func (b *bench) small() {
 }
 
 func (b *bench) tenfold() {
-	cold, fleet := b.coldTime(), reference.New(b, reference.Tenfold)
+	cold := b.coldTime()
+	fleet := reference.New(b, reference.Tenfold)
 	used := b.apply(fleet)
 	b.compare(fleet, used, 0)
 	b.expect(used.wall <= 10*cold, "10 times", "%.1f times as long as 450", used.wall.Seconds()/cold.Seconds())
@@ -96,7 +97,9 @@ func (b *bench) hundredfold() {
 
 // warm takes turns with a cold apply, as a machine's speed drifts by more than this target's margin.
 func (b *bench) warm() {
-	fleet, other, env := reference.New(b, reference.Standard), reference.New(b, reference.Standard), world.Env(b.TempDir())
+	fleet := reference.New(b, reference.Standard)
+	other := reference.New(b, reference.Standard)
+	env := world.Env(b.TempDir())
 	b.decide("plan", fleet, env, false)
 	var applies []usage
 	used := b.repeat(func(isWatched bool) usage {
@@ -109,7 +112,8 @@ func (b *bench) warm() {
 	fmt.Printf("  Pawl planned them again: %s\n", used)
 	b.expect(used.wall <= cold/4, "25%", "%.1f%% of the cold %.2f s", 100*used.wall.Seconds()/cold.Seconds(), cold.Seconds())
 	collector := world.NewCollector(b)
-	if b.decide("plan", fleet, append(env, "OTEL_EXPORTER_OTLP_ENDPOINT="+collector.HTTP), false); !collector.HasMetric("pawl_judge_duration") {
+	b.decide("plan", fleet, append(env, "OTEL_EXPORTER_OTLP_ENDPOINT="+collector.HTTP), false)
+	if !collector.HasMetric("pawl_judge_duration") {
 		b.Fatalf("no metrics arrived")
 	}
 	rendered := collector.HasMetric("pawl_preflight_duration")
@@ -119,7 +123,8 @@ func (b *bench) warm() {
 // index compares a plan of one release from a large index with the same from one of 1 MB.
 func (b *bench) index() {
 	plan := func(size int) usage {
-		fleet, dir := reference.New(b, reference.Shape{BigIndex: size, Clusters: 1}), b.TempDir()
+		fleet := reference.New(b, reference.Shape{BigIndex: size, Clusters: 1})
+		dir := b.TempDir()
 		world.Files{"charts.yaml": world.HelmRepository(fleet.Repositories[0].URL), "app.yaml": world.HelmRelease("app-00", reference.Target, "chart=~1.4")}.Write(b, dir)
 		return b.repeat(func(isWatched bool) usage {
 			command := exec.Command(b.program("pawl"), "plan", "--exit-code", filepath.Clean(dir))
@@ -128,7 +133,8 @@ func (b *bench) index() {
 			return used
 		})
 	}
-	small, large := plan(0), plan(100_000_000)
+	small := plan(0)
+	large := plan(100_000_000)
 	b.expect(large.cpu-small.cpu < time.Second, "1 s", "100 MB cost %.2f s of CPU more", (large.cpu - small.cpu).Seconds())
 	b.expect(large.largest-small.largest < 100, "100 MiB", "and %d MiB more", large.largest-small.largest)
 }

@@ -9,7 +9,8 @@ import (
 
 // history compares the fleet with overlays to the same fleet after 5,000 commits.
 func (b *bench) history() {
-	short, long := reference.New(b, reference.WithOverlays), reference.New(b, reference.WithHistory)
+	short := reference.New(b, reference.WithOverlays)
+	long := reference.New(b, reference.WithHistory)
 	apply := func(fleet *reference.Fleet) usage { return b.applyOnce(fleet, false) }
 	cold := b.pairedRatio("cold apply", short, long, apply)
 	b.expect(cold <= 2, "2 times", "with the history, a cold run takes %.2f times as long", cold)

@@ -41,12 +41,14 @@ var rows = []row{
 var asked = []row{{"hundredfold", (*bench).hundredfold}, {"heavy", (*bench).heavy}}
 
 func main() {
-	b, whole := &bench{Stage: &world.Stage{Name: "bench"}}, &world.Stage{Name: "bench"}
+	b := &bench{Stage: &world.Stage{Name: "bench"}}
+	whole := &world.Stage{Name: "bench"}
 	flag.StringVar(&b.renovate, "renovate", "", "Renovate's `program`; without it, nothing is compared with it")
 	flag.StringVar(&b.bin, "bin", "", "a `directory` with Pawl's programs, instead of building them")
 	flag.IntVar(&b.runs, "runs", 5, "how many `times` Pawl is timed; the median counts")
 	flag.Parse()
-	chosen, all := rows, slices.Concat(rows, asked)
+	chosen := rows
+	all := slices.Concat(rows, asked)
 	if flag.NArg() > 0 {
 		chosen = slices.DeleteFunc(all, func(r row) bool { return !slices.Contains(flag.Args(), r.name) })
 	}
@@ -64,7 +66,8 @@ func main() {
 		r.measure(b)
 		b.Clear()
 	}
-	if whole.Clear(); b.missed > 0 {
+	whole.Clear()
+	if b.missed > 0 {
 		fmt.Printf("\nTargets missed: %d\n", b.missed)
 		os.Exit(1)
 	}
@@ -83,7 +86,8 @@ func (b *bench) program(name string) string { return filepath.Join(b.bin, name) 
 func (b *bench) expect(isMet bool, target, format string, args ...any) {
 	verdict := "met"
 	if !isMet {
-		verdict, b.missed = "MISSED", b.missed+1
+		verdict = "MISSED"
+		b.missed = b.missed + 1
 	}
 	fmt.Printf("  %-6s  %-58s  target: %s\n", verdict, fmt.Sprintf(format, args...), target)
 }

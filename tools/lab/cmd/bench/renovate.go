@@ -43,17 +43,20 @@ func (r renovateReport) updates() (found int) {
 // lookUp has Renovate find the updates, in a checkout that it is spared making. It edits, renders and pushes nothing.
 func (b *bench) lookUp(fleet *reference.Fleet) usage {
 	fleet.Reset()
-	home, checkout := b.TempDir(), b.TempDir()
+	home := b.TempDir()
+	checkout := b.TempDir()
 	world.Git(b, checkout, "clone", "--quiet", fleet.Remote.Dir, ".")
 	world.Files{"config.json": renovateConfig}.Write(b, home)
 	file := filepath.Join(home, "report.json")
 	command := exec.Command(b.renovate, "--platform=local", "--dry-run=lookup", "--report-type=file", "--report-path="+file, "--base-dir="+home)
-	command.Dir, command.Env = checkout, append(world.Env(home), "RENOVATE_CONFIG_FILE="+filepath.Join(home, "config.json"))
+	command.Dir = checkout
+	command.Env = append(world.Env(home), "RENOVATE_CONFIG_FILE="+filepath.Join(home, "config.json"))
 	used, _ := b.run(command, false)
 	content, err := os.ReadFile(file)
 	world.Must(b, err)
 	var report renovateReport
-	if world.Must(b, json.Unmarshal(content, &report)); report.updates() != fleet.Releases() {
+	world.Must(b, json.Unmarshal(content, &report))
+	if report.updates() != fleet.Releases() {
 		b.Fatalf("Renovate found %d of %d updates", report.updates(), fleet.Releases())
 	}
 	fmt.Printf("  Renovate looked up %d updates: %.2f s, %.2f s of CPU\n", report.updates(), used.wall.Seconds(), used.cpu.Seconds())

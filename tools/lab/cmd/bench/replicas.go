@@ -14,7 +14,8 @@ import (
 // replicas runs one and two in turns, as warm does, and takes the pair with the median ratio.
 func (b *bench) replicas() {
 	type rates struct{ one, two float64 }
-	fleet, pairs := reference.New(b, reference.Tenfold), []rates(nil)
+	fleet := reference.New(b, reference.Tenfold)
+	pairs := []rates(nil)
 	for range b.runs {
 		pairs = append(pairs, rates{b.preflightRate(fleet, 1), b.preflightRate(fleet, 2)})
 	}
@@ -49,10 +50,12 @@ func (b *bench) preflightRate(fleet *reference.Fleet, replicas int) float64 {
 			done += world.Scrape(stage, address).Sum("pawl_preflight_duration_seconds_count")
 		}
 		if doneAtFirst == 0 {
-			first, doneAtFirst = time.Now(), done
+			first = time.Now()
+			doneAtFirst = done
 			continue
 		}
-		rate, left := (done-doneAtFirst)/time.Since(first).Seconds(), float64(fleet.Releases())-done
+		rate := (done - doneAtFirst) / time.Since(first).Seconds()
+		left := float64(fleet.Releases()) - done
 		if left <= 0 {
 			return rate
 		}

@@ -29,7 +29,8 @@ type installation struct {
 func (b *bench) running() {
 	shape := reference.Tenfold
 	shape.HasSolo = true
-	i, home := &installation{bench: b, fleet: reference.New(b, shape)}, b.TempDir()
+	i := &installation{bench: b, fleet: reference.New(b, shape)}
+	home := b.TempDir()
 	world.Files{"config.yaml": "interval: 1h\nwebhooks: [{name: ci, kind: generic, secret: " + hookSecret + "}]\n"}.Write(b, home)
 	i.up = world.Start(b, world.Env(home), b.program("pawl"), "up", i.fleet.Remote.Address, "--config", filepath.Join(home, "config.yaml"), "--listen", "127.0.0.1:0", "--http", "127.0.0.1:0")
 	for i.settle(); i.fleet.Updated() < i.fleet.Releases(); {
@@ -57,18 +58,22 @@ type work struct {
 func (i *installation) during(act func()) work {
 	count := func() (w work) {
 		for _, r := range i.fleet.Repositories {
-			w.indexRequests, w.downloads = w.indexRequests+r.Count(""), w.downloads+r.Downloads()
+			w.indexRequests = w.indexRequests + r.Count("")
+			w.downloads = w.downloads + r.Downloads()
 		}
 		metrics := world.Scrape(i, i.up.Address(i, "http"))
-		w.listings, w.gitRequests = i.fleet.Remote.Count("/info/refs"), i.fleet.Remote.Count("")
-		w.builds, w.renders = int(metrics.Sum("pawl_builds_total")), int(metrics.Sum("pawl_preflight_duration_seconds_count"))
+		w.listings = i.fleet.Remote.Count("/info/refs")
+		w.gitRequests = i.fleet.Remote.Count("")
+		w.builds = int(metrics.Sum("pawl_builds_total"))
+		w.renders = int(metrics.Sum("pawl_preflight_duration_seconds_count"))
 		return w
 	}
 	before := count()
 	act()
 	started := time.Now()
 	i.settle()
-	took, after := time.Since(started), count()
+	took := time.Since(started)
+	after := count()
 	return work{
 		after.indexRequests - before.indexRequests, after.downloads - before.downloads, after.listings - before.listings,
 		after.gitRequests - before.gitRequests, after.builds - before.builds, after.renders - before.renders, took,
@@ -94,7 +99,8 @@ func (i *installation) touchOneCluster() {
 func (i *installation) webhooks() {
 	pushed := make(chan time.Time, 1)
 	i.fleet.Remote.Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
-		if next.ServeHTTP(w, r); strings.HasSuffix(r.URL.Path, world.PushSuffix) {
+		next.ServeHTTP(w, r)
+		if strings.HasSuffix(r.URL.Path, world.PushSuffix) {
 			pushed <- time.Now()
 		}
 	})

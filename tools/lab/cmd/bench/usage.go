@@ -36,7 +36,8 @@ func (u usage) String() string {
 // run returns a program's output. Watching its memory takes CPU from it, so a run that counts for time goes unwatched.
 func (b *bench) run(command *exec.Cmd, isWatched bool) (usage, []byte) {
 	var stdout, stderr bytes.Buffer
-	command.Stdout, command.Stderr = &stdout, &stderr
+	command.Stdout = &stdout
+	command.Stderr = &stderr
 	// What the set-up has left to do must not take a core from the program.
 	debug.FreeOSMemory()
 	syscall.Sync()
@@ -75,13 +76,15 @@ func median[T any](runs []T, by func(T) float64) T {
 
 // watch samples a process and its descendants until it is stopped.
 func watch(pid int, every time.Duration) (stop func() memory) {
-	done, result := make(chan struct{}), make(chan memory)
+	done := make(chan struct{})
+	result := make(chan memory)
 	go func() {
 		var peak memory
 		for ticks := time.Tick(every); ; {
 			total := 0
 			for _, each := range family(strconv.Itoa(pid)) {
-				peak.largest, total = max(peak.largest, kibibytes(each, "status", "VmHWM:")>>10), total+kibibytes(each, "smaps_rollup", "Pss:")
+				peak.largest = max(peak.largest, kibibytes(each, "status", "VmHWM:")>>10)
+				total = total + kibibytes(each, "smaps_rollup", "Pss:")
 			}
 			peak.total = max(peak.total, total>>10)
 			select {

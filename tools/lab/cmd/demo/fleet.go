@@ -43,7 +43,8 @@ func newFleet(s world.T, charts *world.Charts) world.Files {
 	fleet := world.Files{"pawl.yaml": rules(time.Now())}
 	for _, cluster := range clusters {
 		add := func(name, content string) { fleet["clusters/"+cluster+"/"+name+".yaml"] = content }
-		isProduction, values := strings.HasPrefix(cluster, "prod"), ""
+		isProduction := strings.HasPrefix(cluster, "prod")
+		values := ""
 		if cluster == "prod-eu" {
 			values = "  values:\n    ingress:\n      class: internal\n"
 		}

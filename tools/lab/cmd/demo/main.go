@@ -30,7 +30,8 @@ func main() {
 	world.Must(s, world.Build(bin, "tools/pawl"))
 	pawl := filepath.Join(bin, "pawl")
 
-	charts, slack := world.NewCharts(s), world.NewSlack(s)
+	charts := world.NewCharts(s)
+	slack := world.NewSlack(s)
 	fleet := newFleet(s, charts)
 	remote := world.NewRemote(s, fleet)
 	const stubborn = "clusters/prod-eu/shop.yaml"

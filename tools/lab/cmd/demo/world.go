@@ -12,7 +12,8 @@ import (
 func serveWorld(s world.T, file, settings string) {
 	interrupted, stop := interruption()
 	defer stop()
-	charts, slack := world.NewCharts(s), world.NewSlack(s)
+	charts := world.NewCharts(s)
+	slack := world.NewSlack(s)
 	remote := world.NewRemote(s, newFleet(s, charts))
 	publishUpdates(s, charts)
 	slack.Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {

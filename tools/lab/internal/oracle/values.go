@@ -34,7 +34,8 @@ func Decode(t *testing.T, manifests []byte) []Object {
 		if errors.Is(err, io.EOF) {
 			return objects
 		}
-		if world.Must(t, err); o.Object != nil {
+		world.Must(t, err)
+		if o.Object != nil {
 			objects = append(objects, o)
 		}
 	}

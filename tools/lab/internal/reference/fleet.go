@@ -71,7 +71,8 @@ func New(t world.T, shape Shape) *Fleet {
 		if n == 0 {
 			r.padTo(shape.BigIndex)
 		}
-		f.Repositories, sources = append(f.Repositories, r), append(sources, strings.Replace(world.HelmRepository(r.URL), "name: charts", fmt.Sprint("name: charts-", n), 1))
+		f.Repositories = append(f.Repositories, r)
+		sources = append(sources, strings.Replace(world.HelmRepository(r.URL), "name: charts", fmt.Sprint("name: charts-", n), 1))
 	}
 	for cluster := range shape.Clusters {
 		f.addCluster(cluster, strings.Join(sources, "---\n"))

@@ -17,8 +17,10 @@ func (f *Fleet) addHistory(count int) {
 		return !strings.HasSuffix(name, "/release.yaml")
 	})
 	f.Remote.Import("Update a tag", count, func(n int) world.Files {
-		name, turn := releases[n%len(releases)], n/len(releases)
-		from, to := fmt.Sprintf("tag: 1.4.%d\n", turn%tags), fmt.Sprintf("tag: 1.4.%d\n", (turn+1)%tags)
+		name := releases[n%len(releases)]
+		turn := n / len(releases)
+		from := fmt.Sprintf("tag: 1.4.%d\n", turn%tags)
+		to := fmt.Sprintf("tag: 1.4.%d\n", (turn+1)%tags)
 		f.Files[name] = strings.Replace(f.Files[name], from, to, 1)
 		return world.Files{name: f.Files[name]}
 	})

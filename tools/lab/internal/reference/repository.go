@@ -60,7 +60,8 @@ func (r *Repository) serve(w http.ResponseWriter, request *http.Request) {
 	if request.URL.Path == "/index.yaml" {
 		// The index only grows.
 		content = r.index.Bytes()
-		if w.Header().Set("ETag", fmt.Sprintf(`"%d"`, len(content))); request.Header.Get("If-None-Match") != w.Header().Get("ETag") {
+		w.Header().Set("ETag", fmt.Sprintf(`"%d"`, len(content)))
+		if request.Header.Get("If-None-Match") != w.Header().Get("ETag") {
 			r.downloads++
 		}
 	}

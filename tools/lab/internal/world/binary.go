@@ -41,7 +41,10 @@ func Run(t T, dir, program string, args ...string) Result {
 	t.Helper()
 	var stdout, stderr bytes.Buffer
 	command := exec.Command(program, args...)
-	command.Dir, command.Env, command.Stdout, command.Stderr = dir, Env(t.TempDir()), &stdout, &stderr
+	command.Dir = dir
+	command.Env = Env(t.TempDir())
+	command.Stdout = &stdout
+	command.Stderr = &stderr
 	err := command.Run()
 	if _, exited := errors.AsType[*exec.ExitError](err); !exited {
 		Must(t, err)

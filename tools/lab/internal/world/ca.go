@@ -39,10 +39,14 @@ func (ca *CA) Issue(name string) (certFile, keyFile string) {
 func (ca *CA) sign(name string, template *x509.Certificate) (*x509.Certificate, *ecdsa.PrivateKey) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	Must(ca.t, err)
-	template.Subject, template.NotBefore, template.NotAfter = pkix.Name{CommonName: name}, time.Now().Add(-time.Hour), time.Now().Add(24*time.Hour)
-	parent, signer := ca.certificate, ca.key
+	template.Subject = pkix.Name{CommonName: name}
+	template.NotBefore = time.Now().Add(-time.Hour)
+	template.NotAfter = time.Now().Add(24 * time.Hour)
+	parent := ca.certificate
+	signer := ca.key
 	if parent == nil {
-		parent, signer = template, key
+		parent = template
+		signer = key
 	}
 	signed, err := x509.CreateCertificate(rand.Reader, template, parent, key.Public(), signer)
 	Must(ca.t, err)

@@ -46,7 +46,8 @@ func (c *Charts) Publish(chart string, versions ...string) {
 func (c *Charts) PublishArchive(chart, version string, archive []byte) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
-	c.versions[chart], c.archives[chart+"-"+version+".tgz"] = append(c.versions[chart], version), archive
+	c.versions[chart] = append(c.versions[chart], version)
+	c.archives[chart+"-"+version+".tgz"] = archive
 }
 
 // Unpublish takes a version from the index, and deletes its archive.
@@ -89,7 +90,8 @@ func (c *Charts) serveIndex(w http.ResponseWriter, r *http.Request) {
 		}
 	}
 	etag := fmt.Sprintf(`"%x"`, sha256.Sum256([]byte(index.String())))
-	if w.Header().Set("ETag", etag); r.Header.Get("If-None-Match") != etag {
+	w.Header().Set("ETag", etag)
+	if r.Header.Get("If-None-Match") != etag {
 		c.downloads++
 	}
 	http.ServeContent(w, r, "index.yaml", time.Time{}, strings.NewReader(index.String()))

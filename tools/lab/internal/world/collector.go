@@ -34,7 +34,8 @@ type Span struct {
 
 // NewCollector returns one that has nothing yet.
 func NewCollector(t T) *Collector {
-	c, routes := &Collector{}, http.NewServeMux()
+	c := &Collector{}
+	routes := http.NewServeMux()
 	routes.HandleFunc("POST /v1/traces", func(w http.ResponseWriter, r *http.Request) {
 		if request := new(tracev1.ExportTraceServiceRequest); decodeOTLP(w, r, request) {
 			c.addSpans(request)
@@ -52,7 +53,8 @@ func NewCollector(t T) *Collector {
 	metricsv1.RegisterMetricsServiceServer(server, metricsService{collector: c})
 	go func() { _ = server.Serve(listener) }()
 	t.Cleanup(server.Stop)
-	c.HTTP, c.GRPC = newServer(t, routes, false).URL, "http://"+listener.Addr().String()
+	c.HTTP = newServer(t, routes, false).URL
+	c.GRPC = "http://" + listener.Addr().String()
 	return c
 }
 

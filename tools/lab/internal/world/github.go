@@ -82,7 +82,8 @@ func (g *GitHub) meter(c call, answer func(call) reply) reply {
 	c.header.Del("X-Next-Page")
 	if encoded, err := json.Marshal(got.body); err == nil && c.Method == http.MethodGet && got.status == http.StatusOK {
 		tag := fmt.Sprintf(`W/"%x"`, sha256.Sum256(append(encoded, c.header.Get("Link")...)))
-		if c.header.Set("ETag", tag); c.Header.Get("If-None-Match") == tag {
+		c.header.Set("ETag", tag)
+		if c.Header.Get("If-None-Match") == tag {
 			c.header.Del("Link")
 			return reply{status: http.StatusNotModified}
 		}
@@ -157,7 +158,9 @@ func (g *GitHub) open(c call) reply {
 }
 
 func (g *GitHub) get(_ call, p *pull) reply {
-	spelled, checks, state := g.spell(p), g.checks(p), "clean"
+	spelled := g.spell(p)
+	checks := g.checks(p)
+	state := "clean"
 	switch {
 	case p.State != Open || p.isFiller:
 		return reply{http.StatusOK, spelled}

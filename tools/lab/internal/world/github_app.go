@@ -35,7 +35,8 @@ type AppToken struct {
 func (g *GitHub) AppEntry() (entry string) {
 	g.act(func() (err error) {
 		if g.app.key == nil {
-			if g.app.key, err = rsa.GenerateKey(rand.Reader, 2048); err != nil {
+			g.app.key, err = rsa.GenerateKey(rand.Reader, 2048)
+			if err != nil {
 				return err
 			}
 		}

@@ -49,7 +49,8 @@ func NewKube(t T) *Kube {
 		"tokens.csv":   token + ",admin,admin,system:masters\n", "admin": k.kubeconfig(token),
 		"audit.yaml": "---\n{apiVersion: audit.k8s.io/v1, kind: Policy, omitStages: [ResponseStarted, ResponseComplete], rules: [{level: Metadata, userGroups: ['system:serviceaccounts']}]}",
 	}.Write(t, k.dir)
-	etcd, peer := "http://"+freeAddress(t), "http://"+freeAddress(t)
+	etcd := "http://" + freeAddress(t)
+	peer := "http://" + freeAddress(t)
 	Start(t, Env(k.dir), "etcd", "--data-dir", k.path("etcd"), "--unsafe-no-fsync", "--listen-client-urls", etcd, "--advertise-client-urls", etcd,
 		"--listen-peer-urls", peer, "--initial-advertise-peer-urls", peer, "--initial-cluster", "default="+peer)
 	_, port, _ := net.SplitHostPort(k.Address)
@@ -107,7 +108,8 @@ func (k *Kube) Kubectl(t T, input string, args ...string) string {
 	var stderr strings.Builder
 	command := k.command(args...)
 	// Without the dashes, a first document in flow style would be taken for JSON.
-	command.Stdin, command.Stderr = strings.NewReader("---\n"+input), &stderr
+	command.Stdin = strings.NewReader("---\n" + input)
+	command.Stderr = &stderr
 	output, err := command.Output()
 	if err != nil {
 		t.Fatalf("kubectl %s: %v\n%s", strings.Join(args, " "), err, stderr.String())

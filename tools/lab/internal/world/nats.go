@@ -24,7 +24,11 @@ func NewNATSWith(t T, file string) string {
 	if file != "" {
 		Must(t, options.ProcessConfigFile(file))
 	}
-	options.Host, options.Port, options.JetStream, options.StoreDir, options.NoSigs = "127.0.0.1", server.RANDOM_PORT, true, t.TempDir(), true
+	options.Host = "127.0.0.1"
+	options.Port = server.RANDOM_PORT
+	options.JetStream = true
+	options.StoreDir = t.TempDir()
+	options.NoSigs = true
 	nats, err := server.NewServer(options)
 	Must(t, err)
 	nats.Start()

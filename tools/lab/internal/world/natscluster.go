@@ -42,7 +42,8 @@ func NewNATSCluster(t T) *NATSCluster {
 	c := &NATSCluster{t: t, dir: t.TempDir()}
 	BuildNATS(t, c.dir)
 	addresses := FreeAddresses(t, 6)
-	clients, routes := addresses[:3], addresses[3:]
+	clients := addresses[:3]
+	routes := addresses[3:]
 	for i := range c.processes {
 		Files{fmt.Sprint("n", i, ".conf"): fmt.Sprintf("server_name: n%d\nlisten: %q\njetstream {store_dir: %q, sync_interval: always}\ncluster {name: pawl, listen: %q, routes: [\"nats://%s\"]}\n",
 			i, clients[i], c.store(i), routes[i], strings.Join(routes, `", "nats://`))}.Write(t, c.dir)

@@ -74,9 +74,11 @@ const manifestType = "application/vnd.oci.image.manifest.v1+json"
 
 func (r *Registry) upload(method, target, content string) (digest string) {
 	r.t.Helper()
-	request, reply := httptest.NewRequest(method, target, strings.NewReader(content)), httptest.NewRecorder()
+	request := httptest.NewRequest(method, target, strings.NewReader(content))
+	reply := httptest.NewRecorder()
 	request.Header.Set("Content-Type", manifestType)
-	if r.handler.ServeHTTP(reply, request); reply.Code != http.StatusCreated {
+	r.handler.ServeHTTP(reply, request)
+	if reply.Code != http.StatusCreated {
 		r.t.Fatalf("%s %s: %d %s", method, target, reply.Code, reply.Body)
 	}
 	return reply.Header().Get("Docker-Content-Digest")

@@ -57,7 +57,9 @@ func newRemote(t T, files Files, useTLS bool, site func(git http.Handler) http.H
 	r.Server = newServer(t, site(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		// CGI cannot pass on a chunked body.
 		body, _ := io.ReadAll(request.Body)
-		request.Body, request.ContentLength, request.TransferEncoding = io.NopCloser(bytes.NewReader(body)), int64(len(body)), nil
+		request.Body = io.NopCloser(bytes.NewReader(body))
+		request.ContentLength = int64(len(body))
+		request.TransferEncoding = nil
 		backend.ServeHTTP(w, request)
 	})), useTLS)
 	r.Address = r.URL + "/fleet.git"

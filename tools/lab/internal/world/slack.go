@@ -21,7 +21,8 @@ type Slack struct {
 func NewSlack(t T) *Slack {
 	s := &Slack{Workspace: fakeslack.New(clockwork.NewRealClock())}
 	s.Server = newServer(t, s.Workspace, false)
-	s.Webhook, s.API = s.URL+fakeslack.WebhookPath, s.URL+fakeslack.APIPath
+	s.Webhook = s.URL + fakeslack.WebhookPath
+	s.API = s.URL + fakeslack.APIPath
 	return s
 }
 

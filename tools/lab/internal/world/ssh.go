@@ -65,7 +65,9 @@ func (r *Remote) serveSession(session sshserver.Session) {
 		service = "receive-pack"
 	}
 	command := exec.Command("git", service, r.Dir)
-	command.Env, command.Stdout, command.Stderr = Env(os.DevNull), session, session.Stderr()
+	command.Env = Env(os.DevNull)
+	command.Stdout = session
+	command.Stderr = session.Stderr()
 	input, err := command.StdinPipe()
 	if err == nil {
 		go func() {

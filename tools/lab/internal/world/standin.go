@@ -158,7 +158,9 @@ func (s *StandIn) Crowd(count int, state RequestState) {
 	s.act(func() error {
 		for range count {
 			p := s.add("main", fmt.Sprint("topic-", s.next()), "Something else", "")
-			p.State, p.isFiller, p.mergedAt = state, true, s.Now()
+			p.State = state
+			p.isFiller = true
+			p.mergedAt = s.Now()
 		}
 		return nil
 	})
@@ -168,7 +170,8 @@ func (s *StandIn) Crowd(count int, state RequestState) {
 func (s *StandIn) Fork(head, title, body string) {
 	s.act(func() error {
 		p := s.add("main", head, title, body)
-		p.isFiller, p.isFork = true, true
+		p.isFiller = true
+		p.isFork = true
 		return nil
 	})
 }
@@ -191,7 +194,8 @@ func (s *StandIn) move(p *pull, from, to RequestState) error {
 	if p.State != from {
 		return fmt.Errorf("request %d is %s", p.Number, p.State)
 	}
-	p.State, p.updated = to, s.next()
+	p.State = to
+	p.updated = s.next()
 	return nil
 }
 

@@ -29,11 +29,16 @@ func (s *StandIn) catchUp() error {
 		switch tip := tips[p.Head]; {
 		case p.State != Open || p.isFiller:
 		case tip == "":
-			p.State, p.updated = Closed, s.next()
+			p.State = Closed
+			p.updated = s.next()
 		case tip != p.Commit:
-			p.Commit, p.updated = tip, s.next()
+			p.Commit = tip
+			p.updated = s.next()
 		case s.holds(tips[p.base], tip):
-			p.State, p.mergeCommit, p.mergedAt, p.updated = Merged, tip, s.Now(), s.next()
+			p.State = Merged
+			p.mergeCommit = tip
+			p.mergedAt = s.Now()
+			p.updated = s.next()
 		}
 	}
 	return nil
@@ -72,12 +77,16 @@ func (s *StandIn) merge(p *pull, method MergeMethod) error {
 	}
 	defer func() { _ = os.RemoveAll(work) }()
 	steps = append([][]string{{"clone", "--shared", "--branch", p.base, s.Dir, "."}}, steps...)
-	now, output := s.Now(), ""
+	now := s.Now()
+	output := ""
 	for _, step := range append(steps, []string{"push", "origin", "HEAD:refs/heads/" + p.base}, []string{"rev-parse", "HEAD"}) {
-		if output, err = tryGit(now.Format(time.RFC3339), work, step...); err != nil {
+		output, err = tryGit(now.Format(time.RFC3339), work, step...)
+		if err != nil {
 			return err
 		}
 	}
-	p.mergeCommit, p.mergedAt, p.method = output, now, method
+	p.mergeCommit = output
+	p.mergedAt = now
+	p.method = method
 	return s.move(p, Open, Merged)
 }

@@ -98,7 +98,8 @@ func form[F any](c call) (fields F) {
 func pageOf[E any](c call, usualSize int, entries []E, spell func(E) object) []object {
 	query := c.URL.Query()
 	size, _ := strconv.Atoi(query.Get("per_page"))
-	if size = min(size, 100); size < 1 {
+	size = min(size, 100)
+	if size < 1 {
 		size = usualSize
 	}
 	page, _ := strconv.Atoi(query.Get("page"))

@@ -16,7 +16,8 @@ func fetch(t T, method, url string, header http.Header, body string, want int) s
 	Must(t, err)
 	defer func() { _ = response.Body.Close() }()
 	answer, err := io.ReadAll(response.Body)
-	if Must(t, err); response.StatusCode != want {
+	Must(t, err)
+	if response.StatusCode != want {
 		t.Fatalf("%s %s: %s\n%s", method, url, response.Status, answer)
 	}
 	return string(answer)

@@ -58,7 +58,8 @@ func (f Files) Write(t T, dir string) {
 // ReadFiles returns all that is below dir.
 func ReadFiles(t T, dir string) Files {
 	t.Helper()
-	files, below := Files{}, os.DirFS(dir)
+	files := Files{}
+	below := os.DirFS(dir)
 	Must(t, fs.WalkDir(below, ".", func(name string, entry fs.DirEntry, err error) error {
 		if err != nil || !entry.Type().IsRegular() {
 			return err
@@ -101,7 +102,8 @@ func GitAt(t T, when, dir string, args ...string) string {
 
 func tryGit(when, dir string, args ...string) (string, error) {
 	command := exec.Command("git", append([]string{"-c", "user.name=Platform team", "-c", "user.email=platform@example.org"}, args...)...)
-	command.Dir, command.Env = dir, append(Env(os.DevNull), "GIT_COMMITTER_DATE="+when)
+	command.Dir = dir
+	command.Env = append(Env(os.DevNull), "GIT_COMMITTER_DATE="+when)
 	output, err := command.CombinedOutput()
 	if err != nil {
 		return "", fmt.Errorf("git %s: %w\n%s", strings.Join(args, " "), err, output)

@@ -56,7 +56,8 @@ func (a *app) check(ctx context.Context, s *session, base string, isStrict bool)
 	if err == nil {
 		err = receive(stream.Recv, checked.Add)
 	}
-	if s.progress.Clear(); err != nil {
+	s.progress.Clear()
+	if err != nil {
 		return err
 	}
 	return cmp.Or(ui.Print(a.printer(), checked), checked.Failure())

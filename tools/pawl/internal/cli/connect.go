@@ -66,7 +66,8 @@ func newOneShot() *local {
 // newQuestion is for a command that decides nothing.
 func newQuestion() *local {
 	l := newOneShot()
-	l.DryRun, l.NoRounds = true, true
+	l.DryRun = true
+	l.NoRounds = true
 	return l
 }
 

@@ -55,7 +55,8 @@ func currentUser() string {
 
 // control completes a command whose first argument, if any, is a release.
 func (a *app) control(command *cobra.Command, o *order, give func(ctx context.Context, s *session, args []string) (*pawlv1.Recorded, error)) *cobra.Command {
-	o.scope, o.author = &pawlv1.Scope{}, &pawlv1.Author{}
+	o.scope = &pawlv1.Scope{}
+	o.author = &pawlv1.Author{}
 	command.Flags().StringVar(&o.scope.Cluster, "cluster", "", "only in this cluster")
 	command.Flags().StringVarP(&o.author.Reason, "reason", "m", "", "why, for the record")
 	command.Flags().StringVar(&o.author.Name, "by", "", "who, for the record (default: PAWL_USER, or your login name)")
@@ -156,7 +157,8 @@ then ends only that suspension, and takes over the branch.`,
 }
 
 func (a *app) approveCommand() *cobra.Command {
-	o, request := &order{}, &pawlv1.ApproveRequest{}
+	o := &order{}
+	request := &pawlv1.ApproveRequest{}
 	command := &cobra.Command{
 		Use:   "approve RELEASE VERSION --gate GATE",
 		Short: "Let one version past a gate",
@@ -177,14 +179,18 @@ Its policy, preflight and the other gates still count.`,
 	command.Flags().BoolVar(&request.Revoke, "revoke", false, "end the version's approvals instead")
 	completeFrom(command, "gate", lists.Map(controls.Gates, controls.SpellGate)...)
 	return a.control(command, o, func(ctx context.Context, s *session, args []string) (*pawlv1.Recorded, error) {
-		request.Scope, request.Author, request.Version, request.Expires = o.scope, o.author, args[1], o.expires()
+		request.Scope = o.scope
+		request.Author = o.author
+		request.Version = args[1]
+		request.Expires = o.expires()
 		response, err := s.Approve(ctx, request)
 		return response.GetRecorded(), err
 	})
 }
 
 func (a *app) rollbackCommand() *cobra.Command {
-	o, request := &order{}, &pawlv1.RollbackRequest{}
+	o := &order{}
+	request := &pawlv1.RollbackRequest{}
 	command := &cobra.Command{
 		Use:   "rollback RELEASE",
 		Short: "Commit a release's previous version, and quarantine those above it",
@@ -208,7 +214,8 @@ going back would fail or delete data. --force goes back all the same, and the co
 		if _, err := s.Scan(ctx, &pawlv1.ScanRequest{Repository: s.repository, InventoryOnly: true}); err != nil {
 			return nil, err
 		}
-		request.Scope, request.Author = o.scope, o.author
+		request.Scope = o.scope
+		request.Author = o.author
 		response, err := s.Rollback(ctx, request)
 		return response.GetRecorded(), err
 	})

@@ -44,9 +44,11 @@ func (a *app) diff(ctx context.Context, s *session, request *pawlv1.DiffRequest)
 	if err != nil {
 		return err
 	}
-	diff, names := report.NewComparisons(), []string(nil)
+	diff := report.NewComparisons()
+	names := []string(nil)
 	for _, head := range heads {
-		request.RepositoryId, request.Sweep = head.GetRepository().GetId(), sweep
+		request.RepositoryId = head.GetRepository().GetId()
+		request.Sweep = sweep
 		releases, err := s.releases(ctx, request.GetRepositoryId(), sweep)
 		if err != nil {
 			return err
@@ -64,7 +66,8 @@ func (a *app) diff(ctx context.Context, s *session, request *pawlv1.DiffRequest)
 			return err
 		}
 	}
-	if s.progress.Clear(); len(diff.Comparisons) == 0 {
+	s.progress.Clear()
+	if len(diff.Comparisons) == 0 {
 		return noRelease(request.GetRelease(), request.GetCluster(), names)
 	}
 	return cmp.Or(ui.Print(a.printer(), diff), diff.Errors())

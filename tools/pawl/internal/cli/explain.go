@@ -44,12 +44,14 @@ func (a *app) explain(ctx context.Context, s *session, request *pawlv1.ExplainRe
 	explained := report.NewExplained()
 	s.progress.Show("Judging " + request.GetRelease())
 	for _, head := range heads {
-		request.RepositoryId, request.Sweep = head.GetRepository().GetId(), sweep
+		request.RepositoryId = head.GetRepository().GetId()
+		request.Sweep = sweep
 		if err := s.addExplanations(ctx, request, func(e *pawlv1.Explanation) { explained.Add(e, head.GetRepository().GetName()) }); err != nil {
 			return err
 		}
 	}
-	if s.progress.Clear(); len(explained.Explanations) > 0 {
+	s.progress.Clear()
+	if len(explained.Explanations) > 0 {
 		if err := ui.Print(a.printer(), explained); err != nil {
 			return err
 		}

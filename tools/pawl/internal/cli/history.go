@@ -38,7 +38,8 @@ func (s *session) history(ctx context.Context, charts []string, limit int) (*rep
 	if err != nil {
 		return nil, err
 	}
-	history, isAsked := report.NewHistory(), func(name string) bool { return strings.HasSuffix("/"+name, "/"+charts[0]) }
+	history := report.NewHistory()
+	isAsked := func(name string) bool { return strings.HasSuffix("/"+name, "/"+charts[0]) }
 	for page, err := range client.Pages(func(token string) (*pawlv1.ListEventsResponse, error) {
 		return s.ListEvents(ctx, &pawlv1.ListEventsRequest{RepositoryId: id, PageSize: 50, PageToken: token})
 	}) {

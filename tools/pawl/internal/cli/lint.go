@@ -14,7 +14,8 @@ import (
 
 func (a *app) lintCommand() *cobra.Command {
 	l := newQuestion()
-	l.ReadsDefaults, l.Unobserved = true, true
+	l.ReadsDefaults = true
+	l.Unobserved = true
 	var isStrict bool
 	command := &cobra.Command{
 		Use:   "lint [REPO]",
@@ -45,7 +46,8 @@ func (a *app) lint(ctx context.Context, s *session, isStrict bool) error {
 		if err != nil {
 			return err
 		}
-		if linted.AddRepository(head.GetRepository(), read.GetRevision(), read.GetError()); read.GetError() != "" {
+		linted.AddRepository(head.GetRepository(), read.GetRevision(), read.GetError())
+		if read.GetError() != "" {
 			continue
 		}
 		stream, err := s.Lint(ctx, &pawlv1.LintRequest{RepositoryId: id, Sweep: sweep})

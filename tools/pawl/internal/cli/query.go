@@ -81,7 +81,8 @@ func (s *session) settleAll(ctx context.Context, repositories []*pawlv1.Reposito
 func (s *session) finish(ctx context.Context, plan *report.Plan, last *pawlv1.WatchRoundResponse) error {
 	for repository := last.GetRound().GetRepository(); ; {
 		plan.AddOutcome(last.GetOutcome(), last.GetCommits())
-		if plan.AddDeeds(last.GetDeeds(), last.GetTending().GetError()); !last.GetTending().GetUnfinished() {
+		plan.AddDeeds(last.GetDeeds(), last.GetTending().GetError())
+		if !last.GetTending().GetUnfinished() {
 			return nil
 		}
 		sweep, err := s.sweepAfter(ctx, last.GetTending().GetRound())
@@ -156,7 +157,8 @@ func (s *session) addLatestRounds(ctx context.Context, plan *report.Plan, heads 
 // addRound adds a round's decisions to plan; given nil, the latest round's.
 func (s *session) addRound(ctx context.Context, plan *report.Plan, repository *pawlv1.Repository, round *pawlv1.Round) error {
 	if round != nil {
-		if plan.AddRound(round); round.GetJudgementBlob() == "" {
+		plan.AddRound(round)
+		if round.GetJudgementBlob() == "" {
 			return nil
 		}
 	}

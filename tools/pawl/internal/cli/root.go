@@ -96,7 +96,8 @@ Exit codes: 0 done, 1 something failed, 2 wrong usage, 3 see plan --exit-code.`,
   pawl up git@git.example:platform/fleet.git   # keep doing so`,
 		Version: buildinfo.Version(), SilenceErrors: true, SilenceUsage: true,
 		PersistentPreRunE: func(command *cobra.Command, _ []string) error {
-			if a.parsed = true; a.format == ui.GitHub && command.Name() != "lint" {
+			a.parsed = true
+			if a.format == ui.GitHub && command.Name() != "lint" {
 				return usageError{errors.New("-o github is for pawl lint")}
 			}
 			return nil

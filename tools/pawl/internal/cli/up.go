@@ -54,7 +54,8 @@ makes at each start and which your own pawl commands find by themselves.`,
 			if err != nil {
 				return usageError{err}
 			}
-			l.Repositories, l.Logger = args, log
+			l.Repositories = args
+			l.Logger = log
 			pawl, err := embedded.Start(command.Context(), l.Options)
 			// A second installation starts without being told of a port that it may not need.
 			if errors.Is(err, syscall.EADDRINUSE) && !command.Flags().Changed("http") {

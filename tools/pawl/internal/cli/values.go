@@ -44,7 +44,8 @@ func (a *app) values(ctx context.Context, s *session, request *pawlv1.GetValuesR
 	request.Repository = s.repository
 	s.progress.Show("Reading " + request.GetRelease())
 	response, err := s.GetValues(ctx, request)
-	if s.progress.Clear(); status.Code(err) == codes.InvalidArgument {
+	s.progress.Clear()
+	if status.Code(err) == codes.InvalidArgument {
 		return usageError{plainly(err)}
 	} else if err != nil {
 		return err

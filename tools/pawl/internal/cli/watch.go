@@ -27,7 +27,8 @@ func (a *app) watchCommand() *cobra.Command {
 	count := command.Flags().Uint("count", 0, "end after this many events")
 	return a.onInstallation(command, func(ctx context.Context, s *session, _ []string) (err error) {
 		options := events.Options{OnConnect: func() { _, _ = fmt.Fprintln(a.stderr, "Watching; press Ctrl-C to stop.") }}
-		if options.RepositoryID, err = s.repositoryID(ctx); err != nil {
+		options.RepositoryID, err = s.repositoryID(ctx)
+		if err != nil {
 			return err
 		}
 		if since > 0 {
@@ -38,7 +39,8 @@ func (a *app) watchCommand() *cobra.Command {
 			if err == nil {
 				err = ui.Print(a.printer().Streaming(), report.NewEvent(event.Event))
 			}
-			if seen++; err != nil || seen == *count {
+			seen++
+			if err != nil || seen == *count {
 				return err
 			}
 		}

@@ -23,7 +23,8 @@ func (a Adopted) Show(p *ui.Printer) {
 		return ui.Row{Style: stateStyles[d.state], Cells: []string{d.State, d.Name, d.Policy, d.Target, a.where(d.Repository, d.Location), d.Reason}}
 	}))
 	a.showProblems(p)
-	switch p.Gap(); {
+	p.Gap()
+	switch {
 	case len(a.Edited) > 0:
 		p.Line(ui.Green, fmt.Sprintf("Edited %s, not committed: %s", text.Count(len(a.Edited), "file"), text.List(a.Edited, 5)))
 	case len(a.Decisions) > 0:

@@ -73,7 +73,9 @@ func (p *Plan) AddOutcome(outcome *pawlv1.Outcome, commits []*pawlv1.Commit) {
 }
 
 func (r *Repository) record(outcome *pawlv1.Outcome) {
-	r.Result, r.Reason, r.RetryAt = text.Word(outcome.GetResult(), "RESULT_"), outcome.GetReason(), moment(outcome.GetRetryAt())
+	r.Result = text.Word(outcome.GetResult(), "RESULT_")
+	r.Reason = outcome.GetReason()
+	r.RetryAt = moment(outcome.GetRetryAt())
 }
 
 // Applied returns the plan with what was written.

@@ -68,7 +68,8 @@ func signature(c *pawlv1.Comparison) string {
 
 // Add adds one cluster's.
 func (all *Comparisons) Add(c *pawlv1.Comparison) {
-	release, key := c.GetRelease(), signature(c)
+	release := c.GetRelease()
+	key := signature(c)
 	folded := all.bySignature[key]
 	if folded == nil {
 		folded = &Comparison{
@@ -81,9 +82,11 @@ func (all *Comparisons) Add(c *pawlv1.Comparison) {
 		if c.GetError() == "" {
 			folded.Preflight = text.Word(c.GetPreflight(), "PREFLIGHT_")
 		}
-		all.bySignature[key], all.Comparisons = folded, append(all.Comparisons, folded)
+		all.bySignature[key] = folded
+		all.Comparisons = append(all.Comparisons, folded)
 	}
-	folded.Clusters, folded.Findings = append(folded.Clusters, release.GetCluster()), append(folded.Findings, lists.Map(c.GetFindings(), finding)...)
+	folded.Clusters = append(folded.Clusters, release.GetCluster())
+	folded.Findings = append(folded.Findings, lists.Map(c.GetFindings(), finding)...)
 	folded.Unverified = append([]string{}, lists.Set(append(folded.Unverified, c.GetUnverified()...))...)
 }
 
@@ -153,7 +156,8 @@ func (all *Comparisons) Show(p *ui.Printer) {
 	comparisons := slices.Clone(all.Comparisons)
 	slices.SortStableFunc(comparisons, func(a, b *Comparison) int { return b.urgency() - a.urgency() })
 	for _, c := range comparisons {
-		if show(c.showVerdict); c.Preflight == "passed" && len(c.Resources) == 0 {
+		show(c.showVerdict)
+		if c.Preflight == "passed" && len(c.Resources) == 0 {
 			show(func(p *ui.Printer) { p.Line(ui.Plain, "No resource changes.") })
 		}
 		if !p.IsMarkdown() {

@@ -133,7 +133,8 @@ func NewQuarantines() *Quarantines {
 
 // Add adds a quarantine or a problem.
 func (all *Quarantines) Add(response *pawlv1.ListQuarantinesResponse, repository string) {
-	q, move := response.GetQuarantine(), response.GetQuarantine().GetLowered()
+	q := response.GetQuarantine()
+	move := response.GetQuarantine().GetLowered()
 	if q == nil {
 		all.Problems = append(all.Problems, newProblem(response.GetProblem()))
 		return
@@ -162,7 +163,8 @@ func (all *Quarantines) Show(p *ui.Printer) {
 		if q.Version == q.LoweredTo {
 			q.Version = text.WithDigest(q.Version, q.Digest)
 		}
-		if q.Commit = text.ShortHash(q.Commit); q.Time.IsZero() {
+		q.Commit = text.ShortHash(q.Commit)
+		if q.Time.IsZero() {
 			q.Commit = "uncommitted"
 		}
 		return ui.Row{Style: ui.Yellow, Cells: []string{

@@ -88,7 +88,8 @@ func (x Explanation) headline() string {
 
 func (c Candidates) sentence() string {
 	const shown = 6
-	versions, reason := strings.Join(c.Versions[:min(len(c.Versions), shown)], ", "), c.Reason
+	versions := strings.Join(c.Versions[:min(len(c.Versions), shown)], ", ")
+	reason := c.Reason
 	if c.Count > shown {
 		versions += fmt.Sprintf(" and %d more", c.Count-shown)
 	}

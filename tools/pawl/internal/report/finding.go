@@ -31,7 +31,8 @@ func showFindings(p *ui.Printer, findings []Finding) {
 	clusters := map[Finding][]string{}
 	for _, f := range findings {
 		cluster := f.Cluster
-		if f.Cluster = ""; !f.Blocking && f.Path == "" {
+		f.Cluster = ""
+		if !f.Blocking && f.Path == "" {
 			f.Location = Location{}
 		}
 		if clusters[f] == nil {
@@ -41,13 +42,15 @@ func showFindings(p *ui.Printer, findings []Finding) {
 	}
 	for _, isBlocking := range []bool{true, false} {
 		for _, f := range slices.DeleteFunc(slices.Clone(distinct), func(f Finding) bool { return f.Blocking != isBlocking }) {
-			style, what := ui.Red, f.Check
+			style := ui.Red
+			what := f.Check
 			if f.Path != "" {
 				what += " at " + f.Path
 			}
 			line := fmt.Sprintf("%s: %s %s in %s: %s: %s", f.where(), f.Release, f.Version, compactList(lists.Set(clusters[f])), what, f.Message)
 			if !isBlocking {
-				style, line = ui.Dim, fmt.Sprintf("note: %s: %s", what, f.Message)
+				style = ui.Dim
+				line = fmt.Sprintf("note: %s: %s", what, f.Message)
 			}
 			p.Line(style, line)
 		}

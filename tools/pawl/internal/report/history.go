@@ -89,7 +89,8 @@ func (e Event) rows() (rows []ui.Row) {
 	add := func(style ui.Style, kind string, cells ...string) {
 		rows = append(rows, ui.Row{Style: style, Cells: append([]string{kind, localTime(e.Time), e.Repository}, cells...)})
 	}
-	style, commits := ui.Green, e.Commits
+	style := ui.Green
+	commits := e.Commits
 	if e.Reason != "" {
 		style = ui.Red
 	}

@@ -21,7 +21,8 @@ func NewLinted(isStrict bool) *Linted { return &Linted{common: newCommon(), isSt
 
 // Add adds a problem of the current repository.
 func (l *Linted) Add(response *pawlv1.LintResponse) {
-	if l.addProblems([]*pawlv1.Problem{response.GetProblem()}); response.GetProblem().GetSeverity() == pawlv1.Severity_SEVERITY_ERROR {
+	l.addProblems([]*pawlv1.Problem{response.GetProblem()})
+	if response.GetProblem().GetSeverity() == pawlv1.Severity_SEVERITY_ERROR {
 		l.errors++
 	}
 }

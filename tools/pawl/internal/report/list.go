@@ -84,7 +84,8 @@ func (l *List) showImages(p *ui.Printer) {
 	p.Table([]string{"CLUSTER", "NAMESPACE", "OBJECT", "PATH", "IMAGE", "TAG", "PIN"}, lists.Map(l.Images, func(i Image) ui.Row {
 		return ui.Row{Cells: []string{i.Cluster, i.Namespace, i.Kind + "/" + i.Name, i.Path, i.Image, i.Tag, l.where(i.Repository, i.Pin)}}
 	}))
-	if l.showProblems(p); len(l.Images) == 0 {
+	l.showProblems(p)
+	if len(l.Images) == 0 {
 		p.Gap()
 		p.Line(ui.Plain, "No images were found.")
 	}

@@ -34,14 +34,16 @@ func (s *Status) Select(filter matrix.Filter) {
 			}
 		}
 	}
-	if s.isFiltered = filter != (matrix.Filter{}); s.isFiltered {
+	s.isFiltered = filter != (matrix.Filter{})
+	if s.isFiltered {
 		s.Decisions = slices.DeleteFunc(s.Decisions, func(d Decision) bool { return !selected[pin{d.Repository, d.ID}] })
 	}
 }
 
 // spellCell has no spaces, so that a row's fields can be split on them.
 func spellCell(c *matrix.Cell) string {
-	spelled, notes := cmp.Or(c.Version, "*"), c.Notes()
+	spelled := cmp.Or(c.Version, "*")
+	notes := c.Notes()
 	if c.Target != "" {
 		spelled += "→" + c.Target
 	}
@@ -56,7 +58,8 @@ func spellCell(c *matrix.Cell) string {
 
 // showMatrix prints a column for each cluster or for each wave. A release takes a line for each way that it reads in a wave.
 func (s *Status) showMatrix(p *ui.Printer, m *matrix.Matrix) {
-	groups, byWave := m.Waves(), len(m.Columns) > ManyClusters && !s.Wide
+	groups := m.Waves()
+	byWave := len(m.Columns) > ManyClusters && !s.Wide
 	if !byWave {
 		groups = nil
 		for i, column := range m.Columns {
@@ -80,7 +83,8 @@ func (s *Status) showMatrix(p *ui.Printer, m *matrix.Matrix) {
 }
 
 func matrixLines(m *matrix.Matrix, row matrix.Row, groups []matrix.Wave) (lines []ui.Row) {
-	aligned, title := m.Aligned(row), row.Title()
+	aligned := m.Aligned(row)
+	title := row.Title()
 	if row.Kind != "" {
 		title += ":" + row.Image
 	}
@@ -95,7 +99,8 @@ func matrixLines(m *matrix.Matrix, row matrix.Row, groups []matrix.Wave) (lines 
 			if i == len(lines) {
 				lines = append(lines, ui.Row{Style: style, Cells: append([]string{title}, make([]string, len(groups))...)})
 			}
-			if lines[i].Cells[column+1] = spellCell(alike.Cell); !isOne {
+			lines[i].Cells[column+1] = spellCell(alike.Cell)
+			if !isOne {
 				lines[i].Cells[column+1] += fmt.Sprintf("×%d", alike.Count)
 			}
 		}

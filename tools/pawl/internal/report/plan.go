@@ -119,13 +119,16 @@ func (p *Plan) AddRound(round *pawlv1.Round) {
 	p.AddRepository(round.GetRepository(), round.GetRevision(), round.GetError())
 	r := p.current()
 	r.isRefused = round.GetRefused()
-	r.JudgedAt, r.LateSources, r.writing = moment(round.GetJudgedAt()), int(round.GetLateSources()), round.GetChangeBlob() != ""
+	r.JudgedAt = moment(round.GetJudgedAt())
+	r.LateSources = int(round.GetLateSources())
+	r.writing = round.GetChangeBlob() != ""
 }
 
 // AddDecisions adds a page of the current repository.
 func (p *Plan) AddDecisions(page *pawlv1.ListDecisionsResponse) {
 	r := p.current()
-	r.layout, r.decisions = cmp.Or(r.layout, page.GetLayout()), append(r.decisions, page.GetDecisions()...)
+	r.layout = cmp.Or(r.layout, page.GetLayout())
+	r.decisions = append(r.decisions, page.GetDecisions()...)
 	for _, d := range page.GetDecisions() {
 		p.Decisions = append(p.Decisions, decision(d, p.current().Name))
 	}

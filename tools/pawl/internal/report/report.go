@@ -78,7 +78,8 @@ func newCommon() common { return common{Repositories: []*Repository{}, Problems:
 
 // AddRepository starts a repository's part: what is added next belongs to it.
 func (c *common) AddRepository(r *pawlv1.Repository, revision, readError string) {
-	if c.Revision = revision; len(c.Repositories) > 0 {
+	c.Revision = revision
+	if len(c.Repositories) > 0 {
 		c.Revision = ""
 	}
 	c.Repositories = append(c.Repositories, &Repository{

@@ -86,7 +86,8 @@ func showRequests(p *ui.Printer, requests []PullRequest) {
 	p.TableWithNotes([]string{"REQUEST", "URL", "TITLE"}, lists.Map(requests, func(r PullRequest) ui.Row {
 		row := ui.Row{Style: ui.Green, Cells: []string{r.Action, r.URL, strings.TrimSuffix(r.Title+"; "+r.Note, "; ")}}
 		if r.Action == "unchanged" {
-			row.Style, row.Cells[0] = ui.Plain, r.State
+			row.Style = ui.Plain
+			row.Cells[0] = r.State
 		}
 		return row
 	}))
@@ -95,7 +96,10 @@ func showRequests(p *ui.Printer, requests []PullRequest) {
 func (r PullRequest) cells() []string {
 	var names, from, to, clusters []string
 	for _, version := range r.Versions {
-		names, from, to, clusters = append(names, version.Name), append(from, version.From...), append(to, version.To), append(clusters, version.Clusters...)
+		names = append(names, version.Name)
+		from = append(from, version.From...)
+		to = append(to, version.To)
+		clusters = append(clusters, version.Clusters...)
 	}
 	return append(lists.Map([][]string{nil, names, from, to, clusters}, func(items []string) string { return compactList(lists.Set(items)) }), r.URL)
 }

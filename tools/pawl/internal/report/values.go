@@ -59,10 +59,12 @@ func (v *Values) annotate() (*yamlv4.Node, []Origin) {
 		return nil, []Origin{}
 	}
 	return &document, lists.Map(v.response.GetValues().GetOrigins(), func(o *pawlv1.ValueOrigin) Origin {
-		node, path := document.Content[0], ""
+		node := document.Content[0]
+		path := ""
 		for _, step := range o.GetPath() {
 			if index, err := strconv.Atoi(step); node.Kind == yamlv4.SequenceNode && err == nil && index < len(node.Content) {
-				node, path = node.Content[index], path+"["+step+"]"
+				node = node.Content[index]
+				path = path + "[" + step + "]"
 				continue
 			}
 			path += "." + strings.ReplaceAll(step, ".", `\.`)

@@ -33,7 +33,8 @@ func (p *Printer) Diff(unified string) {
 
 // Heading prints a line that stands out.
 func (p *Printer) Heading(style Style, heading string) {
-	if p.Gap(); p.format == Markdown {
+	p.Gap()
+	if p.format == Markdown {
 		p.buffer.WriteString("#### " + escapeMarkdown(text.Line(heading)) + "\n\n")
 		return
 	}
@@ -42,7 +43,8 @@ func (p *Printer) Heading(style Style, heading string) {
 
 // Folded has Markdown hide what show prints behind a summary. Other formats print it as it is.
 func (p *Printer) Folded(summary string, show func()) {
-	if p.Gap(); p.format != Markdown {
+	p.Gap()
+	if p.format != Markdown {
 		show()
 		return
 	}
@@ -58,7 +60,8 @@ const maxComment = 60_000
 // IfRoom undoes what show prints if that makes Markdown too long for a comment, and reports whether it stays.
 func (p *Printer) IfRoom(show func()) bool {
 	before := p.buffer.Len()
-	if show(); p.format != Markdown || p.buffer.Len() <= maxComment {
+	show()
+	if p.format != Markdown || p.buffer.Len() <= maxComment {
 		return true
 	}
 	p.buffer.Truncate(before)

@@ -57,7 +57,8 @@ func (p parsed) Set(value string) error { return p.set(value) }
 // Duration is a flag for a positive duration.
 func Duration(target *time.Duration) pflag.Value {
 	return parsed{"duration", func(value string) (err error) {
-		if *target, err = schedule.ParseDuration(value); err != nil || *target <= 0 {
+		*target, err = schedule.ParseDuration(value)
+		if err != nil || *target <= 0 {
 			return errors.New("expected a duration such as 30s or 5m")
 		}
 		return nil
@@ -67,7 +68,8 @@ func Duration(target *time.Duration) pflag.Value {
 // Time is a flag for a moment.
 func Time(target *time.Time) pflag.Value {
 	return parsed{"time", func(value string) (err error) {
-		if *target, err = time.Parse(time.RFC3339, value); err != nil {
+		*target, err = time.Parse(time.RFC3339, value)
+		if err != nil {
 			return errors.New("expected a time such as 2027-01-09T01:00:00Z")
 		}
 		return nil

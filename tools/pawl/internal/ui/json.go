@@ -17,7 +17,8 @@ func isUnsafe(r rune) bool {
 func encodeJSON(value any, isIndented bool) ([]byte, error) {
 	var content bytes.Buffer
 	encoder := json.NewEncoder(&content)
-	if encoder.SetEscapeHTML(false); isIndented {
+	encoder.SetEscapeHTML(false)
+	if isIndented {
 		encoder.SetIndent("", "  ")
 	}
 	if err := encoder.Encode(value); err != nil {

@@ -117,7 +117,8 @@ func (p *Printer) Gap() {
 
 // Line prints a line, which may hold outside text.
 func (p *Printer) Line(style Style, line string) {
-	if line = text.Line(line); p.format == Markdown {
+	line = text.Line(line)
+	if p.format == Markdown {
 		line = escapeMarkdown(line) + "  "
 	} else if p.width > 0 {
 		line = wrap(line, 0, p.width)
@@ -145,7 +146,8 @@ func escapeMarkdown(s string) string { return markdownEscaper.Replace(s) }
 // Item prints a line of a list, which may hold outside text.
 func (p *Printer) Item(style Style, line string) {
 	const indent = "  "
-	switch line = text.Line(line); {
+	line = text.Line(line)
+	switch {
 	case p.format == Markdown:
 		p.buffer.WriteString("- " + escapeMarkdown(line) + "\n")
 	case p.width > 0:

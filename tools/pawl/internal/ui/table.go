@@ -48,7 +48,8 @@ func (p *Printer) table(header []string, rows []Row, hasNotes bool) {
 		p.markdownTable(rows)
 		return
 	}
-	last, used := 0, 0
+	last := 0
+	used := 0
 	// On a terminal, the columns that do not fit go below their row.
 	for ; last < len(header)-1 && (p.width == 0 || last == 0 || used+widths[last] <= p.width); last++ {
 		used += widths[last] + gutter
@@ -59,7 +60,8 @@ func (p *Printer) table(header []string, rows []Row, hasNotes bool) {
 	}
 	below := p.width > 0 && (last < len(header)-1 || p.width-used < needed)
 	for i, row := range rows {
-		note, cells := strings.Join(row.Cells[last:], ": "), row.Cells[:last]
+		note := strings.Join(row.Cells[last:], ": ")
+		cells := row.Cells[:last]
 		line := p.alignCells(row.Style, cells, widths)
 		switch {
 		case below && (i == 0 || note == "-"):
