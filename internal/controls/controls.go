@@ -11,28 +11,28 @@ import (
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 )
 
-// Gates lists all that can be approved.
-var Gates = []pawlv1.Gate{pawlv1.Gate_GATE_WINDOW, pawlv1.Gate_GATE_FREEZE, pawlv1.Gate_GATE_MIN_AGE, pawlv1.Gate_GATE_WAVE, pawlv1.Gate_GATE_QUARANTINE}
+// ApprovableGates lists all that can be approved.
+var ApprovableGates = []pawlv1.Gate{pawlv1.Gate_GATE_WINDOW, pawlv1.Gate_GATE_FREEZE, pawlv1.Gate_GATE_MIN_AGE, pawlv1.Gate_GATE_WAVE, pawlv1.Gate_GATE_QUARANTINE}
 
-// SpellGate gives the name that people type.
-func SpellGate(gate pawlv1.Gate) string {
+// FormatGate gives the name that people type.
+func FormatGate(gate pawlv1.Gate) string {
 	return text.Word(gate, "GATE_")
 }
 
-// SpellGates joins their names.
-func SpellGates(gates []pawlv1.Gate) string { return strings.Join(lists.Map(gates, SpellGate), ", ") }
+// FormatGates joins their names.
+func FormatGates(gates []pawlv1.Gate) string { return strings.Join(lists.Map(gates, FormatGate), ", ") }
 
 // ParseGate also takes minAge, as pawl.yaml spells it.
 func ParseGate(name string) (pawlv1.Gate, error) {
-	names := lists.Map(Gates, SpellGate)
+	names := lists.Map(ApprovableGates, FormatGate)
 	if i := slices.Index(names, strings.Replace(name, "minAge", "min-age", 1)); i >= 0 {
-		return Gates[i], nil
+		return ApprovableGates[i], nil
 	}
 	return 0, fmt.Errorf("%q is not a gate; %s", name, text.Suggest(name, names))
 }
 
-// SpellScope leaves out the repository.
-func SpellScope(scope *pawlv1.Scope) string {
+// FormatScope leaves out the repository.
+func FormatScope(scope *pawlv1.Scope) string {
 	switch release, cluster := scope.GetRelease(), scope.GetCluster(); {
 	case release != "" && cluster != "":
 		return release + " in " + cluster
@@ -44,14 +44,14 @@ func SpellScope(scope *pawlv1.Scope) string {
 	return "everything"
 }
 
-// Describe says who did what, until when and why.
-func Describe(control *pawlv1.Control) string {
-	scope := SpellScope(control.GetScope())
+// DescribeControl says who did what, until when and why.
+func DescribeControl(control *pawlv1.Control) string {
+	scope := FormatScope(control.GetScope())
 	version := control.GetVersion()
 	deed := map[pawlv1.Action]string{
 		pawlv1.Action_ACTION_SUSPEND:  "suspended " + scope,
 		pawlv1.Action_ACTION_RESUME:   "resumed " + scope,
-		pawlv1.Action_ACTION_APPROVE:  fmt.Sprintf("approved %s for %s past %s", version, scope, SpellGates(control.GetGates())),
+		pawlv1.Action_ACTION_APPROVE:  fmt.Sprintf("approved %s for %s past %s", version, scope, FormatGates(control.GetGates())),
 		pawlv1.Action_ACTION_REVOKE:   fmt.Sprintf("revoked the approval of %s for %s", version, scope),
 		pawlv1.Action_ACTION_ROLLBACK: fmt.Sprintf("asked to roll back %s from %s", scope, version),
 	}[control.GetAction()]

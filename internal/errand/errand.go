@@ -4,8 +4,8 @@ package errand
 
 import "context"
 
-// Errand is plain in its zero value.
-type Errand struct {
+// Mode is plain in its zero value.
+type Mode struct {
 	// NoRounds decides nothing, for a command that only asks questions.
 	NoRounds bool
 	// ReadsDefaults has such a command's inventory fetch charts where images depend on their defaults.
@@ -23,12 +23,12 @@ type Errand struct {
 type key struct{}
 
 // With returns a context that carries asked.
-func With(ctx context.Context, asked Errand) context.Context {
+func With(ctx context.Context, asked Mode) context.Context {
 	return context.WithValue(ctx, key{}, asked)
 }
 
 // Of returns the errand that ctx carries, or a plain one.
-func Of(ctx context.Context) Errand {
-	asked, _ := ctx.Value(key{}).(Errand)
+func Of(ctx context.Context) Mode {
+	asked, _ := ctx.Value(key{}).(Mode)
 	return asked
 }

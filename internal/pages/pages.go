@@ -16,8 +16,8 @@ type request interface {
 	GetPageToken() string
 }
 
-// Each passes on every page that list gives for the request, whose token it sets.
-func Each[Request request, Page interface{ GetNextPageToken() string }](
+// EachPage passes on every page that list gives for the request, whose token it sets.
+func EachPage[Request request, Page interface{ GetNextPageToken() string }](
 	ctx context.Context, list func(context.Context, Request, ...grpc.CallOption) (Page, error), asked Request, take func(Page),
 ) error {
 	fields := asked.ProtoReflect()

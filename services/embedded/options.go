@@ -52,7 +52,7 @@ type Options struct {
 	// Logger may be nil.
 	Logger *slog.Logger
 
-	errand errand.Errand
+	errand errand.Mode
 }
 
 // OptionError means that an option is invalid, whatever the state of the world.
@@ -69,7 +69,7 @@ func (o Options) config() (*config.Config, error) {
 	settings.At = o.At
 	settings.DryRun = settings.DryRun || o.DryRun
 	settings.AllowCrossNamespace = settings.AllowCrossNamespace || o.AllowCrossNamespace
-	settings.Errand = o.errand
+	settings.Mode = o.errand
 	if (o.errand.Adopt || o.errand.ShowSecrets) && (!o.Once || o.Listen != "") {
 		return nil, &OptionError{"Adopt and ShowSecrets are only for a single command that opens no port"}
 	}

@@ -26,7 +26,7 @@ const (
 type Change struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Updates       []*Update              `protobuf:"bytes,1,rep,name=updates,proto3" json:"updates,omitempty"`
-	Grounds       *Grounds               `protobuf:"bytes,2,opt,name=grounds,proto3" json:"grounds,omitempty"`
+	Preconditions *Preconditions         `protobuf:"bytes,2,opt,name=preconditions,proto3" json:"preconditions,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -68,9 +68,9 @@ func (x *Change) GetUpdates() []*Update {
 	return nil
 }
 
-func (x *Change) GetGrounds() *Grounds {
+func (x *Change) GetPreconditions() *Preconditions {
 	if x != nil {
-		return x.Grounds
+		return x.Preconditions
 	}
 	return nil
 }
@@ -104,7 +104,7 @@ type Update struct {
 	Live        *LiveObject `protobuf:"bytes,18,opt,name=live,proto3" json:"live,omitempty"`
 	LiveCluster string      `protobuf:"bytes,19,opt,name=live_cluster,json=liveCluster,proto3" json:"live_cluster,omitempty"`
 	// The same update, as the object is to record it.
-	Shifts []*Shift `protobuf:"bytes,20,rep,name=shifts,proto3" json:"shifts,omitempty"`
+	VersionChanges []*VersionChange `protobuf:"bytes,20,rep,name=version_changes,json=versionChanges,proto3" json:"version_changes,omitempty"`
 	// It is a rollback that a person has forced.
 	Forced        bool `protobuf:"varint,21,opt,name=forced,proto3" json:"forced,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -274,9 +274,9 @@ func (x *Update) GetLiveCluster() string {
 	return ""
 }
 
-func (x *Update) GetShifts() []*Shift {
+func (x *Update) GetVersionChanges() []*VersionChange {
 	if x != nil {
-		return x.Shifts
+		return x.VersionChanges
 	}
 	return nil
 }
@@ -288,34 +288,34 @@ func (x *Update) GetForced() bool {
 	return false
 }
 
-// Grounds is what must still be true of the branch's tip for a change to be pushed.
-type Grounds struct {
+// Preconditions is what must still be true of the branch's tip for a change to be pushed.
+type Preconditions struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// These must be the same, or still absent.
 	Files []*FileState `protobuf:"bytes,1,rep,name=files,proto3" json:"files,omitempty"`
 	// Every file that was read. One that differs from this listing, or is not in it,
 	// must not steer a build, and must mention none of the names.
-	Listing       []*FileState      `protobuf:"bytes,2,rep,name=listing,proto3" json:"listing,omitempty"`
-	Names         []string          `protobuf:"bytes,3,rep,name=names,proto3" json:"names,omitempty"`
-	Clusters      []*ClusterGrounds `protobuf:"bytes,4,rep,name=clusters,proto3" json:"clusters,omitempty"`
+	Listing       []*FileState            `protobuf:"bytes,2,rep,name=listing,proto3" json:"listing,omitempty"`
+	Names         []string                `protobuf:"bytes,3,rep,name=names,proto3" json:"names,omitempty"`
+	Clusters      []*ClusterPreconditions `protobuf:"bytes,4,rep,name=clusters,proto3" json:"clusters,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *Grounds) Reset() {
-	*x = Grounds{}
+func (x *Preconditions) Reset() {
+	*x = Preconditions{}
 	mi := &file_pawl_v1_change_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *Grounds) String() string {
+func (x *Preconditions) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*Grounds) ProtoMessage() {}
+func (*Preconditions) ProtoMessage() {}
 
-func (x *Grounds) ProtoReflect() protoreflect.Message {
+func (x *Preconditions) ProtoReflect() protoreflect.Message {
 	mi := &file_pawl_v1_change_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -327,41 +327,41 @@ func (x *Grounds) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use Grounds.ProtoReflect.Descriptor instead.
-func (*Grounds) Descriptor() ([]byte, []int) {
+// Deprecated: Use Preconditions.ProtoReflect.Descriptor instead.
+func (*Preconditions) Descriptor() ([]byte, []int) {
 	return file_pawl_v1_change_proto_rawDescGZIP(), []int{2}
 }
 
-func (x *Grounds) GetFiles() []*FileState {
+func (x *Preconditions) GetFiles() []*FileState {
 	if x != nil {
 		return x.Files
 	}
 	return nil
 }
 
-func (x *Grounds) GetListing() []*FileState {
+func (x *Preconditions) GetListing() []*FileState {
 	if x != nil {
 		return x.Listing
 	}
 	return nil
 }
 
-func (x *Grounds) GetNames() []string {
+func (x *Preconditions) GetNames() []string {
 	if x != nil {
 		return x.Names
 	}
 	return nil
 }
 
-func (x *Grounds) GetClusters() []*ClusterGrounds {
+func (x *Preconditions) GetClusters() []*ClusterPreconditions {
 	if x != nil {
 		return x.Clusters
 	}
 	return nil
 }
 
-// ClusterGrounds is what must still be true of an observed cluster.
-type ClusterGrounds struct {
+// ClusterPreconditions is what must still be true of an observed cluster.
+type ClusterPreconditions struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Cluster string                 `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
 	// Set for a cluster that an update is for.
@@ -369,25 +369,25 @@ type ClusterGrounds struct {
 	// It was not stale, and must not be.
 	Fresh bool `protobuf:"varint,3,opt,name=fresh,proto3" json:"fresh,omitempty"`
 	// The hashes of courses, by NAMESPACE/NAME.
-	Courses       map[string]string `protobuf:"bytes,4,rep,name=courses,proto3" json:"courses,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	ReleaseHealth map[string]string `protobuf:"bytes,4,rep,name=release_health,json=releaseHealth,proto3" json:"release_health,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *ClusterGrounds) Reset() {
-	*x = ClusterGrounds{}
+func (x *ClusterPreconditions) Reset() {
+	*x = ClusterPreconditions{}
 	mi := &file_pawl_v1_change_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *ClusterGrounds) String() string {
+func (x *ClusterPreconditions) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*ClusterGrounds) ProtoMessage() {}
+func (*ClusterPreconditions) ProtoMessage() {}
 
-func (x *ClusterGrounds) ProtoReflect() protoreflect.Message {
+func (x *ClusterPreconditions) ProtoReflect() protoreflect.Message {
 	mi := &file_pawl_v1_change_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -399,35 +399,35 @@ func (x *ClusterGrounds) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use ClusterGrounds.ProtoReflect.Descriptor instead.
-func (*ClusterGrounds) Descriptor() ([]byte, []int) {
+// Deprecated: Use ClusterPreconditions.ProtoReflect.Descriptor instead.
+func (*ClusterPreconditions) Descriptor() ([]byte, []int) {
 	return file_pawl_v1_change_proto_rawDescGZIP(), []int{3}
 }
 
-func (x *ClusterGrounds) GetCluster() string {
+func (x *ClusterPreconditions) GetCluster() string {
 	if x != nil {
 		return x.Cluster
 	}
 	return ""
 }
 
-func (x *ClusterGrounds) GetContentsBlob() string {
+func (x *ClusterPreconditions) GetContentsBlob() string {
 	if x != nil && x.ContentsBlob != nil {
 		return *x.ContentsBlob
 	}
 	return ""
 }
 
-func (x *ClusterGrounds) GetFresh() bool {
+func (x *ClusterPreconditions) GetFresh() bool {
 	if x != nil {
 		return x.Fresh
 	}
 	return false
 }
 
-func (x *ClusterGrounds) GetCourses() map[string]string {
+func (x *ClusterPreconditions) GetReleaseHealth() map[string]string {
 	if x != nil {
-		return x.Courses
+		return x.ReleaseHealth
 	}
 	return nil
 }
@@ -759,10 +759,10 @@ var File_pawl_v1_change_proto protoreflect.FileDescriptor
 
 const file_pawl_v1_change_proto_rawDesc = "" +
 	"\n" +
-	"\x14pawl/v1/change.proto\x12\apawl.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x16pawl/v1/decision.proto\x1a\x17pawl/v1/inventory.proto\x1a\x19pawl/v1/observation.proto\"_\n" +
+	"\x14pawl/v1/change.proto\x12\apawl.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x16pawl/v1/decision.proto\x1a\x17pawl/v1/inventory.proto\x1a\x19pawl/v1/observation.proto\"q\n" +
 	"\x06Change\x12)\n" +
-	"\aupdates\x18\x01 \x03(\v2\x0f.pawl.v1.UpdateR\aupdates\x12*\n" +
-	"\agrounds\x18\x02 \x01(\v2\x10.pawl.v1.GroundsR\agrounds\"\xed\x04\n" +
+	"\aupdates\x18\x01 \x03(\v2\x0f.pawl.v1.UpdateR\aupdates\x12<\n" +
+	"\rpreconditions\x18\x02 \x01(\v2\x16.pawl.v1.PreconditionsR\rpreconditions\"\x86\x05\n" +
 	"\x06Update\x12\x15\n" +
 	"\x06pin_id\x18\x01 \x01(\tR\x05pinId\x12$\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x10.pawl.v1.PinKindR\x04kind\x12\x12\n" +
@@ -783,20 +783,20 @@ const file_pawl_v1_change_proto_rawDesc = "" +
 	"\aremarks\x18\x10 \x03(\tR\aremarks\x12\x1a\n" +
 	"\brollback\x18\x11 \x01(\bR\brollback\x12'\n" +
 	"\x04live\x18\x12 \x01(\v2\x13.pawl.v1.LiveObjectR\x04live\x12!\n" +
-	"\flive_cluster\x18\x13 \x01(\tR\vliveCluster\x12&\n" +
-	"\x06shifts\x18\x14 \x03(\v2\x0e.pawl.v1.ShiftR\x06shifts\x12\x16\n" +
-	"\x06forced\x18\x15 \x01(\bR\x06forced\"\xac\x01\n" +
-	"\aGrounds\x12(\n" +
+	"\flive_cluster\x18\x13 \x01(\tR\vliveCluster\x12?\n" +
+	"\x0fversion_changes\x18\x14 \x03(\v2\x16.pawl.v1.VersionChangeR\x0eversionChanges\x12\x16\n" +
+	"\x06forced\x18\x15 \x01(\bR\x06forced\"\xb8\x01\n" +
+	"\rPreconditions\x12(\n" +
 	"\x05files\x18\x01 \x03(\v2\x12.pawl.v1.FileStateR\x05files\x12,\n" +
 	"\alisting\x18\x02 \x03(\v2\x12.pawl.v1.FileStateR\alisting\x12\x14\n" +
-	"\x05names\x18\x03 \x03(\tR\x05names\x123\n" +
-	"\bclusters\x18\x04 \x03(\v2\x17.pawl.v1.ClusterGroundsR\bclusters\"\xf8\x01\n" +
-	"\x0eClusterGrounds\x12\x18\n" +
+	"\x05names\x18\x03 \x03(\tR\x05names\x129\n" +
+	"\bclusters\x18\x04 \x03(\v2\x1d.pawl.v1.ClusterPreconditionsR\bclusters\"\x9d\x02\n" +
+	"\x14ClusterPreconditions\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12(\n" +
 	"\rcontents_blob\x18\x02 \x01(\tH\x00R\fcontentsBlob\x88\x01\x01\x12\x14\n" +
-	"\x05fresh\x18\x03 \x01(\bR\x05fresh\x12>\n" +
-	"\acourses\x18\x04 \x03(\v2$.pawl.v1.ClusterGrounds.CoursesEntryR\acourses\x1a:\n" +
-	"\fCoursesEntry\x12\x10\n" +
+	"\x05fresh\x18\x03 \x01(\bR\x05fresh\x12W\n" +
+	"\x0erelease_health\x18\x04 \x03(\v20.pawl.v1.ClusterPreconditions.ReleaseHealthEntryR\rreleaseHealth\x1a@\n" +
+	"\x12ReleaseHealthEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\x10\n" +
 	"\x0e_contents_blob\"\xed\x03\n" +
@@ -846,35 +846,35 @@ var file_pawl_v1_change_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
 var file_pawl_v1_change_proto_goTypes = []any{
 	(*Change)(nil),                // 0: pawl.v1.Change
 	(*Update)(nil),                // 1: pawl.v1.Update
-	(*Grounds)(nil),               // 2: pawl.v1.Grounds
-	(*ClusterGrounds)(nil),        // 3: pawl.v1.ClusterGrounds
+	(*Preconditions)(nil),         // 2: pawl.v1.Preconditions
+	(*ClusterPreconditions)(nil),  // 3: pawl.v1.ClusterPreconditions
 	(*Commit)(nil),                // 4: pawl.v1.Commit
 	(*Reach)(nil),                 // 5: pawl.v1.Reach
 	(*Commits)(nil),               // 6: pawl.v1.Commits
-	nil,                           // 7: pawl.v1.ClusterGrounds.CoursesEntry
+	nil,                           // 7: pawl.v1.ClusterPreconditions.ReleaseHealthEntry
 	(PinKind)(0),                  // 8: pawl.v1.PinKind
 	(*Location)(nil),              // 9: pawl.v1.Location
 	(*Edit)(nil),                  // 10: pawl.v1.Edit
 	(Preflight)(0),                // 11: pawl.v1.Preflight
 	(*LiveObject)(nil),            // 12: pawl.v1.LiveObject
-	(*Shift)(nil),                 // 13: pawl.v1.Shift
+	(*VersionChange)(nil),         // 13: pawl.v1.VersionChange
 	(*FileState)(nil),             // 14: pawl.v1.FileState
 	(*timestamppb.Timestamp)(nil), // 15: google.protobuf.Timestamp
 	(*ReleaseRef)(nil),            // 16: pawl.v1.ReleaseRef
 }
 var file_pawl_v1_change_proto_depIdxs = []int32{
 	1,  // 0: pawl.v1.Change.updates:type_name -> pawl.v1.Update
-	2,  // 1: pawl.v1.Change.grounds:type_name -> pawl.v1.Grounds
+	2,  // 1: pawl.v1.Change.preconditions:type_name -> pawl.v1.Preconditions
 	8,  // 2: pawl.v1.Update.kind:type_name -> pawl.v1.PinKind
 	9,  // 3: pawl.v1.Update.location:type_name -> pawl.v1.Location
 	10, // 4: pawl.v1.Update.edits:type_name -> pawl.v1.Edit
 	11, // 5: pawl.v1.Update.preflight:type_name -> pawl.v1.Preflight
 	12, // 6: pawl.v1.Update.live:type_name -> pawl.v1.LiveObject
-	13, // 7: pawl.v1.Update.shifts:type_name -> pawl.v1.Shift
-	14, // 8: pawl.v1.Grounds.files:type_name -> pawl.v1.FileState
-	14, // 9: pawl.v1.Grounds.listing:type_name -> pawl.v1.FileState
-	3,  // 10: pawl.v1.Grounds.clusters:type_name -> pawl.v1.ClusterGrounds
-	7,  // 11: pawl.v1.ClusterGrounds.courses:type_name -> pawl.v1.ClusterGrounds.CoursesEntry
+	13, // 7: pawl.v1.Update.version_changes:type_name -> pawl.v1.VersionChange
+	14, // 8: pawl.v1.Preconditions.files:type_name -> pawl.v1.FileState
+	14, // 9: pawl.v1.Preconditions.listing:type_name -> pawl.v1.FileState
+	3,  // 10: pawl.v1.Preconditions.clusters:type_name -> pawl.v1.ClusterPreconditions
+	7,  // 11: pawl.v1.ClusterPreconditions.release_health:type_name -> pawl.v1.ClusterPreconditions.ReleaseHealthEntry
 	15, // 12: pawl.v1.Commit.time:type_name -> google.protobuf.Timestamp
 	8,  // 13: pawl.v1.Commit.kind:type_name -> pawl.v1.PinKind
 	11, // 14: pawl.v1.Commit.preflight:type_name -> pawl.v1.Preflight

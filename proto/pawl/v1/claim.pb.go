@@ -94,8 +94,8 @@ func (x *Claim) GetCommit() string {
 	return ""
 }
 
-// ClaimOutcome is git-committer's answer to a round that asks for a claim.
-type ClaimOutcome struct {
+// ClaimResult is git-committer's answer to a round that asks for a claim.
+type ClaimResult struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	RoundId string                 `protobuf:"bytes,1,opt,name=round_id,json=roundId,proto3" json:"round_id,omitempty"`
 	// Why the claim could not be made, if it could not.
@@ -113,20 +113,20 @@ type ClaimOutcome struct {
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *ClaimOutcome) Reset() {
-	*x = ClaimOutcome{}
+func (x *ClaimResult) Reset() {
+	*x = ClaimResult{}
 	mi := &file_pawl_v1_claim_proto_msgTypes[1]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *ClaimOutcome) String() string {
+func (x *ClaimResult) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*ClaimOutcome) ProtoMessage() {}
+func (*ClaimResult) ProtoMessage() {}
 
-func (x *ClaimOutcome) ProtoReflect() protoreflect.Message {
+func (x *ClaimResult) ProtoReflect() protoreflect.Message {
 	mi := &file_pawl_v1_claim_proto_msgTypes[1]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -138,54 +138,54 @@ func (x *ClaimOutcome) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use ClaimOutcome.ProtoReflect.Descriptor instead.
-func (*ClaimOutcome) Descriptor() ([]byte, []int) {
+// Deprecated: Use ClaimResult.ProtoReflect.Descriptor instead.
+func (*ClaimResult) Descriptor() ([]byte, []int) {
 	return file_pawl_v1_claim_proto_rawDescGZIP(), []int{1}
 }
 
-func (x *ClaimOutcome) GetRoundId() string {
+func (x *ClaimResult) GetRoundId() string {
 	if x != nil {
 		return x.RoundId
 	}
 	return ""
 }
 
-func (x *ClaimOutcome) GetError() string {
+func (x *ClaimResult) GetError() string {
 	if x != nil {
 		return x.Error
 	}
 	return ""
 }
 
-func (x *ClaimOutcome) GetFailures() int32 {
+func (x *ClaimResult) GetFailures() int32 {
 	if x != nil {
 		return x.Failures
 	}
 	return 0
 }
 
-func (x *ClaimOutcome) GetRetryAt() *timestamppb.Timestamp {
+func (x *ClaimResult) GetRetryAt() *timestamppb.Timestamp {
 	if x != nil {
 		return x.RetryAt
 	}
 	return nil
 }
 
-func (x *ClaimOutcome) GetForced() uint64 {
+func (x *ClaimResult) GetForced() uint64 {
 	if x != nil {
 		return x.Forced
 	}
 	return 0
 }
 
-func (x *ClaimOutcome) GetClaim() *Claim {
+func (x *ClaimResult) GetClaim() *Claim {
 	if x != nil {
 		return x.Claim
 	}
 	return nil
 }
 
-func (x *ClaimOutcome) GetSweep() uint64 {
+func (x *ClaimResult) GetSweep() uint64 {
 	if x != nil {
 		return x.Sweep
 	}
@@ -201,8 +201,8 @@ const file_pawl_v1_claim_proto_rawDesc = "" +
 	"\x05store\x18\x01 \x01(\tR\x05store\x12 \n" +
 	"\vsuspensions\x18\x02 \x01(\x04R\vsuspensions\x12\x10\n" +
 	"\x03ref\x18\x03 \x01(\tR\x03ref\x12\x16\n" +
-	"\x06commit\x18\x04 \x01(\tR\x06commit\"\xe6\x01\n" +
-	"\fClaimOutcome\x12\x19\n" +
+	"\x06commit\x18\x04 \x01(\tR\x06commit\"\xe5\x01\n" +
+	"\vClaimResult\x12\x19\n" +
 	"\bround_id\x18\x01 \x01(\tR\aroundId\x12\x14\n" +
 	"\x05error\x18\x02 \x01(\tR\x05error\x12\x1a\n" +
 	"\bfailures\x18\x03 \x01(\x05R\bfailures\x125\n" +
@@ -226,12 +226,12 @@ func file_pawl_v1_claim_proto_rawDescGZIP() []byte {
 var file_pawl_v1_claim_proto_msgTypes = make([]protoimpl.MessageInfo, 2)
 var file_pawl_v1_claim_proto_goTypes = []any{
 	(*Claim)(nil),                 // 0: pawl.v1.Claim
-	(*ClaimOutcome)(nil),          // 1: pawl.v1.ClaimOutcome
+	(*ClaimResult)(nil),           // 1: pawl.v1.ClaimResult
 	(*timestamppb.Timestamp)(nil), // 2: google.protobuf.Timestamp
 }
 var file_pawl_v1_claim_proto_depIdxs = []int32{
-	2, // 0: pawl.v1.ClaimOutcome.retry_at:type_name -> google.protobuf.Timestamp
-	0, // 1: pawl.v1.ClaimOutcome.claim:type_name -> pawl.v1.Claim
+	2, // 0: pawl.v1.ClaimResult.retry_at:type_name -> google.protobuf.Timestamp
+	0, // 1: pawl.v1.ClaimResult.claim:type_name -> pawl.v1.Claim
 	2, // [2:2] is the sub-list for method output_type
 	2, // [2:2] is the sub-list for method input_type
 	2, // [2:2] is the sub-list for extension type_name

@@ -919,8 +919,8 @@ func (x *Finding) GetPinId() string {
 	return ""
 }
 
-// Judgement is the result of a round.
-type Judgement struct {
+// RoundDecisions is the result of a round.
+type RoundDecisions struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	Decisions []*Decision            `protobuf:"bytes,1,rep,name=decisions,proto3" json:"decisions,omitempty"`
 	// The inventory's problems and those found while judging.
@@ -932,20 +932,20 @@ type Judgement struct {
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *Judgement) Reset() {
-	*x = Judgement{}
+func (x *RoundDecisions) Reset() {
+	*x = RoundDecisions{}
 	mi := &file_pawl_v1_decision_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *Judgement) String() string {
+func (x *RoundDecisions) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*Judgement) ProtoMessage() {}
+func (*RoundDecisions) ProtoMessage() {}
 
-func (x *Judgement) ProtoReflect() protoreflect.Message {
+func (x *RoundDecisions) ProtoReflect() protoreflect.Message {
 	mi := &file_pawl_v1_decision_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -957,33 +957,33 @@ func (x *Judgement) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use Judgement.ProtoReflect.Descriptor instead.
-func (*Judgement) Descriptor() ([]byte, []int) {
+// Deprecated: Use RoundDecisions.ProtoReflect.Descriptor instead.
+func (*RoundDecisions) Descriptor() ([]byte, []int) {
 	return file_pawl_v1_decision_proto_rawDescGZIP(), []int{5}
 }
 
-func (x *Judgement) GetDecisions() []*Decision {
+func (x *RoundDecisions) GetDecisions() []*Decision {
 	if x != nil {
 		return x.Decisions
 	}
 	return nil
 }
 
-func (x *Judgement) GetProblems() []*Problem {
+func (x *RoundDecisions) GetProblems() []*Problem {
 	if x != nil {
 		return x.Problems
 	}
 	return nil
 }
 
-func (x *Judgement) GetScans() map[string]string {
+func (x *RoundDecisions) GetScans() map[string]string {
 	if x != nil {
 		return x.Scans
 	}
 	return nil
 }
 
-func (x *Judgement) GetLayout() *Layout {
+func (x *RoundDecisions) GetLayout() *Layout {
 	if x != nil {
 		return x.Layout
 	}
@@ -1218,11 +1218,11 @@ const file_pawl_v1_decision_proto_rawDesc = "" +
 	"\arelease\x18\b \x01(\tR\arelease\x12\x12\n" +
 	"\x04keys\x18\t \x03(\tR\x04keys\x12\x15\n" +
 	"\x06pin_id\x18\n" +
-	" \x01(\tR\x05pinId\"\x82\x02\n" +
-	"\tJudgement\x12/\n" +
+	" \x01(\tR\x05pinId\"\x8c\x02\n" +
+	"\x0eRoundDecisions\x12/\n" +
 	"\tdecisions\x18\x01 \x03(\v2\x11.pawl.v1.DecisionR\tdecisions\x12,\n" +
-	"\bproblems\x18\x02 \x03(\v2\x10.pawl.v1.ProblemR\bproblems\x123\n" +
-	"\x05scans\x18\x03 \x03(\v2\x1d.pawl.v1.Judgement.ScansEntryR\x05scans\x12'\n" +
+	"\bproblems\x18\x02 \x03(\v2\x10.pawl.v1.ProblemR\bproblems\x128\n" +
+	"\x05scans\x18\x03 \x03(\v2\".pawl.v1.RoundDecisions.ScansEntryR\x05scans\x12'\n" +
 	"\x06layout\x18\x04 \x01(\v2\x0f.pawl.v1.LayoutR\x06layout\x1a8\n" +
 	"\n" +
 	"ScansEntry\x12\x10\n" +
@@ -1292,10 +1292,10 @@ var file_pawl_v1_decision_proto_goTypes = []any{
 	(*PullRequestRef)(nil),        // 5: pawl.v1.PullRequestRef
 	(*ReleaseRef)(nil),            // 6: pawl.v1.ReleaseRef
 	(*Finding)(nil),               // 7: pawl.v1.Finding
-	(*Judgement)(nil),             // 8: pawl.v1.Judgement
+	(*RoundDecisions)(nil),        // 8: pawl.v1.RoundDecisions
 	(*Explanation)(nil),           // 9: pawl.v1.Explanation
 	(*Candidates)(nil),            // 10: pawl.v1.Candidates
-	nil,                           // 11: pawl.v1.Judgement.ScansEntry
+	nil,                           // 11: pawl.v1.RoundDecisions.ScansEntry
 	(*timestamppb.Timestamp)(nil), // 12: google.protobuf.Timestamp
 	(PinKind)(0),                  // 13: pawl.v1.PinKind
 	(*Location)(nil),              // 14: pawl.v1.Location
@@ -1318,10 +1318,10 @@ var file_pawl_v1_decision_proto_depIdxs = []int32{
 	5,  // 11: pawl.v1.Decision.pull_requests:type_name -> pawl.v1.PullRequestRef
 	15, // 12: pawl.v1.ReleaseRef.health:type_name -> pawl.v1.Health
 	14, // 13: pawl.v1.Finding.location:type_name -> pawl.v1.Location
-	4,  // 14: pawl.v1.Judgement.decisions:type_name -> pawl.v1.Decision
-	16, // 15: pawl.v1.Judgement.problems:type_name -> pawl.v1.Problem
-	11, // 16: pawl.v1.Judgement.scans:type_name -> pawl.v1.Judgement.ScansEntry
-	17, // 17: pawl.v1.Judgement.layout:type_name -> pawl.v1.Layout
+	4,  // 14: pawl.v1.RoundDecisions.decisions:type_name -> pawl.v1.Decision
+	16, // 15: pawl.v1.RoundDecisions.problems:type_name -> pawl.v1.Problem
+	11, // 16: pawl.v1.RoundDecisions.scans:type_name -> pawl.v1.RoundDecisions.ScansEntry
+	17, // 17: pawl.v1.RoundDecisions.layout:type_name -> pawl.v1.Layout
 	4,  // 18: pawl.v1.Explanation.decision:type_name -> pawl.v1.Decision
 	10, // 19: pawl.v1.Explanation.candidates:type_name -> pawl.v1.Candidates
 	20, // [20:20] is the sub-list for method output_type

@@ -22,35 +22,35 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// HistoryWant asks what the branch's history says of some versions.
-type HistoryWant struct {
+// HistoryRequest asks what the branch's history says of some versions.
+type HistoryRequest struct {
 	state        protoimpl.MessageState `protogen:"open.v1"`
 	RepositoryId string                 `protobuf:"bytes,1,opt,name=repository_id,json=repositoryId,proto3" json:"repository_id,omitempty"`
 	// The commit to go back from, and the inventory that the lineages are in.
 	Revision      string `protobuf:"bytes,2,opt,name=revision,proto3" json:"revision,omitempty"`
 	InventoryBlob string `protobuf:"bytes,3,opt,name=inventory_blob,json=inventoryBlob,proto3" json:"inventory_blob,omitempty"`
 	// Without their moves, sorted by id. There may be none, to learn only the store.
-	Lineages []*Lineage `protobuf:"bytes,4,rep,name=lineages,proto3" json:"lineages,omitempty"`
+	Releases []*ReleaseHistory `protobuf:"bytes,4,rep,name=releases,proto3" json:"releases,omitempty"`
 	// The BranchLog that goes with the inventory.
 	BranchLogBlob string `protobuf:"bytes,5,opt,name=branch_log_blob,json=branchLogBlob,proto3" json:"branch_log_blob,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *HistoryWant) Reset() {
-	*x = HistoryWant{}
+func (x *HistoryRequest) Reset() {
+	*x = HistoryRequest{}
 	mi := &file_pawl_v1_history_proto_msgTypes[0]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *HistoryWant) String() string {
+func (x *HistoryRequest) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*HistoryWant) ProtoMessage() {}
+func (*HistoryRequest) ProtoMessage() {}
 
-func (x *HistoryWant) ProtoReflect() protoreflect.Message {
+func (x *HistoryRequest) ProtoReflect() protoreflect.Message {
 	mi := &file_pawl_v1_history_proto_msgTypes[0]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -62,48 +62,48 @@ func (x *HistoryWant) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use HistoryWant.ProtoReflect.Descriptor instead.
-func (*HistoryWant) Descriptor() ([]byte, []int) {
+// Deprecated: Use HistoryRequest.ProtoReflect.Descriptor instead.
+func (*HistoryRequest) Descriptor() ([]byte, []int) {
 	return file_pawl_v1_history_proto_rawDescGZIP(), []int{0}
 }
 
-func (x *HistoryWant) GetRepositoryId() string {
+func (x *HistoryRequest) GetRepositoryId() string {
 	if x != nil {
 		return x.RepositoryId
 	}
 	return ""
 }
 
-func (x *HistoryWant) GetRevision() string {
+func (x *HistoryRequest) GetRevision() string {
 	if x != nil {
 		return x.Revision
 	}
 	return ""
 }
 
-func (x *HistoryWant) GetInventoryBlob() string {
+func (x *HistoryRequest) GetInventoryBlob() string {
 	if x != nil {
 		return x.InventoryBlob
 	}
 	return ""
 }
 
-func (x *HistoryWant) GetLineages() []*Lineage {
+func (x *HistoryRequest) GetReleases() []*ReleaseHistory {
 	if x != nil {
-		return x.Lineages
+		return x.Releases
 	}
 	return nil
 }
 
-func (x *HistoryWant) GetBranchLogBlob() string {
+func (x *HistoryRequest) GetBranchLogBlob() string {
 	if x != nil {
 		return x.BranchLogBlob
 	}
 	return ""
 }
 
-// Lineage is a part of one lineage's past.
-type Lineage struct {
+// ReleaseHistory is a part of one lineage's past.
+type ReleaseHistory struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
 	// Versions, tags or digests, sorted. The moves include every one from or to these, and every change from or
@@ -115,20 +115,20 @@ type Lineage struct {
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *Lineage) Reset() {
-	*x = Lineage{}
+func (x *ReleaseHistory) Reset() {
+	*x = ReleaseHistory{}
 	mi := &file_pawl_v1_history_proto_msgTypes[1]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *Lineage) String() string {
+func (x *ReleaseHistory) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*Lineage) ProtoMessage() {}
+func (*ReleaseHistory) ProtoMessage() {}
 
-func (x *Lineage) ProtoReflect() protoreflect.Message {
+func (x *ReleaseHistory) ProtoReflect() protoreflect.Message {
 	mi := &file_pawl_v1_history_proto_msgTypes[1]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -140,26 +140,26 @@ func (x *Lineage) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use Lineage.ProtoReflect.Descriptor instead.
-func (*Lineage) Descriptor() ([]byte, []int) {
+// Deprecated: Use ReleaseHistory.ProtoReflect.Descriptor instead.
+func (*ReleaseHistory) Descriptor() ([]byte, []int) {
 	return file_pawl_v1_history_proto_rawDescGZIP(), []int{1}
 }
 
-func (x *Lineage) GetId() string {
+func (x *ReleaseHistory) GetId() string {
 	if x != nil {
 		return x.Id
 	}
 	return ""
 }
 
-func (x *Lineage) GetVersions() []string {
+func (x *ReleaseHistory) GetVersions() []string {
 	if x != nil {
 		return x.Versions
 	}
 	return nil
 }
 
-func (x *Lineage) GetMoves() []*Move {
+func (x *ReleaseHistory) GetMoves() []*Move {
 	if x != nil {
 		return x.Moves
 	}
@@ -351,11 +351,11 @@ func (x *Pinned) GetDigest() string {
 	return ""
 }
 
-// History answers a HistoryWant.
+// History answers a HistoryRequest.
 type History struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The want, with its moves.
-	Answered *HistoryWant `protobuf:"bytes,1,opt,name=answered,proto3" json:"answered,omitempty"`
+	Answered *HistoryRequest `protobuf:"bytes,1,opt,name=answered,proto3" json:"answered,omitempty"`
 	// Older commits are missing, and Pawl cannot fetch them.
 	Shallow bool `protobuf:"varint,2,opt,name=shallow,proto3" json:"shallow,omitempty"`
 	// The id in the newest Pawl-Store trailer, if there is one.
@@ -395,7 +395,7 @@ func (*History) Descriptor() ([]byte, []int) {
 	return file_pawl_v1_history_proto_rawDescGZIP(), []int{4}
 }
 
-func (x *History) GetAnswered() *HistoryWant {
+func (x *History) GetAnswered() *HistoryRequest {
 	if x != nil {
 		return x.Answered
 	}
@@ -426,14 +426,14 @@ func (x *History) GetError() string {
 // HistoryHead points to the History for one asker.
 type HistoryHead struct {
 	state       protoimpl.MessageState `protogen:"open.v1"`
-	WantBlob    string                 `protobuf:"bytes,1,opt,name=want_blob,json=wantBlob,proto3" json:"want_blob,omitempty"`
+	RequestBlob string                 `protobuf:"bytes,1,opt,name=request_blob,json=requestBlob,proto3" json:"request_blob,omitempty"`
 	HistoryBlob string                 `protobuf:"bytes,2,opt,name=history_blob,json=historyBlob,proto3" json:"history_blob,omitempty"`
 	// Those of the want.
 	RepositoryId  string `protobuf:"bytes,3,opt,name=repository_id,json=repositoryId,proto3" json:"repository_id,omitempty"`
 	Revision      string `protobuf:"bytes,4,opt,name=revision,proto3" json:"revision,omitempty"`
 	InventoryBlob string `protobuf:"bytes,5,opt,name=inventory_blob,json=inventoryBlob,proto3" json:"inventory_blob,omitempty"`
 	// If the answer has an error or is shallow, the sweep that it was read in. It is read again in the next.
-	FaultyIn uint64 `protobuf:"varint,6,opt,name=faulty_in,json=faultyIn,proto3" json:"faulty_in,omitempty"`
+	IncompleteIn uint64 `protobuf:"varint,6,opt,name=incomplete_in,json=incompleteIn,proto3" json:"incomplete_in,omitempty"`
 	// That of the want.
 	BranchLogBlob string `protobuf:"bytes,7,opt,name=branch_log_blob,json=branchLogBlob,proto3" json:"branch_log_blob,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -470,9 +470,9 @@ func (*HistoryHead) Descriptor() ([]byte, []int) {
 	return file_pawl_v1_history_proto_rawDescGZIP(), []int{5}
 }
 
-func (x *HistoryHead) GetWantBlob() string {
+func (x *HistoryHead) GetRequestBlob() string {
 	if x != nil {
-		return x.WantBlob
+		return x.RequestBlob
 	}
 	return ""
 }
@@ -505,9 +505,9 @@ func (x *HistoryHead) GetInventoryBlob() string {
 	return ""
 }
 
-func (x *HistoryHead) GetFaultyIn() uint64 {
+func (x *HistoryHead) GetIncompleteIn() uint64 {
 	if x != nil {
-		return x.FaultyIn
+		return x.IncompleteIn
 	}
 	return 0
 }
@@ -522,7 +522,7 @@ func (x *HistoryHead) GetBranchLogBlob() string {
 // Deployments is what each cluster gets from one commit.
 type Deployments struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	Each          []*Deployment          `protobuf:"bytes,1,rep,name=each,proto3" json:"each,omitempty"`
+	Deployments   []*Deployment          `protobuf:"bytes,1,rep,name=deployments,proto3" json:"deployments,omitempty"`
 	Clusters      []string               `protobuf:"bytes,2,rep,name=clusters,proto3" json:"clusters,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -558,9 +558,9 @@ func (*Deployments) Descriptor() ([]byte, []int) {
 	return file_pawl_v1_history_proto_rawDescGZIP(), []int{6}
 }
 
-func (x *Deployments) GetEach() []*Deployment {
+func (x *Deployments) GetDeployments() []*Deployment {
 	if x != nil {
-		return x.Each
+		return x.Deployments
 	}
 	return nil
 }
@@ -574,9 +574,9 @@ func (x *Deployments) GetClusters() []string {
 
 // Deployment is a lineage in one cluster.
 type Deployment struct {
-	state   protoimpl.MessageState `protogen:"open.v1"`
-	Lineage string                 `protobuf:"bytes,1,opt,name=lineage,proto3" json:"lineage,omitempty"`
-	Cluster string                 `protobuf:"bytes,2,opt,name=cluster,proto3" json:"cluster,omitempty"`
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	ReleaseKey string                 `protobuf:"bytes,1,opt,name=release_key,json=releaseKey,proto3" json:"release_key,omitempty"`
+	Cluster    string                 `protobuf:"bytes,2,opt,name=cluster,proto3" json:"cluster,omitempty"`
 	// What a rename leaves as it is: the chart, and for an image its field.
 	Family string `protobuf:"bytes,3,opt,name=family,proto3" json:"family,omitempty"`
 	// The last part of an image's repository, if that is known.
@@ -629,9 +629,9 @@ func (*Deployment) Descriptor() ([]byte, []int) {
 	return file_pawl_v1_history_proto_rawDescGZIP(), []int{7}
 }
 
-func (x *Deployment) GetLineage() string {
+func (x *Deployment) GetReleaseKey() string {
 	if x != nil {
-		return x.Lineage
+		return x.ReleaseKey
 	}
 	return ""
 }
@@ -1082,14 +1082,14 @@ var File_pawl_v1_history_proto protoreflect.FileDescriptor
 
 const file_pawl_v1_history_proto_rawDesc = "" +
 	"\n" +
-	"\x15pawl/v1/history.proto\x12\apawl.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xcb\x01\n" +
-	"\vHistoryWant\x12#\n" +
+	"\x15pawl/v1/history.proto\x12\apawl.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xd5\x01\n" +
+	"\x0eHistoryRequest\x12#\n" +
 	"\rrepository_id\x18\x01 \x01(\tR\frepositoryId\x12\x1a\n" +
 	"\brevision\x18\x02 \x01(\tR\brevision\x12%\n" +
-	"\x0einventory_blob\x18\x03 \x01(\tR\rinventoryBlob\x12,\n" +
-	"\blineages\x18\x04 \x03(\v2\x10.pawl.v1.LineageR\blineages\x12&\n" +
-	"\x0fbranch_log_blob\x18\x05 \x01(\tR\rbranchLogBlob\"Z\n" +
-	"\aLineage\x12\x0e\n" +
+	"\x0einventory_blob\x18\x03 \x01(\tR\rinventoryBlob\x123\n" +
+	"\breleases\x18\x04 \x03(\v2\x17.pawl.v1.ReleaseHistoryR\breleases\x12&\n" +
+	"\x0fbranch_log_blob\x18\x05 \x01(\tR\rbranchLogBlob\"a\n" +
+	"\x0eReleaseHistory\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1a\n" +
 	"\bversions\x18\x02 \x03(\tR\bversions\x12#\n" +
 	"\x05moves\x18\x03 \x03(\v2\r.pawl.v1.MoveR\x05moves\"\xe8\x02\n" +
@@ -1108,26 +1108,27 @@ const file_pawl_v1_history_proto_rawDesc = "" +
 	"\trewritten\x18\v \x01(\bR\trewritten\":\n" +
 	"\x06Pinned\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\tR\aversion\x12\x16\n" +
-	"\x06digest\x18\x02 \x01(\tR\x06digest\"\x81\x01\n" +
-	"\aHistory\x120\n" +
-	"\banswered\x18\x01 \x01(\v2\x14.pawl.v1.HistoryWantR\banswered\x12\x18\n" +
+	"\x06digest\x18\x02 \x01(\tR\x06digest\"\x84\x01\n" +
+	"\aHistory\x123\n" +
+	"\banswered\x18\x01 \x01(\v2\x17.pawl.v1.HistoryRequestR\banswered\x12\x18\n" +
 	"\ashallow\x18\x02 \x01(\bR\ashallow\x12\x14\n" +
 	"\x05store\x18\x03 \x01(\tR\x05store\x12\x14\n" +
-	"\x05error\x18\x04 \x01(\tR\x05error\"\xfa\x01\n" +
-	"\vHistoryHead\x12\x1b\n" +
-	"\twant_blob\x18\x01 \x01(\tR\bwantBlob\x12!\n" +
+	"\x05error\x18\x04 \x01(\tR\x05error\"\x88\x02\n" +
+	"\vHistoryHead\x12!\n" +
+	"\frequest_blob\x18\x01 \x01(\tR\vrequestBlob\x12!\n" +
 	"\fhistory_blob\x18\x02 \x01(\tR\vhistoryBlob\x12#\n" +
 	"\rrepository_id\x18\x03 \x01(\tR\frepositoryId\x12\x1a\n" +
 	"\brevision\x18\x04 \x01(\tR\brevision\x12%\n" +
-	"\x0einventory_blob\x18\x05 \x01(\tR\rinventoryBlob\x12\x1b\n" +
-	"\tfaulty_in\x18\x06 \x01(\x04R\bfaultyIn\x12&\n" +
-	"\x0fbranch_log_blob\x18\a \x01(\tR\rbranchLogBlob\"R\n" +
-	"\vDeployments\x12'\n" +
-	"\x04each\x18\x01 \x03(\v2\x13.pawl.v1.DeploymentR\x04each\x12\x1a\n" +
-	"\bclusters\x18\x02 \x03(\tR\bclusters\"\xe2\x02\n" +
+	"\x0einventory_blob\x18\x05 \x01(\tR\rinventoryBlob\x12#\n" +
+	"\rincomplete_in\x18\x06 \x01(\x04R\fincompleteIn\x12&\n" +
+	"\x0fbranch_log_blob\x18\a \x01(\tR\rbranchLogBlob\"`\n" +
+	"\vDeployments\x125\n" +
+	"\vdeployments\x18\x01 \x03(\v2\x13.pawl.v1.DeploymentR\vdeployments\x12\x1a\n" +
+	"\bclusters\x18\x02 \x03(\tR\bclusters\"\xe9\x02\n" +
 	"\n" +
-	"Deployment\x12\x18\n" +
-	"\alineage\x18\x01 \x01(\tR\alineage\x12\x18\n" +
+	"Deployment\x12\x1f\n" +
+	"\vrelease_key\x18\x01 \x01(\tR\n" +
+	"releaseKey\x12\x18\n" +
 	"\acluster\x18\x02 \x01(\tR\acluster\x12\x16\n" +
 	"\x06family\x18\x03 \x01(\tR\x06family\x12\x14\n" +
 	"\x05image\x18\x04 \x01(\tR\x05image\x12\x12\n" +
@@ -1185,8 +1186,8 @@ func file_pawl_v1_history_proto_rawDescGZIP() []byte {
 
 var file_pawl_v1_history_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
 var file_pawl_v1_history_proto_goTypes = []any{
-	(*HistoryWant)(nil),           // 0: pawl.v1.HistoryWant
-	(*Lineage)(nil),               // 1: pawl.v1.Lineage
+	(*HistoryRequest)(nil),        // 0: pawl.v1.HistoryRequest
+	(*ReleaseHistory)(nil),        // 1: pawl.v1.ReleaseHistory
 	(*Move)(nil),                  // 2: pawl.v1.Move
 	(*Pinned)(nil),                // 3: pawl.v1.Pinned
 	(*History)(nil),               // 4: pawl.v1.History
@@ -1201,14 +1202,14 @@ var file_pawl_v1_history_proto_goTypes = []any{
 	(*timestamppb.Timestamp)(nil), // 13: google.protobuf.Timestamp
 }
 var file_pawl_v1_history_proto_depIdxs = []int32{
-	1,  // 0: pawl.v1.HistoryWant.lineages:type_name -> pawl.v1.Lineage
-	2,  // 1: pawl.v1.Lineage.moves:type_name -> pawl.v1.Move
+	1,  // 0: pawl.v1.HistoryRequest.releases:type_name -> pawl.v1.ReleaseHistory
+	2,  // 1: pawl.v1.ReleaseHistory.moves:type_name -> pawl.v1.Move
 	3,  // 2: pawl.v1.Move.from:type_name -> pawl.v1.Pinned
 	3,  // 3: pawl.v1.Move.to:type_name -> pawl.v1.Pinned
 	13, // 4: pawl.v1.Move.time:type_name -> google.protobuf.Timestamp
 	13, // 5: pawl.v1.Move.landed:type_name -> google.protobuf.Timestamp
-	0,  // 6: pawl.v1.History.answered:type_name -> pawl.v1.HistoryWant
-	7,  // 7: pawl.v1.Deployments.each:type_name -> pawl.v1.Deployment
+	0,  // 6: pawl.v1.History.answered:type_name -> pawl.v1.HistoryRequest
+	7,  // 7: pawl.v1.Deployments.deployments:type_name -> pawl.v1.Deployment
 	3,  // 8: pawl.v1.Deployment.pinned:type_name -> pawl.v1.Pinned
 	6,  // 9: pawl.v1.BranchLog.deployments:type_name -> pawl.v1.Deployments
 	9,  // 10: pawl.v1.BranchLog.moves:type_name -> pawl.v1.SeenMove

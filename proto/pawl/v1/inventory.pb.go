@@ -378,7 +378,7 @@ type Inventory struct {
 	Structure []string `protobuf:"bytes,7,rep,name=structure,proto3" json:"structure,omitempty"`
 	Images    []*Image `protobuf:"bytes,8,rep,name=images,proto3" json:"images,omitempty"`
 	// Annotations that cannot be obeyed, or that have no effect.
-	Mistakes []*Problem `protobuf:"bytes,9,rep,name=mistakes,proto3" json:"mistakes,omitempty"`
+	AnnotationProblems []*Problem `protobuf:"bytes,9,rep,name=annotation_problems,json=annotationProblems,proto3" json:"annotation_problems,omitempty"`
 	// What only pawl lint has to say.
 	Advice []*Problem `protobuf:"bytes,10,rep,name=advice,proto3" json:"advice,omitempty"`
 	// Some chart's defaults could not be read, so the same commit may yet give another inventory.
@@ -477,9 +477,9 @@ func (x *Inventory) GetImages() []*Image {
 	return nil
 }
 
-func (x *Inventory) GetMistakes() []*Problem {
+func (x *Inventory) GetAnnotationProblems() []*Problem {
 	if x != nil {
-		return x.Mistakes
+		return x.AnnotationProblems
 	}
 	return nil
 }
@@ -1621,7 +1621,7 @@ type Pin struct {
 	// Set for a floating pin, and only for pawl adopt.
 	Adoption *Adoption `protobuf:"bytes,14,opt,name=adoption,proto3" json:"adoption,omitempty"`
 	// The pins of other releases whose values change with this one.
-	Bystanders []string `protobuf:"bytes,15,rep,name=bystanders,proto3" json:"bystanders,omitempty"`
+	AffectedPins []string `protobuf:"bytes,15,rep,name=affected_pins,json=affectedPins,proto3" json:"affected_pins,omitempty"`
 	// What stands for its text in a MovingValue.
 	Token       string `protobuf:"bytes,16,opt,name=token,proto3" json:"token,omitempty"`
 	DigestToken string `protobuf:"bytes,17,opt,name=digest_token,json=digestToken,proto3" json:"digest_token,omitempty"`
@@ -1762,9 +1762,9 @@ func (x *Pin) GetAdoption() *Adoption {
 	return nil
 }
 
-func (x *Pin) GetBystanders() []string {
+func (x *Pin) GetAffectedPins() []string {
 	if x != nil {
-		return x.Bystanders
+		return x.AffectedPins
 	}
 	return nil
 }
@@ -2217,7 +2217,7 @@ const file_pawl_v1_inventory_proto_rawDesc = "" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x10\n" +
 	"\x03url\x18\x03 \x01(\tR\x03url\x12\x16\n" +
-	"\x06branch\x18\x04 \x01(\tR\x06branch\"\xbf\x04\n" +
+	"\x06branch\x18\x04 \x01(\tR\x06branch\"\xd4\x04\n" +
 	"\tInventory\x12,\n" +
 	"\bclusters\x18\x01 \x03(\v2\x10.pawl.v1.ClusterR\bclusters\x12,\n" +
 	"\breleases\x18\x02 \x03(\v2\x10.pawl.v1.ReleaseR\breleases\x12 \n" +
@@ -2227,8 +2227,8 @@ const file_pawl_v1_inventory_proto_rawDesc = "" +
 	"policyFile\x88\x01\x01\x12(\n" +
 	"\x05files\x18\x06 \x03(\v2\x12.pawl.v1.FileStateR\x05files\x12\x1c\n" +
 	"\tstructure\x18\a \x03(\tR\tstructure\x12&\n" +
-	"\x06images\x18\b \x03(\v2\x0e.pawl.v1.ImageR\x06images\x12,\n" +
-	"\bmistakes\x18\t \x03(\v2\x10.pawl.v1.ProblemR\bmistakes\x12(\n" +
+	"\x06images\x18\b \x03(\v2\x0e.pawl.v1.ImageR\x06images\x12A\n" +
+	"\x13annotation_problems\x18\t \x03(\v2\x10.pawl.v1.ProblemR\x12annotationProblems\x12(\n" +
 	"\x06advice\x18\n" +
 	" \x03(\v2\x10.pawl.v1.ProblemR\x06advice\x12 \n" +
 	"\vprovisional\x18\v \x01(\bR\vprovisional\x12:\n" +
@@ -2350,7 +2350,7 @@ const file_pawl_v1_inventory_proto_rawDesc = "" +
 	"\x04kind\x18\x02 \x01(\x0e2\x13.pawl.v1.SourceKindR\x04kind\x12\x10\n" +
 	"\x03url\x18\x03 \x01(\tR\x03url\x12\x18\n" +
 	"\aaddress\x18\x04 \x01(\tR\aaddress\x12\x14\n" +
-	"\x05query\x18\x05 \x01(\tR\x05query\"\xba\x05\n" +
+	"\x05query\x18\x05 \x01(\tR\x05query\"\xbf\x05\n" +
 	"\x03Pin\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12$\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x10.pawl.v1.PinKindR\x04kind\x12'\n" +
@@ -2369,10 +2369,8 @@ const file_pawl_v1_inventory_proto_rawDesc = "" +
 	"unquotable\x18\f \x01(\bR\n" +
 	"unquotable\x12+\n" +
 	"\tfollowers\x18\r \x03(\v2\r.pawl.v1.SpanR\tfollowers\x12-\n" +
-	"\badoption\x18\x0e \x01(\v2\x11.pawl.v1.AdoptionR\badoption\x12\x1e\n" +
-	"\n" +
-	"bystanders\x18\x0f \x03(\tR\n" +
-	"bystanders\x12\x14\n" +
+	"\badoption\x18\x0e \x01(\v2\x11.pawl.v1.AdoptionR\badoption\x12#\n" +
+	"\raffected_pins\x18\x0f \x03(\tR\faffectedPins\x12\x14\n" +
 	"\x05token\x18\x10 \x01(\tR\x05token\x12!\n" +
 	"\fdigest_token\x18\x11 \x01(\tR\vdigestToken\x12!\n" +
 	"\ftakes_digest\x18\x12 \x01(\bR\vtakesDigest\x12'\n" +
@@ -2478,7 +2476,7 @@ var file_pawl_v1_inventory_proto_depIdxs = []int32{
 	22, // 3: pawl.v1.Inventory.problems:type_name -> pawl.v1.Problem
 	21, // 4: pawl.v1.Inventory.files:type_name -> pawl.v1.FileState
 	13, // 5: pawl.v1.Inventory.images:type_name -> pawl.v1.Image
-	22, // 6: pawl.v1.Inventory.mistakes:type_name -> pawl.v1.Problem
+	22, // 6: pawl.v1.Inventory.annotation_problems:type_name -> pawl.v1.Problem
 	22, // 7: pawl.v1.Inventory.advice:type_name -> pawl.v1.Problem
 	7,  // 8: pawl.v1.Inventory.uncommitted:type_name -> pawl.v1.UncommittedFile
 	8,  // 9: pawl.v1.Inventory.omitted:type_name -> pawl.v1.Omitted

@@ -207,10 +207,10 @@ func (Health) EnumDescriptor() ([]byte, []int) {
 type Observation struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Why the cluster cannot be read, if it cannot. The rest is empty then.
-	Error    string           `protobuf:"bytes,1,opt,name=error,proto3" json:"error,omitempty"`
-	Contents *ClusterContents `protobuf:"bytes,2,opt,name=contents,proto3" json:"contents,omitempty"`
-	Releases []*Running       `protobuf:"bytes,3,rep,name=releases,proto3" json:"releases,omitempty"`
-	Upkeep   *Upkeep          `protobuf:"bytes,4,opt,name=upkeep,proto3" json:"upkeep,omitempty"`
+	Error            string            `protobuf:"bytes,1,opt,name=error,proto3" json:"error,omitempty"`
+	Contents         *ClusterContents  `protobuf:"bytes,2,opt,name=contents,proto3" json:"contents,omitempty"`
+	Releases         []*ReleaseStatus  `protobuf:"bytes,3,rep,name=releases,proto3" json:"releases,omitempty"`
+	WriteBackTargets *WriteBackTargets `protobuf:"bytes,4,opt,name=write_back_targets,json=writeBackTargets,proto3" json:"write_back_targets,omitempty"`
 	// Random, and the same for as long as its watches have been up.
 	Session       string `protobuf:"bytes,5,opt,name=session,proto3" json:"session,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -261,16 +261,16 @@ func (x *Observation) GetContents() *ClusterContents {
 	return nil
 }
 
-func (x *Observation) GetReleases() []*Running {
+func (x *Observation) GetReleases() []*ReleaseStatus {
 	if x != nil {
 		return x.Releases
 	}
 	return nil
 }
 
-func (x *Observation) GetUpkeep() *Upkeep {
+func (x *Observation) GetWriteBackTargets() *WriteBackTargets {
 	if x != nil {
-		return x.Upkeep
+		return x.WriteBackTargets
 	}
 	return nil
 }
@@ -510,8 +510,8 @@ func (x *LiveText) GetText() []byte {
 	return nil
 }
 
-// Running is one HelmRelease's outcome. Chart versions have no build metadata, as Flux rewrites that.
-type Running struct {
+// ReleaseStatus is one HelmRelease's outcome. Chart versions have no build metadata, as Flux rewrites that.
+type ReleaseStatus struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	Namespace string                 `protobuf:"bytes,1,opt,name=namespace,proto3" json:"namespace,omitempty"`
 	Name      string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
@@ -539,27 +539,27 @@ type Running struct {
 	// Helm's history shows that the version before a failure had failed too.
 	WasFailing bool `protobuf:"varint,15,opt,name=was_failing,json=wasFailing,proto3" json:"was_failing,omitempty"`
 	// Pawl's latest direct update of each field, as the object records it.
-	Written map[string]*Shift `protobuf:"bytes,16,rep,name=written,proto3" json:"written,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Written map[string]*VersionChange `protobuf:"bytes,16,rep,name=written,proto3" json:"written,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// The fields of the tags that are in a ConfigMap, if one has changed since Helm last ran.
 	Unapplied     []string `protobuf:"bytes,17,rep,name=unapplied,proto3" json:"unapplied,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *Running) Reset() {
-	*x = Running{}
+func (x *ReleaseStatus) Reset() {
+	*x = ReleaseStatus{}
 	mi := &file_pawl_v1_observation_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *Running) String() string {
+func (x *ReleaseStatus) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*Running) ProtoMessage() {}
+func (*ReleaseStatus) ProtoMessage() {}
 
-func (x *Running) ProtoReflect() protoreflect.Message {
+func (x *ReleaseStatus) ProtoReflect() protoreflect.Message {
 	mi := &file_pawl_v1_observation_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -571,154 +571,154 @@ func (x *Running) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use Running.ProtoReflect.Descriptor instead.
-func (*Running) Descriptor() ([]byte, []int) {
+// Deprecated: Use ReleaseStatus.ProtoReflect.Descriptor instead.
+func (*ReleaseStatus) Descriptor() ([]byte, []int) {
 	return file_pawl_v1_observation_proto_rawDescGZIP(), []int{4}
 }
 
-func (x *Running) GetNamespace() string {
+func (x *ReleaseStatus) GetNamespace() string {
 	if x != nil {
 		return x.Namespace
 	}
 	return ""
 }
 
-func (x *Running) GetName() string {
+func (x *ReleaseStatus) GetName() string {
 	if x != nil {
 		return x.Name
 	}
 	return ""
 }
 
-func (x *Running) GetHealth() Health {
+func (x *ReleaseStatus) GetHealth() Health {
 	if x != nil {
 		return x.Health
 	}
 	return Health_HEALTH_UNSPECIFIED
 }
 
-func (x *Running) GetReason() string {
+func (x *ReleaseStatus) GetReason() string {
 	if x != nil {
 		return x.Reason
 	}
 	return ""
 }
 
-func (x *Running) GetVersion() string {
+func (x *ReleaseStatus) GetVersion() string {
 	if x != nil {
 		return x.Version
 	}
 	return ""
 }
 
-func (x *Running) GetAttempted() string {
+func (x *ReleaseStatus) GetAttempted() string {
 	if x != nil {
 		return x.Attempted
 	}
 	return ""
 }
 
-func (x *Running) GetSince() *timestamppb.Timestamp {
+func (x *ReleaseStatus) GetSince() *timestamppb.Timestamp {
 	if x != nil {
 		return x.Since
 	}
 	return nil
 }
 
-func (x *Running) GetGeneration() int64 {
+func (x *ReleaseStatus) GetGeneration() int64 {
 	if x != nil {
 		return x.Generation
 	}
 	return 0
 }
 
-func (x *Running) GetRevision() int64 {
+func (x *ReleaseStatus) GetRevision() int64 {
 	if x != nil {
 		return x.Revision
 	}
 	return 0
 }
 
-func (x *Running) GetWillRetry() bool {
+func (x *ReleaseStatus) GetWillRetry() bool {
 	if x != nil {
 		return x.WillRetry
 	}
 	return false
 }
 
-func (x *Running) GetPrevious() string {
+func (x *ReleaseStatus) GetPrevious() string {
 	if x != nil {
 		return x.Previous
 	}
 	return ""
 }
 
-func (x *Running) GetTags() map[string]*Pinned {
+func (x *ReleaseStatus) GetTags() map[string]*Pinned {
 	if x != nil {
 		return x.Tags
 	}
 	return nil
 }
 
-func (x *Running) GetUnowned() bool {
+func (x *ReleaseStatus) GetUnowned() bool {
 	if x != nil {
 		return x.Unowned
 	}
 	return false
 }
 
-func (x *Running) GetAsked() *Pinned {
+func (x *ReleaseStatus) GetAsked() *Pinned {
 	if x != nil {
 		return x.Asked
 	}
 	return nil
 }
 
-func (x *Running) GetWasFailing() bool {
+func (x *ReleaseStatus) GetWasFailing() bool {
 	if x != nil {
 		return x.WasFailing
 	}
 	return false
 }
 
-func (x *Running) GetWritten() map[string]*Shift {
+func (x *ReleaseStatus) GetWritten() map[string]*VersionChange {
 	if x != nil {
 		return x.Written
 	}
 	return nil
 }
 
-func (x *Running) GetUnapplied() []string {
+func (x *ReleaseStatus) GetUnapplied() []string {
 	if x != nil {
 		return x.Unapplied
 	}
 	return nil
 }
 
-// Upkeep is the part of an observation that git-committer's write-backs go by.
-type Upkeep struct {
+// WriteBackTargets is the part of an observation that git-committer's write-backs go by.
+type WriteBackTargets struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
-	Releases []*TendedRelease       `protobuf:"bytes,1,rep,name=releases,proto3" json:"releases,omitempty"`
+	Releases []*WriteBackTarget     `protobuf:"bytes,1,rep,name=releases,proto3" json:"releases,omitempty"`
 	// By KIND/NAMESPACE/NAME, a text that changes with the input; "absent" for one that is.
 	Inputs        map[string]string `protobuf:"bytes,2,rep,name=inputs,proto3" json:"inputs,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *Upkeep) Reset() {
-	*x = Upkeep{}
+func (x *WriteBackTargets) Reset() {
+	*x = WriteBackTargets{}
 	mi := &file_pawl_v1_observation_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *Upkeep) String() string {
+func (x *WriteBackTargets) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*Upkeep) ProtoMessage() {}
+func (*WriteBackTargets) ProtoMessage() {}
 
-func (x *Upkeep) ProtoReflect() protoreflect.Message {
+func (x *WriteBackTargets) ProtoReflect() protoreflect.Message {
 	mi := &file_pawl_v1_observation_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -730,27 +730,27 @@ func (x *Upkeep) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use Upkeep.ProtoReflect.Descriptor instead.
-func (*Upkeep) Descriptor() ([]byte, []int) {
+// Deprecated: Use WriteBackTargets.ProtoReflect.Descriptor instead.
+func (*WriteBackTargets) Descriptor() ([]byte, []int) {
 	return file_pawl_v1_observation_proto_rawDescGZIP(), []int{5}
 }
 
-func (x *Upkeep) GetReleases() []*TendedRelease {
+func (x *WriteBackTargets) GetReleases() []*WriteBackTarget {
 	if x != nil {
 		return x.Releases
 	}
 	return nil
 }
 
-func (x *Upkeep) GetInputs() map[string]string {
+func (x *WriteBackTargets) GetInputs() map[string]string {
 	if x != nil {
 		return x.Inputs
 	}
 	return nil
 }
 
-// TendedRelease is a HelmRelease that may be written to.
-type TendedRelease struct {
+// WriteBackTarget is a HelmRelease that may be written to.
+type WriteBackTarget struct {
 	state      protoimpl.MessageState `protogen:"open.v1"`
 	ApiVersion string                 `protobuf:"bytes,1,opt,name=api_version,json=apiVersion,proto3" json:"api_version,omitempty"`
 	Namespace  string                 `protobuf:"bytes,2,opt,name=namespace,proto3" json:"namespace,omitempty"`
@@ -764,20 +764,20 @@ type TendedRelease struct {
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *TendedRelease) Reset() {
-	*x = TendedRelease{}
+func (x *WriteBackTarget) Reset() {
+	*x = WriteBackTarget{}
 	mi := &file_pawl_v1_observation_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *TendedRelease) String() string {
+func (x *WriteBackTarget) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*TendedRelease) ProtoMessage() {}
+func (*WriteBackTarget) ProtoMessage() {}
 
-func (x *TendedRelease) ProtoReflect() protoreflect.Message {
+func (x *WriteBackTarget) ProtoReflect() protoreflect.Message {
 	mi := &file_pawl_v1_observation_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -789,54 +789,54 @@ func (x *TendedRelease) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use TendedRelease.ProtoReflect.Descriptor instead.
-func (*TendedRelease) Descriptor() ([]byte, []int) {
+// Deprecated: Use WriteBackTarget.ProtoReflect.Descriptor instead.
+func (*WriteBackTarget) Descriptor() ([]byte, []int) {
 	return file_pawl_v1_observation_proto_rawDescGZIP(), []int{6}
 }
 
-func (x *TendedRelease) GetApiVersion() string {
+func (x *WriteBackTarget) GetApiVersion() string {
 	if x != nil {
 		return x.ApiVersion
 	}
 	return ""
 }
 
-func (x *TendedRelease) GetNamespace() string {
+func (x *WriteBackTarget) GetNamespace() string {
 	if x != nil {
 		return x.Namespace
 	}
 	return ""
 }
 
-func (x *TendedRelease) GetName() string {
+func (x *WriteBackTarget) GetName() string {
 	if x != nil {
 		return x.Name
 	}
 	return ""
 }
 
-func (x *TendedRelease) GetUid() string {
+func (x *WriteBackTarget) GetUid() string {
 	if x != nil {
 		return x.Uid
 	}
 	return ""
 }
 
-func (x *TendedRelease) GetStatusDigest() string {
+func (x *WriteBackTarget) GetStatusDigest() string {
 	if x != nil {
 		return x.StatusDigest
 	}
 	return ""
 }
 
-func (x *TendedRelease) GetInputs() []string {
+func (x *WriteBackTarget) GetInputs() []string {
 	if x != nil {
 		return x.Inputs
 	}
 	return nil
 }
 
-// WriteBacks is git-committer's record of the inputs that Flux has been told of, as Upkeep has them.
+// WriteBacks is git-committer's record of the inputs that Flux has been told of, as WriteBackTargets has them.
 type WriteBacks struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Inputs map[string]string      `protobuf:"bytes,1,rep,name=inputs,proto3" json:"inputs,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
@@ -1029,7 +1029,7 @@ type ObservationHead struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Cluster string                 `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
 	Watch   Watch                  `protobuf:"varint,2,opt,name=watch,proto3,enum=pawl.v1.Watch" json:"watch,omitempty"`
-	// A ClusterContents, a Ledger and an Upkeep: the last good ones, if any.
+	// A ClusterContents, a HealthHistory and an WriteBackTargets: the last good ones, if any.
 	ContentsBlob string `protobuf:"bytes,3,opt,name=contents_blob,json=contentsBlob,proto3" json:"contents_blob,omitempty"`
 	LedgerBlob   string `protobuf:"bytes,4,opt,name=ledger_blob,json=ledgerBlob,proto3" json:"ledger_blob,omitempty"`
 	UpkeepBlob   string `protobuf:"bytes,5,opt,name=upkeep_blob,json=upkeepBlob,proto3" json:"upkeep_blob,omitempty"`
@@ -1163,29 +1163,29 @@ func (x *ObservationHead) GetWriteError() string {
 	return ""
 }
 
-// Ledger is how each of a cluster's releases has fared.
-type Ledger struct {
+// HealthHistory is how each of a cluster's releases has fared.
+type HealthHistory struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Sorted by namespace and name.
-	Courses       []*Course `protobuf:"bytes,1,rep,name=courses,proto3" json:"courses,omitempty"`
+	Releases      []*ReleaseHealth `protobuf:"bytes,1,rep,name=releases,proto3" json:"releases,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *Ledger) Reset() {
-	*x = Ledger{}
+func (x *HealthHistory) Reset() {
+	*x = HealthHistory{}
 	mi := &file_pawl_v1_observation_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *Ledger) String() string {
+func (x *HealthHistory) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*Ledger) ProtoMessage() {}
+func (*HealthHistory) ProtoMessage() {}
 
-func (x *Ledger) ProtoReflect() protoreflect.Message {
+func (x *HealthHistory) ProtoReflect() protoreflect.Message {
 	mi := &file_pawl_v1_observation_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -1197,41 +1197,41 @@ func (x *Ledger) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use Ledger.ProtoReflect.Descriptor instead.
-func (*Ledger) Descriptor() ([]byte, []int) {
+// Deprecated: Use HealthHistory.ProtoReflect.Descriptor instead.
+func (*HealthHistory) Descriptor() ([]byte, []int) {
 	return file_pawl_v1_observation_proto_rawDescGZIP(), []int{11}
 }
 
-func (x *Ledger) GetCourses() []*Course {
+func (x *HealthHistory) GetReleases() []*ReleaseHealth {
 	if x != nil {
-		return x.Courses
+		return x.Releases
 	}
 	return nil
 }
 
-// SavedLedger is how a single command keeps one for the next.
-type SavedLedger struct {
+// SavedHealthHistory is how a single command keeps one for the next.
+type SavedHealthHistory struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	Ledger        *Ledger                `protobuf:"bytes,1,opt,name=ledger,proto3" json:"ledger,omitempty"`
+	HealthHistory *HealthHistory         `protobuf:"bytes,1,opt,name=health_history,json=healthHistory,proto3" json:"health_history,omitempty"`
 	HeardAt       *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=heard_at,json=heardAt,proto3" json:"heard_at,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *SavedLedger) Reset() {
-	*x = SavedLedger{}
+func (x *SavedHealthHistory) Reset() {
+	*x = SavedHealthHistory{}
 	mi := &file_pawl_v1_observation_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *SavedLedger) String() string {
+func (x *SavedHealthHistory) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*SavedLedger) ProtoMessage() {}
+func (*SavedHealthHistory) ProtoMessage() {}
 
-func (x *SavedLedger) ProtoReflect() protoreflect.Message {
+func (x *SavedHealthHistory) ProtoReflect() protoreflect.Message {
 	mi := &file_pawl_v1_observation_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -1243,29 +1243,29 @@ func (x *SavedLedger) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use SavedLedger.ProtoReflect.Descriptor instead.
-func (*SavedLedger) Descriptor() ([]byte, []int) {
+// Deprecated: Use SavedHealthHistory.ProtoReflect.Descriptor instead.
+func (*SavedHealthHistory) Descriptor() ([]byte, []int) {
 	return file_pawl_v1_observation_proto_rawDescGZIP(), []int{12}
 }
 
-func (x *SavedLedger) GetLedger() *Ledger {
+func (x *SavedHealthHistory) GetHealthHistory() *HealthHistory {
 	if x != nil {
-		return x.Ledger
+		return x.HealthHistory
 	}
 	return nil
 }
 
-func (x *SavedLedger) GetHeardAt() *timestamppb.Timestamp {
+func (x *SavedHealthHistory) GetHeardAt() *timestamppb.Timestamp {
 	if x != nil {
 		return x.HeardAt
 	}
 	return nil
 }
 
-// Course is one release's. Its maps go by Image.field, with "" for the chart.
-type Course struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	Now   *Running               `protobuf:"bytes,1,opt,name=now,proto3" json:"now,omitempty"`
+// ReleaseHealth is one release's. Its maps go by Image.field, with "" for the chart.
+type ReleaseHealth struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Status *ReleaseStatus         `protobuf:"bytes,1,opt,name=status,proto3" json:"status,omitempty"`
 	// The latest health that was not progressing.
 	Settled Health `protobuf:"varint,2,opt,name=settled,proto3,enum=pawl.v1.Health" json:"settled,omitempty"`
 	// What it had when it was last healthy, and before the upgrade that brought that.
@@ -1275,30 +1275,30 @@ type Course struct {
 	GoodGeneration int64 `protobuf:"varint,5,opt,name=good_generation,json=goodGeneration,proto3" json:"good_generation,omitempty"`
 	GoodRevision   int64 `protobuf:"varint,6,opt,name=good_revision,json=goodRevision,proto3" json:"good_revision,omitempty"`
 	// These are oldest first.
-	Stints   []*Stint   `protobuf:"bytes,7,rep,name=stints,proto3" json:"stints,omitempty"`
-	Failures []*Failure `protobuf:"bytes,8,rep,name=failures,proto3" json:"failures,omitempty"`
+	HealthyPeriods []*HealthyPeriod  `protobuf:"bytes,7,rep,name=healthy_periods,json=healthyPeriods,proto3" json:"healthy_periods,omitempty"`
+	Failures       []*UpgradeFailure `protobuf:"bytes,8,rep,name=failures,proto3" json:"failures,omitempty"`
 	// Kept for an unowned release, in the place of git's history.
-	Shifts []*Shift `protobuf:"bytes,9,rep,name=shifts,proto3" json:"shifts,omitempty"`
+	VersionChanges []*VersionChange `protobuf:"bytes,9,rep,name=version_changes,json=versionChanges,proto3" json:"version_changes,omitempty"`
 	// The generation at which it went from healthy to not ready, while it stays so.
-	TroubledGeneration int64 `protobuf:"varint,10,opt,name=troubled_generation,json=troubledGeneration,proto3" json:"troubled_generation,omitempty"`
+	NotReadyGeneration int64 `protobuf:"varint,10,opt,name=not_ready_generation,json=notReadyGeneration,proto3" json:"not_ready_generation,omitempty"`
 	unknownFields      protoimpl.UnknownFields
 	sizeCache          protoimpl.SizeCache
 }
 
-func (x *Course) Reset() {
-	*x = Course{}
+func (x *ReleaseHealth) Reset() {
+	*x = ReleaseHealth{}
 	mi := &file_pawl_v1_observation_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *Course) String() string {
+func (x *ReleaseHealth) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*Course) ProtoMessage() {}
+func (*ReleaseHealth) ProtoMessage() {}
 
-func (x *Course) ProtoReflect() protoreflect.Message {
+func (x *ReleaseHealth) ProtoReflect() protoreflect.Message {
 	mi := &file_pawl_v1_observation_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -1310,83 +1310,83 @@ func (x *Course) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use Course.ProtoReflect.Descriptor instead.
-func (*Course) Descriptor() ([]byte, []int) {
+// Deprecated: Use ReleaseHealth.ProtoReflect.Descriptor instead.
+func (*ReleaseHealth) Descriptor() ([]byte, []int) {
 	return file_pawl_v1_observation_proto_rawDescGZIP(), []int{13}
 }
 
-func (x *Course) GetNow() *Running {
+func (x *ReleaseHealth) GetStatus() *ReleaseStatus {
 	if x != nil {
-		return x.Now
+		return x.Status
 	}
 	return nil
 }
 
-func (x *Course) GetSettled() Health {
+func (x *ReleaseHealth) GetSettled() Health {
 	if x != nil {
 		return x.Settled
 	}
 	return Health_HEALTH_UNSPECIFIED
 }
 
-func (x *Course) GetGood() map[string]*Pinned {
+func (x *ReleaseHealth) GetGood() map[string]*Pinned {
 	if x != nil {
 		return x.Good
 	}
 	return nil
 }
 
-func (x *Course) GetEarlier() map[string]*Pinned {
+func (x *ReleaseHealth) GetEarlier() map[string]*Pinned {
 	if x != nil {
 		return x.Earlier
 	}
 	return nil
 }
 
-func (x *Course) GetGoodGeneration() int64 {
+func (x *ReleaseHealth) GetGoodGeneration() int64 {
 	if x != nil {
 		return x.GoodGeneration
 	}
 	return 0
 }
 
-func (x *Course) GetGoodRevision() int64 {
+func (x *ReleaseHealth) GetGoodRevision() int64 {
 	if x != nil {
 		return x.GoodRevision
 	}
 	return 0
 }
 
-func (x *Course) GetStints() []*Stint {
+func (x *ReleaseHealth) GetHealthyPeriods() []*HealthyPeriod {
 	if x != nil {
-		return x.Stints
+		return x.HealthyPeriods
 	}
 	return nil
 }
 
-func (x *Course) GetFailures() []*Failure {
+func (x *ReleaseHealth) GetFailures() []*UpgradeFailure {
 	if x != nil {
 		return x.Failures
 	}
 	return nil
 }
 
-func (x *Course) GetShifts() []*Shift {
+func (x *ReleaseHealth) GetVersionChanges() []*VersionChange {
 	if x != nil {
-		return x.Shifts
+		return x.VersionChanges
 	}
 	return nil
 }
 
-func (x *Course) GetTroubledGeneration() int64 {
+func (x *ReleaseHealth) GetNotReadyGeneration() int64 {
 	if x != nil {
-		return x.TroubledGeneration
+		return x.NotReadyGeneration
 	}
 	return 0
 }
 
-// Stint is a time for which a version was healthy without a break.
-type Stint struct {
+// HealthyPeriod is a time for which a version was healthy without a break.
+type HealthyPeriod struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Field   string                 `protobuf:"bytes,1,opt,name=field,proto3" json:"field,omitempty"`
 	Version *Pinned                `protobuf:"bytes,2,opt,name=version,proto3" json:"version,omitempty"`
@@ -1399,20 +1399,20 @@ type Stint struct {
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *Stint) Reset() {
-	*x = Stint{}
+func (x *HealthyPeriod) Reset() {
+	*x = HealthyPeriod{}
 	mi := &file_pawl_v1_observation_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *Stint) String() string {
+func (x *HealthyPeriod) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*Stint) ProtoMessage() {}
+func (*HealthyPeriod) ProtoMessage() {}
 
-func (x *Stint) ProtoReflect() protoreflect.Message {
+func (x *HealthyPeriod) ProtoReflect() protoreflect.Message {
 	mi := &file_pawl_v1_observation_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -1424,48 +1424,48 @@ func (x *Stint) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use Stint.ProtoReflect.Descriptor instead.
-func (*Stint) Descriptor() ([]byte, []int) {
+// Deprecated: Use HealthyPeriod.ProtoReflect.Descriptor instead.
+func (*HealthyPeriod) Descriptor() ([]byte, []int) {
 	return file_pawl_v1_observation_proto_rawDescGZIP(), []int{14}
 }
 
-func (x *Stint) GetField() string {
+func (x *HealthyPeriod) GetField() string {
 	if x != nil {
 		return x.Field
 	}
 	return ""
 }
 
-func (x *Stint) GetVersion() *Pinned {
+func (x *HealthyPeriod) GetVersion() *Pinned {
 	if x != nil {
 		return x.Version
 	}
 	return nil
 }
 
-func (x *Stint) GetStart() *timestamppb.Timestamp {
+func (x *HealthyPeriod) GetStart() *timestamppb.Timestamp {
 	if x != nil {
 		return x.Start
 	}
 	return nil
 }
 
-func (x *Stint) GetEnd() *timestamppb.Timestamp {
+func (x *HealthyPeriod) GetEnd() *timestamppb.Timestamp {
 	if x != nil {
 		return x.End
 	}
 	return nil
 }
 
-func (x *Stint) GetPaused() bool {
+func (x *HealthyPeriod) GetPaused() bool {
 	if x != nil {
 		return x.Paused
 	}
 	return false
 }
 
-// Failure is a version whose arrival broke a healthy release.
-type Failure struct {
+// UpgradeFailure is a version whose arrival broke a healthy release.
+type UpgradeFailure struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Field   string                 `protobuf:"bytes,1,opt,name=field,proto3" json:"field,omitempty"`
 	Version *Pinned                `protobuf:"bytes,2,opt,name=version,proto3" json:"version,omitempty"`
@@ -1477,20 +1477,20 @@ type Failure struct {
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *Failure) Reset() {
-	*x = Failure{}
+func (x *UpgradeFailure) Reset() {
+	*x = UpgradeFailure{}
 	mi := &file_pawl_v1_observation_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *Failure) String() string {
+func (x *UpgradeFailure) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*Failure) ProtoMessage() {}
+func (*UpgradeFailure) ProtoMessage() {}
 
-func (x *Failure) ProtoReflect() protoreflect.Message {
+func (x *UpgradeFailure) ProtoReflect() protoreflect.Message {
 	mi := &file_pawl_v1_observation_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -1502,48 +1502,48 @@ func (x *Failure) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use Failure.ProtoReflect.Descriptor instead.
-func (*Failure) Descriptor() ([]byte, []int) {
+// Deprecated: Use UpgradeFailure.ProtoReflect.Descriptor instead.
+func (*UpgradeFailure) Descriptor() ([]byte, []int) {
 	return file_pawl_v1_observation_proto_rawDescGZIP(), []int{15}
 }
 
-func (x *Failure) GetField() string {
+func (x *UpgradeFailure) GetField() string {
 	if x != nil {
 		return x.Field
 	}
 	return ""
 }
 
-func (x *Failure) GetVersion() *Pinned {
+func (x *UpgradeFailure) GetVersion() *Pinned {
 	if x != nil {
 		return x.Version
 	}
 	return nil
 }
 
-func (x *Failure) GetGood() *Pinned {
+func (x *UpgradeFailure) GetGood() *Pinned {
 	if x != nil {
 		return x.Good
 	}
 	return nil
 }
 
-func (x *Failure) GetTime() *timestamppb.Timestamp {
+func (x *UpgradeFailure) GetTime() *timestamppb.Timestamp {
 	if x != nil {
 		return x.Time
 	}
 	return nil
 }
 
-func (x *Failure) GetReason() string {
+func (x *UpgradeFailure) GetReason() string {
 	if x != nil {
 		return x.Reason
 	}
 	return ""
 }
 
-// Shift is a change to what an unowned release asks for.
-type Shift struct {
+// VersionChange is a change to what an unowned release asks for.
+type VersionChange struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Field         string                 `protobuf:"bytes,1,opt,name=field,proto3" json:"field,omitempty"`
 	From          *Pinned                `protobuf:"bytes,2,opt,name=from,proto3" json:"from,omitempty"`
@@ -1553,20 +1553,20 @@ type Shift struct {
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *Shift) Reset() {
-	*x = Shift{}
+func (x *VersionChange) Reset() {
+	*x = VersionChange{}
 	mi := &file_pawl_v1_observation_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *Shift) String() string {
+func (x *VersionChange) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*Shift) ProtoMessage() {}
+func (*VersionChange) ProtoMessage() {}
 
-func (x *Shift) ProtoReflect() protoreflect.Message {
+func (x *VersionChange) ProtoReflect() protoreflect.Message {
 	mi := &file_pawl_v1_observation_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -1578,33 +1578,33 @@ func (x *Shift) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use Shift.ProtoReflect.Descriptor instead.
-func (*Shift) Descriptor() ([]byte, []int) {
+// Deprecated: Use VersionChange.ProtoReflect.Descriptor instead.
+func (*VersionChange) Descriptor() ([]byte, []int) {
 	return file_pawl_v1_observation_proto_rawDescGZIP(), []int{16}
 }
 
-func (x *Shift) GetField() string {
+func (x *VersionChange) GetField() string {
 	if x != nil {
 		return x.Field
 	}
 	return ""
 }
 
-func (x *Shift) GetFrom() *Pinned {
+func (x *VersionChange) GetFrom() *Pinned {
 	if x != nil {
 		return x.From
 	}
 	return nil
 }
 
-func (x *Shift) GetTo() *Pinned {
+func (x *VersionChange) GetTo() *Pinned {
 	if x != nil {
 		return x.To
 	}
 	return nil
 }
 
-func (x *Shift) GetTime() *timestamppb.Timestamp {
+func (x *VersionChange) GetTime() *timestamppb.Timestamp {
 	if x != nil {
 		return x.Time
 	}
@@ -1615,12 +1615,12 @@ var File_pawl_v1_observation_proto protoreflect.FileDescriptor
 
 const file_pawl_v1_observation_proto_rawDesc = "" +
 	"\n" +
-	"\x19pawl/v1/observation.proto\x12\apawl.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15pawl/v1/history.proto\x1a\x17pawl/v1/inventory.proto\"\xca\x01\n" +
+	"\x19pawl/v1/observation.proto\x12\apawl.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15pawl/v1/history.proto\x1a\x17pawl/v1/inventory.proto\"\xf0\x01\n" +
 	"\vObservation\x12\x14\n" +
 	"\x05error\x18\x01 \x01(\tR\x05error\x124\n" +
-	"\bcontents\x18\x02 \x01(\v2\x18.pawl.v1.ClusterContentsR\bcontents\x12,\n" +
-	"\breleases\x18\x03 \x03(\v2\x10.pawl.v1.RunningR\breleases\x12'\n" +
-	"\x06upkeep\x18\x04 \x01(\v2\x0f.pawl.v1.UpkeepR\x06upkeep\x12\x18\n" +
+	"\bcontents\x18\x02 \x01(\v2\x18.pawl.v1.ClusterContentsR\bcontents\x122\n" +
+	"\breleases\x18\x03 \x03(\v2\x16.pawl.v1.ReleaseStatusR\breleases\x12G\n" +
+	"\x12write_back_targets\x18\x04 \x01(\v2\x19.pawl.v1.WriteBackTargetsR\x10writeBackTargets\x12\x18\n" +
 	"\asession\x18\x05 \x01(\tR\asession\"\xb2\x01\n" +
 	"\x0fClusterContents\x12!\n" +
 	"\fkube_version\x18\x01 \x01(\tR\vkubeVersion\x12!\n" +
@@ -1638,8 +1638,8 @@ const file_pawl_v1_observation_proto_rawDesc = "" +
 	"\bLiveText\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12!\n" +
 	"\x03use\x18\x02 \x01(\x0e2\x0f.pawl.v1.KeyUseR\x03use\x12\x12\n" +
-	"\x04text\x18\x03 \x01(\fR\x04text\"\xdc\x05\n" +
-	"\aRunning\x12\x1c\n" +
+	"\x04text\x18\x03 \x01(\fR\x04text\"\xf6\x05\n" +
+	"\rReleaseStatus\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12'\n" +
 	"\x06health\x18\x03 \x01(\x0e2\x0f.pawl.v1.HealthR\x06health\x12\x16\n" +
@@ -1654,27 +1654,27 @@ const file_pawl_v1_observation_proto_rawDesc = "" +
 	"\n" +
 	"will_retry\x18\n" +
 	" \x01(\bR\twillRetry\x12\x1a\n" +
-	"\bprevious\x18\v \x01(\tR\bprevious\x12.\n" +
-	"\x04tags\x18\f \x03(\v2\x1a.pawl.v1.Running.TagsEntryR\x04tags\x12\x18\n" +
+	"\bprevious\x18\v \x01(\tR\bprevious\x124\n" +
+	"\x04tags\x18\f \x03(\v2 .pawl.v1.ReleaseStatus.TagsEntryR\x04tags\x12\x18\n" +
 	"\aunowned\x18\r \x01(\bR\aunowned\x12%\n" +
 	"\x05asked\x18\x0e \x01(\v2\x0f.pawl.v1.PinnedR\x05asked\x12\x1f\n" +
 	"\vwas_failing\x18\x0f \x01(\bR\n" +
-	"wasFailing\x127\n" +
-	"\awritten\x18\x10 \x03(\v2\x1d.pawl.v1.Running.WrittenEntryR\awritten\x12\x1c\n" +
+	"wasFailing\x12=\n" +
+	"\awritten\x18\x10 \x03(\v2#.pawl.v1.ReleaseStatus.WrittenEntryR\awritten\x12\x1c\n" +
 	"\tunapplied\x18\x11 \x03(\tR\tunapplied\x1aH\n" +
 	"\tTagsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12%\n" +
-	"\x05value\x18\x02 \x01(\v2\x0f.pawl.v1.PinnedR\x05value:\x028\x01\x1aJ\n" +
+	"\x05value\x18\x02 \x01(\v2\x0f.pawl.v1.PinnedR\x05value:\x028\x01\x1aR\n" +
 	"\fWrittenEntry\x12\x10\n" +
-	"\x03key\x18\x01 \x01(\tR\x03key\x12$\n" +
-	"\x05value\x18\x02 \x01(\v2\x0e.pawl.v1.ShiftR\x05value:\x028\x01\"\xac\x01\n" +
-	"\x06Upkeep\x122\n" +
-	"\breleases\x18\x01 \x03(\v2\x16.pawl.v1.TendedReleaseR\breleases\x123\n" +
-	"\x06inputs\x18\x02 \x03(\v2\x1b.pawl.v1.Upkeep.InputsEntryR\x06inputs\x1a9\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12,\n" +
+	"\x05value\x18\x02 \x01(\v2\x16.pawl.v1.VersionChangeR\x05value:\x028\x01\"\xc2\x01\n" +
+	"\x10WriteBackTargets\x124\n" +
+	"\breleases\x18\x01 \x03(\v2\x18.pawl.v1.WriteBackTargetR\breleases\x12=\n" +
+	"\x06inputs\x18\x02 \x03(\v2%.pawl.v1.WriteBackTargets.InputsEntryR\x06inputs\x1a9\n" +
 	"\vInputsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xb1\x01\n" +
-	"\rTendedRelease\x12\x1f\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xb3\x01\n" +
+	"\x0fWriteBackTarget\x12\x1f\n" +
 	"\vapi_version\x18\x01 \x01(\tR\n" +
 	"apiVersion\x12\x1c\n" +
 	"\tnamespace\x18\x02 \x01(\tR\tnamespace\x12\x12\n" +
@@ -1715,43 +1715,43 @@ const file_pawl_v1_observation_proto_rawDesc = "" +
 	" \x01(\tR\x06digest\x12\x18\n" +
 	"\asession\x18\v \x01(\tR\asession\x12\x1f\n" +
 	"\vwrite_error\x18\f \x01(\tR\n" +
-	"writeError\"3\n" +
-	"\x06Ledger\x12)\n" +
-	"\acourses\x18\x01 \x03(\v2\x0f.pawl.v1.CourseR\acourses\"m\n" +
-	"\vSavedLedger\x12'\n" +
-	"\x06ledger\x18\x01 \x01(\v2\x0f.pawl.v1.LedgerR\x06ledger\x125\n" +
-	"\bheard_at\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\aheardAt\"\xd2\x04\n" +
-	"\x06Course\x12\"\n" +
-	"\x03now\x18\x01 \x01(\v2\x10.pawl.v1.RunningR\x03now\x12)\n" +
-	"\asettled\x18\x02 \x01(\x0e2\x0f.pawl.v1.HealthR\asettled\x12-\n" +
-	"\x04good\x18\x03 \x03(\v2\x19.pawl.v1.Course.GoodEntryR\x04good\x126\n" +
-	"\aearlier\x18\x04 \x03(\v2\x1c.pawl.v1.Course.EarlierEntryR\aearlier\x12'\n" +
+	"writeError\"C\n" +
+	"\rHealthHistory\x122\n" +
+	"\breleases\x18\x01 \x03(\v2\x16.pawl.v1.ReleaseHealthR\breleases\"\x8a\x01\n" +
+	"\x12SavedHealthHistory\x12=\n" +
+	"\x0ehealth_history\x18\x01 \x01(\v2\x16.pawl.v1.HealthHistoryR\rhealthHistory\x125\n" +
+	"\bheard_at\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\aheardAt\"\xad\x05\n" +
+	"\rReleaseHealth\x12.\n" +
+	"\x06status\x18\x01 \x01(\v2\x16.pawl.v1.ReleaseStatusR\x06status\x12)\n" +
+	"\asettled\x18\x02 \x01(\x0e2\x0f.pawl.v1.HealthR\asettled\x124\n" +
+	"\x04good\x18\x03 \x03(\v2 .pawl.v1.ReleaseHealth.GoodEntryR\x04good\x12=\n" +
+	"\aearlier\x18\x04 \x03(\v2#.pawl.v1.ReleaseHealth.EarlierEntryR\aearlier\x12'\n" +
 	"\x0fgood_generation\x18\x05 \x01(\x03R\x0egoodGeneration\x12#\n" +
-	"\rgood_revision\x18\x06 \x01(\x03R\fgoodRevision\x12&\n" +
-	"\x06stints\x18\a \x03(\v2\x0e.pawl.v1.StintR\x06stints\x12,\n" +
-	"\bfailures\x18\b \x03(\v2\x10.pawl.v1.FailureR\bfailures\x12&\n" +
-	"\x06shifts\x18\t \x03(\v2\x0e.pawl.v1.ShiftR\x06shifts\x12/\n" +
-	"\x13troubled_generation\x18\n" +
-	" \x01(\x03R\x12troubledGeneration\x1aH\n" +
+	"\rgood_revision\x18\x06 \x01(\x03R\fgoodRevision\x12?\n" +
+	"\x0fhealthy_periods\x18\a \x03(\v2\x16.pawl.v1.HealthyPeriodR\x0ehealthyPeriods\x123\n" +
+	"\bfailures\x18\b \x03(\v2\x17.pawl.v1.UpgradeFailureR\bfailures\x12?\n" +
+	"\x0fversion_changes\x18\t \x03(\v2\x16.pawl.v1.VersionChangeR\x0eversionChanges\x120\n" +
+	"\x14not_ready_generation\x18\n" +
+	" \x01(\x03R\x12notReadyGeneration\x1aH\n" +
 	"\tGoodEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12%\n" +
 	"\x05value\x18\x02 \x01(\v2\x0f.pawl.v1.PinnedR\x05value:\x028\x01\x1aK\n" +
 	"\fEarlierEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12%\n" +
-	"\x05value\x18\x02 \x01(\v2\x0f.pawl.v1.PinnedR\x05value:\x028\x01\"\xc0\x01\n" +
-	"\x05Stint\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\v2\x0f.pawl.v1.PinnedR\x05value:\x028\x01\"\xc8\x01\n" +
+	"\rHealthyPeriod\x12\x14\n" +
 	"\x05field\x18\x01 \x01(\tR\x05field\x12)\n" +
 	"\aversion\x18\x02 \x01(\v2\x0f.pawl.v1.PinnedR\aversion\x120\n" +
 	"\x05start\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x05start\x12,\n" +
 	"\x03end\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x03end\x12\x16\n" +
-	"\x06paused\x18\x05 \x01(\bR\x06paused\"\xb7\x01\n" +
-	"\aFailure\x12\x14\n" +
+	"\x06paused\x18\x05 \x01(\bR\x06paused\"\xbe\x01\n" +
+	"\x0eUpgradeFailure\x12\x14\n" +
 	"\x05field\x18\x01 \x01(\tR\x05field\x12)\n" +
 	"\aversion\x18\x02 \x01(\v2\x0f.pawl.v1.PinnedR\aversion\x12#\n" +
 	"\x04good\x18\x03 \x01(\v2\x0f.pawl.v1.PinnedR\x04good\x12.\n" +
 	"\x04time\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x16\n" +
-	"\x06reason\x18\x05 \x01(\tR\x06reason\"\x93\x01\n" +
-	"\x05Shift\x12\x14\n" +
+	"\x06reason\x18\x05 \x01(\tR\x06reason\"\x9b\x01\n" +
+	"\rVersionChange\x12\x14\n" +
 	"\x05field\x18\x01 \x01(\tR\x05field\x12#\n" +
 	"\x04from\x18\x02 \x01(\v2\x0f.pawl.v1.PinnedR\x04from\x12\x1f\n" +
 	"\x02to\x18\x03 \x01(\v2\x0f.pawl.v1.PinnedR\x02to\x12.\n" +
@@ -1798,25 +1798,25 @@ var file_pawl_v1_observation_proto_goTypes = []any{
 	(*ClusterContents)(nil),       // 4: pawl.v1.ClusterContents
 	(*LiveInput)(nil),             // 5: pawl.v1.LiveInput
 	(*LiveText)(nil),              // 6: pawl.v1.LiveText
-	(*Running)(nil),               // 7: pawl.v1.Running
-	(*Upkeep)(nil),                // 8: pawl.v1.Upkeep
-	(*TendedRelease)(nil),         // 9: pawl.v1.TendedRelease
+	(*ReleaseStatus)(nil),         // 7: pawl.v1.ReleaseStatus
+	(*WriteBackTargets)(nil),      // 8: pawl.v1.WriteBackTargets
+	(*WriteBackTarget)(nil),       // 9: pawl.v1.WriteBackTarget
 	(*WriteBacks)(nil),            // 10: pawl.v1.WriteBacks
 	(*ObservationPart)(nil),       // 11: pawl.v1.ObservationPart
 	(*ObservationReceipt)(nil),    // 12: pawl.v1.ObservationReceipt
 	(*ObservationHead)(nil),       // 13: pawl.v1.ObservationHead
-	(*Ledger)(nil),                // 14: pawl.v1.Ledger
-	(*SavedLedger)(nil),           // 15: pawl.v1.SavedLedger
-	(*Course)(nil),                // 16: pawl.v1.Course
-	(*Stint)(nil),                 // 17: pawl.v1.Stint
-	(*Failure)(nil),               // 18: pawl.v1.Failure
-	(*Shift)(nil),                 // 19: pawl.v1.Shift
-	nil,                           // 20: pawl.v1.Running.TagsEntry
-	nil,                           // 21: pawl.v1.Running.WrittenEntry
-	nil,                           // 22: pawl.v1.Upkeep.InputsEntry
+	(*HealthHistory)(nil),         // 14: pawl.v1.HealthHistory
+	(*SavedHealthHistory)(nil),    // 15: pawl.v1.SavedHealthHistory
+	(*ReleaseHealth)(nil),         // 16: pawl.v1.ReleaseHealth
+	(*HealthyPeriod)(nil),         // 17: pawl.v1.HealthyPeriod
+	(*UpgradeFailure)(nil),        // 18: pawl.v1.UpgradeFailure
+	(*VersionChange)(nil),         // 19: pawl.v1.VersionChange
+	nil,                           // 20: pawl.v1.ReleaseStatus.TagsEntry
+	nil,                           // 21: pawl.v1.ReleaseStatus.WrittenEntry
+	nil,                           // 22: pawl.v1.WriteBackTargets.InputsEntry
 	nil,                           // 23: pawl.v1.WriteBacks.InputsEntry
-	nil,                           // 24: pawl.v1.Course.GoodEntry
-	nil,                           // 25: pawl.v1.Course.EarlierEntry
+	nil,                           // 24: pawl.v1.ReleaseHealth.GoodEntry
+	nil,                           // 25: pawl.v1.ReleaseHealth.EarlierEntry
 	(*LiveObject)(nil),            // 26: pawl.v1.LiveObject
 	(*timestamppb.Timestamp)(nil), // 27: google.protobuf.Timestamp
 	(*Pinned)(nil),                // 28: pawl.v1.Pinned
@@ -1825,48 +1825,48 @@ var file_pawl_v1_observation_proto_goTypes = []any{
 }
 var file_pawl_v1_observation_proto_depIdxs = []int32{
 	4,  // 0: pawl.v1.Observation.contents:type_name -> pawl.v1.ClusterContents
-	7,  // 1: pawl.v1.Observation.releases:type_name -> pawl.v1.Running
-	8,  // 2: pawl.v1.Observation.upkeep:type_name -> pawl.v1.Upkeep
+	7,  // 1: pawl.v1.Observation.releases:type_name -> pawl.v1.ReleaseStatus
+	8,  // 2: pawl.v1.Observation.write_back_targets:type_name -> pawl.v1.WriteBackTargets
 	5,  // 3: pawl.v1.ClusterContents.inputs:type_name -> pawl.v1.LiveInput
 	26, // 4: pawl.v1.ClusterContents.objects:type_name -> pawl.v1.LiveObject
 	0,  // 5: pawl.v1.LiveInput.presence:type_name -> pawl.v1.Presence
 	6,  // 6: pawl.v1.LiveInput.texts:type_name -> pawl.v1.LiveText
 	1,  // 7: pawl.v1.LiveText.use:type_name -> pawl.v1.KeyUse
-	2,  // 8: pawl.v1.Running.health:type_name -> pawl.v1.Health
-	27, // 9: pawl.v1.Running.since:type_name -> google.protobuf.Timestamp
-	20, // 10: pawl.v1.Running.tags:type_name -> pawl.v1.Running.TagsEntry
-	28, // 11: pawl.v1.Running.asked:type_name -> pawl.v1.Pinned
-	21, // 12: pawl.v1.Running.written:type_name -> pawl.v1.Running.WrittenEntry
-	9,  // 13: pawl.v1.Upkeep.releases:type_name -> pawl.v1.TendedRelease
-	22, // 14: pawl.v1.Upkeep.inputs:type_name -> pawl.v1.Upkeep.InputsEntry
+	2,  // 8: pawl.v1.ReleaseStatus.health:type_name -> pawl.v1.Health
+	27, // 9: pawl.v1.ReleaseStatus.since:type_name -> google.protobuf.Timestamp
+	20, // 10: pawl.v1.ReleaseStatus.tags:type_name -> pawl.v1.ReleaseStatus.TagsEntry
+	28, // 11: pawl.v1.ReleaseStatus.asked:type_name -> pawl.v1.Pinned
+	21, // 12: pawl.v1.ReleaseStatus.written:type_name -> pawl.v1.ReleaseStatus.WrittenEntry
+	9,  // 13: pawl.v1.WriteBackTargets.releases:type_name -> pawl.v1.WriteBackTarget
+	22, // 14: pawl.v1.WriteBackTargets.inputs:type_name -> pawl.v1.WriteBackTargets.InputsEntry
 	23, // 15: pawl.v1.WriteBacks.inputs:type_name -> pawl.v1.WriteBacks.InputsEntry
 	29, // 16: pawl.v1.ObservationReceipt.heartbeat:type_name -> google.protobuf.Duration
 	30, // 17: pawl.v1.ObservationHead.watch:type_name -> pawl.v1.Watch
 	27, // 18: pawl.v1.ObservationHead.heard_at:type_name -> google.protobuf.Timestamp
 	27, // 19: pawl.v1.ObservationHead.fresh_until:type_name -> google.protobuf.Timestamp
-	16, // 20: pawl.v1.Ledger.courses:type_name -> pawl.v1.Course
-	14, // 21: pawl.v1.SavedLedger.ledger:type_name -> pawl.v1.Ledger
-	27, // 22: pawl.v1.SavedLedger.heard_at:type_name -> google.protobuf.Timestamp
-	7,  // 23: pawl.v1.Course.now:type_name -> pawl.v1.Running
-	2,  // 24: pawl.v1.Course.settled:type_name -> pawl.v1.Health
-	24, // 25: pawl.v1.Course.good:type_name -> pawl.v1.Course.GoodEntry
-	25, // 26: pawl.v1.Course.earlier:type_name -> pawl.v1.Course.EarlierEntry
-	17, // 27: pawl.v1.Course.stints:type_name -> pawl.v1.Stint
-	18, // 28: pawl.v1.Course.failures:type_name -> pawl.v1.Failure
-	19, // 29: pawl.v1.Course.shifts:type_name -> pawl.v1.Shift
-	28, // 30: pawl.v1.Stint.version:type_name -> pawl.v1.Pinned
-	27, // 31: pawl.v1.Stint.start:type_name -> google.protobuf.Timestamp
-	27, // 32: pawl.v1.Stint.end:type_name -> google.protobuf.Timestamp
-	28, // 33: pawl.v1.Failure.version:type_name -> pawl.v1.Pinned
-	28, // 34: pawl.v1.Failure.good:type_name -> pawl.v1.Pinned
-	27, // 35: pawl.v1.Failure.time:type_name -> google.protobuf.Timestamp
-	28, // 36: pawl.v1.Shift.from:type_name -> pawl.v1.Pinned
-	28, // 37: pawl.v1.Shift.to:type_name -> pawl.v1.Pinned
-	27, // 38: pawl.v1.Shift.time:type_name -> google.protobuf.Timestamp
-	28, // 39: pawl.v1.Running.TagsEntry.value:type_name -> pawl.v1.Pinned
-	19, // 40: pawl.v1.Running.WrittenEntry.value:type_name -> pawl.v1.Shift
-	28, // 41: pawl.v1.Course.GoodEntry.value:type_name -> pawl.v1.Pinned
-	28, // 42: pawl.v1.Course.EarlierEntry.value:type_name -> pawl.v1.Pinned
+	16, // 20: pawl.v1.HealthHistory.releases:type_name -> pawl.v1.ReleaseHealth
+	14, // 21: pawl.v1.SavedHealthHistory.health_history:type_name -> pawl.v1.HealthHistory
+	27, // 22: pawl.v1.SavedHealthHistory.heard_at:type_name -> google.protobuf.Timestamp
+	7,  // 23: pawl.v1.ReleaseHealth.status:type_name -> pawl.v1.ReleaseStatus
+	2,  // 24: pawl.v1.ReleaseHealth.settled:type_name -> pawl.v1.Health
+	24, // 25: pawl.v1.ReleaseHealth.good:type_name -> pawl.v1.ReleaseHealth.GoodEntry
+	25, // 26: pawl.v1.ReleaseHealth.earlier:type_name -> pawl.v1.ReleaseHealth.EarlierEntry
+	17, // 27: pawl.v1.ReleaseHealth.healthy_periods:type_name -> pawl.v1.HealthyPeriod
+	18, // 28: pawl.v1.ReleaseHealth.failures:type_name -> pawl.v1.UpgradeFailure
+	19, // 29: pawl.v1.ReleaseHealth.version_changes:type_name -> pawl.v1.VersionChange
+	28, // 30: pawl.v1.HealthyPeriod.version:type_name -> pawl.v1.Pinned
+	27, // 31: pawl.v1.HealthyPeriod.start:type_name -> google.protobuf.Timestamp
+	27, // 32: pawl.v1.HealthyPeriod.end:type_name -> google.protobuf.Timestamp
+	28, // 33: pawl.v1.UpgradeFailure.version:type_name -> pawl.v1.Pinned
+	28, // 34: pawl.v1.UpgradeFailure.good:type_name -> pawl.v1.Pinned
+	27, // 35: pawl.v1.UpgradeFailure.time:type_name -> google.protobuf.Timestamp
+	28, // 36: pawl.v1.VersionChange.from:type_name -> pawl.v1.Pinned
+	28, // 37: pawl.v1.VersionChange.to:type_name -> pawl.v1.Pinned
+	27, // 38: pawl.v1.VersionChange.time:type_name -> google.protobuf.Timestamp
+	28, // 39: pawl.v1.ReleaseStatus.TagsEntry.value:type_name -> pawl.v1.Pinned
+	19, // 40: pawl.v1.ReleaseStatus.WrittenEntry.value:type_name -> pawl.v1.VersionChange
+	28, // 41: pawl.v1.ReleaseHealth.GoodEntry.value:type_name -> pawl.v1.Pinned
+	28, // 42: pawl.v1.ReleaseHealth.EarlierEntry.value:type_name -> pawl.v1.Pinned
 	43, // [43:43] is the sub-list for method output_type
 	43, // [43:43] is the sub-list for method input_type
 	43, // [43:43] is the sub-list for extension type_name

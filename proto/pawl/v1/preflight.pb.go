@@ -22,60 +22,60 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// ArchiveFault is why an archive cannot be had.
-type ArchiveFault int32
+// ArchiveError is why an archive cannot be had.
+type ArchiveError int32
 
 const (
-	ArchiveFault_ARCHIVE_FAULT_UNSPECIFIED ArchiveFault = 0
+	ArchiveError_ARCHIVE_ERROR_UNSPECIFIED ArchiveError = 0
 	// It says nothing about the version.
-	ArchiveFault_ARCHIVE_FAULT_PASSING      ArchiveFault = 1
-	ArchiveFault_ARCHIVE_FAULT_MISSING      ArchiveFault = 2
-	ArchiveFault_ARCHIVE_FAULT_WRONG_DIGEST ArchiveFault = 3
-	ArchiveFault_ARCHIVE_FAULT_TOO_LARGE    ArchiveFault = 4
+	ArchiveError_ARCHIVE_ERROR_TRANSIENT    ArchiveError = 1
+	ArchiveError_ARCHIVE_ERROR_MISSING      ArchiveError = 2
+	ArchiveError_ARCHIVE_ERROR_WRONG_DIGEST ArchiveError = 3
+	ArchiveError_ARCHIVE_ERROR_TOO_LARGE    ArchiveError = 4
 )
 
-// Enum value maps for ArchiveFault.
+// Enum value maps for ArchiveError.
 var (
-	ArchiveFault_name = map[int32]string{
-		0: "ARCHIVE_FAULT_UNSPECIFIED",
-		1: "ARCHIVE_FAULT_PASSING",
-		2: "ARCHIVE_FAULT_MISSING",
-		3: "ARCHIVE_FAULT_WRONG_DIGEST",
-		4: "ARCHIVE_FAULT_TOO_LARGE",
+	ArchiveError_name = map[int32]string{
+		0: "ARCHIVE_ERROR_UNSPECIFIED",
+		1: "ARCHIVE_ERROR_TRANSIENT",
+		2: "ARCHIVE_ERROR_MISSING",
+		3: "ARCHIVE_ERROR_WRONG_DIGEST",
+		4: "ARCHIVE_ERROR_TOO_LARGE",
 	}
-	ArchiveFault_value = map[string]int32{
-		"ARCHIVE_FAULT_UNSPECIFIED":  0,
-		"ARCHIVE_FAULT_PASSING":      1,
-		"ARCHIVE_FAULT_MISSING":      2,
-		"ARCHIVE_FAULT_WRONG_DIGEST": 3,
-		"ARCHIVE_FAULT_TOO_LARGE":    4,
+	ArchiveError_value = map[string]int32{
+		"ARCHIVE_ERROR_UNSPECIFIED":  0,
+		"ARCHIVE_ERROR_TRANSIENT":    1,
+		"ARCHIVE_ERROR_MISSING":      2,
+		"ARCHIVE_ERROR_WRONG_DIGEST": 3,
+		"ARCHIVE_ERROR_TOO_LARGE":    4,
 	}
 )
 
-func (x ArchiveFault) Enum() *ArchiveFault {
-	p := new(ArchiveFault)
+func (x ArchiveError) Enum() *ArchiveError {
+	p := new(ArchiveError)
 	*p = x
 	return p
 }
 
-func (x ArchiveFault) String() string {
+func (x ArchiveError) String() string {
 	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
 }
 
-func (ArchiveFault) Descriptor() protoreflect.EnumDescriptor {
+func (ArchiveError) Descriptor() protoreflect.EnumDescriptor {
 	return file_pawl_v1_preflight_proto_enumTypes[0].Descriptor()
 }
 
-func (ArchiveFault) Type() protoreflect.EnumType {
+func (ArchiveError) Type() protoreflect.EnumType {
 	return &file_pawl_v1_preflight_proto_enumTypes[0]
 }
 
-func (x ArchiveFault) Number() protoreflect.EnumNumber {
+func (x ArchiveError) Number() protoreflect.EnumNumber {
 	return protoreflect.EnumNumber(x)
 }
 
-// Deprecated: Use ArchiveFault.Descriptor instead.
-func (ArchiveFault) EnumDescriptor() ([]byte, []int) {
+// Deprecated: Use ArchiveError.Descriptor instead.
+func (ArchiveError) EnumDescriptor() ([]byte, []int) {
 	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{0}
 }
 
@@ -132,8 +132,8 @@ func (ResourceChange) EnumDescriptor() ([]byte, []int) {
 	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{1}
 }
 
-// Setup is all that a release brings to a render.
-type Setup struct {
+// RenderInput is all that a release brings to a render.
+type RenderInput struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Helm's name for it, and where it is installed.
 	Name      string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -162,20 +162,20 @@ type Setup struct {
 	sizeCache      protoimpl.SizeCache
 }
 
-func (x *Setup) Reset() {
-	*x = Setup{}
+func (x *RenderInput) Reset() {
+	*x = RenderInput{}
 	mi := &file_pawl_v1_preflight_proto_msgTypes[0]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *Setup) String() string {
+func (x *RenderInput) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*Setup) ProtoMessage() {}
+func (*RenderInput) ProtoMessage() {}
 
-func (x *Setup) ProtoReflect() protoreflect.Message {
+func (x *RenderInput) ProtoReflect() protoreflect.Message {
 	mi := &file_pawl_v1_preflight_proto_msgTypes[0]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -187,96 +187,96 @@ func (x *Setup) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use Setup.ProtoReflect.Descriptor instead.
-func (*Setup) Descriptor() ([]byte, []int) {
+// Deprecated: Use RenderInput.ProtoReflect.Descriptor instead.
+func (*RenderInput) Descriptor() ([]byte, []int) {
 	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{0}
 }
 
-func (x *Setup) GetName() string {
+func (x *RenderInput) GetName() string {
 	if x != nil {
 		return x.Name
 	}
 	return ""
 }
 
-func (x *Setup) GetNamespace() string {
+func (x *RenderInput) GetNamespace() string {
 	if x != nil {
 		return x.Namespace
 	}
 	return ""
 }
 
-func (x *Setup) GetValues() []byte {
+func (x *RenderInput) GetValues() []byte {
 	if x != nil {
 		return x.Values
 	}
 	return nil
 }
 
-func (x *Setup) GetStandIns() []string {
+func (x *RenderInput) GetStandIns() []string {
 	if x != nil {
 		return x.StandIns
 	}
 	return nil
 }
 
-func (x *Setup) GetValuesFiles() []string {
+func (x *RenderInput) GetValuesFiles() []string {
 	if x != nil {
 		return x.ValuesFiles
 	}
 	return nil
 }
 
-func (x *Setup) GetIgnoreMissingValuesFiles() bool {
+func (x *RenderInput) GetIgnoreMissingValuesFiles() bool {
 	if x != nil {
 		return x.IgnoreMissingValuesFiles
 	}
 	return false
 }
 
-func (x *Setup) GetPostRenderers() [][]byte {
+func (x *RenderInput) GetPostRenderers() [][]byte {
 	if x != nil {
 		return x.PostRenderers
 	}
 	return nil
 }
 
-func (x *Setup) GetForce() bool {
+func (x *RenderInput) GetForce() bool {
 	if x != nil {
 		return x.Force
 	}
 	return false
 }
 
-func (x *Setup) GetSkipSchema() bool {
+func (x *RenderInput) GetSkipSchema() bool {
 	if x != nil {
 		return x.SkipSchema
 	}
 	return false
 }
 
-func (x *Setup) GetTests() bool {
+func (x *RenderInput) GetTests() bool {
 	if x != nil {
 		return x.Tests
 	}
 	return false
 }
 
-func (x *Setup) GetCrds() bool {
+func (x *RenderInput) GetCrds() bool {
 	if x != nil {
 		return x.Crds
 	}
 	return false
 }
 
-func (x *Setup) GetHasUnknownValues() bool {
+func (x *RenderInput) GetHasUnknownValues() bool {
 	if x != nil {
 		return x.HasUnknownValues
 	}
 	return false
 }
 
-func (x *Setup) GetUnknownTargets() []string {
+func (x *RenderInput) GetUnknownTargets() []string {
 	if x != nil {
 		return x.UnknownTargets
 	}
@@ -285,10 +285,10 @@ func (x *Setup) GetUnknownTargets() []string {
 
 // ReleaseDetail is what only preflight needs of a release.
 type ReleaseDetail struct {
-	state   protoimpl.MessageState `protogen:"open.v1"`
-	Setup   *Setup                 `protobuf:"bytes,1,opt,name=setup,proto3" json:"setup,omitempty"`
-	Origins []*ValueOrigin         `protobuf:"bytes,2,rep,name=origins,proto3" json:"origins,omitempty"`
-	Moving  []*MovingValue         `protobuf:"bytes,3,rep,name=moving,proto3" json:"moving,omitempty"`
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	RenderInput *RenderInput           `protobuf:"bytes,1,opt,name=render_input,json=renderInput,proto3" json:"render_input,omitempty"`
+	Origins     []*ValueOrigin         `protobuf:"bytes,2,rep,name=origins,proto3" json:"origins,omitempty"`
+	Moving      []*MovingValue         `protobuf:"bytes,3,rep,name=moving,proto3" json:"moving,omitempty"`
 	// What each token in them stands for now.
 	Tokens        map[string]string `protobuf:"bytes,4,rep,name=tokens,proto3" json:"tokens,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
@@ -325,9 +325,9 @@ func (*ReleaseDetail) Descriptor() ([]byte, []int) {
 	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{1}
 }
 
-func (x *ReleaseDetail) GetSetup() *Setup {
+func (x *ReleaseDetail) GetRenderInput() *RenderInput {
 	if x != nil {
-		return x.Setup
+		return x.RenderInput
 	}
 	return nil
 }
@@ -478,8 +478,8 @@ func (x *IntendedImage) GetKeys() []string {
 	return nil
 }
 
-// ArchiveWant asks for one version of a chart.
-type ArchiveWant struct {
+// ArchiveRequest asks for one version of a chart.
+type ArchiveRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Derived from the fields up to url.
 	Id     string  `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -506,20 +506,20 @@ type ArchiveWant struct {
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *ArchiveWant) Reset() {
-	*x = ArchiveWant{}
+func (x *ArchiveRequest) Reset() {
+	*x = ArchiveRequest{}
 	mi := &file_pawl_v1_preflight_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *ArchiveWant) String() string {
+func (x *ArchiveRequest) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*ArchiveWant) ProtoMessage() {}
+func (*ArchiveRequest) ProtoMessage() {}
 
-func (x *ArchiveWant) ProtoReflect() protoreflect.Message {
+func (x *ArchiveRequest) ProtoReflect() protoreflect.Message {
 	mi := &file_pawl_v1_preflight_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -531,89 +531,89 @@ func (x *ArchiveWant) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use ArchiveWant.ProtoReflect.Descriptor instead.
-func (*ArchiveWant) Descriptor() ([]byte, []int) {
+// Deprecated: Use ArchiveRequest.ProtoReflect.Descriptor instead.
+func (*ArchiveRequest) Descriptor() ([]byte, []int) {
 	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{4}
 }
 
-func (x *ArchiveWant) GetId() string {
+func (x *ArchiveRequest) GetId() string {
 	if x != nil {
 		return x.Id
 	}
 	return ""
 }
 
-func (x *ArchiveWant) GetSource() *Source {
+func (x *ArchiveRequest) GetSource() *Source {
 	if x != nil {
 		return x.Source
 	}
 	return nil
 }
 
-func (x *ArchiveWant) GetChart() string {
+func (x *ArchiveRequest) GetChart() string {
 	if x != nil {
 		return x.Chart
 	}
 	return ""
 }
 
-func (x *ArchiveWant) GetVersion() string {
+func (x *ArchiveRequest) GetVersion() string {
 	if x != nil {
 		return x.Version
 	}
 	return ""
 }
 
-func (x *ArchiveWant) GetField() PinField {
+func (x *ArchiveRequest) GetField() PinField {
 	if x != nil {
 		return x.Field
 	}
 	return PinField_PIN_FIELD_UNSPECIFIED
 }
 
-func (x *ArchiveWant) GetDigest() string {
+func (x *ArchiveRequest) GetDigest() string {
 	if x != nil {
 		return x.Digest
 	}
 	return ""
 }
 
-func (x *ArchiveWant) GetUrl() string {
+func (x *ArchiveRequest) GetUrl() string {
 	if x != nil {
 		return x.Url
 	}
 	return ""
 }
 
-func (x *ArchiveWant) GetSweep() uint64 {
+func (x *ArchiveRequest) GetSweep() uint64 {
 	if x != nil {
 		return x.Sweep
 	}
 	return 0
 }
 
-func (x *ArchiveWant) GetArchiveBlob() string {
+func (x *ArchiveRequest) GetArchiveBlob() string {
 	if x != nil {
 		return x.ArchiveBlob
 	}
 	return ""
 }
 
-func (x *ArchiveWant) GetPinnedVersion() string {
+func (x *ArchiveRequest) GetPinnedVersion() string {
 	if x != nil {
 		return x.PinnedVersion
 	}
 	return ""
 }
 
-func (x *ArchiveWant) GetServedAfter() *timestamppb.Timestamp {
+func (x *ArchiveRequest) GetServedAfter() *timestamppb.Timestamp {
 	if x != nil {
 		return x.ServedAfter
 	}
 	return nil
 }
 
-func (x *ArchiveWant) GetIsImage() bool {
+func (x *ArchiveRequest) GetIsImage() bool {
 	if x != nil {
 		return x.IsImage
 	}
@@ -623,7 +623,7 @@ func (x *ArchiveWant) GetIsImage() bool {
 // PinnedArchives is the archives that the scanner must keep for one repository.
 type PinnedArchives struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	Archives      []*ArchiveWant         `protobuf:"bytes,1,rep,name=archives,proto3" json:"archives,omitempty"`
+	Archives      []*ArchiveRequest      `protobuf:"bytes,1,rep,name=archives,proto3" json:"archives,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -658,7 +658,7 @@ func (*PinnedArchives) Descriptor() ([]byte, []int) {
 	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{5}
 }
 
-func (x *PinnedArchives) GetArchives() []*ArchiveWant {
+func (x *PinnedArchives) GetArchives() []*ArchiveRequest {
 	if x != nil {
 		return x.Archives
 	}
@@ -728,14 +728,14 @@ func (x *CachedArchive) GetDigest() string {
 	return ""
 }
 
-// ArchiveHead is the scanner's answer to an ArchiveWant.
+// ArchiveHead is the scanner's answer to an ArchiveRequest.
 type ArchiveHead struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Sweep uint64                 `protobuf:"varint,1,opt,name=sweep,proto3" json:"sweep,omitempty"`
 	// An Archive; empty after a fault.
 	ArchiveBlob string       `protobuf:"bytes,2,opt,name=archive_blob,json=archiveBlob,proto3" json:"archive_blob,omitempty"`
 	Digest      string       `protobuf:"bytes,3,opt,name=digest,proto3" json:"digest,omitempty"`
-	Fault       ArchiveFault `protobuf:"varint,4,opt,name=fault,proto3,enum=pawl.v1.ArchiveFault" json:"fault,omitempty"`
+	ErrorKind   ArchiveError `protobuf:"varint,4,opt,name=error_kind,json=errorKind,proto3,enum=pawl.v1.ArchiveError" json:"error_kind,omitempty"`
 	Error       string       `protobuf:"bytes,5,opt,name=error,proto3" json:"error,omitempty"`
 	// After this, a later sweep fetches it again.
 	Expires *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=expires,proto3" json:"expires,omitempty"`
@@ -801,11 +801,11 @@ func (x *ArchiveHead) GetDigest() string {
 	return ""
 }
 
-func (x *ArchiveHead) GetFault() ArchiveFault {
+func (x *ArchiveHead) GetErrorKind() ArchiveError {
 	if x != nil {
-		return x.Fault
+		return x.ErrorKind
 	}
-	return ArchiveFault_ARCHIVE_FAULT_UNSPECIFIED
+	return ArchiveError_ARCHIVE_ERROR_UNSPECIFIED
 }
 
 func (x *ArchiveHead) GetError() string {
@@ -903,7 +903,7 @@ type PreflightJob struct {
 	CandidateBlob string           `protobuf:"bytes,2,opt,name=candidate_blob,json=candidateBlob,proto3" json:"candidate_blob,omitempty"`
 	Cases         []*PreflightCase `protobuf:"bytes,3,rep,name=cases,proto3" json:"cases,omitempty"`
 	// The program and the limits that the keys stand for. A replica with others leaves the job.
-	JudgedBy      string `protobuf:"bytes,4,opt,name=judged_by,json=judgedBy,proto3" json:"judged_by,omitempty"`
+	RendererId    string `protobuf:"bytes,4,opt,name=renderer_id,json=rendererId,proto3" json:"renderer_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -959,9 +959,9 @@ func (x *PreflightJob) GetCases() []*PreflightCase {
 	return nil
 }
 
-func (x *PreflightJob) GetJudgedBy() string {
+func (x *PreflightJob) GetRendererId() string {
 	if x != nil {
-		return x.JudgedBy
+		return x.RendererId
 	}
 	return ""
 }
@@ -972,9 +972,9 @@ type PreflightCase struct {
 	// The hash of all that its verdict depends on.
 	Key string `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
 	// Unset for a release that is new.
-	Current *Setup `protobuf:"bytes,2,opt,name=current,proto3" json:"current,omitempty"`
+	Current *RenderInput `protobuf:"bytes,2,opt,name=current,proto3" json:"current,omitempty"`
 	// Unset if it is the same as current.
-	Candidate *Setup `protobuf:"bytes,3,opt,name=candidate,proto3" json:"candidate,omitempty"`
+	Candidate *RenderInput `protobuf:"bytes,3,opt,name=candidate,proto3" json:"candidate,omitempty"`
 	// Without its name and labels.
 	Cluster       *Cluster         `protobuf:"bytes,4,opt,name=cluster,proto3" json:"cluster,omitempty"`
 	WithDiff      bool             `protobuf:"varint,5,opt,name=with_diff,json=withDiff,proto3" json:"with_diff,omitempty"`
@@ -1020,14 +1020,14 @@ func (x *PreflightCase) GetKey() string {
 	return ""
 }
 
-func (x *PreflightCase) GetCurrent() *Setup {
+func (x *PreflightCase) GetCurrent() *RenderInput {
 	if x != nil {
 		return x.Current
 	}
 	return nil
 }
 
-func (x *PreflightCase) GetCandidate() *Setup {
+func (x *PreflightCase) GetCandidate() *RenderInput {
 	if x != nil {
 		return x.Candidate
 	}
@@ -1538,8 +1538,8 @@ func (x *Comparison) GetRefused() bool {
 	return false
 }
 
-// Announced is the blocked and the failed updates that people have been told of: versions by pin id.
-type Announced struct {
+// AnnouncedUpdates is the blocked and the failed updates that people have been told of: versions by pin id.
+type AnnouncedUpdates struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Blocked       map[string]string      `protobuf:"bytes,1,rep,name=blocked,proto3" json:"blocked,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	Failed        map[string]string      `protobuf:"bytes,2,rep,name=failed,proto3" json:"failed,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
@@ -1547,20 +1547,20 @@ type Announced struct {
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *Announced) Reset() {
-	*x = Announced{}
+func (x *AnnouncedUpdates) Reset() {
+	*x = AnnouncedUpdates{}
 	mi := &file_pawl_v1_preflight_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *Announced) String() string {
+func (x *AnnouncedUpdates) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*Announced) ProtoMessage() {}
+func (*AnnouncedUpdates) ProtoMessage() {}
 
-func (x *Announced) ProtoReflect() protoreflect.Message {
+func (x *AnnouncedUpdates) ProtoReflect() protoreflect.Message {
 	mi := &file_pawl_v1_preflight_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -1572,19 +1572,19 @@ func (x *Announced) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use Announced.ProtoReflect.Descriptor instead.
-func (*Announced) Descriptor() ([]byte, []int) {
+// Deprecated: Use AnnouncedUpdates.ProtoReflect.Descriptor instead.
+func (*AnnouncedUpdates) Descriptor() ([]byte, []int) {
 	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{17}
 }
 
-func (x *Announced) GetBlocked() map[string]string {
+func (x *AnnouncedUpdates) GetBlocked() map[string]string {
 	if x != nil {
 		return x.Blocked
 	}
 	return nil
 }
 
-func (x *Announced) GetFailed() map[string]string {
+func (x *AnnouncedUpdates) GetFailed() map[string]string {
 	if x != nil {
 		return x.Failed
 	}
@@ -1595,8 +1595,8 @@ var File_pawl_v1_preflight_proto protoreflect.FileDescriptor
 
 const file_pawl_v1_preflight_proto_rawDesc = "" +
 	"\n" +
-	"\x17pawl/v1/preflight.proto\x12\apawl.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x16pawl/v1/decision.proto\x1a\x17pawl/v1/inventory.proto\x1a\x14pawl/v1/values.proto\"\xaf\x03\n" +
-	"\x05Setup\x12\x12\n" +
+	"\x17pawl/v1/preflight.proto\x12\apawl.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x16pawl/v1/decision.proto\x1a\x17pawl/v1/inventory.proto\x1a\x14pawl/v1/values.proto\"\xb5\x03\n" +
+	"\vRenderInput\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1c\n" +
 	"\tnamespace\x18\x02 \x01(\tR\tnamespace\x12\x16\n" +
 	"\x06values\x18\x03 \x01(\fR\x06values\x12\x1b\n" +
@@ -1611,9 +1611,9 @@ const file_pawl_v1_preflight_proto_rawDesc = "" +
 	" \x01(\bR\x05tests\x12\x12\n" +
 	"\x04crds\x18\v \x01(\bR\x04crds\x12,\n" +
 	"\x12has_unknown_values\x18\f \x01(\bR\x10hasUnknownValues\x12'\n" +
-	"\x0funknown_targets\x18\r \x03(\tR\x0eunknownTargets\"\x8a\x02\n" +
-	"\rReleaseDetail\x12$\n" +
-	"\x05setup\x18\x01 \x01(\v2\x0e.pawl.v1.SetupR\x05setup\x12.\n" +
+	"\x0funknown_targets\x18\r \x03(\tR\x0eunknownTargets\"\x9d\x02\n" +
+	"\rReleaseDetail\x127\n" +
+	"\frender_input\x18\x01 \x01(\v2\x14.pawl.v1.RenderInputR\vrenderInput\x12.\n" +
 	"\aorigins\x18\x02 \x03(\v2\x14.pawl.v1.ValueOriginR\aorigins\x12,\n" +
 	"\x06moving\x18\x03 \x03(\v2\x14.pawl.v1.MovingValueR\x06moving\x12:\n" +
 	"\x06tokens\x18\x04 \x03(\v2\".pawl.v1.ReleaseDetail.TokensEntryR\x06tokens\x1a9\n" +
@@ -1627,8 +1627,8 @@ const file_pawl_v1_preflight_proto_rawDesc = "" +
 	"\rIntendedImage\x12\x15\n" +
 	"\x06pin_id\x18\x01 \x01(\tR\x05pinId\x12\x1c\n" +
 	"\treference\x18\x02 \x01(\tR\treference\x12\x12\n" +
-	"\x04keys\x18\x03 \x03(\tR\x04keys\"\x83\x03\n" +
-	"\vArchiveWant\x12\x0e\n" +
+	"\x04keys\x18\x03 \x03(\tR\x04keys\"\x86\x03\n" +
+	"\x0eArchiveRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12'\n" +
 	"\x06source\x18\x02 \x01(\v2\x0f.pawl.v1.SourceR\x06source\x12\x14\n" +
 	"\x05chart\x18\x03 \x01(\tR\x05chart\x12\x18\n" +
@@ -1641,18 +1641,19 @@ const file_pawl_v1_preflight_proto_rawDesc = "" +
 	"\x0epinned_version\x18\n" +
 	" \x01(\tR\rpinnedVersion\x12=\n" +
 	"\fserved_after\x18\v \x01(\v2\x1a.google.protobuf.TimestampR\vservedAfter\x12\x19\n" +
-	"\bis_image\x18\f \x01(\bR\aisImage\"B\n" +
-	"\x0ePinnedArchives\x120\n" +
-	"\barchives\x18\x01 \x03(\v2\x14.pawl.v1.ArchiveWantR\barchives\"]\n" +
+	"\bis_image\x18\f \x01(\bR\aisImage\"E\n" +
+	"\x0ePinnedArchives\x123\n" +
+	"\barchives\x18\x01 \x03(\v2\x17.pawl.v1.ArchiveRequestR\barchives\"]\n" +
 	"\rCachedArchive\x12\x18\n" +
 	"\acontent\x18\x01 \x01(\fR\acontent\x12\x1a\n" +
 	"\bchecksum\x18\x02 \x01(\fR\bchecksum\x12\x16\n" +
-	"\x06digest\x18\x03 \x01(\tR\x06digest\"\x86\x03\n" +
+	"\x06digest\x18\x03 \x01(\tR\x06digest\"\x8f\x03\n" +
 	"\vArchiveHead\x12\x14\n" +
 	"\x05sweep\x18\x01 \x01(\x04R\x05sweep\x12!\n" +
 	"\farchive_blob\x18\x02 \x01(\tR\varchiveBlob\x12\x16\n" +
-	"\x06digest\x18\x03 \x01(\tR\x06digest\x12+\n" +
-	"\x05fault\x18\x04 \x01(\x0e2\x15.pawl.v1.ArchiveFaultR\x05fault\x12\x14\n" +
+	"\x06digest\x18\x03 \x01(\tR\x06digest\x124\n" +
+	"\n" +
+	"error_kind\x18\x04 \x01(\x0e2\x15.pawl.v1.ArchiveErrorR\terrorKind\x12\x14\n" +
 	"\x05error\x18\x05 \x01(\tR\x05error\x124\n" +
 	"\aexpires\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\aexpires\x12\x12\n" +
 	"\x04size\x18\a \x01(\x03R\x04size\x12=\n" +
@@ -1663,16 +1664,17 @@ const file_pawl_v1_preflight_proto_rawDesc = "" +
 	" \x01(\v2\x1a.google.protobuf.TimestampR\n" +
 	"unpinnedAt\"#\n" +
 	"\aArchive\x12\x18\n" +
-	"\acontent\x18\x01 \x01(\fR\acontent\"\xa3\x01\n" +
+	"\acontent\x18\x01 \x01(\fR\acontent\"\xa7\x01\n" +
 	"\fPreflightJob\x12!\n" +
 	"\fcurrent_blob\x18\x01 \x01(\tR\vcurrentBlob\x12%\n" +
 	"\x0ecandidate_blob\x18\x02 \x01(\tR\rcandidateBlob\x12,\n" +
-	"\x05cases\x18\x03 \x03(\v2\x16.pawl.v1.PreflightCaseR\x05cases\x12\x1b\n" +
-	"\tjudged_by\x18\x04 \x01(\tR\bjudgedBy\"\xf2\x01\n" +
+	"\x05cases\x18\x03 \x03(\v2\x16.pawl.v1.PreflightCaseR\x05cases\x12\x1f\n" +
+	"\vrenderer_id\x18\x04 \x01(\tR\n" +
+	"rendererId\"\xfe\x01\n" +
 	"\rPreflightCase\x12\x10\n" +
-	"\x03key\x18\x01 \x01(\tR\x03key\x12(\n" +
-	"\acurrent\x18\x02 \x01(\v2\x0e.pawl.v1.SetupR\acurrent\x12,\n" +
-	"\tcandidate\x18\x03 \x01(\v2\x0e.pawl.v1.SetupR\tcandidate\x12*\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12.\n" +
+	"\acurrent\x18\x02 \x01(\v2\x14.pawl.v1.RenderInputR\acurrent\x122\n" +
+	"\tcandidate\x18\x03 \x01(\v2\x14.pawl.v1.RenderInputR\tcandidate\x12*\n" +
 	"\acluster\x18\x04 \x01(\v2\x10.pawl.v1.ClusterR\acluster\x12\x1b\n" +
 	"\twith_diff\x18\x05 \x01(\bR\bwithDiff\x12.\n" +
 	"\x06images\x18\x06 \x03(\v2\x16.pawl.v1.IntendedImageR\x06images\"\xbe\x02\n" +
@@ -1724,22 +1726,22 @@ const file_pawl_v1_preflight_proto_rawDesc = "" +
 	"\x05diffs\x18\b \x03(\v2\x15.pawl.v1.ResourceDiffR\x05diffs\x12\x14\n" +
 	"\x05error\x18\t \x01(\tR\x05error\x12\x18\n" +
 	"\arefused\x18\n" +
-	" \x01(\bR\arefused\"\xf5\x01\n" +
-	"\tAnnounced\x129\n" +
-	"\ablocked\x18\x01 \x03(\v2\x1f.pawl.v1.Announced.BlockedEntryR\ablocked\x126\n" +
-	"\x06failed\x18\x02 \x03(\v2\x1e.pawl.v1.Announced.FailedEntryR\x06failed\x1a:\n" +
+	" \x01(\bR\arefused\"\x8a\x02\n" +
+	"\x10AnnouncedUpdates\x12@\n" +
+	"\ablocked\x18\x01 \x03(\v2&.pawl.v1.AnnouncedUpdates.BlockedEntryR\ablocked\x12=\n" +
+	"\x06failed\x18\x02 \x03(\v2%.pawl.v1.AnnouncedUpdates.FailedEntryR\x06failed\x1a:\n" +
 	"\fBlockedEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a9\n" +
 	"\vFailedEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01*\xa0\x01\n" +
-	"\fArchiveFault\x12\x1d\n" +
-	"\x19ARCHIVE_FAULT_UNSPECIFIED\x10\x00\x12\x19\n" +
-	"\x15ARCHIVE_FAULT_PASSING\x10\x01\x12\x19\n" +
-	"\x15ARCHIVE_FAULT_MISSING\x10\x02\x12\x1e\n" +
-	"\x1aARCHIVE_FAULT_WRONG_DIGEST\x10\x03\x12\x1b\n" +
-	"\x17ARCHIVE_FAULT_TOO_LARGE\x10\x04*\x86\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01*\xa2\x01\n" +
+	"\fArchiveError\x12\x1d\n" +
+	"\x19ARCHIVE_ERROR_UNSPECIFIED\x10\x00\x12\x1b\n" +
+	"\x17ARCHIVE_ERROR_TRANSIENT\x10\x01\x12\x19\n" +
+	"\x15ARCHIVE_ERROR_MISSING\x10\x02\x12\x1e\n" +
+	"\x1aARCHIVE_ERROR_WRONG_DIGEST\x10\x03\x12\x1b\n" +
+	"\x17ARCHIVE_ERROR_TOO_LARGE\x10\x04*\x86\x01\n" +
 	"\x0eResourceChange\x12\x1f\n" +
 	"\x1bRESOURCE_CHANGE_UNSPECIFIED\x10\x00\x12\x19\n" +
 	"\x15RESOURCE_CHANGE_ADDED\x10\x01\x12\x1b\n" +
@@ -1761,13 +1763,13 @@ func file_pawl_v1_preflight_proto_rawDescGZIP() []byte {
 var file_pawl_v1_preflight_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
 var file_pawl_v1_preflight_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
 var file_pawl_v1_preflight_proto_goTypes = []any{
-	(ArchiveFault)(0),             // 0: pawl.v1.ArchiveFault
+	(ArchiveError)(0),             // 0: pawl.v1.ArchiveError
 	(ResourceChange)(0),           // 1: pawl.v1.ResourceChange
-	(*Setup)(nil),                 // 2: pawl.v1.Setup
+	(*RenderInput)(nil),           // 2: pawl.v1.RenderInput
 	(*ReleaseDetail)(nil),         // 3: pawl.v1.ReleaseDetail
 	(*MovingValue)(nil),           // 4: pawl.v1.MovingValue
 	(*IntendedImage)(nil),         // 5: pawl.v1.IntendedImage
-	(*ArchiveWant)(nil),           // 6: pawl.v1.ArchiveWant
+	(*ArchiveRequest)(nil),        // 6: pawl.v1.ArchiveRequest
 	(*PinnedArchives)(nil),        // 7: pawl.v1.PinnedArchives
 	(*CachedArchive)(nil),         // 8: pawl.v1.CachedArchive
 	(*ArchiveHead)(nil),           // 9: pawl.v1.ArchiveHead
@@ -1780,11 +1782,11 @@ var file_pawl_v1_preflight_proto_goTypes = []any{
 	(*ReleaseNotes)(nil),          // 16: pawl.v1.ReleaseNotes
 	(*ResourceDiff)(nil),          // 17: pawl.v1.ResourceDiff
 	(*Comparison)(nil),            // 18: pawl.v1.Comparison
-	(*Announced)(nil),             // 19: pawl.v1.Announced
+	(*AnnouncedUpdates)(nil),      // 19: pawl.v1.AnnouncedUpdates
 	nil,                           // 20: pawl.v1.ReleaseDetail.TokensEntry
 	nil,                           // 21: pawl.v1.Verdicts.ByKeyEntry
-	nil,                           // 22: pawl.v1.Announced.BlockedEntry
-	nil,                           // 23: pawl.v1.Announced.FailedEntry
+	nil,                           // 22: pawl.v1.AnnouncedUpdates.BlockedEntry
+	nil,                           // 23: pawl.v1.AnnouncedUpdates.FailedEntry
 	(*ValueOrigin)(nil),           // 24: pawl.v1.ValueOrigin
 	(*Source)(nil),                // 25: pawl.v1.Source
 	(PinField)(0),                 // 26: pawl.v1.PinField
@@ -1796,21 +1798,21 @@ var file_pawl_v1_preflight_proto_goTypes = []any{
 	(Preflight)(0),                // 32: pawl.v1.Preflight
 }
 var file_pawl_v1_preflight_proto_depIdxs = []int32{
-	2,  // 0: pawl.v1.ReleaseDetail.setup:type_name -> pawl.v1.Setup
+	2,  // 0: pawl.v1.ReleaseDetail.render_input:type_name -> pawl.v1.RenderInput
 	24, // 1: pawl.v1.ReleaseDetail.origins:type_name -> pawl.v1.ValueOrigin
 	4,  // 2: pawl.v1.ReleaseDetail.moving:type_name -> pawl.v1.MovingValue
 	20, // 3: pawl.v1.ReleaseDetail.tokens:type_name -> pawl.v1.ReleaseDetail.TokensEntry
-	25, // 4: pawl.v1.ArchiveWant.source:type_name -> pawl.v1.Source
-	26, // 5: pawl.v1.ArchiveWant.field:type_name -> pawl.v1.PinField
-	27, // 6: pawl.v1.ArchiveWant.served_after:type_name -> google.protobuf.Timestamp
-	6,  // 7: pawl.v1.PinnedArchives.archives:type_name -> pawl.v1.ArchiveWant
-	0,  // 8: pawl.v1.ArchiveHead.fault:type_name -> pawl.v1.ArchiveFault
+	25, // 4: pawl.v1.ArchiveRequest.source:type_name -> pawl.v1.Source
+	26, // 5: pawl.v1.ArchiveRequest.field:type_name -> pawl.v1.PinField
+	27, // 6: pawl.v1.ArchiveRequest.served_after:type_name -> google.protobuf.Timestamp
+	6,  // 7: pawl.v1.PinnedArchives.archives:type_name -> pawl.v1.ArchiveRequest
+	0,  // 8: pawl.v1.ArchiveHead.error_kind:type_name -> pawl.v1.ArchiveError
 	27, // 9: pawl.v1.ArchiveHead.expires:type_name -> google.protobuf.Timestamp
 	27, // 10: pawl.v1.ArchiveHead.served_after:type_name -> google.protobuf.Timestamp
 	27, // 11: pawl.v1.ArchiveHead.unpinned_at:type_name -> google.protobuf.Timestamp
 	12, // 12: pawl.v1.PreflightJob.cases:type_name -> pawl.v1.PreflightCase
-	2,  // 13: pawl.v1.PreflightCase.current:type_name -> pawl.v1.Setup
-	2,  // 14: pawl.v1.PreflightCase.candidate:type_name -> pawl.v1.Setup
+	2,  // 13: pawl.v1.PreflightCase.current:type_name -> pawl.v1.RenderInput
+	2,  // 14: pawl.v1.PreflightCase.candidate:type_name -> pawl.v1.RenderInput
 	28, // 15: pawl.v1.PreflightCase.cluster:type_name -> pawl.v1.Cluster
 	5,  // 16: pawl.v1.PreflightCase.images:type_name -> pawl.v1.IntendedImage
 	29, // 17: pawl.v1.Verdict.findings:type_name -> pawl.v1.Finding
@@ -1825,8 +1827,8 @@ var file_pawl_v1_preflight_proto_depIdxs = []int32{
 	32, // 26: pawl.v1.Comparison.preflight:type_name -> pawl.v1.Preflight
 	29, // 27: pawl.v1.Comparison.findings:type_name -> pawl.v1.Finding
 	17, // 28: pawl.v1.Comparison.diffs:type_name -> pawl.v1.ResourceDiff
-	22, // 29: pawl.v1.Announced.blocked:type_name -> pawl.v1.Announced.BlockedEntry
-	23, // 30: pawl.v1.Announced.failed:type_name -> pawl.v1.Announced.FailedEntry
+	22, // 29: pawl.v1.AnnouncedUpdates.blocked:type_name -> pawl.v1.AnnouncedUpdates.BlockedEntry
+	23, // 30: pawl.v1.AnnouncedUpdates.failed:type_name -> pawl.v1.AnnouncedUpdates.FailedEntry
 	13, // 31: pawl.v1.Verdicts.ByKeyEntry.value:type_name -> pawl.v1.Verdict
 	32, // [32:32] is the sub-list for method output_type
 	32, // [32:32] is the sub-list for method input_type

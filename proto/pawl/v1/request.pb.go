@@ -630,10 +630,10 @@ type Proposal struct {
 	// Why it is to be closed, if it is.
 	Withdrawal string `protobuf:"bytes,5,opt,name=withdrawal,proto3" json:"withdrawal,omitempty"`
 	// Unset to leave Pawl's commit status as it is.
-	Clearance *Clearance      `protobuf:"bytes,6,opt,name=clearance,proto3" json:"clearance,omitempty"`
-	AutoMerge bool            `protobuf:"varint,7,opt,name=auto_merge,json=autoMerge,proto3" json:"auto_merge,omitempty"`
-	Findings  []*Finding      `protobuf:"bytes,8,rep,name=findings,proto3" json:"findings,omitempty"`
-	Diffs     []*ProposedDiff `protobuf:"bytes,9,rep,name=diffs,proto3" json:"diffs,omitempty"`
+	MergeStatus *MergeStatus    `protobuf:"bytes,6,opt,name=merge_status,json=mergeStatus,proto3" json:"merge_status,omitempty"`
+	AutoMerge   bool            `protobuf:"varint,7,opt,name=auto_merge,json=autoMerge,proto3" json:"auto_merge,omitempty"`
+	Findings    []*Finding      `protobuf:"bytes,8,rep,name=findings,proto3" json:"findings,omitempty"`
+	Diffs       []*ProposedDiff `protobuf:"bytes,9,rep,name=diffs,proto3" json:"diffs,omitempty"`
 	// How many more there were.
 	OmittedDiffs  int32           `protobuf:"varint,10,opt,name=omitted_diffs,json=omittedDiffs,proto3" json:"omitted_diffs,omitempty"`
 	Notes         []*ReleaseNotes `protobuf:"bytes,11,rep,name=notes,proto3" json:"notes,omitempty"`
@@ -706,9 +706,9 @@ func (x *Proposal) GetWithdrawal() string {
 	return ""
 }
 
-func (x *Proposal) GetClearance() *Clearance {
+func (x *Proposal) GetMergeStatus() *MergeStatus {
 	if x != nil {
-		return x.Clearance
+		return x.MergeStatus
 	}
 	return nil
 }
@@ -748,8 +748,8 @@ func (x *Proposal) GetNotes() []*ReleaseNotes {
 	return nil
 }
 
-// Clearance says whether a request may be merged now.
-type Clearance struct {
+// MergeStatus says whether a request may be merged now.
+type MergeStatus struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Clear         bool                   `protobuf:"varint,1,opt,name=clear,proto3" json:"clear,omitempty"`
 	Reason        string                 `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
@@ -757,20 +757,20 @@ type Clearance struct {
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *Clearance) Reset() {
-	*x = Clearance{}
+func (x *MergeStatus) Reset() {
+	*x = MergeStatus{}
 	mi := &file_pawl_v1_request_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *Clearance) String() string {
+func (x *MergeStatus) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*Clearance) ProtoMessage() {}
+func (*MergeStatus) ProtoMessage() {}
 
-func (x *Clearance) ProtoReflect() protoreflect.Message {
+func (x *MergeStatus) ProtoReflect() protoreflect.Message {
 	mi := &file_pawl_v1_request_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -782,19 +782,19 @@ func (x *Clearance) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use Clearance.ProtoReflect.Descriptor instead.
-func (*Clearance) Descriptor() ([]byte, []int) {
+// Deprecated: Use MergeStatus.ProtoReflect.Descriptor instead.
+func (*MergeStatus) Descriptor() ([]byte, []int) {
 	return file_pawl_v1_request_proto_rawDescGZIP(), []int{6}
 }
 
-func (x *Clearance) GetClear() bool {
+func (x *MergeStatus) GetClear() bool {
 	if x != nil {
 		return x.Clear
 	}
 	return false
 }
 
-func (x *Clearance) GetReason() string {
+func (x *MergeStatus) GetReason() string {
 	if x != nil {
 		return x.Reason
 	}
@@ -863,16 +863,16 @@ func (x *ProposedDiff) GetDiffs() []*ResourceDiff {
 	return nil
 }
 
-// RequestsHead is git-committer's record of a repository's pull requests.
-type RequestsHead struct {
+// PullRequestsHead is git-committer's record of a repository's pull requests.
+type PullRequestsHead struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The PullRequests that was read for that sweep, which is what rounds are judged on.
 	Sweep       uint64 `protobuf:"varint,1,opt,name=sweep,proto3" json:"sweep,omitempty"`
 	ListingBlob string `protobuf:"bytes,2,opt,name=listing_blob,json=listingBlob,proto3" json:"listing_blob,omitempty"`
 	// The same, with all that has been done and found since.
-	KnownBlob string   `protobuf:"bytes,3,opt,name=known_blob,json=knownBlob,proto3" json:"known_blob,omitempty"`
-	AnyOpen   bool     `protobuf:"varint,4,opt,name=any_open,json=anyOpen,proto3" json:"any_open,omitempty"`
-	Tending   *Tending `protobuf:"bytes,5,opt,name=tending,proto3" json:"tending,omitempty"`
+	KnownBlob      string   `protobuf:"bytes,3,opt,name=known_blob,json=knownBlob,proto3" json:"known_blob,omitempty"`
+	AnyOpen        bool     `protobuf:"varint,4,opt,name=any_open,json=anyOpen,proto3" json:"any_open,omitempty"`
+	Reconciliation *Tending `protobuf:"bytes,5,opt,name=reconciliation,proto3" json:"reconciliation,omitempty"`
 	// What each open request's commit status was last set to, as a hash, by number.
 	Statuses map[int32]string `protobuf:"bytes,6,rep,name=statuses,proto3" json:"statuses,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// How many attempts in a row have failed, and since when. Scheduled rounds make no new one until retry_at.
@@ -884,20 +884,20 @@ type RequestsHead struct {
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *RequestsHead) Reset() {
-	*x = RequestsHead{}
+func (x *PullRequestsHead) Reset() {
+	*x = PullRequestsHead{}
 	mi := &file_pawl_v1_request_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *RequestsHead) String() string {
+func (x *PullRequestsHead) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*RequestsHead) ProtoMessage() {}
+func (*PullRequestsHead) ProtoMessage() {}
 
-func (x *RequestsHead) ProtoReflect() protoreflect.Message {
+func (x *PullRequestsHead) ProtoReflect() protoreflect.Message {
 	mi := &file_pawl_v1_request_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -909,75 +909,75 @@ func (x *RequestsHead) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use RequestsHead.ProtoReflect.Descriptor instead.
-func (*RequestsHead) Descriptor() ([]byte, []int) {
+// Deprecated: Use PullRequestsHead.ProtoReflect.Descriptor instead.
+func (*PullRequestsHead) Descriptor() ([]byte, []int) {
 	return file_pawl_v1_request_proto_rawDescGZIP(), []int{8}
 }
 
-func (x *RequestsHead) GetSweep() uint64 {
+func (x *PullRequestsHead) GetSweep() uint64 {
 	if x != nil {
 		return x.Sweep
 	}
 	return 0
 }
 
-func (x *RequestsHead) GetListingBlob() string {
+func (x *PullRequestsHead) GetListingBlob() string {
 	if x != nil {
 		return x.ListingBlob
 	}
 	return ""
 }
 
-func (x *RequestsHead) GetKnownBlob() string {
+func (x *PullRequestsHead) GetKnownBlob() string {
 	if x != nil {
 		return x.KnownBlob
 	}
 	return ""
 }
 
-func (x *RequestsHead) GetAnyOpen() bool {
+func (x *PullRequestsHead) GetAnyOpen() bool {
 	if x != nil {
 		return x.AnyOpen
 	}
 	return false
 }
 
-func (x *RequestsHead) GetTending() *Tending {
+func (x *PullRequestsHead) GetReconciliation() *Tending {
 	if x != nil {
-		return x.Tending
+		return x.Reconciliation
 	}
 	return nil
 }
 
-func (x *RequestsHead) GetStatuses() map[int32]string {
+func (x *PullRequestsHead) GetStatuses() map[int32]string {
 	if x != nil {
 		return x.Statuses
 	}
 	return nil
 }
 
-func (x *RequestsHead) GetFailures() int32 {
+func (x *PullRequestsHead) GetFailures() int32 {
 	if x != nil {
 		return x.Failures
 	}
 	return 0
 }
 
-func (x *RequestsHead) GetFailingSince() *timestamppb.Timestamp {
+func (x *PullRequestsHead) GetFailingSince() *timestamppb.Timestamp {
 	if x != nil {
 		return x.FailingSince
 	}
 	return nil
 }
 
-func (x *RequestsHead) GetRetryAt() *timestamppb.Timestamp {
+func (x *PullRequestsHead) GetRetryAt() *timestamppb.Timestamp {
 	if x != nil {
 		return x.RetryAt
 	}
 	return nil
 }
 
-func (x *RequestsHead) GetError() string {
+func (x *PullRequestsHead) GetError() string {
 	if x != nil {
 		return x.Error
 	}
@@ -1224,7 +1224,7 @@ const file_pawl_v1_request_proto_rawDesc = "" +
 	"\tProposals\x12/\n" +
 	"\tproposals\x18\x01 \x03(\v2\x11.pawl.v1.ProposalR\tproposals\x12!\n" +
 	"\flisting_blob\x18\x02 \x01(\tR\vlistingBlob\x12(\n" +
-	"\x05files\x18\x03 \x03(\v2\x12.pawl.v1.FileStateR\x05files\"\xa4\x03\n" +
+	"\x05files\x18\x03 \x03(\v2\x12.pawl.v1.FileStateR\x05files\"\xab\x03\n" +
 	"\bProposal\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x16\n" +
 	"\x06number\x18\x02 \x01(\x05R\x06number\x12'\n" +
@@ -1232,30 +1232,30 @@ const file_pawl_v1_request_proto_rawDesc = "" +
 	"\x06marker\x18\x04 \x01(\v2\x0f.pawl.v1.MarkerR\x06marker\x12\x1e\n" +
 	"\n" +
 	"withdrawal\x18\x05 \x01(\tR\n" +
-	"withdrawal\x120\n" +
-	"\tclearance\x18\x06 \x01(\v2\x12.pawl.v1.ClearanceR\tclearance\x12\x1d\n" +
+	"withdrawal\x127\n" +
+	"\fmerge_status\x18\x06 \x01(\v2\x14.pawl.v1.MergeStatusR\vmergeStatus\x12\x1d\n" +
 	"\n" +
 	"auto_merge\x18\a \x01(\bR\tautoMerge\x12,\n" +
 	"\bfindings\x18\b \x03(\v2\x10.pawl.v1.FindingR\bfindings\x12+\n" +
 	"\x05diffs\x18\t \x03(\v2\x15.pawl.v1.ProposedDiffR\x05diffs\x12#\n" +
 	"\romitted_diffs\x18\n" +
 	" \x01(\x05R\fomittedDiffs\x12+\n" +
-	"\x05notes\x18\v \x03(\v2\x15.pawl.v1.ReleaseNotesR\x05notes\"9\n" +
-	"\tClearance\x12\x14\n" +
+	"\x05notes\x18\v \x03(\v2\x15.pawl.v1.ReleaseNotesR\x05notes\";\n" +
+	"\vMergeStatus\x12\x14\n" +
 	"\x05clear\x18\x01 \x01(\bR\x05clear\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\"q\n" +
 	"\fProposedDiff\x12\x18\n" +
 	"\arelease\x18\x01 \x01(\tR\arelease\x12\x1a\n" +
 	"\bclusters\x18\x02 \x03(\tR\bclusters\x12+\n" +
-	"\x05diffs\x18\x03 \x03(\v2\x15.pawl.v1.ResourceDiffR\x05diffs\"\xd5\x03\n" +
-	"\fRequestsHead\x12\x14\n" +
+	"\x05diffs\x18\x03 \x03(\v2\x15.pawl.v1.ResourceDiffR\x05diffs\"\xeb\x03\n" +
+	"\x10PullRequestsHead\x12\x14\n" +
 	"\x05sweep\x18\x01 \x01(\x04R\x05sweep\x12!\n" +
 	"\flisting_blob\x18\x02 \x01(\tR\vlistingBlob\x12\x1d\n" +
 	"\n" +
 	"known_blob\x18\x03 \x01(\tR\tknownBlob\x12\x19\n" +
-	"\bany_open\x18\x04 \x01(\bR\aanyOpen\x12*\n" +
-	"\atending\x18\x05 \x01(\v2\x10.pawl.v1.TendingR\atending\x12?\n" +
-	"\bstatuses\x18\x06 \x03(\v2#.pawl.v1.RequestsHead.StatusesEntryR\bstatuses\x12\x1a\n" +
+	"\bany_open\x18\x04 \x01(\bR\aanyOpen\x128\n" +
+	"\x0ereconciliation\x18\x05 \x01(\v2\x10.pawl.v1.TendingR\x0ereconciliation\x12C\n" +
+	"\bstatuses\x18\x06 \x03(\v2'.pawl.v1.PullRequestsHead.StatusesEntryR\bstatuses\x12\x1a\n" +
 	"\bfailures\x18\a \x01(\x05R\bfailures\x12?\n" +
 	"\rfailing_since\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\ffailingSince\x125\n" +
 	"\bretry_at\x18\t \x01(\v2\x1a.google.protobuf.TimestampR\aretryAt\x12\x14\n" +
@@ -1319,13 +1319,13 @@ var file_pawl_v1_request_proto_goTypes = []any{
 	(*PullRequests)(nil),          // 5: pawl.v1.PullRequests
 	(*Proposals)(nil),             // 6: pawl.v1.Proposals
 	(*Proposal)(nil),              // 7: pawl.v1.Proposal
-	(*Clearance)(nil),             // 8: pawl.v1.Clearance
+	(*MergeStatus)(nil),           // 8: pawl.v1.MergeStatus
 	(*ProposedDiff)(nil),          // 9: pawl.v1.ProposedDiff
-	(*RequestsHead)(nil),          // 10: pawl.v1.RequestsHead
+	(*PullRequestsHead)(nil),      // 10: pawl.v1.PullRequestsHead
 	(*Tending)(nil),               // 11: pawl.v1.Tending
 	(*Deeds)(nil),                 // 12: pawl.v1.Deeds
 	(*Deed)(nil),                  // 13: pawl.v1.Deed
-	nil,                           // 14: pawl.v1.RequestsHead.StatusesEntry
+	nil,                           // 14: pawl.v1.PullRequestsHead.StatusesEntry
 	(*timestamppb.Timestamp)(nil), // 15: google.protobuf.Timestamp
 	(Preflight)(0),                // 16: pawl.v1.Preflight
 	(PinKind)(0),                  // 17: pawl.v1.PinKind
@@ -1349,15 +1349,15 @@ var file_pawl_v1_request_proto_depIdxs = []int32{
 	18, // 8: pawl.v1.Proposals.files:type_name -> pawl.v1.FileState
 	19, // 9: pawl.v1.Proposal.change:type_name -> pawl.v1.Change
 	3,  // 10: pawl.v1.Proposal.marker:type_name -> pawl.v1.Marker
-	8,  // 11: pawl.v1.Proposal.clearance:type_name -> pawl.v1.Clearance
+	8,  // 11: pawl.v1.Proposal.merge_status:type_name -> pawl.v1.MergeStatus
 	20, // 12: pawl.v1.Proposal.findings:type_name -> pawl.v1.Finding
 	9,  // 13: pawl.v1.Proposal.diffs:type_name -> pawl.v1.ProposedDiff
 	21, // 14: pawl.v1.Proposal.notes:type_name -> pawl.v1.ReleaseNotes
 	22, // 15: pawl.v1.ProposedDiff.diffs:type_name -> pawl.v1.ResourceDiff
-	11, // 16: pawl.v1.RequestsHead.tending:type_name -> pawl.v1.Tending
-	14, // 17: pawl.v1.RequestsHead.statuses:type_name -> pawl.v1.RequestsHead.StatusesEntry
-	15, // 18: pawl.v1.RequestsHead.failing_since:type_name -> google.protobuf.Timestamp
-	15, // 19: pawl.v1.RequestsHead.retry_at:type_name -> google.protobuf.Timestamp
+	11, // 16: pawl.v1.PullRequestsHead.reconciliation:type_name -> pawl.v1.Tending
+	14, // 17: pawl.v1.PullRequestsHead.statuses:type_name -> pawl.v1.PullRequestsHead.StatusesEntry
+	15, // 18: pawl.v1.PullRequestsHead.failing_since:type_name -> google.protobuf.Timestamp
+	15, // 19: pawl.v1.PullRequestsHead.retry_at:type_name -> google.protobuf.Timestamp
 	23, // 20: pawl.v1.Tending.round:type_name -> pawl.v1.Round
 	13, // 21: pawl.v1.Deeds.deeds:type_name -> pawl.v1.Deed
 	1,  // 22: pawl.v1.Deed.kind:type_name -> pawl.v1.DeedKind

@@ -93,8 +93,8 @@ func (Result) EnumDescriptor() ([]byte, []int) {
 	return file_pawl_v1_state_proto_rawDescGZIP(), []int{0}
 }
 
-// Demand is how fresh a repository and its sources have been asked to be.
-type Demand struct {
+// RequestedScans is how fresh a repository and its sources have been asked to be.
+type RequestedScans struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The repository itself.
 	Sweep uint64 `protobuf:"varint,1,opt,name=sweep,proto3" json:"sweep,omitempty"`
@@ -108,20 +108,20 @@ type Demand struct {
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *Demand) Reset() {
-	*x = Demand{}
+func (x *RequestedScans) Reset() {
+	*x = RequestedScans{}
 	mi := &file_pawl_v1_state_proto_msgTypes[0]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *Demand) String() string {
+func (x *RequestedScans) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*Demand) ProtoMessage() {}
+func (*RequestedScans) ProtoMessage() {}
 
-func (x *Demand) ProtoReflect() protoreflect.Message {
+func (x *RequestedScans) ProtoReflect() protoreflect.Message {
 	mi := &file_pawl_v1_state_proto_msgTypes[0]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -133,33 +133,33 @@ func (x *Demand) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use Demand.ProtoReflect.Descriptor instead.
-func (*Demand) Descriptor() ([]byte, []int) {
+// Deprecated: Use RequestedScans.ProtoReflect.Descriptor instead.
+func (*RequestedScans) Descriptor() ([]byte, []int) {
 	return file_pawl_v1_state_proto_rawDescGZIP(), []int{0}
 }
 
-func (x *Demand) GetSweep() uint64 {
+func (x *RequestedScans) GetSweep() uint64 {
 	if x != nil {
 		return x.Sweep
 	}
 	return 0
 }
 
-func (x *Demand) GetAllSources() uint64 {
+func (x *RequestedScans) GetAllSources() uint64 {
 	if x != nil {
 		return x.AllSources
 	}
 	return 0
 }
 
-func (x *Demand) GetSources() map[string]uint64 {
+func (x *RequestedScans) GetSources() map[string]uint64 {
 	if x != nil {
 		return x.Sources
 	}
 	return nil
 }
 
-func (x *Demand) GetForced() uint64 {
+func (x *RequestedScans) GetForced() uint64 {
 	if x != nil {
 		return x.Forced
 	}
@@ -483,12 +483,12 @@ func (x *SourceHead) GetLastSuccess() *timestamppb.Timestamp {
 	return nil
 }
 
-// Wants is what the policy-engine needs fetched to judge a repository, or to answer one request.
-type Wants struct {
+// FetchRequests is what the policy-engine needs fetched to judge a repository, or to answer one request.
+type FetchRequests struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
-	Digests  []*DigestWant          `protobuf:"bytes,1,rep,name=digests,proto3" json:"digests,omitempty"`
-	Archives []*ArchiveWant         `protobuf:"bytes,2,rep,name=archives,proto3" json:"archives,omitempty"`
-	// A HistoryWant, if there is one.
+	Digests  []*DigestRequest       `protobuf:"bytes,1,rep,name=digests,proto3" json:"digests,omitempty"`
+	Archives []*ArchiveRequest      `protobuf:"bytes,2,rep,name=archives,proto3" json:"archives,omitempty"`
+	// A HistoryRequest, if there is one.
 	HistoryBlob string `protobuf:"bytes,3,opt,name=history_blob,json=historyBlob,proto3" json:"history_blob,omitempty"`
 	Trace       string `protobuf:"bytes,4,opt,name=trace,proto3" json:"trace,omitempty"`
 	// A PinnedArchives. When the scanner has tried to keep them all, it stores an empty ArchiveHead under this id.
@@ -497,20 +497,20 @@ type Wants struct {
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *Wants) Reset() {
-	*x = Wants{}
+func (x *FetchRequests) Reset() {
+	*x = FetchRequests{}
 	mi := &file_pawl_v1_state_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *Wants) String() string {
+func (x *FetchRequests) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*Wants) ProtoMessage() {}
+func (*FetchRequests) ProtoMessage() {}
 
-func (x *Wants) ProtoReflect() protoreflect.Message {
+func (x *FetchRequests) ProtoReflect() protoreflect.Message {
 	mi := &file_pawl_v1_state_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -522,48 +522,48 @@ func (x *Wants) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use Wants.ProtoReflect.Descriptor instead.
-func (*Wants) Descriptor() ([]byte, []int) {
+// Deprecated: Use FetchRequests.ProtoReflect.Descriptor instead.
+func (*FetchRequests) Descriptor() ([]byte, []int) {
 	return file_pawl_v1_state_proto_rawDescGZIP(), []int{4}
 }
 
-func (x *Wants) GetDigests() []*DigestWant {
+func (x *FetchRequests) GetDigests() []*DigestRequest {
 	if x != nil {
 		return x.Digests
 	}
 	return nil
 }
 
-func (x *Wants) GetArchives() []*ArchiveWant {
+func (x *FetchRequests) GetArchives() []*ArchiveRequest {
 	if x != nil {
 		return x.Archives
 	}
 	return nil
 }
 
-func (x *Wants) GetHistoryBlob() string {
+func (x *FetchRequests) GetHistoryBlob() string {
 	if x != nil {
 		return x.HistoryBlob
 	}
 	return ""
 }
 
-func (x *Wants) GetTrace() string {
+func (x *FetchRequests) GetTrace() string {
 	if x != nil {
 		return x.Trace
 	}
 	return ""
 }
 
-func (x *Wants) GetPinnedBlob() string {
+func (x *FetchRequests) GetPinnedBlob() string {
 	if x != nil {
 		return x.PinnedBlob
 	}
 	return ""
 }
 
-// DigestWant asks for a tag's manifest digest.
-type DigestWant struct {
+// DigestRequest asks for a tag's manifest digest.
+type DigestRequest struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	SourceId string                 `protobuf:"bytes,1,opt,name=source_id,json=sourceId,proto3" json:"source_id,omitempty"`
 	Tag      string                 `protobuf:"bytes,2,opt,name=tag,proto3" json:"tag,omitempty"`
@@ -575,20 +575,20 @@ type DigestWant struct {
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *DigestWant) Reset() {
-	*x = DigestWant{}
+func (x *DigestRequest) Reset() {
+	*x = DigestRequest{}
 	mi := &file_pawl_v1_state_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *DigestWant) String() string {
+func (x *DigestRequest) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*DigestWant) ProtoMessage() {}
+func (*DigestRequest) ProtoMessage() {}
 
-func (x *DigestWant) ProtoReflect() protoreflect.Message {
+func (x *DigestRequest) ProtoReflect() protoreflect.Message {
 	mi := &file_pawl_v1_state_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -600,33 +600,33 @@ func (x *DigestWant) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use DigestWant.ProtoReflect.Descriptor instead.
-func (*DigestWant) Descriptor() ([]byte, []int) {
+// Deprecated: Use DigestRequest.ProtoReflect.Descriptor instead.
+func (*DigestRequest) Descriptor() ([]byte, []int) {
 	return file_pawl_v1_state_proto_rawDescGZIP(), []int{5}
 }
 
-func (x *DigestWant) GetSourceId() string {
+func (x *DigestRequest) GetSourceId() string {
 	if x != nil {
 		return x.SourceId
 	}
 	return ""
 }
 
-func (x *DigestWant) GetTag() string {
+func (x *DigestRequest) GetTag() string {
 	if x != nil {
 		return x.Tag
 	}
 	return ""
 }
 
-func (x *DigestWant) GetImagePolicy() string {
+func (x *DigestRequest) GetImagePolicy() string {
 	if x != nil {
 		return x.ImagePolicy
 	}
 	return ""
 }
 
-func (x *DigestWant) GetCreated() bool {
+func (x *DigestRequest) GetCreated() bool {
 	if x != nil {
 		return x.Created
 	}
@@ -642,7 +642,7 @@ type Round struct {
 	Sweep      uint64                 `protobuf:"varint,4,opt,name=sweep,proto3" json:"sweep,omitempty"`
 	Forced     uint64                 `protobuf:"varint,5,opt,name=forced,proto3" json:"forced,omitempty"`
 	JudgedAt   *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=judged_at,json=judgedAt,proto3" json:"judged_at,omitempty"`
-	// A Judgement; empty when the repository has never been read.
+	// A RoundDecisions; empty when the repository has never been read.
 	JudgementBlob string `protobuf:"bytes,7,opt,name=judgement_blob,json=judgementBlob,proto3" json:"judgement_blob,omitempty"`
 	// A Change; empty when there is nothing to write.
 	ChangeBlob string `protobuf:"bytes,8,opt,name=change_blob,json=changeBlob,proto3" json:"change_blob,omitempty"`
@@ -931,8 +931,8 @@ func (x *Outcome) GetPartlyWritten() bool {
 	return false
 }
 
-// Cursor is stored before a push and removed once its fate is announced.
-type Cursor struct {
+// PendingPush is stored before a push and removed once its fate is announced.
+type PendingPush struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The tip that the push builds on.
 	Commit string `protobuf:"bytes,1,opt,name=commit,proto3" json:"commit,omitempty"`
@@ -942,20 +942,20 @@ type Cursor struct {
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *Cursor) Reset() {
-	*x = Cursor{}
+func (x *PendingPush) Reset() {
+	*x = PendingPush{}
 	mi := &file_pawl_v1_state_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *Cursor) String() string {
+func (x *PendingPush) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*Cursor) ProtoMessage() {}
+func (*PendingPush) ProtoMessage() {}
 
-func (x *Cursor) ProtoReflect() protoreflect.Message {
+func (x *PendingPush) ProtoReflect() protoreflect.Message {
 	mi := &file_pawl_v1_state_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -967,19 +967,19 @@ func (x *Cursor) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use Cursor.ProtoReflect.Descriptor instead.
-func (*Cursor) Descriptor() ([]byte, []int) {
+// Deprecated: Use PendingPush.ProtoReflect.Descriptor instead.
+func (*PendingPush) Descriptor() ([]byte, []int) {
 	return file_pawl_v1_state_proto_rawDescGZIP(), []int{8}
 }
 
-func (x *Cursor) GetCommit() string {
+func (x *PendingPush) GetCommit() string {
 	if x != nil {
 		return x.Commit
 	}
 	return ""
 }
 
-func (x *Cursor) GetRoundIds() []string {
+func (x *PendingPush) GetRoundIds() []string {
 	if x != nil {
 		return x.RoundIds
 	}
@@ -1296,12 +1296,12 @@ var File_pawl_v1_state_proto protoreflect.FileDescriptor
 
 const file_pawl_v1_state_proto_rawDesc = "" +
 	"\n" +
-	"\x13pawl/v1/state.proto\x12\apawl.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x13pawl/v1/claim.proto\x1a\x17pawl/v1/inventory.proto\x1a\x17pawl/v1/preflight.proto\"\xcb\x01\n" +
-	"\x06Demand\x12\x14\n" +
+	"\x13pawl/v1/state.proto\x12\apawl.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x13pawl/v1/claim.proto\x1a\x17pawl/v1/inventory.proto\x1a\x17pawl/v1/preflight.proto\"\xdb\x01\n" +
+	"\x0eRequestedScans\x12\x14\n" +
 	"\x05sweep\x18\x01 \x01(\x04R\x05sweep\x12\x1f\n" +
 	"\vall_sources\x18\x02 \x01(\x04R\n" +
-	"allSources\x126\n" +
-	"\asources\x18\x03 \x03(\v2\x1c.pawl.v1.Demand.SourcesEntryR\asources\x12\x16\n" +
+	"allSources\x12>\n" +
+	"\asources\x18\x03 \x03(\v2$.pawl.v1.RequestedScans.SourcesEntryR\asources\x12\x16\n" +
 	"\x06forced\x18\x04 \x01(\x04R\x06forced\x1a:\n" +
 	"\fSourcesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
@@ -1338,16 +1338,15 @@ const file_pawl_v1_state_proto_rawDesc = "" +
 	"\x05error\x18\x05 \x01(\tR\x05error\x12\x1a\n" +
 	"\bfailures\x18\x06 \x01(\x05R\bfailures\x125\n" +
 	"\bretry_at\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\aretryAt\x12=\n" +
-	"\flast_success\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\vlastSuccess\"\xc2\x01\n" +
-	"\x05Wants\x12-\n" +
-	"\adigests\x18\x01 \x03(\v2\x13.pawl.v1.DigestWantR\adigests\x120\n" +
-	"\barchives\x18\x02 \x03(\v2\x14.pawl.v1.ArchiveWantR\barchives\x12!\n" +
+	"\flast_success\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\vlastSuccess\"\xd0\x01\n" +
+	"\rFetchRequests\x120\n" +
+	"\adigests\x18\x01 \x03(\v2\x16.pawl.v1.DigestRequestR\adigests\x123\n" +
+	"\barchives\x18\x02 \x03(\v2\x17.pawl.v1.ArchiveRequestR\barchives\x12!\n" +
 	"\fhistory_blob\x18\x03 \x01(\tR\vhistoryBlob\x12\x14\n" +
 	"\x05trace\x18\x04 \x01(\tR\x05trace\x12\x1f\n" +
 	"\vpinned_blob\x18\x05 \x01(\tR\n" +
-	"pinnedBlob\"x\n" +
-	"\n" +
-	"DigestWant\x12\x1b\n" +
+	"pinnedBlob\"{\n" +
+	"\rDigestRequest\x12\x1b\n" +
 	"\tsource_id\x18\x01 \x01(\tR\bsourceId\x12\x10\n" +
 	"\x03tag\x18\x02 \x01(\tR\x03tag\x12!\n" +
 	"\fimage_policy\x18\x03 \x01(\tR\vimagePolicy\x12\x18\n" +
@@ -1385,8 +1384,8 @@ const file_pawl_v1_state_proto_rawDesc = "" +
 	"\bfailures\x18\x06 \x01(\x05R\bfailures\x125\n" +
 	"\bretry_at\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\aretryAt\x12?\n" +
 	"\rfailing_since\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\ffailingSince\x12%\n" +
-	"\x0epartly_written\x18\t \x01(\bR\rpartlyWritten\"=\n" +
-	"\x06Cursor\x12\x16\n" +
+	"\x0epartly_written\x18\t \x01(\bR\rpartlyWritten\"B\n" +
+	"\vPendingPush\x12\x16\n" +
 	"\x06commit\x18\x01 \x01(\tR\x06commit\x12\x1b\n" +
 	"\tround_ids\x18\x02 \x03(\tR\broundIds\"8\n" +
 	"\x0ePendingPatches\x12&\n" +
@@ -1439,28 +1438,28 @@ var file_pawl_v1_state_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
 var file_pawl_v1_state_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_pawl_v1_state_proto_goTypes = []any{
 	(Result)(0),                   // 0: pawl.v1.Result
-	(*Demand)(nil),                // 1: pawl.v1.Demand
+	(*RequestedScans)(nil),        // 1: pawl.v1.RequestedScans
 	(*InventoryHead)(nil),         // 2: pawl.v1.InventoryHead
 	(*SourceNeed)(nil),            // 3: pawl.v1.SourceNeed
 	(*SourceHead)(nil),            // 4: pawl.v1.SourceHead
-	(*Wants)(nil),                 // 5: pawl.v1.Wants
-	(*DigestWant)(nil),            // 6: pawl.v1.DigestWant
+	(*FetchRequests)(nil),         // 5: pawl.v1.FetchRequests
+	(*DigestRequest)(nil),         // 6: pawl.v1.DigestRequest
 	(*Round)(nil),                 // 7: pawl.v1.Round
 	(*Outcome)(nil),               // 8: pawl.v1.Outcome
-	(*Cursor)(nil),                // 9: pawl.v1.Cursor
+	(*PendingPush)(nil),           // 9: pawl.v1.PendingPush
 	(*PendingPatches)(nil),        // 10: pawl.v1.PendingPatches
 	(*Delivery)(nil),              // 11: pawl.v1.Delivery
 	(*Store)(nil),                 // 12: pawl.v1.Store
 	(*Trouble)(nil),               // 13: pawl.v1.Trouble
-	nil,                           // 14: pawl.v1.Demand.SourcesEntry
+	nil,                           // 14: pawl.v1.RequestedScans.SourcesEntry
 	(*Repository)(nil),            // 15: pawl.v1.Repository
 	(*timestamppb.Timestamp)(nil), // 16: google.protobuf.Timestamp
 	(*Claim)(nil),                 // 17: pawl.v1.Claim
 	(*Source)(nil),                // 18: pawl.v1.Source
-	(*ArchiveWant)(nil),           // 19: pawl.v1.ArchiveWant
+	(*ArchiveRequest)(nil),        // 19: pawl.v1.ArchiveRequest
 }
 var file_pawl_v1_state_proto_depIdxs = []int32{
-	14, // 0: pawl.v1.Demand.sources:type_name -> pawl.v1.Demand.SourcesEntry
+	14, // 0: pawl.v1.RequestedScans.sources:type_name -> pawl.v1.RequestedScans.SourcesEntry
 	15, // 1: pawl.v1.InventoryHead.repository:type_name -> pawl.v1.Repository
 	3,  // 2: pawl.v1.InventoryHead.needs:type_name -> pawl.v1.SourceNeed
 	16, // 3: pawl.v1.InventoryHead.deadline:type_name -> google.protobuf.Timestamp
@@ -1470,8 +1469,8 @@ var file_pawl_v1_state_proto_depIdxs = []int32{
 	18, // 7: pawl.v1.SourceHead.source:type_name -> pawl.v1.Source
 	16, // 8: pawl.v1.SourceHead.retry_at:type_name -> google.protobuf.Timestamp
 	16, // 9: pawl.v1.SourceHead.last_success:type_name -> google.protobuf.Timestamp
-	6,  // 10: pawl.v1.Wants.digests:type_name -> pawl.v1.DigestWant
-	19, // 11: pawl.v1.Wants.archives:type_name -> pawl.v1.ArchiveWant
+	6,  // 10: pawl.v1.FetchRequests.digests:type_name -> pawl.v1.DigestRequest
+	19, // 11: pawl.v1.FetchRequests.archives:type_name -> pawl.v1.ArchiveRequest
 	15, // 12: pawl.v1.Round.repository:type_name -> pawl.v1.Repository
 	16, // 13: pawl.v1.Round.judged_at:type_name -> google.protobuf.Timestamp
 	16, // 14: pawl.v1.Round.void_after:type_name -> google.protobuf.Timestamp

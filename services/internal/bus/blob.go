@@ -1,6 +1,7 @@
 package bus
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
 )
 
 const (
@@ -50,8 +52,19 @@ func (b *Bus) PutBlob(ctx context.Context, message proto.Message) (string, error
 	return id, nil
 }
 
+// storedNames gives, for some messages, the name that the stored format has for them. A blob's id hashes that name,
+// so a message that is renamed needs an entry here, or its stored blobs count as damaged.
+var storedNames = map[protoreflect.FullName]protoreflect.FullName{
+	"pawl.v1.HealthHistory":    "pawl.v1.Ledger",
+	"pawl.v1.HistoryRequest":   "pawl.v1.HistoryWant",
+	"pawl.v1.RoundDecisions":   "pawl.v1.Judgement",
+	"pawl.v1.WriteBackTargets": "pawl.v1.Upkeep",
+}
+
 func blobID(message proto.Message, data []byte) string {
-	sum := sha256.Sum256(append([]byte(proto.MessageName(message)), data...))
+	name := proto.MessageName(message)
+	storedName := cmp.Or(storedNames[name], name)
+	sum := sha256.Sum256(append([]byte(storedName), data...))
 	return hex.EncodeToString(sum[:])
 }
 

@@ -59,14 +59,14 @@ func TestUpdatesFromReplicasAreNotLost(t *testing.T) {
 	for _, replica := range []*Bus{a, b} {
 		writers.Go(func() {
 			for range 50 {
-				if _, err := Demands.Update(t.Context(), replica, "r", func(d *pawlv1.Demand) { d.Sweep++ }); err != nil {
+				if _, err := RequestedScans.Update(t.Context(), replica, "r", func(d *pawlv1.RequestedScans) { d.Sweep++ }); err != nil {
 					t.Error(err)
 				}
 			}
 		})
 	}
 	writers.Wait()
-	if demand, err := Demands.Get(t.Context(), a, "r"); demand.GetSweep() != 100 {
+	if demand, err := RequestedScans.Get(t.Context(), a, "r"); demand.GetSweep() != 100 {
 		t.Errorf("got %v, %v", demand, err)
 	}
 }

@@ -40,9 +40,9 @@ func (b *Bus) collect(ctx context.Context, unused map[string]time.Time, now time
 
 // tidy drops old troubles, and the markers that deleted records leave behind.
 func (b *Bus) tidy(ctx context.Context, view *View, now time.Time) error {
-	for _, id := range Troubles.IDs(view) {
-		if now.Sub(Troubles.In(view, id).GetLast().AsTime()) > troubleLifetime {
-			if err := Troubles.Delete(ctx, b, id, 0); err != nil {
+	for _, id := range FailingJobs.IDs(view) {
+		if now.Sub(FailingJobs.In(view, id).GetLast().AsTime()) > troubleLifetime {
+			if err := FailingJobs.Delete(ctx, b, id, 0); err != nil {
 				return err
 			}
 		}
@@ -151,9 +151,9 @@ func liveBlobs(view *View) map[string]bool {
 	for _, id := range Archives.IDs(view) {
 		live[Archives.In(view, id).GetArchiveBlob()] = true
 	}
-	for _, id := range Wants.IDs(view) {
-		live[Wants.In(view, id).GetHistoryBlob()] = true
-		live[Wants.In(view, id).GetPinnedBlob()] = true
+	for _, id := range FetchRequests.IDs(view) {
+		live[FetchRequests.In(view, id).GetHistoryBlob()] = true
+		live[FetchRequests.In(view, id).GetPinnedBlob()] = true
 	}
 	for _, id := range Histories.IDs(view) {
 		live[Histories.In(view, id).GetHistoryBlob()] = true
@@ -166,9 +166,9 @@ func liveBlobs(view *View) map[string]bool {
 		round := Rounds.In(view, id)
 		live[round.GetJudgementBlob()], live[round.GetChangeBlob()], live[round.GetProposalsBlob()] = true, true, true
 	}
-	for _, id := range Requests.IDs(view) {
-		head := Requests.In(view, id)
-		live[head.GetListingBlob()], live[head.GetKnownBlob()], live[head.GetTending().GetDeedsBlob()] = true, true, true
+	for _, id := range PullRequests.IDs(view) {
+		head := PullRequests.In(view, id)
+		live[head.GetListingBlob()], live[head.GetKnownBlob()], live[head.GetReconciliation().GetDeedsBlob()] = true, true, true
 	}
 	for _, id := range Patches.IDs(view) {
 		for _, round := range Patches.In(view, id).GetRounds() {

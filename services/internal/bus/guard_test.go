@@ -13,13 +13,17 @@ import (
 func TestGuardNoticesARestoredState(t *testing.T) {
 	for name, look := range map[string]func(*testing.T, *Bus) error{
 		"by a watch": func(t *testing.T, b *Bus) error { t.Helper(); _, err := b.Watch(t.Context()); return err },
-		"by a read":  func(t *testing.T, b *Bus) error { t.Helper(); _, err := Demands.Get(t.Context(), b, "r"); return err },
+		"by a read": func(t *testing.T, b *Bus) error {
+			t.Helper()
+			_, err := RequestedScans.Get(t.Context(), b, "r")
+			return err
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			b, writer := twoReplicas(t)
 			b.options.LeaseTTL = 50 * time.Millisecond
-			_, err := Demands.Update(t.Context(), writer, "r", func(d *pawlv1.Demand) { d.Sweep = 1 })
+			_, err := RequestedScans.Update(t.Context(), writer, "r", func(d *pawlv1.RequestedScans) { d.Sweep = 1 })
 			must(t, errors.Join(err, look(t, b)))
 			// The same store, with less in it.
 			must(t, b.js.DeleteKeyValue(t.Context(), stateBucket))

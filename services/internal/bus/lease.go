@@ -36,15 +36,15 @@ func (b *Bus) Lead(ctx context.Context, name string, work func(context.Context) 
 
 // persevere parks work that keeps failing soon after it starts. Once it has lasted a while, its failures are forgotten.
 func (b *Bus) persevere(ctx context.Context, name string, work func(context.Context) error) error {
-	trouble, err := Troubles.Get(ctx, b, name)
+	trouble, err := FailingJobs.Get(ctx, b, name)
 	if err != nil || time.Now().Before(trouble.GetParkedUntil().AsTime()) {
 		return cmp.Or(err, errParked)
 	}
 	b.options.Log.DebugContext(ctx, "leading", "lease", name)
 	if trouble != nil {
-		defer time.AfterFunc(b.options.LeaseTTL, func() { _ = Troubles.Delete(ctx, b, name, 0) }).Stop() // or else it is tidied away
+		defer time.AfterFunc(b.options.LeaseTTL, func() { _ = FailingJobs.Delete(ctx, b, name, 0) }).Stop() // or else it is tidied away
 	}
-	err = safely.Do(ctx, b.options.Log, work)
+	err = safely.CatchPanic(ctx, b.options.Log, work)
 	if err != nil && ctx.Err() == nil {
 		_, _ = b.noteTrouble(ctx, name, err, 1) // if the bus is what fails, the work is not to blame
 	}

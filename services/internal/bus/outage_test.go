@@ -32,7 +32,7 @@ func TestAFailureOfTheBusParksWorkOnlyIfItLasts(t *testing.T) {
 				t.Fatalf("%s: %v", name, err)
 			}
 		}
-		_, err := Troubles.Update(t.Context(), b, name, func(t *pawlv1.Trouble) { t.Since = timestamppb.New(time.Now().Add(-outageLeases * time.Minute)) })
+		_, err := FailingJobs.Update(t.Context(), b, name, func(t *pawlv1.Trouble) { t.Since = timestamppb.New(time.Now().Add(-outageLeases * time.Minute)) })
 		must(t, err)
 		for range attemptsToPark + 1 {
 			err = try()

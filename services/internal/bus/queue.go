@@ -30,11 +30,11 @@ type Queue string
 
 // The queues.
 const (
-	ReadRepository Queue = "read"
-	ScanSource     Queue = "scan"
-	FetchArchive   Queue = "archive"
-	WriteChange    Queue = "write"
-	TendRequests   Queue = "requests"
+	ReadRepository        Queue = "read"
+	ScanSource            Queue = "scan"
+	FetchArchive          Queue = "archive"
+	WriteChange           Queue = "write"
+	ReconcilePullRequests Queue = "requests"
 	// ReadHistory's ids are those of Wants.
 	ReadHistory Queue = "history"
 	// Preflight's ids are those of PreflightJob blobs, with the sweep as their Turn.
@@ -178,7 +178,7 @@ func (w *worker) mayHaveKilled(id string) bool {
 
 // linger lets a write outlast ctx for a while. Anything else is dropped at once, for another replica to do.
 func (w *worker) linger(ctx context.Context) (context.Context, context.CancelFunc) {
-	if w.queue != WriteChange && w.queue != TendRequests || ctx.Err() != nil {
+	if w.queue != WriteChange && w.queue != ReconcilePullRequests || ctx.Err() != nil {
 		return context.WithCancel(ctx)
 	}
 	lingering, cancel := context.WithCancel(context.WithoutCancel(ctx))

@@ -19,26 +19,26 @@ type Table[T proto.Message] struct{ prefix string }
 // The tables. Each has one writer, so that a service's rights can be cut to its own keys.
 var (
 	// The scanner's. Sources and Archives are keyed by their own ids, and the others by repository id.
-	Demands     = Table[*pawlv1.Demand]{"demand."}
-	Inventories = Table[*pawlv1.InventoryHead]{"inventory."}
-	Sources     = Table[*pawlv1.SourceHead]{"source."}
-	Archives    = Table[*pawlv1.ArchiveHead]{"archive."}
+	RequestedScans = Table[*pawlv1.RequestedScans]{"demand."}
+	Inventories    = Table[*pawlv1.InventoryHead]{"inventory."}
+	Sources        = Table[*pawlv1.SourceHead]{"source."}
+	Archives       = Table[*pawlv1.ArchiveHead]{"archive."}
 	// Histories is the scanner's too, and is keyed as Wants is.
 	Histories = Table[*pawlv1.HistoryHead]{"history."}
 	// Observations is the scanner's too, and is keyed by cluster.
 	Observations = Table[*pawlv1.ObservationHead]{"observation."}
 	// The policy-engine's. Controls has one record, at ControlsKey.
-	Controls  = Table[*pawlv1.Controls]{"controls."}
-	Announced = Table[*pawlv1.Announced]{"announced."}
-	Wants     = Table[*pawlv1.Wants]{"wants."}
-	Rounds    = Table[*pawlv1.Round]{"round."}
+	Controls      = Table[*pawlv1.Controls]{"controls."}
+	Announced     = Table[*pawlv1.AnnouncedUpdates]{"announced."}
+	FetchRequests = Table[*pawlv1.FetchRequests]{"wants."}
+	Rounds        = Table[*pawlv1.Round]{"round."}
 	// git-committer's. WriteBacks is keyed by cluster.
-	WriteBacks = Table[*pawlv1.WriteBacks]{"writebacks."}
-	Patches    = Table[*pawlv1.PendingPatches]{"patches."}
-	Outcomes   = Table[*pawlv1.Outcome]{"outcome."}
-	Requests   = Table[*pawlv1.RequestsHead]{"requests."}
-	Cursors    = Table[*pawlv1.Cursor]{"cursor."}
-	Claims     = Table[*pawlv1.ClaimOutcome]{"claim."}
+	WriteBacks    = Table[*pawlv1.WriteBacks]{"writebacks."}
+	Patches       = Table[*pawlv1.PendingPatches]{"patches."}
+	Outcomes      = Table[*pawlv1.Outcome]{"outcome."}
+	PullRequests  = Table[*pawlv1.PullRequestsHead]{"requests."}
+	PendingPushes = Table[*pawlv1.PendingPush]{"cursor."}
+	Claims        = Table[*pawlv1.ClaimResult]{"claim."}
 	// The notifier's, keyed by destination.
 	Deliveries = Table[*pawlv1.Delivery]{"delivery."}
 	Threads    = Table[*pawlv1.Threads]{"threads."}
@@ -52,8 +52,10 @@ const ControlsKey = "all"
 // ErrConflict means that someone else wrote the record first.
 var ErrConflict = errors.New("the record has changed")
 
-// NextSweep returns a number higher than any it gave before.
-func (b *Bus) NextSweep(ctx context.Context) (uint64, error) { return b.state.Put(ctx, "sweep", nil) }
+// NextGeneration returns a number higher than any it gave before.
+func (b *Bus) NextGeneration(ctx context.Context) (uint64, error) {
+	return b.state.Put(ctx, "sweep", nil)
+}
 
 // Get returns a record, or nil when there is none.
 func (t Table[T]) Get(ctx context.Context, b *Bus, id string) (T, error) {

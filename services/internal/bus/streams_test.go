@@ -73,8 +73,8 @@ func TestAProcessFromBeforeAWipeWritesNothingToTheNewStore(t *testing.T) {
 	must(t, old.js.DeleteKeyValue(t.Context(), stateBucket))
 	fresh, err := open()
 	must(t, err)
-	_, err = Demands.Update(t.Context(), old, "r", func(d *pawlv1.Demand) { d.Sweep = 5000 })
-	if demand, _ := Demands.Get(t.Context(), fresh, "r"); !errors.Is(err, errReplaced) || demand != nil {
+	_, err = RequestedScans.Update(t.Context(), old, "r", func(d *pawlv1.RequestedScans) { d.Sweep = 5000 })
+	if demand, _ := RequestedScans.Get(t.Context(), fresh, "r"); !errors.Is(err, errReplaced) || demand != nil {
 		t.Errorf("got %v, and the new store has %v", err, demand)
 	}
 }

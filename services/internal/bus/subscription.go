@@ -117,7 +117,7 @@ func (s *Subscription) pass(ctx context.Context, message jetstream.Msg, subscrib
 	}
 	numbered := Numbered{event, metadata.NumDelivered > 1, metadata.Sequence.Stream}
 	hasPanicked := true
-	err = safely.Do(ctx, s.bus.options.Log, func(ctx context.Context) error {
+	err = safely.CatchPanic(ctx, s.bus.options.Log, func(ctx context.Context) error {
 		err := subscriber.Handle(ctx, numbered)
 		hasPanicked = false
 		return err

@@ -13,8 +13,8 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/safely"
 )
 
-// Troubles has the work that has failed and not succeeded since, by the name of its lease. Any service writes it.
-var Troubles = Table[*pawlv1.Trouble]{"trouble."}
+// FailingJobs has the work that has failed and not succeeded since, by the name of its lease. Any service writes it.
+var FailingJobs = Table[*pawlv1.Trouble]{"trouble."}
 
 const (
 	attemptsToPark = 6
@@ -32,8 +32,8 @@ var (
 
 // Parked returns the work that has been given up on for now.
 func Parked(view *View) (parked []*pawlv1.Trouble) {
-	for _, id := range Troubles.IDs(view) {
-		if trouble := Troubles.In(view, id); trouble.GetParkedUntil() != nil {
+	for _, id := range FailingJobs.IDs(view) {
+		if trouble := FailingJobs.In(view, id); trouble.GetParkedUntil() != nil {
 			parked = append(parked, trouble)
 		}
 	}
@@ -44,7 +44,7 @@ func Parked(view *View) (parked []*pawlv1.Trouble) {
 func (b *Bus) Unpark(ctx context.Context, view *View) error {
 	var errs []error
 	for _, trouble := range Parked(view) {
-		errs = append(errs, Troubles.Delete(ctx, b, trouble.GetWork(), 0))
+		errs = append(errs, FailingJobs.Delete(ctx, b, trouble.GetWork(), 0))
 	}
 	return errors.Join(errs...)
 }
@@ -52,7 +52,7 @@ func (b *Bus) Unpark(ctx context.Context, view *View) error {
 // attempt runs work unless it is parked. Work that has failed before, or may have, is counted as failed before it
 // starts, as a process that it kills cannot count. It returns errParked if the message is not to come again.
 func (b *Bus) attempt(ctx context.Context, name string, isRepeat bool, work func(context.Context) error) error {
-	trouble, err := Troubles.Get(ctx, b, name)
+	trouble, err := FailingJobs.Get(ctx, b, name)
 	switch {
 	case err != nil:
 		return err
@@ -64,12 +64,12 @@ func (b *Bus) attempt(ctx context.Context, name string, isRepeat bool, work func
 			return err
 		}
 	}
-	failure := safely.Do(ctx, b.options.Log, work)
+	failure := safely.CatchPanic(ctx, b.options.Log, work)
 	switch {
 	case trouble == nil:
 		return failure
 	case failure == nil || errors.Is(failure, ErrLater):
-		return cmp.Or(Troubles.Delete(ctx, b, name, 0), failure)
+		return cmp.Or(FailingJobs.Delete(ctx, b, name, 0), failure)
 	case ctx.Err() != nil:
 		return failure
 	}
@@ -83,7 +83,7 @@ func (b *Bus) attempt(ctx context.Context, name string, isRepeat bool, work func
 
 // noteTrouble takes an attempt back if the bus is to blame. It goes by real time, like the server's redeliveries.
 func (b *Bus) noteTrouble(ctx context.Context, name string, why error, attempts int32) (*pawlv1.Trouble, error) {
-	return Troubles.Update(ctx, b, name, func(t *pawlv1.Trouble) {
+	return FailingJobs.Update(ctx, b, name, func(t *pawlv1.Trouble) {
 		now := time.Now()
 		t.Work, t.Error, t.Attempts = name, text.Cut(text.Line(why.Error()), 500), t.GetAttempts()+attempts
 		t.Since = cmp.Or(t.GetSince(), timestamppb.New(now))

@@ -64,7 +64,7 @@ func TestAJobThatIsPutOffIsNotParked(t *testing.T) {
 	b.options.LeaseTTL = 50 * time.Millisecond
 	counts := make(chan int32)
 	serve(t, b, WriteChange, func(ctx context.Context, _ string) error {
-		trouble, _ := Troubles.Get(ctx, b, "write.r")
+		trouble, _ := FailingJobs.Get(ctx, b, "write.r")
 		select {
 		case counts <- trouble.GetAttempts():
 		case <-ctx.Done():
@@ -107,7 +107,7 @@ func TestWorkThatKillsItsProcessIsParked(t *testing.T) {
 		})
 		process.Wait()
 	}
-	if trouble, _ := Troubles.Get(t.Context(), b, "read.huge"); deaths != attemptsToPark || !errors.Is(last, errParked) || trouble.GetError() != errDiedAtIt.Error() {
+	if trouble, _ := FailingJobs.Get(t.Context(), b, "read.huge"); deaths != attemptsToPark || !errors.Is(last, errParked) || trouble.GetError() != errDiedAtIt.Error() {
 		t.Errorf("%d deaths, then %v and %v", deaths, last, trouble)
 	}
 }
@@ -148,7 +148,7 @@ func TestTidyLeavesOnlyWhatIsInUse(t *testing.T) {
 	b, view := quick(t)
 	_, err := b.noteTrouble(t.Context(), "preflight.gone", errDiedAtIt, 1)
 	must(t, err)
-	must(t, errors.Join(Wants.Delete(t.Context(), b, "ask-1", 0), view.Await(t.Context(), func() bool { return len(Troubles.IDs(view)) == 1 })))
+	must(t, errors.Join(FetchRequests.Delete(t.Context(), b, "ask-1", 0), view.Await(t.Context(), func() bool { return len(FailingJobs.IDs(view)) == 1 })))
 	must(t, b.tidy(t.Context(), view, time.Now().Add(2*troubleLifetime)))
 	entries, err := listEntries(t.Context(), b.state)
 	must(t, err)

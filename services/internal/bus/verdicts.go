@@ -16,7 +16,7 @@ import (
 func (b *Bus) PutVerdicts(ctx context.Context, verdicts *pawlv1.Verdicts) error {
 	data, err := encode(verdicts)
 	if err == nil {
-		_, err = b.verdicts.Put(ctx, ident.Of(string(data)), data)
+		_, err = b.verdicts.Put(ctx, ident.HashID(string(data)), data)
 	}
 	if err != nil {
 		return fmt.Errorf("storing verdicts: %w", err)

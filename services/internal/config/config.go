@@ -54,7 +54,7 @@ type Config struct {
 	At time.Time
 	// Checkout says how far a write to a directory goes.
 	Checkout CheckoutMode
-	errand.Errand
+	errand.Mode
 }
 
 // CheckoutMode says how far a write to a directory goes.

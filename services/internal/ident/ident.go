@@ -7,8 +7,8 @@ import (
 	"strings"
 )
 
-// Of returns the same identifier whenever it is given the same parts.
-func Of(parts ...string) string {
+// HashID returns the same identifier whenever it is given the same parts.
+func HashID(parts ...string) string {
 	sum := sha256.Sum256([]byte(strings.Join(parts, "\x00")))
 	return hex.EncodeToString(sum[:10])
 }

@@ -72,20 +72,20 @@ type lastUpdate struct {
 }
 
 // LastUpdate returns an object's latest direct update of each field. The map is never nil.
-func LastUpdate(o metav1.Object) map[string]*pawlv1.Shift {
+func LastUpdate(o metav1.Object) map[string]*pawlv1.VersionChange {
 	var entries []lastUpdate
 	_ = json.Unmarshal([]byte(o.GetAnnotations()[LastUpdateAnnotation]), &entries) // a damaged one counts as none
-	shifts := map[string]*pawlv1.Shift{}
+	shifts := map[string]*pawlv1.VersionChange{}
 	for _, e := range entries {
 		if e.From != "" && e.To != "" {
-			shifts[e.Image] = &pawlv1.Shift{Field: e.Image, From: &pawlv1.Pinned{Version: e.From, Digest: e.FromDigest}, To: &pawlv1.Pinned{Version: e.To, Digest: e.ToDigest}}
+			shifts[e.Image] = &pawlv1.VersionChange{Field: e.Image, From: &pawlv1.Pinned{Version: e.From, Digest: e.FromDigest}, To: &pawlv1.Pinned{Version: e.To, Digest: e.ToDigest}}
 		}
 	}
 	return shifts
 }
 
-// SpellLastUpdate returns the annotation's value.
-func SpellLastUpdate(shifts map[string]*pawlv1.Shift) string {
+// FormatLastUpdate returns the annotation's value.
+func FormatLastUpdate(shifts map[string]*pawlv1.VersionChange) string {
 	spelled, _ := json.Marshal(lists.Map(slices.Sorted(maps.Keys(shifts)), func(field string) lastUpdate { // strings always encode
 		from := shifts[field].GetFrom()
 		to := shifts[field].GetTo()

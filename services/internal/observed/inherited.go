@@ -14,5 +14,5 @@ type Inherited map[string]*pawlv1.ObservationHead
 
 // Awaits reports whether a cluster has neither been heard from since, nor come into doubt. Alerts have no heartbeat to wait for.
 func (i Inherited) Awaits(head *pawlv1.ObservationHead, now time.Time) bool {
-	return head.GetFreshUntil() != nil && Doubt(head, now) == "" && proto.Equal(head.GetHeardAt(), i[head.GetCluster()].GetHeardAt())
+	return head.GetFreshUntil() != nil && StaleReason(head, now) == "" && proto.Equal(head.GetHeardAt(), i[head.GetCluster()].GetHeardAt())
 }

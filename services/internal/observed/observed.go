@@ -19,8 +19,8 @@ const StatusAnnotation = "pawl.dev/status"
 // ChartField stands for the chart where a course goes by images' fields.
 const ChartField = ""
 
-// Doubt completes "the cluster ..." if its observation cannot be relied on. It is "" if it can.
-func Doubt(head *pawlv1.ObservationHead, now time.Time) string {
+// StaleReason completes "the cluster ..." if its observation cannot be relied on. It is "" if it can.
+func StaleReason(head *pawlv1.ObservationHead, now time.Time) string {
 	switch {
 	case head.GetError() != "":
 		return "cannot be read: " + head.GetError()
@@ -33,34 +33,34 @@ func Doubt(head *pawlv1.ObservationHead, now time.Time) string {
 }
 
 // Compare orders releases as a ledger has them.
-func Compare(a, b *pawlv1.Running) int {
+func Compare(a, b *pawlv1.ReleaseStatus) int {
 	return cmp.Or(cmp.Compare(a.GetNamespace(), b.GetNamespace()), cmp.Compare(a.GetName(), b.GetName()))
 }
 
 // Index returns the place that a release has in a ledger, or would have.
-func Index(ledger *pawlv1.Ledger, release *pawlv1.Running) (_ int, found bool) {
-	return slices.BinarySearchFunc(ledger.GetCourses(), release, func(c *pawlv1.Course, r *pawlv1.Running) int { return Compare(c.GetNow(), r) })
+func Index(ledger *pawlv1.HealthHistory, release *pawlv1.ReleaseStatus) (_ int, found bool) {
+	return slices.BinarySearchFunc(ledger.GetReleases(), release, func(c *pawlv1.ReleaseHealth, r *pawlv1.ReleaseStatus) int { return Compare(c.GetStatus(), r) })
 }
 
 // Find returns a release's course, or nil. Git may have left the namespace open, which an
 // inventory spells "default", so for that one the only release of the name is taken.
-func Find(ledger *pawlv1.Ledger, namespace, name string) *pawlv1.Course {
-	if i, found := Index(ledger, &pawlv1.Running{Namespace: namespace, Name: name}); found {
-		return ledger.GetCourses()[i]
+func Find(ledger *pawlv1.HealthHistory, namespace, name string) *pawlv1.ReleaseHealth {
+	if i, found := Index(ledger, &pawlv1.ReleaseStatus{Namespace: namespace, Name: name}); found {
+		return ledger.GetReleases()[i]
 	}
 	if namespace != "default" {
 		return nil
 	}
-	if named := slices.DeleteFunc(slices.Clone(ledger.GetCourses()), func(c *pawlv1.Course) bool { return c.GetNow().GetName() != name }); len(named) == 1 {
+	if named := slices.DeleteFunc(slices.Clone(ledger.GetReleases()), func(c *pawlv1.ReleaseHealth) bool { return c.GetStatus().GetName() != name }); len(named) == 1 {
 		return named[0]
 	}
 	return nil
 }
 
 // Hash changes whenever a course does. It takes nil too.
-func Hash(course *pawlv1.Course) string {
+func Hash(course *pawlv1.ReleaseHealth) string {
 	encoded, _ := proto.MarshalOptions{Deterministic: true}.Marshal(course) // it came off the bus
-	return ident.Of(string(encoded))
+	return ident.HashID(string(encoded))
 }
 
 // Path stands where a file's would, for what only a cluster has.

@@ -32,7 +32,7 @@ func Load(ctx context.Context, b *bus.Bus, repositoryIDs ...string) (*Fleet, err
 		if err != nil {
 			return nil, err
 		}
-		judgement, err := bus.GetBlob[*pawlv1.Judgement](ctx, b, round.GetJudgementBlob())
+		judgement, err := bus.GetBlob[*pawlv1.RoundDecisions](ctx, b, round.GetJudgementBlob())
 		if err != nil && !errors.Is(err, bus.ErrNoBlob) {
 			return nil, err
 		}

@@ -8,8 +8,8 @@ import (
 	"runtime/debug"
 )
 
-// Do runs work. A panic is logged, and returned as an error.
-func Do(ctx context.Context, log *slog.Logger, work func(context.Context) error) (err error) {
+// CatchPanic runs work. A panic is logged, and returned as an error.
+func CatchPanic(ctx context.Context, log *slog.Logger, work func(context.Context) error) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			log.ErrorContext(ctx, "this is a bug in Pawl", "panic", cause, "stack", string(debug.Stack()))

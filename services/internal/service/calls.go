@@ -40,7 +40,7 @@ func (e Env) explainOutage(ctx context.Context, _ string, handle func(context.Co
 
 // guardCall has a panic cost one call. Some build and judge a whole fleet.
 func (e Env) guardCall(ctx context.Context, _ string, handle func(context.Context) error) error {
-	return safely.Do(ctx, e.Log, handle)
+	return safely.CatchPanic(ctx, e.Log, handle)
 }
 
 // timeCall takes no label from a method that does not exist, as anyone can make those up.

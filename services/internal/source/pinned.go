@@ -26,11 +26,11 @@ func IsExact(field pawlv1.PinField, written string) bool {
 
 // Pinned turns a want into one for the chart that runs now, for which the scanner's own copy will do.
 // version and digest are as git has them.
-func Pinned(want *pawlv1.ArchiveWant, version, digest string) *pawlv1.ArchiveWant {
+func Pinned(want *pawlv1.ArchiveRequest, version, digest string) *pawlv1.ArchiveRequest {
 	pinned := proto.CloneOf(want)
 	pinned.PinnedVersion = cmp.Or(version, "latest")
 	chart := CatalogName(want.GetSource(), want.GetChart())
-	pinned.Id = ident.Of("pinned", want.GetSource().GetId(), chart, CanonicalVersion(version), digest)
+	pinned.Id = ident.HashID("pinned", want.GetSource().GetId(), chart, CanonicalVersion(version), digest)
 	return pinned
 }
 
@@ -40,7 +40,7 @@ func CanonicalVersion(version string) string {
 }
 
 // Image asks whether an image's repository has a tag.
-func Image(repository, tag string) (*pawlv1.ArchiveWant, error) {
+func Image(repository, tag string) (*pawlv1.ArchiveRequest, error) {
 	from, err := ForImage(repository)
 	if err != nil {
 		return nil, err
@@ -49,7 +49,7 @@ func Image(repository, tag string) (*pawlv1.ArchiveWant, error) {
 }
 
 // ImageIn asks whether an image's source has a tag or a digest.
-func ImageIn(from *pawlv1.Source, reference string) *pawlv1.ArchiveWant {
-	id := ident.Of("image", from.GetId(), reference)
-	return &pawlv1.ArchiveWant{Id: id, Source: from, Version: reference, IsImage: true}
+func ImageIn(from *pawlv1.Source, reference string) *pawlv1.ArchiveRequest {
+	id := ident.HashID("image", from.GetId(), reference)
+	return &pawlv1.ArchiveRequest{Id: id, Source: from, Version: reference, IsImage: true}
 }

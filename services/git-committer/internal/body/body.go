@@ -38,7 +38,7 @@ func Write(proposal *pawlv1.Proposal, subject, store string, limit int) (forge.C
 	addDiffs(p, proposal)
 	title := titleOf(subject, marker)
 	prose := strings.TrimLeft(p.String(), "\n") + footer
-	marker.Content = ident.Of(title, prose, spellMarker(marker))
+	marker.Content = ident.HashID(title, prose, spellMarker(marker))
 	return forge.Content{Title: title, Body: spellMarker(marker) + prose}, marker
 }
 

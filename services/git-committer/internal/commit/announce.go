@@ -73,7 +73,7 @@ func (w *writer) describe(ctx context.Context, commits []repo.Commit) (map[strin
 
 func (w *writer) announceCommits(ctx context.Context, roundID string, commits []*pawlv1.Commit) error {
 	return w.announce(ctx, &pawlv1.Event{
-		Id: ident.Of(w.round.GetRepository().GetId(), roundID), Kind: pawlv1.EventKind_EVENT_KIND_COMMITTED, RoundId: roundID, Commits: commits,
+		Id: ident.HashID(w.round.GetRepository().GetId(), roundID), Kind: pawlv1.EventKind_EVENT_KIND_COMMITTED, RoundId: roundID, Commits: commits,
 		Unpushed: w.landedResult() == pawlv1.Result_RESULT_COMMITTED,
 	})
 }

@@ -51,15 +51,15 @@ func (w *writer) keepClaim(ctx context.Context, id string) error {
 	return err
 }
 
-func (w *writer) isClaimDue(previous *pawlv1.ClaimOutcome) bool {
+func (w *writer) isClaimDue(previous *pawlv1.ClaimResult) bool {
 	if previous.GetError() == "" {
 		return previous.GetSweep() != w.round.GetSweep() || !proto.Equal(previous.GetClaim(), w.round.GetClaim())
 	}
 	return w.round.GetForced() > previous.GetForced() || !w.Clock.Now().Before(previous.GetRetryAt().AsTime())
 }
 
-func (w *writer) attemptClaim(ctx context.Context, id string, previous *pawlv1.ClaimOutcome) *pawlv1.ClaimOutcome {
-	outcome := &pawlv1.ClaimOutcome{Claim: w.round.GetClaim(), Sweep: w.round.GetSweep(), Forced: w.round.GetForced()}
+func (w *writer) attemptClaim(ctx context.Context, id string, previous *pawlv1.ClaimResult) *pawlv1.ClaimResult {
+	outcome := &pawlv1.ClaimResult{Claim: w.round.GetClaim(), Sweep: w.round.GetSweep(), Forced: w.round.GetForced()}
 	err := w.writeClaim(ctx, id)
 	// After a lost race the next scan shows who has won it.
 	if err == nil || errors.Is(err, repo.ErrMoved) || ctx.Err() != nil {

@@ -64,6 +64,6 @@ func Run(ctx context.Context, env service.Env) error {
 	return env.Serve(ctx, server, func(ctx context.Context) error { return writeback.Run(ctx, env) }, func(ctx context.Context) error {
 		return env.Bus.Serve(ctx, bus.WriteChange, repositoriesAtOnce, c.claimAndLook)
 	}, func(ctx context.Context) error {
-		return env.Bus.Serve(ctx, bus.TendRequests, repositoriesAtOnce, tender.Look)
+		return env.Bus.Serve(ctx, bus.ReconcilePullRequests, repositoriesAtOnce, tender.Look)
 	})
 }

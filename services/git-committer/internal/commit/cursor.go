@@ -19,12 +19,12 @@ type cursor struct {
 	bus *bus.Bus
 	id  string
 	// stored is nil when no push is in doubt.
-	stored   *pawlv1.Cursor
+	stored   *pawlv1.PendingPush
 	revision uint64
 }
 
 func loadCursor(ctx context.Context, b *bus.Bus, id string) (*cursor, error) {
-	stored, revision, err := bus.Cursors.GetRevision(ctx, b, id)
+	stored, revision, err := bus.PendingPushes.GetRevision(ctx, b, id)
 	return &cursor{bus: b, id: id, stored: stored, revision: revision}, err
 }
 
@@ -34,8 +34,8 @@ func (c *cursor) inDoubtAt(tip string) bool { return c.stored != nil && c.stored
 // open fails if another writer has been here since, which stops one that has lost its lease.
 func (c *cursor) open(ctx context.Context, tip, roundID string) error {
 	rounds := append(slices.DeleteFunc(c.stored.GetRoundIds(), func(id string) bool { return id == roundID }), roundID)
-	next := &pawlv1.Cursor{Commit: tip, RoundIds: rounds[max(len(rounds)-maxRoundsInDoubt, 0):]}
-	revision, err := bus.Cursors.Swap(ctx, c.bus, c.id, next, c.revision)
+	next := &pawlv1.PendingPush{Commit: tip, RoundIds: rounds[max(len(rounds)-maxRoundsInDoubt, 0):]}
+	revision, err := bus.PendingPushes.Swap(ctx, c.bus, c.id, next, c.revision)
 	if err != nil {
 		return due.BusError{Err: err}
 	}
@@ -45,7 +45,7 @@ func (c *cursor) open(ctx context.Context, tip, roundID string) error {
 }
 
 func (c *cursor) close(ctx context.Context) error {
-	if err := bus.Cursors.Delete(ctx, c.bus, c.id, c.revision); err != nil {
+	if err := bus.PendingPushes.Delete(ctx, c.bus, c.id, c.revision); err != nil {
 		return due.BusError{Err: err}
 	}
 	c.stored = nil

@@ -22,7 +22,7 @@ func (c *committer) offerGauges() {
 	})
 	c.Telemetry.Observe(telemetry.ForgeFailures, func(ctx context.Context, report telemetry.Report) {
 		for id, target := range c.targets {
-			if head, err := bus.Requests.Get(ctx, c.Bus, id); err == nil {
+			if head, err := bus.PullRequests.Get(ctx, c.Bus, id); err == nil {
 				report(int64(head.GetFailures()), telemetry.Repository.String(target.Repository.GetName()))
 			}
 		}

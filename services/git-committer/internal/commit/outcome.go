@@ -82,7 +82,7 @@ func (w *writer) passOn(ctx context.Context) error {
 	if w.round.GetProposalsBlob() == "" {
 		return nil
 	}
-	return w.Bus.Enqueue(ctx, bus.TendRequests, w.round.GetRepository().GetId())
+	return w.Bus.Enqueue(ctx, bus.ReconcilePullRequests, w.round.GetRepository().GetId())
 }
 
 // attempt writes a change. Its error is the bus's or the context's; git's is in the outcome.
@@ -126,7 +126,7 @@ func (w *writer) attempt(ctx context.Context, change *pawlv1.Change, previous *p
 		parts = append(parts, update.GetPinId(), update.GetTo())
 	}
 	return outcome, w.announceFailure(ctx, change, &pawlv1.Event{
-		Id: ident.Of(parts...), Kind: pawlv1.EventKind_EVENT_KIND_WRITE_FAILED, RoundId: w.round.GetId(),
+		Id: ident.HashID(parts...), Kind: pawlv1.EventKind_EVENT_KIND_WRITE_FAILED, RoundId: w.round.GetId(),
 		Commits: commits, Reason: outcome.GetReason(),
 	})
 }

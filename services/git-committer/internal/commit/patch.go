@@ -20,7 +20,7 @@ import (
 // deliver writes a change's part in git, and then its part in clusters. It reports whether git's was written.
 // Git goes first because a patch changes what the clusters report, and so would make the commits stale.
 func (w *writer) deliver(ctx context.Context, change *pawlv1.Change) (_ pawlv1.Result, _ []*pawlv1.Commit, inGit bool, _ error) {
-	commits := &pawlv1.Change{Grounds: change.GetGrounds()}
+	commits := &pawlv1.Change{Preconditions: change.GetPreconditions()}
 	patches := []*pawlv1.Update(nil)
 	for _, update := range change.GetUpdates() {
 		if update.GetLive() != nil {
@@ -117,7 +117,7 @@ func (c *committer) announcePatch(ctx context.Context, round *pawlv1.Round, batc
 	}
 	commit := described[round.GetId()][0]
 	commit.Direct = true
-	id := ident.Of(lists.Map(batch, func(u *pawlv1.Update) string {
+	id := ident.HashID(lists.Map(batch, func(u *pawlv1.Update) string {
 		return fmt.Sprint(u.GetLive().GetUid(), u.GetLive().GetGeneration(), u.GetPinId(), u.GetTo())
 	})...)
 	return commit, w.announce(ctx, &pawlv1.Event{Id: id, Kind: pawlv1.EventKind_EVENT_KIND_PATCHED, RoundId: round.GetId(), Commits: []*pawlv1.Commit{commit}})

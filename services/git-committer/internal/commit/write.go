@@ -93,7 +93,7 @@ func (w *writer) writeOnTip(ctx context.Context, branch repo.Branch, change *paw
 	if err != nil {
 		return failed, nil, err
 	}
-	if err := errors.Join(w.grounds.Controls(ctx, w.round, w.round.GetVoidAfter().AsTime()), w.grounds.Clusters(ctx, change.GetGrounds())); err != nil {
+	if err := errors.Join(w.grounds.Controls(ctx, w.round, w.round.GetVoidAfter().AsTime()), w.grounds.Clusters(ctx, change.GetPreconditions())); err != nil {
 		return failed, nil, err
 	}
 	w.hasChecked = true

@@ -28,7 +28,7 @@ type Event struct {
 func (c Cluster) Record(ctx context.Context, r Ref, e Event) error {
 	event := &corev1.Event{
 		TypeMeta:       metav1.TypeMeta{APIVersion: "v1", Kind: "Event"},
-		ObjectMeta:     metav1.ObjectMeta{Namespace: r.Namespace, Name: "pawl." + ident.Of(r.UID, e.Key)},
+		ObjectMeta:     metav1.ObjectMeta{Namespace: r.Namespace, Name: "pawl." + ident.HashID(r.UID, e.Key)},
 		InvolvedObject: corev1.ObjectReference{APIVersion: r.APIVersion, Kind: r.Kind, Namespace: r.Namespace, Name: r.Name, UID: types.UID(r.UID)},
 		Reason:         e.Reason, Message: text.Cut(e.Message, 1000), Type: corev1.EventTypeNormal, Source: corev1.EventSource{Component: manager},
 		FirstTimestamp: metav1.NewTime(e.Time), LastTimestamp: metav1.NewTime(e.Time), Count: 1,

@@ -42,10 +42,10 @@ func (p Patch) ref() Ref {
 	return Ref{o.GetApiVersion(), o.GetKind(), o.GetNamespace(), o.GetName(), o.GetUid()}
 }
 
-func (p Patch) shifts() map[string]*pawlv1.Shift {
-	shifts := map[string]*pawlv1.Shift{}
+func (p Patch) shifts() map[string]*pawlv1.VersionChange {
+	shifts := map[string]*pawlv1.VersionChange{}
 	for _, update := range p {
-		for _, shift := range update.GetShifts() {
+		for _, shift := range update.GetVersionChanges() {
 			shifts[shift.GetField()] = shift
 		}
 	}
@@ -141,7 +141,7 @@ func (c Cluster) apply(ctx context.Context, p Patch, dryRun []string) error {
 	}
 	// With its resourceVersion, the server refuses it if the object has changed.
 	body, err := json.Marshal(append(operations, setText("/metadata/resourceVersion", object.GetResourceVersion()),
-		setText("/metadata/annotations/"+pointerEscapes.Replace(kubeclient.LastUpdateAnnotation), kubeclient.SpellLastUpdate(last))))
+		setText("/metadata/annotations/"+pointerEscapes.Replace(kubeclient.LastUpdateAnnotation), kubeclient.FormatLastUpdate(last))))
 	if err != nil {
 		return err
 	}

@@ -26,10 +26,10 @@ func (d Drafter) Commits(tree repo.Tree, change *pawlv1.Change) ([]repo.Draft, e
 	if err != nil {
 		return nil, err
 	}
-	if err := checkGrounds(tree, entries, change.GetGrounds()); err != nil {
+	if err := checkGrounds(tree, entries, change.GetPreconditions()); err != nil {
 		return nil, err
 	}
-	files := editor{tree: tree, entries: entries, judged: blobsByPath(change.GetGrounds().GetFiles()), edits: map[string][]*pawlv1.Edit{}}
+	files := editor{tree: tree, entries: entries, judged: blobsByPath(change.GetPreconditions().GetFiles()), edits: map[string][]*pawlv1.Edit{}}
 	var drafts []repo.Draft
 	for _, updates := range batches(change.GetUpdates()) {
 		draft := repo.Draft{Time: d.Time}

@@ -16,7 +16,7 @@ type StaleError struct{ Reason string }
 func (e *StaleError) Error() string { return e.Reason }
 
 // checkGrounds returns a StaleError unless the tree would be judged as the change's was.
-func checkGrounds(tree repo.Tree, entries []repo.Entry, grounds *pawlv1.Grounds) error {
+func checkGrounds(tree repo.Tree, entries []repo.Entry, grounds *pawlv1.Preconditions) error {
 	listed := blobsByPath(grounds.GetListing())
 	required := blobsByPath(grounds.GetFiles())
 	now := map[string]string{}

@@ -51,18 +51,18 @@ func New(ctx context.Context, env service.Env) (c Checker, err error) {
 }
 
 // Clusters is for what clusters have reported.
-func (c Checker) Clusters(ctx context.Context, grounds *pawlv1.Grounds) error {
+func (c Checker) Clusters(ctx context.Context, grounds *pawlv1.Preconditions) error {
 	for _, judged := range grounds.GetClusters() {
 		head, err := bus.Observations.Get(ctx, c.Bus, judged.GetCluster())
 		if err != nil {
 			return BusError{err}
 		}
-		ledger, err := bus.GetBlob[*pawlv1.Ledger](ctx, c.Bus, head.GetLedgerBlob())
+		ledger, err := bus.GetBlob[*pawlv1.HealthHistory](ctx, c.Bus, head.GetLedgerBlob())
 		if err != nil {
 			return BusError{err}
 		}
 		stale := func(why string) error { return &draft.StaleError{Reason: "cluster " + judged.GetCluster() + " " + why} }
-		if doubt := observed.Doubt(head, c.Clock.Now()); doubt != "" && judged.GetFresh() {
+		if doubt := observed.StaleReason(head, c.Clock.Now()); doubt != "" && judged.GetFresh() {
 			return stale(doubt)
 		}
 		if c.inherited.Awaits(head, c.Clock.Now()) {
@@ -71,7 +71,7 @@ func (c Checker) Clusters(ctx context.Context, grounds *pawlv1.Grounds) error {
 		if judged.ContentsBlob != nil && judged.GetContentsBlob() != head.GetContentsBlob() {
 			return stale("holds something else now")
 		}
-		for release, hash := range judged.GetCourses() {
+		for release, hash := range judged.GetReleaseHealth() {
 			if namespace, name, _ := strings.Cut(release, "/"); observed.Hash(observed.Find(ledger, namespace, name)) != hash {
 				return stale("has news of " + release)
 			}

@@ -43,7 +43,7 @@ func TestAWriteAwaitsAClusterThatHasNotReportedSinceTheStart(t *testing.T) {
 	checker, err := New(t.Context(), service.Env{Config: settings, Bus: opened, Clock: clock})
 	must(err)
 	check := func() error {
-		return checker.Clusters(t.Context(), &pawlv1.Grounds{Clusters: []*pawlv1.ClusterGrounds{{Cluster: "prod", ContentsBlob: new("judged"), Fresh: true}}})
+		return checker.Clusters(t.Context(), &pawlv1.Preconditions{Clusters: []*pawlv1.ClusterPreconditions{{Cluster: "prod", ContentsBlob: new("judged"), Fresh: true}}})
 	}
 	isStale := func(words string) {
 		t.Helper()

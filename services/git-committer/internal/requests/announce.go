@@ -41,7 +41,7 @@ func (j *job) announce(ctx context.Context, deeds ...*pawlv1.Deed) error {
 			continue
 		}
 		j.Log.InfoContext(ctx, "pull request "+text.Word(deed.GetKind(), "DEED_KIND_"), "repository", j.target.Repository.GetName(), "title", request.GetTitle(), "url", request.GetUrl())
-		event := &pawlv1.Event{Id: ident.Of(j.id(), fmt.Sprint(request.GetNumber(), deed.GetKind()), spellVersions(request.GetMarker()))}
+		event := &pawlv1.Event{Id: ident.HashID(j.id(), fmt.Sprint(request.GetNumber(), deed.GetKind()), spellVersions(request.GetMarker()))}
 		fleet, err := load()
 		if err != nil {
 			return due.BusError{Err: err}

@@ -28,16 +28,16 @@ func (e *errand) onForge() forge.Request {
 }
 
 func (e *errand) setStatus(ctx context.Context) error {
-	return e.setStatusTo(ctx, e.proposal.GetClearance())
+	return e.setStatusTo(ctx, e.proposal.GetMergeStatus())
 }
 
 // setStatusTo asks first, as a single command remembers nothing and a commit may have only so many.
-func (e *errand) setStatusTo(ctx context.Context, clearance *pawlv1.Clearance) error {
+func (e *errand) setStatusTo(ctx context.Context, clearance *pawlv1.MergeStatus) error {
 	wanted := forge.Check{Name: statusName, Description: text.Cut(inert.Line(clearance.GetReason()), forge.MaxDescription), Result: forge.Failed}
 	if clearance.GetClear() {
 		wanted.Result = forge.Passed
 	}
-	digest := ident.Of(e.request.GetCommit(), fmt.Sprint(wanted))
+	digest := ident.HashID(e.request.GetCommit(), fmt.Sprint(wanted))
 	if clearance == nil || e.head.GetStatuses()[e.request.GetNumber()] == digest {
 		return nil
 	}
@@ -79,7 +79,7 @@ func (e *errand) awaited(checks []forge.Check, side clone.Side) string {
 
 // merge checks the grounds once more, on the newest tip, and has the forge merge just the commit that Pawl made.
 func (e *errand) merge(ctx context.Context, side clone.Side) error {
-	if clearance := e.proposal.GetClearance(); !clearance.GetClear() {
+	if clearance := e.proposal.GetMergeStatus(); !clearance.GetClear() {
 		e.note = clearance.GetReason()
 		return nil
 	}

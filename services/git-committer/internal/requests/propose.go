@@ -141,7 +141,7 @@ func (e *errand) refresh(ctx context.Context) error {
 		return errors.Join(e.setStatus(ctx), e.leave(ctx))
 	}
 	// Nothing that fails further on may leave it passing.
-	if !e.proposal.GetClearance().GetClear() {
+	if !e.proposal.GetMergeStatus().GetClear() {
 		_ = e.setStatus(ctx) // it is tried again below
 	}
 	commit, edits, isCurrent, err := e.compare(ctx, side)
@@ -188,10 +188,10 @@ func (e *errand) compare(ctx context.Context, side clone.Side) (commit repo.Draf
 
 // flagOutdated is for a commit that could not be replaced, and so may have what is held or skipped by now.
 func (e *errand) flagOutdated(ctx context.Context) error {
-	if !e.proposal.GetClearance().GetClear() {
+	if !e.proposal.GetMergeStatus().GetClear() {
 		return nil
 	}
-	return e.setStatusTo(ctx, &pawlv1.Clearance{Reason: "Out of date: Pawl could not update the branch"})
+	return e.setStatusTo(ctx, &pawlv1.MergeStatus{Reason: "Out of date: Pawl could not update the branch"})
 }
 
 func (e *errand) isDescribed(wanted *pawlv1.Marker) bool {

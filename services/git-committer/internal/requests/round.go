@@ -67,7 +67,7 @@ func (j *job) tend(ctx context.Context, round *pawlv1.Round, proposals *pawlv1.P
 		}
 	}
 	if hasChanged || tending.GetUnfinished() {
-		tending.Streak = (j.head.GetTending().GetStreak() + 1) % maxStreak
+		tending.Streak = (j.head.GetReconciliation().GetStreak() + 1) % maxStreak
 	}
 	if tending.GetUnfinished() && tending.GetStreak() == 0 {
 		tending.Unfinished = false
@@ -76,7 +76,7 @@ func (j *job) tend(ctx context.Context, round *pawlv1.Round, proposals *pawlv1.P
 	if err := j.noteFault(ctx, fault); err != nil {
 		return err
 	}
-	tending.Error, j.head.Tending = j.head.GetError(), tending
+	tending.Error, j.head.Reconciliation = j.head.GetError(), tending
 	tending.DeedsBlob, err = j.Bus.PutBlob(ctx, done)
 	return err
 }
@@ -106,17 +106,17 @@ func (e *errand) run(ctx context.Context) error {
 // prepare checks all of the proposal's grounds against the last tip, and returns its commit with a hash of what that does.
 func (e *errand) prepare(ctx context.Context) (commit repo.Draft, edits string, _ error) {
 	change := proto.CloneOf(e.proposal.GetChange())
-	change.Grounds.Listing = e.files
+	change.Preconditions.Listing = e.files
 	for _, update := range change.GetUpdates() {
 		update.Batch = ""
 	}
 	// Its own id keeps a merged request from being taken for the round's change.
-	drafter := draft.Drafter{Template: e.template, Round: ident.Of(e.round.GetId(), e.proposal.GetKey()), Store: e.StoreMark(), Time: e.Clock.Now()}
+	drafter := draft.Drafter{Template: e.template, Round: ident.HashID(e.round.GetId(), e.proposal.GetKey()), Store: e.StoreMark(), Time: e.Clock.Now()}
 	drafts, err := drafter.Commits(repo.Below(e.clone.Last(), e.site.folder), change)
 	if err == nil {
 		err = errors.Join(
 			e.grounds.Controls(ctx, e.round, e.voidAfter()),
-			e.grounds.Clusters(ctx, change.GetGrounds()),
+			e.grounds.Clusters(ctx, change.GetPreconditions()),
 			e.grounds.Claims(e.round, e.clone.ClaimsOn(e.site.folder)),
 		)
 	}
@@ -125,13 +125,13 @@ func (e *errand) prepare(ctx context.Context) (commit repo.Draft, edits string, 
 	}
 	commit = repo.Draft{Message: drafts[0].Message, Time: drafts[0].Time, Files: map[string][]byte{}}
 	parts := []string(nil)
-	for _, file := range change.GetGrounds().GetFiles() {
+	for _, file := range change.GetPreconditions().GetFiles() {
 		if content, isEdited := drafts[0].Files[file.GetPath()]; isEdited {
 			commit.Files[e.site.folder+file.GetPath()] = content
 			parts = append(parts, file.GetPath(), file.GetBlob(), repo.BlobID(content))
 		}
 	}
-	return commit, ident.Of(parts...), nil
+	return commit, ident.HashID(parts...), nil
 }
 
 func (e *errand) voidAfter() time.Time {

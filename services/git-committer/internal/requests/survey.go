@@ -40,7 +40,7 @@ func (j *job) survey(ctx context.Context) error {
 		fault = nil
 	}
 	// Writes that keep failing go on counting, although the reads between them succeed.
-	if fault != nil || j.head.GetTending().GetError() == "" || !j.hasProposals(ctx) {
+	if fault != nil || j.head.GetReconciliation().GetError() == "" || !j.hasProposals(ctx) {
 		if err := j.noteFault(ctx, fault); err != nil {
 			return err
 		}
@@ -156,9 +156,9 @@ func (j *job) listing() *pawlv1.PullRequests {
 
 // Open returns a repository's open requests as they were last seen, and why the latest look failed, if it did.
 func Open(ctx context.Context, b *bus.Bus, id string) (_ []*pawlv1.Deed, fault string, _ error) {
-	head, err := bus.Requests.Get(ctx, b, id)
+	head, err := bus.PullRequests.Get(ctx, b, id)
 	known, knownErr := bus.GetBlob[*pawlv1.PullRequests](ctx, b, head.GetKnownBlob())
-	latest, latestErr := bus.GetBlob[*pawlv1.Deeds](ctx, b, head.GetTending().GetDeedsBlob())
+	latest, latestErr := bus.GetBlob[*pawlv1.Deeds](ctx, b, head.GetReconciliation().GetDeedsBlob())
 	open := slices.DeleteFunc(slices.Clone(known.GetRequests()), func(request *pawlv1.PullRequest) bool { return !isOpen(request) })
 	return lists.Map(open, func(request *pawlv1.PullRequest) *pawlv1.Deed {
 		deed := &pawlv1.Deed{Kind: pawlv1.DeedKind_DEED_KIND_UNCHANGED, Request: request}

@@ -61,7 +61,7 @@ func New(env service.Env, targets []config.Target, opener open.Opener, template 
 type job struct {
 	*Tender
 	target config.Target
-	head   *pawlv1.RequestsHead
+	head   *pawlv1.PullRequestsHead
 	// known is by number.
 	known map[int32]*pawlv1.PullRequest
 	// site and clone are nil until they are needed.
@@ -78,12 +78,12 @@ func (t *Tender) Look(ctx context.Context, id string) error {
 	ctx, cancel := context.WithTimeout(ctx, jobTimeout)
 	defer cancel()
 	inventory, inventoryErr := bus.Inventories.Get(ctx, t.Bus, id)
-	stored, revision, err := bus.Requests.GetRevision(ctx, t.Bus, id)
+	stored, revision, err := bus.PullRequests.GetRevision(ctx, t.Bus, id)
 	known, knownErr := bus.GetBlob[*pawlv1.PullRequests](ctx, t.Bus, stored.GetKnownBlob())
 	if err := errors.Join(inventoryErr, err, knownErr); err != nil {
 		return err
 	}
-	j := &job{Tender: t, target: t.targets[i], head: cmp.Or(proto.CloneOf(stored), &pawlv1.RequestsHead{}), known: map[int32]*pawlv1.PullRequest{}}
+	j := &job{Tender: t, target: t.targets[i], head: cmp.Or(proto.CloneOf(stored), &pawlv1.PullRequestsHead{}), known: map[int32]*pawlv1.PullRequest{}}
 	defer j.close()
 	for _, request := range known.GetRequests() {
 		j.known[request.GetNumber()] = request
@@ -136,7 +136,7 @@ func (j *job) save(ctx context.Context, revision uint64) (_ uint64, err error) {
 	if err != nil {
 		return 0, err
 	}
-	return bus.Requests.Swap(ctx, j.Bus, j.id(), j.head, revision)
+	return bus.PullRequests.Swap(ctx, j.Bus, j.id(), j.head, revision)
 }
 
 // tendLatest leaves a round that a newer one is about to replace, or whose change has yet to be written.
@@ -146,11 +146,11 @@ func (j *job) tendLatest(ctx context.Context, revision uint64) error {
 	proposals, err := bus.GetBlob[*pawlv1.Proposals](ctx, j.Bus, round.GetProposalsBlob())
 	isWritten := round.GetChangeBlob() == "" || outcome.GetRound().GetId() == round.GetId() && outcome.GetResult() != pawlv1.Result_RESULT_STALE
 	if err := errors.Join(roundErr, outcomeErr, err); err != nil || proposals == nil || !isWritten ||
-		proposals.GetListingBlob() != j.head.GetListingBlob() || j.head.GetTending().GetRound().GetId() == round.GetId() {
+		proposals.GetListingBlob() != j.head.GetListingBlob() || j.head.GetReconciliation().GetRound().GetId() == round.GetId() {
 		return err
 	}
-	if last := j.head.GetTending().GetRound(); j.isResting() && round.GetForced() <= last.GetForced() && round.GetProposalsBlob() == last.GetProposalsBlob() {
-		j.head.Tending = &pawlv1.Tending{Round: round, Error: j.head.GetError()}
+	if last := j.head.GetReconciliation().GetRound(); j.isResting() && round.GetForced() <= last.GetForced() && round.GetProposalsBlob() == last.GetProposalsBlob() {
+		j.head.Reconciliation = &pawlv1.Tending{Round: round, Error: j.head.GetError()}
 	} else if err := j.tend(ctx, round, proposals); err != nil {
 		return err
 	}
@@ -183,7 +183,7 @@ func (j *job) noteFault(ctx context.Context, fault error) error {
 		return nil
 	}
 	return j.publish(ctx, &pawlv1.Event{
-		Id:   ident.Of(j.Bus.StoreID, j.id(), "requests", fmt.Sprint(head.GetFailingSince().AsTime())),
+		Id:   ident.HashID(j.Bus.StoreID, j.id(), "requests", fmt.Sprint(head.GetFailingSince().AsTime())),
 		Kind: pawlv1.EventKind_EVENT_KIND_WRITE_FAILED, Reason: "pull requests: " + head.GetError(),
 	})
 }

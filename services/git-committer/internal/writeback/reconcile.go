@@ -15,7 +15,7 @@ import (
 const requestAnnotation = "reconcile.fluxcd.io/requestedAt"
 
 // requestReconciles does nothing for an input that it sees for the first time, as the release that brought it is new to Flux too.
-func (t tender) requestReconciles(ctx context.Context, cluster direct.Cluster, upkeep *pawlv1.Upkeep) error {
+func (t tender) requestReconciles(ctx context.Context, cluster direct.Cluster, upkeep *pawlv1.WriteBackTargets) error {
 	told, err := bus.WriteBacks.Get(ctx, t.Bus, t.cluster.Name)
 	if err != nil {
 		return err
@@ -26,18 +26,18 @@ func (t tender) requestReconciles(ctx context.Context, cluster direct.Cluster, u
 	}
 	// An input stays changed only for as long as one of its releases has not been told.
 	next := maps.Clone(upkeep.GetInputs())
-	var untold []*pawlv1.TendedRelease
+	var untold []*pawlv1.WriteBackTarget
 	for _, r := range upkeep.GetReleases() {
 		if slices.ContainsFunc(r.GetInputs(), hasChanged) {
 			untold = append(untold, r)
 		}
 	}
-	fault := forEach(slices.Clone(untold), func(r *pawlv1.TendedRelease, ref direct.Ref) error {
+	fault := forEach(slices.Clone(untold), func(r *pawlv1.WriteBackTarget, ref direct.Ref) error {
 		// Flux takes any new text. One that follows from the inputs makes a repeat no write.
-		token := "pawl-" + ident.Of(lists.Map(r.GetInputs(), func(input string) string { return upkeep.GetInputs()[input] })...)
+		token := "pawl-" + ident.HashID(lists.Map(r.GetInputs(), func(input string) string { return upkeep.GetInputs()[input] })...)
 		err := cluster.Annotate(ctx, ref, requestAnnotation, token, nil)
 		if err == nil {
-			untold = slices.DeleteFunc(untold, func(other *pawlv1.TendedRelease) bool { return other == r })
+			untold = slices.DeleteFunc(untold, func(other *pawlv1.WriteBackTarget) bool { return other == r })
 		}
 		return err
 	})

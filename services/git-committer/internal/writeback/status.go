@@ -56,7 +56,7 @@ type releaseName struct{ namespace, name string }
 func (t tender) entries(ctx context.Context, rounds []*pawlv1.Round) (map[releaseName][]entry, error) {
 	all := map[releaseName][]entry{}
 	for _, round := range rounds {
-		judgement, err := bus.GetBlob[*pawlv1.Judgement](ctx, t.Bus, round.GetJudgementBlob())
+		judgement, err := bus.GetBlob[*pawlv1.RoundDecisions](ctx, t.Bus, round.GetJudgementBlob())
 		if err != nil {
 			return nil, err
 		}
@@ -75,7 +75,7 @@ func (t tender) entries(ctx context.Context, rounds []*pawlv1.Round) (map[releas
 	return all, nil
 }
 
-func (t tender) reportDecisions(ctx context.Context, cluster direct.Cluster, upkeep *pawlv1.Upkeep, rounds []*pawlv1.Round) error {
+func (t tender) reportDecisions(ctx context.Context, cluster direct.Cluster, upkeep *pawlv1.WriteBackTargets, rounds []*pawlv1.Round) error {
 	if slices.Contains(rounds, nil) {
 		return nil
 	}
@@ -83,11 +83,11 @@ func (t tender) reportDecisions(ctx context.Context, cluster direct.Cluster, upk
 	if err != nil {
 		return err
 	}
-	return forEach(upkeep.GetReleases(), func(r *pawlv1.TendedRelease, ref direct.Ref) error {
+	return forEach(upkeep.GetReleases(), func(r *pawlv1.WriteBackTarget, ref direct.Ref) error {
 		entries := all[releaseName{r.GetNamespace(), r.GetName()}]
 		slices.SortStableFunc(entries, func(a, b entry) int { return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Name, b.Name)) })
 		spelled, err := yaml.Marshal(entries)
-		if err != nil || entries == nil && r.GetStatusDigest() == "" || ident.Of(string(spelled)) == r.GetStatusDigest() {
+		if err != nil || entries == nil && r.GetStatusDigest() == "" || ident.HashID(string(spelled)) == r.GetStatusDigest() {
 			return err
 		}
 		// The Event goes first: once the annotation is there, nothing would bring Pawl back for it.

@@ -65,8 +65,8 @@ func (t tender) run(ctx context.Context) error {
 				rounds = append(rounds, round)
 				parts = append(parts, round.GetJudgementBlob())
 			}
-			state = ident.Of(parts...)
-			return state != done && observed.Doubt(head, t.Clock.Now()) == ""
+			state = ident.HashID(parts...)
+			return state != done && observed.StaleReason(head, t.Clock.Now()) == ""
 		})
 		if err != nil {
 			return err
@@ -94,7 +94,7 @@ func (t tender) noteFault(ctx context.Context, fault error) error {
 }
 
 func (t tender) tend(ctx context.Context, head *pawlv1.ObservationHead, rounds []*pawlv1.Round) error {
-	upkeep, err := bus.GetBlob[*pawlv1.Upkeep](ctx, t.Bus, head.GetUpkeepBlob())
+	upkeep, err := bus.GetBlob[*pawlv1.WriteBackTargets](ctx, t.Bus, head.GetUpkeepBlob())
 	if err != nil {
 		return err
 	}
@@ -112,7 +112,7 @@ func (t tender) tend(ctx context.Context, head *pawlv1.ObservationHead, rounds [
 }
 
 // forEach goes on past a release that the server refuses, and returns the first fault. One that is gone is none.
-func forEach(releases []*pawlv1.TendedRelease, write func(*pawlv1.TendedRelease, direct.Ref) error) (first error) {
+func forEach(releases []*pawlv1.WriteBackTarget, write func(*pawlv1.WriteBackTarget, direct.Ref) error) (first error) {
 	for _, r := range releases {
 		err := write(r, direct.Ref{APIVersion: r.GetApiVersion(), Kind: "HelmRelease", Namespace: r.GetNamespace(), Name: r.GetName(), UID: r.GetUid()})
 		if err == nil || apierrors.IsNotFound(err) {

@@ -33,7 +33,7 @@ type Side struct {
 }
 
 func seal(parent, tree plumbing.Hash, message, edits string) string {
-	return message + sealKey + edits + " " + ident.Of(parent.String(), tree.String(), message, edits) + "\n"
+	return message + sealKey + edits + " " + ident.HashID(parent.String(), tree.String(), message, edits) + "\n"
 }
 
 // Last returns the tip as it was last fetched, without asking the server.

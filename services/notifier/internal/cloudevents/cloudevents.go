@@ -96,7 +96,7 @@ func (w Webhook) Announce(ctx context.Context, events []*pawlv1.Event, send post
 // Digest sends one.
 func (w Webhook) Digest(ctx context.Context, digest *pawlv1.Digest, send post.Courier) error {
 	due := digest.GetTime().AsTime()
-	return send(ctx, w.attempt(envelope{ID: ident.Of(w.Name, due.Format(time.RFC3339)), Type: "digest", Time: due}, digest))
+	return send(ctx, w.attempt(envelope{ID: ident.HashID(w.Name, due.Format(time.RFC3339)), Type: "digest", Time: due}, digest))
 }
 
 // Test tries once to send an event with no data.

@@ -57,7 +57,7 @@ func repositoryOf(name string, decisions ...*pawlv1.Decision) *repository {
 	layout := &pawlv1.Layout{Windows: []*pawlv1.WindowLayout{{Name: "weekend", Cron: "0 2 * * SAT", Duration: "4h", Margin: "15m", Zone: "Europe/Berlin"}}}
 	return &repository{
 		Repository: &pawlv1.Repository{Id: name, Name: name}, Round: &pawlv1.Round{JudgementBlob: name},
-		Judgement: &pawlv1.Judgement{Layout: layout}, Matrix: matrix.New(name, layout, decisions),
+		Judgement: &pawlv1.RoundDecisions{Layout: layout}, Matrix: matrix.New(name, layout, decisions),
 	}
 }
 

@@ -117,7 +117,7 @@ func entriesOf(event *pawlv1.Event, about topic) (entries []entry) {
 		if release := c.GetScope().GetRelease(); release != "" {
 			names = []string{release}
 		}
-		add(names, entry{Kind: text.Word(c.GetAction(), "ACTION_"), Text: controls.Describe(c), Clusters: strings.Fields(c.GetScope().GetCluster())})
+		add(names, entry{Kind: text.Word(c.GetAction(), "ACTION_"), Text: controls.DescribeControl(c), Clusters: strings.Fields(c.GetScope().GetCluster())})
 	}
 	return entries
 }

@@ -85,19 +85,19 @@ func (r *reader) take(ctx context.Context) *snapshot {
 }
 
 func (r *reader) readScanner(ctx context.Context, s *snapshot) error {
-	if err := pages.Each(ctx, r.scanner.ListRepositories, &pawlv1.ListRepositoriesRequest{}, func(page *pawlv1.ListRepositoriesResponse) {
+	if err := pages.EachPage(ctx, r.scanner.ListRepositories, &pawlv1.ListRepositoriesRequest{}, func(page *pawlv1.ListRepositoriesResponse) {
 		for _, head := range page.GetRepositories() {
 			s.Repositories = append(s.Repositories, &repository{Repository: head.GetRepository()})
 		}
 	}); err != nil {
 		return err
 	}
-	if err := pages.Each(ctx, r.scanner.ListSources, &pawlv1.ListSourcesRequest{}, func(page *pawlv1.ListSourcesResponse) {
+	if err := pages.EachPage(ctx, r.scanner.ListSources, &pawlv1.ListSourcesRequest{}, func(page *pawlv1.ListSourcesResponse) {
 		s.Sources = append(s.Sources, page.GetSources()...)
 	}); err != nil {
 		return err
 	}
-	return pages.Each(ctx, r.scanner.ListClusters, &pawlv1.ListClustersRequest{}, func(page *pawlv1.ListClustersResponse) {
+	return pages.EachPage(ctx, r.scanner.ListClusters, &pawlv1.ListClustersRequest{}, func(page *pawlv1.ListClustersResponse) {
 		s.Clusters = append(s.Clusters, page.GetClusters()...)
 	})
 }
@@ -116,7 +116,7 @@ func (r *reader) readRound(ctx context.Context, into *repository) error {
 	}
 	round := bus.Rounds.In(r.view, into.GetId())
 	if round.GetJudgementBlob() != into.Round.GetJudgementBlob() {
-		judgement, err := bus.GetBlob[*pawlv1.Judgement](ctx, r.bus, round.GetJudgementBlob())
+		judgement, err := bus.GetBlob[*pawlv1.RoundDecisions](ctx, r.bus, round.GetJudgementBlob())
 		if err != nil {
 			return err
 		}
@@ -131,7 +131,7 @@ func (r *reader) readCommitter(ctx context.Context, s *snapshot) error {
 		if outcome := bus.Outcomes.In(r.view, each.GetId()); each.Round.GetChangeBlob() != "" && outcome.GetRetryAt() != nil {
 			s.fail("Writing to "+each.GetName(), text.Word(outcome.GetResult(), "RESULT_")+": "+outcome.GetReason())
 		}
-		if err := pages.Each(ctx, r.committer.ListPullRequests, &pawlv1.ListPullRequestsRequest{RepositoryId: each.GetId()}, func(page *pawlv1.ListPullRequestsResponse) {
+		if err := pages.EachPage(ctx, r.committer.ListPullRequests, &pawlv1.ListPullRequestsRequest{RepositoryId: each.GetId()}, func(page *pawlv1.ListPullRequestsResponse) {
 			each.Requests = append(each.Requests, page.GetDeeds()...)
 			s.fail("The pull requests of "+each.GetName(), page.GetError())
 		}); err != nil {

@@ -100,6 +100,6 @@ func serveAsset(w http.ResponseWriter, r *http.Request) {
 		http.NotFound(w, r)
 		return
 	}
-	w.Header().Set("ETag", `"`+ident.Of(string(content))+`"`)
+	w.Header().Set("ETag", `"`+ident.HashID(string(content))+`"`)
 	http.ServeContent(w, r, r.PathValue("file"), time.Time{}, bytes.NewReader(content))
 }

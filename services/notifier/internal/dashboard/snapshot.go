@@ -35,7 +35,7 @@ type repository struct {
 	*pawlv1.Repository
 	// Round and Judgement are nil until the first round.
 	Round     *pawlv1.Round
-	Judgement *pawlv1.Judgement
+	Judgement *pawlv1.RoundDecisions
 	Matrix    *matrix.Matrix
 	Requests  []*pawlv1.Deed
 }
@@ -51,7 +51,7 @@ func (s *snapshot) fail(what, why string) {
 
 func (s *snapshot) addControls(all []*pawlv1.Control) {
 	for _, c := range all {
-		said := controls.Describe(c)
+		said := controls.DescribeControl(c)
 		for _, r := range s.Repositories {
 			if len(s.Repositories) > 1 && r.GetId() == c.GetScope().GetRepositoryId() {
 				said = r.GetName() + ": " + said
@@ -93,7 +93,7 @@ func (s *snapshot) finish() {
 	for _, d := range s.Destinations {
 		s.fail(fmt.Sprintf("Notifications to %s (%s waiting)", d.GetName(), text.Count(int(d.GetPending()), "message")), d.GetError())
 	}
-	s.Stamp = ident.Of(append(parts, fmt.Sprint(s.Troubles, s.Controls))...)
+	s.Stamp = ident.HashID(append(parts, fmt.Sprint(s.Troubles, s.Controls))...)
 }
 
 func where(at *pawlv1.Location) string {

@@ -15,7 +15,7 @@ func (r *rig) judge(decisions ...*pawlv1.Decision) {
 	clusters := lists.Map(labelled("staging", "prod-eu", "prod-us"), func(c *pawlv1.Cluster) *pawlv1.ClusterLayout {
 		return &pawlv1.ClusterLayout{Name: c.GetName(), Labels: c.GetLabels()}
 	})
-	judgement, err := r.Bus.PutBlob(ctx, &pawlv1.Judgement{Decisions: decisions, Layout: &pawlv1.Layout{Clusters: clusters}})
+	judgement, err := r.Bus.PutBlob(ctx, &pawlv1.RoundDecisions{Decisions: decisions, Layout: &pawlv1.Layout{Clusters: clusters}})
 	must(r.t, err)
 	_, err = bus.Rounds.Update(ctx, r.Bus, fleet.GetId(), func(round *pawlv1.Round) {
 		round.Repository = fleet

@@ -229,7 +229,7 @@ func reaches(chart string, clusters ...string) []*pawlv1.Reach {
 
 func commit(chart string, clusters ...string) *pawlv1.Commit {
 	return &pawlv1.Commit{
-		Hash: strings.Repeat(ident.Of(append([]string{chart}, clusters...)...), 2), Name: chart, From: []string{"1.4.2"}, To: "1.4.9", Clusters: clusters, Reaches: reaches(chart, clusters...),
+		Hash: strings.Repeat(ident.HashID(append([]string{chart}, clusters...)...), 2), Name: chart, From: []string{"1.4.2"}, To: "1.4.9", Clusters: clusters, Reaches: reaches(chart, clusters...),
 	}
 }
 

@@ -67,7 +67,7 @@ func (t teller) lines(events []*pawlv1.Event) []line {
 			lines = append(lines, line{text: reason})
 		}
 		if control := event.GetControl(); control != nil {
-			lines = append(lines, line{text: "• " + plain(controls.Describe(control), maxReason), brief: plain(controls.Describe(control), maxName)})
+			lines = append(lines, line{text: "• " + plain(controls.DescribeControl(control), maxReason), brief: plain(controls.DescribeControl(control), maxName)})
 		}
 		lines = append(lines, lists.Map(event.GetDeeds(), deedLine)...)
 		commits = append(commits, event.GetCommits()...)
@@ -139,7 +139,7 @@ func joinUpdates(into, u *pawlv1.BlockedUpdate) {
 func union(a, b []string) []string { return lists.Set(slices.Concat(a, b)) }
 
 func (t teller) rollout(name, version string) string {
-	return ident.Of(t.repository.GetId(), name, version)
+	return ident.HashID(t.repository.GetId(), name, version)
 }
 
 // move begins a line about a new version.

@@ -23,7 +23,7 @@ func (t *Tower) withAssumedImages(verdict *pawlv1.Verdict) judge.Answer {
 		switch head := t.imageHead(image); {
 		case head == nil:
 			isPending = true
-		case head.GetFault() == pawlv1.ArchiveFault_ARCHIVE_FAULT_MISSING:
+		case head.GetErrorKind() == pawlv1.ArchiveError_ARCHIVE_ERROR_MISSING:
 			verdict.Findings = append(verdict.Findings, image.GetFinding())
 		case isFaulty(head):
 			// A registry that Pawl has no login for must block in a way that a person can override.
@@ -41,17 +41,17 @@ func (t *Tower) withAssumedImages(verdict *pawlv1.Verdict) judge.Answer {
 func (t *Tower) imageHead(image *pawlv1.AssumedImage) *pawlv1.ArchiveHead {
 	want, err := source.Image(image.GetRepository(), image.GetTag())
 	if err != nil {
-		return &pawlv1.ArchiveHead{Fault: pawlv1.ArchiveFault_ARCHIVE_FAULT_PASSING, Error: err.Error()}
+		return &pawlv1.ArchiveHead{ErrorKind: pawlv1.ArchiveError_ARCHIVE_ERROR_TRANSIENT, Error: err.Error()}
 	}
 	return t.archiveFor(want)
 }
 
 // lookUpImage answers a check that asks only whether a registry has an image.
-func (t *Tower) lookUpImage(want *pawlv1.ArchiveWant) judge.Answer {
+func (t *Tower) lookUpImage(want *pawlv1.ArchiveRequest) judge.Answer {
 	switch head := t.archiveFor(want); {
 	case head == nil:
 		return judge.Answer{}
-	case head.GetFault() == pawlv1.ArchiveFault_ARCHIVE_FAULT_MISSING:
+	case head.GetErrorKind() == pawlv1.ArchiveError_ARCHIVE_ERROR_MISSING:
 		message := fmt.Sprintf("%s no longer has %s", want.GetSource().GetAddress(), want.GetVersion())
 		return judge.Answer{Verdict: preflight.Failure(preflight.Image, message)}
 	case isFaulty(head):

@@ -34,19 +34,19 @@ func (f *Field) keyOf(check judge.Check, current, candidate string) string {
 	if len(check.Moves) > 0 {
 		moved, _ = proto.MarshalOptions{Deterministic: true}.Marshal(caseOf(check, "")) // it came off the bus
 	}
-	return ident.Of(f.judgedBy, current, candidate) + "." + ident.Of(strconv.FormatBool(check.WithDiff), strconv.FormatBool(check.Before == check.After), check.Before.GetValuesDigest(), check.After.GetValuesDigest(),
+	return ident.HashID(f.judgedBy, current, candidate) + "." + ident.HashID(strconv.FormatBool(check.WithDiff), strconv.FormatBool(check.Before == check.After), check.Before.GetValuesDigest(), check.After.GetValuesDigest(),
 		cluster.GetKubeVersion(), strings.Join(cluster.GetApiVersions(), " "), string(moved))
 }
 
 func caseOf(check judge.Check, key string) *pawlv1.PreflightCase {
 	after := judge.DetailOf(check.After)
 	c := &pawlv1.PreflightCase{
-		Key: key, Current: after.GetSetup(), WithDiff: check.WithDiff, Images: check.Images,
+		Key: key, Current: after.GetRenderInput(), WithDiff: check.WithDiff, Images: check.Images,
 		Cluster: &pawlv1.Cluster{KubeVersion: check.Cluster.GetKubeVersion(), ApiVersions: check.Cluster.GetApiVersions()},
 	}
 	if check.Before != check.After {
-		c.Current = judge.DetailOf(check.Before).GetSetup()
-		c.Candidate = after.GetSetup()
+		c.Current = judge.DetailOf(check.Before).GetRenderInput()
+		c.Candidate = after.GetRenderInput()
 	} else if len(check.Moves) > 0 {
 		c.Candidate = preflight.Moved(after, check.Moves)
 	}

@@ -14,7 +14,7 @@ import (
 const keepPatience = 10 * time.Second
 
 // Keep names the charts that the scanner must keep a copy of. The next Dispatch tells the scanner.
-func (t *Tower) Keep(ctx context.Context, archives []*pawlv1.ArchiveWant) error {
+func (t *Tower) Keep(ctx context.Context, archives []*pawlv1.ArchiveRequest) error {
 	pinned := &pawlv1.PinnedArchives{Archives: archives}
 	if proto.Equal(pinned, t.pinned) || t.pinned == nil && len(archives) == 0 {
 		return nil

@@ -22,7 +22,7 @@ const servedLifetime = 10 * time.Minute
 // confirmation is that question, for one archive.
 type confirmation struct {
 	// want has the time that the answer must name.
-	want *pawlv1.ArchiveWant
+	want *pawlv1.ArchiveRequest
 	// isAnswered is true once this round has used the answer.
 	isAnswered bool
 }
@@ -32,7 +32,7 @@ func (f *flight) mustBeServed() bool {
 	return !f.IsDeferred && f.To != f.From && f.To.GetArchiveBlob() == "" && f.To.GetPinnedVersion() == ""
 }
 
-func (t *Tower) headOf(want *pawlv1.ArchiveWant) *pawlv1.ArchiveHead {
+func (t *Tower) headOf(want *pawlv1.ArchiveRequest) *pawlv1.ArchiveHead {
 	head := bus.Archives.In(t.view, want.GetId())
 	if asked := t.confirmations[want.GetId()]; asked != nil && !asked.isAnswered {
 		asked.isAnswered = !head.GetServedAfter().AsTime().Before(asked.want.GetServedAfter().AsTime())
@@ -61,14 +61,14 @@ func (t *Tower) lookUpChart(f *flight) judge.Answer {
 		return judge.Answer{}
 	}
 	// A chart that is too large for Pawl to render is published all the same.
-	if isFaulty(head) && head.GetFault() != pawlv1.ArchiveFault_ARCHIVE_FAULT_TOO_LARGE {
+	if isFaulty(head) && head.GetErrorKind() != pawlv1.ArchiveError_ARCHIVE_ERROR_TOO_LARGE {
 		return candidateFault(f, head)
 	}
 	return judge.Answer{Verdict: &pawlv1.Verdict{}}
 }
 
 // askIfServed asks once in a round.
-func (t *Tower) askIfServed(want *pawlv1.ArchiveWant) *confirmation {
+func (t *Tower) askIfServed(want *pawlv1.ArchiveRequest) *confirmation {
 	if t.confirmations[want.GetId()] == nil {
 		// The last answer must not do, even if another replica's clock has dated it.
 		last := bus.Archives.In(t.view, want.GetId()).GetServedAfter().AsTime()
@@ -81,7 +81,7 @@ func (t *Tower) askIfServed(want *pawlv1.ArchiveWant) *confirmation {
 }
 
 // wantToSend adds to a want the question whether the archive is still served.
-func (t *Tower) wantToSend(id string) *pawlv1.ArchiveWant {
+func (t *Tower) wantToSend(id string) *pawlv1.ArchiveRequest {
 	want := t.wants[id]
 	asked := t.confirmations[id]
 	if asked == nil {

@@ -40,8 +40,8 @@ type Tower struct {
 	viewSeen     <-chan struct{}
 	// loaded has the files that this judging has read from disk.
 	loaded map[string]bool
-	wants  map[string]*pawlv1.ArchiveWant
-	stored *pawlv1.Wants
+	wants  map[string]*pawlv1.ArchiveRequest
+	stored *pawlv1.FetchRequests
 	// confirmations has the candidates of this round that their sources must still serve, by the id of the want.
 	confirmations map[string]*confirmation
 	// pinned is the charts that the scanner is to keep, and pinnedBlob holds them.
@@ -95,7 +95,7 @@ func (t *Tower) Begin(head *pawlv1.InventoryHead) {
 	t.sweep = head.GetSweep()
 	t.forced = head.GetForced()
 	t.open = nil
-	t.wants = map[string]*pawlv1.ArchiveWant{}
+	t.wants = map[string]*pawlv1.ArchiveRequest{}
 	t.grounded, t.blockingSeen, t.viewSeen, t.loaded = nil, t.blocking.Load(), t.view.Changed(), map[string]bool{}
 	maps.DeleteFunc(t.queued, func(key string, at time.Time) bool {
 		return t.memory.Get(key) != nil || t.Clock.Since(at) > requeueAfter
@@ -176,13 +176,13 @@ func (t *Tower) queue(f *flight) judge.Answer {
 		return candidateFault(f, to)
 	case from == nil:
 		return judge.Answer{}
-	case from.GetFault() == pawlv1.ArchiveFault_ARCHIVE_FAULT_PASSING:
+	case from.GetErrorKind() == pawlv1.ArchiveError_ARCHIVE_ERROR_TRANSIENT:
 		return judge.Answer{Error: "cannot download " + f.From.GetVersion() + " to compare with: " + from.GetError()}
 	}
 	f.key = t.keyOf(f.Check, from.GetDigest(), to.GetDigest())
 	f.candidateDigest = to.GetDigest()
 	f.currentFault = from.GetError()
-	f.isCurrentMissing = from.GetFault() == pawlv1.ArchiveFault_ARCHIVE_FAULT_MISSING
+	f.isCurrentMissing = from.GetErrorKind() == pawlv1.ArchiveError_ARCHIVE_ERROR_MISSING
 	if _, isQueued := t.queued[f.key]; t.known(f.key) == nil && !isQueued {
 		charts := pair{from.GetArchiveBlob(), to.GetArchiveBlob(), to.GetSize() >= heavyArchive}
 		t.ready[charts], t.queued[f.key] = append(t.ready[charts], caseOf(f.Check, f.key)), t.Clock.Now()
@@ -191,23 +191,23 @@ func (t *Tower) queue(f *flight) judge.Answer {
 }
 
 func isFaulty(head *pawlv1.ArchiveHead) bool {
-	return head.GetFault() != pawlv1.ArchiveFault_ARCHIVE_FAULT_UNSPECIFIED
+	return head.GetErrorKind() != pawlv1.ArchiveError_ARCHIVE_ERROR_UNSPECIFIED
 }
 
 func candidateFault(f *flight, head *pawlv1.ArchiveHead) judge.Answer {
 	switch {
-	case head.GetFault() == pawlv1.ArchiveFault_ARCHIVE_FAULT_PASSING:
+	case head.GetErrorKind() == pawlv1.ArchiveError_ARCHIVE_ERROR_TRANSIENT:
 		return judge.Answer{Error: "cannot download " + f.To.GetVersion() + ": " + head.GetError()}
 	case f.From == f.To: // it is the chart that runs now, so that is not the update's fault
 		return judge.Answer{Verdict: &pawlv1.Verdict{NotCompared: "the chart cannot be downloaded: " + head.GetError()}}
 	}
-	return judge.Answer{Verdict: preflight.Failure(faultChecks[head.GetFault()], head.GetError())}
+	return judge.Answer{Verdict: preflight.Failure(faultChecks[head.GetErrorKind()], head.GetError())}
 }
 
-var faultChecks = map[pawlv1.ArchiveFault]preflight.Check{
-	pawlv1.ArchiveFault_ARCHIVE_FAULT_MISSING:      preflight.MissingChart,
-	pawlv1.ArchiveFault_ARCHIVE_FAULT_WRONG_DIGEST: preflight.Digest,
-	pawlv1.ArchiveFault_ARCHIVE_FAULT_TOO_LARGE:    preflight.Render,
+var faultChecks = map[pawlv1.ArchiveError]preflight.Check{
+	pawlv1.ArchiveError_ARCHIVE_ERROR_MISSING:      preflight.MissingChart,
+	pawlv1.ArchiveError_ARCHIVE_ERROR_WRONG_DIGEST: preflight.Digest,
+	pawlv1.ArchiveError_ARCHIVE_ERROR_TOO_LARGE:    preflight.Render,
 }
 
 func answerOf(verdict *pawlv1.Verdict) judge.Answer {
@@ -226,7 +226,7 @@ func (t *Tower) known(key string) *pawlv1.Verdict {
 }
 
 // archiveFor returns nil while the scanner has yet to answer, and an empty head for no want.
-func (t *Tower) archiveFor(want *pawlv1.ArchiveWant) *pawlv1.ArchiveHead {
+func (t *Tower) archiveFor(want *pawlv1.ArchiveRequest) *pawlv1.ArchiveHead {
 	if want == nil || want.GetArchiveBlob() != "" {
 		return &pawlv1.ArchiveHead{ArchiveBlob: want.GetArchiveBlob(), Digest: want.GetDigest()}
 	}
@@ -243,14 +243,14 @@ func (t *Tower) archiveFor(want *pawlv1.ArchiveWant) *pawlv1.ArchiveHead {
 }
 
 // mayDiffer reports whether the scanner's answer from an earlier sweep might be another now.
-func (t *Tower) mayDiffer(want *pawlv1.ArchiveWant, head *pawlv1.ArchiveHead) bool {
+func (t *Tower) mayDiffer(want *pawlv1.ArchiveRequest, head *pawlv1.ArchiveHead) bool {
 	isOld := t.Clock.Now().After(head.GetExpires().AsTime()) || head.GetSweep() < t.forced
 	isPinned := want.GetPinnedVersion() != ""
-	switch fault := head.GetFault(); {
-	case fault == pawlv1.ArchiveFault_ARCHIVE_FAULT_PASSING:
+	switch fault := head.GetErrorKind(); {
+	case fault == pawlv1.ArchiveError_ARCHIVE_ERROR_TRANSIENT:
 		return true
 	case isPinned && isFaulty(head): // every update of the release waits for it
-		return isOld || fault != pawlv1.ArchiveFault_ARCHIVE_FAULT_TOO_LARGE
+		return isOld || fault != pawlv1.ArchiveError_ARCHIVE_ERROR_TOO_LARGE
 	case isFaulty(head), want.GetDigest() == "":
 		return isOld
 	}
@@ -290,15 +290,15 @@ func (t *Tower) Advance(ctx context.Context) (bool, error) {
 }
 
 // Dispatch puts the wants and the jobs on the bus.
-func (t *Tower) Dispatch(ctx context.Context, digests []*pawlv1.DigestWant, historyBlob string) error {
-	wants := &pawlv1.Wants{
+func (t *Tower) Dispatch(ctx context.Context, digests []*pawlv1.DigestRequest, historyBlob string) error {
+	wants := &pawlv1.FetchRequests{
 		Digests: digests, HistoryBlob: historyBlob, PinnedBlob: t.pinnedBlob,
 		Archives: lists.Map(slices.Sorted(maps.Keys(t.wants)), t.wantToSend),
 	}
 	isStored := t.stored != nil && historyBlob == t.stored.GetHistoryBlob() && t.pinnedBlob == t.stored.GetPinnedBlob() &&
 		slices.Equal(wants.GetArchives(), t.stored.GetArchives()) && slices.Equal(digests, t.stored.GetDigests())
 	if !isStored {
-		_, err := bus.Wants.Update(ctx, t.Bus, t.id, func(w *pawlv1.Wants) {
+		_, err := bus.FetchRequests.Update(ctx, t.Bus, t.id, func(w *pawlv1.FetchRequests) {
 			// A new trace alone is no reason to write, and to have the scanner look again.
 			wants.Trace = w.GetTrace()
 			if !proto.Equal(w, wants) {
@@ -320,7 +320,7 @@ func (t *Tower) Dispatch(ctx context.Context, digests []*pawlv1.DigestWant, hist
 			perJob = casesPerHeavyJob
 		}
 		for some := range slices.Chunk(cases, perJob) {
-			job, err := t.Bus.PutBlob(ctx, &pawlv1.PreflightJob{CurrentBlob: charts.current, CandidateBlob: charts.candidate, Cases: some, JudgedBy: t.judgedBy})
+			job, err := t.Bus.PutBlob(ctx, &pawlv1.PreflightJob{CurrentBlob: charts.current, CandidateBlob: charts.candidate, Cases: some, RendererId: t.judgedBy})
 			if err == nil {
 				err = t.Bus.Enqueue(ctx, bus.Preflight, job+bus.Turn+strconv.FormatUint(t.sweep, 10))
 			}

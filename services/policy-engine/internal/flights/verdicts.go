@@ -30,7 +30,7 @@ type Field struct {
 	pool *sandbox.Pool
 	// judgedBy stands for the program and its limits.
 	judgedBy string
-	memory   *sized.Cache[*pawlv1.Verdict]
+	memory   *sized.LRU[*pawlv1.Verdict]
 	disk     diskcache.Dir
 	// caughtUp is closed once memory has what the bus had. blocking counts the verdicts of that kind that have come.
 	caughtUp chan struct{}
@@ -44,7 +44,7 @@ type Field struct {
 func New(env service.Env, view *bus.View) *Field {
 	limits := sandbox.Limits{CPU: env.Config.Preflight.CPU.Std(), Memory: int64(env.Config.Preflight.Memory)}
 	return &Field{
-		Env: env, view: view, pool: &sandbox.Pool{Limits: limits}, memory: sized.New[*pawlv1.Verdict](memoryBytes), changed: make(chan struct{}),
+		Env: env, view: view, pool: &sandbox.Pool{Limits: limits}, memory: sized.NewLRU[*pawlv1.Verdict](memoryBytes), changed: make(chan struct{}),
 		disk: diskcache.Dir(filepath.Join(env.Dir, "verdicts-v1")), caughtUp: make(chan struct{}), judgedBy: fmt.Sprint(build(), limits),
 	}
 }

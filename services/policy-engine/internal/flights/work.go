@@ -39,7 +39,7 @@ func (f *Field) do(ctx context.Context, id string) error {
 	sweep, _ := strconv.ParseUint(turn, 10, 64) // without one, a fault is only tried again sooner
 	job, jobErr := bus.GetBlob[*pawlv1.PreflightJob](ctx, f.Bus, blob)
 	// During an upgrade, or its verdicts would be taken for the other's.
-	if jobErr == nil && job.GetJudgedBy() != f.judgedBy {
+	if jobErr == nil && job.GetRendererId() != f.judgedBy {
 		return fmt.Errorf("%w: it is for a policy-engine of another version, or with other limits", bus.ErrLater)
 	}
 	current, currentErr := f.archive(ctx, job.GetCurrentBlob())

@@ -55,7 +55,7 @@ func (j *judge) changeOf(updates []*pawlv1.Update) *pawlv1.Change {
 		}
 		paths = append(paths, lists.Map(update.GetEdits(), func(e *pawlv1.Edit) string { return e.GetSpan().GetLocation().GetFile() })...)
 	}
-	return &pawlv1.Change{Updates: updates, Grounds: &pawlv1.Grounds{
+	return &pawlv1.Change{Updates: updates, Preconditions: &pawlv1.Preconditions{
 		Files:    lists.Map(lists.Set(paths), func(path string) *pawlv1.FileState { return &pawlv1.FileState{Path: path, Blob: blobs[path]} }),
 		Listing:  inventory.GetFiles(),
 		Names:    lists.Set(names),
@@ -131,7 +131,7 @@ func updatesIn(batch []*pinCase) []*pawlv1.Update {
 	group := strings.Join(slices.DeleteFunc(lists.Set(groups), func(name string) bool { return name == "" }), ", ")
 	for _, update := range updates {
 		update.Group = group
-		update.Batch = ident.Of(append(lists.Set(moves), group)...)
+		update.Batch = ident.HashID(append(lists.Set(moves), group)...)
 	}
 	return updates
 }

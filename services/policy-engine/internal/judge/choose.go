@@ -214,7 +214,7 @@ func (c *pinCase) whose(m *member) string {
 
 // unsafe says why the pin must not be edited, whatever the version.
 func (c *pinCase) unsafe() string {
-	for _, id := range c.pin.GetBystanders() {
+	for _, id := range c.pin.GetAffectedPins() {
 		if other := c.cases[id]; other != c && other.hold() != "" {
 			return fmt.Sprintf("the values of %s change with it, and that is held: %s", other.members[0], other.hold())
 		}

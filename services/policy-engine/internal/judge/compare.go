@@ -124,7 +124,7 @@ func Changes(inputs Inputs, base *pawlv1.Inventory) Comparisons {
 }
 
 // wantsBetween returns one want for both sides if only the values have changed. before may be nil.
-func (m *member) wantsBetween(before, after *pawlv1.Release) (from, to *pawlv1.ArchiveWant) {
+func (m *member) wantsBetween(before, after *pawlv1.Release) (from, to *pawlv1.ArchiveRequest) {
 	if before == nil || renderable(before) != nil {
 		return nil, m.wantOf(after)
 	}
@@ -153,9 +153,9 @@ func (j *judge) memberOf(release *pawlv1.Release) *member {
 }
 
 // wantOf leaves it to the scanner to find a version that no catalog here has.
-func (m *member) wantOf(release *pawlv1.Release) *pawlv1.ArchiveWant {
+func (m *member) wantOf(release *pawlv1.Release) *pawlv1.ArchiveRequest {
 	if blob := release.GetChartBlob(); blob != "" {
-		return &pawlv1.ArchiveWant{Id: blob, Digest: blob, ArchiveBlob: blob}
+		return &pawlv1.ArchiveRequest{Id: blob, Digest: blob, ArchiveBlob: blob}
 	}
 	if m.shelf != nil && release.GetSource().GetId() == m.GetSource().GetId() && release.GetChart() == m.GetChart() && m.shelf.byText[release.GetVersion()] != nil {
 		return m.archiveOf(release.GetVersion(), release.GetDigest())

@@ -110,7 +110,7 @@ func (c *pinCase) approvals(candidate *published) (remarks []string) {
 			return SelectionOf(control.GetScope()).has(m.Release) && c.isNamed(m, candidate, control.GetVersion())
 		}
 		if control.GetAction() == pawlv1.Action_ACTION_APPROVE && slices.ContainsFunc(c.members, isFor) {
-			remarks = append(remarks, fmt.Sprintf("approved past %s by %s: %s", controls.SpellGates(control.GetGates()), control.GetAuthor().GetName(), control.GetAuthor().GetReason()))
+			remarks = append(remarks, fmt.Sprintf("approved past %s by %s: %s", controls.FormatGates(control.GetGates()), control.GetAuthor().GetName(), control.GetAuthor().GetReason()))
 		}
 	}
 	return remarks

@@ -54,7 +54,7 @@ func (c *pinCase) straddles() string {
 func (l *lineage) moves() []*pawlv1.Move {
 	moves := slices.Clip(l.past.GetMoves())
 	for _, m := range l.members {
-		for _, shift := range m.course().GetShifts() {
+		for _, shift := range m.course().GetVersionChanges() {
 			if m.of.isDirect() && shift.GetField() == m.image.GetField() {
 				moves = append(moves, &pawlv1.Move{Cluster: m.GetCluster(), From: shift.GetFrom(), To: shift.GetTo(), Time: shift.GetTime(), Direct: true})
 			}
@@ -71,6 +71,6 @@ func (c *pinCase) addDirect(update *pawlv1.Update) {
 	update.LiveCluster = c.pin.GetLiveCluster()
 	for _, m := range c.members {
 		to := &pawlv1.Pinned{Version: m.prefix + update.GetTo() + m.suffix, Digest: c.spellDigest(update.GetDigest())}
-		update.Shifts = append(update.Shifts, &pawlv1.Shift{Field: m.image.GetField(), From: m.pinned(), To: to})
+		update.VersionChanges = append(update.VersionChanges, &pawlv1.VersionChange{Field: m.image.GetField(), From: m.pinned(), To: to})
 	}
 }

@@ -296,7 +296,7 @@ func (c *pinCase) explainWait() []string {
 	if len(gates) > 0 && c.planned != nil {
 		lead := c.members[0]
 		outlook = append(outlook, fmt.Sprintf("To have an installation take it sooner: pawl approve %s/%s %s --gate %s",
-			lead.GetNamespace(), lead.GetName(), lead.given(c.label(c.planned)), strings.ReplaceAll(controls.SpellGates(gates), " ", "")))
+			lead.GetNamespace(), lead.GetName(), lead.given(c.label(c.planned)), strings.ReplaceAll(controls.FormatGates(gates), " ", "")))
 	}
 	return outlook
 }

@@ -18,10 +18,12 @@ const recentRaise = 24 * time.Hour
 const maxRefusal = 500
 
 // blames reports whether a failure was that of an upgrade. A way back that fails must not bar the good version too.
-func (c *pinCase) blames(m *member, f *pawlv1.Failure) bool { return c.upgradedFrom(m, f) != nil }
+func (c *pinCase) blames(m *member, f *pawlv1.UpgradeFailure) bool {
+	return c.upgradedFrom(m, f) != nil
+}
 
 // upgradedFrom returns the version before the upgrade that a failure was of, or nil if it was of no upgrade.
-func (c *pinCase) upgradedFrom(m *member, f *pawlv1.Failure) *pawlv1.Pinned {
+func (c *pinCase) upgradedFrom(m *member, f *pawlv1.UpgradeFailure) *pawlv1.Pinned {
 	if f.GetField() != m.image.GetField() {
 		return nil
 	}
@@ -53,7 +55,7 @@ func (c *pinCase) addFailures(r *record, l *lineage) {
 	}
 }
 
-func (c *pinCase) addFailure(r *record, cluster string, f *pawlv1.Failure, good *pawlv1.Pinned) {
+func (c *pinCase) addFailure(r *record, cluster string, f *pawlv1.UpgradeFailure, good *pawlv1.Pinned) {
 	for _, q := range slices.Backward(r.quarantines) {
 		if q.lowered.GetCluster() == cluster && c.isReported(q.lowered.GetFrom(), f.GetVersion()) {
 			q.lowered.Failure = f.GetReason()
@@ -67,12 +69,12 @@ func (c *pinCase) addFailure(r *record, cluster string, f *pawlv1.Failure, good 
 }
 
 // isOfPresent reports whether a failure was that of the version that the member has in git.
-func (c *pinCase) isOfPresent(m *member, f *pawlv1.Failure) bool {
+func (c *pinCase) isOfPresent(m *member, f *pawlv1.UpgradeFailure) bool {
 	return f.GetField() == m.image.GetField() && c.isReported(m.pinned(), f.GetVersion())
 }
 
 // failedUpgrade returns a member that the pin's present version has broken, or nil.
-func (c *pinCase) failedUpgrade() (*member, *pawlv1.Failure) {
+func (c *pinCase) failedUpgrade() (*member, *pawlv1.UpgradeFailure) {
 	for _, m := range c.members {
 		for _, f := range m.course().GetFailures() {
 			if !c.isOfPresent(m, f) || !c.isManaged() {
@@ -151,7 +153,7 @@ func (c *pinCase) whyStay(m *member) string {
 	wasLeft := slices.ContainsFunc(m.lineage.moves(), func(move *pawlv1.Move) bool {
 		return move.GetCluster() == m.GetCluster() && move.GetTo() != nil && c.markOf(move.GetFrom()) == c.markOf(m.pinned()) && c.markOf(move.GetTo()) != c.markOf(m.pinned())
 	})
-	switch now := m.course().GetNow(); {
+	switch now := m.course().GetStatus(); {
 	case now.GetHealth() != pawlv1.Health_HEALTH_FAILED || now.GetWillRetry():
 		return "Flux is still trying"
 	case c.policyFault != nil:
@@ -166,13 +168,13 @@ func (c *pinCase) whyStay(m *member) string {
 // Were it moved on before that, the next version would find it failing, and could not be blamed.
 func (c *pinCase) recovering() string {
 	for _, m := range c.members {
-		now := m.course().GetNow()
+		now := m.course().GetStatus()
 		tried := &pawlv1.Pinned{Version: now.GetAttempted()}
 		if m.image != nil {
 			tried = now.GetTags()[m.image.GetField()]
 		}
 		isOver := m.course().GetSettled() != pawlv1.Health_HEALTH_FAILED || now.GetHealth() == pawlv1.Health_HEALTH_FAILED && c.isReported(m.pinned(), tried)
-		if !isOver && slices.ContainsFunc(m.course().GetFailures(), func(f *pawlv1.Failure) bool {
+		if !isOver && slices.ContainsFunc(m.course().GetFailures(), func(f *pawlv1.UpgradeFailure) bool {
 			return f.GetField() == m.image.GetField() && (c.isReported(m.pinned(), f.GetGood()) || c.outranks(f.GetVersion(), m.pinned()))
 		}) {
 			return fmt.Sprintf("%s to be healthy again at %s", m, c.spellPinned(m.pinned()))

@@ -47,7 +47,7 @@ func (c *pinCase) fly(candidate *published, asker *pinCase) flight {
 // lookUp asks for a tag's digest, which also shows that the tag is there.
 func (c *pinCase) lookUp(m *member, version *published, asker *pinCase) flight {
 	name := version.GetVersion()
-	asker.wants = append(asker.wants, &pawlv1.DigestWant{SourceId: m.source.GetId(), Tag: name})
+	asker.wants = append(asker.wants, &pawlv1.DigestRequest{SourceId: m.source.GetId(), Tag: name})
 	switch {
 	case version.GetGone() && c.isImage():
 		finding := &pawlv1.Finding{Check: string(preflight.Image), Blocking: true, Message: fmt.Sprintf("%s lists the tag %s, and has no image for it", m.source.GetAddress(), name)}

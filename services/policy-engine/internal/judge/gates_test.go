@@ -71,9 +71,9 @@ func TestNothingMovesWithoutItsHistory(t *testing.T) {
 	if len(wanted) != 1 || !slices.Equal(wanted[0].GetVersions(), []string{"1.4.8", "1.4.9"}) {
 		t.Fatalf("it wants %v", wanted)
 	}
-	f.History = &pawlv1.History{Answered: &pawlv1.HistoryWant{Lineages: []*pawlv1.Lineage{{Versions: []string{"1.4.8"}}}}}
+	f.History = &pawlv1.History{Answered: &pawlv1.HistoryRequest{Releases: []*pawlv1.ReleaseHistory{{Versions: []string{"1.4.8"}}}}}
 	f.expect(t, "waiting 1.4.9", "history has not been read")
-	f.History.Answered.Lineages = wanted
+	f.History.Answered.Releases = wanted
 	f.expect(t, "update 1.4.9", "")
 	f.History.Error = "connection refused"
 	f.expect(t, "error", "cannot read git's history, where a revert would show: connection refused")

@@ -73,6 +73,6 @@ func TestWhatAPinCanSpell(t *testing.T) {
 
 func TestAHeldReleaseKeepsThePinsThatItsValuesFollow(t *testing.T) {
 	f := newFleet(index, "1.0.0").feed("a", "shop", "chart=*").publish("shop", "1.0.0 1.0.1").another("a", "job", "1.0.0", "hold=Testing")
-	f.pin.Bystanders = []string{"ajob"}
+	f.pin.AffectedPins = []string{"ajob"}
 	f.expect(t, "blocked", "the values of web/job in a change with it, and that is held")
 }

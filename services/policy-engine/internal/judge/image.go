@@ -160,7 +160,7 @@ func (c *pinCase) hasBuildTimes(current *published) bool {
 		c.conclude(pawlv1.State_STATE_ERROR, fmt.Sprintf("%d tags fit %s, and Pawl reads the build times of at most %d; narrow it, or %s", len(l.Rivals), c.imagePolicy().Text, maxInspected, otherOrder))
 		return false
 	}
-	c.wants = append(c.wants, &pawlv1.DigestWant{SourceId: lead.source.GetId(), Tag: l.Current.Tag(), ImagePolicy: c.imagePolicy().Text})
+	c.wants = append(c.wants, &pawlv1.DigestRequest{SourceId: lead.source.GetId(), Tag: l.Current.Tag(), ImagePolicy: c.imagePolicy().Text})
 	var err string
 	var isPending bool
 	for _, rung := range append([]policy.Rung{l.Current}, l.Rivals...) {

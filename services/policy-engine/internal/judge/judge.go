@@ -60,7 +60,7 @@ type Result struct {
 	Proposals []*pawlv1.Proposal
 	Needs
 	// Pinned has the charts that the scanner must keep.
-	Pinned []*pawlv1.ArchiveWant
+	Pinned []*pawlv1.ArchiveRequest
 	// ValidUntil is when time alone may change a decision, and DueUntil when it may change one that is due. Zero is never.
 	ValidUntil, DueUntil time.Time
 	// Spent has the ids of the rollbacks that are over.
@@ -70,8 +70,8 @@ type Result struct {
 
 // Needs is what decisions rest on besides the inventory and the scans, fetched or not.
 type Needs struct {
-	Digests  []*pawlv1.DigestWant
-	Lineages []*pawlv1.Lineage
+	Digests  []*pawlv1.DigestRequest
+	Lineages []*pawlv1.ReleaseHistory
 	// Requests is true if they rest on the pull requests.
 	Requests bool
 	// Incomplete is true if some of those, or some preflights, are still to come.
@@ -141,7 +141,7 @@ func newJudge(inputs Inputs) *judge {
 	}
 	j.indexRequests()
 	j.followRenames()
-	for _, past := range inputs.History.GetAnswered().GetLineages() {
+	for _, past := range inputs.History.GetAnswered().GetReleases() {
 		j.lineage(past.GetId()).past = past
 	}
 	return j
@@ -193,7 +193,7 @@ func Judge(inputs Inputs) Result {
 	if j.History.GetShallow() && len(j.inquired) > 0 {
 		j.report(Shallow)
 	}
-	j.result.Problems = problem.Sorted(slices.Concat(j.result.Problems, inputs.Inventory.GetProblems(), inputs.Inventory.GetMistakes()))
+	j.result.Problems = problem.Sorted(slices.Concat(j.result.Problems, inputs.Inventory.GetProblems(), inputs.Inventory.GetAnnotationProblems()))
 	return j.result
 }
 

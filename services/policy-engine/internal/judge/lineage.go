@@ -21,7 +21,7 @@ type lineage struct {
 	stages map[stage]bool
 	linked []*lineage
 	// past is nil until history has been read for it.
-	past    *pawlv1.Lineage
+	past    *pawlv1.ReleaseHistory
 	records map[ladderKey]*record
 	hash    []byte
 }
@@ -77,12 +77,14 @@ func (c *pinCase) awaitHistory() {
 }
 
 // inquiries returns all that the judged pins have consulted.
-func (j *judge) inquiries() []*pawlv1.Lineage {
+func (j *judge) inquiries() []*pawlv1.ReleaseHistory {
 	versions := map[string][]string{}
 	for asked := range j.inquired {
 		versions[asked.lineage] = append(versions[asked.lineage], asked.version)
 	}
-	return lists.Map(slices.Sorted(maps.Keys(versions)), func(id string) *pawlv1.Lineage { return &pawlv1.Lineage{Id: id, Versions: lists.Set(versions[id])} })
+	return lists.Map(slices.Sorted(maps.Keys(versions)), func(id string) *pawlv1.ReleaseHistory {
+		return &pawlv1.ReleaseHistory{Id: id, Versions: lists.Set(versions[id])}
+	})
 }
 
 // fingerprint covers all of a lineage that one of its pins is judged on.

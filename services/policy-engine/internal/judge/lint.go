@@ -22,7 +22,7 @@ func Lint(inputs Inputs) []*pawlv1.Problem {
 			j.report(p)
 		}
 	}
-	return problem.Sorted(slices.Concat(j.result.Problems, inputs.Inventory.GetMistakes(), inputs.Inventory.GetAdvice()))
+	return problem.Sorted(slices.Concat(j.result.Problems, inputs.Inventory.GetAnnotationProblems(), inputs.Inventory.GetAdvice()))
 }
 
 func (c *pinCase) lint() {

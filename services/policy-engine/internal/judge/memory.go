@@ -33,7 +33,7 @@ type verdict struct {
 	decision *pawlv1.Decision
 	// remarks qualify the target's preflight.
 	remarks []string
-	wants   []*pawlv1.DigestWant
+	wants   []*pawlv1.DigestRequest
 	asked   []asked
 	// consulted is what it needs of history, and faults are the problems that it has found.
 	consulted map[inquiry]bool

@@ -71,7 +71,7 @@ var notInBranch = regexp.MustCompile(`[^a-z0-9]+`)
 // requestKey is readable, and has a hash of the parts to keep it apart from those that read alike.
 func requestKey(readable string, parts ...string) string {
 	readable = notInBranch.ReplaceAllString(strings.ToLower(readable), "-")
-	return strings.TrimPrefix(strings.Trim(readable[:min(len(readable), 60)], "-")+"-"+ident.Of(parts...)[:6], "-")
+	return strings.TrimPrefix(strings.Trim(readable[:min(len(readable), 60)], "-")+"-"+ident.HashID(parts...)[:6], "-")
 }
 
 func (c *pinCase) fill(o *offer) {

@@ -13,7 +13,7 @@ import (
 )
 
 // runningWant asks for the chart that a release runs now. The scanner keeps that one, so the source need not list it.
-func (m *member) runningWant(release *pawlv1.Release) *pawlv1.ArchiveWant {
+func (m *member) runningWant(release *pawlv1.Release) *pawlv1.ArchiveRequest {
 	version := release.GetVersion()
 	digest := release.GetDigest()
 	if release.GetChartBlob() != "" || !source.IsExact(release.GetField(), version) {
@@ -35,10 +35,10 @@ func (m *member) runningWant(release *pawlv1.Release) *pawlv1.ArchiveWant {
 }
 
 // pinnedArchives returns the charts that a later preflight may have to compare with.
-func (j *judge) pinnedArchives(cases []*pinCase) []*pawlv1.ArchiveWant {
+func (j *judge) pinnedArchives(cases []*pinCase) []*pawlv1.ArchiveRequest {
 	type chartVersion struct{ sourceID, chart, version, digest string }
 	seen := map[chartVersion]bool{}
-	byID := map[string]*pawlv1.ArchiveWant{}
+	byID := map[string]*pawlv1.ArchiveRequest{}
 	for _, c := range cases {
 		if !c.isManaged() || !slices.ContainsFunc(c.members, (*member).mayBePreflighted) {
 			continue
@@ -53,7 +53,7 @@ func (j *judge) pinnedArchives(cases []*pinCase) []*pawlv1.ArchiveWant {
 			byID[want.GetId()] = cmp.Or(byID[want.GetId()], want)
 		}
 	}
-	return lists.Map(slices.Sorted(maps.Keys(byID)), func(id string) *pawlv1.ArchiveWant { return byID[id] })
+	return lists.Map(slices.Sorted(maps.Keys(byID)), func(id string) *pawlv1.ArchiveRequest { return byID[id] })
 }
 
 func (m *member) mayBePreflighted() bool {

@@ -23,7 +23,7 @@ type Check struct {
 	Before, After *pawlv1.Release
 	Cluster       *pawlv1.Cluster
 	// From is nil if there is no current chart to be had.
-	From, To *pawlv1.ArchiveWant
+	From, To *pawlv1.ArchiveRequest
 	WithDiff bool
 	// IsDeferred is true if the update is not due, so it does not matter yet whether the source still serves it.
 	IsDeferred bool
@@ -189,7 +189,7 @@ func (m *member) place(findings []*pawlv1.Finding, version string) []*pawlv1.Fin
 }
 
 // archiveOf returns the want for a version as the release spells it, or nil if the source does not list that.
-func (m *member) archiveOf(version, digest string) *pawlv1.ArchiveWant {
+func (m *member) archiveOf(version, digest string) *pawlv1.ArchiveRequest {
 	var listed *pawlv1.Version
 	if known := m.shelf.byText[strings.ReplaceAll(version, "_", "+")]; known != nil {
 		listed = known.Version

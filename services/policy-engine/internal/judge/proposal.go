@@ -18,7 +18,7 @@ const maxProposedDiffs = 512 << 10
 // proposalOf gathers a bundle's edits, and what a reviewer needs to know of them.
 func (j *judge) proposalOf(b *bundle) *pawlv1.Proposal {
 	change := j.changeOf(lists.Map(b.bids, func(each *bid) *pawlv1.Update { return each.update }))
-	change.Grounds.Listing = nil
+	change.Preconditions.Listing = nil
 	p := &pawlv1.Proposal{Key: b.key, Number: b.open.GetNumber(), Change: change, Marker: b.marker(), AutoMerge: b.bids[0].route == byAutoMerge, Notes: b.notes()}
 	for _, each := range b.bids {
 		target := each.pin.members[0].given(each.decision.GetTarget())

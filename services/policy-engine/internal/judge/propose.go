@@ -153,17 +153,17 @@ func (b *bundle) gates() *timing {
 }
 
 // clearanceOf has the round judged again when the answer changes.
-func (j *judge) clearanceOf(t *timing) *pawlv1.Clearance {
+func (j *judge) clearanceOf(t *timing) *pawlv1.MergeStatus {
 	j.findOpening(t, j.Now)
 	if !t.isDue() {
 		j.result.ValidUntil = schedule.Earlier(j.result.ValidUntil, t.open.Start)
-		return &pawlv1.Clearance{Reason: "Waits " + t.describe()}
+		return &pawlv1.MergeStatus{Reason: "Waits " + t.describe()}
 	}
 	if t.open.End.IsZero() || t.open.End.Equal(never) {
-		return &pawlv1.Clearance{Clear: true, Reason: "May be merged"}
+		return &pawlv1.MergeStatus{Clear: true, Reason: "May be merged"}
 	}
 	j.result.ValidUntil = schedule.Earlier(j.result.ValidUntil, t.open.End)
-	return &pawlv1.Clearance{Clear: true, Reason: "May be merged until " + spellTime(t.open.End)}
+	return &pawlv1.MergeStatus{Clear: true, Reason: "May be merged until " + spellTime(t.open.End)}
 }
 
 // answer settles a bundle's bids, given how many requests count against the limit. It returns nil if the forge is to hear nothing of it.
@@ -189,13 +189,13 @@ func (j *judge) answer(b *bundle, w watch, count int) *pawlv1.Proposal {
 	}
 	gates := b.gates()
 	proposal := j.proposalOf(b)
-	proposal.Clearance = j.clearanceOf(gates)
+	proposal.MergeStatus = j.clearanceOf(gates)
 	switch {
 	case b.open == nil:
 		b.announce("a pull request is opened for it", j.Requests.GetCaveat())
 	case b.open.GetMarker().GetEdited():
 		// Its branch stays as it was, with any pins that have left the bundle since.
-		proposal.Clearance = cmp.Or(w.objection(b.open), proposal.GetClearance())
+		proposal.MergeStatus = cmp.Or(w.objection(b.open), proposal.GetMergeStatus())
 		b.wait(gates, fmt.Sprintf("for %s, which has a person's commits and is left to them", nameRequest(b.open)))
 	case spellVersions(b.open.GetMarker()) != spellVersions(proposal.GetMarker()):
 		b.announce(nameRequest(b.open)+" is updated with it", "")

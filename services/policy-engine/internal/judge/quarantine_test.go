@@ -16,13 +16,13 @@ import (
 // "-" is a commit without the release, and "none" one without a version.
 func (f *fleet) had(cluster, versions string) *fleet {
 	if f.History == nil {
-		f.History = &pawlv1.History{Answered: &pawlv1.HistoryWant{Lineages: []*pawlv1.Lineage{{}}}}
+		f.History = &pawlv1.History{Answered: &pawlv1.HistoryRequest{Releases: []*pawlv1.ReleaseHistory{{}}}}
 	}
 	for _, release := range f.Inventory.GetReleases() {
 		i := slices.IndexFunc(f.Inventory.GetPins(), func(p *pawlv1.Pin) bool { return p.GetId() == release.GetPinId() })
 		release.Version = f.Inventory.GetPins()[i].GetVersion().GetValue()
 	}
-	lineage := f.History.GetAnswered().GetLineages()[0]
+	lineage := f.History.GetAnswered().GetReleases()[0]
 	words := strings.Fields(versions)
 	var from *pawlv1.Pinned
 	for i, word := range words {
@@ -75,7 +75,7 @@ func TestALiftFreesOneVersion(t *testing.T) {
 	shopAt("1.4.2", "accept=1.4.5").had("prod", history).expect(t, "update 1.4.5", "1.4.9 is quarantined")
 
 	overruled := shopAt("1.4.2", "accept=1.4.5").had("prod", "1.4.9 - 1.4.2")
-	overruled.History.GetAnswered().GetLineages()[0].GetMoves()[1].Accepted = []string{"1.4.5"}
+	overruled.History.GetAnswered().GetReleases()[0].GetMoves()[1].Accepted = []string{"1.4.5"}
 	overruled.expect(t, "blocked", "1.4.9 is quarantined")
 
 	approved := func(days int) *fleet {
@@ -142,9 +142,9 @@ func TestGoingBackAmongDigests(t *testing.T) {
 }
 
 func TestAFailedUpgradeBarsWhatItSkipped(t *testing.T) {
-	f := watched(&pawlv1.Course{
-		Now:      &pawlv1.Running{Health: pawlv1.Health_HEALTH_FAILED},
-		Failures: []*pawlv1.Failure{{Version: at("1.4.11"), Good: at("1.4.2"), Time: daysAgo(0), Reason: "UpgradeFailed"}},
+	f := watched(&pawlv1.ReleaseHealth{
+		Status:   &pawlv1.ReleaseStatus{Health: pawlv1.Health_HEALTH_FAILED},
+		Failures: []*pawlv1.UpgradeFailure{{Version: at("1.4.11"), Good: at("1.4.2"), Time: daysAgo(0), Reason: "UpgradeFailed"}},
 	}, "")
 	f.expect(t, "blocked", "1.4.9 is quarantined: the upgrade to 1.4.11 failed in staging")
 }
@@ -176,7 +176,7 @@ func TestAnEditedPullRequestForABarredVersionFails(t *testing.T) {
 		t.Fatalf("before the rollback: %s", got)
 	}
 	proposal := judge.Judge(f.had("staging", "1.4.11 1.4.2").Inputs).Proposals[0]
-	if clearance := proposal.GetClearance(); clearance.GetClear() || !strings.Contains(clearance.GetReason(), "1.4.9 is quarantined") {
+	if clearance := proposal.GetMergeStatus(); clearance.GetClear() || !strings.Contains(clearance.GetReason(), "1.4.9 is quarantined") {
 		t.Errorf("after the rollback: %v", clearance)
 	}
 }

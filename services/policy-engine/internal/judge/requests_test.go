@@ -73,7 +73,7 @@ func spellRound(result judge.Result) string {
 		if p.GetNumber() != 0 {
 			words = append(words, fmt.Sprint("in ", p.GetNumber()))
 		}
-		if p.GetClearance() != nil && !p.GetClearance().GetClear() {
+		if p.GetMergeStatus() != nil && !p.GetMergeStatus().GetClear() {
 			words = append(words, "failing")
 		}
 		parts = append(parts, strings.Join(words, " "))
@@ -195,7 +195,7 @@ func TestAFastForwardSoaksFromItsMerge(t *testing.T) {
 	f.carryOut()
 	f.Inventory.Releases[0].Version, f.last().Version, f.Inventory.Pins[1].Version.Value = "1.4.2", "1.4.9", "1.4.9"
 	f.InGit = true
-	f.History = &pawlv1.History{Answered: &pawlv1.HistoryWant{Lineages: []*pawlv1.Lineage{{Versions: []string{"1.4.2", "1.4.9"}, Moves: []*pawlv1.Move{
+	f.History = &pawlv1.History{Answered: &pawlv1.HistoryRequest{Releases: []*pawlv1.ReleaseHistory{{Versions: []string{"1.4.2", "1.4.9"}, Moves: []*pawlv1.Move{
 		{Cluster: "staging", From: &pawlv1.Pinned{Version: "1.4.2"}, To: &pawlv1.Pinned{Version: "1.4.9"}, Commit: "c", Time: daysAgo(5)},
 	}}}}}
 	request := f.Requests.GetRequests()[0]
@@ -214,7 +214,7 @@ func TestTheStatusFollowsTheWindow(t *testing.T) {
 	f := shop("chart=~1.4", byRequest, "window=0 13 * * * for 1h").onForge().carryOut()
 	for _, want := range []string{"Waits for the window", "May be merged until Mon 2027-01-04 14:00 UTC", "to open on Tue 2027-01-05 13:00 UTC"} {
 		result := judge.Judge(f.Inputs)
-		if got := result.Proposals[0].GetClearance(); !strings.Contains(got.GetReason(), want) || got.GetClear() != (f.Now.Hour() == 13) {
+		if got := result.Proposals[0].GetMergeStatus(); !strings.Contains(got.GetReason(), want) || got.GetClear() != (f.Now.Hour() == 13) {
 			t.Errorf("at %s: %v", f.Now, got)
 		}
 		f.Now = result.ValidUntil

@@ -209,7 +209,7 @@ func (c *pinCase) renderRollback(m *member, targets rollbackTargets) Answer {
 
 // lookUpAfresh has the scanner find a chart's version in the source itself, as Flux will. The catalog may be a scan
 // behind, and an archive that Pawl has kept does not show that the version is still published.
-func (m *member) lookUpAfresh(pinText, digest string) *pawlv1.ArchiveWant {
+func (m *member) lookUpAfresh(pinText, digest string) *pawlv1.ArchiveRequest {
 	version := m.given(pinText)
 	if m.GetField() == pawlv1.PinField_PIN_FIELD_TAG {
 		version = strings.ReplaceAll(version, "+", "_")

@@ -21,7 +21,7 @@ func (m *member) whyNeverApplied(answer Answer) string {
 		return fmt.Sprintf("it does not render (%s)", failure)
 	}
 	// A version that is listed, or that the cluster has tried, was published once.
-	wasTried := isSameVersion(m.course().GetNow().GetAttempted(), m.GetVersion())
+	wasTried := isSameVersion(m.course().GetStatus().GetAttempted(), m.GetVersion())
 	if answer.IsCurrentMissing && !wasTried && m.shelf != nil && m.archiveOf(m.GetVersion(), "") == nil {
 		return "its source does not have it"
 	}
@@ -31,7 +31,7 @@ func (m *member) whyNeverApplied(answer Answer) string {
 // hasRunPinnedVersion reports whether the member's cluster has ever reported the chart version in git as deployed.
 func (m *member) hasRunPinnedVersion() bool {
 	return isSameVersion(m.running(), m.GetVersion()) ||
-		slices.ContainsFunc(m.course().GetStints(), func(stint *pawlv1.Stint) bool {
+		slices.ContainsFunc(m.course().GetHealthyPeriods(), func(stint *pawlv1.HealthyPeriod) bool {
 			return stint.GetField() == "" && isSameVersion(stint.GetVersion().GetVersion(), m.GetVersion())
 		})
 }

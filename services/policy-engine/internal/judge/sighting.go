@@ -17,7 +17,7 @@ import (
 type Observed struct {
 	// Doubt completes "the cluster ...", unless Ledger can be relied on.
 	Doubt  string
-	Ledger *pawlv1.Ledger
+	Ledger *pawlv1.HealthHistory
 }
 
 // sighting is what the cluster that has a member's object says of it.
@@ -25,7 +25,7 @@ type sighting struct {
 	*pawlv1.Cluster
 	doubt string
 	// course is nil for a workload, and for a release that has not been reported.
-	course *pawlv1.Course
+	course *pawlv1.ReleaseHealth
 	hash   string
 }
 
@@ -39,7 +39,7 @@ func (j *judge) sightingOf(m *member) *sighting {
 		known, hasReported := j.Clusters[cluster.GetName()]
 		s := &sighting{Cluster: cluster, doubt: known.Doubt}
 		if !hasReported {
-			s.doubt = observed.Doubt(nil, j.Now)
+			s.doubt = observed.StaleReason(nil, j.Now)
 		}
 		if m.isRendered() {
 			s.course = observed.Find(known.Ledger, m.GetNamespace(), m.GetName())
@@ -57,7 +57,7 @@ func (s *sighting) key() string {
 	return s.hash + s.doubt + s.GetContentsBlob()
 }
 
-func (m *member) course() *pawlv1.Course {
+func (m *member) course() *pawlv1.ReleaseHealth {
 	if m.seen == nil {
 		return nil
 	}
@@ -77,7 +77,7 @@ func (m *member) isObserved() bool {
 	if m.seen == nil || m.image == nil {
 		return m.seen != nil
 	}
-	now := m.course().GetNow()
+	now := m.course().GetStatus()
 	isUnreported := now == nil || now.GetHealth() == pawlv1.Health_HEALTH_MISSING
 	return m.isRendered() && m.seen.GetWatch() != pawlv1.Watch_WATCH_ALERTS && (isUnreported || now.GetTags()[m.image.GetField()] != nil)
 }
@@ -87,7 +87,7 @@ func (m *member) failing() string {
 	isBad := func(h pawlv1.Health) bool {
 		return h == pawlv1.Health_HEALTH_FAILED || h == pawlv1.Health_HEALTH_NOT_READY
 	}
-	switch now := m.course().GetNow(); {
+	switch now := m.course().GetStatus(); {
 	case now.GetHealth() == pawlv1.Health_HEALTH_PROGRESSING && isBad(m.course().GetSettled()):
 		return fmt.Sprintf("%s/%s has been failing in %s, and is not healthy again yet", m.GetNamespace(), m.GetName(), m.GetCluster())
 	case !isBad(now.GetHealth()):
@@ -120,7 +120,7 @@ func (c *pinCase) soakedIn(m *member, version *pawlv1.Pinned) time.Time {
 		}
 		return c.recordOf(m.lineage).soaked(m.GetCluster(), c.markOf(version), m.wave.Soak)
 	}
-	for _, stint := range m.course().GetStints() {
+	for _, stint := range m.course().GetHealthyPeriods() {
 		end := stint.GetStart().AsTime().Add(m.wave.Soak)
 		if stint.GetField() == m.image.GetField() && c.isReported(version, stint.GetVersion()) && (stint.GetEnd() == nil || !stint.GetEnd().AsTime().Before(end)) {
 			return end
@@ -134,7 +134,7 @@ func (m *member) running() string {
 	if m.image != nil {
 		return m.course().GetGood()[m.image.GetField()].GetVersion()
 	}
-	return m.course().GetNow().GetVersion()
+	return m.course().GetStatus().GetVersion()
 }
 
 func (m *member) addSighting(ref *pawlv1.ReleaseRef) {
@@ -142,7 +142,7 @@ func (m *member) addSighting(ref *pawlv1.ReleaseRef) {
 	if m.seen == nil || !m.isRendered() {
 		return
 	}
-	now := m.course().GetNow()
+	now := m.course().GetStatus()
 	ref.Running = m.running()
 	ref.Health = cmp.Or(now.GetHealth(), pawlv1.Health_HEALTH_MISSING)
 	ref.HealthReason = now.GetReason()
@@ -154,7 +154,7 @@ func (m *member) addSighting(ref *pawlv1.ReleaseRef) {
 
 // describeSighting follows the name of its cluster.
 func (m *member) describeSighting() string {
-	switch now := m.course().GetNow(); {
+	switch now := m.course().GetStatus(); {
 	case now == nil:
 		return "has not reported this release, so it lacks it or its namespace is not watched"
 	case now.GetHealth() == pawlv1.Health_HEALTH_MISSING:
@@ -179,22 +179,22 @@ func (c *pinCase) unheard() string {
 }
 
 // clusterGrounds has all that the clusters have said of some lineages, and for those that are due what they hold too.
-func clusterGrounds(lineages map[*lineage]bool, due map[*pinCase]bool) []*pawlv1.ClusterGrounds {
-	all := map[string]*pawlv1.ClusterGrounds{}
+func clusterGrounds(lineages map[*lineage]bool, due map[*pinCase]bool) []*pawlv1.ClusterPreconditions {
+	all := map[string]*pawlv1.ClusterPreconditions{}
 	for l := range lineages {
 		for _, m := range l.members {
 			if m.seen == nil {
 				continue
 			}
 			name := m.seen.GetName()
-			all[name] = cmp.Or(all[name], &pawlv1.ClusterGrounds{Cluster: name, Fresh: m.seen.doubt == "", Courses: map[string]string{}})
+			all[name] = cmp.Or(all[name], &pawlv1.ClusterPreconditions{Cluster: name, Fresh: m.seen.doubt == "", ReleaseHealth: map[string]string{}})
 			if m.isRendered() {
-				all[name].Courses[m.GetNamespace()+"/"+m.GetName()] = m.seen.hash
+				all[name].ReleaseHealth[m.GetNamespace()+"/"+m.GetName()] = m.seen.hash
 			}
 			if due[m.of] {
 				all[name].ContentsBlob = new(m.seen.GetContentsBlob())
 			}
 		}
 	}
-	return lists.Map(slices.Sorted(maps.Keys(all)), func(name string) *pawlv1.ClusterGrounds { return all[name] })
+	return lists.Map(slices.Sorted(maps.Keys(all)), func(name string) *pawlv1.ClusterPreconditions { return all[name] })
 }

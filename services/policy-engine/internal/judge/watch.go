@@ -67,9 +67,9 @@ func (w watch) doubter(request *pawlv1.PullRequest) *pinCase {
 }
 
 // objection says what keeps a request from being merged as it stands, or returns nil.
-func (w watch) objection(request *pawlv1.PullRequest) *pawlv1.Clearance {
+func (w watch) objection(request *pawlv1.PullRequest) *pawlv1.MergeStatus {
 	if fault := w.faultInPolicy(request); fault != nil {
-		return &pawlv1.Clearance{Reason: text.Line(problem.String(fault))}
+		return &pawlv1.MergeStatus{Reason: text.Line(problem.String(fault))}
 	}
 	t := &timing{}
 	for _, each := range w.concerns(request) {
@@ -79,10 +79,10 @@ func (w watch) objection(request *pawlv1.PullRequest) *pawlv1.Clearance {
 			continue
 		}
 		if reason := c.hindrance(); c.hold() != "" || reason != "" && !c.isDueByRequest() && !c.isInDoubt() {
-			return &pawlv1.Clearance{Reason: text.Line(reason)}
+			return &pawlv1.MergeStatus{Reason: text.Line(reason)}
 		}
 		if bar := c.objectToProposed(each.proposed); bar != "" {
-			return &pawlv1.Clearance{Reason: text.Line(bar)}
+			return &pawlv1.MergeStatus{Reason: text.Line(bar)}
 		}
 		newer := c.newer()
 		if i := each.find(c, newer); i >= 0 {
@@ -122,8 +122,8 @@ func (c *pinCase) objectToProposed(p proposed) string {
 }
 
 // keep leaves a request as it is. Given no clearance it leaves its status too, unless something is known against it.
-func (w watch) keep(request *pawlv1.PullRequest, clearance *pawlv1.Clearance) *pawlv1.Proposal {
-	return &pawlv1.Proposal{Key: request.GetKey(), Number: request.GetNumber(), Clearance: cmp.Or(clearance, w.objection(request))}
+func (w watch) keep(request *pawlv1.PullRequest, clearance *pawlv1.MergeStatus) *pawlv1.Proposal {
+	return &pawlv1.Proposal{Key: request.GetKey(), Number: request.GetNumber(), MergeStatus: cmp.Or(clearance, w.objection(request))}
 }
 
 func (w watch) keepOrWithdraw(request *pawlv1.PullRequest) *pawlv1.Proposal {
@@ -140,7 +140,7 @@ func (w watch) keepOrWithdraw(request *pawlv1.PullRequest) *pawlv1.Proposal {
 		if reason := c.hindrance(); request.GetMarker().GetRollback() && c.reversal() == nil || c.isInDoubt() && c.hold() == "" {
 			isInDoubt = true
 		} else if reason != "" {
-			return w.keep(request, &pawlv1.Clearance{Reason: text.Line(reason)})
+			return w.keep(request, &pawlv1.MergeStatus{Reason: text.Line(reason)})
 		}
 		why = fmt.Sprintf("For %s, %s.", c.where(), c.decision.GetReason())
 		if c.isDueByRequest() {
@@ -150,7 +150,7 @@ func (w watch) keepOrWithdraw(request *pawlv1.PullRequest) *pawlv1.Proposal {
 	if isInDoubt {
 		return w.keep(request, nil)
 	}
-	return &pawlv1.Proposal{Key: request.GetKey(), Number: request.GetNumber(), Withdrawal: why, Clearance: &pawlv1.Clearance{Reason: "No longer needed"}}
+	return &pawlv1.Proposal{Key: request.GetKey(), Number: request.GetNumber(), Withdrawal: why, MergeStatus: &pawlv1.MergeStatus{Reason: "No longer needed"}}
 }
 
 // hasPins reports whether all that a request was made for are still there.

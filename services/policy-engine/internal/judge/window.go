@@ -67,7 +67,7 @@ func (j *judge) freezesFor(subject policy.Subject) []freeze {
 // touched returns all that changes with the pin, and whose windows must therefore be open.
 func (c *pinCase) touched() []*member {
 	all := slices.Concat(c.members, c.riders)
-	for _, id := range c.pin.GetBystanders() {
+	for _, id := range c.pin.GetAffectedPins() {
 		if other := c.cases[id]; other != c {
 			all = append(all, other.members...)
 		}

@@ -63,7 +63,7 @@ type upgrade struct {
 	values   string
 	// newValues is set if they change too.
 	newValues string
-	setup     *pawlv1.Setup
+	setup     *pawlv1.RenderInput
 	cluster   *pawlv1.Cluster
 	// intended is an image that must be in the new render.
 	intended string
@@ -74,12 +74,12 @@ type upgrade struct {
 
 func (u upgrade) run(t *testing.T) *pawlv1.Verdict {
 	t.Helper()
-	setupWith := func(values string) *pawlv1.Setup {
+	setupWith := func(values string) *pawlv1.RenderInput {
 		spelled, err := yaml.YAMLToJSON([]byte(cmp.Or(values, "{}")))
 		if err != nil {
 			t.Fatal(err)
 		}
-		setup := &pawlv1.Setup{Name: "shop", Namespace: "web", Values: spelled}
+		setup := &pawlv1.RenderInput{Name: "shop", Namespace: "web", Values: spelled}
 		proto.Merge(setup, u.setup)
 		return setup
 	}

@@ -11,7 +11,7 @@ import (
 )
 
 // Moved returns a release's setup as it is once some pins have moved. moves has their new texts, by token.
-func Moved(detail *pawlv1.ReleaseDetail, moves map[string]string) *pawlv1.Setup {
+func Moved(detail *pawlv1.ReleaseDetail, moves map[string]string) *pawlv1.RenderInput {
 	var pairs []string
 	for token, text := range detail.GetTokens() {
 		if moved, isMoving := moves[token]; isMoving {
@@ -19,7 +19,7 @@ func Moved(detail *pawlv1.ReleaseDetail, moves map[string]string) *pawlv1.Setup 
 		}
 		pairs = append(pairs, token, text)
 	}
-	setup := proto.CloneOf(detail.GetSetup())
+	setup := proto.CloneOf(detail.GetRenderInput())
 	replacer := strings.NewReplacer(pairs...)
 	for _, value := range detail.GetMoving() {
 		target := &setup.Values

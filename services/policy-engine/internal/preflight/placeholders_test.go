@@ -16,21 +16,21 @@ const (
 	helperFile = "templates/_helpers.tpl"
 )
 
-var unknownValues = &pawlv1.Setup{HasUnknownValues: true}
+var unknownValues = &pawlv1.RenderInput{HasUnknownValues: true}
 
 func guardedBy(guard string) chart { return chart{"templates/guard.txt": "# " + guard} }
 
 func TestPlaceholdersLetBothVersionsRender(t *testing.T) {
-	atTarget := &pawlv1.Setup{UnknownTargets: []string{"db.password"}}
+	atTarget := &pawlv1.RenderInput{UnknownTargets: []string{"db.password"}}
 	for name, c := range map[string]struct {
 		chart  chart
 		values string
-		setup  *pawlv1.Setup
+		setup  *pawlv1.RenderInput
 	}{
 		"required":              {chart: guardedBy(`{{ required "give it" .Values.db.password }}`), setup: unknownValues},
 		"required, piped":       {chart: guardedBy(`{{ .Values.a | required "x" | b64enc }}{{ required "y" $.Values.b }}`), setup: unknownValues},
 		"a targetPath":          {chart: guardedBy(`{{ required "give it" .Values.db.password }}`), setup: atTarget},
-		"in a list":             {chart: guardedBy(`{{ range .Values.l }}{{ required "x" .key }}{{ end }}`), values: "l: [{name: a}]", setup: &pawlv1.Setup{UnknownTargets: []string{"l[0].key"}}},
+		"in a list":             {chart: guardedBy(`{{ range .Values.l }}{{ required "x" .key }}{{ end }}`), values: "l: [{name: a}]", setup: &pawlv1.RenderInput{UnknownTargets: []string{"l[0].key"}}},
 		"a nil pointer":         {chart: guardedBy(`{{ .Values.a.b.c }}`), setup: unknownValues},
 		"a function on nil":     {chart: guardedBy(`{{ .Values.token | b64enc }}`), setup: unknownValues},
 		"a fail guard":          {chart: guardedBy(`{{ if not .Values.token }}{{ fail "no way to log in" }}{{ end }}`), setup: unknownValues},
@@ -81,7 +81,7 @@ func TestPlaceholdersLetBothVersionsRender(t *testing.T) {
 			chart: chart{"charts/db/Chart.yaml": "{apiVersion: v2, name: db, version: 1.0.0}", "charts/db/templates/a.txt": `# {{ required "x" .Values.pw }}`},
 			setup: unknownValues,
 		},
-		"a stand-in's form":     {chart: guardedBy(`{{ mustFromJson .Values.a }}`), values: "a: pawl-secret-1", setup: &pawlv1.Setup{StandIns: []string{"a"}}},
+		"a stand-in's form":     {chart: guardedBy(`{{ mustFromJson .Values.a }}`), values: "a: pawl-secret-1", setup: &pawlv1.RenderInput{StandIns: []string{"a"}}},
 		"a Secret's key":        {chart: guardedBy(lookUpDB + `{{ required "x" $s.data.password | b64dec }}`)},
 		"a key from the values": {chart: guardedBy(lookUpDB + `{{ required "x" (index $s.data .Values.key) }}`), values: "key: tls.key"},
 		"a Secret's presence":   {chart: guardedBy(lookUpDB + `{{ if not $s }}{{ fail "create it first" }}{{ end }}`)},
@@ -124,7 +124,7 @@ func TestWhatPlaceholdersMustNotDo(t *testing.T) {
 			want: is("render", "unverified: it was rendered with a placeholder for the Secret db"),
 		},
 		"stand for an input that cannot hold the value": {
-			old: needsA, new: needsA, setup: &pawlv1.Setup{UnknownTargets: []string{"other"}},
+			old: needsA, new: needsA, setup: &pawlv1.RenderInput{UnknownTargets: []string{"other"}},
 			want: is("unverified: it was rendered with a placeholder for other", "not compared: the current version fails to render in the same way"),
 		},
 		"get round a guard by turning a claim off": {
@@ -143,7 +143,7 @@ func TestWhatPlaceholdersMustNotDo(t *testing.T) {
 			old: data("").and("values.schema.json", `{"required": ["a"]}`), new: needsA, setup: unknownValues, want: is(withPlaceholder),
 		},
 		"miss a targetPath that only the candidate requires": {
-			old: data(""), new: needsA, setup: &pawlv1.Setup{UnknownTargets: []string{"a"}}, want: is(withPlaceholder),
+			old: data(""), new: needsA, setup: &pawlv1.RenderInput{UnknownTargets: []string{"a"}}, want: is(withPlaceholder),
 		},
 	})
 }

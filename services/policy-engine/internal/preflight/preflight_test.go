@@ -16,7 +16,7 @@ func TestFailures(t *testing.T) {
 	cronJob := func(apiVersion string) chart {
 		return plain.and("templates/job.yaml", "{{ if .Values.job.enabled }}\n{apiVersion: "+apiVersion+", kind: CronJob, metadata: {name: j}}\n{{ end }}")
 	}
-	secret := &pawlv1.Setup{StandIns: []string{"a"}}
+	secret := &pawlv1.RenderInput{StandIns: []string{"a"}}
 	try(t, map[string]upgrade{
 		"a list that became one of maps": {
 			old: data(`a: "{{ range .Values.in.hosts }}{{ . }}{{ end }}"`), new: data(`a: "{{ range .Values.in.hosts }}{{ .host }}{{ end }}"`),
@@ -27,7 +27,7 @@ func TestFailures(t *testing.T) {
 		"only on an upgrade":           {old: plain, new: plain.and("templates/guard.yaml", `{{ if .Release.IsUpgrade }}{{ fail "no" }}{{ end }}`), want: is("render: ")},
 		"output that is not YAML":      {old: plain, new: plain.and("templates/bad.yaml", "a: ["), want: is("render: YAML parse error on shop/templates/bad.yaml")},
 		"a subchart that is not there": {old: plain, new: plain.and("Chart.yaml", "dependencies: [{name: db, version: 1.0.0}]"), want: is("render: the chart does not hold its subchart db")},
-		"a values file that is gone":   {old: plain.and("p.yaml", "a: 1"), new: plain, setup: &pawlv1.Setup{ValuesFiles: []string{"p.yaml"}}, want: is("render: valuesFiles names p.yaml")},
+		"a values file that is gone":   {old: plain.and("p.yaml", "a: 1"), new: plain, setup: &pawlv1.RenderInput{ValuesFiles: []string{"p.yaml"}}, want: is("render: valuesFiles names p.yaml")},
 		"the same failure in both":     {old: data(`a: {{ required "a is needed" .Values.a }}`), new: data("\n" + `a: {{ required "a is needed" .Values.a }}`), want: is("not compared: the current version fails to render in the same way")},
 		"another failure":              {old: data(`a: {{ required "a is needed" .Values.a }}`), new: data(`a: {{ fail "never" }}`), want: is("render: ")},
 		"a failure on a stand-in":      {old: plain, new: data(`a: "{{ if lt (len .Values.a) 32 }}{{ fail "too short" }}{{ end }}"`), values: "a: pawl-secret-1", setup: secret, want: is("unverified: it fails to render with stand-ins")},
@@ -35,7 +35,7 @@ func TestFailures(t *testing.T) {
 		"a guard on a Secret's key":    {old: plain, new: data(`a: "{{ if .Values.a }}{{ fail "a is gone" }}{{ end }}"`), values: "a: pawl-secret-1", setup: secret, want: is("render a: ")},
 		"a removed API in crds/, where upgrades apply that": {
 			old: plain, new: plain.and("crds/a.yaml", "{apiVersion: apiextensions.k8s.io/v1beta1, kind: CustomResourceDefinition, metadata: {name: a}}"),
-			setup: &pawlv1.Setup{Crds: true}, want: is("removed-api"),
+			setup: &pawlv1.RenderInput{Crds: true}, want: is("removed-api"),
 		},
 		"a failure on a Secret's shape": {old: plain, new: data(`a: "{{ .Values.a.key }}"`), values: "a: pawl-secret-1", setup: secret, want: is("render a.key: ")},
 		"an API that only a cluster knows": {
@@ -43,7 +43,7 @@ func TestFailures(t *testing.T) {
 			want: is("unverified: it renders only if the cluster has what it looks for"),
 		},
 		"a post-renderer that no longer fits": {
-			old: plain, new: data("b: x"), setup: &pawlv1.Setup{PostRenderers: [][]byte{[]byte(`{"patches":[{"target":{"kind":"ConfigMap"},"patch":"- {op: remove, path: /data/a}"}]}`)}},
+			old: plain, new: data("b: x"), setup: &pawlv1.RenderInput{PostRenderers: [][]byte{[]byte(`{"patches":[{"target":{"kind":"ConfigMap"},"patch":"- {op: remove, path: /data/a}"}]}`)}},
 			want: is("render: postRenderers[0]: "),
 		},
 		"a schema with no such key": {
@@ -53,7 +53,7 @@ func TestFailures(t *testing.T) {
 			old: plain, values: "db: {size: big}", want: is("schema db.size: got string, want integer"),
 			new: plain.and("charts/db/Chart.yaml", "{apiVersion: v2, name: db, version: 1.0.0}").and("charts/db/"+schema, `{"properties": {"size": {"type": "integer"}}}`),
 		},
-		"a schema that is turned off": {old: plain, new: plain.and(schema, `{"required": ["b"]}`), setup: &pawlv1.Setup{SkipSchema: true}},
+		"a schema that is turned off": {old: plain, new: plain.and(schema, `{"required": ["b"]}`), setup: &pawlv1.RenderInput{SkipSchema: true}},
 		"a schema on a stand-in": {
 			old: plain, new: plain.and(schema, `{"properties": {"a": {"enum": ["x"]}}}`), values: "a: pawl-secret-1", setup: secret, want: is("unverified: the value of a is a stand-in"),
 		},
@@ -185,7 +185,7 @@ func TestImages(t *testing.T) {
 			old: running(own), new: running("registry.example/"+own).and("values.yaml", "image: {repository: team/app}"), values: "image: {repository: team/app}", want: is("note image-changed"),
 		},
 		"one that a post-renderer mends": {
-			old: running("app:1"), new: running("other:1"), setup: &pawlv1.Setup{PostRenderers: [][]byte{[]byte(`{"images":[{"name":"other","newName":"app"}]}`)}},
+			old: running("app:1"), new: running("other:1"), setup: &pawlv1.RenderInput{PostRenderers: [][]byte{[]byte(`{"images":[{"name":"other","newName":"app"}]}`)}},
 		},
 	})
 }
@@ -209,7 +209,7 @@ func TestWhatAnUpgradeWouldDoToTheCluster(t *testing.T) {
 		"a selector that a value now reaches": {
 			old: selecting("a: x"), new: selecting("a: x{{ with .Values.team }}, team: {{ . }}{{ end }}"), values: "team: web", want: is("immutable team: "),
 		},
-		"a forced upgrade":   {old: selecting("a: x"), new: selecting("b: x"), setup: &pawlv1.Setup{Force: true}, want: is("note immutable")},
+		"a forced upgrade":   {old: selecting("a: x"), new: selecting("b: x"), setup: &pawlv1.RenderInput{Force: true}, want: is("note immutable")},
 		"a claim template":   {old: claiming("spec: {resources: {requests: {storage: 1Gi}}}"), new: claiming("spec: {resources: {requests: {storage: 2Gi}}}"), want: is("immutable")},
 		"one spelled anew":   {old: claiming("spec: {resources: {requests: {storage: 1Gi}}}"), new: claiming("kind: PersistentVolumeClaim, spec: {volumeMode: Filesystem, selector: null, resources: {requests: {storage: 1024Mi}}}")},
 		"a claim that grows": {old: sized("1Gi"), new: sized("2Gi")},

@@ -32,7 +32,7 @@ func (input Input) withRestoredKeys() Input {
 			restorer.words = append(restorer.words, chart.Words())
 		}
 	}
-	for _, setup := range []*pawlv1.Setup{input.GetCurrent(), input.GetCandidate()} {
+	for _, setup := range []*pawlv1.RenderInput{input.GetCurrent(), input.GetCandidate()} {
 		if setup != nil {
 			restorer.restoreSetup(setup)
 		}
@@ -40,7 +40,7 @@ func (input Input) withRestoredKeys() Input {
 	return input
 }
 
-func hasMaskedKeys(setup *pawlv1.Setup) bool {
+func hasMaskedKeys(setup *pawlv1.RenderInput) bool {
 	isMasked := func(text []byte) bool { return secretkey.AppearsIn(string(text)) }
 	return isMasked(setup.GetValues()) || slices.ContainsFunc(setup.GetPostRenderers(), isMasked)
 }
@@ -52,7 +52,7 @@ var readsKeyNames = regexp.MustCompile(`(range\s+\$\w*\s*,|` +
 // doubtMaskedKeys keeps a render from counting as passed if the real name of a masked key might change it.
 func (r *run) doubtMaskedKeys() {
 	for _, s := range r.sides() {
-		if !hasMaskedKeys(s.Setup) {
+		if !hasMaskedKeys(s.RenderInput) {
 			continue
 		}
 		words := s.chart.Words()
@@ -69,7 +69,7 @@ type keyRestorer struct {
 	restored map[string]string
 }
 
-func (k keyRestorer) restoreSetup(setup *pawlv1.Setup) {
+func (k keyRestorer) restoreSetup(setup *pawlv1.RenderInput) {
 	setup.Values = k.restoreJSON(setup.GetValues())
 	for i, renderer := range setup.GetPostRenderers() {
 		setup.PostRenderers[i] = k.restoreJSON(renderer)

@@ -25,7 +25,7 @@ const (
 
 // side is a chart with a release's setup.
 type side struct {
-	*pawlv1.Setup
+	*pawlv1.RenderInput
 	chart *helm.Chart
 	// given has the values as the scanner knows them, and values has the placeholders too.
 	given, values manifest.Value
@@ -38,8 +38,8 @@ type side struct {
 	err             error
 }
 
-func newSide(chart *helm.Chart, setup *pawlv1.Setup, stage Stage) *side {
-	s := &side{Setup: setup, chart: chart, stage: stage}
+func newSide(chart *helm.Chart, setup *pawlv1.RenderInput, stage Stage) *side {
+	s := &side{RenderInput: setup, chart: chart, stage: stage}
 	values := manifest.Map{}
 	_ = json.Unmarshal(setup.GetValues(), &values) // the scanner has written it
 	s.given.Raw = values

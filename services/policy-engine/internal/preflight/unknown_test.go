@@ -33,7 +33,7 @@ func TestEachValueThatSatisfiesAGuardIsCompared(t *testing.T) {
 }
 
 func TestAnUnknownValueThatMustBeSetCanBeLost(t *testing.T) {
-	atTarget := &pawlv1.Setup{UnknownTargets: []string{"password"}}
+	atTarget := &pawlv1.RenderInput{UnknownTargets: []string{"password"}}
 	reads := func(key string) chart { return data(`a: "{{ .Values.` + key + ` | default "changeme" }}"`) }
 	withDefault := func(key string) chart { return reads(key).and("values.yaml", key+": changeme") }
 	const assumed = placeholderFor + "password"

@@ -93,7 +93,7 @@ func clusterDigests(fleet []*pawlv1.ReleaseRef) map[string]string {
 	}
 	digests := map[string]string{}
 	for cluster, own := range names {
-		digests[cluster] = ident.Of(lists.Set(own)...)
+		digests[cluster] = ident.HashID(lists.Set(own)...)
 	}
 	return digests
 }

@@ -45,7 +45,7 @@ func (c comparison) followLost(scope *pawlv1.Scope) {
 	_, hasCluster := c.clusters[scope.GetCluster()]
 	for _, ref := range c.fleet {
 		if !hasCluster || ref.GetCluster() == scope.GetCluster() {
-			c.held[objectOf(ref)] = fmt.Sprintf("%s is gone, and Pawl cannot tell what it became", controls.SpellScope(scope))
+			c.held[objectOf(ref)] = fmt.Sprintf("%s is gone, and Pawl cannot tell what it became", controls.FormatScope(scope))
 		}
 	}
 }

@@ -59,7 +59,7 @@ func (d *decider) announce(ctx context.Context, round *pawlv1.Round, result judg
 	if err != nil {
 		return err
 	}
-	now := &pawlv1.Announced{}
+	now := &pawlv1.AnnouncedUpdates{}
 	now.Failed, err = d.tell(ctx, round, result, refused, before.GetFailed())
 	if err != nil {
 		return err
@@ -101,7 +101,7 @@ func (d *decider) tell(ctx context.Context, round *pawlv1.Round, result judgemen
 		return told, nil
 	}
 	event := &pawlv1.Event{
-		Id: ident.Of(ids...), Kind: n.kind, Time: timestamppb.New(d.Clock.Now()), Repository: round.GetRepository(), RoundId: round.GetId(), Blocked: updates.List(),
+		Id: ident.HashID(ids...), Kind: n.kind, Time: timestamppb.New(d.Clock.Now()), Repository: round.GetRepository(), RoundId: round.GetId(), Blocked: updates.List(),
 	}
 	reach.New(nil, result.Layout.GetClusters()).Label(event)
 	return told, d.Bus.Publish(ctx, event)
@@ -112,18 +112,18 @@ func (d *decider) announcedOnDisk() diskcache.Dir {
 	return diskcache.Dir(filepath.Join(d.Dir, "announced-v1"))
 }
 
-func (d *decider) announced(ctx context.Context) (*pawlv1.Announced, error) {
+func (d *decider) announced(ctx context.Context) (*pawlv1.AnnouncedUpdates, error) {
 	if !d.Config.Once {
 		return bus.Announced.Get(ctx, d.Bus, d.id)
 	}
-	record := &pawlv1.Announced{}
+	record := &pawlv1.AnnouncedUpdates{}
 	_ = proto.Unmarshal(d.announcedOnDisk().Get(d.id), record) // a damaged one costs a repeat
 	return record, nil
 }
 
-func (d *decider) recordAnnounced(ctx context.Context, record *pawlv1.Announced) error {
+func (d *decider) recordAnnounced(ctx context.Context, record *pawlv1.AnnouncedUpdates) error {
 	if !d.Config.Once {
-		_, err := bus.Announced.Update(ctx, d.Bus, d.id, func(stored *pawlv1.Announced) {
+		_, err := bus.Announced.Update(ctx, d.Bus, d.id, func(stored *pawlv1.AnnouncedUpdates) {
 			stored.Blocked = record.GetBlocked()
 			stored.Failed = record.GetFailed()
 		})

@@ -22,11 +22,11 @@ type api struct {
 
 // checkKnown keeps a caller from waiting for a repository that will never be judged.
 func (a *api) checkKnown(ctx context.Context, id string) error {
-	if bus.Demands.In(a.view, id) != nil {
+	if bus.RequestedScans.In(a.view, id) != nil {
 		return nil
 	}
 	// The view may be a moment behind the caller's own Scan.
-	if demand, _ := bus.Demands.Get(ctx, a.Bus, id); demand == nil {
+	if demand, _ := bus.RequestedScans.Get(ctx, a.Bus, id); demand == nil {
 		return status.Errorf(codes.NotFound, "no repository with id %q has been scanned", id)
 	}
 	return nil
@@ -71,7 +71,7 @@ func (a *api) progress(request *pawlv1.WatchRoundRequest) *pawlv1.WatchRoundResp
 	outcome := bus.Outcomes.In(a.view, id)
 	in := a.inputs(id)
 	progress := &pawlv1.WatchRoundResponse{SourcesTotal: int32(len(in.sources)), SourcesDone: int32(len(in.sources) - len(in.pending))}
-	tending := in.requests.GetTending()
+	tending := in.requests.GetReconciliation()
 	switch {
 	// Whoever suspends must be able to rely on other writers seeing the claim.
 	case isFresh(round) && round.GetClaim() != nil && bus.Claims.In(a.view, id).GetRoundId() != round.GetId():
@@ -137,7 +137,7 @@ func (a *api) ListDecisions(ctx context.Context, request *pawlv1.ListDecisionsRe
 		}
 		page.Blob = response.GetRound().GetJudgementBlob()
 	}
-	judgement, err := bus.GetBlob[*pawlv1.Judgement](ctx, a.Bus, page.Blob)
+	judgement, err := bus.GetBlob[*pawlv1.RoundDecisions](ctx, a.Bus, page.Blob)
 	if err != nil {
 		return nil, paging.BlobError(err)
 	}

@@ -38,7 +38,7 @@ func (a *api) fresh(ctx context.Context, id string, sweep uint64) (in inputs, _ 
 // askUntilAnswered keeps to one inventory, and takes in digests and history as they come.
 func (a *api) askUntilAnswered(ctx context.Context, in inputs, ask func(judge.Inputs) judge.Needs) error {
 	id := askPrefix + rand.Text()
-	defer func() { _ = bus.Wants.Delete(context.WithoutCancel(ctx), a.Bus, id, 0) }() // or else it is collected
+	defer func() { _ = bus.FetchRequests.Delete(context.WithoutCancel(ctx), a.Bus, id, 0) }() // or else it is collected
 	for tower := a.field.NewTower(id); ; in = a.inputsAt(in.head, id) {
 		inputs, err := a.load(ctx, in)
 		if err != nil {
@@ -63,14 +63,14 @@ func (a *api) askUntilAnswered(ctx context.Context, in inputs, ask func(judge.In
 func (e *engine) dispatch(ctx context.Context, tower *flights.Tower, head *pawlv1.InventoryHead, needs judge.Needs, needsStore bool) (err error) {
 	history := ""
 	if (len(needs.Lineages) > 0 || needsStore) && head.GetError() == "" {
-		history, err = e.Bus.PutBlob(ctx, &pawlv1.HistoryWant{
-			RepositoryId: head.GetRepository().GetId(), Revision: head.GetRevision(), InventoryBlob: head.GetInventoryBlob(), Lineages: needs.Lineages,
+		history, err = e.Bus.PutBlob(ctx, &pawlv1.HistoryRequest{
+			RepositoryId: head.GetRepository().GetId(), Revision: head.GetRevision(), InventoryBlob: head.GetInventoryBlob(), Releases: needs.Lineages,
 			BranchLogBlob: head.GetBranchLogBlob(),
 		})
 	}
 	id := head.GetRepository().GetId()
-	if known := bus.Requests.In(e.view, id); err == nil && (needs.Requests || known.GetAnyOpen()) && known.GetSweep() < head.GetSweep() {
-		err = e.Bus.Enqueue(ctx, bus.TendRequests, id)
+	if known := bus.PullRequests.In(e.view, id); err == nil && (needs.Requests || known.GetAnyOpen()) && known.GetSweep() < head.GetSweep() {
+		err = e.Bus.Enqueue(ctx, bus.ReconcilePullRequests, id)
 	}
 	if err != nil {
 		return err

@@ -89,8 +89,8 @@ func (a *api) Approve(ctx context.Context, request *pawlv1.ApproveRequest) (*paw
 		return &pawlv1.ApproveResponse{Recorded: recorded}, err
 	}
 	control.Gates = lists.Set(request.GetGates())
-	if len(control.GetGates()) == 0 || !lists.ContainsAll(controls.Gates, control.GetGates()) {
-		return nil, status.Errorf(codes.InvalidArgument, "an approval needs some of the gates %s", controls.SpellGates(controls.Gates))
+	if len(control.GetGates()) == 0 || !lists.ContainsAll(controls.ApprovableGates, control.GetGates()) {
+		return nil, status.Errorf(codes.InvalidArgument, "an approval needs some of the gates %s", controls.FormatGates(controls.ApprovableGates))
 	}
 	control.Expires = request.GetExpires()
 	if control.GetExpires() == nil {
@@ -155,9 +155,9 @@ func (a *api) check(ctx context.Context, control *pawlv1.Control) error {
 	case cluster != "" && !slices.Contains(survey.Clusters, cluster):
 		return status.Errorf(codes.NotFound, "there is no cluster %q%s", cluster, text.Hint(cluster, survey.Clusters))
 	case !survey.Found:
-		return status.Errorf(codes.NotFound, "there is no release %s%s", controls.SpellScope(scope), text.Hint(release, survey.Releases))
+		return status.Errorf(codes.NotFound, "there is no release %s%s", controls.FormatScope(scope), text.Hint(release, survey.Releases))
 	case control.GetVersion() != "" && !survey.Offers:
-		return status.Errorf(codes.NotFound, "Pawl knows of no version %s that is newer than what %s has%s", control.GetVersion(), controls.SpellScope(scope), text.Hint(control.GetVersion(), survey.Newer))
+		return status.Errorf(codes.NotFound, "Pawl knows of no version %s that is newer than what %s has%s", control.GetVersion(), controls.FormatScope(scope), text.Hint(control.GetVersion(), survey.Newer))
 	}
 	return nil
 }
@@ -190,7 +190,7 @@ func (a *api) end(ctx context.Context, deed *pawlv1.Control, action pawlv1.Actio
 				return false
 			}
 			if !isMeant(c) {
-				others = append(others, strings.TrimSpace(controls.SpellScope(c.GetScope())+" "+c.GetVersion()))
+				others = append(others, strings.TrimSpace(controls.FormatScope(c.GetScope())+" "+c.GetVersion()))
 				return false
 			}
 			own := proto.CloneOf(deed)
@@ -205,7 +205,7 @@ func (a *api) end(ctx context.Context, deed *pawlv1.Control, action pawlv1.Actio
 			return status.Errorf(codes.NotFound, "no %s is in force", noun)
 		}
 		return status.Errorf(codes.NotFound, "no %s is for just %s; those in force are for %s", noun,
-			strings.TrimSpace(controls.SpellScope(deed.GetScope())+" "+deed.GetVersion()), text.List(lists.Set(others), 5))
+			strings.TrimSpace(controls.FormatScope(deed.GetScope())+" "+deed.GetVersion()), text.List(lists.Set(others), 5))
 	})
 	if err != nil {
 		return nil, err

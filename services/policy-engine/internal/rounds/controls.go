@@ -78,7 +78,7 @@ func (e *engine) amend(ctx context.Context, change func(*pawlv1.Controls) error)
 }
 
 func (e *engine) announceControl(ctx context.Context, control *pawlv1.Control) error {
-	e.Log.InfoContext(ctx, controls.Describe(control))
+	e.Log.InfoContext(ctx, controls.DescribeControl(control))
 	told := proto.CloneOf(control)
 	told.Reversals = nil
 	event := &pawlv1.Event{

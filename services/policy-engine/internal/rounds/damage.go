@@ -26,7 +26,7 @@ func (e *engine) suspendAfterDamage(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	suspension.Id = ident.Of(e.Bus.StoreID, "damage")
+	suspension.Id = ident.HashID(e.Bus.StoreID, "damage")
 	suspension.LostStore = true
 	if err := e.announceControl(ctx, suspension); err != nil {
 		return err

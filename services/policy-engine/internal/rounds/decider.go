@@ -157,7 +157,7 @@ func (d *decider) conclude(ctx context.Context, in inputs, result judgement) (er
 		return fmt.Sprint(d.GetState(), d.GetTarget(), d.GetNotBefore().GetSeconds())
 	})
 	round := &pawlv1.Round{
-		Id: ident.Of(append(outcome, in.id, fmt.Sprint(result.ValidUntil.UnixNano()))...), Repository: in.head.GetRepository(), Revision: in.head.GetRevision(),
+		Id: ident.HashID(append(outcome, in.id, fmt.Sprint(result.ValidUntil.UnixNano()))...), Repository: in.head.GetRepository(), Revision: in.head.GetRevision(),
 		Error: cmp.Or(in.head.GetError(), result.refusal), ControlsRevision: in.controls.GetRevision(),
 		Sweep: in.head.GetSweep(), Forced: in.head.GetForced(), LateSources: int32(len(in.pending)),
 		JudgedAt: timestamppb.New(cmp.Or(d.Config.At, d.Clock.Now())),
@@ -244,7 +244,7 @@ func (d *decider) judge(ctx context.Context, in inputs) (judgement, error) {
 
 // store puts a round's large parts on the bus.
 func (d *decider) store(ctx context.Context, round *pawlv1.Round, in inputs, result judgement) (err error) {
-	stored := &pawlv1.Judgement{Decisions: result.Decisions, Problems: result.Problems, Layout: result.Layout, Scans: map[string]string{}}
+	stored := &pawlv1.RoundDecisions{Decisions: result.Decisions, Problems: result.Problems, Layout: result.Layout, Scans: map[string]string{}}
 	for id, head := range in.sources {
 		stored.Scans[id] = head.GetCatalogsBlob()
 	}
@@ -282,12 +282,12 @@ func (d *decider) publish(ctx context.Context, round *pawlv1.Round) error {
 	}
 	// After a change it is git-committer that asks, as the pull requests must build on its commits.
 	if round.GetProposalsBlob() != "" && round.GetChangeBlob() == "" {
-		if err := d.Bus.Enqueue(ctx, bus.TendRequests, d.id); err != nil {
+		if err := d.Bus.Enqueue(ctx, bus.ReconcilePullRequests, d.id); err != nil {
 			return err
 		}
 	}
 	// With nothing to write, a push or a patch whose fate is unknown may still need announcing.
-	cursor := bus.Cursors.In(d.view, d.id)
+	cursor := bus.PendingPushes.In(d.view, d.id)
 	hasWrites := round.GetChangeBlob() != "" || round.GetClaim() != nil
 	if !hasWrites && len(bus.Patches.In(d.view, d.id).GetRounds()) == 0 && (cursor == nil || cursor.GetCommit() == round.GetRevision()) {
 		return nil

@@ -28,7 +28,7 @@ type inputs struct {
 	history  string
 	controls *pawlv1.Controls
 	// requests is the record of the pull requests, and listing the blob of them, if that is fresh enough.
-	requests *pawlv1.RequestsHead
+	requests *pawlv1.PullRequestsHead
 	listing  string
 	// clusters has those that have reported, and staleAt is when the first of them goes stale unless it reports again.
 	clusters map[string]clusterInput
@@ -58,7 +58,7 @@ func (e *engine) inputsAt(head *pawlv1.InventoryHead, asker string) inputs {
 	for _, name := range bus.Observations.IDs(e.view) {
 		// Whether it is stale goes by the real time, whatever time judging assumes.
 		heard := bus.Observations.In(e.view, name)
-		cluster := clusterInput{heard.GetLedgerBlob(), observed.Doubt(heard, e.Clock.Now())}
+		cluster := clusterInput{heard.GetLedgerBlob(), observed.StaleReason(heard, e.Clock.Now())}
 		in.clusters[name] = cluster
 		if cluster.doubt == "" && heard.GetFreshUntil() != nil {
 			in.staleAt = schedule.Earlier(in.staleAt, heard.GetFreshUntil().AsTime())
@@ -69,16 +69,16 @@ func (e *engine) inputsAt(head *pawlv1.InventoryHead, asker string) inputs {
 	read := bus.Histories.In(e.view, asker)
 	isOfHead := read.GetRevision() == head.GetRevision() && read.GetInventoryBlob() == head.GetInventoryBlob() &&
 		read.GetBranchLogBlob() == head.GetBranchLogBlob()
-	if isOfHead && (read.GetFaultyIn() == 0 || read.GetFaultyIn() >= head.GetSweep()) {
+	if isOfHead && (read.GetIncompleteIn() == 0 || read.GetIncompleteIn() >= head.GetSweep()) {
 		in.history = read.GetHistoryBlob()
 	}
 	// A scheduled round goes by the last listing, so that a slow forge delays no commit. git-committer acts only on the latest.
-	in.requests = bus.Requests.In(e.view, head.GetRepository().GetId())
+	in.requests = bus.PullRequests.In(e.view, head.GetRepository().GetId())
 	if in.requests.GetSweep() >= head.GetForced() {
 		in.listing = in.requests.GetListingBlob()
 	}
 	in.controls = bus.Controls.In(e.view, bus.ControlsKey)
-	in.id = ident.Of(append(parts, in.history, in.listing, fmt.Sprint(in.controls.GetRevision(), slices.Contains(in.controls.GetCheckedRepositories(), asker)))...)
+	in.id = ident.HashID(append(parts, in.history, in.listing, fmt.Sprint(in.controls.GetRevision(), slices.Contains(in.controls.GetCheckedRepositories(), asker)))...)
 	return in
 }
 
@@ -98,7 +98,7 @@ func (e *engine) load(ctx context.Context, in inputs) (judge.Inputs, error) {
 	}
 	clusters := map[string]judge.Observed{}
 	for name, cluster := range in.clusters {
-		ledger, err := bus.GetBlob[*pawlv1.Ledger](ctx, e.Bus, cluster.ledgerBlob)
+		ledger, err := bus.GetBlob[*pawlv1.HealthHistory](ctx, e.Bus, cluster.ledgerBlob)
 		if err != nil {
 			return judge.Inputs{}, err
 		}

@@ -39,7 +39,7 @@ func (e *engine) latestRounds() (rounds []*pawlv1.Round) {
 
 func (e *engine) countPins(ctx context.Context, report telemetry.Report) {
 	for _, round := range e.latestRounds() {
-		judgement, err := bus.GetBlob[*pawlv1.Judgement](ctx, e.Bus, round.GetJudgementBlob())
+		judgement, err := bus.GetBlob[*pawlv1.RoundDecisions](ctx, e.Bus, round.GetJudgementBlob())
 		if err != nil {
 			continue
 		}

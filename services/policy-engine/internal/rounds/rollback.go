@@ -52,10 +52,10 @@ func (a *api) Rollback(ctx context.Context, request *pawlv1.RollbackRequest) (*p
 		}
 	}
 	if control.Reversals == nil && request.GetImage() == "" {
-		return nil, status.Errorf(codes.NotFound, "%s has no chart; name one of its images", controls.SpellScope(request.GetScope()))
+		return nil, status.Errorf(codes.NotFound, "%s has no chart; name one of its images", controls.FormatScope(request.GetScope()))
 	}
 	if control.Reversals == nil {
-		return nil, status.Errorf(codes.NotFound, "%s has no image %q", controls.SpellScope(request.GetScope()), request.GetImage())
+		return nil, status.Errorf(codes.NotFound, "%s has no image %q", controls.FormatScope(request.GetScope()), request.GetImage())
 	}
 	control.Forced = request.GetForce()
 	control.Expires = timestamppb.New(a.Clock.Now().Add(rollbackLifetime))
@@ -74,7 +74,7 @@ func overrules(control, other *pawlv1.Control) bool {
 // awaitReading lets the sweeps that were asked for end. It waits only where the release is, so that another
 // repository's slow server delays no rollback.
 func (a *api) awaitReading(ctx context.Context, id string, scope *pawlv1.Scope) error {
-	demand, demandErr := bus.Demands.Get(ctx, a.Bus, id)
+	demand, demandErr := bus.RequestedScans.Get(ctx, a.Bus, id)
 	known, err := a.load(ctx, a.inputs(id))
 	if err := errors.Join(demandErr, err); err != nil {
 		return status.Error(codes.Unavailable, err.Error())

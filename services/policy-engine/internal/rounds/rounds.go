@@ -101,19 +101,19 @@ func (e *engine) collect(ctx context.Context) error {
 	for outbound.Wait(ctx, clock, collectEvery) == nil {
 		// The wants of a request that is still there after so long are those of a replica that died.
 		for _, id := range requests {
-			if bus.Wants.In(e.view, id) == nil {
+			if bus.FetchRequests.In(e.view, id) == nil {
 				continue
 			}
-			if err := bus.Wants.Delete(ctx, e.Bus, id, 0); err != nil {
+			if err := bus.FetchRequests.Delete(ctx, e.Bus, id, 0); err != nil {
 				return err
 			}
 		}
-		requests = slices.DeleteFunc(bus.Wants.IDs(e.view), func(id string) bool { return !strings.HasPrefix(id, askPrefix) })
+		requests = slices.DeleteFunc(bus.FetchRequests.IDs(e.view), func(id string) bool { return !strings.HasPrefix(id, askPrefix) })
 		for _, id := range bus.Rounds.IDs(e.view) {
 			if bus.Inventories.In(e.view, id) != nil {
 				continue
 			}
-			if err := errors.Join(bus.Wants.Delete(ctx, e.Bus, id, 0), bus.Announced.Delete(ctx, e.Bus, id, 0), bus.Rounds.Delete(ctx, e.Bus, id, 0)); err != nil {
+			if err := errors.Join(bus.FetchRequests.Delete(ctx, e.Bus, id, 0), bus.Announced.Delete(ctx, e.Bus, id, 0), bus.Rounds.Delete(ctx, e.Bus, id, 0)); err != nil {
 				return err
 			}
 		}

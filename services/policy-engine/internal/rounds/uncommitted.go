@@ -25,7 +25,7 @@ func refusalForUncommitted(inventory *pawlv1.Inventory, result judge.Result) str
 		hasStake[decision.GetId()] = slices.Contains(statesWithAStake, decision.GetState())
 	}
 	isPrecondition := map[string]bool{}
-	for _, file := range result.Change.GetGrounds().GetFiles() {
+	for _, file := range result.Change.GetPreconditions().GetFiles() {
 		isPrecondition[file.GetPath()] = true
 	}
 	var paths []string

@@ -203,7 +203,7 @@ func (d *decider) announceLostStore(ctx context.Context, in inputs, reason strin
 		return nil, err
 	}
 	// A repeat after a crash has the same id, so it is announced once.
-	suspension.Id = ident.Of(d.Bus.StoreID, d.id, fmt.Sprint(in.controls.GetRevision()))
+	suspension.Id = ident.HashID(d.Bus.StoreID, d.id, fmt.Sprint(in.controls.GetRevision()))
 	suspension.LostStore = true
 	return suspension, d.announceControl(ctx, suspension)
 }

@@ -29,7 +29,7 @@ func pack(t *testing.T, name, content string) sandbox.Archive {
 	if err := errors.Join(packed.Close(), compressed.Close()); err != nil {
 		t.Fatal(err)
 	}
-	return sandbox.Archive{ID: ident.Of(name, content), Content: archive.Bytes()}
+	return sandbox.Archive{ID: ident.HashID(name, content), Content: archive.Bytes()}
 }
 
 const loop = `{{ range until 100000 }}{{ range until 100000 }}{{ end }}{{ end }}`
@@ -62,7 +62,7 @@ func TestAChartFailsOnlyItsOwnPreflight(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			batch := pool.Open(c.current, c.candidate)
 			defer batch.Close()
-			verdict, err := batch.Run(t.Context(), &pawlv1.PreflightCase{Current: &pawlv1.Setup{Name: "shop", Namespace: "web", Values: []byte(`{"a":"x"}`)}})
+			verdict, err := batch.Run(t.Context(), &pawlv1.PreflightCase{Current: &pawlv1.RenderInput{Name: "shop", Namespace: "web", Values: []byte(`{"a":"x"}`)}})
 			got := strings.Join(append(lists.Map(verdict.GetFindings(), func(f *pawlv1.Finding) string { return f.GetCheck() + ": " + f.GetMessage() }),
 				lists.Map(verdict.GetUnverified(), func(reason string) string { return "unverified: " + reason })...), "\n")
 			if reason := verdict.GetNotCompared(); reason != "" {

@@ -40,7 +40,7 @@ type Handler struct {
 	Config *config.Config
 	Clock  clockwork.Clock
 	Log    *slog.Logger
-	Record func(ctx context.Context, cluster config.Cluster, event *pawlv1.Running) error
+	Record func(ctx context.Context, cluster config.Cluster, event *pawlv1.ReleaseStatus) error
 }
 
 // event leaves out the message, which may quote values.
@@ -104,14 +104,14 @@ func isSigned(body []byte, token, signature string) bool {
 }
 
 // parse returns nil for an event that tells no outcome.
-func (h Handler) parse(body []byte) (*pawlv1.Running, error) {
+func (h Handler) parse(body []byte) (*pawlv1.ReleaseStatus, error) {
 	var e event
 	if json.Unmarshal(body, &e) != nil || e.InvolvedObject.Kind == "" {
 		return nil, errors.New("the body is not one of Flux's events")
 	}
 	o := e.InvolvedObject
 	version := outcome.Version(e.Metadata.Revision)
-	r := &pawlv1.Running{Namespace: o.Namespace, Name: o.Name, Reason: e.Reason, Since: timestamppb.New(e.Timestamp), Health: pawlv1.Health_HEALTH_FAILED}
+	r := &pawlv1.ReleaseStatus{Namespace: o.Namespace, Name: o.Name, Reason: e.Reason, Since: timestamppb.New(e.Timestamp), Health: pawlv1.Health_HEALTH_FAILED}
 	switch {
 	case o.Kind != "HelmRelease":
 		return nil, nil

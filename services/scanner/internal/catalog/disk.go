@@ -19,7 +19,7 @@ func (d Disk) cache() diskcache.Dir { return diskcache.Dir(filepath.Join(d.Dir, 
 // Load returns the copy for a URL, or nil if there is no sound one.
 func (d Disk) Load(fetchedURL string) *pawlv1.Catalogs {
 	catalogs := &pawlv1.Catalogs{}
-	if proto.Unmarshal(d.cache().Get(ident.Of(fetchedURL)), catalogs) != nil || catalogs.GetFetchedUrl() != fetchedURL {
+	if proto.Unmarshal(d.cache().Get(ident.HashID(fetchedURL)), catalogs) != nil || catalogs.GetFetchedUrl() != fetchedURL {
 		return nil
 	}
 	return catalogs
@@ -31,5 +31,5 @@ func (d Disk) Save(catalogs *pawlv1.Catalogs) error {
 	if err != nil {
 		return err
 	}
-	return d.cache().Put(ident.Of(catalogs.GetFetchedUrl()), content)
+	return d.cache().Put(ident.HashID(catalogs.GetFetchedUrl()), content)
 }

@@ -95,7 +95,7 @@ func (f *Fetcher) archiveURL(home *url.URL, written string) (*url.URL, error) {
 // readAll refuses a reply that says it is too large before reading any of it.
 func readAll(response *http.Response, most int64) ([]byte, error) {
 	where := weburl.Display(response.Request.URL)
-	tooLarge := faultError{pawlv1.ArchiveFault_ARCHIVE_FAULT_TOO_LARGE, limit.ExceededError{What: where, Bytes: most}.Error()}
+	tooLarge := faultError{pawlv1.ArchiveError_ARCHIVE_ERROR_TOO_LARGE, limit.ExceededError{What: where, Bytes: most}.Error()}
 	if response.ContentLength > most {
 		return nil, tooLarge
 	}
@@ -120,7 +120,7 @@ func readChecked(response *http.Response, most int64, digest string) ([]byte, er
 	}
 	digest = strings.ToLower(digest)
 	if digest != "" && actual != digest && actual != "sha256:"+digest {
-		return nil, faultError{pawlv1.ArchiveFault_ARCHIVE_FAULT_WRONG_DIGEST, weburl.Display(response.Request.URL) + " does not match its published digest"}
+		return nil, faultError{pawlv1.ArchiveError_ARCHIVE_ERROR_WRONG_DIGEST, weburl.Display(response.Request.URL) + " does not match its published digest"}
 	}
 	return content, nil
 }

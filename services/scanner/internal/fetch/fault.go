@@ -8,7 +8,7 @@ import (
 
 // faultError is a failure that says something of a version, and not only of the moment.
 type faultError struct {
-	fault   pawlv1.ArchiveFault
+	fault   pawlv1.ArchiveError
 	message string
 }
 
@@ -16,13 +16,13 @@ func (e faultError) Error() string { return e.message }
 
 // Missing returns an error for what is surely not there.
 func Missing(message string) error {
-	return faultError{pawlv1.ArchiveFault_ARCHIVE_FAULT_MISSING, message}
+	return faultError{pawlv1.ArchiveError_ARCHIVE_ERROR_MISSING, message}
 }
 
 // FaultOf sorts an error. In doubt it is one that may pass.
-func FaultOf(err error) pawlv1.ArchiveFault {
+func FaultOf(err error) pawlv1.ArchiveError {
 	if known, isKnown := errors.AsType[faultError](err); isKnown {
 		return known.fault
 	}
-	return pawlv1.ArchiveFault_ARCHIVE_FAULT_PASSING
+	return pawlv1.ArchiveError_ARCHIVE_ERROR_TRANSIENT
 }

@@ -24,7 +24,7 @@ func TestAnAnnouncedSizeIsRefusedUnread(t *testing.T) {
 	f.expect(oci(server), "/v2/shop/tags/list is above the limit of 16 MiB")
 	for address, want := range map[string]string{server.URL: "/shop.tgz is above the limit of 100 MiB", oci(server): "/manifests/1.4.9 is above the limit of 16 MiB"} {
 		_, err := f.Archive(t.Context(), f.source(address), &pawlv1.Version{Version: "1.4.9", Url: "shop.tgz"})
-		if fetch.FaultOf(err) != pawlv1.ArchiveFault_ARCHIVE_FAULT_TOO_LARGE || !strings.HasSuffix(err.Error(), want) {
+		if fetch.FaultOf(err) != pawlv1.ArchiveError_ARCHIVE_ERROR_TOO_LARGE || !strings.HasSuffix(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)
 		}
 	}

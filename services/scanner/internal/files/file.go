@@ -27,8 +27,8 @@ type File struct {
 	// Err is why the file cannot be used at all.
 	Err error
 
-	manifest memo.Table[struct{}, *Manifest]
-	texts    memo.Table[role, *doc.Node]
+	manifest memo.Memo[struct{}, *Manifest]
+	texts    memo.Memo[role, *doc.Node]
 
 	mutex sync.RWMutex
 	sites []*Site

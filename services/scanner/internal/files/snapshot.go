@@ -23,7 +23,7 @@ import (
 
 // Cache keeps parsed files from one snapshot of a repository to the next. The zero value is ready.
 type Cache struct {
-	files memo.Table[fileKey, *File]
+	files memo.Memo[fileKey, *File]
 
 	mutex  sync.RWMutex
 	byID   map[uint64]*File
@@ -36,7 +36,7 @@ type fileKey struct{ path, blob string }
 func (c *Cache) Sweep() {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
-	for _, file := range c.files.Sweep() {
+	for _, file := range c.files.Prune() {
 		delete(c.byID, file.ID)
 	}
 }

@@ -50,13 +50,13 @@ type Repository struct {
 // Cache keeps builds from one snapshot to the next. The zero value is ready.
 type Cache struct {
 	builder       kustomize.Builder
-	substitutions memo.Table[substitutionKey, *substitution]
+	substitutions memo.Memo[substitutionKey, *substitution]
 }
 
 // Sweep forgets what has not been used since the last sweep.
 func (c *Cache) Sweep() {
 	c.builder.Sweep()
-	c.substitutions.Sweep()
+	c.substitutions.Prune()
 }
 
 // Builder returns what makes single builds.
@@ -67,8 +67,8 @@ type build struct {
 	Repository
 	cache     *Cache
 	whole     func() *files.View
-	views     memo.Table[viewKey, *files.View]
-	artifacts memo.Table[string, Offer]
+	views     memo.Memo[viewKey, *files.View]
+	artifacts memo.Memo[string, Offer]
 	entries   []Entry
 	accesses  []access
 }

@@ -36,13 +36,13 @@ func LogLook(log *pawlv1.BranchLog, look Look) {
 	for _, pin := range look.Inventory.GetPins() {
 		isDirect[pin.GetId()] = pin.GetLive() != nil
 	}
-	now.Each = slices.DeleteFunc(now.GetEach(), func(d *pawlv1.Deployment) bool {
+	now.Deployments = slices.DeleteFunc(now.GetDeployments(), func(d *pawlv1.Deployment) bool {
 		return d.GetPinned().GetVersion() == "" || isDirect[d.GetPinId()]
 	})
-	before := log.GetDeployments().GetEach()
+	before := log.GetDeployments().GetDeployments()
 	isPresent := make([]bool, len(before))
 	for i, origin := range match(log.GetDeployments(), now) {
-		d := now.GetEach()[i]
+		d := now.GetDeployments()[i]
 		d.Commit = look.Commit
 		if origin >= 0 {
 			isPresent[origin] = true
@@ -52,7 +52,7 @@ func LogLook(log *pawlv1.BranchLog, look Look) {
 	}
 	for i, d := range before {
 		if !isPresent[i] {
-			now.Each = append(now.Each, asGone(d))
+			now.Deployments = append(now.Deployments, asGone(d))
 		}
 	}
 	log.Deployments = now
@@ -65,7 +65,7 @@ func LogPush(log *pawlv1.BranchLog, updates []*pawlv1.Update, commit string, at 
 	for _, update := range updates {
 		byPin[update.GetPinId()] = update
 	}
-	for i, d := range log.GetDeployments().GetEach() {
+	for i, d := range log.GetDeployments().GetDeployments() {
 		update := byPin[d.GetPinId()]
 		if update == nil || d.GetGone() || !strings.Contains(d.GetPinned().GetVersion(), update.GetFrom()) {
 			continue
@@ -81,7 +81,7 @@ func LogPush(log *pawlv1.BranchLog, updates []*pawlv1.Update, commit string, at 
 			pushed.Pinned.Digest = spellLike(update.GetDigest(), d.GetPinned().GetDigest())
 		}
 		logMove(log, d, pushed, at)
-		log.Deployments.Each[i] = pushed
+		log.Deployments.Deployments[i] = pushed
 	}
 }
 
@@ -105,9 +105,9 @@ func logRename(log *pawlv1.BranchLog, before, now *pawlv1.Deployment) {
 			continue
 		}
 		move.Cluster = now.GetCluster()
-		if now.GetLineage() != before.GetLineage() {
+		if now.GetReleaseKey() != before.GetReleaseKey() {
 			renamed := proto.CloneOf(seen)
-			renamed.Move.Lineage = now.GetLineage()
+			renamed.Move.Lineage = now.GetReleaseKey()
 			log.Moves = append(log.Moves, renamed)
 		}
 	}
@@ -121,7 +121,7 @@ func logMove(log *pawlv1.BranchLog, before, now *pawlv1.Deployment, at time.Time
 		now.Commit = before.GetCommit()
 	case compareVersions(before.GetPinned(), now.GetPinned()) >= 0:
 		log.Moves = append(log.Moves, &pawlv1.SeenMove{FromCommit: before.GetCommit(), Move: &pawlv1.Move{
-			Lineage: now.GetLineage(), Cluster: now.GetCluster(), From: before.GetPinned(), To: now.GetPinned(),
+			Lineage: now.GetReleaseKey(), Cluster: now.GetCluster(), From: before.GetPinned(), To: now.GetPinned(),
 			Commit: now.GetCommit(), Time: timestamppb.New(at), Rewritten: true,
 			Accepted: acceptedFor(before, log.GetDeployments()),
 		}})

@@ -42,7 +42,7 @@ func (b *builds) begin(fleet *inventory.Reader, cache diskcache.Dir, git *past.R
 		}
 	}
 	*b = builds{
-		fleet: fleet, disk: cache + "/builds", git: git, rules: rules, key: ident.Of(parts...),
+		fleet: fleet, disk: cache + "/builds", git: git, rules: rules, key: ident.HashID(parts...),
 		current: map[string]*pawlv1.Deployments{}, previous: b.current, latest: map[slot]*pawlv1.Deployment{},
 	}
 	b.disk.Prune(time.Now())
@@ -53,7 +53,7 @@ func (b *builds) of(ctx context.Context, tree string) (*pawlv1.Deployments, erro
 	if tree == "" {
 		return &pawlv1.Deployments{}, nil
 	}
-	name := ident.Of(b.key, tree)
+	name := ident.HashID(b.key, tree)
 	if b.current[name] == nil {
 		b.current[name] = b.previous[name]
 	}
@@ -64,9 +64,9 @@ func (b *builds) of(ctx context.Context, tree string) (*pawlv1.Deployments, erro
 	if err != nil {
 		return nil, err
 	}
-	for i, d := range found.GetEach() {
+	for i, d := range found.GetDeployments() {
 		if proto.Equal(b.latest[slotOf(d)], d) {
-			found.Each[i] = b.latest[slotOf(d)]
+			found.Deployments[i] = b.latest[slotOf(d)]
 		} else {
 			b.latest[slotOf(d)] = d
 		}

@@ -99,9 +99,9 @@ func (b *branch) ask(t *testing.T, reader *history.Reader, log *pawlv1.BranchLog
 	for _, image := range tip.GetImages() {
 		ids[image.GetLineage()] = true
 	}
-	want := &pawlv1.HistoryWant{Revision: b.tip}
+	want := &pawlv1.HistoryRequest{Revision: b.tip}
 	for _, id := range slices.Sorted(maps.Keys(ids)) {
-		want.Lineages = append(want.Lineages, &pawlv1.Lineage{Id: id, Versions: versions})
+		want.Releases = append(want.Releases, &pawlv1.ReleaseHistory{Id: id, Versions: versions})
 	}
 	store := repo.Store{Branch: "main", Object: func(hash string) ([]byte, error) { return b.objects[hash], nil }}
 	answer, err := reader.Read(t.Context(), store, history.Question{Want: want, Tip: tip, Log: log, Now: b.now})
@@ -109,7 +109,7 @@ func (b *branch) ask(t *testing.T, reader *history.Reader, log *pawlv1.BranchLog
 		t.Fatal(err)
 	}
 	var moves []*pawlv1.Move
-	for _, lineage := range answer.GetAnswered().GetLineages() {
+	for _, lineage := range answer.GetAnswered().GetReleases() {
 		moves = append(moves, lineage.GetMoves()...)
 	}
 	return moves

@@ -44,7 +44,7 @@ type Reader struct {
 
 // Question is a want, with the stored messages that it names.
 type Question struct {
-	Want *pawlv1.HistoryWant
+	Want *pawlv1.HistoryRequest
 	Tip  *pawlv1.Inventory
 	// Log may be nil.
 	Log *pawlv1.BranchLog
@@ -65,7 +65,7 @@ func (r *Reader) Read(ctx context.Context, store repo.Store, q Question) (*pawlv
 	for _, c := range line {
 		history.Store = cmp.Or(c.Store, history.GetStore())
 	}
-	lineages := history.GetAnswered().GetLineages()
+	lineages := history.GetAnswered().GetReleases()
 	if len(lineages) == 0 {
 		return history, nil
 	}
@@ -87,7 +87,7 @@ func (r *Reader) Read(ctx context.Context, store repo.Store, q Question) (*pawlv
 func (r *Reader) Latest() *pawlv1.History { return r.latest.Load() }
 
 func (r *Reader) findMoves(
-	ctx context.Context, git *past.Reader, line []*commit, lineages []*pawlv1.Lineage, tip *pawlv1.Inventory,
+	ctx context.Context, git *past.Reader, line []*commit, lineages []*pawlv1.ReleaseHistory, tip *pawlv1.Inventory,
 ) error {
 	if err := r.index.compare(ctx, git, line); err != nil {
 		return err

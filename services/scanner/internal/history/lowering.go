@@ -58,7 +58,7 @@ func compareVersions(a, b *pawlv1.Pinned) int {
 
 // LogLowerings adds the lowerings in an answer to a log, so that they outlast the commits that show them.
 func LogLowerings(log *pawlv1.BranchLog, answer *pawlv1.History) {
-	for _, lineage := range answer.GetAnswered().GetLineages() {
+	for _, lineage := range answer.GetAnswered().GetReleases() {
 		for _, found := range findLowerings(lineage.GetMoves()) {
 			if !found.move.GetRewritten() && !isLogged(log, found.move) {
 				log.Moves = append(log.Moves, &pawlv1.SeenMove{Move: found.move, FromCommit: found.move.GetCommit()})
@@ -84,9 +84,9 @@ func acceptedFor(d *pawlv1.Deployment, all *pawlv1.Deployments) []string {
 		return nil
 	}
 	accepted := slices.Clone(d.GetAccepted())
-	for _, other := range all.GetEach() {
+	for _, other := range all.GetDeployments() {
 		if len(other.GetAccepted()) > 0 && !other.GetGone() &&
-			(other.GetLineage() == d.GetLineage() || areNamesakes(d, other)) {
+			(other.GetReleaseKey() == d.GetReleaseKey() || areNamesakes(d, other)) {
 			accepted = append(accepted, other.GetAccepted()...)
 		}
 	}

@@ -14,7 +14,7 @@ import (
 // slot is a lineage in one cluster.
 type slot struct{ lineage, cluster string }
 
-func slotOf(d *pawlv1.Deployment) slot { return slot{d.GetLineage(), d.GetCluster()} }
+func slotOf(d *pawlv1.Deployment) slot { return slot{d.GetReleaseKey(), d.GetCluster()} }
 
 func asGone(d *pawlv1.Deployment) *pawlv1.Deployment {
 	gone := proto.CloneOf(d)
@@ -58,12 +58,12 @@ func (r clusterRenames) apply(d *pawlv1.Deployment) *pawlv1.Deployment {
 // A deployment continues the one with its lineage and cluster, or else the likeliest one that has no successor.
 func match(before, now *pawlv1.Deployments) []int {
 	bySlot := map[slot][]int{}
-	for i, d := range before.GetEach() {
+	for i, d := range before.GetDeployments() {
 		bySlot[slotOf(d)] = append(bySlot[slotOf(d)], i)
 	}
-	origins := make([]int, len(now.GetEach()))
-	isTaken := make([]bool, len(before.GetEach()))
-	for i, d := range now.GetEach() {
+	origins := make([]int, len(now.GetDeployments()))
+	isTaken := make([]bool, len(before.GetDeployments()))
+	for i, d := range now.GetDeployments() {
 		origins[i] = -1
 		if same := bySlot[slotOf(d)]; len(same) > 0 {
 			origins[i] = same[0]
@@ -86,19 +86,19 @@ type rename struct{ before, now, likeness int }
 // possibleRenames pairs the deployments that have no match yet, likeliest first.
 func possibleRenames(before, now *pawlv1.Deployments, origins []int, isTaken []bool) []rename {
 	byFamily := map[string][]int{}
-	for i, d := range before.GetEach() {
+	for i, d := range before.GetDeployments() {
 		if !isTaken[i] {
 			byFamily[d.GetFamily()] = append(byFamily[d.GetFamily()], i)
 		}
 	}
 	var renames []rename
-	for i, d := range now.GetEach() {
+	for i, d := range now.GetDeployments() {
 		if origins[i] >= 0 {
 			continue
 		}
 		isNewCluster := !slices.Contains(before.GetClusters(), d.GetCluster())
 		for _, j := range byFamily[d.GetFamily()] {
-			old := before.GetEach()[j]
+			old := before.GetDeployments()[j]
 			isPossible := old.GetCluster() == d.GetCluster() ||
 				isNewCluster && !old.GetGone() && !slices.Contains(now.GetClusters(), old.GetCluster())
 			// A release that comes some time after another of its chart has gone may well be unrelated.
@@ -117,7 +117,7 @@ func likeness(a, b *pawlv1.Deployment) int {
 	const mostLetters = 255
 	score := 0
 	for _, isShared := range []bool{
-		a.GetCluster() == b.GetCluster(), a.GetLineage() == b.GetLineage(), a.GetName() == b.GetName(), !a.GetGone(),
+		a.GetCluster() == b.GetCluster(), a.GetReleaseKey() == b.GetReleaseKey(), a.GetName() == b.GetName(), !a.GetGone(),
 		a.GetFile() == b.GetFile(),
 		// Folders are often renamed by adding to their names, as in "prod" to "prod-eu".
 		strings.Contains(a.GetCluster(), b.GetCluster()) || strings.Contains(b.GetCluster(), a.GetCluster()),

@@ -91,7 +91,7 @@ func (e *everyBuild) add(t *testing.T, m *model, b *branch) {
 		t.Fatal(err)
 	}
 	now := map[identity]*pawlv1.Deployment{}
-	for _, d := range built.GetEach() {
+	for _, d := range built.GetDeployments() {
 		app := strings.TrimRight(d.GetName(), "x")
 		cluster := slices.Index(m.clusters, d.GetCluster())
 		now[identity{App: app, IsImage: d.GetImage() != "", Cluster: cluster}] = d
@@ -120,7 +120,7 @@ func (e *everyBuild) sort(found []*pawlv1.Move) map[identity][]string {
 	moves := map[identity][]string{}
 	for id, d := range e.last {
 		for _, move := range found {
-			if move.GetLineage() == d.GetLineage() && move.GetCluster() == d.GetCluster() {
+			if move.GetLineage() == d.GetReleaseKey() && move.GetCluster() == d.GetCluster() {
 				moves[id] = append(moves[id], describe(move.GetCommit(), move.GetFrom(), move.GetTo()))
 			}
 		}

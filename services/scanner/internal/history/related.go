@@ -30,7 +30,7 @@ func (r *replay) findOriginals(added *pawlv1.Deployment, state *pawlv1.Deploymen
 		}
 		now := slices.Index(origins, i)
 		if proto.Equal(f.last.GetPinned(), added.GetPinned()) ||
-			now >= 0 && proto.Equal(state.GetEach()[now].GetPinned(), added.GetPinned()) {
+			now >= 0 && proto.Equal(state.GetDeployments()[now].GetPinned(), added.GetPinned()) {
 			originals = append(originals, original{followed: f, copiedAt: len(r.moves)})
 		}
 	}
@@ -87,7 +87,7 @@ func (r *replay) movesOf(lineage string) []*pawlv1.Move {
 		moves = append(moves, renamed)
 	}
 	own := slices.DeleteFunc(slices.Clone(r.followed), func(f *followed) bool {
-		return f.last.GetLineage() != lineage || f.last.GetGone()
+		return f.last.GetReleaseKey() != lineage || f.last.GetGone()
 	})
 	names := []string{lineage}
 	clusters := map[string]bool{}
@@ -138,13 +138,13 @@ func underHeirs(move *pawlv1.Move, deployments []*pawlv1.Deployment) []*pawlv1.M
 		return moves
 	}
 	for _, d := range deployments {
-		isDone := slices.ContainsFunc(moves, func(m *pawlv1.Move) bool { return m.GetLineage() == d.GetLineage() })
+		isDone := slices.ContainsFunc(moves, func(m *pawlv1.Move) bool { return m.GetLineage() == d.GetReleaseKey() })
 		if isDone || d.GetGone() || !areNamesakes(d, deployments[gone]) {
 			continue
 		}
 		inherited := proto.CloneOf(move)
-		inherited.Lineage = d.GetLineage()
-		if find(d.GetLineage(), false) >= 0 {
+		inherited.Lineage = d.GetReleaseKey()
+		if find(d.GetReleaseKey(), false) >= 0 {
 			inherited.Cluster = besideLineage(deployments[gone])
 		}
 		moves = append(moves, inherited)

@@ -100,7 +100,7 @@ func (r *replay) advance(ctx context.Context, target int) error {
 	renames := findClusterRenames(r.state, state)
 	known := &pawlv1.Deployments{Clusters: r.state.GetClusters()}
 	for _, f := range r.followed {
-		known.Each = append(known.Each, renames.apply(f.last))
+		known.Deployments = append(known.Deployments, renames.apply(f.last))
 	}
 	origins := match(known, state)
 	isNext := target == r.at+1
@@ -130,7 +130,7 @@ func (r *replay) wouldMissMove(origins []int) bool {
 	}
 	// The events are quiet. If no release has the version at either end, one may have had it in between.
 	hasArrival := slices.ContainsFunc(origins, func(i int) bool { return i < 0 || r.followed[i].last.GetGone() })
-	return hasArrival || len(origins) != len(r.state.GetEach()) || len(origins) == 0
+	return hasArrival || len(origins) != len(r.state.GetDeployments()) || len(origins) == 0
 }
 
 // update brings the followed deployments to a state. by is the one commit that led there, or nil.
@@ -138,12 +138,12 @@ func (r *replay) update(state *pawlv1.Deployments, origins []int, by *commit) {
 	isPresent := map[*followed]bool{}
 	// The originals are found first, while all that is followed is as it was before the step.
 	originals := map[int][]original{}
-	for i, d := range state.GetEach() {
+	for i, d := range state.GetDeployments() {
 		if origins[i] < 0 {
 			originals[i] = r.findOriginals(d, state, origins)
 		}
 	}
-	for i, d := range state.GetEach() {
+	for i, d := range state.GetDeployments() {
 		f := &followed{originals: originals[i]}
 		if origins[i] >= 0 {
 			f = r.followed[origins[i]]
@@ -151,8 +151,8 @@ func (r *replay) update(state *pawlv1.Deployments, origins []int, by *commit) {
 			r.followed = append(r.followed, f)
 		}
 		r.note(f, d, by)
-		if !slices.Contains(f.lineages, d.GetLineage()) {
-			f.lineages = append(f.lineages, d.GetLineage())
+		if !slices.Contains(f.lineages, d.GetReleaseKey()) {
+			f.lineages = append(f.lineages, d.GetReleaseKey())
 		}
 		f.last = d
 		f.isAwaited = false
@@ -176,9 +176,9 @@ func (r *replay) note(f *followed, now *pawlv1.Deployment, by *commit) {
 	if by == nil || proto.Equal(before.GetPinned(), now.GetPinned()) {
 		return
 	}
-	lineage := before.GetLineage()
+	lineage := before.GetReleaseKey()
 	if before == nil {
-		lineage = now.GetLineage()
+		lineage = now.GetReleaseKey()
 	}
 	r.moves = append(r.moves, foundMove{of: f, Move: &pawlv1.Move{
 		Lineage: lineage, From: before.GetPinned(), To: now.GetPinned(), Accepted: acceptedFor(before, r.state),
@@ -214,7 +214,7 @@ func (r *replay) stateAfter(ctx context.Context, target int) (*pawlv1.Deployment
 
 // isTraced reports whether every version is known to be one scalar of a file, so that edits tell what it becomes.
 func isTraced(state *pawlv1.Deployments) bool {
-	return !slices.ContainsFunc(state.GetEach(), func(d *pawlv1.Deployment) bool {
+	return !slices.ContainsFunc(state.GetDeployments(), func(d *pawlv1.Deployment) bool {
 		return d.GetPinned().GetVersion() != "" && d.GetVersionFile() == "" ||
 			d.GetPinned().GetDigest() != "" && d.GetDigestFile() == ""
 	})
@@ -229,13 +229,13 @@ func withEdits(state *pawlv1.Deployments, edits []edit) *pawlv1.Deployments {
 		}
 		return text
 	}
-	next := &pawlv1.Deployments{Clusters: state.GetClusters(), Each: slices.Clone(state.GetEach())}
-	for i, d := range next.GetEach() {
+	next := &pawlv1.Deployments{Clusters: state.GetClusters(), Deployments: slices.Clone(state.GetDeployments())}
+	for i, d := range next.GetDeployments() {
 		version := edited(d.GetVersionFile(), d.GetPinned().GetVersion())
 		digest := edited(d.GetDigestFile(), d.GetPinned().GetDigest())
 		if version != d.GetPinned().GetVersion() || digest != d.GetPinned().GetDigest() {
-			next.Each[i] = proto.CloneOf(d)
-			next.Each[i].Pinned = &pawlv1.Pinned{Version: version, Digest: digest}
+			next.Deployments[i] = proto.CloneOf(d)
+			next.Deployments[i].Pinned = &pawlv1.Pinned{Version: version, Digest: digest}
 		}
 	}
 	return next

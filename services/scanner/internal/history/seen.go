@@ -12,7 +12,7 @@ import (
 
 // addLanding says of each move how early its commit can have reached the branch. A fast-forward keeps a commit's
 // old date, but the commit came after its ancestors, and after Pawl last saw the branch without it.
-func addLanding(lineages []*pawlv1.Lineage, line []*commit, log *pawlv1.BranchLog, now time.Time) {
+func addLanding(lineages []*pawlv1.ReleaseHistory, line []*commit, log *pawlv1.BranchLog, now time.Time) {
 	at := positions(line)
 	// earliest has, at first, the bounds that start at each place in the line.
 	earliest := make([]int64, len(line)+1)
@@ -43,9 +43,9 @@ func addLanding(lineages []*pawlv1.Lineage, line []*commit, log *pawlv1.BranchLo
 }
 
 // addRewritten adds the moves that Pawl saw, and that are between commits which the branch no longer has.
-func addRewritten(lineages []*pawlv1.Lineage, line []*commit, log *pawlv1.BranchLog) {
+func addRewritten(lineages []*pawlv1.ReleaseHistory, line []*commit, log *pawlv1.BranchLog) {
 	at := positions(line)
-	byID := map[string]*pawlv1.Lineage{}
+	byID := map[string]*pawlv1.ReleaseHistory{}
 	for _, lineage := range lineages {
 		byID[lineage.GetId()] = lineage
 	}
@@ -55,7 +55,7 @@ func addRewritten(lineages []*pawlv1.Lineage, line []*commit, log *pawlv1.Branch
 		if hasFrom && hasTo {
 			continue
 		}
-		for _, move := range underHeirs(seen.GetMove(), log.GetDeployments().GetEach()) {
+		for _, move := range underHeirs(seen.GetMove(), log.GetDeployments().GetDeployments()) {
 			if lineage := byID[move.GetLineage()]; lineage != nil {
 				lineage.Moves = withRewritten(lineage.GetMoves(), move)
 			}

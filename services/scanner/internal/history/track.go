@@ -16,7 +16,7 @@ type track struct {
 	family, image string
 	scope         outline.Scope
 	// lineages are those that were asked about, by id. A replay adds their moves.
-	lineages map[string]*pawlv1.Lineage
+	lineages map[string]*pawlv1.ReleaseHistory
 	// today is what the tip deploys of the track.
 	today    *pawlv1.Deployments
 	subjects []outline.Subject
@@ -24,8 +24,8 @@ type track struct {
 }
 
 // tracksOf groups the lineages that were asked about.
-func tracksOf(lineages []*pawlv1.Lineage, tip *pawlv1.Inventory) []*track {
-	asked := map[string]*pawlv1.Lineage{}
+func tracksOf(lineages []*pawlv1.ReleaseHistory, tip *pawlv1.Inventory) []*track {
+	asked := map[string]*pawlv1.ReleaseHistory{}
 	byKey := map[string]*track{}
 	for _, lineage := range lineages {
 		asked[lineage.GetId()] = lineage
@@ -34,27 +34,27 @@ func tracksOf(lineages []*pawlv1.Lineage, tip *pawlv1.Inventory) []*track {
 		key := d.GetFamily() + " " + d.GetImage()
 		if byKey[key] == nil {
 			byKey[key] = &track{
-				family: d.GetFamily(), image: d.GetImage(), scope: scope, lineages: map[string]*pawlv1.Lineage{},
+				family: d.GetFamily(), image: d.GetImage(), scope: scope, lineages: map[string]*pawlv1.ReleaseHistory{},
 			}
 		}
 		t := byKey[key]
-		t.lineages[d.GetLineage()] = asked[d.GetLineage()]
+		t.lineages[d.GetReleaseKey()] = asked[d.GetReleaseKey()]
 		t.subjects = append(t.subjects, subjects...)
 		// A lineage belongs to one track, even if its clusters differ in their images.
-		delete(asked, d.GetLineage())
+		delete(asked, d.GetReleaseKey())
 	}
 	all := inventory.DeploymentsOf(tip)
-	all.Each = all.GetEach()[:len(tip.GetReleases())]
-	for _, d := range all.GetEach() {
-		if asked[d.GetLineage()] != nil {
+	all.Deployments = all.GetDeployments()[:len(tip.GetReleases())]
+	for _, d := range all.GetDeployments() {
+		if asked[d.GetReleaseKey()] != nil {
 			add(d, outline.Charts, outline.Chart(d.GetFamily()))
 		}
 	}
 	for _, image := range tip.GetImages() {
 		d := inventory.ImageDeployment(tip, image)
-		all.Each = append(all.Each, d)
+		all.Deployments = append(all.Deployments, d)
 		switch {
-		case asked[d.GetLineage()] == nil:
+		case asked[d.GetReleaseKey()] == nil:
 		case image.Release == nil:
 			add(d, outline.Images)
 		default:
@@ -70,9 +70,9 @@ func tracksOf(lineages []*pawlv1.Lineage, tip *pawlv1.Inventory) []*track {
 // within returns the track's part of what a commit deploys.
 func (t *track) within(all *pawlv1.Deployments) *pawlv1.Deployments {
 	own := &pawlv1.Deployments{Clusters: all.GetClusters()}
-	for _, d := range all.GetEach() {
-		if d.GetFamily() == t.family && (mayBeSameImage(d.GetImage(), t.image) || t.lineages[d.GetLineage()] != nil) {
-			own.Each = append(own.Each, d)
+	for _, d := range all.GetDeployments() {
+		if d.GetFamily() == t.family && (mayBeSameImage(d.GetImage(), t.image) || t.lineages[d.GetReleaseKey()] != nil) {
+			own.Deployments = append(own.Deployments, d)
 		}
 	}
 	return own
@@ -83,8 +83,8 @@ func mayBeSameImage(a, b string) bool { return a == b || a == "" || b == "" }
 
 // asked returns today's deployments of the lineages that were asked about.
 func (t *track) asked() []*pawlv1.Deployment {
-	return slices.DeleteFunc(slices.Clone(t.today.GetEach()), func(d *pawlv1.Deployment) bool {
-		return t.lineages[d.GetLineage()] == nil
+	return slices.DeleteFunc(slices.Clone(t.today.GetDeployments()), func(d *pawlv1.Deployment) bool {
+		return t.lineages[d.GetReleaseKey()] == nil
 	})
 }
 

@@ -274,5 +274,5 @@ func (t *Tree) FieldOf(u *Use) string {
 		}
 		parts = append(parts, key)
 	}
-	return ident.Of(parts...)
+	return ident.HashID(parts...)
 }

@@ -36,7 +36,7 @@ const plainAnnotation = "pawl.dev/plain"
 func (c *annotationCheck) add(o *owner, found images.Found) {
 	isRead := o.trail != nil || len(found.Images) > 0
 	if isRead {
-		c.inventory.Mistakes = append(c.inventory.Mistakes, found.Mistakes...)
+		c.inventory.AnnotationProblems = append(c.inventory.AnnotationProblems, found.Mistakes...)
 		c.inventory.Advice = append(c.inventory.Advice, found.Advice...)
 	}
 	for _, a := range o.annotations {
@@ -45,7 +45,7 @@ func (c *annotationCheck) add(o *owner, found images.Found) {
 		switch fault := policy.Check(a); {
 		case a.GetKey() == plainAnnotation && o.object.ID.Kind == flux.Secret, !isRead && !strings.HasPrefix(a.GetKey(), "pawl"):
 		case fault != nil:
-			c.inventory.Mistakes = append(c.inventory.Mistakes, fault)
+			c.inventory.AnnotationProblems = append(c.inventory.AnnotationProblems, fault)
 		case found.Unmatched[a] != nil && isRead:
 			c.idle[line] = found.Unmatched[a]
 		case isRead && (o.trail != nil || meaning.Key != policy.KeyChart):
@@ -92,7 +92,7 @@ func isCollection(o *flux.Object, value *doc.Node) bool {
 func (c *annotationCheck) finish() {
 	for line, fault := range c.idle {
 		if !c.effective[line] {
-			c.inventory.Mistakes = append(c.inventory.Mistakes, fault)
+			c.inventory.AnnotationProblems = append(c.inventory.AnnotationProblems, fault)
 		}
 	}
 	for _, u := range c.uses {

@@ -28,7 +28,7 @@ type gitChart struct {
 
 // ChartRef is a chart that the repository does not hold. It is packaged, or has a GitURL.
 type ChartRef struct {
-	Packaged *pawlv1.ArchiveWant
+	Packaged *pawlv1.ArchiveRequest
 
 	GitURL   string
 	Revision repo.Revision

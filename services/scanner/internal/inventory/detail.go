@@ -17,9 +17,9 @@ import (
 )
 
 // setupOf returns what a release brings to a render.
-func setupOf(t *trail) *pawlv1.Setup {
+func setupOf(t *trail) *pawlv1.RenderInput {
 	spec := t.object().Spec()
-	setup := &pawlv1.Setup{
+	setup := &pawlv1.RenderInput{
 		Name: helmName(t), Namespace: cmp.Or(spec.Text("targetNamespace"), t.release.GetNamespace()), Values: t.values.Values.JSON(),
 		ValuesFiles: t.valuesFiles(), IgnoreMissingValuesFiles: t.chart.IsTrue("ignoreMissingValuesFiles"),
 		Force: spec.IsTrue("upgrade", "force") || spec.IsTrue("forceUpgrade"), SkipSchema: spec.IsTrue("upgrade", "disableSchemaValidation"),
@@ -54,7 +54,7 @@ func helmName(t *trail) string {
 }
 
 func (s *stock) addDetail(t *trail) {
-	detail := &pawlv1.ReleaseDetail{Setup: t.setup}
+	detail := &pawlv1.ReleaseDetail{RenderInput: t.setup}
 	for at, leaf := range t.values.Values.Leaves() {
 		if origin := originOf(&s.files, at, leaf); origin != nil {
 			detail.Origins = append(detail.Origins, origin)

@@ -85,7 +85,7 @@ func TestOnePinMayFeedSeveralCharts(t *testing.T) {
 	tree["base/charts.yaml"] = documents(release("cart", `"${V}"`), release("job", "1.0.0", `values: {tag: "v${V}"}`), charts)
 	found := read(t, tree)
 	if releases, pin := found.GetReleases(), found.GetPins()[1]; releases[0].GetPinId() != pin.GetId() || releases[2].GetPinId() != pin.GetId() ||
-		strings.Join(pin.GetAlsoSets(), ";") != "spec.values.tag of web/job" || pin.GetBystanders()[0] != releases[1].GetPinId() {
+		strings.Join(pin.GetAlsoSets(), ";") != "spec.values.tag of web/job" || pin.GetAffectedPins()[0] != releases[1].GetPinId() {
 		t.Errorf("pins %v of %v", found.GetPins(), releases)
 	}
 }

@@ -31,7 +31,7 @@ func valued(values, annotations string) files {
 
 // withDefaults reads with a chart that has those defaults.
 func withDefaults(defaults string) *inventory.Reader {
-	return &inventory.Reader{Defaults: func(*pawlv1.ArchiveWant, []string) func(context.Context) (*doc.Node, error) {
+	return &inventory.Reader{Defaults: func(*pawlv1.ArchiveRequest, []string) func(context.Context) (*doc.Node, error) {
 		return func(context.Context) (*doc.Node, error) {
 			if defaults == "" {
 				return nil, errors.New("503")

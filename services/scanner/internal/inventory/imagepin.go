@@ -143,7 +143,7 @@ func (s *stock) watch(u *use) {
 	t := u.trail
 	if t != nil && u.PostRenderer == 0 && t.values.Values.At(u.Tag.Path) == nil && !t.object().IsOperators() && t.git != nil &&
 		t.git.source.Kind != flux.ExternalArtifact && t.chart.Text("reconcileStrategy") != "Revision" {
-		s.inventory.Mistakes = append(s.inventory.Mistakes, problem.Warning(t.holder.At(t.chart), fmt.Sprintf(
+		s.inventory.AnnotationProblems = append(s.inventory.AnnotationProblems, problem.Warning(t.holder.At(t.chart), fmt.Sprintf(
 			"Flux takes up a new tag in %s only with the chart's next version; set reconcileStrategy: Revision", u.image.GetPin().GetFile())))
 	}
 }

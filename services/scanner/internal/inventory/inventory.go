@@ -30,7 +30,7 @@ type Reader struct {
 	// Adopts is true if floating pins are to say how they can be made exact.
 	Adopts bool
 	// Defaults starts to fetch a chart's default values, and returns what waits for them. It may be nil.
-	Defaults func(chart *pawlv1.ArchiveWant, valuesFiles []string) func(context.Context) (*doc.Node, error)
+	Defaults func(chart *pawlv1.ArchiveRequest, valuesFiles []string) func(context.Context) (*doc.Node, error)
 	// Keep stores the archive of a chart that is in the repository, and returns its blob. It may be nil.
 	Keep func(ctx context.Context, archive []byte) (string, error)
 
@@ -79,7 +79,7 @@ func (r *Reader) Read(ctx context.Context, tree repo.Tree) (*pawlv1.Inventory, e
 	s.describeClusters()
 	s.reportUnreached()
 	s.listFiles()
-	for _, problems := range []*[]*pawlv1.Problem{&s.inventory.Problems, &s.inventory.Mistakes, &s.inventory.Advice} {
+	for _, problems := range []*[]*pawlv1.Problem{&s.inventory.Problems, &s.inventory.AnnotationProblems, &s.inventory.Advice} {
 		*problems = problem.Sorted(*problems)
 	}
 	r.sweep()

@@ -35,10 +35,10 @@ func (r *Reader) Deployments(ctx context.Context, tree repo.Tree, rules *policy.
 		d.Pinned = &pawlv1.Pinned{Version: version.text, Digest: digest.text}
 		d.VersionFile = version.spelledIn()
 		d.DigestFile = digest.spelledIn()
-		found.Each = append(found.Each, d)
+		found.Deployments = append(found.Deployments, d)
 	}
 	for _, w := range owners {
-		found.Each = append(found.Each, w.imageDeployments()...)
+		found.Deployments = append(found.Deployments, w.imageDeployments()...)
 		found.Clusters = append(found.Clusters, w.cluster())
 	}
 	found.Clusters = lists.Set(found.GetClusters())
@@ -70,7 +70,7 @@ func (w *owner) imageDeployments() []*pawlv1.Deployment {
 		}
 		field := tree.FieldOf(u)
 		d := &pawlv1.Deployment{
-			Lineage: w.lineageOf(field), Cluster: w.cluster(), Family: ident.Of(holder, field),
+			ReleaseKey: w.lineageOf(field), Cluster: w.cluster(), Family: ident.HashID(holder, field),
 			Image: lastPart(u.Repository), Name: w.object.ID.Name, File: w.object.At().GetFile(),
 			Pinned:   &pawlv1.Pinned{Version: u.Tag.Value(), Digest: u.Digest.Value()},
 			Accepted: acceptedIn(w.annotations),
@@ -94,11 +94,11 @@ func DeploymentsOf(tip *pawlv1.Inventory) *pawlv1.Deployments {
 		d.Pinned = &pawlv1.Pinned{Version: release.GetVersion(), Digest: release.GetDigest()}
 		d.VersionFile = release.GetPin().GetFile()
 		d.PinId = release.GetPinId()
-		found.Each = append(found.Each, d)
+		found.Deployments = append(found.Deployments, d)
 	}
 	for _, image := range tip.GetImages() {
 		if image.GetWatched() {
-			found.Each = append(found.Each, ImageDeployment(tip, image))
+			found.Deployments = append(found.Deployments, ImageDeployment(tip, image))
 		}
 	}
 	return found
@@ -111,7 +111,7 @@ func ImageDeployment(tip *pawlv1.Inventory, image *pawlv1.Image) *pawlv1.Deploym
 		holder = tip.GetReleases()[image.GetRelease()].GetChart()
 	}
 	return &pawlv1.Deployment{
-		Lineage: image.GetLineage(), Cluster: image.GetCluster(), Family: ident.Of(holder, image.GetField()),
+		ReleaseKey: image.GetLineage(), Cluster: image.GetCluster(), Family: ident.HashID(holder, image.GetField()),
 		Image: lastPart(image.GetRepository()), Name: image.GetName(), File: image.GetLocation().GetFile(),
 		Pinned:   &pawlv1.Pinned{Version: image.GetTag(), Digest: image.GetDigest()},
 		Accepted: acceptedIn(image.GetAnnotations()), VersionFile: image.GetPin().GetFile(), PinId: image.GetPinId(),
@@ -120,7 +120,7 @@ func ImageDeployment(tip *pawlv1.Inventory, image *pawlv1.Image) *pawlv1.Deploym
 
 func releaseDeployment(release *pawlv1.Release) *pawlv1.Deployment {
 	return &pawlv1.Deployment{
-		Lineage: release.GetLineage(), Cluster: release.GetCluster(), Family: release.GetChart(),
+		ReleaseKey: release.GetLineage(), Cluster: release.GetCluster(), Family: release.GetChart(),
 		Name: release.GetName(), File: release.GetLocation().GetFile(), Accepted: acceptedIn(release.GetAnnotations()),
 	}
 }
@@ -143,7 +143,7 @@ func acceptedIn(annotations []*pawlv1.Annotation) []string {
 // lineageOf is for the image in one of its fields.
 func (w *owner) lineageOf(field string) string {
 	if w.trail != nil {
-		return ident.Of(w.trail.release.GetLineage(), field)
+		return ident.HashID(w.trail.release.GetLineage(), field)
 	}
-	return ident.Of(w.object.Text("kind"), cmp.Or(w.object.ID.Namespace, "default"), w.object.ID.Name, field)
+	return ident.HashID(w.object.Text("kind"), cmp.Or(w.object.ID.Namespace, "default"), w.object.ID.Name, field)
 }

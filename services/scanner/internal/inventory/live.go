@@ -49,7 +49,7 @@ func (r *Reader) VariablesKey() string {
 			}
 		}
 	}
-	return ident.Of(parts...)
+	return ident.HashID(parts...)
 }
 
 // live leaves out the clusters' releases unless the tree is of today.

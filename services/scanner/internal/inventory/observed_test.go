@@ -36,7 +36,7 @@ func TestTheMaskedKeysOfAClustersSecretMergeWithThoseInGit(t *testing.T) {
 	if err := proto.Unmarshal(release.GetDetail(), detail); err != nil {
 		t.Fatal(err)
 	}
-	got := string(detail.GetSetup().GetValues())
+	got := string(detail.GetRenderInput().GetValues())
 	if !strings.HasPrefix(got, `{"zone":{"pawl-key-`) || !strings.HasSuffix(got, `":true,"size":2}}`) {
 		t.Errorf("the values are %s", got)
 	}

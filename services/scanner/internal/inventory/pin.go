@@ -157,7 +157,7 @@ func (s *stock) publish(pins []*pin) {
 	slices.SortStableFunc(pins, func(a, b *pin) int { return problem.CompareLocations(a.GetLocation(), b.GetLocation()) })
 	sources := sourceFiles{}
 	for _, p := range pins {
-		p.Id = ident.Of(lists.Set(p.fed())...)
+		p.Id = ident.HashID(lists.Set(p.fed())...)
 		for _, u := range slices.Concat(p.uses, p.riders) {
 			u.image.PinId = p.GetId()
 		}
@@ -170,7 +170,7 @@ func (s *stock) publish(pins []*pin) {
 		s.inventory.Pins = append(s.inventory.Pins, p.Pin)
 	}
 	for _, p := range pins {
-		p.Bystanders = lists.Set(lists.Map(p.bystanders, func(t *trail) string { return t.release.GetPinId() }))
+		p.AffectedPins = lists.Set(lists.Map(p.bystanders, func(t *trail) string { return t.release.GetPinId() }))
 	}
 	s.inventory.Releases = lists.Map(s.trails, func(t *trail) *pawlv1.Release { return t.release })
 	s.inventory.Images = lists.Map(s.uses, func(u *use) *pawlv1.Image { return u.image })

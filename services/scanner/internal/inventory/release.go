@@ -32,7 +32,7 @@ type trail struct {
 	// git is set for a chart that is not packaged.
 	git    *gitChart
 	values values.Effective
-	setup  *pawlv1.Setup
+	setup  *pawlv1.RenderInput
 	// all is its values over those in the files of a chart that is in this repository.
 	all *doc.Node
 	// moving has the values that change with a pin, and tokens what each pin in them holds now.
@@ -103,7 +103,7 @@ func (s *stock) follow(o *flux.Object) *trail {
 	t.release.HelmName = t.setup.GetName()
 	t.release.TargetNamespace = t.setup.GetNamespace()
 	t.release.OtherRevision = cmp.Or(s.fleet.OtherRevision(t.holder.Unit), s.fleet.OtherRevision(o.Unit))
-	t.release.Lineage = ident.Of(t.release.GetChart(), t.setup.GetNamespace(), t.setup.GetName())
+	t.release.Lineage = ident.HashID(t.release.GetChart(), t.setup.GetNamespace(), t.setup.GetName())
 	return t
 }
 

@@ -58,8 +58,8 @@ type Result struct {
 
 // Builder remembers builds by what they read. The zero value is ready.
 type Builder struct {
-	parsed memo.Table[uint64, parsedFile]
-	builds memo.Table[[sha256.Size]byte, *outcome]
+	parsed memo.Memo[uint64, parsedFile]
+	builds memo.Memo[[sha256.Size]byte, *outcome]
 	made   atomic.Int64
 }
 
@@ -68,8 +68,8 @@ func (b *Builder) TakeCount() int { return int(b.made.Swap(0)) }
 
 // Sweep forgets what has not been used since the last sweep.
 func (b *Builder) Sweep() {
-	b.parsed.Sweep()
-	b.builds.Sweep()
+	b.parsed.Prune()
+	b.builds.Prune()
 }
 
 // Reach returns the files that a build would read, without making it.

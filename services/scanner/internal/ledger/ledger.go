@@ -28,28 +28,28 @@ type Visit struct {
 }
 
 // Observe returns the ledger that follows from all of a cluster's releases. It leaves before as it was.
-func Observe(before *pawlv1.Ledger, releases []*pawlv1.Running, visit Visit) *pawlv1.Ledger {
-	after := &pawlv1.Ledger{Courses: slices.Clone(before.GetCourses())}
-	present := map[*pawlv1.Course]bool{}
+func Observe(before *pawlv1.HealthHistory, releases []*pawlv1.ReleaseStatus, visit Visit) *pawlv1.HealthHistory {
+	after := &pawlv1.HealthHistory{Releases: slices.Clone(before.GetReleases())}
+	present := map[*pawlv1.ReleaseHealth]bool{}
 	for _, release := range releases {
 		present[record(after, release, visit)] = true
 	}
-	for _, c := range slices.Clone(after.GetCourses()) {
-		if was := c.GetNow(); !present[c] && was.GetHealth() != pawlv1.Health_HEALTH_MISSING {
-			record(after, &pawlv1.Running{Namespace: was.GetNamespace(), Name: was.GetName(), Health: pawlv1.Health_HEALTH_MISSING, Since: timestamppb.New(visit.Now)}, visit)
+	for _, c := range slices.Clone(after.GetReleases()) {
+		if was := c.GetStatus(); !present[c] && was.GetHealth() != pawlv1.Health_HEALTH_MISSING {
+			record(after, &pawlv1.ReleaseStatus{Namespace: was.GetNamespace(), Name: was.GetName(), Health: pawlv1.Health_HEALTH_MISSING, Since: timestamppb.New(visit.Now)}, visit)
 		}
 	}
-	after.Courses = slices.DeleteFunc(after.Courses, func(c *pawlv1.Course) bool {
-		return c.GetNow().GetHealth() == pawlv1.Health_HEALTH_MISSING && visit.Now.Sub(c.GetNow().GetSince().AsTime()) > forgetAfter
+	after.Releases = slices.DeleteFunc(after.Releases, func(c *pawlv1.ReleaseHealth) bool {
+		return c.GetStatus().GetHealth() == pawlv1.Health_HEALTH_MISSING && visit.Now.Sub(c.GetStatus().GetSince().AsTime()) > forgetAfter
 	})
 	return after
 }
 
 // Alert returns the ledger that follows from one event. One that has been overtaken changes nothing.
-func Alert(before *pawlv1.Ledger, event *pawlv1.Running, now time.Time) *pawlv1.Ledger {
-	var was *pawlv1.Running
+func Alert(before *pawlv1.HealthHistory, event *pawlv1.ReleaseStatus, now time.Time) *pawlv1.HealthHistory {
+	var was *pawlv1.ReleaseStatus
 	if i, found := observed.Index(before, event); found {
-		was = before.GetCourses()[i].GetNow()
+		was = before.GetReleases()[i].GetStatus()
 	}
 	event = proto.CloneOf(event)
 	// A rollback names the version that it went back to. The bad one is in the event before, which may be delivered after.
@@ -66,31 +66,31 @@ func Alert(before *pawlv1.Ledger, event *pawlv1.Running, now time.Time) *pawlv1.
 	case event.GetVersion() == "":
 		event.Version = was.GetVersion()
 	}
-	after := &pawlv1.Ledger{Courses: slices.Clone(before.GetCourses())}
+	after := &pawlv1.HealthHistory{Releases: slices.Clone(before.GetReleases())}
 	c := proto.CloneOf(record(after, event, Visit{Now: now, IsContinuous: true}))
 	// No event says that the old version is ready again, so it is left open whether the next one finds it failing.
 	if i, _ := observed.Index(after, event); (isRollback || isItsCause) && event.GetAttempted() != event.GetVersion() {
-		c.Settled, after.Courses[i] = pawlv1.Health_HEALTH_UNSPECIFIED, c
+		c.Settled, after.Releases[i] = pawlv1.Health_HEALTH_UNSPECIFIED, c
 	}
 	return after
 }
 
 // isOvertaken goes by times that are in whole seconds. Within one, a failure outranks a success, whichever is delivered last.
-func isOvertaken(event, was *pawlv1.Running) bool {
+func isOvertaken(event, was *pawlv1.ReleaseStatus) bool {
 	order := event.GetSince().AsTime().Compare(was.GetSince().AsTime())
 	return order < 0 || order == 0 && was.GetHealth() == pawlv1.Health_HEALTH_FAILED && event.GetHealth() == pawlv1.Health_HEALTH_HEALTHY && event.GetVersion() == was.GetAttempted()
 }
 
 // record replaces a release's course with its next, which it returns.
-func record(ledger *pawlv1.Ledger, release *pawlv1.Running, visit Visit) *pawlv1.Course {
+func record(ledger *pawlv1.HealthHistory, release *pawlv1.ReleaseStatus, visit Visit) *pawlv1.ReleaseHealth {
 	i, found := observed.Index(ledger, release)
 	if !found {
-		ledger.Courses = slices.Insert(ledger.Courses, i, &pawlv1.Course{})
+		ledger.Releases = slices.Insert(ledger.Releases, i, &pawlv1.ReleaseHealth{})
 	}
-	if !proto.Equal(ledger.GetCourses()[i].GetNow(), release) {
-		next := course{proto.CloneOf(ledger.GetCourses()[i]), visit}
+	if !proto.Equal(ledger.GetReleases()[i].GetStatus(), release) {
+		next := course{proto.CloneOf(ledger.GetReleases()[i]), visit}
 		next.advance(release)
-		ledger.Courses[i] = next.Course
+		ledger.Releases[i] = next.ReleaseHealth
 	}
-	return ledger.GetCourses()[i]
+	return ledger.GetReleases()[i]
 }

@@ -17,7 +17,7 @@ func hour(n int) time.Time { return time.Date(2027, 1, 4, n, 0, 0, 0, time.UTC) 
 
 // play takes one step an hour, from 1. A step is "HEALTH CHART [tag=T] [revision=N] [since=HOUR]", "gone", or "-" for an hour that nobody watched.
 func play(steps string) string {
-	var kept *pawlv1.Ledger
+	var kept *pawlv1.HealthHistory
 	var visit ledger.Visit
 	for i, step := range strings.Split(steps, ", ") {
 		visit.Now = hour(i + 1)
@@ -25,7 +25,7 @@ func play(steps string) string {
 			visit.IsContinuous = false
 			continue
 		}
-		var releases []*pawlv1.Running
+		var releases []*pawlv1.ReleaseStatus
 		if step != "gone" {
 			releases = append(releases, running(step, i+1))
 		}
@@ -33,12 +33,12 @@ func play(steps string) string {
 		visit.LastHeard = visit.Now
 		visit.IsContinuous = true
 	}
-	return spell(kept.GetCourses()[0])
+	return spell(kept.GetReleases()[0])
 }
 
-func running(step string, now int) *pawlv1.Running {
+func running(step string, now int) *pawlv1.ReleaseStatus {
 	words := strings.Fields(step)
-	r := &pawlv1.Running{Name: "shop", Health: pawlv1.Health(pawlv1.Health_value["HEALTH_"+words[0]]), Version: words[1], Attempted: words[1], Revision: int64(now), Since: timestamppb.New(hour(now))}
+	r := &pawlv1.ReleaseStatus{Name: "shop", Health: pawlv1.Health(pawlv1.Health_value["HEALTH_"+words[0]]), Version: words[1], Attempted: words[1], Revision: int64(now), Since: timestamppb.New(hour(now))}
 	for _, option := range words[2:] {
 		key, value, _ := strings.Cut(option, "=")
 		switch number, _ := strconv.Atoi(value); key {
@@ -61,9 +61,9 @@ func running(step string, now int) *pawlv1.Running {
 	return r
 }
 
-func spell(c *pawlv1.Course) string {
+func spell(c *pawlv1.ReleaseHealth) string {
 	var parts []string
-	for _, s := range c.GetStints() {
+	for _, s := range c.GetHealthyPeriods() {
 		end := ""
 		if s.GetEnd() != nil {
 			end = strconv.Itoa(s.GetEnd().AsTime().Hour())
@@ -121,7 +121,7 @@ func TestAlertsInAnyOrder(t *testing.T) {
 		"a rollback is no success":      {"HEALTHY A, FAILED B, FAILED A RollbackSucceeded", "A 1-2, B broke A"},
 		"nor was it failing already":    {"HEALTHY A, FAILED B, FAILED A RollbackSucceeded, FAILED C", "A 1-2, B broke A, C broke"},
 	} {
-		var kept *pawlv1.Ledger
+		var kept *pawlv1.HealthHistory
 		for i, step := range strings.Split(c.events, ", ") {
 			event := running(step, i+1)
 			event.Revision = 0
@@ -132,7 +132,7 @@ func TestAlertsInAnyOrder(t *testing.T) {
 			}
 			kept = ledger.Alert(kept, event, hour(i+1))
 		}
-		if got := spell(kept.GetCourses()[0]); got != c.want {
+		if got := spell(kept.GetReleases()[0]); got != c.want {
 			t.Errorf("%s: %s, want %s", name, got, c.want)
 		}
 	}

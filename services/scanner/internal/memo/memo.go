@@ -3,26 +3,26 @@ package memo
 
 import "sync"
 
-// Table computes each key's value once, however many ask at the same time. The zero value is ready.
-type Table[K comparable, V any] struct {
+// Memo computes each key's value once, however many ask at the same time. The zero value is ready.
+type Memo[K comparable, V any] struct {
 	mutex   sync.Mutex
-	entries map[K]*entry[V]
+	entries map[K]*memoEntry[V]
 }
 
-type entry[V any] struct {
+type memoEntry[V any] struct {
 	get  func() V
 	used bool
 }
 
 // Get returns the value for key, calling compute if there is none.
-func (t *Table[K, V]) Get(key K, compute func() V) V {
+func (t *Memo[K, V]) Get(key K, compute func() V) V {
 	t.mutex.Lock()
 	if t.entries == nil {
-		t.entries = map[K]*entry[V]{}
+		t.entries = map[K]*memoEntry[V]{}
 	}
 	e := t.entries[key]
 	if e == nil {
-		e = &entry[V]{get: sync.OnceValue(compute)}
+		e = &memoEntry[V]{get: sync.OnceValue(compute)}
 		t.entries[key] = e
 	}
 	e.used = true
@@ -30,8 +30,8 @@ func (t *Table[K, V]) Get(key K, compute func() V) V {
 	return e.get()
 }
 
-// Sweep forgets what has not been asked for since the last sweep, and returns it.
-func (t *Table[K, V]) Sweep() []V {
+// Prune forgets what has not been asked for since the last sweep, and returns it.
+func (t *Memo[K, V]) Prune() []V {
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
 	var forgotten []V

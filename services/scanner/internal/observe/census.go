@@ -43,14 +43,14 @@ func (c *census) all(kind flux.Kind) []*item {
 func (c *census) observation() *pawlv1.Observation {
 	c.secrets = c.secretVariables()
 	contents := &pawlv1.ClusterContents{KubeVersion: c.server.version, ApiVersions: c.server.apis}
-	o := &pawlv1.Observation{Session: c.id, Contents: contents, Upkeep: &pawlv1.Upkeep{Inputs: map[string]string{}}}
+	o := &pawlv1.Observation{Session: c.id, Contents: contents, WriteBackTargets: &pawlv1.WriteBackTargets{Inputs: map[string]string{}}}
 	for _, id := range slices.SortedFunc(maps.Keys(c.inputs), compareIDs) {
 		contents.Inputs = append(contents.Inputs, c.describeInput(id))
 	}
 	objects := map[flux.ID]*item{}
 	for _, release := range c.all(flux.HelmRelease) {
 		o.Releases = append(o.Releases, c.running(release))
-		c.addUpkeep(o.GetUpkeep(), release)
+		c.addUpkeep(o.GetWriteBackTargets(), release)
 		for _, each := range c.shownWith(release) {
 			objects[each.ID] = each
 		}
@@ -59,10 +59,10 @@ func (c *census) observation() *pawlv1.Observation {
 	return o
 }
 
-func (c *census) addUpkeep(upkeep *pawlv1.Upkeep, release *item) {
-	tended := &pawlv1.TendedRelease{ApiVersion: release.Text("apiVersion"), Namespace: release.ID.Namespace, Name: release.ID.Name, Uid: string(release.meta.GetUID())}
+func (c *census) addUpkeep(upkeep *pawlv1.WriteBackTargets, release *item) {
+	tended := &pawlv1.WriteBackTarget{ApiVersion: release.Text("apiVersion"), Namespace: release.ID.Namespace, Name: release.ID.Name, Uid: string(release.meta.GetUID())}
 	if status := release.meta.GetAnnotations()[observed.StatusAnnotation]; status != "" {
-		tended.StatusDigest = ident.Of(status)
+		tended.StatusDigest = ident.HashID(status)
 	}
 	for _, need := range values.Needs(release.Object, c.Options) {
 		if in := c.inputs[need.ID]; in != nil && !in.isForbidden {

@@ -14,7 +14,7 @@ import (
 	"github.com/pawl-dev/pawl/services/scanner/internal/values"
 )
 
-func (c *census) running(release *item) *pawlv1.Running {
+func (c *census) running(release *item) *pawlv1.ReleaseStatus {
 	r := outcome.Of(release.Object)
 	for _, version := range []*string{&r.Version, &r.Attempted, &r.Previous} {
 		if c.isSecretVersion(*version) {
@@ -39,7 +39,7 @@ func (c *census) running(release *item) *pawlv1.Running {
 }
 
 // addTags reads the values that are inline or in ConfigMaps. A tag that is set in another way is not observed.
-func (c *census) addTags(r *pawlv1.Running, release *item) {
+func (c *census) addTags(r *pawlv1.ReleaseStatus, release *item) {
 	deployed := outcome.LastDeployed(release.Object)
 	isOutdated := false
 	var layers []*doc.Node

@@ -66,10 +66,10 @@ type status struct {
 }
 
 // Of returns a release's outcome, without its images.
-func Of(release *flux.Object) *pawlv1.Running {
+func Of(release *flux.Object) *pawlv1.ReleaseStatus {
 	s := status{Node: release.Get("status"), release: release}
 	s.history = slices.SortedFunc(slices.Values(s.List("history")), func(a, b *doc.Node) int { return cmp.Compare(number(b, "version"), number(a, "version")) })
-	r := &pawlv1.Running{
+	r := &pawlv1.ReleaseStatus{
 		Namespace: release.ID.Namespace, Name: release.ID.Name, Generation: number(release.Node, "metadata", "generation"),
 		Health: pawlv1.Health_HEALTH_PROGRESSING, Attempted: Version(s.Text("lastAttemptedRevision")),
 	}
@@ -107,7 +107,7 @@ func (s status) isCurrent(condition *doc.Node) bool {
 	return condition != nil && cmp.Or(number(condition, "observedGeneration"), number(s.Node, "observedGeneration")) == number(s.release.Node, "metadata", "generation")
 }
 
-func (s status) read(r *pawlv1.Running) (since time.Time) {
+func (s status) read(r *pawlv1.ReleaseStatus) (since time.Time) {
 	ready := s.condition("Ready")
 	latest := cmp.Or(s.history...)
 	r.Revision = number(latest, "version")
@@ -159,7 +159,7 @@ func (s status) willRetry() bool {
 }
 
 // readPrevious looks in Helm's history for how things stood before the failed version was tried.
-func (s status) readPrevious(r *pawlv1.Running) {
+func (s status) readPrevious(r *pawlv1.ReleaseStatus) {
 	isAttempt := func(h *doc.Node) bool { return Version(h.Text("chartVersion")) == r.GetAttempted() }
 	attempt := slices.IndexFunc(s.history, isAttempt)
 	other := slices.IndexFunc(s.history, func(h *doc.Node) bool { return !isAttempt(h) })
@@ -181,7 +181,7 @@ func (s status) ranWell(snapshot *doc.Node) bool {
 }
 
 // readOperators is for Helm Operator, which has phases and no history.
-func (s status) readOperators(r *pawlv1.Running) time.Time {
+func (s status) readOperators(r *pawlv1.ReleaseStatus) time.Time {
 	r.Version = Version(s.Text("revision"))
 	if !s.isCurrent(s.Node) {
 		return time.Time{}

@@ -51,10 +51,10 @@ func named(kind, name string) Subject {
 
 // variable is the subject of a variable's value where that is used as a version. The name is hashed because
 // outlines are cached, and it may be a key of a Secret.
-func variable(name string) Subject { return Subject("variable " + ident.Of(name)) }
+func variable(name string) Subject { return Subject("variable " + ident.HashID(name)) }
 
 // structuralUse is the subject of a variable's value where that is used in structure, such as a name or a path.
-func structuralUse(name string) Subject { return Subject("use " + ident.Of(name)) }
+func structuralUse(name string) Subject { return Subject("use " + ident.HashID(name)) }
 
 // Link says that whatever From concerns within Scope, To concerns too.
 type Link struct {
@@ -76,7 +76,7 @@ var (
 )
 
 func hashed(text string) Value {
-	return Value(versionNumber.FindString(text) + hashMark + ident.Of(text))
+	return Value(versionNumber.FindString(text) + hashMark + ident.HashID(text))
 }
 
 // IsLiteral reports whether the value is the text itself.

@@ -24,10 +24,10 @@ const (
 )
 
 // wantedArchives returns, for each archive, a want whose answer will do for all who ask.
-func (s *scanner) wantedArchives() map[string]*pawlv1.ArchiveWant {
-	wanted := map[string]*pawlv1.ArchiveWant{}
-	for _, id := range bus.Wants.IDs(s.view) {
-		for _, want := range bus.Wants.In(s.view, id).GetArchives() {
+func (s *scanner) wantedArchives() map[string]*pawlv1.ArchiveRequest {
+	wanted := map[string]*pawlv1.ArchiveRequest{}
+	for _, id := range bus.FetchRequests.IDs(s.view) {
+		for _, want := range bus.FetchRequests.In(s.view, id).GetArchives() {
 			wanted[want.GetId()] = fresherWant(wanted[want.GetId()], want)
 		}
 	}
@@ -35,7 +35,7 @@ func (s *scanner) wantedArchives() map[string]*pawlv1.ArchiveWant {
 }
 
 // fresherWant takes the later sweep and the later time of two wants. The first may be nil.
-func fresherWant(a, b *pawlv1.ArchiveWant) *pawlv1.ArchiveWant {
+func fresherWant(a, b *pawlv1.ArchiveRequest) *pawlv1.ArchiveRequest {
 	if a.GetSweep() > b.GetSweep() {
 		a, b = b, a
 	}
@@ -46,14 +46,14 @@ func fresherWant(a, b *pawlv1.ArchiveWant) *pawlv1.ArchiveWant {
 	return b
 }
 
-func fulfils(head *pawlv1.ArchiveHead, want *pawlv1.ArchiveWant) bool {
+func fulfils(head *pawlv1.ArchiveHead, want *pawlv1.ArchiveRequest) bool {
 	return head != nil && head.GetSweep() >= want.GetSweep() && !head.GetServedAfter().AsTime().Before(want.GetServedAfter().AsTime())
 }
 
 // serveArchiveWants queues those that are open. asked holds the sweep of each that it has queued already.
 func (s *scanner) serveArchiveWants(ctx context.Context, asked map[string]uint64) error {
-	for _, asker := range bus.Wants.IDs(s.view) {
-		wants := bus.Wants.In(s.view, asker)
+	for _, asker := range bus.FetchRequests.IDs(s.view) {
+		wants := bus.FetchRequests.In(s.view, asker)
 		for _, want := range wants.GetArchives() {
 			if fulfils(bus.Archives.In(s.view, want.GetId()), want) {
 				continue
@@ -104,7 +104,7 @@ func (s *scanner) fetchArchive(ctx context.Context, id string) error {
 		return err
 	}
 	// The replica that queued the job may have seen the want a moment before this one.
-	var want *pawlv1.ArchiveWant
+	var want *pawlv1.ArchiveRequest
 	patience, cancel := context.WithTimeout(ctx, siblingWait)
 	defer cancel()
 	if s.view.Await(patience, func() bool { want = s.wantedArchives()[id]; return want != nil }) != nil || fulfils(before, want) {
@@ -128,7 +128,7 @@ func (s *scanner) fetchArchive(ctx context.Context, id string) error {
 }
 
 // answerWant puts a source's failure in the answer. Its own error is the bus's.
-func (s *scanner) answerWant(ctx context.Context, want *pawlv1.ArchiveWant) (*pawlv1.ArchiveHead, error) {
+func (s *scanner) answerWant(ctx context.Context, want *pawlv1.ArchiveRequest) (*pawlv1.ArchiveHead, error) {
 	head := &pawlv1.ArchiveHead{
 		Sweep: want.GetSweep(), ServedAfter: want.GetServedAfter(), Expires: timestamppb.New(s.Clock.Now().Add(archiveLifetime)),
 	}
@@ -143,7 +143,7 @@ func (s *scanner) answerWant(ctx context.Context, want *pawlv1.ArchiveWant) (*pa
 	case ctx.Err() != nil:
 		return nil, ctx.Err()
 	case err != nil:
-		head.Fault = fetch.FaultOf(err)
+		head.ErrorKind = fetch.FaultOf(err)
 		head.Error = text.Line(err.Error())
 		head.Expires = timestamppb.New(s.Clock.Now().Add(faultLifetime))
 		return head, nil
@@ -154,7 +154,7 @@ func (s *scanner) answerWant(ctx context.Context, want *pawlv1.ArchiveWant) (*pa
 }
 
 // storeArchive puts an archive on the bus, and has head point to it.
-func (s *scanner) storeArchive(ctx context.Context, head *pawlv1.ArchiveHead, want *pawlv1.ArchiveWant, archive *chartArchive) (err error) {
+func (s *scanner) storeArchive(ctx context.Context, head *pawlv1.ArchiveHead, want *pawlv1.ArchiveRequest, archive *chartArchive) (err error) {
 	head.Digest = archive.digest
 	head.Size = int64(len(archive.content))
 	head.WasPinned = want.GetPinnedVersion() != ""

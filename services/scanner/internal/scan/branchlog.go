@@ -22,7 +22,7 @@ import (
 
 // nextLoggedHead is nextHead, and brings the branch's log up to the tip that it has read.
 func (s *scanner) nextLoggedHead(
-	ctx context.Context, target config.Target, demand *pawlv1.Demand, previous *pawlv1.InventoryHead,
+	ctx context.Context, target config.Target, demand *pawlv1.RequestedScans, previous *pawlv1.InventoryHead,
 ) (*pawlv1.InventoryHead, error) {
 	// The outcome is read before the tip. A tip from before a push would otherwise look like a revert of it.
 	outcome, err := bus.Outcomes.Get(ctx, s.Bus, target.Repository.GetId())
@@ -153,7 +153,7 @@ func (s *scanner) savedLogName(target config.Target, checkedOut string) string {
 	}
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	return ident.Of(address, cmp.Or(checkedOut, s.built[target.Repository.GetId()].branch))
+	return ident.HashID(address, cmp.Or(checkedOut, s.built[target.Repository.GetId()].branch))
 }
 
 func (s *scanner) branchLogs() diskcache.Dir {

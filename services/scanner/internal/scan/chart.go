@@ -49,7 +49,7 @@ func (s *scanner) fetchFromGit(ctx context.Context, ref *inventory.ChartRef, int
 	if err != nil {
 		return err
 	}
-	dir := filepath.Join(s.Dir, "clones", ident.Of("chart", target.Repository.GetUrl(), fmt.Sprint(ref.Revision)))
+	dir := filepath.Join(s.Dir, "clones", ident.HashID("chart", target.Repository.GetUrl(), fmt.Sprint(ref.Revision)))
 	network := s.opener.Network
 	if !slices.ContainsFunc(s.targets, func(t config.Target) bool { return t.Repository.GetUrl() == target.Repository.GetUrl() }) {
 		network = network.ForSources()

@@ -154,7 +154,7 @@ func (a *api) ListClusters(_ context.Context, request *pawlv1.ListClustersReques
 	}
 	heads := lists.Map(paging.Slice(page, 0, a.Config.Clusters), func(entry strictyaml.At[config.Cluster]) *pawlv1.ObservationHead {
 		head := cmp.Or(proto.CloneOf(bus.Observations.In(a.view, entry.Value.Name)), &pawlv1.ObservationHead{})
-		head.Cluster, head.Watch, head.Error = entry.Value.Name, entry.Value.Watch(), observed.Doubt(head, a.Clock.Now())
+		head.Cluster, head.Watch, head.Error = entry.Value.Name, entry.Value.Watch(), observed.StaleReason(head, a.Clock.Now())
 		if write := entry.Value.Write; write.Status || write.Reconcile {
 			head.WriteError = bus.WriteBacks.In(a.view, entry.Value.Name).GetError()
 		}

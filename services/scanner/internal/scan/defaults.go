@@ -62,7 +62,7 @@ func (c *chartDefaults) forgetFailures() {
 	maps.DeleteFunc(c.fetches, func(_ string, f *defaultsFetch) bool { return f.hasEnded() && f.err != nil })
 }
 
-func (c *chartDefaults) start(chart *pawlv1.ArchiveWant, valuesFiles []string) func(context.Context) (*doc.Node, error) {
+func (c *chartDefaults) start(chart *pawlv1.ArchiveRequest, valuesFiles []string) func(context.Context) (*doc.Node, error) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	key := fmt.Sprintf("%s %q", chart.GetId(), valuesFiles)
@@ -74,7 +74,7 @@ func (c *chartDefaults) start(chart *pawlv1.ArchiveWant, valuesFiles []string) f
 		c.fetches[key] = f
 		c.running.Go(func() {
 			defer close(f.done)
-			f.err = safely.Do(c.lifetime, c.scanner.Log, func(context.Context) (err error) {
+			f.err = safely.CatchPanic(c.lifetime, c.scanner.Log, func(context.Context) (err error) {
 				f.values, err = c.fetch(chart, valuesFiles)
 				return err
 			})
@@ -83,7 +83,7 @@ func (c *chartDefaults) start(chart *pawlv1.ArchiveWant, valuesFiles []string) f
 	return func(ctx context.Context) (*doc.Node, error) { return c.await(ctx, f) }
 }
 
-func (c *chartDefaults) fetch(chart *pawlv1.ArchiveWant, valuesFiles []string) (*doc.Node, error) {
+func (c *chartDefaults) fetch(chart *pawlv1.ArchiveRequest, valuesFiles []string) (*doc.Node, error) {
 	archive, _, err := c.scanner.download(c.lifetime, chart)
 	if err != nil {
 		return nil, err

@@ -33,17 +33,17 @@ func (s *scanner) archiveDisk() archives.Disk { return archives.Disk{Dir: s.Dir}
 
 // diskName leaves out an index's digest, so that the copy can be found when the index no longer has the version.
 // A registry's digest is in a want only if git has it.
-func (s *scanner) diskName(want *pawlv1.ArchiveWant, version string) string {
+func (s *scanner) diskName(want *pawlv1.ArchiveRequest, version string) string {
 	from := want.GetSource()
 	digest := ""
 	if from.GetKind() == pawlv1.SourceKind_SOURCE_KIND_OCI {
 		digest = want.GetDigest()
 	}
-	return ident.Of(s.fetcher.URL(from), source.CatalogName(from, want.GetChart()), source.CanonicalVersion(version), digest)
+	return ident.HashID(s.fetcher.URL(from), source.CatalogName(from, want.GetChart()), source.CanonicalVersion(version), digest)
 }
 
 // download returns the chart that Flux takes for a want made by source.Written, and the version that it is.
-func (s *scanner) download(ctx context.Context, want *pawlv1.ArchiveWant) ([]byte, *pawlv1.Version, error) {
+func (s *scanner) download(ctx context.Context, want *pawlv1.ArchiveRequest) ([]byte, *pawlv1.Version, error) {
 	if source.IsExact(want.GetField(), want.GetVersion()) {
 		want = source.Pinned(want, want.GetVersion(), want.GetDigest())
 	}
@@ -55,7 +55,7 @@ func (s *scanner) download(ctx context.Context, want *pawlv1.ArchiveWant) ([]byt
 }
 
 // downloadOrKept returns what the source publishes. For a pinned version it falls back on the copy that was kept.
-func (s *scanner) downloadOrKept(ctx context.Context, want *pawlv1.ArchiveWant) (*chartArchive, error) {
+func (s *scanner) downloadOrKept(ctx context.Context, want *pawlv1.ArchiveRequest) (*chartArchive, error) {
 	archive, err := s.downloadPublished(ctx, want)
 	if err == nil || want.GetPinnedVersion() == "" || ctx.Err() != nil {
 		return archive, err
@@ -70,7 +70,7 @@ func (s *scanner) downloadOrKept(ctx context.Context, want *pawlv1.ArchiveWant) 
 	return nil, err
 }
 
-func (s *scanner) keptOnDisk(want *pawlv1.ArchiveWant) *chartArchive {
+func (s *scanner) keptOnDisk(want *pawlv1.ArchiveRequest) *chartArchive {
 	kept := s.archiveDisk().Load(s.diskName(want, want.GetPinnedVersion()))
 	if kept == nil {
 		return nil
@@ -78,7 +78,7 @@ func (s *scanner) keptOnDisk(want *pawlv1.ArchiveWant) *chartArchive {
 	return &chartArchive{content: kept.GetContent(), version: want.GetPinnedVersion(), digest: kept.GetDigest()}
 }
 
-func (s *scanner) downloadPublished(ctx context.Context, want *pawlv1.ArchiveWant) (*chartArchive, error) {
+func (s *scanner) downloadPublished(ctx context.Context, want *pawlv1.ArchiveRequest) (*chartArchive, error) {
 	// One version may be wanted as a candidate and as a pinned chart at once. The second then finds it on the disk.
 	turn := s.versionTurns.Get(s.diskName(want, want.GetVersion()), func() *semaphore.Weighted { return semaphore.NewWeighted(1) })
 	if err := turn.Acquire(ctx, 1); err != nil {
@@ -99,7 +99,7 @@ func (s *scanner) downloadPublished(ctx context.Context, want *pawlv1.ArchiveWan
 	return s.downloadListed(ctx, want, listed)
 }
 
-func (s *scanner) downloadListed(ctx context.Context, want *pawlv1.ArchiveWant, listed *pawlv1.Version) (*chartArchive, error) {
+func (s *scanner) downloadListed(ctx context.Context, want *pawlv1.ArchiveRequest, listed *pawlv1.Version) (*chartArchive, error) {
 	from, version := fetch.Locate(want.GetSource(), listed)
 	mustBeServed := want.GetServedAfter() != nil
 	if from.GetKind() == pawlv1.SourceKind_SOURCE_KIND_OCI && (version.GetDigest() == "" || mustBeServed) {
@@ -143,7 +143,7 @@ func hostOf(address string) string {
 	return host
 }
 
-func (s *scanner) resolve(ctx context.Context, want *pawlv1.ArchiveWant) (*pawlv1.Version, error) {
+func (s *scanner) resolve(ctx context.Context, want *pawlv1.ArchiveRequest) (*pawlv1.Version, error) {
 	from := want.GetSource()
 	version := &pawlv1.Version{Version: cmp.Or(want.GetVersion(), "latest"), Digest: want.GetDigest(), Url: want.GetUrl()}
 	if field := want.GetField(); field != pawlv1.PinField_PIN_FIELD_UNSPECIFIED && field != pawlv1.PinField_PIN_FIELD_TAG {

@@ -31,23 +31,23 @@ func (s *scanner) newHistories() map[string]*history.Reader {
 
 // serveHistoryWants queues each want that has no answer, once a sweep, and drops the answers that nobody wants.
 func (s *scanner) serveHistoryWants(ctx context.Context, queued map[string]string) error {
-	askers := slices.DeleteFunc(bus.Wants.IDs(s.view), func(id string) bool { return bus.Wants.In(s.view, id).GetHistoryBlob() == "" })
+	askers := slices.DeleteFunc(bus.FetchRequests.IDs(s.view), func(id string) bool { return bus.FetchRequests.In(s.view, id).GetHistoryBlob() == "" })
 	maps.DeleteFunc(queued, func(asker, _ string) bool { return !slices.Contains(askers, asker) })
 	for _, asker := range askers {
-		want := bus.Wants.In(s.view, asker).GetHistoryBlob()
+		want := bus.FetchRequests.In(s.view, asker).GetHistoryBlob()
 		head := bus.Histories.In(s.view, asker)
 		latest := bus.Inventories.In(s.view, head.GetRepositoryId())
-		if attempt := fmt.Sprint(want, head.GetWantBlob(), latest.GetSweep()); answers(head, want, latest) {
+		if attempt := fmt.Sprint(want, head.GetRequestBlob(), latest.GetSweep()); answers(head, want, latest) {
 			delete(queued, asker)
 		} else if queued[asker] != attempt {
-			if err := s.Bus.Enqueue(telemetry.Resume(ctx, bus.Wants.In(s.view, asker).GetTrace()), bus.ReadHistory, asker); err != nil {
+			if err := s.Bus.Enqueue(telemetry.Resume(ctx, bus.FetchRequests.In(s.view, asker).GetTrace()), bus.ReadHistory, asker); err != nil {
 				return err
 			}
 			queued[asker] = attempt
 		}
 	}
 	for _, asker := range bus.Histories.IDs(s.view) {
-		if bus.Wants.In(s.view, asker) != nil {
+		if bus.FetchRequests.In(s.view, asker) != nil {
 			continue
 		}
 		// The view is behind, and deleting twice would wake it for ever.
@@ -61,17 +61,17 @@ func (s *scanner) serveHistoryWants(ctx context.Context, queued map[string]strin
 }
 
 func answers(head *pawlv1.HistoryHead, want string, latest *pawlv1.InventoryHead) bool {
-	return head.GetWantBlob() == want && (head.GetFaultyIn() == 0 || head.GetFaultyIn() >= latest.GetSweep())
+	return head.GetRequestBlob() == want && (head.GetIncompleteIn() == 0 || head.GetIncompleteIn() >= latest.GetSweep())
 }
 
 // readHistory answers one asker's want.
 func (s *scanner) readHistory(ctx context.Context, asker string) error {
-	wants, wantsErr := bus.Wants.Get(ctx, s.Bus, asker)
+	wants, wantsErr := bus.FetchRequests.Get(ctx, s.Bus, asker)
 	before, revision, headErr := bus.Histories.GetRevision(ctx, s.Bus, asker)
 	if err := errors.Join(wantsErr, headErr); err != nil || wants.GetHistoryBlob() == "" {
 		return err
 	}
-	want, err := bus.GetBlob[*pawlv1.HistoryWant](ctx, s.Bus, wants.GetHistoryBlob())
+	want, err := bus.GetBlob[*pawlv1.HistoryRequest](ctx, s.Bus, wants.GetHistoryBlob())
 	if err != nil {
 		return err
 	}
@@ -88,10 +88,10 @@ func (s *scanner) readHistory(ctx context.Context, asker string) error {
 		found = &pawlv1.History{Answered: want, Error: text.Line(err.Error())}
 		s.Log.WarnContext(ctx, "cannot read the history", "repository", s.targets[i].Repository.GetName(), "error", found.GetError())
 	}
-	head := &pawlv1.HistoryHead{WantBlob: wants.GetHistoryBlob(), RepositoryId: want.GetRepositoryId(), Revision: want.GetRevision(), InventoryBlob: want.GetInventoryBlob()}
+	head := &pawlv1.HistoryHead{RequestBlob: wants.GetHistoryBlob(), RepositoryId: want.GetRepositoryId(), Revision: want.GetRevision(), InventoryBlob: want.GetInventoryBlob()}
 	head.BranchLogBlob = want.GetBranchLogBlob()
 	if err != nil || found.GetShallow() {
-		head.FaultyIn = latest.GetSweep()
+		head.IncompleteIn = latest.GetSweep()
 	}
 	head.HistoryBlob, err = s.Bus.PutBlob(ctx, found)
 	if err != nil {
@@ -101,7 +101,7 @@ func (s *scanner) readHistory(ctx context.Context, asker string) error {
 	return err
 }
 
-func (s *scanner) searchHistory(ctx context.Context, target config.Target, want *pawlv1.HistoryWant) (*pawlv1.History, error) {
+func (s *scanner) searchHistory(ctx context.Context, target config.Target, want *pawlv1.HistoryRequest) (*pawlv1.History, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, readTimeout, fmt.Errorf("it was not read within %s; the next scan goes on from there", readTimeout))
 	defer cancel()
 	tip, err := bus.GetBlob[*pawlv1.Inventory](ctx, s.Bus, want.GetInventoryBlob())

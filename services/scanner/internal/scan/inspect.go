@@ -20,7 +20,7 @@ const manifestsAtOnce = 8
 
 // inspect returns a registry's catalogs with the digests and build times that are wanted. It returns
 // the same ones if they have them all.
-func (s *scanner) inspect(ctx context.Context, catalogs *pawlv1.Catalogs, wants []*pawlv1.DigestWant) *pawlv1.Catalogs {
+func (s *scanner) inspect(ctx context.Context, catalogs *pawlv1.Catalogs, wants []*pawlv1.DigestRequest) *pawlv1.Catalogs {
 	listed := source.Catalog(catalogs, "").GetVersions()
 	digests, builds := wantedOf(listed, wants)
 	isOpen := func(v *pawlv1.Version) bool {
@@ -38,7 +38,7 @@ func (s *scanner) inspect(ctx context.Context, catalogs *pawlv1.Catalogs, wants 
 				err := s.inspectTag(ctx, catalogs.GetSource(), version, digests[version.GetVersion()], builds[version.GetVersion()])
 				if err != nil {
 					version.DigestError = text.Line(err.Error())
-					version.Gone = fetch.FaultOf(err) == pawlv1.ArchiveFault_ARCHIVE_FAULT_MISSING
+					version.Gone = fetch.FaultOf(err) == pawlv1.ArchiveError_ARCHIVE_ERROR_MISSING
 				}
 				return nil
 			})
@@ -70,7 +70,7 @@ func (s *scanner) inspectTag(ctx context.Context, from *pawlv1.Source, version *
 }
 
 // wantedOf returns the tags whose digest, and whose build time, is wanted.
-func wantedOf(listed []*pawlv1.Version, wants []*pawlv1.DigestWant) (digests, builds map[string]bool) {
+func wantedOf(listed []*pawlv1.Version, wants []*pawlv1.DigestRequest) (digests, builds map[string]bool) {
 	digests = map[string]bool{}
 	builds = map[string]bool{}
 	for _, want := range wants {

@@ -30,7 +30,7 @@ func (s *scanner) offerGauges() {
 	s.Telemetry.Observe(telemetry.ClusterInDoubt, func(_ context.Context, report telemetry.Report) {
 		for _, cluster := range s.Config.Clusters {
 			name := cluster.Value.Name
-			report(telemetry.Bit(observed.Doubt(bus.Observations.In(s.view, name), s.Clock.Now()) != ""), telemetry.Cluster.String(name))
+			report(telemetry.Bit(observed.StaleReason(bus.Observations.In(s.view, name), s.Clock.Now()) != ""), telemetry.Cluster.String(name))
 		}
 	})
 	s.Telemetry.Observe(telemetry.Interval, func(_ context.Context, report telemetry.Report) { report(int64(s.Config.Interval.Std().Seconds())) })

@@ -25,14 +25,14 @@ import (
 var errUnknownObservation = errors.New("that is not the latest observation")
 
 // amendCluster changes a cluster's head and ledger in one step, again if another replica has meanwhile.
-func (s *scanner) amendCluster(ctx context.Context, cluster config.Cluster, change func(*pawlv1.ObservationHead, *pawlv1.Ledger) (*pawlv1.Ledger, error)) error {
+func (s *scanner) amendCluster(ctx context.Context, cluster config.Cluster, change func(*pawlv1.ObservationHead, *pawlv1.HealthHistory) (*pawlv1.HealthHistory, error)) error {
 	for {
 		stored, revision, err := bus.Observations.GetRevision(ctx, s.Bus, cluster.Name)
 		if err != nil {
 			return err
 		}
 		head := cmp.Or(proto.CloneOf(stored), &pawlv1.ObservationHead{})
-		before, err := bus.GetBlob[*pawlv1.Ledger](ctx, s.Bus, head.GetLedgerBlob())
+		before, err := bus.GetBlob[*pawlv1.HealthHistory](ctx, s.Bus, head.GetLedgerBlob())
 		if err != nil {
 			return err
 		}
@@ -60,10 +60,10 @@ func (s *scanner) amendCluster(ctx context.Context, cluster config.Cluster, chan
 
 // recordObservation takes nil for one that has not changed. A fault keeps the last good contents.
 func (s *scanner) recordObservation(ctx context.Context, cluster config.Cluster, digest string, o *pawlv1.Observation) error {
-	return s.amendCluster(ctx, cluster, func(head *pawlv1.ObservationHead, before *pawlv1.Ledger) (*pawlv1.Ledger, error) {
+	return s.amendCluster(ctx, cluster, func(head *pawlv1.ObservationHead, before *pawlv1.HealthHistory) (*pawlv1.HealthHistory, error) {
 		visit := ledger.Visit{Now: s.Clock.Now()}
 		if head.GetHeardAt() != nil {
-			visit.LastHeard, visit.IsContinuous = head.GetHeardAt().AsTime(), head.GetSession() == o.GetSession() && observed.Doubt(head, visit.Now) == ""
+			visit.LastHeard, visit.IsContinuous = head.GetHeardAt().AsTime(), head.GetSession() == o.GetSession() && observed.StaleReason(head, visit.Now) == ""
 		}
 		isSame := digest == head.GetDigest()
 		if !isSame && o == nil {
@@ -85,7 +85,7 @@ func (s *scanner) recordObservation(ctx context.Context, cluster config.Cluster,
 		var contentsErr, upkeepErr error
 		head.KubeVersion = text.Cut(text.Line(o.GetContents().GetKubeVersion()), 64)
 		head.ContentsBlob, contentsErr = s.Bus.PutBlob(ctx, cmp.Or(o.GetContents(), &pawlv1.ClusterContents{}))
-		head.UpkeepBlob, upkeepErr = s.Bus.PutBlob(ctx, cmp.Or(o.GetUpkeep(), &pawlv1.Upkeep{}))
+		head.UpkeepBlob, upkeepErr = s.Bus.PutBlob(ctx, cmp.Or(o.GetWriteBackTargets(), &pawlv1.WriteBackTargets{}))
 		return ledger.Observe(before, o.GetReleases(), visit), errors.Join(contentsErr, upkeepErr)
 	})
 }
@@ -114,8 +114,8 @@ func (s *scanner) takerFor(cluster config.Cluster) bus.Take {
 	}
 }
 
-func (s *scanner) recordAlert(ctx context.Context, cluster config.Cluster, event *pawlv1.Running) error {
-	return s.amendCluster(ctx, cluster, func(head *pawlv1.ObservationHead, before *pawlv1.Ledger) (*pawlv1.Ledger, error) {
+func (s *scanner) recordAlert(ctx context.Context, cluster config.Cluster, event *pawlv1.ReleaseStatus) error {
+	return s.amendCluster(ctx, cluster, func(head *pawlv1.ObservationHead, before *pawlv1.HealthHistory) (*pawlv1.HealthHistory, error) {
 		head.HeardAt = timestamppb.New(s.Clock.Now())
 		return ledger.Alert(before, event, s.Clock.Now()), nil
 	})
@@ -123,22 +123,22 @@ func (s *scanner) recordAlert(ctx context.Context, cluster config.Cluster, event
 
 // A single command's bus is in memory, so it keeps each ledger on disk for the next.
 func (s *scanner) ledgerOnDisk(cluster config.Cluster) (_ diskcache.Dir, name string) {
-	return diskcache.Dir(filepath.Join(s.Dir, "ledgers-v1")), ident.Of(cluster.Name, fmt.Sprint(cluster.Reader()), s.targets[0].Repository.GetId())
+	return diskcache.Dir(filepath.Join(s.Dir, "ledgers-v1")), ident.HashID(cluster.Name, fmt.Sprint(cluster.Reader()), s.targets[0].Repository.GetId())
 }
 
-func (s *scanner) recallLedger(cluster config.Cluster, head *pawlv1.ObservationHead) *pawlv1.Ledger {
+func (s *scanner) recallLedger(cluster config.Cluster, head *pawlv1.ObservationHead) *pawlv1.HealthHistory {
 	dir, name := s.ledgerOnDisk(cluster)
-	saved := &pawlv1.SavedLedger{}
+	saved := &pawlv1.SavedHealthHistory{}
 	if proto.Unmarshal(dir.Get(name), saved) != nil {
 		return nil
 	}
 	head.HeardAt = saved.GetHeardAt()
-	return saved.GetLedger()
+	return saved.GetHealthHistory()
 }
 
-func (s *scanner) rememberLedger(cluster config.Cluster, head *pawlv1.ObservationHead, kept *pawlv1.Ledger) {
+func (s *scanner) rememberLedger(cluster config.Cluster, head *pawlv1.ObservationHead, kept *pawlv1.HealthHistory) {
 	dir, name := s.ledgerOnDisk(cluster)
-	content, err := proto.Marshal(&pawlv1.SavedLedger{Ledger: kept, HeardAt: head.GetHeardAt()})
+	content, err := proto.Marshal(&pawlv1.SavedHealthHistory{HealthHistory: kept, HeardAt: head.GetHeardAt()})
 	if err == nil {
 		err = dir.Put(name, content)
 	}

@@ -30,7 +30,7 @@ const (
 )
 
 // queueKeeping queues a repository's job once for each sweep, and again when its pinned charts change.
-func (s *scanner) queueKeeping(ctx context.Context, repository string, wants *pawlv1.Wants, asked map[string]uint64) error {
+func (s *scanner) queueKeeping(ctx context.Context, repository string, wants *pawlv1.FetchRequests, asked map[string]uint64) error {
 	key := keepPrefix + repository + wants.GetPinnedBlob()
 	if _, isQueued := asked[key]; isQueued || wants.GetPinnedBlob() == "" {
 		return nil
@@ -41,7 +41,7 @@ func (s *scanner) queueKeeping(ctx context.Context, repository string, wants *pa
 
 // keepPinned downloads those of a repository's pinned charts that it has no copy of.
 func (s *scanner) keepPinned(ctx context.Context, repository string) error {
-	wants, err := bus.Wants.Get(ctx, s.Bus, repository)
+	wants, err := bus.FetchRequests.Get(ctx, s.Bus, repository)
 	if err != nil {
 		return err
 	}
@@ -49,7 +49,7 @@ func (s *scanner) keepPinned(ctx context.Context, repository string) error {
 	if pinned == nil {
 		return ignoreNoBlob(err)
 	}
-	names := lists.Map(pinned.GetArchives(), func(want *pawlv1.ArchiveWant) string { return s.diskName(want, want.GetPinnedVersion()) })
+	names := lists.Map(pinned.GetArchives(), func(want *pawlv1.ArchiveRequest) string { return s.diskName(want, want.GetPinnedVersion()) })
 	if err := s.archiveDisk().SetPinned(repository, names, s.Clock.Now()); err != nil {
 		s.Log.WarnContext(ctx, "cannot record which archives are pinned", "error", err)
 	}
@@ -76,7 +76,7 @@ func ignoreNoBlob(err error) error {
 	return err
 }
 
-func (s *scanner) keep(ctx context.Context, want *pawlv1.ArchiveWant) error {
+func (s *scanner) keep(ctx context.Context, want *pawlv1.ArchiveRequest) error {
 	archive := s.keptOnDisk(want)
 	if archive == nil {
 		archive = s.downloadToKeep(ctx, want)
@@ -100,7 +100,7 @@ func (s *scanner) keep(ctx context.Context, want *pawlv1.ArchiveWant) error {
 }
 
 // downloadToKeep returns nil if the chart cannot be had now. That is no error: a decision that needs the chart reports it.
-func (s *scanner) downloadToKeep(ctx context.Context, want *pawlv1.ArchiveWant) *chartArchive {
+func (s *scanner) downloadToKeep(ctx context.Context, want *pawlv1.ArchiveRequest) *chartArchive {
 	if scan := bus.Sources.In(s.view, want.GetSource().GetId()); scan == nil || scan.GetError() != "" {
 		return nil
 	}
@@ -111,7 +111,7 @@ func (s *scanner) downloadToKeep(ctx context.Context, want *pawlv1.ArchiveWant) 
 	}
 	archive, err := s.downloadOrKept(ctx, want)
 	// These faults cost a whole download to meet again.
-	costly := []pawlv1.ArchiveFault{pawlv1.ArchiveFault_ARCHIVE_FAULT_WRONG_DIGEST, pawlv1.ArchiveFault_ARCHIVE_FAULT_TOO_LARGE}
+	costly := []pawlv1.ArchiveError{pawlv1.ArchiveError_ARCHIVE_ERROR_WRONG_DIGEST, pawlv1.ArchiveError_ARCHIVE_ERROR_TOO_LARGE}
 	if err != nil && slices.Contains(costly, fetch.FaultOf(err)) {
 		retryAt.Store(s.Clock.Now().Add(faultLifetime).Unix())
 	}
@@ -122,7 +122,7 @@ func (s *scanner) downloadToKeep(ctx context.Context, want *pawlv1.ArchiveWant) 
 func (s *scanner) pinnedArchives(ctx context.Context) (map[string]bool, error) {
 	ids := map[string]bool{}
 	for _, target := range s.targets {
-		blob := bus.Wants.In(s.view, target.Repository.GetId()).GetPinnedBlob()
+		blob := bus.FetchRequests.In(s.view, target.Repository.GetId()).GetPinnedBlob()
 		pinned, err := bus.GetBlob[*pawlv1.PinnedArchives](ctx, s.Bus, blob)
 		if ignoreNoBlob(err) != nil {
 			return nil, err

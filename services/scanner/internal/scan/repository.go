@@ -57,7 +57,7 @@ func (s *scanner) readRepository(ctx context.Context, id string) error {
 		return nil
 	}
 	telemetry.Note(ctx, telemetry.Repository.String(s.targets[i].Repository.GetName()))
-	demand, err := bus.Demands.Get(ctx, s.Bus, id)
+	demand, err := bus.RequestedScans.Get(ctx, s.Bus, id)
 	if err != nil {
 		return err
 	}
@@ -84,7 +84,7 @@ func (s *scanner) readRepository(ctx context.Context, id string) error {
 	return nil
 }
 
-func (s *scanner) nextHead(ctx context.Context, target config.Target, demand *pawlv1.Demand, previous *pawlv1.InventoryHead) (*pawlv1.InventoryHead, error) {
+func (s *scanner) nextHead(ctx context.Context, target config.Target, demand *pawlv1.RequestedScans, previous *pawlv1.InventoryHead) (*pawlv1.InventoryHead, error) {
 	head := &pawlv1.InventoryHead{Repository: target.Repository, Sweep: demand.GetSweep(), Forced: demand.GetForced(), Trace: telemetry.Parent(ctx)}
 	if demand.GetForced() > previous.GetForced() {
 		s.defaults.forgetFailures()

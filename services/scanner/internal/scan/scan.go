@@ -40,9 +40,9 @@ type scanner struct {
 	disk         catalog.Disk
 	valueOptions values.Options
 	// downloads is by host, and versionTurns by a chart's name on the disk.
-	downloads, versionTurns memo.Table[string, *semaphore.Weighted]
+	downloads, versionTurns memo.Memo[string, *semaphore.Weighted]
 	// keepRetries has the Unix time before which a pinned chart that failed to download is not tried again.
-	keepRetries memo.Table[string, *atomic.Int64]
+	keepRetries memo.Memo[string, *atomic.Int64]
 	// readers and histories are by repository.
 	histories map[string]*history.Reader
 	readers   map[string]*inventory.Reader

@@ -25,14 +25,14 @@ func (s *scanner) sweep(ctx context.Context, targets []config.Target, scope scop
 	ctx, span := s.Telemetry.Start(ctx, "sweep")
 	defer func() { span.Finish(err) }()
 	for {
-		number, err := s.Bus.NextSweep(ctx)
+		number, err := s.Bus.NextGeneration(ctx)
 		if err != nil {
 			return 0, err
 		}
 		overtaken := false
 		for _, target := range targets {
 			id := target.Repository.GetId()
-			demand, err := bus.Demands.Update(ctx, s.Bus, id, func(d *pawlv1.Demand) { raise(d, number, scope) })
+			demand, err := bus.RequestedScans.Update(ctx, s.Bus, id, func(d *pawlv1.RequestedScans) { raise(d, number, scope) })
 			if err != nil {
 				return 0, err
 			}
@@ -48,7 +48,7 @@ func (s *scanner) sweep(ctx context.Context, targets []config.Target, scope scop
 	}
 }
 
-func raise(demand *pawlv1.Demand, number uint64, scope scope) {
+func raise(demand *pawlv1.RequestedScans, number uint64, scope scope) {
 	if demand.GetSweep() > number {
 		return
 	}
@@ -79,7 +79,7 @@ func (s *scanner) schedule(ctx context.Context) error {
 		ticks = ticker.Chan()
 	}
 	outcomes := map[string]*pawlv1.Outcome{}
-	wants := map[string]*pawlv1.Wants{}
+	wants := map[string]*pawlv1.FetchRequests{}
 	histories := map[string]string{}
 	contents := map[string]string{}
 	tendings := map[string]string{}
@@ -141,7 +141,7 @@ func (s *scanner) answerOutcome(ctx context.Context, target config.Target, seen 
 // answerTending does the same after pull requests have changed. A single command asks for that itself.
 func (s *scanner) answerTending(ctx context.Context, target config.Target, seen map[string]string) error {
 	id := target.Repository.GetId()
-	tending := bus.Requests.In(s.view, id).GetTending()
+	tending := bus.PullRequests.In(s.view, id).GetReconciliation()
 	before := seen[id]
 	seen[id] = tending.GetRound().GetId()
 	if seen[id] == before || tending.GetStreak() == 0 || s.Config.Once {
@@ -168,12 +168,12 @@ func (s *scanner) outdatesInventory(outcome *pawlv1.Outcome) bool {
 }
 
 // serveDigestWants queues the sources in each asker's wants, when those have changed since they were seen.
-func (s *scanner) serveDigestWants(ctx context.Context, seen map[string]*pawlv1.Wants) error {
-	askers := bus.Wants.IDs(s.view)
+func (s *scanner) serveDigestWants(ctx context.Context, seen map[string]*pawlv1.FetchRequests) error {
+	askers := bus.FetchRequests.IDs(s.view)
 	traces := map[string]string{}
-	maps.DeleteFunc(seen, func(asker string, _ *pawlv1.Wants) bool { return !slices.Contains(askers, asker) })
+	maps.DeleteFunc(seen, func(asker string, _ *pawlv1.FetchRequests) bool { return !slices.Contains(askers, asker) })
 	for _, asker := range askers {
-		if wants := bus.Wants.In(s.view, asker); wants != seen[asker] {
+		if wants := bus.FetchRequests.In(s.view, asker); wants != seen[asker] {
 			seen[asker] = wants
 			for _, want := range wants.GetDigests() {
 				traces[want.GetSourceId()] = wants.GetTrace()

@@ -36,7 +36,7 @@ type order struct {
 	need *pawlv1.SourceNeed
 	// urgent is the latest sweep that does not wait for a back-off.
 	urgent  uint64
-	digests []*pawlv1.DigestWant
+	digests []*pawlv1.DigestRequest
 }
 
 // scanSource brings a source's catalogs up to what the whole fleet needs of it.
@@ -102,7 +102,7 @@ func (s *scanner) orderFor(ctx context.Context, id string) (order, error) {
 			if need.GetSource().GetId() != id {
 				continue
 			}
-			demand, err := bus.Demands.Get(ctx, s.Bus, target.Repository.GetId())
+			demand, err := bus.RequestedScans.Get(ctx, s.Bus, target.Repository.GetId())
 			if err != nil {
 				return o, err
 			}
@@ -115,8 +115,8 @@ func (s *scanner) orderFor(ctx context.Context, id string) (order, error) {
 	if o.need.GetSource().GetKind() != pawlv1.SourceKind_SOURCE_KIND_OCI {
 		return o, nil
 	}
-	for _, asker := range lists.Set(append(bus.Wants.IDs(s.view), lists.Map(s.targets, func(t config.Target) string { return t.Repository.GetId() })...)) {
-		wants, err := bus.Wants.Get(ctx, s.Bus, asker)
+	for _, asker := range lists.Set(append(bus.FetchRequests.IDs(s.view), lists.Map(s.targets, func(t config.Target) string { return t.Repository.GetId() })...)) {
+		wants, err := bus.FetchRequests.Get(ctx, s.Bus, asker)
 		if err != nil {
 			return o, err
 		}

@@ -8,7 +8,7 @@ import (
 )
 
 // Cache keeps parsed values, which many releases share. The zero value is ready.
-type Cache struct{ texts memo.Table[textKey, parsed] }
+type Cache struct{ texts memo.Memo[textKey, parsed] }
 
 type textKey struct{ value, marked string }
 
@@ -18,7 +18,7 @@ type parsed struct {
 }
 
 // Sweep forgets what has not been used since the last sweep.
-func (c *Cache) Sweep() { c.texts.Sweep() }
+func (c *Cache) Sweep() { c.texts.Prune() }
 
 // Parse reads a values file. A fault's line counts within the text, and its message quotes none of it.
 func (c *Cache) Parse(text *doc.Node) (*doc.Node, *yamldoc.Error) {

@@ -38,7 +38,7 @@ type action func(context.Context, *session) error
 // local holds the flags that configure services started by the command itself.
 type local struct {
 	embedded.Options
-	errand.Errand
+	errand.Mode
 	verbose bool
 	flags   *pflag.FlagSet
 }
@@ -121,7 +121,7 @@ func (a *app) locally(ctx context.Context, l *local, act action) error {
 		l.Logger = slog.New(slog.NewTextHandler(a.stderr, nil))
 	}
 	defer runtime.KeepAlive(paceCollector())
-	pawl, err := embedded.Start(errand.With(ctx, l.Errand), l.Options)
+	pawl, err := embedded.Start(errand.With(ctx, l.Mode), l.Options)
 	if err != nil {
 		return err
 	}

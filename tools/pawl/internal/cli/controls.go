@@ -169,15 +169,15 @@ Its policy, preflight and the other gates still count.`,
   pawl approve shop 1.4.9 --revoke`,
 		Args: func(command *cobra.Command, args []string) error {
 			if len(args) == 2 && request.GetRevoke() == (len(request.GetGates()) > 0) {
-				return fmt.Errorf("give either --revoke, or --gate with some of %s", controls.SpellGates(controls.Gates))
+				return fmt.Errorf("give either --revoke, or --gate with some of %s", controls.FormatGates(controls.ApprovableGates))
 			}
 			return cobra.ExactArgs(2)(command, args)
 		},
 	}
 	o.addExpiry(command, "a week")
-	command.Flags().Var(ui.Gates(&request.Gates), "gate", "one or more of "+controls.SpellGates(controls.Gates))
+	command.Flags().Var(ui.Gates(&request.Gates), "gate", "one or more of "+controls.FormatGates(controls.ApprovableGates))
 	command.Flags().BoolVar(&request.Revoke, "revoke", false, "end the version's approvals instead")
-	completeFrom(command, "gate", lists.Map(controls.Gates, controls.SpellGate)...)
+	completeFrom(command, "gate", lists.Map(controls.ApprovableGates, controls.FormatGate)...)
 	return a.control(command, o, func(ctx context.Context, s *session, args []string) (*pawlv1.Recorded, error) {
 		request.Scope = o.scope
 		request.Author = o.author

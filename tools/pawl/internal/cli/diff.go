@@ -83,7 +83,7 @@ func noRelease(release, cluster string, names []string) error {
 
 func (s *session) releases(ctx context.Context, id string, sweep uint64) ([]*pawlv1.Release, error) {
 	var releases []*pawlv1.Release
-	err := pages.Each(ctx, s.ListReleases, &pawlv1.ListReleasesRequest{RepositoryId: id, Sweep: sweep}, func(page *pawlv1.ListReleasesResponse) {
+	err := pages.EachPage(ctx, s.ListReleases, &pawlv1.ListReleasesRequest{RepositoryId: id, Sweep: sweep}, func(page *pawlv1.ListReleasesResponse) {
 		releases = append(releases, page.GetReleases()...)
 	})
 	return releases, err

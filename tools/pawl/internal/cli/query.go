@@ -13,7 +13,7 @@ import (
 
 func (s *session) repositories(ctx context.Context) ([]*pawlv1.InventoryHead, error) {
 	var heads []*pawlv1.InventoryHead
-	err := pages.Each(ctx, s.ListRepositories, &pawlv1.ListRepositoriesRequest{Repository: s.repository}, func(page *pawlv1.ListRepositoriesResponse) {
+	err := pages.EachPage(ctx, s.ListRepositories, &pawlv1.ListRepositoriesRequest{Repository: s.repository}, func(page *pawlv1.ListRepositoriesResponse) {
 		heads = append(heads, page.GetRepositories()...)
 	})
 	return heads, err
@@ -162,7 +162,7 @@ func (s *session) addRound(ctx context.Context, plan *report.Plan, repository *p
 			return nil
 		}
 	}
-	return pages.Each(ctx, s.ListDecisions, &pawlv1.ListDecisionsRequest{RepositoryId: repository.GetId(), JudgementBlob: round.GetJudgementBlob()}, func(page *pawlv1.ListDecisionsResponse) {
+	return pages.EachPage(ctx, s.ListDecisions, &pawlv1.ListDecisionsRequest{RepositoryId: repository.GetId(), JudgementBlob: round.GetJudgementBlob()}, func(page *pawlv1.ListDecisionsResponse) {
 		if page.GetRound() != nil {
 			plan.AddRound(page.GetRound())
 		}

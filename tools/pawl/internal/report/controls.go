@@ -34,8 +34,8 @@ type Control struct {
 func control(c *pawlv1.Control, repository string) Control {
 	return Control{
 		ID: c.GetId(), Action: text.Word(c.GetAction(), "ACTION_"), Repository: repository, Release: c.GetScope().GetRelease(), Cluster: c.GetScope().GetCluster(),
-		Version: c.GetVersion(), Gates: lists.Map(c.GetGates(), controls.SpellGate), By: c.GetAuthor().GetName(), Reason: c.GetAuthor().GetReason(),
-		Time: moment(c.GetTime()), Expires: moment(c.GetExpires()), Forced: c.GetForced(), sentence: controls.Describe(c),
+		Version: c.GetVersion(), Gates: lists.Map(c.GetGates(), controls.FormatGate), By: c.GetAuthor().GetName(), Reason: c.GetAuthor().GetReason(),
+		Time: moment(c.GetTime()), Expires: moment(c.GetExpires()), Forced: c.GetForced(), sentence: controls.DescribeControl(c),
 	}
 }
 
