@@ -17,6 +17,7 @@ linters:
     - gocritic
     - gosec
     - intrange
+    - lll
     - misspell
     - nolintlint
     - revive
@@ -48,6 +49,9 @@ linters:
         - G115 # every narrowed number is a line or a count, bounded by a size limit
         - G204 # running git and the built binaries is the job
         - G304 # so is reading the files that the operator names
+    lll:
+      line-length: 120
+      tab-width: 4
     nolintlint:
       require-explanation: true
       require-specific: true

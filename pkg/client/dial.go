@@ -13,7 +13,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/health/grpc_health_v1"
 
-	"github.com/pawl-dev/pawl/internal/dial"
+	"github.com/pawl-dev/pawl/internal/grpcclient"
 )
 
 // Options configures Dial. The zero value suits an installation on this machine that has no credential
@@ -51,15 +51,15 @@ func Dial(address string, options Options) (*Client, error) {
 	case options.Token != "" && options.TokenFile != "":
 		return nil, errors.New("a token and a token's file cannot go together")
 	}
-	login := dial.Login{CAFile: options.CAFile, CertFile: options.CertFile, KeyFile: options.KeyFile}
-	login.TLS = scheme == "https" || scheme == "" && (hasFiles || parsed.Hostname() != "" && !dial.IsLoopback(parsed.Hostname()))
+	login := grpcclient.Login{CAFile: options.CAFile, CertFile: options.CertFile, KeyFile: options.KeyFile}
+	login.TLS = scheme == "https" || scheme == "" && (hasFiles || parsed.Hostname() != "" && !grpcclient.IsLoopback(parsed.Hostname()))
 	if options.Token+options.TokenFile != "" {
 		login.Token = options.token
 		if _, err := options.token(); err != nil {
 			return nil, err
 		}
 	}
-	conn, err := dial.New(target, login, grpc.WithUnaryInterceptor(options.withDeadline))
+	conn, err := grpcclient.New(target, login, grpc.WithUnaryInterceptor(options.withDeadline))
 	if err != nil {
 		return nil, err
 	}

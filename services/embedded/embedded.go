@@ -17,11 +17,11 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/test/bufconn"
 
-	"github.com/pawl-dev/pawl/internal/errand"
-	"github.com/pawl-dev/pawl/services/internal/access"
+	"github.com/pawl-dev/pawl/internal/runmode"
+	"github.com/pawl-dev/pawl/services/internal/auth"
 	"github.com/pawl-dev/pawl/services/internal/config"
-	"github.com/pawl-dev/pawl/services/internal/disk"
-	"github.com/pawl-dev/pawl/services/internal/service"
+	"github.com/pawl-dev/pawl/services/internal/diskspace"
+	"github.com/pawl-dev/pawl/services/internal/server"
 	"github.com/pawl-dev/pawl/services/internal/telemetry"
 )
 
@@ -39,7 +39,7 @@ type setup struct {
 	options  Options
 	settings *config.Config
 	clock    clockwork.Clock
-	gate     *access.Gate
+	gate     *auth.Gate
 	// api has the port behind Conn, and that of --listen if there is one. http is nil without --http.
 	api  []*port
 	http *port
@@ -64,7 +64,7 @@ func (c *cleanups) cleanUp() {
 // Start starts the services. They run until ctx ends, one of them fails, or Close is
 // called, which it must be in any case. While the disk is full, they are paused.
 func Start(ctx context.Context, options Options) (*Pawl, error) {
-	options.errand = errand.Of(ctx)
+	options.errand = runmode.Of(ctx)
 	return start(ctx, options, clockwork.NewRealClock())
 }
 
@@ -77,10 +77,10 @@ func start(ctx context.Context, options Options, clock clockwork.Clock) (*Pawl, 
 		if !options.Once {
 			return nil, &OptionError{"a running installation needs a data directory"}
 		}
-		options.DataDir = service.CacheDir()
+		options.DataDir = server.CacheDir()
 	}
 	if !options.Once {
-		if err := disk.CheckRoom(options.DataDir); disk.IsFull(err) {
+		if err := diskspace.CheckRoom(options.DataDir); diskspace.IsFull(err) {
 			return nil, err
 		}
 	}
@@ -107,7 +107,7 @@ func (p *Pawl) launch(ctx context.Context, s *setup) error {
 		}
 		p.cleanups.onClose(unlock)
 	}
-	s.gate = access.New(s.settings, access.Options{
+	s.gate = auth.New(s.settings, auth.Options{
 		IsFront: true, AllowUnauthenticated: s.options.AllowUnauthenticated, Log: s.options.Logger,
 		TokenFile: filepath.Join(s.options.DataDir, "admin-token"),
 	})
@@ -118,7 +118,7 @@ func (p *Pawl) launch(ctx context.Context, s *setup) error {
 	if err != nil {
 		return err
 	}
-	p.conn, err = dialPipe(service.Notifier, pipe)
+	p.conn, err = dialPipe(server.Notifier, pipe)
 	if err != nil {
 		return err
 	}

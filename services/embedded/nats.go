@@ -13,7 +13,7 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 
 	"github.com/pawl-dev/pawl/services/embedded/internal/storefiles"
-	"github.com/pawl-dev/pawl/services/internal/disk"
+	"github.com/pawl-dev/pawl/services/internal/diskspace"
 )
 
 // noStorageLimit leaves the disk as the only limit. NATS would otherwise go by the room that there is when it starts.
@@ -57,7 +57,7 @@ func (r *run) startNATS() (*server.Server, error) {
 		return nil, err
 	}
 	log := &natsLog{log: r.options.Logger.With("service", "nats"), onWriteError: func(err error) {
-		r.interrupt(&disk.Error{Dir: storeDir, Err: err})
+		r.interrupt(&diskspace.Error{Dir: storeDir, Err: err})
 	}}
 	nats.SetLogger(log, false, false)
 	nats.Start()
@@ -117,7 +117,7 @@ func (l *natsLog) findWriteError(message string, args []any) {
 		strings.Contains(message, "disabling JetStream")
 	for _, arg := range args {
 		err, isError := arg.(error)
-		if isError && (isCritical || disk.IsFull(err)) {
+		if isError && (isCritical || diskspace.IsFull(err)) {
 			l.onWriteError(err)
 		}
 	}

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/pawl-dev/pawl/internal/errand"
+	"github.com/pawl-dev/pawl/internal/runmode"
 	"github.com/pawl-dev/pawl/services/internal/config"
 	"github.com/pawl-dev/pawl/services/internal/strictyaml"
 )
@@ -52,7 +52,7 @@ type Options struct {
 	// Logger may be nil.
 	Logger *slog.Logger
 
-	errand errand.Mode
+	errand runmode.Mode
 }
 
 // OptionError means that an option is invalid, whatever the state of the world.

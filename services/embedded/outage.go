@@ -11,8 +11,8 @@ import (
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc"
 
-	"github.com/pawl-dev/pawl/services/internal/disk"
-	"github.com/pawl-dev/pawl/services/internal/service"
+	"github.com/pawl-dev/pawl/services/internal/diskspace"
+	"github.com/pawl-dev/pawl/services/internal/server"
 	"github.com/pawl-dev/pawl/services/internal/telemetry"
 )
 
@@ -28,10 +28,10 @@ func (s *setup) supervise(ctx context.Context, current *run) error {
 		<-current.stopping
 		if current.fault() == nil || ctx.Err() != nil {
 			err := current.close()
-			if err == nil || s.options.Once || ctx.Err() != nil || disk.CheckRoom(s.options.DataDir) == nil {
+			if err == nil || s.options.Once || ctx.Err() != nil || diskspace.CheckRoom(s.options.DataDir) == nil {
 				return err
 			}
-			current.interrupt(cmp.Or(disk.CheckRoom(s.options.DataDir), err)) // the service failed for lack of room
+			current.interrupt(cmp.Or(diskspace.CheckRoom(s.options.DataDir), err)) // the service failed for lack of room
 		}
 		if time.Since(began) > maxRestartDelay {
 			delay = 0
@@ -59,20 +59,20 @@ func (s *setup) restart(ctx context.Context, interrupted *run, delay time.Durati
 		case <-ctx.Done():
 		case <-time.After(delay):
 		}
-		disk.AwaitRoom(ctx, s.options.DataDir)
+		diskspace.AwaitRoom(ctx, s.options.DataDir)
 		stopAnswering()
 		if ctx.Err() != nil {
 			return nil, nil
 		}
 		next, err := startRun(ctx, s)
-		_, isDiskFault := errors.AsType[*disk.Error](err)
+		_, isDiskFault := errors.AsType[*diskspace.Error](err)
 		switch {
 		case err == nil:
 			s.options.Logger.Info("the services are running again")
 			return next, nil
 		case ctx.Err() != nil:
 			return nil, nil
-		case !isDiskFault && !disk.IsFull(err) && disk.CheckRoom(s.options.DataDir) == nil:
+		case !isDiskFault && !diskspace.IsFull(err) && diskspace.CheckRoom(s.options.DataDir) == nil:
 			return nil, err
 		}
 		delay = min(2*delay+time.Second, maxRestartDelay)
@@ -89,7 +89,7 @@ func (s *setup) answerWithFault(ctx context.Context, fault error) (stop func(), 
 	for _, each := range services {
 		scope = exporters.For(string(each.name))
 	}
-	_, isDiskFault := errors.AsType[*disk.Error](fault)
+	_, isDiskFault := errors.AsType[*diskspace.Error](fault)
 	scope.Observe(telemetry.DiskFull, func(_ context.Context, report telemetry.Report) {
 		report(telemetry.Bit(isDiskFault))
 	})
@@ -98,7 +98,7 @@ func (s *setup) answerWithFault(ctx context.Context, fault error) (stop func(), 
 	}
 	outage, end := context.WithCancelCause(context.Background())
 	end(fault)
-	env := service.Env{
+	env := server.Env{
 		Config: s.settings, Clock: s.clock, Log: s.options.Logger, Gate: s.gate, Telemetry: scope,
 		Listeners: s.lendAPIPorts(), Started: func() {}, Outage: outage,
 	}
@@ -110,7 +110,7 @@ func (s *setup) answerWithFault(ctx context.Context, fault error) (stop func(), 
 	if s.http != nil {
 		started := make(chan struct{})
 		close(started)
-		site := service.Site{
+		site := server.Site{
 			Gate: s.gate, Telemetry: exporters, Routes: http.NewServeMux(), Started: started,
 			Fault: func() error { return fault },
 		}

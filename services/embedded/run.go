@@ -9,18 +9,18 @@ import (
 	"path/filepath"
 	"sync/atomic"
 
-	"github.com/nats-io/nats-server/v2/server"
+	natsserver "github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/test/bufconn"
 
-	"github.com/pawl-dev/pawl/internal/dial"
+	"github.com/pawl-dev/pawl/internal/grpcclient"
 	"github.com/pawl-dev/pawl/services/embedded/internal/storefiles"
 	gitcommitter "github.com/pawl-dev/pawl/services/git-committer"
 	"github.com/pawl-dev/pawl/services/internal/bus"
-	"github.com/pawl-dev/pawl/services/internal/disk"
-	"github.com/pawl-dev/pawl/services/internal/service"
+	"github.com/pawl-dev/pawl/services/internal/diskspace"
+	"github.com/pawl-dev/pawl/services/internal/server"
 	"github.com/pawl-dev/pawl/services/internal/telemetry"
 	"github.com/pawl-dev/pawl/services/notifier"
 	policyengine "github.com/pawl-dev/pawl/services/policy-engine"
@@ -29,11 +29,11 @@ import (
 
 // services starts with the scanner, which sets up the bus for the others.
 var services = []struct {
-	name service.Name
-	run  service.Run
+	name server.Name
+	run  server.Run
 }{
-	{service.Scanner, scanner.Run}, {service.PolicyEngine, policyengine.Run},
-	{service.GitCommitter, gitcommitter.Run}, {service.Notifier, notifier.Run},
+	{server.Scanner, scanner.Run}, {server.PolicyEngine, policyengine.Run},
+	{server.GitCommitter, gitcommitter.Run}, {server.Notifier, notifier.Run},
 }
 
 const pipeSize = 256 << 10
@@ -42,7 +42,7 @@ const pipeSize = 256 << 10
 type run struct {
 	*setup
 	cleanups
-	pipes map[service.Name]*bufconn.Listener
+	pipes map[server.Name]*bufconn.Listener
 	// store is nil for a single command.
 	store *storefiles.Store
 	group *errgroup.Group
@@ -56,7 +56,7 @@ type run struct {
 
 // startRun returns a run that has to be closed, unless there is an error.
 func startRun(ctx context.Context, s *setup) (*run, error) {
-	r := &run{setup: s, pipes: map[service.Name]*bufconn.Listener{}}
+	r := &run{setup: s, pipes: map[server.Name]*bufconn.Listener{}}
 	r.outage, r.interrupt = context.WithCancelCause(context.Background())
 	ctx, r.stop = context.WithCancel(ctx)
 	context.AfterFunc(r.outage, r.stop)
@@ -93,11 +93,11 @@ func (r *run) launch(ctx context.Context) error {
 	started := make(chan struct{})
 	var starting atomic.Int32
 	starting.Store(int32(len(services)))
-	envs := map[service.Name]*service.Env{}
+	envs := map[server.Name]*server.Env{}
 	for _, each := range services {
 		name := each.name
 		r.pipes[name] = bufconn.Listen(pipeSize)
-		env := &service.Env{
+		env := &server.Env{
 			Config: r.settings, Clock: r.clock, Log: r.options.Logger.With("service", name), Dial: r.dial, Gate: r.gate,
 			Dir: filepath.Join(r.options.DataDir, string(name)), Listeners: []net.Listener{r.pipes[name]},
 			Telemetry: exporters.For(string(name)), Outage: r.outage,
@@ -117,13 +117,13 @@ func (r *run) launch(ctx context.Context) error {
 		if err := r.store.Confirm(); err != nil {
 			return err
 		}
-		r.watchStore(ctx, envs[service.Scanner])
+		r.watchStore(ctx, envs[server.Scanner])
 	}
-	front := envs[service.Notifier]
+	front := envs[server.Notifier]
 	front.Listeners = append(front.Listeners, r.lendAPIPorts()...)
 	if r.http != nil {
-		site := service.Site{Gate: r.gate, Telemetry: exporters, Routes: http.NewServeMux(), Started: started, Fault: r.fault}
-		envs[service.Scanner].Routes = site.Routes
+		site := server.Site{Gate: r.gate, Telemetry: exporters, Routes: http.NewServeMux(), Started: started, Fault: r.fault}
+		envs[server.Scanner].Routes = site.Routes
 		front.Routes = site.Routes
 		r.group.Go(func() error { return site.Serve(ctx, r.http.lend()) })
 	}
@@ -141,9 +141,9 @@ func (r *run) launch(ctx context.Context) error {
 }
 
 // watchStore interrupts the run when the disk takes no writes, or the store is found to be damaged.
-func (r *run) watchStore(ctx context.Context, keeper *service.Env) {
+func (r *run) watchStore(ctx context.Context, keeper *server.Env) {
 	keeper.Telemetry.Observe(telemetry.DiskFull, func(_ context.Context, report telemetry.Report) { report(0) })
-	awaitDiskFault := func(ctx context.Context) error { return disk.AwaitFault(ctx, r.options.DataDir) }
+	awaitDiskFault := func(ctx context.Context) error { return diskspace.AwaitFault(ctx, r.options.DataDir) }
 	for _, await := range []func(context.Context) error{awaitDiskFault, keeper.Bus.Guard} {
 		r.group.Go(func() error {
 			if err := await(ctx); err != nil && ctx.Err() == nil {
@@ -154,7 +154,7 @@ func (r *run) watchStore(ctx context.Context, keeper *service.Env) {
 	}
 }
 
-func (r *run) openBus(ctx context.Context, on *server.Server, name service.Name, env *service.Env) (*bus.Bus, error) {
+func (r *run) openBus(ctx context.Context, on *natsserver.Server, name server.Name, env *server.Env) (*bus.Bus, error) {
 	logError := func(_ *nats.Conn, _ *nats.Subscription, err error) {
 		if ctx.Err() == nil {
 			env.Log.Warn("the bus reports an error", "error", err)
@@ -180,9 +180,9 @@ func (r *run) openBus(ctx context.Context, on *server.Server, name service.Name,
 	return bus.Open(ctx, conn, options)
 }
 
-func (r *run) dial(name service.Name) (*grpc.ClientConn, error) { return dialPipe(name, r.pipes[name]) }
+func (r *run) dial(name server.Name) (*grpc.ClientConn, error) { return dialPipe(name, r.pipes[name]) }
 
-func dialPipe(name service.Name, pipe *bufconn.Listener) (*grpc.ClientConn, error) {
+func dialPipe(name server.Name, pipe *bufconn.Listener) (*grpc.ClientConn, error) {
 	dialer := func(ctx context.Context, _ string) (net.Conn, error) { return pipe.DialContext(ctx) }
-	return dial.New("passthrough:///"+string(name), dial.Login{}, grpc.WithContextDialer(dialer))
+	return grpcclient.New("passthrough:///"+string(name), grpcclient.Login{}, grpc.WithContextDialer(dialer))
 }

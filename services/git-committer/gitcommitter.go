@@ -4,9 +4,9 @@ package gitcommitter
 import (
 	"context"
 
-	"github.com/pawl-dev/pawl/services/git-committer/internal/commit"
-	"github.com/pawl-dev/pawl/services/internal/service"
+	"github.com/pawl-dev/pawl/services/git-committer/internal/controller"
+	"github.com/pawl-dev/pawl/services/internal/server"
 )
 
 // Run runs the service until ctx ends.
-func Run(ctx context.Context, env service.Env) error { return commit.Run(ctx, env) }
+func Run(ctx context.Context, env server.Env) error { return controller.Run(ctx, env) }

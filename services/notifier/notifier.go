@@ -5,9 +5,9 @@ package notifier
 import (
 	"context"
 
-	"github.com/pawl-dev/pawl/services/internal/service"
-	"github.com/pawl-dev/pawl/services/notifier/internal/notify"
+	"github.com/pawl-dev/pawl/services/internal/server"
+	"github.com/pawl-dev/pawl/services/notifier/internal/api"
 )
 
 // Run runs the service until ctx ends.
-func Run(ctx context.Context, env service.Env) error { return notify.Run(ctx, env) }
+func Run(ctx context.Context, env server.Env) error { return api.Run(ctx, env) }

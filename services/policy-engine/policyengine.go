@@ -5,9 +5,9 @@ package policyengine
 import (
 	"context"
 
-	"github.com/pawl-dev/pawl/services/internal/service"
-	"github.com/pawl-dev/pawl/services/policy-engine/internal/rounds"
+	"github.com/pawl-dev/pawl/services/internal/server"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/controller"
 )
 
 // Run runs the service until ctx ends.
-func Run(ctx context.Context, env service.Env) error { return rounds.Run(ctx, env) }
+func Run(ctx context.Context, env server.Env) error { return controller.Run(ctx, env) }

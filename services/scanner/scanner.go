@@ -4,9 +4,9 @@ package scanner
 import (
 	"context"
 
-	"github.com/pawl-dev/pawl/services/internal/service"
-	"github.com/pawl-dev/pawl/services/scanner/internal/scan"
+	"github.com/pawl-dev/pawl/services/internal/server"
+	"github.com/pawl-dev/pawl/services/scanner/internal/controller"
 )
 
 // Run runs the service until ctx ends.
-func Run(ctx context.Context, env service.Env) error { return scan.Run(ctx, env) }
+func Run(ctx context.Context, env server.Env) error { return controller.Run(ctx, env) }

@@ -15,7 +15,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
-	"github.com/pawl-dev/pawl/services/internal/sized"
+	"github.com/pawl-dev/pawl/services/internal/cache"
 	"github.com/pawl-dev/pawl/services/internal/telemetry"
 )
 
@@ -70,7 +70,7 @@ type Bus struct {
 	blobs, verdicts jetstream.KeyValue
 	jobs            jetstream.Stream
 	events          jetstream.Stream
-	decoded         *sized.LRU[proto.Message]
+	decoded         *cache.LRU[proto.Message]
 	// seen is a recent revision of the state, and isBlind true once a view has stopped following the state.
 	seen    atomic.Uint64
 	isBlind atomic.Bool
@@ -89,7 +89,7 @@ func Open(ctx context.Context, conn *nats.Conn, options Options) (*Bus, error) {
 	if options.WriteLog == nil {
 		options.WriteLog = noWriteLog{}
 	}
-	b := &Bus{options: options, js: js, decoded: sized.NewLRU[proto.Message](blobCacheBytes)}
+	b := &Bus{options: options, js: js, decoded: cache.NewLRU[proto.Message](blobCacheBytes)}
 	// Nothing is altered before the format is known to be ours.
 	b.state, err = js.KeyValue(ctx, stateBucket)
 	if err == nil {

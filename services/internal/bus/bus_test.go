@@ -13,8 +13,8 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/pawl-dev/pawl/internal/testutil/natstest"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
-	"github.com/pawl-dev/pawl/services/internal/natstest"
 )
 
 func must(t *testing.T, err error) {

@@ -9,7 +9,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/pawl-dev/pawl/services/internal/safely"
+	"github.com/pawl-dev/pawl/internal/logging"
 )
 
 var (
@@ -44,7 +44,7 @@ func (b *Bus) persevere(ctx context.Context, name string, work func(context.Cont
 	if trouble != nil {
 		defer time.AfterFunc(b.options.LeaseTTL, func() { _ = FailingJobs.Delete(ctx, b, name, 0) }).Stop() // or else it is tidied away
 	}
-	err = safely.CatchPanic(ctx, b.options.Log, work)
+	err = logging.CatchPanic(ctx, b.options.Log, work)
 	if err != nil && ctx.Err() == nil {
 		_, _ = b.noteTrouble(ctx, name, err, 1) // if the bus is what fails, the work is not to blame
 	}

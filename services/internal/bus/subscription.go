@@ -9,8 +9,8 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/pawl-dev/pawl/internal/logging"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
-	"github.com/pawl-dev/pawl/services/internal/safely"
 	"github.com/pawl-dev/pawl/services/internal/telemetry"
 )
 
@@ -117,7 +117,7 @@ func (s *Subscription) pass(ctx context.Context, message jetstream.Msg, subscrib
 	}
 	numbered := Numbered{event, metadata.NumDelivered > 1, metadata.Sequence.Stream}
 	hasPanicked := true
-	err = safely.CatchPanic(ctx, s.bus.options.Log, func(ctx context.Context) error {
+	err = logging.CatchPanic(ctx, s.bus.options.Log, func(ctx context.Context) error {
 		err := subscriber.Handle(ctx, numbered)
 		hasPanicked = false
 		return err

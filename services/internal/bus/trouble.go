@@ -8,9 +8,9 @@ import (
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/pawl-dev/pawl/internal/logging"
 	"github.com/pawl-dev/pawl/internal/text"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
-	"github.com/pawl-dev/pawl/services/internal/safely"
 )
 
 // FailingJobs has the work that has failed and not succeeded since, by the name of its lease. Any service writes it.
@@ -64,7 +64,7 @@ func (b *Bus) attempt(ctx context.Context, name string, isRepeat bool, work func
 			return err
 		}
 	}
-	failure := safely.CatchPanic(ctx, b.options.Log, work)
+	failure := logging.CatchPanic(ctx, b.options.Log, work)
 	switch {
 	case trouble == nil:
 		return failure

@@ -8,15 +8,15 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/pawl-dev/pawl/internal/text"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
-	"github.com/pawl-dev/pawl/services/internal/ident"
 )
 
 // PutVerdicts tells every replica of some preflights' results, which must fit one message. It is a cache, and may be lost.
 func (b *Bus) PutVerdicts(ctx context.Context, verdicts *pawlv1.Verdicts) error {
 	data, err := encode(verdicts)
 	if err == nil {
-		_, err = b.verdicts.Put(ctx, ident.HashID(string(data)), data)
+		_, err = b.verdicts.Put(ctx, text.HashID(string(data)), data)
 	}
 	if err != nil {
 		return fmt.Errorf("storing verdicts: %w", err)

@@ -1,7 +1,7 @@
 package config
 
 import (
-	"github.com/pawl-dev/pawl/services/internal/message"
+	"github.com/pawl-dev/pawl/services/internal/git/commitmsg"
 	"github.com/pawl-dev/pawl/services/internal/yamldoc"
 )
 
@@ -57,7 +57,7 @@ func (c *Config) check() []*yamldoc.Error {
 			fail(forge.Line, err.Error())
 		}
 	}
-	if _, err := message.NewTemplate(c.Commit.Template.Value); err != nil {
+	if _, err := commitmsg.NewTemplate(c.Commit.Template.Value); err != nil {
 		fail(c.Commit.Template.Line, err.Error())
 	}
 	return faults

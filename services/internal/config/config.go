@@ -9,7 +9,7 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/pawl-dev/pawl/internal/errand"
+	"github.com/pawl-dev/pawl/internal/runmode"
 	"github.com/pawl-dev/pawl/services/internal/strictyaml"
 )
 
@@ -54,7 +54,7 @@ type Config struct {
 	At time.Time
 	// Checkout says how far a write to a directory goes.
 	Checkout CheckoutMode
-	errand.Mode
+	runmode.Mode
 }
 
 // CheckoutMode says how far a write to a directory goes.

@@ -12,8 +12,8 @@ import (
 	"strings"
 
 	"github.com/pawl-dev/pawl/internal/redact"
+	"github.com/pawl-dev/pawl/internal/text"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
-	"github.com/pawl-dev/pawl/services/internal/ident"
 	"github.com/pawl-dev/pawl/services/internal/weburl"
 )
 
@@ -103,7 +103,7 @@ func (r Repository) Locate() (Target, error) {
 		return target, fmt.Errorf("%s is a directory and is read as it stands, so it takes no branch; use file://%s to read a branch", r.URL, address)
 	}
 	name := strings.TrimSuffix(path.Base(strings.TrimSuffix(filepath.ToSlash(address), "/.git")), ".git")
-	target.Repository = &pawlv1.Repository{Id: ident.HashID(address, r.Branch), Name: cmp.Or(r.Name, name), Url: address, Branch: r.Branch}
+	target.Repository = &pawlv1.Repository{Id: text.HashID(address, r.Branch), Name: cmp.Or(r.Name, name), Url: address, Branch: r.Branch}
 	return target, nil
 }
 

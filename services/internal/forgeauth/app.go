@@ -17,7 +17,7 @@ import (
 
 	"github.com/pawl-dev/pawl/internal/text"
 	"github.com/pawl-dev/pawl/services/internal/config"
-	"github.com/pawl-dev/pawl/services/internal/outbound"
+	"github.com/pawl-dev/pawl/services/internal/httpclient"
 	"github.com/pawl-dev/pawl/services/internal/weburl"
 )
 
@@ -132,7 +132,7 @@ func call[T any](ctx context.Context, i *installation, method, endpoint string, 
 	}
 	request.Header.Set("Accept", "application/vnd.github+json")
 	request.Header.Set("Content-Type", "application/json")
-	response, err := outbound.Client(i.Transport(api, signed)).Do(request)
+	response, err := httpclient.Client(i.Transport(api, signed)).Do(request)
 	if err != nil {
 		return weburl.Cause(err)
 	}

@@ -10,7 +10,7 @@ import (
 	"github.com/jonboulle/clockwork"
 
 	"github.com/pawl-dev/pawl/services/internal/config"
-	"github.com/pawl-dev/pawl/services/internal/outbound"
+	"github.com/pawl-dev/pawl/services/internal/httpclient"
 )
 
 // Access is what a minted token allows. A configured token allows whatever it does.
@@ -25,7 +25,7 @@ const (
 // Tokens keeps one service's minted tokens. It is safe for concurrent use.
 type Tokens struct {
 	config  *config.Config
-	network *outbound.Network
+	network *httpclient.Network
 	clock   clockwork.Clock
 	access  Access
 
@@ -34,7 +34,7 @@ type Tokens struct {
 }
 
 // New makes no network call.
-func New(settings *config.Config, network *outbound.Network, clock clockwork.Clock, access Access) *Tokens {
+func New(settings *config.Config, network *httpclient.Network, clock clockwork.Clock, access Access) *Tokens {
 	return &Tokens{config: settings, network: network, clock: clock, access: access, installations: map[config.Project]*installation{}}
 }
 
@@ -59,7 +59,7 @@ func (t *Tokens) installation(project config.Project) *installation {
 }
 
 // Transport presents token to the origin of api alone. The CA and client certificate are those configured for it.
-func (t *Tokens) Transport(api *url.URL, token string) *outbound.Transport {
+func (t *Tokens) Transport(api *url.URL, token string) *httpclient.Transport {
 	credential := t.config.CredentialFor(api)
 	credential.Username = ""
 	credential.Password = config.Secret{}

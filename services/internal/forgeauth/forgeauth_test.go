@@ -17,9 +17,9 @@ import (
 	"github.com/golang-jwt/jwt/v5"
 	"github.com/jonboulle/clockwork"
 
-	"github.com/pawl-dev/pawl/internal/mounttest"
+	"github.com/pawl-dev/pawl/internal/testutil/mounttest"
 	"github.com/pawl-dev/pawl/services/internal/config"
-	"github.com/pawl-dev/pawl/services/internal/outbound"
+	"github.com/pawl-dev/pawl/services/internal/httpclient"
 )
 
 func TestAPI(t *testing.T) {
@@ -63,7 +63,7 @@ func TestAppTokensAreScopedKeptAndRenewed(t *testing.T) {
 	encoded := pem.EncodeToMemory(&pem.Block{Type: "RSA PRIVATE KEY", Bytes: x509.MarshalPKCS1PrivateKey(key)})
 	project := config.Project{Path: "acme/fleet", Forge: config.Forge{URL: server.URL, Kind: config.GitHub, App: config.App{ID: "7", PrivateKey: config.Literal(string(encoded))}}}
 	settings := config.Default()
-	tokens := New(settings, outbound.New(settings.Network), clock, Read)
+	tokens := New(settings, httpclient.New(settings.Network), clock, Read)
 	expect := func(after time.Duration, want string) {
 		t.Helper()
 		clock.Advance(after)
@@ -96,7 +96,7 @@ func TestRotatedTokensAndAppKeysAreUsed(t *testing.T) {
 	defer server.Close()
 	mount := mounttest.New(t)
 	settings := config.Default()
-	tokens := New(settings, outbound.New(settings.Network), clock, Write)
+	tokens := New(settings, httpclient.New(settings.Network), clock, Write)
 	plain := config.Forge{Token: config.Secret{File: mount.Path("token")}}
 	app := config.Forge{URL: server.URL, Kind: config.GitHub, App: config.App{ID: "7", InstallationID: 42, PrivateKey: config.Secret{File: mount.Path("key")}}}
 	for _, token := range []string{"first", "second"} {

@@ -14,7 +14,7 @@ import (
 
 	"github.com/pawl-dev/pawl/internal/lists"
 	"github.com/pawl-dev/pawl/services/internal/helm"
-	"github.com/pawl-dev/pawl/services/internal/kube"
+	"github.com/pawl-dev/pawl/services/internal/kubeversion"
 )
 
 func must(t *testing.T, err error) {
@@ -65,7 +65,7 @@ func TestRendersAsHelmDoes(t *testing.T) {
 	}
 	chart, err := files.Load()
 	must(t, err)
-	version, _ := kube.ParseVersion("1.33")
+	version, _ := kubeversion.ParseVersion("1.33")
 	// One loaded chart serves each in turn, so nothing of one render may stay for the next.
 	for _, given := range []string{`{"gone":null,"large":12345678,"kept":{"b":2},"main":{"size":3}}`, `{"tags":{"spare":true},"main":{"enabled":false}}`, `{}`} {
 		command := exec.CommandContext(t.Context(), program, "template", "web-shop", dir, "--namespace", "web", "--is-upgrade", "--kube-version", "1.33.0",

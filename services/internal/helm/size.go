@@ -11,7 +11,7 @@ import (
 
 	"helm.sh/helm/v3/pkg/chart/loader"
 
-	"github.com/pawl-dev/pawl/services/internal/limit"
+	"github.com/pawl-dev/pawl/services/internal/sizelimit"
 )
 
 const (
@@ -21,22 +21,22 @@ const (
 
 // Helm's own limits start afresh in each subchart's archive, and allow a file only 5 MiB. A scale takes their place.
 func init() { //nolint:gochecknoinits // Helm takes them only as variables
-	loader.MaxDecompressedChartSize = limit.Chart + 1
-	loader.MaxDecompressedFileSize = limit.Chart
+	loader.MaxDecompressedChartSize = sizelimit.Chart + 1
+	loader.MaxDecompressedFileSize = sizelimit.Chart
 }
 
 var errTooIntricate = fmt.Errorf("the chart is above the limit of %d files, or of archives %d deep", maxFiles, maxNesting)
 
 // scale weighs a chart without holding it. It reports only limits: Helm explains damage better.
 type scale struct {
-	content limit.Budget
+	content sizelimit.Budget
 	// streams has the archives' headers too, and a subchart once for each archive around it.
-	streams limit.Budget
+	streams sizelimit.Budget
 	files   int
 }
 
 func newScale() *scale {
-	return &scale{content: limit.Budget{What: "the unpacked chart", Bytes: limit.Chart}, streams: limit.Budget{What: "the chart, with its archives' own bytes,", Bytes: 4 * limit.Chart}}
+	return &scale{content: sizelimit.Budget{What: "the unpacked chart", Bytes: sizelimit.Chart}, streams: sizelimit.Budget{What: "the chart, with its archives' own bytes,", Bytes: 4 * sizelimit.Chart}}
 }
 
 // CheckSize says why a chart is too large, if it is.
@@ -55,7 +55,7 @@ func (s *scale) addFile(name string, size int64, content io.Reader, depth int) e
 	if s.files > maxFiles || depth > maxNesting {
 		return errTooIntricate
 	}
-	if strings.HasSuffix(name, ".tgz") && strings.Contains(name, "charts/") && size <= limit.Chart {
+	if strings.HasSuffix(name, ".tgz") && strings.Contains(name, "charts/") && size <= sizelimit.Chart {
 		before := s.content.Spent()
 		if err := s.addArchive(content, depth+1); err != nil {
 			return err

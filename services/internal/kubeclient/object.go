@@ -11,7 +11,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/pawl-dev/pawl/services/internal/observed"
+	"github.com/pawl-dev/pawl/services/internal/observation"
 	"github.com/pawl-dev/pawl/services/internal/policy"
 )
 
@@ -53,7 +53,7 @@ func PolicyAnnotations(o metav1.Object) map[string]string {
 	kept := map[string]string{}
 	maps.Copy(kept, o.GetAnnotations())
 	maps.DeleteFunc(kept, func(key, _ string) bool {
-		return !policy.IsAnnotation(key) || key == observed.StatusAnnotation || key == LastUpdateAnnotation
+		return !policy.IsAnnotation(key) || key == observation.StatusAnnotation || key == LastUpdateAnnotation
 	})
 	return kept
 }

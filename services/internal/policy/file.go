@@ -12,7 +12,7 @@ import (
 	"github.com/pawl-dev/pawl/internal/schedule"
 	"github.com/pawl-dev/pawl/internal/text"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
-	"github.com/pawl-dev/pawl/services/internal/kube"
+	"github.com/pawl-dev/pawl/services/internal/kubeversion"
 	"github.com/pawl-dev/pawl/services/internal/problem"
 	"github.com/pawl-dev/pawl/services/internal/strictyaml"
 	"github.com/pawl-dev/pawl/services/internal/yamldoc"
@@ -153,7 +153,7 @@ func (r *fileReader) readCluster(cluster Cluster, line int) Cluster {
 	if (len(cluster.Paths) > 0 || cluster.KubeConfig != "") && !cluster.Name.IsLiteral() {
 		r.fail(line, fmt.Sprintf("cluster %q has paths or a kubeConfig, so its name cannot be a glob", cluster.Name))
 	}
-	if _, err := kube.ParseVersion(cmp.Or(cluster.KubeVersion, kube.DefaultVersion)); err != nil {
+	if _, err := kubeversion.ParseVersion(cmp.Or(cluster.KubeVersion, kubeversion.DefaultVersion)); err != nil {
 		r.fail(line, "kubeVersion: "+err.Error())
 	}
 	inside := func(written string) string { return r.inside(written, line) }

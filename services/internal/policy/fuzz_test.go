@@ -11,8 +11,8 @@ import (
 
 	"github.com/pawl-dev/pawl/internal/text"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/imagetag"
 	"github.com/pawl-dev/pawl/services/internal/policy"
-	"github.com/pawl-dev/pawl/services/internal/tag"
 )
 
 func FuzzRangeAgreesWithSemver(f *testing.F) {
@@ -53,7 +53,7 @@ func FuzzTagGlobAgreesWithPathMatch(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, glob, name string) {
 		image, err := policy.ParseImage("glob:" + glob)
-		if err != nil || !tag.IsValid(name) || name == "latest" {
+		if err != nil || !imagetag.IsValid(name) || name == "latest" {
 			return
 		}
 		if want, err := path.Match(strings.ReplaceAll(strings.TrimSpace(glob), "[!", "[^"), name); err == nil && image.Fits(name) != want {

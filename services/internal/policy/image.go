@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/pawl-dev/pawl/internal/text"
-	"github.com/pawl-dev/pawl/services/internal/tag"
+	"github.com/pawl-dev/pawl/services/internal/imagetag"
 )
 
 // Order is how the tags that fit a pattern are ranked.
@@ -137,7 +137,7 @@ func (p Image) Admits(current, candidate string) bool {
 	case p.IsPattern():
 		return p.Fits(candidate)
 	}
-	from := tag.Parse(current)
-	to := tag.Parse(candidate)
+	from := imagetag.Parse(current)
+	to := imagetag.Parse(candidate)
 	return from != nil && to != nil && (to.Parts() == from.Parts() || p.Range.IsWritten()) && p.Range.Allows(from.Number, to.Number)
 }

@@ -9,17 +9,17 @@ import (
 	"time"
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
-	"github.com/pawl-dev/pawl/services/internal/tag"
+	"github.com/pawl-dev/pawl/services/internal/imagetag"
 )
 
 // Rung is a tag with what it is ranked by.
 type Rung struct {
 	Listed *pawlv1.Version
 	// Parsed is nil for a tag that is no version.
-	Parsed *tag.Version
+	Parsed *imagetag.Version
 
 	key    string
-	keyed  *tag.Version
+	keyed  *imagetag.Version
 	amount *big.Rat
 }
 
@@ -46,7 +46,7 @@ func NewLadder(policy Image, order Order, current string, listed []*pawlv1.Versi
 	for _, version := range listed {
 		if version.GetVersion() == current {
 			l.Current.Listed = version
-		} else if l.Obstacle == "" && !tag.IsAttachment(version.GetVersion()) {
+		} else if l.Obstacle == "" && !imagetag.IsAttachment(version.GetVersion()) {
 			l.consider(l.rungOf(version))
 		}
 	}
@@ -55,10 +55,10 @@ func NewLadder(policy Image, order Order, current string, listed []*pawlv1.Versi
 }
 
 func (l *Ladder) rungOf(version *pawlv1.Version) Rung {
-	r := Rung{Listed: version, Parsed: tag.Parse(version.GetVersion()), key: l.policy.keyOf(version.GetVersion())}
+	r := Rung{Listed: version, Parsed: imagetag.Parse(version.GetVersion()), key: l.policy.keyOf(version.GetVersion())}
 	r.keyed = r.Parsed
 	if l.policy.HasKey() {
-		r.keyed = tag.Parse(r.key)
+		r.keyed = imagetag.Parse(r.key)
 	}
 	if l.order == Numerical && isDecimal(r.key) {
 		r.amount, _ = new(big.Rat).SetString(r.key)
@@ -119,18 +119,18 @@ func (l *Ladder) consider(r Rung) {
 // unfitBuild says why a later build must not follow the current tag, or returns "". Old versions are rebuilt too.
 func (l *Ladder) unfitBuild(r Rung) string {
 	name := l.Current.Tag()
-	switch outline := tag.Outline(name); {
+	switch outline := imagetag.Outline(name); {
 	case l.order != Newest:
 	case r.keyed != nil && l.Current.keyed != nil && r.keyed.IsBelow(l.Current.keyed):
 		return "a lower number than " + name
-	case l.policy.text == everyTag && outline != name && tag.Outline(r.Tag()) != outline:
+	case l.policy.text == everyTag && outline != name && imagetag.Outline(r.Tag()) != outline:
 		return "another shape than " + name
 	}
 	return ""
 }
 
 // misfit says how a version's shape differs from the current one's, or returns "".
-func (l *Ladder) misfit(v *tag.Version) string {
+func (l *Ladder) misfit(v *imagetag.Version) string {
 	current := l.Current.keyed
 	name := l.Current.Tag()
 	isLoose := l.order != "" && l.policy.text != everyTag

@@ -10,8 +10,8 @@ import (
 	"github.com/pawl-dev/pawl/internal/schedule"
 	"github.com/pawl-dev/pawl/internal/text"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/imagetag"
 	"github.com/pawl-dev/pawl/services/internal/problem"
-	"github.com/pawl-dev/pawl/services/internal/tag"
 )
 
 // Key names a setting, as pawl.yaml spells it.
@@ -120,13 +120,13 @@ func (s Settings) setForImage(key Key, value string, at *pawlv1.Location) error 
 	var tags, ranges []string
 	for part := range strings.SplitSeq(value, "||") {
 		part = strings.TrimSpace(part)
-		if _, fault := ParseSkip(part); fault == nil || !tag.IsValid(part) {
+		if _, fault := ParseSkip(part); fault == nil || !imagetag.IsValid(part) {
 			ranges = append(ranges, part)
 		}
 		tags = append(tags, part)
 	}
 	skip, fault := ParseSkip(strings.Join(ranges, "||"))
-	if err != nil && (fault != nil || key == KeyAccept && !tag.IsValid(value)) {
+	if err != nil && (fault != nil || key == KeyAccept && !imagetag.IsValid(value)) {
 		return err
 	}
 	setting := newSetting(value, at)

@@ -1,8 +1,8 @@
 package source
 
 import (
+	"github.com/pawl-dev/pawl/internal/text"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
-	"github.com/pawl-dev/pawl/services/internal/ident"
 )
 
 // Published asks for the archive of a version in a catalog.
@@ -18,6 +18,6 @@ func Written(release *pawlv1.Release) *pawlv1.ArchiveRequest {
 }
 
 func identify(want *pawlv1.ArchiveRequest) *pawlv1.ArchiveRequest {
-	want.Id = ident.HashID(want.GetSource().GetId(), want.GetChart(), want.GetVersion(), want.GetField().String(), want.GetDigest(), want.GetUrl())
+	want.Id = text.HashID(want.GetSource().GetId(), want.GetChart(), want.GetVersion(), want.GetField().String(), want.GetDigest(), want.GetUrl())
 	return want
 }

@@ -7,8 +7,8 @@ import (
 	"github.com/Masterminds/semver/v3"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/pawl-dev/pawl/internal/text"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
-	"github.com/pawl-dev/pawl/services/internal/ident"
 )
 
 // IsExact reports whether what a field holds names one version, whatever the source lists.
@@ -30,7 +30,7 @@ func Pinned(want *pawlv1.ArchiveRequest, version, digest string) *pawlv1.Archive
 	pinned := proto.CloneOf(want)
 	pinned.PinnedVersion = cmp.Or(version, "latest")
 	chart := CatalogName(want.GetSource(), want.GetChart())
-	pinned.Id = ident.HashID("pinned", want.GetSource().GetId(), chart, CanonicalVersion(version), digest)
+	pinned.Id = text.HashID("pinned", want.GetSource().GetId(), chart, CanonicalVersion(version), digest)
 	return pinned
 }
 
@@ -50,6 +50,6 @@ func Image(repository, tag string) (*pawlv1.ArchiveRequest, error) {
 
 // ImageIn asks whether an image's source has a tag or a digest.
 func ImageIn(from *pawlv1.Source, reference string) *pawlv1.ArchiveRequest {
-	id := ident.HashID("image", from.GetId(), reference)
+	id := text.HashID("image", from.GetId(), reference)
 	return &pawlv1.ArchiveRequest{Id: id, Source: from, Version: reference, IsImage: true}
 }

@@ -15,8 +15,8 @@ import (
 
 	"github.com/pawl-dev/pawl/internal/lists"
 	"github.com/pawl-dev/pawl/internal/redact"
+	"github.com/pawl-dev/pawl/internal/text"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
-	"github.com/pawl-dev/pawl/services/internal/ident"
 	"github.com/pawl-dev/pawl/services/internal/weburl"
 )
 
@@ -35,7 +35,7 @@ func New(address, chart string) (*pawlv1.Source, error) {
 	case parsed.Scheme == "http" || parsed.Scheme == "https":
 		source.Kind, source.Address = pawlv1.SourceKind_SOURCE_KIND_HELM_INDEX, source.GetUrl()
 		source.Query = parsed.RawQuery
-		source.Id = ident.HashID(weburl.Origin(parsed), strings.TrimRight(parsed.Path, "/"), parsed.RawQuery)
+		source.Id = text.HashID(weburl.Origin(parsed), strings.TrimRight(parsed.Path, "/"), parsed.RawQuery)
 	case parsed.Scheme == "oci":
 		written := path.Join(parsed.Host, parsed.Path, chart)
 		repository, err := name.NewRepository(written)
@@ -44,7 +44,7 @@ func New(address, chart string) (*pawlv1.Source, error) {
 		}
 		source.Kind = pawlv1.SourceKind_SOURCE_KIND_OCI
 		source.Address = "oci://" + written
-		source.Id = ident.HashID("oci", strings.ToLower(repository.Name()))
+		source.Id = text.HashID("oci", strings.ToLower(repository.Name()))
 	default:
 		return nil, fmt.Errorf("the scheme %s:// is not supported", parsed.Scheme)
 	}

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/pawl-dev/pawl/internal/fakeslack"
+	"github.com/pawl-dev/pawl/internal/testutil/fakeslack"
 	"github.com/pawl-dev/pawl/tools/lab/internal/world"
 )
 

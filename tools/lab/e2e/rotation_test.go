@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
-	"github.com/pawl-dev/pawl/internal/mounttest"
+	"github.com/pawl-dev/pawl/internal/testutil/mounttest"
 	"github.com/pawl-dev/pawl/tools/lab/internal/world"
 )
 

@@ -15,8 +15,8 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/pawl-dev/pawl/internal/fakeslack"
 	"github.com/pawl-dev/pawl/internal/lists"
+	"github.com/pawl-dev/pawl/internal/testutil/fakeslack"
 	"github.com/pawl-dev/pawl/tools/lab/internal/world"
 )
 

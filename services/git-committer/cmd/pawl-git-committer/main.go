@@ -3,7 +3,7 @@ package main
 
 import (
 	gitcommitter "github.com/pawl-dev/pawl/services/git-committer"
-	"github.com/pawl-dev/pawl/services/internal/service"
+	"github.com/pawl-dev/pawl/services/internal/server"
 )
 
-func main() { service.Main(service.GitCommitter, "127.0.0.1:7423", gitcommitter.Run, nil) }
+func main() { server.Main(server.GitCommitter, "127.0.0.1:7423", gitcommitter.Run, nil) }

@@ -19,7 +19,7 @@ import (
 	"github.com/jonboulle/clockwork"
 
 	"github.com/pawl-dev/pawl/services/internal/config"
-	"github.com/pawl-dev/pawl/services/internal/outbound"
+	"github.com/pawl-dev/pawl/services/internal/httpclient"
 )
 
 const token = "sesame"
@@ -64,7 +64,7 @@ func serve(t *testing.T, kind config.ForgeKind, handler http.HandlerFunc) *fixtu
 func (f *fixture) connect(t *testing.T, forge config.Forge) Forge {
 	t.Helper()
 	settings := config.Default()
-	connected, err := New(config.Project{Forge: forge, Path: "acme/fleet"}, Options{settings, outbound.New(settings.Network), f.clock})
+	connected, err := New(config.Project{Forge: forge, Path: "acme/fleet"}, Options{settings, httpclient.New(settings.Network), f.clock})
 	must(t, err)
 	return connected
 }

@@ -7,16 +7,16 @@ import (
 
 	"github.com/jonboulle/clockwork"
 
-	"github.com/pawl-dev/pawl/internal/dial"
+	"github.com/pawl-dev/pawl/internal/grpcclient"
 	"github.com/pawl-dev/pawl/services/internal/config"
 	"github.com/pawl-dev/pawl/services/internal/forgeauth"
-	"github.com/pawl-dev/pawl/services/internal/outbound"
+	"github.com/pawl-dev/pawl/services/internal/httpclient"
 )
 
 // Options are what a Forge needs of its service.
 type Options struct {
 	Config  *config.Config
-	Network *outbound.Network
+	Network *httpclient.Network
 	Clock   clockwork.Clock
 }
 
@@ -50,7 +50,7 @@ func New(project config.Project, options Options) (Forge, error) {
 		return newGitea(r)
 	}
 	through.answers = newAnswers()
-	if !dial.IsLoopback(root.Hostname()) {
+	if !grpcclient.IsLoopback(root.Hostname()) {
 		through.pace.betweenWrites = gitHubBetweenWrites
 	}
 	return newGitHub(r)

@@ -9,7 +9,7 @@ import (
 
 	"github.com/jonboulle/clockwork"
 
-	"github.com/pawl-dev/pawl/services/internal/outbound"
+	"github.com/pawl-dev/pawl/services/internal/httpclient"
 )
 
 const (
@@ -38,7 +38,7 @@ func (p *pace) await(ctx context.Context, isWrite bool) error {
 	if isWrite {
 		wait = max(wait, p.clock.Until(p.nextWrite))
 	}
-	return outbound.Wait(ctx, p.clock, wait)
+	return httpclient.Wait(ctx, p.clock, wait)
 }
 
 // note takes in the outcome of a call, and reports whether a rate limit turned it away.
@@ -51,7 +51,7 @@ func (p *pace) note(got answer, isWrite bool) bool {
 	if reset, err := strconv.ParseInt(got.header.Get("X-RateLimit-Reset"), 10, 64); isSpent && err == nil {
 		p.until = now.Add(min(time.Unix(reset, 0).Sub(now), maxLimit))
 	}
-	asked := outbound.RetryAfter(&http.Response{Header: got.header}, now)
+	asked := httpclient.RetryAfter(&http.Response{Header: got.header}, now)
 	// GitHub's secondary limit may be a 403 that only its words tell from a lack of permission.
 	saysSo := got.status == http.StatusForbidden && (isSpent || asked > 0 || bytes.Contains(bytes.ToLower(got.body), []byte("rate limit")))
 	if !saysSo && got.status != http.StatusTooManyRequests {
@@ -62,7 +62,7 @@ func (p *pace) note(got answer, isWrite bool) bool {
 	if asked > 0 {
 		p.until = now.Add(asked)
 	} else if !p.until.After(now) {
-		p.until = now.Add(outbound.BackOff(p.refusals, time.Minute, maxLimit))
+		p.until = now.Add(httpclient.BackOff(p.refusals, time.Minute, maxLimit))
 	}
 	return true
 }

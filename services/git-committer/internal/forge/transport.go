@@ -12,7 +12,7 @@ import (
 
 	"github.com/pawl-dev/pawl/services/internal/config"
 	"github.com/pawl-dev/pawl/services/internal/forgeauth"
-	"github.com/pawl-dev/pawl/services/internal/outbound"
+	"github.com/pawl-dev/pawl/services/internal/httpclient"
 	"github.com/pawl-dev/pawl/services/internal/weburl"
 )
 
@@ -87,7 +87,7 @@ func (t *transport) persist(request *http.Request, body []byte) (answer, error) 
 		if isWrite || got.status < http.StatusInternalServerError || attempt > maxRepeats {
 			return got, refusal(t.project, got, token)
 		}
-		if err := outbound.Wait(ctx, t.clock, outbound.BackOff(attempt, firstRetry, time.Minute)); err != nil {
+		if err := httpclient.Wait(ctx, t.clock, httpclient.BackOff(attempt, firstRetry, time.Minute)); err != nil {
 			return got, err
 		}
 	}
@@ -129,7 +129,7 @@ func (t *transport) send(original *http.Request, body []byte, token string) (ans
 }
 
 func (t *transport) client(token string) *http.Client {
-	client := outbound.Client(t.tokens.Transport(t.root, token))
+	client := httpclient.Client(t.tokens.Transport(t.root, token))
 	usual := client.CheckRedirect
 	client.CheckRedirect = func(next *http.Request, via []*http.Request) error {
 		// Followed as a GET, a write would seem to have worked.

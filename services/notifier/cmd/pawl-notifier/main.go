@@ -2,8 +2,8 @@
 package main
 
 import (
-	"github.com/pawl-dev/pawl/services/internal/service"
+	"github.com/pawl-dev/pawl/services/internal/server"
 	"github.com/pawl-dev/pawl/services/notifier"
 )
 
-func main() { service.Main(service.Notifier, "127.0.0.1:7420", notifier.Run, nil) }
+func main() { server.Main(server.Notifier, "127.0.0.1:7420", notifier.Run, nil) }

@@ -22,9 +22,9 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/emptypb"
 
+	"github.com/pawl-dev/pawl/internal/text"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/config"
-	"github.com/pawl-dev/pawl/services/internal/ident"
 	"github.com/pawl-dev/pawl/services/notifier/internal/post"
 )
 
@@ -96,7 +96,7 @@ func (w Webhook) Announce(ctx context.Context, events []*pawlv1.Event, send post
 // Digest sends one.
 func (w Webhook) Digest(ctx context.Context, digest *pawlv1.Digest, send post.Courier) error {
 	due := digest.GetTime().AsTime()
-	return send(ctx, w.attempt(envelope{ID: ident.HashID(w.Name, due.Format(time.RFC3339)), Type: "digest", Time: due}, digest))
+	return send(ctx, w.attempt(envelope{ID: text.HashID(w.Name, due.Format(time.RFC3339)), Type: "digest", Time: due}, digest))
 }
 
 // Test tries once to send an event with no data.

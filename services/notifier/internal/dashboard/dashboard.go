@@ -12,7 +12,7 @@ import (
 	"google.golang.org/grpc"
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
-	"github.com/pawl-dev/pawl/services/internal/service"
+	"github.com/pawl-dev/pawl/services/internal/server"
 )
 
 // Notifier is the part of the notifier's own API that the pages read.
@@ -35,10 +35,10 @@ type dashboard struct {
 }
 
 // Mount adds the pages to env.Routes. They work until ctx ends; stop then frees what they hold.
-func Mount(ctx context.Context, env service.Env, notifier Notifier) (stop func(), err error) {
-	scanner, scannerErr := env.Dial(service.Scanner)
-	engine, engineErr := env.Dial(service.PolicyEngine)
-	committer, committerErr := env.Dial(service.GitCommitter)
+func Mount(ctx context.Context, env server.Env, notifier Notifier) (stop func(), err error) {
+	scanner, scannerErr := env.Dial(server.Scanner)
+	engine, engineErr := env.Dial(server.PolicyEngine)
+	committer, committerErr := env.Dial(server.GitCommitter)
 	stop = func() {
 		for _, conn := range []*grpc.ClientConn{scanner, engine, committer} {
 			if conn != nil {

@@ -11,7 +11,6 @@ import (
 
 	"google.golang.org/grpc/status"
 
-	"github.com/pawl-dev/pawl/internal/controls"
 	"github.com/pawl-dev/pawl/internal/matrix"
 	"github.com/pawl-dev/pawl/internal/text"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
@@ -117,7 +116,7 @@ func entriesOf(event *pawlv1.Event, about topic) (entries []entry) {
 		if release := c.GetScope().GetRelease(); release != "" {
 			names = []string{release}
 		}
-		add(names, entry{Kind: text.Word(c.GetAction(), "ACTION_"), Text: controls.DescribeControl(c), Clusters: strings.Fields(c.GetScope().GetCluster())})
+		add(names, entry{Kind: text.Word(c.GetAction(), "ACTION_"), Text: text.DescribeControl(c), Clusters: strings.Fields(c.GetScope().GetCluster())})
 	}
 	return entries
 }

@@ -8,12 +8,12 @@ import (
 	"github.com/jonboulle/clockwork"
 	"google.golang.org/grpc/status"
 
+	"github.com/pawl-dev/pawl/internal/grpcclient"
 	"github.com/pawl-dev/pawl/internal/matrix"
-	"github.com/pawl-dev/pawl/internal/pages"
 	"github.com/pawl-dev/pawl/internal/text"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/bus"
-	"github.com/pawl-dev/pawl/services/internal/service"
+	"github.com/pawl-dev/pawl/services/internal/server"
 )
 
 const (
@@ -54,14 +54,14 @@ func (r *reader) read(ctx context.Context) (*snapshot, <-chan struct{}) {
 
 func (r *reader) take(ctx context.Context) *snapshot {
 	s := &snapshot{}
-	ask := func(name service.Name, read func(context.Context, *snapshot) error) {
+	ask := func(name server.Name, read func(context.Context, *snapshot) error) {
 		ctx, cancel := context.WithTimeout(ctx, patience)
 		defer cancel()
 		if err := read(ctx, s); err != nil {
 			s.fail("The "+string(name)+" does not answer", status.Convert(err).Message())
 		}
 	}
-	ask(service.Scanner, r.readScanner)
+	ask(server.Scanner, r.readScanner)
 	if s.Repositories == nil {
 		for _, id := range bus.Rounds.IDs(r.view) {
 			s.Repositories = append(s.Repositories, &repository{Repository: bus.Rounds.In(r.view, id).GetRepository()})
@@ -70,12 +70,12 @@ func (r *reader) take(ctx context.Context) *snapshot {
 	for _, each := range s.Repositories {
 		ask("bus", func(ctx context.Context, _ *snapshot) error { return r.readRound(ctx, each) })
 	}
-	ask(service.PolicyEngine, func(ctx context.Context, s *snapshot) error {
+	ask(server.PolicyEngine, func(ctx context.Context, s *snapshot) error {
 		response, err := r.policy.ListControls(ctx, &pawlv1.ListControlsRequest{})
 		s.addControls(response.GetControls())
 		return err
 	})
-	ask(service.GitCommitter, r.readCommitter)
+	ask(server.GitCommitter, r.readCommitter)
 	ask("bus", r.readNotifier)
 	for _, parked := range bus.Parked(r.view) {
 		s.fail("Parked: "+parked.GetWork(), parked.GetError())
@@ -85,19 +85,19 @@ func (r *reader) take(ctx context.Context) *snapshot {
 }
 
 func (r *reader) readScanner(ctx context.Context, s *snapshot) error {
-	if err := pages.EachPage(ctx, r.scanner.ListRepositories, &pawlv1.ListRepositoriesRequest{}, func(page *pawlv1.ListRepositoriesResponse) {
+	if err := grpcclient.EachPage(ctx, r.scanner.ListRepositories, &pawlv1.ListRepositoriesRequest{}, func(page *pawlv1.ListRepositoriesResponse) {
 		for _, head := range page.GetRepositories() {
 			s.Repositories = append(s.Repositories, &repository{Repository: head.GetRepository()})
 		}
 	}); err != nil {
 		return err
 	}
-	if err := pages.EachPage(ctx, r.scanner.ListSources, &pawlv1.ListSourcesRequest{}, func(page *pawlv1.ListSourcesResponse) {
+	if err := grpcclient.EachPage(ctx, r.scanner.ListSources, &pawlv1.ListSourcesRequest{}, func(page *pawlv1.ListSourcesResponse) {
 		s.Sources = append(s.Sources, page.GetSources()...)
 	}); err != nil {
 		return err
 	}
-	return pages.EachPage(ctx, r.scanner.ListClusters, &pawlv1.ListClustersRequest{}, func(page *pawlv1.ListClustersResponse) {
+	return grpcclient.EachPage(ctx, r.scanner.ListClusters, &pawlv1.ListClustersRequest{}, func(page *pawlv1.ListClustersResponse) {
 		s.Clusters = append(s.Clusters, page.GetClusters()...)
 	})
 }
@@ -131,7 +131,7 @@ func (r *reader) readCommitter(ctx context.Context, s *snapshot) error {
 		if outcome := bus.Outcomes.In(r.view, each.GetId()); each.Round.GetChangeBlob() != "" && outcome.GetRetryAt() != nil {
 			s.fail("Writing to "+each.GetName(), text.Word(outcome.GetResult(), "RESULT_")+": "+outcome.GetReason())
 		}
-		if err := pages.EachPage(ctx, r.committer.ListPullRequests, &pawlv1.ListPullRequestsRequest{RepositoryId: each.GetId()}, func(page *pawlv1.ListPullRequestsResponse) {
+		if err := grpcclient.EachPage(ctx, r.committer.ListPullRequests, &pawlv1.ListPullRequestsRequest{RepositoryId: each.GetId()}, func(page *pawlv1.ListPullRequestsResponse) {
 			each.Requests = append(each.Requests, page.GetDeeds()...)
 			s.fail("The pull requests of "+each.GetName(), page.GetError())
 		}); err != nil {

@@ -12,7 +12,6 @@ import (
 
 	"github.com/pawl-dev/pawl/internal/matrix"
 	"github.com/pawl-dev/pawl/internal/text"
-	"github.com/pawl-dev/pawl/services/internal/ident"
 )
 
 var (
@@ -100,6 +99,6 @@ func serveAsset(w http.ResponseWriter, r *http.Request) {
 		http.NotFound(w, r)
 		return
 	}
-	w.Header().Set("ETag", `"`+ident.HashID(string(content))+`"`)
+	w.Header().Set("ETag", `"`+text.HashID(string(content))+`"`)
 	http.ServeContent(w, r, r.PathValue("file"), time.Time{}, bytes.NewReader(content))
 }

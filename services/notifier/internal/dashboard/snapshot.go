@@ -6,12 +6,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/pawl-dev/pawl/internal/controls"
 	"github.com/pawl-dev/pawl/internal/lists"
 	"github.com/pawl-dev/pawl/internal/matrix"
 	"github.com/pawl-dev/pawl/internal/text"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
-	"github.com/pawl-dev/pawl/services/internal/ident"
 )
 
 // snapshot is an installation at one moment. All requests share it, so it is never changed.
@@ -51,7 +49,7 @@ func (s *snapshot) fail(what, why string) {
 
 func (s *snapshot) addControls(all []*pawlv1.Control) {
 	for _, c := range all {
-		said := controls.DescribeControl(c)
+		said := text.DescribeControl(c)
 		for _, r := range s.Repositories {
 			if len(s.Repositories) > 1 && r.GetId() == c.GetScope().GetRepositoryId() {
 				said = r.GetName() + ": " + said
@@ -93,7 +91,7 @@ func (s *snapshot) finish() {
 	for _, d := range s.Destinations {
 		s.fail(fmt.Sprintf("Notifications to %s (%s waiting)", d.GetName(), text.Count(int(d.GetPending()), "message")), d.GetError())
 	}
-	s.Stamp = ident.HashID(append(parts, fmt.Sprint(s.Troubles, s.Controls))...)
+	s.Stamp = text.HashID(append(parts, fmt.Sprint(s.Troubles, s.Controls))...)
 }
 
 func where(at *pawlv1.Location) string {

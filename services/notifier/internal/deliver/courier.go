@@ -9,7 +9,7 @@ import (
 
 	"github.com/pawl-dev/pawl/internal/text"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
-	"github.com/pawl-dev/pawl/services/internal/outbound"
+	"github.com/pawl-dev/pawl/services/internal/httpclient"
 	"github.com/pawl-dev/pawl/services/notifier/internal/post"
 )
 
@@ -26,7 +26,7 @@ func (d *Destination) courier(what string) post.Courier {
 			return err
 		}
 		for wait := d.stillToWait(delivery); ; {
-			if err := outbound.Wait(ctx, d.env.Clock, wait); err != nil {
+			if err := httpclient.Wait(ctx, d.env.Clock, wait); err != nil {
 				return err
 			}
 			failure := attempt(ctx)
@@ -44,7 +44,7 @@ func (d *Destination) courier(what string) post.Courier {
 			}
 			wait = d.stillToWait(delivery)
 			if wait == 0 {
-				wait = outbound.BackOff(int(delivery.GetFailures()), firstRetry, maxRetry)
+				wait = httpclient.BackOff(int(delivery.GetFailures()), firstRetry, maxRetry)
 			}
 		}
 	}

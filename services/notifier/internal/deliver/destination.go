@@ -10,8 +10,8 @@ import (
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/bus"
 	"github.com/pawl-dev/pawl/services/internal/config"
-	"github.com/pawl-dev/pawl/services/internal/outbound"
-	"github.com/pawl-dev/pawl/services/internal/service"
+	"github.com/pawl-dev/pawl/services/internal/httpclient"
+	"github.com/pawl-dev/pawl/services/internal/server"
 	"github.com/pawl-dev/pawl/services/notifier/internal/cloudevents"
 	"github.com/pawl-dev/pawl/services/notifier/internal/post"
 	"github.com/pawl-dev/pawl/services/notifier/internal/slack"
@@ -30,7 +30,7 @@ type outlet interface {
 
 // Destination is a place that hears of events.
 type Destination struct {
-	env      service.Env
+	env      server.Env
 	settings config.Destination
 	kind     pawlv1.DestinationKind
 	outlet   outlet
@@ -45,7 +45,7 @@ type Destination struct {
 }
 
 // Open returns the configured destinations, and the loops that serve them.
-func Open(ctx context.Context, env service.Env, network *outbound.Network) (all []*Destination, loops []func(context.Context) error, err error) {
+func Open(ctx context.Context, env server.Env, network *httpclient.Network) (all []*Destination, loops []func(context.Context) error, err error) {
 	client := post.Client{Network: network, Clock: env.Clock}
 	channels := &slack.Channels{Client: client, Bus: env.Bus, Settings: env.Config}
 	var view *bus.View

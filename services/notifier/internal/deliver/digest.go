@@ -9,9 +9,9 @@ import (
 
 	"github.com/pawl-dev/pawl/internal/text"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/affected"
 	"github.com/pawl-dev/pawl/services/internal/bus"
-	"github.com/pawl-dev/pawl/services/internal/outbound"
-	"github.com/pawl-dev/pawl/services/internal/reach"
+	"github.com/pawl-dev/pawl/services/internal/httpclient"
 	"github.com/pawl-dev/pawl/services/notifier/internal/route"
 )
 
@@ -27,7 +27,7 @@ func (d *Destination) sendDigests(ctx context.Context) error {
 		if err != nil || due.IsZero() {
 			return err
 		}
-		if err := outbound.Wait(ctx, d.env.Clock, d.env.Clock.Until(due)); err != nil {
+		if err := httpclient.Wait(ctx, d.env.Clock, d.env.Clock.Until(due)); err != nil {
 			return err
 		}
 		if err := d.sendDigest(ctx, due); err != nil {
@@ -65,7 +65,7 @@ func (d *Destination) sendDigest(ctx context.Context, due time.Time) error {
 
 // backlog is the part of a repository's latest round that is for the destination.
 func (d *Destination) backlog(ctx context.Context, id string) (*pawlv1.Backlog, error) {
-	fleet, err := reach.Load(ctx, d.env.Bus, id)
+	fleet, err := affected.Load(ctx, d.env.Bus, id)
 	if err != nil {
 		return nil, err
 	}
@@ -75,7 +75,7 @@ func (d *Destination) backlog(ctx context.Context, id string) (*pawlv1.Backlog, 
 		backlog.Error = round.GetError()
 	}
 	inState := func(state pawlv1.State) []*pawlv1.BlockedUpdate {
-		var stalled reach.Stalled
+		var stalled affected.Stalled
 		for _, pin := range fleet.Decisions {
 			if pin.GetState() == state {
 				stalled.Add(pin, &pawlv1.BlockedUpdate{

@@ -20,16 +20,16 @@ import (
 	"github.com/nats-io/nats.go"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"github.com/pawl-dev/pawl/internal/fakeslack"
 	"github.com/pawl-dev/pawl/internal/lists"
+	"github.com/pawl-dev/pawl/internal/testutil/fakeslack"
+	"github.com/pawl-dev/pawl/internal/testutil/natstest"
+	"github.com/pawl-dev/pawl/internal/text"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/affected"
 	"github.com/pawl-dev/pawl/services/internal/bus"
 	"github.com/pawl-dev/pawl/services/internal/config"
-	"github.com/pawl-dev/pawl/services/internal/ident"
-	"github.com/pawl-dev/pawl/services/internal/natstest"
-	"github.com/pawl-dev/pawl/services/internal/outbound"
-	"github.com/pawl-dev/pawl/services/internal/reach"
-	"github.com/pawl-dev/pawl/services/internal/service"
+	"github.com/pawl-dev/pawl/services/internal/httpclient"
+	"github.com/pawl-dev/pawl/services/internal/server"
 )
 
 const (
@@ -53,7 +53,7 @@ func must(t *testing.T, err error) {
 
 // rig is a bus, a Slack, and any replicas of the deliveries, on a clock that only the test moves.
 type rig struct {
-	service.Env
+	server.Env
 	t     *testing.T
 	clock *clockwork.FakeClock
 	conn  *nats.Conn
@@ -111,7 +111,7 @@ func (r *rig) logged() string {
 // start starts a replica, after alter has had its destinations.
 func (r *rig) start(alter ...func(*Destination)) (stop func()) {
 	ctx, cancel := context.WithCancel(r.t.Context())
-	network := outbound.New(r.Config.Network)
+	network := httpclient.New(r.Config.Network)
 	destinations, loops, err := Open(ctx, r.Env, network)
 	must(r.t, err)
 	var running sync.WaitGroup
@@ -207,7 +207,7 @@ func (r *rig) publish(events ...*pawlv1.Event) {
 		event.Id = fmt.Sprint("event-", r.published)
 		event.Time = timestamppb.New(r.clock.Now())
 		event.Repository = fleet
-		event.Clusters = labelled(reach.Clusters(reach.In(event))...)
+		event.Clusters = labelled(affected.Clusters(affected.In(event))...)
 		must(r.t, r.Bus.Publish(r.t.Context(), event))
 	}
 }
@@ -229,7 +229,7 @@ func reaches(chart string, clusters ...string) []*pawlv1.Reach {
 
 func commit(chart string, clusters ...string) *pawlv1.Commit {
 	return &pawlv1.Commit{
-		Hash: strings.Repeat(ident.HashID(append([]string{chart}, clusters...)...), 2), Name: chart, From: []string{"1.4.2"}, To: "1.4.9", Clusters: clusters, Reaches: reaches(chart, clusters...),
+		Hash: strings.Repeat(text.HashID(append([]string{chart}, clusters...)...), 2), Name: chart, From: []string{"1.4.2"}, To: "1.4.9", Clusters: clusters, Reaches: reaches(chart, clusters...),
 	}
 }
 

@@ -9,7 +9,7 @@ import (
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/bus"
-	"github.com/pawl-dev/pawl/services/internal/service"
+	"github.com/pawl-dev/pawl/services/internal/server"
 )
 
 const (
@@ -20,7 +20,7 @@ const (
 
 // Tidy forgets the destinations that no replica has had for a long time, until ctx ends. A consumer's own
 // inactivity threshold would start again with the NATS server, and drop what waits for a notifier that is only down.
-func Tidy(ctx context.Context, env service.Env) error {
+func Tidy(ctx context.Context, env server.Env) error {
 	for {
 		if err := tidy(ctx, env); err != nil && ctx.Err() == nil {
 			env.Log.WarnContext(ctx, "cannot tidy away removed destinations", "error", err)
@@ -33,7 +33,7 @@ func Tidy(ctx context.Context, env service.Env) error {
 	}
 }
 
-func tidy(ctx context.Context, env service.Env) error {
+func tidy(ctx context.Context, env server.Env) error {
 	now := env.Clock.Now()
 	// Its own come first, so that they are never taken for removed.
 	for _, own := range env.Config.Destinations() {
@@ -48,7 +48,7 @@ func tidy(ctx context.Context, env service.Env) error {
 	return err
 }
 
-func forgetIfUnused(ctx context.Context, env service.Env, name string, now time.Time) error {
+func forgetIfUnused(ctx context.Context, env server.Env, name string, now time.Time) error {
 	// One that is new in another replica may not have its date yet.
 	delivery, err := bus.Deliveries.Update(ctx, env.Bus, name, func(d *pawlv1.Delivery) {
 		if d.GetConfiguredAt() == nil {

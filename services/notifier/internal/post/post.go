@@ -16,7 +16,7 @@ import (
 
 	"github.com/pawl-dev/pawl/internal/text"
 	"github.com/pawl-dev/pawl/services/internal/config"
-	"github.com/pawl-dev/pawl/services/internal/outbound"
+	"github.com/pawl-dev/pawl/services/internal/httpclient"
 	"github.com/pawl-dev/pawl/services/internal/weburl"
 )
 
@@ -54,7 +54,7 @@ func Address(what string, secret config.Secret) (*url.URL, error) {
 
 // Client posts.
 type Client struct {
-	Network *outbound.Network
+	Network *httpclient.Network
 	Clock   clockwork.Clock
 }
 
@@ -107,5 +107,5 @@ func (c Client) exchange(ctx context.Context, address *url.URL, header http.Head
 	}
 	defer func() { _ = response.Body.Close() }()
 	content, _ := io.ReadAll(io.LimitReader(response.Body, maxReply)) // who needs all of it finds that it does not parse
-	return Reply{response.StatusCode, response.Header, content, outbound.RetryAfter(response, c.Clock.Now())}, nil
+	return Reply{response.StatusCode, response.Header, content, httpclient.RetryAfter(response, c.Clock.Now())}, nil
 }

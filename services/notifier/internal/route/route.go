@@ -8,9 +8,9 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/affected"
 	"github.com/pawl-dev/pawl/services/internal/config"
 	"github.com/pawl-dev/pawl/services/internal/policy"
-	"github.com/pawl-dev/pawl/services/internal/reach"
 )
 
 // Event returns the part of an event that is for the destination, or nil if none is.
@@ -40,7 +40,7 @@ func Narrow(audience config.Audience, event *pawlv1.Event) *pawlv1.Event {
 	if s.sift(&event.Reaches) == nothing || hadParts && parts() == 0 {
 		return nil
 	}
-	left := reach.Clusters(reach.In(event))
+	left := affected.Clusters(affected.In(event))
 	event.Clusters = slices.DeleteFunc(event.Clusters, func(c *pawlv1.Cluster) bool { return !slices.Contains(left, c.GetName()) })
 	return event
 }
@@ -73,12 +73,12 @@ func (s sieve) fits(release *pawlv1.ReleaseRef) bool {
 
 // sift takes out the releases that do not fit.
 func (s sieve) sift(reaches *[]*pawlv1.Reach) share {
-	before := len(reach.Releases(*reaches))
+	before := len(affected.Releases(*reaches))
 	*reaches = slices.DeleteFunc(*reaches, func(r *pawlv1.Reach) bool {
 		r.Releases = slices.DeleteFunc(r.Releases, func(release *pawlv1.ReleaseRef) bool { return !s.fits(release) })
 		return len(r.GetReleases()) == 0
 	})
-	switch len(reach.Releases(*reaches)) {
+	switch len(affected.Releases(*reaches)) {
 	case before:
 		return everything
 	case 0:
@@ -92,8 +92,8 @@ func (s sieve) dropsCommit(commit *pawlv1.Commit) bool {
 	if left == some {
 		// A chart's commit may also move images, whose versions are not those that it is named for.
 		leading := slices.DeleteFunc(slices.Clone(commit.GetReaches()), func(r *pawlv1.Reach) bool { return r.GetKind() != commit.GetKind() })
-		commit.Clusters = reach.Clusters(commit.GetReaches())
-		commit.From = reach.Distinct(leading, (*pawlv1.Reach).GetFrom)
+		commit.Clusters = affected.Clusters(commit.GetReaches())
+		commit.From = affected.Distinct(leading, (*pawlv1.Reach).GetFrom)
 	}
 	return left == nothing
 }
@@ -101,8 +101,8 @@ func (s sieve) dropsCommit(commit *pawlv1.Commit) bool {
 func (s sieve) dropsUpdate(update *pawlv1.BlockedUpdate) bool {
 	left := s.sift(&update.Reaches)
 	if reaches := update.GetReaches(); left == some {
-		update.Clusters = reach.Clusters(reaches)
-		update.From = reach.Distinct(reaches, (*pawlv1.Reach).GetFrom)
+		update.Clusters = affected.Clusters(reaches)
+		update.From = affected.Distinct(reaches, (*pawlv1.Reach).GetFrom)
 		for _, r := range reaches {
 			r.Reason = cmp.Or(r.GetReason(), update.GetReason())
 		}

@@ -15,7 +15,7 @@ import (
 	"strings"
 
 	"github.com/pawl-dev/pawl/services/internal/config"
-	"github.com/pawl-dev/pawl/services/internal/outbound"
+	"github.com/pawl-dev/pawl/services/internal/httpclient"
 	"github.com/pawl-dev/pawl/services/notifier/internal/post"
 )
 
@@ -76,7 +76,7 @@ func (c *Channel) post(ctx context.Context, m message) (string, error) {
 		return "", err
 	}
 	now := c.client.Clock.Now()
-	if err := outbound.Wait(ctx, c.client.Clock, c.pace.ReserveN(now, 1).DelayFrom(now)); err != nil {
+	if err := httpclient.Wait(ctx, c.client.Clock, c.pace.ReserveN(now, 1).DelayFrom(now)); err != nil {
 		return "", err
 	}
 	reply, err := c.client.Post(ctx, address, header, body.Bytes())

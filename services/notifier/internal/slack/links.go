@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/affected"
 	"github.com/pawl-dev/pawl/services/internal/config"
-	"github.com/pawl-dev/pawl/services/internal/reach"
 	"github.com/pawl-dev/pawl/services/internal/weburl"
 )
 
@@ -48,7 +48,7 @@ func (l links) dashboard(path string, repository *pawlv1.Repository, query url.V
 
 // releases is the release's page if there is just one, in however many clusters, and else a search.
 func (l links) releases(repository *pawlv1.Repository, name string, reaches []*pawlv1.Reach) string {
-	all := reach.Releases(reaches)
+	all := affected.Releases(reaches)
 	isAnother := func(r *pawlv1.ReleaseRef) bool {
 		return r.GetName() == "" || r.GetName() != all[0].GetName() || r.GetNamespace() != all[0].GetNamespace()
 	}
@@ -56,7 +56,7 @@ func (l links) releases(repository *pawlv1.Repository, name string, reaches []*p
 		return l.dashboard("/releases/"+url.PathEscape(cmp.Or(all[0].GetNamespace(), "-"))+"/"+url.PathEscape(all[0].GetName()), repository, url.Values{})
 	}
 	// The dashboard knows charts and images, but not groups.
-	if names := reach.Distinct(reaches, (*pawlv1.Reach).GetName); len(names) > 0 && !slices.Contains(names, name) {
+	if names := affected.Distinct(reaches, (*pawlv1.Reach).GetName); len(names) > 0 && !slices.Contains(names, name) {
 		name = names[0]
 	}
 	return l.dashboard("/", repository, url.Values{"q": {name}})

@@ -9,12 +9,10 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/pawl-dev/pawl/internal/controls"
 	"github.com/pawl-dev/pawl/internal/lists"
 	"github.com/pawl-dev/pawl/internal/text"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
-	"github.com/pawl-dev/pawl/services/internal/ident"
-	"github.com/pawl-dev/pawl/services/internal/reach"
+	"github.com/pawl-dev/pawl/services/internal/affected"
 )
 
 // teller puts what happens in one repository into words.
@@ -67,7 +65,7 @@ func (t teller) lines(events []*pawlv1.Event) []line {
 			lines = append(lines, line{text: reason})
 		}
 		if control := event.GetControl(); control != nil {
-			lines = append(lines, line{text: "• " + plain(controls.DescribeControl(control), maxReason), brief: plain(controls.DescribeControl(control), maxName)})
+			lines = append(lines, line{text: "• " + plain(text.DescribeControl(control), maxReason), brief: plain(text.DescribeControl(control), maxName)})
 		}
 		lines = append(lines, lists.Map(event.GetDeeds(), deedLine)...)
 		commits = append(commits, event.GetCommits()...)
@@ -139,7 +137,7 @@ func joinUpdates(into, u *pawlv1.BlockedUpdate) {
 func union(a, b []string) []string { return lists.Set(slices.Concat(a, b)) }
 
 func (t teller) rollout(name, version string) string {
-	return ident.HashID(t.repository.GetId(), name, version)
+	return text.HashID(t.repository.GetId(), name, version)
 }
 
 // move begins a line about a new version.
@@ -169,7 +167,7 @@ func (t teller) commitLine(event *pawlv1.Event, commit *pawlv1.Commit) line {
 	if commit.GetPullRequest() != "" {
 		l.text += ", by " + link(commit.GetPullRequest(), "pull request")
 	}
-	if waves := reach.Distinct(commit.GetReaches(), (*pawlv1.Reach).GetWave); len(waves) > 0 {
+	if waves := affected.Distinct(commit.GetReaches(), (*pawlv1.Reach).GetWave); len(waves) > 0 {
 		l.text += ", wave " + plain(text.List(waves, 3), maxName)
 	}
 	version := commit.GetTo()

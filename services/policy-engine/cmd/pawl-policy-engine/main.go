@@ -2,8 +2,8 @@
 package main
 
 import (
-	"github.com/pawl-dev/pawl/services/internal/service"
+	"github.com/pawl-dev/pawl/services/internal/server"
 	policyengine "github.com/pawl-dev/pawl/services/policy-engine"
 )
 
-func main() { service.Main(service.PolicyEngine, "127.0.0.1:7422", policyengine.Run, nil) }
+func main() { server.Main(server.PolicyEngine, "127.0.0.1:7422", policyengine.Run, nil) }

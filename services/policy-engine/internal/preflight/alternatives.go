@@ -3,7 +3,7 @@ package preflight
 import (
 	"slices"
 
-	"github.com/pawl-dev/pawl/services/policy-engine/internal/manifest"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/preflight/manifest"
 )
 
 // A chart may accept either of two values, such as a database's URL or its password, and make a claim with only one

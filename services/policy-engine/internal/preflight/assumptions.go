@@ -9,7 +9,7 @@ import (
 
 	"github.com/pawl-dev/pawl/internal/text"
 	"github.com/pawl-dev/pawl/services/internal/helm"
-	"github.com/pawl-dev/pawl/services/policy-engine/internal/manifest"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/preflight/manifest"
 )
 
 // assumptions is what Pawl makes up in the place of inputs that it cannot read. Both versions are rendered with the same.

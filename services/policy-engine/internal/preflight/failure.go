@@ -12,7 +12,7 @@ import (
 	"github.com/pawl-dev/pawl/internal/text"
 	"github.com/pawl-dev/pawl/services/internal/helm"
 	"github.com/pawl-dev/pawl/services/internal/secretkey"
-	"github.com/pawl-dev/pawl/services/policy-engine/internal/manifest"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/preflight/manifest"
 )
 
 // Failures are judged by difference. One that the current version shares, or that rests

@@ -9,7 +9,7 @@ import (
 
 	"github.com/pawl-dev/pawl/internal/lists"
 	"github.com/pawl-dev/pawl/services/internal/helm"
-	"github.com/pawl-dev/pawl/services/policy-engine/internal/manifest"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/preflight/manifest"
 )
 
 const (

@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"github.com/pawl-dev/pawl/internal/lists"
-	"github.com/pawl-dev/pawl/services/policy-engine/internal/manifest"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/preflight/manifest"
 )
 
 // A value is lost if varying it changes the old render and not the new, and if what it did

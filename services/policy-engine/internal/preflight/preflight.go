@@ -12,9 +12,9 @@ import (
 	"github.com/pawl-dev/pawl/internal/text"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/helm"
-	"github.com/pawl-dev/pawl/services/internal/kube"
+	"github.com/pawl-dev/pawl/services/internal/kubeversion"
 	"github.com/pawl-dev/pawl/services/internal/secretkey"
-	"github.com/pawl-dev/pawl/services/policy-engine/internal/manifest"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/preflight/manifest"
 )
 
 // Check names a kind of finding.
@@ -83,7 +83,7 @@ type Input struct {
 type run struct {
 	Input
 	verdict *pawlv1.Verdict
-	version kube.Version
+	version kubeversion.Version
 	parser  *manifest.Parser
 	// apis are those that templates are told the cluster has.
 	apis []string
@@ -107,7 +107,7 @@ func Run(input Input) *pawlv1.Verdict {
 	input = input.withRestoredKeys()
 	setup := cmp.Or(input.GetCandidate(), input.GetCurrent())
 	r := &run{Input: input, verdict: &pawlv1.Verdict{}, parser: &manifest.Parser{Namespace: setup.GetNamespace(), Tests: setup.GetTests(), Memory: cmp.Or(input.Memory, &manifest.Memory{})}}
-	r.version, _ = kube.ParseVersion(cmp.Or(input.GetCluster().GetKubeVersion(), kube.DefaultVersion)) // the scanner has checked it
+	r.version, _ = kubeversion.ParseVersion(cmp.Or(input.GetCluster().GetKubeVersion(), kubeversion.DefaultVersion)) // the scanner has checked it
 	r.apis = append(r.version.APIs(), input.GetCluster().GetApiVersions()...)
 	r.new = newSide(input.CandidateChart, setup, Candidate)
 	if input.CurrentChart != nil {
@@ -219,7 +219,7 @@ func Failure(check Check, message string) *pawlv1.Verdict {
 
 func (r *run) describeCluster() string {
 	if r.GetCluster().GetKubeVersion() == "" {
-		return fmt.Sprintf("the cluster is taken to be at %s, as pawl.yaml gives no kubeVersion", kube.DefaultVersion)
+		return fmt.Sprintf("the cluster is taken to be at %s, as pawl.yaml gives no kubeVersion", kubeversion.DefaultVersion)
 	}
 	return "the cluster is at " + r.GetCluster().GetKubeVersion()
 }

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/pawl-dev/pawl/services/internal/helm"
-	"github.com/pawl-dev/pawl/services/policy-engine/internal/manifest"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/preflight/manifest"
 )
 
 // This file reads templates to guess which values a failed render has missed. The guesses may be wrong:

@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/pawl-dev/pawl/internal/lists"
-	"github.com/pawl-dev/pawl/services/policy-engine/internal/manifest"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/preflight/manifest"
 )
 
 // renameSearch looks at a change of values that drops one key and adds another. If the chart does not read the new key,

@@ -12,8 +12,8 @@ import (
 	"github.com/pawl-dev/pawl/internal/text"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/helm"
-	"github.com/pawl-dev/pawl/services/internal/kube"
-	"github.com/pawl-dev/pawl/services/policy-engine/internal/manifest"
+	"github.com/pawl-dev/pawl/services/internal/kubeversion"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/preflight/manifest"
 )
 
 // Both versions are rendered as the same upgrade, so that only the charts differ.
@@ -147,7 +147,7 @@ func (r *run) renderBoth() {
 func (r *run) learnAPIs() bool {
 	known := len(r.apis)
 	for _, o := range r.before() {
-		if api := o.Text("apiVersion"); !kube.IsBuiltIn(api) && !slices.Contains(r.apis, api+"/"+o.ID.Kind) {
+		if api := o.Text("apiVersion"); !kubeversion.IsBuiltIn(api) && !slices.Contains(r.apis, api+"/"+o.ID.Kind) {
 			r.apis = append(r.apis, api, api+"/"+o.ID.Kind)
 		}
 	}
@@ -161,7 +161,7 @@ var (
 
 // apisAskedFor returns those that a chart tests for and that only a cluster can know of.
 func apisAskedFor(chart *helm.Chart) []string {
-	return slices.DeleteFunc(lists.Set(chart.Search(asksForAPI)), kube.IsBuiltIn)
+	return slices.DeleteFunc(lists.Set(chart.Search(asksForAPI)), kubeversion.IsBuiltIn)
 }
 
 // assumeInstalledSecrets lets lookup find the Secrets that an install has made. Many charts

@@ -7,7 +7,7 @@ import (
 	"sync"
 
 	"github.com/pawl-dev/pawl/internal/text"
-	"github.com/pawl-dev/pawl/services/policy-engine/internal/manifest"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/preflight/manifest"
 )
 
 var holdsData = map[string]string{

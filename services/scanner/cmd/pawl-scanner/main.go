@@ -2,8 +2,8 @@
 package main
 
 import (
-	"github.com/pawl-dev/pawl/services/internal/service"
-	"github.com/pawl-dev/pawl/services/scanner/internal/scan"
+	"github.com/pawl-dev/pawl/services/internal/server"
+	"github.com/pawl-dev/pawl/services/scanner/internal/controller"
 )
 
-func main() { service.Main(service.Scanner, "127.0.0.1:7421", scan.Run, scan.RunAgent) }
+func main() { server.Main(server.Scanner, "127.0.0.1:7421", controller.Run, controller.RunAgent) }

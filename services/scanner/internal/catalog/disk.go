@@ -5,21 +5,21 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/pawl-dev/pawl/internal/text"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
-	"github.com/pawl-dev/pawl/services/internal/diskcache"
-	"github.com/pawl-dev/pawl/services/internal/ident"
+	"github.com/pawl-dev/pawl/services/internal/cache"
 )
 
 // Disk holds a copy of each source's catalogs. It is how single commands remember
 // first-seen times and make conditional requests.
 type Disk struct{ Dir string }
 
-func (d Disk) cache() diskcache.Dir { return diskcache.Dir(filepath.Join(d.Dir, "catalogs-v1")) }
+func (d Disk) cache() cache.Dir { return cache.Dir(filepath.Join(d.Dir, "catalogs-v1")) }
 
 // Load returns the copy for a URL, or nil if there is no sound one.
 func (d Disk) Load(fetchedURL string) *pawlv1.Catalogs {
 	catalogs := &pawlv1.Catalogs{}
-	if proto.Unmarshal(d.cache().Get(ident.HashID(fetchedURL)), catalogs) != nil || catalogs.GetFetchedUrl() != fetchedURL {
+	if proto.Unmarshal(d.cache().Get(text.HashID(fetchedURL)), catalogs) != nil || catalogs.GetFetchedUrl() != fetchedURL {
 		return nil
 	}
 	return catalogs
@@ -31,5 +31,5 @@ func (d Disk) Save(catalogs *pawlv1.Catalogs) error {
 	if err != nil {
 		return err
 	}
-	return d.cache().Put(ident.HashID(catalogs.GetFetchedUrl()), content)
+	return d.cache().Put(text.HashID(catalogs.GetFetchedUrl()), content)
 }

@@ -10,19 +10,19 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/pawl-dev/pawl/internal/buildinfo"
+	"github.com/pawl-dev/pawl/internal/text"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
-	"github.com/pawl-dev/pawl/services/internal/diskcache"
-	"github.com/pawl-dev/pawl/services/internal/ident"
+	"github.com/pawl-dev/pawl/services/internal/cache"
+	"github.com/pawl-dev/pawl/services/internal/git/gitlog"
 	"github.com/pawl-dev/pawl/services/internal/policy"
-	"github.com/pawl-dev/pawl/services/internal/repo/past"
 	"github.com/pawl-dev/pawl/services/scanner/internal/inventory"
 )
 
 // builds says what old trees deploy. It builds each tree once, and keeps the result in memory and on disk.
 type builds struct {
 	fleet *inventory.Reader
-	disk  diskcache.Dir
-	git   *past.Reader
+	disk  cache.Dir
+	git   *gitlog.Reader
 	rules *policy.File
 	// key stands for all but the tree that a result depends on.
 	key string
@@ -33,7 +33,7 @@ type builds struct {
 }
 
 // begin starts a reading.
-func (b *builds) begin(fleet *inventory.Reader, cache diskcache.Dir, git *past.Reader, rules *policy.File) {
+func (b *builds) begin(fleet *inventory.Reader, cache cache.Dir, git *gitlog.Reader, rules *policy.File) {
 	parts := []string{buildinfo.Version(), fleet.URL, git.Branch, fleet.VariablesKey()}
 	parts = append(parts, fmt.Sprint(rules.Sources, fleet.Siblings, fleet.Options.AllowCrossNamespace))
 	for _, c := range rules.Clusters {
@@ -42,7 +42,7 @@ func (b *builds) begin(fleet *inventory.Reader, cache diskcache.Dir, git *past.R
 		}
 	}
 	*b = builds{
-		fleet: fleet, disk: cache + "/builds", git: git, rules: rules, key: ident.HashID(parts...),
+		fleet: fleet, disk: cache + "/builds", git: git, rules: rules, key: text.HashID(parts...),
 		current: map[string]*pawlv1.Deployments{}, previous: b.current, latest: map[slot]*pawlv1.Deployment{},
 	}
 	b.disk.Prune(time.Now())
@@ -53,7 +53,7 @@ func (b *builds) of(ctx context.Context, tree string) (*pawlv1.Deployments, erro
 	if tree == "" {
 		return &pawlv1.Deployments{}, nil
 	}
-	name := ident.HashID(b.key, tree)
+	name := text.HashID(b.key, tree)
 	if b.current[name] == nil {
 		b.current[name] = b.previous[name]
 	}

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/pawl-dev/pawl/internal/lists"
-	"github.com/pawl-dev/pawl/services/scanner/internal/outline"
+	"github.com/pawl-dev/pawl/services/scanner/internal/history/outline"
 )
 
 // event is a commit that may move a version of a track.

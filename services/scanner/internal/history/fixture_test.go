@@ -11,8 +11,8 @@ import (
 	"time"
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
-	"github.com/pawl-dev/pawl/services/internal/diskcache"
-	"github.com/pawl-dev/pawl/services/internal/repo"
+	"github.com/pawl-dev/pawl/services/internal/cache"
+	"github.com/pawl-dev/pawl/services/internal/git"
 	"github.com/pawl-dev/pawl/services/scanner/internal/history"
 	"github.com/pawl-dev/pawl/services/scanner/internal/inventory"
 )
@@ -21,7 +21,7 @@ import (
 type branch struct {
 	objects map[string][]byte
 	tip     string
-	files   repo.Memory
+	files   git.Memory
 	now     time.Time
 }
 
@@ -35,9 +35,9 @@ func (b *branch) put(kind string, content []byte) []byte {
 	return sum[:]
 }
 
-func (b *branch) putTree(files repo.Memory) []byte {
+func (b *branch) putTree(files git.Memory) []byte {
 	var tree []byte
-	folders := map[string]repo.Memory{}
+	folders := map[string]git.Memory{}
 	for _, name := range slices.Sorted(maps.Keys(files)) {
 		folder, rest, isInside := strings.Cut(name, "/")
 		if !isInside {
@@ -45,7 +45,7 @@ func (b *branch) putTree(files repo.Memory) []byte {
 			continue
 		}
 		if folders[folder] == nil {
-			folders[folder] = repo.Memory{}
+			folders[folder] = git.Memory{}
 		}
 		folders[folder][rest] = files[name]
 	}
@@ -56,7 +56,7 @@ func (b *branch) putTree(files repo.Memory) []byte {
 }
 
 // store makes a commit an hour after the last one, and leaves the tip where it is.
-func (b *branch) store(files repo.Memory, message string, parents ...string) string {
+func (b *branch) store(files git.Memory, message string, parents ...string) string {
 	b.now = b.now.Add(time.Hour)
 	text := fmt.Sprintf("tree %x\n", b.putTree(files))
 	for _, parent := range parents {
@@ -68,7 +68,7 @@ func (b *branch) store(files repo.Memory, message string, parents ...string) str
 	return hex.EncodeToString(b.put("commit", []byte(text)))
 }
 
-func (b *branch) commit(files repo.Memory) string {
+func (b *branch) commit(files git.Memory) string {
 	b.tip = b.store(files, "Change", b.tip)
 	b.files = files
 	return b.tip
@@ -85,7 +85,7 @@ func (b *branch) inventory(t *testing.T) *pawlv1.Inventory {
 
 func newReader(t *testing.T) *history.Reader {
 	t.Helper()
-	return &history.Reader{Fleet: &inventory.Reader{}, Cache: diskcache.Dir(t.TempDir()), Name: "fleet"}
+	return &history.Reader{Fleet: &inventory.Reader{}, Cache: cache.Dir(t.TempDir()), Name: "fleet"}
 }
 
 // ask returns the moves of every lineage at the tip, having asked about some versions.
@@ -103,7 +103,7 @@ func (b *branch) ask(t *testing.T, reader *history.Reader, log *pawlv1.BranchLog
 	for _, id := range slices.Sorted(maps.Keys(ids)) {
 		want.Releases = append(want.Releases, &pawlv1.ReleaseHistory{Id: id, Versions: versions})
 	}
-	store := repo.Store{Branch: "main", Object: func(hash string) ([]byte, error) { return b.objects[hash], nil }}
+	store := git.Store{Branch: "main", Object: func(hash string) ([]byte, error) { return b.objects[hash], nil }}
 	answer, err := reader.Read(t.Context(), store, history.Question{Want: want, Tip: tip, Log: log, Now: b.now})
 	if err != nil {
 		t.Fatal(err)

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pawl-dev/pawl/services/internal/repo"
+	"github.com/pawl-dev/pawl/services/internal/git"
 )
 
 // model is a fleet that can be changed at random and written out as files.
@@ -101,8 +101,8 @@ func (a *app) isAbsentSomewhere() bool {
 	return slices.ContainsFunc(a.in, func(in overlay) bool { return in.isAbsent })
 }
 
-func (m *model) files() repo.Memory {
-	files := repo.Memory{}
+func (m *model) files() git.Memory {
+	files := git.Memory{}
 	for _, a := range m.apps {
 		text := a.manifest()
 		if a == m.broken {

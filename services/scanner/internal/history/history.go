@@ -21,10 +21,10 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
-	"github.com/pawl-dev/pawl/services/internal/diskcache"
+	"github.com/pawl-dev/pawl/services/internal/cache"
+	"github.com/pawl-dev/pawl/services/internal/git"
+	"github.com/pawl-dev/pawl/services/internal/git/gitlog"
 	"github.com/pawl-dev/pawl/services/internal/policy"
-	"github.com/pawl-dev/pawl/services/internal/repo"
-	"github.com/pawl-dev/pawl/services/internal/repo/past"
 	"github.com/pawl-dev/pawl/services/scanner/internal/inventory"
 )
 
@@ -33,7 +33,7 @@ type Reader struct {
 	// Fleet must be its own, as it is given old trees.
 	Fleet *inventory.Reader
 	// Cache keeps the index under Name, and the results of builds beside it.
-	Cache diskcache.Dir
+	Cache cache.Dir
 	Name  string
 
 	mutex  sync.Mutex
@@ -52,12 +52,12 @@ type Question struct {
 }
 
 // Read answers a question about the lineages of an inventory.
-func (r *Reader) Read(ctx context.Context, store repo.Store, q Question) (*pawlv1.History, error) {
+func (r *Reader) Read(ctx context.Context, store git.Store, q Question) (*pawlv1.History, error) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
-	git := &past.Reader{Store: store}
+	log := &gitlog.Reader{Store: store}
 	r.index.load(r.Cache, r.Name)
-	line, isShallow, err := r.index.walk(ctx, git, q.Want.GetRevision())
+	line, isShallow, err := r.index.walk(ctx, log, q.Want.GetRevision())
 	if err != nil {
 		return nil, err
 	}
@@ -69,9 +69,9 @@ func (r *Reader) Read(ctx context.Context, store repo.Store, q Question) (*pawlv
 	if len(lineages) == 0 {
 		return history, nil
 	}
-	err = r.findMoves(ctx, git, line, lineages, q.Tip)
+	err = r.findMoves(ctx, log, line, lineages, q.Tip)
 	// What is remembered of a checkout may reach further back than it now does.
-	if errors.Is(err, repo.ErrShallow) {
+	if errors.Is(err, git.ErrShallow) {
 		history.Shallow = true
 		return history, nil
 	}
@@ -87,7 +87,7 @@ func (r *Reader) Read(ctx context.Context, store repo.Store, q Question) (*pawlv
 func (r *Reader) Latest() *pawlv1.History { return r.latest.Load() }
 
 func (r *Reader) findMoves(
-	ctx context.Context, git *past.Reader, line []*commit, lineages []*pawlv1.ReleaseHistory, tip *pawlv1.Inventory,
+	ctx context.Context, git *gitlog.Reader, line []*commit, lineages []*pawlv1.ReleaseHistory, tip *pawlv1.Inventory,
 ) error {
 	if err := r.index.compare(ctx, git, line); err != nil {
 		return err

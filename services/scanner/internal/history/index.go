@@ -8,11 +8,11 @@ import (
 	"slices"
 
 	"github.com/pawl-dev/pawl/internal/buildinfo"
-	"github.com/pawl-dev/pawl/services/internal/diskcache"
-	"github.com/pawl-dev/pawl/services/internal/message"
-	"github.com/pawl-dev/pawl/services/internal/repo"
-	"github.com/pawl-dev/pawl/services/internal/repo/past"
-	"github.com/pawl-dev/pawl/services/scanner/internal/outline"
+	"github.com/pawl-dev/pawl/services/internal/cache"
+	"github.com/pawl-dev/pawl/services/internal/git"
+	"github.com/pawl-dev/pawl/services/internal/git/commitmsg"
+	"github.com/pawl-dev/pawl/services/internal/git/gitlog"
+	"github.com/pawl-dev/pawl/services/scanner/internal/history/outline"
 )
 
 // index is what is known of the branch's commits, whatever is asked. Its exported fields are cached on disk.
@@ -46,7 +46,7 @@ type fileChange struct {
 	Change outline.Change
 }
 
-func (x *index) load(cache diskcache.Dir, name string) {
+func (x *index) load(cache cache.Dir, name string) {
 	if x.isLoaded {
 		return
 	}
@@ -57,7 +57,7 @@ func (x *index) load(cache diskcache.Dir, name string) {
 	x.isLoaded = true
 }
 
-func (x *index) save(cache diskcache.Dir, name string) error {
+func (x *index) save(cache cache.Dir, name string) error {
 	if !x.isUnsaved {
 		return nil
 	}
@@ -70,18 +70,18 @@ func (x *index) save(cache diskcache.Dir, name string) error {
 }
 
 // walk lists the branch's own line, oldest first. It reports whether that is cut short by a shallow repository.
-func (x *index) walk(ctx context.Context, git *past.Reader, tip string) (line []*commit, isShallow bool, _ error) {
+func (x *index) walk(ctx context.Context, log *gitlog.Reader, tip string) (line []*commit, isShallow bool, _ error) {
 	known := make(map[string]*commit, len(x.Commits))
 	for _, c := range x.Commits {
-		if !c.IsMerge || x.Branch == git.Name() {
+		if !c.IsMerge || x.Branch == log.Name() {
 			known[c.Hash] = c
 		}
 	}
 	// The newest commit is taken for the child of one whose fleet is where it is today.
-	child := &commit{Parent: tip, Folder: git.Folder}
+	child := &commit{Parent: tip, Folder: log.Folder}
 	for child.Parent != "" {
-		c, err := parentOf(git, child, known[child.Parent])
-		if errors.Is(err, repo.ErrShallow) && line != nil {
+		c, err := parentOf(log, child, known[child.Parent])
+		if errors.Is(err, git.ErrShallow) && line != nil {
 			isShallow = true
 			break
 		}
@@ -95,7 +95,7 @@ func (x *index) walk(ctx context.Context, git *past.Reader, tip string) (line []
 	}
 	slices.Reverse(line)
 	x.Commits = slices.Clone(line)
-	x.Branch = git.Name()
+	x.Branch = log.Name()
 	// Where the line is cut, its first commit stands for all before it. That is not remembered, as the cut moves.
 	if isShallow {
 		line[0] = &commit{Hash: child.Hash, Tree: child.Tree, Time: child.Time, Store: child.Store}
@@ -104,7 +104,7 @@ func (x *index) walk(ctx context.Context, git *past.Reader, tip string) (line []
 }
 
 // parentOf returns a commit's parent. cached is what the index has of that parent, or nil.
-func parentOf(git *past.Reader, child, cached *commit) (*commit, error) {
+func parentOf(git *gitlog.Reader, child, cached *commit) (*commit, error) {
 	// A commit that lacked the fleet's folder may have been read before a later one showed where the fleet was.
 	if cached != nil && (cached.Tree != "" || child.Tree == "" && cached.Folder == child.Folder) {
 		return cached, nil
@@ -116,12 +116,12 @@ func parentOf(git *past.Reader, child, cached *commit) (*commit, error) {
 	return c, err
 }
 
-func readParent(git *past.Reader, child *commit) (*commit, error) {
+func readParent(git *gitlog.Reader, child *commit) (*commit, error) {
 	read, err := git.Commit(child.Parent)
 	if err != nil {
 		return nil, err
 	}
-	trailers, _ := message.ReadTrailers(read.Message)
+	trailers, _ := commitmsg.ReadTrailers(read.Message)
 	c := &commit{
 		Hash: read.Hash, Parent: read.Parent, Root: read.Tree, Folder: child.Folder,
 		Time: read.Time.Unix(), Store: trailers.Store, IsMerge: len(read.Parents) > 1,
@@ -139,7 +139,7 @@ func readParent(git *past.Reader, child *commit) (*commit, error) {
 }
 
 // compare finds what each commit changed.
-func (x *index) compare(ctx context.Context, git *past.Reader, line []*commit) error {
+func (x *index) compare(ctx context.Context, git *gitlog.Reader, line []*commit) error {
 	outlines := outliner{git: git, last: map[string]outlined{}}
 	// Newest first, which is the order that git packs for.
 	for i, c := range slices.Backward(line) {
@@ -164,13 +164,13 @@ func (x *index) compare(ctx context.Context, git *past.Reader, line []*commit) e
 
 // outliner outlines the files of commits from newest to oldest.
 type outliner struct {
-	git *past.Reader
+	git *gitlog.Reader
 	// last has, by path, the oldest version read so far. The next change to the file ends with that version.
 	last map[string]outlined
 }
 
 type outlined struct {
-	entry   repo.Entry
+	entry   git.Entry
 	content []byte
 	outline *outline.Outline
 }
@@ -198,7 +198,7 @@ func (o outliner) compareTrees(before, after string) ([]fileChange, error) {
 	return files, nil
 }
 
-func (o outliner) of(entry repo.Entry) (*outline.Outline, error) {
+func (o outliner) of(entry git.Entry) (*outline.Outline, error) {
 	if entry.Blob == "" {
 		return &outline.Outline{}, nil
 	}
@@ -210,7 +210,7 @@ func (o outliner) of(entry repo.Entry) (*outline.Outline, error) {
 	if outline.IsRead(entry) {
 		var err error
 		content, err = o.git.Object(entry.Blob)
-		if err != nil && !errors.Is(err, repo.ErrTooLarge) {
+		if err != nil && !errors.Is(err, git.ErrTooLarge) {
 			return nil, err
 		}
 	}

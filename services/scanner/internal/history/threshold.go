@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pawl-dev/pawl/services/scanner/internal/outline"
+	"github.com/pawl-dev/pawl/services/scanner/internal/history/outline"
 )
 
 // threshold tells the versions that can matter to a decision from those that are too low to.

@@ -3,7 +3,7 @@ package history
 import (
 	"slices"
 
-	"github.com/pawl-dev/pawl/services/scanner/internal/outline"
+	"github.com/pawl-dev/pawl/services/scanner/internal/history/outline"
 )
 
 // timeline arranges the changes of a line of commits for looking up.

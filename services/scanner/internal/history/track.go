@@ -6,8 +6,8 @@ import (
 
 	"github.com/pawl-dev/pawl/internal/lists"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/scanner/internal/history/outline"
 	"github.com/pawl-dev/pawl/services/scanner/internal/inventory"
-	"github.com/pawl-dev/pawl/services/scanner/internal/outline"
 )
 
 // track is one chart, or one image in one field, through the commits that concern it. It takes in every release

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/pawl-dev/pawl/services/scanner/internal/doc"
+	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
 )
 
 // complete adds what stands beside an image: its registry, its digest and its alias.
@@ -35,7 +35,7 @@ func (t *Tree) complete(u *Use, s scope, stem string, repository Field, name str
 		u.Ambiguity = cmp.Or(u.Ambiguity, ambiguity)
 	}
 	u.Repository = name
-	u.Naming = []*doc.Node{repository.Node}
+	u.Naming = []*yamltree.Node{repository.Node}
 	if registry.Text != "" {
 		u.Repository = strings.TrimSuffix(registry.Text, "/") + "/" + name
 		u.Naming = append(u.Naming, registry.Node)
@@ -44,7 +44,7 @@ func (t *Tree) complete(u *Use, s scope, stem string, repository Field, name str
 
 // registryFor follows most charts: a global registry overrides the default of an image that has one of its own.
 func (t *Tree) registryFor(u *Use, s scope, stems []string, name string) (_ Field, ambiguity string) {
-	beside := func(in *doc.Node) (found Field) {
+	beside := func(in *yamltree.Node) (found Field) {
 		for _, stem := range stems {
 			if f := t.field(s, in, stem+"registry"); found.Node == nil {
 				found = f
@@ -52,9 +52,9 @@ func (t *Tree) registryFor(u *Use, s scope, stems []string, name string) (_ Fiel
 		}
 		return found
 	}
-	global := func(in *doc.Node) Field {
-		for _, at := range []doc.Path{doc.Path{}.Below("global").Below("imageRegistry"), doc.Path{}.Below("global").Below("image").Below("registry")} {
-			if n := in.At(at); n != nil && n.Kind == doc.String && n.Value != "" && !s.isInList() && !t.IsObject {
+	global := func(in *yamltree.Node) Field {
+		for _, at := range []yamltree.Path{yamltree.Path{}.Below("global").Below("imageRegistry"), yamltree.Path{}.Below("global").Below("image").Below("registry")} {
+			if n := in.At(at); n != nil && n.Kind == yamltree.String && n.Value != "" && !s.isInList() && !t.IsObject {
 				return Field{at, n, n.Value}
 			}
 		}

@@ -8,12 +8,12 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/pawl-dev/pawl/services/internal/ident"
+	"github.com/pawl-dev/pawl/internal/text"
 
 	"github.com/pawl-dev/pawl/internal/lists"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/policy"
-	"github.com/pawl-dev/pawl/services/scanner/internal/doc"
+	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
 )
 
 // Use is one image in a tree.
@@ -21,7 +21,7 @@ type Use struct {
 	// Repository includes the registry. It is "" if it is not known.
 	Repository string
 	// Naming has the nodes that it is made of.
-	Naming []*doc.Node
+	Naming []*yamltree.Node
 	// Tag is empty, in the repository's field, if there is none. Digest may be empty too.
 	Tag, Digest Part
 	// PostRenderer counts from 1. It is 0 unless the paths are within one.
@@ -45,16 +45,16 @@ type Use struct {
 // Tree is where images are looked for.
 type Tree struct {
 	// Root is a release's values, or a whole object if IsObject is true.
-	Root     *doc.Node
+	Root     *yamltree.Node
 	IsObject bool
 	// Inline has the values that stand in the release itself.
-	Inline *doc.Node
+	Inline *yamltree.Node
 	// PostRenderers has the kustomize field of each.
-	PostRenderers []*doc.Node
+	PostRenderers []*yamltree.Node
 	// Defaults is the chart's, or nil.
-	Defaults *doc.Node
+	Defaults *yamltree.Node
 	// Spell returns a scalar's text as it is written.
-	Spell func(*doc.Node) string
+	Spell func(*yamltree.Node) string
 
 	// WantsDefaults is set if the chart's defaults may say more about what was found.
 	WantsDefaults bool
@@ -72,19 +72,19 @@ func (t *Tree) find() {
 	t.claimed = map[string]bool{}
 	t.WantsDefaults = false
 	if t.IsObject {
-		t.visit(doc.Path{}.Below("spec"), t.Root.Get("spec"))
+		t.visit(yamltree.Path{}.Below("spec"), t.Root.Get("spec"))
 	} else {
 		t.visit(nil, t.Root)
 	}
 	for i, renderer := range t.PostRenderers {
 		for j, override := range renderer.List("images") {
-			t.add(t.fromOverride(i+1, append(doc.Path{}.Below("images"), doc.Step{Index: j}), override))
+			t.add(t.fromOverride(i+1, append(yamltree.Path{}.Below("images"), yamltree.Step{Index: j}), override))
 		}
 	}
 }
 
 // fromOverride takes an entry of a post-renderer's images.
-func (t *Tree) fromOverride(postRenderer int, at doc.Path, override *doc.Node) *Use {
+func (t *Tree) fromOverride(postRenderer int, at yamltree.Path, override *yamltree.Node) *Use {
 	s := scope{path: at}
 	name := cmp.Or(override.Get("newName"), override.Get("name"))
 	tagged := t.field(s, override, "newtag")
@@ -93,20 +93,20 @@ func (t *Tree) fromOverride(postRenderer int, at doc.Path, override *doc.Node) *
 		return nil
 	}
 	end, behindTag := splitDigest(tagged)
-	u := &Use{Repository: name.Value, Naming: []*doc.Node{name}, Tag: tagged.part(0, end), Digest: behindTag, PostRenderer: postRenderer}
+	u := &Use{Repository: name.Value, Naming: []*yamltree.Node{name}, Tag: tagged.part(0, end), Digest: behindTag, PostRenderer: postRenderer}
 	if digest.Node != nil {
 		u.Digest = digest.part(0, len(digest.Text))
 	}
 	return u
 }
 
-func (t *Tree) visit(path doc.Path, n *doc.Node) {
+func (t *Tree) visit(path yamltree.Path, n *yamltree.Node) {
 	if n == nil {
 		return
 	}
 	for i, item := range n.Items {
-		at := append(slices.Clip(path), doc.Step{Index: i})
-		if item.Kind == doc.String && len(path) > 0 && fold(path[len(path)-1].Key) == "images" {
+		at := append(slices.Clip(path), yamltree.Step{Index: i})
+		if item.Kind == yamltree.String && len(path) > 0 && fold(path[len(path)-1].Key) == "images" {
 			t.add(t.fromReference(t.scopeAt(path), Field{at, item, item.Value}, false, Field{}))
 		} else if !item.IsLeaf() {
 			t.visit(at, item)
@@ -121,7 +121,7 @@ func (t *Tree) visit(path doc.Path, n *doc.Node) {
 	for _, key := range keys {
 		if child := n.Fields[key]; !child.IsLeaf() {
 			t.visit(path.Below(key), child)
-		} else if child.Kind == doc.String {
+		} else if child.Kind == yamltree.String {
 			t.considerReference(path, key, child)
 		}
 	}
@@ -174,7 +174,7 @@ func (t *Tree) repositoryBeside(s scope, stem string) (_ Field, ambiguity string
 		}
 	}
 	inner := t.scopeAt(s.path.Below("image"))
-	for _, layer := range [][2]*doc.Node{{s.node, inner.node}, {s.defaults, inner.defaults}} {
+	for _, layer := range [][2]*yamltree.Node{{s.node, inner.node}, {s.defaults, inner.defaults}} {
 		var found []Field
 		for _, key := range keys {
 			found = append(found, t.field(s, layer[0], key))
@@ -184,7 +184,7 @@ func (t *Tree) repositoryBeside(s scope, stem string) (_ Field, ambiguity string
 		}
 		found = slices.DeleteFunc(found, func(f Field) bool {
 			name, _, _ := splitReference(f)
-			return f.Node == nil || f.Node.Kind != doc.String || !isRepository(name)
+			return f.Node == nil || f.Node.Kind != yamltree.String || !isRepository(name)
 		})
 		// A name beside a repository is mostly the container's.
 		if len(found) > 1 && found[0].Text != found[1].Text && fold(found[1].Path[len(found[1].Path)-1].Key) != "name" {
@@ -216,7 +216,7 @@ func (t *Tree) fromTag(s scope, stem string, tagged, repository, registry Field)
 }
 
 // considerReference takes a string that may be a whole reference.
-func (t *Tree) considerReference(path doc.Path, key string, n *doc.Node) {
+func (t *Tree) considerReference(path yamltree.Path, key string, n *yamltree.Node) {
 	s := scope{path: path}
 	folded := fold(key)
 	isRepositoryKey := s.isImages() && (folded == "repository" || folded == "repo") || folded == "imagerepository"
@@ -274,5 +274,5 @@ func (t *Tree) FieldOf(u *Use) string {
 		}
 		parts = append(parts, key)
 	}
-	return ident.HashID(parts...)
+	return text.HashID(parts...)
 }

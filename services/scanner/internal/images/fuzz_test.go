@@ -9,7 +9,7 @@ import (
 	"github.com/distribution/reference"
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
-	"github.com/pawl-dev/pawl/services/scanner/internal/doc"
+	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
 )
 
 func FuzzAReferenceIsSplitAsDockerSplitsIt(f *testing.F) {
@@ -40,13 +40,13 @@ func FuzzAValuesPathLeadsToWhatItWasSpelledFor(f *testing.F) {
 		if key == "" || strings.ContainsAny(key, `[]\`) || !utf8.ValidString(key) || strings.TrimSpace(key) != key {
 			return
 		}
-		quoted := doc.AppendQuoted(nil, key)
-		root, err := doc.FromJSON(fmt.Appendf(nil, `{%s: [null, {%[1]s: "wanted"}]}`, quoted))
+		quoted := yamltree.AppendQuoted(nil, key)
+		root, err := yamltree.FromJSON(fmt.Appendf(nil, `{%s: [null, {%[1]s: "wanted"}]}`, quoted))
 		if err != nil {
 			t.Fatal(err)
 		}
-		b := &binding{Tree: &Tree{Root: root, Spell: func(n *doc.Node) string { return n.Value }}}
-		written := append(doc.Path{}.Below(key), doc.Step{Index: 1}).Below(key).String()
+		b := &binding{Tree: &Tree{Root: root, Spell: func(n *yamltree.Node) string { return n.Value }}}
+		written := append(yamltree.Path{}.Below(key), yamltree.Step{Index: 1}).Below(key).String()
 		if got, fault := b.follow(&pawlv1.Annotation{Key: "pawl.dev/image-tag.api", Value: written}, false); got.Text != "wanted" {
 			t.Errorf("%s: got %q, %v", written, got.Text, fault)
 		}

@@ -13,7 +13,7 @@ import (
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/policy"
 	"github.com/pawl-dev/pawl/services/internal/problem"
-	"github.com/pawl-dev/pawl/services/scanner/internal/doc"
+	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
 )
 
 // mapping is the annotations that say where one image's parts are.
@@ -149,10 +149,10 @@ var pathStep = regexp.MustCompile(`(?:\\.|[^.\[\]\\])+`)
 // follow reads the path in an annotation. Only a tag must be one that git sets.
 func (b *binding) follow(annotation *pawlv1.Annotation, mayBeDefault bool) (Field, *pawlv1.Problem) {
 	written := strings.TrimSpace(annotation.GetValue())
-	var at doc.Path
+	var at yamltree.Path
 	for _, key := range pathStep.FindAllString(written, -1) {
 		if index, err := strconv.Atoi(key); err == nil && index >= 0 && len(b.Root.At(at).List()) > 0 {
-			at = append(at, doc.Step{Index: index})
+			at = append(at, yamltree.Step{Index: index})
 		} else {
 			at = at.Below(strings.ReplaceAll(key, `\.`, "."))
 		}
@@ -168,7 +168,7 @@ func (b *binding) follow(annotation *pawlv1.Annotation, mayBeDefault bool) (Fiel
 	return Field{}, problem.Error(annotation.GetLocation(), annotation.GetKey()+": "+b.describeMissing(annotation, n))
 }
 
-func (b *binding) describeMissing(annotation *pawlv1.Annotation, n *doc.Node) string {
+func (b *binding) describeMissing(annotation *pawlv1.Annotation, n *yamltree.Node) string {
 	written := annotation.GetValue()
 	meaning := policy.MeaningOf(annotation.GetKey())
 	if kind, _, _ := strings.Cut(written, ":"); slices.Contains([]string{"glob", "semver", "regex", "regexp"}, kind) || strings.ContainsAny(written, "~^*<>") {

@@ -6,15 +6,15 @@ import (
 
 	"github.com/distribution/reference"
 
-	"github.com/pawl-dev/pawl/services/internal/tag"
-	"github.com/pawl-dev/pawl/services/scanner/internal/doc"
-	"github.com/pawl-dev/pawl/services/scanner/internal/flux"
+	"github.com/pawl-dev/pawl/services/internal/imagetag"
+	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
 )
 
 // Field is a scalar of a tree. The zero value is none.
 type Field struct {
-	Path doc.Path
-	Node *doc.Node
+	Path yamltree.Path
+	Node *yamltree.Node
 	// Text is as it is written, never through a number.
 	Text string
 }
@@ -71,7 +71,7 @@ func isRepository(name string) bool {
 	return err == nil && reference.IsNameOnly(named) && !pictureFile.MatchString(name)
 }
 
-func isTag(text string) bool { return tag.IsValid(masked(text)) }
+func isTag(text string) bool { return imagetag.IsValid(masked(text)) }
 
 // hasHost reports whether a repository starts with a registry, by Docker's rule.
 func hasHost(repository string) bool {

@@ -4,16 +4,16 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pawl-dev/pawl/services/scanner/internal/doc"
+	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
 )
 
 // scope is a map, with the chart's defaults for it.
 type scope struct {
-	path           doc.Path
-	node, defaults *doc.Node
+	path           yamltree.Path
+	node, defaults *yamltree.Node
 }
 
-func (t *Tree) scopeAt(path doc.Path) scope {
+func (t *Tree) scopeAt(path yamltree.Path) scope {
 	s := scope{path: path, node: t.Root.At(path)}
 	if !s.isInList() {
 		s.defaults = t.Defaults.At(path)
@@ -23,7 +23,7 @@ func (t *Tree) scopeAt(path doc.Path) scope {
 
 // isInList is true where no default can reach, as a list replaces the chart's.
 func (s scope) isInList() bool {
-	return slices.ContainsFunc(s.path, func(step doc.Step) bool { return step.Index >= 0 })
+	return slices.ContainsFunc(s.path, func(step yamltree.Step) bool { return step.Index >= 0 })
 }
 
 // key returns the nearest key that is up steps above the map.
@@ -58,10 +58,12 @@ func isImageKey(key string) bool {
 	return isImage && !slices.Contains(pictures, stem)
 }
 
-func isScalar(n *doc.Node) bool { return n != nil && (n.Kind == doc.String || n.Kind == doc.Number) }
+func isScalar(n *yamltree.Node) bool {
+	return n != nil && (n.Kind == yamltree.String || n.Kind == yamltree.Number)
+}
 
 // field returns a scalar of the map by its folded key.
-func (t *Tree) field(s scope, in *doc.Node, folded string) Field {
+func (t *Tree) field(s scope, in *yamltree.Node, folded string) Field {
 	for _, key := range in.Keys() {
 		if n := in.Fields[key]; isScalar(n) && fold(key) == folded {
 			return Field{s.path.Below(key), n, t.Spell(n)}

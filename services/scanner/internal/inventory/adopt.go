@@ -10,7 +10,7 @@ import (
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/policy"
-	"github.com/pawl-dev/pawl/services/scanner/internal/files"
+	"github.com/pawl-dev/pawl/services/scanner/internal/origin"
 )
 
 var exactVersion = regexp.MustCompile(`^v?\d+\.\d+\.\d+([-+_][\w.+-]*)?$`)
@@ -60,7 +60,7 @@ func (p *pin) planAdoption() error {
 		return fmt.Errorf("%q is not a range", p.Adoption.GetRange())
 	}
 	// A patch or an object takes the annotation itself. A variable or a JSON patch cannot, so the releases do.
-	annotated := map[*files.Site]bool{}
+	annotated := map[*origin.Site]bool{}
 	for _, t := range p.trails {
 		target := site
 		if kind := site.DocumentKind(); kind != t.holder.Text("kind") {
@@ -83,7 +83,7 @@ func (p *pin) planAdoption() error {
 }
 
 // planVersion returns the site of the version, or of the key that it will stand beside.
-func (p *pin) planVersion() (site *files.Site, err error) {
+func (p *pin) planVersion() (site *origin.Site, err error) {
 	t := p.trails[0]
 	switch isRange := p.GetField() == pawlv1.PinField_PIN_FIELD_RANGE; {
 	case t.version == nil && p.GetField() == pawlv1.PinField_PIN_FIELD_CHART_VERSION:

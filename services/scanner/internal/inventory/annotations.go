@@ -8,9 +8,9 @@ import (
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/policy"
 	"github.com/pawl-dev/pawl/services/internal/problem"
-	"github.com/pawl-dev/pawl/services/scanner/internal/doc"
-	"github.com/pawl-dev/pawl/services/scanner/internal/flux"
 	"github.com/pawl-dev/pawl/services/scanner/internal/images"
+	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
 )
 
 // annotationCheck finds annotations that have no effect. One line may annotate many objects, as
@@ -61,7 +61,7 @@ func (c *annotationCheck) add(o *owner, found images.Found) {
 // They are listed with the others, so that a misplaced hold puts the pin in error instead of being passed over.
 func misplacedAnnotations(o *flux.Object) []*pawlv1.Annotation {
 	var found []*pawlv1.Annotation
-	add := func(where string, keys *doc.Node) {
+	add := func(where string, keys *yamltree.Node) {
 		for _, key := range keys.Keys() {
 			meaning := policy.MeaningOf(key)
 			if meaning.Key != "" && !meaning.IsLegacy && o.Get("metadata", "annotations", key) == nil {
@@ -81,8 +81,8 @@ func misplacedAnnotations(o *flux.Object) []*pawlv1.Annotation {
 }
 
 // isCollection reports whether an annotation's value was written as a list or a mapping.
-func isCollection(o *flux.Object, value *doc.Node) bool {
-	if value.Kind == doc.List || value.Kind == doc.Map {
+func isCollection(o *flux.Object, value *yamltree.Node) bool {
+	if value.Kind == yamltree.List || value.Kind == yamltree.Map {
 		return true
 	}
 	site := o.Unit.View.Origin(value)

@@ -11,13 +11,13 @@ import (
 
 	"github.com/pawl-dev/pawl/internal/lists"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/git"
 	"github.com/pawl-dev/pawl/services/internal/helm"
-	"github.com/pawl-dev/pawl/services/internal/limit"
-	"github.com/pawl-dev/pawl/services/internal/repo"
+	"github.com/pawl-dev/pawl/services/internal/sizelimit"
 	"github.com/pawl-dev/pawl/services/internal/source"
-	"github.com/pawl-dev/pawl/services/scanner/internal/doc"
-	"github.com/pawl-dev/pawl/services/scanner/internal/files"
-	"github.com/pawl-dev/pawl/services/scanner/internal/flux"
+	"github.com/pawl-dev/pawl/services/scanner/internal/origin"
+	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
 )
 
 // gitChart is a chart that is a folder. Flux names a source for it, and Helm Operator a URL.
@@ -31,14 +31,14 @@ type ChartRef struct {
 	Packaged *pawlv1.ArchiveRequest
 
 	GitURL   string
-	Revision repo.Revision
+	Revision git.Revision
 	// Paths are the folders and files that are wanted of it.
 	Paths []string
 }
 
 // Fetched is what a ChartRef led to.
 type Fetched struct {
-	Files repo.Memory
+	Files git.Memory
 	// Name says what it is to a person.
 	Name string
 	// Err is why there is nothing.
@@ -47,7 +47,7 @@ type Fetched struct {
 
 // chartView is where a chart's files can be read. Its valuesFiles are relative to the view.
 type chartView struct {
-	*files.View
+	*origin.View
 	dir string
 }
 
@@ -74,23 +74,23 @@ func (s *stock) ownChart(t *trail) chartView {
 }
 
 func (t *trail) chartRef() (*ChartRef, error) {
-	switch git := t.git; {
-	case git == nil && t.release.GetSource() == nil:
+	switch chart := t.git; {
+	case chart == nil && t.release.GetSource() == nil:
 		return nil, errors.New(t.release.GetUnresolved().GetMessage())
-	case git == nil && (flux.IsUnknown(t.version) || flux.IsUnknown(t.digest)):
+	case chart == nil && (flux.IsUnknown(t.version) || flux.IsUnknown(t.digest)):
 		return nil, errors.New("its version is unknown")
-	case git == nil:
+	case chart == nil:
 		return &ChartRef{Packaged: source.Written(t.release)}, nil
 	case flux.IsUnknown(t.chart):
 		return nil, errors.New("a Secret or an unknown variable says where it is")
-	case git.url != "":
-		revision := repo.Revision{Name: cmp.Or(git.ref, "master")}
-		if len(git.ref) == 40 && strings.Trim(git.ref, "0123456789abcdef") == "" {
-			revision = repo.Revision{Commit: git.ref}
+	case chart.url != "":
+		revision := git.Revision{Name: cmp.Or(chart.ref, "master")}
+		if len(chart.ref) == 40 && strings.Trim(chart.ref, "0123456789abcdef") == "" {
+			revision = git.Revision{Commit: chart.ref}
 		}
-		return &ChartRef{GitURL: git.url, Revision: revision, Paths: []string{git.dir}}, nil
-	case git.source.Kind == "":
-		return nil, fmt.Errorf("there is no folder charts/%s", git.dir)
+		return &ChartRef{GitURL: chart.url, Revision: revision, Paths: []string{chart.dir}}, nil
+	case chart.source.Kind == "":
+		return nil, fmt.Errorf("there is no folder charts/%s", chart.dir)
 	}
 	repository := t.holder.Unit.Cluster.Find(t.git.source)
 	if repository == nil || repository.ID.Kind != flux.GitRepository || flux.IsUnknown(repository.Spec("url")) || flux.IsUnknown(repository.Spec("ref")) {
@@ -100,33 +100,33 @@ func (t *trail) chartRef() (*ChartRef, error) {
 }
 
 // revisionOf keeps Flux's order: commit, name, semver, tag, branch.
-func revisionOf(ref *doc.Node) repo.Revision {
+func revisionOf(ref *yamltree.Node) git.Revision {
 	switch {
 	case ref.Text("commit") != "":
-		return repo.Revision{Commit: ref.Text("commit"), Name: ref.Text("branch")}
+		return git.Revision{Commit: ref.Text("commit"), Name: ref.Text("branch")}
 	case ref.Text("name") != "":
-		return repo.Revision{Name: ref.Text("name")}
+		return git.Revision{Name: ref.Text("name")}
 	case ref.Text("semver") != "":
-		return repo.Revision{Range: ref.Text("semver")}
+		return git.Revision{Range: ref.Text("semver")}
 	case ref.Text("tag") != "":
-		return repo.Revision{Name: "refs/tags/" + ref.Text("tag")}
+		return git.Revision{Name: "refs/tags/" + ref.Text("tag")}
 	}
-	return repo.Revision{Name: "refs/heads/" + cmp.Or(ref.Text("branch"), "master")}
+	return git.Revision{Name: "refs/heads/" + cmp.Or(ref.Text("branch"), "master")}
 }
 
-func (t *trail) valuesFileNodes() []*doc.Node {
+func (t *trail) valuesFileNodes() []*yamltree.Node {
 	if single := t.chart.Get("valuesFile"); single.Text() != "" {
-		return slices.Concat([]*doc.Node{single}, t.chart.List("valuesFiles"))
+		return slices.Concat([]*yamltree.Node{single}, t.chart.List("valuesFiles"))
 	}
 	return t.chart.List("valuesFiles")
 }
 
 func (t *trail) valuesFiles() []string {
-	return lists.Map(t.valuesFileNodes(), func(n *doc.Node) string { return path.Clean(strings.TrimLeft(n.Value, "/")) })
+	return lists.Map(t.valuesFileNodes(), func(n *yamltree.Node) string { return path.Clean(strings.TrimLeft(n.Value, "/")) })
 }
 
 // file returns fs.ErrNotExist for a file that is surely not there.
-func (c chartView) file(name string) (*files.File, error) {
+func (c chartView) file(name string) (*origin.File, error) {
 	_, file, err := c.Resolve(name)
 	switch {
 	case err != nil:
@@ -153,9 +153,9 @@ func (c chartView) content() (helm.Files, error) {
 		return helm.Unpack(archive.Content)
 	}
 	content := helm.Files{}
-	budget := limit.Budget{What: "the chart in " + dir, Bytes: limit.Chart}
+	budget := sizelimit.Budget{What: "the chart in " + dir, Bytes: sizelimit.Chart}
 	for name := range c.All() {
-		if !files.Within(name, dir) {
+		if !origin.Within(name, dir) {
 			continue
 		}
 		file, err := c.file(name)
@@ -170,4 +170,4 @@ func (c chartView) content() (helm.Files, error) {
 	return content, nil
 }
 
-func isTooLarge(err error) bool { return errors.As(err, new(limit.ExceededError)) }
+func isTooLarge(err error) bool { return errors.As(err, new(sizelimit.ExceededError)) }

@@ -8,12 +8,12 @@ import (
 
 	"github.com/pawl-dev/pawl/internal/lists"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
-	"github.com/pawl-dev/pawl/services/internal/kube"
+	"github.com/pawl-dev/pawl/services/internal/git"
+	"github.com/pawl-dev/pawl/services/internal/kubeversion"
 	"github.com/pawl-dev/pawl/services/internal/policy"
 	"github.com/pawl-dev/pawl/services/internal/problem"
-	"github.com/pawl-dev/pawl/services/internal/repo"
-	"github.com/pawl-dev/pawl/services/scanner/internal/files"
-	"github.com/pawl-dev/pawl/services/scanner/internal/flux"
+	"github.com/pawl-dev/pawl/services/scanner/internal/origin"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
 )
 
 func (s *stock) describeClusters() {
@@ -50,7 +50,7 @@ func (s *stock) describeClusters() {
 func customAPIs(cluster *flux.Cluster) []string {
 	var apis []string
 	add := func(apiVersion, kind string) {
-		if !kube.IsBuiltIn(apiVersion) {
+		if !kubeversion.IsBuiltIn(apiVersion) {
 			apis = append(apis, apiVersion, apiVersion+"/"+kind)
 		}
 	}
@@ -74,8 +74,8 @@ func (s *stock) builtUnits() []*flux.Unit {
 }
 
 // appliedFiles returns those that some build reads.
-func (s *stock) appliedFiles() map[*files.File]bool {
-	read := map[*files.File]bool{}
+func (s *stock) appliedFiles() map[*origin.File]bool {
+	read := map[*origin.File]bool{}
 	for _, u := range s.builtUnits() {
 		for _, file := range u.Built.Read {
 			read[file] = true
@@ -89,7 +89,7 @@ func (s *stock) reportUnreached() {
 	read := s.appliedFiles()
 	snapshot := s.repository.Snapshot
 	for _, entry := range snapshot.Entries {
-		if !entry.IsYAML() || entry.Kind != repo.Regular {
+		if !entry.IsYAML() || entry.Kind != git.Regular {
 			continue
 		}
 		file := snapshot.File(entry)
@@ -100,7 +100,7 @@ func (s *stock) reportUnreached() {
 }
 
 // policyIn returns the offset of a chart's or an image's policy, or -1.
-func policyIn(file *files.File) int {
+func policyIn(file *origin.File) int {
 	return max(bytes.Index(file.Content, []byte(policy.ChartAnnotation)), bytes.Index(file.Content, []byte("pawl.dev/image")))
 }
 

@@ -11,9 +11,9 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
-	"github.com/pawl-dev/pawl/services/scanner/internal/doc"
-	"github.com/pawl-dev/pawl/services/scanner/internal/files"
-	"github.com/pawl-dev/pawl/services/scanner/internal/flux"
+	"github.com/pawl-dev/pawl/services/scanner/internal/origin"
+	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
 )
 
 // setupOf returns what a release brings to a render.
@@ -30,7 +30,7 @@ func setupOf(t *trail) *pawlv1.RenderInput {
 		setup.PostRenderers = append(setup.PostRenderers, renderer.JSON())
 	}
 	for at, leaf := range t.values.Values.Leaves() {
-		if (leaf.Kind == doc.String || leaf.Kind == doc.Number) && leaf.Value != "" && (flux.IsUnknown(leaf) || flux.IsEncrypted(leaf.Value)) {
+		if (leaf.Kind == yamltree.String || leaf.Kind == yamltree.Number) && leaf.Value != "" && (flux.IsUnknown(leaf) || flux.IsEncrypted(leaf.Value)) {
 			setup.StandIns = append(setup.StandIns, at.String())
 		}
 	}
@@ -72,16 +72,16 @@ func (s *stock) addDetail(t *trail) {
 	}
 }
 
-func originOf(cache *files.Cache, at doc.Path, leaf *doc.Node) *pawlv1.ValueOrigin {
+func originOf(cache *origin.Cache, at yamltree.Path, leaf *yamltree.Node) *pawlv1.ValueOrigin {
 	site := cache.Origin(leaf)
 	if site == nil || len(at) == 0 {
 		return nil
 	}
-	return &pawlv1.ValueOrigin{Path: at.Keys(), Location: site.Location(), Secret: files.FromSecret.On(leaf)}
+	return &pawlv1.ValueOrigin{Path: at.Keys(), Location: site.Location(), Secret: origin.FromSecret.On(leaf)}
 }
 
 // tree returns the release's values, or one of its post-renderers, counted from 1.
-func (t *trail) tree(postRenderer int) *doc.Node {
+func (t *trail) tree(postRenderer int) *yamltree.Node {
 	if postRenderer == 0 {
 		return t.all
 	}
@@ -92,10 +92,10 @@ func (t *trail) tree(postRenderer int) *doc.Node {
 }
 
 // noteMoving records that a string changes with a pin, whose token it has.
-func (t *trail) noteMoving(p *pin, postRenderer int, at doc.Path, text string) {
-	moved := doc.NewString(text)
+func (t *trail) noteMoving(p *pin, postRenderer int, at yamltree.Path, text string) {
+	moved := yamltree.NewString(text)
 	// A list in the chart's own files can only be given whole.
-	if i := slices.IndexFunc(at, func(step doc.Step) bool { return step.Index >= 0 }); i >= 0 && postRenderer == 0 && t.values.Values.At(at) == nil {
+	if i := slices.IndexFunc(at, func(step yamltree.Step) bool { return step.Index >= 0 }); i >= 0 && postRenderer == 0 && t.values.Values.At(at) == nil {
 		at, moved = at[:i], t.all.At(at[:i]).With(at[i:], moved)
 	}
 	if t.moving == nil {

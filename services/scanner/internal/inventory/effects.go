@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pawl-dev/pawl/services/scanner/internal/doc"
-	"github.com/pawl-dev/pawl/services/scanner/internal/flux"
+	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
 )
 
 // noteSideEffects finds the values that a trial moved with its pin.
@@ -15,7 +15,7 @@ func noteSideEffects(before, after *trail, trials []trial) {
 		return
 	}
 	for path, leaf := range after.all.Leaves() {
-		if leaf.Kind != doc.String || !strings.Contains(leaf.Value, tokenStart) || before.all.At(path) == nil {
+		if leaf.Kind != yamltree.String || !strings.Contains(leaf.Value, tokenStart) || before.all.At(path) == nil {
 			continue
 		}
 		for _, t := range trials {
@@ -26,7 +26,7 @@ func noteSideEffects(before, after *trail, trials []trial) {
 	}
 }
 
-func (p *pin) noteSideEffect(t *trail, path doc.Path, text string) {
+func (p *pin) noteSideEffect(t *trail, path yamltree.Path, text string) {
 	where := "spec.values." + path.String()
 	if slices.Contains(p.trails, t) || slices.ContainsFunc(p.uses, func(u *use) bool { return u.trail == t }) {
 		t.noteMoving(p, 0, path, text)
@@ -45,7 +45,7 @@ var carriers = []flux.Kind{flux.HelmRelease, flux.HelmChart, flux.OCIRepository,
 func noteOtherObjects(after *flux.Fleet, trials []trial) {
 	for _, cluster := range after.Clusters {
 		for _, o := range cluster.Objects {
-			if o.Verbatim || slices.Contains(carriers, o.ID.Kind) || !o.Any(func(leaf *doc.Node) bool { return strings.Contains(leaf.Value, tokenStart) }) {
+			if o.Verbatim || slices.Contains(carriers, o.ID.Kind) || !o.Any(func(leaf *yamltree.Node) bool { return strings.Contains(leaf.Value, tokenStart) }) {
 				continue
 			}
 			for _, t := range trials {

@@ -11,8 +11,8 @@ import (
 
 	"github.com/pawl-dev/pawl/internal/lists"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/git"
 	"github.com/pawl-dev/pawl/services/internal/problem"
-	"github.com/pawl-dev/pawl/services/internal/repo"
 	"github.com/pawl-dev/pawl/services/scanner/internal/inventory"
 )
 
@@ -23,18 +23,18 @@ func (files) Revision() string { return "" }
 
 func (files) Branch() string { return "" }
 
-func (f files) Entries() ([]repo.Entry, error) {
-	return lists.Map(slices.Sorted(maps.Keys(f)), func(path string) repo.Entry {
+func (f files) Entries() ([]git.Entry, error) {
+	return lists.Map(slices.Sorted(maps.Keys(f)), func(path string) git.Entry {
 		if strings.HasPrefix(f[path], "-> ") {
-			return repo.Entry{Path: path, Kind: repo.Symlink}
+			return git.Entry{Path: path, Kind: git.Symlink}
 		}
-		return repo.Entry{Path: path}
+		return git.Entry{Path: path}
 	}), nil
 }
 
-func (f files) Read(entry repo.Entry) ([]byte, error) {
+func (f files) Read(entry git.Entry) ([]byte, error) {
 	content := strings.TrimPrefix(f[entry.Path], "-> ")
-	return repo.ReadAll(strings.NewReader(content), int64(len(content)))
+	return git.ReadAll(strings.NewReader(content), int64(len(content)))
 }
 
 const charts = `apiVersion: source.toolkit.fluxcd.io/v1

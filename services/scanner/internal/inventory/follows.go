@@ -10,9 +10,9 @@ import (
 	"github.com/pawl-dev/pawl/internal/lists"
 	"github.com/pawl-dev/pawl/internal/text"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/git"
 	"github.com/pawl-dev/pawl/services/internal/problem"
-	"github.com/pawl-dev/pawl/services/internal/repo"
-	"github.com/pawl-dev/pawl/services/scanner/internal/files"
+	"github.com/pawl-dev/pawl/services/scanner/internal/origin"
 )
 
 // followsComment is lenient, so that a slip gets an answer.
@@ -20,7 +20,7 @@ var followsComment = regexp.MustCompile(`(?m)#[ \t]*pawl:[ \t]*(\w+)[ \t]*([^\r\
 
 // followingLine is a line that ends in "# pawl: follows RELEASE".
 type followingLine struct {
-	file *files.File
+	file *origin.File
 	// start and end bound the text before the comment.
 	start, end int
 	release    string
@@ -52,7 +52,7 @@ func (s *stock) followingLines() []followingLine {
 	var lines []followingLine
 	snapshot := s.repository.Snapshot
 	for _, entry := range snapshot.Entries {
-		if entry.Kind != repo.Regular || !entry.IsText() || !bytes.Contains(snapshot.File(entry).Content, []byte("pawl:")) {
+		if entry.Kind != git.Regular || !entry.IsText() || !bytes.Contains(snapshot.File(entry).Content, []byte("pawl:")) {
 			continue
 		}
 		file := snapshot.File(entry)

@@ -6,14 +6,14 @@ import (
 	"slices"
 
 	"github.com/pawl-dev/pawl/internal/lists"
+	"github.com/pawl-dev/pawl/services/internal/git"
 	"github.com/pawl-dev/pawl/services/internal/policy"
-	"github.com/pawl-dev/pawl/services/internal/repo"
-	"github.com/pawl-dev/pawl/services/scanner/internal/files"
+	"github.com/pawl-dev/pawl/services/scanner/internal/origin"
 )
 
 // withFormerPaths adapts today's rules to an old tree, whose folders may have had other names. The tree's own
 // pawl.yaml says where its clusters and sources were. Today's paths count where that is silent and they exist.
-func withFormerPaths(today *policy.File, old *files.Snapshot) *policy.File {
+func withFormerPaths(today *policy.File, old *origin.Snapshot) *policy.File {
 	former := &policy.File{}
 	if file := old.Lookup(policy.FileName); file != nil {
 		parsed, _ := policy.ParseFile(file.Content)
@@ -39,7 +39,7 @@ func withFormerPaths(today *policy.File, old *files.Snapshot) *policy.File {
 
 // declaredClusters returns the clusters that had paths in the old tree. A cluster that has the same paths today
 // gets today's name.
-func declaredClusters(former, today *policy.File, old *files.Snapshot) []policy.Cluster {
+func declaredClusters(former, today *policy.File, old *origin.Snapshot) []policy.Cluster {
 	var declared []policy.Cluster
 	for _, was := range former.Clusters {
 		cluster := policy.Cluster{Name: was.Name, Paths: existing(was.Paths, old), Assume: existing(was.Assume, old)}
@@ -59,8 +59,8 @@ func declaredClusters(former, today *policy.File, old *files.Snapshot) []policy.
 }
 
 // existing returns the paths that a tree has, cleaned.
-func existing(paths []string, tree *files.Snapshot) []string {
+func existing(paths []string, tree *origin.Snapshot) []string {
 	return slices.DeleteFunc(lists.Map(paths, path.Clean), func(name string) bool {
-		return !slices.ContainsFunc(tree.Entries, func(e repo.Entry) bool { return files.Within(e.Path, name) })
+		return !slices.ContainsFunc(tree.Entries, func(e git.Entry) bool { return origin.Within(e.Path, name) })
 	})
 }

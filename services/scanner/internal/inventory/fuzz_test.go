@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
-	"github.com/pawl-dev/pawl/services/scanner/internal/files"
+	"github.com/pawl-dev/pawl/services/scanner/internal/origin"
 )
 
 func FuzzAFollowingLineGivesOnlyWholeVersions(f *testing.F) {
@@ -16,7 +16,7 @@ func FuzzAFollowingLineGivesOnlyWholeVersions(f *testing.F) {
 	whole := regexp.MustCompile(`^\d+(\.\d+)*$`)
 	f.Fuzz(func(t *testing.T, text string) {
 		content := "first\n" + text
-		line := followingLine{file: &files.File{Content: []byte(content)}, start: len("first\n"), end: len(content)}
+		line := followingLine{file: &origin.File{Content: []byte(content)}, start: len("first\n"), end: len(content)}
 		for _, span := range line.spansOf(&pin{version: place{span: &pawlv1.Span{Value: "v1.4.2"}}}) {
 			from := int(span.GetOffset())
 			to := int(span.GetOffset()) + len(span.GetText())

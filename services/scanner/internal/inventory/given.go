@@ -13,11 +13,11 @@ import (
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/helm"
-	"github.com/pawl-dev/pawl/services/internal/observed"
+	"github.com/pawl-dev/pawl/services/internal/observation"
 	"github.com/pawl-dev/pawl/services/internal/problem"
-	"github.com/pawl-dev/pawl/services/scanner/internal/doc"
-	"github.com/pawl-dev/pawl/services/scanner/internal/flux"
-	"github.com/pawl-dev/pawl/services/scanner/internal/values"
+	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/values"
 )
 
 var errChartElsewhere = errors.New("the chart is in another repository, which only pawl values reads")
@@ -51,7 +51,7 @@ func (s *stock) hasClusterText(t *trail) bool {
 	if !t.values.AreLive && !t.object().Unit.HasLiveVariables() {
 		return false
 	}
-	configMaps := observed.Path(t.object().Unit.Cluster.Name, string(flux.ConfigMap), "", "") + "/"
+	configMaps := observation.Path(t.object().Unit.Cluster.Name, string(flux.ConfigMap), "", "") + "/"
 	for _, given := range append(t.object().PostRenderers(), t.values.Values) {
 		for _, file := range s.files.Sources(given) {
 			if strings.HasPrefix(file, configMaps) {
@@ -64,7 +64,7 @@ func (s *stock) hasClusterText(t *trail) bool {
 
 // merge takes unreadable as the reason when there is no view of the chart.
 func (s *stock) merge(t *trail, chart chartView, unreadable error) values.Effective {
-	return s.values.Of(t.object(), func(name string) (*doc.Node, error) {
+	return s.values.Of(t.object(), func(name string) (*yamltree.Node, error) {
 		if t.git == nil {
 			return nil, absentError{errors.New("Helm Operator reads files only from a chart in git")} //nolint:staticcheck // a name
 		}
@@ -80,16 +80,16 @@ func (s *stock) merge(t *trail, chart chartView, unreadable error) values.Effect
 }
 
 // defaults merges the valuesFiles, which take the place of the chart's own values.yaml.
-func (s *stock) defaults(t *trail, chart chartView) (merged *doc.Node, faults []*pawlv1.Problem) {
+func (s *stock) defaults(t *trail, chart chartView) (merged *yamltree.Node, faults []*pawlv1.Problem) {
 	names := t.valuesFiles()
 	nodes := t.valuesFileNodes()
 	mayBeMissing := t.chart.IsTrue("ignoreMissingValuesFiles")
 	if len(names) == 0 {
 		names = []string{path.Join(chart.dir, helm.ValuesFile)}
-		nodes = []*doc.Node{nil}
+		nodes = []*yamltree.Node{nil}
 		mayBeMissing = true
 	}
-	var layers []*doc.Node
+	var layers []*yamltree.Node
 	for i, name := range names {
 		if flux.IsUnknown(nodes[i]) {
 			faults = append(faults, problem.Warning(t.holder.At(nodes[i]), "a Secret or an unknown variable names this values file, so it is unknown"))

@@ -9,14 +9,14 @@ import (
 
 	"github.com/pawl-dev/pawl/internal/lists"
 	"github.com/pawl-dev/pawl/services/internal/problem"
-	"github.com/pawl-dev/pawl/services/scanner/internal/doc"
-	"github.com/pawl-dev/pawl/services/scanner/internal/files"
-	"github.com/pawl-dev/pawl/services/scanner/internal/flux"
 	"github.com/pawl-dev/pawl/services/scanner/internal/kustomize"
+	"github.com/pawl-dev/pawl/services/scanner/internal/origin"
+	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
 )
 
 // sourceFiles remembers which files went into each object.
-type sourceFiles map[*doc.Node][]string
+type sourceFiles map[*yamltree.Node][]string
 
 func (s sourceFiles) of(o *flux.Object) []string {
 	if s[o.Node] == nil {
@@ -75,7 +75,7 @@ var steeringKinds = []flux.Kind{flux.Kustomization, flux.GitRepository, flux.Art
 func (s *stock) structure(sources sourceFiles) []string {
 	var paths []string
 	for _, u := range s.builtUnits() {
-		paths = append(paths, lists.Map(u.Built.Steering, func(file *files.File) string { return file.Path })...)
+		paths = append(paths, lists.Map(u.Built.Steering, func(file *origin.File) string { return file.Path })...)
 		for _, input := range u.Inputs() {
 			paths = append(paths, sources.of(input)...)
 		}
@@ -124,9 +124,9 @@ func (s *stock) distrustLost(pins []*pin) {
 // losses includes what a lost Flux Kustomization would have built, going by the folders that it names.
 func (s *stock) losses() []kustomize.Loss {
 	var losses []kustomize.Loss
-	seen := map[*files.File]bool{}
-	var add func(view *files.View, loss kustomize.Loss)
-	add = func(view *files.View, loss kustomize.Loss) {
+	seen := map[*origin.File]bool{}
+	var add func(view *origin.View, loss kustomize.Loss)
+	add = func(view *origin.View, loss kustomize.Loss) {
 		if seen[loss.File] {
 			return
 		}

@@ -15,10 +15,10 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/problem"
 	"github.com/pawl-dev/pawl/services/internal/secretkey"
 	"github.com/pawl-dev/pawl/services/internal/source"
-	"github.com/pawl-dev/pawl/services/scanner/internal/doc"
-	"github.com/pawl-dev/pawl/services/scanner/internal/flux"
 	"github.com/pawl-dev/pawl/services/scanner/internal/images"
-	"github.com/pawl-dev/pawl/services/scanner/internal/values"
+	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/values"
 )
 
 // use is an image as one release or workload has it.
@@ -51,7 +51,7 @@ type pending struct {
 	*owner
 	tree     *images.Tree
 	found    images.Found
-	defaults func(context.Context) (*doc.Node, error)
+	defaults func(context.Context) (*yamltree.Node, error)
 }
 
 var errNotRead = errors.New("Pawl reads a chart's defaults only for an image that has a policy") //nolint:staticcheck // a name
@@ -128,8 +128,8 @@ func (w *owner) cluster() string {
 	return w.object.Unit.Cluster.Name
 }
 
-func spellingIn(o *flux.Object) func(*doc.Node) string {
-	return func(n *doc.Node) string { return asWritten(o, n) }
+func spellingIn(o *flux.Object) func(*yamltree.Node) string {
+	return func(n *yamltree.Node) string { return asWritten(o, n) }
 }
 
 func (s *stock) mayManageImages(annotations []*pawlv1.Annotation) bool {
@@ -139,9 +139,9 @@ func (s *stock) mayManageImages(annotations []*pawlv1.Annotation) bool {
 }
 
 // defaultsOf returns nil if there are none to wait for.
-func (s *stock) defaultsOf(t *trail) func(context.Context) (*doc.Node, error) {
-	answer := func(n *doc.Node, err error) func(context.Context) (*doc.Node, error) {
-		return func(context.Context) (*doc.Node, error) { return n, err }
+func (s *stock) defaultsOf(t *trail) func(context.Context) (*yamltree.Node, error) {
+	answer := func(n *yamltree.Node, err error) func(context.Context) (*yamltree.Node, error) {
+		return func(context.Context) (*yamltree.Node, error) { return n, err }
 	}
 	if chart := s.ownChart(t); chart.View != nil {
 		return answer(valuesAnswer{stock: s, chart: chart}.subchartDefaults(chart.dir), nil)
@@ -155,7 +155,7 @@ func (s *stock) defaultsOf(t *trail) func(context.Context) (*doc.Node, error) {
 		return nil
 	default:
 		wait := s.Defaults(ref.Packaged, t.valuesFiles())
-		return func(ctx context.Context) (*doc.Node, error) {
+		return func(ctx context.Context) (*yamltree.Node, error) {
 			defaults, err := wait(ctx)
 			if err != nil {
 				s.inventory.Provisional = true

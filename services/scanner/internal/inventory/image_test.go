@@ -13,8 +13,8 @@ import (
 	"github.com/pawl-dev/pawl/internal/lists"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/problem"
-	"github.com/pawl-dev/pawl/services/scanner/internal/doc"
 	"github.com/pawl-dev/pawl/services/scanner/internal/inventory"
+	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
 )
 
 var hexDigest = strings.Repeat("ab", 32)
@@ -31,12 +31,12 @@ func valued(values, annotations string) files {
 
 // withDefaults reads with a chart that has those defaults.
 func withDefaults(defaults string) *inventory.Reader {
-	return &inventory.Reader{Defaults: func(*pawlv1.ArchiveRequest, []string) func(context.Context) (*doc.Node, error) {
-		return func(context.Context) (*doc.Node, error) {
+	return &inventory.Reader{Defaults: func(*pawlv1.ArchiveRequest, []string) func(context.Context) (*yamltree.Node, error) {
+		return func(context.Context) (*yamltree.Node, error) {
 			if defaults == "" {
 				return nil, errors.New("503")
 			}
-			return doc.FromYAML([]byte("{" + defaults + "}"))
+			return yamltree.FromYAML([]byte("{" + defaults + "}"))
 		}
 	}}
 }

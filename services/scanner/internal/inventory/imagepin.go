@@ -10,8 +10,8 @@ import (
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/policy"
 	"github.com/pawl-dev/pawl/services/internal/problem"
-	"github.com/pawl-dev/pawl/services/scanner/internal/doc"
-	"github.com/pawl-dev/pawl/services/scanner/internal/flux"
+	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
 )
 
 // imagePolicy is as much of an image's policy as finding its pin needs.
@@ -189,7 +189,7 @@ func (p *pin) carry(u *use, digest place, terms imagePolicy) {
 }
 
 // withTokens returns the text of a field of the image, as a trial of its pin leaves it.
-func (p *pin) withTokens(u *use, field *doc.Node) string {
+func (p *pin) withTokens(u *use, field *yamltree.Node) string {
 	text := u.Tag.Text
 	if field == u.Digest.Node {
 		text = u.Digest.Text
@@ -246,7 +246,7 @@ func (s *stock) judgeImages(after *stock, trials []trial) string {
 }
 
 // treeOf returns what holds an image of another build of the same fleet.
-func (s *stock) treeOf(u *use) *doc.Node {
+func (s *stock) treeOf(u *use) *yamltree.Node {
 	if u.trail != nil {
 		return s.trails[u.index].tree(u.PostRenderer)
 	}

@@ -11,14 +11,14 @@ import (
 	"sync"
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/git"
 	"github.com/pawl-dev/pawl/services/internal/policy"
 	"github.com/pawl-dev/pawl/services/internal/problem"
-	"github.com/pawl-dev/pawl/services/internal/repo"
-	"github.com/pawl-dev/pawl/services/scanner/internal/doc"
-	"github.com/pawl-dev/pawl/services/scanner/internal/files"
-	"github.com/pawl-dev/pawl/services/scanner/internal/flux"
-	"github.com/pawl-dev/pawl/services/scanner/internal/layout"
-	"github.com/pawl-dev/pawl/services/scanner/internal/values"
+	"github.com/pawl-dev/pawl/services/scanner/internal/origin"
+	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/layout"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/values"
 )
 
 // Reader reads one repository, and builds again only what has changed since it last did.
@@ -30,13 +30,13 @@ type Reader struct {
 	// Adopts is true if floating pins are to say how they can be made exact.
 	Adopts bool
 	// Defaults starts to fetch a chart's default values, and returns what waits for them. It may be nil.
-	Defaults func(chart *pawlv1.ArchiveRequest, valuesFiles []string) func(context.Context) (*doc.Node, error)
+	Defaults func(chart *pawlv1.ArchiveRequest, valuesFiles []string) func(context.Context) (*yamltree.Node, error)
 	// Keep stores the archive of a chart that is in the repository, and returns its blob. It may be nil.
 	Keep func(ctx context.Context, archive []byte) (string, error)
 
 	mutex    sync.Mutex
 	observed map[string]Observed
-	files    files.Cache
+	files    origin.Cache
 	builds   flux.Cache
 	values   values.Cache
 }
@@ -56,7 +56,7 @@ type stock struct {
 
 // Read takes stock of a tree. What cannot be understood becomes a problem; an error
 // means that the tree itself could not be read.
-func (r *Reader) Read(ctx context.Context, tree repo.Tree) (*pawlv1.Inventory, error) {
+func (r *Reader) Read(ctx context.Context, tree git.Tree) (*pawlv1.Inventory, error) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	s, err := r.open(ctx, tree, nil)
@@ -96,7 +96,7 @@ func (r *Reader) sweep() {
 }
 
 // open builds a tree's clusters. If rules is nil, it goes by the tree's own pawl.yaml.
-func (r *Reader) open(ctx context.Context, tree repo.Tree, rules *policy.File) (*stock, error) {
+func (r *Reader) open(ctx context.Context, tree git.Tree, rules *policy.File) (*stock, error) {
 	snapshot, err := r.files.Open(tree)
 	if err != nil {
 		return nil, err
@@ -130,7 +130,7 @@ func (s *stock) reportOfPolicy(p *pawlv1.Problem) {
 var misnamedPolicy = regexp.MustCompile(`(?i)^\.?pawl\.ya?ml(\.txt)?$`)
 
 // checkPolicyName refuses a file that was meant to be pawl.yaml, as its guards would be passed over.
-func checkPolicyName(entries []repo.Entry) error {
+func checkPolicyName(entries []git.Entry) error {
 	for _, entry := range entries {
 		if misnamedPolicy.MatchString(entry.Path) {
 			return fmt.Errorf("%s: Pawl reads its policy from pawl.yaml; rename the file", entry.Path)
@@ -144,11 +144,11 @@ func (s *stock) readPolicy() error {
 	if snapshot.Lookup("pawl.yml") != nil {
 		return errors.New("pawl.yml: Pawl reads its policy from pawl.yaml; rename the file")
 	}
-	i := slices.IndexFunc(snapshot.Entries, func(e repo.Entry) bool { return e.Path == policy.FileName })
+	i := slices.IndexFunc(snapshot.Entries, func(e git.Entry) bool { return e.Path == policy.FileName })
 	if i < 0 {
 		return checkPolicyName(snapshot.Entries)
 	}
-	if snapshot.Entries[i].Kind != repo.Regular {
+	if snapshot.Entries[i].Kind != git.Regular {
 		return fmt.Errorf("%s: it is a symbolic link, and must be a file", policy.FileName)
 	}
 	file := snapshot.File(snapshot.Entries[i])

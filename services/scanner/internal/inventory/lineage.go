@@ -8,15 +8,14 @@ import (
 	"github.com/pawl-dev/pawl/internal/lists"
 	"github.com/pawl-dev/pawl/internal/text"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
-	"github.com/pawl-dev/pawl/services/internal/ident"
+	"github.com/pawl-dev/pawl/services/internal/git"
 	"github.com/pawl-dev/pawl/services/internal/policy"
-	"github.com/pawl-dev/pawl/services/internal/repo"
-	"github.com/pawl-dev/pawl/services/scanner/internal/files"
+	"github.com/pawl-dev/pawl/services/scanner/internal/origin"
 )
 
 // Deployments returns what each cluster gets from an old tree, given today's rules. It confirms no pins and
 // reads no charts.
-func (r *Reader) Deployments(ctx context.Context, tree repo.Tree, rules *policy.File) (*pawlv1.Deployments, error) {
+func (r *Reader) Deployments(ctx context.Context, tree git.Tree, rules *policy.File) (*pawlv1.Deployments, error) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	s, err := r.open(ctx, tree, rules)
@@ -65,12 +64,12 @@ func (w *owner) imageDeployments() []*pawlv1.Deployment {
 	}
 	var found []*pawlv1.Deployment
 	for _, u := range tree.Tags(w.annotations) {
-		if files.FromSecret.On(u.Tag.Node) {
+		if origin.FromSecret.On(u.Tag.Node) {
 			continue
 		}
 		field := tree.FieldOf(u)
 		d := &pawlv1.Deployment{
-			ReleaseKey: w.lineageOf(field), Cluster: w.cluster(), Family: ident.HashID(holder, field),
+			ReleaseKey: w.lineageOf(field), Cluster: w.cluster(), Family: text.HashID(holder, field),
 			Image: lastPart(u.Repository), Name: w.object.ID.Name, File: w.object.At().GetFile(),
 			Pinned:   &pawlv1.Pinned{Version: u.Tag.Value(), Digest: u.Digest.Value()},
 			Accepted: acceptedIn(w.annotations),
@@ -111,7 +110,7 @@ func ImageDeployment(tip *pawlv1.Inventory, image *pawlv1.Image) *pawlv1.Deploym
 		holder = tip.GetReleases()[image.GetRelease()].GetChart()
 	}
 	return &pawlv1.Deployment{
-		ReleaseKey: image.GetLineage(), Cluster: image.GetCluster(), Family: ident.HashID(holder, image.GetField()),
+		ReleaseKey: image.GetLineage(), Cluster: image.GetCluster(), Family: text.HashID(holder, image.GetField()),
 		Image: lastPart(image.GetRepository()), Name: image.GetName(), File: image.GetLocation().GetFile(),
 		Pinned:   &pawlv1.Pinned{Version: image.GetTag(), Digest: image.GetDigest()},
 		Accepted: acceptedIn(image.GetAnnotations()), VersionFile: image.GetPin().GetFile(), PinId: image.GetPinId(),
@@ -143,7 +142,7 @@ func acceptedIn(annotations []*pawlv1.Annotation) []string {
 // lineageOf is for the image in one of its fields.
 func (w *owner) lineageOf(field string) string {
 	if w.trail != nil {
-		return ident.HashID(w.trail.release.GetLineage(), field)
+		return text.HashID(w.trail.release.GetLineage(), field)
 	}
-	return ident.HashID(w.object.Text("kind"), cmp.Or(w.object.ID.Namespace, "default"), w.object.ID.Name, field)
+	return text.HashID(w.object.Text("kind"), cmp.Or(w.object.ID.Namespace, "default"), w.object.ID.Name, field)
 }

@@ -7,11 +7,10 @@ import (
 
 	"github.com/pawl-dev/pawl/internal/text"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
-	"github.com/pawl-dev/pawl/services/internal/ident"
-	"github.com/pawl-dev/pawl/services/internal/kube"
-	"github.com/pawl-dev/pawl/services/internal/observed"
+	"github.com/pawl-dev/pawl/services/internal/kubeversion"
+	"github.com/pawl-dev/pawl/services/internal/observation"
 	"github.com/pawl-dev/pawl/services/internal/problem"
-	"github.com/pawl-dev/pawl/services/scanner/internal/flux"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
 )
 
 // Observed is a cluster of the configuration, and what it has last reported.
@@ -49,7 +48,7 @@ func (r *Reader) VariablesKey() string {
 			}
 		}
 	}
-	return ident.HashID(parts...)
+	return text.HashID(parts...)
 }
 
 // live leaves out the clusters' releases unless the tree is of today.
@@ -94,7 +93,7 @@ func (s *stock) addObserved(cluster *pawlv1.Cluster) {
 	o := s.observed[cluster.GetName()]
 	cluster.Watch = o.Watch
 	cluster.ContentsBlob = o.Blob
-	version, err := kube.ParseVersion(o.Contents.GetKubeVersion())
+	version, err := kubeversion.ParseVersion(o.Contents.GetKubeVersion())
 	if err != nil {
 		return
 	}
@@ -112,7 +111,7 @@ func (s *stock) addObserved(cluster *pawlv1.Cluster) {
 func (s *stock) reportUnmatched(clusters []string) {
 	for name, o := range s.observed {
 		if o.IsExpected && !o.TakesUpdates && !slices.Contains(clusters, name) && !s.repository.Policy.Ignores(name) {
-			s.report(problem.Warning(problem.At(observed.Path(name, "", "", ""), 1),
+			s.report(problem.Warning(problem.At(observation.Path(name, "", "", ""), 1),
 				fmt.Sprintf("the configuration has a cluster %q, and the repository has none of that name; %s", name, text.Suggest(name, clusters))))
 		}
 	}

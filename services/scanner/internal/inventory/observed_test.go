@@ -8,8 +8,8 @@ import (
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/scanner/internal/inventory"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/values"
 	masking "github.com/pawl-dev/pawl/services/scanner/internal/secret"
-	"github.com/pawl-dev/pawl/services/scanner/internal/values"
 )
 
 // readObserved reads the release shop, whose cluster reports one input as an agent would.

@@ -9,7 +9,7 @@ import (
 
 	"github.com/pawl-dev/pawl/services/internal/helm"
 	"github.com/pawl-dev/pawl/services/internal/problem"
-	"github.com/pawl-dev/pawl/services/scanner/internal/files"
+	"github.com/pawl-dev/pawl/services/scanner/internal/origin"
 )
 
 // packed is a chart of this repository, as preflight gets it.
@@ -84,7 +84,7 @@ func (s *stock) pack(t *trail, chart chartView) (archive []byte, paths []string)
 }
 
 // mayHoldSecrets is for a chart whose folder also has a cluster's own files, which must not leave the scanner.
-func mayHoldSecrets(name string, file *files.File, applied map[*files.File]bool) bool {
+func mayHoldSecrets(name string, file *origin.File, applied map[*origin.File]bool) bool {
 	isCharts := strings.Contains("/"+name, "/templates/") || strings.Contains("/"+name, "/crds/") || path.Base(name) == "Chart.yaml" || path.Base(name) == helm.ValuesFile
 	return !isCharts && (applied[file] || bytes.Contains(file.Content, []byte("kind: Secret")))
 }

@@ -7,11 +7,11 @@ import (
 	"strings"
 
 	"github.com/pawl-dev/pawl/internal/lists"
+	"github.com/pawl-dev/pawl/internal/text"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
-	"github.com/pawl-dev/pawl/services/internal/ident"
 	"github.com/pawl-dev/pawl/services/internal/policy"
 	"github.com/pawl-dev/pawl/services/internal/problem"
-	"github.com/pawl-dev/pawl/services/scanner/internal/flux"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
 )
 
 // pin is the releases, or the images, that take their version from the same bytes.
@@ -157,7 +157,7 @@ func (s *stock) publish(pins []*pin) {
 	slices.SortStableFunc(pins, func(a, b *pin) int { return problem.CompareLocations(a.GetLocation(), b.GetLocation()) })
 	sources := sourceFiles{}
 	for _, p := range pins {
-		p.Id = ident.HashID(lists.Set(p.fed())...)
+		p.Id = text.HashID(lists.Set(p.fed())...)
 		for _, u := range slices.Concat(p.uses, p.riders) {
 			u.image.PinId = p.GetId()
 		}

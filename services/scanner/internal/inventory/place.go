@@ -6,17 +6,17 @@ import (
 	"strings"
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
-	"github.com/pawl-dev/pawl/services/scanner/internal/doc"
-	"github.com/pawl-dev/pawl/services/scanner/internal/files"
-	"github.com/pawl-dev/pawl/services/scanner/internal/flux"
 	"github.com/pawl-dev/pawl/services/scanner/internal/images"
+	"github.com/pawl-dev/pawl/services/scanner/internal/origin"
+	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
 )
 
 // place is the bytes that a field's value comes from.
 type place struct {
 	at *pawlv1.Location
 	// site and span are nil if there are none to edit. Then external or unsafe says why.
-	site             *files.Site
+	site             *origin.Site
 	span             *pawlv1.Span
 	external, unsafe string
 	// text is what the field holds, with any unknown variable spelled as one.
@@ -45,7 +45,7 @@ var unknownVariable = regexp.MustCompile(flux.UnknownPrefix + `(\w+)`)
 
 // locate follows a field's markers back. The first names where the text was written;
 // those behind it name the variables and fields that it passed through.
-func locate(o *flux.Object, field *doc.Node, what string) place {
+func locate(o *flux.Object, field *yamltree.Node, what string) place {
 	p := openPlace(o, field, asWritten(o, field), what)
 	pieces := o.Unit.View.Pieces(field.Marked)
 	switch {
@@ -70,10 +70,10 @@ func composite(what string) string {
 }
 
 // openPlace says whether git holds some text of a field at all.
-func openPlace(o *flux.Object, field *doc.Node, text, what string) place {
+func openPlace(o *flux.Object, field *yamltree.Node, text, what string) place {
 	p := place{at: o.At(field), text: withVariables(text)}
 	switch {
-	case files.FromSecret.On(field):
+	case origin.FromSecret.On(field):
 		p.text = ""
 		p.external = "the " + what + " comes from a Secret, so it is unknown"
 	case strings.Contains(p.text, "${"):
@@ -84,7 +84,7 @@ func openPlace(o *flux.Object, field *doc.Node, text, what string) place {
 	case flux.IsEncrypted(p.text):
 		p.text = ""
 		p.external = "the " + what + " is encrypted with SOPS, so it is unknown"
-	case files.Doubtful.On(field):
+	case origin.Doubtful.On(field):
 		p.unsafe = "the " + what + " is a variable's default, and an input that is not in git may override it; supply that with assume in pawl.yaml"
 	}
 	return p
@@ -94,9 +94,9 @@ func openPlace(o *flux.Object, field *doc.Node, text, what string) place {
 func withVariables(text string) string { return unknownVariable.ReplaceAllString(text, "$${$1}") }
 
 // take makes the first piece's site the place.
-func (p *place) take(pieces []files.Piece, what string) {
+func (p *place) take(pieces []origin.Piece, what string) {
 	p.site = pieces[0].Site
-	p.isSubstituted = slices.ContainsFunc(pieces[1:], func(piece files.Piece) bool { return piece.Site != nil })
+	p.isSubstituted = slices.ContainsFunc(pieces[1:], func(piece origin.Piece) bool { return piece.Site != nil })
 	span, err := p.site.Span()
 	if err != nil {
 		p.at = p.site.Location()
@@ -125,7 +125,7 @@ func locatePart(o *flux.Object, part images.Part, what string) place {
 	case strings.Contains(p.text, "{{"):
 		p.external = "the " + what + " is a template, " + p.text
 		return p
-	case len(pieces) == 0 || files.Unmarked(part.Node.Marked) != part.Text:
+	case len(pieces) == 0 || origin.Unmarked(part.Node.Marked) != part.Text:
 		p.unsafe = untraceable(what)
 		return p
 	case len(claims) != 1:
@@ -152,7 +152,7 @@ func locatePart(o *flux.Object, part images.Part, what string) place {
 }
 
 // claimsOn goes by the fact that a site's text ends where its marker stands.
-func claimsOn(part images.Part, pieces []files.Piece) (claims []claim) {
+func claimsOn(part images.Part, pieces []origin.Piece) (claims []claim) {
 	end := 0
 	for i, piece := range pieces {
 		end += len(piece.Text)

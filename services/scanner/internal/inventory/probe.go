@@ -9,7 +9,7 @@ import (
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/problem"
 	"github.com/pawl-dev/pawl/services/internal/yamldoc"
-	"github.com/pawl-dev/pawl/services/scanner/internal/files"
+	"github.com/pawl-dev/pawl/services/scanner/internal/origin"
 )
 
 // trial is an edit of a pin that is built before it is believed. Markers only propose:
@@ -24,7 +24,7 @@ type trial struct {
 
 // confirm tries each pin that is not simply written where it is used.
 func (s *stock) confirm(ctx context.Context, pins []*pin) error {
-	tangled := map[*files.File]bool{}
+	tangled := map[*origin.File]bool{}
 	for _, u := range s.builtUnits() {
 		for _, file := range u.Built.Read {
 			tangled[file] = tangled[file] || u.Built.Tangled
@@ -97,7 +97,7 @@ func (s *stock) try(ctx context.Context, trials []trial) error {
 	return nil
 }
 
-func (s *stock) edit(trials []trial) (edited *files.Snapshot, reason string) {
+func (s *stock) edit(trials []trial) (edited *origin.Snapshot, reason string) {
 	byFile := map[string][]*pawlv1.Edit{}
 	for _, t := range trials {
 		for _, edit := range t.edits {

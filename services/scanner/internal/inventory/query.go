@@ -10,12 +10,12 @@ import (
 	"slices"
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/git"
 	"github.com/pawl-dev/pawl/services/internal/helm"
 	"github.com/pawl-dev/pawl/services/internal/problem"
-	"github.com/pawl-dev/pawl/services/internal/repo"
 	"github.com/pawl-dev/pawl/services/internal/secretkey"
-	"github.com/pawl-dev/pawl/services/scanner/internal/doc"
-	"github.com/pawl-dev/pawl/services/scanner/internal/values"
+	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/values"
 )
 
 // Query asks for one release's values.
@@ -34,7 +34,7 @@ type Answer struct {
 }
 
 // Values answers a query. It contacts nobody, so that a slow source cannot hold the repository up.
-func (r *Reader) Values(ctx context.Context, tree repo.Tree, query Query) (Answer, error) {
+func (r *Reader) Values(ctx context.Context, tree git.Tree, query Query) (Answer, error) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	s, err := r.open(ctx, tree, nil)
@@ -57,7 +57,7 @@ func (r *Reader) Values(ctx context.Context, tree repo.Tree, query Query) (Answe
 		return answer, nil
 	}
 	s.placesOf(t)
-	needsFile := slices.ContainsFunc(t.object().Spec().List("valuesFrom"), func(n *doc.Node) bool { return n.Get("chartFileRef") != nil }) && t.git != nil
+	needsFile := slices.ContainsFunc(t.object().Spec().List("valuesFrom"), func(n *yamltree.Node) bool { return n.Get("chartFileRef") != nil }) && t.git != nil
 	needsChart := query.GetAll() || needsFile || values.HasMaskedKeys(t.values.Values)
 	if s.ownChart(t).View == nil && query.Chart == nil && needsChart {
 		answer.Wanted, err = t.chartRef()
@@ -100,7 +100,7 @@ func (s *stock) respond(t *trail, query Query) (*pawlv1.GetValuesResponse, error
 	}
 	effective.Values = a.restoreKeys(effective.Values)
 	shown := effective.Values
-	layers := []*doc.Node{effective.Values}
+	layers := []*yamltree.Node{effective.Values}
 	if query.GetAll() {
 		var err error
 		shown, layers, err = a.withDefaults(t, effective.Values)
@@ -114,13 +114,13 @@ func (s *stock) respond(t *trail, query Query) (*pawlv1.GetValuesResponse, error
 }
 
 // restoreKeys restores the keys of Secrets that the chart names, and shortens the stand-ins for the others.
-func (a valuesAnswer) restoreKeys(given *doc.Node) *doc.Node {
+func (a valuesAnswer) restoreKeys(given *yamltree.Node) *yamltree.Node {
 	if !bytes.Contains(given.JSON(), []byte(secretkey.Prefix)) {
 		return given
 	}
 	words := a.chartWords()
 	restored := given.MapKeys(func(key string) string { return secretkey.Shorten(words.Restore(key)) })
-	return restored.MapLeaves(func(leaf doc.Node) doc.Node {
+	return restored.MapLeaves(func(leaf yamltree.Node) yamltree.Node {
 		leaf.Value = secretkey.RestoreIn(leaf.Value, words.Restore)
 		return leaf
 	})
@@ -144,7 +144,7 @@ func (a valuesAnswer) chartWords() *secretkey.Words {
 }
 
 // withDefaults has Helm compute the values. The layers, strongest first, say where each may come from.
-func (a valuesAnswer) withDefaults(t *trail, given *doc.Node) (all *doc.Node, layers []*doc.Node, err error) {
+func (a valuesAnswer) withDefaults(t *trail, given *yamltree.Node) (all *yamltree.Node, layers []*yamltree.Node, err error) {
 	content, err := a.chart.content()
 	if err != nil {
 		return nil, nil, err
@@ -161,13 +161,13 @@ func (a valuesAnswer) withDefaults(t *trail, given *doc.Node) (all *doc.Node, la
 	for _, name := range computed.Absent {
 		a.Unknown = append(a.Unknown, problem.Warning(t.holder.At(t.chart), "the chart does not hold its subchart "+name+", so that one's defaults are unknown"))
 	}
-	all, err = doc.FromJSON(computed.JSON)
-	return all, []*doc.Node{given, defaults, a.subchartDefaults(a.chart.dir)}, err
+	all, err = yamltree.FromJSON(computed.JSON)
+	return all, []*yamltree.Node{given, defaults, a.subchartDefaults(a.chart.dir)}, err
 }
 
 // subchartDefaults has the values of each subchart that is a folder, under its name.
-func (a valuesAnswer) subchartDefaults(dir string) *doc.Node {
-	defaults := doc.NewMap()
+func (a valuesAnswer) subchartDefaults(dir string) *yamltree.Node {
+	defaults := yamltree.NewMap()
 	for _, subchart := range a.chart.Children(path.Join(dir, "charts")) {
 		if file, err := a.chart.file(path.Join(subchart, helm.ValuesFile)); err == nil {
 			own, _ := a.values.Parse(file.Data()) // Helm has read it already
@@ -177,11 +177,11 @@ func (a valuesAnswer) subchartDefaults(dir string) *doc.Node {
 	return defaults
 }
 
-func (a valuesAnswer) addOrigins(shown *doc.Node, layers []*doc.Node) {
+func (a valuesAnswer) addOrigins(shown *yamltree.Node, layers []*yamltree.Node) {
 	for at, leaf := range shown.Leaves() {
 		marked := find(layers, at, leaf)
 		// Helm copies globals into every subchart.
-		if global := slices.Index(at, doc.Step{Key: "global", Index: -1}); global > 0 {
+		if global := slices.Index(at, yamltree.Step{Key: "global", Index: -1}); global > 0 {
 			marked = cmp.Or(find(layers, at[global:], leaf), marked)
 		}
 		if marked == nil {
@@ -197,10 +197,10 @@ func (a valuesAnswer) addOrigins(shown *doc.Node, layers []*doc.Node) {
 }
 
 // find returns the strongest layer's leaf at a path, if it is the one that is shown.
-func find(layers []*doc.Node, at doc.Path, shown *doc.Node) *doc.Node {
+func find(layers []*yamltree.Node, at yamltree.Path, shown *yamltree.Node) *yamltree.Node {
 	for _, layer := range layers {
 		n := layer.At(at)
-		if n != nil && n.Kind == shown.Kind && (n.Value == shown.Value || n.Kind == doc.Number) {
+		if n != nil && n.Kind == shown.Kind && (n.Value == shown.Value || n.Kind == yamltree.Number) {
 			return n
 		}
 	}

@@ -7,14 +7,14 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pawl-dev/pawl/internal/text"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
-	"github.com/pawl-dev/pawl/services/internal/ident"
 	"github.com/pawl-dev/pawl/services/internal/policy"
 	"github.com/pawl-dev/pawl/services/internal/problem"
 	"github.com/pawl-dev/pawl/services/internal/source"
-	"github.com/pawl-dev/pawl/services/scanner/internal/doc"
-	"github.com/pawl-dev/pawl/services/scanner/internal/flux"
-	"github.com/pawl-dev/pawl/services/scanner/internal/values"
+	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/values"
 )
 
 // trail is a release followed to its version field.
@@ -25,16 +25,16 @@ type trail struct {
 	// holder has the version field, or would have.
 	holder          *flux.Object
 	field           pawlv1.PinField
-	version, digest *doc.Node
+	version, digest *yamltree.Node
 	// chart is what says which chart it is: a chart's spec, or an OCIRepository's.
-	chart    *doc.Node
+	chart    *yamltree.Node
 	external string
 	// git is set for a chart that is not packaged.
 	git    *gitChart
 	values values.Effective
 	setup  *pawlv1.RenderInput
 	// all is its values over those in the files of a chart that is in this repository.
-	all *doc.Node
+	all *yamltree.Node
 	// moving has the values that change with a pin, and tokens what each pin in them holds now.
 	moving map[string]*pawlv1.MovingValue
 	tokens map[string]string
@@ -103,7 +103,7 @@ func (s *stock) follow(o *flux.Object) *trail {
 	t.release.HelmName = t.setup.GetName()
 	t.release.TargetNamespace = t.setup.GetNamespace()
 	t.release.OtherRevision = cmp.Or(s.fleet.OtherRevision(t.holder.Unit), s.fleet.OtherRevision(o.Unit))
-	t.release.Lineage = ident.HashID(t.release.GetChart(), t.setup.GetNamespace(), t.setup.GetName())
+	t.release.Lineage = text.HashID(t.release.GetChart(), t.setup.GetNamespace(), t.setup.GetName())
 	return t
 }
 
@@ -121,9 +121,9 @@ func annotationsOf(o *flux.Object) []*pawlv1.Annotation {
 }
 
 // asWritten returns a scalar's text. One that YAML took for a number keeps its spelling, as 1.10 does.
-func asWritten(o *flux.Object, n *doc.Node) string {
-	if n != nil && n.Kind == doc.Number && !flux.IsUnknown(n) {
-		if site := o.Unit.View.Origin(n); site != nil && doc.Scalar("!!float", site.Value).Value == n.Value {
+func asWritten(o *flux.Object, n *yamltree.Node) string {
+	if n != nil && n.Kind == yamltree.Number && !flux.IsUnknown(n) {
+		if site := o.Unit.View.Origin(n); site != nil && yamltree.Scalar("!!float", site.Value).Value == n.Value {
 			return site.Value
 		}
 	}
@@ -140,12 +140,12 @@ func suspended(o *flux.Object) *pawlv1.Location {
 	return nil
 }
 
-func (t *trail) fail(o *flux.Object, at *doc.Node, message string) {
+func (t *trail) fail(o *flux.Object, at *yamltree.Node, message string) {
 	t.release.Unresolved = cmp.Or(t.release.GetUnresolved(), problem.Error(o.At(at), message))
 }
 
 // isKnown fails the release if some of a reference is not in git.
-func (t *trail) isKnown(o *flux.Object, n *doc.Node, what string) bool {
+func (t *trail) isKnown(o *flux.Object, n *yamltree.Node, what string) bool {
 	if !flux.IsUnknown(n) {
 		return true
 	}
@@ -170,7 +170,7 @@ func (t *trail) followOperators(o *flux.Object) {
 	}
 }
 
-func (t *trail) followChartRef(o *flux.Object, ref *doc.Node) {
+func (t *trail) followChartRef(o *flux.Object, ref *yamltree.Node) {
 	t.chart = ref
 	switch kind := flux.Kind(ref.Text("kind")); {
 	case o.Spec("chart") != nil:
@@ -213,7 +213,7 @@ func (t *trail) followChartRef(o *flux.Object, ref *doc.Node) {
 	}
 }
 
-func (t *trail) followChartSpec(o *flux.Object, spec *doc.Node) {
+func (t *trail) followChartSpec(o *flux.Object, spec *yamltree.Node) {
 	t.release.Chart = spec.Text("chart")
 	t.chart = spec
 	ref := spec.Get("sourceRef")
@@ -237,7 +237,7 @@ func (t *trail) followChartSpec(o *flux.Object, spec *doc.Node) {
 	}
 }
 
-func (t *trail) setSource(o *flux.Object, url *doc.Node, chart string) {
+func (t *trail) setSource(o *flux.Object, url *yamltree.Node, chart string) {
 	if !t.isKnown(o, url, "url") {
 		return
 	}
@@ -251,7 +251,7 @@ func (t *trail) setSource(o *flux.Object, url *doc.Node, chart string) {
 	}
 }
 
-func (t *trail) lookUp(from *flux.Object, ref *doc.Node) *flux.Object {
+func (t *trail) lookUp(from *flux.Object, ref *yamltree.Node) *flux.Object {
 	if !t.isKnown(from, ref, "source") {
 		return nil
 	}

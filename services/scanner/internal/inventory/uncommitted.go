@@ -7,8 +7,8 @@ import (
 
 	"github.com/pawl-dev/pawl/internal/lists"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/git"
 	"github.com/pawl-dev/pawl/services/internal/policy"
-	"github.com/pawl-dev/pawl/services/internal/repo"
 )
 
 // FindUncommitted returns those of a checkout's uncommitted paths that are a part of the fleet, with the pins that
@@ -16,7 +16,7 @@ import (
 //
 // It builds the working tree too, because only a build can tell whether a new file feeds a release.
 func (r *Reader) FindUncommitted(
-	ctx context.Context, found *pawlv1.Inventory, head, working repo.Tree, paths []string,
+	ctx context.Context, found *pawlv1.Inventory, head, working git.Tree, paths []string,
 ) []*pawlv1.UncommittedFile {
 	edited, _ := r.Read(ctx, working) // if the edits break everything, the commit's own files still count
 	pinsByFile := pinsRestingOn(paths, found, edited)
@@ -82,10 +82,10 @@ var annotationText = regexp.MustCompile(`pawl\.dev/[^\r\n]*`)
 
 // annotationsIn returns a function that gives Pawl's annotations as a file of the tree spells them.
 // A file that cannot be read has none.
-func annotationsIn(tree repo.Tree) func(path string) []string {
+func annotationsIn(tree git.Tree) func(path string) []string {
 	entries, _ := tree.Entries()
 	return func(path string) []string {
-		i := slices.IndexFunc(entries, func(entry repo.Entry) bool { return entry.Path == path })
+		i := slices.IndexFunc(entries, func(entry git.Entry) bool { return entry.Path == path })
 		if i < 0 {
 			return nil
 		}

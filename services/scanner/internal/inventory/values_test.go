@@ -12,8 +12,8 @@ import (
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/problem"
 	"github.com/pawl-dev/pawl/services/scanner/internal/inventory"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/values"
 	masking "github.com/pawl-dev/pawl/services/scanner/internal/secret"
-	"github.com/pawl-dev/pawl/services/scanner/internal/values"
 )
 
 func valuesOf(t *testing.T, tree files, options values.Options, all bool) *pawlv1.Values {

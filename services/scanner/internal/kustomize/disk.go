@@ -12,8 +12,8 @@ import (
 	"sigs.k8s.io/kustomize/kyaml/filesys"
 
 	"github.com/pawl-dev/pawl/internal/lists"
-	"github.com/pawl-dev/pawl/services/scanner/internal/doc"
-	"github.com/pawl-dev/pawl/services/scanner/internal/files"
+	"github.com/pawl-dev/pawl/services/scanner/internal/origin"
+	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
 )
 
 // attempt is one way to put a plan before kustomize.
@@ -102,11 +102,11 @@ func (t *text) spell(how attempt) []byte {
 	var traced string
 	switch {
 	case t.objects != nil:
-		traced = files.Traced(t.objects)
-	case t.isPatch && files.TracedYAML(t.content) == "[]":
+		traced = origin.Traced(t.objects)
+	case t.isPatch && origin.TracedYAML(t.content) == "[]":
 		traced = noOperation
 	case t.isPatch:
-		traced = cmp.Or(files.TracedYAML(t.content), t.content.Value)
+		traced = cmp.Or(origin.TracedYAML(t.content), t.content.Value)
 	default:
 		traced = cmp.Or(t.content.Marked, t.content.Value)
 	}
@@ -123,5 +123,5 @@ func (t *text) real() []byte {
 	if manifest := t.file.Manifest(); !manifest.Rewritten && len(manifest.Documents) == len(t.objects) {
 		return t.file.Content
 	}
-	return []byte(strings.Join(lists.Map(t.objects, func(o *doc.Node) string { return string(o.JSON()) }), "\n---\n"))
+	return []byte(strings.Join(lists.Map(t.objects, func(o *yamltree.Node) string { return string(o.JSON()) }), "\n---\n"))
 }

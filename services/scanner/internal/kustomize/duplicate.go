@@ -9,21 +9,21 @@ import (
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/problem"
-	"github.com/pawl-dev/pawl/services/scanner/internal/doc"
+	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
 )
 
 // duplicate is an object that is defined twice. Only the first definition is built.
 type duplicate struct {
 	kind, name string
 	// kept is nil when only kustomize has seen it.
-	kept  *doc.Node
+	kept  *yamltree.Node
 	fault *pawlv1.Problem
 }
 
 type duplicates []duplicate
 
 // doubtOf knows a built object by its definition, or else by a name that may have gained a prefix.
-func (d duplicates) doubtOf(o *doc.Node) *pawlv1.Problem {
+func (d duplicates) doubtOf(o *yamltree.Node) *pawlv1.Problem {
 	for _, twice := range d {
 		if twice.kind == o.Text("kind") && strings.Contains(o.Text("metadata", "name"), twice.name) &&
 			(twice.kept == nil || twice.kept.Field("kind").Marked == o.Field("kind").Marked) {
@@ -37,7 +37,7 @@ type identity struct{ apiVersion, kind, namespace, name string }
 
 // dropDuplicates finds those that show before any transformation.
 func (p *plan) dropDuplicates(f *folder) {
-	first := map[identity]*doc.Node{}
+	first := map[identity]*yamltree.Node{}
 	entered := map[*folder]bool{}
 	var kept []resource
 	for _, r := range f.resources {
@@ -50,7 +50,7 @@ func (p *plan) dropDuplicates(f *folder) {
 			}
 			continue
 		}
-		objects := slices.DeleteFunc(slices.Clone(r.text.objects), func(o *doc.Node) bool {
+		objects := slices.DeleteFunc(slices.Clone(r.text.objects), func(o *yamltree.Node) bool {
 			id := identity{o.Text("apiVersion"), o.Text("kind"), cmp.Or(o.Text("metadata", "namespace"), "default"), o.Text("metadata", "name")}
 			if other := first[id]; other != nil {
 				p.reportDuplicate(f, id, other, o)
@@ -69,7 +69,7 @@ func (p *plan) dropDuplicates(f *folder) {
 	f.resources = kept
 }
 
-func (p *plan) reportDuplicate(f *folder, id identity, first, second *doc.Node) {
+func (p *plan) reportDuplicate(f *folder, id identity, first, second *yamltree.Node) {
 	name := id.kind + " " + path.Join(first.Text("metadata", "namespace"), id.name)
 	where := problem.Where(p.View.Locate(first.Field("kind")))
 	fault := problem.Error(p.View.Locate(second.Field("kind")), fmt.Sprintf("a duplicate: %s is already defined at %s", name, where))

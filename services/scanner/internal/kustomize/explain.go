@@ -8,7 +8,7 @@ import (
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/problem"
-	"github.com/pawl-dev/pawl/services/scanner/internal/files"
+	"github.com/pawl-dev/pawl/services/scanner/internal/origin"
 )
 
 // failure is an error of kustomize's, in the repository's terms.
@@ -16,7 +16,7 @@ type failure struct {
 	fault *pawlv1.Problem
 	// part is the path to leave out so that the rest may build; it is "" if there is none.
 	part        string
-	reach       []*files.File
+	reach       []*origin.File
 	isComponent bool
 	duplicates  duplicates
 }
@@ -48,7 +48,7 @@ func (p *plan) explain(err error) failure {
 		} else if t := p.text(message[last[4]:last[5]]); t.file != nil {
 			at = t.at
 			failed.part = t.path()
-			failed.reach = []*files.File{t.file}
+			failed.reach = []*origin.File{t.file}
 		}
 		message = afterCause.ReplaceAllString(message[last[1]:], "")
 	}

@@ -10,8 +10,8 @@ import (
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/problem"
-	"github.com/pawl-dev/pawl/services/scanner/internal/doc"
-	"github.com/pawl-dev/pawl/services/scanner/internal/files"
+	"github.com/pawl-dev/pawl/services/scanner/internal/origin"
+	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
 )
 
 func (p *plan) addGenerators(f *folder, parsed parsedFile) {
@@ -29,20 +29,20 @@ func (p *plan) addGenerators(f *folder, parsed parsedFile) {
 
 // addSources turns a generator's literals into files too, so that each has a traced copy.
 // What cannot be read is marked as unknown, which costs only those who use it.
-func (p *plan) addSources(f *folder, generator *doc.Node) types.KvPairSources {
+func (p *plan) addSources(f *folder, generator *yamltree.Node) types.KvPairSources {
 	var sources types.KvPairSources
 	addKey := func(key string, t text) { sources.FileSources = append(sources.FileSources, key+"="+p.add(t).path()) }
 	for _, literal := range generator.List("literals") {
 		at := cmp.Or(p.View.Locate(literal), f.at)
-		if key, value := files.SplitLiteral(literal.Value); key == "" || key == literal.Value {
+		if key, value := origin.SplitLiteral(literal.Value); key == "" || key == literal.Value {
 			p.report(problem.Error(at, "a literal must be KEY=VALUE"))
 		} else {
-			addKey(key, text{at: at, content: &doc.Node{Value: value, Marked: literal.Marked}})
+			addKey(key, text{at: at, content: &yamltree.Node{Value: value, Marked: literal.Marked}})
 		}
 	}
 	unknown := func(key string, fault *pawlv1.Problem) {
 		p.report(fault)
-		addKey(key, text{at: fault.GetLocation(), content: &doc.Node{Value: Unreadable}})
+		addKey(key, text{at: fault.GetLocation(), content: &yamltree.Node{Value: Unreadable}})
 	}
 	for _, source := range generator.List("files") {
 		key, name, hasKey := strings.Cut(source.Value, "=")

@@ -6,12 +6,12 @@ import (
 
 	"sigs.k8s.io/kustomize/api/types"
 
-	"github.com/pawl-dev/pawl/services/scanner/internal/doc"
+	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
 )
 
 // imagesOf lays a Flux Kustomization's images over a kustomization's, whose marks are in nodes. In
 // the traced copy names stay as they are, since later steps pick images by them.
-func imagesOf(written []types.Image, nodes, overrides []*doc.Node) (images, traced []types.Image) {
+func imagesOf(written []types.Image, nodes, overrides []*yamltree.Node) (images, traced []types.Image) {
 	images = written
 	traced = slices.Clone(written)
 	for i, node := range nodes[:min(len(nodes), len(traced))] {
@@ -32,7 +32,7 @@ func imagesOf(written []types.Image, nodes, overrides []*doc.Node) (images, trac
 	return images, traced
 }
 
-func markedText(image *doc.Node, key, otherwise string) string {
+func markedText(image *yamltree.Node, key, otherwise string) string {
 	if image.Text(key) == "" {
 		return otherwise
 	}
@@ -40,10 +40,10 @@ func markedText(image *doc.Node, key, otherwise string) string {
 }
 
 // withMarkedImage returns an ImageTagTransformer's configuration as the traced build gets it.
-func withMarkedImage(configuration *doc.Node) *doc.Node {
+func withMarkedImage(configuration *yamltree.Node) *yamltree.Node {
 	for _, key := range []string{"newTag", "digest"} {
 		if marked := markedText(configuration.Get("imageTag"), key, ""); marked != "" {
-			configuration = configuration.With(doc.Path{}.Below("imageTag").Below(key), doc.NewString(marked))
+			configuration = configuration.With(yamltree.Path{}.Below("imageTag").Below(key), yamltree.NewString(marked))
 		}
 	}
 	return configuration

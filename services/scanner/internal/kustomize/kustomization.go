@@ -16,21 +16,21 @@ import (
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/policy"
 	"github.com/pawl-dev/pawl/services/internal/problem"
-	"github.com/pawl-dev/pawl/services/scanner/internal/doc"
-	"github.com/pawl-dev/pawl/services/scanner/internal/files"
+	"github.com/pawl-dev/pawl/services/scanner/internal/origin"
+	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
 )
 
 // parsedFile is a kustomization file. Builds share it, so its slices and maps are never written to.
 type parsedFile struct {
 	spec types.Kustomization
 	// node has the same with its marks.
-	node  *doc.Node
+	node  *yamltree.Node
 	fault *pawlv1.Problem
 }
 
 var unknownField = regexp.MustCompile(`unknown field "([^"]*)"`)
 
-func parse(view *files.View, file *files.File) parsedFile {
+func parse(view *origin.View, file *origin.File) parsedFile {
 	manifest := file.Manifest()
 	if manifest.Fault != nil {
 		return parsedFile{fault: problem.Loss(manifest.Fault.GetLocation(), manifest.Fault.GetMessage())}
@@ -93,7 +93,7 @@ func (f *folder) isComponent() bool { return f.spec.Kind == types.ComponentKind 
 // Deprecated fields are spelled the new way, as kustomize would warn on standard error.
 //
 //nolint:staticcheck // repositories still use them
-func (p *plan) describe(f *folder, parsed parsedFile, flux *doc.Node) {
+func (p *plan) describe(f *folder, parsed parsedFile, flux *yamltree.Node) {
 	written := parsed.spec
 	node := parsed.node
 	f.spec = types.Kustomization{
@@ -118,7 +118,7 @@ func (p *plan) describe(f *folder, parsed parsedFile, flux *doc.Node) {
 	}
 	f.spec.Configurations, f.spec.Crds = p.addSettings(f, node.List("configurations")), p.addSettings(f, node.List("crds"))
 	if schema := node.Get("openapi", "path"); schema != nil {
-		if added := p.addSettings(f, []*doc.Node{schema}); len(added) > 0 {
+		if added := p.addSettings(f, []*yamltree.Node{schema}); len(added) > 0 {
 			f.spec.OpenAPI = map[string]string{"path": added[0]}
 			p.hasOpenAPI = true
 		}
@@ -129,7 +129,7 @@ func (p *plan) describe(f *folder, parsed parsedFile, flux *doc.Node) {
 	p.addComponents(f, flux.List("components"), flux.IsTrue("ignoreMissingComponents"))
 }
 
-func (p *plan) addComponents(f *folder, names []*doc.Node, mayBeMissing bool) {
+func (p *plan) addComponents(f *folder, names []*yamltree.Node, mayBeMissing bool) {
 	for _, name := range names {
 		if _, _, err := p.View.Resolve(path.Join(f.dir, name.Value)); mayBeMissing && errors.Is(err, fs.ErrNotExist) {
 			continue
@@ -157,7 +157,7 @@ func (p *plan) addComponents(f *folder, names []*doc.Node, mayBeMissing bool) {
 }
 
 // load returns a file that a folder names, or else why it cannot be had.
-func (p *plan) load(f *folder, what, name string, at *pawlv1.Location) (*files.File, *pawlv1.Problem) {
+func (p *plan) load(f *folder, what, name string, at *pawlv1.Location) (*origin.File, *pawlv1.Problem) {
 	_, file, fault := p.resolve(f, what, name, at)
 	switch {
 	case fault != nil:
@@ -173,7 +173,7 @@ func (p *plan) load(f *folder, what, name string, at *pawlv1.Location) (*files.F
 }
 
 // loadSteering returns a YAML file that steers the build. If it cannot be had, the build is in doubt.
-func (p *plan) loadSteering(f *folder, what, name string, at *pawlv1.Location) *files.File {
+func (p *plan) loadSteering(f *folder, what, name string, at *pawlv1.Location) *origin.File {
 	file, fault := p.load(f, what, name, at)
 	if file != nil {
 		p.steering = append(p.steering, file)
@@ -187,11 +187,11 @@ func (p *plan) loadSteering(f *folder, what, name string, at *pawlv1.Location) *
 }
 
 // addSettings adds files that kustomize gets just as they are.
-func (p *plan) addSettings(f *folder, names []*doc.Node) []string {
+func (p *plan) addSettings(f *folder, names []*yamltree.Node) []string {
 	var paths []string
 	for _, name := range names {
 		if file := p.loadSteering(f, "file", name.Value, cmp.Or(p.View.Locate(name), f.at)); file != nil {
-			paths = append(paths, p.add(text{file: file, at: problem.At(file.Path, 1), content: doc.NewString(string(file.Content))}).path())
+			paths = append(paths, p.add(text{file: file, at: problem.At(file.Path, 1), content: yamltree.NewString(string(file.Content))}).path())
 		}
 	}
 	return paths

@@ -11,26 +11,26 @@ import (
 	"sync/atomic"
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
-	"github.com/pawl-dev/pawl/services/scanner/internal/doc"
-	"github.com/pawl-dev/pawl/services/scanner/internal/files"
-	"github.com/pawl-dev/pawl/services/scanner/internal/memo"
+	"github.com/pawl-dev/pawl/services/internal/cache"
+	"github.com/pawl-dev/pawl/services/scanner/internal/origin"
+	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
 )
 
 // Request says what to build.
 type Request struct {
-	View *files.View
+	View *origin.View
 	// Paths are files and folders of the view. A Flux Kustomization has one.
 	Paths []string
 	// Spec is the Flux Kustomization's, if there is one. Without it, YAML that is no
 	// Kubernetes object is passed over in silence.
-	Spec *doc.Node
+	Spec *yamltree.Node
 	// At is where the paths were named.
 	At *pawlv1.Location
 }
 
 // Object is one thing that was built.
 type Object struct {
-	*doc.Node
+	*yamltree.Node
 	// Doubt is why the cluster may get something else.
 	Doubt *pawlv1.Problem
 	// HoldsSecrets is true if leaves may be flagged as copied from a Secret. They have no stand-ins yet.
@@ -39,7 +39,7 @@ type Object struct {
 
 // Loss is a file whose objects are missing from a build.
 type Loss struct {
-	File  *files.File
+	File  *origin.File
 	Cause *pawlv1.Problem
 }
 
@@ -49,7 +49,7 @@ type Result struct {
 	Problems []*pawlv1.Problem
 	Lost     []Loss
 	// Read has every file that was reached, and Steering those that are not just objects or data.
-	Read, Steering []*files.File
+	Read, Steering []*origin.File
 	// Verbatim is true if each object is just as its file has it.
 	Verbatim bool
 	// Tangled is true if some step reads a field, to test it or to copy it elsewhere.
@@ -58,8 +58,8 @@ type Result struct {
 
 // Builder remembers builds by what they read. The zero value is ready.
 type Builder struct {
-	parsed memo.Memo[uint64, parsedFile]
-	builds memo.Memo[[sha256.Size]byte, *outcome]
+	parsed cache.Memo[uint64, parsedFile]
+	builds cache.Memo[[sha256.Size]byte, *outcome]
 	made   atomic.Int64
 }
 
@@ -73,7 +73,7 @@ func (b *Builder) Sweep() {
 }
 
 // Reach returns the files that a build would read, without making it.
-func (b *Builder) Reach(request Request) []*files.File { return b.plan(request).root.reach() }
+func (b *Builder) Reach(request Request) []*origin.File { return b.plan(request).root.reach() }
 
 // Build builds. What cannot be used is left out, with a problem.
 func (b *Builder) Build(request Request) *Result {

@@ -13,15 +13,15 @@ import (
 
 	"github.com/pawl-dev/pawl/services/internal/problem"
 	"github.com/pawl-dev/pawl/services/internal/yamldoc"
-	"github.com/pawl-dev/pawl/services/scanner/internal/doc"
-	"github.com/pawl-dev/pawl/services/scanner/internal/files"
+	"github.com/pawl-dev/pawl/services/scanner/internal/origin"
+	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
 )
 
 // addPatches keeps kustomize's order: strategic merges, patches, the other built-in
 // steps, JSON patches, replacements, transformers.
-func (p *plan) addPatches(f *folder, parsed parsedFile, flux *doc.Node) {
+func (p *plan) addPatches(f *folder, parsed parsedFile, flux *yamltree.Node) {
 	node := parsed.node
-	var patches []*doc.Node
+	var patches []*yamltree.Node
 	for _, merge := range node.List("patchesStrategicMerge") {
 		patches = append(patches, fileOrInline(merge))
 	}
@@ -43,29 +43,29 @@ func (p *plan) addPatches(f *folder, parsed parsedFile, flux *doc.Node) {
 	f.spec.Transformers = append(f.spec.Transformers, p.addPlugins(f, node.List("transformers"))...)
 }
 
-func fileOrInline(value *doc.Node) *doc.Node {
+func fileOrInline(value *yamltree.Node) *yamltree.Node {
 	key := "path"
 	if strings.ContainsAny(strings.TrimSpace(value.Value), "\n{") {
 		key = "patch"
 	}
-	return &doc.Node{Kind: doc.Map, Fields: map[string]*doc.Node{key: value}}
+	return &yamltree.Node{Kind: yamltree.Map, Fields: map[string]*yamltree.Node{key: value}}
 }
 
 // olderFluxPatches spells the patches that Flux's beta APIs hold as objects.
-func olderFluxPatches(flux *doc.Node) []*doc.Node {
-	var entries []*doc.Node
+func olderFluxPatches(flux *yamltree.Node) []*yamltree.Node {
+	var entries []*yamltree.Node
 	for _, merge := range flux.List("patchesStrategicMerge") {
-		entries = append(entries, &doc.Node{Kind: doc.Map, Fields: map[string]*doc.Node{"patch": files.AsText(merge)}})
+		entries = append(entries, &yamltree.Node{Kind: yamltree.Map, Fields: map[string]*yamltree.Node{"patch": origin.AsText(merge)}})
 	}
 	for _, entry := range flux.List("patchesJson6902") {
 		if operations, target := entry.Get("patch"), entry.Get("target"); operations != nil && target != nil {
-			entries = append(entries, &doc.Node{Kind: doc.Map, Fields: map[string]*doc.Node{"patch": files.AsText(operations), "target": target}})
+			entries = append(entries, &yamltree.Node{Kind: yamltree.Map, Fields: map[string]*yamltree.Node{"patch": origin.AsText(operations), "target": target}})
 		}
 	}
 	return entries
 }
 
-func (p *plan) addPatch(f *folder, entry *doc.Node) (types.Patch, bool) {
+func (p *plan) addPatch(f *folder, entry *yamltree.Node) (types.Patch, bool) {
 	var patch types.Patch
 	if err := json.Unmarshal(entry.JSON(), &patch); err != nil {
 		p.distrust(problem.Error(cmp.Or(p.View.Locate(entry), f.at), "invalid patch: "+strings.TrimPrefix(err.Error(), "json: ")))
@@ -77,7 +77,7 @@ func (p *plan) addPatch(f *folder, entry *doc.Node) (types.Patch, bool) {
 }
 
 // addPatchText takes a patch from a file or from inline text. It returns "" if that cannot be used.
-func (p *plan) addPatchText(f *folder, name, inline *doc.Node) string {
+func (p *plan) addPatchText(f *folder, name, inline *yamltree.Node) string {
 	t := text{at: cmp.Or(p.View.Locate(name, inline), f.at), content: inline, isPatch: true}
 	switch {
 	case (name.Text() == "") == (inline.Text() == ""):
@@ -116,13 +116,13 @@ func (p *plan) aimPatches() {
 		for _, patch := range f.spec.Patches {
 			t := byPath[patch.Path]
 			documents, err := kio.FromBytes([]byte(t.content.Value))
-			traced := files.TracedDocuments(t.content)
+			traced := origin.TracedDocuments(t.content)
 			if patch.Target != nil || err != nil || len(documents) != len(traced) {
 				aimed = append(aimed, patch)
 				continue
 			}
 			for i, document := range documents {
-				patch.Path = p.add(text{at: t.at, content: &doc.Node{Value: document.MustString(), Marked: traced[i]}}).path()
+				patch.Path = p.add(text{at: t.at, content: &yamltree.Node{Value: document.MustString(), Marked: traced[i]}}).path()
 				patch.Target = &types.Selector{ResId: resid.ResId{
 					Gvk: resid.Gvk{Kind: document.GetKind()}, Name: regexp.QuoteMeta(document.GetName()), Namespace: regexp.QuoteMeta(document.GetNamespace()),
 				}}

@@ -9,8 +9,8 @@ import (
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/problem"
-	"github.com/pawl-dev/pawl/services/scanner/internal/doc"
-	"github.com/pawl-dev/pawl/services/scanner/internal/files"
+	"github.com/pawl-dev/pawl/services/scanner/internal/origin"
+	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
 )
 
 // plan is a build with every reference followed.
@@ -26,7 +26,7 @@ type plan struct {
 
 	problems []*pawlv1.Problem
 	lost     []Loss
-	steering []*files.File
+	steering []*origin.File
 	// doubt is why any object may differ from the cluster's.
 	doubt      *pawlv1.Problem
 	duplicated duplicates
@@ -42,7 +42,7 @@ type plan struct {
 type folder struct {
 	number int
 	// file is nil for a kustomization that Flux would generate.
-	file *files.File
+	file *origin.File
 	at   *pawlv1.Location
 	dir  string
 	// spec has no resources or components, and its paths are those of texts.
@@ -53,7 +53,7 @@ type folder struct {
 	resources   []resource
 	components  []*folder
 	// read has the files that it names itself, and merged the folders whose resources it took over.
-	read   []*files.File
+	read   []*origin.File
 	merged []*folder
 	// size counts what kustomize would go through.
 	size int
@@ -69,9 +69,9 @@ type resource struct {
 type text struct {
 	number  int
 	at      *pawlv1.Location
-	file    *files.File
-	objects []*doc.Node
-	content *doc.Node
+	file    *origin.File
+	objects []*yamltree.Node
+	content *yamltree.Node
 	isPatch bool
 	// step is what content spells, for a plugin that Pawl itself has configured.
 	step *step
@@ -119,8 +119,8 @@ func (f *folder) objects() []Object {
 }
 
 // reach returns the files of the folder and of all below it.
-func (f *folder) reach() []*files.File {
-	var reached []*files.File
+func (f *folder) reach() []*origin.File {
+	var reached []*origin.File
 	seen := map[*folder]bool{}
 	var visit func(*folder)
 	visit = func(f *folder) {
@@ -169,7 +169,7 @@ func (p *plan) noteSecret(name string) {
 func (p *plan) report(fault *pawlv1.Problem) { p.problems = append(p.problems, fault) }
 
 // leaveOut reports objects that will be missing.
-func (p *plan) leaveOut(fault *pawlv1.Problem, lost ...*files.File) {
+func (p *plan) leaveOut(fault *pawlv1.Problem, lost ...*origin.File) {
 	p.report(fault)
 	p.isPartial = true
 	for _, file := range lost {

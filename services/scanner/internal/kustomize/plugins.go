@@ -12,7 +12,7 @@ import (
 
 	"github.com/pawl-dev/pawl/services/internal/problem"
 	"github.com/pawl-dev/pawl/services/internal/yamldoc"
-	"github.com/pawl-dev/pawl/services/scanner/internal/doc"
+	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
 )
 
 // step is the part of a built-in plugin's configuration that can name files.
@@ -43,11 +43,11 @@ func (p *plan) addStep(f *folder, s step) string {
 	s.APIVersion = "builtin"
 	s.Metadata = &types.ObjectMeta{Name: fmt.Sprint("step-", len(p.texts))}
 	spelled, _ := json.Marshal(s) // it holds only strings
-	return p.add(text{at: f.at, content: doc.NewString(string(spelled)), step: &s}).path()
+	return p.add(text{at: f.at, content: yamltree.NewString(string(spelled)), step: &s}).path()
 }
 
 // addPlugins takes the entries of generators or transformers.
-func (p *plan) addPlugins(f *folder, entries []*doc.Node) []string {
+func (p *plan) addPlugins(f *folder, entries []*yamltree.Node) []string {
 	var paths []string
 	for _, entry := range entries {
 		at := cmp.Or(p.View.Locate(entry), f.at)
@@ -62,7 +62,7 @@ func (p *plan) addPlugins(f *folder, entries []*doc.Node) []string {
 	return paths
 }
 
-func (p *plan) readPlugins(f *folder, entry *doc.Node) []*doc.Node {
+func (p *plan) readPlugins(f *folder, entry *yamltree.Node) []*yamltree.Node {
 	at := cmp.Or(p.View.Locate(entry), f.at)
 	if fileOrInline(entry).Get("path") != nil {
 		if file := p.loadSteering(f, "plugin configuration", entry.Value, at); file != nil {
@@ -71,8 +71,8 @@ func (p *plan) readPlugins(f *folder, entry *doc.Node) []*doc.Node {
 		return nil
 	}
 	if yamldoc.CheckText(entry.Value) == nil && !strings.Contains(strings.TrimSpace(entry.Value), "\n---") {
-		if inline, err := doc.FromYAML([]byte(entry.Value)); err == nil {
-			return []*doc.Node{inline}
+		if inline, err := yamltree.FromYAML([]byte(entry.Value)); err == nil {
+			return []*yamltree.Node{inline}
 		}
 	}
 	p.distrust(problem.Error(at, "an inline plugin configuration must be one valid YAML document"))
@@ -80,7 +80,7 @@ func (p *plan) readPlugins(f *folder, entry *doc.Node) []*doc.Node {
 }
 
 // addPlugin returns "" if the plugin has nothing left to do.
-func (p *plan) addPlugin(f *folder, configuration *doc.Node) string {
+func (p *plan) addPlugin(f *folder, configuration *yamltree.Node) string {
 	var s step
 	switch kind := configuration.Text("kind"); kind {
 	case "PatchTransformer", "PatchJson6902Transformer":
@@ -106,12 +106,12 @@ func (p *plan) addPlugin(f *folder, configuration *doc.Node) string {
 			p.noteSecret(configuration.Text("metadata", "name"))
 		}
 	}
-	spelled, _ := json.Marshal(s)         // it holds only strings
-	rewritten, _ := doc.FromJSON(spelled) // and is valid
+	spelled, _ := json.Marshal(s)              // it holds only strings
+	rewritten, _ := yamltree.FromJSON(spelled) // and is valid
 	inert := maps.Clone(configuration.Fields)
-	maps.DeleteFunc(inert, func(key string, _ *doc.Node) bool { return !slices.Contains(inertKeys, key) })
+	maps.DeleteFunc(inert, func(key string, _ *yamltree.Node) bool { return !slices.Contains(inertKeys, key) })
 	maps.Copy(rewritten.Fields, inert)
-	content := doc.NewString(string(rewritten.JSON()))
+	content := yamltree.NewString(string(rewritten.JSON()))
 	content.Marked = string(withMarkedImage(rewritten).JSON())
 	return p.add(text{at: cmp.Or(p.View.Locate(configuration), f.at), content: content}).path()
 }

@@ -10,23 +10,23 @@ import (
 	"sigs.k8s.io/kustomize/kyaml/resid"
 
 	"github.com/pawl-dev/pawl/services/internal/problem"
-	"github.com/pawl-dev/pawl/services/scanner/internal/doc"
-	"github.com/pawl-dev/pawl/services/scanner/internal/files"
+	"github.com/pawl-dev/pawl/services/scanner/internal/origin"
+	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
 )
 
 // readReplacements puts those that are in files in their place.
-func (p *plan) readReplacements(f *folder, list *doc.Node) []types.ReplacementField {
+func (p *plan) readReplacements(f *folder, list *yamltree.Node) []types.ReplacementField {
 	var replacements []types.ReplacementField
 	for _, entry := range list.List() {
 		at := cmp.Or(p.View.Locate(entry), f.at)
-		written := []*doc.Node{entry}
+		written := []*yamltree.Node{entry}
 		if name := entry.Text("path"); name != "" {
 			file := p.loadSteering(f, "file", name, at)
 			if file == nil || len(file.Manifest().Documents) == 0 {
 				continue
 			}
 			written = file.Manifest().Documents[:1]
-			if written[0].Kind == doc.List {
+			if written[0].Kind == yamltree.List {
 				written = written[0].Items
 			}
 		}
@@ -76,9 +76,9 @@ func (p *plan) copiesSecrets() bool {
 
 // flagCopies flags the leaves that differ from those of a blind build. Markers would not
 // do, as a replacement may copy only a part.
-func flagCopies(built, blind *doc.Node) {
+func flagCopies(built, blind *yamltree.Node) {
 	if built.IsLeaf() && (blind == nil || built.Kind != blind.Kind || built.Value != blind.Value) {
-		built.Marked = files.Markers(built.Marked) + files.FromSecret.Marker()
+		built.Marked = origin.Markers(built.Marked) + origin.FromSecret.Marker()
 	}
 	for key, field := range built.Fields {
 		flagCopies(field, blind.Field(key))

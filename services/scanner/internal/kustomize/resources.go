@@ -11,10 +11,10 @@ import (
 
 	"github.com/pawl-dev/pawl/internal/redact"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/git"
 	"github.com/pawl-dev/pawl/services/internal/problem"
-	"github.com/pawl-dev/pawl/services/internal/repo"
-	"github.com/pawl-dev/pawl/services/scanner/internal/doc"
-	"github.com/pawl-dev/pawl/services/scanner/internal/files"
+	"github.com/pawl-dev/pawl/services/scanner/internal/origin"
+	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
 )
 
 // maxSize bounds one build, as bases that each include the next twice would never end.
@@ -41,7 +41,7 @@ func (p *plan) generate(dir string) *folder {
 	f := p.newFolder(dir, p.At)
 	for _, name := range p.Paths {
 		switch resolved, file, err := p.View.Resolve(name); {
-		case p.Spec == nil && p.View.Entry(name).Kind != repo.Regular && (len(p.Paths) > 1 || err != nil):
+		case p.Spec == nil && p.View.Entry(name).Kind != git.Regular && (len(p.Paths) > 1 || err != nil):
 			p.scanEntry(f, name)
 		case err != nil:
 			p.leaveOut(problem.Loss(p.At, fmt.Sprintf("path %s %v", name, err)))
@@ -73,22 +73,22 @@ func (p *plan) scanEntry(f *folder, name string) {
 	switch entry := p.View.Entry(name); {
 	case p.View.IsDir(name):
 		p.scan(f, name)
-	case entry.Kind == repo.Symlink:
+	case entry.Kind == git.Symlink:
 		p.scanLink(f, name, entry)
-	case entry.Kind == repo.Submodule:
+	case entry.Kind == git.Submodule:
 		p.report(p.View.File(entry).Unusable())
-	case repo.Entry{Path: name}.IsYAML():
+	case git.Entry{Path: name}.IsYAML():
 		p.addFile(f, p.View.File(entry), p.Spec == nil)
 	}
 }
 
-func (p *plan) scanLink(f *folder, name string, entry repo.Entry) {
+func (p *plan) scanLink(f *folder, name string, entry git.Entry) {
 	resolved, file, err := p.View.Resolve(name)
-	isScanned := slices.ContainsFunc(p.Paths, func(dir string) bool { return files.Within(resolved, path.Clean(dir)) })
+	isScanned := slices.ContainsFunc(p.Paths, func(dir string) bool { return origin.Within(resolved, path.Clean(dir)) })
 	switch at := problem.At(entry.Path, 1); {
 	case err != nil && entry.IsYAML():
 		p.report(problem.Error(at, "passed over: it "+err.Error()))
-	case errors.Is(err, files.ErrOutside):
+	case errors.Is(err, origin.ErrOutside):
 		p.report(problem.Warning(at, "passed over: it "+err.Error()))
 	case file != nil && entry.IsYAML() && !isScanned:
 		p.addFile(f, file, p.Spec == nil)
@@ -98,7 +98,7 @@ func (p *plan) scanLink(f *folder, name string, entry repo.Entry) {
 var remote = regexp.MustCompile(`(?i)^([a-z][a-z0-9+]*://|git::|[\w.-]+@[\w.-]+:|(github\.com|gitlab\.com|bitbucket\.org)[/:])`)
 
 // resolve finds a path that a folder names, or says why it cannot be had.
-func (p *plan) resolve(f *folder, what, name string, at *pawlv1.Location) (string, *files.File, *pawlv1.Problem) {
+func (p *plan) resolve(f *folder, what, name string, at *pawlv1.Location) (string, *origin.File, *pawlv1.Problem) {
 	if remote.MatchString(name) {
 		return "", nil, problem.Warning(at, "this "+what+" is remote, and Pawl fetches none; what it holds is not seen")
 	}
@@ -167,7 +167,7 @@ func (p *plan) fits(f, child *folder, at *pawlv1.Location) bool {
 }
 
 // enter plans a folder that has a kustomization file. It returns nil for one that it is inside.
-func (p *plan) enter(dir string, from *pawlv1.Location, flux *doc.Node) *folder {
+func (p *plan) enter(dir string, from *pawlv1.Location, flux *yamltree.Node) *folder {
 	if f, seen := p.byDir[dir]; seen {
 		if f == nil {
 			p.leaveOut(problem.Error(from, fmt.Sprintf("a cycle: %s includes itself through this line", dir)))
@@ -188,14 +188,14 @@ func (p *plan) enter(dir string, from *pawlv1.Location, flux *doc.Node) *folder 
 	return f
 }
 
-func (p *plan) addFile(f *folder, file *files.File, mayBeAnything bool) {
+func (p *plan) addFile(f *folder, file *origin.File, mayBeAnything bool) {
 	f.read = append(f.read, file)
 	manifest := file.Manifest()
 	if manifest.Fault != nil {
 		p.leaveOut(manifest.Fault, file)
 		return
 	}
-	var objects []*doc.Node
+	var objects []*yamltree.Node
 	for _, document := range manifest.Documents {
 		kind := document.Text("kind")
 		at := func() *pawlv1.Location { return cmp.Or(p.View.Locate(document), problem.At(file.Path, 1)) }
@@ -205,7 +205,7 @@ func (p *plan) addFile(f *folder, file *files.File, mayBeAnything bool) {
 			if kind == "Secret" {
 				p.noteSecret(document.Text("metadata", "name"))
 			}
-		case isObject && document.Field("items") != nil, document.Kind == doc.Map && document.IsLeaf():
+		case isObject && document.Field("items") != nil, document.Kind == yamltree.Map && document.IsLeaf():
 		case isObject && (!mayBeAnything || document.Field("spec") != nil):
 			p.report(problem.Error(at(), fmt.Sprintf("this %s has no metadata.name", kind)))
 		case !mayBeAnything || kind == "HelmRelease" || strings.Contains(document.Text("apiVersion"), "fluxcd.io/"):

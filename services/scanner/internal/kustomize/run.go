@@ -13,9 +13,9 @@ import (
 	"sigs.k8s.io/kustomize/kyaml/yaml"
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
-	"github.com/pawl-dev/pawl/services/internal/repo"
-	"github.com/pawl-dev/pawl/services/scanner/internal/doc"
-	"github.com/pawl-dev/pawl/services/scanner/internal/files"
+	"github.com/pawl-dev/pawl/services/internal/git"
+	"github.com/pawl-dev/pawl/services/scanner/internal/origin"
+	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
 )
 
 // maxRetries is how many failing parts are left out before the whole build is given up.
@@ -90,13 +90,13 @@ func (p *plan) flagSecrets(objects []Object, how attempt) {
 }
 
 // trace marks built objects. Those that stay unmarked have no pin that Pawl would edit.
-func (p *plan) trace(built []*doc.Node, how attempt) {
+func (p *plan) trace(built []*yamltree.Node, how attempt) {
 	how.traced = true
 	for _, how.narrow = range []func(string) string{nil, p.View.Narrow} {
 		traced, err := p.build(how)
-		if err == nil && slices.EqualFunc(built, traced, func(a, b *doc.Node) bool { return a.Text("kind") == b.Text("kind") }) {
+		if err == nil && slices.EqualFunc(built, traced, func(a, b *yamltree.Node) bool { return a.Text("kind") == b.Text("kind") }) {
 			for i := range built {
-				files.Zip(built[i], traced[i])
+				origin.Zip(built[i], traced[i])
 			}
 			return
 		}
@@ -107,12 +107,12 @@ var (
 	// schemaMutex guards the schema that all of kustomize shares, and that a kustomization may replace.
 	schemaMutex sync.RWMutex
 	prepare     = sync.OnceFunc(func() {
-		jsonpatch.AccumulatedCopySizeLimit = repo.MaxFileSize
+		jsonpatch.AccumulatedCopySizeLimit = git.MaxFileSize
 		openapi.Schema() // builds would race to parse it
 	})
 )
 
-func (p *plan) build(how attempt) (objects []*doc.Node, err error) {
+func (p *plan) build(how attempt) (objects []*yamltree.Node, err error) {
 	prepare()
 	if p.hasOpenAPI {
 		schemaMutex.Lock()
@@ -140,23 +140,23 @@ func (p *plan) build(how attempt) (objects []*doc.Node, err error) {
 	return objects, nil
 }
 
-func convert(node *yaml.Node) *doc.Node {
+func convert(node *yaml.Node) *yamltree.Node {
 	switch node.Kind {
 	case yaml.AliasNode:
 		return convert(node.Alias)
 	case yaml.MappingNode:
-		n := doc.NewMap()
+		n := yamltree.NewMap()
 		for i := 0; i+1 < len(node.Content); i += 2 {
 			n.Fields[node.Content[i].Value] = convert(node.Content[i+1])
 		}
 		return n
 	case yaml.SequenceNode:
-		n := &doc.Node{Kind: doc.List}
+		n := &yamltree.Node{Kind: yamltree.List}
 		for _, item := range node.Content {
 			n.Items = append(n.Items, convert(item))
 		}
 		return n
 	default:
-		return doc.Scalar(node.ShortTag(), node.Value)
+		return yamltree.Scalar(node.ShortTag(), node.Value)
 	}
 }

@@ -2,7 +2,7 @@ package secret
 
 import (
 	"github.com/pawl-dev/pawl/services/internal/secretkey"
-	"github.com/pawl-dev/pawl/services/scanner/internal/doc"
+	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
 )
 
 // MaskKey returns the stand-in for a key.
@@ -16,4 +16,4 @@ func (m Masker) MaskKey(key string) string {
 }
 
 // MaskWhole swaps both the keys and the values of a node for stand-ins.
-func (m Masker) MaskWhole(n *doc.Node) *doc.Node { return m.Mask(n).MapKeys(m.MaskKey) }
+func (m Masker) MaskWhole(n *yamltree.Node) *yamltree.Node { return m.Mask(n).MapKeys(m.MaskKey) }

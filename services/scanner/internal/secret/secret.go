@@ -15,8 +15,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/pawl-dev/pawl/services/scanner/internal/doc"
-	"github.com/pawl-dev/pawl/services/scanner/internal/files"
+	"github.com/pawl-dev/pawl/services/scanner/internal/origin"
+	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
 )
 
 const keySize = 32
@@ -75,16 +75,16 @@ func create(name string) error {
 
 // Mask swaps each string and number for a stand-in of the same type, and flags every
 // leaf. Booleans, nulls and emptiness stay, and so do keys: see MaskKey.
-func (m Masker) Mask(n *doc.Node) *doc.Node {
-	return n.MapLeaves(func(leaf doc.Node) doc.Node {
+func (m Masker) Mask(n *yamltree.Node) *yamltree.Node {
+	return n.MapLeaves(func(leaf yamltree.Node) yamltree.Node {
 		switch {
 		case m.Reveal || leaf.Value == "":
-		case leaf.Kind == doc.String:
+		case leaf.Kind == yamltree.String:
 			leaf.Value = "pawl-secret-" + hex.EncodeToString(m.hash(leaf.Value)[:8])
-		case leaf.Kind == doc.Number:
+		case leaf.Kind == yamltree.Number:
 			leaf.Value = m.number(leaf.Value)
 		}
-		leaf.Marked = leaf.Value + files.Markers(leaf.Marked) + files.FromSecret.Marker()
+		leaf.Marked = leaf.Value + origin.Markers(leaf.Marked) + origin.FromSecret.Marker()
 		return leaf
 	})
 }

@@ -4,8 +4,8 @@ import (
 	"context"
 	"os"
 
-	"github.com/pawl-dev/pawl/internal/errand"
 	"github.com/pawl-dev/pawl/internal/localtoken"
+	"github.com/pawl-dev/pawl/internal/runmode"
 	"github.com/pawl-dev/pawl/pkg/client"
 	"github.com/pawl-dev/pawl/services/embedded"
 )
@@ -13,7 +13,7 @@ import (
 // Embed runs Pawl on a directory in this process. It writes nothing, and shows Secrets.
 func Embed(t T, dir string) *client.Client {
 	t.Helper()
-	ctx := errand.With(context.Background(), errand.Mode{ShowSecrets: true})
+	ctx := runmode.With(context.Background(), runmode.Mode{ShowSecrets: true})
 	pawl, err := embedded.Start(ctx, embedded.Options{Repositories: []string{dir}, Once: true, DryRun: true, DataDir: t.TempDir()})
 	Must(t, err)
 	t.Cleanup(func() { Must(t, pawl.Close()) })

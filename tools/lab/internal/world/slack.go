@@ -3,8 +3,8 @@ package world
 import (
 	"github.com/jonboulle/clockwork"
 
-	"github.com/pawl-dev/pawl/internal/fakeslack"
 	"github.com/pawl-dev/pawl/internal/lists"
+	"github.com/pawl-dev/pawl/internal/testutil/fakeslack"
 )
 
 // Slack is a workspace that keeps Slack's documented limits.

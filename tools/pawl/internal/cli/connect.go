@@ -15,7 +15,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/pawl-dev/pawl/internal/errand"
+	"github.com/pawl-dev/pawl/internal/runmode"
 	"github.com/pawl-dev/pawl/pkg/client"
 	"github.com/pawl-dev/pawl/services/embedded"
 	"github.com/pawl-dev/pawl/tools/pawl/internal/ui"
@@ -38,7 +38,7 @@ type action func(context.Context, *session) error
 // local holds the flags that configure services started by the command itself.
 type local struct {
 	embedded.Options
-	errand.Mode
+	runmode.Mode
 	verbose bool
 	flags   *pflag.FlagSet
 }
@@ -121,7 +121,7 @@ func (a *app) locally(ctx context.Context, l *local, act action) error {
 		l.Logger = slog.New(slog.NewTextHandler(a.stderr, nil))
 	}
 	defer runtime.KeepAlive(paceCollector())
-	pawl, err := embedded.Start(errand.With(ctx, l.Mode), l.Options)
+	pawl, err := embedded.Start(runmode.With(ctx, l.Mode), l.Options)
 	if err != nil {
 		return err
 	}

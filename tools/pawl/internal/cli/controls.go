@@ -12,8 +12,8 @@ import (
 	"github.com/spf13/cobra"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"github.com/pawl-dev/pawl/internal/controls"
 	"github.com/pawl-dev/pawl/internal/lists"
+	"github.com/pawl-dev/pawl/internal/text"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/tools/pawl/internal/report"
 	"github.com/pawl-dev/pawl/tools/pawl/internal/ui"
@@ -169,15 +169,15 @@ Its policy, preflight and the other gates still count.`,
   pawl approve shop 1.4.9 --revoke`,
 		Args: func(command *cobra.Command, args []string) error {
 			if len(args) == 2 && request.GetRevoke() == (len(request.GetGates()) > 0) {
-				return fmt.Errorf("give either --revoke, or --gate with some of %s", controls.FormatGates(controls.ApprovableGates))
+				return fmt.Errorf("give either --revoke, or --gate with some of %s", text.FormatGates(text.ApprovableGates))
 			}
 			return cobra.ExactArgs(2)(command, args)
 		},
 	}
 	o.addExpiry(command, "a week")
-	command.Flags().Var(ui.Gates(&request.Gates), "gate", "one or more of "+controls.FormatGates(controls.ApprovableGates))
+	command.Flags().Var(ui.Gates(&request.Gates), "gate", "one or more of "+text.FormatGates(text.ApprovableGates))
 	command.Flags().BoolVar(&request.Revoke, "revoke", false, "end the version's approvals instead")
-	completeFrom(command, "gate", lists.Map(controls.ApprovableGates, controls.FormatGate)...)
+	completeFrom(command, "gate", lists.Map(text.ApprovableGates, text.FormatGate)...)
 	return a.control(command, o, func(ctx context.Context, s *session, args []string) (*pawlv1.Recorded, error) {
 		request.Scope = o.scope
 		request.Author = o.author

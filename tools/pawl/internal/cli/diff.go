@@ -11,8 +11,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/pawl-dev/pawl/internal/grpcclient"
 	"github.com/pawl-dev/pawl/internal/lists"
-	"github.com/pawl-dev/pawl/internal/pages"
 	"github.com/pawl-dev/pawl/internal/text"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/tools/pawl/internal/report"
@@ -83,7 +83,7 @@ func noRelease(release, cluster string, names []string) error {
 
 func (s *session) releases(ctx context.Context, id string, sweep uint64) ([]*pawlv1.Release, error) {
 	var releases []*pawlv1.Release
-	err := pages.EachPage(ctx, s.ListReleases, &pawlv1.ListReleasesRequest{RepositoryId: id, Sweep: sweep}, func(page *pawlv1.ListReleasesResponse) {
+	err := grpcclient.EachPage(ctx, s.ListReleases, &pawlv1.ListReleasesRequest{RepositoryId: id, Sweep: sweep}, func(page *pawlv1.ListReleasesResponse) {
 		releases = append(releases, page.GetReleases()...)
 	})
 	return releases, err

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/pawl-dev/pawl/internal/pages"
+	"github.com/pawl-dev/pawl/internal/grpcclient"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/tools/pawl/internal/report"
 	"github.com/pawl-dev/pawl/tools/pawl/internal/ui"
@@ -48,7 +48,7 @@ func (a *app) list(ctx context.Context, s *session, showsImages bool) error {
 		repository := head.GetRepository()
 		s.progress.Show("Reading " + repository.GetName())
 		first := true
-		if err := pages.EachPage(ctx, s.ListReleases, &pawlv1.ListReleasesRequest{RepositoryId: repository.GetId(), Sweep: sweep}, func(page *pawlv1.ListReleasesResponse) {
+		if err := grpcclient.EachPage(ctx, s.ListReleases, &pawlv1.ListReleasesRequest{RepositoryId: repository.GetId(), Sweep: sweep}, func(page *pawlv1.ListReleasesResponse) {
 			if first {
 				list.AddRepository(repository, page.GetRevision(), page.GetError())
 			}
@@ -57,7 +57,7 @@ func (a *app) list(ctx context.Context, s *session, showsImages bool) error {
 		}); err != nil {
 			return err
 		}
-		if err := pages.EachPage(ctx, s.ListImages, &pawlv1.ListImagesRequest{RepositoryId: repository.GetId(), Sweep: sweep}, func(page *pawlv1.ListImagesResponse) {
+		if err := grpcclient.EachPage(ctx, s.ListImages, &pawlv1.ListImagesRequest{RepositoryId: repository.GetId(), Sweep: sweep}, func(page *pawlv1.ListImagesResponse) {
 			list.AddImages(page.GetImages())
 		}); err != nil {
 			return err

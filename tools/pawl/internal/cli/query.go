@@ -6,14 +6,14 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/pawl-dev/pawl/internal/pages"
+	"github.com/pawl-dev/pawl/internal/grpcclient"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/tools/pawl/internal/report"
 )
 
 func (s *session) repositories(ctx context.Context) ([]*pawlv1.InventoryHead, error) {
 	var heads []*pawlv1.InventoryHead
-	err := pages.EachPage(ctx, s.ListRepositories, &pawlv1.ListRepositoriesRequest{Repository: s.repository}, func(page *pawlv1.ListRepositoriesResponse) {
+	err := grpcclient.EachPage(ctx, s.ListRepositories, &pawlv1.ListRepositoriesRequest{Repository: s.repository}, func(page *pawlv1.ListRepositoriesResponse) {
 		heads = append(heads, page.GetRepositories()...)
 	})
 	return heads, err
@@ -162,7 +162,7 @@ func (s *session) addRound(ctx context.Context, plan *report.Plan, repository *p
 			return nil
 		}
 	}
-	return pages.EachPage(ctx, s.ListDecisions, &pawlv1.ListDecisionsRequest{RepositoryId: repository.GetId(), JudgementBlob: round.GetJudgementBlob()}, func(page *pawlv1.ListDecisionsResponse) {
+	return grpcclient.EachPage(ctx, s.ListDecisions, &pawlv1.ListDecisionsRequest{RepositoryId: repository.GetId(), JudgementBlob: round.GetJudgementBlob()}, func(page *pawlv1.ListDecisionsResponse) {
 		if page.GetRound() != nil {
 			plan.AddRound(page.GetRound())
 		}

@@ -8,7 +8,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/pawl-dev/pawl/internal/pages"
+	"github.com/pawl-dev/pawl/internal/grpcclient"
 	"github.com/pawl-dev/pawl/pkg/client"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/tools/pawl/internal/report"
@@ -94,7 +94,7 @@ func (s survey) askCommitter(ctx context.Context) error {
 		s.status.AddFailure(response.GetOutcome())
 	}
 	for _, repository := range s.status.Repositories {
-		if err := pages.EachPage(ctx, s.ListPullRequests, &pawlv1.ListPullRequestsRequest{RepositoryId: repository.ID()}, func(page *pawlv1.ListPullRequestsResponse) {
+		if err := grpcclient.EachPage(ctx, s.ListPullRequests, &pawlv1.ListPullRequestsRequest{RepositoryId: repository.ID()}, func(page *pawlv1.ListPullRequestsResponse) {
 			s.status.AddRequests(repository, page.GetDeeds(), page.GetError())
 		}); err != nil {
 			return err
@@ -104,17 +104,17 @@ func (s survey) askCommitter(ctx context.Context) error {
 }
 
 func (s survey) askScanner(ctx context.Context) error {
-	if err := pages.EachPage(ctx, s.ListSources, &pawlv1.ListSourcesRequest{}, func(page *pawlv1.ListSourcesResponse) {
+	if err := grpcclient.EachPage(ctx, s.ListSources, &pawlv1.ListSourcesRequest{}, func(page *pawlv1.ListSourcesResponse) {
 		s.status.AddSources(page.GetSources())
 	}); err != nil {
 		return err
 	}
-	if err := pages.EachPage(ctx, s.ListClusters, &pawlv1.ListClustersRequest{}, func(page *pawlv1.ListClustersResponse) {
+	if err := grpcclient.EachPage(ctx, s.ListClusters, &pawlv1.ListClustersRequest{}, func(page *pawlv1.ListClustersResponse) {
 		s.status.AddClusters(page.GetClusters())
 	}); err != nil {
 		return err
 	}
-	return pages.EachPage(ctx, s.ListParked, &pawlv1.ListParkedRequest{}, func(page *pawlv1.ListParkedResponse) {
+	return grpcclient.EachPage(ctx, s.ListParked, &pawlv1.ListParkedRequest{}, func(page *pawlv1.ListParkedResponse) {
 		s.status.AddParked(page.GetParked())
 	})
 }

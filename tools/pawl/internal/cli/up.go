@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/pawl-dev/pawl/internal/logs"
+	"github.com/pawl-dev/pawl/internal/logging"
 	"github.com/pawl-dev/pawl/services/embedded"
 	"github.com/pawl-dev/pawl/tools/pawl/internal/ui"
 )
@@ -25,7 +25,7 @@ func (a *app) upCommand() *cobra.Command {
 	l.flags.Var(ui.Duration(&l.Interval), "interval", "the time between scans (default 1m)")
 	l.flags.BoolVar(&l.DryRun, "dry-run", false, "decide, and write nothing")
 	l.flags.BoolVar(&l.Push, "push", false, "in a checkout, push the commits too, and open pull requests")
-	var logging logs.Settings
+	var logging logging.Settings
 	logging.AddFlags(l.flags)
 	return l.addTo(&cobra.Command{
 		Use:   "up [REPO...]",

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/pawl-dev/pawl/internal/controls"
 	"github.com/pawl-dev/pawl/internal/lists"
 	"github.com/pawl-dev/pawl/internal/text"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
@@ -34,8 +33,8 @@ type Control struct {
 func control(c *pawlv1.Control, repository string) Control {
 	return Control{
 		ID: c.GetId(), Action: text.Word(c.GetAction(), "ACTION_"), Repository: repository, Release: c.GetScope().GetRelease(), Cluster: c.GetScope().GetCluster(),
-		Version: c.GetVersion(), Gates: lists.Map(c.GetGates(), controls.FormatGate), By: c.GetAuthor().GetName(), Reason: c.GetAuthor().GetReason(),
-		Time: moment(c.GetTime()), Expires: moment(c.GetExpires()), Forced: c.GetForced(), sentence: controls.DescribeControl(c),
+		Version: c.GetVersion(), Gates: lists.Map(c.GetGates(), text.FormatGate), By: c.GetAuthor().GetName(), Reason: c.GetAuthor().GetReason(),
+		Time: moment(c.GetTime()), Expires: moment(c.GetExpires()), Forced: c.GetForced(), sentence: text.DescribeControl(c),
 	}
 }
 

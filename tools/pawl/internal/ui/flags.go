@@ -8,7 +8,6 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/pawl-dev/pawl/internal/controls"
 	"github.com/pawl-dev/pawl/internal/schedule"
 	"github.com/pawl-dev/pawl/internal/text"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
@@ -80,7 +79,7 @@ func Time(target *time.Time) pflag.Value {
 func Gates(target *[]pawlv1.Gate) pflag.Value {
 	return parsed{"gates", func(value string) error {
 		for name := range strings.SplitSeq(value, ",") {
-			gate, err := controls.ParseGate(strings.TrimSpace(name))
+			gate, err := text.ParseGate(strings.TrimSpace(name))
 			if err != nil {
 				return err
 			}

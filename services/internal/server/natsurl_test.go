@@ -1,0 +1,25 @@
+package server
+
+import (
+	"strings"
+	"testing"
+)
+
+func TestANATSURLWithAnUnescapedPasswordIsRefusedWithoutQuotingIt(t *testing.T) {
+	for list, isValid := range map[string]bool{
+		"nats://a.example:4222":                     true,
+		"a.example, b.example:4222":                 true,
+		"nats://u:CANARY@a.example,u:CANARY@b":      true,
+		"nats://a.example,tls://u:CANARY@b.example": true,
+		"nats://u:CANARY%2C@a.example":              true,
+		"nats://u:CANARY,x@a.example":               false,
+		"nats://u:4711,x,CANARY@a.example":          false,
+		"nats://u:CANARY/x@a.example":               false,
+		"u:4711#CANARY@a.example":                   false,
+	} {
+		err := checkNATSURL(list)
+		if (err == nil) != isValid || err != nil && strings.Contains(err.Error(), "CANARY") {
+			t.Errorf("%s: %v", list, err)
+		}
+	}
+}

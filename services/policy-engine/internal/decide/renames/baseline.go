@@ -1,0 +1,99 @@
+// Package renames keeps a suspension on its releases when they, or their cluster, are given another name.
+//
+// Git does not record renames. So a suspension keeps a baseline of the fleet as it was, and also holds whatever
+// has appeared since that may be a copy of what it covers, or the same thing under another name.
+package renames
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/pawl-dev/pawl/internal/lists"
+	"github.com/pawl-dev/pawl/internal/text"
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+)
+
+// Object is a release or a workload in one cluster.
+type Object struct{ Cluster, Namespace, Name string }
+
+func objectOf(ref *pawlv1.ReleaseRef) Object {
+	return Object{ref.GetCluster(), ref.GetNamespace(), ref.GetName()}
+}
+
+func (o Object) fullName() string { return o.Namespace + "/" + o.Name }
+
+// contentOf returns what a rename leaves as it was: a release's chart, or a workload's image.
+func contentOf(ref *pawlv1.ReleaseRef) string { return cmp.Or(ref.GetChart(), ref.GetImage()) }
+
+// Refs lists an inventory's releases, and the images of its workloads.
+func Refs(inventory *pawlv1.Inventory) []*pawlv1.ReleaseRef {
+	refs := lists.Map(inventory.GetReleases(), func(r *pawlv1.Release) *pawlv1.ReleaseRef {
+		return &pawlv1.ReleaseRef{
+			Cluster: r.GetCluster(), Namespace: r.GetNamespace(), Name: r.GetName(), Chart: r.GetChart(),
+		}
+	})
+	for _, image := range inventory.GetImages() {
+		if image.Release == nil {
+			refs = append(refs, &pawlv1.ReleaseRef{
+				Cluster: image.GetCluster(), Namespace: image.GetNamespace(), Name: image.GetName(), Image: image.GetRepository(),
+			})
+		}
+	}
+	return refs
+}
+
+// Covers reports whether a scope names a release or a workload.
+func Covers(scope *pawlv1.Scope, o Object) bool {
+	return slices.Contains([]string{"", o.Cluster}, scope.GetCluster()) &&
+		slices.Contains([]string{"", o.Name, o.fullName()}, scope.GetRelease())
+}
+
+// CoversAny reports whether a scope names anything in a fleet.
+func CoversAny(scope *pawlv1.Scope, fleet []*pawlv1.ReleaseRef) bool {
+	return slices.ContainsFunc(fleet, func(ref *pawlv1.ReleaseRef) bool { return Covers(scope, objectOf(ref)) })
+}
+
+// NewBaseline records as much of a fleet as is needed to follow what a scope covers in it.
+func NewBaseline(scope *pawlv1.Scope, fleet []*pawlv1.ReleaseRef) *pawlv1.Baseline {
+	baseline := &pawlv1.Baseline{Clusters: clusterDigests(fleet)}
+	if scope.GetRelease() == "" {
+		return baseline
+	}
+	covered := map[string]bool{}
+	for _, ref := range fleet {
+		covered[contentOf(ref)] = covered[contentOf(ref)] || Covers(scope, objectOf(ref))
+	}
+	baseline.Contents = slices.Sorted(maps.Keys(covered))
+	type use struct {
+		Object
+		content string
+	}
+	seen := map[use]bool{}
+	for _, ref := range fleet {
+		key := use{objectOf(ref), contentOf(ref)}
+		if !covered[key.content] || seen[key] {
+			continue
+		}
+		seen[key] = true
+		kept := &pawlv1.ReleaseRef{Cluster: key.Cluster, Namespace: key.Namespace, Name: key.Name, Chart: ref.GetChart()}
+		if kept.GetChart() == "" {
+			kept.Image = ref.GetImage()
+		}
+		baseline.Releases = append(baseline.Releases, kept)
+	}
+	return baseline
+}
+
+// clusterDigests returns a digest of the names in each cluster that has any.
+func clusterDigests(fleet []*pawlv1.ReleaseRef) map[string]string {
+	names := map[string][]string{}
+	for _, ref := range fleet {
+		names[ref.GetCluster()] = append(names[ref.GetCluster()], objectOf(ref).fullName())
+	}
+	digests := map[string]string{}
+	for cluster, own := range names {
+		digests[cluster] = text.HashID(lists.Set(own)...)
+	}
+	return digests
+}

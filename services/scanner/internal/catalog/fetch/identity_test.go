@@ -1,0 +1,70 @@
+package fetch
+
+import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/jonboulle/clockwork"
+
+	"github.com/pawl-dev/pawl/services/internal/config"
+	"github.com/pawl-dev/pawl/services/internal/httpclient"
+	"github.com/pawl-dev/pawl/services/internal/strictyaml"
+)
+
+// No registry is called: a Basic challenge is answered from the login alone. Both of Google's ways lead to the stand-in.
+func TestWhenACloudsIdentityIsUsed(t *testing.T) {
+	standIn := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		_, _ = fmt.Fprint(w, `{"access_token": "identity", "expires_in": 3600}`)
+	}))
+	defer standIn.Close()
+	t.Setenv("GCE_METADATA_HOST", standIn.Listener.Addr().String())
+	const gar = "europe-docker.pkg.dev"
+	account := fmt.Sprintf(`{"type": "authorized_user", "refresh_token": "r", "token_uri": %q}`, standIn.URL)
+	docker := `{"auths": {"` + gar + `": {"username": "u", "password": "docker"}}}`
+	for name, c := range map[string]struct {
+		address         string
+		entry           config.Credential
+		account, docker string
+		want, wantErr   string
+	}{
+		"on a laptop":              {address: "oci://" + gar},
+		"asked for":                {address: "oci://" + gar, entry: config.Credential{Identity: config.GCP}, docker: docker, want: "identity"},
+		"in the environment":       {address: "oci://" + gar, account: account, want: "identity"},
+		"after Docker's":           {address: "oci://" + gar, account: account, docker: docker, want: "docker"},
+		"after an entry":           {address: "oci://" + gar, account: account, entry: config.Credential{Password: config.Literal("entry")}, want: "entry"},
+		"for another host":         {address: "oci://" + gar + ".example", account: account},
+		"without TLS":              {address: "http://" + gar, account: account},
+		"broken, and so anonymous": {address: "oci://" + gar, account: "{", wantErr: "logging in with the gcp identity"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			home := t.TempDir()
+			for _, variable := range []string{"HOME", "DOCKER_CONFIG", "XDG_RUNTIME_DIR", "XDG_CONFIG_HOME", "REGISTRY_AUTH_FILE"} {
+				t.Setenv(variable, filepath.Join(home, "none"))
+			}
+			t.Setenv("GOOGLE_APPLICATION_CREDENTIALS", "")
+			for variable, content := range map[string]string{"GOOGLE_APPLICATION_CREDENTIALS": c.account, "REGISTRY_AUTH_FILE": c.docker} {
+				if file := filepath.Join(home, variable); content != "" && os.WriteFile(file, []byte(content), 0o600) == nil {
+					t.Setenv(variable, file)
+				}
+			}
+			settings := config.Default()
+			c.entry.URL = c.address
+			settings.Credentials = []strictyaml.At[config.Credential]{{Value: c.entry}}
+			r, err := New(settings, httpclient.New(settings.Network), clockwork.NewFakeClock()).registry(c.address + "/acme/shop")
+			if err != nil {
+				t.Fatal(err)
+			}
+			header, err := r.answer(t.Context(), "Basic")
+			_, password, _ := (&http.Request{Header: http.Header{"Authorization": {header}}}).BasicAuth()
+			if err != nil || password != c.want || (r.loginErr == nil) != (c.wantErr == "") || !strings.Contains(fmt.Sprint(r.loginErr), c.wantErr) {
+				t.Errorf("got %q, %v, %v", password, err, r.loginErr)
+			}
+		})
+	}
+}

@@ -1,0 +1,56 @@
+package flux_test
+
+import (
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/pawl-dev/pawl/services/internal/git"
+	"github.com/pawl-dev/pawl/services/scanner/internal/origin"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
+)
+
+var hostAndPath = regexp.MustCompile(`^[a-z][a-z0-9.-]* [a-z][\w.-]*(/\w[\w.-]*)*$`)
+
+func FuzzEveryFormOfAGitURLIsTheSameRepository(f *testing.F) {
+	f.Add("git.example", "platform/fleet")
+	f.Add("a", "b.c/1")
+	f.Fuzz(func(t *testing.T, host, path string) {
+		if !hostAndPath.MatchString(host+" "+path) || strings.HasSuffix(strings.ToLower(path), ".git") {
+			return
+		}
+		plain := "https://" + host + "/" + path
+		for _, other := range []string{"git@" + host + ":" + path + ".git", "ssh://git@" + host + ":2222/" + path, "http://u:p@" + strings.ToUpper(host) + "/" + path + ".git/"} {
+			if !flux.SameRepository(plain, other) || flux.SameRepository(plain+"/more", other) || flux.SameRepository("https://a"+host+"/"+path, other) {
+				t.Errorf("%s and %s", plain, other)
+			}
+		}
+	})
+}
+
+func FuzzAnIgnoreFileGovernsOnlyItsFolder(f *testing.F) {
+	for _, seed := range []string{"*.yaml\n!b.yaml", "/a.yaml\r\n# c", "**/deep/", "../*", "["} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, patterns string) {
+		visible := func(tree git.Memory, dir string) (names []string) {
+			for _, name := range []string{"a.yaml", "apps/a.yaml", "apps/b.yaml", "apps/deep/a.yaml"} {
+				tree[name] = nil
+			}
+			snapshot, err := new(origin.Cache).Open(tree)
+			if err != nil {
+				t.Fatal(err)
+			}
+			for name := range flux.SourceView(snapshot, dir, "").All() {
+				names = append(names, path.Join(dir, name))
+			}
+			return slices.Sorted(slices.Values(names))
+		}
+		tree := git.Memory{"apps/.sourceignore": []byte(patterns)}
+		if got, want := visible(tree, "."), append([]string{"a.yaml"}, visible(tree, "apps")...); !slices.Equal(got, want) {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	})
+}
