@@ -38,6 +38,7 @@ type Pawl struct {
 type setup struct {
 	options  Options
 	settings *config.Config
+	mode     runmode.Mode
 	clock    clockwork.Clock
 	gate     *auth.Gate
 	// api has the port behind Conn, and that of --listen if there is one. http is nil without --http.
@@ -64,12 +65,21 @@ func (c *cleanups) cleanUp() {
 // Start starts the services. They run until ctx ends, one of them fails, or Close is
 // called, which it must be in any case. While the disk is full, they are paused.
 func Start(ctx context.Context, options Options) (*Pawl, error) {
-	options.errand = runmode.Of(ctx)
 	return start(ctx, options, clockwork.NewRealClock())
+}
+
+// StartCommand is Start for the pawl command, which has settings of its own. Other programs use Start.
+func StartCommand(ctx context.Context, options Options, command runmode.Command) (*Pawl, error) {
+	options.command = command
+	return Start(ctx, options)
 }
 
 func start(ctx context.Context, options Options, clock clockwork.Clock) (*Pawl, error) {
 	settings, err := options.config()
+	if err != nil {
+		return nil, err
+	}
+	mode, err := options.mode(settings)
 	if err != nil {
 		return nil, err
 	}
@@ -92,7 +102,7 @@ func start(ctx context.Context, options Options, clock clockwork.Clock) (*Pawl, 
 	ctx, p.stop = context.WithCancel(ctx)
 	p.group, ctx = errgroup.WithContext(ctx)
 	p.done = ctx.Done()
-	if err := p.launch(ctx, &setup{options: options, settings: settings, clock: clock}); err != nil {
+	if err := p.launch(ctx, &setup{options: options, settings: settings, mode: mode, clock: clock}); err != nil {
 		_ = p.Close() // err is the cause
 		return nil, err
 	}

@@ -52,7 +52,7 @@ type Options struct {
 	// Logger may be nil.
 	Logger *slog.Logger
 
-	errand runmode.Mode
+	command runmode.Command
 }
 
 // OptionError means that an option is invalid, whatever the state of the world.
@@ -65,12 +65,8 @@ func (o Options) config() (*config.Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	settings.Once = o.Once
-	settings.At = o.At
-	settings.DryRun = settings.DryRun || o.DryRun
 	settings.AllowCrossNamespace = settings.AllowCrossNamespace || o.AllowCrossNamespace
-	settings.Mode = o.errand
-	if (o.errand.Adopt || o.errand.ShowSecrets) && (!o.Once || o.Listen != "") {
+	if (o.command.Adopt || o.command.ShowSecrets) && (!o.Once || o.Listen != "") {
 		return nil, &OptionError{"Adopt and ShowSecrets are only for a single command that opens no port"}
 	}
 	if err := o.setClusters(settings); err != nil {
@@ -98,11 +94,11 @@ func (o Options) config() (*config.Config, error) {
 	if err := o.setRepositories(settings); err != nil {
 		return nil, err
 	}
-	return settings, o.setCheckoutMode(settings)
+	return settings, nil
 }
 
 func (o Options) setClusters(settings *config.Config) error {
-	if o.errand.Unobserved {
+	if o.command.Unobserved {
 		settings.Clusters = nil
 	}
 	for _, cluster := range settings.Clusters {
@@ -131,25 +127,32 @@ func (o Options) setRepositories(settings *config.Config) error {
 	return nil
 }
 
-func (o Options) setCheckoutMode(settings *config.Config) error {
+// mode returns how the services are to run, or an error if the options do not suit the repositories.
+func (o Options) mode(settings *config.Config) (runmode.Mode, error) {
+	mode := runmode.Mode{Once: o.Once, DryRun: o.DryRun || settings.DryRun, At: o.At, Command: o.command}
 	targets, err := settings.Targets()
 	switch {
 	case err != nil:
-		return err
-	case o.Push && (o.NoCommit || o.errand.Adopt):
-		return &OptionError{"--push and --no-commit cannot go together"}
+		return mode, err
+	case o.Push && (o.NoCommit || mode.Adopt):
+		return mode, &OptionError{"--push and --no-commit cannot go together"}
 	case o.Push:
-		settings.Checkout = config.CommitAndPush
-	case o.NoCommit || o.errand.Adopt && !o.DryRun:
-		settings.Checkout = config.EditOnly
-		what := "--no-commit"
-		if o.errand.Adopt {
-			what = "adopt"
-		}
-		for _, target := range targets {
-			if target.Directory == "" {
-				return &OptionError{fmt.Sprintf("%s needs a directory, and %s has no files to edit", what, target.Repository.GetUrl())}
-			}
+		mode.Checkout = runmode.CommitAndPush
+	case mode.Adopt && (o.NoCommit || !o.DryRun):
+		mode.Checkout = runmode.EditOnly
+		return mode, requireDirectories("adopt", targets)
+	case o.NoCommit:
+		mode.Checkout = runmode.EditOnly
+		return mode, requireDirectories("--no-commit", targets)
+	}
+	return mode, nil
+}
+
+func requireDirectories(option string, targets []config.Target) error {
+	for _, target := range targets {
+		if target.Directory == "" {
+			url := target.Repository.GetUrl()
+			return &OptionError{fmt.Sprintf("%s needs a directory, and %s has no files to edit", option, url)}
 		}
 	}
 	return nil

@@ -99,7 +99,7 @@ func (s *setup) answerWithFault(ctx context.Context, fault error) (stop func(), 
 	outage, end := context.WithCancelCause(context.Background())
 	end(fault)
 	env := server.Env{
-		Config: s.settings, Clock: s.clock, Log: s.options.Logger, Gate: s.gate, Telemetry: scope,
+		Config: s.settings, Mode: s.mode, Clock: s.clock, Log: s.options.Logger, Gate: s.gate, Telemetry: scope,
 		Listeners: s.lendAPIPorts(), Started: func() {}, Outage: outage,
 	}
 	refuse := grpc.UnknownServiceHandler(func(any, grpc.ServerStream) error { return fault })

@@ -98,7 +98,7 @@ func (r *run) launch(ctx context.Context) error {
 		name := each.name
 		r.pipes[name] = bufconn.Listen(pipeSize)
 		env := &server.Env{
-			Config: r.settings, Clock: r.clock, Log: r.options.Logger.With("service", name), Dial: r.dial, Gate: r.gate,
+			Config: r.settings, Mode: r.mode, Clock: r.clock, Log: r.options.Logger.With("service", name), Dial: r.dial, Gate: r.gate,
 			Dir: filepath.Join(r.options.DataDir, string(name)), Listeners: []net.Listener{r.pipes[name]},
 			Telemetry: exporters.For(string(name)), Outage: r.outage,
 			Started: func() {

@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/pawl-dev/pawl/internal/runmode"
 	"github.com/pawl-dev/pawl/services/internal/strictyaml"
 )
 
@@ -43,31 +42,9 @@ type Config struct {
 
 	AllowCrossNamespace bool `yaml:"allowCrossNamespace"`
 
-	// The rest comes from the command line only.
-
-	// file is where it was read from.
+	// file is the path that the configuration was read from.
 	file string
-	// Once is set for a single command: no scan is scheduled, and a round waits
-	// for every source, as there is no next one to join.
-	Once bool
-	// At is the time that judging assumes; zero means now.
-	At time.Time
-	// Checkout says how far a write to a directory goes.
-	Checkout CheckoutMode
-	runmode.Mode
 }
-
-// CheckoutMode says how far a write to a directory goes.
-type CheckoutMode int
-
-// The modes.
-const (
-	CommitOnly CheckoutMode = iota
-	EditOnly
-	CommitAndPush
-	// CatchUpOnly is for reading a checkout whose commits are pushed.
-	CatchUpOnly
-)
 
 // Preflight bounds renders.
 type Preflight struct {

@@ -24,6 +24,7 @@ import (
 	"github.com/pawl-dev/pawl/internal/buildinfo"
 	"github.com/pawl-dev/pawl/internal/grpcclient"
 	"github.com/pawl-dev/pawl/internal/logging"
+	"github.com/pawl-dev/pawl/internal/runmode"
 	"github.com/pawl-dev/pawl/services/internal/auth"
 	"github.com/pawl-dev/pawl/services/internal/bus"
 	"github.com/pawl-dev/pawl/services/internal/config"
@@ -101,6 +102,7 @@ func (p *process) serve(log *slog.Logger) error {
 	defer exporters.Close()
 	started := make(chan struct{})
 	env := Env{
+		Mode:   runmode.Mode{DryRun: settings.DryRun},
 		Config: settings, Clock: clockwork.NewRealClock(), Dial: dialer(settings), Log: log, Telemetry: exporters.For(string(p.name)),
 		Dir: filepath.Join(cmp.Or(p.dataDir, CacheDir()), string(p.name)), Started: func() { close(started) },
 		Gate: auth.New(settings, auth.Options{IsFront: p.name == Notifier, AllowUnauthenticated: p.allowUnauthenticated, Log: log}),

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc"
 
+	"github.com/pawl-dev/pawl/internal/runmode"
 	"github.com/pawl-dev/pawl/services/internal/auth"
 	"github.com/pawl-dev/pawl/services/internal/bus"
 	"github.com/pawl-dev/pawl/services/internal/config"
@@ -36,9 +37,11 @@ type Run func(ctx context.Context, env Env) error
 // Env is all that a service is given.
 type Env struct {
 	Config *config.Config
-	Bus    *bus.Bus
-	Clock  clockwork.Clock
-	Log    *slog.Logger
+	// Mode is how the service is being run. Its DryRun includes that of the configuration file.
+	Mode  runmode.Mode
+	Bus   *bus.Bus
+	Clock clockwork.Clock
+	Log   *slog.Logger
 	// Telemetry is its traces and metrics.
 	Telemetry telemetry.Scope
 	// Dir is the service's own directory. Only caches are kept there.
@@ -68,10 +71,10 @@ func (e Env) BusOptions(name Name) bus.Options {
 // StoreMark is the id that commits and pull requests carry. A single command has no suspensions to lose, so
 // it has no id, and marks only the commits with which it takes over from an installation.
 func (e Env) StoreMark() string {
-	if e.Config.TakeOver {
+	if e.Mode.TakeOver {
 		return claim.NoStore
 	}
-	if e.Config.Once {
+	if e.Mode.Once {
 		return ""
 	}
 	return e.Bus.StoreID
@@ -87,7 +90,7 @@ func (e Env) Serve(ctx context.Context, server *grpc.Server, loops ...func(conte
 	group, running := errgroup.WithContext(ctx)
 	group.Go(func() error {
 		<-running.Done()
-		if !e.Config.Once {
+		if !e.Mode.Once {
 			// A watch never ends by itself, and its caller goes on with another replica.
 			defer time.AfterFunc(callGrace, server.Stop).Stop()
 			server.GracefulStop()

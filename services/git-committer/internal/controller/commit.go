@@ -35,7 +35,7 @@ func Run(ctx context.Context, env server.Env) error {
 	if err != nil {
 		return err
 	}
-	if !env.Config.DryRun && env.Config.Checkout != config.EditOnly {
+	if env.Mode.Commits() {
 		if err := signing.Check(env.Config.Commit.Signing.Value, env.Clock.Now()); err != nil {
 			return env.Config.Fault(env.Config.Commit.Signing.Line, err.Error())
 		}
@@ -44,7 +44,7 @@ func Run(ctx context.Context, env server.Env) error {
 	defer network.Close()
 	c := &committer{
 		Env: env, targets: map[string]config.Target{},
-		opener: open.Opener{Config: env.Config, Network: network, Dir: env.Dir, Mode: env.Config.Checkout, Tokens: forgeauth.New(env.Config, network, env.Clock, forgeauth.Write)},
+		opener: open.Opener{Config: env.Config, Network: network, Dir: env.Dir, Mode: env.Mode, Writes: env.Mode.Checkout, Tokens: forgeauth.New(env.Config, network, env.Clock, forgeauth.Write)},
 	}
 	for _, target := range targets {
 		c.targets[target.Repository.GetId()] = target

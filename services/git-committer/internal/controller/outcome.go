@@ -54,7 +54,7 @@ func (c *committer) look(ctx context.Context, id string) error {
 	}
 	// The scanner reads the branch again after each push, and learns of the push from its outcome. A round from
 	// before then would repeat an update that a force push has removed. Sweeps and revisions share one counter.
-	if previous.GetResult() == pawlv1.Result_RESULT_PUSHED && round.GetSweep() < revision && !c.Config.Once {
+	if previous.GetResult() == pawlv1.Result_RESULT_PUSHED && round.GetSweep() < revision && !c.Mode.Once {
 		return nil
 	}
 	outcome := proto.CloneOf(previous)
@@ -116,7 +116,7 @@ func (w *writer) attempt(ctx context.Context, change *pawlv1.Change, previous *p
 		return outcome, nil
 	}
 	log.WarnContext(ctx, "cannot write", "reason", outcome.GetReason(), "retry", outcome.GetRetryAt().AsTime().Format(time.RFC3339))
-	if outcome.GetResult() == pawlv1.Result_RESULT_FAILED && outcome.GetFailures() < failuresToAnnounce && !w.Config.Once {
+	if outcome.GetResult() == pawlv1.Result_RESULT_FAILED && outcome.GetFailures() < failuresToAnnounce && !w.Mode.Once {
 		return outcome, nil
 	}
 	// The id makes one notice of a whole run of failures, unless what is due changes.

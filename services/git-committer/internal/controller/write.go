@@ -12,7 +12,6 @@ import (
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/git-committer/internal/edit"
 	"github.com/pawl-dev/pawl/services/git-committer/internal/precondition"
-	"github.com/pawl-dev/pawl/services/internal/config"
 	"github.com/pawl-dev/pawl/services/internal/git"
 	"github.com/pawl-dev/pawl/services/internal/httpclient"
 )
@@ -39,7 +38,7 @@ func (w *writer) open(ctx context.Context, id string) (git.Branch, error) {
 	switch {
 	case !known:
 		return nil, errors.New("the repository is not in git-committer's configuration")
-	case w.Config.DryRun:
+	case w.Mode.DryRun:
 		return nil, errors.New("git-committer is configured with dryRun")
 	}
 	return w.opener.Branch(ctx, target)
@@ -126,7 +125,7 @@ func (w *writer) writeOnTip(ctx context.Context, branch git.Branch, change *pawl
 
 // landedResult is the result of a write that turns out to have been made already.
 func (w *writer) landedResult() pawlv1.Result {
-	if w.targets[w.round.GetRepository().GetId()].Directory != "" && w.Config.Checkout != config.CommitAndPush {
+	if w.targets[w.round.GetRepository().GetId()].Directory != "" && !w.Mode.PushesCheckout() {
 		return pawlv1.Result_RESULT_COMMITTED
 	}
 	return pawlv1.Result_RESULT_PUSHED

@@ -43,7 +43,7 @@ func (c Checker) Controls(ctx context.Context, round *pawlv1.Round, voidAfter ti
 // New returns a checker that trusts no cluster until it has reported again.
 func New(ctx context.Context, env server.Env) (c Checker, err error) {
 	c = Checker{env, observation.Inherited{}}
-	for i := 0; err == nil && !env.Config.Once && i < len(env.Config.Clusters); i++ {
+	for i := 0; err == nil && !env.Mode.Once && i < len(env.Config.Clusters); i++ {
 		name := env.Config.Clusters[i].Value.Name
 		c.inherited[name], err = bus.Observations.Get(ctx, env.Bus, name)
 	}

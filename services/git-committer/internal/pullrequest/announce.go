@@ -36,7 +36,7 @@ func (j *job) announce(ctx context.Context, deeds ...*pawlv1.Deed) error {
 	load := sync.OnceValues(func() (*affected.Fleet, error) { return affected.Load(ctx, j.Bus, j.id()) })
 	for _, deed := range deeds {
 		request := deed.GetRequest()
-		if j.Config.DryRun || deed.GetKind() == pawlv1.DeedKind_DEED_KIND_UNCHANGED {
+		if j.Mode.DryRun || deed.GetKind() == pawlv1.DeedKind_DEED_KIND_UNCHANGED {
 			continue
 		}
 		j.Log.InfoContext(ctx, "pull request "+text.Word(deed.GetKind(), "DEED_KIND_"), "repository", j.target.Repository.GetName(), "title", request.GetTitle(), "url", request.GetUrl())

@@ -32,7 +32,7 @@ func (o obstacle) Error() string { return string(o) }
 func (t *Tender) locate(ctx context.Context, target config.Target) (*site, error) {
 	s := &site{remote: target, base: target.Repository.GetBranch()}
 	if target.Directory != "" {
-		if t.Config.Checkout != config.CommitAndPush && !t.Config.DryRun {
+		if !t.Mode.PushesCheckout() && !t.Mode.DryRun {
 			return nil, obstacle("a checkout opens those only with --push")
 		}
 		if err := s.followUpstream(ctx, gitcmd.Git{Dir: target.Directory}); err != nil {

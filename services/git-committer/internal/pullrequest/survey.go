@@ -50,7 +50,7 @@ func (j *job) survey(ctx context.Context) error {
 	switch {
 	case fault != nil:
 		listing.Error = j.head.GetError()
-	case j.Config.DryRun:
+	case j.Mode.DryRun:
 		listing.Caveat = string(hindrance)
 	default:
 		listing.Obstacle = string(hindrance)

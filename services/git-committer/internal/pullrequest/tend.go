@@ -178,7 +178,7 @@ func (j *job) noteFault(ctx context.Context, fault error) error {
 		head.RetryAt = timestamppb.New(limited.Until)
 	}
 	j.Log.WarnContext(ctx, "cannot see to the pull requests", "repository", j.target.Repository.GetName(), "error", head.GetError())
-	if j.Config.DryRun || head.GetFailures() < failuresToAnnounce && !j.Config.Once {
+	if j.Mode.DryRun || head.GetFailures() < failuresToAnnounce && !j.Mode.Once {
 		return nil
 	}
 	return j.publish(ctx, &pawlv1.Event{

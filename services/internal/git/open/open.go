@@ -5,6 +5,7 @@ import (
 	"context"
 	"path/filepath"
 
+	"github.com/pawl-dev/pawl/internal/runmode"
 	"github.com/pawl-dev/pawl/services/internal/config"
 	"github.com/pawl-dev/pawl/services/internal/forgeauth"
 	"github.com/pawl-dev/pawl/services/internal/git"
@@ -21,14 +22,16 @@ type Opener struct {
 	Tokens *forgeauth.Tokens
 	// Dir is the service's own directory, in which it keeps its clones.
 	Dir string
-	// Mode says how far a write to a directory goes.
-	Mode config.CheckoutMode
+	// Mode is how the service is being run.
+	Mode runmode.Mode
+	// Writes says how far this service's own writes to a directory go.
+	Writes runmode.Checkout
 }
 
 // Branch opens target. The caller closes it.
 func (o Opener) Branch(ctx context.Context, target config.Target) (git.Branch, error) {
 	if target.Directory != "" {
-		return worktree.Open(target.Directory, o.Mode, o.Config)
+		return worktree.Open(target.Directory, o.Writes, o.Mode, o.Config)
 	}
 	return o.Clone(ctx, target, target.Repository.GetId())
 }

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/pawl-dev/pawl/internal/runmode"
 	"github.com/pawl-dev/pawl/services/internal/config"
 	"github.com/pawl-dev/pawl/services/internal/git"
 	"github.com/pawl-dev/pawl/services/internal/git/gitcmd"
@@ -23,7 +24,7 @@ type Checkout struct {
 	// root keeps every read and write inside the directory, symlinks included.
 	root *os.Root
 	git  gitcmd.Git
-	mode config.CheckoutMode
+	mode runmode.Checkout
 	// readsHead is true if Tip returns the last commit rather than the working tree.
 	readsHead bool
 	// isSingleCommand is false in a running installation.
@@ -45,7 +46,7 @@ type Checkout struct {
 }
 
 // Open opens a directory.
-func Open(dir string, mode config.CheckoutMode, settings *config.Config) (*Checkout, error) {
+func Open(dir string, writes runmode.Checkout, mode runmode.Mode, settings *config.Config) (*Checkout, error) {
 	root, err := os.OpenRoot(dir)
 	if err != nil {
 		return nil, err
@@ -54,9 +55,9 @@ func Open(dir string, mode config.CheckoutMode, settings *config.Config) (*Check
 		root: root,
 		// Flux's clone has no replacement objects, whatever this checkout has.
 		git:             gitcmd.Git{Dir: dir, Env: []string{"GIT_NO_REPLACE_OBJECTS=1"}},
-		mode:            mode,
-		readsHead:       settings.Checkout != config.EditOnly && !settings.DryRun,
-		isSingleCommand: settings.Once,
+		mode:            writes,
+		readsHead:       mode.Commits(),
+		isSingleCommand: mode.Once,
 		author:          settings.Commit.Author,
 		signing:         settings.Commit.Signing.Value,
 		patience:        settings.Network.GitTimeout(),

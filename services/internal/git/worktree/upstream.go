@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/pawl-dev/pawl/services/internal/config"
+	"github.com/pawl-dev/pawl/internal/runmode"
 	"github.com/pawl-dev/pawl/services/internal/git"
 	"github.com/pawl-dev/pawl/services/internal/git/gitcmd"
 )
@@ -24,11 +24,11 @@ func (u upstream) String() string { return u.remote + "/" + strings.TrimPrefix(u
 // followUpstream brings a checkout whose commits are pushed up to its upstream.
 // It returns the unpushed updates that it took back.
 func (c *Checkout) followUpstream(ctx context.Context) ([]Update, error) {
-	if c.mode != config.CommitAndPush && c.mode != config.CatchUpOnly {
+	if c.mode != runmode.CommitAndPush && c.mode != runmode.CatchUpOnly {
 		return nil, nil
 	}
 	takenBack, err := c.catchUp(ctx)
-	if err == nil || c.mode == config.CommitAndPush {
+	if err == nil || c.mode == runmode.CommitAndPush {
 		return takenBack, err
 	}
 	// A reader goes on, and the writer will say what is wrong. But an unpushed update

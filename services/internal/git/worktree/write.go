@@ -13,15 +13,15 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/pawl-dev/pawl/internal/lists"
+	"github.com/pawl-dev/pawl/internal/runmode"
 	"github.com/pawl-dev/pawl/internal/text"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
-	"github.com/pawl-dev/pawl/services/internal/config"
 	"github.com/pawl-dev/pawl/services/internal/git"
 )
 
 // Write implements repo.Branch. If any step fails, the directory is left as it was found.
 func (c *Checkout) Write(ctx context.Context, drafts []git.Draft) (pawlv1.Result, []git.Commit, error) {
-	if !c.inGit || c.mode == config.EditOnly {
+	if !c.inGit || c.mode == runmode.EditOnly {
 		edits := lists.Map(drafts, func(draft git.Draft) git.Commit {
 			return git.Commit{Message: draft.Message, Time: draft.Time}
 		})
@@ -35,7 +35,7 @@ func (c *Checkout) Write(ctx context.Context, drafts []git.Draft) (pawlv1.Result
 	// Local steps run to their end, so that an interrupt cannot leave half of one.
 	local := context.WithoutCancel(ctx)
 	commits, err := c.commit(local, drafts)
-	if err != nil || c.mode != config.CommitAndPush {
+	if err != nil || c.mode != runmode.CommitAndPush {
 		return pawlv1.Result_RESULT_COMMITTED, commits, err
 	}
 	last := commits[len(commits)-1].Hash
@@ -126,7 +126,7 @@ func (c *Checkout) rewind(ctx context.Context, from, to string) error {
 // Since implements repo.Branch.
 func (c *Checkout) Since(ctx context.Context, base string) ([]git.Commit, error) {
 	tip := c.head
-	if c.mode == config.CommitAndPush {
+	if c.mode == runmode.CommitAndPush {
 		tip = c.upstream.tip
 	}
 	if tip == "" || base == "" {

@@ -27,7 +27,7 @@ func Run(ctx context.Context, env server.Env) error {
 	if err != nil {
 		return err
 	}
-	if !env.Config.Once {
+	if !env.Mode.Once {
 		loops = append(loops, func(ctx context.Context) error { return deliver.Tidy(ctx, env) })
 	}
 	api := &api{bus: env.Bus, destinations: destinations}

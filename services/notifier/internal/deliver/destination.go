@@ -65,7 +65,7 @@ func Open(ctx context.Context, env server.Env, network *httpclient.Network) (all
 		}
 		// A command that will have nothing to say must not need the secrets.
 		all = append(all, d)
-		if env.Config.Once && (env.Config.DryRun || env.Config.Adopt) {
+		if env.Mode.Once && (env.Mode.DryRun || env.Mode.Adopt) {
 			continue
 		}
 		if err := d.outlet.Check(); err != nil && entry.Line == 0 {
@@ -105,7 +105,7 @@ func (d *Destination) serve(ctx context.Context) error {
 		var digests sync.WaitGroup
 		defer digests.Wait()
 		defer stop()
-		if d.settings.Digest.Line > 0 && !d.env.Config.Once {
+		if d.settings.Digest.Line > 0 && !d.env.Mode.Once {
 			// Under a name of their own, digests that keep failing are parked without the events.
 			digests.Go(func() { d.env.Bus.Lead(ctx, "digest."+d.Name(), d.sendDigests) })
 		}

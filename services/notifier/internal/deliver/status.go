@@ -33,7 +33,7 @@ func (d *Destination) Status(ctx context.Context, drain bool) (*pawlv1.Destinati
 
 // drain returns how many events are still pending.
 func (d *Destination) drain(ctx context.Context, pending uint64) (uint64, error) {
-	if d.env.Config.Once {
+	if d.env.Mode.Once {
 		d.end()
 	}
 	// The newest alone would not do, as it may be sent early.

@@ -112,7 +112,7 @@ func (d *decider) announcedOnDisk() cache.Dir {
 }
 
 func (d *decider) announced(ctx context.Context) (*pawlv1.AnnouncedUpdates, error) {
-	if !d.Config.Once {
+	if !d.Mode.Once {
 		return bus.Announced.Get(ctx, d.Bus, d.id)
 	}
 	record := &pawlv1.AnnouncedUpdates{}
@@ -121,7 +121,7 @@ func (d *decider) announced(ctx context.Context) (*pawlv1.AnnouncedUpdates, erro
 }
 
 func (d *decider) recordAnnounced(ctx context.Context, record *pawlv1.AnnouncedUpdates) error {
-	if !d.Config.Once {
+	if !d.Mode.Once {
 		_, err := bus.Announced.Update(ctx, d.Bus, d.id, func(stored *pawlv1.AnnouncedUpdates) {
 			stored.Blocked = record.GetBlocked()
 			stored.Failed = record.GetFailed()

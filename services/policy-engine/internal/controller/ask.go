@@ -23,7 +23,7 @@ func (a *api) fresh(ctx context.Context, id string, sweep uint64) (in inputs, _ 
 	}
 	err = a.view.Await(ctx, func() bool {
 		in = a.inputs(id)
-		return in.head != nil && in.head.GetSweep() >= sweep && (len(in.pending) == 0 || !a.Config.Once)
+		return in.head != nil && in.head.GetSweep() >= sweep && (len(in.pending) == 0 || !a.Mode.Once)
 	})
 	if err != nil {
 		return in, decide.Inputs{}, status.FromContextError(err).Err()

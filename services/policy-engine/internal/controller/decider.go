@@ -103,7 +103,7 @@ func (d *decider) step(ctx context.Context) (waiting bool, err error) {
 	ctx = telemetry.Resume(ctx, in.head.GetTrace())
 	if in.head.GetSweep() > d.published.GetSweep() && d.deadline.IsZero() && in.head.GetDeadline() != nil {
 		d.deadline = in.head.GetDeadline().AsTime()
-	} else if d.deadline.IsZero() && !d.Config.Once {
+	} else if d.deadline.IsZero() && !d.Mode.Once {
 		// What a round went without joins another, which waits as long.
 		d.deadline = d.Clock.Now().Add(d.Config.RoundTimeout.Std())
 	}
@@ -132,7 +132,7 @@ func (d *decider) step(ctx context.Context) (waiting bool, err error) {
 	if mayWait && !isComplete {
 		return true, nil
 	}
-	if d.Config.Once {
+	if d.Mode.Once {
 		d.tower.AwaitKept(ctx)
 	}
 	if err := d.conclude(ctx, in, result); err != nil {
@@ -160,7 +160,7 @@ func (d *decider) conclude(ctx context.Context, in inputs, result judgement) (er
 		Id: text.HashID(append(outcome, in.id, fmt.Sprint(result.ValidUntil.UnixNano()))...), Repository: in.head.GetRepository(), Revision: in.head.GetRevision(),
 		Error: cmp.Or(in.head.GetError(), result.refusal), ControlsRevision: in.controls.GetRevision(),
 		Sweep: in.head.GetSweep(), Forced: in.head.GetForced(), LateSources: int32(len(in.pending)),
-		JudgedAt: timestamppb.New(cmp.Or(d.Config.At, d.Clock.Now())),
+		JudgedAt: timestamppb.New(cmp.Or(d.Mode.At, d.Clock.Now())),
 		Claims:   in.head.GetClaims(), Claim: result.claim, Refused: in.head.GetError() == "" && result.refusal != "",
 	}
 	if !result.ValidUntil.IsZero() {
@@ -176,7 +176,7 @@ func (d *decider) conclude(ctx context.Context, in inputs, result judgement) (er
 			return err
 		}
 	}
-	if !d.Config.DryRun && !d.Config.Adopt && round.GetError() == "" {
+	if !d.Mode.DryRun && !d.Mode.Adopt && round.GetError() == "" {
 		if err := d.announce(ctx, round, result); err != nil {
 			return err
 		}
@@ -224,17 +224,17 @@ func (d *decider) judge(ctx context.Context, in inputs) (judgement, error) {
 	}
 	d.tower.Begin(in.head)
 	inputs.Preflights = d.tower
-	inputs.Adopt = d.Config.Adopt
+	inputs.Adopt = d.Mode.Adopt
 	inputs.Last = d.memory
 	result := judgement{Result: decide.Judge(inputs)}
 	history := inputs.History
 	d.Telemetry.Time(ctx, telemetry.JudgeTime, d.Clock.Since(started), repository)
 	d.memory = result.Memory
-	if d.Config.At.IsZero() {
+	if d.Mode.At.IsZero() {
 		d.validUntil = result.ValidUntil
 	}
 	result.refusal = refusalForUncommitted(inputs.Inventory, result.Result)
-	if history.GetShallow() && !d.Config.DryRun {
+	if history.GetShallow() && !d.Mode.DryRun {
 		result.refusal = decide.Shallow.GetMessage()
 	}
 	needsHistory, err := d.guardBranch(ctx, in, inputs, &result)
@@ -249,7 +249,7 @@ func (d *decider) store(ctx context.Context, round *pawlv1.Round, in inputs, res
 		stored.Scans[id] = head.GetCatalogsBlob()
 	}
 	round.JudgementBlob, err = d.Bus.PutBlob(ctx, stored)
-	if err != nil || d.Config.DryRun || round.GetError() != "" {
+	if err != nil || d.Mode.DryRun || round.GetError() != "" {
 		return err
 	}
 	if len(result.Proposals) > 0 {

@@ -45,7 +45,7 @@ func (e *engine) inputs(id string) inputs { return e.inputsAt(bus.Inventories.In
 // inputsAt takes the history that was read for the asker.
 func (e *engine) inputsAt(head *pawlv1.InventoryHead, asker string) inputs {
 	in := inputs{head: head, sources: map[string]*pawlv1.SourceHead{}, pending: map[string]bool{}, clusters: map[string]clusterInput{}}
-	parts := []string{e.Bus.StoreID, head.GetRepository().GetId(), fmt.Sprint(in.head.GetSweep(), e.Config.DryRun), string(e.Config.Policy)}
+	parts := []string{e.Bus.StoreID, head.GetRepository().GetId(), fmt.Sprint(in.head.GetSweep(), e.Mode.DryRun), string(e.Config.Policy)}
 	for _, need := range in.head.GetNeeds() {
 		sourceID := need.GetSource().GetId()
 		head := bus.Sources.In(e.view, sourceID)
@@ -106,7 +106,7 @@ func (e *engine) load(ctx context.Context, in inputs) (decide.Inputs, error) {
 	}
 	history, err := bus.GetBlob[*pawlv1.History](ctx, e.Bus, in.history)
 	requests, requestsErr := bus.GetBlob[*pawlv1.PullRequests](ctx, e.Bus, in.listing)
-	now := cmp.Or(e.Config.At, e.Clock.Now())
+	now := cmp.Or(e.Mode.At, e.Clock.Now())
 	return decide.Inputs{
 		Inventory: inventory, Scans: scans, Defaults: e.defaults, Now: now, InGit: in.head.GetRevision() != "", History: history,
 		Controls: inForce(in.controls, in.head.GetRepository().GetId(), now), Clusters: clusters, Requests: requests,

@@ -32,7 +32,7 @@ func (a *api) Rollback(ctx context.Context, request *pawlv1.RollbackRequest) (*p
 		return nil, err
 	case control.GetScope().GetRelease() == "":
 		return nil, status.Error(codes.InvalidArgument, "a rollback needs a release")
-	case a.Config.DryRun:
+	case a.Mode.DryRun:
 		return nil, status.Error(codes.FailedPrecondition, "this installation is a dry run, and writes nothing")
 	}
 	if err := a.check(ctx, control); err != nil {

@@ -38,7 +38,7 @@ func Run(ctx context.Context, env server.Env) error {
 		return err
 	}
 	e := &engine{Env: env, view: view, field: dispatch.New(env, view), defaults: policy.Settings{}, inherited: observation.Inherited{}}
-	if !env.Config.Once {
+	if !env.Mode.Once {
 		for _, name := range bus.Observations.IDs(view) {
 			e.inherited[name] = bus.Observations.In(view, name)
 		}
@@ -55,7 +55,7 @@ func Run(ctx context.Context, env server.Env) error {
 	server := env.NewServer()
 	pawlv1.RegisterPolicyServiceServer(server, &api{engine: e})
 	return env.Serve(ctx, server, e.supervise, e.field.Follow, e.field.Work, func(ctx context.Context) error {
-		if !env.Config.Once {
+		if !env.Mode.Once {
 			env.Bus.Lead(ctx, "collect", e.collect)
 		}
 		return nil
@@ -71,7 +71,7 @@ func (e *engine) supervise(ctx context.Context) error {
 		changed := e.view.Changed()
 		ids := bus.Inventories.IDs(e.view)
 		for _, id := range ids {
-			if running[id] == nil && !e.Config.NoRounds {
+			if running[id] == nil && !e.Mode.NoRounds {
 				var own context.Context
 				own, running[id] = context.WithCancel(ctx) //nolint:gosec // called below, or ended with ctx
 				deciders.Go(func() {

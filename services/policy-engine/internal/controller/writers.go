@@ -9,7 +9,6 @@ import (
 	"github.com/pawl-dev/pawl/internal/lists"
 	"github.com/pawl-dev/pawl/internal/text"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
-	"github.com/pawl-dev/pawl/services/internal/config"
 	"github.com/pawl-dev/pawl/services/internal/git/claim"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide"
 )
@@ -58,7 +57,7 @@ func findOtherWriter(claims []*pawlv1.Claim, stores []string, own *pawlv1.Claim)
 
 // ownClaim returns the claim that git should have for this writer.
 func (d *decider) ownClaim(in inputs) *pawlv1.Claim {
-	if d.Config.Once {
+	if d.Mode.Once {
 		return &pawlv1.Claim{Store: claim.NoStore}
 	}
 	return &pawlv1.Claim{Store: d.Bus.StoreID, Suspensions: in.controls.GetSuspensionsMade()}
@@ -66,8 +65,8 @@ func (d *decider) ownClaim(in inputs) *pawlv1.Claim {
 
 // writesToGit reports whether this round could end in a commit.
 func (d *decider) writesToGit(in inputs) bool {
-	onlyEdits := d.Config.Checkout == config.EditOnly
-	return !d.Config.DryRun && !onlyEdits && in.head.GetRevision() != "" && in.head.GetError() == ""
+	onlyEdits := d.Mode.EditsOnly()
+	return !d.Mode.DryRun && !onlyEdits && in.head.GetRevision() != "" && in.head.GetError() == ""
 }
 
 // guardBranch keeps a round from writing to a branch that has another writer, and has it claim one that has none.
@@ -81,7 +80,7 @@ func (d *decider) guardBranch(ctx context.Context, in inputs, loaded decide.Inpu
 	}
 	history := loaded.History
 	hasClaims := len(in.head.GetClaims()) > 0
-	isIdleCommand := d.Config.Once && !d.Config.TakeOver && !result.hasWrites()
+	isIdleCommand := d.Mode.Once && !d.Mode.TakeOver && !result.hasWrites()
 	needsHistory := !hasClaims && !isIdleCommand
 	switch {
 	case needsHistory && history == nil:
@@ -93,7 +92,7 @@ func (d *decider) guardBranch(ctx context.Context, in inputs, loaded decide.Inpu
 		return true, nil
 	}
 	other := findOtherWriter(in.head.GetClaims(), []string{history.GetStore()}, d.ownClaim(in))
-	if d.Config.Once {
+	if d.Mode.Once {
 		d.guardSingleCommand(in, other, result)
 		return needsHistory, nil
 	}
@@ -113,7 +112,7 @@ func (d *decider) guardBranch(ctx context.Context, in inputs, loaded decide.Inpu
 func (d *decider) guardSingleCommand(in inputs, other otherWriter, result *judgement) {
 	switch {
 	case other.evidence == "":
-	case d.Config.TakeOver:
+	case d.Mode.TakeOver:
 		result.claim = d.missingClaim(in)
 	case result.hasWrites():
 		result.refusal = applyRefusal
@@ -131,7 +130,7 @@ func (d *decider) missingClaim(in inputs) *pawlv1.Claim {
 
 // needsStore reports whether this store has yet to find out if the repository had another before it.
 func (d *decider) needsStore(in inputs) bool {
-	return !d.Config.Once && d.writesToGit(in) && !slices.Contains(in.controls.GetCheckedRepositories(), d.id)
+	return !d.Mode.Once && d.writesToGit(in) && !slices.Contains(in.controls.GetCheckedRepositories(), d.id)
 }
 
 // checkNewStore lets a store write nothing until it has read the history and the pull requests, and has looked

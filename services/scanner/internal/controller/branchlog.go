@@ -10,6 +10,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/pawl-dev/pawl/internal/runmode"
 	"github.com/pawl-dev/pawl/internal/text"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/bus"
@@ -65,7 +66,7 @@ func (s *scanner) nextLoggedHead(
 // readsRemoteBranch is false for a checkout that is not pushed. Its owner may reset it or switch its branch at
 // will, which says nothing of what the clusters get.
 func (s *scanner) readsRemoteBranch(target config.Target) bool {
-	return target.Directory == "" || s.opener.Mode == config.CatchUpOnly
+	return target.Directory == "" || s.opener.Writes == runmode.CatchUpOnly
 }
 
 // loadBranchLog returns a log that the caller may change, and when its tip was last read.
@@ -82,7 +83,7 @@ func (s *scanner) loadBranchLog(
 	}
 	saved := &pawlv1.SavedBranchLog{}
 	content := s.branchLogs().Get(s.savedLogName(target, branch))
-	if !s.Config.Once || proto.Unmarshal(content, saved) != nil || saved.GetLog() == nil {
+	if !s.Mode.Once || proto.Unmarshal(content, saved) != nil || saved.GetLog() == nil {
 		return &pawlv1.SavedBranchLog{Log: &pawlv1.BranchLog{Branch: branch}}, nil
 	}
 	// The rounds of another process are not this one's, whatever their ids.
@@ -163,7 +164,7 @@ func (s *scanner) branchLogs() cache.Dir {
 // saveBranchLogs keeps what a single command has seen and pushed, as its bus ends with it.
 func (s *scanner) saveBranchLogs(ctx context.Context) {
 	for _, target := range s.targets {
-		if !s.Config.Once || !s.readsRemoteBranch(target) {
+		if !s.Mode.Once || !s.readsRemoteBranch(target) {
 			continue
 		}
 		if err := s.saveBranchLog(ctx, target); err != nil {

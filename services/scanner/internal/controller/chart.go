@@ -102,7 +102,7 @@ func (s *scanner) permittedTarget(written string) (config.Target, error) {
 	if i := slices.IndexFunc(s.targets, func(t config.Target) bool { return flux.SameRepository(t.Repository.GetUrl(), address) }); i >= 0 {
 		target.Repository.Url = s.targets[i].Repository.GetUrl()
 		target.Login = s.targets[i].Login
-	} else if !s.Config.Once && address == written && s.Config.CredentialFor(parsed).URL == "" {
+	} else if !s.Mode.Once && address == written && s.Config.CredentialFor(parsed).URL == "" {
 		return target, fmt.Errorf("the installation may not read %s; name it under repositories, credentials or mirrors in its configuration", weburl.Display(parsed))
 	}
 	return target, nil

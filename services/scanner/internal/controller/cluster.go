@@ -29,7 +29,7 @@ import (
 func (s *scanner) prepareClusters() error {
 	for _, entry := range s.Config.Clusters {
 		switch cluster := entry.Value; {
-		case s.Config.Once:
+		case s.Mode.Once:
 		case cluster.Repository != "" && !slices.ContainsFunc(s.targets, func(t config.Target) bool { return governs(t, cluster) }):
 			return s.Config.Fault(entry.Line, fmt.Sprintf("cluster %s names the repository %q, and there is none", cluster.Name, cluster.Repository))
 		case cluster.Watch() == pawlv1.Watch_WATCH_ALERTS && s.Routes == nil:
@@ -79,7 +79,7 @@ func runObserver(ctx context.Context, env server.Env, configured config.Cluster,
 // answer, so that no update is judged on a guess that a moment would replace.
 func (s *scanner) observedFor(ctx context.Context, target config.Target) (map[string]inventory.Observed, error) {
 	patience := readTimeout
-	if !s.Config.Once {
+	if !s.Mode.Once {
 		patience = s.Config.RoundTimeout.Std()
 	}
 	waiting, cancel := context.WithTimeout(ctx, patience)
@@ -125,7 +125,7 @@ func (s *scanner) sweepForContents(ctx context.Context, seen map[string]string, 
 		hasChanged = hasChanged || seen[entry.Value.Name] != blob
 		seen[entry.Value.Name] = blob
 	}
-	if !hasChanged || willSweep || s.Config.Once {
+	if !hasChanged || willSweep || s.Mode.Once {
 		return nil
 	}
 	_, err := s.sweep(ctx, s.targets, scope{})

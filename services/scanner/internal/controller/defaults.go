@@ -101,7 +101,7 @@ func (c *chartDefaults) fetch(chart *pawlv1.ArchiveRequest, valuesFiles []string
 
 func (c *chartDefaults) await(ctx context.Context, f *defaultsFetch) (*yamltree.Node, error) {
 	var late <-chan time.Time
-	if clock := c.scanner.Clock; !c.scanner.Config.Once && !f.hasEnded() {
+	if clock := c.scanner.Clock; !c.scanner.Mode.Once && !f.hasEnded() {
 		timer := clock.NewTimer(clock.Until(f.started.Add(defaultsPatience)))
 		defer timer.Stop()
 		late = timer.Chan()

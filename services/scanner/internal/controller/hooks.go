@@ -20,7 +20,7 @@ func (s *scanner) prepareHooks(ctx context.Context) error {
 				return err
 			},
 		}))
-	case len(s.Config.Webhooks) > 0 && !s.Config.Once:
+	case len(s.Config.Webhooks) > 0 && !s.Mode.Once:
 		return s.Config.Fault(s.Config.Webhooks[0].Line, "there are webhooks, so --http is needed")
 	}
 	return nil

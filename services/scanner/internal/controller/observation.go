@@ -35,7 +35,7 @@ func (s *scanner) amendCluster(ctx context.Context, cluster config.Cluster, chan
 		if err != nil {
 			return err
 		}
-		if stored == nil && s.Config.Once {
+		if stored == nil && s.Mode.Once {
 			before = s.recallLedger(cluster, head)
 		}
 		head.Cluster = cluster.Name
@@ -47,7 +47,7 @@ func (s *scanner) amendCluster(ctx context.Context, cluster config.Cluster, chan
 		if err != nil || proto.Equal(head, stored) {
 			return err
 		}
-		if s.Config.Once && head.GetError() == "" {
+		if s.Mode.Once && head.GetError() == "" {
 			s.rememberLedger(cluster, head, after)
 		}
 		_, err = bus.Observations.Swap(ctx, s.Bus, cluster.Name, head, revision)

@@ -56,12 +56,12 @@ func (s *scanner) keepPinned(ctx context.Context, repository string) error {
 	var group errgroup.Group
 	group.SetLimit(keepingAtOnce)
 	for i, want := range pinned.GetArchives() {
-		isKept := bus.Archives.In(s.view, want.GetId()).GetArchiveBlob() != "" || s.Config.Once && s.archiveDisk().Has(names[i])
+		isKept := bus.Archives.In(s.view, want.GetId()).GetArchiveBlob() != "" || s.Mode.Once && s.archiveDisk().Has(names[i])
 		if !isKept {
 			group.Go(func() error { return s.keep(ctx, want) })
 		}
 	}
-	if err := group.Wait(); err != nil || !s.Config.Once {
+	if err := group.Wait(); err != nil || !s.Mode.Once {
 		return err
 	}
 	// A single command waits for this before it ends.
@@ -81,7 +81,7 @@ func (s *scanner) keep(ctx context.Context, want *pawlv1.ArchiveRequest) error {
 	if archive == nil {
 		archive = s.downloadToKeep(ctx, want)
 	}
-	if archive == nil || s.Config.Once {
+	if archive == nil || s.Mode.Once {
 		return ctx.Err()
 	}
 	// With no time of expiry, the first preflight that needs it has the source asked for a newer copy.

@@ -113,7 +113,7 @@ func (s *scanner) nextHead(ctx context.Context, target config.Target, demand *pa
 		sweep := max(demand.GetAllSources(), demand.GetSources()[need.GetSource().GetId()])
 		return &pawlv1.SourceNeed{Source: need.GetSource(), Charts: need.GetCharts(), Sweep: sweep}
 	})
-	if !s.Config.Once {
+	if !s.Mode.Once {
 		head.Deadline = timestamppb.New(s.Clock.Now().Add(s.Config.RoundTimeout.Std()))
 	}
 	return head, nil
@@ -197,9 +197,9 @@ func (s *scanner) newReaders() map[string]*inventory.Reader {
 	readers := map[string]*inventory.Reader{}
 	for _, target := range targets {
 		url := target.Repository.GetUrl()
-		reader := &inventory.Reader{URL: url, Adopts: env.Config.Adopt, Options: s.valueOptions}
+		reader := &inventory.Reader{URL: url, Adopts: env.Mode.Adopt, Options: s.valueOptions}
 		reader.Keep = s.keepChart
-		if !env.Config.NoRounds || env.Config.ReadsDefaults {
+		if !env.Mode.NoRounds || env.Mode.ReadsDefaults {
 			reader.Defaults = s.defaults.start
 		}
 		for _, other := range targets {

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/pawl-dev/pawl/internal/runmode"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release/values"
 
 	"golang.org/x/sync/semaphore"
@@ -70,7 +71,7 @@ func Run(ctx context.Context, env server.Env) error {
 	defer network.Close()
 	s := &scanner{
 		Env: env, view: view, targets: targets, built: map[string]built{}, disk: catalog.Disk{Dir: env.Dir},
-		opener:  open.Opener{Config: env.Config, Network: network, Dir: env.Dir, Tokens: forgeauth.New(env.Config, network, env.Clock, forgeauth.Read)},
+		opener:  open.Opener{Config: env.Config, Mode: env.Mode, Network: network, Dir: env.Dir, Tokens: forgeauth.New(env.Config, network, env.Clock, forgeauth.Read)},
 		fetcher: fetch.New(env.Config, network, env.Clock), valueOptions: valueOptionsOf(env),
 	}
 	if err := errors.Join(s.prepareClusters(), s.prepareHooks(ctx)); err != nil {
@@ -80,8 +81,8 @@ func Run(ctx context.Context, env server.Env) error {
 	defer s.defaults.stop()
 	s.readers = s.newReaders()
 	s.histories = s.newHistories()
-	if env.Config.Checkout == config.CommitAndPush && !env.Config.DryRun {
-		s.opener.Mode = config.CatchUpOnly
+	if env.Mode.PushesCheckout() && !env.Mode.DryRun {
+		s.opener.Writes = runmode.CatchUpOnly
 	}
 	defer s.saveBranchLogs(context.WithoutCancel(ctx))
 	s.offerGauges()
@@ -105,7 +106,7 @@ func Run(ctx context.Context, env server.Env) error {
 			return nil
 		},
 		func(ctx context.Context) error {
-			if !env.Config.Once {
+			if !env.Mode.Once {
 				env.Bus.Lead(ctx, "tidy", env.Bus.Collect)
 			}
 			return nil

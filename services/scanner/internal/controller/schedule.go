@@ -72,7 +72,7 @@ func raise(demand *pawlv1.RequestedScans, number uint64, scope scope) {
 // flows that come back to the scanner: outcomes and wants.
 func (s *scanner) schedule(ctx context.Context) error {
 	var ticks <-chan time.Time
-	due := !s.Config.Once
+	due := !s.Mode.Once
 	if due {
 		ticker := s.Clock.NewTicker(s.Config.Interval.Std())
 		defer ticker.Stop()
@@ -144,7 +144,7 @@ func (s *scanner) answerTending(ctx context.Context, target config.Target, seen 
 	tending := bus.PullRequests.In(s.view, id).GetReconciliation()
 	before := seen[id]
 	seen[id] = tending.GetRound().GetId()
-	if seen[id] == before || tending.GetStreak() == 0 || s.Config.Once {
+	if seen[id] == before || tending.GetStreak() == 0 || s.Mode.Once {
 		return nil
 	}
 	return s.readAgain(ctx, target)
@@ -161,9 +161,9 @@ func (s *scanner) outdatesInventory(outcome *pawlv1.Outcome) bool {
 	case pawlv1.Result_RESULT_STALE:
 		return true
 	case pawlv1.Result_RESULT_PUSHED, pawlv1.Result_RESULT_COMMITTED, pawlv1.Result_RESULT_EDITED:
-		return !s.Config.Once
+		return !s.Mode.Once
 	default:
-		return outcome.GetPartlyWritten() && !s.Config.Once
+		return outcome.GetPartlyWritten() && !s.Mode.Once
 	}
 }
 

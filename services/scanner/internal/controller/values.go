@@ -56,7 +56,7 @@ func (a *api) GetValues(ctx context.Context, request *pawlv1.GetValuesRequest) (
 
 func (a *api) ask(ctx context.Context, target config.Target, query inventory.Query) (inventory.Answer, error) {
 	reader := a.readers[target.Repository.GetId()]
-	if a.Config.ShowSecrets {
+	if a.Mode.ShowSecrets {
 		// The reader that feeds the bus never learns to reveal them.
 		reader = &inventory.Reader{Options: reader.Options, URL: reader.URL, Siblings: reader.Siblings}
 		reader.Options.Masker.Reveal = true

@@ -13,8 +13,8 @@ import (
 // Embed runs Pawl on a directory in this process. It writes nothing, and shows Secrets.
 func Embed(t T, dir string) *client.Client {
 	t.Helper()
-	ctx := runmode.With(context.Background(), runmode.Mode{ShowSecrets: true})
-	pawl, err := embedded.Start(ctx, embedded.Options{Repositories: []string{dir}, Once: true, DryRun: true, DataDir: t.TempDir()})
+	options := embedded.Options{Repositories: []string{dir}, Once: true, DryRun: true, DataDir: t.TempDir()}
+	pawl, err := embedded.StartCommand(context.Background(), options, runmode.Command{ShowSecrets: true})
 	Must(t, err)
 	t.Cleanup(func() { Must(t, pawl.Close()) })
 	return client.New(pawl.Conn())

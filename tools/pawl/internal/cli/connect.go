@@ -38,7 +38,7 @@ type action func(context.Context, *session) error
 // local holds the flags that configure services started by the command itself.
 type local struct {
 	embedded.Options
-	runmode.Mode
+	runmode.Command
 	verbose bool
 	flags   *pflag.FlagSet
 }
@@ -121,7 +121,7 @@ func (a *app) locally(ctx context.Context, l *local, act action) error {
 		l.Logger = slog.New(slog.NewTextHandler(a.stderr, nil))
 	}
 	defer runtime.KeepAlive(paceCollector())
-	pawl, err := embedded.Start(runmode.With(ctx, l.Mode), l.Options)
+	pawl, err := embedded.StartCommand(ctx, l.Options, l.Command)
 	if err != nil {
 		return err
 	}

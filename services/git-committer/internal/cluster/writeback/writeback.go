@@ -30,7 +30,7 @@ func Run(ctx context.Context, env server.Env) error {
 	defer running.Wait()
 	watch := sync.OnceValues(func() (*bus.View, error) { return env.Bus.Watch(ctx) })
 	for _, entry := range env.Config.Clusters {
-		if write := entry.Value.Write; env.Config.Once || env.Config.DryRun || !write.Status && !write.Reconcile {
+		if write := entry.Value.Write; env.Mode.Once || env.Mode.DryRun || !write.Status && !write.Reconcile {
 			continue
 		}
 		view, err := watch()

@@ -43,7 +43,7 @@ func (t *Tower) headOf(want *pawlv1.ArchiveRequest) *pawlv1.ArchiveHead {
 // servedArchive returns what the source says of a flight's candidate now, or nil while the scanner has yet to answer.
 func (t *Tower) servedArchive(f *flight) *pawlv1.ArchiveHead {
 	head := t.archiveFor(f.To)
-	staysDue := f.WithDiff || t.Config.DryRun
+	staysDue := f.WithDiff || t.Mode.DryRun
 	isRecent := t.Clock.Since(head.GetServedAfter().AsTime()) < servedLifetime && head.GetSweep() >= t.forced
 	if isFaulty(head) || head != nil && staysDue && isRecent {
 		return head
