@@ -1,7 +1,6 @@
 package guards
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -13,6 +12,7 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/policy"
 )
 
+// maxListed limits the names that a message lists.
 const maxListed = 10
 
 func clustersOf(fleet Fleet) []*pawlv1.Cluster {
@@ -44,37 +44,44 @@ func (c *checker) clusterMisses(guard policy.Guard) []miss {
 		}
 	}
 	for _, key := range slices.Sorted(maps.Keys(m.Labels)) {
-		if pattern := m.Labels[key]; !c.selectsCluster(policy.Match{Labels: map[string]policy.Glob{key: pattern}}) {
+		pattern := m.Labels[key]
+		if !c.selectsCluster(policy.Match{Labels: map[string]policy.Glob{key: pattern}}) {
 			cause := fmt.Sprintf("the label %s: %s in this %s matches no cluster", key, pattern, guard.Noun)
 			add("labels", cause, c.suggestLabel(key, pattern))
 		}
 	}
-	if misses == nil && (m.Cluster != nil || len(m.Labels) > 0) && !c.selectsCluster(m) {
+	if misses != nil {
+		return misses
+	}
+	if hasClusterSelectors(m) && !c.selectsCluster(m) {
 		cause := fmt.Sprintf("this %s selects no cluster", guard.Noun)
 		fix := "a cluster must have one of its names and all of its labels"
 		return []miss{{line: guard.Line, cause: cause, fix: fix, isMistake: true}}
 	}
-	if misses == nil {
-		return c.mislabelled(guard)
-	}
-	return misses
+	return c.labelTypoMisses(guard)
 }
 
-// likelyCluster is more generous than nearMiss, since a fleet has few clusters: prod and production are alike.
+// likelyCluster returns the name that a pattern probably means, or "". A fleet has few clusters, so likelyCluster
+// accepts more than nearMiss does: names with a common start, such as prod and production, count as alike.
 func likelyCluster(pattern policy.Glob, names []string) string {
 	if likely := nearMiss(string(pattern), names); likely != "" {
 		return likely
 	}
 	const commonStart = 4
 	stem := stemOf(string(pattern))
+	if stem == "" {
+		return ""
+	}
+	start := stem[:min(len(stem), commonStart)]
 	for _, name := range names {
-		if strings.HasPrefix(strings.ToLower(name), stem[:min(len(stem), commonStart)]) && stem != "" {
+		if strings.HasPrefix(strings.ToLower(name), start) {
 			return name
 		}
 	}
 	return ""
 }
 
+// suggestCluster returns the fix for a cluster name that matches no cluster.
 func (c *checker) suggestCluster(pattern policy.Glob, candidates []string) string {
 	if likely := likelyCluster(pattern, candidates); likely != "" {
 		return didYouMean(likely)
@@ -85,6 +92,7 @@ func (c *checker) suggestCluster(pattern policy.Glob, candidates []string) strin
 	return "the clusters are " + text.List(c.clusterNames(), maxListed)
 }
 
+// suggestLabel returns the fix for a label that matches no cluster.
 func (c *checker) suggestLabel(key string, pattern policy.Glob) string {
 	for _, entry := range c.file.Clusters {
 		if value, has := entry.Labels[key]; has && pattern.Matches(value) && !c.describesAny(entry) {
@@ -111,23 +119,23 @@ func (c *checker) suggestLabel(key string, pattern policy.Glob) string {
 	return fmt.Sprintf("the values of %s are %s", key, text.List(lists.Set(values), maxListed))
 }
 
-// mislabelled finds the clusters that a guard passes over because of a typo in their own labels.
-func (c *checker) mislabelled(guard policy.Guard) []miss {
+// labelTypoMisses returns a miss for each cluster that a guard skips because of a typo in the cluster's labels.
+func (c *checker) labelTypoMisses(guard policy.Guard) []miss {
 	var misses []miss
 	for _, cluster := range c.clusters {
 		for key, pattern := range guard.Match.Labels {
-			ownKey := c.mistypedLabel(cluster.GetLabels(), key, pattern)
-			if ownKey == "" {
+			clusterKey := c.mistypedLabel(cluster.GetLabels(), key, pattern)
+			if clusterKey == "" {
 				continue
 			}
 			m := miss{line: guard.Line, isMistake: true}
 			for _, entry := range c.file.Describing(cluster.GetName()) {
-				if _, has := entry.Labels[ownKey]; has {
+				if _, has := entry.Labels[clusterKey]; has {
 					m.line = entry.Line
 				}
 			}
-			m.cause = fmt.Sprintf("cluster %s has the label %s: %s, so the %s at line %d passes over it",
-				cluster.GetName(), ownKey, cluster.GetLabels()[ownKey], guard.Noun, guard.Line)
+			m.cause = fmt.Sprintf("cluster %s has the label %s: %s, so the %s at line %d does not apply to it",
+				cluster.GetName(), clusterKey, cluster.GetLabels()[clusterKey], guard.Noun, guard.Line)
 			m.fix = didYouMean(fmt.Sprintf("%s: %s", key, pattern))
 			misses = append(misses, m)
 		}
@@ -135,24 +143,26 @@ func (c *checker) mislabelled(guard policy.Guard) []miss {
 	return misses
 }
 
-// mistypedLabel returns the key of a label that is a typo of the wanted one, and that no match uses.
+// mistypedLabel returns the key of a cluster's label that is a typo of the label key: pattern, or "". A label that
+// some match selects by is no typo.
 func (c *checker) mistypedLabel(labels map[string]string, key string, pattern policy.Glob) string {
 	_, hasKey := labels[key]
-	for _, ownKey := range slices.Sorted(maps.Keys(labels)) {
-		value := labels[ownKey]
-		isKeyTypo := !hasKey && isTypo(ownKey, key) && pattern.Matches(value)
-		isValueTypo := ownKey == key && pattern.IsLiteral() && isTypoOfValue(value, string(pattern))
+	for _, clusterKey := range slices.Sorted(maps.Keys(labels)) {
+		value := labels[clusterKey]
+		isKeyTypo := !hasKey && isTypo(clusterKey, key) && pattern.Matches(value)
+		isValueTypo := clusterKey == key && pattern.IsLiteral() && isTypoOfValue(value, string(pattern))
 		isUsed := func(guard policy.Guard) bool {
-			wanted, has := guard.Match.Labels[ownKey]
+			wanted, has := guard.Match.Labels[clusterKey]
 			return has && wanted.Matches(value)
 		}
 		if (isKeyTypo || isValueTypo) && !slices.ContainsFunc(c.file.Guards(nil), isUsed) {
-			return ownKey
+			return clusterKey
 		}
 	}
 	return ""
 }
 
+// describesAny reports whether an entry under clusters matches any cluster.
 func (c *checker) describesAny(entry policy.Cluster) bool {
 	return slices.ContainsFunc(c.clusters, func(cluster *pawlv1.Cluster) bool {
 		return entry.Name.Matches(cluster.GetName())
@@ -163,30 +173,39 @@ func (c *checker) describesAny(entry policy.Cluster) bool {
 func (c *checker) checkEntries() []Mismatch {
 	var found []Mismatch
 	for _, entry := range c.file.Clusters {
-		if entry.Optional || c.describesAny(entry) {
-			continue
+		if !entry.Optional && !c.describesAny(entry) {
+			found = append(found, c.entryMismatch(entry))
 		}
-		// A cluster that has the entry's labels already is not the one that was meant.
-		var candidates []string
-		for _, cluster := range c.clusters {
-			if len(entry.Labels) == 0 || !hasLabels(cluster, entry.Labels) {
-				candidates = append(candidates, cluster.GetName())
-			}
-		}
-		m := miss{line: entry.Line, cause: fmt.Sprintf("%q matches no cluster", entry.Name), isMistake: true}
-		m.fix = c.suggestCluster(entry.Name, candidates)
-		restricts := entry.Ignore || entry.Timezone.Location != nil || len(entry.Assume) > 0 ||
-			cmp.Or(entry.KubeVersion, entry.KubeConfig) != ""
-		governsRollback := entry.Ignore
-		if likelyCluster(entry.Name, candidates) != "" {
-			for _, guard := range c.guardsUsing(entry.Labels) {
-				restricts = restricts || guard.Restricts
-				governsRollback = governsRollback || guard.GovernsRollback
-			}
-		}
-		found = append(found, Mismatch{Problem: m.problem(restricts), GovernsRollback: governsRollback})
 	}
 	return found
+}
+
+// entryMismatch returns the problem of an entry that describes no cluster. The problem is an error if the entry
+// restricts updates, either by its own settings or by giving a label that a restriction selects by.
+func (c *checker) entryMismatch(entry policy.Cluster) Mismatch {
+	// A cluster that has the entry's labels already is not the cluster that was meant.
+	var candidates []string
+	for _, cluster := range c.clusters {
+		if len(entry.Labels) == 0 || !hasLabels(cluster, entry.Labels) {
+			candidates = append(candidates, cluster.GetName())
+		}
+	}
+	restricts := entry.Ignore || entry.Timezone.Location != nil || len(entry.Assume) > 0 ||
+		entry.KubeVersion != "" || entry.KubeConfig != ""
+	governsRollback := entry.Ignore
+	if likelyCluster(entry.Name, candidates) != "" {
+		for _, guard := range c.guardsUsing(entry.Labels) {
+			restricts = restricts || guard.Restricts
+			governsRollback = governsRollback || guard.GovernsRollback
+		}
+	}
+	m := miss{
+		line:      entry.Line,
+		cause:     fmt.Sprintf("%q matches no cluster", entry.Name),
+		fix:       c.suggestCluster(entry.Name, candidates),
+		isMistake: true,
+	}
+	return Mismatch{Problem: m.problem(restricts), GovernsRollback: governsRollback}
 }
 
 func hasLabels(cluster *pawlv1.Cluster, labels map[string]string) bool {

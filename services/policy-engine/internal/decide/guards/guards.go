@@ -1,5 +1,5 @@
 // Package guards finds the rules, waves, freezes and cluster entries of a pawl.yaml that match nothing.
-// A mistyped name in a restriction would leave unprotected what people take to be protected.
+// A mistyped name in a restriction would leave releases unprotected that people believe to be protected.
 package guards
 
 import (
@@ -33,42 +33,55 @@ type Mismatch struct {
 // miss is a part of a match that fits nothing.
 type miss struct {
 	line int
-	// cause says what does not match, and fix what was probably meant.
+	// cause says what does not match, and fix says what was probably meant.
 	cause, fix string
-	// isMistake is true if the miss cannot be put down to a release that has gone or is yet to come.
+	// isMistake is false if a release that has been removed, or is yet to be added, could explain the miss.
 	isMistake bool
 }
 
+// checker checks one pawl.yaml against a fleet.
 type checker struct {
 	Fleet
 	file *policy.File
-	// guards leaves out the optional ones, and freezes that are over.
+	// guards has the guards to check, as activeGuards selects them.
 	guards []policy.Guard
 	// clusters includes the clusters that the inventory omits.
 	clusters []*pawlv1.Cluster
-	// names caches the real names for each key of a match.
+	// names caches the result of namesFor, by the key of a match.
 	names map[string][]string
 }
 
 // Check returns the problems of a file's matches. The default policy decides whether some rules are restrictions.
 func Check(file *policy.File, defaults policy.Settings, fleet Fleet, now time.Time) []Mismatch {
 	c := &checker{Fleet: fleet, file: file, clusters: clustersOf(fleet), names: map[string][]string{}}
-	hasReport := slices.ContainsFunc(c.clusters, func(cluster *pawlv1.Cluster) bool {
-		return cluster.GetContentsBlob() != ""
-	})
-	c.guards = slices.DeleteFunc(file.Guards(defaults), func(guard policy.Guard) bool {
-		isOver := !guard.Ends.IsZero() && !now.Before(guard.Ends)
-		return guard.Optional || isOver || guard.IsForLive && !hasReport
-	})
+	c.guards = c.activeGuards(defaults, now)
 	var found []Mismatch
 	for _, guard := range c.guards {
 		for _, m := range c.missesOf(guard) {
-			found = append(found, Mismatch{m.problem(guard.Restricts), guard.GovernsRollback, guard.Ends})
+			found = append(found, Mismatch{
+				Problem:         m.problem(guard.Restricts),
+				GovernsRollback: guard.GovernsRollback,
+				Ends:            guard.Ends,
+			})
 		}
 	}
 	return append(found, c.checkEntries()...)
 }
 
+// activeGuards returns the guards that must match something. It leaves out optional guards and freezes that are over.
+// Until a cluster has reported its contents, it also leaves out the guards for what only a cluster has.
+func (c *checker) activeGuards(defaults policy.Settings, now time.Time) []policy.Guard {
+	hasReport := slices.ContainsFunc(c.clusters, func(cluster *pawlv1.Cluster) bool {
+		return cluster.GetContentsBlob() != ""
+	})
+	return slices.DeleteFunc(c.file.Guards(defaults), func(guard policy.Guard) bool {
+		isOver := !guard.Ends.IsZero() && !now.Before(guard.Ends)
+		awaitsReport := guard.IsForLive && !hasReport
+		return guard.Optional || isOver || awaitsReport
+	})
+}
+
+// problem returns an error for a mistake in a restriction, and a warning for any other miss.
 func (m miss) problem(restricts bool) *pawlv1.Problem {
 	at := problem.At(policy.FileName, m.line)
 	message := m.cause + "; " + m.fix
@@ -94,16 +107,19 @@ func (c *checker) missesOf(guard policy.Guard) []miss {
 }
 
 // isEmptyWave reports whether a wave's names select no release, so that the later waves would not wait for it.
-// A wave that names only clusters is checked against those, as a cluster may have no release yet.
+// A wave that names only clusters is checked against the clusters, as a cluster may have no release yet.
 func (c *checker) isEmptyWave(guard policy.Guard) bool {
-	names := guard.Match
-	names.Cluster = nil
-	names.Labels = nil
-	return guard.Wave != nil && hasSelectors(names) && c.selectedBy(guard.Match) == nil &&
-		!c.maySelectOmitted(guard.Match)
+	withoutClusters := guard.Match
+	withoutClusters.Cluster = nil
+	withoutClusters.Labels = nil
+	if guard.Wave == nil || !hasSelectors(withoutClusters) {
+		return false
+	}
+	return c.selectedBy(guard.Match) == nil && !c.maySelectOmitted(guard.Match)
 }
 
-// findMisses blames single items where it can, and otherwise the match as a whole.
+// findMisses returns a miss for each name or label that fits nothing. If each of them fits something, the match may
+// still select no release, and then the miss is for the match as a whole.
 func (c *checker) findMisses(guard policy.Guard) []miss {
 	misses := slices.Concat(c.clusterMisses(guard), c.nameMisses(guard))
 	if len(misses) > 0 || !hasSelectors(guard.Match) {
@@ -116,19 +132,24 @@ func (c *checker) findMisses(guard policy.Guard) []miss {
 	case len(selected) > 0 || c.maySelectOmitted(guard.Match):
 		return nil
 	}
-	m := miss{line: guard.Line, cause: fmt.Sprintf("this %s matches no release", guard.Noun)}
-	m.fix = "check its match against pawl list"
-	if elsewhere := cmp.Or(c.inOtherNamespace(guard.Match), c.inOtherCluster(guard.Match)); elsewhere != "" {
-		m.fix = elsewhere
+	m := miss{
+		line:  guard.Line,
+		cause: fmt.Sprintf("this %s matches no release", guard.Noun),
+		fix:   "check its match against pawl list",
+	}
+	if fix := cmp.Or(c.suggestNamespace(guard.Match), c.explainPathOfOtherCluster(guard.Match)); fix != "" {
+		m.fix = fix
 		m.isMistake = true
 	}
 	return []miss{m}
 }
 
 func hasSelectors(m policy.Match) bool {
-	lists := [][]policy.Glob{m.Cluster, m.Namespace, m.Release, m.Chart, m.Image, m.Path}
-	return len(m.Labels) > 0 || slices.ContainsFunc(lists, func(patterns []policy.Glob) bool { return patterns != nil })
+	return hasClusterSelectors(m) ||
+		m.Namespace != nil || m.Release != nil || m.Chart != nil || m.Image != nil || m.Path != nil
 }
+
+func hasClusterSelectors(m policy.Match) bool { return m.Cluster != nil || len(m.Labels) > 0 }
 
 // selectedBy returns the subjects that a match fits for some size of update.
 func (c *checker) selectedBy(match policy.Match) []*policy.Subject {
@@ -147,22 +168,24 @@ func (c *checker) maySelectOmitted(m policy.Match) bool {
 	if slices.ContainsFunc(slices.Concat(m.Release, m.Namespace, m.Chart, m.Image, m.Path), c.isOmitted) {
 		return true
 	}
-	namesClusters := m.Cluster != nil || len(m.Labels) > 0
-	isPartial := func(cluster *pawlv1.Cluster) bool {
-		return cluster.GetIncomplete() != nil || cluster.GetOtherRevision() != "" ||
-			namesClusters && slices.Contains(c.Inventory.GetOmitted().GetClusters(), cluster)
+	for _, cluster := range c.clusters {
+		// An omitted cluster counts only for a match that selects by cluster.
+		isOmitted := hasClusterSelectors(m) && slices.Contains(c.Inventory.GetOmitted().GetClusters(), cluster)
+		mayLackReleases := isOmitted || cluster.GetIncomplete() != nil || cluster.GetOtherRevision() != ""
+		if mayLackReleases && m.FitsCluster(cluster.GetName(), cluster.GetLabels()) {
+			return true
+		}
 	}
-	return slices.ContainsFunc(c.clusters, func(cluster *pawlv1.Cluster) bool {
-		return isPartial(cluster) && m.FitsCluster(cluster.GetName(), cluster.GetLabels())
-	})
+	return false
 }
 
+// isOmitted reports whether a pattern matches something that the scanner has left out of the inventory.
 func (c *checker) isOmitted(pattern policy.Glob) bool {
 	return slices.Contains(c.Inventory.GetOmitted().GetPatterns(), string(pattern))
 }
 
-// inOtherNamespace says where the release of a match is, if the match has the wrong namespace for it.
-func (c *checker) inOtherNamespace(m policy.Match) string {
+// suggestNamespace returns a fix if a match has the wrong namespace for its release, and otherwise "".
+func (c *checker) suggestNamespace(m policy.Match) string {
 	both := policy.Match{Release: m.Release, Namespace: m.Namespace}
 	if m.Release == nil || m.Namespace == nil || c.selectedBy(both) != nil {
 		return ""
@@ -174,20 +197,21 @@ func (c *checker) inOtherNamespace(m policy.Match) string {
 	return fmt.Sprintf("%s is in another namespace; did you mean %q?", named[0].Release, named[0].Namespace)
 }
 
-// shadowMisses finds a wave whose releases are all taken by earlier waves. That is a mistake if one of those is
-// wider, as the releases then move together with the ones that they were meant to follow.
+// shadowMisses returns a miss for a wave whose releases all belong to earlier waves. That is a mistake if the earlier
+// wave has other releases too, because the wave's releases then move together with those that they should follow.
 func (c *checker) shadowMisses(guard policy.Guard, selected []*policy.Subject) []miss {
-	if slices.ContainsFunc(selected, func(s *policy.Subject) bool { return c.file.WaveOf(*s) == guard.Wave }) ||
-		c.maySelectOmitted(guard.Match) {
+	hasRelease := slices.ContainsFunc(selected, func(s *policy.Subject) bool { return c.file.WaveOf(*s) == guard.Wave })
+	if hasRelease || c.maySelectOmitted(guard.Match) {
 		return nil
 	}
 	earlier := c.file.WaveOf(*selected[0])
+	isEarlierWider := slices.ContainsFunc(c.Subjects, func(s policy.Subject) bool {
+		return c.file.WaveOf(s) == earlier && !guard.Match.Fits(s)
+	})
 	return []miss{{
-		line:  guard.Line,
-		cause: fmt.Sprintf("wave %s is empty, as a release is in the first wave that matches it", guard.Wave.Name),
-		fix:   fmt.Sprintf("narrow the match of wave %s", earlier.Name),
-		isMistake: slices.ContainsFunc(c.Subjects, func(s policy.Subject) bool {
-			return c.file.WaveOf(s) == earlier && !guard.Match.Fits(s)
-		}),
+		line:      guard.Line,
+		cause:     fmt.Sprintf("wave %s is empty, as a release is in the first wave that matches it", guard.Wave.Name),
+		fix:       fmt.Sprintf("narrow the match of wave %s", earlier.Name),
+		isMistake: isEarlierWider,
 	}}
 }

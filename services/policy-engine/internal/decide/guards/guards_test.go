@@ -14,7 +14,7 @@ import (
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/guards"
 )
 
-// fleetFor has web/shop, web/cart and flux-system/grafana in staging, prod and prod-eu.
+// fleetFor returns a fleet that has web/shop, web/cart and flux-system/grafana in staging, prod and prod-eu.
 func fleetFor(file *policy.File) guards.Fleet {
 	inventory := &pawlv1.Inventory{
 		Files:   []*pawlv1.FileState{{Path: "clusters/prod/apps.yaml", Blob: "1"}},
@@ -30,13 +30,22 @@ func fleetFor(file *policy.File) guards.Fleet {
 		for _, r := range []*pawlv1.Release{
 			{Namespace: "web", Name: "shop", Chart: "storefront", TargetNamespace: "web", HelmName: "shop"},
 			{Namespace: "web", Name: "cart", Chart: "cart", TargetNamespace: "web", HelmName: "cart"},
-			{Namespace: "flux-system", Name: "grafana", Chart: "grafana", TargetNamespace: "metrics", HelmName: "metrics-grafana"},
+			{
+				Namespace:       "flux-system",
+				Name:            "grafana",
+				Chart:           "grafana",
+				TargetNamespace: "metrics",
+				HelmName:        "metrics-grafana",
+			},
 		} {
 			inventory.Releases = append(inventory.Releases, r)
 			subject := policy.Subject{
-				Cluster: name, Labels: cluster.GetLabels(), Namespace: r.GetNamespace(), Release: r.GetName(),
-				Chart: r.GetChart(),
-				Files: []string{"apps/" + r.GetName() + "/release.yaml", "overlays/" + name + "/patch.yaml"},
+				Cluster:   name,
+				Labels:    cluster.GetLabels(),
+				Namespace: r.GetNamespace(),
+				Release:   r.GetName(),
+				Chart:     r.GetChart(),
+				Files:     []string{"apps/" + r.GetName() + "/release.yaml", "overlays/" + name + "/patch.yaml"},
 			}
 			fleet.Subjects = append(fleet.Subjects, subject)
 			subject.Image = policy.ImageNames(&pawlv1.Image{Repository: "registry.example/team/api"})
@@ -46,8 +55,11 @@ func fleetFor(file *policy.File) guards.Fleet {
 	return fleet
 }
 
-// expect checks the severity of a file's first problem, and a part of its message. An empty severity is no problem.
-func expect(t *testing.T, content, severity, part string) {
+// finding is the severity of a file's first problem, and a part of the problems' text. The zero value is no problem.
+type finding struct{ severity, part string }
+
+// expect checks a pawl.yaml against the fleet.
+func expect(t *testing.T, content string, want finding) {
 	t.Helper()
 	file, problems := policy.ParseFile([]byte(content))
 	if file == nil {
@@ -57,13 +69,14 @@ func expect(t *testing.T, content, severity, part string) {
 	got := strings.Join(lists.Map(found, func(m guards.Mismatch) string {
 		return text.Word(m.GetSeverity(), "SEVERITY_") + ": " + m.GetMessage()
 	}), "\n")
-	if !strings.HasPrefix(got, severity) || !strings.Contains(got, part) || severity == "" && got != "" {
-		t.Errorf("%s\n got %s\nwant %s: %s", content, got, severity, part)
+	isUnexpected := want.severity == "" && got != ""
+	if isUnexpected || !strings.HasPrefix(got, want.severity) || !strings.Contains(got, want.part) {
+		t.Errorf("%s\n got %s\nwant %s: %s", content, got, want.severity, want.part)
 	}
 }
 
 func TestTheMatchOfARestriction(t *testing.T) {
-	for match, want := range map[string][2]string{
+	for match, want := range map[string]finding{
 		"cluster: prod, release: web/shop, path: apps/shop/, image: team/api": {},
 		"cluster: retired":                      {},
 		"release: shoe":                         {},
@@ -111,8 +124,10 @@ func TestTheMatchOfARestriction(t *testing.T) {
 		"path: apps/payments/release.yaml":      {"warning", "matches nothing"},
 		"namespace: flux-system, chart: cart":   {"warning", "matches no release"},
 	} {
-		expect(t, "rules: [{hold: Audit, match: {"+match+"}}]", want[0], want[1])
-		expect(t, "rules: [{hold: Audit, optional: true, match: {"+match+"}}]", "", "")
+		t.Run(match, func(t *testing.T) {
+			expect(t, "rules: [{hold: Audit, match: {"+match+"}}]", want)
+			expect(t, "rules: [{hold: Audit, optional: true, match: {"+match+"}}]", finding{})
+		})
 	}
 }
 
@@ -126,28 +141,53 @@ func TestWhichRulesRestrict(t *testing.T) {
 		"window: always": "warning", "minAge: 0s": "warning", "accept: 1.0.0": "warning", "waves: false": "warning",
 		"preflight: warn": "warning", "autoMerge: true": "warning",
 	} {
-		expect(t, "rules: [{chart: minor}, {match: {cluster: Prod}, "+settings+"}]", severity, `did you mean "prod"?`)
+		t.Run(settings, func(t *testing.T) {
+			content := "rules: [{chart: minor}, {match: {cluster: Prod}, " + settings + "}]"
+			expect(t, content, finding{severity, `did you mean "prod"?`})
+		})
 	}
 }
 
 func TestLabelsAndClusterEntries(t *testing.T) {
 	const rule = "\nrules: [{match: {labels: {env: prod}}, hold: Audit}]"
 	const prod = "{name: prod, labels: {env: prod}}, "
-	for entries, want := range map[string][2]string{
-		prod + "{name: staging, labels: {env: preprod}}":                             {},
-		prod + "{name: prod-ue, timezone: UTC, optional: true}":                      {},
-		"{name: prod, labels: {env: production}}":                                    {"error", `did you mean "production"?`},
-		"{name: prod, labels: {evn: prod}}":                                          {"error", `did you mean "evn"?`},
-		prod + "{name: prod-eu, labels: {env: prdo}}":                                {"error", `did you mean "env: prod"?`},
-		prod + "{name: prod-eu, labels: {Env: prod}}":                                {"error", `did you mean "env: prod"?`},
-		prod + "{name: prod-ue, labels: {env: prod}}":                                {"error", `did you mean "prod-eu"?`},
-		prod + "{name: prod-ue, timezone: Europe/Berlin}":                            {"error", `did you mean "prod-eu"?`},
-		prod + "{name: stagign, kubeVersion: '1.33'}":                                {"error", `did you mean "staging"?`},
-		prod + "{name: Staging, ignore: true}":                                       {"error", `did you mean "staging"?`},
-		prod + "{name: stagign, labels: {team: web}}":                                {"warning", `did you mean "staging"?`},
-		"{name: 'prod*', labels: {env: prod}}, {name: prod-us, labels: {env: prod}}": {"warning", `"prod-us" matches no cluster`},
+	for entries, want := range map[string]finding{
+		prod + "{name: staging, labels: {env: preprod}}":        {},
+		prod + "{name: prod-ue, timezone: UTC, optional: true}": {},
+		"{name: prod, labels: {env: production}}": {
+			"error", `did you mean "production"?`,
+		},
+		"{name: prod, labels: {evn: prod}}": {
+			"error", `did you mean "evn"?`,
+		},
+		prod + "{name: prod-eu, labels: {env: prdo}}": {
+			"error", `did you mean "env: prod"?`,
+		},
+		prod + "{name: prod-eu, labels: {Env: prod}}": {
+			"error", `did you mean "env: prod"?`,
+		},
+		prod + "{name: prod-ue, labels: {env: prod}}": {
+			"error", `did you mean "prod-eu"?`,
+		},
+		prod + "{name: prod-ue, timezone: Europe/Berlin}": {
+			"error", `did you mean "prod-eu"?`,
+		},
+		prod + "{name: stagign, kubeVersion: '1.33'}": {
+			"error", `did you mean "staging"?`,
+		},
+		prod + "{name: Staging, ignore: true}": {
+			"error", `did you mean "staging"?`,
+		},
+		prod + "{name: stagign, labels: {team: web}}": {
+			"warning", `did you mean "staging"?`,
+		},
+		"{name: 'prod*', labels: {env: prod}}, {name: prod-us, labels: {env: prod}}": {
+			"warning", `"prod-us" matches no cluster`,
+		},
 	} {
-		expect(t, "clusters: ["+entries+"]"+rule, want[0], want[1])
+		t.Run(entries, func(t *testing.T) {
+			expect(t, "clusters: ["+entries+"]"+rule, want)
+		})
 	}
 }
 
@@ -158,11 +198,15 @@ func TestALabelThatDiffersOnPurposeIsNoTypo(t *testing.T) {
 		{"prod", "nprod"}, {"prod", "pprod"}, {"prod", "preprod"}, {"prod", "nonprod"}, {"prod", "prodb"},
 		{"eu-prod", "eu-nprod"}, {"eu1", "eu2"}, {"prod-a", "prod-b"}, {"1", "2"}, {"east", "west"},
 	} {
-		expect(t, fmt.Sprintf(content, pair[0], pair[1]), "", "")
-		expect(t, fmt.Sprintf(content, pair[1], pair[0]), "", "")
+		t.Run(pair[0]+" and "+pair[1], func(t *testing.T) {
+			expect(t, fmt.Sprintf(content, pair[0], pair[1]), finding{})
+			expect(t, fmt.Sprintf(content, pair[1], pair[0]), finding{})
+		})
 	}
 	for _, typo := range []string{"prd", "prood", "prodd", "Prod"} {
-		expect(t, fmt.Sprintf(content, "prod", typo), "error", `did you mean "env: prod"?`)
+		t.Run(typo+" is a typo", func(t *testing.T) {
+			expect(t, fmt.Sprintf(content, "prod", typo), finding{"error", `did you mean "env: prod"?`})
+		})
 	}
 }
 
@@ -174,20 +218,32 @@ func TestAWaveThatSelectsNoRelease(t *testing.T) {
 		"namespace: [web, canary]":            "warning",
 		"release: shoe":                       "",
 	} {
-		expect(t, "waves: [{name: first, match: {"+match+"}}, {name: rest}]", severity, "")
-		expect(t, "waves: [{name: first, optional: true, match: {"+match+"}}, {name: rest}]", "", "")
+		t.Run(match, func(t *testing.T) {
+			expect(t, "waves: [{name: first, match: {"+match+"}}, {name: rest}]", finding{severity: severity})
+			expect(t, "waves: [{name: first, optional: true, match: {"+match+"}}, {name: rest}]", finding{})
+		})
 	}
 }
 
 func TestWavesAndFreezes(t *testing.T) {
-	for content, want := range map[string][2]string{
-		"waves: [{name: a, match: {cluster: '*'}}, {name: rest}]":                         {},
-		"waves: [{name: a, match: {cluster: stage}}, {name: rest}]":                       {"error", `did you mean "staging"?`},
-		"waves: [{name: a}, {name: b, match: {cluster: prod}}]":                           {"error", "narrow the match of wave a"},
-		"waves: [{name: a, match: {cluster: prod}}, {name: b, match: {cluster: 'pro?'}}]": {"warning", "wave b is empty"},
-		"freezes: [{from: 2027-01-01, until: 2027-01-03, match: {cluster: pord}}]":        {"error", `did you mean "prod"?`},
-		"freezes: [{from: 2027-01-01, until: 2027-01-02, match: {cluster: pord}}]":        {},
+	for content, want := range map[string]finding{
+		"waves: [{name: a, match: {cluster: '*'}}, {name: rest}]": {},
+		"waves: [{name: a, match: {cluster: stage}}, {name: rest}]": {
+			"error", `did you mean "staging"?`,
+		},
+		"waves: [{name: a}, {name: b, match: {cluster: prod}}]": {
+			"error", "narrow the match of wave a",
+		},
+		"waves: [{name: a, match: {cluster: prod}}, {name: b, match: {cluster: 'pro?'}}]": {
+			"warning", "wave b is empty",
+		},
+		"freezes: [{from: 2027-01-01, until: 2027-01-03, match: {cluster: pord}}]": {
+			"error", `did you mean "prod"?`,
+		},
+		"freezes: [{from: 2027-01-01, until: 2027-01-02, match: {cluster: pord}}]": {},
 	} {
-		expect(t, content, want[0], want[1])
+		t.Run(content, func(t *testing.T) {
+			expect(t, content, want)
+		})
 	}
 }

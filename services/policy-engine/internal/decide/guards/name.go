@@ -26,7 +26,11 @@ var nameKeys = []string{keyNamespace, keyRelease, keyChart, keyImage, keyPath}
 func (c *checker) nameMisses(guard policy.Guard) []miss {
 	m := guard.Match
 	written := map[string][]policy.Glob{
-		keyNamespace: m.Namespace, keyRelease: m.Release, keyChart: m.Chart, keyImage: m.Image, keyPath: m.Path,
+		keyNamespace: m.Namespace,
+		keyRelease:   m.Release,
+		keyChart:     m.Chart,
+		keyImage:     m.Image,
+		keyPath:      m.Path,
 	}
 	var misses []miss
 	for _, key := range nameKeys {
@@ -38,13 +42,13 @@ func (c *checker) nameMisses(guard policy.Guard) []miss {
 			if c.isOmitted(pattern) || slices.ContainsFunc(c.namesFor(key), fits) {
 				continue
 			}
-			found := miss{line: guard.Lines[key], fix: c.likelyFix(key, pattern, written[key])}
-			found.cause = fmt.Sprintf("%s %q in this %s matches nothing", key, pattern, guard.Noun)
-			found.isMistake = found.fix != ""
-			if !found.isMistake {
-				found.fix = "check it against pawl list"
-			}
-			misses = append(misses, found)
+			fix := c.likelyFix(key, pattern, written[key])
+			misses = append(misses, miss{
+				line:      guard.Lines[key],
+				cause:     fmt.Sprintf("%s %q in this %s matches nothing", key, pattern, guard.Noun),
+				fix:       cmp.Or(fix, "check it against pawl list"),
+				isMistake: fix != "",
+			})
 		}
 	}
 	return misses
@@ -66,6 +70,7 @@ func (c *checker) namesFor(key string) []string {
 	return c.names[key]
 }
 
+// namesOf returns a subject's names for a key of a match. For the key path, those are its files and their folders.
 func namesOf(s policy.Subject, key string) []string {
 	switch key {
 	case keyNamespace:
@@ -88,7 +93,7 @@ func namesOf(s policy.Subject, key string) []string {
 
 // likelyFix says what a pattern that matches nothing was probably meant to be, or returns "".
 func (c *checker) likelyFix(key string, pattern policy.Glob, siblings []policy.Glob) string {
-	// Nobody lists a name twice, so what the list has already is not what was meant.
+	// Nobody lists a name twice, so a name that a sibling pattern matches is not the name that was meant.
 	candidates := unmatchedBy(siblings, c.namesFor(key))
 	if key == keyPath {
 		return c.likelyPath(pattern, candidates)
@@ -96,27 +101,39 @@ func (c *checker) likelyFix(key string, pattern policy.Glob, siblings []policy.G
 	if likely := nearMiss(string(pattern), candidates); likely != "" {
 		return didYouMean(likely)
 	}
-	if fix := c.otherName(key, pattern); fix != "" {
+	if fix := c.suggestOtherName(key, pattern); fix != "" {
 		return fix
 	}
-	// What stands before the name, or an image's tag behind it, may be wrong.
-	last, _, _ := strings.Cut(path.Base(string(pattern)), ":")
-	for _, candidate := range slices.Backward(candidates) {
-		isAsLong := strings.Contains(candidate, "/") == strings.Contains(string(pattern), "/")
-		if path.Base(candidate) == last && (isAsLong || key != keyRelease) {
-			return didYouMean(candidate)
-		}
+	if likely := withSameBaseName(key, pattern, candidates); likely != "" {
+		return didYouMean(likely)
 	}
 	for _, word := range strings.Fields(string(pattern)) {
 		if slices.Contains(c.namesFor(key), word) {
 			return "write several names as a list"
 		}
 	}
-	return cmp.Or(c.otherKey(key, pattern), c.joinedName(key, pattern))
+	return cmp.Or(c.suggestOtherKey(key, pattern), c.suggestJoinedName(key, pattern))
 }
 
-// otherKey recognises a name that belongs under another key of a match.
-func (c *checker) otherKey(key string, pattern policy.Glob) string {
+// withSameBaseName returns a candidate whose last segment is the pattern's, or "". Such a pattern has the wrong
+// namespace or registry before the name, or an image's tag after the name.
+func withSameBaseName(key string, pattern policy.Glob, candidates []string) string {
+	baseName, _, _ := strings.Cut(path.Base(string(pattern)), ":")
+	for _, candidate := range slices.Backward(candidates) {
+		// Each release is a candidate both as NAME and as NAMESPACE/NAME. Suggest the form that the pattern has.
+		hasSameForm := strings.Contains(candidate, "/") == strings.Contains(string(pattern), "/")
+		if key == keyRelease && !hasSameForm {
+			continue
+		}
+		if path.Base(candidate) == baseName {
+			return candidate
+		}
+	}
+	return ""
+}
+
+// suggestOtherKey returns a fix for a name that belongs under another key of a match.
+func (c *checker) suggestOtherKey(key string, pattern policy.Glob) string {
 	if slices.ContainsFunc(c.clusterNames(), pattern.Matches) {
 		return "that is a cluster; " + didYouMean("cluster: "+string(pattern))
 	}
@@ -128,8 +145,8 @@ func (c *checker) otherKey(key string, pattern policy.Glob) string {
 	return ""
 }
 
-// joinedName recognises a release's namespace and name that are joined otherwise than as NAMESPACE/NAME.
-func (c *checker) joinedName(key string, pattern policy.Glob) string {
+// suggestJoinedName returns a fix for a release's namespace and name that are not joined as NAMESPACE/NAME.
+func (c *checker) suggestJoinedName(key string, pattern policy.Glob) string {
 	if key != keyRelease {
 		return ""
 	}
@@ -144,14 +161,14 @@ func (c *checker) joinedName(key string, pattern policy.Glob) string {
 	return ""
 }
 
-// otherName recognises a real name that the key is not compared with.
-func (c *checker) otherName(key string, pattern policy.Glob) string {
+// suggestOtherName returns a fix for a pattern that matches another name of a release, such as its name in Helm.
+func (c *checker) suggestOtherName(key string, pattern policy.Glob) string {
 	for _, release := range c.Inventory.GetReleases() {
 		name := release.GetName()
 		switch {
 		case key == keyNamespace && pattern.Matches(release.GetTargetNamespace()):
-			return fmt.Sprintf("that is the targetNamespace of %s, and a match goes by the HelmRelease's own namespace; %s",
-				name, didYouMean(release.GetNamespace()))
+			return fmt.Sprintf("that is the targetNamespace of %s, "+
+				"and a match goes by the HelmRelease's own namespace; %s", name, didYouMean(release.GetNamespace()))
 		case key == keyRelease && pattern.Matches(release.GetTargetNamespace()+"/"+name):
 			return didYouMean(release.GetNamespace() + "/" + name)
 		case key == keyRelease && pattern.Matches(release.GetHelmName()):

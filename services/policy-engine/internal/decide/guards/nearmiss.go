@@ -13,7 +13,9 @@ func nearMiss(pattern string, names []string) string {
 	best := ""
 	fewest := 0
 	for _, name := range names {
-		if edits, isNear := editsBetween(pattern, name); isNear && (best == "" || edits < fewest) {
+		edits, isNear := editsBetween(pattern, name)
+		isBest := best == "" || edits < fewest
+		if isNear && isBest {
 			best = name
 			fewest = edits
 		}
@@ -33,28 +35,41 @@ func editsBetween(pattern, name string) (edits int, isNear bool) {
 		if stem == "" {
 			continue
 		}
-		own := distance(stem, actual[i])
-		// A wildcard at one end stands for the rest of the name. A short stem is near too many names for that.
-		const shortestStem = 4
-		if extra := len(actual[i]) - len(stem); extra > 0 && len(stem) >= shortestStem {
-			if strings.HasSuffix(segment, "*") {
-				own = min(own, distance(stem, actual[i][:len(stem)]))
-			}
-			if strings.HasPrefix(segment, "*") {
-				own = min(own, distance(stem, actual[i][extra:]))
-			}
-		}
-		if own > allowedEdits(stem) {
+		segmentEdits := segmentDistance(segment, actual[i])
+		if segmentEdits > allowedEdits(stem) {
 			return 0, false
 		}
-		edits += own
+		edits += segmentEdits
 	}
 	return edits, stemOf(pattern) != ""
 }
 
-// allowedEdits grows with the name's length: two edits turn most short names into unrelated ones.
+// segmentDistance counts the edits between one segment of a pattern and one segment of a name. A wildcard at an end of
+// the pattern's segment stands for the rest of the name, unless the stem is so short that it is near too many names.
+func segmentDistance(segment, name string) int {
+	const shortestStem = 4
+	stem := stemOf(segment)
+	edits := distance(stem, name)
+	extra := len(name) - len(stem)
+	if extra <= 0 || len(stem) < shortestStem {
+		return edits
+	}
+	if strings.HasSuffix(segment, "*") {
+		edits = min(edits, distance(stem, name[:len(stem)]))
+	}
+	if strings.HasPrefix(segment, "*") {
+		edits = min(edits, distance(stem, name[extra:]))
+	}
+	return edits
+}
+
+// allowedEdits returns how many edits still count as a near miss. The number grows with the word's length, because
+// two edits turn most short names into unrelated names.
 func allowedEdits(word string) int {
-	const short, long = 5, 11
+	const (
+		short = 5
+		long  = 11
+	)
 	switch {
 	case len(word) <= short:
 		return 1
@@ -64,7 +79,7 @@ func allowedEdits(word string) int {
 	return 3
 }
 
-// stemOf drops the case, the wildcards and the punctuation at a pattern's ends.
+// stemOf returns a pattern in lower case, without the wildcards and the punctuation at its ends.
 func stemOf(pattern string) string { return strings.Trim(strings.ToLower(pattern), "*?^$!-_./ ") }
 
 // distance counts the edits between two words. Swapping two letters is one edit.
@@ -83,14 +98,18 @@ func hasSameLetters(a, b string) bool {
 // isTypo reports whether two labels differ only by case, by swapped letters or by one dropped letter.
 // Labels that differ in other small ways, as ring-1 and ring-2 or zone-a and zone-b do, are usually both meant.
 func isTypo(a, b string) bool {
-	if a == b || strings.EqualFold(a, b) {
-		return a != b
+	if a == b {
+		return false
+	}
+	if strings.EqualFold(a, b) {
+		return true
 	}
 	const shortest = 3
 	if min(len(a), len(b)) < shortest || strings.ContainsAny(a+b, "0123456789") {
 		return false
 	}
-	return distance(a, b) == 1 && (len(a) != len(b) || hasSameLetters(a, b))
+	dropsOrSwaps := len(a) != len(b) || hasSameLetters(a, b)
+	return dropsOrSwaps && distance(a, b) == 1
 }
 
 // isTypoOfValue is isTypo for the values of a label. A letter before or after a word makes another value, as in
@@ -107,7 +126,11 @@ func addsLetterToWord(longer, shorter string) bool {
 		if longer[:i]+longer[i+1:] != shorter || isBoundary(i) {
 			continue
 		}
-		if isBoundary(i-1) || isBoundary(i+1) && longer[i] != longer[i-1] {
+		if isBoundary(i - 1) {
+			return true
+		}
+		isDoubled := longer[i] == longer[i-1]
+		if isBoundary(i+1) && !isDoubled {
 			return true
 		}
 	}

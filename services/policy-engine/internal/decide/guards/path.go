@@ -19,8 +19,7 @@ const (
 
 // likelyPath says what a path that matches nothing was probably meant to be, or returns "".
 func (c *checker) likelyPath(pattern policy.Glob, candidates []string) string {
-	written := path.Clean(strings.TrimPrefix(strings.ReplaceAll(string(pattern), `\`, "/"), "/"))
-	written = strings.TrimSuffix(strings.TrimSuffix(written, "/**"), "/*")
+	written := normalizePath(pattern)
 	if likely := nearMiss(written, candidates); likely != "" {
 		return didYouMean(likely)
 	}
@@ -30,13 +29,22 @@ func (c *checker) likelyPath(pattern policy.Glob, candidates []string) string {
 			return didYouMean(candidate)
 		}
 	}
-	if parts := strings.FieldsFunc(written, func(r rune) bool { return r == ',' || r == ' ' }); len(parts) > 1 {
+	isSeparator := func(r rune) bool { return r == ',' || r == ' ' }
+	if len(strings.FieldsFunc(written, isSeparator)) > 1 {
 		return "write several paths as a list"
 	}
 	if c.exists(pattern) {
 		return "the path exists, but " + adviceOnEmptyPath
 	}
 	return c.likelyClusterPath(written, candidates)
+}
+
+// normalizePath returns a pattern as a clean relative path with forward slashes, and without a final wildcard segment.
+func normalizePath(pattern policy.Glob) string {
+	normal := strings.ReplaceAll(string(pattern), `\`, "/")
+	normal = path.Clean(strings.TrimPrefix(normal, "/"))
+	normal = strings.TrimSuffix(normal, "/**")
+	return strings.TrimSuffix(normal, "/*")
 }
 
 // exists reports whether a path has any file that Pawl has read.
@@ -69,7 +77,7 @@ func (c *checker) likelyClusterPath(written string, candidates []string) string 
 	return ""
 }
 
-// clusterFolders returns the names of the clusters, and of the folders that seem to be named after one.
+// clusterFolders returns the names of the clusters, and of the folders that seem to be named after a cluster.
 func (c *checker) clusterFolders() []string {
 	clusters := c.clusterNames()
 	folders := slices.Clone(clusters)
@@ -82,8 +90,9 @@ func (c *checker) clusterFolders() []string {
 	return lists.Set(folders)
 }
 
-// inOtherCluster says whose folder a match's path is, if that is a cluster which the match leaves out.
-func (c *checker) inOtherCluster(m policy.Match) string {
+// explainPathOfOtherCluster returns a fix if a match's path is the folder of a cluster that the match leaves out,
+// and otherwise "".
+func (c *checker) explainPathOfOtherCluster(m policy.Match) string {
 	if c.selectedBy(policy.Match{Cluster: m.Cluster, Labels: m.Labels, Path: m.Path}) != nil {
 		return ""
 	}

@@ -18,25 +18,31 @@ import (
 type Object struct{ Cluster, Namespace, Name string }
 
 func objectOf(ref *pawlv1.ReleaseRef) Object {
-	return Object{ref.GetCluster(), ref.GetNamespace(), ref.GetName()}
+	return Object{Cluster: ref.GetCluster(), Namespace: ref.GetNamespace(), Name: ref.GetName()}
 }
 
 func (o Object) fullName() string { return o.Namespace + "/" + o.Name }
 
-// contentOf returns what a rename leaves as it was: a release's chart, or a workload's image.
+// contentOf returns the part of an object that a rename does not change: a release's chart, or a workload's image.
 func contentOf(ref *pawlv1.ReleaseRef) string { return cmp.Or(ref.GetChart(), ref.GetImage()) }
 
 // Refs lists an inventory's releases, and the images of its workloads.
 func Refs(inventory *pawlv1.Inventory) []*pawlv1.ReleaseRef {
 	refs := lists.Map(inventory.GetReleases(), func(r *pawlv1.Release) *pawlv1.ReleaseRef {
 		return &pawlv1.ReleaseRef{
-			Cluster: r.GetCluster(), Namespace: r.GetNamespace(), Name: r.GetName(), Chart: r.GetChart(),
+			Cluster:   r.GetCluster(),
+			Namespace: r.GetNamespace(),
+			Name:      r.GetName(),
+			Chart:     r.GetChart(),
 		}
 	})
 	for _, image := range inventory.GetImages() {
 		if image.Release == nil {
 			refs = append(refs, &pawlv1.ReleaseRef{
-				Cluster: image.GetCluster(), Namespace: image.GetNamespace(), Name: image.GetName(), Image: image.GetRepository(),
+				Cluster:   image.GetCluster(),
+				Namespace: image.GetNamespace(),
+				Name:      image.GetName(),
+				Image:     image.GetRepository(),
 			})
 		}
 	}
@@ -60,40 +66,52 @@ func NewBaseline(scope *pawlv1.Scope, fleet []*pawlv1.ReleaseRef) *pawlv1.Baseli
 	if scope.GetRelease() == "" {
 		return baseline
 	}
-	covered := map[string]bool{}
+	// isCovered has every chart and image of the fleet, and says whether the scope covers an object that uses it.
+	isCovered := map[string]bool{}
 	for _, ref := range fleet {
-		covered[contentOf(ref)] = covered[contentOf(ref)] || Covers(scope, objectOf(ref))
+		content := contentOf(ref)
+		isCovered[content] = isCovered[content] || Covers(scope, objectOf(ref))
 	}
-	baseline.Contents = slices.Sorted(maps.Keys(covered))
+	baseline.Contents = slices.Sorted(maps.Keys(isCovered))
+
 	type use struct {
-		Object
+		object  Object
 		content string
 	}
 	seen := map[use]bool{}
 	for _, ref := range fleet {
-		key := use{objectOf(ref), contentOf(ref)}
-		if !covered[key.content] || seen[key] {
-			continue
+		key := use{object: objectOf(ref), content: contentOf(ref)}
+		if isCovered[key.content] && !seen[key] {
+			seen[key] = true
+			baseline.Releases = append(baseline.Releases, minimalRef(ref))
 		}
-		seen[key] = true
-		kept := &pawlv1.ReleaseRef{Cluster: key.Cluster, Namespace: key.Namespace, Name: key.Name, Chart: ref.GetChart()}
-		if kept.GetChart() == "" {
-			kept.Image = ref.GetImage()
-		}
-		baseline.Releases = append(baseline.Releases, kept)
 	}
 	return baseline
 }
 
-// clusterDigests returns a digest of the names in each cluster that has any.
+// minimalRef returns a copy of a reference with only the fields that objectOf and contentOf read.
+func minimalRef(ref *pawlv1.ReleaseRef) *pawlv1.ReleaseRef {
+	minimal := &pawlv1.ReleaseRef{
+		Cluster:   ref.GetCluster(),
+		Namespace: ref.GetNamespace(),
+		Name:      ref.GetName(),
+		Chart:     ref.GetChart(),
+	}
+	if minimal.GetChart() == "" {
+		minimal.Image = ref.GetImage()
+	}
+	return minimal
+}
+
+// clusterDigests returns, for each cluster that has releases or workloads, a digest of their names.
 func clusterDigests(fleet []*pawlv1.ReleaseRef) map[string]string {
 	names := map[string][]string{}
 	for _, ref := range fleet {
 		names[ref.GetCluster()] = append(names[ref.GetCluster()], objectOf(ref).fullName())
 	}
 	digests := map[string]string{}
-	for cluster, own := range names {
-		digests[cluster] = text.HashID(lists.Set(own)...)
+	for cluster, clusterNames := range names {
+		digests[cluster] = text.HashID(lists.Set(clusterNames)...)
 	}
 	return digests
 }
