@@ -5,7 +5,7 @@ import (
 	"maps"
 	"path/filepath"
 
-	"google.golang.org/protobuf/proto"
+	"github.com/jonboulle/clockwork"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/pawl-dev/pawl/internal/text"
@@ -13,127 +13,144 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/affected"
 	"github.com/pawl-dev/pawl/services/internal/bus"
 	"github.com/pawl-dev/pawl/services/internal/cache"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide"
 )
 
-// maxAnnounced, in bytes, keeps an event within a message. The rest follow in the next round.
-const maxAnnounced = 512 << 10
+const (
+	// maxEventBytes keeps an event within one message. The updates that do not fit are announced in the next round.
+	maxEventBytes   = 512 << 10
+	maxReasonLength = 800
 
-// refusedSuffix marks a failure whose automatic rollback was refused. That needs a person, so it is news even if
-// the failure itself was told while Flux was still trying.
-const refusedSuffix = " (rollback refused)"
+	// refusedSuffix marks a failed upgrade whose automatic rollback was refused. A refusal needs a person, so it is
+	// announced even if the failure itself was announced while Flux was still trying.
+	refusedSuffix = " (rollback refused)"
+)
 
-// news is a kind of thing that people are told of once for each pin and version.
-type news struct {
+// topic is a kind of bad news that is announced once for each pin and version.
+type topic struct {
 	kind pawlv1.EventKind
-	// about returns no update for a decision that is no such news.
-	about func(*pawlv1.Decision) *pawlv1.BlockedUpdate
-	// suffix follows the version in the record of what has been told.
+	// describe returns what to announce for a decision, or nil if the topic does not apply to the decision.
+	describe func(*pawlv1.Decision) *pawlv1.BlockedUpdate
+	// suffix follows the version in the record of what has been announced.
 	suffix string
 }
 
-var blocked = news{kind: pawlv1.EventKind_EVENT_KIND_BLOCKED, about: func(d *pawlv1.Decision) *pawlv1.BlockedUpdate {
-	if d.GetState() != pawlv1.State_STATE_BLOCKED || d.GetWithheld() == "" {
-		return nil
-	}
-	return &pawlv1.BlockedUpdate{Name: d.GetName(), From: []string{d.GetCurrent()}, To: d.GetWithheld(), Reason: text.Cut(d.GetReason(), 800)}
-}}
+var (
+	blockedUpdates   = topic{kind: pawlv1.EventKind_EVENT_KIND_BLOCKED, describe: describeBlockedUpdate}
+	failedUpgrades   = topic{kind: pawlv1.EventKind_EVENT_KIND_UPGRADE_FAILED, describe: describeFailedUpgrade}
+	refusedRollbacks = topic{kind: failedUpgrades.kind, describe: describeRefusedRollback, suffix: refusedSuffix}
+)
 
-var failed = news{kind: pawlv1.EventKind_EVENT_KIND_UPGRADE_FAILED, about: func(d *pawlv1.Decision) *pawlv1.BlockedUpdate {
-	if d.GetFailure() == "" {
+func describeBlockedUpdate(decision *pawlv1.Decision) *pawlv1.BlockedUpdate {
+	if decision.GetState() != pawlv1.State_STATE_BLOCKED || decision.GetWithheld() == "" {
 		return nil
 	}
-	return &pawlv1.BlockedUpdate{Name: d.GetName(), To: text.WithDigest(d.GetCurrent(), d.GetCurrentDigest()), Reason: text.Cut(d.GetFailure(), 800)}
-}}
-
-var refused = news{kind: failed.kind, suffix: refusedSuffix, about: func(d *pawlv1.Decision) *pawlv1.BlockedUpdate {
-	if !d.GetRollbackRefused() {
-		return nil
+	return &pawlv1.BlockedUpdate{
+		Name:   decision.GetName(),
+		From:   []string{decision.GetCurrent()},
+		To:     decision.GetWithheld(),
+		Reason: text.Cut(decision.GetReason(), maxReasonLength),
 	}
-	return failed.about(d)
-}}
-
-// announce publishes before it records, and an event's id makes a repeat harmless.
-func (d *decider) announce(ctx context.Context, round *pawlv1.Round, result judgement) error {
-	before, err := d.announced(ctx)
-	if err != nil {
-		return err
-	}
-	now := &pawlv1.AnnouncedUpdates{}
-	now.Failed, err = d.tell(ctx, round, result, refused, before.GetFailed())
-	if err != nil {
-		return err
-	}
-	now.Failed, err = d.tell(ctx, round, result, failed, now.GetFailed())
-	if err != nil {
-		return err
-	}
-	now.Blocked, err = d.tell(ctx, round, result, blocked, before.GetBlocked())
-	if err != nil {
-		return err
-	}
-	if maps.Equal(before.GetBlocked(), now.GetBlocked()) && maps.Equal(before.GetFailed(), now.GetFailed()) {
-		return nil
-	}
-	return d.recordAnnounced(ctx, now)
 }
 
-// tell takes and returns the version that has been told of for each pin.
-func (d *decider) tell(ctx context.Context, round *pawlv1.Round, result judgement, n news, before map[string]string) (map[string]string, error) {
-	told := map[string]string{}
-	ids := []string{d.id, n.kind.String()}
+func describeFailedUpgrade(decision *pawlv1.Decision) *pawlv1.BlockedUpdate {
+	if decision.GetFailure() == "" {
+		return nil
+	}
+	return &pawlv1.BlockedUpdate{
+		Name:   decision.GetName(),
+		To:     text.WithDigest(decision.GetCurrent(), decision.GetCurrentDigest()),
+		Reason: text.Cut(decision.GetFailure(), maxReasonLength),
+	}
+}
+
+func describeRefusedRollback(decision *pawlv1.Decision) *pawlv1.BlockedUpdate {
+	if !decision.GetRollbackRefused() {
+		return nil
+	}
+	return describeFailedUpgrade(decision)
+}
+
+// announcer publishes the events about one repository's blocked updates and failed upgrades.
+type announcer struct {
+	repositoryID string
+	bus          *bus.Bus
+	clock        clockwork.Clock
+	store        announcedStore
+}
+
+func (c *Controller) newAnnouncer(repositoryID string) *announcer {
+	var store announcedStore = announcedOnBus{repositoryID: repositoryID, bus: c.bus}
+	if !c.options.hasLastingStore {
+		dir := cache.Dir(filepath.Join(c.dir, "announced-v1"))
+		store = announcedOnDisk{repositoryID: repositoryID, dir: dir, log: c.log}
+	}
+	return &announcer{repositoryID: repositoryID, bus: c.bus, clock: c.clock, store: store}
+}
+
+// announce publishes what is new in a round, and then records that it has done so. After a crash between the two, the
+// event is published again with the same id, and the bus drops the repeat.
+func (a *announcer) announce(ctx context.Context, round *pawlv1.Round, result decide.Result) error {
+	before, err := a.store.load(ctx)
+	if err != nil {
+		return err
+	}
+	// Refusals come first, because announcing a refusal also announces its failure.
+	failed, err := a.announceTopic(ctx, round, result, refusedRollbacks, before.GetFailed())
+	if err != nil {
+		return err
+	}
+	failed, err = a.announceTopic(ctx, round, result, failedUpgrades, failed)
+	if err != nil {
+		return err
+	}
+	blocked, err := a.announceTopic(ctx, round, result, blockedUpdates, before.GetBlocked())
+	if err != nil {
+		return err
+	}
+	if maps.Equal(before.GetBlocked(), blocked) && maps.Equal(before.GetFailed(), failed) {
+		return nil
+	}
+	return a.store.save(ctx, &pawlv1.AnnouncedUpdates{Blocked: blocked, Failed: failed})
+}
+
+// announceTopic publishes at most one event. It takes the version that was last announced for each pin id, and returns
+// those versions as they are after the event, without the pins that are gone.
+func (a *announcer) announceTopic(
+	ctx context.Context, round *pawlv1.Round, result decide.Result, t topic, before map[string]string,
+) (map[string]string, error) {
+	announced := map[string]string{}
+	eventIDParts := []string{a.repositoryID, t.kind.String()}
 	var updates affected.Stalled
 	for _, decision := range result.Decisions {
-		id := decision.GetId()
-		own := n.about(decision)
-		if before[id] != "" {
-			told[id] = before[id]
+		pinID := decision.GetId()
+		if before[pinID] != "" {
+			announced[pinID] = before[pinID]
 		}
-		topic := own.GetTo() + n.suffix
-		isTold := told[id] == topic || told[id] == topic+refusedSuffix
-		if own != nil && !isTold && updates.Size() < maxAnnounced {
-			told[id] = topic
-			ids = append(ids, id, topic)
-			updates.Add(decision, own)
+		update := t.describe(decision)
+		if update == nil {
+			continue
 		}
+		version := update.GetTo() + t.suffix
+		isRepeat := announced[pinID] == version || announced[pinID] == version+refusedSuffix
+		if isRepeat || updates.Size() >= maxEventBytes {
+			continue
+		}
+		announced[pinID] = version
+		eventIDParts = append(eventIDParts, pinID, version)
+		updates.Add(decision, update)
 	}
 	if updates.Size() == 0 {
-		return told, nil
+		return announced, nil
 	}
 	event := &pawlv1.Event{
-		Id: text.HashID(ids...), Kind: n.kind, Time: timestamppb.New(d.Clock.Now()), Repository: round.GetRepository(), RoundId: round.GetId(), Blocked: updates.List(),
+		Id:         text.HashID(eventIDParts...),
+		Kind:       t.kind,
+		Time:       timestamppb.New(a.clock.Now()),
+		Repository: round.GetRepository(),
+		RoundId:    round.GetId(),
+		Blocked:    updates.List(),
 	}
 	affected.New(nil, result.Layout.GetClusters()).Label(event)
-	return told, d.Bus.Publish(ctx, event)
-}
-
-// A single command's bus is in memory, so it keeps the record on disk.
-func (d *decider) announcedOnDisk() cache.Dir {
-	return cache.Dir(filepath.Join(d.Dir, "announced-v1"))
-}
-
-func (d *decider) announced(ctx context.Context) (*pawlv1.AnnouncedUpdates, error) {
-	if !d.Mode.Once {
-		return bus.Announced.Get(ctx, d.Bus, d.id)
-	}
-	record := &pawlv1.AnnouncedUpdates{}
-	_ = proto.Unmarshal(d.announcedOnDisk().Get(d.id), record) // a damaged one costs a repeat
-	return record, nil
-}
-
-func (d *decider) recordAnnounced(ctx context.Context, record *pawlv1.AnnouncedUpdates) error {
-	if !d.Mode.Once {
-		_, err := bus.Announced.Update(ctx, d.Bus, d.id, func(stored *pawlv1.AnnouncedUpdates) {
-			stored.Blocked = record.GetBlocked()
-			stored.Failed = record.GetFailed()
-		})
-		return err
-	}
-	content, err := proto.Marshal(record)
-	if err == nil {
-		err = d.announcedOnDisk().Put(d.id, content)
-	}
-	if err != nil {
-		d.Log.WarnContext(ctx, "cannot record which blocked updates were announced", "error", err)
-	}
-	return nil
+	return announced, a.bus.Publish(ctx, event)
 }

@@ -1,296 +1,210 @@
 package controller
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"time"
 
-	"go.opentelemetry.io/otel/attribute"
-	"google.golang.org/protobuf/proto"
-	"google.golang.org/protobuf/types/known/timestamppb"
+	"github.com/jonboulle/clockwork"
 
-	"github.com/pawl-dev/pawl/internal/lists"
-	"github.com/pawl-dev/pawl/internal/schedule"
-	"github.com/pawl-dev/pawl/internal/text"
-	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/bus"
 	"github.com/pawl-dev/pawl/services/internal/telemetry"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/controls"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/inputs"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/preflight/dispatch"
 )
 
-// changeLifetime is how long a change may wait for git-committer before it must be judged again.
-const changeLifetime = 10 * time.Minute
-
-// decider judges one repository, under its lease.
+// decider runs the rounds of one repository, while this replica holds the repository's lease.
 type decider struct {
-	*engine
-	id string
+	repositoryID string
+	options      options
+	bus          *bus.Bus
+	view         *bus.View
+	clock        clockwork.Clock
+	telemetry    telemetry.Scope
+	inputs       *inputs.Reader
+	controls     *controls.Store
 
-	// published is the last round that this decider put on the bus.
-	published *pawlv1.Round
-	// settled is the id of the inputs of the last round that waited for nothing.
-	settled string
-	// awaiting is the id of inputs that were judged with answers still to come.
-	awaiting string
-	tower    *dispatch.Tower
-	// deadline is that of the oldest sweep not yet judged, so that frequent sweeps
-	// cannot put a round off for ever.
-	deadline time.Time
-	// late holds the sources that missed the last round. Nobody waits for them twice.
-	late map[string]bool
-	// isPastScans is true once the round in hand has given up on its sources.
-	isPastScans bool
-	// validUntil is when time alone may change what was last judged; zero for never.
-	validUntil time.Time
-	// staleAt is when a cluster that stays silent changes the inputs.
-	staleAt time.Time
-	// memory spares the pins whose grounds have not changed.
+	machine   machine
+	scheduler *dispatch.Scheduler
+	guard     *branchGuard
+	baselines *baselines
+	announcer *announcer
+	// memory lets a pass reuse the decisions of the pins whose inputs have not changed.
 	memory decide.Memory
 }
 
-func newDecider(e *engine, id string) *decider {
-	return &decider{engine: e, id: id, tower: e.field.NewTower(id)}
+func (c *Controller) newDecider(repositoryID string) *decider {
+	return &decider{
+		repositoryID: repositoryID,
+		options:      c.options,
+		bus:          c.bus,
+		view:         c.view,
+		clock:        c.clock,
+		telemetry:    c.telemetry,
+		inputs:       c.inputs,
+		controls:     c.controls,
+		machine:      machine{timeout: c.roundTimeout, hasLaterRounds: c.options.hasLaterRounds},
+		scheduler:    c.runner.NewScheduler(repositoryID),
+		guard:        c.newBranchGuard(repositoryID),
+		baselines:    &baselines{repositoryID: repositoryID, bus: c.bus, view: c.view, controls: c.controls},
+		announcer:    c.newAnnouncer(repositoryID),
+	}
 }
 
+// run takes a step whenever the bus changes, a verdict arrives or the state's time is up. It returns when ctx ends.
 func (d *decider) run(ctx context.Context) error {
 	for {
-		changed := d.view.Changed()
-		verdicts := d.field.Changed()
-		waiting, err := d.step(ctx)
+		viewChanged := d.view.Changed()
+		verdictsChanged := d.scheduler.VerdictsChanged()
+		snapshot := d.inputs.Snapshot(d.repositoryID)
+		current, err := d.step(ctx, snapshot)
 		if err != nil {
 			return err
 		}
-		wake := schedule.Earlier(d.validUntil, d.staleAt)
-		if waiting {
-			wake = schedule.Earlier(wake, d.deadline)
-		}
-		timer := d.Clock.NewTimer(d.Clock.Until(wake))
-		expired := timer.Chan()
-		if wake.IsZero() {
-			expired = nil
-		} else if !d.Clock.Now().Before(wake) {
-			// The clock may have jumped between being read and the timer being set.
-			timer.Reset(0)
-		}
+		timeIsUp, stopTimer := d.timerFor(d.machine.wakeTime(current, snapshot))
 		select {
-		case <-changed:
-		case <-verdicts:
-		case <-expired:
+		case <-viewChanged:
+		case <-verdictsChanged:
+		case <-timeIsUp:
 		case <-ctx.Done():
 		}
-		timer.Stop()
+		stopTimer()
 		if ctx.Err() != nil {
 			return nil
 		}
 	}
 }
 
-// step publishes a round if one is due. It reports whether one is waiting for scans or preflights.
-func (d *decider) step(ctx context.Context) (waiting bool, err error) {
-	if !d.validUntil.IsZero() && !d.Clock.Now().Before(d.validUntil) {
-		d.settled = ""
-		d.awaiting = ""
-		d.validUntil = time.Time{}
+// timerFor returns a channel that receives at the time wake. For the zero time, the channel never receives.
+func (d *decider) timerFor(wake time.Time) (_ <-chan time.Time, stop func()) {
+	if wake.IsZero() {
+		return nil, func() {}
 	}
-	in := d.inputs(d.id)
-	d.staleAt = in.staleAt
-	if in.head == nil || in.id == d.settled || in.awaitsClusters {
-		return false, nil
+	timer := d.clock.NewTimer(d.clock.Until(wake))
+	// A simulated clock may have jumped between being read and the timer being set.
+	if !d.clock.Now().Before(wake) {
+		timer.Reset(0)
 	}
-	ctx = telemetry.Resume(ctx, in.head.GetTrace())
-	if in.head.GetSweep() > d.published.GetSweep() && d.deadline.IsZero() && in.head.GetDeadline() != nil {
-		d.deadline = in.head.GetDeadline().AsTime()
-	} else if d.deadline.IsZero() && !d.Mode.Once {
-		// What a round went without joins another, which waits as long.
-		d.deadline = d.Clock.Now().Add(d.Config.RoundTimeout.Std())
-	}
-	mayWait := d.deadline.IsZero() || d.Clock.Now().Before(d.deadline)
-	if !d.isPastScans && d.awaitsScans(in) {
-		if mayWait {
-			return true, nil
-		}
-		// History and preflights have yet to start, so they get a wait of their own.
-		d.isPastScans, d.deadline, mayWait = true, d.Clock.Now().Add(d.Config.RoundTimeout.Std()), true
-	}
-	if mayWait && in.id == d.awaiting {
-		if further, err := d.tower.Advance(ctx); !further || err != nil {
-			return true, err
-		}
-	}
-	var result judgement
-	if in.head.GetInventoryBlob() != "" {
-		result, err = d.judge(ctx, in)
-		if err != nil {
-			return false, err
-		}
-	}
-	isComplete := !result.Incomplete || in.head.GetError() != ""
-	d.awaiting = in.id
-	if mayWait && !isComplete {
-		return true, nil
-	}
-	if d.Mode.Once {
-		d.tower.AwaitKept(ctx)
-	}
-	if err := d.conclude(ctx, in, result); err != nil {
-		return false, err
-	}
-	d.tower.EndRound()
-	d.deadline = time.Time{}
-	d.late = in.pending
-	d.isPastScans = false
-	if isComplete {
-		d.settled = in.id
-		d.awaiting = ""
-		return false, nil
-	}
-	d.deadline = d.Clock.Now().Add(d.Config.RoundTimeout.Std())
-	return true, nil
+	return timer.Chan(), func() { timer.Stop() }
 }
 
-// conclude publishes a round, unless it says what the last one did.
-func (d *decider) conclude(ctx context.Context, in inputs, result judgement) (err error) {
-	outcome := lists.Map(result.Decisions, func(d *pawlv1.Decision) string {
-		return fmt.Sprint(d.GetState(), d.GetTarget(), d.GetNotBefore().GetSeconds())
-	})
-	round := &pawlv1.Round{
-		Id: text.HashID(append(outcome, in.id, fmt.Sprint(result.ValidUntil.UnixNano()))...), Repository: in.head.GetRepository(), Revision: in.head.GetRevision(),
-		Error: cmp.Or(in.head.GetError(), result.refusal), ControlsRevision: in.controls.GetRevision(),
-		Sweep: in.head.GetSweep(), Forced: in.head.GetForced(), LateSources: int32(len(in.pending)),
-		JudgedAt: timestamppb.New(cmp.Or(d.Mode.At, d.Clock.Now())),
-		Claims:   in.head.GetClaims(), Claim: result.claim, Refused: in.head.GetError() == "" && result.refusal != "",
-	}
-	if !result.ValidUntil.IsZero() {
-		round.ValidUntil = timestamppb.New(result.ValidUntil)
-	}
-	if round.GetId() == d.published.GetId() {
-		return nil
-	}
-	ctx, span := d.Telemetry.Start(ctx, "round", telemetry.Repository.String(round.GetRepository().GetName()), attribute.String("revision", round.GetRevision()))
-	defer func() { span.Finish(err) }()
-	if in.head.GetInventoryBlob() != "" {
-		if err := d.store(ctx, round, in, result); err != nil {
-			return err
+// step acts on the round's state until the round has to wait, and returns the state in which it waits.
+func (d *decider) step(ctx context.Context, snapshot inputs.Snapshot) (state, error) {
+	ctx = telemetry.Resume(ctx, snapshot.Head.GetTrace())
+	now := d.clock.Now()
+	for {
+		switch current := d.machine.state(snapshot, now); current {
+		case awaitingInventory, awaitingClusters, awaitingScans, settled:
+			return current, nil
+		case expired:
+			d.machine.forgetDecisions()
+		case starting:
+			d.machine.startRound(snapshot, now)
+		case scansOverdue:
+			d.machine.skipScans(now)
+		case readyToDecide:
+			return d.publishIfComplete(ctx, snapshot)
+		case awaitingAnswers:
+			canProgress, err := d.scheduler.Advance(ctx)
+			if err != nil || !canProgress {
+				return awaitingAnswers, err
+			}
+			return d.publishIfComplete(ctx, snapshot)
+		case deadlinePassed:
+			return d.publishAtDeadline(ctx, snapshot)
+		default:
+			return current, fmt.Errorf("a round has the unknown state %q", current)
 		}
 	}
-	if !d.Mode.DryRun && !d.Mode.Adopt && round.GetError() == "" {
-		if err := d.announce(ctx, round, result); err != nil {
-			return err
-		}
+}
+
+// publishIfComplete makes a pass of deciding, and publishes the round unless answers are still to come.
+func (d *decider) publishIfComplete(ctx context.Context, snapshot inputs.Snapshot) (state, error) {
+	result, err := d.runPass(ctx, snapshot)
+	if err != nil || !result.isComplete(snapshot) {
+		return awaitingAnswers, err
 	}
-	if err := d.publish(ctx, round); err != nil {
-		return err
-	}
-	d.published = round
-	return d.dropSpent(ctx, result.Spent)
+	return d.closeRound(ctx, snapshot, result)
 }
 
-func (d *decider) awaitsScans(in inputs) bool {
-	askedFor := in.head.GetForced() > d.published.GetForced()
-	for id := range in.pending {
-		if askedFor || !d.late[id] && in.sources[id].GetError() == "" {
-			return true
-		}
-	}
-	return false
-}
-
-// judgement is a result, and why none of it may be written, if that is so.
-type judgement struct {
-	decide.Result
-	refusal string
-	// claim is the one that git should get, or nil if it needs none.
-	claim *pawlv1.Claim
-}
-
-func (j *judgement) hasWrites() bool { return j.Change != nil || len(j.Proposals) > 0 }
-
-func (j *judgement) withholdWrites() {
-	j.Change = nil
-	j.Proposals = nil
-}
-
-func (d *decider) judge(ctx context.Context, in inputs) (judgement, error) {
-	started := d.Clock.Now()
-	repository := telemetry.Repository.String(in.head.GetRepository().GetName())
-	ctx, span := d.Telemetry.Start(ctx, "judge", repository)
-	defer span.End()
-	inputs, err := d.load(ctx, in)
+// publishAtDeadline makes a pass of deciding, and publishes the round even if answers are still to come.
+func (d *decider) publishAtDeadline(ctx context.Context, snapshot inputs.Snapshot) (state, error) {
+	result, err := d.runPass(ctx, snapshot)
 	if err != nil {
-		return judgement{}, err
+		return deadlinePassed, err
 	}
-	d.tower.Begin(in.head)
-	inputs.Preflights = d.tower
-	inputs.Adopt = d.Mode.Adopt
-	inputs.Last = d.memory
-	result := judgement{Result: decide.Judge(inputs)}
-	history := inputs.History
-	d.Telemetry.Time(ctx, telemetry.JudgeTime, d.Clock.Since(started), repository)
+	return d.closeRound(ctx, snapshot, result)
+}
+
+// closeRound publishes a round, and returns the state that follows it.
+func (d *decider) closeRound(ctx context.Context, snapshot inputs.Snapshot, result roundResult) (state, error) {
+	if !d.options.hasLastingStore {
+		d.scheduler.AwaitPinned(ctx)
+	}
+	if err := d.publish(ctx, snapshot, result); err != nil {
+		return awaitingAnswers, err
+	}
+	d.scheduler.EndRound()
+	if result.isComplete(snapshot) {
+		d.machine.closeComplete(snapshot)
+		return settled, nil
+	}
+	d.machine.closeIncomplete(snapshot, d.clock.Now())
+	return awaitingAnswers, nil
+}
+
+// runPass decides the snapshot, and records the pass in the state machine. A repository that has never been read has
+// no pins, and gets an empty result.
+func (d *decider) runPass(ctx context.Context, snapshot inputs.Snapshot) (roundResult, error) {
+	if snapshot.Head.GetInventoryBlob() == "" {
+		d.machine.recordPass(snapshot, time.Time{})
+		return roundResult{}, nil
+	}
+	result, err := d.decidePins(ctx, snapshot)
+	if err != nil {
+		return roundResult{}, err
+	}
+	var validUntil time.Time
+	if d.options.decisionsExpire {
+		validUntil = result.ValidUntil
+	}
+	d.machine.recordPass(snapshot, validUntil)
+	return result, nil
+}
+
+// decidePins decides every pin, checks whether the result may be written, and requests the answers that are missing.
+func (d *decider) decidePins(ctx context.Context, snapshot inputs.Snapshot) (roundResult, error) {
+	started := d.clock.Now()
+	repository := telemetry.Repository.String(snapshot.Head.GetRepository().GetName())
+	ctx, span := d.telemetry.Start(ctx, "judge", repository)
+	defer span.End()
+
+	loaded, err := d.inputs.Load(ctx, snapshot)
+	if err != nil {
+		return roundResult{}, err
+	}
+	loaded.Controls, err = d.baselines.addMissing(ctx, loaded.Controls, loaded.Inventory)
+	if err != nil {
+		return roundResult{}, err
+	}
+	d.scheduler.Begin(snapshot.Head)
+	loaded.Preflights = d.scheduler
+	loaded.Adopt = d.options.adopts
+	loaded.Last = d.memory
+	result := roundResult{Result: decide.Judge(loaded)}
+	d.telemetry.Time(ctx, telemetry.JudgeTime, d.clock.Since(started), repository)
 	d.memory = result.Memory
-	if d.Mode.At.IsZero() {
-		d.validUntil = result.ValidUntil
-	}
-	result.refusal = refusalForUncommitted(inputs.Inventory, result.Result)
-	if history.GetShallow() && !d.Mode.DryRun {
+
+	result.refusal = refusalForUncommitted(loaded.Inventory, result.Result)
+	if loaded.History.GetShallow() && d.options.writes {
 		result.refusal = decide.Shallow.GetMessage()
 	}
-	needsHistory, err := d.guardBranch(ctx, in, inputs, &result)
-	err = errors.Join(err, d.tower.Keep(ctx, result.Pinned))
-	return result, errors.Join(err, d.dispatch(ctx, d.tower, in.head, result.Needs, needsHistory))
-}
-
-// store puts a round's large parts on the bus.
-func (d *decider) store(ctx context.Context, round *pawlv1.Round, in inputs, result judgement) (err error) {
-	stored := &pawlv1.RoundDecisions{Decisions: result.Decisions, Problems: result.Problems, Layout: result.Layout, Scans: map[string]string{}}
-	for id, head := range in.sources {
-		stored.Scans[id] = head.GetCatalogsBlob()
-	}
-	round.JudgementBlob, err = d.Bus.PutBlob(ctx, stored)
-	if err != nil || d.Mode.DryRun || round.GetError() != "" {
-		return err
-	}
-	if len(result.Proposals) > 0 {
-		inventory, err := bus.GetBlob[*pawlv1.Inventory](ctx, d.Bus, in.head.GetInventoryBlob())
-		if err == nil {
-			round.ProposalsBlob, err = d.Bus.PutBlob(ctx, &pawlv1.Proposals{Proposals: result.Proposals, ListingBlob: in.listing, Files: inventory.GetFiles()})
-		}
-		if err != nil {
-			return err
-		}
-	}
-	if result.Change == nil {
-		return nil
-	}
-	round.VoidAfter = timestamppb.New(schedule.Earlier(d.Clock.Now().Add(changeLifetime), result.DueUntil))
-	round.ChangeBlob, err = d.Bus.PutBlob(ctx, result.Change)
-	return err
-}
-
-func (d *decider) publish(ctx context.Context, round *pawlv1.Round) error {
-	_, err := bus.Rounds.Update(ctx, d.Bus, d.id, func(stored *pawlv1.Round) {
-		// A decider that was paused must not undo its successor's work, nor renew an old change.
-		if stored.GetSweep() <= round.GetSweep() && stored.GetControlsRevision() <= round.GetControlsRevision() && stored.GetId() != round.GetId() {
-			proto.Reset(stored)
-			proto.Merge(stored, round)
-		}
-	})
-	if err != nil {
-		return err
-	}
-	// After a change it is git-committer that asks, as the pull requests must build on its commits.
-	if round.GetProposalsBlob() != "" && round.GetChangeBlob() == "" {
-		if err := d.Bus.Enqueue(ctx, bus.ReconcilePullRequests, d.id); err != nil {
-			return err
-		}
-	}
-	// With nothing to write, a push or a patch whose fate is unknown may still need announcing.
-	cursor := bus.PendingPushes.In(d.view, d.id)
-	hasWrites := round.GetChangeBlob() != "" || round.GetClaim() != nil
-	if !hasWrites && len(bus.Patches.In(d.view, d.id).GetRounds()) == 0 && (cursor == nil || cursor.GetCommit() == round.GetRevision()) {
-		return nil
-	}
-	return d.Bus.Enqueue(ctx, bus.WriteChange, d.id)
+	needsStoreTrailer, guardErr := d.guard.check(ctx, snapshot, loaded, &result)
+	pinnedErr := d.scheduler.SetPinned(ctx, result.Pinned)
+	needs := dispatch.Needs{Needs: result.Needs, StoreTrailer: needsStoreTrailer}
+	dispatchErr := d.scheduler.Dispatch(ctx, snapshot.Head, needs)
+	return result, errors.Join(guardErr, pinnedErr, dispatchErr)
 }

@@ -10,6 +10,8 @@ import (
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/bus"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/enginetest"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/inputs"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/preflight/dispatch"
 )
 
 // fixture drives the decider of one repository a step at a time.
@@ -35,6 +37,26 @@ func runScenarios(t *testing.T, scenarios []scenario) {
 			f.restart()
 			s.run(f)
 		})
+	}
+}
+
+// restart replaces the decider with that of a new process.
+func (f *fixture) restart() {
+	f.t.Helper()
+	reader, err := inputs.NewReader(f.Env, f.View)
+	enginetest.Must(f.t, err)
+	c := New(f.Env, f.View, reader, dispatch.NewRunner(f.Env, f.View))
+	f.decider = c.newDecider(enginetest.RepositoryID)
+}
+
+// step takes one step on the present inputs, and checks the state in which the round is left.
+func (f *fixture) step(want state) {
+	f.t.Helper()
+	f.Sync()
+	got, err := f.decider.step(f.t.Context(), f.decider.inputs.Snapshot(enginetest.RepositoryID))
+	enginetest.Must(f.t, err)
+	if got != want {
+		f.t.Fatalf("the round is in the state %q, want %q", got, want)
 	}
 }
 

@@ -9,20 +9,25 @@ import (
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide"
 )
 
-// statesWithAStake are those of a pin that is moved, or kept from moving, by what its files say.
-var statesWithAStake = []pawlv1.State{
-	pawlv1.State_STATE_UPDATE, pawlv1.State_STATE_WAITING, pawlv1.State_STATE_HELD, pawlv1.State_STATE_BLOCKED,
+const maxListedPaths = 5
+
+// fileDependentStates are the states of a pin that is moved, or kept from moving, by what its files say.
+var fileDependentStates = []pawlv1.State{
+	pawlv1.State_STATE_UPDATE,
+	pawlv1.State_STATE_WAITING,
+	pawlv1.State_STATE_HELD,
+	pawlv1.State_STATE_BLOCKED,
 }
 
-// refusalForUncommitted says why nothing may be written in a checkout, or is "". The round has judged the last commit,
-// so a person who has edited what it rests on would get a result other than the one that pawl plan showed.
+// refusalForUncommitted says why nothing may be written in a checkout, or returns "". The round has decided on the last
+// commit. If a person has edited a file that a decision depends on, the result would differ from what pawl plan showed.
 func refusalForUncommitted(inventory *pawlv1.Inventory, result decide.Result) string {
 	if len(inventory.GetUncommitted()) == 0 {
 		return ""
 	}
-	hasStake := map[string]bool{}
+	dependsOnFiles := map[string]bool{}
 	for _, decision := range result.Decisions {
-		hasStake[decision.GetId()] = slices.Contains(statesWithAStake, decision.GetState())
+		dependsOnFiles[decision.GetId()] = slices.Contains(fileDependentStates, decision.GetState())
 	}
 	isPrecondition := map[string]bool{}
 	for _, file := range result.Change.GetPreconditions().GetFiles() {
@@ -30,14 +35,14 @@ func refusalForUncommitted(inventory *pawlv1.Inventory, result decide.Result) st
 	}
 	var paths []string
 	for _, file := range inventory.GetUncommitted() {
-		if file.GetChangesPolicy() || isPrecondition[file.GetPath()] ||
-			slices.ContainsFunc(file.GetPinIds(), func(id string) bool { return hasStake[id] }) {
+		affectsDecision := slices.ContainsFunc(file.GetPinIds(), func(id string) bool { return dependsOnFiles[id] })
+		if file.GetChangesPolicy() || isPrecondition[file.GetPath()] || affectsDecision {
 			paths = append(paths, file.GetPath())
 		}
 	}
 	if len(paths) == 0 {
 		return ""
 	}
-	return fmt.Sprintf("uncommitted edits in %s, which a decision rests on; commit or stash them, or use --no-commit",
-		text.List(paths, 5))
+	return fmt.Sprintf("uncommitted edits in %s, which a decision depends on; commit or stash them, or use --no-commit",
+		text.List(paths, maxListedPaths))
 }

@@ -2,7 +2,6 @@ package dispatch
 
 import (
 	"bytes"
-	"context"
 	"encoding/binary"
 	"hash/crc32"
 	"strings"
@@ -12,65 +11,81 @@ import (
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 )
 
-// On disk each pair of charts has one file of verdicts, as a file for each would cost as much as a small render.
-// It is a run of records: a length, a checksum, and a Verdicts.
+// On disk, each pair of charts has one file of verdicts, because a file for each verdict would cost as much as a
+// small render. A file is a sequence of records. A record is a length, a checksum, and an encoded pawlv1.Verdicts.
 
 const (
 	headerSize = 8
-	// maxFileSize starts a file afresh, since most of its verdicts are by then of values that have changed.
+	// maxFileSize is the size at which a file is started afresh. By then most of its verdicts are for old values.
 	maxFileSize = 16 << 20
 )
 
-func fileOf(key string) string {
+// fileForKey returns the name of the file that holds a key's verdict.
+func fileForKey(key string) string {
 	charts, _, _ := strings.Cut(key, ".")
 	return charts
 }
 
-// load takes in the file that would have a key. A damaged one is dropped, as nothing could be read behind the damage.
-func (f *Field) load(key string) {
-	for content := f.disk.Get(fileOf(key)); len(content) > 0; {
-		verdicts, rest := nextRecord(content)
+// loadFile adds the verdicts of a file to memory. It empties a damaged file, because records that were appended
+// after the damage could not be read.
+func (c *verdictCache) loadFile(file string) {
+	content := c.disk.Get(file)
+	for len(content) > 0 {
+		verdicts, rest := decodeRecord(content)
 		if verdicts == nil {
-			_ = f.disk.Put(fileOf(key), nil) // or else it is dropped next time
+			_ = c.disk.Put(file, nil) // if this fails, the next load empties the file
 			return
 		}
-		f.remember(verdicts)
+		c.add(verdicts)
 		content = rest
 	}
 }
 
-func nextRecord(content []byte) (_ *pawlv1.Verdicts, rest []byte) {
-	if len(content) < headerSize || int(binary.BigEndian.Uint32(content)) > len(content)-headerSize {
-		return nil, nil
-	}
-	end := headerSize + int(binary.BigEndian.Uint32(content))
-	verdicts := &pawlv1.Verdicts{}
-	if !bytes.Equal(content[:end], record(content[headerSize:end])) || proto.Unmarshal(content[headerSize:end], verdicts) != nil {
-		return nil, nil
-	}
-	return verdicts, content[end:]
-}
-
-func record(encoded []byte) []byte {
-	header := binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint32(nil, uint32(len(encoded))), crc32.ChecksumIEEE(encoded))
-	return append(header, encoded...)
-}
-
-// save takes those of one pair of charts. It leaves out the machine's faults.
-func (f *Field) save(ctx context.Context, verdicts *pawlv1.Verdicts) {
+// save appends verdicts, which must all be for one pair of charts, to their file. It leaves out the verdicts that are
+// errors, as those say nothing about the charts.
+func (c *verdictCache) save(verdicts *pawlv1.Verdicts) error {
 	lasting := &pawlv1.Verdicts{ByKey: map[string]*pawlv1.Verdict{}}
 	file := ""
 	for key, verdict := range verdicts.GetByKey() {
 		if verdict.GetError() == "" {
 			lasting.ByKey[key] = verdict
-			file = fileOf(key)
+			file = fileForKey(key)
 		}
 	}
-	encoded, err := proto.Marshal(lasting)
-	if err == nil && file != "" {
-		err = f.disk.Append(file, record(encoded), maxFileSize)
+	if file == "" {
+		return nil
 	}
+	payload, err := proto.Marshal(lasting)
 	if err != nil {
-		f.Log.WarnContext(ctx, "cannot cache a verdict", "error", err)
+		return err
 	}
+	return c.disk.Append(file, encodeRecord(payload), maxFileSize)
+}
+
+// decodeRecord returns the verdicts of the first record, and the bytes after that record. It returns nil verdicts if
+// the record is damaged.
+func decodeRecord(content []byte) (_ *pawlv1.Verdicts, rest []byte) {
+	if len(content) < headerSize {
+		return nil, nil
+	}
+	length := int(binary.BigEndian.Uint32(content))
+	if length > len(content)-headerSize {
+		return nil, nil
+	}
+	end := headerSize + length
+	payload := content[headerSize:end]
+	if !bytes.Equal(content[:end], encodeRecord(payload)) {
+		return nil, nil
+	}
+	verdicts := &pawlv1.Verdicts{}
+	if err := proto.Unmarshal(payload, verdicts); err != nil {
+		return nil, nil
+	}
+	return verdicts, content[end:]
+}
+
+func encodeRecord(payload []byte) []byte {
+	record := binary.BigEndian.AppendUint32(nil, uint32(len(payload)))
+	record = binary.BigEndian.AppendUint32(record, crc32.ChecksumIEEE(payload))
+	return append(record, payload...)
 }

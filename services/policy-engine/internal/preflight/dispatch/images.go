@@ -12,22 +12,24 @@ import (
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/preflight"
 )
 
-// withAssumedImages has the scanner look up the images that a render takes for granted, and adds what it finds to the verdict.
-func (t *Tower) withAssumedImages(verdict *pawlv1.Verdict) decide.Answer {
+// withAssumedImages has the scanner look up the images that a render assumes to exist, and adds the results to the
+// verdict.
+func (s *Scheduler) withAssumedImages(verdict *pawlv1.Verdict) decide.Answer {
 	if len(verdict.GetAssumedImages()) == 0 {
 		return decide.Answer{Verdict: verdict}
 	}
 	verdict = proto.CloneOf(verdict)
 	isPending := false
 	for _, image := range verdict.GetAssumedImages() {
-		switch head := t.imageHead(image); {
+		switch head := s.requestImage(image); {
 		case head == nil:
 			isPending = true
 		case head.GetErrorKind() == pawlv1.ArchiveError_ARCHIVE_ERROR_MISSING:
 			verdict.Findings = append(verdict.Findings, image.GetFinding())
-		case isFaulty(head):
-			// A registry that Pawl has no login for must block in a way that a person can override.
-			reason := fmt.Sprintf("the render has the image %s:%s, which cannot be looked up: %s", image.GetRepository(), image.GetTag(), head.GetError())
+		case hasError(head):
+			// Pawl may have no login for the registry, so this must block in a way that a person can override.
+			reason := fmt.Sprintf("the render has the image %s:%s, which cannot be looked up: %s",
+				image.GetRepository(), image.GetTag(), head.GetError())
 			verdict.NotCompared = cmp.Or(verdict.GetNotCompared(), reason)
 		}
 	}
@@ -37,25 +39,25 @@ func (t *Tower) withAssumedImages(verdict *pawlv1.Verdict) decide.Answer {
 	return decide.Answer{Verdict: verdict}
 }
 
-// imageHead returns nil while the scanner has yet to answer.
-func (t *Tower) imageHead(image *pawlv1.AssumedImage) *pawlv1.ArchiveHead {
-	want, err := source.Image(image.GetRepository(), image.GetTag())
+// requestImage requests the look-up of an image, and returns the scanner's answer, or nil while that is still to come.
+func (s *Scheduler) requestImage(image *pawlv1.AssumedImage) *pawlv1.ArchiveHead {
+	request, err := source.Image(image.GetRepository(), image.GetTag())
 	if err != nil {
 		return &pawlv1.ArchiveHead{ErrorKind: pawlv1.ArchiveError_ARCHIVE_ERROR_TRANSIENT, Error: err.Error()}
 	}
-	return t.archiveFor(want)
+	return s.requestArchive(request)
 }
 
 // lookUpImage answers a check that asks only whether a registry has an image.
-func (t *Tower) lookUpImage(want *pawlv1.ArchiveRequest) decide.Answer {
-	switch head := t.archiveFor(want); {
+func (s *Scheduler) lookUpImage(request *pawlv1.ArchiveRequest) decide.Answer {
+	switch head := s.requestArchive(request); {
 	case head == nil:
 		return decide.Answer{}
 	case head.GetErrorKind() == pawlv1.ArchiveError_ARCHIVE_ERROR_MISSING:
-		message := fmt.Sprintf("%s no longer has %s", want.GetSource().GetAddress(), want.GetVersion())
+		message := fmt.Sprintf("%s no longer has %s", request.GetSource().GetAddress(), request.GetVersion())
 		return decide.Answer{Verdict: preflight.Failure(preflight.Image, message)}
-	case isFaulty(head):
-		return decide.Answer{Error: "cannot look up " + want.GetVersion() + ": " + head.GetError()}
+	case hasError(head):
+		return decide.Answer{Error: "cannot look up " + request.GetVersion() + ": " + head.GetError()}
 	}
 	return decide.Answer{Verdict: &pawlv1.Verdict{}}
 }

@@ -15,34 +15,57 @@ import (
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/preflight"
 )
 
-// build tells programs apart, as another may judge otherwise.
-func build() string {
+// buildID identifies this build of Pawl, since another build may reach other verdicts. Development builds share a
+// version, so their id also has the executable's size and modification time.
+func buildID() string {
 	version := buildinfo.Version()
-	if name, err := os.Executable(); err == nil && (version == "devel" || strings.HasSuffix(version, "+dirty")) {
-		if info, err := os.Stat(name); err == nil {
-			return fmt.Sprint(version, info.Size(), info.ModTime().UnixNano())
-		}
+	if version != "devel" && !strings.HasSuffix(version, "+dirty") {
+		return version
 	}
-	return version
+	executable, err := os.Executable()
+	if err != nil {
+		return version
+	}
+	info, err := os.Stat(executable)
+	if err != nil {
+		return version
+	}
+	return fmt.Sprint(version, info.Size(), info.ModTime().UnixNano())
 }
 
-// keyOf hashes all that a verdict depends on: the charts' digests, the values and the cluster's facts.
-// The charts' part comes first.
-func (f *Field) keyOf(check decide.Check, current, candidate string) string {
-	cluster := check.Cluster
-	moved := []byte(nil)
+// verdictKey hashes all that a verdict depends on. The part before the dot covers the renderer and the two charts,
+// and names the verdict's file on disk. The part after the dot covers the values and the cluster.
+func verdictKey(rendererID string, check decide.Check, currentDigest, candidateDigest string) string {
+	var movedCase []byte
 	if len(check.Moves) > 0 {
-		moved, _ = proto.MarshalOptions{Deterministic: true}.Marshal(caseOf(check, "")) // it came off the bus
+		// The case's parts were decoded from the bus, so encoding them cannot fail.
+		movedCase, _ = proto.MarshalOptions{Deterministic: true}.Marshal(newCase(check, ""))
 	}
-	return text.HashID(f.judgedBy, current, candidate) + "." + text.HashID(strconv.FormatBool(check.WithDiff), strconv.FormatBool(check.Before == check.After), check.Before.GetValuesDigest(), check.After.GetValuesDigest(),
-		cluster.GetKubeVersion(), strings.Join(cluster.GetApiVersions(), " "), string(moved))
+	chartsHash := text.HashID(rendererID, currentDigest, candidateDigest)
+	inputsHash := text.HashID(
+		strconv.FormatBool(check.WithDiff),
+		strconv.FormatBool(check.Before == check.After),
+		check.Before.GetValuesDigest(),
+		check.After.GetValuesDigest(),
+		check.Cluster.GetKubeVersion(),
+		strings.Join(check.Cluster.GetApiVersions(), " "),
+		string(movedCase),
+	)
+	return chartsHash + "." + inputsHash
 }
 
-func caseOf(check decide.Check, key string) *pawlv1.PreflightCase {
+// newCase turns a check into the case that a worker renders.
+func newCase(check decide.Check, key string) *pawlv1.PreflightCase {
 	after := decide.DetailOf(check.After)
 	c := &pawlv1.PreflightCase{
-		Key: key, Current: after.GetRenderInput(), WithDiff: check.WithDiff, Images: check.Images,
-		Cluster: &pawlv1.Cluster{KubeVersion: check.Cluster.GetKubeVersion(), ApiVersions: check.Cluster.GetApiVersions()},
+		Key:      key,
+		Current:  after.GetRenderInput(),
+		WithDiff: check.WithDiff,
+		Images:   check.Images,
+		Cluster: &pawlv1.Cluster{
+			KubeVersion: check.Cluster.GetKubeVersion(),
+			ApiVersions: check.Cluster.GetApiVersions(),
+		},
 	}
 	if check.Before != check.After {
 		c.Current = decide.DetailOf(check.Before).GetRenderInput()

@@ -10,30 +10,36 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/bus"
 )
 
-// keepPatience is how long a single command waits for charts that no decision of its own needs. The next command goes on with them.
-const keepPatience = 10 * time.Second
+// pinnedTimeout is how long a single command waits for pinned charts that none of its own decisions needs. The next
+// command downloads the rest.
+const pinnedTimeout = 10 * time.Second
 
-// Keep names the charts that the scanner must keep a copy of. The next Dispatch tells the scanner.
-func (t *Tower) Keep(ctx context.Context, archives []*pawlv1.ArchiveRequest) error {
-	pinned := &pawlv1.PinnedArchives{Archives: archives}
-	if proto.Equal(pinned, t.pinned) || t.pinned == nil && len(archives) == 0 {
+// SetPinned names the charts that the scanner must keep a copy of. The next Dispatch sends the list to the scanner.
+func (s *Scheduler) SetPinned(ctx context.Context, archives []*pawlv1.ArchiveRequest) error {
+	if s.pinned == nil && len(archives) == 0 {
 		return nil
 	}
-	blob, err := t.Bus.PutBlob(ctx, pinned)
+	pinned := &pawlv1.PinnedArchives{Archives: archives}
+	if proto.Equal(pinned, s.pinned) {
+		return nil
+	}
+	blob, err := s.bus.PutBlob(ctx, pinned)
 	if err != nil {
 		return err
 	}
-	t.pinned = pinned
-	t.pinnedBlob = blob
+	s.pinned = pinned
+	s.pinnedBlob = blob
 	return nil
 }
 
-// AwaitKept is for a single command, whose scanner ends with it.
-func (t *Tower) AwaitKept(ctx context.Context) {
-	if t.pinnedBlob == "" {
+// AwaitPinned gives the scanner some time to copy the pinned charts. A single command needs this, because its scanner
+// ends with the command.
+func (s *Scheduler) AwaitPinned(ctx context.Context) {
+	if s.pinnedBlob == "" {
 		return
 	}
-	ctx, cancel := context.WithTimeout(ctx, keepPatience)
+	ctx, cancel := context.WithTimeout(ctx, pinnedTimeout)
 	defer cancel()
-	_ = t.view.Await(ctx, func() bool { return bus.Archives.In(t.view, t.pinnedBlob) != nil }) // its only error is the context's
+	// The only error is the context's, and the round goes on without the copies.
+	_ = s.view.Await(ctx, func() bool { return bus.Archives.In(s.view, s.pinnedBlob) != nil })
 }

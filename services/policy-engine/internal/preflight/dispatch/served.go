@@ -13,88 +13,101 @@ import (
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide"
 )
 
-// A verdict may be weeks old, and its candidate may have been deleted since. So in the round that would commit a
-// candidate, the scanner is asked whether the source still serves it.
+// confirmationLifetime is how long a confirmation holds for an update that stays due from round to round, as an
+// update does in a pull request or in a dry run.
+const confirmationLifetime = 10 * time.Minute
 
-// servedLifetime is how long that answer holds for an update that stays due: a pull request's, or one in a dry run.
-const servedLifetime = 10 * time.Minute
-
-// confirmation is that question, for one archive.
+// confirmation asks the scanner whether a source still serves an archive. A verdict may be weeks old, and its
+// candidate may have been deleted since, so the round that would commit a candidate needs a confirmation.
 type confirmation struct {
-	// want has the time that the answer must name.
-	want *pawlv1.ArchiveRequest
+	// request has the time, in ServedAfter, that the scanner's answer must name.
+	request *pawlv1.ArchiveRequest
 	// isAnswered is true once this round has used the answer.
 	isAnswered bool
 }
 
-// mustBeServed is false for an update that is not due, and for a chart that does not change or is in git.
-func (f *flight) mustBeServed() bool {
-	return !f.IsDeferred && f.To != f.From && f.To.GetArchiveBlob() == "" && f.To.GetPinnedVersion() == ""
+// mustBeServed reports whether the candidate needs a confirmation. It needs none if the update is not due, if the
+// chart does not change, or if the chart is in git.
+func (t *task) mustBeServed() bool {
+	return !t.IsDeferred && t.To != t.From && t.To.GetArchiveBlob() == "" && t.To.GetPinnedVersion() == ""
 }
 
-func (t *Tower) headOf(want *pawlv1.ArchiveRequest) *pawlv1.ArchiveHead {
-	head := bus.Archives.In(t.view, want.GetId())
-	if asked := t.confirmations[want.GetId()]; asked != nil && !asked.isAnswered {
-		asked.isAnswered = !head.GetServedAfter().AsTime().Before(asked.want.GetServedAfter().AsTime())
-	}
-	return head
-}
-
-// servedArchive returns what the source says of a flight's candidate now, or nil while the scanner has yet to answer.
-func (t *Tower) servedArchive(f *flight) *pawlv1.ArchiveHead {
-	head := t.archiveFor(f.To)
-	staysDue := f.WithDiff || t.Mode.DryRun
-	isRecent := t.Clock.Since(head.GetServedAfter().AsTime()) < servedLifetime && head.GetSweep() >= t.forced
-	if isFaulty(head) || head != nil && staysDue && isRecent {
+// servedArchive returns what the source says of a task's candidate now, or nil while the scanner has yet to answer.
+func (s *Scheduler) servedArchive(t *task) *pawlv1.ArchiveHead {
+	head := s.requestArchive(t.To)
+	if hasError(head) {
 		return head
 	}
-	if !t.askIfServed(f.To).isAnswered {
+	staysDue := t.WithDiff || s.updatesStayDue
+	if staysDue && s.isRecentlyConfirmed(head) {
+		return head
+	}
+	if !s.requestConfirmation(t.To).isAnswered {
 		return nil
 	}
 	return head
 }
 
+func (s *Scheduler) isRecentlyConfirmed(head *pawlv1.ArchiveHead) bool {
+	return head != nil &&
+		s.clock.Since(head.GetServedAfter().AsTime()) < confirmationLifetime &&
+		head.GetSweep() >= s.forcedGeneration
+}
+
 // lookUpChart answers a check that asks only whether a source serves a chart.
-func (t *Tower) lookUpChart(f *flight) decide.Answer {
-	head := t.servedArchive(f)
+func (s *Scheduler) lookUpChart(t *task) decide.Answer {
+	head := s.servedArchive(t)
 	if head == nil {
 		return decide.Answer{}
 	}
 	// A chart that is too large for Pawl to render is published all the same.
-	if isFaulty(head) && head.GetErrorKind() != pawlv1.ArchiveError_ARCHIVE_ERROR_TOO_LARGE {
-		return candidateFault(f, head)
+	if hasError(head) && head.GetErrorKind() != pawlv1.ArchiveError_ARCHIVE_ERROR_TOO_LARGE {
+		return t.answerWithoutCandidate(head)
 	}
 	return decide.Answer{Verdict: &pawlv1.Verdict{}}
 }
 
-// askIfServed asks once in a round.
-func (t *Tower) askIfServed(want *pawlv1.ArchiveRequest) *confirmation {
-	if t.confirmations[want.GetId()] == nil {
-		// The last answer must not do, even if another replica's clock has dated it.
-		last := bus.Archives.In(t.view, want.GetId()).GetServedAfter().AsTime()
-		asked := proto.CloneOf(want)
-		asked.Sweep = t.sweep
-		asked.ServedAfter = timestamppb.New(schedule.Later(t.Clock.Now(), last.Add(time.Nanosecond)))
-		t.confirmations[want.GetId()] = &confirmation{want: asked}
+// requestConfirmation returns this round's confirmation for an archive, and creates it on the first call.
+func (s *Scheduler) requestConfirmation(request *pawlv1.ArchiveRequest) *confirmation {
+	id := request.GetId()
+	if existing := s.confirmations[id]; existing != nil {
+		return existing
 	}
-	return t.confirmations[want.GetId()]
+	// The last answer must not satisfy this request, even if its time comes from another replica's faster clock.
+	lastAnswer := bus.Archives.In(s.view, id).GetServedAfter().AsTime()
+	dated := proto.CloneOf(request)
+	dated.Sweep = s.generation
+	dated.ServedAfter = timestamppb.New(schedule.Later(s.clock.Now(), lastAnswer.Add(time.Nanosecond)))
+	s.confirmations[id] = &confirmation{request: dated}
+	return s.confirmations[id]
 }
 
-// wantToSend adds to a want the question whether the archive is still served.
-func (t *Tower) wantToSend(id string) *pawlv1.ArchiveRequest {
-	want := t.wants[id]
-	asked := t.confirmations[id]
-	if asked == nil {
-		return want
+// noteConfirmation marks an archive's confirmation as answered, if there is a confirmation and head answers it.
+func (s *Scheduler) noteConfirmation(id string, head *pawlv1.ArchiveHead) {
+	if c := s.confirmations[id]; c != nil && !c.isAnswered {
+		c.isAnswered = !head.GetServedAfter().AsTime().Before(c.request.GetServedAfter().AsTime())
 	}
-	if want.GetSweep() > asked.want.GetSweep() {
-		asked.want = proto.CloneOf(asked.want)
-		asked.want.Sweep = want.GetSweep()
-	}
-	return asked.want
 }
 
-// EndRound forgets the answers that a round has used, so that the next round asks the sources again.
-func (t *Tower) EndRound() {
-	maps.DeleteFunc(t.confirmations, func(id string, asked *confirmation) bool { return asked.isAnswered || t.wants[id] == nil })
+// archiveRequestToSend returns this pass's request for an archive, in the form that also asks for its confirmation if
+// the archive needs one.
+func (s *Scheduler) archiveRequestToSend(id string) *pawlv1.ArchiveRequest {
+	request := s.archiveRequests[id]
+	c := s.confirmations[id]
+	if c == nil {
+		return request
+	}
+	if request.GetSweep() > c.request.GetSweep() {
+		c.request = proto.CloneOf(c.request)
+		c.request.Sweep = request.GetSweep()
+	}
+	return c.request
+}
+
+// EndRound forgets the confirmations that a round has used or does not need, so that the next round asks the sources
+// again.
+func (s *Scheduler) EndRound() {
+	maps.DeleteFunc(s.confirmations, func(id string, c *confirmation) bool {
+		return c.isAnswered || s.archiveRequests[id] == nil
+	})
 }

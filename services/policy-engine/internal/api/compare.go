@@ -1,0 +1,93 @@
+package api
+
+import (
+	"context"
+	"regexp"
+	"slices"
+
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/bus"
+	"github.com/pawl-dev/pawl/services/internal/server/paging"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/inputs"
+)
+
+// Diff sends, for each selected release, the comparison of its current version with another version.
+func (s *Server) Diff(request *pawlv1.DiffRequest, stream pawlv1.PolicyService_DiffServer) error {
+	ctx := stream.Context()
+	snapshot, _, err := s.awaitInputs(ctx, request)
+	if err != nil {
+		return err
+	}
+	selection := decide.Selection{Release: request.GetRelease(), Cluster: request.GetCluster()}
+	comparisons, err := s.runComparisons(ctx, snapshot, func(loaded decide.Inputs) decide.Comparisons {
+		return decide.Diff(loaded, selection, request.GetTo())
+	})
+	if err != nil {
+		return err
+	}
+	for _, comparison := range comparisons {
+		if err := stream.Send(&pawlv1.DiffResponse{Comparison: comparison}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Check sends a comparison for each release that differs from a base inventory, and then the problems that are new.
+func (s *Server) Check(request *pawlv1.CheckRequest, stream pawlv1.PolicyService_CheckServer) error {
+	ctx := stream.Context()
+	snapshot, current, err := s.awaitInputs(ctx, request)
+	if err != nil {
+		return err
+	}
+	base, err := bus.GetBlob[*pawlv1.Inventory](ctx, s.bus, request.GetBaseBlob())
+	if err != nil {
+		return paging.BlobError(err)
+	}
+	comparisons, err := s.runComparisons(ctx, snapshot, func(loaded decide.Inputs) decide.Comparisons {
+		return decide.Changes(loaded, base)
+	})
+	if err != nil {
+		return err
+	}
+	for _, comparison := range comparisons {
+		if err := stream.Send(&pawlv1.CheckResponse{Comparison: comparison}); err != nil {
+			return err
+		}
+	}
+	for _, problem := range current.Inventory.GetProblems() {
+		if hasProblem(base, problem) {
+			continue
+		}
+		if err := stream.Send(&pawlv1.CheckResponse{Problem: problem}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// runComparisons repeats compare until all of its preflights have their verdicts.
+func (s *Server) runComparisons(
+	ctx context.Context, snapshot inputs.Snapshot, compare func(decide.Inputs) decide.Comparisons,
+) ([]*pawlv1.Comparison, error) {
+	var comparisons decide.Comparisons
+	err := s.runQuery(ctx, snapshot, func(loaded decide.Inputs) decide.Needs {
+		comparisons = compare(loaded)
+		return decide.Needs{Incomplete: comparisons.Incomplete}
+	})
+	return comparisons.Each, err
+}
+
+// hasProblem reports whether an inventory has a problem. An edit moves lines, so line numbers are ignored, both in the
+// problem's location and in its message.
+func hasProblem(inventory *pawlv1.Inventory, problem *pawlv1.Problem) bool {
+	return slices.ContainsFunc(inventory.GetProblems(), func(other *pawlv1.Problem) bool {
+		return other.GetLocation().GetFile() == problem.GetLocation().GetFile() &&
+			withoutLineNumbers(other.GetMessage()) == withoutLineNumbers(problem.GetMessage())
+	})
+}
+
+var lineNumber = regexp.MustCompile(`(:|line )\d+`)
+
+func withoutLineNumbers(message string) string { return lineNumber.ReplaceAllString(message, "") }

@@ -1,0 +1,28 @@
+package controller
+
+import (
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/inputs"
+)
+
+// roundResult is the result of a pass of deciding, with the controller's findings on whether it may be written.
+type roundResult struct {
+	decide.Result
+	// refusal says why nothing may be written, or is empty.
+	refusal string
+	// claim is the claim that git-committer is to make on the branch, or nil.
+	claim *pawlv1.Claim
+}
+
+// isComplete reports whether no answer is still to come. No answer is awaited for a repository that cannot be read.
+func (r *roundResult) isComplete(snapshot inputs.Snapshot) bool {
+	return !r.Incomplete || snapshot.Head.GetError() != ""
+}
+
+func (r *roundResult) hasWrites() bool { return r.Change != nil || len(r.Proposals) > 0 }
+
+func (r *roundResult) withholdWrites() {
+	r.Change = nil
+	r.Proposals = nil
+}

@@ -1,0 +1,79 @@
+package dispatch
+
+import (
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"google.golang.org/protobuf/proto"
+
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/cache"
+)
+
+// A verdict counts as its stored size plus an overhead, so that half a million plain verdicts fit in memory.
+const (
+	memoryBytes     = 128 << 20
+	verdictOverhead = 256
+)
+
+// verdictCache is one replica's copy of the verdicts of all replicas. It is safe for concurrent use.
+type verdictCache struct {
+	memory *cache.LRU[*pawlv1.Verdict]
+	disk   cache.Dir
+	// blockingCount counts the blocking verdicts that have been added. While the count stays the same, a Scheduler
+	// need not search its pending checks for a failure.
+	blockingCount atomic.Uint64
+
+	mutex   sync.Mutex
+	changed chan struct{}
+}
+
+func newVerdictCache(dir string) *verdictCache {
+	return &verdictCache{
+		memory:  cache.NewLRU[*pawlv1.Verdict](memoryBytes),
+		disk:    cache.Dir(dir),
+		changed: make(chan struct{}),
+	}
+}
+
+// add puts verdicts in memory, and wakes the goroutines that wait for verdicts.
+func (c *verdictCache) add(verdicts *pawlv1.Verdicts) {
+	var blocking uint64
+	for key, verdict := range verdicts.GetByKey() {
+		c.memory.Add(key, verdict, proto.Size(verdict)+verdictOverhead)
+		if isBlocking(verdict) {
+			blocking++
+		}
+	}
+	c.blockingCount.Add(blocking)
+	c.notify()
+}
+
+// get returns the verdict in memory for a key, or nil. A verdict that is an error says something about the machine
+// and not about the chart, so it does not count in a later scan generation.
+func (c *verdictCache) get(key string, generation uint64) *pawlv1.Verdict {
+	verdict := c.memory.Get(key)
+	if verdict.GetError() != "" && verdict.GetSweep() < generation {
+		return nil
+	}
+	return verdict
+}
+
+func (c *verdictCache) notify() {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	close(c.changed)
+	c.changed = make(chan struct{})
+}
+
+// nextChange returns a channel that is closed when verdicts are next added.
+func (c *verdictCache) nextChange() <-chan struct{} {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	return c.changed
+}
+
+func isBlocking(verdict *pawlv1.Verdict) bool {
+	return slices.ContainsFunc(verdict.GetFindings(), (*pawlv1.Finding).GetBlocking)
+}

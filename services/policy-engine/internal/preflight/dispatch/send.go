@@ -1,0 +1,144 @@
+package dispatch
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/pawl-dev/pawl/internal/lists"
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/bus"
+	"github.com/pawl-dev/pawl/services/internal/telemetry"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide"
+)
+
+const (
+	casesPerJob = 16
+	// A large chart takes about a second for each case, so its jobs are smaller, to keep several cores busy.
+	casesPerLargeJob  = 3
+	largeArchiveBytes = 200 << 10
+)
+
+// chartPair names the two archives that the cases of a job share.
+type chartPair struct {
+	currentBlob, candidateBlob string
+	casesPerJob                int
+}
+
+func newChartPair(current, candidate *pawlv1.ArchiveHead) chartPair {
+	pair := chartPair{
+		currentBlob:   current.GetArchiveBlob(),
+		candidateBlob: candidate.GetArchiveBlob(),
+		casesPerJob:   casesPerJob,
+	}
+	if candidate.GetSize() >= largeArchiveBytes {
+		pair.casesPerJob = casesPerLargeJob
+	}
+	return pair
+}
+
+// Needs is what a pass of deciding needs from the other services, besides the archives of its checks.
+type Needs struct {
+	decide.Needs
+	// StoreTrailer requests git history even if no decision needs it, to learn which store last wrote to the branch.
+	StoreTrailer bool
+}
+
+// Dispatch ends a pass. It asks the scanner for archives, digests and history, asks git-committer for the pull
+// requests, and queues the renders.
+func (s *Scheduler) Dispatch(ctx context.Context, head *pawlv1.InventoryHead, needs Needs) error {
+	historyBlob, err := s.storeHistoryRequest(ctx, head, needs)
+	if err != nil {
+		return err
+	}
+	repositoryID := head.GetRepository().GetId()
+	listing := bus.PullRequests.In(s.view, repositoryID)
+	needsListing := needs.Requests || listing.GetAnyOpen()
+	if needsListing && listing.GetSweep() < head.GetSweep() {
+		if err := s.bus.Enqueue(ctx, bus.ReconcilePullRequests, repositoryID); err != nil {
+			return err
+		}
+	}
+	return s.send(ctx, needs.Digests, historyBlob)
+}
+
+// storeHistoryRequest returns the blob of the history request, or "" if no history is needed or git cannot be read.
+func (s *Scheduler) storeHistoryRequest(ctx context.Context, head *pawlv1.InventoryHead, needs Needs) (string, error) {
+	needsHistory := len(needs.Lineages) > 0 || needs.StoreTrailer
+	if !needsHistory || head.GetError() != "" {
+		return "", nil
+	}
+	return s.bus.PutBlob(ctx, &pawlv1.HistoryRequest{
+		RepositoryId:  head.GetRepository().GetId(),
+		Revision:      head.GetRevision(),
+		InventoryBlob: head.GetInventoryBlob(),
+		BranchLogBlob: head.GetBranchLogBlob(),
+		Releases:      needs.Lineages,
+	})
+}
+
+// send puts the fetch requests and the preflight jobs on the bus.
+func (s *Scheduler) send(ctx context.Context, digests []*pawlv1.DigestRequest, historyBlob string) error {
+	requests := &pawlv1.FetchRequests{
+		Archives:    lists.Map(slices.Sorted(maps.Keys(s.archiveRequests)), s.archiveRequestToSend),
+		Digests:     digests,
+		HistoryBlob: historyBlob,
+		PinnedBlob:  s.pinnedBlob,
+	}
+	if !s.hasSent(requests) {
+		if err := s.storeFetchRequests(ctx, requests); err != nil {
+			return err
+		}
+		s.sent = requests
+	}
+	return s.enqueueJobs(ctx)
+}
+
+// hasSent reports whether the same requests were the last to be stored. It runs at every Advance, so it compares
+// pointers and not contents.
+func (s *Scheduler) hasSent(requests *pawlv1.FetchRequests) bool {
+	return s.sent != nil &&
+		requests.GetHistoryBlob() == s.sent.GetHistoryBlob() &&
+		requests.GetPinnedBlob() == s.sent.GetPinnedBlob() &&
+		slices.Equal(requests.GetArchives(), s.sent.GetArchives()) &&
+		slices.Equal(requests.GetDigests(), s.sent.GetDigests())
+}
+
+func (s *Scheduler) storeFetchRequests(ctx context.Context, requests *pawlv1.FetchRequests) error {
+	_, err := bus.FetchRequests.Update(ctx, s.bus, s.id, func(stored *pawlv1.FetchRequests) {
+		// A write makes the scanner look again, and a new trace alone is no reason for that.
+		requests.Trace = stored.GetTrace()
+		if proto.Equal(stored, requests) {
+			return
+		}
+		stored.Archives = requests.GetArchives()
+		stored.Digests = requests.GetDigests()
+		stored.HistoryBlob = requests.GetHistoryBlob()
+		stored.PinnedBlob = requests.GetPinnedBlob()
+		stored.Trace = telemetry.Parent(ctx)
+	})
+	return err
+}
+
+func (s *Scheduler) enqueueJobs(ctx context.Context) error {
+	for charts, cases := range s.unsentCases {
+		for chunk := range slices.Chunk(cases, charts.casesPerJob) {
+			blob, err := s.bus.PutBlob(ctx, &pawlv1.PreflightJob{
+				CurrentBlob:   charts.currentBlob,
+				CandidateBlob: charts.candidateBlob,
+				Cases:         chunk,
+				RendererId:    s.rendererID,
+			})
+			if err != nil {
+				return err
+			}
+			if err := s.bus.Enqueue(ctx, bus.Preflight, jobID(blob, s.generation)); err != nil {
+				return err
+			}
+		}
+		delete(s.unsentCases, charts)
+	}
+	return nil
+}
