@@ -92,6 +92,12 @@ func TestAnnouncingBlockedUpdates(t *testing.T) {
 				f.t.Errorf("the announced version is recorded as %q, want 1.4.9", got)
 			}
 		}},
+		{name: "not if the record has the version", run: func(f *fixture) {
+			record := &pawlv1.AnnouncedUpdates{Blocked: map[string]string{"p1": "1.4.9"}}
+			enginetest.Put(f.Fixture, bus.Announced, enginetest.RepositoryID, record)
+			block(f, 1, "1.4.9")
+			f.expectEvents(blocked, 0)
+		}},
 		{name: "not in a dry run", mode: runmode.Mode{DryRun: true}, run: func(f *fixture) {
 			block(f, 1, "1.4.9")
 			f.expectEvents(blocked, 0)
