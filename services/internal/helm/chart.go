@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"maps"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -15,26 +14,26 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/secretkey"
 )
 
-// Values is a JSON object, as templates get it.
-type Values = map[string]any
-
-// Chart is a loaded chart. It is not safe for concurrent use.
+// Chart is a loaded chart. It is not safe for concurrent use. Call Close once it is no longer rendered.
 type Chart struct {
 	loaded *chart.Chart
-	// schemas has each one that has been compiled, by its text.
-	schemas map[string]*schema
-	// actions has those of all its templates.
+	// actions has the text of the actions of all templates, as their authors wrote them.
 	actions []byte
-	// hasUnsteadyFiles is true if a file that is no template calls a random function.
-	hasUnsteadyFiles bool
-	// restorers undo what templates can do to .Chart.
-	restorers []func()
-	// variants has those last used, the latest last, and switchKeys the keys that may choose among them.
-	variants   []*variant
-	switchKeys map[string]bool
-	// derived is what WithDefaults last returned, and derivedFrom its arguments.
-	derived     *Chart
-	derivedFrom string
+	// hasRandomFiles is true if a file that is not a template calls a random function, which tpl may then run.
+	hasRandomFiles bool
+	// metadata has what is needed to undo a template's changes to .Chart.
+	metadata []metadataSnapshot
+
+	// conditionKeys has the keys of the values that may turn a subchart on or off.
+	conditionKeys map[string]bool
+	// variants has the most recently used variants, the latest last.
+	variants []*variant
+
+	// schemas has the schemas that have been compiled, by their text.
+	schemas map[string]*schema
+	// derived is the chart that WithDefaults last returned, and derivedKey has the arguments of that call.
+	derived    *Chart
+	derivedKey string
 	// words is nil until Words is called.
 	words *secretkey.Words
 }
@@ -52,137 +51,167 @@ func (f Files) Load() (*Chart, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Chart{loaded: loaded, schemas: map[string]*schema{}, switchKeys: switchKeys(loaded)}
-	for _, each := range family(loaded) {
-		c.restorers = append(c.restorers, restorerOf(each.Metadata))
-		for _, template := range each.Templates {
-			c.actions = append(c.actions, actionsIn(template.Data)...)
-			template.Data = withSteadyFunctions(template.Data)
+	c := &Chart{loaded: loaded, schemas: map[string]*schema{}, conditionKeys: conditionKeysOf(loaded)}
+	for _, member := range withSubcharts(loaded) {
+		c.metadata = append(c.metadata, snapshotMetadata(member.Metadata))
+		for _, template := range member.Templates {
+			c.actions = append(c.actions, extractActions(template.Data)...)
+			template.Data = withDeterministicCalls(template.Data)
 		}
-		for _, file := range each.Raw {
-			isOther := path.Ext(file.Name) != ".md" && !strings.Contains(file.Name, "templates/") && !strings.HasPrefix(file.Name, "charts/")
-			c.hasUnsteadyFiles = c.hasUnsteadyFiles || isOther && callsUnsteady.Match(actionsIn(file.Data))
+		if !c.hasRandomFiles {
+			c.hasRandomFiles = slices.ContainsFunc(member.Raw, isRandomFile)
 		}
 	}
 	return c, nil
 }
 
-// restorerOf works in place, as all clones share these. sortAlpha and merge can change them.
-func restorerOf(metadata *chart.Metadata) func() {
-	keywords := slices.Clone(metadata.Keywords)
-	sources := slices.Clone(metadata.Sources)
-	annotations := maps.Clone(metadata.Annotations)
-	return func() {
-		copy(metadata.Keywords, keywords)
-		copy(metadata.Sources, sources)
-		clear(metadata.Annotations)
-		maps.Copy(metadata.Annotations, annotations)
+// isRandomFile reports whether a file calls a random function, and is neither a template, a manual nor a subchart's.
+func isRandomFile(file *chart.File) bool {
+	isManual := path.Ext(file.Name) == ".md"
+	if isManual || strings.Contains(file.Name, "templates/") || strings.HasPrefix(file.Name, "charts/") {
+		return false
+	}
+	return callsRandomFunction(file.Data)
+}
+
+// Close frees the template caches of the chart, and of the chart that WithDefaults has returned.
+func (c *Chart) Close() {
+	for _, v := range c.variants {
+		v.close()
+	}
+	c.variants = nil
+	if c.derived != nil {
+		c.derived.Close()
 	}
 }
 
-func (c *Chart) restore() {
-	for _, restore := range c.restorers {
-		restore()
+// metadataSnapshot is a copy of the parts of .Chart that a template can change, with sortAlpha or merge.
+type metadataSnapshot struct {
+	target      *chart.Metadata
+	keywords    []string
+	sources     []string
+	annotations map[string]string
+}
+
+func snapshotMetadata(metadata *chart.Metadata) metadataSnapshot {
+	return metadataSnapshot{
+		target:      metadata,
+		keywords:    slices.Clone(metadata.Keywords),
+		sources:     slices.Clone(metadata.Sources),
+		annotations: maps.Clone(metadata.Annotations),
 	}
 }
 
-// family returns a chart and all below it.
-func family(c *chart.Chart) []*chart.Chart {
-	all := []*chart.Chart{c}
-	for _, subchart := range c.Dependencies() {
-		all = append(all, family(subchart)...)
+// restoreMetadata undoes what templates have done to .Chart. It works in place, because all clones of the chart share
+// the same slices and maps.
+func (c *Chart) restoreMetadata() {
+	for _, snapshot := range c.metadata {
+		copy(snapshot.target.Keywords, snapshot.keywords)
+		copy(snapshot.target.Sources, snapshot.sources)
+		clear(snapshot.target.Annotations)
+		maps.Copy(snapshot.target.Annotations, snapshot.annotations)
 	}
-	return all
 }
 
-// IsDeprecated reports what Chart.yaml says.
-func (c *Chart) IsDeprecated() bool { return c.loaded.Metadata.Deprecated }
-
-// IsLibrary reports whether Helm refuses to install it.
-func (c *Chart) IsLibrary() bool { return c.loaded.Metadata.Type == "library" }
-
-// Defaults returns its own values. They must not be changed.
-func (c *Chart) Defaults() Values { return c.loaded.Values }
-
-// KubeVersion returns the range of Kubernetes versions that it asks for, and whether one is in it.
-func (c *Chart) KubeVersion(version string) (wanted string, fits bool) {
-	wanted = c.loaded.Metadata.KubeVersion
-	return wanted, wanted == "" || chartutil.IsCompatibleRange(wanted, version)
+// IsDeprecated reports whether Chart.yaml marks the chart as deprecated.
+func (c *Chart) IsDeprecated() bool {
+	return c.loaded.Metadata.Deprecated
 }
 
-// AbsentSubcharts names those that the chart asks for and does not hold.
+// IsLibrary reports whether the chart is a library chart, which Helm refuses to install.
+func (c *Chart) IsLibrary() bool {
+	return c.loaded.Metadata.Type == "library"
+}
+
+// Defaults returns the chart's default values, without those of its subcharts. The caller must not change them.
+func (c *Chart) Defaults() Values {
+	return c.loaded.Values
+}
+
+// KubeVersionRange returns the kubeVersion of Chart.yaml, which may be empty.
+func (c *Chart) KubeVersionRange() string {
+	return c.loaded.Metadata.KubeVersion
+}
+
+// SupportsKubeVersion reports whether the chart may be installed on a version of Kubernetes.
+func (c *Chart) SupportsKubeVersion(version string) bool {
+	wanted := c.KubeVersionRange()
+	return wanted == "" || chartutil.IsCompatibleRange(wanted, version)
+}
+
+// AbsentSubcharts names the subcharts that the chart depends on and does not hold.
 func (c *Chart) AbsentSubcharts() []string {
 	var absent []string
-	for _, wanted := range c.loaded.Metadata.Dependencies {
-		if !slices.ContainsFunc(c.loaded.Dependencies(), func(held *chart.Chart) bool { return held.Name() == wanted.Name }) {
-			absent = append(absent, wanted.Name)
+	for _, dependency := range c.loaded.Metadata.Dependencies {
+		if !hasSubchart(c.loaded, dependency.Name) {
+			absent = append(absent, dependency.Name)
 		}
 	}
 	return absent
 }
 
-// TemplateSize is a measure of what a render costs.
-func (c *Chart) TemplateSize() (size int) {
-	for _, each := range family(c.loaded) {
-		for _, template := range each.Templates {
-			size += len(template.Data)
-		}
-	}
-	return size
-}
-
-// Search returns the first group of each match in its templates.
-func (c *Chart) Search(pattern *regexp.Regexp) []string {
-	var found []string
-	for _, match := range pattern.FindAllSubmatch(c.actions, -1) {
-		found = append(found, string(match[1]))
-	}
-	return found
-}
-
-// MayVary reports whether tpl may be given a random function, by the chart's files or by values.
-// Only then can two renders of one input differ.
-func (c *Chart) MayVary(values []byte) bool {
-	return c.hasUnsteadyFiles || callsUnsteady.Match(actionsIn(values))
-}
-
-// WithDefaults returns the chart with files of its own in place of values.yaml, as Flux's valuesFiles has it.
-func (c *Chart) WithDefaults(names []string, mayBeMissing bool) (*Chart, error) {
-	if len(names) == 0 {
+// WithDefaults returns the chart with some of its own files in the place of values.yaml, as Flux's valuesFiles does.
+// A later file overrides an earlier file. A call with other arguments closes the chart that the last call returned.
+func (c *Chart) WithDefaults(valuesFiles []string, ignoreMissing bool) (*Chart, error) {
+	if len(valuesFiles) == 0 {
 		return c, nil
 	}
-	from := fmt.Sprintf("%q %t", names, mayBeMissing)
-	if from == c.derivedFrom {
+	key := fmt.Sprintf("%q %t", valuesFiles, ignoreMissing)
+	if key == c.derivedKey {
 		return c.derived, nil
 	}
-	changed := new(*c)
-	changed.loaded = clone(c.loaded)
-	changed.variants = nil
-	changed.derived = nil
-	changed.derivedFrom = ""
-	changed.loaded.Values = Values{}
+	defaults, err := c.mergeValuesFiles(valuesFiles, ignoreMissing)
+	if err != nil {
+		return nil, err
+	}
+	derived := new(*c)
+	derived.loaded = clone(c.loaded)
+	derived.loaded.Values = defaults
+	derived.variants = nil
+	derived.derived = nil
+	derived.derivedKey = ""
+
+	if c.derived != nil {
+		c.derived.Close()
+	}
+	c.derived = derived
+	c.derivedKey = key
+	return derived, nil
+}
+
+func (c *Chart) mergeValuesFiles(names []string, ignoreMissing bool) (Values, error) {
+	merged := Values{}
 	for _, name := range names {
 		i := slices.IndexFunc(c.loaded.Raw, func(file *chart.File) bool { return file.Name == name })
-		if i < 0 && mayBeMissing {
-			continue
-		} else if i < 0 {
+		if i < 0 {
+			if ignoreMissing {
+				continue
+			}
 			return nil, fmt.Errorf("valuesFiles names %s, which the chart does not have", name)
 		}
 		layer, err := chartutil.ReadValues(c.loaded.Raw[i].Data)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", name, err)
 		}
-		changed.loaded.Values = chartutil.MergeTables(layer, changed.loaded.Values)
+		merged = chartutil.MergeTables(layer, merged)
 	}
-	if c.derived != nil {
-		c.derived.Close()
-	}
-	c.derived = changed
-	c.derivedFrom = from
-	return changed, nil
+	return merged, nil
 }
 
-// clone copies what Helm changes when it turns subcharts on and off.
+// withSubcharts returns a chart and its subcharts, at every depth.
+func withSubcharts(c *chart.Chart) []*chart.Chart {
+	all := []*chart.Chart{c}
+	for _, subchart := range c.Dependencies() {
+		all = append(all, withSubcharts(subchart)...)
+	}
+	return all
+}
+
+func hasSubchart(c *chart.Chart, name string) bool {
+	return slices.ContainsFunc(c.Dependencies(), func(subchart *chart.Chart) bool { return subchart.Name() == name })
+}
+
+// clone copies the parts of a chart that Helm changes when it turns subcharts on and off. The copy shares the rest.
 func clone(c *chart.Chart) *chart.Chart {
 	copied := *c
 	metadata := *c.Metadata

@@ -16,7 +16,12 @@ import (
 var twoSeparators = regexp.MustCompile(`---\s*---`)
 
 func FuzzDocumentsAreSplitAsHelmSplitsThem(f *testing.F) {
-	for _, seed := range []string{"a: 1\n---\nb: 2\n", "---\na: |\n  ---\n--- # c\r\nb: 2\r\n---", "\n\n", "a\n----\nb"} {
+	for _, seed := range []string{
+		"a: 1\n---\nb: 2\n",
+		"---\na: |\n  ---\n--- # c\r\nb: 2\r\n---",
+		"\n\n",
+		"a\n----\nb",
+	} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, content string) {
@@ -25,10 +30,11 @@ func FuzzDocumentsAreSplitAsHelmSplitsThem(f *testing.F) {
 			return
 		}
 		var got, want []string
-		for _, document := range split("t", content) {
+		for _, document := range splitDocuments("t", content) {
 			got = append(got, strings.TrimSpace(document.Text))
 		}
-		for manifests, i := releaseutil.SplitManifests(content), 0; i < len(manifests); i++ {
+		manifests := releaseutil.SplitManifests(content)
+		for i := range len(manifests) {
 			if text := manifests["manifest-"+strconv.Itoa(i)]; text != "" {
 				want = append(want, text)
 			}
@@ -39,9 +45,12 @@ func FuzzDocumentsAreSplitAsHelmSplitsThem(f *testing.F) {
 	})
 }
 
-func FuzzTheScaleSeesAllThatHelmUnpacks(f *testing.F) {
+func FuzzTheSizeCheckSeesAllThatHelmUnpacks(f *testing.F) {
 	inner, _ := Files{"values.yaml": []byte("a: 1")}.Pack()
-	for _, files := range []Files{{"Chart.yaml": []byte("name: a"), `a\b`: nil}, {"charts/a.tgz": inner, "charts/b.tgz": []byte("none")}} {
+	for _, files := range []Files{
+		{"Chart.yaml": []byte("name: a"), `a\b`: nil},
+		{"charts/a.tgz": inner, "charts/b.tgz": []byte("none")},
+	} {
 		archive, _ := files.Pack()
 		unzipped, _ := gzip.NewReader(bytes.NewReader(archive))
 		plain, _ := io.ReadAll(unzipped)
@@ -53,13 +62,16 @@ func FuzzTheScaleSeesAllThatHelmUnpacks(f *testing.F) {
 		_, _ = zipped.Write(plain)
 		_ = zipped.Close()
 		files, err := Unpack(archive.Bytes())
-		weighed := newScale()
-		held := 0
-		for _, content := range files {
-			held += len(content)
+		if err != nil {
+			return
 		}
-		if err == nil && (weighed.addArchive(&archive, 0) != nil || weighed.content.Spent() < int64(held)) {
-			t.Errorf("%d bytes were weighed, and %d unpacked", weighed.content.Spent(), held)
+		unpackedSize := 0
+		for _, content := range files {
+			unpackedSize += len(content)
+		}
+		checker := newSizeChecker()
+		if err := checker.addArchive(&archive, 0); err != nil || checker.content.Spent() < int64(unpackedSize) {
+			t.Errorf("%d bytes were counted, and %d unpacked: %v", checker.content.Spent(), unpackedSize, err)
 		}
 	})
 }

@@ -6,62 +6,77 @@ import (
 	"slices"
 	"strings"
 
+	"helm.sh/helm/v3/pkg/chart"
 	"sigs.k8s.io/yaml"
 )
 
-// Notes returns what the chart says has changed since an earlier one, which may be nil, and where to read more.
-func (c *Chart) Notes(earlier *Chart) (notes, link string) {
+// ReleaseNotes returns what the chart says has changed since an earlier version, and a link to more. earlier may be
+// nil.
+func (c *Chart) ReleaseNotes(earlier *Chart) (notes, link string) {
 	metadata := c.loaded.Metadata
+	notes = cmp.Or(c.changelogSince(earlier), formatChanges(metadata.Annotations["artifacthub.io/changes"]))
+	firstSource := cmp.Or(metadata.Sources...)
+	link = cmp.Or(findChangelogLink(metadata.Annotations["artifacthub.io/links"]), firstSource, metadata.Home)
+	return notes, link
+}
+
+// findChangelogLink returns the first of Artifact Hub's links whose name suggests release notes, or "".
+func findChangelogLink(annotation string) string {
 	var links []struct{ Name, URL string }
-	_ = yaml.Unmarshal([]byte(metadata.Annotations["artifacthub.io/links"]), &links) // there are other places to link to
-	for _, each := range links {
-		if name := strings.ToLower(each.Name); strings.Contains(name, "change") || strings.Contains(name, "release") {
-			link = cmp.Or(link, each.URL)
+	_ = yaml.Unmarshal([]byte(annotation), &links) // If the annotation is malformed, the caller has other links.
+	for _, link := range links {
+		name := strings.ToLower(link.Name)
+		isChangelog := strings.Contains(name, "change") || strings.Contains(name, "release")
+		if isChangelog && link.URL != "" {
+			return link.URL
 		}
-	}
-	return cmp.Or(c.changelog(earlier), listChanges(metadata.Annotations["artifacthub.io/changes"])), cmp.Or(link, cmp.Or(metadata.Sources...), metadata.Home)
-}
-
-// listChanges reads both of Artifact Hub's forms.
-func listChanges(written string) string {
-	var plain []string
-	var kinds []struct{ Kind, Description string }
-	if yaml.Unmarshal([]byte(written), &kinds) == nil {
-		for _, change := range kinds {
-			plain = append(plain, strings.TrimPrefix(change.Kind+": "+change.Description, ": "))
-		}
-	} else if yaml.Unmarshal([]byte(written), &plain) != nil {
-		return written
-	}
-	if len(plain) == 0 {
-		return ""
-	}
-	return "- " + strings.Join(plain, "\n- ")
-}
-
-// changelog returns the entries from the chart's own version down to the earlier one's, or "" if it has none for its own.
-func (c *Chart) changelog(earlier *Chart) string {
-	for _, file := range c.loaded.Files {
-		if !strings.EqualFold(file.Name, "CHANGELOG.md") {
-			continue
-		}
-		lines := strings.Split(string(file.Data), "\n")
-		start := slices.IndexFunc(lines, c.heading().MatchString)
-		if start < 0 {
-			return ""
-		}
-		lines = lines[start:]
-		if earlier != nil {
-			if end := slices.IndexFunc(lines[1:], earlier.heading().MatchString); end >= 0 {
-				lines = lines[:end+1]
-			}
-		}
-		return strings.TrimSpace(strings.Join(lines, "\n"))
 	}
 	return ""
 }
 
-// heading matches one that starts with the chart's version. Those of other versions may link to a comparison with it.
-func (c *Chart) heading() *regexp.Regexp {
-	return regexp.MustCompile(`^#+[^\d]*` + regexp.QuoteMeta(strings.TrimPrefix(c.loaded.Metadata.Version, "v")) + `($|[^\w.+-])`)
+// formatChanges turns Artifact Hub's list of changes into a Markdown list. The changes are either objects or strings.
+// An annotation in neither form is returned as it is.
+func formatChanges(annotation string) string {
+	var items []string
+	var changes []struct{ Kind, Description string }
+	if err := yaml.Unmarshal([]byte(annotation), &changes); err == nil {
+		for _, change := range changes {
+			items = append(items, strings.TrimPrefix(change.Kind+": "+change.Description, ": "))
+		}
+	} else if err := yaml.Unmarshal([]byte(annotation), &items); err != nil {
+		return annotation
+	}
+	if len(items) == 0 {
+		return ""
+	}
+	return "- " + strings.Join(items, "\n- ")
+}
+
+// changelogSince returns the entries of CHANGELOG.md from the chart's own version down to the earlier version, which
+// it leaves out. It returns "" if there is no entry for the chart's own version.
+func (c *Chart) changelogSince(earlier *Chart) string {
+	isChangelog := func(file *chart.File) bool { return strings.EqualFold(file.Name, "CHANGELOG.md") }
+	i := slices.IndexFunc(c.loaded.Files, isChangelog)
+	if i < 0 {
+		return ""
+	}
+	lines := strings.Split(string(c.loaded.Files[i].Data), "\n")
+	start := slices.IndexFunc(lines, c.versionHeadingPattern().MatchString)
+	if start < 0 {
+		return ""
+	}
+	lines = lines[start:]
+	if earlier != nil {
+		if end := slices.IndexFunc(lines[1:], earlier.versionHeadingPattern().MatchString); end >= 0 {
+			lines = lines[:end+1]
+		}
+	}
+	return strings.TrimSpace(strings.Join(lines, "\n"))
+}
+
+// versionHeadingPattern matches a Markdown heading whose first number is the chart's version. It must be the first,
+// because the heading of another version may link to a comparison with this version.
+func (c *Chart) versionHeadingPattern() *regexp.Regexp {
+	version := strings.TrimPrefix(c.loaded.Metadata.Version, "v")
+	return regexp.MustCompile(`^#+[^\d]*` + regexp.QuoteMeta(version) + `($|[^\w.+-])`)
 }

@@ -5,7 +5,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 
@@ -24,11 +23,13 @@ func must(t *testing.T, err error) {
 	}
 }
 
-var sample = map[string]string{
+var sampleChart = map[string]string{
 	"Chart.yaml": `{apiVersion: v2, name: shop, version: 1.4.2, appVersion: "7", dependencies: [
-  {name: db, version: 1.0.0, alias: main, condition: main.enabled, import-values: [{child: exported, parent: imported}]},
+  {name: db, version: 1.0.0, alias: main, condition: main.enabled,
+   import-values: [{child: exported, parent: imported}]},
   {name: db, version: 1.0.0, alias: spare, tags: [spare]}]}`,
-	"values.yaml":            "{global: {zone: north}, gone: 1, kept: {a: 1}, tags: {spare: false}, main: {enabled: true}}",
+	"values.yaml": "{global: {zone: north}, gone: 1, kept: {a: 1}, tags: {spare: false}, " +
+		"main: {enabled: true}}",
 	"files/motd":             "Hello {{ .Release.Name }}",
 	"templates/_names.tpl":   `{{ define "name" }}{{ .Release.Name }}-{{ .Chart.Name }}{{ end }}`,
 	"templates/NOTES.txt":    "Not a manifest: [",
@@ -39,16 +40,20 @@ metadata: {name: {{ include "name" . }}, namespace: {{ .Release.Namespace }} }
 data:
   values: {{ toJson .Values | quote }}
   large: {{ .Values.large | quote }}
-  release: {{ list .Release.IsUpgrade .Release.IsInstall .Release.Service .Chart.AppVersion .Template.Name | toJson | quote }}
-  cluster: {{ list .Capabilities.KubeVersion.Version .Capabilities.KubeVersion.Minor (.Capabilities.APIVersions.Has "apps/v1") (.Capabilities.APIVersions.Has "x.example/v1") | toJson | quote }}
+  release: {{ list .Release.IsUpgrade .Release.IsInstall .Release.Service
+    .Chart.AppVersion .Template.Name | toJson | quote }}
+  cluster: {{ list .Capabilities.KubeVersion.Version .Capabilities.KubeVersion.Minor
+    (.Capabilities.APIVersions.Has "apps/v1") (.Capabilities.APIVersions.Has "x.example/v1") | toJson | quote }}
   file: {{ tpl (.Files.Get "files/motd") . }}
   lookup: {{ lookup "v1" "Secret" "web" "none" | toJson | quote }}
-  steadied: {{ list (keys .Values.kept | sortAlpha) (.Values.kept | values | len) (12 | randAlphaNum | len) (len uuidv4) | toJson | quote }}
+  deterministic: {{ list (keys .Values.kept | sortAlpha) (.Values.kept | values | len)
+    (12 | randAlphaNum | len) (len uuidv4) | toJson | quote }}
 ---
 {apiVersion: batch/v1, kind: Job, metadata: {name: hook, annotations: {helm.sh/hook: pre-upgrade}}}`,
-	"charts/db/Chart.yaml":        "{apiVersion: v2, name: db, version: 1.0.0}",
-	"charts/db/values.yaml":       "{size: 1, exported: {port: 5432}}",
-	"charts/db/templates/db.yaml": `{apiVersion: v1, kind: ConfigMap, metadata: {name: {{ include "name" . }} }, data: {values: {{ toJson .Values | quote }} }}`,
+	"charts/db/Chart.yaml":  "{apiVersion: v2, name: db, version: 1.0.0}",
+	"charts/db/values.yaml": "{size: 1, exported: {port: 5432}}",
+	"charts/db/templates/db.yaml": `{apiVersion: v1, kind: ConfigMap, metadata: {name: {{ include "name" . }} }, ` +
+		`data: {values: {{ toJson .Values | quote }} }}`,
 }
 
 func TestRendersAsHelmDoes(t *testing.T) {
@@ -58,7 +63,7 @@ func TestRendersAsHelmDoes(t *testing.T) {
 	}
 	dir := t.TempDir()
 	files := helm.Files{}
-	for name, content := range sample {
+	for name, content := range sampleChart {
 		files[name] = []byte(content)
 		must(t, os.MkdirAll(filepath.Dir(filepath.Join(dir, name)), 0o700))
 		must(t, os.WriteFile(filepath.Join(dir, name), files[name], 0o600))
@@ -66,32 +71,51 @@ func TestRendersAsHelmDoes(t *testing.T) {
 	chart, err := files.Load()
 	must(t, err)
 	version, _ := kubeversion.ParseVersion("1.33")
-	// One loaded chart serves each in turn, so nothing of one render may stay for the next.
-	for _, given := range []string{`{"gone":null,"large":12345678,"kept":{"b":2},"main":{"size":3}}`, `{"tags":{"spare":true},"main":{"enabled":false}}`, `{}`} {
-		command := exec.CommandContext(t.Context(), program, "template", "web-shop", dir, "--namespace", "web", "--is-upgrade", "--kube-version", "1.33.0",
-			"--api-versions", "x.example/v1", "--values", "-")
-		command.Stdin = strings.NewReader(given)
+	release := helm.Release{
+		Name:        "web-shop",
+		Namespace:   "web",
+		Revision:    2,
+		KubeVersion: version.Full,
+		APIVersions: append(version.APIs(), "x.example/v1"),
+	}
+	// One loaded chart renders each set of values in turn, so nothing of one render may stay for the next.
+	for _, valuesJSON := range []string{
+		`{"gone":null,"large":12345678,"kept":{"b":2},"main":{"size":3}}`,
+		`{"tags":{"spare":true},"main":{"enabled":false}}`,
+		`{}`,
+	} {
+		command := exec.CommandContext(t.Context(), program, "template", "web-shop", dir, "--namespace", "web",
+			"--is-upgrade", "--kube-version", "1.33.0", "--api-versions", "x.example/v1", "--values", "-")
+		command.Stdin = strings.NewReader(valuesJSON)
 		command.Env = []string{"HOME=" + t.TempDir()}
-		want, err := command.Output()
+		output, err := command.Output()
 		must(t, err)
+		want := objectsAsJSON(t, strings.Split(string(output), "\n---\n"))
+
 		var values helm.Values
-		must(t, json.Unmarshal([]byte(given), &values))
-		prepared, err := chart.With(values)
+		must(t, json.Unmarshal([]byte(valuesJSON), &values))
+		prepared, err := chart.Prepare(values)
 		must(t, err)
-		got, err := prepared.Render(helm.Release{Name: "web-shop", Namespace: "web", Revision: 2, KubeVersion: version.Full, APIVersions: append(version.APIs(), "x.example/v1")})
+		documents, err := prepared.Render(release)
 		must(t, err)
-		wanted := objects(t, strings.Split(string(want), "\n---\n"))
-		if diff := cmp.Diff(wanted, objects(t, lists.Map(got, func(d helm.Document) string { return d.Text }))); diff != "" || len(wanted) != 3 {
-			t.Errorf("%d objects with %s:\n%s", len(wanted), given, diff)
+		got := objectsAsJSON(t, lists.Map(documents, func(d helm.Document) string { return d.Text }))
+
+		if diff := cmp.Diff(want, got); diff != "" || len(want) != 3 {
+			t.Errorf("%d objects with %s:\n%s", len(want), valuesJSON, diff)
 		}
 	}
 }
 
-func objects(t *testing.T, documents []string) []string {
+// objectsAsJSON returns the JSON of each YAML document that is not empty, sorted.
+func objectsAsJSON(t *testing.T, documents []string) []string {
 	t.Helper()
-	return slices.DeleteFunc(lists.Set(lists.Map(documents, func(document string) string {
-		spelled, err := yaml.YAMLToJSON([]byte(document))
+	var objects []string
+	for _, document := range documents {
+		encoded, err := yaml.YAMLToJSON([]byte(document))
 		must(t, err)
-		return string(spelled)
-	})), func(object string) bool { return object == "null" })
+		if string(encoded) != "null" {
+			objects = append(objects, string(encoded))
+		}
+	}
+	return lists.Set(objects)
 }

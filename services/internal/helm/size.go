@@ -15,68 +15,82 @@ import (
 )
 
 const (
-	maxFiles   = 100_000
-	maxNesting = 16
+	maxFiles        = 100_000
+	maxArchiveDepth = 16
 )
 
-// Helm's own limits start afresh in each subchart's archive, and allow a file only 5 MiB. A scale takes their place.
-func init() { //nolint:gochecknoinits // Helm takes them only as variables
+// Helm's own limits start afresh in each subchart's archive, and allow a file only 5 MiB. They are raised here, and
+// sizeChecker enforces Pawl's limits instead.
+func init() { //nolint:gochecknoinits // Helm takes its limits only as package variables.
 	loader.MaxDecompressedChartSize = sizelimit.Chart + 1
 	loader.MaxDecompressedFileSize = sizelimit.Chart
 }
 
-var errTooIntricate = fmt.Errorf("the chart is above the limit of %d files, or of archives %d deep", maxFiles, maxNesting)
+var errTooManyFiles = fmt.Errorf(
+	"the chart is above the limit of %d files, or of archives %d deep", maxFiles, maxArchiveDepth)
 
-// scale weighs a chart without holding it. It reports only limits: Helm explains damage better.
-type scale struct {
+// sizeChecker adds up the size of a chart without holding the chart in memory. It reports only a passed limit, and
+// leaves a damaged archive to Helm, which explains the damage better.
+type sizeChecker struct {
+	// content counts the bytes of the chart's files.
 	content sizelimit.Budget
-	// streams has the archives' headers too, and a subchart once for each archive around it.
-	streams sizelimit.Budget
-	files   int
+	// decompressed counts all bytes that come out of gzip. Those include tar's headers, and a subchart's bytes once
+	// for each archive around the subchart.
+	decompressed sizelimit.Budget
+	fileCount    int
 }
 
-func newScale() *scale {
-	return &scale{content: sizelimit.Budget{What: "the unpacked chart", Bytes: sizelimit.Chart}, streams: sizelimit.Budget{What: "the chart, with its archives' own bytes,", Bytes: 4 * sizelimit.Chart}}
+func newSizeChecker() *sizeChecker {
+	return &sizeChecker{
+		content:      sizelimit.Budget{What: "the unpacked chart", Bytes: sizelimit.Chart},
+		decompressed: sizelimit.Budget{What: "the chart, with its archives' own bytes,", Bytes: 4 * sizelimit.Chart},
+	}
 }
 
-// CheckSize says why a chart is too large, if it is.
+// CheckSize returns an error if the chart, with its subcharts' archives unpacked, is too large.
 func (f Files) CheckSize() error {
-	s := newScale()
+	checker := newSizeChecker()
 	for name, content := range f {
-		if err := s.addFile(name, int64(len(content)), bytes.NewReader(content), 0); err != nil {
+		if err := checker.addFile(name, int64(len(content)), bytes.NewReader(content), 0); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (s *scale) addFile(name string, size int64, content io.Reader, depth int) error {
-	s.files++
-	if s.files > maxFiles || depth > maxNesting {
-		return errTooIntricate
+// addFile counts a file that lies within depth archives of subcharts.
+func (s *sizeChecker) addFile(name string, size int64, content io.Reader, depth int) error {
+	s.fileCount++
+	if s.fileCount > maxFiles || depth > maxArchiveDepth {
+		return errTooManyFiles
 	}
-	if strings.HasSuffix(name, ".tgz") && strings.Contains(name, "charts/") && size <= sizelimit.Chart {
-		before := s.content.Spent()
-		if err := s.addArchive(content, depth+1); err != nil {
-			return err
-		}
-		// It weighs at least its own bytes, as it may be no archive at all.
-		size = max(size-(s.content.Spent()-before), 0)
+	isSubchartArchive := strings.HasSuffix(name, ".tgz") && strings.Contains(name, "charts/")
+	if !isSubchartArchive || size > sizelimit.Chart {
+		return s.content.Spend(size)
 	}
-	return s.content.Spend(size)
+	spentBefore := s.content.Spent()
+	if err := s.addArchive(content, depth+1); err != nil {
+		return err
+	}
+	// The file counts with at least its own size, as it may not be an archive at all.
+	unpackedSize := s.content.Spent() - spentBefore
+	return s.content.Spend(max(size-unpackedSize, 0))
 }
 
-func (s *scale) addArchive(archive io.Reader, depth int) error {
+func (s *sizeChecker) addArchive(archive io.Reader, depth int) error {
+	// If reading ends or fails, the only error to report is that a limit has been passed.
 	unzipped, err := gzip.NewReader(archive)
 	if err != nil {
-		return s.streams.Spend(0)
+		return s.decompressed.Err()
 	}
-	for entries := tar.NewReader(s.streams.Reader(unzipped)); ; {
+	entries := tar.NewReader(s.decompressed.Reader(unzipped))
+	for {
 		header, err := entries.Next()
 		if err != nil && !errors.Is(err, tar.ErrInsecurePath) {
-			return s.streams.Spend(0)
+			return s.decompressed.Err()
 		}
-		if err := s.addFile(strings.ReplaceAll(header.Name, `\`, "/"), max(header.Size, 0), entries, depth); err != nil {
+		name := strings.ReplaceAll(header.Name, `\`, "/")
+		if err := s.addFile(name, max(header.Size, 0), entries, depth); err != nil {
 			return err
 		}
 	}

@@ -8,7 +8,7 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/helm"
 )
 
-func packed(t *testing.T, files helm.Files) []byte {
+func pack(t *testing.T, files helm.Files) []byte {
 	t.Helper()
 	files["Chart.yaml"] = []byte("{apiVersion: v2, name: shop, version: 1.0.0}")
 	archive, err := files.Pack()
@@ -19,9 +19,10 @@ func packed(t *testing.T, files helm.Files) []byte {
 }
 
 func TestSubchartsCountTowardsTheLimit(t *testing.T) {
-	// Helm alone would refuse a file of this size, and take any number of such subcharts.
-	third := packed(t, helm.Files{"data": make([]byte, 34<<20)})
-	files, err := helm.Unpack(packed(t, helm.Files{"charts/a.tgz": third}))
+	// The file is just over a third of the limit. Helm's own limits would refuse the file for its size, but would not
+	// add up the sizes of several subcharts.
+	largeSubchart := pack(t, helm.Files{"data": make([]byte, 34<<20)})
+	files, err := helm.Unpack(pack(t, helm.Files{"charts/a.tgz": largeSubchart}))
 	if err == nil {
 		_, err = files.Load()
 	}
@@ -29,8 +30,12 @@ func TestSubchartsCountTowardsTheLimit(t *testing.T) {
 		t.Errorf("one subchart: %v", err)
 	}
 
-	files = helm.Files{"charts/a.tgz": third, "charts/b/charts/c.tgz": third, "charts/d.tgz": packed(t, helm.Files{"charts/e.tgz": third})}
-	archive := packed(t, files)
+	files = helm.Files{
+		"charts/a.tgz":          largeSubchart,
+		"charts/b/charts/c.tgz": largeSubchart,
+		"charts/d.tgz":          pack(t, helm.Files{"charts/e.tgz": largeSubchart}),
+	}
+	archive := pack(t, files)
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
 	_, unpackErr := helm.Unpack(archive)
@@ -47,9 +52,9 @@ func TestSubchartsCountTowardsTheLimit(t *testing.T) {
 }
 
 func TestArchivesNestedTooDeep(t *testing.T) {
-	archive := packed(t, helm.Files{})
+	archive := pack(t, helm.Files{})
 	for range 17 {
-		archive = packed(t, helm.Files{"charts/a.tgz": archive})
+		archive = pack(t, helm.Files{"charts/a.tgz": archive})
 	}
 	if _, err := helm.Unpack(archive); err == nil || !strings.Contains(err.Error(), "archives 16 deep") {
 		t.Errorf("got %v", err)

@@ -2,7 +2,6 @@ package helm
 
 import (
 	"encoding/json"
-	"maps"
 	"slices"
 	"strings"
 
@@ -12,146 +11,110 @@ import (
 	"github.com/pawl-dev/pawl/internal/lists"
 )
 
-// maxVariants bounds the parsed templates that one chart keeps.
+// maxVariants bounds the variants, and so the template caches, that one chart keeps.
 const maxVariants = 4
 
-// variant is a chart with its subcharts turned on and off.
+// variant is a chart with a certain choice of its subcharts enabled.
 type variant struct {
-	// switches is the part of the values that has decided which.
-	switches string
-	enabled  *chart.Chart
-	// mill is nil until it is needed, and again once a render has failed.
-	mill *mill
-	// isPlain is true if it is not to have one.
-	isPlain bool
+	// conditions is the JSON of the values that most recently led to this choice.
+	conditions string
+	// chart has only the enabled subcharts.
+	chart *chart.Chart
+	// cache is nil until the first render, and again after a render has failed.
+	cache *templateCache
+	// isCacheDisabled is true if the variant's templates cannot be cached, or if the variant has been closed.
+	isCacheDisabled bool
+}
+
+// startedCache returns the variant's template cache, which it starts if necessary. It returns nil if there can be none.
+func (v *variant) startedCache() *templateCache {
+	if v.cache == nil && !v.isCacheDisabled {
+		v.cache = startTemplateCache(v.chart)
+		v.isCacheDisabled = v.cache == nil
+	}
+	return v.cache
 }
 
 func (v *variant) close() {
-	if v.mill != nil {
-		v.mill.stop()
+	if v.cache != nil {
+		v.cache.stop()
 	}
-	v.mill = nil
-	v.isPlain = true
+	v.cache = nil
+	v.isCacheDisabled = true
 }
 
-// Close frees what renders have kept for the next, here and in what WithDefaults has returned.
-func (c *Chart) Close() {
+// chartPaths returns the paths of the chart and of its enabled subcharts.
+func (v *variant) chartPaths() []string {
+	return lists.Map(withSubcharts(v.chart), (*chart.Chart).ChartFullPath)
+}
+
+// variantFor returns the variant of the chart that some values select. It reuses a recent variant if it can.
+func (c *Chart) variantFor(values Values) (*variant, error) {
+	conditionValues := Values{}
+	if len(c.loaded.Dependencies()) > 0 {
+		conditionValues = filterKeys(values, c.conditionKeys)
+	}
+	encoded, _ := json.Marshal(conditionValues) // They were decoded from JSON or YAML.
+	conditions := string(encoded)
+	for i, v := range c.variants {
+		if v.conditions == conditions {
+			c.variants = append(slices.Delete(c.variants, i, i+1), v)
+			return v, nil
+		}
+	}
+
+	created := &variant{conditions: conditions, chart: clone(c.loaded)}
+	if err := chartutil.ProcessDependenciesWithMerge(created.chart, conditionValues); err != nil {
+		return nil, err
+	}
+	// Most changes to these values, such as to an unrelated key named "enabled", select the same subcharts.
+	enabledPaths := created.chartPaths()
 	for _, v := range c.variants {
-		v.close()
+		if slices.Equal(v.chartPaths(), enabledPaths) {
+			v.conditions = conditions
+			return v, nil
+		}
 	}
-	c.variants = nil
-	if c.derived != nil {
-		c.derived.Close()
+
+	c.variants = append(c.variants, created)
+	if len(c.variants) > maxVariants {
+		c.variants[0].close()
+		c.variants = c.variants[1:]
 	}
+	return created, nil
 }
 
-// switchKeys returns every key that is on the way to a condition or a tag, at any depth.
-func switchKeys(root *chart.Chart) map[string]bool {
+// conditionKeysOf returns every key on the path to a subchart's condition or tag, at any depth.
+func conditionKeysOf(root *chart.Chart) map[string]bool {
+	isSeparator := func(r rune) bool { return r == '.' || r == ',' }
 	keys := map[string]bool{"tags": true, "global": true}
-	for _, c := range family(root) {
-		keys[c.Name()] = true
-		for _, d := range c.Metadata.Dependencies {
-			for _, key := range slices.Concat(strings.FieldsFunc(strings.TrimSpace(d.Condition), func(r rune) bool { return r == '.' || r == ',' }), d.Tags, []string{d.Alias}) {
+	for _, member := range withSubcharts(root) {
+		keys[member.Name()] = true
+		for _, dependency := range member.Metadata.Dependencies {
+			keys[dependency.Alias] = true
+			for _, key := range strings.FieldsFunc(strings.TrimSpace(dependency.Condition), isSeparator) {
 				keys[key] = true
+			}
+			for _, tag := range dependency.Tags {
+				keys[tag] = true
 			}
 		}
 	}
 	return keys
 }
 
-func only(values Values, keys map[string]bool) Values {
+// filterKeys returns the part of values that can be reached through the given keys alone.
+func filterKeys(values Values, keys map[string]bool) Values {
 	kept := Values{}
 	for key, value := range values {
-		if table, isTable := value.(Values); keys[key] && isTable {
-			kept[key] = only(table, keys)
-		} else if keys[key] {
+		if !keys[key] {
+			continue
+		}
+		if table, isTable := value.(Values); isTable {
+			kept[key] = filterKeys(table, keys)
+		} else {
 			kept[key] = value
 		}
 	}
 	return kept
-}
-
-func (c *Chart) variantFor(values Values) (*variant, error) {
-	switches := Values{}
-	if len(c.loaded.Dependencies()) > 0 {
-		switches = only(values, c.switchKeys)
-	}
-	spelled, _ := json.Marshal(switches) // they came from JSON or YAML
-	if i := slices.IndexFunc(c.variants, func(v *variant) bool { return v.switches == string(spelled) }); i >= 0 {
-		found := c.variants[i]
-		c.variants = append(slices.Delete(c.variants, i, i+1), found)
-		return found, nil
-	}
-	made := &variant{switches: string(spelled), enabled: clone(c.loaded)}
-	if err := chartutil.ProcessDependenciesWithMerge(made.enabled, switches); err != nil {
-		return nil, err
-	}
-	// Most switches, such as any other key named "enabled", change no subchart.
-	names := func(v *variant) []string { return lists.Map(family(v.enabled), (*chart.Chart).ChartFullPath) }
-	if i := slices.IndexFunc(c.variants, func(v *variant) bool { return slices.Equal(names(v), names(made)) }); i >= 0 {
-		c.variants[i].switches = made.switches
-		return c.variants[i], nil
-	}
-	c.variants = append(c.variants, made)
-	if len(c.variants) > maxVariants {
-		c.variants[0].close()
-		c.variants = c.variants[1:]
-	}
-	return made, nil
-}
-
-// coalesce lays values over the defaults. Helm copies both by reflection, which takes as long as a small chart's
-// templates do, so it is given only the part that subcharts have a share in.
-func coalesce(c *chart.Chart, given Values) (chartutil.Values, error) {
-	isShared := func(key string) bool {
-		return key == chartutil.GlobalKey || slices.ContainsFunc(c.Dependencies(), func(subchart *chart.Chart) bool { return subchart.Name() == key })
-	}
-	all := Values{}
-	shared := Values{}
-	sharing := *c
-	for key, value := range given {
-		if isShared(key) {
-			shared[key] = value
-		} else {
-			all[key] = Copy(value)
-		}
-	}
-	sharing.Values = Values{}
-	for key, fallback := range c.Values {
-		value, isGiven := all[key]
-		table, isTable := value.(Values)
-		switch {
-		case isShared(key):
-			sharing.Values[key] = fallback
-		case !isGiven:
-			all[key] = Copy(fallback)
-		case value == nil:
-			delete(all, key)
-		case isTable:
-			defaults, _ := Copy(fallback).(Values)
-			chartutil.CoalesceTables(table, defaults)
-		}
-	}
-	rest, err := chartutil.CoalesceValues(&sharing, shared)
-	maps.Copy(all, rest)
-	return all, err
-}
-
-// Copy returns a copy of a value from JSON or YAML that shares nothing with it.
-func Copy(value any) any {
-	switch value := value.(type) {
-	case Values:
-		copied := make(Values, len(value))
-		for key, field := range value {
-			copied[key] = Copy(field)
-		}
-		return copied
-	case []any:
-		copied := make([]any, len(value))
-		for i, item := range value {
-			copied[i] = Copy(item)
-		}
-		return copied
-	}
-	return value
 }

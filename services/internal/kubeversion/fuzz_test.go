@@ -18,7 +18,8 @@ func FuzzVersionAgreesWithSemver(f *testing.F) {
 		if err != nil || referenceErr != nil {
 			return
 		}
-		if full, err := semver.NewVersion(got.Full); err != nil || !full.Equal(want) || uint64(got.Minor) != want.Minor() {
+		full, err := semver.NewVersion(got.Full)
+		if err != nil || !full.Equal(want) || uint64(got.Minor) != want.Minor() {
 			t.Errorf("got %+v, want %s", got, want)
 		}
 	})

@@ -6,13 +6,14 @@ import (
 )
 
 // A chart may accept only keys of some form, such as the names of environment variables. A full stand-in therefore
-// ends in a mark for its key's character class, and is rendered in a spelling of that class.
+// ends in a suffix for its key's character class, and templates see it written with the characters of that class.
 
-// class is a form of keys.
+// class is the keys that consist of certain characters.
 type class struct {
-	keys *regexp.Regexp
-	mark string
-	// A stand-in is spelled as prefix, and then one of letters for each hexadecimal digit of its hash.
+	pattern *regexp.Regexp
+	// suffix ends the full stand-in for a key of the class.
+	suffix string
+	// Templates see such a stand-in as prefix, followed by one of letters for each hexadecimal digit of its hash.
 	prefix, letters string
 }
 
@@ -20,51 +21,63 @@ const hexDigits = "0123456789abcdef"
 
 var (
 	classes = []class{
-		{keys: regexp.MustCompile(`^[A-Z_][A-Z0-9_]*$`), mark: "-u", prefix: "PAWL_KEY_", letters: "ABCDEFGHIJKLMNOP"},
-		{keys: regexp.MustCompile(`^[A-Za-z_]\w*$`), mark: "-w", prefix: "pawlkey", letters: "abcdefghijklmnop"},
+		{
+			pattern: regexp.MustCompile(`^[A-Z_][A-Z0-9_]*$`),
+			suffix:  "-u",
+			prefix:  "PAWL_KEY_",
+			letters: "ABCDEFGHIJKLMNOP",
+		},
+		{
+			pattern: regexp.MustCompile(`^[A-Za-z_]\w*$`),
+			suffix:  "-w",
+			prefix:  "pawlkey",
+			letters: "abcdefghijklmnop",
+		},
 	}
-	classSpelling = regexp.MustCompile(`PAWL_KEY_[A-P]{12}|pawlkey[a-p]{12}`)
+	// renderedForm matches a stand-in that is written with the characters of a class.
+	renderedForm = regexp.MustCompile(`PAWL_KEY_[A-P]{12}|pawlkey[a-p]{12}`)
 )
 
-func classMark(key string) string {
+// classSuffix returns the suffix of the first class that a key belongs to, or "".
+func classSuffix(key string) string {
 	for _, c := range classes {
-		if c.keys.MatchString(key) {
-			return c.mark
+		if c.pattern.MatchString(key) {
+			return c.suffix
 		}
 	}
 	return ""
 }
 
-// ForRender returns the spelling of a full stand-in that a chart is given. Like the short form, it lacks the salt.
+// ForRender returns the form of a full stand-in that templates see. Like the short form, that form lacks the salt.
 // Any other key is returned as it is.
 func ForRender(key string) string {
-	short, _, isStandIn := split(key)
+	short, _, isStandIn := parseStandIn(key)
 	if !isStandIn {
 		return key
 	}
 	for _, c := range classes {
-		if strings.HasSuffix(key, c.mark) {
+		if strings.HasSuffix(key, c.suffix) {
 			return c.prefix + translate(strings.TrimPrefix(short, Prefix), hexDigits, c.letters)
 		}
 	}
 	return short
 }
 
-// FromRender gives the short form to each stand-in in a text that ForRender has spelled.
+// FromRender undoes ForRender in a text: it replaces each rendered stand-in by its short form.
 func FromRender(text string) string {
-	return classSpelling.ReplaceAllStringFunc(text, func(spelled string) string {
+	return renderedForm.ReplaceAllStringFunc(text, func(rendered string) string {
 		for _, c := range classes {
-			if hash, isOfClass := strings.CutPrefix(spelled, c.prefix); isOfClass {
+			if hash, isOfClass := strings.CutPrefix(rendered, c.prefix); isOfClass {
 				return Prefix + translate(hash, c.letters, hexDigits)
 			}
 		}
-		return spelled
+		return rendered
 	})
 }
 
-// AppearsIn reports whether a text has a stand-in, in any spelling.
+// AppearsIn reports whether a text has a stand-in, in any form.
 func AppearsIn(text string) bool {
-	return strings.Contains(text, Prefix) || classSpelling.MatchString(text)
+	return strings.Contains(text, Prefix) || renderedForm.MatchString(text)
 }
 
 // translate replaces each character of from by the character of to at the same position.

@@ -18,7 +18,8 @@ func TestAStandInIsRenderedInTheClassOfItsKey(t *testing.T) {
 		if !regexp.MustCompile(form).MatchString(rendered) || !secretkey.AppearsIn(rendered) {
 			t.Errorf("%q is rendered as %q", key, rendered)
 		}
-		if got, want := secretkey.FromRender("bad "+rendered), "bad "+secretkey.Shorten(standIn); got != want {
+		want := "bad " + secretkey.Shorten(standIn)
+		if got := secretkey.FromRender("bad " + rendered); got != want {
 			t.Errorf("%q is reported as %q, want %q", key, got, want)
 		}
 	}

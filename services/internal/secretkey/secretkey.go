@@ -21,16 +21,17 @@ const (
 	SaltSize = 8
 )
 
-// fullForm captures a stand-in's short form, and its salt. The mark of the key's character class may follow.
+// fullForm matches a full stand-in, and captures its short form and its salt. The suffix for the key's character class
+// may follow.
 var fullForm = regexp.MustCompile(`(` + Prefix + `[0-9a-f]{12})-([0-9a-f]{16})(?:-[uw])?`)
 
-// StandIn returns the full stand-in for a key. A key that is a stand-in or an ordinary word stays as it is.
+// StandIn returns the full stand-in for a key. A key that is a stand-in or one of commonKeys is returned as it is.
 func StandIn(key string, salt [SaltSize]byte) string {
-	if IsStandIn(key) || ordinary[key] {
+	if IsStandIn(key) || commonKeys[key] {
 		return key
 	}
-	spelledSalt := hex.EncodeToString(salt[:])
-	return shortForm(key, spelledSalt) + "-" + spelledSalt + classMark(key)
+	hexSalt := hex.EncodeToString(salt[:])
+	return shortForm(key, hexSalt) + "-" + hexSalt + classSuffix(key)
 }
 
 func shortForm(key, salt string) string {
@@ -38,8 +39,8 @@ func shortForm(key, salt string) string {
 	return Prefix + hex.EncodeToString(hash[:hashDigits/2])
 }
 
-// split returns the parts of a full stand-in.
-func split(key string) (short, salt string, isStandIn bool) {
+// parseStandIn returns the short form and the salt of a full stand-in.
+func parseStandIn(key string) (short, salt string, isStandIn bool) {
 	if !strings.HasPrefix(key, Prefix) {
 		return "", "", false
 	}
@@ -52,11 +53,11 @@ func split(key string) (short, salt string, isStandIn bool) {
 
 // IsStandIn reports whether a key is a full stand-in.
 func IsStandIn(key string) bool {
-	_, _, isStandIn := split(key)
+	_, _, isStandIn := parseStandIn(key)
 	return isStandIn
 }
 
-// Shorten gives each stand-in in a text its short form.
+// Shorten replaces each full stand-in in a text by its short form.
 func Shorten(text string) string {
 	if !strings.Contains(text, Prefix) {
 		return text
@@ -64,15 +65,18 @@ func Shorten(text string) string {
 	return fullForm.ReplaceAllString(text, "$1")
 }
 
-// Same reports whether stored is key, or is the full stand-in of which key is the short or the restored form.
+// Same reports whether stored is key, or is a full stand-in whose short form or real name is key.
 func Same(stored, key string) bool {
-	short, salt, isStandIn := split(stored)
-	return stored == key || isStandIn && (short == key || short == shortForm(key, salt))
+	if stored == key {
+		return true
+	}
+	short, salt, isStandIn := parseStandIn(stored)
+	return isStandIn && (short == key || short == shortForm(key, salt))
 }
 
-// ordinary has keys that tell nothing, because so many charts have them. The scanner must see those that make up
-// an image's reference, and Kubernetes those that charts pass on without naming them.
-var ordinary = func() map[string]bool {
+// commonKeys are never masked. So many charts have these keys that they reveal nothing. The scanner needs the keys that
+// make up an image's reference, and Kubernetes needs the keys that charts pass on without naming them.
+var commonKeys = func() map[string]bool {
 	words := map[string]bool{}
 	for word := range strings.FieldsSeq(`
 		global image images repository repo registry defaultRegistry tag digest sha version

@@ -5,13 +5,14 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode"
 )
 
-// Words is a set of words that are no secret, from which keys can be restored. The zero value is empty.
+// Words is a set of words that are not secret, from which keys can be restored. The zero value is empty.
 // It is not safe for concurrent use.
 type Words struct {
 	words map[string]bool
-	// bySalt has, for each salt that was asked about, the word behind each short form.
+	// bySalt caches, for each salt that Restore has seen, the word behind each short form.
 	bySalt map[string]map[string]string
 }
 
@@ -30,8 +31,8 @@ func (w *Words) All() []string { return slices.Collect(maps.Keys(w.words)) }
 // Has reports whether the set has a word.
 func (w *Words) Has(word string) bool { return w.words[word] }
 
-// maxWord keeps blobs such as certificates out of the set.
-const maxWord = 253
+// maxWordLength keeps long texts such as certificates out of the set.
+const maxWordLength = 253
 
 // AddText adds whatever a template, a schema or a YAML file may use as a key: each field of ".Values.a.b",
 // each run such as "a-b" or "a.io/b", and each line's quoted strings.
@@ -40,38 +41,50 @@ func (w *Words) AddText(text []byte) {
 		for _, punctuation := range []string{"_", "_-", "_-./"} {
 			isSeparator := func(r rune) bool { return !isAlphanumeric(r) && !strings.ContainsRune(punctuation, r) }
 			for word := range strings.FieldsFuncSeq(line, isSeparator) {
-				w.addShort(word)
+				w.addIfShort(word)
 			}
 		}
 		for _, quote := range []string{`"`, `'`, "`"} {
 			if strings.Contains(line, quote) {
 				for word := range strings.SplitSeq(line, quote) {
-					w.addShort(word)
+					w.addIfShort(word)
 				}
 			}
 		}
 		if key, _, isEntry := strings.Cut(line, ":"); isEntry {
-			w.addShort(strings.TrimSpace(key))
+			w.addIfShort(strings.TrimSpace(key))
 		}
 	}
 }
 
+// isAlphanumeric counts every character outside ASCII as a letter.
 func isAlphanumeric(r rune) bool {
-	return r >= 'a' && r <= 'z' || r >= 'A' && r <= 'Z' || r >= '0' && r <= '9' || r > 0x7f
+	isLower := r >= 'a' && r <= 'z'
+	isUpper := r >= 'A' && r <= 'Z'
+	isDigit := r >= '0' && r <= '9'
+	return isLower || isUpper || isDigit || r > unicode.MaxASCII
 }
 
-func (w *Words) addShort(word string) {
-	if len(word) <= maxWord && !w.words[word] {
+func (w *Words) addIfShort(word string) {
+	if len(word) <= maxWordLength && !w.words[word] {
 		w.Add(strings.Clone(word))
 	}
 }
 
 // Restore returns the word that key is the stand-in for. It returns any other key as it is.
 func (w *Words) Restore(key string) string {
-	short, salt, isStandIn := split(key)
+	short, salt, isStandIn := parseStandIn(key)
 	if !isStandIn {
 		return key
 	}
+	if word, isKnown := w.byShortForm(salt)[short]; isKnown {
+		return word
+	}
+	return key
+}
+
+// byShortForm returns each word by the short form that its stand-in has with a salt.
+func (w *Words) byShortForm(salt string) map[string]string {
 	if w.bySalt == nil {
 		w.bySalt = map[string]map[string]string{}
 	}
@@ -81,16 +94,13 @@ func (w *Words) Restore(key string) string {
 			w.bySalt[salt][shortForm(word, salt)] = word
 		}
 	}
-	if word, isKnown := w.bySalt[salt][short]; isKnown {
-		return word
-	}
-	return key
+	return w.bySalt[salt]
 }
 
 var needsNoQuoting = regexp.MustCompile(`^[\w./-]+$`)
 
-// RestoreIn passes each stand-in inside a text, such as a variable's JSON, through restore. It shortens a
-// stand-in whose key is not restored, or might need escaping there.
+// RestoreIn replaces each full stand-in inside a text, such as a variable's JSON, by the result of restore. It writes
+// the short form if restore does not know the key, or if the key might need escaping in that text.
 func RestoreIn(text string, restore func(key string) string) string {
 	if !strings.Contains(text, Prefix) {
 		return text

@@ -11,19 +11,30 @@ import (
 	"google.golang.org/protobuf/proto"
 	"sigs.k8s.io/yaml"
 
-	"github.com/pawl-dev/pawl/internal/lists"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/helm"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/preflight"
 )
 
-// chart is files by path. What Chart.yaml has is added to a name and a version.
+// Templates and settings that several tests use.
+const (
+	claim      = "{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data}}"
+	lookUpDB   = `{{ $s := lookup "v1" "Secret" "other" "db" }}`
+	helperFile = "templates/_helpers.tpl"
+
+	unverifiedPlaceholder = "unverified: it was rendered with a placeholder for "
+)
+
+var unknownValues = &pawlv1.RenderInput{HasUnknownValues: true}
+
+// chart is a chart's files, by path. load adds a name and a version to the content of Chart.yaml.
 type chart map[string]string
 
-func (c chart) and(name, content string) chart {
-	more := maps.Clone(c)
-	more[name] = content
-	return more
+// with returns a copy of the chart that has one more file.
+func (c chart) with(name, content string) chart {
+	extended := maps.Clone(c)
+	extended[name] = content
+	return extended
 }
 
 func (c chart) load(t *testing.T, version string) *helm.Chart {
@@ -32,7 +43,8 @@ func (c chart) load(t *testing.T, version string) *helm.Chart {
 	for name, content := range c {
 		files[name] = []byte(content)
 	}
-	files["Chart.yaml"] = []byte("apiVersion: v2\nname: shop\nversion: " + version + "\nappVersion: " + version + "\n" + c["Chart.yaml"])
+	const metadata = "apiVersion: v2\nname: shop\nversion: %[1]s\nappVersion: %[1]s\n%s"
+	files["Chart.yaml"] = fmt.Appendf(nil, metadata, version, c["Chart.yaml"])
 	loaded, err := files.Load()
 	if err != nil {
 		t.Fatal(err)
@@ -40,8 +52,8 @@ func (c chart) load(t *testing.T, version string) *helm.Chart {
 	return loaded
 }
 
-// object is a chart of one object, which has the labels and checksums that real charts have.
-func object(apiVersion, kind, rest string) chart {
+// objectChart returns a chart of one object, which has the labels and checksums that real charts have.
+func objectChart(apiVersion, kind, rest string) chart {
 	return chart{"templates/main.yaml": fmt.Sprintf(`apiVersion: %s
 kind: %s
 metadata:
@@ -52,59 +64,101 @@ metadata:
 `, apiVersion, kind, rest)}
 }
 
-func data(fields string) chart { return object("v1", "ConfigMap", "data: { "+fields+" }") }
-
-func running(image string) chart {
-	return object("apps/v1", "Deployment", `spec: {template: {spec: {containers: [{name: app, image: "`+image+`"}]}}}`)
+func configMapChart(data string) chart {
+	return objectChart("v1", "ConfigMap", "data: { "+data+" }")
 }
 
+func deploymentChart(image string) chart {
+	spec := `spec: {template: {spec: {containers: [{name: app, image: "` + image + `"}]}}}`
+	return objectChart("apps/v1", "Deployment", spec)
+}
+
+// guardChart returns a chart that runs a template inside a comment, so that it renders no object but may fail.
+func guardChart(guard string) chart {
+	return chart{"templates/guard.txt": "# " + guard}
+}
+
+// upgrade is one test case: a release's upgrade from version 1.0.0 of a chart to version 1.1.0.
 type upgrade struct {
-	old, new chart
-	values   string
-	// newValues is set if they change too.
-	newValues string
-	setup     *pawlv1.RenderInput
-	cluster   *pawlv1.Cluster
-	// intended is an image that must be in the new render.
+	current, candidate chart
+	// values are YAML. newValues is set if the values change too.
+	values, newValues string
+	// settings are merged into the render input of both sides.
+	settings *pawlv1.RenderInput
+	cluster  *pawlv1.Cluster
+	// intended is an image that must be in the candidate's render.
 	intended string
-	// want has the start of each finding, as "check path: message" with "note " before one that
-	// does not block, then of each "unverified: reason", of each "looks up image", and last of "not compared: reason".
+	// want has the start of each line that summarize returns for the verdict.
 	want []string
+}
+
+func findings(lines ...string) []string {
+	return lines
+}
+
+func (u upgrade) renderInput(t *testing.T, valuesYAML string) *pawlv1.RenderInput {
+	t.Helper()
+	valuesJSON, err := yaml.YAMLToJSON([]byte(cmp.Or(valuesYAML, "{}")))
+	if err != nil {
+		t.Fatal(err)
+	}
+	input := &pawlv1.RenderInput{Name: "shop", Namespace: "web", Values: valuesJSON}
+	proto.Merge(input, u.settings)
+	return input
 }
 
 func (u upgrade) run(t *testing.T) *pawlv1.Verdict {
 	t.Helper()
-	setupWith := func(values string) *pawlv1.RenderInput {
-		spelled, err := yaml.YAMLToJSON([]byte(cmp.Or(values, "{}")))
-		if err != nil {
-			t.Fatal(err)
-		}
-		setup := &pawlv1.RenderInput{Name: "shop", Namespace: "web", Values: spelled}
-		proto.Merge(setup, u.setup)
-		return setup
+	c := &pawlv1.PreflightCase{
+		Current:   u.renderInput(t, u.values),
+		Candidate: u.renderInput(t, cmp.Or(u.newValues, u.values)),
+		Cluster:   u.cluster,
+		WithDiff:  true,
 	}
-	c := &pawlv1.PreflightCase{Current: setupWith(u.values), Candidate: setupWith(cmp.Or(u.newValues, u.values)), Cluster: u.cluster, WithDiff: true}
 	if u.intended != "" {
 		c.Images = []*pawlv1.IntendedImage{{Reference: u.intended, Keys: []string{"tag"}}}
 	}
-	return preflight.Run(preflight.Input{PreflightCase: c, CurrentChart: u.old.load(t, "1.0.0"), CandidateChart: u.new.load(t, "1.1.0"), Starting: func(preflight.Stage) {}})
+	return preflight.Run(preflight.Input{
+		Case:           c,
+		CurrentChart:   u.current.load(t, "1.0.0"),
+		CandidateChart: u.candidate.load(t, "1.1.0"),
+		BeforeRender:   func(preflight.Stage) {},
+	})
 }
 
-func try(t *testing.T, upgrades map[string]upgrade) {
+// summarize returns a verdict as lines of these forms, in this order:
+//
+//	CHECK PATH: MESSAGE      (after "note " if the finding does not block)
+//	unverified: REASON
+//	looks up IMAGE
+//	not compared: REASON
+func summarize(verdict *pawlv1.Verdict) []string {
+	var lines []string
+	for _, finding := range verdict.GetFindings() {
+		line := strings.TrimSpace(finding.GetCheck()+" "+finding.GetPath()) + ": " + finding.GetMessage()
+		if !finding.GetBlocking() {
+			line = "note " + line
+		}
+		lines = append(lines, line)
+	}
+	for _, reason := range verdict.GetUnverified() {
+		lines = append(lines, "unverified: "+reason)
+	}
+	for _, image := range verdict.GetAssumedImages() {
+		lines = append(lines, "looks up "+image.GetRepository()+":"+image.GetTag())
+	}
+	if reason := verdict.GetNotCompared(); reason != "" {
+		lines = append(lines, "not compared: "+reason)
+	}
+	return lines
+}
+
+// testUpgrades runs each upgrade as a subtest, and compares its verdict with what the upgrade wants.
+func testUpgrades(t *testing.T, upgrades map[string]upgrade) {
 	t.Helper()
 	for name, u := range upgrades {
 		t.Run(name, func(t *testing.T) {
-			verdict := u.run(t)
-			got := lists.Map(verdict.GetFindings(), func(f *pawlv1.Finding) string {
-				return map[bool]string{false: "note "}[f.GetBlocking()] + strings.TrimSpace(f.GetCheck()+" "+f.GetPath()) + ": " + f.GetMessage()
-			})
-			got = append(got, lists.Map(verdict.GetUnverified(), func(reason string) string { return "unverified: " + reason })...)
-			for _, image := range verdict.GetAssumedImages() {
-				got = append(got, "looks up "+image.GetRepository()+":"+image.GetTag())
-			}
-			if reason := verdict.GetNotCompared(); reason != "" {
-				got = append(got, "not compared: "+reason)
-			}
+			got := summarize(u.run(t))
 			if !slices.EqualFunc(got, u.want, strings.HasPrefix) {
 				t.Errorf("got:\n%s\nwant:\n%s", strings.Join(got, "\n"), strings.Join(u.want, "\n"))
 			}

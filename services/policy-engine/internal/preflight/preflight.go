@@ -1,225 +1,165 @@
-// Package preflight renders a release before and after an upgrade, and compares. It runs other
-// people's templates with no limit of its own, so only package sandbox should call it.
 package preflight
 
 import (
 	"cmp"
-	"fmt"
-	"slices"
 	"strings"
 
-	"github.com/pawl-dev/pawl/internal/lists"
 	"github.com/pawl-dev/pawl/internal/text"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/helm"
 	"github.com/pawl-dev/pawl/services/internal/kubeversion"
-	"github.com/pawl-dev/pawl/services/internal/secretkey"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/preflight/manifest"
 )
 
-// Check names a kind of finding.
-type Check string
+// maxReleaseNotes bounds the length of the release notes in a verdict.
+const maxReleaseNotes = 16_000
 
-// The checks that block.
-const (
-	Render       Check = "render"
-	Schema       Check = "schema"
-	KubeVersion  Check = "kube-version"
-	RemovedAPI   Check = "removed-api"
-	MissingChart Check = "missing-chart"
-	Digest       Check = "digest"
-	LostValue    Check = "lost-value"
-	Image        Check = "image"
-	Immutable    Check = "immutable"
-	DataLoss     Check = "data-loss"
-)
-
-// The notes.
-const (
-	Added        Check = "resource-added"
-	Removed      Check = "resource-removed"
-	ImageChanged Check = "image-changed"
-	WiderRBAC    Check = "rbac"
-	Deprecated   Check = "deprecated"
-	RemoteSchema Check = "remote-schema"
-)
-
-const (
-	// maxFindings is for each check.
-	maxFindings = 20
-	maxMessage  = 500
-	maxNotes    = 16_000
-	// fluxChartLimit is source-controller's default.
-	fluxChartLimit = 10 << 20
-)
-
-// Stage is what a render is for.
+// Stage says what a render is for. The sandbox uses it to tell which chart has passed a limit.
 type Stage int
 
-// The stages.
+// The stages of a preflight.
 const (
-	Current Stage = iota + 1
-	Candidate
-	// Probe is a render with something changed, to learn what that does.
-	Probe
+	StageCurrent Stage = iota + 1
+	StageCandidate
+	// StageProbe is a render with some values changed, to learn what those values do.
+	StageProbe
 )
 
-// Input is one case.
+// Input is one case with its two charts.
 type Input struct {
-	*pawlv1.PreflightCase
-	// CurrentChart is nil for a release that is new, and if Unavailable says why.
-	CurrentChart, CandidateChart *helm.Chart
-	Unavailable                  string
-	// CurrentSize and CandidateSize are those of their archives.
+	Case *pawlv1.PreflightCase
+	// CurrentChart is nil for a new release, and if WhyNoCurrentChart is set.
+	CurrentChart   *helm.Chart
+	CandidateChart *helm.Chart
+	// CurrentSize and CandidateSize are the sizes of the charts' archives, in bytes.
 	CurrentSize, CandidateSize int
-	// NoProbes is why none are to be made, if so.
-	NoProbes string
-	// Starting is called before each render.
-	Starting func(Stage)
-	// Memory may serve one case after another.
-	Memory *manifest.Memory
+	// WhyNoCurrentChart completes a sentence that starts with "the current version".
+	WhyNoCurrentChart string
+	// WhyNoProbes, if it is set, forbids probes and gives the reason.
+	WhyNoProbes string
+	// BeforeRender is called before each render.
+	BeforeRender func(Stage)
+	// ParseCache may be shared by cases that run one after another. It may be nil.
+	ParseCache *manifest.Cache
 }
 
+// run is the state of one preflight.
 type run struct {
-	Input
+	input   Input
 	verdict *pawlv1.Verdict
-	version kubeversion.Version
 	parser  *manifest.Parser
-	// apis are those that templates are told the cluster has.
+
+	// current is nil if there is no chart to compare the candidate with.
+	current   *side
+	candidate *side
+
+	kubeVersion kubeversion.Version
+	// apis are the APIs that templates find in .Capabilities.
 	apis []string
-	// installed finds the Secrets that an install has made. It may be nil.
-	installed func(kind, namespace, name string) helm.Values
-	// assumed stands for the unknown inputs. notFound has the latest objects that templates have looked up in vain.
-	assumed  assumptions
-	notFound []objectName
-	// needed has the placeholders without which the current version cannot render, and alternatives the other
-	// assumptions under which it renders further objects.
-	needed       []path
+	// installed has the objects that an install of the current version makes, so that lookup can find its Secrets.
+	// It is nil unless a render has failed without them.
+	installed map[manifest.ID]*manifest.Object
+	// failedLookups has the objects that templates have most recently looked up and not found, the latest last.
+	failedLookups []objectName
+
+	// assumed stands in for the unknown inputs.
+	assumed assumptions
+	// requiredPlaceholders are the placeholders without which the current version cannot render.
+	requiredPlaceholders []path
+	// alternatives are other assumptions, under which the current version renders further objects.
 	alternatives []assumptions
-	// probes is how many are left.
-	probes int
-	// old is nil if there is nothing to compare with.
-	old, new *side
+
+	probesLeft int
 }
 
-// Run returns the verdict on a case.
+// Run renders both versions of a release, runs the checks, and returns the verdict.
 func Run(input Input) *pawlv1.Verdict {
-	input = input.withRestoredKeys()
-	setup := cmp.Or(input.GetCandidate(), input.GetCurrent())
-	r := &run{Input: input, verdict: &pawlv1.Verdict{}, parser: &manifest.Parser{Namespace: setup.GetNamespace(), Tests: setup.GetTests(), Memory: cmp.Or(input.Memory, &manifest.Memory{})}}
-	r.version, _ = kubeversion.ParseVersion(cmp.Or(input.GetCluster().GetKubeVersion(), kubeversion.DefaultVersion)) // the scanner has checked it
-	r.apis = append(r.version.APIs(), input.GetCluster().GetApiVersions()...)
-	r.new = newSide(input.CandidateChart, setup, Candidate)
-	if input.CurrentChart != nil {
-		r.old = newSide(input.CurrentChart, input.GetCurrent(), Current)
-	} else if input.Unavailable != "" {
-		r.notCompared("the current version " + input.Unavailable)
-	}
-	if input.NoProbes == "" {
-		r.probes = probeBudget(input.CandidateChart)
-	}
-	if input.CandidateSize > fluxChartLimit && input.CurrentSize <= fluxChartLimit {
-		r.block(Render, nil, "the chart's archive has grown past 10 MiB, which Flux refuses by default; "+
-			"if source-controller's --helm-chart-max-size is raised, take this version with pawl.dev/accept")
-	}
+	input.Case = withRestoredKeys(input.Case, input.CurrentChart, input.CandidateChart)
+	r := newRun(input)
 	r.assumeTargets()
-	r.renderBoth()
+	r.renderBothSides()
 	r.fillUnknownInputs()
-	r.doubtAssumptions()
-	r.doubtMaskedKeys()
-	r.checkKubeVersion()
-	r.checkSchema()
-	r.checkRender()
-	if r.new.err != nil {
-		return r.verdict
-	}
-	r.checkAPIs()
-	r.checkImages()
-	r.checkIntended()
-	if r.new.chart.IsDeprecated() {
-		r.note(Deprecated, "the chart is deprecated")
-	}
-	if r.before() != nil {
-		r.checkUpgrade()
-		r.checkRenamedValues()
-		r.checkLostValues()
-		r.noteResources()
-		r.noteRBAC()
-		r.checkTargetsWithDefaults()
-		r.checkAlternatives()
-	}
-	if input.GetWithDiff() && (r.before() != nil || input.GetCurrent() == nil) {
-		r.verdict.Diffs = manifest.Diff(r.before(), r.new.final)
-	}
-	if input.GetWithDiff() && input.CandidateChart != input.CurrentChart {
-		notes, link := input.CandidateChart.Notes(input.CurrentChart)
-		r.verdict.Notes = &pawlv1.ReleaseNotes{Text: text.Cut(strings.ToValidUTF8(notes, ""), maxNotes), Link: text.Cut(text.Line(link), maxMessage)}
+	r.runChecks()
+	if input.Case.GetWithDiff() && r.candidate.err == nil {
+		r.attachDiffs()
+		r.attachReleaseNotes()
 	}
 	return r.verdict
 }
 
-// probeBudget gives a large chart fewer, so that any takes about as long.
-func probeBudget(chart *helm.Chart) int { return min(max((200<<20)/(chart.TemplateSize()+1), 60), 600) }
+func newRun(input Input) *run {
+	candidateInput := cmp.Or(input.Case.GetCandidate(), input.Case.GetCurrent())
+	cluster := input.Case.GetCluster()
+	// The scanner has checked that the version parses.
+	kubeVersion, _ := kubeversion.ParseVersion(cmp.Or(cluster.GetKubeVersion(), kubeversion.DefaultVersion))
+	r := &run{
+		input:   input,
+		verdict: &pawlv1.Verdict{},
+		parser: &manifest.Parser{
+			Namespace:      candidateInput.GetNamespace(),
+			KeepsTestHooks: candidateInput.GetTests(),
+			Cache:          cmp.Or(input.ParseCache, &manifest.Cache{}),
+		},
+		candidate:   newSide(input.CandidateChart, candidateInput, StageCandidate),
+		kubeVersion: kubeVersion,
+		apis:        append(kubeVersion.APIs(), cluster.GetApiVersions()...),
+	}
+	if input.CurrentChart != nil {
+		r.current = newSide(input.CurrentChart, input.Case.GetCurrent(), StageCurrent)
+	} else if input.WhyNoCurrentChart != "" {
+		r.markNotCompared("the current version " + input.WhyNoCurrentChart)
+	}
+	r.resetProbes(normalProbeShare)
+	return r
+}
 
-// before returns what is deployed now, or nil if that is not known.
-func (r *run) before() manifest.Set {
-	if r.old == nil || r.old.err != nil {
+// sides returns the current version, if there is one, and then the candidate.
+func (r *run) sides() []*side {
+	if r.current == nil {
+		return []*side{r.candidate}
+	}
+	return []*side{r.current, r.candidate}
+}
+
+// currentObjects returns the objects that are deployed, or nil if they are not known.
+func (r *run) currentObjects() manifest.Set {
+	if r.current == nil || r.current.err != nil {
 		return nil
 	}
-	return r.old.final
+	return r.current.objects
 }
 
-func (r *run) block(check Check, at path, message string) { r.add(check, true, at, message) }
-func (r *run) note(check Check, message string)           { r.add(check, false, nil, message) }
-
-func (r *run) add(check Check, isBlocking bool, at path, message string) {
-	found := &pawlv1.Finding{
-		Check: string(check), Blocking: isBlocking, Message: clean(message),
-		Path: secretkey.FromRender(at.spell(r.new.values)), Keys: lists.Map(at, secretkey.FromRender),
-	}
-	count := 0
-	for _, other := range r.verdict.GetFindings() {
-		if other.GetCheck() != found.GetCheck() {
-			continue
-		}
-		count++
-		if count == maxFindings || other.GetPath() == found.GetPath() && other.GetMessage() == found.GetMessage() {
-			return
-		}
-	}
-	r.verdict.Findings = append(r.verdict.Findings, found)
+// currentFails reports whether there is a current version and its render has failed.
+func (r *run) currentFails() bool {
+	return r.current != nil && r.current.err != nil
 }
 
-// notCompared records the first reason why the two versions could not be compared. Unlike a doubt, it stops an update.
-// A release that is new has nothing to be compared with, so for it the reason is only a doubt.
-func (r *run) notCompared(reason string) {
-	if r.GetCurrent() == nil {
-		r.doubt(reason)
+func (r *run) isNewRelease() bool {
+	return r.input.Case.GetCurrent() == nil
+}
+
+// isSameChart reports whether both sides use one chart, so that only the release's own settings change.
+func (r *run) isSameChart() bool {
+	return r.input.CurrentChart == r.input.CandidateChart
+}
+
+func (r *run) cluster() *pawlv1.Cluster {
+	return r.input.Case.GetCluster()
+}
+
+func (r *run) attachDiffs() {
+	if r.currentObjects() != nil || r.isNewRelease() {
+		r.verdict.Diffs = manifest.Diff(r.currentObjects(), r.candidate.objects)
+	}
+}
+
+func (r *run) attachReleaseNotes() {
+	if r.isSameChart() {
 		return
 	}
-	r.verdict.NotCompared = cmp.Or(r.verdict.GetNotCompared(), clean(reason))
-}
-
-// doubt records what could not be checked, in a comparison that was made all the same.
-func (r *run) doubt(reason string) {
-	reason = clean(reason)
-	if !slices.Contains(r.verdict.GetUnverified(), reason) && len(r.verdict.GetUnverified()) < maxFindings {
-		r.verdict.Unverified = append(r.verdict.Unverified, reason)
+	notes, link := r.input.CandidateChart.ReleaseNotes(r.input.CurrentChart)
+	r.verdict.Notes = &pawlv1.ReleaseNotes{
+		Text: text.Cut(strings.ToValidUTF8(notes, ""), maxReleaseNotes),
+		Link: text.Cut(text.Line(link), maxMessageLength),
 	}
-}
-
-func clean(message string) string {
-	return text.Cut(text.Line(secretkey.FromRender(helm.Plain(message))), maxMessage)
-}
-
-// Failure is the verdict on a candidate that got no further than one finding.
-func Failure(check Check, message string) *pawlv1.Verdict {
-	return &pawlv1.Verdict{Findings: []*pawlv1.Finding{{Check: string(check), Blocking: true, Message: clean(message)}}}
-}
-
-func (r *run) describeCluster() string {
-	if r.GetCluster().GetKubeVersion() == "" {
-		return fmt.Sprintf("the cluster is taken to be at %s, as pawl.yaml gives no kubeVersion", kubeversion.DefaultVersion)
-	}
-	return "the cluster is at " + r.GetCluster().GetKubeVersion()
 }

@@ -12,92 +12,120 @@ import (
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 )
 
-// A verdict must fit in one message of the bus.
+// A verdict must fit in one message of the bus, so its diffs are limited.
 const (
-	maxResourceDiff = 48 << 10
-	maxDiff         = 512 << 10
-	maxDiffs        = 1000
+	maxResourceDiffSize = 48 << 10
+	maxTotalDiffSize    = 512 << 10
+	maxDiffs            = 1000
 )
 
-// Diff returns the difference in each resource, without noise and without the data of Secrets.
+// objectPair is one object in two renders. Either side may be nil.
+type objectPair struct{ before, after *Object }
+
+// Diff returns the difference in each resource, without volatile labels and annotations, and without Secrets' data.
 func Diff(before, after Set) []*pawlv1.ResourceDiff {
-	pairs := map[ID][2]*Object{}
-	for side, set := range []Set{before, after} {
-		for _, o := range set {
-			pair := pairs[o.ID]
-			pair[side] = o
-			pairs[o.ID] = pair
-		}
+	pairs := map[ID]objectPair{}
+	for _, object := range before {
+		pairs[object.ID] = objectPair{before: object}
 	}
+	for _, object := range after {
+		pairs[object.ID] = objectPair{before: pairs[object.ID].before, after: object}
+	}
+
 	var diffs []*pawlv1.ResourceDiff
-	room := maxDiff
+	bytesLeft := maxTotalDiffSize
 	for _, id := range slices.SortedFunc(maps.Keys(pairs), ID.Compare) {
-		old := pairs[id][0]
-		now := pairs[id][1]
-		unified := udiff.Unified("a", "b", show(old, nil), show(now, old))
-		start := strings.Index(unified, "@@")
-		if start < 0 || len(diffs) == maxDiffs {
+		if len(diffs) == maxDiffs {
+			break
+		}
+		hunks := pairs[id].hunks()
+		if hunks == "" {
 			continue
 		}
-		diff := &pawlv1.ResourceDiff{Kind: id.Kind, Namespace: id.Namespace, Name: id.Name, Change: pawlv1.ResourceChange_RESOURCE_CHANGE_CHANGED}
-		if old == nil {
-			diff.Change = pawlv1.ResourceChange_RESOURCE_CHANGE_ADDED
-		} else if now == nil {
-			diff.Change = pawlv1.ResourceChange_RESOURCE_CHANGE_REMOVED
-		}
-		diff.Text = cutLines(unified[start:], max(min(room, maxResourceDiff), 0))
-		diffs = append(diffs, diff)
-		room = room - len(diff.GetText())
+		hunks = truncateLines(hunks, max(min(bytesLeft, maxResourceDiffSize), 0))
+		bytesLeft -= len(hunks)
+		diffs = append(diffs, &pawlv1.ResourceDiff{
+			Kind:      id.Kind,
+			Namespace: id.Namespace,
+			Name:      id.Name,
+			Change:    pairs[id].change(),
+			Text:      hunks,
+		})
 	}
 	return diffs
 }
 
-func cutLines(text string, limit int) string {
-	if len(text) <= limit {
-		return text
-	}
-	return text[:strings.LastIndex(text[:limit], "\n")+1] + "@@ the rest is too long to show @@\n"
-}
-
-// show spells an object. earlier, if there is one, tells which of a Secret's keys have changed.
-func show(o, earlier *Object) string {
-	if o == nil {
+// hunks returns a unified diff without its header, or "" if nothing has changed.
+func (p objectPair) hunks() string {
+	unified := udiff.Unified("a", "b", formatForDiff(p.before, nil), formatForDiff(p.after, p.before))
+	start := strings.Index(unified, "@@")
+	if start < 0 {
 		return ""
 	}
-	shown := o.Copy()
-	dropNoise(shown, "")
-	if o.ID.Kind == "Secret" {
-		hideData(shown, cmp.Or(earlier, o).Value)
-	}
-	spelled, _ := yaml.Marshal(shown.Raw) // it came from YAML
-	return string(spelled)
+	return unified[start:]
 }
 
-func hideData(secret, earlier Value) {
+func (p objectPair) change() pawlv1.ResourceChange {
+	switch {
+	case p.before == nil:
+		return pawlv1.ResourceChange_RESOURCE_CHANGE_ADDED
+	case p.after == nil:
+		return pawlv1.ResourceChange_RESOURCE_CHANGE_REMOVED
+	default:
+		return pawlv1.ResourceChange_RESOURCE_CHANGE_CHANGED
+	}
+}
+
+func truncateLines(hunks string, limit int) string {
+	if len(hunks) <= limit {
+		return hunks
+	}
+	end := strings.LastIndex(hunks[:limit], "\n") + 1
+	return hunks[:end] + "@@ the rest is too long to show @@\n"
+}
+
+// formatForDiff returns an object as YAML. earlier, which may be nil, shows which keys of a Secret have changed.
+func formatForDiff(object, earlier *Object) string {
+	if object == nil {
+		return ""
+	}
+	shown := object.Copy()
+	dropVolatileMetadata(shown, "")
+	if object.ID.Kind == "Secret" {
+		hideSecretData(shown, cmp.Or(earlier, object).Value)
+	}
+	formatted, _ := yaml.Marshal(shown.Raw) // It was decoded from YAML.
+	return string(formatted)
+}
+
+// hideSecretData replaces each value of a Secret, in place, by a text that says only whether the value has changed.
+func hideSecretData(secret, earlier Value) {
 	for _, field := range []string{"data", "stringData"} {
 		data := secret.Get(field)
 		if data.Raw != nil && data.Map() == nil {
 			secret.Map()[field] = "(hidden)"
 		}
 		for _, key := range data.Keys() {
-			note := "(hidden)"
-			if was := earlier.Get(field, key); was.Raw != nil && was.Text() != data.Text(key) {
-				note = "(hidden, changed)"
+			replacement := "(hidden)"
+			if previous := earlier.Get(field, key); previous.Raw != nil && previous.Text() != data.Text(key) {
+				replacement = "(hidden, changed)"
 			}
-			data.Map()[key] = note
+			data.Map()[key] = replacement
 		}
 	}
 }
 
-func dropNoise(v Value, parent string) {
+// dropVolatileMetadata removes volatile labels and annotations in place, and then any such map that is empty.
+func dropVolatileMetadata(v Value, parentKey string) {
 	for key, raw := range v.Map() {
 		field := Value{raw}
-		dropNoise(field, key)
-		if isNoise(parent, key, field) || (key == "labels" || key == "annotations") && field.Pruned().Raw == nil {
+		dropVolatileMetadata(field, key)
+		isEmptyMetadata := (key == "labels" || key == "annotations") && field.IsEmpty()
+		if isEmptyMetadata || isVolatileMetadata(parentKey, key, field) {
 			delete(v.Map(), key)
 		}
 	}
 	for _, item := range v.Items() {
-		dropNoise(item, parent)
+		dropVolatileMetadata(item, parentKey)
 	}
 }

@@ -9,65 +9,65 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 )
 
-// Slot is a field of an object. Items of a list go by their name, or else are not told apart.
-type Slot struct {
+// Field is one field of one object.
+type Field struct {
 	Object ID
-	Path   string
+	// Path is written as .spec.containers[app].image. An item of a list goes by its name, so the items that have no
+	// name share one path.
+	Path string
 }
 
-// Fact is one line of what a slot holds, in lower case: a chart that respells a flag still sets it.
+// Fact is one line of a field's content. The line is in lower case, so that a flag whose case changes still matches.
 type Fact struct {
-	Slot
+	Field
 	Line string
 }
 
-// Facts counts them.
+// Facts counts how often each fact occurs.
 type Facts map[Fact]int
 
-// part is some fields of an object. Objects share those that were parsed from the same text.
-type part struct {
-	content Value
-	// lines is nil until it is needed.
-	lines []line
-}
-
+// line is a fact without its object, as objects share sections.
 type line struct{ path, text string }
 
-// piece is a part in one object.
-type piece struct {
-	of ID
-	*part
+// objectSection is a section as a part of one object.
+type objectSection struct {
+	object  ID
+	section *section
 }
 
-func (s Set) pieces() (pieces []piece) {
-	for _, o := range s {
-		for _, part := range o.parts {
-			pieces = append(pieces, piece{o.ID, part})
+func (s Set) sections() []objectSection {
+	var all []objectSection
+	for _, object := range s {
+		for _, part := range object.sections {
+			all = append(all, objectSection{object: object.ID, section: part})
 		}
 	}
-	return pieces
+	return all
 }
 
-// Facts yields all that a render says, but for noise and for the slots to ignore.
-func (s Set) Facts(ignored map[Slot]bool) iter.Seq[Fact] { return s.FactsBeyond(nil, ignored) }
+// Facts yields the facts of a render, except those of the ignored fields and of volatile labels and annotations.
+func (s Set) Facts(ignored map[Field]bool) iter.Seq[Fact] {
+	return s.UnsharedFacts(nil, ignored)
+}
 
-// FactsBeyond passes over the parts that the other render has too, to the letter.
-func (s Set) FactsBeyond(other Set, ignored map[Slot]bool) iter.Seq[Fact] {
+// UnsharedFacts is like Facts, but skips the sections that another render has too, with exactly the same text.
+func (s Set) UnsharedFacts(other Set, ignored map[Field]bool) iter.Seq[Fact] {
 	return func(yield func(Fact) bool) {
-		shared := map[piece]int{}
-		for _, p := range other.pieces() {
-			shared[p]++
+		shared := map[objectSection]int{}
+		for _, part := range other.sections() {
+			shared[part]++
 		}
-		for _, p := range s.pieces() {
-			if shared[p] > 0 {
-				shared[p]--
+		for _, part := range s.sections() {
+			if shared[part] > 0 {
+				shared[part]--
 				continue
 			}
-			if p.lines == nil {
-				p.collect(p.content, "")
-			}
-			for _, l := range p.lines {
-				if slot := (Slot{p.of, l.path}); !ignored[slot] && !yield(Fact{slot, l.text}) {
+			for _, l := range part.section.allLines() {
+				field := Field{Object: part.object, Path: l.path}
+				if ignored[field] {
+					continue
+				}
+				if !yield(Fact{Field: field, Line: l.text}) {
 					return
 				}
 			}
@@ -75,66 +75,99 @@ func (s Set) FactsBeyond(other Set, ignored map[Slot]bool) iter.Seq[Fact] {
 	}
 }
 
-// Compare returns the facts that s has more often than other, and those that it has less often.
-func (s Set) Compare(other Set, ignored map[Slot]bool) (gone, come Facts) {
-	gone = Facts{}
-	come = Facts{}
-	for fact := range s.FactsBeyond(other, ignored) {
-		gone[fact]++
+// Compare returns the facts that s has more often than other, and the facts that other has more often than s.
+func (s Set) Compare(other Set, ignored map[Field]bool) (removed, added Facts) {
+	removed = Facts{}
+	added = Facts{}
+	for fact := range s.UnsharedFacts(other, ignored) {
+		removed[fact]++
 	}
-	for fact := range other.FactsBeyond(s, ignored) {
-		if gone[fact] == 0 {
-			come[fact]++
-		} else if gone[fact]--; gone[fact] == 0 {
-			delete(gone, fact)
+	for fact := range other.UnsharedFacts(s, ignored) {
+		switch removed[fact] {
+		case 0:
+			added[fact]++
+		case 1:
+			delete(removed, fact)
+		default:
+			removed[fact]--
 		}
 	}
-	return gone, come
+	return removed, added
 }
 
 var (
-	checksumKey = regexp.MustCompile(`(?i)checksum|hash|sha256|rollme`)
-	checksum    = regexp.MustCompile(`^[0-9a-f]{32,128}$`)
+	checksumKeyPattern = regexp.MustCompile(`(?i)checksum|hash|sha256|rollme`)
+	checksumPattern    = regexp.MustCompile(`^[0-9a-f]{32,128}$`)
 )
 
-// isNoise is true of a label or annotation that changes with every version, or with anything else.
-func isNoise(parent, key string, value Value) bool {
-	if parent != "labels" && parent != "annotations" {
+// isVolatileMetadata is true for a label or an annotation that changes with every version, or with any other change.
+func isVolatileMetadata(parentKey, key string, value Value) bool {
+	if parentKey != "labels" && parentKey != "annotations" {
 		return false
 	}
-	return key == "helm.sh/chart" || key == "chart" || key == "app.kubernetes.io/version" ||
-		strings.HasPrefix(key, "checksum") || checksumKey.MatchString(key) && checksum.MatchString(value.Text())
+	holdsVersion := key == "helm.sh/chart" || key == "chart" || key == "app.kubernetes.io/version"
+	if holdsVersion || strings.HasPrefix(key, "checksum") {
+		return true
+	}
+	return checksumKeyPattern.MatchString(key) && checksumPattern.MatchString(value.Text())
 }
 
-func (p *part) collect(v Value, path string) {
-	fields := v.Map()
-	items := v.Items()
-	for key, raw := range fields {
-		field := Value{raw}
-		if path == "" && key == "stringData" {
-			key = "data"
-		} else if path == ".data" && p.content.Text("kind") == "Secret" && p.content.Get("stringData", key).Raw == nil {
-			if decoded, err := base64.StdEncoding.DecodeString(field.Text()); err == nil {
-				field.Raw = string(decoded)
+func (s *section) allLines() []line {
+	if s.lines == nil {
+		s.collectLines(s.content, "")
+	}
+	return s.lines
+}
+
+// collectLines appends the lines of each scalar in a value. fieldPath is where the value is in the object.
+func (s *section) collectLines(v Value, fieldPath string) {
+	switch raw := v.Raw.(type) {
+	case nil:
+	case Map:
+		parentKey := fieldPath[strings.LastIndex(fieldPath, ".")+1:]
+		for key, content := range raw {
+			field := Value{content}
+			// A Secret has the same facts whether it uses data or stringData.
+			if fieldPath == "" && key == "stringData" {
+				key = "data"
+			} else if fieldPath == ".data" && s.isEncodedSecretKey(key) {
+				field = decodeBase64(field)
+			}
+			if !isVolatileMetadata(parentKey, key, field) {
+				s.collectLines(field, fieldPath+"."+key)
 			}
 		}
-		if !isNoise(path[strings.LastIndex(path, ".")+1:], key, field) {
-			p.collect(field, path+"."+key)
+	case List:
+		for _, content := range raw {
+			item := Value{content}
+			s.collectLines(item, fieldPath+"["+item.Text("name")+"]")
+		}
+	default:
+		s.addScalar(v.Text(), fieldPath)
+	}
+}
+
+func (s *section) addScalar(scalar, fieldPath string) {
+	if strings.Contains(fieldPath, ".resources.") {
+		if quantity, err := resource.ParseQuantity(scalar); err == nil {
+			scalar = quantity.String()
 		}
 	}
-	for _, item := range items {
-		p.collect(item, path+"["+item.Text("name")+"]")
+	for scalarLine := range strings.SplitSeq(strings.ToLower(strings.TrimSpace(scalar)), "\n") {
+		s.lines = append(s.lines, line{path: fieldPath, text: strings.TrimSpace(scalarLine)})
 	}
-	if len(fields)+len(items) > 0 || v.Pruned().Raw == nil {
-		return
+}
+
+// isEncodedSecretKey reports whether the section is a Secret that has a key only in data, and not in stringData.
+func (s *section) isEncodedSecretKey(key string) bool {
+	return s.content.Text("kind") == "Secret" && s.content.Get("stringData", key).Raw == nil
+}
+
+// decodeBase64 returns a value that is not valid base64 as it is.
+func decodeBase64(v Value) Value {
+	decoded, err := base64.StdEncoding.DecodeString(v.Text())
+	if err != nil {
+		return v
 	}
-	text := v.Text()
-	if strings.Contains(path, ".resources.") {
-		if quantity, err := resource.ParseQuantity(text); err == nil {
-			text = quantity.String()
-		}
-	}
-	for each := range strings.SplitSeq(strings.ToLower(strings.TrimSpace(text)), "\n") {
-		p.lines = append(p.lines, line{path, strings.TrimSpace(each)})
-	}
+	return Value{string(decoded)}
 }

@@ -1,4 +1,4 @@
-// Package manifest is the objects that a chart renders to.
+// Package manifest parses the Kubernetes objects that a chart renders, and compares two renders.
 package manifest
 
 import (
@@ -6,41 +6,46 @@ import (
 	"path"
 )
 
-// ID is what makes an object the same one in two renders.
+// ID identifies an object across two renders.
 type ID struct {
-	// Group is empty for Kubernetes' own, where kinds have moved between groups.
-	Group, Kind string
-	// Namespace is empty for the release's own, and for none.
-	Namespace, Name string
+	// Group is empty for Kubernetes' own API groups, because kinds have moved between those groups.
+	Group string
+	Kind  string
+	// Namespace is empty for the release's own namespace, and for a cluster-scoped object.
+	Namespace string
+	Name      string
 }
 
-func (id ID) String() string { return id.Kind + " " + path.Join(id.Namespace, id.Name) }
+// String returns the kind and the name, as in "Service web/shop".
+func (id ID) String() string {
+	return id.Kind + " " + path.Join(id.Namespace, id.Name)
+}
 
-// Compare orders by kind and name.
+// Compare orders ids by kind, namespace and name, and then by group.
 func (id ID) Compare(other ID) int {
 	return cmp.Or(cmp.Compare(id.String(), other.String()), cmp.Compare(id.Group, other.Group))
 }
 
-// Object is one rendered object. Renders share it, so it is never changed.
+// Object is one rendered object. Renders that have the same text share an Object, so it must not be changed.
 type Object struct {
 	Value
 	ID ID
-	// Hook is empty for an object that Helm keeps as a part of the release.
+	// Hook is the helm.sh/hook annotation. It is empty for an object that Helm keeps as a part of the release.
 	Hook string
 
-	// parts are what its facts come from.
-	parts []*part
+	// sections together hold the object's content. The object's facts come from them.
+	sections []*section
 }
 
-// Set is one render's objects, in order.
+// Set is the objects of one render, in order.
 type Set []*Object
 
-// ByID indexes those that are not hooks.
+// ByID indexes the objects that are not hooks.
 func (s Set) ByID() map[ID]*Object {
 	byID := make(map[ID]*Object, len(s))
-	for _, o := range s {
-		if o.Hook == "" {
-			byID[o.ID] = o
+	for _, object := range s {
+		if object.Hook == "" {
+			byID[object.ID] = object
 		}
 	}
 	return byID

@@ -2,17 +2,21 @@ package manifest
 
 import (
 	"encoding/json"
-	"slices"
 	"strings"
 
 	"sigs.k8s.io/kustomize/api/krusty"
+	"sigs.k8s.io/kustomize/api/resmap"
 	"sigs.k8s.io/kustomize/api/types"
 	"sigs.k8s.io/kustomize/kyaml/filesys"
 
 	"github.com/pawl-dev/pawl/services/internal/helm"
 )
 
-// postRenderer has no field that can name a file, so kustomize opens none.
+// renderedFile is the name under which kustomize finds the chart's output.
+const renderedFile = "rendered.yaml"
+
+// postRenderer is the kustomize field of one of Flux's post-renderers. None of its fields can name a file, so
+// kustomize opens no file.
 type postRenderer struct {
 	Patches []struct {
 		Patch  string
@@ -26,41 +30,60 @@ type postRenderer struct {
 	Images []types.Image
 }
 
-// PostRender applies one of Flux's post-renderers, given as JSON. Hooks are left as they are.
-func (p *Parser) PostRender(set Set, spelled []byte) (Set, error) {
+// PostRender applies one of Flux's post-renderers, given as JSON. Hooks are left as they are, and come last.
+func (p *Parser) PostRender(objects Set, rendererJSON []byte) (Set, error) {
 	var renderer postRenderer
-	if err := json.Unmarshal(spelled, &renderer); err != nil {
+	if err := json.Unmarshal(rendererJSON, &renderer); err != nil {
 		return nil, err
 	}
-	kustomization := types.Kustomization{Resources: []string{"rendered.yaml"}, Images: renderer.Images}
-	for _, patch := range renderer.Patches {
-		kustomization.Patches = append(kustomization.Patches, types.Patch{Patch: patch.Patch, Target: patch.Target})
-	}
-	for _, patch := range renderer.PatchesStrategicMerge {
-		kustomization.Patches = append(kustomization.Patches, types.Patch{Patch: string(patch)})
-	}
-	for _, patch := range renderer.PatchesJSON6902 {
-		kustomization.Patches = append(kustomization.Patches, types.Patch{Patch: string(patch.Patch), Target: patch.Target})
-	}
+	var hooks Set
 	var rendered strings.Builder
-	hooks := slices.DeleteFunc(slices.Clone(set), func(o *Object) bool {
-		if o.Hook == "" {
-			rendered.WriteString("---\n" + o.Text() + "\n")
+	for _, object := range objects {
+		if object.Hook != "" {
+			hooks = append(hooks, object)
+		} else {
+			rendered.WriteString("---\n" + object.Text() + "\n")
 		}
-		return o.Hook == ""
-	})
-	disk := filesys.MakeFsInMemory()
-	instructions, _ := json.Marshal(kustomization)                 // it came from JSON
-	_ = disk.WriteFile("kustomization.yaml", instructions)         // in memory
-	_ = disk.WriteFile("rendered.yaml", []byte(rendered.String())) // likewise
-	built, err := krusty.MakeKustomizer(&krusty.Options{LoadRestrictions: types.LoadRestrictionsRootOnly, PluginConfig: types.DisabledPluginConfig()}).Run(disk, ".")
+	}
+	built, err := kustomize(renderer.kustomization(), rendered.String())
 	if err != nil {
 		return nil, err
 	}
 	var documents []helm.Document
-	for _, resource := range built.Resources() {
-		documents = append(documents, helm.Document{Template: "the post-renderer's output", Text: resource.MustYaml()})
+	for _, object := range built.Resources() {
+		documents = append(documents, helm.Document{Template: "the post-renderer's output", Text: object.MustYaml()})
 	}
 	patched, err := p.Parse(documents)
-	return append(patched, hooks...), err
+	if err != nil {
+		return nil, err
+	}
+	return append(patched, hooks...), nil
+}
+
+func (r postRenderer) kustomization() types.Kustomization {
+	var patches []types.Patch
+	for _, patch := range r.Patches {
+		patches = append(patches, types.Patch{Patch: patch.Patch, Target: patch.Target})
+	}
+	for _, patch := range r.PatchesStrategicMerge {
+		patches = append(patches, types.Patch{Patch: string(patch)})
+	}
+	for _, patch := range r.PatchesJSON6902 {
+		patches = append(patches, types.Patch{Patch: string(patch.Patch), Target: patch.Target})
+	}
+	return types.Kustomization{Resources: []string{renderedFile}, Images: r.Images, Patches: patches}
+}
+
+// kustomize builds a kustomization in memory, with plugins turned off.
+func kustomize(kustomization types.Kustomization, rendered string) (resmap.ResMap, error) {
+	encoded, _ := json.Marshal(kustomization) // Its content was decoded from JSON.
+	// Writing to memory cannot fail.
+	disk := filesys.MakeFsInMemory()
+	_ = disk.WriteFile("kustomization.yaml", encoded)
+	_ = disk.WriteFile(renderedFile, []byte(rendered))
+	kustomizer := krusty.MakeKustomizer(&krusty.Options{
+		LoadRestrictions: types.LoadRestrictionsRootOnly,
+		PluginConfig:     types.DisabledPluginConfig(),
+	})
+	return kustomizer.Run(disk, ".")
 }

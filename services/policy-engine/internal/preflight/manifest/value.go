@@ -9,24 +9,28 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/helm"
 )
 
-// Map is a JSON object. Rendered objects are of any kind, so they have no narrower type.
-type Map = map[string]any
+type (
+	// Map is a JSON object. A rendered object may be of any kind, so its fields have no narrower type.
+	Map = map[string]any
+	// List is a JSON array.
+	List = []any
+)
 
-// Value is whatever stands somewhere in one. The zero value is absent.
+// Value is any part of a JSON document. The zero value stands for a part that is absent or null.
 type Value struct{ Raw any }
 
-// Get follows keys down; a list takes an index.
+// Get follows keys down through maps and lists. The key of a list's item is its index.
 func (v Value) Get(keys ...string) Value {
 	for _, key := range keys {
 		switch raw := v.Raw.(type) {
 		case Map:
 			v.Raw = raw[key]
-		case []any:
+		case List:
 			index, err := strconv.Atoi(key)
-			v.Raw = nil
-			if err == nil && index >= 0 && index < len(raw) {
-				v.Raw = raw[index]
+			if err != nil || index < 0 || index >= len(raw) {
+				return Value{}
 			}
+			v.Raw = raw[index]
 		default:
 			return Value{}
 		}
@@ -34,7 +38,7 @@ func (v Value) Get(keys ...string) Value {
 	return v
 }
 
-// Text returns a string as it is, nothing as "", and all else as JSON.
+// Text returns the value at keys as text: a string as it is, an absent value as "", and anything else as JSON.
 func (v Value) Text(keys ...string) string {
 	switch raw := v.Get(keys...).Raw.(type) {
 	case nil:
@@ -42,23 +46,37 @@ func (v Value) Text(keys ...string) string {
 	case string:
 		return raw
 	default:
-		spelled, _ := json.Marshal(raw) // it came from JSON
-		return string(spelled)
+		encoded, _ := json.Marshal(raw) // It was decoded from JSON.
+		return string(encoded)
 	}
 }
 
-// Map returns nil for anything but an object.
+// AsString returns "" for anything but a string.
+func (v Value) AsString() string {
+	s, _ := v.Raw.(string)
+	return s
+}
+
+// Map returns nil for anything but a map.
 func (v Value) Map() Map {
 	m, _ := v.Raw.(Map)
 	return m
 }
 
-// Keys returns an object's keys in order.
-func (v Value) Keys() []string { return slices.Sorted(maps.Keys(v.Map())) }
+// Keys returns a map's keys, sorted.
+func (v Value) Keys() []string {
+	return slices.Sorted(maps.Keys(v.Map()))
+}
+
+// IsList reports whether the value is a list.
+func (v Value) IsList() bool {
+	_, isList := v.Raw.(List)
+	return isList
+}
 
 // Items returns the items of the list at keys.
 func (v Value) Items(keys ...string) []Value {
-	raw, _ := v.Get(keys...).Raw.([]any)
+	raw, _ := v.Get(keys...).Raw.(List)
 	items := make([]Value, len(raw))
 	for i, item := range raw {
 		items[i] = Value{item}
@@ -66,11 +84,18 @@ func (v Value) Items(keys ...string) []Value {
 	return items
 }
 
-// Pruned returns a copy without nulls and empty maps and lists, which the API server does not tell from absent.
+// IsEmpty reports whether Pruned leaves nothing of the value.
+func (v Value) IsEmpty() bool {
+	return v.Pruned().Raw == nil
+}
+
+// Pruned returns a copy without nulls, empty maps and empty lists, all of which the API server treats as absent. An
+// empty item of a list becomes null, so that the other items keep their indexes.
 func (v Value) Pruned() Value {
-	if m := v.Map(); m != nil {
+	switch raw := v.Raw.(type) {
+	case Map:
 		pruned := Map{}
-		for key, field := range m {
+		for key, field := range raw {
 			if kept := (Value{field}).Pruned(); kept.Raw != nil {
 				pruned[key] = kept.Raw
 			}
@@ -79,19 +104,21 @@ func (v Value) Pruned() Value {
 			return Value{}
 		}
 		return Value{pruned}
-	}
-	if _, isList := v.Raw.([]any); !isList {
+	case List:
+		if len(raw) == 0 {
+			return Value{}
+		}
+		pruned := make(List, len(raw))
+		for i, item := range raw {
+			pruned[i] = Value{item}.Pruned().Raw
+		}
+		return Value{pruned}
+	default:
 		return v
 	}
-	var items []any
-	for _, item := range v.Items() {
-		items = append(items, item.Pruned().Raw)
-	}
-	if items == nil {
-		return Value{}
-	}
-	return Value{items}
 }
 
-// Copy returns a copy that shares nothing.
-func (v Value) Copy() Value { return Value{helm.Copy(v.Raw)} }
+// Copy returns a deep copy.
+func (v Value) Copy() Value {
+	return Value{helm.DeepCopy(v.Raw)}
+}

@@ -4,7 +4,10 @@ package sandbox
 
 import "os"
 
-func program() (string, error) { return os.Executable() }
+func executablePath() (string, error) {
+	return os.Executable()
+}
 
-// limitMemory leaves it to the watch. The race detector maps far more than any limit.
+// limitMemory does nothing, and leaves the limit to enforceLimits. Linux uses this version too under the race
+// detector, which maps far more memory than any limit allows.
 func limitMemory(int64) {}

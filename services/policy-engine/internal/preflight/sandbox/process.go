@@ -18,104 +18,143 @@ import (
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/preflight"
 )
 
+// maxStderr is how much of a worker's standard error is kept. The cause of a crash is at the start.
+const maxStderr = 4096
+
+// These patterns match what the Go runtime prints when a worker crashes.
+var (
+	outOfMemoryPattern   = regexp.MustCompile(`out of memory|cannot allocate memory`)
+	stackOverflowPattern = regexp.MustCompile(`stack overflow|stack exceeds`)
+	panicPattern         = regexp.MustCompile(`(?m)^panic: (.*)`)
+)
+
+// overrunError means that a render has passed a limit or crashed, and would do so again.
+type overrunError struct {
+	stage preflight.Stage
+	// reason completes a sentence that starts with "the chart".
+	reason string
+}
+
+func (e *overrunError) Error() string {
+	return e.reason
+}
+
 // process is a worker as its parent sees it.
 type process struct {
 	command  *exec.Cmd
 	requests *gob.Encoder
 	replies  *gob.Decoder
-	stderr   head
-	// holds has the ids of the charts that it has loaded.
-	holds []string
+	stderr   prefixBuffer
+	// loadedCharts has the ids of the charts that the worker holds.
+	loadedCharts []string
 }
 
-// head keeps the start of what is written to it.
-type head struct{ content []byte }
+// prefixBuffer keeps the first maxStderr bytes that are written to it.
+type prefixBuffer struct{ content []byte }
 
-func (h *head) Write(data []byte) (int, error) {
-	h.content = append(h.content, data[:min(len(data), max(4096-len(h.content), 0))]...)
+func (b *prefixBuffer) Write(data []byte) (int, error) {
+	room := maxStderr - len(b.content)
+	b.content = append(b.content, data[:min(len(data), room)]...)
 	return len(data), nil
 }
 
-func start() (*process, error) {
-	name, err := program()
+func startProcess() (*process, error) {
+	executable, err := executablePath()
 	if err != nil {
 		return nil, err
 	}
-	p := &process{command: exec.Command(name)} //nolint:noctx // it outlives requests, and stop ends it
-	// It inherits nothing, so no credential is within a template's reach.
+	p := &process{command: exec.Command(executable)} //nolint:noctx // It outlives requests, and stop ends it.
 	p.command.Args[0] = "pawl-render"
+	// The worker inherits no environment, so no credential is within a template's reach.
 	p.command.Env = []string{workerVariable + "=1", "GOMAXPROCS=1", "GOGC=400"}
 	p.command.Stderr = &p.stderr
-	in, inErr := p.command.StdinPipe()
-	out, outErr := p.command.StdoutPipe()
-	if err := errors.Join(inErr, outErr); err != nil {
+	stdin, stdinErr := p.command.StdinPipe()
+	stdout, stdoutErr := p.command.StdoutPipe()
+	if err := errors.Join(stdinErr, stdoutErr); err != nil {
 		return nil, err
 	}
-	p.requests = gob.NewEncoder(in)
-	p.replies = gob.NewDecoder(bufio.NewReader(out))
+	p.requests = gob.NewEncoder(stdin)
+	p.replies = gob.NewDecoder(bufio.NewReader(stdout))
 	return p, p.command.Start()
 }
 
+func (p *process) kill() {
+	_ = p.command.Process.Kill() // The process may have ended already.
+}
+
 func (p *process) stop() {
-	_ = p.command.Process.Kill() // it may have ended already
-	_ = p.command.Wait()         // likewise
+	p.kill()
+	_ = p.command.Wait() // It reports that the process was killed or has crashed.
 }
 
-// overrunError means that a render passed a limit, or crashed. It would again.
-type overrunError struct {
-	stage preflight.Stage
-	// what completes a sentence about the chart.
-	what string
-}
-
-func (e *overrunError) Error() string { return e.what }
-
-var (
-	outOfMemory = regexp.MustCompile(`out of memory|cannot allocate memory`)
-	overflow    = regexp.MustCompile(`stack overflow|stack exceeds`)
-	panicked    = regexp.MustCompile(`(?m)^panic: (.*)`)
-)
-
-// do runs one request. After an error the process has been stopped.
-func (p *process) do(ctx context.Context, r request, patience time.Duration) (*pawlv1.Verdict, error) {
-	for _, archive := range []*Archive{&r.Current, &r.Candidate} {
-		if slices.Contains(p.holds, archive.ID) {
+// run has the worker answer one request. If run returns an error, it has stopped the process.
+func (p *process) run(ctx context.Context, req request) (*pawlv1.Verdict, error) {
+	for _, archive := range []*Archive{&req.Current, &req.Candidate} {
+		if slices.Contains(p.loadedCharts, archive.ID) {
 			archive.Content = nil
 		}
 	}
-	p.holds = []string{r.Current.ID, r.Candidate.ID}
-	kill := func() { _ = p.command.Process.Kill() }
-	silence := time.AfterFunc(patience, kill)
-	defer silence.Stop()
-	defer context.AfterFunc(ctx, kill)()
-	overrun := &overrunError{}
-	for err := p.requests.Encode(r); err == nil && overrun.what == ""; {
-		var answer reply
-		err = p.replies.Decode(&answer)
-		if answer.IsLast {
-			verdict := &pawlv1.Verdict{}
-			if proto.Unmarshal(answer.Verdict, verdict) == nil {
-				return verdict, nil
-			}
-			break
-		}
-		overrun.what, overrun.stage = answer.Exceeded, cmp.Or(answer.Stage, overrun.stage)
-		silence.Reset(patience)
+	p.loadedCharts = []string{req.Current.ID, req.Candidate.ID}
+
+	stopKillOnCancel := context.AfterFunc(ctx, p.kill)
+	defer stopKillOnCancel()
+	verdict, overrun := p.exchange(req)
+	if verdict != nil {
+		return verdict, nil
 	}
+
 	p.stop()
-	switch said := p.stderr.content; {
-	case overrun.stage == 0 || ctx.Err() != nil:
-		overrun.what = ""
-	case overflow.Match(said):
-		overrun.what = "recurses without end"
-	case outOfMemory.Match(said):
-		overrun.what = r.Limits.tooLarge()
-	case panicked.Match(said):
-		overrun.what = "crashes the renderer: " + string(panicked.FindSubmatch(said)[1])
+	overrun.reason = cmp.Or(describeCrash(p.stderr.content, req.Limits), overrun.reason)
+	if overrun.reason != "" && overrun.stage != noStage && ctx.Err() == nil {
+		return nil, &overrun
 	}
-	if overrun.what != "" {
+	// The machine may be busy, or the kernel may have killed the worker to free memory. Neither is the chart's fault.
+	return nil, fmt.Errorf("the process that renders was silent for %s, or was ended (%s)",
+		req.Limits.silenceTimeout(), p.command.ProcessState)
+}
+
+// exchange sends a request and reads replies up to the verdict. It kills a worker that stays silent. If no verdict
+// comes, it returns the last stage that the worker has named, and the reason if the worker has reported an overrun.
+func (p *process) exchange(req request) (*pawlv1.Verdict, overrunError) {
+	silence := time.AfterFunc(req.Limits.silenceTimeout(), p.kill)
+	defer silence.Stop()
+	var overrun overrunError
+	if err := p.requests.Encode(req); err != nil {
 		return nil, overrun
 	}
-	// A busy machine, or the kernel's choice of victim, says nothing about the chart.
-	return nil, fmt.Errorf("the process that renders was silent for %s, or was ended (%s)", patience, p.command.ProcessState)
+	for {
+		var answer reply
+		if err := p.replies.Decode(&answer); err != nil {
+			return nil, overrun
+		}
+		if answer.HasVerdict {
+			verdict := &pawlv1.Verdict{}
+			if err := proto.Unmarshal(answer.Verdict, verdict); err != nil {
+				return nil, overrun
+			}
+			return verdict, overrunError{}
+		}
+		if answer.Stage != noStage {
+			overrun.stage = answer.Stage
+		}
+		if answer.OverrunReason != "" {
+			overrun.reason = answer.OverrunReason
+			return nil, overrun
+		}
+		silence.Reset(req.Limits.silenceTimeout())
+	}
+}
+
+// describeCrash returns the reason for an overrun that a dead worker's standard error shows, or "".
+func describeCrash(stderr []byte, limits Limits) string {
+	switch {
+	case stackOverflowPattern.Match(stderr):
+		return "recurses without end"
+	case outOfMemoryPattern.Match(stderr):
+		return limits.memoryExceeded()
+	case panicPattern.Match(stderr):
+		return "crashes the renderer: " + string(panicPattern.FindSubmatch(stderr)[1])
+	default:
+		return ""
+	}
 }

@@ -3,7 +3,6 @@ package sandbox
 import (
 	"bufio"
 	"encoding/gob"
-	"fmt"
 	"io"
 	"log"
 	"os"
@@ -21,122 +20,131 @@ import (
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/preflight/manifest"
 )
 
-// workerVariable makes any program that holds this package a worker, test binaries and
-// those that embed Pawl too, with no help from their main.
+// workerVariable turns any program that links this package into a worker, with no help from the program's main
+// function. That includes test binaries and programs that embed Pawl.
 const workerVariable = "PAWL_RENDER_WORKER"
 
-func init() { //nolint:gochecknoinits // see above
-	if os.Getenv(workerVariable) != "" {
-		// This goroutine is tied to its thread, which would make each switch from it a system call.
-		go func() {
-			serve(os.Stdin, os.Stdout)
-			os.Exit(0)
-		}()
-		select {}
+const (
+	limitCheckInterval = 10 * time.Millisecond
+	heartbeatInterval  = time.Second
+)
+
+func init() { //nolint:gochecknoinits // See workerVariable.
+	if os.Getenv(workerVariable) == "" {
+		return
 	}
+	// The goroutine that runs init is locked to its thread, which would make each switch from it a system call.
+	go func() {
+		serve(os.Stdin, os.Stdout)
+		os.Exit(0)
+	}()
+	select {}
 }
 
-// request is one case. A worker keeps the charts of the last, so their archives come only when they change.
-type request struct {
-	Limits             Limits
-	Current, Candidate Archive
-	Case               []byte
+// worker is the state of a child process.
+type worker struct {
+	limits Limits
+	// charts has the charts of the last request, by the ids of their archives.
+	charts     map[string]loadedChart
+	parseCache manifest.Cache
 
-	Unavailable, NoProbes string
-	// IsCareful is for a new worker, after one has died. It says when each render starts, so that a crash can be put down to one.
-	IsCareful bool
-}
+	announcesRenders bool
+	lastHeartbeat    time.Time
 
-// reply says that a render is starting, that one has passed a limit, or what the verdict is. An empty one is a sign of life.
-type reply struct {
-	Stage    preflight.Stage
-	Exceeded string
-	Verdict  []byte
-	IsLast   bool
+	// stage is the preflight.Stage of the running render. It is noStage between requests.
+	stage atomic.Int64
+	// renderStart is the CPU time at which the running render began.
+	renderStart atomic.Int64
+
+	repliesMutex sync.Mutex
+	replies      *gob.Encoder
 }
 
 type loadedChart struct {
-	chart *helm.Chart
-	err   error
-	// size is that of its archive.
-	size int
+	chart       *helm.Chart
+	err         error
+	archiveSize int
 }
 
-type worker struct {
-	limits    Limits
-	charts    map[string]loadedChart
-	parsed    manifest.Memory
-	announces bool
-	// spoke is when it last sent a reply.
-	spoke time.Time
-	// stage is 0 between cases, and started the CPU time at which the render began.
-	stage, started atomic.Int64
-
-	mutex   sync.Mutex
-	replies *gob.Encoder
-}
-
+// serve answers requests until the parent closes the input.
 func serve(in io.Reader, out io.Writer) {
-	log.SetOutput(io.Discard) // Helm's warnings quote values
+	log.SetOutput(io.Discard) // Helm's warnings quote values.
 	w := &worker{replies: gob.NewEncoder(out), charts: map[string]loadedChart{}}
 	requests := gob.NewDecoder(bufio.NewReader(in))
 	for {
-		var r request
-		if requests.Decode(&r) != nil {
+		var req request
+		if err := requests.Decode(&req); err != nil {
 			return
 		}
-		if w.limits != r.Limits {
-			w.limits = r.Limits
-			limitMemory(r.Limits.Memory)
-			debug.SetMemoryLimit(r.Limits.Memory / 2)
-			debug.SetMaxStack(int(r.Limits.Memory / 8))
-		}
-		w.announces = r.IsCareful
-		w.spoke = time.Now()
-		done := make(chan struct{})
-		watch := time.AfterFunc(watchEvery, func() { w.watch(r.Limits, r.IsCareful, done) })
-		verdict, _ := proto.Marshal(w.run(r)) // its texts have been made valid
-		w.stage.Store(0)
-		watch.Stop()
-		close(done)
-		w.send(reply{Verdict: verdict, IsLast: true})
+		w.answer(req)
 	}
 }
 
-func (w *worker) send(r reply) {
-	w.mutex.Lock()
-	if w.replies.Encode(r) != nil || r.Exceeded != "" {
+func (w *worker) answer(req request) {
+	w.setLimits(req.Limits)
+	w.announcesRenders = req.IsRetry
+	w.lastHeartbeat = time.Now()
+
+	// Most cases end before the first check of the limits, and so never start a goroutine for it.
+	done := make(chan struct{})
+	enforcer := time.AfterFunc(limitCheckInterval, func() { w.enforceLimits(req, done) })
+	verdict, _ := proto.Marshal(w.runPreflight(req)) // The verdict's strings have been made valid UTF-8.
+	w.stage.Store(int64(noStage))
+	enforcer.Stop()
+	close(done)
+
+	w.send(reply{Verdict: verdict, HasVerdict: true})
+}
+
+func (w *worker) setLimits(limits Limits) {
+	if w.limits == limits {
+		return
+	}
+	w.limits = limits
+	limitMemory(limits.Memory)
+	debug.SetMemoryLimit(limits.Memory / 2)
+	debug.SetMaxStack(int(limits.Memory / 8))
+}
+
+// send writes a reply. The process exits if the parent has gone, and after a reply that reports an overrun. It exits
+// with the mutex held, so that no verdict can follow that reply.
+func (w *worker) send(answer reply) {
+	w.repliesMutex.Lock()
+	err := w.replies.Encode(answer)
+	if err != nil || answer.OverrunReason != "" {
 		os.Exit(1)
 	}
-	w.mutex.Unlock()
+	w.repliesMutex.Unlock()
 }
 
-func (w *worker) starting(stage preflight.Stage) {
-	w.started.Store(int64(cpuTime()))
+// beforeRender restarts the count of CPU time, and tells the parent that the worker is alive.
+func (w *worker) beforeRender(stage preflight.Stage) {
+	w.renderStart.Store(int64(cpuTime()))
 	w.stage.Store(int64(stage))
-	if w.announces {
+	if w.announcesRenders {
 		w.send(reply{Stage: stage})
-	} else if time.Since(w.spoke) > time.Second {
-		w.spoke = time.Now()
+	} else if time.Since(w.lastHeartbeat) > heartbeatInterval {
+		w.lastHeartbeat = time.Now()
 		w.send(reply{})
 	}
 }
 
-const watchEvery = 10 * time.Millisecond
-
-// watch ends the process when a render passes a limit, as a template cannot be cancelled.
-func (w *worker) watch(limits Limits, isCareful bool, done <-chan struct{}) {
-	ticks := time.Tick(watchEvery)
-	for heap := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}}; ; {
+// enforceLimits ends the process if a render passes a limit. It returns when done is closed.
+func (w *worker) enforceLimits(req request, done <-chan struct{}) {
+	ticks := time.Tick(limitCheckInterval)
+	heap := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}}
+	for {
 		metrics.Read(heap)
+		exceedsMemory := heap[0].Value.Uint64() > uint64(req.Limits.Memory)
 		switch {
-		case w.stage.Load() == 0:
-		case heap[0].Value.Uint64() > uint64(limits.Memory) && !isCareful:
-			os.Exit(1) // some may be what earlier cases have left
-		case heap[0].Value.Uint64() > uint64(limits.Memory):
-			w.send(reply{Stage: preflight.Stage(w.stage.Load()), Exceeded: limits.tooLarge()})
-		case cpuTime()-time.Duration(w.started.Load()) > limits.CPU:
-			w.send(reply{Stage: preflight.Stage(w.stage.Load()), Exceeded: fmt.Sprintf("takes more than the limit of %s of CPU to render", limits.CPU)})
+		case w.runningStage() == noStage:
+		case exceedsMemory && !req.IsRetry:
+			// Earlier cases may have left some of the heap, so the chart is blamed only in a new worker.
+			os.Exit(1)
+		case exceedsMemory:
+			w.send(reply{Stage: w.runningStage(), OverrunReason: req.Limits.memoryExceeded()})
+		case cpuTime()-time.Duration(w.renderStart.Load()) > req.Limits.CPU:
+			w.send(reply{Stage: w.runningStage(), OverrunReason: req.Limits.cpuExceeded()})
 		}
 		select {
 		case <-done:
@@ -146,47 +154,70 @@ func (w *worker) watch(limits Limits, isCareful bool, done <-chan struct{}) {
 	}
 }
 
-func (w *worker) run(r request) *pawlv1.Verdict {
-	input := preflight.Input{PreflightCase: &pawlv1.PreflightCase{}, Unavailable: r.Unavailable, NoProbes: r.NoProbes, Starting: w.starting, Memory: &w.parsed}
-	if err := proto.Unmarshal(r.Case, input.PreflightCase); err != nil {
+func (w *worker) runningStage() preflight.Stage {
+	return preflight.Stage(w.stage.Load())
+}
+
+func (w *worker) runPreflight(req request) *pawlv1.Verdict {
+	input := preflight.Input{
+		Case:              &pawlv1.PreflightCase{},
+		WhyNoCurrentChart: req.WhyNoCurrentChart,
+		WhyNoProbes:       req.WhyNoProbes,
+		BeforeRender:      w.beforeRender,
+		ParseCache:        &w.parseCache,
+	}
+	if err := proto.Unmarshal(req.Case, input.Case); err != nil {
 		return &pawlv1.Verdict{Error: err.Error()}
 	}
-	for id, kept := range w.charts {
-		if id != r.Current.ID && id != r.Candidate.ID {
-			delete(w.charts, id)
-			if kept.err == nil {
-				kept.chart.Close()
-			}
-			w.parsed = manifest.Memory{}
-		}
-	}
-	load := func(archive Archive, stage preflight.Stage) loadedChart {
-		loaded := w.charts[archive.ID]
-		if loaded == (loadedChart{}) {
-			w.starting(stage)
-			loaded.size = len(archive.Content)
-			var files helm.Files
-			files, loaded.err = helm.Unpack(archive.Content)
-			if loaded.err == nil {
-				loaded.chart, loaded.err = files.Load()
-			}
-		}
-		w.charts[archive.ID] = loaded
-		return loaded
-	}
-	if r.Current.ID != "" {
-		current := load(r.Current, preflight.Current)
+	w.dropUnusedCharts(req)
+
+	if req.Current.ID != "" {
+		current := w.load(req.Current, preflight.StageCurrent)
 		input.CurrentChart = current.chart
+		input.CurrentSize = current.archiveSize
 		if current.err != nil {
-			input.Unavailable = "cannot be loaded: " + current.err.Error()
+			input.WhyNoCurrentChart = "cannot be loaded: " + current.err.Error()
 		}
 	}
-	candidate := load(r.Candidate, preflight.Candidate)
-	input.CandidateChart = candidate.chart
+	candidate := w.load(req.Candidate, preflight.StageCandidate)
 	if candidate.err != nil {
 		return preflight.Failure(preflight.Render, "the chart cannot be loaded: "+candidate.err.Error())
 	}
-	input.CurrentSize = w.charts[r.Current.ID].size
-	input.CandidateSize = candidate.size
+	input.CandidateChart = candidate.chart
+	input.CandidateSize = candidate.archiveSize
 	return preflight.Run(input)
+}
+
+// dropUnusedCharts frees the charts that a request does not name, and with them the parsed output of all charts.
+func (w *worker) dropUnusedCharts(req request) {
+	for id, loaded := range w.charts {
+		if id == req.Current.ID || id == req.Candidate.ID {
+			continue
+		}
+		delete(w.charts, id)
+		if loaded.err == nil {
+			loaded.chart.Close()
+		}
+		w.parseCache = manifest.Cache{}
+	}
+}
+
+// load returns the chart in an archive, and keeps it for the next request. Loading has the same limits as a render.
+func (w *worker) load(archive Archive, stage preflight.Stage) loadedChart {
+	if loaded, isLoaded := w.charts[archive.ID]; isLoaded {
+		return loaded
+	}
+	w.beforeRender(stage)
+	chart, err := loadArchive(archive.Content)
+	loaded := loadedChart{chart: chart, err: err, archiveSize: len(archive.Content)}
+	w.charts[archive.ID] = loaded
+	return loaded
+}
+
+func loadArchive(content []byte) (*helm.Chart, error) {
+	files, err := helm.Unpack(content)
+	if err != nil {
+		return nil, err
+	}
+	return files.Load()
 }

@@ -1,0 +1,120 @@
+package helm
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	kubeschema "k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/dynamic"
+)
+
+// Helm 3 does not let its caller add template functions, but it does let the caller answer lookup. So a lookup of the
+// made-up kind functionsKind returns a map of Go functions, which a template runs with "call".
+const (
+	functionsKind   = "PawlFunctions"
+	functionsLookup = `(lookup "" "` + functionsKind + `" "" "-")`
+)
+
+// lookupClient is the Kubernetes client that Helm's lookup function uses. It never contacts a cluster.
+//
+// client-go's fake client would not do: it copies objects as JSON, which a map of functions is not.
+type lookupClient struct {
+	// release is a pointer because a template cache keeps one client for the renders of many releases.
+	release *Release
+	// functions answers a lookup of functionsKind.
+	functions func() Values
+	// kind and namespace narrow the client, as Helm asks before each lookup.
+	kind, namespace string
+}
+
+// GetClientFor implements engine.ClientProvider. It reports every kind as namespaced.
+func (c lookupClient) GetClientFor(_, kind string) (dynamic.NamespaceableResourceInterface, bool, error) {
+	c.kind = kind
+	return c, true, nil
+}
+
+func (c lookupClient) Namespace(namespace string) dynamic.ResourceInterface {
+	c.namespace = namespace
+	return c
+}
+
+func (c lookupClient) Get(
+	_ context.Context, name string, _ metav1.GetOptions, _ ...string,
+) (*unstructured.Unstructured, error) {
+	object, err := c.find(name)
+	return &unstructured.Unstructured{Object: object}, err
+}
+
+// List answers a lookup without a name. Its one item is what Release.Lookup returns for the empty name.
+func (c lookupClient) List(context.Context, metav1.ListOptions) (*unstructured.UnstructuredList, error) {
+	object, err := c.find("")
+	return &unstructured.UnstructuredList{Items: []unstructured.Unstructured{{Object: object}}}, err
+}
+
+func (c lookupClient) find(name string) (Values, error) {
+	if c.kind == functionsKind {
+		return c.functions(), nil
+	}
+	if c.release.Lookup != nil {
+		if object := c.release.Lookup(c.kind, cmp.Or(c.namespace, c.release.Namespace), name); object != nil {
+			return object, nil
+		}
+	}
+	return nil, apierrors.NewNotFound(kubeschema.GroupResource{Resource: c.kind}, name)
+}
+
+// The remaining methods complete dynamic.ResourceInterface. Helm's lookup calls none of them.
+
+func (lookupClient) Create(
+	context.Context, *unstructured.Unstructured, metav1.CreateOptions, ...string,
+) (*unstructured.Unstructured, error) {
+	return nil, errors.ErrUnsupported
+}
+
+func (lookupClient) Update(
+	context.Context, *unstructured.Unstructured, metav1.UpdateOptions, ...string,
+) (*unstructured.Unstructured, error) {
+	return nil, errors.ErrUnsupported
+}
+
+func (lookupClient) UpdateStatus(
+	context.Context, *unstructured.Unstructured, metav1.UpdateOptions,
+) (*unstructured.Unstructured, error) {
+	return nil, errors.ErrUnsupported
+}
+
+func (lookupClient) Delete(context.Context, string, metav1.DeleteOptions, ...string) error {
+	return errors.ErrUnsupported
+}
+
+func (lookupClient) DeleteCollection(context.Context, metav1.DeleteOptions, metav1.ListOptions) error {
+	return errors.ErrUnsupported
+}
+
+func (lookupClient) Watch(context.Context, metav1.ListOptions) (watch.Interface, error) {
+	return nil, errors.ErrUnsupported
+}
+
+func (lookupClient) Patch(
+	context.Context, string, types.PatchType, []byte, metav1.PatchOptions, ...string,
+) (*unstructured.Unstructured, error) {
+	return nil, errors.ErrUnsupported
+}
+
+func (lookupClient) Apply(
+	context.Context, string, *unstructured.Unstructured, metav1.ApplyOptions, ...string,
+) (*unstructured.Unstructured, error) {
+	return nil, errors.ErrUnsupported
+}
+
+func (lookupClient) ApplyStatus(
+	context.Context, string, *unstructured.Unstructured, metav1.ApplyOptions,
+) (*unstructured.Unstructured, error) {
+	return nil, errors.ErrUnsupported
+}

@@ -1,0 +1,94 @@
+package preflight
+
+// Check names a kind of finding. Users see these names.
+type Check string
+
+// The kinds of finding that block an upgrade.
+const (
+	Render       Check = "render"
+	Schema       Check = "schema"
+	KubeVersion  Check = "kube-version"
+	RemovedAPI   Check = "removed-api"
+	MissingChart Check = "missing-chart"
+	Digest       Check = "digest"
+	LostValue    Check = "lost-value"
+	Image        Check = "image"
+	Immutable    Check = "immutable"
+	DataLoss     Check = "data-loss"
+)
+
+// The kinds of finding that only inform.
+const (
+	Added        Check = "resource-added"
+	Removed      Check = "resource-removed"
+	ImageChanged Check = "image-changed"
+	WiderRBAC    Check = "rbac"
+	Deprecated   Check = "deprecated"
+	RemoteSchema Check = "remote-schema"
+)
+
+// requirement says which renders must have succeeded for a check to run.
+type requirement int
+
+const (
+	noRender requirement = iota
+	candidateRender
+	bothRenders
+)
+
+// checkStep is one entry in the list of checks.
+type checkStep struct {
+	check func(*run)
+	needs requirement
+	// repeatsForAlternatives has checkAlternatives run the check again under each other set of placeholders. Set it
+	// for a check that can block because of an object that only some placeholders bring into the render.
+	repeatsForAlternatives bool
+}
+
+// checks returns every check, in the order in which the checks run and their findings are shown. The checks share a
+// budget of probes, so an earlier check may leave fewer probes for a later check.
+//
+// The list is a function because checkAlternatives reads it, which for a variable would be an initialization cycle.
+func checks() []checkStep {
+	return []checkStep{
+		{check: (*run).checkChartSize, needs: noRender},
+		{check: (*run).checkAssumptions, needs: noRender, repeatsForAlternatives: true},
+		{check: (*run).checkMaskedKeys, needs: noRender},
+		{check: (*run).checkKubeVersion, needs: noRender},
+		{check: (*run).checkSchema, needs: noRender, repeatsForAlternatives: true},
+		{check: (*run).checkRender, needs: noRender, repeatsForAlternatives: true},
+
+		{check: (*run).checkRemovedAPIs, needs: candidateRender, repeatsForAlternatives: true},
+		{check: (*run).checkImages, needs: candidateRender},
+		{check: (*run).checkIntendedImages, needs: candidateRender},
+		{check: (*run).checkDeprecated, needs: candidateRender},
+
+		{check: (*run).checkUpgrade, needs: bothRenders, repeatsForAlternatives: true},
+		{check: (*run).checkRenamedValues, needs: bothRenders, repeatsForAlternatives: true},
+		{check: (*run).checkLostValues, needs: bothRenders, repeatsForAlternatives: true},
+		{check: (*run).checkResources, needs: bothRenders},
+		{check: (*run).checkRBAC, needs: bothRenders},
+		{check: (*run).checkLostTargets, needs: bothRenders},
+		{check: (*run).checkAlternatives, needs: bothRenders},
+	}
+}
+
+// runChecks runs each check for which the needed renders have succeeded.
+func (r *run) runChecks() {
+	for _, step := range checks() {
+		if r.meets(step.needs) {
+			step.check(r)
+		}
+	}
+}
+
+func (r *run) meets(needs requirement) bool {
+	switch needs {
+	case candidateRender:
+		return r.candidate.err == nil
+	case bothRenders:
+		return r.candidate.err == nil && r.currentObjects() != nil
+	default:
+		return true
+	}
+}

@@ -1,0 +1,238 @@
+package preflight
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/preflight/manifest"
+)
+
+// effectProber learns what a value does to the current render and to the candidate's render, by varying the value.
+type effectProber struct {
+	run *run
+	// currentValues are the values with which before was rendered.
+	currentValues manifest.Value
+	// before and after are the output of the current chart and of the candidate.
+	before, after manifest.Set
+	// removed has the facts that only before has, and added the facts that only after has.
+	removed, added manifest.Facts
+	// noise has the fields that differ between two renders of one input.
+	noise map[manifest.Field]bool
+	// unchecked counts the values that could not be examined because no probes were left.
+	unchecked int
+}
+
+// currentVariations are tried on the current chart, in this order.
+var currentVariations = []variation{withAlteredValue, withClearedValue}
+
+// newEffectProber compares the candidate's output with before, which is the current chart's output for currentValues.
+func (r *run) newEffectProber(currentValues manifest.Value, before manifest.Set) *effectProber {
+	p := &effectProber{
+		run:           r,
+		currentValues: currentValues,
+		before:        before,
+		after:         r.candidate.chartOutput,
+		noise:         map[manifest.Field]bool{},
+	}
+	p.recordNoise(r.current, currentValues, p.before)
+	p.recordNoise(r.candidate, r.candidate.values, p.after)
+	p.removed, p.added = p.before.Compare(p.after, p.noise)
+	return p
+}
+
+// recordNoise renders a side a second time if its output may be random, and records the fields that differ.
+func (p *effectProber) recordNoise(s *side, values manifest.Value, first manifest.Set) {
+	if !s.chart.MayRenderRandomly(s.input.GetValues()) {
+		return
+	}
+	second, err := p.run.probe(s, values)
+	if err != nil {
+		return
+	}
+	varying, _ := first.Compare(second, nil)
+	for fact := range varying {
+		p.noise[fact.Field] = true
+	}
+}
+
+// rendersDiffer reports whether the upgrade changes anything but noise.
+func (p *effectProber) rendersDiffer() bool {
+	return len(p.removed)+len(p.added) > 0
+}
+
+// differ reports whether two renders differ in anything but noise.
+func (p *effectProber) differ(a, b manifest.Set) bool {
+	removed, added := a.Compare(b, p.noise)
+	return len(removed)+len(added) > 0
+}
+
+// tagPattern captures the number in a tag that withoutRenderedStrings has appended to a value.
+var tagPattern = regexp.MustCompile(`(?i)pawl(\d+)z`)
+
+// withoutRenderedStrings drops the paths of the strings that the candidate copies into its output, as those values
+// are not lost. It needs only one probe, in which each string has a numbered tag appended.
+func (p *effectProber) withoutRenderedStrings(paths []path) []path {
+	values := p.run.candidate.values
+	hasTags := false
+	for i, at := range paths {
+		// A string may choose a branch, or have to be one of a few. So only a string that is in the output is tagged.
+		if value, isString := values.Get(at...).Raw.(string); isString && p.isInCandidateOutput(value) {
+			values = at.setIn(values, manifest.Value{Raw: value + "pawl" + strconv.Itoa(i) + "z"})
+			hasTags = true
+		}
+	}
+	if !hasTags {
+		return paths
+	}
+
+	tagged, _ := p.run.probe(p.run.candidate, values)
+	renderedTags := map[string]bool{}
+	for fact := range tagged.UnsharedFacts(p.after, p.noise) {
+		if !strings.Contains(fact.Line, "pawl") {
+			continue
+		}
+		for _, match := range tagPattern.FindAllStringSubmatch(fact.Line, -1) {
+			renderedTags[match[1]] = true
+		}
+	}
+	var rest []path
+	for i, at := range paths {
+		if !renderedTags[strconv.Itoa(i)] {
+			rest = append(rest, at)
+		}
+	}
+	return rest
+}
+
+// isInCandidateOutput reports whether the candidate's output has the first line of a string.
+func (p *effectProber) isInCandidateOutput(value string) bool {
+	firstLine, _, _ := strings.Cut(strings.TrimSpace(value), "\n")
+	firstLine = strings.ToLower(strings.TrimSpace(firstLine))
+	if firstLine == "" {
+		return false
+	}
+	for fact := range p.after.Facts(p.noise) {
+		if strings.Contains(fact.Line, firstLine) {
+			return true
+		}
+	}
+	return false
+}
+
+// affectsDifference reports whether varying a group of values in the current chart changes any fact that the upgrade
+// removes or adds. It is also true if a probe fails.
+func (p *effectProber) affectsDifference(group []path) bool {
+	for _, vary := range currentVariations {
+		values := p.currentValues
+		for _, at := range group {
+			values = vary(at, values)
+		}
+		varied, err := p.run.probe(p.run.current, values)
+		if err != nil {
+			return true
+		}
+		caused, prevented := p.before.Compare(varied, p.noise)
+		if overlaps(caused, p.removed) || overlaps(prevented, p.added) {
+			return true
+		}
+	}
+	return false
+}
+
+func overlaps(a, b manifest.Facts) bool {
+	for fact := range a {
+		if b[fact] > 0 {
+			return true
+		}
+	}
+	return false
+}
+
+// candidateMayRead reports whether varying a value changes the candidate's output. It is also true if that cannot be
+// determined.
+func (p *effectProber) candidateMayRead(at path) bool {
+	candidate := p.run.candidate
+	equalsDefault := candidate.defaults().Text(at...) == candidate.values.Text(at...)
+	for i, vary := range []variation{withClearedValue, withAlteredValue, withZeroValue} {
+		varied, err := p.run.probe(candidate, vary(at, candidate.values))
+		if errors.Is(err, errNoProbes) {
+			p.unchecked++
+			return true
+		}
+		if err == nil && p.differ(varied, p.after) {
+			return true
+		}
+		// A chart may validate a value that it does not use, so a failure with another content proves nothing.
+		// Clearing the value then decides, unless the default is the same and clearing has changed nothing.
+		isCleared := i == 0
+		if err != nil && (isCleared || equalsDefault) {
+			return true
+		}
+	}
+	return false
+}
+
+// findLostEffect describes an effect that a value has on the current render and that the candidate's render lacks. It
+// returns "" if it finds no such effect.
+func (p *effectProber) findLostEffect(at path) string {
+	for _, vary := range currentVariations {
+		varied, err := p.run.probe(p.run.current, vary(at, p.currentValues))
+		if errors.Is(err, errNoProbes) {
+			p.unchecked++
+			return ""
+		}
+		if err != nil {
+			continue
+		}
+		if effect := p.describeLostEffect(at, varied); effect != "" {
+			return effect
+		}
+	}
+	return ""
+}
+
+// describeLostEffect takes the current chart's output with one value varied, and says what the value does. It returns
+// "" if most of that effect holds in the candidate's render too.
+func (p *effectProber) describeLostEffect(at path, varied manifest.Set) string {
+	caused, prevented := p.before.Compare(varied, p.noise)
+	var missing, appeared []manifest.Fact
+	for fact := range caused {
+		if p.removed[fact] > 0 && !p.holdsInAnotherForm(fact, p.currentValues.Get(at...)) {
+			missing = append(missing, fact)
+		}
+	}
+	for fact := range prevented {
+		if p.added[fact] > 0 {
+			appeared = append(appeared, fact)
+		}
+	}
+	isMostlyMissing := len(missing) > 0 && 2*len(missing) >= len(caused)
+	if isMostlyMissing && !p.hasSuccessor(at, missing) {
+		return "it used to set " + describeFacts(missing)
+	}
+	hasMostlyAppeared := len(appeared) > 0 && 2*len(appeared) >= len(prevented)
+	if hasMostlyAppeared && len(caused) == 0 {
+		return "it used to keep out " + describeFacts(appeared)
+	}
+	return ""
+}
+
+// describeFacts names the first field among some facts, or its object if the whole object comes or goes.
+func describeFacts(facts []manifest.Fact) string {
+	first := slices.MinFunc(facts, func(a, b manifest.Fact) int {
+		return cmp.Or(a.Object.Compare(b.Object), cmp.Compare(a.Path, b.Path))
+	})
+	if first.Path == ".apiVersion" {
+		return first.Object.String()
+	}
+	description := fmt.Sprintf("%s of %s", first.Path[1:], first.Object)
+	if slices.ContainsFunc(facts, func(other manifest.Fact) bool { return other.Field != first.Field }) {
+		description += ", and more"
+	}
+	return description
+}

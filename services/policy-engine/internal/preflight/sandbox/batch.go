@@ -1,0 +1,118 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"google.golang.org/protobuf/proto"
+
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/preflight"
+)
+
+const (
+	// maxAttempts bounds the attempts at a case whose worker dies for no known reason.
+	maxAttempts = 3
+	// maxOverruns is how often a stage may overrun before the batch's later cases skip that stage.
+	maxOverruns = 2
+)
+
+// Batch runs cases of the same two charts, one after another.
+type Batch struct {
+	pool               *Pool
+	current, candidate Archive
+	// worker is nil until a worker is needed, and again after a worker has died.
+	worker *process
+	// overruns has the reasons why each stage has overrun, so that a runaway chart is not rendered for every release.
+	overruns map[preflight.Stage][]string
+}
+
+// Close gives the batch's worker back to the pool.
+func (b *Batch) Close() {
+	if b.worker != nil {
+		b.pool.release(b.worker)
+	}
+}
+
+// Run returns the verdict on a case. An error is a failure of the machine, and says nothing about the chart.
+func (b *Batch) Run(ctx context.Context, c *pawlv1.PreflightCase) (*pawlv1.Verdict, error) {
+	encoded, err := proto.Marshal(c)
+	if err != nil {
+		return nil, err
+	}
+	req := request{Limits: b.pool.Limits, Current: b.current, Candidate: b.candidate, Case: encoded}
+	if b.current.ID == "" && c.GetCurrent() != nil {
+		req.WhyNoCurrentChart = "cannot be downloaded"
+	}
+	for stage, reasons := range b.overruns {
+		if len(reasons) < maxOverruns {
+			continue
+		}
+		reason := reasons[0] + ", for other releases at least"
+		if !canSkip(stage) {
+			return overrunVerdict(reason), nil
+		}
+		req.skipStage(stage, reason)
+	}
+	return b.runWithRetries(ctx, req)
+}
+
+// runWithRetries repeats a request without each stage that overruns, and repeats it if a worker dies.
+func (b *Batch) runWithRetries(ctx context.Context, req request) (*pawlv1.Verdict, error) {
+	failures := 0
+	for {
+		verdict, err := b.attempt(ctx, req)
+		if err == nil {
+			return verdict, nil
+		}
+		if overrun, isOverrun := errors.AsType[*overrunError](err); isOverrun {
+			b.overruns[overrun.stage] = append(b.overruns[overrun.stage], overrun.reason)
+			if !canSkip(overrun.stage) {
+				return overrunVerdict(overrun.reason), nil
+			}
+			req.skipStage(overrun.stage, overrun.reason)
+			continue
+		}
+		failures++
+		if failures == maxAttempts || ctx.Err() != nil {
+			return nil, err
+		}
+		req.IsRetry = true
+	}
+}
+
+func (b *Batch) attempt(ctx context.Context, req request) (*pawlv1.Verdict, error) {
+	if b.worker == nil {
+		worker, err := startProcess()
+		if err != nil {
+			return nil, fmt.Errorf("starting a process to render in: %w", err)
+		}
+		b.worker = worker
+	}
+	verdict, err := b.worker.run(ctx, req)
+	if err != nil {
+		b.worker = nil
+	}
+	return verdict, err
+}
+
+// canSkip reports whether a preflight can do without a stage. It cannot do without the candidate's render.
+func canSkip(stage preflight.Stage) bool {
+	return stage == preflight.StageCurrent || stage == preflight.StageProbe
+}
+
+// skipStage makes the request leave out a stage for which canSkip is true.
+func (r *request) skipStage(stage preflight.Stage, reason string) {
+	if stage == preflight.StageCurrent {
+		r.Current = Archive{}
+		r.WhyNoCurrentChart = reason
+	} else {
+		r.WhyNoProbes = "with some of them changed, the chart " + reason
+	}
+}
+
+// overrunVerdict returns the verdict on a candidate whose render has overrun.
+func overrunVerdict(reason string) *pawlv1.Verdict {
+	return preflight.Failure(preflight.Render, "the chart "+reason)
+}
