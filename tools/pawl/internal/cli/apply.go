@@ -9,64 +9,88 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/pawl-dev/pawl/internal/runmode"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
-	"github.com/pawl-dev/pawl/tools/pawl/internal/ui"
 )
 
-// drainTimeout bounds the wait for Slack, which may ask for a long one.
-const drainTimeout = 2 * time.Minute
+// notificationTimeout limits the wait for notifications, because Slack can ask for a long delay before a retry.
+const notificationTimeout = 2 * time.Minute
+
+type applyOptions struct {
+	push     bool
+	noCommit bool
+	takeOver bool
+}
 
 func (a *app) applyCommand() *cobra.Command {
-	l := newOneShot()
-	l.flags.BoolVar(&l.Push, "push", false, "in a checkout, push the commits too, and open pull requests")
-	l.flags.BoolVar(&l.NoCommit, "no-commit", false, "in a checkout, edit the files and commit nothing")
-	l.flags.BoolVar(&l.TakeOver, "take-over", false,
-		"write although a running installation has claimed the branch, which then suspends itself")
-	return l.addTo(&cobra.Command{
+	var options applyOptions
+	local := newSingleRunOptions()
+	command := &cobra.Command{
 		Use:   "apply [REPO]",
 		Short: "Make the updates that are due, once",
-		Long: `Make one commit for each chart or image and version that is due. A chart and its
-images share one. Open, update and merge the pull requests that policy asks for.
+		Long: `Scan the sources and commit the updates that are due. There is one commit for each chart or
+image and target version; a chart and its images share a commit. Where the policy asks for
+pull requests, open, update and merge those instead.
 
-A URL or a bare repository is pushed to. In a checkout the last commit is judged, and
-nothing is written if a decision rests on a file with uncommitted edits; --no-commit
-judges the files as they are. A directory outside git is only edited.` + repoHelp,
+What is written depends on REPO:
+  a URL or a bare repository   The commits are pushed.
+  a git checkout               The commits are made in the checkout, and pushed with --push.
+                               Pawl decides on the last commit, and writes nothing if a decision
+                               depends on a file with uncommitted edits. With --no-commit it
+                               decides on the files as they are, and only edits them.
+  a directory outside git      The files are edited.` + repoHelp,
 		Example: `  pawl apply                   # commit in this checkout
   pawl apply --no-commit && git diff
   pawl apply git@git.example:platform/fleet.git --branch main`,
-		Args: cobra.MaximumNArgs(1),
+		Args:              cobra.MaximumNArgs(1),
+		ValidArgsFunction: completeDirectories,
 		RunE: func(command *cobra.Command, args []string) error {
-			return a.onRepository(command.Context(), l, args, func(ctx context.Context, s *session) error { return a.apply(ctx, s, nil) })
+			mode := runMode{
+				push:     options.push,
+				noCommit: options.noCommit,
+				command:  runmode.Command{TakeOver: options.takeOver},
+			}
+			return a.runOnRepository(command.Context(), local, mode, args, runApply)
 		},
-	})
+	}
+	local.addPushFlag(&options.push)
+	local.flags.BoolVar(&options.noCommit, "no-commit", false, "in a checkout, edit the files and commit nothing")
+	local.flags.BoolVar(&options.takeOver, "take-over", false,
+		"write even if a running installation has claimed the branch; that installation then suspends itself")
+	local.addFlagsTo(command)
+	return command
 }
 
-func (a *app) apply(ctx context.Context, s *session, sources []string) error {
-	plan, err := s.scanAndSettle(ctx, sources)
+func runApply(ctx context.Context, s *session) error { return s.applyUpdates(ctx, nil) }
+
+// applyUpdates scans the given sources, or all sources if there are none, and prints what the following rounds write.
+func (s *session) applyUpdates(ctx context.Context, sources []string) error {
+	plan, err := s.scanAndAwaitRounds(ctx, sources)
 	if err != nil {
 		return err
 	}
-	s.progress.Clear()
-	err = errors.Join(ui.Print(a.printer(), plan.Applied()), plan.Failure())
-	if s.local {
-		err = errors.Join(err, s.drain(ctx))
+	printErr := s.print(plan.Applied())
+	var notifyErr error
+	if s.isLocal {
+		notifyErr = s.awaitNotifications(ctx)
 	}
-	return err
+	return errors.Join(printErr, plan.Failure(), notifyErr)
 }
 
-// drain waits for notifications, which would otherwise end with the process.
-func (s *session) drain(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, drainTimeout)
+// awaitNotifications waits until local services have sent their notifications, which would be lost when they stop.
+func (s *session) awaitNotifications(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, notificationTimeout)
 	defer cancel()
 	s.progress.Show("Notifying")
 	response, err := s.ListDestinations(ctx, &pawlv1.ListDestinationsRequest{Drain: true})
 	if err != nil {
-		return fmt.Errorf("notifications may not have been sent: %w", plainly(err))
+		return fmt.Errorf("notifications may not have been sent: %w", stripGRPCStatus(err))
 	}
+	var errs []error
 	for _, destination := range response.GetDestinations() {
-		if why := cmp.Or(destination.GetError(), destination.GetPassedOverReason()); why != "" {
-			err = errors.Join(err, fmt.Errorf("%s was not notified: %s", destination.GetName(), why))
+		if reason := cmp.Or(destination.GetError(), destination.GetPassedOverReason()); reason != "" {
+			errs = append(errs, fmt.Errorf("%s was not notified: %s", destination.GetName(), reason))
 		}
 	}
-	return err
+	return errors.Join(errs...)
 }

@@ -1,117 +1,108 @@
 package cli
 
 import (
-	"cmp"
 	"context"
-	"errors"
-	"fmt"
-	"io"
 	"path"
-	"slices"
 
 	"github.com/spf13/cobra"
 
-	"github.com/pawl-dev/pawl/internal/grpcclient"
 	"github.com/pawl-dev/pawl/internal/lists"
-	"github.com/pawl-dev/pawl/internal/text"
+	"github.com/pawl-dev/pawl/internal/runmode"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/tools/pawl/internal/report"
-	"github.com/pawl-dev/pawl/tools/pawl/internal/ui"
 )
 
-func (a *app) diffCommand() *cobra.Command {
-	l := newQuestion()
-	request := &pawlv1.DiffRequest{}
-	command := &cobra.Command{
-		Use:   "diff RELEASE",
-		Short: "Show what an upgrade would change, and its findings",
-		Long: `Render a release at its current version and at another, and show the difference in each
-resource. Clusters in which it is the same are shown once. RELEASE is NAME or NAMESPACE/NAME.`,
-		Example: `  pawl diff shop                # against the newest version that policy allows
-  pawl diff web/shop --cluster prod --to 2.0.0`,
-		Args: cobra.ExactArgs(1),
-	}
-	command.Flags().StringVar(&request.Cluster, "cluster", "", "only this cluster")
-	command.Flags().StringVar(&request.To, "to", "", "the `version` to compare with (default: the newest that policy allows, else the latest)")
-	return a.onRelease(command, l, func(ctx context.Context, s *session, release string) error {
-		request.Release = release
-		return a.diff(ctx, s, request)
-	})
+type diffOptions struct {
+	repo    repoFlag
+	release string
+	cluster string
+	to      string
 }
 
-func (a *app) diff(ctx context.Context, s *session, request *pawlv1.DiffRequest) error {
-	heads, sweep, err := s.readRepositories(ctx)
+func (a *app) diffCommand() *cobra.Command {
+	var options diffOptions
+	local := newSingleRunOptions()
+	command := &cobra.Command{
+		Use:   "diff RELEASE",
+		Short: "Show what an upgrade would change, and what its preflight finds",
+		Long: `Render a release at its current version and at another version. Show the preflight's findings,
+and the difference in each resource. Clusters that have the same result are shown together.` + releaseHelp,
+		Example: `  pawl diff shop                # compare with the newest version that the policy allows
+  pawl diff web/shop --cluster prod --to 2.0.0`,
+		Args:              cobra.ExactArgs(1),
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: func(command *cobra.Command, args []string) error {
+			options.release = args[0]
+			mode := runMode{dryRun: true, command: runmode.Command{NoRounds: true}}
+			return a.runOnRepository(command.Context(), local, mode, options.repo.asArgs(), options.run)
+		},
+	}
+	flags := command.Flags()
+	flags.StringVar(&options.cluster, "cluster", "", "show only this cluster")
+	flags.StringVar(&options.to, "to", "",
+		"the `version` to compare with (default: the newest that the policy allows, or else the latest)")
+	options.repo.addTo(command)
+	local.addFlagsTo(command)
+	return command
+}
+
+func (o *diffOptions) run(ctx context.Context, s *session) error {
+	repositories, generation, err := s.readRepositories(ctx)
 	if err != nil {
 		return err
 	}
-	diff := report.NewComparisons()
-	names := []string(nil)
-	for _, head := range heads {
-		request.RepositoryId = head.GetRepository().GetId()
-		request.Sweep = sweep
-		releases, err := s.releases(ctx, request.GetRepositoryId(), sweep)
+	result := report.NewDiff()
+	var known []*pawlv1.Release
+	for _, repository := range repositories {
+		releases, err := s.allReleases(ctx, repository.GetId(), generation)
 		if err != nil {
 			return err
 		}
-		names = append(names, lists.Map(releases, (*pawlv1.Release).GetName)...)
-		if err := s.scanFor(ctx, request, releases); err != nil {
+		known = append(known, releases...)
+		request := &pawlv1.DiffRequest{
+			RepositoryId: repository.GetId(),
+			Sweep:        generation,
+			Release:      o.release,
+			Cluster:      o.cluster,
+			To:           o.to,
+		}
+		if err := s.addComparisons(ctx, result, request, sourceAddresses(releases, o.release)); err != nil {
 			return err
 		}
-		s.progress.Show("Rendering " + request.GetRelease())
-		stream, err := s.Diff(ctx, request)
-		if err == nil {
-			err = receive(stream.Recv, func(r *pawlv1.DiffResponse) { diff.Add(r.GetComparison()) })
+	}
+	if len(result.Comparisons) == 0 {
+		return releaseNotFoundError(o.release, o.cluster, known)
+	}
+	return s.printAndCheck(result)
+}
+
+// sourceAddresses returns the chart sources of the releases that have the given name, in any namespace.
+func sourceAddresses(releases []*pawlv1.Release, name string) []string {
+	var addresses []string
+	for _, release := range releases {
+		if release.GetSource() != nil && release.GetName() == path.Base(name) {
+			addresses = append(addresses, release.GetSource().GetAddress())
 		}
+	}
+	return lists.Set(addresses)
+}
+
+// addComparisons adds the response to one diff request. Local services have not scanned anything yet, so they are first
+// asked to scan the given sources and no others.
+func (s *session) addComparisons(
+	ctx context.Context, result *report.Diff, request *pawlv1.DiffRequest, sources []string,
+) error {
+	if s.isLocal && len(sources) > 0 {
+		scan, err := s.Scan(ctx, &pawlv1.ScanRequest{Repository: request.GetRepositoryId(), Sources: sources})
 		if err != nil {
 			return err
 		}
+		request.Sweep = scan.GetSweep()
 	}
-	s.progress.Clear()
-	if len(diff.Comparisons) == 0 {
-		return noRelease(request.GetRelease(), request.GetCluster(), names)
+	s.progress.Show("Rendering " + request.GetRelease())
+	stream, err := s.Diff(ctx, request)
+	if err != nil {
+		return err
 	}
-	return cmp.Or(ui.Print(a.printer(), diff), diff.Errors())
-}
-
-func noRelease(release, cluster string, names []string) error {
-	message := fmt.Sprintf("there is no release %q", release)
-	if cluster != "" {
-		message += fmt.Sprintf(" in cluster %q", cluster)
-	}
-	return errors.New(message + cmp.Or(text.Hint(release, names), "; see pawl list"))
-}
-
-func (s *session) releases(ctx context.Context, id string, sweep uint64) ([]*pawlv1.Release, error) {
-	var releases []*pawlv1.Release
-	err := grpcclient.EachPage(ctx, s.ListReleases, &pawlv1.ListReleasesRequest{RepositoryId: id, Sweep: sweep}, func(page *pawlv1.ListReleasesResponse) {
-		releases = append(releases, page.GetReleases()...)
-	})
-	return releases, err
-}
-
-// scanFor has a single command scan just the release's sources.
-func (s *session) scanFor(ctx context.Context, request *pawlv1.DiffRequest, releases []*pawlv1.Release) error {
-	releases = slices.DeleteFunc(releases, func(r *pawlv1.Release) bool {
-		return r.GetSource() == nil || r.GetName() != path.Base(request.GetRelease())
-	})
-	if !s.local || len(releases) == 0 {
-		return nil
-	}
-	scan, err := s.Scan(ctx, &pawlv1.ScanRequest{
-		Repository: request.GetRepositoryId(), Sources: lists.Set(lists.Map(releases, func(r *pawlv1.Release) string { return r.GetSource().GetAddress() })),
-	})
-	request.Sweep = scan.GetSweep()
-	return err
-}
-
-func receive[T any](next func() (T, error), take func(T)) error {
-	for {
-		message, err := next()
-		if errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
-			return err
-		}
-		take(message)
-	}
+	return receiveAll(stream, func(response *pawlv1.DiffResponse) { result.Add(response.GetComparison()) })
 }

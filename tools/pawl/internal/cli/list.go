@@ -1,68 +1,76 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 
 	"github.com/spf13/cobra"
 
 	"github.com/pawl-dev/pawl/internal/grpcclient"
+	"github.com/pawl-dev/pawl/internal/runmode"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/tools/pawl/internal/report"
-	"github.com/pawl-dev/pawl/tools/pawl/internal/ui"
 )
 
-const repoHelp = `
-
-REPO is a directory (the default is .), a bare repository or a git URL.
-With --server it is the name or URL of one of the installation's repositories.`
+type listOptions struct {
+	images bool
+}
 
 func (a *app) listCommand() *cobra.Command {
-	l := newQuestion()
-	l.Unobserved = true
-	var showsImages bool
+	var options listOptions
+	local := newSingleRunOptions()
 	command := &cobra.Command{
 		Use:   "list [REPO]",
 		Short: "List releases by cluster, with version and pin",
-		Long:  "List each release with its version and the line that sets it. No source is contacted." + repoHelp,
+		Long: `List each cluster's releases, with the version of each release and the file and line that set it.
+No chart repository or registry is contacted.` + repoHelp,
 		Example: `  pawl list
   pawl list --images
   pawl list https://git.example/platform/fleet.git -o json`,
-		Args: cobra.MaximumNArgs(1),
+		Args:              cobra.MaximumNArgs(1),
+		ValidArgsFunction: completeDirectories,
 		RunE: func(command *cobra.Command, args []string) error {
-			return a.onRepository(command.Context(), l, args, func(ctx context.Context, s *session) error { return a.list(ctx, s, showsImages) })
+			mode := runMode{dryRun: true, command: runmode.Command{NoRounds: true, Unobserved: true}}
+			return a.runOnRepository(command.Context(), local, mode, args, options.run)
 		},
 	}
-	command.Flags().BoolVar(&showsImages, "images", false, "list the images of releases and workloads instead; JSON always has both")
-	return l.addTo(command)
+	command.Flags().BoolVar(&options.images, "images", false,
+		"list the images of releases and workloads instead of the releases; JSON and YAML always have both")
+	local.addFlagsTo(command)
+	return command
 }
 
-func (a *app) list(ctx context.Context, s *session, showsImages bool) error {
-	heads, sweep, err := s.readRepositories(ctx)
+func (o *listOptions) run(ctx context.Context, s *session) error {
+	repositories, generation, err := s.readRepositories(ctx)
 	if err != nil {
 		return err
 	}
 	list := report.NewList()
-	list.ShowsImages = showsImages
-	for _, head := range heads {
-		repository := head.GetRepository()
+	list.ShowsImages = o.images
+	for _, repository := range repositories {
 		s.progress.Show("Reading " + repository.GetName())
-		first := true
-		if err := grpcclient.EachPage(ctx, s.ListReleases, &pawlv1.ListReleasesRequest{RepositoryId: repository.GetId(), Sweep: sweep}, func(page *pawlv1.ListReleasesResponse) {
-			if first {
-				list.AddRepository(repository, page.GetRevision(), page.GetError())
-			}
-			list.AddReleases(page.GetReleases(), page.GetProblems())
-			first = false
-		}); err != nil {
-			return err
-		}
-		if err := grpcclient.EachPage(ctx, s.ListImages, &pawlv1.ListImagesRequest{RepositoryId: repository.GetId(), Sweep: sweep}, func(page *pawlv1.ListImagesResponse) {
-			list.AddImages(page.GetImages())
-		}); err != nil {
+		if err := s.addToList(ctx, list, repository, generation); err != nil {
 			return err
 		}
 	}
-	s.progress.Clear()
-	return cmp.Or(ui.Print(a.printer(), list), list.Failure())
+	return s.printAndCheck(list)
+}
+
+// addToList adds a repository to the list, with its releases and images.
+func (s *session) addToList(
+	ctx context.Context, list *report.List, repository *pawlv1.Repository, generation uint64,
+) error {
+	isFirstPage := true
+	releasesRequest := &pawlv1.ListReleasesRequest{RepositoryId: repository.GetId(), Sweep: generation}
+	err := grpcclient.EachPage(ctx, s.ListReleases, releasesRequest, func(page *pawlv1.ListReleasesResponse) {
+		if isFirstPage {
+			list.AddRepository(repository, page.GetRevision(), page.GetError())
+			isFirstPage = false
+		}
+		list.AddReleases(page)
+	})
+	if err != nil {
+		return err
+	}
+	imagesRequest := &pawlv1.ListImagesRequest{RepositoryId: repository.GetId(), Sweep: generation}
+	return grpcclient.EachPage(ctx, s.ListImages, imagesRequest, list.AddImages)
 }

@@ -1,50 +1,62 @@
 package cli
 
 import (
-	"cmp"
 	"context"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/pawl-dev/pawl/tools/pawl/internal/report"
-	"github.com/pawl-dev/pawl/tools/pawl/internal/ui"
 )
 
+type planOptions struct {
+	at       time.Time
+	exitCode bool
+}
+
 func (a *app) planCommand() *cobra.Command {
-	l := newOneShot()
-	l.DryRun = true
-	l.flags.Var(ui.Time(&l.At), "at", "the time to assume, in RFC 3339")
-	var exitCode bool
+	var options planOptions
+	local := newSingleRunOptions()
 	command := &cobra.Command{
 		Use:   "plan [REPO]",
 		Short: "Show every pin's decision; write nothing",
-		Long:  "Scan the sources, and show for each pin what would be committed or why nothing would." + repoHelp,
+		Long: `Scan the sources, and show for each pin the update that pawl apply would commit, or the reason
+why there is no update. Nothing is written.
+
+With --server, show the installation's latest decisions without scanning.` + repoHelp,
 		Example: `  pawl plan
-  pawl plan --policy minor     # minor updates wherever there is no policy
+  pawl plan --policy minor     # allow minor updates of the charts that have no policy
   pawl plan --exit-code -o json`,
-		Args: cobra.MaximumNArgs(1),
+		Args:              cobra.MaximumNArgs(1),
+		ValidArgsFunction: completeDirectories,
 		RunE: func(command *cobra.Command, args []string) error {
-			return a.onRepository(command.Context(), l, args, func(ctx context.Context, s *session) error { return a.plan(ctx, s, exitCode) })
+			mode := runMode{dryRun: true, at: options.at}
+			return a.runOnRepository(command.Context(), local, mode, args, options.run)
 		},
 	}
-	command.Flags().BoolVar(&exitCode, "exit-code", false, "exit 3 when an update is due")
-	return l.addTo(command)
+	command.Flags().BoolVar(&options.exitCode, "exit-code", false, "exit 3 if an update is due")
+	local.addAtFlag(&options.at)
+	local.addFlagsTo(command)
+	return command
 }
 
-func (a *app) plan(ctx context.Context, s *session, exitCode bool) (err error) {
+func (o *planOptions) run(ctx context.Context, s *session) error {
 	var plan *report.Plan
-	if s.local {
-		plan, err = s.scanAndSettle(ctx, nil)
+	var err error
+	if s.isLocal {
+		plan, err = s.scanAndAwaitRounds(ctx, nil)
 	} else {
-		// A scan would make the installation write.
-		plan, err = s.latestRounds(ctx)
+		// Do not request a scan, because that could make the installation write.
+		plan, err = s.latestPlan(ctx)
 	}
 	if err != nil {
 		return err
 	}
-	s.progress.Clear()
-	if err := cmp.Or(ui.Print(a.printer(), plan), plan.Failure()); err != nil || !exitCode || !plan.HasUpdates() {
+	if err := s.printAndCheck(plan); err != nil {
 		return err
 	}
-	return errUpdateDue
+	if o.exitCode && plan.HasUpdates() {
+		return errUpdateDue
+	}
+	return nil
 }

@@ -7,27 +7,44 @@ import (
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/tools/pawl/internal/report"
-	"github.com/pawl-dev/pawl/tools/pawl/internal/ui"
 )
 
+type scanOptions struct {
+	repository string
+	sources    []string
+	wait       bool
+}
+
 func (a *app) scanCommand() *cobra.Command {
+	var options scanOptions
 	command := &cobra.Command{
 		Use:   "scan [SOURCE...]",
 		Short: "Look for new versions now",
-		Long: `Have an installation read git and scan now, without waiting for its interval or
-for any back-off. SOURCE is the name of a chart or an image, or a source's URL; the default is all.`,
+		Long: `Make an installation read git and scan its sources now, without waiting for its interval or for
+the back-off of a failing source. It then commits any updates that are due.
+
+SOURCE is the name of a chart or an image, or the URL of a source. The default is all sources.` + serverHelp,
 		Example: `  pawl scan --wait
   pawl scan traefik oci://registry.example/charts`,
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: func(command *cobra.Command, args []string) error {
+			options.sources = args
+			return a.runOnInstallation(command.Context(), options.repository, options.run)
+		},
 	}
-	wait := command.Flags().Bool("wait", false, "wait until the round has settled, and show it")
-	return a.onInstallation(command, func(ctx context.Context, s *session, sources []string) error {
-		if *wait {
-			return a.apply(ctx, s, sources)
-		}
-		scan, err := s.Scan(ctx, &pawlv1.ScanRequest{Repository: s.repository, Sources: sources})
-		if err != nil {
-			return err
-		}
-		return ui.Print(a.printer(), report.NewScan(scan))
-	})
+	addRepoFilterFlag(command, &options.repository)
+	command.Flags().BoolVar(&options.wait, "wait", false,
+		"wait for the decisions and commits that follow, and show them")
+	return command
+}
+
+func (o *scanOptions) run(ctx context.Context, s *session) error {
+	if o.wait {
+		return s.applyUpdates(ctx, o.sources)
+	}
+	scan, err := s.Scan(ctx, &pawlv1.ScanRequest{Repository: s.repository, Sources: o.sources})
+	if err != nil {
+		return err
+	}
+	return s.print(report.NewScan(scan))
 }

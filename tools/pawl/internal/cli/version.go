@@ -12,10 +12,18 @@ import (
 
 func (a *app) versionCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "version", Short: "Print Pawl's version", Example: "  pawl version -o json",
-		Args: cobra.NoArgs, ValidArgsFunction: cobra.NoFileCompletions,
+		Use:               "version",
+		Short:             "Print Pawl's version",
+		Long:              "Print Pawl's version, and the Go version and platform that it was built with.",
+		Example:           "  pawl version -o json",
+		Args:              cobra.NoArgs,
+		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(*cobra.Command, []string) error {
-			return ui.Print(a.printer(), report.Version{Version: buildinfo.Version(), Go: runtime.Version(), Platform: runtime.GOOS + "/" + runtime.GOARCH})
+			return ui.NewPrinter(a.stdout, a.format).Print(report.Version{
+				Version:  buildinfo.Version(),
+				Go:       runtime.Version(),
+				Platform: runtime.GOOS + "/" + runtime.GOARCH,
+			})
 		},
 	}
 }

@@ -12,7 +12,8 @@ import (
 	"github.com/pawl-dev/pawl/tools/pawl/internal/ui"
 )
 
-// Control is something that a person has told an installation. Its scope is all of what it does not name.
+// Control is a suspension, a resumption, an approval or a rollback. An empty Repository, Release or Cluster means
+// that the control applies to all of them.
 type Control struct {
 	ID         string    `json:"id"`
 	Action     string    `json:"action"`
@@ -27,149 +28,118 @@ type Control struct {
 	Expires    time.Time `json:"expires,omitzero"`
 	Forced     bool      `json:"forced,omitempty"`
 
-	sentence string
+	description string
 }
 
-func control(c *pawlv1.Control, repository string) Control {
+func newControl(control *pawlv1.Control, repository string) Control {
 	return Control{
-		ID: c.GetId(), Action: text.Word(c.GetAction(), "ACTION_"), Repository: repository, Release: c.GetScope().GetRelease(), Cluster: c.GetScope().GetCluster(),
-		Version: c.GetVersion(), Gates: lists.Map(c.GetGates(), text.FormatGate), By: c.GetAuthor().GetName(), Reason: c.GetAuthor().GetReason(),
-		Time: moment(c.GetTime()), Expires: moment(c.GetExpires()), Forced: c.GetForced(), sentence: text.DescribeControl(c),
+		ID:          control.GetId(),
+		Action:      text.Word(control.GetAction(), "ACTION_"),
+		Repository:  repository,
+		Release:     control.GetScope().GetRelease(),
+		Cluster:     control.GetScope().GetCluster(),
+		Version:     control.GetVersion(),
+		Gates:       lists.Map(control.GetGates(), text.FormatGate),
+		By:          control.GetAuthor().GetName(),
+		Reason:      control.GetAuthor().GetReason(),
+		Time:        toTime(control.GetTime()),
+		Expires:     toTime(control.GetExpires()),
+		Forced:      control.GetForced(),
+		description: text.DescribeControl(control),
 	}
 }
 
-func (c Control) line() string {
+func (c Control) describeWithRepository() string {
 	if c.Repository == "" {
-		return c.sentence
+		return c.description
 	}
-	return c.Repository + ": " + c.sentence
+	return c.Repository + ": " + c.description
 }
 
-func (c Control) covers(d Decision) bool {
-	return (c.Repository == "" || c.Repository == d.Repository) && slices.ContainsFunc(d.Releases, func(r Fed) bool {
-		return (c.Release == "" || c.Release == r.Name || c.Release == r.Namespace+"/"+r.Name) && (c.Cluster == "" || c.Cluster == r.Cluster)
-	})
+// appliesTo reports whether the control's scope includes any release that the decision's pin feeds.
+func (c Control) appliesTo(decision Decision) bool {
+	if c.Repository != "" && c.Repository != decision.Repository {
+		return false
+	}
+	for _, release := range decision.Releases {
+		matchesName := c.Release == "" || c.Release == release.Name || c.Release == release.Namespace+"/"+release.Name
+		matchesCluster := c.Cluster == "" || c.Cluster == release.Cluster
+		if matchesName && matchesCluster {
+			return true
+		}
+	}
+	return false
 }
 
-// Controlled is the result of a control: what was recorded, and the round that took it in.
-type Controlled struct {
+// ControlResult is the result of pawl suspend, resume, approve and rollback: the controls that were recorded, and the
+// first round that was decided with them.
+type ControlResult struct {
 	Controls []Control `json:"controls"`
 	Applied
 }
 
-// NewControlled keeps the decisions of the managed pins that the controls are for.
-func NewControlled(recorded []*pawlv1.Control, plan *Plan, heads []*pawlv1.InventoryHead) Controlled {
-	names := map[string]string{}
-	for _, head := range heads {
-		names[head.GetRepository().GetId()] = head.GetRepository().GetName()
+// NewControlResult modifies plan: it drops the problems, and keeps only the decisions for managed pins that the
+// controls apply to.
+func NewControlResult(recorded []*pawlv1.Control, plan *Plan, repositories []*pawlv1.Repository) ControlResult {
+	namesByID := map[string]string{}
+	for _, repository := range repositories {
+		namesByID[repository.GetId()] = repository.GetName()
 	}
-	made := lists.Map(recorded, func(c *pawlv1.Control) Control { return control(c, names[c.GetScope().GetRepositoryId()]) })
-	plan.Problems, plan.Decisions = []Problem{}, slices.DeleteFunc(plan.Decisions, func(d Decision) bool {
-		return d.Policy == "" || !slices.ContainsFunc(made, func(c Control) bool { return c.covers(d) })
+	controls := lists.Map(recorded, func(control *pawlv1.Control) Control {
+		return newControl(control, namesByID[control.GetScope().GetRepositoryId()])
 	})
-	return Controlled{made, plan.Applied()}
+	plan.Problems = []Problem{}
+	plan.Decisions = slices.DeleteFunc(plan.Decisions, func(d Decision) bool {
+		isManaged := d.Policy != ""
+		return !isManaged || !slices.ContainsFunc(controls, func(c Control) bool { return c.appliesTo(d) })
+	})
+	return ControlResult{Controls: controls, Applied: plan.Applied()}
 }
 
-// Failure is only for what a control was meant to write.
-func (c Controlled) Failure() error {
-	isProposed := len(c.PullRequests) > 0 && slices.ContainsFunc(c.Decisions, func(d Decision) bool { return d.Rollback && d.Delivery != "" })
-	switch action := c.Controls[0].Action; {
-	case action == "rollback" && isProposed:
-		return c.common.Failure()
-	case action == "rollback" && len(c.Edited) == 0 && !slices.ContainsFunc(slices.Concat(c.Commits, c.Patches), func(made Commit) bool { return made.Rollback }):
-		return errors.Join(c.common.Failure(), fmt.Errorf("the rollback has not been committed; it may still be until %s", localTime(c.Controls[0].Expires)))
-	case action == "approve":
-		return c.common.Failure()
+// Failure returns an error if an approval or a rollback could not be written. Suspending and resuming are not meant to
+// write anything, so a repository's failure does not make them fail.
+func (c ControlResult) Failure() error {
+	control := c.Controls[0]
+	if control.Action == "approve" {
+		return c.repositorySet.Failure()
 	}
-	return nil
+	if control.Action != "rollback" {
+		return nil
+	}
+	if c.isRollbackProposed() {
+		return c.repositorySet.Failure()
+	}
+	if c.isRollbackWritten() {
+		return nil
+	}
+	expires := formatTime(control.Expires)
+	pending := fmt.Errorf("the rollback has not been committed; Pawl may still commit it until %s", expires)
+	return errors.Join(c.repositorySet.Failure(), pending)
 }
 
-// Show implements ui.Result.
-func (c Controlled) Show(p *ui.Printer) {
-	for _, made := range c.Controls {
-		p.Line(ui.Bold, made.line())
+// isRollbackProposed reports whether the rollback is delivered by a pull request.
+func (c ControlResult) isRollbackProposed() bool {
+	return len(c.PullRequests) > 0 &&
+		slices.ContainsFunc(c.Decisions, func(d Decision) bool { return d.Rollback && d.Delivery != "" })
+}
+
+// isRollbackWritten reports whether the rollback was written to files, to git or to a cluster.
+func (c ControlResult) isRollbackWritten() bool {
+	return len(c.Edited) > 0 ||
+		slices.ContainsFunc(slices.Concat(c.Commits, c.Patches), func(commit Commit) bool { return commit.Rollback })
+}
+
+// Show implements ui.Result. For a control that names no release and leads to no update, it only counts the held pins.
+func (c ControlResult) Show(p *ui.Printer) {
+	for _, control := range c.Controls {
+		p.Line(ui.Bold, control.describeWithRepository())
 	}
-	if len(c.Decisions) > 0 && (c.Controls[0].Release != "" || c.HasUpdates()) {
+	namesRelease := len(c.Decisions) > 0 && c.Controls[0].Release != ""
+	if namesRelease || c.HasUpdates() {
 		c.Applied.Show(p)
-	} else if held := c.count(pawlv1.State_STATE_HELD); held > 0 {
-		p.Line(ui.Yellow, text.Count(held, "pin")+" held")
-	}
-}
-
-// Quarantines is the result of pawl quarantines.
-type Quarantines struct {
-	Quarantines []Quarantine `json:"quarantines"`
-	Problems    []Problem    `json:"problems"`
-}
-
-// Quarantine is the versions that are barred for one release, and the change that lowered the highest of them.
-type Quarantine struct {
-	Release   string `json:"release"`
-	Name      string `json:"name"`
-	Version   string `json:"version"`
-	Digest    string `json:"digest,omitempty"`
-	LoweredTo string `json:"loweredTo"`
-	Cluster   string `json:"cluster"`
-	// Every version above Above is barred, up to Version. It is empty for versions that have no order.
-	Above string `json:"above,omitempty"`
-	// Versions has the barred versions that are known today.
-	Versions []string `json:"versions"`
-	// Commit and Time are empty until the change is committed.
-	Commit string    `json:"commit,omitempty"`
-	Time   time.Time `json:"time,omitzero"`
-	// Direct is true if it was lowered in the cluster. Failure is Flux's reason, if the upgrade to it failed.
-	Direct     bool     `json:"direct,omitempty"`
-	Failure    string   `json:"failure,omitempty"`
-	RunningIn  []string `json:"runningIn"`
-	LiftedIn   []string `json:"liftedIn"`
-	Repository string   `json:"repository"`
-}
-
-// NewQuarantines returns an empty list.
-func NewQuarantines() *Quarantines {
-	return &Quarantines{Quarantines: []Quarantine{}, Problems: []Problem{}}
-}
-
-// Add adds a quarantine or a problem.
-func (all *Quarantines) Add(response *pawlv1.ListQuarantinesResponse, repository string) {
-	q := response.GetQuarantine()
-	move := response.GetQuarantine().GetLowered()
-	if q == nil {
-		all.Problems = append(all.Problems, newProblem(response.GetProblem()))
 		return
 	}
-	all.Quarantines = append(all.Quarantines, Quarantine{
-		Release: q.GetRelease(), Name: q.GetName(), Version: move.GetFrom().GetVersion(), Digest: move.GetFrom().GetDigest(), LoweredTo: move.GetTo().GetVersion(),
-		Cluster: move.GetCluster(), Commit: move.GetCommit(), Time: moment(move.GetTime()), Repository: repository, Direct: move.GetDirect(), Failure: move.GetFailure(),
-		Above: q.GetAbove().GetVersion(), Versions: q.GetVersions(),
-		RunningIn: append([]string{}, q.GetRunningIn()...), LiftedIn: append([]string{}, q.GetLiftedIn()...),
-	})
-}
-
-// Show implements ui.Result.
-func (all *Quarantines) Show(p *ui.Printer) {
-	if len(all.Quarantines) == 0 {
-		p.Line(ui.Plain, "No version is quarantined.")
+	if held := c.countInState(pawlv1.State_STATE_HELD); held > 0 {
+		p.Line(ui.Yellow, text.Count(held, "pin")+" held")
 	}
-	header := []string{
-		"RELEASE", "NAME", "VERSION", "LOWERED-TO", "IN", "COMMIT", "TIME", "BARS", "STILL-IN", "LIFTED-IN", "FAILURE",
-	}
-	p.Table(header, lists.Map(all.Quarantines, func(q Quarantine) ui.Row {
-		barred := compactList(q.Versions)
-		if q.Above != "" {
-			barred = fmt.Sprintf("above %s up to %s", q.Above, q.Version)
-		}
-		if q.Version == q.LoweredTo {
-			q.Version = text.WithDigest(q.Version, q.Digest)
-		}
-		q.Commit = text.ShortHash(q.Commit)
-		if q.Time.IsZero() {
-			q.Commit = "uncommitted"
-		}
-		return ui.Row{Style: ui.Yellow, Cells: []string{
-			q.Release, q.Name, q.Version, q.LoweredTo, q.Cluster, q.Commit, localTime(q.Time), barred,
-			compactList(q.RunningIn), compactList(q.LiftedIn), q.Failure,
-		}}
-	}))
-	(&common{Problems: all.Problems}).showProblems(p)
 }

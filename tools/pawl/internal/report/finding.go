@@ -2,14 +2,13 @@ package report
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/pawl-dev/pawl/internal/lists"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/tools/pawl/internal/ui"
 )
 
-// Finding is one thing that preflight found.
+// Finding is one thing that a preflight found.
 type Finding struct {
 	Version  string `json:"version"`
 	Check    string `json:"check"`
@@ -21,38 +20,52 @@ type Finding struct {
 	Message string `json:"message"`
 }
 
-func finding(f *pawlv1.Finding) Finding {
-	return Finding{f.GetVersion(), f.GetCheck(), f.GetBlocking(), f.GetCluster(), f.GetRelease(), f.GetPath(), location(f.GetLocation()), f.GetMessage()}
+func newFinding(finding *pawlv1.Finding) Finding {
+	return Finding{
+		Version:  finding.GetVersion(),
+		Check:    finding.GetCheck(),
+		Blocking: finding.GetBlocking(),
+		Cluster:  finding.GetCluster(),
+		Release:  finding.GetRelease(),
+		Path:     finding.GetPath(),
+		Location: newLocation(finding.GetLocation()),
+		Message:  finding.GetMessage(),
+	}
 }
 
-// showFindings prints a line for each, blocking ones first. Those that differ only in their cluster share one.
+// describe formats the finding without its release, version, cluster and location.
+func (f Finding) describe() string {
+	if f.Path == "" {
+		return f.Check + ": " + f.Message
+	}
+	return f.Check + " at " + f.Path + ": " + f.Message
+}
+
+// showFindings prints a line for each finding, the blocking findings first. Findings that differ only in their cluster
+// share a line.
 func showFindings(p *ui.Printer, findings []Finding) {
 	var distinct []Finding
 	clusters := map[Finding][]string{}
-	for _, f := range findings {
-		cluster := f.Cluster
-		f.Cluster = ""
-		if !f.Blocking && f.Path == "" {
-			f.Location = Location{}
+	for _, finding := range findings {
+		key := finding
+		key.Cluster = ""
+		if !key.Blocking && key.Path == "" {
+			key.Location = Location{}
 		}
-		if clusters[f] == nil {
-			distinct = append(distinct, f)
+		if clusters[key] == nil {
+			distinct = append(distinct, key)
 		}
-		clusters[f] = append(clusters[f], cluster)
+		clusters[key] = append(clusters[key], finding.Cluster)
 	}
-	for _, isBlocking := range []bool{true, false} {
-		for _, f := range slices.DeleteFunc(slices.Clone(distinct), func(f Finding) bool { return f.Blocking != isBlocking }) {
-			style := ui.Red
-			what := f.Check
-			if f.Path != "" {
-				what += " at " + f.Path
-			}
-			line := fmt.Sprintf("%s: %s %s in %s: %s: %s", f.where(), f.Release, f.Version, compactList(lists.Set(clusters[f])), what, f.Message)
-			if !isBlocking {
-				style = ui.Dim
-				line = fmt.Sprintf("note: %s: %s", what, f.Message)
-			}
-			p.Line(style, line)
+	for _, f := range distinct {
+		if f.Blocking {
+			subject := fmt.Sprintf("%s %s in %s", f.Release, f.Version, compactList(lists.Set(clusters[f])))
+			p.Line(ui.Red, f.fileAndLine()+": "+subject+": "+f.describe())
+		}
+	}
+	for _, f := range distinct {
+		if !f.Blocking {
+			p.Line(ui.Dim, "note: "+f.describe())
 		}
 	}
 }

@@ -13,14 +13,15 @@ import (
 	"github.com/pawl-dev/pawl/tools/pawl/internal/ui"
 )
 
-// History is the result of pawl history, newest first.
+// History is the result of pawl history. The newest event comes first.
 type History struct {
 	Events []Event `json:"events"`
 
-	seen map[string]bool
+	seenIDs map[string]bool
 }
 
-// Event is one round's commits, or its failure to make them, or the updates that it found blocked, or a control.
+// Event is one entry of pawl history or pawl watch. It reports a round's commits, a failed write, blocked updates,
+// changes to pull requests, or a control.
 type Event struct {
 	ID           string        `json:"id"`
 	Kind         string        `json:"kind"`
@@ -33,7 +34,7 @@ type Event struct {
 	PullRequests []PullRequest `json:"pullRequests,omitempty"`
 }
 
-// Blocked is one chart's version that pins cannot take.
+// Blocked is an update that cannot be made.
 type Blocked struct {
 	Name     string   `json:"name"`
 	From     []string `json:"from"`
@@ -43,32 +44,44 @@ type Blocked struct {
 }
 
 // NewHistory returns an empty history.
-func NewHistory() *History { return &History{Events: []Event{}, seen: map[string]bool{}} }
+func NewHistory() *History { return &History{Events: []Event{}, seenIDs: map[string]bool{}} }
 
-// Add adds an event, unless it is a repeat.
+// Add adds an event, unless the history already has it. An event may be published more than once.
 func (h *History) Add(event *pawlv1.Event) {
-	if h.seen[event.GetId()] {
+	if h.seenIDs[event.GetId()] {
 		return
 	}
-	h.seen[event.GetId()] = true
+	h.seenIDs[event.GetId()] = true
 	h.Events = append(h.Events, NewEvent(event))
 }
 
-// NewEvent is one result of pawl watch.
+// NewEvent converts an event of the API.
 func NewEvent(event *pawlv1.Event) Event {
 	repository := event.GetRepository().GetName()
-	made := Event{
-		ID: event.GetId(), Kind: text.Word(event.GetKind(), "EVENT_KIND_"), Time: moment(event.GetTime()), Repository: repository, Reason: event.GetReason(),
-		Commits:      lists.Map(event.GetCommits(), func(c *pawlv1.Commit) Commit { return commit(c, repository) }),
-		PullRequests: lists.Map(event.GetDeeds(), func(d *pawlv1.Deed) PullRequest { return pullRequest(d, repository) }),
-		Blocked: lists.Map(event.GetBlocked(), func(b *pawlv1.BlockedUpdate) Blocked {
-			return Blocked{b.GetName(), b.GetFrom(), b.GetTo(), b.GetClusters(), b.GetReason()}
-		}),
+	converted := Event{
+		ID:           event.GetId(),
+		Kind:         text.Word(event.GetKind(), "EVENT_KIND_"),
+		Time:         toTime(event.GetTime()),
+		Repository:   repository,
+		Commits:      lists.Map(event.GetCommits(), func(c *pawlv1.Commit) Commit { return newCommit(c, repository) }),
+		Reason:       event.GetReason(),
+		Blocked:      lists.Map(event.GetBlocked(), newBlocked),
+		PullRequests: newPullRequests(event.GetDeeds(), repository),
 	}
-	if event.GetControl() != nil {
-		made.Control = new(control(event.GetControl(), repository))
+	if control := event.GetControl(); control != nil {
+		converted.Control = new(newControl(control, repository))
 	}
-	return made
+	return converted
+}
+
+func newBlocked(update *pawlv1.BlockedUpdate) Blocked {
+	return Blocked{
+		Name:     update.GetName(),
+		From:     update.GetFrom(),
+		To:       update.GetTo(),
+		Clusters: update.GetClusters(),
+		Reason:   update.GetReason(),
+	}
 }
 
 // Show implements ui.Result.
@@ -79,58 +92,111 @@ func (h *History) Show(p *ui.Printer) {
 	}
 	var rows []ui.Row
 	for _, event := range h.Events {
-		rows = append(rows, event.rows()...)
+		for _, entry := range event.historyRows() {
+			rows = append(rows, ui.Row{Style: entry.style, Cells: []string{
+				entry.kind, formatTime(event.Time), event.Repository, text.ShortHash(entry.hash),
+				compactList(entry.names), compactList(entry.from), compactList(entry.to), compactList(entry.clusters),
+				entry.reason,
+			}})
+		}
 	}
-	p.TableWithNotes([]string{"EVENT", "TIME", "REPOSITORY", "COMMIT", "CHART", "FROM", "TO", "CLUSTERS", "REASON"}, rows)
+	header := []string{"EVENT", "TIME", "REPOSITORY", "COMMIT", "CHART", "FROM", "TO", "CLUSTERS", "REASON"}
+	p.TableWithNotes(header, rows)
 }
 
-// rows are newest first.
-func (e Event) rows() (rows []ui.Row) {
-	add := func(style ui.Style, kind string, cells ...string) {
-		rows = append(rows, ui.Row{Style: style, Cells: append([]string{kind, localTime(e.Time), e.Repository}, cells...)})
+// historyRow has the cells that differ between the rows of one event.
+type historyRow struct {
+	style                     ui.Style
+	kind, hash                string
+	names, from, to, clusters []string
+	reason                    string
+}
+
+// historyRows returns at least one row. The newest commit comes first.
+func (e Event) historyRows() []historyRow {
+	var rows []historyRow
+	for _, blocked := range e.Blocked {
+		rows = append(rows, historyRow{
+			style:    ui.Yellow,
+			kind:     e.Kind,
+			names:    []string{blocked.Name},
+			from:     blocked.From,
+			to:       []string{blocked.To},
+			clusters: blocked.Clusters,
+			reason:   blocked.Reason,
+		})
 	}
-	style := ui.Green
-	commits := e.Commits
+	for _, pullRequest := range e.PullRequests {
+		rows = append(rows, pullRequest.historyRow())
+	}
+	if e.Control != nil {
+		rows = append(rows, historyRow{
+			style:    ui.Bold,
+			kind:     e.Control.Action,
+			clusters: []string{e.Control.Cluster},
+			reason:   e.Control.description,
+		})
+	}
+	commitStyle := ui.Green
 	if e.Reason != "" {
-		style = ui.Red
+		commitStyle = ui.Red
 	}
-	for _, b := range e.Blocked {
-		add(ui.Yellow, e.Kind, "", b.Name, compactList(b.From), b.To, compactList(b.Clusters), b.Reason)
+	for _, commit := range slices.Backward(e.Commits) {
+		rows = append(rows, historyRow{
+			style:    commitStyle,
+			kind:     e.Kind,
+			hash:     commit.Hash,
+			names:    []string{commit.Name},
+			from:     commit.From,
+			to:       []string{commit.To},
+			clusters: commit.Clusters,
+			reason:   cmp.Or(e.Reason, commit.PullRequest),
+		})
 	}
-	for _, r := range e.PullRequests {
-		add(ui.Plain, r.Action, r.cells()...)
-	}
-	if c := e.Control; c != nil {
-		add(ui.Bold, c.Action, "", "", "", "", c.Cluster, c.sentence)
-	}
-	if len(commits)+len(rows) == 0 {
-		commits = []Commit{{}}
-	}
-	for _, c := range slices.Backward(commits) {
-		add(style, e.Kind, text.ShortHash(c.Hash), c.Name, compactList(c.From), c.To, compactList(c.Clusters), cmp.Or(e.Reason, c.PullRequest))
+	if len(rows) == 0 {
+		return []historyRow{{style: commitStyle, kind: e.Kind, reason: e.Reason}}
 	}
 	return rows
 }
 
-// Show implements ui.Result.
+func (r PullRequest) historyRow() historyRow {
+	var names, from, to, clusters []string
+	for _, version := range r.Versions {
+		names = append(names, version.Name)
+		from = append(from, version.From...)
+		to = append(to, version.To)
+		clusters = append(clusters, version.Clusters...)
+	}
+	return historyRow{
+		style:    ui.Plain,
+		kind:     r.Action,
+		names:    lists.Set(names),
+		from:     lists.Set(from),
+		to:       lists.Set(to),
+		clusters: lists.Set(clusters),
+		reason:   r.URL,
+	}
+}
+
+// Show implements ui.Result. It prints the event as pawl watch does, in lines that each start with the time.
 func (e Event) Show(p *ui.Printer) {
-	say := func(style ui.Style, what string) {
-		p.Line(style, strings.Join([]string{localTime(e.Time), e.Kind, cmp.Or(e.Repository, "-"), what}, " "))
-	}
+	prefix := fmt.Sprintf("%s %s %s ", formatTime(e.Time), e.Kind, cmp.Or(e.Repository, "-"))
 	if e.Control != nil {
-		say(ui.Bold, e.Control.sentence)
+		p.Line(ui.Bold, prefix+e.Control.description)
 	}
-	for _, b := range e.Blocked {
-		say(ui.Yellow, fmt.Sprintf("%s in %s: %s", b.Name, text.List(b.Clusters, 5), b.Reason))
+	for _, blocked := range e.Blocked {
+		clusters := text.List(blocked.Clusters, 5)
+		p.Line(ui.Yellow, prefix+fmt.Sprintf("%s in %s: %s", blocked.Name, clusters, blocked.Reason))
 	}
-	for _, r := range e.PullRequests {
-		say(ui.Plain, fmt.Sprintf("%s %s: %s", r.Action, r.URL, r.Title))
+	for _, pullRequest := range e.PullRequests {
+		p.Line(ui.Plain, prefix+fmt.Sprintf("%s %s: %s", pullRequest.Action, pullRequest.URL, pullRequest.Title))
 	}
 	if e.Reason != "" {
-		say(ui.Red, e.Reason)
+		p.Line(ui.Red, prefix+e.Reason)
 		return
 	}
-	for _, c := range e.Commits {
-		say(ui.Green, strings.TrimSpace(fmt.Sprintf("%s %s, in %s", text.ShortHash(c.Hash), c.Subject, text.List(c.Clusters, 5))))
+	for _, commit := range e.Commits {
+		line := fmt.Sprintf("%s %s, in %s", text.ShortHash(commit.Hash), commit.Subject, text.List(commit.Clusters, 5))
+		p.Line(ui.Green, prefix+strings.TrimSpace(line))
 	}
 }

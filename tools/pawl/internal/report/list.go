@@ -1,8 +1,6 @@
 package report
 
 import (
-	"slices"
-
 	"github.com/pawl-dev/pawl/internal/lists"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/tools/pawl/internal/ui"
@@ -10,21 +8,22 @@ import (
 
 // List is the result of pawl list.
 type List struct {
-	common
+	repositorySet
 	Releases []Release `json:"releases"`
 	Images   []Image   `json:"images"`
 
-	// ShowsImages has the table list them in the place of releases.
+	// ShowsImages makes the table list images instead of releases.
 	ShowsImages bool `json:"-"`
 }
 
-// Image is one use of an image. Image is empty where that is the chart's default.
+// Image is one use of an image by a release or a workload.
 type Image struct {
-	Cluster    string   `json:"cluster"`
-	Kind       string   `json:"kind"`
-	Namespace  string   `json:"namespace"`
-	Name       string   `json:"name"`
-	Path       string   `json:"path"`
+	Cluster   string `json:"cluster"`
+	Kind      string `json:"kind"`
+	Namespace string `json:"namespace"`
+	Name      string `json:"name"`
+	Path      string `json:"path"`
+	// Image is the image's repository. It is empty if the release uses the chart's default.
 	Image      string   `json:"image"`
 	Tag        string   `json:"tag"`
 	Digest     string   `json:"digest,omitempty"`
@@ -32,7 +31,7 @@ type Image struct {
 	Repository string   `json:"repository"`
 }
 
-// ReleaseRef names a release.
+// ReleaseRef identifies a release.
 type ReleaseRef struct {
 	Cluster   string `json:"cluster"`
 	Namespace string `json:"namespace"`
@@ -41,8 +40,14 @@ type ReleaseRef struct {
 	Source    string `json:"source"`
 }
 
-func releaseRef(r *pawlv1.Release) ReleaseRef {
-	return ReleaseRef{r.GetCluster(), r.GetNamespace(), r.GetName(), r.GetChart(), r.GetSource().GetUrl()}
+func newReleaseRef(release *pawlv1.Release) ReleaseRef {
+	return ReleaseRef{
+		Cluster:   release.GetCluster(),
+		Namespace: release.GetNamespace(),
+		Name:      release.GetName(),
+		Chart:     release.GetChart(),
+		Source:    release.GetSource().GetUrl(),
+	}
 }
 
 // Release is a release with its version.
@@ -54,40 +59,41 @@ type Release struct {
 }
 
 // NewList returns an empty list.
-func NewList() *List { return &List{common: newCommon(), Releases: []Release{}, Images: []Image{}} }
-
-// AddReleases adds a page of the current repository.
-func (l *List) AddReleases(releases []*pawlv1.Release, problems []*pawlv1.Problem) {
-	for _, r := range releases {
-		release := Release{
-			ReleaseRef: releaseRef(r),
-			Version:    r.GetVersion(), Repository: l.current().Name,
-		}
-		if r.GetPin() != nil {
-			release.Pin = new(location(r.GetPin()))
-		}
-		l.Releases = append(l.Releases, release)
-	}
-	l.addProblems(problems)
+func NewList() *List {
+	return &List{repositorySet: newRepositorySet(), Releases: []Release{}, Images: []Image{}}
 }
 
-// AddImages adds a page of the current repository.
-func (l *List) AddImages(images []*pawlv1.Image) {
-	for _, i := range images {
+// AddReleases adds a page of the current repository's releases and problems.
+func (l *List) AddReleases(page *pawlv1.ListReleasesResponse) {
+	for _, release := range page.GetReleases() {
+		added := Release{
+			ReleaseRef: newReleaseRef(release),
+			Version:    release.GetVersion(),
+			Repository: l.current().Name,
+		}
+		if pin := release.GetPin(); pin != nil {
+			added.Pin = new(newLocation(pin))
+		}
+		l.Releases = append(l.Releases, added)
+	}
+	l.addProblems(page.GetProblems()...)
+}
+
+// AddImages adds a page of the current repository's images.
+func (l *List) AddImages(page *pawlv1.ListImagesResponse) {
+	for _, image := range page.GetImages() {
 		l.Images = append(l.Images, Image{
-			i.GetCluster(), i.GetKind(), i.GetNamespace(), i.GetName(), i.GetPath(), i.GetRepository(), i.GetTag(), i.GetDigest(), location(i.GetPin()), l.current().Name,
+			Cluster:    image.GetCluster(),
+			Kind:       image.GetKind(),
+			Namespace:  image.GetNamespace(),
+			Name:       image.GetName(),
+			Path:       image.GetPath(),
+			Image:      image.GetRepository(),
+			Tag:        image.GetTag(),
+			Digest:     image.GetDigest(),
+			Pin:        newLocation(image.GetPin()),
+			Repository: l.current().Name,
 		})
-	}
-}
-
-func (l *List) showImages(p *ui.Printer) {
-	p.Table([]string{"CLUSTER", "NAMESPACE", "OBJECT", "PATH", "IMAGE", "TAG", "PIN"}, lists.Map(l.Images, func(i Image) ui.Row {
-		return ui.Row{Cells: []string{i.Cluster, i.Namespace, i.Kind + "/" + i.Name, i.Path, i.Image, i.Tag, l.where(i.Repository, i.Pin)}}
-	}))
-	l.showProblems(p)
-	if len(l.Images) == 0 {
-		p.Gap()
-		p.Line(ui.Plain, "No images were found.")
 	}
 }
 
@@ -95,24 +101,35 @@ func (l *List) showImages(p *ui.Printer) {
 func (l *List) Show(p *ui.Printer) {
 	if l.ShowsImages {
 		l.showImages(p)
-		return
-	}
-	p.Table([]string{"CLUSTER", "NAMESPACE", "RELEASE", "CHART", "VERSION", "PIN"}, lists.Map(l.Releases, func(r Release) ui.Row {
-		pin := ""
-		if r.Pin != nil {
-			pin = l.where(r.Repository, *r.Pin)
-		}
-		return ui.Row{Cells: []string{r.Cluster, r.Namespace, r.Name, r.Chart, r.Version, pin}}
-	}))
-	l.showProblems(p)
-	if len(l.Releases) == 0 {
-		l.showEmpty(p)
+	} else {
+		l.showReleases(p)
 	}
 }
 
-func (c *common) showEmpty(p *ui.Printer) {
-	if slices.ContainsFunc(c.Repositories, func(r *Repository) bool { return r.Error == "" }) {
+func (l *List) showReleases(p *ui.Printer) {
+	rows := lists.Map(l.Releases, func(r Release) ui.Row {
+		pin := ""
+		if r.Pin != nil {
+			pin = l.formatLocation(r.Repository, *r.Pin)
+		}
+		return ui.Row{Cells: []string{r.Cluster, r.Namespace, r.Name, r.Chart, r.Version, pin}}
+	})
+	p.Table([]string{"CLUSTER", "NAMESPACE", "RELEASE", "CHART", "VERSION", "PIN"}, rows)
+	l.showProblems(p)
+	if len(l.Releases) == 0 {
+		l.showNoReleases(p)
+	}
+}
+
+func (l *List) showImages(p *ui.Printer) {
+	rows := lists.Map(l.Images, func(i Image) ui.Row {
+		pin := l.formatLocation(i.Repository, i.Pin)
+		return ui.Row{Cells: []string{i.Cluster, i.Namespace, i.Kind + "/" + i.Name, i.Path, i.Image, i.Tag, pin}}
+	})
+	p.Table([]string{"CLUSTER", "NAMESPACE", "OBJECT", "PATH", "IMAGE", "TAG", "PIN"}, rows)
+	l.showProblems(p)
+	if len(l.Images) == 0 {
 		p.Gap()
-		p.Line(ui.Plain, "No HelmReleases were found.")
+		p.Line(ui.Plain, "No images were found.")
 	}
 }

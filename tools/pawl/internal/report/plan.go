@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/pawl-dev/pawl/internal/lists"
 	"github.com/pawl-dev/pawl/internal/text"
@@ -16,165 +15,93 @@ import (
 
 // Plan is the result of pawl plan.
 type Plan struct {
-	common
+	repositorySet
 	Decisions []Decision `json:"decisions"`
 
-	commits, patches []Commit
-	edited           []string
-	requests         []PullRequest
-}
-
-// Decision is one pin's state, its target and the reason.
-type Decision struct {
-	ID     string `json:"id"`
-	Kind   string `json:"kind"`
-	Name   string `json:"name"`
-	Source string `json:"source"`
-	Location
-	Current       string    `json:"current"`
-	Target        string    `json:"target,omitempty"`
-	Latest        string    `json:"latest,omitempty"`
-	CurrentDigest string    `json:"currentDigest,omitempty"`
-	TargetDigest  string    `json:"targetDigest,omitempty"`
-	State         string    `json:"state"`
-	Reason        string    `json:"reason"`
-	Policy        string    `json:"policy,omitempty"`
-	NotBefore     time.Time `json:"notBefore,omitzero"`
-	Preflight     string    `json:"preflight"`
-	Releases      []Fed     `json:"releases"`
-	Findings      []Finding `json:"findings"`
-	Unverified    []string  `json:"unverified,omitempty"`
-	Repository    string    `json:"repository"`
-	// Gates are those that a waiting pin has yet to pass.
-	Gates []Gate `json:"gates,omitempty"`
-	Wave  string `json:"wave,omitempty"`
-	// Ungated is true if no earlier wave has its release.
-	Ungated  bool `json:"ungated,omitempty"`
-	Rollback bool `json:"rollback,omitempty"`
-	// Failure is set if a cluster reports that the upgrade to the current version has failed.
-	Failure string `json:"failure,omitempty"`
-	// Delivery is set if the target goes by pull request.
-	Delivery     string        `json:"delivery,omitempty"`
-	PullRequests []OpenRequest `json:"pullRequests,omitempty"`
-	// JudgedAt is when something that it rests on last changed.
-	JudgedAt time.Time `json:"judgedAt,omitzero"`
-
-	state pawlv1.State
-}
-
-// Gate is something that a target waits for.
-type Gate struct {
-	Gate   string    `json:"gate"`
-	Until  time.Time `json:"until,omitzero"`
-	Reason string    `json:"reason"`
-}
-
-func decision(d *pawlv1.Decision, repository string) Decision {
-	return Decision{
-		ID: d.GetId(), Kind: text.Word(d.GetKind(), "PIN_KIND_"), Name: d.GetName(), Source: d.GetSource(), Location: location(d.GetLocation()),
-		Current: d.GetCurrent(), Target: d.GetTarget(), Latest: d.GetLatest(), State: text.Word(d.GetState(), "STATE_"), state: d.GetState(),
-		CurrentDigest: d.GetCurrentDigest(), TargetDigest: d.GetTargetDigest(),
-		Reason: d.GetReason(), Policy: d.GetPolicy(), NotBefore: moment(d.GetNotBefore()), Preflight: text.Word(d.GetPreflight(), "PREFLIGHT_"),
-		Repository: repository, JudgedAt: moment(d.GetJudgedAt()), Findings: lists.Map(d.GetFindings(), finding), Unverified: d.GetUnverified(),
-		Wave: d.GetWave(), Ungated: d.GetUngated(), Rollback: d.GetRollback(), Failure: d.GetFailure(),
-		Delivery: map[bool]string{true: "pull-request"}[d.GetByRequest()],
-		PullRequests: lists.Map(d.GetPullRequests(), func(r *pawlv1.PullRequestRef) OpenRequest {
-			return OpenRequest{int(r.GetNumber()), r.GetUrl(), r.GetVersion()}
-		}),
-		Gates: lists.Map(d.GetWaits(), func(w *pawlv1.Wait) Gate {
-			return Gate{text.Word(w.GetGate(), "GATE_"), moment(w.GetUntil()), "waits " + w.GetReason()}
-		}),
-		Releases: lists.Map(d.GetReleases(), func(r *pawlv1.ReleaseRef) Fed {
-			return Fed{ReleaseRef{r.GetCluster(), r.GetNamespace(), r.GetName(), r.GetChart(), r.GetSource()}, r.GetKind(), r.GetImage(), r.GetPath(), sighting(r)}
-		}),
-	}
-}
-
-// Fed is a release that a pin feeds. For an image it may be a workload, and has the rest too.
-type Fed struct {
-	ReleaseRef
-	Kind  string `json:"kind,omitempty"`
-	Image string `json:"image,omitempty"`
-	Path  string `json:"path,omitempty"`
-	Sighting
-}
-
-func (d Decision) clusters() []string {
-	return lists.Set(lists.Map(d.Releases, func(r Fed) string { return r.Cluster }))
-}
-
-// versions tells the two apart even where only the digest moves.
-func (d Decision) versions() (current, target string) {
-	if d.Current != d.Target || d.TargetDigest == "" {
-		return d.Current, d.Target
-	}
-	return text.WithDigest(d.Current, d.CurrentDigest), text.WithDigest(d.Target, d.TargetDigest)
+	// These fields record what was written. They are printed only as part of Applied.
+	commits      []Commit
+	patches      []Commit
+	editedFiles  []string
+	pullRequests []PullRequest
 }
 
 // NewPlan returns an empty plan.
-func NewPlan() *Plan { return &Plan{common: newCommon(), Decisions: []Decision{}} }
+func NewPlan() *Plan { return &Plan{repositorySet: newRepositorySet(), Decisions: []Decision{}} }
 
-// AddRound starts a repository's part.
+// AddRound adds the round's repository, and makes it the current one.
 func (p *Plan) AddRound(round *pawlv1.Round) {
 	p.AddRepository(round.GetRepository(), round.GetRevision(), round.GetError())
-	r := p.current()
-	r.isRefused = round.GetRefused()
-	r.JudgedAt = moment(round.GetJudgedAt())
-	r.LateSources = int(round.GetLateSources())
-	r.writing = round.GetChangeBlob() != ""
+	repository := p.current()
+	repository.isRefused = round.GetRefused()
+	repository.DecidedAt = toTime(round.GetJudgedAt())
+	repository.LateSources = int(round.GetLateSources())
+	repository.hasChange = round.GetChangeBlob() != ""
 }
 
-// AddDecisions adds a page of the current repository.
+// AddDecisions adds a page of the current repository's decisions and problems.
 func (p *Plan) AddDecisions(page *pawlv1.ListDecisionsResponse) {
-	r := p.current()
-	r.layout = cmp.Or(r.layout, page.GetLayout())
-	r.decisions = append(r.decisions, page.GetDecisions()...)
-	for _, d := range page.GetDecisions() {
-		p.Decisions = append(p.Decisions, decision(d, p.current().Name))
+	repository := p.current()
+	repository.layout = cmp.Or(repository.layout, page.GetLayout())
+	repository.decisions = append(repository.decisions, page.GetDecisions()...)
+	for _, decision := range page.GetDecisions() {
+		p.Decisions = append(p.Decisions, newDecision(decision, repository.Name))
 	}
-	p.addProblems(page.GetProblems())
+	p.addProblems(page.GetProblems()...)
 }
 
-func (p *Plan) count(state pawlv1.State) int {
-	n := 0
-	for _, d := range p.Decisions {
-		if d.state == state {
-			n++
+func (p *Plan) countInState(state pawlv1.State) int {
+	count := 0
+	for _, decision := range p.Decisions {
+		if decision.state == state {
+			count++
 		}
 	}
-	return n
+	return count
 }
 
 // HasUpdates reports whether any update is due.
-func (p *Plan) HasUpdates() bool { return p.count(pawlv1.State_STATE_UPDATE) > 0 }
+func (p *Plan) HasUpdates() bool { return p.countInState(pawlv1.State_STATE_UPDATE) > 0 }
 
-// Failure says what failed, or is nil.
+// Failure returns an error if a repository could not be read or written, if a problem may have hidden pins, or if a
+// pin is in the error state.
 func (p *Plan) Failure() error {
-	errs := []error{p.common.Failure()}
-	var unreadable []string
+	errs := []error{p.repositorySet.Failure()}
+	var unusableFiles []string
 	for _, problem := range p.Problems {
 		if problem.hidesPins {
-			unreadable = append(unreadable, problem.File)
+			unusableFiles = append(unusableFiles, problem.File)
 		}
 	}
-	if len(unreadable) > 0 {
-		errs = append(errs, fmt.Errorf("%s could not be used, so updates may be missing", text.List(lists.Set(unreadable), 3)))
+	if len(unusableFiles) > 0 {
+		files := text.List(lists.Set(unusableFiles), 3)
+		errs = append(errs, fmt.Errorf("%s could not be used, so updates may be missing", files))
 	}
-	if n := p.count(pawlv1.State_STATE_ERROR); n > 0 {
-		errs = append(errs, fmt.Errorf("%s in error", text.Count(n, "pin")))
+	if count := p.countInState(pawlv1.State_STATE_ERROR); count > 0 {
+		errs = append(errs, fmt.Errorf("%s in error", text.Count(count, "pin")))
 	}
 	return errors.Join(errs...)
 }
 
-// stateOrder puts what needs attention last, where it stays on the screen.
+// stateOrder is the order of a plan's rows. The states that need attention come last, so that they stay on the screen.
 var stateOrder = []pawlv1.State{
-	pawlv1.State_STATE_CURRENT, pawlv1.State_STATE_UNMANAGED, pawlv1.State_STATE_EXTERNAL, pawlv1.State_STATE_FLOATING, pawlv1.State_STATE_HELD,
-	pawlv1.State_STATE_WAITING, pawlv1.State_STATE_BLOCKED, pawlv1.State_STATE_UPDATE, pawlv1.State_STATE_ERROR,
+	pawlv1.State_STATE_CURRENT,
+	pawlv1.State_STATE_UNMANAGED,
+	pawlv1.State_STATE_EXTERNAL,
+	pawlv1.State_STATE_FLOATING,
+	pawlv1.State_STATE_HELD,
+	pawlv1.State_STATE_WAITING,
+	pawlv1.State_STATE_BLOCKED,
+	pawlv1.State_STATE_UPDATE,
+	pawlv1.State_STATE_ERROR,
 }
 
 var stateStyles = map[pawlv1.State]ui.Style{
-	pawlv1.State_STATE_UPDATE: ui.Green, pawlv1.State_STATE_ERROR: ui.Red, pawlv1.State_STATE_BLOCKED: ui.Yellow,
-	pawlv1.State_STATE_WAITING: ui.Yellow, pawlv1.State_STATE_HELD: ui.Yellow, pawlv1.State_STATE_UNMANAGED: ui.Dim,
+	pawlv1.State_STATE_UPDATE:    ui.Green,
+	pawlv1.State_STATE_ERROR:     ui.Red,
+	pawlv1.State_STATE_BLOCKED:   ui.Yellow,
+	pawlv1.State_STATE_WAITING:   ui.Yellow,
+	pawlv1.State_STATE_HELD:      ui.Yellow,
+	pawlv1.State_STATE_UNMANAGED: ui.Dim,
 }
 
 // Show implements ui.Result.
@@ -182,62 +109,62 @@ func (p *Plan) Show(printer *ui.Printer) {
 	decisions := slices.SortedStableFunc(slices.Values(p.Decisions), func(a, b Decision) int {
 		return cmp.Compare(slices.Index(stateOrder, a.state), slices.Index(stateOrder, b.state))
 	})
-	header := []string{"STATE", "NAME", "CURRENT", "TARGET", "LATEST", "CLUSTERS", "PIN", "REASON"}
-	const afterCurrent = 3
-	isObserved := slices.ContainsFunc(decisions, func(d Decision) bool { return d.running() != "" })
-	if isObserved {
-		header = slices.Insert(header, afterCurrent, "RUNNING")
-	}
-	printer.TableWithNotes(header, lists.Map(decisions, func(d Decision) ui.Row {
-		current, target := d.versions()
-		row := ui.Row{Style: stateStyles[d.state], Cells: []string{
-			d.State, d.Name, current, target, d.Latest, compactList(d.clusters()), p.where(d.Repository, d.Location), d.Reason,
-		}}
-		if isObserved {
-			row.Cells = slices.Insert(row.Cells, afterCurrent, d.running())
-		}
-		if d.Failure != "" {
-			row.Style = ui.Red
-		}
-		return row
-	}))
-	for _, d := range decisions {
-		// The reason names the versions that fail; here is all that is wrong with the newest.
-		blocking := slices.DeleteFunc(slices.Clone(d.Findings), func(f Finding) bool { return !f.Blocking || f.Version != d.Findings[0].Version })
-		if len(blocking) > 1 {
+	p.showDecisions(printer, decisions)
+	for _, decision := range decisions {
+		// A decision's reason only names the versions that fail, so list the findings if there are several.
+		if findings := decision.newestBlockingFindings(); len(findings) > 1 {
 			printer.Gap()
-			showFindings(printer, blocking)
+			showFindings(printer, findings)
 		}
 	}
 	p.showTotals(printer)
 }
 
+// showDecisions prints a table, which has a RUNNING column only if a cluster is observed.
+func (p *Plan) showDecisions(printer *ui.Printer, decisions []Decision) {
+	const runningColumn = 3
+	header := []string{"STATE", "NAME", "CURRENT", "TARGET", "LATEST", "CLUSTERS", "PIN", "REASON"}
+	isObserved := slices.ContainsFunc(decisions, func(d Decision) bool { return d.runningVersions() != "" })
+	if isObserved {
+		header = slices.Insert(header, runningColumn, "RUNNING")
+	}
+	rows := lists.Map(decisions, func(d Decision) ui.Row {
+		current, target := d.displayVersions()
+		pin := p.formatLocation(d.Repository, d.Location)
+		row := ui.Row{
+			Style: stateStyles[d.state],
+			Cells: []string{d.State, d.Name, current, target, d.Latest, compactList(d.clusters()), pin, d.Reason},
+		}
+		if isObserved {
+			row.Cells = slices.Insert(row.Cells, runningColumn, d.runningVersions())
+		}
+		if d.Failure != "" {
+			row.Style = ui.Red
+		}
+		return row
+	})
+	printer.TableWithNotes(header, rows)
+}
+
+// showTotals prints the problems, the number of pins in each state, and the number of late sources.
 func (p *Plan) showTotals(printer *ui.Printer) {
 	p.showProblems(printer)
 	if len(p.Decisions) == 0 {
-		p.showEmpty(printer)
+		p.showNoReleases(printer)
 		return
 	}
 	var counts []string
 	for _, state := range slices.Backward(stateOrder) {
-		if n := p.count(state); n > 0 {
-			counts = append(counts, fmt.Sprintf("%d %s", n, text.Word(state, "STATE_")))
+		if count := p.countInState(state); count > 0 {
+			counts = append(counts, fmt.Sprintf("%d %s", count, text.Word(state, "STATE_")))
 		}
 	}
 	printer.Gap()
 	printer.Line(ui.Bold, text.Count(len(p.Decisions), "pin")+": "+strings.Join(counts, ", "))
-	for _, r := range p.Repositories {
-		if r.LateSources > 0 {
-			printer.Line(ui.Yellow, fmt.Sprintf("%s of %s did not answer in time, and will join the next round", text.Count(r.LateSources, "source"), r.Name))
+	for _, repository := range p.Repositories {
+		if repository.LateSources > 0 {
+			sources := text.Count(repository.LateSources, "source") + " of " + repository.Name
+			printer.Line(ui.Yellow, sources+" did not answer in time, and will join the next round")
 		}
 	}
-}
-
-// compactList has no spaces, so that a row's fields can be split on them.
-func compactList(items []string) string {
-	const shown = 2
-	if len(items) <= shown {
-		return strings.Join(items, ",")
-	}
-	return fmt.Sprintf("%s,+%d", strings.Join(items[:shown], ","), len(items)-shown)
 }

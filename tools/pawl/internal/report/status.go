@@ -19,25 +19,24 @@ type Status struct {
 	*Plan
 	Sources      []Source      `json:"sources"`
 	Destinations []Destination `json:"destinations"`
-	// Clusters are those that are observed.
+	// Clusters lists the observed clusters.
 	Clusters []Cluster `json:"clusters"`
-	// Controls are those in force.
+	// Controls lists the controls that are in force.
 	Controls []Control `json:"controls"`
-	// PullRequests are those that are open.
+	// PullRequests lists the open pull requests.
 	PullRequests []PullRequest `json:"pullRequests"`
-	// Parked is the work that has been given up on for now.
-	Parked []Parked `json:"parked"`
-	// Matrix has one for each repository.
+	Parked       []Parked      `json:"parked"`
+	// Matrix has a matrix of releases by cluster for each repository.
 	Matrix []*matrix.Matrix `json:"matrix"`
-	// Unanswered has the services whose part is missing.
+	// Unanswered lists the services that did not answer, and whose part of the status is therefore missing.
 	Unanswered []Unanswered `json:"unanswered"`
-	// Wide gives each cluster a column, however many there are.
+	// Wide gives each cluster a column of the matrix, however many clusters there are.
 	Wide bool `json:"-"`
 
 	isFiltered bool
 }
 
-// Source is how scanning one source is going.
+// Source is the scan state of one source.
 type Source struct {
 	URL         string    `json:"url"`
 	LastSuccess time.Time `json:"lastSuccess,omitzero"`
@@ -45,17 +44,17 @@ type Source struct {
 	RetryAt     time.Time `json:"retryAt,omitzero"`
 }
 
-// Destination is how notifications to one place are going.
+// Destination is the delivery state of one notification destination.
 type Destination struct {
 	Name    string `json:"name"`
 	Pending uint64 `json:"pending"`
 	Error   string `json:"error,omitempty"`
-	// PassedOver counts the messages that it would never take.
-	PassedOver       uint64 `json:"passedOver"`
-	PassedOverReason string `json:"passedOverReason,omitempty"`
+	// Skipped counts the messages that the destination rejected permanently. SkipReason is that of the last message.
+	Skipped    uint64 `json:"passedOver"`
+	SkipReason string `json:"passedOverReason,omitempty"`
 }
 
-// Parked is work that kept failing.
+// Parked is a job that kept failing, and is not tried again before RetryAt.
 type Parked struct {
 	Work     string    `json:"work"`
 	Error    string    `json:"error"`
@@ -64,7 +63,7 @@ type Parked struct {
 	RetryAt  time.Time `json:"retryAt"`
 }
 
-// Service is one of the four.
+// Service is the name of one of Pawl's services.
 type Service string
 
 // The services.
@@ -75,136 +74,186 @@ const (
 	Notifier     Service = "notifier"
 )
 
-// missingWithout says what only each service can tell.
-var missingWithout = map[Service]string{
-	Scanner: "sources, observed clusters and parked work", PolicyEngine: "releases and controls",
-	GitCommitter: "pull requests and failed writes", Notifier: "destinations",
+// partsByService names the parts of the status that each service supplies.
+var partsByService = map[Service]string{
+	Scanner:      "sources, observed clusters and parked work",
+	PolicyEngine: "releases and controls",
+	GitCommitter: "pull requests and failed writes",
+	Notifier:     "destinations",
 }
 
-// Unanswered is a service that could not be asked.
+// Unanswered is a service that did not answer.
 type Unanswered struct {
 	Service Service `json:"service"`
 	Error   string  `json:"error"`
 }
 
-// Lacks reports whether a service has failed to answer.
-func (s *Status) Lacks(service Service) bool {
+// NewStatus returns an empty status.
+func NewStatus() *Status {
+	return &Status{
+		Plan:         NewPlan(),
+		Sources:      []Source{},
+		Destinations: []Destination{},
+		Clusters:     []Cluster{},
+		Controls:     []Control{},
+		PullRequests: []PullRequest{},
+		Parked:       []Parked{},
+		Matrix:       []*matrix.Matrix{},
+		Unanswered:   []Unanswered{},
+	}
+}
+
+// IsUnanswered reports whether a service has failed to answer.
+func (s *Status) IsUnanswered(service Service) bool {
 	return slices.ContainsFunc(s.Unanswered, func(u Unanswered) bool { return u.Service == service })
 }
 
-// Failure says what failed or did not answer, or is nil.
+// Failure returns an error if the plan has a failure, or if a service did not answer.
 func (s *Status) Failure() error {
 	errs := []error{s.Plan.Failure()}
 	for _, u := range s.Unanswered {
-		errs = append(errs, fmt.Errorf("the %s does not answer, so %s are missing: %s", u.Service, missingWithout[u.Service], u.Error))
+		missing := partsByService[u.Service]
+		errs = append(errs, fmt.Errorf("the %s does not answer, so %s are missing: %s", u.Service, missing, u.Error))
 	}
 	return errors.Join(errs...)
 }
 
-// Writing returns the ids of the repositories that have something to write.
-func (p *Plan) Writing() []string {
+// RepositoriesWithChange returns the ids of the repositories whose latest round has something to write.
+func (s *Status) RepositoriesWithChange() []string {
 	var ids []string
-	for _, r := range p.Repositories {
-		if r.writing {
-			ids = append(ids, r.id)
+	for _, repository := range s.Repositories {
+		if repository.hasChange {
+			ids = append(ids, repository.id)
 		}
 	}
 	return ids
 }
 
-// AddFailure records a repository's latest outcome, if that was a failure.
-func (p *Plan) AddFailure(outcome *pawlv1.Outcome) {
-	for _, r := range p.Repositories {
-		if r.id == outcome.GetRound().GetRepository().GetId() && outcome.GetRetryAt() != nil {
-			r.record(outcome)
-		}
+// AddFailedWrite records a repository's latest outcome if it is a failure that will be retried.
+func (s *Status) AddFailedWrite(outcome *pawlv1.Outcome) {
+	repository := s.FindRepository(outcome.GetRound().GetRepository().GetId())
+	if repository != nil && outcome.GetRetryAt() != nil {
+		repository.setOutcome(outcome)
 	}
-}
-
-// NewStatus returns a status with no sources or destinations yet.
-func NewStatus(plan *Plan) *Status {
-	return &Status{Plan: plan, Sources: []Source{}, Destinations: []Destination{}, Clusters: []Cluster{}, Controls: []Control{}, PullRequests: []PullRequest{}, Parked: []Parked{}, Matrix: []*matrix.Matrix{}, Unanswered: []Unanswered{}}
 }
 
 // AddSources adds a page of sources.
 func (s *Status) AddSources(heads []*pawlv1.SourceHead) {
-	for _, h := range heads {
-		s.Sources = append(s.Sources, Source{h.GetSource().GetAddress(), moment(h.GetLastSuccess()), h.GetError(), moment(h.GetRetryAt())})
+	for _, head := range heads {
+		s.Sources = append(s.Sources, Source{
+			URL:         head.GetSource().GetAddress(),
+			LastSuccess: toTime(head.GetLastSuccess()),
+			Error:       head.GetError(),
+			RetryAt:     toTime(head.GetRetryAt()),
+		})
 	}
 }
 
-// AddParked adds a page of parked work.
-func (s *Status) AddParked(troubles []*pawlv1.Trouble) {
-	for _, t := range troubles {
-		s.Parked = append(s.Parked, Parked{t.GetWork(), t.GetError(), t.GetAttempts(), moment(t.GetSince()), moment(t.GetParkedUntil())})
+// AddParked adds a page of parked jobs.
+func (s *Status) AddParked(jobs []*pawlv1.Trouble) {
+	for _, job := range jobs {
+		s.Parked = append(s.Parked, Parked{
+			Work:     job.GetWork(),
+			Error:    job.GetError(),
+			Attempts: job.GetAttempts(),
+			Since:    toTime(job.GetSince()),
+			RetryAt:  toTime(job.GetParkedUntil()),
+		})
 	}
 }
 
-// AddDestinations adds destinations.
+// AddDestinations adds notification destinations.
 func (s *Status) AddDestinations(destinations []*pawlv1.Destination) {
-	for _, d := range destinations {
-		s.Destinations = append(s.Destinations, Destination{d.GetName(), d.GetPending(), d.GetError(), d.GetPassedOver(), d.GetPassedOverReason()})
+	for _, destination := range destinations {
+		s.Destinations = append(s.Destinations, Destination{
+			Name:       destination.GetName(),
+			Pending:    destination.GetPending(),
+			Error:      destination.GetError(),
+			Skipped:    destination.GetPassedOver(),
+			SkipReason: destination.GetPassedOverReason(),
+		})
 	}
 }
 
-// AddControls adds those that concern its repositories.
-func (s *Status) AddControls(all []*pawlv1.Control) {
-	for _, c := range all {
-		id := c.GetScope().GetRepositoryId()
-		if i := slices.IndexFunc(s.Repositories, func(r *Repository) bool { return r.id == id }); i >= 0 {
-			s.Controls = append(s.Controls, control(c, s.Repositories[i].Name))
+// AddControls adds the controls that apply to all repositories, or to a repository that the status already has.
+func (s *Status) AddControls(controls []*pawlv1.Control) {
+	for _, control := range controls {
+		id := control.GetScope().GetRepositoryId()
+		if repository := s.FindRepository(id); repository != nil {
+			s.Controls = append(s.Controls, newControl(control, repository.Name))
 		} else if id == "" {
-			s.Controls = append(s.Controls, control(c, ""))
+			s.Controls = append(s.Controls, newControl(control, ""))
 		}
 	}
 }
 
 // Show implements ui.Result.
 func (s *Status) Show(p *ui.Printer) {
-	// A repository is only known to be well if it is both judged and written.
-	health := "ok"
-	if s.Lacks(PolicyEngine) || s.Lacks(GitCommitter) {
-		health = "unknown"
+	s.showRepositories(p)
+	s.showClusters(p)
+	if !s.IsUnanswered(PolicyEngine) {
+		s.showReleases(p)
 	}
-	p.TableWithNotes([]string{"REPOSITORY", "REVISION", "JUDGED", "HEALTH"}, lists.Map(s.Repositories, func(r *Repository) ui.Row {
-		row := ui.Row{Cells: []string{r.Name, text.ShortHash(r.Revision), localTime(r.JudgedAt), cmp.Or(r.Error, r.RequestError, health)}}
+	showPullRequests(p, s.PullRequests)
+	for _, control := range s.Controls {
+		p.Line(ui.Yellow, control.describeWithRepository())
+	}
+	failingSources := s.failingSourceRows()
+	if !s.IsUnanswered(Scanner) {
+		p.Line(ui.Plain, fmt.Sprintf("%s: %d failing", text.Count(len(s.Sources), "source"), len(failingSources)))
+	}
+	for _, destination := range s.Destinations {
+		destination.show(p)
+	}
+	p.TableWithNotes([]string{"SOURCE", "LAST-GOOD", "NEXT-TRY", "ERROR"}, failingSources)
+	p.TableWithNotes([]string{"PARKED", "SINCE", "NEXT-TRY", "ERROR"}, lists.Map(s.Parked, Parked.row))
+}
+
+func (s *Status) showRepositories(p *ui.Printer) {
+	// A repository is known to be healthy only if both the service that decides and the service that writes answer.
+	defaultHealth := "ok"
+	if s.IsUnanswered(PolicyEngine) || s.IsUnanswered(GitCommitter) {
+		defaultHealth = "unknown"
+	}
+	rows := lists.Map(s.Repositories, func(r *Repository) ui.Row {
+		failure := cmp.Or(r.Error, r.PullRequestError)
 		if r.Reason != "" {
-			row.Cells[3] = fmt.Sprintf("%s: %s (next try after %s)", r.Result, r.Reason, localTime(r.RetryAt))
+			failure = fmt.Sprintf("%s: %s (next try after %s)", r.Result, r.Reason, formatTime(r.RetryAt))
 		}
-		if r.Error+r.Reason+r.RequestError != "" {
+		health := cmp.Or(failure, defaultHealth)
+		row := ui.Row{Cells: []string{r.Name, text.ShortHash(r.Revision), formatTime(r.DecidedAt), health}}
+		if failure != "" {
 			row.Style = ui.Red
 		}
 		return row
-	}))
-	s.showClusters(p)
-	if !s.Lacks(PolicyEngine) {
-		s.showReleases(p)
-	}
-	showRequests(p, s.PullRequests)
-	for _, c := range s.Controls {
-		p.Line(ui.Yellow, c.line())
-	}
-	var failing []ui.Row
+	})
+	p.TableWithNotes([]string{"REPOSITORY", "REVISION", "JUDGED", "HEALTH"}, rows)
+}
+
+func (s *Status) failingSourceRows() []ui.Row {
+	var rows []ui.Row
 	for _, source := range s.Sources {
 		if source.Error != "" {
-			failing = append(failing, ui.Row{Style: ui.Red, Cells: []string{source.URL, localTime(source.LastSuccess), localTime(source.RetryAt), source.Error}})
+			cells := []string{source.URL, formatTime(source.LastSuccess), formatTime(source.RetryAt), source.Error}
+			rows = append(rows, ui.Row{Style: ui.Red, Cells: cells})
 		}
 	}
-	if !s.Lacks(Scanner) {
-		p.Line(ui.Plain, fmt.Sprintf("%s: %d failing", text.Count(len(s.Sources), "source"), len(failing)))
+	return rows
+}
+
+func (d Destination) show(p *ui.Printer) {
+	waiting := fmt.Sprintf("%s: %s waiting", d.Name, text.Count(int(d.Pending), "message"))
+	if d.Error == "" {
+		p.Line(ui.Plain, waiting)
+	} else {
+		p.Line(ui.Red, waiting+"; "+d.Error)
 	}
-	for _, d := range s.Destinations {
-		if d.Error == "" {
-			p.Line(ui.Plain, fmt.Sprintf("%s: %s waiting", d.Name, text.Count(int(d.Pending), "message")))
-		} else {
-			p.Line(ui.Red, fmt.Sprintf("%s: %s waiting; %s", d.Name, text.Count(int(d.Pending), "message"), d.Error))
-		}
-		if d.PassedOver > 0 {
-			p.Line(ui.Yellow, fmt.Sprintf("%s: %s passed over; the last was %s", d.Name, text.Count(int(d.PassedOver), "message"), d.PassedOverReason))
-		}
+	if d.Skipped > 0 {
+		messages := text.Count(int(d.Skipped), "message")
+		p.Line(ui.Yellow, fmt.Sprintf("%s: %s skipped; the last was %s", d.Name, messages, d.SkipReason))
 	}
-	p.TableWithNotes([]string{"SOURCE", "LAST-GOOD", "NEXT-TRY", "ERROR"}, failing)
-	p.TableWithNotes([]string{"PARKED", "SINCE", "NEXT-TRY", "ERROR"}, lists.Map(s.Parked, func(work Parked) ui.Row {
-		return ui.Row{Style: ui.Red, Cells: []string{work.Work, localTime(work.Since), localTime(work.RetryAt), work.Error}}
-	}))
+}
+
+func (j Parked) row() ui.Row {
+	return ui.Row{Style: ui.Red, Cells: []string{j.Work, formatTime(j.Since), formatTime(j.RetryAt), j.Error}}
 }

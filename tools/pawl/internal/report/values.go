@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -18,113 +17,158 @@ import (
 	"github.com/pawl-dev/pawl/tools/pawl/internal/ui"
 )
 
-// Values is the result of pawl values. Without origins its JSON is the values alone, as Helm's is.
+// Values is the result of pawl values. Unless origins are asked for, its JSON is just the values, as Helm prints them.
 type Values struct {
 	withOrigins bool
 	response    *pawlv1.GetValuesResponse
-	yaml        []byte
+	asYAML      []byte
 }
 
-// Origin is where one value was set.
+// Origin says where one value was set.
 type Origin struct {
-	// Path is spelled as for Helm's --set.
+	// Path is written as for Helm's --set.
 	Path string `json:"path"`
 	Location
-	// Within is the chart or repository that the file is in, unless that is the release's own.
+	// Within is the chart or repository that has the file. It is empty if that is the release's own repository.
 	Within string `json:"within,omitempty"`
 	Secret bool   `json:"secret,omitempty"`
 }
 
 func (o Origin) String() string {
-	where := o.where()
+	description := o.fileAndLine()
 	if o.Within != "" {
-		where += " in " + o.Within
+		description += " in " + o.Within
 	}
 	if o.Secret {
-		where += " (Secret)"
+		description += " (Secret)"
 	}
-	return text.Line(where)
+	return text.Line(description)
 }
 
-// NewValues reads a response.
+// NewValues converts the scanner's response. If withOrigins is true, the result says where each value was set.
 func NewValues(response *pawlv1.GetValuesResponse, withOrigins bool) (*Values, error) {
-	spelled, err := yaml.JSONToYAML(response.GetValues().GetJson())
-	return &Values{withOrigins: withOrigins, response: response, yaml: spelled}, err
+	asYAML, err := yaml.JSONToYAML(response.GetValues().GetJson())
+	if err != nil {
+		return nil, err
+	}
+	return &Values{withOrigins: withOrigins, response: response, asYAML: asYAML}, nil
 }
 
-// annotate returns the values with each origin as a comment, and the origins.
+// annotate returns the values as a YAML document in which each value has its origin as a comment, and the list of the
+// origins. The document is nil if the values are empty or cannot be parsed.
 func (v *Values) annotate() (*yamlv4.Node, []Origin) {
+	origins := []Origin{}
 	var document yamlv4.Node
-	if yamlv4.Unmarshal(v.yaml, &document) != nil || len(document.Content) == 0 {
-		return nil, []Origin{}
+	if err := yamlv4.Unmarshal(v.asYAML, &document); err != nil || len(document.Content) == 0 {
+		return nil, origins
 	}
-	return &document, lists.Map(v.response.GetValues().GetOrigins(), func(o *pawlv1.ValueOrigin) Origin {
-		node := document.Content[0]
-		path := ""
-		for _, step := range o.GetPath() {
-			if index, err := strconv.Atoi(step); node.Kind == yamlv4.SequenceNode && err == nil && index < len(node.Content) {
-				node = node.Content[index]
-				path = path + "[" + step + "]"
-				continue
-			}
-			path += "." + strings.ReplaceAll(step, ".", `\.`)
-			for i, entries := 0, node.Content; i+1 < len(entries); i += 2 {
-				if entries[i].Value == step {
-					node = entries[i+1]
-				}
+	for _, valueOrigin := range v.response.GetValues().GetOrigins() {
+		node, setPath := findNode(document.Content[0], valueOrigin.GetPath())
+		origin := Origin{
+			Path:     setPath,
+			Location: newLocation(valueOrigin.GetLocation()),
+			Within:   valueOrigin.GetWithin(),
+			Secret:   valueOrigin.GetSecret(),
+		}
+		node.LineComment = origin.String()
+		origins = append(origins, origin)
+	}
+	return &document, origins
+}
+
+// findNode follows keys and list indexes from root. It returns the node that it reaches, and the path written as for
+// Helm's --set. A key that does not exist leaves it at the same node.
+func findNode(root *yamlv4.Node, steps []string) (node *yamlv4.Node, setPath string) {
+	node = root
+	for _, step := range steps {
+		index, err := strconv.Atoi(step)
+		if node.Kind == yamlv4.SequenceNode && err == nil && index < len(node.Content) {
+			node = node.Content[index]
+			setPath += "[" + step + "]"
+			continue
+		}
+		setPath += "." + strings.ReplaceAll(step, ".", `\.`)
+		keysAndValues := node.Content
+		for i := 0; i+1 < len(keysAndValues); i += 2 {
+			if keysAndValues[i].Value == step {
+				node = keysAndValues[i+1]
 			}
 		}
-		origin := Origin{Path: strings.TrimPrefix(path, "."), Location: location(o.GetLocation()), Within: o.GetWithin(), Secret: o.GetSecret()}
-		node.LineComment = origin.String()
-		return origin
-	})
+	}
+	return node, strings.TrimPrefix(setPath, ".")
+}
+
+// problems returns a problem for each input of the values that could not be read.
+func (v *Values) problems() []Problem {
+	return lists.Map(v.response.GetValues().GetUnknown(), newProblem)
+}
+
+// valuesWithOrigins is the JSON form of Values when origins are asked for.
+type valuesWithOrigins struct {
+	Release  ReleaseRef      `json:"release"`
+	Values   json.RawMessage `json:"values"`
+	Origins  []Origin        `json:"origins"`
+	Problems []Problem       `json:"problems"`
 }
 
 // MarshalJSON implements json.Marshaler.
 func (v *Values) MarshalJSON() ([]byte, error) {
+	asJSON := v.response.GetValues().GetJson()
 	if !v.withOrigins {
-		return v.response.GetValues().GetJson(), nil
+		return asJSON, nil
 	}
 	_, origins := v.annotate()
-	r := v.response.GetRelease()
-	return json.Marshal(struct {
-		Release  ReleaseRef      `json:"release"`
-		Values   json.RawMessage `json:"values"`
-		Origins  []Origin        `json:"origins"`
-		Problems []Problem       `json:"problems"`
-	}{releaseRef(r), v.response.GetValues().GetJson(), origins, lists.Map(v.response.GetValues().GetUnknown(), newProblem)})
+	return json.Marshal(valuesWithOrigins{
+		Release:  newReleaseRef(v.response.GetRelease()),
+		Values:   asJSON,
+		Origins:  origins,
+		Problems: v.problems(),
+	})
 }
 
 // Show implements ui.Result.
 func (v *Values) Show(p *ui.Printer) {
-	spelled := v.yaml
-	if document, _ := v.annotate(); v.withOrigins && document != nil {
-		var annotated bytes.Buffer
-		encoder := yamlv4.NewEncoder(&annotated)
-		encoder.SetIndent(2)
-		encoder.CompactSeqIndent()
-		if errors.Join(encoder.Encode(document), encoder.Close()) == nil {
-			spelled = annotated.Bytes()
-		}
+	if v.withOrigins {
+		p.YAML(v.annotatedYAML())
+	} else {
+		p.YAML(v.asYAML)
 	}
-	p.YAML(spelled)
 }
 
-// Notes returns the lines for standard error, which say what the values lack.
+// annotatedYAML returns the values with their origins as comments, or without comments if those cannot be added.
+func (v *Values) annotatedYAML() []byte {
+	document, _ := v.annotate()
+	if document == nil {
+		return v.asYAML
+	}
+	var annotated bytes.Buffer
+	encoder := yamlv4.NewEncoder(&annotated)
+	encoder.SetIndent(2)
+	encoder.CompactSeqIndent()
+	if err := encoder.Encode(document); err != nil {
+		return v.asYAML
+	}
+	if err := encoder.Close(); err != nil {
+		return v.asYAML
+	}
+	return annotated.Bytes()
+}
+
+// Notes returns lines for standard error that say what is missing from the values. hasDefaults says whether the values
+// include the chart's defaults.
 func (v *Values) Notes(hasDefaults bool) []string {
-	notes := lists.Map(v.response.GetValues().GetUnknown(), func(p *pawlv1.Problem) string {
-		return text.Line(fmt.Sprintf("%s: %s: %s", location(p.GetLocation()).where(), text.Word(p.GetSeverity(), "SEVERITY_"), p.GetMessage()))
-	})
+	notes := lists.Map(v.problems(), Problem.describe)
 	if files := v.response.GetValuesFiles(); len(files) > 0 && !hasDefaults {
-		notes = append(notes, text.Line("note: valuesFiles become the chart's defaults, so only --all shows "+text.List(files, 5)))
+		notes = append(notes, "note: valuesFiles become the chart's defaults, so only --all shows "+text.List(files, 5))
 	}
-	return notes
+	return lists.Map(notes, text.Line)
 }
 
-// Failure says so if Flux could not work the values out, or is nil.
+// Failure returns an error if Flux would be unable to compute the values.
 func (v *Values) Failure() error {
-	if slices.ContainsFunc(v.response.GetValues().GetUnknown(), func(p *pawlv1.Problem) bool { return p.GetSeverity() == pawlv1.Severity_SEVERITY_ERROR }) {
-		return errors.New("Flux would fail on these values; what could be read is shown") //nolint:staticcheck // a name
+	if slices.ContainsFunc(v.problems(), Problem.isError) {
+		//nolint:staticcheck // Flux is a proper name, so it keeps its capital
+		return errors.New("Flux would fail on these values; what could be read is shown")
 	}
 	return nil
 }

@@ -13,20 +13,20 @@ import (
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 )
 
-// Format is a way to print results. It is a flag's value.
+// Format is an output format. It implements pflag.Value, for the --output flag.
 type Format string
 
-// The formats.
+// The output formats.
 const (
 	Table    Format = "table"
 	JSON     Format = "json"
 	YAML     Format = "yaml"
 	Markdown Format = "markdown"
-	// GitHub is the workflow commands that annotate a pull request's files.
+	// GitHub prints GitHub Actions workflow commands, which annotate a pull request's files.
 	GitHub Format = "github"
 )
 
-// Formats names them all.
+// Formats lists the names of all output formats.
 var Formats = []string{string(Table), string(JSON), string(YAML), string(Markdown), string(GitHub)}
 
 func (f *Format) String() string { return string(*f) }
@@ -43,41 +43,44 @@ func (f *Format) Set(name string) error {
 	return nil
 }
 
-// parsed is a flag that has no default to show.
-type parsed struct {
-	kind string
-	set  func(string) error
+// funcFlag is a pflag.Value that hands its argument to a function. It shows no default in the help.
+type funcFlag struct {
+	typeName string
+	set      func(string) error
 }
 
-func (parsed) String() string           { return "" }
-func (p parsed) Type() string           { return p.kind }
-func (p parsed) Set(value string) error { return p.set(value) }
+func (funcFlag) String() string           { return "" }
+func (f funcFlag) Type() string           { return f.typeName }
+func (f funcFlag) Set(value string) error { return f.set(value) }
 
-// Duration is a flag for a positive duration.
-func Duration(target *time.Duration) pflag.Value {
-	return parsed{"duration", func(value string) (err error) {
-		*target, err = schedule.ParseDuration(value)
-		if err != nil || *target <= 0 {
+// DurationFlag returns a flag value that stores a positive duration in target.
+func DurationFlag(target *time.Duration) pflag.Value {
+	return funcFlag{typeName: "duration", set: func(value string) error {
+		duration, err := schedule.ParseDuration(value)
+		if err != nil || duration <= 0 {
 			return errors.New("expected a duration such as 30s or 5m")
 		}
+		*target = duration
 		return nil
 	}}
 }
 
-// Time is a flag for a moment.
-func Time(target *time.Time) pflag.Value {
-	return parsed{"time", func(value string) (err error) {
-		*target, err = time.Parse(time.RFC3339, value)
+// TimeFlag returns a flag value that stores an RFC 3339 time in target.
+func TimeFlag(target *time.Time) pflag.Value {
+	return funcFlag{typeName: "time", set: func(value string) error {
+		parsed, err := time.Parse(time.RFC3339, value)
 		if err != nil {
 			return errors.New("expected a time such as 2027-01-09T01:00:00Z")
 		}
+		*target = parsed
 		return nil
 	}}
 }
 
-// Gates is a flag for gates' names, which may be repeated or joined by commas.
-func Gates(target *[]pawlv1.Gate) pflag.Value {
-	return parsed{"gates", func(value string) error {
+// GatesFlag returns a flag value that appends gates to target. The flag may be repeated, and each argument may have
+// several names joined by commas.
+func GatesFlag(target *[]pawlv1.Gate) pflag.Value {
+	return funcFlag{typeName: "gates", set: func(value string) error {
 		for name := range strings.SplitSeq(value, ",") {
 			gate, err := text.ParseGate(strings.TrimSpace(name))
 			if err != nil {

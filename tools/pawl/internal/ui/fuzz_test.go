@@ -12,18 +12,21 @@ import (
 
 var markdownEscape = regexp.MustCompile(`\\(.)`)
 
-func FuzzOutsideTextStaysPlainInMarkdown(f *testing.F) {
+func FuzzUntrustedTextStaysPlainInMarkdown(f *testing.F) {
 	for _, seed := range []string{"a | b\n# c", "[x](y) <img> `z` &lt;", "\x1b[31m\\*", "@all\u202e"} {
 		f.Add(seed)
 	}
-	f.Fuzz(func(t *testing.T, outside string) {
-		line := text.Line(outside)
-		got := escapeMarkdown(line)
-		if bare := markdownEscape.ReplaceAllString(got, ""); strings.ContainsAny(bare, "|*_~`[#<>\\") || strings.ContainsFunc(got, unicode.IsControl) {
-			t.Errorf("got %q", got)
+	f.Fuzz(func(t *testing.T, untrusted string) {
+		line := text.Line(untrusted)
+		escaped := escapeMarkdown(line)
+
+		unescapedPart := markdownEscape.ReplaceAllString(escaped, "")
+		if strings.ContainsAny(unescapedPart, "|*_~`[#<>\\") || strings.ContainsFunc(escaped, unicode.IsControl) {
+			t.Errorf("%q has markup or a control character", escaped)
 		}
-		if shown := html.UnescapeString(markdownEscape.ReplaceAllString(got, "$1")); strings.ReplaceAll(shown, "\u200b", "") != line {
-			t.Errorf("%q shows as %q", got, shown)
+		rendered := html.UnescapeString(markdownEscape.ReplaceAllString(escaped, "$1"))
+		if strings.ReplaceAll(rendered, "\u200b", "") != line {
+			t.Errorf("%q is rendered as %q", escaped, rendered)
 		}
 	})
 }

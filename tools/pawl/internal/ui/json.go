@@ -8,19 +8,28 @@ import (
 	"unicode/utf8"
 )
 
-// isUnsafe is true of what encoding/json leaves as it is, although a terminal obeys it or a YAML parser refuses it.
+// The values of encodeJSON's indent.
+const (
+	singleLine = ""
+	twoSpaces  = "  "
+)
+
+// isUnsafe reports whether r is a character that encoding/json does not escape, although a terminal acts on it or a
+// YAML parser rejects it.
 func isUnsafe(r rune) bool {
-	return r >= 0x7f && (unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) || r == 0xfffe || r == 0xffff)
+	if r < 0x7f {
+		return false
+	}
+	return unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) || r == 0xfffe || r == 0xffff
 }
 
-// encodeJSON escapes control and direction characters, so a program still reads the text as it came.
-func encodeJSON(value any, isIndented bool) ([]byte, error) {
+// encodeJSON returns value as JSON. Control and text-direction characters are escaped rather than removed, so that a
+// program that parses the output still gets the original text.
+func encodeJSON(value any, indent string) ([]byte, error) {
 	var content bytes.Buffer
 	encoder := json.NewEncoder(&content)
 	encoder.SetEscapeHTML(false)
-	if isIndented {
-		encoder.SetIndent("", "  ")
-	}
+	encoder.SetIndent("", indent)
 	if err := encoder.Encode(value); err != nil {
 		return nil, err
 	}

@@ -7,23 +7,34 @@ import (
 	"sigs.k8s.io/yaml"
 )
 
-type said struct {
+type textResult struct {
 	Text string `json:"text"`
 }
 
-func (said) Show(*Printer) {}
+func (textResult) Show(*Printer) {}
 
-func TestDataFormatsEscapeWhatATerminalObeys(t *testing.T) {
-	const hostile = "\x1b[2J \u009b2J \x7f \u202e é 🙂"
-	for _, format := range []Format{JSON, YAML} {
-		var out strings.Builder
-		var read said
-		err := Print(NewPrinter(&out, format), said{hostile})
-		if err == nil {
-			err = yaml.Unmarshal([]byte(out.String()), &read)
-		}
-		if err != nil || read.Text != hostile || strings.ContainsAny(out.String(), "\x1b\u009b\x7f") || format == JSON && strings.Contains(out.String(), "\u202e") {
-			t.Errorf("%s is %+q and reads as %+q: %v", format, out.String(), read.Text, err)
-		}
+func TestJSONAndYAMLEscapeTerminalControlCharacters(t *testing.T) {
+	const untrusted = "\x1b[2J \u009b2J \x7f \u202e é 🙂"
+	mustBeEscaped := map[Format]string{
+		JSON: "\x1b\u009b\x7f\u202e",
+		YAML: "\x1b\u009b\x7f",
+	}
+	for format, characters := range mustBeEscaped {
+		t.Run(string(format), func(t *testing.T) {
+			var out strings.Builder
+			if err := NewPrinter(&out, format).Print(textResult{Text: untrusted}); err != nil {
+				t.Fatal(err)
+			}
+			if strings.ContainsAny(out.String(), characters) {
+				t.Errorf("output %+q has an unescaped character", out.String())
+			}
+			var parsed textResult
+			if err := yaml.Unmarshal([]byte(out.String()), &parsed); err != nil {
+				t.Fatal(err)
+			}
+			if parsed.Text != untrusted {
+				t.Errorf("output %+q is parsed as %+q", out.String(), parsed.Text)
+			}
+		})
 	}
 }

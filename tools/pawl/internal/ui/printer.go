@@ -1,4 +1,5 @@
-// Package ui prints for people on a terminal, and plainly for pipes and scripts.
+// Package ui is the terminal interface of the pawl command: it prints results in each output format, shows progress,
+// and parses flag values.
 package ui
 
 import (
@@ -6,7 +7,6 @@ import (
 	"cmp"
 	"io"
 	"os"
-	"strings"
 
 	"golang.org/x/term"
 	"sigs.k8s.io/yaml"
@@ -14,34 +14,36 @@ import (
 	"github.com/pawl-dev/pawl/internal/text"
 )
 
-// Printer collects a result, so that it is written once and has one error.
+// Printer prints a result in one format. Output is buffered until Print writes it, so only Print can fail.
 type Printer struct {
 	out    io.Writer
 	format Format
 	buffer bytes.Buffer
-	// width is 0 unless out is a terminal.
-	width  int
-	colour bool
-	// streams is true if the result is one of many.
-	streams bool
+	// width is the terminal's width, or 0 if the output is not a table on a terminal.
+	width      int
+	usesColour bool
+	// isStreaming is true if the result is one of a stream of results.
+	isStreaming bool
 }
 
-// NewPrinter returns a printer that suits out.
+// NewPrinter returns a printer that writes to out. Tables are coloured and wrapped only if out is a terminal.
 func NewPrinter(out io.Writer, format Format) *Printer {
 	p := &Printer{out: out, format: format}
 	if format == Table {
 		p.width = terminalWidth(out)
-		p.colour = p.width > 0 && os.Getenv("NO_COLOR") == ""
+		p.usesColour = p.width > 0 && os.Getenv("NO_COLOR") == ""
 	}
 	return p
 }
 
-// Streaming has a result take one line of JSON, or one of several YAML documents.
+// Streaming sets p up for a stream of results, and returns p. Each result is then one line of JSON, or one YAML
+// document with a separator before it.
 func (p *Printer) Streaming() *Printer {
-	p.streams = true
+	p.isStreaming = true
 	return p
 }
 
+// terminalWidth returns the number of columns, or 0 if out is not a terminal that understands escape sequences.
 func terminalWidth(out io.Writer) int {
 	file, ok := out.(*os.File)
 	if !ok || os.Getenv("TERM") == "dumb" {
@@ -54,41 +56,57 @@ func terminalWidth(out io.Writer) int {
 	return cmp.Or(width, 80)
 }
 
-// Width is the terminal's, or 0 if the output is not for one.
-func (p *Printer) Width() int { return p.width }
-
-// Result is printed by its JSON fields, or for people by Show.
+// Result is what a command prints. The JSON and YAML formats marshal it, and the other formats call Show.
 type Result interface{ Show(p *Printer) }
 
 // Print writes a result in the printer's format.
-func Print(p *Printer, result Result) error {
+func (p *Printer) Print(result Result) error {
+	var err error
 	switch p.format {
 	case JSON:
-		content, err := encodeJSON(result, !p.streams)
-		if err != nil {
-			return err
-		}
-		p.buffer.Write(content)
+		err = p.marshalJSON(result)
 	case YAML:
-		content, err := encodeJSON(result, false)
-		if err == nil {
-			content, err = yaml.JSONToYAML(content)
-		}
-		if err != nil {
-			return err
-		}
-		if p.streams {
-			p.buffer.WriteString("---\n")
-		}
-		p.buffer.Write(content)
+		err = p.marshalYAML(result)
 	default:
 		result.Show(p)
 	}
-	_, err := p.buffer.WriteTo(p.out)
+	if err != nil {
+		return err
+	}
+	_, err = p.buffer.WriteTo(p.out)
 	return err
 }
 
-// Style is a colour on a terminal, and nothing elsewhere.
+func (p *Printer) marshalJSON(result Result) error {
+	indent := twoSpaces
+	if p.isStreaming {
+		indent = singleLine
+	}
+	content, err := encodeJSON(result, indent)
+	if err != nil {
+		return err
+	}
+	p.buffer.Write(content)
+	return nil
+}
+
+func (p *Printer) marshalYAML(result Result) error {
+	asJSON, err := encodeJSON(result, singleLine)
+	if err != nil {
+		return err
+	}
+	content, err := yaml.JSONToYAML(asJSON)
+	if err != nil {
+		return err
+	}
+	if p.isStreaming {
+		p.buffer.WriteString("---\n")
+	}
+	p.buffer.Write(content)
+	return nil
+}
+
+// Style is an ANSI text attribute. It has an effect only on a terminal.
 type Style string
 
 // The styles.
@@ -102,20 +120,20 @@ const (
 )
 
 func (p *Printer) paint(style Style, s string) string {
-	if !p.colour || style == Plain || s == "" {
+	if !p.usesColour || style == Plain || s == "" {
 		return s
 	}
 	return "\x1b[" + string(style) + "m" + s + "\x1b[0m"
 }
 
-// Gap starts a new paragraph.
+// Gap prints a blank line, unless the output is empty or already ends with a blank line.
 func (p *Printer) Gap() {
 	if p.buffer.Len() > 0 && !bytes.HasSuffix(p.buffer.Bytes(), []byte("\n\n")) {
 		p.buffer.WriteByte('\n')
 	}
 }
 
-// Line prints a line, which may hold outside text.
+// Line prints a line, which may contain untrusted text.
 func (p *Printer) Line(style Style, line string) {
 	line = text.Line(line)
 	if p.format == Markdown {
@@ -126,24 +144,17 @@ func (p *Printer) Line(style Style, line string) {
 	p.buffer.WriteString(p.paint(style, line) + "\n")
 }
 
-// YAML prints a document as it is. Its encoder has escaped whatever a terminal would obey.
-func (p *Printer) YAML(document []byte) {
-	if p.format != Markdown {
-		p.buffer.Write(document)
+// Heading starts a new paragraph with a heading, which may contain untrusted text.
+func (p *Printer) Heading(style Style, heading string) {
+	p.Gap()
+	if p.format == Markdown {
+		p.buffer.WriteString("#### " + escapeMarkdown(text.Line(heading)) + "\n\n")
 		return
 	}
-	for line := range bytes.Lines(document) {
-		p.buffer.WriteString("    " + string(line))
-	}
+	p.Line(style, heading)
 }
 
-// The zero-width space keeps a forge from reading a mention.
-var markdownEscaper = strings.NewReplacer(`\`, `\\`, "|", `\|`, "*", `\*`, "_", `\_`, "~", `\~`, "`", "\\`", "[", `\[`,
-	"#", `\#`, "&", "&amp;", "<", "&lt;", ">", "&gt;", "@", "@\u200b")
-
-func escapeMarkdown(s string) string { return markdownEscaper.Replace(s) }
-
-// Item prints a line of a list, which may hold outside text.
+// Item prints a list item, which may contain untrusted text.
 func (p *Printer) Item(style Style, line string) {
 	const indent = "  "
 	line = text.Line(line)
@@ -154,5 +165,17 @@ func (p *Printer) Item(style Style, line string) {
 		p.buffer.WriteString(indent + p.paint(style, wrap(line, 2*len(indent), p.width)) + "\n")
 	default:
 		p.buffer.WriteString(indent + line + "\n")
+	}
+}
+
+// YAML prints a YAML document unchanged, or in Markdown as an indented code block. The document is not sanitized,
+// because the YAML encoder has already escaped every character that a terminal would act on.
+func (p *Printer) YAML(document []byte) {
+	if p.format != Markdown {
+		p.buffer.Write(document)
+		return
+	}
+	for line := range bytes.Lines(document) {
+		p.buffer.WriteString("    " + string(line))
 	}
 }

@@ -9,7 +9,7 @@ import (
 
 const eraseLine = "\r\x1b[K"
 
-// Progress is one line that rewrites itself on a terminal. Elsewhere it prints nothing.
+// Progress is a status line that is overwritten in place. It prints nothing unless the output is a terminal.
 type Progress struct {
 	out   io.Writer
 	width int
@@ -21,7 +21,7 @@ type Progress struct {
 // NewProgress returns a progress line on out.
 func NewProgress(out io.Writer) *Progress { return &Progress{out: out, width: terminalWidth(out)} }
 
-// Show replaces the line.
+// Show replaces the status line.
 func (p *Progress) Show(status string) {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
@@ -31,7 +31,7 @@ func (p *Progress) Show(status string) {
 	}
 }
 
-// Clear removes the line, to make way for results.
+// Clear erases the status line. Call it before printing a result.
 func (p *Progress) Clear() {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()

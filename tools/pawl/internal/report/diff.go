@@ -1,0 +1,227 @@
+package report
+
+import (
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/pawl-dev/pawl/internal/lists"
+	"github.com/pawl-dev/pawl/internal/text"
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/tools/pawl/internal/ui"
+)
+
+// The values of Comparison.Preflight.
+const (
+	verdictSkipped    = "skipped"
+	verdictPassed     = "passed"
+	verdictUnverified = "unverified"
+	verdictFailed     = "failed"
+	// noVerdict means that the release could not be compared.
+	noVerdict = ""
+)
+
+// verdictsByUrgency lists the verdicts from the least urgent to the most urgent.
+var verdictsByUrgency = []string{verdictSkipped, verdictPassed, verdictUnverified, noVerdict, verdictFailed}
+
+var verdictStyles = map[string]ui.Style{verdictPassed: ui.Green, verdictUnverified: ui.Yellow, verdictFailed: ui.Red}
+
+// Diff is the result of pawl diff.
+type Diff struct {
+	Comparisons []*Comparison `json:"comparisons"`
+
+	byMergeKey map[string]*Comparison
+}
+
+// Comparison is the preflight of one release, in all the clusters where it has the same result.
+type Comparison struct {
+	Clusters  []string `json:"clusters"`
+	Namespace string   `json:"namespace"`
+	Name      string   `json:"name"`
+	Chart     string   `json:"chart"`
+	// From is empty for a new release, and To is empty for a removed release.
+	From       string    `json:"from"`
+	To         string    `json:"to"`
+	Preflight  string    `json:"preflight,omitempty"`
+	Error      string    `json:"error,omitempty"`
+	Findings   []Finding `json:"findings"`
+	Unverified []string  `json:"unverified"`
+	// Resources has the diffs of the first cluster. Those of the other clusters can differ only in context lines.
+	Resources []Resource `json:"resources"`
+
+	// isRefused is true if the preflight's result would block the update.
+	isRefused bool
+}
+
+// Resource is the difference in one rendered object.
+type Resource struct {
+	Kind      string `json:"kind"`
+	Namespace string `json:"namespace,omitempty"`
+	Name      string `json:"name"`
+	Change    string `json:"change"`
+	Diff      string `json:"diff"`
+}
+
+// NewDiff returns an empty result.
+func NewDiff() *Diff {
+	return &Diff{Comparisons: []*Comparison{}, byMergeKey: map[string]*Comparison{}}
+}
+
+// Add adds the comparison of a release in one cluster. It is merged with any equal comparison from another cluster.
+func (d *Diff) Add(comparison *pawlv1.Comparison) {
+	key := mergeKey(comparison)
+	merged := d.byMergeKey[key]
+	if merged == nil {
+		merged = newComparison(comparison)
+		d.byMergeKey[key] = merged
+		d.Comparisons = append(d.Comparisons, merged)
+	}
+	merged.Clusters = append(merged.Clusters, comparison.GetRelease().GetCluster())
+	merged.Findings = append(merged.Findings, lists.Map(comparison.GetFindings(), newFinding)...)
+	merged.Unverified = nonNil(lists.Set(slices.Concat(merged.Unverified, comparison.GetUnverified())))
+}
+
+// mergeKey returns a key that is equal for comparisons that are shown as one. It leaves out the cluster, the locations
+// of findings, and the context lines of diffs.
+func mergeKey(comparison *pawlv1.Comparison) string {
+	parts := []string{
+		comparison.GetRelease().GetNamespace(),
+		comparison.GetRelease().GetName(),
+		comparison.GetFrom(),
+		comparison.GetTo(),
+		comparison.GetError(),
+		fmt.Sprint(comparison.GetPreflight(), comparison.GetRefused()),
+	}
+	for _, finding := range comparison.GetFindings() {
+		parts = append(parts, finding.GetCheck(), finding.GetPath(), finding.GetMessage())
+	}
+	for _, diff := range comparison.GetDiffs() {
+		parts = append(parts, diff.GetKind(), diff.GetNamespace(), diff.GetName())
+		for line := range strings.Lines(diff.GetText()) {
+			if line[0] == '+' || line[0] == '-' {
+				parts = append(parts, line)
+			}
+		}
+	}
+	return strings.Join(parts, "\x00")
+}
+
+// newComparison converts the fields that merged comparisons have in common.
+func newComparison(comparison *pawlv1.Comparison) *Comparison {
+	verdict := noVerdict
+	if comparison.GetError() == "" {
+		verdict = text.Word(comparison.GetPreflight(), "PREFLIGHT_")
+	}
+	release := comparison.GetRelease()
+	return &Comparison{
+		Namespace: release.GetNamespace(),
+		Name:      release.GetName(),
+		Chart:     release.GetChart(),
+		From:      comparison.GetFrom(),
+		To:        comparison.GetTo(),
+		Preflight: verdict,
+		Error:     comparison.GetError(),
+		Findings:  []Finding{},
+		Resources: lists.Map(comparison.GetDiffs(), newResource),
+		isRefused: comparison.GetRefused(),
+	}
+}
+
+func newResource(diff *pawlv1.ResourceDiff) Resource {
+	return Resource{
+		Kind:      diff.GetKind(),
+		Namespace: diff.GetNamespace(),
+		Name:      diff.GetName(),
+		Change:    text.Word(diff.GetChange(), "RESOURCE_CHANGE_"),
+		Diff:      diff.GetText(),
+	}
+}
+
+// Failure returns an error if any release could not be compared.
+func (d *Diff) Failure() error {
+	var errs []error
+	for _, c := range d.Comparisons {
+		if c.Error != "" {
+			errs = append(errs, fmt.Errorf("%s in %s: %s", c.Name, text.List(c.Clusters, 3), c.Error))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// Show implements ui.Result. The most urgent comparison comes first. Markdown has a size limit, so there all the
+// verdicts come before the first diff.
+func (d *Diff) Show(p *ui.Printer) {
+	omitted := 0
+	showSection := func(section func(*ui.Printer)) {
+		if !p.ShowIfFits(section) {
+			omitted++
+		}
+	}
+	comparisons := slices.Clone(d.Comparisons)
+	slices.SortStableFunc(comparisons, func(a, b *Comparison) int { return b.urgency() - a.urgency() })
+	for _, c := range comparisons {
+		showSection(c.showVerdict)
+		if c.Preflight == verdictPassed && len(c.Resources) == 0 {
+			showSection(func(p *ui.Printer) { p.Line(ui.Plain, "No resource changes.") })
+		}
+		if !p.IsMarkdown() {
+			c.showResources(p)
+		}
+	}
+	if p.IsMarkdown() {
+		for _, c := range comparisons {
+			showSection(c.showResources)
+		}
+	}
+	if omitted > 0 {
+		p.Gap()
+		p.Line(ui.Plain, text.Count(omitted, "section")+" did not fit; the table and JSON formats have everything.")
+	}
+}
+
+func (c *Comparison) urgency() int { return slices.Index(verdictsByUrgency, c.Preflight) }
+
+func (c *Comparison) title() string {
+	return fmt.Sprintf("%s/%s %s in %s", c.Namespace, c.Name, c.describeVersions(), text.List(c.Clusters, 8))
+}
+
+func (c *Comparison) describeVersions() string {
+	switch {
+	case c.From == "":
+		return "new at " + c.To
+	case c.To == "":
+		return "removed"
+	case c.From == c.To:
+		return "at " + c.To
+	}
+	return c.From + " → " + c.To
+}
+
+func (c *Comparison) showVerdict(p *ui.Printer) {
+	const maxReasons = 10
+	if c.Error != "" {
+		p.Heading(ui.Red, c.title()+": no verdict")
+		p.Line(ui.Red, c.Error)
+		return
+	}
+	p.Heading(verdictStyles[c.Preflight], c.title()+": preflight "+c.Preflight)
+	showFindings(p, c.Findings)
+	for _, reason := range firstN(c.Unverified, maxReasons) {
+		p.Line(ui.Yellow, "unverified: "+reason)
+	}
+}
+
+func (c *Comparison) showResources(p *ui.Printer) {
+	if len(c.Resources) == 0 {
+		return
+	}
+	p.Collapsible(c.title()+": "+text.Count(len(c.Resources), "resource"), func() {
+		for _, r := range c.Resources {
+			p.Gap()
+			p.Line(ui.Bold, fmt.Sprintf("%s %s (%s)", r.Kind, path.Join(r.Namespace, r.Name), r.Change))
+			p.Diff(r.Diff)
+		}
+	})
+}

@@ -1,0 +1,63 @@
+package report
+
+import (
+	"fmt"
+
+	"github.com/pawl-dev/pawl/internal/text"
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/tools/pawl/internal/ui"
+)
+
+// Location is a line of a file.
+type Location struct {
+	File string `json:"file"`
+	Line int    `json:"line"`
+}
+
+func newLocation(location *pawlv1.Location) Location {
+	return Location{File: location.GetFile(), Line: int(location.GetLine())}
+}
+
+// fileAndLine formats the location as FILE:LINE.
+func (l Location) fileAndLine() string { return fmt.Sprintf("%s:%d", l.File, l.Line) }
+
+// Problem is something in a repository that could not be read or understood.
+type Problem struct {
+	Location
+	Severity   string `json:"severity"`
+	Message    string `json:"message"`
+	Repository string `json:"repository,omitempty"`
+
+	// hidesPins is true if pins may have been missed because of the problem.
+	hidesPins bool
+}
+
+func newProblem(problem *pawlv1.Problem) Problem {
+	return Problem{
+		Location:  newLocation(problem.GetLocation()),
+		Severity:  text.Word(problem.GetSeverity(), "SEVERITY_"),
+		Message:   problem.GetMessage(),
+		hidesPins: problem.GetHidesPins(),
+	}
+}
+
+func (p Problem) isError() bool { return p.Severity == "error" }
+
+// describe formats the problem as FILE:LINE: SEVERITY: MESSAGE.
+func (p Problem) describe() string {
+	return fmt.Sprintf("%s: %s: %s", p.fileAndLine(), p.Severity, p.Message)
+}
+
+// showProblems prints a paragraph with a line for each problem.
+func showProblems(p *ui.Printer, problems []Problem, describe func(Problem) string) {
+	if len(problems) > 0 {
+		p.Gap()
+	}
+	for _, problem := range problems {
+		style := ui.Yellow
+		if problem.isError() {
+			style = ui.Red
+		}
+		p.Line(style, describe(problem))
+	}
+}
