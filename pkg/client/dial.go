@@ -11,64 +11,106 @@ import (
 	"time"
 
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/health/grpc_health_v1"
 
 	"github.com/pawl-dev/pawl/internal/grpcclient"
 )
 
-// Options configures Dial. The zero value suits an installation on this machine that has no credential
-// configured: anyone may read from it, and a program of the user who runs it finds the token that controls need.
+const defaultTimeout = 10 * time.Minute
+
+// Options configures Dial. The zero value works for an installation on this machine that has no credential configured.
+// Anyone may read from such an installation. If the program runs as the same user, the client also finds the generated
+// token that controls need.
 type Options struct {
-	// Token is a viewer's or an admin's. TokenFile holds one instead, and is read at each call.
-	Token, TokenFile string
-	// CAFile has signed the server's certificate, if none of the system's CAs has.
+	// Token is the token of a viewer or an admin.
+	Token string
+	// TokenFile is a file with the token, which is read at each call. It cannot be combined with Token.
+	TokenFile string
+	// CAFile has the CA that signed the server's certificate. It is needed if that is not one of the system's CAs.
 	CAFile string
-	// CertFile and KeyFile are for mutual TLS.
+	// CertFile and KeyFile have a client certificate and its key, for mutual TLS.
 	CertFile, KeyFile string
-	// Timeout ends a call that returns one reply and whose context has no deadline. By default it is ten minutes.
+	// Timeout limits a unary call whose context has no deadline. The default is ten minutes.
 	Timeout time.Duration
 }
 
-// Dial returns a client of the installation at HOST:PORT, which must be closed. It connects when it is first used.
+// Dial returns a client of the installation at HOST:PORT. The client connects when it is first used, and the caller
+// must close it.
 //
-// The connection has TLS, unless the host is loopback and no file of Options asks for it.
-// An https:// or http:// in front of the address settles that either way.
+// The connection uses TLS unless the host is loopback and Options names no CA or certificate. To choose explicitly, put
+// https:// or http:// in front of the address.
 func Dial(address string, options Options) (*Client, error) {
+	server, err := parseAddress(address)
+	if err != nil {
+		return nil, err
+	}
+	if server.scheme == "http" && options.hasTLSFiles() {
+		return nil, errors.New("http:// turns TLS off, so it cannot go with a CA or a certificate")
+	}
+	if options.Token != "" && options.TokenFile != "" {
+		return nil, errors.New("give either a token or a token file, not both")
+	}
+	login := grpcclient.Login{
+		TLS:      options.usesTLS(server),
+		CAFile:   options.CAFile,
+		CertFile: options.CertFile,
+		KeyFile:  options.KeyFile,
+	}
+	if options.Token != "" || options.TokenFile != "" {
+		// Report an unreadable file now, and not at the first call.
+		if _, err := options.readToken(); err != nil {
+			return nil, err
+		}
+		login.Token = options.readToken
+	}
+	conn, err := grpcclient.New(server.target, login, grpc.WithUnaryInterceptor(options.applyTimeout))
+	if err != nil {
+		return nil, err
+	}
+	c := New(conn)
+	c.closeConn = conn.Close
+	return c, nil
+}
+
+// endpoint is a parsed address.
+type endpoint struct {
+	// scheme is "http", "https" or "".
+	scheme string
+	// target is the address without its scheme, and hostname is the target without its port.
+	target   string
+	hostname string
+}
+
+func parseAddress(address string) (endpoint, error) {
 	scheme, target, hasScheme := strings.Cut(strings.TrimSuffix(address, "/"), "://")
 	if !hasScheme {
 		scheme = ""
 		target = address
 	}
+	// This error does not quote the address, because a login or a query may contain a secret.
+	if strings.ContainsAny(target, "@?") {
+		return endpoint{}, errors.New("an address such as pawl.example:7420 takes no login or query; " +
+			"give a token instead")
+	}
 	parsed, err := url.Parse("//" + target)
-	hasFiles := options.CAFile+options.CertFile+options.KeyFile != ""
-	switch {
-	case strings.Contains(target, "@") || strings.Contains(target, "?"):
-		return nil, errors.New("an address such as pawl.example:7420 takes no login or query; give a token instead")
-	case err != nil || parsed.Host != target || target == "" || hasScheme && scheme != "http" && scheme != "https":
-		return nil, fmt.Errorf("%q is not an address such as pawl.example:7420", address)
-	case scheme == "http" && hasFiles:
-		return nil, errors.New("http:// turns TLS off, so it cannot go with a CA or a certificate")
-	case options.Token != "" && options.TokenFile != "":
-		return nil, errors.New("a token and a token's file cannot go together")
+	isHostAndPort := err == nil && target != "" && parsed.Host == target
+	isSchemeValid := !hasScheme || scheme == "http" || scheme == "https"
+	if !isHostAndPort || !isSchemeValid {
+		return endpoint{}, fmt.Errorf("%q is not an address such as pawl.example:7420", address)
 	}
-	login := grpcclient.Login{CAFile: options.CAFile, CertFile: options.CertFile, KeyFile: options.KeyFile}
-	login.TLS = scheme == "https" || scheme == "" && (hasFiles || parsed.Hostname() != "" && !grpcclient.IsLoopback(parsed.Hostname()))
-	if options.Token+options.TokenFile != "" {
-		login.Token = options.token
-		if _, err := options.token(); err != nil {
-			return nil, err
-		}
-	}
-	conn, err := grpcclient.New(target, login, grpc.WithUnaryInterceptor(options.withDeadline))
-	if err != nil {
-		return nil, err
-	}
-	c := New(conn)
-	c.close = conn.Close
-	return c, nil
+	return endpoint{scheme: scheme, target: target, hostname: parsed.Hostname()}, nil
 }
 
-func (o Options) token() (string, error) {
+func (o Options) hasTLSFiles() bool { return o.CAFile != "" || o.CertFile != "" || o.KeyFile != "" }
+
+func (o Options) usesTLS(e endpoint) bool {
+	if e.scheme != "" {
+		return e.scheme == "https"
+	}
+	isThisMachine := e.hostname == "" || grpcclient.IsLoopback(e.hostname)
+	return o.hasTLSFiles() || !isThisMachine
+}
+
+func (o Options) readToken() (string, error) {
 	if o.TokenFile == "" {
 		return strings.TrimSpace(o.Token), nil
 	}
@@ -79,20 +121,15 @@ func (o Options) token() (string, error) {
 	return strings.TrimSpace(string(content)), nil
 }
 
-func (o Options) withDeadline(ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption) error {
+// applyTimeout is a grpc.UnaryClientInterceptor that gives a deadline to each call that has none.
+func (o Options) applyTimeout(
+	ctx context.Context, method string, request, reply any,
+	conn *grpc.ClientConn, invoke grpc.UnaryInvoker, callOptions ...grpc.CallOption,
+) error {
 	if _, hasDeadline := ctx.Deadline(); !hasDeadline {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, cmp.Or(o.Timeout, 10*time.Minute))
+		ctx, cancel = context.WithTimeout(ctx, cmp.Or(o.Timeout, defaultTimeout))
 		defer cancel()
 	}
-	return invoke(ctx, method, request, reply, conn, options...)
+	return invoke(ctx, method, request, reply, conn, callOptions...)
 }
-
-// Ping reports whether the installation answers, and takes the client's credential.
-func (c *Client) Ping(ctx context.Context) error {
-	_, err := c.health.Check(ctx, &grpc_health_v1.HealthCheckRequest{})
-	return err
-}
-
-// Close ends the connection, if Dial has made it.
-func (c *Client) Close() error { return c.close() }

@@ -1,4 +1,5 @@
-// Package events follows an installation's events, across lost connections and its restarts.
+// Package events subscribes to the events of a Pawl installation. A subscription survives lost connections and
+// restarts of the installation.
 package events
 
 import (
@@ -17,29 +18,29 @@ import (
 
 const reconnectDelay = 500 * time.Millisecond
 
-// Options says which events are wanted. The zero value is all that come from now on.
+// Options selects events. The zero value selects all events from now on.
 type Options struct {
-	// RepositoryID is empty for all.
+	// RepositoryID selects the events of one repository. Empty selects all repositories.
 	RepositoryID string
-	// Since starts with the events from then on.
+	// Since starts the subscription with the stored events from this time on.
 	Since time.Time
-	// After starts behind an earlier event's Position, and overrides Since.
+	// After starts the subscription after the event with this Position. It overrides Since.
 	After string
-	// OnConnect, unless it is nil, is called each time that no later event can be missed.
+	// OnConnect is called each time the subscription is established. From then on no event is missed. It may be nil.
 	OnConnect func()
 }
 
-// Event is one, and its place among the others.
+// Event is an event together with its position in the stream of events.
 type Event struct {
 	*pawlv1.Event
-	// Position can be stored, and given as Options.After by a later run.
+	// Position can be saved, and passed as Options.After to resume the subscription later.
 	Position string
 }
 
-// Subscribe yields events in order until ctx ends, and connects again for as long as the installation is unavailable.
-// Any other failure, such as a token that is refused, is yielded and ends it.
+// Subscribe yields events in order until ctx ends. While the installation is unavailable, it keeps reconnecting. Any
+// other error, such as a rejected token, is yielded and ends the subscription.
 //
-// An event may happen to be published twice, with the same id. The installation keeps the last 100,000.
+// An event may be delivered twice, with the same id. The installation keeps the last 100,000 events.
 func Subscribe(ctx context.Context, notifier pawlv1.NotifierServiceClient, options Options) iter.Seq2[Event, error] {
 	return func(yield func(Event, error) bool) {
 		ctx, cancel := context.WithCancel(ctx)
@@ -49,11 +50,12 @@ func Subscribe(ctx context.Context, notifier pawlv1.NotifierServiceClient, optio
 			request.Since = timestamppb.New(options.Since)
 		}
 		for ctx.Err() == nil {
-			err := follow(ctx, notifier, request, options.OnConnect, yield)
+			err := yieldFromStream(ctx, notifier, request, options.OnConnect, yield)
 			if err == nil || ctx.Err() != nil {
 				return
 			}
-			if status.Code(err) != codes.Unavailable && !errors.Is(err, io.EOF) {
+			isDisconnected := status.Code(err) == codes.Unavailable || errors.Is(err, io.EOF)
+			if !isDisconnected {
 				yield(Event{}, err)
 				return
 			}
@@ -65,24 +67,36 @@ func Subscribe(ctx context.Context, notifier pawlv1.NotifierServiceClient, optio
 	}
 }
 
-// follow moves the request on as events come. It returns nil once no more are wanted.
-func follow(ctx context.Context, notifier pawlv1.NotifierServiceClient, request *pawlv1.WatchEventsRequest, onConnect func(), yield func(Event, error) bool) error {
+// yieldFromStream opens one stream and yields its events. It keeps request.After up to date, so that the request
+// resumes where the stream ended. It returns the error that ended the stream, or nil if yield returned false.
+func yieldFromStream(
+	ctx context.Context,
+	notifier pawlv1.NotifierServiceClient,
+	request *pawlv1.WatchEventsRequest,
+	onConnect func(),
+	yield func(Event, error) bool,
+) error {
 	stream, err := notifier.WatchEvents(ctx, request)
-	for err == nil {
-		var response *pawlv1.WatchEventsResponse
-		response, err = stream.Recv()
+	if err != nil {
+		return err
+	}
+	for {
+		response, err := stream.Recv()
 		if err != nil {
-			break
+			return err
 		}
 		if response.GetPosition() != "" {
 			request.After = response.GetPosition()
 		}
-		switch {
-		case response.GetEvent() != nil && !yield(Event{response.GetEvent(), response.GetPosition()}, nil):
+		// A stream's first response has no event, and confirms the subscription.
+		if response.GetEvent() == nil {
+			if onConnect != nil {
+				onConnect()
+			}
+			continue
+		}
+		if !yield(Event{Event: response.GetEvent(), Position: response.GetPosition()}, nil) {
 			return nil
-		case response.GetEvent() == nil && onConnect != nil:
-			onConnect()
 		}
 	}
-	return err
 }

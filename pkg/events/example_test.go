@@ -11,19 +11,20 @@ import (
 	"github.com/pawl-dev/pawl/services/embedded"
 )
 
-// This follows an installation within the program. For one elsewhere, pawl would come from client.Dial.
+// This example subscribes to an installation in the same process. For a remote installation, use client.Dial.
 func ExampleSubscribe() {
 	ctx := context.Background()
 	dir, err := os.MkdirTemp("", "pawl")
 	check(err)
 	defer func() { _ = os.RemoveAll(dir) }()
-	running, err := embedded.Start(ctx, embedded.Options{Repositories: []string{dir}, DataDir: dir, Once: true, DryRun: true})
+	options := embedded.Options{Repositories: []string{dir}, DataDir: dir, Once: true, DryRun: true}
+	running, err := embedded.Start(ctx, options)
 	check(err)
 	defer func() { _ = running.Close() }()
 	pawl := client.New(running.Conn())
 	onCall := &pawlv1.Author{Name: "on-call"}
 
-	next := func(options events.Options) (position string) {
+	printNextEvent := func(options events.Options) (position string) {
 		for event, err := range events.Subscribe(ctx, pawl, options) {
 			check(err)
 			fmt.Println(event.GetControl().GetAuthor().GetName(), event.GetControl().GetAction())
@@ -31,15 +32,15 @@ func ExampleSubscribe() {
 		}
 		return ""
 	}
-	stored := next(events.Options{OnConnect: func() {
+	savedPosition := printNextEvent(events.Options{OnConnect: func() {
 		_, err := pawl.Suspend(ctx, &pawlv1.SuspendRequest{Author: onCall})
 		check(err)
 	}})
 
-	// What happens while nobody listens is there for a later run.
+	// A later subscription gets the events that happened while nothing was subscribed.
 	_, err = pawl.Resume(ctx, &pawlv1.ResumeRequest{Author: onCall})
 	check(err)
-	next(events.Options{After: stored})
+	printNextEvent(events.Options{After: savedPosition})
 	// Output:
 	// on-call ACTION_SUSPEND
 	// on-call ACTION_RESUME
