@@ -13,27 +13,28 @@ import (
 // dataFormat is the version of the data directory's layout.
 const dataFormat = "1"
 
-// checkDataDir creates the directory, or refuses one that a newer Pawl laid out.
-func checkDataDir(dir string) error {
+// prepareDataDir creates the data directory and its format file. It rejects a directory that has another format.
+func prepareDataDir(dir string) error {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return fmt.Errorf("creating the data directory: %w", err)
 	}
-	marker := filepath.Join(dir, "format")
-	content, err := os.ReadFile(marker)
+	formatFile := filepath.Join(dir, "format")
+	content, err := os.ReadFile(formatFile)
 	format := strings.TrimSpace(string(content))
 	switch {
 	case err != nil && !errors.Is(err, os.ErrNotExist):
 		return err
 	case format == "":
-		return os.WriteFile(marker, []byte(dataFormat+"\n"), 0o600)
+		return os.WriteFile(formatFile, []byte(dataFormat+"\n"), 0o600)
 	case format != dataFormat:
 		return fmt.Errorf("%s has format %s and this Pawl reads format %s; run a newer Pawl, "+
-			"or if none has used it, delete the damaged file %s", dir, format, dataFormat, marker)
+			"or, if no newer Pawl has used the directory, delete the damaged file %s",
+			dir, format, dataFormat, formatFile)
 	}
 	return nil
 }
 
-// lockDataDir keeps a second NATS server off the same files.
+// lockDataDir prevents two NATS servers from using the same files.
 func lockDataDir(dir string) (unlock func(), err error) {
 	lock := flock.New(filepath.Join(dir, "lock"))
 	locked, err := lock.TryLock()

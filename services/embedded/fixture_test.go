@@ -28,36 +28,40 @@ func must(t *testing.T, err error) {
 	}
 }
 
-// peer is an HTTP server whose behaviour can be swapped.
-type peer struct {
+// mockServer is an HTTP server that counts its requests, and whose handler can be replaced.
+type mockServer struct {
 	*httptest.Server
 	handler  atomic.Pointer[http.HandlerFunc]
 	requests atomic.Int32
 }
 
-func newPeer(t *testing.T, handler http.HandlerFunc) *peer {
+func newMockServer(t *testing.T, handler http.HandlerFunc) *mockServer {
 	t.Helper()
-	s := &peer{}
-	s.become(handler)
+	s := &mockServer{}
+	s.setHandler(handler)
 	s.Server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		s.requests.Add(1)
-		(*s.handler.Load())(w, r)
+		current := *s.handler.Load()
+		current(w, r)
 	}))
 	t.Cleanup(s.Close)
 	return s
 }
 
-func (s *peer) become(handler http.HandlerFunc) { s.handler.Store(&handler) }
+func (s *mockServer) setHandler(handler http.HandlerFunc) { s.handler.Store(&handler) }
 
-func index(chart, version string) http.HandlerFunc {
+// serveIndex returns the handler of a Helm repository that lists one version of one chart.
+func serveIndex(chart, version string) http.HandlerFunc {
 	return func(w http.ResponseWriter, _ *http.Request) {
 		_, _ = fmt.Fprintf(w, "apiVersion: v1\nentries:\n  %[1]s:\n  - {name: %[1]s, version: %[2]s}\n", chart, version)
 	}
 }
 
-func accept(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok") }
+func serveOK(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok") }
 
-const manifests = `apiVersion: source.toolkit.fluxcd.io/v1
+// releaseManifests returns a HelmRelease at version 1.0.0 that allows minor updates, and its HelmRepository.
+func releaseManifests(chart string, source *mockServer) string {
+	return fmt.Sprintf(`apiVersion: source.toolkit.fluxcd.io/v1
 kind: HelmRepository
 metadata: {name: %[1]s}
 spec: {url: %[2]q}
@@ -66,59 +70,79 @@ apiVersion: helm.toolkit.fluxcd.io/v2
 kind: HelmRelease
 metadata: {name: %[1]s, annotations: {pawl.dev/chart: minor, pawl.dev/preflight: "off"}}
 spec: {chart: {spec: {chart: %[1]s, version: 1.0.0, sourceRef: {kind: HelmRepository, name: %[1]s}}}}
-`
-
-// installation is a running Pawl on a clock that only the test moves. Its first round is over.
-type installation struct {
-	*client.Client
-	t                 *testing.T
-	clock             *clockwork.FakeClock
-	shop, cart, slack *peer
-	bare, id          string
-	options           Options
-	pawl              *Pawl
+`, chart, source.URL)
 }
 
-// installed is a Monday.
-var installed = time.Date(2025, 1, 6, 12, 0, 0, 0, time.UTC)
+// installation is a Pawl with one bare repository, and a clock that only the test advances.
+type installation struct {
+	*client.Client
+	t       *testing.T
+	clock   *clockwork.FakeClock
+	options Options
+	pawl    *Pawl
+	// gitDir is the bare repository. Its parent directory is the work tree for the test's own commits.
+	gitDir       string
+	repositoryID string
+	// shop and cart are chart repositories, and slack is a Slack webhook. Not every test sets them.
+	shop, cart, slack *mockServer
+}
 
-// install has shop and cart at 1.0.0, each from a source of its own.
-func install(t *testing.T) *installation {
+// startTime is a Monday.
+var startTime = time.Date(2025, 1, 6, 12, 0, 0, 0, time.UTC)
+
+// anyGeneration makes awaitIdle accept a round of any scan generation.
+const anyGeneration = 0
+
+// launchShopAndCart returns a running installation with the releases shop and cart at 1.0.0. Each has its own source.
+func launchShopAndCart(t *testing.T) *installation {
 	t.Helper()
-	shop := newPeer(t, index("shop", "1.0.0"))
-	cart := newPeer(t, index("cart", "1.0.0"))
-	slack := newPeer(t, accept)
-	i := newInstallation(t, clockwork.NewFakeClockAt(installed), map[string]string{
-		"shop.yaml": fmt.Sprintf(manifests, "shop", shop.URL), "cart.yaml": fmt.Sprintf(manifests, "cart", cart.URL),
-	}, fmt.Sprintf("slack: {webhook: %q}", slack.URL))
+	shop := newMockServer(t, serveIndex("shop", "1.0.0"))
+	cart := newMockServer(t, serveIndex("cart", "1.0.0"))
+	slack := newMockServer(t, serveOK)
+	files := map[string]string{
+		"shop.yaml": releaseManifests("shop", shop),
+		"cart.yaml": releaseManifests("cart", cart),
+	}
+	i := newInstallation(t, startTime, files, fmt.Sprintf("slack: {webhook: %q}", slack.URL))
 	i.shop = shop
 	i.cart = cart
 	i.slack = slack
-	return i.launch()
+	i.launch()
+	return i
 }
 
-func newInstallation(t *testing.T, clock *clockwork.FakeClock, files map[string]string, config string) *installation {
+// newInstallation creates the repository and the configuration file, and does not start Pawl.
+func newInstallation(t *testing.T, now time.Time, files map[string]string, configYAML string) *installation {
 	t.Helper()
 	dir := t.TempDir()
-	i := &installation{t: t, clock: clock, bare: filepath.Join(dir, "fleet", ".git")}
-	i.options = Options{ConfigFile: filepath.Join(dir, "config.yaml"), Repositories: []string{i.bare}, DataDir: filepath.Join(dir, "data")}
-	must(t, os.MkdirAll(i.bare, 0o700))
-	must(t, os.WriteFile(i.options.ConfigFile, []byte(config), 0o600))
+	gitDir := filepath.Join(dir, "fleet", ".git")
+	i := &installation{
+		t:      t,
+		clock:  clockwork.NewFakeClockAt(now),
+		gitDir: gitDir,
+		options: Options{
+			ConfigFile:   filepath.Join(dir, "config.yaml"),
+			Repositories: []string{gitDir},
+			DataDir:      filepath.Join(dir, "data"),
+		},
+	}
+	must(t, os.MkdirAll(gitDir, 0o700))
+	must(t, os.WriteFile(i.options.ConfigFile, []byte(configYAML), 0o600))
 	i.git("init", "--quiet", "--initial-branch=main")
 	i.git("config", "core.bare", "true")
 	i.git("config", "gc.auto", "0")
-	i.git("config", "core.hooksPath", filepath.Join(i.bare, "hooks"))
-	i.push("Add the fleet", files)
+	i.git("config", "core.hooksPath", filepath.Join(gitDir, "hooks"))
+	i.commit("Add the fleet", files)
 	return i
 }
 
-func (i *installation) launch() *installation {
+// launch starts Pawl for the rest of the test, and waits for its first round.
+func (i *installation) launch() {
 	i.start()
 	i.t.Cleanup(i.stop)
-	i.await("the repository is read", func() bool { return i.head().GetSweep() > 0 })
-	i.id = i.head().GetRepository().GetId()
-	i.settle(i.head().GetSweep())
-	return i
+	i.await("the repository is read", func() bool { return i.inventoryHead().GetSweep() > 0 })
+	i.repositoryID = i.inventoryHead().GetRepository().GetId()
+	i.awaitRound(i.inventoryHead().GetSweep())
 }
 
 func (i *installation) start() {
@@ -130,41 +154,36 @@ func (i *installation) start() {
 
 func (i *installation) stop() { must(i.t, i.pawl.Close()) }
 
-// push commits files to the bare repository, as a person.
-func (i *installation) push(subject string, files map[string]string) {
+// commit commits files to the repository, as a person would.
+func (i *installation) commit(subject string, files map[string]string) {
 	if i.tip() != "" {
 		i.git("read-tree", "HEAD")
 	}
 	for name, content := range files {
-		path := filepath.Join(filepath.Dir(i.bare), name)
-		must(i.t, os.MkdirAll(filepath.Dir(path), 0o700))
-		must(i.t, os.WriteFile(path, []byte(content), 0o600))
+		file := filepath.Join(filepath.Dir(i.gitDir), name)
+		must(i.t, os.MkdirAll(filepath.Dir(file), 0o700))
+		must(i.t, os.WriteFile(file, []byte(content), 0o600))
 	}
 	i.git(slices.AppendSeq([]string{"--work-tree=.", "add"}, maps.Keys(files))...)
 	i.git("--work-tree=.", "commit", "--quiet", "--message", subject)
 }
 
+// tip returns the hash of the branch's last commit, or "" before the first commit.
 func (i *installation) tip() string {
-	hash, _ := os.ReadFile(filepath.Join(i.bare, "refs", "heads", "main")) // absent at first
+	hash, _ := os.ReadFile(filepath.Join(i.gitDir, "refs", "heads", "main"))
 	return strings.TrimSpace(string(hash))
-}
-
-// rest waits for a round on the tip that has nothing to write, and that the clock has not overtaken.
-func (i *installation) rest(sweep uint64) {
-	i.await("it has nothing left to do", func() bool {
-		response, err := i.ListDecisions(i.t.Context(), &pawlv1.ListDecisionsRequest{RepositoryId: i.id, PageSize: 1})
-		must(i.t, err)
-		round := response.GetRound()
-		return round.GetSweep() >= sweep && round.GetChangeBlob() == "" && round.GetRevision() == i.tip() &&
-			(round.GetValidUntil() == nil || round.GetValidUntil().AsTime().After(i.clock.Now()))
-	})
 }
 
 func (i *installation) git(args ...string) string {
 	i.t.Helper()
-	command := exec.Command("git", append([]string{"-c", "user.name=Platform team", "-c", "user.email=platform@example.org"}, args...)...)
-	command.Dir = filepath.Dir(i.bare)
-	command.Env = []string{"GIT_CONFIG_NOSYSTEM=1", "PATH=" + os.Getenv("PATH"), "GIT_COMMITTER_DATE=" + i.clock.Now().Format(time.RFC3339)}
+	identity := []string{"-c", "user.name=Platform team", "-c", "user.email=platform@example.org"}
+	command := exec.Command("git", slices.Concat(identity, args)...)
+	command.Dir = filepath.Dir(i.gitDir)
+	command.Env = []string{
+		"GIT_CONFIG_NOSYSTEM=1",
+		"PATH=" + os.Getenv("PATH"),
+		"GIT_COMMITTER_DATE=" + i.clock.Now().Format(time.RFC3339),
+	}
 	output, err := command.CombinedOutput()
 	if err != nil {
 		i.t.Fatalf("git %q: %v\n%s", args, err, output)
@@ -172,67 +191,101 @@ func (i *installation) git(args ...string) string {
 	return strings.TrimSpace(string(output))
 }
 
+// expectCommits checks the subjects of all the commits after the first, oldest first.
 func (i *installation) expectCommits(subjects ...string) {
 	i.t.Helper()
-	if got, want := i.git("log", "--reverse", "--format=%s"), strings.Join(append([]string{"Add the fleet"}, subjects...), "\n"); got != want {
+	got := i.git("log", "--reverse", "--format=%s")
+	want := strings.Join(append([]string{"Add the fleet"}, subjects...), "\n")
+	if got != want {
 		i.t.Errorf("commits:\n%s\nwant:\n%s", got, want)
 	}
 }
 
-func (i *installation) await(what string, condition func() bool) {
+// await polls until the condition holds, and fails the test after a minute.
+func (i *installation) await(description string, condition func() bool) {
 	i.t.Helper()
 	poll := time.Tick(5 * time.Millisecond)
-	for giveUp := time.Now().Add(time.Minute); !condition(); <-poll {
-		if time.Now().After(giveUp) {
-			i.t.Fatalf("gave up waiting until %s", what)
+	deadline := time.Now().Add(time.Minute)
+	for !condition() {
+		if time.Now().After(deadline) {
+			i.t.Fatalf("gave up waiting until %s", description)
+		}
+		<-poll
+	}
+}
+
+// awaitIdle waits until Pawl has nothing left to do: its latest round is of at least the given scan generation, was
+// decided on the branch's tip, has nothing to write, and is still valid at the clock's time.
+func (i *installation) awaitIdle(generation uint64) {
+	i.await("Pawl has nothing left to do", func() bool {
+		request := &pawlv1.ListDecisionsRequest{RepositoryId: i.repositoryID, PageSize: 1}
+		response, err := i.ListDecisions(i.t.Context(), request)
+		must(i.t, err)
+		round := response.GetRound()
+		isValid := round.GetValidUntil() == nil || round.GetValidUntil().AsTime().After(i.clock.Now())
+		isLatest := round.GetSweep() >= generation && round.GetRevision() == i.tip()
+		return isLatest && isValid && round.GetChangeBlob() == ""
+	})
+}
+
+// awaitRound waits until a round of the given scan generation has settled.
+func (i *installation) awaitRound(generation uint64) *pawlv1.WatchRoundResponse {
+	i.t.Helper()
+	request := &pawlv1.WatchRoundRequest{RepositoryId: i.repositoryID, Sweep: generation}
+	stream, err := i.WatchRound(i.t.Context(), request)
+	must(i.t, err)
+	for {
+		response, err := stream.Recv()
+		must(i.t, err)
+		if response.GetPhase() == pawlv1.Phase_PHASE_SETTLED {
+			return response
 		}
 	}
 }
 
-func (i *installation) head() *pawlv1.InventoryHead {
+// startNextScan advances the clock by one scan interval, and returns the scan generation that this starts.
+func (i *installation) startNextScan() uint64 {
+	before := i.inventoryHead().GetSweep()
+	i.clock.Advance(time.Minute)
+	i.await("a scan starts", func() bool { return i.inventoryHead().GetSweep() > before })
+	return i.inventoryHead().GetSweep()
+}
+
+// runNextRound advances the clock by one scan interval. It waits for the round, and until the scanner has read whatever
+// that round pushed.
+func (i *installation) runNextRound() *pawlv1.WatchRoundResponse {
+	settled := i.awaitRound(i.startNextScan())
+	i.await("the push is read back", func() bool {
+		return i.inventoryHead().GetRevision() == i.git("rev-parse", "HEAD")
+	})
+	return settled
+}
+
+func (i *installation) inventoryHead() *pawlv1.InventoryHead {
 	response, err := i.ListRepositories(i.t.Context(), &pawlv1.ListRepositoriesRequest{})
 	must(i.t, err)
 	return response.GetRepositories()[0]
 }
 
-// tick lets one interval pass, and returns the sweep that this starts.
-func (i *installation) tick() uint64 {
-	before := i.head().GetSweep()
-	i.clock.Advance(time.Minute)
-	i.await("a sweep starts", func() bool { return i.head().GetSweep() > before })
-	return i.head().GetSweep()
-}
-
-// round lets one interval pass, and waits for its round and for the look that follows a push.
-func (i *installation) round() *pawlv1.WatchRoundResponse {
-	settled := i.settle(i.tick())
-	i.await("the push is read back", func() bool { return i.head().GetRevision() == i.git("rev-parse", "HEAD") })
-	return settled
-}
-
-func (i *installation) settle(sweep uint64) *pawlv1.WatchRoundResponse {
-	i.t.Helper()
-	stream, err := i.WatchRound(i.t.Context(), &pawlv1.WatchRoundRequest{RepositoryId: i.id, Sweep: sweep})
-	for must(i.t, err); ; {
-		progress, err := stream.Recv()
-		must(i.t, err)
-		if progress.GetPhase() == pawlv1.Phase_PHASE_SETTLED {
-			return progress
-		}
-	}
-}
-
-func (i *installation) source(s *peer) *pawlv1.SourceHead {
+func (i *installation) sourceHead(source *mockServer) *pawlv1.SourceHead {
 	response, err := i.ListSources(i.t.Context(), &pawlv1.ListSourcesRequest{})
 	must(i.t, err)
 	for _, head := range response.GetSources() {
-		if head.GetSource().GetUrl() == s.URL {
+		if head.GetSource().GetUrl() == source.URL {
 			return head
 		}
 	}
 	return nil
 }
 
+// firstReason returns the reason of the first decision in the latest round.
+func (i *installation) firstReason() string {
+	response, err := i.ListDecisions(i.t.Context(), &pawlv1.ListDecisionsRequest{RepositoryId: i.repositoryID})
+	must(i.t, err)
+	return response.GetDecisions()[0].GetReason()
+}
+
+// drainSlack waits until Slack has had every notification or keeps failing, and returns the destination's state.
 func (i *installation) drainSlack() *pawlv1.Destination {
 	response, err := i.ListDestinations(i.t.Context(), &pawlv1.ListDestinationsRequest{Drain: true})
 	must(i.t, err)

@@ -5,17 +5,21 @@ package embedded
 import (
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 )
 
-// This file states the rules of the schedule a second time, by stepping through the calendar, and shares no code with Pawl.
+// This file is the simulation's oracle: a second implementation of the scheduling rules, which steps through the
+// calendar and shares no code with Pawl. Version N of a chart stands for 1.N.0.
 
 const (
+	// step is how far the simulation advances the clock at a time.
 	step = 30 * time.Minute
 	day  = 24 * time.Hour
 )
 
+// simWindow is an update window that opens at hour:minute on the given days.
 type simWindow struct {
 	days         []time.Weekday
 	hour, minute int
@@ -24,155 +28,211 @@ type simWindow struct {
 
 type simCluster struct {
 	name, zone string
-	wave       int
-	// window is nil for none.
+	// wave is an index into waveNames and soaks.
+	wave int
+	// window is nil if the cluster may be updated at any time.
 	window *simWindow
 	minAge time.Duration
 }
 
 var (
-	weekdays    = []time.Weekday{time.Monday, time.Tuesday, time.Wednesday, time.Thursday, time.Friday}
-	office      = &simWindow{weekdays, 9, 0, 8 * time.Hour}
-	overnight   = &simWindow{[]time.Weekday{time.Tuesday, time.Thursday}, 22, 0, 6 * time.Hour}
-	clockChange = &simWindow{[]time.Weekday{time.Sunday}, 2, 30, time.Hour}
-	weekend     = &simWindow{[]time.Weekday{time.Saturday}, 2, 0, 4 * time.Hour}
+	weekdays = []time.Weekday{time.Monday, time.Tuesday, time.Wednesday, time.Thursday, time.Friday}
 
-	soaks     = []time.Duration{day, 2 * day, 0}
+	office    = &simWindow{days: weekdays, hour: 9, length: 8 * time.Hour}
+	overnight = &simWindow{days: []time.Weekday{time.Tuesday, time.Thursday}, hour: 22, length: 6 * time.Hour}
+	weekend   = &simWindow{days: []time.Weekday{time.Saturday}, hour: 2, length: 4 * time.Hour}
+	// clockChange opens at a time that daylight saving skips or repeats.
+	clockChange = &simWindow{days: []time.Weekday{time.Sunday}, hour: 2, minute: 30, length: time.Hour}
+
 	waveNames = []string{"staging", "canary", "prod"}
-	// Freezes are for the last wave.
-	freezes = [][2]string{{"2025-03-22", "2025-03-24"}, {"2025-06-28", "2025-07-13"}, {"2025-11-24", "2025-12-01"}}
+	soaks     = []time.Duration{day, 2 * day, 0}
+
+	// freezes apply only to prodWave. Both dates are inclusive.
+	freezes = []struct{ from, until string }{
+		{"2025-03-22", "2025-03-24"},
+		{"2025-06-28", "2025-07-13"},
+		{"2025-11-24", "2025-12-01"},
+	}
 
 	simClusters = []simCluster{
-		{"staging-1", "UTC", 0, nil, 0}, {"staging-2", "Europe/Berlin", 0, office, 0}, {"staging-3", "Asia/Kolkata", 0, nil, 6 * time.Hour},
-		{"canary-1", "America/New_York", 1, overnight, 0}, {"canary-2", "Australia/Sydney", 1, office, 0},
-		{"canary-3", "Europe/Berlin", 1, clockChange, 0}, {"canary-4", "Asia/Kolkata", 1, overnight, 3 * day},
-		{"prod-1", "Europe/Berlin", 2, clockChange, 0}, {"prod-2", "America/New_York", 2, clockChange, 0}, {"prod-3", "Australia/Sydney", 2, clockChange, 0},
-		{"prod-4", "Asia/Kolkata", 2, weekend, 10 * day}, {"prod-5", "UTC", 2, overnight, 0}, {"prod-6", "Europe/Berlin", 2, office, 0},
-		{"prod-7", "America/New_York", 2, weekend, 0}, {"prod-8", "Australia/Sydney", 2, nil, 0},
+		{name: "staging-1", zone: "UTC", wave: stagingWave},
+		{name: "staging-2", zone: "Europe/Berlin", wave: stagingWave, window: office},
+		{name: "staging-3", zone: "Asia/Kolkata", wave: stagingWave, minAge: 6 * time.Hour},
+		{name: "canary-1", zone: "America/New_York", wave: canaryWave, window: overnight},
+		{name: "canary-2", zone: "Australia/Sydney", wave: canaryWave, window: office},
+		{name: "canary-3", zone: "Europe/Berlin", wave: canaryWave, window: clockChange},
+		{name: "canary-4", zone: "Asia/Kolkata", wave: canaryWave, window: overnight, minAge: 3 * day},
+		{name: "prod-1", zone: "Europe/Berlin", wave: prodWave, window: clockChange},
+		{name: "prod-2", zone: "America/New_York", wave: prodWave, window: clockChange},
+		{name: "prod-3", zone: "Australia/Sydney", wave: prodWave, window: clockChange},
+		{name: "prod-4", zone: "Asia/Kolkata", wave: prodWave, window: weekend, minAge: 10 * day},
+		{name: "prod-5", zone: "UTC", wave: prodWave, window: overnight},
+		{name: "prod-6", zone: "Europe/Berlin", wave: prodWave, window: office},
+		{name: "prod-7", zone: "America/New_York", wave: prodWave, window: weekend},
+		{name: "prod-8", zone: "Australia/Sydney", wave: prodWave},
 	}
 )
 
+const (
+	stagingWave = iota
+	canaryWave
+	prodWave
+)
+
+// simPolicy returns the pawl.yaml that describes simClusters, the waves and the freezes.
 func simPolicy() string {
 	clusters := "clusters:\n"
 	rules := "rules:\n- {chart: minor}\n"
-	for _, c := range simClusters {
-		clusters += fmt.Sprintf("- {name: %s, timezone: %s}\n", c.name, c.zone)
-		rules += fmt.Sprintf("- {match: {cluster: %s}, minAge: %s}\n", c.name, c.minAge)
-		if w := c.window; w != nil {
-			days := strings.Trim(strings.ReplaceAll(fmt.Sprintf("%d", w.days), " ", ","), "[]")
-			rules += fmt.Sprintf("- {match: {cluster: %s}, window: '%d %d * * %s for %s'}\n", c.name, w.minute, w.hour, days, w.length)
+	for _, cluster := range simClusters {
+		clusters += fmt.Sprintf("- {name: %s, timezone: %s}\n", cluster.name, cluster.zone)
+		rules += fmt.Sprintf("- {match: {cluster: %s}, minAge: %s}\n", cluster.name, cluster.minAge)
+		if cluster.window != nil {
+			rules += fmt.Sprintf("- {match: {cluster: %s}, window: '%s'}\n", cluster.name, cluster.window.asPolicy())
 		}
 	}
-	written := clusters + rules + "waves:\n"
-	for rank, name := range waveNames {
-		written += fmt.Sprintf("- {name: %s, match: {cluster: '%[1]s-*'}, soak: %s}\n", name, soaks[rank])
+	policy := clusters + rules + "waves:\n"
+	for wave, name := range waveNames {
+		policy += fmt.Sprintf("- {name: %s, match: {cluster: '%[1]s-*'}, soak: %s}\n", name, soaks[wave])
 	}
-	written += "freezes:\n"
-	for _, dates := range freezes {
-		written += fmt.Sprintf("- {from: %s, until: %s, match: {cluster: 'prod-*'}}\n", dates[0], dates[1])
+	policy += "freezes:\n"
+	for _, freeze := range freezes {
+		policy += fmt.Sprintf("- {from: %s, until: %s, match: {cluster: 'prod-*'}}\n", freeze.from, freeze.until)
 	}
-	return written
+	return policy
 }
 
-// isOpen looks for a step at which the clock first reached the start on a day of the window.
+// asPolicy formats the window as pawl.yaml has it: a cron expression and a length.
+func (w *simWindow) asPolicy() string {
+	var days []string
+	for _, weekday := range w.days {
+		days = append(days, strconv.Itoa(int(weekday)))
+	}
+	return fmt.Sprintf("%d %d * * %s for %s", w.minute, w.hour, strings.Join(days, ","), w.length)
+}
+
+// isOpen reports whether the window opened less than its length ago. A nil window is always open.
 func (w *simWindow) isOpen(now time.Time, zone *time.Location) bool {
 	if w == nil {
 		return true
 	}
-	hasReached := func(t time.Time, date string) bool {
-		return t.In(zone).Format("2006-01-02 15:04") >= fmt.Sprintf("%s %02d:%02d", date, w.hour, w.minute)
-	}
 	for t := now; now.Sub(t) < w.length; t = t.Add(-step) {
-		date := t.In(zone).Format(time.DateOnly)
-		if slices.Contains(w.days, t.In(zone).Weekday()) && hasReached(t, date) && !hasReached(t.Add(-step), date) && !hasReached(t.Add(-2*step), date) {
+		if w.opensAt(t, zone) {
 			return true
 		}
 	}
 	return false
 }
 
-// stint is a cluster's time at version 1.N.0.
-type stint struct {
+// opensAt reports whether t is the first step at which the local clock reaches the window's start, on one of its days.
+func (w *simWindow) opensAt(t time.Time, zone *time.Location) bool {
+	if !slices.Contains(w.days, t.In(zone).Weekday()) {
+		return false
+	}
+	opening := fmt.Sprintf("%s %02d:%02d", t.In(zone).Format(time.DateOnly), w.hour, w.minute)
+	hasReached := func(moment time.Time) bool { return moment.In(zone).Format("2006-01-02 15:04") >= opening }
+	// Look back two steps, which is an hour, because the clock reaches the start twice when daylight saving ends.
+	return hasReached(t) && !hasReached(t.Add(-step)) && !hasReached(t.Add(-2*step))
+}
+
+// versionPeriod is a period during which a cluster has one version. It lasts until the cluster's next period starts.
+type versionPeriod struct {
 	version int
 	since   time.Time
 }
 
-// simChart is what has happened to one chart.
+// simChart is the oracle's record of one chart.
 type simChart struct {
 	name string
-	// seen has the time of the scan that first had each version. published counts them, seen or not.
-	seen      []time.Time
+	// published is the number of published versions.
 	published int
-	stints    map[string][]stint
-	barred    map[int]bool
-	// breaking has the versions that delete the chart's claim, and pruned those whose archives cannot be downloaded.
-	breaking, pruned map[int]bool
-	// cutAt is when its index was last cut short. A version that was then missing may seem new since.
-	cutAt time.Time
+	// firstSeen has, for each version that has been scanned, the time of the first scan that included it.
+	firstSeen []time.Time
+	// periods has each cluster's versions, oldest first.
+	periods     map[string][]versionPeriod
+	quarantined map[int]bool
+	// breaking has the versions that delete the chart's PersistentVolumeClaim.
+	breaking map[int]bool
+	// pruned has the versions whose archives cannot be downloaded.
+	pruned map[int]bool
+	// indexTruncatedAt is when the index was last truncated. A version that was missing then may seem new to Pawl.
+	indexTruncatedAt time.Time
 }
 
-// goBack bars every version above the one that a cluster goes back to, up to the one that it leaves.
-func (c *simChart) goBack(cluster string, version int, now time.Time) {
-	for barred := version + 1; barred <= c.present(cluster).version; barred++ {
-		c.barred[barred] = true
+func (c *simChart) currentVersion(cluster string) int {
+	periods := c.periods[cluster]
+	return periods[len(periods)-1].version
+}
+
+func (c *simChart) recordMove(cluster string, version int, now time.Time) {
+	c.periods[cluster] = append(c.periods[cluster], versionPeriod{version: version, since: now})
+}
+
+// recordRevert moves a cluster down to version. It quarantines every version above that, up to the one that was left.
+func (c *simChart) recordRevert(cluster string, version int, now time.Time) {
+	for higher := version + 1; higher <= c.currentVersion(cluster); higher++ {
+		c.quarantined[higher] = true
 	}
-	c.stints[cluster] = append(c.stints[cluster], stint{version, now})
+	c.recordMove(cluster, version, now)
 }
 
-// mayLackEvidence reports whether Pawl may leave a version that has no obstacle, as a fault has hidden something.
+// mayLackEvidence reports whether Pawl may skip an update that is allowed, because a failure of the source has hidden
+// the current version's archive or the age of a version.
 func (c *simChart) mayLackEvidence(cluster simCluster, now time.Time) bool {
-	return c.pruned[c.present(cluster.name).version] || now.Sub(c.cutAt) < cluster.minAge
+	return c.pruned[c.currentVersion(cluster.name)] || now.Sub(c.indexTruncatedAt) < cluster.minAge
 }
 
-func (c *simChart) present(cluster string) stint { return c.stints[cluster][len(c.stints[cluster])-1] }
-
+// hasSoaked reports whether the cluster has ever had the version, without a break, for its wave's soak time.
 func (c *simChart) hasSoaked(cluster simCluster, version int, now time.Time) bool {
-	all := c.stints[cluster.name]
-	for i, s := range all {
+	periods := c.periods[cluster.name]
+	for i, period := range periods {
 		end := now
-		if i+1 < len(all) {
-			end = all[i+1].since
+		if i+1 < len(periods) {
+			end = periods[i+1].since
 		}
-		if s.version == version && end.Sub(s.since) >= soaks[cluster.wave] {
+		if period.version == version && end.Sub(period.since) >= soaks[cluster.wave] {
 			return true
 		}
 	}
 	return false
 }
 
-// timeObstacle says what keeps a cluster from moving at all, or returns "".
+// timeObstacle says why a cluster may not be updated at all at this time, or returns "".
 func timeObstacle(cluster simCluster, zone *time.Location, now time.Time) string {
 	date := now.In(zone).Format(time.DateOnly)
-	if cluster.wave == 2 && slices.ContainsFunc(freezes, func(f [2]string) bool { return f[0] <= date && date <= f[1] }) {
-		return "it is frozen"
+	for _, freeze := range freezes {
+		if cluster.wave == prodWave && freeze.from <= date && date <= freeze.until {
+			return "the cluster is frozen"
+		}
 	}
 	if !cluster.window.isOpen(now, zone) {
-		return "its window is closed"
+		return "the cluster's window is closed"
 	}
 	return ""
 }
 
-// obstacle says what keeps a cluster from taking a version, or returns "".
-func (c *simChart) obstacle(cluster simCluster, version int, now time.Time) string {
-	present := c.present(cluster.name)
+// versionObstacle says why a cluster may not be updated to a version, or returns "".
+func (c *simChart) versionObstacle(cluster simCluster, version int, now time.Time) string {
+	current := c.currentVersion(cluster.name)
 	switch {
-	case version <= present.version:
-		return "it is not newer"
-	case c.barred[version]:
-		return "it is quarantined"
+	case version <= current:
+		return "the version is not newer"
+	case c.quarantined[version]:
+		return "the version is quarantined"
 	case c.breaking[version]:
-		return "it deletes a claim"
+		return "the version deletes a claim"
 	case c.pruned[version]:
-		return "its archive is gone"
-	case now.Sub(c.seen[version]) < cluster.minAge:
-		return "it is too young"
+		return "the version's archive is gone"
+	case now.Sub(c.firstSeen[version]) < cluster.minAge:
+		return "the version is too young"
 	}
 	for _, other := range simClusters {
 		if other.wave < cluster.wave && !c.hasSoaked(other, version, now) {
-			return "it has not soaked in " + other.name
+			return "the version has not soaked in " + other.name
 		}
-		if other.wave > cluster.wave && c.present(other.name).version < present.version && !c.barred[present.version] && !c.hasSoaked(cluster, present.version, now) {
-			return "its present version is still soaking"
+		// A cluster keeps a version until its soak ends if a later wave is waiting for that version.
+		awaitsCurrent := other.wave > cluster.wave && c.currentVersion(other.name) < current && !c.quarantined[current]
+		if awaitsCurrent && !c.hasSoaked(cluster, current, now) {
+			return "the current version is still soaking"
 		}
 	}
 	return ""

@@ -8,36 +8,37 @@ import (
 	"time"
 )
 
-// port is a listener that outlasts the servers that take turns on it, so that its address stays open between them.
+// port keeps an address open while the servers behind it are replaced. It accepts connections itself, and hands each
+// connection to whichever server is running.
 type port struct {
 	listener net.Listener
 	accepted chan net.Conn
-	// closed ends when the port is closed.
-	closed context.Context
-	cancel context.CancelFunc
+	// lifetime is cancelled when the port is closed.
+	lifetime context.Context
+	cancel   context.CancelFunc
 }
 
 func newPort(listener net.Listener) *port {
-	p := &port{listener: listener, accepted: make(chan net.Conn)}
-	p.closed, p.cancel = context.WithCancel(context.Background())
-	go p.accept()
+	lifetime, cancel := context.WithCancel(context.Background())
+	p := &port{listener: listener, accepted: make(chan net.Conn), lifetime: lifetime, cancel: cancel}
+	go p.acceptLoop()
 	return p
 }
 
-func (p *port) accept() {
+func (p *port) acceptLoop() {
 	const retryDelay = 100 * time.Millisecond
 	for {
 		conn, err := p.listener.Accept()
-		if p.closed.Err() != nil && err != nil || errors.Is(err, net.ErrClosed) {
-			return
-		}
 		if err != nil {
-			time.Sleep(retryDelay) // such as for a lack of file descriptors
+			if p.lifetime.Err() != nil || errors.Is(err, net.ErrClosed) {
+				return
+			}
+			time.Sleep(retryDelay) // the error is transient, such as a lack of file descriptors
 			continue
 		}
 		select {
 		case p.accepted <- conn:
-		case <-p.closed.Done():
+		case <-p.lifetime.Done():
 			_ = conn.Close()
 		}
 	}
@@ -48,30 +49,31 @@ func (p *port) close() {
 	_ = p.listener.Close()
 }
 
-// lend returns a listener for one server. Closing it leaves the port open.
-func (p *port) lend() net.Listener {
-	returned := make(chan struct{})
-	return lentPort{port: p, returned: returned, giveBack: sync.OnceFunc(func() { close(returned) })}
+// newListener returns a listener for one server. Closing the listener leaves the port open.
+func (p *port) newListener() net.Listener {
+	closed := make(chan struct{})
+	return portListener{port: p, closed: closed, markClosed: sync.OnceFunc(func() { close(closed) })}
 }
 
-type lentPort struct {
-	port     *port
-	returned <-chan struct{}
-	giveBack func()
+// portListener is a net.Listener that gets its connections from a port.
+type portListener struct {
+	port       *port
+	closed     <-chan struct{}
+	markClosed func()
 }
 
-func (l lentPort) Accept() (net.Conn, error) {
+func (l portListener) Accept() (net.Conn, error) {
 	select {
 	case conn := <-l.port.accepted:
 		return conn, nil
-	case <-l.returned:
+	case <-l.closed:
 		return nil, net.ErrClosed
 	}
 }
 
-func (l lentPort) Close() error {
-	l.giveBack()
+func (l portListener) Close() error {
+	l.markClosed()
 	return nil
 }
 
-func (l lentPort) Addr() net.Addr { return l.port.listener.Addr() }
+func (l portListener) Addr() net.Addr { return l.port.listener.Addr() }

@@ -12,7 +12,7 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/helm"
 )
 
-// This file is the simulation's chart repository, and its faults.
+// This file is the simulation's chart repository, and the ways in which it fails.
 
 const simClaim = `apiVersion: v1
 kind: PersistentVolumeClaim
@@ -20,9 +20,14 @@ metadata: {name: data}
 spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}
 `
 
-func (s *simulation) pack(chart *simChart, version int) []byte {
+// truncatedIndexVersions is how many of each chart's newest versions a truncated index lists. Such an index lacks the
+// versions that most clusters have.
+const truncatedIndexVersions = 2
+
+func (s *simulation) packChart(chart *simChart, version int) []byte {
+	metadata := fmt.Sprintf("apiVersion: v2\nname: %s\nversion: %s\n", chart.name, simVersion(version))
 	files := helm.Files{
-		"Chart.yaml":              fmt.Appendf(nil, "apiVersion: v2\nname: %s\nversion: %s\n", chart.name, simVersion(version)),
+		"Chart.yaml":              []byte(metadata),
 		"templates/settings.yaml": []byte("{apiVersion: v1, kind: ConfigMap, metadata: {name: settings}}"),
 	}
 	if !chart.breaking[version] {
@@ -33,28 +38,27 @@ func (s *simulation) pack(chart *simChart, version int) []byte {
 	return archive
 }
 
-// serve has the source answer with what is published now. While it is cut, the index has only the newest two
-// versions of each chart, and so lacks what most clusters run.
-func (s *simulation) serve() {
-	listing := "apiVersion: v1\nentries:\n"
+// updateSource makes the chart repository serve the current index and archives.
+func (s *simulation) updateSource() {
+	index := "apiVersion: v1\nentries:\n"
 	files := map[string][]byte{}
 	for _, name := range slices.Sorted(maps.Keys(s.charts)) {
 		chart := s.charts[name]
-		listing += "  " + name + ":\n"
+		index += "  " + name + ":\n"
 		for version := chart.published - 1; version >= 0; version-- {
-			archive := s.pack(chart, version)
+			archive := s.packChart(chart, version)
 			file := fmt.Sprintf("%s-%d.tgz", name, version)
 			if !chart.pruned[version] {
 				files["/"+file] = archive
 			}
-			if !s.isCut || version >= chart.published-2 {
-				listing += fmt.Sprintf("  - {name: %s, version: %s, urls: [%s], digest: %x}\n",
+			if !s.isIndexTruncated || version >= chart.published-truncatedIndexVersions {
+				index += fmt.Sprintf("  - {name: %s, version: %s, urls: [%s], digest: %x}\n",
 					name, simVersion(version), file, sha256.Sum256(archive))
 			}
 		}
 	}
-	files["/index.yaml"] = []byte(listing)
-	s.source.become(func(w http.ResponseWriter, r *http.Request) {
+	files["/index.yaml"] = []byte(index)
+	s.source.setHandler(func(w http.ResponseWriter, r *http.Request) {
 		if content := files[r.URL.Path]; content != nil {
 			_, _ = w.Write(content)
 		} else {
@@ -63,59 +67,62 @@ func (s *simulation) serve() {
 	})
 }
 
+// publish adds the chart's next version to the source, without a scan.
 func (s *simulation) publish(chart *simChart) {
 	chart.published++
-	s.serve()
+	s.updateSource()
 }
 
-// release publishes a version that may be a breaking one. Half of those come as what runs is pruned.
-func (s *simulation) release(chart *simChart) {
-	s.tally["published"]++
+// publishRandomVersion publishes and scans a version, which is breaking one time in seven. For half of the breaking
+// versions, it then prunes the archive of the version that the first cluster has.
+func (s *simulation) publishRandomVersion(chart *simChart) {
+	s.counts["published"]++
 	isBreaking := s.random.IntN(7) == 0
 	if isBreaking {
-		s.tally["breaking versions"]++
+		s.counts["breaking versions"]++
 		chart.breaking[chart.published] = true
 	}
 	s.publish(chart)
-	s.scan()
+	s.scanAndCheck()
 	if isBreaking && s.random.IntN(2) == 0 {
-		s.tally["prunings under a breaking version"]++
-		s.prune(chart, simClusters[0].name)
+		s.counts["prunings under a breaking version"]++
+		s.pruneArchive(chart, simClusters[0].name)
 	}
 }
 
-// releaseWithNothingToCompare publishes a breaking version while the first archive is still gone, and then brings
-// that back. Later prunings find a kept copy, so only here does Pawl have no evidence at all.
-func (s *simulation) releaseWithNothingToCompare(chart *simChart) {
+// publishWithNothingToCompare publishes a breaking version while the first version's archive is still missing, and then
+// restores that archive. Pawl has its own copy of every archive that is pruned later, so this is the only time when it
+// cannot compare the two versions at all.
+func (s *simulation) publishWithNothingToCompare(chart *simChart) {
 	chart.breaking[chart.published] = true
 	s.publish(chart)
-	s.scan()
-	s.restore(chart)
+	s.scanAndCheck()
+	s.restoreArchives(chart)
 }
 
-// prune deletes the archive of the version that a cluster has, which later waves may be waiting for.
-func (s *simulation) prune(chart *simChart, cluster string) {
-	s.tally["pruned archives"]++
-	chart.pruned[chart.present(cluster).version] = true
-	s.serve()
-	s.scan()
+// pruneArchive deletes the archive of the version that a cluster has. Later waves may be waiting for that version.
+func (s *simulation) pruneArchive(chart *simChart, cluster string) {
+	s.counts["pruned archives"]++
+	chart.pruned[chart.currentVersion(cluster)] = true
+	s.updateSource()
+	s.scanAndCheck()
 }
 
-func (s *simulation) restore(chart *simChart) {
+func (s *simulation) restoreArchives(chart *simChart) {
 	clear(chart.pruned)
-	s.serve()
-	s.scan()
+	s.updateSource()
+	s.scanAndCheck()
 }
 
-// cutIndex lets one scan get only a part of the index.
-func (s *simulation) cutIndex() {
-	s.tally["cut indexes"]++
+// truncateIndexOnce serves a truncated index to one scan, and the whole index to the next.
+func (s *simulation) truncateIndexOnce() {
+	s.counts["truncated indexes"]++
 	for _, chart := range s.charts {
-		chart.cutAt = s.clock.Now()
+		chart.indexTruncatedAt = s.clock.Now()
 	}
-	for _, isCut := range []bool{true, false} {
-		s.isCut = isCut
-		s.serve()
-		s.scan()
+	for _, isTruncated := range []bool{true, false} {
+		s.isIndexTruncated = isTruncated
+		s.updateSource()
+		s.scanAndCheck()
 	}
 }

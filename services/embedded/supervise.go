@@ -1,7 +1,6 @@
 package embedded
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,42 +15,53 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/telemetry"
 )
 
-// maxRestartDelay bounds the delay before a restart, which doubles while runs keep being interrupted.
+// maxRestartDelay is the longest delay before a restart. An instance that runs for longer than this resets the delay.
 const maxRestartDelay = time.Minute
 
-// supervise keeps the services running until ctx ends or one of them fails. After a failed write NATS takes no more
-// until it starts again, so a run that meets a fault of the store is replaced as a whole.
-func (s *setup) supervise(ctx context.Context, current *run) error {
+func nextRestartDelay(delay time.Duration) time.Duration {
+	return min(2*delay+time.Second, maxRestartDelay)
+}
+
+// supervise keeps the services running until ctx ends or a service fails. After a failed write, NATS accepts no more
+// writes until it is restarted, so an instance that has a store error is replaced as a whole.
+func (h *host) supervise(ctx context.Context, current *instance) error {
 	var delay time.Duration
 	for {
-		began := time.Now()
+		startedAt := time.Now()
 		<-current.stopping
-		if current.fault() == nil || ctx.Err() != nil {
+		isInterrupted := current.storeError() != nil && ctx.Err() == nil
+		if !isInterrupted {
 			err := current.close()
-			if err == nil || s.options.Once || ctx.Err() != nil || diskspace.CheckRoom(s.options.DataDir) == nil {
+			if err == nil || !h.keepsStateOnDisk || ctx.Err() != nil {
 				return err
 			}
-			current.interrupt(cmp.Or(diskspace.CheckRoom(s.options.DataDir), err)) // the service failed for lack of room
+			diskErr := diskspace.CheckRoom(h.dataDir)
+			if diskErr == nil {
+				return err
+			}
+			// The service failed because the disk is full, so treat its failure as a store error.
+			current.interrupt(diskErr)
 		}
-		if time.Since(began) > maxRestartDelay {
+		if time.Since(startedAt) > maxRestartDelay {
 			delay = 0
 		}
-		next, err := s.restart(ctx, current, delay)
+		next, err := h.restart(ctx, current, delay)
 		if next == nil {
 			return err
 		}
 		current = next
-		delay = min(2*delay+time.Second, maxRestartDelay)
+		delay = nextRestartDelay(delay)
 	}
 }
 
-// restart waits until the disk has room, and starts another run. It returns nil and no error if ctx ends first.
-func (s *setup) restart(ctx context.Context, interrupted *run, delay time.Duration) (*run, error) {
-	fault := interrupted.fault()
-	s.options.Logger.Error("the services are paused, and start again by themselves", "error", fault)
+// restart closes an interrupted instance, waits for the delay and until the disk has room, and starts a new instance.
+// If ctx ends first, it returns no instance and no error.
+func (h *host) restart(ctx context.Context, interrupted *instance, delay time.Duration) (*instance, error) {
+	storeErr := interrupted.storeError()
+	h.log.Error("the services are paused, and start again by themselves", "error", storeErr)
 	for {
-		stopAnswering, err := s.answerWithFault(ctx, fault)
-		_ = interrupted.close() // fault is the cause
+		stopServing, err := h.serveOutage(ctx, storeErr)
+		_ = interrupted.close() // storeErr is the cause of any error from close
 		if err != nil {
 			return nil, err
 		}
@@ -59,69 +69,98 @@ func (s *setup) restart(ctx context.Context, interrupted *run, delay time.Durati
 		case <-ctx.Done():
 		case <-time.After(delay):
 		}
-		diskspace.AwaitRoom(ctx, s.options.DataDir)
-		stopAnswering()
+		diskspace.AwaitRoom(ctx, h.dataDir)
+		stopServing()
 		if ctx.Err() != nil {
 			return nil, nil
 		}
-		next, err := startRun(ctx, s)
-		_, isDiskFault := errors.AsType[*diskspace.Error](err)
+
+		next, err := startInstance(ctx, h)
 		switch {
 		case err == nil:
-			s.options.Logger.Info("the services are running again")
+			h.log.Info("the services are running again")
 			return next, nil
 		case ctx.Err() != nil:
 			return nil, nil
-		case !isDiskFault && !diskspace.IsFull(err) && diskspace.CheckRoom(s.options.DataDir) == nil:
+		case !h.mayBeCausedByDisk(err):
 			return nil, err
 		}
-		delay = min(2*delay+time.Second, maxRestartDelay)
+		delay = nextRestartDelay(delay)
 	}
 }
 
-// answerWithFault serves the ports while no service does. Health checks and metrics work, and all else gets the fault.
-func (s *setup) answerWithFault(ctx context.Context, fault error) (stop func(), _ error) {
-	exporters, err := s.startTelemetry(ctx)
+func (h *host) mayBeCausedByDisk(err error) bool {
+	return isDiskError(err) || diskspace.IsFull(err) || diskspace.CheckRoom(h.dataDir) != nil
+}
+
+func isDiskError(err error) bool {
+	_, ok := errors.AsType[*diskspace.Error](err)
+	return ok
+}
+
+// serveOutage answers on the ports while the services are paused. Health checks and metrics still work, and every other
+// request fails with the cause of the outage.
+func (h *host) serveOutage(ctx context.Context, cause error) (stop func(), _ error) {
+	exporters, err := h.startTelemetry(ctx)
 	if err != nil {
 		return nil, err
 	}
+	// Create every service's scope, so that each service still has metrics. The last scope is the notifier's.
 	var scope telemetry.Scope
-	for _, each := range services {
-		scope = exporters.For(string(each.name))
+	for _, service := range services {
+		scope = exporters.For(string(service.name))
 	}
-	_, isDiskFault := errors.AsType[*diskspace.Error](fault)
+	isDiskFull := isDiskError(cause)
 	scope.Observe(telemetry.DiskFull, func(_ context.Context, report telemetry.Report) {
-		report(telemetry.Bit(isDiskFault))
+		report(telemetry.Bit(isDiskFull))
 	})
-	if isDiskFault {
-		fault = fmt.Errorf("%w; Pawl goes on by itself once there is room", fault)
+	if isDiskFull {
+		cause = fmt.Errorf("%w; Pawl goes on by itself once there is room", cause)
 	}
-	outage, end := context.WithCancelCause(context.Background())
-	end(fault)
-	env := server.Env{
-		Config: s.settings, Mode: s.mode, Clock: s.clock, Log: s.options.Logger, Gate: s.gate, Telemetry: scope,
-		Listeners: s.lendAPIPorts(), Started: func() {}, Outage: outage,
-	}
-	refuse := grpc.UnknownServiceHandler(func(any, grpc.ServerStream) error { return fault })
 
 	ctx, cancel := context.WithCancel(ctx)
 	var servers errgroup.Group
-	servers.Go(func() error { return env.Serve(ctx, env.NewServer(refuse)) })
-	if s.http != nil {
-		started := make(chan struct{})
-		close(started)
-		site := server.Site{
-			Gate: s.gate, Telemetry: exporters, Routes: http.NewServeMux(), Started: started,
-			Fault: func() error { return fault },
-		}
-		site.Routes.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
-			http.Error(w, fault.Error(), http.StatusServiceUnavailable)
-		})
-		servers.Go(func() error { return site.Serve(ctx, s.http.lend()) })
+	servers.Go(func() error { return h.serveOutageAPI(ctx, scope, cause) })
+	if h.httpPort != nil {
+		servers.Go(func() error { return h.serveOutageHTTP(ctx, exporters, cause) })
 	}
 	return func() {
 		cancel()
-		_ = servers.Wait() // a lent port fails only by being closed
+		_ = servers.Wait() // a port's listener fails only because it is closed
 		exporters.Close()
 	}, nil
+}
+
+func (h *host) serveOutageAPI(ctx context.Context, scope telemetry.Scope, cause error) error {
+	outage, beginOutage := context.WithCancelCause(context.Background())
+	beginOutage(cause)
+	env := server.Env{
+		Config:    h.config,
+		Mode:      h.mode,
+		Clock:     h.clock,
+		Log:       h.log,
+		Gate:      h.gate,
+		Telemetry: scope,
+		Listeners: h.newAPIListeners(),
+		Started:   func() {},
+		Outage:    outage,
+	}
+	failEveryCall := grpc.UnknownServiceHandler(func(any, grpc.ServerStream) error { return cause })
+	return env.Serve(ctx, env.NewServer(failEveryCall))
+}
+
+func (h *host) serveOutageHTTP(ctx context.Context, exporters *telemetry.Process, cause error) error {
+	alreadyStarted := make(chan struct{})
+	close(alreadyStarted)
+	httpServer := server.Site{
+		Gate:      h.gate,
+		Telemetry: exporters,
+		Routes:    http.NewServeMux(),
+		Started:   alreadyStarted,
+		Fault:     func() error { return cause },
+	}
+	httpServer.Routes.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
+		http.Error(w, cause.Error(), http.StatusServiceUnavailable)
+	})
+	return httpServer.Serve(ctx, h.httpPort.newListener())
 }

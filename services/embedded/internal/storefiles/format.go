@@ -10,31 +10,37 @@ import (
 	"github.com/minio/highwayhash"
 )
 
-// This file reads the formats of nats-server's file store (server/filestore.go). The server checks a record only
-// when it needs it, and then cuts the file short without a word, so the files are read before it starts.
+// This file parses the formats of nats-server's file store (server/filestore.go). The server verifies a record only
+// when it reads that record, and silently truncates the file if the record is corrupt. Pawl therefore verifies the
+// files before the server starts.
 
-// A record is: length (4 bytes), sequence (8), time (8), subject's length (2), subject, headers' length (4, if it
-// has headers), headers, data, checksum (8).
+// A record consists of: its length (4 bytes), sequence (8), time (8), the subject's length (2), the subject, the
+// headers' length (4, only if there are headers), the headers, the data, and a checksum (8).
 const (
-	headerSize   = 22
-	checksumSize = 8
+	sequenceOffset      = 4
+	subjectLengthOffset = 20
+	headerSize          = 22
+	headersLengthSize   = 4
+	checksumSize        = 8
 
+	// hasHeadersBit is a flag in the record's length.
 	hasHeadersBit = 1 << 31
-	erasedBit     = 1 << 63
-	tombstoneBit  = 1 << 62
+	// erasedBit and tombstoneBit are flags in the record's sequence.
+	erasedBit    = 1 << 63
+	tombstoneBit = 1 << 62
 )
 
-// checksum is the server's hash of the parts, keyed by the name of what they belong to.
+// checksum computes the server's keyed hash of the parts. name identifies the block, stream or consumer.
 func checksum(name string, parts ...[]byte) []byte {
 	key := sha256.Sum256([]byte(name))
 	hash, _ := highwayhash.New64(key[:]) // it fails only for a key of another size
 	for _, part := range parts {
-		_, _ = hash.Write(part) // a hash takes every write
+		_, _ = hash.Write(part) // writing to a hash never fails
 	}
 	return hash.Sum(nil)
 }
 
-// record is one message in a block, or the tombstone of one.
+// record is one message in a block, or the tombstone of a deleted message.
 type record struct {
 	sequence    uint64
 	subject     string
@@ -42,22 +48,22 @@ type record struct {
 	isTombstone bool
 }
 
-// ending says how a block's sound records end.
-type ending int
+// blockEnding says what follows the valid records of a block.
+type blockEnding int
 
 const (
-	// endsWhole means that nothing follows them.
-	endsWhole ending = iota
-	// endsTorn means that the start of a record follows them, as after a write that was cut short.
+	// endsWhole means that nothing follows.
+	endsWhole blockEnding = iota
+	// endsTorn means that an incomplete record follows, as after an interrupted write.
 	endsTorn
-	// endsInBadRecord means that one last record follows them, which fails its checksum.
+	// endsInBadRecord means that one final record follows, and fails its checksum.
 	endsInBadRecord
-	// endsCorrupt means that a record that fails its checksum follows them, and more behind it.
+	// endsCorrupt means that a record follows that fails its checksum, and that more bytes follow that record.
 	endsCorrupt
 )
 
-// readBlock returns the sound records at the start of a block. name is the stream's name and the block's number.
-func readBlock(name string, content []byte) ([]record, ending) {
+// readBlock returns the valid records at the start of a block. name is the stream's name and the block's number.
+func readBlock(name string, content []byte) ([]record, blockEnding) {
 	var records []record
 	for len(content) > 0 {
 		// After a power cut, a file may end in zeros where a write was under way.
@@ -68,11 +74,11 @@ func readBlock(name string, content []byte) ([]record, ending) {
 		if int(size) > len(content) {
 			return records, endsTorn
 		}
-		next, isSound := readRecord(name, content[:size])
-		if !isSound && int(size) == len(content) {
+		next, isValid := readRecord(name, content[:size])
+		if !isValid && int(size) == len(content) {
 			return records, endsInBadRecord
 		}
-		if !isSound {
+		if !isValid {
 			return records, endsCorrupt
 		}
 		records = append(records, next)
@@ -85,52 +91,58 @@ func isZeros(content []byte) bool {
 	return !slices.ContainsFunc(content, func(b byte) bool { return b != 0 })
 }
 
-func readRecord(name string, content []byte) (_ record, isSound bool) {
+func readRecord(name string, content []byte) (_ record, isValid bool) {
 	if len(content) < headerSize+checksumSize {
 		return record{}, false
 	}
-	subjectEnd := headerSize + int(binary.LittleEndian.Uint16(content[20:]))
+	subjectEnd := headerSize + int(binary.LittleEndian.Uint16(content[subjectLengthOffset:]))
 	bodyStart := subjectEnd
 	bodyEnd := len(content) - checksumSize
 	hasHeaders := binary.LittleEndian.Uint32(content)&hasHeadersBit != 0
 	if hasHeaders {
-		bodyStart += 4
+		bodyStart += headersLengthSize
 	}
 	if bodyStart > bodyEnd {
 		return record{}, false
 	}
 	subject := content[headerSize:subjectEnd]
 	body := content[bodyStart:bodyEnd]
-	if !bytes.Equal(checksum(name, content[4:20], subject, body), content[bodyEnd:]) {
+	sequenceAndTime := content[sequenceOffset:subjectLengthOffset]
+	if !bytes.Equal(checksum(name, sequenceAndTime, subject, body), content[bodyEnd:]) {
 		return record{}, false
 	}
-	// The checksum covers neither length, but a wrong one shows in where the subject and the headers end.
-	if hasHeaders && !endsHeaders(body, binary.LittleEndian.Uint32(content[subjectEnd:])) {
+	// The checksum does not cover the lengths of the subject and the headers. If either length is wrong, the headers
+	// do not end where their length says.
+	if hasHeaders && !headersHaveLength(body, binary.LittleEndian.Uint32(content[subjectEnd:])) {
 		return record{}, false
 	}
-	sequence := binary.LittleEndian.Uint64(content[4:])
+	sequence := binary.LittleEndian.Uint64(content[sequenceOffset:])
 	return record{
-		sequence: sequence &^ (erasedBit | tombstoneBit), subject: string(subject), size: len(content),
+		sequence:    sequence &^ (erasedBit | tombstoneBit),
+		subject:     string(subject),
+		size:        len(content),
 		isTombstone: sequence&(erasedBit|tombstoneBit) != 0,
 	}, true
 }
 
-// endsHeaders reports whether a message's headers, which end in an empty line, have that length.
-func endsHeaders(body []byte, length uint32) bool {
+// headersHaveLength reports whether the headers at the start of body, which end in an empty line, have the
+// given length.
+func headersHaveLength(body []byte, length uint32) bool {
 	const emptyLine = "\r\n\r\n"
 	return bytes.Index(body, []byte(emptyLine))+len(emptyLine) == int(length)
 }
 
-// isIndexTorn reports whether an index.db that fails its checksum looks like a write that was cut short. The server
-// overwrites that file in place, so a kill or a full disk leaves it empty, or ending with a whole sector.
+// isIndexTorn reports whether an index.db that fails its checksum looks like an interrupted write. The server
+// overwrites that file in place, so a kill or a full disk leaves it empty, zeroed, or ending at a sector boundary.
 func isIndexTorn(content []byte) bool {
 	const sectorSize = 512
 	return len(content)%sectorSize == 0 || isZeros(content)
 }
 
-// readIndex returns the last sequence that a stream's index.db names.
-func readIndex(stream string, content []byte) (last uint64, isSound bool) {
-	// After two bytes of magic come the messages, the bytes, the first sequence and its time, and the last sequence.
+// readIndex returns the last sequence that a stream's index.db records.
+func readIndex(stream string, content []byte) (last uint64, isValid bool) {
+	// Two magic bytes are followed by varints: the number of messages, the number of bytes, the first sequence, the
+	// first time, and the last sequence.
 	const magicSize, lastSequenceField = 2, 4
 	end := len(content) - checksumSize
 	if end < magicSize || !bytes.Equal(checksum(stream, content[:end]), content[end:]) {
@@ -148,35 +160,59 @@ func readIndex(stream string, content []byte) (last uint64, isSound bool) {
 	return last, true
 }
 
-// isMetadataSound checks a meta.inf against its meta.sum. name is the stream's, or STREAM/CONSUMER.
-func isMetadataSound(name string, content, sum []byte) bool {
+// isMetadataValid checks a meta.inf against its meta.sum. name is STREAM or STREAM/CONSUMER.
+func isMetadataValid(name string, content, sum []byte) bool {
 	return hex.EncodeToString(checksum(name, content)) == string(sum)
 }
 
-// isConsumerStateSound checks an o.dat, which has no checksum, for its shape and against its stream's last sequence.
-func isConsumerStateSound(content []byte, last uint64) bool {
-	rest, hasMagic := bytes.CutPrefix(content, []byte{22, 2})
-	var numbers []uint64
-	for len(rest) > 0 {
-		number, size := binary.Uvarint(rest)
-		if size <= 0 {
-			return false
-		}
-		numbers = append(numbers, number)
-		rest = rest[size:]
-	}
-	// Two pairs of positions come first. Then each of two lists, pending and redelivered, has its length in front.
-	const fixedNumbers = 6
-	if !hasMagic || len(numbers) < fixedNumbers || numbers[4] > uint64(len(numbers)) {
+// isConsumerStateValid checks a consumer's o.dat. That file has no checksum, so this checks only its structure, and
+// that the consumer is not ahead of the stream's last sequence.
+func isConsumerStateValid(content []byte, lastSequence uint64) bool {
+	// The magic byte and the format version are followed by varints. The first four are the acknowledged and the
+	// delivered position, each as a consumer sequence and a stream sequence. Then come the list of pending messages and
+	// the list of redelivered messages, each preceded by its length.
+	const (
+		magic, version    = 22, 2
+		acknowledgedField = 1
+		deliveredField    = 3
+		pendingCountField = 4
+		minFields         = 6
+		// A list of pending messages that is not empty starts with a base timestamp.
+		timestampFields      = 1
+		fieldsPerPending     = 3
+		fieldsPerRedelivered = 2
+	)
+	rest, hasMagic := bytes.CutPrefix(content, []byte{magic, version})
+	fields, isComplete := readVarints(rest)
+	if !hasMagic || !isComplete || len(fields) < minFields {
 		return false
 	}
-	acknowledged := numbers[1]
-	delivered := numbers[3]
-	pending := int(numbers[4])
-	redeliveredAt := 5
-	if pending > 0 {
-		redeliveredAt += 1 + 3*pending
+	if fields[acknowledgedField] > fields[deliveredField] || fields[deliveredField] > lastSequence {
+		return false
 	}
-	return acknowledged <= delivered && delivered <= last &&
-		redeliveredAt < len(numbers) && uint64(len(numbers)-redeliveredAt-1) == 2*numbers[redeliveredAt]
+	if fields[pendingCountField] > uint64(len(fields)) {
+		return false
+	}
+	redeliveredCountField := pendingCountField + 1
+	if pending := int(fields[pendingCountField]); pending > 0 {
+		redeliveredCountField += timestampFields + fieldsPerPending*pending
+	}
+	if redeliveredCountField >= len(fields) {
+		return false
+	}
+	redeliveredFields := fields[redeliveredCountField+1:]
+	return uint64(len(redeliveredFields)) == fieldsPerRedelivered*fields[redeliveredCountField]
+}
+
+// readVarints parses content as a sequence of unsigned varints, and reports whether all of it could be parsed.
+func readVarints(content []byte) (numbers []uint64, isComplete bool) {
+	for len(content) > 0 {
+		number, size := binary.Uvarint(content)
+		if size <= 0 {
+			return nil, false
+		}
+		numbers = append(numbers, number)
+		content = content[size:]
+	}
+	return numbers, true
 }

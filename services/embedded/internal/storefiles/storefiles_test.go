@@ -27,23 +27,29 @@ func must(t *testing.T, err error) {
 	}
 }
 
-// useStore runs a real server on a data directory, and stops it cleanly after use.
-func useStore(t *testing.T, dataDir string, use func(*bus.Bus, jetstream.JetStream)) *Store {
+// withStore runs a real NATS server on a data directory, calls use, and stops the server cleanly.
+func withStore(t *testing.T, dataDir string, use func(*bus.Bus, jetstream.JetStream)) *Store {
 	t.Helper()
 	store, err := Open(dataDir, time.Now())
 	must(t, err)
 	defer store.WriteLog.Close()
-	running, err := server.NewServer(&server.Options{DontListen: true, NoSigs: true, JetStream: true, StoreDir: store.Dir})
+	options := &server.Options{DontListen: true, NoSigs: true, JetStream: true, StoreDir: store.Dir}
+	natsServer, err := server.NewServer(options)
 	must(t, err)
-	running.Start()
-	defer running.WaitForShutdown()
-	defer running.Shutdown()
-	conn, err := nats.Connect("", nats.InProcessServer(running))
+	natsServer.Start()
+	defer natsServer.WaitForShutdown()
+	defer natsServer.Shutdown()
+	conn, err := nats.Connect("", nats.InProcessServer(natsServer))
 	must(t, err)
 	defer conn.Close()
 	opened, err := bus.Open(t.Context(), conn, bus.Options{
-		Durability: bus.StateOnly, Replicas: 1, LeaseTTL: time.Minute, IsKeeper: true, Log: slog.New(slog.DiscardHandler),
-		Damage: store.Damage, WriteLog: store.WriteLog,
+		Durability: bus.StateOnly,
+		Replicas:   1,
+		LeaseTTL:   time.Minute,
+		IsKeeper:   true,
+		Log:        slog.New(slog.DiscardHandler),
+		Damage:     store.Damage,
+		WriteLog:   store.WriteLog,
 	})
 	must(t, err)
 	must(t, store.Confirm())
@@ -57,7 +63,7 @@ func useStore(t *testing.T, dataDir string, use func(*bus.Bus, jetstream.JetStre
 func newStore(t *testing.T) string {
 	t.Helper()
 	dataDir := t.TempDir()
-	useStore(t, dataDir, func(b *bus.Bus, _ jetstream.JetStream) {
+	withStore(t, dataDir, func(b *bus.Bus, _ jetstream.JetStream) {
 		_, err := b.Subscribe(t.Context(), "slack")
 		must(t, err)
 		for i := range 3 {
@@ -80,8 +86,8 @@ func streamFile(dataDir, stream, name string) string {
 	return filepath.Join(dataDir, "bus", streamDir(stream), name)
 }
 
-// forgetIndexes leaves the files as a kill does.
-func forgetIndexes(t *testing.T, dataDir string) {
+// removeIndexes deletes the index files, which the server does not write when it is killed.
+func removeIndexes(t *testing.T, dataDir string) {
 	t.Helper()
 	for _, stream := range streams {
 		must(t, os.Remove(streamFile(dataDir, stream, "msgs/index.db")))
@@ -95,7 +101,7 @@ func readFile(t *testing.T, path string) []byte {
 	return content
 }
 
-// problemsWith inspects a store while one file has other content, or given nil is missing.
+// problemsWith inspects a store while the file at path has the given content. Nil content removes the file.
 func problemsWith(t *testing.T, dataDir, path string, content []byte) []problem {
 	t.Helper()
 	original := readFile(t, path)
@@ -114,27 +120,29 @@ func hasLoss(problems []problem) bool {
 	return slices.ContainsFunc(problems, func(p problem) bool { return p.isLoss })
 }
 
-func flipped(content []byte, at int, random *rand.Rand) []byte {
+// withFlippedBit returns a copy of content in which a random bit of one byte is flipped.
+func withFlippedBit(content []byte, at int, random *rand.Rand) []byte {
 	changed := slices.Clone(content)
 	changed[at] ^= 1 << random.IntN(8)
 	return changed
 }
 
-// isSubjectLength reports whether a byte of the blobs' block is one of the two in front of a subject.
+// isSubjectLength reports whether a byte of the blobs' block is one of the two bytes of a subject's length.
 func isSubjectLength(content []byte, at int) bool {
-	return strings.Index(string(content[at:]), "$KV.") == 1 || strings.Index(string(content[at:]), "$KV.") == 2
+	distance := strings.Index(string(content[at:]), "$KV.")
+	return distance == 1 || distance == 2
 }
 
-func TestEveryCutAndFlipOfARecordIsALoss(t *testing.T) {
+func TestEveryTruncationAndBitFlipOfARecordIsALoss(t *testing.T) {
 	t.Parallel()
 	dataDir := newStore(t)
-	forgetIndexes(t, dataDir)
+	removeIndexes(t, dataDir)
 	random := rand.New(rand.NewPCG(1, 0)) //nolint:gosec // it must be repeatable
 	for _, stream := range streams {
 		path := streamFile(dataDir, stream, "msgs/1.blk")
 		content := readFile(t, path)
 		if found := problemsWith(t, dataDir, path, content); found != nil {
-			t.Fatalf("a sound store has %v", found)
+			t.Fatalf("an undamaged store has %v", found)
 		}
 		if !hasLoss(problemsWith(t, dataDir, path, nil)) {
 			t.Errorf("%s without its block passes", stream)
@@ -143,19 +151,20 @@ func TestEveryCutAndFlipOfARecordIsALoss(t *testing.T) {
 			if !hasLoss(problemsWith(t, dataDir, path, content[:at])) {
 				t.Fatalf("%s cut to %d of %d bytes passes", stream, at, len(content))
 			}
-			// NATS's checksum leaves out a subject's length. A blob that this renames is missed once the bus is open.
+			// NATS's checksum does not cover a subject's length, so a flip there renames a blob without being detected.
+			// The bus notices that the blob is missing once it is open.
 			isRenamedBlob := stream == bus.BlobStream && isSubjectLength(content, at)
-			if !isRenamedBlob && !hasLoss(problemsWith(t, dataDir, path, flipped(content, at, random))) {
+			if !isRenamedBlob && !hasLoss(problemsWith(t, dataDir, path, withFlippedBit(content, at, random))) {
 				t.Fatalf("%s with a bit of byte %d flipped passes", stream, at)
 			}
 		}
 	}
 }
 
-func TestWritesThatWereCutShortAreNotDamage(t *testing.T) {
+func TestInterruptedWritesAreNotDamage(t *testing.T) {
 	t.Parallel()
 	dataDir := newStore(t)
-	expectSound := func(path string, content []byte) {
+	expectNoProblems := func(path string, content []byte) {
 		t.Helper()
 		if found := problemsWith(t, dataDir, path, content); found != nil {
 			t.Fatalf("%s with %d bytes has %v", path, len(content), found)
@@ -166,13 +175,13 @@ func TestWritesThatWereCutShortAreNotDamage(t *testing.T) {
 		content := readFile(t, path)
 		firstSize := int(binary.LittleEndian.Uint32(content) &^ hasHeadersBit)
 		for size := range firstSize {
-			expectSound(path, slices.Concat(content, content[:size]))
+			expectNoProblems(path, slices.Concat(content, content[:size]))
 		}
-		expectSound(path, slices.Concat(content, make([]byte, 100)))
-		expectSound(streamFile(dataDir, stream, "msgs/index.db"), []byte{})
+		expectNoProblems(path, slices.Concat(content, make([]byte, 100)))
+		expectNoProblems(streamFile(dataDir, stream, "msgs/index.db"), []byte{})
 	}
 	log := filepath.Join(dataDir, "bus", writeLogName)
-	expectSound(log, append(readFile(t, log), bus.BlobStream+" 99"...))
+	expectNoProblems(log, append(readFile(t, log), bus.BlobStream+" 99"...))
 }
 
 func TestAStoreWithoutAWriteLogIsCheckedByItsIndex(t *testing.T) {
@@ -182,20 +191,20 @@ func TestAStoreWithoutAWriteLogIsCheckedByItsIndex(t *testing.T) {
 	path := streamFile(dataDir, bus.StateStream, "msgs/1.blk")
 	content := readFile(t, path)
 	if found := problemsWith(t, dataDir, path, content); found != nil {
-		t.Fatalf("a sound store has %v", found)
+		t.Fatalf("an undamaged store has %v", found)
 	}
 	for at := range content {
 		if !hasLoss(problemsWith(t, dataDir, path, content[:at])) {
 			t.Fatalf("the state cut to %d of %d bytes passes", at, len(content))
 		}
 	}
-	forgetIndexes(t, dataDir)
+	removeIndexes(t, dataDir)
 	if found := problemsWith(t, dataDir, path, content[:len(content)-1]); len(found) != 1 || hasLoss(found) {
 		t.Errorf("a last record that may be torn gives %v, want a problem that keeps the records", found)
 	}
 }
 
-func TestDamageBesideTheRecordsKeepsThem(t *testing.T) {
+func TestDamagedIndexOrMetadataKeepsTheRecords(t *testing.T) {
 	t.Parallel()
 	original := newStore(t)
 	paths := []string{writeLogName}
@@ -211,7 +220,7 @@ func TestDamageBesideTheRecordsKeepsThem(t *testing.T) {
 		content := readFile(t, filepath.Join(dataDir, "bus", path))
 		content[3] ^= 1
 		must(t, os.WriteFile(filepath.Join(dataDir, "bus", path), content, 0o600))
-		store := useStore(t, dataDir, func(b *bus.Bus, _ jetstream.JetStream) {
+		store := withStore(t, dataDir, func(b *bus.Bus, _ jetstream.JetStream) {
 			controls, err := bus.Controls.Get(t.Context(), b, bus.ControlsKey)
 			must(t, err)
 			archives, err := bus.Archives.List(t.Context(), b)
@@ -226,17 +235,17 @@ func TestDamageBesideTheRecordsKeepsThem(t *testing.T) {
 		if kept := readFile(t, filepath.Join(store.KeptIn, path)); !slices.Equal(kept, content) {
 			t.Errorf("%s was not kept as it was found", path)
 		}
-		if again := useStore(t, dataDir, func(*bus.Bus, jetstream.JetStream) {}); again.Damage != "" {
+		if again := withStore(t, dataDir, func(*bus.Bus, jetstream.JetStream) {}); again.Damage != "" {
 			t.Errorf("after %s was repaired: %s", path, again.Damage)
 		}
 	}
 }
 
-// TestALargeStore has several blocks in a stream, and records that were replaced and purged.
-func TestALargeStore(t *testing.T) {
+// The store of this test has several blocks in a stream, and records that were replaced and purged.
+func TestDamageIsFoundInAStoreWithSeveralBlocks(t *testing.T) {
 	t.Parallel()
 	dataDir := newStore(t)
-	useStore(t, dataDir, func(b *bus.Bus, js jetstream.JetStream) {
+	withStore(t, dataDir, func(b *bus.Bus, js jetstream.JetStream) {
 		padding := strings.Repeat("x", 500<<10)
 		for i := range 40 {
 			id := fmt.Sprint("large", i)
@@ -250,30 +259,33 @@ func TestALargeStore(t *testing.T) {
 		must(t, err)
 		must(t, blobs.Purge(t.Context(), jetstream.WithPurgeSubject("$KV.pawl_blobs."+unused+".*")))
 	})
-	forgetIndexes(t, dataDir)
+	removeIndexes(t, dataDir)
 	for _, stream := range []string{bus.StateStream, bus.EventStream} {
 		for _, block := range []string{"msgs/1.blk", "msgs/2.blk"} {
 			path := streamFile(dataDir, stream, block)
 			content := readFile(t, path)
 			if found := problemsWith(t, dataDir, path, content); found != nil {
-				t.Fatalf("a sound store has %v", found)
+				t.Fatalf("an undamaged store has %v", found)
 			}
 			firstSize := binary.LittleEndian.Uint32(content) &^ hasHeadersBit
-			if problemsWith(t, dataDir, path, nil) == nil || problemsWith(t, dataDir, path, content[:firstSize]) == nil {
-				t.Errorf("%s passes with %s missing, or cut to its first record", stream, block)
+			if problemsWith(t, dataDir, path, nil) == nil {
+				t.Errorf("%s passes with %s missing", stream, block)
+			}
+			if problemsWith(t, dataDir, path, content[:firstSize]) == nil {
+				t.Errorf("%s passes with %s cut to its first record", stream, block)
 			}
 		}
 	}
 }
 
-func TestAFindingOutlastsACrashBeforeItIsRecorded(t *testing.T) {
+func TestDamageIsRememberedAfterACrashBeforeItIsRecorded(t *testing.T) {
 	t.Parallel()
 	dataDir := newStore(t)
 	must(t, os.Truncate(streamFile(dataDir, bus.BlobStream, "msgs/1.blk"), 0))
 	first, err := Open(dataDir, time.Now())
 	must(t, err)
 	first.WriteLog.Close()
-	useStore(t, dataDir, func(b *bus.Bus, _ jetstream.JetStream) {
+	withStore(t, dataDir, func(b *bus.Bus, _ jetstream.JetStream) {
 		if !strings.Contains(b.Damage, bus.BlobStream) {
 			t.Errorf("the store's damage is %q, want %q", b.Damage, first.Damage)
 		}

@@ -11,10 +11,11 @@ import (
 
 const writeLogName = "writes.log"
 
-// spareLines is how many outdated lines the log may have before it is written afresh.
-const spareLines = 10_000
+// maxOutdatedLines is how many outdated lines the log may have before it is compacted.
+const maxOutdatedLines = 10_000
 
-// WriteLog is a bus.WriteLog in a file. Each line has a name, a sequence number and a checksum.
+// WriteLog implements bus.WriteLog with a file. Each line has the name of a stream or a subject, the sequence of an
+// acknowledged write, and a checksum.
 //
 // A line is added after NATS has synced the write, and is not synced itself. So the log may lag behind the store,
 // which only weakens the check, and is never ahead of it.
@@ -32,10 +33,11 @@ func formatLine(name string, sequence uint64) string {
 	return fmt.Sprintf("%s %08x\n", text, crc32.ChecksumIEEE([]byte(text)))
 }
 
-// parseWriteLog returns the highest sequence of each name. An unfinished last line is a write that was cut short.
-func parseWriteLog(content []byte) (sequences map[string]uint64, isSound bool) {
+// parseWriteLog returns the highest sequence of each name. An incomplete last line comes from an interrupted write,
+// and does not make the log invalid.
+func parseWriteLog(content []byte) (sequences map[string]uint64, isValid bool) {
 	sequences = map[string]uint64{}
-	isSound = true
+	isValid = true
 	for line := range strings.Lines(string(content)) {
 		var name string
 		var sequence uint64
@@ -43,10 +45,10 @@ func parseWriteLog(content []byte) (sequences map[string]uint64, isSound bool) {
 		if err == nil && line == formatLine(name, sequence) {
 			sequences[name] = max(sequences[name], sequence)
 		} else if strings.HasSuffix(line, "\n") {
-			isSound = false
+			isValid = false
 		}
 	}
-	return sequences, isSound
+	return sequences, isValid
 }
 
 func openWriteLog(busDir string, sequences map[string]uint64) (*WriteLog, error) {
@@ -54,7 +56,7 @@ func openWriteLog(busDir string, sequences map[string]uint64) (*WriteLog, error)
 	return log, log.rewrite()
 }
 
-// rewrite replaces the file in one step, with one line for each name.
+// rewrite replaces the file atomically, with one line for each name.
 func (l *WriteLog) rewrite() error {
 	var content strings.Builder
 	for name, sequence := range l.sequences {
@@ -71,7 +73,7 @@ func (l *WriteLog) rewrite() error {
 	return err
 }
 
-// Record implements bus.WriteLog. It ignores errors: NATS meets the same disk, and reports them.
+// Record implements bus.WriteLog. It ignores errors, because NATS writes to the same disk and reports them.
 func (l *WriteLog) Record(name string, sequence uint64) {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
@@ -79,11 +81,11 @@ func (l *WriteLog) Record(name string, sequence uint64) {
 		return
 	}
 	l.sequences[name] = sequence
-	if l.file == nil || l.lines > len(l.sequences)+spareLines {
+	if l.file == nil || l.lines > len(l.sequences)+maxOutdatedLines {
 		_ = l.rewrite()
 		return
 	}
-	// The next line overwrites a line that was written in part.
+	// If the write fails, size does not advance, so the next line overwrites the partial line.
 	written, err := l.file.WriteAt([]byte(formatLine(name, sequence)), l.size)
 	if err == nil {
 		l.size += int64(written)
@@ -107,7 +109,7 @@ func (l *WriteLog) Forget(subjects []string) error {
 	return l.rewrite()
 }
 
-// Close ends the log. Later writes are not recorded.
+// Close closes the log. Later writes are not recorded.
 func (l *WriteLog) Close() {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
