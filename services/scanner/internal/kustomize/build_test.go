@@ -103,14 +103,20 @@ func TestBuildTracesAScalarToItsBytes(t *testing.T) {
 			wantAt: "app/a.env:2",
 		},
 		{
-			name:   "image",
-			files:  files{rootFile: "resources: [pod.yaml]\nimages: [{name: shop, newTag: 2.0.0}]", "app/pod.yaml": pod},
+			name: "image",
+			files: files{
+				rootFile:       "resources: [pod.yaml]\nimages: [{name: shop, newTag: 2.0.0}]",
+				"app/pod.yaml": pod,
+			},
 			field:  "spec.containers[0].image",
 			wantAt: rootFile + ":2",
 		},
 		{
-			name:     "image of the Flux Kustomization",
-			files:    files{rootFile: "resources: [pod.yaml]\nimages: [{name: shop, newTag: 1.5.0}]", "app/pod.yaml": pod},
+			name: "image of the Flux Kustomization",
+			files: files{
+				rootFile:       "resources: [pod.yaml]\nimages: [{name: shop, newTag: 1.5.0}]",
+				"app/pod.yaml": pod,
+			},
 			fluxSpec: "images: [{name: shop, newTag: 2.0.0}]",
 			field:    "spec.containers[0].image",
 			wantAt:   "sync.yaml:1",

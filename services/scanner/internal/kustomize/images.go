@@ -9,42 +9,55 @@ import (
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
 )
 
-// imagesOf lays a Flux Kustomization's images over a kustomization's, whose marks are in nodes. In
-// the traced copy names stay as they are, since later steps pick images by them.
-func imagesOf(written []types.Image, nodes, overrides []*yamltree.Node) (images, traced []types.Image) {
+// mergeImages applies a Flux Kustomization's image overrides to a kustomization's images, and may modify written.
+// nodes are the written images with their markers. In the traced result only tags and digests have markers, because
+// later steps select images by name.
+func mergeImages(written []types.Image, nodes, overrides []*yamltree.Node) (images, traced []types.Image) {
 	images = written
 	traced = slices.Clone(written)
-	for i, node := range nodes[:min(len(nodes), len(traced))] {
-		traced[i].NewTag, traced[i].Digest = markedText(node, "newTag", traced[i].NewTag), markedText(node, "digest", traced[i].Digest)
+	for i := range min(len(nodes), len(traced)) {
+		setMarkedVersion(&traced[i], nodes[i])
 	}
 	for _, override := range overrides {
-		i := slices.IndexFunc(images, func(image types.Image) bool { return image.Name == override.Text("name") })
+		name := override.Text("name")
+		i := slices.IndexFunc(images, func(image types.Image) bool { return image.Name == name })
 		if i < 0 {
-			added := types.Image{Name: override.Text("name")}
 			i = len(images)
-			images = append(images, added)
-			traced = append(traced, added)
+			images = append(images, types.Image{Name: name})
+			traced = append(traced, types.Image{Name: name})
 		}
-		images[i].NewName = cmp.Or(override.Text("newName"), images[i].NewName)
-		images[i].NewTag, images[i].Digest = cmp.Or(override.Text("newTag"), images[i].NewTag), cmp.Or(override.Text("digest"), images[i].Digest)
-		traced[i].NewName, traced[i].NewTag, traced[i].Digest = images[i].NewName, markedText(override, "newTag", traced[i].NewTag), markedText(override, "digest", traced[i].Digest)
+		image := &images[i]
+		image.NewName = cmp.Or(override.Text("newName"), image.NewName)
+		image.NewTag = cmp.Or(override.Text("newTag"), image.NewTag)
+		image.Digest = cmp.Or(override.Text("digest"), image.Digest)
+
+		traced[i].NewName = image.NewName
+		setMarkedVersion(&traced[i], override)
 	}
 	return images, traced
 }
 
-func markedText(image *yamltree.Node, key, otherwise string) string {
+// setMarkedVersion copies the tag and the digest that a node sets, with their markers, to an image.
+func setMarkedVersion(image *types.Image, node *yamltree.Node) {
+	image.NewTag = cmp.Or(markedText(node, "newTag"), image.NewTag)
+	image.Digest = cmp.Or(markedText(node, "digest"), image.Digest)
+}
+
+// markedText returns a field's text with any markers that it has, or "" if the field is absent or empty.
+func markedText(image *yamltree.Node, key string) string {
 	if image.Text(key) == "" {
-		return otherwise
+		return ""
 	}
 	return cmp.Or(image.Get(key).Marked, image.Text(key))
 }
 
-// withMarkedImage returns an ImageTagTransformer's configuration as the traced build gets it.
-func withMarkedImage(configuration *yamltree.Node) *yamltree.Node {
+// withMarkedImage returns an ImageTagTransformer's configuration as the traced build gets it. The configuration of
+// any other plugin has no imageTag, and is returned unchanged.
+func withMarkedImage(config *yamltree.Node) *yamltree.Node {
 	for _, key := range []string{"newTag", "digest"} {
-		if marked := markedText(configuration.Get("imageTag"), key, ""); marked != "" {
-			configuration = configuration.With(yamltree.Path{}.Below("imageTag").Below(key), yamltree.NewString(marked))
+		if marked := markedText(config.Get("imageTag"), key); marked != "" {
+			config = config.With(yamltree.Path{}.Below("imageTag").Below(key), yamltree.NewString(marked))
 		}
 	}
-	return configuration
+	return config
 }

@@ -20,22 +20,23 @@ import (
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
 )
 
-// parsedFile is a kustomization file. Builds share it, so its slices and maps are never written to.
-type parsedFile struct {
+// kustomizationFile is a parsed kustomization file. Builds share it, so its slices and maps must not be modified.
+type kustomizationFile struct {
 	spec types.Kustomization
-	// node has the same with its marks.
-	node  *yamltree.Node
-	fault *pawlv1.Problem
+	// node is the same content with markers. It is nil for an empty file.
+	node *yamltree.Node
+	// problem is why the file cannot be used, or nil.
+	problem *pawlv1.Problem
 }
 
 var unknownField = regexp.MustCompile(`unknown field "([^"]*)"`)
 
-func parse(view *origin.View, file *origin.File) parsedFile {
+func parseKustomization(view *origin.View, file *origin.File) kustomizationFile {
 	manifest := file.Manifest()
 	if manifest.Fault != nil {
-		return parsedFile{fault: problem.Loss(manifest.Fault.GetLocation(), manifest.Fault.GetMessage())}
+		return kustomizationFile{problem: problem.Loss(manifest.Fault.GetLocation(), manifest.Fault.GetMessage())}
 	}
-	var parsed parsedFile
+	var parsed kustomizationFile
 	if len(manifest.Documents) > 0 {
 		parsed.node = manifest.Documents[0]
 	}
@@ -44,155 +45,206 @@ func parse(view *origin.View, file *origin.File) parsedFile {
 		if found := unknownField.FindStringSubmatch(err.Error()); found != nil {
 			at = cmp.Or(view.Locate(parsed.node.Field(found[1])), at)
 		}
-		parsed.fault = problem.Loss(at, strings.Replace(err.Error(), "json: ", "", 1))
-	} else if faults := parsed.spec.EnforceFields(); len(faults) > 0 {
-		parsed.fault = problem.Loss(at, "invalid Kustomization: "+faults[0])
+		parsed.problem = problem.Loss(at, strings.Replace(err.Error(), "json: ", "", 1))
+		return parsed
+	}
+	if violations := parsed.spec.EnforceFields(); len(violations) > 0 {
+		parsed.problem = problem.Loss(at, "invalid Kustomization: "+violations[0])
 	}
 	return parsed
 }
 
-// readKustomization returns nothing for a file that cannot be used, and counts all that it may name as lost.
-func (p *plan) readKustomization(f *folder) parsedFile {
-	names := p.View.Kustomizations(f.dir)
-	f.at = problem.At(p.View.Entry(names[0]).Path, 1)
-	_, file, err := p.View.Resolve(names[0])
-	if file == nil {
-		p.leaveOut(problem.Loss(f.at, fmt.Sprintf("it %v", cmp.Or(err, errors.New("is a link to a folder")))))
-		return parsedFile{}
-	}
-	f.file = file
-	f.read = append(f.read, file)
-	p.steering = append(p.steering, file)
-	parsed := p.builder.parsed.Get(file.ID, func() parsedFile { return parse(p.View, file) })
-	if len(names) > 1 {
-		parsed.fault = problem.Loss(f.at, "kustomize refuses a folder that also has "+path.Base(names[1]))
-	}
-	if parsed.fault == nil {
-		if parsed.node == nil {
-			p.report(problem.Warning(f.at, "this file is empty, so nothing in its folder is built"))
+// planFolder plans a folder that has a kustomization file, or returns the folder if it is already planned. For a
+// folder that includes itself, planFolder reports the cycle and returns nil. fluxSpec is nil except for the root.
+func (p *plan) planFolder(dir string, namedAt *pawlv1.Location, fluxSpec *yamltree.Node) *folder {
+	if f, isEntered := p.folderByDir[dir]; isEntered {
+		if f == nil {
+			message := fmt.Sprintf("a cycle: %s includes itself through this line", dir)
+			p.reportMissingObjects(problem.Error(namedAt, message))
 		}
-		return parsed
+		return f
 	}
-	guessed := &plan{Request: p.Request, builder: p.builder, byDir: maps.Clone(p.byDir)}
-	named := guessed.newFolder(f.dir, f.at)
-	for _, word := range file.Words() {
-		guessed.addResource(named, word, f.at)
+	p.folderByDir[dir] = nil
+	f := p.newFolder(dir, namedAt)
+	parsed := p.readKustomization(f)
+	for _, field := range []string{"resources", "bases"} {
+		for _, name := range parsed.node.List(field) {
+			p.addResource(f, name.Value, p.locate(name, f))
+		}
 	}
-	f.read = append(f.read, named.reach()...)
-	p.leaveOut(parsed.fault, f.read...)
-	if slices.Contains(file.Words(), types.ComponentKind) {
-		p.doubt = cmp.Or(p.doubt, parsed.fault)
-		return parsedFile{spec: types.Kustomization{TypeMeta: types.TypeMeta{Kind: types.ComponentKind}}}
-	}
-	return parsedFile{}
+	p.dropDuplicates(f)
+	p.fillSpec(f, parsed, fluxSpec)
+	p.folderByDir[dir] = f
+	return f
 }
 
-func (f *folder) isComponent() bool { return f.spec.Kind == types.ComponentKind }
+// readKustomization reads the folder's kustomization file. If the file cannot be used, readKustomization reports
+// that and returns an empty kustomization.
+func (p *plan) readKustomization(f *folder) kustomizationFile {
+	names := p.view.Kustomizations(f.dir)
+	f.at = problem.At(p.view.Entry(names[0]).Path, 1)
+	_, file, err := p.view.Resolve(names[0])
+	if file == nil {
+		message := "it is a link to a folder"
+		if err != nil {
+			message = "it " + err.Error()
+		}
+		p.reportMissingObjects(problem.Loss(f.at, message))
+		return kustomizationFile{}
+	}
+	f.file = file
+	f.filesRead = append(f.filesRead, file)
+	p.configFiles = append(p.configFiles, file)
 
-// describe fills in the folder's spec from its file and from the Flux Kustomization's.
-// Deprecated fields are spelled the new way, as kustomize would warn on standard error.
+	parsed := p.builder.kustomizations.Get(file.ID, func() kustomizationFile {
+		return parseKustomization(p.view, file)
+	})
+	if len(names) > 1 {
+		parsed.problem = problem.Loss(f.at, "kustomize refuses a folder that also has "+path.Base(names[1]))
+	}
+	if parsed.problem != nil {
+		return p.skipKustomization(f, parsed.problem)
+	}
+	if parsed.node == nil {
+		p.report(problem.Warning(f.at, "this file is empty, so nothing in its folder is built"))
+	}
+	return parsed
+}
+
+// skipKustomization reports a kustomization file that cannot be used, and returns an empty one to use instead. Every
+// file that the broken file may name counts as lost.
+func (p *plan) skipKustomization(f *folder, cause *pawlv1.Problem) kustomizationFile {
+	// Try each word of the file as a resource, in a scratch plan whose problems are discarded.
+	words := f.file.Words()
+	scratch := p.builder.newPlan(p.request, maps.Clone(p.folderByDir))
+	guessed := scratch.newFolder(f.dir, f.at)
+	for _, word := range words {
+		scratch.addResource(guessed, word, f.at)
+	}
+	f.filesRead = append(f.filesRead, guessed.allFiles()...)
+	p.reportMissingObjects(cause, f.filesRead...)
+
+	var empty kustomizationFile
+	if slices.Contains(words, types.ComponentKind) {
+		p.markUncertain(cause)
+		empty.spec.Kind = types.ComponentKind
+	}
+	return empty
+}
+
+// fillSpec fills in the folder's spec from its kustomization file, overridden by the Flux Kustomization's spec.
+// Deprecated fields are converted to their replacements, because kustomize would warn about them on standard error.
 //
-//nolint:staticcheck // repositories still use them
-func (p *plan) describe(f *folder, parsed parsedFile, flux *yamltree.Node) {
+//nolint:staticcheck // repositories still use the deprecated fields
+func (p *plan) fillSpec(f *folder, parsed kustomizationFile, fluxSpec *yamltree.Node) {
 	written := parsed.spec
 	node := parsed.node
 	f.spec = types.Kustomization{
-		TypeMeta:  written.TypeMeta,
-		Namespace: cmp.Or(flux.Text("targetNamespace"), written.Namespace), NamePrefix: cmp.Or(flux.Text("namePrefix"), written.NamePrefix),
-		NameSuffix: cmp.Or(flux.Text("nameSuffix"), written.NameSuffix), Labels: written.Labels, CommonAnnotations: written.CommonAnnotations,
-		Replicas: written.Replicas, Vars: written.Vars, GeneratorOptions: written.GeneratorOptions,
+		TypeMeta:          written.TypeMeta,
+		Namespace:         cmp.Or(fluxSpec.Text("targetNamespace"), written.Namespace),
+		NamePrefix:        cmp.Or(fluxSpec.Text("namePrefix"), written.NamePrefix),
+		NameSuffix:        cmp.Or(fluxSpec.Text("nameSuffix"), written.NameSuffix),
+		Labels:            written.Labels,
+		CommonAnnotations: written.CommonAnnotations,
+		Replicas:          written.Replicas,
+		Vars:              written.Vars,
+		GeneratorOptions:  written.GeneratorOptions,
 	}
-	f.spec.Images, f.images = imagesOf(slices.Concat(written.Images, written.ImageTags), slices.Concat(node.List("images"), node.List("imageTags")), flux.List("images"))
-	if pairs := written.CommonLabels; len(pairs) > 0 {
-		f.spec.Labels = append(slices.Clone(written.Labels), types.Label{Pairs: pairs, IncludeSelectors: true})
+	if len(written.CommonLabels) > 0 {
+		commonLabels := types.Label{Pairs: written.CommonLabels, IncludeSelectors: true}
+		f.spec.Labels = append(slices.Clone(written.Labels), commonLabels)
 	}
-	p.isTangled = p.isTangled || len(written.Vars) > 0
-	f.annotations = maps.Clone(written.CommonAnnotations)
-	for key := range f.annotations {
-		if value := node.Get("commonAnnotations", key); value != nil && policy.IsAnnotation(key) {
-			f.annotations[key] = value.Marked
-		}
+	if len(written.Vars) > 0 {
+		p.readsFields = true
 	}
+	f.tracedAnnotations = traceAnnotations(written.CommonAnnotations, node.Get("commonAnnotations"))
+
+	images := slices.Concat(written.Images, written.ImageTags)
+	imageNodes := slices.Concat(node.List("images"), node.List("imageTags"))
+	f.spec.Images, f.tracedImages = mergeImages(images, imageNodes, fluxSpec.List("images"))
+
 	if len(written.HelmCharts)+len(written.HelmChartInflationGenerator) > 0 {
-		p.leaveOut(problem.Error(cmp.Or(p.View.Locate(node.Field("helmCharts")), f.at), "Flux does not build helmCharts, so they are passed over"))
+		at := p.locate(node.Field("helmCharts"), f)
+		p.reportMissingObjects(problem.Error(at, "Flux does not build helmCharts, so they are passed over"))
 	}
-	f.spec.Configurations, f.spec.Crds = p.addSettings(f, node.List("configurations")), p.addSettings(f, node.List("crds"))
-	if schema := node.Get("openapi", "path"); schema != nil {
-		if added := p.addSettings(f, []*yamltree.Node{schema}); len(added) > 0 {
-			f.spec.OpenAPI = map[string]string{"path": added[0]}
-			p.hasOpenAPI = true
-		}
-	}
+	p.addSchemas(f, node)
 	p.addGenerators(f, parsed)
-	p.addPatches(f, parsed, flux)
-	p.addComponents(f, node.List("components"), false)
-	p.addComponents(f, flux.List("components"), flux.IsTrue("ignoreMissingComponents"))
-}
-
-func (p *plan) addComponents(f *folder, names []*yamltree.Node, mayBeMissing bool) {
-	for _, name := range names {
-		if _, _, err := p.View.Resolve(path.Join(f.dir, name.Value)); mayBeMissing && errors.Is(err, fs.ErrNotExist) {
-			continue
-		}
-		at := cmp.Or(p.View.Locate(name), f.at)
-		dir, _, fault := p.resolve(f, "component", name.Value, at)
-		if fault == nil && len(p.View.Kustomizations(dir)) == 0 {
-			fault = problem.Error(at, fmt.Sprintf("component %s is not a folder with a kustomization.yaml", name.Value))
-		}
-		if fault != nil {
-			p.isPartial = true
-			p.distrust(fault)
-			continue
-		}
-		switch component := p.enter(dir, at, nil); {
-		case component == nil || !p.fits(f, component, at):
-			p.doubt = cmp.Or(p.doubt, p.problems[len(p.problems)-1])
-		case !component.isComponent():
-			f.merged = append(f.merged, component)
-			p.distrust(problem.Error(at, fmt.Sprintf("component %s is not of kind Component", name.Value)))
-		default:
-			f.components = append(f.components, component)
+	p.addTransformers(f, node, fluxSpec)
+	for _, name := range node.List("components") {
+		p.addComponent(f, name)
+	}
+	ignoresMissing := fluxSpec.IsTrue("ignoreMissingComponents")
+	for _, name := range fluxSpec.List("components") {
+		_, _, err := p.view.Resolve(path.Join(f.dir, name.Value))
+		if !ignoresMissing || !errors.Is(err, fs.ErrNotExist) {
+			p.addComponent(f, name)
 		}
 	}
 }
 
-// load returns a file that a folder names, or else why it cannot be had.
-func (p *plan) load(f *folder, what, name string, at *pawlv1.Location) (*origin.File, *pawlv1.Problem) {
-	_, file, fault := p.resolve(f, what, name, at)
-	switch {
-	case fault != nil:
-		return nil, fault
-	case file == nil:
-		return nil, problem.Error(at, fmt.Sprintf("%s %s is a folder, and Pawl reads only a file here", what, name))
+// traceAnnotations returns a copy of commonAnnotations in which Pawl's policy annotations have their markers. node is
+// the same mapping with markers.
+func traceAnnotations(annotations map[string]string, node *yamltree.Node) map[string]string {
+	traced := maps.Clone(annotations)
+	for key := range traced {
+		if value := node.Get(key); value != nil && policy.IsAnnotation(key) {
+			traced[key] = value.Marked
+		}
 	}
-	f.read = append(f.read, file)
-	if file.Err != nil {
-		return nil, file.Unusable()
-	}
-	return file, nil
+	return traced
 }
 
-// loadSteering returns a YAML file that steers the build. If it cannot be had, the build is in doubt.
-func (p *plan) loadSteering(f *folder, what, name string, at *pawlv1.Location) *origin.File {
-	file, fault := p.load(f, what, name, at)
-	if file != nil {
-		p.steering = append(p.steering, file)
-		fault = file.Manifest().Fault
+// addSchemas adds the files that tell kustomize about the fields of custom kinds.
+func (p *plan) addSchemas(f *folder, kustomization *yamltree.Node) {
+	f.spec.Configurations = p.addVerbatimFiles(f, kustomization.List("configurations")...)
+	f.spec.Crds = p.addVerbatimFiles(f, kustomization.List("crds")...)
+	schema := kustomization.Get("openapi", "path")
+	if schema == nil {
+		return
 	}
-	if fault != nil {
-		p.distrust(fault)
-		return nil
+	if paths := p.addVerbatimFiles(f, schema); len(paths) > 0 {
+		f.spec.OpenAPI = map[string]string{"path": paths[0]}
+		p.hasOpenAPI = true
 	}
-	return file
 }
 
-// addSettings adds files that kustomize gets just as they are.
-func (p *plan) addSettings(f *folder, names []*yamltree.Node) []string {
+// addVerbatimFiles adds files that kustomize gets unchanged, even in the traced build. It returns the virtual paths
+// of the files that could be read.
+func (p *plan) addVerbatimFiles(f *folder, names ...*yamltree.Node) []string {
 	var paths []string
 	for _, name := range names {
-		if file := p.loadSteering(f, "file", name.Value, cmp.Or(p.View.Locate(name), f.at)); file != nil {
-			paths = append(paths, p.add(text{file: file, at: problem.At(file.Path, 1), content: yamltree.NewString(string(file.Content))}).path())
+		file := p.loadConfigFile(f, "file", name.Value, p.locate(name, f))
+		if file == nil {
+			continue
 		}
+		added := p.addFile(virtualCopy(file, yamltree.NewString(string(file.Content))))
+		paths = append(paths, added.path())
 	}
 	return paths
+}
+
+// addComponent adds an entry of a components list to the folder.
+func (p *plan) addComponent(f *folder, name *yamltree.Node) {
+	at := p.locate(name, f)
+	dir, _, prob := p.resolve(f, "component", name.Value, at)
+	if prob == nil && !p.hasKustomization(dir) {
+		prob = problem.Error(at, fmt.Sprintf("component %s is not a folder with a kustomization.yaml", name.Value))
+	}
+	if prob != nil {
+		p.isPartial = true
+		p.reportSkippedStep(prob)
+		return
+	}
+	component := p.planFolder(dir, at, nil)
+	if component == nil || !p.reserveSize(f, component, at) {
+		// The cycle or the excess size has been reported already.
+		p.markUncertain(p.problems[len(p.problems)-1])
+		return
+	}
+	if !component.isComponent() {
+		f.unlisted = append(f.unlisted, component)
+		p.reportSkippedStep(problem.Error(at, fmt.Sprintf("component %s is not of kind Component", name.Value)))
+		return
+	}
+	f.components = append(f.components, component)
 }

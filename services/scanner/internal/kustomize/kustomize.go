@@ -1,7 +1,3 @@
-// Package kustomize builds a folder as kustomize-controller does, up to substitution.
-//
-// It first follows every reference itself, into a plan. Kustomize then gets an in-memory
-// copy in which each path has been replaced, so it can open no URL and no other file.
 package kustomize
 
 import (
@@ -19,21 +15,23 @@ import (
 // Request says what to build.
 type Request struct {
 	View *origin.View
-	// Paths are files and folders of the view. A Flux Kustomization has one.
+	// Paths are files and folders of the view. A Flux Kustomization has exactly one path.
 	Paths []string
-	// Spec is the Flux Kustomization's, if there is one. Without it, YAML that is no
-	// Kubernetes object is passed over in silence.
+	// Spec is the spec of the Flux Kustomization, or nil if there is none. When Spec is nil, scanning a folder skips
+	// YAML that is not a Kubernetes object without reporting a problem.
 	Spec *yamltree.Node
-	// At is where the paths were named.
+	// At is where the paths are written. Problems with the paths are reported there.
 	At *pawlv1.Location
 }
 
-// Object is one thing that was built.
+// Object is a Kubernetes object in the output of a build.
 type Object struct {
 	*yamltree.Node
-	// Doubt is why the cluster may get something else.
+	// Doubt is the reason why the cluster may get a different object, such as a patch that could not be applied.
+	// It is nil if there is no such reason.
 	Doubt *pawlv1.Problem
-	// HoldsSecrets is true if leaves may be flagged as copied from a Secret. They have no stand-ins yet.
+	// HoldsSecrets is true if some leaves may be flagged as copied from a Secret. Those leaves still have their real
+	// values, so the caller must replace them with stand-ins.
 	HoldsSecrets bool
 }
 
@@ -43,61 +41,82 @@ type Loss struct {
 	Cause *pawlv1.Problem
 }
 
-// Result is all of a build that could be made.
+// Result is the part of a build that succeeded, and the problems with the rest.
 type Result struct {
 	Objects  []Object
 	Problems []*pawlv1.Problem
 	Lost     []Loss
-	// Read has every file that was reached, and Steering those that are not just objects or data.
-	Read, Steering []*origin.File
-	// Verbatim is true if each object is just as its file has it.
+	// Read lists every file that the build refers to.
+	Read []*origin.File
+	// Steering lists the files that configure the build, such as kustomizations, patches and plugin configurations,
+	// as opposed to resources and generator inputs.
+	Steering []*origin.File
+	// Verbatim is true if every object is exactly as its file defines it.
 	Verbatim bool
-	// Tangled is true if some step reads a field, to test it or to copy it elsewhere.
+	// Tangled is true if the build reads a field to test it or to copy it elsewhere, so that an edit of one scalar
+	// may have effects in other places.
 	Tangled bool
 }
 
-// Builder remembers builds by what they read. The zero value is ready.
+// Builder runs builds and caches each by the files that it reads. The zero value is ready to use.
 type Builder struct {
-	parsed cache.Memo[uint64, parsedFile]
-	builds cache.Memo[[sha256.Size]byte, *outcome]
-	made   atomic.Int64
+	// kustomizations is keyed by file ID, and outputs by the plan's cache key.
+	kustomizations cache.Memo[uint64, kustomizationFile]
+	outputs        cache.Memo[[sha256.Size]byte, *output]
+	cacheMisses    atomic.Int64
 }
 
-// TakeCount returns how many builds were not remembered, since it was last called.
-func (b *Builder) TakeCount() int { return int(b.made.Swap(0)) }
+// TakeCount returns the number of builds that missed the cache since the previous call.
+func (b *Builder) TakeCount() int { return int(b.cacheMisses.Swap(0)) }
 
-// Sweep forgets what has not been used since the last sweep.
+// Sweep drops the cache entries that have not been used since the previous call.
 func (b *Builder) Sweep() {
-	b.parsed.Prune()
-	b.builds.Prune()
+	b.kustomizations.Prune()
+	b.outputs.Prune()
 }
 
-// Reach returns the files that a build would read, without making it.
-func (b *Builder) Reach(request Request) []*origin.File { return b.plan(request).root.reach() }
+// Reach returns the files that a build would read, without running kustomize.
+func (b *Builder) Reach(request Request) []*origin.File {
+	return b.makePlan(request).root.allFiles()
+}
 
-// Build builds. What cannot be used is left out, with a problem.
+// Build builds the requested paths. It leaves out whatever it cannot use, and reports a problem for each such part.
 func (b *Builder) Build(request Request) *Result {
-	p := b.plan(request)
-	result := &Result{Problems: p.problems, Lost: p.lost, Read: p.root.reach(), Steering: p.steering, Verbatim: p.root.isPlain(), Tangled: p.isTangled}
-	switch {
-	case p.tooLarge != nil:
-		for _, file := range result.Read {
-			result.Lost = append(result.Lost, Loss{File: file, Cause: p.tooLarge})
-		}
-	default:
-		built := b.builds.Get(p.key(), func() *outcome {
-			b.made.Add(1)
-			if result.Verbatim {
-				return &outcome{objects: p.root.objects()}
-			}
-			return p.run()
-		})
-		result.Objects = slices.Clone(built.objects)
-		result.Problems = append(result.Problems, built.problems...)
-		result.Lost = append(result.Lost, built.lost...)
+	p := b.makePlan(request)
+	result := &Result{
+		Problems: p.problems,
+		Lost:     p.lost,
+		Read:     p.root.allFiles(),
+		Steering: p.configFiles,
+		Verbatim: p.root.onlyListsObjects(),
+		Tangled:  p.readsFields,
 	}
-	for i, o := range result.Objects {
-		result.Objects[i].Doubt = cmp.Or(o.Doubt, p.doubt, p.duplicated.doubtOf(o.Node))
+	if p.tooLarge != nil {
+		result.Lost = append(result.Lost, lossesOf(result.Read, p.tooLarge)...)
+		return result
+	}
+
+	built := b.outputs.Get(p.cacheKey(), func() *output {
+		b.cacheMisses.Add(1)
+		if result.Verbatim {
+			return &output{objects: p.root.listedObjects()}
+		}
+		return p.run()
+	})
+	result.Problems = append(result.Problems, built.problems...)
+	result.Lost = append(result.Lost, built.lost...)
+	result.Objects = slices.Clone(built.objects)
+	for i, object := range result.Objects {
+		result.Objects[i].Doubt = cmp.Or(object.Doubt, p.uncertainty, p.duplicates.problemFor(object.Node))
 	}
 	return result
+}
+
+// lossesOf returns a Loss with the same cause for each file.
+func lossesOf(files []*origin.File, cause *pawlv1.Problem) []Loss {
+	var losses []Loss
+	for _, file := range files {
+		losses = append(losses, Loss{File: file, Cause: cause})
+	}
+	return losses
 }

@@ -17,118 +17,164 @@ import (
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
 )
 
-// addPatches keeps kustomize's order: strategic merges, patches, the other built-in
-// steps, JSON patches, replacements, transformers.
-func (p *plan) addPatches(f *folder, parsed parsedFile, flux *yamltree.Node) {
-	node := parsed.node
-	var patches []*yamltree.Node
-	for _, merge := range node.List("patchesStrategicMerge") {
-		patches = append(patches, fileOrInline(merge))
+// addTransformers adds a kustomization's patches, replacements and transformer plugins. It converts the deprecated
+// patch fields, and keeps the order in which kustomize applies everything: patchesStrategicMerge, patches, the other
+// built-in steps, patchesJson6902, replacements, transformers.
+func (p *plan) addTransformers(f *folder, kustomization, fluxSpec *yamltree.Node) {
+	var merges []*yamltree.Node
+	for _, merge := range kustomization.List("patchesStrategicMerge") {
+		merges = append(merges, toPatchEntry(merge))
 	}
-	for _, entry := range slices.Concat(patches, node.List("patches"), flux.List("patches"), olderFluxPatches(flux)) {
+	entries := slices.Concat(merges, kustomization.List("patches"), fluxSpec.List("patches"), betaPatches(fluxSpec))
+	for _, entry := range entries {
 		if patch, ok := p.addPatch(f, entry); ok {
 			f.spec.Patches = append(f.spec.Patches, patch)
 		}
 	}
-	for _, entry := range node.List("patchesJson6902") {
+
+	// These patches become plugins, because plugins run after the other built-in steps.
+	for _, entry := range kustomization.List("patchesJson6902") {
 		if patch, ok := p.addPatch(f, entry); ok {
-			f.spec.Transformers = append(f.spec.Transformers, p.addStep(f, step{Kind: "PatchJson6902Transformer", Path: patch.Path, Target: patch.Target}))
+			plugin := pluginConfig{Kind: "PatchJson6902Transformer", Path: patch.Path, Target: patch.Target}
+			f.spec.Transformers = append(f.spec.Transformers, p.addGeneratedPlugin(f, plugin))
 		}
 	}
-	if replacements := p.readReplacements(f, node.Get("replacements")); len(f.spec.Transformers) == 0 {
+
+	// To run after such a plugin, the replacements must become a plugin too.
+	replacements := p.readReplacements(f, kustomization.List("replacements"))
+	if len(f.spec.Transformers) == 0 {
 		f.spec.Replacements = replacements
 	} else if len(replacements) > 0 {
-		f.spec.Transformers = append(f.spec.Transformers, p.addStep(f, step{Kind: "ReplacementTransformer", Replacements: replacements}))
+		plugin := pluginConfig{Kind: "ReplacementTransformer", Replacements: replacements}
+		f.spec.Transformers = append(f.spec.Transformers, p.addGeneratedPlugin(f, plugin))
 	}
-	f.spec.Transformers = append(f.spec.Transformers, p.addPlugins(f, node.List("transformers"))...)
+
+	f.spec.Transformers = append(f.spec.Transformers, p.addPlugins(f, kustomization.List("transformers"))...)
 }
 
-func fileOrInline(value *yamltree.Node) *yamltree.Node {
-	key := "path"
-	if strings.ContainsAny(strings.TrimSpace(value.Value), "\n{") {
-		key = "patch"
-	}
-	return &yamltree.Node{Kind: yamltree.Map, Fields: map[string]*yamltree.Node{key: value}}
+// isInline reports whether a string that may be a path or YAML text is YAML text.
+func isInline(pathOrText *yamltree.Node) bool {
+	return strings.ContainsAny(strings.TrimSpace(pathOrText.Value), "\n{")
 }
 
-// olderFluxPatches spells the patches that Flux's beta APIs hold as objects.
-func olderFluxPatches(flux *yamltree.Node) []*yamltree.Node {
+// toPatchEntry converts an entry of patchesStrategicMerge to an entry of patches.
+func toPatchEntry(pathOrText *yamltree.Node) *yamltree.Node {
+	entry := yamltree.NewMap()
+	if isInline(pathOrText) {
+		entry.Fields["patch"] = pathOrText
+	} else {
+		entry.Fields["path"] = pathOrText
+	}
+	return entry
+}
+
+// betaPatches converts the patches of Flux's beta APIs, which are objects and not text, to entries of patches.
+func betaPatches(fluxSpec *yamltree.Node) []*yamltree.Node {
 	var entries []*yamltree.Node
-	for _, merge := range flux.List("patchesStrategicMerge") {
-		entries = append(entries, &yamltree.Node{Kind: yamltree.Map, Fields: map[string]*yamltree.Node{"patch": origin.AsText(merge)}})
+	for _, merge := range fluxSpec.List("patchesStrategicMerge") {
+		entry := yamltree.NewMap()
+		entry.Fields["patch"] = origin.PatchAsText(merge)
+		entries = append(entries, entry)
 	}
-	for _, entry := range flux.List("patchesJson6902") {
-		if operations, target := entry.Get("patch"), entry.Get("target"); operations != nil && target != nil {
-			entries = append(entries, &yamltree.Node{Kind: yamltree.Map, Fields: map[string]*yamltree.Node{"patch": origin.AsText(operations), "target": target}})
+	for _, patch := range fluxSpec.List("patchesJson6902") {
+		operations := patch.Get("patch")
+		target := patch.Get("target")
+		if operations == nil || target == nil {
+			continue
 		}
+		entry := yamltree.NewMap()
+		entry.Fields["patch"] = origin.PatchAsText(operations)
+		entry.Fields["target"] = target
+		entries = append(entries, entry)
 	}
 	return entries
 }
 
-func (p *plan) addPatch(f *folder, entry *yamltree.Node) (types.Patch, bool) {
-	var patch types.Patch
+// addPatch adds the text of a patches entry to the plan, and returns the entry as kustomize gets it. ok is false if
+// the patch cannot be used.
+func (p *plan) addPatch(f *folder, entry *yamltree.Node) (patch types.Patch, ok bool) {
 	if err := json.Unmarshal(entry.JSON(), &patch); err != nil {
-		p.distrust(problem.Error(cmp.Or(p.View.Locate(entry), f.at), "invalid patch: "+strings.TrimPrefix(err.Error(), "json: ")))
+		message := "invalid patch: " + strings.TrimPrefix(err.Error(), "json: ")
+		p.reportSkippedStep(problem.Error(p.locate(entry, f), message))
 		return patch, false
 	}
 	patch.Patch = ""
-	patch.Path = p.addPatchText(f, entry.Get("path"), entry.Get("patch"))
+	patch.Path = p.addPatchFile(f, entry.Get("path"), entry.Get("patch"))
 	return patch, patch.Path != ""
-}
-
-// addPatchText takes a patch from a file or from inline text. It returns "" if that cannot be used.
-func (p *plan) addPatchText(f *folder, name, inline *yamltree.Node) string {
-	t := text{at: cmp.Or(p.View.Locate(name, inline), f.at), content: inline, isPatch: true}
-	switch {
-	case (name.Text() == "") == (inline.Text() == ""):
-		p.distrust(problem.Error(t.at, "a patch needs exactly one of path and patch"))
-		return ""
-	case name.Text() != "":
-		t.file = p.loadSteering(f, "patch", name.Value, t.at)
-		if t.file == nil || len(t.file.Manifest().Documents) == 0 {
-			return ""
-		}
-		t.at, t.content = problem.At(t.file.Path, 1), t.file.Patch()
-	default:
-		if fault := yamldoc.CheckText(inline.Value); fault != nil {
-			p.distrust(problem.Error(problem.At(t.at.GetFile(), int(t.at.GetLine())+fault.Line), "in this patch: "+fault.Message))
-			return ""
-		}
-	}
-	p.hasSecrets = p.hasSecrets || mentionsSecret.MatchString(t.content.Value)
-	p.isTangled = p.isTangled || readsFields.MatchString(t.content.Value)
-	return p.add(t).path()
 }
 
 var (
 	mentionsSecret = regexp.MustCompile(`\bSecret\b|stringData|/data\b`)
-	readsFields    = regexp.MustCompile(`\bop\W+(test|copy|move)\b`)
+	// readingOperation matches the JSON patch operations that read a field.
+	readingOperation = regexp.MustCompile(`\bop\W+(test|copy|move)\b`)
 )
 
-// aimPatches gives each strategic merge a target, so that it is no error if its object was left out.
-func (p *plan) aimPatches() {
-	byPath := map[string]*text{}
-	for _, t := range p.texts {
-		byPath[t.path()] = t
+// addPatchFile adds a patch that is given either by the name of a file or as inline text. It returns the patch's
+// virtual path, or "" if the patch cannot be used.
+func (p *plan) addPatchFile(f *folder, name, inline *yamltree.Node) string {
+	at := cmp.Or(p.view.Locate(name, inline), f.at)
+	hasName := name.Text() != ""
+	hasInline := inline.Text() != ""
+	if hasName == hasInline {
+		p.reportSkippedStep(problem.Error(at, "a patch needs exactly one of path and patch"))
+		return ""
+	}
+
+	var patch virtualFile
+	if hasName {
+		file := p.loadConfigFile(f, "patch", name.Value, at)
+		if file == nil || len(file.Manifest().Documents) == 0 {
+			return ""
+		}
+		patch = virtualCopy(file, file.Patch())
+	} else {
+		if syntaxErr := yamldoc.CheckText(inline.Value); syntaxErr != nil {
+			line := problem.At(at.GetFile(), int(at.GetLine())+syntaxErr.Line)
+			p.reportSkippedStep(problem.Error(line, "in this patch: "+syntaxErr.Message))
+			return ""
+		}
+		patch = virtualFile{at: at, content: inline}
+	}
+	patch.isPatch = true
+	p.hasSecrets = p.hasSecrets || mentionsSecret.MatchString(patch.content.Value)
+	p.readsFields = p.readsFields || readingOperation.MatchString(patch.content.Value)
+	return p.addFile(patch).path()
+}
+
+// giveTargetsToPatches gives every strategic merge patch an explicit target. Kustomize fails on a patch without a
+// target if the patch's object is missing, but accepts a target that matches nothing.
+func (p *plan) giveTargetsToPatches() {
+	fileByPath := map[string]*virtualFile{}
+	for _, file := range p.files {
+		fileByPath[file.path()] = file
 	}
 	for _, f := range p.folders {
-		var aimed []types.Patch
+		var targeted []types.Patch
 		for _, patch := range f.spec.Patches {
-			t := byPath[patch.Path]
-			documents, err := kio.FromBytes([]byte(t.content.Value))
-			traced := origin.TracedDocuments(t.content)
-			if patch.Target != nil || err != nil || len(documents) != len(traced) {
-				aimed = append(aimed, patch)
-				continue
-			}
-			for i, document := range documents {
-				patch.Path = p.add(text{at: t.at, content: &yamltree.Node{Value: document.MustString(), Marked: traced[i]}}).path()
-				patch.Target = &types.Selector{ResId: resid.ResId{
-					Gvk: resid.Gvk{Kind: document.GetKind()}, Name: regexp.QuoteMeta(document.GetName()), Namespace: regexp.QuoteMeta(document.GetNamespace()),
-				}}
-				aimed = append(aimed, patch)
-			}
+			targeted = append(targeted, p.splitByTarget(patch, fileByPath[patch.Path])...)
 		}
-		f.spec.Patches = aimed
+		f.spec.Patches = targeted
 	}
+}
+
+// splitByTarget returns one patch for each document in a patch's file, with the document's object as its target. A
+// patch that has a target already, or that cannot be split, is returned unchanged.
+func (p *plan) splitByTarget(patch types.Patch, file *virtualFile) []types.Patch {
+	documents, err := kio.FromBytes([]byte(file.content.Value))
+	traced := origin.TracedDocuments(file.content)
+	if patch.Target != nil || err != nil || len(documents) != len(traced) {
+		return []types.Patch{patch}
+	}
+	var patches []types.Patch
+	for i, document := range documents {
+		content := &yamltree.Node{Value: document.MustString(), Marked: traced[i]}
+		patch.Path = p.addFile(virtualFile{at: file.at, content: content}).path()
+		patch.Target = &types.Selector{ResId: resid.ResId{
+			Gvk:       resid.Gvk{Kind: document.GetKind()},
+			Name:      regexp.QuoteMeta(document.GetName()),
+			Namespace: regexp.QuoteMeta(document.GetNamespace()),
+		}}
+		patches = append(patches, patch)
+	}
+	return patches
 }

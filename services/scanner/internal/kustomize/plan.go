@@ -1,11 +1,9 @@
 package kustomize
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
-	"slices"
-
-	"sigs.k8s.io/kustomize/api/types"
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/problem"
@@ -13,174 +11,135 @@ import (
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
 )
 
-// plan is a build with every reference followed.
+// plan is a build in which every reference has been followed.
 type plan struct {
-	Request
+	request Request
+	// view is the view of the request.
+	view    *origin.View
 	builder *Builder
-	root    *folder
-	// folders and texts are numbered, and kustomize knows them only by those numbers.
+
+	root *folder
+	// folders and files are indexed by their numbers. Kustomize knows them only by those numbers.
 	folders []*folder
-	texts   []*text
-	// byDir has each folder that was entered; the value is nil until it has been left.
-	byDir map[string]*folder
+	files   []*virtualFile
+	// folderByDir holds each folder that planning has entered. The value is nil until the folder is fully planned,
+	// which is how a cycle is detected.
+	folderByDir map[string]*folder
+	// configFiles are the files that configure the build, as opposed to resources and generator inputs.
+	configFiles []*origin.File
 
-	problems []*pawlv1.Problem
-	lost     []Loss
-	steering []*origin.File
-	// doubt is why any object may differ from the cluster's.
-	doubt      *pawlv1.Problem
-	duplicated duplicates
-	// isPartial is true if objects were left out, so that a patch may find nothing.
-	isPartial                         bool
-	hasSecrets, hasOpenAPI, isTangled bool
-	secretNames                       []string
-	// tooLarge is set if nothing is to be built.
+	problems   []*pawlv1.Problem
+	lost       []Loss
+	duplicates duplicates
+	// uncertainty is the first problem that may make any built object differ from the cluster's.
+	uncertainty *pawlv1.Problem
+	// tooLarge is set if the build is above maxSize. Nothing is built then.
 	tooLarge *pawlv1.Problem
+	// isPartial is true if objects were left out, so that a patch may match nothing.
+	isPartial bool
+
+	// hasSecrets is true if the build has a Secret, or a patch that may be for a Secret.
+	hasSecrets  bool
+	secretNames []string
+	// hasOpenAPI is true if a kustomization replaces kustomize's OpenAPI schema.
+	hasOpenAPI bool
+	// readsFields is true if a replacement, a var or a JSON patch reads a field.
+	readsFields bool
 }
 
-// folder is a kustomization or a component.
-type folder struct {
-	number int
-	// file is nil for a kustomization that Flux would generate.
-	file *origin.File
-	at   *pawlv1.Location
-	dir  string
-	// spec has no resources or components, and its paths are those of texts.
-	spec types.Kustomization
-	// annotations and images are the traced copies of the spec's.
-	annotations map[string]string
-	images      []types.Image
-	resources   []resource
-	components  []*folder
-	// read has the files that it names itself, and merged the folders whose resources it took over.
-	read   []*origin.File
-	merged []*folder
-	// size counts what kustomize would go through.
-	size int
+func (b *Builder) newPlan(request Request, folderByDir map[string]*folder) *plan {
+	return &plan{request: request, view: request.View, builder: b, folderByDir: folderByDir}
 }
 
-// resource is a folder, or objects of one file.
-type resource struct {
-	folder *folder
-	text   *text
+// makePlan follows every reference from the requested paths.
+func (b *Builder) makePlan(request Request) *plan {
+	p := b.newPlan(request, map[string]*folder{})
+	p.root = p.planRoot()
+	return p
 }
 
-// text is a file as kustomize gets it. It has objects or content.
-type text struct {
-	number  int
-	at      *pawlv1.Location
-	file    *origin.File
-	objects []*yamltree.Node
-	content *yamltree.Node
-	isPatch bool
-	// step is what content spells, for a plugin that Pawl itself has configured.
-	step *step
-}
-
-func (f *folder) path() string { return fmt.Sprintf("../k%d", f.number) }
-func (t *text) path() string   { return fmt.Sprintf("../f%d", t.number) }
-
-func (r resource) path() string {
-	if r.folder != nil {
-		return r.folder.path()
+// planRoot plans the top kustomization. It is a generated one, unless the request is for a single folder that has a
+// kustomization file.
+func (p *plan) planRoot() *folder {
+	if len(p.request.Paths) != 1 {
+		return p.generateKustomization(".")
 	}
-	return r.text.path()
+	dir, file, err := p.view.Resolve(p.request.Paths[0])
+	switch {
+	case err != nil || file != nil:
+		return p.generateKustomization(".")
+	case p.hasKustomization(dir):
+		return p.planFolder(dir, p.request.At, p.request.Spec)
+	default:
+		return p.generateKustomization(dir)
+	}
 }
 
+// isForFlux reports whether the build is that of a Flux Kustomization.
+func (p *plan) isForFlux() bool { return p.request.Spec != nil }
+
+func (p *plan) hasKustomization(dir string) bool { return len(p.view.Kustomizations(dir)) > 0 }
+
+// locate returns where a node is written, or else the location of the folder that it belongs to.
+func (p *plan) locate(node *yamltree.Node, f *folder) *pawlv1.Location {
+	return cmp.Or(p.view.Locate(node), f.at)
+}
+
+// newFolder adds an empty folder to the plan.
 func (p *plan) newFolder(dir string, at *pawlv1.Location) *folder {
 	f := &folder{number: len(p.folders), dir: dir, at: at, size: 1}
 	p.folders = append(p.folders, f)
 	return f
 }
 
-func (p *plan) add(t text) *text {
-	t.number = len(p.texts)
-	p.texts = append(p.texts, &t)
-	return &t
+// addFile gives a file its number and adds it to the plan.
+func (p *plan) addFile(file virtualFile) *virtualFile {
+	file.number = len(p.files)
+	p.files = append(p.files, &file)
+	return &file
 }
 
-// isPlain reports whether the folder only lists objects.
-func (f *folder) isPlain() bool {
-	return f.spec.CheckEmpty() != nil && len(f.components) == 0 &&
-		!slices.ContainsFunc(f.resources, func(r resource) bool { return r.folder != nil })
-}
-
-// objects returns what kustomize would make of a plain folder.
-func (f *folder) objects() []Object {
-	var objects []Object
-	for _, r := range f.resources {
-		for _, o := range r.text.objects {
-			if local := o.Get("metadata", "annotations", "config.kubernetes.io/local-config"); local == nil || local.Value == "false" {
-				objects = append(objects, Object{Node: o})
-			}
-		}
-	}
-	return objects
-}
-
-// reach returns the files of the folder and of all below it.
-func (f *folder) reach() []*origin.File {
-	var reached []*origin.File
-	seen := map[*folder]bool{}
-	var visit func(*folder)
-	visit = func(f *folder) {
-		if f == nil || seen[f] {
-			return
-		}
-		seen[f] = true
-		reached = append(reached, f.read...)
-		for _, r := range f.resources {
-			visit(r.folder)
-		}
-		for _, other := range slices.Concat(f.components, f.merged) {
-			visit(other)
-		}
-	}
-	visit(f)
-	return reached
-}
-
-// key is equal for plans that build the same, with the same markers and problems.
-func (p *plan) key() (key [sha256.Size]byte) {
+// cacheKey is equal for plans that build the same objects, with the same markers and problems.
+func (p *plan) cacheKey() (key [sha256.Size]byte) {
 	hash := sha256.New()
 	_, _ = fmt.Fprintln(hash, p.root.number, p.isPartial)
 	for _, f := range p.folders {
-		_, _ = fmt.Fprintf(hash, "%q %s\n", problem.Where(f.at), f.spell(attempt{traced: true}))
-		for _, file := range f.read {
+		_, _ = fmt.Fprintf(hash, "%q %s\n", problem.Where(f.at), f.render(renderOptions{traced: true}))
+		for _, file := range f.filesRead {
 			_, _ = fmt.Fprintln(hash, file.ID)
 		}
 	}
-	for _, t := range p.texts {
-		if t.file != nil {
-			_, _ = fmt.Fprintln(hash, t.file.ID, t.isPatch, len(t.objects))
+	for _, file := range p.files {
+		if file.source != nil {
+			_, _ = fmt.Fprintln(hash, file.source.ID, file.isPatch, len(file.objects))
 		} else {
-			_, _ = fmt.Fprintf(hash, "%q %q\n", t.content.Value, t.content.Marked)
+			_, _ = fmt.Fprintf(hash, "%q %q\n", file.content.Value, file.content.Marked)
 		}
 	}
 	hash.Sum(key[:0])
 	return key
 }
 
-func (p *plan) noteSecret(name string) {
-	p.hasSecrets = true
-	p.secretNames = append(p.secretNames, name)
-}
+func (p *plan) report(prob *pawlv1.Problem) { p.problems = append(p.problems, prob) }
 
-func (p *plan) report(fault *pawlv1.Problem) { p.problems = append(p.problems, fault) }
-
-// leaveOut reports objects that will be missing.
-func (p *plan) leaveOut(fault *pawlv1.Problem, lost ...*origin.File) {
-	p.report(fault)
+// reportMissingObjects reports a problem that keeps objects out of the build. lost are the files of those objects,
+// if the files are known.
+func (p *plan) reportMissingObjects(prob *pawlv1.Problem, lost ...*origin.File) {
+	p.report(prob)
 	p.isPartial = true
-	for _, file := range lost {
-		p.lost = append(p.lost, Loss{File: file, Cause: fault})
-	}
+	p.lost = append(p.lost, lossesOf(lost, prob)...)
 }
 
-// distrust reports a step that will be missing, and that might have changed any object.
-func (p *plan) distrust(fault *pawlv1.Problem) {
-	p.report(fault)
-	if p.doubt == nil {
-		p.doubt = fault
+// reportSkippedStep reports a patch, a component or another step that cannot be applied. The step might have changed
+// any object, so the whole output becomes uncertain.
+func (p *plan) reportSkippedStep(prob *pawlv1.Problem) {
+	p.report(prob)
+	p.markUncertain(prob)
+}
+
+// markUncertain records why any built object may differ from the cluster's. The first reason is kept.
+func (p *plan) markUncertain(reason *pawlv1.Problem) {
+	if p.uncertainty == nil {
+		p.uncertainty = reason
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -15,8 +14,9 @@ import (
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
 )
 
-// step is the part of a built-in plugin's configuration that can name files.
-type step struct {
+// pluginConfig is the part of a built-in plugin's configuration that Pawl writes itself. It has every field that can
+// name a file.
+type pluginConfig struct {
 	APIVersion          string                   `json:"apiVersion,omitempty"`
 	Kind                string                   `json:"kind,omitempty"`
 	Metadata            *types.ObjectMeta        `json:"metadata,omitempty"`
@@ -27,34 +27,58 @@ type step struct {
 	types.KvPairSources `json:",inline"`
 }
 
-// inertKeys are the other keys of built-in plugins. None can name a file, and no key but these is passed on.
-var inertKeys = []string{
+func (c *pluginConfig) encode() []byte {
+	encoded, _ := json.Marshal(c) // It cannot fail, as the configuration holds only strings.
+	return encoded
+}
+
+// safePluginKeys are the keys of built-in plugins that cannot name a file. No other key is copied from a repository's
+// plugin configuration.
+var safePluginKeys = []string{
 	"apiVersion", "kind", "metadata", "target", "options", "fieldSpecs", "labels", "annotations", "prefix", "suffix",
 	"imageTag", "replica", "unsetOnly", "setRoleBindingSubjects", "behavior", "type", "name", "namespace",
 }
 
-var builtIn = []string{
-	"AnnotationsTransformer", "ConfigMapGenerator", "HashTransformer", "ImageTagTransformer", "LabelTransformer", "NamespaceTransformer",
-	"PatchJson6902Transformer", "PatchStrategicMergeTransformer", "PatchTransformer", "PrefixSuffixTransformer", "PrefixTransformer",
-	"ReplacementTransformer", "ReplicaCountTransformer", "SecretGenerator", "SuffixTransformer",
+// allowedPlugins are the kinds of built-in plugin that a build may use. None of them runs a program.
+var allowedPlugins = []string{
+	"AnnotationsTransformer",
+	"ConfigMapGenerator",
+	"HashTransformer",
+	"ImageTagTransformer",
+	"LabelTransformer",
+	"NamespaceTransformer",
+	"PatchJson6902Transformer",
+	"PatchStrategicMergeTransformer",
+	"PatchTransformer",
+	"PrefixSuffixTransformer",
+	"PrefixTransformer",
+	"ReplacementTransformer",
+	"ReplicaCountTransformer",
+	"SecretGenerator",
+	"SuffixTransformer",
 }
 
-func (p *plan) addStep(f *folder, s step) string {
-	s.APIVersion = "builtin"
-	s.Metadata = &types.ObjectMeta{Name: fmt.Sprint("step-", len(p.texts))}
-	spelled, _ := json.Marshal(s) // it holds only strings
-	return p.add(text{at: f.at, content: yamltree.NewString(string(spelled)), step: &s}).path()
+// addGeneratedPlugin adds a plugin configuration that is entirely written by Pawl, and returns its virtual path.
+func (p *plan) addGeneratedPlugin(f *folder, plugin pluginConfig) string {
+	plugin.APIVersion = "builtin"
+	plugin.Metadata = &types.ObjectMeta{Name: fmt.Sprint("step-", len(p.files))}
+	content := yamltree.NewString(string(plugin.encode()))
+	return p.addFile(virtualFile{at: f.at, content: content, plugin: &plugin}).path()
 }
 
-// addPlugins takes the entries of generators or transformers.
+// addPlugins adds the entries of a generators or transformers list. It returns the virtual paths of the plugins that
+// can be used.
 func (p *plan) addPlugins(f *folder, entries []*yamltree.Node) []string {
 	var paths []string
 	for _, entry := range entries {
-		at := cmp.Or(p.View.Locate(entry), f.at)
-		for _, configuration := range p.readPlugins(f, entry) {
-			if kind := configuration.Text("kind"); configuration.Text("apiVersion") != "builtin" || !slices.Contains(builtIn, kind) {
-				p.distrust(problem.Error(at, fmt.Sprintf("the plugin %s is passed over: Pawl runs only those built into kustomize", kind)))
-			} else if added := p.addPlugin(f, configuration); added != "" {
+		for _, written := range p.readPluginConfigs(f, entry) {
+			kind := written.Text("kind")
+			if written.Text("apiVersion") != "builtin" || !slices.Contains(allowedPlugins, kind) {
+				message := fmt.Sprintf("the plugin %s is passed over: Pawl runs only those built into kustomize", kind)
+				p.reportSkippedStep(problem.Error(p.locate(entry, f), message))
+				continue
+			}
+			if added := p.addPlugin(f, written); added != "" {
 				paths = append(paths, added)
 			}
 		}
@@ -62,56 +86,73 @@ func (p *plan) addPlugins(f *folder, entries []*yamltree.Node) []string {
 	return paths
 }
 
-func (p *plan) readPlugins(f *folder, entry *yamltree.Node) []*yamltree.Node {
-	at := cmp.Or(p.View.Locate(entry), f.at)
-	if fileOrInline(entry).Get("path") != nil {
-		if file := p.loadSteering(f, "plugin configuration", entry.Value, at); file != nil {
-			return file.Manifest().Documents
+// readPluginConfigs returns the plugin configurations in an entry, which is a path or inline YAML.
+func (p *plan) readPluginConfigs(f *folder, entry *yamltree.Node) []*yamltree.Node {
+	at := p.locate(entry, f)
+	if entry.Kind != yamltree.Null && !isInline(entry) {
+		file := p.loadConfigFile(f, "plugin configuration", entry.Value, at)
+		if file == nil {
+			return nil
 		}
-		return nil
+		return file.Manifest().Documents
 	}
-	if yamldoc.CheckText(entry.Value) == nil && !strings.Contains(strings.TrimSpace(entry.Value), "\n---") {
+	isOneDocument := !strings.Contains(strings.TrimSpace(entry.Value), "\n---")
+	if isOneDocument && yamldoc.CheckText(entry.Value) == nil {
 		if inline, err := yamltree.FromYAML([]byte(entry.Value)); err == nil {
 			return []*yamltree.Node{inline}
 		}
 	}
-	p.distrust(problem.Error(at, "an inline plugin configuration must be one valid YAML document"))
+	p.reportSkippedStep(problem.Error(at, "an inline plugin configuration must be one valid YAML document"))
 	return nil
 }
 
-// addPlugin returns "" if the plugin has nothing left to do.
-func (p *plan) addPlugin(f *folder, configuration *yamltree.Node) string {
-	var s step
-	switch kind := configuration.Text("kind"); kind {
+// addPlugin adds a built-in plugin's configuration, with virtual paths in place of the paths that it names. It returns
+// the configuration's own virtual path, or "" if the plugin cannot be used.
+func (p *plan) addPlugin(f *folder, written *yamltree.Node) string {
+	var plugin pluginConfig
+	switch kind := written.Text("kind"); kind {
 	case "PatchTransformer", "PatchJson6902Transformer":
-		s.Path = p.addPatchText(f, configuration.Get("path"), cmp.Or(configuration.Get("patch"), configuration.Get("jsonOp")))
-		if s.Path == "" {
+		inline := cmp.Or(written.Get("patch"), written.Get("jsonOp"))
+		plugin.Path = p.addPatchFile(f, written.Get("path"), inline)
+		if plugin.Path == "" {
 			return ""
 		}
 	case "PatchStrategicMergeTransformer":
-		for _, merge := range append(slices.Clone(configuration.List("paths")), configuration.Get("patches")) {
-			if merge.Text() != "" {
-				entry := fileOrInline(merge)
-				s.Paths = append(s.Paths, p.addPatchText(f, entry.Get("path"), entry.Get("patch")))
-			}
-		}
-		if slices.Contains(s.Paths, "") {
+		plugin.Paths = p.addStrategicMerges(f, written)
+		if slices.Contains(plugin.Paths, "") {
 			return ""
 		}
 	case "ReplacementTransformer":
-		return p.addStep(f, step{Kind: kind, Replacements: p.readReplacements(f, configuration.Get("replacements"))})
-	case "ConfigMapGenerator", "SecretGenerator":
-		s.KvPairSources = p.addSources(f, configuration)
-		if kind == "SecretGenerator" {
-			p.noteSecret(configuration.Text("metadata", "name"))
+		replacements := p.readReplacements(f, written.List("replacements"))
+		return p.addGeneratedPlugin(f, pluginConfig{Kind: kind, Replacements: replacements})
+	case "ConfigMapGenerator":
+		plugin.KvPairSources = p.addGeneratorInputs(f, written)
+	case "SecretGenerator":
+		plugin.KvPairSources = p.addGeneratorInputs(f, written)
+		p.addSecretName(written.Text("metadata", "name"))
+	}
+
+	rewritten, _ := yamltree.FromJSON(plugin.encode()) // It cannot fail, as encode returns valid JSON.
+	for key, value := range written.Fields {
+		if slices.Contains(safePluginKeys, key) {
+			rewritten.Fields[key] = value
 		}
 	}
-	spelled, _ := json.Marshal(s)              // it holds only strings
-	rewritten, _ := yamltree.FromJSON(spelled) // and is valid
-	inert := maps.Clone(configuration.Fields)
-	maps.DeleteFunc(inert, func(key string, _ *yamltree.Node) bool { return !slices.Contains(inertKeys, key) })
-	maps.Copy(rewritten.Fields, inert)
 	content := yamltree.NewString(string(rewritten.JSON()))
 	content.Marked = string(withMarkedImage(rewritten).JSON())
-	return p.add(text{at: cmp.Or(p.View.Locate(configuration), f.at), content: content}).path()
+	return p.addFile(virtualFile{at: p.locate(written, f), content: content}).path()
+}
+
+// addStrategicMerges adds the patches of a PatchStrategicMergeTransformer and returns their virtual paths. The path of
+// a patch that cannot be used is "".
+func (p *plan) addStrategicMerges(f *folder, written *yamltree.Node) []string {
+	var paths []string
+	for _, merge := range append(slices.Clone(written.List("paths")), written.Get("patches")) {
+		if merge.Text() == "" {
+			continue
+		}
+		entry := toPatchEntry(merge)
+		paths = append(paths, p.addPatchFile(f, entry.Get("path"), entry.Get("patch")))
+	}
+	return paths
 }

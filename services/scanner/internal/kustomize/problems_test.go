@@ -34,8 +34,11 @@ func TestBuildReportsWhatItCannotUseAndBuildsTheRest(t *testing.T) {
 			wantLost:    "app/bad.yaml",
 		},
 		{
-			name:        "patch for a missing resource",
-			files:       files{rootFile: web + "- gone.yaml\npatches: [{path: p.yaml}]", "app/p.yaml": manifest("gone", "2")},
+			name: "patch for a missing resource",
+			files: files{
+				rootFile:     web + "- gone.yaml\npatches: [{path: p.yaml}]",
+				"app/p.yaml": manifest("gone", "2"),
+			},
 			wantProblem: rootFile + ":3: resource gone.yaml does not exist",
 			wantObjects: "web",
 		},

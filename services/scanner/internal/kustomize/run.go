@@ -18,105 +18,109 @@ import (
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
 )
 
-// maxRetries is how many failing parts are left out before the whole build is given up.
-const maxRetries = 20
+// maxExcludedParts is how many failing parts are left out before the whole build is given up.
+const maxExcludedParts = 20
 
-// outcome is what kustomize made of a plan.
-type outcome struct {
+// output is what running a plan produced. It is cached, so it must not be modified.
+type output struct {
 	objects  []Object
 	problems []*pawlv1.Problem
 	lost     []Loss
 }
 
-func (p *plan) run() *outcome {
-	o := &outcome{}
-	how := attempt{without: map[string]bool{}}
-	var doubt *pawlv1.Problem
-	var duplicated duplicates
-	built, err := p.build(how)
-	for isAimed := false; err != nil; built, err = p.build(how) {
-		if !isAimed && (p.isPartial || len(how.without) > 0) {
-			isAimed = true
-			p.aimPatches()
+// run builds the plan, leaving out the parts that fail, and then traces the objects to their origins.
+func (p *plan) run() *output {
+	out := &output{}
+	options := renderOptions{excluded: map[string]bool{}}
+	var (
+		built             []*yamltree.Node
+		componentProblem  *pawlv1.Problem
+		duplicated        duplicates
+		patchesHaveTarget bool
+	)
+	for {
+		var err error
+		built, err = p.runKustomize(options)
+		if err == nil {
+			break
+		}
+		// The failure may only be a patch for an object that was left out.
+		lacksObjects := p.isPartial || len(options.excluded) > 0
+		if lacksObjects && !patchesHaveTarget {
+			patchesHaveTarget = true
+			p.giveTargetsToPatches()
 			continue
 		}
-		failed := p.explain(err)
-		isHopeless := failed.part == "" || len(how.without) == maxRetries || how.without[failed.part]
-		if isHopeless {
-			failed.reach = p.root.reach()
+
+		failed := p.translateError(err)
+		out.problems = append(out.problems, failed.problem)
+		canRetry := failed.part != "" && !options.excluded[failed.part] && len(options.excluded) < maxExcludedParts
+		if !canRetry {
+			out.lost = append(out.lost, lossesOf(p.root.allFiles(), failed.problem)...)
+			return out
 		}
-		o.problems = append(o.problems, failed.fault)
+		out.lost = append(out.lost, lossesOf(failed.files, failed.problem)...)
 		duplicated = append(duplicated, failed.duplicates...)
-		for _, file := range failed.reach {
-			o.lost = append(o.lost, Loss{File: file, Cause: failed.fault})
-		}
-		if isHopeless {
-			return o
-		}
-		how.without[failed.part] = true
+		options.excluded[failed.part] = true
 		if failed.isComponent {
-			doubt = failed.fault
+			// The component might have changed any object.
+			componentProblem = failed.problem
 		}
 	}
-	p.trace(built, how)
+
+	p.trace(built, options)
 	for _, node := range built {
-		o.objects = append(o.objects, Object{Node: node, Doubt: cmp.Or(doubt, duplicated.doubtOf(node))})
+		uncertainty := cmp.Or(componentProblem, duplicated.problemFor(node))
+		out.objects = append(out.objects, Object{Node: node, Doubt: uncertainty})
 	}
 	if p.copiesSecrets() {
-		p.flagSecrets(o.objects, how)
+		p.flagSecretCopies(out.objects, options)
 	}
-	return o
+	return out
 }
 
-// flagSecrets finds what was copied out of Secrets. If it cannot, all but the objects' names count as that.
-func (p *plan) flagSecrets(objects []Object, how attempt) {
-	how.blind = p.blind
-	blind, _ := p.build(how)
-	for i, o := range objects {
-		if o.Text("kind") == "Secret" {
-			continue
-		}
-		objects[i].HoldsSecrets = true
-		if len(blind) == len(objects) {
-			flagCopies(o.Node, blind[i])
-			continue
-		}
-		for key, field := range o.Fields {
-			if key != "apiVersion" && key != "kind" && key != "metadata" {
-				flagCopies(field, nil)
-			}
-		}
+// trace runs the traced build and attaches its markers to the built objects. If the markers break that build, trace
+// tries again with only the markers that may lead to a pin. If that fails too, the objects stay unmarked, and Pawl
+// edits no pin in them.
+func (p *plan) trace(built []*yamltree.Node, options renderOptions) {
+	options.traced = true
+	if p.attachMarkers(built, options) {
+		return
 	}
+	options.filterMarkers = p.view.KeepPinMarkers
+	p.attachMarkers(built, options)
 }
 
-// trace marks built objects. Those that stay unmarked have no pin that Pawl would edit.
-func (p *plan) trace(built []*yamltree.Node, how attempt) {
-	how.traced = true
-	for _, how.narrow = range []func(string) string{nil, p.View.Narrow} {
-		traced, err := p.build(how)
-		if err == nil && slices.EqualFunc(built, traced, func(a, b *yamltree.Node) bool { return a.Text("kind") == b.Text("kind") }) {
-			for i := range built {
-				origin.Zip(built[i], traced[i])
-			}
-			return
-		}
+// attachMarkers runs one traced build. It reports whether the output lined up with the built objects.
+func (p *plan) attachMarkers(built []*yamltree.Node, options renderOptions) bool {
+	traced, err := p.runKustomize(options)
+	sameKind := func(a, b *yamltree.Node) bool { return a.Text("kind") == b.Text("kind") }
+	if err != nil || !slices.EqualFunc(built, traced, sameKind) {
+		return false
 	}
+	for i := range built {
+		origin.Zip(built[i], traced[i])
+	}
+	return true
 }
 
 var (
-	// schemaMutex guards the schema that all of kustomize shares, and that a kustomization may replace.
+	// schemaMutex guards kustomize's global OpenAPI schema, which a kustomization may replace.
 	schemaMutex sync.RWMutex
-	prepare     = sync.OnceFunc(func() {
+
+	initLibrary = sync.OnceFunc(func() {
 		jsonpatch.AccumulatedCopySizeLimit = git.MaxFileSize
-		openapi.Schema() // builds would race to parse it
+		openapi.Schema() // Parse the schema now, or concurrent builds would race to parse it.
 	})
 )
 
-func (p *plan) build(how attempt) (objects []*yamltree.Node, err error) {
-	prepare()
+// runKustomize runs the kustomize library once on the plan. A panic in the library is returned as an error.
+func (p *plan) runKustomize(options renderOptions) (objects []*yamltree.Node, err error) {
+	initLibrary()
 	if p.hasOpenAPI {
 		schemaMutex.Lock()
 		defer schemaMutex.Unlock()
+		// Restore the default schema, and parse it again while the lock is still held.
 		defer openapi.Schema()
 		defer openapi.ResetOpenAPI()
 	} else {
@@ -129,33 +133,40 @@ func (p *plan) build(how attempt) (objects []*yamltree.Node, err error) {
 			err = fmt.Errorf("kustomize crashed: %v", cause)
 		}
 	}()
-	options := &krusty.Options{LoadRestrictions: types.LoadRestrictionsNone, PluginConfig: types.DisabledPluginConfig(), Reorder: krusty.ReorderOptionNone}
-	resources, err := krusty.MakeKustomizer(options).Run(disk{plan: p, attempt: how}, fmt.Sprint("/k", p.root.number))
+
+	kustomizer := krusty.MakeKustomizer(&krusty.Options{
+		LoadRestrictions: types.LoadRestrictionsNone,
+		PluginConfig:     types.DisabledPluginConfig(),
+		Reorder:          krusty.ReorderOptionNone,
+	})
+	fileSystem := planFS{folders: p.folders, files: p.files, options: options}
+	resources, err := kustomizer.Run(fileSystem, fmt.Sprint(folderPrefix, p.root.number))
 	if err != nil {
 		return nil, err
 	}
 	for _, built := range resources.Resources() {
-		objects = append(objects, convert(built.YNode()))
+		objects = append(objects, toTree(built.YNode()))
 	}
 	return objects, nil
 }
 
-func convert(node *yaml.Node) *yamltree.Node {
+// toTree converts a node of kustomize's output.
+func toTree(node *yaml.Node) *yamltree.Node {
 	switch node.Kind {
 	case yaml.AliasNode:
-		return convert(node.Alias)
+		return toTree(node.Alias)
 	case yaml.MappingNode:
-		n := yamltree.NewMap()
+		mapping := yamltree.NewMap()
 		for i := 0; i+1 < len(node.Content); i += 2 {
-			n.Fields[node.Content[i].Value] = convert(node.Content[i+1])
+			mapping.Fields[node.Content[i].Value] = toTree(node.Content[i+1])
 		}
-		return n
+		return mapping
 	case yaml.SequenceNode:
-		n := &yamltree.Node{Kind: yamltree.List}
+		list := &yamltree.Node{Kind: yamltree.List}
 		for _, item := range node.Content {
-			n.Items = append(n.Items, convert(item))
+			list.Items = append(list.Items, toTree(item))
 		}
-		return n
+		return list
 	default:
 		return yamltree.Scalar(node.ShortTag(), node.Value)
 	}

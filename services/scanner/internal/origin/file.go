@@ -18,81 +18,95 @@ import (
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
 )
 
-// File is one file's content. What it means depends on what reads it, so it has several readings.
+// File is one version of a file. How the content is marked depends on what the file is used for, so a File can be
+// read in four ways: Manifest, Patch, Data and Variables. Each result is computed once.
 type File struct {
-	// ID differs for each path and content.
-	ID         uint64
-	Path, Blob string
-	Content    []byte
-	// Err is why the file cannot be used at all.
+	// ID is unique within a Cache for each combination of path and content.
+	ID   uint64
+	Path string
+	// Blob is the git blob ID. It is "" if the file could not be read.
+	Blob    string
+	Content []byte
+	// Err is why the file cannot be used at all, or nil.
 	Err error
 
 	manifest cache.Memo[struct{}, *Manifest]
-	texts    cache.Memo[role, *yamltree.Node]
+	texts    cache.Memo[textUse, *yamltree.Node]
 
 	mutex sync.RWMutex
+	// sites is indexed by the site number in a marker.
 	sites []*Site
 }
 
-type role int
-
-const (
-	asPatch role = iota
-	asData
-	asVariables
+var (
+	errLFS       = errors.New("it is a Git LFS pointer")
+	errSubmodule = errors.New("it is a git submodule, and those are not read")
 )
+
+func newFile(path, blob string, content []byte) *File {
+	file := &File{Path: path, Blob: blob, Content: content}
+	if bytes.HasPrefix(content, []byte("version https://git-lfs.github.com/spec/")) {
+		file.Err = errLFS
+	}
+	return file
+}
+
+// hasContent reports whether the file's bytes were read, even if they are only a Git LFS pointer.
+func (f *File) hasContent() bool { return f.Err == nil || errors.Is(f.Err, errLFS) }
+
+// IsUnreadable reports whether the file has content that Flux reads and Pawl cannot, as when it is too large.
+func (f *File) IsUnreadable() bool { return !f.hasContent() && !errors.Is(f.Err, errSubmodule) }
+
+// Unusable returns Err as a problem. An unreadable file may hide pins, because nothing is known about its content.
+func (f *File) Unusable() *pawlv1.Problem {
+	at := problem.At(f.Path, 1)
+	message := "passed over: " + f.Err.Error()
+	if f.IsUnreadable() {
+		return problem.Loss(at, message)
+	}
+	return problem.Warning(at, message)
+}
 
 // Manifest is a file read as YAML documents.
 type Manifest struct {
-	// Documents has them all, with those in a List in its place.
+	// Documents are the marked documents. A List object is replaced by its items.
 	Documents []*yamltree.Node
-	// Rewritten is true if they are not just what the file's bytes say.
+	// Rewritten is true if Documents differs from the file, because a List was expanded or a schema was dropped.
 	Rewritten bool
-	// Fault is why there are none.
+	// Fault is why the file could not be read or parsed, or nil.
 	Fault *pawlv1.Problem
 }
 
-var mentionsPins = regexp.MustCompile(`HelmRelease|OCIRepository|Kustomization|pawl\.dev/`)
+// mayHoldPins matches the text of a file that may define or configure a pin.
+var mayHoldPins = regexp.MustCompile(`HelmRelease|OCIRepository|Kustomization|pawl\.dev/`)
 
-// Manifest parses the file.
-func (f *File) Manifest() *Manifest {
-	return f.manifest.Get(struct{}{}, func() *Manifest {
-		if f.Err != nil {
-			return &Manifest{Fault: f.Unusable()}
-		}
-		top, fault := parseLayer(f, nil, f.Content)
-		if fault != nil {
-			p := problem.Error(problem.At(f.Path, fault.Line), fault.Message)
-			p.HidesPins = mentionsPins.Match(f.searchable())
-			return &Manifest{Fault: p}
-		}
-		m := &Manifest{}
-		for _, document := range top.parsed.Documents {
-			m.add(top, document)
-		}
-		return m
-	})
-}
+// Manifest returns the file as YAML documents.
+func (f *File) Manifest() *Manifest { return f.manifest.Get(struct{}{}, f.parseManifest) }
 
-// IsUnreadable reports whether the file has content that Flux reads and Pawl cannot, as when it is too large.
-func (f *File) IsUnreadable() bool {
-	return f.Err != nil && !errors.Is(f.Err, errLFS) && !errors.Is(f.Err, errSubmodule)
-}
-
-// Unusable states Err as a problem. An unreadable file may hide pins, as nothing is known of what it holds.
-func (f *File) Unusable() *pawlv1.Problem {
-	if f.IsUnreadable() {
-		return problem.Loss(problem.At(f.Path, 1), "passed over: "+f.Err.Error())
+func (f *File) parseManifest() *Manifest {
+	if f.Err != nil {
+		return &Manifest{Fault: f.Unusable()}
 	}
-	return problem.Warning(problem.At(f.Path, 1), "passed over: "+f.Err.Error())
+	fileLayer, syntaxErr := parseLayer(f, nil, f.Content)
+	if syntaxErr != nil {
+		prob := problem.Error(problem.At(f.Path, syntaxErr.Line), syntaxErr.Message)
+		prob.HidesPins = mayHoldPins.Match(f.searchableContent())
+		return &Manifest{Fault: prob}
+	}
+	manifest := &Manifest{}
+	for _, document := range fileLayer.parsed.Documents {
+		manifest.addDocument(fileLayer, document)
+	}
+	return manifest
 }
 
-func (m *Manifest) add(top *layer, document *yaml.Node) {
+func (m *Manifest) addDocument(fileLayer *layer, document *yaml.Node) {
 	kind := yamldoc.Text(document, "kind")
-	if items := yamldoc.Get(document, "items"); items != nil && items.Kind == yaml.SequenceNode && strings.HasSuffix(kind, "List") {
+	items := yamldoc.Get(document, "items")
+	if strings.HasSuffix(kind, "List") && items != nil && items.Kind == yaml.SequenceNode {
 		m.Rewritten = true
 		for _, item := range items.Content {
-			m.add(top, yamldoc.Resolve(item))
+			m.addDocument(fileLayer, yamldoc.Resolve(item))
 		}
 		return
 	}
@@ -105,42 +119,75 @@ func (m *Manifest) add(top *layer, document *yaml.Node) {
 			}
 		}
 	}
-	m.Documents = append(m.Documents, top.markDocument(document, true))
+	m.Documents = append(m.Documents, fileLayer.markDocument(document, kustomizeInput))
 }
 
-// Patch returns the file as a string whose traced copy is a patch.
+// textUse says what a string, or a file that is read as a string, is used for.
+type textUse int
+
+const (
+	asPatch textUse = iota
+	asData
+	asVariables
+)
+
+// Patch returns the file as a string node whose traced copy is a valid patch.
 func (f *File) Patch() *yamltree.Node { return f.text(asPatch) }
 
-// Data returns the file as a string, for a generator or for values.
+// Data returns the file as a string node, for use as a generator's input or as Helm values.
 func (f *File) Data() *yamltree.Node { return f.text(asData) }
 
-// Variables returns the file as a string of KEY=VALUE lines.
+// Variables returns the file as a string node of KEY=VALUE lines, with a marker after each value.
 func (f *File) Variables() *yamltree.Node { return f.text(asVariables) }
 
-func (f *File) text(as role) *yamltree.Node {
-	return f.texts.Get(as, func() *yamltree.Node {
+func (f *File) text(use textUse) *yamltree.Node {
+	return f.texts.Get(use, func() *yamltree.Node {
 		text := yamltree.NewString(string(f.Content))
-		top := &layer{file: f, content: f.Content}
-		switch {
-		case !utf8.Valid(f.Content):
-		case as == asVariables:
-			text.Marked = top.markVariables()
-		default:
-			trimmed := strings.TrimPrefix(text.Value, "\ufeff")
-			whole := f.newSite(&Site{layer: top, Value: trimmed, offset: len(text.Value) - len(trimmed), line: 1})
-			nested, _ := parseLayer(f, nil, f.Content)
-			text.Marked = nested.markText(text.Value, whole, as == asPatch)
+		if utf8.Valid(f.Content) {
+			text.Marked = f.markContent(text.Value, use)
 		}
 		return text
 	})
 }
 
-// searchable drops zero bytes, so that UTF-16 can be searched too.
-func (f *File) searchable() []byte { return bytes.ReplaceAll(f.Content, []byte{0}, nil) }
+// markContent returns the marked text of the whole file. content is f.Content as a string.
+func (f *File) markContent(content string, use textUse) string {
+	plainLayer := &layer{file: f, content: f.Content}
+	if use == asVariables {
+		return plainLayer.markVariables()
+	}
+	withoutBOM := strings.TrimPrefix(content, "\ufeff")
+	whole := f.registerSite(&Site{
+		Value:  withoutBOM,
+		layer:  plainLayer,
+		offset: len(content) - len(withoutBOM),
+		line:   1,
+	})
+	yamlLayer, _ := parseLayer(f, nil, f.Content) // It is nil if the content is not YAML.
+	return markText(whole, yamlLayer, use)
+}
 
-// Words returns the file's words, which is all that can be had from one that does not parse.
+// searchableContent returns the content without zero bytes, so that ASCII text can be found in UTF-16 too.
+func (f *File) searchableContent() []byte { return bytes.ReplaceAll(f.Content, []byte{0}, nil) }
+
+// Words returns the distinct words in the file, sorted. They are all that is known of a file that does not parse.
 func (f *File) Words() []string {
-	words := strings.FieldsFunc(string(f.searchable()), func(r rune) bool { return strings.ContainsRune(" \t\r\n\"',{}[]$:=", r) })
+	isSeparator := func(r rune) bool { return strings.ContainsRune(" \t\r\n\"',{}[]$:=", r) }
+	words := strings.FieldsFunc(string(f.searchableContent()), isSeparator)
 	slices.Sort(words)
 	return slices.Compact(words)
+}
+
+// At returns the location of a byte offset.
+func (f *File) At(offset int) *pawlv1.Location {
+	return problem.At(f.Path, yamldoc.LineOf(f.Content, offset))
+}
+
+// RestOfLine returns the text from a byte offset to the end of its line.
+func (f *File) RestOfLine(offset int) string {
+	rest := f.Content[offset:]
+	if end := bytes.IndexAny(rest, "\r\n"); end >= 0 {
+		rest = rest[:end]
+	}
+	return string(rest)
 }

@@ -2,7 +2,6 @@ package origin
 
 import (
 	"bytes"
-	"errors"
 	"slices"
 	"strings"
 
@@ -13,74 +12,28 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/yamldoc"
 )
 
-// layer is a text with sites in it: a file, or a scalar that itself holds YAML.
-type layer struct {
-	file *File
-	// holder is the scalar; nil for a file.
-	holder  *Site
-	content []byte
-	// parsed is nil unless the text is read as YAML.
-	parsed *yamldoc.File
-}
-
-func parseLayer(file *File, holder *Site, content []byte) (*layer, *yamldoc.Error) {
-	parsed, fault := yamldoc.Parse(content)
-	if fault == nil {
-		fault = parsed.Check()
-	}
-	if fault != nil {
-		return nil, fault
-	}
-	return &layer{file: file, holder: holder, content: content, parsed: parsed}, nil
-}
-
-// isVerbatim reports whether the layer's lines and quotes stand in the file as they are.
-func (l *layer) isVerbatim() bool {
-	return l.holder == nil || l.holder.node != nil && l.holder.node.Style&yaml.LiteralStyle != 0 && l.holder.layer.isVerbatim()
-}
-
-var errLost = errors.New("its bytes cannot be found inside the text around it")
-
-// inFile turns the offset of some text in the layer into one in the file. Indentation and
-// escapes lie between the two, so it goes by counting the text's occurrences.
-func (l *layer) inFile(offset int, text string) (int, error) {
-	for ; l.holder != nil; l = l.holder.layer {
-		earlier := bytes.Count(l.content[:offset], []byte(text))
-		at := l.holder.start()
-		for outer := l.holder.layer.content; ; at += len(text) {
-			next := bytes.Index(outer[at:], []byte(text))
-			if next < 0 || text == "" {
-				return 0, errLost
-			}
-			at = at + next
-			earlier = earlier - 1
-			if earlier < 0 {
-				break
-			}
-		}
-		offset = at
-	}
-	return offset, nil
-}
-
-// Site is a scalar as it is written, or a part of one.
+// Site is the place in a file where a scalar, or a part of a scalar, is written.
 type Site struct {
-	// Value is its text, never through a number.
+	// Value is the text as written. It is never parsed as a number, so 1.10 stays 1.10.
 	Value string
 
 	marker string
 	layer  *layer
-	// node is nil for plain text, which has an offset and a line in its layer instead.
-	node         *yaml.Node
+
+	// node is the YAML node, and document is the YAML document that it is in. Both are nil for a site in plain text,
+	// such as the value in a KEY=VALUE line.
+	node, document *yaml.Node
+	// key and mapping are set if the node is a value in a mapping.
+	key, mapping *yaml.Node
+
+	// offset and line locate a site in plain text within its layer.
 	offset, line int
-	// key and mapping are nil unless it is a mapping's value.
-	key, mapping, document *yaml.Node
 }
 
 // File returns the file that the site is in.
 func (s *Site) File() *File { return s.layer.file }
 
-// Key returns the name that the site is the value of, or "".
+// Key returns the name of the mapping key or variable whose value the site is, or "".
 func (s *Site) Key() string {
 	if s.key != nil {
 		return s.key.Value
@@ -88,28 +41,51 @@ func (s *Site) Key() string {
 	if s.node != nil {
 		return ""
 	}
+	// The site is the value in a line "KEY=value", or the default in "${KEY:=value}".
 	before := s.layer.content[:s.offset]
-	key, _, _ := strings.Cut(string(before[bytes.LastIndexAny(before, "\n{")+1:]), "=")
+	keyStart := bytes.LastIndexAny(before, "\n{") + 1
+	key, _, _ := strings.Cut(string(before[keyStart:]), "=")
 	return strings.Trim(key, " \t:")
 }
+
+// DocumentKind returns the kind of the object or patch that the site is written in, or "".
+func (s *Site) DocumentKind() string { return yamldoc.Text(s.document, "kind") }
 
 // IsCollection reports whether the site is a list or a mapping.
 func (s *Site) IsCollection() bool { return s.node != nil && s.node.Kind != yaml.ScalarNode }
 
-// IsShared reports whether an alias may repeat the site, or other text holds it.
+// IsShared reports whether the site may be used in more places than where it is written: it is in plain text, it is
+// nested in another scalar, or an alias may repeat it.
 func (s *Site) IsShared() bool {
-	return s.node == nil || s.layer.holder != nil || isAnchored(s.document, s.node, false)
+	return s.node == nil || s.layer.parent != nil || isAnchored(s.document, s.node)
 }
 
-// isAnchored reports whether wanted, or something around it, has an anchor.
-func isAnchored(node, wanted *yaml.Node, isInside bool) bool {
-	isInside = isInside || node.Anchor != ""
-	if node == wanted {
-		return isInside
+// isAnchored reports whether wanted, or a node on the way from root to wanted, has an anchor.
+func isAnchored(root, wanted *yaml.Node) bool {
+	if root.Anchor != "" {
+		return contains(root, wanted)
 	}
-	return slices.ContainsFunc(node.Content, func(child *yaml.Node) bool { return isAnchored(child, wanted, isInside) })
+	return slices.ContainsFunc(root.Content, func(child *yaml.Node) bool { return isAnchored(child, wanted) })
 }
 
+// contains reports whether wanted is root or is below root.
+func contains(root, wanted *yaml.Node) bool {
+	if root == wanted {
+		return true
+	}
+	return slices.ContainsFunc(root.Content, func(child *yaml.Node) bool { return contains(child, wanted) })
+}
+
+// TakesAnyText reports whether the site can be given text that looks like a number and still hold a string. That is
+// so if the scalar is quoted already, or if quotes can be added to it.
+func (s *Site) TakesAnyText() bool {
+	if s.node == nil {
+		return false
+	}
+	return s.node.Style != 0 || s.layer.isVerbatim()
+}
+
+// start returns the site's offset in its layer.
 func (s *Site) start() int {
 	if s.node == nil {
 		return s.offset
@@ -117,62 +93,53 @@ func (s *Site) start() int {
 	return s.layer.parsed.Start(s.node)
 }
 
-// Location returns the site's line.
+// Location returns the site's file and line. For a site inside a scalar whose lines are not the file's lines, it
+// returns the location of that scalar.
 func (s *Site) Location() *pawlv1.Location {
 	line := s.line
 	if s.node != nil {
 		line = s.node.Line
 	}
-	if holder := s.layer.holder; holder != nil {
+	if parent := s.layer.parent; parent != nil {
 		if !s.layer.isVerbatim() {
-			return holder.Location()
+			return parent.Location()
 		}
-		line += int(holder.Location().GetLine())
+		line += int(parent.Location().GetLine())
 	}
 	return problem.At(s.File().Path, line)
 }
 
 // Span returns the site's bytes in its file.
 func (s *Site) Span() (*pawlv1.Span, error) {
-	span := &pawlv1.Span{Offset: int64(s.offset), Text: s.Value, Value: s.Value, Embedded: true}
-	if s.node != nil {
-		var err error
-		span, _, err = s.layer.parsed.Span(s.node)
-		if err != nil {
-			return nil, err
-		}
+	span, err := s.spanInLayer()
+	if err != nil {
+		return nil, err
 	}
-	offset, err := s.layer.inFile(int(span.GetOffset()), span.GetText())
+	offset, err := s.layer.fileOffset(int(span.GetOffset()), span.GetText())
 	if err != nil {
 		return nil, err
 	}
 	span.Offset = int64(offset)
 	span.Location = s.File().At(offset)
-	span.Embedded, span.Bare = span.GetEmbedded() || s.layer.holder != nil, span.GetBare() && s.layer.isVerbatim()
+	span.Embedded = span.GetEmbedded() || s.layer.parent != nil
+	span.Bare = span.GetBare() && s.layer.isVerbatim()
 	return span, nil
 }
 
-// TakesAnyText reports whether the site would still hold a string if it were given what looks like a number.
-func (s *Site) TakesAnyText() bool {
-	return s.node != nil && (s.node.Style != 0 || s.layer.isVerbatim())
-}
-
-// At returns the line of an offset.
-func (f *File) At(offset int) *pawlv1.Location {
-	return problem.At(f.Path, yamldoc.LineOf(f.Content, offset))
-}
-
-// RestOfLine returns what follows an offset on its line.
-func (f *File) RestOfLine(offset int) string {
-	rest := f.Content[offset:]
-	if end := bytes.IndexAny(rest, "\r\n"); end >= 0 {
-		rest = rest[:end]
+func (s *Site) spanInLayer() (*pawlv1.Span, error) {
+	if s.node == nil {
+		return &pawlv1.Span{Offset: int64(s.offset), Text: s.Value, Value: s.Value, Embedded: true}, nil
 	}
-	return string(rest)
+	span, _, err := s.layer.parsed.Span(s.node)
+	return span, err
 }
 
-// part returns a site for a piece of the site's own text.
-func (s *Site) part(from, to int) *Site {
-	within := &layer{file: s.File(), holder: s, content: []byte(s.Value)}
-	return s.File().newSite(&Site{layer: within, Value: s.Value[from:to], offset: from, line: 1 + strings.Count(s.Value[:from], "\n")})
+// newSubsite registers and returns a site for s.Value[from:to].
+func (s *Site) newSubsite(from, to int) *Site {
+	return s.File().registerSite(&Site{
+		Value:  s.Value[from:to],
+		layer:  &layer{file: s.File(), parent: s, content: []byte(s.Value)},
+		offset: from,
+		line:   1 + strings.Count(s.Value[:from], "\n"),
+	})
 }

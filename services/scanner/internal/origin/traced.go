@@ -8,67 +8,94 @@ import (
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
 )
 
-// asideKey starts the key of a marker that stands beside its field, because the field
-// itself must stay as it is: a null deletes, and kustomize matches on kinds and names.
-const asideKey = "pawlOrigin:"
+const (
+	// sidecarPrefix starts the key that carries the marker of a field whose own value must stay unchanged. A null must
+	// stay, because it deletes a field in a patch. A kind or a list item's name must stay, because kustomize matches
+	// on it. So "kind: App" is traced as "kind: App" beside "pawlOrigin:kind: App<1>".
+	sidecarPrefix = "pawlOrigin:"
 
-// Traced spells documents with their markers in place.
+	documentSeparator = "\n---\n"
+
+	// trailerPrefix starts the last line of the marked text of a string that holds YAML. The traced YAML comes before
+	// that line. The line is a YAML comment with the marker of the string as a whole.
+	trailerPrefix = "\n#"
+)
+
+// Traced returns the traced copy of documents, as a YAML stream.
 func Traced(documents []*yamltree.Node) string {
-	spelled := make([]string, len(documents))
+	encoded := make([]string, len(documents))
 	for i, document := range documents {
-		spelled[i] = string(tracedCopy(document, "kind").JSON())
+		encoded[i] = string(tracedCopy(document, "kind").JSON())
 	}
-	return strings.Join(spelled, betweenDocuments)
+	return strings.Join(encoded, documentSeparator)
 }
 
-const betweenDocuments = "\n---\n"
+// TracedYAML returns the traced copy of the YAML in a string node, or "" if the string was not marked as YAML.
+func TracedYAML(text *yamltree.Node) string {
+	if end := trailerIndex(text.Marked); end >= 0 {
+		return text.Marked[:end]
+	}
+	return ""
+}
 
-// TracedDocuments returns the traced copy of each document in a text.
+// TracedDocuments returns the traced copy of each YAML document in a string node.
 func TracedDocuments(text *yamltree.Node) []string {
-	return strings.Split(TracedYAML(text), betweenDocuments)
+	return strings.Split(TracedYAML(text), documentSeparator)
 }
 
-// AsText turns a patch that is written as an object into one that is written as text.
-func AsText(patch *yamltree.Node) *yamltree.Node {
+// trailerIndex returns where the trailer starts in marked text, or -1.
+func trailerIndex(marked string) int { return strings.LastIndex(marked, trailerPrefix+markerPrefix) }
+
+// PatchAsText converts a patch that is written as an object to a string node that holds the same patch.
+func PatchAsText(patch *yamltree.Node) *yamltree.Node {
+	// The marker of a kind says where an object is defined, which is never in a patch.
 	copied := *patch
 	if kind := patch.Field("kind"); kind != nil {
 		copied.Fields = maps.Clone(patch.Fields)
 		copied.Fields["kind"] = yamltree.NewString(kind.Value)
 	}
 	traced := Traced([]*yamltree.Node{&copied})
-	return &yamltree.Node{Kind: yamltree.String, Value: string(patch.JSON()), Marked: traced + afterYAML + cmp.Or(anyMarker.FindString(traced), marker(0, noFlag))}
+	// The new string has no site, so its trailer borrows the patch's first marker.
+	trailer := trailerPrefix + cmp.Or(anyMarker.FindString(traced), placeholder.Marker())
+	return &yamltree.Node{Kind: yamltree.String, Value: string(patch.JSON()), Marked: traced + trailer}
 }
 
-func tracedCopy(n *yamltree.Node, matchedKey string) *yamltree.Node {
+// tracedCopy returns a copy of a node with each leaf replaced by its marked text. If the node is a map, kustomize
+// matches on the field matchedKey, so that field keeps its value.
+func tracedCopy(node *yamltree.Node, matchedKey string) *yamltree.Node {
 	switch {
-	case n.Kind == yamltree.Map:
+	case node.Kind == yamltree.Map:
 		copied := yamltree.NewMap()
-		for key, field := range n.Fields {
-			if field.Marked != "" && (key == matchedKey || !takesMarker(field)) {
-				copied.Fields[key], copied.Fields[asideKey+key] = field, yamltree.NewString(field.Marked)
+		for key, field := range node.Fields {
+			mustKeepValue := key == matchedKey || !canHoldMarker(field)
+			if mustKeepValue && field.Marked != "" {
+				copied.Fields[key] = field
+				copied.Fields[sidecarPrefix+key] = yamltree.NewString(field.Marked)
 			} else {
 				copied.Fields[key] = tracedCopy(field, "")
 			}
 		}
 		return copied
-	case n.Kind == yamltree.List:
+	case node.Kind == yamltree.List:
 		copied := &yamltree.Node{Kind: yamltree.List}
-		for _, child := range n.Items {
-			copied.Items = append(copied.Items, tracedCopy(child, "name"))
+		for _, item := range node.Items {
+			copied.Items = append(copied.Items, tracedCopy(item, "name"))
 		}
 		return copied
-	case n.Marked != "" && takesMarker(n):
-		return yamltree.NewString(n.Marked)
+	case node.Marked != "" && canHoldMarker(node):
+		return yamltree.NewString(node.Marked)
+	default:
+		return node
 	}
-	return n
 }
 
-func takesMarker(n *yamltree.Node) bool {
-	return n.Kind == yamltree.String || n.Kind == yamltree.Number || n.Kind == yamltree.Bool
+// canHoldMarker reports whether a node can be replaced by a string without changing how it is merged.
+func canHoldMarker(node *yamltree.Node) bool {
+	return node.Kind == yamltree.String || node.Kind == yamltree.Number || node.Kind == yamltree.Bool
 }
 
-// Zip marks a node that was built from the real files, by the same node built from the
-// traced ones. The real node must be new, as it is changed.
+// Zip sets the Marked text of each leaf in built, which was built from the real files. It takes the text from the same
+// place in traced, which was built from the traced copies. built is modified, so it must not be shared yet.
 func Zip(built, traced *yamltree.Node) {
 	if traced == nil {
 		return
@@ -86,38 +113,40 @@ func Zip(built, traced *yamltree.Node) {
 	}
 	for key, field := range built.Fields {
 		counterpart := traced.Field(key)
-		if aside := traced.Field(asideKey + key); aside != nil && field.IsLeaf() && !HasMarker(counterpart.Text()) {
-			counterpart = aside
+		sidecar := traced.Field(sidecarPrefix + key)
+		if sidecar != nil && field.IsLeaf() && !HasMarker(counterpart.Text()) {
+			counterpart = sidecar
 		}
 		Zip(field, counterpart)
 	}
 	if len(built.Items) == len(traced.Items) {
-		for i, child := range built.Items {
-			Zip(child, traced.Items[i])
+		for i, item := range built.Items {
+			Zip(item, traced.Items[i])
 		}
 	}
 }
 
-// Inside reads the YAML in a text as Helm does, keeping the marks. Its errors may quote the text.
+// Inside parses the YAML in a string node as Helm does, and keeps the markers. Its errors may quote the text.
 func Inside(text *yamltree.Node) (*yamltree.Node, error) {
-	inside, err := yamltree.FromYAML([]byte(text.Value))
+	parsed, err := yamltree.FromYAML([]byte(text.Value))
 	if err != nil {
 		return nil, err
 	}
-	if traced, err := yamltree.FromYAML([]byte(TracedYAML(text))); err == nil && traced.Kind == inside.Kind {
-		Zip(inside, traced)
+	traced, err := yamltree.FromYAML([]byte(TracedYAML(text)))
+	if err == nil && traced.Kind == parsed.Kind {
+		Zip(parsed, traced)
 	}
-	// What cannot be traced to a line of the text goes by the text's own.
-	whole := ""
-	if last := strings.LastIndex(text.Marked, afterYAML+opening); last >= 0 {
-		whole = Markers(text.Marked[last:])
-	} else {
-		whole = Markers(text.Marked)
+
+	// A leaf that cannot be traced to a place in the string gets the markers of the string as a whole.
+	outerText := text.Marked
+	if trailer := trailerIndex(text.Marked); trailer >= 0 {
+		outerText = text.Marked[trailer:]
 	}
-	for _, leaf := range inside.Leaves() {
+	outerMarkers := Markers(outerText)
+	for _, leaf := range parsed.Leaves() {
 		if !HasMarker(leaf.Marked) {
-			leaf.Marked = whole
+			leaf.Marked = outerMarkers
 		}
 	}
-	return inside, nil
+	return parsed, nil
 }

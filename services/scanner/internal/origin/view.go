@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"iter"
+	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -12,30 +13,36 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/git"
 )
 
+// maxLinks is how many symbolic links one path may go through before it counts as a loop.
 const maxLinks = 40
 
 // ErrOutside means that a path or a symbolic link leaves the repository.
 var ErrOutside = errors.New("leaves the repository")
 
-// View is the files that a Flux source offers, under the paths that it gives them.
+var (
+	errLinkOutside = fmt.Errorf("%w through a symbolic link", ErrOutside)
+	errLinkLoop    = errors.New("is a symbolic link that goes round in a circle")
+	errInSubmodule = errors.New("is in a git submodule, and those are not read")
+)
+
+// View is the files of a snapshot that a Flux source exposes. A source may leave files out and may move them, so a
+// file's path in the view can differ from its path in the repository.
 type View struct {
 	*Snapshot
+	// entries is keyed by the path in the view.
 	entries map[string]git.Entry
-	// children holds the names in each folder, in order.
+	// children holds the sorted names in each folder.
 	children map[string][]string
-	// hidden holds what the source leaves out, to say why it is missing.
+	// hidden holds the paths that the source leaves out, so that an error can say why such a path is missing.
 	hidden map[string]bool
 }
 
-// NewView returns a view of entries, by their path in it.
+// NewView returns a view of entries, which are keyed by their paths in the view. hidden holds the paths that exist
+// but that the source leaves out.
 func (s *Snapshot) NewView(entries map[string]git.Entry, hidden map[string]bool) *View {
 	v := &View{Snapshot: s, entries: entries, children: map[string][]string{".": nil}, hidden: hidden}
 	for name := range entries {
-		for known := false; !known; name = path.Dir(name) {
-			dir := path.Dir(name)
-			_, known = v.children[dir]
-			v.children[dir] = append(v.children[dir], path.Base(name))
-		}
+		v.addToParent(name)
 	}
 	for _, names := range v.children {
 		slices.Sort(names)
@@ -43,7 +50,17 @@ func (s *Snapshot) NewView(entries map[string]git.Entry, hidden map[string]bool)
 	return v
 }
 
-// Whole returns a view of everything.
+// addToParent lists a path in its folder. A folder that is new is listed in its own parent in turn.
+func (v *View) addToParent(name string) {
+	dir := path.Dir(name)
+	siblings, isKnownDir := v.children[dir]
+	v.children[dir] = append(siblings, path.Base(name))
+	if !isKnownDir {
+		v.addToParent(dir)
+	}
+}
+
+// Whole returns a view of every file in the snapshot, under its path in the repository.
 func (s *Snapshot) Whole() *View {
 	entries := make(map[string]git.Entry, len(s.Entries))
 	for _, entry := range s.Entries {
@@ -52,48 +69,44 @@ func (s *Snapshot) Whole() *View {
 	return s.NewView(entries, nil)
 }
 
-// All yields each path with its entry in the repository, in no order.
-func (v *View) All() iter.Seq2[string, git.Entry] {
-	return func(yield func(string, git.Entry) bool) {
-		for name, entry := range v.entries {
-			if !yield(name, entry) {
-				return
-			}
-		}
-	}
-}
+// All yields each path in the view with its entry in the repository, in no particular order.
+func (v *View) All() iter.Seq2[string, git.Entry] { return maps.All(v.entries) }
 
-// Resolve follows the links in a path. The file is nil for a folder. An error reads
-// as the rest of a sentence that starts with the path.
+// Resolve follows the symbolic links in a path. The file is nil if the path is a folder. An error's text continues a
+// sentence that starts with the path, as in "does not exist".
 func (v *View) Resolve(name string) (resolved string, file *File, err error) {
 	if path.IsAbs(name) {
 		return "", nil, ErrOutside
 	}
 	resolved = "."
-	for steps, links := strings.Split(name, "/"), 0; len(steps) > 0; {
-		next := path.Join(resolved, steps[0])
+	remaining := strings.Split(name, "/")
+	links := 0
+	for len(remaining) > 0 {
+		next := path.Join(resolved, remaining[0])
+		remaining = remaining[1:]
 		entry, isEntry := v.entries[next]
-		steps = steps[1:]
 		switch {
 		case !fs.ValidPath(next) && links > 0:
-			return "", nil, fmt.Errorf("%w through a symbolic link", ErrOutside)
+			return "", nil, errLinkOutside
 		case !fs.ValidPath(next):
 			return "", nil, ErrOutside
 		case isEntry && entry.Kind == git.Symlink:
 			target := string(v.File(entry).Content)
-			links++
 			if path.IsAbs(target) {
-				return "", nil, fmt.Errorf("%w through a symbolic link", ErrOutside)
-			} else if links > maxLinks {
-				return "", nil, errors.New("is a symbolic link that goes round in a circle")
+				return "", nil, errLinkOutside
 			}
-			steps = append(strings.Split(target, "/"), steps...)
+			links++
+			if links > maxLinks {
+				return "", nil, errLinkLoop
+			}
+			remaining = append(strings.Split(target, "/"), remaining...)
 		case isEntry && entry.Kind == git.Submodule:
-			return "", nil, errors.New("is in a git submodule, and those are not read")
-		case isEntry && len(steps) == 0:
+			return "", nil, errInSubmodule
+		case isEntry && len(remaining) == 0:
 			return next, v.File(entry), nil
 		case !v.IsDir(next):
-			return "", nil, v.missing(path.Join(append([]string{next}, steps...)...))
+			fullPath := path.Join(next, path.Join(remaining...))
+			return "", nil, missingError{isHidden: v.hidden[fullPath]}
 		default:
 			resolved = next
 		}
@@ -101,6 +114,7 @@ func (v *View) Resolve(name string) (resolved string, file *File, err error) {
 	return resolved, nil, nil
 }
 
+// missingError is the error for a path that is not in a view. It matches fs.ErrNotExist.
 type missingError struct{ isHidden bool }
 
 func (missingError) Is(target error) bool { return target == fs.ErrNotExist }
@@ -112,15 +126,13 @@ func (e missingError) Error() string {
 	return "does not exist"
 }
 
-func (v *View) missing(name string) error { return missingError{v.hidden[name]} }
-
 // IsDir reports whether a resolved path is a folder.
 func (v *View) IsDir(name string) bool {
 	_, isDir := v.children[name]
 	return isDir
 }
 
-// Children returns the paths in a resolved folder, in order.
+// Children returns the sorted paths in a resolved folder.
 func (v *View) Children(dir string) []string {
 	names := make([]string, len(v.children[dir]))
 	for i, name := range v.children[dir] {
@@ -129,15 +141,16 @@ func (v *View) Children(dir string) []string {
 	return names
 }
 
-// Entry returns what a path is in the repository, without following a link. It is the zero value for a folder.
+// Entry returns the repository's entry for a path, without following a link. It returns the zero value for a folder.
 func (v *View) Entry(name string) git.Entry { return v.entries[name] }
 
-// Kustomizations returns the paths of a resolved folder's kustomization files. More than one is a mistake.
+// Kustomizations returns the paths of a resolved folder's kustomization files. Kustomize refuses more than one.
 func (v *View) Kustomizations(dir string) []string {
 	var found []string
 	for _, name := range git.KustomizationNames {
-		if _, exists := v.entries[path.Join(dir, name)]; exists {
-			found = append(found, path.Join(dir, name))
+		candidate := path.Join(dir, name)
+		if _, exists := v.entries[candidate]; exists {
+			found = append(found, candidate)
 		}
 	}
 	return found
@@ -148,17 +161,17 @@ func Within(name, dir string) bool {
 	return dir == "." || name == dir || strings.HasPrefix(name, dir+"/")
 }
 
-// FolderInRepository returns the repository's folder behind one of the view's, going by its
-// first file. It is "" if there is none.
+// FolderInRepository returns the repository's path for a folder of the view, or "" if dir is not a folder. Only files
+// have entries, so it goes down to the folder's first file, and then as many levels up from that file's entry.
 func (v *View) FolderInRepository(dir string) string {
-	dir, file, err := v.Resolve(dir)
+	name, file, err := v.Resolve(dir)
 	if err != nil || file != nil {
 		return ""
 	}
-	name := dir
 	up := "."
-	for ; len(v.children[name]) > 0; up = path.Join(up, "..") {
+	for len(v.children[name]) > 0 {
 		name = path.Join(name, v.children[name][0])
+		up = path.Join(up, "..")
 	}
 	return path.Join(v.entries[name].Path, up)
 }

@@ -9,12 +9,13 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode"
 
 	yamlv4 "go.yaml.in/yaml/v4"
 	"sigs.k8s.io/yaml"
 )
 
-// Scalar returns what Kubernetes gets for a YAML scalar with that tag.
+// Scalar returns the JSON value that Kubernetes gets for a YAML scalar with the given tag, such as "!!int".
 func Scalar(tag, text string) *Node {
 	switch tag {
 	case "!!null":
@@ -22,7 +23,7 @@ func Scalar(tag, text string) *Node {
 	case "!!bool":
 		return &Node{Kind: Bool, Value: strconv.FormatBool(strings.EqualFold(text, "true"))}
 	case "!!timestamp":
-		// Kustomize passes a bare date through a time, and the cluster gets that one's spelling.
+		// Kustomize parses an unquoted date as a time, so the cluster gets the date in RFC 3339 format.
 		var moment time.Time
 		if yamlv4.Unmarshal([]byte(text), &moment) == nil {
 			return NewString(moment.Format(time.RFC3339Nano))
@@ -32,9 +33,10 @@ func Scalar(tag, text string) *Node {
 		if whole, err := strconv.ParseInt(digits, 0, 64); err == nil {
 			return &Node{Kind: Number, Value: strconv.FormatInt(whole, 10)}
 		}
-		if number, err := strconv.ParseFloat(digits, 64); err == nil && !math.IsInf(number, 0) && !math.IsNaN(number) {
-			spelled, _ := json.Marshal(number) // it is finite
-			return &Node{Kind: Number, Value: string(spelled)}
+		number, err := strconv.ParseFloat(digits, 64)
+		if err == nil && !math.IsInf(number, 0) && !math.IsNaN(number) {
+			encoded, _ := json.Marshal(number) // It cannot fail, as the number is finite.
+			return &Node{Kind: Number, Value: string(encoded)}
 		}
 	}
 	return NewString(text)
@@ -50,7 +52,7 @@ func FromYAML(text []byte) (*Node, error) {
 	return FromJSON(converted)
 }
 
-// FromJSON reads one value.
+// FromJSON reads the first JSON value in text. Numbers keep their written form.
 func FromJSON(text []byte) (*Node, error) {
 	decoder := json.NewDecoder(bytes.NewReader(text))
 	decoder.UseNumber()
@@ -64,7 +66,10 @@ func decode(decoder *json.Decoder) (*Node, error) {
 	}
 	switch token := token.(type) {
 	case json.Delim:
-		return decodeChildren(decoder, token == '{')
+		if token == '{' {
+			return decodeMap(decoder)
+		}
+		return decodeList(decoder)
 	case string:
 		return NewString(token), nil
 	case json.Number:
@@ -75,27 +80,39 @@ func decode(decoder *json.Decoder) (*Node, error) {
 	return &Node{Kind: Null, Value: "null"}, nil
 }
 
-func decodeChildren(decoder *json.Decoder, isMap bool) (*Node, error) {
-	n := &Node{Kind: List}
-	if isMap {
-		n = NewMap()
-	}
+// decodeMap reads the rest of an object whose opening brace has been read.
+func decodeMap(decoder *json.Decoder) (*Node, error) {
+	mapping := NewMap()
 	for decoder.More() {
-		first, err := decode(decoder)
+		key, err := decode(decoder)
 		if err != nil {
 			return nil, err
 		}
-		if !isMap {
-			n.Items = append(n.Items, first)
-		} else if n.Fields[first.Value], err = decode(decoder); err != nil {
+		value, err := decode(decoder)
+		if err != nil {
 			return nil, err
 		}
+		mapping.Fields[key.Value] = value
 	}
-	_, err := decoder.Token()
-	return n, err
+	_, err := decoder.Token() // The closing brace.
+	return mapping, err
 }
 
-// JSON spells the node with sorted keys, in a way that YAML parsers read too.
+// decodeList reads the rest of an array whose opening bracket has been read.
+func decodeList(decoder *json.Decoder) (*Node, error) {
+	list := &Node{Kind: List}
+	for decoder.More() {
+		item, err := decode(decoder)
+		if err != nil {
+			return nil, err
+		}
+		list.Items = append(list.Items, item)
+	}
+	_, err := decoder.Token() // The closing bracket.
+	return list, err
+}
+
+// JSON encodes the node with sorted keys. The result is also valid YAML with the same meaning.
 func (n *Node) JSON() []byte { return n.appendJSON(nil) }
 
 func (n *Node) appendJSON(out []byte) []byte {
@@ -110,7 +127,9 @@ func (n *Node) appendJSON(out []byte) []byte {
 			if i > 0 {
 				out = append(out, ',')
 			}
-			out = n.Fields[key].appendJSON(append(AppendQuoted(out, key), ':'))
+			out = AppendQuoted(out, key)
+			out = append(out, ':')
+			out = n.Fields[key].appendJSON(out)
 		}
 		return append(out, '}')
 	case n.Kind == List:
@@ -126,7 +145,7 @@ func (n *Node) appendJSON(out []byte) []byte {
 	return append(out, n.Value...)
 }
 
-// AppendQuoted appends a string that means the same in JSON and in YAML.
+// AppendQuoted appends s as a quoted string that means the same in JSON and in YAML.
 func AppendQuoted(out []byte, s string) []byte {
 	out = append(out, '"')
 	for _, r := range s {
@@ -135,11 +154,21 @@ func AppendQuoted(out []byte, s string) []byte {
 			out = append(out, '\\', byte(r))
 		case r == '\n':
 			out = append(out, `\n`...)
-		case r < ' ' || r >= 0x7f && r <= 0x9f || r == '\u2028' || r == '\u2029' || r == '\ufeff' || r == '\ufffe' || r == '\uffff':
+		case needsUnicodeEscape(r):
 			out = fmt.Appendf(out, `\u%04x`, r)
 		default:
 			out = append(out, string(r)...)
 		}
 	}
 	return append(out, '"')
+}
+
+// needsUnicodeEscape reports whether a YAML parser would refuse or alter a character in a quoted string.
+func needsUnicodeEscape(r rune) bool {
+	switch r {
+	case '\u2028', '\u2029', '\ufeff', '\ufffe', '\uffff':
+		return true
+	default:
+		return unicode.IsControl(r)
+	}
 }

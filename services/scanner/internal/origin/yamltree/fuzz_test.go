@@ -8,8 +8,14 @@ import (
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
 )
 
-func FuzzJSONIsSpelledSoThatYAMLReadsItToo(f *testing.F) {
-	for _, seed := range []string{`{"b": [1, 2.5, true, null], "a": {"": "yes"}}`, `"\u0000\u0085\u2028\ufeff😀\\\""`, `[1e400]`, `{"a": 1, "a": 2}`, `[`} {
+func FuzzJSONOutputIsAlsoValidYAML(f *testing.F) {
+	for _, seed := range []string{
+		`{"b": [1, 2.5, true, null], "a": {"": "yes"}}`,
+		`"\u0000\u0085\u2028\ufeff😀\\\""`,
+		`[1e400]`,
+		`{"a": 1, "a": 2}`,
+		`[`,
+	} {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, written []byte) {

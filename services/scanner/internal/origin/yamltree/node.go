@@ -1,22 +1,19 @@
-// Package yamltree is a Kubernetes object, or a set of values, whose leaves remember where
-// they were written.
+// Package yamltree represents a Kubernetes object, or a set of Helm values, as a tree whose leaves can carry markers
+// that say where they were written. Package origin creates and resolves the markers.
 package yamltree
 
 import (
 	"iter"
 	"maps"
 	"slices"
-	"strconv"
-	"strings"
 
-	"github.com/pawl-dev/pawl/services/internal/secretkey"
 	"github.com/pawl-dev/pawl/services/internal/yamldoc"
 )
 
 // Kind is a JSON type.
 type Kind uint8
 
-// The kinds.
+// The kinds of node.
 const (
 	Null Kind = iota
 	Bool
@@ -26,26 +23,25 @@ const (
 	List
 )
 
-// Node is a JSON value. Nodes are shared between builds, so none is changed once it is made.
-// Methods that read accept nil, which stands for absent.
+// Node is a JSON value. Builds share nodes, so a node must not be modified once it is complete. The methods that look
+// up a value accept a nil receiver, which stands for an absent value.
 type Node struct {
 	Kind Kind
 	// Value is a string's content, or the JSON of any other scalar.
 	Value  string
 	Fields map[string]*Node
 	Items  []*Node
-	// Marked is a leaf's text with a marker after each piece, saying which bytes
-	// supplied it. See package files.
+	// Marked is a leaf's text with a marker after each piece of it. A marker names the bytes that supplied the piece.
 	Marked string
 }
 
-// NewString returns a string.
+// NewString returns a string node without markers.
 func NewString(value string) *Node { return &Node{Kind: String, Value: value} }
 
 // NewMap returns an empty map.
 func NewMap() *Node { return &Node{Kind: Map, Fields: map[string]*Node{}} }
 
-// Field returns a map's value, even if that is null.
+// Field returns the value of a key in a map, or nil. Unlike Get, it returns a null as a node.
 func (n *Node) Field(key string) *Node {
 	if n == nil {
 		return nil
@@ -53,7 +49,7 @@ func (n *Node) Field(key string) *Node {
 	return n.Fields[key]
 }
 
-// Get follows keys down. It returns nil when there is nothing there, or null.
+// Get returns the node at a path of keys. It returns nil if the node is absent or null.
 func (n *Node) Get(keys ...string) *Node {
 	for _, key := range keys {
 		n = n.Field(key)
@@ -64,7 +60,7 @@ func (n *Node) Get(keys ...string) *Node {
 	return n
 }
 
-// Text returns the scalar at keys, or "".
+// Text returns the Value of the scalar at a path of keys, or "".
 func (n *Node) Text(keys ...string) string {
 	n = n.Get(keys...)
 	if n == nil {
@@ -73,13 +69,13 @@ func (n *Node) Text(keys ...string) string {
 	return n.Value
 }
 
-// IsTrue reports whether there is a true at keys.
+// IsTrue reports whether the scalar at a path of keys is a YAML boolean that means true.
 func (n *Node) IsTrue(keys ...string) bool {
 	value, _ := yamldoc.Bool(n.Text(keys...))
 	return value
 }
 
-// List returns the items of the list at keys.
+// List returns the items of the list at a path of keys, or nil.
 func (n *Node) List(keys ...string) []*Node {
 	n = n.Get(keys...)
 	if n == nil {
@@ -96,7 +92,7 @@ func (n *Node) Item(i int) *Node {
 	return n.Items[i]
 }
 
-// Keys returns a map's keys in order.
+// Keys returns a map's keys, sorted.
 func (n *Node) Keys() []string {
 	if n == nil || len(n.Fields) == 0 {
 		return nil
@@ -109,47 +105,7 @@ func (n *Node) Keys() []string {
 // IsLeaf reports whether the node is a scalar, or an empty map or list.
 func (n *Node) IsLeaf() bool { return len(n.Fields) == 0 && len(n.Items) == 0 }
 
-// Step is a key, or for Index above -1 a place in a list.
-type Step struct {
-	Key   string
-	Index int
-}
-
-// Path leads down to a node.
-type Path []Step
-
-// Keys spells each step, an index as its number.
-func (p Path) Keys() []string {
-	keys := make([]string, len(p))
-	for i, step := range p {
-		keys[i] = step.Key
-		if step.Index >= 0 {
-			keys[i] = strconv.Itoa(step.Index)
-		}
-	}
-	return keys
-}
-
-// String spells the path as Helm's --set does, with any stand-in for a key in its short form.
-func (p Path) String() string {
-	var spelled strings.Builder
-	for i, step := range p {
-		if step.Index >= 0 {
-			spelled.WriteString("[" + strconv.Itoa(step.Index) + "]")
-			continue
-		}
-		if i > 0 {
-			spelled.WriteByte('.')
-		}
-		spelled.WriteString(strings.ReplaceAll(secretkey.Shorten(step.Key), ".", `\.`))
-	}
-	return spelled.String()
-}
-
-// Below returns the path one key further down, sharing nothing.
-func (p Path) Below(key string) Path { return append(slices.Clip(p), Step{key, -1}) }
-
-// At follows a path down. It returns nil when there is nothing there.
+// At returns the node at a path, or nil.
 func (n *Node) At(path Path) *Node {
 	for _, step := range path {
 		if step.Index >= 0 {
@@ -161,21 +117,24 @@ func (n *Node) At(path Path) *Node {
 	return n
 }
 
-// With returns a copy that has another node at a path that exists.
+// With returns a copy of the tree in which the node at a path is replaced. The path must exist. The copy shares the
+// nodes that are not on the path.
 func (n *Node) With(path Path, replacement *Node) *Node {
 	if len(path) == 0 {
 		return replacement
 	}
 	copied := &Node{Kind: n.Kind, Fields: maps.Clone(n.Fields), Items: slices.Clone(n.Items)}
-	if below := n.At(path[:1]).With(path[1:], replacement); path[0].Index >= 0 {
-		copied.Items[path[0].Index] = below
+	child := n.At(path[:1]).With(path[1:], replacement)
+	if step := path[0]; step.Index >= 0 {
+		copied.Items[step.Index] = child
 	} else {
-		copied.Fields[path[0].Key] = below
+		copied.Fields[step.Key] = child
 	}
 	return copied
 }
 
-// Leaves yields every leaf in order. The path is valid only until the next.
+// Leaves yields every leaf with its path, in the order of sorted keys and list indexes. The path is overwritten by the
+// next iteration, so a caller that keeps a path must clone it.
 func (n *Node) Leaves() iter.Seq2[Path, *Node] {
 	return func(yield func(Path, *Node) bool) {
 		if n != nil {
@@ -189,7 +148,7 @@ func (n *Node) walk(path Path, yield func(Path, *Node) bool) bool {
 		return yield(path, n)
 	}
 	for _, key := range n.Keys() {
-		if !n.Fields[key].walk(append(path, Step{key, -1}), yield) {
+		if !n.Fields[key].walk(append(path, keyStep(key)), yield) {
 			return false
 		}
 	}
@@ -201,10 +160,13 @@ func (n *Node) walk(path Path, yield func(Path, *Node) bool) bool {
 	return true
 }
 
-// Any reports whether some leaf, or some key taken as a string, satisfies match.
+// Any reports whether match is true for any leaf or any map key. A key is passed to match as a string node.
 func (n *Node) Any(match func(leaf *Node) bool) bool {
-	if n == nil || n.IsLeaf() {
-		return n != nil && match(n)
+	if n == nil {
+		return false
+	}
+	if n.IsLeaf() {
+		return match(n)
 	}
 	for key, field := range n.Fields {
 		if match(&Node{Kind: String, Value: key}) || field.Any(match) {
@@ -214,7 +176,7 @@ func (n *Node) Any(match func(leaf *Node) bool) bool {
 	return slices.ContainsFunc(n.Items, func(item *Node) bool { return item.Any(match) })
 }
 
-// MapKeys returns a copy in which each key is what change makes of it. The leaves are shared.
+// MapKeys returns a copy of the tree in which each key is replaced by change(key). The copy shares the leaves.
 func (n *Node) MapKeys(change func(key string) string) *Node {
 	if n.IsLeaf() {
 		return n
@@ -232,7 +194,7 @@ func (n *Node) MapKeys(change func(key string) string) *Node {
 	return copied
 }
 
-// MapLeaves returns a copy in which each leaf is what change makes of it.
+// MapLeaves returns a copy of the tree in which each leaf is replaced by change(leaf).
 func (n *Node) MapLeaves(change func(leaf Node) Node) *Node {
 	if n.IsLeaf() {
 		return new(change(*n))
