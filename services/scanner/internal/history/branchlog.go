@@ -12,139 +12,188 @@ import (
 	"github.com/pawl-dev/pawl/services/scanner/internal/inventory"
 )
 
-// maxTips bounds the earlier tips in a log. A commit behind the oldest of them goes by git's dates alone.
-const maxTips = 2000
+const (
+	// maxEarlierTips limits the earlier tips in a branch log. For a commit that is older than all logged tips, only
+	// git's dates say when it reached the branch.
+	maxEarlierTips = 2000
+	// maxUnorderedMoves limits one deployment's logged moves between versions that their numbers do not order. Tags
+	// such as commit hashes may change many times a day.
+	maxUnorderedMoves = 20
+)
 
 // Look is one reading of a branch's tip.
 type Look struct {
 	Commit    string
 	Inventory *pawlv1.Inventory
-	// Time is when it began, and LastTime is when the reading before it began.
+	// Time is when this reading began, and LastTime is when the previous reading began.
 	Time, LastTime time.Time
 }
 
-// LogLook adds a reading of the tip to a log.
-func LogLook(log *pawlv1.BranchLog, look Look) {
-	if log.GetTip() != "" && log.GetTip() != look.Commit {
-		replaced := &pawlv1.SeenTip{Commit: log.GetTip(), LastSeen: timestamppb.New(look.LastTime)}
+// LogLook records a reading of the tip in a branch log: the tip, its deployments, and their moves since the previous
+// reading.
+func LogLook(log *pawlv1.BranchLog, reading Look) {
+	if log.GetTip() != "" && log.GetTip() != reading.Commit {
+		replaced := &pawlv1.SeenTip{Commit: log.GetTip(), LastSeen: timestamppb.New(reading.LastTime)}
 		log.EarlierTips = append(log.EarlierTips, replaced)
-		log.EarlierTips = log.GetEarlierTips()[max(len(log.GetEarlierTips())-maxTips, 0):]
+		excess := max(len(log.GetEarlierTips())-maxEarlierTips, 0)
+		log.EarlierTips = log.GetEarlierTips()[excess:]
 	}
-	log.Tip = look.Commit
-	now := inventory.DeploymentsOf(look.Inventory)
-	isDirect := map[string]bool{}
-	for _, pin := range look.Inventory.GetPins() {
-		isDirect[pin.GetId()] = pin.GetLive() != nil
-	}
-	now.Deployments = slices.DeleteFunc(now.GetDeployments(), func(d *pawlv1.Deployment) bool {
-		return d.GetPinned().GetVersion() == "" || isDirect[d.GetPinId()]
-	})
-	before := log.GetDeployments().GetDeployments()
-	isPresent := make([]bool, len(before))
-	for i, origin := range match(log.GetDeployments(), now) {
-		d := now.GetDeployments()[i]
-		d.Commit = look.Commit
-		if origin >= 0 {
-			isPresent[origin] = true
-			logRename(log, before[origin], d)
-			logMove(log, before[origin], d, look.Time)
+	log.Tip = reading.Commit
+
+	current := versionsInGit(reading.Inventory)
+	previous := log.GetDeployments().GetDeployments()
+	isStillDeployed := make([]bool, len(previous))
+	for i, match := range matchDeployments(log.GetDeployments(), current) {
+		d := current.GetDeployments()[i]
+		d.Commit = reading.Commit
+		if match != noMatch {
+			isStillDeployed[match] = true
+			logRename(log, previous[match], d)
+			logMove(log, previous[match], d, reading.Time)
 		}
 	}
-	for i, d := range before {
-		if !isPresent[i] {
-			now.Deployments = append(now.Deployments, asGone(d))
+	for i, d := range previous {
+		if !isStillDeployed[i] {
+			current.Deployments = append(current.Deployments, asGone(d))
 		}
 	}
-	log.Deployments = now
+	log.Deployments = current
 }
 
-// LogPush adds to a log the updates that a round has pushed, since a force push may remove them before the next
-// reading. commit is the last one that the round made.
-func LogPush(log *pawlv1.BranchLog, updates []*pawlv1.Update, commit string, at time.Time) {
-	byPin := map[string]*pawlv1.Update{}
+// versionsInGit returns the deployments of an inventory that have a version, and whose pin is in git and not in a
+// live cluster.
+func versionsInGit(tip *pawlv1.Inventory) *pawlv1.Deployments {
+	isLivePin := map[string]bool{}
+	for _, pin := range tip.GetPins() {
+		isLivePin[pin.GetId()] = pin.GetLive() != nil
+	}
+	all := inventory.DeploymentsOf(tip)
+	all.Deployments = slices.DeleteFunc(all.GetDeployments(), func(d *pawlv1.Deployment) bool {
+		return d.GetPinned().GetVersion() == "" || isLivePin[d.GetPinId()]
+	})
+	return all
+}
+
+// LogPush records the updates that a round has pushed, because a force push may remove them before the next reading
+// of the tip. lastCommit is the last commit that the round made.
+func LogPush(log *pawlv1.BranchLog, updates []*pawlv1.Update, lastCommit string, at time.Time) {
+	updateByPin := map[string]*pawlv1.Update{}
 	for _, update := range updates {
-		byPin[update.GetPinId()] = update
+		updateByPin[update.GetPinId()] = update
 	}
 	for i, d := range log.GetDeployments().GetDeployments() {
-		update := byPin[d.GetPinId()]
-		if update == nil || d.GetGone() || !strings.Contains(d.GetPinned().GetVersion(), update.GetFrom()) {
+		update := updateByPin[d.GetPinId()]
+		version := d.GetPinned().GetVersion()
+		if update == nil || d.GetGone() || !strings.Contains(version, update.GetFrom()) {
 			continue
 		}
-		// A reading may have come between the push and its outcome.
-		if update.GetFrom() != update.GetTo() && d.GetPinned().GetVersion() == update.GetTo() {
+		// A reading of the tip may have logged the update between the push and the round's outcome.
+		if update.GetFrom() != update.GetTo() && version == update.GetTo() {
 			continue
 		}
 		pushed := proto.CloneOf(d)
-		pushed.Commit = commit
-		pushed.Pinned.Version = strings.Replace(d.GetPinned().GetVersion(), update.GetFrom(), update.GetTo(), 1)
+		pushed.Commit = lastCommit
+		pushed.Pinned.Version = strings.Replace(version, update.GetFrom(), update.GetTo(), 1)
 		if d.GetPinned().GetDigest() != "" && update.GetDigest() != "" {
-			pushed.Pinned.Digest = spellLike(update.GetDigest(), d.GetPinned().GetDigest())
+			pushed.Pinned.Digest = formatDigestLike(update.GetDigest(), d.GetPinned().GetDigest())
 		}
 		logMove(log, d, pushed, at)
 		log.Deployments.Deployments[i] = pushed
 	}
 }
 
-// spellLike drops a digest's algorithm if the pin's own digest is written without one.
-func spellLike(digest, written string) string {
+// formatDigestLike removes the algorithm from a digest if the pin's written digest has no algorithm.
+func formatDigestLike(digest, written string) string {
 	if strings.Contains(written, ":") {
 		return digest
 	}
 	return digest[strings.Index(digest, ":")+1:]
 }
 
-// logRename gives a renamed deployment its logged moves. The old lineage keeps them too, as other clusters may
-// still have that name.
-func logRename(log *pawlv1.BranchLog, before, now *pawlv1.Deployment) {
-	if slotOf(before) == slotOf(now) {
+// LogLowerings records the lowerings in an answer, so that they are still known if a force push removes their commits.
+func LogLowerings(log *pawlv1.BranchLog, answer *pawlv1.History) {
+	for _, release := range answer.GetAnswered().GetReleases() {
+		for _, found := range findLowerings(release.GetMoves()) {
+			if !found.move.GetRewritten() && !isLogged(log, found.move) {
+				log.Moves = append(log.Moves, &pawlv1.SeenMove{Move: found.move, FromCommit: found.move.GetCommit()})
+			}
+		}
+	}
+}
+
+// isLogged reports whether a log has a move, or the same change of version at a later time.
+func isLogged(log *pawlv1.BranchLog, move *pawlv1.Move) bool {
+	return slices.ContainsFunc(log.GetMoves(), func(seen *pawlv1.SeenMove) bool {
+		logged := seen.GetMove()
+		return keyOfMove(logged) == keyOfMove(move) &&
+			proto.Equal(logged.GetFrom(), move.GetFrom()) &&
+			proto.Equal(logged.GetTo(), move.GetTo()) &&
+			logged.GetTime().GetSeconds() >= move.GetTime().GetSeconds()
+	})
+}
+
+// logRename transfers the logged moves of a renamed deployment to its new names. The old release key keeps the moves
+// too, because other clusters may still use that key.
+func logRename(log *pawlv1.BranchLog, before, after *pawlv1.Deployment) {
+	if keyOf(before) == keyOf(after) {
 		return
 	}
 	for _, seen := range log.GetMoves() {
 		move := seen.GetMove()
-		if (slot{move.GetLineage(), move.GetCluster()}) != slotOf(before) {
+		if keyOfMove(move) != keyOf(before) {
 			continue
 		}
-		move.Cluster = now.GetCluster()
-		if now.GetReleaseKey() != before.GetReleaseKey() {
+		move.Cluster = after.GetCluster()
+		if after.GetReleaseKey() != before.GetReleaseKey() {
 			renamed := proto.CloneOf(seen)
-			renamed.Move.Lineage = now.GetReleaseKey()
+			renamed.Move.Lineage = after.GetReleaseKey()
 			log.Moves = append(log.Moves, renamed)
 		}
 	}
 }
 
-// logMove records a change of version unless it is clearly an upgrade. Only the policy-engine knows the order of
-// all versions.
-func logMove(log *pawlv1.BranchLog, before, now *pawlv1.Deployment, at time.Time) {
-	switch {
-	case proto.Equal(before.GetPinned(), now.GetPinned()):
-		now.Commit = before.GetCommit()
-	case compareVersions(before.GetPinned(), now.GetPinned()) >= 0:
-		log.Moves = append(log.Moves, &pawlv1.SeenMove{FromCommit: before.GetCommit(), Move: &pawlv1.Move{
-			Lineage: now.GetReleaseKey(), Cluster: now.GetCluster(), From: before.GetPinned(), To: now.GetPinned(),
-			Commit: now.GetCommit(), Time: timestamppb.New(at), Rewritten: true,
-			Accepted: acceptedFor(before, log.GetDeployments()),
-		}})
-		log.Moves = withoutOldest(log.GetMoves(), slotOf(now))
+// logMove records a change of version unless it is clearly an upgrade. Unclear changes are recorded, because only the
+// policy-engine knows the order of all versions. If the version is unchanged, after keeps the commit of before.
+func logMove(log *pawlv1.BranchLog, before, after *pawlv1.Deployment, at time.Time) {
+	if proto.Equal(before.GetPinned(), after.GetPinned()) {
+		after.Commit = before.GetCommit()
+		return
 	}
+	if isUpgrade := compareVersions(before.GetPinned(), after.GetPinned()) < 0; isUpgrade {
+		return
+	}
+	move := &pawlv1.Move{
+		Lineage:  after.GetReleaseKey(),
+		Cluster:  after.GetCluster(),
+		From:     before.GetPinned(),
+		To:       after.GetPinned(),
+		Commit:   after.GetCommit(),
+		Time:     timestamppb.New(at),
+		Accepted: acceptedFor(before, log.GetDeployments()),
+		// A logged move is used only if the branch no longer has its commits.
+		Rewritten: true,
+	}
+	log.Moves = append(log.Moves, &pawlv1.SeenMove{FromCommit: before.GetCommit(), Move: move})
+	log.Moves = limitUnorderedMoves(log.GetMoves(), keyOf(after))
 }
 
-// maxUnordered bounds the logged moves of one deployment between versions whose numbers do not order them.
-// Tags such as commit hashes may change many times a day.
-const maxUnordered = 20
-
-func withoutOldest(moves []*pawlv1.SeenMove, of slot) []*pawlv1.SeenMove {
+// limitUnorderedMoves drops a deployment's oldest unordered move if it has more than maxUnorderedMoves.
+func limitUnorderedMoves(moves []*pawlv1.SeenMove, deployment deploymentKey) []*pawlv1.SeenMove {
 	var unordered []int
 	for i, seen := range moves {
 		move := seen.GetMove()
-		from := numberOf(move.GetFrom().GetVersion())
-		to := numberOf(move.GetTo().GetVersion())
-		if (slot{move.GetLineage(), move.GetCluster()}) == of && (from == "" || to == "" || from == to) {
+		if keyOfMove(move) != deployment {
+			continue
+		}
+		from := versionNumber(move.GetFrom().GetVersion())
+		to := versionNumber(move.GetTo().GetVersion())
+		if from == "" || to == "" || from == to {
 			unordered = append(unordered, i)
 		}
 	}
-	if len(unordered) > maxUnordered {
-		return slices.Delete(moves, unordered[0], unordered[0]+1)
+	if len(unordered) <= maxUnorderedMoves {
+		return moves
 	}
-	return moves
+	oldest := unordered[0]
+	return slices.Delete(moves, oldest, oldest+1)
 }

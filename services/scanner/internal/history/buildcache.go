@@ -1,9 +1,7 @@
 package history
 
 import (
-	"bytes"
 	"context"
-	"crypto/sha256"
 	"fmt"
 	"time"
 
@@ -18,92 +16,99 @@ import (
 	"github.com/pawl-dev/pawl/services/scanner/internal/inventory"
 )
 
-// builds says what old trees deploy. It builds each tree once, and keeps the result in memory and on disk.
-type builds struct {
+// buildCache finds what old trees deploy. It builds each tree once, and keeps the result in memory and on disk.
+type buildCache struct {
 	fleet *inventory.Reader
 	disk  cache.Dir
-	git   *gitlog.Reader
+	repo  *gitlog.Reader
 	rules *policy.File
-	// key stands for all but the tree that a result depends on.
-	key string
-	// current has the results that this reading has used, and previous those of the reading before.
+	// settingsKey is a hash of everything that a result depends on, apart from the tree.
+	settingsKey string
+	// current holds the results that this Read has used, and previous those of the Read before. Older results are
+	// only on disk.
 	current, previous map[string]*pawlv1.Deployments
-	// latest has the deployment that each slot was last seen with, which most results can share.
-	latest map[slot]*pawlv1.Deployment
+	// lastSeen holds the most recent message for each deployment. Most commits leave a deployment unchanged, so
+	// results share these messages to save memory.
+	lastSeen map[deploymentKey]*pawlv1.Deployment
 }
 
-// begin starts a reading.
-func (b *builds) begin(fleet *inventory.Reader, cache cache.Dir, git *gitlog.Reader, rules *policy.File) {
-	parts := []string{buildinfo.Version(), fleet.URL, git.Branch, fleet.VariablesKey()}
-	parts = append(parts, fmt.Sprint(rules.Sources, fleet.Siblings, fleet.Options.AllowCrossNamespace))
-	for _, c := range rules.Clusters {
-		if len(c.Paths)+len(c.Assume) > 0 || c.Ignore || c.KubeConfig != "" || c.Name.IsLiteral() {
-			parts = append(parts, fmt.Sprint(c.Name, c.Paths, c.Assume, c.Ignore, c.KubeConfig))
-		}
-	}
-	*b = builds{
-		fleet: fleet, disk: cache + "/builds", git: git, rules: rules, key: text.HashID(parts...),
-		current: map[string]*pawlv1.Deployments{}, previous: b.current, latest: map[slot]*pawlv1.Deployment{},
+// startRead prepares the cache for one call of Reader.Read.
+func (b *buildCache) startRead(fleet *inventory.Reader, dir cache.Dir, repo *gitlog.Reader, rules *policy.File) {
+	*b = buildCache{
+		fleet:       fleet,
+		disk:        dir + "/builds",
+		repo:        repo,
+		rules:       rules,
+		settingsKey: hashBuildSettings(fleet, repo.Branch, rules),
+		current:     map[string]*pawlv1.Deployments{},
+		previous:    b.current,
+		lastSeen:    map[deploymentKey]*pawlv1.Deployment{},
 	}
 	b.disk.Prune(time.Now())
 }
 
-// of returns what a tree deploys. The caller must not change it.
-func (b *builds) of(ctx context.Context, tree string) (*pawlv1.Deployments, error) {
+func hashBuildSettings(fleet *inventory.Reader, branch string, rules *policy.File) string {
+	parts := []string{
+		buildinfo.Version(),
+		fleet.URL,
+		branch,
+		fleet.VariablesKey(),
+		fmt.Sprint(rules.Sources, fleet.Siblings, fleet.Options.AllowCrossNamespace),
+	}
+	for _, c := range rules.Clusters {
+		affectsBuilds := len(c.Paths)+len(c.Assume) > 0 || c.Ignore || c.KubeConfig != "" || c.Name.IsLiteral()
+		if affectsBuilds {
+			parts = append(parts, fmt.Sprint(c.Name, c.Paths, c.Assume, c.Ignore, c.KubeConfig))
+		}
+	}
+	return text.HashID(parts...)
+}
+
+// deployments returns what a tree deploys. The tree "" deploys nothing. The caller must not modify the result.
+func (b *buildCache) deployments(ctx context.Context, tree string) (*pawlv1.Deployments, error) {
 	if tree == "" {
 		return &pawlv1.Deployments{}, nil
 	}
-	name := text.HashID(b.key, tree)
-	if b.current[name] == nil {
-		b.current[name] = b.previous[name]
+	key := text.HashID(b.settingsKey, tree)
+	if b.current[key] == nil {
+		b.current[key] = b.previous[key]
 	}
-	if found := b.current[name]; found != nil {
-		return found, nil
+	if cached := b.current[key]; cached != nil {
+		return cached, nil
 	}
-	found, err := b.loadOrBuild(ctx, name, tree)
+	built, err := b.loadOrBuild(ctx, key, tree)
 	if err != nil {
 		return nil, err
 	}
-	for i, d := range found.GetDeployments() {
-		if proto.Equal(b.latest[slotOf(d)], d) {
-			found.Deployments[i] = b.latest[slotOf(d)]
+	b.shareUnchanged(built)
+	b.current[key] = built
+	return built, nil
+}
+
+// shareUnchanged replaces each deployment by an equal message from an earlier result, if there is such a message.
+func (b *buildCache) shareUnchanged(built *pawlv1.Deployments) {
+	for i, d := range built.GetDeployments() {
+		if earlier := b.lastSeen[keyOf(d)]; proto.Equal(earlier, d) {
+			built.Deployments[i] = earlier
 		} else {
-			b.latest[slotOf(d)] = d
+			b.lastSeen[keyOf(d)] = d
 		}
 	}
-	b.current[name] = found
-	return found, nil
 }
 
-func (b *builds) loadOrBuild(ctx context.Context, name, tree string) (*pawlv1.Deployments, error) {
-	found := &pawlv1.Deployments{}
-	if saved := unseal(b.disk.Get(name)); saved != nil && proto.Unmarshal(saved, found) == nil {
-		return found, nil
+func (b *buildCache) loadOrBuild(ctx context.Context, key, tree string) (*pawlv1.Deployments, error) {
+	if content := verifyChecksum(b.disk.Get(key)); content != nil {
+		saved := &pawlv1.Deployments{}
+		if err := proto.Unmarshal(content, saved); err == nil {
+			return saved, nil
+		}
 	}
-	found, err := b.fleet.Deployments(ctx, b.git.Files(tree), b.rules)
+	built, err := b.fleet.Deployments(ctx, b.repo.Files(tree), b.rules)
 	if err != nil {
 		return nil, err
 	}
-	if encoded, err := proto.Marshal(found); err == nil {
-		_ = b.disk.Put(name, seal(encoded)) // it is built again next time
+	if encoded, err := proto.Marshal(built); err == nil {
+		_ = b.disk.Put(key, appendChecksum(encoded)) // If this fails, the tree is built again next time.
 	}
-	return found, nil
-}
-
-// seal adds a checksum to a cached file, as a damaged one could hide a rollback.
-func seal(content []byte) []byte {
-	sum := sha256.Sum256(content)
-	return append(content, sum[:]...)
-}
-
-// unseal returns what seal was given, or nil if the file is absent or damaged.
-func unseal(file []byte) []byte {
-	end := len(file) - sha256.Size
-	if end < 0 {
-		return nil
-	}
-	if sum := sha256.Sum256(file[:end]); !bytes.Equal(sum[:], file[end:]) {
-		return nil
-	}
-	return file[:end]
+	return built, nil
 }

@@ -1,144 +1,169 @@
 package history
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/pawl-dev/pawl/internal/lists"
 	"github.com/pawl-dev/pawl/services/scanner/internal/history/outline"
 )
 
-// event is a commit that may move a version of a track.
+// event is a commit that may change a version of a track.
 type event struct {
-	// at is its place in the line.
-	at int
-	// base is the place of a commit whose build, with the edits since, gives the state after this one.
-	// Tracks share these builds.
-	base       int
-	edits      []edit
+	// position is the commit's index among the branch's commits.
+	position int
+	// base is the position of a commit whose build, with the edits of the events since then, gives the state after
+	// this event. It is chosen so that tracks share builds.
+	base  int
+	edits []edit
+	// needsBuild is true if the edits alone do not show what the commit did.
 	needsBuild bool
-	// addsVersion is true if it adds a mention, as a new release does.
+	// addsVersion is true if the commit adds a mention of a version, as adding a release does.
 	addsVersion bool
-	// matters is true if git holds a version that matters just before or just after it.
-	matters bool
-	// isQuiet is true if git has just one version for the track, which the commit leaves as it is and which nobody
-	// asked about. Then the commit can only add or remove releases at that version.
+	// isRelevant is true if git holds a version that the track's threshold admits, just before or just after the
+	// commit.
+	isRelevant bool
+	// isQuiet is true if git holds only one version of the track, that version was not requested, and the commit does
+	// not edit it. The commit can then only add or remove deployments of that version.
 	isQuiet bool
 }
 
-// isNeeded reports whether a replay must stop at the event.
-func (e event) isNeeded() bool { return e.matters && !e.isQuiet }
+// needsReplay reports whether a replay must stop at the event.
+func (e event) needsReplay() bool { return e.isRelevant && !e.isQuiet }
 
-// edit replaces a version in a file.
+// edit replaces a version in a file. from is empty for a new mention, and to is empty for a removed mention.
 type edit struct {
 	file     string
 	from, to outline.Value
 }
 
-// eventFinder goes through the commits that concern a track, oldest first.
+// mentionCounts counts the mentions of a track's versions in git at one commit.
+type mentionCounts struct {
+	// byFile counts the mentions by file and value.
+	byFile map[string]map[outline.Value]int
+	total  int
+	// relevant counts the mentions that the threshold admits.
+	relevant int
+	// requested counts the relevant mentions that may be of a requested version.
+	requested int
+}
+
+// eventFinder finds the events of one track.
 type eventFinder struct {
-	*timeline
+	timeline  *timeline
 	scope     outline.Scope
 	subjects  map[outline.Subject]bool
 	threshold threshold
-	// opaqueFiles may set the version in any way, so each change to them needs a build.
+	// opaqueFiles set the version in a way that outlines do not show, so every change to them needs a build.
 	opaqueFiles []string
 
-	// held counts the track's mentions by file and value, and mattering counts those that matter.
-	held      map[string]map[outline.Value]int
-	mattering int
-	// total counts all the mentions, and asked those of a version that was asked about.
-	total, asked int
+	// mentions is for the commit that the finder has reached. After findEvents it is for the tip.
+	mentions mentionCounts
 }
 
-func (f *eventFinder) find() []event {
-	f.held = map[string]map[outline.Value]int{}
-	f.mattering = 0
-	f.total = 0
-	f.asked = 0
-	var places []int
-	for subject := range f.subjects {
-		places = append(places, f.bySubject[subject]...)
-	}
-	for _, file := range f.opaqueFiles {
-		places = append(places, f.byPath[file]...)
-	}
+// findEvents returns the track's events, oldest first.
+func (f *eventFinder) findEvents() []event {
+	f.mentions = mentionCounts{byFile: map[string]map[outline.Value]int{}}
 	var events []event
 	lastBuilt := 0
-	for _, at := range lists.Set(places) {
-		e := event{at: at, matters: f.mattering > 0}
-		for _, file := range f.line[at].Files {
-			f.addFile(&e, file)
+	for _, position := range f.candidatePositions() {
+		wasRelevant := f.mentions.relevant > 0
+		e := event{position: position}
+		for _, file := range f.timeline.commits[position].Files {
+			f.applyFileChange(&e, file)
 		}
-		if !e.needsBuild && e.edits == nil {
+		if !e.needsBuild && len(e.edits) == 0 {
 			continue
 		}
-		e.matters = e.matters || f.mattering > 0
-		e.isQuiet = e.edits == nil && f.total == 1 && f.asked == 0 && f.opaqueFiles == nil
-		e.needsBuild = e.needsBuild || !f.areUnambiguous(e.edits)
+		e.isRelevant = wasRelevant || f.mentions.relevant > 0
+		hasOneUnrequestedVersion := f.mentions.total == 1 && f.mentions.requested == 0
+		e.isQuiet = hasOneUnrequestedVersion && len(e.edits) == 0 && len(f.opaqueFiles) == 0
+		e.needsBuild = e.needsBuild || f.areAmbiguous(e.edits)
 		if e.needsBuild {
-			lastBuilt = at
+			lastBuilt = position
 		}
-		e.base = max(lastBuilt, f.lastRestructured(f.scope, at))
+		e.base = max(lastBuilt, f.timeline.lastStructureChange(f.scope, position))
 		events = append(events, e)
 	}
 	return events
 }
 
-func (f *eventFinder) addFile(e *event, file fileChange) {
-	isOwn := func(subject outline.Subject) bool { return f.subjects[subject] }
+// candidatePositions returns the sorted positions of the commits that touch a subject or an opaque file of the track.
+func (f *eventFinder) candidatePositions() []int {
+	var positions []int
+	for subject := range f.subjects {
+		positions = append(positions, f.timeline.bySubject[subject]...)
+	}
+	for _, file := range f.opaqueFiles {
+		positions = append(positions, f.timeline.byPath[file]...)
+	}
+	return lists.Set(positions)
+}
+
+// applyFileChange adds the track's part of a file's change to an event, and updates the counts of mentions.
+func (f *eventFinder) applyFileChange(e *event, file fileChange) {
+	concernsTrack := func(subject outline.Subject) bool { return f.subjects[subject] }
 	change := file.Change
-	isRestructured := change.Scope&f.scope != 0 && slices.ContainsFunc(change.Subjects, isOwn)
-	if isRestructured || slices.ContainsFunc(change.Uses, isOwn) {
+	changesStructure := change.Scope.Overlaps(f.scope) && slices.ContainsFunc(change.Subjects, concernsTrack)
+	if changesStructure || slices.ContainsFunc(change.Uses, concernsTrack) {
 		e.needsBuild = true
 	}
 	if slices.Contains(f.opaqueFiles, file.Path) {
-		// From here on nothing is known of the versions, so this count is never taken back.
-		f.mattering++
+		// From here on the versions are unknown. This count is never undone, so all later events are relevant.
+		f.mentions.relevant++
 		e.needsBuild = true
 	}
 	for _, changed := range change.Edits {
-		if changed.Scope&f.scope == 0 || !isOwn(changed.Subject) {
+		if !changed.Scope.Overlaps(f.scope) || !concernsTrack(changed.Subject) {
 			continue
 		}
-		f.count(file.Path, changed.From, -1)
-		f.count(file.Path, changed.To, 1)
+		f.countMention(file.Path, changed.From, -1)
+		f.countMention(file.Path, changed.To, 1)
 		e.edits = append(e.edits, edit{file: file.Path, from: changed.From, to: changed.To})
-		e.addsVersion = e.addsVersion || changed.From == ""
-		e.needsBuild = e.needsBuild || !changed.From.IsLiteral() || !changed.To.IsLiteral()
+		if changed.From == "" {
+			e.addsVersion = true
+		}
+		if !changed.From.IsLiteral() || !changed.To.IsLiteral() {
+			e.needsBuild = true
+		}
 	}
 }
 
-func (f *eventFinder) count(file string, value outline.Value, by int) {
+// countMention adds delta to the counts of a value in a file.
+func (f *eventFinder) countMention(file string, value outline.Value, delta int) {
 	if value == "" {
 		return
 	}
-	if f.held[file] == nil {
-		f.held[file] = map[outline.Value]int{}
+	inFile := f.mentions.byFile[file]
+	if inFile == nil {
+		inFile = map[outline.Value]int{}
+		f.mentions.byFile[file] = inFile
 	}
-	f.held[file][value] += by
-	if f.held[file][value] == 0 {
-		delete(f.held[file], value)
+	inFile[value] += delta
+	if inFile[value] == 0 {
+		delete(inFile, value)
 	}
+	f.mentions.total += delta
 	if f.threshold.admits(value) {
-		f.mattering += by
-		if f.threshold.isAsked(value) {
-			f.asked += by
+		f.mentions.relevant += delta
+		if f.threshold.mayBeRequested(value) {
+			f.mentions.requested += delta
 		}
 	}
-	f.total += by
 }
 
-// areUnambiguous reports whether the edits replace every occurrence of a version in a file with the same version.
-// If so, it does not matter which occurrence a release takes.
-func (f *eventFinder) areUnambiguous(edits []edit) bool {
-	targets := map[edit]outline.Value{}
+// areAmbiguous reports whether the result of a commit's edits depends on which occurrence of a version a release
+// uses. That is so if an edited version is still in its file, or if its occurrences became different versions.
+func (f *eventFinder) areAmbiguous(edits []edit) bool {
+	replacements := map[edit]outline.Value{}
 	for _, e := range edits {
-		source := edit{file: e.file, from: e.from}
-		if f.held[e.file][e.from] > 0 || cmp.Or(targets[source], e.to) != e.to {
-			return false
+		if f.mentions.byFile[e.file][e.from] > 0 {
+			return true
 		}
-		targets[source] = e.to
+		replaced := edit{file: e.file, from: e.from}
+		if earlier := replacements[replaced]; earlier != "" && earlier != e.to {
+			return true
+		}
+		replacements[replaced] = e.to
 	}
-	return true
+	return false
 }

@@ -29,7 +29,8 @@ func newBranch() *branch {
 	return &branch{objects: map[string][]byte{}, now: time.Date(2020, time.January, 1, 0, 0, 0, 0, time.UTC)}
 }
 
-func (b *branch) put(kind string, content []byte) []byte {
+// putObject stores a git object and returns its binary hash.
+func (b *branch) putObject(kind string, content []byte) []byte {
 	sum := sha1.Sum(fmt.Appendf(nil, "%s %d\x00%s", kind, len(content), content)) //nolint:gosec // as git does
 	b.objects[hex.EncodeToString(sum[:])] = content
 	return sum[:]
@@ -41,7 +42,7 @@ func (b *branch) putTree(files git.Memory) []byte {
 	for _, name := range slices.Sorted(maps.Keys(files)) {
 		folder, rest, isInside := strings.Cut(name, "/")
 		if !isInside {
-			tree = fmt.Appendf(tree, "100644 %s\x00%s", name, b.put("blob", files[name]))
+			tree = fmt.Appendf(tree, "100644 %s\x00%s", name, b.putObject("blob", files[name]))
 			continue
 		}
 		if folders[folder] == nil {
@@ -52,11 +53,11 @@ func (b *branch) putTree(files git.Memory) []byte {
 	for _, name := range slices.Sorted(maps.Keys(folders)) {
 		tree = fmt.Appendf(tree, "40000 %s\x00%s", name, b.putTree(folders[name]))
 	}
-	return b.put("tree", tree)
+	return b.putObject("tree", tree)
 }
 
-// store makes a commit an hour after the last one, and leaves the tip where it is.
-func (b *branch) store(files git.Memory, message string, parents ...string) string {
+// putCommit stores a commit that is dated an hour after the previous commit. It does not move the tip.
+func (b *branch) putCommit(files git.Memory, message string, parents ...string) string {
 	b.now = b.now.Add(time.Hour)
 	text := fmt.Sprintf("tree %x\n", b.putTree(files))
 	for _, parent := range parents {
@@ -65,11 +66,12 @@ func (b *branch) store(files git.Memory, message string, parents ...string) stri
 		}
 	}
 	text += fmt.Sprintf("committer A <a@example.org> %d +0000\n\n%s\n", b.now.Unix(), message)
-	return hex.EncodeToString(b.put("commit", []byte(text)))
+	return hex.EncodeToString(b.putObject("commit", []byte(text)))
 }
 
+// commit adds a commit with the files to the branch.
 func (b *branch) commit(files git.Memory) string {
-	b.tip = b.store(files, "Change", b.tip)
+	b.tip = b.putCommit(files, "Change", b.tip)
 	b.files = files
 	return b.tip
 }
@@ -88,29 +90,32 @@ func newReader(t *testing.T) *history.Reader {
 	return &history.Reader{Fleet: &inventory.Reader{}, Cache: cache.Dir(t.TempDir()), Name: "fleet"}
 }
 
-// ask returns the moves of every lineage at the tip, having asked about some versions.
-func (b *branch) ask(t *testing.T, reader *history.Reader, log *pawlv1.BranchLog, versions ...string) []*pawlv1.Move {
+// readMoves requests the history of some versions for every release and image at the tip, and returns all the moves.
+func (b *branch) readMoves(
+	t *testing.T, reader *history.Reader, log *pawlv1.BranchLog, versions ...string,
+) []*pawlv1.Move {
 	t.Helper()
 	tip := b.inventory(t)
-	ids := map[string]bool{}
+	releaseKeys := map[string]bool{}
 	for _, release := range tip.GetReleases() {
-		ids[release.GetLineage()] = true
+		releaseKeys[release.GetLineage()] = true
 	}
 	for _, image := range tip.GetImages() {
-		ids[image.GetLineage()] = true
+		releaseKeys[image.GetLineage()] = true
 	}
-	want := &pawlv1.HistoryRequest{Revision: b.tip}
-	for _, id := range slices.Sorted(maps.Keys(ids)) {
-		want.Releases = append(want.Releases, &pawlv1.ReleaseHistory{Id: id, Versions: versions})
+	request := &pawlv1.HistoryRequest{Revision: b.tip}
+	for _, id := range slices.Sorted(maps.Keys(releaseKeys)) {
+		request.Releases = append(request.Releases, &pawlv1.ReleaseHistory{Id: id, Versions: versions})
 	}
 	store := git.Store{Branch: "main", Object: func(hash string) ([]byte, error) { return b.objects[hash], nil }}
-	answer, err := reader.Read(t.Context(), store, history.Question{Want: want, Tip: tip, Log: log, Now: b.now})
+	query := history.Question{Want: request, Tip: tip, Log: log, Now: b.now}
+	answer, err := reader.Read(t.Context(), store, query)
 	if err != nil {
 		t.Fatal(err)
 	}
 	var moves []*pawlv1.Move
-	for _, lineage := range answer.GetAnswered().GetReleases() {
-		moves = append(moves, lineage.GetMoves()...)
+	for _, release := range answer.GetAnswered().GetReleases() {
+		moves = append(moves, release.GetMoves()...)
 	}
 	return moves
 }

@@ -29,15 +29,17 @@ const (
 	inWorkload
 )
 
+// app is a release or a workload in the model. Its key never changes, but its names do.
 type app struct {
 	style                      style
 	key, chart, name, helmName string
 	version, tag               string
 	replicas                   int
-	// in has what each cluster does with it.
-	in []overlay
+	// overlays is indexed like the clusters of the model.
+	overlays []overlay
 }
 
+// overlay is what one cluster does with an app.
 type overlay struct {
 	isAbsent bool
 	// version is in a patch, or in the cluster's variables. A patch is in git even while it is not applied.
@@ -49,40 +51,43 @@ func newModel(seed uint64) *model {
 	random := rand.New(rand.NewPCG(seed, 0)) //nolint:gosec // a seeded test
 	m := &model{random: random, folder: "apps", clusters: []string{"staging", "prod"}}
 	for i, a := range []app{
-		{style: inRelease, key: "shop", chart: "web"}, {style: inRelease, key: "blog", chart: "web"},
-		{style: inSource, key: "cart", chart: "cart"}, {style: inVariable, key: "till", chart: "till"},
+		{style: inRelease, key: "shop", chart: "web"},
+		{style: inRelease, key: "blog", chart: "web"},
+		{style: inSource, key: "cart", chart: "cart"},
+		{style: inVariable, key: "till", chart: "till"},
 		{style: inWorkload, key: "jobs"},
 	} {
 		a.name = a.key
 		a.helmName = a.key
 		a.version = "1.4.1"
 		a.tag = fmt.Sprint("1.4.", i)
-		a.in = []overlay{{version: "1.4.2"}, {version: "1.4.0"}}
+		a.overlays = []overlay{{version: "1.4.2"}, {version: "1.4.0"}}
 		m.apps = append(m.apps, &a)
 	}
 	return m
 }
 
-func (m *model) version() string { return fmt.Sprint("1.4.", m.random.IntN(12)) }
+func (m *model) randomVersion() string { return fmt.Sprint("1.4.", m.random.IntN(12)) }
 
 // change makes one random change.
 func (m *model) change() {
 	a := m.apps[m.random.IntN(len(m.apps))]
 	cluster := m.random.IntN(len(m.clusters))
-	in := &a.in[cluster]
+	inCluster := &a.overlays[cluster]
+	// A change that is listed twice is twice as likely.
 	changes := []func(){
-		func() { a.version = m.version() },
-		func() { a.version = m.version() },
+		func() { a.version = m.randomVersion() },
+		func() { a.version = m.randomVersion() },
 		func() { a.version = "~1.4" },
-		func() { a.tag = m.version() },
-		func() { a.tag = m.version() },
+		func() { a.tag = m.randomVersion() },
+		func() { a.tag = m.randomVersion() },
 		func() { a.replicas++ },
-		func() { in.version = m.version() },
-		func() { in.version = m.version() },
-		func() { in.isPatched = !in.isPatched },
-		func() { in.isPatched = !in.isPatched },
-		func() { in.isInline = !in.isInline },
-		func() { in.isAbsent = !in.isAbsent },
+		func() { inCluster.version = m.randomVersion() },
+		func() { inCluster.version = m.randomVersion() },
+		func() { inCluster.isPatched = !inCluster.isPatched },
+		func() { inCluster.isPatched = !inCluster.isPatched },
+		func() { inCluster.isInline = !inCluster.isInline },
+		func() { inCluster.isAbsent = !inCluster.isAbsent },
 		func() { a.name += "x" },
 		func() { a.helmName += "y" },
 		func() { m.clusters[cluster] += "z" },
@@ -98,9 +103,10 @@ func (m *model) change() {
 }
 
 func (a *app) isAbsentSomewhere() bool {
-	return slices.ContainsFunc(a.in, func(in overlay) bool { return in.isAbsent })
+	return slices.ContainsFunc(a.overlays, func(inCluster overlay) bool { return inCluster.isAbsent })
 }
 
+// files returns the repository that the model describes.
 func (m *model) files() git.Memory {
 	files := git.Memory{}
 	for _, a := range m.apps {
@@ -116,23 +122,23 @@ func (m *model) files() git.Memory {
 		patches := ""
 		images := ""
 		for _, a := range m.apps {
-			in := a.in[i]
+			inCluster := a.overlays[i]
 			switch a.style {
 			case inVariable:
-				variables += "  TILL: " + in.version + "\n"
+				variables += "  TILL: " + inCluster.version + "\n"
 			case inRelease, inSource:
-				files["overlays/"+name+"/"+a.key+".yaml"] = []byte(a.patch(in.version))
+				files["overlays/"+name+"/"+a.key+".yaml"] = []byte(a.patch(inCluster.version))
 			}
-			if in.isAbsent {
+			if inCluster.isAbsent {
 				continue
 			}
 			resources += fmt.Sprintf("- ../../%s/%s.yaml\n", m.folder, a.key)
 			switch {
-			case !in.isPatched || a.style == inVariable:
+			case !inCluster.isPatched || a.style == inVariable:
 			case a.style == inWorkload:
-				images = fmt.Sprintf("images: [{name: registry.example/jobs, newTag: %s}]\n", in.version)
-			case in.isInline && a.style == inRelease:
-				patches += fmt.Sprintf(jsonPatch, a.name, in.version)
+				images = fmt.Sprintf("images: [{name: registry.example/jobs, newTag: %s}]\n", inCluster.version)
+			case inCluster.isInline && a.style == inRelease:
+				patches += fmt.Sprintf(jsonPatch, a.name, inCluster.version)
 			default:
 				patches += "- path: " + a.key + ".yaml\n"
 			}

@@ -1,17 +1,6 @@
-// Package history finds when each cluster got and lost the versions of a release or an image.
-//
-// Only a build of the fleet tells for sure what a commit did, and building every commit is too slow. So the work
-// goes in three steps:
-//
-//  1. The index holds, for each commit, how the outlines of its files changed. See package outline.
-//  2. A track picks the commits that concern one chart or image, and marks those during which git held a version
-//     that is high enough to matter. Most tracks have no such commit, and end here.
-//  3. A replay follows the track through the marked commits. It builds those that change structure, and reads the
-//     moves of the others from their edits.
 package history
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"sync"
@@ -28,104 +17,109 @@ import (
 	"github.com/pawl-dev/pawl/services/scanner/internal/inventory"
 )
 
-// Reader reads one repository's history, and remembers what it has found.
+// Reader reads the history of one repository, and caches what it finds.
 type Reader struct {
-	// Fleet must be its own, as it is given old trees.
+	// Fleet builds old commits. It must not be shared with the code that reads the tip, because it caches the trees
+	// that it is given.
 	Fleet *inventory.Reader
-	// Cache keeps the index under Name, and the results of builds beside it.
+	// Cache holds the index in the file Name, and the results of builds in the folder "builds".
 	Cache cache.Dir
 	Name  string
 
 	mutex  sync.Mutex
 	index  index
-	builds builds
+	builds buildCache
 	latest atomic.Pointer[pawlv1.History]
 }
 
-// Question is a want, with the stored messages that it names.
+// Question is a history request, together with the stored messages that the request refers to.
 type Question struct {
 	Want *pawlv1.HistoryRequest
-	Tip  *pawlv1.Inventory
+	// Tip is the inventory at the requested revision.
+	Tip *pawlv1.Inventory
 	// Log may be nil.
 	Log *pawlv1.BranchLog
 	Now time.Time
 }
 
-// Read answers a question about the lineages of an inventory.
+// Read finds the moves of the requested releases.
 func (r *Reader) Read(ctx context.Context, store git.Store, q Question) (*pawlv1.History, error) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
-	log := &gitlog.Reader{Store: store}
+	repo := &gitlog.Reader{Store: store}
 	r.index.load(r.Cache, r.Name)
-	line, isShallow, err := r.index.walk(ctx, log, q.Want.GetRevision())
+	commits, isShallow, err := r.index.listCommits(ctx, repo, q.Want.GetRevision())
 	if err != nil {
 		return nil, err
 	}
-	history := &pawlv1.History{Answered: proto.CloneOf(q.Want), Shallow: isShallow}
-	for _, c := range line {
-		history.Store = cmp.Or(c.Store, history.GetStore())
+	answer := &pawlv1.History{Answered: proto.CloneOf(q.Want), Shallow: isShallow}
+	for _, c := range commits {
+		if c.Store != "" {
+			answer.Store = c.Store
+		}
 	}
-	lineages := history.GetAnswered().GetReleases()
-	if len(lineages) == 0 {
-		return history, nil
+	releases := answer.GetAnswered().GetReleases()
+	if len(releases) == 0 {
+		return answer, nil
 	}
-	err = r.findMoves(ctx, log, line, lineages, q.Tip)
-	// What is remembered of a checkout may reach further back than it now does.
+
+	err = r.findMoves(ctx, repo, commits, releases, q.Tip)
+	// The index may list commits that a checkout has since dropped by becoming shallow.
 	if errors.Is(err, git.ErrShallow) {
-		history.Shallow = true
-		return history, nil
+		answer.Shallow = true
+		return answer, nil
 	}
-	addLanding(lineages, line, q.Log, q.Now)
-	addRewritten(lineages, line, q.Log)
+	addLandingTimes(releases, commits, q.Log, q.Now)
+	addRewrittenMoves(releases, commits, q.Log)
 	if err == nil {
-		r.latest.Store(history)
+		r.latest.Store(answer)
 	}
-	return history, err
+	return answer, err
 }
 
-// Latest returns the last answer about any lineages, or nil. It does not wait for a Read.
+// Latest returns the most recent complete answer that covers any release, or nil. It does not wait for a running Read.
 func (r *Reader) Latest() *pawlv1.History { return r.latest.Load() }
 
-func (r *Reader) findMoves(
-	ctx context.Context, git *gitlog.Reader, line []*commit, lineages []*pawlv1.ReleaseHistory, tip *pawlv1.Inventory,
-) error {
-	if err := r.index.compare(ctx, git, line); err != nil {
-		return err
-	}
-	rules, _ := policy.ParseFile(tip.GetPolicyFile())
-	r.builds.begin(r.Fleet, r.Cache, git, cmp.Or(rules, &policy.File{}))
-	tracks := tracksOf(lineages, tip)
-	changes := newTimeline(line)
-	for _, t := range tracks {
-		t.findEvents(changes)
-	}
-	// A build reuses what the one before it parsed, so the oldest goes first.
-	for _, at := range plannedBuilds(tracks) {
-		if _, err := r.builds.of(ctx, line[at].Tree); err != nil {
-			return err
-		}
-	}
-	for _, t := range tracks {
-		replay := &replay{track: t, line: line, builds: &r.builds, at: -1}
-		if err := replay.run(ctx); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// Save keeps the index for the next process.
+// Save writes the index to disk for the next process.
 func (r *Reader) Save() error {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	return r.index.save(r.Cache, r.Name)
 }
 
-// positions returns each commit's place in the line.
-func positions(line []*commit) map[string]int {
-	at := make(map[string]int, len(line))
-	for i, c := range line {
-		at[c.Hash] = i
+// findMoves sets the moves of each release: it outlines the commits, selects events, and replays them.
+func (r *Reader) findMoves(
+	ctx context.Context,
+	repo *gitlog.Reader,
+	commits []*commit,
+	releases []*pawlv1.ReleaseHistory,
+	tip *pawlv1.Inventory,
+) error {
+	if err := r.index.outlineCommits(ctx, repo, commits); err != nil {
+		return err
 	}
-	return at
+
+	tracks := groupIntoTracks(releases, tip)
+	changes := newTimeline(commits)
+	for _, t := range tracks {
+		t.selectEvents(changes)
+	}
+
+	rules, _ := policy.ParseFile(tip.GetPolicyFile())
+	if rules == nil {
+		rules = &policy.File{}
+	}
+	r.builds.startRead(r.Fleet, r.Cache, repo, rules)
+	// A build reuses the files that the previous build parsed, so the builds of all tracks run in commit order.
+	for _, position := range commitsToBuild(tracks) {
+		if _, err := r.builds.deployments(ctx, commits[position].Tree); err != nil {
+			return err
+		}
+	}
+	for _, t := range tracks {
+		if err := newReplay(t, commits, &r.builds).run(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -16,8 +16,8 @@ import (
 	"github.com/pawl-dev/pawl/services/scanner/internal/inventory"
 )
 
-// staging returns the changes of version in that cluster. It leaves out the first arrivals.
-func staging(moves []*pawlv1.Move) []string {
+// stagingChanges describes the moves in the staging cluster, apart from those that add a release.
+func stagingChanges(moves []*pawlv1.Move) []string {
 	var changes []string
 	for _, move := range moves {
 		if strings.HasPrefix(move.GetCluster(), "staging") && move.GetFrom() != nil {
@@ -27,7 +27,7 @@ func staging(moves []*pawlv1.Move) []string {
 	return changes
 }
 
-func expect(t *testing.T, got []string, want ...string) {
+func expectEqual(t *testing.T, got []string, want ...string) {
 	t.Helper()
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
@@ -44,14 +44,15 @@ func countBuilds(t *testing.T, reader *history.Reader) int {
 	return len(names)
 }
 
-func shopOnly() (*model, *app) {
+// newShopModel returns a model that has only the app "shop", and that app.
+func newShopModel() (*model, *app) {
 	m := newModel(0)
 	m.apps = m.apps[:1]
 	return m, m.apps[0]
 }
 
 func TestEditsOfVersionsAreNotBuilt(t *testing.T) {
-	m, shop := shopOnly()
+	m, shop := newShopModel()
 	b := newBranch()
 	reader := newReader(t)
 	b.commit(m.files())
@@ -61,15 +62,15 @@ func TestEditsOfVersionsAreNotBuilt(t *testing.T) {
 	}
 	shop.version = "1.4.7"
 	b.commit(m.files())
-	got := staging(b.ask(t, reader, nil, "1.4.10"))
-	expect(t, got, "1.4.7 to 1.4.8", "1.4.8 to 1.4.9", "1.4.9 to 1.4.7")
+	got := stagingChanges(b.readMoves(t, reader, nil, "1.4.10"))
+	expectEqual(t, got, "1.4.7 to 1.4.8", "1.4.8 to 1.4.9", "1.4.9 to 1.4.7")
 	if count := countBuilds(t, reader); count != 1 {
 		t.Errorf("it built %d trees, want only the first", count)
 	}
 }
 
 func TestHistoryBelowTodaysVersionIsNotBuilt(t *testing.T) {
-	m, shop := shopOnly()
+	m, shop := newShopModel()
 	b := newBranch()
 	reader := newReader(t)
 	for patch := 3; patch <= 9; patch++ {
@@ -78,14 +79,14 @@ func TestHistoryBelowTodaysVersionIsNotBuilt(t *testing.T) {
 		shop.name += "x"
 		b.commit(m.files())
 	}
-	expect(t, staging(b.ask(t, reader, nil, "1.4.10")))
+	expectEqual(t, stagingChanges(b.readMoves(t, reader, nil, "1.4.10")))
 	if count := countBuilds(t, reader); count != 0 {
 		t.Errorf("it built %d trees", count)
 	}
 }
 
 func TestVersionThatAReplacementCopiesIsFollowed(t *testing.T) {
-	m, _ := shopOnly()
+	m, _ := newShopModel()
 	b := newBranch()
 	for _, version := range []string{"1.4.2", "1.4.9", "1.4.2"} {
 		files := m.files()
@@ -98,17 +99,18 @@ replacements:
 `)
 		b.commit(files)
 	}
-	expect(t, staging(b.ask(t, newReader(t), nil, "1.4.9")), "1.4.2 to 1.4.9", "1.4.9 to 1.4.2")
+	expectEqual(t, stagingChanges(b.readMoves(t, newReader(t), nil, "1.4.9")), "1.4.2 to 1.4.9", "1.4.9 to 1.4.2")
 }
 
 func TestDamagedIndexIsReadAgain(t *testing.T) {
-	m, shop := shopOnly()
+	m, shop := newShopModel()
 	b := newBranch()
 	reader := newReader(t)
-	for _, shop.version = range []string{"1.4.2", "1.4.9", "1.4.2"} {
+	for _, version := range []string{"1.4.2", "1.4.9", "1.4.2"} {
+		shop.version = version
 		b.commit(m.files())
 	}
-	b.ask(t, reader, nil, "1.4.9")
+	b.readMoves(t, reader, nil, "1.4.9")
 	if err := reader.Save(); err != nil {
 		t.Fatal(err)
 	}
@@ -117,56 +119,59 @@ func TestDamagedIndexIsReadAgain(t *testing.T) {
 		t.Fatal(err)
 	}
 	next := &history.Reader{Fleet: &inventory.Reader{}, Cache: reader.Cache, Name: reader.Name}
-	expect(t, staging(b.ask(t, next, nil, "1.4.9")), "1.4.2 to 1.4.9", "1.4.9 to 1.4.2")
+	expectEqual(t, stagingChanges(b.readMoves(t, next, nil, "1.4.9")), "1.4.2 to 1.4.9", "1.4.9 to 1.4.2")
 }
 
 func TestForcePushThatAlsoRenamesIsAMove(t *testing.T) {
-	m, shop := shopOnly()
+	m, shop := newShopModel()
 	b := newBranch()
 	log := &pawlv1.BranchLog{}
-	look := func() { history.LogLook(log, history.Look{Commit: b.tip, Inventory: b.inventory(t), Time: b.now}) }
+	readTip := func() {
+		history.LogLook(log, history.Look{Commit: b.tip, Inventory: b.inventory(t), Time: b.now})
+	}
 	first := b.commit(m.files())
-	look()
+	readTip()
 	shop.version = "1.4.9"
 	b.commit(m.files())
-	look()
+	readTip()
 	b.tip = first
 	shop.version = "1.4.1"
 	shop.helmName = "store"
 	b.commit(m.files())
-	look()
+	readTip()
 	m.clusters[0] = "staging-eu"
 	b.commit(m.files())
-	look()
-	moves := b.ask(t, newReader(t), log, "1.4.9")
-	expect(t, staging(moves), "1.4.9 to 1.4.1")
+	readTip()
+	moves := b.readMoves(t, newReader(t), log, "1.4.9")
+	expectEqual(t, stagingChanges(moves), "1.4.9 to 1.4.1")
 	if !slices.ContainsFunc(moves, func(move *pawlv1.Move) bool { return move.GetCluster() == "staging-eu" }) {
 		t.Errorf("no move has today's cluster: %v", moves)
 	}
 }
 
 func TestCommitFromAWrongClockDelaysNoLaterCommit(t *testing.T) {
-	m, shop := shopOnly()
+	m, shop := newShopModel()
 	b := newBranch()
 	today := b.now
 	b.now = today.AddDate(50, 0, 0)
 	b.commit(m.files())
 	b.now = today
-	for _, shop.version = range []string{"1.4.8", "1.4.9"} {
+	for _, version := range []string{"1.4.8", "1.4.9"} {
+		shop.version = version
 		b.commit(m.files())
 	}
 	var years []string
-	for _, move := range b.ask(t, newReader(t), nil, "1.4.8") {
+	for _, move := range b.readMoves(t, newReader(t), nil, "1.4.8") {
 		if move.GetCluster() == "staging" && move.GetFrom() != nil {
 			landed := max(move.GetLanded().GetSeconds(), move.GetTime().GetSeconds())
 			years = append(years, time.Unix(landed, 0).UTC().Format("2006"))
 		}
 	}
-	expect(t, years, "2020", "2020")
+	expectEqual(t, years, "2020", "2020")
 }
 
 func TestLoweringWhileTheReleaseIsLeftOutIsFound(t *testing.T) {
-	m, shop := shopOnly()
+	m, shop := newShopModel()
 	m.clusters = m.clusters[:1]
 	b := newBranch()
 	commit := func() {
@@ -175,12 +180,13 @@ func TestLoweringWhileTheReleaseIsLeftOutIsFound(t *testing.T) {
 		b.commit(files)
 	}
 	shop.version = "1.4.9"
-	for _, shop.in[0].isAbsent = range []bool{true, false, true} {
+	for _, isAbsent := range []bool{true, false, true} {
+		shop.overlays[0].isAbsent = isAbsent
 		commit()
 	}
 	shop.version = "1.4.2"
 	commit()
-	shop.in[0].isAbsent = false
+	shop.overlays[0].isAbsent = false
 	commit()
-	expect(t, staging(b.ask(t, newReader(t), nil, "1.4.3")), "1.4.9 to ")
+	expectEqual(t, stagingChanges(b.readMoves(t, newReader(t), nil, "1.4.3")), "1.4.9 to ")
 }

@@ -15,27 +15,34 @@ import (
 	"github.com/pawl-dev/pawl/services/scanner/internal/history/outline"
 )
 
-// index is what is known of the branch's commits, whatever is asked. Its exported fields are cached on disk.
+// index is what is known about the branch's commits, independently of any request.
+//
+// The index is cached on disk with encoding/gob. So the names of the exported fields of index, commit, fileChange and
+// outline.Change are a file format.
 type index struct {
-	// Program is the version of Pawl that made it.
+	// Program is the version of Pawl that wrote the index. An index from another version is discarded.
 	Program string
-	// Branch is the name that the branch had. It decides which parent of a merge is followed.
+	// Branch is the name that the branch had. The name decides which parent of a merge is followed.
 	Branch  string
 	Commits []*commit
 
-	isLoaded, isUnsaved bool
+	isLoaded, hasUnsavedChanges bool
 }
 
-// commit is a commit, and its difference from the one before it on the branch.
+// commit is a commit on the branch, with its difference from the previous commit on the branch.
 type commit struct {
 	Hash, Parent string
-	// Root is the commit's tree. Tree is that of Folder, where the fleet was then, or "" if it was nowhere.
-	Root, Folder, Tree string
-	// Time is the committer's, in Unix seconds.
+	// Root is the commit's tree.
+	Root string
+	// Folder is where the fleet was in this commit, and Tree is that folder's tree. Tree is "" if the commit has no
+	// such folder.
+	Folder, Tree string
+	// Time is the committer's date, in Unix seconds.
 	Time int64
-	// Store is from its Pawl-Store trailer.
-	Store      string
-	IsMerge    bool
+	// Store is the value of the commit's Pawl-Store trailer.
+	Store   string
+	IsMerge bool
+	// IsCompared is true once Files has been filled in.
 	IsCompared bool
 	Files      []fileChange
 }
@@ -46,181 +53,140 @@ type fileChange struct {
 	Change outline.Change
 }
 
-func (x *index) load(cache cache.Dir, name string) {
+// load reads the index from disk on the first call. A missing, damaged or outdated file gives an empty index.
+func (x *index) load(dir cache.Dir, name string) {
 	if x.isLoaded {
 		return
 	}
-	err := gob.NewDecoder(bytes.NewReader(unseal(cache.Get(name)))).Decode(x)
+	content := verifyChecksum(dir.Get(name))
+	err := gob.NewDecoder(bytes.NewReader(content)).Decode(x)
 	if err != nil || x.Program != buildinfo.Version() {
 		*x = index{Program: buildinfo.Version()}
 	}
 	x.isLoaded = true
 }
 
-func (x *index) save(cache cache.Dir, name string) error {
-	if !x.isUnsaved {
+func (x *index) save(dir cache.Dir, name string) error {
+	if !x.hasUnsavedChanges {
 		return nil
 	}
-	x.isUnsaved = false
+	x.hasUnsavedChanges = false
 	var encoded bytes.Buffer
 	if err := gob.NewEncoder(&encoded).Encode(x); err != nil {
 		return err
 	}
-	return cache.Put(name, seal(encoded.Bytes()))
+	return dir.Put(name, appendChecksum(encoded.Bytes()))
 }
 
-// walk lists the branch's own line, oldest first. It reports whether that is cut short by a shallow repository.
-func (x *index) walk(ctx context.Context, log *gitlog.Reader, tip string) (line []*commit, isShallow bool, _ error) {
-	known := make(map[string]*commit, len(x.Commits))
+// listCommits returns the commits of the branch up to tip, oldest first, following one parent of each merge. It also
+// reports whether older commits are missing because the repository is shallow.
+func (x *index) listCommits(ctx context.Context, repo *gitlog.Reader, tip string) ([]*commit, bool, error) {
+	cached := make(map[string]*commit, len(x.Commits))
 	for _, c := range x.Commits {
-		if !c.IsMerge || x.Branch == log.Name() {
-			known[c.Hash] = c
+		if !c.IsMerge || x.Branch == repo.Name() {
+			cached[c.Hash] = c
 		}
 	}
-	// The newest commit is taken for the child of one whose fleet is where it is today.
-	child := &commit{Parent: tip, Folder: log.Folder}
+
+	var commits []*commit
+	isShallow := false
+	// Start from an imaginary child of the tip, which has the fleet in its current folder.
+	child := &commit{Parent: tip, Folder: repo.Folder}
 	for child.Parent != "" {
-		c, err := parentOf(log, child, known[child.Parent])
-		if errors.Is(err, git.ErrShallow) && line != nil {
+		c, err := parentOf(repo, child, cached[child.Parent])
+		if errors.Is(err, git.ErrShallow) && len(commits) > 0 {
 			isShallow = true
 			break
 		}
-		err = errors.Join(err, ctx.Err())
-		if err != nil {
+		if err := errors.Join(err, ctx.Err()); err != nil {
 			return nil, false, err
 		}
-		x.isUnsaved = x.isUnsaved || c != known[c.Hash]
-		line = append(line, c)
+		if c != cached[c.Hash] {
+			x.hasUnsavedChanges = true
+		}
+		commits = append(commits, c)
 		child = c
 	}
-	slices.Reverse(line)
-	x.Commits = slices.Clone(line)
-	x.Branch = log.Name()
-	// Where the line is cut, its first commit stands for all before it. That is not remembered, as the cut moves.
+	slices.Reverse(commits)
+	x.Commits = slices.Clone(commits)
+	x.Branch = repo.Name()
+
+	// In a shallow repository the oldest commit counts as adding every file. That must not be cached, because the
+	// repository may be deepened later, so the caller gets a copy of that commit.
 	if isShallow {
-		line[0] = &commit{Hash: child.Hash, Tree: child.Tree, Time: child.Time, Store: child.Store}
+		oldest := commits[0]
+		commits[0] = &commit{Hash: oldest.Hash, Tree: oldest.Tree, Time: oldest.Time, Store: oldest.Store}
 	}
-	return line, isShallow, nil
+	return commits, isShallow, nil
 }
 
-// parentOf returns a commit's parent. cached is what the index has of that parent, or nil.
-func parentOf(git *gitlog.Reader, child, cached *commit) (*commit, error) {
-	// A commit that lacked the fleet's folder may have been read before a later one showed where the fleet was.
-	if cached != nil && (cached.Tree != "" || child.Tree == "" && cached.Folder == child.Folder) {
+// parentOf returns the parent of a commit. cached is the index's entry for that parent, or nil.
+func parentOf(repo *gitlog.Reader, child, cached *commit) (*commit, error) {
+	if cached == nil {
+		return readParent(repo, child)
+	}
+	// An entry without the fleet's folder may have been cached before a later commit showed where the fleet was. Such
+	// an entry is trusted only if the child lacks the same folder.
+	bothLackFolder := child.Tree == "" && cached.Folder == child.Folder
+	if cached.Tree != "" || bothLackFolder {
 		return cached, nil
 	}
-	c, err := readParent(git, child)
-	if err == nil && cached != nil && cached.Folder == c.Folder {
+	parent, err := readParent(repo, child)
+	if err == nil && parent.Folder == cached.Folder {
 		return cached, nil
 	}
-	return c, err
+	return parent, err
 }
 
-func readParent(git *gitlog.Reader, child *commit) (*commit, error) {
-	read, err := git.Commit(child.Parent)
+// readParent reads the parent of a commit from git, and finds the fleet's folder in it.
+func readParent(repo *gitlog.Reader, child *commit) (*commit, error) {
+	raw, err := repo.Commit(child.Parent)
 	if err != nil {
 		return nil, err
 	}
-	trailers, _ := commitmsg.ReadTrailers(read.Message)
-	c := &commit{
-		Hash: read.Hash, Parent: read.Parent, Root: read.Tree, Folder: child.Folder,
-		Time: read.Time.Unix(), Store: trailers.Store, IsMerge: len(read.Parents) > 1,
+	trailers, _ := commitmsg.ReadTrailers(raw.Message)
+	parent := &commit{
+		Hash:    raw.Hash,
+		Parent:  raw.Parent,
+		Root:    raw.Tree,
+		Folder:  child.Folder,
+		Time:    raw.Time.Unix(),
+		Store:   trailers.Store,
+		IsMerge: len(raw.Parents) > 1,
 	}
-	c.Tree, err = git.Fleet(c.Root, c.Folder)
-	if err != nil || c.Tree != "" || child.Tree == "" {
-		return c, err
+	parent.Tree, err = repo.Fleet(parent.Root, parent.Folder)
+	if err != nil || parent.Tree != "" || child.Tree == "" {
+		return parent, err
 	}
-	c.Folder, err = git.FormerFolder(c.Root, child.Root, child.Folder)
+
+	// Only the child has the folder, so the child may have moved the fleet there.
+	parent.Folder, err = repo.FormerFolder(parent.Root, child.Root, child.Folder)
 	if err != nil {
 		return nil, err
 	}
-	c.Tree, err = git.Fleet(c.Root, c.Folder)
-	return c, err
+	parent.Tree, err = repo.Fleet(parent.Root, parent.Folder)
+	return parent, err
 }
 
-// compare finds what each commit changed.
-func (x *index) compare(ctx context.Context, git *gitlog.Reader, line []*commit) error {
-	outlines := outliner{git: git, last: map[string]outlined{}}
-	// Newest first, which is the order that git packs for.
-	for i, c := range slices.Backward(line) {
+// outlineCommits fills in the file changes of the commits that have not been compared with their parents yet.
+func (x *index) outlineCommits(ctx context.Context, repo *gitlog.Reader, commits []*commit) error {
+	outlines := outliner{repo: repo, oldestByPath: map[string]outlinedFile{}}
+	// Git's packs are fastest to read from the newest commit to the oldest.
+	for i, c := range slices.Backward(commits) {
 		if c.IsCompared {
 			continue
 		}
-		before := ""
+		parentTree := ""
 		if i > 0 {
-			before = line[i-1].Tree
+			parentTree = commits[i-1].Tree
 		}
-		files, err := outlines.compareTrees(before, c.Tree)
-		err = errors.Join(err, ctx.Err())
-		if err != nil {
+		files, err := outlines.compareTrees(parentTree, c.Tree)
+		if err := errors.Join(err, ctx.Err()); err != nil {
 			return err
 		}
 		c.Files = files
 		c.IsCompared = true
-		x.isUnsaved = true
+		x.hasUnsavedChanges = true
 	}
 	return nil
-}
-
-// outliner outlines the files of commits from newest to oldest.
-type outliner struct {
-	git *gitlog.Reader
-	// last has, by path, the oldest version read so far. The next change to the file ends with that version.
-	last map[string]outlined
-}
-
-type outlined struct {
-	entry   git.Entry
-	content []byte
-	outline *outline.Outline
-}
-
-func (o outliner) compareTrees(before, after string) ([]fileChange, error) {
-	changes, err := o.git.Diff(before, after)
-	if err != nil {
-		return nil, err
-	}
-	files := make([]fileChange, len(changes))
-	for i, change := range changes {
-		newer, err := o.of(change.After)
-		if err != nil {
-			return nil, err
-		}
-		older, err := o.of(change.Before)
-		if err != nil {
-			return nil, err
-		}
-		if change.Before.Blob == "" {
-			delete(o.last, change.Before.Path)
-		}
-		files[i] = fileChange{Path: change.After.Path, Change: outline.Compare(older, newer)}
-	}
-	return files, nil
-}
-
-func (o outliner) of(entry git.Entry) (*outline.Outline, error) {
-	if entry.Blob == "" {
-		return &outline.Outline{}, nil
-	}
-	last := o.last[entry.Path]
-	if last.entry == entry {
-		return last.outline, nil
-	}
-	var content []byte
-	if outline.IsRead(entry) {
-		var err error
-		content, err = o.git.Object(entry.Blob)
-		if err != nil && !errors.Is(err, git.ErrTooLarge) {
-			return nil, err
-		}
-	}
-	var made *outline.Outline
-	if content != nil && last.content != nil {
-		made = last.outline.Derive(last.content, content)
-	}
-	if made == nil {
-		made = outline.Of(entry, content)
-	}
-	o.last[entry.Path] = outlined{entry, content, made}
-	return made, nil
 }

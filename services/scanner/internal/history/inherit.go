@@ -9,145 +9,165 @@ import (
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 )
 
-// areNamesakes reports whether two deployments may be one release under different namespaces.
+// A rollback must hold even if the release is later copied, or moved to another namespace. So a release inherits
+// moves from related deployments: from the originals that it was copied from, and from its namesakes.
+
+// areNamesakes reports whether two deployments have the same name and the same chart or image, so that they may be
+// one release in different namespaces.
 func areNamesakes(a, b *pawlv1.Deployment) bool {
 	return a.GetFamily() == b.GetFamily() && a.GetName() == b.GetName() && mayBeSameImage(a.GetImage(), b.GetImage())
 }
 
-// original is a deployment that another may be a copy of.
+// original is a deployment that another deployment may be a copy of.
 type original struct {
-	*followed
-	// copiedAt is how many moves the replay had found when the copy appeared.
+	deployment *followedDeployment
+	// copiedAt is how many moves the replay had recorded when the copy appeared.
 	copiedAt int
 }
 
-// findOriginals returns the deployments that had the cluster and version of a new one, just before or after it came.
-func (r *replay) findOriginals(added *pawlv1.Deployment, state *pawlv1.Deployments, origins []int) []original {
+// findOriginals returns the deployments in the same cluster that had the version of a new deployment, just before or
+// just after the new deployment appeared in state. matches pairs the state's deployments with r.followed.
+func (r *replay) findOriginals(added *pawlv1.Deployment, state *pawlv1.Deployments, matches []int) []original {
 	var originals []original
 	for i, f := range r.followed {
 		if f.last.GetGone() || f.last.GetCluster() != added.GetCluster() {
 			continue
 		}
-		now := slices.Index(origins, i)
-		if proto.Equal(f.last.GetPinned(), added.GetPinned()) ||
-			now >= 0 && proto.Equal(state.GetDeployments()[now].GetPinned(), added.GetPinned()) {
-			originals = append(originals, original{followed: f, copiedAt: len(r.moves)})
+		hadVersion := proto.Equal(f.last.GetPinned(), added.GetPinned())
+		inState := slices.Index(matches, i)
+		hasVersion := inState >= 0 && proto.Equal(state.GetDeployments()[inState].GetPinned(), added.GetPinned())
+		if hadVersion || hasVersion {
+			originals = append(originals, original{deployment: f, copiedAt: len(r.moves)})
 		}
 	}
 	return originals
 }
 
-// predecessors returns the originals that a deployment is taken to continue, and theirs in turn, oldest first.
-// An original counts if it has the same name, or is gone today.
-func (f *followed) predecessors() []original {
-	var found []original
-	isFound := map[*followed]bool{}
-	var visit func(*followed)
-	visit = func(successor *followed) {
-		for _, o := range successor.originals {
-			if !isFound[o.followed] && (o.last.GetGone() || areNamesakes(o.last, successor.last)) {
-				isFound[o.followed] = true
-				visit(o.followed)
-				found = append(found, o)
-			}
+// predecessors returns the originals that a deployment is taken to continue, and their predecessors in turn, oldest
+// first. An original counts if it is a namesake, or if it is gone at the tip.
+func (f *followedDeployment) predecessors() []original {
+	return f.appendPredecessors(nil, map[*followedDeployment]bool{})
+}
+
+func (f *followedDeployment) appendPredecessors(found []original, visited map[*followedDeployment]bool) []original {
+	for _, o := range f.originals {
+		last := o.deployment.last
+		isPredecessor := last.GetGone() || areNamesakes(last, f.last)
+		if isPredecessor && !visited[o.deployment] {
+			visited[o.deployment] = true
+			found = o.deployment.appendPredecessors(found, visited)
+			found = append(found, o)
 		}
 	}
-	visit(f)
 	return found
 }
 
-// inheritedFrom returns an original's moves up to its last lowering before it was copied. So the copy gets its
-// quarantines, but must soak by itself.
-func (r *replay) inheritedFrom(o original) []*pawlv1.Move {
+// movesInheritedFrom returns an original's moves up to its last lowering before it was copied. The copy thus gets the
+// original's quarantines, but must soak by itself.
+func (r *replay) movesInheritedFrom(o original) []*pawlv1.Move {
 	var moves []*pawlv1.Move
-	for _, found := range r.moves[:o.copiedAt] {
-		// After the moves of another original, the first arrival could look like a lowering.
-		if found.of == o.followed && (moves != nil || found.GetFrom() != nil) {
-			moves = append(moves, found.Move)
+	for _, recorded := range r.moves[:o.copiedAt] {
+		if recorded.deployment != o.deployment {
+			continue
+		}
+		// After the moves of another original, this original's first arrival could look like a lowering.
+		isFirstArrival := len(moves) == 0 && recorded.move.GetFrom() == nil
+		if !isFirstArrival {
+			moves = append(moves, recorded.move)
 		}
 	}
 	lowerings := findLowerings(moves)
-	if lowerings == nil {
+	if len(lowerings) == 0 {
 		return nil
 	}
 	return moves[:lowerings[len(lowerings)-1].index+1]
 }
 
-// movesOf returns a lineage's moves under today's names. Rollbacks of these deployments count for it too:
+// movesOfRelease returns a release's moves, under the names that the release and its clusters have at the tip. It
+// includes the moves of these other deployments, so that their rollbacks count for the release:
 //
-//   - one that the lineage's deployment is a copy of;
-//   - one that then had one of the lineage's names, in a cluster that does not have the lineage today;
-//   - a namesake that is gone. The policy-engine links only those that exist.
-func (r *replay) movesOf(lineage string) []*pawlv1.Move {
+//   - a deployment that one of the release's deployments is a copy of;
+//   - a deployment that had one of the release's keys at the time, in a cluster that lacks the release at the tip;
+//   - a namesake that is gone. The policy-engine links only the namesakes that still exist.
+func (r *replay) movesOfRelease(releaseKey string) []*pawlv1.Move {
 	var moves []*pawlv1.Move
-	add := func(move *pawlv1.Move, cluster string) {
-		renamed := proto.CloneOf(move)
-		renamed.Lineage = lineage
-		renamed.Cluster = cluster
-		moves = append(moves, renamed)
-	}
-	own := slices.DeleteFunc(slices.Clone(r.followed), func(f *followed) bool {
-		return f.last.GetReleaseKey() != lineage || f.last.GetGone()
-	})
-	names := []string{lineage}
-	clusters := map[string]bool{}
-	copiedAt := map[*followed]int{}
-	for _, f := range own {
-		names = append(names, f.lineages...)
-		clusters[f.last.GetCluster()] = true
+	var deployments []*followedDeployment
+	formerKeys := []string{releaseKey}
+	hasRelease := map[string]bool{} // By cluster.
+	copiedAt := map[*followedDeployment]int{}
+	for _, f := range r.followed {
+		if f.last.GetReleaseKey() != releaseKey || f.last.GetGone() {
+			continue
+		}
+		deployments = append(deployments, f)
+		formerKeys = append(formerKeys, f.releaseKeys...)
+		hasRelease[f.last.GetCluster()] = true
 		for _, o := range f.predecessors() {
-			names = append(names, o.lineages...)
-			copiedAt[o.followed] = o.copiedAt
-			for _, move := range r.inheritedFrom(o) {
-				add(move, f.last.GetCluster())
+			formerKeys = append(formerKeys, o.deployment.releaseKeys...)
+			copiedAt[o.deployment] = o.copiedAt
+			for _, move := range r.movesInheritedFrom(o) {
+				moves = append(moves, copyMove(move, releaseKey, f.last.GetCluster()))
 			}
 		}
 	}
-	for i, found := range r.moves {
-		last := found.of.last
+
+	for i, recorded := range r.moves {
+		last := recorded.deployment.last
 		isGoneNamesake := last.GetGone() &&
-			slices.ContainsFunc(own, func(f *followed) bool { return areNamesakes(f.last, last) })
+			slices.ContainsFunc(deployments, func(f *followedDeployment) bool { return areNamesakes(f.last, last) })
+		isRelated := isGoneNamesake || slices.Contains(formerKeys, recorded.move.GetLineage())
+		isOnlyTraceInCluster := isRelated && !hasRelease[last.GetCluster()]
 		switch {
-		case slices.Contains(own, found.of):
-			add(found.Move, last.GetCluster())
-		case !clusters[last.GetCluster()] && (isGoneNamesake || slices.Contains(names, found.GetLineage())):
-			add(found.Move, last.GetCluster())
-		case isGoneNamesake && i >= copiedAt[found.of]:
-			add(found.Move, besideLineage(last))
+		case slices.Contains(deployments, recorded.deployment), isOnlyTraceInCluster:
+			moves = append(moves, copyMove(recorded.move, releaseKey, last.GetCluster()))
+		case isGoneNamesake && i >= copiedAt[recorded.deployment]:
+			moves = append(moves, copyMove(recorded.move, releaseKey, namesakeCluster(last)))
 		}
 	}
 	return moves
 }
 
-// besideLineage names the cluster of a namesake that ran beside a lineage's own deployment. The moves under one
-// cluster's name must follow on from each other, so the two cannot share it.
-func besideLineage(namesake *pawlv1.Deployment) string {
+// copyMove returns a copy of a move under other names.
+func copyMove(move *pawlv1.Move, releaseKey, cluster string) *pawlv1.Move {
+	copied := proto.CloneOf(move)
+	copied.Lineage = releaseKey
+	copied.Cluster = cluster
+	return copied
+}
+
+// namesakeCluster makes up a cluster name for a namesake that ran in the same cluster as a release. Each move under
+// one cluster name must start where the previous move ended, so the two deployments cannot share the real name.
+func namesakeCluster(namesake *pawlv1.Deployment) string {
 	return fmt.Sprintf("%s (%s)", namesake.GetCluster(), namesake.GetFile())
 }
 
-// underHeirs returns a logged move, and if its deployment is gone, a copy for the lineage of each namesake.
-func underHeirs(move *pawlv1.Move, deployments []*pawlv1.Deployment) []*pawlv1.Move {
+// withCopiesForNamesakes returns a logged move. If the move's deployment is gone, it also returns a copy of the move
+// for the release of each namesake that still exists.
+func withCopiesForNamesakes(move *pawlv1.Move, deployments []*pawlv1.Deployment) []*pawlv1.Move {
 	moves := []*pawlv1.Move{move}
-	find := func(lineage string, isGone bool) int {
-		return slices.IndexFunc(deployments, func(d *pawlv1.Deployment) bool {
-			return slotOf(d) == slot{lineage, move.GetCluster()} && d.GetGone() == isGone
-		})
-	}
-	gone := find(move.GetLineage(), true)
-	if gone < 0 {
+	goneIndex := slices.IndexFunc(deployments, func(d *pawlv1.Deployment) bool {
+		return d.GetGone() && keyOf(d) == keyOfMove(move)
+	})
+	if goneIndex < 0 {
 		return moves
 	}
+	gone := deployments[goneIndex]
 	for _, d := range deployments {
-		isDone := slices.ContainsFunc(moves, func(m *pawlv1.Move) bool { return m.GetLineage() == d.GetReleaseKey() })
-		if isDone || d.GetGone() || !areNamesakes(d, deployments[gone]) {
+		releaseKey := d.GetReleaseKey()
+		hasCopy := slices.ContainsFunc(moves, func(m *pawlv1.Move) bool { return m.GetLineage() == releaseKey })
+		if hasCopy || d.GetGone() || !areNamesakes(d, gone) {
 			continue
 		}
-		inherited := proto.CloneOf(move)
-		inherited.Lineage = d.GetReleaseKey()
-		if find(d.GetReleaseKey(), false) >= 0 {
-			inherited.Cluster = besideLineage(deployments[gone])
+		cluster := move.GetCluster()
+		if isDeployed(deployments, deploymentKey{releaseKey: releaseKey, cluster: cluster}) {
+			cluster = namesakeCluster(gone)
 		}
-		moves = append(moves, inherited)
+		moves = append(moves, copyMove(move, releaseKey, cluster))
 	}
 	return moves
+}
+
+// isDeployed reports whether a deployment with the key exists and is not gone.
+func isDeployed(deployments []*pawlv1.Deployment, key deploymentKey) bool {
+	return slices.ContainsFunc(deployments, func(d *pawlv1.Deployment) bool { return !d.GetGone() && keyOf(d) == key })
 }

@@ -10,67 +10,80 @@ import (
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 )
 
-// addLanding says of each move how early its commit can have reached the branch. A fast-forward keeps a commit's
-// old date, but the commit came after its ancestors, and after Pawl last saw the branch without it.
-func addLanding(lineages []*pawlv1.ReleaseHistory, line []*commit, log *pawlv1.BranchLog, now time.Time) {
-	at := positions(line)
-	// earliest has, at first, the bounds that start at each place in the line.
-	earliest := make([]int64, len(line)+1)
-	next := 0
-	for _, tip := range log.GetEarlierTips() {
-		// A tip that a force push has removed is taken to have had no more than the tip before it.
-		if place, isOnLine := at[tip.GetCommit()]; isOnLine {
-			next = place + 1
-		}
-		earliest[next] = max(earliest[next], tip.GetLastSeen().GetSeconds())
+// positionsByHash returns the index of each commit in commits.
+func positionsByHash(commits []*commit) map[string]int {
+	positions := make(map[string]int, len(commits))
+	for i, c := range commits {
+		positions[c.Hash] = i
 	}
+	return positions
+}
+
+// addLandingTimes sets Landed on each move whose commit must have reached the branch later than its date says. A
+// fast-forward keeps a commit's old date. But the commit arrived after its ancestors, and after Pawl last saw the
+// branch without it.
+func addLandingTimes(releases []*pawlv1.ReleaseHistory, commits []*commit, log *pawlv1.BranchLog, now time.Time) {
+	positions := positionsByHash(commits)
+
+	// lastSeenWithout[i] is when Pawl last saw the branch end just before commit i, in Unix seconds.
+	lastSeenWithout := make([]int64, len(commits)+1)
+	firstMissing := 0
+	for _, tip := range log.GetEarlierTips() {
+		// A tip that a force push has removed is taken to have had the same commits as the tip before it.
+		if position, isOnBranch := positions[tip.GetCommit()]; isOnBranch {
+			firstMissing = position + 1
+		}
+		lastSeenWithout[firstMissing] = max(lastSeenWithout[firstMissing], tip.GetLastSeen().GetSeconds())
+	}
+
+	earliestLanding := make([]int64, len(commits)+1)
 	var bound int64
-	for i, c := range line {
-		bound = max(bound, earliest[i])
-		earliest[i] = bound
-		// One commit from a wrong clock must not hold up those that follow it.
+	for i, c := range commits {
+		bound = max(bound, lastSeenWithout[i])
+		earliestLanding[i] = bound
+		// A commit with a date in the future must not delay the commits that follow it.
 		if c.Time <= now.Unix() {
 			bound = max(bound, c.Time)
 		}
 	}
-	for _, lineage := range lineages {
-		for _, move := range lineage.GetMoves() {
-			if landed := earliest[at[move.GetCommit()]]; landed > move.GetTime().GetSeconds() {
+
+	for _, release := range releases {
+		for _, move := range release.GetMoves() {
+			landed := earliestLanding[positions[move.GetCommit()]]
+			if landed > move.GetTime().GetSeconds() {
 				move.Landed = timestamppb.New(time.Unix(landed, 0))
 			}
 		}
 	}
 }
 
-// addRewritten adds the moves that Pawl saw, and that are between commits which the branch no longer has.
-func addRewritten(lineages []*pawlv1.ReleaseHistory, line []*commit, log *pawlv1.BranchLog) {
-	at := positions(line)
-	byID := map[string]*pawlv1.ReleaseHistory{}
-	for _, lineage := range lineages {
-		byID[lineage.GetId()] = lineage
-	}
+// addRewrittenMoves adds the logged moves that git cannot show, because the branch has lost the commit before or
+// after the move.
+func addRewrittenMoves(releases []*pawlv1.ReleaseHistory, commits []*commit, log *pawlv1.BranchLog) {
+	positions := positionsByHash(commits)
+	releaseByKey := releasesByKey(releases)
 	for _, seen := range log.GetMoves() {
-		_, hasFrom := at[seen.GetFromCommit()]
-		_, hasTo := at[seen.GetMove().GetCommit()]
+		_, hasFrom := positions[seen.GetFromCommit()]
+		_, hasTo := positions[seen.GetMove().GetCommit()]
 		if hasFrom && hasTo {
 			continue
 		}
-		for _, move := range underHeirs(seen.GetMove(), log.GetDeployments().GetDeployments()) {
-			if lineage := byID[move.GetLineage()]; lineage != nil {
-				lineage.Moves = withRewritten(lineage.GetMoves(), move)
+		for _, move := range withCopiesForNamesakes(seen.GetMove(), log.GetDeployments().GetDeployments()) {
+			if release := releaseByKey[move.GetLineage()]; release != nil {
+				release.Moves = insertRewrittenMove(release.GetMoves(), move)
 			}
 		}
 	}
 }
 
-// withRewritten inserts a move where it leaves the cluster with the version that git says it had, so that the
-// moves still follow on from each other.
-func withRewritten(moves []*pawlv1.Move, lost *pawlv1.Move) []*pawlv1.Move {
-	place := 0
+// insertRewrittenMove inserts a move after the last move that gave the same cluster the same version, or else at the
+// start. The cluster is then left with the version that git says it had, so later moves still start from there.
+func insertRewrittenMove(moves []*pawlv1.Move, rewritten *pawlv1.Move) []*pawlv1.Move {
+	insertAt := 0
 	for i, move := range moves {
-		if move.GetCluster() == lost.GetCluster() && proto.Equal(move.GetTo(), lost.GetTo()) {
-			place = i + 1
+		if move.GetCluster() == rewritten.GetCluster() && proto.Equal(move.GetTo(), rewritten.GetTo()) {
+			insertAt = i + 1
 		}
 	}
-	return slices.Insert(moves, place, proto.CloneOf(lost))
+	return slices.Insert(moves, insertAt, proto.CloneOf(rewritten))
 }

@@ -9,84 +9,63 @@ import (
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 )
 
-// lowering is a move that goes back.
+// lowering is a move back to an earlier version.
 type lowering struct {
-	// index is the place of the move in its list.
+	// index is the index of the move in the list that was searched.
 	index int
-	// move starts at the version that the cluster had last, even if the release was absent in between.
+	// move is a copy that starts from the cluster's last version, even if the release was absent in between.
 	move *pawlv1.Move
 }
 
-// findLowerings returns the moves of one lineage that go to a lower number. Where numbers do not order two
-// versions, a move goes back if the cluster has had its target before.
+// clusterVersion is a version that a cluster has had.
+type clusterVersion struct{ cluster, version, digest string }
+
+func newClusterVersion(cluster string, pinned *pawlv1.Pinned) clusterVersion {
+	return clusterVersion{cluster: cluster, version: pinned.GetVersion(), digest: pinned.GetDigest()}
+}
+
+// findLowerings returns the moves of one release that go to a lower version number. If numbers do not order the two
+// versions, a move is a lowering when it goes to a version that the cluster has had before.
 func findLowerings(moves []*pawlv1.Move) []lowering {
-	type stay struct{ cluster, version, digest string }
 	var found []lowering
-	had := map[stay]bool{}
-	lastLeft := map[string]*pawlv1.Move{}
+	hadBefore := map[clusterVersion]bool{}
+	// lastDeparture holds each cluster's latest move away from a version.
+	lastDeparture := map[string]*pawlv1.Move{}
 	for i, move := range moves {
 		cluster := move.GetCluster()
-		to := move.GetTo()
 		if from := move.GetFrom(); from != nil {
-			had[stay{cluster, from.GetVersion(), from.GetDigest()}] = true
-			lastLeft[cluster] = move
+			hadBefore[newClusterVersion(cluster, from)] = true
+			lastDeparture[cluster] = move
 		}
-		left := lastLeft[cluster]
-		if left == nil || to == nil || proto.Equal(left.GetFrom(), to) {
+		departure := lastDeparture[cluster]
+		to := move.GetTo()
+		if departure == nil || to == nil || proto.Equal(departure.GetFrom(), to) {
 			continue
 		}
-		order := compareVersions(left.GetFrom(), to)
-		if order > 0 || order == 0 && had[stay{cluster, to.GetVersion(), to.GetDigest()}] {
-			whole := proto.CloneOf(move)
-			whole.From = left.GetFrom()
-			whole.Accepted = left.GetAccepted()
-			found = append(found, lowering{index: i, move: whole})
+		order := compareVersions(departure.GetFrom(), to)
+		isUnorderedReturn := order == 0 && hadBefore[newClusterVersion(cluster, to)]
+		if order > 0 || isUnorderedReturn {
+			joined := proto.CloneOf(move)
+			joined.From = departure.GetFrom()
+			joined.Accepted = departure.GetAccepted()
+			found = append(found, lowering{index: i, move: joined})
 		}
 	}
 	return found
 }
 
-// compareVersions goes by the numbers in two versions. It returns 0 if either has none.
-func compareVersions(a, b *pawlv1.Pinned) int {
-	x := numberOf(a.GetVersion())
-	y := numberOf(b.GetVersion())
-	if x == "" || y == "" {
-		return 0
-	}
-	return compareNumbers(x, y)
-}
-
-// LogLowerings adds the lowerings in an answer to a log, so that they outlast the commits that show them.
-func LogLowerings(log *pawlv1.BranchLog, answer *pawlv1.History) {
-	for _, lineage := range answer.GetAnswered().GetReleases() {
-		for _, found := range findLowerings(lineage.GetMoves()) {
-			if !found.move.GetRewritten() && !isLogged(log, found.move) {
-				log.Moves = append(log.Moves, &pawlv1.SeenMove{Move: found.move, FromCommit: found.move.GetCommit()})
-			}
-		}
-	}
-}
-
-// isLogged reports whether a log has a move, or the same change at a later time.
-func isLogged(log *pawlv1.BranchLog, move *pawlv1.Move) bool {
-	return slices.ContainsFunc(log.GetMoves(), func(seen *pawlv1.SeenMove) bool {
-		logged := seen.GetMove()
-		return logged.GetLineage() == move.GetLineage() && logged.GetCluster() == move.GetCluster() &&
-			proto.Equal(logged.GetFrom(), move.GetFrom()) && proto.Equal(logged.GetTo(), move.GetTo()) &&
-			logged.GetTime().GetSeconds() >= move.GetTime().GetSeconds()
-	})
-}
-
-// acceptedFor returns what the accept annotations of a deployment name, and those of the same release elsewhere.
-// Lowering the deployment overrules them all.
+// acceptedFor returns what the accept annotations of a deployment name, together with those of the same release and
+// of its namesakes in any cluster. Lowering the deployment overrules all of these annotations. d may be nil.
 func acceptedFor(d *pawlv1.Deployment, all *pawlv1.Deployments) []string {
 	if d == nil {
 		return nil
 	}
 	accepted := slices.Clone(d.GetAccepted())
 	for _, other := range all.GetDeployments() {
-		if len(other.GetAccepted()) > 0 && !other.GetGone() &&
-			(other.GetReleaseKey() == d.GetReleaseKey() || areNamesakes(d, other)) {
+		if len(other.GetAccepted()) == 0 || other.GetGone() {
+			continue
+		}
+		if other.GetReleaseKey() == d.GetReleaseKey() || areNamesakes(d, other) {
 			accepted = append(accepted, other.GetAccepted()...)
 		}
 	}

@@ -11,129 +11,160 @@ import (
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 )
 
-// slot is a lineage in one cluster.
-type slot struct{ lineage, cluster string }
+// deploymentKey identifies a deployment, which is one release in one cluster. A rename changes the key.
+type deploymentKey struct{ releaseKey, cluster string }
 
-func slotOf(d *pawlv1.Deployment) slot { return slot{d.GetReleaseKey(), d.GetCluster()} }
+func keyOf(d *pawlv1.Deployment) deploymentKey {
+	return deploymentKey{releaseKey: d.GetReleaseKey(), cluster: d.GetCluster()}
+}
 
+func keyOfMove(move *pawlv1.Move) deploymentKey {
+	return deploymentKey{releaseKey: move.GetLineage(), cluster: move.GetCluster()}
+}
+
+// asGone returns a copy of a deployment that is marked as removed from its cluster.
 func asGone(d *pawlv1.Deployment) *pawlv1.Deployment {
 	gone := proto.CloneOf(d)
 	gone.Gone = true
 	return gone
 }
 
-// clusterRenames has the new name of each renamed cluster, by its old one.
+// clusterRenames maps the old name of each renamed cluster to its new name.
 type clusterRenames map[string]string
 
-// findClusterRenames takes clusters for renamed if as many have appeared as have disappeared.
-func findClusterRenames(before, now *pawlv1.Deployments) clusterRenames {
-	without := func(names, others []string) []string {
-		return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return slices.Contains(others, name) })
-	}
-	old := without(before.GetClusters(), now.GetClusters())
-	added := without(now.GetClusters(), before.GetClusters())
-	if len(old) != len(added) {
+// findClusterRenames assumes that clusters were renamed if as many have appeared as have disappeared. Each old name
+// maps to the most similar new name.
+func findClusterRenames(before, after *pawlv1.Deployments) clusterRenames {
+	removed := difference(before.GetClusters(), after.GetClusters())
+	added := difference(after.GetClusters(), before.GetClusters())
+	if len(removed) != len(added) {
 		return nil
 	}
 	renames := clusterRenames{}
-	for _, name := range old {
+	for _, name := range removed {
 		renames[name] = slices.MaxFunc(added, func(a, b string) int {
-			return cmp.Compare(sharedPairs(name, a), sharedPairs(name, b))
+			return cmp.Compare(sharedBigrams(name, a), sharedBigrams(name, b))
 		})
 	}
 	return renames
 }
 
-// apply moves a deployment that is gone along with its cluster. match follows the others by better signs.
-func (r clusterRenames) apply(d *pawlv1.Deployment) *pawlv1.Deployment {
-	if !d.GetGone() || r[d.GetCluster()] == "" {
+// difference returns the names that are not among others.
+func difference(names, others []string) []string {
+	return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return slices.Contains(others, name) })
+}
+
+// applyToGone returns a gone deployment under its cluster's new name. Any other deployment is returned unchanged,
+// because matchDeployments has better evidence for where it went.
+func (r clusterRenames) applyToGone(d *pawlv1.Deployment) *pawlv1.Deployment {
+	newName := r[d.GetCluster()]
+	if !d.GetGone() || newName == "" {
 		return d
 	}
-	moved := proto.CloneOf(d)
-	moved.Cluster = r[d.GetCluster()]
-	return moved
+	renamed := proto.CloneOf(d)
+	renamed.Cluster = newName
+	return renamed
 }
 
-// match returns, for each deployment in now, the index in before of the deployment that it continues, or -1.
-// A deployment continues the one with its lineage and cluster, or else the likeliest one that has no successor.
-func match(before, now *pawlv1.Deployments) []int {
-	bySlot := map[slot][]int{}
+// noMatch is the result of matchDeployments for a new deployment.
+const noMatch = -1
+
+// matchDeployments returns, for each deployment in after, the index of the same deployment in before, or noMatch.
+// Deployments with equal keys match. The remaining deployments are paired as renames, the most similar pair first.
+func matchDeployments(before, after *pawlv1.Deployments) []int {
+	unmatchedByKey := map[deploymentKey][]int{}
 	for i, d := range before.GetDeployments() {
-		bySlot[slotOf(d)] = append(bySlot[slotOf(d)], i)
+		unmatchedByKey[keyOf(d)] = append(unmatchedByKey[keyOf(d)], i)
 	}
-	origins := make([]int, len(now.GetDeployments()))
-	isTaken := make([]bool, len(before.GetDeployments()))
-	for i, d := range now.GetDeployments() {
-		origins[i] = -1
-		if same := bySlot[slotOf(d)]; len(same) > 0 {
-			origins[i] = same[0]
-			isTaken[same[0]] = true
-			bySlot[slotOf(d)] = same[1:]
+	matches := make([]int, len(after.GetDeployments()))
+	isMatched := make([]bool, len(before.GetDeployments()))
+	for i, d := range after.GetDeployments() {
+		matches[i] = noMatch
+		if sameKey := unmatchedByKey[keyOf(d)]; len(sameKey) > 0 {
+			matches[i] = sameKey[0]
+			isMatched[sameKey[0]] = true
+			unmatchedByKey[keyOf(d)] = sameKey[1:]
 		}
 	}
-	for _, r := range possibleRenames(before, now, origins, isTaken) {
-		if origins[r.now] < 0 && !isTaken[r.before] {
-			origins[r.now] = r.before
-			isTaken[r.before] = true
+	for _, candidate := range renameCandidates(before, after, matches, isMatched) {
+		if matches[candidate.after] == noMatch && !isMatched[candidate.before] {
+			matches[candidate.after] = candidate.before
+			isMatched[candidate.before] = true
 		}
 	}
-	return origins
+	return matches
 }
 
-// rename pairs two deployments by their indexes.
-type rename struct{ before, now, likeness int }
+// renameCandidate is a pair of deployments that may be the same deployment under two names.
+type renameCandidate struct {
+	// before and after are indexes into the two lists of deployments.
+	before, after int
+	similarity    int
+}
 
-// possibleRenames pairs the deployments that have no match yet, likeliest first.
-func possibleRenames(before, now *pawlv1.Deployments, origins []int, isTaken []bool) []rename {
-	byFamily := map[string][]int{}
+// renameCandidates returns the possible pairs of deployments that have no match yet, the most similar pair first.
+// matches is indexed like after, and isMatched like before.
+func renameCandidates(before, after *pawlv1.Deployments, matches []int, isMatched []bool) []renameCandidate {
+	unmatchedByFamily := map[string][]int{}
 	for i, d := range before.GetDeployments() {
-		if !isTaken[i] {
-			byFamily[d.GetFamily()] = append(byFamily[d.GetFamily()], i)
+		if !isMatched[i] {
+			unmatchedByFamily[d.GetFamily()] = append(unmatchedByFamily[d.GetFamily()], i)
 		}
 	}
-	var renames []rename
-	for i, d := range now.GetDeployments() {
-		if origins[i] >= 0 {
+	var candidates []renameCandidate
+	for i, d := range after.GetDeployments() {
+		if matches[i] != noMatch {
 			continue
 		}
 		isNewCluster := !slices.Contains(before.GetClusters(), d.GetCluster())
-		for _, j := range byFamily[d.GetFamily()] {
+		for _, j := range unmatchedByFamily[d.GetFamily()] {
 			old := before.GetDeployments()[j]
-			isPossible := old.GetCluster() == d.GetCluster() ||
-				isNewCluster && !old.GetGone() && !slices.Contains(now.GetClusters(), old.GetCluster())
-			// A release that comes some time after another of its chart has gone may well be unrelated.
-			isPossible = isPossible && (!old.GetGone() || old.GetName() == d.GetName() || old.GetFile() == d.GetFile())
-			if isPossible && mayBeSameImage(old.GetImage(), d.GetImage()) {
-				renames = append(renames, rename{before: j, now: i, likeness: likeness(old, d)})
+			isRenamedCluster := isNewCluster && !old.GetGone() &&
+				!slices.Contains(after.GetClusters(), old.GetCluster())
+			mayBeSameCluster := old.GetCluster() == d.GetCluster() || isRenamedCluster
+			// A release that appears some time after another release of its chart was removed may well be unrelated.
+			mayBeSameRelease := !old.GetGone() || old.GetName() == d.GetName() || old.GetFile() == d.GetFile()
+			if mayBeSameCluster && mayBeSameRelease && mayBeSameImage(old.GetImage(), d.GetImage()) {
+				candidates = append(candidates, renameCandidate{before: j, after: i, similarity: similarity(old, d)})
 			}
 		}
 	}
-	slices.SortStableFunc(renames, func(a, b rename) int { return cmp.Compare(b.likeness, a.likeness) })
-	return renames
+	slices.SortStableFunc(candidates, func(a, b renameCandidate) int { return cmp.Compare(b.similarity, a.similarity) })
+	return candidates
 }
 
-// likeness ranks what two deployments have in common. Each sign outweighs all those after it.
-func likeness(a, b *pawlv1.Deployment) int {
-	const mostLetters = 255
+// similarity scores how likely it is that two deployments are the same deployment.
+func similarity(before, after *pawlv1.Deployment) int {
+	// Folders are often renamed by adding to their names, as in "prod" to "prod-eu".
+	clusterNamesOverlap := strings.Contains(before.GetCluster(), after.GetCluster()) ||
+		strings.Contains(after.GetCluster(), before.GetCluster())
+	// Each piece of evidence outweighs all the evidence after it.
+	evidence := []bool{
+		before.GetCluster() == after.GetCluster(),
+		before.GetReleaseKey() == after.GetReleaseKey(),
+		before.GetName() == after.GetName(),
+		!before.GetGone(),
+		before.GetFile() == after.GetFile(),
+		clusterNamesOverlap,
+		path.Base(before.GetFile()) == path.Base(after.GetFile()),
+		proto.Equal(before.GetPinned(), after.GetPinned()),
+	}
 	score := 0
-	for _, isShared := range []bool{
-		a.GetCluster() == b.GetCluster(), a.GetReleaseKey() == b.GetReleaseKey(), a.GetName() == b.GetName(), !a.GetGone(),
-		a.GetFile() == b.GetFile(),
-		// Folders are often renamed by adding to their names, as in "prod" to "prod-eu".
-		strings.Contains(a.GetCluster(), b.GetCluster()) || strings.Contains(b.GetCluster(), a.GetCluster()),
-		path.Base(a.GetFile()) == path.Base(b.GetFile()), proto.Equal(a.GetPinned(), b.GetPinned()),
-	} {
+	for _, holds := range evidence {
 		score *= 2
-		if isShared {
+		if holds {
 			score++
 		}
 	}
-	letters := sharedPairs(a.GetCluster()+" "+a.GetName(), b.GetCluster()+" "+b.GetName())
-	return score*(mostLetters+1) + min(letters, mostLetters)
+
+	// Similar names break ties.
+	const maxBigrams = 255
+	bigrams := sharedBigrams(before.GetCluster()+" "+before.GetName(), after.GetCluster()+" "+after.GetName())
+	return score*(maxBigrams+1) + min(bigrams, maxBigrams)
 }
 
-// sharedPairs counts the pairs of neighbouring letters in a that b has too.
-func sharedPairs(a, b string) int {
+// sharedBigrams counts the pairs of adjacent bytes in a that also occur in b.
+func sharedBigrams(a, b string) int {
 	count := 0
 	for i := range len(a) - 1 {
 		if strings.Contains(b, a[i:i+2]) {

@@ -27,20 +27,21 @@ func TestReaderFindsTheMovesOfBuildingEveryCommit(t *testing.T) {
 			m := newModel(seed)
 			b := newBranch()
 			reader := newReader(t)
-			all := &everyBuild{moves: map[identity][]string{}}
+			reference := &referenceReader{moves: map[identity][]string{}}
 			for i := range commits {
 				commitAtRandom(m, b)
-				all.add(t, m, b)
+				reference.buildTip(t, m, b)
 				// The reader's cache must serve later commits, and other questions.
 				if i == commits/2 || i == commits-1 {
-					all.expectThoseThatMatter(t, b.ask(t, reader, nil, "1.4.11"))
+					reference.expectRelevantMoves(t, b.readMoves(t, reader, nil, "1.4.11"))
 				}
 			}
-			every := []string{"1.4"}
+			allVersions := []string{"1.4"}
 			for patch := range 12 {
-				every = append(every, fmt.Sprint("1.4.", patch))
+				allVersions = append(allVersions, fmt.Sprint("1.4.", patch))
 			}
-			if diff := cmp.Diff(all.ofToday(), all.sort(b.ask(t, reader, nil, every...))); diff != "" {
+			got := reference.groupMoves(b.readMoves(t, reader, nil, allVersions...))
+			if diff := cmp.Diff(reference.movesAtTip(), got); diff != "" {
 				t.Errorf("the moves differ (-every build +reader):\n%s", diff)
 			}
 		})
@@ -57,9 +58,12 @@ func commitAtRandom(m *model, b *branch) {
 	files := m.files()
 	switch kind := m.random.IntN(8); {
 	case kind == 0 && b.tip != "":
-		b.tip = b.store(files, "Merge branch 'topic'", b.tip, b.store(between, "On a topic", b.tip))
+		topic := b.putCommit(between, "On a topic", b.tip)
+		b.tip = b.putCommit(files, "Merge branch 'topic'", b.tip, topic)
 	case kind == 1 && b.tip != "":
-		b.tip = b.store(files, "Merge branch 'main' of example.org:fleet", b.store(between, "Local", b.tip), b.tip)
+		// This is what "git pull" makes: the branch is the second parent.
+		local := b.putCommit(between, "Local", b.tip)
+		b.tip = b.putCommit(files, "Merge branch 'main' of example.org:fleet", local, b.tip)
 	default:
 		b.commit(files)
 	}
@@ -73,8 +77,8 @@ type identity struct {
 	Cluster int
 }
 
-// everyBuild finds moves by building each commit. It takes from the model which deployment is which.
-type everyBuild struct {
+// referenceReader finds moves by building each commit. It uses the model to recognise renamed deployments.
+type referenceReader struct {
 	builder inventory.Reader
 	last    map[identity]*pawlv1.Deployment
 	moves   map[identity][]string
@@ -84,9 +88,10 @@ func describe(commit string, from, to *pawlv1.Pinned) string {
 	return fmt.Sprintf("%.8s from %s to %s", commit, from.GetVersion(), to.GetVersion())
 }
 
-func (e *everyBuild) add(t *testing.T, m *model, b *branch) {
+// buildTip builds the tip of the branch, and records the moves since the previous call.
+func (r *referenceReader) buildTip(t *testing.T, m *model, b *branch) {
 	t.Helper()
-	built, err := e.builder.Deployments(t.Context(), b.files, &policy.File{})
+	built, err := r.builder.Deployments(t.Context(), b.files, &policy.File{})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -97,28 +102,30 @@ func (e *everyBuild) add(t *testing.T, m *model, b *branch) {
 		now[identity{App: app, IsImage: d.GetImage() != "", Cluster: cluster}] = d
 	}
 	both := maps.Clone(now)
-	maps.Copy(both, e.last)
+	maps.Copy(both, r.last)
 	for id := range both {
-		if from, to := e.last[id].GetPinned(), now[id].GetPinned(); from.GetVersion() != to.GetVersion() {
-			e.moves[id] = append(e.moves[id], describe(b.tip, from, to))
+		from := r.last[id].GetPinned()
+		to := now[id].GetPinned()
+		if from.GetVersion() != to.GetVersion() {
+			r.moves[id] = append(r.moves[id], describe(b.tip, from, to))
 		}
 	}
-	e.last = now
+	r.last = now
 }
 
-// ofToday returns the moves of the deployments that the tip has.
-func (e *everyBuild) ofToday() map[identity][]string {
+// movesAtTip returns the moves of the deployments that the tip has.
+func (r *referenceReader) movesAtTip() map[identity][]string {
 	moves := map[identity][]string{}
-	for id := range e.last {
-		moves[id] = e.moves[id]
+	for id := range r.last {
+		moves[id] = r.moves[id]
 	}
 	return moves
 }
 
-// sort files the reader's moves under the deployments that have their lineage and cluster today.
-func (e *everyBuild) sort(found []*pawlv1.Move) map[identity][]string {
+// groupMoves groups the reader's moves by the deployment that has their release key and cluster at the tip.
+func (r *referenceReader) groupMoves(found []*pawlv1.Move) map[identity][]string {
 	moves := map[identity][]string{}
-	for id, d := range e.last {
+	for id, d := range r.last {
 		for _, move := range found {
 			if move.GetLineage() == d.GetReleaseKey() && move.GetCluster() == d.GetCluster() {
 				moves[id] = append(moves[id], describe(move.GetCommit(), move.GetFrom(), move.GetTo()))
@@ -128,18 +135,20 @@ func (e *everyBuild) sort(found []*pawlv1.Move) map[identity][]string {
 	return moves
 }
 
-// expectThoseThatMatter checks an answer that may leave out the moves at or below what the clusters have today,
-// and the arrivals and removals of versions that were not asked about.
-func (e *everyBuild) expectThoseThatMatter(t *testing.T, found []*pawlv1.Move) {
+// expectRelevantMoves checks an answer that may leave out the moves at or below what the clusters have today,
+// and the arrivals and removals of versions that were not requested.
+func (r *referenceReader) expectRelevantMoves(t *testing.T, found []*pawlv1.Move) {
 	t.Helper()
-	const highest = 11
-	got := e.sort(found)
-	for id, want := range e.ofToday() {
-		today := highestPatch(e.last[id].GetPinned().GetVersion())
+	const requestedPatch = 11
+	got := r.groupMoves(found)
+	for id, want := range r.movesAtTip() {
+		today := highestPatch(r.last[id].GetPinned().GetVersion())
 		for _, move := range want {
 			patch := highestPatch(move)
 			isBetweenVersions := strings.Count(move, "1.4") == 2
-			if (patch > today && isBetweenVersions || patch == highest) && !slices.Contains(got[id], move) {
+			isAboveTip := isBetweenVersions && patch > today
+			isRelevant := isAboveTip || patch == requestedPatch
+			if isRelevant && !slices.Contains(got[id], move) {
 				t.Errorf("%v lacks the move %s", id, move)
 			}
 		}

@@ -1,92 +1,85 @@
 package history
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 
 	"github.com/pawl-dev/pawl/services/scanner/internal/history/outline"
 )
 
-// threshold tells the versions that can matter to a decision from those that are too low to.
+// threshold separates the versions that can affect a decision from the versions that are too low to affect one.
 type threshold struct {
-	// asked are the versions that were asked about.
-	asked []string
-	// digests are those that were asked about.
-	digests []string
-	// takesAll is true if the versions have no numbers to order them by.
-	takesAll bool
-	// lowest is the lowest number among the versions that were asked about and those that clusters have.
-	lowest string
-	// harmless is the version with that number, if there is just one and nobody asked about it.
-	harmless string
+	// requested are the versions, tags and digests in the request. digests are only the digests.
+	requested []string
+	digests   []string
+	// admitsAll is true if a requested version has no number, so that no version can be called too low.
+	admitsAll bool
+	// lowestNumber is the lowest number among the requested versions and the versions at the tip.
+	lowestNumber string
+	// exempt is the version with lowestNumber, if only one version has that number and it was not requested. No
+	// cluster is below that version, so having had it says nothing about a rollback.
+	exempt string
 }
 
-func newThreshold(asked, deployed []string) threshold {
-	t := threshold{asked: asked}
+// newThreshold returns the threshold for the requested versions, given the versions that are deployed at the tip.
+func newThreshold(requested, deployed []string) threshold {
+	t := threshold{requested: requested}
 	var versions []string
-	for _, text := range asked {
+	for _, text := range requested {
 		if outline.Value(text).IsDigest() {
 			t.digests = append(t.digests, text)
-		} else {
-			t.takesAll = t.takesAll || numberOf(text) == ""
-			versions = append(versions, text)
+			continue
+		}
+		versions = append(versions, text)
+		if versionNumber(text) == "" {
+			t.admitsAll = true
 		}
 	}
-	if versions == nil || t.takesAll {
+	if len(versions) == 0 || t.admitsAll {
 		return t
 	}
+
 	numbered := slices.Concat(versions, deployed)
-	numbered = slices.DeleteFunc(numbered, func(text string) bool { return numberOf(text) == "" })
-	least := slices.MinFunc(numbered, func(a, b string) int { return compareNumbers(numberOf(a), numberOf(b)) })
-	t.lowest = numberOf(least)
-	hasRival := slices.ContainsFunc(numbered, func(text string) bool {
-		return numberOf(text) == t.lowest && text != least
+	numbered = slices.DeleteFunc(numbered, func(version string) bool { return versionNumber(version) == "" })
+	lowest := slices.MinFunc(numbered, func(a, b string) int {
+		return compareNumbers(versionNumber(a), versionNumber(b))
 	})
-	if !hasRival && !slices.Contains(versions, least) {
-		t.harmless = least
+	t.lowestNumber = versionNumber(lowest)
+	isTied := slices.ContainsFunc(numbered, func(version string) bool {
+		return versionNumber(version) == t.lowestNumber && version != lowest
+	})
+	if !isTied && !slices.Contains(versions, lowest) {
+		t.exempt = lowest
 	}
 	return t
 }
 
-// admits reports whether a version in git may matter.
+// admits reports whether a version in git may affect a decision.
 func (t threshold) admits(value outline.Value) bool {
 	switch {
 	case value == "":
 		return false
-	case t.takesAll:
+	case t.admitsAll:
 		return true
 	case value.IsDigest():
 		return slices.ContainsFunc(t.digests, func(digest string) bool {
 			return strings.HasSuffix(string(value), digest)
 		})
 	case !value.IsLiteral() && value.Number() == "":
-		// It may be a whole reference in a variable, which ends in a digest.
-		return t.digests != nil
+		// The value may be a variable that holds a whole image reference, which ends in a digest.
+		return len(t.digests) > 0
+	case t.lowestNumber == "" || value.Number() == "" || string(value) == t.exempt:
+		return false
+	default:
+		return compareNumbers(value.Number(), t.lowestNumber) >= 0
 	}
-	return t.lowest != "" && value.Number() != "" && string(value) != t.harmless &&
-		compareNumbers(value.Number(), t.lowest) >= 0
 }
 
-// isAsked reports whether a version in git may be one of those that were asked about.
-func (t threshold) isAsked(value outline.Value) bool {
-	return !value.IsLiteral() || value.Number() == "" ||
-		slices.ContainsFunc(t.asked, func(text string) bool { return numberOf(text) == value.Number() })
-}
-
-func numberOf(version string) string { return outline.Value(version).Number() }
-
-// compareNumbers compares two dotted numbers of any length. Missing parts count as zero.
-func compareNumbers(a, b string) int {
-	for a != "" || b != "" {
-		var x, y string
-		x, a, _ = strings.Cut(a, ".")
-		y, b, _ = strings.Cut(b, ".")
-		x = strings.TrimLeft(x, "0")
-		y = strings.TrimLeft(y, "0")
-		if order := cmp.Or(cmp.Compare(len(x), len(y)), cmp.Compare(x, y)); order != 0 {
-			return order
-		}
+// mayBeRequested reports whether a version in git may be one of the requested versions.
+func (t threshold) mayBeRequested(value outline.Value) bool {
+	number := value.Number()
+	if !value.IsLiteral() || number == "" {
+		return true
 	}
-	return 0
+	return slices.ContainsFunc(t.requested, func(version string) bool { return versionNumber(version) == number })
 }

@@ -6,84 +6,95 @@ import (
 	"github.com/pawl-dev/pawl/services/scanner/internal/history/outline"
 )
 
-// timeline arranges the changes of a line of commits for looking up.
+// timeline indexes the changes in a branch's commits. It refers to a commit by its position in commits.
 type timeline struct {
-	line []*commit
-	// bySubject and byPath have the places in the line of the commits that concern a subject or change a file.
+	commits []*commit
+	// bySubject holds the positions of the commits that concern each subject.
 	bySubject map[outline.Subject][]int
-	byPath    map[string][]int
-	// restructured has, for each scope, the places of the commits that change any structure in it.
-	restructured map[outline.Scope][]int
-	// links has all that any commit had, by their start.
-	links map[outline.Subject][]outline.Link
+	// byPath holds the positions of the commits that change each file.
+	byPath map[string][]int
+	// structureChanges holds the positions of the commits that change any structure in each scope.
+	structureChanges map[outline.Scope][]int
+	// linksFrom holds every link that any commit had, by the subject that the link starts from.
+	linksFrom map[outline.Subject][]outline.Link
 }
 
-func newTimeline(line []*commit) *timeline {
+func newTimeline(commits []*commit) *timeline {
 	t := &timeline{
-		line: line, bySubject: map[outline.Subject][]int{}, byPath: map[string][]int{},
-		restructured: map[outline.Scope][]int{}, links: map[outline.Subject][]outline.Link{},
+		commits:          commits,
+		bySubject:        map[outline.Subject][]int{},
+		byPath:           map[string][]int{},
+		structureChanges: map[outline.Scope][]int{},
+		linksFrom:        map[outline.Subject][]outline.Link{},
 	}
 	links := map[outline.Link]bool{}
-	patched := map[outline.Subject]bool{}
-	for at, c := range line {
+	patchTargets := map[outline.Subject]bool{}
+	for position, c := range commits {
 		for _, file := range c.Files {
-			t.add(at, file)
+			t.addFileChange(position, file)
 			for _, link := range file.Change.Links {
 				links[link] = true
 			}
 			for _, subject := range file.Change.Patched {
-				patched[subject] = true
+				patchTargets[subject] = true
 			}
 		}
 	}
 	for link := range links {
-		t.links[link.From] = append(t.links[link.From], link)
-		delete(patched, link.To)
+		t.linksFrom[link.From] = append(t.linksFrom[link.From], link)
+		delete(patchTargets, link.To)
 	}
-	// A patch whose name no release ever had is aimed by a selector, which may pick any release.
-	for subject := range patched {
-		t.links[outline.Anything] = append(t.links[outline.Anything], outline.Link{To: subject, Scope: outline.Both})
+	// The remaining patches have names that no release ever had. Such a patch is applied through a selector, which may
+	// match any release.
+	for subject := range patchTargets {
+		link := outline.Link{To: subject, Scope: outline.Both}
+		t.linksFrom[outline.Anything] = append(t.linksFrom[outline.Anything], link)
 	}
 	return t
 }
 
-func (t *timeline) add(at int, file fileChange) {
-	t.byPath[file.Path] = append(t.byPath[file.Path], at)
+func (t *timeline) addFileChange(position int, file fileChange) {
+	t.byPath[file.Path] = append(t.byPath[file.Path], position)
 	for _, subject := range slices.Concat(file.Change.Subjects, file.Change.Uses) {
-		t.bySubject[subject] = append(t.bySubject[subject], at)
+		t.bySubject[subject] = append(t.bySubject[subject], position)
 	}
-	for _, edit := range file.Change.Edits {
-		t.bySubject[edit.Subject] = append(t.bySubject[edit.Subject], at)
+	for _, changed := range file.Change.Edits {
+		t.bySubject[changed.Subject] = append(t.bySubject[changed.Subject], position)
 	}
 	for _, scope := range []outline.Scope{outline.Charts, outline.Images} {
-		if file.Change.Scope&scope != 0 {
-			t.restructured[scope] = append(t.restructured[scope], at)
+		if file.Change.Scope.Overlaps(scope) {
+			t.structureChanges[scope] = append(t.structureChanges[scope], position)
 		}
 	}
 }
 
-// reach returns the subjects that some subjects are linked to within a scope, themselves included.
-func (t *timeline) reach(start []outline.Subject, scope outline.Scope) map[outline.Subject]bool {
-	reached := map[outline.Subject]bool{}
-	for queue := slices.Clone(start); len(queue) > 0; queue = queue[1:] {
-		if reached[queue[0]] {
+// linkedSubjects returns the start subjects, and every subject that links in the scope lead to from them.
+func (t *timeline) linkedSubjects(start []outline.Subject, scope outline.Scope) map[outline.Subject]bool {
+	found := map[outline.Subject]bool{}
+	queue := slices.Clone(start)
+	for len(queue) > 0 {
+		subject := queue[0]
+		queue = queue[1:]
+		if found[subject] {
 			continue
 		}
-		reached[queue[0]] = true
-		for _, link := range t.links[queue[0]] {
-			if link.Scope&scope != 0 {
+		found[subject] = true
+		for _, link := range t.linksFrom[subject] {
+			if link.Scope.Overlaps(scope) {
 				queue = append(queue, link.To)
 			}
 		}
 	}
-	return reached
+	return found
 }
 
-// lastRestructured returns the latest place up to at whose commit changes any structure in a scope, or 0.
-func (t *timeline) lastRestructured(scope outline.Scope, at int) int {
-	later, _ := slices.BinarySearch(t.restructured[scope], at+1)
-	if later == 0 {
+// lastStructureChange returns the position of the last commit, up to and including upTo, that changes any structure
+// in a scope. It returns 0 if there is no such commit.
+func (t *timeline) lastStructureChange(scope outline.Scope, upTo int) int {
+	positions := t.structureChanges[scope]
+	firstLater, _ := slices.BinarySearch(positions, upTo+1)
+	if firstLater == 0 {
 		return 0
 	}
-	return t.restructured[scope][later-1]
+	return positions[firstLater-1]
 }

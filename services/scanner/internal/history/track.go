@@ -10,125 +10,166 @@ import (
 	"github.com/pawl-dev/pawl/services/scanner/internal/inventory"
 )
 
-// track is one chart, or one image in one field, through the commits that concern it. It takes in every release
-// of that chart, because today's release may have had any name.
+// track is one chart, or one image in one field, together with the commits that concern it. A track covers every
+// release of its chart, because a release at the tip may have had any name in the past.
 type track struct {
+	// family and image are those of the track's deployments. image is "" for a chart.
 	family, image string
 	scope         outline.Scope
-	// lineages are those that were asked about, by id. A replay adds their moves.
-	lineages map[string]*pawlv1.ReleaseHistory
-	// today is what the tip deploys of the track.
-	today    *pawlv1.Deployments
+	// subjects are the charts whose outlines concern the track.
 	subjects []outline.Subject
-	events   []event
+	// requested holds the requested releases by release key. A replay sets their moves.
+	requested map[string]*pawlv1.ReleaseHistory
+	// atTip is the track's deployments at the tip.
+	atTip  *pawlv1.Deployments
+	events []event
 }
 
-// tracksOf groups the lineages that were asked about.
-func tracksOf(lineages []*pawlv1.ReleaseHistory, tip *pawlv1.Inventory) []*track {
-	asked := map[string]*pawlv1.ReleaseHistory{}
-	byKey := map[string]*track{}
-	for _, lineage := range lineages {
-		asked[lineage.GetId()] = lineage
+func releasesByKey(releases []*pawlv1.ReleaseHistory) map[string]*pawlv1.ReleaseHistory {
+	byKey := make(map[string]*pawlv1.ReleaseHistory, len(releases))
+	for _, release := range releases {
+		byKey[release.GetId()] = release
 	}
-	add := func(d *pawlv1.Deployment, scope outline.Scope, subjects ...outline.Subject) {
-		key := d.GetFamily() + " " + d.GetImage()
-		if byKey[key] == nil {
-			byKey[key] = &track{
-				family: d.GetFamily(), image: d.GetImage(), scope: scope, lineages: map[string]*pawlv1.ReleaseHistory{},
-			}
+	return byKey
+}
+
+// groupIntoTracks returns the tracks of the requested releases, sorted by family and image.
+func groupIntoTracks(releases []*pawlv1.ReleaseHistory, tip *pawlv1.Inventory) []*track {
+	unassigned := releasesByKey(releases)
+	trackByName := map[string]*track{}
+	assign := func(d *pawlv1.Deployment, scope outline.Scope, subjects ...outline.Subject) {
+		release := unassigned[d.GetReleaseKey()]
+		if release == nil {
+			return
 		}
-		t := byKey[key]
-		t.lineages[d.GetReleaseKey()] = asked[d.GetReleaseKey()]
+		// A release belongs to one track, even if its clusters differ in their images.
+		delete(unassigned, d.GetReleaseKey())
+		name := d.GetFamily() + " " + d.GetImage()
+		t := trackByName[name]
+		if t == nil {
+			t = &track{
+				family:    d.GetFamily(),
+				image:     d.GetImage(),
+				scope:     scope,
+				requested: map[string]*pawlv1.ReleaseHistory{},
+			}
+			trackByName[name] = t
+		}
+		t.requested[d.GetReleaseKey()] = release
 		t.subjects = append(t.subjects, subjects...)
-		// A lineage belongs to one track, even if its clusters differ in their images.
-		delete(asked, d.GetReleaseKey())
 	}
+
+	// The deployments of charts come first. Those of images are added again below, each beside its image.
 	all := inventory.DeploymentsOf(tip)
 	all.Deployments = all.GetDeployments()[:len(tip.GetReleases())]
 	for _, d := range all.GetDeployments() {
-		if asked[d.GetReleaseKey()] != nil {
-			add(d, outline.Charts, outline.Chart(d.GetFamily()))
-		}
+		assign(d, outline.Charts, outline.Chart(d.GetFamily()))
 	}
 	for _, image := range tip.GetImages() {
 		d := inventory.ImageDeployment(tip, image)
 		all.Deployments = append(all.Deployments, d)
-		switch {
-		case asked[d.GetReleaseKey()] == nil:
-		case image.Release == nil:
-			add(d, outline.Images)
-		default:
-			add(d, outline.Images, outline.Chart(tip.GetReleases()[image.GetRelease()].GetChart()))
+		if isInWorkload := image.Release == nil; isInWorkload {
+			assign(d, outline.Images)
+		} else {
+			chart := tip.GetReleases()[image.GetRelease()].GetChart()
+			assign(d, outline.Images, outline.Chart(chart))
 		}
 	}
-	return lists.Map(slices.Sorted(maps.Keys(byKey)), func(key string) *track {
-		byKey[key].today = byKey[key].within(all)
-		return byKey[key]
-	})
+
+	var tracks []*track
+	for _, name := range slices.Sorted(maps.Keys(trackByName)) {
+		t := trackByName[name]
+		t.atTip = t.filter(all)
+		tracks = append(tracks, t)
+	}
+	return tracks
 }
 
-// within returns the track's part of what a commit deploys.
-func (t *track) within(all *pawlv1.Deployments) *pawlv1.Deployments {
-	own := &pawlv1.Deployments{Clusters: all.GetClusters()}
+// filter returns the deployments that belong to the track.
+func (t *track) filter(all *pawlv1.Deployments) *pawlv1.Deployments {
+	filtered := &pawlv1.Deployments{Clusters: all.GetClusters()}
 	for _, d := range all.GetDeployments() {
-		if d.GetFamily() == t.family && (mayBeSameImage(d.GetImage(), t.image) || t.lineages[d.GetReleaseKey()] != nil) {
-			own.Deployments = append(own.Deployments, d)
+		if d.GetFamily() != t.family {
+			continue
+		}
+		if mayBeSameImage(d.GetImage(), t.image) || t.requested[d.GetReleaseKey()] != nil {
+			filtered.Deployments = append(filtered.Deployments, d)
 		}
 	}
-	return own
+	return filtered
 }
 
-// mayBeSameImage allows for a repository that only the chart's defaults name, as old commits are built without them.
+// mayBeSameImage compares two image names, either of which may be unknown. A name is unknown if only the chart's
+// default values have it, because old commits are built without those defaults.
 func mayBeSameImage(a, b string) bool { return a == b || a == "" || b == "" }
 
-// asked returns today's deployments of the lineages that were asked about.
-func (t *track) asked() []*pawlv1.Deployment {
-	return slices.DeleteFunc(slices.Clone(t.today.GetDeployments()), func(d *pawlv1.Deployment) bool {
-		return t.lineages[d.GetReleaseKey()] == nil
-	})
-}
-
-func (t *track) threshold() threshold {
-	var versions []string
-	for _, lineage := range t.lineages {
-		versions = append(versions, lineage.GetVersions()...)
+// requestedDeployments returns the deployments of the requested releases at the tip.
+func (t *track) requestedDeployments() []*pawlv1.Deployment {
+	var deployments []*pawlv1.Deployment
+	for _, d := range t.atTip.GetDeployments() {
+		if t.requested[d.GetReleaseKey()] != nil {
+			deployments = append(deployments, d)
+		}
 	}
-	deployed := lists.Map(t.asked(), func(d *pawlv1.Deployment) string { return d.GetPinned().GetVersion() })
-	return newThreshold(lists.Set(versions), deployed)
+	return deployments
 }
 
-func (t *track) findEvents(changes *timeline) {
+// threshold returns the filter for the versions of the track that can affect a decision.
+func (t *track) threshold() threshold {
+	var requested, deployed []string
+	for _, release := range t.requested {
+		requested = append(requested, release.GetVersions()...)
+	}
+	for _, d := range t.requestedDeployments() {
+		deployed = append(deployed, d.GetPinned().GetVersion())
+	}
+	return newThreshold(lists.Set(requested), deployed)
+}
+
+// selectEvents sets the track's events.
+func (t *track) selectEvents(changes *timeline) {
+	deployments := t.requestedDeployments()
 	subjects := append([]outline.Subject{outline.Anything}, t.subjects...)
-	for _, d := range t.asked() {
+	for _, d := range deployments {
 		subjects = append(subjects, outline.Object(d.GetName()), outline.Image(d.GetImage()))
 	}
 	finder := &eventFinder{
-		timeline: changes, scope: t.scope, threshold: t.threshold(), subjects: changes.reach(subjects, t.scope),
+		timeline:  changes,
+		scope:     t.scope,
+		subjects:  changes.linkedSubjects(subjects, t.scope),
+		threshold: t.threshold(),
 	}
-	t.events = finder.find()
-	// A pin in a file where no mention is the track's got there in a way that outlines do not show.
-	for _, d := range t.asked() {
-		if file := d.GetVersionFile(); len(finder.held[file]) == 0 && changes.byPath[file] != nil {
+	t.events = finder.findEvents()
+
+	// If a pin is in a file whose outline has no mention of the track, the version gets to the cluster in a way that
+	// outlines do not show. Search again, and build every change to that file.
+	for _, d := range deployments {
+		file := d.GetVersionFile()
+		if len(finder.mentions.byFile[file]) == 0 && changes.byPath[file] != nil {
 			finder.opaqueFiles = append(finder.opaqueFiles, file)
 		}
 	}
-	if finder.opaqueFiles != nil {
-		t.events = finder.find()
+	if len(finder.opaqueFiles) > 0 {
+		t.events = finder.findEvents()
 	}
 }
 
-// plannedBuilds returns the places of the commits that the tracks are sure to need built, in order.
-func plannedBuilds(tracks []*track) []int {
-	var places []int
+// commitsToBuild returns the sorted positions of the commits that the replays of the tracks are certain to build.
+func commitsToBuild(tracks []*track) []int {
+	var positions []int
 	for _, t := range tracks {
 		for i, e := range t.events {
-			if e.isNeeded() && e.needsBuild {
-				places = append(places, e.at)
+			if !e.needsReplay() {
+				continue
 			}
-			if e.isNeeded() && i > 0 && !t.events[i-1].isNeeded() {
-				places = append(places, t.events[i-1].base)
+			if e.needsBuild {
+				positions = append(positions, e.position)
+			}
+			// The replay skips the previous event, so it needs a build to learn the state after that event.
+			if i > 0 && !t.events[i-1].needsReplay() {
+				positions = append(positions, t.events[i-1].base)
 			}
 		}
 	}
-	return lists.Set(places)
+	return lists.Set(positions)
 }

@@ -7,22 +7,23 @@ import (
 	"github.com/pawl-dev/pawl/internal/lists"
 )
 
-// Change is the difference between two outlines of a file.
+// Change is the difference between two outlines of a file. Package history caches changes on disk with encoding/gob,
+// so the field names of Change, Edit and Link are a file format.
 type Change struct {
-	// Scope is what the changes to the structure may affect, and is 0 if there are none.
-	// Subjects are those of the file, before or after.
-	Scope    Scope
+	// Scope is what the changes to the structure may affect. It is 0 if the structure is unchanged.
+	Scope Scope
+	// Subjects are the subjects of the file, before or after the change. They are set only if the structure changed.
 	Subjects []Subject
-	// Uses are the structural uses of the variables that changed.
+	// Uses are the subjects for the structural uses of the variables whose values changed.
 	Uses  []Subject
 	Edits []Edit
-	// Links are those that the file gained.
+	// Links are the links that the file gained.
 	Links []Link
-	// Patched are the releases that the file gained a patch for.
+	// Patched are the subjects of the objects that the file gained a patch for.
 	Patched []Subject
 }
 
-// Edit is a mention that changed. From is empty if it is new, and To if it is gone.
+// Edit is a mention that changed. From is empty for a new mention, and To is empty for a removed mention.
 type Edit struct {
 	Subject  Subject
 	Scope    Scope
@@ -31,7 +32,10 @@ type Edit struct {
 
 // Compare returns what changed from one outline to the next.
 func Compare(before, after *Outline) Change {
-	change := Change{Links: gained(before.links, after.links), Patched: gained(before.patched, after.patched)}
+	change := Change{
+		Links:   addedItems(before.links, after.links),
+		Patched: addedItems(before.patched, after.patched),
+	}
 	if before.chartHash != after.chartHash {
 		change.Scope = Both
 	} else if before.imageHash != after.imageHash {
@@ -51,14 +55,16 @@ func Compare(before, after *Outline) Change {
 		}
 	}
 	for _, edit := range change.Edits {
-		if use := cmp.Or(before.uses[edit.Subject], after.uses[edit.Subject]); use != "" {
+		use := cmp.Or(before.structuralUses[edit.Subject], after.structuralUses[edit.Subject])
+		if use != "" {
 			change.Uses = append(change.Uses, use)
 		}
 	}
 	return change
 }
 
-func gained[T comparable](before, after []T) []T {
+// addedItems returns the distinct items of after that are not in before.
+func addedItems[T comparable](before, after []T) []T {
 	seen := make(map[T]bool, len(before))
 	for _, item := range before {
 		seen[item] = true

@@ -8,76 +8,104 @@ import (
 	"strings"
 )
 
-// fullVersion fits a version that YAML reads as a string wherever it stands.
+// fullVersion matches a version with three or more parts. YAML reads such a version as a string in any context.
 var fullVersion = regexp.MustCompile(`^v?\d+\.\d+\.\d[\w.+-]*$`)
 
-// Derive returns the outline of a file that differs from the outlined one only in its versions, without parsing
-// it. That is most of a typical history. It returns nil for any other difference.
-func (o *Outline) Derive(outlined, content []byte) *Outline {
-	swaps, isOnlySwaps := findSwaps(outlined, content)
-	if !isOnlySwaps {
+// Derive returns the outline of newContent without parsing it, given that o is the outline of oldContent. That works
+// if the two differ only in the versions that they mention, as they do for most commits in a typical history. Derive
+// returns nil for any other difference.
+func (o *Outline) Derive(oldContent, newContent []byte) *Outline {
+	replacements, ok := findReplacedVersions(oldContent, newContent)
+	if !ok {
 		return nil
 	}
-	for from, swap := range swaps {
-		holdsIt := func(text string) bool { return strings.Contains(text, from) }
-		if slices.ContainsFunc(o.otherTexts, holdsIt) || bytes.Count(outlined, []byte(from)) != swap.count {
+	for version, replaced := range replacements {
+		isInOtherText := slices.ContainsFunc(o.otherTexts, func(text string) bool {
+			return strings.Contains(text, version)
+		})
+		isReplacedEverywhere := bytes.Count(oldContent, []byte(version)) == replaced.count
+		if isInOtherText || !isReplacedEverywhere {
 			return nil
 		}
 	}
 	derived := *o
 	derived.mentions = maps.Clone(o.mentions)
 	for m, value := range o.mentions {
-		// A digest has its algorithm in front.
+		// The algorithm in front of a digest is not part of the replaced word.
 		start := strings.Index(string(value), ":") + 1
-		if swap, isSwapped := swaps[string(value[start:])]; isSwapped {
-			derived.mentions[m] = value[:start] + Value(swap.to)
+		if replaced, isReplaced := replacements[string(value[start:])]; isReplaced {
+			derived.mentions[m] = value[:start] + Value(replaced.newWord)
 		}
 	}
 	return &derived
 }
 
-type swap struct {
-	to    string
-	count int
+// replacement is the word that replaced a version, and the number of places where it did.
+type replacement struct {
+	newWord string
+	count   int
 }
 
-// findSwaps returns the words that differ between two texts. It reports whether each is a version or a digest,
-// and always becomes the same one.
-func findSwaps(before, after []byte) (map[string]swap, bool) {
-	swaps := map[string]swap{}
+// findReplacedVersions returns the words that differ between two texts, keyed by the old word. ok is false unless
+// every difference replaces a version by a version or a digest by a digest, and each old word has one replacement.
+func findReplacedVersions(before, after []byte) (replacements map[string]replacement, ok bool) {
+	replacements = map[string]replacement{}
 	for !bytes.Equal(before, after) {
-		start := 0
-		for start < min(len(before), len(after)) && before[start] == after[start] {
-			start++
-		}
-		start = bytes.LastIndexFunc(before[:start], isNotInWord) + 1
-		from := firstWord(before[start:])
-		to := firstWord(after[start:])
-		earlier, isKnown := swaps[from]
-		areVersions := fullVersion.MatchString(from) && fullVersion.MatchString(to)
-		if from == to || !areVersions && (!isBareDigest(from) || !isBareDigest(to)) || isKnown && earlier.to != to {
+		common := before[:commonPrefixLength(before, after)]
+		wordStart := bytes.LastIndexFunc(common, isWordSeparator) + 1
+		oldWord := firstWord(before[wordStart:])
+		newWord := firstWord(after[wordStart:])
+		if oldWord == newWord || !areVersionsOrDigests(oldWord, newWord) {
 			return nil, false
 		}
-		swaps[from] = swap{to: to, count: earlier.count + 1}
-		before = before[start+len(from):]
-		after = after[start+len(to):]
+		earlier, isKnown := replacements[oldWord]
+		if isKnown && earlier.newWord != newWord {
+			return nil, false
+		}
+		replacements[oldWord] = replacement{newWord: newWord, count: earlier.count + 1}
+		before = before[wordStart+len(oldWord):]
+		after = after[wordStart+len(newWord):]
 	}
-	return swaps, true
+	return replacements, true
 }
 
-// isBareDigest leaves out the rare digest that YAML would read as a number.
-func isBareDigest(word string) bool {
+func commonPrefixLength(a, b []byte) int {
+	length := min(len(a), len(b))
+	for i := range length {
+		if a[i] != b[i] {
+			return i
+		}
+	}
+	return length
+}
+
+// areVersionsOrDigests reports whether two words are both full versions or both digests.
+func areVersionsOrDigests(a, b string) bool {
+	if fullVersion.MatchString(a) && fullVersion.MatchString(b) {
+		return true
+	}
+	return isStringDigest(a) && isStringDigest(b)
+}
+
+// isStringDigest reports whether a word is a digest that YAML reads as a string. A rare digest with only digits, "b"
+// and "e" may be read as a number.
+func isStringDigest(word string) bool {
 	return Value(word).IsDigest() && strings.ContainsAny(word, "acdf")
 }
 
 func firstWord(text []byte) string {
-	if end := bytes.IndexFunc(text, isNotInWord); end >= 0 {
+	if end := bytes.IndexFunc(text, isWordSeparator); end >= 0 {
 		return string(text[:end])
 	}
 	return string(text)
 }
 
-func isNotInWord(r rune) bool {
-	isLetter := 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z'
-	return !isLetter && (r < '0' || r > '9') && !strings.ContainsRune("._+-", r)
+// isWordSeparator reports whether a character cannot be part of a version.
+func isWordSeparator(r rune) bool {
+	switch {
+	case 'a' <= r && r <= 'z', 'A' <= r && r <= 'Z', '0' <= r && r <= '9':
+		return false
+	default:
+		return !strings.ContainsRune("._+-", r)
+	}
 }

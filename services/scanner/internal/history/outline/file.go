@@ -2,7 +2,6 @@ package outline
 
 import (
 	"bytes"
-	"hash/maphash"
 	"path"
 	"regexp"
 	"slices"
@@ -13,27 +12,25 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/yamldoc"
 )
 
-// seed may differ between processes, as hashes are compared and never stored.
-var seed = maphash.MakeSeed()
-
-// unreadExtensions are those of documents, media, archives, templates and programs. A kustomization may name a file
-// with any other extension, or none, as a patch or a resource.
-var unreadExtensions = strings.Fields(`
+// ignoredExtensions are the extensions of documents, media, archives, templates and programs. A kustomization may
+// name a file with any other extension, or none, as a patch or a resource.
+var ignoredExtensions = strings.Fields(`
 	.md .rst .adoc .html .css .pdf .png .jpg .jpeg .gif .svg .ico .webp .woff .woff2 .ttf .mp4
 	.zip .gz .tgz .tar .jar .lock .sum .pem .crt .tpl .j2 .json5 .toml .xml .sql
 	.sh .go .py .js .jsx .ts .tsx .java .kt .rb .rs .c .h .cc .cpp .cs .php .tf .nix`)
 
-// IsRead reports whether the outline of an entry depends on its content.
-func IsRead(entry git.Entry) bool {
-	return entry.Kind == git.Regular && !slices.Contains(unreadExtensions, path.Ext(entry.Path))
+// NeedsContent reports whether the outline of an entry depends on its content.
+func NeedsContent(entry git.Entry) bool {
+	return entry.Kind == git.Regular && !slices.Contains(ignoredExtensions, path.Ext(entry.Path))
 }
 
-var assignment = regexp.MustCompile(`^\s*(#|\w+=|$)`)
+// envLine matches an assignment, a comment or a blank line.
+var envLine = regexp.MustCompile(`^\s*(#|\w+=|$)`)
 
 // hasOnlyAssignments reports whether a file, whatever its name, is a list of variables.
 func hasOnlyAssignments(content []byte) bool {
 	for line := range bytes.Lines(content) {
-		if !assignment.Match(line) {
+		if !envLine.Match(line) {
 			return false
 		}
 	}
@@ -48,65 +45,76 @@ func isKustomization(name string) bool {
 	return slices.Contains(git.KustomizationNames, path.Base(name))
 }
 
-// Of returns the outline of an entry. Its content is needed only if IsRead says so.
-func Of(entry git.Entry, content []byte) *Outline {
-	r := &reader{Outline: &Outline{mentions: map[mention]Value{}, uses: map[Subject]Subject{}}}
+// New returns the outline of a file. content is used only if NeedsContent is true for the entry.
+func New(entry git.Entry, content []byte) *Outline {
+	b := &builder{outline: &Outline{mentions: map[mention]Value{}, structuralUses: map[Subject]Subject{}}}
 	top := position{owner: Anything, scope: Both}
 	if entry.Steers() {
-		r.subjects = append(r.subjects, Anything)
-		r.addStructure(top, entry.Path)
+		// The mere presence of the file changes what a build reads.
+		b.addSubject(Anything)
+		b.addStructure(top, entry.Path)
 	}
 	switch {
-	case !IsRead(entry):
+	case !NeedsContent(entry):
 		if entry.Steers() {
-			r.addStructure(top, entry.Blob)
+			b.addStructure(top, entry.Blob)
 		}
 	case entry.IsYAML() || isKustomization(entry.Path):
-		r.readYAML(entry.Path, content, top)
+		b.readYAML(entry.Path, content, top)
 	case isVariablesFile(entry.Path) || hasOnlyAssignments(content):
-		for line := range strings.Lines(string(content)) {
-			if !strings.HasPrefix(strings.TrimSpace(line), "#") {
-				r.addAssignment(top, strings.TrimSpace(line))
-			}
-		}
+		b.readVariables(content, top)
 	case mayBeManifest(content):
-		r.readYAML(entry.Path, content, top)
+		b.readYAML(entry.Path, content, top)
 	}
-	return r.Outline
+	return b.outline
 }
 
-// mayBeManifest reports whether a file has a key of an object, a patch or an image, in YAML or JSON.
+// readVariables reads a file of NAME=VALUE lines.
+func (b *builder) readVariables(content []byte, top position) {
+	for line := range strings.Lines(string(content)) {
+		trimmed := strings.TrimSpace(line)
+		if !strings.HasPrefix(trimmed, "#") {
+			b.addAssignment(top, trimmed)
+		}
+	}
+}
+
+// mayBeManifest reports whether a file contains a key that objects, patches or images have, as YAML or JSON.
 func mayBeManifest(content []byte) bool {
 	return slices.ContainsFunc([]string{"apiVersion", "kind", "op", "image", "tag"}, func(key string) bool {
 		return bytes.Contains(content, []byte(key+":")) || bytes.Contains(content, []byte(`"`+key+`"`))
 	})
 }
 
-func (r *reader) readYAML(name string, content []byte, top position) {
-	file, fault := yamldoc.Parse(withoutDefinitions(content))
-	if fault != nil {
+// readYAML reads a file as YAML. A file that a build would refuse adds nothing to the outline.
+func (b *builder) readYAML(name string, content []byte, top position) {
+	file, syntaxErr := yamldoc.Parse(withoutCRDs(content))
+	if syntaxErr != nil {
 		return
 	}
-	// Helm takes a key that is set twice in a file of values, and kustomize does not in a manifest.
-	if file.Check() != nil && (bytes.Contains(content, []byte("apiVersion")) || file.CheckAliases() != nil) {
-		return
+	if file.Check() != nil {
+		// Helm accepts a duplicate key in a file of values, but kustomize refuses a duplicate key in a manifest.
+		isManifest := bytes.Contains(content, []byte("apiVersion"))
+		if isManifest || file.CheckAliases() != nil {
+			return
+		}
 	}
 	for _, document := range file.Documents {
 		switch {
 		case path.Base(name) == policy.FileName:
-			r.subjects = append(r.subjects, Anything)
-			r.walk(yamldoc.Get(document, "clusters"), top.below("clusters"))
-			r.walk(yamldoc.Get(document, "sources"), top.below("sources"))
+			b.addSubject(Anything)
+			b.readNode(yamldoc.Get(document, "clusters"), top.field("clusters"))
+			b.readNode(yamldoc.Get(document, "sources"), top.field("sources"))
 		case isKustomization(name):
-			r.walk(document, top)
+			b.readNode(document, top)
 		default:
-			r.readDocument(document, top)
+			b.readDocument(document, top)
 		}
 	}
 }
 
-// withoutDefinitions drops CustomResourceDefinitions, which are most of a typical history's bytes.
-func withoutDefinitions(content []byte) []byte {
+// withoutCRDs drops CustomResourceDefinitions, which are most of a typical history's bytes.
+func withoutCRDs(content []byte) []byte {
 	kind := []byte("\nkind: CustomResourceDefinition")
 	separator := []byte("\n---")
 	if !bytes.Contains(content, kind) {

@@ -7,28 +7,31 @@ import (
 )
 
 // A label or an annotation that a kustomization sets can change a version only if a patch selects by it or a
-// replacement copies it. So it is outlined as a variable, which such a patch or replacement uses.
+// replacement copies it. So the label is outlined as a variable, and such a patch or replacement as a structural use
+// of that variable. A change to any other label then needs no build.
 
 var (
+	// labelMaps are the keys whose values are maps of labels or annotations.
 	labelMaps = []string{"commonLabels", "commonAnnotations", "pairs", "labels", "annotations"}
-	// toolKey fits the keys that Pawl, Flux or kustomize act on.
+	// toolKey matches the keys that Pawl, Flux or kustomize act on.
 	toolKey = regexp.MustCompile(`pawl|flux|config\.k`)
-	// labelKey fits the keys in a selector, among other words.
+	// labelKey matches the keys in a selector, among other words.
 	labelKey = regexp.MustCompile(`[\w./-]+`)
-	// labelPath fits the path of a label or an annotation in a replacement.
+	// labelPath captures the key of a label or an annotation in a replacement's field path.
 	labelPath = regexp.MustCompile(`(?:labels|annotations)\.?\[?['"]?([^\]'"]+)`)
 )
 
+// labelVariable returns the name of the variable that stands for a label or an annotation.
 func labelVariable(key string) string { return "label " + key }
 
 // isSharedLabel reports whether a position is that of a label or an annotation that no tool acts on by itself, in
 // an object that may concern every release.
 func isSharedLabel(at position) bool {
-	return at.owner == Anything && slices.Contains(labelMaps, at.parent) && !toolKey.MatchString(at.key)
+	return at.owner == Anything && slices.Contains(labelMaps, at.parentKey) && !toolKey.MatchString(at.key)
 }
 
-// linkUsedLabels notes the labels and annotations that a selector or a replacement names.
-func (r *reader) linkUsedLabels(at position, text string) {
+// linkUsedLabels adds a structural use for each of the labels and annotations that a selector or a replacement names.
+func (b *builder) linkUsedLabels(at position, text string) {
 	var keys []string
 	switch at.key {
 	case "labelSelector", "annotationSelector":
@@ -39,6 +42,6 @@ func (r *reader) linkUsedLabels(at position, text string) {
 		}
 	}
 	for _, key := range keys {
-		r.link(Anything, structuralUse(labelVariable(key)), Both)
+		b.addLink(Anything, structuralUse(labelVariable(key)), Both)
 	}
 }

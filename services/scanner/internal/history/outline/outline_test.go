@@ -24,10 +24,11 @@ spec:
     sidecarImage: registry.example/proxy:5.0.0
 `
 
-func of(name, content string) *outline.Outline {
-	return outline.Of(git.Entry{Path: name, Blob: "blob"}, []byte(content))
+func outlineOf(name, content string) *outline.Outline {
+	return outline.New(git.Entry{Path: name, Blob: "blob"}, []byte(content))
 }
 
+// describe formats the edits and the scope of a change.
 func describe(change outline.Change) string {
 	var parts []string
 	for _, edit := range change.Edits {
@@ -41,33 +42,35 @@ func describe(change outline.Change) string {
 	return strings.Join(parts, "; ")
 }
 
-func TestCompareTellsVersionsFromStructure(t *testing.T) {
+func TestCompareSeparatesVersionsFromStructure(t *testing.T) {
 	for _, c := range []struct {
-		old, replacement, want string
-		isDerived              bool
+		name, old, replacement, want string
+		isDerived                    bool
 	}{
-		{"1.4.2", "1.4.10", "chart web: 1.4.2 to 1.4.10; image api: 1.4.2 to 1.4.10", true},
-		{"5.0.0", "5.1.0", "image proxy: 5.0.0 to 5.1.0", true},
-		{"3.0.0", "3.0.1", "", true},
-		{"2.0.0", "2.0.1", "all structure", false},
-		{"replicas: 2", "replicas: 3", "images' structure", false},
-		{"  values:", "  values: # tuned", "", false},
+		{"anchored version", "1.4.2", "1.4.10", "chart web: 1.4.2 to 1.4.10; image api: 1.4.2 to 1.4.10", true},
+		{"image reference", "5.0.0", "5.1.0", "image proxy: 5.0.0 to 5.1.0", true},
+		{"version in a comment", "3.0.0", "3.0.1", "", true},
+		{"version in a label", "2.0.0", "2.0.1", "all structure", false},
+		{"other value", "replicas: 2", "replicas: 3", "images' structure", false},
+		{"new comment", "  values:", "  values: # tuned", "", false},
 	} {
-		before := of("shop.yaml", release)
-		content := strings.Replace(release, c.old, c.replacement, 1)
-		if got := describe(outline.Compare(before, of("shop.yaml", content))); got != c.want {
-			t.Errorf("%s: got %q, want %q", c.replacement, got, c.want)
-		}
-		derived := before.Derive([]byte(release), []byte(content))
-		if (derived != nil) != c.isDerived {
-			t.Errorf("%s: derived is %t", c.replacement, derived != nil)
-		} else if derived != nil && describe(outline.Compare(before, derived)) != c.want {
-			t.Errorf("%s: derived %q", c.replacement, describe(outline.Compare(before, derived)))
-		}
+		t.Run(c.name, func(t *testing.T) {
+			before := outlineOf("shop.yaml", release)
+			content := strings.Replace(release, c.old, c.replacement, 1)
+			if got := describe(outline.Compare(before, outlineOf("shop.yaml", content))); got != c.want {
+				t.Errorf("%s: got %q, want %q", c.replacement, got, c.want)
+			}
+			derived := before.Derive([]byte(release), []byte(content))
+			if (derived != nil) != c.isDerived {
+				t.Errorf("%s: derived is %t", c.replacement, derived != nil)
+			} else if derived != nil && describe(outline.Compare(before, derived)) != c.want {
+				t.Errorf("%s: derived %q", c.replacement, describe(outline.Compare(before, derived)))
+			}
+		})
 	}
 }
 
-// A change is cached on disk.
+// Changes are cached on disk, so they must not contain secrets.
 func TestChangeHoldsNoSecrets(t *testing.T) {
 	for name, content := range map[string]string{
 		"secret.yaml":        "kind: Secret\nmetadata: {name: keys}\nstringData: {hunter2: hunter2, tag: hunter2}\n",
@@ -75,7 +78,7 @@ func TestChangeHoldsNoSecrets(t *testing.T) {
 		"kustomization.yaml": "secretGenerator: [{name: keys, literals: [hunter2=hunter2]}]\n",
 		"values.yaml":        "imagePullSecret: me:hunter2\nrepository: https://me:hunter2@git.example/a\n",
 	} {
-		change := fmt.Sprint(outline.Compare(&outline.Outline{}, of(name, content)))
+		change := fmt.Sprint(outline.Compare(&outline.Outline{}, outlineOf(name, content)))
 		if strings.Contains(change, "hunter2") {
 			t.Errorf("%s gives %s", name, change)
 		}
@@ -88,14 +91,14 @@ func FuzzDerive(f *testing.F) {
 	f.Add("kind: ConfigMap\nmetadata: {name: a}\ndata: {A: 1.4.2, B: v1.4.2}\n")
 	f.Add("kind: Kustomization\npatches:\n- patch: '[{op: add, path: /spec/chart/spec/version, value: 1.4.2}]'\n")
 	f.Fuzz(func(t *testing.T, content string) {
-		before := of("a.yaml", content)
+		before := outlineOf("a.yaml", content)
 		edited := strings.ReplaceAll(content, "1.4.2", "1.4.3")
 		derived := before.Derive([]byte(content), []byte(edited))
 		if derived == nil {
 			return
 		}
 		got := outline.Compare(before, derived)
-		want := outline.Compare(before, of("a.yaml", edited))
+		want := outline.Compare(before, outlineOf("a.yaml", edited))
 		// A version in a key moves what is below that key, which only the parser sees.
 		if want.Scope == 0 && !slices.ContainsFunc(want.Edits, isRemoval) && describe(got) != describe(want) {
 			t.Errorf("derived %q, parsed %q", describe(got), describe(want))

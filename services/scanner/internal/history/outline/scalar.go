@@ -4,194 +4,132 @@ import (
 	"cmp"
 	"path"
 	"slices"
-	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v4"
 )
 
-// readScalar sorts a scalar into mentions and structure. siblings is the mapping that it is a value of, if any.
-func (r *reader) readScalar(node *yaml.Node, siblings mapping, at position) {
+// readScalar classifies a scalar as a mention or as structure. siblings is the mapping that the scalar is a value in,
+// or nil.
+func (b *builder) readScalar(node *yaml.Node, siblings mapping, at position) {
 	text := node.Value
-	key := strings.ToLower(at.key)
-	r.size += len(text) + nodeSize
-	r.linkUsedLabels(at, text)
+	lowerKey := strings.ToLower(at.key)
+	b.size += len(text) + nodeSize
+	b.linkUsedLabels(at, text)
 	switch {
 	case text == "" || node.Tag == "!!null":
-		r.addStructure(at, node.Tag)
+		b.addStructure(at, node.Tag)
 	case isSharedLabel(at):
-		r.addVariable(at, labelVariable(at.key), text)
+		b.addVariable(at, labelVariable(at.key), text)
 	case at.key == "patch" || at.key == "jsonOp" || at.key == "patchesStrategicMerge":
-		r.readEmbedded(text, at)
-	case at.parent == "substitute":
-		r.addVariable(at, at.key, text)
+		b.readEmbedded(text, at)
+	case at.parentKey == "substitute":
+		b.addVariable(at, at.key, text)
 	case at.key == "literals":
-		r.addAssignment(at, text)
+		b.addAssignment(at, text)
 	case at.key == "fieldPath" && strings.HasPrefix(text, "data."):
 		// A replacement may copy this key of a ConfigMap to any field.
-		r.link(Anything, variable(strings.TrimPrefix(text, "data.")), Both)
-		r.addStructure(at, text)
+		b.addLink(Anything, variable(strings.TrimPrefix(text, "data.")), Both)
+		b.addStructure(at, text)
 	case isChartVersion(at):
-		r.addVersion(at, at.chart, Charts, text, node.Tag == "!!str")
-	case isTagKey(key, at.parent):
-		r.addTag(at, cmp.Or(imageBeside(siblings, at.key), at.owner), text, node.Tag == "!!str")
-	case isReferenceKey(key, at.parent) && !strings.Contains(text, "://"):
-		r.readReference(at, text)
+		b.addVersion(at, at.chart, Charts, text, formOf(node))
+	case isTagKey(lowerKey, at.parentKey):
+		subject := cmp.Or(siblingImage(siblings, at.key), at.owner)
+		b.addTag(at, subject, text, formOf(node))
+	case isReferenceKey(lowerKey, at.parentKey) && !strings.Contains(text, "://"):
+		b.readImageReference(at, text)
 	default:
-		r.addStructure(at, text)
+		b.addStructure(at, text)
 	}
+}
+
+// formOf says whether a build passes on a scalar's text unchanged. A number such as 1.10 may come out as 1.1.
+func formOf(node *yaml.Node) textForm {
+	if node.Tag == "!!str" {
+		return exactText
+	}
+	return inexactText
 }
 
 func isChartVersion(at position) bool {
 	if at.chart == "" || at.scope != Both {
 		return false
 	}
-	if at.parent == "ref" {
+	switch at.parentKey {
+	case "ref":
 		return at.key == "tag" || at.key == "semver" || at.key == "digest"
+	case "spec", "chart":
+		return at.key == "version"
+	default:
+		return false
 	}
-	return at.key == "version" && (at.parent == "spec" || at.parent == "chart")
 }
 
-func isTagKey(key, parent string) bool {
-	if strings.HasSuffix(key, "version") {
-		return strings.Contains(key+strings.ToLower(parent), "image")
+// isTagKey reports whether a field may hold an image's tag or digest.
+func isTagKey(lowerKey, parentKey string) bool {
+	if strings.HasSuffix(lowerKey, "version") {
+		return strings.Contains(lowerKey+strings.ToLower(parentKey), "image")
 	}
-	// The ref of a GitRepository decides which files are built.
-	return parent != "ref" && (strings.HasSuffix(key, "tag") || strings.HasSuffix(key, "digest") || key == "sha")
+	if parentKey == "ref" {
+		// The ref of a GitRepository decides which files are built, so it is structure.
+		return false
+	}
+	return strings.HasSuffix(lowerKey, "tag") || strings.HasSuffix(lowerKey, "digest") || lowerKey == "sha"
 }
 
-func isReferenceKey(key, parent string) bool {
-	isNamed := slices.ContainsFunc([]string{"image", "images", "imagename", "repository"}, func(suffix string) bool {
-		return strings.HasSuffix(key, suffix)
-	})
-	return isNamed || parent == "images" || parent == "image" && (key == "name" || key == "repo")
-}
-
-// imageBeside returns the subject of the repository beside a tag, or "" if there is none.
-func imageBeside(siblings mapping, key string) Subject {
-	keys := []string{"repository", "repo", "image"}
-	if key == "newTag" {
-		keys = []string{"newName", "name"}
-	} else if !slices.Contains([]string{"tag", "version", "digest", "sha"}, key) {
-		return ""
-	}
-	for _, key := range keys {
-		if repository := siblings.text(key); repository != "" {
-			if subject := Image(repository); subject != Anything {
-				return subject
-			}
-			return ""
+// isReferenceKey reports whether a field may hold a whole image reference.
+func isReferenceKey(lowerKey, parentKey string) bool {
+	for _, suffix := range []string{"image", "images", "imagename", "repository"} {
+		if strings.HasSuffix(lowerKey, suffix) {
+			return true
 		}
+	}
+	if parentKey == "image" {
+		return lowerKey == "name" || lowerKey == "repo"
+	}
+	return parentKey == "images"
+}
+
+// siblingImage returns the subject of the image repository that is named beside a tag. It returns "" if no repository
+// is named, or if the name is not known.
+func siblingImage(siblings mapping, tagKey string) Subject {
+	var repository string
+	switch {
+	case tagKey == "newTag":
+		repository = cmp.Or(siblings.text("newName"), siblings.text("name"))
+	case slices.Contains([]string{"tag", "version", "digest", "sha"}, tagKey):
+		repository = cmp.Or(siblings.text("repository"), siblings.text("repo"), siblings.text("image"))
+	}
+	if subject := Image(repository); subject != Anything {
+		return subject
 	}
 	return ""
 }
 
-// readReference reads a scalar that may be NAME:TAG@DIGEST.
-func (r *reader) readReference(at position, text string) {
-	// A variable's default may hold any of the separators.
+// readImageReference reads a scalar that may be NAME:TAG@DIGEST.
+func (b *builder) readImageReference(at position, text string) {
+	// A variable's default may contain any of the separators, so look for them in a copy with the variables masked.
 	masked := variableUse.ReplaceAllStringFunc(text, func(use string) string { return strings.Repeat("$", len(use)) })
-	tagged, _, _ := strings.Cut(masked, "@")
-	end := len(tagged)
-	if colon := strings.LastIndex(tagged, ":"); colon > strings.LastIndex(tagged, "/") {
-		end = colon
+	nameAndTag, _, _ := strings.Cut(masked, "@")
+	nameEnd := len(nameAndTag)
+	// A colon before the last slash starts a port, not a tag.
+	if colon := strings.LastIndex(nameAndTag, ":"); colon > strings.LastIndex(nameAndTag, "/") {
+		nameEnd = colon
 	}
-	subject := Image(masked[:end])
+	subject := Image(masked[:nameEnd])
 	if subject == Anything {
 		subject = at.owner
 	}
-	r.addStructure(at, text[:end]+text[end:min(end+1, len(text))])
-	if end < len(text) {
-		r.addTag(at, subject, text[end+1:], true)
-	} else if strings.HasSuffix(path.Base(masked), "$") {
-		r.addVersion(at, subject, Images, text, false)
-	}
-}
 
-// addTag adds a tag, and the digest behind it.
-func (r *reader) addTag(at position, subject Subject, text string, isString bool) {
-	tag, digest, hasDigest := strings.Cut(text, "@")
-	r.addVersion(at, subject, Images, tag, isString)
-	if hasDigest {
-		r.addVersion(at.below("@"), subject, Images, digest, isString)
+	if nameEnd < len(text) {
+		// The name and the separator after it are structure.
+		b.addStructure(at, text[:nameEnd+1])
+		b.addTag(at, subject, text[nameEnd+1:], exactText)
+		return
 	}
-}
-
-func (r *reader) addVersion(at position, subject Subject, scope Scope, text string, isString bool) {
-	value := Value(text)
-	if !isString || !plainText.MatchString(text) && !value.IsDigest() {
-		value = hashed(text)
-		r.addOtherText(text)
+	b.addStructure(at, text)
+	if strings.HasSuffix(path.Base(masked), "$") {
+		// The reference ends in a variable, which may supply a tag.
+		b.addVersion(at, subject, Images, text, inexactText)
 	}
-	for _, name := range variablesIn(text) {
-		r.link(subject, variable(name), scope)
-	}
-	r.addMention(mention{subject: subject, scope: scope, place: at.place}, value)
-}
-
-func (r *reader) addMention(m mention, value Value) {
-	if r.mentions[m] != "" {
-		m.place += uint64(len(r.mentions))
-	}
-	r.mentions[m] = value
-	r.subjects = append(r.subjects, m.subject)
-}
-
-// addAssignment adds a variable that is written as NAME=VALUE.
-func (r *reader) addAssignment(at position, text string) {
-	if name, value, isAssignment := strings.Cut(text, "="); isAssignment {
-		r.addVariable(at, name, strings.Trim(value, `"'`))
-	}
-}
-
-func (r *reader) addVariable(at position, name, text string) {
-	subject := variable(name)
-	use := structuralUse(name)
-	value := Value(text)
-	// Flux parses a value again after substituting it, so 1.10 would turn into a number.
-	_, notNumber := strconv.ParseFloat(text, 64)
-	isVersion := notNumber != nil && plainText.MatchString(text) && value.Number() != ""
-	if !isVersion && !value.IsDigest() {
-		value = hashed(text)
-		r.addOtherText(text)
-	}
-	for _, inner := range variablesIn(text) {
-		r.link(subject, variable(inner), Both)
-		r.link(use, structuralUse(inner), Both)
-	}
-	r.uses[subject] = use
-	r.subjects = append(r.subjects, use)
-	r.addMention(mention{subject: subject, scope: Both, place: at.place}, value)
-}
-
-func (r *reader) addStructure(at position, text string) {
-	r.addOtherText(text)
-	r.imageHash = combine(r.imageHash^at.place, text)
-	if at.scope == Both {
-		r.chartHash = combine(r.chartHash^at.place, text)
-	}
-	for _, name := range variablesIn(text) {
-		r.link(at.owner, structuralUse(name), at.scope)
-	}
-}
-
-func (r *reader) addOtherText(text string) {
-	const shortestDigest = 64
-	if len(text) >= shortestDigest || strings.Count(text, ".") >= 2 {
-		r.otherTexts = append(r.otherTexts, text)
-	}
-}
-
-func (r *reader) link(from, to Subject, scope Scope) {
-	r.links = append(r.links, Link{From: from, To: to, Scope: scope})
-}
-
-func variablesIn(text string) []string {
-	if !strings.Contains(text, "${") {
-		return nil
-	}
-	var names []string
-	for _, use := range variableUse.FindAllStringSubmatch(text, -1) {
-		names = append(names, use[1])
-	}
-	return names
 }
