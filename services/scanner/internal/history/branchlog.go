@@ -29,8 +29,8 @@ type Look struct {
 	Time, LastTime time.Time
 }
 
-// LogLook records a reading of the tip in a branch log: the tip, its deployments, and their moves since the previous
-// reading.
+// LogLook records a reading of the tip in a branch log: the tip, its deployments, and their moves since
+// the previous reading.
 func LogLook(log *pawlv1.BranchLog, reading Look) {
 	if log.GetTip() != "" && log.GetTip() != reading.Commit {
 		replaced := &pawlv1.SeenTip{Commit: log.GetTip(), LastSeen: timestamppb.New(reading.LastTime)}

@@ -17,8 +17,8 @@ type Request struct {
 	View *origin.View
 	// Paths are files and folders of the view. A Flux Kustomization has exactly one path.
 	Paths []string
-	// Spec is the spec of the Flux Kustomization, or nil if there is none. When Spec is nil, scanning a folder skips
-	// YAML that is not a Kubernetes object without reporting a problem.
+	// Spec is the spec of the Flux Kustomization, or nil if there is none. When it is nil, scanning a folder
+	// skips YAML that is not a Kubernetes object without reporting a problem.
 	Spec *yamltree.Node
 	// At is where the paths are written. Problems with the paths are reported there.
 	At *pawlv1.Location

@@ -94,8 +94,9 @@ func canHoldMarker(node *yamltree.Node) bool {
 	return node.Kind == yamltree.String || node.Kind == yamltree.Number || node.Kind == yamltree.Bool
 }
 
-// Zip sets the Marked text of each leaf in built, which was built from the real files. It takes the text from the same
-// place in traced, which was built from the traced copies. built is modified, so it must not be shared yet.
+// Zip sets the Marked text of each leaf in built, which was built from the real files. It takes the text
+// from the same place in traced, which was built from the traced copies. built is modified, so it must not be shared
+// yet.
 func Zip(built, traced *yamltree.Node) {
 	if traced == nil {
 		return
