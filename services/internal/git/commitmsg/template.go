@@ -13,23 +13,35 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/sanitize"
 )
 
-const defaultTemplate = `{{if .Rollback}}Roll back{{else}}Update{{end}} {{.Name}} {{if .Group}}group{{else}}{{.Kind}}{{if gt (len (or .Charts .Images)) 1}}s{{end}}{{end}} to {{.To}}
-{{- if and .Charts .Images (not .Group)}}, with {{if gt (len .Images) 1}}its images{{else}}its image{{end}}{{end}}
+// defaultTemplate is the text of a commit message above its trailers, unless the configuration has a template.
+const defaultTemplate = subjectTemplate + "\n\n" + pinsTemplate + "\n" + detailsTemplate
 
-{{range .Pins}}- {{if or (gt (len $.Charts) 1) (gt (len $.Images) 1) (and $.Charts $.Images)}}{{.Name}}{{range .OtherCharts}}, {{.}}{{end}}{{range .OtherImages}}, {{.}}{{end}} {{end}}
-{{- .From}} -> {{.Target}} in {{join .Clusters ", "}} ({{.File}}:{{.Line}}), policy {{.Policy}}
-{{end}}
-Source: {{join .Sources ", "}}
+// subjectTemplate gives, for example, "Update shop chart to 1.4.9, with its image".
+const subjectTemplate = `{{if .Rollback}}Roll back{{else}}Update{{end}} {{.Name}} ` +
+	`{{if .Group}}group{{else}}{{.Kind}}{{if gt (len (or .Charts .Images)) 1}}s{{end}}{{end}} to {{.To}}` +
+	`{{if and .Charts .Images (not .Group)}}, with {{if gt (len .Images) 1}}its images{{else}}its image{{end}}{{end}}`
+
+// pinsTemplate gives a line for each pin. The line names its chart or image only if the commit moves several.
+const pinsTemplate = `{{range .Pins}}- ` +
+	`{{if or (gt (len $.Charts) 1) (gt (len $.Images) 1) (and $.Charts $.Images)}}` +
+	`{{.Name}}{{range .OtherCharts}}, {{.}}{{end}}{{range .OtherImages}}, {{.}}{{end}} {{end}}` +
+	`{{.From}} -> {{.Target}} in {{join .Clusters ", "}} ({{.File}}:{{.Line}}), policy {{.Policy}}` + "\n" +
+	`{{end}}`
+
+const detailsTemplate = `Source: {{join .Sources ", "}}
 Preflight: {{.Preflight}}
 {{range .Remarks}}- {{.}}
 {{end}}`
 
-const maxRemarks = 10
+const (
+	maxRemarks      = 10
+	maxRemarkLength = 400
+)
 
 // Template turns a commit's pins into its message.
 type Template struct{ parsed *template.Template }
 
-// templateData is what a template sees. Its field names are documented.
+// templateData is what a template sees. Users' templates refer to its fields and to Pin's, so they must not be renamed.
 type templateData struct {
 	Kind, Name, Group, To, Preflight                           string
 	Charts, Images, From, Clusters, Policies, Sources, Remarks []string
@@ -37,9 +49,10 @@ type templateData struct {
 	Rollback                                                   bool
 }
 
-// NewTemplate checks a template by trying it; "" gives the default.
+// NewTemplate parses a template, and checks it by rendering a sample commit. An empty source gives the default.
 func NewTemplate(source string) (*Template, error) {
-	parsed, err := template.New("commit").Funcs(template.FuncMap{"join": strings.Join}).Parse(cmp.Or(source, defaultTemplate))
+	functions := template.FuncMap{"join": strings.Join}
+	parsed, err := template.New("commit").Funcs(functions).Parse(cmp.Or(source, defaultTemplate))
 	if err != nil {
 		return nil, err
 	}
@@ -51,30 +64,13 @@ func NewTemplate(source string) (*Template, error) {
 	return t, nil
 }
 
-// Write returns the message for a commit. The trailers follow whatever the template gives.
+// Write returns the message for a commit: the template's text, followed by the trailers.
 func (t *Template) Write(trailers Trailers) (string, error) {
-	first := trailers.Leading()[0]
-	data := templateData{Kind: first.Kind, Name: sanitize.Line(trailers.Name()), Group: sanitize.Line(first.Group), To: sanitize.Line(trailers.To()), Preflight: trailers.Preflight(), Charts: lists.Map(trailers.Charts(), sanitize.Line)}
-	data.Images = lists.Map(trailers.Images(), sanitize.Line)
-	data.Rollback = first.Rollback
-	for _, pin := range trailers.Pins {
-		pin = pin.printable()
-		data.Pins = append(data.Pins, pin)
-		data.From = append(data.From, pin.From)
-		data.Clusters = append(data.Clusters, pin.Clusters...)
-		data.Policies = append(data.Policies, pin.Policy)
-		data.Sources = append(data.Sources, pin.Source)
-		data.Remarks = append(data.Remarks, pin.Remarks...)
-	}
-	for _, list := range []*[]string{&data.From, &data.Clusters, &data.Policies, &data.Sources, &data.Remarks} {
-		*list = lists.Set(*list)
-	}
-	data.Remarks = data.Remarks[:min(len(data.Remarks), maxRemarks)]
-	var body strings.Builder
-	if err := t.parsed.Execute(&body, data); err != nil {
+	var rendered strings.Builder
+	if err := t.parsed.Execute(&rendered, newTemplateData(trailers)); err != nil {
 		return "", err
 	}
-	prose := strings.TrimSpace(body.String())
+	prose := strings.TrimSpace(rendered.String())
 	if prose == "" {
 		return "", errors.New("template: commit: it gives an empty message")
 	}
@@ -85,13 +81,48 @@ func (t *Template) Write(trailers Trailers) (string, error) {
 	return prose + "\n\n" + block, nil
 }
 
-// printable keeps text from manifests on one line, so that it cannot pose as a trailer, and keeps a forge from obeying it.
-func (p Pin) printable() Pin {
+func newTemplateData(trailers Trailers) templateData {
+	pins := lists.Map(trailers.Pins, Pin.sanitized)
+	var from, clusters, policies, sources, remarks []string
+	for _, pin := range pins {
+		from = append(from, pin.From)
+		clusters = append(clusters, pin.Clusters...)
+		policies = append(policies, pin.Policy)
+		sources = append(sources, pin.Source)
+		remarks = append(remarks, pin.Remarks...)
+	}
+	remarks = lists.Set(remarks)
+	first := trailers.Leading()[0]
+	return templateData{
+		Kind:      first.Kind,
+		Name:      sanitize.Line(trailers.Name()),
+		Group:     sanitize.Line(first.Group),
+		To:        sanitize.Line(trailers.To()),
+		Preflight: trailers.Preflight(),
+		Charts:    lists.Map(trailers.Charts(), sanitize.Line),
+		Images:    lists.Map(trailers.Images(), sanitize.Line),
+		From:      lists.Set(from),
+		Clusters:  lists.Set(clusters),
+		Policies:  lists.Set(policies),
+		Sources:   lists.Set(sources),
+		Remarks:   remarks[:min(len(remarks), maxRemarks)],
+		Pins:      pins,
+		Rollback:  first.Rollback,
+	}
+}
+
+// sanitized returns a copy of the pin in which text from manifests is safe to print. Each field is on one line, so that
+// it cannot pose as a trailer, and has nothing that a forge would act on.
+func (p Pin) sanitized() Pin {
 	for _, field := range []*string{&p.Name, &p.Source, &p.File, &p.From, &p.To, &p.Policy, &p.Group} {
 		*field = sanitize.Line(*field)
 	}
-	p.Clusters, p.OtherCharts = lists.Map(p.Clusters, sanitize.Line), lists.Map(p.OtherCharts, sanitize.Line)
-	p.OtherFiles, p.OtherImages = lists.Map(p.OtherFiles, sanitize.Line), lists.Map(p.OtherImages, sanitize.Line)
-	p.Remarks = lists.Map(p.Remarks, func(remark string) string { return sanitize.Line(text.Cut(remark, 400)) })
+	p.Clusters = lists.Map(p.Clusters, sanitize.Line)
+	p.OtherCharts = lists.Map(p.OtherCharts, sanitize.Line)
+	p.OtherImages = lists.Map(p.OtherImages, sanitize.Line)
+	p.OtherFiles = lists.Map(p.OtherFiles, sanitize.Line)
+	p.Remarks = lists.Map(p.Remarks, func(remark string) string {
+		return sanitize.Line(text.Cut(remark, maxRemarkLength))
+	})
 	return p
 }

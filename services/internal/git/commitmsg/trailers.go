@@ -13,18 +13,20 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/sanitize"
 )
 
-// format is raised when trailers change in a way that older programs would misread.
-const format = 1
+// formatVersion is the value of the Pawl-Format trailer. It is raised when the trailers change in a way that older
+// programs would misread.
+const formatVersion = 1
 
 // Trailers is the machine-readable end of a commit message.
 type Trailers struct {
+	// Round is the id of the round that made the commit.
 	Round string
-	// Store is the id of the installation's store; a single command has none.
+	// Store is the id of the installation's store. It is empty for a commit by a single command.
 	Store string
 	Pins  []Pin
 }
 
-// Pin is one moved pin: the JSON of a Pawl-Update trailer.
+// Pin is one pin that a commit moves. Its JSON is the value of a Pawl-Update trailer, and is a stored format.
 type Pin struct {
 	ID       string   `json:"id"`
 	Kind     string   `json:"kind"`
@@ -37,14 +39,14 @@ type Pin struct {
 	Line     int      `json:"line"`
 	Policy   string   `json:"policy"`
 	Clusters []string `json:"clusters"`
-	// OtherCharts and OtherImages are those that the pin feeds besides Name.
+	// OtherCharts and OtherImages are the charts or images, other than Name, whose version the pin sets.
 	OtherCharts []string `json:"otherCharts,omitempty"`
 	OtherImages []string `json:"otherImages,omitempty"`
-	// OtherFiles were edited besides File.
+	// OtherFiles are the edited files other than File.
 	OtherFiles []string `json:"otherFiles,omitempty"`
 	// Preflight is passed, unverified, failed or skipped.
 	Preflight string `json:"preflight,omitempty"`
-	// Remarks are for the message's text only.
+	// Remarks appear in the message's text, and not in the trailer.
 	Remarks  []string `json:"-"`
 	Group    string   `json:"group,omitempty"`
 	Rollback bool     `json:"rollback,omitempty"`
@@ -57,6 +59,7 @@ const (
 	imageKind = "image"
 )
 
+// names returns the distinct names that the pins of one kind move, sorted.
 func (t Trailers) names(kind string) []string {
 	var names []string
 	for _, pin := range t.Pins {
@@ -73,31 +76,35 @@ func (t Trailers) Charts() []string { return t.names(chartKind) }
 // Images returns the repository of every image that the commit moves.
 func (t Trailers) Images() []string { return t.names(imageKind) }
 
-// Leading returns the pins that the commit is named for: its charts', if it has any.
+// Leading returns the pins that the commit is named after: the chart pins, or all pins if it moves no chart.
 func (t Trailers) Leading() []Pin {
-	if charts := slices.DeleteFunc(slices.Clone(t.Pins), func(pin Pin) bool { return pin.Kind != chartKind }); len(charts) > 0 {
-		return charts
+	chartPins := slices.DeleteFunc(slices.Clone(t.Pins), func(pin Pin) bool { return pin.Kind != chartKind })
+	if len(chartPins) > 0 {
+		return chartPins
 	}
 	return t.Pins
 }
 
-// Name is the group, or else the charts, or else the images.
+// Name returns what the commit is named after: its group, or else its charts, or else its images.
 func (t Trailers) Name() string {
 	return cmp.Or(t.Pins[0].Group, strings.Join(t.Charts(), ", "), strings.Join(t.Images(), ", "))
 }
 
-// Preflight is the weakest of the pins' verdicts.
+// Preflight returns the weakest of the pins' verdicts.
 func (t Trailers) Preflight() string {
-	weakness := []string{"passed", "skipped", "unverified", "failed"}
-	return slices.MaxFunc(t.Pins, func(a, b Pin) int { return slices.Index(weakness, a.Preflight) - slices.Index(weakness, b.Preflight) }).Preflight
+	strongestFirst := []string{"passed", "skipped", "unverified", "failed"}
+	weakest := slices.MaxFunc(t.Pins, func(a, b Pin) int {
+		return slices.Index(strongestFirst, a.Preflight) - slices.Index(strongestFirst, b.Preflight)
+	})
+	return weakest.Preflight
 }
 
-// To is the new version of what it is named for; there may be several.
+// To returns the new versions of the leading pins, separated by commas.
 func (t Trailers) To() string {
 	return strings.Join(lists.Set(lists.Map(t.Leading(), Pin.Target)), ", ")
 }
 
-// Target is the new version. Where only a digest has moved, it has the start of that.
+// Target returns the new version. If only the digest has moved, the start of the new digest is appended.
 func (p Pin) Target() string {
 	if p.From == p.To {
 		return text.WithDigest(p.To, p.Digest)
@@ -105,9 +112,10 @@ func (p Pin) Target() string {
 	return p.To
 }
 
+// format returns the last paragraph of the commit message.
 func (t Trailers) format() (string, error) {
 	var block strings.Builder
-	fmt.Fprintf(&block, "Pawl-Format: %d\nPawl-Round: %s\n", format, t.Round)
+	fmt.Fprintf(&block, "Pawl-Format: %d\nPawl-Round: %s\n", formatVersion, t.Round)
 	if t.Store != "" {
 		fmt.Fprintf(&block, "Pawl-Store: %s\n", t.Store)
 	}
@@ -127,11 +135,12 @@ func (t Trailers) format() (string, error) {
 func ReadTrailers(message string) (Trailers, bool) {
 	paragraphs := strings.Split(strings.TrimSpace(message), "\n\n")
 	var trailers Trailers
-	known := false
+	isKnownFormat := false
 	for line := range strings.SplitSeq(paragraphs[len(paragraphs)-1], "\n") {
-		switch key, value, _ := strings.Cut(line, ": "); key {
+		key, value, _ := strings.Cut(line, ": ")
+		switch key {
 		case "Pawl-Format":
-			known = value == strconv.Itoa(format)
+			isKnownFormat = value == strconv.Itoa(formatVersion)
 		case "Pawl-Round":
 			trailers.Round = value
 		case "Pawl-Store":
@@ -144,5 +153,5 @@ func ReadTrailers(message string) (Trailers, bool) {
 			trailers.Pins = append(trailers.Pins, pin)
 		}
 	}
-	return trailers, known && len(trailers.Pins) > 0
+	return trailers, isKnownFormat && len(trailers.Pins) > 0
 }
