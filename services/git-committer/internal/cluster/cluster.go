@@ -1,4 +1,5 @@
-// Package cluster makes git-committer's writes to clusters.
+// Package cluster makes git-committer's writes to Kubernetes clusters: direct updates, annotations and Events on Flux's
+// objects.
 package cluster
 
 import (
@@ -17,66 +18,83 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/kubeclient"
 )
 
-// manager is not one of kubectl's, whose fields kustomize-controller would remove.
-const manager = "pawl"
+// fieldManager must not be one of kubectl's names, because kustomize-controller removes the fields that kubectl owns.
+const fieldManager = "pawl"
 
-// Cluster is a connection with git-committer's credential.
-type Cluster struct{ client dynamic.Interface }
+// Client writes to one cluster with git-committer's credential.
+type Client struct{ dynamic dynamic.Interface }
 
-// Connect reads the credential as it is now.
-func Connect(settings *config.Config, name string) (Cluster, error) {
-	access, err := kubeclient.Config(settings.Cluster(name).Writer())
+// Connect returns a client for a configured cluster. It reads the credential on each call, so a rotated credential is
+// picked up.
+func Connect(settings *config.Config, name string) (Client, error) {
+	restConfig, err := kubeclient.Config(settings.Cluster(name).Writer())
 	if err != nil {
-		return Cluster{}, err
+		return Client{}, err
 	}
-	access.Timeout = settings.Network.Timeout.Std()
-	client, err := dynamic.NewForConfig(access)
-	return Cluster{client}, err
+	restConfig.Timeout = settings.Network.Timeout.Std()
+	dynamicClient, err := dynamic.NewForConfig(restConfig)
+	return Client{dynamic: dynamicClient}, err
 }
 
-// Ref names one of Flux's objects.
+// Ref identifies one of Flux's objects.
 type Ref struct{ APIVersion, Kind, Namespace, Name, UID string }
 
 func (r Ref) String() string { return r.Kind + " " + r.Namespace + "/" + r.Name }
 
-var resources = map[string]string{"HelmRelease": "helmreleases", "HelmChart": "helmcharts", "OCIRepository": "ocirepositories"}
-
-func (c Cluster) resource(r Ref) (dynamic.ResourceInterface, error) {
-	version, err := schema.ParseGroupVersion(r.APIVersion)
-	if err != nil || resources[r.Kind] == "" || !strings.HasSuffix(version.Group, ".fluxcd.io") {
-		return nil, fmt.Errorf("%s of %s is not a kind that Pawl writes to", r.Kind, r.APIVersion)
-	}
-	return c.client.Resource(version.WithResource(resources[r.Kind])).Namespace(r.Namespace), nil
+// writableResources has the resource name of each kind that Pawl may write to.
+var writableResources = map[string]string{
+	"HelmRelease":   "helmreleases",
+	"HelmChart":     "helmcharts",
+	"OCIRepository": "ocirepositories",
 }
 
-func (c Cluster) get(ctx context.Context, r Ref) (*unstructured.Unstructured, error) {
-	resource, err := c.resource(r)
+func (c Client) resource(ref Ref) (dynamic.ResourceInterface, error) {
+	groupVersion, err := schema.ParseGroupVersion(ref.APIVersion)
+	resourceName, isWritable := writableResources[ref.Kind]
+	if err != nil || !isWritable || !strings.HasSuffix(groupVersion.Group, ".fluxcd.io") {
+		return nil, fmt.Errorf("%s of %s is not a kind that Pawl writes to", ref.Kind, ref.APIVersion)
+	}
+	return c.dynamic.Resource(groupVersion.WithResource(resourceName)).Namespace(ref.Namespace), nil
+}
+
+func (c Client) get(ctx context.Context, ref Ref) (*unstructured.Unstructured, error) {
+	resource, err := c.resource(ref)
 	if err != nil {
 		return nil, err
 	}
-	return resource.Get(ctx, r.Name, metav1.GetOptions{})
+	return resource.Get(ctx, ref.Name, metav1.GetOptions{})
 }
 
-func (c Cluster) patch(ctx context.Context, r Ref, kind types.PatchType, body []byte, dryRun ...string) error {
-	resource, err := c.resource(r)
+func (c Client) patch(
+	ctx context.Context, ref Ref, patchType types.PatchType, data []byte, options metav1.PatchOptions,
+) error {
+	resource, err := c.resource(ref)
 	if err != nil {
 		return err
 	}
-	_, err = resource.Patch(ctx, r.Name, kind, body, metav1.PatchOptions{FieldManager: manager, DryRun: dryRun})
+	options.FieldManager = fieldManager
+	_, err = resource.Patch(ctx, ref.Name, patchType, data, options)
 	return err
 }
 
-// Annotate sets one annotation, unless the object has it so already. It calls first just before it does.
-func (c Cluster) Annotate(ctx context.Context, r Ref, key, value string, first func(resourceVersion string) error) error {
-	object, err := c.get(ctx, r)
-	if err != nil || object.GetAnnotations()[key] == value {
+// Annotate sets an annotation, unless the object already has that value. If beforeWrite is not nil, it is called with
+// the object's resource version just before the write, and its error cancels the write.
+func (c Client) Annotate(
+	ctx context.Context, ref Ref, key, value string, beforeWrite func(resourceVersion string) error,
+) error {
+	object, err := c.get(ctx, ref)
+	if err != nil {
 		return err
 	}
-	if first != nil {
-		if err := first(object.GetResourceVersion()); err != nil {
+	if object.GetAnnotations()[key] == value {
+		return nil
+	}
+	if beforeWrite != nil {
+		if err := beforeWrite(object.GetResourceVersion()); err != nil {
 			return err
 		}
 	}
-	body, _ := json.Marshal(map[string]map[string]map[string]string{"metadata": {"annotations": {key: value}}}) // strings always encode
-	return c.patch(ctx, r, types.MergePatchType, body)
+	mergePatch := map[string]map[string]map[string]string{"metadata": {"annotations": {key: value}}}
+	data, _ := json.Marshal(mergePatch) // strings always encode
+	return c.patch(ctx, ref, types.MergePatchType, data, metav1.PatchOptions{})
 }

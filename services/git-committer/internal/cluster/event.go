@@ -14,34 +14,49 @@ import (
 	"github.com/pawl-dev/pawl/internal/text"
 )
 
-// Event is a line for kubectl describe.
+const maxEventMessageLength = 1000
+
+// Event is a Kubernetes Event, which kubectl describe shows.
 type Event struct {
-	// Key is the same each time it is made.
+	// Key identifies the event. An object gets at most one Event for each key.
 	Key             string
 	Reason, Message string
 	IsWarning       bool
 	Time            time.Time
 }
 
-// Record makes an Event on an object, once.
-func (c Cluster) Record(ctx context.Context, r Ref, e Event) error {
-	event := &corev1.Event{
-		TypeMeta:       metav1.TypeMeta{APIVersion: "v1", Kind: "Event"},
-		ObjectMeta:     metav1.ObjectMeta{Namespace: r.Namespace, Name: "pawl." + text.HashID(r.UID, e.Key)},
-		InvolvedObject: corev1.ObjectReference{APIVersion: r.APIVersion, Kind: r.Kind, Namespace: r.Namespace, Name: r.Name, UID: types.UID(r.UID)},
-		Reason:         e.Reason, Message: text.Cut(e.Message, 1000), Type: corev1.EventTypeNormal, Source: corev1.EventSource{Component: manager},
-		FirstTimestamp: metav1.NewTime(e.Time), LastTimestamp: metav1.NewTime(e.Time), Count: 1,
+// RecordEvent creates an Event for an object, unless the Event exists already.
+func (c Client) RecordEvent(ctx context.Context, ref Ref, event Event) error {
+	eventType := corev1.EventTypeNormal
+	if event.IsWarning {
+		eventType = corev1.EventTypeWarning
 	}
-	if e.IsWarning {
-		event.Type = corev1.EventTypeWarning
-	}
-	fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(event)
+	fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&corev1.Event{
+		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "Event"},
+		ObjectMeta: metav1.ObjectMeta{Namespace: ref.Namespace, Name: "pawl." + text.HashID(ref.UID, event.Key)},
+		InvolvedObject: corev1.ObjectReference{
+			APIVersion: ref.APIVersion,
+			Kind:       ref.Kind,
+			Namespace:  ref.Namespace,
+			Name:       ref.Name,
+			UID:        types.UID(ref.UID),
+		},
+		Type:           eventType,
+		Reason:         event.Reason,
+		Message:        text.Cut(event.Message, maxEventMessageLength),
+		Source:         corev1.EventSource{Component: fieldManager},
+		FirstTimestamp: metav1.NewTime(event.Time),
+		LastTimestamp:  metav1.NewTime(event.Time),
+		Count:          1,
+	})
 	if err != nil {
 		return err
 	}
-	events := c.client.Resource(corev1.SchemeGroupVersion.WithResource("events")).Namespace(r.Namespace)
-	if _, err := events.Create(ctx, &unstructured.Unstructured{Object: fields}, metav1.CreateOptions{FieldManager: manager}); !apierrors.IsAlreadyExists(err) {
-		return err
+	events := c.dynamic.Resource(corev1.SchemeGroupVersion.WithResource("events")).Namespace(ref.Namespace)
+	object := &unstructured.Unstructured{Object: fields}
+	_, err = events.Create(ctx, object, metav1.CreateOptions{FieldManager: fieldManager})
+	if apierrors.IsAlreadyExists(err) {
+		return nil
 	}
-	return nil
+	return err
 }

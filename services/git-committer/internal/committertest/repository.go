@@ -21,7 +21,9 @@ const InitialVersion = "1.4.2"
 
 // Manifest returns a file that pins a chart. Its odd spacing and line endings would not survive re-serialising.
 func Manifest(chart, version string) string {
-	return "# runs " + InitialVersion + " or later\r\nchart:    " + chart + "\r\nversion: '" + version + "'  # pinned\r\n"
+	return "# runs " + InitialVersion + " or later\r\n" +
+		"chart:    " + chart + "\r\n" +
+		"version: '" + version + "'  # pinned\r\n"
 }
 
 // Must ends the test if err is not nil.

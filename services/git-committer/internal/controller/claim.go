@@ -1,88 +1,85 @@
 package controller
 
 import (
-	"cmp"
 	"context"
 	"errors"
 
 	"google.golang.org/protobuf/proto"
-	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"github.com/pawl-dev/pawl/internal/text"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/bus"
 	"github.com/pawl-dev/pawl/services/internal/git"
 	"github.com/pawl-dev/pawl/services/internal/git/claim"
-	"github.com/pawl-dev/pawl/services/internal/httpclient"
 )
 
-// claimAndLook is the job that a round queues: it makes the round's claim, and then writes the round's change.
-func (c *committer) claimAndLook(ctx context.Context, id string) error {
-	round, err := bus.Rounds.Get(ctx, c.Bus, id)
+// reconcileClaim pushes the claim that the latest round asks for, if any, and stores the result. A server may refuse
+// refs outside refs/heads, so a failed claim does not stop the round's change. Other writers then recognise this
+// writer only by its commits' trailers.
+func (c *Controller) reconcileClaim(ctx context.Context, repositoryID string) error {
+	round, err := bus.Rounds.Get(ctx, c.bus, repositoryID)
 	if err != nil {
 		return err
 	}
-	w := &writer{committer: c, round: round}
-	if err := w.keepClaim(ctx, id); err != nil {
-		return err
-	}
-	return c.look(ctx, id)
-}
-
-// keepClaim makes the claim that the round asks for, if any. A server may refuse refs outside refs/heads, so a
-// failure does not stop the round's change: other writers then go by the commits' trailers.
-func (w *writer) keepClaim(ctx context.Context, id string) error {
-	if w.round.GetClaim() == nil {
+	if round.GetClaim() == nil {
 		return nil
 	}
-	previous, revision, err := bus.Claims.GetRevision(ctx, w.Bus, id)
-	if err != nil || previous.GetRoundId() == w.round.GetId() {
+	previous, revision, err := bus.Claims.GetRevision(ctx, c.bus, repositoryID)
+	if err != nil {
 		return err
 	}
-	outcome := proto.CloneOf(previous)
-	if w.isClaimDue(previous) {
-		outcome = w.attemptClaim(ctx, id, previous)
+	if previous.GetRoundId() == round.GetId() {
+		return nil
+	}
+	result := proto.CloneOf(previous)
+	if c.shouldAttemptClaim(round, previous) {
+		result = c.attemptClaim(ctx, repositoryID, round, previous)
 	}
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
-	outcome.RoundId = w.round.GetId()
-	_, err = bus.Claims.Swap(ctx, w.Bus, id, outcome, revision)
+	result.RoundId = round.GetId()
+	_, err = bus.Claims.Swap(ctx, c.bus, repositoryID, result, revision)
 	return err
 }
 
-func (w *writer) isClaimDue(previous *pawlv1.ClaimResult) bool {
-	if previous.GetError() == "" {
-		return previous.GetSweep() != w.round.GetSweep() || !proto.Equal(previous.GetClaim(), w.round.GetClaim())
+// shouldAttemptClaim reports whether the round's claim needs a new attempt, given the result of the previous attempt.
+func (c *Controller) shouldAttemptClaim(round *pawlv1.Round, previous *pawlv1.ClaimResult) bool {
+	if previous.GetError() != "" {
+		isForced := round.GetForced() > previous.GetForced()
+		return isForced || !c.clock.Now().Before(previous.GetRetryAt().AsTime())
 	}
-	return w.round.GetForced() > previous.GetForced() || !w.Clock.Now().Before(previous.GetRetryAt().AsTime())
+	// Later rounds of the same scan generation cannot see the pushed claim yet, so they ask for it again.
+	isRepeat := previous.GetSweep() == round.GetSweep() && proto.Equal(previous.GetClaim(), round.GetClaim())
+	return !isRepeat
 }
 
-func (w *writer) attemptClaim(ctx context.Context, id string, previous *pawlv1.ClaimResult) *pawlv1.ClaimResult {
-	outcome := &pawlv1.ClaimResult{Claim: w.round.GetClaim(), Sweep: w.round.GetSweep(), Forced: w.round.GetForced()}
-	err := w.writeClaim(ctx, id)
-	// After a lost race the next scan shows who has won it.
+func (c *Controller) attemptClaim(
+	ctx context.Context, repositoryID string, round *pawlv1.Round, previous *pawlv1.ClaimResult,
+) *pawlv1.ClaimResult {
+	result := &pawlv1.ClaimResult{Claim: round.GetClaim(), Sweep: round.GetSweep(), Forced: round.GetForced()}
+	err := c.pushClaim(ctx, repositoryID, round)
+	// A lost race is not a failure: the next scan shows which writer won.
 	if err == nil || errors.Is(err, git.ErrMoved) || ctx.Err() != nil {
-		return outcome
+		return result
 	}
-	first := firstFailureDelay
-	if _, isRefused := errors.AsType[*git.RefusedError](err); isRefused {
-		first = firstRefusalDelay
+	firstDelay := firstFailureDelay
+	if isRefused(err) {
+		firstDelay = firstRefusalDelay
 	}
-	outcome.Error = text.Cut(text.Line(err.Error()), maxReason)
-	outcome.Failures = previous.GetFailures() + 1
-	outcome.RetryAt = timestamppb.New(w.Clock.Now().Add(httpclient.BackOff(int(outcome.GetFailures()), first, maxDelay)))
+	result.Error = failureReason(err)
+	result.Failures = previous.GetFailures() + 1
+	result.RetryAt = c.retryTime(result.GetFailures(), firstDelay)
 	if previous.GetError() == "" {
-		w.Log.WarnContext(ctx, "cannot push to refs/pawl/writers, so other writers see this one only by its commits",
-			"repository", w.round.GetRepository().GetName(), "error", outcome.GetError())
+		c.log.WarnContext(ctx, "cannot push to refs/pawl/writers, so other writers see this one only by its commits",
+			"repository", round.GetRepository().GetName(), "error", result.GetError())
 	}
-	return outcome
+	return result
 }
 
-func (w *writer) writeClaim(ctx context.Context, id string) error {
-	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
+func (c *Controller) pushClaim(ctx context.Context, repositoryID string, round *pawlv1.Round) error {
+	ctx, cancel := context.WithTimeout(ctx, gitTimeout)
 	defer cancel()
-	branch, err := w.open(ctx, id)
+	branch, err := c.openBranch(ctx, repositoryID)
 	if err != nil {
 		return err
 	}
@@ -90,20 +87,17 @@ func (w *writer) writeClaim(ctx context.Context, id string) error {
 	if _, err := branch.Tip(ctx); err != nil {
 		return err
 	}
-	own := w.round.GetClaim()
-	claims, err := branch.Claims(ctx)
-	if err != nil || claim.IsMade(claims, own) {
+	current, err := branch.Claims(ctx)
+	if err != nil {
 		return err
 	}
-	// Only the claims that the round was judged on may be replaced.
-	if claim.HasNew(claims, w.round.GetClaims(), own.GetStore()) {
+	wanted := round.GetClaim()
+	if claim.IsMade(current, wanted) {
+		return nil
+	}
+	// Only the claims that the round was decided on may be replaced.
+	if claim.HasNew(current, round.GetClaims(), wanted.GetStore()) {
 		return git.ErrMoved
 	}
-	return branch.Claim(ctx, own, claims, w.Clock.Now())
-}
-
-// checkClaims returns a draft.StaleError if another writer has claimed the branch since the round was judged.
-func (w *writer) checkClaims(ctx context.Context, branch git.Branch) error {
-	claims, err := branch.Claims(ctx)
-	return cmp.Or(err, w.grounds.Claims(w.round, claims))
+	return branch.Claim(ctx, wanted, current, c.clock.Now())
 }

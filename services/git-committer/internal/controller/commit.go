@@ -1,69 +1,162 @@
-// Package controller writes each round's change to git, once, and says what became of it.
 package controller
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"time"
 
-	"github.com/pawl-dev/pawl/services/git-committer/internal/cluster/writeback"
-	"github.com/pawl-dev/pawl/services/git-committer/internal/precondition"
-	"github.com/pawl-dev/pawl/services/git-committer/internal/pullrequest"
+	"go.opentelemetry.io/otel/attribute"
 
+	"github.com/pawl-dev/pawl/internal/lists"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
-	"github.com/pawl-dev/pawl/services/internal/bus"
-	"github.com/pawl-dev/pawl/services/internal/config"
-	"github.com/pawl-dev/pawl/services/internal/forgeauth"
-	"github.com/pawl-dev/pawl/services/internal/git/commitmsg"
-	"github.com/pawl-dev/pawl/services/internal/git/open"
-	"github.com/pawl-dev/pawl/services/internal/git/signing"
+	"github.com/pawl-dev/pawl/services/git-committer/internal/edit"
+	"github.com/pawl-dev/pawl/services/git-committer/internal/precondition"
+	"github.com/pawl-dev/pawl/services/internal/git"
 	"github.com/pawl-dev/pawl/services/internal/httpclient"
-	"github.com/pawl-dev/pawl/services/internal/server"
 )
 
-const repositoriesAtOnce = 8
+const (
+	// gitTimeout bounds one use of a branch, retries included.
+	gitTimeout = 10 * time.Minute
+	// maxLostRaces is how often one job lets other writers push first before it gives up.
+	maxLostRaces = 100
+	// maxTransientErrors is how many transient errors make one job give up.
+	maxTransientErrors = 3
+	firstRetryDelay    = 250 * time.Millisecond
+	maxRetryDelay      = time.Second
+)
 
-type committer struct {
-	server.Env
-	targets  map[string]config.Target
-	opener   open.Opener
-	template *commitmsg.Template
-	grounds  precondition.Checker
-}
-
-// Run runs git-committer until ctx ends.
-func Run(ctx context.Context, env server.Env) error {
-	targets, err := env.Config.Targets()
+// commitWithRetries writes a change to git. It tries again at once after a lost race, and after a short wait after a
+// transient error.
+func (j *job) commitWithRetries(ctx context.Context, change *pawlv1.Change) (writeResult, error) {
+	ctx, cancel := context.WithTimeout(ctx, gitTimeout)
+	defer cancel()
+	branch, err := j.openBranch(ctx, j.round.GetRepository().GetId())
 	if err != nil {
-		return err
+		return failedWrite(), err
 	}
-	if env.Mode.Commits() {
-		if err := signing.Check(env.Config.Commit.Signing.Value, env.Clock.Now()); err != nil {
-			return env.Config.Fault(env.Config.Commit.Signing.Line, err.Error())
+	defer func() { _ = branch.Close() }()
+
+	var lostRaces, transientErrors int
+	for {
+		written, err := j.commitOnTip(ctx, branch, change)
+		if errors.Is(err, git.ErrMoved) {
+			lostRaces++
+			if lostRaces == maxLostRaces {
+				return written, fmt.Errorf("others pushed first %d times in a row", lostRaces)
+			}
+			continue
+		}
+		if err == nil || !isTransient(err) {
+			return written, err
+		}
+		transientErrors++
+		if transientErrors == maxTransientErrors {
+			return written, err
+		}
+		delay := httpclient.BackOff(transientErrors, firstRetryDelay, maxRetryDelay)
+		if waitErr := httpclient.Wait(ctx, j.clock, delay); waitErr != nil {
+			return written, err
 		}
 	}
-	network := httpclient.New(env.Config.Network)
-	defer network.Close()
-	c := &committer{
-		Env: env, targets: map[string]config.Target{},
-		opener: open.Opener{Config: env.Config, Network: network, Dir: env.Dir, Mode: env.Mode, Writes: env.Mode.Checkout, Tokens: forgeauth.New(env.Config, network, env.Clock, forgeauth.Write)},
-	}
-	for _, target := range targets {
-		c.targets[target.Repository.GetId()] = target
-	}
-	c.grounds, err = precondition.New(ctx, env)
+}
+
+// isTransient reports whether a write that failed with err is worth repeating within the same job.
+func isTransient(err error) bool {
+	return !precondition.IsStale(err) && !isRefused(err) && !precondition.IsBusError(err)
+}
+
+func failedWrite() writeResult { return writeResult{result: pawlv1.Result_RESULT_FAILED} }
+
+// commitOnTip fetches the tip, checks the whole change against it, and writes the change on that tip or not at all.
+func (j *job) commitOnTip(ctx context.Context, branch git.Branch, change *pawlv1.Change) (writeResult, error) {
+	tip, err := branch.Tip(ctx)
 	if err != nil {
-		return err
+		return failedWrite(), err
 	}
-	c.template, err = commitmsg.NewTemplate(env.Config.Commit.Template.Value)
+	landedByRound, err := j.recoverPush(ctx, branch, tip)
+	landed := landedByRound[j.round.GetId()]
+	if err != nil || landed != nil {
+		return writeResult{result: j.recoveredResult(), commits: landed}, err
+	}
+	drafts, err := j.checkAndDraft(ctx, branch, tip, change)
 	if err != nil {
-		return err
+		return failedWrite(), err
 	}
-	tender := pullrequest.New(env, targets, c.opener, c.template, c.grounds)
-	c.offerGauges()
-	server := env.NewServer()
-	pawlv1.RegisterCommitterServiceServer(server, api{committer: c})
-	return env.Serve(ctx, server, func(ctx context.Context) error { return writeback.Run(ctx, env) }, func(ctx context.Context) error {
-		return env.Bus.Serve(ctx, bus.WriteChange, repositoriesAtOnce, c.claimAndLook)
-	}, func(ctx context.Context) error {
-		return env.Bus.Serve(ctx, bus.ReconcilePullRequests, repositoriesAtOnce, tender.Look)
-	})
+	j.preconditionsHeld = true
+	if len(drafts) == 0 { // the change has only direct updates
+		return writeResult{result: pawlv1.Result_RESULT_PATCHED}, nil
+	}
+	return j.push(ctx, branch, tip, drafts)
+}
+
+// checkAndDraft checks all of the change's preconditions, and returns its commits for tip.
+func (j *job) checkAndDraft(
+	ctx context.Context, branch git.Branch, tip git.Tree, change *pawlv1.Change,
+) ([]git.Draft, error) {
+	claims, err := branch.Claims(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if err := j.checker.CheckClaims(j.round, claims); err != nil {
+		return nil, err
+	}
+	drafter := edit.Drafter{Template: j.template, Round: j.round.GetId(), Store: j.storeMark, Time: j.clock.Now()}
+	drafts, err := drafter.Commits(tip, change)
+	if err != nil {
+		return nil, err
+	}
+	controlsErr := j.checker.CheckControls(ctx, j.round, j.round.GetVoidAfter().AsTime())
+	clustersErr := j.checker.CheckClusters(ctx, change.GetPreconditions())
+	if err := errors.Join(controlsErr, clustersErr); err != nil {
+		return nil, err
+	}
+	return drafts, nil
+}
+
+// push writes the drafts on top of tip and announces them. A pending push is on the bus from before the write until
+// after the announcement.
+func (j *job) push(ctx context.Context, branch git.Branch, tip git.Tree, drafts []git.Draft) (writeResult, error) {
+	fleet, err := j.loadFleet(ctx, j.round.GetRepository())
+	if err != nil {
+		return failedWrite(), err
+	}
+	if err := j.pendingPush.record(ctx, tip.Revision(), j.round.GetId()); err != nil {
+		return failedWrite(), err
+	}
+
+	pushCtx, span := j.telemetry.Start(ctx, "push", attribute.Int("commits", len(drafts)))
+	result, commits, err := branch.Write(pushCtx, drafts)
+	span.Finish(err)
+	if err != nil {
+		intended := lists.Map(drafts, func(draft git.Draft) git.Commit {
+			return git.Commit{Message: draft.Message, Time: draft.Time}
+		})
+		failed := failedWrite()
+		failed.commits = describeByRound(fleet, intended)[j.round.GetId()]
+		return failed, err
+	}
+
+	written := writeResult{result: result, commits: describeByRound(fleet, commits)[j.round.GetId()]}
+	if result != pawlv1.Result_RESULT_EDITED {
+		if err := j.announceCommits(ctx, j.round.GetId(), written.commits); err != nil {
+			return written, err
+		}
+	}
+	return written, j.pendingPush.clear(ctx)
+}
+
+// recoveredResult is the result of a write that an earlier attempt turns out to have made.
+func (j *job) recoveredResult() pawlv1.Result {
+	if j.leavesCommitsUnpushed() {
+		return pawlv1.Result_RESULT_COMMITTED
+	}
+	return pawlv1.Result_RESULT_PUSHED
+}
+
+// leavesCommitsUnpushed reports whether the repository is a local checkout in which Pawl commits without pushing.
+func (j *job) leavesCommitsUnpushed() bool {
+	isCheckout := j.targets[j.round.GetRepository().GetId()].Directory != ""
+	return isCheckout && !j.pushesCheckouts
 }

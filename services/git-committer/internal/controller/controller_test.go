@@ -27,7 +27,7 @@ type fixture struct {
 	repo       *ct.Repository
 	bus        *bus.Bus
 	clock      ct.Clock
-	controller *committer
+	controller *Controller
 	rounds     int
 }
 
@@ -44,10 +44,10 @@ func (f *fixture) connect() {
 	env := ct.NewEnv(f.t, f.repo.Opener.Config, f.clock)
 	template, err := commitmsg.NewTemplate("")
 	ct.Must(f.t, err)
-	checker, err := precondition.New(f.t.Context(), env)
+	checker, err := precondition.NewChecker(f.t.Context(), env)
 	ct.Must(f.t, err)
 	f.bus = env.Bus
-	f.controller = &committer{env, map[string]config.Target{f.repo.ID(): f.repo.Target}, f.repo.Opener, template, checker}
+	f.controller = New(env, []config.Target{f.repo.Target}, f.repo.Opener, template, checker)
 }
 
 // newRound returns a round of a new scan generation. A nil change makes a round with nothing to write.
@@ -72,7 +72,7 @@ func (f *fixture) newRound(change *pawlv1.Change) *pawlv1.Round {
 func (f *fixture) run(round *pawlv1.Round) *pawlv1.Outcome {
 	f.t.Helper()
 	ct.Put(f.t, f.bus, bus.Rounds, f.repo.ID(), round)
-	ct.Must(f.t, f.controller.claimAndLook(f.t.Context(), f.repo.ID()))
+	ct.Must(f.t, f.controller.HandleJob(f.t.Context(), f.repo.ID()))
 	return ct.Get(f.t, f.bus, bus.Outcomes, f.repo.ID())
 }
 

@@ -9,33 +9,50 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/telemetry"
 )
 
-func (c *committer) offerGauges() {
-	c.Telemetry.Observe(telemetry.WriteFailures, func(ctx context.Context, report telemetry.Report) {
-		for id, target := range c.targets {
-			round, roundErr := bus.Rounds.Get(ctx, c.Bus, id)
-			outcome, outcomeErr := bus.Outcomes.Get(ctx, c.Bus, id)
-			// An outcome stays as it is once nothing is due, and a stale one has no time to rest.
-			if isFailing := round.GetChangeBlob() != "" && outcome.GetRetryAt() != nil; roundErr == nil && outcomeErr == nil {
-				report(telemetry.Bit(isFailing)*int64(outcome.GetFailures()), telemetry.Repository.String(target.Repository.GetName()))
-			}
-		}
-	})
-	c.Telemetry.Observe(telemetry.ForgeFailures, func(ctx context.Context, report telemetry.Report) {
-		for id, target := range c.targets {
-			if head, err := bus.PullRequests.Get(ctx, c.Bus, id); err == nil {
-				report(int64(head.GetFailures()), telemetry.Repository.String(target.Repository.GetName()))
-			}
-		}
-	})
+// RegisterGauges exports, for each repository, how many writes and how many forge calls have failed in a row.
+func (c *Controller) RegisterGauges() {
+	c.telemetry.Observe(telemetry.WriteFailures, c.reportWriteFailures)
+	c.telemetry.Observe(telemetry.ForgeFailures, c.reportForgeFailures)
 }
 
-func (w *writer) count(ctx context.Context, outcome *pawlv1.Outcome, commits []*pawlv1.Commit) {
-	repository := telemetry.Repository.String(w.round.GetRepository().GetName())
+func (c *Controller) reportWriteFailures(ctx context.Context, report telemetry.Report) {
+	for id, target := range c.targets {
+		round, err := bus.Rounds.Get(ctx, c.bus, id)
+		if err != nil {
+			continue
+		}
+		outcome, err := bus.Outcomes.Get(ctx, c.bus, id)
+		if err != nil {
+			continue
+		}
+		// A failed outcome stays on the bus when there is nothing left to write, and must not count then.
+		// Nor does a stale outcome count, which has no retry time.
+		var failures int64
+		if round.GetChangeBlob() != "" && outcome.GetRetryAt() != nil {
+			failures = int64(outcome.GetFailures())
+		}
+		report(failures, telemetry.Repository.String(target.Repository.GetName()))
+	}
+}
+
+func (c *Controller) reportForgeFailures(ctx context.Context, report telemetry.Report) {
+	for id, target := range c.targets {
+		head, err := bus.PullRequests.Get(ctx, c.bus, id)
+		if err != nil {
+			continue
+		}
+		report(int64(head.GetFailures()), telemetry.Repository.String(target.Repository.GetName()))
+	}
+}
+
+// recordMetrics counts one attempt to write, and adds its result to the job's span.
+func (j *job) recordMetrics(ctx context.Context, outcome *pawlv1.Outcome, commitCount int) {
+	repository := telemetry.Repository.String(j.round.GetRepository().GetName())
 	result := telemetry.Result.String(text.Word(outcome.GetResult(), "RESULT_"))
 	telemetry.Note(ctx, repository, result)
-	w.Telemetry.Add(ctx, telemetry.Writes, 1, repository, result)
+	j.telemetry.Add(ctx, telemetry.Writes, 1, repository, result)
 	if outcome.GetReason() == "" {
-		w.Telemetry.Add(ctx, telemetry.Commits, len(commits), repository)
+		j.telemetry.Add(ctx, telemetry.Commits, commitCount, repository)
 	} else if outcome.GetResult() != pawlv1.Result_RESULT_STALE {
 		telemetry.Fail(ctx, outcome.GetReason())
 	}

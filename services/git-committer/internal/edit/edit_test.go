@@ -8,6 +8,7 @@ import (
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	ct "github.com/pawl-dev/pawl/services/git-committer/internal/committertest"
 	"github.com/pawl-dev/pawl/services/git-committer/internal/edit"
+	"github.com/pawl-dev/pawl/services/git-committer/internal/precondition"
 	"github.com/pawl-dev/pawl/services/internal/git"
 	"github.com/pawl-dev/pawl/services/internal/git/commitmsg"
 )
@@ -113,7 +114,7 @@ func TestCommitsAfterSomeoneElseHasCommitted(t *testing.T) {
 				ct.Equal(t, "drafts", len(drafts), 1)
 				return
 			}
-			stale, isStale := errors.AsType[*edit.StaleError](err)
+			stale, isStale := errors.AsType[*precondition.StaleError](err)
 			if !isStale || stale.Reason != test.wantStale || drafts != nil {
 				t.Errorf("got %d drafts and %v, want only the StaleError %q", len(drafts), err, test.wantStale)
 			}

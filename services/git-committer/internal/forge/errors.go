@@ -14,49 +14,70 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/weburl"
 )
 
-// refusedError is an answer that is not a success.
-type refusedError struct {
-	status             int
-	forge, words, hint string
+const maxErrorMessageLength = 300
+
+// statusError is an HTTP response that is not a success.
+type statusError struct {
+	status    int
+	forgeName string
+	// message is the forge's own message. hint, if set, tells the operator what to check.
+	message, hint string
 }
 
-func (e *refusedError) Error() string {
-	line := strings.TrimSuffix(fmt.Sprintf("%s answered %d %s: %s", e.forge, e.status, http.StatusText(e.status), e.words), ": ")
+func (e *statusError) Error() string {
+	line := fmt.Sprintf("%s answered %d %s: %s", e.forgeName, e.status, http.StatusText(e.status), e.message)
+	line = strings.TrimSuffix(line, ": ")
 	if e.hint != "" {
 		line += " (check " + e.hint + ")"
 	}
 	return line
 }
 
-var kinds = map[config.ForgeKind]struct{ name, permissions string }{
-	config.GitHub: {"GitHub", "may write contents, pull requests and commit statuses, and read checks, which a fine-grained personal token cannot"},
-	config.GitLab: {"GitLab", "has the scope api, and a role that may push and merge"},
-	config.Gitea:  {"Gitea", "has the scopes write:repository and write:issue, and that its user may write to the repository"},
+// kindInfo has what error messages say about each kind of forge. permissions completes "check that the token ...".
+var kindInfo = map[config.ForgeKind]struct{ name, permissions string }{
+	config.GitHub: {
+		name: "GitHub",
+		permissions: "may write contents, pull requests and commit statuses, and read checks, " +
+			"which a fine-grained personal token cannot",
+	},
+	config.GitLab: {
+		name:        "GitLab",
+		permissions: "has the scope api, and a role that may push and merge",
+	},
+	config.Gitea: {
+		name:        "Gitea",
+		permissions: "has the scopes write:repository and write:issue, and that its user may write to the repository",
+	},
 }
 
-func refusal(project config.Project, got answer, token string) error {
-	kind := kinds[project.Kind]
-	words := wordsOf(got.body)
+// newStatusError describes a failed response. It redacts the token, in case the forge has quoted it.
+func newStatusError(project config.Project, resp response, token string) error {
+	kind := kindInfo[project.Kind]
+	message := parseErrorMessage(resp.body)
 	if token != "" {
-		words = strings.ReplaceAll(words, token, "(secret)")
+		message = strings.ReplaceAll(message, token, "(secret)")
 	}
-	refused := &refusedError{status: got.status, forge: kind.name, words: text.Cut(text.Line(words), 300)}
-	switch got.status {
+	err := &statusError{
+		status:    resp.status,
+		forgeName: kind.name,
+		message:   text.Cut(text.Line(message), maxErrorMessageLength),
+	}
+	switch resp.status {
 	case http.StatusUnauthorized:
-		refused.hint = "that the forge's token is right and has not expired"
+		err.hint = "that the forge's token is right and has not expired"
 	case http.StatusForbidden:
-		refused.hint = "that the token " + kind.permissions
+		err.hint = "that the token " + kind.permissions
 	case http.StatusNotFound:
-		// Gitea says so of an unknown reviewer, and then nothing else is amiss.
-		if !strings.HasSuffix(words, " not exist") {
-			refused.hint = "the forge's url and kind, and that the token can see " + project.Path
+		// Gitea says that an unknown reviewer does "not exist". The url and the token are then not at fault.
+		if !strings.HasSuffix(message, " not exist") {
+			err.hint = "the forge's url and kind, and that the token can see " + project.Path
 		}
 	}
-	return refused
+	return err
 }
 
-// wordsOf finds the message in any of the forges' errors. A proxy's web page has none.
-func wordsOf(body []byte) string {
+// parseErrorMessage returns the message in any forge's error response, or "" for an HTML page, such as a proxy's.
+func parseErrorMessage(body []byte) string {
 	var fields struct {
 		Message, Error json.RawMessage
 		Description    json.RawMessage `json:"error_description"`
@@ -69,91 +90,73 @@ func wordsOf(body []byte) string {
 		return string(body)
 	}
 	var parts []string
-	for _, field := range append([]json.RawMessage{fields.Message, fields.Error, fields.Description}, fields.Errors...) {
-		if part := spell(field); part != "" {
+	topLevel := []json.RawMessage{fields.Message, fields.Error, fields.Description}
+	for _, field := range append(topLevel, fields.Errors...) {
+		if part := formatErrorField(field); part != "" {
 			parts = append(parts, part)
 		}
 	}
 	return strings.Join(parts, ": ")
 }
 
-func spell(field json.RawMessage) string {
-	var (
-		one    string
-		many   []string
-		detail struct{ Message string }
-	)
-	switch {
-	case json.Unmarshal(field, &one) == nil:
-		return one
-	case json.Unmarshal(field, &many) == nil:
-		return strings.Join(many, "; ")
-	case json.Unmarshal(field, &detail) == nil && detail.Message != "":
-		return detail.Message
+// formatErrorField formats a JSON value that is a string, a list of strings, or an object with a message.
+// It returns any other value as JSON.
+func formatErrorField(field json.RawMessage) string {
+	var single string
+	if json.Unmarshal(field, &single) == nil {
+		return single
+	}
+	var list []string
+	if json.Unmarshal(field, &list) == nil {
+		return strings.Join(list, "; ")
+	}
+	var object struct{ Message string }
+	if json.Unmarshal(field, &object) == nil && object.Message != "" {
+		return object.Message
 	}
 	return string(field)
 }
 
-// refusedWith returns the forge's words, if it answered with one of the statuses.
-func refusedWith(err error, statuses ...int) (string, bool) {
-	if refused, ok := errors.AsType[*refusedError](err); ok && slices.Contains(statuses, refused.status) {
-		return refused.words, true
+// messageForStatus returns the forge's message and true if err is a response with one of the statuses.
+func messageForStatus(err error, statuses ...int) (string, bool) {
+	statusErr, isStatusError := errors.AsType[*statusError](err)
+	if !isStatusError || !slices.Contains(statuses, statusErr.status) {
+		return "", false
 	}
-	return "", false
+	return statusErr.message, true
 }
 
-// failure says what was being done, in place of the URL that net/http puts first. It is nil if err is.
-func failure(doing string, err error) error {
+// hasStatus reports whether err is a response with one of the statuses.
+func hasStatus(err error, statuses ...int) bool {
+	_, matches := messageForStatus(err, statuses...)
+	return matches
+}
+
+// wrapError puts the action in front of an error, in place of the URL that net/http puts there. It returns nil if err
+// is nil.
+func wrapError(action string, err error) error {
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("%s: %w", doing, weburl.Cause(err))
+	return fmt.Errorf("%s: %w", action, weburl.Cause(err))
 }
 
-// both is errors.Join on one line.
-func both(first, second error) error {
+// joinOnOneLine is like errors.Join, but separates the errors with a semicolon.
+func joinOnOneLine(first, second error) error {
 	if first == nil || second == nil {
 		return errors.Join(first, second)
 	}
 	return fmt.Errorf("%w; %w", first, second)
 }
 
-// readFailure tells a deleted request from a repository that the token can no longer see, which is a 404 too.
-func readFailure(err error, readRepository func() error) error {
-	if _, isMissing := refusedWith(err, http.StatusNotFound); isMissing {
+// getError converts the error of reading a pull request. A 404 also comes from a repository that the token can no
+// longer see, so it becomes ErrNotFound only if readRepository succeeds. getError returns nil if err is nil.
+func getError(err error, readRepository func() error) error {
+	if hasStatus(err, http.StatusNotFound) {
 		err = readRepository()
 		if err == nil {
 			return ErrNotFound
 		}
 	}
-	return failure("reading the pull request", err)
+	return wrapError("reading the pull request", err)
 }
-
-// mergeFailure picks out the answers with which a forge declines to merge.
-func mergeFailure(err error) error {
-	words, declined := refusedWith(err, http.StatusMethodNotAllowed, http.StatusNotAcceptable, http.StatusConflict, http.StatusUnprocessableEntity)
-	if !declined {
-		return failure("merging", err)
-	}
-	return &UnmergeableError{Reason: weburl.Cause(err).Error(), IsBehind: strings.Contains(words, "is behind")}
-}
-
-// unmergeable says whether a request, as it is now, is still the one that was judged.
-func unmergeable(judged, now Request) error {
-	switch {
-	case now.State != Open:
-		return &UnmergeableError{Reason: "it is no longer open"}
-	case judged.Commit == "" || now.Commit != judged.Commit:
-		return &UnmergeableError{Reason: "its branch has moved"}
-	case now.Base != judged.Base:
-		return &UnmergeableError{Reason: "it has been pointed at another branch"}
-	}
-	return nil
-}
-
-const (
-	reasonDraft    = "it is a draft"
-	reasonBehind   = "its branch is behind the base"
-	reasonConflict = "it conflicts with the base"
-	reasonChecking = "the forge is still working out whether it can be merged"
-)

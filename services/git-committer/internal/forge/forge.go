@@ -1,4 +1,17 @@
-// Package forge speaks to GitHub, GitLab and Gitea about one repository's pull requests.
+// Package forge manages one repository's pull requests on GitHub, GitLab, Gitea or Forgejo, behind the Forge interface.
+//
+// # Adding a forge
+//
+//  1. Add a config.ForgeKind in services/internal/config/forge.go, and accept it in its UnmarshalText.
+//  2. In services/internal/forgeauth, give the kind its API path, and its git user name if that is not "oauth2".
+//  3. Implement Forge in a new file here. gitea.go is a complete example. Give the forge's client library
+//     connection.httpClient, which logs in, waits for rate limits, retries reads and turns error responses into errors.
+//     Turn off the library's own retries. Use listPulls for List, getError for Get, and checkUnchanged and mergeError
+//     for Merge, so that the new forge behaves like the others.
+//  4. Add the kind to the switch in New, and to kindInfo in errors.go.
+//  5. Add the kind to allKinds in fixture_test.go, so that the shared tests cover it, and describe it in the docs.
+//
+// Incoming webhooks from a forge are separate: see services/scanner/internal/webhook.
 package forge
 
 import (
@@ -8,94 +21,97 @@ import (
 	"time"
 )
 
-// Forge is one repository on one forge. Its calls are made one at a time.
+// Forge is one repository on one forge. It is not safe for concurrent use.
 type Forge interface {
-	// List yields the requests that fit, the most recently updated first, and fetches pages as they are needed.
-	// It leaves out those from forks, which anybody can open.
-	List(ctx context.Context, query Query) iter.Seq2[Request, error]
-	// Get returns ErrNotFound for a request that has been deleted.
-	Get(ctx context.Context, number int) (Request, error)
-	// Open is never repeated by itself, as a request that failed may have been carried out.
-	Open(ctx context.Context, base, head string, content Content) (Request, error)
-	// Assign adds labels and reviewers. It does all that it can, and then says what it could not.
+	// List yields the pull requests that match the query, the most recently updated first, and fetches pages as they
+	// are needed. It skips pull requests from forks, because anybody can open those.
+	List(ctx context.Context, query Query) iter.Seq2[PullRequest, error]
+	// Get returns ErrNotFound for a pull request that has been deleted.
+	Get(ctx context.Context, number int) (PullRequest, error)
+	// Open opens a pull request. It does not retry after an error, because the failed call may have been carried out.
+	Open(ctx context.Context, base, head string, content Content) (PullRequest, error)
+	// Assign adds labels and reviewers. It adds all that it can, and returns an error for the rest.
 	Assign(ctx context.Context, number int, labels, reviewers []string) error
+	// Edit replaces the title and the body.
 	Edit(ctx context.Context, number int, content Content) error
-	// Close never closes a request without having given it the content.
+	// Close replaces the title and the body, and closes the pull request. It never closes without having replaced them.
 	Close(ctx context.Context, number int, content Content) error
+	// Comment adds a comment.
 	Comment(ctx context.Context, number int, text string) error
-	// Checks returns the latest of each status, check run and pipeline job on a request's head.
-	Checks(ctx context.Context, request Request) ([]Check, error)
-	// SetCheck sets a commit status on a request's head.
-	SetCheck(ctx context.Context, request Request, check Check) error
-	// Merge merges a request at once, if it still has request.Commit and request.Base, or returns an UnmergeableError.
-	// It never overrides the branch's protection, and never leaves the forge to merge later.
-	Merge(ctx context.Context, request Request) error
-	// BodyLimit is the most bytes that a body may have.
+	// Checks returns the latest result of each commit status, check run and pipeline job on pull.Commit.
+	Checks(ctx context.Context, pull PullRequest) ([]Check, error)
+	// SetCheck sets a commit status on pull.Commit.
+	SetCheck(ctx context.Context, pull PullRequest, check Check) error
+	// Merge merges a pull request at once if it still has pull.Commit and pull.Base, or returns an UnmergeableError.
+	// It never overrides the base branch's protection, and never schedules a merge for later.
+	Merge(ctx context.Context, pull PullRequest) error
+	// BodyLimit returns the most bytes that a body may have.
 	BodyLimit() int
 }
 
-// Query selects requests into one branch.
+// Query selects pull requests into one base branch.
 type Query struct {
 	Base string
-	// Head is empty for any.
+	// Head selects one source branch. Empty means any.
 	Head string
-	// Closed selects those that are closed or merged, instead of those that are open.
+	// Closed selects closed and merged pull requests instead of open pull requests.
 	Closed bool
-	// Limit, unless it is 0, bounds how many of the forge's entries are gone through, whether or not they fit.
+	// Limit is the most entries to read from the forge, whether or not they match. 0 means no limit.
 	Limit int
 }
 
-// State is where a request stands.
+// State says whether a pull request is open, merged or closed.
 type State int
 
-// The states.
+// The values of State. Closed means closed without a merge.
 const (
 	Open State = iota
 	Merged
 	Closed
 )
 
-// Content is what people read of a request.
+// Content is the text of a pull request.
 type Content struct{ Title, Body string }
 
-// Request is a pull request, or a merge request.
-type Request struct {
+// PullRequest is a pull request, or a GitLab merge request.
+type PullRequest struct {
 	Content
 	Number int
 	URL    string
 	State  State
-	// Head is the name of its branch, even if that has been deleted, and Commit the tip of that.
+	// Head is the name of the source branch, even if that branch has been deleted. Commit is the branch's tip.
 	Head, Commit string
-	// Base is the branch that it would be merged into. A person can change that.
+	// Base is the branch to merge into. A person can change it.
 	Base string
-	// MergedAt and MergeCommit are set once it is merged. The commit is the one that the base branch got.
+	// MergedAt and MergeCommit are set after a merge. MergeCommit is the commit that the base branch received.
 	MergedAt    time.Time
 	MergeCommit string
 }
 
-// Result is how a check stands.
+// Result is the state of a check.
 type Result int
 
-// The results. One that was skipped, or that may fail, has passed.
+// The values of Result. A check that was skipped, or that is allowed to fail, counts as Passed.
 const (
 	Pending Result = iota
 	Passed
 	Failed
 )
 
-// Check is one verdict on a commit.
+// Check is a commit status, a check run or a pipeline job.
+// Package pullrequest stores a hash of its printed form, which depends on the order and the types of the fields.
 type Check struct {
 	Name, Description string
 	Result            Result
 }
 
-// MaxDescription is the most characters that every forge takes in a check's description.
-const MaxDescription = 140
+// MaxDescriptionLength is the most characters that every forge accepts in a check's description.
+const MaxDescriptionLength = 140
 
-// ErrNotFound means that the forge has no such request.
+// ErrNotFound means that the forge has no such pull request.
 var ErrNotFound = errors.New("there is no such pull request")
 
-// UnmergeableError means that the forge will not merge a request as it stands.
+// UnmergeableError means that the forge will not merge a pull request in its current state.
 type UnmergeableError struct {
 	Reason string
 	// IsBehind is true if it would help to rebuild the branch on the base's tip.
@@ -104,9 +120,9 @@ type UnmergeableError struct {
 
 func (e *UnmergeableError) Error() string { return e.Reason }
 
-// LimitedError means that the forge has asked for no more calls until a later time.
-type LimitedError struct{ Until time.Time }
+// RateLimitError means that the forge has asked for no more calls until a later time.
+type RateLimitError struct{ Until time.Time }
 
-func (e *LimitedError) Error() string {
+func (e *RateLimitError) Error() string {
 	return "the forge asked for no more requests until " + e.Until.UTC().Format(time.RFC3339)
 }

@@ -12,7 +12,7 @@ func FuzzGitLabSeesNoQuickActionAndGivesTheBodyBack(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, body string) {
-		sent := *inert(body)
+		sent := escapeQuickActions(body)
 		if strings.Contains("\n"+strings.ReplaceAll(sent, "\r", ""), "\n/") {
 			t.Errorf("%q has a quick action", sent)
 		}

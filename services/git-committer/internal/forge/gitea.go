@@ -15,210 +15,256 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/config"
 )
 
-const labelColour = "#ededed"
+// newLabelColour is the colour of the labels that Pawl creates.
+const newLabelColour = "#ededed"
 
-// giteaForge serves Forgejo too.
+// giteaForge implements Forge for Gitea and Forgejo.
 type giteaForge struct {
-	repository
-	shared *gitea.Client
+	connection
+	client *gitea.Client
 }
 
-func newGitea(r repository) (Forge, error) {
-	// The library adds this itself. Given no version, it would ask the server for one.
-	home, isUsual := strings.CutSuffix(r.root, "/api/v1")
-	if !isUsual {
-		return nil, fmt.Errorf("the api of a Gitea forge ends in /api/v1, and %s does not", r.root)
+func newGitea(conn connection) (Forge, error) {
+	// The library appends /api/v1 itself.
+	serverURL, hasSuffix := strings.CutSuffix(conn.apiRoot, "/api/v1")
+	if !hasSuffix {
+		return nil, fmt.Errorf("the api of a Gitea forge ends in /api/v1, and %s does not", conn.apiRoot)
 	}
-	client, err := gitea.NewClient(home, gitea.SetHTTPClient(r.client), gitea.SetGiteaVersion(""))
-	return &giteaForge{r, client}, err
+	// Without SetGiteaVersion, NewClient would ask the server for its version.
+	client, err := gitea.NewClient(serverURL, gitea.SetHTTPClient(conn.httpClient), gitea.SetGiteaVersion(""))
+	return &giteaForge{connection: conn, client: client}, err
 }
 
-// api is for one call, as the library keeps the context in its client.
+// api returns the client for one call. The library takes its context from the client, not from an argument.
 func (g *giteaForge) api(ctx context.Context) *gitea.Client {
-	g.shared.SetContext(ctx)
-	return g.shared
+	g.client.SetContext(ctx)
+	return g.client
 }
 
 func (*giteaForge) BodyLimit() int { return 1_000_000 }
 
-// giteaPages goes by the total, or on to an empty page: the server chooses how long a page is.
-func giteaPages[T any](size int, fetch func(gitea.ListOptions) ([]T, *gitea.Response, error)) pager[T] {
-	first := 0
+// giteaPages adapts one of the library's list calls. The server chooses the length of a page, so a short page need not
+// be the last. The list ends at the total in X-Total-Count, or without that header at an empty page.
+func giteaPages[T any](size int, fetch func(gitea.ListOptions) ([]T, *gitea.Response, error)) pageFetcher[T] {
+	serverPageSize := 0
 	return func(page int) ([]T, bool, error) {
-		entries, response, err := fetch(gitea.ListOptions{Page: page, PageSize: size})
+		entries, resp, err := fetch(gitea.ListOptions{Page: page, PageSize: size})
 		if err != nil {
 			return nil, false, err
 		}
 		if page == 1 {
-			first = len(entries)
+			serverPageSize = len(entries)
 		}
-		total, unknown := strconv.Atoi(response.Header.Get("X-Total-Count"))
-		return entries, unknown != nil || (page-1)*first+len(entries) < total, nil
+		fetched := (page-1)*serverPageSize + len(entries)
+		total, parseErr := strconv.Atoi(resp.Header.Get("X-Total-Count"))
+		hasMore := parseErr != nil || fetched < total
+		return entries, hasMore, nil
 	}
 }
 
-func fromGitea(pull *gitea.PullRequest) listed {
-	head := cmp.Or(pull.Head, &gitea.PRBranchInfo{})
-	base := cmp.Or(pull.Base, &gitea.PRBranchInfo{})
-	// Ref becomes refs/pull/N/head once the branch is gone; Name stays.
-	request := Request{Content: Content{Title: pull.Title, Body: pull.Body}, Number: int(pull.Index), URL: pull.HTMLURL, Head: head.Name, Commit: head.Sha, Base: base.Name}
-	if pull.HasMerged && pull.Merged != nil {
-		request.State = Merged
-		request.MergedAt = *pull.Merged
-		request.MergeCommit = *cmp.Or(pull.MergedCommitID, new(""))
-	} else if pull.State == gitea.StateClosed {
-		request.State = Closed
+func fromGitea(source *gitea.PullRequest) listEntry {
+	head := cmp.Or(source.Head, &gitea.PRBranchInfo{})
+	base := cmp.Or(source.Base, &gitea.PRBranchInfo{})
+	pull := PullRequest{
+		Content: Content{Title: source.Title, Body: source.Body},
+		Number:  int(source.Index),
+		URL:     source.HTMLURL,
+		Head:    head.Name, // head.Ref becomes refs/pull/N/head once the branch is deleted
+		Commit:  head.Sha,
+		Base:    base.Name,
 	}
-	// One that was pushed to refs/for/ has no branch, and needs no more right than a fork.
-	return listed{request, head.RepoID != base.RepoID || head.Name == ""}
+	if source.HasMerged && source.Merged != nil {
+		pull.State = Merged
+		pull.MergedAt = *source.Merged
+		if source.MergedCommitID != nil {
+			pull.MergeCommit = *source.MergedCommitID
+		}
+	} else if source.State == gitea.StateClosed {
+		pull.State = Closed
+	}
+	// A pull request that was pushed to refs/for/ has no branch. Opening it needs no more permission than a fork does.
+	return listEntry{PullRequest: pull, isFromFork: head.RepoID != base.RepoID || head.Name == ""}
 }
 
-func (g *giteaForge) List(ctx context.Context, query Query) iter.Seq2[Request, error] {
-	state := gitea.StateOpen
+func (g *giteaForge) List(ctx context.Context, query Query) iter.Seq2[PullRequest, error] {
+	options := gitea.ListPullRequestsOptions{State: gitea.StateOpen, Sort: "recentupdate"}
 	if query.Closed {
-		state = gitea.StateClosed
+		options.State = gitea.StateClosed
 	}
-	return list(query, fromGitea, giteaPages(query.pageSize(), func(page gitea.ListOptions) ([]*gitea.PullRequest, *gitea.Response, error) {
-		return g.api(ctx).ListRepoPullRequests(g.owner, g.name, gitea.ListPullRequestsOptions{ListOptions: page, State: state, Sort: "recentupdate"})
-	}))
+	fetch := func(page gitea.ListOptions) ([]*gitea.PullRequest, *gitea.Response, error) {
+		options.ListOptions = page
+		return g.api(ctx).ListRepoPullRequests(g.owner, g.name, options)
+	}
+	return listPulls(query, fromGitea, giteaPages(query.pageSize(), fetch))
 }
 
-func (g *giteaForge) get(ctx context.Context, number int) (*gitea.PullRequest, error) {
+func (g *giteaForge) getRaw(ctx context.Context, number int) (*gitea.PullRequest, error) {
 	pull, _, err := g.api(ctx).GetPullRequest(g.owner, g.name, int64(number))
-	return pull, readFailure(err, func() error {
+	return pull, getError(err, func() error {
 		_, _, err := g.api(ctx).GetRepo(g.owner, g.name)
 		return err
 	})
 }
 
-func (g *giteaForge) Get(ctx context.Context, number int) (Request, error) {
-	pull, err := g.get(ctx, number)
+func (g *giteaForge) Get(ctx context.Context, number int) (PullRequest, error) {
+	pull, err := g.getRaw(ctx, number)
 	if err != nil {
-		return Request{}, err
+		return PullRequest{}, err
 	}
-	return fromGitea(pull).Request, nil
+	return fromGitea(pull).PullRequest, nil
 }
 
-func (g *giteaForge) Open(ctx context.Context, base, head string, content Content) (Request, error) {
-	pull, _, err := g.api(ctx).CreatePullRequest(g.owner, g.name, gitea.CreatePullRequestOption{Base: base, Head: head, Title: content.Title, Body: content.Body})
+func (g *giteaForge) Open(ctx context.Context, base, head string, content Content) (PullRequest, error) {
+	options := gitea.CreatePullRequestOption{Base: base, Head: head, Title: content.Title, Body: content.Body}
+	pull, _, err := g.api(ctx).CreatePullRequest(g.owner, g.name, options)
 	if err != nil {
-		return Request{}, failure("opening a pull request", err)
+		return PullRequest{}, wrapError("opening a pull request", err)
 	}
-	return fromGitea(pull).Request, nil
+	return fromGitea(pull).PullRequest, nil
 }
 
 func (g *giteaForge) Assign(ctx context.Context, number int, labels, reviewers []string) error {
-	ids, failures := g.labelIDs(ctx, labels)
+	ids, failures := g.ensureLabels(ctx, labels)
 	if len(ids) > 0 {
 		_, _, err := g.api(ctx).AddIssueLabels(g.owner, g.name, int64(number), gitea.IssueLabelsOption{Labels: ids})
-		failures = both(failures, failure("adding labels", err))
+		failures = joinOnOneLine(failures, wrapError("adding labels", err))
 	}
 	for _, reviewer := range reviewers {
-		var asked gitea.PullReviewRequestOptions
-		asked.Reviewers, asked.TeamReviewers = userOrTeam(reviewer)
-		_, err := g.api(ctx).CreateReviewRequests(g.owner, g.name, int64(number), asked)
-		failures = both(failures, failure("asking "+reviewer+" to review", err))
+		users, teams := parseReviewer(reviewer)
+		options := gitea.PullReviewRequestOptions{Reviewers: users, TeamReviewers: teams}
+		_, err := g.api(ctx).CreateReviewRequests(g.owner, g.name, int64(number), options)
+		failures = joinOnOneLine(failures, wrapError("asking "+reviewer+" to review", err))
 	}
 	return failures
 }
 
-// labelIDs creates the labels that neither the repository nor its organisation has.
-func (g *giteaForge) labelIDs(ctx context.Context, names []string) (ids []int64, failures error) {
+// ensureLabels returns the ids of the named labels, and creates the labels that do not exist. If a label cannot be
+// created, it returns the other ids together with the error.
+func (g *giteaForge) ensureLabels(ctx context.Context, names []string) (ids []int64, failures error) {
 	if len(names) == 0 {
 		return nil, nil
 	}
-	known, err := all(giteaPages(pageSize, func(page gitea.ListOptions) ([]*gitea.Label, *gitea.Response, error) {
-		return g.api(ctx).ListRepoLabels(g.owner, g.name, gitea.ListLabelsOptions{ListOptions: page})
-	}))
+	existing, err := g.listLabels(ctx)
 	if err != nil {
-		return nil, failure("listing labels", err)
+		return nil, wrapError("listing labels", err)
 	}
-	inherited, err := all(giteaPages(pageSize, func(page gitea.ListOptions) ([]*gitea.Label, *gitea.Response, error) {
-		return g.api(ctx).ListOrgLabels(g.owner, gitea.ListOrgLabelsOptions{ListOptions: page})
-	}))
-	// The owner may be a user, and the token need not be able to read organisations.
-	if _, hasNone := refusedWith(err, http.StatusNotFound, http.StatusForbidden); err != nil && !hasNone {
-		return nil, failure("listing labels", err)
-	}
-	known = append(known, inherited...)
 	for _, name := range names {
-		at := slices.IndexFunc(known, func(label *gitea.Label) bool { return strings.EqualFold(label.Name, name) })
-		if at < 0 {
-			label, _, err := g.api(ctx).CreateLabel(g.owner, g.name, gitea.CreateLabelOption{Name: name, Color: labelColour})
-			if err != nil {
-				failures = both(failures, failure("creating the label "+name, err))
-				continue
-			}
-			at = len(known)
-			known = append(known, label)
+		i := slices.IndexFunc(existing, func(label *gitea.Label) bool { return strings.EqualFold(label.Name, name) })
+		if i >= 0 {
+			ids = append(ids, existing[i].ID)
+			continue
 		}
-		ids = append(ids, known[at].ID)
+		options := gitea.CreateLabelOption{Name: name, Color: newLabelColour}
+		created, _, err := g.api(ctx).CreateLabel(g.owner, g.name, options)
+		if err != nil {
+			failures = joinOnOneLine(failures, wrapError("creating the label "+name, err))
+			continue
+		}
+		existing = append(existing, created)
+		ids = append(ids, created.ID)
 	}
 	return ids, failures
 }
 
+// listLabels returns the labels of the repository and of its organisation.
+func (g *giteaForge) listLabels(ctx context.Context) ([]*gitea.Label, error) {
+	fetchRepoLabels := func(page gitea.ListOptions) ([]*gitea.Label, *gitea.Response, error) {
+		return g.api(ctx).ListRepoLabels(g.owner, g.name, gitea.ListLabelsOptions{ListOptions: page})
+	}
+	repoLabels, err := fetchAll(giteaPages(maxPageSize, fetchRepoLabels))
+	if err != nil {
+		return nil, err
+	}
+	fetchOrgLabels := func(page gitea.ListOptions) ([]*gitea.Label, *gitea.Response, error) {
+		return g.api(ctx).ListOrgLabels(g.owner, gitea.ListOrgLabelsOptions{ListOptions: page})
+	}
+	orgLabels, err := fetchAll(giteaPages(maxPageSize, fetchOrgLabels))
+	// The owner may be a user rather than an organisation, and the token need not be allowed to read organisations.
+	if err != nil && !hasStatus(err, http.StatusNotFound, http.StatusForbidden) {
+		return nil, err
+	}
+	return append(repoLabels, orgLabels...), nil
+}
+
 func (g *giteaForge) Edit(ctx context.Context, number int, content Content) error {
-	_, _, err := g.api(ctx).EditPullRequest(g.owner, g.name, int64(number), gitea.EditPullRequestOption{Title: content.Title, Body: &content.Body})
-	return failure("editing the pull request", err)
+	options := gitea.EditPullRequestOption{Title: content.Title, Body: &content.Body}
+	_, _, err := g.api(ctx).EditPullRequest(g.owner, g.name, int64(number), options)
+	return wrapError("editing the pull request", err)
 }
 
 func (g *giteaForge) Close(ctx context.Context, number int, content Content) error {
 	if err := g.Edit(ctx, number, content); err != nil {
 		return err
 	}
-	// Some versions take an absent body for an empty one.
-	_, _, err := g.api(ctx).EditPullRequest(g.owner, g.name, int64(number), gitea.EditPullRequestOption{Body: &content.Body, State: new(gitea.StateClosed)})
-	return failure("closing the pull request", err)
+	// The body is sent again, because some versions of Gitea treat an absent body as an empty body.
+	options := gitea.EditPullRequestOption{Body: &content.Body, State: new(gitea.StateClosed)}
+	_, _, err := g.api(ctx).EditPullRequest(g.owner, g.name, int64(number), options)
+	return wrapError("closing the pull request", err)
 }
 
 func (g *giteaForge) Comment(ctx context.Context, number int, text string) error {
-	_, _, err := g.api(ctx).CreateIssueComment(g.owner, g.name, int64(number), gitea.CreateIssueCommentOption{Body: text})
-	return failure("commenting", err)
+	options := gitea.CreateIssueCommentOption{Body: text}
+	_, _, err := g.api(ctx).CreateIssueComment(g.owner, g.name, int64(number), options)
+	return wrapError("commenting", err)
 }
 
-// Checks reads every status ever set, as the library cannot page through the combined ones.
-func (g *giteaForge) Checks(ctx context.Context, request Request) ([]Check, error) {
-	statuses, err := all(giteaPages(pageSize, func(page gitea.ListOptions) ([]*gitea.Status, *gitea.Response, error) {
-		return g.api(ctx).ListStatuses(g.owner, g.name, request.Commit, gitea.ListStatusesOption{ListOptions: page})
-	}))
-	return latest(statuses, func(status *gitea.Status) int64 { return status.ID }, func(status *gitea.Status) Check {
-		return Check{Name: status.Context, Description: status.Description, Result: resultOf(string(status.State))}
-	}), failure("reading statuses", err)
+// Checks reads every status that was ever set on the commit, because the library cannot page through the combined
+// status.
+func (g *giteaForge) Checks(ctx context.Context, pull PullRequest) ([]Check, error) {
+	fetch := func(page gitea.ListOptions) ([]*gitea.Status, *gitea.Response, error) {
+		return g.api(ctx).ListStatuses(g.owner, g.name, pull.Commit, gitea.ListStatusesOption{ListOptions: page})
+	}
+	statuses, err := fetchAll(giteaPages(maxPageSize, fetch))
+	if err != nil {
+		return nil, wrapError("reading statuses", err)
+	}
+	statusID := func(status *gitea.Status) int64 { return status.ID }
+	toCheck := func(status *gitea.Status) Check {
+		return Check{Name: status.Context, Description: status.Description, Result: parseResult(string(status.State))}
+	}
+	return latestByName(statuses, statusID, toCheck), nil
 }
 
-func (g *giteaForge) SetCheck(ctx context.Context, request Request, check Check) error {
-	_, _, err := g.api(ctx).CreateStatus(g.owner, g.name, request.Commit,
-		gitea.CreateStatusOption{Context: check.Name, State: gitea.StatusState(statusWords[check.Result]), Description: check.shortDescription()})
-	return failure("setting a status", err)
+func (g *giteaForge) SetCheck(ctx context.Context, pull PullRequest, check Check) error {
+	options := gitea.CreateStatusOption{
+		Context:     check.Name,
+		State:       gitea.StatusState(statusStates[check.Result]),
+		Description: check.shortDescription(),
+	}
+	_, _, err := g.api(ctx).CreateStatus(g.owner, g.name, pull.Commit, options)
+	return wrapError("setting a status", err)
 }
 
-func (g *giteaForge) Merge(ctx context.Context, request Request) error {
-	pull, err := g.get(ctx, request.Number)
+func (g *giteaForge) Merge(ctx context.Context, pull PullRequest) error {
+	current, err := g.getRaw(ctx, pull.Number)
 	if err != nil {
 		return err
 	}
-	if err := unmergeable(request, fromGitea(pull).Request); err != nil {
+	if err := checkUnchanged(pull, fromGitea(current).PullRequest); err != nil {
 		return err
 	}
 	settings, _, err := g.api(ctx).GetRepo(g.owner, g.name)
 	if err != nil {
-		return failure("reading the repository's merge methods", err)
+		return wrapError("reading the repository's merge methods", err)
 	}
-	style := g.mergeStyle(settings)
+	style := g.chooseMergeStyle(settings)
+	isBehind := current.Base != nil && current.MergeBase != current.Base.Sha
 	switch {
-	case pull.Draft:
+	case current.Draft:
 		return &UnmergeableError{Reason: reasonDraft}
-	case !pull.Mergeable:
+	case !current.Mergeable:
 		return &UnmergeableError{Reason: reasonChecking + ", or " + reasonConflict}
-	case style == gitea.MergeStyleFastForwardOnly && pull.Base != nil && pull.MergeBase != pull.Base.Sha:
+	case style == gitea.MergeStyleFastForwardOnly && isBehind:
 		return &UnmergeableError{Reason: reasonBehind, IsBehind: true}
 	}
-	_, _, err = g.api(ctx).MergePullRequest(g.owner, g.name, pull.Index, gitea.MergePullRequestOption{Style: style, HeadCommitId: request.Commit})
-	return mergeFailure(err)
+	options := gitea.MergePullRequestOption{Style: style, HeadCommitId: pull.Commit}
+	_, _, err = g.api(ctx).MergePullRequest(g.owner, g.name, current.Index, options)
+	return mergeError(err)
 }
 
-func (g *giteaForge) mergeStyle(settings *gitea.Repository) gitea.MergeStyle {
-	for _, choice := range []struct {
+// chooseMergeStyle returns the first style that the repository allows and that matches the configured method, if any.
+func (g *giteaForge) chooseMergeStyle(settings *gitea.Repository) gitea.MergeStyle {
+	choices := []struct {
 		method    config.MergeMethod
 		style     gitea.MergeStyle
 		isAllowed bool
@@ -228,11 +274,13 @@ func (g *giteaForge) mergeStyle(settings *gitea.Repository) gitea.MergeStyle {
 		{config.Rebase, gitea.MergeStyleRebase, settings.AllowRebase},
 		{config.Rebase, gitea.MergeStyleFastForwardOnly, settings.AllowFastForwardOnlyMerge},
 		{config.Rebase, gitea.MergeStyleRebaseMerge, settings.AllowRebaseMerge},
-	} {
-		if choice.isAllowed && (g.method == "" || g.method == choice.method) {
+	}
+	for _, choice := range choices {
+		matchesConfig := g.mergeMethod == "" || g.mergeMethod == choice.method
+		if choice.isAllowed && matchesConfig {
 			return choice.style
 		}
 	}
-	// The forge will say that it is not allowed.
-	return gitea.MergeStyle(cmp.Or(g.method, config.Squash))
+	// No allowed style matches. The merge is attempted anyway, so that the user sees the forge's own error.
+	return gitea.MergeStyle(cmp.Or(g.mergeMethod, config.Squash))
 }

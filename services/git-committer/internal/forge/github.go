@@ -1,7 +1,6 @@
 package forge
 
 import (
-	"cmp"
 	"context"
 	"iter"
 	"slices"
@@ -12,38 +11,47 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/config"
 )
 
-type gitHub struct {
-	repository
+// gitHubForge implements Forge for GitHub.
+type gitHubForge struct {
+	connection
 	api *github.Client
 }
 
-func newGitHub(r repository) (Forge, error) {
-	api, err := github.NewClient(github.WithHTTPClient(r.client), github.WithURLs(new(r.root+"/"), nil), github.WithDisableRateLimitCheck())
-	return &gitHub{r, api}, err
+func newGitHub(conn connection) (Forge, error) {
+	client, err := github.NewClient(
+		github.WithHTTPClient(conn.httpClient),
+		github.WithURLs(new(conn.apiRoot+"/"), nil),
+		github.WithDisableRateLimitCheck(),
+	)
+	return &gitHubForge{connection: conn, api: client}, err
 }
 
-// BodyLimit stays clear of the 65,536 characters that GitHub names, as it has refused bodies short of that.
-func (*gitHub) BodyLimit() int { return 58_000 }
+// BodyLimit stays well below GitHub's documented 65,536 characters, because GitHub has refused shorter bodies.
+func (*gitHubForge) BodyLimit() int { return 58_000 }
 
-func fromGitHub(pull *github.PullRequest) listed {
-	head := pull.GetHead()
-	base := pull.GetBase()
-	request := Request{
-		Content: Content{Title: pull.GetTitle(), Body: pull.GetBody()},
-		Number:  pull.GetNumber(), URL: pull.GetHTMLURL(), Head: head.GetRef(), Commit: head.GetSHA(), Base: base.GetRef(),
+func fromGitHub(source *github.PullRequest) listEntry {
+	head := source.GetHead()
+	base := source.GetBase()
+	pull := PullRequest{
+		Content: Content{Title: source.GetTitle(), Body: source.GetBody()},
+		Number:  source.GetNumber(),
+		URL:     source.GetHTMLURL(),
+		Head:    head.GetRef(),
+		Commit:  head.GetSHA(),
+		Base:    base.GetRef(),
 	}
-	// An open request has a merge commit too: a trial one.
-	if pull.MergedAt != nil {
-		request.State = Merged
-		request.MergedAt = pull.MergedAt.Time
-		request.MergeCommit = pull.GetMergeCommitSHA()
-	} else if pull.GetState() == "closed" {
-		request.State = Closed
+	// The merge commit does not show a merge, because an open pull request has a trial merge commit.
+	if source.MergedAt != nil {
+		pull.State = Merged
+		pull.MergedAt = source.MergedAt.Time
+		pull.MergeCommit = source.GetMergeCommitSHA()
+	} else if source.GetState() == "closed" {
+		pull.State = Closed
 	}
-	return listed{request, head.GetRepo().GetID() != base.GetRepo().GetID()}
+	return listEntry{PullRequest: pull, isFromFork: head.GetRepo().GetID() != base.GetRepo().GetID()}
 }
 
-func (g *gitHub) List(ctx context.Context, query Query) iter.Seq2[Request, error] {
+func (g *gitHubForge) List(ctx context.Context, query Query) iter.Seq2[PullRequest, error] {
 	options := github.PullRequestListOptions{State: "open", Base: query.Base, Sort: "updated", Direction: "desc"}
 	if query.Closed {
 		options.State = "closed"
@@ -51,159 +59,215 @@ func (g *gitHub) List(ctx context.Context, query Query) iter.Seq2[Request, error
 	if query.Head != "" {
 		options.Head = g.owner + ":" + query.Head
 	}
-	return list(query, fromGitHub, func(page int) ([]*github.PullRequest, bool, error) {
+	return listPulls(query, fromGitHub, func(page int) ([]*github.PullRequest, bool, error) {
 		options.ListOptions = github.ListOptions{Page: page, PerPage: query.pageSize()}
-		pulls, response, err := g.api.PullRequests.List(ctx, g.owner, g.name, &options)
-		return pulls, err == nil && response.NextPage != 0, err
+		pulls, resp, err := g.api.PullRequests.List(ctx, g.owner, g.name, &options)
+		return pulls, err == nil && resp.NextPage != 0, err
 	})
 }
 
-func (g *gitHub) get(ctx context.Context, number int) (*github.PullRequest, error) {
+func (g *gitHubForge) getRaw(ctx context.Context, number int) (*github.PullRequest, error) {
 	pull, _, err := g.api.PullRequests.Get(ctx, g.owner, g.name, number)
-	return pull, readFailure(err, func() error {
+	return pull, getError(err, func() error {
 		_, _, err := g.api.Repositories.Get(ctx, g.owner, g.name)
 		return err
 	})
 }
 
-func (g *gitHub) Get(ctx context.Context, number int) (Request, error) {
-	pull, err := g.get(ctx, number)
+func (g *gitHubForge) Get(ctx context.Context, number int) (PullRequest, error) {
+	pull, err := g.getRaw(ctx, number)
 	if err != nil {
-		return Request{}, err
+		return PullRequest{}, err
 	}
-	return fromGitHub(pull).Request, nil
+	return fromGitHub(pull).PullRequest, nil
 }
 
-func (g *gitHub) Open(ctx context.Context, base, head string, content Content) (Request, error) {
-	pull, _, err := g.api.PullRequests.Create(ctx, g.owner, g.name, github.CreatePullRequest{Base: base, Head: head, Title: &content.Title, Body: &content.Body})
+func (g *gitHubForge) Open(ctx context.Context, base, head string, content Content) (PullRequest, error) {
+	options := github.CreatePullRequest{Base: base, Head: head, Title: &content.Title, Body: &content.Body}
+	pull, _, err := g.api.PullRequests.Create(ctx, g.owner, g.name, options)
 	if err != nil {
-		return Request{}, failure("opening a pull request", err)
+		return PullRequest{}, wrapError("opening a pull request", err)
 	}
-	return fromGitHub(pull).Request, nil
+	return fromGitHub(pull).PullRequest, nil
 }
 
-func (g *gitHub) Assign(ctx context.Context, number int, labels, reviewers []string) (failures error) {
+func (g *gitHubForge) Assign(ctx context.Context, number int, labels, reviewers []string) error {
+	var failures error
 	if len(labels) > 0 {
 		_, _, err := g.api.Issues.AddLabelsToIssue(ctx, g.owner, g.name, number, labels)
-		failures = failure("adding labels", err)
+		failures = wrapError("adding labels", err)
 	}
-	// Asked for together, one unknown reviewer would keep out the rest.
+	// Reviewers are added one at a time, because a single unknown reviewer makes the whole call fail.
 	for _, reviewer := range reviewers {
-		users, teams := userOrTeam(reviewer)
-		_, _, err := g.api.PullRequests.RequestReviewers(ctx, g.owner, g.name, number, github.ReviewersRequest{Reviewers: users, TeamReviewers: teams})
-		failures = both(failures, failure("asking "+reviewer+" to review", err))
+		users, teams := parseReviewer(reviewer)
+		options := github.ReviewersRequest{Reviewers: users, TeamReviewers: teams}
+		_, _, err := g.api.PullRequests.RequestReviewers(ctx, g.owner, g.name, number, options)
+		failures = joinOnOneLine(failures, wrapError("asking "+reviewer+" to review", err))
 	}
 	return failures
 }
 
-// userOrTeam reads NAME or ORG/TEAM.
-func userOrTeam(reviewer string) (users, teams []string) {
+// parseReviewer reads a reviewer that is written as USER or ORG/TEAM.
+func parseReviewer(reviewer string) (users, teams []string) {
 	if _, team, isTeam := strings.Cut(reviewer, "/"); isTeam {
 		return nil, []string{team}
 	}
 	return []string{reviewer}, nil
 }
 
-func (g *gitHub) Edit(ctx context.Context, number int, content Content) error {
-	_, _, err := g.api.PullRequests.Edit(ctx, g.owner, g.name, number, &github.PullRequest{Title: &content.Title, Body: &content.Body})
-	return failure("editing the pull request", err)
+func (g *gitHubForge) Edit(ctx context.Context, number int, content Content) error {
+	fields := &github.PullRequest{Title: &content.Title, Body: &content.Body}
+	_, _, err := g.api.PullRequests.Edit(ctx, g.owner, g.name, number, fields)
+	return wrapError("editing the pull request", err)
 }
 
-func (g *gitHub) Close(ctx context.Context, number int, content Content) error {
-	_, _, err := g.api.PullRequests.Edit(ctx, g.owner, g.name, number, &github.PullRequest{Title: &content.Title, Body: &content.Body, State: new("closed")})
-	return failure("closing the pull request", err)
+func (g *gitHubForge) Close(ctx context.Context, number int, content Content) error {
+	fields := &github.PullRequest{Title: &content.Title, Body: &content.Body, State: new("closed")}
+	_, _, err := g.api.PullRequests.Edit(ctx, g.owner, g.name, number, fields)
+	return wrapError("closing the pull request", err)
 }
 
-func (g *gitHub) Comment(ctx context.Context, number int, text string) error {
+func (g *gitHubForge) Comment(ctx context.Context, number int, text string) error {
 	_, _, err := g.api.Issues.CreateComment(ctx, g.owner, g.name, number, github.IssueCommentRequest{Body: text})
-	return failure("commenting", err)
+	return wrapError("commenting", err)
 }
 
-func (g *gitHub) Checks(ctx context.Context, request Request) ([]Check, error) {
-	statuses, err := all(func(page int) ([]*github.RepoStatus, bool, error) {
-		combined, response, err := g.api.Repositories.GetCombinedStatus(ctx, g.owner, g.name, request.Commit, &github.ListOptions{Page: page, PerPage: pageSize})
-		return combined.GetStatuses(), err == nil && response.NextPage != 0, err
+func (g *gitHubForge) Checks(ctx context.Context, pull PullRequest) ([]Check, error) {
+	statuses, err := g.statuses(ctx, pull.Commit)
+	if err != nil {
+		return nil, err
+	}
+	runs, err := g.checkRuns(ctx, pull.Commit)
+	if err != nil {
+		return nil, err
+	}
+	return append(statuses, runs...), nil
+}
+
+func (g *gitHubForge) statuses(ctx context.Context, commit string) ([]Check, error) {
+	statuses, err := fetchAll(func(page int) ([]*github.RepoStatus, bool, error) {
+		options := &github.ListOptions{Page: page, PerPage: maxPageSize}
+		combined, resp, err := g.api.Repositories.GetCombinedStatus(ctx, g.owner, g.name, commit, options)
+		return combined.GetStatuses(), err == nil && resp.NextPage != 0, err
 	})
 	if err != nil {
-		return nil, failure("reading statuses", err)
+		return nil, wrapError("reading statuses", err)
 	}
-	runs, err := all(func(page int) ([]*github.CheckRun, bool, error) {
-		options := &github.ListCheckRunsOptions{ListOptions: github.ListOptions{Page: page, PerPage: pageSize}}
-		results, response, err := g.api.Checks.ListCheckRunsForRef(ctx, g.owner, g.name, request.Commit, options)
-		return results.GetCheckRuns(), err == nil && response.NextPage != 0, err
+	toCheck := func(status *github.RepoStatus) Check {
+		return Check{
+			Name:        status.GetContext(),
+			Description: status.GetDescription(),
+			Result:      parseResult(status.GetState()),
+		}
+	}
+	return latestByName(statuses, (*github.RepoStatus).GetID, toCheck), nil
+}
+
+func (g *gitHubForge) checkRuns(ctx context.Context, commit string) ([]Check, error) {
+	runs, err := fetchAll(func(page int) ([]*github.CheckRun, bool, error) {
+		options := &github.ListCheckRunsOptions{ListOptions: github.ListOptions{Page: page, PerPage: maxPageSize}}
+		results, resp, err := g.api.Checks.ListCheckRunsForRef(ctx, g.owner, g.name, commit, options)
+		return results.GetCheckRuns(), err == nil && resp.NextPage != 0, err
 	})
 	if err != nil {
-		return nil, failure("reading check runs", err)
+		return nil, wrapError("reading check runs", err)
 	}
-	checks := latest(statuses, (*github.RepoStatus).GetID, func(status *github.RepoStatus) Check {
-		return Check{Name: status.GetContext(), Description: status.GetDescription(), Result: resultOf(status.GetState())}
-	})
+	var checks []Check
 	for _, run := range runs {
-		// Two workflows may each have a job of one name, so a later run hides only one that was called off.
-		follows := func(other *github.CheckRun) bool {
-			return other.GetName() == run.GetName() && other.GetID() > run.GetID()
+		// Two workflows may have jobs of the same name, so a later run hides an earlier run only if that was cancelled.
+		if run.GetConclusion() == "cancelled" && hasLaterRun(runs, run) {
+			continue
 		}
-		if run.GetConclusion() != "cancelled" || !slices.ContainsFunc(runs, follows) {
-			checks = append(checks, Check{Name: run.GetName(), Description: run.GetOutput().GetTitle(), Result: resultOf(run.GetConclusion())})
-		}
+		checks = append(checks, Check{
+			Name:        run.GetName(),
+			Description: run.GetOutput().GetTitle(),
+			Result:      parseResult(run.GetConclusion()),
+		})
 	}
 	return checks, nil
 }
 
-func (g *gitHub) SetCheck(ctx context.Context, request Request, check Check) error {
-	_, _, err := g.api.Repositories.CreateStatus(ctx, g.owner, g.name, request.Commit,
-		github.RepoStatus{Context: &check.Name, State: new(statusWords[check.Result]), Description: new(check.shortDescription())})
-	return failure("setting a status", err)
+func hasLaterRun(runs []*github.CheckRun, run *github.CheckRun) bool {
+	return slices.ContainsFunc(runs, func(other *github.CheckRun) bool {
+		return other.GetName() == run.GetName() && other.GetID() > run.GetID()
+	})
 }
 
-func (g *gitHub) Merge(ctx context.Context, request Request) error {
-	method, err := g.mergeMethod(ctx)
+func (g *gitHubForge) SetCheck(ctx context.Context, pull PullRequest, check Check) error {
+	status := github.RepoStatus{
+		Context:     &check.Name,
+		State:       new(statusStates[check.Result]),
+		Description: new(check.shortDescription()),
+	}
+	_, _, err := g.api.Repositories.CreateStatus(ctx, g.owner, g.name, pull.Commit, status)
+	return wrapError("setting a status", err)
+}
+
+func (g *gitHubForge) Merge(ctx context.Context, pull PullRequest) error {
+	method, err := g.chooseMergeMethod(ctx)
 	if err != nil {
 		return err
 	}
-	pull, err := g.get(ctx, request.Number)
+	current, err := g.getRaw(ctx, pull.Number)
 	if err != nil {
 		return err
 	}
-	if err := cmp.Or(unmergeable(request, fromGitHub(pull).Request), gitHubObjection(pull)); err != nil {
+	if err := checkUnchanged(pull, fromGitHub(current).PullRequest); err != nil {
 		return err
 	}
-	result, _, err := g.api.PullRequests.Merge(ctx, g.owner, g.name, request.Number, "", &github.PullRequestOptions{SHA: request.Commit, MergeMethod: string(method)})
-	if err == nil && !result.GetMerged() {
+	if err := checkGitHubMergeable(current); err != nil {
+		return err
+	}
+	options := &github.PullRequestOptions{SHA: pull.Commit, MergeMethod: string(method)}
+	result, _, err := g.api.PullRequests.Merge(ctx, g.owner, g.name, pull.Number, "", options)
+	if err != nil {
+		return mergeError(err)
+	}
+	if !result.GetMerged() {
 		return &UnmergeableError{Reason: "GitHub did not merge it"}
 	}
-	return mergeFailure(err)
+	return nil
 }
 
-// gitHubObjection is asked first because GitHub would let an administrator's token merge regardless.
-func gitHubObjection(pull *github.PullRequest) error {
-	switch state := pull.GetMergeableState(); {
-	case pull.GetDraft() || state == "draft":
+// checkGitHubMergeable returns an UnmergeableError unless GitHub reports the pull request as ready. Pawl checks this
+// itself, because GitHub would let an administrator's token merge regardless.
+func checkGitHubMergeable(pull *github.PullRequest) error {
+	if pull.GetDraft() {
 		return &UnmergeableError{Reason: reasonDraft}
-	case state == "behind":
+	}
+	switch pull.GetMergeableState() {
+	case "draft":
+		return &UnmergeableError{Reason: reasonDraft}
+	case "behind":
 		return &UnmergeableError{Reason: reasonBehind, IsBehind: true}
-	case state == "dirty":
+	case "dirty":
 		return &UnmergeableError{Reason: reasonConflict, IsBehind: true}
-	case state == "blocked":
+	case "blocked":
 		return &UnmergeableError{Reason: "the base's protection blocks it, as for a required review or check"}
-	case pull.GetMergeable() && (state == "clean" || state == "unstable" || state == "has_hooks"):
-		return nil
+	case "clean", "unstable", "has_hooks":
+		if pull.GetMergeable() {
+			return nil
+		}
 	}
 	return &UnmergeableError{Reason: reasonChecking}
 }
 
-func (g *gitHub) mergeMethod(ctx context.Context) (config.MergeMethod, error) {
-	if g.method != "" {
-		return g.method, nil
+// chooseMergeMethod returns the configured method, or else the first of squash, merge and rebase that is allowed.
+func (g *gitHubForge) chooseMergeMethod(ctx context.Context) (config.MergeMethod, error) {
+	if g.mergeMethod != "" {
+		return g.mergeMethod, nil
 	}
 	settings, _, err := g.api.Repositories.Get(ctx, g.owner, g.name)
 	switch {
 	case err != nil:
-		return "", failure("reading the repository's merge methods", err)
-	case !settings.GetAllowSquashMerge() && settings.GetAllowMergeCommit():
+		return "", wrapError("reading the repository's merge methods", err)
+	case settings.GetAllowSquashMerge():
+		return config.Squash, nil
+	case settings.GetAllowMergeCommit():
 		return config.MergeCommit, nil
-	case !settings.GetAllowSquashMerge() && settings.GetAllowRebaseMerge():
+	case settings.GetAllowRebaseMerge():
 		return config.Rebase, nil
+	default:
+		return config.Squash, nil
 	}
-	return config.Squash, nil
 }

@@ -17,177 +17,238 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/config"
 )
 
-type gitLab struct {
-	path   string
-	method config.MergeMethod
-	api    *gitlab.Client
+// gitLabForge implements Forge for GitLab.
+type gitLabForge struct {
+	// path is the project's full path, which the API accepts as its id.
+	path        string
+	mergeMethod config.MergeMethod
+	api         *gitlab.Client
 }
 
-func newGitLab(r repository) (Forge, error) {
-	api, err := gitlab.NewAuthSourceClient(gitlab.Unauthenticated{}, gitlab.WithBaseURL(r.root), gitlab.WithHTTPClient(r.client),
-		gitlab.WithoutRetries(), gitlab.WithCustomLimiter(rate.NewLimiter(rate.Inf, 0)))
-	return &gitLab{path: r.owner + "/" + r.name, method: r.method, api: api}, err
+func newGitLab(conn connection) (Forge, error) {
+	// The HTTP client's transport logs in, retries and obeys rate limits, so the library must do none of that.
+	client, err := gitlab.NewAuthSourceClient(
+		gitlab.Unauthenticated{},
+		gitlab.WithBaseURL(conn.apiRoot),
+		gitlab.WithHTTPClient(conn.httpClient),
+		gitlab.WithoutRetries(),
+		gitlab.WithCustomLimiter(rate.NewLimiter(rate.Inf, 0)),
+	)
+	return &gitLabForge{path: conn.owner + "/" + conn.name, mergeMethod: conn.mergeMethod, api: client}, err
 }
 
-func (*gitLab) BodyLimit() int { return 1_000_000 }
+func (*gitLabForge) BodyLimit() int { return 1_000_000 }
 
-// GitLab obeys a line such as /merge in a description or a comment, and those quote other people's text.
-// A backslash in front does not show in Markdown, and is taken off again on reading.
 var (
-	quickAction = regexp.MustCompile(`(?m)^[\\\r]*/`)
-	escapedLine = regexp.MustCompile(`(?m)^\\([\\\r]*/)`)
+	quickActionPattern        = regexp.MustCompile(`(?m)^[\\\r]*/`)
+	escapedQuickActionPattern = regexp.MustCompile(`(?m)^\\([\\\r]*/)`)
 )
 
-func inert(markdown string) *string { return new(quickAction.ReplaceAllString(markdown, `\$0`)) }
-
-func fromGitLab(merge *gitlab.BasicMergeRequest) listed {
-	request := Request{
-		Content: Content{Title: merge.Title, Body: escapedLine.ReplaceAllString(merge.Description, "$1")},
-		Number:  int(merge.IID), URL: merge.WebURL, Head: merge.SourceBranch, Commit: merge.SHA, Base: merge.TargetBranch,
-	}
-	switch merge.State {
-	case "merged":
-		// A fast-forward makes no merge commit.
-		request.State = Merged
-		request.MergeCommit = cmp.Or(merge.MergeCommitSHA, merge.SquashCommitSHA, merge.SHA)
-		request.MergedAt = *cmp.Or(merge.MergedAt, merge.UpdatedAt, &time.Time{})
-	case "closed":
-		request.State = Closed
-	}
-	return listed{request, merge.SourceProjectID != merge.TargetProjectID}
+// escapeQuickActions puts a backslash, which Markdown does not show, in front of each line such as "/merge". GitLab
+// would obey such a line in a description or a comment, and Pawl quotes other people's text there.
+func escapeQuickActions(markdown string) string {
+	return quickActionPattern.ReplaceAllString(markdown, `\$0`)
 }
 
-func (g *gitLab) List(ctx context.Context, query Query) iter.Seq2[Request, error] {
-	options := gitlab.ListProjectMergeRequestsOptions{State: new("opened"), TargetBranch: &query.Base, OrderBy: new("updated_at"), Sort: new("desc")}
+// unescapeQuickActions reverses escapeQuickActions.
+func unescapeQuickActions(markdown string) string {
+	return escapedQuickActionPattern.ReplaceAllString(markdown, "$1")
+}
+
+func fromGitLab(source *gitlab.BasicMergeRequest) listEntry {
+	pull := PullRequest{
+		Content: Content{Title: source.Title, Body: unescapeQuickActions(source.Description)},
+		Number:  int(source.IID),
+		URL:     source.WebURL,
+		Head:    source.SourceBranch,
+		Commit:  source.SHA,
+		Base:    source.TargetBranch,
+	}
+	switch source.State {
+	case "merged":
+		pull.State = Merged
+		// A fast-forward makes no merge commit.
+		pull.MergeCommit = cmp.Or(source.MergeCommitSHA, source.SquashCommitSHA, source.SHA)
+		pull.MergedAt = *cmp.Or(source.MergedAt, source.UpdatedAt, &time.Time{})
+	case "closed":
+		pull.State = Closed
+	}
+	return listEntry{PullRequest: pull, isFromFork: source.SourceProjectID != source.TargetProjectID}
+}
+
+func (g *gitLabForge) List(ctx context.Context, query Query) iter.Seq2[PullRequest, error] {
+	options := gitlab.ListProjectMergeRequestsOptions{
+		State:        new("opened"),
+		TargetBranch: &query.Base,
+		OrderBy:      new("updated_at"),
+		Sort:         new("desc"),
+	}
 	if query.Closed {
-		options.State = new("all") // "closed" leaves out the merged
+		options.State = new("all") // "closed" would leave out the merged merge requests
 	}
 	if query.Head != "" {
 		options.SourceBranch = &query.Head
 	}
-	return list(query, fromGitLab, func(page int) ([]*gitlab.BasicMergeRequest, bool, error) {
+	return listPulls(query, fromGitLab, func(page int) ([]*gitlab.BasicMergeRequest, bool, error) {
 		options.ListOptions = gitlab.ListOptions{Page: int64(page), PerPage: int64(query.pageSize())}
 		return gitLabPage(g.api.MergeRequests.ListProjectMergeRequests(g.path, &options, gitlab.WithContext(ctx)))
 	})
 }
 
-func gitLabPage[T any](entries []T, response *gitlab.Response, err error) ([]T, bool, error) {
-	return entries, err == nil && response.NextPage != 0, err
+// gitLabPage converts the results of one of the library's list calls to the results of a pageFetcher.
+func gitLabPage[T any](entries []T, resp *gitlab.Response, err error) ([]T, bool, error) {
+	return entries, err == nil && resp.NextPage != 0, err
 }
 
-func (g *gitLab) get(ctx context.Context, number int) (*gitlab.BasicMergeRequest, error) {
-	merge, _, err := g.api.MergeRequests.GetMergeRequest(g.path, int64(number), nil, gitlab.WithContext(ctx))
+func (g *gitLabForge) getRaw(ctx context.Context, number int) (*gitlab.BasicMergeRequest, error) {
+	mergeRequest, _, err := g.api.MergeRequests.GetMergeRequest(g.path, int64(number), nil, gitlab.WithContext(ctx))
 	if err != nil {
-		return nil, readFailure(err, func() error {
+		return nil, getError(err, func() error {
 			_, _, err := g.api.Projects.GetProject(g.path, nil, gitlab.WithContext(ctx))
 			return err
 		})
 	}
-	return &merge.BasicMergeRequest, nil
+	return &mergeRequest.BasicMergeRequest, nil
 }
 
-func (g *gitLab) Get(ctx context.Context, number int) (Request, error) {
-	merge, err := g.get(ctx, number)
+func (g *gitLabForge) Get(ctx context.Context, number int) (PullRequest, error) {
+	mergeRequest, err := g.getRaw(ctx, number)
 	if err != nil {
-		return Request{}, err
+		return PullRequest{}, err
 	}
-	return fromGitLab(merge).Request, nil
+	return fromGitLab(mergeRequest).PullRequest, nil
 }
 
-func (g *gitLab) Open(ctx context.Context, base, head string, content Content) (Request, error) {
-	merge, _, err := g.api.MergeRequests.CreateMergeRequest(g.path,
-		&gitlab.CreateMergeRequestOptions{TargetBranch: &base, SourceBranch: &head, Title: &content.Title, Description: inert(content.Body)}, gitlab.WithContext(ctx))
+func (g *gitLabForge) Open(ctx context.Context, base, head string, content Content) (PullRequest, error) {
+	options := &gitlab.CreateMergeRequestOptions{
+		TargetBranch: &base,
+		SourceBranch: &head,
+		Title:        &content.Title,
+		Description:  new(escapeQuickActions(content.Body)),
+	}
+	mergeRequest, _, err := g.api.MergeRequests.CreateMergeRequest(g.path, options, gitlab.WithContext(ctx))
 	if err != nil {
-		return Request{}, failure("opening a merge request", err)
+		return PullRequest{}, wrapError("opening a merge request", err)
 	}
-	return fromGitLab(&merge.BasicMergeRequest).Request, nil
+	return fromGitLab(&mergeRequest.BasicMergeRequest).PullRequest, nil
 }
 
-func (g *gitLab) update(ctx context.Context, doing string, number int, options gitlab.UpdateMergeRequestOptions) error {
+func (g *gitLabForge) update(ctx context.Context, number int, options gitlab.UpdateMergeRequestOptions) error {
 	_, _, err := g.api.MergeRequests.UpdateMergeRequest(g.path, int64(number), &options, gitlab.WithContext(ctx))
-	return failure(doing, err)
+	return err
 }
 
-func (g *gitLab) Assign(ctx context.Context, number int, labels, reviewers []string) (failures error) {
+func (g *gitLabForge) Assign(ctx context.Context, number int, labels, reviewers []string) error {
+	var failures error
 	if len(labels) > 0 {
-		failures = g.update(ctx, "adding labels", number, gitlab.UpdateMergeRequestOptions{AddLabels: new(gitlab.LabelOptions(labels))})
+		err := g.update(ctx, number, gitlab.UpdateMergeRequestOptions{AddLabels: new(gitlab.LabelOptions(labels))})
+		failures = wrapError("adding labels", err)
 	}
-	var ids []int64
+	var userIDs []int64
 	for _, reviewer := range reviewers {
-		found, err := g.userIDs(ctx, reviewer)
-		ids = append(ids, found...)
-		failures = both(failures, failure("asking "+reviewer+" to review", err))
+		ids, err := g.resolveReviewer(ctx, reviewer)
+		userIDs = append(userIDs, ids...)
+		failures = joinOnOneLine(failures, wrapError("asking "+reviewer+" to review", err))
 	}
-	if len(ids) == 0 {
+	if len(userIDs) == 0 {
 		return failures
 	}
-	// The list replaces the one that is there.
-	merge, err := g.get(ctx, number)
-	if err != nil {
-		return both(failures, err)
-	}
-	ids = append(lists.Map(merge.Reviewers, func(user *gitlab.BasicUser) int64 { return user.ID }), ids...)
-	return both(failures, g.update(ctx, "asking for reviews", number, gitlab.UpdateMergeRequestOptions{ReviewerIDs: &ids}))
+	return joinOnOneLine(failures, g.addReviewers(ctx, number, userIDs))
 }
 
-// userIDs gives a group's members, since only people can review.
-func (g *gitLab) userIDs(ctx context.Context, reviewer string) ([]int64, error) {
+// addReviewers reads the current reviewers first, because GitLab replaces the whole list.
+func (g *gitLabForge) addReviewers(ctx context.Context, number int, userIDs []int64) error {
+	mergeRequest, err := g.getRaw(ctx, number)
+	if err != nil {
+		return err
+	}
+	ids := lists.Map(mergeRequest.Reviewers, func(user *gitlab.BasicUser) int64 { return user.ID })
+	ids = append(ids, userIDs...)
+	err = g.update(ctx, number, gitlab.UpdateMergeRequestOptions{ReviewerIDs: &ids})
+	return wrapError("asking for reviews", err)
+}
+
+// resolveReviewer returns a user's id, or the ids of a group's members, because only users can review on GitLab.
+func (g *gitLabForge) resolveReviewer(ctx context.Context, reviewer string) ([]int64, error) {
 	if strings.Contains(reviewer, "/") {
-		members, _, err := g.api.Groups.ListGroupMembers(reviewer, &gitlab.ListGroupMembersOptions{ListOptions: gitlab.ListOptions{PerPage: pageSize}}, gitlab.WithContext(ctx))
+		options := &gitlab.ListGroupMembersOptions{ListOptions: gitlab.ListOptions{PerPage: maxPageSize}}
+		members, _, err := g.api.Groups.ListGroupMembers(reviewer, options, gitlab.WithContext(ctx))
 		return lists.Map(members, func(member *gitlab.GroupMember) int64 { return member.ID }), err
 	}
 	users, _, err := g.api.Users.ListUsers(&gitlab.ListUsersOptions{Username: &reviewer}, gitlab.WithContext(ctx))
-	if err != nil || len(users) != 1 {
-		return nil, cmp.Or(err, errors.New("GitLab has no such user"))
+	if err != nil {
+		return nil, err
+	}
+	if len(users) != 1 {
+		return nil, errors.New("GitLab has no such user")
 	}
 	return []int64{users[0].ID}, nil
 }
 
-func (g *gitLab) Edit(ctx context.Context, number int, content Content) error {
-	return g.update(ctx, "editing the merge request", number, gitlab.UpdateMergeRequestOptions{Title: &content.Title, Description: inert(content.Body)})
+func (g *gitLabForge) Edit(ctx context.Context, number int, content Content) error {
+	options := gitlab.UpdateMergeRequestOptions{
+		Title:       &content.Title,
+		Description: new(escapeQuickActions(content.Body)),
+	}
+	return wrapError("editing the merge request", g.update(ctx, number, options))
 }
 
-func (g *gitLab) Close(ctx context.Context, number int, content Content) error {
+func (g *gitLabForge) Close(ctx context.Context, number int, content Content) error {
 	if err := g.Edit(ctx, number, content); err != nil {
 		return err
 	}
-	return g.update(ctx, "closing the merge request", number, gitlab.UpdateMergeRequestOptions{StateEvent: new("close")})
+	err := g.update(ctx, number, gitlab.UpdateMergeRequestOptions{StateEvent: new("close")})
+	return wrapError("closing the merge request", err)
 }
 
-func (g *gitLab) Comment(ctx context.Context, number int, text string) error {
-	_, _, err := g.api.Notes.CreateMergeRequestNote(g.path, int64(number), &gitlab.CreateMergeRequestNoteOptions{Body: inert(text)}, gitlab.WithContext(ctx))
-	return failure("commenting", err)
+func (g *gitLabForge) Comment(ctx context.Context, number int, text string) error {
+	options := &gitlab.CreateMergeRequestNoteOptions{Body: new(escapeQuickActions(text))}
+	_, _, err := g.api.Notes.CreateMergeRequestNote(g.path, int64(number), options, gitlab.WithContext(ctx))
+	return wrapError("commenting", err)
 }
 
-// Merge chooses only whether to squash: the project's settings choose between a merge commit and a fast-forward.
-func (g *gitLab) Merge(ctx context.Context, request Request) error {
+// Merge chooses only whether to squash. The project's settings choose between a merge commit and a fast-forward.
+func (g *gitLabForge) Merge(ctx context.Context, pull PullRequest) error {
 	project, _, err := g.api.Projects.GetProject(g.path, nil, gitlab.WithContext(ctx))
 	if err != nil {
-		return failure("reading the project's merge settings", err)
+		return wrapError("reading the project's merge settings", err)
 	}
 	if project.MergeTrainsEnabled {
 		return &UnmergeableError{Reason: "the project has merge trains, which Pawl neither joins nor passes"}
 	}
-	merge, err := g.get(ctx, request.Number)
+	current, err := g.getRaw(ctx, pull.Number)
 	if err != nil {
 		return err
 	}
-	if err := cmp.Or(unmergeable(request, fromGitLab(merge).Request), gitLabObjection(merge.DetailedMergeStatus)); err != nil {
+	if err := checkUnchanged(pull, fromGitLab(current).PullRequest); err != nil {
 		return err
 	}
-	squash := project.SquashOption == gitlab.SquashOptionAlways || g.method == config.Squash || g.method == "" && project.SquashOption != gitlab.SquashOptionNever
-	merged, _, err := g.api.MergeRequests.AcceptMergeRequest(g.path, merge.IID, &gitlab.AcceptMergeRequestOptions{SHA: &request.Commit, Squash: &squash}, gitlab.WithContext(ctx))
-	// The same token has just been taken, so this is about its role.
-	if _, isBarred := refusedWith(err, http.StatusUnauthorized); isBarred {
-		return &UnmergeableError{Reason: "the token's user may not merge into " + merge.TargetBranch}
+	if err := checkGitLabMergeable(current.DetailedMergeStatus); err != nil {
+		return err
 	}
-	if err == nil && merged.State != "merged" {
+	options := &gitlab.AcceptMergeRequestOptions{SHA: &pull.Commit, Squash: new(g.shouldSquash(project))}
+	merged, _, err := g.api.MergeRequests.AcceptMergeRequest(g.path, current.IID, options, gitlab.WithContext(ctx))
+	switch {
+	case hasStatus(err, http.StatusUnauthorized):
+		// GitLab has just accepted the same token for reading, so this 401 is about the user's role.
+		return &UnmergeableError{Reason: "the token's user may not merge into " + current.TargetBranch}
+	case err != nil:
+		return mergeError(err)
+	case merged.State != "merged":
 		return &UnmergeableError{Reason: "GitLab did not merge it"}
 	}
-	return mergeFailure(err)
+	return nil
 }
 
-func gitLabObjection(status string) error {
+func (g *gitLabForge) shouldSquash(project *gitlab.Project) bool {
+	if g.mergeMethod == "" {
+		return project.SquashOption != gitlab.SquashOptionNever
+	}
+	return g.mergeMethod == config.Squash || project.SquashOption == gitlab.SquashOptionAlways
+}
+
+// checkGitLabMergeable returns an UnmergeableError unless a merge request's detailed_merge_status allows a merge.
+func checkGitLabMergeable(status string) error {
 	switch status {
 	case "mergeable", "":
 		return nil

@@ -13,45 +13,62 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/httpclient"
 )
 
-// Options are what a Forge needs of its service.
+// Options are the parts of the service that a Forge uses.
 type Options struct {
 	Config  *config.Config
 	Network *httpclient.Network
 	Clock   clockwork.Clock
 }
 
-// repository is what the three kinds have in common.
-type repository struct {
+// connection is what every implementation of Forge is built from.
+type connection struct {
+	// owner and name are the repository's path, cut at its first slash.
 	owner, name string
-	method      config.MergeMethod
-	// root is that of the API, which client reaches.
-	root   string
-	client *http.Client
+	// mergeMethod is the configured method, or empty for any method that the repository allows.
+	mergeMethod config.MergeMethod
+	// apiRoot is the URL of the REST API, without a trailing slash.
+	apiRoot    string
+	httpClient *http.Client
 }
 
-// New makes no network call. Keep the result, which remembers rate limits, tokens and answers.
+// New returns the Forge for a repository, without a network call. Callers should keep the result, because it remembers
+// rate limits, tokens and responses.
 func New(project config.Project, options Options) (Forge, error) {
-	root, err := forgeauth.API(project.Forge)
+	apiRoot, err := forgeauth.API(project.Forge)
 	if err != nil {
 		return nil, err
 	}
-	through := &transport{
-		project: project, root: root, clock: options.Clock, pace: pace{clock: options.Clock},
-		tokens: forgeauth.New(options.Config, options.Network, options.Clock, forgeauth.Write),
-	}
-	r := repository{method: options.Config.PullRequests.MergeMethod, root: root.String(), client: &http.Client{Transport: through}}
-	r.owner, r.name, _ = strings.Cut(project.Path, "/")
-	switch {
-	case project.Kind == config.GitLab:
-		return newGitLab(r)
-	case r.name == "" || strings.Contains(r.name, "/"):
+	owner, name, _ := strings.Cut(project.Path, "/")
+	// Only GitLab has nested groups.
+	isOwnerAndName := name != "" && !strings.Contains(name, "/")
+	if !isOwnerAndName && project.Kind != config.GitLab {
 		return nil, fmt.Errorf("%q is not OWNER/NAME; check the url of the forge %s", project.Path, project.URL)
-	case project.Kind == config.Gitea:
-		return newGitea(r)
 	}
-	through.answers = newAnswers()
-	if !grpcclient.IsLoopback(root.Hostname()) {
-		through.pace.betweenWrites = gitHubBetweenWrites
+	roundTripper := &transport{
+		project: project,
+		apiRoot: apiRoot,
+		tokens:  forgeauth.New(options.Config, options.Network, options.Clock, forgeauth.Write),
+		clock:   options.Clock,
+		limiter: rateLimiter{clock: options.Clock},
 	}
-	return newGitHub(r)
+	conn := connection{
+		owner:       owner,
+		name:        name,
+		mergeMethod: options.Config.PullRequests.MergeMethod,
+		apiRoot:     apiRoot.String(),
+		httpClient:  &http.Client{Transport: roundTripper},
+	}
+
+	switch project.Kind {
+	case config.GitLab:
+		return newGitLab(conn)
+	case config.Gitea:
+		return newGitea(conn)
+	default:
+		roundTripper.cache = newETagCache()
+		if !grpcclient.IsLoopback(apiRoot.Hostname()) {
+			roundTripper.limiter.writeInterval = gitHubWriteInterval
+		}
+		return newGitHub(conn)
+	}
 }

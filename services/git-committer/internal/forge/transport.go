@@ -17,26 +17,26 @@ import (
 )
 
 const (
-	maxRepeats = 2
-	firstRetry = 500 * time.Millisecond
-	// maxAnswer holds a full page of the longest bodies.
-	maxAnswer = 128 << 20
+	maxAttempts     = 3
+	firstRetryDelay = 500 * time.Millisecond
+	// maxResponseSize is enough for a full page of the longest pull request bodies.
+	maxResponseSize = 128 << 20
 )
 
-// transport lies under all three client libraries, so that they log in, wait, retry and fail alike.
-// It hands them only successes: a refusal is a refusedError.
+// transport is the http.RoundTripper under every forge's client library, so that all forges log in, wait, retry and
+// fail in the same way. A library gets only successful responses. Any other response becomes a statusError.
 type transport struct {
 	project config.Project
-	root    *url.URL
+	apiRoot *url.URL
 	tokens  *forgeauth.Tokens
 	clock   clockwork.Clock
-	pace    pace
-	// answers is nil where asking conditionally saves nothing.
-	answers *answers
+	limiter rateLimiter
+	// cache is nil for a forge on which conditional requests save nothing.
+	cache *etagCache
 }
 
-// answer is a response that has been read.
-type answer struct {
+// response is an HTTP response whose body has been read.
+type response struct {
 	status int
 	header http.Header
 	body   []byte
@@ -53,90 +53,106 @@ func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
 			return nil, err
 		}
 	}
-	got, err := t.persist(request, body)
+	resp, err := t.sendWithRetries(request, body)
 	if err != nil {
 		return nil, err
 	}
-	return &http.Response{StatusCode: got.status, Header: got.header.Clone(), Body: io.NopCloser(bytes.NewReader(got.body)), Request: request}, nil
+	return &http.Response{
+		StatusCode: resp.status,
+		Header:     resp.header.Clone(),
+		Body:       io.NopCloser(bytes.NewReader(resp.body)),
+		Request:    request,
+	}, nil
 }
 
-// persist repeats a write only after a rate limit, which turns it away before anything is done.
-func (t *transport) persist(request *http.Request, body []byte) (answer, error) {
+// sendWithRetries repeats a read after a server error or a rate limit. It repeats a write only after a rate limit,
+// because only then is it certain that the forge has done nothing.
+func (t *transport) sendWithRetries(request *http.Request, body []byte) (response, error) {
 	ctx := request.Context()
 	isWrite := request.Method != http.MethodGet
 	for attempt := 1; ; attempt++ {
-		if err := t.pace.await(ctx, isWrite); err != nil {
-			return answer{}, err
+		if err := t.limiter.wait(ctx, isWrite); err != nil {
+			return response{}, err
 		}
 		token, err := t.tokens.For(ctx, t.project)
 		if err != nil {
-			return answer{}, err
+			return response{}, err
 		}
-		got, err := t.send(request, body, token)
-		isLimited := t.pace.note(got, isWrite)
+		resp, err := t.send(request, body, token)
+		isRateLimited := t.limiter.observe(resp, isWrite)
+		isLastAttempt := attempt == maxAttempts
 		switch {
-		case err != nil || got.status < http.StatusMultipleChoices:
-			return got, err
-		case isLimited && attempt > maxRepeats:
-			return got, &LimitedError{Until: t.pace.until}
-		case isLimited:
+		case err != nil:
+			return response{}, err
+		case resp.status < http.StatusMultipleChoices:
+			return resp, nil
+		case isRateLimited && isLastAttempt:
+			return response{}, &RateLimitError{Until: t.limiter.blockedUntil}
+		case isRateLimited:
 			continue
-		case got.status == http.StatusUnauthorized:
+		case resp.status == http.StatusUnauthorized:
 			t.tokens.Forget(t.project)
 		}
-		if isWrite || got.status < http.StatusInternalServerError || attempt > maxRepeats {
-			return got, refusal(t.project, got, token)
+		if isWrite || resp.status < http.StatusInternalServerError || isLastAttempt {
+			return response{}, newStatusError(t.project, resp, token)
 		}
-		if err := httpclient.Wait(ctx, t.clock, httpclient.BackOff(attempt, firstRetry, time.Minute)); err != nil {
-			return got, err
+		if err := httpclient.Wait(ctx, t.clock, httpclient.BackOff(attempt, firstRetryDelay, time.Minute)); err != nil {
+			return response{}, err
 		}
 	}
 }
 
-func (t *transport) send(original *http.Request, body []byte, token string) (answer, error) {
+// send makes one attempt. A read is conditional if the cache has a response for its URL.
+func (t *transport) send(original *http.Request, body []byte, token string) (response, error) {
 	address := original.URL.String()
-	request, err := http.NewRequestWithContext(original.Context(), original.Method, address, bytes.NewReader(body)) //nolint:gosec // the operator names the forge
+	//nolint:gosec // the operator names the forge
+	request, err := http.NewRequestWithContext(original.Context(), original.Method, address, bytes.NewReader(body))
 	if err != nil {
-		return answer{}, err
+		return response{}, err
 	}
 	request.Header = original.Header.Clone()
-	request.Header.Del("User-Agent") // the library's, which would keep out Pawl's
-	remembers := t.answers != nil && request.Method == http.MethodGet
-	var known answer
-	if remembers {
-		known = t.answers.get(address)
-		if known.status != 0 {
-			request.Header.Set("If-None-Match", known.header.Get("ETag"))
-		}
+	request.Header.Del("User-Agent") // Pawl's own is sent only if the library's is absent
+
+	usesCache := t.cache != nil && request.Method == http.MethodGet
+	var cached response
+	var isCached bool
+	if usesCache {
+		cached, isCached = t.cache.get(address)
 	}
-	response, err := t.client(token).Do(request) //nolint:gosec // the operator names the forge
+	if isCached {
+		request.Header.Set("If-None-Match", cached.header.Get("ETag"))
+	}
+
+	httpResponse, err := t.clientWithToken(token).Do(request) //nolint:gosec // the operator names the forge
 	if err != nil {
-		return answer{}, weburl.Cause(err)
+		return response{}, weburl.Cause(err)
 	}
-	defer func() { _ = response.Body.Close() }()
-	got := answer{status: response.StatusCode, header: response.Header}
-	got.body, err = io.ReadAll(http.MaxBytesReader(nil, response.Body, maxAnswer))
+	defer func() { _ = httpResponse.Body.Close() }()
+	resp := response{status: httpResponse.StatusCode, header: httpResponse.Header}
+	resp.body, err = io.ReadAll(http.MaxBytesReader(nil, httpResponse.Body, maxResponseSize))
 	if err != nil {
-		return answer{}, fmt.Errorf("reading the forge's answer: %w", err)
+		return response{}, fmt.Errorf("reading the forge's answer: %w", err)
 	}
-	switch {
-	case got.status == http.StatusNotModified && known.status != 0:
-		return known, nil
-	case got.status == http.StatusOK && remembers:
-		t.answers.put(address, got)
+	if resp.status == http.StatusNotModified && isCached {
+		return cached, nil
 	}
-	return got, nil
+	if resp.status == http.StatusOK && usesCache {
+		t.cache.put(address, resp)
+	}
+	return resp, nil
 }
 
-func (t *transport) client(token string) *http.Client {
-	client := httpclient.Client(t.tokens.Transport(t.root, token))
-	usual := client.CheckRedirect
+// clientWithToken returns a client that sends token only to the forge's own origin.
+func (t *transport) clientWithToken(token string) *http.Client {
+	client := httpclient.Client(t.tokens.Transport(t.apiRoot, token))
+	defaultCheck := client.CheckRedirect
 	client.CheckRedirect = func(next *http.Request, via []*http.Request) error {
-		// Followed as a GET, a write would seem to have worked.
+		// If a write were followed as a GET, it would seem to have succeeded.
 		if next.Method != via[0].Method {
-			return fmt.Errorf("the forge redirects a write to %s; if the repository has moved, correct its url", weburl.Display(next.URL))
+			return fmt.Errorf("the forge redirects a write to %s; if the repository has moved, correct its url",
+				weburl.Display(next.URL))
 		}
-		return usual(next, via)
+		return defaultCheck(next, via)
 	}
 	return client
 }

@@ -17,84 +17,141 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/affected"
 )
 
-// deedOf is what must have happened for a request to be as it is.
-func deedOf(request *pawlv1.PullRequest) pawlv1.DeedKind {
-	return map[pawlv1.PullRequestState]pawlv1.DeedKind{
-		pawlv1.PullRequestState_PULL_REQUEST_STATE_OPEN:      pawlv1.DeedKind_DEED_KIND_OPENED,
-		pawlv1.PullRequestState_PULL_REQUEST_STATE_MERGED:    pawlv1.DeedKind_DEED_KIND_MERGED,
-		pawlv1.PullRequestState_PULL_REQUEST_STATE_DECLINED:  pawlv1.DeedKind_DEED_KIND_DECLINED,
-		pawlv1.PullRequestState_PULL_REQUEST_STATE_WITHDRAWN: pawlv1.DeedKind_DEED_KIND_WITHDRAWN,
-	}[request.GetState()]
+// eventKindForState returns what must have happened for a pull request to enter a state.
+func eventKindForState(state pawlv1.PullRequestState) pawlv1.DeedKind {
+	switch state {
+	case pawlv1.PullRequestState_PULL_REQUEST_STATE_OPEN:
+		return pawlv1.DeedKind_DEED_KIND_OPENED
+	case pawlv1.PullRequestState_PULL_REQUEST_STATE_MERGED:
+		return pawlv1.DeedKind_DEED_KIND_MERGED
+	case pawlv1.PullRequestState_PULL_REQUEST_STATE_DECLINED:
+		return pawlv1.DeedKind_DEED_KIND_DECLINED
+	case pawlv1.PullRequestState_PULL_REQUEST_STATE_WITHDRAWN:
+		return pawlv1.DeedKind_DEED_KIND_WITHDRAWN
+	default:
+		return pawlv1.DeedKind_DEED_KIND_UNSPECIFIED
+	}
 }
 
-func spellVersions(marker *pawlv1.Marker) string {
-	return strings.Join(lists.Map(marker.GetVersions(), func(p *pawlv1.Proposed) string { return p.GetName() + " " + p.GetTo() + p.GetDigest() }), ", ")
+// formatVersions lists the versions that a marker proposes. The text is hashed into event ids.
+func formatVersions(marker *pawlv1.Marker) string {
+	versions := lists.Map(marker.GetVersions(), func(version *pawlv1.Proposed) string {
+		return version.GetName() + " " + version.GetTo() + version.GetDigest()
+	})
+	return strings.Join(versions, ", ")
 }
 
-// announce gives a deed the same event whether it was done here or found by a later survey.
-func (j *job) announce(ctx context.Context, deeds ...*pawlv1.Deed) error {
-	load := sync.OnceValues(func() (*affected.Fleet, error) { return affected.Load(ctx, j.Bus, j.id()) })
-	for _, deed := range deeds {
-		request := deed.GetRequest()
-		if j.Mode.DryRun || deed.GetKind() == pawlv1.DeedKind_DEED_KIND_UNCHANGED {
+// announce logs and publishes pull request events. It skips events of the kind "unchanged".
+func (j *job) announce(ctx context.Context, pullEvents ...*pawlv1.Deed) error {
+	if j.dryRun {
+		return nil
+	}
+	loadFleet := sync.OnceValues(func() (*affected.Fleet, error) {
+		return affected.Load(ctx, j.bus, j.repositoryID())
+	})
+	for _, pullEvent := range pullEvents {
+		if pullEvent.GetKind() == pawlv1.DeedKind_DEED_KIND_UNCHANGED {
 			continue
 		}
-		j.Log.InfoContext(ctx, "pull request "+text.Word(deed.GetKind(), "DEED_KIND_"), "repository", j.target.Repository.GetName(), "title", request.GetTitle(), "url", request.GetUrl())
-		event := &pawlv1.Event{Id: text.HashID(j.id(), fmt.Sprint(request.GetNumber(), deed.GetKind()), spellVersions(request.GetMarker()))}
-		fleet, err := load()
+		j.log.InfoContext(ctx, "pull request "+text.Word(pullEvent.GetKind(), "DEED_KIND_"),
+			"repository", j.target.Repository.GetName(),
+			"title", pullEvent.GetRequest().GetTitle(),
+			"url", pullEvent.GetRequest().GetUrl())
+		fleet, err := loadFleet()
 		if err != nil {
 			return precondition.BusError{Err: err}
 		}
-		if reaches := fleet.OfRequest(request); deed.GetKind() == pawlv1.DeedKind_DEED_KIND_MERGED {
-			event.Kind = pawlv1.EventKind_EVENT_KIND_COMMITTED
-			event.Commits = []*pawlv1.Commit{commitOf(request)}
-			event.Commits[0].Reaches = reaches
-		} else {
-			event.Kind = pawlv1.EventKind_EVENT_KIND_PULL_REQUEST
-			event.Deeds = []*pawlv1.Deed{proto.CloneOf(deed)}
-			event.Deeds[0].Reaches = reaches
-		}
-		fleet.Label(event)
-		if err := j.publish(ctx, event); err != nil {
+		if err := j.publish(ctx, j.newBusEvent(fleet, pullEvent)); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
+// newBusEvent returns the event to publish for a pull request event. A merge is published as a commit. The id is the
+// same whether a task caused the event or a later listing found it, so the bus drops the repeat.
+func (j *job) newBusEvent(fleet *affected.Fleet, pullEvent *pawlv1.Deed) *pawlv1.Event {
+	pull := pullEvent.GetRequest()
+	numberAndKind := fmt.Sprint(pull.GetNumber(), pullEvent.GetKind())
+	event := &pawlv1.Event{Id: text.HashID(j.repositoryID(), numberAndKind, formatVersions(pull.GetMarker()))}
+	affectedReleases := fleet.OfRequest(pull)
+	if pullEvent.GetKind() == pawlv1.DeedKind_DEED_KIND_MERGED {
+		commit := describeMerge(pull)
+		commit.Reaches = affectedReleases
+		event.Kind = pawlv1.EventKind_EVENT_KIND_COMMITTED
+		event.Commits = []*pawlv1.Commit{commit}
+	} else {
+		published := proto.CloneOf(pullEvent)
+		published.Reaches = affectedReleases
+		event.Kind = pawlv1.EventKind_EVENT_KIND_PULL_REQUEST
+		event.Deeds = []*pawlv1.Deed{published}
+	}
+	fleet.Label(event)
+	return event
+}
+
+// announceFailure publishes the error in the head. A whole series of failures shares one id, and so is announced once.
+func (j *job) announceFailure(ctx context.Context) error {
+	if j.dryRun {
+		return nil
+	}
+	failingSince := j.head.GetFailingSince().AsTime().String()
+	return j.publish(ctx, &pawlv1.Event{
+		Id:     text.HashID(j.bus.StoreID, j.repositoryID(), "requests", failingSince),
+		Kind:   pawlv1.EventKind_EVENT_KIND_WRITE_FAILED,
+		Reason: "pull requests: " + j.head.GetError(),
+	})
+}
+
 func (j *job) publish(ctx context.Context, event *pawlv1.Event) error {
-	event.Time = timestamppb.New(j.Clock.Now())
+	event.Time = timestamppb.New(j.clock.Now())
 	event.Repository = j.target.Repository
-	if err := j.Bus.Publish(ctx, event); err != nil {
+	if err := j.bus.Publish(ctx, event); err != nil {
 		return precondition.BusError{Err: err}
 	}
 	return nil
 }
 
-// commitOf describes a merge from the request, as a squash may keep no trailer.
-func commitOf(request *pawlv1.PullRequest) *pawlv1.Commit {
-	marker := request.GetMarker()
-	c := &pawlv1.Commit{
-		Hash: request.GetMergeCommit(), Subject: request.GetTitle(), Time: request.GetMergedAt(), PullRequest: request.GetUrl(),
-		Preflight: marker.GetPreflight(), Rollback: marker.GetRollback(),
-	}
-	var targets []string
+// describeMerge describes a merged pull request as a commit. It uses the marker, because a squash may drop the commit's
+// trailers.
+func describeMerge(pull *pawlv1.PullRequest) *pawlv1.Commit {
+	marker := pull.GetMarker()
+	var (
+		kind                               pawlv1.PinKind
+		charts, images, from, to, clusters []string
+		pinCount                           int
+	)
 	for _, version := range marker.GetVersions() {
 		if version.GetKind() == pawlv1.PinKind_PIN_KIND_CHART {
-			c.Charts = append(c.Charts, version.GetName())
+			charts = append(charts, version.GetName())
 		} else {
-			c.Images = append(c.Images, version.GetName())
+			images = append(images, version.GetName())
 		}
-		// Charts come first, and it is named for them.
-		c.Kind = cmp.Or(c.GetKind(), version.GetKind())
-		if c.GetKind() == version.GetKind() {
-			c.From = append(c.From, version.GetFrom()...)
-			targets = append(targets, text.WithDigest(version.GetTo(), version.GetDigest()))
+		// A marker lists charts before images. The commit takes its kind and its versions from the first kind.
+		kind = cmp.Or(kind, version.GetKind())
+		if version.GetKind() == kind {
+			from = append(from, version.GetFrom()...)
+			to = append(to, text.WithDigest(version.GetTo(), version.GetDigest()))
 		}
-		c.Clusters, c.Pins = append(c.Clusters, version.GetClusters()...), c.GetPins()+int32(len(version.GetPins()))
+		clusters = append(clusters, version.GetClusters()...)
+		pinCount += len(version.GetPins())
 	}
-	c.Charts, c.Images, c.From, c.Clusters = lists.Set(c.GetCharts()), lists.Set(c.GetImages()), lists.Set(c.GetFrom()), lists.Set(c.GetClusters())
-	c.Name = cmp.Or(marker.GetGroup(), strings.Join(c.GetCharts(), ", "), strings.Join(c.GetImages(), ", "))
-	c.To = strings.Join(lists.Set(targets), ", ")
-	return c
+	charts = lists.Set(charts)
+	images = lists.Set(images)
+	return &pawlv1.Commit{
+		Hash:        pull.GetMergeCommit(),
+		Subject:     pull.GetTitle(),
+		Time:        pull.GetMergedAt(),
+		Kind:        kind,
+		Name:        cmp.Or(marker.GetGroup(), strings.Join(charts, ", "), strings.Join(images, ", ")),
+		From:        lists.Set(from),
+		To:          strings.Join(lists.Set(to), ", "),
+		Clusters:    lists.Set(clusters),
+		Pins:        int32(pinCount),
+		Charts:      charts,
+		Images:      images,
+		Preflight:   marker.GetPreflight(),
+		Rollback:    marker.GetRollback(),
+		PullRequest: pull.GetUrl(),
+	}
 }

@@ -13,7 +13,7 @@ import (
 type fakeForge struct {
 	repo *ct.Repository
 	// pulls is indexed by number minus one.
-	pulls    []*forge.Request
+	pulls    []*forge.PullRequest
 	comments []string
 	labels   []string
 	// checks is keyed by commit.
@@ -24,10 +24,10 @@ type fakeForge struct {
 	listErr, openErr, mergeErr error
 }
 
-func (f *fakeForge) List(_ context.Context, query forge.Query) iter.Seq2[forge.Request, error] {
-	return func(yield func(forge.Request, error) bool) {
+func (f *fakeForge) List(_ context.Context, query forge.Query) iter.Seq2[forge.PullRequest, error] {
+	return func(yield func(forge.PullRequest, error) bool) {
 		if f.listErr != nil {
-			yield(forge.Request{}, f.listErr)
+			yield(forge.PullRequest{}, f.listErr)
 			return
 		}
 		for _, pull := range f.pulls {
@@ -41,7 +41,7 @@ func (f *fakeForge) List(_ context.Context, query forge.Query) iter.Seq2[forge.R
 }
 
 // current returns a pull request with the commit that its branch is at.
-func (f *fakeForge) current(number int) forge.Request {
+func (f *fakeForge) current(number int) forge.PullRequest {
 	pull := f.pulls[number-1]
 	if pull.State == forge.Open {
 		pull.Commit = f.repo.Tip(pull.Head)
@@ -49,17 +49,17 @@ func (f *fakeForge) current(number int) forge.Request {
 	return *pull
 }
 
-func (f *fakeForge) Get(_ context.Context, number int) (forge.Request, error) {
+func (f *fakeForge) Get(_ context.Context, number int) (forge.PullRequest, error) {
 	return f.current(number), nil
 }
 
-func (f *fakeForge) Open(_ context.Context, base, head string, content forge.Content) (forge.Request, error) {
+func (f *fakeForge) Open(_ context.Context, base, head string, content forge.Content) (forge.PullRequest, error) {
 	f.writes++
 	if f.openErr != nil {
-		return forge.Request{}, f.openErr
+		return forge.PullRequest{}, f.openErr
 	}
 	number := len(f.pulls) + 1
-	f.pulls = append(f.pulls, &forge.Request{Content: content, Number: number, Base: base, Head: head})
+	f.pulls = append(f.pulls, &forge.PullRequest{Content: content, Number: number, Base: base, Head: head})
 	return f.current(number), nil
 }
 
@@ -86,11 +86,11 @@ func (f *fakeForge) Comment(_ context.Context, _ int, text string) error {
 	return nil
 }
 
-func (f *fakeForge) Checks(_ context.Context, pull forge.Request) ([]forge.Check, error) {
+func (f *fakeForge) Checks(_ context.Context, pull forge.PullRequest) ([]forge.Check, error) {
 	return slices.Clone(f.checks[pull.Commit]), nil
 }
 
-func (f *fakeForge) SetCheck(_ context.Context, pull forge.Request, check forge.Check) error {
+func (f *fakeForge) SetCheck(_ context.Context, pull forge.PullRequest, check forge.Check) error {
 	f.writes++
 	others := slices.DeleteFunc(f.checks[pull.Commit], func(old forge.Check) bool { return old.Name == check.Name })
 	f.checks[pull.Commit] = append(others, check)
@@ -98,7 +98,7 @@ func (f *fakeForge) SetCheck(_ context.Context, pull forge.Request, check forge.
 }
 
 // Merge fast-forwards the base branch.
-func (f *fakeForge) Merge(_ context.Context, pull forge.Request) error {
+func (f *fakeForge) Merge(_ context.Context, pull forge.PullRequest) error {
 	f.writes++
 	if f.mergeErr != nil {
 		return f.mergeErr

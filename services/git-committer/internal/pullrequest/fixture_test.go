@@ -28,7 +28,7 @@ type fixture struct {
 	bus        *bus.Bus
 	clock      ct.Clock
 	settings   *config.Config
-	reconciler *Tender
+	reconciler *Reconciler
 	// generation and rounds count the scans and the rounds so far.
 	generation uint64
 	rounds     int
@@ -48,17 +48,17 @@ func newFixture(t *testing.T) *fixture {
 	env := ct.NewEnv(t, f.settings, f.clock)
 	template, err := commitmsg.NewTemplate("")
 	ct.Must(t, err)
-	checker, err := precondition.New(t.Context(), env)
+	checker, err := precondition.NewChecker(t.Context(), env)
 	ct.Must(t, err)
 	f.bus = env.Bus
-	f.reconciler = New(env, []config.Target{repo.Target}, repo.Opener, template, checker)
+	f.reconciler = NewReconciler(env, []config.Target{repo.Target}, repo.Opener, template, checker)
 	f.reconciler.forges[repo.ID()+repo.Target.Repository.GetUrl()] = f.forge
 	return f
 }
 
 func (f *fixture) runJob() {
 	f.t.Helper()
-	ct.Must(f.t, f.reconciler.Look(f.t.Context(), f.repo.ID()))
+	ct.Must(f.t, f.reconciler.HandleJob(f.t.Context(), f.repo.ID()))
 }
 
 func (f *fixture) head() *pawlv1.PullRequestsHead {
@@ -79,11 +79,12 @@ func (f *fixture) scan() *pawlv1.PullRequests {
 
 // propose returns a proposal to update a chart, which may be merged now. number is 0 for a new pull request.
 func (f *fixture) propose(chart, to string, number int32) *pawlv1.Proposal {
+	version := &pawlv1.Proposed{Kind: pawlv1.PinKind_PIN_KIND_CHART, Name: chart, To: to}
 	return &pawlv1.Proposal{
 		Key:         chart + "-abc123",
 		Number:      number,
 		Change:      f.repo.Change(ct.Update(chart, to)),
-		Marker:      &pawlv1.Marker{Versions: []*pawlv1.Proposed{{Kind: pawlv1.PinKind_PIN_KIND_CHART, Name: chart, To: to}}},
+		Marker:      &pawlv1.Marker{Versions: []*pawlv1.Proposed{version}},
 		MergeStatus: &pawlv1.MergeStatus{Clear: true, Reason: "May be merged"},
 	}
 }
@@ -114,7 +115,7 @@ func (f *fixture) runRound(proposals ...*pawlv1.Proposal) {
 }
 
 // openShop opens pull request 1, which updates shop to 1.4.9, and returns the forge's record of it.
-func (f *fixture) openShop() *forge.Request {
+func (f *fixture) openShop() *forge.PullRequest {
 	f.t.Helper()
 	f.runRound(f.propose("shop", "1.4.9", 0))
 	if len(f.forge.pulls) != 1 {
@@ -146,7 +147,7 @@ func (f *fixture) expectStatus(result forge.Result, description string) {
 // note returns what the latest round said about the only open pull request.
 func (f *fixture) note() string {
 	f.t.Helper()
-	open, _, err := Open(f.t.Context(), f.bus, f.repo.ID())
+	open, _, err := ListOpen(f.t.Context(), f.bus, f.repo.ID())
 	ct.Must(f.t, err)
 	if len(open) != 1 {
 		f.t.Fatalf("got %d open pull requests, want 1", len(open))

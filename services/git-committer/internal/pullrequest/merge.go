@@ -9,123 +9,108 @@ import (
 
 	"github.com/pawl-dev/pawl/internal/lists"
 	"github.com/pawl-dev/pawl/internal/text"
-	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
-	"github.com/pawl-dev/pawl/services/git-committer/internal/edit"
 	"github.com/pawl-dev/pawl/services/git-committer/internal/forge"
 	"github.com/pawl-dev/pawl/services/internal/git/bare"
-	"github.com/pawl-dev/pawl/services/internal/sanitize"
 )
 
-// statusName is what a branch's protection names to require Pawl's status.
-const statusName = "pawl"
-
-// mergeTimeout keeps a merge that waits out a rate limit from being made on old grounds.
+// mergeTimeout keeps a merge that waits for a rate limit from going ahead long after its preconditions were checked.
 const mergeTimeout = 30 * time.Second
 
-func (e *errand) onForge() forge.Request {
-	return forge.Request{Number: int(e.request.GetNumber()), Head: e.request.GetBranch(), Commit: e.request.GetCommit(), Base: e.site.base}
-}
-
-func (e *errand) setStatus(ctx context.Context) error {
-	return e.setStatusTo(ctx, e.proposal.GetMergeStatus())
-}
-
-// setStatusTo asks first, as a single command remembers nothing and a commit may have only so many.
-func (e *errand) setStatusTo(ctx context.Context, clearance *pawlv1.MergeStatus) error {
-	wanted := forge.Check{Name: statusName, Description: text.Cut(sanitize.Line(clearance.GetReason()), forge.MaxDescription), Result: forge.Failed}
-	if clearance.GetClear() {
-		wanted.Result = forge.Passed
-	}
-	digest := text.HashID(e.request.GetCommit(), fmt.Sprint(wanted))
-	if clearance == nil || e.head.GetStatuses()[e.request.GetNumber()] == digest {
+// autoMerge merges the pull request if its merge status and its checks allow that, and otherwise says why not in
+// t.note. It checks the preconditions again on the newest base, and has the forge merge exactly Pawl's commit at tip.
+func (t *task) autoMerge(ctx context.Context, tip bare.Side) error {
+	if mergeStatus := t.proposal.GetMergeStatus(); !mergeStatus.GetClear() {
+		t.note = mergeStatus.GetReason()
 		return nil
 	}
-	if clearance.GetClear() {
-		if err := e.grounds.Controls(ctx, e.round, e.voidAfter()); err != nil {
-			return err
-		}
+	checks, err := t.remote.forge.Checks(ctx, t.forgePull())
+	t.note = t.reasonToAwaitChecks(checks, tip)
+	if err != nil || t.note != "" {
+		return err
 	}
-	// Some tokens may set a status and not read the checks.
-	if checks, _ := e.site.forge.Checks(ctx, e.onForge()); !slices.Contains(checks, wanted) {
-		if err := e.site.forge.SetCheck(ctx, e.onForge(), wanted); err != nil {
-			return fmt.Errorf("setting its commit status: %w", err)
-		}
+	if _, err := t.clone.Tip(ctx); err != nil {
+		return err
 	}
-	if e.head.Statuses == nil {
-		e.head.Statuses = map[int32]string{}
+	commit, isCurrent, err := t.draftAndCompare(ctx, tip)
+	if err != nil {
+		return err
 	}
-	e.head.Statuses[e.request.GetNumber()] = digest
-	return nil
+	if !isCurrent {
+		return errBaseMoved
+	}
+
+	mergeCtx, cancel := context.WithTimeout(ctx, min(mergeTimeout, t.clock.Until(t.expiry())))
+	defer cancel()
+	err = t.remote.forge.Merge(mergeCtx, t.forgePull())
+	if refusal, isRefused := errors.AsType[*forge.UnmergeableError](err); isRefused {
+		return t.handleMergeRefusal(ctx, refusal, tip, commit)
+	}
+	if err != nil {
+		return err
+	}
+	return t.recordMerge(ctx, tip)
 }
 
-// awaited says which checks keep a commit from being merged, or returns "".
-func (e *errand) awaited(checks []forge.Check, side bare.Side) string {
-	// Pawl's own has passed by now. A job that runs pawl check may well have the same name.
-	checks = slices.DeleteFunc(checks, func(check forge.Check) bool { return check.Name == statusName && check.Result == forge.Passed })
-	for _, kind := range []struct {
-		result forge.Result
-		words  string
-	}{{forge.Failed, "checks have failed: "}, {forge.Pending, "checks are running: "}} {
-		if some := slices.DeleteFunc(slices.Clone(checks), func(check forge.Check) bool { return check.Result != kind.result }); len(some) > 0 {
-			return kind.words + text.List(lists.Set(lists.Map(some, func(check forge.Check) string { return text.Cut(text.Line(check.Name), 100) })), 5)
-		}
+// reasonToAwaitChecks says which checks keep the commit at tip from being merged, or returns "".
+func (t *task) reasonToAwaitChecks(checks []forge.Check, tip bare.Side) string {
+	// Pawl's own status has passed by now, and does not count as a check. The result is compared too, because a CI job
+	// that runs "pawl check" may have the same name.
+	checks = slices.DeleteFunc(checks, func(check forge.Check) bool {
+		return check.Name == statusName && check.Result == forge.Passed
+	})
+	const maxNames = 5
+	if failed := checkNames(checks, forge.Failed); len(failed) > 0 {
+		return "checks have failed: " + text.List(failed, maxNames)
 	}
-	if wait := e.Config.PullRequests.AwaitChecks.Std(); len(checks) == 0 && e.Clock.Since(side.Time) < wait {
+	if running := checkNames(checks, forge.Pending); len(running) > 0 {
+		return "checks are running: " + text.List(running, maxNames)
+	}
+	wait := t.config.PullRequests.AwaitChecks.Std()
+	if len(checks) == 0 && t.clock.Since(tip.Time) < wait {
 		return fmt.Sprintf("it has no checks yet, and is merged without if none has come %s after its commit", wait)
 	}
 	return ""
 }
 
-// merge checks the grounds once more, on the newest tip, and has the forge merge just the commit that Pawl made.
-func (e *errand) merge(ctx context.Context, side bare.Side) error {
-	if clearance := e.proposal.GetMergeStatus(); !clearance.GetClear() {
-		e.note = clearance.GetReason()
-		return nil
-	}
-	checks, err := e.site.forge.Checks(ctx, e.onForge())
-	e.note = e.awaited(checks, side)
-	if err != nil || e.note != "" {
-		return err
-	}
-	if _, err := e.clone.Tip(ctx); err != nil {
-		return err
-	}
-	commit, edits, isCurrent, err := e.compare(ctx, side)
-	if err != nil {
-		return err
-	}
-	if !isCurrent {
-		return &edit.StaleError{Reason: "the branch has moved"}
-	}
-	prompt, cancel := context.WithTimeout(ctx, min(mergeTimeout, e.Clock.Until(e.voidAfter())))
-	defer cancel()
-	err = e.site.forge.Merge(prompt, e.onForge())
-	if refusal, isRefused := errors.AsType[*forge.UnmergeableError](err); isRefused {
-		e.note = "the forge will not merge it: " + refusal.Reason
-		if !refusal.IsBehind || side.Parent == e.clone.Last().Revision() {
-			return nil
+// checkNames returns the distinct names of the checks that have a result, sorted and shortened for display.
+func checkNames(checks []forge.Check, result forge.Result) []string {
+	const maxNameLength = 100
+	var names []string
+	for _, check := range checks {
+		if check.Result == result {
+			names = append(names, text.Cut(text.Line(check.Name), maxNameLength))
 		}
-		side, err = e.push(ctx, e.request.GetBranch(), side, commit, edits)
-		if err != nil {
-			return err
-		}
-		e.request.Commit = side.Hash
-		e.note = "it was rebuilt on the tip, as the forge asks"
-		return e.setStatus(ctx)
 	}
-	if err != nil {
-		return err
-	}
-	return e.recordMerge(ctx, side)
+	return lists.Set(names)
 }
 
-// recordMerge leaves it to the next survey to announce a merge that the forge cannot confirm yet.
-func (e *errand) recordMerge(ctx context.Context, side bare.Side) error {
-	now, err := e.site.forge.Get(ctx, int(e.request.GetNumber()))
-	if err == nil && now.State == forge.Merged {
-		e.record(now)
-		e.tidy(ctx, side)
-		_, err = e.clone.Tip(ctx)
+// handleMergeRefusal notes why the forge refused to merge, and rebuilds the branch on the base's tip if that can help.
+func (t *task) handleMergeRefusal(
+	ctx context.Context, refusal *forge.UnmergeableError, tip bare.Side, commit proposedCommit,
+) error {
+	t.note = "the forge will not merge it: " + refusal.Reason
+	if !refusal.IsBehind || tip.Parent == t.clone.Last().Revision() {
+		return nil
 	}
+	if err := t.replaceCommit(ctx, tip, commit); err != nil {
+		return err
+	}
+	t.note = "it was rebuilt on the tip, as the forge asks"
+	return t.setProposedStatus(ctx)
+}
+
+// recordMerge records a merge, deletes the branch, and fetches the new base for the next task. If the forge does not
+// confirm the merge yet, the next listing announces it.
+func (t *task) recordMerge(ctx context.Context, tip bare.Side) error {
+	current, err := t.remote.forge.Get(ctx, int(t.pull.GetNumber()))
+	if err != nil {
+		return err
+	}
+	if current.State != forge.Merged {
+		return nil
+	}
+	t.recordNewState(current)
+	t.deleteBranch(ctx, t.pull.GetBranch(), tip)
+	_, err = t.clone.Tip(ctx)
 	return err
 }

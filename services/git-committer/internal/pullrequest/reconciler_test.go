@@ -146,7 +146,7 @@ func TestClosing(t *testing.T) {
 	t.Run("a decline that the listing lacks stops a new pull request", func(t *testing.T) {
 		f := newFixture(t)
 		f.scan()
-		f.forge.pulls = []*forge.Request{{Number: 1, State: forge.Closed, Base: "main", Head: shopBranch}}
+		f.forge.pulls = []*forge.PullRequest{{Number: 1, State: forge.Closed, Base: "main", Head: shopBranch}}
 		f.runRound(f.propose("shop", "1.4.9", 0))
 		ct.Equal(t, "pull requests", len(f.forge.pulls), 1)
 		ct.Equal(t, "listed pull requests", len(f.scan().GetRequests()), 1)
@@ -195,8 +195,10 @@ func TestAutoMerge(t *testing.T) {
 		},
 		{name: "waits for a first check", wantNote: "it has no checks yet"},
 		{
-			name:    "merges without checks after awaitChecks",
-			prepare: func(f *fixture, _ *pawlv1.Proposal) { f.clock.Advance(f.settings.PullRequests.AwaitChecks.Std()) },
+			name: "merges without checks after awaitChecks",
+			prepare: func(f *fixture, _ *pawlv1.Proposal) {
+				f.clock.Advance(f.settings.PullRequests.AwaitChecks.Std())
+			},
 		},
 		{
 			name:     "obeys the merge status",
@@ -275,7 +277,7 @@ func TestFailures(t *testing.T) {
 	t.Run("a rate limit ends the round, and sets the retry time", func(t *testing.T) {
 		f := newFixture(t)
 		until := f.clock.Now().Add(time.Hour)
-		f.forge.openErr = &forge.LimitedError{Until: until}
+		f.forge.openErr = &forge.RateLimitError{Until: until}
 		f.runRound(f.propose("cart", "1.4.9", 0), f.propose("shop", "1.4.9", 0))
 		ct.Equal(t, "writes to the forge", f.forge.writes, 1)
 		ct.Equal(t, "retry time", f.head().GetRetryAt().GetSeconds(), until.Unix())

@@ -4,140 +4,124 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
-	"time"
 
-	"google.golang.org/protobuf/proto"
-
-	"github.com/pawl-dev/pawl/internal/schedule"
-	"github.com/pawl-dev/pawl/internal/text"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
-	"github.com/pawl-dev/pawl/services/git-committer/internal/edit"
 	"github.com/pawl-dev/pawl/services/git-committer/internal/forge"
+	"github.com/pawl-dev/pawl/services/git-committer/internal/precondition"
+	"github.com/pawl-dev/pawl/services/internal/bus"
 	"github.com/pawl-dev/pawl/services/internal/git"
 )
 
-const (
-	// proposalLifetime is how long after its judging a request may be pushed or merged.
-	proposalLifetime = 10 * time.Minute
-	// maxStreak ends a run of rounds that each ask for another, which would otherwise be a tight loop.
-	maxStreak = 20
-)
+// maxStreak ends a series of rounds that each ask for another round, which would otherwise be a tight loop.
+const maxStreak = 20
 
-// errand is the carrying out of one proposal.
-type errand struct {
-	*job
-	round    *pawlv1.Round
-	proposal *pawlv1.Proposal
-	files    []*pawlv1.FileState
-	// request is nil while there is none.
-	request *pawlv1.PullRequest
-	kind    pawlv1.DeedKind
-	note    string
-}
-
-// tend carries out a round's proposals. One that fails does not stop the others.
-func (j *job) tend(ctx context.Context, round *pawlv1.Round, proposals *pawlv1.Proposals) (err error) {
-	tending := &pawlv1.Tending{Round: round}
-	done := &pawlv1.Deeds{}
-	fault := j.reach(ctx, true)
-	hasChanged := false
-	var lastStale error
-	for i := 0; j.clone != nil && i < len(proposals.GetProposals()); i++ {
-		e := &errand{job: j, round: round, proposal: proposals.GetProposals()[i], files: proposals.GetFiles(), kind: pawlv1.DeedKind_DEED_KIND_UNCHANGED}
-		failure := e.run(ctx)
-		if e.request != nil {
-			deed := &pawlv1.Deed{Kind: e.kind, Request: e.request, Note: e.note}
-			j.known[e.request.GetNumber()] = e.request
-			done.Deeds = append(done.Deeds, deed)
-			if err := j.announce(ctx, deed); err != nil {
-				return err
-			}
-		}
-		hasChanged = hasChanged || e.kind != pawlv1.DeedKind_DEED_KIND_UNCHANGED
-		if _, isStale := errors.AsType[*edit.StaleError](failure); isStale || errors.Is(failure, git.ErrMoved) {
-			tending.Unfinished = true
-			lastStale = failure
-		} else if failure != nil {
-			fault = errors.Join(fault, fmt.Errorf("%s: %w", e.proposal.GetKey(), failure))
-		}
-		if _, isLimited := errors.AsType[*forge.LimitedError](failure); isLimited || ctx.Err() != nil {
-			break
-		}
-	}
-	if hasChanged || tending.GetUnfinished() {
-		tending.Streak = (j.head.GetReconciliation().GetStreak() + 1) % maxStreak
-	}
-	if tending.GetUnfinished() && tending.GetStreak() == 0 {
-		tending.Unfinished = false
-		fault = errors.Join(fault, fmt.Errorf("what the requests rest on keeps changing, or is not as the forge has it; last, %w", lastStale))
-	}
-	if err := j.noteFault(ctx, fault); err != nil {
+// reconcileLatestRound carries out the latest round's proposals, once. It skips a round whose change has yet to be
+// written, and a round that was decided on an older listing, because a newer round is about to replace that round.
+func (j *job) reconcileLatestRound(ctx context.Context) error {
+	round, err := bus.Rounds.Get(ctx, j.bus, j.repositoryID())
+	if err != nil {
 		return err
 	}
-	tending.Error, j.head.Reconciliation = j.head.GetError(), tending
-	tending.DeedsBlob, err = j.Bus.PutBlob(ctx, done)
+	outcome, err := bus.Outcomes.Get(ctx, j.bus, j.repositoryID())
+	if err != nil {
+		return err
+	}
+	proposals, err := bus.GetBlob[*pawlv1.Proposals](ctx, j.bus, round.GetProposalsBlob())
+	if err != nil {
+		return err
+	}
+	lastRound := j.head.GetReconciliation().GetRound()
+	usesLatestListing := proposals.GetListingBlob() == j.head.GetListingBlob()
+	isReconciled := lastRound.GetId() == round.GetId()
+	if proposals == nil || awaitsChange(round, outcome) || !usesLatestListing || isReconciled {
+		return nil
+	}
+
+	isForced := round.GetForced() > lastRound.GetForced()
+	hasSameProposals := round.GetProposalsBlob() == lastRound.GetProposalsBlob()
+	if j.isBackingOff() && hasSameProposals && !isForced {
+		j.head.Reconciliation = &pawlv1.Tending{Round: round, Error: j.head.GetError()}
+		return j.save(ctx)
+	}
+	if err := j.reconcileRound(ctx, round, proposals); err != nil {
+		return err
+	}
+	return j.save(ctx)
+}
+
+// awaitsChange reports whether the round has a change that has no outcome yet, or that turned out to be stale.
+func awaitsChange(round *pawlv1.Round, outcome *pawlv1.Outcome) bool {
+	if round.GetChangeBlob() == "" {
+		return false
+	}
+	return outcome.GetRound().GetId() != round.GetId() || outcome.GetResult() == pawlv1.Result_RESULT_STALE
+}
+
+// roundResult is what came of a round's proposals.
+type roundResult struct {
+	// events has an entry for each proposal that has a pull request.
+	events []*pawlv1.Deed
+	// changedAny is true if something happened to at least one pull request.
+	changedAny bool
+	// lastStale is the error of the last proposal that has to be decided again, or nil.
+	lastStale error
+	// failures joins all other errors of git and of the forge.
+	failures error
+}
+
+// reconcileRound carries out a round's proposals, and records the result in the head.
+func (j *job) reconcileRound(ctx context.Context, round *pawlv1.Round, proposals *pawlv1.Proposals) error {
+	result, err := j.runTasks(ctx, round, proposals)
+	if err != nil {
+		return err
+	}
+	reconciliation := &pawlv1.Tending{Round: round, Unfinished: result.lastStale != nil}
+	if result.changedAny || reconciliation.GetUnfinished() {
+		reconciliation.Streak = (j.head.GetReconciliation().GetStreak() + 1) % maxStreak
+	}
+	if reconciliation.GetUnfinished() && reconciliation.GetStreak() == 0 {
+		reconciliation.Unfinished = false
+		const message = "the pull requests' preconditions keep changing, or do not match what the forge has"
+		result.failures = errors.Join(result.failures, fmt.Errorf("%s; most recently, %w", message, result.lastStale))
+	}
+	if err := j.recordAttempt(ctx, result.failures); err != nil {
+		return err
+	}
+	reconciliation.Error = j.head.GetError()
+	j.head.Reconciliation = reconciliation
+	reconciliation.DeedsBlob, err = j.bus.PutBlob(ctx, &pawlv1.Deeds{Deeds: result.events})
 	return err
 }
 
-func (e *errand) run(ctx context.Context) error {
-	e.request = proto.CloneOf(e.known[e.proposal.GetNumber()])
-	for _, number := range slices.Sorted(maps.Keys(e.known)) {
-		// An earlier round may have opened it since the listing was made.
-		if known := e.known[number]; e.proposal.GetNumber() == 0 && isOpen(known) && known.GetKey() == e.proposal.GetKey() {
-			e.request = proto.CloneOf(known)
+// runTasks runs a task for each proposal and announces what the task did. A task that fails does not stop the others,
+// unless it has hit a rate limit. runTasks itself fails only if an announcement fails.
+func (j *job) runTasks(ctx context.Context, round *pawlv1.Round, proposals *pawlv1.Proposals) (roundResult, error) {
+	result := roundResult{failures: j.connectForgeAndClone(ctx)}
+	if result.failures != nil {
+		return result, nil
+	}
+	for _, proposal := range proposals.GetProposals() {
+		t := j.newTask(round, proposal, proposals.GetFiles())
+		taskErr := t.run(ctx)
+		if t.pull != nil {
+			j.known[t.pull.GetNumber()] = t.pull
+			event := &pawlv1.Deed{Kind: t.eventKind, Request: t.pull, Note: t.note}
+			result.events = append(result.events, event)
+			if err := j.announce(ctx, event); err != nil {
+				return roundResult{}, err
+			}
+		}
+		if t.eventKind != pawlv1.DeedKind_DEED_KIND_UNCHANGED {
+			result.changedAny = true
+		}
+		if precondition.IsStale(taskErr) || errors.Is(taskErr, git.ErrMoved) {
+			result.lastStale = taskErr
+		} else if taskErr != nil {
+			result.failures = errors.Join(result.failures, fmt.Errorf("%s: %w", proposal.GetKey(), taskErr))
+		}
+		if _, isLimited := errors.AsType[*forge.RateLimitError](taskErr); isLimited || ctx.Err() != nil {
+			break
 		}
 	}
-	switch {
-	case e.proposal.GetNumber() != 0 && !isOpen(e.request):
-		e.request = nil
-		return errClosed
-	case e.request == nil:
-		return e.open(ctx)
-	case e.proposal.GetWithdrawal() != "":
-		return e.withdraw(ctx)
-	case e.proposal.GetChange() == nil:
-		return e.setStatus(ctx)
-	}
-	return e.refresh(ctx)
-}
-
-// prepare checks all of the proposal's grounds against the last tip, and returns its commit with a hash of what that does.
-func (e *errand) prepare(ctx context.Context) (commit git.Draft, edits string, _ error) {
-	change := proto.CloneOf(e.proposal.GetChange())
-	change.Preconditions.Listing = e.files
-	for _, update := range change.GetUpdates() {
-		update.Batch = ""
-	}
-	// Its own id keeps a merged request from being taken for the round's change.
-	drafter := edit.Drafter{Template: e.template, Round: text.HashID(e.round.GetId(), e.proposal.GetKey()), Store: e.StoreMark(), Time: e.Clock.Now()}
-	drafts, err := drafter.Commits(git.Below(e.clone.Last(), e.site.folder), change)
-	if err == nil {
-		err = errors.Join(
-			e.grounds.Controls(ctx, e.round, e.voidAfter()),
-			e.grounds.Clusters(ctx, change.GetPreconditions()),
-			e.grounds.Claims(e.round, e.clone.ClaimsOn(e.site.folder)),
-		)
-	}
-	if err != nil {
-		return commit, "", err
-	}
-	commit = git.Draft{Message: drafts[0].Message, Time: drafts[0].Time, Files: map[string][]byte{}}
-	parts := []string(nil)
-	for _, file := range change.GetPreconditions().GetFiles() {
-		if content, isEdited := drafts[0].Files[file.GetPath()]; isEdited {
-			commit.Files[e.site.folder+file.GetPath()] = content
-			parts = append(parts, file.GetPath(), file.GetBlob(), git.BlobID(content))
-		}
-	}
-	return commit, text.HashID(parts...), nil
-}
-
-func (e *errand) voidAfter() time.Time {
-	end := e.round.GetJudgedAt().AsTime().Add(proposalLifetime)
-	if e.round.GetValidUntil() != nil {
-		return schedule.Earlier(end, e.round.GetValidUntil().AsTime())
-	}
-	return end
+	return result, nil
 }

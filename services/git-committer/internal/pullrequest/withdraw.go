@@ -1,89 +1,89 @@
 package pullrequest
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"time"
 
 	"google.golang.org/protobuf/proto"
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
-	"github.com/pawl-dev/pawl/services/git-committer/internal/edit"
 	"github.com/pawl-dev/pawl/services/git-committer/internal/forge"
 	"github.com/pawl-dev/pawl/services/git-committer/internal/pullrequest/body"
-	"github.com/pawl-dev/pawl/services/internal/git"
 	"github.com/pawl-dev/pawl/services/internal/git/bare"
 	"github.com/pawl-dev/pawl/services/internal/httpclient"
 )
 
 const (
-	// mergeLag is how long a forge gets to mark a request as merged, which it does only after moving the base.
-	mergeLag   = 15 * time.Second
-	firstPause = 250 * time.Millisecond
+	// mergeLag is how long a forge is given to mark a pull request as merged, which it does only after moving the base.
+	mergeLag = 15 * time.Second
+	// firstPollDelay starts the back-off between reads during mergeLag.
+	firstPollDelay      = 250 * time.Millisecond
+	maxWithdrawalLength = 500
 )
 
-// withdraw marks the request as it closes it, so that this is not taken for a decline.
-func (e *errand) withdraw(ctx context.Context) error {
-	side, err := e.side(ctx, e.request.GetBranch())
+// withdraw closes a pull request that is no longer needed. It marks the pull request as withdrawn, so that the close is
+// not mistaken for a person's decline.
+func (t *task) withdraw(ctx context.Context) error {
+	tip, err := t.readBranchTip(ctx, t.pull.GetBranch())
 	if err != nil {
 		return err
 	}
-	if isEdited(side) {
-		e.request.Commit = side.Hash
-		return errors.Join(e.setStatus(ctx), e.leave(ctx))
+	if isEditedByPerson(tip) {
+		return t.leaveToPerson(ctx, tip)
 	}
-	if e.round.GetRevision() != e.clone.Last().Revision() {
-		return &edit.StaleError{Reason: "the branch has moved"}
+	if t.round.GetRevision() != t.clone.Last().Revision() {
+		return errBaseMoved
 	}
-	now, err := e.refetchUnmerged(ctx, side)
+	before, err := t.refetchAfterMergeLag(ctx, tip)
 	if err != nil {
 		return err
 	}
-	marker := proto.CloneOf(e.request.GetMarker())
+
+	marker := proto.CloneOf(t.pull.GetMarker())
 	marker.Withdrawn = true
-	note := "Pawl has closed this, as it is no longer needed: " + body.Code(e.proposal.GetWithdrawal(), 500)
-	err = e.site.forge.Close(ctx, now.Number, forge.Content{Title: now.Title, Body: body.Remark(now.Body, marker, note)})
-	// If a merge has come between, only some forges refuse, and the note is written either way.
-	if after, unknown := e.site.forge.Get(ctx, now.Number); unknown == nil && after.State == forge.Merged {
-		after.Content = now.Content
-		e.record(after)
-		return cmp.Or(e.site.forge.Edit(ctx, now.Number, now.Content), errClosed)
+	reason := t.proposal.GetWithdrawal()
+	note := "Pawl has closed this, as it is no longer needed: " + body.CodeSpan(reason, maxWithdrawalLength)
+	content := forge.Content{Title: before.Title, Body: body.PrependNote(before.Body, marker, note)}
+	closeErr := t.remote.forge.Close(ctx, before.Number, content)
+
+	// Someone may have merged the pull request just before the close. Only some forges then refuse to close it, and all
+	// of them take the note, so the note has to be removed again.
+	after, err := t.remote.forge.Get(ctx, before.Number)
+	if err == nil && after.State == forge.Merged {
+		after.Content = before.Content
+		t.recordNewState(after)
+		if err := t.remote.forge.Edit(ctx, before.Number, before.Content); err != nil {
+			return err
+		}
+		return errPullClosed
 	}
-	if err != nil {
-		return err
+	if closeErr != nil {
+		return closeErr
 	}
-	e.request.Marker = marker
-	e.request.State = pawlv1.PullRequestState_PULL_REQUEST_STATE_WITHDRAWN
-	e.kind, e.note = pawlv1.DeedKind_DEED_KIND_WITHDRAWN, e.proposal.GetWithdrawal()
-	e.tidy(ctx, side)
+
+	t.pull.Marker = marker
+	t.pull.State = pawlv1.PullRequestState_PULL_REQUEST_STATE_WITHDRAWN
+	t.eventKind = pawlv1.DeedKind_DEED_KIND_WITHDRAWN
+	t.note = reason
+	t.deleteBranch(ctx, t.pull.GetBranch(), tip)
 	return nil
 }
 
-// refetchUnmerged is refetch, but waits out a merge that seems to be under way: closing would keep it from being recorded.
-func (e *errand) refetchUnmerged(ctx context.Context, side bare.Side) (forge.Request, error) {
-	end := e.Clock.Now()
-	if e.clone.LooksMerged(side, int(e.request.GetNumber())) {
-		end = end.Add(mergeLag)
+// refetchAfterMergeLag is refetch, but if the base looks as if the pull request has just been merged, it polls for up
+// to mergeLag. Closing the pull request in that time would keep the forge from recording the merge.
+func (t *task) refetchAfterMergeLag(ctx context.Context, tip bare.Side) (forge.PullRequest, error) {
+	deadline := t.clock.Now()
+	if t.clone.LooksMerged(tip, int(t.pull.GetNumber())) {
+		deadline = deadline.Add(mergeLag)
 	}
-	for looks := 1; ; looks++ {
-		now, err := e.refetch(ctx)
-		left := e.Clock.Until(end)
-		if err != nil || left <= 0 {
-			return now, err
+	for attempt := 1; ; attempt++ {
+		current, err := t.refetch(ctx)
+		remaining := t.clock.Until(deadline)
+		if err != nil || remaining <= 0 {
+			return current, err
 		}
-		if err := httpclient.Wait(ctx, e.Clock, httpclient.BackOff(looks, firstPause, left)); err != nil {
-			return now, err
+		if err := httpclient.Wait(ctx, t.clock, httpclient.BackOff(attempt, firstPollDelay, remaining)); err != nil {
+			return current, err
 		}
-	}
-}
-
-// tidy deletes Pawl's own branch. One that stays behind is used again.
-func (e *errand) tidy(ctx context.Context, side bare.Side) {
-	if side.Hash == "" {
-		return
-	}
-	if err := e.clone.DeleteSide(ctx, e.request.GetBranch(), side.Hash); err != nil && !errors.Is(err, git.ErrMoved) {
-		e.Log.WarnContext(ctx, "cannot delete a branch", "branch", e.request.GetBranch(), "error", err)
 	}
 }

@@ -12,42 +12,56 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/bus"
 )
 
-const requestAnnotation = "reconcile.fluxcd.io/requestedAt"
+// reconcileAnnotation makes Flux reconcile an object whenever its value changes.
+const reconcileAnnotation = "reconcile.fluxcd.io/requestedAt"
 
-// requestReconciles does nothing for an input that it sees for the first time, as the release that brought it is new to Flux too.
-func (t tender) requestReconciles(ctx context.Context, conn cluster.Cluster, upkeep *pawlv1.WriteBackTargets) error {
-	told, err := bus.WriteBacks.Get(ctx, t.Bus, t.cluster.Name)
+// requestReconciles asks Flux to reconcile each release that has an input whose digest differs from the digest stored
+// on the bus. An input that is seen for the first time does not count as changed, because the release that uses it is
+// new to Flux too.
+func (w writer) requestReconciles(ctx context.Context, client cluster.Client, targets *pawlv1.WriteBackTargets) error {
+	stored, err := bus.WriteBacks.Get(ctx, w.bus, w.cluster.Name)
 	if err != nil {
 		return err
 	}
+	oldDigests := stored.GetInputs()
+	newDigests := targets.GetInputs()
 	hasChanged := func(input string) bool {
-		before, isKnown := told.GetInputs()[input]
-		return isKnown && before != upkeep.GetInputs()[input]
+		oldDigest, isKnown := oldDigests[input]
+		return isKnown && oldDigest != newDigests[input]
 	}
-	// An input stays changed only for as long as one of its releases has not been told.
-	next := maps.Clone(upkeep.GetInputs())
-	var untold []*pawlv1.WriteBackTarget
-	for _, r := range upkeep.GetReleases() {
-		if slices.ContainsFunc(r.GetInputs(), hasChanged) {
-			untold = append(untold, r)
+	var outdated []*pawlv1.WriteBackTarget
+	for _, release := range targets.GetReleases() {
+		if slices.ContainsFunc(release.GetInputs(), hasChanged) {
+			outdated = append(outdated, release)
 		}
 	}
-	fault := forEach(slices.Clone(untold), func(r *pawlv1.WriteBackTarget, ref cluster.Ref) error {
-		// Flux takes any new text. One that follows from the inputs makes a repeat no write.
-		token := "pawl-" + text.HashID(lists.Map(r.GetInputs(), func(input string) string { return upkeep.GetInputs()[input] })...)
-		err := conn.Annotate(ctx, ref, requestAnnotation, token, nil)
-		if err == nil {
-			untold = slices.DeleteFunc(untold, func(other *pawlv1.WriteBackTarget) bool { return other == r })
-		}
+
+	annotated := map[*pawlv1.WriteBackTarget]bool{}
+	writeErr := writeToEach(outdated, func(release *pawlv1.WriteBackTarget) error {
+		// Flux accepts any new value. This value depends only on the inputs, so repeating the request writes nothing.
+		digests := lists.Map(release.GetInputs(), func(input string) string { return newDigests[input] })
+		err := client.Annotate(ctx, releaseRef(release), reconcileAnnotation, "pawl-"+text.HashID(digests...), nil)
+		annotated[release] = err == nil
 		return err
 	})
-	for _, r := range untold {
-		for _, input := range slices.DeleteFunc(slices.Clone(r.GetInputs()), func(input string) bool { return !hasChanged(input) }) {
-			next[input] = told.GetInputs()[input]
+
+	// An input keeps its old digest, and so still counts as changed, until all of its releases have been annotated.
+	digestsToStore := maps.Clone(newDigests)
+	for _, release := range outdated {
+		if annotated[release] {
+			continue
+		}
+		for _, input := range release.GetInputs() {
+			if hasChanged(input) {
+				digestsToStore[input] = oldDigests[input]
+			}
 		}
 	}
-	if _, err := bus.WriteBacks.Update(ctx, t.Bus, t.cluster.Name, func(stored *pawlv1.WriteBacks) { stored.Inputs = next }); err != nil {
+	_, err = bus.WriteBacks.Update(ctx, w.bus, w.cluster.Name, func(record *pawlv1.WriteBacks) {
+		record.Inputs = digestsToStore
+	})
+	if err != nil {
 		return err
 	}
-	return fault
+	return writeErr
 }

@@ -1,4 +1,7 @@
-// Package body writes what people read of a pull request, and reads back what Pawl has recorded in it.
+// Package body renders the title and the Markdown body of a pull request, and reads back the marker that Pawl hides in
+// the body.
+//
+// The rendered text is hashed into the marker. Any change to the wording makes Pawl edit every open pull request.
 package body
 
 import (
@@ -18,121 +21,189 @@ import (
 )
 
 const (
-	maxTitle = 200
-	// spare is kept for the hash in the marker, and for notes that Remark adds.
-	spare = 3000
-	// maxBody is for the forges that would take more than a browser shows with ease.
-	maxBody = 250_000
+	maxTitleLength = 200
+	// maxBodySize applies on forges that accept more than a browser can show comfortably.
+	maxBodySize = 250_000
+	// reservedSize is kept free for the hash in the marker, and for the notes that PrependNote adds.
+	reservedSize = 3000
 )
 
-// Write returns a proposal's title and body, of at most limit bytes, and the marker that is in it. subject is that of its commit.
-func Write(proposal *pawlv1.Proposal, subject, store string, limit int) (forge.Content, *pawlv1.Marker) {
+// A section may fill at most the page's capacity divided by its divisor. The diffs come last, and get what is left.
+const (
+	versionsDivisor  = 4
+	findingsDivisor  = 4
+	noteLinksDivisor = 8
+	noteTextsDivisor = 5
+)
+
+// Render returns a proposal's title and body, and the marker that is in the body. subject is the subject of the
+// proposal's commit, and store is the store id for the marker. The body has at most limit bytes.
+func Render(proposal *pawlv1.Proposal, subject, store string, limit int) (forge.Content, *pawlv1.Marker) {
 	marker := proto.CloneOf(proposal.GetMarker())
-	footer := footerOf(proposal)
 	marker.Store = store
-	p := &page{room: min(limit, maxBody) - spare - len(spellMarker(marker)) - len(footer)}
+	footer := renderFooter(proposal)
+
+	p := &page{capacity: min(limit, maxBodySize) - reservedSize - len(formatMarker(marker)) - len(footer)}
 	addVersions(p, proposal)
 	addFindings(p, proposal)
-	addNotes(p, proposal.GetNotes())
+	addReleaseNotes(p, proposal.GetNotes())
 	addDiffs(p, proposal)
-	title := titleOf(subject, marker)
-	prose := strings.TrimLeft(p.String(), "\n") + footer
-	marker.Content = text.HashID(title, prose, spellMarker(marker))
-	return forge.Content{Title: title, Body: spellMarker(marker) + prose}, marker
+
+	title := renderTitle(subject, marker)
+	visible := strings.TrimLeft(p.String(), "\n") + footer
+	marker.Content = text.HashID(title, visible, formatMarker(marker))
+	return forge.Content{Title: title, Body: formatMarker(marker) + visible}, marker
 }
 
-func titleOf(subject string, marker *pawlv1.Marker) string {
-	waves := slices.DeleteFunc(lists.Set(lists.Map(marker.GetVersions(), (*pawlv1.Proposed).GetWave)), func(wave string) bool { return wave == "" })
+var angleBracketReplacer = strings.NewReplacer("<", "‹", ">", "›")
+
+func renderTitle(subject string, marker *pawlv1.Marker) string {
+	var waves []string
+	for _, version := range marker.GetVersions() {
+		if version.GetWave() != "" {
+			waves = append(waves, version.GetWave())
+		}
+	}
+	title := subject
 	if len(waves) > 0 {
-		subject += " in " + sanitize.Line(strings.Join(waves, ", "))
+		title += " in " + sanitize.Line(strings.Join(lists.Set(waves), ", "))
 	}
-	return text.Cut(strings.NewReplacer("<", "‹", ">", "›").Replace(subject), maxTitle)
+	return text.Cut(angleBracketReplacer.Replace(title), maxTitleLength)
 }
 
-func footerOf(proposal *pawlv1.Proposal) string {
-	merge := "The `pawl` status says whether it may be merged now."
+func renderFooter(proposal *pawlv1.Proposal) string {
+	howToMerge := "The `pawl` status says whether it may be merged now."
 	if proposal.GetAutoMerge() {
-		merge = "Pawl merges it once its checks have passed, inside the window."
+		howToMerge = "Pawl merges it once its checks have passed, inside the window."
 	}
-	return "\n---\n\nPawl keeps this request up to date until someone else commits to its branch. " + merge + " To decline these versions, close it.\n"
+	return "\n---\n\nPawl keeps this request up to date until someone else commits to its branch. " +
+		howToMerge + " To decline these versions, close it.\n"
 }
 
-func codeList(items []string, limit int) string { return Code(text.List(items, limit), 2000) }
+// codeList formats up to maxItems items as one code span.
+func codeList(items []string, maxItems int) string { return CodeSpan(text.List(items, maxItems), 2000) }
+
+// versionRow is a row of the table of versions. Updates with equal cells share a row.
+type versionRow struct {
+	// cells has the columns up to Preflight.
+	cells          []string
+	clusters, pins []string
+}
+
+func (r *versionRow) render() string {
+	cells := slices.Concat(r.cells, []string{codeList(lists.Set(r.clusters), 50), codeList(r.pins, 3)})
+	return "| " + strings.Join(cells, " | ") + " |\n"
+}
 
 func addVersions(p *page, proposal *pawlv1.Proposal) {
-	type row struct{ cells, clusters, pins []string }
-	var rows []*row
-	for _, u := range proposal.GetChange().GetUpdates() {
-		to := text.WithDigest(u.GetTo(), u.GetDigest())
-		cells := []string{Code(strings.Join(u.GetCharts(), ", "), 200), Code(u.GetFrom(), 130), Code(to, 150), text.Word(u.GetPreflight(), "PREFLIGHT_")}
-		i := slices.IndexFunc(rows, func(r *row) bool { return slices.Equal(r.cells, cells) })
+	const header = "| Chart or image | From | To | Preflight | Clusters | Pins |\n|---|---|---|---|---|---|\n"
+	var rows []*versionRow
+	for _, update := range proposal.GetChange().GetUpdates() {
+		cells := []string{
+			CodeSpan(strings.Join(update.GetCharts(), ", "), 200),
+			CodeSpan(update.GetFrom(), 130),
+			CodeSpan(text.WithDigest(update.GetTo(), update.GetDigest()), 150),
+			text.Word(update.GetPreflight(), "PREFLIGHT_"),
+		}
+		i := slices.IndexFunc(rows, func(row *versionRow) bool { return slices.Equal(row.cells, cells) })
 		if i < 0 {
 			i = len(rows)
-			rows = append(rows, &row{cells: cells})
+			rows = append(rows, &versionRow{cells: cells})
 		}
-		rows[i].clusters, rows[i].pins = append(rows[i].clusters, u.GetClusters()...), append(rows[i].pins, problem.Where(u.GetLocation()))
+		rows[i].clusters = append(rows[i].clusters, update.GetClusters()...)
+		rows[i].pins = append(rows[i].pins, problem.Where(update.GetLocation()))
 	}
-	p.addRows("| Chart or image | From | To | Preflight | Clusters | Pins |\n|---|---|---|---|---|---|\n", lists.Map(rows, func(r *row) string {
-		return "| " + strings.Join(append(r.cells, codeList(lists.Set(r.clusters), 50), codeList(r.pins, 3)), " | ") + " |\n"
-	}), 4)
+	p.addRows(header, lists.Map(rows, (*versionRow).render), versionsDivisor)
 }
 
-// addFindings says each once, with the clusters that have it.
+// addFindings lists each remark and each finding once, with the clusters that have it.
 func addFindings(p *page, proposal *pawlv1.Proposal) {
+	const maxMessageLength = 600
 	var lines []string
-	clusters := map[string][]string{}
-	add := func(line string, in ...string) {
-		if _, isKnown := clusters[line]; !isKnown {
+	clustersByLine := map[string][]string{}
+	add := func(line string, clusters ...string) {
+		if _, exists := clustersByLine[line]; !exists {
 			lines = append(lines, line)
 		}
-		clusters[line] = append(clusters[line], in...)
+		clustersByLine[line] = append(clustersByLine[line], clusters...)
 	}
-	for _, u := range proposal.GetChange().GetUpdates() {
-		for _, remark := range u.GetRemarks() {
-			add(Code(remark, 600), u.GetClusters()...)
+	for _, update := range proposal.GetChange().GetUpdates() {
+		for _, remark := range update.GetRemarks() {
+			add(CodeSpan(remark, maxMessageLength), update.GetClusters()...)
 		}
 	}
-	for _, f := range proposal.GetFindings() {
-		add(strings.TrimSpace(fmt.Sprintf("**%s** %s", f.GetCheck(), Code(strings.TrimPrefix(f.GetPath()+": "+f.GetMessage(), ": "), 600))), f.GetCluster())
+	for _, finding := range proposal.GetFindings() {
+		message := strings.TrimPrefix(finding.GetPath()+": "+finding.GetMessage(), ": ")
+		line := fmt.Sprintf("**%s** %s", finding.GetCheck(), CodeSpan(message, maxMessageLength))
+		add(strings.TrimSpace(line), finding.GetCluster())
 	}
-	p.addRows("\n### Findings\n\n", lists.Map(lines, func(line string) string {
-		return fmt.Sprintf("- %s in %s\n", line, codeList(lists.Set(clusters[line]), 5))
-	}), 4)
+	rows := lists.Map(lines, func(line string) string {
+		return fmt.Sprintf("- %s in %s\n", line, codeList(lists.Set(clustersByLine[line]), 5))
+	})
+	p.addRows("\n### Findings\n\n", rows, findingsDivisor)
 }
 
-func addNotes(p *page, all []*pawlv1.ReleaseNotes) {
-	p.addRows("\n### Release notes\n\n", lists.Map(all, func(n *pawlv1.ReleaseNotes) string {
-		return fmt.Sprintf("- %s: %s\n", Code(n.GetName()+" "+n.GetVersion(), 300), link(n.GetLink()))
-	}), 8)
-	for _, n := range all {
-		p.addFolded("What the publisher says", Code(n.GetName()+" "+n.GetVersion(), 300), "text", n.GetText(), p.room/5/len(all))
+func addReleaseNotes(p *page, allNotes []*pawlv1.ReleaseNotes) {
+	caption := func(notes *pawlv1.ReleaseNotes) string {
+		return CodeSpan(notes.GetName()+" "+notes.GetVersion(), 300)
+	}
+	links := lists.Map(allNotes, func(notes *pawlv1.ReleaseNotes) string {
+		return fmt.Sprintf("- %s: %s\n", caption(notes), link(notes.GetLink()))
+	})
+	p.addRows("\n### Release notes\n\n", links, noteLinksDivisor)
+	for _, notes := range allNotes {
+		section := details{
+			summary:  "What the publisher says",
+			caption:  caption(notes),
+			language: "text",
+			content:  notes.GetText(),
+		}
+		p.addDetails(section, p.capacity/noteTextsDivisor/len(allNotes))
 	}
 }
 
 func addDiffs(p *page, proposal *pawlv1.Proposal) {
-	const ending = 200
+	const (
+		// closingLineSize is kept free for the line that counts the omitted diffs.
+		closingLineSize = 200
+		// minDiffSize is the space that a diff may use even if its equal share of the page is smaller.
+		minDiffSize = 4000
+	)
 	diffs := proposal.GetDiffs()
-	omitted := int(proposal.GetOmittedDiffs())
 	if len(diffs) == 0 {
-		if verdict := proposal.GetMarker().GetPreflight(); verdict == pawlv1.Preflight_PREFLIGHT_PASSED {
+		if proposal.GetMarker().GetPreflight() == pawlv1.Preflight_PREFLIGHT_PASSED {
 			p.add("\nNothing that was rendered differs, apart from version labels and checksums.\n")
 		}
 		return
 	}
 	p.add("\n### Rendered difference\n")
+	omitted := int(proposal.GetOmittedDiffs())
 	for i, diff := range diffs {
-		var content strings.Builder
-		for _, each := range diff.GetDiffs() {
-			fmt.Fprintf(&content, "@@ %s %s, %s @@\n%s", each.GetKind(), strings.TrimPrefix(each.GetNamespace()+"/"+each.GetName(), "/"),
-				text.Word(each.GetChange(), "RESOURCE_CHANGE_"), cmp.Or(each.GetText(), "\n"))
-		}
-		summary := text.Count(len(diff.GetDiffs()), "resource") + " in " + text.Count(len(diff.GetClusters()), "cluster")
-		left := p.room - p.Len() - ending
-		if !p.addFolded(summary, Code(diff.GetRelease(), 200)+" in "+codeList(diff.GetClusters(), 20), "diff", content.String(), min(max(left/(len(diffs)-i), 4000), left)) {
+		available := p.remaining() - closingLineSize
+		equalShare := available / (len(diffs) - i)
+		limit := min(max(equalShare, minDiffSize), available)
+		if !p.addDetails(diffDetails(diff), limit) {
 			omitted++
 		}
 	}
 	if omitted > 0 {
 		p.add(fmt.Sprintf("\n%s did not fit; `pawl diff` shows them.\n", text.Count(omitted, "more difference")))
+	}
+}
+
+func diffDetails(diff *pawlv1.ProposedDiff) details {
+	var content strings.Builder
+	for _, resource := range diff.GetDiffs() {
+		name := strings.TrimPrefix(resource.GetNamespace()+"/"+resource.GetName(), "/")
+		change := text.Word(resource.GetChange(), "RESOURCE_CHANGE_")
+		fmt.Fprintf(&content, "@@ %s %s, %s @@\n%s", resource.GetKind(), name, change, cmp.Or(resource.GetText(), "\n"))
+	}
+	resourceCount := text.Count(len(diff.GetDiffs()), "resource")
+	clusterCount := text.Count(len(diff.GetClusters()), "cluster")
+	return details{
+		summary:  resourceCount + " in " + clusterCount,
+		caption:  CodeSpan(diff.GetRelease(), 200) + " in " + codeList(diff.GetClusters(), 20),
+		language: "diff",
+		content:  content.String(),
 	}
 }

@@ -11,14 +11,20 @@ import (
 )
 
 func FuzzTheMarkerSurvivesAnyBody(f *testing.F) {
-	for _, seed := range []string{"", "<!-- pawl:1 EAE= -->\n\ntext <!-- pawl:1 GAE= -->", "<!-- pawl:1 = -->", "--> <!-- pawl:2 AA== -->"} {
+	seeds := []string{
+		"",
+		"<!-- pawl:1 EAE= -->\n\ntext <!-- pawl:1 GAE= -->",
+		"<!-- pawl:1 = -->",
+		"--> <!-- pawl:2 AA== -->",
+	}
+	for _, seed := range seeds {
 		f.Add(seed, seed)
 	}
-	f.Fuzz(func(t *testing.T, before, outside string) {
+	f.Fuzz(func(t *testing.T, before, untrusted string) {
 		want := body.ReadMarker(before)
-		want.Group = strings.ToValidUTF8(outside, "?")
+		want.Group = strings.ToValidUTF8(untrusted, "?")
 		want.Versions = []*pawlv1.Proposed{{Name: want.GetGroup()}}
-		if got := body.ReadMarker(body.Remark(before, want, outside)); !proto.Equal(got, want) {
+		if got := body.ReadMarker(body.PrependNote(before, want, untrusted)); !proto.Equal(got, want) {
 			t.Errorf("got %v, want %v", got, want)
 		}
 	})

@@ -9,86 +9,73 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/sanitize"
 )
 
-// In a table even a code span ends at a bar. The forges disagree on how to escape that, so it is swapped.
-var spanSafe = strings.NewReplacer("`", "'", "|", "¦", "<!--", "<\u200b!--")
+// codeSpanReplacer removes whatever could end a code span or pose as a marker. In a table, a vertical bar ends even a
+// code span. The forges disagree on how to escape the bar, so it is replaced by a similar character.
+var codeSpanReplacer = strings.NewReplacer("`", "'", "|", "¦", "<!--", "<\u200b!--")
 
-// Code spells outside text as a code span, in which no forge reads Markdown or HTML.
-func Code(s string, limit int) string {
-	s = sanitize.Line(text.Cut(s, limit))
+// CodeSpan formats untrusted text, cut to maxLength, as a code span, in which no forge interprets Markdown or HTML.
+func CodeSpan(s string, maxLength int) string {
+	s = sanitize.Line(text.Cut(s, maxLength))
 	if s == "" {
 		return ""
 	}
-	return "`" + spanSafe.Replace(s) + "`"
+	return "`" + codeSpanReplacer.Replace(s) + "`"
 }
 
-var blockSafe = strings.NewReplacer("```", "`\u200b`\u200b`\u200b", "<!--", "<\u200b!--")
+// codeBlockReplacer puts zero-width spaces into whatever could end a code block or pose as a marker.
+var codeBlockReplacer = strings.NewReplacer("```", "`\u200b`\u200b`\u200b", "<!--", "<\u200b!--")
 
-// fence puts outside text in a code block. No line of it starts at the margin, where it could be a trailer or a quick action.
-func fence(language, content string) string {
+// codeBlock formats untrusted text as a fenced code block. A line is indented unless it starts like a line of a diff,
+// because in the first column it could be read as a git trailer or a GitLab quick action.
+func codeBlock(language, content string) string {
 	var block strings.Builder
 	for line := range strings.SplitSeq(strings.TrimRight(content, "\n"), "\n") {
-		line = strings.Map(func(r rune) rune {
-			if r == '\t' || unicode.IsGraphic(r) {
-				return r
-			}
-			return -1
-		}, line)
+		line = strings.Map(dropUnprintable, line)
 		if line != "" && !strings.ContainsAny(line[:1], " +-@") {
 			line = " " + line
 		}
-		block.WriteString(blockSafe.Replace(sanitize.Text(line)) + "\n")
+		block.WriteString(codeBlockReplacer.Replace(sanitize.Text(line)) + "\n")
 	}
 	return "```" + language + "\n" + block.String() + "```\n"
 }
 
-// link is clickable only for a plain web address.
+// dropUnprintable is a mapping for strings.Map that keeps only tabs and graphic characters.
+func dropUnprintable(r rune) rune {
+	if r == '\t' || unicode.IsGraphic(r) {
+		return r
+	}
+	return -1
+}
+
+// link formats an untrusted address. Only a plain web address becomes clickable.
 func link(address string) string {
-	parsed, err := url.Parse(address)
-	if err != nil || parsed.Scheme != "https" && parsed.Scheme != "http" || parsed.User != nil || strings.ContainsAny(address, " <>`\"|\\") || sanitize.Line(address) != address {
-		return Code(address, 300)
+	if !isPlainWebAddress(address) {
+		return CodeSpan(address, 300)
 	}
 	return "<" + address + ">"
 }
 
-// page keeps a body within a number of bytes.
-type page struct {
-	strings.Builder
-	room int
-}
-
-// add reports whether the part had room.
-func (p *page) add(part string) bool {
-	if p.Len()+len(part) > p.room {
+func isPlainWebAddress(address string) bool {
+	parsed, err := url.Parse(address)
+	if err != nil {
 		return false
 	}
-	_, _ = p.WriteString(part)
-	return true
+	isWeb := parsed.Scheme == "https" || parsed.Scheme == "http"
+	needsEscaping := strings.ContainsAny(address, " <>`\"|\\") || sanitize.Line(address) != address
+	return isWeb && parsed.User == nil && !needsEscaping
 }
 
-// addRows adds as many as fit in that share of the page, and counts the rest.
-func (p *page) addRows(head string, rows []string, share int) {
-	end := min(p.Len()+p.room/share, p.room-100)
-	for i, row := range rows {
-		if p.Len()+len(head)+len(row) > end {
-			p.add("\n" + text.Count(len(rows)-i, "more line") + " did not fit.\n")
-			return
-		}
-		p.add(head + row)
-		head = ""
-	}
+// details is a code block that is folded away in an HTML details element.
+type details struct {
+	// summary is always visible. caption is the Markdown above the code block.
+	summary, caption string
+	// language and content make up the code block.
+	language, content string
 }
 
-// addFolded cuts content between lines to fit in limit bytes. It reports whether any of it did.
-func (p *page) addFolded(summary, caption, language, content string, limit int) bool {
-	const cut = "\n... the rest did not fit"
-	limit = min(limit, p.room-p.Len())
-	for ending := ""; content != ""; ending = cut {
-		part := "\n<details><summary>" + summary + "</summary>\n\n" + caption + "\n\n" + fence(language, content+ending) + "\n</details>\n"
-		if len(part) <= limit {
-			return p.add(part)
-		}
-		keep := max(min(len(content)*limit/len(part), len(content)-len(cut)), 0)
-		content = content[:max(strings.LastIndex(content[:keep], "\n"), 0)]
-	}
-	return false
+func (d details) render() string {
+	return "\n<details><summary>" + d.summary + "</summary>\n\n" +
+		d.caption + "\n\n" +
+		codeBlock(d.language, d.content) +
+		"\n</details>\n"
 }

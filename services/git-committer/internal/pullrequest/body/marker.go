@@ -10,40 +10,51 @@ import (
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 )
 
-// maxMarker leaves most of the smallest forge's body for people.
-const maxMarker = 16 << 10
+// maxMarkerSize leaves most of the body for people to read, even on the forge with the smallest limit.
+const maxMarkerSize = 16 << 10
 
-// The marker comes before all outside text, so the first match is never a forgery.
-var markerLine = regexp.MustCompile(`<!-- pawl:1 ([\w+/=]*) -->\s*`)
+// markerPattern matches a marker. Pawl's marker comes before all untrusted text, so the first match is never a forgery.
+var markerPattern = regexp.MustCompile(`<!-- pawl:1 ([\w+/=]*) -->\s*`)
 
-func spellMarker(marker *pawlv1.Marker) string {
+// formatMarker encodes a marker as an HTML comment. A marker that is too large loses its pins, and then its clusters.
+func formatMarker(marker *pawlv1.Marker) string {
 	marker = proto.CloneOf(marker)
-	for _, shrink := range []func(*pawlv1.Proposed){func(p *pawlv1.Proposed) { p.Pins = nil }, func(p *pawlv1.Proposed) { p.Clusters = nil }} {
-		if proto.Size(marker) > maxMarker {
-			for _, version := range marker.GetVersions() {
-				shrink(version)
-			}
+	if proto.Size(marker) > maxMarkerSize {
+		for _, version := range marker.GetVersions() {
+			version.Pins = nil
 		}
 	}
-	encoded, _ := proto.MarshalOptions{Deterministic: true}.Marshal(marker) // it came off the bus
+	if proto.Size(marker) > maxMarkerSize {
+		for _, version := range marker.GetVersions() {
+			version.Clusters = nil
+		}
+	}
+	// Encoding cannot fail, because the marker was itself decoded from protobuf.
+	encoded, _ := proto.MarshalOptions{Deterministic: true}.Marshal(marker)
 	return "<!-- pawl:1 " + base64.StdEncoding.EncodeToString(encoded) + " -->\n\n"
 }
 
-// ReadMarker returns an empty marker for a body that has lost its own.
+// ReadMarker returns the marker in a body. It returns an empty marker if the body's marker is missing or damaged.
 func ReadMarker(body string) *pawlv1.Marker {
+	match := markerPattern.FindStringSubmatch(body)
+	if match == nil {
+		return &pawlv1.Marker{}
+	}
+	encoded, err := base64.StdEncoding.DecodeString(match[1])
+	if err != nil {
+		return &pawlv1.Marker{}
+	}
 	marker := &pawlv1.Marker{}
-	if found := markerLine.FindStringSubmatch(body); found != nil {
-		if encoded, err := base64.StdEncoding.DecodeString(found[1]); err != nil || proto.Unmarshal(encoded, marker) != nil {
-			return &pawlv1.Marker{}
-		}
+	if err := proto.Unmarshal(encoded, marker); err != nil {
+		return &pawlv1.Marker{}
 	}
 	return marker
 }
 
-// Remark gives a body another marker, and puts a note of Pawl's own at its top.
-func Remark(body string, marker *pawlv1.Marker, note string) string {
-	if found := markerLine.FindStringIndex(body); found != nil {
-		body = body[:found[0]] + body[found[1]:]
+// PrependNote returns body with its marker replaced, and with a note from Pawl quoted at the top.
+func PrependNote(body string, marker *pawlv1.Marker, note string) string {
+	if match := markerPattern.FindStringIndex(body); match != nil {
+		body = body[:match[0]] + body[match[1]:]
 	}
-	return spellMarker(marker) + "> " + strings.TrimSpace(note) + "\n\n" + body
+	return formatMarker(marker) + "> " + strings.TrimSpace(note) + "\n\n" + body
 }

@@ -1,0 +1,72 @@
+// Package api serves git-committer's gRPC API, which reports outcomes and pull requests as the bus has them.
+package api
+
+import (
+	"context"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/git-committer/internal/pullrequest"
+	"github.com/pawl-dev/pawl/services/internal/bus"
+	"github.com/pawl-dev/pawl/services/internal/config"
+	"github.com/pawl-dev/pawl/services/internal/server/paging"
+)
+
+// Server implements pawlv1.CommitterServiceServer.
+type Server struct {
+	pawlv1.UnimplementedCommitterServiceServer
+	bus     *bus.Bus
+	targets []config.Target
+}
+
+// New returns a server for the configured repositories.
+func New(b *bus.Bus, targets []config.Target) *Server {
+	return &Server{bus: b, targets: targets}
+}
+
+func (s *Server) checkRepository(id string) error {
+	for _, target := range s.targets {
+		if target.Repository.GetId() == id {
+			return nil
+		}
+	}
+	return status.Errorf(codes.NotFound, "git-committer has no repository with id %q", id)
+}
+
+// GetOutcome returns what became of a repository's latest change.
+func (s *Server) GetOutcome(
+	ctx context.Context, request *pawlv1.GetOutcomeRequest,
+) (*pawlv1.GetOutcomeResponse, error) {
+	if err := s.checkRepository(request.GetRepositoryId()); err != nil {
+		return nil, err
+	}
+	outcome, err := bus.Outcomes.Get(ctx, s.bus, request.GetRepositoryId())
+	if err != nil {
+		return nil, status.Error(codes.Unavailable, err.Error())
+	}
+	return &pawlv1.GetOutcomeResponse{Outcome: outcome}, nil
+}
+
+// ListPullRequests returns a repository's open pull requests as they were last seen. It does not call the forge.
+func (s *Server) ListPullRequests(
+	ctx context.Context, request *pawlv1.ListPullRequestsRequest,
+) (*pawlv1.ListPullRequestsResponse, error) {
+	page, err := paging.Parse(request)
+	if err != nil {
+		return nil, err
+	}
+	if err := s.checkRepository(request.GetRepositoryId()); err != nil {
+		return nil, err
+	}
+	openPulls, lastError, err := pullrequest.ListOpen(ctx, s.bus, request.GetRepositoryId())
+	if err != nil {
+		return nil, status.Error(codes.Unavailable, err.Error())
+	}
+	return &pawlv1.ListPullRequestsResponse{
+		Deeds:         paging.Slice(page, 0, openPulls),
+		NextPageToken: page.Next(len(openPulls)),
+		Error:         lastError,
+	}, nil
+}
