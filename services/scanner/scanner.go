@@ -1,4 +1,5 @@
-// Package scanner is the service that makes every read of the outside world.
+// Package scanner is the service that makes every read of the outside world: git repositories, chart repositories,
+// registries and clusters.
 package scanner
 
 import (

@@ -10,26 +10,27 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/cache"
 )
 
-// Disk holds a copy of each source's catalogs. It is how single commands remember
-// first-seen times and make conditional requests.
+// Disk holds a copy of each source's catalogs below Dir. The copy lets a single command remember first-seen times and
+// make conditional requests.
 type Disk struct{ Dir string }
 
-func (d Disk) cache() cache.Dir { return cache.Dir(filepath.Join(d.Dir, "catalogs-v1")) }
+func (d Disk) files() cache.Dir { return cache.Dir(filepath.Join(d.Dir, "catalogs-v1")) }
 
-// Load returns the copy for a URL, or nil if there is no sound one.
+// Load returns the catalogs that were fetched from a URL, or nil if the copy is missing or damaged.
 func (d Disk) Load(fetchedURL string) *pawlv1.Catalogs {
 	catalogs := &pawlv1.Catalogs{}
-	if proto.Unmarshal(d.cache().Get(text.HashID(fetchedURL)), catalogs) != nil || catalogs.GetFetchedUrl() != fetchedURL {
+	content := d.files().Get(text.HashID(fetchedURL))
+	if err := proto.Unmarshal(content, catalogs); err != nil || catalogs.GetFetchedUrl() != fetchedURL {
 		return nil
 	}
 	return catalogs
 }
 
-// Save replaces the copy.
+// Save replaces the copy of a source's catalogs.
 func (d Disk) Save(catalogs *pawlv1.Catalogs) error {
 	content, err := proto.Marshal(catalogs)
 	if err != nil {
 		return err
 	}
-	return d.cache().Put(text.HashID(catalogs.GetFetchedUrl()), content)
+	return d.files().Put(text.HashID(catalogs.GetFetchedUrl()), content)
 }

@@ -1,4 +1,3 @@
-// Package catalog keeps what is known of a source from one scan to the next.
 package catalog
 
 import (
@@ -12,55 +11,50 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/source"
 )
 
-// Names returns the charts to look for: those needed now, and those known before,
-// whose first-seen times would otherwise be lost.
+// Names returns the charts to look for in a source: the charts that are needed now, and the charts of the previous
+// scan, whose first-seen times would otherwise be lost.
 func Names(previous *pawlv1.Catalogs, needed []string) []string {
 	return lists.Set(append(lists.Map(previous.GetCatalogs(), (*pawlv1.Catalog).GetName), needed...))
 }
 
-// Merge completes a fresh listing with first-seen times, and with a catalog for every
-// name. A chart that the source no longer lists keeps the versions that it had.
+// Merge completes a fresh listing with first-seen times, and with a catalog for every name. A chart that the source no
+// longer lists keeps the versions that it had.
 func Merge(listing, previous *pawlv1.Catalogs, names []string, now time.Time) {
 	listing.Catalogs = lists.Map(names, func(name string) *pawlv1.Catalog {
-		fresh := source.Catalog(listing, name)
-		before := source.Catalog(previous, name)
-		if len(fresh.GetVersions()) == 0 {
-			kept := lists.Map(before.GetVersions(), proto.CloneOf)
-			return &pawlv1.Catalog{Name: name, Versions: kept, Missing: true, InvalidEntries: fresh.GetInvalidEntries()}
-		}
-		known := map[string]*pawlv1.Version{}
-		for _, version := range before.GetVersions() {
-			known[version.GetVersion()] = version
-		}
-		for _, version := range fresh.GetVersions() {
-			old := known[version.GetVersion()]
-			// A listing of tags has no digests, so it cannot tell that one was replaced.
-			if old != nil && (version.GetDigest() == "" || version.GetDigest() == old.GetDigest()) {
-				version.FirstSeen = old.GetFirstSeen()
-				version.PredatesFirstScan = old.GetPredatesFirstScan()
-				version.Inspected = old.GetInspected()
-				version.LastDigest = old.GetLastDigest()
-				// Indexing again rewrites the dates.
-				if old.GetCreated() != nil {
-					version.Created = old.GetCreated()
-				}
-			} else {
-				version.FirstSeen = timestamppb.New(now)
-				version.PredatesFirstScan = before == nil
-			}
-		}
-		return fresh
+		return mergeCatalog(name, source.Catalog(listing, name), source.Catalog(previous, name), now)
 	})
 }
 
-// SetDigest records a tag's digest. One that has been replaced makes it a new version.
-func SetDigest(version *pawlv1.Version, digest string, now time.Time) {
-	if last := version.GetLastDigest(); last != "" && last != digest {
-		version.FirstSeen = timestamppb.New(now)
-		version.PredatesFirstScan = false
-		version.Inspected = false
-		version.Created = nil
+func mergeCatalog(name string, fresh, previous *pawlv1.Catalog, now time.Time) *pawlv1.Catalog {
+	if len(fresh.GetVersions()) == 0 {
+		return &pawlv1.Catalog{
+			Name:           name,
+			Versions:       lists.Map(previous.GetVersions(), proto.CloneOf),
+			Missing:        true,
+			InvalidEntries: fresh.GetInvalidEntries(),
+		}
 	}
-	version.Digest = digest
-	version.LastDigest = digest
+	known := map[string]*pawlv1.Version{}
+	for _, version := range previous.GetVersions() {
+		known[version.GetVersion()] = version
+	}
+	for _, version := range fresh.GetVersions() {
+		old := known[version.GetVersion()]
+		// A listing of tags has no digests, so it cannot show that a tag was replaced.
+		isReplaced := version.GetDigest() != "" && version.GetDigest() != old.GetDigest()
+		if old == nil || isReplaced {
+			version.FirstSeen = timestamppb.New(now)
+			version.PredatesFirstScan = previous == nil
+			continue
+		}
+		version.FirstSeen = old.GetFirstSeen()
+		version.PredatesFirstScan = old.GetPredatesFirstScan()
+		version.Inspected = old.GetInspected()
+		version.LastDigest = old.GetLastDigest()
+		// Publishers rewrite the dates when they index again, so the first date that was seen stays.
+		if old.GetCreated() != nil {
+			version.Created = old.GetCreated()
+		}
+	}
+	return fresh
 }

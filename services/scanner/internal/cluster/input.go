@@ -1,35 +1,32 @@
 package cluster
 
 import (
-	"cmp"
-	"encoding/base64"
 	"slices"
-	"strings"
 
 	"github.com/pawl-dev/pawl/internal/lists"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
-	"github.com/pawl-dev/pawl/services/internal/kubeclient"
-	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release/values"
 )
 
-// input is a ConfigMap or a Secret that something refers to.
+// input is a ConfigMap or a Secret that a HelmRelease or a Kustomization refers to.
 type input struct {
-	listing
+	snapshot snapshot
+	// needs are the keys that HelmReleases take values from.
 	needs []values.Need
-	// isVariables is true if a Kustomization takes all its keys.
-	isVariables bool
+	// holdsVariables is true if a Kustomization takes all the keys as variables.
+	holdsVariables bool
 }
 
-// object returns nil if there is none to be had.
-func (in *input) object() *item {
-	if in == nil || len(in.items) == 0 {
+// object returns the ConfigMap or Secret. It returns nil if the object is absent or forbidden, or if in is nil.
+func (in *input) object() *object {
+	if in == nil || len(in.snapshot.objects) == 0 {
 		return nil
 	}
-	return in.items[0]
+	return in.snapshot.objects[0]
 }
 
+// revision returns a text that changes whenever the input does.
 func (in *input) revision() string {
 	if o := in.object(); o != nil {
 		return o.meta.GetResourceVersion()
@@ -37,109 +34,87 @@ func (in *input) revision() string {
 	return "absent"
 }
 
-func (i *item) text(key string) string {
-	if i.ID.Kind != flux.Secret {
-		return i.Text("data", key)
+// usesOf returns the ways in which a key is used, sorted and without repeats.
+func (in *input) usesOf(key string) []pawlv1.KeyUse {
+	var uses []pawlv1.KeyUse
+	for _, need := range in.needs {
+		if need.Key == key {
+			uses = append(uses, need.Use)
+		}
 	}
-	decoded, _ := base64.StdEncoding.DecodeString(i.Text("data", key)) // the API server has encoded it
-	return string(decoded)
+	if in.holdsVariables {
+		uses = append(uses, pawlv1.KeyUse_KEY_USE_VARIABLE)
+	}
+	return lists.Set(uses)
 }
 
-func (c *census) referredInputs() map[flux.ID]*input {
-	refer := func(id flux.ID) *input {
-		if inputKinds[id.Kind] == "" || id.Name == "" {
-			return &input{}
-		}
-		c.inputs[id] = cmp.Or(c.inputs[id], &input{})
-		return c.inputs[id]
-	}
-	for _, release := range c.all(flux.HelmRelease) {
-		for _, need := range values.Needs(release.Object, c.Options) {
-			in := refer(need.ID)
-			in.needs = append(in.needs, need)
+// findInputs records and returns the inputs that the objects refer to. The caller fills in each input's snapshot.
+func (c *collector) findInputs() map[flux.ID]*input {
+	for _, release := range c.objectsOfKind(flux.HelmRelease) {
+		for _, need := range values.Needs(release.Object, c.valueOptions) {
+			if in := c.ensureInput(need.ID); in != nil {
+				in.needs = append(in.needs, need)
+			}
 		}
 	}
-	for _, owner := range c.all(flux.Kustomization) {
-		for _, reference := range owner.Spec().List("postBuild", "substituteFrom") {
-			refer(flux.ID{Kind: flux.Kind(reference.Text("kind")), Namespace: owner.ID.Namespace, Name: reference.Text("name")}).isVariables = true
+	for _, kustomization := range c.objectsOfKind(flux.Kustomization) {
+		for _, reference := range kustomization.substituteFrom() {
+			id := flux.ID{
+				Kind:      flux.Kind(reference.Text("kind")),
+				Namespace: kustomization.ID.Namespace,
+				Name:      reference.Text("name"),
+			}
+			if in := c.ensureInput(id); in != nil {
+				in.holdsVariables = true
+			}
 		}
 	}
 	return c.inputs
 }
 
-// describeInput has only the keys' texts that are used. A stand-in shows the keys inside a text, which for another use would be the value itself.
-func (c *census) describeInput(id flux.ID) *pawlv1.LiveInput {
+// ensureInput returns the input with an id, and adds it if it is new. It returns nil for an id that no input can have.
+func (c *collector) ensureInput(id flux.ID) *input {
+	if inputResources[id.Kind] == "" || id.Name == "" {
+		return nil
+	}
+	if c.inputs[id] == nil {
+		c.inputs[id] = &input{}
+	}
+	return c.inputs[id]
+}
+
+// describeInput returns an input as it is reported: with a text for each use of each key, and no other texts. For a
+// Secret the text is a stand-in, which is safe for that one use only. For example, the stand-in for a values file shows
+// the keys inside the file, and for a key that is used as a single value those would be the secret itself.
+func (c *collector) describeInput(id flux.ID) *pawlv1.LiveInput {
 	in := c.inputs[id]
-	described := &pawlv1.LiveInput{Kind: string(id.Kind), Namespace: id.Namespace, Name: id.Name, Presence: pawlv1.Presence_PRESENCE_ABSENT}
+	described := &pawlv1.LiveInput{Kind: string(id.Kind), Namespace: id.Namespace, Name: id.Name}
 	o := in.object()
 	if o == nil {
-		if in.isForbidden {
+		described.Presence = pawlv1.Presence_PRESENCE_ABSENT
+		if in.snapshot.isForbidden {
 			described.Presence = pawlv1.Presence_PRESENCE_FORBIDDEN
 		}
 		return described
 	}
+	isSecret := !o.IsPlain() && (id.Kind == flux.Secret || c.mayHoldSecrets(o))
+	masker := c.valueOptions.Masker
 	described.Presence = pawlv1.Presence_PRESENCE_PRESENT
+	described.Secret = isSecret
 	described.Keys = o.Get("data").Keys()
-	described.Secret = !o.IsPlain() && (id.Kind == flux.Secret || c.mayHoldSecrets(o))
 	for i, key := range described.GetKeys() {
-		var uses []pawlv1.KeyUse
-		for _, need := range in.needs {
-			if need.Key == key {
-				uses = append(uses, need.Use)
+		uses := in.usesOf(key)
+		if len(uses) == 0 && isSecret {
+			described.Keys[i] = masker.MaskKey(key)
+		}
+		for _, use := range uses {
+			value := o.dataValue(key)
+			if isSecret {
+				value = values.StandIn(value, use, masker)
 			}
-		}
-		if in.isVariables {
-			uses = append(uses, pawlv1.KeyUse_KEY_USE_VARIABLE)
-		}
-		if len(uses) == 0 && described.GetSecret() {
-			described.Keys[i] = c.Masker.MaskKey(key)
-		}
-		for _, use := range lists.Set(uses) {
-			text := o.text(key)
-			if described.GetSecret() {
-				text = values.StandIn(text, use, c.Masker)
-			}
-			described.Texts = append(described.Texts, &pawlv1.LiveText{Key: key, Use: use, Text: []byte(text)})
+			described.Texts = append(described.Texts, &pawlv1.LiveText{Key: key, Use: use, Text: []byte(value)})
 		}
 	}
 	slices.Sort(described.Keys)
 	return described
-}
-
-// mayHoldSecrets is true of what a Kustomization has decrypted or filled in from a Secret, or may have.
-func (c *census) mayHoldSecrets(o *item) bool {
-	labels := o.meta.GetLabels()
-	id := flux.ID{Kind: flux.Kustomization, Namespace: labels[kubeclient.KustomizeGroup+"/namespace"], Name: labels[kubeclient.KustomizeGroup+"/name"]}
-	owner := c.found[id]
-	if owner == nil {
-		return id.Name != ""
-	}
-	return owner.Spec("decryption") != nil ||
-		slices.ContainsFunc(owner.Spec().List("postBuild", "substituteFrom"), func(n *yamltree.Node) bool { return n.Text("kind") == string(flux.Secret) })
-}
-
-// shortestSecret keeps values such as "1" and "true" from hiding every version that they are a part of.
-const shortestSecret = 8
-
-func (c *census) secretVariables() (secrets []string) {
-	for id, in := range c.inputs {
-		if o := in.object(); o != nil && in.isVariables && id.Kind == flux.Secret && !o.IsPlain() {
-			secrets = append(secrets, lists.Map(o.Get("data").Keys(), func(key string) string { return strings.ReplaceAll(o.text(key), "\n", "") })...)
-		}
-	}
-	return slices.DeleteFunc(secrets, func(value string) bool { return value == "" })
-}
-
-// holdsSecret is for versions and tags, which are otherwise reported as they are. It would not do for
-// objects' names: a Secret often holds a user name that is its application's too.
-func (c *census) holdsSecret(texts ...string) bool {
-	return slices.ContainsFunc(c.secrets, func(secret string) bool {
-		return len(secret) >= shortestSecret &&
-			slices.ContainsFunc(texts, func(text string) bool { return strings.Contains(text, secret) })
-	})
-}
-
-// isSecretVersion reports whether a version or a tag holds a Secret's variable, or is all of one however short.
-func (c *census) isSecretVersion(version string) bool {
-	return c.holdsSecret(version) || slices.Contains(c.secrets, version)
 }

@@ -3,10 +3,13 @@ package cluster
 import (
 	"context"
 	"crypto/rand"
-	"maps"
-	"slices"
+	"fmt"
 	"sync"
+	"time"
 
+	"github.com/jonboulle/clockwork"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/dynamic"
@@ -14,96 +17,188 @@ import (
 	"k8s.io/client-go/rest"
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/config"
+	"github.com/pawl-dev/pawl/services/internal/httpclient"
 	"github.com/pawl-dev/pawl/services/internal/kubeclient"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release/values"
 )
 
+// inputResources has the resource name of each kind that can be an input.
+var inputResources = map[flux.Kind]string{flux.ConfigMap: "configmaps", flux.Secret: "secrets"}
+
 // session is one connection to the API server, with its watches.
 type session struct {
-	*Observer
-	id       string
-	objects  dynamic.Interface
-	metadata metadata.Interface
-	probe    *discovery.DiscoveryClient
+	// id is random. While it stays the same, the watches have been up and no change was missed.
+	id           string
+	cluster      config.Cluster
+	valueOptions values.Options
+	clock        clockwork.Clock
+	clients      *clients
 
+	// fail ends the session.
 	fail    context.CancelCauseFunc
 	running sync.WaitGroup
-	changed chan struct{}
-	feeds   map[feedKey]*feed
-	server  server
-	parsed  values.Cache
+	// changed gets a signal when any watcher's objects change.
+	changed      chan struct{}
+	watchers     map[watchKey]*watcher
+	server       serverInfo
+	parsedValues values.Cache
 }
 
-func connect(o *Observer, fail context.CancelCauseFunc) (*session, error) {
-	settings, err := kubeclient.Config(o.Cluster.Reader())
-	if err != nil {
-		return nil, err
-	}
-	client, err := rest.HTTPClientFor(settings)
-	if err != nil {
-		return nil, err
-	}
-	s := &session{Observer: o, id: rand.Text(), fail: fail, changed: make(chan struct{}, 1), feeds: map[feedKey]*feed{}}
-	s.objects, err = dynamic.NewForConfigAndClient(settings, client)
-	if err != nil {
-		return nil, err
-	}
-	s.metadata, err = metadata.NewForConfigAndClient(settings, client)
-	if err != nil {
-		return nil, err
-	}
-	s.probe, err = discovery.NewDiscoveryClientForConfigAndClient(settings, client)
-	return s, err
+// clients are the API clients of one connection.
+type clients struct {
+	objects   dynamic.Interface
+	metadata  metadata.Interface
+	discovery *discovery.DiscoveryClient
+	// timeout limits each request that is not a watch.
+	timeout time.Duration
 }
 
-var (
-	definitions = feedKey{resource: schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"}}
-	inputKinds  = map[flux.Kind]string{flux.ConfigMap: "configmaps", flux.Secret: "secrets"}
+func newSession(o *Observer, fail context.CancelCauseFunc) (*session, error) {
+	connected, err := newClients(o.Cluster.Reader(), o.Timeout)
+	if err != nil {
+		return nil, err
+	}
+	return &session{
+		id:           rand.Text(),
+		cluster:      o.Cluster,
+		valueOptions: o.ValueOptions,
+		clock:        o.Clock,
+		clients:      connected,
+		fail:         fail,
+		changed:      make(chan struct{}, 1),
+		watchers:     map[watchKey]*watcher{},
+	}, nil
+}
+
+func newClients(access config.Access, timeout time.Duration) (*clients, error) {
+	settings, err := kubeclient.Config(access)
+	if err != nil {
+		return nil, err
+	}
+	httpClient, err := rest.HTTPClientFor(settings)
+	if err != nil {
+		return nil, err
+	}
+	c := &clients{timeout: timeout}
+	c.objects, err = dynamic.NewForConfigAndClient(settings, httpClient)
+	if err != nil {
+		return nil, err
+	}
+	c.metadata, err = metadata.NewForConfigAndClient(settings, httpClient)
+	if err != nil {
+		return nil, err
+	}
+	c.discovery, err = discovery.NewDiscoveryClientForConfigAndClient(settings, httpClient)
+	return c, err
+}
+
+// necessity says what happens when the API server forbids a watch.
+type necessity int
+
+const (
+	// required ends the session.
+	required necessity = iota
+	// optional marks the snapshot as forbidden, and tries again later.
+	optional
 )
 
-// look brings the watches into line with what the cluster has. It returns nil while some have yet to list.
-func (s *session) look(ctx context.Context, isHeartbeat bool) (*pawlv1.Observation, error) {
-	if err := s.refreshServer(ctx, isHeartbeat); err != nil {
+// observe starts the watchers that the cluster's objects call for, stops the other watchers, and returns the current
+// observation. It returns nil while any watcher has yet to list its objects.
+func (s *session) observe(ctx context.Context, isHeartbeat bool) (*pawlv1.Observation, error) {
+	if err := s.refreshServerInfo(ctx, isHeartbeat); err != nil {
 		return nil, err
 	}
-	wanted := map[feedKey]bool{}
+	inUse := map[watchKey]bool{}
 	isLoaded := true
-	take := func(key feedKey, isOptional bool) listing {
-		wanted[key] = true
-		found := s.feed(ctx, key, isOptional).listing()
-		isLoaded = isLoaded && found.isLoaded
-		return found
+	read := func(key watchKey, need necessity) snapshot {
+		inUse[key] = true
+		current := s.ensureWatcher(ctx, key, need).snapshot()
+		isLoaded = isLoaded && current.isLoaded
+		return current
 	}
-	take(definitions, true)
-	c := &census{session: s, found: map[flux.ID]*item{}, inputs: map[flux.ID]*input{}}
+
+	read(crdKey, optional)
+	c := s.newCollector()
 	for _, watched := range s.server.watched {
+		need := optional
+		if watched.kind == flux.HelmRelease {
+			need = required
+		}
 		for _, namespace := range s.namespaces() {
-			c.add(take(feedKey{resource: watched.resource, namespace: namespace}, watched.kind != flux.HelmRelease))
+			c.addObjects(read(watchKey{resource: watched.resource, namespace: namespace}, need).objects)
 		}
 	}
 	if !isLoaded {
 		return nil, nil
 	}
-	for id, in := range c.referredInputs() {
-		in.listing = take(feedKey{schema.GroupVersionResource{Version: "v1", Resource: inputKinds[id.Kind]}, id.Namespace, id.Name}, true)
+
+	for id, in := range c.findInputs() {
+		resource := schema.GroupVersionResource{Version: "v1", Resource: inputResources[id.Kind]}
+		in.snapshot = read(watchKey{resource: resource, namespace: id.Namespace, name: id.Name}, optional)
 	}
-	for _, key := range slices.Collect(maps.Keys(s.feeds)) {
-		if !wanted[key] {
-			s.feeds[key].stop()
-			delete(s.feeds, key)
-		}
-	}
+	s.stopWatchersExcept(inUse)
 	if !isLoaded {
 		return nil, nil
 	}
-	defer s.parsed.Sweep()
+	defer s.parsedValues.Sweep()
 	return c.observation(), nil
 }
 
-func (s *session) namespaces() []string {
-	if len(s.Cluster.Namespaces) == 0 {
-		return []string{""}
+func (s *session) newCollector() *collector {
+	return &collector{
+		sessionID:    s.id,
+		server:       s.server,
+		valueOptions: s.valueOptions,
+		parsedValues: &s.parsedValues,
+		objects:      map[flux.ID]*object{},
+		inputs:       map[flux.ID]*input{},
 	}
-	return s.Cluster.Namespaces
+}
+
+func (s *session) namespaces() []string {
+	if len(s.cluster.Namespaces) == 0 {
+		return []string{metav1.NamespaceAll}
+	}
+	return s.cluster.Namespaces
+}
+
+// ensureWatcher returns the watcher for a key, and starts it if it is not running.
+func (s *session) ensureWatcher(ctx context.Context, key watchKey, need necessity) *watcher {
+	if w := s.watchers[key]; w != nil {
+		return w
+	}
+	ctx, stop := context.WithCancel(ctx)
+	w := &watcher{clients: s.clients, key: key, changed: s.changed, stop: stop}
+	s.watchers[key] = w
+	s.running.Go(func() { s.runWatcher(ctx, w, need) })
+	return w
+}
+
+// runWatcher keeps a watcher going until ctx ends. A failure that a new list cannot mend ends the session.
+func (s *session) runWatcher(ctx context.Context, w *watcher, need necessity) {
+	for ctx.Err() == nil {
+		err := w.listAndWatch(ctx)
+		switch {
+		case ctx.Err() != nil:
+			return
+		case apierrors.IsResourceExpired(err), apierrors.IsGone(err):
+			// The resource version is too old to watch from, so the watcher lists again.
+		case apierrors.IsForbidden(err) && need == optional:
+			w.markForbidden()
+			_ = httpclient.Wait(ctx, s.clock, s.cluster.Freshness()) // the loop sees if ctx has ended
+		default:
+			s.fail(fmt.Errorf("watching %s: %w", w.key.resource.Resource, err))
+		}
+	}
+}
+
+func (s *session) stopWatchersExcept(inUse map[watchKey]bool) {
+	for key, w := range s.watchers {
+		if !inUse[key] {
+			w.stop()
+			delete(s.watchers, key)
+		}
+	}
 }

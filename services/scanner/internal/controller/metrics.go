@@ -3,48 +3,50 @@ package controller
 import (
 	"context"
 
-	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/bus"
+	"github.com/pawl-dev/pawl/services/internal/config"
 	"github.com/pawl-dev/pawl/services/internal/observation"
+	"github.com/pawl-dev/pawl/services/internal/server"
 	"github.com/pawl-dev/pawl/services/internal/telemetry"
+	"github.com/pawl-dev/pawl/services/scanner/internal/repository"
 )
 
-func (s *scanner) offerGauges() {
-	s.Telemetry.Observe(telemetry.Sources, func(_ context.Context, report telemetry.Report) {
-		isFailing := map[string]bool{}
-		for _, need := range s.needs(s.targets) {
-			isFailing[need.GetSource().GetId()] = bus.Sources.In(s.view, need.GetSource().GetId()).GetError() != ""
-		}
-		var failing int64
-		for _, is := range isFailing {
-			failing += telemetry.Bit(is)
-		}
+// registerGauges registers the scanner's gauges, which are read from the view whenever metrics are collected.
+func registerGauges(env server.Env, view *bus.View, targets []config.Target) {
+	env.Telemetry.Observe(telemetry.Sources, func(_ context.Context, report telemetry.Report) {
+		healthy, failing := countSources(view, targets)
 		report(failing, telemetry.State.String("failing"))
-		report(int64(len(isFailing))-failing, telemetry.State.String("ok"))
+		report(healthy, telemetry.State.String("ok"))
 	})
-	s.Telemetry.Observe(telemetry.RepositoryUnreadable, func(_ context.Context, report telemetry.Report) {
-		for _, target := range s.targets {
-			report(telemetry.Bit(bus.Inventories.In(s.view, target.Repository.GetId()).GetError() != ""), telemetry.Repository.String(target.Repository.GetName()))
+	env.Telemetry.Observe(telemetry.RepositoryUnreadable, func(_ context.Context, report telemetry.Report) {
+		for _, target := range targets {
+			head := bus.Inventories.In(view, target.Repository.GetId())
+			report(telemetry.Bit(head.GetError() != ""), telemetry.Repository.String(target.Repository.GetName()))
 		}
 	})
-	s.Telemetry.Observe(telemetry.ClusterInDoubt, func(_ context.Context, report telemetry.Report) {
-		for _, cluster := range s.Config.Clusters {
-			name := cluster.Value.Name
-			report(telemetry.Bit(observation.StaleReason(bus.Observations.In(s.view, name), s.Clock.Now()) != ""), telemetry.Cluster.String(name))
+	env.Telemetry.Observe(telemetry.ClusterInDoubt, func(_ context.Context, report telemetry.Report) {
+		for _, entry := range env.Config.Clusters {
+			name := entry.Value.Name
+			staleReason := observation.StaleReason(bus.Observations.In(view, name), env.Clock.Now())
+			report(telemetry.Bit(staleReason != ""), telemetry.Cluster.String(name))
 		}
 	})
-	s.Telemetry.Observe(telemetry.Interval, func(_ context.Context, report telemetry.Report) { report(int64(s.Config.Interval.Std().Seconds())) })
-	s.Telemetry.Observe(telemetry.Parked, func(_ context.Context, report telemetry.Report) { report(int64(len(bus.Parked(s.view)))) })
+	env.Telemetry.Observe(telemetry.Interval, func(_ context.Context, report telemetry.Report) {
+		report(int64(env.Config.Interval.Std().Seconds()))
+	})
+	env.Telemetry.Observe(telemetry.Parked, func(_ context.Context, report telemetry.Report) {
+		report(int64(len(bus.Parked(view))))
+	})
 }
 
-// countScan takes what a listing returned.
-func (s *scanner) countScan(ctx context.Context, listing *pawlv1.Catalogs, err error) {
-	result := "read"
-	if err != nil {
-		result = "failed"
-		telemetry.Fail(ctx, err.Error())
-	} else if listing == nil {
-		result = "unchanged"
+// countSources counts the sources that the repositories need, by whether the latest scan of each succeeded.
+func countSources(view *bus.View, targets []config.Target) (healthy, failing int64) {
+	for _, needed := range repository.NeededSources(view, targets) {
+		if bus.Sources.In(view, needed.GetId()).GetError() == "" {
+			healthy++
+		} else {
+			failing++
+		}
 	}
-	s.Telemetry.Add(ctx, telemetry.SourceScans, 1, telemetry.Result.String(result))
+	return healthy, failing
 }

@@ -1,5 +1,3 @@
-// Package archives keeps charts on the scanner's disk: the pinned ones for as long as they are pinned,
-// and the others for two weeks.
 package archives
 
 import (
@@ -16,28 +14,34 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/cache"
 )
 
-// abandonedAfter is how long a repository that Pawl no longer reads keeps its charts on the disk.
+// abandonedAfter is how long the charts of a repository that Pawl no longer reads stay pinned on disk.
 const abandonedAfter = 365 * 24 * time.Hour
 
-// Disk is the archives below one folder. Several processes may share it.
+// Disk keeps archives below Dir: a pinned chart for as long as it is pinned, and any other chart for two weeks. Several
+// processes may share the directory.
 type Disk struct{ Dir string }
 
 func (d Disk) archives() cache.Dir { return cache.Dir(filepath.Join(d.Dir, "archives-v1")) }
 
-// lists has a file for each repository, with the names of the archives that it pins.
-func (d Disk) lists() cache.Dir { return cache.Dir(filepath.Join(d.Dir, "pinned-v1")) }
+// pinLists has a file for each repository, with the names of the archives that the repository pins.
+func (d Disk) pinLists() cache.Dir { return cache.Dir(filepath.Join(d.Dir, "pinned-v1")) }
 
-// Has reports whether an archive is there, without reading it.
+func (d Disk) pinnedBy(repositoryID string) []string {
+	return strings.Fields(string(d.pinLists().Get(repositoryID)))
+}
+
+// Has reports whether an archive exists, without reading it.
 func (d Disk) Has(name string) bool { return d.archives().Has(name) }
 
-// Load returns an archive, or nil. It deletes a damaged one, so that it is downloaded again.
+// Load returns an archive, or nil. It deletes a damaged archive, so that the archive is downloaded again.
 func (d Disk) Load(name string) *pawlv1.CachedArchive {
 	stored := d.archives().Get(name)
 	if stored == nil {
 		return nil
 	}
 	archive := &pawlv1.CachedArchive{}
-	if proto.Unmarshal(stored, archive) != nil || !bytes.Equal(archive.GetChecksum(), checksum(archive.GetContent())) {
+	err := proto.Unmarshal(stored, archive)
+	if err != nil || !bytes.Equal(archive.GetChecksum(), checksum(archive.GetContent())) {
 		d.archives().Delete(name)
 		return nil
 	}
@@ -49,9 +53,9 @@ func checksum(content []byte) []byte {
 	return sum[:]
 }
 
-// Save stores an archive, and prunes the old ones that no repository pins.
+// Save stores an archive, and prunes the old archives that no repository pins.
 func (d Disk) Save(name string, content []byte, digest string, now time.Time) error {
-	d.archives().PruneExcept(now, func() map[string]bool { return d.pinned(now) })
+	d.archives().PruneExcept(now, func() map[string]bool { return d.pinnedNames(now) })
 	stored, err := proto.Marshal(&pawlv1.CachedArchive{Content: content, Checksum: checksum(content), Digest: digest})
 	if err != nil {
 		return err
@@ -59,34 +63,32 @@ func (d Disk) Save(name string, content []byte, digest string, now time.Time) er
 	return d.archives().Put(name, stored)
 }
 
-func (d Disk) pinned(now time.Time) map[string]bool {
+// pinnedNames returns the names of the archives that any repository pins. It deletes abandoned repositories' lists.
+func (d Disk) pinnedNames(now time.Time) map[string]bool {
 	pinned := map[string]bool{}
-	for _, list := range d.lists().Files() {
+	for _, list := range d.pinLists().Files() {
 		if now.Sub(list.ModTime()) > abandonedAfter {
-			d.lists().Delete(list.Name())
+			d.pinLists().Delete(list.Name())
 			continue
 		}
-		for _, name := range strings.Fields(string(d.lists().Get(list.Name()))) {
+		for _, name := range d.pinnedBy(list.Name()) {
 			pinned[name] = true
 		}
 	}
 	return pinned
 }
 
-// SetPinned records which archives a repository pins. One that it has stopped pinning stays for two more weeks,
-// as the cause may be a broken manifest, or another branch of a checkout.
-func (d Disk) SetPinned(repository string, names []string, now time.Time) error {
-	before := strings.Fields(string(d.lists().Get(repository)))
-	if slices.Equal(before, names) {
-		d.lists().Touch(repository, now)
-		return nil
+// SetPinned records which archives a repository pins. An archive that the repository stops pinning stays for two more
+// weeks, because the cause may be a broken manifest, or a checkout that is on another branch.
+func (d Disk) SetPinned(repositoryID string, names []string, now time.Time) error {
+	if previous := d.pinnedBy(repositoryID); !slices.Equal(previous, names) {
+		for _, name := range previous {
+			d.archives().Touch(name, now)
+		}
+		if err := d.pinLists().Put(repositoryID, []byte(strings.Join(names, "\n"))); err != nil {
+			return err
+		}
 	}
-	for _, name := range before {
-		d.archives().Touch(name, now)
-	}
-	if err := d.lists().Put(repository, []byte(strings.Join(names, "\n"))); err != nil {
-		return err
-	}
-	d.lists().Touch(repository, now)
+	d.pinLists().Touch(repositoryID, now)
 	return nil
 }

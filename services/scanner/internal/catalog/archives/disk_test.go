@@ -18,7 +18,7 @@ func must(t *testing.T, err error) {
 	}
 }
 
-func TestPruningSparesWhatIsPinned(t *testing.T) {
+func TestPruningKeepsPinnedArchives(t *testing.T) {
 	disk := archives.Disk{Dir: t.TempDir()}
 	start := time.Now()
 	for _, name := range []string{"pinned", "shared", "candidate"} {
@@ -43,7 +43,7 @@ func TestPruningSparesWhatIsPinned(t *testing.T) {
 	expectAfter(400*day, map[string]bool{"shared": false})
 }
 
-func TestADamagedArchiveIsDropped(t *testing.T) {
+func TestADamagedArchiveIsDeleted(t *testing.T) {
 	disk := archives.Disk{Dir: t.TempDir()}
 	must(t, disk.Save("shop", []byte("the content of a chart"), "digest", time.Now()))
 	if got := disk.Load("shop"); string(got.GetContent()) != "the content of a chart" || got.GetDigest() != "digest" {

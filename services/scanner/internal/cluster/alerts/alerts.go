@@ -1,4 +1,4 @@
-// Package alerts takes the events that Flux's generic-hmac provider posts.
+// Package alerts receives the events that Flux's generic-hmac provider posts about HelmReleases.
 package alerts
 
 import (
@@ -12,7 +12,6 @@ import (
 	"io"
 	"log/slog"
 	"net/http"
-	"slices"
 	"time"
 
 	"github.com/jonboulle/clockwork"
@@ -30,12 +29,14 @@ const Route = "POST /alerts/{cluster}"
 const (
 	maxBody     = 1 << 20
 	bodyTimeout = 15 * time.Second
-	// maxAge is all that limits replay, as an event has no nonce.
-	maxAge  = time.Hour
+	// maxAge is the only limit on replays, because an event has no nonce.
+	maxAge = time.Hour
+	// maxSkew is how far in the future an event's timestamp may be.
 	maxSkew = 5 * time.Minute
 )
 
-// Handler answers 2xx only once an event is recorded, so that Flux sends it again otherwise.
+// Handler checks and records alerts. It answers 2xx only once an event is recorded or ignored, so that Flux sends the
+// event again after a failure.
 type Handler struct {
 	Config *config.Config
 	Clock  clockwork.Clock
@@ -43,7 +44,7 @@ type Handler struct {
 	Record func(ctx context.Context, cluster config.Cluster, event *pawlv1.ReleaseStatus) error
 }
 
-// event leaves out the message, which may quote values.
+// event is the part of Flux's event that Pawl reads. It leaves out the message, which may quote values.
 type event struct {
 	InvolvedObject struct {
 		Kind      string `json:"kind"`
@@ -58,39 +59,42 @@ type event struct {
 }
 
 func (h Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(bodyTimeout)) // not every writer has one
+	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(bodyTimeout)) // not every writer has deadlines
 	r.Body = http.MaxBytesReader(w, r.Body, maxBody)
-	if code, err := h.take(r); err != nil {
+	code, err := h.receive(r)
+	if err != nil {
 		http.Error(w, err.Error(), code)
-	} else {
-		w.WriteHeader(code)
+		return
 	}
+	w.WriteHeader(code)
 }
 
-func (h Handler) take(r *http.Request) (int, error) {
-	body, err := io.ReadAll(r.Body)
-	if _, isTooLarge := errors.AsType[*http.MaxBytesError](err); isTooLarge {
+// receive handles one alert. It returns the HTTP status, and for a failure the error to show to the sender.
+func (h Handler) receive(r *http.Request) (int, error) {
+	body, readErr := io.ReadAll(r.Body)
+	if _, isTooLarge := errors.AsType[*http.MaxBytesError](readErr); isTooLarge {
 		return http.StatusRequestEntityTooLarge, fmt.Errorf("an alert may have %d MiB", maxBody>>20)
 	}
 	cluster := h.Config.Cluster(r.PathValue("cluster"))
-	token, fault := cluster.AlertToken.Read()
-	if fault != nil {
-		h.Log.WarnContext(r.Context(), "cannot check an alert", "cluster", cluster.Name, "error", fault)
+	token, err := cluster.AlertToken.Read()
+	if err != nil {
+		h.Log.WarnContext(r.Context(), "cannot check an alert", "cluster", cluster.Name, "error", err)
 		return http.StatusServiceUnavailable, errors.New("the token cannot be read")
 	}
-	// A cluster that does not exist gets the same answer, so that names cannot be probed.
-	if err != nil || token == "" || !isSigned(body, token, r.Header.Get("X-Signature")) {
-		return http.StatusUnauthorized, errors.New("X-Signature must be sha256= and the body's HMAC under that cluster's alertToken")
+	// An unknown cluster has no token. It gets the same answer as a wrong signature, so that names cannot be probed.
+	if readErr != nil || token == "" || !isSigned(body, token, r.Header.Get("X-Signature")) {
+		return http.StatusUnauthorized,
+			errors.New("X-Signature must be sha256= and the body's HMAC under that cluster's alertToken")
 	}
-	running, err := h.parse(body)
+	release, err := h.parse(body)
 	if err != nil {
 		h.Log.WarnContext(r.Context(), "refused an alert", "cluster", cluster.Name, "error", err)
 		return http.StatusBadRequest, err
 	}
-	if running == nil {
+	if release == nil {
 		return http.StatusNoContent, nil
 	}
-	if err := h.Record(r.Context(), cluster, running); err != nil {
+	if err := h.Record(r.Context(), cluster, release); err != nil {
 		h.Log.WarnContext(r.Context(), "cannot record an alert", "cluster", cluster.Name, "error", err)
 		return http.StatusServiceUnavailable, errors.New("the alert was not recorded; send it again")
 	}
@@ -103,34 +107,53 @@ func isSigned(body []byte, token, signature string) bool {
 	return hmac.Equal([]byte(signature), []byte("sha256="+hex.EncodeToString(mac.Sum(nil))))
 }
 
-// parse returns nil for an event that tells no outcome.
+// parse returns the release status in an event. It returns nil for an event that is not the result of a Helm action.
 func (h Handler) parse(body []byte) (*pawlv1.ReleaseStatus, error) {
 	var e event
-	if json.Unmarshal(body, &e) != nil || e.InvolvedObject.Kind == "" {
+	if err := json.Unmarshal(body, &e); err != nil || e.InvolvedObject.Kind == "" {
 		return nil, errors.New("the body is not one of Flux's events")
 	}
-	o := e.InvolvedObject
-	version := fluxstatus.Version(e.Metadata.Revision)
-	r := &pawlv1.ReleaseStatus{Namespace: o.Namespace, Name: o.Name, Reason: e.Reason, Since: timestamppb.New(e.Timestamp), Health: pawlv1.Health_HEALTH_FAILED}
-	switch {
-	case o.Kind != "HelmRelease":
-		return nil, nil
-	case slices.Contains(fluxstatus.Successes, e.Reason):
-		r.Health = pawlv1.Health_HEALTH_HEALTHY
-		r.Version = version
-		r.Attempted = version
-	case slices.Contains(fluxstatus.Failures, e.Reason):
-		r.Attempted = version
-	case e.Reason == fluxstatus.RollbackSucceeded:
-		r.Version = version
-	default:
+	version := fluxstatus.ChartVersion(e.Metadata.Revision)
+	release := e.releaseStatus(version)
+	if release == nil {
 		return nil, nil
 	}
-	switch age := h.Clock.Since(e.Timestamp); {
-	case version == "" || len(validation.IsDNS1123Label(o.Namespace))+len(validation.IsDNS1123Subdomain(o.Name)) > 0:
+	hasValidName := len(validation.IsDNS1123Label(release.GetNamespace())) == 0 &&
+		len(validation.IsDNS1123Subdomain(release.GetName())) == 0
+	if version == "" || !hasValidName {
 		return nil, errors.New("the event needs metadata.revision, and the namespace and name of its HelmRelease")
-	case age > maxAge || age < -maxSkew:
-		return nil, fmt.Errorf("the event's timestamp, %s, is more than an hour old or lies in the future", e.Timestamp.Format(time.RFC3339))
 	}
-	return r, nil
+	if age := h.Clock.Since(e.Timestamp); age > maxAge || age < -maxSkew {
+		return nil, fmt.Errorf("the event's timestamp, %s, is more than an hour old or lies in the future",
+			e.Timestamp.Format(time.RFC3339))
+	}
+	return release, nil
+}
+
+// releaseStatus returns the status that the event's reason implies for a chart version, or nil if it implies none.
+func (e event) releaseStatus(version string) *pawlv1.ReleaseStatus {
+	if e.InvolvedObject.Kind != "HelmRelease" {
+		return nil
+	}
+	release := &pawlv1.ReleaseStatus{
+		Namespace: e.InvolvedObject.Namespace,
+		Name:      e.InvolvedObject.Name,
+		Reason:    e.Reason,
+		Since:     timestamppb.New(e.Timestamp),
+	}
+	switch {
+	case fluxstatus.IsSuccess(e.Reason):
+		release.Health = pawlv1.Health_HEALTH_HEALTHY
+		release.Version = version
+		release.Attempted = version
+	case fluxstatus.IsFailure(e.Reason):
+		release.Health = pawlv1.Health_HEALTH_FAILED
+		release.Attempted = version
+	case e.Reason == fluxstatus.RollbackSucceeded:
+		release.Health = pawlv1.Health_HEALTH_FAILED
+		release.Version = version
+	default:
+		return nil
+	}
+	return release
 }

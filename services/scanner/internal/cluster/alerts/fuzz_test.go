@@ -1,6 +1,7 @@
 package alerts
 
 import (
+	"fmt"
 	"testing"
 	"time"
 
@@ -8,9 +9,12 @@ import (
 	"google.golang.org/protobuf/proto"
 )
 
-func FuzzAnAlertThatIsTakenIsRecentAndCanBeStored(f *testing.F) {
+const eventFormat = `{"involvedObject": {"kind": "HelmRelease", "namespace": "web", "name": "shop"}, "reason": %q, ` +
+	`"timestamp": "2027-01-09T01:00:00Z", "metadata": {"revision": "1.4.9+abcdef012345"}}`
+
+func FuzzAnAcceptedAlertIsRecentAndCanBeStored(f *testing.F) {
 	for _, reason := range []string{"UpgradeSucceeded", "UpgradeFailed", "RollbackSucceeded", "Progressing"} {
-		f.Add([]byte(`{"involvedObject": {"kind": "HelmRelease", "namespace": "web", "name": "shop"}, "reason": "` + reason + `", "timestamp": "2027-01-09T01:00:00Z", "metadata": {"revision": "1.4.9+abcdef012345"}}`))
+		f.Add(fmt.Appendf(nil, eventFormat, reason))
 	}
 	now := time.Date(2027, 1, 9, 1, 0, 0, 0, time.UTC)
 	f.Fuzz(func(t *testing.T, body []byte) {
@@ -18,7 +22,10 @@ func FuzzAnAlertThatIsTakenIsRecentAndCanBeStored(f *testing.F) {
 		if got == nil {
 			return
 		}
-		if _, err := proto.Marshal(got); err != nil || got.GetName() == "" || got.GetVersion()+got.GetAttempted() == "" || now.Sub(got.GetSince().AsTime()).Abs() > time.Hour {
+		_, err := proto.Marshal(got)
+		hasVersion := got.GetVersion() != "" || got.GetAttempted() != ""
+		isRecent := now.Sub(got.GetSince().AsTime()).Abs() <= time.Hour
+		if err != nil || got.GetName() == "" || !hasVersion || !isRecent {
 			t.Errorf("got %v, %v", got, err)
 		}
 	})

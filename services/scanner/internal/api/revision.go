@@ -1,0 +1,65 @@
+package api
+
+import (
+	"context"
+	"regexp"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/git"
+	"github.com/pawl-dev/pawl/services/scanner/internal/inventory"
+	"github.com/pawl-dev/pawl/services/scanner/internal/repository"
+)
+
+var commitHash = regexp.MustCompile(`^[0-9a-f]{40}$`)
+
+// ReadRevision builds the inventory of a branch, a tag or a commit, and stores it as a blob.
+func (s *Server) ReadRevision(
+	ctx context.Context, request *pawlv1.ReadRevisionRequest,
+) (*pawlv1.ReadRevisionResponse, error) {
+	target, err := s.selectTarget(request.GetRepositoryId())
+	if err != nil {
+		return nil, err
+	}
+	if request.GetRef() == "" {
+		return nil, status.Error(codes.InvalidArgument, "a branch, a tag or a commit is needed")
+	}
+	revision := git.Revision{Name: request.GetRef()}
+	if commitHash.MatchString(request.GetRef()) {
+		revision = git.Revision{Commit: request.GetRef(), Name: target.Repository.GetBranch()}
+	}
+
+	// The revision gets its own clone and reader, so that the tip's clone and the tip's caches stay as they are.
+	separate := target
+	separate.Repository = proto.CloneOf(target.Repository)
+	separate.Repository.Id += "-base"
+	tipReader := s.Repositories.Readers[target.Repository.GetId()]
+	reader := &inventory.Reader{Options: tipReader.Options, URL: tipReader.URL, Keep: tipReader.Keep}
+
+	ctx, cancel := context.WithTimeout(ctx, repository.ReadTimeout)
+	defer cancel()
+	branch, err := s.Repositories.Opener.Branch(ctx, separate)
+	if err != nil {
+		return nil, status.Error(codes.FailedPrecondition, err.Error())
+	}
+	defer func() { _ = branch.Close() }()
+	tree, err := branch.At(ctx, revision)
+	if err != nil {
+		return nil, status.Error(codes.FailedPrecondition, err.Error())
+	}
+	if _, err := s.Repositories.LoadClusters(ctx, target, reader); err != nil {
+		return nil, status.Error(codes.Unavailable, err.Error())
+	}
+	found, err := reader.Read(ctx, tree)
+	if err != nil {
+		return nil, status.Error(codes.FailedPrecondition, err.Error())
+	}
+	blob, err := s.Bus.PutBlob(ctx, found)
+	if err != nil {
+		return nil, err
+	}
+	return &pawlv1.ReadRevisionResponse{Revision: tree.Revision(), InventoryBlob: blob}, nil
+}

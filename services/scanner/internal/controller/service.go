@@ -1,0 +1,236 @@
+package controller
+
+import (
+	"context"
+
+	"github.com/pawl-dev/pawl/internal/lists"
+	"github.com/pawl-dev/pawl/internal/runmode"
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/bus"
+	"github.com/pawl-dev/pawl/services/internal/config"
+	"github.com/pawl-dev/pawl/services/internal/forgeauth"
+	"github.com/pawl-dev/pawl/services/internal/git/open"
+	"github.com/pawl-dev/pawl/services/internal/httpclient"
+	"github.com/pawl-dev/pawl/services/internal/server"
+	"github.com/pawl-dev/pawl/services/scanner/internal/api"
+	"github.com/pawl-dev/pawl/services/scanner/internal/catalog"
+	"github.com/pawl-dev/pawl/services/scanner/internal/catalog/archives"
+	"github.com/pawl-dev/pawl/services/scanner/internal/catalog/chartdefaults"
+	"github.com/pawl-dev/pawl/services/scanner/internal/catalog/fetch"
+	"github.com/pawl-dev/pawl/services/scanner/internal/cluster"
+	"github.com/pawl-dev/pawl/services/scanner/internal/inventory"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/values"
+	"github.com/pawl-dev/pawl/services/scanner/internal/repository"
+	"github.com/pawl-dev/pawl/services/scanner/internal/repository/branchlog"
+	"github.com/pawl-dev/pawl/services/scanner/internal/secret"
+)
+
+// service holds the scanner's parts. Each part is given only what it needs, and none of them refers to the service.
+type service struct {
+	env      server.Env
+	behavior behavior
+	view     *bus.View
+	targets  []config.Target
+
+	generations   *generations
+	fetcher       *fetch.Fetcher
+	sources       *catalog.Scanner
+	downloader    *archives.Downloader
+	archives      *archives.Store
+	chartDefaults *chartdefaults.Cache
+	repositories  *repository.Set
+	inventories   *repository.InventoryJob
+	histories     *repository.HistoryJob
+	branchLogs    *branchlog.Keeper
+	recorder      *cluster.Recorder
+	api           *api.Server
+}
+
+// newService connects the parts. Downloads of chart defaults run until ctx ends or chartDefaults is stopped.
+func newService(
+	ctx context.Context, env server.Env, targets []config.Target, view *bus.View, network *httpclient.Network,
+) *service {
+	s := &service{
+		env:         env,
+		behavior:    behaviorFor(env.Mode),
+		view:        view,
+		targets:     targets,
+		generations: &generations{bus: env.Bus, telemetry: env.Telemetry},
+	}
+	s.addCatalogs(ctx, network)
+	s.addRepositories(network)
+	s.addRepositoryJobs()
+	s.addRecorder()
+	s.addAPI()
+	return s
+}
+
+func (s *service) addCatalogs(ctx context.Context, network *httpclient.Network) {
+	env := s.env
+	catalogDisk := catalog.Disk{Dir: env.Dir}
+	s.fetcher = fetch.New(env.Config, network, env.Clock)
+	s.sources = &catalog.Scanner{
+		Bus:           env.Bus,
+		View:          s.view,
+		Fetcher:       s.fetcher,
+		Disk:          catalogDisk,
+		RepositoryIDs: s.repositoryIDs(),
+		Interval:      env.Config.Interval.Std(),
+		Clock:         env.Clock,
+		Log:           env.Log,
+		Telemetry:     env.Telemetry,
+	}
+	s.downloader = &archives.Downloader{
+		Bus:      env.Bus,
+		View:     s.view,
+		Fetcher:  s.fetcher,
+		Disk:     archives.Disk{Dir: env.Dir},
+		Catalogs: catalogDisk,
+		Clock:    env.Clock,
+		Log:      env.Log,
+	}
+	s.archives = &archives.Store{
+		Bus:              env.Bus,
+		View:             s.view,
+		Downloader:       s.downloader,
+		RepositoryIDs:    s.repositoryIDs(),
+		PinnedOnDiskOnly: s.behavior.keepsStateOnDisk,
+		Clock:            env.Clock,
+		Log:              env.Log,
+	}
+	s.chartDefaults = chartdefaults.New(ctx, chartdefaults.Options{
+		Downloader:      s.downloader,
+		SkipsSlowCharts: s.behavior.hasLaterRounds,
+		Clock:           env.Clock,
+		Log:             env.Log,
+	})
+}
+
+func (s *service) addRepositories(network *httpclient.Network) {
+	env := s.env
+	opener := open.Opener{
+		Config:  env.Config,
+		Mode:    env.Mode,
+		Network: network,
+		Dir:     env.Dir,
+		Tokens:  forgeauth.New(env.Config, network, env.Clock, forgeauth.Read),
+	}
+	if s.behavior.pushesCheckout {
+		opener.Writes = runmode.CatchUpOnly
+	}
+	clusterWait := repository.ReadTimeout
+	if s.behavior.hasLaterRounds {
+		clusterWait = env.Config.RoundTimeout.Std()
+	}
+	s.repositories = &repository.Set{
+		Targets:     s.targets,
+		Opener:      opener,
+		Readers:     s.newInventoryReaders(),
+		Bus:         env.Bus,
+		View:        s.view,
+		Clusters:    configuredClusters(env.Config),
+		ClusterWait: clusterWait,
+	}
+}
+
+// newInventoryReaders returns a reader for each repository, by repository id.
+func (s *service) newInventoryReaders() map[string]*inventory.Reader {
+	options := loadValueOptions(s.env)
+	storeChart := func(ctx context.Context, archive []byte) (string, error) {
+		return s.env.Bus.PutBlob(ctx, &pawlv1.Archive{Content: archive})
+	}
+	readers := map[string]*inventory.Reader{}
+	for _, target := range s.targets {
+		reader := &inventory.Reader{
+			URL:      target.Repository.GetUrl(),
+			Siblings: repository.SiblingBranches(target, s.targets),
+			Adopts:   s.behavior.adoptsFloatingPins,
+			Options:  options,
+			Keep:     storeChart,
+		}
+		if s.behavior.readsChartDefaults {
+			reader.Defaults = s.chartDefaults.Start
+		}
+		readers[target.Repository.GetId()] = reader
+	}
+	return readers
+}
+
+func (s *service) addRepositoryJobs() {
+	env := s.env
+	historyReaders := repository.NewHistoryReaders(s.repositories.Readers, env.Dir)
+	builder := repository.NewBuilder(s.repositories, env.Bus, env.Telemetry)
+	s.branchLogs = &branchlog.Keeper{
+		Bus:            env.Bus,
+		Targets:        s.targets,
+		HistoryReaders: historyReaders,
+		FetchedBranch:  builder.FetchedBranch,
+		PushesCheckout: s.behavior.pushesCheckout,
+		KeepsOnDisk:    s.behavior.keepsStateOnDisk,
+		Dir:            env.Dir,
+		Log:            env.Log,
+	}
+	s.inventories = &repository.InventoryJob{
+		Bus:          env.Bus,
+		View:         s.view,
+		Repositories: s.repositories,
+		Builder:      builder,
+		BranchLogs:   s.branchLogs,
+		OnForcedScan: s.chartDefaults.ForgetFailures,
+		SetsDeadline: s.behavior.hasLaterRounds,
+		RoundTimeout: env.Config.RoundTimeout.Std(),
+		Clock:        env.Clock,
+		Log:          env.Log,
+	}
+	s.histories = &repository.HistoryJob{
+		Bus:          env.Bus,
+		Repositories: s.repositories,
+		Readers:      historyReaders,
+		Clock:        env.Clock,
+		Log:          env.Log,
+	}
+}
+
+func (s *service) addRecorder() {
+	s.recorder = &cluster.Recorder{Bus: s.env.Bus, Clock: s.env.Clock}
+	if s.behavior.keepsStateOnDisk {
+		s.recorder.Disk = &cluster.HealthDisk{
+			Dir:          s.env.Dir,
+			RepositoryID: s.targets[0].Repository.GetId(),
+			Log:          s.env.Log,
+		}
+	}
+}
+
+func (s *service) addAPI() {
+	s.api = &api.Server{
+		Config:              s.env.Config,
+		Bus:                 s.env.Bus,
+		View:                s.view,
+		Clock:               s.env.Clock,
+		Repositories:        s.repositories,
+		Downloader:          s.downloader,
+		ForceScan:           s.generations.force,
+		ShowsSecrets:        s.behavior.showsSecrets,
+		ClonesAnyRepository: s.behavior.clonesAnyRepository,
+	}
+}
+
+func (s *service) repositoryIDs() []string {
+	return lists.Map(s.targets, func(target config.Target) string { return target.Repository.GetId() })
+}
+
+// loadValueOptions returns the options for reading Helm values. The stand-ins for Secrets are keyed by the configured
+// standInKey, or else by a key in the data directory.
+func loadValueOptions(env server.Env) values.Options {
+	sharedKey, err := env.Config.StandInKey.Read()
+	masker := secret.From(sharedKey)
+	if err == nil && sharedKey == "" {
+		masker, err = secret.Load(env.Dir)
+	}
+	if err != nil {
+		env.Log.Warn("stand-ins for Secrets will differ after a restart", "error", err)
+		masker = secret.New()
+	}
+	return values.Options{Masker: masker, AllowCrossNamespace: env.Config.AllowCrossNamespace}
+}

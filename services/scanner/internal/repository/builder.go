@@ -1,0 +1,156 @@
+package repository
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/pawl-dev/pawl/internal/lists"
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/bus"
+	"github.com/pawl-dev/pawl/services/internal/config"
+	"github.com/pawl-dev/pawl/services/internal/git"
+	"github.com/pawl-dev/pawl/services/internal/source"
+	"github.com/pawl-dev/pawl/services/internal/telemetry"
+)
+
+// Builder builds the inventory of a repository's tip and stores it as a blob. It builds again only if the commit or the
+// clusters' contents have changed since this process last did. An inventory that another process stored is never
+// reused, because that process may have been an older Pawl.
+type Builder struct {
+	repositories *Set
+	bus          *bus.Bus
+	telemetry    telemetry.Scope
+
+	mutex sync.Mutex
+	// latest has the last successful build, by repository id.
+	latest map[string]build
+}
+
+// build describes one stored inventory.
+type build struct {
+	revision string
+	// branch is the branch that was fetched, or "" for a directory.
+	branch string
+	// clustersKey identifies the cluster contents that the inventory was built with.
+	clustersKey   string
+	inventoryBlob string
+	// chartBlobs are the blobs of the charts that are in the repository itself.
+	chartBlobs []string
+	// needs are the sources that the inventory uses. They have no scan generation.
+	needs         []*pawlv1.SourceNeed
+	isProvisional bool
+	// claims are read with every listing of the refs, even if the commit is the same.
+	claims []*pawlv1.Claim
+}
+
+// NewBuilder returns a builder that has built nothing yet.
+func NewBuilder(repositories *Set, b *bus.Bus, scope telemetry.Scope) *Builder {
+	return &Builder{repositories: repositories, bus: b, telemetry: scope, latest: map[string]build{}}
+}
+
+// FetchedBranch returns the branch that a repository's last build read. It is "" for a directory, and before any build.
+func (b *Builder) FetchedBranch(repositoryID string) string {
+	return b.latestBuild(repositoryID).branch
+}
+
+func (b *Builder) latestBuild(repositoryID string) build {
+	b.mutex.Lock()
+	defer b.mutex.Unlock()
+	return b.latest[repositoryID]
+}
+
+// buildTip returns the build of a repository's current tip.
+func (b *Builder) buildTip(ctx context.Context, target config.Target) (build, error) {
+	id := target.Repository.GetId()
+	result := b.latestBuild(id)
+	clustersKey, err := b.repositories.LoadClusters(ctx, target, b.repositories.Readers[id])
+	if err != nil {
+		return build{}, err
+	}
+	err = b.repositories.WithTip(ctx, target, func(ctx context.Context, branch git.Branch, tree git.Tree) error {
+		claims, err := branch.Claims(ctx)
+		if err != nil {
+			return err
+		}
+		// A directory's files can change without a commit.
+		hasSameFiles := target.Directory == "" && result.revision == tree.Revision()
+		hasSameInputs := hasSameFiles && result.clustersKey == clustersKey
+		isReusable := hasSameInputs && !result.isProvisional && b.bus.HasBlob(ctx, result.inventoryBlob)
+		if !isReusable {
+			result, err = b.buildTree(ctx, target, tree, clustersKey)
+		}
+		result.claims = claims
+		return err
+	})
+	if err != nil {
+		return build{}, err
+	}
+	b.mutex.Lock()
+	defer b.mutex.Unlock()
+	b.latest[id] = result
+	return result, nil
+}
+
+func (b *Builder) buildTree(
+	ctx context.Context, target config.Target, tree git.Tree, clustersKey string,
+) (build, error) {
+	reader := b.repositories.Readers[target.Repository.GetId()]
+	spanCtx, span := b.telemetry.Start(ctx, "build")
+	found, err := readInventory(spanCtx, reader, tree)
+	name := telemetry.Repository.String(target.Repository.GetName())
+	b.telemetry.Add(ctx, telemetry.Builds, reader.TakeBuildCount(), name)
+	span.Finish(err)
+	if err != nil {
+		return build{}, err
+	}
+	blob, err := b.bus.PutBlob(ctx, found)
+	if err != nil {
+		return build{}, err
+	}
+	return build{
+		revision:      tree.Revision(),
+		branch:        tree.Branch(),
+		clustersKey:   clustersKey,
+		inventoryBlob: blob,
+		chartBlobs:    chartBlobs(found),
+		needs:         sourceNeeds(found),
+		isProvisional: found.GetProvisional(),
+	}, nil
+}
+
+func chartBlobs(found *pawlv1.Inventory) []string {
+	blobs := lists.Set(lists.Map(found.GetReleases(), (*pawlv1.Release).GetChartBlob))
+	return slices.DeleteFunc(blobs, func(blob string) bool { return blob == "" })
+}
+
+// sourceNeeds returns what an inventory's releases and watched images need from each source, sorted by source id.
+func sourceNeeds(found *pawlv1.Inventory) []*pawlv1.SourceNeed {
+	byID := map[string]*pawlv1.SourceNeed{}
+	add := func(from *pawlv1.Source, chart string) {
+		need := byID[from.GetId()]
+		if need == nil {
+			need = &pawlv1.SourceNeed{Source: from}
+			byID[from.GetId()] = need
+		}
+		need.Charts = append(need.Charts, source.CatalogName(from, chart))
+	}
+	for _, release := range found.GetReleases() {
+		if release.GetSource() != nil {
+			add(release.GetSource(), release.GetChart())
+		}
+	}
+	for _, image := range found.GetImages() {
+		if image.GetWatched() {
+			add(image.GetSource(), "")
+		}
+	}
+	var needs []*pawlv1.SourceNeed
+	for _, id := range slices.Sorted(maps.Keys(byID)) {
+		need := byID[id]
+		need.Charts = lists.Set(need.GetCharts())
+		needs = append(needs, need)
+	}
+	return needs
+}
