@@ -66,7 +66,8 @@ type openRound struct {
 
 // decidedInputs names the snapshots that need no new pass of deciding.
 type decidedInputs struct {
-	// settledID is the snapshot of the last round that was published complete.
+	// settledID is the snapshot of the last round that was published complete. Work on another snapshot clears it,
+	// because the inputs may change back after that work has replaced the round or its expiry time.
 	settledID string
 	// awaitingID is the snapshot of the last pass, unless that pass settled the round.
 	awaitingID string
@@ -146,6 +147,7 @@ func (m *machine) forgetDecisions() { m.decided = decidedInputs{} }
 // startRound leaves the state starting.
 func (m *machine) startRound(snapshot inputs.Snapshot, now time.Time) {
 	m.open.deadline = m.newDeadline(snapshot, now)
+	m.decided.settledID = ""
 }
 
 // skipScans leaves the state scansOverdue. No answer has been requested yet, so the answers get a wait of their own.
@@ -155,8 +157,7 @@ func (m *machine) skipScans(now time.Time) {
 
 // recordPass enters the state awaitingAnswers, after a pass of deciding whose decisions hold until validUntil.
 func (m *machine) recordPass(snapshot inputs.Snapshot, validUntil time.Time) {
-	m.decided.awaitingID = snapshot.ID
-	m.decided.validUntil = validUntil
+	m.decided = decidedInputs{awaitingID: snapshot.ID, validUntil: validUntil}
 }
 
 // recordPublished notes the round that has been put on the bus.

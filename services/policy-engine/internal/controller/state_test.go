@@ -162,3 +162,22 @@ func TestTransitions(t *testing.T) {
 		})
 	}
 }
+
+// A cluster that goes stale and recovers takes the inputs back to a snapshot that had settled.
+func TestInputsThatChangeBackAreDecidedAgain(t *testing.T) {
+	other := scanned
+	other.ID = "other"
+	for name, workOnOther := range map[string]func(*machine){
+		"after a round has started": func(m *machine) { m.startRound(other, testNow) },
+		"after a pass":              func(m *machine) { m.recordPass(other, time.Time{}) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			m := &machine{timeout: testTimeout, hasLaterRounds: true}
+			m.closeComplete(scanned)
+			workOnOther(m)
+			if got := m.state(scanned, testNow); got == settled {
+				t.Errorf("the state is %q, although the work on other inputs may have replaced the round", got)
+			}
+		})
+	}
+}
