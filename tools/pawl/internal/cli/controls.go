@@ -65,14 +65,11 @@ func (o *controlOptions) recordControl(ctx context.Context, s *session, send sen
 	if err != nil {
 		return err
 	}
-	scope := &pawlv1.Scope{Release: o.release, Cluster: o.cluster}
-	if s.repository != "" {
-		if len(repositories) > 1 {
-			return usageErrorf("--repo %s matches several branches; "+
-				"give the name that pawl status shows for one of them", s.repository)
-		}
-		scope.RepositoryId = repositories[0].GetId()
+	repositoryID, err := onlyRepositoryID(s.repository, repositories)
+	if err != nil {
+		return err
 	}
+	scope := &pawlv1.Scope{RepositoryId: repositoryID, Release: o.release, Cluster: o.cluster}
 	recorded, err := send(scope, &pawlv1.Author{Name: cmp.Or(o.author, currentUser()), Reason: o.reason})
 	if err != nil {
 		return err

@@ -37,7 +37,19 @@ func (s *session) selectedRepositoryID(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return repositories[0].GetId(), nil
+	return onlyRepositoryID(s.repository, repositories)
+}
+
+// onlyRepositoryID returns the id of the one repository that --repo has selected, or "" if the flag is not set.
+func onlyRepositoryID(flag string, selected []*pawlv1.Repository) (string, error) {
+	switch {
+	case flag == "":
+		return "", nil
+	case len(selected) > 1:
+		return "", usageErrorf("--repo %s matches several branches; "+
+			"give the name that pawl status shows for one of them", flag)
+	}
+	return selected[0].GetId(), nil
 }
 
 // readRepositories returns the selected repositories, and the scan generation that later calls must wait for. Local
