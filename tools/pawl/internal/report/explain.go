@@ -41,16 +41,16 @@ func NewExplained() *Explained { return &Explained{Explanations: []Explanation{}
 func (e *Explained) Add(explanation *pawlv1.Explanation, repository string) {
 	e.Explanations = append(e.Explanations, Explanation{
 		Decision:   newDecision(explanation.GetDecision(), repository),
-		Origin:     explanation.GetOrigin(),
+		Origin:     nonNil(explanation.GetOrigin()),
 		Settings:   nonNil(explanation.GetPolicy()),
 		Candidates: lists.Map(explanation.GetCandidates(), newCandidates),
-		Outlook:    explanation.GetOutlook(),
+		Outlook:    nonNil(explanation.GetOutlook()),
 	})
 }
 
 func newCandidates(candidates *pawlv1.Candidates) Candidates {
 	return Candidates{
-		Versions: candidates.GetVersions(),
+		Versions: nonNil(candidates.GetVersions()),
 		Count:    int(candidates.GetCount()),
 		Taken:    candidates.GetTaken(),
 		Reason:   candidates.GetReason(),

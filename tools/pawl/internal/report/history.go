@@ -77,9 +77,9 @@ func NewEvent(event *pawlv1.Event) Event {
 func newBlocked(update *pawlv1.BlockedUpdate) Blocked {
 	return Blocked{
 		Name:     update.GetName(),
-		From:     update.GetFrom(),
+		From:     nonNil(update.GetFrom()),
 		To:       update.GetTo(),
-		Clusters: update.GetClusters(),
+		Clusters: nonNil(update.GetClusters()),
 		Reason:   update.GetReason(),
 	}
 }

@@ -65,7 +65,7 @@ func (q *Quarantines) Add(response *pawlv1.ListQuarantinesResponse, repository s
 		LoweredTo:  move.GetTo().GetVersion(),
 		Cluster:    move.GetCluster(),
 		Above:      quarantine.GetAbove().GetVersion(),
-		Versions:   quarantine.GetVersions(),
+		Versions:   nonNil(quarantine.GetVersions()),
 		Commit:     move.GetCommit(),
 		Time:       toTime(move.GetTime()),
 		Direct:     move.GetDirect(),
