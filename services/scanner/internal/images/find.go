@@ -1,76 +1,19 @@
-// Package images finds container images in values and workloads, and says which annotations apply to each.
 package images
 
 import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
-	"github.com/pawl-dev/pawl/internal/text"
-
-	"github.com/pawl-dev/pawl/internal/lists"
-	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
-	"github.com/pawl-dev/pawl/services/internal/policy"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
 )
 
-// Use is one image in a tree.
-type Use struct {
-	// Repository includes the registry. It is "" if it is not known.
-	Repository string
-	// Naming has the nodes that it is made of.
-	Naming []*yamltree.Node
-	// Tag is empty, in the repository's field, if there is none. Digest may be empty too.
-	Tag, Digest Part
-	// PostRenderer counts from 1. It is 0 unless the paths are within one.
-	PostRenderer int
-	// IsWhole is true if one field has both the repository and the tag.
-	IsWhole bool
-	// Ambiguity says why it cannot be told which image this is.
-	Ambiguity string
-
-	// MayHaveDefaultRegistry is true if the values name no registry, so that the chart's defaults may.
-	MayHaveDefaultRegistry bool
-
-	// naming is the field of its repository.
-	naming Field
-	// alias is what Flux v1 calls it: its container, or the key above it. mapped is the name that annotations have given it.
-	alias, mapped string
-	// isAutomatable is true if Flux v1 would have seen it.
-	isAutomatable bool
-}
-
-// Tree is where images are looked for.
-type Tree struct {
-	// Root is a release's values, or a whole object if IsObject is true.
-	Root     *yamltree.Node
-	IsObject bool
-	// Inline has the values that stand in the release itself.
-	Inline *yamltree.Node
-	// PostRenderers has the kustomize field of each.
-	PostRenderers []*yamltree.Node
-	// Defaults is the chart's, or nil.
-	Defaults *yamltree.Node
-	// Spell returns a scalar's text as it is written.
-	Spell func(*yamltree.Node) string
-
-	// WantsDefaults is set if the chart's defaults may say more about what was found.
-	WantsDefaults bool
-
-	// takesBareTags has any key named tag count, as the chart's defaults may make an image of it.
-	takesBareTags bool
-
-	uses []*Use
-	// claimed has the paths of the repositories that a tag beside them has taken.
-	claimed map[string]bool
-}
-
-func (t *Tree) find() {
-	t.uses = nil
-	t.claimed = map[string]bool{}
-	t.WantsDefaults = false
+// scan finds the tree's images from the names of its keys alone, without regard to annotations.
+func (t *Tree) scan() {
+	t.images = nil
+	t.pairedRepositories = map[string]bool{}
+	t.needsDefaults = false
 	if t.IsObject {
 		t.visit(yamltree.Path{}.Below("spec"), t.Root.Get("spec"))
 	} else {
@@ -78,201 +21,236 @@ func (t *Tree) find() {
 	}
 	for i, renderer := range t.PostRenderers {
 		for j, override := range renderer.List("images") {
-			t.add(t.fromOverride(i+1, append(yamltree.Path{}.Below("images"), yamltree.Step{Index: j}), override))
+			at := append(yamltree.Path{}.Below("images"), yamltree.Step{Index: j})
+			t.add(t.imageFromOverride(i+1, at, override))
 		}
 	}
 }
 
-// fromOverride takes an entry of a post-renderer's images.
-func (t *Tree) fromOverride(postRenderer int, at yamltree.Path, override *yamltree.Node) *Use {
-	s := scope{path: at}
-	name := cmp.Or(override.Get("newName"), override.Get("name"))
-	tagged := t.field(s, override, "newtag")
-	digest := t.field(s, override, "digest")
-	if tagged.Text == "" || name == nil {
-		return nil
+func (t *Tree) add(image *Image) {
+	if image != nil {
+		t.images = append(t.images, image)
 	}
-	end, behindTag := splitDigest(tagged)
-	u := &Use{Repository: name.Value, Naming: []*yamltree.Node{name}, Tag: tagged.part(0, end), Digest: behindTag, PostRenderer: postRenderer}
-	if digest.Node != nil {
-		u.Digest = digest.part(0, len(digest.Text))
-	}
-	return u
 }
 
-func (t *Tree) visit(path yamltree.Path, n *yamltree.Node) {
+// imageFromOverride reads an entry of a post-renderer's images. It returns nil for an entry that sets no tag.
+func (t *Tree) imageFromOverride(postRenderer int, at yamltree.Path, override *yamltree.Node) *Image {
+	name := cmp.Or(override.Get("newName"), override.Get("name"))
+	tagField := t.field(at, override, "newtag")
+	digestField := t.field(at, override, "digest")
+	if tagField.Text == "" || name == nil {
+		return nil
+	}
+	image := &Image{Repository: name.Value, repositoryNodes: []*yamltree.Node{name}, PostRenderer: postRenderer}
+	image.Tag, image.Digest = splitDigest(tagField)
+	if digestField.Node != nil {
+		image.Digest = digestField.part(0, len(digestField.Text))
+	}
+	return image
+}
+
+func (t *Tree) visit(at yamltree.Path, n *yamltree.Node) {
 	if n == nil {
 		return
 	}
 	for i, item := range n.Items {
-		at := append(slices.Clip(path), yamltree.Step{Index: i})
-		if item.Kind == yamltree.String && len(path) > 0 && fold(path[len(path)-1].Key) == "images" {
-			t.add(t.fromReference(t.scopeAt(path), Field{at, item, item.Value}, false, Field{}))
+		itemPath := append(slices.Clip(at), yamltree.Step{Index: i})
+		if item.Kind == yamltree.String && foldKey(lastKey(at)) == "images" {
+			t.add(t.imageFromReference(t.scopeAt(at), Field{itemPath, item, item.Value}, Field{}, tagRequired))
 		} else if !item.IsLeaf() {
-			t.visit(at, item)
+			t.visit(itemPath, item)
 		}
 	}
+	// Tags come first, so that a repository which has a tag beside it is not also taken for a whole reference.
 	keys := n.Keys()
 	for _, key := range keys {
-		if folded := fold(key); isScalar(n.Fields[key]) && (strings.HasSuffix(folded, "tag") || strings.HasSuffix(folded, "version")) {
-			t.considerTag(t.scopeAt(path), key)
+		folded := foldKey(key)
+		mayHoldTag := strings.HasSuffix(folded, "tag") || strings.HasSuffix(folded, "version")
+		if mayHoldTag && isScalar(n.Fields[key]) {
+			t.considerTag(t.scopeAt(at), folded)
 		}
 	}
 	for _, key := range keys {
 		if child := n.Fields[key]; !child.IsLeaf() {
-			t.visit(path.Below(key), child)
+			t.visit(at.Below(key), child)
 		} else if child.Kind == yamltree.String {
-			t.considerReference(path, key, child)
+			t.considerReference(at, key, child)
 		}
 	}
 }
 
-func (t *Tree) add(u *Use) {
-	if u != nil {
-		t.uses = append(t.uses, u)
-	}
-}
-
-// notImages are keys whose repository and tag are git's or a chart's.
-var notImages = []string{"git", "chart", "source", "ref", "helm", "gitsync"}
-
-// considerTag takes a key that may hold a tag by itself.
+// considerTag adds an image if a key, given in folded form, holds an image's tag by itself. The key's stem is what
+// comes before "tag" or "version", such as "sidecarimage". The image's other keys share the stem.
 func (t *Tree) considerTag(s scope, key string) {
-	folded := fold(key)
-	stem := strings.TrimSuffix(strings.TrimSuffix(folded, "tag"), "version")
-	tagged := t.field(s, s.node, folded)
-	end, _ := splitDigest(tagged)
-	switch isVersion := strings.HasSuffix(folded, "version"); {
-	case stem != "" && !isImageKey(stem), !isTag(tagged.Text[:end]), slices.Contains(notImages, fold(s.key(0))), t.IsObject && s.isContainer():
-		return
-	case isVersion && (stem == "" && !s.isImages() || t.field(s, s.node, stem+"tag").Node != nil || t.field(s, s.defaults, stem+"tag").Node != nil):
+	stem := strings.TrimSuffix(strings.TrimSuffix(key, "tag"), "version")
+	tagField := t.field(s.path, s.node, key)
+	if !t.mayBeImageTag(s, key, stem, tagField) {
 		return
 	}
 	repository, ambiguity := t.repositoryBeside(s, stem)
-	isMeant := stem != "" || s.isImages() || t.field(s, s.node, "registry").Text != "" || t.takesBareTags && !t.IsObject
-	if repository.Node == nil && !isMeant || t.IsObject && (repository.Node == nil || !isMeant && !isImageKey(repository.Path[len(repository.Path)-1].Key)) {
+	if !t.hasImageContext(s, stem, repository) {
 		return
 	}
-	u := t.fromTag(s, stem, tagged, repository, Field{})
-	u.Ambiguity = cmp.Or(ambiguity, u.Ambiguity)
-	for _, other := range t.uses {
-		if repository.Node != nil && slices.Equal(other.naming.Path, repository.Path) {
-			u.Ambiguity = fmt.Sprintf("both %s and %s may be the tag of %s", other.Tag.Path, tagged.Path, repository.Path)
-			other.Ambiguity = u.Ambiguity
+	image := t.imageFromTag(s, stem, tagField, repository, Field{})
+	image.ambiguity = cmp.Or(ambiguity, image.ambiguity)
+	for _, other := range t.images {
+		if repository.Node != nil && slices.Equal(other.repositoryField.Path, repository.Path) {
+			image.ambiguity = fmt.Sprintf("both %s and %s may be the tag of %s",
+				other.Tag.Path, tagField.Path, repository.Path)
+			other.ambiguity = image.ambiguity
 		}
 	}
-	t.add(u)
+	t.add(image)
 }
 
-// repositoryBeside returns what the user has set, or else the chart's default.
-func (t *Tree) repositoryBeside(s scope, stem string) (_ Field, ambiguity string) {
-	keys := []string{stem + "repository", stem + "repo", stem, stem + "name"}
-	if stem == "" {
-		keys = []string{"repository", "repo", "image", "imagerepository", "imagename"}
-		if s.isImages() {
-			keys = append(keys, "name")
-		}
+// nonImageKeys are the keys under which a repository and a tag belong to git or to a chart.
+var nonImageKeys = []string{"git", "chart", "source", "ref", "helm", "gitsync"}
+
+// mayBeImageTag rules out the fields that cannot be an image's tag, whatever stands beside them.
+func (t *Tree) mayBeImageTag(s scope, key, stem string, tagField Field) bool {
+	tag, _ := splitDigest(tagField)
+	switch {
+	case stem != "" && !isImageKey(stem), !isTag(tag.Value()):
+		return false
+	case slices.Contains(nonImageKeys, foldKey(s.key(0))), t.IsObject && s.isContainer():
+		return false
+	case !strings.HasSuffix(key, "version"):
+		return true
+	case stem == "" && !s.describesImage():
+		return false
 	}
+	// A version is the tag only if there is no key for the tag itself.
+	return t.field(s.path, s.node, stem+"tag").Node == nil && t.field(s.path, s.defaults, stem+"tag").Node == nil
+}
+
+// hasImageContext reports whether the keys around a tag show that it is an image's. In values either a repository or
+// a telling key is enough. An object needs both.
+func (t *Tree) hasImageContext(s scope, stem string, repository Field) bool {
+	hasRepository := repository.Node != nil
+	keysSuggestImage := stem != "" || s.describesImage() || t.field(s.path, s.node, "registry").Text != ""
+	if !t.IsObject {
+		return hasRepository || keysSuggestImage || t.includesBareTags
+	}
+	return hasRepository && (keysSuggestImage || isImageKey(lastKey(repository.Path)))
+}
+
+// repositoryBeside returns the repository field that belongs to a tag: the user's, or else the chart's default.
+func (t *Tree) repositoryBeside(s scope, stem string) (repository Field, ambiguity string) {
 	inner := t.scopeAt(s.path.Below("image"))
-	for _, layer := range [][2]*yamltree.Node{{s.node, inner.node}, {s.defaults, inner.defaults}} {
+	layers := []struct{ outer, inner *yamltree.Node }{{s.node, inner.node}, {s.defaults, inner.defaults}}
+	for _, layer := range layers {
 		var found []Field
-		for _, key := range keys {
-			found = append(found, t.field(s, layer[0], key))
+		for _, key := range repositoryKeys(s, stem) {
+			found = append(found, t.field(s.path, layer.outer, key))
 		}
-		if stem == "image" || stem == "" && t.field(inner, layer[1], "tag").Node == nil {
-			found = append(found, t.field(inner, layer[1], "repository"))
+		// The tag may stand beside a map named "image" that has the repository but no tag of its own.
+		innerLacksTag := stem == "" && t.field(inner.path, layer.inner, "tag").Node == nil
+		if stem == "image" || innerLacksTag {
+			found = append(found, t.field(inner.path, layer.inner, "repository"))
 		}
-		found = slices.DeleteFunc(found, func(f Field) bool {
-			name, _, _ := splitReference(f)
-			return f.Node == nil || f.Node.Kind != yamltree.String || !isRepository(name)
-		})
-		// A name beside a repository is mostly the container's.
-		if len(found) > 1 && found[0].Text != found[1].Text && fold(found[1].Path[len(found[1].Path)-1].Key) != "name" {
-			ambiguity = fmt.Sprintf("both %s and %s may be its repository, or each a part of it", found[0].Path, found[1].Path)
-			t.claimed[found[1].Path.String()] = true
+		found = slices.DeleteFunc(found, func(f Field) bool { return !holdsRepository(f) })
+		if len(found) == 0 {
+			t.needsDefaults = t.needsDefaults || !s.isInList()
+			continue
 		}
-		if len(found) > 0 {
-			return found[0], ambiguity
+		// A "name" beside a repository is usually the container's, so it does not compete.
+		if len(found) > 1 && found[0].Text != found[1].Text && foldKey(lastKey(found[1].Path)) != "name" {
+			ambiguity = fmt.Sprintf("both %s and %s may be its repository, or each a part of it",
+				found[0].Path, found[1].Path)
+			t.pairedRepositories[found[1].Path.String()] = true
 		}
-		t.WantsDefaults = t.WantsDefaults || !s.isInList()
+		return found[0], ambiguity
 	}
 	return Field{}, ""
 }
 
-// fromTag makes a use of a tag that has a field of its own. repository and registry may be none.
-func (t *Tree) fromTag(s scope, stem string, tagged, repository, registry Field) *Use {
-	end, digest := splitDigest(tagged)
-	u := &Use{Tag: tagged.part(0, end), Digest: digest}
-	name, own, _ := splitReference(repository)
-	if repository.Node != nil {
-		t.claimed[repository.Path.String()] = true
+// repositoryKeys returns the folded keys that may hold the repository for a tag, likeliest first.
+func repositoryKeys(s scope, stem string) []string {
+	if stem != "" {
+		return []string{stem + "repository", stem + "repo", stem, stem + "name"}
 	}
-	t.complete(u, s, stem, repository, name, registry)
-	if own.Value() != "" {
-		u.Ambiguity = fmt.Sprintf("%s has the tag %s, and %s has another; remove one, as a chart that joins them makes %s:%s",
-			repository.Path, own.Value(), tagged.Path, repository.Text, u.Tag.Value())
+	keys := []string{"repository", "repo", "image", "imagerepository", "imagename"}
+	if s.describesImage() {
+		keys = append(keys, "name")
 	}
-	return u
+	return keys
 }
 
-// considerReference takes a string that may be a whole reference.
-func (t *Tree) considerReference(path yamltree.Path, key string, n *yamltree.Node) {
-	s := scope{path: path}
-	folded := fold(key)
-	isRepositoryKey := s.isImages() && (folded == "repository" || folded == "repo") || folded == "imagerepository"
-	if !isImageKey(key) && folded != "imagename" && !isRepositoryKey && fold(s.key(0)) != "images" && (!s.isImages() || folded != "name") || t.claimed[path.Below(key).String()] {
+func holdsRepository(f Field) bool {
+	name, _, _ := splitReference(f)
+	return f.Node != nil && f.Node.Kind == yamltree.String && isRepository(name)
+}
+
+// imageFromTag returns the image for a tag that has a field of its own. repository and registry may be absent.
+func (t *Tree) imageFromTag(s scope, stem string, tagField, repository, registry Field) *Image {
+	image := &Image{}
+	image.Tag, image.Digest = splitDigest(tagField)
+	if repository.Node != nil {
+		t.pairedRepositories[repository.Path.String()] = true
+	}
+	t.complete(image, s, stem, repository, registry)
+	if _, otherTag, _ := splitReference(repository); otherTag.Value() != "" {
+		image.ambiguity = fmt.Sprintf(
+			"%s has the tag %s, and %s has another; remove one, as a chart that joins them makes %s:%s",
+			repository.Path, otherTag.Value(), tagField.Path, repository.Text, image.Tag.Value())
+	}
+	return image
+}
+
+// tagRule says whether a reference with neither a tag nor a digest counts as an image.
+type tagRule int
+
+const (
+	tagRequired tagRule = iota
+	tagOptional
+)
+
+// considerReference adds an image if a string holds a whole reference, such as "redis:7".
+func (t *Tree) considerReference(at yamltree.Path, key string, n *yamltree.Node) {
+	s := scope{path: at}
+	folded := foldKey(key)
+	isRepositoryKey := folded == "imagerepository"
+	isNameKey := folded == "imagename"
+	if s.describesImage() {
+		isRepositoryKey = isRepositoryKey || folded == "repository" || folded == "repo"
+		isNameKey = isNameKey || folded == "name"
+	}
+	mayHoldReference := isImageKey(key) || isRepositoryKey || isNameKey || foldKey(s.key(0)) == "images"
+	if !mayHoldReference || t.pairedRepositories[at.Below(key).String()] {
 		return
 	}
-	mayBeUntagged := s.isContainer() && folded == "image" || !t.IsObject && (folded == "image" || isRepositoryKey)
-	t.add(t.fromReference(t.scopeAt(path), Field{path.Below(key), n, n.Value}, mayBeUntagged, Field{}))
+	isContainerImage := s.isContainer() && folded == "image"
+	namesImage := folded == "image" || isRepositoryKey
+	isValuesImage := namesImage && !t.IsObject
+	rule := tagRequired
+	if isContainerImage || isValuesImage {
+		rule = tagOptional
+	}
+	t.add(t.imageFromReference(t.scopeAt(at), Field{at.Below(key), n, n.Value}, Field{}, rule))
 }
 
-func (t *Tree) fromReference(s scope, f Field, mayBeUntagged bool, registry Field) *Use {
-	name, tagged, digest := splitReference(f)
-	isUntagged := tagged.To == len(name)
-	if !isRepository(name) || isUntagged && digest.Node == nil && !mayBeUntagged || !isUntagged && !isTag(tagged.Value()) {
+// imageFromReference returns the image for a field that holds a whole reference, or nil if it does not hold one.
+func (t *Tree) imageFromReference(s scope, f, registry Field, rule tagRule) *Image {
+	name, tag, digest := splitReference(f)
+	hasTag := tag.To != len(name)
+	switch {
+	case !isRepository(name):
+		return nil
+	case hasTag && !isTag(tag.Value()):
+		return nil
+	case !hasTag && digest.Node == nil && rule == tagRequired:
 		return nil
 	}
-	u := &Use{Tag: tagged, Digest: digest, IsWhole: true}
-	stem := strings.TrimSuffix(fold(f.Path[len(f.Path)-1].Key), "repository")
+	image := &Image{Tag: tag, Digest: digest, IsWholeReference: true}
+	t.complete(image, s, imageStem(f, "repository"), f, registry)
+	return image
+}
+
+// imageStem returns a field's folded key without a suffix, or "" if the rest does not name an image.
+func imageStem(f Field, suffix string) string {
+	stem := strings.TrimSuffix(foldKey(lastKey(f.Path)), suffix)
 	if !isImageKey(stem) {
-		stem = ""
+		return ""
 	}
-	t.complete(u, s, stem, f, name, registry)
-	return u
-}
-
-// Tags returns all that might be an image's tag, whatever the chart's defaults are.
-func (t *Tree) Tags(annotations []*pawlv1.Annotation) []*Use {
-	t.takesBareTags = true
-	uses := lists.Map(t.Find(annotations).Images, func(b *Bound) *Use { return b.Use })
-	for _, m := range mappingsOf(annotations) {
-		if m[policy.KeyTagPath] == nil {
-			continue
-		}
-		tagged, fault := (&binding{Tree: t}).follow(m[policy.KeyTagPath], false)
-		if fault == nil && !slices.ContainsFunc(uses, func(u *Use) bool { return slices.Equal(u.Tag.Path, tagged.Path) }) {
-			end, digest := splitDigest(tagged)
-			uses = append(uses, &Use{Tag: tagged.part(0, end), Digest: digest})
-		}
-	}
-	return uses
-}
-
-// FieldOf names an image by its field, as its repository may be a chart's default or a cluster's own mirror.
-// An item of a list goes by its name, if it has one, since overlays add to lists.
-func (t *Tree) FieldOf(u *Use) string {
-	parts := []string{strconv.FormatBool(u.PostRenderer > 0)}
-	n := t.Root
-	if u.PostRenderer > 0 {
-		n = t.PostRenderers[u.PostRenderer-1]
-	}
-	for i, key := range u.Tag.Path.Keys() {
-		n = n.At(u.Tag.Path[i : i+1])
-		if u.Tag.Path[i].Index >= 0 {
-			key = cmp.Or(n.Text("name"), key)
-		}
-		parts = append(parts, key)
-	}
-	return text.HashID(parts...)
+	return stem
 }

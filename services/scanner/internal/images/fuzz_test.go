@@ -23,15 +23,19 @@ func FuzzAReferenceIsSplitAsDockerSplitsIt(f *testing.F) {
 		if err != nil || !isNamed {
 			return
 		}
-		tagged, _ := parsed.(reference.Tagged)
-		digested, _ := parsed.(reference.Digested)
-		if name != named.Name() || tagged != nil && tag.Value() != tagged.Tag() || tagged == nil && tag.Value() != "" || digested != nil && digest.Value() != digested.Digest().String() {
+		wantTag := ""
+		if tagged, isTagged := parsed.(reference.Tagged); isTagged {
+			wantTag = tagged.Tag()
+		}
+		digested, hasDigest := parsed.(reference.Digested)
+		hasWrongDigest := hasDigest && digest.Value() != digested.Digest().String()
+		if name != named.Name() || tag.Value() != wantTag || hasWrongDigest {
 			t.Errorf("got %q, %q, %q", name, tag.Value(), digest.Value())
 		}
 	})
 }
 
-func FuzzAValuesPathLeadsToWhatItWasSpelledFor(f *testing.F) {
+func FuzzAValuesPathLeadsToWhatItWasWrittenFor(f *testing.F) {
 	for _, seed := range []string{"image", "app.kubernetes.io/name", "0", "-1", "a b"} {
 		f.Add(seed)
 	}
@@ -45,10 +49,11 @@ func FuzzAValuesPathLeadsToWhatItWasSpelledFor(f *testing.F) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		b := &binding{Tree: &Tree{Root: root, Spell: func(n *yamltree.Node) string { return n.Value }}}
+		tree := &Tree{Root: root, Spell: func(n *yamltree.Node) string { return n.Value }}
 		written := append(yamltree.Path{}.Below(key), yamltree.Step{Index: 1}).Below(key).String()
-		if got, fault := b.follow(&pawlv1.Annotation{Key: "pawl.dev/image-tag.api", Value: written}, false); got.Text != "wanted" {
-			t.Errorf("%s: got %q, %v", written, got.Text, fault)
+		got, invalid := tree.fieldAt(&pawlv1.Annotation{Key: "pawl.dev/image-tag.api", Value: written})
+		if got.Text != "wanted" {
+			t.Errorf("%s: got %q, %v", written, got.Text, invalid)
 		}
 	})
 }

@@ -14,13 +14,19 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/policy"
 	"github.com/pawl-dev/pawl/services/internal/problem"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/fluxv1"
 )
 
-// mapping is the annotations that say where one image's parts are.
+// mapping is the path annotations of one image, which say where in the values its tag, repository and registry are.
 type mapping map[policy.Key]*pawlv1.Annotation
 
-// mappingsOf returns them by the image's name. Pawl's own spelling wins over Flux v1's.
-func mappingsOf(annotations []*pawlv1.Annotation) map[string]mapping {
+// first returns the annotation at which problems with the whole mapping are reported.
+func (m mapping) first() *pawlv1.Annotation {
+	return cmp.Or(m[policy.KeyTagPath], m[policy.KeyRepositoryPath], m[policy.KeyRegistryPath])
+}
+
+// mappingsByName groups path annotations by the name that they give their image. Pawl's keys win over Flux v1's.
+func mappingsByName(annotations []*pawlv1.Annotation) map[string]mapping {
 	mappings := map[string]mapping{}
 	for _, annotation := range annotations {
 		meaning := policy.MeaningOf(annotation.GetKey())
@@ -30,161 +36,188 @@ func mappingsOf(annotations []*pawlv1.Annotation) map[string]mapping {
 		if mappings[meaning.Image] == nil {
 			mappings[meaning.Image] = mapping{}
 		}
-		if earlier := mappings[meaning.Image][meaning.Key]; earlier == nil || !meaning.IsLegacy || policy.MeaningOf(earlier.GetKey()).IsLegacy {
+		earlier := mappings[meaning.Image][meaning.Key]
+		if earlier == nil || !meaning.IsLegacy || policy.MeaningOf(earlier.GetKey()).IsLegacy {
 			mappings[meaning.Image][meaning.Key] = annotation
 		}
 	}
 	return mappings
 }
 
-func (b *binding) applyMappings() {
-	mappings := mappingsOf(b.annotations)
+func (a *annotator) applyMappings() {
+	mappings := mappingsByName(a.annotations)
 	for _, name := range slices.Sorted(maps.Keys(mappings)) {
-		if fault := b.apply(name, mappings[name]); fault != nil {
-			b.Mistakes = append(b.Mistakes, fault)
-			b.broken[name] = fault
+		if invalid := a.applyMapping(name, mappings[name]); invalid != nil {
+			a.report(invalid)
+			a.invalidMappings[name] = invalid
 		}
 	}
 }
 
-// apply puts the image that a mapping describes in the place of what was found there.
-func (b *binding) apply(name string, m mapping) *pawlv1.Problem {
-	fields := map[policy.Key]Field{}
-	for _, key := range slices.Sorted(maps.Keys(m)) {
-		var fault *pawlv1.Problem
-		fields[key], fault = b.follow(m[key], key != policy.KeyTagPath)
-		if fault != nil {
-			return fault
-		}
+// mappedFields are the fields that a mapping names. Any of them may be absent.
+type mappedFields struct{ tag, repository, registry Field }
+
+// applyMapping replaces what the scan found at a mapping's paths with the image that the mapping describes.
+func (a *annotator) applyMapping(name string, m mapping) *pawlv1.Problem {
+	t := a.tree
+	fields, invalid := t.mappedFields(m)
+	if invalid != nil {
+		return invalid
 	}
-	tagged := fields[policy.KeyTagPath]
-	repository := fields[policy.KeyRepositoryPath]
-	registry := fields[policy.KeyRegistryPath]
-	first := cmp.Or(m[policy.KeyTagPath], m[policy.KeyRepositoryPath], m[policy.KeyRegistryPath])
-	isLegacy := policy.MeaningOf(first.GetKey()).IsLegacy
-	found := b.foundAt(name, tagged, repository)
-	if isLegacy && repository.Node == nil {
-		b.reportVoid(name, first, found)
-		if found != nil {
-			found.mapped = name
+	scanned := t.scannedImage(name, fields)
+	if policy.MeaningOf(m.first().GetKey()).IsLegacy && fields.repository.Node == nil {
+		var foundAt yamltree.Path
+		if scanned != nil {
+			foundAt = scanned.repositoryField.Path
+			scanned.mappedName = name
 		}
+		a.report(fluxv1.MissingRepositoryPath(m.first(), name, foundAt))
 		return nil
 	}
-	if found != nil && tagged.Node == nil && !found.IsWhole {
-		tagged = found.Tag.Field
+	// The scan supplies the fields that the mapping leaves out.
+	if scanned != nil && fields.tag.Node == nil && !scanned.IsWholeReference {
+		fields.tag = scanned.Tag.Field
 	}
-	if found != nil && repository.Node == nil && len(found.Naming) > 0 {
-		repository = found.naming
+	if scanned != nil && fields.repository.Node == nil && len(scanned.repositoryNodes) > 0 {
+		fields.repository = scanned.repositoryField
 	}
-	u, fault := b.mappedUse(first, tagged, repository, registry)
-	if fault != nil {
-		return fault
+	image, err := t.imageFromMapping(name, fields)
+	if err != nil {
+		return problem.Error(m.first().GetLocation(), m.first().GetKey()+": "+err.Error())
 	}
-	u.mapped = name
-	u.isAutomatable = true
-	if found != nil {
-		u.alias = found.alias
+	image.mappedName = name
+	image.isAutomatable = true
+	if scanned != nil {
+		image.alias = scanned.alias
 	}
-	b.uses = append(slices.DeleteFunc(b.uses, func(other *Use) bool {
-		return slices.Equal(other.Tag.Path, u.Tag.Path) || other.mapped == "" && repository.Node != nil && slices.Equal(other.naming.Path, repository.Path)
-	}), u)
+	t.images = slices.DeleteFunc(t.images, func(other *Image) bool {
+		isSuperseded := other.mappedName == "" && isSameField(other.repositoryField, fields.repository)
+		return isSuperseded || slices.Equal(other.Tag.Path, image.Tag.Path)
+	})
+	t.add(image)
 	return nil
 }
 
-// foundAt returns the image that a mapping says more about, or nil.
-func (b *binding) foundAt(name string, tagged, repository Field) *Use {
-	i := slices.IndexFunc(b.uses, func(u *Use) bool { return tagged.Node != nil && slices.Equal(u.Tag.Path, tagged.Path) })
-	if i < 0 {
-		i = slices.IndexFunc(b.uses, func(u *Use) bool { return repository.Node != nil && slices.Equal(u.naming.Path, repository.Path) })
+// isSameField reports whether mapped is present, and has the same path as f.
+func isSameField(f, mapped Field) bool {
+	return mapped.Node != nil && slices.Equal(f.Path, mapped.Path)
+}
+
+func (t *Tree) mappedFields(m mapping) (mappedFields, *pawlv1.Problem) {
+	fields := map[policy.Key]Field{}
+	for _, key := range slices.Sorted(maps.Keys(m)) {
+		f, invalid := t.fieldAt(m[key])
+		if invalid != nil {
+			return mappedFields{}, invalid
+		}
+		fields[key] = f
 	}
-	if i >= 0 {
-		return b.uses[i]
+	return mappedFields{
+		tag:        fields[policy.KeyTagPath],
+		repository: fields[policy.KeyRepositoryPath],
+		registry:   fields[policy.KeyRegistryPath],
+	}, nil
+}
+
+// scannedImage returns the image that the scan has found and that a mapping says more about, or nil.
+func (t *Tree) scannedImage(name string, fields mappedFields) *Image {
+	for _, image := range t.images {
+		if isSameField(image.Tag.Field, fields.tag) {
+			return image
+		}
 	}
-	if named := b.named(policy.Meaning{Image: name}); tagged.Node == nil && repository.Node == nil && len(named) == 1 {
+	for _, image := range t.images {
+		if isSameField(image.repositoryField, fields.repository) {
+			return image
+		}
+	}
+	if fields.tag.Node != nil || fields.repository.Node != nil {
+		return nil
+	}
+	if named := t.imagesNamed(policy.Meaning{Image: name}); len(named) == 1 {
 		return named[0]
 	}
 	return nil
 }
 
-func (b *binding) mappedUse(first *pawlv1.Annotation, tagged, repository, registry Field) (*Use, *pawlv1.Problem) {
-	fail := func(format string, args ...any) (*Use, *pawlv1.Problem) {
-		return nil, problem.Error(first.GetLocation(), first.GetKey()+": "+fmt.Sprintf(format, args...))
-	}
-	scopeOf := func(f Field) scope { return b.scopeAt(f.Path[:len(f.Path)-1]) }
-	end, _ := splitDigest(tagged)
-	switch name, _, _ := splitReference(repository); {
+func (t *Tree) imageFromMapping(name string, fields mappedFields) (*Image, error) {
+	const maxQuoted = 80
+	repository := fields.repository
+	repositoryName, _, _ := splitReference(repository)
+	tag, _ := splitDigest(fields.tag)
+	switch {
 	case repository.Node == nil:
-		missing := policy.Meaning{Key: policy.KeyRepositoryPath, Image: policy.MeaningOf(first.GetKey()).Image}
-		b.WantsDefaults = true
-		return fail("Pawl cannot tell which repository this is for; give its values path in %s", missing.Spell())
-	case !isRepository(name):
-		return fail("%s holds %q, which is not an image's repository", repository.Path, text.Cut(repository.Text, 80))
-	case tagged.Node == nil || slices.Equal(tagged.Path, repository.Path):
-		if u := b.fromReference(scopeOf(repository), repository, true, registry); u != nil && b.Root.At(repository.Path) != nil {
-			return u, nil
+		t.needsDefaults = true
+		missing := policy.Meaning{Key: policy.KeyRepositoryPath, Image: name}.Spell()
+		//nolint:staticcheck // Pawl is a name
+		return nil, fmt.Errorf("Pawl cannot tell which repository this is for; give its values path in %s", missing)
+	case !isRepository(repositoryName):
+		return nil, fmt.Errorf("%s holds %q, which is not an image's repository",
+			repository.Path, text.Cut(repository.Text, maxQuoted))
+	case tag.Node == nil || slices.Equal(tag.Path, repository.Path):
+		image := t.imageFromReference(t.scopeOf(repository), repository, fields.registry, tagOptional)
+		if image == nil || t.Root.At(repository.Path) == nil {
+			return nil, fmt.Errorf("%s is not a reference that the release's values set", repository.Path)
 		}
-		return fail("%s is not a reference that the release's values set", repository.Path)
-	case !isTag(tagged.Text[:end]):
-		return fail("%s holds %q, which is not a tag", tagged.Path, text.Cut(tagged.Text, 80))
+		return image, nil
+	case !isTag(tag.Value()):
+		return nil, fmt.Errorf("%s holds %q, which is not a tag", tag.Path, text.Cut(tag.Text, maxQuoted))
 	}
-	stem := strings.TrimSuffix(fold(tagged.Path[len(tagged.Path)-1].Key), "tag")
-	if !isImageKey(stem) {
-		stem = ""
-	}
-	return b.fromTag(scopeOf(tagged), stem, tagged, repository, registry), nil
+	stem := imageStem(fields.tag, "tag")
+	return t.imageFromTag(t.scopeOf(fields.tag), stem, fields.tag, repository, fields.registry), nil
 }
 
-// reportVoid is for a mapping that Flux v1 dropped in silence.
-func (b *binding) reportVoid(name string, first *pawlv1.Annotation, found *Use) {
-	missing := policy.Meaning{Key: policy.KeyRepositoryPath, Image: name, IsLegacy: true}.Spell()
-	message := fmt.Sprintf("%s needs %s beside it, with the values path of the image's name; without that Flux v1 ignores it", first.GetKey(), missing)
-	if found != nil && found.naming.Node != nil {
-		message = fmt.Sprintf("%s needs %s beside it, or Flux v1 ignores it; add %[2]s: %s, or remove it, as Pawl finds this image by itself", first.GetKey(), missing, found.naming.Path)
-	}
-	b.Mistakes = append(b.Mistakes, problem.Error(first.GetLocation(), message))
-}
+// pathSegment matches one key or index of a path as Helm's --set writes it.
+var pathSegment = regexp.MustCompile(`(?:\\.|[^.\[\]\\])+`)
 
-var pathStep = regexp.MustCompile(`(?:\\.|[^.\[\]\\])+`)
-
-// follow reads the path in an annotation. Only a tag must be one that git sets.
-func (b *binding) follow(annotation *pawlv1.Annotation, mayBeDefault bool) (Field, *pawlv1.Problem) {
-	written := strings.TrimSpace(annotation.GetValue())
+// fieldAt returns the field that a path annotation names. A repository or a registry may be one of the chart's
+// defaults, but a tag must be set in git.
+func (t *Tree) fieldAt(annotation *pawlv1.Annotation) (Field, *pawlv1.Problem) {
 	var at yamltree.Path
-	for _, key := range pathStep.FindAllString(written, -1) {
-		if index, err := strconv.Atoi(key); err == nil && index >= 0 && len(b.Root.At(at).List()) > 0 {
+	for _, segment := range pathSegment.FindAllString(strings.TrimSpace(annotation.GetValue()), -1) {
+		if index, err := strconv.Atoi(segment); err == nil && index >= 0 && len(t.Root.At(at).List()) > 0 {
 			at = append(at, yamltree.Step{Index: index})
 		} else {
-			at = at.Below(strings.ReplaceAll(key, `\.`, "."))
+			at = at.Below(strings.ReplaceAll(segment, `\.`, "."))
 		}
 	}
-	n := b.Root.At(at)
-	if n == nil && mayBeDefault {
-		n = b.Defaults.At(at)
-		b.WantsDefaults = true
+	n := t.Root.At(at)
+	if n == nil && policy.MeaningOf(annotation.GetKey()).Key != policy.KeyTagPath {
+		n = t.defaults.At(at)
+		t.needsDefaults = true
 	}
-	if isScalar(n) && len(at) > 0 {
-		return Field{at, n, b.Spell(n)}, nil
+	if !isScalar(n) || len(at) == 0 {
+		message := annotation.GetKey() + ": " + t.describeBadPath(annotation, n)
+		return Field{}, problem.Error(annotation.GetLocation(), message)
 	}
-	return Field{}, problem.Error(annotation.GetLocation(), annotation.GetKey()+": "+b.describeMissing(annotation, n))
+	return Field{at, n, t.Spell(n)}, nil
 }
 
-func (b *binding) describeMissing(annotation *pawlv1.Annotation, n *yamltree.Node) string {
+// describeBadPath says why a path annotation names no scalar. found is the node at the path, or nil.
+func (t *Tree) describeBadPath(annotation *pawlv1.Annotation, found *yamltree.Node) string {
 	written := annotation.GetValue()
-	meaning := policy.MeaningOf(annotation.GetKey())
-	if kind, _, _ := strings.Cut(written, ":"); slices.Contains([]string{"glob", "semver", "regex", "regexp"}, kind) || strings.ContainsAny(written, "~^*<>") {
+	if looksLikePolicy(written) {
+		meaning := policy.MeaningOf(annotation.GetKey())
 		meaning.Key = policy.KeyImages
 		return fmt.Sprintf("it takes a values path, and %q is a policy; that goes in %s", written, meaning.Spell())
 	}
-	if n != nil {
+	if found != nil {
 		return fmt.Sprintf("%s is not a single string; name the field below it", written)
 	}
 	var paths []string
-	for at := range b.Root.Leaves() {
+	for at := range t.Root.Leaves() {
 		paths = append(paths, at.String())
 	}
 	message := "the values have no " + written
-	if closest := text.Closest(strings.TrimPrefix(strings.TrimPrefix(written, "spec."), "values."), paths); closest != "" {
+	relative := strings.TrimPrefix(strings.TrimPrefix(written, "spec."), "values.")
+	if closest := text.Closest(relative, paths); closest != "" {
 		message += fmt.Sprintf("; did you mean %q?", closest)
 	}
 	return message
+}
+
+func looksLikePolicy(written string) bool {
+	prefix, _, _ := strings.Cut(written, ":")
+	hasPolicyPrefix := slices.Contains([]string{"glob", "semver", "regex", "regexp"}, prefix)
+	return hasPolicyPrefix || strings.ContainsAny(written, "~^*<>")
 }

@@ -7,26 +7,29 @@ import (
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
 )
 
-// scope is a map, with the chart's defaults for it.
+// scope is a map in a tree, with the chart's defaults for that map.
 type scope struct {
 	path           yamltree.Path
 	node, defaults *yamltree.Node
 }
 
-func (t *Tree) scopeAt(path yamltree.Path) scope {
-	s := scope{path: path, node: t.Root.At(path)}
+func (t *Tree) scopeAt(at yamltree.Path) scope {
+	s := scope{path: at, node: t.Root.At(at)}
 	if !s.isInList() {
-		s.defaults = t.Defaults.At(path)
+		s.defaults = t.defaults.At(at)
 	}
 	return s
 }
 
-// isInList is true where no default can reach, as a list replaces the chart's.
+// scopeOf returns the scope that a field is in.
+func (t *Tree) scopeOf(f Field) scope { return t.scopeAt(f.Path[:len(f.Path)-1]) }
+
+// isInList reports whether the map is inside a list. No default applies there, because a list replaces the chart's.
 func (s scope) isInList() bool {
 	return slices.ContainsFunc(s.path, func(step yamltree.Step) bool { return step.Index >= 0 })
 }
 
-// key returns the nearest key that is up steps above the map.
+// key returns the map's own key if up is 0, its parent's if up is 1, and so on. An item of a list has the key "".
 func (s scope) key(up int) string {
 	if i := len(s.path) - 1 - up; i >= 0 {
 		return s.path[i].Key
@@ -34,15 +37,18 @@ func (s scope) key(up int) string {
 	return ""
 }
 
-// isImages reports whether the map is one that describes an image, by its name or its parent's.
-func (s scope) isImages() bool { return isImageKey(s.key(0)) || fold(s.key(1)) == "images" }
+// describesImage reports whether the map describes an image, going by its key or its parent's.
+func (s scope) describesImage() bool { return isImageKey(s.key(0)) || foldKey(s.key(1)) == "images" }
 
+// isContainer reports whether the map is an item of a list such as containers or initContainers.
 func (s scope) isContainer() bool {
-	return s.key(0) == "" && strings.HasSuffix(fold(s.key(1)), "containers")
+	return s.key(0) == "" && strings.HasSuffix(foldKey(s.key(1)), "containers")
 }
 
-// fold makes imageTag, image_tag and image-tag one key.
-func fold(key string) string {
+func lastKey(at yamltree.Path) string { return scope{path: at}.key(0) }
+
+// foldKey makes imageTag, image_tag and image-tag the same key.
+func foldKey(key string) string {
 	return strings.Map(func(r rune) rune {
 		if r == '_' || r == '-' {
 			return -1
@@ -51,22 +57,23 @@ func fold(key string) string {
 	}, strings.ToLower(key))
 }
 
-var pictures = []string{"background", "banner", "cover", "logo", "icon", "avatar", "profile", "preview"}
+// pictureStems start the keys that name a picture rather than a container image, such as backgroundImage.
+var pictureStems = []string{"background", "banner", "cover", "logo", "icon", "avatar", "profile", "preview"}
 
 func isImageKey(key string) bool {
-	stem, isImage := strings.CutSuffix(fold(key), "image")
-	return isImage && !slices.Contains(pictures, stem)
+	stem, isImage := strings.CutSuffix(foldKey(key), "image")
+	return isImage && !slices.Contains(pictureStems, stem)
 }
 
 func isScalar(n *yamltree.Node) bool {
 	return n != nil && (n.Kind == yamltree.String || n.Kind == yamltree.Number)
 }
 
-// field returns a scalar of the map by its folded key.
-func (t *Tree) field(s scope, in *yamltree.Node, folded string) Field {
+// field returns the scalar that a map has under a folded key, or the zero Field. at is the map's path.
+func (t *Tree) field(at yamltree.Path, in *yamltree.Node, folded string) Field {
 	for _, key := range in.Keys() {
-		if n := in.Fields[key]; isScalar(n) && fold(key) == folded {
-			return Field{s.path.Below(key), n, t.Spell(n)}
+		if n := in.Fields[key]; isScalar(n) && foldKey(key) == folded {
+			return Field{at.Below(key), n, t.Spell(n)}
 		}
 	}
 	return Field{}

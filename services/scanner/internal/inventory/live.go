@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/pawl-dev/pawl/internal/lists"
 	"github.com/pawl-dev/pawl/internal/text"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/kubeversion"
@@ -13,15 +14,15 @@ import (
 	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
 )
 
-// Observed is a cluster of the configuration, and what it has last reported.
+// Observed is a cluster of Pawl's configuration, and what it has last reported.
 type Observed struct {
 	Watch pawlv1.Watch
-	// Contents is nil, and Blob empty, until it has.
+	// Contents is nil, and Blob is empty, until the cluster has reported.
 	Contents *pawlv1.ClusterContents
 	Blob     string
-	// IsGoverned is true if the releases that are not in git belong to this repository.
+	// IsGoverned is true if the cluster's releases that are not in git belong to this repository's inventory.
 	IsGoverned bool
-	// TakesUpdates is true if git-committer may patch those.
+	// TakesUpdates is true if git-committer may patch such releases in the cluster.
 	TakesUpdates bool
 	// IsExpected is true if no other repository could have the cluster.
 	IsExpected bool
@@ -34,16 +35,16 @@ func (r *Reader) Observe(clusters map[string]Observed) {
 	r.observed = clusters
 }
 
-// VariablesKey changes with the clusters' variables, which may settle what any commit builds to.
+// VariablesKey changes when the observed clusters' variables do. Those may affect the build of any commit.
 func (r *Reader) VariablesKey() string {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	var parts []string
 	for _, name := range slices.Sorted(maps.Keys(r.observed)) {
 		for _, input := range r.observed[name].Contents.GetInputs() {
-			for _, text := range input.GetTexts() {
-				if text.GetUse() == pawlv1.KeyUse_KEY_USE_VARIABLE && !input.GetSecret() {
-					parts = append(parts, name, input.GetName(), text.GetKey(), string(text.GetText()))
+			for _, content := range input.GetTexts() {
+				if content.GetUse() == pawlv1.KeyUse_KEY_USE_VARIABLE && !input.GetSecret() {
+					parts = append(parts, name, input.GetName(), content.GetKey(), string(content.GetText()))
 				}
 			}
 		}
@@ -51,68 +52,64 @@ func (r *Reader) VariablesKey() string {
 	return text.HashID(parts...)
 }
 
-// live leaves out the clusters' releases unless the tree is of today.
-func (r *Reader) live(isOfToday bool) map[string]*flux.Live {
-	all := map[string]*flux.Live{}
-	for name, o := range r.observed {
-		// Without write.updates, only those that ask for it are shown, to be told why not.
-		objects := slices.DeleteFunc(slices.Clone(o.Contents.GetObjects()), func(object *pawlv1.LiveObject) bool {
-			return !isOfToday || !o.IsGoverned || r.Adopts || !o.TakesUpdates && flux.Kind(object.GetKind()) == flux.HelmRelease && !object.GetAsks()
-		})
-		all[name] = flux.NewLive(&r.files, name, o.Contents.GetInputs(), objects)
+// liveClusters returns each observed cluster's inputs, with the objects that objectsOf selects.
+func (r *Reader) liveClusters(objectsOf func(Observed) []*pawlv1.LiveObject) map[string]*flux.Live {
+	clusters := map[string]*flux.Live{}
+	for name, cluster := range r.observed {
+		clusters[name] = flux.NewLive(&r.files, name, cluster.Contents.GetInputs(), objectsOf(cluster))
 	}
-	return all
+	return clusters
 }
 
-// placeLive says what can be done about a pin whose bytes are a cluster's.
-func (s *stock) placeLive(p *pin) {
-	var holder *flux.Object
-	if p.uses == nil {
-		holder = p.trails[0].holder
-	} else {
-		holder = p.uses[0].object
+// objectsToList returns the objects of a cluster that join the inventory if git lacks them.
+func (r *Reader) objectsToList(cluster Observed) []*pawlv1.LiveObject {
+	if !cluster.IsGoverned || r.Adopts {
+		return nil
 	}
-	live := holder.Unit.Live
-	cluster := holder.Unit.Cluster.Name
-	switch {
-	case live == nil || p.GetLocation().GetFile() != holder.At().GetFile():
-		return
-	case live.GetOwner() != "":
-		p.distrust(fmt.Sprintf("%s owns %s, and would revert a direct update; update it where that takes it from", live.GetOwner(), holder.ID))
-	case !s.observed[cluster].TakesUpdates:
-		p.distrust(fmt.Sprintf("Pawl may not write to cluster %s; turn on write.updates for it in the configuration", cluster))
-	case len(p.GetFollowers()) > 0:
-		p.distrust("a line in git follows it, which a direct update cannot change")
+	if cluster.TakesUpdates {
+		return cluster.Contents.GetObjects()
 	}
-	p.Live = live
-	p.LiveCluster = cluster
+	// Without write.updates, a release is listed only if it asks for direct updates, so that Pawl can say why it
+	// gets none.
+	return slices.DeleteFunc(slices.Clone(cluster.Contents.GetObjects()), func(object *pawlv1.LiveObject) bool {
+		return flux.Kind(object.GetKind()) == flux.HelmRelease && !object.GetAsks()
+	})
 }
 
-// addObserved lets what a cluster says of itself stand where pawl.yaml says nothing.
-func (s *stock) addObserved(cluster *pawlv1.Cluster) {
-	o := s.observed[cluster.GetName()]
+// noObjects is the selection for an old tree, which says nothing about the releases that a cluster has today.
+func noObjects(Observed) []*pawlv1.LiveObject { return nil }
+
+func (r *Reader) mayWriteTo(cluster string) bool { return r.observed[cluster].TakesUpdates }
+
+// addTo adds what a cluster says of itself to its description. A Kubernetes version in pawl.yaml takes precedence.
+func (o Observed) addTo(cluster *pawlv1.Cluster) {
 	cluster.Watch = o.Watch
 	cluster.ContentsBlob = o.Blob
 	version, err := kubeversion.ParseVersion(o.Contents.GetKubeVersion())
 	if err != nil {
 		return
 	}
-	usual := version.APIs()
+	builtIn := version.APIs()
 	cluster.ApiVersions = slices.DeleteFunc(slices.Clone(o.Contents.GetApiVersions()), func(api string) bool {
-		_, isUsual := slices.BinarySearch(usual, api)
-		return isUsual
+		_, isBuiltIn := slices.BinarySearch(builtIn, api)
+		return isBuiltIn
 	})
 	if cluster.GetKubeVersion() == "" {
 		cluster.KubeVersion = version.Full
 	}
 }
 
-// reportUnmatched catches a slip in a name, which would leave a cluster unobserved.
-func (s *stock) reportUnmatched(clusters []string) {
-	for name, o := range s.observed {
-		if o.IsExpected && !o.TakesUpdates && !slices.Contains(clusters, name) && !s.repository.Policy.Ignores(name) {
-			s.report(problem.Warning(problem.At(observation.Path(name, "", "", ""), 1),
-				fmt.Sprintf("the configuration has a cluster %q, and the repository has none of that name; %s", name, text.Suggest(name, clusters))))
+// reportUnknownObservedClusters catches a misspelt name in the configuration, which would leave a cluster unobserved.
+func (b *builder) reportUnknownObservedClusters() {
+	built := lists.Map(b.fleet.Clusters, func(c *flux.Cluster) string { return c.Name })
+	known := lists.Set(append(b.listedClusters(), built...))
+	for name, cluster := range b.reader.observed {
+		mustBeInGit := cluster.IsExpected && !cluster.TakesUpdates
+		if !mustBeInGit || slices.Contains(known, name) || b.policy.Ignores(name) {
+			continue
 		}
+		message := fmt.Sprintf("the configuration has a cluster %q, and the repository has none of that name; %s",
+			name, text.Suggest(name, known))
+		b.report.Add(problem.Warning(problem.At(observation.Path(name, "", "", ""), 1), message))
 	}
 }

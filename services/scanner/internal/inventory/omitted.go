@@ -10,45 +10,42 @@ import (
 	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
 )
 
-// describeOmitted records what exists although the inventory does not list it, so that a rule
-// for such a thing is not taken for a mistake.
-func (s *stock) describeOmitted() {
-	names, paths := s.omittedNames()
-	omitted := &pawlv1.Omitted{}
-	for _, name := range s.omittedClusters(names) {
-		cluster := &pawlv1.Cluster{Name: name, Labels: s.labelsOf(name), OtherRevision: s.otherRevisionOf(name)}
-		omitted.Clusters = append(omitted.Clusters, cluster)
-	}
-	// Only patterns are passed on, never the names: those of a broken file may be secret.
-	for _, pattern := range lists.Set(s.repository.Policy.Patterns()) {
-		if slices.ContainsFunc(paths, pattern.MatchesPath) || fitsNames(pattern, names) {
+// describeOmitted describes what exists although the inventory does not list it, so that a rule for such a thing is
+// not taken for a mistake. It returns nil if nothing is omitted.
+func (b *builder) describeOmitted() *pawlv1.Omitted {
+	names, paths := b.omittedNames()
+	omitted := &pawlv1.Omitted{Clusters: lists.Map(b.omittedClusters(names), b.newCluster)}
+	// Only the patterns are passed on, never the names, because the words of a broken file may be secret.
+	for _, pattern := range lists.Set(b.policy.Patterns()) {
+		if slices.ContainsFunc(paths, pattern.MatchesPath) || matchesNames(pattern, names) {
 			omitted.Patterns = append(omitted.Patterns, string(pattern))
 		}
 	}
-	if len(omitted.GetClusters())+len(omitted.GetPatterns()) > 0 {
-		s.inventory.Omitted = omitted
+	if len(omitted.GetClusters()) == 0 && len(omitted.GetPatterns()) == 0 {
+		return nil
 	}
+	return omitted
 }
 
 // omittedNames returns the names and files of the objects that are left out: those of ignored clusters and of
 // other branches, those that only a cluster has, and whatever a file that cannot be built may hold.
-func (s *stock) omittedNames() (names, paths []string) {
-	for _, cluster := range s.fleet.Clusters {
+func (b *builder) omittedNames() (names, paths []string) {
+	for _, cluster := range b.fleet.Clusters {
 		for _, o := range cluster.Objects {
-			if !s.fleet.Shows(o.Unit) || s.repository.Policy.Ignores(s.fleet.TargetOf(o)) {
+			if !b.fleet.Includes(o.Unit) || b.policy.Ignores(b.fleet.TargetCluster(o)) {
 				names = append(names, o.ID.Namespace, o.ID.Name, o.Spec().Text("chart", "spec", "chart"))
 				paths = append(paths, o.At().GetFile())
 			}
 		}
 	}
-	for _, cluster := range s.observed {
+	for _, cluster := range b.reader.observed {
 		for _, object := range cluster.Contents.GetObjects() {
-			if flux.Kind(object.GetKind()) == flux.HelmRelease && !s.hasRelease(object) {
+			if flux.Kind(object.GetKind()) == flux.HelmRelease && !b.hasRelease(object) {
 				names = append(names, object.GetNamespace(), object.GetName())
 			}
 		}
 	}
-	for _, loss := range s.losses() {
+	for _, loss := range b.fleet.Losses() {
 		for _, word := range loss.File.Words() {
 			names = append(names, strings.Split(word, "/")...)
 		}
@@ -57,13 +54,14 @@ func (s *stock) omittedNames() (names, paths []string) {
 	return lists.Set(names), lists.Set(paths)
 }
 
-func (s *stock) hasRelease(object *pawlv1.LiveObject) bool {
+// hasRelease reports whether any cluster of the fleet has a HelmRelease with the name of a reported object.
+func (b *builder) hasRelease(object *pawlv1.LiveObject) bool {
 	id := flux.ID{Kind: flux.HelmRelease, Namespace: object.GetNamespace(), Name: object.GetName()}
-	return slices.ContainsFunc(s.fleet.Clusters, func(cluster *flux.Cluster) bool { return cluster.Find(id) != nil })
+	return slices.ContainsFunc(b.fleet.Clusters, func(cluster *flux.Cluster) bool { return cluster.Find(id) != nil })
 }
 
-// fitsNames reports whether each segment of a pattern fits one of the names.
-func fitsNames(pattern policy.Glob, names []string) bool {
+// matchesNames reports whether each segment of a pattern matches one of the names.
+func matchesNames(pattern policy.Glob, names []string) bool {
 	for segment := range strings.SplitSeq(string(pattern), "/") {
 		if !slices.ContainsFunc(names, policy.Glob(segment).Matches) {
 			return false
@@ -72,44 +70,34 @@ func fitsNames(pattern policy.Glob, names []string) bool {
 	return true
 }
 
-// omittedClusters includes the clusters that need not be in git, and those that a hub's broken file may reach.
-func (s *stock) omittedClusters(omittedNames []string) []string {
+// omittedClusters returns the names of the clusters that may exist but are not listed. They include the clusters
+// that need not be in git, and those that a hub's broken file may deploy to.
+func (b *builder) omittedClusters(omittedNames []string) []string {
 	var all []string
-	for name, cluster := range s.observed {
+	for name, cluster := range b.reader.observed {
 		if cluster.TakesUpdates {
 			all = append(all, name)
 		}
 	}
-	for _, cluster := range s.fleet.Clusters {
+	for _, cluster := range b.fleet.Clusters {
 		all = append(all, cluster.Name)
 		for _, o := range cluster.Objects {
 			if o.ID.Kind == flux.HelmRelease {
-				all = append(all, s.fleet.TargetOf(o))
+				all = append(all, b.fleet.TargetCluster(o))
 			}
 		}
 	}
-	for _, entry := range s.repository.Policy.Clusters {
-		secret := entry.KubeConfig[strings.LastIndex(entry.KubeConfig, "/")+1:]
-		if secret != "" && slices.Contains(omittedNames, secret) {
-			all = append(all, string(entry.Name))
+	for _, declared := range b.policy.Clusters {
+		secretName := declared.KubeConfig[strings.LastIndex(declared.KubeConfig, "/")+1:]
+		if secretName != "" && slices.Contains(omittedNames, secretName) {
+			all = append(all, string(declared.Name))
 		}
 	}
 	for _, name := range omittedNames {
-		if cluster, isAccess := strings.CutSuffix(name, "-kubeconfig"); isAccess {
+		if cluster, isKubeConfig := strings.CutSuffix(name, "-kubeconfig"); isKubeConfig {
 			all = append(all, cluster)
 		}
 	}
-	listed := lists.Map(s.inventory.GetClusters(), (*pawlv1.Cluster).GetName)
+	listed := b.listedClusters()
 	return slices.DeleteFunc(lists.Set(all), func(name string) bool { return slices.Contains(listed, name) })
-}
-
-// otherRevisionOf names a revision of this repository that a cluster follows and that is not read, or returns "".
-func (s *stock) otherRevisionOf(cluster string) string {
-	for _, u := range s.fleet.Units {
-		isUnread := u.IsSiblings || u.View == nil
-		if u.Cluster.Name == cluster && u.Follows != "" && isUnread && !s.repository.Policy.Ignores(cluster) {
-			return u.Follows
-		}
-	}
-	return ""
 }

@@ -9,82 +9,99 @@ import (
 
 	"github.com/pawl-dev/pawl/services/internal/helm"
 	"github.com/pawl-dev/pawl/services/internal/problem"
-	"github.com/pawl-dev/pawl/services/scanner/internal/origin"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release"
 )
 
-// packed is a chart of this repository, as preflight gets it.
-type packed struct {
-	blob  string
+// storedChart is a chart of this repository that has been stored as an archive.
+type storedChart struct {
+	// blob is empty if the chart could not be packed.
+	blob string
+	// files are the repository's files in the archive.
 	files []string
 }
 
-// packCharts stores the charts that are in this repository, so that they can be rendered.
-func (s *stock) packCharts(ctx context.Context) error {
-	if s.Keep == nil {
+// storeLocalCharts stores an archive of each chart that is in this repository, so that a preflight can render it.
+func (b *builder) storeLocalCharts(ctx context.Context) error {
+	if b.reader.Keep == nil {
 		return nil
 	}
-	done := map[string]packed{}
-	for _, t := range s.trails {
-		chart := s.ownChart(t)
-		if chart.View == nil {
+	stored := map[string]storedChart{}
+	for _, r := range b.releases {
+		if r.LocalChart.View == nil {
 			continue
 		}
-		key := fmt.Sprintf("%p %q %q", chart.View, chart.dir, t.valuesFiles())
-		if _, isDone := done[key]; !isDone {
-			archive, paths := s.pack(t, chart)
-			result := packed{files: paths}
-			if archive != nil {
-				var err error
-				result.blob, err = s.Keep(ctx, archive)
-				if err != nil {
-					return err
-				}
+		key := fmt.Sprintf("%p %q %q", r.LocalChart.View, r.LocalChart.Dir, r.ValuesFilePaths())
+		if _, isStored := stored[key]; !isStored {
+			chart, err := b.storeChart(ctx, r)
+			if err != nil {
+				return err
 			}
-			done[key] = result
+			stored[key] = chart
 		}
-		t.release.ChartBlob = done[key].blob
-		t.chartFiles = done[key].files
-		// The archive has them in the place of its values.yaml.
-		t.setup.ValuesFiles = nil
+		r.Message.ChartBlob = stored[key].blob
+		r.LocalChartFiles = stored[key].files
+		// The archive has the values files merged, in place of its values.yaml.
+		r.RenderInput.ValuesFiles = nil
 	}
 	return nil
 }
 
-// pack returns no archive for what is no chart, or too large a one.
-func (s *stock) pack(t *trail, chart chartView) (archive []byte, paths []string) {
-	dir, file, err := chart.Resolve(chart.dir)
-	if err != nil || file == nil && chart.Entry(path.Join(dir, "Chart.yaml")).Path == "" {
+func (b *builder) storeChart(ctx context.Context, r *release.Release) (storedChart, error) {
+	archive, files := b.packChart(r)
+	if archive == nil {
+		return storedChart{}, nil
+	}
+	blob, err := b.reader.Keep(ctx, archive)
+	return storedChart{blob: blob, files: files}, err
+}
+
+// packChart returns an archive of a release's local chart, and the repository's files in it. It returns no archive
+// if the path holds no chart, or if the chart is too large.
+func (b *builder) packChart(r *release.Release) (archive []byte, paths []string) {
+	chart := r.LocalChart
+	dir, packaged, err := chart.View.Resolve(chart.Dir)
+	if err != nil {
 		return nil, nil
 	}
-	content, err := chart.content()
-	if isTooLarge(err) {
-		s.report(problem.Warning(t.object().At(), fmt.Sprintf("the chart %s is not rendered: %v", chart.dir, err)))
+	if packaged == nil && chart.View.Entry(path.Join(dir, "Chart.yaml")).Path == "" {
+		return nil, nil
+	}
+	files, err := chart.Files()
+	if release.IsTooLarge(err) {
+		b.report.Add(problem.Warning(r.Object().At(), fmt.Sprintf("the chart %s is not rendered: %v", chart.Dir, err)))
 	}
 	if err != nil {
 		return nil, nil
 	}
-	applied := s.appliedFiles()
-	for name := range content {
-		own, _ := chart.file(path.Join(dir, name))
-		if own != nil && mayHoldSecrets(name, own, applied) {
-			delete(content, name)
-		} else if own != nil {
-			paths = append(paths, own.Path)
+	isApplied := b.fleet.FilesRead()
+	for name := range files {
+		file, err := chart.File(path.Join(dir, name))
+		if err != nil {
+			continue // the file comes from inside an archive
+		}
+		// A chart's folder may also hold a cluster's own manifests, whose Secrets must not leave the scanner.
+		mayHoldSecrets := isApplied[file] || bytes.Contains(file.Content, []byte("kind: Secret"))
+		if mayHoldSecrets && !isStandardChartFile(name) {
+			delete(files, name)
+		} else {
+			paths = append(paths, file.Path)
 		}
 	}
-	if len(t.valuesFiles()) > 0 {
-		defaults, _ := s.defaults(t, chart) // its faults have been reported
-		content[helm.ValuesFile] = defaults.JSON()
+	if len(r.ValuesFiles) > 0 {
+		defaults, _ := r.ChartDefaults(chart, &b.reader.values) // resolving the release has reported the problems
+		files[helm.ValuesFile] = defaults.JSON()
 	}
-	archive, err = content.Pack()
+	archive, err = files.Pack()
 	if err != nil {
 		return nil, nil
 	}
 	return archive, paths
 }
 
-// mayHoldSecrets is for a chart whose folder also has a cluster's own files, which must not leave the scanner.
-func mayHoldSecrets(name string, file *origin.File, applied map[*origin.File]bool) bool {
-	isCharts := strings.Contains("/"+name, "/templates/") || strings.Contains("/"+name, "/crds/") || path.Base(name) == "Chart.yaml" || path.Base(name) == helm.ValuesFile
-	return !isCharts && (applied[file] || bytes.Contains(file.Content, []byte("kind: Secret")))
+// isStandardChartFile reports whether Helm gives a meaning to a path in a chart or in one of its subcharts.
+func isStandardChartFile(name string) bool {
+	return strings.Contains("/"+name, "/templates/") ||
+		strings.Contains("/"+name, "/crds/") ||
+		path.Base(name) == "Chart.yaml" ||
+		path.Base(name) == helm.ValuesFile
 }

@@ -12,67 +12,81 @@ import (
 )
 
 // FindUncommitted returns those of a checkout's uncommitted paths that are a part of the fleet, with the pins that
-// rest on each. found is the inventory of head, the last commit.
+// depend on each. committed is the inventory of head, the last commit. The paths must be sorted.
 //
 // It builds the working tree too, because only a build can tell whether a new file feeds a release.
 func (r *Reader) FindUncommitted(
-	ctx context.Context, found *pawlv1.Inventory, head, working git.Tree, paths []string,
+	ctx context.Context, committed *pawlv1.Inventory, head, working git.Tree, paths []string,
 ) []*pawlv1.UncommittedFile {
 	edited, _ := r.Read(ctx, working) // if the edits break everything, the commit's own files still count
-	pinsByFile := pinsRestingOn(paths, found, edited)
-	annotationsInHead := annotationsIn(head)
-	annotationsOnDisk := annotationsIn(working)
+	pinsByFile := dependentPins(paths, committed, edited)
+	annotationsInHead := annotationReader(head)
+	annotationsOnDisk := annotationReader(working)
 	var uncommitted []*pawlv1.UncommittedFile
-	for _, path := range paths {
-		pins, isInFleet := pinsByFile[path]
+	for _, name := range paths {
+		pinIDs, isInFleet := pinsByFile[name]
 		if !isInFleet {
 			continue
 		}
-		file := &pawlv1.UncommittedFile{Path: path, PinIds: lists.Set(pins)}
+		file := &pawlv1.UncommittedFile{Path: name, PinIds: lists.Set(pinIDs)}
 		switch {
-		case path == policy.FileName || len(found.GetPins()) == 0:
+		case name == policy.FileName || len(committed.GetPins()) == 0:
 			file.ChangesPolicy = true
-		case len(pins) > 0:
-			file.ChangesPolicy = !slices.Equal(annotationsInHead(path), annotationsOnDisk(path))
+		case len(pinIDs) > 0:
+			file.ChangesPolicy = !slices.Equal(annotationsInHead(name), annotationsOnDisk(name))
 		}
 		uncommitted = append(uncommitted, file)
 	}
 	return uncommitted
 }
 
-// pinsRestingOn returns the ids of the committed pins that rest on each of the sorted paths, in the commit or in the
-// working tree. A path that only a new release has is there with no ids, and one outside the fleet is absent.
-func pinsRestingOn(paths []string, committed, edited *pawlv1.Inventory) map[string][]string {
-	among := func(files []string) []string {
-		return slices.DeleteFunc(slices.Clone(files), func(file string) bool {
-			_, isAmong := slices.BinarySearch(paths, file)
-			return !isAmong
-		})
-	}
-	structure := among(committed.GetStructure())
-	editedStructure := among(edited.GetStructure())
-	type place struct{ file, version string }
-	placeOf := func(pin *pawlv1.Pin) place { return place{pin.GetLocation().GetFile(), pin.GetVersion().GetValue()} }
-	filesOf := func(pin *pawlv1.Pin) []string {
-		return among(append([]string{pin.GetLocation().GetFile()}, pin.GetDependsOn()...))
-	}
+// sortedPaths is a set of paths.
+type sortedPaths []string
+
+// intersect returns the files that are in the set.
+func (s sortedPaths) intersect(files []string) []string {
+	return slices.DeleteFunc(slices.Clone(files), func(file string) bool {
+		_, found := slices.BinarySearch(s, file)
+		return !found
+	})
+}
+
+// filesOf returns the files in the set that a pin depends on.
+func (s sortedPaths) filesOf(p *pawlv1.Pin) []string {
+	return s.intersect(append([]string{p.GetLocation().GetFile()}, p.GetDependsOn()...))
+}
+
+// fileAndVersion recognises a pin whose id has changed, because the edits have changed what it feeds.
+type fileAndVersion struct{ file, version string }
+
+func fileAndVersionOf(p *pawlv1.Pin) fileAndVersion {
+	return fileAndVersion{file: p.GetLocation().GetFile(), version: p.GetVersion().GetValue()}
+}
+
+// dependentPins returns the ids of the committed pins that depend on each path, in the commit or in the working
+// tree. A path that only a new release has is in the map with no ids. A path outside the fleet is not in the map.
+func dependentPins(paths sortedPaths, committed, edited *pawlv1.Inventory) map[string][]string {
 	pinsByFile := map[string][]string{policy.FileName: nil}
 	editedByID := map[string][]string{}
-	editedByPlace := map[place][]string{}
-	for _, pin := range edited.GetPins() {
-		editedByID[pin.GetId()] = filesOf(pin)
-		editedByPlace[placeOf(pin)] = append(editedByPlace[placeOf(pin)], filesOf(pin)...)
-		for _, path := range filesOf(pin) {
-			pinsByFile[path] = nil
+	editedByVersion := map[fileAndVersion][]string{}
+	for _, p := range edited.GetPins() {
+		files := paths.filesOf(p)
+		key := fileAndVersionOf(p)
+		editedByID[p.GetId()] = files
+		editedByVersion[key] = append(editedByVersion[key], files...)
+		for _, file := range files {
+			pinsByFile[file] = nil
 		}
 	}
-	for _, pin := range committed.GetPins() {
-		editedFiles, feedsTheSame := editedByID[pin.GetId()]
-		if !feedsTheSame {
-			editedFiles = slices.Concat(editedByPlace[placeOf(pin)], editedStructure)
+	structure := paths.intersect(committed.GetStructure())
+	editedStructure := paths.intersect(edited.GetStructure())
+	for _, p := range committed.GetPins() {
+		editedFiles, keepsID := editedByID[p.GetId()]
+		if !keepsID {
+			editedFiles = slices.Concat(editedByVersion[fileAndVersionOf(p)], editedStructure)
 		}
-		for _, path := range slices.Concat(filesOf(pin), editedFiles, structure) {
-			pinsByFile[path] = append(pinsByFile[path], pin.GetId())
+		for _, file := range slices.Concat(paths.filesOf(p), editedFiles, structure) {
+			pinsByFile[file] = append(pinsByFile[file], p.GetId())
 		}
 	}
 	return pinsByFile
@@ -80,12 +94,12 @@ func pinsRestingOn(paths []string, committed, edited *pawlv1.Inventory) map[stri
 
 var annotationText = regexp.MustCompile(`pawl\.dev/[^\r\n]*`)
 
-// annotationsIn returns a function that gives Pawl's annotations as a file of the tree spells them.
+// annotationReader returns a function that returns Pawl's annotations as they are written in a file of the tree.
 // A file that cannot be read has none.
-func annotationsIn(tree git.Tree) func(path string) []string {
+func annotationReader(tree git.Tree) func(name string) []string {
 	entries, _ := tree.Entries()
-	return func(path string) []string {
-		i := slices.IndexFunc(entries, func(entry git.Entry) bool { return entry.Path == path })
+	return func(name string) []string {
+		i := slices.IndexFunc(entries, func(entry git.Entry) bool { return entry.Path == name })
 		if i < 0 {
 			return nil
 		}

@@ -13,14 +13,15 @@ import (
 type Cluster struct {
 	Name    string
 	Objects []*Object
-	// Live is nil unless it is observed.
+	// Live is nil unless the cluster is observed.
 	Live *Live
 
+	// byName indexes the objects by an ID without a namespace.
 	byName map[ID][]*Object
-	// assumed has what pawl.yaml says is there too.
+	// assumed has the objects that pawl.yaml says are in the cluster too.
 	assumed *Cluster
-	// earlier is the last pass's result. It answers for what this pass has not built yet.
-	earlier *Cluster
+	// previous is the cluster as the previous pass built it. It has the objects that this pass has yet to build.
+	previous *Cluster
 }
 
 func newCluster(name string) *Cluster { return &Cluster{Name: name, byName: map[ID][]*Object{}} }
@@ -33,65 +34,90 @@ func (c *Cluster) Named(kind Kind, name string) []*Object {
 	return c.byName[ID{Kind: kind, Name: name}]
 }
 
-// Find returns an object, or nil. Where git leaves a namespace open, the only fit is taken.
+// Find returns an object, or nil. An empty namespace matches any other, provided that just one object then matches.
 func (c *Cluster) Find(id ID) *Object {
 	if c == nil {
 		return nil
 	}
-	var fits []*Object
+	var matches []*Object
 	for _, o := range c.Named(id.Kind, id.Name) {
 		if o.ID == id {
 			return o
 		}
-		if sameNamespace(o.ID.Namespace, id.Namespace) {
-			fits = append(fits, o)
+		if namespacesMatch(o.ID.Namespace, id.Namespace) {
+			matches = append(matches, o)
 		}
 	}
-	if len(fits) == 1 {
-		return fits[0]
+	if len(matches) == 1 {
+		return matches[0]
 	}
-	return c.earlier.Find(id)
+	return c.previous.Find(id)
 }
 
-func sameNamespace(a, b string) bool { return a == b || a == "" || b == "" }
+func namespacesMatch(a, b string) bool { return a == b || a == "" || b == "" }
 
-// search returns the first object of a kind that satisfies match, or nil.
-func (c *Cluster) search(kind Kind, match func(*Object) bool) *Object {
-	for ; c != nil; c = c.earlier {
-		if i := slices.IndexFunc(c.Objects, func(o *Object) bool { return o.ID.Kind == kind && match(o) }); i >= 0 {
-			return c.Objects[i]
+// findFunc returns the first object of a kind that satisfies match, or nil.
+func (c *Cluster) findFunc(kind Kind, match func(*Object) bool) *Object {
+	if c == nil {
+		return nil
+	}
+	for _, o := range c.Objects {
+		if o.ID.Kind == kind && match(o) {
+			return o
 		}
 	}
-	return nil
+	return c.previous.findFunc(kind, match)
 }
 
-var contested = []Kind{HelmRelease, HelmRepository, HelmChart, OCIRepository, Kustomization, ConfigMap, Secret}
+var (
+	// duplicateCheckedKinds are the kinds that affect releases, so that two different definitions are a problem.
+	duplicateCheckedKinds = []Kind{
+		HelmRelease, HelmRepository, HelmChart, OCIRepository, Kustomization, ConfigMap, Secret,
+	}
+	// versionKinds are the kinds that hold a chart's version, so that even two equal definitions are a problem.
+	versionKinds = []Kind{HelmRelease, HelmChart, OCIRepository}
+)
 
-// add reports whether the object is new. One that is built again from the same definition,
-// as when a Kustomization's folder lies inside its parent's, takes the place of the first.
-func (c *Cluster) add(o *Object) (isNew bool, fault *pawlv1.Problem) {
+// add adds an object unless the cluster has its ID already. It returns a problem if the two objects conflict.
+func (c *Cluster) add(o *Object) (isNew bool, duplicate *pawlv1.Problem) {
+	for _, existing := range c.Named(o.ID.Kind, o.ID.Name) {
+		if existing.ID == o.ID {
+			return false, c.resolveDuplicate(existing, o)
+		}
+	}
+	c.insert(o)
+	return true, nil
+}
+
+// insert adds an object whose ID is new.
+func (c *Cluster) insert(o *Object) {
 	key := ID{Kind: o.ID.Kind, Name: o.ID.Name}
-	i := slices.IndexFunc(c.byName[key], func(other *Object) bool { return other.ID == o.ID })
-	if i < 0 {
-		c.Objects = append(c.Objects, o)
-		c.byName[key] = append(c.byName[key], o)
-		return true, nil
+	c.Objects = append(c.Objects, o)
+	c.byName[key] = append(c.byName[key], o)
+}
+
+// resolveDuplicate handles a second object with the ID of the first. If a descendant has built the same definition
+// again, as when a Kustomization's folder lies inside its parent's, the second object replaces the first.
+func (c *Cluster) resolveDuplicate(first, second *Object) *pawlv1.Problem {
+	kind := second.ID.Kind
+	if !slices.Contains(duplicateCheckedKinds, kind) {
+		return nil
 	}
-	first := c.byName[key][i]
-	if !slices.Contains(contested, o.ID.Kind) {
-		return false, nil
-	}
-	isAgain := problem.CompareLocations(first.At(), o.At()) == 0
-	isSame := first.Node == o.Node || slices.Equal(first.JSON(), o.JSON())
-	switch {
-	case isAgain && o.Unit.descendsFrom(first.Unit):
-		if o.ID.Kind != Kustomization { // which is being followed already
-			*first = *o
+	isSameDefinition := problem.CompareLocations(first.At(), second.At()) == 0
+	if isSameDefinition && second.Unit.descendsFrom(first.Unit) {
+		if kind != Kustomization { // the first Kustomization is being followed already
+			*first = *second
 		}
-	case isSame && (isAgain || o.ID.Kind != HelmRelease && o.ID.Kind != HelmChart && o.ID.Kind != OCIRepository):
-	default:
-		fault = problem.Error(o.At(), fmt.Sprintf("a duplicate: cluster %s also gets %s from %s, by way of %s", c.Name, o.ID, problem.Where(first.At()), first.Unit))
-		first.Doubt = cmp.Or(first.Doubt, fault)
+		return nil
 	}
-	return false, fault
+	isEqual := first.Node == second.Node || slices.Equal(first.JSON(), second.JSON())
+	mayRepeat := isSameDefinition || !slices.Contains(versionKinds, kind)
+	if isEqual && mayRepeat {
+		return nil
+	}
+	message := fmt.Sprintf("a duplicate: cluster %s also gets %s from %s, by way of %s",
+		c.Name, second.ID, problem.Where(first.At()), first.Unit)
+	duplicate := problem.Error(second.At(), message)
+	first.Uncertainty = cmp.Or(first.Uncertainty, duplicate)
+	return duplicate
 }

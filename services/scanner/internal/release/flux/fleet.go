@@ -1,15 +1,14 @@
-// Package flux follows Flux Kustomizations from each cluster's entry, and gives every
-// cluster the objects that kustomize-controller would.
+// Package flux follows Flux Kustomizations from each cluster's entry point, and gives every cluster the objects that
+// kustomize-controller would apply to it. Package helmrelease reads the HelmReleases among those objects.
 package flux
 
 import (
-	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
 
-	"github.com/pawl-dev/pawl/internal/lists"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/cache"
 	"github.com/pawl-dev/pawl/services/internal/policy"
@@ -19,221 +18,188 @@ import (
 	"github.com/pawl-dev/pawl/services/scanner/internal/secret"
 )
 
-const (
-	maxDepth = 20
-	// maxUnits is for one cluster.
-	maxUnits  = 5_000
-	maxPasses = 8
-)
+// maxPasses limits how often a fleet is built again while its sources and variables keep changing.
+const maxPasses = 8
 
-// Entry is where a cluster's objects start. A cluster may have several.
+// Entry is the folders or files from which a cluster's objects start. A cluster may have several entries.
 type Entry struct {
 	Cluster string
-	// Paths are built together.
+	// Paths are built together, as one kustomization.
 	Paths []string
-	At    *pawlv1.Location
+	// At is where problems with the entry are reported.
+	At *pawlv1.Location
 }
 
-// Repository is what is built, and what is known of it.
+// Repository is the tree to build, with everything else that affects the result.
 type Repository struct {
 	Snapshot *origin.Snapshot
 	Policy   *policy.File
 	Masker   secret.Masker
 	// URL and Branch are empty for a directory.
 	URL, Branch string
-	// Siblings are the other branches that the installation reads.
+	// Siblings are the other branches of the repository that this installation of Pawl reads.
 	Siblings []string
-	// Live has the observed clusters, by name.
+	// Live has what the observed clusters have reported, by cluster name.
 	Live map[string]*Live
 }
 
-// Cache keeps builds from one snapshot to the next. The zero value is ready.
+// ClusterLabels returns the labels that pawl.yaml gives a cluster.
+func (r Repository) ClusterLabels(cluster string) map[string]string {
+	labels := map[string]string{}
+	for _, described := range r.Policy.Describing(cluster) {
+		maps.Copy(labels, described.Labels)
+	}
+	return labels
+}
+
+// Cache keeps builds from one snapshot to the next. The zero value is ready to use.
 type Cache struct {
 	builder       kustomize.Builder
 	substitutions cache.Memo[substitutionKey, *substitution]
 }
 
-// Sweep forgets what has not been used since the last sweep.
-func (c *Cache) Sweep() {
+// Prune forgets the builds that have not been used since the last call.
+func (c *Cache) Prune() {
 	c.builder.Sweep()
 	c.substitutions.Prune()
 }
 
-// Builder returns what makes single builds.
+// Builder returns the cache's builder of single kustomizations.
 func (c *Cache) Builder() *kustomize.Builder { return &c.builder }
 
-// build is what the passes over one snapshot share.
-type build struct {
+// fleetBuilder holds what all passes over one snapshot share.
+type fleetBuilder struct {
 	Repository
-	cache     *Cache
-	whole     func() *origin.View
-	views     cache.Memo[viewKey, *origin.View]
-	artifacts cache.Memo[string, Offer]
-	entries   []Entry
-	accesses  []access
+	cache   *Cache
+	entries []Entry
+	// wholeView returns a view of every file, whatever .sourceignore says.
+	wholeView   func() *origin.View
+	sourceViews cache.Memo[sourceViewKey, *origin.View]
+	generated   cache.Memo[string, Artifact]
+	// kubeConfigs are those seen so far for which pawl.yaml names no cluster.
+	kubeConfigs []kubeConfigRef
 }
 
 // Fleet is every cluster that a repository feeds.
 type Fleet struct {
 	Clusters []*Cluster
 	Units    []*Unit
-	// Assumed has the builds of what pawl.yaml assumes.
+	// Assumed has the builds of the files that pawl.yaml lists under "assume".
 	Assumed  []*Unit
 	Problems []*pawlv1.Problem
 
-	build   *build
+	builder *fleetBuilder
 	byName  map[string]*Cluster
-	earlier map[string]*Cluster
-	counts  map[*Cluster]int
-	said    map[string]bool
+	// previous has the clusters of the previous pass, by name, while this pass runs.
+	previous map[string]*Cluster
+	// unitCounts is how many Kustomizations have been followed in each cluster.
+	unitCounts map[*Cluster]int
+	// reported has the messages that reportOnce has added.
+	reported map[string]bool
 	// hasSeveralBranches is true if a checkout's clusters follow different branches.
 	hasSeveralBranches bool
 }
 
-// Build builds every cluster. A Kustomization may need a source or a ConfigMap that comes
-// later, even from itself, so it goes round until nothing changes, as Flux does.
+// Build builds every cluster. A Kustomization may need a source or a ConfigMap that is applied after it, or even by
+// it, so Build repeats until nothing changes, as Flux does.
 func (c *Cache) Build(ctx context.Context, repository Repository, entries []Entry) (*Fleet, error) {
-	b := &build{Repository: repository, cache: c, entries: entries, whole: sync.OnceValue(repository.Snapshot.Whole)}
-	var earlier map[string]*Cluster
+	builder := &fleetBuilder{
+		Repository: repository,
+		cache:      c,
+		entries:    entries,
+		wholeView:  sync.OnceValue(repository.Snapshot.Whole),
+	}
+	var previous map[string]*Cluster
 	for pass := 1; ; pass++ {
-		f := &Fleet{build: b, byName: map[string]*Cluster{}, earlier: earlier, counts: map[*Cluster]int{}, said: map[string]bool{}}
-		if err := f.follow(ctx, entries); err != nil {
+		fleet, err := builder.runPass(ctx, previous)
+		if err != nil {
 			return nil, err
 		}
-		for _, cluster := range f.Clusters {
-			cluster.earlier = nil
-			f.reportWaitingCycles(cluster)
-		}
-		i := slices.IndexFunc(f.Units, f.isOutdated)
-		earlier = f.byName
-		f.earlier = nil
-		if i >= 0 && pass < maxPasses {
+		outdated := slices.IndexFunc(fleet.Units, fleet.isOutdated)
+		if outdated >= 0 && pass < maxPasses {
+			previous = fleet.byName
 			continue
 		}
-		if i >= 0 {
-			f.distrust(f.Units[i])
+		if outdated >= 0 {
+			fleet.reportUnstable(fleet.Units[outdated])
 		}
-		f.addLive()
-		f.compareBranches()
-		return f, repository.Snapshot.Err()
+		fleet.addLiveObjects()
+		fleet.hasSeveralBranches = fleet.followsSeveralBranches()
+		return fleet, repository.Snapshot.Err()
 	}
 }
 
-// Whole returns a view of all the repository's files.
-func (f *Fleet) Whole() *origin.View { return f.build.whole() }
+// runPass builds every cluster once. previous supplies the objects that the pass needs before it has built them.
+func (b *fleetBuilder) runPass(ctx context.Context, previous map[string]*Cluster) (*Fleet, error) {
+	fleet := &Fleet{
+		builder:    b,
+		byName:     map[string]*Cluster{},
+		previous:   previous,
+		unitCounts: map[*Cluster]int{},
+		reported:   map[string]bool{},
+	}
+	if err := fleet.followEntries(ctx); err != nil {
+		return nil, err
+	}
+	fleet.previous = nil
+	for _, cluster := range fleet.Clusters {
+		cluster.previous = nil
+		fleet.reportDependencyCycles(cluster)
+	}
+	return fleet, nil
+}
 
-// Shows reports whether a unit counts: it is on this branch, and its cluster is not ignored.
-func (f *Fleet) Shows(u *Unit) bool { return !u.IsSiblings && !f.build.Policy.Ignores(u.Cluster.Name) }
-
+// isOutdated reports whether a unit would have another target cluster, source or variables if it were built again.
 func (f *Fleet) isOutdated(u *Unit) bool {
-	if u.Parent != nil && f.TargetOf(u.Owner) != u.Cluster.Name {
+	if u.Parent != nil && f.TargetCluster(u.Kustomization) != u.Cluster.Name {
 		return true
 	}
-	return u.Owner != nil && (f.build.offerTo(u) != u.Offer || f.build.variablesOf(u, u.home).key != u.variables.key)
+	if u.Kustomization == nil {
+		return false
+	}
+	return f.builder.artifactFor(u) != u.Artifact || f.builder.variablesFor(u).key != u.variables.key
 }
 
-func (f *Fleet) distrust(u *Unit) {
-	fault := problem.Error(u.at, fmt.Sprintf("a cycle: the variables or the source of %s change each time it is built", u))
-	f.Problems = append(f.Problems, fault)
+// reportUnstable reports a unit that was outdated after every pass, and marks its cluster's objects as uncertain.
+func (f *Fleet) reportUnstable(u *Unit) {
+	message := fmt.Sprintf("a cycle: the variables or the source of %s change each time it is built", u)
+	cycle := problem.Error(u.at, message)
+	f.Problems = append(f.Problems, cycle)
 	for _, o := range u.Cluster.Objects {
-		o.Doubt = fault
+		o.Uncertainty = cycle
 	}
 }
 
-func (f *Fleet) cluster(name string) *Cluster {
-	if f.byName[name] == nil {
-		c := newCluster(name)
-		c.assumed = f.assume(name)
-		c.earlier = f.earlier[name]
-		c.Live = f.build.Live[name]
-		f.byName[name] = c
-		f.Clusters = append(f.Clusters, c)
-	}
-	return f.byName[name]
+// Rebuild builds the same entries from another snapshot of the repository.
+func (f *Fleet) Rebuild(ctx context.Context, snapshot *origin.Snapshot) (*Fleet, error) {
+	repository := f.builder.Repository
+	repository.Snapshot = snapshot
+	return f.builder.cache.Build(ctx, repository, f.builder.entries)
 }
 
-// follow makes one pass, in waves: the entries, the Kustomizations in them, and so on down.
-func (f *Fleet) follow(ctx context.Context, entries []Entry) error {
-	var wave []*Unit
-	for _, entry := range entries {
-		c := f.cluster(entry.Cluster)
-		wave = append(wave, &Unit{Cluster: c, home: c, paths: entry.Paths, at: entry.At})
-	}
-	for makeUnit := f.build.makeEntry; len(wave) > 0; makeUnit = f.build.make {
-		stops := lists.MapAtOnce(wave, func(u *Unit) error {
-			if ctx.Err() == nil {
-				makeUnit(u)
-			}
-			return context.Cause(ctx)
-		})
-		if err := cmp.Or(stops...); err != nil {
-			return err
-		}
-		var next []*Unit
-		for _, u := range wave {
-			next = append(next, f.take(u)...)
-		}
-		wave = next
-	}
-	return nil
+// Repository returns what the fleet was built from.
+func (f *Fleet) Repository() Repository { return f.builder.Repository }
+
+// WholeView returns a view of all the repository's files.
+func (f *Fleet) WholeView() *origin.View { return f.builder.wholeView() }
+
+// Includes reports whether a unit belongs in the inventory: it is on this branch, and its cluster is not ignored.
+func (f *Fleet) Includes(u *Unit) bool {
+	return !u.IsSiblingBranch && !f.builder.Policy.Ignores(u.Cluster.Name)
 }
 
-// take puts a unit's objects in their cluster, and returns the units that they ask for.
-func (f *Fleet) take(u *Unit) []*Unit {
-	f.Units = append(f.Units, u)
-	problems := u.problems
-	var next []*Unit
-	for _, o := range u.objects {
-		if IsUnknown(o.Get("metadata", "name")) && o.ID.Kind == HelmRelease {
-			problems = append(problems, problem.Warning(o.At(), "this release's name comes from a Secret or an unknown variable"))
-		}
-		f.build.noteAccess(o)
-		isNew, fault := u.Cluster.add(o)
-		if fault != nil {
-			problems = append(problems, fault)
-		}
-		switch {
-		case isMisspelt(o):
-			problems = append(problems, problem.Error(o.At(), fmt.Sprintf("%s has no kind %q", o.Text("apiVersion"), o.Text("kind"))))
-		case o.ID.Kind == ResourceSet:
-			problems = append(problems, problem.Warning(o.At(), o.ID.String()+" is not expanded, so the releases that it makes are not seen"))
-		case o.ID.Kind != Kustomization || u.Owner != nil && u.Owner.ID == o.ID && u.home == u.Cluster:
-		case !isNew:
-			problems = append(problems, cycleThrough(o)...)
-		case f.counts[u.Cluster] == maxUnits:
-			problems = append(problems, problem.Loss(u.at, fmt.Sprintf("cluster %s is above the limit of %d Kustomizations", u.Cluster.Name, maxUnits)))
-		default:
-			f.counts[u.Cluster]++
-			target := f.cluster(f.TargetOf(o))
-			next = append(next, &Unit{Owner: o, Parent: u, Cluster: target, home: u.Cluster, paths: []string{PathOf(o.Node)}, at: o.At(o.Spec("path"))})
-		}
-	}
-	if f.Shows(u) {
-		f.Problems = append(f.Problems, problems...)
-		f.reportOnce(u.variables.missing)
-		if u.Caveat != "" && u.Built != nil {
-			source := u.Owner.Spec("sourceRef")
-			f.reportOnce([]*pawlv1.Problem{problem.Warning(u.Owner.At(source), fmt.Sprintf("in cluster %s, %s %s", u.home.Name, u.Owner.Refers(source), u.Caveat))})
-		}
-	}
-	return next
+// BuiltUnits returns the units that kustomize has built, including the assumed ones and those that Includes rejects.
+func (f *Fleet) BuiltUnits() []*Unit {
+	return slices.DeleteFunc(slices.Concat(f.Units, f.Assumed), func(u *Unit) bool { return u.Built == nil })
 }
 
-// reportOnce is for what every Kustomization of a cluster may have to say.
-func (f *Fleet) reportOnce(problems []*pawlv1.Problem) {
-	for _, p := range problems {
-		if !f.said[p.GetMessage()] {
-			f.said[p.GetMessage()] = true
-			f.Problems = append(f.Problems, p)
+// FilesRead returns the files that at least one build reads.
+func (f *Fleet) FilesRead() map[*origin.File]bool {
+	read := map[*origin.File]bool{}
+	for _, u := range f.BuiltUnits() {
+		for _, file := range u.Built.Read {
+			read[file] = true
 		}
 	}
-}
-
-func cycleThrough(o *Object) []*pawlv1.Problem {
-	for above := o.Unit.Parent; above != nil; above = above.Parent {
-		if above.Owner != nil && above.Owner.ID == o.ID && above.home == o.Unit.Cluster {
-			return []*pawlv1.Problem{problem.Error(o.At(), fmt.Sprintf("a cycle: %s leads to %s, which applies it again", o.ID, o.Unit))}
-		}
-	}
-	return nil
+	return read
 }

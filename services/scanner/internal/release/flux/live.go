@@ -13,112 +13,149 @@ import (
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
 )
 
-// Live is what a cluster has reported. Each text is a file of a tree of its own, so that it is traced as git's are.
+// Live is what a cluster has reported. Each reported text becomes a file of an in-memory tree, so that values can be
+// traced to it in the same way as to a file in git.
 type Live struct {
 	cluster string
 	objects []*pawlv1.LiveObject
-	// index finds an input by its ID, and inputs has the rest of it.
-	index  *Cluster
+	// index has a placeholder object for each input, so that Cluster.Find can look the input up.
+	index *Cluster
+	// inputs has the reported input behind each placeholder.
 	inputs map[*Object]*pawlv1.LiveInput
 	view   *origin.View
 }
 
-// NewLive takes a cluster's inputs, and those of its objects that are to count if git lacks them.
-func NewLive(cache *origin.Cache, cluster string, inputs []*pawlv1.LiveInput, objects []*pawlv1.LiveObject) *Live {
-	l := &Live{cluster: cluster, objects: objects, index: newCluster(cluster), inputs: map[*Object]*pawlv1.LiveInput{}}
+// NewLive indexes a cluster's report. The objects are those that join the fleet if git lacks them.
+func NewLive(files *origin.Cache, cluster string, inputs []*pawlv1.LiveInput, objects []*pawlv1.LiveObject) *Live {
+	l := &Live{
+		cluster: cluster,
+		objects: objects,
+		index:   newCluster(cluster),
+		inputs:  map[*Object]*pawlv1.LiveInput{},
+	}
 	tree := git.Memory{}
 	for _, object := range objects {
-		tree[l.pathOf(liveID(object))] = object.GetManifest()
+		tree[l.objectPath(liveID(object))] = object.GetManifest()
 	}
 	for _, input := range inputs {
-		for _, text := range input.GetTexts() {
-			tree[l.pathOfText(input, text)] = text.GetText()
+		for _, content := range input.GetTexts() {
+			tree[l.textPath(input, content)] = content.GetText()
 		}
 	}
-	snapshot, _ := cache.Open(tree) // memory can always be listed
+	snapshot, _ := files.Open(tree) // listing a tree in memory cannot fail
 	l.view = snapshot.Whole()
 	for _, input := range inputs {
-		o := &Object{Node: yamltree.NewMap(), ID: liveID(input), Unit: l.unit(l.index, liveID(input)), Verbatim: true}
-		if l.index.Find(o.ID) == nil {
-			_, _ = l.index.add(o) // it is new
-			l.inputs[o] = input
+		id := liveID(input)
+		if l.index.Find(id) != nil {
+			continue
 		}
+		placeholder := &Object{Node: yamltree.NewMap(), ID: id, Unit: l.newUnit(l.index, id), Verbatim: true}
+		l.index.insert(placeholder)
+		l.inputs[placeholder] = input
 	}
 	return l
 }
 
-func liveID(o interface {
+// reportedObject is a LiveObject or a LiveInput.
+type reportedObject interface {
 	GetKind() string
 	GetNamespace() string
 	GetName() string
-},
-) ID {
-	return ID{Kind(o.GetKind()), o.GetNamespace(), o.GetName()}
 }
 
-func (l *Live) pathOf(id ID) string {
+func liveID(o reportedObject) ID {
+	return ID{Kind: Kind(o.GetKind()), Namespace: o.GetNamespace(), Name: o.GetName()}
+}
+
+func (l *Live) objectPath(id ID) string {
 	return observation.Path(l.cluster, string(id.Kind), id.Namespace, id.Name)
 }
 
-// pathOfText tells a Secret's stand-ins apart, as a key has one for each use.
-func (l *Live) pathOfText(input *pawlv1.LiveInput, text *pawlv1.LiveText) string {
-	name := l.pathOf(liveID(input)) + "/" + text.GetKey()
-	if input.GetSecret() && text.GetUse() != pawlv1.KeyUse_KEY_USE_VALUES {
-		name += fmt.Sprintf("#%d", text.GetUse())
+// textPath returns the path of one key's text. A Secret's key has a stand-in for each use, so each use has a path.
+func (l *Live) textPath(input *pawlv1.LiveInput, content *pawlv1.LiveText) string {
+	name := l.objectPath(liveID(input)) + "/" + content.GetKey()
+	if input.GetSecret() && content.GetUse() != pawlv1.KeyUse_KEY_USE_VALUES {
+		name += fmt.Sprintf("#%d", content.GetUse())
 	}
 	return name
 }
 
-func (l *Live) unit(c *Cluster, id ID) *Unit {
-	return &Unit{Cluster: c, home: c, Offer: Offer{View: l.view}, paths: []string{"."}, at: problem.At(l.pathOf(id), 1), variables: &variables{}}
+// newUnit returns the unit of a reported object, which no Kustomization has built.
+func (l *Live) newUnit(cluster *Cluster, id ID) *Unit {
+	return &Unit{
+		Cluster:   cluster,
+		Artifact:  Artifact{View: l.view},
+		home:      cluster,
+		paths:     []string{"."},
+		at:        problem.At(l.objectPath(id), 1),
+		variables: &variables{},
+	}
 }
 
-// Holds reports whether a file is one of the cluster's. It takes a nil Live.
-func (l *Live) Holds(file *origin.File) bool { return l != nil && l.view.Lookup(file.Path) == file }
+// Contains reports whether a file is a part of the cluster's report. The receiver may be nil.
+func (l *Live) Contains(file *origin.File) bool { return l != nil && l.view.Lookup(file.Path) == file }
 
-// input returns nil for what nothing in the cluster refers to.
+// input returns a reported input. It returns nil if nothing in the cluster refers to it. The receiver may be nil.
 func (l *Live) input(id ID, use pawlv1.KeyUse) (*Input, pawlv1.Presence) {
 	if l == nil || l.index.Find(id) == nil {
 		return nil, pawlv1.Presence_PRESENCE_UNSPECIFIED
 	}
-	o := l.index.Find(id)
-	live := l.inputs[o]
-	input := &Input{Object: o, Data: map[string]*yamltree.Node{}, IsSecret: live.GetSecret(), IsLive: true, Why: "read from the cluster only once something there uses it in this way"}
-	for _, key := range live.GetKeys() {
+	placeholder := l.index.Find(id)
+	reported := l.inputs[placeholder]
+	input := &Input{
+		Object:     placeholder,
+		Data:       map[string]*yamltree.Node{},
+		WhyUnknown: "read from the cluster only once something there uses it in this way",
+		IsSecret:   reported.GetSecret(),
+		IsLive:     true,
+		IsAbsent:   reported.GetPresence() == pawlv1.Presence_PRESENCE_ABSENT,
+	}
+	for _, key := range reported.GetKeys() {
 		input.Data[key] = nil
 	}
-	for _, text := range live.GetTexts() {
-		if text.GetUse() == use {
-			input.Data[text.GetKey()] = l.view.Lookup(l.pathOfText(live, text)).Data()
+	for _, content := range reported.GetTexts() {
+		if content.GetUse() == use {
+			input.Data[content.GetKey()] = l.view.Lookup(l.textPath(reported, content)).Data()
 		}
 	}
-	input.IsAbsent = live.GetPresence() == pawlv1.Presence_PRESENCE_ABSENT
-	if live.GetPresence() == pawlv1.Presence_PRESENCE_FORBIDDEN {
-		input.IsOpen = true
-		input.Why = "not in git, and the cluster does not let Pawl read it"
+	if reported.GetPresence() == pawlv1.Presence_PRESENCE_FORBIDDEN {
+		input.MayHaveMoreKeys = true
+		input.WhyUnknown = "not in git, and the cluster does not let Pawl read it"
 	}
-	return input, live.GetPresence()
+	return input, reported.GetPresence()
 }
 
-// addLive gives each cluster the releases that git does not have, and the sources that git lacks for them.
-func (f *Fleet) addLive() {
-	for _, name := range slices.Sorted(maps.Keys(f.build.Live)) {
-		l := f.build.Live[name]
-		isNew := func(o *pawlv1.LiveObject) bool { return f.byName[name].Find(liveID(o)) == nil }
-		if !slices.ContainsFunc(l.objects, func(o *pawlv1.LiveObject) bool { return Kind(o.GetKind()) == HelmRelease && isNew(o) }) {
+// addLiveObjects gives each cluster the reported releases that git lacks, and the sources that git lacks for them.
+func (f *Fleet) addLiveObjects() {
+	isRelease := func(o *pawlv1.LiveObject) bool { return Kind(o.GetKind()) == HelmRelease }
+	for _, name := range slices.Sorted(maps.Keys(f.builder.Live)) {
+		live := f.builder.Live[name]
+		var notInGit []*pawlv1.LiveObject
+		for _, reported := range live.objects {
+			if f.byName[name].Find(liveID(reported)) == nil {
+				notInGit = append(notInGit, reported)
+			}
+		}
+		if !slices.ContainsFunc(notInGit, isRelease) {
 			continue
 		}
-		c := f.cluster(name)
-		for _, live := range slices.DeleteFunc(slices.Clone(l.objects), func(o *pawlv1.LiveObject) bool { return !isNew(o) }) {
-			u := l.unit(c, liveID(live))
-			documents := l.view.Lookup(u.at.GetFile()).Manifest().Documents
-			if len(documents) != 1 || IDOf(documents[0]) != liveID(live) {
-				f.Problems = append(f.Problems, problem.Warning(u.at, "passed over: the cluster has reported a manifest that cannot be read"))
-				continue
-			}
-			u.Live = live
-			_, _ = c.add(&Object{Node: documents[0], ID: liveID(live), Unit: u, Verbatim: true}) // it is new
-			f.Units = append(f.Units, u)
+		cluster := f.ensureCluster(name)
+		for _, reported := range notInGit {
+			f.addLiveObject(cluster, live, reported)
 		}
 	}
+}
+
+func (f *Fleet) addLiveObject(cluster *Cluster, live *Live, reported *pawlv1.LiveObject) {
+	id := liveID(reported)
+	u := live.newUnit(cluster, id)
+	documents := live.view.Lookup(u.at.GetFile()).Manifest().Documents
+	if len(documents) != 1 || IDOf(documents[0]) != id {
+		const message = "passed over: the cluster has reported a manifest that cannot be read"
+		f.Problems = append(f.Problems, problem.Warning(u.at, message))
+		return
+	}
+	u.Live = reported
+	_, _ = cluster.add(&Object{Node: documents[0], ID: id, Unit: u, Verbatim: true}) // git has no duplicate of it
+	f.Units = append(f.Units, u)
 }

@@ -20,8 +20,9 @@ import (
 )
 
 const (
-	optOut = "kustomize.toolkit.fluxcd.io/substitute"
-	// maxUnknown bounds the unknown variables in one object, as each costs a parse.
+	// substituteKey is the annotation or label that turns substitution off for an object.
+	substituteKey = "kustomize.toolkit.fluxcd.io/substitute"
+	// maxUnknown limits the unknown variables in one object, because finding each of them costs a parse.
 	maxUnknown = 200
 )
 
@@ -30,145 +31,166 @@ type substitutionKey struct {
 	variables [sha256.Size]byte
 }
 
-// substitution is one object's.
+// substitution is the expansion of the variables in one object.
 type substitution struct {
-	*variables
-	result *yamltree.Node
-	err    error
-	// unknown has the variables that it needs and that have no known value.
+	variables *variables
+	result    *yamltree.Node
+	err       error
+	// unknown has the variables that the object needs and that have no known value.
 	unknown []string
-	// size counts the bytes put in, and tookDefault tells of the text last expanded.
-	size        int
-	tookDefault bool
 }
 
-// substitute expands an object's variables, and says what stands in the way.
-func (b *build) substitute(o *Object, v *variables) {
-	if !v.areUsed || o.Text("metadata", "annotations", optOut) == "disabled" || o.Text("metadata", "labels", optOut) == "disabled" ||
-		!o.Any(func(leaf *yamltree.Node) bool { return strings.Contains(leaf.Value, "$") }) {
+// substitute expands the variables of an object's unit in the object. It adds any problems to the unit.
+func (b *fleetBuilder) substitute(o *Object) {
+	u := o.Unit
+	if !u.variables.areSubstituted || o.hasAnnotationOrLabel(substituteKey, "disabled") || !o.Any(hasDollar) {
 		return
 	}
-	s := b.cache.substitutions.Get(substitutionKey{o.Node, v.key}, func() *substitution {
-		s := &substitution{variables: v}
+	s := b.cache.substitutions.Get(substitutionKey{o.Node, u.variables.key}, func() *substitution {
+		s := &substitution{variables: u.variables}
 		s.result, s.err = s.expandObject(o.Node)
 		return s
 	})
-	at := func(text string) *yamltree.Node {
-		for _, leaf := range o.Leaves() {
-			if strings.Contains(leaf.Value, text) {
-				return leaf
-			}
-		}
-		return nil
-	}
 	if s.err != nil {
-		fault := problem.Error(o.At(at("${")), fmt.Sprintf("the variables in this %s cannot be substituted: %v", o.Text("kind"), s.err))
-		o.Unit.problems, o.Doubt = append(o.Unit.problems, fault), cmp.Or(o.Doubt, fault)
+		message := fmt.Sprintf("the variables in this %s cannot be substituted: %v", o.Text("kind"), s.err)
+		failure := problem.Error(o.At(firstLeafWith(o.Node, "${")), message)
+		u.problems = append(u.problems, failure)
+		o.Uncertainty = cmp.Or(o.Uncertainty, failure)
 		return
 	}
 	for _, name := range s.unknown {
-		// A missing input has been reported once already, and a Secret's own text is not to be quoted.
-		if v.hidden[name] != "" || v.areOpen {
+		// The variable may be set in an input that cannot be read. A missing input is reported once, elsewhere.
+		if u.variables.whyUnreadable[name] != "" || u.variables.mayHaveMore {
 			continue
 		}
-		shown := "the variable " + name
+		subject := "the variable " + name
 		if KindOf(o.Node) == Secret {
-			shown = "a variable in this Secret"
+			subject = "a variable in this Secret" // a Secret's own text is never quoted
 		}
-		o.Unit.problems = append(o.Unit.problems, problem.Warning(o.At(at("${"+name)), fmt.Sprintf("%s is not set by %s, and has no default", shown, o.Unit)))
+		message := fmt.Sprintf("%s is not set by %s, and has no default", subject, u)
+		u.problems = append(u.problems, problem.Warning(o.At(firstLeafWith(o.Node, "${"+name)), message))
 	}
 	o.Node = s.result
 	o.Verbatim = false
 }
 
-// expandObject does as Flux does: it replaces text in the object's YAML, and parses that again.
+func hasDollar(leaf *yamltree.Node) bool { return strings.Contains(leaf.Value, "$") }
+
+func firstLeafWith(n *yamltree.Node, substring string) *yamltree.Node {
+	for _, leaf := range n.Leaves() {
+		if strings.Contains(leaf.Value, substring) {
+			return leaf
+		}
+	}
+	return nil
+}
+
+var errInvalidYAML = errors.New("their values make it invalid YAML")
+
+// expandObject does what Flux does: it replaces text in the object's YAML, and parses the result.
 func (s *substitution) expandObject(object *yamltree.Node) (*yamltree.Node, error) {
-	spelled, err := yaml.JSONToYAML(object.JSON())
+	encoded, err := yaml.JSONToYAML(object.JSON())
 	if err != nil {
 		return nil, errors.New("it cannot be written as YAML")
 	}
-	expanded, err := s.expand(string(spelled), func(v variable) string { return v.value })
+	expanded, _, err := s.expand(string(encoded), realValue)
 	if err != nil {
 		return nil, err
 	}
-	if fault := yamldoc.CheckText(expanded); fault != nil {
-		return nil, errors.New("their values make it invalid YAML")
+	if yamldoc.CheckText(expanded) != nil {
+		return nil, errInvalidYAML
 	}
 	result, err := yamltree.FromYAML([]byte(expanded))
 	if err != nil {
-		return nil, errors.New("their values make it invalid YAML")
+		return nil, errInvalidYAML
 	}
-	origin.Zip(result, s.trace(object))
+	origin.Zip(result, s.tracedCopy(object))
 	return result, nil
 }
 
-// trace returns the object with each leaf's marked text, expanded, in the leaf's place.
-func (s *substitution) trace(n *yamltree.Node) *yamltree.Node {
+// tracedCopy returns a copy of a node in which each leaf is replaced by its marked text, with variables expanded.
+func (s *substitution) tracedCopy(n *yamltree.Node) *yamltree.Node {
 	if n.IsLeaf() {
-		if !strings.Contains(n.Value, "$") {
-			return yamltree.NewString(n.Marked)
-		}
-		traced, err := s.expand(cmp.Or(n.Marked, n.Value), func(v variable) string { return v.traced })
-		if err != nil {
-			traced = origin.Markers(n.Marked)
-		}
-		if s.tookDefault && s.areOpen {
-			traced += origin.Doubtful.Marker()
-		}
-		return yamltree.NewString(traced)
+		return yamltree.NewString(s.tracedText(n))
 	}
 	traced := &yamltree.Node{Kind: n.Kind, Fields: map[string]*yamltree.Node{}}
 	for key, field := range n.Fields {
 		if strings.Contains(key, "$") {
-			key, _ = s.expand(key, func(v variable) string { return v.value })
+			key, _, _ = s.expand(key, realValue)
 		}
-		traced.Fields[key] = s.trace(field)
+		traced.Fields[key] = s.tracedCopy(field)
 	}
 	for _, item := range n.Items {
-		traced.Items = append(traced.Items, s.trace(item))
+		traced.Items = append(traced.Items, s.tracedCopy(item))
 	}
 	return traced
 }
 
+func (s *substitution) tracedText(leaf *yamltree.Node) string {
+	if !hasDollar(leaf) {
+		return leaf.Marked
+	}
+	traced, usedDefault, err := s.expand(cmp.Or(leaf.Marked, leaf.Value), tracedValue)
+	if err != nil {
+		traced = origin.Markers(leaf.Marked)
+	}
+	if usedDefault && s.variables.mayHaveMore {
+		traced += origin.Doubtful.Marker()
+	}
+	return traced
+}
+
+// valueForm picks the form of a variable that is substituted.
+type valueForm func(variable) string
+
+func realValue(v variable) string   { return v.value }
+func tracedValue(v variable) string { return v.traced }
+
 var (
-	notSet     = regexp.MustCompile(`not set.*"(\w+)"`)
-	errTooLong = fmt.Errorf("they expand it beyond the limit of %d MiB", git.MaxFileSize>>20)
+	// notSetMessage captures the variable's name in envsubst's error.
+	notSetMessage = regexp.MustCompile(`not set.*"(\w+)"`)
+	errTooLong    = fmt.Errorf("they expand it beyond the limit of %d MiB", git.MaxFileSize>>20)
 )
 
-// expand learns which variables are needed but unset from the library's complaints, one at a time.
-func (s *substitution) expand(text string, spell func(variable) string) (expanded string, err error) {
+// expand substitutes the variables in a template. envsubst stops at the first variable that is needed but not set, so
+// expand adds that variable to s.unknown and tries again.
+func (s *substitution) expand(template string, form valueForm) (expanded string, usedDefault bool, err error) {
 	defer func() {
-		if recover() != nil { // a substring out of range
+		if recover() != nil { // envsubst panics on a substring that is out of range
 			expanded = ""
 			err = errors.New("bad substitution")
 		}
 	}()
 	for {
-		s.size = 0
-		s.tookDefault = false
-		expanded, err = envsubst.Eval(text, func(name string) (string, bool) {
-			v, isSet := s.values[name]
-			if !isSet && slices.Contains(s.unknown, name) {
-				v = unknownVariable(name)
-				isSet = true
-			}
-			s.size += len(spell(v))
-			if s.size > git.MaxFileSize {
+		size := 0
+		usedDefault = false
+		expanded, err = envsubst.Eval(template, func(name string) (string, bool) {
+			v, isSet := s.lookUp(name)
+			size += len(form(v))
+			if size > git.MaxFileSize {
 				return "", true
 			}
-			s.tookDefault = s.tookDefault || !isSet
-			return spell(v), isSet
+			usedDefault = usedDefault || !isSet
+			return form(v), isSet
 		})
-		if s.size > git.MaxFileSize {
-			return "", errTooLong
+		if size > git.MaxFileSize {
+			return "", usedDefault, errTooLong
 		}
 		if err == nil {
-			return expanded, nil
+			return expanded, usedDefault, nil
 		}
-		found := notSet.FindStringSubmatch(err.Error())
+		found := notSetMessage.FindStringSubmatch(err.Error())
 		if found == nil || len(s.unknown) == maxUnknown {
-			return "", err
+			return "", usedDefault, err
 		}
 		s.unknown = append(s.unknown, found[1])
 	}
+}
+
+func (s *substitution) lookUp(name string) (v variable, isSet bool) {
+	v, isSet = s.variables.values[name]
+	if !isSet && slices.Contains(s.unknown, name) {
+		return unknownVariable(name), true
+	}
+	return v, isSet
 }

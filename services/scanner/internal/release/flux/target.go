@@ -5,58 +5,85 @@ import (
 	"path"
 	"slices"
 	"strings"
-
-	"github.com/pawl-dev/pawl/services/internal/policy"
 )
 
-// access is the Secret or ConfigMap by which a hub reaches another cluster.
-type access struct{ hub, namespace, name string }
+// kubeConfigRef is the Secret or ConfigMap by which a hub cluster reaches another cluster.
+type kubeConfigRef struct{ hub, namespace, name string }
 
-func accessOf(o *Object) access {
+// kubeConfigOf returns an object's spec.kubeConfig. The name is empty if the object deploys to its own cluster.
+func kubeConfigOf(o *Object) kubeConfigRef {
 	kubeConfig := o.Spec("kubeConfig")
-	return access{o.Unit.Cluster.Name, o.ID.Namespace, cmp.Or(kubeConfig.Text("secretRef", "name"), kubeConfig.Text("configMapRef", "name"))}
-}
-
-func (a access) shortName() string {
-	if a.name == "kubeconfig" {
-		return cmp.Or(a.namespace, a.name)
-	}
-	return strings.TrimPrefix(strings.TrimSuffix(a.name, "-kubeconfig"), "kubeconfig-")
-}
-
-// noteAccess remembers an object's kubeConfig, so that two of one name can be told apart.
-func (b *build) noteAccess(o *Object) {
-	if a := accessOf(o); a.name != "" && b.declaredName(a) == "" && !slices.Contains(b.accesses, a) {
-		b.accesses = append(b.accesses, a)
+	return kubeConfigRef{
+		hub:       o.Unit.Cluster.Name,
+		namespace: o.ID.Namespace,
+		name:      cmp.Or(kubeConfig.Text("secretRef", "name"), kubeConfig.Text("configMapRef", "name")),
 	}
 }
 
-func (b *build) declaredName(a access) string {
-	for _, spelling := range []string{path.Join(a.hub, a.namespace, a.name), path.Join(a.namespace, a.name), a.name} {
-		if i := slices.IndexFunc(b.Policy.Clusters, func(c policy.Cluster) bool { return c.KubeConfig == spelling }); i >= 0 {
-			return string(b.Policy.Clusters[i].Name)
+// shortName returns the cluster name that the reference suggests, such as "edge" for "edge-kubeconfig".
+func (ref kubeConfigRef) shortName() string {
+	if ref.name == "kubeconfig" {
+		return cmp.Or(ref.namespace, ref.name)
+	}
+	return strings.TrimPrefix(strings.TrimSuffix(ref.name, "-kubeconfig"), "kubeconfig-")
+}
+
+// recordKubeConfig remembers an object's kubeConfig, so that references with the same name can be told apart.
+func (b *fleetBuilder) recordKubeConfig(o *Object) {
+	ref := kubeConfigOf(o)
+	if ref.name != "" && b.declaredCluster(ref) == "" && !slices.Contains(b.kubeConfigs, ref) {
+		b.kubeConfigs = append(b.kubeConfigs, ref)
+	}
+}
+
+// declaredCluster returns the name that pawl.yaml gives the cluster behind a reference, or "".
+func (b *fleetBuilder) declaredCluster(ref kubeConfigRef) string {
+	mostSpecificFirst := []string{
+		path.Join(ref.hub, ref.namespace, ref.name),
+		path.Join(ref.namespace, ref.name),
+		ref.name,
+	}
+	for _, written := range mostSpecificFirst {
+		for _, cluster := range b.Policy.Clusters {
+			if cluster.KubeConfig == written {
+				return string(cluster.Name)
+			}
 		}
 	}
 	return ""
 }
 
-// TargetOf returns the name of the cluster that a Kustomization or a HelmRelease deploys to.
-// Unless pawl.yaml says otherwise, one behind a kubeConfig is named for that Secret.
-func (f *Fleet) TargetOf(o *Object) string {
-	a := accessOf(o)
-	if a.name == "" {
-		return a.hub
+// TargetCluster returns the name of the cluster that a Kustomization or a HelmRelease deploys to. Unless pawl.yaml
+// names it, a cluster behind a kubeConfig is named after the Secret, with the namespace and the hub in front where
+// that is needed to tell two Secrets apart.
+func (f *Fleet) TargetCluster(o *Object) string {
+	ref := kubeConfigOf(o)
+	if ref.name == "" {
+		return ref.hub
 	}
-	name := a.shortName()
-	if declared := f.build.declaredName(a); declared != "" || slices.ContainsFunc(f.build.entries, func(e Entry) bool { return e.Cluster == name }) {
-		return cmp.Or(declared, name)
+	if declared := f.builder.declaredCluster(ref); declared != "" {
+		return declared
 	}
-	namesakes := slices.DeleteFunc(slices.Clone(f.build.accesses), func(other access) bool { return other.shortName() != a.shortName() })
-	if slices.ContainsFunc(namesakes, func(other access) bool { return other.hub == a.hub && other.namespace != a.namespace }) {
-		name = a.namespace + "-" + name
+	name := ref.shortName()
+	if slices.ContainsFunc(f.builder.entries, func(e Entry) bool { return e.Cluster == name }) {
+		return name
 	}
-	if slices.ContainsFunc(namesakes, func(other access) bool { return other.hub != a.hub }) {
-		name = a.hub + "-" + name
+	var isInOtherNamespace, isInOtherHub bool
+	for _, other := range f.builder.kubeConfigs {
+		if other.shortName() != name {
+			continue
+		}
+		if other.hub != ref.hub {
+			isInOtherHub = true
+		} else if other.namespace != ref.namespace {
+			isInOtherNamespace = true
+		}
+	}
+	if isInOtherNamespace {
+		name = ref.namespace + "-" + name
+	}
+	if isInOtherHub {
+		name = ref.hub + "-" + name
 	}
 	return name
 }

@@ -10,155 +10,194 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/pawl-dev/pawl/services/scanner/internal/secret"
-
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/problem"
 	"github.com/pawl-dev/pawl/services/internal/yamldoc"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
+	"github.com/pawl-dev/pawl/services/scanner/internal/secret"
 )
 
-// variable is a value, and its traced copy.
+// variable is the value of a postBuild variable. traced is the same value with the markers of its origin.
 type variable struct{ value, traced string }
 
-// variables is what a Kustomization's postBuild comes to.
+// variables is the result of a Kustomization's spec.postBuild.
 type variables struct {
 	values map[string]variable
-	// areUsed is false when Flux would not substitute at all.
-	areUsed bool
-	// areOpen is true if something that is not in git may set more.
-	areOpen bool
+	// areSubstituted is false when Flux would not substitute at all.
+	areSubstituted bool
+	// mayHaveMore is true if an input that is not in git may set more variables.
+	mayHaveMore bool
+	// areLive is true if any input was read from the cluster.
 	areLive bool
-	// hidden says, for each variable whose value is not in git, where it is instead.
-	hidden   map[string]string
-	inputs   []*Object
-	problems []*pawlv1.Problem
-	// missing has a problem for each input that is not in git.
-	missing []*pawlv1.Problem
-	key     [sha256.Size]byte
+	// whyUnreadable says, for each variable whose value is not in git, which input holds it.
+	whyUnreadable map[string]string
+	inputs        []*Object
+	problems      []*pawlv1.Problem
+	// missingInputs has a problem for each required input that is not in git.
+	missingInputs []*pawlv1.Problem
+	// key is equal for variables that substitute alike.
+	key [sha256.Size]byte
 }
 
 var variableName = regexp.MustCompile(`^[_[:alpha:]][_[:alpha:][:digit:]]*$`)
 
-// UnknownPrefix starts the text that stands for a variable whose value is not known.
+// UnknownPrefix starts the text that stands for a variable whose value is not known. The variable's name follows.
 const UnknownPrefix = "pawl-unknown-"
 
-func unknownVariable(name string) variable {
-	return variable{UnknownPrefix + name, UnknownPrefix + name + origin.Unknown.Marker()}
+var unknownVariableText = regexp.MustCompile(UnknownPrefix + `(\w+)`)
+
+// ShowUnknownVariables writes each unknown variable in a text as ${NAME}.
+func ShowUnknownVariables(text string) string {
+	return unknownVariableText.ReplaceAllString(text, "$${$1}")
 }
 
-func (b *build) variablesOf(u *Unit, in *Cluster) *variables {
-	v := &variables{values: map[string]variable{}, hidden: map[string]string{}}
-	if u.Owner == nil {
+// FirstUnknownVariable returns the name of the first unknown variable in a text, or "".
+func FirstUnknownVariable(text string) string {
+	if found := unknownVariableText.FindStringSubmatch(text); found != nil {
+		return found[1]
+	}
+	return ""
+}
+
+func unknownVariable(name string) variable {
+	return variable{value: UnknownPrefix + name, traced: UnknownPrefix + name + origin.Unknown.Marker()}
+}
+
+// variablesFor reads a unit's variables: first those of substituteFrom, in order, and then the inline ones.
+func (b *fleetBuilder) variablesFor(u *Unit) *variables {
+	v := &variables{values: map[string]variable{}, whyUnreadable: map[string]string{}}
+	kustomization := u.Kustomization
+	if kustomization == nil {
 		return v
 	}
-	postBuild := u.Owner.Spec("postBuild")
+	postBuild := kustomization.Spec("postBuild")
 	for _, reference := range postBuild.List("substituteFrom") {
-		id := ID{Kind(reference.Text("kind")), u.Owner.ID.Namespace, reference.Text("name")}
-		if input := in.Input(id, pawlv1.KeyUse_KEY_USE_VARIABLE); input != nil && !input.IsAbsent {
-			b.takeVariables(v, id, input)
+		id := ID{Kind(reference.Text("kind")), kustomization.ID.Namespace, reference.Text("name")}
+		input := u.home.Input(id, pawlv1.KeyUse_KEY_USE_VARIABLE)
+		if input != nil && !input.IsAbsent {
+			v.addInput(id, input, b.Masker)
 		} else if !reference.IsTrue("optional") {
-			v.areOpen = true
-			v.missing = append(v.missing, problem.Warning(u.Owner.At(reference), fmt.Sprintf(
-				"%s of cluster %s is not in git, so its variables are unknown; supply it with assume in pawl.yaml", id, in.Name)))
+			v.mayHaveMore = true
+			message := fmt.Sprintf("%s of cluster %s is not in git, so its variables are unknown; "+
+				"supply it with assume in pawl.yaml", id, u.home.Name)
+			v.missingInputs = append(v.missingInputs, problem.Warning(kustomization.At(reference), message))
 		}
 	}
-	for _, name := range postBuild.Get("substitute").Keys() {
-		if value := postBuild.Get("substitute").Field(name); v.accepts(name, u.Owner, value) {
+	inline := postBuild.Get("substitute")
+	for _, name := range inline.Keys() {
+		value := inline.Field(name)
+		if v.checkName(name, kustomization, value) {
 			v.values[name] = newVariable(value)
-			delete(v.hidden, name)
+			delete(v.whyUnreadable, name)
 		}
 	}
-	v.areUsed = len(v.values) > 0 || v.areOpen || postBuild.Text("substituteStrategy") == "Always"
-	hash := sha256.New()
-	_, _ = fmt.Fprintln(hash, v.areUsed, v.areOpen)
-	for _, name := range slices.Sorted(maps.Keys(v.values)) {
-		_, _ = fmt.Fprintf(hash, "%s %q %q\n", name, v.values[name].value, v.values[name].traced)
-	}
-	hash.Sum(v.key[:0])
+	v.areSubstituted = len(v.values) > 0 || v.mayHaveMore || postBuild.Text("substituteStrategy") == "Always"
+	v.key = v.hash()
 	return v
 }
 
-func (b *build) takeVariables(v *variables, id ID, input *Input) {
+func (v *variables) hash() [sha256.Size]byte {
+	hash := sha256.New()
+	_, _ = fmt.Fprintln(hash, v.areSubstituted, v.mayHaveMore)
+	for _, name := range slices.Sorted(maps.Keys(v.values)) {
+		_, _ = fmt.Fprintf(hash, "%s %q %q\n", name, v.values[name].value, v.values[name].traced)
+	}
+	return [sha256.Size]byte(hash.Sum(nil))
+}
+
+func (v *variables) addInput(id ID, input *Input, masker secret.Masker) {
 	v.inputs = append(v.inputs, input.Object)
-	v.areOpen = v.areOpen || input.IsOpen
+	v.mayHaveMore = v.mayHaveMore || input.MayHaveMoreKeys
 	v.areLive = v.areLive || input.IsLive
 	for name, value := range input.Data {
-		delete(v.hidden, name)
+		delete(v.whyUnreadable, name)
+		if !v.checkName(name, input.Object, value) {
+			continue
+		}
 		switch {
-		case !v.accepts(name, input.Object, value):
 		case value == nil:
 			v.values[name] = unknownVariable(name)
-			v.hidden[name] = fmt.Sprintf("%s is %s", id, input.Why)
+			v.whyUnreadable[name] = fmt.Sprintf("%s is %s", id, input.WhyUnknown)
 		case input.IsSecret:
-			v.values[name] = b.secretVariable(value)
+			v.values[name] = newSecretVariable(value, masker)
 		default:
 			v.values[name] = newVariable(value)
 		}
 	}
 }
 
-func (v *variables) accepts(name string, holder *Object, value *yamltree.Node) bool {
-	isValid := variableName.MatchString(name)
-	if !isValid {
-		// In a file of variables, a bad key is often the second line of a value.
-		shown := strconv.Quote(name)
-		if holder.ID.Kind == Secret {
-			shown = "a key of " + holder.ID.String()
-		}
-		v.problems = append(v.problems, problem.Error(holder.At(value),
-			shown+" is not a variable's name, which has only letters, digits and _; Flux fails the whole build on it"))
+// checkName reports whether a variable's name is valid, and records a problem if it is not.
+func (v *variables) checkName(name string, definedIn *Object, value *yamltree.Node) bool {
+	if variableName.MatchString(name) {
+		return true
 	}
-	return isValid
+	subject := strconv.Quote(name)
+	// A Secret's key is not quoted: in a file of variables, a bad key is often the second line of a value.
+	if definedIn.ID.Kind == Secret {
+		subject = "a key of " + definedIn.ID.String()
+	}
+	const reason = " is not a variable's name, which has only letters, digits and _; Flux fails the whole build on it"
+	v.problems = append(v.problems, problem.Error(definedIn.At(value), subject+reason))
+	return false
 }
 
-// unsafeInJSON matches what would break the traced copy of a patch. Only its markers matter.
+// unsafeInJSON matches the characters that would break the traced copy of a patch. They can be replaced, because
+// only the markers of a traced copy matter.
 var unsafeInJSON = regexp.MustCompile(`["\\\x00-\x1f]`)
 
 func newVariable(n *yamltree.Node) variable {
 	value := strings.ReplaceAll(n.Text(), "\n", "")
 	if value == "" {
-		return variable{} // a default takes its place
+		return variable{} // without markers, so that a default can take its place
 	}
 	traced := strings.ReplaceAll(n.Marked, "\n", "")
 	if origin.TracedYAML(n) != "" || !origin.HasMarker(traced) {
 		traced = value + origin.Markers(strings.TrimPrefix(n.Marked, origin.TracedYAML(n)))
 	}
-	return variable{value, unsafeInJSON.ReplaceAllString(traced, "?")}
+	return variable{value: value, traced: unsafeInJSON.ReplaceAllString(traced, "?")}
 }
 
-func (b *build) secretVariable(n *yamltree.Node) variable {
-	value := MaskVariable(n.Text(), b.Masker)
-	return newVariable(&yamltree.Node{Kind: yamltree.String, Value: value, Marked: value + origin.Markers(n.Marked) + origin.FromSecret.Marker()})
+func newSecretVariable(n *yamltree.Node, masker secret.Masker) variable {
+	standIn := yamltree.NewString(MaskVariable(n.Text(), masker))
+	standIn.Marked = standIn.Value + origin.Markers(n.Marked) + origin.FromSecret.Marker()
+	return newVariable(standIn)
 }
 
-// MaskVariable returns a stand-in that YAML gives the same type as the value.
+// MaskVariable returns a stand-in for a variable's value. YAML gives the stand-in the same type as the value.
 func MaskVariable(value string, masker secret.Masker) string {
 	value = strings.ReplaceAll(value, "\n", "")
-	typed := yamltree.NewString(value)
-	if !strings.HasPrefix(value, "{") && yamldoc.CheckText(value) == nil || json.Valid([]byte(value)) {
-		if parsed, err := yamltree.FromYAML([]byte(value)); err == nil && value != "" && keepsType(parsed, value) {
-			typed = parsed
-		}
-	}
-	switch masked := masker.MaskWhole(typed); {
-	case masker.Reveal:
+	if masker.Reveal {
 		return value
-	case masked.IsLeaf() && masked.Kind != yamltree.Map && masked.Kind != yamltree.List:
-		return masked.Value
-	default:
+	}
+	masked := masker.MaskWhole(parseVariable(value))
+	if masked.Kind == yamltree.Map || masked.Kind == yamltree.List {
 		return string(masked.JSON())
 	}
+	return masked.Value
 }
 
-// keepsType is false where a password that only looks like YAML would show as a key.
-func keepsType(parsed *yamltree.Node, value string) bool {
+// parseVariable returns a value with the type that YAML gives it, or else as a string.
+func parseVariable(value string) *yamltree.Node {
+	isSafeYAML := !strings.HasPrefix(value, "{") && yamldoc.CheckText(value) == nil
+	if isSafeYAML || json.Valid([]byte(value)) {
+		parsed, err := yamltree.FromYAML([]byte(value))
+		if err == nil && value != "" && mayKeepType(parsed, value) {
+			return parsed
+		}
+	}
+	return yamltree.NewString(value)
+}
+
+// mayKeepType is false where a password that only looks like YAML would show up as a key.
+func mayKeepType(parsed *yamltree.Node, value string) bool {
 	switch parsed.Kind {
 	case yamltree.Number, yamltree.Bool:
 		return true
-	case yamltree.Map, yamltree.List:
-		return json.Valid([]byte(value)) || parsed.Kind == yamltree.List && !strings.ContainsAny(value, ":{?")
+	case yamltree.Map:
+		return json.Valid([]byte(value))
+	case yamltree.List:
+		return json.Valid([]byte(value)) || !strings.ContainsAny(value, ":{?")
 	default:
 		return false
 	}

@@ -13,100 +13,132 @@ import (
 	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
 )
 
-// clusterFolders finds what flux bootstrap has made, and the folders under "clusters".
-func (f finder) clusterFolders() []candidate {
-	found := f.search(".", true)
-	named := map[string]int{}
+// findClusterFolders finds the folders that flux bootstrap has written to, and the folders under "clusters".
+func (f *finder) findClusterFolders() []candidate {
+	found := f.searchFolder(".", false)
+	nameCounts := map[string]int{}
 	for _, c := range found {
-		named[c.name]++
+		nameCounts[c.name]++
 	}
 	for i, c := range found {
-		if named[c.name] > 1 {
+		if nameCounts[c.name] > 1 {
 			found[i].name = strings.ReplaceAll(strings.Replace(c.paths[0], "clusters/", "", 1), "/", "-")
 		}
 	}
 	return found
 }
 
-// search does not take "clusters" for what it says inside an application's own folders.
-func (f finder) search(dir string, isOutsideBuilds bool) []candidate {
-	if f.has(dir, "flux-system/gotk-sync.yaml") && (dir != "." || !f.view.IsDir("clusters")) {
+// searchFolder returns the clusters in and below a folder. isInKustomization is true below a folder that has a
+// kustomization. A folder named "clusters" there belongs to an application, such as a database.
+func (f *finder) searchFolder(dir string, isInKustomization bool) []candidate {
+	isRoot := dir == "."
+	isRootOfClusters := isRoot && f.view.IsDir("clusters")
+	if f.isBootstrapped(dir) && !isRootOfClusters {
 		name := path.Base(dir)
-		if dir == "." {
+		if isRoot {
 			name = defaultCluster
 		}
 		return []candidate{{name: name, paths: []string{dir}, isBootstrapped: true}}
 	}
-	if path.Base(dir) == "clusters" && isOutsideBuilds && (dir == "clusters" || !f.isBuiltFromOutside(dir)) {
-		return f.under(dir, dir)
+	if path.Base(dir) == "clusters" && !isInKustomization {
+		if dir == "clusters" || !f.isBuiltFromOutside(dir) {
+			return f.clustersBelow(dir, dir)
+		}
+	}
+	if !isRoot && f.hasKustomization(dir) {
+		isInKustomization = true
 	}
 	var found []candidate
-	for _, child := range f.folders(dir) {
-		found = append(found, f.search(child, isOutsideBuilds && (dir == "." || !f.hasKustomization(dir)))...)
+	for _, child := range f.subfolders(dir) {
+		found = append(found, f.searchFolder(child, isInKustomization)...)
 	}
 	return found
 }
 
-func (f finder) folders(dir string) []string {
+func (f *finder) isBootstrapped(dir string) bool { return f.hasFile(dir, "flux-system/gotk-sync.yaml") }
+
+func (f *finder) subfolders(dir string) []string {
 	return slices.DeleteFunc(f.view.Children(dir), func(name string) bool { return !f.view.IsDir(name) })
 }
 
-func (f finder) isBuiltFromOutside(dir string) bool {
+// isBuiltFromOutside reports whether a Flux Kustomization outside a folder builds one of the folder's ancestors.
+func (f *finder) isBuiltFromOutside(dir string) bool {
 	return slices.ContainsFunc(f.links(), func(l link) bool {
 		return l.dir != "." && l.dir != dir && origin.Within(dir, l.dir) && !origin.Within(l.file, dir)
 	})
 }
 
-// under returns the clusters in a folder, which is top or lies below it.
-func (f finder) under(top, dir string) []candidate {
-	// This is where most files are first parsed.
-	return slices.Concat(lists.MapAtOnce(f.folders(dir), func(child string) []candidate {
-		name := strings.ReplaceAll(strings.TrimPrefix(child, top+"/"), "/", "-")
-		switch isBootstrapped := f.has(child, "flux-system/gotk-sync.yaml"); {
-		case !isBootstrapped && f.holdsClusters(child):
-			return f.under(top, child)
-		case isBootstrapped || slices.ContainsFunc(f.reach(child), mayDeploy):
-			return []candidate{{name: name, paths: []string{child}, isBootstrapped: isBootstrapped}}
+// clustersBelow returns the clusters in dir, named by their path from top. dir is top or lies below it.
+func (f *finder) clustersBelow(top, dir string) []candidate {
+	// Most files are first parsed here, so the subfolders are searched concurrently.
+	found := lists.MapAtOnce(f.subfolders(dir), func(child string) []candidate {
+		isBootstrapped := f.isBootstrapped(child)
+		if !isBootstrapped && f.holdsClusters(child) {
+			return f.clustersBelow(top, child)
 		}
-		return nil
-	})...)
+		if !isBootstrapped && !slices.ContainsFunc(f.reachableFiles(child), mayDeploy) {
+			return nil
+		}
+		name := strings.ReplaceAll(strings.TrimPrefix(child, top+"/"), "/", "-")
+		return []candidate{{name: name, paths: []string{child}, isBootstrapped: isBootstrapped}}
+	})
+	return slices.Concat(found...)
 }
 
-// mayDeploy goes by the text, so that a cluster whose files are broken is still a cluster.
+// mayDeploy reports whether a file may hold a release or a workload. It also searches the raw text, so that a cluster
+// whose files are broken is still a cluster.
 func mayDeploy(file *origin.File) bool {
-	return file.Manifest().Fault != nil || bytes.Contains(file.Content, []byte("HelmRelease")) || bytes.Contains(file.Content, []byte("fluxcd.")) ||
-		slices.ContainsFunc(file.Manifest().Documents, func(n *yamltree.Node) bool { return slices.Contains(workloads, flux.KindOf(n)) })
+	isWorkload := func(n *yamltree.Node) bool { return slices.Contains(workloadKinds, flux.KindOf(n)) }
+	return file.Manifest().Fault != nil ||
+		bytes.Contains(file.Content, []byte("HelmRelease")) ||
+		bytes.Contains(file.Content, []byte("fluxcd.")) ||
+		slices.ContainsFunc(file.Manifest().Documents, isWorkload)
+}
+
+// holdsClusters reports whether a folder's subfolders are clusters, as clusters/prod/01 and clusters/prod/02 are,
+// rather than parts of one cluster, as clusters/prod/apps and clusters/prod/infra are.
+func (f *finder) holdsClusters(dir string) bool {
+	if f.hasBootstrapBelow(dir) {
+		return true
+	}
+	children := f.subfolders(dir)
+	isYAML := func(name string) bool { return f.view.Entry(name).IsYAML() }
+	hasManifests := slices.ContainsFunc(f.view.Children(dir), isYAML)
+	if hasManifests || len(children) == 0 || slices.Contains(children, path.Join(dir, "flux-system")) {
+		return false
+	}
+	if !slices.ContainsFunc(children, func(child string) bool { return !f.looksLikeCluster(child) }) {
+		return true
+	}
+	sets := lists.Map(children, func(child string) []string { return []string{child} })
+	return slices.Contains(f.collisions(sets), true)
 }
 
 var (
 	numberedName = regexp.MustCompile(`^\d+$|^[a-z]+-?\d+$|^[a-z]{2}-[a-z]+-?\d+$`)
-	partName     = regexp.MustCompile(`app|infra|base|common|core|config|crd|system|platform|monitor|namespace|source|repo|tenant|release|addon|service|k8s|s3|auth`)
+	regionName   = regexp.MustCompile(`^[a-z]{2}($|-)|east|west|north|south|central|europe|asia|blue|green`)
+	// partName matches the names of folders that are usually a part of a cluster.
+	partName = regexp.MustCompile(`app|infra|base|common|core|config|crd|system|platform|monitor|namespace|source|` +
+		`repo|tenant|release|addon|service|k8s|s3|auth`)
 )
 
-// holdsClusters tells clusters/prod/01 and clusters/prod/02 from clusters/prod/apps and clusters/prod/infra.
-func (f finder) holdsClusters(dir string) bool {
-	children := f.folders(dir)
-	if f.hasBootstrapBelow(dir) {
+func (f *finder) looksLikeCluster(dir string) bool {
+	name := path.Base(dir)
+	hasLinks := slices.ContainsFunc(f.links(), func(l link) bool { return path.Dir(l.file) == dir })
+	switch {
+	case f.view.IsDir(path.Join(dir, "flux-system")):
 		return true
-	}
-	hasManifests := slices.ContainsFunc(f.view.Children(dir), func(name string) bool { return f.view.Entry(name).IsYAML() })
-	if hasManifests || len(children) == 0 || slices.Contains(children, path.Join(dir, "flux-system")) {
+	case partName.MatchString(name):
 		return false
+	case numberedName.MatchString(name):
+		return true
+	default:
+		return hasLinks && regionName.MatchString(name)
 	}
-	looksLikeOne := func(child string) bool {
-		name := path.Base(child)
-		hasLinks := slices.ContainsFunc(f.links(), func(l link) bool { return path.Dir(l.file) == child })
-		return f.view.IsDir(path.Join(child, "flux-system")) ||
-			!partName.MatchString(name) && (numberedName.MatchString(name) || hasLinks && regionName.MatchString(name))
-	}
-	return !slices.ContainsFunc(children, func(child string) bool { return !looksLikeOne(child) }) ||
-		slices.Contains(f.colliding(lists.Map(children, func(child string) []string { return []string{child} })), true)
 }
 
-var regionName = regexp.MustCompile(`^[a-z]{2}($|-)|east|west|north|south|central|europe|asia|blue|green`)
-
-func (f finder) hasBootstrapBelow(dir string) bool {
-	return slices.ContainsFunc(f.folders(dir), func(child string) bool {
-		return f.has(child, "flux-system/gotk-sync.yaml") || f.hasBootstrapBelow(child)
+func (f *finder) hasBootstrapBelow(dir string) bool {
+	return slices.ContainsFunc(f.subfolders(dir), func(child string) bool {
+		return f.isBootstrapped(child) || f.hasBootstrapBelow(child)
 	})
 }

@@ -1,4 +1,4 @@
-// Package layout works out which clusters a repository has, and where each starts.
+// Package layout works out which clusters a repository has, and from which folders each of them starts.
 package layout
 
 import (
@@ -17,143 +17,181 @@ import (
 	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
 )
 
-// defaultCluster is the name of one that no folder names.
+// defaultCluster is the name of a cluster that no folder gives a name.
 const defaultCluster = "default"
 
-// candidate is a folder that looks like a cluster. It may turn out to be a part of others.
+// candidate is a set of paths that looks like a cluster. It may turn out to be only a part of other clusters.
 type candidate struct {
-	name           string
-	paths          []string
+	name  string
+	paths []string
+	// isBootstrapped is true if flux bootstrap has written to the folder.
 	isBootstrapped bool
-}
-
-type finder struct {
-	flux.Repository
-	view    *origin.View
-	builder *kustomize.Builder
-	links   func() []link
-}
-
-// Build finds the clusters and builds them. The entries can build them again.
-func Build(ctx context.Context, cache *flux.Cache, repository flux.Repository) (*flux.Fleet, []flux.Entry, error) {
-	f := finder{Repository: repository, view: flux.SourceView(repository.Snapshot, ".", ""), builder: cache.Builder()}
-	f.links = sync.OnceValue(f.findLinks)
-	declared := f.declared()
-	found := f.clusterFolders()
-	if len(found) == 0 {
-		found = f.tops(len(declared) > 0)
-	}
-	found = slices.DeleteFunc(found, func(c candidate) bool {
-		return slices.ContainsFunc(declared, func(e flux.Entry) bool { return e.Cluster == c.name })
-	})
-	for {
-		entries := append(lists.Map(found, candidate.entry), declared...)
-		fleet, err := cache.Build(ctx, repository, entries)
-		if err != nil {
-			return nil, nil, err
-		}
-		count := len(found)
-		readers := readersOf(fleet)
-		found = slices.DeleteFunc(found, func(c candidate) bool { return f.isPartOfOthers(c, readers) })
-		if len(found) == count {
-			return fleet, entries, nil
-		}
-	}
 }
 
 func (c candidate) entry() flux.Entry {
 	return flux.Entry{Cluster: c.name, Paths: c.paths, At: problem.At(c.paths[0], 1)}
 }
 
-func (f finder) declared() []flux.Entry {
+// finder searches one snapshot for clusters.
+type finder struct {
+	policy  *policy.File
+	view    *origin.View
+	builder *kustomize.Builder
+	// links returns the result of findLinks, which many layouts never need.
+	links func() []link
+}
+
+// Build finds a repository's clusters and builds them.
+func Build(ctx context.Context, builds *flux.Cache, repository flux.Repository) (*flux.Fleet, error) {
+	f := &finder{
+		policy:  repository.Policy,
+		view:    flux.SourceView(repository.Snapshot, ".", ""),
+		builder: builds.Builder(),
+	}
+	f.links = sync.OnceValue(f.findLinks)
+	declared := f.declaredEntries()
+	candidates := f.findCandidates(declared)
+	// Only a build shows that a candidate is a part of other clusters. The fleet is then built again without it.
+	for {
+		entries := append(lists.Map(candidates, candidate.entry), declared...)
+		fleet, err := builds.Build(ctx, repository, entries)
+		if err != nil {
+			return nil, err
+		}
+		count := len(candidates)
+		readers := readersByFile(fleet)
+		candidates = slices.DeleteFunc(candidates, func(c candidate) bool { return f.isPartOfOthers(c, readers) })
+		if len(candidates) == count {
+			return fleet, nil
+		}
+	}
+}
+
+// declaredEntries returns the entries of the clusters whose paths pawl.yaml gives.
+func (f *finder) declaredEntries() []flux.Entry {
 	var entries []flux.Entry
-	for _, cluster := range f.Policy.Clusters {
+	for _, cluster := range f.policy.Clusters {
 		for _, name := range cluster.Paths {
-			entries = append(entries, flux.Entry{Cluster: string(cluster.Name), Paths: []string{name}, At: problem.At(policy.FileName, cluster.Line)})
+			entries = append(entries, flux.Entry{
+				Cluster: string(cluster.Name),
+				Paths:   []string{name},
+				At:      problem.At(policy.FileName, cluster.Line),
+			})
 		}
 	}
 	return entries
 }
 
-// reader is a cluster's entry, and whether it hands what it reads on to another cluster.
-type reader struct {
-	cluster string
-	isHub   bool
+// findCandidates returns what looks like a cluster, other than the clusters that pawl.yaml declares.
+func (f *finder) findCandidates(declared []flux.Entry) []candidate {
+	candidates := f.findClusterFolders()
+	if len(candidates) == 0 {
+		candidates = f.findRootClusters(declared)
+	}
+	return slices.DeleteFunc(candidates, func(c candidate) bool {
+		return slices.ContainsFunc(declared, func(e flux.Entry) bool { return e.Cluster == c.name })
+	})
 }
 
-func readersOf(fleet *flux.Fleet) map[*origin.File]map[reader]bool {
+// reader is a cluster whose entry leads to a file.
+type reader struct {
+	cluster string
+	// isHub is true if the cluster applies the file to another cluster.
+	isHub bool
+}
+
+func readersByFile(fleet *flux.Fleet) map[*origin.File]map[reader]bool {
 	readers := map[*origin.File]map[reader]bool{}
 	for _, u := range fleet.Units {
 		if u.Built == nil {
 			continue
 		}
+		root := u.Root().Cluster
 		for _, file := range u.Built.Read {
 			if readers[file] == nil {
 				readers[file] = map[reader]bool{}
 			}
-			readers[file][reader{u.Entry().Cluster.Name, u.Entry().Cluster != u.Cluster}] = true
+			readers[file][reader{cluster: root.Name, isHub: root != u.Cluster}] = true
 		}
 	}
 	return readers
 }
 
+// sharedName matches the names of folders that usually hold what several clusters share.
 var sharedName = regexp.MustCompile(`^[_.]|(^|[-_])(bases?|common|shared|components?|templates?|defaults?)$`)
 
-// isPartOfOthers tells clusters/base from clusters/staging, which production may be an overlay on. In
-// doubt it is a cluster, as one that is missed would have its releases moved unseen.
-func (f finder) isPartOfOthers(c candidate, readers map[*origin.File]map[reader]bool) bool {
-	var own, borrowed, handedOn int
-	for _, file := range f.reach(c.paths...) {
-		if !slices.ContainsFunc(c.paths, func(dir string) bool { return origin.Within(file.Path, dir) }) {
+// isPartOfOthers tells clusters/base from clusters/staging, although production may be an overlay on either. An
+// unclear case counts as a cluster, because the releases of a missed cluster would be updated unseen.
+func (f *finder) isPartOfOthers(c candidate, readers map[*origin.File]map[reader]bool) bool {
+	var ownFiles, readByOthers, readByHubs int
+	for _, file := range f.reachableFiles(c.paths...) {
+		if !isWithinAny(file.Path, c.paths) {
 			continue
 		}
-		own++
-		others := slices.DeleteFunc(slices.Collect(maps.Keys(readers[file])), func(r reader) bool { return r.cluster == c.name })
+		ownFiles++
+		others := slices.Collect(maps.Keys(readers[file]))
+		others = slices.DeleteFunc(others, func(r reader) bool { return r.cluster == c.name })
 		if len(others) > 0 {
-			borrowed++
+			readByOthers++
 		}
 		if slices.ContainsFunc(others, func(r reader) bool { return r.isHub }) {
-			handedOn++
+			readByHubs++
 		}
 	}
-	isNamed := slices.ContainsFunc(f.Policy.Clusters, func(cluster policy.Cluster) bool { return string(cluster.Name) == c.name })
-	return borrowed > 0 && (sharedName.MatchString(c.name) && (!isNamed || c.name == defaultCluster) || !c.isBootstrapped && handedOn == own)
+	if readByOthers == 0 {
+		return false
+	}
+	if !c.isBootstrapped && readByHubs == ownFiles {
+		return true
+	}
+	isNamedInPolicy := c.name != defaultCluster && slices.ContainsFunc(f.policy.Clusters, func(p policy.Cluster) bool {
+		return string(p.Name) == c.name
+	})
+	return sharedName.MatchString(c.name) && !isNamedInPolicy
 }
 
-func (f finder) reach(paths ...string) []*origin.File {
+func isWithinAny(name string, dirs []string) bool {
+	return slices.ContainsFunc(dirs, func(dir string) bool { return origin.Within(name, dir) })
+}
+
+// reachableFiles returns the files that a kustomize build of the paths would read.
+func (f *finder) reachableFiles(paths ...string) []*origin.File {
 	return f.builder.Reach(kustomize.Request{View: f.view, Paths: paths})
 }
 
-func (f finder) hasKustomization(dir string) bool { return len(f.view.Kustomizations(dir)) > 0 }
+func (f *finder) hasKustomization(dir string) bool { return len(f.view.Kustomizations(dir)) > 0 }
 
-func (f finder) has(dir, name string) bool { return f.view.Entry(path.Join(dir, name)).Path != "" }
+func (f *finder) hasFile(dir, name string) bool { return f.view.Entry(path.Join(dir, name)).Path != "" }
 
-var workloads = []flux.Kind{"Deployment.apps", "StatefulSet.apps", "DaemonSet.apps", "CronJob.batch"}
+var workloadKinds = []flux.Kind{"Deployment.apps", "StatefulSet.apps", "DaemonSet.apps", "CronJob.batch"}
 
-// deployed returns the HelmReleases, Flux Kustomizations and workloads that paths come to, by themselves.
-func (f finder) deployed(paths ...string) []flux.ID {
+// deployedIDs returns the HelmReleases, Flux Kustomizations and workloads in a kustomize build of the paths.
+func (f *finder) deployedIDs(paths ...string) []flux.ID {
 	var ids []flux.ID
 	for _, o := range f.builder.Build(kustomize.Request{View: f.view, Paths: paths}).Objects {
-		if id := flux.IDOf(o.Node); id.Kind == flux.HelmRelease || id.Kind == flux.Kustomization || slices.Contains(workloads, id.Kind) {
+		id := flux.IDOf(o.Node)
+		if id.Kind == flux.HelmRelease || id.Kind == flux.Kustomization || slices.Contains(workloadKinds, id.Kind) {
 			ids = append(ids, id)
 		}
 	}
 	return ids
 }
 
-// colliding reports, for each set of paths, whether it deploys something that another does too.
-func (f finder) colliding(sets [][]string) []bool {
+// collisions reports, for each set of paths, whether it deploys an object that another set deploys too. Such sets
+// cannot belong to one cluster.
+func (f *finder) collisions(sets [][]string) []bool {
 	collides := make([]bool, len(sets))
-	first := map[flux.ID]int{}
 	if len(sets) < 2 {
 		return collides
 	}
+	firstSet := map[flux.ID]int{}
 	for i, paths := range sets {
-		for _, id := range f.deployed(paths...) {
-			if other, seen := first[id]; !seen {
-				first[id] = i
+		for _, id := range f.deployedIDs(paths...) {
+			if other, seen := firstSet[id]; !seen {
+				firstSet[id] = i
 			} else if other != i {
-				collides[i], collides[other] = true, true
+				collides[i] = true
+				collides[other] = true
 			}
 		}
 	}

@@ -18,13 +18,15 @@ func FuzzALiteralArrivesWholeAtItsTargetPath(f *testing.F) {
 		}
 		got := tree{}
 		want := tree{}
-		if err := errors.Join(assign(got, path, content, true), assign(want, path, "*", false)); err != nil {
+		err := errors.Join(setValue(got, path, content, literalSyntax), setValue(want, path, "*", setSyntax))
+		if err != nil {
 			t.Fatal(err)
 		}
-		spelled, _ := json.Marshal(got)
+		encoded, _ := json.Marshal(got)
 		outline, _ := json.Marshal(want)
-		if leaf, _ := json.Marshal(content); !bytes.Equal(spelled, bytes.Replace(outline, []byte(`"*"`), leaf, 1)) {
-			t.Errorf("got %s, want it in %s", spelled, outline)
+		leaf, _ := json.Marshal(content)
+		if !bytes.Equal(encoded, bytes.Replace(outline, []byte(`"*"`), leaf, 1)) {
+			t.Errorf("got %s, want it in %s", encoded, outline)
 		}
 	})
 }

@@ -2,15 +2,14 @@ package values
 
 import (
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/pawl-dev/pawl/services/internal/secretkey"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
 )
 
-// keysOf returns the keys that layers have, at any depth.
-func keysOf(layers ...*yamltree.Node) *secretkey.Words {
+// allKeys returns the keys that layers have, at any depth.
+func allKeys(layers ...*yamltree.Node) *secretkey.Words {
 	keys := &secretkey.Words{}
 	for _, layer := range layers {
 		for at := range layer.Leaves() {
@@ -22,41 +21,40 @@ func keysOf(layers ...*yamltree.Node) *secretkey.Words {
 	return keys
 }
 
-// HasMaskedKeys reports whether some key of a node is a stand-in.
+// HasMaskedKeys reports whether any key in a node is a stand-in.
 func HasMaskedKeys(n *yamltree.Node) bool {
 	return n.Any(func(leaf *yamltree.Node) bool { return secretkey.IsStandIn(leaf.Value) })
 }
 
-// RestoreKeys returns values with the masked keys restored that defaults has too.
+// RestoreKeys returns the values in n, with those masked keys restored that a chart's defaults have too.
 func RestoreKeys(n, defaults *yamltree.Node) *yamltree.Node {
 	if !HasMaskedKeys(n) {
 		return n
 	}
-	return n.MapKeys(keysOf(defaults).Restore)
+	return n.MapKeys(allKeys(defaults).Restore)
 }
 
-// needsRestoredKeys reports whether the merge must be repeated. A Secret from a cluster comes with all its keys
-// masked, and those that another layer has too must be restored for the two to merge.
-func (r *reading) needsRestoredKeys() bool { return slices.ContainsFunc(r.secretLayers, HasMaskedKeys) }
-
-// maskKeys masks the keys that only Secrets have.
-func (r *reading) maskKeys(values *yamltree.Node) *yamltree.Node {
-	if len(r.secretLayers) == 0 {
-		return values
+// maskSecretKeys masks the keys that only Secrets have.
+func (m *merger) maskSecretKeys(merged *yamltree.Node) *yamltree.Node {
+	if len(m.secretLayers) == 0 {
+		return merged
 	}
-	public := publicKeys(r.publicLayers...)
-	return values.MapKeys(func(key string) string {
+	public := publicKeys(m.publicLayers...)
+	return merged.MapKeys(func(key string) string {
 		if public.Has(key) {
 			return key
 		}
-		return r.Masker.MaskKey(key)
+		return m.options.Masker.MaskKey(key)
 	})
 }
 
-// publicKeys returns the keys of layers, and those that would complete an image's reference beside them, such as
-// sidecarRepository beside sidecarTag. If a Secret sets one of those, the search for images must see it.
+// imageKey captures the stem of a key that may hold a part of an image's reference.
+var imageKey = regexp.MustCompile(`(?i)^(.*?)(tag|version|image|repository|repo)$`)
+
+// publicKeys returns the keys of layers, and the keys that would complete an image's reference beside them, such as
+// sidecarRepository beside sidecarTag. If a Secret sets such a key, the search for images must see it.
 func publicKeys(layers ...*yamltree.Node) *secretkey.Words {
-	keys := keysOf(layers...)
+	keys := allKeys(layers...)
 	for _, key := range keys.All() {
 		parts := imageKey.FindStringSubmatch(key)
 		if parts == nil {
@@ -72,6 +70,3 @@ func publicKeys(layers ...*yamltree.Node) *secretkey.Words {
 	}
 	return keys
 }
-
-// imageKey captures the stem of a key that may hold a part of an image's reference.
-var imageKey = regexp.MustCompile(`(?i)^(.*?)(tag|version|image|repository|repo)$`)

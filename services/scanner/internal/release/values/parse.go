@@ -7,39 +7,48 @@ import (
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
 )
 
-// Cache keeps parsed values, which many releases share. The zero value is ready.
-type Cache struct{ texts cache.Memo[textKey, parsed] }
-
-type textKey struct{ value, marked string }
-
-type parsed struct {
-	values *yamltree.Node
-	fault  *yamldoc.Error
+// Cache keeps parsed files of values, which many releases share. The zero value is ready to use.
+type Cache struct {
+	files cache.Memo[contentKey, parseResult]
 }
 
-// Sweep forgets what has not been used since the last sweep.
-func (c *Cache) Sweep() { c.texts.Prune() }
+type contentKey struct{ value, marked string }
 
-// Parse reads a values file. A fault's line counts within the text, and its message quotes none of it.
-func (c *Cache) Parse(text *yamltree.Node) (*yamltree.Node, *yamldoc.Error) {
-	p := c.texts.Get(textKey{text.Value, text.Marked}, func() parsed {
-		file, fault := yamldoc.Parse([]byte(text.Value))
-		if fault == nil {
-			fault = file.CheckAliases()
-		}
-		if fault != nil {
-			return parsed{fault: fault}
-		}
-		switch values, err := origin.Inside(text); {
-		case err != nil:
-			return parsed{fault: &yamldoc.Error{Line: 1, Message: "Helm cannot read this YAML"}}
-		case values.Kind == yamltree.Null:
-			return parsed{values: yamltree.NewMap()}
-		case values.Kind != yamltree.Map:
-			return parsed{fault: &yamldoc.Error{Line: 1, Message: "values must be a YAML map; for a single value, use targetPath"}}
-		default:
-			return parsed{values: values}
-		}
+type parseResult struct {
+	values *yamltree.Node
+	err    *yamldoc.Error
+}
+
+// Sweep forgets the files that have not been used since the last call.
+func (c *Cache) Sweep() { c.files.Prune() }
+
+// Parse reads a file of values. An error's line counts from the start of the content, and its message quotes none of
+// the content.
+func (c *Cache) Parse(content *yamltree.Node) (*yamltree.Node, *yamldoc.Error) {
+	result := c.files.Get(contentKey{content.Value, content.Marked}, func() parseResult {
+		parsed, err := parseValues(content)
+		return parseResult{parsed, err}
 	})
-	return p.values, p.fault
+	return result.values, result.err
+}
+
+func parseValues(content *yamltree.Node) (*yamltree.Node, *yamldoc.Error) {
+	file, syntaxErr := yamldoc.Parse([]byte(content.Value))
+	if syntaxErr != nil {
+		return nil, syntaxErr
+	}
+	if err := file.CheckAliases(); err != nil {
+		return nil, err
+	}
+	parsed, err := origin.Inside(content)
+	switch {
+	case err != nil:
+		return nil, &yamldoc.Error{Line: 1, Message: "Helm cannot read this YAML"}
+	case parsed.Kind == yamltree.Null:
+		return yamltree.NewMap(), nil
+	case parsed.Kind != yamltree.Map:
+		return nil, &yamldoc.Error{Line: 1, Message: "values must be a YAML map; for a single value, use targetPath"}
+	default:
+		return parsed, nil
+	}
 }

@@ -4,16 +4,18 @@ import (
 	"cmp"
 	"fmt"
 
+	"github.com/pawl-dev/pawl/internal/lists"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
-
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/fluxv1"
 )
 
 const defaultKey = "values.yaml"
 
-// reference is one source of values, in any API.
+// reference is one source of a release's values, in the API of either Flux v2 or Helm Operator.
 type reference struct {
+	// node is the reference as it is written.
 	node *yamltree.Node
 	// One of id, chartFile and isExternal says where the values are.
 	id         flux.ID
@@ -22,8 +24,8 @@ type reference struct {
 
 	key, targetPath       string
 	isOptional, isLiteral bool
-	// forgivesSyntax is Helm Operator's wider sense of optional.
-	forgivesSyntax bool
+	// skipsInvalidYAML is true for Helm Operator's optional references, which may be invalid as well as missing.
+	skipsInvalidYAML bool
 }
 
 func (ref reference) String() string {
@@ -46,42 +48,55 @@ func (ref reference) use() pawlv1.KeyUse {
 	return pawlv1.KeyUse_KEY_USE_TARGET
 }
 
-// referencesOf returns them from weakest to strongest.
+// referencesOf returns the sources of a release's values, from weakest to strongest.
 func referencesOf(release *flux.Object) []reference {
+	if release.IsOperators() {
+		return fluxV1References(release)
+	}
 	var references []reference
-	namespace := release.ID.Namespace
-	if !release.IsOperators() {
-		for _, n := range release.Spec().List("valuesFrom") {
-			references = append(references, reference{
-				node: n, id: flux.ID{Kind: flux.Kind(n.Text("kind")), Namespace: namespace, Name: n.Text("name")},
-				key: cmp.Or(n.Text("valuesKey"), defaultKey), targetPath: n.Text("targetPath"), isOptional: n.IsTrue("optional"), isLiteral: n.IsTrue("literal"),
-			})
-		}
-		return references
-	}
-	for _, n := range release.Spec().List("valueFileSecrets") {
-		references = append(references, reference{node: n, id: flux.ID{Kind: flux.Secret, Namespace: namespace, Name: n.Text("name")}, key: defaultKey})
-	}
-	for _, entry := range release.Spec().List("valuesFrom") {
-		n := cmp.Or(entry.Get("configMapKeyRef"), entry.Get("secretKeyRef"), entry.Get("externalSourceRef"), entry.Get("chartFileRef"), entry)
-		ref := reference{
-			node: n, id: flux.ID{Namespace: namespace, Name: n.Text("name")}, key: cmp.Or(n.Text("key"), defaultKey),
-			isOptional: n.IsTrue("optional"), forgivesSyntax: n.IsTrue("optional"),
-		}
-		if release.Text("apiVersion") == "helm.fluxcd.io/v1" {
-			ref.id.Namespace = cmp.Or(n.Text("namespace"), namespace)
-		}
-		switch n {
-		case entry.Get("configMapKeyRef"):
-			ref.id.Kind = flux.ConfigMap
-		case entry.Get("secretKeyRef"):
-			ref.id.Kind = flux.Secret
-		case entry.Get("externalSourceRef"):
-			ref.isExternal = true
-		case entry.Get("chartFileRef"):
-			ref.chartFile = n.Text("path")
-		}
-		references = append(references, ref)
+	for _, n := range release.Spec().List("valuesFrom") {
+		references = append(references, reference{
+			node:       n,
+			id:         flux.ID{Kind: flux.Kind(n.Text("kind")), Namespace: release.ID.Namespace, Name: n.Text("name")},
+			key:        cmp.Or(n.Text("valuesKey"), defaultKey),
+			targetPath: n.Text("targetPath"),
+			isOptional: n.IsTrue("optional"),
+			isLiteral:  n.IsTrue("literal"),
+		})
 	}
 	return references
+}
+
+func fluxV1References(release *flux.Object) []reference {
+	return lists.Map(fluxv1.ValuesSources(release.Node), func(from fluxv1.ValuesSource) reference {
+		namespace := cmp.Or(from.Namespace, release.ID.Namespace)
+		return reference{
+			node:             from.Node,
+			id:               flux.ID{Kind: flux.Kind(from.Kind), Namespace: namespace, Name: from.Name},
+			chartFile:        from.ChartFile,
+			isExternal:       from.IsExternal,
+			key:              cmp.Or(from.Key, defaultKey),
+			isOptional:       from.IsOptional,
+			skipsInvalidYAML: from.IsOptional,
+		}
+	})
+}
+
+// Need is one key of a ConfigMap or a Secret that a release reads, and how the release uses it.
+type Need struct {
+	ID  flux.ID
+	Key string
+	Use pawlv1.KeyUse
+}
+
+// Needs returns the keys of ConfigMaps and Secrets that a release reads, from weakest to strongest.
+func Needs(release *flux.Object, options Options) []Need {
+	var keys []Need
+	for _, ref := range referencesOf(release) {
+		mayRead := ref.id.Namespace == release.ID.Namespace || options.AllowCrossNamespace
+		if ref.id.Kind != "" && mayRead {
+			keys = append(keys, Need{ID: ref.id, Key: ref.key, Use: ref.use()})
+		}
+	}
+	return keys
 }

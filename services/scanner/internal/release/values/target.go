@@ -16,88 +16,110 @@ import (
 const (
 	maxTargetPath = 250
 	maxListItems  = 10_000
+	// scratchKey is the path at which content is set in an empty tree, to see how Helm parses it.
+	scratchKey = "x"
 )
 
-var listIndex = regexp.MustCompile(`\[(\d+)\]`)
+var (
+	listIndex = regexp.MustCompile(`\[(\d+)\]`)
+	// validTargetPath is the pattern with which the API server validates the field.
+	validTargetPath = regexp.MustCompile(`^([a-zA-Z0-9_\-.\\/]|\[[0-9]{1,5}\])+$`)
+	setEscaper      = strings.NewReplacer(`\`, `\\`, ",", `\,`, "[", `\[`, "]", `\]`, "{", `\{`, "}", `\}`)
+)
 
-// validTargetPath is the API server's check.
-var validTargetPath = regexp.MustCompile(`^([a-zA-Z0-9_\-.\\/]|\[[0-9]{1,5}\])+$`)
-
-var escapeSyntax = strings.NewReplacer(`\`, `\\`, ",", `\,`, "[", `\[`, "]", `\]`, "{", `\{`, "}", `\}`)
-
-func checkTargetPath(path string) error {
-	if len(path) > maxTargetPath {
+func checkTargetPath(targetPath string) error {
+	if len(targetPath) > maxTargetPath {
 		return fmt.Errorf("it is longer than %d characters", maxTargetPath)
 	}
-	if !validTargetPath.MatchString(path) {
+	if !validTargetPath.MatchString(targetPath) {
 		return errors.New(`it may hold only letters, digits, "_-./\" and indexes such as [0]`)
 	}
 	items := 0
-	for _, found := range listIndex.FindAllStringSubmatch(path, -1) {
+	for _, found := range listIndex.FindAllStringSubmatch(targetPath, -1) {
 		index, _ := strconv.Atoi(found[1])
 		items += index
 	}
 	if items > maxListItems {
 		return fmt.Errorf("its indexes add up to more than the limit of %d", maxListItems)
 	}
-	return strvals.ParseInto(path+"=x", tree{})
+	return strvals.ParseInto(targetPath+"=x", tree{})
 }
 
-// assign is Flux's use of Helm's --set.
-func assign(into tree, path, content string, isLiteral bool) error {
-	isQuoted := func(quote string) bool { return strings.HasPrefix(content, quote) && strings.HasSuffix(content, quote) }
-	switch {
-	case isLiteral:
-		return strvals.ParseIntoString(path+"="+escapeSyntax.Replace(content), into)
-	case isQuoted(`'`) || isQuoted(`"`):
-		return strvals.ParseIntoString(path+"="+strings.Trim(content, `'"`), into)
+// contentSyntax is how the content for a targetPath is read.
+type contentSyntax int
+
+const (
+	// setSyntax is that of Helm's --set, in which commas and braces are special.
+	setSyntax contentSyntax = iota
+	// literalSyntax takes the content as one string.
+	literalSyntax
+)
+
+// setValue writes content at a path, using Helm's --set parser in the way that Flux does.
+func setValue(into tree, targetPath, content string, syntax contentSyntax) error {
+	isQuoted := func(quote string) bool {
+		return strings.HasPrefix(content, quote) && strings.HasSuffix(content, quote)
 	}
-	return strvals.ParseInto(path+"="+content, into)
+	switch {
+	case syntax == literalSyntax:
+		return strvals.ParseIntoString(targetPath+"="+setEscaper.Replace(content), into)
+	case isQuoted(`'`) || isQuoted(`"`):
+		return strvals.ParseIntoString(targetPath+"="+strings.Trim(content, `'"`), into)
+	}
+	return strvals.ParseInto(targetPath+"="+content, into)
 }
 
-var errSetSyntax = errors.New("its content is not valid for Helm's --set, where commas and braces are syntax; literal: true takes it as it is")
+var errSetSyntax = errors.New("its content is not valid for Helm's --set, where commas and braces are syntax; " +
+	"literal: true takes it as it is")
 
-// setPath puts a key's content at a targetPath. Its errors never quote the content.
-func (r *reading) setPath(ref reference, content *yamltree.Node, isSecret bool) error {
-	alone := tree{}
-	if assign(alone, "x", content.Value, ref.isLiteral) != nil {
+// setTargetPath puts a key's content at a reference's targetPath. Its errors never quote the content.
+func (m *merger) setTargetPath(ref reference, content *yamltree.Node, isSecret bool) error {
+	syntax := setSyntax
+	if ref.isLiteral {
+		syntax = literalSyntax
+	}
+	scratch := tree{}
+	if setValue(scratch, scratchKey, content.Value, syntax) != nil {
 		return errSetSyntax
 	}
-	text := content.Value
-	isLiteral := ref.isLiteral
-	if isSecret && len(alone) > 1 && !r.Masker.Reveal {
-		// Flux takes the text after a comma for further keys, and keys are shown.
-		r.unknown(ref, "has a comma, so Flux splits it into further keys, which are not shown; literal: true takes it as it is")
-		isLiteral = true
+	if isSecret && len(scratch) > 1 && !m.options.Masker.Reveal {
+		// Flux reads the text after a comma as further keys. Keys are not masked here, so they would reveal it.
+		m.markUnknownInput(ref, "has a comma, so Flux splits it into further keys, which are not shown; "+
+			"literal: true takes it as it is")
+		syntax = literalSyntax
 	}
-	r.result = merge(r.result, r.inline)
-	if assign(r.result, ref.targetPath, text, isLiteral) != nil {
+	m.merged = mergeTrees(m.merged, m.inline)
+	if setValue(m.merged, ref.targetPath, content.Value, syntax) != nil {
 		return errors.New("something on the way there is set already, and is not a map or a list as the path needs")
 	}
-	pathAlone := tree{}
-	_ = assign(pathAlone, ref.targetPath, "x", false) // checkTargetPath has tried it
-	r.publicLayers = append(r.publicLayers, freeze(pathAlone))
+
+	// The keys of the path are written in the release, so they are public.
+	pathKeys := tree{}
+	_ = setValue(pathKeys, ref.targetPath, "x", setSyntax) // checkTargetPath has accepted the path
+	m.publicLayers = append(m.publicLayers, toNode(pathKeys, nil))
+
 	markers := origin.Markers(strings.TrimPrefix(content.Marked, origin.TracedYAML(content)))
-	adopt(r.result, func(leaf *yamltree.Node) *yamltree.Node {
+	wrapScalars(m.merged, func(leaf *yamltree.Node) *yamltree.Node {
 		leaf.Marked = leaf.Value + markers
 		if isSecret {
-			return r.Masker.Mask(leaf)
+			return m.options.Masker.Mask(leaf)
 		}
 		return leaf
 	})
 	return nil
 }
 
-// adopt turns the leaves that Helm has written into nodes, in place.
-func adopt(value any, finish func(*yamltree.Node) *yamltree.Node) any {
+// wrapScalars replaces, in place, each Go scalar that Helm has written into a tree by a node. finish is called with
+// each new node, and returns the node to store.
+func wrapScalars(value any, finish func(*yamltree.Node) *yamltree.Node) any {
 	switch value := value.(type) {
 	case tree:
 		for key, field := range value {
-			value[key] = adopt(field, finish)
+			value[key] = wrapScalars(field, finish)
 		}
 	case []any:
 		for i, item := range value {
-			value[i] = adopt(item, finish)
+			value[i] = wrapScalars(item, finish)
 		}
 	case string:
 		return finish(yamltree.NewString(value))

@@ -1,99 +1,103 @@
 package values
 
 import (
+	"cmp"
 	"maps"
+	"slices"
 
+	"github.com/pawl-dev/pawl/internal/lists"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
 )
 
-// tree is values in the form that Helm's --set parser writes into: maps and lists of
-// its own types, with a *doc.Node for each leaf.
+// tree is values in the form that Helm's --set parser can write into. Its maps are trees, its lists are []any, and
+// its scalars are *yamltree.Node, so that they keep their origins.
 type tree = map[string]any
 
-// emptyKey holds the node of an empty map, for its origin. No YAML key is spelled so.
-const emptyKey = "\xff"
-
-// thaw returns a copy that may be written to.
-func thaw(n *yamltree.Node) any {
-	switch n.Kind {
-	case yamltree.Map:
-		thawed := make(tree, len(n.Fields))
-		for key, field := range n.Fields {
-			thawed[key] = thaw(field)
-		}
-		if n.IsLeaf() {
-			thawed[emptyKey] = n
-		}
-		return thawed
-	case yamltree.List:
-		// An empty list keeps its node behind its end, for the same reason.
-		thawed := append(make([]any, 0, len(n.Items)+1), n)[:0]
-		for _, item := range n.Items {
-			thawed = append(thawed, thaw(item))
-		}
-		return thawed
-	default:
-		return n
+// Merge returns the layers merged. They are given from weakest to strongest.
+func Merge(layers ...*yamltree.Node) *yamltree.Node {
+	merged := tree{}
+	for _, layer := range layers {
+		merged = mergeTrees(merged, toTree(layer))
 	}
+	return toNode(merged, layers)
 }
 
-func thawMap(n *yamltree.Node) tree {
-	if n == nil || n.Kind != yamltree.Map {
-		return tree{}
-	}
-	thawed, _ := thaw(n).(tree)
-	return thawed
-}
-
-func freeze(value any) *yamltree.Node {
-	switch value := value.(type) {
-	case tree:
-		if empty, wasEmpty := value[emptyKey].(*yamltree.Node); wasEmpty && len(value) == 1 {
-			return empty
-		}
-		n := yamltree.NewMap()
-		for key, field := range value {
-			if key != emptyKey {
-				n.Fields[key] = freeze(field)
-			}
-		}
-		return n
-	case []any:
-		if len(value) == 0 && cap(value) > 0 {
-			if empty, wasEmpty := value[:1][0].(*yamltree.Node); wasEmpty {
-				return empty
-			}
-		}
-		n := &yamltree.Node{Kind: yamltree.List}
-		for _, item := range value {
-			n.Items = append(n.Items, freeze(item))
-		}
-		return n
-	case *yamltree.Node:
-		return value
-	}
-	return &yamltree.Node{Kind: yamltree.Null, Value: "null"}
-}
-
-// merge is Flux's: maps merge, and all else replaces. Like Flux's it copies only the maps
-// that both sides have, and what is left shared decides whether a targetPath outlives inline values.
-func merge(weak, strong tree) tree {
+// mergeTrees merges as Flux does: maps merge, and any other value replaces the weaker one. Like Flux, it copies only
+// the maps that both sides have. The other maps stay shared with the arguments, and that decides whether a value set
+// by a targetPath survives the final merge with the inline values.
+func mergeTrees(weak, strong tree) tree {
 	merged := maps.Clone(weak)
 	for key, value := range strong {
-		above, isMap := value.(tree)
-		if below, wasMap := merged[key].(tree); isMap && wasMap {
-			value = merge(below, above)
+		strongMap, strongIsMap := value.(tree)
+		weakMap, weakIsMap := merged[key].(tree)
+		if strongIsMap && weakIsMap {
+			value = mergeTrees(weakMap, strongMap)
 		}
 		merged[key] = value
 	}
 	return merged
 }
 
-// Merge returns layers merged, weakest first.
-func Merge(layers ...*yamltree.Node) *yamltree.Node {
-	merged := tree{}
-	for _, layer := range layers {
-		merged = merge(merged, thawMap(layer))
+// toTree returns a writable copy of a map. It returns an empty tree for nil or for any other kind of node.
+func toTree(n *yamltree.Node) tree {
+	if n == nil || n.Kind != yamltree.Map {
+		return tree{}
 	}
-	return freeze(merged)
+	copied := make(tree, len(n.Fields))
+	for key, field := range n.Fields {
+		copied[key] = toTreeValue(field)
+	}
+	return copied
+}
+
+func toTreeValue(n *yamltree.Node) any {
+	switch n.Kind {
+	case yamltree.Map:
+		return toTree(n)
+	case yamltree.List:
+		return lists.Map(n.Items, toTreeValue)
+	default:
+		return n
+	}
+}
+
+// toNode converts a tree, or a value in one, back to a node. A tree has no place for the origin of an empty map or
+// list, so toNode takes those from the layers that were merged, which are given from weakest to strongest.
+func toNode(value any, layers []*yamltree.Node) *yamltree.Node {
+	const usualDepth = 16
+	return toNodeAt(value, make(yamltree.Path, 0, usualDepth), layers)
+}
+
+func toNodeAt(value any, at yamltree.Path, layers []*yamltree.Node) *yamltree.Node {
+	var n *yamltree.Node
+	switch value := value.(type) {
+	case *yamltree.Node:
+		return value
+	case tree:
+		n = yamltree.NewMap()
+		for key, field := range value {
+			n.Fields[key] = toNodeAt(field, append(at, yamltree.Step{Key: key, Index: -1}), layers)
+		}
+	case []any:
+		n = &yamltree.Node{Kind: yamltree.List}
+		for i, item := range value {
+			n.Items = append(n.Items, toNodeAt(item, append(at, yamltree.Step{Index: i}), layers))
+		}
+	default:
+		return &yamltree.Node{Kind: yamltree.Null, Value: "null"}
+	}
+	if n.IsLeaf() {
+		return cmp.Or(findEmpty(layers, at, n.Kind), n)
+	}
+	return n
+}
+
+// findEmpty returns the empty map or list at a path in the strongest layer that has one there, or nil.
+func findEmpty(layers []*yamltree.Node, at yamltree.Path, kind yamltree.Kind) *yamltree.Node {
+	for _, layer := range slices.Backward(layers) {
+		if n := layer.At(at); n != nil && n.Kind == kind && n.IsLeaf() {
+			return n
+		}
+	}
+	return nil
 }

@@ -1,0 +1,137 @@
+package inventory
+
+import (
+	"context"
+	"slices"
+
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/policy"
+	"github.com/pawl-dev/pawl/services/internal/problem"
+	"github.com/pawl-dev/pawl/services/scanner/internal/images"
+	"github.com/pawl-dev/pawl/services/scanner/internal/origin"
+	"github.com/pawl-dev/pawl/services/scanner/internal/pin"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/layout"
+)
+
+// builder builds the inventory of one tree.
+type builder struct {
+	reader   *Reader
+	snapshot *origin.Snapshot
+	// policy is what the fleet was built with. It is empty if pawl.yaml is missing or invalid.
+	policy     *policy.File
+	policyFile policyFile
+	fleet      *flux.Fleet
+	releases   []*release.Release
+	report     *release.Report
+}
+
+// newBuilder finds a repository's clusters, follows their Kustomizations and resolves their releases.
+func (r *Reader) newBuilder(ctx context.Context, repository flux.Repository, file policyFile) (*builder, error) {
+	fleet, err := layout.Build(ctx, &r.builds, repository)
+	if err != nil {
+		return nil, err
+	}
+	report := &release.Report{}
+	report.Add(file.problems...)
+	report.Add(fleet.Problems...)
+	return &builder{
+		reader:     r,
+		snapshot:   repository.Snapshot,
+		policy:     repository.Policy,
+		policyFile: file,
+		fleet:      fleet,
+		releases:   r.resolveReleases(fleet, report),
+		report:     report,
+	}, nil
+}
+
+// build runs the steps that lead from resolved releases to the inventory.
+func (b *builder) build(ctx context.Context) (*pawlv1.Inventory, error) {
+	// Trace each version to its bytes. Charts come first, because finding images may need a chart at its version.
+	finder := b.pinFinder()
+	chartPins := finder.FindChartPins()
+	chartPins = finder.AddFollowers(chartPins)
+	found := b.imageSearch().Run(ctx)
+	imagePins := finder.FindImagePins(found.Uses, chartPins)
+	pins := slices.Concat(chartPins, imagePins)
+
+	// Check that each pin can be edited safely.
+	finder.CheckUnbuiltFiles(pins)
+	finder.CheckSOPS(pins)
+	pin.MarkLive(pins, b.reader.mayWriteTo)
+	if err := b.pinVerifier(found.Uses).Verify(ctx, pins); err != nil {
+		return nil, err
+	}
+
+	if err := b.storeLocalCharts(ctx); err != nil {
+		return nil, err
+	}
+	b.reportUnknownObservedClusters()
+	b.reportUnreachedPolicies()
+	return b.assemble(pins, found), nil
+}
+
+func (b *builder) pinFinder() pin.Finder {
+	return pin.Finder{Fleet: b.fleet, Releases: b.releases, Report: b.report}
+}
+
+func (b *builder) imageSearch() images.Search {
+	return images.Search{
+		Fleet:         b.fleet,
+		Releases:      b.releases,
+		Values:        &b.reader.values,
+		FetchDefaults: b.reader.Defaults,
+		Report:        b.report,
+	}
+}
+
+func (b *builder) pinVerifier(uses []*images.Use) pin.Verifier {
+	return pin.Verifier{
+		Fleet:    b.fleet,
+		Releases: b.releases,
+		Images:   uses,
+		Resolve: func(edited *flux.Fleet) []*release.Release {
+			return b.reader.resolveReleases(edited, &release.Report{}) // a trial's problems are not the tree's
+		},
+		PlansAdoption: b.reader.Adopts,
+	}
+}
+
+// assemble puts the results of the steps into the message.
+func (b *builder) assemble(pins []*pin.Pin, found images.SearchResult) *pawlv1.Inventory {
+	sources := flux.SourceFiles{}
+	inventory := &pawlv1.Inventory{
+		PolicyFile:         b.policyFile.content,
+		Clusters:           b.describeClusters(),
+		Omitted:            b.describeOmitted(),
+		Pins:               pin.Finish(pins, sources),
+		Structure:          b.fleet.StructureFiles(sources),
+		Provisional:        found.IsProvisional,
+		Problems:           problem.Sorted(b.report.Problems),
+		AnnotationProblems: problem.Sorted(b.report.AnnotationProblems),
+		Advice:             problem.Sorted(b.report.Advice),
+	}
+	for _, r := range b.releases {
+		r.EncodeDetail(&b.reader.files)
+		inventory.Releases = append(inventory.Releases, r.Message)
+	}
+	for _, u := range found.Uses {
+		u.Message.OtherRevision = b.fleet.OtherRevision(u.Owner.Object.Unit)
+		inventory.Images = append(inventory.Images, u.Message)
+	}
+	// This comes last, because it lists every file that a step has read.
+	inventory.Files = b.listFiles()
+	return inventory
+}
+
+// listFiles returns the state of each file that was read, or that might have been.
+func (b *builder) listFiles() []*pawlv1.FileState {
+	for _, entry := range b.snapshot.Entries {
+		if entry.IsWatched() {
+			b.snapshot.File(entry) // reading a file adds it to the listing
+		}
+	}
+	return b.snapshot.Listing()
+}

@@ -1,0 +1,167 @@
+package inventory
+
+import (
+	"context"
+	"path"
+	"slices"
+
+	"github.com/pawl-dev/pawl/internal/lists"
+	"github.com/pawl-dev/pawl/internal/text"
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/git"
+	"github.com/pawl-dev/pawl/services/internal/policy"
+	"github.com/pawl-dev/pawl/services/scanner/internal/images"
+	"github.com/pawl-dev/pawl/services/scanner/internal/origin"
+	"github.com/pawl-dev/pawl/services/scanner/internal/pin"
+)
+
+// Deployments returns the versions that each cluster gets from an old tree, under the current policy. It runs no
+// trials and fetches no charts.
+func (r *Reader) Deployments(ctx context.Context, tree git.Tree, current *policy.File) (*pawlv1.Deployments, error) {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	b, err := r.openOldTree(ctx, tree, current)
+	if err != nil {
+		return nil, err
+	}
+	found := &pawlv1.Deployments{}
+	finder := b.pinFinder()
+	for _, resolved := range b.releases {
+		if resolved.Version == nil {
+			continue
+		}
+		version, digest := finder.TraceRelease(resolved)
+		d := releaseDeployment(resolved.Message)
+		d.Pinned = &pawlv1.Pinned{Version: version.Text, Digest: digest.Text}
+		d.VersionFile = version.LiteralFile()
+		d.DigestFile = digest.LiteralFile()
+		found.Deployments = append(found.Deployments, d)
+	}
+	for _, owner := range slices.Concat(images.WorkloadOwners(b.fleet), images.ReleaseOwners(b.releases)) {
+		found.Deployments = append(found.Deployments, imageDeployments(owner)...)
+		found.Clusters = append(found.Clusters, owner.Cluster())
+	}
+	found.Clusters = lists.Set(found.GetClusters())
+	r.pruneCaches()
+	return found, b.snapshot.Err()
+}
+
+// openOldTree is open for a tree from the repository's history. If current is nil, the tree's own policy applies.
+func (r *Reader) openOldTree(ctx context.Context, tree git.Tree, current *policy.File) (*builder, error) {
+	if current == nil {
+		return r.open(ctx, tree)
+	}
+	repository, err := r.openRepository(tree)
+	if err != nil {
+		return nil, err
+	}
+	repository.Live = r.liveClusters(noObjects)
+	repository.Policy = policyForOldTree(current, repository.Snapshot)
+	return r.newBuilder(ctx, repository, policyFile{})
+}
+
+// imageDeployments returns a deployment for everything in a release or a workload that might be an image's tag.
+func imageDeployments(owner *images.Owner) []*pawlv1.Deployment {
+	tree := owner.Tree()
+	if tree == nil {
+		return nil
+	}
+	o := owner.Object
+	chartOrKind := o.Text("kind")
+	if owner.Release != nil {
+		chartOrKind = owner.Release.Message.GetChart()
+	}
+	var found []*pawlv1.Deployment
+	for _, image := range tree.Tags(owner.Annotations) {
+		if origin.FromSecret.On(image.Tag.Node) {
+			continue
+		}
+		fieldID := tree.FieldOf(image)
+		d := &pawlv1.Deployment{
+			ReleaseKey: owner.ReleaseKey(fieldID),
+			Cluster:    owner.Cluster(),
+			Family:     text.HashID(chartOrKind, fieldID),
+			Image:      lastSegment(image.Repository),
+			Name:       o.ID.Name,
+			File:       o.At().GetFile(),
+			Pinned:     &pawlv1.Pinned{Version: image.Tag.Value(), Digest: image.Digest.Value()},
+			Accepted:   acceptedValues(owner.Annotations),
+		}
+		if image.Tag.Value() != "" {
+			tag := pin.TraceTag(o, image.Tag)
+			d.VersionFile = tag.LiteralFile()
+		}
+		if image.Digest.Value() != "" {
+			digest := pin.TraceDigest(o, image.Digest)
+			d.DigestFile = digest.LiteralFile()
+		}
+		found = append(found, d)
+	}
+	return found
+}
+
+// DeploymentsOf returns the deployments of an inventory's releases, and of its images that have a policy.
+func DeploymentsOf(tip *pawlv1.Inventory) *pawlv1.Deployments {
+	found := &pawlv1.Deployments{Clusters: lists.Map(tip.GetClusters(), (*pawlv1.Cluster).GetName)}
+	for _, r := range tip.GetReleases() {
+		d := releaseDeployment(r)
+		d.Pinned = &pawlv1.Pinned{Version: r.GetVersion(), Digest: r.GetDigest()}
+		d.VersionFile = r.GetPin().GetFile()
+		d.PinId = r.GetPinId()
+		found.Deployments = append(found.Deployments, d)
+	}
+	for _, image := range tip.GetImages() {
+		if image.GetWatched() {
+			found.Deployments = append(found.Deployments, ImageDeployment(tip, image))
+		}
+	}
+	return found
+}
+
+// ImageDeployment returns the deployment of one of an inventory's images.
+func ImageDeployment(tip *pawlv1.Inventory, image *pawlv1.Image) *pawlv1.Deployment {
+	chartOrKind := image.GetKind()
+	if image.Release != nil {
+		chartOrKind = tip.GetReleases()[image.GetRelease()].GetChart()
+	}
+	return &pawlv1.Deployment{
+		ReleaseKey:  image.GetLineage(),
+		Cluster:     image.GetCluster(),
+		Family:      text.HashID(chartOrKind, image.GetField()),
+		Image:       lastSegment(image.GetRepository()),
+		Name:        image.GetName(),
+		File:        image.GetLocation().GetFile(),
+		Pinned:      &pawlv1.Pinned{Version: image.GetTag(), Digest: image.GetDigest()},
+		Accepted:    acceptedValues(image.GetAnnotations()),
+		VersionFile: image.GetPin().GetFile(),
+		PinId:       image.GetPinId(),
+	}
+}
+
+// releaseDeployment returns a release's deployment, without its version.
+func releaseDeployment(r *pawlv1.Release) *pawlv1.Deployment {
+	return &pawlv1.Deployment{
+		ReleaseKey: r.GetLineage(),
+		Cluster:    r.GetCluster(),
+		Family:     r.GetChart(),
+		Name:       r.GetName(),
+		File:       r.GetLocation().GetFile(),
+		Accepted:   acceptedValues(r.GetAnnotations()),
+	}
+}
+
+func lastSegment(repository string) string {
+	_, name := path.Split(repository)
+	return name
+}
+
+// acceptedValues returns the values of the accept annotations.
+func acceptedValues(annotations []*pawlv1.Annotation) []string {
+	var accepted []string
+	for _, a := range annotations {
+		if policy.MeaningOf(a.GetKey()).Key == policy.KeyAccept {
+			accepted = append(accepted, text.Line(a.GetValue()))
+		}
+	}
+	return accepted
+}

@@ -1,0 +1,106 @@
+package pin
+
+import (
+	"bytes"
+	"fmt"
+	"regexp"
+	"slices"
+
+	"go.yaml.in/yaml/v4"
+
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/policy"
+	"github.com/pawl-dev/pawl/services/internal/problem"
+	"github.com/pawl-dev/pawl/services/internal/yamldoc"
+	"github.com/pawl-dev/pawl/services/scanner/internal/origin"
+)
+
+// sopsMetadata is what SOPS has recorded in a file that it encrypted.
+//
+// By default, SOPS's MAC also covers the values that it left in clear text. After such a value is edited, sops refuses
+// to decrypt or edit the file. kustomize-controller does not check the MAC, so nobody would notice until then.
+type sopsMetadata struct {
+	macOnlyEncrypted bool
+	// encryptedKeys matches the keys whose values are encrypted. It is nil if SOPS chooses the keys in another way.
+	encryptedKeys *regexp.Regexp
+}
+
+// These match the metadata of a dotenv or an INI file.
+var (
+	flatMAC              = regexp.MustCompile(`(?m)^(sops_)?mac *= *ENC\[`)
+	flatMACOnlyEncrypted = regexp.MustCompile(`(?m)^(sops_)?mac_only_encrypted *= *true\s*$`)
+)
+
+// CheckSOPS marks as unsafe each pin whose update would edit a value that SOPS's MAC covers.
+func (f Finder) CheckSOPS(pins []*Pin) {
+	snapshot := f.Fleet.Repository().Snapshot
+	for _, p := range pins {
+		for _, span := range p.spans() {
+			p.markUnsafe(whyMACForbids(snapshot, span.GetLocation()))
+		}
+	}
+}
+
+// sopsAt returns the metadata that governs a line, or nil if SOPS has not encrypted the line's document.
+func sopsAt(snapshot *origin.Snapshot, at *pawlv1.Location) *sopsMetadata {
+	file := snapshot.Lookup(at.GetFile())
+	if file == nil || !bytes.Contains(file.Content, []byte("sops")) {
+		return nil
+	}
+	if flatMAC.Match(file.Content) {
+		return &sopsMetadata{macOnlyEncrypted: flatMACOnlyEncrypted.Match(file.Content)}
+	}
+	parsed, err := yamldoc.Parse(file.Content)
+	if err != nil {
+		return nil
+	}
+	// SOPS writes its metadata into each document that it encrypts.
+	var sops *yaml.Node
+	for _, document := range parsed.Documents {
+		if document.Line <= int(at.GetLine()) {
+			sops = yamldoc.Get(document, "sops")
+		}
+	}
+	if yamldoc.Text(sops, "mac") == "" {
+		return nil
+	}
+	metadata := &sopsMetadata{}
+	metadata.macOnlyEncrypted, _ = yamldoc.Bool(yamldoc.Text(sops, "mac_only_encrypted"))
+	if pattern := yamldoc.Text(sops, "encrypted_regex"); pattern != "" {
+		metadata.encryptedKeys, _ = regexp.Compile(pattern) // an invalid pattern leaves the keys unknown
+	} else if suffix := yamldoc.Text(sops, "encrypted_suffix"); suffix != "" {
+		metadata.encryptedKeys = regexp.MustCompile(regexp.QuoteMeta(suffix) + "$")
+	}
+	return metadata
+}
+
+// whyMACForbids says why SOPS's MAC keeps a line from being edited, or returns "".
+func whyMACForbids(snapshot *origin.Snapshot, at *pawlv1.Location) string {
+	if sops := sopsAt(snapshot, at); sops == nil || sops.macOnlyEncrypted {
+		return ""
+	}
+	return fmt.Sprintf("SOPS's MAC covers %s, so after an edit sops would refuse the file; "+
+		"encrypt it again with mac_only_encrypted: true, or move the secret values to a Secret", problem.Where(at))
+}
+
+// adoptedKeys are the keys that an adoption may add, or add a value under.
+var adoptedKeys = []string{"metadata", "annotations", policy.ChartAnnotation, "version", "tag"}
+
+func (m *sopsMetadata) mayEncryptAdoptedKeys() bool {
+	return m.encryptedKeys == nil || slices.ContainsFunc(adoptedKeys, m.encryptedKeys.MatchString)
+}
+
+// whySOPSForbids says why SOPS keeps an adoption's edits from being made, or returns "".
+func whySOPSForbids(snapshot *origin.Snapshot, adoption *pawlv1.Adoption) string {
+	for _, edit := range append([]*pawlv1.Edit{adoption.GetVersion()}, adoption.GetEdits()...) {
+		at := edit.GetSpan().GetLocation()
+		if reason := whyMACForbids(snapshot, at); reason != "" {
+			return reason
+		}
+		addsKey := edit.GetVerbatim()
+		if sops := sopsAt(snapshot, at); addsKey && sops != nil && sops.mayEncryptAdoptedKeys() {
+			return "SOPS may expect a new key at " + problem.Where(at) + " to be encrypted; make the edit with sops"
+		}
+	}
+	return ""
+}

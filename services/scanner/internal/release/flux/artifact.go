@@ -1,0 +1,126 @@
+package flux
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/pawl-dev/pawl/services/scanner/internal/origin"
+)
+
+// bootstrapName is the name of the source, Kustomization and namespace that flux bootstrap makes.
+const bootstrapName = "flux-system"
+
+// Artifact is the files that a Flux source provides, as far as they can be taken from this repository.
+type Artifact struct {
+	// View is nil if the source is not built from this repository.
+	View *origin.View
+	// IsSiblingBranch is true if the source follows another branch, which Pawl reads separately.
+	IsSiblingBranch bool
+	// Revision names what the source follows, as "branch live", if that is not the branch being read.
+	Revision string
+
+	// whyUnread says why View is nil. In a message it comes after the source's name.
+	whyUnread string
+	// caveat warns that View is a guess, or is not at this commit. In a message it comes after the source's name.
+	caveat string
+	// assumedBranch is the branch that the source follows, where it is not known which branch is being read.
+	assumedBranch string
+}
+
+type sourceViewKey struct{ dir, ignore string }
+
+func (b *fleetBuilder) sourceView(dir, ignore string) *origin.View {
+	return b.sourceViews.Get(sourceViewKey{dir, ignore}, func() *origin.View {
+		return SourceView(b.Snapshot, dir, ignore)
+	})
+}
+
+// Artifact returns the files of one of a cluster's sources. dir is the folder that the caller needs from it. If the
+// source's URL does not settle whether it is this repository, the existence of that folder does.
+func (f *Fleet) Artifact(cluster *Cluster, id ID, dir string) Artifact {
+	return f.builder.artifact(cluster, id, dir)
+}
+
+// artifactFor returns the files that a unit is built from.
+func (b *fleetBuilder) artifactFor(u *Unit) Artifact {
+	if u.Kustomization == nil {
+		return Artifact{View: b.sourceView(".", "")}
+	}
+	return b.artifact(u.home, u.Kustomization.Refers(u.Kustomization.Spec("sourceRef")), u.paths[0])
+}
+
+func (b *fleetBuilder) artifact(cluster *Cluster, id ID, dir string) Artifact {
+	object := cluster.Find(id)
+	ignore := ""
+	if object != nil {
+		ignore = object.Spec().Text("ignore")
+	}
+	for _, declared := range b.Policy.Sources {
+		hasName := declared.Kind == string(id.Kind) && declared.Name == id.Name
+		if hasName && namespacesMatch(declared.Namespace, id.Namespace) {
+			return Artifact{View: b.sourceView(declared.Path, ignore), Revision: b.otherRevision(object)}
+		}
+	}
+	switch id.Kind {
+	case GitRepository:
+		return b.gitArtifact(cluster, id, b.sourceView(".", ignore), dir)
+	case ExternalArtifact:
+		return b.generatedArtifact(cluster, id)
+	case OCIRepository, Bucket:
+		const why = "is not read; if it is built from this repository, say so under sources in pawl.yaml"
+		return Artifact{whyUnread: why}
+	default:
+		return Artifact{whyUnread: "is of no kind that Flux knows"}
+	}
+}
+
+// gitArtifact decides whether a GitRepository that pawl.yaml does not declare is this repository, of which view has
+// the files, and whether it follows the branch being read.
+func (b *fleetBuilder) gitArtifact(cluster *Cluster, id ID, view *origin.View, dir string) Artifact {
+	const hint = "; if it is this one, say so under sources in pawl.yaml"
+	_, _, err := view.Resolve(dir)
+	hasDir := err == nil && dir != "."
+	repository := cluster.Find(id)
+	if repository == nil {
+		if id.Name == bootstrapName || hasDir {
+			return Artifact{View: view}
+		}
+		return Artifact{whyUnread: "is not in git, so its repository is unknown" + hint}
+	}
+
+	// The source that flux bootstrap made is this repository, so other sources are compared with it.
+	bootstrap := cmp.Or(cluster.Find(ID{GitRepository, bootstrapName, bootstrapName}), repository)
+	hasOtherBootstrap := bootstrap != repository
+	url := repository.Spec().Text("url")
+	hasBootstrapURL := hasOtherBootstrap && SameRepository(url, bootstrap.Spec().Text("url"))
+	isThisRepository := id.Name == bootstrapName || hasBootstrapURL || SameRepository(url, b.URL)
+	mayBeThisRepository := hasDir && !hasOtherBootstrap
+	if !isThisRepository && !mayBeThisRepository {
+		return Artifact{whyUnread: "is another repository, which is not followed from here" + hint}
+	}
+
+	revision := b.otherRevision(repository)
+	branch := followedBranch(repository)
+	isThisBranch := branch != "" && branch == b.Branch
+	switch {
+	case branch != "" && !isThisBranch && b.isSiblingBranch(branch):
+		return Artifact{View: view, IsSiblingBranch: true, Revision: revision}
+	case !isThisBranch && !slices.Equal(repository.Spec("ref").JSON(), bootstrap.Spec("ref").JSON()):
+		const why = "is another revision of this repository, which is not followed from here"
+		return Artifact{whyUnread: why, Revision: revision}
+	case branch == "":
+		const caveat = "is fixed to a tag or a commit, so updates reach the cluster only when that moves"
+		return Artifact{View: view, caveat: caveat, Revision: revision}
+	case b.Branch != "" && !isThisBranch:
+		caveat := fmt.Sprintf("follows %s, so updates on %s reach the cluster only when they are merged",
+			revision, b.Branch)
+		return Artifact{View: view, caveat: caveat, Revision: revision}
+	case !isThisRepository:
+		const caveat = "is taken for this repository, as its path exists here; confirm that under sources in pawl.yaml"
+		return Artifact{View: view, caveat: caveat}
+	case b.Branch == "":
+		return Artifact{View: view, assumedBranch: branch}
+	}
+	return Artifact{View: view}
+}

@@ -1,0 +1,131 @@
+package flux
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/pawl-dev/pawl/internal/lists"
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/problem"
+)
+
+// maxUnits limits the Kustomizations that are followed in one cluster.
+const maxUnits = 5_000
+
+// followEntries builds the fleet level by level: the entries, the Kustomizations that they apply, and so on down.
+func (f *Fleet) followEntries(ctx context.Context) error {
+	var level []*Unit
+	for _, entry := range f.builder.entries {
+		cluster := f.ensureCluster(entry.Cluster)
+		level = append(level, &Unit{Cluster: cluster, home: cluster, paths: entry.Paths, at: entry.At})
+	}
+	build := f.builder.buildEntry
+	for len(level) > 0 {
+		if err := buildConcurrently(ctx, level, build); err != nil {
+			return err
+		}
+		var next []*Unit
+		for _, u := range level {
+			next = append(next, f.apply(u)...)
+		}
+		level = next
+		build = f.builder.buildUnit
+	}
+	return nil
+}
+
+func buildConcurrently(ctx context.Context, units []*Unit, build func(*Unit)) error {
+	errs := lists.MapAtOnce(units, func(u *Unit) error {
+		if ctx.Err() == nil {
+			build(u)
+		}
+		return context.Cause(ctx)
+	})
+	return cmp.Or(errs...)
+}
+
+// ensureCluster returns the cluster of a name, and adds it to the fleet if it is new.
+func (f *Fleet) ensureCluster(name string) *Cluster {
+	if f.byName[name] == nil {
+		cluster := newCluster(name)
+		cluster.assumed = f.buildAssumed(name)
+		cluster.previous = f.previous[name]
+		cluster.Live = f.builder.Live[name]
+		f.byName[name] = cluster
+		f.Clusters = append(f.Clusters, cluster)
+	}
+	return f.byName[name]
+}
+
+// apply puts a built unit's objects in their cluster. It returns a new unit for each Kustomization among them.
+func (f *Fleet) apply(u *Unit) []*Unit {
+	f.Units = append(f.Units, u)
+	problems := u.problems
+	var children []*Unit
+	for _, o := range u.objects {
+		if o.ID.Kind == HelmRelease && IsUnknown(o.Get("metadata", "name")) {
+			const message = "this release's name comes from a Secret or an unknown variable"
+			problems = append(problems, problem.Warning(o.At(), message))
+		}
+		f.builder.recordKubeConfig(o)
+		isNew, duplicate := u.Cluster.add(o)
+		if duplicate != nil {
+			problems = append(problems, duplicate)
+		}
+		switch {
+		case hasMisspeltKind(o):
+			message := fmt.Sprintf("%s has no kind %q", o.Text("apiVersion"), o.Text("kind"))
+			problems = append(problems, problem.Error(o.At(), message))
+		case o.ID.Kind == ResourceSet:
+			message := o.ID.String() + " is not expanded, so the releases that it makes are not seen"
+			problems = append(problems, problem.Warning(o.At(), message))
+		case o.ID.Kind != Kustomization || u.isBuildOf(o.ID, u.Cluster):
+			// There is nothing to follow. A Kustomization may apply itself, as that of flux bootstrap does.
+		case !isNew:
+			problems = append(problems, checkApplyCycle(o)...)
+		case f.unitCounts[u.Cluster] == maxUnits:
+			message := fmt.Sprintf("cluster %s is above the limit of %d Kustomizations", u.Cluster.Name, maxUnits)
+			problems = append(problems, problem.Loss(u.at, message))
+		default:
+			f.unitCounts[u.Cluster]++
+			children = append(children, f.newChildUnit(u, o))
+		}
+	}
+	if f.Includes(u) {
+		f.Problems = append(f.Problems, problems...)
+		f.reportOnce(u.variables.missingInputs...)
+		f.reportSourceCaveat(u)
+	}
+	return children
+}
+
+func (f *Fleet) newChildUnit(parent *Unit, kustomization *Object) *Unit {
+	return &Unit{
+		Kustomization: kustomization,
+		Parent:        parent,
+		Cluster:       f.ensureCluster(f.TargetCluster(kustomization)),
+		home:          parent.Cluster,
+		paths:         []string{KustomizationPath(kustomization.Node)},
+		at:            kustomization.At(kustomization.Spec("path")),
+	}
+}
+
+func (f *Fleet) reportSourceCaveat(u *Unit) {
+	if u.caveat == "" || u.Built == nil {
+		return
+	}
+	sourceRef := u.Kustomization.Spec("sourceRef")
+	message := fmt.Sprintf("in cluster %s, %s %s", u.home.Name, u.Kustomization.Refers(sourceRef), u.caveat)
+	f.reportOnce(problem.Warning(u.Kustomization.At(sourceRef), message))
+}
+
+// reportOnce adds the problems whose message is new. It is for problems that many Kustomizations may share.
+func (f *Fleet) reportOnce(problems ...*pawlv1.Problem) {
+	for _, p := range problems {
+		if !f.reported[p.GetMessage()] {
+			f.reported[p.GetMessage()] = true
+			f.Problems = append(f.Problems, p)
+		}
+	}
+}

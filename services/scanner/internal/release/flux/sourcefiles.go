@@ -1,0 +1,48 @@
+package flux
+
+import (
+	"slices"
+
+	"github.com/pawl-dev/pawl/internal/lists"
+	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
+)
+
+// SourceFiles caches which files went into each object.
+type SourceFiles map[*yamltree.Node][]string
+
+// For returns the paths of the files that supplied any part of an object.
+func (s SourceFiles) For(o *Object) []string {
+	if s[o.Node] != nil {
+		return s[o.Node]
+	}
+	if o.Verbatim {
+		s[o.Node] = []string{o.At().GetFile()}
+	} else {
+		s[o.Node] = o.Unit.View.Sources(o.Node)
+	}
+	return s[o.Node]
+}
+
+// structuralKinds are the kinds that decide what is built.
+var structuralKinds = []Kind{Kustomization, GitRepository, ArtifactGenerator}
+
+// StructureFiles returns the sorted paths of the files that decide which releases there are, and what feeds them.
+func (f *Fleet) StructureFiles(sources SourceFiles) []string {
+	var paths []string
+	for _, u := range f.BuiltUnits() {
+		for _, file := range u.Built.Steering {
+			paths = append(paths, file.Path)
+		}
+		for _, input := range u.variables.inputs {
+			paths = append(paths, sources.For(input)...)
+		}
+	}
+	for _, cluster := range f.Clusters {
+		for _, o := range cluster.Objects {
+			if slices.Contains(structuralKinds, o.ID.Kind) {
+				paths = append(paths, sources.For(o)...)
+			}
+		}
+	}
+	return lists.Set(paths)
+}

@@ -1,0 +1,147 @@
+package helmrelease
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"google.golang.org/protobuf/proto"
+
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/observation"
+	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/fluxv1"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/values"
+)
+
+var errChartElsewhere = errors.New("the chart is in another repository, which only pawl values reads")
+
+// readValues works out a release's values and its render input, as far as this repository has them.
+func (s Resolver) readValues(r *release.Release) {
+	r.Values = s.MergeValues(r, r.LocalChart, errChartElsewhere)
+	s.Report.Add(r.Values.Errors...)
+	s.Report.Add(r.Values.UnknownInputs...)
+	r.RenderInput = renderInput(r)
+	r.AllValues = r.Values.Values
+	var defaults *yamltree.Node
+	if r.LocalChart.View != nil {
+		var problems []*pawlv1.Problem
+		defaults, problems = r.ChartDefaults(r.LocalChart, s.Values)
+		s.Report.Add(problems...)
+		r.AllValues = values.Merge(defaults, values.RestoreKeys(r.Values.Values, defaults))
+	}
+	r.Message.ValuesDigest = valuesDigest(r, defaults)
+	r.Message.HasLiveValues = r.Values.AreLive || r.Object().Unit.HasLiveVariables()
+	r.Message.HasClusterText = r.Message.GetHasLiveValues() && s.usesLiveConfigMap(r)
+}
+
+// MergeValues merges a release's values, reading from chart any file of the chart that they refer to. If the chart
+// has no view, whyUnreadable is given as the reason that such a file is unknown.
+func (s Resolver) MergeValues(r *release.Release, chart release.Chart, whyUnreadable error) values.Effective {
+	readChartFile := func(name string) (*yamltree.Node, error) {
+		if r.Git == nil {
+			return nil, release.NotExistError{Err: fluxv1.ErrChartNotInGit}
+		}
+		if chart.View == nil {
+			return nil, whyUnreadable
+		}
+		file, err := chart.File(path.Join(chart.Dir, name))
+		if err != nil {
+			return nil, err
+		}
+		return file.Data(), nil
+	}
+	return s.Values.Effective(r.Object(), readChartFile, s.Options)
+}
+
+// ReadsChartFile reports whether MergeValues needs the chart's files for a release.
+func ReadsChartFile(r *release.Release) bool {
+	return r.Git != nil && fluxv1.ReadsChartFile(r.Object().Node)
+}
+
+// valuesDigest hashes all that a release brings to a render. defaults are those of its local chart, or nil.
+func valuesDigest(r *release.Release, defaults *yamltree.Node) string {
+	hash := sha256.New()
+	encoded, _ := proto.MarshalOptions{Deterministic: true}.Marshal(r.RenderInput) // EncodeDetail reports a failure
+	hash.Write(encoded)
+	for _, unknown := range r.Values.Unknown {
+		_, _ = fmt.Fprintln(hash, unknown.GetMessage())
+	}
+	if defaults != nil {
+		hash.Write(defaults.JSON())
+	}
+	return hex.EncodeToString(hash.Sum(nil)[:16])
+}
+
+// usesLiveConfigMap reports whether a render may show text that only a ConfigMap in the release's cluster has.
+func (s Resolver) usesLiveConfigMap(r *release.Release) bool {
+	configMaps := observation.Path(r.Object().Unit.Cluster.Name, string(flux.ConfigMap), "", "") + "/"
+	for _, input := range append(r.Object().PostRenderers(), r.Values.Values) {
+		for _, file := range s.Fleet.Repository().Snapshot.Sources(input) {
+			if strings.HasPrefix(file, configMaps) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func renderInput(r *release.Release) *pawlv1.RenderInput {
+	o := r.Object()
+	spec := o.Spec()
+	input := &pawlv1.RenderInput{
+		Name:                     helmName(o),
+		Namespace:                cmp.Or(spec.Text("targetNamespace"), o.NamespaceOrDefault()),
+		Values:                   r.Values.Values.JSON(),
+		ValuesFiles:              r.ValuesFilePaths(),
+		IgnoreMissingValuesFiles: r.IgnoresMissingValuesFiles,
+		Force:                    spec.IsTrue("upgrade", "force") || fluxv1.ForcesUpgrade(o.Node),
+		SkipSchema:               spec.IsTrue("upgrade", "disableSchemaValidation"),
+		Tests:                    spec.IsTrue("test", "enable"),
+		Crds:                     strings.HasPrefix(spec.Text("upgrade", "crds"), "Create"),
+		HasUnknownValues:         r.Values.HasUnknownValues,
+		UnknownTargets:           r.Values.UnknownTargets,
+	}
+	for _, renderer := range o.PostRenderers() {
+		input.PostRenderers = append(input.PostRenderers, renderer.JSON())
+	}
+	for at, leaf := range r.Values.Values.Leaves() {
+		if isStandIn(leaf) {
+			input.StandIns = append(input.StandIns, at.String())
+		}
+	}
+	return input
+}
+
+// isStandIn reports whether a string or a number is not the value that the cluster has.
+func isStandIn(leaf *yamltree.Node) bool {
+	isStringOrNumber := leaf.Kind == yamltree.String || leaf.Kind == yamltree.Number
+	if !isStringOrNumber || leaf.Value == "" {
+		return false
+	}
+	return flux.IsUnknown(leaf) || flux.IsEncrypted(leaf.Value)
+}
+
+// helmName returns the name that a release's controller gives it in Helm.
+func helmName(o *flux.Object) string {
+	if o.IsOperators() {
+		return fluxv1.HelmName(o.Node, o.NamespaceOrDefault())
+	}
+	parts := []string{o.Spec().Text("targetNamespace"), o.ID.Name}
+	parts = slices.DeleteFunc(parts, func(part string) bool { return part == "" })
+	name := cmp.Or(o.Spec().Text("releaseName"), strings.Join(parts, "-"))
+	// helm-controller shortens a name that is too long for Helm, and appends a hash.
+	const maxLength, prefixLength = 53, 40
+	if len(name) <= maxLength {
+		return name
+	}
+	prefix := strings.ToValidUTF8(name[:prefixLength], "")
+	return fmt.Sprintf("%s-%x", prefix, sha256.Sum256([]byte(name)))[:maxLength]
+}
