@@ -13,7 +13,14 @@ import (
 )
 
 func FuzzAReferenceIsSplitAsDockerSplitsIt(f *testing.F) {
-	for _, seed := range []string{"redis", "reg.example:8443/shop/api", "reg.example:8443/a:1.2.0@sha256:" + strings.Repeat("0", 64), "[::1]:5000/a:b", "${R:=a/b}:{{ .Tag }}", "a@b@c"} {
+	for _, seed := range []string{
+		"redis",
+		"reg.example:8443/shop/api",
+		"reg.example:8443/a:1.2.0@sha256:" + strings.Repeat("0", 64),
+		"[::1]:5000/a:b",
+		"${R:=a/b}:{{ .Tag }}",
+		"a@b@c",
+	} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, written string) {

@@ -16,7 +16,7 @@ import (
 	"github.com/pawl-dev/pawl/services/scanner/internal/inventory"
 )
 
-// files is a repo.Tree. Content that starts with "-> " makes a symbolic link.
+// files is a git.Tree. Content that starts with "-> " makes a symbolic link.
 type files map[string]string
 
 func (files) Revision() string { return "" }
@@ -72,9 +72,9 @@ func readWith(t *testing.T, reader *inventory.Reader, f files) *pawlv1.Inventory
 	return found
 }
 
-// expect compares releases, each as "CLUSTER NAMESPACE/NAME VERSION PIN", and checks
-// that each problem holds the text given for it.
-func expect(t *testing.T, found *pawlv1.Inventory, releases []string, problems ...string) {
+// expectInventory compares releases, each as "CLUSTER NAMESPACE/NAME VERSION PIN", and checks
+// that each problem contains the text given for it.
+func expectInventory(t *testing.T, found *pawlv1.Inventory, releases []string, problems ...string) {
 	t.Helper()
 	got := lists.Map(found.GetReleases(), func(r *pawlv1.Release) string {
 		pin := "-"

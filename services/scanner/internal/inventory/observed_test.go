@@ -9,7 +9,7 @@ import (
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/scanner/internal/inventory"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release/values"
-	masking "github.com/pawl-dev/pawl/services/scanner/internal/secret"
+	"github.com/pawl-dev/pawl/services/scanner/internal/secret"
 )
 
 // readObserved reads the release shop, whose cluster reports one input as an agent would.
@@ -17,17 +17,24 @@ func readObserved(t *testing.T, spec, kind, text string) *pawlv1.Release {
 	t.Helper()
 	const use = pawlv1.KeyUse_KEY_USE_VALUES
 	if kind == "Secret" {
-		text = values.StandIn(text, use, masking.New())
+		text = values.StandIn(text, use, secret.New())
 	}
 	if strings.Contains(text, "hunter2") {
 		t.Errorf("the cluster reports %s", text)
 	}
 	reader := &inventory.Reader{}
-	reader.Observe(map[string]inventory.Observed{"default": {Contents: &pawlv1.ClusterContents{Inputs: []*pawlv1.LiveInput{{
-		Kind: kind, Namespace: "web", Name: "in", Presence: pawlv1.Presence_PRESENCE_PRESENT, Secret: kind == "Secret",
-		Keys: []string{"values.yaml"}, Texts: []*pawlv1.LiveText{{Key: "values.yaml", Use: use, Text: []byte(text)}},
-	}}}}})
-	return readWith(t, reader, given(spec)).GetReleases()[0]
+	reader.Observe(map[string]inventory.Observed{
+		"default": {Contents: &pawlv1.ClusterContents{Inputs: []*pawlv1.LiveInput{{
+			Kind:      kind,
+			Namespace: "web",
+			Name:      "in",
+			Presence:  pawlv1.Presence_PRESENCE_PRESENT,
+			Secret:    kind == "Secret",
+			Keys:      []string{"values.yaml"},
+			Texts:     []*pawlv1.LiveText{{Key: "values.yaml", Use: use, Text: []byte(text)}},
+		}}}},
+	})
+	return readWith(t, reader, shopWithSpec(spec)).GetReleases()[0]
 }
 
 func TestTheMaskedKeysOfAClustersSecretMergeWithThoseInGit(t *testing.T) {

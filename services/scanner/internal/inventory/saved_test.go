@@ -18,10 +18,22 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"single.yaml":     strings.Replace(shop, "1.4.2", "'1.4.2'", 1),
 		"double.yaml":     strings.Replace(shop, "version: 1.4.2", `"version": "1.4.2" # pinned`, 1),
 		"accents.yaml":    "# Café — 漢字 😀\n" + shop,
-		"anchor.yaml":     strings.NewReplacer("name: shop", "name: &app shop", "chart: shop", "chart: *app", "1.4.2", "&v 1.4.2").Replace(shop),
-		"documents.yaml":  "---\n# nothing\n---\napiVersion: v1\nkind: ConfigMap\nmetadata: {name: other}\n---\n" + shop + "---\n",
-		"flow.yaml": `{apiVersion: helm.toolkit.fluxcd.io/v2, kind: HelmRelease, metadata: {name: shop, namespace: web, annotations: {note: é,
-  pawl.dev/chart: ~1.4}}, spec: {values: {é: ü}, chart: {spec: {chart: shop, version: 1.4.2, sourceRef: {kind: HelmRepository, name: charts}}}}}`,
+		"anchor.yaml": strings.NewReplacer(
+			"name: shop",
+			"name: &app shop",
+			"chart: shop",
+			"chart: *app",
+			"1.4.2",
+			"&v 1.4.2",
+		).Replace(
+			shop,
+		),
+		"documents.yaml": "---\n# nothing\n---\napiVersion: v1\nkind: ConfigMap\nmetadata: {name: other}\n---\n" +
+			shop + "---\n",
+		"flow.yaml": "{apiVersion: helm.toolkit.fluxcd.io/v2, kind: HelmRelease, " +
+			"metadata: {name: shop, namespace: web, annotations: {note: é,\n  pawl.dev/chart: ~1.4}}, " +
+			"spec: {values: {é: ü}, chart: {spec: {chart: shop, version: 1.4.2, " +
+			"sourceRef: {kind: HelmRepository, name: charts}}}}}",
 	} {
 		t.Run(name, func(t *testing.T) {
 			found := read(t, files{"charts.yaml": charts, name: content})
@@ -31,8 +43,10 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 			pin := found.GetPins()[0]
 			release := found.GetReleases()[0]
 			before, _, _ := strings.Cut(content, "1.4.2")
-			if line := 1 + strings.Count(before, "\n"); pin.GetId() != clean.GetId() || int(pin.GetLocation().GetLine()) != line ||
-				pin.GetUnsafe() != "" || release.GetChart() != "shop" || release.GetAnnotations()[0].GetValue() != "~1.4" {
+			line := 1 + strings.Count(before, "\n")
+			isRightPin := pin.GetId() == clean.GetId() && int(pin.GetLocation().GetLine()) == line
+			isRightRelease := release.GetChart() == "shop" && release.GetAnnotations()[0].GetValue() == "~1.4"
+			if !isRightPin || !isRightRelease || pin.GetUnsafe() != "" {
 				t.Errorf("pin %v of %v; want id %s at line %d", pin, release, clean.GetId(), line)
 			}
 			edited, err := yamldoc.Apply([]byte(content), []*pawlv1.Edit{{Span: pin.GetVersion(), Value: "1.4.10"}})
@@ -44,19 +58,30 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 }
 
 func TestAliasOfTheVersionIsNamed(t *testing.T) {
-	found := read(t, files{"charts.yaml": charts, "shop.yaml": strings.Replace(shop, "1.4.2", "&v 1.4.2", 1) + "  values: {job: {tag: *v}}\n"})
+	found := read(
+		t,
+		files{
+			"charts.yaml": charts,
+			"shop.yaml":   strings.Replace(shop, "1.4.2", "&v 1.4.2", 1) + "  values: {job: {tag: *v}}\n",
+		},
+	)
 	if also := found.GetPins()[0].GetAlsoSets(); len(also) != 1 || also[0] != "spec.values.job.tag" {
 		t.Errorf("also sets %q", also)
 	}
 }
 
 func TestBadFilesCostOnlyThemselves(t *testing.T) {
-	expect(t, read(t, files{
-		"charts.yaml": charts, "shop.yaml": shop,
-		"huge.yaml":  strings.Repeat("#", 17<<20),
-		"link.yaml":  "-> /etc/passwd",
-		"twice.yaml": strings.Replace(shop, "name: shop", "name: a\n  name: b", 1),
-	}), []string{"default web/shop 1.4.2 shop.yaml:12"},
-		"huge.yaml:1: passed over: the file is above the limit of 16 MiB", "link.yaml:1: passed over: it leaves the repository through a symbolic link",
-		`twice.yaml:5: invalid YAML: key "name" is already set at line 4`)
+	expectInventory(
+		t,
+		read(t, files{
+			"charts.yaml": charts, "shop.yaml": shop,
+			"huge.yaml":  strings.Repeat("#", 17<<20),
+			"link.yaml":  "-> /etc/passwd",
+			"twice.yaml": strings.Replace(shop, "name: shop", "name: a\n  name: b", 1),
+		}),
+		[]string{"default web/shop 1.4.2 shop.yaml:12"},
+		"huge.yaml:1: passed over: the file is above the limit of 16 MiB",
+		"link.yaml:1: passed over: it leaves the repository through a symbolic link",
+		`twice.yaml:5: invalid YAML: key "name" is already set at line 4`,
+	)
 }

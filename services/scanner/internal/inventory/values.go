@@ -31,12 +31,15 @@ type Answer struct {
 	// Releases has every release of the tree, and Matches has those that the query names.
 	Releases, Matches []*pawlv1.Release
 	// Wanted is set if the caller must fetch this chart, and repeat the query with it.
-	Wanted *release.ChartRef
+	Wanted *ChartRef
 	// Response is set only if exactly one release matches, and its chart is at hand or is not needed.
 	Response *pawlv1.GetValuesResponse
 }
 
-// Fetched is the result of fetching a release.ChartRef.
+// ChartRef says how to fetch the chart that an Answer asks for.
+type ChartRef = release.ChartRef
+
+// Fetched is the result of fetching a ChartRef.
 type Fetched struct {
 	Files git.Memory
 	// Name describes the chart to a person.
@@ -246,6 +249,3 @@ func (s *shownValues) findInLayers(at yamltree.Path, leaf *yamltree.Node) *yamlt
 	}
 	return nil
 }
-
-// ChartRef is the chart that an Answer asks for.
-type ChartRef = release.ChartRef

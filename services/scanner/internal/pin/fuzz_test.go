@@ -10,7 +10,11 @@ import (
 )
 
 func FuzzAFollowerLineGivesOnlyWholeVersions(f *testing.F) {
-	for _, seed := range []string{"url: https://a.example/v1.4.2/crds-1.4.2.yaml ", "11.4.2 1.4.20 1.4.2.1 1.4.2-rc.1", "1.4.21.4.2"} {
+	for _, seed := range []string{
+		"url: https://a.example/v1.4.2/crds-1.4.2.yaml ",
+		"11.4.2 1.4.20 1.4.2.1 1.4.2-rc.1",
+		"1.4.21.4.2",
+	} {
 		f.Add(seed)
 	}
 	whole := regexp.MustCompile(`^\d+(\.\d+)*$`)
@@ -20,7 +24,8 @@ func FuzzAFollowerLineGivesOnlyWholeVersions(f *testing.F) {
 		for _, span := range line.versionSpans(&Pin{version: Place{span: &pawlv1.Span{Value: "v1.4.2"}}}) {
 			from := int(span.GetOffset())
 			to := int(span.GetOffset()) + len(span.GetText())
-			isPart := slices.ContainsFunc([][2]int{{from - 2, to}, {from - 1, to}, {from, to + 1}, {from, to + 2}}, func(wider [2]int) bool {
+			widerRanges := [][2]int{{from - 2, to}, {from - 1, to}, {from, to + 1}, {from, to + 2}}
+			isPart := slices.ContainsFunc(widerRanges, func(wider [2]int) bool {
 				return wider[1] <= len(content) && whole.MatchString(content[wider[0]:wider[1]])
 			})
 			if content[from:to] != "1.4.2" || isPart {

@@ -10,7 +10,9 @@ func TestTokensAreUniqueAndStable(t *testing.T) {
 	used := tokenSet{}
 	for i := range pins {
 		name := fmt.Sprintf("cluster-%d/web/release-%d", i%100, i/100)
-		if among, alone := used.allocate(name), (tokenSet{}).allocate(name); among != alone {
+		among := used.allocate(name)
+		alone := tokenSet{}.allocate(name)
+		if among != alone {
 			t.Fatalf("%s gets %d among others, and %d alone", name, among, alone)
 		}
 	}

@@ -17,13 +17,19 @@ var hostAndPath = regexp.MustCompile(`^[a-z][a-z0-9.-]* [a-z][\w.-]*(/\w[\w.-]*)
 func FuzzEveryFormOfAGitURLIsTheSameRepository(f *testing.F) {
 	f.Add("git.example", "platform/fleet")
 	f.Add("a", "b.c/1")
-	f.Fuzz(func(t *testing.T, host, path string) {
-		if !hostAndPath.MatchString(host+" "+path) || strings.HasSuffix(strings.ToLower(path), ".git") {
+	f.Fuzz(func(t *testing.T, host, repoPath string) {
+		if !hostAndPath.MatchString(host+" "+repoPath) || strings.HasSuffix(strings.ToLower(repoPath), ".git") {
 			return
 		}
-		plain := "https://" + host + "/" + path
-		for _, other := range []string{"git@" + host + ":" + path + ".git", "ssh://git@" + host + ":2222/" + path, "http://u:p@" + strings.ToUpper(host) + "/" + path + ".git/"} {
-			if !flux.SameRepository(plain, other) || flux.SameRepository(plain+"/more", other) || flux.SameRepository("https://a"+host+"/"+path, other) {
+		plain := "https://" + host + "/" + repoPath
+		for _, other := range []string{
+			"git@" + host + ":" + repoPath + ".git",
+			"ssh://git@" + host + ":2222/" + repoPath,
+			"http://u:p@" + strings.ToUpper(host) + "/" + repoPath + ".git/",
+		} {
+			matchesOtherPath := flux.SameRepository(plain+"/more", other)
+			matchesOtherHost := flux.SameRepository("https://a"+host+"/"+repoPath, other)
+			if !flux.SameRepository(plain, other) || matchesOtherPath || matchesOtherHost {
 				t.Errorf("%s and %s", plain, other)
 			}
 		}
@@ -49,7 +55,9 @@ func FuzzAnIgnoreFileGovernsOnlyItsFolder(f *testing.F) {
 			return slices.Sorted(slices.Values(names))
 		}
 		tree := git.Memory{"apps/.sourceignore": []byte(patterns)}
-		if got, want := visible(tree, "."), append([]string{"a.yaml"}, visible(tree, "apps")...); !slices.Equal(got, want) {
+		got := visible(tree, ".")
+		want := append([]string{"a.yaml"}, visible(tree, "apps")...)
+		if !slices.Equal(got, want) {
 			t.Errorf("got %q, want %q", got, want)
 		}
 	})
