@@ -23,10 +23,10 @@ import (
 const chartTimeout = 5 * time.Minute
 
 // fetchChart fetches the files of a chart from outside the release's repository. A failure is in the result's Err.
-func (s *Server) fetchChart(ctx context.Context, ref *inventory.ChartRef) *inventory.Fetched {
+func (s *Server) fetchChart(ctx context.Context, ref *inventory.ChartRef) *inventory.FetchedChart {
 	ctx, cancel := context.WithTimeout(ctx, chartTimeout)
 	defer cancel()
-	fetched := &inventory.Fetched{}
+	fetched := &inventory.FetchedChart{}
 	if ref.Packaged != nil {
 		fetched.Err = s.fetchPackagedChart(ctx, ref.Packaged, fetched)
 	} else {
@@ -36,7 +36,7 @@ func (s *Server) fetchChart(ctx context.Context, ref *inventory.ChartRef) *inven
 }
 
 func (s *Server) fetchPackagedChart(
-	ctx context.Context, request *pawlv1.ArchiveRequest, into *inventory.Fetched,
+	ctx context.Context, request *pawlv1.ArchiveRequest, into *inventory.FetchedChart,
 ) error {
 	archive, err := s.Downloader.DownloadCurrent(ctx, request)
 	if err != nil {
@@ -48,7 +48,7 @@ func (s *Server) fetchPackagedChart(
 	return err
 }
 
-func (s *Server) fetchGitChart(ctx context.Context, ref *inventory.ChartRef, into *inventory.Fetched) error {
+func (s *Server) fetchGitChart(ctx context.Context, ref *inventory.ChartRef, into *inventory.FetchedChart) error {
 	target, err := s.chartRepository(ref.GitURL)
 	if err != nil {
 		return err
@@ -74,7 +74,7 @@ func (s *Server) fetchGitChart(ctx context.Context, ref *inventory.ChartRef, int
 }
 
 // readChartFiles reads the regular files that are within paths, up to the size limit of a chart.
-func readChartFiles(tree git.Tree, paths []string, into *inventory.Fetched) error {
+func readChartFiles(tree git.Tree, paths []string, into *inventory.FetchedChart) error {
 	into.Files = git.Memory{}
 	entries, err := tree.Entries()
 	if err != nil {

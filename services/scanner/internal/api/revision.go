@@ -37,7 +37,7 @@ func (s *Server) ReadRevision(
 	separate.Repository = proto.CloneOf(target.Repository)
 	separate.Repository.Id += "-base"
 	tipReader := s.Repositories.Readers[target.Repository.GetId()]
-	reader := &inventory.Reader{Options: tipReader.Options, URL: tipReader.URL, Keep: tipReader.Keep}
+	reader := &inventory.Reader{Options: tipReader.Options, URL: tipReader.URL, StoreChart: tipReader.StoreChart}
 
 	ctx, cancel := context.WithTimeout(ctx, repository.ReadTimeout)
 	defer cancel()

@@ -41,9 +41,9 @@ func (s *Server) GetValues(ctx context.Context, request *pawlv1.GetValuesRequest
 		return nil, search.selectionError(request)
 	}
 	answer := search.answer
-	if answer.Wanted != nil {
+	if answer.NeededChart != nil {
 		// The values depend on a chart that is not in the repository, so the query is repeated with that chart.
-		query.Chart = s.fetchChart(ctx, answer.Wanted)
+		query.Chart = s.fetchChart(ctx, answer.NeededChart)
 		answer, err = s.queryValues(ctx, search.repositories[0], query)
 		if err != nil {
 			return nil, err

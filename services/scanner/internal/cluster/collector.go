@@ -25,7 +25,7 @@ type collector struct {
 func (c *collector) addObjects(objects []*object) {
 	for _, o := range objects {
 		// While a release moves from Helm Operator to helm-controller, both APIs have it. The newer API wins.
-		if c.objects[o.ID] == nil || !o.IsOperators() {
+		if c.objects[o.ID] == nil || !o.IsFluxV1() {
 			c.objects[o.ID] = o
 		}
 	}
@@ -77,7 +77,7 @@ func (c *collector) addWriteBackTarget(targets *pawlv1.WriteBackTargets, release
 	if annotation := release.meta.GetAnnotations()[observation.StatusAnnotation]; annotation != "" {
 		target.StatusDigest = text.HashID(annotation)
 	}
-	for _, need := range values.Needs(release.Object, c.valueOptions) {
+	for _, need := range values.InputKeys(release.Object, c.valueOptions) {
 		in := c.inputs[need.ID]
 		if in == nil || in.snapshot.isForbidden {
 			continue

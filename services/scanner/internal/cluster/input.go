@@ -13,7 +13,7 @@ import (
 type input struct {
 	snapshot snapshot
 	// needs are the keys that HelmReleases take values from.
-	needs []values.Need
+	needs []values.InputKey
 	// holdsVariables is true if a Kustomization takes all the keys as variables.
 	holdsVariables bool
 }
@@ -51,7 +51,7 @@ func (in *input) usesOf(key string) []pawlv1.KeyUse {
 // findInputs records and returns the inputs that the objects refer to. The caller fills in each input's snapshot.
 func (c *collector) findInputs() map[flux.ID]*input {
 	for _, release := range c.objectsOfKind(flux.HelmRelease) {
-		for _, need := range values.Needs(release.Object, c.valueOptions) {
+		for _, need := range values.InputKeys(release.Object, c.valueOptions) {
 			if in := c.ensureInput(need.ID); in != nil {
 				in.needs = append(in.needs, need)
 			}

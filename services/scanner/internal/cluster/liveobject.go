@@ -27,7 +27,7 @@ var identifyingFields = []string{
 // sourcesOf returns the source that a release refers to, followed by the source that this source refers to.
 func (c *collector) sourcesOf(release *object) []*object {
 	var sources []*object
-	id := release.Refers(cmp.Or(release.Spec("chartRef"), release.Spec("chart", "spec", "sourceRef")))
+	id := release.ReferencedID(cmp.Or(release.Spec("chartRef"), release.Spec("chart", "spec", "sourceRef")))
 	for range maxSourceChain {
 		next := c.objects[id]
 		if next == nil {
@@ -36,7 +36,7 @@ func (c *collector) sourcesOf(release *object) []*object {
 		if next.ID.Kind != flux.HelmRelease && next.ID.Kind != flux.Kustomization {
 			sources = append(sources, next)
 		}
-		id = next.Refers(next.Spec("sourceRef"))
+		id = next.ReferencedID(next.Spec("sourceRef"))
 	}
 	return sources
 }

@@ -142,7 +142,7 @@ func (s *session) observe(ctx context.Context, isHeartbeat bool) (*pawlv1.Observ
 	if !isLoaded {
 		return nil, nil
 	}
-	defer s.parsedValues.Sweep()
+	defer s.parsedValues.Prune()
 	return c.observation(), nil
 }
 

@@ -65,7 +65,7 @@ func (c *collector) addImageTags(result *pawlv1.ReleaseStatus, release *object) 
 		Root:          values.Merge(append(layers, release.Spec("values"))...),
 		Inline:        release.Spec("values"),
 		PostRenderers: release.PostRenderers(),
-		Spell:         func(n *yamltree.Node) string { return n.Text() },
+		AsWritten:     func(n *yamltree.Node) string { return n.Text() },
 	}
 	var annotations []*pawlv1.Annotation
 	for key, value := range kubeclient.PolicyAnnotations(release.meta) {
@@ -77,7 +77,7 @@ func (c *collector) addImageTags(result *pawlv1.ReleaseStatus, release *object) 
 		if tag == "" || c.secrets.appearInVersion(tag) || c.secrets.appearIn(use.Digest.Value()) {
 			continue
 		}
-		field := tree.FieldOf(use)
+		field := tree.FieldID(use)
 		result.Tags[field] = &pawlv1.Pinned{Version: tag, Digest: use.Digest.Value()}
 		isFromConfigMap := use.PostRenderer == 0 && tree.Inline.At(use.Tag.Path) == nil
 		if isFromConfigMap && isNewerThanRelease {
@@ -91,7 +91,7 @@ func (c *collector) addImageTags(result *pawlv1.ReleaseStatus, release *object) 
 // of those ConfigMaps has changed since Helm last ran for the release.
 func (c *collector) configMapValues(release *object) (layers []*yamltree.Node, isNewerThanRelease bool) {
 	lastDeployed := fluxstatus.LastDeployed(release.Object)
-	for _, need := range values.Needs(release.Object, c.valueOptions) {
+	for _, need := range values.InputKeys(release.Object, c.valueOptions) {
 		configMap := c.inputs[need.ID].object()
 		if configMap == nil || need.ID.Kind != flux.ConfigMap || need.Use != pawlv1.KeyUse_KEY_USE_VALUES {
 			continue

@@ -142,14 +142,14 @@ func (s *service) newInventoryReaders() map[string]*inventory.Reader {
 	readers := map[string]*inventory.Reader{}
 	for _, target := range s.targets {
 		reader := &inventory.Reader{
-			URL:      target.Repository.GetUrl(),
-			Siblings: repository.SiblingBranches(target, s.targets),
-			Adopts:   s.behavior.adoptsFloatingPins,
-			Options:  options,
-			Keep:     storeChart,
+			URL:           target.Repository.GetUrl(),
+			Siblings:      repository.SiblingBranches(target, s.targets),
+			PlansAdoption: s.behavior.adoptsFloatingPins,
+			Options:       options,
+			StoreChart:    storeChart,
 		}
 		if s.behavior.readsChartDefaults {
-			reader.Defaults = s.chartDefaults.Start
+			reader.FetchDefaults = s.chartDefaults.Start
 		}
 		readers[target.Repository.GetId()] = reader
 	}
@@ -224,7 +224,7 @@ func (s *service) repositoryIDs() []string {
 // standInKey, or else by a key in the data directory.
 func loadValueOptions(env server.Env) values.Options {
 	sharedKey, err := env.Config.StandInKey.Read()
-	masker := secret.From(sharedKey)
+	masker := secret.FromSharedSecret(sharedKey)
 	if err == nil && sharedKey == "" {
 		masker, err = secret.Load(env.Dir)
 	}

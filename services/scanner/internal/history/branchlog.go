@@ -21,17 +21,17 @@ const (
 	maxUnorderedMoves = 20
 )
 
-// Look is one reading of a branch's tip.
-type Look struct {
+// TipReading is one reading of a branch's tip.
+type TipReading struct {
 	Commit    string
 	Inventory *pawlv1.Inventory
 	// Time is when this reading began, and LastTime is when the previous reading began.
 	Time, LastTime time.Time
 }
 
-// LogLook records a reading of the tip in a branch log: the tip, its deployments, and their moves since
+// LogTipReading records a reading of the tip in a branch log: the tip, its deployments, and their moves since
 // the previous reading.
-func LogLook(log *pawlv1.BranchLog, reading Look) {
+func LogTipReading(log *pawlv1.BranchLog, reading TipReading) {
 	if log.GetTip() != "" && log.GetTip() != reading.Commit {
 		replaced := &pawlv1.SeenTip{Commit: log.GetTip(), LastSeen: timestamppb.New(reading.LastTime)}
 		log.EarlierTips = append(log.EarlierTips, replaced)

@@ -108,7 +108,7 @@ func (b *branch) readMoves(
 		request.Releases = append(request.Releases, &pawlv1.ReleaseHistory{Id: id, Versions: versions})
 	}
 	store := git.Store{Branch: "main", Object: func(hash string) ([]byte, error) { return b.objects[hash], nil }}
-	query := history.Question{Want: request, Tip: tip, Log: log, Now: b.now}
+	query := history.Query{Request: request, Tip: tip, Log: log, Now: b.now}
 	answer, err := reader.Read(t.Context(), store, query)
 	if err != nil {
 		t.Fatal(err)

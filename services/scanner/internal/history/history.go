@@ -32,9 +32,9 @@ type Reader struct {
 	latest atomic.Pointer[pawlv1.History]
 }
 
-// Question is a history request, together with the stored messages that the request refers to.
-type Question struct {
-	Want *pawlv1.HistoryRequest
+// Query is a history request, together with the stored messages that the request refers to.
+type Query struct {
+	Request *pawlv1.HistoryRequest
 	// Tip is the inventory at the requested revision.
 	Tip *pawlv1.Inventory
 	// Log may be nil.
@@ -43,16 +43,16 @@ type Question struct {
 }
 
 // Read finds the moves of the requested releases.
-func (r *Reader) Read(ctx context.Context, store git.Store, q Question) (*pawlv1.History, error) {
+func (r *Reader) Read(ctx context.Context, store git.Store, q Query) (*pawlv1.History, error) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	repo := &gitlog.Reader{Store: store}
 	r.index.load(r.Cache, r.Name)
-	commits, isShallow, err := r.index.listCommits(ctx, repo, q.Want.GetRevision())
+	commits, isShallow, err := r.index.listCommits(ctx, repo, q.Request.GetRevision())
 	if err != nil {
 		return nil, err
 	}
-	answer := &pawlv1.History{Answered: proto.CloneOf(q.Want), Shallow: isShallow}
+	answer := &pawlv1.History{Answered: proto.CloneOf(q.Request), Shallow: isShallow}
 	for _, c := range commits {
 		if c.Store != "" {
 			answer.Store = c.Store

@@ -127,7 +127,7 @@ func TestForcePushThatAlsoRenamesIsAMove(t *testing.T) {
 	b := newBranch()
 	log := &pawlv1.BranchLog{}
 	readTip := func() {
-		history.LogLook(log, history.Look{Commit: b.tip, Inventory: b.inventory(t), Time: b.now})
+		history.LogTipReading(log, history.TipReading{Commit: b.tip, Inventory: b.inventory(t), Time: b.now})
 	}
 	first := b.commit(m.files())
 	readTip()

@@ -56,7 +56,7 @@ func FuzzAValuesPathLeadsToWhatItWasWrittenFor(f *testing.F) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		tree := &Tree{Root: root, Spell: func(n *yamltree.Node) string { return n.Value }}
+		tree := &Tree{Root: root, AsWritten: func(n *yamltree.Node) string { return n.Value }}
 		written := append(yamltree.Path{}.Below(key), yamltree.Step{Index: 1}).Below(key).String()
 		got, invalid := tree.fieldAt(&pawlv1.Annotation{Key: "pawl.dev/image-tag.api", Value: written})
 		if got.Text != "wanted" {

@@ -190,7 +190,7 @@ func (t *Tree) fieldAt(annotation *pawlv1.Annotation) (Field, *pawlv1.Problem) {
 		message := annotation.GetKey() + ": " + t.describeBadPath(annotation, n)
 		return Field{}, problem.Error(annotation.GetLocation(), message)
 	}
-	return Field{at, n, t.Spell(n)}, nil
+	return Field{at, n, t.AsWritten(n)}, nil
 }
 
 // describeBadPath says why a path annotation names no scalar. found is the node at the path, or nil.

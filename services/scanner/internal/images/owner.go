@@ -51,14 +51,14 @@ func (w *Owner) Tree() *Tree {
 			Root:          w.Release.AllValues,
 			Inline:        o.Spec("values"),
 			PostRenderers: o.PostRenderers(),
-			Spell:         o.AsWritten,
+			AsWritten:     o.AsWritten,
 		}
 	}
 	kindAndAPI := o.Text("kind") + "." + o.Text("apiVersion")
 	if strings.Contains(kindAndAPI, ".fluxcd.io") || strings.Contains(kindAndAPI, "CustomResourceDefinition.") {
 		return nil
 	}
-	return &Tree{Root: o.Node, IsObject: true, Spell: o.AsWritten}
+	return &Tree{Root: o.Node, IsObject: true, AsWritten: o.AsWritten}
 }
 
 // Cluster returns the name of the cluster that runs the owner's images.

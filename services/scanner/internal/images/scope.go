@@ -73,7 +73,7 @@ func isScalar(n *yamltree.Node) bool {
 func (t *Tree) field(at yamltree.Path, in *yamltree.Node, folded string) Field {
 	for _, key := range in.Keys() {
 		if n := in.Fields[key]; isScalar(n) && foldKey(key) == folded {
-			return Field{at.Below(key), n, t.Spell(n)}
+			return Field{at.Below(key), n, t.AsWritten(n)}
 		}
 	}
 	return Field{}

@@ -107,7 +107,7 @@ func (s *ownerSearch) uses() []*Use {
 	// A field's id must not depend on the chart's defaults, so it is taken from a tree without restored keys.
 	tree := s.owner.Tree()
 	return lists.Map(s.result.images, func(image *AnnotatedImage) *Use {
-		return newUse(s.owner, image, tree.FieldOf(image.Image), s.defaultsErr)
+		return newUse(s.owner, image, tree.FieldID(image.Image), s.defaultsErr)
 	})
 }
 

@@ -52,8 +52,8 @@ type Tree struct {
 	Inline *yamltree.Node
 	// PostRenderers has the kustomize field of each of the release's post-renderers.
 	PostRenderers []*yamltree.Node
-	// Spell returns a scalar's text as it is written.
-	Spell func(*yamltree.Node) string
+	// AsWritten returns a scalar's text as it is written.
+	AsWritten func(*yamltree.Node) string
 
 	// defaults are the chart's default values, or nil.
 	defaults *yamltree.Node
@@ -85,10 +85,10 @@ func (t *Tree) Tags(annotations []*pawlv1.Annotation) []*Image {
 	return found
 }
 
-// FieldOf returns an id for the field that holds an image's tag. The repository would not do as an id, because it
+// FieldID returns an id for the field that holds an image's tag. The repository would not do as an id, because it
 // may be a chart's default or a cluster's own mirror. An item of a list goes by its name, if it has one, because
 // overlays add to lists.
-func (t *Tree) FieldOf(image *Image) string {
+func (t *Tree) FieldID(image *Image) string {
 	parts := []string{strconv.FormatBool(image.PostRenderer > 0)}
 	n := t.Root
 	if image.PostRenderer > 0 {

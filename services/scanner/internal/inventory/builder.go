@@ -82,7 +82,7 @@ func (b *builder) imageSearch() images.Search {
 		Fleet:         b.fleet,
 		Releases:      b.releases,
 		Values:        &b.reader.values,
-		FetchDefaults: b.reader.Defaults,
+		FetchDefaults: b.reader.FetchDefaults,
 		Report:        b.report,
 	}
 }
@@ -95,7 +95,7 @@ func (b *builder) pinVerifier(uses []*images.Use) pin.Verifier {
 		Resolve: func(edited *flux.Fleet) []*release.Release {
 			return b.reader.resolveReleases(edited, &release.Report{}) // a trial's problems are not the tree's
 		},
-		PlansAdoption: b.reader.Adopts,
+		PlansAdoption: b.reader.PlansAdoption,
 	}
 }
 

@@ -73,10 +73,10 @@ func imageDeployments(owner *images.Owner) []*pawlv1.Deployment {
 	}
 	var found []*pawlv1.Deployment
 	for _, image := range tree.Tags(owner.Annotations) {
-		if origin.FromSecret.On(image.Tag.Node) {
+		if origin.FromSecret.IsSetOn(image.Tag.Node) {
 			continue
 		}
-		fieldID := tree.FieldOf(image)
+		fieldID := tree.FieldID(image)
 		d := &pawlv1.Deployment{
 			ReleaseKey: owner.ReleaseKey(fieldID),
 			Cluster:    owner.Cluster(),

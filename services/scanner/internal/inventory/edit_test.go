@@ -198,7 +198,7 @@ func TestAdoption(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			adoption := readWith(t, &inventory.Reader{Adopts: true}, c.files).GetPins()[0].GetAdoption()
+			adoption := readWith(t, &inventory.Reader{PlansAdoption: true}, c.files).GetPins()[0].GetAdoption()
 			obstacle := adoption.GetObstacle()
 			if !strings.Contains(obstacle, c.obstacle) || (obstacle == "") != (c.obstacle == "") {
 				t.Fatalf("obstacle %q, want %q", obstacle, c.obstacle)

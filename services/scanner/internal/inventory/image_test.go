@@ -34,7 +34,7 @@ func shopWithValues(values, annotations string) files {
 // readerWithDefaults returns a reader whose charts have the defaults. If those are empty, every download fails.
 func readerWithDefaults(defaults string) *inventory.Reader {
 	return &inventory.Reader{
-		Defaults: func(*pawlv1.ArchiveRequest, []string) func(context.Context) (*yamltree.Node, error) {
+		FetchDefaults: func(*pawlv1.ArchiveRequest, []string) func(context.Context) (*yamltree.Node, error) {
 			return func(context.Context) (*yamltree.Node, error) {
 				if defaults == "" {
 					return nil, errors.New("503")

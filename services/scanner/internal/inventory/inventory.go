@@ -27,12 +27,12 @@ type Reader struct {
 	URL string
 	// Siblings are the other branches of the repository that this installation of Pawl reads.
 	Siblings []string
-	// Adopts is true if the pins that hold a range are to say how they can be made exact.
-	Adopts bool
-	// Defaults fetches a packaged chart's default values. It may be nil.
-	Defaults images.FetchDefaultsFunc
-	// Keep stores the archive of a chart that is in the repository, and returns its blob's id. It may be nil.
-	Keep func(ctx context.Context, archive []byte) (string, error)
+	// PlansAdoption is true if the pins that hold a range are to say how they can be made exact.
+	PlansAdoption bool
+	// FetchDefaults fetches a packaged chart's default values. It may be nil.
+	FetchDefaults images.FetchDefaultsFunc
+	// StoreChart stores the archive of a chart that is in the repository, and returns its blob's id. It may be nil.
+	StoreChart func(ctx context.Context, archive []byte) (string, error)
 
 	mutex    sync.Mutex
 	observed map[string]Observed
@@ -59,13 +59,13 @@ func (r *Reader) Read(ctx context.Context, tree git.Tree) (*pawlv1.Inventory, er
 }
 
 // TakeBuildCount returns how many folders the reader has had to build since the last call.
-func (r *Reader) TakeBuildCount() int { return r.builds.Builder().TakeCount() }
+func (r *Reader) TakeBuildCount() int { return r.builds.Builder().TakeCacheMisses() }
 
 // pruneCaches forgets whatever has not been used since the last call.
 func (r *Reader) pruneCaches() {
-	r.files.Sweep()
+	r.files.Prune()
 	r.builds.Prune()
-	r.values.Sweep()
+	r.values.Prune()
 }
 
 // open reads a tree's pawl.yaml, builds its clusters and resolves their releases.

@@ -63,7 +63,7 @@ func (r *Reader) liveClusters(objectsOf func(Observed) []*pawlv1.LiveObject) map
 
 // objectsToList returns the objects of a cluster that join the inventory if git lacks them.
 func (r *Reader) objectsToList(cluster Observed) []*pawlv1.LiveObject {
-	if !cluster.IsGoverned || r.Adopts {
+	if !cluster.IsGoverned || r.PlansAdoption {
 		return nil
 	}
 	if cluster.TakesUpdates {

@@ -22,7 +22,7 @@ type storedChart struct {
 
 // storeLocalCharts stores an archive of each chart that is in this repository, so that a preflight can render it.
 func (b *builder) storeLocalCharts(ctx context.Context) error {
-	if b.reader.Keep == nil {
+	if b.reader.StoreChart == nil {
 		return nil
 	}
 	stored := map[string]storedChart{}
@@ -51,7 +51,7 @@ func (b *builder) storeChart(ctx context.Context, r *release.Release) (storedCha
 	if archive == nil {
 		return storedChart{}, nil
 	}
-	blob, err := b.reader.Keep(ctx, archive)
+	blob, err := b.reader.StoreChart(ctx, archive)
 	return storedChart{blob: blob, files: files}, err
 }
 

@@ -23,15 +23,15 @@ import (
 type Query struct {
 	*pawlv1.GetValuesRequest
 	// Chart is the chart that an earlier Answer asked for, or nil.
-	Chart *Fetched
+	Chart *FetchedChart
 }
 
 // Answer is the result of a Query.
 type Answer struct {
 	// Releases has every release of the tree, and Matches has those that the query names.
 	Releases, Matches []*pawlv1.Release
-	// Wanted is set if the caller must fetch this chart, and repeat the query with it.
-	Wanted *ChartRef
+	// NeededChart is set if the caller must fetch this chart, and repeat the query with it.
+	NeededChart *ChartRef
 	// Response is set only if exactly one release matches, and its chart is at hand or is not needed.
 	Response *pawlv1.GetValuesResponse
 }
@@ -39,8 +39,8 @@ type Answer struct {
 // ChartRef says how to fetch the chart that an Answer asks for.
 type ChartRef = release.ChartRef
 
-// Fetched is the result of fetching a ChartRef.
-type Fetched struct {
+// FetchedChart is the result of fetching a ChartRef.
+type FetchedChart struct {
 	Files git.Memory
 	// Name describes the chart to a person.
 	Name string
@@ -73,11 +73,11 @@ func (r *Reader) Values(ctx context.Context, tree git.Tree, query Query) (Answer
 	}
 	b.pinFinder().TraceRelease(match) // this fills in the version
 	if query.Chart == nil && query.needsRemoteChart(match) {
-		answer.Wanted, err = match.ChartRef()
+		answer.NeededChart, err = match.ChartRef()
 		if err == nil {
 			return answer, nil
 		}
-		query.Chart = &Fetched{Err: err}
+		query.Chart = &FetchedChart{Err: err}
 	}
 	answer.Response, err = b.valuesResponse(match, query)
 	return answer, err
@@ -143,12 +143,12 @@ func (b *builder) valuesResponse(r *release.Release, query Query) (*pawlv1.GetVa
 }
 
 // openFetchedChart returns a view of a fetched chart. If the fetch failed, it returns the release's local chart.
-func (b *builder) openFetchedChart(r *release.Release, fetched *Fetched) release.Chart {
+func (b *builder) openFetchedChart(r *release.Release, fetched *FetchedChart) release.Chart {
 	snapshot, err := b.reader.files.Open(fetched.Files)
 	if err != nil || fetched.Err != nil {
 		return r.LocalChart
 	}
-	chart := release.Chart{View: snapshot.Whole(), Dir: "."}
+	chart := release.Chart{View: snapshot.FullView(), Dir: "."}
 	if r.Git != nil {
 		chart.Dir = r.Git.Dir
 	}
@@ -210,7 +210,7 @@ func (s *shownValues) addChartDefaults(r *release.Release, chart release.Chart, 
 }
 
 // valueOrigins returns where each shown value was written. fetched is nil unless the chart is from outside.
-func (b *builder) valueOrigins(shown shownValues, chart release.Chart, fetched *Fetched) []*pawlv1.ValueOrigin {
+func (b *builder) valueOrigins(shown shownValues, chart release.Chart, fetched *FetchedChart) []*pawlv1.ValueOrigin {
 	files := &b.reader.files
 	var origins []*pawlv1.ValueOrigin
 	for at, leaf := range shown.values.Leaves() {

@@ -20,8 +20,8 @@ func readValues(t *testing.T, tree files, options values.Options, all bool) *paw
 	reader := &inventory.Reader{Options: options}
 	query := inventory.Query{GetValuesRequest: &pawlv1.GetValuesRequest{Release: "shop", All: all}}
 	answer, err := reader.Values(t.Context(), tree, query)
-	if answer.Wanted != nil {
-		query.Chart = &inventory.Fetched{Files: map[string][]byte{
+	if answer.NeededChart != nil {
+		query.Chart = &inventory.FetchedChart{Files: map[string][]byte{
 			"Chart.yaml": []byte("{apiVersion: v2, name: shop, version: 1.0.0}"),
 			"values.yaml": []byte(
 				"{logLevel: info, up: false, s: '', i: 0, f: 0, b: false, e: '', l: [], apiKeys: {}}",

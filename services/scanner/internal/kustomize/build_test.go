@@ -204,13 +204,13 @@ func TestBuildFlagsValuesCopiedFromASecret(t *testing.T) {
 		"app/web.yaml":    manifest("web", "1.0.0") + "  other: text\n",
 		"app/secret.yaml": "apiVersion: v1\nkind: Secret\nmetadata: {name: catalog}\nstringData: {a: hunter2}\n",
 	}, "")
-	if !origin.FromSecret.On(findLeaf(t, result, "spec.version")) || !result.Objects[0].HoldsSecrets {
+	if !origin.FromSecret.IsSetOn(findLeaf(t, result, "spec.version")) || !result.Objects[0].HoldsSecrets {
 		t.Error("the copied value is not flagged")
 	}
-	if origin.FromSecret.On(findLeaf(t, result, "spec.other")) {
+	if origin.FromSecret.IsSetOn(findLeaf(t, result, "spec.other")) {
 		t.Error("a value that was not copied is flagged")
 	}
-	if !result.Tangled {
+	if !result.ReadsFields {
 		t.Error("the result does not say that a step reads fields")
 	}
 }
@@ -230,16 +230,16 @@ func TestBuilderCachesByWhatABuildReads(t *testing.T) {
 			var builder kustomize.Builder
 			repository := files{rootFile: "namespace: a\nresources: [web.yaml]", "app/web.yaml": manifest("web", "1")}
 			builder.Build(newRequest(t, &fileCache, repository, ""))
-			builder.TakeCount()
+			builder.TakeCacheMisses()
 
 			repository[test.changed] = manifest("web", "2")
 			request := newRequest(t, &fileCache, repository, "")
 			result := builder.Build(request)
-			if got := builder.TakeCount(); got != test.wantBuilds {
+			if got := builder.TakeCacheMisses(); got != test.wantBuilds {
 				t.Errorf("it made %d builds, want %d", got, test.wantBuilds)
 			}
-			if len(result.Read) != 2 || !slices.Equal(builder.Reach(request), result.Read) {
-				t.Errorf("the build read %d files, want the two that are listed without a build", len(result.Read))
+			if len(result.FilesRead) != 2 || !slices.Equal(builder.ListFiles(request), result.FilesRead) {
+				t.Errorf("the build read %d files, want the two that are listed without a build", len(result.FilesRead))
 			}
 		})
 	}

@@ -41,9 +41,9 @@ func newRequest(t *testing.T, fileCache *origin.Cache, repository files, fluxSpe
 	if err != nil {
 		t.Fatal(err)
 	}
-	request := kustomize.Request{View: snapshot.Whole(), Paths: []string{"app"}, At: problem.At("sync.yaml", 1)}
+	request := kustomize.Request{View: snapshot.FullView(), Paths: []string{"app"}, At: problem.At("sync.yaml", 1)}
 	if fluxSpec != "" {
-		request.Spec = snapshot.Lookup("sync.yaml").Manifest().Documents[0]
+		request.FluxSpec = snapshot.Lookup("sync.yaml").Manifest().Documents[0]
 	}
 	return request
 }
@@ -60,7 +60,7 @@ func objectNames(result *kustomize.Result) string {
 	var names []string
 	for _, object := range result.Objects {
 		name := object.Text("metadata", "name")
-		if object.Doubt != nil {
+		if object.Uncertainty != nil {
 			name += "?"
 		}
 		names = append(names, name)

@@ -33,8 +33,8 @@ var unknownField = regexp.MustCompile(`unknown field "([^"]*)"`)
 
 func parseKustomization(view *origin.View, file *origin.File) kustomizationFile {
 	manifest := file.Manifest()
-	if manifest.Fault != nil {
-		return kustomizationFile{problem: problem.Loss(manifest.Fault.GetLocation(), manifest.Fault.GetMessage())}
+	if manifest.Problem != nil {
+		return kustomizationFile{problem: problem.Loss(manifest.Problem.GetLocation(), manifest.Problem.GetMessage())}
 	}
 	var parsed kustomizationFile
 	if len(manifest.Documents) > 0 {

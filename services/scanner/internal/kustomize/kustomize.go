@@ -17,9 +17,9 @@ type Request struct {
 	View *origin.View
 	// Paths are files and folders of the view. A Flux Kustomization has exactly one path.
 	Paths []string
-	// Spec is the spec of the Flux Kustomization, or nil if there is none. When it is nil, scanning a folder
+	// FluxSpec is the spec of the Flux Kustomization, or nil if there is none. When it is nil, scanning a folder
 	// skips YAML that is not a Kubernetes object without reporting a problem.
-	Spec *yamltree.Node
+	FluxSpec *yamltree.Node
 	// At is where the paths are written. Problems with the paths are reported there.
 	At *pawlv1.Location
 }
@@ -27,9 +27,9 @@ type Request struct {
 // Object is a Kubernetes object in the output of a build.
 type Object struct {
 	*yamltree.Node
-	// Doubt is the reason why the cluster may get a different object, such as a patch that could not be applied.
+	// Uncertainty is the reason why the cluster may get a different object, such as a patch that could not be applied.
 	// It is nil if there is no such reason.
-	Doubt *pawlv1.Problem
+	Uncertainty *pawlv1.Problem
 	// HoldsSecrets is true if some leaves may be flagged as copied from a Secret. Those leaves still have their real
 	// values, so the caller must replace them with stand-ins.
 	HoldsSecrets bool
@@ -46,16 +46,16 @@ type Result struct {
 	Objects  []Object
 	Problems []*pawlv1.Problem
 	Lost     []Loss
-	// Read lists every file that the build refers to.
-	Read []*origin.File
-	// Steering lists the files that configure the build, such as kustomizations, patches and plugin configurations,
+	// FilesRead lists every file that the build refers to.
+	FilesRead []*origin.File
+	// ConfigFiles lists the files that configure the build, such as kustomizations, patches and plugin configurations,
 	// as opposed to resources and generator inputs.
-	Steering []*origin.File
+	ConfigFiles []*origin.File
 	// Verbatim is true if every object is exactly as its file defines it.
 	Verbatim bool
-	// Tangled is true if the build reads a field to test it or to copy it elsewhere, so that an edit of one scalar
+	// ReadsFields is true if the build reads a field to test it or to copy it elsewhere, so that an edit of one scalar
 	// may have effects in other places.
-	Tangled bool
+	ReadsFields bool
 }
 
 // Builder runs builds and caches each by the files that it reads. The zero value is ready to use.
@@ -66,17 +66,17 @@ type Builder struct {
 	cacheMisses    atomic.Int64
 }
 
-// TakeCount returns the number of builds that missed the cache since the previous call.
-func (b *Builder) TakeCount() int { return int(b.cacheMisses.Swap(0)) }
+// TakeCacheMisses returns the number of builds that missed the cache since the previous call.
+func (b *Builder) TakeCacheMisses() int { return int(b.cacheMisses.Swap(0)) }
 
-// Sweep drops the cache entries that have not been used since the previous call.
-func (b *Builder) Sweep() {
+// Prune drops the cache entries that have not been used since the previous call.
+func (b *Builder) Prune() {
 	b.kustomizations.Prune()
 	b.outputs.Prune()
 }
 
-// Reach returns the files that a build would read, without running kustomize.
-func (b *Builder) Reach(request Request) []*origin.File {
+// ListFiles returns the files that a build would read, without running kustomize.
+func (b *Builder) ListFiles(request Request) []*origin.File {
 	return b.makePlan(request).root.allFiles()
 }
 
@@ -84,15 +84,15 @@ func (b *Builder) Reach(request Request) []*origin.File {
 func (b *Builder) Build(request Request) *Result {
 	p := b.makePlan(request)
 	result := &Result{
-		Problems: p.problems,
-		Lost:     p.lost,
-		Read:     p.root.allFiles(),
-		Steering: p.configFiles,
-		Verbatim: p.root.onlyListsObjects(),
-		Tangled:  p.readsFields,
+		Problems:    p.problems,
+		Lost:        p.lost,
+		FilesRead:   p.root.allFiles(),
+		ConfigFiles: p.configFiles,
+		Verbatim:    p.root.onlyListsObjects(),
+		ReadsFields: p.readsFields,
 	}
 	if p.tooLarge != nil {
-		result.Lost = append(result.Lost, lossesOf(result.Read, p.tooLarge)...)
+		result.Lost = append(result.Lost, lossesOf(result.FilesRead, p.tooLarge)...)
 		return result
 	}
 
@@ -107,7 +107,7 @@ func (b *Builder) Build(request Request) *Result {
 	result.Lost = append(result.Lost, built.lost...)
 	result.Objects = slices.Clone(built.objects)
 	for i, object := range result.Objects {
-		result.Objects[i].Doubt = cmp.Or(object.Doubt, p.uncertainty, p.duplicates.problemFor(object.Node))
+		result.Objects[i].Uncertainty = cmp.Or(object.Uncertainty, p.uncertainty, p.duplicates.problemFor(object.Node))
 	}
 	return result
 }

@@ -69,14 +69,14 @@ func (p *plan) planRoot() *folder {
 	case err != nil || file != nil:
 		return p.generateKustomization(".")
 	case p.hasKustomization(dir):
-		return p.planFolder(dir, p.request.At, p.request.Spec)
+		return p.planFolder(dir, p.request.At, p.request.FluxSpec)
 	default:
 		return p.generateKustomization(dir)
 	}
 }
 
 // isForFlux reports whether the build is that of a Flux Kustomization.
-func (p *plan) isForFlux() bool { return p.request.Spec != nil }
+func (p *plan) isForFlux() bool { return p.request.FluxSpec != nil }
 
 func (p *plan) hasKustomization(dir string) bool { return len(p.view.Kustomizations(dir)) > 0 }
 

@@ -56,7 +56,7 @@ func (p *plan) loadFile(f *folder, noun, name string, at *pawlv1.Location) (*ori
 	}
 	f.filesRead = append(f.filesRead, file)
 	if file.Err != nil {
-		return nil, file.Unusable()
+		return nil, file.ErrAsProblem()
 	}
 	return file, nil
 }
@@ -67,7 +67,7 @@ func (p *plan) loadConfigFile(f *folder, noun, name string, at *pawlv1.Location)
 	file, prob := p.loadFile(f, noun, name, at)
 	if file != nil {
 		p.configFiles = append(p.configFiles, file)
-		prob = file.Manifest().Fault
+		prob = file.Manifest().Problem
 	}
 	if prob != nil {
 		p.reportSkippedStep(prob)

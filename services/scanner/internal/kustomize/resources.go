@@ -85,8 +85,8 @@ const (
 func (p *plan) addManifest(f *folder, file *origin.File, expected expectedContent) {
 	f.filesRead = append(f.filesRead, file)
 	manifest := file.Manifest()
-	if manifest.Fault != nil {
-		p.reportMissingObjects(manifest.Fault, file)
+	if manifest.Problem != nil {
+		p.reportMissingObjects(manifest.Problem, file)
 		return
 	}
 	var objects []*yamltree.Node

@@ -71,7 +71,7 @@ func (p *plan) run() *output {
 	p.trace(built, options)
 	for _, node := range built {
 		uncertainty := cmp.Or(componentProblem, duplicated.problemFor(node))
-		out.objects = append(out.objects, Object{Node: node, Doubt: uncertainty})
+		out.objects = append(out.objects, Object{Node: node, Uncertainty: uncertainty})
 	}
 	if p.copiesSecrets() {
 		p.flagSecretCopies(out.objects, options)
@@ -99,7 +99,7 @@ func (p *plan) attachMarkers(built []*yamltree.Node, options renderOptions) bool
 		return false
 	}
 	for i := range built {
-		origin.Zip(built[i], traced[i])
+		origin.CopyMarkers(built[i], traced[i])
 	}
 	return true
 }

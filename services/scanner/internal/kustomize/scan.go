@@ -33,7 +33,7 @@ func (p *plan) generateKustomization(dir string) *folder {
 		}
 	}
 	p.dropDuplicates(f)
-	p.fillSpec(f, kustomizationFile{}, p.request.Spec)
+	p.fillSpec(f, kustomizationFile{}, p.request.FluxSpec)
 	return f
 }
 
@@ -58,7 +58,7 @@ func (p *plan) scanEntry(f *folder, name string) {
 	case entry.Kind == git.Symlink:
 		p.scanLink(f, name, entry)
 	case entry.Kind == git.Submodule:
-		p.report(p.view.File(entry).Unusable())
+		p.report(p.view.File(entry).ErrAsProblem())
 	case git.Entry{Path: name}.IsYAML():
 		p.addScannedFile(f, p.view.File(entry))
 	}

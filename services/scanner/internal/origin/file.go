@@ -57,8 +57,8 @@ func (f *File) hasContent() bool { return f.Err == nil || errors.Is(f.Err, errLF
 // IsUnreadable reports whether the file has content that Flux reads and Pawl cannot, as when it is too large.
 func (f *File) IsUnreadable() bool { return !f.hasContent() && !errors.Is(f.Err, errSubmodule) }
 
-// Unusable returns Err as a problem. An unreadable file may hide pins, because nothing is known about its content.
-func (f *File) Unusable() *pawlv1.Problem {
+// ErrAsProblem returns Err as a problem. An unreadable file may hide pins, because nothing is known about its content.
+func (f *File) ErrAsProblem() *pawlv1.Problem {
 	at := problem.At(f.Path, 1)
 	message := "passed over: " + f.Err.Error()
 	if f.IsUnreadable() {
@@ -73,8 +73,8 @@ type Manifest struct {
 	Documents []*yamltree.Node
 	// Rewritten is true if Documents differs from the file, because a List was expanded or a schema was dropped.
 	Rewritten bool
-	// Fault is why the file could not be read or parsed, or nil.
-	Fault *pawlv1.Problem
+	// Problem is why the file could not be read or parsed, or nil.
+	Problem *pawlv1.Problem
 }
 
 // mayHoldPins matches the text of a file that may define or configure a pin.
@@ -85,13 +85,13 @@ func (f *File) Manifest() *Manifest { return f.manifest.Get(struct{}{}, f.parseM
 
 func (f *File) parseManifest() *Manifest {
 	if f.Err != nil {
-		return &Manifest{Fault: f.Unusable()}
+		return &Manifest{Problem: f.ErrAsProblem()}
 	}
 	fileLayer, syntaxErr := parseLayer(f, nil, f.Content)
 	if syntaxErr != nil {
 		prob := problem.Error(problem.At(f.Path, syntaxErr.Line), syntaxErr.Message)
 		prob.HidesPins = mayHoldPins.Match(f.searchableContent())
-		return &Manifest{Fault: prob}
+		return &Manifest{Problem: prob}
 	}
 	manifest := &Manifest{}
 	for _, document := range fileLayer.parsed.Documents {

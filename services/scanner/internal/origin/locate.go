@@ -7,10 +7,10 @@ import (
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
 )
 
-// Written returns the site where a node's own field is written, or nil if that is not known. If the value came from a
+// WrittenAt returns the site where a node's own field is written, or nil if that is not known. If the value came from a
 // variable, this is where the variable is used, not where it is set. For a map or a list it is the site of the
 // topmost leaf, among the leaves in the same file as the first leaf.
-func (c *Cache) Written(node *yamltree.Node) *Site {
+func (c *Cache) WrittenAt(node *yamltree.Node) *Site {
 	var topmost *Site
 	for _, leaf := range node.Leaves() {
 		site := c.lastSite(leaf.Marked)
@@ -42,7 +42,7 @@ func (s *Site) isAbove(other *Site) bool {
 // Locate returns where the first node that has a known site is written, or nil. Nodes may be nil.
 func (c *Cache) Locate(nodes ...*yamltree.Node) *pawlv1.Location {
 	for _, node := range nodes {
-		if site := c.Written(node); site != nil {
+		if site := c.WrittenAt(node); site != nil {
 			return site.Location()
 		}
 	}
@@ -54,7 +54,7 @@ func (c *Cache) Locate(nodes ...*yamltree.Node) *pawlv1.Location {
 func (c *Cache) Origin(leaf *yamltree.Node) *Site {
 	pieces := c.Pieces(leaf.Marked)
 	if len(pieces) == 0 {
-		return c.Written(leaf)
+		return c.WrittenAt(leaf)
 	}
 	first := pieces[0]
 	startsWithWholeSite := first.Site != nil && first.Text == first.Site.Value
@@ -62,11 +62,11 @@ func (c *Cache) Origin(leaf *yamltree.Node) *Site {
 	if startsWithWholeSite && !hasMoreText {
 		return first.Site
 	}
-	return c.Written(leaf)
+	return c.WrittenAt(leaf)
 }
 
-// Sources returns the paths of the files that supplied any part of a node, in no particular order.
-func (c *Cache) Sources(node *yamltree.Node) []string {
+// SourceFiles returns the paths of the files that supplied any part of a node, in no particular order.
+func (c *Cache) SourceFiles(node *yamltree.Node) []string {
 	var paths []string
 	// Any visits every leaf if nothing matches. Unlike Leaves, it does not sort keys.
 	node.Any(func(leaf *yamltree.Node) bool {
@@ -83,7 +83,7 @@ func (c *Cache) Sources(node *yamltree.Node) []string {
 // LineIn converts a line number within a string node to a location in the string's file. If the string's lines are
 // not the file's lines, it returns where the string starts. It returns nil if the string's site is not known.
 func (c *Cache) LineIn(text *yamltree.Node, line int) *pawlv1.Location {
-	site := c.Written(text)
+	site := c.WrittenAt(text)
 	if site == nil {
 		return nil
 	}

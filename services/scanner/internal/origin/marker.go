@@ -54,8 +54,8 @@ const (
 	FromSecret Flag = iota
 	// Unknown means that part of the value is not in git.
 	Unknown
-	// Doubtful means that an input which is not in git may override the value.
-	Doubtful
+	// MayBeOverridden means that an input which is not in git may override the value.
+	MayBeOverridden
 	// placeholder means nothing. Its marker is used where a marker is required and no site exists.
 	placeholder
 )
@@ -66,8 +66,8 @@ const flagFileID = 0
 // Marker returns the text that sets the flag when it is appended to a node's Marked text.
 func (f Flag) Marker() string { return formatMarker(flagFileID, int(f)) }
 
-// On reports whether a node has the flag.
-func (f Flag) On(node *yamltree.Node) bool {
+// IsSetOn reports whether a node has the flag.
+func (f Flag) IsSetOn(node *yamltree.Node) bool {
 	return node != nil && strings.Contains(node.Marked, f.Marker())
 }
 

@@ -25,8 +25,8 @@ type Cache struct {
 
 type fileKey struct{ path, blob string }
 
-// Sweep drops the files that no snapshot has read since the previous call.
-func (c *Cache) Sweep() {
+// Prune drops the files that no snapshot has read since the previous call.
+func (c *Cache) Prune() {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	for _, file := range c.files.Prune() {

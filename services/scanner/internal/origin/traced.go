@@ -94,10 +94,10 @@ func canHoldMarker(node *yamltree.Node) bool {
 	return node.Kind == yamltree.String || node.Kind == yamltree.Number || node.Kind == yamltree.Bool
 }
 
-// Zip sets the Marked text of each leaf in built, which was built from the real files. It takes the text
+// CopyMarkers sets the Marked text of each leaf in built, which was built from the real files. It takes the text
 // from the same place in traced, which was built from the traced copies. built is modified, so it must not be shared
 // yet.
-func Zip(built, traced *yamltree.Node) {
+func CopyMarkers(built, traced *yamltree.Node) {
 	if traced == nil {
 		return
 	}
@@ -118,24 +118,24 @@ func Zip(built, traced *yamltree.Node) {
 		if sidecar != nil && field.IsLeaf() && !HasMarker(counterpart.Text()) {
 			counterpart = sidecar
 		}
-		Zip(field, counterpart)
+		CopyMarkers(field, counterpart)
 	}
 	if len(built.Items) == len(traced.Items) {
 		for i, item := range built.Items {
-			Zip(item, traced.Items[i])
+			CopyMarkers(item, traced.Items[i])
 		}
 	}
 }
 
-// Inside parses the YAML in a string node as Helm does, and keeps the markers. Its errors may quote the text.
-func Inside(text *yamltree.Node) (*yamltree.Node, error) {
+// ParseEmbedded parses the YAML in a string node as Helm does, and keeps the markers. Its errors may quote the text.
+func ParseEmbedded(text *yamltree.Node) (*yamltree.Node, error) {
 	parsed, err := yamltree.FromYAML([]byte(text.Value))
 	if err != nil {
 		return nil, err
 	}
 	traced, err := yamltree.FromYAML([]byte(TracedYAML(text)))
 	if err == nil && traced.Kind == parsed.Kind {
-		Zip(parsed, traced)
+		CopyMarkers(parsed, traced)
 	}
 
 	// A leaf that cannot be traced to a place in the string gets the markers of the string as a whole.

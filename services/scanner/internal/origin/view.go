@@ -60,8 +60,8 @@ func (v *View) addToParent(name string) {
 	}
 }
 
-// Whole returns a view of every file in the snapshot, under its path in the repository.
-func (s *Snapshot) Whole() *View {
+// FullView returns a view of every file in the snapshot, under its path in the repository.
+func (s *Snapshot) FullView() *View {
 	entries := make(map[string]git.Entry, len(s.Entries))
 	for _, entry := range s.Entries {
 		entries[entry.Path] = entry

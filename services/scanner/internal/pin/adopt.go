@@ -68,7 +68,7 @@ func (p *Pin) planAdoptionEdits(adoption *pawlv1.Adoption) error {
 		// the release does.
 		target := versionSite
 		if versionSite.DocumentKind() != r.VersionObject.Text("kind") {
-			target = r.Object().Unit.View.Written(r.Object().Field("kind"))
+			target = r.Object().Unit.View.WrittenAt(r.Object().Field("kind"))
 		}
 		if target == nil {
 			return errors.New("the place for its annotation cannot be traced")
@@ -112,7 +112,7 @@ func (p *Pin) planVersionEdit(adoption *pawlv1.Adoption) (*origin.Site, error) {
 // planVersionInsertion adds a version field to a release that has none, in front of the chart's name.
 func planVersionInsertion(r *release.Release, adoption *pawlv1.Adoption) (*origin.Site, error) {
 	chartName := cmp.Or(r.ChartSpec.Get("chart"), r.ChartSpec.Get("name"))
-	site := r.VersionObject.Unit.View.Written(chartName)
+	site := r.VersionObject.Unit.View.WrittenAt(chartName)
 	if site == nil {
 		return nil, errors.New("the place for its version cannot be traced")
 	}

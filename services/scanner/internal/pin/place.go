@@ -79,7 +79,7 @@ const (
 func newPlace(o *flux.Object, field *yamltree.Node, value string, name fieldName) Place {
 	p := Place{at: o.At(field), Text: flux.ShowUnknownVariables(value)}
 	switch {
-	case origin.FromSecret.On(field):
+	case origin.FromSecret.IsSetOn(field):
 		p.Text = ""
 		p.external = name.is("comes from a Secret, so it is unknown")
 	case strings.Contains(p.Text, "${"):
@@ -90,7 +90,7 @@ func newPlace(o *flux.Object, field *yamltree.Node, value string, name fieldName
 	case flux.IsEncrypted(p.Text):
 		p.Text = ""
 		p.external = name.is("is encrypted with SOPS, so it is unknown")
-	case origin.Doubtful.On(field):
+	case origin.MayBeOverridden.IsSetOn(field):
 		p.unsafe = name.is("is a variable's default, and an input that is not in git may override it; " +
 			"supply that with assume in pawl.yaml")
 	}

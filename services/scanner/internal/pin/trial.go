@@ -64,10 +64,10 @@ func (v Verifier) Verify(ctx context.Context, pins []*Pin) error {
 func (v Verifier) filesInComplexBuilds() map[*origin.File]bool {
 	files := map[*origin.File]bool{}
 	for _, u := range v.Fleet.BuiltUnits() {
-		if !u.Built.Tangled {
+		if !u.Built.ReadsFields {
 			continue
 		}
-		for _, file := range u.Built.Read {
+		for _, file := range u.Built.FilesRead {
 			files[file] = true
 		}
 	}

@@ -74,5 +74,5 @@ func ValueOrigin(files *origin.Cache, at yamltree.Path, leaf *yamltree.Node) *pa
 	if site == nil || len(at) == 0 {
 		return nil
 	}
-	return &pawlv1.ValueOrigin{Path: at.Keys(), Location: site.Location(), Secret: origin.FromSecret.On(leaf)}
+	return &pawlv1.ValueOrigin{Path: at.Keys(), Location: site.Location(), Secret: origin.FromSecret.IsSetOn(leaf)}
 }

@@ -130,7 +130,7 @@ func (j *HistoryJob) search(
 	if _, err := j.Repositories.LoadClusters(ctx, target, reader.Fleet); err != nil {
 		return nil, err
 	}
-	found, err := reader.Read(ctx, store, history.Question{Want: request, Tip: tip, Log: log, Now: j.Clock.Now()})
+	found, err := reader.Read(ctx, store, history.Query{Request: request, Tip: tip, Log: log, Now: j.Clock.Now()})
 	if err := reader.Save(); err != nil {
 		j.Log.WarnContext(ctx, "cannot cache the history", "error", err)
 	}

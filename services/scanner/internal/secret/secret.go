@@ -35,8 +35,8 @@ func New() Masker {
 	return Masker{key: key}
 }
 
-// From returns a masker whose key is derived from a secret, so that replicas can share the key.
-func From(shared string) Masker {
+// FromSharedSecret returns a masker whose key is derived from a secret, so that replicas can share the key.
+func FromSharedSecret(shared string) Masker {
 	key := sha256.Sum256([]byte(shared))
 	return Masker{key: key[:]}
 }

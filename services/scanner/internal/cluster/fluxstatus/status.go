@@ -37,7 +37,7 @@ func Read(release *flux.Object) *pawlv1.ReleaseStatus {
 		Attempted:  ChartVersion(r.status.Text("lastAttemptedRevision")),
 	}
 	var since time.Time
-	if release.IsOperators() {
+	if release.IsFluxV1() {
 		since = r.readHelmOperator(result)
 	} else {
 		since = r.readHelmController(result)

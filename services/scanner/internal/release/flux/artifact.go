@@ -47,7 +47,7 @@ func (b *fleetBuilder) artifactFor(u *Unit) Artifact {
 	if u.Kustomization == nil {
 		return Artifact{View: b.sourceView(".", "")}
 	}
-	return b.artifact(u.home, u.Kustomization.Refers(u.Kustomization.Spec("sourceRef")), u.paths[0])
+	return b.artifact(u.home, u.Kustomization.ReferencedID(u.Kustomization.Spec("sourceRef")), u.paths[0])
 }
 
 func (b *fleetBuilder) artifact(cluster *Cluster, id ID, dir string) Artifact {

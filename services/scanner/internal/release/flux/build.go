@@ -29,12 +29,12 @@ func (b *fleetBuilder) buildUnit(u *Unit) {
 	}
 	request := kustomize.Request{View: u.View, Paths: u.paths, At: u.at}
 	if u.Kustomization != nil {
-		request.Spec = u.Kustomization.Spec()
+		request.FluxSpec = u.Kustomization.Spec()
 	}
 	u.Built = b.cache.builder.Build(request)
 	u.problems = slices.Concat(u.Built.Problems, u.variables.problems)
 	for _, built := range u.Built.Objects {
-		o := &Object{Node: built.Node, Unit: u, Uncertainty: built.Doubt, Verbatim: u.Built.Verbatim}
+		o := &Object{Node: built.Node, Unit: u, Uncertainty: built.Uncertainty, Verbatim: u.Built.Verbatim}
 		if built.HoldsSecrets {
 			o.Node = o.MapLeaves(b.maskIfFromSecret)
 		}
@@ -49,7 +49,7 @@ func (b *fleetBuilder) buildUnit(u *Unit) {
 }
 
 func (b *fleetBuilder) maskIfFromSecret(leaf yamltree.Node) yamltree.Node {
-	if origin.FromSecret.On(&leaf) {
+	if origin.FromSecret.IsSetOn(&leaf) {
 		return *b.Masker.Mask(&leaf)
 	}
 	return leaf
@@ -69,7 +69,7 @@ func checkFollowable(u *Unit) *pawlv1.Problem {
 	case sourceRef == nil:
 		return problem.Loss(u.at, u.String()+" has no sourceRef")
 	case u.View == nil:
-		message := fmt.Sprintf("%s is not followed: %s %s", u, kustomization.Refers(sourceRef), u.whyUnread)
+		message := fmt.Sprintf("%s is not followed: %s %s", u, kustomization.ReferencedID(sourceRef), u.whyUnread)
 		return problem.Warning(kustomization.At(sourceRef), message)
 	case u.leavesSource():
 		return problem.Loss(u.at, fmt.Sprintf("path %s %v", kustomization.Spec().Text("path"), origin.ErrOutside))
@@ -142,7 +142,7 @@ func (b *fleetBuilder) findSelfKustomization(u *Unit) *Object {
 			continue
 		}
 		specPath := KustomizationPath(o.Node)
-		view := b.artifact(u.home, o.Refers(o.Spec("sourceRef")), specPath).View
+		view := b.artifact(u.home, o.ReferencedID(o.Spec("sourceRef")), specPath).View
 		if len(u.paths) != 1 || view == nil {
 			continue
 		}

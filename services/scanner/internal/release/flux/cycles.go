@@ -50,7 +50,7 @@ func (f *Fleet) reportDependencyCycles(cluster *Cluster) {
 		}
 		visited[o] = true
 		for _, reference := range o.Spec().List("dependsOn") {
-			id := o.Refers(reference)
+			id := o.ReferencedID(reference)
 			id.Kind = Kustomization
 			visit(cluster.Find(id), append(dependents, o))
 		}

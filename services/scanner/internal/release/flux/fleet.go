@@ -60,7 +60,7 @@ type Cache struct {
 
 // Prune forgets the builds that have not been used since the last call.
 func (c *Cache) Prune() {
-	c.builder.Sweep()
+	c.builder.Prune()
 	c.substitutions.Prune()
 }
 
@@ -107,7 +107,7 @@ func (c *Cache) Build(ctx context.Context, repository Repository, entries []Entr
 		Repository: repository,
 		cache:      c,
 		entries:    entries,
-		wholeView:  sync.OnceValue(repository.Snapshot.Whole),
+		wholeView:  sync.OnceValue(repository.Snapshot.FullView),
 	}
 	var previous map[string]*Cluster
 	for pass := 1; ; pass++ {
@@ -197,7 +197,7 @@ func (f *Fleet) BuiltUnits() []*Unit {
 func (f *Fleet) FilesRead() map[*origin.File]bool {
 	read := map[*origin.File]bool{}
 	for _, u := range f.BuiltUnits() {
-		for _, file := range u.Built.Read {
+		for _, file := range u.Built.FilesRead {
 			read[file] = true
 		}
 	}

@@ -116,7 +116,7 @@ func (f *Fleet) reportSourceCaveat(u *Unit) {
 		return
 	}
 	sourceRef := u.Kustomization.Spec("sourceRef")
-	message := fmt.Sprintf("in cluster %s, %s %s", u.home.Name, u.Kustomization.Refers(sourceRef), u.caveat)
+	message := fmt.Sprintf("in cluster %s, %s %s", u.home.Name, u.Kustomization.ReferencedID(sourceRef), u.caveat)
 	f.reportOnce(problem.Warning(u.Kustomization.At(sourceRef), message))
 }
 

@@ -64,7 +64,7 @@ func artifactSpec(generator *Object, name string) *yamltree.Node {
 func (b *fleetBuilder) copySource(cluster *Cluster, generator *Object, from string) Artifact {
 	alias, pattern, _ := strings.Cut(strings.TrimPrefix(from, "@"), "/")
 	for _, reference := range generator.Spec().List("sources") {
-		id := generator.Refers(reference)
+		id := generator.ReferencedID(reference)
 		if reference.Text("alias") != alias || id.Kind == ExternalArtifact {
 			continue
 		}

@@ -43,7 +43,7 @@ func NewLive(files *origin.Cache, cluster string, inputs []*pawlv1.LiveInput, ob
 		}
 	}
 	snapshot, _ := files.Open(tree) // listing a tree in memory cannot fail
-	l.view = snapshot.Whole()
+	l.view = snapshot.FullView()
 	for _, input := range inputs {
 		id := liveID(input)
 		if l.index.Find(id) != nil {

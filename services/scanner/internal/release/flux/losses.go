@@ -46,7 +46,7 @@ func (c *lossCollector) add(view *origin.View, loss kustomize.Loss) {
 		if !strings.Contains(word, "/") || dir == "." || !view.IsDir(dir) {
 			continue
 		}
-		for _, file := range c.builder.Reach(kustomize.Request{View: view, Paths: []string{dir}}) {
+		for _, file := range c.builder.ListFiles(kustomize.Request{View: view, Paths: []string{dir}}) {
 			c.add(view, kustomize.Loss{File: file, Cause: loss.Cause})
 		}
 	}

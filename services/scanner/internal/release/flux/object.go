@@ -79,8 +79,8 @@ func (o *Object) AsWritten(scalar *yamltree.Node) string {
 	return scalar.Text()
 }
 
-// Refers returns the ID that a reference in the object names. The namespace defaults to the object's own.
-func (o *Object) Refers(reference *yamltree.Node) ID {
+// ReferencedID returns the ID that a reference in the object names. The namespace defaults to the object's own.
+func (o *Object) ReferencedID(reference *yamltree.Node) ID {
 	return ID{
 		Kind:      Kind(reference.Text("kind")),
 		Namespace: cmp.Or(reference.Text("namespace"), o.ID.Namespace),
@@ -88,8 +88,8 @@ func (o *Object) Refers(reference *yamltree.Node) ID {
 	}
 }
 
-// IsOperators reports whether a HelmRelease is for Flux v1's Helm Operator, rather than for helm-controller.
-func (o *Object) IsOperators() bool {
+// IsFluxV1 reports whether a HelmRelease is for Flux v1's Helm Operator, rather than for helm-controller.
+func (o *Object) IsFluxV1() bool {
 	return !strings.HasPrefix(o.Text("apiVersion"), "helm.toolkit.fluxcd.io/")
 }
 
@@ -137,6 +137,7 @@ func (o *Object) SuspendedAt() *pawlv1.Location {
 // IsUnknown reports whether any part of a node comes from a Secret or from a variable that git does not set.
 func IsUnknown(n *yamltree.Node) bool {
 	return n.Any(func(leaf *yamltree.Node) bool {
-		return origin.Unknown.On(leaf) || origin.FromSecret.On(leaf) || strings.Contains(leaf.Value, UnknownPrefix)
+		isFlagged := origin.Unknown.IsSetOn(leaf) || origin.FromSecret.IsSetOn(leaf)
+		return isFlagged || strings.Contains(leaf.Value, UnknownPrefix)
 	})
 }

@@ -18,7 +18,7 @@ func (s SourceFiles) For(o *Object) []string {
 	if o.Verbatim {
 		s[o.Node] = []string{o.At().GetFile()}
 	} else {
-		s[o.Node] = o.Unit.View.Sources(o.Node)
+		s[o.Node] = o.Unit.View.SourceFiles(o.Node)
 	}
 	return s[o.Node]
 }
@@ -30,7 +30,7 @@ var structuralKinds = []Kind{Kustomization, GitRepository, ArtifactGenerator}
 func (f *Fleet) StructureFiles(sources SourceFiles) []string {
 	var paths []string
 	for _, u := range f.BuiltUnits() {
-		for _, file := range u.Built.Steering {
+		for _, file := range u.Built.ConfigFiles {
 			paths = append(paths, file.Path)
 		}
 		for _, input := range u.variables.inputs {

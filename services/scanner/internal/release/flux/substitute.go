@@ -104,7 +104,7 @@ func (s *substitution) expandObject(object *yamltree.Node) (*yamltree.Node, erro
 	if err != nil {
 		return nil, errInvalidYAML
 	}
-	origin.Zip(result, s.tracedCopy(object))
+	origin.CopyMarkers(result, s.tracedCopy(object))
 	return result, nil
 }
 
@@ -135,7 +135,7 @@ func (s *substitution) tracedText(leaf *yamltree.Node) string {
 		traced = origin.Markers(leaf.Marked)
 	}
 	if usedDefault && s.variables.mayHaveMore {
-		traced += origin.Doubtful.Marker()
+		traced += origin.MayBeOverridden.Marker()
 	}
 	return traced
 }

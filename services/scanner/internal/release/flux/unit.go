@@ -62,7 +62,7 @@ func (u *Unit) FirstLoss() *pawlv1.Problem {
 
 // Reads reports whether the unit's build reads a file.
 func (u *Unit) Reads(file *origin.File) bool {
-	return u.Built != nil && slices.Contains(u.Built.Read, file)
+	return u.Built != nil && slices.Contains(u.Built.FilesRead, file)
 }
 
 // HasLiveVariables reports whether any of the unit's variables were read from the cluster.

@@ -54,7 +54,7 @@ func (s Resolver) resolve(o *flux.Object) *release.Release {
 	}
 	r := &release.Release{Message: message, Objects: []*flux.Object{o}, VersionObject: o}
 	switch {
-	case o.IsOperators():
+	case o.IsFluxV1():
 		s.followFluxV1Chart(r)
 	case o.Spec("chartRef") != nil:
 		s.followChartRef(r)

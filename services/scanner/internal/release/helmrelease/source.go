@@ -29,7 +29,7 @@ func (s Resolver) followChartRef(r *release.Release) {
 	case kind == flux.ExternalArtifact:
 		r.Message.Chart = ref.Text("name")
 		r.External = "the chart comes from an ExternalArtifact"
-		s.setChartInSource(r, o.Refers(ref), ".")
+		s.setChartInSource(r, o.ReferencedID(ref), ".")
 		return
 	case kind != flux.HelmChart && kind != flux.OCIRepository:
 		message := fmt.Sprintf("chartRef.kind is %q; expected OCIRepository, HelmChart or ExternalArtifact", kind)
@@ -79,7 +79,7 @@ func (s Resolver) followChartSpec(r *release.Release, spec *yamltree.Node) {
 	kind := flux.Kind(ref.Text("kind"))
 	if kind == flux.GitRepository || kind == flux.Bucket {
 		r.External = fmt.Sprintf("the chart is taken from %s %s", kind, ref.Text("name"))
-		s.setChartInSource(r, o.Refers(ref), path.Clean(strings.TrimLeft(chart, "/")))
+		s.setChartInSource(r, o.ReferencedID(ref), path.Clean(strings.TrimLeft(chart, "/")))
 		return
 	}
 	r.Message.Field = pawlv1.PinField_PIN_FIELD_CHART_VERSION
@@ -150,7 +150,7 @@ func followReference(r *release.Release, from *flux.Object, ref *yamltree.Node) 
 	if !checkKnown(r, from, ref, "source") {
 		return nil
 	}
-	id := from.Refers(ref)
+	id := from.ReferencedID(ref)
 	cluster := from.Unit.Cluster
 	if found := cluster.Find(id); found != nil {
 		r.Objects = append(r.Objects, found)

@@ -84,7 +84,7 @@ func valuesDigest(r *release.Release, defaults *yamltree.Node) string {
 func (s Resolver) usesLiveConfigMap(r *release.Release) bool {
 	configMaps := observation.Path(r.Object().Unit.Cluster.Name, string(flux.ConfigMap), "", "") + "/"
 	for _, input := range append(r.Object().PostRenderers(), r.Values.Values) {
-		for _, file := range s.Fleet.Repository().Snapshot.Sources(input) {
+		for _, file := range s.Fleet.Repository().Snapshot.SourceFiles(input) {
 			if strings.HasPrefix(file, configMaps) {
 				return true
 			}
@@ -131,7 +131,7 @@ func isStandIn(leaf *yamltree.Node) bool {
 
 // helmName returns the name that a release's controller gives it in Helm.
 func helmName(o *flux.Object) string {
-	if o.IsOperators() {
+	if o.IsFluxV1() {
 		return fluxv1.HelmName(o.Node, o.NamespaceOrDefault())
 	}
 	parts := []string{o.Spec().Text("targetNamespace"), o.ID.Name}

@@ -89,7 +89,7 @@ func (f *finder) clustersBelow(top, dir string) []candidate {
 // whose files are broken is still a cluster.
 func mayDeploy(file *origin.File) bool {
 	isWorkload := func(n *yamltree.Node) bool { return slices.Contains(workloadKinds, flux.KindOf(n)) }
-	return file.Manifest().Fault != nil ||
+	return file.Manifest().Problem != nil ||
 		bytes.Contains(file.Content, []byte("HelmRelease")) ||
 		bytes.Contains(file.Content, []byte("fluxcd.")) ||
 		slices.ContainsFunc(file.Manifest().Documents, isWorkload)

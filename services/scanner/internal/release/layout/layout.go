@@ -107,7 +107,7 @@ func readersByFile(fleet *flux.Fleet) map[*origin.File]map[reader]bool {
 			continue
 		}
 		root := u.Root().Cluster
-		for _, file := range u.Built.Read {
+		for _, file := range u.Built.FilesRead {
 			if readers[file] == nil {
 				readers[file] = map[reader]bool{}
 			}
@@ -156,7 +156,7 @@ func isWithinAny(name string, dirs []string) bool {
 
 // reachableFiles returns the files that a kustomize build of the paths would read.
 func (f *finder) reachableFiles(paths ...string) []*origin.File {
-	return f.builder.Reach(kustomize.Request{View: f.view, Paths: paths})
+	return f.builder.ListFiles(kustomize.Request{View: f.view, Paths: paths})
 }
 
 func (f *finder) hasKustomization(dir string) bool { return len(f.view.Kustomizations(dir)) > 0 }

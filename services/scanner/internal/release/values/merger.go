@@ -233,9 +233,9 @@ func (m *merger) reportUnknownLeaves() {
 		switch {
 		case flux.IsEncrypted(leaf.Value):
 			why = "is encrypted with SOPS"
-		case strings.Contains(leaf.Value, flux.UnknownPrefix) || origin.Unknown.On(leaf):
+		case strings.Contains(leaf.Value, flux.UnknownPrefix) || origin.Unknown.IsSetOn(leaf):
 			why = "has a variable whose value git does not hold in the clear" + assumeHint
-		case origin.Doubtful.On(leaf):
+		case origin.MayBeOverridden.IsSetOn(leaf):
 			m.result.HasUnknownValues = true
 			why = "has a variable's default, which an input that is not in git may override" + assumeHint
 		default:

@@ -19,8 +19,8 @@ type parseResult struct {
 	err    *yamldoc.Error
 }
 
-// Sweep forgets the files that have not been used since the last call.
-func (c *Cache) Sweep() { c.files.Prune() }
+// Prune forgets the files that have not been used since the last call.
+func (c *Cache) Prune() { c.files.Prune() }
 
 // Parse reads a file of values. An error's line counts from the start of the content, and its message quotes none of
 // the content.
@@ -40,7 +40,7 @@ func parseValues(content *yamltree.Node) (*yamltree.Node, *yamldoc.Error) {
 	if err := file.CheckAliases(); err != nil {
 		return nil, err
 	}
-	parsed, err := origin.Inside(content)
+	parsed, err := origin.ParseEmbedded(content)
 	switch {
 	case err != nil:
 		return nil, &yamldoc.Error{Line: 1, Message: "Helm cannot read this YAML"}

@@ -50,7 +50,7 @@ func (ref reference) use() pawlv1.KeyUse {
 
 // referencesOf returns the sources of a release's values, from weakest to strongest.
 func referencesOf(release *flux.Object) []reference {
-	if release.IsOperators() {
+	if release.IsFluxV1() {
 		return fluxV1References(release)
 	}
 	var references []reference
@@ -82,20 +82,20 @@ func fluxV1References(release *flux.Object) []reference {
 	})
 }
 
-// Need is one key of a ConfigMap or a Secret that a release reads, and how the release uses it.
-type Need struct {
+// InputKey is one key of a ConfigMap or a Secret that a release reads, and how the release uses it.
+type InputKey struct {
 	ID  flux.ID
 	Key string
 	Use pawlv1.KeyUse
 }
 
-// Needs returns the keys of ConfigMaps and Secrets that a release reads, from weakest to strongest.
-func Needs(release *flux.Object, options Options) []Need {
-	var keys []Need
+// InputKeys returns the keys of ConfigMaps and Secrets that a release reads, from weakest to strongest.
+func InputKeys(release *flux.Object, options Options) []InputKey {
+	var keys []InputKey
 	for _, ref := range referencesOf(release) {
 		mayRead := ref.id.Namespace == release.ID.Namespace || options.AllowCrossNamespace
 		if ref.id.Kind != "" && mayRead {
-			keys = append(keys, Need{ID: ref.id, Key: ref.key, Use: ref.use()})
+			keys = append(keys, InputKey{ID: ref.id, Key: ref.key, Use: ref.use()})
 		}
 	}
 	return keys

@@ -60,7 +60,7 @@ func (k *Keeper) Update(ctx context.Context, target config.Target, read Read) (s
 		if err := errors.Join(tipErr, k.addLowerings(ctx, target, log), k.addPush(ctx, log, read.Outcome)); err != nil {
 			return "", err
 		}
-		history.LogLook(log, history.Look{
+		history.LogTipReading(log, history.TipReading{
 			Commit:    read.Head.GetRevision(),
 			Inventory: tip,
 			Time:      read.Started,
