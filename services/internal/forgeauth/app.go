@@ -1,148 +1,112 @@
 package forgeauth
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
-	"net/http"
 	"path"
-	"strings"
 	"sync/atomic"
 	"time"
 
 	"github.com/golang-jwt/jwt/v5"
+	"github.com/google/go-github/v93/github"
 
-	"github.com/pawl-dev/pawl/internal/text"
 	"github.com/pawl-dev/pawl/services/internal/config"
-	"github.com/pawl-dev/pawl/services/internal/httpclient"
-	"github.com/pawl-dev/pawl/services/internal/weburl"
 )
 
 const (
-	// renewAhead leaves a long fetch the time to finish.
+	// renewAhead is how long before its expiry a token is replaced, so that a long fetch has time to finish.
 	renewAhead = 10 * time.Minute
-	// GitHub takes a JWT that ends within ten minutes by its own clock, which may differ from ours.
-	jwtBackdate, jwtLife = time.Minute, 8 * time.Minute
-	maxAnswer            = 1 << 20
+	// minFallbackLifetime is how long the previous token must stay valid to be used when renewing it fails.
+	minFallbackLifetime = time.Minute
+
+	// GitHub accepts a JWT that expires within ten minutes by its own clock, which may differ from Pawl's.
+	jwtBackdate = time.Minute
+	jwtLifetime = 8 * time.Minute
 )
 
-// installation is a GitHub App on one repository.
+// installation creates and caches a GitHub App's token for one repository.
+//
+// It calls GitHub through go-github. The ghinstallation module does not fit: it takes only a numeric App ID where
+// Pawl also accepts a client ID, reads the system clock, and links a second major version of go-github.
 type installation struct {
-	*Tokens
+	tokens  *Tokens
 	project config.Project
-	// minting is a lock that a caller can give up on.
-	minting chan struct{}
-	current atomic.Pointer[minted]
+	// lock is held while the token is checked or renewed. It is a channel so that a caller can stop waiting.
+	lock   chan struct{}
+	cached atomic.Pointer[github.InstallationToken]
 }
 
-type minted struct {
-	Token     string    `json:"token"`
-	ExpiresAt time.Time `json:"expires_at"`
-}
-
+// token returns the cached token, and renews it first if it is close to expiry.
 func (i *installation) token(ctx context.Context) (string, error) {
 	select {
-	case i.minting <- struct{}{}:
-		defer func() { <-i.minting }()
+	case i.lock <- struct{}{}:
+		defer func() { <-i.lock }()
 	case <-ctx.Done():
 		return "", context.Cause(ctx)
 	}
-	old := i.current.Load()
-	lasts := func(d time.Duration) bool { return old != nil && i.clock.Until(old.ExpiresAt) > d }
-	if lasts(renewAhead) {
-		return old.Token, nil
+	previous := i.cached.Load()
+	if i.isValidFor(previous, renewAhead) {
+		return previous.GetToken(), nil
 	}
-	fresh, err := i.mint(ctx)
-	switch {
-	case err == nil:
-		i.current.Store(&fresh)
-		return fresh.Token, nil
-	case lasts(time.Minute):
-		return old.Token, nil
+	renewed, err := i.createToken(ctx)
+	if err == nil {
+		i.cached.Store(renewed)
+		return renewed.GetToken(), nil
+	}
+	if i.isValidFor(previous, minFallbackLifetime) {
+		return previous.GetToken(), nil
 	}
 	return "", fmt.Errorf("logging in to %s as GitHub App %s: %w", i.project.Path, i.project.App.ID, err)
 }
 
-// mint looks the installation up each time, because installing the App again gives it another id.
-func (i *installation) mint(ctx context.Context) (minted, error) {
-	found := struct {
-		ID int `json:"id"`
-	}{i.project.App.InstallationID}
-	if found.ID == 0 {
-		if err := call(ctx, i, http.MethodGet, "repos/"+i.project.Path+"/installation", nil, &found); err != nil {
-			return minted{}, err
-		}
-	}
-	scope := struct {
-		Repositories []string          `json:"repositories"`
-		Permissions  map[string]string `json:"permissions,omitempty"`
-	}{Repositories: []string{path.Base(i.project.Path)}}
-	if i.access == Read {
-		scope.Permissions = map[string]string{"contents": "read"}
-	}
-	body, err := json.Marshal(scope)
-	if err != nil {
-		return minted{}, err
-	}
-	var fresh minted
-	err = call(ctx, i, http.MethodPost, fmt.Sprintf("app/installations/%d/access_tokens", found.ID), body, &fresh)
-	if err == nil && fresh.Token == "" {
-		err = errors.New("GitHub's answer has no token")
-	}
-	return fresh, err
+func (i *installation) isValidFor(token *github.InstallationToken, duration time.Duration) bool {
+	return token != nil && i.tokens.clock.Until(token.GetExpiresAt().Time) > duration
 }
 
-func (i *installation) sign() (string, error) {
-	encoded, err := i.project.App.PrivateKey.Read()
+// createToken asks GitHub for a token that is limited to the repository.
+func (i *installation) createToken(ctx context.Context) (*github.InstallationToken, error) {
+	api, err := API(i.project.Forge)
+	if err != nil {
+		return nil, err
+	}
+	appJWT, err := signJWT(i.project.App, i.tokens.clock.Now())
+	if err != nil {
+		return nil, err
+	}
+	client, err := newAppClient(api, i.tokens.Transport(api, appJWT), appJWT)
+	if err != nil {
+		return nil, err
+	}
+	id := int64(i.project.App.InstallationID)
+	if id == 0 {
+		// The id is not cached, because installing the App again gives the installation another id.
+		id, err = client.installationID(ctx, i.project.Path)
+		if err != nil {
+			return nil, err
+		}
+	}
+	scope := &github.InstallationTokenOptions{Repositories: []string{path.Base(i.project.Path)}}
+	if i.tokens.access == Read {
+		scope.Permissions = &github.InstallationPermissions{Contents: new("read")}
+	}
+	return client.createToken(ctx, id, scope)
+}
+
+// signJWT returns the JWT that identifies the App to GitHub. It reads the key each time, to pick up a rotated key.
+func signJWT(app config.App, now time.Time) (string, error) {
+	keyPEM, err := app.PrivateKey.Read()
 	if err != nil {
 		return "", err
 	}
-	key, err := jwt.ParseRSAPrivateKeyFromPEM([]byte(encoded))
+	key, err := jwt.ParseRSAPrivateKeyFromPEM([]byte(keyPEM))
 	if err != nil {
 		return "", errors.New("its privateKey is not an RSA key in PEM")
 	}
-	now := i.clock.Now()
-	return jwt.NewWithClaims(jwt.SigningMethodRS256, jwt.RegisteredClaims{
-		Issuer: i.project.App.ID, IssuedAt: jwt.NewNumericDate(now.Add(-jwtBackdate)), ExpiresAt: jwt.NewNumericDate(now.Add(jwtLife)),
-	}).SignedString(key)
-}
-
-var appHints = map[int]string{
-	http.StatusUnauthorized:        " (check the app's id and privateKey, and this machine's clock)",
-	http.StatusNotFound:            " (check that the app is installed on the repository)",
-	http.StatusUnprocessableEntity: " (check that the installation has the repository, and the permission Contents)",
-}
-
-// call makes one request as the App itself.
-func call[T any](ctx context.Context, i *installation, method, endpoint string, body []byte, into *T) error {
-	api, err := API(i.project.Forge)
-	if err != nil {
-		return err
+	claims := jwt.RegisteredClaims{
+		Issuer:    app.ID,
+		IssuedAt:  jwt.NewNumericDate(now.Add(-jwtBackdate)),
+		ExpiresAt: jwt.NewNumericDate(now.Add(jwtLifetime)),
 	}
-	signed, err := i.sign()
-	if err != nil {
-		return err
-	}
-	request, err := http.NewRequestWithContext(ctx, method, api.JoinPath(endpoint).String(), bytes.NewReader(body))
-	if err != nil {
-		return err
-	}
-	request.Header.Set("Accept", "application/vnd.github+json")
-	request.Header.Set("Content-Type", "application/json")
-	response, err := httpclient.Client(i.Transport(api, signed)).Do(request)
-	if err != nil {
-		return weburl.Cause(err)
-	}
-	defer func() { _ = response.Body.Close() }()
-	answer := json.NewDecoder(io.LimitReader(response.Body, maxAnswer))
-	if response.StatusCode < http.StatusMultipleChoices {
-		return answer.Decode(into)
-	}
-	var refusal struct{ Message string }
-	_ = answer.Decode(&refusal) // the status will do
-	words := text.Cut(text.Line(strings.ReplaceAll(refusal.Message, signed, "(secret)")), 200)
-	return errors.New(strings.TrimSuffix("GitHub answered "+text.Line(response.Status)+": "+words, ": ") + appHints[response.StatusCode])
+	return jwt.NewWithClaims(jwt.SigningMethodRS256, claims).SignedString(key)
 }

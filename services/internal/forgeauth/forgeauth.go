@@ -1,4 +1,5 @@
-// Package forgeauth comes by the token for a repository on a forge: the configured one, or one minted for a GitHub App.
+// Package forgeauth provides the token for a repository on a forge: the configured token, or a token that it creates
+// for a GitHub App.
 package forgeauth
 
 import (
@@ -13,16 +14,17 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/httpclient"
 )
 
-// Access is what a minted token allows. A configured token allows whatever it does.
+// Access is what a GitHub App's token allows. It has no effect on a configured token.
 type Access int
 
-// A token to Read can only fetch; one to Write has all the App's permissions.
 const (
+	// Read allows only fetching.
 	Read Access = iota
+	// Write allows everything that the App may do.
 	Write
 )
 
-// Tokens keeps one service's minted tokens. It is safe for concurrent use.
+// Tokens provides forge tokens to one service, and caches those of GitHub Apps. It is safe for concurrent use.
 type Tokens struct {
 	config  *config.Config
 	network *httpclient.Network
@@ -33,12 +35,18 @@ type Tokens struct {
 	installations map[config.Project]*installation
 }
 
-// New makes no network call.
+// New returns a Tokens whose GitHub App tokens have the given access. It makes no network call.
 func New(settings *config.Config, network *httpclient.Network, clock clockwork.Clock, access Access) *Tokens {
-	return &Tokens{config: settings, network: network, clock: clock, access: access, installations: map[config.Project]*installation{}}
+	return &Tokens{
+		config:        settings,
+		network:       network,
+		clock:         clock,
+		access:        access,
+		installations: map[config.Project]*installation{},
+	}
 }
 
-// For returns the token to use now. Ask again for each request, since tokens rotate and expire.
+// For returns the project's current token. Call it for each request, because tokens rotate and expire.
 func (t *Tokens) For(ctx context.Context, project config.Project) (string, error) {
 	if project.Token.IsSet() {
 		return project.Token.Read()
@@ -46,19 +54,22 @@ func (t *Tokens) For(ctx context.Context, project config.Project) (string, error
 	return t.installation(project).token(ctx)
 }
 
-// Forget drops a minted token that the forge has refused, so that the next one is new.
-func (t *Tokens) Forget(project config.Project) { t.installation(project).current.Store(nil) }
+// Forget drops a cached GitHub App token that the forge has refused, so that For creates a new token.
+func (t *Tokens) Forget(project config.Project) {
+	t.installation(project).cached.Store(nil)
+}
 
 func (t *Tokens) installation(project config.Project) *installation {
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
 	if t.installations[project] == nil {
-		t.installations[project] = &installation{Tokens: t, project: project, minting: make(chan struct{}, 1)}
+		t.installations[project] = &installation{tokens: t, project: project, lock: make(chan struct{}, 1)}
 	}
 	return t.installations[project]
 }
 
-// Transport presents token to the origin of api alone. The CA and client certificate are those configured for it.
+// Transport returns a transport that presents token to the origin of api, and to no other origin.
+// It uses the CA and the client certificate that are configured for api.
 func (t *Tokens) Transport(api *url.URL, token string) *httpclient.Transport {
 	credential := t.config.CredentialFor(api)
 	credential.Username = ""
@@ -67,7 +78,7 @@ func (t *Tokens) Transport(api *url.URL, token string) *httpclient.Transport {
 	return t.network.Transport(api, credential)
 }
 
-// GitUser is the user name that goes with a token in git over HTTP.
+// GitUser returns the user name that goes with a forge's token in git over HTTP.
 func GitUser(kind config.ForgeKind) string {
 	if kind == config.GitHub {
 		return "x-access-token"
@@ -75,9 +86,13 @@ func GitUser(kind config.ForgeKind) string {
 	return "oauth2"
 }
 
-var apiPaths = map[config.ForgeKind]string{config.GitHub: "/api/v3", config.GitLab: "/api/v4", config.Gitea: "/api/v1"}
+var apiPaths = map[config.ForgeKind]string{
+	config.GitHub: "/api/v3",
+	config.GitLab: "/api/v4",
+	config.Gitea:  "/api/v1",
+}
 
-// API returns the root of a forge's REST API, without a last slash.
+// API returns the root of a forge's REST API, without a trailing slash.
 func API(forge config.Forge) (*url.URL, error) {
 	if forge.API != "" {
 		return url.Parse(strings.TrimRight(forge.API, "/"))
@@ -86,7 +101,9 @@ func API(forge config.Forge) (*url.URL, error) {
 	if err != nil {
 		return nil, err
 	}
-	if host := strings.ToLower(root.Hostname()); forge.Kind == config.GitHub && (host == "github.com" || strings.HasSuffix(host, ".ghe.com")) {
+	host := strings.ToLower(root.Hostname())
+	isHostedByGitHub := host == "github.com" || strings.HasSuffix(host, ".ghe.com")
+	if forge.Kind == config.GitHub && isHostedByGitHub {
 		root.Host = "api." + host
 	} else {
 		root.Path += apiPaths[forge.Kind]

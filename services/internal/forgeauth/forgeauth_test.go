@@ -22,13 +22,68 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/httpclient"
 )
 
+// newAppKey returns a new App key's public part, and its private part in PEM.
+func newAppKey(t *testing.T) (*rsa.PublicKey, string) {
+	t.Helper()
+	key, err := rsa.GenerateKey(rand.Reader, 2048)
+	if err != nil {
+		t.Fatal(err)
+	}
+	block := &pem.Block{Type: "RSA PRIVATE KEY", Bytes: x509.MarshalPKCS1PrivateKey(key)}
+	return &key.PublicKey, string(pem.EncodeToMemory(block))
+}
+
+func bearerToken(r *http.Request) string {
+	return strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")
+}
+
+func hasValidJWT(r *http.Request, key *rsa.PublicKey, issuer string, clock clockwork.Clock) bool {
+	getKey := func(*jwt.Token) (any, error) { return key, nil }
+	_, err := jwt.Parse(bearerToken(r), getKey, jwt.WithIssuer(issuer), jwt.WithTimeFunc(clock.Now))
+	return err == nil
+}
+
+// writeToken answers with a token that is valid for an hour.
+func writeToken(w http.ResponseWriter, token string, clock clockwork.Clock) {
+	expiry := clock.Now().Add(time.Hour).Format(time.RFC3339)
+	_, _ = fmt.Fprintf(w, `{"token": %q, "expires_at": %q}`, token, expiry)
+}
+
+// serveGitHub starts a stand-in for GitHub, and returns a project on it that logs in as app.
+func serveGitHub(t *testing.T, app config.App, handler http.HandlerFunc) config.Project {
+	t.Helper()
+	server := httptest.NewServer(handler)
+	t.Cleanup(server.Close)
+	return config.Project{
+		Path:  "acme/fleet",
+		Forge: config.Forge{URL: server.URL, Kind: config.GitHub, App: app},
+	}
+}
+
+func newTokens(clock clockwork.Clock, access Access) *Tokens {
+	settings := config.Default()
+	return New(settings, httpclient.New(settings.Network), clock, access)
+}
+
+func expectToken(t *testing.T, tokens *Tokens, project config.Project, want string) {
+	t.Helper()
+	got, err := tokens.For(t.Context(), project)
+	if got != want || err != nil {
+		t.Errorf("got %q, %v, want %s", got, err, want)
+	}
+}
+
 func TestAPI(t *testing.T) {
 	for want, forge := range map[string]config.Forge{
 		"https://api.github.com":         {Kind: config.GitHub, URL: "https://github.com/"},
 		"https://api.acme.ghe.com":       {Kind: config.GitHub, URL: "https://acme.ghe.com"},
 		"https://git.example/api/v3":     {Kind: config.GitHub, URL: "https://git.example"},
 		"https://git.example/lab/api/v4": {Kind: config.GitLab, URL: "https://git.example/lab/"},
-		"https://api.example/api/v1":     {Kind: config.Gitea, URL: "https://git.example", API: "https://api.example/api/v1/"},
+		"https://api.example/api/v1": {
+			Kind: config.Gitea,
+			URL:  "https://git.example",
+			API:  "https://api.example/api/v1/",
+		},
 	} {
 		if got, err := API(forge); err != nil || got.String() != want {
 			t.Errorf("got %v, %v, want %s", got, err, want)
@@ -36,81 +91,118 @@ func TestAPI(t *testing.T) {
 	}
 }
 
-func TestAppTokensAreScopedKeptAndRenewed(t *testing.T) {
-	key, err := rsa.GenerateKey(rand.Reader, 2048)
-	if err != nil {
-		t.Fatal(err)
-	}
+func TestAppTokensAreScopedCachedAndRenewed(t *testing.T) {
+	const (
+		clientID = "Iv1.abc"
+		lookUp   = "GET /api/v3/repos/acme/fleet/installation"
+		create   = "POST /api/v3/app/installations/42/access_tokens"
+		scope    = `{"repositories":["fleet"],"permissions":{"contents":"read"}}`
+	)
+	publicKey, privateKey := newAppKey(t)
 	clock := clockwork.NewFakeClock()
-	var count atomic.Int32
+	var created atomic.Int32
 	var isUninstalled atomic.Bool
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		_, err := jwt.Parse(strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "), func(*jwt.Token) (any, error) { return &key.PublicKey, nil },
-			jwt.WithIssuer("7"), jwt.WithTimeFunc(clock.Now))
+	app := config.App{ID: clientID, PrivateKey: config.Literal(privateKey)}
+	project := serveGitHub(t, app, func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
-		switch call := r.Method + " " + r.URL.Path + " " + string(body); {
-		case err != nil || isUninstalled.Load():
+		call := strings.TrimSpace(r.Method + " " + r.URL.Path + " " + string(body))
+		switch {
+		case !hasValidJWT(r, publicKey, clientID, clock) || isUninstalled.Load():
 			http.NotFound(w, r)
-		case call == "GET /api/v3/repos/acme/fleet/installation ":
+		case call == lookUp:
 			_, _ = io.WriteString(w, `{"id": 42}`)
-		case call == `POST /api/v3/app/installations/42/access_tokens {"repositories":["fleet"],"permissions":{"contents":"read"}}`:
-			_, _ = fmt.Fprintf(w, `{"token": "t%d", "expires_at": %q}`, count.Add(1), clock.Now().Add(time.Hour).Format(time.RFC3339))
+		case call == create+" "+scope:
+			writeToken(w, fmt.Sprintf("t%d", created.Add(1)), clock)
 		default:
 			t.Errorf("got %s", call)
 		}
-	}))
-	defer server.Close()
-	encoded := pem.EncodeToMemory(&pem.Block{Type: "RSA PRIVATE KEY", Bytes: x509.MarshalPKCS1PrivateKey(key)})
-	project := config.Project{Path: "acme/fleet", Forge: config.Forge{URL: server.URL, Kind: config.GitHub, App: config.App{ID: "7", PrivateKey: config.Literal(string(encoded))}}}
-	settings := config.Default()
-	tokens := New(settings, httpclient.New(settings.Network), clock, Read)
-	expect := func(after time.Duration, want string) {
-		t.Helper()
-		clock.Advance(after)
-		if got, err := tokens.For(t.Context(), project); got != want || err != nil {
-			t.Errorf("got %q, %v, want %s", got, err, want)
-		}
-	}
-	expect(0, "t1")
-	expect(45*time.Minute, "t1")
-	expect(10*time.Minute, "t2")
+	})
+	tokens := newTokens(clock, Read)
+
+	expectToken(t, tokens, project, "t1")
+	clock.Advance(45 * time.Minute)
+	expectToken(t, tokens, project, "t1")
+	clock.Advance(10 * time.Minute)
+	expectToken(t, tokens, project, "t2")
 	tokens.Forget(project)
-	expect(0, "t3")
+	expectToken(t, tokens, project, "t3")
+
+	// While renewal fails, the previous token is used until it expires.
 	isUninstalled.Store(true)
-	expect(55*time.Minute, "t3")
+	clock.Advance(55 * time.Minute)
+	expectToken(t, tokens, project, "t3")
 	clock.Advance(5 * time.Minute)
-	if _, err := tokens.For(t.Context(), project); err == nil || !strings.Contains(err.Error(), "check that the app is installed") {
+	_, err := tokens.For(t.Context(), project)
+	if err == nil || !strings.Contains(err.Error(), "check that the app is installed") {
 		t.Errorf("got %v", err)
 	}
 }
 
+func TestAppLoginErrors(t *testing.T) {
+	_, privateKey := newAppKey(t)
+	app := config.App{ID: "7", InstallationID: 42, PrivateKey: config.Literal(privateKey)}
+	for name, test := range map[string]struct {
+		status int
+		// In body, JWT stands for the JWT that the request presented.
+		body string
+		want string
+	}{
+		"the message repeats the JWT": {
+			status: http.StatusUnauthorized,
+			body:   `{"message": "bad\nJWT"}`,
+			want:   "GitHub answered 401 Unauthorized: bad (secret) (check the app's id",
+		},
+		"a web page": {
+			status: http.StatusBadGateway,
+			body:   "<html>",
+			want:   "GitHub answered 502 Bad Gateway",
+		},
+		"no token": {
+			status: http.StatusCreated,
+			body:   "{}",
+			want:   "GitHub's answer has no token",
+		},
+		"an oversized response": {
+			status: http.StatusCreated,
+			body:   strings.Repeat(" ", maxResponseBytes) + `{"token": "t"}`,
+			want:   "too large",
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			project := serveGitHub(t, app, func(w http.ResponseWriter, r *http.Request) {
+				w.WriteHeader(test.status)
+				_, _ = io.WriteString(w, strings.ReplaceAll(test.body, "JWT", bearerToken(r)))
+			})
+			_, err := newTokens(clockwork.NewFakeClock(), Write).For(t.Context(), project)
+			if err == nil || !strings.Contains(err.Error(), test.want) {
+				t.Errorf("got %v, want %q", err, test.want)
+			}
+		})
+	}
+}
+
 func TestRotatedTokensAndAppKeysAreUsed(t *testing.T) {
-	var trusted atomic.Pointer[rsa.PublicKey]
+	var trustedKey atomic.Pointer[rsa.PublicKey]
 	clock := clockwork.NewFakeClock()
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if _, err := jwt.Parse(strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "), func(*jwt.Token) (any, error) { return trusted.Load(), nil }, jwt.WithTimeFunc(clock.Now)); err != nil {
+	mount := mounttest.New(t)
+	app := config.App{ID: "7", InstallationID: 42, PrivateKey: config.Secret{File: mount.Path("key")}}
+	withApp := serveGitHub(t, app, func(w http.ResponseWriter, r *http.Request) {
+		if !hasValidJWT(r, trustedKey.Load(), app.ID, clock) {
 			w.WriteHeader(http.StatusUnauthorized)
 		}
-		_, _ = fmt.Fprintf(w, `{"token": "minted", "expires_at": %q}`, clock.Now().Add(time.Hour).Format(time.RFC3339))
-	}))
-	defer server.Close()
-	mount := mounttest.New(t)
-	settings := config.Default()
-	tokens := New(settings, httpclient.New(settings.Network), clock, Write)
-	plain := config.Forge{Token: config.Secret{File: mount.Path("token")}}
-	app := config.Forge{URL: server.URL, Kind: config.GitHub, App: config.App{ID: "7", InstallationID: 42, PrivateKey: config.Secret{File: mount.Path("key")}}}
+		writeToken(w, "created", clock)
+	})
+	withToken := config.Project{
+		Path:  "acme/fleet",
+		Forge: config.Forge{Token: config.Secret{File: mount.Path("token")}},
+	}
+	tokens := newTokens(clock, Write)
 	for _, token := range []string{"first", "second"} {
-		key, err := rsa.GenerateKey(rand.Reader, 2048)
-		if err != nil {
-			t.Fatal(err)
-		}
-		trusted.Store(&key.PublicKey)
-		mount.Swap(map[string]string{"token": token, "key": string(pem.EncodeToMemory(&pem.Block{Type: "RSA PRIVATE KEY", Bytes: x509.MarshalPKCS1PrivateKey(key)}))})
-		for want, forge := range map[string]config.Forge{token: plain, "minted": app} {
-			if got, err := tokens.For(t.Context(), config.Project{Forge: forge, Path: "acme/fleet"}); got != want || err != nil {
-				t.Errorf("got %q, %v, want %s", got, err, want)
-			}
-		}
+		publicKey, privateKey := newAppKey(t)
+		trustedKey.Store(publicKey)
+		mount.Swap(map[string]string{"token": token, "key": privateKey})
+		expectToken(t, tokens, withToken, token)
+		expectToken(t, tokens, withApp, "created")
 		clock.Advance(time.Hour)
 	}
 }
