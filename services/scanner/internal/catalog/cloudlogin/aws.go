@@ -17,29 +17,40 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/config"
 )
 
-// logInToECR loads the SDK's chain each time, so that it reads its files again.
+// logInToECR loads the AWS SDK's credential chain each time, so that the SDK reads rotated files again.
 func (k *Keychain) logInToECR(ctx context.Context, host string) (login, error) {
-	// The chain's own client, unlike Pawl's, may reach the link-local agent of EKS Pod Identity.
-	own := awshttp.NewBuildableClient().WithTransportOptions(func(transport *http.Transport) { transport.Proxy = k.proxy })
-	settings, err := awsconfig.LoadDefaultConfig(ctx, awsconfig.WithRegion(config.RegionOfECR(host)), awsconfig.WithHTTPClient(own), awsconfig.WithLogger(logging.Nop{}))
+	// The SDK's HTTP client, unlike Pawl's, may reach the link-local agent of EKS Pod Identity.
+	sdkClient := awshttp.NewBuildableClient().WithTransportOptions(func(transport *http.Transport) {
+		transport.Proxy = k.proxy
+	})
+	settings, err := awsconfig.LoadDefaultConfig(ctx,
+		awsconfig.WithRegion(config.RegionOfECR(host)),
+		awsconfig.WithHTTPClient(sdkClient),
+		awsconfig.WithLogger(logging.Nop{}),
+	)
 	if err != nil {
 		return login{}, err
 	}
-	reply, err := ecr.NewFromConfig(settings, func(options *ecr.Options) {
+	client := ecr.NewFromConfig(settings, func(options *ecr.Options) {
+		// Use the same kind of API endpoint as the registry's host. Dual-stack hosts have ".dkr-ecr".
 		if strings.Contains(host, "ecr-fips.") {
 			options.EndpointOptions.UseFIPSEndpoint = aws.FIPSEndpointStateEnabled
 		}
 		if !strings.Contains(host, ".dkr.") {
 			options.EndpointOptions.UseDualStackEndpoint = aws.DualStackEndpointStateEnabled
 		}
-	}).GetAuthorizationToken(ctx, &ecr.GetAuthorizationTokenInput{})
+	})
+	response, err := client.GetAuthorizationToken(ctx, &ecr.GetAuthorizationTokenInput{})
 	if err != nil {
 		return login{}, err
 	}
-	for _, data := range reply.AuthorizationData {
+	for _, data := range response.AuthorizationData {
 		decoded, err := base64.StdEncoding.DecodeString(aws.ToString(data.AuthorizationToken))
-		if username, password, isPair := strings.Cut(string(decoded), ":"); err == nil && isPair {
-			return login{AuthConfig: authn.AuthConfig{Username: username, Password: password}}, nil
+		if err != nil {
+			continue
+		}
+		if username, password, isPair := strings.Cut(string(decoded), ":"); isPair {
+			return login{auth: authn.AuthConfig{Username: username, Password: password}}, nil
 		}
 	}
 	return login{}, errors.New("ECR gave no token")

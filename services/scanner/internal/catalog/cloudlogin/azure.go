@@ -1,7 +1,6 @@
 package cloudlogin
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -12,23 +11,31 @@ import (
 	"os"
 	"strings"
 
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/runtime"
+	"github.com/Azure/azure-sdk-for-go/sdk/azidentity"
 	"github.com/google/go-containerregistry/pkg/authn"
-	"golang.org/x/oauth2"
-	"golang.org/x/oauth2/clientcredentials"
-
-	"github.com/pawl-dev/pawl/services/internal/config"
 )
 
-const azureTokenFile = "AZURE_FEDERATED_TOKEN_FILE"
+const (
+	azureIdentityVariable = "AZURE_FEDERATED_TOKEN_FILE"
+	// acrScope limits an Entra ID token to container registries, so that the owner of a registry
+	// that receives the token cannot use it for any other Azure service.
+	acrScope = "https://containerregistry.azure.net/.default"
 
-// logInToACR trades the service account's token for Entra ID's, and that for the registry's.
+	maxACRResponseBytes = 1 << 20
+)
+
+// logInToACR exchanges the service account's token for an Entra ID token, and that token for the registry's.
 func (k *Keychain) logInToACR(ctx context.Context, host string) (login, error) {
-	token, err := entraToken(ctx)
+	accessToken, err := k.entraToken(ctx)
 	if err != nil {
 		return login{}, err
 	}
-	form := url.Values{"grant_type": {"access_token"}, "service": {host}, "access_token": {token.AccessToken}}
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, "https://"+host+"/oauth2/exchange", strings.NewReader(form.Encode()))
+	form := url.Values{"grant_type": {"access_token"}, "service": {host}, "access_token": {accessToken}}
+	endpoint := "https://" + host + "/oauth2/exchange"
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, endpoint, strings.NewReader(form.Encode()))
 	if err != nil {
 		return login{}, err
 	}
@@ -38,36 +45,70 @@ func (k *Keychain) logInToACR(ctx context.Context, host string) (login, error) {
 		return login{}, err
 	}
 	defer func() { _ = response.Body.Close() }()
-	var reply struct {
+	var body struct {
 		RefreshToken string `json:"refresh_token"`
 	}
-	if json.NewDecoder(io.LimitReader(response.Body, 1<<20)).Decode(&reply) != nil || reply.RefreshToken == "" {
+	err = json.NewDecoder(io.LimitReader(response.Body, maxACRResponseBytes)).Decode(&body)
+	if err != nil || body.RefreshToken == "" {
 		return login{}, fmt.Errorf("%s answered %s, with no token", request.URL, response.Status)
 	}
-	return login{AuthConfig: authn.AuthConfig{IdentityToken: reply.RefreshToken}}, nil
+	return login{auth: authn.AuthConfig{IdentityToken: body.RefreshToken}}, nil
 }
 
-// entraToken is a plain OAuth grant, for which Azure's SDK would add 3 MB to every command.
-func entraToken(ctx context.Context) (*oauth2.Token, error) {
-	file := os.Getenv(azureTokenFile)
-	client := os.Getenv("AZURE_CLIENT_ID")
-	tenant := os.Getenv("AZURE_TENANT_ID")
-	if file == "" || client == "" || tenant == "" {
-		return nil, errors.New(azureTokenFile + ", AZURE_CLIENT_ID and AZURE_TENANT_ID must be set; on AKS, label the pod azure.workload.identity/use")
+// entraToken returns an Entra ID token for the workload. It makes a new credential each time, because a credential
+// caches both the token file and the token, and would delay the use of a rotated identity.
+func (k *Keychain) entraToken(ctx context.Context) (string, error) {
+	if err := checkAzureEnvironment(); err != nil {
+		return "", err
 	}
-	assertion, err := config.Secret{File: file}.Read()
+	credential, err := azidentity.NewWorkloadIdentityCredential(&azidentity.WorkloadIdentityCredentialOptions{
+		ClientOptions: azcore.ClientOptions{
+			Transport: k.client,
+			Retry:     policy.RetryOptions{MaxRetries: -1}, // the keychain decides when to try again
+		},
+		// Instance discovery would call Microsoft's public cloud even when AZURE_AUTHORITY_HOST names another host.
+		DisableInstanceDiscovery: true,
+	})
 	if err != nil {
-		return nil, err
+		return "", err
 	}
-	endpoint, err := url.JoinPath(cmp.Or(os.Getenv("AZURE_AUTHORITY_HOST"), "https://login.microsoftonline.com"), tenant, "oauth2/v2.0/token")
+	token, err := credential.GetToken(ctx, policy.TokenRequestOptions{Scopes: []string{acrScope}})
 	if err != nil {
-		return nil, err
+		return "", shortenEntraError(err)
 	}
-	grant := clientcredentials.Config{
-		ClientID: client, TokenURL: endpoint, AuthStyle: oauth2.AuthStyleInParams,
-		// Only registries take a token of this scope, whoever owns the one that it is shown to.
-		Scopes:         []string{"https://containerregistry.azure.net/.default"},
-		EndpointParams: url.Values{"client_assertion_type": {"urn:ietf:params:oauth:client-assertion-type:jwt-bearer"}, "client_assertion": {assertion}},
+	return token.Token, nil
+}
+
+// checkAzureEnvironment checks the environment variables that Azure's SDK reads.
+func checkAzureEnvironment() error {
+	for _, name := range []string{azureIdentityVariable, "AZURE_CLIENT_ID", "AZURE_TENANT_ID"} {
+		if os.Getenv(name) == "" {
+			return errors.New(azureIdentityVariable + ", AZURE_CLIENT_ID and AZURE_TENANT_ID must be set; " +
+				"on AKS, label the pod azure.workload.identity/use")
+		}
 	}
-	return grant.Token(ctx)
+	// To detect the region, the SDK would call the node's metadata service with an HTTP client of its own.
+	for _, name := range []string{"AZURE_REGIONAL_AUTHORITY_NAME", "MSAL_FORCE_REGION"} {
+		if os.Getenv(name) == "TryAutoDetect" {
+			return fmt.Errorf("%s=TryAutoDetect needs Azure's metadata service, which Pawl does not call; "+
+				"name the region, or unset the variable", name)
+		}
+	}
+	return nil
+}
+
+// shortenEntraError reduces the SDK's report of a refusal, which is too long to show, to Entra ID's own reason.
+func shortenEntraError(err error) error {
+	failure, ok := errors.AsType[*azidentity.AuthenticationFailedError](err)
+	if !ok || failure.RawResponse == nil {
+		return err
+	}
+	var body struct {
+		Description string `json:"error_description"`
+	}
+	payload, _ := runtime.Payload(failure.RawResponse) // an unreadable body fails to parse
+	if json.Unmarshal(payload, &body) != nil || body.Description == "" {
+		return err
+	}
+	return fmt.Errorf("the token service answered %s: %s", failure.RawResponse.Status, body.Description)
 }

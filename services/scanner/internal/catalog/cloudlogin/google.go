@@ -13,26 +13,29 @@ import (
 	"golang.org/x/oauth2/google"
 )
 
-const googleCredentialsFile = "GOOGLE_APPLICATION_CREDENTIALS" //nolint:gosec // a variable's name
+const googleIdentityVariable = "GOOGLE_APPLICATION_CREDENTIALS"
 
+// logInToGoogle uses the credentials file if the environment names one, and otherwise the metadata server.
 func (k *Keychain) logInToGoogle(ctx context.Context, _ string) (login, error) {
-	ask := tokenFromMetadata
-	if os.Getenv(googleCredentialsFile) != "" {
-		ask = tokenFromFile
+	getToken := googleTokenFromMetadata
+	if os.Getenv(googleIdentityVariable) != "" {
+		getToken = k.googleTokenFromFile
 	}
-	token, err := ask(ctx)
+	token, err := getToken(ctx)
 	if err != nil {
 		return login{}, err
 	}
-	fresh := login{AuthConfig: authn.AuthConfig{Username: "oauth2accesstoken", Password: token.AccessToken}}
-	// The metadata server hands out the same token until it has only minutes left.
+	result := login{auth: authn.AuthConfig{Username: "oauth2accesstoken", Password: token.AccessToken}}
+	// The metadata server returns the same token until only minutes of its lifetime are left.
 	if token.ExpiresIn > 0 {
-		fresh.expires = k.clock.Now().Add(time.Duration(token.ExpiresIn)*time.Second - time.Minute)
+		remaining := time.Duration(token.ExpiresIn) * time.Second
+		result.expires = k.clock.Now().Add(remaining - time.Minute)
 	}
-	return fresh, nil
+	return result, nil
 }
 
-func tokenFromFile(ctx context.Context) (*oauth2.Token, error) {
+func (k *Keychain) googleTokenFromFile(ctx context.Context) (*oauth2.Token, error) {
+	ctx = context.WithValue(ctx, oauth2.HTTPClient, k.client)
 	source, err := google.DefaultTokenSource(ctx, "https://www.googleapis.com/auth/cloud-platform")
 	if err != nil {
 		return nil, err
@@ -40,14 +43,15 @@ func tokenFromFile(ctx context.Context) (*oauth2.Token, error) {
 	return source.Token()
 }
 
-// tokenFromMetadata leaves out the library's probe, which remembers for good that a server was not yet ready.
-func tokenFromMetadata(ctx context.Context) (*oauth2.Token, error) {
-	reply, err := metadata.GetWithContext(ctx, "instance/service-accounts/default/token")
+// googleTokenFromMetadata asks the metadata server directly. Google's token source probes for the server first, and
+// if the server is not ready yet, it remembers that for the life of the process.
+func googleTokenFromMetadata(ctx context.Context) (*oauth2.Token, error) {
+	response, err := metadata.GetWithContext(ctx, "instance/service-accounts/default/token")
 	if err != nil {
 		return nil, err
 	}
 	var token oauth2.Token
-	if json.Unmarshal([]byte(reply), &token) != nil || token.AccessToken == "" {
+	if json.Unmarshal([]byte(response), &token) != nil || token.AccessToken == "" {
 		return nil, errors.New("the metadata server gave no token")
 	}
 	return &token, nil
