@@ -14,11 +14,16 @@ import (
 
 func FuzzTreeAgreesWithGoGit(f *testing.F) {
 	hash := strings.Repeat("\x00 ", 10)
-	for _, seed := range []string{"", "100644 a b.yaml\x00" + hash + "40000 dir\x00" + hash, "120000 l\x00" + hash + "160000 s\x00" + hash, "100644 a\x00short"} {
+	for _, seed := range []string{
+		"",
+		"100644 a b.yaml\x00" + hash + "40000 dir\x00" + hash,
+		"120000 l\x00" + hash + "160000 s\x00" + hash,
+		"100644 a\x00short",
+	} {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, raw []byte) {
-		got, err := git.Children(plumbing.ZeroHash.String(), raw)
+		got, err := git.ParseTree(plumbing.ZeroHash.String(), raw)
 		stored := &plumbing.MemoryObject{}
 		reference := object.Tree{}
 		stored.SetType(plumbing.TreeObject)
@@ -26,9 +31,11 @@ func FuzzTreeAgreesWithGoGit(f *testing.F) {
 		if reference.Decode(stored) != nil {
 			return
 		}
-		if err != nil || !slices.EqualFunc(got, reference.Entries, func(child git.Child, want object.TreeEntry) bool {
-			return child.Name == want.Name && child.Hash == want.Hash.String() && bytes.HasPrefix(raw[child.HashAt:], want.Hash[:])
-		}) {
+		isSame := func(child git.Child, want object.TreeEntry) bool {
+			isHashAtOffset := bytes.HasPrefix(raw[child.HashOffset:], want.Hash[:])
+			return child.Name == want.Name && child.Hash == want.Hash.String() && isHashAtOffset
+		}
+		if err != nil || !slices.EqualFunc(got, reference.Entries, isSame) {
 			t.Errorf("got %+v, %v; want %+v", got, err, reference.Entries)
 		}
 	})

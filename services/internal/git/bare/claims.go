@@ -12,40 +12,37 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/git/claim"
 )
 
-func (c *Clone) place() claim.Place { return claim.Place{Branch: c.ref.Short()} }
-
-// Claims implements repo.Branch, from the refs that the last Tip listed.
+// Claims implements git.Branch. It uses the refs that the last call to Tip listed.
 func (c *Clone) Claims(context.Context) ([]*pawlv1.Claim, error) { return c.ClaimsOn(""), nil }
 
-// ClaimsOn returns the claims that concern a fleet in that folder, which is empty or ends in a slash.
+// ClaimsOn returns the claims that affect a fleet in folder, which is "" or ends in a slash.
 func (c *Clone) ClaimsOn(folder string) []*pawlv1.Claim {
 	refs := map[string]string{}
-	for ref, hash := range c.refs {
+	for ref, hash := range c.remoteRefs {
 		refs[ref] = hash.String()
 	}
-	place := c.place()
-	place.Folder = folder
+	place := claim.Place{Branch: c.ref.Short(), Folder: folder}
 	return place.Find(refs)
 }
 
-// Claim implements repo.Branch.
-func (c *Clone) Claim(ctx context.Context, own *pawlv1.Claim, replaced []*pawlv1.Claim, now time.Time) error {
-	built, err := c.newBuilder()
+// Claim implements git.Branch.
+func (c *Clone) Claim(ctx context.Context, ours *pawlv1.Claim, replaced []*pawlv1.Claim, now time.Time) error {
+	builder, err := c.newBuilder()
 	if err != nil {
 		return err
 	}
-	// With no parent, the claim keeps no commit alive that a force push has removed.
-	emptyTree, err := built.store(plumbing.TreeObject, nil)
+	// The claim's commit has no parent, so that it does not keep alive commits that a force push has removed.
+	emptyTree, err := builder.storeObject(plumbing.TreeObject, nil)
 	if err != nil {
 		return err
 	}
-	commit, err := built.storeCommit(emptyTree, nil, claim.Message(), now)
+	commit, err := builder.storeCommit(emptyTree, nil, claim.Message(), now)
 	if err != nil {
 		return err
 	}
-	ref := c.place().Ref(own)
-	command := &packp.Command{Name: plumbing.ReferenceName(ref), Old: c.refs[ref], New: commit}
-	if err := c.update(ctx, command, built.created); err != nil {
+	ref := claim.Place{Branch: c.ref.Short()}.Ref(ours)
+	command := &packp.Command{Name: plumbing.ReferenceName(ref), Old: c.remoteRefs[ref], New: commit}
+	if err := c.updateRef(ctx, command, builder.created); err != nil {
 		return err
 	}
 	for _, old := range replaced {
@@ -53,7 +50,7 @@ func (c *Clone) Claim(ctx context.Context, own *pawlv1.Claim, replaced []*pawlv1
 			continue
 		}
 		deletion := &packp.Command{Name: plumbing.ReferenceName(old.GetRef()), Old: plumbing.NewHash(old.GetCommit())}
-		if err := c.update(ctx, deletion, memory.NewStorage()); err != nil {
+		if err := c.updateRef(ctx, deletion, memory.NewStorage()); err != nil {
 			return err
 		}
 	}

@@ -1,5 +1,5 @@
 // Package bare reads and writes a remote branch through a bare, shallow clone.
-// There is no work tree: blobs, trees and commits are written directly.
+// The clone has no working tree: the package writes blobs, trees and commits directly.
 package bare
 
 import (
@@ -8,14 +8,12 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"time"
 
 	"github.com/go-git/go-billy/v5/osfs"
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/cache"
 	"github.com/go-git/go-git/v5/plumbing/object"
-	"github.com/go-git/go-git/v5/plumbing/protocol/packp"
 	"github.com/go-git/go-git/v5/storage/filesystem"
 	"github.com/gofrs/flock"
 
@@ -25,27 +23,46 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/httpclient"
 )
 
-// Clone is a repo.Branch. It is a cache: whenever it is in doubt it is made afresh.
+const (
+	lockRetryInterval = 20 * time.Millisecond
+	objectCacheSize   = 32 * cache.MiByte
+)
+
+// Clone implements git.Branch for a remote repository. Its files are only a cache: whenever they may be damaged or
+// incomplete, Clone deletes them and fetches again.
 type Clone struct {
 	dir     string
 	lock    *flock.Flock
 	storage *filesystem.Storage
 	remote  *remote
-	pick    func(*packp.AdvRefs) (plumbing.ReferenceName, plumbing.Hash, error)
 	author  config.Author
 	signing config.Signing
 
-	// These are set by Tip.
-	ref              plumbing.ReferenceName
-	tip              *object.Commit
-	refs             map[string]plumbing.Hash
-	hasShallowServer bool
+	// branch is the configured branch, or "" for the server's default branch.
+	branch string
+	// revision is set by At, and is then fetched in place of branch.
+	revision *git.Revision
 
+	// Each fetch sets the following fields.
+	ref        plumbing.ReferenceName
+	tip        *object.Commit
+	remoteRefs map[string]plumbing.Hash
+	// isServerShallow is true if the server itself has only part of the history.
+	isServerShallow bool
+
+	// isDeepened is true once deepen has fetched the whole history since Open.
 	isDeepened bool
 }
 
-// Open takes the clone in dir for the caller alone, waiting for any other process.
-func Open(ctx context.Context, dir string, target config.Target, settings *config.Config, network *httpclient.Network, tokens *forgeauth.Tokens) (*Clone, error) {
+// Open opens the clone in dir and locks it, waiting while anyone else has it open. It does not contact the server.
+func Open(
+	ctx context.Context,
+	dir string,
+	target config.Target,
+	settings *config.Config,
+	network *httpclient.Network,
+	tokens *forgeauth.Tokens,
+) (*Clone, error) {
 	remote, err := newRemote(target, settings, network, tokens)
 	if err != nil {
 		return nil, err
@@ -54,74 +71,50 @@ func Open(ctx context.Context, dir string, target config.Target, settings *confi
 		return nil, err
 	}
 	lock := flock.New(dir + lockSuffix)
-	if _, err := lock.TryLockContext(ctx, 20*time.Millisecond); err != nil {
+	if _, err := lock.TryLockContext(ctx, lockRetryInterval); err != nil {
 		return nil, fmt.Errorf("locking the clone: %w", err)
 	}
-	noteUse(dir)
-	c := &Clone{dir: dir, lock: lock, remote: remote, author: settings.Commit.Author, signing: settings.Commit.Signing.Value}
-	c.pick = func(refs *packp.AdvRefs) (plumbing.ReferenceName, plumbing.Hash, error) {
-		return pickBranch(refs, target.Repository.GetBranch())
+	markUsedAndPrune(dir)
+	c := &Clone{
+		dir:     dir,
+		lock:    lock,
+		remote:  remote,
+		author:  settings.Commit.Author,
+		signing: settings.Commit.Signing.Value,
+		branch:  target.Repository.GetBranch(),
 	}
 	c.openStorage()
 	return c, nil
 }
 
 func (c *Clone) openStorage() {
-	c.storage = filesystem.NewStorageWithOptions(disk{osfs.New(c.dir)}, cache.NewObjectLRU(32*cache.MiByte),
-		filesystem.Options{ExclusiveAccess: true, KeepDescriptors: true})
+	files := indexBufferingFS{Filesystem: osfs.New(c.dir)}
+	options := filesystem.Options{ExclusiveAccess: true, KeepDescriptors: true}
+	c.storage = filesystem.NewStorageWithOptions(files, cache.NewObjectLRU(objectCacheSize), options)
 }
 
-// Close implements repo.Branch.
+// Close implements git.Branch.
 func (c *Clone) Close() error { return errors.Join(c.storage.Close(), c.lock.Unlock()) }
 
+// discard deletes the clone's files, so that the next fetch starts from nothing.
 func (c *Clone) discard() error {
-	_ = c.storage.Close() // its files are about to go
+	_ = c.storage.Close() // the files are about to be deleted
 	defer c.openStorage()
 	return os.RemoveAll(c.dir)
 }
 
-// Tip implements repo.Branch. When nothing has changed it costs one listing of refs.
+// discardDamaged discards the clone after a read has failed with err, and returns the error to report.
+func (c *Clone) discardDamaged(err error) error {
+	return errors.Join(fmt.Errorf("reading the clone: %w", err), c.discard())
+}
+
+// Tip implements git.Branch. If the branch has not moved, Tip costs one listing of the server's refs.
 func (c *Clone) Tip(ctx context.Context) (git.Tree, error) {
-	if err := c.sync(ctx, tipOnly); err != nil {
+	if err := c.fetch(ctx, tipOnly); err != nil {
 		return nil, err
 	}
-	return &tree{clone: c, commit: c.tip}, nil
+	return c.Last(), nil
 }
 
-// Since implements repo.Branch.
-func (c *Clone) Since(ctx context.Context, base string) ([]git.Commit, error) {
-	tip := c.tip
-	commits, err := c.walk(tip.Hash, plumbing.NewHash(base))
-	if !errors.Is(err, plumbing.ErrObjectNotFound) {
-		return commits, err
-	}
-	if err := errors.Join(c.discard(), c.sync(ctx, wholeHistory)); err != nil {
-		return nil, err
-	}
-	// The caller's tree is of the tip it was given, whatever has been pushed since.
-	c.tip, err = object.GetCommit(c.storage, tip.Hash)
-	if err != nil {
-		return nil, git.ErrMoved
-	}
-	return c.walk(tip.Hash, plumbing.NewHash(base))
-}
-
-// walk follows every parent, because a person's merge can put Pawl's commits on either side.
-func (c *Clone) walk(tip, base plumbing.Hash) ([]git.Commit, error) {
-	var commits []git.Commit
-	seen := map[plumbing.Hash]bool{base: true}
-	for queue := []plumbing.Hash{tip}; len(queue) > 0 && len(commits) < git.MaxRecent; queue = queue[1:] {
-		if seen[queue[0]] {
-			continue
-		}
-		seen[queue[0]] = true
-		commit, err := object.GetCommit(c.storage, queue[0])
-		if err != nil {
-			return nil, err
-		}
-		commits = append(commits, git.Commit{Hash: commit.Hash.String(), Message: commit.Message, Time: commit.Committer.When})
-		queue = append(queue, commit.ParentHashes...)
-	}
-	slices.Reverse(commits)
-	return commits, nil
-}
+// Last returns the tip as it was last fetched, without contacting the server.
+func (c *Clone) Last() git.Tree { return &commitTree{clone: c, commit: c.tip} }

@@ -16,12 +16,14 @@ import (
 )
 
 const (
-	// lastTip is set only once all of a commit's objects are stored.
-	lastTip plumbing.ReferenceName = "refs/heads/tip"
-	// Each fetch adds a pack, and go-git cannot repack a shallow clone.
+	// lastTipRef names the last commit that was fetched. It is set only once all of the commit's objects are stored.
+	lastTipRef plumbing.ReferenceName = "refs/heads/tip"
+	// maxPacks is the number of packs above which the clone is discarded. Each fetch adds a pack, and go-git cannot
+	// repack a shallow clone.
 	maxPacks = 100
 )
 
+// depth is how many commits the first fetch into an empty clone asks for.
 type depth int
 
 const (
@@ -29,99 +31,131 @@ const (
 	tipOnly      depth = 1
 )
 
-// transferError is a failure after the server was reached, which a fresh clone may mend.
-type transferError struct{ error }
+type fetchOptions struct {
+	depth depth
+	// multiACK offers the multi_ack capability. go-git can offer it only when there is nothing to negotiate,
+	// which means when the clone is empty.
+	multiACK bool
+}
 
-func (e transferError) Unwrap() error { return e.error }
+// transferError is a failure after the server was reached. Fetching into an empty clone may succeed.
+type transferError struct{ cause error }
 
-func (c *Clone) sync(ctx context.Context, depth depth) error {
+func (e transferError) Error() string { return e.cause.Error() }
+
+func (e transferError) Unwrap() error { return e.cause }
+
+// fetch brings the clone up to date. If the transfer fails, fetch discards the clone and tries once more.
+func (c *Clone) fetch(ctx context.Context, depth depth) error {
 	if packs, err := c.storage.ObjectPacks(); err != nil || len(packs) > maxPacks {
 		if err := c.discard(); err != nil {
 			return err
 		}
 	}
-	err := c.fetch(ctx, depth, false)
-	if _, mendable := errors.AsType[transferError](err); !mendable || ctx.Err() != nil {
+	options := fetchOptions{depth: depth}
+	err := c.fetchOnce(ctx, options)
+	if _, isTransferError := errors.AsType[transferError](err); !isTransferError || ctx.Err() != nil {
 		return err
 	}
-	// Azure DevOps refuses a client without multi_ack. go-git can offer that only
-	// when it has nothing to negotiate, which is so for a fresh clone.
-	refusal, _ := errors.AsType[*statusError](err)
-	multiACK := refusal != nil && refusal.code == http.StatusBadRequest
+	// Azure DevOps answers 400 to a client that does not offer multi_ack.
+	if status, ok := errors.AsType[*statusError](err); ok {
+		options.multiACK = status.code == http.StatusBadRequest
+	}
 	if err := c.discard(); err != nil {
 		return err
 	}
-	return c.fetch(ctx, depth, multiACK)
+	return c.fetchOnce(ctx, options)
 }
 
-func (c *Clone) fetch(ctx context.Context, depth depth, multiACK bool) error {
-	session, refs, err := connect(ctx, c.remote, transport.Transport.NewUploadPackSession)
+// refetchWholeHistory replaces the clone with a clone that has all the history that the server has.
+func (c *Clone) refetchWholeHistory(ctx context.Context) error {
+	discardErr := c.discard()
+	fetchErr := c.fetch(ctx, wholeHistory)
+	return errors.Join(discardErr, fetchErr)
+}
+
+func (c *Clone) fetchOnce(ctx context.Context, options fetchOptions) error {
+	conn, err := connect(ctx, c.remote, transport.Transport.NewUploadPackSession)
 	if err != nil {
 		return err
 	}
-	defer func() { _ = session.Close() }()
-	ref, want, err := c.pick(refs)
+	defer func() { _ = conn.session.Close() }()
+	ref, hash, err := c.resolveRef(conn.refs)
 	if err != nil {
 		return err
 	}
-	have, _ := c.storage.Reference(lastTip) // absent from a new clone
-	if have == nil || have.Hash() != want {
-		request, err := c.request(refs, want, have, depth)
-		if err == nil && multiACK {
-			err = request.Capabilities.Set(capability.MultiACK)
-		}
-		if err == nil {
-			err = c.download(ctx, session, request)
-		}
-		if err != nil {
-			return transferError{explain(err)}
-		}
+	if err := c.download(ctx, conn, hash, options); err != nil {
+		return transferError{cause: explainError(err)}
 	}
-	commit, err := c.commitAt(want)
+	commit, err := c.peelToCommit(hash)
 	if err != nil {
-		return transferError{err}
+		return transferError{cause: err}
 	}
 	c.ref = ref
 	c.tip = commit
-	c.refs = refs.References
-	c.hasShallowServer = len(refs.Shallows) > 0
+	c.remoteRefs = conn.refs.References
+	c.isServerShallow = len(conn.refs.Shallows) > 0
 	return nil
 }
 
-func (c *Clone) request(refs *packp.AdvRefs, want plumbing.Hash, have *plumbing.Reference, depth depth) (*packp.UploadPackRequest, error) {
-	request := packp.NewUploadPackRequestFromCapabilities(refs.Capabilities)
-	request.Wants = []plumbing.Hash{want}
-	canBeShallow := refs.Capabilities.Supports(capability.Shallow)
-	var err error
-	if have != nil {
-		request.Haves = []plumbing.Hash{have.Hash()}
-		request.Shallows, err = c.storage.Shallow()
-		if err != nil {
-			return nil, err
-		}
-	} else if canBeShallow {
-		request.Depth = packp.DepthCommits(depth)
+// download stores the objects of want in the clone, unless want is what the clone last fetched.
+func (c *Clone) download(
+	ctx context.Context, conn connection[transport.UploadPackSession], want plumbing.Hash, options fetchOptions,
+) error {
+	have, _ := c.storage.Reference(lastTipRef) // an empty clone has no such ref
+	if have != nil && have.Hash() == want {
+		return nil
 	}
-	if canBeShallow {
-		err = request.Capabilities.Set(capability.Shallow)
+	request, err := c.newUploadPackRequest(conn.refs.Capabilities, want, have, options)
+	if err != nil {
+		return err
 	}
-	return request, err
-}
-
-func (c *Clone) download(ctx context.Context, session transport.UploadPackSession, request *packp.UploadPackRequest) error {
 	if err := c.storage.Init(); err != nil {
 		return err
 	}
-	if err := receive(ctx, session, request, c.storage); err != nil {
+	if err := fetchPack(ctx, conn.session, request, c.storage); err != nil {
 		return err
 	}
-	// With exclusive access the storage remembers which packs there were.
+	// With exclusive access the storage caches its list of packs, so it must be reopened to see the new pack.
 	_ = c.storage.Close()
 	c.openStorage()
-	return c.storage.SetReference(plumbing.NewHashReference(lastTip, request.Wants[0]))
+	return c.storage.SetReference(plumbing.NewHashReference(lastTipRef, want))
 }
 
-func receive(ctx context.Context, session transport.UploadPackSession, request *packp.UploadPackRequest, into storage.Storer) error {
+// newUploadPackRequest returns the request for want. have is the last fetched tip, or nil for an empty clone.
+func (c *Clone) newUploadPackRequest(
+	server *capability.List, want plumbing.Hash, have *plumbing.Reference, options fetchOptions,
+) (*packp.UploadPackRequest, error) {
+	request := packp.NewUploadPackRequestFromCapabilities(server)
+	request.Wants = []plumbing.Hash{want}
+	supportsShallow := server.Supports(capability.Shallow)
+	if have != nil {
+		shallows, err := c.storage.Shallow()
+		if err != nil {
+			return nil, err
+		}
+		request.Haves = []plumbing.Hash{have.Hash()}
+		request.Shallows = shallows
+	} else if supportsShallow {
+		request.Depth = packp.DepthCommits(options.depth)
+	}
+	if supportsShallow {
+		if err := request.Capabilities.Set(capability.Shallow); err != nil {
+			return nil, err
+		}
+	}
+	if options.multiACK {
+		if err := request.Capabilities.Set(capability.MultiACK); err != nil {
+			return nil, err
+		}
+	}
+	return request, nil
+}
+
+// fetchPack sends a request, and stores the pack that the server answers with.
+func fetchPack(
+	ctx context.Context, session transport.UploadPackSession, request *packp.UploadPackRequest, into storage.Storer,
+) error {
 	response, err := session.UploadPack(ctx, request)
 	if err != nil {
 		return err
@@ -133,8 +167,11 @@ func receive(ctx context.Context, session transport.UploadPackSession, request *
 	} else if request.Capabilities.Supports(capability.Sideband) {
 		pack = sideband.NewDemuxer(sideband.Sideband, response)
 	}
-	if err := packfile.UpdateObjectStorage(into, pack); err != nil || len(response.Shallows) == 0 {
+	if err := packfile.UpdateObjectStorage(into, pack); err != nil {
 		return err
+	}
+	if len(response.Shallows) == 0 {
+		return nil
 	}
 	return into.SetShallow(response.Shallows)
 }

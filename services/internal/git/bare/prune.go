@@ -10,28 +10,51 @@ import (
 )
 
 const (
+	// lockSuffix turns a clone's directory into the name of its lock file. The lock file's modification time
+	// records when the clone was last used.
 	lockSuffix = ".lock"
-	// unusedLifetime ends the clones of repositories that are no longer configured, or were named once on a command line.
+	// pruneInterval is how often opening a clone records its use and prunes other clones.
+	pruneInterval = 24 * time.Hour
+	// unusedLifetime is how long an unused clone is kept. Clones fall out of use when a repository leaves the
+	// configuration, or was named only once on a command line.
 	unusedLifetime = 14 * 24 * time.Hour
 )
 
-// noteUse dates the clone in dir, and the first time each day deletes its unused neighbours. It goes by the file system's clock.
-func noteUse(dir string) {
-	info, err := os.Stat(dir + lockSuffix)
-	if err != nil || time.Since(info.ModTime()) < 24*time.Hour && info.Size() > 0 || os.WriteFile(dir+lockSuffix, []byte("\n"), 0o600) != nil {
+// markUsedAndPrune records that the clone in dir is in use, and deletes the unused clones beside it. It does so at
+// most once in each pruneInterval. It uses the system clock, because the times that it compares are those of files.
+func markUsedAndPrune(dir string) {
+	lockFile := dir + lockSuffix
+	info, err := os.Stat(lockFile)
+	if err != nil {
 		return
 	}
-	neighbours, _ := os.ReadDir(filepath.Dir(dir))
-	for _, entry := range neighbours {
-		name := filepath.Join(filepath.Dir(dir), entry.Name())
-		if info, err := entry.Info(); err != nil || !strings.HasSuffix(name, lockSuffix) || time.Since(info.ModTime()) < unusedLifetime {
+	// A lock file is empty until its first use is recorded.
+	if info.Size() > 0 && time.Since(info.ModTime()) < pruneInterval {
+		return
+	}
+	if err := os.WriteFile(lockFile, []byte("\n"), 0o600); err != nil {
+		return
+	}
+	pruneUnusedClones(filepath.Dir(dir))
+}
+
+// pruneUnusedClones deletes the unused clones in parent. It ignores failures, because clones are only a cache.
+func pruneUnusedClones(parent string) {
+	entries, _ := os.ReadDir(parent)
+	for _, entry := range entries {
+		lockFile := filepath.Join(parent, entry.Name())
+		dir, isLockFile := strings.CutSuffix(lockFile, lockSuffix)
+		if !isLockFile {
 			continue
 		}
-		// The lock's file stays, as another process may be waiting on it.
-		lock := flock.New(name)
-		if isFree, _ := lock.TryLock(); isFree {
-			_ = os.RemoveAll(strings.TrimSuffix(name, lockSuffix))
-			_ = lock.Unlock() // it is only a cache
+		if info, err := entry.Info(); err != nil || time.Since(info.ModTime()) < unusedLifetime {
+			continue
+		}
+		// The lock file stays, because another process may be waiting on it.
+		lock := flock.New(lockFile)
+		if isAcquired, _ := lock.TryLock(); isAcquired {
+			_ = os.RemoveAll(dir)
+			_ = lock.Unlock()
 		}
 	}
 }

@@ -11,37 +11,84 @@ import (
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/object"
 	"github.com/go-git/go-git/v5/plumbing/protocol/packp"
+	"github.com/go-git/go-git/v5/plumbing/protocol/packp/capability"
 
+	"github.com/pawl-dev/pawl/internal/text"
 	"github.com/pawl-dev/pawl/services/internal/git"
 )
 
-// At implements repo.Branch.
+// At implements git.Branch.
 func (c *Clone) At(ctx context.Context, revision git.Revision) (git.Tree, error) {
-	c.pick = func(refs *packp.AdvRefs) (plumbing.ReferenceName, plumbing.Hash, error) {
-		return pickRevision(refs, revision)
-	}
+	c.revision = &revision
 	if revision.Commit == "" {
 		return c.Tip(ctx)
 	}
-	// Not every server hands out a commit by its hash, so it is looked for in the branch's history.
-	commit, err := object.GetCommit(c.storage, plumbing.NewHash(revision.Commit))
-	if err != nil {
-		err = c.discard()
-		if err == nil {
-			err = c.sync(ctx, wholeHistory)
-		}
-		if err != nil {
-			return nil, err
-		}
-		commit, err = object.GetCommit(c.storage, plumbing.NewHash(revision.Commit))
-		if err != nil {
-			return nil, fmt.Errorf("commit %s is not in the history of %s", revision.Commit, c.ref.Short())
-		}
+	hash := plumbing.NewHash(revision.Commit)
+	if commit, err := object.GetCommit(c.storage, hash); err == nil {
+		return &commitTree{clone: c, commit: commit}, nil
 	}
-	return &tree{clone: c, commit: commit}, nil
+	// Not every server lets a client fetch a commit by its hash, so fetch the history that should contain the commit.
+	if err := c.discard(); err != nil {
+		return nil, err
+	}
+	if err := c.fetch(ctx, wholeHistory); err != nil {
+		return nil, err
+	}
+	commit, err := object.GetCommit(c.storage, hash)
+	if err != nil {
+		return nil, fmt.Errorf("commit %s is not in the history of %s", revision.Commit, c.ref.Short())
+	}
+	return &commitTree{clone: c, commit: commit}, nil
 }
 
-func pickRevision(refs *packp.AdvRefs, revision git.Revision) (plumbing.ReferenceName, plumbing.Hash, error) {
+// resolveRef returns the server's ref that the clone follows, and the hash that the ref points to.
+func (c *Clone) resolveRef(refs *packp.AdvRefs) (plumbing.ReferenceName, plumbing.Hash, error) {
+	if c.revision != nil {
+		return resolveRevision(refs, *c.revision)
+	}
+	return resolveBranch(refs, c.branch)
+}
+
+// resolveBranch resolves a branch's name. The name "" stands for the server's default branch.
+func resolveBranch(refs *packp.AdvRefs, name string) (plumbing.ReferenceName, plumbing.Hash, error) {
+	const maxListed = 10
+	var branches []string
+	for ref := range refs.References {
+		if branch, ok := strings.CutPrefix(ref, "refs/heads/"); ok {
+			branches = append(branches, branch)
+		}
+	}
+	slices.Sort(branches)
+	if name == "" {
+		name = defaultBranch(refs, branches)
+	}
+	if name == "" {
+		return "", plumbing.ZeroHash, fmt.Errorf("the server names no default branch; choose one of %s with --branch",
+			text.List(branches, maxListed))
+	}
+	if !slices.Contains(branches, name) {
+		return "", plumbing.ZeroHash, fmt.Errorf("there is no branch %q; there is %s",
+			name, text.List(branches, maxListed))
+	}
+	ref := plumbing.NewBranchReferenceName(name)
+	return ref, refs.References[ref.String()], nil
+}
+
+// defaultBranch returns the branch that the server's HEAD names, or else the only branch, or else "".
+func defaultBranch(refs *packp.AdvRefs, branches []string) string {
+	for _, symref := range refs.Capabilities.Get(capability.SymRef) {
+		if head, ok := strings.CutPrefix(symref, "HEAD:refs/heads/"); ok && slices.Contains(branches, head) {
+			return head
+		}
+	}
+	if len(branches) == 1 {
+		return branches[0]
+	}
+	return ""
+}
+
+// resolveRevision resolves a revision's Range or Name. It ignores the revision's Commit.
+func resolveRevision(refs *packp.AdvRefs, revision git.Revision) (plumbing.ReferenceName, plumbing.Hash, error) {
 	name := revision.Name
 	if revision.Range != "" {
 		constraints, err := semver.NewConstraint(revision.Range)
@@ -54,7 +101,7 @@ func pickRevision(refs *packp.AdvRefs, revision git.Revision) (plumbing.Referenc
 		}
 	}
 	if name == "" {
-		return pickBranch(refs, "")
+		return resolveBranch(refs, "")
 	}
 	for _, prefix := range []string{"", "refs/heads/", "refs/tags/"} {
 		if hash, exists := refs.References[prefix+name]; exists {
@@ -64,20 +111,29 @@ func pickRevision(refs *packp.AdvRefs, revision git.Revision) (plumbing.Referenc
 	return "", plumbing.ZeroHash, fmt.Errorf("there is no branch or tag %q", name)
 }
 
-func highestTag(refs *packp.AdvRefs, constraints *semver.Constraints) (name string) {
+// highestTag returns the full ref of the highest tag that meets the constraints, or "" if there is none.
+func highestTag(refs *packp.AdvRefs, constraints *semver.Constraints) string {
+	var highestRef string
 	var highest *semver.Version
 	for _, ref := range slices.Sorted(maps.Keys(refs.References)) {
 		tag, isTag := strings.CutPrefix(ref, "refs/tags/")
-		if number, err := semver.NewVersion(tag); isTag && err == nil && constraints.Check(number) && (highest == nil || number.GreaterThan(highest)) {
-			name = ref
-			highest = number
+		if !isTag {
+			continue
+		}
+		version, err := semver.NewVersion(tag)
+		if err != nil || !constraints.Check(version) {
+			continue
+		}
+		if highest == nil || version.GreaterThan(highest) {
+			highestRef = ref
+			highest = version
 		}
 	}
-	return name
+	return highestRef
 }
 
-// commitAt looks through an annotated tag.
-func (c *Clone) commitAt(hash plumbing.Hash) (*object.Commit, error) {
+// peelToCommit returns the commit with a hash, or the commit that the annotated tag with that hash points to.
+func (c *Clone) peelToCommit(hash plumbing.Hash) (*object.Commit, error) {
 	if tag, err := object.GetTag(c.storage, hash); err == nil {
 		return tag.Commit()
 	}

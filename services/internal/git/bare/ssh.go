@@ -18,61 +18,65 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/config"
 )
 
-// sshAuth always checks the host's key; there is no setting that turns that off.
+// sshAuth is a go-git AuthMethod that logs in with public keys. It always checks the server's host key, and no setting
+// turns that check off.
 type sshAuth struct {
 	config ssh.ClientConfig
-	agent  net.Conn
+	// agentConn is the connection to ssh-agent, or nil if the agent is not used.
+	agentConn net.Conn
 }
 
 func (*sshAuth) Name() string                               { return "ssh-public-keys" }
 func (a *sshAuth) String() string                           { return a.Name() }
 func (a *sshAuth) ClientConfig() (*ssh.ClientConfig, error) { return &a.config, nil }
 
-func (a *sshAuth) release() {
-	if a.agent != nil {
-		_ = a.agent.Close()
+func (a *sshAuth) closeAgent() {
+	if a.agentConn != nil {
+		_ = a.agentConn.Close()
 	}
 }
 
 func newSSHAuth(endpoint *transport.Endpoint, credential config.Credential) (*sshAuth, error) {
-	var files []string
+	var knownHostsFiles []string
 	if credential.KnownHostsFile != "" {
-		files = append(files, credential.KnownHostsFile)
+		knownHostsFiles = append(knownHostsFiles, credential.KnownHostsFile)
 	}
-	hosts, err := gitssh.NewKnownHostsDb(files...)
+	hosts, err := gitssh.NewKnownHostsDb(knownHostsFiles...)
 	if err != nil {
-		return nil, fmt.Errorf("no host keys to check the server against; set knownHostsFile, or add it to ~/.ssh/known_hosts: %w", err)
+		return nil, fmt.Errorf("no host keys to check the server against; "+
+			"set knownHostsFile, or add it to ~/.ssh/known_hosts: %w", err)
 	}
 	auth := &sshAuth{}
-	signers, err := auth.signers(credential)
+	signers, err := auth.loadSigners(credential)
 	if err != nil {
-		auth.release()
+		auth.closeAgent()
 		return nil, err
 	}
-	check := hosts.HostKeyCallback()
+	checkHostKey := hosts.HostKeyCallback()
 	auth.config = ssh.ClientConfig{
 		User: cmp.Or(endpoint.User, credential.Username, "git"),
 		Auth: []ssh.AuthMethod{ssh.PublicKeys(signers...)},
 		// Without this the server may offer a type of key that known_hosts lacks.
 		HostKeyAlgorithms: hosts.HostKeyAlgorithms(dialedAddress(endpoint)),
 		HostKeyCallback: func(host string, remote net.Addr, key ssh.PublicKey) error {
-			return explainHostKey(check(host, remote, key), host, key)
+			return explainHostKeyError(checkHostKey(host, remote, key), host, key)
 		},
 	}
 	return auth, nil
 }
 
-// dialedAddress is where go-git will connect, which ~/.ssh/config may alter.
+// dialedAddress returns the address that go-git will connect to, after it has applied ~/.ssh/config.
 func dialedAddress(endpoint *transport.Endpoint) string {
 	host := endpoint.Host
 	port := strconv.Itoa(cmp.Or(endpoint.Port, gitssh.DefaultPort))
-	if alias := gitssh.DefaultSSHConfig.Get(host, "Hostname"); alias != "" {
-		host, port = alias, cmp.Or(gitssh.DefaultSSHConfig.Get(host, "Port"), port)
+	if hostname := gitssh.DefaultSSHConfig.Get(endpoint.Host, "Hostname"); hostname != "" {
+		host = hostname
+		port = cmp.Or(gitssh.DefaultSSHConfig.Get(endpoint.Host, "Port"), port)
 	}
 	return net.JoinHostPort(host, port)
 }
 
-func explainHostKey(err error, host string, key ssh.PublicKey) error {
+func explainHostKeyError(err error, host string, key ssh.PublicKey) error {
 	mismatch, ok := errors.AsType[*knownhosts.KeyError](err)
 	switch {
 	case !ok:
@@ -84,20 +88,21 @@ func explainHostKey(err error, host string, key ssh.PublicKey) error {
 		host, ssh.FingerprintSHA256(key), mismatch.Want[0].Filename, mismatch.Want[0].Line)
 }
 
-// signers returns the configured key, or else the agent's and the user's own.
-func (a *sshAuth) signers(credential config.Credential) ([]ssh.Signer, error) {
+// loadSigners returns the configured key. Without one, it returns the keys in ssh-agent and the default keys in ~/.ssh.
+func (a *sshAuth) loadSigners(credential config.Credential) ([]ssh.Signer, error) {
 	if credential.SSHKeyFile != "" {
-		signer, err := readKey(credential.SSHKeyFile, credential.SSHKeyPassphrase)
+		signer, err := readPrivateKey(credential.SSHKeyFile, credential.SSHKeyPassphrase)
 		return []ssh.Signer{signer}, err
 	}
 	var signers []ssh.Signer
-	if conn, err := net.DialUnix("unix", nil, &net.UnixAddr{Name: os.Getenv("SSH_AUTH_SOCK")}); err == nil {
-		a.agent = conn
-		signers, _ = agent.NewClient(conn).Signers() // a key file may serve instead
+	agentSocket := &net.UnixAddr{Name: os.Getenv("SSH_AUTH_SOCK")}
+	if conn, err := net.DialUnix("unix", nil, agentSocket); err == nil {
+		a.agentConn = conn
+		signers, _ = agent.NewClient(conn).Signers() // if the agent fails, a key file may still work
 	}
 	home, _ := os.UserHomeDir()
 	for _, name := range []string{"id_ed25519", "id_ecdsa", "id_rsa"} {
-		if signer, err := readKey(filepath.Join(home, ".ssh", name), config.Secret{}); err == nil {
+		if signer, err := readPrivateKey(filepath.Join(home, ".ssh", name), config.Secret{}); err == nil {
 			signers = append(signers, signer)
 		}
 	}
@@ -107,20 +112,20 @@ func (a *sshAuth) signers(credential config.Credential) ([]ssh.Signer, error) {
 	return signers, nil
 }
 
-func readKey(file string, secret config.Secret) (ssh.Signer, error) {
-	pem, err := os.ReadFile(file)
+func readPrivateKey(file string, passphraseSecret config.Secret) (ssh.Signer, error) {
+	keyPEM, err := os.ReadFile(file)
 	if err != nil {
 		return nil, fmt.Errorf("reading the SSH key: %w", err)
 	}
-	passphrase, err := secret.Read()
+	passphrase, err := passphraseSecret.Read()
 	if err != nil {
 		return nil, err
 	}
 	var signer ssh.Signer
 	if passphrase == "" {
-		signer, err = ssh.ParsePrivateKey(pem)
+		signer, err = ssh.ParsePrivateKey(keyPEM)
 	} else {
-		signer, err = ssh.ParsePrivateKeyWithPassphrase(pem, []byte(passphrase))
+		signer, err = ssh.ParsePrivateKeyWithPassphrase(keyPEM, []byte(passphrase))
 	}
 	if err != nil {
 		return nil, fmt.Errorf("reading the SSH key %s: %w", file, err)

@@ -31,22 +31,22 @@ func TestAPlaceHasOnlyTheClaimsThatOverlapIt(t *testing.T) {
 	}
 }
 
-func TestWhichClaimsAreAnotherWriters(t *testing.T) {
-	own := &pawlv1.Claim{Store: "a", Suspensions: 2}
+func TestOthersAndIsMade(t *testing.T) {
+	ours := &pawlv1.Claim{Store: "a", Suspensions: 2}
 	for name, test := range map[string]struct {
 		claims []*pawlv1.Claim
 		others int
 		isMade bool
 	}{
-		"no claim":                  {},
-		"its own":                   {claims: []*pawlv1.Claim{own}, isMade: true},
-		"its own, before suspend":   {claims: []*pawlv1.Claim{{Store: "a", Suspensions: 1}}},
-		"its own, after the backup": {claims: []*pawlv1.Claim{{Store: "a", Suspensions: 3}}, others: 1},
-		"its own and another":       {claims: []*pawlv1.Claim{own, {Store: "b", Suspensions: 2}}, others: 1},
+		"no claim":                   {},
+		"ours":                       {claims: []*pawlv1.Claim{ours}, isMade: true},
+		"ours, before a suspension":  {claims: []*pawlv1.Claim{{Store: "a", Suspensions: 1}}},
+		"ours, newer than our store": {claims: []*pawlv1.Claim{{Store: "a", Suspensions: 3}}, others: 1},
+		"ours and another":           {claims: []*pawlv1.Claim{ours, {Store: "b", Suspensions: 2}}, others: 1},
 	} {
 		t.Run(name, func(t *testing.T) {
-			others := len(Others(test.claims, own))
-			isMade := IsMade(test.claims, own)
+			others := len(Others(test.claims, ours))
+			isMade := IsMade(test.claims, ours)
 			if others != test.others || isMade != test.isMade {
 				t.Errorf("%d others and made is %t, want %d and %t", others, isMade, test.others, test.isMade)
 			}

@@ -1,7 +1,6 @@
 package gitlog
 
 import (
-	"cmp"
 	"regexp"
 	"slices"
 	"strings"
@@ -10,99 +9,126 @@ import (
 )
 
 var (
-	// gitSubject fits the subjects that git gives to merges of branches.
-	gitSubject = regexp.MustCompile(`^Merge (?:branch '([^']+)'( of \S+)?|` +
+	// gitMergeSubject matches the subject that git writes for a merge. Its groups are the merged branch, " of URL",
+	// the merged remote-tracking branch, and the branch that was merged into.
+	gitMergeSubject = regexp.MustCompile(`^Merge (?:branch '([^']+)'( of \S+)?|` +
 		`remote-tracking branch '(?:refs/remotes/)?[^'/]+/([^']+)')(?: into '?([^\s']+))?`)
-	// typedSubject fits a subject in which a person names what was merged, as in "chore: merge main".
-	typedSubject = regexp.MustCompile(`(?i)\b(?:merg\w+|sync\w*|pull\w*|update\w* from)` +
+	// handwrittenMergeSubject matches a subject in which a person names what was merged, as in "chore: merge main".
+	handwrittenMergeSubject = regexp.MustCompile(`(?i)\b(?:merg\w+|sync\w*|pull\w*|update\w* from)` +
 		`(?: (?:the|latest|changes|from|with|branch))* ['"]?(?:origin/)?([\w./-]*\w)`)
 )
 
-// maxSide bounds the search for the commit at which the two sides of a merge part.
-const maxSide = 500
+// maxSideLength is how many commits on each side of a merge are searched for the commit at which the sides diverge.
+const maxSideLength = 500
 
-// branchParent returns the parent that was the branch before a commit. That is the first, unless the commit merges
-// the branch itself into other work, as git pull does. Once that is pushed, what the branch really held, reverts
-// included, lies behind the second parent.
-func (r *Reader) branchParent(c Commit) string {
+// branchParent returns the parent that was the branch's tip before a commit. That is the first parent, unless the
+// commit merges the branch into other work, as git pull does. After such a merge is pushed, the branch's real
+// history, including its reverts, is behind the second parent.
+func (r *Reader) branchParent(commit Commit) string {
 	switch {
-	case len(c.Parents) == 0:
+	case len(commit.Parents) == 0:
 		return ""
-	case len(c.Parents) > 1 && r.mergesOwnBranch(c):
-		return c.Parents[1]
+	case len(commit.Parents) > 1 && r.isBranchSecondParent(commit):
+		return commit.Parents[1]
 	}
-	return c.Parents[0]
+	return commit.Parents[0]
 }
 
-// Name returns the name of the branch, or "" for a detached checkout.
-func (r *Reader) Name() string { return cmp.Or(r.Branch, r.CheckedOut) }
-
-func (r *Reader) mergesOwnBranch(merge Commit) bool {
+// isBranchSecondParent reports whether a merge commit merged the Reader's branch into other work. It goes by the
+// merge's subject where that is conclusive, and otherwise by which side has Pawl's commits.
+func (r *Reader) isBranchSecondParent(merge Commit) bool {
 	subject, _, _ := strings.Cut(merge.Message, "\n")
-	if found := gitSubject.FindStringSubmatch(subject); found != nil {
-		merged := found[1] + found[3]
-		isRemote := found[2]+found[3] != ""
-		into := found[4]
-		isPull := isRemote && (into == merged || into == "" && (merged == "main" || merged == "master"))
+	if groups := gitMergeSubject.FindStringSubmatch(subject); groups != nil {
+		merged := groups[1] + groups[3] // only one of the two is set
+		isRemote := groups[2] != "" || groups[3] != ""
+		isPull := isRemote && isSameBranch(merged, groups[4])
 		return merged == r.Name() || isPull
 	}
 	if strings.HasPrefix(subject, "Merge pull request ") {
 		return false
 	}
-	if found := typedSubject.FindStringSubmatch(subject); found != nil && found[1] == r.Name() {
+	if groups := handwrittenMergeSubject.FindStringSubmatch(subject); groups != nil && groups[1] == r.Name() {
 		return true
 	}
-	first, second := r.sides(merge)
-	return hasUndoneUpdate(second) && !slices.ContainsFunc(first, isUpdate)
+	first, second := r.mergeSides(merge)
+	return hasUndoneUpdate(second) && !slices.ContainsFunc(first, isPawlUpdate)
 }
 
-// sides returns the commits that only one parent of a merge has, by first parents and newest first. It returns
-// none if it cannot find where the sides part.
-func (r *Reader) sides(merge Commit) (first, second []Commit) {
-	var sides [2][]Commit
-	places := [2]map[string]int{{}, {}}
-	next := [2]string{merge.Parents[0], merge.Parents[1]}
-	for step := range 2 * maxSide {
-		own := step % 2
-		other := 1 - step%2
-		if place, isShared := places[other][next[own]]; isShared {
-			sides[other] = sides[other][:place]
-			return sides[0], sides[1]
+// isSameBranch reports whether a merge's subject names the same branch as the source and as the target.
+// Git leaves the target out of the subject if the target is main or master.
+func isSameBranch(source, target string) bool {
+	if target == "" {
+		return source == "main" || source == "master"
+	}
+	return source == target
+}
+
+// sideWalk follows first parents from one parent of a merge.
+type sideWalk struct {
+	// commits are the commits read so far, newest first. positions has their indexes, by hash.
+	commits   []Commit
+	positions map[string]int
+	// next is the hash of the commit to read next, or "" at the end of the history.
+	next string
+}
+
+func (w *sideWalk) advance(r *Reader) {
+	if w.next == "" {
+		return
+	}
+	commit, err := r.parseCommit(w.next)
+	w.next = ""
+	if err != nil {
+		return // a shallow history ends here
+	}
+	w.positions[commit.Hash] = len(w.commits)
+	w.commits = append(w.commits, commit)
+	if len(commit.Parents) > 0 {
+		w.next = commit.Parents[0]
+	}
+}
+
+// mergeSides returns the commits that only the first parent of a merge has, and those that only the second has.
+// It follows first parents, and lists the newest commit first. It returns nothing if it does not find the commit at
+// which the sides diverge.
+func (r *Reader) mergeSides(merge Commit) (first, second []Commit) {
+	left := sideWalk{positions: map[string]int{}, next: merge.Parents[0]}
+	right := sideWalk{positions: map[string]int{}, next: merge.Parents[1]}
+	for range maxSideLength {
+		if position, isShared := right.positions[left.next]; isShared {
+			return left.commits, right.commits[:position]
 		}
-		if next[own] == "" {
-			continue
+		left.advance(r)
+		if position, isShared := left.positions[right.next]; isShared {
+			return left.commits[:position], right.commits
 		}
-		c, err := r.parse(next[own])
-		next[own] = ""
-		if err != nil {
-			continue // a shallow history ends here
-		}
-		places[own][c.Hash] = len(sides[own])
-		sides[own] = append(sides[own], c)
-		if len(c.Parents) > 0 {
-			next[own] = c.Parents[0]
-		}
+		right.advance(r)
 	}
 	return nil, nil
 }
 
-func isUpdate(c Commit) bool {
-	_, isPawls := commitmsg.ReadTrailers(c.Message)
-	return isPawls
+func isPawlUpdate(commit Commit) bool {
+	_, hasTrailers := commitmsg.ReadTrailers(commit.Message)
+	return hasTrailers
 }
 
-// hasUndoneUpdate reports whether some commits, newest first, have an update by Pawl and then its revert or a
-// rollback. An update alone says nothing, as the branch of a pull request has one too.
-func hasUndoneUpdate(side []Commit) bool {
-	for i, update := range side {
-		undoes := func(later Commit) bool {
-			trailers, _ := commitmsg.ReadTrailers(later.Message)
-			isRollback := slices.ContainsFunc(trailers.Pins, func(pin commitmsg.Pin) bool { return pin.Rollback })
-			return isRollback || strings.Contains(later.Message, "This reverts commit "+update.Hash)
+// hasUndoneUpdate reports whether commits, which are newest first, include an update by Pawl and a later revert or
+// rollback. An update alone proves nothing, because the branch of a pull request has an update too.
+func hasUndoneUpdate(commits []Commit) bool {
+	for i, commit := range commits {
+		if !isPawlUpdate(commit) {
+			continue
 		}
-		if isUpdate(update) && slices.ContainsFunc(side[:i], undoes) {
-			return true
+		for _, later := range commits[:i] {
+			if isRollback(later) || strings.Contains(later.Message, "This reverts commit "+commit.Hash) {
+				return true
+			}
 		}
 	}
 	return false
+}
+
+func isRollback(commit Commit) bool {
+	trailers, _ := commitmsg.ReadTrailers(commit.Message)
+	return slices.ContainsFunc(trailers.Pins, func(pin commitmsg.Pin) bool { return pin.Rollback })
 }

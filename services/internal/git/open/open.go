@@ -1,4 +1,4 @@
-// Package open picks the way to reach a configured repository.
+// Package open opens a configured repository: a directory with package worktree, or a URL with package bare.
 package open
 
 import (
@@ -18,17 +18,17 @@ import (
 type Opener struct {
 	Config  *config.Config
 	Network *httpclient.Network
-	// Tokens logs in to a repository on a forge that has no login of its own. It may be nil.
+	// Tokens provides the forge's token for a repository that has no login of its own. It may be nil.
 	Tokens *forgeauth.Tokens
-	// Dir is the service's own directory, in which it keeps its clones.
+	// Dir is the directory in which the service keeps its clones.
 	Dir string
 	// Mode is how the service is being run.
 	Mode runmode.Mode
-	// Writes says how far this service's own writes to a directory go.
+	// Writes says whether this service's writes to a directory are edits, commits or pushes.
 	Writes runmode.Checkout
 }
 
-// Branch opens target. The caller closes it.
+// Branch opens target. The caller must close the branch.
 func (o Opener) Branch(ctx context.Context, target config.Target) (git.Branch, error) {
 	if target.Directory != "" {
 		return worktree.Open(target.Directory, o.Writes, o.Mode, o.Config)
@@ -36,7 +36,7 @@ func (o Opener) Branch(ctx context.Context, target config.Target) (git.Branch, e
 	return o.Clone(ctx, target, target.Repository.GetId())
 }
 
-// Clone opens a remote target in the clone of that name.
+// Clone opens a remote target, using the named clone under Dir. The caller must close the clone.
 func (o Opener) Clone(ctx context.Context, target config.Target, name string) (*bare.Clone, error) {
 	return bare.Open(ctx, filepath.Join(o.Dir, "clones", name), target, o.Config, o.Network, o.Tokens)
 }

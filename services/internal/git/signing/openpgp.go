@@ -11,7 +11,7 @@ import (
 	"github.com/ProtonMail/go-crypto/openpgp/packet"
 )
 
-func openPGPSigner(armoured, passphrase string) (signer, error) {
+func newOpenPGPSigner(armoured, passphrase string) (signer, error) {
 	ring, err := openpgp.ReadArmoredKeyRing(strings.NewReader(armoured))
 	if err != nil {
 		return nil, fmt.Errorf("reading the OpenPGP key: %w", err)
@@ -20,49 +20,63 @@ func openPGPSigner(armoured, passphrase string) (signer, error) {
 		return nil, fmt.Errorf("there are %d OpenPGP keys; export just the one to sign with", len(ring))
 	}
 	entity := ring[0]
-	// The newest signing subkey is used, and must not be one that stayed on a card.
-	entity.Subkeys = slices.DeleteFunc(entity.Subkeys, func(subkey openpgp.Subkey) bool { return isAbsent(subkey.PrivateKey) })
+	// The library signs with the newest signing subkey, so remove subkeys whose secret part stayed on a smart card.
+	entity.Subkeys = slices.DeleteFunc(entity.Subkeys, func(subkey openpgp.Subkey) bool {
+		return lacksSecret(subkey.PrivateKey)
+	})
 	return func(payload []byte, now time.Time) ([]byte, error) {
-		key, found := entity.SigningKey(now)
-		switch {
-		case !found || isAbsent(key.PrivateKey):
-			return nil, fmt.Errorf("the OpenPGP key %s %s", entity.PrimaryKey.KeyIdString(), whyUnfit(entity, now))
-		case key.PrivateKey.Encrypted && passphrase == "":
-			return nil, errNeedsPassphrase
-		case key.PrivateKey.Decrypt([]byte(passphrase)) != nil:
-			return nil, errWrongPassphrase
+		if err := unlockSigningKey(entity, passphrase, now); err != nil {
+			return nil, err
 		}
 		var signature bytes.Buffer
-		err := openpgp.ArmoredDetachSign(&signature, entity, bytes.NewReader(payload), &packet.Config{Time: func() time.Time { return now }})
+		settings := &packet.Config{Time: func() time.Time { return now }}
+		err := openpgp.ArmoredDetachSign(&signature, entity, bytes.NewReader(payload), settings)
 		return signature.Bytes(), err
 	}, nil
 }
 
-func isAbsent(key *packet.PrivateKey) bool { return key == nil || key.Dummy() }
+// unlockSigningKey decrypts the key or subkey with which entity signs at the time now.
+func unlockSigningKey(entity *openpgp.Entity, passphrase string, now time.Time) error {
+	key, found := entity.SigningKey(now)
+	if !found || lacksSecret(key.PrivateKey) {
+		return fmt.Errorf("the OpenPGP key %s %s", entity.PrimaryKey.KeyIdString(), whyCannotSign(entity, now))
+	}
+	if key.PrivateKey.Encrypted && passphrase == "" {
+		return errNeedsPassphrase
+	}
+	if err := key.PrivateKey.Decrypt([]byte(passphrase)); err != nil {
+		return errWrongPassphrase
+	}
+	return nil
+}
 
-func whyUnfit(entity *openpgp.Entity, now time.Time) string {
+func lacksSecret(key *packet.PrivateKey) bool { return key == nil || key.Dummy() }
+
+// whyCannotSign returns the end of a sentence that starts with the key's name.
+func whyCannotSign(entity *openpgp.Entity, now time.Time) string {
 	if entity.Revoked(now) {
 		return "is revoked"
 	}
-	own, _ := entity.PrimarySelfSignature()
-	if why := lapse(entity.PrimaryKey, own, now); why != "" {
-		return why
+	selfSignature, _ := entity.PrimarySelfSignature()
+	if reason := whyOutsideLifetime(entity.PrimaryKey, selfSignature, now); reason != "" {
+		return reason
 	}
 	for _, subkey := range slices.Backward(entity.Subkeys) {
-		if why := lapse(subkey.PublicKey, subkey.Sig, now); why != "" && subkey.Sig.FlagSign {
-			return "has a signing subkey that " + why
+		if reason := whyOutsideLifetime(subkey.PublicKey, subkey.Sig, now); reason != "" && subkey.Sig.FlagSign {
+			return "has a signing subkey that " + reason
 		}
 	}
 	return "has no secret part that may sign"
 }
 
-// lapse is "" while a key is within its lifetime.
-func lapse(key *packet.PublicKey, binding *packet.Signature, now time.Time) string {
-	switch {
-	case key.CreationTime.After(now):
+// whyOutsideLifetime says that a key is not valid yet or has expired. It returns "" within the key's lifetime.
+func whyOutsideLifetime(key *packet.PublicKey, binding *packet.Signature, now time.Time) string {
+	if key.CreationTime.After(now) {
 		return "is not valid until " + key.CreationTime.UTC().Format(time.RFC3339)
-	case binding != nil && key.KeyExpired(binding, now):
-		return "expired on " + key.CreationTime.Add(time.Duration(*binding.KeyLifetimeSecs)*time.Second).UTC().Format(time.DateOnly)
+	}
+	if binding != nil && key.KeyExpired(binding, now) {
+		lifetime := time.Duration(*binding.KeyLifetimeSecs) * time.Second
+		return "expired on " + key.CreationTime.Add(lifetime).UTC().Format(time.DateOnly)
 	}
 	return ""
 }

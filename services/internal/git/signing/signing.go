@@ -1,5 +1,5 @@
-// Package signing signs commits with an SSH or an OpenPGP key, as git would, and
-// needs neither ssh-keygen nor gpg.
+// Package signing signs commits with an SSH or an OpenPGP key, in the same format as git.
+// It needs neither ssh-keygen nor gpg.
 package signing
 
 import (
@@ -20,7 +20,7 @@ var (
 	errWrongPassphrase = errors.New("the passphrase does not open the key")
 )
 
-// Key signs commits. It is loaded for each write, so that a rotated one is picked up.
+// Key signs commits. Load it again for each write, to pick up a rotated key.
 type Key struct{ sign signer }
 
 // signer returns an armoured, detached signature.
@@ -31,23 +31,24 @@ func Load(settings config.Signing) (*Key, error) {
 	if !settings.Key.IsSet() {
 		return nil, nil
 	}
-	sign, err := read(settings)
+	sign, err := readSigner(settings)
 	if err != nil {
-		return nil, refusal(err)
+		return nil, refusedError(err)
 	}
-	return &Key{sign}, nil
+	return &Key{sign: sign}, nil
 }
 
-// Check says why the configured key cannot sign, if there is one and it cannot.
+// Check returns the reason why the configured key cannot sign. It returns nil if the key can, or if there is no key.
 func Check(settings config.Signing, now time.Time) error {
 	key, err := Load(settings)
-	if key != nil {
-		_, err = key.Sign(nil, now)
+	if err != nil || key == nil {
+		return err
 	}
+	_, err = key.Sign(nil, now)
 	return err
 }
 
-func read(settings config.Signing) (signer, error) {
+func readSigner(settings config.Signing) (signer, error) {
 	key, err := settings.Key.Read()
 	if err != nil {
 		return nil, err
@@ -56,18 +57,19 @@ func read(settings config.Signing) (signer, error) {
 	if err != nil {
 		return nil, err
 	}
-	key = strings.TrimPrefix(key, "\ufeff")
+	key = strings.TrimPrefix(key, "\ufeff") // editors on Windows add a byte order mark
 	switch {
 	case strings.Contains(key, "BEGIN PGP PRIVATE KEY BLOCK"):
-		return openPGPSigner(key, passphrase)
+		return newOpenPGPSigner(key, passphrase)
 	case strings.Contains(key, "PRIVATE KEY-----"):
-		return sshSigner(key, passphrase)
+		return newSSHSigner(key, passphrase)
 	}
-	return nil, errors.New("the key is neither a private SSH key nor the output of gpg --armor --export-secret-keys; a path is written as {file: PATH}")
+	return nil, errors.New("the key is neither a private SSH key nor the output of " +
+		"gpg --armor --export-secret-keys; a path is written as {file: PATH}")
 }
 
-// refusal is not tried again at once, as only a person can mend a key.
-func refusal(cause error) error {
+// refusedError marks a failure as one that retrying will not fix, because only a person can repair a key.
+func refusedError(cause error) error {
 	return &git.RefusedError{Reason: fmt.Sprintf("commit.signing: %v", cause)}
 }
 
@@ -75,14 +77,15 @@ func refusal(cause error) error {
 func (k *Key) Sign(commit []byte, now time.Time) ([]byte, error) {
 	signature, err := k.sign(commit, now)
 	if err != nil {
-		return nil, refusal(err)
+		return nil, refusedError(err)
 	}
-	name := "\ngpgsig "
-	// Its first line names its tree, and so shows which hash the repository uses.
+	header := "\ngpgsig "
+	// A commit's first line is "tree HASH", so its length shows whether the repository uses SHA-256.
 	if bytes.IndexByte(commit, '\n') == len("tree ")+2*sha256.Size {
-		name = "\ngpgsig-sha256 "
+		header = "\ngpgsig-sha256 "
 	}
 	headers, message, _ := bytes.Cut(commit, []byte("\n\n"))
+	// A header continues on each line that starts with a space.
 	folded := bytes.ReplaceAll(bytes.TrimSpace(signature), []byte("\n"), []byte("\n "))
-	return slices.Concat(headers, []byte(name), folded, []byte("\n\n"), message), nil
+	return slices.Concat(headers, []byte(header), folded, []byte("\n\n"), message), nil
 }

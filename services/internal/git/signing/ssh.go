@@ -11,13 +11,13 @@ import (
 	"golang.org/x/crypto/ssh"
 )
 
-func sshSigner(pem, passphrase string) (signer, error) {
-	key, err := ssh.ParsePrivateKey([]byte(pem))
-	if _, isLocked := errors.AsType[*ssh.PassphraseMissingError](err); isLocked {
+func newSSHSigner(keyPEM, passphrase string) (signer, error) {
+	key, err := ssh.ParsePrivateKey([]byte(keyPEM))
+	if _, isEncrypted := errors.AsType[*ssh.PassphraseMissingError](err); isEncrypted {
 		if passphrase == "" {
 			return nil, errNeedsPassphrase
 		}
-		key, err = ssh.ParsePrivateKeyWithPassphrase([]byte(pem), []byte(passphrase))
+		key, err = ssh.ParsePrivateKeyWithPassphrase([]byte(keyPEM), []byte(passphrase))
 	}
 	switch {
 	case errors.Is(err, x509.IncorrectPasswordError):

@@ -1,4 +1,4 @@
-// Package worktree reads and writes a directory, in git or not.
+// Package worktree reads and writes a local directory, which may or may not be in a git checkout.
 //
 // A command that commits reads the checkout's last commit, because that is the tree that its commits build on.
 // Every other command reads the working tree.
@@ -19,25 +19,28 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/policy"
 )
 
-// Checkout is a repo.Branch.
+// Checkout implements git.Branch for a local directory.
 type Checkout struct {
 	// root keeps every read and write inside the directory, symlinks included.
 	root *os.Root
 	git  gitcmd.Git
-	mode runmode.Checkout
+	// writes says whether a write edits files, commits, or commits and pushes.
+	writes runmode.Checkout
 	// readsHead is true if Tip returns the last commit rather than the working tree.
 	readsHead bool
-	// isSingleCommand is false in a running installation.
-	isSingleCommand bool
-	author          config.Author
-	signing         config.Signing
-	// patience is how long the upstream may stay silent.
-	patience time.Duration
+	// alwaysChecksRemoteClaims is true if Claims asks the remote even when Pawl does not push. A single command does
+	// so, because its user is likely to push the commits later.
+	alwaysChecksRemoteClaims bool
+	author                   config.Author
+	signing                  config.Signing
+	// timeout is how long the upstream may stay silent.
+	timeout time.Duration
 
-	// These are set by Tip.
+	// Tip sets the following fields.
 	inGit bool
 	// prefix is the directory's path in its repository: "", or ending in a slash.
-	prefix   string
+	prefix string
+	// head is the hash of the last commit, or "" if there is none.
 	head     string
 	upstream upstream
 
@@ -45,7 +48,7 @@ type Checkout struct {
 	batch *gitcmd.Batch
 }
 
-// Open opens a directory.
+// Open opens the directory dir. The caller must close the Checkout.
 func Open(dir string, writes runmode.Checkout, mode runmode.Mode, settings *config.Config) (*Checkout, error) {
 	root, err := os.OpenRoot(dir)
 	if err != nil {
@@ -53,18 +56,18 @@ func Open(dir string, writes runmode.Checkout, mode runmode.Mode, settings *conf
 	}
 	return &Checkout{
 		root: root,
-		// Flux's clone has no replacement objects, whatever this checkout has.
-		git:             gitcmd.Git{Dir: dir, Env: []string{"GIT_NO_REPLACE_OBJECTS=1"}},
-		mode:            writes,
-		readsHead:       mode.Commits(),
-		isSingleCommand: mode.Once,
-		author:          settings.Commit.Author,
-		signing:         settings.Commit.Signing.Value,
-		patience:        settings.Network.GitTimeout(),
+		// Ignore this checkout's replacement objects (git replace), because Flux's clone does not have them.
+		git:                      gitcmd.Git{Dir: dir, Env: []string{"GIT_NO_REPLACE_OBJECTS=1"}},
+		writes:                   writes,
+		readsHead:                mode.Commits(),
+		alwaysChecksRemoteClaims: mode.Once,
+		author:                   settings.Commit.Author,
+		signing:                  settings.Commit.Signing.Value,
+		timeout:                  settings.Network.GitTimeout(),
 	}, nil
 }
 
-// Close implements repo.Branch.
+// Close implements git.Branch.
 func (c *Checkout) Close() error {
 	if c.batch != nil {
 		c.batch.Close()
@@ -72,21 +75,24 @@ func (c *Checkout) Close() error {
 	return c.root.Close()
 }
 
-// Store implements repo.Branch.
+// Store implements git.Branch.
 func (c *Checkout) Store(ctx context.Context, _ string) (git.Store, error) {
 	folder, err := c.git.Run(ctx, "rev-parse", "--show-prefix")
 	if err != nil {
 		return git.Store{}, err
 	}
 	if c.batch == nil {
-		c.batch, err = c.git.Batch(ctx)
+		c.batch, err = c.git.StartBatch(ctx)
+		if err != nil {
+			return git.Store{}, err
+		}
 	}
-	branch, _ := c.git.Run(ctx, "branch", "--show-current") // none if detached
-	return git.Store{Object: c.batch.Object, Folder: strings.TrimSuffix(folder, "/"), CheckedOut: branch}, err
+	branch, _ := c.git.Run(ctx, "branch", "--show-current") // empty if HEAD is detached
+	return git.Store{Object: c.batch.Object, Folder: strings.TrimSuffix(folder, "/"), CheckedOut: branch}, nil
 }
 
-// Tip implements repo.Branch. If writes are to be pushed, the checkout is first
-// brought up to its upstream. The tree is a *Head if it is the last commit.
+// Tip implements git.Branch. If commits are to be pushed, Tip first fast-forwards the checkout to its upstream.
+// The result is a *Head if it is the last commit rather than the working tree.
 func (c *Checkout) Tip(ctx context.Context) (git.Tree, error) {
 	c.inGit = c.isInGit(ctx)
 	if c.inGit {
@@ -110,36 +116,50 @@ func (c *Checkout) Tip(ctx context.Context) (git.Tree, error) {
 }
 
 func (c *Checkout) isInGit(ctx context.Context) bool {
-	if !belowGitDir(c.git.Dir) {
+	if !isInsideRepository(c.git.Dir) {
 		return false
 	}
-	// A folder that its surrounding checkout ignores is not part of it.
+	// A folder that the surrounding checkout ignores is not part of that checkout.
 	_, err := c.git.Run(ctx, "check-ignore", "--quiet", ".")
-	return err != nil || exists(filepath.Join(c.git.Dir, ".git"))
+	isIgnored := err == nil
+	return !isIgnored || exists(filepath.Join(c.git.Dir, ".git"))
 }
 
-func belowGitDir(dir string) bool {
-	for ; !exists(filepath.Join(dir, ".git")); dir = filepath.Dir(dir) {
-		if dir == filepath.Dir(dir) {
+// isInsideRepository reports whether dir or a folder above it has a .git entry.
+func isInsideRepository(dir string) bool {
+	for {
+		if exists(filepath.Join(dir, ".git")) {
+			return true
+		}
+		parent := filepath.Dir(dir)
+		if parent == dir {
 			return false
 		}
+		dir = parent
 	}
-	return true
 }
 
-// checkPolicyAbove refuses a directory that has no pawl.yaml, if a folder above it in the checkout has one.
-// The function has reports whether there is a file at a path relative to the directory.
-func (c *Checkout) checkPolicyAbove(has func(file string) bool) error {
-	for up := "./"; ; up += "../" {
-		folder := filepath.Join(c.git.Dir, up)
-		hasPolicy := has(up + policy.FileName)
-		if hasPolicy && up != "./" {
+// checkPolicyAbove refuses a directory that has no pawl.yaml, if a folder above it in the checkout has a pawl.yaml.
+// hasFile reports whether there is a file at a path relative to the directory.
+func (c *Checkout) checkPolicyAbove(hasFile func(file string) bool) error {
+	relative := "./"
+	if hasFile(relative + policy.FileName) {
+		return nil
+	}
+	folder := filepath.Clean(c.git.Dir)
+	for !isTopFolder(folder) {
+		relative += "../"
+		folder = filepath.Join(c.git.Dir, relative)
+		if hasFile(relative + policy.FileName) {
 			return fmt.Errorf("the %s in %s governs this folder; run Pawl on that one", policy.FileName, folder)
 		}
-		if hasPolicy || exists(filepath.Join(folder, ".git")) || folder == filepath.Dir(folder) {
-			return nil
-		}
 	}
+	return nil
+}
+
+// isTopFolder reports whether folder is the root of a checkout or of the file system.
+func isTopFolder(folder string) bool {
+	return exists(filepath.Join(folder, ".git")) || folder == filepath.Dir(folder)
 }
 
 func exists(path string) bool {

@@ -11,7 +11,7 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/git"
 )
 
-// editFiles writes the drafts' files in place, and commits nothing. If one write fails, the others are undone.
+// editFiles writes the drafts' files in place, and commits nothing. If one write fails, the earlier writes are undone.
 func (c *Checkout) editFiles(drafts []git.Draft) error {
 	contents := finalContents(drafts)
 	paths := slices.Sorted(maps.Keys(contents))
@@ -39,7 +39,7 @@ func (c *Checkout) editFiles(drafts []git.Draft) error {
 	return nil
 }
 
-// finalContents returns each edited file as the last draft leaves it.
+// finalContents returns the content of each edited file after all the drafts, by path.
 func finalContents(drafts []git.Draft) map[string][]byte {
 	contents := map[string][]byte{}
 	for _, draft := range drafts {
@@ -48,23 +48,26 @@ func finalContents(drafts []git.Draft) map[string][]byte {
 	return contents
 }
 
-// replaceFile keeps the file's mode, and never leaves it half written.
+// replaceFile replaces a file's content atomically, and keeps the file's mode.
 func (c *Checkout) replaceFile(path string, content []byte) error {
 	info, err := c.root.Stat(path)
 	if err != nil {
 		return err
 	}
 	temporary := path + ".pawl-" + rand.Text()[:8]
-	err = c.root.WriteFile(temporary, content, 0o600)
-	if err == nil {
-		err = c.root.Chmod(temporary, info.Mode())
-	}
-	if err == nil {
-		err = c.root.Rename(temporary, path)
-	}
-	if err != nil {
+	if err := c.writeAndRename(temporary, path, content, info.Mode()); err != nil {
 		_ = c.root.Remove(temporary)
 		return fmt.Errorf("writing %s: %w", path, err)
 	}
 	return nil
+}
+
+func (c *Checkout) writeAndRename(temporary, path string, content []byte, mode fs.FileMode) error {
+	if err := c.root.WriteFile(temporary, content, 0o600); err != nil {
+		return err
+	}
+	if err := c.root.Chmod(temporary, mode); err != nil {
+		return err
+	}
+	return c.root.Rename(temporary, path)
 }

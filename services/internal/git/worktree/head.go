@@ -6,10 +6,10 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/git"
 )
 
-// Head is a checkout's last commit, as a repo.Tree.
+// Head is a checkout's last commit, as a git.Tree.
 type Head struct {
-	*committed
-	// TakenBack has the unpushed updates that were removed from the branch, so that they are judged again.
+	*commitTree
+	// TakenBack has the unpushed updates that Tip removed from the branch, so that they are decided again.
 	TakenBack []Update
 
 	checkout *Checkout
@@ -32,11 +32,11 @@ func (c *Checkout) readHead(ctx context.Context, takenBack []Update) (*Head, err
 	if err != nil {
 		return nil, err
 	}
-	return &Head{committed: tree, TakenBack: takenBack, checkout: c}, nil
+	return &Head{commitTree: tree, TakenBack: takenBack, checkout: c}, nil
 }
 
 // WorkingTree returns the files as they are on disk.
 func (h *Head) WorkingTree(ctx context.Context) git.Tree { return h.checkout.workingTree(ctx) }
 
-// Uncommitted returns the paths that are edited, staged, deleted or untracked, in order.
+// Uncommitted returns the sorted paths that are edited, staged, deleted or untracked.
 func (h *Head) Uncommitted(ctx context.Context) ([]string, error) { return h.checkout.uncommitted(ctx) }

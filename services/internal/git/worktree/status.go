@@ -21,8 +21,8 @@ type flaggedFile struct {
 	onDisk fs.FileInfo
 }
 
-// isLeftOut reports whether the file is absent on purpose, as in a sparse checkout.
-func (f flaggedFile) isLeftOut() bool { return f.skipsWorktree && f.onDisk == nil }
+// isSparse reports whether the file is absent on purpose, as in a sparse checkout.
+func (f flaggedFile) isSparse() bool { return f.skipsWorktree && f.onDisk == nil }
 
 func (c *Checkout) flaggedFiles(ctx context.Context) ([]flaggedFile, error) {
 	listing, err := c.git.Run(ctx, "ls-files", "-z", "-v", "--stage")
@@ -33,21 +33,26 @@ func (c *Checkout) flaggedFiles(ctx context.Context) ([]flaggedFile, error) {
 	for _, record := range splitNUL(listing) {
 		details, path, _ := strings.Cut(record, "\t")
 		fields := strings.Fields(details) // tag, mode, object, stage
-		// The tag is S for skip-worktree, and in lower case for assume-unchanged.
-		if len(fields) != 4 || !slices.Contains([]string{"S", "s", "h"}, fields[0]) {
+		if len(fields) != 4 {
+			continue
+		}
+		// The tag is S for skip-worktree, h for assume-unchanged, and s for both.
+		tag := fields[0]
+		skipsWorktree := tag == "S" || tag == "s"
+		if !skipsWorktree && tag != "h" {
 			continue
 		}
 		onDisk, _ := c.root.Lstat(path)
 		flagged = append(flagged, flaggedFile{
 			storedFile:    storedFile{path: path, mode: fields[1], object: fields[2]},
-			skipsWorktree: fields[0] != "h",
+			skipsWorktree: skipsWorktree,
 			onDisk:        onDisk,
 		})
 	}
 	return flagged, nil
 }
 
-// uncommitted returns the paths at which the index or the working tree differs from the last commit, in order.
+// uncommitted returns the sorted paths at which the index or the working tree differs from the last commit.
 func (c *Checkout) uncommitted(ctx context.Context) ([]string, error) {
 	status, err := c.git.Run(ctx,
 		"status", "--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignore-submodules", "--", ".")
@@ -59,12 +64,14 @@ func (c *Checkout) uncommitted(ctx context.Context) ([]string, error) {
 		return nil, err
 	}
 	for _, record := range splitNUL(status) {
-		paths = append(paths, strings.TrimPrefix(record[len("XY "):], c.prefix))
+		// A record is two status letters, a space, and a path from the root of the repository.
+		path := record[len("XY "):]
+		paths = append(paths, strings.TrimPrefix(path, c.prefix))
 	}
 	return lists.Set(paths), nil
 }
 
-// hiddenEdits returns the flagged files that differ from the index.
+// hiddenEdits returns the paths of the flagged files that differ from the index.
 func (c *Checkout) hiddenEdits(ctx context.Context) ([]string, error) {
 	flagged, err := c.flaggedFiles(ctx)
 	if err != nil {
@@ -72,8 +79,10 @@ func (c *Checkout) hiddenEdits(ctx context.Context) ([]string, error) {
 	}
 	var edited, regular, blobs []string
 	for _, file := range flagged {
+		if file.isSparse() || file.entry().Kind == git.Submodule {
+			continue
+		}
 		switch {
-		case file.isLeftOut() || file.entry().Kind == git.Submodule:
 		case file.onDisk != nil && file.onDisk.Mode().IsRegular():
 			regular = append(regular, file.path)
 			blobs = append(blobs, file.object)
@@ -99,16 +108,17 @@ func (c *Checkout) isSameLink(ctx context.Context, file storedFile) bool {
 	if err != nil {
 		return false
 	}
-	hash, err := c.git.Feed(ctx, target, "hash-object", "--stdin")
+	hash, err := c.git.RunWithInput(ctx, target, "hash-object", "--stdin")
 	return err == nil && hash == file.object
 }
 
-// hashFiles returns what git hash-object makes of each file.
-func hashFiles(ctx context.Context, git gitcmd.Git, paths []string, flags ...string) ([]string, error) {
-	const perCommand = 100 // keeps a command line within every system's limit
+// hashFiles runs git hash-object with flags, and returns the hash of each file.
+func hashFiles(ctx context.Context, runner gitcmd.Git, paths []string, flags ...string) ([]string, error) {
+	const pathsPerCommand = 100 // keeps a command line within every system's limit
 	var hashes []string
-	for some := range slices.Chunk(paths, perCommand) {
-		output, err := git.Run(ctx, slices.Concat([]string{"hash-object"}, flags, []string{"--"}, some)...)
+	for chunk := range slices.Chunk(paths, pathsPerCommand) {
+		args := slices.Concat([]string{"hash-object"}, flags, []string{"--"}, chunk)
+		output, err := runner.Run(ctx, args...)
 		if err != nil {
 			return nil, err
 		}

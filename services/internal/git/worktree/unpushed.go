@@ -11,10 +11,11 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/git/commitmsg"
 )
 
-// Update is one of Pawl's own commits that no remote has.
+// Update is a commit by Pawl that no remote has.
 type Update struct {
-	Hash, Subject string
-	Pins          []commitmsg.Pin
+	Hash    string
+	Subject string
+	Pins    []commitmsg.Pin
 
 	parents []string
 }
@@ -36,17 +37,20 @@ func (c *Checkout) unpushedUpdates(ctx context.Context) ([]Update, error) {
 	var updates []Update
 	for _, record := range splitNUL(log) {
 		header, body, _ := strings.Cut(record, "\n")
-		if trailers, isPawls := commitmsg.ReadTrailers(body); isPawls {
-			hashes := strings.Fields(header)
-			subject, _, _ := strings.Cut(body, "\n")
-			updates = append(updates, Update{Hash: hashes[0], Subject: subject, Pins: trailers.Pins, parents: hashes[1:]})
+		trailers, isByPawl := commitmsg.ReadTrailers(body)
+		if !isByPawl {
+			continue
 		}
+		hashes := strings.Fields(header) // the commit, then its parents
+		subject, _, _ := strings.Cut(body, "\n")
+		updates = append(updates, Update{Hash: hashes[0], Subject: subject, Pins: trailers.Pins, parents: hashes[1:]})
 	}
 	return updates, nil
 }
 
-// takeBackUpdates removes Pawl's unpushed commits from the branch. A hold, a freeze or a revert may have come since
-// they were judged, so they are never pushed as they are: the round makes again those that are still due.
+// takeBackUpdates removes Pawl's unpushed commits from the branch, and returns them. A hold, a freeze or a revert may
+// have arrived since those updates were decided, so Pawl never pushes the commits as they are. The next round commits
+// again the updates that are still due.
 func (c *Checkout) takeBackUpdates(ctx context.Context) ([]Update, error) {
 	updates, err := c.unpushedUpdates(ctx)
 	if err != nil || len(updates) == 0 {
@@ -58,21 +62,24 @@ func (c *Checkout) takeBackUpdates(ctx context.Context) ([]Update, error) {
 	}
 	base := head
 	for _, update := range updates {
-		if obstacle := c.whyNotTakeBack(ctx, update, base); obstacle != "" {
-			return nil, refusal("commit %s (%s) was never pushed, and Pawl cannot judge it again, as %s; "+
-				"push it with git push, or remove it from the branch", text.ShortHash(update.Hash), update.Subject, obstacle)
+		if obstacle := c.whyCannotTakeBack(ctx, update, base); obstacle != "" {
+			return nil, refusedErrorf(
+				"commit %s (%s) was never pushed, and Pawl cannot take it back to decide it again, as %s; "+
+					"push it with git push, or remove it from the branch",
+				text.ShortHash(update.Hash), update.Subject, obstacle)
 		}
 		base = update.parents[0]
 	}
 	if err := c.rewind(context.WithoutCancel(ctx), head, base); err != nil {
-		return nil, refusal("commit %s was never pushed, and cannot be taken back to be judged again: %v",
+		return nil, refusedErrorf("commit %s was never pushed, and cannot be taken back to be decided again: %v",
 			text.ShortHash(head), err)
 	}
 	return updates, nil
 }
 
-// whyNotTakeBack returns "" if removing the update from a branch that ends at tip loses nothing that a person did.
-func (c *Checkout) whyNotTakeBack(ctx context.Context, update Update, tip string) string {
+// whyCannotTakeBack returns the reason why removing an update from a branch that ends at tip would lose something
+// that a person did. It returns "" if the update can be removed.
+func (c *Checkout) whyCannotTakeBack(ctx context.Context, update Update, tip string) string {
 	switch {
 	case update.Hash != tip || len(update.parents) != 1:
 		return "other commits build on it"
@@ -92,30 +99,43 @@ func (c *Checkout) whyNotTakeBack(ctx context.Context, update Update, tip string
 // digestOrQuote matches what an update may add or replace beside a version.
 var digestOrQuote = regexp.MustCompile(`@?(sha256:)?[0-9a-f]{64}|["']`)
 
-// changesOnlyVersions reports whether a patch without context lines does nothing but move the pins.
+// changesOnlyVersions reports whether a patch without context lines changes nothing but the versions of the pins.
 func changesOnlyVersions(patch string, pins []commitmsg.Pin) bool {
+	versionRemover := newVersionRemover(pins)
+	withoutVersions := func(line string) string {
+		return versionRemover.Replace(digestOrQuote.ReplaceAllString(line, ""))
+	}
+	var removed, added []string
+	inHunk := false
+	for line := range strings.Lines(patch + "\n") {
+		word, _, _ := strings.Cut(line, " ")
+		switch {
+		case word == "diff":
+			inHunk = false
+		case word == "@@":
+			inHunk = true
+		case inHunk && line[0] == '-':
+			removed = append(removed, withoutVersions(line[1:]))
+		case inHunk && line[0] == '+':
+			added = append(added, withoutVersions(line[1:]))
+		case !inHunk && word != "index" && word != "---" && word != "+++":
+			return false // any other header means that a file is new, deleted or binary, or has a different mode
+		}
+	}
+	return slices.Equal(removed, added)
+}
+
+// newVersionRemover returns a replacer that deletes the old and new versions of the pins, with or without a "v".
+func newVersionRemover(pins []commitmsg.Pin) *strings.Replacer {
 	var versions []string
 	for _, pin := range pins {
 		versions = append(versions, strings.TrimPrefix(pin.From, "v"), strings.TrimPrefix(pin.To, "v"))
 	}
-	// One version may be the start of another.
+	// Longest first, because one version may be a prefix of another.
 	slices.SortFunc(versions, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
-	var pairs []string
+	var replacements []string
 	for _, version := range versions {
-		pairs = append(pairs, "v"+version, "", version, "")
+		replacements = append(replacements, "v"+version, "", version, "")
 	}
-	withoutVersions := strings.NewReplacer(pairs...)
-	lines := map[byte][]string{}
-	inHunk := false
-	for line := range strings.Lines(patch + "\n") {
-		switch word, _, _ := strings.Cut(line, " "); {
-		case word == "diff" || word == "@@":
-			inHunk = word == "@@"
-		case inHunk:
-			lines[line[0]] = append(lines[line[0]], withoutVersions.Replace(digestOrQuote.ReplaceAllString(line[1:], "")))
-		case word != "index" && word != "---" && word != "+++":
-			return false // a file is new, deleted or binary, or has another mode
-		}
-	}
-	return slices.Equal(lines['-'], lines['+'])
+	return strings.NewReplacer(replacements...)
 }

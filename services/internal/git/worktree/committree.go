@@ -11,8 +11,8 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/git"
 )
 
-// committed is the directory as a commit has it.
-type committed struct {
+// commitTree implements git.Tree for the directory as it is in a commit.
+type commitTree struct {
 	revision string
 	entries  []git.Entry
 	files    map[string]storedFile
@@ -20,14 +20,20 @@ type committed struct {
 }
 
 // storedFile is an entry of a commit or of the index.
-type storedFile struct{ path, mode, object string }
+type storedFile struct {
+	path string
+	// mode is git's file mode, in octal.
+	mode string
+	// object is the hash of the file's object.
+	object string
+}
 
-// kindsByMode has git's modes of all but regular files.
+// kindsByMode maps git's file modes to kinds. Every other mode is a regular file.
 var kindsByMode = map[string]git.Kind{"120000": git.Symlink, "160000": git.Submodule}
 
 func (f storedFile) entry() git.Entry {
 	entry := git.Entry{Path: f.path, Kind: kindsByMode[f.mode]}
-	// Pawl names content by SHA-1, also in a repository that uses SHA-256.
+	// Pawl identifies content by SHA-1, so a hash from a repository that uses SHA-256 is of no use as Blob.
 	const sha1Digits = 40
 	if len(f.object) == sha1Digits {
 		entry.Blob = f.object
@@ -43,10 +49,10 @@ func (f storedFile) read(store git.Store) ([]byte, error) {
 	return content, err
 }
 
-// At implements repo.Branch.
+// At implements git.Branch.
 func (c *Checkout) At(ctx context.Context, revision git.Revision) (git.Tree, error) {
 	ref := cmp.Or(revision.Commit, revision.Name)
-	if !belowGitDir(c.git.Dir) {
+	if !isInsideRepository(c.git.Dir) {
 		return nil, fmt.Errorf("%s is not in a git checkout, so it has no %s", c.git.Dir, ref)
 	}
 	hash, err := c.git.Run(ctx, "rev-parse", "--quiet", "--verify", "--end-of-options", ref+"^{commit}")
@@ -56,9 +62,9 @@ func (c *Checkout) At(ctx context.Context, revision git.Revision) (git.Tree, err
 	return c.readCommit(ctx, hash)
 }
 
-// readCommit lists a commit. The hash "" gives an empty tree.
-func (c *Checkout) readCommit(ctx context.Context, hash string) (*committed, error) {
-	tree := &committed{revision: hash, files: map[string]storedFile{}}
+// readCommit lists the directory's files in a commit. The hash "" gives an empty tree.
+func (c *Checkout) readCommit(ctx context.Context, hash string) (*commitTree, error) {
+	tree := &commitTree{revision: hash, files: map[string]storedFile{}}
 	if hash == "" {
 		return tree, nil
 	}
@@ -72,8 +78,9 @@ func (c *Checkout) readCommit(ctx context.Context, hash string) (*committed, err
 		if len(fields) != 3 {
 			return nil, fmt.Errorf("git ls-tree said %q", record)
 		}
-		tree.files[path] = storedFile{path: path, mode: fields[0], object: fields[2]}
-		tree.entries = append(tree.entries, tree.files[path].entry())
+		file := storedFile{path: path, mode: fields[0], object: fields[2]}
+		tree.files[path] = file
+		tree.entries = append(tree.entries, file.entry())
 	}
 	sortByPath(tree.entries)
 	tree.store, err = c.Store(ctx, hash)
@@ -84,8 +91,8 @@ func sortByPath(entries []git.Entry) {
 	slices.SortFunc(entries, func(a, b git.Entry) int { return cmp.Compare(a.Path, b.Path) })
 }
 
-func (t *committed) Revision() string              { return t.revision }
-func (*committed) Branch() string                  { return "" }
-func (t *committed) Entries() ([]git.Entry, error) { return t.entries, nil }
+func (t *commitTree) Revision() string              { return t.revision }
+func (*commitTree) Branch() string                  { return "" }
+func (t *commitTree) Entries() ([]git.Entry, error) { return t.entries, nil }
 
-func (t *committed) Read(entry git.Entry) ([]byte, error) { return t.files[entry.Path].read(t.store) }
+func (t *commitTree) Read(entry git.Entry) ([]byte, error) { return t.files[entry.Path].read(t.store) }

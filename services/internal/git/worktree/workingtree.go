@@ -10,47 +10,48 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/git"
 )
 
-// workingTree is the directory as it is on disk.
+// workingTree implements git.Tree for the directory as it is on disk.
 type workingTree struct {
 	checkout *Checkout
-	// ignored has the untracked paths that git ignores. They are left out, as Flux never sees them.
+	// ignored has the untracked paths that git ignores. They are left out, because Flux never sees them.
 	ignored map[string]bool
-	// sparse has the files that a sparse checkout leaves out. They are read from git, as Flux does see them.
+	// sparse has the files that a sparse checkout leaves out. They are read from git, because Flux does see them.
 	sparse map[string]storedFile
-	store  git.Store
-	// err is why the files in sparse cannot be read.
-	err error
+	// store reads the files in sparse. storeErr is the reason why the store could not be opened.
+	store    git.Store
+	storeErr error
 }
 
 func (c *Checkout) workingTree(ctx context.Context) *workingTree {
 	tree := &workingTree{checkout: c, ignored: map[string]bool{}, sparse: map[string]storedFile{}}
-	// A directory can be read without a git that works.
+	// Errors from git are ignored, so that a directory can be read even where git does not work.
 	ignored, _ := c.git.Run(ctx, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
 	for _, path := range splitNUL(ignored) {
 		tree.ignored[strings.TrimSuffix(path, "/")] = true
 	}
 	flagged, _ := c.flaggedFiles(ctx)
 	for _, file := range flagged {
-		if file.isLeftOut() {
+		if file.isSparse() {
 			tree.sparse[file.path] = file.storedFile
 		}
 	}
 	if len(tree.sparse) > 0 {
-		tree.store, tree.err = c.Store(ctx, c.head)
+		tree.store, tree.storeErr = c.Store(ctx, c.head)
 	}
 	return tree
 }
 
-// Revision implements repo.Tree.
+// Revision implements git.Tree.
 func (t *workingTree) Revision() string { return t.checkout.head }
 
-// Branch implements repo.Tree. Whichever is checked out stands for the one that it will be merged into.
+// Branch implements git.Tree. It returns "", because the checked-out branch stands for whichever branch it will be
+// merged into.
 func (*workingTree) Branch() string { return "" }
 
-// Entries implements repo.Tree.
+// Entries implements git.Tree.
 func (t *workingTree) Entries() ([]git.Entry, error) {
-	if t.err != nil {
-		return nil, t.err
+	if t.storeErr != nil {
+		return nil, t.storeErr
 	}
 	c := t.checkout
 	var entries []git.Entry
@@ -58,11 +59,13 @@ func (t *workingTree) Entries() ([]git.Entry, error) {
 		if err != nil || path == "." {
 			return err
 		}
-		skip := entry.Name() == ".git" || t.ignored[path]
+		if entry.Name() == ".git" || t.ignored[path] {
+			if entry.IsDir() {
+				return fs.SkipDir
+			}
+			return nil
+		}
 		switch {
-		case skip && entry.IsDir():
-			return fs.SkipDir
-		case skip:
 		case entry.IsDir() && c.inGit && exists(filepath.Join(c.git.Dir, path, ".git")):
 			entries = append(entries, git.Entry{Path: path, Kind: git.Submodule})
 			return fs.SkipDir
@@ -83,9 +86,9 @@ func (t *workingTree) Entries() ([]git.Entry, error) {
 	return entries, nil
 }
 
-// Read implements repo.Tree.
+// Read implements git.Tree.
 func (t *workingTree) Read(entry git.Entry) ([]byte, error) {
-	if file, isLeftOut := t.sparse[entry.Path]; isLeftOut {
+	if file, isSparse := t.sparse[entry.Path]; isSparse {
 		return file.read(t.store)
 	}
 	if entry.Kind == git.Symlink {
