@@ -16,8 +16,12 @@ import (
 )
 
 const (
-	agentValues = "mode: agent\nagent: {cluster: prod, url: 'tls://nats.example:4222', secret: hub}\nrbac: {secretNamespaces: [web]}\n"
-	// richValues names a Secret in each place that can have one.
+	// agentValues installs an agent for the cluster prod.
+	agentValues = `mode: agent
+agent: {cluster: prod, url: 'tls://nats.example:4222', secret: hub}
+rbac: {secretNamespaces: [web]}
+`
+	// richValues names a Secret in each value that can name a Secret.
 	richValues = `
 repositories:
   - {url: "https://git.example/fleet.git", secret: fleet-write, readSecret: fleet-read}
@@ -31,7 +35,10 @@ config:
   commit: {signing: {key: {file: /secrets/signing/key}}}
   webhooks: [{name: ci, kind: generic, secret: {file: /secrets/hooks/ci}}]
   slack: {webhook: {file: /secrets/slack/webhook}}
-  notifications: [{name: audit, webhook: {url: "https://audit.example", secret: {file: /secrets/audit/key}}, match: {labels: {key: a}}}]
+  notifications:
+    - name: audit
+      webhook: {url: "https://audit.example", secret: {file: /secrets/audit/key}}
+      match: {labels: {key: a}}
   api: {tokens: [{name: on-call, role: admin, token: {file: /secrets/on-call/token}}]}
   clusters:
     - {name: hub, inCluster: true, write: {status: true}}
@@ -51,80 +58,91 @@ scanner:
 )
 
 func TestEachServiceMountsOnlyItsOwnSecrets(t *testing.T) {
-	r := render(t, richValues)
-	for service, own := range map[string][]string{
-		"scanner":       {"apps-key", "charts", "edge-read", "fleet-read", "hooks", "lab-read", "pawl-stand-in", "registry"},
+	m := render(t, richValues)
+	for service, secrets := range map[string][]string{
+		"scanner": {
+			"apps-key", "charts", "edge-read", "fleet-read", "hooks", "lab-read", "pawl-stand-in", "registry",
+		},
 		"policy-engine": nil,
 		"git-committer": {"apps-key", "fleet-write", "forge", "lab-write", "signing"},
 		"notifier":      {"audit", "on-call", "pawl-api", "slack"},
 	} {
-		spec := r.workloads["pawl-"+service].Spec.Template.Spec
+		spec := m.workloads["pawl-"+service].Spec.Template.Spec
 		var got []string
 		for _, volume := range spec.Volumes {
 			if volume.Secret != nil {
 				got = append(got, volume.Secret.SecretName)
 			}
 		}
-		want := slices.Concat(own, []string{"pawl-bus-" + service, "pawl-" + service + "-tls", "pawl-metrics"})
+		want := slices.Concat(secrets, []string{"pawl-bus-" + service, "pawl-" + service + "-tls", "pawl-metrics"})
 		slices.Sort(want)
 		if !slices.Equal(got, want) {
 			t.Errorf("%s mounts %q, want %q", service, got, want)
 		}
-		if hasToken := *spec.AutomountServiceAccountToken; hasToken != (service == "scanner" || service == "git-committer") {
+		wantToken := service == "scanner" || service == "git-committer"
+		if hasToken := *spec.AutomountServiceAccountToken; hasToken != wantToken {
 			t.Errorf("%s has a service account's token: %v", service, hasToken)
 		}
 	}
-	if config := r.configMaps["pawl-git-committer"].Data["config.yaml"]; !strings.Contains(config, "/configmaps/forge-ca/") {
+	config := m.configMaps["pawl-git-committer"].Data["config.yaml"]
+	if !strings.Contains(config, "/configmaps/forge-ca/") {
 		t.Errorf("git-committer lacks the forge's CA:\n%s", config)
 	}
 }
 
 func TestPawlReadsEachRenderedConfiguration(t *testing.T) {
-	r := render(t, richValues)
+	m := render(t, richValues)
 	dir := t.TempDir()
 	world.Shop("https://charts.example").Write(t, filepath.Join(dir, "fleet"))
 	for _, service := range []string{"scanner", "policy-engine", "git-committer", "notifier"} {
-		world.Files(r.configMaps["pawl-"+service].Data).Write(t, dir)
-		succeeded(t, world.Run(t, dir, filepath.Join(bin, "pawl"), "list", "fleet", "--config=config.yaml"))
+		world.Files(m.configMaps["pawl-"+service].Data).Write(t, dir)
+		mustSucceed(t, runPawl(t, dir, "list", "fleet", "--config=config.yaml"))
 	}
 }
 
 func TestThePolicyEngineReachesOnlyTheBusAndTheCollector(t *testing.T) {
-	r := render(t, richValues)
+	m := render(t, richValues)
 	pods := map[string]labels.Set{"elsewhere": {"app": "other"}}
-	for name, workload := range r.workloads {
+	for name, workload := range m.workloads {
 		pods[name] = workload.Spec.Template.Labels
 	}
+	engine := pods["pawl-policy-engine"]
 	for name, other := range pods {
 		for _, port := range []int{443, 4222, 6222, 7420, 7480, 8222} {
-			if got := r.mayReach(pods["pawl-policy-engine"], other, port); got != (name == "pawl-nats" && port == 4222) {
-				t.Errorf("it may reach %s:%d: %v", name, port, got)
+			isBus := name == "pawl-nats" && port == 4222
+			if got := m.mayReach(engine, other, port); got != isBus {
+				t.Errorf("the policy-engine may reach %s:%d: %v", name, port, got)
 			}
 		}
-		if got := r.mayReach(other, pods["pawl-policy-engine"], 7420); got != (name == "pawl-notifier") {
-			t.Errorf("%s may reach its API: %v", name, got)
+		isNotifier := name == "pawl-notifier"
+		if got := m.mayReach(other, engine, 7420); got != isNotifier {
+			t.Errorf("%s may reach the policy-engine's API: %v", name, got)
 		}
 	}
-	if !r.mayReach(pods["pawl-policy-engine"], pods["elsewhere"], 4318) || !r.mayReach(pods["pawl-scanner"], pods["elsewhere"], 443) {
-		t.Error("the collector, or for the scanner the outside, is out of reach")
+	if !m.mayReach(engine, pods["elsewhere"], 4318) {
+		t.Error("the policy-engine cannot reach the collector")
+	}
+	if !m.mayReach(pods["pawl-scanner"], pods["elsewhere"], 443) {
+		t.Error("the scanner cannot reach other hosts")
 	}
 }
 
-func TestTheChartKeepsInStep(t *testing.T) {
-	r := render(t, richValues)
+func TestTheChartMatchesTheShippedRolesAndTheTestedNATS(t *testing.T) {
+	m := render(t, richValues)
 	for _, role := range []string{"observer", "secrets", "writer"} {
-		want := parseManifests(t, world.ReadFiles(t, shipped)[role+".yaml"]).roles["pawl-"+role].Rules
-		if got := r.roles["pawl-"+role+"-pawl"].Rules; got == nil || !reflect.DeepEqual(got, want) {
+		want := parseManifests(t, world.ReadFiles(t, clusterManifestsDir)[role+".yaml"]).roles["pawl-"+role].Rules
+		if got := m.roles["pawl-"+role+"-pawl"].Rules; got == nil || !reflect.DeepEqual(got, want) {
 			t.Errorf("%s has the rules %v, and in deploy/clusters %v", role, got, want)
 		}
 	}
-	if image := r.workloads["pawl-nats"].Spec.Template.Spec.Containers[0].Image; image != "nats:"+server.VERSION+"-alpine" {
+	image := m.workloads["pawl-nats"].Spec.Template.Spec.Containers[0].Image
+	if image != "nats:"+server.VERSION+"-alpine" {
 		t.Errorf("the chart runs %s, and the tests %s", image, server.VERSION)
 	}
 }
 
 func TestAnAgentIsNotAlertedForTheHubsServices(t *testing.T) {
-	text := succeeded(t, helm(t, "template pawl --kube-version=1.34", agentValues, "monitoring: {prometheusRule: {enabled: true}}"))
+	text := render(t, agentValues, "monitoring: {prometheusRule: {enabled: true}}").text
 	if !strings.Contains(text, "PawlBusUnreachable") || strings.Contains(text, "PawlServiceMissing") {
 		t.Errorf("got:\n%s", text)
 	}
@@ -158,7 +176,8 @@ func TestBadValuesAreRefused(t *testing.T) {
 		"otlp: {endpoint: 'http://collector.example'}":                    "networkPolicy.to.otlp needs",
 		"fullnameOverride: 1pawl":                                         "must start with a letter",
 	} {
-		if result := helm(t, "template pawl --kube-version=1.34", values); result.Code == 0 || !strings.Contains(result.Stderr, want) {
+		result := helm(t, "template pawl --kube-version=1.34", values)
+		if result.Code == 0 || !strings.Contains(result.Stderr, want) {
 			t.Errorf("%s gave %q, want %q", values, result.Stderr, want)
 		}
 	}

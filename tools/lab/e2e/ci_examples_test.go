@@ -14,12 +14,13 @@ import (
 	"github.com/pawl-dev/pawl/tools/lab/internal/world"
 )
 
-// job is one example's scripts, without its installing of Pawl.
-type job struct{ check, apply string }
+// ciScripts has the shell scripts of one CI example, without the steps that install Pawl.
+type ciScripts struct{ check, apply string }
 
-func exampleJobs(t *testing.T) map[string]job {
+// readExampleScripts returns the scripts of the examples in deploy/examples, by the forge's name.
+func readExampleScripts(t *testing.T) map[string]ciScripts {
 	t.Helper()
-	files := world.ReadFiles(t, filepath.Join(checkout, "deploy/examples"))
+	files := world.ReadFiles(t, filepath.Join(repoRoot, "deploy/examples"))
 	var github struct {
 		Jobs map[string]struct{ Steps []struct{ Name, Run string } }
 	}
@@ -30,27 +31,41 @@ func exampleJobs(t *testing.T) map[string]job {
 	for _, step := range github.Jobs["pawl"].Steps {
 		steps[step.Name] = step.Run
 	}
-	return map[string]job{
-		"GitHub": {steps["Check the pull request"], steps["Make the updates that are due"]},
-		"GitLab": {strings.Join(gitlab["pawl-check"].Script, "\n"), strings.Join(gitlab["pawl-apply"].Script, "\n")},
+	return map[string]ciScripts{
+		"GitHub": {
+			check: steps["Check the pull request"],
+			apply: steps["Make the updates that are due"],
+		},
+		"GitLab": {
+			check: strings.Join(gitlab["pawl-check"].Script, "\n"),
+			apply: strings.Join(gitlab["pawl-apply"].Script, "\n"),
+		},
 	}
 }
 
 func TestTheExamplesForCI(t *testing.T) {
-	for forge, scripts := range exampleJobs(t) {
+	for forge, scripts := range readExampleScripts(t) {
 		t.Run(forge, func(t *testing.T) {
 			charts := world.NewCharts(t)
 			home := t.TempDir()
 			clone := t.TempDir()
 			charts.Publish("shop", "1.4.2", "1.4.9")
-			charts.PublishArchive("shop", "2.0.0", world.Archive(t, "shop", "2.0.0", world.Files{"templates/a.yaml": `{{ fail "it is broken" }}`}))
+			brokenChart := world.Files{"templates/a.yaml": `{{ fail "it is broken" }}`}
+			charts.PublishArchive("shop", "2.0.0", world.Archive(t, "shop", "2.0.0", brokenChart))
 			remote := world.NewRemote(t, world.Shop(charts.URL))
 			run := func(dir, script string) (string, error) {
 				command := exec.CommandContext(t.Context(), "bash", "-e", "-c", script)
 				command.Dir = dir
-				command.Env = append(world.Env(home), "PATH="+bin+":"+os.Getenv("PATH"),
-					"GITHUB_SERVER_URL="+remote.URL, "GITHUB_REPOSITORY=fleet", "GITHUB_STEP_SUMMARY=/dev/stdout", "GITLAB_TOKEN=for-the-test",
-					"CI_SERVER_URL="+remote.URL, "CI_PROJECT_URL="+remote.URL+"/fleet", "CI_MERGE_REQUEST_DIFF_BASE_SHA="+remote.Git("rev-parse", "main^{/Add the fleet}"))
+				command.Env = append(world.Env(home),
+					"PATH="+binDir+":"+os.Getenv("PATH"),
+					"GITHUB_SERVER_URL="+remote.URL,
+					"GITHUB_REPOSITORY=fleet",
+					"GITHUB_STEP_SUMMARY=/dev/stdout",
+					"GITLAB_TOKEN=for-the-test",
+					"CI_SERVER_URL="+remote.URL,
+					"CI_PROJECT_URL="+remote.URL+"/fleet",
+					"CI_MERGE_REQUEST_DIFF_BASE_SHA="+remote.Git("rev-parse", "main^{/Add the fleet}"),
+				)
 				output, err := command.CombinedOutput()
 				return string(output), err
 			}
@@ -70,6 +85,6 @@ func TestTheExamplesForCI(t *testing.T) {
 }
 
 func TestTheReleaseConfiguration(t *testing.T) {
-	need(t, "goreleaser")
-	succeeded(t, world.Run(t, checkout, "goreleaser", "check"))
+	skipUnlessInstalled(t, "goreleaser")
+	mustSucceed(t, world.Run(t, repoRoot, "goreleaser", "check"))
 }

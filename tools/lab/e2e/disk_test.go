@@ -15,40 +15,40 @@ import (
 	"github.com/pawl-dev/pawl/tools/lab/internal/world"
 )
 
-// smallInstallation is pawl up with its data directory on a small disk.
-type smallInstallation struct {
+// smallDiskInstallation is pawl up with its data directory on a small disk.
+type smallDiskInstallation struct {
 	t       *testing.T
 	disk    *world.Disk
 	charts  *world.Charts
 	remote  *world.Remote
-	running *world.Process
+	process *world.Process
 }
 
-func newSmallInstallation(t *testing.T) *smallInstallation {
+func newSmallDiskInstallation(t *testing.T) *smallDiskInstallation {
 	t.Helper()
-	i := &smallInstallation{t: t, disk: world.NewDisk(t), charts: world.NewCharts(t)}
+	i := &smallDiskInstallation{t: t, disk: world.NewDisk(t), charts: world.NewCharts(t)}
 	i.charts.Publish("shop", "1.4.2")
 	i.remote = world.NewRemote(t, world.Shop(i.charts.URL))
 	return i
 }
 
-func (i *smallInstallation) up() {
-	i.running = i.disk.Start(world.Env(i.t.TempDir()), filepath.Join(bin, "pawl"), "up", i.remote.Address,
-		"--listen", "127.0.0.1:0", "--http", "127.0.0.1:0", "--interval", "1h", "--data-dir", i.disk.Dir)
-	i.running.LogOnFailure(i.t, "pawl up")
+func (i *smallDiskInstallation) up() {
+	i.process = i.disk.Start(world.Env(i.t.TempDir()), pawlBinary(), "up", i.remote.Address,
+		"--listen", anyPort, "--http", anyPort, "--interval", "1h", "--data-dir", i.disk.Dir)
+	i.process.LogOnFailure(i.t, "pawl up")
 }
 
-// pawl checks a command's exit code, and returns all that it printed.
-func (i *smallInstallation) pawl(code int, args ...string) string {
+// pawl runs a command, checks its exit code, and returns its standard output and standard error.
+func (i *smallDiskInstallation) pawl(code int, args ...string) string {
 	i.t.Helper()
-	result := world.Run(i.t, bin, filepath.Join(bin, "pawl"), append(args, "--server", i.running.Address(i.t, "api"))...)
+	result := runClient(i.t, i.process.Address(i.t, "api"), args...)
 	if result.Code != code {
 		i.t.Fatalf("pawl %q: %+v, want exit code %d", args, result, code)
 	}
 	return result.Stdout + result.Stderr
 }
 
-// awaitProbe waits until a process answers a probe with that status, and a body that has that text.
+// awaitProbe waits until a process answers a GET of path with the given status and a body that contains text.
 func awaitProbe(t *testing.T, process *world.Process, path string, status int, text string) {
 	t.Helper()
 	url := "http://" + process.Address(t, "http") + path
@@ -63,51 +63,46 @@ func awaitProbe(t *testing.T, process *world.Process, path string, status int, t
 	})
 }
 
-func expectText(t *testing.T, what, text, want string) {
-	t.Helper()
-	if !strings.Contains(text, want) {
-		t.Errorf("%s lacks %q:\n%s", what, want, text)
-	}
-}
-
 // expectRecovery frees the disk, and checks that the suspension is still there and the update is made once.
-func (i *smallInstallation) expectRecovery() {
+func (i *smallDiskInstallation) expectRecovery() {
 	i.t.Helper()
 	i.disk.Free()
-	world.Await(i.t, "the services run again", func() bool { return strings.Contains(i.running.Log(), "running again") })
-	awaitProbe(i.t, i.running, "/readyz", http.StatusOK, "ok")
-	awaitProbe(i.t, i.running, "/metrics", http.StatusOK, "\npawl_disk_full 0\n")
+	world.Await(i.t, "the services run again", func() bool {
+		return strings.Contains(i.process.Log(), "running again")
+	})
+	awaitProbe(i.t, i.process, "/readyz", http.StatusOK, "ok")
+	awaitProbe(i.t, i.process, "/metrics", http.StatusOK, "\npawl_disk_full 0\n")
 	expectText(i.t, "the plan", i.pawl(0, "scan", "--wait"), "suspended by on-call until pawl resume: Incident")
 	want := []string{"Add the fleet", "Update shop chart to 1.4.9"}
 	if got := i.remote.Subjects(); !slices.Equal(got, want) {
 		i.t.Errorf("the commits are %q, want %q", got, want)
 	}
 	expectText(i.t, "prod", i.remote.File("clusters/prod/shop.yaml"), "1.4.2")
-	if log := i.running.Log(); strings.Contains(log, "damaged") {
+	if log := i.process.Log(); strings.Contains(log, "damaged") {
 		i.t.Error("the full disk has damaged the store")
 	}
 }
 
 func TestAFullDiskIsNamedAndRecoveredFrom(t *testing.T) {
-	i := newSmallInstallation(t)
+	i := newSmallDiskInstallation(t)
 	i.up()
 	i.pawl(0, "scan", "--wait")
 	i.pawl(0, "suspend", "--cluster", "prod", "--by", "on-call", "--reason", "Incident")
 	i.disk.Fill(0)
 	full := "the disk that holds " + i.disk.Dir
-	awaitProbe(t, i.running, "/readyz", http.StatusServiceUnavailable, full)
-	awaitProbe(t, i.running, "/healthz", http.StatusOK, "ok")
-	awaitProbe(t, i.running, "/metrics", http.StatusOK, "\npawl_disk_full 1\n")
+	awaitProbe(t, i.process, "/readyz", http.StatusServiceUnavailable, full)
+	awaitProbe(t, i.process, "/healthz", http.StatusOK, "ok")
+	awaitProbe(t, i.process, "/metrics", http.StatusOK, "\npawl_disk_full 1\n")
 	i.charts.Publish("shop", "1.4.9")
 	expectText(t, "a control's error", i.pawl(1, "suspend", "--reason", "Refused"), full)
 	expectText(t, "the status", i.pawl(1, "status"), full)
-	expectText(t, "the log", i.running.Log(), "is full (no space left on device)")
+	expectText(t, "the log", i.process.Log(), "is full (no space left on device)")
 	i.expectRecovery()
 }
 
 // TestADiskThatFillsDuringAWrite leaves room for small writes, so that the caches and NATS are the first to fail.
 func TestADiskThatFillsDuringAWrite(t *testing.T) {
-	i := newSmallInstallation(t)
+	i := newSmallDiskInstallation(t)
 	i.up()
 	i.pawl(0, "scan", "--wait")
 	i.pawl(0, "suspend", "--cluster", "prod", "--by", "on-call", "--reason", "Incident")
@@ -119,18 +114,18 @@ func TestADiskThatFillsDuringAWrite(t *testing.T) {
 		"templates/map.yaml": "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: {{ .Release.Name }}\n",
 	}))
 	expectText(t, "a call under way", i.pawl(1, "scan", "--wait"), "is full (no space left on device)")
-	awaitProbe(t, i.running, "/readyz", http.StatusServiceUnavailable, "is full")
-	expectText(t, "the log", i.running.Log(), "NATS reports an error")
+	awaitProbe(t, i.process, "/readyz", http.StatusServiceUnavailable, "is full")
+	expectText(t, "the log", i.process.Log(), "NATS reports an error")
 	i.expectRecovery()
 }
 
-func TestStartingOnAFullDiskSaysSo(t *testing.T) {
-	i := newSmallInstallation(t)
+func TestStartingOnAFullDiskReportsTheCause(t *testing.T) {
+	i := newSmallDiskInstallation(t)
 	i.disk.Fill(0)
 	i.up()
-	world.Await(t, "it has ended", i.running.HasEnded)
-	expectText(t, "its ending", i.running.Ending(), "exit status 1")
-	expectText(t, "its output", i.running.Log(), "the disk that holds "+i.disk.Dir+" is full")
+	world.Await(t, "pawl up has ended", i.process.HasEnded)
+	expectText(t, "the exit status", i.process.Ending(), "exit status 1")
+	expectText(t, "the output", i.process.Log(), "the disk that holds "+i.disk.Dir+" is full")
 }
 
 func TestServicesAreNotReadyWhileTheDiskOfNATSIsFull(t *testing.T) {
@@ -152,9 +147,11 @@ func TestServicesAreNotReadyWhileTheDiskOfNATSIsFull(t *testing.T) {
 	disk.Fill(0)
 	engine := i.processes["policy-engine"]
 	awaitProbe(t, engine, "/readyz", http.StatusServiceUnavailable, "its disk may be full")
-	world.Await(t, "the log names the disk", func() bool { return strings.Contains(engine.Log(), "its disk may be full") })
+	world.Await(t, "the log names the disk", func() bool {
+		return strings.Contains(engine.Log(), "its disk may be full")
+	})
 
-	// Kubernetes restarts the server, as its health check fails.
+	// In Kubernetes the server's health check would fail, and the kubelet would restart the server.
 	disk.Free()
 	nats.Kill()
 	startNATS()

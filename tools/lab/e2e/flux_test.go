@@ -32,8 +32,11 @@ func TestBuildsAgreeWithFlux(t *testing.T) {
 
 func TestRealFleetsAgreeWithFlux(t *testing.T) {
 	for _, c := range []struct{ fleet, cluster, entry string }{
-		{"flux-example", "staging", "clusters/staging"}, {"flux-example", "production", "clusters/production"},
-		{"radix", "development", "clusters/development"}, {"radix", "monitoring", "clusters/monitoring"}, {"home-ops", "default", "kubernetes/flux/cluster"},
+		{"flux-example", "staging", "clusters/staging"},
+		{"flux-example", "production", "clusters/production"},
+		{"radix", "development", "clusters/development"},
+		{"radix", "monitoring", "clusters/monitoring"},
+		{"home-ops", "default", "kubernetes/flux/cluster"},
 	} {
 		t.Run(c.fleet+"/"+c.cluster, func(t *testing.T) {
 			t.Parallel()
@@ -46,21 +49,25 @@ func TestRealFleetsAgreeWithFlux(t *testing.T) {
 	}
 }
 
-// compareWithFlux checks every release's version, and its values unless Pawl says that some are
-// unknown, which Flux would take as empty. It returns how many had their values compared.
+// compareWithFlux checks that Pawl and Flux agree on each release's version and values. It skips the values of a
+// release if Pawl reports some of them as unknown, because Flux would treat those values as empty. It returns the
+// number of releases whose values it compared.
 func compareWithFlux(t *testing.T, dir, cluster, entry string) (compared int) {
 	t.Helper()
 	objects := oracle.Build(t, dir, entry)
 	pawl := world.Embed(t, dir)
-	releases := slices.DeleteFunc(slices.Clone(objects), func(o oracle.Object) bool { return o.GetKind() != "HelmRelease" })
-	if listed := strings.Count(world.Run(t, dir, filepath.Join(bin, "pawl"), "list").Stdout, "\n"+cluster+" "); listed != len(releases) {
+	releases := slices.DeleteFunc(slices.Clone(objects), func(o oracle.Object) bool {
+		return o.GetKind() != "HelmRelease"
+	})
+	if listed := strings.Count(runPawl(t, dir, "list").Stdout, "\n"+cluster+" "); listed != len(releases) {
 		t.Errorf("Pawl lists %d releases, and Flux builds %d", listed, len(releases))
 	}
 	for _, release := range releases {
 		name := release.GetNamespace() + "/" + release.GetName()
 		response, err := pawl.GetValues(t.Context(), &pawlv1.GetValuesRequest{Release: name, Cluster: cluster})
 		world.Must(t, err)
-		if got, want := response.GetRelease().GetVersion(), versionOf(release, objects); got != want {
+		got := response.GetRelease().GetVersion()
+		if want := chartVersion(release, objects); got != want {
 			t.Errorf("%s is at %s, want %s", name, got, want)
 		}
 		if len(response.GetValues().GetUnknown()) > 0 {
@@ -77,10 +84,13 @@ func compareWithFlux(t *testing.T, dir, cluster, entry string) (compared int) {
 	return compared
 }
 
-func versionOf(release oracle.Object, objects []oracle.Object) string {
+// chartVersion returns the version that a release asks for, in its own spec or in the object that its chartRef names.
+func chartVersion(release oracle.Object, objects []oracle.Object) string {
+	kind := oracle.Text(release, "chartRef", "kind")
+	name := oracle.Text(release, "chartRef", "name")
+	namespace := cmp.Or(oracle.Text(release, "chartRef", "namespace"), release.GetNamespace())
 	for _, o := range objects {
-		if o.GetKind() == oracle.Text(release, "chartRef", "kind") && o.GetName() == oracle.Text(release, "chartRef", "name") &&
-			o.GetNamespace() == cmp.Or(oracle.Text(release, "chartRef", "namespace"), release.GetNamespace()) {
+		if o.GetKind() == kind && o.GetName() == name && o.GetNamespace() == namespace {
 			return cmp.Or(oracle.Text(o, "ref", "semver"), oracle.Text(o, "ref", "tag"), oracle.Text(o, "version"))
 		}
 	}

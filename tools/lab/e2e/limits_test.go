@@ -8,8 +8,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
 
@@ -18,18 +16,19 @@ import (
 
 const mebibyte = 1 << 20
 
-// expectOutput runs pawl, which must print a line for each pattern.
+// expectOutput runs pawl and checks that its output matches each pattern. In a pattern, ^ and $ match at each line.
 func expectOutput(t *testing.T, dir string, args []string, patterns ...string) {
 	t.Helper()
-	result := world.Run(t, dir, filepath.Join(bin, "pawl"), args...)
+	result := runPawl(t, dir, args...)
 	for _, pattern := range patterns {
-		if !regexp.MustCompile("(?m)" + pattern).MatchString(result.Stdout + result.Stderr) {
+		if !matches("(?m)"+pattern, result.Stdout+result.Stderr) {
 			t.Errorf("no %q in:\n%s%s", pattern, result.Stdout, result.Stderr)
 		}
 	}
 }
 
-// serveIndex answers with start, then comments up to that size. It packs them, so that the size is not announced.
+// serveIndex answers with start, padded with YAML comments to size bytes. The response is compressed, so its headers
+// do not reveal the size.
 func serveIndex(start string, size int) world.Interceptor {
 	return func(w http.ResponseWriter, _ *http.Request, _ http.Handler) {
 		w.Header().Set("Content-Encoding", "gzip")
@@ -43,43 +42,62 @@ func serveIndex(start string, size int) world.Interceptor {
 	}
 }
 
-// releaseFrom returns a release with a source of its own.
-func releaseFrom(url, name string, annotations ...string) string {
-	return strings.ReplaceAll(world.HelmRepository(url)+"---\n"+world.HelmRelease(name, "1.0.0", append(annotations, "chart=patch")...), "name: charts", "name: "+name)
+// releaseWithSource returns the manifests of a release at 1.0.0 and of a HelmRepository with the same name.
+func releaseWithSource(url, name string, annotations ...string) string {
+	release := world.HelmRelease(name, "1.0.0", append(annotations, "chart=patch")...)
+	return strings.ReplaceAll(world.HelmRepository(url)+"---\n"+release, "name: charts", "name: "+name)
 }
 
 func TestLimitsOfAnIndex(t *testing.T) {
 	t.Parallel()
-	listing := func(name, note string, count int) string {
-		return "apiVersion: v1\nentries:\n  " + name + ":\n" + strings.Repeat("  - {name: "+name+", version: 1.0.1, note: "+note+"}\n", count)
+	yamlIndex := func(name, note string, count int) string {
+		entry := "  - {name: " + name + ", version: 1.0.1, note: " + note + "}\n"
+		return "apiVersion: v1\nentries:\n  " + name + ":\n" + strings.Repeat(entry, count)
 	}
-	inJSON := func(name string, count int) string {
-		return `{"apiVersion": "v1", "entries": {"` + name + `": [` + strings.Repeat(`{"name": "a", "version": "1.0.1"},`, count) + "null]}}"
+	jsonIndex := func(name string, count int) string {
+		const entry = `{"name": "a", "version": "1.0.1"},`
+		return `{"apiVersion": "v1", "entries": {"` + name + `": [` + strings.Repeat(entry, count) + "null]}}"
 	}
 	huge := strings.Repeat("x", 33*mebibyte)
 	files := world.Files{}
 	patterns := []string{}
 	for name, c := range map[string]struct {
-		index string
-		size  int
-		fault string
+		index   string
+		size    int
+		wantErr string
 	}{
-		"fits":     {index: listing("fits", "x", 1) + "generated: today\n", size: 256 * mebibyte},
-		"over":     {listing("over", "x", 1) + "generated: today\n", 256*mebibyte + 1, "the index is above the limit of 256 MiB"},
-		"wordy":    {index: listing("wordy", huge[:mebibyte/4], 132)},
-		"many":     {index: inJSON("many", 100_000)},
-		"too-many": {index: inJSON("too-many", 100_001), fault: "chart too-many has more than the limit of 100000 versions"},
-		"entry":    {index: listing("entry", huge, 1), fault: "the part of chart entry that must be parsed at once is above the limit of 32 MiB"},
-		"value":    {index: `{"generated": "` + huge, fault: "one value in the index is above the limit of 32 MiB"},
-		"flow":     {index: huge, fault: "an index that is malformed or not in the usual layout is above the limit of 32 MiB"},
+		"fits": {index: yamlIndex("fits", "x", 1) + "generated: today\n", size: 256 * mebibyte},
+		"over": {
+			index:   yamlIndex("over", "x", 1) + "generated: today\n",
+			size:    256*mebibyte + 1,
+			wantErr: "the index is above the limit of 256 MiB",
+		},
+		"wordy": {index: yamlIndex("wordy", huge[:mebibyte/4], 132)},
+		"many":  {index: jsonIndex("many", 100_000)},
+		"too-many": {
+			index:   jsonIndex("too-many", 100_001),
+			wantErr: "chart too-many has more than the limit of 100000 versions",
+		},
+		"entry": {
+			index:   yamlIndex("entry", huge, 1),
+			wantErr: "the part of chart entry that must be parsed at once is above the limit of 32 MiB",
+		},
+		"value": {
+			index:   `{"generated": "` + huge,
+			wantErr: "one value in the index is above the limit of 32 MiB",
+		},
+		"flow": {
+			index:   huge,
+			wantErr: "an index that is malformed or not in the usual layout is above the limit of 32 MiB",
+		},
 	} {
 		charts := world.NewCharts(t)
 		charts.Intercept(serveIndex(c.index, c.size))
-		files[name+".yaml"] = releaseFrom(charts.URL, name, "preflight=off")
-		if c.fault == "" {
+		files[name+".yaml"] = releaseWithSource(charts.URL, name, "preflight=off")
+		if c.wantErr == "" {
 			patterns = append(patterns, "^update +"+name+" +1.0.0 +1.0.1")
 		} else {
-			patterns = append(patterns, "^error +"+name+" .*"+charts.URL+"/index.yaml: "+c.fault)
+			patterns = append(patterns, "^error +"+name+" .*"+charts.URL+"/index.yaml: "+c.wantErr)
 		}
 	}
 	dir := t.TempDir()
@@ -95,8 +113,9 @@ func TestLimitOfAChart(t *testing.T) {
 	dir := t.TempDir()
 	for name, size := range map[string]int{"fits": 100*mebibyte - 1000, "over": 100 * mebibyte} {
 		charts.Publish(name, "1.0.0")
-		charts.PublishArchive(name, "1.0.1", world.Archive(t, name, "1.0.1", world.Files{"noise": string(noise), "data": strings.Repeat("x", size-len(noise))}))
-		world.Files{name + ".yaml": releaseFrom(charts.URL, name)}.Write(t, dir)
+		files := world.Files{"noise": string(noise), "data": strings.Repeat("x", size-len(noise))}
+		charts.PublishArchive(name, "1.0.1", world.Archive(t, name, "1.0.1", files))
+		world.Files{name + ".yaml": releaseWithSource(charts.URL, name)}.Write(t, dir)
 	}
 	expectOutput(t, dir, []string{"plan"},
 		"^blocked +fits .*1.0.1.*render: the chart's archive has grown past 10 MiB",
@@ -109,7 +128,7 @@ func TestLimitOfAManifest(t *testing.T) {
 	files := world.Files{}
 	for name, size := range map[string]int{"fits": 16 * mebibyte, "over": 16*mebibyte + 1} {
 		charts.Publish(name, "1.0.0", "1.0.1")
-		release := releaseFrom(charts.URL, name) + "  values:\n    data: "
+		release := releaseWithSource(charts.URL, name) + "  values:\n    data: "
 		files[name+".yaml"] = release + strings.Repeat("x", size-len(release)-1) + "\n"
 	}
 	dir := t.TempDir()
@@ -125,15 +144,24 @@ func TestLimitOfAManifest(t *testing.T) {
 
 func TestChartsInGitKeepToLimitsAndAllowedHosts(t *testing.T) {
 	t.Parallel()
-	chart := world.Files{"shop/Chart.yaml": "{apiVersion: v2, name: shop, version: 1.0.0}", "shop/data": strings.Repeat("x", 16*mebibyte+1)}
+	chart := world.Files{
+		"shop/Chart.yaml": "{apiVersion: v2, name: shop, version: 1.0.0}",
+		"shop/data":       strings.Repeat("x", 16*mebibyte+1),
+	}
 	other := world.NewRemote(t, chart)
 	dir := t.TempDir()
 	release := func(name, url string) string {
-		return fmt.Sprintf("{apiVersion: helm.fluxcd.io/v1, kind: HelmRelease, metadata: {name: %s}, spec: {chart: {git: %q, ref: main, path: shop}}}", name, url)
+		return fmt.Sprintf("{apiVersion: helm.fluxcd.io/v1, kind: HelmRelease, metadata: {name: %s}, "+
+			"spec: {chart: {git: %q, ref: main, path: shop}}}", name, url)
 	}
-	world.Files{"web.yaml": release("web", other.Address), "ssh.yaml": release("ssh", other.ServeSSH().Address), "config": "network: {allowedHosts: charts.invalid}"}.Write(t, dir)
+	world.Files{
+		"web.yaml": release("web", other.Address),
+		"ssh.yaml": release("ssh", other.ServeSSH().Address),
+		"config":   "network: {allowedHosts: charts.invalid}",
+	}.Write(t, dir)
 	for _, name := range []string{"web", "ssh"} {
-		expectOutput(t, dir, []string{"values", name, "--all", "--config", "config"}, `the host 127.0.0.1:\d+ is not in network.allowedHosts`)
+		expectOutput(t, dir, []string{"values", name, "--all", "--config", "config"},
+			`the host 127.0.0.1:\d+ is not in network.allowedHosts`)
 	}
 	if count := other.Count(""); count > 0 {
 		t.Errorf("the host got %d requests", count)

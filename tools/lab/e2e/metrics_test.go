@@ -18,17 +18,21 @@ import (
 	"github.com/pawl-dev/pawl/tools/lab/internal/world"
 )
 
-const monitoring = "../../../deploy/helm/pawl/monitoring"
+const monitoringDir = "../../../deploy/helm/pawl/monitoring"
 
+// get returns the body of a page on a service's HTTP port.
 func (i *installation) get(service, path string) string {
 	i.t.Helper()
 	return world.Get(i.t, "http://"+i.processes[service].Address(i.t, "http")+path)
 }
 
+// awaitMetric waits until a whole line of a service's metrics matches pattern.
 func (i *installation) awaitMetric(service, pattern string) {
 	i.t.Helper()
 	line := regexp.MustCompile(`(?m)^` + pattern + `$`)
-	world.Await(i.t, "the "+service+" reports "+pattern, func() bool { return line.MatchString(i.get(service, "/metrics")) })
+	world.Await(i.t, "the "+service+" reports "+pattern, func() bool {
+		return line.MatchString(i.get(service, "/metrics"))
+	})
 }
 
 func readFile(t *testing.T, path ...string) string {
@@ -40,9 +44,7 @@ func readFile(t *testing.T, path ...string) string {
 
 func promtool(t *testing.T, input string, args ...string) {
 	t.Helper()
-	if _, err := exec.LookPath("promtool"); err != nil {
-		t.Skip("promtool is not installed")
-	}
+	skipUnlessInstalled(t, "promtool")
 	command := exec.Command("promtool", args...)
 	command.Stdin = strings.NewReader(input)
 	if out, err := command.CombinedOutput(); err != nil {
@@ -52,7 +54,7 @@ func promtool(t *testing.T, input string, args ...string) {
 
 func TestMetricsFollowAnUpdate(t *testing.T) {
 	t.Parallel()
-	i := install(t, world.NewNATS(t), "webhooks: [{name: ci, kind: generic, secret: "+hookSecret+"}]\n", "clusters: [{name: elsewhere, agent: true, staleAfter: 1s}]\n")
+	i := install(t, world.NewNATS(t), webhookConfig, "clusters: [{name: elsewhere, agent: true, staleAfter: 1s}]\n")
 	i.remote.Protect("not yet")
 	i.charts.Publish("shop", "1.4.9")
 	i.sendWebhook("")
@@ -79,7 +81,8 @@ func TestMetricsFollowAnUpdate(t *testing.T) {
 		t.Errorf("a label names a release or a chart:\n%s", all)
 	}
 	manual := readFile(t, "../../../docs/telemetry.md")
-	for _, name := range regexp.MustCompile(`\b(pawl|process)_\w+`).FindAllString(readFile(t, monitoring, "alerts.yaml")+readFile(t, monitoring, "dashboard.json")+manual, -1) {
+	mentions := readFile(t, monitoringDir, "alerts.yaml") + readFile(t, monitoringDir, "dashboard.json") + manual
+	for _, name := range regexp.MustCompile(`\b(pawl|process)_\w+`).FindAllString(mentions, -1) {
 		if !strings.Contains(all, "\n"+name) {
 			t.Errorf("no service has %s", name)
 		}
@@ -99,7 +102,7 @@ func TestPromtoolAcceptsTheRulesAndTheDashboardsQueries(t *testing.T) {
 	var dashboard struct {
 		Panels []struct{ Targets []struct{ Expr string } }
 	}
-	world.Must(t, json.Unmarshal([]byte(readFile(t, monitoring, "dashboard.json")), &dashboard))
+	world.Must(t, json.Unmarshal([]byte(readFile(t, monitoringDir, "dashboard.json")), &dashboard))
 	queries := "groups:\n- name: panels\n  rules:\n"
 	variables := strings.NewReplacer("$__rate_interval", "5m")
 	for n, panel := range dashboard.Panels {
@@ -107,10 +110,11 @@ func TestPromtoolAcceptsTheRulesAndTheDashboardsQueries(t *testing.T) {
 	}
 	dir := t.TempDir()
 	world.Files{"panels.yaml": queries}.Write(t, dir)
-	promtool(t, "", "check", "rules", filepath.Join(monitoring, "alerts.yaml"), filepath.Join(dir, "panels.yaml"))
+	promtool(t, "", "check", "rules", filepath.Join(monitoringDir, "alerts.yaml"), filepath.Join(dir, "panels.yaml"))
 	promtool(t, "", "test", "rules", "testdata/alerts_test.yaml")
 	manual := readFile(t, "../../../docs/operations.md")
-	for _, match := range regexp.MustCompile(`alert: (\w+)`).FindAllStringSubmatch(readFile(t, monitoring, "alerts.yaml"), -1) {
+	alerts := readFile(t, monitoringDir, "alerts.yaml")
+	for _, match := range regexp.MustCompile(`alert: (\w+)`).FindAllStringSubmatch(alerts, -1) {
 		if !strings.Contains(manual, "`"+match[1]+"`") {
 			t.Errorf("the manual does not say what %s means", match[1])
 		}
@@ -127,13 +131,16 @@ func TestAPoisonJobIsParkedAndShown(t *testing.T) {
 	world.Must(t, conn.Publish("$KV.pawl_state.cursor.poison", []byte{0xff}))
 	world.Must(t, conn.Publish("pawl.jobs.write.poison", nil))
 	i.awaitMetric("scanner", "pawl_parked_work 1")
-	for place, shown := range map[string]string{"pawl status": i.pawl("status"), "the dashboard": i.get("notifier", "/system")} {
-		if !strings.Contains(shown, "write.poison") || !strings.Contains(shown, "decoding a stored pawl.v1.Cursor") {
-			t.Errorf("%s does not show it:\n%s", place, shown)
+	for place, shown := range map[string]string{
+		"pawl status":   i.pawl("status"),
+		"the dashboard": i.get("notifier", "/system"),
+	} {
+		if !containsAll(shown, "write.poison", "decoding a stored pawl.v1.Cursor") {
+			t.Errorf("%s does not show the parked job:\n%s", place, shown)
 		}
 	}
 	i.charts.Publish("shop", "1.4.9")
 	i.pawl("scan")
-	i.expectOnce()
+	i.expectSingleUpdate()
 	i.awaitMetric("scanner", "pawl_parked_work 0")
 }

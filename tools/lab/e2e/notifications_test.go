@@ -4,7 +4,6 @@ package e2e
 
 import (
 	"fmt"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -12,7 +11,7 @@ import (
 	"github.com/pawl-dev/pawl/tools/lab/internal/world"
 )
 
-func TestApplying450UpdatesTellsEachChannelOnce(t *testing.T) {
+func TestApplying450UpdatesNotifiesEachChannelOnce(t *testing.T) {
 	t.Parallel()
 	charts := world.NewCharts(t)
 	slack := world.NewSlack(t)
@@ -23,7 +22,8 @@ func TestApplying450UpdatesTellsEachChannelOnce(t *testing.T) {
 		charts.Publish(chart, "1.4.2", "1.4.9")
 		for cluster := range 15 {
 			folder := fmt.Sprintf("clusters/c%d/", cluster)
-			fleet[folder+"charts.yaml"], fleet[folder+chart+".yaml"] = world.HelmRepository(charts.URL), world.HelmRelease(chart, "1.4.2", "chart=~1.4", "preflight=off")
+			fleet[folder+"charts.yaml"] = world.HelmRepository(charts.URL)
+			fleet[folder+chart+".yaml"] = world.HelmRelease(chart, "1.4.2", "chart=~1.4", "preflight=off")
 		}
 	}
 	remote := world.NewRemote(t, fleet)
@@ -31,7 +31,7 @@ func TestApplying450UpdatesTellsEachChannelOnce(t *testing.T) {
 slack: {webhook: %q}
 notifications: [{name: prod, slack: {api: %q, token: %s, channel: prod}, match: {labels: {env: prod}}}]
 `, slack.Webhook, slack.API, fakeslack.Token)}.Write(t, home)
-	if result := world.Run(t, home, filepath.Join(bin, "pawl"), "apply", remote.Address, "--config", "config.yaml"); result.Code != 0 {
+	if result := runPawl(t, home, "apply", remote.Address, "--config", "config.yaml"); result.Code != 0 {
 		t.Fatal(result.Stderr)
 	}
 	hashes := strings.Fields(remote.Git("log", "--format=%H", "--author=Pawl", "main"))

@@ -25,17 +25,19 @@ func TestARunningInstallationFollowsItsMountedSecret(t *testing.T) {
 	other := world.NewRemote(t, world.Shop(charts.URL))
 	host := remote.ServeSSH()
 	secret := map[string]string{"id": host.ClientKey, "known_hosts": host.KnownHosts(host.Ed25519)}
-	// rotate changes what the servers take, and returns the key that now signs.
+	// rotate changes the password, in the Secret and on the servers, and the signing key. It returns the new key's
+	// fingerprint.
 	rotate := func(password string) string {
 		signer, key := world.NewEd25519(t)
-		secret["signing"], secret["password"] = key, password
+		secret["signing"] = key
+		secret["password"] = password
 		mount.Swap(secret)
 		charts.Intercept(world.RequireLogin("reader", password))
 		other.Intercept(world.RequireLogin("reader", password))
 		return ssh.FingerprintSHA256(signer.PublicKey())
 	}
 	fingerprint := rotate("first")
-	world.Files{"config.yaml": strings.ReplaceAll(fmt.Sprintf(`interval: 1h
+	config := fmt.Sprintf(`interval: 1h
 repositories: [{url: %[1]q, name: ssh}, {url: %[2]q, name: web}]
 network: {allowedHosts: %[4]q}
 commit: {signing: {key: {file: DIR/signing}}}
@@ -43,16 +45,20 @@ credentials:
 - {url: %[1]q, sshKeyFile: DIR/id, knownHostsFile: DIR/known_hosts}
 - {url: %[2]q, username: reader, password: {file: DIR/password}}
 - {url: %[3]q, username: reader, password: {file: DIR/password}}
-`, host.Address, other.Address, charts.URL, charts.Listener.Addr()), "DIR", mount.Dir)}.Write(t, home)
-	up := world.Start(t, world.Env(home), filepath.Join(bin, "pawl"), "up", "--config", filepath.Join(home, "config.yaml"),
-		"--data-dir", filepath.Join(home, "data"), "--listen", "127.0.0.1:0", "--http", "127.0.0.1:0")
+`, host.Address, other.Address, charts.URL, charts.Listener.Addr())
+	configFile := writeConfigFile(t, home, strings.ReplaceAll(config, "DIR", mount.Dir))
+	up := startPawlUp(t, home, "--config", configFile,
+		"--data-dir", filepath.Join(home, "data"), "--listen", anyPort, "--http", anyPort)
 	scan := []string{"scan", "--wait", "--server", up.Address(t, "api")}
 	expectCommits := func(version string) {
 		t.Helper()
 		expectOutput(t, home, scan)
-		for _, each := range []*world.Remote{remote, other} {
-			world.Await(t, version+" is committed", func() bool { return strings.Contains(each.File("clusters/prod/shop.yaml"), version) })
-			if got := each.Git("-c", "gpg.ssh.allowedSignersFile=/dev/null", "log", "-1", "--format=%GK", "main"); got != fingerprint {
+		for _, repository := range []*world.Remote{remote, other} {
+			world.Await(t, version+" is committed", func() bool {
+				return strings.Contains(repository.File("clusters/prod/shop.yaml"), version)
+			})
+			got := repository.Git("-c", "gpg.ssh.allowedSignersFile=/dev/null", "log", "-1", "--format=%GK", "main")
+			if got != fingerprint {
 				t.Errorf("%s is signed by %s, want %s", version, got, fingerprint)
 			}
 		}
@@ -63,7 +69,8 @@ credentials:
 	secret["id"] = strangersKey
 	mount.Swap(secret)
 	expectOutput(t, home, scan, "unable to authenticate")
-	secret["id"], secret["known_hosts"] = host.ClientKey, host.KnownHosts(stranger.PublicKey())
+	secret["id"] = host.ClientKey
+	secret["known_hosts"] = host.KnownHosts(stranger.PublicKey())
 	mount.Swap(secret)
 	expectOutput(t, home, scan, "the host key of .* differs")
 	secret["known_hosts"] = host.KnownHosts(host.RSA)
@@ -71,7 +78,7 @@ credentials:
 	charts.Publish("shop", "1.4.4")
 	expectCommits("1.4.4")
 
-	// An index past the limit costs nothing of what was known.
+	// When the index grows past the size limit, Pawl keeps the versions that it already knew.
 	charts.Intercept(func(w http.ResponseWriter, _ *http.Request, _ http.Handler) {
 		w.Header().Set("Content-Length", fmt.Sprint(257*mebibyte))
 	})

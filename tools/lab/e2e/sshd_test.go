@@ -17,7 +17,8 @@ import (
 	"github.com/pawl-dev/pawl/tools/lab/internal/world"
 )
 
-// startSSHD runs OpenSSH's server with a fresh host key. It lets in only client, as the user who runs the test.
+// startSSHD runs OpenSSH's server with a new host key, and returns the process and that key. The server accepts only
+// the key client, for the user who runs the test.
 func startSSHD(t *testing.T, address string, client ssh.PublicKey) (*world.Process, ssh.PublicKey) {
 	t.Helper()
 	program, err := exec.LookPath("sshd")
@@ -28,13 +29,14 @@ func startSSHD(t *testing.T, address string, client ssh.PublicKey) (*world.Proce
 		t.Skip("sshd is not installed")
 	}
 	if os.Geteuid() == 0 {
-		// Root's sshd confines itself to this empty folder, which a machine that never ran one lacks.
+		// As root, sshd needs this empty privilege separation directory, which is missing if sshd has never run.
 		world.Must(t, os.MkdirAll("/run/sshd", 0o755)) //nolint:gosec // the mode that the system gives it
 	}
 	dir := t.TempDir()
 	host, hostPEM := world.NewEd25519(t)
 	world.Files{
-		"host_key": hostPEM, "authorized_keys": "restrict " + string(ssh.MarshalAuthorizedKey(client)),
+		"host_key":        hostPEM,
+		"authorized_keys": "restrict " + string(ssh.MarshalAuthorizedKey(client)),
 		"sshd_config": fmt.Sprintf(`ListenAddress %s
 HostKey %s/host_key
 AuthorizedKeysFile %[2]s/authorized_keys
@@ -60,16 +62,19 @@ func TestPushToARealSSHDUntilItsKeyChanges(t *testing.T) {
 	me, err := user.Current()
 	world.Must(t, err)
 	fleet := world.NewRemote(t, world.Shop(charts.URL))
+	config := fmt.Sprintf("credentials: [{url: 'ssh://%s', sshKeyFile: key, knownHostsFile: known_hosts}]", address)
 	world.Files{
-		"key": clientPEM, "known_hosts": knownhosts.Line([]string{address}, hostKey) + "\n",
-		"config.yaml": fmt.Sprintf("credentials: [{url: 'ssh://%s', sshKeyFile: key, knownHostsFile: known_hosts}]", address),
+		"key":         clientPEM,
+		"known_hosts": knownhosts.Line([]string{address}, hostKey) + "\n",
+		"config.yaml": config,
 	}.Write(t, dir)
+	url := "ssh://" + me.Username + "@" + address + fleet.Dir
 	apply := func() world.Result {
-		return world.Run(t, dir, filepath.Join(bin, "pawl"), "apply", "ssh://"+me.Username+"@"+address+fleet.Dir, "--config", "config.yaml", "--data-dir", "data")
+		return runPawl(t, dir, "apply", url, "--config", "config.yaml", "--data-dir", "data")
 	}
 
 	charts.Publish("shop", "1.4.2", "1.4.9")
-	if result := apply(); result.Code != 0 || fleet.Git("log", "-1", "--format=%s", "main") != "Update shop chart to 1.4.9" {
+	if result := apply(); result.Code != 0 || fleet.Git("log", "-1", "--format=%s", "main") != updateSubject {
 		t.Fatalf("%+v\ncommits: %q", result, fleet.Subjects())
 	}
 

@@ -3,7 +3,6 @@
 package e2e
 
 import (
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -11,30 +10,45 @@ import (
 )
 
 func TestStatusShowsWhatItCanWhileAServiceIsDown(t *testing.T) {
-	const matrix, sources, destinations = "2 pins: 2 current", "1 source: 0 failing", "slack: 0 messages waiting"
+	const (
+		matrix       = "2 pins: 2 current"
+		sources      = "1 source: 0 failing"
+		destinations = "slack: 0 messages waiting"
+	)
 	for service, c := range map[string]struct{ shown, hidden []string }{
-		"scanner":       {[]string{matrix, destinations}, []string{"failing"}},
-		"policy-engine": {[]string{"unknown", sources, destinations}, []string{"pins", "No HelmReleases"}},
-		"git-committer": {[]string{"unknown", matrix, sources, destinations}, nil},
+		"scanner": {
+			shown:  []string{matrix, destinations},
+			hidden: []string{"failing"},
+		},
+		"policy-engine": {
+			shown:  []string{"unknown", sources, destinations},
+			hidden: []string{"pins", "No HelmReleases"},
+		},
+		"git-committer": {
+			shown: []string{"unknown", matrix, sources, destinations},
+		},
 	} {
 		t.Run(service, func(t *testing.T) {
 			i := install(t, world.NewNATS(t))
 			i.processes[service].Kill()
-			status := func(args ...string) world.Result {
-				return world.Run(t, bin, filepath.Join(bin, "pawl"), append(args, "status", "--server", i.processes["notifier"].Address(t, "api"))...)
+			address := i.processes["notifier"].Address(t, "api")
+
+			got := runClient(t, address, "status")
+			namesService := strings.HasPrefix(got.Stderr, "pawl: the "+service+" does not answer, so ")
+			if got.Code != 1 || !namesService || strings.Count(got.Stderr, "\n") != 1 {
+				t.Errorf("got %+v, want exit code 1 and one line of error that names the %s", got, service)
 			}
-			got := status()
-			isRight := got.Code == 1 && strings.HasPrefix(got.Stderr, "pawl: the "+service+" does not answer, so ") && strings.Count(got.Stderr, "\n") == 1
 			for _, part := range c.shown {
-				isRight = isRight && strings.Contains(got.Stdout, part)
+				expectText(t, "the status", got.Stdout, part)
 			}
 			for _, part := range c.hidden {
-				isRight = isRight && !strings.Contains(got.Stdout, part)
+				if strings.Contains(got.Stdout, part) {
+					t.Errorf("the status has %q:\n%s", part, got.Stdout)
+				}
 			}
-			if !isRight {
-				t.Errorf("got %+v", got)
-			}
-			if got := status("--output=json"); got.Code != 1 || !strings.Contains(got.Stdout, `"service": "`+service+`"`) {
+
+			got = runClient(t, address, "--output=json", "status")
+			if got.Code != 1 || !strings.Contains(got.Stdout, `"service": "`+service+`"`) {
 				t.Errorf("as JSON: %+v", got)
 			}
 		})

@@ -5,7 +5,6 @@ package e2e
 import (
 	"fmt"
 	"math"
-	"path/filepath"
 	"slices"
 	"testing"
 
@@ -18,14 +17,15 @@ import (
 	"github.com/pawl-dev/pawl/tools/lab/internal/world"
 )
 
-func TestASubscriberOutlastsARestart(t *testing.T) {
+func TestASubscriberSurvivesARestart(t *testing.T) {
 	t.Parallel()
 	fleet := t.TempDir()
 	home := t.TempDir()
-	address := "127.0.0.1:0"
-	world.Files{"config.yaml": "api: {timeout: 1s, tokens: [{name: on-call, role: admin, token: " + adminToken + "}]}"}.Write(t, home)
+	address := anyPort
+	config := writeConfigFile(t, home,
+		"api: {timeout: 1s, tokens: [{name: on-call, role: admin, token: "+adminToken+"}]}")
 	start := func() (*world.Process, *client.Client) {
-		up := world.Start(t, world.Env(home), filepath.Join(bin, "pawl"), "up", fleet, "--listen", address, "--config", filepath.Join(home, "config.yaml"))
+		up := startPawlUp(t, home, fleet, "--listen", address, "--config", config)
 		address = up.Address(t, "api")
 		pawl, err := client.Dial(address, client.Options{Token: adminToken})
 		world.Must(t, err)
@@ -39,7 +39,7 @@ func TestASubscriberOutlastsARestart(t *testing.T) {
 		if connections > 1 {
 			return
 		}
-		// Both happen before the subscriber has seen any event, and while it is away.
+		// The suspension and the resumption happen while the subscriber is disconnected and has seen no event yet.
 		up.Kill()
 		_, restarted := start()
 		_, err := restarted.Suspend(t.Context(), &pawlv1.SuspendRequest{})
@@ -55,14 +55,18 @@ func TestASubscriberOutlastsARestart(t *testing.T) {
 			break
 		}
 	}
-	if want := []string{"on-call ACTION_SUSPEND", "on-call ACTION_RESUME"}; !slices.Equal(seen, want) || connections != 2 {
+	want := []string{"on-call ACTION_SUSPEND", "on-call ACTION_RESUME"}
+	if !slices.Equal(seen, want) || connections != 2 {
 		t.Errorf("saw %q over %d connections", seen, connections)
 	}
 
-	// The server ends a call that would wait for ever.
+	// The server's timeout ends a call that waits for a scan generation that will never come.
 	repositories, err := pawl.ListRepositories(t.Context(), &pawlv1.ListRepositoriesRequest{})
 	world.Must(t, err)
-	_, err = pawl.ListReleases(t.Context(), &pawlv1.ListReleasesRequest{RepositoryId: repositories.GetRepositories()[0].GetRepository().GetId(), Sweep: math.MaxInt64})
+	_, err = pawl.ListReleases(t.Context(), &pawlv1.ListReleasesRequest{
+		RepositoryId: repositories.GetRepositories()[0].GetRepository().GetId(),
+		Sweep:        math.MaxInt64,
+	})
 	if status.Code(err) != codes.DeadlineExceeded {
 		t.Errorf("a call with no end gives %v", err)
 	}

@@ -7,7 +7,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,15 +15,23 @@ import (
 	"github.com/pawl-dev/pawl/tools/lab/internal/world"
 )
 
-// tilt keeps Go's caches, and has no cluster, no Docker and none of the user's settings for Tilt.
+// tilt runs Tilt and returns its standard output. Tilt shares the user's Go caches, but gets no cluster, no Docker
+// and none of the user's Tilt settings.
 func tilt(t *testing.T, args ...string) string {
 	t.Helper()
-	need(t, "tilt")
+	skipUnlessInstalled(t, "tilt")
 	home := t.TempDir()
 	command := exec.CommandContext(t.Context(), "tilt", args...)
-	command.Dir = checkout
-	command.Env = append(os.Environ(), "TILT_DISABLE_ANALYTICS=1", "TILT_DEV_DIR="+home, "XDG_STATE_HOME="+home, "XDG_DATA_HOME="+home,
-		"XDG_RUNTIME_DIR="+home, "KUBECONFIG="+os.DevNull, "DOCKER_HOST=unix://"+filepath.Join(home, "none"))
+	command.Dir = repoRoot
+	command.Env = append(os.Environ(),
+		"TILT_DISABLE_ANALYTICS=1",
+		"TILT_DEV_DIR="+home,
+		"XDG_STATE_HOME="+home,
+		"XDG_DATA_HOME="+home,
+		"XDG_RUNTIME_DIR="+home,
+		"KUBECONFIG="+os.DevNull,
+		"DOCKER_HOST=unix://"+filepath.Join(home, "none"),
+	)
 	var stderr strings.Builder
 	command.Stderr = &stderr
 	output, err := command.Output()
@@ -34,8 +41,8 @@ func tilt(t *testing.T, args ...string) string {
 	return string(output)
 }
 
-// freeRow returns the first of that many free ports in a row.
-func freeRow(t *testing.T, count int) string {
+// freePortRange returns the first of count consecutive free ports.
+func freePortRange(t *testing.T, count int) string {
 	t.Helper()
 	port := func(address string) int {
 		number, err := strconv.Atoi(address[strings.LastIndex(address, ":")+1:])
@@ -50,19 +57,19 @@ func freeRow(t *testing.T, count int) string {
 }
 
 func TestTiltCI(t *testing.T) {
-	// go build links nothing where the program is there already.
+	// Copying the built programs saves time, because go build does not link a program that is up to date.
 	work := t.TempDir()
-	world.Must(t, os.CopyFS(filepath.Join(work, "bin"), os.DirFS(bin)))
-	output := tilt(t, "ci", "--port=0", "--timeout=8m", "--", "--dir", work, "--port", freeRow(t, 9))
-	if !regexp.MustCompile(`scan │ .*\d+ pins`).MatchString(output) || !strings.Contains(output, "Update shop chart to 1.4.9") {
+	world.Must(t, os.CopyFS(filepath.Join(work, "bin"), os.DirFS(binDir)))
+	output := tilt(t, "ci", "--port=0", "--timeout=8m", "--", "--dir", work, "--port", freePortRange(t, 9))
+	if !matches(`scan │ .*\d+ pins`, output) || !strings.Contains(output, updateSubject) {
 		t.Errorf("no round was made, or no commit:\n%s", output)
 	}
 }
 
 func TestTiltDeploysTheChart(t *testing.T) {
-	need(t, "helm")
+	skipUnlessInstalled(t, "helm")
 	work := t.TempDir()
-	world.Files{"values.yaml": leastValues}.Write(t, work)
+	world.Files{"values.yaml": minimalValues}.Write(t, work)
 	type manifest struct {
 		Name         string
 		ImageTargets []json.RawMessage
@@ -70,20 +77,23 @@ func TestTiltDeploysTheChart(t *testing.T) {
 	}
 	evaluate := func() (built []string, objects string) {
 		var result struct{ Manifests []manifest }
-		world.Must(t, json.Unmarshal([]byte(tilt(t, "alpha", "tiltfile-result", "--", "--dir", work, "--cluster", filepath.Join(work, "values.yaml"))), &result))
-		for _, each := range result.Manifests {
-			objects += each.DeployTarget.YAML
-			if len(each.ImageTargets) == 1 {
-				built = append(built, each.Name)
+		output := tilt(t, "alpha", "tiltfile-result",
+			"--", "--dir", work, "--cluster", filepath.Join(work, "values.yaml"))
+		world.Must(t, json.Unmarshal([]byte(output), &result))
+		for _, resource := range result.Manifests {
+			objects += resource.DeployTarget.YAML
+			if len(resource.ImageTargets) == 1 {
+				built = append(built, resource.Name)
 			}
 		}
 		return slices.Sorted(slices.Values(built)), objects
 	}
 	built, first := evaluate()
-	if want := []string{"pawl-git-committer", "pawl-notifier", "pawl-policy-engine", "pawl-scanner"}; !slices.Equal(built, want) {
+	want := []string{"pawl-git-committer", "pawl-notifier", "pawl-policy-engine", "pawl-scanner"}
+	if !slices.Equal(built, want) {
 		t.Errorf("images are built for %q", built)
 	}
 	if _, second := evaluate(); first != second || !strings.Contains(first, "tls.key") {
-		t.Error("it has no Secrets, or new ones each time")
+		t.Error("the Tiltfile makes no Secrets, or new Secrets each time")
 	}
 }

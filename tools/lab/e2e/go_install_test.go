@@ -43,14 +43,16 @@ func TestGoInstallFromTheCheckout(t *testing.T) {
 }
 
 func TestGoInstallFromAGitURL(t *testing.T) {
-	// The files as they stand are committed to a repository of their own, with fixed dates, so
-	// that the module cache gains a copy only when they have changed.
+	// The working tree is committed to a temporary repository. The commit has fixed dates, so the module cache gains
+	// a new copy only when the files have changed.
 	origin := t.TempDir()
 	gobin := t.TempDir()
 	world.Git(t, origin, "init", "--quiet", "--bare", "--initial-branch=main")
 	world.Git(t, world.Root(), "--git-dir="+origin, "--work-tree=.", "add", "--all")
 	tree := world.Git(t, origin, "write-tree")
-	world.Files{"commit": "tree " + tree + "\nauthor Test <test@example.org> 1700000000 +0000\ncommitter Test <test@example.org> 1700000000 +0000\n\nSnapshot\n"}.Write(t, gobin)
+	const identity = "Test <test@example.org> 1700000000 +0000"
+	commitObject := "tree " + tree + "\nauthor " + identity + "\ncommitter " + identity + "\n\nSnapshot\n"
+	world.Files{"commit": commitObject}.Write(t, gobin)
 	commit := world.Git(t, origin, "hash-object", "-t", "commit", "-w", filepath.Join(gobin, "commit"))
 	world.Git(t, origin, "update-ref", "refs/heads/main", commit)
 
@@ -63,8 +65,9 @@ func TestGoInstallFromAGitURL(t *testing.T) {
 	if version := world.Run(t, gobin, pawl, "version").Stdout; !strings.Contains(version, commit[:12]) {
 		t.Errorf("version = %q, want it to name commit %s", version, commit)
 	}
-	// The workspace takes the higher of the two modules' versions, and an install knows only the root's.
-	tested := dependencies(t, filepath.Join(bin, "pawl"))
+	// For each dependency the workspace uses the higher version of its two modules, but go install reads only the
+	// root module's go.mod.
+	tested := dependencies(t, pawlBinary())
 	for module, installed := range dependencies(t, pawl) {
 		if installed != tested[module] {
 			t.Errorf("%s is installed at %s and tested at %s; raise it in go.mod", module, installed, tested[module])
