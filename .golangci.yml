@@ -30,7 +30,8 @@ linters:
   settings:
     depguard:
       rules:
-        # The compiler keeps services out of each other's internal/; this keeps them off each other's Run.
+        # The compiler stops a service from importing another service's internal packages. This rule also stops it
+        # from importing another service's top package, which has that service's Run function.
         services-stay-apart:
           files: ["**/services/**", "!**/services/embedded/**", "!**/cmd/**"]
           deny:
@@ -47,8 +48,8 @@ linters:
     gosec:
       excludes:
         - G115 # every narrowed number is a line or a count, bounded by a size limit
-        - G204 # running git and the built binaries is the job
-        - G304 # so is reading the files that the operator names
+        - G204 # Pawl and its tests are meant to run git and the built binaries
+        - G304 # Pawl is meant to read the files that the operator names
     lll:
       line-length: 120
       tab-width: 4
@@ -69,7 +70,7 @@ linters:
 
   exclusions:
     rules:
-      # Tests invent passwords, walk their own folders, and have mocks that misbehave.
+      # Tests have made-up passwords, walk their own temporary folders, and have fakes that misbehave on purpose.
       - {path: "_test\\.go$", linters: [gosec], text: "G101|G122|G7\\d\\d"}
 
 formatters:

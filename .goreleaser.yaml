@@ -1,4 +1,4 @@
-# The version is the git tag, which Go stamps into the programs by itself.
+# The version is the git tag. The Go toolchain records it in the programs, so no linker flag sets it.
 version: 2
 project_name: pawl
 
@@ -9,7 +9,7 @@ builds:
     main: ./tools/pawl
     goos: [linux, darwin, windows]
     goarch: [amd64, arm64]
-    # As ko builds, so that images and archives share the build cache.
+    # These settings match ko's, so that the images and the archives share Go's build cache.
     env: [CGO_ENABLED=0]
     flags: [-trimpath]
     ldflags: [-s -w]
@@ -31,6 +31,6 @@ archives:
 checksum:
   name_template: checksums.txt
 
-# The project has no home on a forge to publish to.
+# The project is not hosted on a forge, so there is nowhere to publish a release.
 release: {disable: true}
 changelog: {disable: true}

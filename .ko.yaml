@@ -1,4 +1,4 @@
-# ko's own base image serves: it has CA certificates and no shell, and runs as user 65532. Time zones
-# are built in, and git is needed only for a checkout. KO_DEFAULTBASEIMAGE names another, or pins it.
+# ko's default base image is enough: it has CA certificates and no shell, and runs as user 65532. Pawl embeds the time
+# zone database, and needs git only to work on a local checkout. Set KO_DEFAULTBASEIMAGE to change or pin the image.
 defaultPlatforms: [linux/amd64, linux/arm64]
 defaultLdflags: [-s, -w]

@@ -1,4 +1,4 @@
-# test and demo need only Go, git and make. lint also needs buf and golangci-lint.
+# The targets test and demo need only Go, git and make. The target lint also needs buf and golangci-lint.
 
 PROTOC_GEN_GO      := google.golang.org/protobuf/cmd/protoc-gen-go@v1.36.12
 PROTOC_GEN_GO_GRPC := google.golang.org/grpc/cmd/protoc-gen-go-grpc@v1.6.2
@@ -7,11 +7,11 @@ MODULES            := . tools/lab
 TOOLS := $(CURDIR)/.tools/bin
 export PATH := $(TOOLS):$(PATH)
 
-# Pawl loads no Go plugins. Without kustomize's support for them, a link takes a quarter of the time.
+# Pawl loads no Go plugins. Leaving out kustomize's plugin support cuts the link time to a quarter.
 TAGS := kustomize_disable_go_plugin_support
 export GOFLAGS += -tags=$(TAGS)
 
-# A folder of real fleets and indexes; the tests that read it skip without one.
+# A folder of real fleets and chart indexes. The tests that read this corpus are skipped if the folder is missing.
 export PAWL_CORPUS ?= $(realpath ../shared/corpus)
 
 .PHONY: bench build test race e2e e2e-programs e2e-simulations chaos fuzz demo lint generate plugins images release
@@ -19,11 +19,11 @@ export PAWL_CORPUS ?= $(realpath ../shared/corpus)
 build:
 	go build -o bin/ ./tools/pawl ./services/...
 
-# Tests with these in their names read the corpus and are slow, so e2e runs them instead of test.
+# Tests whose names match ON_CORPUS read the corpus and are slow, so make e2e runs them and make test does not.
 ON_CORPUS := RealFleet|RealIndexes
 
-# -count=1, because the journeys build the binary themselves, which the test cache cannot see.
-# They take longest, so they start first.
+# -count=1 turns off the test cache, which cannot see the sources of the binary that the journeys build.
+# The journeys are listed first because they take longest.
 test:
 	go test -count=1 -skip '$(ON_CORPUS)' $(TESTFLAGS) ./tools/lab/journeys work
 
@@ -31,7 +31,7 @@ test:
 race:
 	go test -race -skip '$(ON_CORPUS)' $(TESTFLAGS) -timeout 30m ./...
 
-# Side by side, as the first mostly waits and the second computes.
+# The two targets run in parallel, because e2e-programs mostly waits and e2e-simulations mostly computes.
 e2e:
 	$(MAKE) --jobs=2 e2e-programs e2e-simulations
 
@@ -41,22 +41,22 @@ e2e-programs:
 e2e-simulations:
 	go test -count=1 -tags e2e,$(TAGS) $(TESTFLAGS) -timeout 30m -run 'Year|$(ON_CORPUS)' ./services/embedded ./services/scanner/internal/inventory ./tools/lab/journeys
 
-# The seed decides which faults are made, and in which order.
+# FAULTS is the number of faults to inject. SEED decides which faults they are, and their order.
 FAULTS ?= 200
 SEED   ?= 1
 chaos:
 	go test -count=1 -tags e2e,$(TAGS) -v $(TESTFLAGS) -timeout 2h ./tools/lab/chaos -faults $(FAULTS) -seed $(SEED) -only '$(ONLY)'
 
-# ROWS picks some of the measurements. Renovate is installed once, and needs npm and Node.js 24.
+# ROWS selects which measurements to run. Renovate is installed on first use, which needs npm and Node.js 24.
 RENOVATE ?= $(CURDIR)/.tools/renovate/node_modules/.bin/renovate
-# Only some rows compare Pawl with Renovate.
+# Only the rows cold, small and tenfold compare Pawl with Renovate.
 bench: $(if $(filter cold small tenfold,$(or $(ROWS),cold)),$(RENOVATE))
 	go run ./tools/lab/cmd/bench -renovate '$(RENOVATE)' $(ROWS)
 
 $(RENOVATE):
 	npm install --prefix .tools/renovate --no-audit --no-fund renovate@44
 
-# Each target runs for FUZZTIME; FUZZ picks some by name. make test runs only their seeds.
+# Each fuzz target runs for FUZZTIME, and FUZZ selects targets by name. make test runs only the targets' seed inputs.
 FUZZTIME ?= 10s
 FUZZ     ?= .
 fuzz:
@@ -65,11 +65,12 @@ fuzz:
 		go test -run '^$$' -fuzz "^$${target#*:}\$$" -fuzztime $(FUZZTIME) $(TESTFLAGS) "./$${target%/*}" || failed="$$failed $${target#*:}"; \
 	done; test -z "$$failed" || { echo "Failed:$$failed" >&2; exit 1; }
 
-# STAY=1 leaves it running, to be explored.
+# STAY=1 leaves the demo running, so that you can explore it.
 demo:
 	@go run ./tools/lab/cmd/demo $(if $(filter-out 0,$(STAY)),-stay)
 
-# Both take the version from the git tag. images pushes to KO_DOCKER_REPO; release only fills dist/.
+# The targets images and release take the version from the git tag.
+# make images pushes to KO_DOCKER_REPO. make release publishes nothing, and only writes to dist/.
 VERSION = $(shell git describe --tags --always --dirty)
 images:
 	ko build --base-import-paths --tags $(VERSION) $(KOFLAGS) ./tools/pawl $(addprefix ./,$(wildcard services/*/cmd/*))

@@ -1,12 +1,12 @@
-# tilt up                          NATS, the four services and the demo's world, as processes on loopback
-# tilt up -- --cluster VALUES      the chart with that file of values, in a local cluster
+# tilt up                       runs NATS, the four services and the demo's fake servers as processes on loopback
+# tilt up -- --cluster VALUES   deploys the chart to a local cluster, with the values file VALUES
 
 version_settings(check_updates=False, constraint='>=0.33.0')
 analytics_settings(enable=False)
 
-config.define_string('cluster', usage='deploy the chart with this file of values, instead of running processes')
-config.define_string('dir', usage='where programs and state go; .tilt by default')
-config.define_string('port', usage='the first of nine ports in a row; 7420 by default')
+config.define_string('cluster', usage='deploy the chart with this values file, instead of running processes')
+config.define_string('dir', usage='the folder for built programs and state; .tilt by default')
+config.define_string('port', usage='the first of nine consecutive ports; 7420 by default')
 options = config.parse()
 work = os.path.abspath(options.get('dir', '.tilt'))
 
@@ -34,7 +34,7 @@ def processes(first_port):
         serve_cmd=run('nats-server', '--addr=127.0.0.1', '--port=%d' % nats_port, '--jetstream', '--store_dir', os.path.join(work, 'nats')),
         readiness_probe=probe(period_secs=1, tcp_socket=tcp_socket_action(nats_port, host='127.0.0.1')),
     )
-    # Each start makes a fresh fleet, and a new file of settings, on which the services restart.
+    # Each start of this resource creates a new fleet and rewrites the configuration file, which restarts the services.
     local_resource(
         'world', labels='world', allow_parallel=True, deps=['tools/lab/cmd/demo', 'tools/lab/internal/world'], ignore=NOT_BUILT,
         cmd=['sh', '-c', 'rm -f "$0" && exec "$@"', settings] + build('./tools/lab/cmd/demo', 'demo'),
@@ -53,7 +53,7 @@ def processes(first_port):
             links=[link('http://127.0.0.1:%d/' % http_port, 'Dashboard')] if service == 'notifier' else [],
         )
     local_resource('pawl', labels='pawl', allow_parallel=True, cmd=build('./tools/pawl', 'pawl'), deps=['tools/pawl', 'services'] + SHARED, ignore=NOT_BUILT)
-    # A whole round through all four, which is what tilt ci waits for.
+    # The scan runs a whole round through all four services. tilt ci waits for this resource.
     local_resource('scan', labels='pawl', resource_deps=['pawl'] + SERVICES, cmd=run('pawl', 'scan', '--wait', '--deadline=2m', '--server', api['notifier']))
 
 def cluster(values):
@@ -65,7 +65,8 @@ def cluster(values):
             'image=$(ko build --local --platform="linux/$(go env GOARCH)" %s) && docker tag "$image" "$EXPECTED_REF"' % package(service),
             deps=['services/' + service] + SHARED, ignore=NOT_BUILT,
         )
-    # Tilt renders with no cluster, which would make new passwords and certificates at each change.
+    # Tilt renders the chart without access to the cluster, so each render would generate new passwords and
+    # certificates. Generate the Secrets once instead, and keep them in a file.
     secrets = os.path.join(work, 'secrets.yaml')
     if not os.path.exists(secrets):
         made = local(['helm', 'template', 'pawl', chart, '--namespace=pawl', '--values', values, '--set', images[0],

@@ -1,4 +1,5 @@
-# What the scanner needs to observe a cluster. It can write nothing, and read no Secret: see secrets.yaml.
+# The permissions that the scanner needs to observe a cluster. They allow no writes and no access to Secrets.
+# To let the scanner read Secrets, apply secrets.yaml too.
 apiVersion: v1
 kind: Namespace
 metadata:
@@ -18,19 +19,19 @@ rules:
   - apiGroups: [helm.toolkit.fluxcd.io, helm.fluxcd.io]
     resources: [helmreleases]
     verbs: [list, watch]
-  # For the variables in substituteFrom.
+  # The scanner reads Kustomizations to find the variables in their substituteFrom.
   - apiGroups: [kustomize.toolkit.fluxcd.io]
     resources: [kustomizations]
     verbs: [list, watch]
-  # For releases that are not in git.
+  # The scanner reads sources to find the charts of releases that are not in git.
   - apiGroups: [source.toolkit.fluxcd.io]
     resources: [helmrepositories, ocirepositories, helmcharts]
     verbs: [list, watch]
-  # Each is asked for by its name, so resourceNames can narrow this.
+  # The scanner requests each ConfigMap by name, so you can narrow this rule with resourceNames.
   - apiGroups: [""]
     resources: [configmaps]
     verbs: [list, watch]
-  # To notice new APIs at once.
+  # The scanner watches CustomResourceDefinitions to notice new APIs at once.
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
     verbs: [list, watch]

@@ -4,7 +4,7 @@ kind: Role
 metadata:
   name: pawl-secrets
 rules:
-  # Each is asked for by its name, so resourceNames can narrow this to those that releases refer to.
+  # The scanner requests each Secret by name, so resourceNames can narrow this rule to the Secrets that releases use.
   - apiGroups: [""]
     resources: [secrets]
     verbs: [list, watch]

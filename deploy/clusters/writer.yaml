@@ -1,5 +1,5 @@
-# What git-committer needs for write-backs. Whoever may patch a HelmRelease can install whatever
-# helm-controller can, so where a few namespaces will do, use a RoleBinding in each instead.
+# The permissions that git-committer needs for write-backs. Whoever may patch a HelmRelease can install anything that
+# helm-controller can. If a few namespaces are enough, replace the ClusterRoleBinding with a RoleBinding in each.
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -14,11 +14,11 @@ rules:
   - apiGroups: [helm.toolkit.fluxcd.io, helm.fluxcd.io]
     resources: [helmreleases]
     verbs: [get, patch]
-  # Only for write.updates, of releases with a chartRef.
+  # Needed only for write.updates, to update releases that have a chartRef.
   - apiGroups: [source.toolkit.fluxcd.io]
     resources: [ocirepositories, helmcharts]
     verbs: [get, patch]
-  # Only for write.status.
+  # Needed only for write.status.
   - apiGroups: [""]
     resources: [events]
     verbs: [create]

@@ -1,5 +1,5 @@
-# Pawl, installed by Flux. It needs cert-manager, the Secrets fleet-git and slack, and the chart's own
-# Secrets, which docs/install.md says how to make once. Then every render of the chart is the same.
+# Installs Pawl with Flux. It needs cert-manager, the Secrets fleet-git and slack, and the chart's own Secrets,
+# which you create once as docs/install.md describes. The chart then generates nothing, so every render is the same.
 apiVersion: v1
 kind: Namespace
 metadata:
@@ -14,7 +14,7 @@ metadata:
   namespace: pawl
 spec:
   interval: 1h
-  # Where you have pushed the chart with helm push.
+  # The address to which you pushed the chart with helm push.
   url: oci://registry.example/charts/pawl
   ref:
     tag: 0.1.0

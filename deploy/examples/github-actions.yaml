@@ -1,6 +1,6 @@
-# For .github/workflows/pawl.yaml in the fleet's repository.
-# Set the variables PAWL_URL, to where you keep the archive for linux_amd64, and PAWL_SHA256, from checksums.txt.
-# Set the secret PAWL_GITHUB_TOKEN too: what is pushed with a workflow's own token starts no other workflow.
+# Save this file as .github/workflows/pawl.yaml in the fleet's repository.
+# Set the variable PAWL_URL to the URL of Pawl's linux_amd64 archive, and PAWL_SHA256 to its hash from checksums.txt.
+# Also set the secret PAWL_GITHUB_TOKEN, because a push made with the workflow's own token starts no other workflow.
 name: Pawl
 on:
   pull_request:
@@ -25,7 +25,7 @@ jobs:
           tar -xzf pawl.tar.gz pawl
           echo "$RUNNER_TEMP" >> "$GITHUB_PATH"
 
-      # This is the request merged into its base, which is therefore the first parent.
+      # This step checks out the merge of the pull request into its base branch, so HEAD^ is the base.
       - if: github.event_name == 'pull_request'
         uses: actions/checkout@v5
         with: {fetch-depth: 2, persist-credentials: false}
@@ -35,7 +35,7 @@ jobs:
           pawl lint -o github
           pawl check --base HEAD^ -o markdown >> "$GITHUB_STEP_SUMMARY"
 
-      # minAge counts from when a version was first seen, which is remembered here.
+      # minAge counts from when Pawl first saw a version. This cache keeps those times between runs.
       - if: github.event_name != 'pull_request'
         uses: actions/cache@v4
         with:

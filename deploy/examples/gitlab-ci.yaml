@@ -1,6 +1,6 @@
-# For .gitlab-ci.yml in the fleet's repository, with a pipeline schedule.
-# Set the variables PAWL_URL, to where you keep the archive for linux_amd64, and PAWL_SHA256, from checksums.txt.
-# Set GITLAB_TOKEN too, masked and protected: a project's access token with the scope api.
+# Add these jobs to .gitlab-ci.yml in the fleet's repository, and create a pipeline schedule.
+# Set the variable PAWL_URL to the URL of Pawl's linux_amd64 archive, and PAWL_SHA256 to its hash from checksums.txt.
+# Also set GITLAB_TOKEN, masked and protected, to a project access token with the scope api.
 .pawl:
   image: buildpack-deps:stable-scm
   timeout: 20m
@@ -26,7 +26,7 @@ pawl-apply:
   resource_group: pawl
   variables:
     GIT_STRATEGY: none
-  # minAge counts from when a version was first seen, which is remembered here.
+  # minAge counts from when Pawl first saw a version. This cache keeps those times between runs.
   cache: {key: pawl, paths: [.pawl], when: always}
   script:
     - |

@@ -1,42 +1,47 @@
-# docs/install.md explains these.
+# docs/install.md explains these values in more detail.
 
-# services: the four services on a NATS cluster. single: all in one pod, with a volume.
-# agent: only observe this cluster, and report to an installation elsewhere.
+# How to run Pawl:
+#   services  the four services, on a NATS cluster
+#   single    everything in one pod, with a persistent volume
+#   agent     only observe this cluster, and report to an installation elsewhere (the hub)
 mode: services
 
-# What the objects' names start with; by default the release's name.
+# The prefix of every object's name. The default is the Helm release's name.
 fullnameOverride: ""
 
 image:
-  # Where make images has pushed them, as KO_DOCKER_REPO. Required.
+  # Required. The repository to which make images pushed Pawl's images, as given in KO_DOCKER_REPO.
   repository: ""
-  # By default the chart's appVersion.
+  # The default is the chart's appVersion.
   tag: ""
   pullPolicy: IfNotPresent
   pullSecrets: []
 
+# The git repositories that Pawl updates. For example:
 # - url: https://git.example/platform/fleet.git
-#   secret: fleet-git        # has password, or for SSH identity and known_hosts
-#   readSecret: fleet-read   # the scanner then gets this one instead
+#   secret: fleet-git        # a Secret with the key password, or for SSH the keys identity and known_hosts
+#   readSecret: fleet-read   # if set, the scanner gets this Secret in place of fleet-git
 #   username: git
 #   branch: main
 #   name: fleet
 repositories: []
 
 # The services' configuration, as in docs/configuration.md. Each service is given only the keys that it uses.
-# A path /secrets/NAME/KEY or /configmaps/NAME/KEY mounts that object where it is needed.
+# If a value is a path /secrets/NAME/KEY or /configmaps/NAME/KEY, the chart mounts the Secret or ConfigMap NAME in the
+# pods that need it.
 config: {}
 
 secrets:
-  # Makes the passwords and tokens at installation and keeps them, which needs Helm's lookup. With false you supply them.
+  # If true, the chart generates the passwords and tokens at installation and keeps them across upgrades, which needs
+  # Helm's lookup function. If false, you create the Secrets yourself.
   generate: true
 
 tls:
-  # generated (needs lookup too), cert-manager or existing.
+  # Where the certificates come from: generated (which needs Helm's lookup function), cert-manager or existing.
   source: generated
-  # For cert-manager, an issuer that fills in ca.crt. By default the chart makes a CA of its own.
+  # With cert-manager, the issuer to use, which must fill in ca.crt. By default the chart creates its own CA.
   issuerRef: {}
-  # Further names and addresses at which people and webhooks reach Pawl.
+  # Extra host names and IP addresses for the certificates: those at which people and webhooks reach Pawl.
   names: []
 
 scanner:
@@ -44,11 +49,12 @@ scanner:
   resources:
     requests: {cpu: 100m, memory: 256Mi}
     limits: {memory: 1Gi}
-  # For clones and caches.
+  # The size limit of the volume for clones and caches.
   cacheSize: 4Gi
-  # Each of these may also be set for gitCommitter, notifier, single and agent, and all but the first for policyEngine.
+  # The keys from serviceAccount to topologySpreadConstraints can also be set for gitCommitter, notifier, single and
+  # agent. All of them except serviceAccount can be set for policyEngine.
   serviceAccount: {annotations: {}, labels: {}}
-  # A whole reference, such as one with a digest.
+  # A full image reference, for example with a digest. It overrides image.repository and image.tag.
   image: ""
   env: []
   podAnnotations: {}
@@ -57,14 +63,15 @@ scanner:
   tolerations: []
   affinity: {}
   priorityClassName: ""
-  # By default replicas are spread over nodes and zones, where that is possible.
+  # By default the replicas are spread over nodes and zones where possible.
   topologySpreadConstraints: []
-  # For the webhooks.
+  # The Service that receives webhooks.
   service: {type: ClusterIP, annotations: {}}
 
 policyEngine:
   replicas: 2
-  # Each of config.preflight.workers (here 2 unless you set it) may take config.preflight.memory and 256Mi more.
+  # Each preflight worker may use config.preflight.memory plus 256Mi. The chart sets config.preflight.workers to 2
+  # unless you set it.
   resources:
     requests: {cpu: 250m, memory: 512Mi}
     limits: {memory: 2Gi}
@@ -83,7 +90,7 @@ notifier:
     requests: {cpu: 50m, memory: 128Mi}
     limits: {memory: 512Mi}
   cacheSize: 64Mi
-  # For the API and the dashboard.
+  # The Service for the API and the dashboard.
   service: {type: ClusterIP, annotations: {}}
 
 single:
@@ -96,11 +103,11 @@ single:
 agent:
   # This cluster's name in the hub's config.clusters.
   cluster: ""
-  # The hub's NATS, such as tls://nats.pawl.example:4222.
+  # The URL of the hub's NATS, such as tls://nats.pawl.example:4222.
   url: ""
-  # A Secret with the keys password and ca.crt.
+  # The name of a Secret with the keys password and ca.crt, for the hub's NATS.
   secret: ""
-  # Those to watch; by default all.
+  # The namespaces to watch. The default is all namespaces.
   namespaces: []
   resources:
     requests: {cpu: 25m, memory: 96Mi}
@@ -108,45 +115,45 @@ agent:
   cacheSize: 64Mi
 
 nats:
-  # It needs a shell, so not the image that is built from scratch.
+  # The image must have a shell, so the NATS image that is built from scratch does not work.
   image: nats:2.15.3-alpine
-  # 1, 3 or 5.
+  # The number of servers: 1, 3 or 5.
   replicas: 3
   resources:
     requests: {cpu: 100m, memory: 256Mi}
     limits: {memory: 1Gi}
   storage: {size: 10Gi, className: ""}
-  # For agents, with the names and addresses at which they reach it.
+  # The Service through which agents connect. names lists the host names and IP addresses at which they reach it.
   service: {type: ClusterIP, annotations: {}}
   names: []
-  # With a url, the chart runs no NATS.
+  # To use a NATS that you already run, set url. The chart then runs no NATS of its own.
   existing:
     url: ""
-    # How many copies each stream has.
+    # The number of replicas of each stream.
     replicas: 3
-    # password, credentials or certificate.
+    # How the services log in: password, credentials or certificate.
     login: password
-    # A Secret with ca.crt, unless the system's CAs know the server.
+    # The name of a Secret with the key ca.crt. It is not needed if the system's CAs can verify the server.
     caSecret: ""
 
-# For an agent, and for a cluster that has inCluster.
+# Permissions in this cluster. They apply to an agent, and to an entry of config.clusters that has inCluster.
 rbac:
   create: true
   # The namespaces whose Secrets the scanner may read.
   secretNamespaces: []
-  # The namespaces in which write-backs are allowed; by default all.
+  # The namespaces in which write-backs are allowed. The default is all namespaces.
   writeNamespaces: []
 
 networkPolicy:
   enabled: true
-  # Peers that may connect. An empty list is anyone; each port asks for a credential in any case.
+  # The peers that may connect. An empty list allows every peer. Each port requires a credential in either case.
   from:
     clients: []
     webhooks: []
     agents: []
-    # Metrics share a port with the dashboard and the webhooks, so these peers reach those too.
+    # The metrics share a port with the dashboard and the webhooks, so these peers can also reach both of those.
     prometheus: [{namespaceSelector: {}}]
-  # Egress rules. The policy-engine has only the first three.
+  # Egress rules. The policy-engine gets dns, nats and otlp, but not outside.
   to:
     dns:
       - to: [{namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: kube-system}}}]
@@ -155,7 +162,7 @@ networkPolicy:
     nats: []
     # Required with otlp.endpoint.
     otlp: []
-    # Git, registries, chart repositories, clusters and chat.
+    # The rules for git hosts, registries, chart repositories, clusters and chat services.
     outside: [{}]
 
 podSecurityContext:
@@ -166,18 +173,18 @@ podSecurityContext:
   fsGroupChangePolicy: OnRootMismatch
   seccompProfile: {type: RuntimeDefault}
 
-# It must be above config.shutdownGrace.
+# This period must be longer than config.shutdownGrace.
 terminationGracePeriodSeconds: 30
 
 log: {format: json, level: info}
 
 otlp:
-  # OTEL_EXPORTER_OTLP_ENDPOINT. Other OTEL_ variables go in each service's env.
+  # Sets OTEL_EXPORTER_OTLP_ENDPOINT. Put other OTEL_ variables in each service's env.
   endpoint: ""
 
 monitoring:
-  # These two need the Prometheus Operator's definitions.
+  # podMonitor and prometheusRule need the Prometheus Operator's CustomResourceDefinitions.
   podMonitor: {enabled: false, labels: {}, interval: 30s}
   prometheusRule: {enabled: false, labels: {}}
-  # A ConfigMap for Grafana's sidecar.
+  # Creates a ConfigMap with Pawl's Grafana dashboard, for Grafana's sidecar to load.
   dashboard: {enabled: false, labels: {grafana_dashboard: "1"}}

@@ -1,12 +1,14 @@
-# What each service may write on the bus. templates/_rights.tpl turns this into NATS permissions, and
-# a test in services/internal/bus holds it against the code. All four may read the state and the blobs.
+# What each service may write on the bus. templates/_rights.tpl turns this file into NATS permissions, and a test in
+# services/internal/bus compares it with the code. All four services may read the state and the blobs.
 #
-#   keys    in the bucket pawl_state
-#   leases  in pawl_leases; each also has a record of its troubles
-#   serves  queues whose jobs it takes
-#   queues  queues that it adds jobs to
-#   events  kinds that it publishes
-#   reads   further streams that it follows
+#   keys       the keys that the service writes in the bucket pawl_state
+#   leases     the leases that it takes in pawl_leases; it may also write each lease's failure record in pawl_state
+#   serves     the queues whose jobs it runs
+#   queues     the queues that it adds jobs to
+#   events     the kinds of event that it publishes
+#   reads      other streams that it reads
+#   publish    other subjects that it publishes to
+#   subscribe  other subjects that it subscribes to
 scanner:
   keys: [archive.>, demand.>, history.>, inventory.>, observation.>, source.>, store.>, sweep, trouble.>]
   leases: [observe.>, schedule, tidy]
@@ -49,5 +51,6 @@ notifier:
   keys: [delivery.>, threads.>]
   leases: [digest.>, notify.>]
   reads: [PAWL_EVENTS]
-  # A destination's consumer is pulled from and acknowledged. The second form of that subject has a domain and an account.
+  # The notifier pulls events from each destination's consumer, and acknowledges them. The second form of the ACK
+  # subject includes a JetStream domain and an account.
   publish: [$JS.API.CONSUMER.MSG.NEXT.PAWL_EVENTS.*, $JS.ACK.PAWL_EVENTS.>, $JS.ACK.*.*.PAWL_EVENTS.>]

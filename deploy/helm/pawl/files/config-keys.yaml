@@ -1,5 +1,5 @@
-# Which services are given each key of the value "config", and with it the Secrets that it names.
-# A test in services/internal/config holds this against the code.
+# For each key of the value "config", the services that get the key and the Secrets that the key names.
+# A test in services/internal/config compares this file with the code.
 allowCrossNamespace: [scanner, agent]
 api: [scanner, policy-engine, git-committer, notifier]
 bus: [scanner, policy-engine, git-committer, notifier, agent]

@@ -1,4 +1,5 @@
-# The rules of the files of the same names in deploy/clusters, which say what each is for. A test keeps them alike.
+# The RBAC rules of observer.yaml, secrets.yaml and writer.yaml in deploy/clusters, where comments explain each rule.
+# A test in tools/lab/e2e checks that the two copies are equal.
 observer:
   - {apiGroups: [helm.toolkit.fluxcd.io, helm.fluxcd.io], resources: [helmreleases], verbs: [list, watch]}
   - {apiGroups: [kustomize.toolkit.fluxcd.io], resources: [kustomizations], verbs: [list, watch]}

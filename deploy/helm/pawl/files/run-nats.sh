@@ -1,9 +1,9 @@
 #!/bin/sh
-# Runs nats-server, and has it reload when a password or its certificate is rotated.
-# The server can take a password only from its configuration, so they are copied into a file that it includes.
+# Runs nats-server, and makes it reload when a password or its certificate is rotated.
+# The server reads passwords only from its configuration, so this script copies them into an included file.
 set -eu
 
-# Each folder here is a user's Secret, and is named as the variable in nats.conf.
+# Prints one variable for each mounted user Secret. The Secret's folder is named after the variable that nats.conf uses.
 passwords() {
 	for folder in /etc/nats/users/*; do
 		password=$(tr -d '\r\n' <"$folder/password" | sed 's/[\\"]/\\&/g')

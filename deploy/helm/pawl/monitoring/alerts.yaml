@@ -1,5 +1,6 @@
-# Prometheus rules for Pawl. docs/operations.md says what to do about each.
-# Every replica reports the same shared state, hence max. The namespace keeps installations apart.
+# Prometheus alerting rules for Pawl. docs/operations.md says what to do about each alert.
+# The rules use max because every replica reports the same shared state. They group by namespace to keep
+# installations apart.
 groups:
   - name: pawl
     rules:
@@ -10,7 +11,7 @@ groups:
         for: 5m
         labels: {severity: critical}
         annotations:
-          summary: No {{ $labels.component }} of Pawl can be scraped.
+          summary: Prometheus cannot scrape any replica of Pawl's {{ $labels.component }}.
       - alert: PawlBusUnreachable
         expr: pawl_bus_connected == 0
         for: 5m
@@ -30,12 +31,12 @@ groups:
         for: 5m
         labels: {severity: critical}
         annotations:
-          summary: "{{ $labels.repository }} has not been judged for {{ $value | humanizeDuration }}."
+          summary: "Pawl has not completed a round for {{ $labels.repository }} in {{ $value | humanizeDuration }}."
       - alert: PawlStoreLost
         expr: max by (namespace) (pawl_suspensions{cause="lost-store"}) > 0
         labels: {severity: critical}
         annotations:
-          summary: Pawl's store was lost or damaged, or its branch has another writer. It writes nothing until someone runs pawl resume.
+          summary: Pawl's store was lost or damaged, or its branch has another writer. Pawl writes nothing until someone runs pawl resume.
       - alert: PawlRepositoryUnreadable
         expr: max by (namespace, repository) (pawl_repository_unreadable) > 0
         for: 15m
@@ -53,7 +54,7 @@ groups:
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: Pawl cannot see to the pull requests of {{ $labels.repository }}, so their statuses may be out of date.
+          summary: Pawl cannot read or update the pull requests of {{ $labels.repository }}, so their statuses may be out of date.
       - alert: PawlSourcesFailing
         expr: max by (namespace) (pawl_sources{state="failing"}) > 0
         for: 1h
@@ -71,13 +72,13 @@ groups:
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: Pawl does not know how {{ $labels.cluster }} is doing, so the waves behind it wait.
+          summary: Pawl has no current observation of cluster {{ $labels.cluster }}, so later waves wait.
       - alert: PawlNotificationsFailing
         expr: max by (namespace, destination) (pawl_notification_failures) > 0
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: Pawl cannot reach the destination {{ $labels.destination }}. Its messages are kept.
+          summary: Pawl cannot reach the destination {{ $labels.destination }}. The unsent messages are kept.
       - alert: PawlWorkParked
         expr: max by (namespace) (pawl_parked_work) > 0
         for: 5m

@@ -3,7 +3,7 @@
 /secrets/{{ include "pawl.name" (slice . 0 2) }}/{{ last . -}}
 {{- end -}}
 
-{{/* A component's configuration file. */}}
+{{/* The content of a component's configuration file. */}}
 {{- define "pawl.config" -}}
 {{- $root := first . -}}
 {{- $component := last . -}}
@@ -11,7 +11,7 @@
 {{- $config := dict -}}
 {{- range $key, $value := deepCopy $root.Values.config -}}
   {{- if not (hasKey $users $key) -}}
-    {{- fail (printf "config.%s is not a key that can be set here; there are: %s" $key (keys $users | sortAlpha | join ", ")) -}}
+    {{- fail (printf "config.%s is not a key that the chart accepts; the keys are: %s" $key (keys $users | sortAlpha | join ", ")) -}}
   {{- else if or (eq $component "single") (has $component (get $users $key)) -}}
     {{- $_ := set $config $key $value -}}
   {{- end -}}
@@ -27,7 +27,7 @@
   {{- $_ := set $config "standInKey" (dict "file" (include "pawl.path" (list $root "stand-in" "key"))) -}}
 {{- end -}}
 {{- if has $component (list "policy-engine" "single") -}}
-  {{- /* One for each of the node's cores would not fit in the pod's memory. */ -}}
+  {{- /* The default, one worker for each of the node's cores, would not fit in the pod's memory. */ -}}
   {{- $_ := set $config "preflight" (mergeOverwrite (dict "workers" 2) ($config.preflight | default dict)) -}}
 {{- end -}}
 {{- if eq $component "notifier" -}}
@@ -40,7 +40,10 @@
 {{- toJson $config -}}
 {{- end -}}
 
-{{/* The notifier is known to its siblings by its certificate. A shared token would let each of them pose as it. */}}
+{{/*
+The configuration's api section. The other services recognize the notifier by its client certificate, because a
+shared token would let each of them pose as the notifier.
+*/}}
 {{- define "pawl.config.api" -}}
 {{- $root := first . -}}
 {{- $component := last . -}}
@@ -50,7 +53,7 @@
 {{- $tls := dict "certFile" (print $folder "tls.crt") "keyFile" (print $folder "tls.key") -}}
 {{- $metrics := dict "file" (include "pawl.path" (list $root "metrics" "token")) -}}
 {{- if eq $component "agent" -}}
-  {{- /* It has nothing else for a viewer to see. */ -}}
+  {{- /* An agent serves only metrics, so the metrics token can be its viewer token. */ -}}
   {{- $_ := set $api "tokens" (list (dict "name" "metrics" "role" "viewer" "token" $metrics)) -}}
 {{- else -}}
   {{- $_ := set $api "metricsToken" $metrics -}}
@@ -70,6 +73,7 @@
 {{- set $api "tls" $tls | toJson -}}
 {{- end -}}
 
+{{/* The configuration's bus section: the NATS URL, and the component's login. */}}
 {{- define "pawl.config.bus" -}}
 {{- $root := first . -}}
 {{- $component := last . -}}
@@ -95,12 +99,12 @@
 {{- toJson $bus -}}
 {{- end -}}
 
-{{/* A URL in a spelling in which one that covers another is its prefix. */}}
+{{/* Normalizes a URL, so that a credential's URL is a prefix of every URL that the credential covers. */}}
 {{- define "pawl.place" -}}
 {{- regexReplaceAll "^([a-z]+://)?([^/@]+@)?" (lower .) "" | replace ":" "/" | trimSuffix "/" | trimSuffix ".git" }}/
 {{- end -}}
 
-{{/* The keys repositories, credentials and forges. */}}
+{{/* The configuration's repositories, credentials and forges, with only the logins that the component needs. */}}
 {{- define "pawl.config.git" -}}
 {{- $values := (first .).Values -}}
 {{- $component := last . -}}
@@ -133,7 +137,7 @@
 {{- dict "repositories" $repositories "credentials" $credentials "forges" ($needsForges | ternary $values.config.forges list | default list) | toJson -}}
 {{- end -}}
 
-{{/* The ways to API servers that a component uses, as under "read" and "write" lists of {kubeconfig, inCluster}. */}}
+{{/* How a component reaches API servers: a "read" list and a "write" list, each of {kubeconfig, inCluster}. */}}
 {{- define "pawl.clusterAccess" -}}
 {{- $component := last . -}}
 {{- $read := eq $component "agent" | ternary (list (dict "inCluster" true)) list -}}
@@ -148,14 +152,14 @@
 {{- dict "read" $read "write" $write | toJson -}}
 {{- end -}}
 
-{{/* "read", "write", both or neither: what a component does in the cluster that it runs in. */}}
+{{/* The access that a component needs to the cluster that it runs in: "read", "write", both or neither. */}}
 {{- define "pawl.inCluster" -}}
 {{- range $verb, $ways := include "pawl.clusterAccess" . | fromJson -}}
   {{- range $ways }}{{ if .inCluster }}{{ $verb }} {{ end }}{{ end -}}
 {{- end -}}
 {{- end -}}
 
-{{/* The folders that a component's configuration and variables name, with spaces between them. */}}
+{{/* The Secret and ConfigMap folders that a component's configuration and environment name, separated by spaces. */}}
 {{- define "pawl.folders" -}}
 {{- $used := list (omit (include "pawl.config" . | fromJson) "clusters") (include "pawl.clusterAccess" . | fromJson) (include "pawl.values" . | fromJson).env -}}
 {{- regexFindAll "\"/(secrets|configmaps)/[^/\"]+" (toJson $used) -1 | uniq | sortAlpha | join " " | replace "\"" "" -}}

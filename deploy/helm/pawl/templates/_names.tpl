@@ -1,4 +1,4 @@
-{{/* Templates that are about one component take (list $ COMPONENT). Those that return data return JSON. */}}
+{{/* A template that is about one component takes (list $ COMPONENT). A template that returns data returns JSON. */}}
 
 {{- define "pawl.fullname" -}}
 {{- .Values.fullnameOverride | default .Release.Name -}}
@@ -12,7 +12,7 @@
 {{- include "pawl.name" . }}.{{ (first .).Release.Namespace }}.svc
 {{- end -}}
 
-{{/* Pawl's own, so not NATS. */}}
+{{/* The components that run Pawl's own programs, separated by spaces. NATS is not one of them. */}}
 {{- define "pawl.components" -}}
 {{- eq .Values.mode "services" | ternary "scanner policy-engine git-committer notifier" .Values.mode -}}
 {{- end -}}
@@ -21,11 +21,12 @@
 {{- if and (eq .Values.mode "services") (not .Values.nats.existing.url) }}true{{ end -}}
 {{- end -}}
 
-{{/* The components that have pods. */}}
+{{/* The components that have pods, including NATS if the chart runs it. */}}
 {{- define "pawl.workloads" -}}
 {{- include "pawl.components" . }}{{ if include "pawl.hasNATS" . }} nats{{ end -}}
 {{- end -}}
 
+{{/* A component's own section of the values, such as .Values.policyEngine. */}}
 {{- define "pawl.values" -}}
 {{- get (first .).Values (last . | camelcase | untitle) | toJson -}}
 {{- end -}}
@@ -45,7 +46,10 @@ app.kubernetes.io/version: {{ $root.Chart.AppVersion | replace "+" "_" | quote }
 app.kubernetes.io/managed-by: {{ $root.Release.Service }}
 {{- end -}}
 
-{{/* Takes (list $ SUFFIX COMPONENT), or (list $ COMPONENT) where they are the same. Further labels may follow it. */}}
+{{/*
+An object's name, namespace and labels. Takes (list $ SUFFIX COMPONENT), or (list $ COMPONENT) if the name's suffix is
+the component. The labels come last, so the caller can add more labels.
+*/}}
 {{- define "pawl.metadata" -}}
 name: {{ include "pawl.name" (slice . 0 2) }}
 namespace: {{ (first .).Release.Namespace | quote }}
@@ -53,14 +57,14 @@ labels:
   {{- include "pawl.labels" (list (first .) (last .)) | nindent 2 }}
 {{- end -}}
 
-{{/* The names of the NATS servers, with spaces between them. */}}
+{{/* The host names of the NATS servers, separated by spaces. */}}
 {{- define "pawl.natsHosts" -}}
 {{- range $i := until (int .Values.nats.replicas) -}}
 {{- if $i }} {{ end }}{{ include "pawl.name" (list $ "nats") }}-{{ $i }}.{{ include "pawl.host" (list $ "nats-peers") -}}
 {{- end -}}
 {{- end -}}
 
-{{/* The users of the chart's NATS, by name. A suffix names the user's Secret. */}}
+{{/* The users of the chart's NATS, by name. Each user's suffix is the end of the name of that user's Secret. */}}
 {{- define "pawl.busUsers" -}}
 {{- $users := dict "admin" (dict "suffix" "bus-admin") -}}
 {{- range include "pawl.components" . | splitList " " -}}
@@ -74,7 +78,7 @@ labels:
 {{- toJson $users -}}
 {{- end -}}
 
-{{/* What a component's certificate must be good for. Loopback is for kubectl port-forward. */}}
+{{/* The DNS names and IP addresses in a component's certificate. Loopback is included for kubectl port-forward. */}}
 {{- define "pawl.certificateNames" -}}
 {{- $root := first . -}}
 {{- $names := list (include "pawl.host" .) "localhost" "127.0.0.1" -}}

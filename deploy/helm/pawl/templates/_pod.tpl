@@ -1,4 +1,4 @@
-{{/* The part of a pod's spec that NATS has too. */}}
+{{/* The part of the pod spec that Pawl's pods and the NATS pods have in common. */}}
 {{- define "pawl.placement" -}}
 {{- $root := first . -}}
 {{- $own := include "pawl.values" . | fromJson -}}
@@ -31,7 +31,10 @@ topologySpreadConstraints:
 {{- end }}
 {{- end -}}
 
-{{/* Takes (list $ COMPONENT CONFIGURATION). A new configuration replaces the pods, as it is read only at the start. */}}
+{{/*
+A pod's labels and annotations. Takes (list $ COMPONENT CONFIGURATION). The configuration is read only at startup, so
+the annotation with its checksum replaces the pods when it changes.
+*/}}
 {{- define "pawl.podMetadata" -}}
 {{- $own := include "pawl.values" (initial .) | fromJson -}}
 labels:
@@ -122,7 +125,7 @@ spec:
         timeoutSeconds: 5
       resources: {{ toJson $own.resources }}
       {{- include "pawl.containerSecurity" . | nindent 6 }}
-      # Whole folders, because the kubelet does not update a subPath.
+      # Whole folders are mounted, because the kubelet does not update a subPath mount when a Secret changes.
       volumeMounts:
         - {name: config, mountPath: /etc/pawl, readOnly: true}
         - {name: data, mountPath: /data}

@@ -18,7 +18,7 @@ spec:
   commonName: {{ $ca }}
   secretName: {{ $ca }}
   duration: 87600h
-  # With the same key, what it has signed stays good when it is renewed.
+  # The CA keeps its key when it is renewed, so the certificates that it has signed stay valid.
   privateKey: {algorithm: ECDSA, rotationPolicy: Never}
   issuerRef: {kind: Issuer, name: {{ include "pawl.name" (list . "self-signed") }}}
 ---

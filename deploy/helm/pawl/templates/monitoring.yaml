@@ -1,7 +1,7 @@
 {{- with .Values.monitoring.podMonitor }}
 {{- if .enabled }}
 {{- $monitor := . }}
-{{- /* One for each, because each has a certificate of its own. */}}
+{{- /* Each component has its own PodMonitor, because each component has its own certificate. */}}
 {{- range $component := include "pawl.components" $ | splitList " " }}
 {{- $it := list $ $component }}
 ---
@@ -41,7 +41,7 @@ metadata:
 spec:
   {{- $alerts := .Files.Get "monitoring/alerts.yaml" | required "the chart lacks monitoring/alerts.yaml" }}
   {{- if eq .Values.mode "agent" }}
-  {{- /* The other rules are about what only the hub has. */}}
+  {{- /* An agent gets only PawlBusUnreachable. The other alerts use metrics that only the hub has. */}}
   groups:
     - name: pawl
       rules:

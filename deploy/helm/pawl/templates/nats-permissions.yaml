@@ -1,5 +1,5 @@
 {{- if and (eq .Values.mode "services") .Values.nats.existing.url }}
-# For whoever runs the existing NATS: the permissions to give each service's user.
+# The permissions that the operator of the existing NATS must give to each service's user.
 apiVersion: v1
 kind: ConfigMap
 metadata:

@@ -11,7 +11,7 @@ tls {
 jetstream {
   store_dir: "/data"
   max_file_store: {{ .Values.nats.storage.size }}
-  # First-seen times, controls and history exist nowhere else.
+  # Sync every write, because first-seen times, controls and history are stored nowhere else.
   sync_interval: always
 }
 {{- if gt (int .Values.nats.replicas) 1 }}
@@ -19,7 +19,7 @@ cluster {
   name: pawl
   listen: "0.0.0.0:6222"
   advertise: $ROUTE_ADDRESS
-  # The certificate has no pod's IP address, and agents could not reach one.
+  # Do not advertise the pods' IP addresses: the certificate does not name them, and agents cannot reach them.
   no_advertise: true
   routes: [
     {{- range include "pawl.natsHosts" . | splitList " " }}
@@ -30,7 +30,7 @@ cluster {
     cert_file: "/etc/nats/tls/tls.crt"
     key_file: "/etc/nats/tls/tls.key"
     ca_file: "/etc/nats/tls/ca.crt"
-    # The services' certificates are from the same CA, and must not pass for a server's.
+    # The services' certificates come from the same CA, and must not be accepted as a NATS server's certificate.
     verify_cert_and_check_known_urls: true
   }
 }
@@ -75,7 +75,7 @@ metadata:
 spec:
   replicas: {{ .Values.nats.replicas }}
   serviceName: {{ include "pawl.name" (list . "nats-peers") }}
-  # None is healthy until a majority has started.
+  # The pods must start together, because no server is healthy until a majority of the servers has started.
   podManagementPolicy: Parallel
   volumeClaimTemplates:
     {{- include "pawl.claim" .Values.nats.storage | nindent 4 }}
@@ -101,7 +101,7 @@ spec:
             - {name: client, containerPort: 4222}
             - {name: route, containerPort: 6222}
             - {name: monitor, containerPort: 8222}
-          # Only this one asks whether every stream has caught up, which paces a rolling upgrade.
+          # Only the startup probe checks that every stream has caught up, so a rolling upgrade waits for each server.
           startupProbe:
             httpGet: {path: /healthz, port: monitor}
             periodSeconds: 5
@@ -111,7 +111,7 @@ spec:
             {{- if gt (int .Values.nats.replicas) 1 }}
             httpGet: {path: "/healthz?js-enabled-only=true", port: monitor}
             {{- else }}
-            # After a failed write, such as on a full disk, a single server takes no more until it starts again.
+            # After a failed write, such as on a full disk, a single server accepts no more writes until it restarts.
             httpGet: {path: /healthz, port: monitor}
             {{- end }}
             timeoutSeconds: 5

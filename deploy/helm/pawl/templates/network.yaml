@@ -1,4 +1,4 @@
-{{/* The peer that is a component's pods, or given "" all of the installation's. */}}
+{{/* A NetworkPolicy peer for a component's pods. If the component is "", the peer is all the installation's pods. */}}
 {{- define "pawl.peer" -}}
 {{- dict "podSelector" (dict "matchLabels" (include "pawl.selector" . | fromYaml)) | toJson -}}
 {{- end -}}

@@ -18,12 +18,12 @@ spec:
   replicas: {{ hasKey $own "replicas" | ternary $own.replicas 1 }}
   {{- if eq $component "single" }}
   serviceName: {{ include "pawl.name" $it }}
-  # Otherwise a pod that a bad value keeps from starting would hold up the upgrade that mends it.
+  # With the default policy, a pod that cannot start because of a bad value would block the upgrade that fixes it.
   podManagementPolicy: Parallel
   volumeClaimTemplates:
     {{- include "pawl.claim" $own.storage | nindent 4 }}
   {{- else if eq $component "agent" }}
-  # Two would report over each other.
+  # Two agents must not run at once, because they would overwrite each other's observations.
   strategy: {type: Recreate}
   {{- else }}
   strategy: {type: RollingUpdate, rollingUpdate: {maxUnavailable: 0, maxSurge: 1}}

@@ -1,4 +1,4 @@
-{{/* Takes (list $ COMPONENT ROLE NAMESPACES). With no namespaces, it binds the role in all. */}}
+{{/* Binds a role in each namespace, or cluster-wide if there are none. Takes (list $ COMPONENT ROLE NAMESPACES). */}}
 {{- define "pawl.bindings" }}
 {{- $root := first . }}
 {{- range $namespace := last . | default (list "") }}
@@ -41,7 +41,7 @@ automountServiceAccountToken: false
   {{- $_ := set $roles "writer" $.Values.rbac.writeNamespaces }}
 {{- end }}
 {{- range $role, $namespaces := $.Values.rbac.create | ternary $roles dict }}
-{{- /* The namespace keeps two installations' roles apart. */}}
+{{- /* A ClusterRole's name includes the namespace, so that the roles of two installations do not collide. */}}
 {{- $name := printf "%s-%s" (include "pawl.name" (list $ $role)) $.Release.Namespace }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

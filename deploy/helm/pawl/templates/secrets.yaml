@@ -13,7 +13,7 @@ apiVersion: v1
 kind: Secret
 metadata:
   {{- include "pawl.metadata" (list $ $suffix "") | nindent 2 }}
-  # So that turning secrets.generate off leaves it in place.
+  # This annotation keeps the Secret in place if secrets.generate is turned off later.
   annotations: {helm.sh/resource-policy: keep}
 data:
   {{- range $keys }}

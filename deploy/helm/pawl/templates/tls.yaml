@@ -20,7 +20,7 @@ data:
 {{- range $component := include "pawl.workloads" . | splitList " " }}
 {{- $suffix := print $component "-tls" }}
 {{- $names := include "pawl.certificateNames" (list $ $component) | fromJson }}
-{{- /* One is kept for as long as its names and its CA stay the same. */}}
+{{- /* An existing certificate is kept for as long as its names and its CA stay the same. */}}
 {{- $grounds := list $names $ca.Cert | toJson | sha256sum }}
 {{- $found := lookup "v1" "Secret" $.Release.Namespace (include "pawl.name" (list $ $suffix)) }}
 {{- $data := $found.data }}

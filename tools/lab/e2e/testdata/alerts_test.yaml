@@ -1,6 +1,6 @@
 rule_files: [../../../../deploy/helm/pawl/monitoring/alerts.yaml]
 tests:
-  - name: two replicas, and a repository that stops being judged
+  - name: two replicas, and a repository whose rounds stop
     interval: 1m
     input_series:
       - {series: 'pawl_interval_seconds{instance="a"}', values: 60x40}
@@ -14,7 +14,7 @@ tests:
         alertname: PawlRoundsStalled
         exp_alerts:
           - exp_labels: {severity: critical, repository: fleet}
-            exp_annotations: {summary: fleet has not been judged for 20m 0s.}
+            exp_annotations: {summary: Pawl has not completed a round for fleet in 20m 0s.}
   - name: a disk fills up
     interval: 1m
     input_series:
@@ -39,10 +39,10 @@ tests:
         alertname: PawlServiceMissing
         exp_alerts:
           - exp_labels: {severity: critical, component: git-committer}
-            exp_annotations: {summary: No git-committer of Pawl can be scraped.}
+            exp_annotations: {summary: Prometheus cannot scrape any replica of Pawl's git-committer.}
       - {eval_time: 3m, alertname: PawlStoreLost}
       - eval_time: 6m
         alertname: PawlStoreLost
         exp_alerts:
           - exp_labels: {severity: critical, namespace: pawl}
-            exp_annotations: {summary: "Pawl's store was lost or damaged, or its branch has another writer. It writes nothing until someone runs pawl resume."}
+            exp_annotations: {summary: "Pawl's store was lost or damaged, or its branch has another writer. Pawl writes nothing until someone runs pawl resume."}
