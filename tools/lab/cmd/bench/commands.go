@@ -11,11 +11,11 @@ import (
 	"github.com/pawl-dev/pawl/tools/lab/internal/world"
 )
 
-// decide runs plan or apply, and insists that every release is due and has passed preflight.
-func (b *bench) decide(verb string, fleet *reference.Fleet, env []string, isWatched bool) usage {
+// runUpdates runs pawl plan or pawl apply, and fails unless every release is due and has passed preflight.
+func (b *bench) runUpdates(verb string, fleet *reference.Fleet, env []string, mode sampling) usage {
 	command := exec.Command(b.program("pawl"), verb, fleet.Remote.Address, "-o", "json")
 	command.Env = env
-	used, out := b.run(command, isWatched)
+	used, out := b.run(command, mode)
 	var plan struct {
 		Decisions []struct{ State, Target, Preflight string }
 	}
@@ -32,9 +32,10 @@ func (b *bench) decide(verb string, fleet *reference.Fleet, env []string, isWatc
 	return used
 }
 
-func (b *bench) applyOnce(fleet *reference.Fleet, isWatched bool) usage {
+// applyOnce resets the fleet, runs pawl apply with no cache, and fails unless git has every update.
+func (b *bench) applyOnce(fleet *reference.Fleet, mode sampling) usage {
 	fleet.Reset()
-	used := b.decide("apply", fleet, world.Env(b.TempDir()), isWatched)
+	used := b.runUpdates("apply", fleet, world.Env(b.TempDir()), mode)
 	if fleet.Updated() != fleet.Releases() {
 		b.Fatalf("git has %d of %d updates", fleet.Updated(), fleet.Releases())
 	}
@@ -42,31 +43,37 @@ func (b *bench) applyOnce(fleet *reference.Fleet, isWatched bool) usage {
 }
 
 func (b *bench) apply(fleet *reference.Fleet) usage {
-	used := b.repeat(func(isWatched bool) usage { return b.applyOnce(fleet, isWatched) })
+	used := b.repeat(func(mode sampling) usage { return b.applyOnce(fleet, mode) })
 	fmt.Printf("  Pawl preflighted and pushed %d updates: %s\n", fleet.Releases(), used)
 	return used
 }
 
-// compare expects nothing given 0.
-func (b *bench) compare(fleet *reference.Fleet, own usage, wanted float64) {
+// noTarget makes compareWithRenovate print the ratio without checking it.
+const noTarget = 0
+
+// compareWithRenovate checks that Pawl, which used pawlUsage, is at least wanted times faster than Renovate.
+func (b *bench) compareWithRenovate(fleet *reference.Fleet, pawlUsage usage, wanted float64) {
 	if b.renovate == "" {
 		return
 	}
-	if ratio := b.lookUp(fleet).wall.Seconds() / own.wall.Seconds(); wanted > 0 {
-		b.expect(ratio >= wanted, fmt.Sprint(wanted, " times"), "%.1f times faster than Renovate", ratio)
-	} else {
+	ratio := b.runRenovate(fleet).wall.Seconds() / pawlUsage.wall.Seconds()
+	if wanted == noTarget {
 		fmt.Printf("  %.1f times faster than Renovate\n", ratio)
+		return
 	}
+	b.expect(ratio >= wanted, fmt.Sprint(wanted, " times"), "%.1f times faster than Renovate", ratio)
 }
 
+// cold measures pawl apply on the standard fleet, with no cache.
 func (b *bench) cold() {
 	fleet := reference.New(b, reference.Standard)
 	b.standard = b.apply(fleet)
-	b.compare(fleet, b.standard, 15)
+	b.compareWithRenovate(fleet, b.standard, 15)
 	b.expect(b.standard.largest <= 250, "250 MiB", "largest process: %d MiB", b.standard.largest)
 	b.expect(b.standard.total < 400, "400 MiB", "all processes: %d MiB", b.standard.total)
 }
 
+// coldTime returns the time of a cold apply of the standard fleet, and measures it if no earlier row has.
 func (b *bench) coldTime() time.Duration {
 	if b.standard.wall == 0 {
 		b.standard = b.apply(reference.New(b, reference.Standard))
@@ -74,45 +81,53 @@ func (b *bench) coldTime() time.Duration {
 	return b.standard.wall
 }
 
+// small is like cold, but without the padded index.
 func (b *bench) small() {
 	fleet := reference.New(b, reference.Shape{Clusters: reference.Standard.Clusters})
-	b.compare(fleet, b.apply(fleet), 5)
+	b.compareWithRenovate(fleet, b.apply(fleet), 5)
 }
 
+// tenfold is like cold, but with ten times as many clusters.
 func (b *bench) tenfold() {
 	cold := b.coldTime()
 	fleet := reference.New(b, reference.Tenfold)
 	used := b.apply(fleet)
-	b.compare(fleet, used, 0)
+	b.compareWithRenovate(fleet, used, noTarget)
 	b.expect(used.wall <= 10*cold, "10 times", "%.1f times as long as 450", used.wall.Seconds()/cold.Seconds())
 	b.expect(used.largest <= 600, "600 MiB", "largest process: %d MiB", used.largest)
 }
 
-// hundredfold has one run for both time and memory, so it is watched seldom.
+// hundredfold is like cold, but with a hundred times as many clusters. A single run measures both time and memory,
+// so memory is sampled rarely.
 func (b *bench) hundredfold() {
-	b.watchEvery = 2 * time.Second
-	fleet := reference.New(b, reference.Shape{Clusters: 100 * reference.Standard.Clusters, BigIndex: reference.Standard.BigIndex})
-	fmt.Printf("  Pawl preflighted and pushed %d updates: %s\n", fleet.Releases(), b.applyOnce(fleet, true))
+	b.sampleInterval = 2 * time.Second
+	shape := reference.Standard
+	shape.Clusters *= 100
+	fleet := reference.New(b, shape)
+	used := b.applyOnce(fleet, sampleMemory)
+	fmt.Printf("  Pawl preflighted and pushed %d updates: %s\n", fleet.Releases(), used)
 }
 
-// warm takes turns with a cold apply, as a machine's speed drifts by more than this target's margin.
+// warm measures pawl plan with a filled cache. Its runs alternate with cold applies, because a machine's speed drifts
+// by more than this target's margin.
 func (b *bench) warm() {
 	fleet := reference.New(b, reference.Standard)
 	other := reference.New(b, reference.Standard)
 	env := world.Env(b.TempDir())
-	b.decide("plan", fleet, env, false)
+	b.runUpdates("plan", fleet, env, timeOnly)
 	var applies []usage
-	used := b.repeat(func(isWatched bool) usage {
-		if !isWatched {
-			applies = append(applies, b.applyOnce(other, false))
+	used := b.repeat(func(mode sampling) usage {
+		if mode == timeOnly {
+			applies = append(applies, b.applyOnce(other, timeOnly))
 		}
-		return b.decide("plan", fleet, env, isWatched)
+		return b.runUpdates("plan", fleet, env, mode)
 	})
 	cold := median(applies, usage.seconds).wall
 	fmt.Printf("  Pawl planned them again: %s\n", used)
-	b.expect(used.wall <= cold/4, "25%", "%.1f%% of the cold %.2f s", 100*used.wall.Seconds()/cold.Seconds(), cold.Seconds())
+	percent := 100 * used.wall.Seconds() / cold.Seconds()
+	b.expect(used.wall <= cold/4, "25%", "%.1f%% of the cold %.2f s", percent, cold.Seconds())
 	collector := world.NewCollector(b)
-	b.decide("plan", fleet, append(env, "OTEL_EXPORTER_OTLP_ENDPOINT="+collector.HTTP), false)
+	b.runUpdates("plan", fleet, append(env, "OTEL_EXPORTER_OTLP_ENDPOINT="+collector.HTTP), timeOnly)
 	if !collector.HasMetric("pawl_judge_duration") {
 		b.Fatalf("no metrics arrived")
 	}
@@ -120,21 +135,28 @@ func (b *bench) warm() {
 	b.expect(!rendered, "no render", "rendered: %t", rendered)
 }
 
-// index compares a plan of one release from a large index with the same from one of 1 MB.
+// index compares the plan of one release from a 100 MB index with the same plan from a 1 MB index.
 func (b *bench) index() {
-	plan := func(size int) usage {
-		fleet := reference.New(b, reference.Shape{BigIndex: size, Clusters: 1})
-		dir := b.TempDir()
-		world.Files{"charts.yaml": world.HelmRepository(fleet.Repositories[0].URL), "app.yaml": world.HelmRelease("app-00", reference.Target, "chart=~1.4")}.Write(b, dir)
-		return b.repeat(func(isWatched bool) usage {
-			command := exec.Command(b.program("pawl"), "plan", "--exit-code", filepath.Clean(dir))
-			command.Env = world.Env(b.TempDir())
-			used, _ := b.run(command, isWatched)
-			return used
-		})
-	}
-	small := plan(0)
-	large := plan(100_000_000)
-	b.expect(large.cpu-small.cpu < time.Second, "1 s", "100 MB cost %.2f s of CPU more", (large.cpu - small.cpu).Seconds())
-	b.expect(large.largest-small.largest < 100, "100 MiB", "and %d MiB more", large.largest-small.largest)
+	small := b.planFromIndex(0)
+	large := b.planFromIndex(100_000_000)
+	extraCPU := large.cpu - small.cpu
+	extraMemory := large.largest - small.largest
+	b.expect(extraCPU < time.Second, "1 s", "100 MB cost %.2f s of CPU more", extraCPU.Seconds())
+	b.expect(extraMemory < 100, "100 MiB", "and %d MiB more", extraMemory)
+}
+
+// planFromIndex measures the plan of one up-to-date release whose index is padded to size bytes.
+func (b *bench) planFromIndex(size int) usage {
+	fleet := reference.New(b, reference.Shape{IndexSize: size, Clusters: 1})
+	dir := b.TempDir()
+	world.Files{
+		"charts.yaml": world.HelmRepository(fleet.Repositories[0].URL),
+		"app.yaml":    world.HelmRelease("app-00", reference.Target, "chart=~1.4"),
+	}.Write(b, dir)
+	return b.repeat(func(mode sampling) usage {
+		command := exec.Command(b.program("pawl"), "plan", "--exit-code", filepath.Clean(dir))
+		command.Env = world.Env(b.TempDir())
+		used, _ := b.run(command, mode)
+		return used
+	})
 }

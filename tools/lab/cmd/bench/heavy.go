@@ -42,14 +42,16 @@ func (b *bench) heavy() {
 func (b *bench) planUpgrade(u upgrade, url string, clusters int) usage {
 	dir := b.TempDir()
 	for n := range clusters {
-		// A release's name is in most of what it renders, so each cluster's is work of its own.
-		release := fmt.Sprintf("%s  releaseName: site-%d\n  values: %s\n", world.HelmRelease(u.Chart, u.From, "chart="+u.To), n, u.Values)
-		world.Files{fmt.Sprintf("clusters/site-%d/all.yaml", n): release + "---\n" + world.HelmRepository(url)}.Write(b, dir)
+		// Most of what a chart renders contains the release's name, so different names keep clusters from sharing work.
+		release := world.HelmRelease(u.Chart, u.From, "chart="+u.To) +
+			fmt.Sprintf("  releaseName: site-%d\n  values: %s\n", n, u.Values)
+		file := fmt.Sprintf("clusters/site-%d/all.yaml", n)
+		world.Files{file: release + "---\n" + world.HelmRepository(url)}.Write(b, dir)
 	}
-	return b.repeat(func(isWatched bool) usage {
+	return b.repeat(func(mode sampling) usage {
 		command := exec.Command(b.program("pawl"), "plan", dir, "-o", "json")
 		command.Env = world.Env(b.TempDir())
-		used, out := b.run(command, isWatched)
+		used, out := b.run(command, mode)
 		if bytes.Count(out, []byte(`"preflight": "passed"`)) != clusters {
 			b.Fatalf("%s did not pass everywhere:\n%.3000s", u.Chart, out)
 		}

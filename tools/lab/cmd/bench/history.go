@@ -11,11 +11,11 @@ import (
 func (b *bench) history() {
 	short := reference.New(b, reference.WithOverlays)
 	long := reference.New(b, reference.WithHistory)
-	apply := func(fleet *reference.Fleet) usage { return b.applyOnce(fleet, false) }
+	apply := func(fleet *reference.Fleet) usage { return b.applyOnce(fleet, timeOnly) }
 	cold := b.pairedRatio("cold apply", short, long, apply)
 	b.expect(cold <= 2, "2 times", "with the history, a cold run takes %.2f times as long", cold)
 	envs := map[*reference.Fleet][]string{short: world.Env(b.TempDir()), long: world.Env(b.TempDir())}
-	plan := func(fleet *reference.Fleet) usage { return b.decide("plan", fleet, envs[fleet], false) }
+	plan := func(fleet *reference.Fleet) usage { return b.runUpdates("plan", fleet, envs[fleet], timeOnly) }
 	for fleet := range envs {
 		fleet.Reset()
 		plan(fleet)
@@ -24,8 +24,8 @@ func (b *bench) history() {
 	b.expect(warm <= 1.1, "1.1 times", "with the history, a warm run takes %.2f times as long", warm)
 }
 
-// pairedRatio returns the median of how many times longer the second fleet takes. The two take turns, as a
-// machine's speed drifts.
+// pairedRatio returns the median ratio of the second fleet's time to the first fleet's. The two fleets' runs
+// alternate, because a machine's speed drifts.
 func (b *bench) pairedRatio(what string, first, second *reference.Fleet, run func(*reference.Fleet) usage) float64 {
 	var ratios []float64
 	for range b.runs {

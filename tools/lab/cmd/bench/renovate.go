@@ -40,18 +40,20 @@ func (r renovateReport) updates() (found int) {
 	return found
 }
 
-// lookUp has Renovate find the updates, in a checkout that it is spared making. It edits, renders and pushes nothing.
-func (b *bench) lookUp(fleet *reference.Fleet) usage {
+// runRenovate measures how long Renovate takes to find the updates. The clone is made for it, outside the measured
+// time, and it edits, renders and pushes nothing.
+func (b *bench) runRenovate(fleet *reference.Fleet) usage {
 	fleet.Reset()
 	home := b.TempDir()
 	checkout := b.TempDir()
 	world.Git(b, checkout, "clone", "--quiet", fleet.Remote.Dir, ".")
 	world.Files{"config.json": renovateConfig}.Write(b, home)
 	file := filepath.Join(home, "report.json")
-	command := exec.Command(b.renovate, "--platform=local", "--dry-run=lookup", "--report-type=file", "--report-path="+file, "--base-dir="+home)
+	command := exec.Command(b.renovate,
+		"--platform=local", "--dry-run=lookup", "--report-type=file", "--report-path="+file, "--base-dir="+home)
 	command.Dir = checkout
 	command.Env = append(world.Env(home), "RENOVATE_CONFIG_FILE="+filepath.Join(home, "config.json"))
-	used, _ := b.run(command, false)
+	used, _ := b.run(command, timeOnly)
 	content, err := os.ReadFile(file)
 	world.Must(b, err)
 	var report renovateReport
@@ -59,6 +61,7 @@ func (b *bench) lookUp(fleet *reference.Fleet) usage {
 	if report.updates() != fleet.Releases() {
 		b.Fatalf("Renovate found %d of %d updates", report.updates(), fleet.Releases())
 	}
-	fmt.Printf("  Renovate looked up %d updates: %.2f s, %.2f s of CPU\n", report.updates(), used.wall.Seconds(), used.cpu.Seconds())
+	fmt.Printf("  Renovate looked up %d updates: %.2f s, %.2f s of CPU\n",
+		report.updates(), used.wall.Seconds(), used.cpu.Seconds())
 	return used
 }

@@ -10,7 +10,8 @@ import (
 
 var clusters = []string{"staging", "canary", "prod-eu", "prod-us"}
 
-// rules puts its window and its freeze some days ahead, so that the demo goes the same way on any day.
+// rules returns the fleet's pawl.yaml. Its window and its freeze lie some days ahead, so that the demo goes the same
+// way on any day.
 func rules(now time.Time) string {
 	day := func(ahead int) time.Time { return now.AddDate(0, 0, ahead) }
 	return fmt.Sprintf(`version: 1
@@ -31,10 +32,10 @@ rules:
 `, day(3).Weekday(), day(15).Format(time.DateOnly), day(19).Format(time.DateOnly))
 }
 
-// newFleet publishes the charts as they are at the start, and returns the files that use them.
-func newFleet(s world.T, charts *world.Charts) world.Files {
+// newFleet publishes the charts' initial versions, and returns the files of a fleet that uses them.
+func newFleet(t world.T, charts *world.Charts) world.Files {
 	for _, chart := range []string{"shop", "basket"} {
-		charts.PublishArchive(chart, "1.4.2", shopChart(s, chart, "1.4.2", "ingress.class"))
+		charts.PublishArchive(chart, "1.4.2", shopChart(t, chart, "1.4.2", "ingress.class"))
 	}
 	charts.Publish("ledger", "3.1.0", "3.1.1")
 	charts.Publish("traefik", "34.1.0", "34.1.3")
@@ -64,18 +65,22 @@ func newFleet(s world.T, charts *world.Charts) world.Files {
 	return fleet
 }
 
-func publishUpdates(s world.T, charts *world.Charts) {
+func publishUpdates(t world.T, charts *world.Charts) {
 	for _, chart := range []string{"shop", "basket"} {
-		charts.PublishArchive(chart, "1.4.9", shopChart(s, chart, "1.4.9", "ingress.className"))
+		charts.PublishArchive(chart, "1.4.9", shopChart(t, chart, "1.4.9", "ingress.className"))
 	}
 	charts.Publish("cert-manager", "1.17.0")
 }
 
-func shopChart(s world.T, name, version, classKey string) []byte {
-	return world.Archive(s, name, version, world.Files{
+// shopChart packages a chart that reads its ingress class from the value classKey.
+func shopChart(t world.T, name, version, classKey string) []byte {
+	return world.Archive(t, name, version, world.Files{
 		"values.yaml": "replicas: 1\ningress: {" + strings.TrimPrefix(classKey, "ingress.") + ": public}\n",
-		"templates/ingress.yaml": "apiVersion: networking.k8s.io/v1\nkind: Ingress\nmetadata:\n  name: {{ .Release.Name }}\n" +
+		"templates/ingress.yaml": "apiVersion: networking.k8s.io/v1\nkind: Ingress\n" +
+			"metadata:\n  name: {{ .Release.Name }}\n" +
 			"spec:\n  ingressClassName: {{ .Values." + classKey + " }}\n",
-		"templates/settings.yaml": "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: {{ .Release.Name }}\ndata:\n  replicas: {{ quote .Values.replicas }}\n",
+		"templates/settings.yaml": "apiVersion: v1\nkind: ConfigMap\n" +
+			"metadata:\n  name: {{ .Release.Name }}\n" +
+			"data:\n  replicas: {{ quote .Values.replicas }}\n",
 	})
 }

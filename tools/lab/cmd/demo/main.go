@@ -19,78 +19,97 @@ func main() {
 	file := flag.String("world", "", "run no Pawl, and write the configuration for one to this `file`")
 	settings := flag.String("settings", "", "with -world, more `YAML` for that file")
 	flag.Parse()
-	s := &world.Stage{Name: "demo"}
-	defer s.Clear()
+	t := &world.Standalone{Name: "demo"}
+	defer t.RunCleanups()
 	if *file != "" {
-		serveWorld(s, *file, *settings)
+		serveWorld(t, *file, *settings)
 		return
 	}
-	bin := s.TempDir()
+	runDemo(t, *stay)
+}
+
+// runDemo builds and starts Pawl, publishes updates, and shows what Pawl does with them.
+func runDemo(t world.T, stay bool) {
+	bin := t.TempDir()
 	step("Building pawl")
-	world.Must(s, world.Build(bin, "tools/pawl"))
+	world.Must(t, world.Build(bin, "tools/pawl"))
 	pawl := filepath.Join(bin, "pawl")
 
-	charts := world.NewCharts(s)
-	slack := world.NewSlack(s)
-	fleet := newFleet(s, charts)
-	remote := world.NewRemote(s, fleet)
-	const stubborn = "clusters/prod-eu/shop.yaml"
-	step("A chart repository is at %s, and a fleet at %s. This is %s:", charts.URL, remote.Address, stubborn)
-	fmt.Println(remote.File(stubborn))
+	charts := world.NewCharts(t)
+	slack := world.NewSlack(t)
+	fleet := newFleet(t, charts)
+	remote := world.NewRemote(t, fleet)
+	// This release sets a value that the next version of its chart does not read.
+	const blockedFile = "clusters/prod-eu/shop.yaml"
+	step("A chart repository is at %s, and a fleet at %s. This is %s:", charts.URL, remote.Address, blockedFile)
+	fmt.Println(remote.File(blockedFile))
 
 	step("$ pawl up %s --interval 1s --http 127.0.0.1:0", remote.Address)
-	up := world.Start(s, append(world.Env(s.TempDir()), "PAWL_SLACK_WEBHOOK="+slack.Webhook),
+	up := world.Start(t, append(world.Env(t.TempDir()), "PAWL_SLACK_WEBHOOK="+slack.Webhook),
 		pawl, "up", remote.Address, "--interval", "1s", "--listen", "127.0.0.1:0", "--http", "127.0.0.1:0")
-	server := up.Address(s, "api")
-	run := func(command ...string) string {
-		result := world.Run(s, bin, pawl, append(command, "--server", server)...)
-		if result.Code != 0 {
-			s.Fatalf("pawl %s: %s%s", command, result.Stdout, result.Stderr)
-		}
-		return result.Stdout
+	c := cli{t: t, program: pawl, server: up.Address(t, "api")}
+	awaitVersion := func(file, version string) {
+		world.Await(t, file+" has "+version, func() bool { return strings.Contains(remote.File(file), version) })
+		c.run("scan", "--wait")
 	}
-	show := func(command ...string) {
-		step("$ pawl %s", strings.Join(command, " "))
-		fmt.Print(run(command...))
-	}
-	await := func(file, version string) {
-		world.Await(s, file+" has "+version, func() bool { return strings.Contains(remote.File(file), version) })
-		run("scan", "--wait")
-	}
-	show("status")
+	c.show("status")
 
-	step("Publishing shop and basket 1.4.9, which read ingress.className where 1.4.2 read ingress.class, and cert-manager 1.17.0")
-	publishUpdates(s, charts)
-	await("clusters/prod-us/shop.yaml", "1.4.9")
-	await("clusters/prod-us/basket.yaml", "1.4.9")
-	await("clusters/canary/cert-manager.yaml", "1.17.0")
-	step("They go wave by wave. prod-eu sets ingress.class, and stays behind. In production, cert-manager waits for its window.")
-	show("status")
-	show("diff", "shop", "--cluster", "prod-eu")
+	step("Publishing shop and basket 1.4.9, which read ingress.className where 1.4.2 read ingress.class, " +
+		"and cert-manager 1.17.0")
+	publishUpdates(t, charts)
+	awaitVersion("clusters/prod-us/shop.yaml", "1.4.9")
+	awaitVersion("clusters/prod-us/basket.yaml", "1.4.9")
+	awaitVersion("clusters/canary/cert-manager.yaml", "1.17.0")
+	step("They go wave by wave. prod-eu sets ingress.class, and stays behind. " +
+		"In production, cert-manager waits for its window.")
+	c.show("status")
+	c.show("diff", "shop", "--cluster", "prod-eu")
 	step("$ git show")
 	fmt.Println(remote.Git("show", "--unified=1", "main"))
-	world.Await(s, "Slack has heard of it", func() bool { return len(slack.Messages()) > 0 })
+	world.Await(t, "Slack has a message", func() bool { return len(slack.Messages()) > 0 })
 	step("Slack has been told so far:")
 	fmt.Println(strings.Join(slack.Messages(), "\n"))
 
 	step("Adding the new key beside the old one in prod-eu's shop, so that both versions get the value")
-	withBothKeys := strings.Replace(fleet[stubborn], "class:", "className: internal\n      class:", 1)
-	remote.Commit("Add ingress.className", world.Files{stubborn: withBothKeys})
-	await(stubborn, "1.4.9")
-	show("history")
-	if *stay {
-		explore(pawl, server, up.Address(s, "http"), remote.Address)
+	withBothKeys := strings.Replace(fleet[blockedFile], "class:", "className: internal\n      class:", 1)
+	remote.Commit("Add ingress.className", world.Files{blockedFile: withBothKeys})
+	awaitVersion(blockedFile, "1.4.9")
+	c.show("history")
+	if stay {
+		explore(pawl, c.server, up.Address(t, "http"), remote.Address)
 		return
 	}
 	step("To explore this fleet in the dashboard: make demo STAY=1")
 	if code := up.Stop(); code != 0 {
-		s.Fatalf("pawl up ended with %d:\n%s", code, up.Log())
+		t.Fatalf("pawl up ended with %d:\n%s", code, up.Log())
 	}
 }
 
-// explore returns when it is interrupted.
+// cli runs pawl commands against the demo's installation.
+type cli struct {
+	t       world.T
+	program string
+	server  string
+}
+
+// run returns the output of a command that must succeed.
+func (c cli) run(args ...string) string {
+	result := world.Run(c.t, filepath.Dir(c.program), c.program, append(args, "--server", c.server)...)
+	if result.Code != 0 {
+		c.t.Fatalf("pawl %s: %s%s", args, result.Stdout, result.Stderr)
+	}
+	return result.Stdout
+}
+
+// show prints a command and its output.
+func (c cli) show(args ...string) {
+	step("$ pawl %s", strings.Join(args, " "))
+	fmt.Print(c.run(args...))
+}
+
+// explore prints how to reach the installation, and blocks until the demo is interrupted.
 func explore(pawl, server, web, remote string) {
-	interrupted, stop := interruption()
+	interrupted, stop := interruptContext()
 	defer stop()
 	step("The dashboard is at http://%s/ until you press Ctrl-C. In another terminal:", web)
 	fmt.Printf(`
@@ -102,8 +121,9 @@ git clone %s   # mend clusters/prod-eu/basket.yaml, push, and watch
 	<-interrupted.Done()
 }
 
-func interruption() (context.Context, context.CancelFunc) {
+func interruptContext() (context.Context, context.CancelFunc) {
 	return signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 }
 
+// step prints a heading.
 func step(format string, args ...any) { fmt.Printf("\n== "+format+"\n", args...) }

@@ -1,4 +1,4 @@
-// Package oracle asks Flux's own code what a cluster would get, for tests to compare with.
+// Package oracle computes with Flux's own code what a cluster would get, so that tests can compare Pawl with it.
 package oracle
 
 import (
@@ -28,7 +28,9 @@ func Decode(t *testing.T, manifests []byte) []Object {
 	t.Helper()
 	var objects []Object
 	// The separator keeps a first document in flow style from being taken for JSON.
-	for decoder := yaml.NewYAMLToJSONDecoder(bytes.NewReader(append([]byte("---\n"), manifests...))); ; {
+	documents := append([]byte("---\n"), manifests...)
+	decoder := yaml.NewYAMLToJSONDecoder(bytes.NewReader(documents))
+	for {
 		o := &unstructured.Unstructured{}
 		err := decoder.Decode(&o.Object)
 		if errors.Is(err, io.EOF) {
@@ -41,28 +43,26 @@ func Decode(t *testing.T, manifests []byte) []Object {
 	}
 }
 
-// Values returns the JSON that helm-controller would give a release in a cluster that has objects.
+// Values returns, as JSON, the values that helm-controller would give a release in a cluster that holds objects.
 func Values(t *testing.T, release Object, objects []Object) ([]byte, error) {
 	t.Helper()
 	scheme := runtime.NewScheme()
 	world.Must(t, corev1.AddToScheme(scheme))
 	cluster := fake.NewClientBuilder().WithScheme(scheme).Build()
 	for _, o := range objects {
-		switch {
-		case o.GetNamespace() != release.GetNamespace():
-		case o.GetKind() == "ConfigMap":
+		if o.GetNamespace() != release.GetNamespace() {
+			continue
+		}
+		switch o.GetKind() {
+		case "ConfigMap":
 			world.Must(t, cluster.Create(t.Context(), convert[corev1.ConfigMap](t, o)))
-		case o.GetKind() == "Secret":
-			world.Must(t, cluster.Create(t.Context(), stored(convert[corev1.Secret](t, o))))
+		case "Secret":
+			world.Must(t, cluster.Create(t.Context(), mergeStringData(convert[corev1.Secret](t, o))))
 		}
 	}
-	spec := convert[struct {
-		Spec struct {
-			Values     chartValues
-			ValuesFrom []meta.ValuesReference
-		}
-	}](t, release).Spec
-	values, err := chartutil.ChartValuesFromReferences(t.Context(), logr.Discard(), cluster, release.GetNamespace(), spec.Values, spec.ValuesFrom...)
+	spec := convert[helmRelease](t, release).Spec
+	values, err := chartutil.ChartValuesFromReferences(
+		t.Context(), logr.Discard(), cluster, release.GetNamespace(), spec.Values, spec.ValuesFrom...)
 	if err != nil {
 		return nil, err
 	}
@@ -71,17 +71,25 @@ func Values(t *testing.T, release Object, objects []Object) ([]byte, error) {
 
 type chartValues = map[string]any
 
+// helmRelease is the part of a HelmRelease that determines its values.
+type helmRelease struct {
+	Spec struct {
+		Values     chartValues
+		ValuesFrom []meta.ValuesReference
+	}
+}
+
 func convert[T any](t *testing.T, o Object) *T {
 	t.Helper()
-	spelled, err := o.MarshalJSON()
+	encoded, err := o.MarshalJSON()
 	world.Must(t, err)
 	converted := new(T)
-	world.Must(t, json.Unmarshal(spelled, converted))
+	world.Must(t, json.Unmarshal(encoded, converted))
 	return converted
 }
 
-// stored does what an API server does with stringData.
-func stored(secret *corev1.Secret) *corev1.Secret {
+// mergeStringData copies a Secret's stringData into its data, as an API server does.
+func mergeStringData(secret *corev1.Secret) *corev1.Secret {
 	if secret.Data == nil {
 		secret.Data = map[string][]byte{}
 	}
@@ -91,11 +99,11 @@ func stored(secret *corev1.Secret) *corev1.Secret {
 	return secret
 }
 
-// Normal respells JSON so that equal values are equal texts, a line for each leaf.
-func Normal(t *testing.T, spelled []byte) string {
+// Normal reformats JSON so that equal values give equal text, with one line for each leaf.
+func Normal(t *testing.T, encoded []byte) string {
 	t.Helper()
 	var values chartValues
-	world.Must(t, json.Unmarshal(spelled, &values))
+	world.Must(t, json.Unmarshal(encoded, &values))
 	normal, err := json.MarshalIndent(values, "", " ")
 	world.Must(t, err)
 	return string(normal)

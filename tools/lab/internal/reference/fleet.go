@@ -1,4 +1,4 @@
-// Package reference generates the fleet that speed is measured on.
+// Package reference generates the fleets on which Pawl's speed is measured.
 package reference
 
 import (
@@ -8,33 +8,37 @@ import (
 	"github.com/pawl-dev/pawl/tools/lab/internal/world"
 )
 
-// Every release is at Current and due for Target. Each cluster has one of each of Charts, which Repositories share.
 const (
-	Current, Target = "1.4.2", "1.4.9"
-	Charts          = 30
-	Repositories    = 5
+	// Current is the version at which every release starts.
+	Current = "1.4.2"
+	// Target is the version that every release is due for.
+	Target = "1.4.9"
+	// Charts is the number of charts. Each cluster has one release of each chart.
+	Charts = 30
+	// Repositories is the number of chart repositories, among which the charts are divided evenly.
+	Repositories = 5
 )
 
-// Solo is the chart that has one pin in the whole fleet, if there is one.
+// Solo is the name of the chart that Shape.HasSolo adds. It has a single pin in the whole fleet.
 const Solo = "solo"
 
-// Shape is what may vary.
+// Shape holds the parameters of a generated fleet.
 type Shape struct {
 	Clusters int
-	// BigIndex is the size in bytes that the first repository's index is padded to.
-	BigIndex int
-	// HasSolo adds a release of Solo to the first cluster. It comes from the last repository.
+	// IndexSize is the size in bytes that the first repository's index is padded to.
+	IndexSize int
+	// HasSolo adds a release of Solo, from the last repository, to the first cluster.
 	HasSolo bool
 	// HasOverlays gives each release a folder and a Flux Kustomization of its own.
 	HasOverlays bool
-	// Commits counts a bot's commits after the first. It needs HasOverlays.
+	// Commits is the number of commits that a bot makes after the first commit. It needs HasOverlays.
 	Commits int
 }
 
-// The usual shapes.
+// The shapes that the benchmark uses most.
 var (
-	Standard = Shape{Clusters: 15, BigIndex: 28_000_000}
-	Tenfold  = Shape{Clusters: 150, BigIndex: 28_000_000}
+	Standard = Shape{Clusters: 15, IndexSize: 28_000_000}
+	Tenfold  = Shape{Clusters: 150, IndexSize: 28_000_000}
 
 	WithOverlays = Shape{Clusters: 15, HasOverlays: true}
 	WithHistory  = Shape{Clusters: 15, HasOverlays: true, Commits: 5000}
@@ -47,38 +51,44 @@ type Fleet struct {
 	Remote       *world.Remote
 	Repositories []*Repository
 
-	first string
+	// firstCommit is the tip of main before Pawl has pushed anything.
+	firstCommit string
 }
 
 func chartName(n int) string { return fmt.Sprintf("app-%02d", n) }
 
-// ClusterDir is the folder of a cluster, counted from 0.
+// ClusterDir returns the folder of cluster n, with a trailing slash. Clusters are numbered from 0.
 func ClusterDir(n int) string { return fmt.Sprintf("clusters/site-%04d/", n) }
 
-// New generates one and serves it.
+// withSourceName makes a manifest name chart repository n in place of the default source, "charts".
+func withSourceName(manifest string, n int) string {
+	return strings.Replace(manifest, "name: charts", fmt.Sprint("name: charts-", n), 1)
+}
+
+// New generates a fleet, and starts its git remote and chart repositories.
 func New(t world.T, shape Shape) *Fleet {
 	f := &Fleet{Shape: shape, Files: world.Files{}}
 	var sources []string
 	for n := range Repositories {
 		r := newRepository(t)
-		// The wanted charts lie in the middle of the padding.
+		// The charts in use lie in the middle of the padding.
 		if n == 0 {
-			r.padTo(shape.BigIndex / 2)
+			r.padTo(shape.IndexSize / 2)
 		}
 		for chart := n * Charts / Repositories; chart < (n+1)*Charts/Repositories; chart++ {
-			r.addChart(chartName(chart), true, chart%5 == 0)
+			r.addChart(chartName(chart), chartOptions{hasArchives: true, targetRewritesLine: chart%5 == 0})
 		}
 		if n == 0 {
-			r.padTo(shape.BigIndex)
+			r.padTo(shape.IndexSize)
 		}
 		f.Repositories = append(f.Repositories, r)
-		sources = append(sources, strings.Replace(world.HelmRepository(r.URL), "name: charts", fmt.Sprint("name: charts-", n), 1))
+		sources = append(sources, withSourceName(world.HelmRepository(r.URL), n))
 	}
 	for cluster := range shape.Clusters {
 		f.addCluster(cluster, strings.Join(sources, "---\n"))
 	}
 	if shape.HasSolo {
-		f.Repositories[Repositories-1].addChart(Solo, true, false)
+		f.Repositories[Repositories-1].addChart(Solo, chartOptions{hasArchives: true})
 		f.addRelease(ClusterDir(0), Solo, Repositories-1)
 	}
 	f.Remote = world.NewRemote(t, f.Files)
@@ -89,13 +99,18 @@ func New(t world.T, shape Shape) *Fleet {
 	}
 	// A forge keeps its repositories packed.
 	f.Remote.Git("gc", "--quiet")
-	f.first = f.Remote.Git("rev-parse", "main")
+	f.firstCommit = f.Remote.Git("rev-parse", "main")
 	return f
 }
 
 func (f *Fleet) addCluster(n int, sources string) {
 	dir := ClusterDir(n)
-	f.Files[dir+"kustomization.yaml"] = "apiVersion: kustomize.config.k8s.io/v1beta1\nkind: Kustomization\nresources:\n- sources.yaml\n- settings.yaml\n"
+	f.Files[dir+"kustomization.yaml"] = `apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+- sources.yaml
+- settings.yaml
+`
 	f.Files[dir+"sources.yaml"] = sources
 	f.Files[dir+"settings.yaml"] = fmt.Sprintf(`apiVersion: v1
 kind: ConfigMap
@@ -118,7 +133,8 @@ data:
 
 func (f *Fleet) addRelease(dir, name string, repository int) {
 	f.Files[dir+"kustomization.yaml"] += "- " + name + ".yaml\n"
-	f.Files[dir+name+".yaml"] = strings.Replace(world.HelmRelease(name, Current, "chart=~1.4"), "name: charts", fmt.Sprint("name: charts-", repository), 1) + `  valuesFrom:
+	release := withSourceName(world.HelmRelease(name, Current, "chart=~1.4"), repository)
+	f.Files[dir+name+".yaml"] = release + `  valuesFrom:
   - kind: ConfigMap
     name: cluster-values
   values:
@@ -136,7 +152,7 @@ func (f *Fleet) addRelease(dir, name string, repository int) {
 	}
 }
 
-// Releases counts them all.
+// Releases returns the number of releases in the fleet.
 func (f *Fleet) Releases() int {
 	if f.HasSolo {
 		return f.Clusters*Charts + 1
@@ -146,11 +162,12 @@ func (f *Fleet) Releases() int {
 
 // Updated counts the releases that git has at Target.
 func (f *Fleet) Updated() int {
-	return strings.Count(f.Remote.Git("diff", "--unified=0", f.first, "main")+"\n", "\n+      version: "+Target+"\n")
+	diff := f.Remote.Git("diff", "--unified=0", f.firstCommit, "main")
+	return strings.Count(diff+"\n", "\n+      version: "+Target+"\n")
 }
 
-// Reset takes back all that has been pushed.
+// Reset removes every commit that has been pushed since the fleet was generated.
 func (f *Fleet) Reset() {
-	f.Remote.Git("update-ref", "refs/heads/main", f.first)
+	f.Remote.Git("update-ref", "refs/heads/main", f.firstCommit)
 	f.Remote.Git("gc", "--quiet", "--prune=now")
 }

@@ -9,8 +9,8 @@ import (
 	"github.com/pawl-dev/pawl/tools/lab/internal/world"
 )
 
-// addHistory has a bot make commits that each move one release's tag, through 1.4.0 to 1.4.11. So the numbers of
-// the chart's candidates appear in the history without ever having been its version.
+// addHistory adds commits by a bot, each of which moves one release's image tag one step through 1.4.0 to 1.4.11.
+// The numbers of the chart's candidates then appear in the history without ever having been the chart's version.
 func (f *Fleet) addHistory(count int) {
 	const tags = 12
 	releases := slices.DeleteFunc(slices.Sorted(maps.Keys(f.Files)), func(name string) bool {

@@ -17,7 +17,8 @@ import (
 //go:embed all:chart
 var chartFiles embed.FS
 
-// archive packages the one chart that the fleet has under many names.
+// archive packages the embedded chart under a name and version. With rewritesALine, one line of the Deployment's
+// template differs from the other versions'.
 func archive(t world.T, name, version string, rewritesALine bool) []byte {
 	files := world.Files{"Chart.yaml": fmt.Sprintf("appVersion: %q\n", version)}
 	world.Must(t, fs.WalkDir(chartFiles, "chart", func(path string, entry fs.DirEntry, err error) error {
@@ -30,12 +31,14 @@ func archive(t world.T, name, version string, rewritesALine bool) []byte {
 	}))
 	if rewritesALine {
 		const file = "templates/deployment.yaml"
-		files[file] = strings.Replace(files[file], `"--log={{ .Values.logLevel }}"`, `"--log-level", "{{ .Values.logLevel }}"`, 1)
+		const oldArgument = `"--log={{ .Values.logLevel }}"`
+		const newArguments = `"--log-level", "{{ .Values.logLevel }}"`
+		files[file] = strings.Replace(files[file], oldArgument, newArguments, 1)
 	}
 	return world.Archive(t, name, version, files)
 }
 
-// Repository is a chart repository that answers conditional requests, from an index that is already written out.
+// Repository is a chart repository that answers conditional requests. Its index is generated ahead of time.
 type Repository struct {
 	*world.Server
 	t world.T
@@ -43,7 +46,7 @@ type Repository struct {
 	mutex    sync.Mutex
 	index    bytes.Buffer
 	archives map[string][]byte
-	// downloads counts the replies that had the index in them.
+	// downloads counts the replies that contained the index.
 	downloads int
 }
 
@@ -58,7 +61,7 @@ func (r *Repository) serve(w http.ResponseWriter, request *http.Request) {
 	r.mutex.Lock()
 	content := r.archives[request.URL.Path[1:]]
 	if request.URL.Path == "/index.yaml" {
-		// The index only grows.
+		// The index only grows, so its length can serve as its ETag.
 		content = r.index.Bytes()
 		w.Header().Set("ETag", fmt.Sprintf(`"%d"`, len(content)))
 		if request.Header.Get("If-None-Match") != w.Header().Get("ETag") {
@@ -74,33 +77,41 @@ func (r *Repository) serve(w http.ResponseWriter, request *http.Request) {
 	http.ServeContent(w, request, "", time.Time{}, bytes.NewReader(content))
 }
 
-// Downloads counts the requests that were not answered "not modified".
+// Downloads counts the index requests that were not answered with "not modified".
 func (r *Repository) Downloads() int {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	return r.downloads
 }
 
-// addChart lists 200 versions, newest first. Only those of 1.4 can be downloaded.
-func (r *Repository) addChart(name string, isUsed, rewritesALine bool) {
+type chartOptions struct {
+	// hasArchives makes the 1.4 versions downloadable. Other versions are only listed.
+	hasArchives bool
+	// targetRewritesLine gives the version Target a template that differs from the other versions'.
+	targetRewritesLine bool
+}
+
+// addChart lists 200 versions of a chart, newest first.
+func (r *Repository) addChart(name string, options chartOptions) {
 	fmt.Fprintf(&r.index, "  %s:\n", name)
 	for n := 199; n >= 0; n-- {
 		version := fmt.Sprintf("%d.%d.%d", n/100, n/10%10, n%10)
-		if isUsed && strings.HasPrefix(version, "1.4.") {
-			r.archives[name+"-"+version+".tgz"] = archive(r.t, name, version, rewritesALine && version == Target)
+		if options.hasArchives && strings.HasPrefix(version, "1.4.") {
+			rewritesALine := options.targetRewritesLine && version == Target
+			r.archives[name+"-"+version+".tgz"] = archive(r.t, name, version, rewritesALine)
 		}
 		r.addEntry(name, version)
 	}
 }
 
-// padTo adds charts that nobody uses.
+// padTo adds unused charts until the index has at least size bytes.
 func (r *Repository) padTo(size int) {
 	for n := r.index.Len(); r.index.Len() < size; n++ {
-		r.addChart(fmt.Sprint("other-", n), false, false)
+		r.addChart(fmt.Sprint("other-", n), chartOptions{})
 	}
 }
 
-// Publish adds a version of the chart that is listed last.
+// Publish appends a version to the index, so name must be the chart that the index lists last.
 func (r *Repository) Publish(name, version string) {
 	content := archive(r.t, name, version, false)
 	r.mutex.Lock()
@@ -109,7 +120,7 @@ func (r *Repository) Publish(name, version string) {
 	r.addEntry(name, version)
 }
 
-// addEntry writes about 800 bytes, as helm repo index would.
+// addEntry appends an index entry of about 800 bytes, like those that helm repo index writes.
 func (r *Repository) addEntry(name, version string) {
 	file := name + "-" + version + ".tgz"
 	fmt.Fprintf(&r.index, `  - annotations:

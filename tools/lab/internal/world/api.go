@@ -10,7 +10,7 @@ import (
 	"github.com/pawl-dev/pawl/services/embedded"
 )
 
-// Embed runs Pawl on a directory in this process. It writes nothing, and shows Secrets.
+// Embed runs Pawl on a directory inside this process, and returns its client. Pawl writes nothing, and shows Secrets.
 func Embed(t T, dir string) *client.Client {
 	t.Helper()
 	options := embedded.Options{Repositories: []string{dir}, Once: true, DryRun: true, DataDir: t.TempDir()}
@@ -20,7 +20,7 @@ func Embed(t T, dir string) *client.Client {
 	return client.New(pawl.Conn())
 }
 
-// Dial connects to a running Pawl, as the user who runs it.
+// Dial connects to a running Pawl with the token of the user who runs it.
 func Dial(t T, address string) *client.Client {
 	t.Helper()
 	Must(t, os.Setenv(localtoken.DirVariable, TokenDir()))

@@ -10,7 +10,7 @@ import (
 	"slices"
 )
 
-// Archive packages a chart. It gets a Chart.yaml, to which any in files is added.
+// Archive packages files as a chart. It generates the Chart.yaml, and appends files["Chart.yaml"] to that.
 func Archive(t T, name, version string, files Files) []byte {
 	t.Helper()
 	all := Files{}
@@ -28,7 +28,9 @@ func Archive(t T, name, version string, files Files) []byte {
 	return archive.Bytes()
 }
 
+// plainChart packages a chart that renders one ConfigMap, whatever its values are.
 func plainChart(t T, name, version string) []byte {
 	t.Helper()
-	return Archive(t, name, version, Files{"templates/map.yaml": "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: {{ .Release.Name }}\n"})
+	const configMap = "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: {{ .Release.Name }}\n"
+	return Archive(t, name, version, Files{"templates/map.yaml": configMap})
 }

@@ -12,9 +12,9 @@ import (
 	"time"
 )
 
-// CA signs certificates that serve on loopback and as clients.
+// CA is a certificate authority. Its certificates are valid for clients and for servers on 127.0.0.1.
 type CA struct {
-	// File holds its own.
+	// File is the path of the CA's own certificate.
 	File string
 
 	t           T
@@ -22,20 +22,25 @@ type CA struct {
 	key         *ecdsa.PrivateKey
 }
 
-// NewCA returns one that nothing trusts yet.
+// NewCA returns a new CA, which nothing trusts yet.
 func NewCA(t T) *CA {
 	ca := &CA{t: t, File: filepath.Join(t.TempDir(), "ca.crt")}
-	ca.certificate, ca.key = ca.sign("ca", &x509.Certificate{IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign})
+	template := &x509.Certificate{IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign}
+	ca.certificate, ca.key = ca.sign("ca", template)
 	return ca
 }
 
-// Issue writes a certificate and its key, over any earlier ones of that name.
+// Issue writes a certificate and its key, replacing any earlier files of that name, and returns their paths.
 func (ca *CA) Issue(name string) (certFile, keyFile string) {
-	ca.sign(name, &x509.Certificate{IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth}})
+	ca.sign(name, &x509.Certificate{
+		IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
+		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth},
+	})
 	stem := filepath.Join(filepath.Dir(ca.File), name)
 	return stem + ".crt", stem + ".key"
 }
 
+// sign completes and signs a certificate, and writes NAME.crt and NAME.key. The first certificate is self-signed.
 func (ca *CA) sign(name string, template *x509.Certificate) (*x509.Certificate, *ecdsa.PrivateKey) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	Must(ca.t, err)

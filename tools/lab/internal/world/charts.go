@@ -19,9 +19,9 @@ type Charts struct {
 
 	mutex    sync.Mutex
 	versions map[string][]string
-	// archives is by file name.
+	// archives holds the packaged charts by file name.
 	archives map[string][]byte
-	// downloads counts the replies that had the index in them.
+	// downloads counts the replies that contained the index.
 	downloads int
 }
 
@@ -31,18 +31,18 @@ func NewCharts(t T) *Charts {
 	routes := http.NewServeMux()
 	routes.HandleFunc("GET /index.yaml", c.serveIndex)
 	routes.HandleFunc("GET /{archive}", c.serveArchive)
-	c.Server = newServer(t, routes, false)
+	c.Server = NewServer(t, routes)
 	return c
 }
 
-// Publish adds versions of a chart that renders one ConfigMap, whatever its values.
+// Publish adds versions of a chart that renders one ConfigMap, whatever its values are.
 func (c *Charts) Publish(chart string, versions ...string) {
 	for _, version := range versions {
 		c.PublishArchive(chart, version, plainChart(c.t, chart, version))
 	}
 }
 
-// PublishArchive adds a version. With no archive it is listed, and cannot be downloaded.
+// PublishArchive adds a version. If archive is nil, the version is listed but cannot be downloaded.
 func (c *Charts) PublishArchive(chart, version string, archive []byte) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
@@ -50,7 +50,7 @@ func (c *Charts) PublishArchive(chart, version string, archive []byte) {
 	c.archives[chart+"-"+version+".tgz"] = archive
 }
 
-// Unpublish takes a version from the index, and deletes its archive.
+// Unpublish removes a version from the index, and deletes its archive.
 func (c *Charts) Unpublish(chart, version string) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
@@ -68,7 +68,7 @@ func (c *Charts) serveArchive(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// Downloads counts the requests that were not answered "not modified".
+// Downloads counts the index requests that were not answered with "not modified".
 func (c *Charts) Downloads() int {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
@@ -78,12 +78,13 @@ func (c *Charts) Downloads() int {
 func (c *Charts) serveIndex(w http.ResponseWriter, r *http.Request) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
+	const entry = "  - apiVersion: v2\n    name: %s\n    version: %q\n    urls:\n    - %[1]s-%[2]s.tgz\n"
 	var index strings.Builder
 	index.WriteString("apiVersion: v1\nentries:\n")
 	for _, chart := range slices.Sorted(maps.Keys(c.versions)) {
 		fmt.Fprintf(&index, "  %s:\n", chart)
 		for _, version := range c.versions[chart] {
-			fmt.Fprintf(&index, "  - apiVersion: v2\n    name: %s\n    version: %q\n    urls:\n    - %[1]s-%[2]s.tgz\n", chart, version)
+			fmt.Fprintf(&index, entry, chart, version)
 			if archive := c.archives[chart+"-"+version+".tgz"]; archive != nil {
 				fmt.Fprintf(&index, "    digest: %x\n", sha256.Sum256(archive))
 			}

@@ -15,9 +15,9 @@ import (
 	"google.golang.org/protobuf/proto"
 )
 
-// Collector takes traces and metrics by OTLP.
+// Collector receives traces and metrics over OTLP.
 type Collector struct {
-	// HTTP and GRPC are its endpoints.
+	// HTTP and GRPC are the URLs of the collector's two endpoints.
 	HTTP, GRPC string
 
 	mutex   sync.Mutex
@@ -25,24 +25,26 @@ type Collector struct {
 	metrics []string
 }
 
-// Span is one that has arrived.
+// Span is a span that the collector has received.
 type Span struct {
 	Trace, ID, Parent, Service, Name string
-	// Whole is all of it, as text.
+	// Whole is the entire span as text, attributes included.
 	Whole string
 }
 
-// NewCollector returns one that has nothing yet.
+// NewCollector starts an empty collector.
 func NewCollector(t T) *Collector {
 	c := &Collector{}
 	routes := http.NewServeMux()
 	routes.HandleFunc("POST /v1/traces", func(w http.ResponseWriter, r *http.Request) {
-		if request := new(tracev1.ExportTraceServiceRequest); decodeOTLP(w, r, request) {
+		request := new(tracev1.ExportTraceServiceRequest)
+		if decodeOTLP(w, r, request) {
 			c.addSpans(request)
 		}
 	})
 	routes.HandleFunc("POST /v1/metrics", func(w http.ResponseWriter, r *http.Request) {
-		if request := new(metricsv1.ExportMetricsServiceRequest); decodeOTLP(w, r, request) {
+		request := new(metricsv1.ExportMetricsServiceRequest)
+		if decodeOTLP(w, r, request) {
 			c.addMetrics(request)
 		}
 	})
@@ -53,11 +55,12 @@ func NewCollector(t T) *Collector {
 	metricsv1.RegisterMetricsServiceServer(server, metricsService{collector: c})
 	go func() { _ = server.Serve(listener) }()
 	t.Cleanup(server.Stop)
-	c.HTTP = newServer(t, routes, false).URL
+	c.HTTP = NewServer(t, routes).URL
 	c.GRPC = "http://" + listener.Addr().String()
 	return c
 }
 
+// decodeOTLP reads a request's body into a message. If it cannot, it answers 400 and returns false.
 func decodeOTLP(w http.ResponseWriter, r *http.Request, into proto.Message) bool {
 	body, err := io.ReadAll(r.Body)
 	if err != nil || proto.Unmarshal(body, into) != nil {
@@ -72,7 +75,9 @@ type traceService struct {
 	collector *Collector
 }
 
-func (s traceService) Export(_ context.Context, request *tracev1.ExportTraceServiceRequest) (*tracev1.ExportTraceServiceResponse, error) {
+func (s traceService) Export(
+	_ context.Context, request *tracev1.ExportTraceServiceRequest,
+) (*tracev1.ExportTraceServiceResponse, error) {
 	s.collector.addSpans(request)
 	return &tracev1.ExportTraceServiceResponse{}, nil
 }
@@ -82,7 +87,9 @@ type metricsService struct {
 	collector *Collector
 }
 
-func (s metricsService) Export(_ context.Context, request *metricsv1.ExportMetricsServiceRequest) (*metricsv1.ExportMetricsServiceResponse, error) {
+func (s metricsService) Export(
+	_ context.Context, request *metricsv1.ExportMetricsServiceRequest,
+) (*metricsv1.ExportMetricsServiceResponse, error) {
 	s.collector.addMetrics(request)
 	return &metricsv1.ExportMetricsServiceResponse{}, nil
 }
@@ -98,8 +105,15 @@ func (c *Collector) addSpans(request *tracev1.ExportTraceServiceRequest) {
 			}
 		}
 		for _, scope := range resource.GetScopeSpans() {
-			for _, s := range scope.GetSpans() {
-				c.spans = append(c.spans, Span{hex.EncodeToString(s.GetTraceId()), hex.EncodeToString(s.GetSpanId()), hex.EncodeToString(s.GetParentSpanId()), service, s.GetName(), s.String()})
+			for _, span := range scope.GetSpans() {
+				c.spans = append(c.spans, Span{
+					Trace:   hex.EncodeToString(span.GetTraceId()),
+					ID:      hex.EncodeToString(span.GetSpanId()),
+					Parent:  hex.EncodeToString(span.GetParentSpanId()),
+					Service: service,
+					Name:    span.GetName(),
+					Whole:   span.String(),
+				})
 			}
 		}
 	}
@@ -117,14 +131,14 @@ func (c *Collector) addMetrics(request *metricsv1.ExportMetricsServiceRequest) {
 	}
 }
 
-// Spans returns all so far.
+// Spans returns the spans received so far.
 func (c *Collector) Spans() []Span {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	return slices.Clone(c.spans)
 }
 
-// HasMetric reports whether one of that name has arrived.
+// HasMetric reports whether a metric of that name has been received.
 func (c *Collector) HasMetric(name string) bool {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()

@@ -19,8 +19,8 @@ var Root = sync.OnceValue(func() string {
 	return strings.TrimSpace(string(output))
 })
 
-// Corpus returns a folder of real fleets and indexes. They are other people's, so they
-// are not in this repository, and the test is skipped without them.
+// Corpus returns the path of name in the corpus of real fleets and indexes. The corpus is other people's work, so it
+// is not in this repository. The test is skipped unless PAWL_CORPUS names its folder.
 func Corpus(tb testing.TB, name string) string {
 	tb.Helper()
 	dir := os.Getenv("PAWL_CORPUS")

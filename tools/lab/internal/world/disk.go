@@ -9,14 +9,14 @@ import (
 	"syscall"
 )
 
-// Disk is a small file system in memory. It is mounted in a namespace of its own, so only the programs
-// that Start starts can see it. It needs Linux, unshare and nsenter.
+// Disk is a small in-memory file system. It is mounted in a mount namespace of its own, so only the programs that
+// Disk.Start starts can see it. It needs Linux, unshare and nsenter.
 type Disk struct {
-	// Dir is where it is mounted.
+	// Dir is the mount point.
 	Dir string
 
 	t T
-	// holder keeps the namespace alive.
+	// holder is a sleeping process that keeps the namespace alive.
 	holder *Process
 }
 
@@ -42,21 +42,24 @@ func (d *Disk) Start(env []string, program string, args ...string) *Process {
 	return Start(d.t, env, "nsenter", append(enter, args...)...)
 }
 
-func (d *Disk) filler() string { return fmt.Sprintf("/proc/%d/root%s/filler", d.holder.ID(), d.Dir) }
-
-// Fill takes all the room that is left, except for spare bytes.
-func (d *Disk) Fill(spare int64) {
-	d.t.Helper()
-	if err := os.WriteFile(d.filler(), make([]byte, diskSize+1), 0o600); !errors.Is(err, syscall.ENOSPC) {
-		d.t.Fatalf("filling the small disk: got %v, want a lack of space", err)
-	}
-	info, err := os.Stat(d.filler())
-	Must(d.t, err)
-	Must(d.t, os.Truncate(d.filler(), info.Size()-spare))
+// fillerPath returns the path, as seen from outside the namespace, of the file that Fill writes.
+func (d *Disk) fillerPath() string {
+	return fmt.Sprintf("/proc/%d/root%s/filler", d.holder.ID(), d.Dir)
 }
 
-// Free gives back what Fill took.
+// Fill uses up the disk's free space, except for spare bytes.
+func (d *Disk) Fill(spare int64) {
+	d.t.Helper()
+	if err := os.WriteFile(d.fillerPath(), make([]byte, diskSize+1), 0o600); !errors.Is(err, syscall.ENOSPC) {
+		d.t.Fatalf("filling the small disk: got %v, want a lack of space", err)
+	}
+	info, err := os.Stat(d.fillerPath())
+	Must(d.t, err)
+	Must(d.t, os.Truncate(d.fillerPath(), info.Size()-spare))
+}
+
+// Free releases the space that Fill used up.
 func (d *Disk) Free() {
 	d.t.Helper()
-	Must(d.t, os.Remove(d.filler()))
+	Must(d.t, os.Remove(d.fillerPath()))
 }

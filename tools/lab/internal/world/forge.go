@@ -1,80 +1,86 @@
 package world
 
-// What every Forge starts with.
+// The repository and reviewers that every Forge starts with.
 const (
-	// ForgeProject is its one repository, which is private and has a branch main.
+	// ForgeProject is the forge's only repository. It is private, and has a branch main.
 	ForgeProject = "acme/fleet"
-	// ForgeReviewer and ForgeTeam can be asked to review.
-	ForgeReviewer, ForgeTeam = "alice", "acme/platform"
+	// ForgeReviewer is a user who can be asked to review.
+	ForgeReviewer = "alice"
+	// ForgeTeam is a team that can be asked to review.
+	ForgeTeam = "acme/platform"
 )
 
-// Forge is a git host with pull requests, as the people who use it see it. What they do, they do as administrators.
+// Forge is a git host with pull requests, as a person uses it. Its methods act with an administrator's rights.
 type Forge interface {
-	// GitURL is the repository's, with no login in it.
+	// GitURL returns the repository's URL, without a login.
 	GitURL() string
-	// Entry is an item for the configuration's forges, on one line.
+	// Entry returns a one-line item for the forges list in Pawl's configuration.
 	Entry() string
 	// Requests returns the pull requests, oldest first.
 	Requests() []PullRequest
 
-	// Git runs git, to read, in a bare repository that has every branch.
+	// Git runs a read-only git command in a bare repository that has every branch.
 	Git(args ...string) string
 	// File returns a file at the tip of main, without its last newline.
 	File(path string) string
 	// Subjects returns the subjects of main's commits, oldest first.
 	Subjects() []string
 
-	// CommitTo pushes a commit. A branch that is not there yet starts from main.
+	// CommitTo pushes a commit to a branch. A branch that does not exist yet starts from main.
 	CommitTo(branch, subject string, files Files)
+	// Close closes a pull request without merging it.
 	Close(number int)
+	// Reopen reopens a closed pull request.
 	Reopen(number int)
+	// Merge merges a pull request, whatever the branch protection requires.
 	Merge(number int, method MergeMethod)
-	// SetCheck reports on a request's head as CI does.
+	// SetCheck reports a check on a pull request's head commit, as CI does.
 	SetCheck(number int, name string, state CheckState)
 	// ProtectMain keeps Pawl from pushing to main. Call it once.
 	ProtectMain(rules Protection)
 }
 
-// Protection is what a request needs before it may be merged.
+// Protection is what a pull request needs before it may be merged.
 type Protection struct {
-	// Checks must have passed. GitLab knows no names: given any, the latest pipeline must have.
+	// Checks names the checks that must have passed. GitLab cannot require a check by name, so there any name means
+	// that the latest pipeline must have passed.
 	Checks []string
-	// UpToDate demands that its branch hold the tip of main.
+	// UpToDate requires the pull request's branch to contain the tip of main.
 	UpToDate bool
 }
 
-// PullRequest is one, or a merge request.
+// PullRequest is a pull request, or a merge request on GitLab.
 type PullRequest struct {
 	Number      int
-	State       RequestState
+	State       PullRequestState
 	Title, Body string
-	// Head is its branch, and Commit the tip of that.
+	// Head is the source branch, and Commit is that branch's tip.
 	Head, Commit string
 	Labels       []string
-	// Reviewers has a team as ForgeTeam, but on GitLab as its one member, bob.
+	// Reviewers lists a team as ForgeTeam. On GitLab it lists the team's only member, bob, instead.
 	Reviewers []string
 	Comments  []string
-	// Checks has the latest of each name on Commit.
+	// Checks holds the latest check of each name on Commit.
 	Checks map[string]Check
 }
 
-// RequestState is where a request stands.
-type RequestState string
+// PullRequestState says whether a pull request is open, merged or closed.
+type PullRequestState string
 
-// The states of a request.
+// The states of a pull request.
 const (
-	Open   RequestState = "open"
-	Merged RequestState = "merged"
-	Closed RequestState = "closed"
+	Open   PullRequestState = "open"
+	Merged PullRequestState = "merged"
+	Closed PullRequestState = "closed"
 )
 
-// Check is a status, a check run or a job.
+// Check is a commit status, a GitHub check run or a GitLab job.
 type Check struct {
 	State       CheckState
 	Description string
 }
 
-// CheckState is how a check stands.
+// CheckState says whether a check is running, has passed or has failed.
 type CheckState string
 
 // The states of a check.
@@ -84,10 +90,10 @@ const (
 	Failure CheckState = "failure"
 )
 
-// MergeMethod is how a request's commits reach main.
+// MergeMethod is how a pull request's commits get into main.
 type MergeMethod string
 
-// The methods. ByRebase fast-forwards where it can.
+// The merge methods. ByRebase fast-forwards where it can.
 const (
 	ByMerge  MergeMethod = "merge"
 	BySquash MergeMethod = "squash"

@@ -10,7 +10,7 @@ import (
 
 type giteaPull struct {
 	Number      int
-	State       RequestState
+	State       PullRequestState
 	Merged      bool
 	Mergeable   bool
 	Title, Body string
@@ -20,26 +20,34 @@ type giteaPull struct {
 	Teams       []struct{ Name string }  `json:"requested_reviewers_teams"`
 }
 
-func giteaPullAt(number int) string { return fmt.Sprintf("%s/pulls/%d", giteaRepo, number) }
+func giteaPullPath(number int) string { return fmt.Sprintf("%s/pulls/%d", giteaRepo, number) }
 
 // Requests implements Forge.
 func (g *Gitea) Requests() (requests []PullRequest) {
 	for page := 1; ; page++ {
-		pulls := decode[[]giteaPull](g.t, g.do(http.MethodGet, fmt.Sprintf("%s/pulls?state=all&page=%d", giteaRepo, page), nil))
+		pulls := getJSON[[]giteaPull](g, fmt.Sprintf("%s/pulls?state=all&page=%d", giteaRepo, page))
 		if len(pulls) == 0 {
 			slices.SortFunc(requests, func(a, b PullRequest) int { return a.Number - b.Number })
 			return requests
 		}
 		for _, p := range pulls {
-			requests = append(requests, g.describe(p.Number))
+			requests = append(requests, g.readPull(p.Number))
 		}
 	}
 }
 
-// describe reads a request by itself, as a list leaves out the teams.
-func (g *Gitea) describe(number int) PullRequest {
-	p := decode[giteaPull](g.t, g.do(http.MethodGet, giteaPullAt(number), nil))
-	request := PullRequest{Number: p.Number, State: p.State, Title: p.Title, Body: p.Body, Head: p.Head.Label, Commit: p.Head.SHA, Checks: map[string]Check{}}
+// readPull fetches a single pull request, because the list endpoint leaves out the reviewing teams.
+func (g *Gitea) readPull(number int) PullRequest {
+	p := getJSON[giteaPull](g, giteaPullPath(number))
+	request := PullRequest{
+		Number: p.Number,
+		State:  p.State,
+		Title:  p.Title,
+		Body:   p.Body,
+		Head:   p.Head.Label,
+		Commit: p.Head.SHA,
+		Checks: map[string]Check{},
+	}
 	if p.Merged {
 		request.State = Merged
 	}
@@ -52,50 +60,54 @@ func (g *Gitea) describe(number int) PullRequest {
 	for _, team := range p.Teams {
 		request.Reviewers = append(request.Reviewers, path.Dir(ForgeProject)+"/"+team.Name)
 	}
-	for _, comment := range decode[[]struct{ Body string }](g.t, g.do(http.MethodGet, fmt.Sprintf("%s/issues/%d/comments", giteaRepo, p.Number), nil)) {
+	comments := getJSON[[]struct{ Body string }](g, fmt.Sprintf("%s/issues/%d/comments", giteaRepo, p.Number))
+	for _, comment := range comments {
 		request.Comments = append(request.Comments, comment.Body)
 	}
-	type combined struct {
+	type combinedStatus struct {
 		Statuses []struct {
 			Context, Description string
 			Status               CheckState
 		}
 	}
-	for _, one := range decode[combined](g.t, g.do(http.MethodGet, giteaRepo+"/commits/"+p.Head.SHA+"/status", nil)).Statuses {
-		request.Checks[one.Context] = Check{one.Status, one.Description}
+	combined := getJSON[combinedStatus](g, giteaRepo+"/commits/"+p.Head.SHA+"/status")
+	for _, check := range combined.Statuses {
+		request.Checks[check.Context] = Check{State: check.Status, Description: check.Description}
 	}
 	return request
 }
 
 // Close implements Forge.
 func (g *Gitea) Close(number int) {
-	g.do(http.MethodPatch, giteaPullAt(number), object{"state": Closed})
+	g.mustCall(http.MethodPatch, giteaPullPath(number), object{"state": Closed})
 }
 
 // Reopen implements Forge.
 func (g *Gitea) Reopen(number int) {
-	g.do(http.MethodPatch, giteaPullAt(number), object{"state": Open})
+	g.mustCall(http.MethodPatch, giteaPullPath(number), object{"state": Open})
 }
 
 // Merge implements Forge.
 func (g *Gitea) Merge(number int, method MergeMethod) {
 	g.t.Helper()
-	Await(g.t, "Gitea finds the request mergeable", func() bool {
-		status, body := g.send(giteaAdmin, http.MethodPost, giteaPullAt(number)+"/merge", object{"Do": method, "force_merge": true})
+	fields := object{"Do": method, "force_merge": true}
+	Await(g.t, "Gitea finds the pull request mergeable", func() bool {
+		status, body := g.callAs(giteaAdmin, http.MethodPost, giteaPullPath(number)+"/merge", fields)
 		if status != http.StatusOK && !bytes.Contains(body, []byte("try again later")) {
-			g.t.Fatalf("merging request %d: %d %s", number, status, body)
+			g.t.Fatalf("merging pull request %d: %d %s", number, status, body)
 		}
 		return status == http.StatusOK
 	})
 }
 
-// SetCheck implements Forge, with a status. Like a real build, it outlasts Gitea's check for conflicts, whose end no webhook reports.
+// SetCheck implements Forge with a commit status. It first waits for Gitea's conflict check, because no webhook
+// reports the end of that check. A real build would take longer than the check too.
 func (g *Gitea) SetCheck(number int, name string, state CheckState) {
 	g.t.Helper()
 	var p giteaPull
-	Await(g.t, "Gitea has checked the request for conflicts", func() bool {
-		p = decode[giteaPull](g.t, g.do(http.MethodGet, giteaPullAt(number), nil))
+	Await(g.t, "Gitea has checked the pull request for conflicts", func() bool {
+		p = getJSON[giteaPull](g, giteaPullPath(number))
 		return p.Mergeable
 	})
-	g.do(http.MethodPost, giteaRepo+"/statuses/"+p.Head.SHA, object{"context": name, "state": state})
+	g.mustCall(http.MethodPost, giteaRepo+"/statuses/"+p.Head.SHA, object{"context": name, "state": state})
 }

@@ -14,26 +14,30 @@ import (
 	"github.com/golang-jwt/jwt/v5"
 )
 
-const gitHubAppID, gitHubInstallation = "4711", 42
+const (
+	gitHubAppID        = "4711"
+	gitHubInstallation = 42
+)
 
 type gitHubApp struct {
 	key    *rsa.PrivateKey
 	tokens []AppToken
 }
 
-// AppToken is one that the stand-in has minted.
+// AppToken is an installation access token that the fake GitHub has issued.
 type AppToken struct {
-	// Repositories is empty for all of the installation's.
+	// Repositories limits the token. If it is empty, the token is valid for all of the installation's repositories.
 	Repositories []string
 	Writes       bool
 
-	value string
-	end   time.Time
+	value     string
+	expiresAt time.Time
 }
 
-// AppEntry is Entry for a GitHub App, which has to look its installation up.
+// AppEntry returns a one-line item for the forges list in Pawl's configuration, which logs in as a GitHub App.
+// The item names no installation, so Pawl has to look the installation up.
 func (g *GitHub) AppEntry() (entry string) {
-	g.act(func() (err error) {
+	g.withLock(func() (err error) {
 		if g.app.key == nil {
 			g.app.key, err = rsa.GenerateKey(rand.Reader, 2048)
 			if err != nil {
@@ -47,14 +51,20 @@ func (g *GitHub) AppEntry() (entry string) {
 	return entry
 }
 
-// AppTokens returns those minted so far.
+// AppTokens returns the installation access tokens issued so far.
 func (g *GitHub) AppTokens() (tokens []AppToken) {
-	g.act(func() error { tokens = slices.Clone(g.app.tokens); return nil })
+	g.withLock(func() error {
+		tokens = slices.Clone(g.app.tokens)
+		return nil
+	})
 	return tokens
 }
 
-func (g *GitHub) mayUse(token string, writes bool) int {
-	at := slices.IndexFunc(g.app.tokens, func(minted AppToken) bool { return minted.value == token && g.Now().Before(minted.end) })
+// authorize is GitHub's authorizer. It accepts Pawl's own token and the App tokens that have not expired.
+func (g *GitHub) authorize(token string, writes bool) int {
+	at := slices.IndexFunc(g.app.tokens, func(issued AppToken) bool {
+		return issued.value == token && g.Now().Before(issued.expiresAt)
+	})
 	switch {
 	case token == g.Token:
 		return http.StatusOK
@@ -66,40 +76,49 @@ func (g *GitHub) mayUse(token string, writes bool) int {
 	return http.StatusOK
 }
 
-func (g *GitHub) asApp(answer func(call) reply) func(call) reply {
-	return func(c call) reply {
+// requireAppJWT guards an endpoint that only the App itself may call, with a JWT signed by its key.
+func (g *GitHub) requireAppJWT(answer endpoint) endpoint {
+	return func(c apiCall) reply {
 		if g.app.key == nil {
-			return say(http.StatusUnauthorized, "Integration not found")
+			return messageReply(http.StatusUnauthorized, "Integration not found")
 		}
 		var claims jwt.RegisteredClaims
-		_, err := jwt.ParseWithClaims(c.token(), &claims, func(*jwt.Token) (any, error) { return &g.app.key.PublicKey, nil },
-			jwt.WithValidMethods([]string{"RS256"}), jwt.WithIssuer(gitHubAppID), jwt.WithIssuedAt(), jwt.WithExpirationRequired(), jwt.WithTimeFunc(g.Now))
+		publicKey := func(*jwt.Token) (any, error) { return &g.app.key.PublicKey, nil }
+		_, err := jwt.ParseWithClaims(c.token(), &claims, publicKey,
+			jwt.WithValidMethods([]string{"RS256"}),
+			jwt.WithIssuer(gitHubAppID),
+			jwt.WithIssuedAt(),
+			jwt.WithExpirationRequired(),
+			jwt.WithTimeFunc(g.Now),
+		)
 		switch {
 		case err != nil:
-			return say(http.StatusUnauthorized, err.Error())
+			return messageReply(http.StatusUnauthorized, err.Error())
 		case claims.IssuedAt == nil || claims.ExpiresAt.Sub(g.Now()) > 10*time.Minute:
-			return say(http.StatusUnauthorized, "the JWT has no iat, or ends too far in the future")
+			return messageReply(http.StatusUnauthorized, "the JWT has no iat, or ends too far in the future")
 		}
 		return answer(c)
 	}
 }
 
-func (*GitHub) installation(call) reply {
+func (*GitHub) getInstallation(apiCall) reply {
 	return reply{http.StatusOK, object{"id": gitHubInstallation}}
 }
 
-func (g *GitHub) mint(c call) reply {
-	given := form[struct {
+func (g *GitHub) createAppToken(c apiCall) reply {
+	params := decodeBody[struct {
 		Repositories []string
 		Permissions  map[string]string
 	}](c)
-	if slices.ContainsFunc(given.Repositories, func(name string) bool { return name != path.Base(ForgeProject) }) {
-		return say(http.StatusUnprocessableEntity, "the installation does not have one of the repositories")
+	if slices.ContainsFunc(params.Repositories, func(name string) bool { return name != path.Base(ForgeProject) }) {
+		return messageReply(http.StatusUnprocessableEntity, "the installation does not have one of the repositories")
 	}
 	token := AppToken{
-		Repositories: given.Repositories, Writes: given.Permissions == nil || given.Permissions["contents"] == "write",
-		value: rand.Text(), end: g.Now().Add(time.Hour),
+		Repositories: params.Repositories,
+		Writes:       params.Permissions == nil || params.Permissions["contents"] == "write",
+		value:        rand.Text(),
+		expiresAt:    g.Now().Add(time.Hour),
 	}
 	g.app.tokens = append(g.app.tokens, token)
-	return reply{http.StatusCreated, object{"token": token.value, "expires_at": token.end}}
+	return reply{http.StatusCreated, object{"token": token.value, "expires_at": token.expiresAt}}
 }

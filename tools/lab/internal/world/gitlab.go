@@ -1,7 +1,6 @@
 package world
 
 import (
-	"cmp"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -12,12 +11,17 @@ import (
 	"unicode/utf8"
 )
 
-const gitLabMaxBody = 1_048_576
+const (
+	gitLabMaxBody              = 1_048_576
+	gitLabMaxTitle             = 255
+	gitLabMaxStatusDescription = 255
+	gitLabPageSize             = 20
+)
 
-// gitLabUsers have the ids 1 and 2. The second is all of ForgeTeam.
+// gitLabUsers are the users with the ids 1 and 2. The second user is the only member of ForgeTeam.
 var gitLabUsers = []string{ForgeReviewer, "bob"}
 
-// GitLab is a stand-in. Its project makes merge commits, or fast-forwards once main is protected with UpToDate.
+// GitLab is a fake GitLab. Its project makes merge commits, or fast-forwards once main is protected with UpToDate.
 type GitLab struct {
 	*StandIn
 	pipelines []pipeline
@@ -25,64 +29,69 @@ type GitLab struct {
 
 var _ Forge = (*GitLab)(nil)
 
-// NewGitLab returns one whose repository has one commit.
+// NewGitLab starts a fake GitLab whose repository has files in one commit.
 func NewGitLab(t T, files Files) *GitLab {
 	t.Helper()
-	g := &GitLab{StandIn: newStandIn("gitlab")}
+	g := &GitLab{StandIn: newFakeForge("gitlab")}
 	project := " /api/v4/projects/" + url.PathEscape(ForgeProject)
 	request := project + "/merge_requests/{number}"
-	api := http.NewServeMux()
-	for pattern, answer := range map[string]func(call) reply{
+	routes := map[string]endpoint{
 		"/":                 notFound,
-		"GET /api/v4/users": g.users,
-		"GET /api/v4/groups/" + url.PathEscape(ForgeTeam) + "/members": g.members,
-		"GET" + project:                                           g.settings,
-		"GET" + project + "/merge_requests":                       g.list,
-		"POST" + project + "/merge_requests":                      g.open,
-		"GET" + request:                                           g.onPull(g.get),
-		"PUT" + request:                                           g.onPull(g.edit),
-		"PUT" + request + "/merge":                                g.onPull(g.accept),
-		"POST" + request + "/notes":                               g.onPull(g.comment),
-		"GET" + request + "/pipelines":                            g.onPull(g.listPipelines),
+		"GET /api/v4/users": g.listUsers,
+		"GET /api/v4/groups/" + url.PathEscape(ForgeTeam) + "/members": g.listMembers,
+		"GET" + project:                                           g.getProject,
+		"GET" + project + "/merge_requests":                       g.listPulls,
+		"POST" + project + "/merge_requests":                      g.createPull,
+		"GET" + request:                                           g.pullEndpoint(g.getPull),
+		"PUT" + request:                                           g.pullEndpoint(g.updatePull),
+		"PUT" + request + "/merge":                                g.pullEndpoint(g.mergePull),
+		"POST" + request + "/notes":                               g.pullEndpoint(g.addComment),
+		"GET" + request + "/pipelines":                            g.pullEndpoint(g.listPipelines),
 		"POST" + project + "/statuses/{commit}":                   g.setStatus,
 		"GET" + project + "/repository/commits/{commit}/statuses": g.listStatuses,
-	} {
-		api.Handle(pattern, g.handler(func(c call) reply { return g.meter(c, answer) }))
 	}
-	g.serve(t, files, api, func(token string, _ bool) int {
-		if token != g.Token {
-			return http.StatusUnauthorized
-		}
-		return http.StatusOK
-	})
+	api := http.NewServeMux()
+	for pattern, answer := range routes {
+		api.Handle(pattern, g.handler(func(c apiCall) reply { return g.dispatch(c, answer) }))
+	}
+	g.serve(t, files, api, g.authorize)
 	return g
 }
 
-func (g *GitLab) meter(c call, answer func(call) reply) reply {
-	if c.token() != g.Token {
-		return say(http.StatusUnauthorized, "401 Unauthorized")
+// authorize is GitLab's authorizer. It accepts only Pawl's token, for reading and for writing.
+func (g *GitLab) authorize(token string, _ bool) int {
+	if token != g.Token {
+		return http.StatusUnauthorized
 	}
-	if wait := g.limitEnd.Sub(g.Now()); wait > 0 {
-		c.header.Set("Retry-After", strconv.Itoa(int(wait.Seconds())+1))
-		return say(http.StatusTooManyRequests, "Retry later")
+	return http.StatusOK
+}
+
+// dispatch calls an endpoint as GitLab's front end would: with authentication and a rate limit.
+func (g *GitLab) dispatch(c apiCall, answer endpoint) reply {
+	if c.token() != g.Token {
+		return messageReply(http.StatusUnauthorized, "401 Unauthorized")
+	}
+	if wait := g.rateLimitEnd.Sub(g.Now()); wait > 0 {
+		c.replyHeader.Set("Retry-After", strconv.Itoa(int(wait.Seconds())+1))
+		return messageReply(http.StatusTooManyRequests, "Retry later")
 	}
 	return answer(c)
 }
 
-func spellUser(name string) object {
+func userJSON(name string) object {
 	return object{"id": slices.Index(gitLabUsers, name) + 1, "username": name}
 }
 
-func (*GitLab) users(c call) reply {
-	found := slices.DeleteFunc(slices.Clone(gitLabUsers), func(name string) bool { return !c.asks("username", name) })
-	return reply{http.StatusOK, pageOf(c, 20, found, spellUser)}
+func (*GitLab) listUsers(c apiCall) reply {
+	found := filter(gitLabUsers, func(name string) bool { return c.matchesQuery("username", name) })
+	return reply{http.StatusOK, paginate(c, gitLabPageSize, found, userJSON)}
 }
 
-func (*GitLab) members(c call) reply {
-	return reply{http.StatusOK, pageOf(c, 20, gitLabUsers[1:], spellUser)}
+func (*GitLab) listMembers(c apiCall) reply {
+	return reply{http.StatusOK, paginate(c, gitLabPageSize, gitLabUsers[1:], userJSON)}
 }
 
-func (*GitLab) settings(call) reply {
+func (*GitLab) getProject(apiCall) reply {
 	return reply{http.StatusOK, object{"id": 1, "squash_option": "default_off"}}
 }
 
@@ -93,85 +102,103 @@ func gitLabState(p *pull) string {
 	return string(p.State)
 }
 
-func (g *GitLab) spell(p *pull) object {
+func (g *GitLab) pullJSON(p *pull) object {
 	reviewers := []object{}
 	for _, name := range p.Reviewers {
-		reviewers = append(reviewers, spellUser(name))
+		reviewers = append(reviewers, userJSON(name))
 	}
-	spelled := object{
-		"id": 1000 + p.Number, "iid": p.Number, "state": gitLabState(p), "title": p.Title, "description": p.Body, "reviewers": reviewers,
-		"web_url":       fmt.Sprintf("%s/%s/-/merge_requests/%d", g.URL, ForgeProject, p.Number),
-		"source_branch": p.Head, "sha": p.Commit, "target_branch": p.base, "source_project_id": 1, "target_project_id": 1,
+	body := object{
+		"id":                1000 + p.Number,
+		"iid":               p.Number,
+		"state":             gitLabState(p),
+		"title":             p.Title,
+		"description":       p.Body,
+		"reviewers":         reviewers,
+		"web_url":           fmt.Sprintf("%s/%s/-/merge_requests/%d", g.URL, ForgeProject, p.Number),
+		"source_branch":     p.Head,
+		"sha":               p.Commit,
+		"target_branch":     p.base,
+		"source_project_id": 1,
+		"target_project_id": 1,
 	}
 	if p.isFork {
-		spelled["source_project_id"] = 2
+		body["source_project_id"] = 2
 	}
 	if p.State == Merged {
-		spelled["merged_at"] = p.mergedAt
+		body["merged_at"] = p.mergedAt
 	}
 	switch p.method {
 	case ByMerge:
-		spelled["merge_commit_sha"] = p.mergeCommit
+		body["merge_commit_sha"] = p.mergeCommit
 	case BySquash:
-		spelled["squash_commit_sha"] = p.mergeCommit
+		body["squash_commit_sha"] = p.mergeCommit
 	case ByRebase:
 		// GitLab rebases the branch itself, and then fast-forwards.
-		spelled["sha"] = p.mergeCommit
+		body["sha"] = p.mergeCommit
 	}
-	return spelled
+	return body
 }
 
-func (g *GitLab) list(c call) reply {
-	found := g.matching(c.FormValue("order_by") == "updated_at", func(p *pull) bool {
-		return (c.asks("state", "all") || c.asks("state", gitLabState(p))) && c.asks("target_branch", p.base) && c.asks("source_branch", p.Head)
+func (g *GitLab) listPulls(c apiCall) reply {
+	found := g.filterPulls(c.FormValue("order_by") == "updated_at", func(p *pull) bool {
+		matchesState := c.matchesQuery("state", "all") || c.matchesQuery("state", gitLabState(p))
+		return matchesState && c.matchesQuery("target_branch", p.base) && c.matchesQuery("source_branch", p.Head)
 	})
-	return reply{http.StatusOK, pageOf(c, 20, found, g.spell)}
+	return reply{http.StatusOK, paginate(c, gitLabPageSize, found, g.pullJSON)}
 }
 
 var quickActions = regexp.MustCompile(`(?m)^/(close|merge)$\n?`)
 
-// obey carries out the quick actions in a text, and returns the rest.
-func (g *GitLab) obey(p *pull, text string) string {
+// runQuickActions carries out the /close and /merge lines in a text, and returns the text without them.
+// Like GitLab, it silently drops an action that cannot be carried out.
+func (g *GitLab) runQuickActions(p *pull, text string) string {
 	for _, action := range quickActions.FindAllStringSubmatch(text, -1) {
 		if action[1] == "merge" {
-			_ = g.merge(p, ByMerge) // one that cannot be done is dropped
+			_ = g.merge(p, ByMerge)
 		} else {
-			_ = g.move(p, Open, Closed)
+			_ = g.transition(p, Open, Closed)
 		}
 	}
 	return strings.TrimRight(quickActions.ReplaceAllString(text, ""), " \t\r\n")
 }
 
-var descriptionTooLong = reply{http.StatusBadRequest, object{"message": object{"description": []string{"is too long"}}}}
+var descriptionTooLong = reply{
+	status: http.StatusBadRequest,
+	body:   object{"message": object{"description": []string{"is too long"}}},
+}
 
-func (g *GitLab) open(c call) reply {
-	given := form[struct {
+func (g *GitLab) createPull(c apiCall) reply {
+	params := decodeBody[struct {
 		Title, Description string
 		Base               string `json:"target_branch"`
 		Head               string `json:"source_branch"`
 	}](c)
-	switch other := g.openFor(given.Base, given.Head); {
-	case g.tips[given.Base] == "" || g.tips[given.Head] == "" || given.Title == "" || utf8.RuneCountInString(given.Title) > 255:
-		return say(http.StatusBadRequest, "source_branch, target_branch or title is invalid")
-	case utf8.RuneCountInString(given.Description) > gitLabMaxBody:
+	branchesExist := g.tips[params.Base] != "" && g.tips[params.Head] != ""
+	isTitleValid := params.Title != "" && utf8.RuneCountInString(params.Title) <= gitLabMaxTitle
+	other := g.findOpenPull(params.Base, params.Head)
+	switch {
+	case !branchesExist || !isTitleValid:
+		return messageReply(http.StatusBadRequest, "source_branch, target_branch or title is invalid")
+	case utf8.RuneCountInString(params.Description) > gitLabMaxBody:
 		return descriptionTooLong
 	case other != nil:
-		return reply{http.StatusConflict, object{"message": []string{fmt.Sprint("Another open merge request already exists for this source branch: !", other.Number)}}}
+		message := fmt.Sprint("Another open merge request already exists for this source branch: !", other.Number)
+		return reply{http.StatusConflict, object{"message": []string{message}}}
 	}
-	p := g.add(given.Base, given.Head, given.Title, "")
-	p.Body = g.obey(p, given.Description)
-	return reply{http.StatusCreated, g.spell(p)}
+	p := g.addPull(params.Base, params.Head, params.Title, "")
+	p.Body = g.runQuickActions(p, params.Description)
+	return reply{http.StatusCreated, g.pullJSON(p)}
 }
 
 func (g *GitLab) mergeStatus(p *pull) string {
 	switch {
-	case p.State != Open || p.isFiller:
+	case p.State != Open || p.isUnrelated:
 		return "not_open"
 	case len(g.protection.Checks) > 0 && g.headState(p) == Pending:
 		return "ci_still_running"
 	case len(g.protection.Checks) > 0 && g.headState(p) != Success:
 		return "ci_must_pass"
-	case g.isTooOld(p):
+	case g.needsRebase(p):
 		return "need_rebase"
 	case g.conflicts(p):
 		return "conflict"
@@ -179,63 +206,65 @@ func (g *GitLab) mergeStatus(p *pull) string {
 	return "mergeable"
 }
 
-func (g *GitLab) get(_ call, p *pull) reply {
-	spelled := g.spell(p)
-	spelled["detailed_merge_status"] = g.mergeStatus(p)
-	return reply{http.StatusOK, spelled}
+func (g *GitLab) getPull(_ apiCall, p *pull) reply {
+	body := g.pullJSON(p)
+	body["detailed_merge_status"] = g.mergeStatus(p)
+	return reply{http.StatusOK, body}
 }
 
-func (g *GitLab) edit(c call, p *pull) reply {
-	given := form[struct {
+func (g *GitLab) updatePull(c apiCall, p *pull) reply {
+	params := decodeBody[struct {
 		Title, Description *string
 		Event              string `json:"state_event"`
 		Labels             string `json:"add_labels"`
 		Reviewers          []int  `json:"reviewer_ids"`
 	}](c)
-	if given.Description != nil {
-		if utf8.RuneCountInString(*given.Description) > gitLabMaxBody {
+	if params.Description != nil {
+		if utf8.RuneCountInString(*params.Description) > gitLabMaxBody {
 			return descriptionTooLong
 		}
-		p.Body = g.obey(p, *given.Description)
+		p.Body = g.runQuickActions(p, *params.Description)
 	}
-	update(&p.Title, given.Title)
-	if given.Labels != "" {
-		p.Labels = addNew(p.Labels, strings.Split(given.Labels, ",")...)
+	setIfPresent(&p.Title, params.Title)
+	if params.Labels != "" {
+		p.Labels = appendMissing(p.Labels, strings.Split(params.Labels, ",")...)
 	}
-	if given.Reviewers != nil {
-		p.Reviewers = slices.DeleteFunc(slices.Clone(gitLabUsers), func(name string) bool {
-			return !slices.Contains(given.Reviewers, slices.Index(gitLabUsers, name)+1)
+	if params.Reviewers != nil {
+		p.Reviewers = filter(gitLabUsers, func(name string) bool {
+			return slices.Contains(params.Reviewers, slices.Index(gitLabUsers, name)+1)
 		})
 	}
-	if given.Event == "close" && p.State == Open {
+	if params.Event == "close" && p.State == Open {
 		p.State = Closed
 	}
-	return reply{http.StatusOK, g.spell(p)}
+	return reply{http.StatusOK, g.pullJSON(p)}
 }
 
-func (g *GitLab) accept(c call, p *pull) reply {
-	given := form[struct {
+func (g *GitLab) mergePull(c apiCall, p *pull) reply {
+	params := decodeBody[struct {
 		SHA    string
 		Squash bool
 	}](c)
 	method := ByMerge
-	if given.Squash {
+	if params.Squash {
 		method = BySquash
 	} else if g.protection.UpToDate {
 		method = ByRebase
 	}
-	switch {
-	case g.mergeStatus(p) != "mergeable":
-		return say(http.StatusMethodNotAllowed, "405 Method Not Allowed")
-	case cmp.Or(given.SHA, p.Commit) != p.Commit:
-		return say(http.StatusConflict, "SHA does not match HEAD of source branch: "+p.Commit)
-	case g.merge(p, method) != nil:
-		return say(http.StatusUnprocessableEntity, "Branch cannot be merged")
+	if g.mergeStatus(p) != "mergeable" {
+		return messageReply(http.StatusMethodNotAllowed, "405 Method Not Allowed")
 	}
-	return reply{http.StatusOK, g.spell(p)}
+	if params.SHA != "" && params.SHA != p.Commit {
+		return messageReply(http.StatusConflict, "SHA does not match HEAD of source branch: "+p.Commit)
+	}
+	if err := g.merge(p, method); err != nil {
+		return messageReply(http.StatusUnprocessableEntity, "Branch cannot be merged")
+	}
+	return reply{http.StatusOK, g.pullJSON(p)}
 }
 
-func (g *GitLab) comment(c call, p *pull) reply {
-	p.Comments = append(p.Comments, g.obey(p, form[struct{ Body string }](c).Body))
-	return reply{http.StatusCreated, object{"id": g.next()}}
+func (g *GitLab) addComment(c apiCall, p *pull) reply {
+	text := decodeBody[struct{ Body string }](c).Body
+	p.Comments = append(p.Comments, g.runQuickActions(p, text))
+	return reply{http.StatusCreated, object{"id": g.nextSequence()}}
 }

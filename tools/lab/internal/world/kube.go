@@ -13,12 +13,12 @@ import (
 	"strings"
 )
 
-// KubePrograms are those that NewKube runs.
+// KubePrograms are the programs that a Kube needs on PATH.
 var KubePrograms = []string{"etcd", "kube-apiserver", "kubectl", "flux"}
 
-// Kube is a real API server on an etcd of its own, with RBAC and Flux's definitions. No controller runs, and no Pod.
+// Kube is a real Kubernetes API server with its own etcd, RBAC and Flux's CRDs. No controllers or Pods run.
 type Kube struct {
-	// Address is its host and port.
+	// Address is the API server's host and port.
 	Address string
 
 	t       T
@@ -27,15 +27,13 @@ type Kube struct {
 	process *Process
 }
 
-// freeAddress is for programs that cannot be given port 0.
-func freeAddress(t T) string {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	Must(t, err)
-	defer func() { _ = listener.Close() }()
-	return listener.Addr().String()
-}
+// auditPolicy logs each request of a service account once.
+const auditPolicy = "---\n{apiVersion: audit.k8s.io/v1, kind: Policy, " +
+	"omitStages: [ResponseStarted, ResponseComplete], " +
+	"rules: [{level: Metadata, userGroups: ['system:serviceaccounts']}]}"
 
-// NewKube starts one. Call Ready before anything else, so that several can start side by side.
+// NewKube starts an API server without waiting for it, so that several can start in parallel.
+// Call Ready before any other method.
 func NewKube(t T) *Kube {
 	t.Helper()
 	k := &Kube{t: t, dir: t.TempDir(), Address: freeAddress(t)}
@@ -46,19 +44,37 @@ func NewKube(t T) *Kube {
 	token := rand.Text()
 	Files{
 		"accounts.key": string(pem.EncodeToMemory(&pem.Block{Type: "EC PRIVATE KEY", Bytes: encoded})),
-		"tokens.csv":   token + ",admin,admin,system:masters\n", "admin": k.kubeconfig(token),
-		"audit.yaml": "---\n{apiVersion: audit.k8s.io/v1, kind: Policy, omitStages: [ResponseStarted, ResponseComplete], rules: [{level: Metadata, userGroups: ['system:serviceaccounts']}]}",
+		"tokens.csv":   token + ",admin,admin,system:masters\n",
+		"admin":        k.kubeconfig(token),
+		"audit.yaml":   auditPolicy,
 	}.Write(t, k.dir)
 	etcd := "http://" + freeAddress(t)
 	peer := "http://" + freeAddress(t)
-	Start(t, Env(k.dir), "etcd", "--data-dir", k.path("etcd"), "--unsafe-no-fsync", "--listen-client-urls", etcd, "--advertise-client-urls", etcd,
-		"--listen-peer-urls", peer, "--initial-advertise-peer-urls", peer, "--initial-cluster", "default="+peer)
+	Start(t, Env(k.dir), "etcd",
+		"--data-dir", k.path("etcd"),
+		"--unsafe-no-fsync",
+		"--listen-client-urls", etcd,
+		"--advertise-client-urls", etcd,
+		"--listen-peer-urls", peer,
+		"--initial-advertise-peer-urls", peer,
+		"--initial-cluster", "default="+peer,
+	)
 	_, port, _ := net.SplitHostPort(k.Address)
 	k.args = []string{
-		"--etcd-servers", etcd, "--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", "--secure-port", port, "--cert-dir", k.dir,
-		"--token-auth-file", k.path("tokens.csv"), "--authorization-mode=RBAC", "--endpoint-reconciler-type=none", "--service-cluster-ip-range=10.0.0.0/24",
-		"--service-account-issuer=https://127.0.0.1", "--service-account-key-file", k.path("accounts.key"), "--service-account-signing-key-file", k.path("accounts.key"),
-		"--audit-policy-file", k.path("audit.yaml"), "--audit-log-path", k.path("audit/log"),
+		"--etcd-servers", etcd,
+		"--bind-address=127.0.0.1",
+		"--advertise-address=127.0.0.1",
+		"--secure-port", port,
+		"--cert-dir", k.dir,
+		"--token-auth-file", k.path("tokens.csv"),
+		"--authorization-mode=RBAC",
+		"--endpoint-reconciler-type=none",
+		"--service-cluster-ip-range=10.0.0.0/24",
+		"--service-account-issuer=https://127.0.0.1",
+		"--service-account-key-file", k.path("accounts.key"),
+		"--service-account-signing-key-file", k.path("accounts.key"),
+		"--audit-policy-file", k.path("audit.yaml"),
+		"--audit-log-path", k.path("audit/log"),
 	}
 	k.process = Start(t, Env(k.dir), "kube-apiserver", k.args...)
 	return k
@@ -67,9 +83,11 @@ func NewKube(t T) *Kube {
 func (k *Kube) path(name string) string { return filepath.Join(k.dir, name) }
 
 func (k *Kube) kubeconfig(token string) string {
-	return fmt.Sprintf(`---
+	const format = `---
 {apiVersion: v1, kind: Config, current-context: it, contexts: [{name: it, context: {cluster: it, user: it}}],
-  clusters: [{name: it, cluster: {server: "https://%s", certificate-authority: %q}}], users: [{name: it, user: {token: %q}}]}`, k.Address, k.path("apiserver.crt"), token)
+  clusters: [{name: it, cluster: {server: "https://%s", certificate-authority: %q}}], ` +
+		`users: [{name: it, user: {token: %q}}]}`
+	return fmt.Sprintf(format, k.Address, k.path("apiserver.crt"), token)
 }
 
 func (k *Kube) command(args ...string) *exec.Cmd {
@@ -81,16 +99,17 @@ func (k *Kube) command(args ...string) *exec.Cmd {
 func (k *Kube) awaitReady() {
 	Await(k.t, "the API server is ready", func() bool {
 		k.process.expectRunning(k.t)
-		conn, err := net.Dial("tcp", k.Address)
-		return err == nil && conn.Close() == nil && k.command("get", "--raw", "/readyz").Run() == nil
+		return acceptsConnections(k.Address) && k.command("get", "--raw", "/readyz").Run() == nil
 	})
 }
 
-// Ready waits for the server, and installs Flux's definitions and the namespaces web and flux-system.
+// Ready waits for the server, and installs Flux's CRDs and the namespaces web and flux-system.
 func (k *Kube) Ready() *Kube {
 	k.t.Helper()
-	exported := Run(k.t, k.dir, "flux", "install", "--export", "--components=source-controller,kustomize-controller,helm-controller")
-	manifests := "{apiVersion: v1, kind: Namespace, metadata: {name: web}}\n---\n{apiVersion: v1, kind: Namespace, metadata: {name: flux-system}}"
+	const components = "--components=source-controller,kustomize-controller,helm-controller"
+	exported := Run(k.t, k.dir, "flux", "install", "--export", components)
+	manifests := "{apiVersion: v1, kind: Namespace, metadata: {name: web}}\n---\n" +
+		"{apiVersion: v1, kind: Namespace, metadata: {name: flux-system}}"
 	for document := range strings.SplitSeq(exported.Stdout, "\n---\n") {
 		if strings.Contains(document, "\nkind: CustomResourceDefinition\n") {
 			manifests += "\n---\n" + document
@@ -102,7 +121,7 @@ func (k *Kube) Ready() *Kube {
 	return k
 }
 
-// Kubectl runs as the administrator, and returns the output.
+// Kubectl runs kubectl as the administrator, with input on its stdin, and returns the output.
 func (k *Kube) Kubectl(t T, input string, args ...string) string {
 	t.Helper()
 	var stderr strings.Builder
@@ -122,11 +141,12 @@ func (k *Kube) Admin() string { return k.path("admin") }
 
 // As returns the path of a kubeconfig for a service account in the namespace pawl.
 func (k *Kube) As(account string) string {
-	Files{account: k.kubeconfig(k.Kubectl(k.t, "", "create", "token", account, "--namespace=pawl"))}.Write(k.t, k.dir)
+	token := k.Kubectl(k.t, "", "create", "token", account, "--namespace=pawl")
+	Files{account: k.kubeconfig(token)}.Write(k.t, k.dir)
 	return k.path(account)
 }
 
-// Requests returns what service accounts have asked for so far, as lines of JSON.
+// Requests returns the API requests that service accounts have made so far, as lines of JSON.
 func (k *Kube) Requests() []string {
 	return strings.Split(strings.TrimSpace(ReadFiles(k.t, k.path("audit"))["log"]), "\n")
 }
@@ -134,7 +154,7 @@ func (k *Kube) Requests() []string {
 // Crash kills the API server, and leaves etcd running.
 func (k *Kube) Crash() { k.process.Kill() }
 
-// Restart starts it again at the same address.
+// Restart starts the API server again at the same address.
 func (k *Kube) Restart() {
 	k.process = Start(k.t, Env(k.dir), "kube-apiserver", k.args...)
 	k.awaitReady()

@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-// HelmRepository returns a source named "charts" in namespace "web".
+// HelmRepository returns the manifest of a HelmRepository named "charts" in the namespace "web".
 func HelmRepository(url string) string {
 	return `apiVersion: source.toolkit.fluxcd.io/v1
 kind: HelmRepository
@@ -17,14 +17,14 @@ spec:
   url: ` + url + "\n"
 }
 
-// HelmRelease returns a release of the chart of the same name, from that source.
+// HelmRelease returns the manifest of a release that installs the chart called name from the HelmRepository "charts".
 // Each annotation is KEY=VALUE, without the pawl.dev/ prefix.
 func HelmRelease(name, version string, annotations ...string) string {
 	var block strings.Builder
-	for i, annotation := range annotations {
-		if i == 0 {
-			block.WriteString("  annotations:\n")
-		}
+	if len(annotations) > 0 {
+		block.WriteString("  annotations:\n")
+	}
+	for _, annotation := range annotations {
 		key, value, _ := strings.Cut(annotation, "=")
 		fmt.Fprintf(&block, "    pawl.dev/%s: %q\n", key, value)
 	}
@@ -45,7 +45,7 @@ metadata:
 `, name, version, block.String())
 }
 
-// Shop returns a fleet of two clusters that run shop 1.4.2 under ~1.4.
+// Shop returns a fleet of two clusters, staging and prod, that run shop 1.4.2 with the policy ~1.4.
 func Shop(chartsURL string) Files {
 	files := Files{}
 	for _, cluster := range []string{"staging", "prod"} {

@@ -17,7 +17,7 @@ import (
 // NewNATS starts a NATS server with JetStream, and returns its host and port.
 func NewNATS(t T) string { return NewNATSWith(t, "") }
 
-// NewNATSWith is NewNATS with the users in a configuration file.
+// NewNATSWith is like NewNATS, but reads a configuration file first, which may define users.
 func NewNATSWith(t T, file string) string {
 	t.Helper()
 	options := &server.Options{}
@@ -42,15 +42,15 @@ func NewNATSWith(t T, file string) string {
 	return nats.Addr().String()
 }
 
-// Doubler stands in front of a NATS server and delivers every job, event and state update twice.
+// Doubler is a proxy for a NATS server that makes every job, event and state update arrive twice.
 type Doubler struct {
-	// Address is its host and port.
+	// Address is the proxy's host and port.
 	Address string
-	// Jobs, Events and Updates count the messages that were doubled.
+	// Jobs, Events and Updates count the messages that were duplicated.
 	Jobs, Events, Updates atomic.Int64
 }
 
-// NewDoubler returns a doubler for the server at that host and port.
+// NewDoubler starts a proxy for the NATS server at upstream, which is a host and port.
 func NewDoubler(t T, upstream string) *Doubler {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	Must(t, err)
@@ -75,14 +75,14 @@ func (d *Doubler) relay(client net.Conn, upstream string) {
 		return
 	}
 	go func() {
-		copyFrames(nats, client, d.refuseFirstDelivery)
+		copyFrames(nats, client, d.nakFirstDelivery)
 		_ = nats.Close()
 	}()
 	copyFrames(client, nats, d.repeatUpdate)
 }
 
-// refuseFirstDelivery turns the first acknowledgement of a message into a request for it again.
-func (d *Doubler) refuseFirstDelivery(frame []byte, subject string) []byte {
+// nakFirstDelivery turns the acknowledgement of a message's first delivery into a request to redeliver the message.
+func (d *Doubler) nakFirstDelivery(frame []byte, subject string) []byte {
 	// An acknowledgement's subject ends in the count of deliveries and four more numbers.
 	tokens := strings.Split(subject, ".")
 	unacknowledged, isAck := bytes.CutSuffix(frame, []byte("+ACK\r\n"))
@@ -97,7 +97,7 @@ func (d *Doubler) refuseFirstDelivery(frame []byte, subject string) []byte {
 	return append(unacknowledged, "-NAK\r\n"...)
 }
 
-// repeatUpdate serves for watches, whose messages are not acknowledged.
+// repeatUpdate sends a state update twice. Watches acknowledge nothing, so redelivery cannot duplicate their messages.
 func (d *Doubler) repeatUpdate(frame []byte, subject string) []byte {
 	if !strings.HasPrefix(subject, "$KV.pawl_state.") {
 		return frame
@@ -106,10 +106,13 @@ func (d *Doubler) repeatUpdate(frame []byte, subject string) []byte {
 	return append(frame, frame...)
 }
 
+// copyFrames copies NATS protocol frames, passing each through alter, until reading or writing fails.
 func copyFrames(to io.Writer, from io.Reader, alter func(frame []byte, subject string) []byte) {
-	for frames := bufio.NewReader(from); ; {
-		frame, subject, err := readFrame(frames)
-		if _, writeErr := to.Write(alter(frame, subject)); err != nil || writeErr != nil {
+	frames := bufio.NewReader(from)
+	for {
+		frame, subject, readErr := readFrame(frames)
+		_, writeErr := to.Write(alter(frame, subject))
+		if readErr != nil || writeErr != nil {
 			return
 		}
 	}

@@ -3,40 +3,46 @@ package world
 import (
 	"context"
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 )
 
-// NATSCluster is three nats-server processes that sync each write.
+// NATSCluster is a cluster of three nats-server processes that sync each write to disk.
 type NATSCluster struct {
-	// URL names all three.
+	// URL lists the three servers, separated by commas.
 	URL string
 
 	t         T
 	dir       string
 	processes [3]*Process
-	// started has the killed ones too.
+	// started holds every process that was ever started, killed ones included.
 	started []*Process
 }
 
-// BuildNATS puts nats-server in dir, at the version that Pawl embeds.
+// BuildNATS compiles nats-server into dir, at the version that Pawl embeds.
 func BuildNATS(t T, dir string) {
 	t.Helper()
-	if output, err := exec.Command("go", "build", "-ldflags=-w", "-o", filepath.Join(dir, "nats-server"), "github.com/nats-io/nats-server/v2").CombinedOutput(); err != nil {
+	const server = "github.com/nats-io/nats-server/v2"
+	build := exec.Command("go", "build", "-ldflags=-w", "-o", filepath.Join(dir, "nats-server"), server)
+	if output, err := build.CombinedOutput(); err != nil {
 		t.Fatalf("building nats-server: %v\n%s", err, output)
 	}
 }
 
-// NewNATSCluster builds the server and starts it.
+const natsClusterConfig = `server_name: n%d
+listen: %q
+jetstream {store_dir: %q, sync_interval: always}
+cluster {name: pawl, listen: %q, routes: ["nats://%s"]}
+`
+
+// NewNATSCluster compiles nats-server and starts the cluster.
 func NewNATSCluster(t T) *NATSCluster {
 	t.Helper()
 	c := &NATSCluster{t: t, dir: t.TempDir()}
@@ -44,38 +50,24 @@ func NewNATSCluster(t T) *NATSCluster {
 	addresses := FreeAddresses(t, 6)
 	clients := addresses[:3]
 	routes := addresses[3:]
+	allRoutes := strings.Join(routes, `", "nats://`)
 	for i := range c.processes {
-		Files{fmt.Sprint("n", i, ".conf"): fmt.Sprintf("server_name: n%d\nlisten: %q\njetstream {store_dir: %q, sync_interval: always}\ncluster {name: pawl, listen: %q, routes: [\"nats://%s\"]}\n",
-			i, clients[i], c.store(i), routes[i], strings.Join(routes, `", "nats://`))}.Write(t, c.dir)
+		config := fmt.Sprintf(natsClusterConfig, i, clients[i], c.storeDir(i), routes[i], allRoutes)
+		Files{natsConfigName(i): config}.Write(t, c.dir)
 		c.Start(i)
 	}
 	c.URL = strings.Join(clients, ",")
 	return c
 }
 
-// FreeAddresses returns some on loopback, for programs that must come back where they were.
-// They are below the ports that the system hands out by itself.
-func FreeAddresses(t T, count int) (addresses []string) {
-	for port := 20_000 + os.Getpid()%10_000; len(addresses) < count; port++ {
-		address := fmt.Sprint("127.0.0.1:", port)
-		if _, isTaken := promised.LoadOrStore(address, true); isTaken {
-			continue
-		}
-		if listener, err := net.Listen("tcp", address); err == nil {
-			Must(t, listener.Close())
-			addresses = append(addresses, address)
-		}
-	}
-	return addresses
-}
+func natsConfigName(i int) string { return fmt.Sprint("n", i, ".conf") }
 
-var promised sync.Map
+func (c *NATSCluster) storeDir(i int) string { return filepath.Join(c.dir, fmt.Sprint("store", i)) }
 
-func (c *NATSCluster) store(i int) string { return filepath.Join(c.dir, fmt.Sprint("store", i)) }
-
-// Start starts a server that has been killed.
+// Start starts server i, which must not be running.
 func (c *NATSCluster) Start(i int) {
-	c.processes[i] = Start(c.t, nil, filepath.Join(c.dir, "nats-server"), "-c", filepath.Join(c.dir, fmt.Sprint("n", i, ".conf")))
+	config := filepath.Join(c.dir, natsConfigName(i))
+	c.processes[i] = Start(c.t, nil, filepath.Join(c.dir, "nats-server"), "-c", config)
 	c.started = append(c.started, c.processes[i])
 }
 
@@ -88,7 +80,7 @@ func (c *NATSCluster) Log() string {
 	return log.String()
 }
 
-// KillLeader kills the server that leads a stream, and returns which it was.
+// KillLeader waits until a stream's replicas are current, kills the stream's leader, and returns that server's index.
 func (c *NATSCluster) KillLeader(stream string) (leader int) {
 	conn, err := nats.Connect(c.URL)
 	Must(c.t, err)
@@ -104,19 +96,36 @@ func (c *NATSCluster) KillLeader(stream string) (leader int) {
 		}
 		cluster := found.CachedInfo().Cluster
 		_, err = fmt.Sscanf(cluster.Leader, "n%d", &leader)
-		return err == nil && !slices.ContainsFunc(cluster.Replicas, func(peer *jetstream.PeerInfo) bool { return !peer.Current })
+		isBehind := func(peer *jetstream.PeerInfo) bool { return !peer.Current }
+		return err == nil && !slices.ContainsFunc(cluster.Replicas, isBehind)
 	})
 	c.processes[leader].Kill()
 	return leader
 }
 
-// Wipe starts all three again with nothing stored.
+// Wipe kills the three servers, deletes their stores, and starts them again.
 func (c *NATSCluster) Wipe() {
 	for i, process := range c.processes {
 		process.Kill()
-		Must(c.t, os.RemoveAll(c.store(i)))
+		Must(c.t, os.RemoveAll(c.storeDir(i)))
 	}
 	for i := range c.processes {
 		c.Start(i)
 	}
+}
+
+// LoseKeys purges the keys that match a subject pattern from a bucket, on all three servers. Like the loss of a file,
+// it leaves no delete markers.
+func (c *NATSCluster) LoseKeys(bucket, keys string) {
+	conn, err := nats.Connect(c.URL)
+	Must(c.t, err)
+	defer conn.Close()
+	js, err := jetstream.New(conn)
+	Must(c.t, err)
+	Await(c.t, bucket+" has lost "+keys, func() bool {
+		ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
+		defer cancel()
+		stream, err := js.Stream(ctx, "KV_"+bucket)
+		return err == nil && stream.Purge(ctx, jetstream.WithPurgeSubject("$KV."+bucket+"."+keys)) == nil
+	})
 }

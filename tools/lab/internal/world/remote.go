@@ -14,8 +14,8 @@ import (
 // PushSuffix ends the path of the request that carries a push.
 const PushSuffix = "/git-receive-pack"
 
-// isClaimPush reports whether a request pushes only an installation's claim on its branch. Servers neither count
-// nor intercept those, so that to a test a push is always one of commits.
+// isClaimPush reports whether a request pushes only an installation's claim on its branch. A Server neither counts
+// nor intercepts claim pushes, so every push that a test sees carries commits.
 func isClaimPush(r *http.Request) bool {
 	if !strings.HasSuffix(r.URL.Path, PushSuffix) {
 		return false
@@ -29,39 +29,29 @@ func isClaimPush(r *http.Request) bool {
 // Remote is a bare repository with a branch "main", served by git's own http-backend.
 type Remote struct {
 	*Server
-	// Dir is the bare repository, and Address its URL.
+	// Dir is the path of the bare repository, and Address is its URL.
 	Dir, Address string
 
 	t T
 }
 
-// NewRemote returns a remote over HTTP. With files, it has one commit.
-func NewRemote(t T, files Files) *Remote { return newRemote(t, files, false, alone) }
+// NewRemote starts a remote over HTTP. It has files in one commit, or no commits if files is nil.
+func NewRemote(t T, files Files) *Remote {
+	t.Helper()
+	return newRemote(t, files, func(git http.Handler) *Server { return NewServer(t, git) })
+}
 
 // NewTLSRemote is NewRemote over HTTPS.
-func NewTLSRemote(t T, files Files) *Remote { return newRemote(t, files, true, alone) }
+func NewTLSRemote(t T, files Files) *Remote {
+	t.Helper()
+	return newRemote(t, files, func(git http.Handler) *Server { return newTLSServer(t, git) })
+}
 
-func alone(git http.Handler) http.Handler { return git }
-
-// newRemote serves what site makes of the handler for git.
-func newRemote(t T, files Files, useTLS bool, site func(git http.Handler) http.Handler) *Remote {
+// newRemote creates the repository, and calls serve to start a server around git's handler.
+func newRemote(t T, files Files, serve func(git http.Handler) *Server) *Remote {
 	t.Helper()
 	root := t.TempDir()
-	git, err := exec.LookPath("git")
-	Must(t, err)
-	backend := &cgi.Handler{
-		Path: git, Args: []string{"http-backend"}, Stderr: io.Discard,
-		Env: append(Env(os.DevNull), "GIT_PROJECT_ROOT="+root, "GIT_HTTP_EXPORT_ALL=1", "REMOTE_USER=pusher"),
-	}
-	r := &Remote{t: t, Dir: filepath.Join(root, "fleet.git")}
-	r.Server = newServer(t, site(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
-		// CGI cannot pass on a chunked body.
-		body, _ := io.ReadAll(request.Body)
-		request.Body = io.NopCloser(bytes.NewReader(body))
-		request.ContentLength = int64(len(body))
-		request.TransferEncoding = nil
-		backend.ServeHTTP(w, request)
-	})), useTLS)
+	r := &Remote{t: t, Dir: filepath.Join(root, "fleet.git"), Server: serve(gitHandler(t, root))}
 	r.Address = r.URL + "/fleet.git"
 	Git(t, root, "init", "--quiet", "--bare", "--initial-branch=main", r.Dir)
 	if files != nil {
@@ -70,19 +60,40 @@ func newRemote(t T, files Files, useTLS bool, site func(git http.Handler) http.H
 	return r
 }
 
+// gitHandler serves the repositories below root with git http-backend.
+func gitHandler(t T, root string) http.HandlerFunc {
+	t.Helper()
+	git, err := exec.LookPath("git")
+	Must(t, err)
+	backend := &cgi.Handler{
+		Path:   git,
+		Args:   []string{"http-backend"},
+		Stderr: io.Discard,
+		Env:    append(Env(os.DevNull), "GIT_PROJECT_ROOT="+root, "GIT_HTTP_EXPORT_ALL=1", "REMOTE_USER=pusher"),
+	}
+	return func(w http.ResponseWriter, request *http.Request) {
+		// CGI cannot pass on a chunked body.
+		body, _ := io.ReadAll(request.Body)
+		request.Body = io.NopCloser(bytes.NewReader(body))
+		request.ContentLength = int64(len(body))
+		request.TransferEncoding = nil
+		backend.ServeHTTP(w, request)
+	}
+}
+
 // Git runs git in the bare repository.
 func (r *Remote) Git(args ...string) string {
 	r.t.Helper()
 	return Git(r.t, r.Dir, args...)
 }
 
-// Commit pushes a person's commit.
+// Commit pushes a commit to main, as a person.
 func (r *Remote) Commit(subject string, files Files) {
 	r.t.Helper()
 	pushCommit(r.t, r.Dir, "main", subject, files)
 }
 
-// pushCommit starts a branch that is not there yet from main.
+// pushCommit commits files to a branch of origin. A branch that does not exist yet starts from main.
 func pushCommit(t T, origin, branch, subject string, files Files) {
 	t.Helper()
 	work := t.TempDir()
@@ -104,18 +115,26 @@ func (r *Remote) Subjects() []string {
 // File returns a file at the tip of main, without its last newline.
 func (r *Remote) File(path string) string { return r.Git("show", "main:"+path) }
 
-// Protect makes the remote refuse every push with that reason; "" lifts it.
+// Protect makes the remote refuse every push with that reason. An empty reason lifts the protection.
 func (r *Remote) Protect(reason string) {
-	hook := filepath.Join(r.Dir, "hooks", "pre-receive")
 	if reason == "" {
-		Must(r.t, os.Remove(hook))
+		Must(r.t, os.Remove(r.preReceiveHookPath()))
 		return
 	}
-	Must(r.t, os.MkdirAll(filepath.Dir(hook), 0o750))
-	Must(r.t, os.WriteFile(hook, []byte("#!/bin/sh\necho '"+reason+"' >&2\nexit 1\n"), 0o700)) //nolint:gosec // a hook must be executable
+	Must(r.t, r.setPreReceiveHook("#!/bin/sh\necho '"+reason+"' >&2\nexit 1\n"))
 }
 
-// BeforePush calls act, with the count from 1, after a pusher has seen the tip and before its push arrives.
+func (r *Remote) preReceiveHookPath() string { return filepath.Join(r.Dir, "hooks", "pre-receive") }
+
+func (r *Remote) setPreReceiveHook(script string) error {
+	hook := r.preReceiveHookPath()
+	if err := os.MkdirAll(filepath.Dir(hook), 0o750); err != nil {
+		return err
+	}
+	return os.WriteFile(hook, []byte(script), 0o700) //nolint:gosec // a hook must be executable
+}
+
+// BeforePush calls act after a client has seen the tip and before its push is processed. Pushes are numbered from 1.
 func (r *Remote) BeforePush(act func(push int)) {
 	r.Intercept(func(w http.ResponseWriter, request *http.Request, next http.Handler) {
 		if strings.HasSuffix(request.URL.Path, PushSuffix) {

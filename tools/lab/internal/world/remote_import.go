@@ -7,7 +7,7 @@ import (
 	"os/exec"
 )
 
-// Import adds many commits to main in one run of git fast-import. files returns what the nth of them writes.
+// Import adds many commits to main in one run of git fast-import. files returns the files that commit n writes.
 func (r *Remote) Import(subject string, count int, files func(n int) Files) {
 	r.t.Helper()
 	date := r.Git("log", "-1", "--format=%ct", "main")

@@ -23,9 +23,19 @@ type Server struct {
 }
 
 // NewServer serves a handler over plain HTTP.
-func NewServer(t T, handler http.Handler) *Server { return newServer(t, handler, false) }
+func NewServer(t T, handler http.Handler) *Server {
+	s := newUnstartedServer(t, handler)
+	s.Start()
+	return s
+}
 
-func newServer(t T, handler http.Handler, useTLS bool) *Server {
+func newTLSServer(t T, handler http.Handler) *Server {
+	s := newUnstartedServer(t, handler)
+	s.StartTLS()
+	return s
+}
+
+func newUnstartedServer(t T, handler http.Handler) *Server {
 	s := &Server{}
 	s.Server = httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if isClaimPush(r) {
@@ -43,11 +53,6 @@ func newServer(t T, handler http.Handler, useTLS bool) *Server {
 		}
 	}))
 	s.Config.ErrorLog = log.New(io.Discard, "", 0)
-	if useTLS {
-		s.StartTLS()
-	} else {
-		s.Start()
-	}
 	t.Cleanup(func() {
 		s.CloseClientConnections()
 		s.Close()
@@ -55,14 +60,14 @@ func newServer(t T, handler http.Handler, useTLS bool) *Server {
 	return s
 }
 
-// Intercept puts an interceptor in front of the server; nil takes it away.
+// Intercept puts an interceptor in front of the server, replacing any earlier interceptor. nil removes it.
 func (s *Server) Intercept(intercept Interceptor) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	s.intercept = intercept
 }
 
-// Count returns how many requests have had a method and path that end in suffix.
+// Count returns the number of requests so far whose "METHOD /path" ends in suffix.
 func (s *Server) Count(suffix string) int {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
@@ -91,10 +96,11 @@ func Answer(status int, body string) Interceptor {
 	}
 }
 
-// RequireLogin is an interceptor that asks for basic authentication.
+// RequireLogin is an interceptor that requires basic authentication.
 func RequireLogin(username, password string) Interceptor {
 	return func(w http.ResponseWriter, r *http.Request, next http.Handler) {
-		if user, given, _ := r.BasicAuth(); user != username || given != password {
+		gotUsername, gotPassword, _ := r.BasicAuth()
+		if gotUsername != username || gotPassword != password {
 			w.Header().Set("WWW-Authenticate", `Basic realm="world"`)
 			http.Error(w, "who are you?", http.StatusUnauthorized)
 			return

@@ -7,7 +7,7 @@ import (
 	"github.com/pawl-dev/pawl/internal/testutil/fakeslack"
 )
 
-// Slack is a workspace that keeps Slack's documented limits.
+// Slack is a fake Slack workspace that enforces Slack's documented limits.
 type Slack struct {
 	*Server
 	*fakeslack.Workspace
@@ -17,10 +17,10 @@ type Slack struct {
 	API string
 }
 
-// NewSlack returns one with no messages.
+// NewSlack starts a workspace with no messages.
 func NewSlack(t T) *Slack {
 	s := &Slack{Workspace: fakeslack.New(clockwork.NewRealClock())}
-	s.Server = newServer(t, s.Workspace, false)
+	s.Server = NewServer(t, s.Workspace)
 	s.Webhook = s.URL + fakeslack.WebhookPath
 	s.API = s.URL + fakeslack.APIPath
 	return s

@@ -16,16 +16,17 @@ import (
 	"golang.org/x/crypto/ssh/knownhosts"
 )
 
-// SSHHost serves a remote over SSH, with one host key of each of two types.
+// SSHHost serves a remote over SSH. It has an Ed25519 and an RSA host key.
 type SSHHost struct {
-	// Address is the repository's URL, and ClientKey the only key let in, in PEM.
+	// Address is the repository's URL. ClientKey is the only private key that may log in, in PEM.
 	Address, ClientKey string
-	Ed25519, RSA       ssh.PublicKey
+	// Ed25519 and RSA are the public host keys.
+	Ed25519, RSA ssh.PublicKey
 
 	hostPort string
 }
 
-// NewEd25519 returns a fresh key, and the same in PEM.
+// NewEd25519 generates a private key, and returns it both as a signer and in PEM.
 func NewEd25519(t T) (ssh.Signer, string) {
 	_, private, err := ed25519.GenerateKey(rand.Reader)
 	Must(t, err)
@@ -48,7 +49,8 @@ func (r *Remote) ServeSSH() *SSHHost {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	Must(t, err)
 	server := &sshserver.Server{
-		Handler: r.serveSession, HostSigners: []sshserver.Signer{edKey, rsaKey},
+		Handler:     r.serveSession,
+		HostSigners: []sshserver.Signer{edKey, rsaKey},
 		PublicKeyHandler: func(_ sshserver.Context, key sshserver.PublicKey) bool {
 			return sshserver.KeysEqual(key, client.PublicKey())
 		},
@@ -56,7 +58,13 @@ func (r *Remote) ServeSSH() *SSHHost {
 	go func() { _ = server.Serve(listener) }()
 	t.Cleanup(func() { _ = server.Close() })
 	hostPort := listener.Addr().String()
-	return &SSHHost{Address: "ssh://git@" + hostPort + "/fleet.git", ClientKey: clientPEM, Ed25519: edKey.PublicKey(), RSA: rsaKey.PublicKey(), hostPort: hostPort}
+	return &SSHHost{
+		Address:   "ssh://git@" + hostPort + "/fleet.git",
+		ClientKey: clientPEM,
+		Ed25519:   edKey.PublicKey(),
+		RSA:       rsaKey.PublicKey(),
+		hostPort:  hostPort,
+	}
 }
 
 func (r *Remote) serveSession(session sshserver.Session) {
@@ -81,7 +89,7 @@ func (r *Remote) serveSession(session sshserver.Session) {
 	}
 }
 
-// KnownHosts returns a known_hosts file that gives the host that key.
+// KnownHosts returns the content of a known_hosts file that lists key for this host.
 func (h *SSHHost) KnownHosts(key ssh.PublicKey) string {
 	return knownhosts.Line([]string{h.hostPort}, key) + "\n"
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 )
 
+// fetch sends a request and returns the reply's body. It ends the test unless the reply has the status want.
 func fetch(t T, method, url string, header http.Header, body string, want int) string {
 	t.Helper()
 	request, err := http.NewRequest(method, url, strings.NewReader(body))
@@ -23,32 +24,33 @@ func fetch(t T, method, url string, header http.Header, body string, want int) s
 	return string(answer)
 }
 
-// Get returns a page of Pawl's.
+// Get returns the body of a page that must answer 200.
 func Get(t T, url string) string {
 	t.Helper()
 	return fetch(t, http.MethodGet, url, http.Header{}, "", http.StatusOK)
 }
 
-// SendWebhook insists that it starts a scan.
+// SendWebhook posts a webhook, and ends the test unless Pawl answers 202, which means that a scan starts.
 func SendWebhook(t T, url string, header http.Header, body string) {
 	t.Helper()
 	fetch(t, http.MethodPost, url, header, body, http.StatusAccepted)
 }
 
-// Metrics is what Prometheus would be given.
+// Metrics is a page of metrics in Prometheus's text format.
 type Metrics string
 
-// Scrape asks the process whose --http is at that address.
+// Scrape fetches the metrics of the process whose --http flag is address.
 func Scrape(t T, address string) Metrics {
 	t.Helper()
 	return Metrics(Get(t, "http://"+address+"/metrics"))
 }
 
-// Sum adds up a metric, whatever its labels.
+// Sum adds up all series of a metric, whatever their labels.
 func (m Metrics) Sum(name string) (sum float64) {
 	for line := range strings.Lines(string(m)) {
 		if strings.HasPrefix(line, name+" ") || strings.HasPrefix(line, name+"{") {
-			value, _ := strconv.ParseFloat(strings.TrimSpace(line[strings.LastIndexByte(line, ' '):]), 64)
+			lastField := line[strings.LastIndexByte(line, ' '):]
+			value, _ := strconv.ParseFloat(strings.TrimSpace(lastField), 64)
 			sum += value
 		}
 	}

@@ -1,5 +1,5 @@
-// Package world is everything outside Pawl, on loopback: a git host, a chart
-// repository, a registry, Slack and NATS. Tests and the demo share it.
+// Package world provides everything outside Pawl on loopback, for the tests, the demo and the benchmark: git hosts,
+// forges, chart repositories, registries, Slack, NATS and Kubernetes. It also builds and runs Pawl's programs.
 package world
 
 import (
@@ -14,7 +14,7 @@ import (
 	"github.com/pawl-dev/pawl/internal/localtoken"
 )
 
-// T is the part of testing.T that the world needs, so that the demo can stand in for it.
+// T is the part of testing.T that this package needs. Standalone implements it for programs that are not tests.
 type T interface {
 	Helper()
 	Fatalf(format string, args ...any)
@@ -30,19 +30,21 @@ func Must(t T, err error) {
 	}
 }
 
-// Await returns as soon as condition holds, and ends the test if it never does.
+// Await polls until condition holds, and ends the test if that takes more than a minute.
 func Await(t T, what string, condition func() bool) {
 	t.Helper()
 	ticker := time.NewTicker(10 * time.Millisecond)
 	defer ticker.Stop()
-	for giveUp := time.Now().Add(time.Minute); !condition(); <-ticker.C {
-		if time.Now().After(giveUp) {
+	deadline := time.Now().Add(time.Minute)
+	for !condition() {
+		if time.Now().After(deadline) {
 			t.Fatalf("gave up waiting until %s", what)
 		}
+		<-ticker.C
 	}
 }
 
-// Files holds contents by path.
+// Files maps relative paths to file contents.
 type Files map[string]string
 
 // Write puts the files below dir.
@@ -55,7 +57,7 @@ func (f Files) Write(t T, dir string) {
 	}
 }
 
-// ReadFiles returns all that is below dir.
+// ReadFiles returns all regular files below dir.
 func ReadFiles(t T, dir string) Files {
 	t.Helper()
 	files := Files{}
@@ -71,9 +73,8 @@ func ReadFiles(t T, dir string) Files {
 	return files
 }
 
-// Env is an environment in which nothing of the user's own, such as git settings,
-// credentials or a Slack webhook, can reach a test. Whatever their homes, programs that run
-// in it share TokenDir, and so count as one user.
+// Env returns an environment that keeps the user's own git settings, credentials and Slack webhook away from a test.
+// All programs that run in such an environment share TokenDir, whatever their home, and so count as one user.
 func Env(home string) []string {
 	return []string{
 		"PATH=" + os.Getenv("PATH"), "HOME=" + home, "GIT_CONFIG_NOSYSTEM=1", "TZ=UTC",
@@ -92,7 +93,7 @@ func Git(t T, dir string, args ...string) string {
 	return GitAt(t, "", dir, args...)
 }
 
-// GitAt is Git at a time in RFC 3339, or now given "".
+// GitAt is Git with a committer date in RFC 3339. An empty date means the current time.
 func GitAt(t T, when, dir string, args ...string) string {
 	t.Helper()
 	output, err := tryGit(when, dir, args...)
@@ -101,7 +102,8 @@ func GitAt(t T, when, dir string, args ...string) string {
 }
 
 func tryGit(when, dir string, args ...string) (string, error) {
-	command := exec.Command("git", append([]string{"-c", "user.name=Platform team", "-c", "user.email=platform@example.org"}, args...)...)
+	identity := []string{"-c", "user.name=Platform team", "-c", "user.email=platform@example.org"}
+	command := exec.Command("git", append(identity, args...)...)
 	command.Dir = dir
 	command.Env = append(Env(os.DevNull), "GIT_COMMITTER_DATE="+when)
 	output, err := command.CombinedOutput()

@@ -30,13 +30,13 @@ func Build(dir string, commands ...string) error {
 // BuildAll compiles pawl and the four services.
 func BuildAll(dir string) error { return Build(dir, "tools/pawl", "services/...") }
 
-// Result is how a command ended.
+// Result is the output and exit code of a command.
 type Result struct {
 	Stdout, Stderr string
 	Code           int
 }
 
-// Run runs a program to its end, in dir and with a home of its own.
+// Run runs a program to its end in dir, with an empty home directory.
 func Run(t T, dir, program string, args ...string) Result {
 	t.Helper()
 	var stdout, stderr bytes.Buffer
@@ -49,7 +49,7 @@ func Run(t T, dir, program string, args ...string) Result {
 	if _, exited := errors.AsType[*exec.ExitError](err); !exited {
 		Must(t, err)
 	}
-	return Result{stdout.String(), stderr.String(), command.ProcessState.ExitCode()}
+	return Result{Stdout: stdout.String(), Stderr: stderr.String(), Code: command.ProcessState.ExitCode()}
 }
 
 // Process is a program that keeps running. It is killed when the test ends.
@@ -61,11 +61,13 @@ type Process struct {
 	log   bytes.Buffer
 }
 
-// Start starts a program.
+// Start starts a program in the background, and collects its output.
 func Start(t T, env []string, program string, args ...string) *Process {
 	t.Helper()
 	p := &Process{command: exec.Command(program, args...), ended: make(chan struct{})}
-	p.command.Env, p.command.Stdout, p.command.Stderr = env, p, p
+	p.command.Env = env
+	p.command.Stdout = p
+	p.command.Stderr = p
 	Must(t, p.command.Start())
 	go func() {
 		_ = p.command.Wait() // Stop reports the exit code
@@ -89,7 +91,7 @@ func (p *Process) Log() string {
 	return p.log.String()
 }
 
-// LogOnFailure shows the output under a name if t is a test, and fails.
+// LogOnFailure logs the program's output under name if the test fails. It does nothing if t is not a test.
 func (p *Process) LogOnFailure(t T, name string) {
 	t.Cleanup(func() {
 		if test, isTest := t.(testing.TB); isTest && test.Failed() {
@@ -115,10 +117,10 @@ func (p *Process) expectRunning(t T) {
 	}
 }
 
-// ID is its process id.
+// ID returns the program's process id.
 func (p *Process) ID() int { return p.command.Process.Pid }
 
-// HasEnded reports whether the program is gone, by itself or not.
+// HasEnded reports whether the program has exited or been killed.
 func (p *Process) HasEnded() bool {
 	select {
 	case <-p.ended:
@@ -128,22 +130,22 @@ func (p *Process) HasEnded() bool {
 	}
 }
 
-// Ending waits for the program to end, and says with which exit code or by which signal.
+// Ending waits for the program to end, and describes its exit code or the signal that ended it.
 func (p *Process) Ending() string {
 	<-p.ended
 	return p.command.ProcessState.String()
 }
 
-// Signal sends one, unless the program has ended.
+// Signal sends a signal to the program, unless it has ended.
 func (p *Process) Signal(signal os.Signal) { _ = p.command.Process.Signal(signal) }
 
-// Kill ends the program with no chance to tidy up.
+// Kill sends SIGKILL, and waits for the program to end.
 func (p *Process) Kill() {
 	_ = p.command.Process.Kill() // it may have ended already
 	<-p.ended
 }
 
-// Stop asks the program to end, and returns its exit code.
+// Stop sends SIGTERM, waits for the program to end, and returns its exit code.
 func (p *Process) Stop() int {
 	_ = p.command.Process.Signal(syscall.SIGTERM)
 	<-p.ended
