@@ -11,51 +11,54 @@ import (
 	"github.com/pawl-dev/pawl/tools/lab/internal/world"
 )
 
-// fail notes what is wrong. It is said last, as the end of the output is what gets read.
-func (s *stage) fail(format string, args ...any) {
-	s.t.Fail()
-	s.failures = append(s.failures, fmt.Sprintf(format, args...))
+// fail records a failure. report prints the failures last, because people read the end of the output.
+func (h *harness) fail(format string, args ...any) {
+	h.t.Fail()
+	h.failures = append(h.failures, fmt.Sprintf(format, args...))
 }
 
-// report keeps each log whole, for go test -artifacts.
-func (s *stage) report() {
-	logs := world.Files{"nats.log": s.nats.Log()}
-	for _, r := range s.replicas {
+// report saves the complete logs for go test -artifacts. If the test has failed, it prints the end of each replica's
+// log, and then the failures.
+func (h *harness) report() {
+	logs := world.Files{"nats.log": h.nats.Log()}
+	for _, r := range h.replicas {
 		log := r.earlierLogs + r.process.Log()
 		logs[r.name+".log"] = log
-		if s.t.Failed() {
+		if h.t.Failed() {
 			lines := strings.Split(log, "\n")
-			s.t.Logf("%s:\n%s", r.name, strings.Join(lines[max(len(lines)-25, 0):], "\n"))
+			h.t.Logf("%s:\n%s", r.name, strings.Join(lines[max(len(lines)-25, 0):], "\n"))
 		}
 	}
-	logs.Write(s.t, s.t.ArtifactDir())
-	for _, failure := range s.failures {
-		s.t.Error(failure)
+	logs.Write(h.t, h.t.ArtifactDir())
+	for _, failure := range h.failures {
+		h.t.Error(failure)
 	}
 }
 
 var (
 	parked = regexp.MustCompile(`msg="parked.*`)
-	// lastWords may have several lines, and a late log line behind them.
-	lastWords = regexp.MustCompile(`(?ms)^pawl-[a-z-]+: .*`)
-	busFault  = regexp.MustCompile(`nats: |the bus|NATS|deadline exceeded|no such blob`)
+	// exitMessage matches the error that a service prints as it exits. The error may have several lines, and a late
+	// log line may follow it.
+	exitMessage = regexp.MustCompile(`(?ms)^pawl-[a-z-]+: .*`)
+	busFault    = regexp.MustCompile(`nats: |the bus|NATS|deadline exceeded|no such blob`)
 )
 
-// checkLog fails on a panic, even one that was survived. Only a fault of the bus is a reason to exit or to park work.
-func (s *stage) checkLog(r *replica) {
+// checkLog fails the test if a replica has panicked, even if it recovered. It also fails the test if the replica has
+// exited or parked work for any reason but a fault of the bus.
+func (h *harness) checkLog(r *replica) {
 	hasQuit := r.process.HasEnded() && !r.isKilled
 	log := strings.TrimSpace(r.process.Log())
 	if strings.Contains(log, "goroutine ") {
-		s.fail("%s has panicked:\n%s", r.name, log)
+		h.fail("%s has panicked:\n%s", r.name, log)
 	}
-	setbacks := parked.FindAllString(log, -1)
+	incidents := parked.FindAllString(log, -1)
 	if hasQuit {
-		setbacks = append(setbacks, cmp.Or(lastWords.FindString(log), r.process.Ending()))
+		incidents = append(incidents, cmp.Or(exitMessage.FindString(log), r.process.Ending()))
 	}
-	for _, setback := range setbacks {
-		s.t.Logf("        %s: %s", r.name, setback)
-		if !busFault.MatchString(setback) {
-			s.fail("%s has quit, or given up on some work: %s", r.name, setback)
+	for _, incident := range incidents {
+		h.t.Logf("        %s: %s", r.name, incident)
+		if !busFault.MatchString(incident) {
+			h.fail("%s has quit, or given up on some work: %s", r.name, incident)
 		}
 	}
 }

@@ -15,25 +15,25 @@ import (
 
 var onCall = &pawlv1.Author{Name: "on-call"}
 
-// awaitAnswer asks the API until it answers true. Errors count as false, as any replica may be restarting.
-func (s *stage) awaitAnswer(what string, call func(context.Context) (bool, error)) {
-	s.await(what, func() bool {
-		ctx, cancel := context.WithTimeout(s.t.Context(), 5*time.Second)
+// awaitAPI repeats an API call until it returns true. An error counts as false, as any replica may be restarting.
+func (h *harness) awaitAPI(what string, call func(context.Context) (bool, error)) {
+	h.await(what, func() bool {
+		ctx, cancel := context.WithTimeout(h.t.Context(), 5*time.Second)
 		defer cancel()
-		isSo, err := call(ctx)
-		return isSo && err == nil
+		holds, err := call(ctx)
+		return holds && err == nil
 	})
 }
 
-// awaitState waits for a round that knows of a version, and has both of the chart's pins in that state.
-func (s *stage) awaitState(chart, latest string, state pawlv1.State) {
-	s.awaitAnswer(chart+" "+latest+" is "+state.String(), func(ctx context.Context) (bool, error) {
-		repositories, err := s.api.ListRepositories(ctx, &pawlv1.ListRepositoriesRequest{})
+// awaitState waits for a round in which both of the chart's pins have that latest version and that state.
+func (h *harness) awaitState(chart, latest string, state pawlv1.State) {
+	h.awaitAPI(chart+" "+latest+" is "+state.String(), func(ctx context.Context) (bool, error) {
+		repositories, err := h.api.ListRepositories(ctx, &pawlv1.ListRepositoriesRequest{})
 		if len(repositories.GetRepositories()) == 0 {
 			return false, err
 		}
 		id := repositories.GetRepositories()[0].GetRepository().GetId()
-		decisions, err := s.api.ListDecisions(ctx, &pawlv1.ListDecisionsRequest{RepositoryId: id})
+		decisions, err := h.api.ListDecisions(ctx, &pawlv1.ListDecisionsRequest{RepositoryId: id})
 		fitting := slices.DeleteFunc(decisions.GetDecisions(), func(d *pawlv1.Decision) bool {
 			return d.GetName() != chart || d.GetLatest() != latest || d.GetState() != state
 		})
@@ -41,66 +41,69 @@ func (s *stage) awaitState(chart, latest string, state pawlv1.State) {
 	})
 }
 
-// wipe first lets all be announced, so that nothing is in flight and the final check need make no exception.
-func wipe(s *stage, _ *rand.Rand) {
-	s.awaitAnnouncements()
-	s.nats.Wipe()
-	s.expectHeldUntilResumed(s.publish("shop"))
+// wipeStore deletes the whole store. It first waits until every commit is announced, so that no notification is lost
+// with the store and the final check needs no exception.
+func wipeStore(h *harness, _ *rand.Rand) {
+	h.awaitAnnouncements()
+	h.nats.Wipe()
+	h.expectHeldUntilResumed(h.publish("shop"))
 }
 
-// damageStore loses a suspension or the blobs, while the suspension holds an update back.
-func damageStore(s *stage, random *rand.Rand) {
-	s.awaitAnnouncements()
-	s.awaitAnswer("it is suspended", func(ctx context.Context) (bool, error) {
-		_, err := s.api.Suspend(ctx, &pawlv1.SuspendRequest{Author: onCall})
+// damageStore deletes either a suspension or all blobs from the store, while that suspension holds an update back.
+func damageStore(h *harness, random *rand.Rand) {
+	h.awaitAnnouncements()
+	h.awaitAPI("it is suspended", func(ctx context.Context) (bool, error) {
+		_, err := h.api.Suspend(ctx, &pawlv1.SuspendRequest{Author: onCall})
 		return true, err
 	})
-	version := s.publish("shop")
-	s.awaitState("shop", version, pawlv1.State_STATE_HELD)
+	version := h.publish("shop")
+	h.awaitState("shop", version, pawlv1.State_STATE_HELD)
 	if random.IntN(2) == 0 {
-		s.nats.LoseKeys("pawl_state", "controls.all")
+		h.nats.LoseKeys("pawl_state", "controls.all")
 	} else {
-		s.nats.LoseKeys("pawl_blobs", ">")
-		// A scanner looks for every blob when it starts, and otherwise only now and then.
-		s.signal("scanner-0", syscall.SIGKILL)
+		h.nats.LoseKeys("pawl_blobs", ">")
+		// A scanner checks that every blob exists when it starts, and otherwise only occasionally.
+		h.signal("scanner-0", syscall.SIGKILL)
 	}
-	s.awaitAnswer("it says that the store was damaged", func(ctx context.Context) (bool, error) {
-		listed, err := s.api.ListControls(ctx, &pawlv1.ListControlsRequest{})
+	h.awaitAPI("it says that the store was damaged", func(ctx context.Context) (bool, error) {
+		listed, err := h.api.ListControls(ctx, &pawlv1.ListControlsRequest{})
 		return slices.ContainsFunc(listed.GetControls(), func(c *pawlv1.Control) bool {
 			return c.GetLostStore() && strings.Contains(c.GetAuthor().GetReason(), "the store was damaged")
 		}), err
 	})
-	s.expectHeldUntilResumed(version)
+	h.expectHeldUntilResumed(version)
 }
 
-func (s *stage) expectHeldUntilResumed(version string) {
-	s.awaitState("shop", version, pawlv1.State_STATE_HELD)
-	if s.clustersAt("shop", version) > 0 {
-		s.fail("it has committed shop %s without its store, and before pawl resume", version)
+// expectHeldUntilResumed checks that a version of shop is not committed before pawl resume, and is committed after.
+func (h *harness) expectHeldUntilResumed(version string) {
+	h.awaitState("shop", version, pawlv1.State_STATE_HELD)
+	if h.clustersAt("shop", version) > 0 {
+		h.fail("it has committed shop %s without its store, and before pawl resume", version)
 	}
-	// After damage, a resume may come before Pawl has found the old store in git, which it then suspends for too.
-	s.awaitAnswer("the update has landed after pawl resume", func(ctx context.Context) (bool, error) {
-		listed, err := s.api.ListControls(ctx, &pawlv1.ListControlsRequest{})
+	// After damage, Pawl may find the old store's id in git only after a resume, and then it suspends again.
+	// So the test resumes as often as it sees a suspension.
+	h.awaitAPI("the update has landed after pawl resume", func(ctx context.Context) (bool, error) {
+		listed, err := h.api.ListControls(ctx, &pawlv1.ListControlsRequest{})
 		if slices.ContainsFunc(listed.GetControls(), (*pawlv1.Control).GetLostStore) {
-			_, err = s.api.Resume(ctx, &pawlv1.ResumeRequest{Author: onCall, All: true})
+			_, err = h.api.Resume(ctx, &pawlv1.ResumeRequest{Author: onCall, All: true})
 		}
-		return s.hasLanded("shop", version), err
+		return h.hasLanded("shop", version), err
 	})
 }
 
-// fillDisk takes all room from the clones and caches of every replica, while an update is due.
-func fillDisk(s *stage, random *rand.Rand) {
+// fillDisk fills the disk that holds every replica's clones and caches, while an update is due.
+func fillDisk(h *harness, random *rand.Rand) {
 	complaints := func() (count int) {
-		for _, r := range s.replicas {
+		for _, r := range h.replicas {
 			count += strings.Count(r.earlierLogs+r.process.Log(), "is full (no space left on device)")
 		}
 		return count
 	}
 	before := complaints()
-	s.disk.Fill(0)
+	h.disk.Fill(0)
 	subject := subjects[random.IntN(len(subjects))]
-	version := s.publish(subject)
-	s.await("each scanner and git-committer names the full disk", func() bool { return complaints() >= before+4 })
-	s.disk.Free()
-	s.await("the update has landed after the disk was full", func() bool { return s.hasLanded(subject, version) })
+	version := h.publish(subject)
+	h.await("each scanner and git-committer names the full disk", func() bool { return complaints() >= before+4 })
+	h.disk.Free()
+	h.await("the update has landed after the disk was full", func() bool { return h.hasLanded(subject, version) })
 }
