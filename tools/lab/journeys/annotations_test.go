@@ -14,24 +14,30 @@ import (
 	"github.com/pawl-dev/pawl/tools/lab/internal/world"
 )
 
+// These patterns match the rows of the two kinds of table in docs/annotations.md.
 var (
-	sourceRow  = regexp.MustCompile("(?m)^\\| `(\\w+)` \\| `([\\w. -]+)` \\| (?:`([\\w.]+)` )?\\|$")
+	// sourceRow captures the name of a chart or image, its published versions, and the version that fails preflight.
+	sourceRow = regexp.MustCompile("(?m)^\\| `(\\w+)` \\| `([\\w. -]+)` \\| (?:`([\\w.]+)` )?\\|$")
+	// exampleRow captures an example's annotations, and the updates that they cause.
 	exampleRow = regexp.MustCompile("(?m)\\| (`[^` ]+/[^` ]+: .*`) \\|([^|]*)\\|$")
 )
 
-// documentedChart runs the three images of the page's release, and fails where the page says so.
+// documentedChart returns a chart that runs the three images of the page's release. It fails to render with the
+// versions of shop and api that failing names.
 func documentedChart(failing map[string]string) world.Files {
-	return world.Files{"templates/pod.yaml": fmt.Sprintf(`{{ if or (eq .Chart.Version %q) (eq .Values.image.tag %q) }}{{ fail "no" }}{{ end }}
+	const template = `{{ if or (eq .Chart.Version %q) (eq .Values.image.tag %q) }}{{ fail "no" }}{{ end }}
 apiVersion: apps/v1
 kind: Deployment
 metadata: {name: shop}
 spec: {template: {spec: {containers: [
-  {name: a, image: "{{ .Values.image.repository }}:{{ .Values.image.tag }}"}, {name: b, image: "{{ .Values.jobs.image }}"},
+  {name: a, image: "{{ .Values.image.repository }}:{{ .Values.image.tag }}"}, ` +
+		`{name: b, image: "{{ .Values.jobs.image }}"},
   {{ with .Values.proxy }}{name: c, image: "{{ .host }}/{{ .program }}:{{ .release }}"}{{ end }}]}}}
-`, failing["shop"], failing["api"])}
+`
+	return world.Files{"templates/pod.yaml": fmt.Sprintf(template, failing["shop"], failing["api"])}
 }
 
-// TestTheExamplesOfAnnotations gives each row of the page a cluster of its own.
+// TestTheExamplesOfAnnotations checks the examples in docs/annotations.md. Each example gets a cluster of its own.
 func TestTheExamplesOfAnnotations(t *testing.T) {
 	t.Parallel()
 	content, err := os.ReadFile(filepath.Join(world.Root(), "docs", "annotations.md"))
@@ -63,14 +69,17 @@ func TestTheExamplesOfAnnotations(t *testing.T) {
 	mirror := "registry.example=" + registry.Address
 	moved := map[string][]string{}
 	const monday = "2099-01-05T12:00:00Z"
-	for _, d := range decodePlan(t, pawl(t, dir, 0, "plan", "--at", monday, "--mirror", mirror, "-o", "json")).Decisions {
+	result := decodePlan(t, pawl(t, dir, 0, "plan", "--at", monday, "--mirror", mirror, "-o", "json"))
+	for _, d := range result.Decisions {
 		if d.State == "update" {
 			moved[d.File] = append(moved[d.File], path.Base(d.Name)+" "+d.Target)
 		}
 	}
 	for i, row := range rows {
-		want := slices.DeleteFunc(strings.Split(strings.TrimSpace(row[2]), ", "), func(s string) bool { return s == "" })
-		if got := moved[fmt.Sprintf("clusters/row%d/shop.yaml", i)]; !slices.Equal(lists.Set(got), lists.Set(want)) {
+		updates := strings.Split(strings.TrimSpace(row[2]), ", ")
+		want := slices.DeleteFunc(updates, func(s string) bool { return s == "" })
+		got := moved[fmt.Sprintf("clusters/row%d/shop.yaml", i)]
+		if !slices.Equal(lists.Set(got), lists.Set(want)) {
 			t.Errorf("%s moves %q, and the page says %q", row[1], got, want)
 		}
 	}

@@ -29,7 +29,7 @@ const (
 	rollbackToOld = "Roll back shop chart to 1.4.2"
 )
 
-// startAutoRollback takes the files of 1.4.9.
+// startAutoRollback starts the installation and waits for the upgrade. bad holds the chart files of version 1.4.9.
 func startAutoRollback(t *testing.T, bad world.Files) *autoRollback {
 	t.Helper()
 	a := &autoRollback{t: t, charts: world.NewCharts(t), slack: world.NewSlack(t)}
@@ -41,9 +41,11 @@ func startAutoRollback(t *testing.T, bad world.Files) *autoRollback {
 		"clusters/staging/shop.yaml":   world.HelmRelease("shop", "1.4.2"),
 	})
 	dir := t.TempDir()
-	world.Files{"config.yaml": fmt.Sprintf("interval: 1h\nclusters: [{name: staging, alertToken: %s}]", alertToken)}.Write(t, dir)
-	a.process = world.Start(t, append(world.Env(dir), "PAWL_SLACK_WEBHOOK="+a.slack.Webhook), filepath.Join(bin, "pawl"),
-		"up", a.remote.Address, "--config", filepath.Join(dir, "config.yaml"), "--data-dir", filepath.Join(dir, "data"),
+	config := fmt.Sprintf("interval: 1h\nclusters: [{name: staging, alertToken: %s}]", alertToken)
+	world.Files{"config.yaml": config}.Write(t, dir)
+	env := append(world.Env(dir), "PAWL_SLACK_WEBHOOK="+a.slack.Webhook)
+	a.process = world.Start(t, env, pawlPath(), "up", a.remote.Address,
+		"--config", filepath.Join(dir, "config.yaml"), "--data-dir", filepath.Join(dir, "data"),
 		"--listen", "127.0.0.1:0", "--http", "127.0.0.1:0")
 	a.pawl("scan", "--wait")
 	a.expectCommits(upgradeToBad)
@@ -55,10 +57,12 @@ func (a *autoRollback) pawl(args ...string) string {
 	return pawl(a.t, "", 0, append(args, "--server", a.process.Address(a.t, "api"))...).Stdout
 }
 
+// alert sends a signed Flux alert about a version of shop.
 func (a *autoRollback) alert(reason, version string) {
 	a.t.Helper()
-	body := fmt.Sprintf(`{"involvedObject": {"kind": "HelmRelease", "namespace": "web", "name": "shop"},
-		"reason": %q, "timestamp": %q, "metadata": {"revision": %q}}`, reason, time.Now().Format(time.RFC3339), version)
+	const event = `{"involvedObject": {"kind": "HelmRelease", "namespace": "web", "name": "shop"},
+		"reason": %q, "timestamp": %q, "metadata": {"revision": %q}}`
+	body := fmt.Sprintf(event, reason, time.Now().Format(time.RFC3339), version)
 	signature := hmac.New(sha256.New, []byte(alertToken))
 	signature.Write([]byte(body))
 	address := "http://" + a.process.Address(a.t, "http") + "/alerts/staging"
@@ -82,7 +86,8 @@ func (a *autoRollback) expectCommits(subjects ...string) {
 
 func TestAnAutomaticRollbackHolds(t *testing.T) {
 	t.Parallel()
-	a := startAutoRollback(t, world.Files{"templates/a.yaml": "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}}"})
+	const configMap = "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}}"
+	a := startAutoRollback(t, world.Files{"templates/a.yaml": configMap})
 	a.alert("UpgradeFailed", "1.4.9")
 	world.Await(t, "it is rolled back", func() bool { return len(a.remote.Subjects()) > 2 })
 	if message := a.remote.Git("log", "-1", "main"); !strings.Contains(message, "Preflight: passed") {
@@ -102,18 +107,20 @@ func TestAnAutomaticRollbackHolds(t *testing.T) {
 	a.expectCommits(upgradeToBad, rollbackToOld, "Update shop chart to 1.4.10")
 }
 
-func TestARefusedAutomaticRollbackTellsAPerson(t *testing.T) {
+func TestARefusedAutomaticRollbackIsReported(t *testing.T) {
 	t.Parallel()
-	a := startAutoRollback(t, world.Files{"templates/a.yaml": "{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data}}"})
+	a := startAutoRollback(t, world.Files{"templates/a.yaml": volumeClaim})
 	const refusal = "is not rolled back: 1.4.2 fails preflight in staging: data-loss"
-	toldSlack := func() int { return strings.Count(strings.Join(a.slack.Messages(), "\n"), refusal) }
+	slackRefusals := func() int { return strings.Count(strings.Join(a.slack.Messages(), "\n"), refusal) }
 
-	// The failure is told while a suspension puts the rollback off. The refusal is news all the same.
+	// The failure is reported while a suspension delays the rollback. The later refusal must still be reported.
 	a.pawl("suspend")
 	a.alert("UpgradeFailed", "1.4.9")
-	world.Await(t, "the failure is in the history", func() bool { return strings.Contains(a.pawl("history"), "UpgradeFailed") })
+	world.Await(t, "the failure is in the history", func() bool {
+		return strings.Contains(a.pawl("history"), "UpgradeFailed")
+	})
 	a.pawl("resume")
-	world.Await(t, "Slack is told", func() bool { return toldSlack() > 0 })
+	world.Await(t, "Slack has the refusal", func() bool { return slackRefusals() > 0 })
 	a.pawl("scan", "--wait")
 	a.expectCommits(upgradeToBad)
 	if status := a.pawl("status"); !strings.Contains(status, refusal) || !strings.Contains(status, "--force") {
@@ -122,10 +129,10 @@ func TestARefusedAutomaticRollbackTellsAPerson(t *testing.T) {
 
 	a.pawl("rollback", "shop", "--force")
 	a.expectCommits(upgradeToBad, rollbackToOld)
-	world.Await(t, "Slack is told of the commit", func() bool {
+	world.Await(t, "Slack has the commit", func() bool {
 		return strings.Contains(strings.Join(a.slack.Messages(), "\n"), "a rollback")
 	})
-	if history := a.pawl("history"); strings.Count(history, refusal) != 1 || toldSlack() != 1 {
-		t.Errorf("Slack was told %d times, and the history is:\n%s", toldSlack(), history)
+	if history := a.pawl("history"); strings.Count(history, refusal) != 1 || slackRefusals() != 1 {
+		t.Errorf("Slack got the refusal %d times, and the history is:\n%s", slackRefusals(), history)
 	}
 }

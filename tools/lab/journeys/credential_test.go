@@ -20,7 +20,7 @@ import (
 	"github.com/pawl-dev/pawl/tools/lab/internal/world"
 )
 
-// localUser shares nothing with other users, not even the world's directory of tokens.
+// localUser is a user of this machine who shares nothing with other users, not even world.TokenDir.
 type localUser struct {
 	t    *testing.T
 	home string
@@ -39,14 +39,14 @@ func (u localUser) up(args ...string) (*world.Process, string) {
 	fleet["clusters/lab/charts.yaml"] = world.HelmRepository(charts.URL + "/other")
 	remote := world.NewRemote(u.t, fleet)
 	args = append([]string{"up", remote.Address, "--listen", "127.0.0.1:0", "--http", ""}, args...)
-	process := world.Start(u.t, u.env(), filepath.Join(bin, "pawl"), args...)
+	process := world.Start(u.t, u.env(), pawlPath(), args...)
 	return process, process.Address(u.t, "api")
 }
 
 // run checks a command's exit code, and returns its output.
 func (u localUser) run(code int, server string, args ...string) string {
 	u.t.Helper()
-	command := exec.Command(filepath.Join(bin, "pawl"), append(args, "--server", server)...)
+	command := exec.Command(pawlPath(), append(args, "--server", server)...)
 	command.Env = u.env()
 	output, err := command.CombinedOutput()
 	if command.ProcessState.ExitCode() != code {
@@ -57,12 +57,12 @@ func (u localUser) run(code int, server string, args ...string) string {
 
 func TestAnotherLocalUserMayOnlyRead(t *testing.T) {
 	t.Parallel()
-	owner := localUser{t, t.TempDir()}
-	stranger := localUser{t, t.TempDir()}
+	owner := localUser{t: t, home: t.TempDir()}
+	stranger := localUser{t: t, home: t.TempDir()}
 	data := t.TempDir()
 	tokenFile := filepath.Join(data, "admin-token")
 	up, server := owner.up("--data-dir", data, "--allow-unauthenticated")
-	// The token of the stranger's own installation is no help.
+	// The stranger has an installation too, whose token must not work for the owner's installation.
 	stranger.up()
 	foreignToken := filepath.Join(stranger.home, ".local", "state", "pawl", "admin-token")
 	owner.run(0, server, "scan", "--wait")
@@ -116,7 +116,7 @@ func TestAnotherLocalUserMayOnlyRead(t *testing.T) {
 
 func TestATokenIsNotSentToWhoeverTakesThePort(t *testing.T) {
 	t.Parallel()
-	owner := localUser{t, t.TempDir()}
+	owner := localUser{t: t, home: t.TempDir()}
 	up, server := owner.up()
 	up.Kill()
 

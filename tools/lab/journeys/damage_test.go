@@ -26,7 +26,15 @@ type suspendedFleet struct {
 	running *world.Process
 }
 
-func newSuspendedFleet(t *testing.T, isKilled bool) *suspendedFleet {
+// shutdown is how an installation is ended.
+type shutdown int
+
+const (
+	bySIGTERM shutdown = iota
+	bySIGKILL
+)
+
+func newSuspendedFleet(t *testing.T, how shutdown) *suspendedFleet {
 	t.Helper()
 	f := &suspendedFleet{t: t, charts: world.NewCharts(t), data: t.TempDir()}
 	f.charts.Publish("shop", "1.4.2")
@@ -34,7 +42,7 @@ func newSuspendedFleet(t *testing.T, isKilled bool) *suspendedFleet {
 	f.up()
 	f.run("scan", "--wait")
 	f.run("suspend", "--by", "on-call", "--reason", "Incident")
-	if isKilled {
+	if how == bySIGKILL {
 		f.running.Kill()
 	} else {
 		f.running.Stop()
@@ -45,8 +53,8 @@ func newSuspendedFleet(t *testing.T, isKilled bool) *suspendedFleet {
 }
 
 func (f *suspendedFleet) up() {
-	f.running = world.Start(f.t, world.Env(f.t.TempDir()), filepath.Join(bin, "pawl"),
-		"up", f.remote.Address, "--listen", "127.0.0.1:0", "--http", "127.0.0.1:0", "--interval", "1h", "--data-dir", f.data)
+	f.running = world.Start(f.t, world.Env(f.t.TempDir()), pawlPath(), "up", f.remote.Address,
+		"--listen", "127.0.0.1:0", "--http", "127.0.0.1:0", "--interval", "1h", "--data-dir", f.data)
 	f.running.LogOnFailure(f.t, "pawl up")
 }
 
@@ -55,7 +63,7 @@ func (f *suspendedFleet) run(args ...string) string {
 	return pawl(f.t, f.data, 0, append(args, "--server", f.running.Address(f.t, "api"))...).Stdout
 }
 
-// expectQuietLog allows only the warnings that NATS gives on a machine that is too busy.
+// expectQuietLog checks that the log has only INFO lines, apart from NATS's warnings about a busy machine.
 func (f *suspendedFleet) expectQuietLog() {
 	f.t.Helper()
 	for line := range strings.Lines(f.running.Log()) {
@@ -68,12 +76,14 @@ func (f *suspendedFleet) expectQuietLog() {
 
 func (f *suspendedFleet) expectCommits(subjects ...string) {
 	f.t.Helper()
-	if got, want := f.remote.Subjects(), append([]string{"Add the fleet"}, subjects...); !slices.Equal(got, want) {
+	got := f.remote.Subjects()
+	want := append([]string{initialSubject}, subjects...)
+	if !slices.Equal(got, want) {
 		f.t.Fatalf("the commits are %q, want %q", got, want)
 	}
 }
 
-// edit changes a file of the data directory, and returns its new content. Given nil, it deletes the path.
+// edit changes a file of the data directory, and returns its new content. If change is nil, it deletes the path.
 func (f *suspendedFleet) edit(name string, change func([]byte) []byte) []byte {
 	f.t.Helper()
 	path := filepath.Join(f.data, name)
@@ -88,7 +98,7 @@ func (f *suspendedFleet) edit(name string, change func([]byte) []byte) []byte {
 	return content
 }
 
-// expectKept checks that a damaged file has been set aside as it was found.
+// expectKept checks that Pawl has moved a damaged file, unchanged, into the folder "damaged".
 func (f *suspendedFleet) expectKept(name string, damaged []byte) {
 	f.t.Helper()
 	for path, content := range world.ReadFiles(f.t, filepath.Join(f.data, "damaged")) {
@@ -106,10 +116,12 @@ func flipABit(content []byte) []byte {
 	return content
 }
 
-// cutBeforeSuspension leaves only whole records. Each starts with its length, whose highest bit is a flag.
+// cutBeforeSuspension truncates a NATS block just before the suspension's record, so that only whole records remain.
+// Each record starts with its length, whose highest bit is a flag.
 func cutBeforeSuspension(content []byte) []byte {
 	suspension := bytes.Index(content, []byte("Incident"))
-	for start := 0; ; {
+	start := 0
+	for {
 		end := start + int(binary.LittleEndian.Uint32(content[start:])&^(1<<31))
 		if end > suspension {
 			return content[:start]
@@ -120,26 +132,29 @@ func cutBeforeSuspension(content []byte) []byte {
 
 func TestADamagedStoreIsTreatedAsALostOne(t *testing.T) {
 	t.Parallel()
-	for name, test := range map[string]struct {
-		isKilled bool
+	tests := map[string]struct {
+		shutdown shutdown
 		file     string
 		change   func([]byte) []byte
-		// keepsRecords is true if the damage is to a file that can be made anew.
+		// keepsRecords is true if the damaged file can be rebuilt without losing records.
 		keepsRecords bool
 	}{
 		"the state is cut":                 {file: stateBlock, change: cutTo80Percent},
 		"the state has a flipped bit":      {file: stateBlock, change: flipABit},
-		"the state is cut between records": {isKilled: true, file: stateBlock, change: cutBeforeSuspension},
-		"the blobs have a flipped bit":     {isKilled: true, file: streamsDir + "KV_pawl_blobs/msgs/1.blk", change: flipABit},
-		"the events are deleted":           {isKilled: true, file: streamsDir + "PAWL_EVENTS/msgs/1.blk"},
-		"the whole bus is deleted":         {file: "bus"},
+		"the state is cut between records": {shutdown: bySIGKILL, file: stateBlock, change: cutBeforeSuspension},
+		"the blobs have a flipped bit": {
+			shutdown: bySIGKILL, file: streamsDir + "KV_pawl_blobs/msgs/1.blk", change: flipABit,
+		},
+		"the events are deleted":   {shutdown: bySIGKILL, file: streamsDir + "PAWL_EVENTS/msgs/1.blk"},
+		"the whole bus is deleted": {file: "bus"},
 		"the metadata has a flipped bit": {
 			file: streamsDir + "KV_pawl_state/meta.inf", change: flipABit, keepsRecords: true,
 		},
-	} {
+	}
+	for name, test := range tests {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			f := newSuspendedFleet(t, test.isKilled)
+			f := newSuspendedFleet(t, test.shutdown)
 			damaged := f.edit(test.file, test.change)
 			f.up()
 			f.run("scan", "--wait")
@@ -180,7 +195,7 @@ func TestADamagedStoreIsTreatedAsALostOne(t *testing.T) {
 
 func TestAWriteThatAKillCutShortIsNotDamage(t *testing.T) {
 	t.Parallel()
-	f := newSuspendedFleet(t, true)
+	f := newSuspendedFleet(t, bySIGKILL)
 	f.edit(stateBlock, func(content []byte) []byte { return append(content, content[:40]...) })
 	f.up()
 	plan := f.run("scan", "--wait")
@@ -194,8 +209,8 @@ func TestAWriteThatAKillCutShortIsNotDamage(t *testing.T) {
 
 func TestTheWarningsOfNATSReachTheLog(t *testing.T) {
 	t.Parallel()
-	f := newSuspendedFleet(t, false)
-	// A full disk leaves an index empty. NATS warns of that, and reads the records instead.
+	f := newSuspendedFleet(t, bySIGTERM)
+	// A full disk can leave a stream's index file empty. NATS warns of that, and reads the records instead.
 	f.edit(streamsDir+"KV_pawl_state/msgs/index.db", func([]byte) []byte { return []byte{} })
 	f.up()
 	if plan := f.run("scan", "--wait"); !strings.Contains(plan, "Incident") {

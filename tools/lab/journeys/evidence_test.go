@@ -16,16 +16,17 @@ import (
 )
 
 const (
+	volumeClaim = "{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data}}"
 	claimIsLost = "data-loss: Helm would delete PersistentVolumeClaim data"
 	notCompared = "it was not compared with the running version"
 )
 
 func chartWithClaim(t *testing.T, version string) []byte {
 	t.Helper()
-	const claim = "{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data}}"
-	return world.Archive(t, "shop", version, world.Files{"templates/claim.yaml": claim})
+	return world.Archive(t, "shop", version, world.Files{"templates/claim.yaml": volumeClaim})
 }
 
+// shopFleet returns a remote with a single release: shop 1.4.2, which takes patch updates.
 func shopFleet(t *testing.T, chartsURL string, annotations ...string) *world.Remote {
 	t.Helper()
 	repository := world.HelmRepository(chartsURL)
@@ -36,7 +37,7 @@ func shopFleet(t *testing.T, chartsURL string, annotations ...string) *world.Rem
 	return world.NewRemote(t, world.Files{"charts.yaml": repository, "shop.yaml": release})
 }
 
-// onPath has a fault answer the requests whose path matches.
+// onPath applies an interceptor only to the requests whose path matches pattern.
 func onPath(pattern string, fault world.Interceptor) world.Interceptor {
 	matches := regexp.MustCompile(pattern).MatchString
 	return func(w http.ResponseWriter, r *http.Request, next http.Handler) {
@@ -48,8 +49,8 @@ func onPath(pattern string, fault world.Interceptor) world.Interceptor {
 	}
 }
 
-// without cuts what matches out of every reply.
-func without(pattern string) world.Interceptor {
+// removeFromReplies cuts every match of pattern out of every reply.
+func removeFromReplies(pattern string) world.Interceptor {
 	cut := regexp.MustCompile(pattern)
 	return func(w http.ResponseWriter, r *http.Request, next http.Handler) {
 		r.Header.Del("If-None-Match")
@@ -59,7 +60,8 @@ func without(pattern string) world.Interceptor {
 	}
 }
 
-func both(outer, inner world.Interceptor) world.Interceptor {
+// chain passes a request through outer, and then through inner.
+func chain(outer, inner world.Interceptor) world.Interceptor {
 	return func(w http.ResponseWriter, r *http.Request, next http.Handler) {
 		outer(w, r, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { inner(w, r, next) }))
 	}
@@ -68,14 +70,16 @@ func both(outer, inner world.Interceptor) world.Interceptor {
 var (
 	answerNotFound = world.Answer(http.StatusNotFound, "")
 	answerSignIn   = world.Answer(http.StatusOK, "<html>Sign in</html>")
-	halfAnIndex    = onPath("index", without(`  - apiVersion: v2\n.*\n.*"1\.4\.2"\n(    .*\n)*`))
-	prunedFrom142  = both(halfAnIndex, onPath(`1\.4\.2\.tgz`, answerNotFound))
+	// hide142FromIndex drops version 1.4.2 from the index, but still serves its archive.
+	hide142FromIndex = onPath("index", removeFromReplies(`  - apiVersion: v2\n.*\n.*"1\.4\.2"\n(    .*\n)*`))
+	// prune142 drops both the index entry and the archive of version 1.4.2.
+	prune142 = chain(hide142FromIndex, onPath(`1\.4\.2\.tgz`, answerNotFound))
 )
 
-// applyOnce returns the fleet's only decision.
+// applyOnce runs pawl apply with the data directory data, and returns the fleet's only decision.
 func applyOnce(t *testing.T, remote *world.Remote, data string) decision {
 	t.Helper()
-	return decodePlan(t, pawl(t, t.TempDir(), 0, "apply", remote.Address, "--data-dir", data, "-o", "json")).Decisions[0]
+	return firstDecision(t, t.TempDir(), "apply", remote.Address, "--data-dir", data)
 }
 
 func expectBlocked(t *testing.T, d decision, verdict, reason string) {
@@ -87,18 +91,21 @@ func expectBlocked(t *testing.T, d decision, verdict, reason string) {
 
 func TestABlockedUpgradeStaysBlockedWhenTheRunningChartGoes(t *testing.T) {
 	t.Parallel()
-	for name, fault := range map[string]world.Interceptor{
-		"it is pruned":                   prunedFrom142,
+	withoutDigests := onPath("index", removeFromReplies(`    digest: .*\n`))
+	faults := map[string]world.Interceptor{
+		"it is pruned":                   prune142,
 		"it answers 404":                 onPath(`1\.4\.2\.tgz`, answerNotFound),
 		"a sign-in page":                 onPath(`1\.4\.2\.tgz`, answerSignIn),
-		"a sign-in page, and no digests": both(onPath("index", without(`    digest: .*\n`)), onPath(`1\.4\.2\.tgz`, answerSignIn)),
-		"half an index":                  halfAnIndex,
-	} {
+		"a sign-in page, and no digests": chain(withoutDigests, onPath(`1\.4\.2\.tgz`, answerSignIn)),
+		"half an index":                  hide142FromIndex,
+	}
+	for name, fault := range faults {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			charts := world.NewCharts(t)
 			charts.PublishArchive("shop", "1.4.2", chartWithClaim(t, "1.4.2"))
 			remote := shopFleet(t, charts.URL)
+			// These are three data directories, named for what Pawl has seen with each before the fault.
 			sawNoUpdate := t.TempDir()
 			sawTheBlock := t.TempDir()
 			cold := t.TempDir()
@@ -113,7 +120,7 @@ func TestABlockedUpgradeStaysBlockedWhenTheRunningChartGoes(t *testing.T) {
 
 			charts.Intercept(nil)
 			expectBlocked(t, applyOnce(t, remote, cold), "failed", claimIsLost)
-			expectSubjects(t, remote, added)
+			expectSubjects(t, remote, initialSubject)
 		})
 	}
 }
@@ -125,24 +132,25 @@ func TestAHarmlessUpgradeGoesOnFromAVersionThatARegistryHasDropped(t *testing.T)
 	registry.Push("shop", "1.4.2")
 	remote := shopFleet(t, registry.Address)
 	applyOnce(t, remote, data)
-	// The second time, the running version has been seen only as a candidate.
+	// In the second step, Pawl has seen the running version, 1.4.8, only as a candidate.
 	for _, step := range []struct{ dropped, next string }{{`1\.4\.2`, "1.4.8"}, {`1\.4\.[28]`, "1.4.9"}} {
 		registry.Push("shop", step.next)
-		registry.Intercept(both(onPath("tags/list", without(`"`+step.dropped+`",`)), onPath(step.dropped, answerNotFound)))
+		unlisted := onPath("tags/list", removeFromReplies(`"`+step.dropped+`",`))
+		registry.Intercept(chain(unlisted, onPath(step.dropped, answerNotFound)))
 		if d := applyOnce(t, remote, data); d.Target != step.next || d.Preflight != "passed" {
 			t.Errorf("decision %+v", d)
 		}
 	}
-	expectSubjects(t, remote, added, "Update shop chart to 1.4.8", updated)
+	expectSubjects(t, remote, initialSubject, "Update shop chart to 1.4.8", updateSubject)
 }
 
-// startUp runs an installation that scans often.
-func startUp(t *testing.T, remote *world.Remote, data string) *world.Process {
+// startFrequentScans starts pawl up with a scan interval of one second.
+func startFrequentScans(t *testing.T, remote *world.Remote, data string) *world.Process {
 	t.Helper()
 	home := t.TempDir()
 	world.Files{"config.yaml": "interval: 1s"}.Write(t, home)
-	return world.Start(t, world.Env(home), filepath.Join(bin, "pawl"),
-		"up", remote.Address, "--listen", "127.0.0.1:0", "--data-dir", data, "--config", filepath.Join(home, "config.yaml"))
+	return world.Start(t, world.Env(home), pawlPath(), "up", remote.Address,
+		"--listen", "127.0.0.1:0", "--data-dir", data, "--config", filepath.Join(home, "config.yaml"))
 }
 
 func awaitPlan(t *testing.T, up *world.Process, pattern string) {
@@ -150,7 +158,8 @@ func awaitPlan(t *testing.T, up *world.Process, pattern string) {
 	shown := regexp.MustCompile(pattern)
 	dir := t.TempDir()
 	world.Await(t, "the plan has "+pattern, func() bool {
-		return shown.MatchString(world.Run(t, dir, filepath.Join(bin, "pawl"), "plan", "--server", up.Address(t, "api")).Stdout)
+		result := world.Run(t, dir, pawlPath(), "plan", "--server", up.Address(t, "api"))
+		return shown.MatchString(result.Stdout)
 	})
 }
 
@@ -160,12 +169,12 @@ func TestAnInstallationKeepsTheRunningChart(t *testing.T) {
 	data := t.TempDir()
 	charts.PublishArchive("shop", "1.4.2", chartWithClaim(t, "1.4.2"))
 	remote := shopFleet(t, charts.URL)
-	up := startUp(t, remote, data)
+	up := startFrequentScans(t, remote, data)
 	world.Await(t, "the chart is downloaded, with no update in view", func() bool {
 		kept, _ := filepath.Glob(filepath.Join(data, "scanner", "archives-v1", "[0-9a-f]*"))
 		return len(kept) > 0
 	})
-	charts.Intercept(prunedFrom142)
+	charts.Intercept(prune142)
 	charts.Publish("shop", "1.4.9")
 	awaitPlan(t, up, "blocked .*1.4.9 fails preflight .*"+claimIsLost)
 
@@ -173,8 +182,8 @@ func TestAnInstallationKeepsTheRunningChart(t *testing.T) {
 	up.Stop()
 	world.Must(t, os.RemoveAll(filepath.Join(data, "scanner")))
 	charts.PublishArchive("shop", "1.4.10", chartWithClaim(t, "1.4.10"))
-	awaitPlan(t, startUp(t, remote, data), `current +shop +1\.4\.10`)
-	expectSubjects(t, remote, added, "Update shop chart to 1.4.10")
+	awaitPlan(t, startFrequentScans(t, remote, data), `current +shop +1\.4\.10`)
+	expectSubjects(t, remote, initialSubject, "Update shop chart to 1.4.10")
 	if message := remote.Git("log", "-1", "main"); !strings.Contains(message, "Preflight: passed") {
 		t.Errorf("the commit:\n%s", message)
 	}
@@ -185,15 +194,15 @@ func TestAnInstallationThatNeverHadTheRunningChartBlocksUntilItHas(t *testing.T)
 	charts := world.NewCharts(t)
 	charts.PublishArchive("shop", "1.4.2", chartWithClaim(t, "1.4.2"))
 	charts.Publish("shop", "1.4.9")
-	charts.Intercept(prunedFrom142)
+	charts.Intercept(prune142)
 	remote := shopFleet(t, charts.URL)
-	up := startUp(t, remote, t.TempDir())
+	up := startFrequentScans(t, remote, t.TempDir())
 	awaitPlan(t, up, "blocked .*"+notCompared+".*does not list shop 1.4.2")
 	charts.Intercept(onPath(`1\.4\.2\.tgz`, answerNotFound))
 	awaitPlan(t, up, "blocked .*"+notCompared+".*answered 404")
 	charts.Intercept(nil)
 	awaitPlan(t, up, "blocked .*"+claimIsLost)
-	expectSubjects(t, remote, added)
+	expectSubjects(t, remote, initialSubject)
 }
 
 func TestOnlyChartsThatMayBeComparedAreKeptAndOnlyOnce(t *testing.T) {
@@ -202,35 +211,44 @@ func TestOnlyChartsThatMayBeComparedAreKeptAndOnlyOnce(t *testing.T) {
 	dir := t.TempDir()
 	data := t.TempDir()
 	files := world.Files{"charts.yaml": world.HelmRepository(charts.URL)}
-	downloads := map[string]int{"managed": 1, "held": 1, "unmanaged": 0, "unchecked": 0}
-	for name, annotations := range map[string][]string{
-		"managed": {"chart=patch"}, "held": {"chart=patch", "hold=Not now"}, "unmanaged": nil, "unchecked": {"chart=patch", "preflight=off"},
-	} {
+	releases := map[string]struct {
+		annotations   []string
+		wantDownloads int
+	}{
+		"managed":   {annotations: []string{"chart=patch"}, wantDownloads: 1},
+		"held":      {annotations: []string{"chart=patch", "hold=Not now"}, wantDownloads: 1},
+		"unmanaged": {wantDownloads: 0},
+		"unchecked": {annotations: []string{"chart=patch", "preflight=off"}, wantDownloads: 0},
+	}
+	for name, release := range releases {
 		charts.Publish(name, "1.0.0")
-		files[name+".yaml"] = world.HelmRelease(name, "1.0.0", annotations...)
+		files[name+".yaml"] = world.HelmRelease(name, "1.0.0", release.annotations...)
 	}
 	files.Write(t, dir)
 	pawl(t, dir, 0, "plan", "--data-dir", data)
 	pawl(t, dir, 0, "plan", "--data-dir", data)
-	for name, want := range downloads {
-		if got := charts.Count("/" + name + "-1.0.0.tgz"); got != want {
-			t.Errorf("%s was asked for %d times, want %d", name, got, want)
+	for name, release := range releases {
+		if got := charts.Count("/" + name + "-1.0.0.tgz"); got != release.wantDownloads {
+			t.Errorf("%s was requested %d times, want %d", name, got, release.wantDownloads)
 		}
 	}
 }
 
 func TestACachedPassDoesNotCommitADeletedChart(t *testing.T) {
 	t.Parallel()
-	for name, c := range map[string]struct {
+	tests := map[string]struct {
 		isRegistry bool
 		fault      world.Interceptor
 		finding    string
 	}{
-		"404":            {false, onPath(`1\.4\.9\.tgz`, answerNotFound), "missing-chart"},
-		"a sign-in page": {false, onPath(`1\.4\.9\.tgz`, answerSignIn), "digest"},
-		"no manifest":    {true, onPath(`manifests/1\.4\.9`, answerNotFound), "missing-chart"},
-		"no layer":       {true, onPath(`blobs/`, answerNotFound), "missing-chart"},
-	} {
+		"404":            {fault: onPath(`1\.4\.9\.tgz`, answerNotFound), finding: "missing-chart"},
+		"a sign-in page": {fault: onPath(`1\.4\.9\.tgz`, answerSignIn), finding: "digest"},
+		"no manifest": {
+			isRegistry: true, fault: onPath(`manifests/1\.4\.9`, answerNotFound), finding: "missing-chart",
+		},
+		"no layer": {isRegistry: true, fault: onPath(`blobs/`, answerNotFound), finding: "missing-chart"},
+	}
+	for name, c := range tests {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			charts := world.NewCharts(t)
@@ -247,14 +265,14 @@ func TestACachedPassDoesNotCommitADeletedChart(t *testing.T) {
 				address = registry.Address
 			}
 			remote := shopFleet(t, address)
-			if d := decodePlan(t, pawl(t, data, 0, "plan", remote.Address, "--data-dir", data, "-o", "json")).Decisions[0]; d.Preflight != "passed" {
+			if d := firstDecision(t, data, "plan", remote.Address, "--data-dir", data); d.Preflight != "passed" {
 				t.Fatalf("decision %+v", d)
 			}
 			server.Intercept(c.fault)
 			expectBlocked(t, applyOnce(t, remote, data), "failed", c.finding+": ")
-			expectSubjects(t, remote, added)
+			expectSubjects(t, remote, initialSubject)
 
-			// That it is back costs no download to learn.
+			// Pawl learns that the chart is back from HEAD requests, without downloading it again.
 			server.Intercept(onPath(`\.tgz|blobs/`, func(w http.ResponseWriter, r *http.Request, next http.Handler) {
 				if r.Method != http.MethodHead {
 					t.Errorf("%s %s", r.Method, r.URL.Path)
@@ -262,7 +280,7 @@ func TestACachedPassDoesNotCommitADeletedChart(t *testing.T) {
 				next.ServeHTTP(w, r)
 			}))
 			applyOnce(t, remote, data)
-			expectSubjects(t, remote, added, updated)
+			expectSubjects(t, remote, initialSubject, updateSubject)
 		})
 	}
 }
@@ -273,16 +291,16 @@ func TestAChartThatIsDeletedWhileItWaitsForAWindowIsNotCommitted(t *testing.T) {
 	charts.Publish("shop", "1.4.2", "1.4.8", "1.4.9")
 	closed := fmt.Sprintf("window=0 %d * * * for 1h UTC", time.Now().UTC().Add(12*time.Hour).Hour())
 	remote := shopFleet(t, charts.URL, closed)
-	up := startUp(t, remote, t.TempDir())
+	up := startFrequentScans(t, remote, t.TempDir())
 	awaitPlan(t, up, `waiting +shop +1\.4\.2 +1\.4\.9 .*window`)
 	scans := charts.Count("index.yaml")
 	world.Await(t, "further scans", func() bool { return charts.Count("index.yaml") >= scans+2 })
-	if asked := charts.Count("1.4.9.tgz"); asked != 1 {
-		t.Errorf("the candidate was asked for %d times while it waited", asked)
+	if requests := charts.Count("1.4.9.tgz"); requests != 1 {
+		t.Errorf("the candidate was requested %d times while it waited", requests)
 	}
 
 	charts.Intercept(onPath(`1\.4\.9\.tgz`, answerNotFound))
 	remote.Commit("Open the window", world.Files{"shop.yaml": world.HelmRelease("shop", "1.4.2", "chart=patch")})
 	awaitPlan(t, up, `blocked +shop +1\.4\.8 .*missing-chart`)
-	expectSubjects(t, remote, added, "Open the window", "Update shop chart to 1.4.8")
+	expectSubjects(t, remote, initialSubject, "Open the window", "Update shop chart to 1.4.8")
 }

@@ -1,7 +1,6 @@
 package journeys
 
 import (
-	"encoding/json"
 	"fmt"
 	"os"
 	"path"
@@ -18,20 +17,20 @@ import (
 
 var fluxFleets = []string{"flux-example", "flux-example-artifacts", "home-ops", "radix"}
 
+// listedPin, listedRelease, listedImage and listing are the parts of pawl list's JSON that the tests read.
+type listedPin struct {
+	File string
+	Line int
+}
+
 type listedRelease struct {
 	Cluster, Namespace, Name, Chart, Source, Version string
-	Pin                                              *struct {
-		File string
-		Line int
-	}
+	Pin                                              *listedPin
 }
 
 type listedImage struct {
 	Cluster, Name, Path, Image, Tag, Digest string
-	Pin                                     struct {
-		File string
-		Line int
-	}
+	Pin                                     listedPin
 }
 
 type listing struct {
@@ -42,12 +41,10 @@ type listing struct {
 
 func list(t *testing.T, dir string) listing {
 	t.Helper()
-	var l listing
-	world.Must(t, json.Unmarshal([]byte(pawl(t, dir, 0, "list", "-o", "json").Stdout), &l))
-	return l
+	return decodeJSON[listing](t, pawl(t, dir, 0, "list", "-o", "json").Stdout)
 }
 
-func (l listing) errors() (files []string) {
+func (l listing) errorMessages() (files []string) {
 	for _, p := range l.Problems {
 		if p.Severity == "error" {
 			files = append(files, p.File+": "+p.Message)
@@ -74,12 +71,13 @@ func TestRealFleetsAreListedAsFluxBuildsThem(t *testing.T) {
 		if !isNamed {
 			cluster = "default"
 		}
-		want = append(want, strings.Join([]string{cells[0], cluster, cells[2], cells[3], path.Base(cells[4]), cells[5]}, " "))
+		fields := []string{cells[0], cluster, cells[2], cells[3], path.Base(cells[4]), cells[5]}
+		want = append(want, strings.Join(fields, " "))
 	}
 	for _, fleet := range fluxFleets {
 		l := list(t, world.Corpus(t, "fleets/"+fleet))
-		if len(l.errors()) > 0 {
-			t.Errorf("%s has errors: %q", fleet, l.errors())
+		if len(l.errorMessages()) > 0 {
+			t.Errorf("%s has errors: %q", fleet, l.errorMessages())
 		}
 		for _, r := range l.Releases {
 			got = append(got, strings.Join([]string{fleet, r.Cluster, r.Namespace, r.Name, r.Chart, r.Version}, " "))
@@ -95,14 +93,16 @@ func TestRealFleetsAreListedAsFluxBuildsThem(t *testing.T) {
 func BenchmarkList(b *testing.B) {
 	for _, fleet := range fluxFleets {
 		b.Run(fleet, func(b *testing.B) {
-			for dir := world.Corpus(b, "fleets/"+fleet); b.Loop(); {
+			dir := world.Corpus(b, "fleets/"+fleet)
+			for b.Loop() {
 				pawl(b, dir, 0, "list")
 			}
 		})
 	}
 }
 
-// copyHMCTS describes its clusters, which Flux v1 was told of by flags, in a pawl.yaml that ends in rules.
+// copyHMCTS copies the HMCTS fleet, and adds a pawl.yaml that describes its clusters and ends with rules.
+// Flux v1 was given each cluster's paths by flags, so the fleet itself does not name them.
 func copyHMCTS(t *testing.T, rules string) (dir string, clusters int) {
 	t.Helper()
 	dir = copyFleet(t, "hmcts-cnp-2019")
@@ -125,8 +125,9 @@ func copyHMCTS(t *testing.T, rules string) (dir string, clusters int) {
 
 func TestRealFleetsOfHelmOperator(t *testing.T) {
 	t.Parallel()
-	if l := list(t, world.Corpus(t, "fleets/helm-operator-example")); len(l.Releases) != 4 || len(l.Problems) != 0 {
-		t.Errorf("helm-operator-example has %+v", l)
+	example := list(t, world.Corpus(t, "fleets/helm-operator-example"))
+	if len(example.Releases) != 4 || len(example.Problems) != 0 {
+		t.Errorf("helm-operator-example has %+v", example)
 	}
 	dir, described := copyHMCTS(t, "")
 	l := list(t, dir)
@@ -137,12 +138,15 @@ func TestRealFleetsOfHelmOperator(t *testing.T) {
 			t.Errorf("%+v has no pin", r)
 		}
 	}
-	if faults := l.errors(); len(clusters) != described || len(faults) != 1 || !strings.HasPrefix(faults[0], "k8s/aat/cluster-00/static/k8s.yaml: invalid YAML") {
-		t.Errorf("%d clusters of %d; errors:\n%s", len(clusters), described, strings.Join(faults, "\n"))
+	problems := l.errorMessages()
+	const knownProblem = "k8s/aat/cluster-00/static/k8s.yaml: invalid YAML"
+	hasOnlyKnownProblem := len(problems) == 1 && strings.HasPrefix(problems[0], knownProblem)
+	if len(clusters) != described || !hasOnlyKnownProblem {
+		t.Errorf("%d clusters of %d; errors:\n%s", len(clusters), described, strings.Join(problems, "\n"))
 	}
 }
 
-// TestApplyUpdatesRealFleets publishes a later patch of everything, and a major that must not be taken.
+// TestApplyUpdatesRealFleets publishes a later patch version of every chart, and a major version that Pawl must skip.
 func TestApplyUpdatesRealFleets(t *testing.T) {
 	t.Parallel()
 	for _, fleet := range []string{"radix", "home-ops"} {
@@ -159,7 +163,9 @@ func TestApplyUpdatesRealFleets(t *testing.T) {
 				old := strings.TrimPrefix(r.Version, "v")
 				current := semver.MustParse(r.Version)
 				next := fmt.Sprintf("%d.%d.99", current.Major(), current.Minor())
-				versions := []string{r.Version, strings.Replace(r.Version, old, next, 1), strings.Replace(r.Version, old, "99999.0.0", 1)}
+				patch := strings.Replace(r.Version, old, next, 1)
+				major := strings.Replace(r.Version, old, "99999.0.0", 1)
+				versions := []string{r.Version, patch, major}
 				if address, isOCI := strings.CutPrefix(r.Source, "oci://"); isOCI {
 					for _, version := range versions {
 						registry.Push(address, version)
@@ -171,14 +177,15 @@ func TestApplyUpdatesRealFleets(t *testing.T) {
 				}
 				if !strings.Contains(lines[r.Pin.Line-1], "$imagepolicy") {
 					lines[r.Pin.Line-1] = strings.Replace(lines[r.Pin.Line-1], old, next, 1)
-					want[i].Version = versions[1]
+					want[i].Version = patch
 					before[r.Pin.File] = strings.Join(lines, "")
 					wantFiles[r.Pin.File] = before[r.Pin.File]
 				}
 			}
-			checkIn(t, dir)
-			// Nothing in the fleet is to be contacted, whatever else it names.
-			pawl(t, dir, 0, append(args, "--mirror", "https://="+charts.URL+"/", "--mirror", "http://="+charts.URL+"/")...)
+			initRepository(t, dir)
+			// These mirrors keep Pawl from contacting any other host that the fleet names.
+			args = append(args, "--mirror", "https://="+charts.URL+"/", "--mirror", "http://="+charts.URL+"/")
+			pawl(t, dir, 0, args...)
 			expectOnlyVersionsChanged(t, dir, wantFiles)
 			if diff := cmp.Diff(want, list(t, dir).Releases); diff != "" {
 				t.Error(diff)

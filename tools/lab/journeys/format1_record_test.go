@@ -26,10 +26,10 @@ rules:
 
 const format1Template = "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: {{ .Release.Name }}\n"
 
-// format1Charts are the charts of the recorded fleet. Each starts at 1.0.0, and gets a 1.0.1.
+// format1Charts are the charts of the recorded fleet. Each chart starts at 1.0.0, and later gets a version 1.0.1.
 var format1Charts = []string{"shop", "cart", "search", "billing", "mail"}
 
-// recordFormat1 has an old binary store a little of everything, and saves that in format1Dir.
+// recordFormat1 makes an old binary store every kind of state, and saves the result in format1Dir.
 func recordFormat1(t *testing.T, binary string) {
 	t.Helper()
 	files := world.Files{"pawl.yaml": format1Policy}
@@ -52,20 +52,20 @@ func recordFormat1(t *testing.T, binary string) {
 	publish("1.0.0", format1Charts...)
 	running := f.up(data)
 	f.run("scan", "--wait")
-	offer := func(charts ...string) {
+	publishAndScan := func(charts ...string) {
 		publish("1.0.1", charts...)
 		f.run("scan", "--wait")
 	}
 
-	offer("cart")
+	publishAndScan("cart")
 	f.run("rollback", "cart", "--by", "on-call", "--reason", "Checkout errors")
 
-	offer("billing")
-	offer("mail")
+	publishAndScan("billing")
+	publishAndScan("mail")
 	f.forge.Close(2)
 
 	f.run("suspend", "--cluster", "prod", "--by", "on-call", "--reason", "Incident")
-	offer("shop", "search")
+	publishAndScan("shop", "search")
 	f.run("approve", "search", "1.0.1", "--cluster", "prod", "--gate", "freeze", "--until", "2199-01-01T00:00:00Z",
 		"--by", "platform", "--reason", "Security fix")
 

@@ -7,7 +7,8 @@ import (
 	"github.com/pawl-dev/pawl/tools/lab/internal/world"
 )
 
-// The stored suspension has only the name prod, and the folder is renamed before a newer release first reads it.
+// The stored suspension knows the cluster only as prod. The cluster's folder is renamed before a newer Pawl first
+// reads that suspension.
 func TestAFormat1SuspensionFollowsARename(t *testing.T) {
 	t.Parallel()
 	f := restoreFormat1(t)
@@ -28,7 +29,8 @@ func TestAFormat1SuspensionFollowsARename(t *testing.T) {
 
 	f.run("resume", "--cluster", "prod")
 	f.run("scan", "--wait")
-	if added := f.forge.Subjects()[len(before):]; !slices.Contains(added, "Update shop chart to 1.0.1") {
-		t.Errorf("committed %q after the resume, want shop's update", added)
+	committed := f.forge.Subjects()[len(before):]
+	if !slices.Contains(committed, "Update shop chart to 1.0.1") {
+		t.Errorf("committed %q after the resume, want shop's update", committed)
 	}
 }

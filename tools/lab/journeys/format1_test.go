@@ -2,7 +2,6 @@ package journeys
 
 import (
 	"bytes"
-	"encoding/json"
 	"fmt"
 	"net/http"
 	"os"
@@ -18,13 +17,13 @@ import (
 	"github.com/pawl-dev/pawl/tools/lab/internal/world"
 )
 
-// format1Dir has what the release 1f96fb6 stored, and what it printed of that. Every later release must open it.
+// format1Dir holds what Pawl 1f96fb6 stored, and what it printed about that. Every later Pawl must open this data.
 const format1Dir = "testdata/format1"
 
 const fixedGitURL = "http://git.example/" + world.ForgeProject + ".git"
 
-// fixedFleet is a forge and a chart repository behind a proxy. Stored ids are hashes of URLs, so the two need names
-// that do not change with their ports.
+// fixedFleet is a forge and a chart repository behind a proxy. Stored ids are hashes of URLs, so both servers need
+// host names that do not change with their ports.
 type fixedFleet struct {
 	t      *testing.T
 	binary string
@@ -52,10 +51,10 @@ func newFixedFleet(t *testing.T, binary string, files world.Files) *fixedFleet {
 // restoreFormat1 returns the forge and the chart repository as the recording left them.
 func restoreFormat1(t *testing.T) *fixedFleet {
 	t.Helper()
-	f := newFixedFleet(t, filepath.Join(bin, "pawl"), nil)
+	f := newFixedFleet(t, pawlPath(), nil)
 	requests := decodeJSON[[]world.PullRequest](t, readFormat1(t, "requests.json"))
 	f.forge.Restore(format1File(t, "fleet.bundle"), requests)
-	// The archives are the recorded ones, as another compressor would give them other digests.
+	// The recorded archives are served, because another compressor would give the charts other digests.
 	for name, archive := range world.ReadFiles(t, unpack(t, format1File(t, "charts.tar.gz"))) {
 		chart, version, _ := strings.Cut(strings.TrimSuffix(name, ".tgz"), "-")
 		f.charts.PublishArchive(chart, version, []byte(archive))
@@ -63,7 +62,7 @@ func restoreFormat1(t *testing.T) *fixedFleet {
 	return f
 }
 
-// up starts an installation, which later commands ask.
+// up starts an installation, and points later calls of run at it.
 func (f *fixedFleet) up(data string) *world.Process {
 	running := world.Start(f.t, f.env, f.binary,
 		"up", fixedGitURL, "--listen", "127.0.0.1:0", "--http", "", "--interval", "1h", "--data-dir", data)
@@ -119,14 +118,7 @@ func readFormat1(t *testing.T, name string) string {
 	return string(content)
 }
 
-func decodeJSON[T any](t *testing.T, text string) T {
-	t.Helper()
-	var value T
-	world.Must(t, json.Unmarshal([]byte(text), &value))
-	return value
-}
-
-// storedPlan is the part of a plan that rests on stored state.
+// storedPlan is the part of a plan that depends on stored state.
 type storedPlan struct{ Decisions []storedDecision }
 
 type storedDecision struct{ File, State, Reason string }
@@ -144,7 +136,7 @@ func (p storedPlan) expect(t *testing.T, release, state, reason string) {
 	}
 }
 
-// expectWhatGitAndTheForgeHold checks the decisions that rest on commits and on pull request markers.
+// expectWhatGitAndTheForgeHold checks the decisions that depend on commits and on pull request markers.
 func (p storedPlan) expectWhatGitAndTheForgeHold(t *testing.T) {
 	t.Helper()
 	p.expect(t, "staging/cart", "blocked", "1.0.1 is quarantined")
@@ -192,7 +184,9 @@ func testFormat1DataDirectory(t *testing.T) {
 	plan.expectWhatGitAndTheForgeHold(t)
 	plan.expect(t, "prod/shop", "held", "suspended by on-call until pawl resume: Incident")
 
-	if got, want := f.firstSeen("shop"), readFormat1(t, "first-seen.txt"); got != want {
+	got := f.firstSeen("shop")
+	want := readFormat1(t, "first-seen.txt")
+	if got != want {
 		t.Errorf("shop's versions were first seen at\n%swant\n%s", got, want)
 	}
 
@@ -205,9 +199,10 @@ func testFormat1DataDirectory(t *testing.T) {
 
 	// Ending the suspension lets through the update that it held, and the one that was approved past a freeze.
 	f.run("resume", "--cluster", "prod")
-	added := f.forge.Subjects()[len(before):]
-	if want := []string{"Update search chart to 1.0.1", "Update shop chart to 1.0.1"}; !slices.Equal(added, want) {
-		t.Errorf("committed %q, want %q", added, want)
+	committed := f.forge.Subjects()[len(before):]
+	wantCommitted := []string{"Update search chart to 1.0.1", "Update shop chart to 1.0.1"}
+	if !slices.Equal(committed, wantCommitted) {
+		t.Errorf("committed %q, want %q", committed, wantCommitted)
 	}
 	plan = decodeJSON[storedPlan](t, f.run("scan", "--wait", "-o", "json"))
 	plan.expect(t, "staging/search", "waiting", "freeze")

@@ -17,12 +17,33 @@ import (
 	"github.com/pawl-dev/pawl/tools/lab/internal/world"
 )
 
+// The subjects of a fleet's first commit, and of the update that most tests expect.
 const (
-	added   = "Add the fleet"
-	updated = "Update shop chart to 1.4.9"
+	initialSubject = "Add the fleet"
+	updateSubject  = "Update shop chart to 1.4.9"
 )
 
-// dueShop returns a remote in which shop is due for 1.4.9.
+// syncKustomization returns a Flux Kustomization that applies a folder of the fleet's own repository.
+func syncKustomization(folder string) string {
+	return "{apiVersion: kustomize.toolkit.fluxcd.io/v1, kind: Kustomization, metadata: {name: apps}, " +
+		"spec: {path: " + folder + ", sourceRef: {kind: GitRepository, name: flux-system}}}"
+}
+
+// sharedSource returns an OCIRepository named "shared" that pins shop 1.4.2.
+func sharedSource(registry *world.Registry) string {
+	const format = "{apiVersion: source.toolkit.fluxcd.io/v1, kind: OCIRepository, metadata: {name: shared}, " +
+		"spec: {url: %q, ref: {tag: 1.4.2}}}"
+	return fmt.Sprintf(format, registry.Address+"/shop")
+}
+
+// sharedSourceRelease returns a HelmRelease whose version is pinned in sharedSource.
+func sharedSourceRelease(name, annotation string) string {
+	const format = "{apiVersion: helm.toolkit.fluxcd.io/v2, kind: HelmRelease, " +
+		"metadata: {name: %s, annotations: {%s}}, spec: {chartRef: {kind: OCIRepository, name: shared}}}"
+	return fmt.Sprintf(format, name, annotation)
+}
+
+// dueShop marks the test as parallel, and returns a remote in which shop is due for 1.4.9.
 func dueShop(t *testing.T) (*world.Remote, *world.Charts) {
 	t.Helper()
 	t.Parallel()
@@ -31,6 +52,7 @@ func dueShop(t *testing.T) (*world.Remote, *world.Charts) {
 	return world.NewRemote(t, world.Shop(charts.URL)), charts
 }
 
+// expectSubjects checks the subjects of main's commits, oldest first, and that the repository is intact.
 func expectSubjects(t *testing.T, remote *world.Remote, want ...string) {
 	t.Helper()
 	if got := remote.Subjects(); !slices.Equal(got, want) {
@@ -42,33 +64,47 @@ func expectSubjects(t *testing.T, remote *world.Remote, want ...string) {
 func TestLostRaceIsRedoneOnTheNewTip(t *testing.T) {
 	remote, charts := dueShop(t)
 	const races = 25 // more than the stale rounds that Pawl allows
-	want := []string{added}
+	want := []string{initialSubject}
 	for race := range races {
 		want = append(want, fmt.Sprint("Unrelated ", race+1))
 	}
+	const settings = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: settings}\ndata: {n: %q}\n"
 	remote.BeforePush(func(push int) {
 		if push <= races {
-			remote.Commit(want[push], world.Files{"clusters/prod/settings.yaml": fmt.Sprintf("apiVersion: v1\nkind: ConfigMap\nmetadata: {name: settings}\ndata: {n: %q}\n", want[push])})
+			remote.Commit(want[push], world.Files{"clusters/prod/settings.yaml": fmt.Sprintf(settings, want[push])})
 		}
 	})
 	pawl(t, t.TempDir(), 0, "apply", remote.Address)
-	expectSubjects(t, remote, append(want, updated)...)
+	expectSubjects(t, remote, append(want, updateSubject)...)
 	if scans := charts.Count("/index.yaml"); scans != 1 {
 		t.Errorf("%d scans, want 1", scans)
 	}
 }
 
-func TestNoWriteOnStaleGrounds(t *testing.T) {
+func TestNoWriteOnStalePreconditions(t *testing.T) {
 	const prod = "clusters/prod/shop.yaml"
-	for name, race := range map[string]struct {
+	races := map[string]struct {
 		files    world.Files
 		wantProd string
 	}{
-		"a hold is added":      {world.Files{prod: world.HelmRelease("shop", "1.4.2", "chart=~1.4", "hold=no")}, "1.4.2"},
-		"a person goes higher": {world.Files{prod: world.HelmRelease("shop", "1.5.0", "chart=~1.4")}, "1.5.0"},
-		"pawl.yaml appears":    {world.Files{"pawl.yaml": "rules: [{match: {cluster: prod}, skip: 1.4.9}]"}, "1.4.2"},
-		"the pin's line moves": {world.Files{prod: "# shop\n" + world.HelmRelease("shop", "1.4.2", "chart=~1.4")}, "1.4.9"},
-	} {
+		"a hold is added": {
+			files:    world.Files{prod: world.HelmRelease("shop", "1.4.2", "chart=~1.4", "hold=no")},
+			wantProd: "1.4.2",
+		},
+		"a person goes higher": {
+			files:    world.Files{prod: world.HelmRelease("shop", "1.5.0", "chart=~1.4")},
+			wantProd: "1.5.0",
+		},
+		"pawl.yaml appears": {
+			files:    world.Files{"pawl.yaml": "rules: [{match: {cluster: prod}, skip: 1.4.9}]"},
+			wantProd: "1.4.2",
+		},
+		"the pin's line moves": {
+			files:    world.Files{prod: "# shop\n" + world.HelmRelease("shop", "1.4.2", "chart=~1.4")},
+			wantProd: "1.4.9",
+		},
+	}
+	for name, race := range races {
 		t.Run(name, func(t *testing.T) {
 			remote, _ := dueShop(t)
 			remote.BeforePush(func(push int) {
@@ -77,7 +113,7 @@ func TestNoWriteOnStaleGrounds(t *testing.T) {
 				}
 			})
 			pawl(t, t.TempDir(), 0, "apply", remote.Address)
-			expectSubjects(t, remote, added, "Race", updated)
+			expectSubjects(t, remote, initialSubject, "Race", updateSubject)
 			if got := remote.File(prod); !strings.Contains(got, "version: "+race.wantProd+"\n") {
 				t.Errorf("prod has:\n%s", got)
 			}
@@ -90,37 +126,39 @@ func TestReleaseAddedToASharedPinMakesTheChangeStale(t *testing.T) {
 	registry := world.NewRegistry(t)
 	registry.Push("shop", "1.4.2")
 	registry.Push("shop", "1.4.9")
-	release := "{apiVersion: helm.toolkit.fluxcd.io/v2, kind: HelmRelease, metadata: {name: %s, annotations: {%s}}, spec: {chartRef: {kind: OCIRepository, name: shared}}}"
 	remote := world.NewRemote(t, world.Files{
-		"source.yaml": fmt.Sprintf("{apiVersion: source.toolkit.fluxcd.io/v1, kind: OCIRepository, metadata: {name: shared}, spec: {url: %q, ref: {tag: 1.4.2}}}", registry.Address+"/shop"),
-		"a.yaml":      fmt.Sprintf(release, "first", "pawl.dev/chart: patch"),
+		"source.yaml": sharedSource(registry),
+		"a.yaml":      sharedSourceRelease("first", "pawl.dev/chart: patch"),
 	})
 	remote.BeforePush(func(int) {
-		remote.Commit("Race", world.Files{"b.yaml": fmt.Sprintf(release, "second", "pawl.dev/hold: not yet")})
+		remote.Commit("Race", world.Files{"b.yaml": sharedSourceRelease("second", "pawl.dev/hold: not yet")})
 	})
 	pawl(t, t.TempDir(), 0, "apply", remote.Address)
-	expectSubjects(t, remote, added, "Race")
+	expectSubjects(t, remote, initialSubject, "Race")
 }
 
-func TestWhatMakesAPinFeedMoreMakesTheChangeStale(t *testing.T) {
+func TestANewUserOfAPinMakesTheChangeStale(t *testing.T) {
 	const held = "rules: [{match: {cluster: prod}, hold: Not yet, optional: true}]"
-	for name, race := range map[string]world.Files{
-		"a new overlay": {"clusters/prod/kustomization.yaml": "resources: [../../base]"},
-		"a new Flux Kustomization": {"clusters/prod/apps.yaml": "{apiVersion: kustomize.toolkit.fluxcd.io/v1, kind: Kustomization, metadata: {name: apps}, " +
-			"spec: {path: ./base, sourceRef: {kind: GitRepository, name: flux-system}}}"},
-		"a line that follows": {"crds.sh": "echo 1.0.0 # pawl: follows shop"},
-	} {
+	races := map[string]world.Files{
+		"a new overlay":            {"clusters/prod/kustomization.yaml": "resources: [../../base]"},
+		"a new Flux Kustomization": {"clusters/prod/apps.yaml": syncKustomization("./base")},
+		"a line that follows":      {"crds.sh": "echo 1.0.0 # pawl: follows shop"},
+	}
+	for name, race := range races {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			charts := world.NewCharts(t)
 			charts.Publish("shop", "1.4.2", "1.4.9")
+			base := world.HelmRelease("shop", "1.4.2", "chart=~1.4") + "---\n" + world.HelmRepository(charts.URL)
 			remote := world.NewRemote(t, world.Files{
-				"base/all.yaml": world.HelmRelease("shop", "1.4.2", "chart=~1.4") + "---\n" + world.HelmRepository(charts.URL), "pawl.yaml": held,
-				"base/kustomization.yaml": "resources: [all.yaml]", "clusters/staging/kustomization.yaml": "resources: [../../base]",
+				"pawl.yaml":                           held,
+				"base/all.yaml":                       base,
+				"base/kustomization.yaml":             "resources: [all.yaml]",
+				"clusters/staging/kustomization.yaml": "resources: [../../base]",
 			})
 			remote.BeforePush(func(int) { remote.Commit("Race", race) })
 			pawl(t, t.TempDir(), 0, "apply", remote.Address)
-			expectSubjects(t, remote, added, "Race")
+			expectSubjects(t, remote, initialSubject, "Race")
 		})
 	}
 }
@@ -136,7 +174,7 @@ func TestPushWhoseReplyIsLostIsNotRepeated(t *testing.T) {
 		next.ServeHTTP(w, r)
 	})
 	result := decodePlan(t, pawl(t, t.TempDir(), 0, "apply", remote.Address, "-o", "json"))
-	expectSubjects(t, remote, added, updated)
+	expectSubjects(t, remote, initialSubject, updateSubject)
 	if len(result.Commits) != 1 || result.Commits[0].Hash != remote.Git("rev-parse", "main") {
 		t.Errorf("reported commits = %v, want the one that landed", result.Commits)
 	}
@@ -151,10 +189,10 @@ func TestShallowCloneFollowsTheRemote(t *testing.T) {
 		remote.Commit(name, world.Files{name: name})
 	}
 	pawl(t, cache, 0, "apply", remote.Address, "--data-dir", cache)
-	expectSubjects(t, remote, added, "B", "C", "D", "E", updated)
+	expectSubjects(t, remote, initialSubject, "B", "C", "D", "E", updateSubject)
 
-	// Reset to before the clone's first commit, then with its objects damaged.
-	// Each reset bars the version that it removes, so a newer one is published.
+	// The branch is reset to before the shallow clone's first commit, twice. The second time, the clone's packs are
+	// damaged too. Each reset bars the version that it removes, so a newer version is published.
 	for i, damage := range []bool{false, true} {
 		version := fmt.Sprint("1.4.", 10+i)
 		charts.Publish("shop", version)
@@ -169,7 +207,7 @@ func TestShallowCloneFollowsTheRemote(t *testing.T) {
 			}
 		}
 		pawl(t, cache, 0, "apply", remote.Address, "--data-dir", cache)
-		expectSubjects(t, remote, added, "Update shop chart to "+version)
+		expectSubjects(t, remote, initialSubject, "Update shop chart to "+version)
 	}
 }
 
@@ -183,7 +221,7 @@ func TestForcePushDuringThePushIsNotUndone(t *testing.T) {
 		}
 	})
 	pawl(t, t.TempDir(), 0, "apply", remote.Address)
-	expectSubjects(t, remote, added, updated)
+	expectSubjects(t, remote, initialSubject, updateSubject)
 }
 
 func TestProtectedBranch(t *testing.T) {
@@ -215,29 +253,35 @@ func TestHostThatRequiresMultiAck(t *testing.T) {
 	pawl(t, cache, 0, "apply", remote.Address, "--data-dir", cache)
 	charts.Publish("shop", "1.4.10")
 	pawl(t, cache, 0, "apply", remote.Address, "--data-dir", cache)
-	expectSubjects(t, remote, added, updated, "Update shop chart to 1.4.10")
+	expectSubjects(t, remote, initialSubject, updateSubject, "Update shop chart to 1.4.10")
 }
 
 func TestEveryOtherTreeEntryStaysAsItWas(t *testing.T) {
 	remote, _ := dueShop(t)
 	work := t.TempDir()
 	world.Git(t, work, "clone", "--quiet", remote.Dir, ".")
-	world.Files{"clusters/prod.txt": "sorts beside a folder", "clusters/prod/é \"quoted\".txt": "x", "run.sh": "#!/bin/sh"}.Write(t, work)
+	world.Files{
+		"clusters/prod.txt":              "sorts beside a folder",
+		"clusters/prod/é \"quoted\".txt": "x",
+		"run.sh":                         "#!/bin/sh",
+	}.Write(t, work)
 	world.Must(t, os.Symlink("../../../outside.yaml", filepath.Join(work, "clusters/prod/link.yaml")))
 	world.Git(t, work, "add", "--all")
 	world.Git(t, work, "update-index", "--chmod=+x", "run.sh", "clusters/prod/shop.yaml")
-	world.Git(t, work, "update-index", "--add", "--cacheinfo", "160000,"+strings.Repeat("1", 40)+",clusters/prod/vendor")
+	submodule := "160000," + strings.Repeat("1", 40) + ",clusters/prod/vendor"
+	world.Git(t, work, "update-index", "--add", "--cacheinfo", submodule)
 	world.Git(t, work, "commit", "--quiet", "--message", "Odd entries")
 	world.Git(t, work, "push", "--quiet", "origin", "HEAD:main", "HEAD:refs/heads/other")
 
 	pawl(t, work, 0, "apply", remote.Dir)
-	expectSubjects(t, remote, added, "Odd entries", updated)
+	expectSubjects(t, remote, initialSubject, "Odd entries", updateSubject)
 	var changes []string
 	for line := range strings.SplitSeq(remote.Git("diff-tree", "-r", "other", "main"), "\n") {
 		fields := strings.Fields(line)
 		changes = append(changes, strings.Join([]string{fields[0], fields[1], fields[5]}, " "))
 	}
-	if want := []string{":100755 100755 clusters/prod/shop.yaml", ":100644 100644 clusters/staging/shop.yaml"}; !slices.Equal(changes, want) {
+	want := []string{":100755 100755 clusters/prod/shop.yaml", ":100644 100644 clusters/staging/shop.yaml"}
+	if !slices.Equal(changes, want) {
 		t.Errorf("changed %q, want %q", changes, want)
 	}
 }
@@ -245,12 +289,10 @@ func TestEveryOtherTreeEntryStaysAsItWas(t *testing.T) {
 func TestBranchFlag(t *testing.T) {
 	remote, _ := dueShop(t)
 	remote.Git("branch", "release", "main")
-	if result := pawl(t, t.TempDir(), 1, "apply", remote.Address, "--branch", "relase"); !strings.Contains(result.Stderr, "there is main, release") {
-		t.Errorf("stderr = %q", result.Stderr)
-	}
+	expectStderr(t, pawl(t, t.TempDir(), 1, "apply", remote.Address, "--branch", "relase"), "there is main, release")
 	pawl(t, t.TempDir(), 0, "apply", remote.Address, "--branch", "release")
-	expectSubjects(t, remote, added)
-	if subject := remote.Git("log", "-1", "--format=%s", "release"); subject != updated {
+	expectSubjects(t, remote, initialSubject)
+	if subject := remote.Git("log", "-1", "--format=%s", "release"); subject != updateSubject {
 		t.Errorf("release is at %q", subject)
 	}
 }
@@ -262,12 +304,10 @@ func TestHTTPSWithOwnCAAndPasswordInTheURL(t *testing.T) {
 	remote.Intercept(world.RequireLogin("bot", "s3cret"))
 	address := strings.Replace(remote.Address, "://", "://bot:s3cret@", 1)
 	untrusted := pawl(t, dir, 1, "apply", address)
-	if !strings.Contains(untrusted.Stderr, "unknown authority") {
-		t.Errorf("stderr = %q", untrusted.Stderr)
-	}
+	expectStderr(t, untrusted, "unknown authority")
 	world.Files{"ca.pem": remote.CA(), "config.yaml": "network: {caFile: ca.pem}"}.Write(t, dir)
 	trusted := pawl(t, dir, 0, "apply", address, "--config", "config.yaml", "-o", "json", "-v")
-	expectSubjects(t, remote, added, updated)
+	expectSubjects(t, remote, initialSubject, updateSubject)
 	if said := fmt.Sprint(untrusted, trusted); strings.Contains(said, "s3cret") {
 		t.Errorf("the password was printed:\n%s", said)
 	}
@@ -283,16 +323,20 @@ func TestSSHChecksHostKeys(t *testing.T) {
 		return pawl(t, dir, code, "apply", host.Address, "--config", "config.yaml").Stderr
 	}
 	stranger, _ := world.NewEd25519(t)
-	for knownHosts, want := range map[string]string{"": "is not in known_hosts", host.KnownHosts(stranger.PublicKey()): "differs from the one at"} {
+	refusals := map[string]string{
+		"":                                    "is not in known_hosts",
+		host.KnownHosts(stranger.PublicKey()): "differs from the one at",
+	}
+	for knownHosts, want := range refusals {
 		if stderr := apply(1, knownHosts); !strings.Contains(stderr, want) {
 			t.Errorf("stderr = %q, want %q", stderr, want)
 		}
 	}
-	expectSubjects(t, remote, added)
-	// Whichever one of its keys is known, that is the one it is asked for.
+	expectSubjects(t, remote, initialSubject)
+	// The host has two keys. Pawl must negotiate whichever key known_hosts lists.
 	for i, key := range []ssh.PublicKey{host.RSA, host.Ed25519} {
 		charts.Publish("shop", fmt.Sprint("1.4.1", i))
 		apply(0, host.KnownHosts(key))
 	}
-	expectSubjects(t, remote, added, "Update shop chart to 1.4.10", "Update shop chart to 1.4.11")
+	expectSubjects(t, remote, initialSubject, "Update shop chart to 1.4.10", "Update shop chart to 1.4.11")
 }

@@ -16,7 +16,8 @@ func TestRollbackHoldsAfterTenThousandCommits(t *testing.T) {
 	remote.Import("Take a note", 10_050, func(n int) world.Files { return world.Files{"notes.txt": fmt.Sprint(n)} })
 	tip := remote.Git("rev-parse", "main")
 	result := pawl(t, t.TempDir(), 0, "apply", remote.Address)
-	if !strings.Contains(result.Stdout, "1.4.9 is quarantined: prod went back") || remote.Git("rev-parse", "main") != tip {
+	isQuarantined := strings.Contains(result.Stdout, "1.4.9 is quarantined: prod went back")
+	if !isQuarantined || remote.Git("rev-parse", "main") != tip {
 		t.Errorf("the rollback did not hold:\n%s", result.Stdout)
 	}
 }

@@ -12,12 +12,12 @@ import (
 	"github.com/pawl-dev/pawl/tools/lab/internal/world"
 )
 
-// applyToImages publishes the tag that next makes of each image's, and checks that just those lines move, to just that.
-// next returns "" for one that must stay. It returns how many lines moved.
-func applyToImages(t *testing.T, dir string, next func(listedImage, string) string) int {
+// applyToImages publishes a new tag for each image in dir, runs pawl apply, and checks that exactly those tags are
+// written. next returns an image's new tag, or "" if the image must not move. The result is the number of moved lines.
+func applyToImages(t *testing.T, dir string, next func(image listedImage, manifest string) string) int {
 	t.Helper()
 	registry := world.NewRegistry(t)
-	nothing := world.NewCharts(t)
+	emptyCharts := world.NewCharts(t)
 	files := world.ReadFiles(t, dir)
 	want := map[string]string{}
 	moved := map[string]bool{}
@@ -28,28 +28,45 @@ func applyToImages(t *testing.T, dir string, next func(listedImage, string) stri
 			continue
 		}
 		registry.PushImage(named.Name(), image.Tag, firstBuild)
-		if tag := next(image, files[image.Pin.File]); tag != "" {
-			lines := strings.SplitAfter(files[image.Pin.File], "\n")
-			digest := registry.PushImage(named.Name(), tag, firstBuild.AddDate(0, 1, 0))
-			edits := []string{image.Tag, tag}
-			if _, err := strconv.ParseFloat(tag, 64); err == nil && strings.Contains(lines[image.Pin.Line-1], "tag: "+image.Tag+"\n") {
-				edits[1] = `"` + tag + `"`
-			}
-			if image.Digest != "" {
-				edits = []string{image.Tag + "@" + image.Digest, tag + "@" + digest}
-			}
-			at := strings.LastIndex(lines[image.Pin.Line-1], edits[0])
-			lines[image.Pin.Line-1] = lines[image.Pin.Line-1][:at] + strings.Replace(lines[image.Pin.Line-1][at:], edits[0], edits[1], 1)
-			files[image.Pin.File] = strings.Join(lines, "")
-			moved[line] = true
-			want[image.Pin.File] = files[image.Pin.File]
+		file := image.Pin.File
+		tag := next(image, files[file])
+		if tag == "" {
+			continue
 		}
+		digest := registry.PushImage(named.Name(), tag, firstBuild.AddDate(0, 1, 0))
+		lines := strings.SplitAfter(files[file], "\n")
+		lines[image.Pin.Line-1] = withNewTag(lines[image.Pin.Line-1], image, tag, digest)
+		files[file] = strings.Join(lines, "")
+		moved[line] = true
+		want[file] = files[file]
 	}
-	checkIn(t, dir)
-	// Nothing in the fleet is to be contacted, whatever it names.
-	pawl(t, dir, 0, "apply", "--mirror", "oci://="+registry.Address+"/", "--mirror", "https://="+nothing.URL+"/", "--mirror", "http://="+nothing.URL+"/")
+	initRepository(t, dir)
+	// These mirrors keep Pawl from contacting any host that the fleet names.
+	pawl(t, dir, 0, "apply", "--mirror", "oci://="+registry.Address+"/",
+		"--mirror", "https://="+emptyCharts.URL+"/", "--mirror", "http://="+emptyCharts.URL+"/")
 	expectOnlyVersionsChanged(t, dir, want)
 	return len(moved)
+}
+
+// withNewTag returns the line of an image's pin as Pawl should write it. A digest moves with its tag, and an unquoted
+// tag gets quotes if YAML would read the new tag as a number.
+func withNewTag(line string, image listedImage, tag, digest string) string {
+	from := image.Tag
+	to := tag
+	switch {
+	case image.Digest != "":
+		from += "@" + image.Digest
+		to += "@" + digest
+	case isNumber(tag) && strings.Contains(line, "tag: "+image.Tag+"\n"):
+		to = `"` + tag + `"`
+	}
+	at := strings.LastIndex(line, from)
+	return line[:at] + to + line[at+len(from):]
+}
+
+func isNumber(text string) bool {
+	_, err := strconv.ParseFloat(text, 64)
+	return err == nil
 }
 
 var (
@@ -62,7 +79,7 @@ func TestTheImagesOfARealFleetMove(t *testing.T) {
 	dir := copyFleet(t, "home-ops")
 	world.Files{"pawl.yaml": `rules: [{images: major, preflight: "off"}]`}.Write(t, dir)
 	moved := applyToImages(t, dir, func(image listedImage, _ string) string {
-		// No chart is served, so an image whose registry the chart may name has to wait.
+		// No chart is served, so an image whose registry may come from its chart has to wait.
 		if !lastNumber.MatchString(image.Tag) || image.Image == "freshrss/freshrss" {
 			return ""
 		}
@@ -86,7 +103,10 @@ func TestTheImagesOfARealFleetMoveByTheirFluxV1Annotations(t *testing.T) {
 		if strings.HasPrefix(image.Tag, "prod-") {
 			return "prod-0a1b2c3d"
 		}
-		return map[string]string{"v1.0.0": "v1.0.1"}[image.Tag]
+		if image.Tag == "v1.0.0" {
+			return "v1.0.1"
+		}
+		return ""
 	})
 	if moved != 24 {
 		t.Errorf("%d tags moved, want the 24 that are automated", moved)

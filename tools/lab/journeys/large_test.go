@@ -1,7 +1,6 @@
 package journeys
 
 import (
-	"fmt"
 	"strings"
 	"testing"
 
@@ -14,20 +13,20 @@ func tooLarge(manifest string) string { return manifest + "\n# " + strings.Repea
 func TestManifestAboveTheLimitFailsThePlan(t *testing.T) {
 	t.Parallel()
 	shop := tooLarge(world.HelmRelease("shop", "1.4.2", "chart=~1.4"))
+	const unusable = "shop.yaml could not be used"
 	expectFailure := func(t *testing.T, repository string) {
 		t.Helper()
-		if result := pawl(t, t.TempDir(), 1, "plan", repository); !strings.Contains(result.Stderr, "shop.yaml could not be used") {
+		if result := pawl(t, t.TempDir(), 1, "plan", repository); !strings.Contains(result.Stderr, unusable) {
 			t.Errorf("%s: stderr = %q", repository, result.Stderr)
 		}
 	}
-	const sync = "{apiVersion: kustomize.toolkit.fluxcd.io/v1, kind: Kustomization, metadata: {name: apps}, " +
-		"spec: {path: ./apps, sourceRef: {kind: GitRepository, name: flux-system}}}"
-	for name, files := range map[string]world.Files{
+	fleets := map[string]world.Files{
 		"loose manifests":      {"shop.yaml": shop},
 		"a cluster's folder":   {"clusters/prod/shop.yaml": shop},
 		"a kustomization":      {"apps/shop.yaml": shop, "apps/kustomization.yaml": "resources: [shop.yaml]"},
-		"a Flux Kustomization": {"apps/shop.yaml": shop, "flux/sync.yaml": sync},
-	} {
+		"a Flux Kustomization": {"apps/shop.yaml": shop, "flux/sync.yaml": syncKustomization("./apps")},
+	}
+	for name, files := range fleets {
 		t.Run(name, func(t *testing.T) {
 			dir := t.TempDir()
 			files.Write(t, dir)
@@ -37,9 +36,7 @@ func TestManifestAboveTheLimitFailsThePlan(t *testing.T) {
 	remote := world.NewRemote(t, world.Files{"shop.yaml": shop})
 	expectFailure(t, remote.Address)
 	expectFailure(t, remote.Dir)
-	if result := pawl(t, cloneOf(t, remote), 1, "apply"); !strings.Contains(result.Stderr, "shop.yaml could not be used") {
-		t.Errorf("stderr = %q", result.Stderr)
-	}
+	expectStderr(t, pawl(t, cloneOf(t, remote), 1, "apply"), unusable)
 }
 
 func TestManifestAboveTheLimitBlocksAPinThatItMayShare(t *testing.T) {
@@ -48,16 +45,14 @@ func TestManifestAboveTheLimitBlocksAPinThatItMayShare(t *testing.T) {
 	dir := t.TempDir()
 	registry.Push("shop", "1.4.2")
 	registry.Push("shop", "1.4.9")
-	const release = "{apiVersion: helm.toolkit.fluxcd.io/v2, kind: HelmRelease, metadata: {name: %s, annotations: {%s}}, " +
-		"spec: {chartRef: {kind: OCIRepository, name: shared}}}"
 	world.Files{
-		"source.yaml": fmt.Sprintf("{apiVersion: source.toolkit.fluxcd.io/v1, kind: OCIRepository, metadata: {name: shared}, "+
-			"spec: {url: %q, ref: {tag: 1.4.2}}}", registry.Address+"/shop"),
-		"first.yaml":  fmt.Sprintf(release, "first", "pawl.dev/chart: patch"),
-		"second.yaml": tooLarge(fmt.Sprintf(release, "second", "pawl.dev/hold: Not yet")),
+		"source.yaml": sharedSource(registry),
+		"first.yaml":  sharedSourceRelease("first", "pawl.dev/chart: patch"),
+		"second.yaml": tooLarge(sharedSourceRelease("second", "pawl.dev/hold: Not yet")),
 	}.Write(t, dir)
 	decisions := decodePlan(t, pawl(t, dir, 1, "plan", "-o", "json")).Decisions
-	if len(decisions) != 1 || decisions[0].State != "blocked" || !strings.Contains(decisions[0].Reason, "second.yaml:1") {
+	if len(decisions) != 1 || decisions[0].State != "blocked" ||
+		!strings.Contains(decisions[0].Reason, "second.yaml:1") {
 		t.Errorf("decisions = %+v", decisions)
 	}
 }

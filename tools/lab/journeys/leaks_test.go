@@ -15,10 +15,10 @@ import (
 	"github.com/pawl-dev/pawl/tools/lab/internal/world"
 )
 
-// canary is in every secret that these tests plant.
+// canary is part of every secret that these tests plant, so any output that contains it has leaked a secret.
 const canary = "CANARY"
 
-// outputs is all that Pawl has written, by where it went.
+// outputs maps each place that Pawl writes to, such as a command's output or Slack, to the text written there.
 type outputs map[string]string
 
 func (o outputs) expectNoCanary(t *testing.T) {
@@ -42,8 +42,8 @@ func (o outputs) expect(t *testing.T, want string, places ...string) {
 	}
 }
 
-// watched is pawl up on a forge, with every kind of destination.
-type watched struct {
+// leakProbe is a pawl up on a forge with every kind of destination, all of whose output can be collected.
+type leakProbe struct {
 	t     *testing.T
 	forge *world.GitHub
 	slack *world.Slack
@@ -54,9 +54,9 @@ type watched struct {
 	events strings.Builder
 }
 
-func watch(t *testing.T, fleet world.Files) *watched {
+func startLeakProbe(t *testing.T, fleet world.Files) *leakProbe {
 	t.Helper()
-	w := &watched{t: t, forge: world.NewGitHub(t, fleet), slack: world.NewSlack(t), data: t.TempDir()}
+	w := &leakProbe{t: t, forge: world.NewGitHub(t, fleet), slack: world.NewSlack(t), data: t.TempDir()}
 	receiver := world.NewServer(t, http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 		w.mutex.Lock()
 		defer w.mutex.Unlock()
@@ -68,35 +68,35 @@ notifications:
   - {name: chat, slack: {webhook: %q}}
   - {name: audit, webhook: {url: %q, secret: 0123456789abcdef0123456789abcdef}}
 `, w.forge.Entry(), w.slack.Webhook, receiver.URL)}.Write(t, home)
-	w.up = world.Start(t, world.Env(home), filepath.Join(bin, "pawl"), "up", w.forge.GitURL(), "--interval", "1h",
+	w.up = world.Start(t, world.Env(home), pawlPath(), "up", w.forge.GitURL(), "--interval", "1h",
 		"--config", filepath.Join(home, "config.yaml"), "--data-dir", w.data, "--log-level", "debug",
 		"--listen", "127.0.0.1:0", "--http", "127.0.0.1:0")
 	return w
 }
 
-func (w *watched) run(args ...string) string {
-	result := world.Run(w.t, bin, filepath.Join(bin, "pawl"), append(args, "--server", w.up.Address(w.t, "api"))...)
-	return result.Stdout + result.Stderr
+func (w *leakProbe) run(args ...string) string {
+	return combinedOutput(w.t, bin, append(args, "--server", w.up.Address(w.t, "api"))...)
 }
 
-// collect lets a round end, asks every question about the releases, and stops the installation.
-func (w *watched) collect(releases ...string) outputs {
+// collect waits for a round, runs every read-only command and fetches every page about the releases, and stops the
+// installation. It returns all that Pawl has written.
+func (w *leakProbe) collect(releases ...string) outputs {
 	t := w.t
 	seen := outputs{"scan": w.run("scan", "--wait")}
 	world.Await(t, "all is announced", func() bool {
 		return len(w.slack.Messages()) > 0 && strings.Count(w.run("status"), ": 0 messages waiting") == 2
 	})
-	questions := []string{"plan", "list", "list --images", "status", "history", "lint"}
+	commandLines := []string{"plan", "list", "list --images", "status", "history", "lint"}
 	pages := []string{"/", "/history", "/system", "/metrics"}
 	for _, release := range releases {
-		for _, question := range []string{"values --origins", "values --all", "diff --to 1.4.9", "explain"} {
-			questions = append(questions, question+" "+release)
+		for _, commandLine := range []string{"values --origins", "values --all", "diff --to 1.4.9", "explain"} {
+			commandLines = append(commandLines, commandLine+" "+release)
 		}
 		pages = append(pages, "/releases/web/"+release)
 	}
-	for _, question := range questions {
-		args := strings.Fields(question)
-		seen[question] = w.run(args...) + w.run(append(args, "-o", "json")...)
+	for _, commandLine := range commandLines {
+		args := strings.Fields(commandLine)
+		seen[commandLine] = w.run(args...) + w.run(append(args, "-o", "json")...)
 	}
 	for _, page := range pages {
 		seen[page] = world.Get(t, "http://"+w.up.Address(t, "http")+page)
@@ -116,7 +116,7 @@ func (w *watched) collect(releases ...string) outputs {
 }
 
 // askAPI makes the calls whose replies have fields that no command prints.
-func (w *watched) askAPI() string {
+func (w *leakProbe) askAPI() string {
 	ctx := w.t.Context()
 	api := world.Dial(w.t, w.up.Address(w.t, "api"))
 	repositories, err := api.ListRepositories(ctx, &pawlv1.ListRepositoriesRequest{})
@@ -128,7 +128,7 @@ func (w *watched) askAPI() string {
 	world.Must(w.t, err)
 	replies := protojson.Format(repositories) + protojson.Format(releases) + protojson.Format(sources)
 	for _, release := range releases.GetReleases() {
-		// A release whose source is broken has neither.
+		// Both calls fail for a release whose source is broken.
 		values, _ := api.GetValues(ctx, &pawlv1.GetValuesRequest{Release: release.GetName()})
 		versions, _ := api.ListVersions(ctx, &pawlv1.ListVersionsRequest{
 			SourceId: release.GetSource().GetId(), Chart: release.GetChart(),

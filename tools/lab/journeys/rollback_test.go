@@ -9,7 +9,7 @@ import (
 	"github.com/pawl-dev/pawl/tools/lab/internal/world"
 )
 
-// listOnly has a repository serve the index of another, whose archives are the same. Its own archives stay.
+// listOnly makes a repository's index list only those versions of shop. The repository still serves every archive.
 func listOnly(t *testing.T, charts *world.Charts, versions ...string) {
 	t.Helper()
 	shorter := world.NewCharts(t)
@@ -24,18 +24,19 @@ func listOnly(t *testing.T, charts *world.Charts, versions ...string) {
 	})
 }
 
-// upOn returns a way to ask an installation that has made its first round.
-func upOn(t *testing.T, remote *world.Remote) func(code int, args ...string) world.Result {
+// startInstallation starts pawl up and waits for its first round. It returns a function that runs a command against
+// the installation, and checks the command's exit code.
+func startInstallation(t *testing.T, remote *world.Remote) func(code int, args ...string) world.Result {
 	t.Helper()
 	dir := t.TempDir()
-	process := world.Start(t, world.Env(dir), filepath.Join(bin, "pawl"),
+	process := world.Start(t, world.Env(dir), pawlPath(),
 		"up", remote.Address, "--interval", "1h", "--data-dir", filepath.Join(dir, "data"), "--listen", "127.0.0.1:0")
-	ask := func(code int, args ...string) world.Result {
+	run := func(code int, args ...string) world.Result {
 		t.Helper()
 		return pawl(t, "", code, append(args, "--server", process.Address(t, "api"))...)
 	}
-	ask(0, "scan", "--wait")
-	return ask
+	run(0, "scan", "--wait")
+	return run
 }
 
 func TestARollbackAsksTheSourceItself(t *testing.T) {
@@ -48,23 +49,21 @@ func TestARollbackAsksTheSourceItself(t *testing.T) {
 		"clusters/prod/charts.yaml":    world.HelmRepository(charts.URL),
 		"clusters/prod/shop.yaml":      world.HelmRelease("shop", "1.4.2", "chart=patch", "hold=Not yet"),
 	})
-	ask := upOn(t, remote)
+	run := startInstallation(t, remote)
 
-	// No scan has seen 1.4.2 go, and Pawl keeps its archive for prod.
+	// 1.4.2 disappears from the index without a scan noticing. Pawl still keeps its archive, because prod runs it.
 	listOnly(t, charts, "1.4.8", "1.4.9")
-	if refusal := ask(1, "rollback", "shop").Stderr; !strings.Contains(refusal, "lists no version 1.4.2 of shop") {
-		t.Errorf("the refusal is: %s", refusal)
-	}
+	expectStderr(t, run(1, "rollback", "shop"), "lists no version 1.4.2 of shop")
 
-	// The bad version may be the one that is gone. Its kept archive is compared, and its bar covers the rest.
+	// The bad version itself may disappear. Preflight compares its kept archive, and the rollback bars 1.4.8 too.
 	listOnly(t, charts, "1.4.2", "1.4.8")
-	ask(0, "scan", "--wait")
-	ask(0, "rollback", "shop")
+	run(0, "scan", "--wait")
+	run(0, "rollback", "shop")
 	if message := remote.Git("log", "-1", "main"); !strings.Contains(message, "Preflight: passed") {
 		t.Errorf("the commit is:\n%s", message)
 	}
 	const bar = "1.4.8 is quarantined: staging went back from 1.4.9 to 1.4.2"
-	if plan := ask(0, "scan", "--wait").Stdout; !strings.Contains(plan, bar) {
+	if plan := run(0, "scan", "--wait").Stdout; !strings.Contains(plan, bar) {
 		t.Errorf("the installation says:\n%s", plan)
 	}
 	if plan := pawl(t, "", 0, "plan", remote.Address).Stdout; !strings.Contains(plan, bar) {
@@ -76,13 +75,14 @@ func TestARollbackNeedsTheOldDigest(t *testing.T) {
 	t.Parallel()
 	registry := world.NewRegistry(t)
 	old := registry.PushImages("api", "stable")
+	image := registry.Listener.Addr().String() + "/api:stable@" + old
 	remote := world.NewRemote(t, world.Files{"api.yaml": `apiVersion: apps/v1
 kind: Deployment
 metadata: {name: api, namespace: web, annotations: {pawl.dev/image.api: digest}}
-spec: {template: {spec: {containers: [{name: api, image: "` + registry.Listener.Addr().String() + "/api:stable@" + old + `"}]}}}
+spec: {template: {spec: {containers: [{name: api, image: "` + image + `"}]}}}
 `})
 	registry.PushImages("api", "stable")
-	ask := upOn(t, remote)
+	run := startInstallation(t, remote)
 
 	registry.Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
 		if strings.HasSuffix(r.URL.Path, old) {
@@ -91,11 +91,9 @@ spec: {template: {spec: {containers: [{name: api, image: "` + registry.Listener.
 			next.ServeHTTP(w, r)
 		}
 	})
-	if refusal := ask(1, "rollback", "api", "--image", "api").Stderr; !strings.Contains(refusal, "no longer has "+old) {
-		t.Errorf("the refusal is: %s", refusal)
-	}
+	expectStderr(t, run(1, "rollback", "api", "--image", "api"), "no longer has "+old)
 	registry.Intercept(nil)
-	ask(0, "rollback", "api", "--image", "api")
+	run(0, "rollback", "api", "--image", "api")
 	if manifest := remote.File("api.yaml"); !strings.Contains(manifest, old) {
 		t.Errorf("git has:\n%s", manifest)
 	}

@@ -17,11 +17,12 @@ data:
   {{- end }}
 `
 
-// keysFleet has releases whose Secret holds keys that their charts name, and keys that they do not.
+// keysFleet returns releases that read a Secret. Their charts name some of the Secret's keys, and not others.
 func keysFleet(t *testing.T) world.Files {
 	t.Helper()
 	charts := world.NewCharts(t)
-	fleet := world.Files{"clusters/prod/charts.yaml": world.HelmRepository(charts.URL), "clusters/prod/secret.yaml": `
+	fleet := world.Files{"clusters/prod/charts.yaml": world.HelmRepository(charts.URL)}
+	fleet["clusters/prod/secret.yaml"] = `
 apiVersion: v1
 kind: Secret
 metadata: {name: keys, namespace: web}
@@ -29,11 +30,12 @@ stringData:
   values.yaml: |
     backend: {storeName: main}
     apiKeys: {sk-CANARY-1: admin, CANARY.two: reader}
-`}
+`
+	current := world.Files{"templates/keys.yaml": keysTemplate}
 	renamed := world.Files{"templates/keys.yaml": strings.ReplaceAll(keysTemplate, "apiKeys", "accessKeys")}
 	failing := keysTemplate + `{{ range $key, $_ := .Values.apiKeys }}{{ fail (print "bad key " $key) }}{{ end }}`
 	schema := `{"properties": {"apiKeys": {"additionalProperties": false}}}`
-	for _, release := range []struct {
+	releases := []struct {
 		name, annotation string
 		candidate        world.Files
 	}{
@@ -42,9 +44,10 @@ stringData:
 		{"failing", "preflight=on", world.Files{"templates/keys.yaml": failing}},
 		{"strict", "preflight=on", world.Files{"templates/keys.yaml": keysTemplate, "values.schema.json": schema}},
 		{"harmless", "delivery=pull-request", world.Files{"templates/keys.yaml": keysTemplate + "  added: x\n"}},
-	} {
+	}
+	for _, release := range releases {
 		name := release.name
-		charts.PublishArchive(name, "1.4.2", world.Archive(t, name, "1.4.2", world.Files{"templates/keys.yaml": keysTemplate}))
+		charts.PublishArchive(name, "1.4.2", world.Archive(t, name, "1.4.2", current))
 		charts.PublishArchive(name, "1.4.9", world.Archive(t, name, "1.4.9", release.candidate))
 		fleet["clusters/prod/"+name+".yaml"] = world.HelmRelease(name, "1.4.2", "chart=~1.4", release.annotation) +
 			"  values: {backend: {region: north}}\n  valuesFrom: [{kind: Secret, name: keys}]\n"
@@ -55,7 +58,7 @@ stringData:
 func TestKeysThatOnlyASecretHasAreMasked(t *testing.T) {
 	t.Parallel()
 	fleet := keysFleet(t)
-	w := watch(t, fleet)
+	w := startLeakProbe(t, fleet)
 	seen := w.collect("lost", "harmless")
 	for name, content := range world.ReadFiles(t, w.data) {
 		if !strings.Contains(name, "clones/") {
@@ -79,7 +82,8 @@ func TestKeysThatOnlyASecretHasAreMasked(t *testing.T) {
 
 	dir := t.TempDir()
 	fleet.Write(t, dir)
-	if shown := pawl(t, dir, 0, "values", "lost", "--show-secrets").Stdout; !strings.Contains(shown, "sk-CANARY-1: admin") {
+	shown := pawl(t, dir, 0, "values", "lost", "--show-secrets").Stdout
+	if !strings.Contains(shown, "sk-CANARY-1: admin") {
 		t.Errorf("--show-secrets shows:\n%s", shown)
 	}
 }
@@ -88,19 +92,24 @@ func TestParseErrorsQuoteNoSecret(t *testing.T) {
 	t.Parallel()
 	const secret = "apiVersion: v1\nkind: Secret\nmetadata: {name: keys, namespace: web}\n"
 	inValues := func(text string) string { return secret + "stringData:\n  values.yaml: |\n    " + text + "\n" }
-	for _, broken := range []string{
+	brokenSecrets := []string{
 		secret + "stringData: {CANARY: a, CANARY: b}",
 		secret + "stringData: {values.yaml: *CANARY}",
 		secret + "stringData: {values.yaml: !CANARY!x a}",
 		secret + "data: {values.yaml: CANARY!}",
-		inValues("a: !!int CANARY"), inValues("a: CANARY: b"), inValues("a: {[CANARY]: b}"), inValues("CANARY"),
-	} {
+		inValues("a: !!int CANARY"),
+		inValues("a: CANARY: b"),
+		inValues("a: {[CANARY]: b}"),
+		inValues("CANARY"),
+	}
+	for _, broken := range brokenSecrets {
 		dir := t.TempDir()
 		world.Files{
-			"charts.yaml": world.HelmRepository("http://127.0.0.1:1"), "secret.yaml": broken,
-			"shop.yaml": world.HelmRelease("shop", "1.4.2") + "  valuesFrom: [{kind: Secret, name: keys}]\n",
+			"charts.yaml": world.HelmRepository("http://127.0.0.1:1"),
+			"secret.yaml": broken,
+			"shop.yaml":   world.HelmRelease("shop", "1.4.2") + "  valuesFrom: [{kind: Secret, name: keys}]\n",
 		}.Write(t, dir)
-		seen := outputs{broken: runAnyhow(t, dir, "list") + runAnyhow(t, dir, "values", "shop")}
+		seen := outputs{broken: combinedOutput(t, dir, "list") + combinedOutput(t, dir, "values", "shop")}
 		seen.expectNoCanary(t)
 		seen.expect(t, "secret.yaml:", broken)
 	}

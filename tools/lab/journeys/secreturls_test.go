@@ -3,19 +3,11 @@ package journeys
 import (
 	"fmt"
 	"net/http"
-	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/pawl-dev/pawl/tools/lab/internal/world"
 )
-
-// runAnyhow returns all that a command prints, whatever its exit code.
-func runAnyhow(t *testing.T, dir string, args ...string) string {
-	t.Helper()
-	result := world.Run(t, dir, filepath.Join(bin, "pawl"), args...)
-	return result.Stdout + result.Stderr
-}
 
 // withOwnSource returns a release, and a HelmRepository of the same name.
 func withOwnSource(name, url string, annotations ...string) string {
@@ -24,11 +16,12 @@ func withOwnSource(name, url string, annotations ...string) string {
 	return strings.ReplaceAll(manifests, "name: charts", "name: "+name)
 }
 
-// misbehave answers in the ways that make a client quote a URL.
-func misbehave(w http.ResponseWriter, r *http.Request) {
+// provokeURLErrors answers in the ways that make a client quote a URL. The first path segment chooses the way.
+func provokeURLErrors(w http.ResponseWriter, r *http.Request) {
 	switch kind, _, _ := strings.Cut(r.URL.Path[1:], "/"); {
 	case kind == "echo":
-		http.Error(w, fmt.Sprintf(`{"errors": [{"message": "%s has expired"}]}`, r.URL.Query().Get("token")), http.StatusForbidden)
+		body := fmt.Sprintf(`{"errors": [{"message": "%s has expired"}]}`, r.URL.Query().Get("token"))
+		http.Error(w, body, http.StatusForbidden)
 	case kind == "moved":
 		http.Redirect(w, r, "/missing?signature=CANARY", http.StatusFound)
 	case kind == "garbled":
@@ -57,24 +50,31 @@ func TestCredentialsInSourceURLsAreNeverShown(t *testing.T) {
 		}
 		next.ServeHTTP(w, r)
 	})
-	other := world.NewServer(t, http.HandlerFunc(misbehave)).URL
+	other := world.NewServer(t, http.HandlerFunc(provokeURLErrors)).URL
 	host := strings.TrimPrefix(other, "http://")
 	fleet := world.Files{
 		"clusters/prod/shop.yaml": withOwnSource("shop", charts.URL+"?token=CANARY"),
 		"clusters/prod/cart.yaml": withOwnSource("cart", charts.URL+"/?token=CANARY#CANARY", "delivery=pull-request"),
 	}
-	for name, url := range map[string]string{
-		"echo": other + "/echo?token=CANARY", "moved": other + "/moved", "garbled": other + "/garbled", "signed": other + "/signed",
-		"slash": "http://reader:CANARY/CANARY@" + host, "hash": "http://reader:CANARY#CANARY@" + host,
-		"comma": "http://reader:CANARY,CANARY@" + host, "digits": "http://reader:4711/CANARY@" + host,
-		"escape": "http://reader:%CANARY@" + host, "registry": "oci://reader:CANARY@" + host + "/charts?token=CANARY",
-	} {
+	brokenSources := map[string]string{
+		"echo":     other + "/echo?token=CANARY",
+		"moved":    other + "/moved",
+		"garbled":  other + "/garbled",
+		"signed":   other + "/signed",
+		"slash":    "http://reader:CANARY/CANARY@" + host,
+		"hash":     "http://reader:CANARY#CANARY@" + host,
+		"comma":    "http://reader:CANARY,CANARY@" + host,
+		"digits":   "http://reader:4711/CANARY@" + host,
+		"escape":   "http://reader:%CANARY@" + host,
+		"registry": "oci://reader:CANARY@" + host + "/charts?token=CANARY",
+	}
+	for name, url := range brokenSources {
 		fleet["clusters/prod/"+name+".yaml"] = withOwnSource(name, url)
 	}
-	seen := watch(t, fleet).collect("shop", "signed")
+	seen := startLeakProbe(t, fleet).collect("shop", "signed")
 	seen.expectNoCanary(t)
 
-	// These show that the requests for the index and the archives have carried the token.
+	// The updates show that the requests for the index and the archives have carried the token.
 	seen.expect(t, "Update shop chart to 1.4.9", "commits")
 	seen.expect(t, "Update cart chart to 1.4.9", "pull requests")
 	seen.expect(t, `"preflight": "passed"`, "diff --to 1.4.9 shop")
@@ -86,8 +86,8 @@ func TestCredentialsInSourceURLsAreNeverShown(t *testing.T) {
 
 func TestCredentialsInArgumentsAndConfigurationAreNeverShown(t *testing.T) {
 	t.Parallel()
-	host := strings.TrimPrefix(world.NewServer(t, http.HandlerFunc(misbehave)).URL, "http://")
-	for _, c := range []struct{ command, config, want string }{
+	host := strings.TrimPrefix(world.NewServer(t, http.HandlerFunc(provokeURLErrors)).URL, "http://")
+	tests := []struct{ command, config, want string }{
 		{"plan http://reader:CANARY/x@HOST/fleet.git", "", "a repository's URL is invalid"},
 		{"plan http://reader:4711#CANARY@HOST/fleet.git", "", "unclear which part is the host"},
 		{"plan http://reader:CANARY,CANARY@HOST/fleet.git", "", "not found"},
@@ -97,21 +97,29 @@ func TestCredentialsInArgumentsAndConfigurationAreNeverShown(t *testing.T) {
 		{"plan --mirror http://HOST=http://reader:CANARY/x@HOST", "", "a mirror's URL is invalid"},
 		{"plan -o json --mirror http://HOST=http://HOST/echo?token=CANARY", "", "has expired"},
 		{"status --server reader:CANARY@HOST", "", "takes no login"},
-		{"plan", "repositories: [http://reader:4711,CANARY@HOST/fleet.git]", "config.yaml:1: a value with a comma needs quotes"},
-		{"plan", "credentials: [{url: http://HOST, password: x,CANARY}]", "config.yaml:1: a value with a comma needs quotes"},
+		{
+			"plan", "repositories: [http://reader:4711,CANARY@HOST/fleet.git]",
+			"config.yaml:1: a value with a comma needs quotes",
+		},
+		{
+			"plan", "credentials: [{url: http://HOST, password: x,CANARY}]",
+			"config.yaml:1: a value with a comma needs quotes",
+		},
 		{"plan", "standInKey: {CANARY}", "config.yaml:1: a value that starts with { needs quotes"},
 		{"plan", "dashboard: {url: 'http://reader:CANARY/x@HOST'}", "config.yaml:1: url: invalid port"},
-	} {
+	}
+	for _, c := range tests {
 		dir := t.TempDir()
 		world.Files{
-			"shop.yaml": withOwnSource("shop", "http://"+host), "config.yaml": strings.ReplaceAll(c.config, "HOST", host),
+			"shop.yaml":   withOwnSource("shop", "http://"+host),
+			"config.yaml": strings.ReplaceAll(c.config, "HOST", host),
 		}.Write(t, dir)
 		args := strings.Fields(strings.ReplaceAll(c.command, "HOST", host))
 		if c.config != "" {
 			args = append(args, "--config", "config.yaml")
 		}
 		name := c.command + " " + c.config
-		seen := outputs{name: runAnyhow(t, dir, args...)}
+		seen := outputs{name: combinedOutput(t, dir, args...)}
 		seen.expectNoCanary(t)
 		seen.expect(t, c.want, name)
 	}

@@ -2,7 +2,6 @@ package journeys
 
 import (
 	"net/http"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -28,11 +27,11 @@ func killBeforePush(t *testing.T, remote *world.Remote, dir string) {
 		(<-started).Kill()
 		http.Error(w, "the client has gone", http.StatusServiceUnavailable)
 	})
-	process := world.Start(t, world.Env(t.TempDir()), filepath.Join(bin, "pawl"), "apply", "--push", dir)
+	process := world.Start(t, world.Env(t.TempDir()), pawlPath(), "apply", "--push", dir)
 	started <- process
 	world.Await(t, "pawl is killed", process.HasEnded)
 	remote.Intercept(nil)
-	if subject := world.Git(t, dir, "log", "-1", "--format=%s"); subject != updated {
+	if subject := world.Git(t, dir, "log", "-1", "--format=%s"); subject != updateSubject {
 		t.Fatalf("the checkout is at %q\n%s", subject, process.Log())
 	}
 }
@@ -44,15 +43,22 @@ func commitInCheckout(t *testing.T, dir string, flags ...string) {
 	world.Git(t, dir, append([]string{"commit", "--quiet"}, flags...)...)
 }
 
-func TestApplyKilledAfterItCommitsIsJudgedAgain(t *testing.T) {
-	for name, test := range map[string]struct {
+func TestApplyKilledAfterItCommitsDecidesAgain(t *testing.T) {
+	tests := map[string]struct {
 		upstream world.Files
 		want     []string
 	}{
-		"nothing has changed": {nil, []string{added, updated}},
-		"an unrelated commit": {world.Files{"README": "The fleet."}, []string{added, "Meanwhile", updated}},
-		"a hold":              {world.Files{"pawl.yaml": "rules: [{hold: Not yet}]"}, []string{added, "Meanwhile"}},
-	} {
+		"nothing has changed": {want: []string{initialSubject, updateSubject}},
+		"an unrelated commit": {
+			upstream: world.Files{"README": "The fleet."},
+			want:     []string{initialSubject, "Meanwhile", updateSubject},
+		},
+		"a hold": {
+			upstream: world.Files{"pawl.yaml": "rules: [{hold: Not yet}]"},
+			want:     []string{initialSubject, "Meanwhile"},
+		},
+	}
+	for name, test := range tests {
 		t.Run(name, func(t *testing.T) {
 			remote, _ := dueShop(t)
 			dir := cloneOf(t, remote)
@@ -78,24 +84,23 @@ func TestUnpushedUpdateOnAPersonsCommitIsPushedWithIt(t *testing.T) {
 	commitInCheckout(t, dir, "--message", "Notes")
 	killBeforePush(t, remote, dir)
 	pawl(t, dir, 0, "apply", "--push")
-	expectSubjects(t, remote, added, "Notes", updated)
+	expectSubjects(t, remote, initialSubject, "Notes", updateSubject)
 }
 
 func TestUnpushedUpdateThatAPersonBuiltOnIsKept(t *testing.T) {
-	for want, flags := range map[string][]string{
+	flagsByRefusal := map[string][]string{
 		"other commits build on it": {"--message", "Notes"},
 		"it has been amended":       {"--amend", "--no-edit"},
-	} {
+	}
+	for want, flags := range flagsByRefusal {
 		t.Run(want, func(t *testing.T) {
 			remote, _ := dueShop(t)
 			dir := cloneOf(t, remote)
 			pawl(t, dir, 0, "apply")
 			commitInCheckout(t, dir, flags...)
 			head := world.Git(t, dir, "rev-parse", "HEAD")
-			if result := pawl(t, dir, 1, "apply", "--push"); !strings.Contains(result.Stderr, want) {
-				t.Errorf("stderr = %q", result.Stderr)
-			}
-			expectSubjects(t, remote, added)
+			expectStderr(t, pawl(t, dir, 1, "apply", "--push"), want)
+			expectSubjects(t, remote, initialSubject)
 			if now := world.Git(t, dir, "rev-parse", "HEAD"); now != head {
 				t.Errorf("the branch has moved from %s to %s", head, now)
 			}
@@ -108,7 +113,5 @@ func TestUnpushedUpdateIsNoSuccessWhileTheRemoteIsDown(t *testing.T) {
 	dir := cloneOf(t, remote)
 	pawl(t, dir, 0, "apply")
 	remote.Intercept(world.Answer(http.StatusServiceUnavailable, ""))
-	if result := pawl(t, dir, 1, "apply", "--push"); !strings.Contains(result.Stderr, "503") {
-		t.Errorf("stderr = %q", result.Stderr)
-	}
+	expectStderr(t, pawl(t, dir, 1, "apply", "--push"), "503")
 }

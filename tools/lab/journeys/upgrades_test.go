@@ -16,7 +16,7 @@ import (
 	"github.com/pawl-dev/pawl/tools/lab/internal/world"
 )
 
-// realCharts returns a folder of public charts' archives, each named NAME-VERSION.tgz.
+// realCharts returns a folder of public charts' archives, each named NAME-VERSION.tgz, or skips the test.
 func realCharts(t *testing.T) string {
 	t.Helper()
 	if os.Getenv("PAWL_CHARTS") == "" {
@@ -32,6 +32,11 @@ type realUpgrades struct {
 	files  world.Files
 }
 
+func newRealUpgrades(t *testing.T) realUpgrades {
+	t.Helper()
+	return realUpgrades{t: t, charts: world.NewCharts(t), files: world.Files{}}
+}
+
 func (u realUpgrades) add(cluster, kubeVersion, chart, from, to string, values []byte) {
 	u.files["pawl.yaml"] += fmt.Sprintf("- {name: %q, kubeVersion: %q}\n", cluster, kubeVersion)
 	for _, version := range []string{from, to} {
@@ -39,10 +44,11 @@ func (u realUpgrades) add(cluster, kubeVersion, chart, from, to string, values [
 		world.Must(u.t, err)
 		u.charts.PublishArchive(chart, version, archive)
 	}
-	u.files["clusters/"+cluster+"/all.yaml"] = world.HelmRelease(chart, from, "chart="+to) + "  values: " + string(values) + "\n---\n" + world.HelmRepository(u.charts.URL)
+	release := world.HelmRelease(chart, from, "chart="+to) + "  values: " + string(values)
+	u.files["clusters/"+cluster+"/all.yaml"] = release + "\n---\n" + world.HelmRepository(u.charts.URL)
 }
 
-// decisions leaves out the images that the values name, which are no upgrades.
+// decisions plans the fleet, and returns the decisions for its charts. It leaves out the images that the values name.
 func (u realUpgrades) decisions() []decision {
 	dir := u.t.TempDir()
 	u.files["pawl.yaml"] = "clusters:\n" + u.files["pawl.yaml"]
@@ -63,13 +69,20 @@ func TestRealUpgradePairs(t *testing.T) {
 		Values    json.RawMessage
 	}
 	world.Must(t, yaml.Unmarshal(content, &pairs))
-	u := realUpgrades{t, world.NewCharts(t), world.Files{}}
+	u := newRealUpgrades(t)
 	for _, pair := range pairs {
 		u.add(pair.ID, "1.30", pair.Chart, pair.Old.Version, pair.New.Version, pair.Values)
 	}
-	want := map[string]string{
-		"B1": "render ports.web.redirectTo", "B2": "schema webhook.replicas", "B3": "render ingress.hosts", "B4": "service.main",
-		"B5": "lost-value controller.opentelemetry.enabled", "B6": "lost-value message", "B7": "image image.keda.repository", "B8": "lost-value replicaCount",
+	// blockedFor holds, for each breaking pair, a part of the finding that must block it. Other pairs must pass.
+	blockedFor := map[string]string{
+		"B1": "render ports.web.redirectTo",
+		"B2": "schema webhook.replicas",
+		"B3": "render ingress.hosts",
+		"B4": "service.main",
+		"B5": "lost-value controller.opentelemetry.enabled",
+		"B6": "lost-value message",
+		"B7": "image image.keda.repository",
+		"B8": "lost-value replicaCount",
 	}
 	decisions := u.decisions()
 	for _, d := range decisions {
@@ -81,7 +94,12 @@ func TestRealUpgradePairs(t *testing.T) {
 			}
 		}
 		t.Logf("%s %s %s: %s%s", id, d.Name, d.Current, d.Preflight, found)
-		if reason, breaks := want[id]; breaks && (d.State != "blocked" || !strings.Contains(found, reason)) || !breaks && d.Preflight != "passed" {
+		reason, breaks := blockedFor[id]
+		isAsExpected := d.Preflight == "passed"
+		if breaks {
+			isAsExpected = d.State == "blocked" && strings.Contains(found, reason)
+		}
+		if !isAsExpected {
 			t.Errorf("%s is %s, want %q: %s", id, d.State, reason, d.Reason)
 		}
 	}
@@ -98,11 +116,11 @@ func TestRealPatchUpgrades(t *testing.T) {
 	var series []struct {
 		Chart, Versions, KubeVersion string
 		Values                       json.RawMessage
-		// Breaking has the versions whose block has been read and found true.
+		// Breaking holds the versions that are known to break, so that blocking them is correct.
 		Breaking map[string]string
 	}
 	world.Must(t, yaml.UnmarshalStrict(content, &series))
-	u := realUpgrades{t, world.NewCharts(t), world.Files{}}
+	u := newRealUpgrades(t)
 	breaking := map[string]bool{}
 	for _, s := range series {
 		versions := versionsIn(t, dir, s.Chart, s.Versions)
@@ -127,11 +145,16 @@ func TestRealPatchUpgrades(t *testing.T) {
 		}
 	}
 	t.Logf("%d upgrades: %v", len(decisions), counts)
-	if verified := counts["passed"] + counts["failed"] + counts["failed falsely"]; len(decisions) < 100 || 100*counts["failed falsely"] > 2*len(decisions) || 100*verified < 95*len(decisions) {
+	total := len(decisions)
+	verified := counts["passed"] + counts["failed"] + counts["failed falsely"]
+	tooManyFalseBlocks := 100*counts["failed falsely"] > 2*total
+	tooFewVerified := 100*verified < 95*total
+	if total < 100 || tooManyFalseBlocks || tooFewVerified {
 		t.Error("want at least 100, at most 2 in 100 falsely blocked, and 95 in 100 with a real verdict")
 	}
 }
 
+// versionsIn returns the versions of a chart whose archives are in dir and that satisfy a range, oldest first.
 func versionsIn(t *testing.T, dir, chart, within string) []*semver.Version {
 	t.Helper()
 	constraints, err := semver.NewConstraint(within)
@@ -139,7 +162,8 @@ func versionsIn(t *testing.T, dir, chart, within string) []*semver.Version {
 	archives, _ := filepath.Glob(filepath.Join(dir, chart+"-*.tgz"))
 	var versions []*semver.Version
 	for _, archive := range archives {
-		version, err := semver.NewVersion(strings.TrimSuffix(strings.TrimPrefix(filepath.Base(archive), chart+"-"), ".tgz"))
+		name := strings.TrimSuffix(filepath.Base(archive), ".tgz")
+		version, err := semver.NewVersion(strings.TrimPrefix(name, chart+"-"))
 		if err == nil && constraints.Check(version) {
 			versions = append(versions, version)
 		}

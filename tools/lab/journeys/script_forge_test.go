@@ -8,8 +8,9 @@ import (
 	"github.com/pawl-dev/pawl/tools/lab/internal/world"
 )
 
-// forge DIR puts DIR on a GitHub, sets $FLEET to its URL, and $PAWL_CONFIG to a file that has it.
-func startForge(s *scene, args []string) {
+// startForge implements "forge DIR". It commits DIR to a fake GitHub, and sets $PAWL_CONFIG to a configuration for
+// that forge. $FLEET is the repository's URL, $FLEET_LOGIN that URL with a login, and $FLEET_BARE its directory.
+func startForge(s *scriptEnv, args []string) {
 	s.forge = world.NewGitHub(s, world.ReadFiles(s, s.MkAbs(args[0])))
 	world.Files{"forge.yaml": "forges: [" + s.forge.Entry() + "]\n"}.Write(s, s.MkAbs("."))
 	s.Setenv("FLEET", s.forge.GitURL())
@@ -18,8 +19,8 @@ func startForge(s *scene, args []string) {
 	s.Setenv("PAWL_CONFIG", s.MkAbs("forge.yaml"))
 }
 
-// request N show|close|merge does that to a pull request, as a person.
-func onRequest(s *scene, args []string) {
+// actOnPullRequest implements "request N show|close|merge". It prints, closes or merges a pull request, as a person.
+func actOnPullRequest(s *scriptEnv, args []string) {
 	number, err := strconv.Atoi(args[0])
 	s.Check(err)
 	switch args[1] {
