@@ -175,7 +175,8 @@ func (s *StandIn) Crowd(count int, state PullRequestState) {
 	})
 }
 
-// Fork adds an open pull request into main from a stranger's fork. Its branch may be named like a branch of Pawl's.
+// Fork adds an open pull request into main from a stranger's fork.
+// Its branch may be named like a branch of Pawl's.
 func (s *StandIn) Fork(head, title, body string) {
 	s.withLock(func() error {
 		p := s.addPull("main", head, title, body)
