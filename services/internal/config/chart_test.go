@@ -10,24 +10,25 @@ import (
 	"sigs.k8s.io/yaml"
 )
 
-func TestTheChartKnowsWhoNeedsEachKey(t *testing.T) {
+func TestHelmChartListsEveryTopLevelKey(t *testing.T) {
 	const file = "deploy/helm/pawl/files/config-keys.yaml"
 	content, err := os.ReadFile("../../../" + file)
 	if err != nil {
 		t.Fatal(err)
 	}
-	var users map[string][]string
-	if err := yaml.UnmarshalStrict(content, &users); err != nil {
+	var servicesByKey map[string][]string
+	if err := yaml.UnmarshalStrict(content, &servicesByKey); err != nil {
 		t.Fatal(err)
 	}
+	writtenByChart := []string{"repositories", "services", "standInKey"}
 	var keys []string
 	for field := range reflect.TypeFor[Config]().Fields() {
-		// The chart writes these three itself.
-		if key := field.Tag.Get("yaml"); !slices.Contains([]string{"", "repositories", "services", "standInKey"}, key) {
+		if key := field.Tag.Get("yaml"); key != "" && !slices.Contains(writtenByChart, key) {
 			keys = append(keys, key)
 		}
 	}
-	if listed := slices.Sorted(maps.Keys(users)); !slices.Equal(listed, slices.Sorted(slices.Values(keys))) {
+	slices.Sort(keys)
+	if listed := slices.Sorted(maps.Keys(servicesByKey)); !slices.Equal(listed, keys) {
 		t.Errorf("%s lists %q, and the configuration has %q", file, listed, keys)
 	}
 }

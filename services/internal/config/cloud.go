@@ -5,29 +5,37 @@ import (
 	"strings"
 )
 
-// Cloud is one whose registries take a workload's identity.
+// Cloud is a cloud provider whose registries accept a workload identity as a login.
 type Cloud string
 
-// The clouds.
+// The supported cloud providers.
 const (
 	AWS   Cloud = "aws"
 	GCP   Cloud = "gcp"
 	Azure Cloud = "azure"
 )
 
-// UnmarshalText reads a cloud's name.
-func (c *Cloud) UnmarshalText(written []byte) error { return choose(c, written, AWS, GCP, Azure) }
+// UnmarshalText accepts only a supported provider.
+func (c *Cloud) UnmarshalText(written []byte) error { return parseChoice(c, written, AWS, GCP, Azure) }
 
-// No customer can serve one of these names, so a token that is sent there reaches only the cloud.
+// The host names of each provider's registries. No customer can serve one of these names, so a token that is sent
+// there reaches only the provider.
 var (
-	ecrHost    = regexp.MustCompile(`^\d{12}\.dkr[.-]ecr(?:-fips)?\.([a-z]{2,4}(?:-[a-z]+)+-\d+)\.(?:amazonaws\.(?:com|com\.cn|eu)|on\.aws|on\.amazonwebservices\.com\.cn)$`)
+	// The one group of ecrHost is the region.
+	ecrHost = regexp.MustCompile(`^\d{12}\.dkr[.-]ecr(?:-fips)?\.([a-z]{2,4}(?:-[a-z]+)+-\d+)\.` +
+		`(?:amazonaws\.(?:com|com\.cn|eu)|on\.aws|on\.amazonwebservices\.com\.cn)$`)
 	googleHost = regexp.MustCompile(`^(?:(?:[a-z]+\.)?gcr\.io|[a-z0-9-]+-docker\.pkg\.dev)$`)
 	acrHost    = regexp.MustCompile(`^[a-z0-9-]+\.azurecr\.(?:io|cn|us)$`)
 )
 
-var exampleRegistries = map[Cloud]string{AWS: "123456789012.dkr.ecr.eu-west-1.amazonaws.com", GCP: "europe-docker.pkg.dev", Azure: "acme.azurecr.io"}
+// exampleRegistries are quoted in error messages.
+var exampleRegistries = map[Cloud]string{
+	AWS:   "123456789012.dkr.ecr.eu-west-1.amazonaws.com",
+	GCP:   "europe-docker.pkg.dev",
+	Azure: "acme.azurecr.io",
+}
 
-// CloudOf returns the cloud that runs the registry at host, or "".
+// CloudOf returns the provider that runs the registry at host, or "".
 func CloudOf(host string) Cloud {
 	host = strings.ToLower(host)
 	switch {

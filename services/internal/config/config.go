@@ -1,5 +1,5 @@
-// Package config is the services' own configuration: repositories, credentials and
-// notifications. Update policy lives in git instead; see package policy.
+// Package config loads and validates the services' configuration file, which names repositories, clusters,
+// credentials and notifications. Update policy is not part of it: that lives in git, and package policy reads it.
 package config
 
 import (
@@ -12,8 +12,8 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/strictyaml"
 )
 
-// Config is what all four services read. Each uses only its own part, and secrets
-// are read when used, so one file can serve them all.
+// Config is the configuration of all four services. One file can serve them all, because each service uses only its
+// own part, and a secret is read only when it is used. docs/configuration.md describes the keys.
 type Config struct {
 	Version       strictyaml.At[int]          `yaml:"version"`
 	Repositories  []strictyaml.At[Repository] `yaml:"repositories"`
@@ -46,16 +46,16 @@ type Config struct {
 	file string
 }
 
-// Preflight bounds renders.
+// Preflight limits the resources that rendering may use.
 type Preflight struct {
-	// CPU and Memory are for each one.
+	// CPU and Memory are the limits for one render.
 	CPU    Duration `yaml:"cpu"`
 	Memory Bytes    `yaml:"memory"`
-	// Workers is how many run at once; 0 is one for each core.
+	// Workers is how many renders run at once. With 0, there is one worker for each core.
 	Workers int `yaml:"workers"`
 }
 
-// Commit governs what Pawl's commits look like.
+// Commit configures the author, message and signature of Pawl's commits.
 type Commit struct {
 	Author   Author                 `yaml:"author"`
 	Template strictyaml.At[string]  `yaml:"template"`
@@ -68,25 +68,30 @@ type Signing struct {
 	Passphrase Secret `yaml:"passphrase"`
 }
 
-// Author is who commits are made by.
+// Author is the author of a commit.
 type Author struct {
 	Name  string `yaml:"name"`
 	Email string `yaml:"email"`
 }
 
-// DefaultAuthor makes the commits when nobody else is named.
+// DefaultAuthor is the author of Pawl's commits unless another author is configured.
 var DefaultAuthor = Author{Name: "Pawl", Email: "pawl@localhost"}
 
-// Addresses is where the notifier finds its siblings' APIs.
+// Dashboard configures links to the dashboard.
+type Dashboard struct {
+	URL WebAddress `yaml:"url"`
+}
+
+// Addresses tells the notifier where the APIs of the other three services are.
 type Addresses struct {
 	Scanner      string `yaml:"scanner"`
 	PolicyEngine string `yaml:"policyEngine"`
 	GitCommitter string `yaml:"gitCommitter"`
-	// Token is what the notifier shows them, and what they take from it.
+	// Token is the bearer token that the notifier presents, and that the other services accept.
 	Token Secret `yaml:"token"`
 }
 
-// Default is the configuration when there is no file.
+// Default returns the configuration that applies when there is no file.
 func Default() *Config {
 	config := &Config{
 		Interval:      Duration(time.Minute),
@@ -97,7 +102,11 @@ func Default() *Config {
 		PullRequests:  PullRequests{Limit: 10, BranchPrefix: "pawl", AwaitChecks: Duration(2 * time.Minute)},
 		API:           API{Timeout: Duration(10 * time.Minute)},
 		Bus:           Bus{URL: "nats://127.0.0.1:4222", Replicas: 1, LeaseTTL: Duration(10 * time.Second)},
-		Services:      Addresses{Scanner: "127.0.0.1:7421", PolicyEngine: "127.0.0.1:7422", GitCommitter: "127.0.0.1:7423"},
+		Services: Addresses{
+			Scanner:      "127.0.0.1:7421",
+			PolicyEngine: "127.0.0.1:7422",
+			GitCommitter: "127.0.0.1:7423",
+		},
 	}
 	if os.Getenv(SlackVariable) != "" {
 		config.Slack.Value.Webhook.Env = SlackVariable
@@ -105,7 +114,8 @@ func Default() *Config {
 	return config
 }
 
-// Load reads a configuration file over the defaults; "" gives just those.
+// Load reads a configuration file on top of the defaults. If file is "", it returns the defaults.
+// The error lists every mistake in the file, each with its line.
 func Load(file string) (*Config, error) {
 	config := Default()
 	if file == "" {
@@ -116,27 +126,33 @@ func Load(file string) (*Config, error) {
 		return nil, fmt.Errorf("reading the configuration: %w", err)
 	}
 	config.file = file
-	if fault := checkSplitValues(content); fault != nil {
-		return config, config.Fault(fault.Line, fault.Message)
-	}
-	fromEnvironment := config.Slack.Value
-	config.Slack.Value = Slack{}
-	faults := strictyaml.Decode(content, config)
-	if len(config.Destinations()) == 0 {
-		config.Slack.Value = fromEnvironment
-	}
-	if len(faults) == 0 {
-		config.anchorPaths(filepath.Dir(file))
-		faults = config.check()
-	}
 	var errs []error
-	for _, fault := range faults {
-		errs = append(errs, config.Fault(fault.Line, fault.Message))
+	for _, lineErr := range config.decode(content) {
+		errs = append(errs, config.Fault(lineErr.Line, lineErr.Message))
 	}
 	return config, errors.Join(errs...)
 }
 
-// Fault returns an error about one line of the file.
+// decode fills the configuration from the content of its file, and validates the result.
+func (c *Config) decode(content []byte) lineErrors {
+	if err := checkUnquotedValues(content); err != nil {
+		return lineErrors{err}
+	}
+	// The webhook in SlackVariable counts only if the file has no destination.
+	slackFromEnvironment := c.Slack.Value
+	c.Slack.Value = Slack{}
+	errs := strictyaml.Decode(content, c)
+	if len(c.Destinations()) == 0 {
+		c.Slack.Value = slackFromEnvironment
+	}
+	if len(errs) > 0 {
+		return errs
+	}
+	c.resolvePaths(filepath.Dir(c.file))
+	return c.validate()
+}
+
+// Fault returns an error about one line of the configuration file, in the form "file:line: message".
 func (c *Config) Fault(line int, message string) error {
 	return fmt.Errorf("%s:%d: %s", c.file, line, message)
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/weburl"
 )
 
+// load writes content to a file named config.yaml and loads it. It also returns the file's directory.
 func load(t *testing.T, content string) (*config.Config, string, error) {
 	t.Helper()
 	file := filepath.Join(t.TempDir(), "config.yaml")
@@ -30,68 +31,147 @@ func mustLoad(t *testing.T, content string) (*config.Config, string) {
 	return settings, dir
 }
 
-func TestFaultsNameTheLine(t *testing.T) {
-	for content, want := range map[string]string{
-		"version: 1\nintervall: 1m":                `config.yaml:2: unknown key "intervall"; did you mean "interval"?`,
-		"mirrors:\n- {from: a, to: 'oci://u:p@b'}": "config.yaml:2: a mirror's URL cannot hold a password",
-		"interval: 5":                           `config.yaml:1: interval: "5" is not a duration`,
-		"policy: newest":                        `config.yaml:1: policy: "newest" is not a valid range`,
-		"mirrors:\n- {from: a}":                 "config.yaml:2: a mirror needs both",
-		"credentials:\n- {url: charts.example}": "config.yaml:2: a credential needs a url",
-		"credentials:\n- {url: 'oci://r', token: a, password: b}":                                "config.yaml:2: a credential takes a password or a token",
-		"credentials:\n- {url: 'oci://gcr.io', identity: gpc}":                                   `config.yaml:2: identity: "gpc" is not valid; did you mean "gcp"?`,
-		"credentials:\n- {url: 'oci://gcr.io', identity: aws}":                                   "config.yaml:2: identity: aws is only for that cloud's own registries",
-		"credentials:\n- {url: 'oci://gcr.io', identity: gcp, token: a}":                         "config.yaml:2: a credential with an identity takes no",
-		"commit:\n  template: '{{.Chart}}'":                                                      "config.yaml:2: template",
-		"commit:\n  signing: {key: ''}":                                                          "config.yaml:2: signing needs a key",
-		"webhooks:\n- {name: a, kind: harbour, secret: s}":                                       `config.yaml:2: kind: "harbour" is not valid; did you mean "harbor"?`,
-		"webhooks:\n- {name: a, kind: github, secret: ''}":                                       "config.yaml:2: a webhook needs a secret",
-		"webhooks:\n- {name: a, secret: s}":                                                      "config.yaml:2: a webhook needs its kind",
-		"webhooks:\n- {name: a/b, kind: github, secret: s}":                                      "config.yaml:2: a webhook needs a name",
-		"webhooks:\n- {name: a, kind: forgejo, secret: s}\n- {name: a, kind: gitlab, secret: s}": "config.yaml:3: webhook a is named twice",
-	} {
-		if _, _, err := load(t, content); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("%q: got %v, want %q", content, err, want)
-		}
+func wantErrorContaining(t *testing.T, err error, want string) {
+	t.Helper()
+	if err == nil || !strings.Contains(err.Error(), want) {
+		t.Errorf("got %v, want an error with %q", err, want)
 	}
 }
 
-func TestFaultsInNotificationsNameTheLine(t *testing.T) {
-	for entry, want := range map[string]string{
-		"{slack: {webhook: w}}":                                                    "needs a name",
-		"{name: a.b, slack: {webhook: w}}":                                         "needs a name",
-		"{name: slack, slack: {webhook: w}}":                                       "destination slack is named twice",
-		"{name: a}":                                                                "needs slack or webhook",
-		"{name: a, slack: {webhook: w}, webhook: {url: u}}":                        "needs slack or webhook",
-		"{name: a, slack: {token: t}}":                                             "a token and a channel",
-		"{name: a, slack: {webhook: w, channel: c}}":                               "has a channel of its own",
-		"{name: a, webhook: {url: u}}":                                             "a secret to sign with",
-		"{name: a, slack: {webhook: w}, events: [commit-ted]}":                     `did you mean "committed"?`,
-		"{name: a, slack: {webhook: w}, events: []}":                               "would hear nothing",
-		"{name: a, slack: {webhook: w}, match: {cluster: []}}":                     "fits nothing",
-		"{name: a, slack: {webhook: w}, match: {label: {env: prod}}}":              `did you mean "labels"?`,
-		"{name: a, slack: {webhook: w}, digest: {timezone: UTC}}":                  "a digest needs its cron",
-		"{name: a, slack: {webhook: w}, digest: {cron: '0 25 * * *'}}":             "is not a valid cron",
-		"{name: a, slack: {webhook: w}, digest: {cron: '0 9 30 2 *'}}":             `cron: no day fits`,
-		"{name: a, slack: {webhook: w}, digest: {cron: '@daily', timezone: Mars}}": "is not a time zone",
-	} {
-		_, _, err := load(t, "slack: {webhook: w}\nnotifications:\n- "+entry)
-		if err == nil || !strings.Contains(err.Error(), "config.yaml:3: ") || !strings.Contains(err.Error(), want) {
-			t.Errorf("%s: got %v, want %q", entry, err, want)
-		}
+func TestErrorsNameTheLine(t *testing.T) {
+	tests := []struct{ name, content, want string }{
+		{
+			"unknown key",
+			"version: 1\nintervall: 1m",
+			`config.yaml:2: unknown key "intervall"; did you mean "interval"?`,
+		},
+		{
+			"password in a mirror",
+			"mirrors:\n- {from: a, to: 'oci://u:p@b'}",
+			"config.yaml:2: a mirror's URL cannot hold a password",
+		},
+		{"duration without a unit", "interval: 5", `config.yaml:1: interval: "5" is not a duration`},
+		{"invalid policy", "policy: newest", `config.yaml:1: policy: "newest" is not a valid range`},
+		{"incomplete mirror", "mirrors:\n- {from: a}", "config.yaml:2: a mirror needs both"},
+		{
+			"credential without a scheme",
+			"credentials:\n- {url: charts.example}",
+			"config.yaml:2: a credential needs a url",
+		},
+		{
+			"password and token",
+			"credentials:\n- {url: 'oci://r', token: a, password: b}",
+			"config.yaml:2: a credential takes a password or a token",
+		},
+		{
+			"unknown cloud",
+			"credentials:\n- {url: 'oci://gcr.io', identity: gpc}",
+			`config.yaml:2: identity: "gpc" is not valid; did you mean "gcp"?`,
+		},
+		{
+			"identity of another cloud",
+			"credentials:\n- {url: 'oci://gcr.io', identity: aws}",
+			"config.yaml:2: identity: aws is only for that cloud's own registries",
+		},
+		{
+			"identity and token",
+			"credentials:\n- {url: 'oci://gcr.io', identity: gcp, token: a}",
+			"config.yaml:2: a credential with an identity takes no",
+		},
+		{"invalid template", "commit:\n  template: '{{.Chart}}'", "config.yaml:2: template"},
+		{"empty signing key", "commit:\n  signing: {key: ''}", "config.yaml:2: signing needs a key"},
+		{
+			"unknown kind of webhook",
+			"webhooks:\n- {name: a, kind: harbour, secret: s}",
+			`config.yaml:2: kind: "harbour" is not valid; did you mean "harbor"?`,
+		},
+		{
+			"empty webhook secret",
+			"webhooks:\n- {name: a, kind: github, secret: ''}",
+			"config.yaml:2: a webhook needs a secret",
+		},
+		{"webhook without a kind", "webhooks:\n- {name: a, secret: s}", "config.yaml:2: a webhook needs its kind"},
+		{
+			"slash in a webhook name",
+			"webhooks:\n- {name: a/b, kind: github, secret: s}",
+			"config.yaml:2: a webhook needs a name",
+		},
+		{
+			"duplicate webhook",
+			"webhooks:\n- {name: a, kind: forgejo, secret: s}\n- {name: a, kind: gitlab, secret: s}",
+			"config.yaml:3: webhook a is named twice",
+		},
+	}
+	for _, test := range tests {
+		t.Run(test.name, func(t *testing.T) {
+			_, _, err := load(t, test.content)
+			wantErrorContaining(t, err, test.want)
+		})
 	}
 }
 
-func TestSlackVariableServesOnlyWhereThereIsNoDestination(t *testing.T) {
+func TestErrorsInDestinationsNameTheLine(t *testing.T) {
+	tests := []struct{ name, entry, want string }{
+		{"no name", "{slack: {webhook: w}}", "needs a name"},
+		{"dot in the name", "{name: a.b, slack: {webhook: w}}", "needs a name"},
+		{
+			"name of the top-level destination",
+			"{name: slack, slack: {webhook: w}}",
+			"destination slack is named twice",
+		},
+		{"no channel", "{name: a}", "needs slack or webhook"},
+		{"two channels", "{name: a, slack: {webhook: w}, webhook: {url: u}}", "needs slack or webhook"},
+		{"token without a channel", "{name: a, slack: {token: t}}", "a token and a channel"},
+		{"incoming webhook with a channel", "{name: a, slack: {webhook: w, channel: c}}", "has a channel of its own"},
+		{"webhook without a secret", "{name: a, webhook: {url: u}}", "a secret to sign with"},
+		{"unknown event", "{name: a, slack: {webhook: w}, events: [commit-ted]}", `did you mean "committed"?`},
+		{"no events", "{name: a, slack: {webhook: w}, events: []}", "would receive nothing"},
+		{"empty list in match", "{name: a, slack: {webhook: w}, match: {cluster: []}}", "selects no release"},
+		{
+			"unknown key in match",
+			"{name: a, slack: {webhook: w}, match: {label: {env: prod}}}",
+			`did you mean "labels"?`,
+		},
+		{
+			"digest without a cron",
+			"{name: a, slack: {webhook: w}, digest: {timezone: UTC}}",
+			"a digest needs its cron",
+		},
+		{"invalid cron", "{name: a, slack: {webhook: w}, digest: {cron: '0 25 * * *'}}", "is not a valid cron"},
+		{"cron that never fires", "{name: a, slack: {webhook: w}, digest: {cron: '0 9 30 2 *'}}", `cron: no day fits`},
+		{
+			"unknown time zone",
+			"{name: a, slack: {webhook: w}, digest: {cron: '@daily', timezone: Mars}}",
+			"is not a time zone",
+		},
+	}
+	for _, test := range tests {
+		t.Run(test.name, func(t *testing.T) {
+			_, _, err := load(t, "slack: {webhook: w}\nnotifications:\n- "+test.entry)
+			wantErrorContaining(t, err, "config.yaml:3: ")
+			wantErrorContaining(t, err, test.want)
+		})
+	}
+}
+
+func TestSlackVariableIsUsedOnlyWithoutADestination(t *testing.T) {
 	t.Setenv(config.SlackVariable, "from the variable")
-	for content, want := range map[string]string{
-		"interval: 1m": "from the variable", "slack: {webhook: own}": "own", "notifications: [{name: a, slack: {webhook: named}}]": "named",
-	} {
-		settings, _ := mustLoad(t, content)
-		all := settings.Destinations()
-		if got, _ := all[0].Value.Slack.Webhook.Read(); len(all) != 1 || got != want {
-			t.Errorf("%s: %d destinations, the first %q", content, len(all), got)
-		}
+	tests := []struct{ name, content, want string }{
+		{"no destination", "interval: 1m", "from the variable"},
+		{"top-level slack", "slack: {webhook: own}", "own"},
+		{"named destination", "notifications: [{name: a, slack: {webhook: named}}]", "named"},
+	}
+	for _, test := range tests {
+		t.Run(test.name, func(t *testing.T) {
+			settings, _ := mustLoad(t, test.content)
+			destinations := settings.Destinations()
+			if len(destinations) != 1 {
+				t.Fatalf("got %d destinations, want 1", len(destinations))
+			}
+			if got, _ := destinations[0].Value.Slack.Webhook.Read(); got != test.want {
+				t.Errorf("got webhook %q, want %q", got, test.want)
+			}
+		})
 	}
 }
 

@@ -3,87 +3,79 @@ package config
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"net/url"
 	"os"
-	"regexp"
-	"slices"
 	"strings"
 
-	"github.com/pawl-dev/pawl/internal/lists"
-	"github.com/pawl-dev/pawl/internal/text"
-	"github.com/pawl-dev/pawl/services/internal/strictyaml"
 	"github.com/pawl-dev/pawl/services/internal/weburl"
 )
 
-// ForgeKind is the API that a forge has.
+// ForgeKind says which API a forge has.
 type ForgeKind string
 
-// The kinds. Forgejo is read as Gitea.
+// The kinds of forge.
 const (
 	GitHub ForgeKind = "github"
 	GitLab ForgeKind = "gitlab"
 	Gitea  ForgeKind = "gitea"
 )
 
-// UnmarshalText checks the kind.
+// forgejo is accepted as another name for Gitea, whose API and webhooks it shares.
+const forgejo = "forgejo"
+
+// UnmarshalText accepts only a known kind.
 func (k *ForgeKind) UnmarshalText(written []byte) error {
-	err := choose(k, written, GitHub, GitLab, Gitea, "forgejo")
-	if *k == "forgejo" {
+	err := parseChoice(k, written, GitHub, GitLab, Gitea, forgejo)
+	if *k == forgejo {
 		*k = Gitea
 	}
 	return err
 }
 
-// choose stores written if it is one of the choices.
-func choose[T ~string](target *T, written []byte, choices ...T) error {
-	*target = T(written)
-	if !slices.Contains(choices, *target) {
-		return fmt.Errorf("%q is not valid; %s", written, text.Suggest(string(written), lists.Map(choices, func(choice T) string { return string(choice) })))
-	}
-	return nil
-}
-
-// Forge is a server that has pull requests.
+// Forge is a git server that has pull requests.
 type Forge struct {
-	// URL is that of its web pages, under which its repositories lie.
+	// URL is the root of the forge's web pages. Its repositories lie under that URL.
 	URL  string    `yaml:"url"`
 	Kind ForgeKind `yaml:"kind"`
-	// API is the root of its REST API, if that is not where its kind has it.
+	// API is the root of the REST API, or "" if the API is at the usual place for the kind.
 	API string `yaml:"api"`
-	// SSHHost is the name that it has in SSH URLs, if that is another.
+	// SSHHost is the forge's host name in SSH URLs, or "" if that is the host of URL.
 	SSHHost string `yaml:"sshHost"`
 	Token   Secret `yaml:"token"`
 	App     App    `yaml:"app"`
 }
 
-// App is a GitHub App.
+// App is the login of a GitHub App.
 type App struct {
-	// ID may also be its client ID.
+	// ID is the app's ID or its client ID.
 	ID string `yaml:"id"`
-	// InstallationID is looked up for each repository if it is 0.
+	// InstallationID is 0 to have it looked up for each repository.
 	InstallationID int    `yaml:"installationID"`
 	PrivateKey     Secret `yaml:"privateKey"`
 }
 
-func (f Forge) check() error {
-	isWeb := func(address string) bool {
-		parsed, err := url.Parse(address)
-		return err == nil && parsed.Host != "" && parsed.User == nil && (parsed.Scheme == "https" || parsed.Scheme == "http")
-	}
-	switch hasApp := f.App != (App{}); {
-	case !isWeb(f.URL) || f.API != "" && !isWeb(f.API):
-		return errors.New("a forge's url and api are such as https://git.example, with no login in them")
+func (f Forge) validate() error {
+	hasValidAPI := f.API == "" || isHTTPWithoutLogin(f.API)
+	hasApp := f.App != App{}
+	isAppComplete := f.App.ID != "" && f.App.PrivateKey.IsSet()
+	switch {
+	case !isHTTPWithoutLogin(f.URL) || !hasValidAPI:
+		return errors.New("a forge's url and api must be HTTP URLs without a login, such as https://git.example")
 	case f.Kind == "":
 		return errors.New("a forge needs its kind: github, gitlab, gitea or forgejo")
 	case hasApp && f.Kind != GitHub:
-		return errors.New("app is for GitHub; give this forge a token")
+		return errors.New("app works only with GitHub; give this forge a token instead")
 	case hasApp == f.Token.IsSet():
-		return errors.New("a forge needs a token or, on GitHub, an app, and not both")
-	case hasApp && (f.App.ID == "" || !f.App.PrivateKey.IsSet()):
+		return errors.New("a forge needs either a token or, on GitHub, an app, but not both")
+	case hasApp && !isAppComplete:
 		return errors.New("an app needs its id and its privateKey")
 	}
 	return nil
+}
+
+func isHTTPWithoutLogin(address string) bool {
+	parsed, err := url.Parse(address)
+	return err == nil && isHTTP(parsed) && parsed.User == nil
 }
 
 // Project is a repository as its forge names it.
@@ -93,82 +85,56 @@ type Project struct {
 	Path string
 }
 
-// ProjectAt finds the repository with that git URL. The two public forges need only their usual variables.
+// publicForges need no entry in the configuration. Each is used if its token's environment variable is set.
+var publicForges = []Forge{
+	{URL: "https://github.com", Kind: GitHub, Token: Secret{Env: "GH_TOKEN"}},
+	{URL: "https://github.com", Kind: GitHub, Token: Secret{Env: "GITHUB_TOKEN"}},
+	{URL: "https://gitlab.com", Kind: GitLab, Token: Secret{Env: "GITLAB_TOKEN"}},
+}
+
+// ProjectAt returns the project with that git URL. It reports false if no known forge hosts the URL.
 func (c *Config) ProjectAt(address string) (Project, bool) {
 	remote, err := weburl.Parse(address)
 	if err != nil {
 		return Project{}, false
 	}
-	forges := lists.Map(c.Forges, func(entry strictyaml.At[Forge]) Forge { return entry.Value })
-	for _, public := range []Forge{
-		{URL: "https://github.com", Kind: GitHub, Token: Secret{Env: "GH_TOKEN"}},
-		{URL: "https://github.com", Kind: GitHub, Token: Secret{Env: "GITHUB_TOKEN"}},
-		{URL: "https://gitlab.com", Kind: GitLab, Token: Secret{Env: "GITLAB_TOKEN"}},
-	} {
-		if os.Getenv(public.Token.Env) != "" {
-			forges = append(forges, public)
-		}
-	}
-	for _, forge := range forges {
-		if path := forge.pathOf(remote); strings.Contains(path, "/") {
-			return Project{forge, path}, true
+	for _, forge := range c.knownForges() {
+		if path := forge.projectPath(remote); strings.Contains(path, "/") {
+			return Project{Forge: forge, Path: path}, true
 		}
 	}
 	return Project{}, false
 }
 
-func (f Forge) pathOf(remote *url.URL) string {
-	home, err := url.Parse(f.URL)
-	path := remote.Path
-	switch {
-	case err != nil:
+// knownForges returns the configured forges, followed by the public forges for which there is a token.
+func (c *Config) knownForges() []Forge {
+	var forges []Forge
+	for _, entry := range c.Forges {
+		forges = append(forges, entry.Value)
+	}
+	for _, forge := range publicForges {
+		if os.Getenv(forge.Token.Env) != "" {
+			forges = append(forges, forge)
+		}
+	}
+	return forges
+}
+
+// projectPath returns the path of a repository within the forge, or "" if remote is on another server.
+func (f Forge) projectPath(remote *url.URL) string {
+	root, err := url.Parse(f.URL)
+	if err != nil {
 		return ""
-	case weburl.Under(remote, home):
-		path = strings.TrimPrefix(path, strings.TrimSuffix(home.Path, "/"))
-	case remote.Scheme != "ssh" || !strings.EqualFold(remote.Hostname(), cmp.Or(f.SSHHost, home.Hostname())):
+	}
+	sshHost := cmp.Or(f.SSHHost, root.Hostname())
+	var path string
+	switch {
+	case weburl.Under(remote, root):
+		path = strings.TrimPrefix(remote.Path, strings.TrimSuffix(root.Path, "/"))
+	case remote.Scheme == "ssh" && strings.EqualFold(remote.Hostname(), sshHost):
+		path = remote.Path
+	default:
 		return ""
 	}
 	return strings.TrimSuffix(strings.Trim(path, "/"), ".git")
-}
-
-// PullRequests governs those that Pawl opens.
-type PullRequests struct {
-	// Limit is how many may be open in one repository; 0 is any number.
-	Limit     int      `yaml:"limit"`
-	Labels    []string `yaml:"labels"`
-	Reviewers []string `yaml:"reviewers"`
-	// MergeMethod is empty for one that the repository allows.
-	MergeMethod  MergeMethod  `yaml:"mergeMethod"`
-	BranchPrefix BranchPrefix `yaml:"branchPrefix"`
-	// AwaitChecks is how long a commit that has no check is given to get one, before autoMerge goes without.
-	AwaitChecks Duration `yaml:"awaitChecks"`
-}
-
-// MergeMethod is how autoMerge merges.
-type MergeMethod string
-
-// The methods.
-const (
-	MergeCommit MergeMethod = "merge"
-	Squash      MergeMethod = "squash"
-	Rebase      MergeMethod = "rebase"
-)
-
-// UnmarshalText checks the method.
-func (m *MergeMethod) UnmarshalText(written []byte) error {
-	return choose(m, written, MergeCommit, Squash, Rebase)
-}
-
-// BranchPrefix is the folder of Pawl's branches.
-type BranchPrefix string
-
-var branchFolder = regexp.MustCompile(`^\w[\w-]*(/\w[\w-]*)*$`)
-
-// UnmarshalText checks the prefix.
-func (p *BranchPrefix) UnmarshalText(written []byte) error {
-	*p = BranchPrefix(strings.TrimSuffix(string(written), "/"))
-	if !branchFolder.MatchString(string(*p)) {
-		return fmt.Errorf("%q is not a folder of branches, such as pawl or bots/pawl", written)
-	}
-	return nil
 }

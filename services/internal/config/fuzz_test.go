@@ -12,19 +12,24 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/config"
 )
 
-var namesLine = regexp.MustCompile(`^\S+config\.yaml:[1-9]\d*: `)
+var fileAndLine = regexp.MustCompile(`^\S+config\.yaml:[1-9]\d*: `)
 
-func FuzzAFaultNamesFileAndLine(f *testing.F) {
+func FuzzErrorsNameFileAndLine(f *testing.F) {
 	for _, seed := range []string{
-		"version: 1\nrepositories: [a, {url: 'git@b:c', branch: d}]\ninterval: 1m\npolicy: patch\npreflight: {memory: 1Gi, workers: 2}\n",
-		"network: {allowedHosts: [a, '*.b:1'], allowLinkLocal: no}\ncredentials: [{url: 'oci://gcr.io', identity: gcp}]\nmirrors: [{from: a, to: b}]",
-		"commit: {template: '{{.Name', signing: {key: {env: K}}}", "forges: [{url: 'https://a', kind: gitea, token: {file: t}}]\nclusters: [{name: a, agent: true}]",
-		"webhooks: [~]", "api: {tokens: [{}]}", "a: &a {<<: *a}",
+		"version: 1\nrepositories: [a, {url: 'git@b:c', branch: d}]\n" +
+			"interval: 1m\npolicy: patch\npreflight: {memory: 1Gi, workers: 2}\n",
+		"network: {allowedHosts: [a, '*.b:1'], allowLinkLocal: no}\n" +
+			"credentials: [{url: 'oci://gcr.io', identity: gcp}]\nmirrors: [{from: a, to: b}]",
+		"commit: {template: '{{.Name', signing: {key: {env: K}}}",
+		"forges: [{url: 'https://a', kind: gitea, token: {file: t}}]\nclusters: [{name: a, agent: true}]",
+		"webhooks: [~]",
+		"api: {tokens: [{}]}",
+		"a: &a {<<: *a}",
 	} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, content string) {
-		if _, _, err := load(t, content); err != nil && !namesLine.MatchString(err.Error()) {
+		if _, _, err := load(t, content); err != nil && !fileAndLine.MatchString(err.Error()) {
 			t.Error(err)
 		}
 	})
@@ -36,7 +41,7 @@ func FuzzBytesAreTheAmountWritten(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, written string) {
 		var got config.Bytes
-		// A long exponent takes the library minutes.
+		// The Kubernetes library needs minutes to parse a long exponent.
 		if longExponent.MatchString(written) || got.UnmarshalText([]byte(written)) != nil {
 			return
 		}
@@ -50,19 +55,30 @@ func FuzzBytesAreTheAmountWritten(f *testing.F) {
 var longExponent = regexp.MustCompile(`[eE][-+]?\d{4}`)
 
 func FuzzAnAllowedHostFitsItselfAndNoLookAlike(f *testing.F) {
-	for _, seed := range []string{"charts.example", "*.Example.", "a:8443", "10.0.0.1", "[::1]:1", "[2001:db8::1]", "a:b", "[a"} {
+	seeds := []string{"charts.example", "*.Example.", "a:8443", "10.0.0.1", "[::1]:1", "[2001:db8::1]", "a:b", "[a"}
+	for _, seed := range seeds {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, written string) {
 		var pattern config.HostPattern
+		if pattern.UnmarshalText([]byte(written)) != nil {
+			return
+		}
+		// A URL cannot hold these patterns as they are written.
+		isBareIPv6 := strings.Count(written, ":") > 1 && written[0] != '['
+		hasZone := strings.Contains(written, "%")
 		target, err := url.Parse("https://" + strings.Replace(written, "*", "a", 1))
-		if pattern.UnmarshalText([]byte(written)) != nil || err != nil || strings.Count(written, ":") > 1 && written[0] != '[' || strings.Contains(written, "%") {
+		if err != nil || isBareIPv6 || hasZone {
 			return
 		}
 		var network config.Network
 		network.AllowedHosts.Value = []config.HostPattern{pattern}
-		if lookAlike := (&url.URL{Scheme: "https", Host: net.JoinHostPort(target.Hostname()+"!", target.Port())}); !network.AllowsSource(target) || network.AllowsSource(lookAlike) {
-			t.Errorf("%s: %t, %s: %t", target, network.AllowsSource(target), lookAlike, network.AllowsSource(lookAlike))
+		if !network.AllowsSource(target) {
+			t.Errorf("%s is refused", target)
+		}
+		lookAlike := &url.URL{Scheme: "https", Host: net.JoinHostPort(target.Hostname()+"!", target.Port())}
+		if network.AllowsSource(lookAlike) {
+			t.Errorf("%s is allowed", lookAlike)
 		}
 	})
 }

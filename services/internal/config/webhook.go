@@ -5,17 +5,17 @@ import (
 	"regexp"
 )
 
-// Webhook lets one sender ask for scans, at /hooks/NAME.
+// Webhook is an incoming webhook, served at /hooks/NAME, through which one sender can request scans.
 type Webhook struct {
 	Name   string      `yaml:"name"`
 	Kind   WebhookKind `yaml:"kind"`
 	Secret Secret      `yaml:"secret"`
 }
 
-// WebhookKind says how a sender proves itself, and what its payloads look like.
+// WebhookKind says how a sender authenticates, and what its payloads look like.
 type WebhookKind string
 
-// The kinds. Forgejo is read as Gitea.
+// The kinds of sender.
 const (
 	FromGitHub    WebhookKind = "github"
 	FromGitLab    WebhookKind = "gitlab"
@@ -26,30 +26,32 @@ const (
 	FromAnything  WebhookKind = "generic"
 )
 
-// UnmarshalText checks the kind.
+// UnmarshalText accepts only a known kind.
 func (k *WebhookKind) UnmarshalText(written []byte) error {
-	err := choose(k, written, FromGitHub, FromGitLab, FromGitea, "forgejo", FromHarbor, FromDockerHub, FromRegistry, FromAnything)
-	if *k == "forgejo" {
+	err := parseChoice(k, written,
+		FromGitHub, FromGitLab, FromGitea, forgejo, FromHarbor, FromDockerHub, FromRegistry, FromAnything)
+	if *k == forgejo {
 		*k = FromGitea
 	}
 	return err
 }
 
-var pathSegment = regexp.MustCompile(`^\w[\w.-]*$`)
+var webhookName = regexp.MustCompile(`^\w[\w.-]*$`)
 
-func (w Webhook) check() error {
+func (w Webhook) validate() error {
 	switch {
-	case !pathSegment.MatchString(w.Name):
-		return errors.New("a webhook needs a name of letters, digits, dots and dashes, which ends its URL")
+	case !webhookName.MatchString(w.Name):
+		return errors.New("a webhook needs a name of letters, digits, dots and dashes, for its URL /hooks/NAME")
 	case w.Kind == "":
-		return errors.New("a webhook needs its kind: github, gitlab, gitea, forgejo, harbor, dockerhub, registry or generic")
+		return errors.New("a webhook needs its kind: " +
+			"github, gitlab, gitea, forgejo, harbor, dockerhub, registry or generic")
 	case !w.Secret.IsSet():
 		return errors.New("a webhook needs a secret")
 	}
 	return nil
 }
 
-// Webhook returns the one of that name, or else the zero value.
+// Webhook returns the webhook of that name, or the zero value.
 func (c *Config) Webhook(name string) Webhook {
 	for _, entry := range c.Webhooks {
 		if entry.Value.Name == name {
