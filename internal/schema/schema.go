@@ -3,7 +3,7 @@ package schema
 
 import _ "embed"
 
-// PolicyFile is the schema. A test in package policy keeps it in step with what Pawl reads.
+// PolicyFile is the JSON Schema of pawl.yaml. A test in package policy checks that it agrees with Pawl's parser.
 //
 //go:embed pawl.schema.json
 var PolicyFile []byte

@@ -1,123 +1,127 @@
 package policy
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
 	"strings"
 
-	"github.com/pawl-dev/pawl/internal/text"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/problem"
 )
 
-// Annotated is what annotations say of one chart or image.
+// Annotated is the policy that annotations give to one chart or image.
 type Annotated struct {
 	Settings Settings
 	// Problems holds an error for each annotation that cannot be obeyed.
 	Problems []*pawlv1.Problem
-	// NamesPolicy is true if there is a policy among them, valid or not.
+	// NamesPolicy is true if an annotation gives a chart or image policy, even an invalid policy.
 	NamesPolicy bool
-
-	remarks []string
 }
 
-// ReadAnnotations reads what a release's annotations say of its chart. Later ones override earlier ones.
+// ReadAnnotations reads the policy of a release's chart. Later annotations override earlier annotations.
 func ReadAnnotations(annotations []*pawlv1.Annotation) Annotated {
-	return read(annotations, func(m Meaning) bool { return !m.IsAboutImages() })
+	return readAnnotations(annotations, func(m Meaning) bool { return !m.IsAboutImages() })
 }
 
-// ReadImageAnnotations takes annotations that all apply to one image, whatever name they give it.
+// ReadImageAnnotations reads the policy of one image. The caller has selected the annotations that apply to that
+// image, so the image names in their keys are not checked.
 func ReadImageAnnotations(annotations []*pawlv1.Annotation) Annotated {
-	return read(annotations, func(m Meaning) bool { return m.Key != KeyChart })
+	return readAnnotations(annotations, func(m Meaning) bool { return m.Key != KeyChart })
 }
 
-// Check returns why an annotation cannot be obeyed, or nil.
+// Check returns the reason why an annotation cannot be obeyed, or nil.
 func Check(annotation *pawlv1.Annotation) *pawlv1.Problem {
-	return cmp.Or(read([]*pawlv1.Annotation{annotation}, func(Meaning) bool { return true }).Problems...)
+	result := readAnnotations([]*pawlv1.Annotation{annotation}, func(Meaning) bool { return true })
+	if len(result.Problems) == 0 {
+		return nil
+	}
+	return result.Problems[0]
 }
 
-func read(annotations []*pawlv1.Annotation, concerns func(Meaning) bool) Annotated {
-	a := Annotated{Settings: Settings{}}
+func readAnnotations(annotations []*pawlv1.Annotation, isRelevant func(Meaning) bool) Annotated {
+	reader := annotationReader{isRelevant: isRelevant, result: Annotated{Settings: Settings{}}}
 	for _, annotation := range annotations {
-		key := annotation.GetKey()
-		at := annotation.GetLocation()
-		meaning := MeaningOf(key)
-		if meaning.Key == "" {
-			// A misspelt hold or filter must not let an update through.
-			if hint, meant := hintForKey(key, annotation.GetValue()); hint != "" && concerns(meant) {
-				a.Problems = append(a.Problems, problem.Error(at, fmt.Sprintf("unknown annotation %s; %s", key, hint)))
-			}
-		} else if where := annotation.GetMisplaced(); where != "" && concerns(meaning) {
-			message := fmt.Sprintf("%s is %s, where it has no effect; move it to metadata.annotations", key, where)
-			a.Problems = append(a.Problems, problem.Error(at, message))
-		} else if concerns(meaning) {
-			if err := a.add(meaning, annotation); err != nil {
-				a.Problems = append(a.Problems, problem.Error(at, key+": "+err.Error()))
-			}
+		if err := reader.read(annotation); err != nil {
+			found := problem.Error(annotation.GetLocation(), err.Error())
+			reader.result.Problems = append(reader.result.Problems, found)
 		}
 	}
-	if hold := a.Settings[KeyHold]; MeaningOf(hold.Annotation).Key == keyLocked && len(a.remarks) > 0 {
-		hold.Text += ": " + text.Line(strings.Join(a.remarks, ", "))
-		a.Settings[KeyHold] = hold
-	}
-	return a
+	reader.appendLockNotes()
+	return reader.result
 }
 
-// hintForKey returns no hint for an annotation of Flux's that has nothing to do with updates.
-func hintForKey(key, value string) (hint string, meant Meaning) {
-	host, name, _ := strings.Cut(key, "/")
-	switch likely := likelyKey(key, value); {
-	case name == "tag_all":
-		return "Flux v1 reads it only on its command line; use " + annotationPrefix + string(KeyImages), Meaning{Key: KeyImages}
-	case likely != "":
-		return fmt.Sprintf("did you mean %q?", likely), MeaningOf(likely)
-	case strings.EqualFold(host, domain):
-		return "expected one of " + strings.Join(slices.Sorted(maps.Keys(plainKeys)), ", ") + ", or image.NAME", meant
-	}
-	return "", meant
+// annotationReader turns annotations into settings, one annotation at a time.
+type annotationReader struct {
+	// isRelevant selects the annotations to read. The others are ignored, even if they are invalid.
+	isRelevant func(Meaning) bool
+	result     Annotated
+	// lockNotes holds the values of the Flux v1 annotations that say who has locked the object, and why.
+	lockNotes []string
 }
 
-func (a *Annotated) add(meaning Meaning, annotation *pawlv1.Annotation) error {
-	key := meaning.Key
+// read handles one annotation. Its error names the annotation.
+func (r *annotationReader) read(annotation *pawlv1.Annotation) error {
+	key := annotation.GetKey()
+	meaning := MeaningOf(key)
+	if meaning.Key == "" {
+		// An unknown key is an error, so that a misspelt hold or filter cannot let an update through.
+		hint, intended := hintForUnknownKey(key, annotation.GetValue())
+		if hint == "" || !r.isRelevant(intended) {
+			return nil
+		}
+		return fmt.Errorf("unknown annotation %s; %s", key, hint)
+	}
+	if !r.isRelevant(meaning) {
+		return nil
+	}
+	if where := annotation.GetMisplaced(); where != "" {
+		return fmt.Errorf("%s is %s, where it has no effect; move it to metadata.annotations", key, where)
+	}
+	if err := r.add(meaning, annotation); err != nil {
+		return fmt.Errorf("%s: %w", key, err)
+	}
+	return nil
+}
+
+// add validates the value of a known annotation, and stores the setting that it makes.
+func (r *annotationReader) add(meaning Meaning, annotation *pawlv1.Annotation) error {
+	if meaning.Key == KeyChart || meaning.Key == KeyImages {
+		r.result.NamesPolicy = true
+	}
 	value := annotation.GetValue()
-	a.NamesPolicy = a.NamesPolicy || key == KeyChart || key == KeyImages
+	isBlank := strings.TrimSpace(value) == ""
 	switch {
-	case annotation.GetNotText() && key == KeySkip:
+	case annotation.GetNotText() && meaning.Key == KeySkip:
 		return errors.New(`it must be one string, not a list; join several versions with "||", as in "1.4.8 || 1.4.9"`)
 	case annotation.GetNotText():
 		return errors.New("it must be one string, not a list or a mapping")
+	case meaning.IsPath() && isBlank:
+		return errors.New("it takes a values path, such as image.tag")
 	case meaning.IsPath():
-		if strings.TrimSpace(value) == "" {
-			return errors.New("it takes a values path, such as image.tag")
-		}
-		return nil
-	case key == keyRemark:
-		a.remarks = append(a.remarks, value)
-		return nil
+		return nil // A path is not a setting. The scanner uses it to find the image.
 	case meaning.IsLegacy:
-		var err error
-		key, value, err = fromFluxV1(key, annotation)
-		if err != nil || key == "" {
-			return err
-		}
-	case key == KeyHold && strings.TrimSpace(value) == "":
-		value = "no reason given"
+		return r.addFluxV1(meaning, annotation)
+	case meaning.Key == KeyHold && isBlank:
+		return r.set(meaning, "no reason given", annotation)
 	}
-	set := a.Settings.Set
+	return r.set(meaning, value, annotation)
+}
+
+// set stores value under the key of meaning, and records the annotation that it came from.
+func (r *annotationReader) set(meaning Meaning, value string, annotation *pawlv1.Annotation) error {
+	parse := parseSetting
 	if meaning.Image != "" {
-		set = a.Settings.setForImage
+		parse = parseImageSetting
 	}
-	if err := set(key, value, annotation.GetLocation()); err != nil {
+	setting, err := parse(meaning.Key, value, annotation.GetLocation())
+	if err != nil {
 		return err
 	}
-	setting := a.Settings[key]
 	setting.Annotation = annotation.GetKey()
-	if key == KeyImages {
-		a.NamesPolicy = setting.Text != ""
+	r.result.Settings[meaning.Key] = setting
+	if meaning.Key == KeyImages {
+		// The value "off" withdraws the policy.
+		r.result.NamesPolicy = setting.Text != ""
 	}
-	a.Settings[key] = setting
 	return nil
 }

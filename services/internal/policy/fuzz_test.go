@@ -42,7 +42,7 @@ func FuzzASkippedVersionIsSkipped(f *testing.F) {
 			return
 		}
 		if skip, err := policy.ParseSkip("0.0.1 || " + written); err == nil && !skip.Has(written, version) {
-			t.Error("it is not")
+			t.Errorf("%s is not skipped", written)
 		}
 	})
 }
@@ -56,7 +56,8 @@ func FuzzTagGlobAgreesWithPathMatch(f *testing.F) {
 		if err != nil || !imagetag.IsValid(name) || name == "latest" {
 			return
 		}
-		if want, err := path.Match(strings.ReplaceAll(strings.TrimSpace(glob), "[!", "[^"), name); err == nil && image.Fits(name) != want {
+		pathPattern := strings.ReplaceAll(strings.TrimSpace(glob), "[!", "[^")
+		if want, err := path.Match(pathPattern, name); err == nil && image.Fits(name) != want {
 			t.Errorf("want %t", want)
 		}
 	})
@@ -64,30 +65,42 @@ func FuzzTagGlobAgreesWithPathMatch(f *testing.F) {
 
 func FuzzAnAnnotationIsObeyedOrReported(f *testing.F) {
 	for key, value := range map[string]string{
-		"pawl.dev/chart": "~1.4", "pawl.dev/image.api": `regex:^(?P<key>\d+)`, "pawl.dev/window": "0 2 * * SAT for 4h Europe/Berlin", "pawl.dev/min-age": "soon",
-		"pawl.dev/hodl": "x", "pawl.dev/skip.api": "a || 1.x", "fluxcd.io/tag.api": "glob:*", "filter.flux.weave.works/api": "semver:~1", "fluxcd.io/locked": "true",
+		"pawl.dev/chart":              "~1.4",
+		"pawl.dev/image.api":          `regex:^(?P<key>\d+)`,
+		"pawl.dev/window":             "0 2 * * SAT for 4h Europe/Berlin",
+		"pawl.dev/min-age":            "soon",
+		"pawl.dev/hodl":               "x",
+		"pawl.dev/skip.api":           "a || 1.x",
+		"fluxcd.io/tag.api":           "glob:*",
+		"filter.flux.weave.works/api": "semver:~1",
+		"fluxcd.io/locked":            "true",
 	} {
 		f.Add(key, value)
 	}
 	f.Fuzz(func(t *testing.T, key, value string) {
 		meaning := policy.MeaningOf(key)
-		fault := policy.Check(&pawlv1.Annotation{Key: key, Value: value})
+		reported := policy.Check(&pawlv1.Annotation{Key: key, Value: value})
 		switch {
 		case meaning.Key != "" && policy.MeaningOf(meaning.Spell()) != meaning:
-			t.Errorf("%+v is spelled %s", meaning, meaning.Spell())
-		case meaning.Key == "" && strings.HasPrefix(key, "pawl.dev/") && fault == nil:
-			t.Error("it is unknown, and passed over in silence")
-		case fault != nil && len(key) < 100 && !strings.Contains(fault.GetMessage(), text.Line(key)):
-			t.Errorf("%q does not name it", fault.GetMessage())
+			t.Errorf("%+v is written as %s", meaning, meaning.Spell())
+		case meaning.Key == "" && strings.HasPrefix(key, "pawl.dev/") && reported == nil:
+			t.Error("the annotation is unknown, but is not reported")
+		case reported != nil && len(key) < 100 && !strings.Contains(reported.GetMessage(), text.Line(key)):
+			t.Errorf("%q does not name the annotation", reported.GetMessage())
 		}
 	})
 }
 
-func FuzzFileIsReadOrHasAFaultAtALine(f *testing.F) {
+func FuzzFileIsReadOrHasAnErrorAtALine(f *testing.F) {
 	for _, seed := range []string{
-		"version: 1\nclusters:\n- {name: 'prod-*', labels: {env: prod}, timezone: Europe/Berlin, kubeVersion: '1.33'}\n- {name: a, paths: [k8s/a], assume: in.yaml}\n",
-		"windows:\n  weekend: {cron: 0 2 * * SAT, duration: 4h}\nrules:\n- &r {match: {update: major, path: 'apps/**'}, window: weekend, minAge: 3d}\n- *r\n",
-		"freezes: [{from: 2027-11-22, until: 2027-11-29, reason: Peak}]\nwaves: [{name: a, match: {cluster: a}, soak: 24h}]\nsources: [{kind: Bucket, name: b, path: .}]",
+		"version: 1\nclusters:\n" +
+			"- {name: 'prod-*', labels: {env: prod}, timezone: Europe/Berlin, kubeVersion: '1.33'}\n" +
+			"- {name: a, paths: [k8s/a], assume: in.yaml}\n",
+		"windows:\n  weekend: {cron: 0 2 * * SAT, duration: 4h}\n" +
+			"rules:\n- &r {match: {update: major, path: 'apps/**'}, window: weekend, minAge: 3d}\n- *r\n",
+		"freezes: [{from: 2027-11-22, until: 2027-11-29, reason: Peak}]\n" +
+			"waves: [{name: a, match: {cluster: a}, soak: 24h}]\n" +
+			"sources: [{kind: Bucket, name: b, path: .}]",
 		"clusters: [{name: a, paths: [../a]}]", "rules: &r [*r]", "rules:\n- {chart: }\n- 3\n", "a: [",
 	} {
 		f.Add(seed)
@@ -95,7 +108,7 @@ func FuzzFileIsReadOrHasAFaultAtALine(f *testing.F) {
 	f.Fuzz(func(t *testing.T, content string) {
 		file, problems := policy.ParseFile([]byte(content))
 		if file == nil && len(problems) == 0 {
-			t.Fatal("it was refused with no reason")
+			t.Fatal("the file was refused without a reason")
 		}
 		for _, problem := range problems {
 			if line := int(problem.GetLocation().GetLine()); line < 1 || line > len(content)+1 {
@@ -106,8 +119,10 @@ func FuzzFileIsReadOrHasAFaultAtALine(f *testing.F) {
 			return
 		}
 		for _, cluster := range file.Clusters {
-			if paths := slices.Concat(cluster.Paths, cluster.Assume); slices.ContainsFunc(paths, func(name string) bool { return !fs.ValidPath(name) }) {
-				t.Errorf("%q leave the repository", paths)
+			for _, name := range slices.Concat(cluster.Paths, cluster.Assume) {
+				if !fs.ValidPath(name) {
+					t.Errorf("%q leaves the repository", name)
+				}
 			}
 		}
 	})

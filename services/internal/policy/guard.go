@@ -1,111 +1,77 @@
 package policy
 
 import (
-	"fmt"
 	"slices"
-	"strings"
 	"time"
-
-	"github.com/pawl-dev/pawl/services/internal/strictyaml"
 )
 
-// Guard is a rule, a wave or a freeze, with what is needed to check that its match selects something.
+// Guard describes a rule, a wave or a freeze for the check that its match selects something. A restriction that
+// selects nothing is probably a typo, and must not let updates through.
 type Guard struct {
 	// Noun is "rule", "wave" or "freeze".
 	Noun  string
 	Match Match
-	// Line is where it starts in pawl.yaml, and Lines has the line of each key of its match.
-	Line  int
+	// Line is where the guard starts in pawl.yaml.
+	Line int
+	// Lines holds the line of each key of the match.
 	Lines map[string]int
-	// Optional is true if it may match nothing.
+	// Optional is true if the guard is allowed to match nothing.
 	Optional bool
-	// Restricts is true if Pawl might write more without it.
+	// Restricts is true if Pawl might write more without the guard.
 	Restricts bool
-	// GovernsRollback is true if it would stop a rollback, or send one another way.
+	// GovernsRollback is true if the guard would stop a rollback, or change how a rollback is delivered.
 	GovernsRollback bool
-	// IsForLive is true if it is for releases that only a cluster has.
+	// IsForLive is true if the guard is for releases that exist only in a cluster, and not in git.
 	IsForLive bool
-	// Wave is set for a wave. Ends is set for a freeze, and is when that is over in every time zone.
+	// Wave is set for a wave.
 	Wave *Wave
+	// Ends is set for a freeze. It is the time at which the freeze is over in every time zone.
 	Ends time.Time
 
+	// rule is set for a rule.
 	rule *rule
 }
 
-// lastDayEnds is how long after midnight in UTC a day is over in every time zone.
-const lastDayEnds = 36 * time.Hour
-
-type matchSyntax struct {
-	Cluster   strictyaml.At[[]Glob]          `yaml:"cluster"`
-	Namespace strictyaml.At[[]Glob]          `yaml:"namespace"`
-	Release   strictyaml.At[[]Glob]          `yaml:"release"`
-	Chart     strictyaml.At[[]Glob]          `yaml:"chart"`
-	Image     strictyaml.At[[]Glob]          `yaml:"image"`
-	Path      strictyaml.At[[]Glob]          `yaml:"path"`
-	Labels    strictyaml.At[map[string]Glob] `yaml:"labels"`
-	Update    []Size                         `yaml:"update"`
-}
-
-// readGuard reads the match of a rule, a wave or a freeze, and adds the guard to the file's.
-func (r *fileReader) readGuard(noun string, line int, written matchSyntax, isOptional bool) *Guard {
-	guard := &Guard{Noun: noun, Line: line, Optional: isOptional, Restricts: true}
-	guard.Lines = map[string]int{"labels": written.Labels.Line}
-	read := func(key string, patterns strictyaml.At[[]Glob]) []Glob {
-		guard.Lines[key] = patterns.Line
-		for _, pattern := range patterns.Value {
-			if names := pattern.joinedNames(); len(names) > 1 && key != "path" {
-				r.fail(patterns.Line, fmt.Sprintf("%s: %q is read as one name; for several, write %[1]s: [%[3]s]",
-					key, pattern, strings.Join(names, ", ")))
-			}
-		}
-		return patterns.Value
-	}
-	guard.Match = Match{
-		Cluster:   read("cluster", written.Cluster),
-		Namespace: read("namespace", written.Namespace),
-		Release:   read("release", written.Release),
-		Chart:     read("chart", written.Chart),
-		Image:     read("image", written.Image),
-		Path:      read("path", written.Path),
-		Labels:    written.Labels.Value,
-		Update:    written.Update,
+// addGuard reads the match of a rule, a wave or a freeze, and records a guard for it.
+func (r *fileReader) addGuard(noun string, line int, written matchSyntax, isOptional bool) *Guard {
+	guard := &Guard{
+		Noun:      noun,
+		Match:     r.readMatch(written),
+		Line:      line,
+		Lines:     written.lines(),
+		Optional:  isOptional,
+		Restricts: true,
 	}
 	r.guards = append(r.guards, guard)
 	return guard
 }
 
-// joinedNames splits a pattern at the commas, semicolons and bars that no name can have.
-func (g Glob) joinedNames() []string {
-	if strings.ContainsAny(string(g), "{[") {
-		return nil
-	}
-	parts := strings.FieldsFunc(string(g), func(r rune) bool { return strings.ContainsRune(",;|", r) })
-	for i, part := range parts {
-		parts[i] = strings.TrimSpace(part)
-	}
-	return parts
-}
-
-// Guards returns the file's freezes, waves and rules. Whether a rule restricts may depend on the default policy.
+// Guards returns a guard for each freeze, wave and rule of the file. It needs the default policy, because a rule may
+// restrict updates by being narrower than the default.
 func (f *File) Guards(defaults Settings) []Guard {
 	var guards []Guard
-	weaker := []Settings{defaults}
-	for _, written := range f.guards {
-		guard := *written
+	overridden := []Settings{defaults}
+	for _, recorded := range f.guards {
+		guard := *recorded
 		if rule := guard.rule; rule != nil {
-			delivery := rule.settings[KeyDelivery].Text
-			guard.Restricts = rule.restricts(weaker)
-			guard.GovernsRollback = rule.settings[KeyHold].Text != "" || rule.settings[KeyGroup].Text != "" ||
-				rule.settings[KeyPreflight].Text == "strict" || delivery == DeliveryRequest
-			guard.IsForLive = delivery == DeliveryCluster
-			weaker = append(weaker, rule.settings)
+			guard.Restricts = rule.restricts(overridden)
+			guard.GovernsRollback = rule.governsRollback()
+			guard.IsForLive = rule.settings[KeyDelivery].Text == DeliveryCluster
+			overridden = append(overridden, rule.settings)
 		}
 		guards = append(guards, guard)
 	}
 	return guards
 }
 
-// restrictiveValues has the settings that restrict only with certain values.
+func (r *rule) governsRollback() bool {
+	return r.settings[KeyHold].Text != "" ||
+		r.settings[KeyGroup].Text != "" ||
+		r.settings[KeyPreflight].Text == "strict" ||
+		r.settings[KeyDelivery].Text == DeliveryRequest
+}
+
+// restrictiveValues lists, for each setting that is an enumeration or a boolean, the values that restrict updates.
 var restrictiveValues = map[Key][]string{
 	KeyPreflight:    {"on", "strict"},
 	KeyDelivery:     {DeliveryRequest},
@@ -115,46 +81,60 @@ var restrictiveValues = map[Key][]string{
 	KeyTakeOver:     {"false"},
 }
 
-// restricts reports whether the rule holds anything back, given the settings that it overrides.
-func (r *rule) restricts(weaker []Settings) bool {
-	for key, setting := range r.settings {
-		isRestriction := slices.Contains(restrictiveValues[key], setting.Text)
-		switch key {
-		case KeyHold, KeySkip, KeyGroup:
-			isRestriction = setting.Text != ""
-		case KeyWindow:
-			isRestriction = setting.Text != always
-		case KeyMinAge:
-			isRestriction = setting.Age > 0
-		case KeyChart, KeyImages:
-			narrowsOne := slices.ContainsFunc(weaker, func(other Settings) bool { return narrows(setting, other[key]) })
-			// An enforced policy overrides annotations, which may allow anything.
-			isRestriction = narrowsOne || setting.Text == "" || r.enforce && setting.Text != Major.String()
-		default:
-		}
-		if isRestriction {
+// restricts reports whether the rule holds any update back, given the weaker settings that it overrides.
+func (r *rule) restricts(overridden []Settings) bool {
+	for key := range r.settings {
+		if r.restrictsBy(key, overridden) {
 			return true
 		}
 	}
 	return false
 }
 
-// narrows reports whether a chart's or an image's policy may refuse a version that a weaker policy allows.
-func narrows(setting, weaker Setting) bool {
-	if weaker.Text == "" || weaker.Text == setting.Text || setting.Text == Major.String() {
-		return false
+// restrictsBy is restricts for one setting of the rule.
+func (r *rule) restrictsBy(key Key, overridden []Settings) bool {
+	setting := r.settings[key]
+	switch key {
+	case KeyHold, KeySkip, KeyGroup:
+		return setting.Text != ""
+	case KeyWindow:
+		return setting.Text != alwaysOpen
+	case KeyMinAge:
+		return setting.Age > 0
+	case KeyChart, KeyImages:
+		if setting.Text == Major.String() {
+			return false
+		}
+		isOff := setting.Text == ""
+		// An enforced policy overrides annotations, and those may allow anything.
+		if isOff || r.enforce {
+			return true
+		}
+		return slices.ContainsFunc(overridden, func(weaker Settings) bool { return mayNarrow(setting, weaker[key]) })
+	default:
+		return slices.Contains(restrictiveValues[key], setting.Text)
 	}
-	own := sizeNames[setting.Text]
-	other := sizeNames[weaker.Text]
-	return own == 0 || other == 0 || own < other
 }
 
-// Patterns returns every pattern that a match has for a release, a namespace, a chart, an image or a path.
+// mayNarrow reports whether a chart or image policy may refuse a version that a weaker policy allows.
+func mayNarrow(setting, weaker Setting) bool {
+	if weaker.Text == "" || weaker.Text == setting.Text {
+		return false
+	}
+	size, isSize := sizesByName[setting.Text]
+	weakerSize, isWeakerSize := sizesByName[weaker.Text]
+	if isSize && isWeakerSize {
+		return size < weakerSize
+	}
+	return true // Ranges and patterns are not compared, so any difference counts.
+}
+
+// Patterns returns the patterns for releases, namespaces, charts, images and paths from every match in the file.
 func (f *File) Patterns() []Glob {
 	var patterns []Glob
 	for _, guard := range f.guards {
-		m := guard.Match
-		patterns = slices.Concat(patterns, m.Release, m.Namespace, m.Chart, m.Image, m.Path)
+		match := guard.Match
+		patterns = slices.Concat(patterns, match.Release, match.Namespace, match.Chart, match.Image, match.Path)
 	}
 	return patterns
 }

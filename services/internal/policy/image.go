@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -12,10 +13,10 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/imagetag"
 )
 
-// Order is how the tags that fit a pattern are ranked.
+// Order is how the tags that match a pattern are ranked.
 type Order string
 
-// The orders.
+// The values of KeyImageOrder. Newest ranks by build time, and the others by the text of the tag.
 const (
 	Newest       Order = "newest"
 	Numerical    Order = "numerical"
@@ -23,71 +24,93 @@ const (
 	Semver       Order = "semver"
 )
 
-// Image is an image's policy: a range, a pattern, or following a fixed tag's digest.
+// rangeOrder is the order under a policy that is not a pattern. Tags are then ranked as versions.
+const rangeOrder Order = ""
+
+// Image is the policy of an image. It is a range, a pattern for tags, or "digest".
 type Image struct {
-	// Range counts if there is no pattern, and FollowsDigest is false.
-	Range         Range
+	// Range is set if the policy is neither a pattern nor "digest".
+	Range Range
+	// FollowsDigest is true for the policy "digest", under which the tag stays and its digest is updated.
 	FollowsDigest bool
 
-	text    string
+	// text is the policy as it was written.
+	text string
+	// pattern is the compiled glob or regular expression, or nil.
 	pattern *regexp.Regexp
 }
 
-// everyTag is what Flux v1's automated means by itself.
+// everyTag is the policy that matches every tag except latest.
 const everyTag = "glob:*"
 
-var policyWords = []string{"patch", "minor", "major", "digest", "off"}
+// sortKeyGroup is the name of the regular expression group that selects the part of a tag to rank.
+const sortKeyGroup = "key"
 
-// ParseImage reads an image policy.
+// imagePolicyWords are the policies that are a single word.
+var imagePolicyWords = []string{"patch", "minor", "major", "digest", "off"}
+
+// ParseImage parses an image policy.
 func ParseImage(s string) (Image, error) {
-	p := Image{text: strings.TrimSpace(s)}
+	image := Image{text: strings.TrimSpace(s)}
+	prefix, rest, _ := strings.Cut(image.text, ":")
 	var err error
-	switch kind, rest, _ := strings.Cut(p.text, ":"); {
-	case p.text == "digest":
-		p.FollowsDigest = true
-	case kind == "glob":
-		p.pattern, err = compileGlob(rest)
-	case kind == "regex" || kind == "regexp":
-		p.pattern, err = compileRegex(rest)
+	switch {
+	case image.text == "digest":
+		image.FollowsDigest = true
+	case prefix == "glob":
+		image.pattern, err = compileGlob(rest)
+	case prefix == "regex" || prefix == "regexp":
+		image.pattern, err = compileRegex(rest)
 	default:
-		p.Range, err = ParseRange(p.text)
+		image.Range, err = ParseRange(image.text)
 		if err != nil {
-			err = fmt.Errorf("%q is not a valid policy; %s", p.text, hintFor(p.text))
+			err = fmt.Errorf("%q is not a valid policy; %s", image.text, hintForImagePolicy(image.text))
 		}
 	}
-	return p, err
+	return image, err
 }
 
-func hintFor(written string) string {
-	kind, rest, hasKind := strings.Cut(written, ":")
-	if closest := text.Closest(kind, []string{"glob", "regex", "semver"}); hasKind && closest != "" && closest != kind {
-		return fmt.Sprintf("did you mean %q?", closest+":"+rest)
+// hasPatternPrefix reports whether a value starts like a glob or a regular expression policy.
+func hasPatternPrefix(value string) bool {
+	return strings.HasPrefix(value, "glob:") || strings.HasPrefix(value, "regex")
+}
+
+func hintForImagePolicy(invalid string) string {
+	prefix, rest, hasPrefix := strings.Cut(invalid, ":")
+	closestPrefix := text.Closest(prefix, []string{"glob", "regex", "semver"})
+	if hasPrefix && closestPrefix != "" && closestPrefix != prefix {
+		return fmt.Sprintf("did you mean %q?", closestPrefix+":"+rest)
 	}
-	if closest := text.Closest(written, policyWords); closest != "" {
+	if closest := text.Closest(invalid, imagePolicyWords); closest != "" {
 		return fmt.Sprintf("did you mean %q?", closest)
 	}
-	if strings.Contains(written, "*") && !hasKind {
-		return fmt.Sprintf("did you mean %q?", "glob:"+written)
+	if strings.Contains(invalid, "*") && !hasPrefix {
+		return fmt.Sprintf("did you mean %q?", "glob:"+invalid)
 	}
 	return `use a range such as "~1.4", patch, minor, major, glob:PATTERN, regex:PATTERN or digest`
 }
 
-var globText = regexp.MustCompile(`^([\w.*?-]|\[[!^]?[\w.-]+\])+$`)
+var (
+	// validTagGlob allows the characters of a tag, the wildcards * and ?, and character classes.
+	validTagGlob = regexp.MustCompile(`^([\w.*?-]|\[[!^]?[\w.-]+\])+$`)
+	globToRegex  = strings.NewReplacer(".", `\.`, "*", ".*", "?", ".", "[!", "[^")
+)
 
 func compileGlob(glob string) (*regexp.Regexp, error) {
-	if !globText.MatchString(glob) {
-		return nil, fmt.Errorf("%q is not a glob that a tag could fit; it takes *, ? and [a-z], and anything more takes regex:PATTERN", glob)
+	if !validTagGlob.MatchString(glob) {
+		return nil, fmt.Errorf("%q is not a valid glob for tags; a glob may use *, ? and [a-z], "+
+			"so use regex:PATTERN for anything more", glob)
 	}
-	return compileRegex("^" + strings.NewReplacer(".", `\.`, "*", ".*", "?", ".", "[!", "[^").Replace(glob) + "$")
+	return compileRegex("^" + globToRegex.Replace(glob) + "$")
 }
 
 func compileRegex(expression string) (*regexp.Regexp, error) {
-	pattern, err := regexp.Compile(expression)
-	if fault, isSyntax := errors.AsType[*syntax.Error](err); isSyntax {
-		return nil, fmt.Errorf("%q is not a valid regular expression: %s", expression, fault.Code)
+	if expression == "" {
+		return nil, errors.New(`"regex:" must be followed by a regular expression`)
 	}
-	if err == nil && expression == "" {
-		err = errors.New("regex: has no pattern behind it")
+	pattern, err := regexp.Compile(expression)
+	if syntaxErr, ok := errors.AsType[*syntax.Error](err); ok {
+		return nil, fmt.Errorf("%q is not a valid regular expression: %s", expression, syntaxErr.Code)
 	}
 	return pattern, err
 }
@@ -95,41 +118,40 @@ func compileRegex(expression string) (*regexp.Regexp, error) {
 // IsPattern reports whether the policy is a glob or a regular expression.
 func (p Image) IsPattern() bool { return p.pattern != nil }
 
-// HasKey reports whether its pattern has a group named key.
+// HasKey reports whether the policy is a regular expression with a group named key.
 func (p Image) HasKey() bool {
-	return p.pattern != nil && slices.Contains(p.pattern.SubexpNames(), "key")
+	return p.pattern != nil && slices.Contains(p.pattern.SubexpNames(), sortKeyGroup)
 }
 
-// Fits reports whether a tag fits its pattern. As in Flux v1, latest fits only itself.
-func (p Image) Fits(name string) bool {
-	return p.pattern.MatchString(name) && (name != "latest" || p.text == "glob:latest")
-}
-
-// keyOf returns the part of a tag that is ordered.
-func (p Image) keyOf(name string) string {
-	if !p.HasKey() {
-		return name
+// Fits reports whether a tag matches the policy, which must be a pattern. The tag latest matches only glob:latest.
+func (p Image) Fits(tag string) bool {
+	if tag == "latest" {
+		return p.text == "glob:latest"
 	}
-	if found := p.pattern.FindStringSubmatch(name); found != nil {
-		return found[p.pattern.SubexpIndex("key")]
+	return p.pattern.MatchString(tag)
+}
+
+// sortKey returns the part of a tag that is ranked: the group named key, or the whole tag if there is no such group.
+func (p Image) sortKey(tag string) string {
+	if !p.HasKey() {
+		return tag
+	}
+	if groups := p.pattern.FindStringSubmatch(tag); groups != nil {
+		return groups[p.pattern.SubexpIndex(sortKeyGroup)]
 	}
 	return ""
 }
 
-// OrderOf returns how tags are ranked under some settings. It is "" unless the policy is a pattern.
+// OrderOf returns how tags are ranked under the settings. It returns "" unless the image policy is a pattern.
 func OrderOf(settings Settings) Order {
-	switch order := Order(settings[KeyImageOrder].Text); {
-	case !settings[KeyImages].Image.IsPattern():
-		return ""
-	case order == "":
-		return Newest
-	default:
-		return order
+	if !settings[KeyImages].Image.IsPattern() {
+		return rangeOrder
 	}
+	return cmp.Or(Order(settings[KeyImageOrder].Text), Newest)
 }
 
-// Admits reports whether the policy lets one tag follow another, rank and shape apart. Only
-// a range that the user has written makes a short tag an exact one.
+// Admits reports whether the policy allows candidate to replace current. It does not check the rank or the variant of
+// the candidate. Only an explicit range lets the count of numbers change, as from 1.7 to 1.7.19.
 func (p Image) Admits(current, candidate string) bool {
 	switch {
 	case p.FollowsDigest:
@@ -139,5 +161,11 @@ func (p Image) Admits(current, candidate string) bool {
 	}
 	from := imagetag.Parse(current)
 	to := imagetag.Parse(candidate)
-	return from != nil && to != nil && (to.Parts() == from.Parts() || p.Range.IsWritten()) && p.Range.Allows(from.Number, to.Number)
+	if from == nil || to == nil {
+		return false
+	}
+	if to.Parts() != from.Parts() && !p.Range.IsWritten() {
+		return false
+	}
+	return p.Range.Allows(from.Number, to.Number)
 }

@@ -3,45 +3,14 @@ package policy
 import (
 	"cmp"
 	"fmt"
-	"path"
 	"slices"
 	"strings"
 
-	"github.com/bmatcuk/doublestar/v4"
-
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/strictyaml"
 )
 
-// Glob is a pattern in which * stays within a path segment and ** crosses them.
-type Glob string
-
-// UnmarshalText checks the pattern.
-func (g *Glob) UnmarshalText(pattern []byte) error {
-	if !doublestar.ValidatePattern(string(pattern)) {
-		return fmt.Errorf("%q is not a valid glob", pattern)
-	}
-	*g = Glob(pattern)
-	return nil
-}
-
-// Matches reports whether name fits the pattern.
-func (g Glob) Matches(name string) bool { return doublestar.MatchUnvalidated(string(g), name) }
-
-// IsLiteral reports whether the pattern fits only itself.
-func (g Glob) IsLiteral() bool { return !strings.ContainsAny(string(g), "*?[{") }
-
-// MatchesPath reports whether file, or a folder that it is in, fits the pattern.
-func (g Glob) MatchesPath(file string) bool {
-	pattern := Glob(path.Clean(strings.TrimPrefix(string(g), "/")))
-	for ; !pattern.Matches(file); file = path.Dir(file) {
-		if file == path.Dir(file) {
-			return false
-		}
-	}
-	return true
-}
-
-// Match selects releases. Every field that is set must fit; a list fits if any item does.
+// Match selects updates. Every field that is set must match, and a list matches if any of its items does.
 type Match struct {
 	Cluster   []Glob
 	Namespace []Glob
@@ -53,50 +22,127 @@ type Match struct {
 	Update    []Size
 }
 
-// Subject is one possible update of a release's chart, or of an image.
+// Subject is what a Match is tested against: one possible update of a release's chart, or of an image.
 type Subject struct {
 	Cluster, Namespace, Release, Chart string
-	// Image has the names of an image, and is nil for a chart.
+	// Image holds the result of ImageNames for an image, and is nil for a chart.
 	Image []string
-	// Files holds the file of the HelmRelease and that of its pin.
-	Files  []string
+	// Files holds the file of the HelmRelease and the file of its pin.
+	Files []string
+	// Labels holds the labels of the cluster.
 	Labels map[string]string
 	Update Size
+}
+
+// Fits reports whether the match selects the subject.
+func (m Match) Fits(s Subject) bool {
+	return m.FitsCluster(s.Cluster, s.Labels) &&
+		m.matchesImage(s.Image) &&
+		m.matchesChart(s.Chart) &&
+		m.matchesRelease(s.Namespace, s.Release) &&
+		m.matchesFiles(s.Files) &&
+		m.matchesUpdate(s.Update)
 }
 
 // FitsCluster reports whether the match's cluster names and labels select a cluster.
 func (m Match) FitsCluster(name string, labels map[string]string) bool {
 	for key, pattern := range m.Labels {
-		if value, has := labels[key]; !has || !pattern.Matches(value) {
+		if value, ok := labels[key]; !ok || !pattern.Matches(value) {
 			return false
 		}
 	}
-	return fitsAny(m.Cluster, name)
+	return selects(m.Cluster, name)
 }
 
-// Fits reports whether it selects s.
-func (m Match) Fits(s Subject) bool {
-	if !m.FitsCluster(s.Cluster, s.Labels) {
+func (m Match) matchesImage(names []string) bool {
+	return m.Image == nil || slices.ContainsFunc(names, func(name string) bool { return selects(m.Image, name) })
+}
+
+// matchesChart never lets a pattern, not even *, match a subject that has no chart.
+func (m Match) matchesChart(chart string) bool {
+	if m.Chart == nil {
+		return true
+	}
+	return chart != "" && selects(m.Chart, chart)
+}
+
+func (m Match) matchesRelease(namespace, name string) bool {
+	if !selects(m.Namespace, namespace) {
 		return false
 	}
-	inPath := func(g Glob) bool { return slices.ContainsFunc(s.Files, g.MatchesPath) }
-	return (m.Image == nil || slices.ContainsFunc(s.Image, func(name string) bool { return fitsAny(m.Image, name) })) &&
-		(m.Chart == nil || s.Chart != "") &&
-		fitsAny(m.Namespace, s.Namespace) && fitsAny(m.Chart, s.Chart) &&
-		(fitsAny(m.Release, s.Release) || fitsAny(m.Release, s.Namespace+"/"+s.Release)) &&
-		(m.Path == nil || slices.ContainsFunc(m.Path, inPath)) &&
-		(m.Update == nil || slices.Contains(m.Update, s.Update))
+	return selects(m.Release, name) || selects(m.Release, namespace+"/"+name)
 }
 
-func fitsAny(patterns []Glob, name string) bool {
-	return patterns == nil || slices.ContainsFunc(patterns, func(g Glob) bool { return g.Matches(name) })
+func (m Match) matchesFiles(files []string) bool {
+	for _, pattern := range m.Path {
+		if slices.ContainsFunc(files, pattern.MatchesPath) {
+			return true
+		}
+	}
+	return m.Path == nil
 }
 
-// ImageNames returns what a rule may call an image: its repository as written and in full, and each tail of that.
+func (m Match) matchesUpdate(size Size) bool {
+	return m.Update == nil || slices.Contains(m.Update, size)
+}
+
+// ImageNames returns the names by which a rule may refer to an image: its repository as written, its repository in
+// full, and each suffix of the full repository that starts after a slash.
 func ImageNames(image *pawlv1.Image) []string {
 	names := []string{image.GetRepository()}
-	for rest := cmp.Or(strings.TrimPrefix(image.GetSource().GetUrl(), "oci://"), image.GetRepository()); rest != ""; _, rest, _ = strings.Cut(rest, "/") {
-		names = append(names, rest)
+	suffix := cmp.Or(strings.TrimPrefix(image.GetSource().GetUrl(), "oci://"), image.GetRepository())
+	for suffix != "" {
+		names = append(names, suffix)
+		_, suffix, _ = strings.Cut(suffix, "/")
 	}
 	return names
+}
+
+// matchSyntax is a Match as it is written in pawl.yaml.
+type matchSyntax struct {
+	Cluster   strictyaml.At[[]Glob]          `yaml:"cluster"`
+	Namespace strictyaml.At[[]Glob]          `yaml:"namespace"`
+	Release   strictyaml.At[[]Glob]          `yaml:"release"`
+	Chart     strictyaml.At[[]Glob]          `yaml:"chart"`
+	Image     strictyaml.At[[]Glob]          `yaml:"image"`
+	Path      strictyaml.At[[]Glob]          `yaml:"path"`
+	Labels    strictyaml.At[map[string]Glob] `yaml:"labels"`
+	Update    []Size                         `yaml:"update"`
+}
+
+// lines returns the line of each key, or 0 for a key that is not written.
+func (s matchSyntax) lines() map[string]int {
+	return map[string]int{
+		"cluster":   s.Cluster.Line,
+		"namespace": s.Namespace.Line,
+		"release":   s.Release.Line,
+		"chart":     s.Chart.Line,
+		"image":     s.Image.Line,
+		"path":      s.Path.Line,
+		"labels":    s.Labels.Line,
+	}
+}
+
+func (r *fileReader) readMatch(written matchSyntax) Match {
+	return Match{
+		Cluster:   r.readNames("cluster", written.Cluster),
+		Namespace: r.readNames("namespace", written.Namespace),
+		Release:   r.readNames("release", written.Release),
+		Chart:     r.readNames("chart", written.Chart),
+		Image:     r.readNames("image", written.Image),
+		Path:      written.Path.Value,
+		Labels:    written.Labels.Value,
+		Update:    written.Update,
+	}
+}
+
+// readNames returns the patterns under one key of a match, and reports any pattern that was meant as a list.
+func (r *fileReader) readNames(key string, patterns strictyaml.At[[]Glob]) []Glob {
+	for _, pattern := range patterns.Value {
+		if names := pattern.splitNames(); len(names) > 1 {
+			r.fail(patterns.Line, fmt.Sprintf("%s: %q is read as one name; for several, write %s: [%s]",
+				key, pattern, key, strings.Join(names, ", ")))
+		}
+	}
+	return patterns.Value
 }

@@ -5,8 +5,8 @@ import (
 	"slices"
 )
 
-// Resolve works out the policy for one possible update. From weakest to strongest:
-// the defaults, rules in order, annotations, then rules with enforce, in order.
+// Resolve returns the settings for one possible update. Settings override each other key by key. From weakest to
+// strongest they are: the defaults, the rules in order, the annotations, and the rules with enforce in order.
 func (f *File) Resolve(subject Subject, defaults, annotations Settings) Settings {
 	settings := Settings{}
 	enforced := Settings{}
@@ -17,8 +17,8 @@ func (f *File) Resolve(subject Subject, defaults, annotations Settings) Settings
 		}
 		maps.Copy(settings, rule.settings)
 		for key, setting := range rule.settings {
-			// A later rule overrides an enforced value; an annotation still may not.
-			if _, locked := enforced[key]; locked || rule.enforce {
+			// A later rule may override an enforced value, and its value is then enforced in turn.
+			if _, isEnforced := enforced[key]; isEnforced || rule.enforce {
 				enforced[key] = setting
 			}
 		}
@@ -30,5 +30,5 @@ func (f *File) Resolve(subject Subject, defaults, annotations Settings) Settings
 
 // HasImageRules reports whether any rule gives images a policy.
 func (f *File) HasImageRules() bool {
-	return slices.ContainsFunc(f.rules, func(r rule) bool { return r.settings[KeyImages].Text != "" })
+	return slices.ContainsFunc(f.rules, func(r *rule) bool { return r.settings[KeyImages].Text != "" })
 }

@@ -28,8 +28,14 @@ func TestTheSchemaHasTheKeysThatPawlReads(t *testing.T) {
 	}
 	top.Definitions["file"] = top
 	for name, syntax := range map[string]reflect.Type{
-		"file": reflect.TypeFor[fileSyntax](), "cluster": reflect.TypeFor[Cluster](), "source": reflect.TypeFor[Source](), "window": reflect.TypeFor[windowSyntax](),
-		"freeze": reflect.TypeFor[freezeSyntax](), "wave": reflect.TypeFor[waveSyntax](), "match": reflect.TypeFor[matchSyntax](), "rule": reflect.TypeFor[ruleSyntax](),
+		"file":    reflect.TypeFor[fileSyntax](),
+		"cluster": reflect.TypeFor[Cluster](),
+		"source":  reflect.TypeFor[Source](),
+		"window":  reflect.TypeFor[windowSyntax](),
+		"freeze":  reflect.TypeFor[freezeSyntax](),
+		"wave":    reflect.TypeFor[waveSyntax](),
+		"match":   reflect.TypeFor[matchSyntax](),
+		"rule":    reflect.TypeFor[ruleSyntax](),
 	} {
 		var read []string
 		for _, field := range reflect.VisibleFields(syntax) {
@@ -46,27 +52,57 @@ func TestTheSchemaHasTheKeysThatPawlReads(t *testing.T) {
 
 func TestTheSchemaAgreesWithPawl(t *testing.T) {
 	document, err := jsonschema.UnmarshalJSON(bytes.NewReader(schema.PolicyFile))
+	if err != nil {
+		t.Fatal(err)
+	}
 	compiler := jsonschema.NewCompiler()
-	if err != nil || compiler.AddResource("pawl.json", document) != nil {
+	if err := compiler.AddResource("pawl.json", document); err != nil {
 		t.Fatal(err)
 	}
 	compiled := compiler.MustCompile("pawl.json")
-	for written, isValid := range map[string]bool{
-		"": true, "version: 1\nrules:": true,
-		"clusters: [{name: 'prod-*', labels: {env: prod}}, {name: eu, paths: clusters/eu, kubeVersion: '1.33'}]":         true,
-		"sources: [{kind: OCIRepository, name: flux-system, path: kubernetes}]":                                          true,
-		"rules: [{match: {image: [a, b], update: major}, images: 'glob:main-*', imageOrder: numerical, takeOver: true}]": true,
-		"{clusters: [{name: a, optional: true}], waves: [{name: a, optional: true}], rules: [{optional: true}]}":         true,
-		"rules: [{skip: [1.4.8, 1.4.9]}]": false,
-		"version: 2":                      false, "rule: []": false, "rules: [{imageOrder: oldest}]": false, "rules: [{match: {update: huge}}]": false,
-		"clusters: [{paths: [a]}]": false, "sources: [{kind: Git, name: a}]": false, "rules: [{enforce: maybe}]": false,
-	} {
-		spelled, _ := yaml.YAMLToJSON([]byte(written))
-		instance, _ := jsonschema.UnmarshalJSON(bytes.NewReader(spelled))
-		file, _ := ParseFile([]byte(written))
-		if fault := compiled.Validate(instance); (fault == nil) != isValid || (file != nil) != isValid {
-			t.Errorf("%q: Pawl takes it: %t; the schema says %v", written, file != nil, fault)
-		}
+	tests := []struct {
+		name, written string
+		isValid       bool
+	}{
+		{"empty file", "", true},
+		{"empty rules", "version: 1\nrules:", true},
+		{
+			"clusters",
+			"clusters: [{name: 'prod-*', labels: {env: prod}}, {name: eu, paths: clusters/eu, kubeVersion: '1.33'}]",
+			true,
+		},
+		{"sources", "sources: [{kind: OCIRepository, name: flux-system, path: kubernetes}]", true},
+		{
+			"image rule",
+			"rules: [{match: {image: [a, b], update: major}, " +
+				"images: 'glob:main-*', imageOrder: numerical, takeOver: true}]",
+			true,
+		},
+		{
+			"optional",
+			"{clusters: [{name: a, optional: true}], waves: [{name: a, optional: true}], rules: [{optional: true}]}",
+			true,
+		},
+		{"skip as a list", "rules: [{skip: [1.4.8, 1.4.9]}]", false},
+		{"unknown version", "version: 2", false},
+		{"unknown key", "rule: []", false},
+		{"unknown order", "rules: [{imageOrder: oldest}]", false},
+		{"unknown size", "rules: [{match: {update: huge}}]", false},
+		{"cluster without a name", "clusters: [{paths: [a]}]", false},
+		{"unknown kind of source", "sources: [{kind: Git, name: a}]", false},
+		{"invalid boolean", "rules: [{enforce: maybe}]", false},
+	}
+	for _, test := range tests {
+		t.Run(test.name, func(t *testing.T) {
+			asJSON, _ := yaml.YAMLToJSON([]byte(test.written))
+			instance, _ := jsonschema.UnmarshalJSON(bytes.NewReader(asJSON))
+			if err := compiled.Validate(instance); (err == nil) != test.isValid {
+				t.Errorf("the schema says %v, want valid %t", err, test.isValid)
+			}
+			if file, problems := ParseFile([]byte(test.written)); (file != nil) != test.isValid {
+				t.Errorf("Pawl says %v, want valid %t", problems, test.isValid)
+			}
+		})
 	}
 }
 
@@ -83,10 +119,17 @@ func TestTheDocsHaveAnExampleOfEveryAnnotation(t *testing.T) {
 		}
 		shown[meaning] = true
 	}
-	for like, keys := range map[Meaning]map[string]Key{{}: plainKeys, {Image: "NAME"}: namedKeys, {IsLegacy: true}: legacyKeys, {Image: "NAME", IsLegacy: true}: legacySubdomains} {
-		for _, like.Key = range keys {
-			if !shown[like] {
-				t.Errorf("there is none of %s", like.Spell())
+	for form, names := range map[Meaning]annotationNames{
+		{}:                              objectAnnotations,
+		{Image: "NAME"}:                 imageAnnotations,
+		{IsLegacy: true}:                fluxV1ObjectAnnotations,
+		{Image: "NAME", IsLegacy: true}: fluxV1ImageAnnotations,
+	} {
+		for _, key := range names {
+			meaning := form
+			meaning.Key = key
+			if !shown[meaning] {
+				t.Errorf("there is no example of %s", meaning.Spell())
 			}
 		}
 	}

@@ -14,10 +14,10 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/problem"
 )
 
-// Key names a setting, as pawl.yaml spells it.
+// Key is the name of a setting, as it is written in pawl.yaml.
 type Key string
 
-// The settings.
+// The keys that a rule can set. docs/policy.md describes them.
 const (
 	KeyChart        Key = "chart"
 	KeySkip         Key = "skip"
@@ -36,38 +36,53 @@ const (
 	KeyAutoMerge    Key = "autoMerge"
 )
 
-// Setting is one checked value and where it was written.
+// Setting is one validated value, together with where it was written.
 type Setting struct {
-	Text   string
+	// Text is the value on one line. For KeyImages it is "" if updates are turned off.
+	Text string
+	// Origin is "file:line", or "--policy" for the default policy.
 	Origin string
-	// At is nil for a default.
+	// At is nil for the default policy.
 	At *pawlv1.Location
-	// Annotation is the key that it was written under, unless it is from a rule.
+	// Annotation is the key of the annotation that made the setting, or "" if no annotation made it.
 	Annotation string
-	// Range is set for KeyChart, Image for KeyImages, and Skip for KeySkip and KeyIgnoreRollback.
+
+	// Range is set for KeyChart.
 	Range Range
+	// Image is set for KeyImages.
 	Image Image
-	Skip  Skip
+	// Skip is set for KeySkip and KeyIgnoreRollback.
+	Skip Skip
 	// Age is set for KeyMinAge.
 	Age time.Duration
-
-	// window is set for one that is spelled out rather than named.
-	window *schedule.Window
+	// inlineWindow is set for KeyWindow if the value is a schedule rather than the name of a window.
+	inlineWindow *schedule.Window
 }
 
 // Settings is the policy of one chart or image.
 type Settings map[Key]Setting
 
-// The deliveries other than a commit.
+// The values of KeyDelivery other than the default, which is a commit.
 const (
 	DeliveryRequest = "pull-request"
 	DeliveryCluster = "cluster"
 )
 
-var choices = map[Key][]string{
+// allowedValues lists the values of each setting that is an enumeration.
+var allowedValues = map[Key][]string{
 	KeyPreflight:  {"on", "strict", "warn", "off"},
 	KeyDelivery:   {"commit", DeliveryRequest, DeliveryCluster},
 	KeyImageOrder: {string(Newest), string(Numerical), string(Alphabetical), string(Semver)},
+}
+
+// Set validates value and stores it under key. at is nil for the default policy.
+func (s Settings) Set(key Key, value string, at *pawlv1.Location) error {
+	setting, err := parseSetting(key, value, at)
+	if err != nil {
+		return err
+	}
+	s[key] = setting
+	return nil
 }
 
 func newSetting(value string, at *pawlv1.Location) Setting {
@@ -77,61 +92,59 @@ func newSetting(value string, at *pawlv1.Location) Setting {
 	return Setting{Text: text.Line(value), Origin: problem.Where(at), At: at}
 }
 
-// Set checks value and stores it under key. at is nil for the default policy.
-func (s Settings) Set(key Key, value string, at *pawlv1.Location) error {
+// parseSetting validates a value for key. The setting is meaningless if there is an error.
+func parseSetting(key Key, value string, at *pawlv1.Location) (Setting, error) {
 	setting := newSetting(value, at)
 	var err error
-	switch {
-	case key == KeyChart:
+	switch key {
+	case KeyChart:
 		setting.Range, err = ParseRange(value)
-	case key == KeyImages && (value == "off" || value == "false"):
-		setting.Text = ""
-	case key == KeyImages:
-		setting.Image, err = ParseImage(value)
-	case key == KeySkip, key == KeyIgnoreRollback:
+	case KeyImages:
+		if value == "off" || value == "false" {
+			setting.Text = ""
+		} else {
+			setting.Image, err = ParseImage(value)
+		}
+	case KeySkip, KeyIgnoreRollback:
 		setting.Skip, err = ParseSkip(value)
-	case key == KeyMinAge:
+	case KeyMinAge:
 		setting.Age, err = schedule.ParseDuration(value)
-	case key == KeyWindow && isInline(setting.Text):
-		setting.window, err = schedule.ParseInline(value)
-	case key == KeyWindow && setting.Text == "":
-		err = errors.New(`it takes a window's name, "CRON for DURATION [ZONE]", or ` + always)
-	case key == KeyAccept && setting.Text != "":
-		if _, fault := ParseVersion(setting.Text); fault != nil {
+	case KeyWindow:
+		if isInlineWindow(setting.Text) {
+			setting.inlineWindow, err = schedule.ParseInline(value)
+		} else if setting.Text == "" {
+			err = errors.New(`the value is empty; write a window's name, "CRON for DURATION [ZONE]", or ` + alwaysOpen)
+		}
+	case KeyAccept:
+		if setting.Text != "" && !isVersion(setting.Text) {
 			err = fmt.Errorf("%q is not a version; it takes exactly one", value)
 		}
-	case key == KeyHold && strings.EqualFold(value, "false"):
-		err = errors.New(`it takes a reason, so "false" would hold too; remove it instead`)
-	case choices[key] != nil && !slices.Contains(choices[key], value):
-		err = fmt.Errorf("%q is not valid; %s", value, text.Suggest(value, choices[key]))
+	case KeyHold:
+		if strings.EqualFold(value, "false") {
+			err = errors.New(`any value is a reason to hold, even "false"; remove the hold to allow updates`)
+		}
+	default:
+		if allowed := allowedValues[key]; allowed != nil && !slices.Contains(allowed, value) {
+			err = fmt.Errorf("%q is not valid; %s", value, text.Suggest(value, allowed))
+		}
 	}
-	if err == nil {
-		s[key] = setting
-	}
-	return err
+	return setting, err
 }
 
-// setForImage is Set, but lets skip, accept and ignore-rollback name tags that are no versions.
-func (s Settings) setForImage(key Key, value string, at *pawlv1.Location) error {
-	err := s.Set(key, value, at)
+// parseImageSetting is parseSetting for a setting that applies only to images. There, skip, accept and
+// ignore-rollback may also name tags that are not versions.
+func parseImageSetting(key Key, value string, at *pawlv1.Location) (Setting, error) {
+	setting, versionErr := parseSetting(key, value, at)
 	if key != KeySkip && key != KeyAccept && key != KeyIgnoreRollback {
-		return err
+		return setting, versionErr
 	}
-	var tags, ranges []string
-	for part := range strings.SplitSeq(value, "||") {
-		part = strings.TrimSpace(part)
-		if _, fault := ParseSkip(part); fault == nil || !imagetag.IsValid(part) {
-			ranges = append(ranges, part)
-		}
-		tags = append(tags, part)
+	skip, isValidForImage := parseTagSkip(value)
+	if key == KeyAccept && !imagetag.IsValid(value) {
+		isValidForImage = false // accept takes only one tag
 	}
-	skip, fault := ParseSkip(strings.Join(ranges, "||"))
-	if err != nil && (fault != nil || key == KeyAccept && !imagetag.IsValid(value)) {
-		return err
+	if versionErr != nil && !isValidForImage {
+		return Setting{}, versionErr
 	}
-	setting := newSetting(value, at)
-	skip.tags = tags
 	setting.Skip = skip
-	s[key] = setting
-	return nil
+	return setting, nil
 }

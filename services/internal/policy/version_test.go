@@ -38,7 +38,12 @@ func TestRangeAllows(t *testing.T) {
 }
 
 func TestInvalidRangeSaysWhatToWrite(t *testing.T) {
-	for written, want := range map[string]string{"": "use a range", "minr": `did you mean "minor"`, "~one": "use a range", "glob:1.*": "for images only"} {
+	for written, want := range map[string]string{
+		"":         "use a range",
+		"minr":     `did you mean "minor"`,
+		"~one":     "use a range",
+		"glob:1.*": "for images only",
+	} {
 		if _, err := policy.ParseRange(written); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q", written, err, want)
 		}
@@ -50,12 +55,19 @@ func TestSkip(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for version, want := range map[string]bool{"1.4.8": true, "1.4.9": false, "1.6.3": true, "1.6.4-rc.1": true, "2.0.5": true, "2.1.0": false} {
+	for version, want := range map[string]bool{
+		"1.4.8":      true,
+		"1.4.9":      false,
+		"1.6.3":      true,
+		"1.6.4-rc.1": true,
+		"2.0.5":      true,
+		"2.1.0":      false,
+	} {
 		if skip.Has(version, semver.MustParse(version)) != want {
 			t.Errorf("skips %s: want %t", version, want)
 		}
 	}
-	// As a range this is valid and empty, so it would skip neither.
+	// This is a valid range that contains no version, so it would skip neither version.
 	if _, err := policy.ParseSkip("1.4.8, 1.4.9"); err == nil {
 		t.Error("a list joined by a comma was accepted")
 	}

@@ -1,0 +1,146 @@
+package policy
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/pawl-dev/pawl/services/internal/imagetag"
+)
+
+// classify adds a tag to the candidates or to the rejected tags. It ignores a tag that the policy does not cover, or
+// that is plainly not newer than the current tag.
+func (o *Ladder) classify(tag Rung) {
+	if o.order != rangeOrder && !o.policy.Fits(tag.Tag()) {
+		return
+	}
+	if o.whyUnranked(tag) != "" {
+		return
+	}
+	var reason string
+	switch {
+	case o.keepsShape():
+		if !o.mayBeLaterVersion(tag) {
+			return
+		}
+		reason = o.shapeDifference(tag.keyVersion)
+	case o.order == Newest:
+		reason = o.whyNotSuccessor(tag)
+	}
+	if reason != "" {
+		o.reject(tag, reason)
+		return
+	}
+	if o.order == Newest || o.Compare(tag, o.Current) > 0 {
+		o.Rivals = append(o.Rivals, tag)
+	}
+}
+
+func (o *Ladder) reject(tag Rung, reason string) {
+	o.Passed[reason] = append(o.Passed[reason], tag.Tag())
+}
+
+// keepsShape reports whether candidates must be versions of the same shape as the current tag. That holds in every
+// order if the current tag is a dotted version, so that a build number or a commit hash cannot replace it.
+func (o *Ladder) keepsShape() bool {
+	if o.ranksByVersion() {
+		return true
+	}
+	return !o.policy.HasKey() && o.Current.keyParts() > 1 && o.policy.Fits(o.Current.Tag())
+}
+
+// mayBeLaterVersion reports whether a tag is a version above the current tag. Under a pattern an equal version counts
+// too, because the pattern's order may still rank it higher.
+func (o *Ladder) mayBeLaterVersion(tag Rung) bool {
+	if tag.keyVersion == nil {
+		return false
+	}
+	comparison := tag.keyVersion.Compare(o.Current.keyVersion)
+	if o.order == rangeOrder {
+		return comparison > 0
+	}
+	return comparison >= 0
+}
+
+// whyNotSuccessor says why a tag must not replace the current tag even if it was built later, or returns "".
+// A later build time proves little, because projects also rebuild their old versions.
+func (o *Ladder) whyNotSuccessor(tag Rung) string {
+	current := o.Current
+	if tag.keyVersion != nil && current.keyVersion != nil && tag.keyVersion.IsBelow(current.keyVersion) {
+		return "a lower number than " + current.Tag()
+	}
+	if o.policy.text == everyTag {
+		outline := imagetag.Outline(current.Tag())
+		hasNumberOrHash := outline != current.Tag()
+		if hasNumberOrHash && imagetag.Outline(tag.Tag()) != outline {
+			return "another shape than " + current.Tag()
+		}
+	}
+	return ""
+}
+
+// shapeDifference says how the shape of a version differs from that of the current tag, or returns "".
+func (o *Ladder) shapeDifference(version *imagetag.Version) string {
+	current := o.Current.keyVersion
+	name := o.Current.Tag()
+	isPattern := o.order != rangeOrder
+	// An explicit range such as ~1.7 lets the short tag 1.7 become the exact tag 1.7.19.
+	mayLengthen := !isPattern && o.policy.Range.IsWritten() && version.Parts() <= 3
+	switch {
+	case !o.allowsVariant(version):
+		return "another variant than " + name
+	case version.HasDate() && !current.HasDate():
+		return "a date where " + name + " has a number"
+	case version.Parts() < current.Parts():
+		return "fewer numbers than " + name + ", as an alias or a build number has"
+	case version.Parts() > current.Parts() && !mayLengthen:
+		return fmt.Sprintf("more numbers than %s; only under a range such as ~%d does a short tag become an exact one",
+			name, current.Major())
+	case isPattern && !o.policy.HasKey() && version.IsPreRelease() && !current.IsPreRelease():
+		return "a pre-release, which " + name + " is not"
+	}
+	return ""
+}
+
+// allowsVariant reports whether a version has the current tag's variant. Under a pattern that narrows the tags down,
+// a similar variant will do: -alpine3.18 may become -alpine3.19.
+func (o *Ladder) allowsVariant(version *imagetag.Version) bool {
+	current := o.Current.keyVersion
+	if version.SameVariant(current) {
+		return true
+	}
+	isSelectivePattern := o.order != rangeOrder && o.policy.text != everyTag
+	return isSelectivePattern && version.SimilarVariant(current)
+}
+
+// rejectLeaps rejects the candidates beyond a large gap in the first number, such as 20270109 after 17 and 18.
+// The gap is measured between neighbours in the catalog, so it stays in the same place while the pin moves up.
+func (o *Ladder) rejectLeaps() {
+	if o.Obstacle != "" || !o.keepsShape() {
+		return
+	}
+	slices.SortStableFunc(o.Rivals, func(a, b Rung) int {
+		return cmp.Compare(a.keyVersion.Major(), b.keyVersion.Major())
+	})
+	previous := o.Current.keyVersion.Major()
+	for i, tag := range o.Rivals {
+		major := tag.keyVersion.Major()
+		if isLeap(previous, major) {
+			reason := fmt.Sprintf("a leap from %d, as a date or a build number would make", previous)
+			for _, beyondGap := range o.Rivals[i:] {
+				o.reject(beyondGap, reason)
+			}
+			o.Rivals = o.Rivals[:i]
+			return
+		}
+		previous = major
+	}
+}
+
+// isLeap reports whether next has more digits than previous, and is also too large to be its successor.
+func isLeap(previous, next uint64) bool {
+	return countDigits(next) != countDigits(previous) && next > 2*previous+10
+}
+
+func countDigits(n uint64) int { return len(strconv.FormatUint(n, 10)) }
