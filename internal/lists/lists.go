@@ -11,12 +11,12 @@ import (
 	"sync/atomic"
 )
 
-// Set returns the distinct items in order, leaving items as it was.
+// Set returns the distinct items, sorted. It does not modify items.
 func Set[T cmp.Ordered](items []T) []T {
 	return slices.Compact(slices.Sorted(slices.Values(items)))
 }
 
-// Map returns what convert makes of each item. The result is never nil.
+// Map returns the result of convert for each item. The slice is never nil.
 func Map[T, U any](items []T, convert func(T) U) []U {
 	converted := make([]U, len(items))
 	for i, item := range items {
@@ -35,27 +35,33 @@ func ContainsAll[T comparable](items, wanted []T) bool {
 	return true
 }
 
-// MapAtOnce is Map on all cores, for a convert that keeps one busy. A panic reaches the caller, who may recover.
+// MapAtOnce is Map on all cores, for a convert that is bound by the CPU. If convert panics, the panic is raised again
+// in the calling goroutine, so that the caller can recover.
 func MapAtOnce[From, To any](items []From, convert func(From) To) []To {
 	converted := make([]To, len(items))
-	taken := new(atomic.Int64)
+	var nextIndex atomic.Int64
 	var workers sync.WaitGroup
 	var panicked atomic.Pointer[error]
 	for range min(runtime.GOMAXPROCS(0), len(items)) {
 		workers.Go(func() {
 			defer func() {
 				if cause := recover(); cause != nil {
-					panicked.Store(new(fmt.Errorf("%v\n%s", cause, debug.Stack())))
+					err := fmt.Errorf("%v\n%s", cause, debug.Stack())
+					panicked.Store(&err)
 				}
 			}()
-			for i := int(taken.Add(1)) - 1; i < len(items); i = int(taken.Add(1)) - 1 {
+			for {
+				i := int(nextIndex.Add(1)) - 1
+				if i >= len(items) {
+					return
+				}
 				converted[i] = convert(items[i])
 			}
 		})
 	}
 	workers.Wait()
-	if panicked.Load() != nil {
-		panic(*panicked.Load())
+	if err := panicked.Load(); err != nil {
+		panic(*err)
 	}
 	return converted
 }

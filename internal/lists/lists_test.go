@@ -6,9 +6,10 @@ import (
 	"testing"
 )
 
-func TestAPanicOnAnotherCoreReachesTheCaller(t *testing.T) {
+func TestPanicInAWorkerReachesTheCaller(t *testing.T) {
 	defer func() {
-		if got := fmt.Sprint(recover()); !strings.Contains(got, "divide by zero") || !strings.Contains(got, "lists_test.go") {
+		got := fmt.Sprint(recover())
+		if !strings.Contains(got, "divide by zero") || !strings.Contains(got, "lists_test.go") {
 			t.Errorf("recovered %s", got)
 		}
 	}()

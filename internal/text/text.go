@@ -1,16 +1,15 @@
-// Package text holds the small pieces of wording that messages share.
+// Package text builds the short strings that the CLI and the services must write in the same way: parts of messages,
+// "did you mean" suggestions, descriptions of controls, and ids.
 package text
 
 import (
 	"fmt"
 	"strings"
 	"unicode"
-
-	"github.com/agnivade/levenshtein"
 )
 
-// Line makes outside text safe to print on one line: white space is folded, and
-// terminal escapes and other invisible characters are dropped.
+// Line makes untrusted text safe to print on one line. It folds white space, and drops terminal escapes and other
+// invisible characters.
 func Line(s string) string {
 	visible := strings.Map(func(r rune) rune {
 		switch {
@@ -24,7 +23,7 @@ func Line(s string) string {
 	return strings.Join(strings.Fields(visible), " ")
 }
 
-// Cut shortens s to at most limit characters, marking the cut.
+// Cut shortens s to at most limit characters. A shortened string ends in an ellipsis.
 func Cut(s string, limit int) string {
 	runes := []rune(s)
 	if len(runes) <= limit {
@@ -33,7 +32,7 @@ func Cut(s string, limit int) string {
 	return string(runes[:limit-1]) + "…"
 }
 
-// Count gives "1 pin" or "3 pins".
+// Count formats a number with its noun, as in "1 pin", "3 pins" or "2 repositories".
 func Count(n int, noun string) string {
 	switch {
 	case n == 1:
@@ -44,7 +43,7 @@ func Count(n int, noun string) string {
 	return fmt.Sprintf("%d %ss", n, noun)
 }
 
-// List joins the first limit items and counts the rest.
+// List joins at most limit items with commas and counts the rest, as in "a, b and 3 more".
 func List(items []string, limit int) string {
 	if len(items) <= limit {
 		return strings.Join(items, ", ")
@@ -52,51 +51,7 @@ func List(items []string, limit int) string {
 	return fmt.Sprintf("%s and %d more", strings.Join(items[:limit], ", "), len(items)-limit)
 }
 
-// Word spells an enum's value for people: HEALTH_NOT_READY, less its prefix, is "not-ready".
+// Word formats the value of a protobuf enum for people. With the prefix HEALTH_, HEALTH_NOT_READY is "not-ready".
 func Word(value fmt.Stringer, prefix string) string {
 	return strings.ReplaceAll(strings.ToLower(strings.TrimPrefix(value.String(), prefix)), "_", "-")
-}
-
-// ShortHash abbreviates a commit id.
-func ShortHash(hash string) string { return hash[:min(len(hash), 8)] }
-
-// ShortDigest abbreviates an image's digest, and drops its algorithm.
-func ShortDigest(digest string) string { return ShortHash(digest[strings.Index(digest, ":")+1:]) }
-
-// WithDigest spells a version as VERSION@DIGEST, abbreviated, or alone if there is no digest.
-func WithDigest(version, digest string) string {
-	if digest == "" {
-		return version
-	}
-	return version + "@" + ShortDigest(digest)
-}
-
-// Closest returns the choice that word is most likely a slip for, or "".
-func Closest(word string, choices []string) string {
-	best := ""
-	bestDistance := max(2, len(word)/3) + 1
-	for _, choice := range choices {
-		distance := levenshtein.ComputeDistance(strings.ToLower(word), strings.ToLower(choice))
-		if distance < bestDistance {
-			best = choice
-			bestDistance = distance
-		}
-	}
-	return best
-}
-
-// Hint returns a clause to append that names the likely choice, or "".
-func Hint(word string, choices []string) string {
-	if closest := Closest(word, choices); closest != "" && closest != word {
-		return fmt.Sprintf("; did you mean %q?", closest)
-	}
-	return ""
-}
-
-// Suggest returns a clause that names the likely choice, or else all of them.
-func Suggest(word string, choices []string) string {
-	if closest := Closest(word, choices); closest != "" {
-		return fmt.Sprintf("did you mean %q?", closest)
-	}
-	return "expected one of " + strings.Join(choices, ", ")
 }

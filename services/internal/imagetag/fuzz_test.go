@@ -21,8 +21,14 @@ func FuzzTagsHaveOneOrder(f *testing.F) {
 		if a == nil || b == nil {
 			return
 		}
-		if a.Compare(a) != 0 || a.Compare(b) != -b.Compare(a) || c != nil && a.Compare(b) <= 0 && b.Compare(c) <= 0 && a.Compare(c) > 0 { //nolint:gocritic // a tag must equal itself
-			t.Error("the order contradicts itself")
+		if a.Compare(a) != 0 { //nolint:gocritic // a tag must equal itself
+			t.Error("the order is not reflexive")
+		}
+		if a.Compare(b) != -b.Compare(a) {
+			t.Error("the order is not antisymmetric")
+		}
+		if c != nil && a.Compare(b) <= 0 && b.Compare(c) <= 0 && a.Compare(c) > 0 {
+			t.Error("the order is not transitive")
 		}
 		x, errX := semver.StrictNewVersion(first)
 		y, errY := semver.StrictNewVersion(second)

@@ -1,8 +1,7 @@
-// Package imagetag reads images' tags: which are versions, of what shape, and in what order.
+// Package imagetag parses image tags. It says which tags are versions, what shape they have, and how they are ordered.
 package imagetag
 
 import (
-	"cmp"
 	"regexp"
 	"slices"
 	"strconv"
@@ -12,145 +11,137 @@ import (
 )
 
 var (
-	valid = regexp.MustCompile(`^\w[\w.-]{0,127}$`)
-	// attachment matches what cosign and the referrers API store beside an image.
+	validTag = regexp.MustCompile(`^\w[\w.-]{0,127}$`)
+	// attachment matches the tags that cosign and the referrers API store beside an image.
 	attachment = regexp.MustCompile(`^sha(256|512)-[0-9a-f]{32,}|\.(sig|att|sbom)$`)
-
-	date    = regexp.MustCompile(`^(v?)(\d{4}-\d\d-\d\d)($|[-_.].*)`)
-	leading = regexp.MustCompile(`^(v?)(\d+(?:\.\d+)*)(.*)$`)
-	dotted  = regexp.MustCompile(`^(.*?[-_]v?|\D*)(\d+(?:\.\d+)+)(.*)$`)
-	counted = regexp.MustCompile(`^(\D+)(\d+)(.*)$`)
-
-	preRelease = regexp.MustCompile(`(?i)^(?:[-._]?(alpha|beta|rc|preview|pre)[-.]?(\d*)|(a|b|[-.]dev\.?)(\d+))($|[-_.].*)`)
-	revision   = regexp.MustCompile(`^[-_](\d+)\b|[-_](?:r|ls|rev|build\.?)(\d+)\b`)
-	hexWord    = regexp.MustCompile(`(^|[-_.]g?)[0-9a-f]{7,}\b`)
-	digits     = regexp.MustCompile(`\d+`)
 )
 
-// IsValid reports whether a registry would take text as a tag.
-func IsValid(text string) bool { return valid.MatchString(text) }
+// The forms of a version. Each has three groups: the prefix, the numbers and the suffix.
+var (
+	dateForm          = regexp.MustCompile(`^(v?)(\d{4}-\d\d-\d\d)($|[-_.].*)`)    // 2027-01-09
+	leadingNumberForm = regexp.MustCompile(`^(v?)(\d+(?:\.\d+)*)(.*)$`)            // v1.2.3-alpine
+	dottedForm        = regexp.MustCompile(`^(.*?[-_]v?|\D*)(\d+(?:\.\d+)+)(.*)$`) // ubuntu-24.04
+	counterForm       = regexp.MustCompile(`^(\D+)(\d+)(.*)$`)                     // main-17
 
-// IsAttachment reports whether a tag names a signature or the like, rather than an image.
-func IsAttachment(text string) bool { return attachment.MatchString(text) }
+	// versionForms lists the forms in the order in which they are tried.
+	versionForms = []*regexp.Regexp{dateForm, leadingNumberForm, dottedForm, counterForm}
+)
 
-// Version is a tag that is one, such as v1.2.3, 5.3.0-rc.1-alpine, ubuntu-24.04 or 2027-01-09.
-type Version struct {
-	prefix  string
-	numbers []uint64
-	isDate  bool
-	// Number has its first three numbers, and any pre-release.
-	Number *semver.Version
-	// revisions count rebuilds, as in -r4.
-	revisions []uint64
-	// variant is the rest, with revisions and commit hashes blanked.
-	variant string
-}
+var (
+	// preRelease matches a suffix that starts with a pre-release. Groups 1 and 2 are the name and the number of a form
+	// such as -rc.1. Groups 3 and 4 are those of a form such as b1, which must have a number. Group 5 is the rest.
+	preRelease = regexp.MustCompile(
+		`(?i)^(?:[-._]?(alpha|beta|rc|preview|pre)[-.]?(\d*)|(a|b|[-.]dev\.?)(\d+))($|[-_.].*)`)
+	// revision matches the number of a rebuild, such as -4, -r4 or -build.4.
+	revision = regexp.MustCompile(`^[-_](\d+)\b|[-_](?:r|ls|rev|build\.?)(\d+)\b`)
+	// hexWord matches a word that may be a commit hash, with the separator before it.
+	hexWord = regexp.MustCompile(`(^|[-_.]g?)[0-9a-f]{7,}\b`)
+	// timestamp matches YYYYMMDD with an optional time of day, or a Unix time in seconds.
+	timestamp = regexp.MustCompile(`^20\d\d(0[1-9]|1[0-2])[0-3]\d(\d{4}|\d{6})?$|^[12]\d{9}$`)
+	// numberOrHash matches the words of a tag that change from build to build.
+	numberOrHash = regexp.MustCompile(`[[:alnum:]]*\d[[:alnum:]]*|\b[a-f]{7,}\b`)
+	digits       = regexp.MustCompile(`\d+`)
+)
 
-// Parse returns nil for a tag that is no version.
-func Parse(text string) *Version {
-	v := &Version{isDate: date.MatchString(text)}
-	var found []string
-	for _, form := range []*regexp.Regexp{date, leading, dotted, counted} {
-		found = form.FindStringSubmatch(text)
-		if found != nil {
-			break
-		}
-	}
-	if found == nil || IsAttachment(text) {
+// IsValid reports whether a registry would accept a tag.
+func IsValid(tag string) bool { return validTag.MatchString(tag) }
+
+// IsAttachment reports whether a tag names a signature, an attestation or an SBOM, rather than an image.
+func IsAttachment(tag string) bool { return attachment.MatchString(tag) }
+
+// Outline returns a tag with each number and hash replaced by #. The tag need not be a version.
+func Outline(tag string) string { return numberOrHash.ReplaceAllString(tag, "#") }
+
+// Parse parses a tag as a version. It returns nil if the tag is not a version.
+func Parse(tag string) *Version {
+	prefix, numbersText, suffix, ok := splitAtNumbers(tag)
+	if !ok || IsAttachment(tag) {
 		return nil
 	}
-	for _, part := range digits.FindAllString(found[2], -1) {
+	numbers, ok := parseNumbers(numbersText)
+	if !ok {
+		return nil
+	}
+	if len(numbers) == 1 && isInsideHash(tag, len(prefix)) {
+		return nil
+	}
+	preReleaseName, suffix := cutPreRelease(suffix)
+	variant, revisions := parseVariant(suffix)
+	var firstThree [3]uint64
+	copy(firstThree[:], numbers)
+	return &Version{
+		Number:    semver.New(firstThree[0], firstThree[1], firstThree[2], preReleaseName, ""),
+		prefix:    prefix,
+		numbers:   numbers,
+		isDate:    dateForm.MatchString(tag),
+		revisions: revisions,
+		variant:   variant,
+	}
+}
+
+// splitAtNumbers splits a tag by the first form of version that it matches.
+func splitAtNumbers(tag string) (prefix, numbers, suffix string, ok bool) {
+	for _, form := range versionForms {
+		if groups := form.FindStringSubmatch(tag); groups != nil {
+			return groups[1], groups[2], groups[3], true
+		}
+	}
+	return "", "", "", false
+}
+
+// parseNumbers returns the numbers in text. It reports false if a number is too large.
+func parseNumbers(text string) ([]uint64, bool) {
+	var numbers []uint64
+	for _, part := range digits.FindAllString(text, -1) {
 		number, err := strconv.ParseUint(part, 10, 63)
 		if err != nil {
-			return nil
+			return nil, false
 		}
-		v.numbers = append(v.numbers, number)
+		numbers = append(numbers, number)
 	}
-	if len(v.numbers) == 1 && isInHash(text, len(found[1])) {
-		return nil
-	}
-	pre := ""
-	rest := found[3]
-	if named := preRelease.FindStringSubmatch(rest); named != nil {
-		count, _ := strconv.ParseUint(named[2]+named[4], 10, 63)
-		pre = strings.ToLower(named[1]+strings.Trim(named[3], "-.")) + "." + strconv.FormatUint(count, 10)
-		rest = named[5]
-	}
-	padded := append(slices.Clone(v.numbers), 0, 0)
-	v.prefix = found[1]
-	v.Number = semver.New(padded[0], padded[1], padded[2], pre, "")
-	v.readVariant(rest)
-	return v
+	return numbers, true
 }
 
-// isInHash reports whether an offset is in a word that only a commit hash would spell.
-func isInHash(text string, offset int) bool {
-	return slices.ContainsFunc(hexWord.FindAllStringIndex(text, -1), func(word []int) bool {
-		return word[0] <= offset && offset < word[1] && strings.ContainsAny(text[word[0]:word[1]], "abcdef")
+// isInsideHash reports whether an offset in a tag lies in a commit hash: a long hexadecimal word with a letter in it.
+func isInsideHash(tag string, offset int) bool {
+	return slices.ContainsFunc(hexWord.FindAllStringIndex(tag, -1), func(bounds []int) bool {
+		start := bounds[0]
+		end := bounds[1]
+		return start <= offset && offset < end && strings.ContainsAny(tag[start:end], "abcdef")
 	})
 }
 
-func (v *Version) readVariant(rest string) {
-	// A long run of digits may be a hash or a time. As a time it also orders rebuilds.
-	rest = hexWord.ReplaceAllStringFunc(rest, func(word string) string {
-		if number, err := strconv.ParseUint(word[1:], 10, 63); err == nil && isTime(word[1:]) {
-			v.revisions = append(v.revisions, number)
+// cutPreRelease removes a pre-release from the start of a suffix, and returns it in a form such as "rc.1".
+// The pre-release is "" if the suffix has none.
+func cutPreRelease(suffix string) (name, rest string) {
+	groups := preRelease.FindStringSubmatch(suffix)
+	if groups == nil {
+		return "", suffix
+	}
+	// Only one of the expression's two alternatives has matched, so the groups of the other are empty.
+	word := strings.ToLower(groups[1] + strings.Trim(groups[3], "-."))
+	number, _ := strconv.ParseUint(groups[2]+groups[4], 10, 63)
+	return word + "." + strconv.FormatUint(number, 10), groups[5]
+}
+
+// parseVariant replaces the hashes and the revision numbers in a suffix with placeholders, and returns the revisions.
+func parseVariant(suffix string) (variant string, revisions []uint64) {
+	withoutHashes := hexWord.ReplaceAllStringFunc(suffix, func(word string) string {
+		// A long run of digits may be a timestamp rather than a hash. A timestamp orders rebuilds, like a revision.
+		afterSeparator := word[1:]
+		if number, err := strconv.ParseUint(afterSeparator, 10, 63); err == nil && isTimestamp(afterSeparator) {
+			revisions = append(revisions, number)
 		}
 		return "-HASH"
 	})
-	v.variant = revision.ReplaceAllStringFunc(rest, func(word string) string {
+	variant = revision.ReplaceAllStringFunc(withoutHashes, func(word string) string {
 		number, _ := strconv.ParseUint(digits.FindString(word), 10, 63)
-		v.revisions = append(v.revisions, number)
-		return digits.ReplaceAllString(word, "N")
+		revisions = append(revisions, number)
+		return maskNumbers(word)
 	})
+	return variant, revisions
 }
 
-var timeDigits = regexp.MustCompile(`^20\d\d(0[1-9]|1[0-2])[0-3]\d(\d{4}|\d{6})?$|^[12]\d{9}$`)
+func maskNumbers(text string) string { return digits.ReplaceAllString(text, "N") }
 
-func isTime(word string) bool { return timeDigits.MatchString(word) }
-
-// Parts counts its numbers: 3 for 1.2.3-rc.1.
-func (v *Version) Parts() int { return len(v.numbers) }
-
-// Major is its first number.
-func (v *Version) Major() uint64 { return v.numbers[0] }
-
-// IsPreRelease reports whether it is an alpha, a beta or a release candidate.
-func (v *Version) IsPreRelease() bool { return v.Number.Prerelease() != "" }
-
-// Compare orders two versions. Numbers that one lacks count as 0.
-func (v *Version) Compare(other *Version) int {
-	beyondThree := func(v *Version) []uint64 { return v.numbers[min(3, len(v.numbers)):] }
-	release := func(v *Version) []uint64 { return []uint64{v.Number.Major(), v.Number.Minor(), v.Number.Patch()} }
-	return cmp.Or(slices.Compare(release(v), release(other)), slices.Compare(beyondThree(v), beyondThree(other)),
-		v.Number.Compare(other.Number), slices.Compare(v.revisions, other.revisions))
-}
-
-// SameVariant reports whether two versions have the same text around their numbers.
-func (v *Version) SameVariant(other *Version) bool {
-	return v.prefix == other.prefix && v.isDate == other.isDate && v.variant == other.variant
-}
-
-// SimilarVariant is SameVariant, but takes -alpine3.18 for -alpine3.19.
-func (v *Version) SimilarVariant(other *Version) bool {
-	return v.prefix == other.prefix && v.isDate == other.isDate && digits.ReplaceAllString(v.variant, "N") == digits.ReplaceAllString(other.variant, "N")
-}
-
-// IsBelow reports whether it is a lower version of the same line, whatever the variants. A lone
-// number that may be a commit hash is of no line.
-func (v *Version) IsBelow(other *Version) bool {
-	mayBeHash := func(v *Version) bool {
-		return v.Parts() == 1 && v.Major() >= 1e5 && !isTime(strconv.FormatUint(v.Major(), 10))
-	}
-	return strings.TrimSuffix(v.prefix, "v") == strings.TrimSuffix(other.prefix, "v") && !mayBeHash(v) && !mayBeHash(other) && v.Compare(other) < 0
-}
-
-// HasDate reports whether one of its later numbers is a date, as in 1.2.20270109.
-func (v *Version) HasDate() bool {
-	return slices.ContainsFunc(v.numbers[1:], func(n uint64) bool { return isTime(strconv.FormatUint(n, 10)) })
-}
-
-var varying = regexp.MustCompile(`[[:alnum:]]*\d[[:alnum:]]*|\b[a-f]{7,}\b`)
-
-// Outline returns any tag with its numbers and hashes blanked.
-func Outline(text string) string { return varying.ReplaceAllString(text, "#") }
+func isTimestamp(word string) bool { return timestamp.MatchString(word) }

@@ -1,4 +1,5 @@
-// Package kubeclient connects to API servers, for the scanner and git-committer.
+// Package kubeclient holds the Kubernetes client code that the scanner and git-committer share: loading a credential,
+// and reading the labels and annotations of live objects.
 package kubeclient
 
 import (
@@ -16,31 +17,33 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/config"
 )
 
-// An observer starts a watch for each input, all at once.
+// The rate limits are high because the scanner starts a watch for each input object, all at once.
 const (
 	requestsPerSecond = 100
 	burst             = 300
 )
 
-// Whatever client-go would log comes back as an error too.
-var silenceLibrary = sync.OnceFunc(func() { klog.SetLogger(logr.Discard()) })
+// silenceClientGo turns off client-go's log. Everything that it would log is also returned as an error.
+var silenceClientGo = sync.OnceFunc(func() { klog.SetLogger(logr.Discard()) })
 
-// Config reads a credential as it is now. It never falls back on another server, as kubectl's loader would.
+// Config loads a client configuration. It reads the files at each call, so that credentials can be rotated. Unlike
+// kubectl, it never falls back on another server.
 func Config(access config.Access) (*rest.Config, error) {
-	silenceLibrary()
-	settings, err := load(access)
+	silenceClientGo()
+	restConfig, err := load(access)
 	if err != nil {
 		return nil, err
 	}
-	settings.UserAgent = "pawl/" + buildinfo.Version()
-	settings.QPS = requestsPerSecond
-	settings.Burst = burst
-	settings.WarningHandler = rest.NoWarnings{}
-	// With a proxy function, client-go reuses no earlier transport, which would hold on to a rotated CA or certificate for minutes.
-	if settings.Proxy == nil {
-		settings.Proxy = http.ProxyFromEnvironment
+	restConfig.UserAgent = "pawl/" + buildinfo.Version()
+	restConfig.QPS = requestsPerSecond
+	restConfig.Burst = burst
+	restConfig.WarningHandler = rest.NoWarnings{}
+	// Setting a proxy function stops client-go from reusing a cached transport. A cached transport would keep using
+	// the old CA or certificate for minutes after a rotation.
+	if restConfig.Proxy == nil {
+		restConfig.Proxy = http.ProxyFromEnvironment
 	}
-	return settings, nil
+	return restConfig, nil
 }
 
 func load(access config.Access) (*rest.Config, error) {
@@ -54,9 +57,10 @@ func load(access config.Access) (*rest.Config, error) {
 	if err != nil {
 		return nil, fmt.Errorf("reading the kubeconfig: %w", err)
 	}
-	settings, err := clientcmd.NewNonInteractiveClientConfig(*file, access.Context, &clientcmd.ConfigOverrides{}, nil).ClientConfig()
+	loader := clientcmd.NewNonInteractiveClientConfig(*file, access.Context, &clientcmd.ConfigOverrides{}, nil)
+	restConfig, err := loader.ClientConfig()
 	if clientcmd.IsEmptyConfig(err) {
 		return nil, errors.New("the kubeconfig has no current context, or names no server for it")
 	}
-	return settings, err
+	return restConfig, err
 }

@@ -1,4 +1,4 @@
-// Package problem builds and orders reports of input that could not be used.
+// Package problem builds, formats and sorts problems: the errors and warnings about files that are shown to users.
 package problem
 
 import (
@@ -11,49 +11,52 @@ import (
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 )
 
+// maxMessage is the length, in characters, at which a message is cut.
 const maxMessage = 600
 
-// At returns a location.
+// At returns the location of a line in a file. An unknown line, 0, becomes line 1.
 func At(file string, line int) *pawlv1.Location {
 	return &pawlv1.Location{File: file, Line: int32(max(line, 1))}
 }
 
-// Where spells a location as file:line.
+// Where formats a location as "file:line".
 func Where(at *pawlv1.Location) string { return fmt.Sprintf("%s:%d", at.GetFile(), at.GetLine()) }
 
-// String spells a problem as file:line: message.
+// String formats a problem as "file:line: message".
 func String(p *pawlv1.Problem) string { return Where(p.GetLocation()) + ": " + p.GetMessage() }
 
-// Error returns a problem that costs something.
+// Error returns a problem with the severity error. The message is redacted, put on one line, and cut if it is long.
 func Error(at *pawlv1.Location, message string) *pawlv1.Problem {
 	message = text.Cut(text.Line(redact.Text(message)), maxMessage)
 	return &pawlv1.Problem{Location: at, Severity: pawlv1.Severity_SEVERITY_ERROR, Message: message}
 }
 
-// Loss returns an error that may keep managed pins from being seen at all.
+// Loss is like Error, for a problem that may hide managed pins from Pawl altogether, such as a file that
+// cannot be parsed.
 func Loss(at *pawlv1.Location, message string) *pawlv1.Problem {
 	p := Error(at, message)
 	p.HidesPins = true
 	return p
 }
 
-// Warning returns a problem that is only worth knowing.
+// Warning is like Error, but returns a problem with the severity warning.
 func Warning(at *pawlv1.Location, message string) *pawlv1.Problem {
 	p := Error(at, message)
 	p.Severity = pawlv1.Severity_SEVERITY_WARNING
 	return p
 }
 
-// CompareLocations orders by file, then line.
+// CompareLocations orders locations by file, and then by line.
 func CompareLocations(a, b *pawlv1.Location) int {
 	return cmp.Or(cmp.Compare(a.GetFile(), b.GetFile()), cmp.Compare(a.GetLine(), b.GetLine()))
 }
 
-// Sorted returns the distinct problems by location.
+// Sorted returns the problems in order of location and message, without duplicates.
 func Sorted(problems []*pawlv1.Problem) []*pawlv1.Problem {
-	compare := func(a, b *pawlv1.Problem) int {
-		return cmp.Or(CompareLocations(a.GetLocation(), b.GetLocation()), cmp.Compare(a.GetMessage(), b.GetMessage()))
-	}
-	return slices.CompactFunc(slices.SortedFunc(slices.Values(problems), compare),
-		func(a, b *pawlv1.Problem) bool { return compare(a, b) == 0 })
+	sorted := slices.SortedFunc(slices.Values(problems), compare)
+	return slices.CompactFunc(sorted, func(a, b *pawlv1.Problem) bool { return compare(a, b) == 0 })
+}
+
+func compare(a, b *pawlv1.Problem) int {
+	return cmp.Or(CompareLocations(a.GetLocation(), b.GetLocation()), cmp.Compare(a.GetMessage(), b.GetMessage()))
 }

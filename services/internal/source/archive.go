@@ -1,23 +1,71 @@
 package source
 
 import (
+	"cmp"
+
+	"google.golang.org/protobuf/proto"
+
 	"github.com/pawl-dev/pawl/internal/text"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 )
 
-// Published asks for the archive of a version in a catalog.
+// Published returns a request for the archive of a version that a catalog lists.
 func Published(from *pawlv1.Source, chart string, version *pawlv1.Version) *pawlv1.ArchiveRequest {
-	return identify(&pawlv1.ArchiveRequest{Source: from, Chart: chart, Version: version.GetVersion(), Digest: version.GetDigest(), Url: version.GetUrl()})
-}
-
-// Written asks for the archive that Flux would take for a release as it stands.
-func Written(release *pawlv1.Release) *pawlv1.ArchiveRequest {
-	return identify(&pawlv1.ArchiveRequest{
-		Source: release.GetSource(), Chart: release.GetChart(), Version: release.GetVersion(), Field: release.GetField(), Digest: release.GetDigest(),
+	return withID(&pawlv1.ArchiveRequest{
+		Source:  from,
+		Chart:   chart,
+		Version: version.GetVersion(),
+		Digest:  version.GetDigest(),
+		Url:     version.GetUrl(),
 	})
 }
 
-func identify(want *pawlv1.ArchiveRequest) *pawlv1.ArchiveRequest {
-	want.Id = text.HashID(want.GetSource().GetId(), want.GetChart(), want.GetVersion(), want.GetField().String(), want.GetDigest(), want.GetUrl())
-	return want
+// Written returns a request for the archive that Flux would download for a release as it is written in git.
+func Written(release *pawlv1.Release) *pawlv1.ArchiveRequest {
+	return withID(&pawlv1.ArchiveRequest{
+		Source:  release.GetSource(),
+		Chart:   release.GetChart(),
+		Version: release.GetVersion(),
+		Field:   release.GetField(),
+		Digest:  release.GetDigest(),
+	})
+}
+
+// withID sets the id of a request from its other fields, and returns the request.
+func withID(request *pawlv1.ArchiveRequest) *pawlv1.ArchiveRequest {
+	request.Id = text.HashID(
+		request.GetSource().GetId(),
+		request.GetChart(),
+		request.GetVersion(),
+		request.GetField().String(),
+		request.GetDigest(),
+		request.GetUrl(),
+	)
+	return request
+}
+
+// Pinned returns a copy of a request that is marked as being for the chart that git pins. The scanner may
+// answer such a request with the archive that it has kept. version and digest are as they are written in git. The new
+// id depends only on git, so the archive is still found when the source has stopped listing it.
+func Pinned(request *pawlv1.ArchiveRequest, version, digest string) *pawlv1.ArchiveRequest {
+	pinned := proto.CloneOf(request)
+	pinned.PinnedVersion = cmp.Or(version, "latest")
+	chart := CatalogName(request.GetSource(), request.GetChart())
+	pinned.Id = text.HashID("pinned", request.GetSource().GetId(), chart, CanonicalVersion(version), digest)
+	return pinned
+}
+
+// Image returns a request that asks only whether an image repository has a tag.
+func Image(repository, tag string) (*pawlv1.ArchiveRequest, error) {
+	from, err := ForImage(repository)
+	if err != nil {
+		return nil, err
+	}
+	return ImageIn(from, tag), nil
+}
+
+// ImageIn returns a request that asks only whether the source of an image has a tag or a digest.
+func ImageIn(from *pawlv1.Source, tagOrDigest string) *pawlv1.ArchiveRequest {
+	id := text.HashID("image", from.GetId(), tagOrDigest)
+	return &pawlv1.ArchiveRequest{Id: id, Source: from, Version: tagOrDigest, IsImage: true}
 }

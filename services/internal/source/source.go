@@ -1,5 +1,6 @@
-// Package source names the places that list versions, and says when a scan of one
-// is good enough. The scanner and the policy-engine must agree on both.
+// Package source identifies sources, which are the Helm repositories and registries that list versions, and builds the
+// requests for their archives. The scanner and the policy-engine share it, because they must compute the same ids
+// and agree on whether a scan is recent enough.
 package source
 
 import (
@@ -20,20 +21,21 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/weburl"
 )
 
-// New returns the source at a URL. In a registry each chart is a source of its own:
-// chart is its name below the URL, or "" if the URL is the chart's.
+// New returns the source at a URL. In a registry each chart is a source of its own, so chart is appended to the URL;
+// pass "" if the URL already ends in the chart's name. For a Helm repository, chart is ignored.
 func New(address, chart string) (*pawlv1.Source, error) {
 	parsed, err := weburl.Parse(address)
 	if err != nil {
 		return nil, err
 	}
-	shown := url.URL{Scheme: parsed.Scheme, Host: parsed.Host, Path: parsed.Path, RawPath: parsed.RawPath}
-	source := &pawlv1.Source{Url: shown.String()}
+	withoutSecrets := url.URL{Scheme: parsed.Scheme, Host: parsed.Host, Path: parsed.Path, RawPath: parsed.RawPath}
+	source := &pawlv1.Source{Url: withoutSecrets.String()}
 	switch {
 	case parsed.Host == "":
 		return nil, errors.New("it must start with https://, http:// or oci:// and a host")
 	case parsed.Scheme == "http" || parsed.Scheme == "https":
-		source.Kind, source.Address = pawlv1.SourceKind_SOURCE_KIND_HELM_INDEX, source.GetUrl()
+		source.Kind = pawlv1.SourceKind_SOURCE_KIND_HELM_INDEX
+		source.Address = source.GetUrl()
 		source.Query = parsed.RawQuery
 		source.Id = text.HashID(weburl.Origin(parsed), strings.TrimRight(parsed.Path, "/"), parsed.RawQuery)
 	case parsed.Scheme == "oci":
@@ -51,19 +53,22 @@ func New(address, chart string) (*pawlv1.Source, error) {
 	return source, nil
 }
 
-// WithoutQuery returns a copy of a source that may be shown, or nil given nil.
+// WithoutQuery returns a copy of a source that is safe to show: it lacks the query, which may hold a token.
+// It returns nil for nil.
 func WithoutQuery(source *pawlv1.Source) *pawlv1.Source {
 	if source == nil {
 		return nil
 	}
-	// A source that an earlier release stored has its query in its URL.
+	// In data that older versions of Pawl stored, the query is part of the URL.
 	return &pawlv1.Source{
-		Id: source.GetId(), Kind: source.GetKind(),
-		Url: redact.URL(source.GetUrl()), Address: redact.URL(source.GetAddress()),
+		Id:      source.GetId(),
+		Kind:    source.GetKind(),
+		Url:     redact.URL(source.GetUrl()),
+		Address: redact.URL(source.GetAddress()),
 	}
 }
 
-// ForImage returns the source of an image's repository. Docker Hub's have several spellings.
+// ForImage returns the source of an image repository. All the ways to write a Docker Hub name give the same source.
 func ForImage(repository string) (*pawlv1.Source, error) {
 	named, err := reference.ParseNormalizedNamed(repository)
 	if err != nil || !reference.IsNameOnly(named) {
@@ -72,7 +77,7 @@ func ForImage(repository string) (*pawlv1.Source, error) {
 	return New("oci://"+named.Name(), "")
 }
 
-// CatalogName is the name of a chart's catalog within its source.
+// CatalogName returns the name of a chart's catalog within its source. A registry source has one catalog, named "".
 func CatalogName(source *pawlv1.Source, chart string) string {
 	if source.GetKind() == pawlv1.SourceKind_SOURCE_KIND_OCI {
 		return ""
@@ -90,16 +95,25 @@ func Catalog(catalogs *pawlv1.Catalogs, name string) *pawlv1.Catalog {
 	return nil
 }
 
-// Answers reports whether the latest scan, good or failed, is the one that need waits for.
+// Answers reports whether a source's latest scan satisfies a need: the scan is of a late enough generation,
+// and looked for all the charts. A scan that failed counts too. A need with generation 0 requires no scan.
 func Answers(head *pawlv1.SourceHead, need *pawlv1.SourceNeed) bool {
-	return need.GetSweep() == 0 || head.GetSweep() >= need.GetSweep() && lists.ContainsAll(head.GetCharts(), need.GetCharts())
+	if need.GetSweep() == 0 {
+		return true
+	}
+	return head.GetSweep() >= need.GetSweep() && lists.ContainsAll(head.GetCharts(), need.GetCharts())
 }
 
-// Selects reports whether a person means need by selector: a URL, or the name of a chart or an image.
+// Selects reports whether a selector that a user gave refers to the source of a need. A selector is the source's URL,
+// a prefix of that URL, or the name of a chart or an image.
 func Selects(selector string, need *pawlv1.SourceNeed) bool {
-	from := need.GetSource()
 	selector = redact.URL(selector)
-	return selector != "" && slices.Contains(need.GetCharts(), selector) ||
-		from.GetKind() == pawlv1.SourceKind_SOURCE_KIND_OCI && path.Base(from.GetAddress()) == selector ||
-		strings.HasPrefix(from.GetAddress()+"/", strings.TrimSuffix(selector, "/")+"/") || from.GetAddress() == "oci://"+selector
+	address := need.GetSource().GetAddress()
+	isRegistry := need.GetSource().GetKind() == pawlv1.SourceKind_SOURCE_KIND_OCI
+
+	isChartName := selector != "" && slices.Contains(need.GetCharts(), selector)
+	isRepositoryName := isRegistry && path.Base(address) == selector
+	isURLPrefix := strings.HasPrefix(address+"/", strings.TrimSuffix(selector, "/")+"/")
+	isURLWithoutScheme := address == "oci://"+selector
+	return isChartName || isRepositoryName || isURLPrefix || isURLWithoutScheme
 }

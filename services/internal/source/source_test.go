@@ -6,7 +6,7 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/source"
 )
 
-func TestSpellingsOfOneSourceShareAScan(t *testing.T) {
+func TestEquivalentURLsHaveTheSameID(t *testing.T) {
 	for _, c := range []struct {
 		a, b string
 		same bool
@@ -23,7 +23,7 @@ func TestSpellingsOfOneSourceShareAScan(t *testing.T) {
 			t.Fatal(errA, errB)
 		}
 		if (a.GetId() == b.GetId()) != c.same || a.GetUrl() != c.a || b.GetAddress() != c.b {
-			t.Errorf("%v and %v: want their own spellings, and the same id %t", a, b, c.same)
+			t.Errorf("%v and %v: want the URLs as written, and the same id %t", a, b, c.same)
 		}
 	}
 }
@@ -38,12 +38,18 @@ func TestPasswordIsDropped(t *testing.T) {
 func TestImagesKeepTheirRegistry(t *testing.T) {
 	ids := map[string]string{}
 	for written, want := range map[string]string{
-		"redis": "oci://docker.io/library/redis", "docker.io/library/redis": "oci://docker.io/library/redis", "index.docker.io/redis": "oci://docker.io/library/redis",
-		"reg.example/library/a/b": "oci://reg.example/library/a/b", "reg.example:8443/shop/api": "oci://reg.example:8443/shop/api",
+		"redis":                     "oci://docker.io/library/redis",
+		"docker.io/library/redis":   "oci://docker.io/library/redis",
+		"index.docker.io/redis":     "oci://docker.io/library/redis",
+		"reg.example/library/a/b":   "oci://reg.example/library/a/b",
+		"reg.example:8443/shop/api": "oci://reg.example:8443/shop/api",
 	} {
 		found, err := source.ForImage(written)
-		if err != nil || found.GetAddress() != want || ids[want] != "" && ids[want] != found.GetId() {
+		if err != nil || found.GetAddress() != want {
 			t.Errorf("%s is scanned at %v (%v), want %s", written, found, err, want)
+		}
+		if earlier := ids[want]; earlier != "" && earlier != found.GetId() {
+			t.Errorf("%s has another id than an equivalent name", written)
 		}
 		ids[want] = found.GetId()
 	}

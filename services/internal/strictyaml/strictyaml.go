@@ -1,5 +1,5 @@
-// Package strictyaml decodes Pawl's own files. Unlike a plain decoder it reports
-// every fault with its line, and suggests the key that a slip was meant to be.
+// Package strictyaml decodes Pawl's own YAML files into structs. Unlike a plain decoder it refuses unknown keys,
+// suggests the key that was probably meant, and reports every error with its line.
 package strictyaml
 
 import (
@@ -18,61 +18,69 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/yamldoc"
 )
 
-// At is a value with the line it was written on. Line is 0 if it was not written.
+// At is a value together with the line on which it was written. Line is 0 if the file does not have the value.
 type At[T any] struct {
 	Value T
 	Line  int
 }
 
-func (a *At[T]) locate(line int) reflect.Value {
+// lineRecorder is implemented by every *At, whatever its type parameter.
+type lineRecorder interface {
+	// recordLine stores the line, and returns the field into which the value must be decoded.
+	recordLine(line int) reflect.Value
+}
+
+func (a *At[T]) recordLine(line int) reflect.Value {
 	a.Line = line
 	return reflect.ValueOf(&a.Value).Elem()
 }
 
-type located interface{ locate(line int) reflect.Value }
-
-// Decode fills the struct that target points to, by its yaml tags. A type with an
-// UnmarshalText method takes a scalar, and a list of scalars takes a single one too. A field's
-// join tag is what separates several items in its one value, and is suggested when it is given a list.
+// Decode fills the struct that target points to, using its yaml tags.
+//
+// A type with an UnmarshalText method is decoded from a scalar. Where a list is expected, a single scalar counts as a
+// list of one item. A field may have a join tag, which holds the separator for several items in the field's one
+// string. If the user writes a list for such a field, the error suggests the joined string.
 func Decode[T any](content []byte, target *T) []*yamldoc.Error {
-	file, fault := yamldoc.Parse(content)
+	file, err := yamldoc.Parse(content)
 	switch {
-	case fault != nil:
-		return []*yamldoc.Error{fault}
+	case err != nil:
+		return []*yamldoc.Error{err}
 	case len(file.Documents) == 0:
 		return nil
 	case len(file.Documents) > 1:
 		return []*yamldoc.Error{{Line: file.Documents[1].Line, Message: "only one YAML document is allowed here"}}
 	}
-	if fault := file.Check(); fault != nil {
-		return []*yamldoc.Error{fault}
+	if err := file.Check(); err != nil {
+		return []*yamldoc.Error{err}
 	}
 	var d decoder
 	d.decode(file.Documents[0], reflect.ValueOf(target).Elem(), "the file")
-	return d.faults
+	return d.errs
 }
 
-type decoder struct{ faults []*yamldoc.Error }
+// decoder collects errors, and goes on decoding after each error.
+type decoder struct{ errs []*yamldoc.Error }
 
 func (d *decoder) fail(node *yaml.Node, message string) {
-	d.faults = append(d.faults, &yamldoc.Error{Line: node.Line, Message: message})
+	d.errs = append(d.errs, &yamldoc.Error{Line: node.Line, Message: message})
 }
 
+// decode stores node in target. name is what error messages call the value.
 func (d *decoder) decode(node *yaml.Node, target reflect.Value, name string) {
-	if wrapper, ok := reflect.TypeAssert[located](target.Addr()); ok {
-		target = wrapper.locate(node.Line)
+	if recorder, ok := reflect.TypeAssert[lineRecorder](target.Addr()); ok {
+		target = recorder.recordLine(node.Line)
 	}
 	node = yamldoc.Resolve(node)
+	unmarshaler, isText := reflect.TypeAssert[encoding.TextUnmarshaler](target.Addr())
 	if yamldoc.IsNull(node) {
-		// An empty section is harmless. An empty filter or value would quietly mean something else.
-		_, isText := reflect.TypeAssert[encoding.TextUnmarshaler](target.Addr())
-		if kind := target.Kind(); isText || kind == reflect.String || kind == reflect.Slice && target.Type().Elem().Kind() != reflect.Struct {
+		// An empty section is harmless, but an empty value or filter would silently change what the file means.
+		if isText || target.Kind() == reflect.String || isListOfScalars(target.Type()) {
 			d.fail(node, name+" has no value")
 		}
 		return
 	}
-	if parser, ok := reflect.TypeAssert[encoding.TextUnmarshaler](target.Addr()); ok && node.Kind == yaml.ScalarNode {
-		if err := parser.UnmarshalText([]byte(node.Value)); err != nil {
+	if isText && node.Kind == yaml.ScalarNode {
+		if err := unmarshaler.UnmarshalText([]byte(node.Value)); err != nil {
 			d.fail(node, name+": "+err.Error())
 		}
 		return
@@ -89,6 +97,10 @@ func (d *decoder) decode(node *yaml.Node, target reflect.Value, name string) {
 	}
 }
 
+func isListOfScalars(t reflect.Type) bool {
+	return t.Kind() == reflect.Slice && t.Elem().Kind() != reflect.Struct
+}
+
 func (d *decoder) decodeStruct(node *yaml.Node, target reflect.Value, name string) {
 	fields := map[string]reflect.StructField{}
 	for _, field := range reflect.VisibleFields(target.Type()) {
@@ -98,6 +110,7 @@ func (d *decoder) decodeStruct(node *yaml.Node, target reflect.Value, name strin
 	}
 	keys := slices.Sorted(maps.Keys(fields))
 	if len(keys) == 0 {
+		// A struct without tags can only be decoded by its UnmarshalText method.
 		d.fail(node, name+" must be a single value")
 		return
 	}
@@ -108,12 +121,15 @@ func (d *decoder) decodeStruct(node *yaml.Node, target reflect.Value, name strin
 	for _, entry := range yamldoc.Entries(node) {
 		key := entry.Key.Value
 		field, isKnown := fields[key]
-		switch value, separator := yamldoc.Resolve(entry.Value), field.Tag.Get("join"); {
+		value := yamldoc.Resolve(entry.Value)
+		separator := field.Tag.Get("join")
+		switch {
 		case !isKnown:
 			d.fail(entry.Key, fmt.Sprintf("unknown key %q; %s", key, text.Suggest(key, keys)))
 		case separator != "" && value.Kind == yaml.SequenceNode:
-			joined := strings.Join(lists.Map(value.Content, func(item *yaml.Node) string { return item.Value }), separator)
-			d.fail(entry.Key, fmt.Sprintf("%s must be a single value, not a list; write %[1]s: %q", key, joined))
+			items := lists.Map(value.Content, func(item *yaml.Node) string { return item.Value })
+			joined := strings.Join(items, separator)
+			d.fail(entry.Key, fmt.Sprintf("%s must be a single value, not a list; write %s: %q", key, key, joined))
 		default:
 			d.decode(entry.Value, target.FieldByIndex(field.Index), key)
 		}

@@ -9,11 +9,19 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/weburl"
 )
 
-// Credentials and the allowed hosts go by Pawl's reading, and the connection by go-git's.
+// Pawl's parser selects credentials and checks the allowed hosts, but go-git's parser decides which host is dialled.
+// The two must agree.
 func FuzzAGitURLHasTheHostThatGoGitDials(f *testing.F) {
 	for _, seed := range []string{
-		"git@git.example:platform/fleet.git", "git.example:fleet", "ssh://git@git.example:2222/a", "https://u:p@git.example/a", "ssh://[::1]/a",
-		"git.example#@other.example:a", "git.example?@other.example:a", "a@b@git.example:a", "git.example:a@other.example:b",
+		"git@git.example:platform/fleet.git",
+		"git.example:fleet",
+		"ssh://git@git.example:2222/a",
+		"https://u:p@git.example/a",
+		"ssh://[::1]/a",
+		"git.example#@other.example:a",
+		"git.example?@other.example:a",
+		"a@b@git.example:a",
+		"git.example:a@other.example:b",
 	} {
 		f.Add(seed)
 	}
@@ -22,7 +30,11 @@ func FuzzAGitURLHasTheHostThatGoGitDials(f *testing.F) {
 		if err != nil || got.Host == "" {
 			return
 		}
-		if want, err := transport.NewEndpoint(address); err == nil && want.Protocol != "file" && strings.Trim(want.Host, "[]") != strings.Trim(got.Hostname(), "[]") {
+		want, err := transport.NewEndpoint(address)
+		if err != nil || want.Protocol == "file" {
+			return
+		}
+		if strings.Trim(want.Host, "[]") != strings.Trim(got.Hostname(), "[]") {
 			t.Errorf("got %q, want %q", got.Hostname(), want.Host)
 		}
 	})

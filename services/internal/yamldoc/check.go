@@ -6,95 +6,108 @@ import (
 	"go.yaml.in/yaml/v4"
 )
 
-// maxAliased is how much a file's aliases may add to it, counting a byte of text as 1 and a node as nodeWeight.
 const (
-	maxAliased = 8 << 20
-	nodeWeight = 64
+	// maxAliasedSize limits how much a file may grow when its aliases are expanded.
+	maxAliasedSize = 8 << 20
+	// nodeOverhead is the size that is counted for each node, in addition to the bytes of its text.
+	nodeOverhead = 64
 )
 
-// Check reports what parses but cannot be used: a key that is set twice, or aliases
-// that go round or multiply the file. After it, aliases are safe to follow.
+// Check reports YAML that parses but cannot be used: a duplicate key, an alias inside its own anchor, or aliases that
+// expand the file too much. If it reports nothing, aliases are safe to follow.
 func (f *File) Check() *Error { return f.check(checker{}) }
 
-// CheckAliases is Check for values, in which the last of two equal keys wins.
+// CheckAliases is Check without the test for duplicate keys. It is for Helm values, in which the last duplicate wins.
 func (f *File) CheckAliases() *Error { return f.check(checker{allowsDuplicates: true}) }
 
 func (f *File) check(c checker) *Error {
-	c.weights = map[*yaml.Node]int{}
+	c.anchorSizes = map[*yaml.Node]int{}
 	for _, document := range f.Documents {
-		c.weigh(document)
+		if _, err := c.measure(document, false); err != nil {
+			return err
+		}
 	}
-	return c.fault
+	return nil
 }
 
 type checker struct {
-	// weights has an anchored node once all of it has been seen.
-	weights map[*yaml.Node]int
-	aliased int
-	fault   *Error
-
 	allowsDuplicates bool
-	// isInData is true below a key that holds a Secret's content. A patch need not say that it is for a Secret.
-	isInData bool
+	// anchorSizes holds the expanded size of each anchored node that has been visited completely.
+	anchorSizes map[*yaml.Node]int
+	// aliasedSize is the sum of the expanded sizes of all aliases so far.
+	aliasedSize int
 }
 
-func (c *checker) weigh(node *yaml.Node) int {
-	if c.fault != nil {
-		return 0
-	}
+// measure checks node and its descendants, and returns the size of node with its aliases expanded.
+// mayBeSecret is true below a key that holds the content of a Secret.
+func (c *checker) measure(node *yaml.Node, mayBeSecret bool) (int, *Error) {
 	if node.Kind == yaml.AliasNode {
-		weight, complete := c.weights[node.Alias]
-		c.aliased += weight
-		if !complete && !IsNull(node) {
-			c.fault = &Error{Line: node.Line, Message: "an alias stands inside its own anchor"}
-		} else if c.aliased > maxAliased {
-			c.fault = &Error{Line: node.Line, Message: fmt.Sprintf("aliases expand the file beyond the limit of %d MiB", maxAliased>>20)}
+		return c.measureAlias(node)
+	}
+	isMapping := node.Kind == yaml.MappingNode
+	if isMapping && !c.allowsDuplicates {
+		if err := findDuplicateKey(node, mayBeSecret); err != nil {
+			return 0, err
 		}
-		return weight
 	}
-	if node.Kind == yaml.MappingNode && !c.allowsDuplicates {
-		c.fault = duplicateKey(node, c.isInData)
-	}
-	weight := nodeWeight + len(node.Value)
-	wasInData := c.isInData
+	size := nodeOverhead + len(node.Value)
 	for i, child := range node.Content {
-		c.isInData = wasInData || node.Kind == yaml.MappingNode && i%2 == 1 && holdsData(node.Content[i-1].Value)
-		weight += c.weigh(child)
+		isSecretData := isMapping && i%2 == 1 && isSecretDataKey(node.Content[i-1].Value)
+		childSize, err := c.measure(child, mayBeSecret || isSecretData)
+		if err != nil {
+			return 0, err
+		}
+		size += childSize
 	}
-	c.isInData = wasInData
 	if node.Anchor != "" {
-		c.weights[node] = weight
+		c.anchorSizes[node] = size
 	}
-	return weight
+	return size, nil
 }
 
-func holdsData(key string) bool { return key == "data" || key == "stringData" }
+func (c *checker) measureAlias(alias *yaml.Node) (int, *Error) {
+	size, isComplete := c.anchorSizes[alias.Alias]
+	if !isComplete && !IsNull(alias) {
+		return 0, &Error{Line: alias.Line, Message: "an alias stands inside its own anchor"}
+	}
+	c.aliasedSize += size
+	if c.aliasedSize > maxAliasedSize {
+		message := fmt.Sprintf("aliases expand the file beyond the limit of %d MiB", maxAliasedSize>>20)
+		return 0, &Error{Line: alias.Line, Message: message}
+	}
+	return size, nil
+}
 
-func duplicateKey(mapping *yaml.Node, mayBeSecret bool) *Error {
+// isSecretDataKey reports whether a key would hold the content of a Secret. The object's kind is not checked, because
+// a patch need not say that it is for a Secret.
+func isSecretDataKey(key string) bool { return key == "data" || key == "stringData" }
+
+// findDuplicateKey reports the first key that a mapping has twice. If the key may be secret, it is not quoted.
+func findDuplicateKey(mapping *yaml.Node, mayBeSecret bool) *Error {
 	lines := make(map[string]int, len(mapping.Content)/2)
 	for i := 0; i < len(mapping.Content); i += 2 {
 		key := mapping.Content[i]
 		if key.Kind != yaml.ScalarNode || key.Tag == "!!merge" {
 			continue
 		}
-		first, seen := lines[key.Value]
-		if seen && mayBeSecret {
-			message := fmt.Sprintf("invalid YAML: this key is already set at line %d", first)
+		if firstLine, seen := lines[key.Value]; seen {
+			subject := fmt.Sprintf("key %q", key.Value)
+			if mayBeSecret {
+				subject = "this key"
+			}
+			message := fmt.Sprintf("invalid YAML: %s is already set at line %d", subject, firstLine)
 			return &Error{Line: key.Line, Message: message}
-		}
-		if seen {
-			return &Error{Line: key.Line, Message: fmt.Sprintf("invalid YAML: key %q is already set at line %d", key.Value, first)}
 		}
 		lines[key.Value] = key.Line
 	}
 	return nil
 }
 
-// CheckText parses and checks YAML that stands inside something else.
+// CheckText parses and checks YAML that is embedded in a string, such as an inline patch.
 func CheckText(text string) *Error {
-	file, fault := Parse([]byte(text))
-	if fault != nil {
-		return fault
+	file, err := Parse([]byte(text))
+	if err != nil {
+		return err
 	}
 	return file.Check()
 }

@@ -6,14 +6,14 @@ import (
 	"go.yaml.in/yaml/v4"
 )
 
-// Entry is one key of a mapping.
+// Entry is one key of a mapping, with its value.
 type Entry struct {
 	Key *yaml.Node
 	// Value may be an alias.
 	Value *yaml.Node
 }
 
-// Resolve follows an alias to the node it names.
+// Resolve returns the node that an alias refers to. Any other node is returned as it is.
 func Resolve(node *yaml.Node) *yaml.Node {
 	if node != nil && node.Kind == yaml.AliasNode {
 		return node.Alias
@@ -24,46 +24,47 @@ func Resolve(node *yaml.Node) *yaml.Node {
 // IsNull reports whether node is absent or null.
 func IsNull(node *yaml.Node) bool {
 	node = Resolve(node)
-	return node == nil || node.Kind == yaml.ScalarNode && node.Tag == "!!null"
+	if node == nil {
+		return true
+	}
+	return node.Kind == yaml.ScalarNode && node.Tag == "!!null"
 }
 
-// Entries returns a mapping's keys, those merged in with "<<" included.
+// Entries returns the entries of a mapping, including those that are merged in with "<<". If a key appears twice, the
+// first entry wins, and the mapping's own entries come before merged entries.
 func Entries(node *yaml.Node) []Entry {
-	var entries []Entry
-	// Visiting each mapping once keeps cycles and alias bombs cheap.
-	visited := map[*yaml.Node]bool{}
-	taken := map[string]bool{}
-	var collect func(*yaml.Node)
-	collect = func(mapping *yaml.Node) {
-		mapping = Resolve(mapping)
-		if mapping == nil || mapping.Kind != yaml.MappingNode || visited[mapping] {
-			return
-		}
-		visited[mapping] = true
-		var merged []*yaml.Node
-		for i := 0; i+1 < len(mapping.Content); i += 2 {
-			key := Resolve(mapping.Content[i])
-			value := mapping.Content[i+1]
-			switch {
-			case key.Tag == "!!merge" && value.Kind == yaml.SequenceNode:
-				merged = append(merged, value.Content...)
-			case key.Tag == "!!merge":
-				merged = append(merged, value)
-			case !taken[key.Value]:
-				taken[key.Value] = true
-				entries = append(entries, Entry{Key: key, Value: value})
-			}
-		}
-		for _, other := range merged {
-			collect(other)
+	return appendEntries(nil, node, map[*yaml.Node]bool{}, map[string]bool{})
+}
+
+// appendEntries appends the entries of a mapping whose keys are not in seenKeys. It skips the mappings in visited, so
+// that cycles and alias bombs stay cheap.
+func appendEntries(entries []Entry, mapping *yaml.Node, visited map[*yaml.Node]bool, seenKeys map[string]bool) []Entry {
+	mapping = Resolve(mapping)
+	if mapping == nil || mapping.Kind != yaml.MappingNode || visited[mapping] {
+		return entries
+	}
+	visited[mapping] = true
+	var merged []*yaml.Node
+	for i := 0; i+1 < len(mapping.Content); i += 2 {
+		key := Resolve(mapping.Content[i])
+		value := mapping.Content[i+1]
+		switch {
+		case key.Tag == "!!merge" && value.Kind == yaml.SequenceNode:
+			merged = append(merged, value.Content...)
+		case key.Tag == "!!merge":
+			merged = append(merged, value)
+		case !seenKeys[key.Value]:
+			seenKeys[key.Value] = true
+			entries = append(entries, Entry{Key: key, Value: value})
 		}
 	}
-	collect(node)
+	for _, other := range merged {
+		entries = appendEntries(entries, other, visited, seenKeys)
+	}
 	return entries
 }
 
-// Get follows keys down from node, through aliases and merges. It returns nil
-// when there is nothing there, or null.
+// Get follows a path of keys down from node, through aliases and merges. It returns nil if the value is absent or null.
 func Get(node *yaml.Node, keys ...string) *yaml.Node {
 	for _, key := range keys {
 		var next *yaml.Node
@@ -81,7 +82,8 @@ func Get(node *yaml.Node, keys ...string) *yaml.Node {
 	return Resolve(node)
 }
 
-// Text returns the scalar at keys as it was written, never through a number.
+// Text returns the scalar at a path of keys as it was written, so that 1.10 does not become 1.1. It returns "" if
+// there is no scalar.
 func Text(node *yaml.Node, keys ...string) string {
 	node = Get(node, keys...)
 	if node != nil && node.Kind == yaml.ScalarNode {
@@ -90,7 +92,7 @@ func Text(node *yaml.Node, keys ...string) string {
 	return ""
 }
 
-// Bool reads a boolean as Kubernetes does, which includes YAML 1.1's spellings.
+// Bool parses a boolean as Kubernetes does, which includes the YAML 1.1 forms such as yes and off.
 func Bool(text string) (value, ok bool) {
 	switch strings.ToLower(text) {
 	case "true", "yes", "y", "on":

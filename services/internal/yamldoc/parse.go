@@ -1,5 +1,5 @@
-// Package yamldoc reads YAML so that each scalar can be traced to its bytes, and
-// edits those bytes without serialising anything again.
+// Package yamldoc parses YAML so that each scalar can be traced to its bytes, and edits those bytes in place.
+// It never serialises YAML, so an edit leaves comments and formatting as they were.
 package yamldoc
 
 import (
@@ -22,12 +22,13 @@ type File struct {
 	// Documents holds the root of each document that is not empty.
 	Documents []*yaml.Node
 
-	content    []byte
-	findLines  sync.Once
-	lineStarts []int
+	content []byte
+	// lineStarts holds the byte offset of each line. It is filled on first use.
+	lineStarts     []int
+	lineStartsOnce sync.Once
 }
 
-// Error is a fault at a line of a file.
+// Error is an error at a line of a file.
 type Error struct {
 	Line    int
 	Message string
@@ -35,9 +36,9 @@ type Error struct {
 
 func (e *Error) Error() string { return fmt.Sprintf("line %d: %s", e.Line, e.Message) }
 
-// Parse reads every document in content.
+// Parse parses every document in content.
 func Parse(content []byte) (*File, *Error) {
-	if bytes.HasPrefix(content, []byte{0xff, 0xfe}) || bytes.HasPrefix(content, []byte{0xfe, 0xff}) {
+	if hasUTF16Mark(content) {
 		return nil, &Error{Line: 1, Message: "the file is UTF-16; save it as UTF-8"}
 	}
 	file := &File{content: content}
@@ -49,7 +50,7 @@ func Parse(content []byte) (*File, *Error) {
 			return file, nil
 		}
 		if err != nil {
-			return nil, explain(content, err)
+			return nil, describeParseError(content, err)
 		}
 		if len(document.Content) == 1 && !IsNull(document.Content[0]) {
 			file.Documents = append(file.Documents, document.Content[0])
@@ -57,39 +58,50 @@ func Parse(content []byte) (*File, *Error) {
 	}
 }
 
-func explain(content []byte, err error) *Error {
-	var fault *yaml.LoadError
-	if !errors.As(err, &fault) {
+func hasUTF16Mark(content []byte) bool {
+	return bytes.HasPrefix(content, []byte{0xff, 0xfe}) || bytes.HasPrefix(content, []byte{0xfe, 0xff})
+}
+
+// describeParseError turns an error of the YAML library into an Error with the most useful line and a likely cause.
+func describeParseError(content []byte, err error) *Error {
+	loadErr, ok := errors.AsType[*yaml.LoadError](err)
+	if !ok {
 		return &Error{Line: 1, Message: "invalid YAML: " + err.Error()}
 	}
-	if fault.Mark.Line == 0 {
-		return explainEncoding(content, fault.Message)
+	if loadErr.Mark.Line == 0 {
+		return describeEncodingError(content, loadErr.Message)
 	}
-	line := fault.Mark.Line
-	message := "invalid YAML: " + fault.Message
-	// The name may be a password that starts with "*".
+	message := "invalid YAML: " + loadErr.Message
+	// The library's message quotes the alias, which may really be a password that starts with "*".
 	if strings.Contains(message, "unknown anchor") {
 		message = "invalid YAML: an alias names no anchor (a value that starts with * needs quotes)"
 	}
-	// An unclosed bracket or quote is noticed late; the mistake is where it opened.
-	opened := strings.Contains(fault.ContextMsg, "flow") || strings.Contains(fault.ContextMsg, "quoted") ||
-		strings.Contains(fault.ContextMsg, "simple key")
-	if opened && fault.ContextMark.Line > 0 {
-		line = fault.ContextMark.Line
+	context := loadErr.ContextMsg
+	if context != "" {
+		message += " " + context
 	}
-	if fault.ContextMsg != "" {
-		message += " " + fault.ContextMsg
-	}
-	if strings.Contains(fault.ContextMsg, "alias") || strings.Contains(fault.ContextMsg, "block scalar") {
+	if strings.Contains(context, "alias") || strings.Contains(context, "block scalar") {
 		message += ` (a value that starts with * or > needs quotes)`
 	}
-	return &Error{Line: line, Message: message + invisibleCause(content, fault.Mark.Line)}
+	message += whitespaceHint(content, loadErr.Mark.Line)
+
+	// The parser notices an unclosed bracket or quote late. The mistake is on the line where it was opened.
+	isUnclosed := strings.Contains(context, "flow") ||
+		strings.Contains(context, "quoted") ||
+		strings.Contains(context, "simple key")
+	if isUnclosed && loadErr.ContextMark.Line > 0 {
+		return &Error{Line: loadErr.ContextMark.Line, Message: message}
+	}
+	return &Error{Line: loadErr.Mark.Line, Message: message}
 }
 
-// invisibleCause names white space that looks right and is not, on a line or the one before.
-func invisibleCause(content []byte, line int) string {
+// whitespaceHint points out a tab or a no-break space on a line or on the line before, or returns "". Both look like
+// ordinary spaces in an editor.
+func whitespaceHint(content []byte, line int) string {
 	lines := bytes.Split(content, []byte("\n"))
-	for _, text := range lines[min(max(line-2, 0), len(lines)):min(line, len(lines))] {
+	start := min(max(line-2, 0), len(lines))
+	end := min(line, len(lines))
+	for _, text := range lines[start:end] {
 		if bytes.HasPrefix(bytes.TrimLeft(text, " "), []byte("\t")) {
 			return " (YAML is indented with spaces, and here is a tab)"
 		}
@@ -100,8 +112,8 @@ func invisibleCause(content []byte, line int) string {
 	return ""
 }
 
-// explainEncoding finds the line that the parser's reader does not report.
-func explainEncoding(content []byte, cause string) *Error {
+// describeEncodingError finds the line with invalid UTF-8 or a control character, which the library does not report.
+func describeEncodingError(content []byte, cause string) *Error {
 	for i, line := range bytes.Split(content, []byte("\n")) {
 		if !utf8.Valid(line) {
 			return &Error{Line: i + 1, Message: "the file is not UTF-8; save it as UTF-8"}

@@ -13,7 +13,8 @@ import (
 
 var errNotOneLine = errors.New("it is not a single value on one line")
 
-// Span finds the bytes of a scalar's value, and the line they are on.
+// Span returns the bytes that hold a scalar's value, without any quotes, and their line. It fails if the value
+// cannot be edited in place.
 func (f *File) Span(scalar *yaml.Node) (*pawlv1.Span, int, error) {
 	if scalar.Kind != yaml.ScalarNode {
 		return nil, 0, errNotOneLine
@@ -28,17 +29,18 @@ func (f *File) Span(scalar *yaml.Node) (*pawlv1.Span, int, error) {
 		if !ok {
 			return nil, 0, errNotOneLine
 		}
-		start = start + 1
+		start++ // the opening quote
 		span.Text = quoted
 	}
-	if strings.ContainsFunc(span.GetText(), isBreak) || !bytes.HasPrefix(f.content[start:], []byte(span.GetText())) {
+	isWrittenAsIs := bytes.HasPrefix(f.content[start:], []byte(span.GetText()))
+	if !isWrittenAsIs || strings.ContainsFunc(span.GetText(), isLineBreak) {
 		return nil, 0, errNotOneLine
 	}
 	span.Offset = int64(start)
 	return span, LineOf(f.content, start), nil
 }
 
-// Start returns where a node's own text begins: past any anchor, tag or block header.
+// Start returns the byte offset at which a node's own text begins, after any anchor, tag or block header.
 func (f *File) Start(node *yaml.Node) int {
 	start := f.skipProperties(f.offset(node.Line, node.Column))
 	if node.Style&(yaml.LiteralStyle|yaml.FoldedStyle) != 0 {
@@ -47,14 +49,19 @@ func (f *File) Start(node *yaml.Node) int {
 	return start
 }
 
+// insideQuotes returns the raw text between the quote at the start of rest and the quote that closes it.
 func insideQuotes(rest []byte) (string, bool) {
-	if len(rest) == 0 || rest[0] != '"' && rest[0] != '\'' {
+	if len(rest) == 0 {
 		return "", false
 	}
 	quote := rest[0]
+	if quote != '"' && quote != '\'' {
+		return "", false
+	}
 	for i := 1; i < len(rest); i++ {
-		escape := quote == '"' && rest[i] == '\\' || quote == '\'' && bytes.HasPrefix(rest[i:], []byte("''"))
-		if escape {
+		isBackslashEscape := quote == '"' && rest[i] == '\\'
+		isDoubledQuote := quote == '\'' && bytes.HasPrefix(rest[i:], []byte("''"))
+		if isBackslashEscape || isDoubledQuote {
 			i++
 		} else if rest[i] == quote {
 			return string(rest[1:i]), true
@@ -63,7 +70,7 @@ func insideQuotes(rest []byte) (string, bool) {
 	return "", false
 }
 
-// skipProperties passes the anchor, tag and comments that may precede a value.
+// skipProperties returns the offset after the anchor, tag and comments that may precede a value.
 func (f *File) skipProperties(at int) int {
 	for at = f.skipSpace(at); at < len(f.content); at = f.skipSpace(at) {
 		switch f.content[at] {
@@ -79,8 +86,9 @@ func (f *File) skipProperties(at int) int {
 }
 
 func (f *File) skipSpace(at int) int { return f.find(at, func(r rune) bool { return !isSpace(r) }) }
-func (f *File) endOfLine(at int) int { return f.find(at, isBreak) }
+func (f *File) endOfLine(at int) int { return f.find(at, isLineBreak) }
 
+// find returns the offset of the first matching character at or after from, or else the length of the file.
 func (f *File) find(from int, match func(rune) bool) int {
 	if i := bytes.IndexFunc(f.content[from:], match); i >= 0 {
 		return from + i
@@ -88,16 +96,17 @@ func (f *File) find(from int, match func(rune) bool) int {
 	return len(f.content)
 }
 
-func isSpace(r rune) bool { return r == ' ' || r == '\t' || isBreak(r) }
+func isSpace(r rune) bool { return r == ' ' || r == '\t' || isLineBreak(r) }
 
-// isBreak matches what the parser counts as the end of a line.
-func isBreak(r rune) bool {
+// isLineBreak reports whether the YAML parser counts a character as the end of a line.
+func isLineBreak(r rune) bool {
 	return r == '\n' || r == '\r' || r == '\u0085' || r == '\u2028' || r == '\u2029'
 }
 
-// offset turns the parser's position, which counts characters, into bytes.
+// offset converts the parser's position, whose column counts characters, to a byte offset.
 func (f *File) offset(line, column int) int {
-	starts := f.lines()
+	f.lineStartsOnce.Do(f.indexLines)
+	starts := f.lineStarts
 	if line > len(starts) {
 		return len(f.content)
 	}
@@ -109,13 +118,11 @@ func (f *File) offset(line, column int) int {
 	return at
 }
 
-func (f *File) lines() []int {
-	f.findLines.Do(f.indexLines)
-	return f.lineStarts
-}
-
 func (f *File) indexLines() {
-	at := len(f.content) - len(bytes.TrimPrefix(f.content, []byte(byteOrderMark)))
+	at := 0
+	if bytes.HasPrefix(f.content, []byte(byteOrderMark)) {
+		at = len(byteOrderMark)
+	}
 	for at < len(f.content) {
 		f.lineStarts = append(f.lineStarts, at)
 		at = f.endOfLine(at)
@@ -127,8 +134,11 @@ func (f *File) indexLines() {
 	}
 }
 
-// LineOf counts lines as editors do, for whom only CR and LF end one.
+// LineOf returns the line of a byte offset. It counts as editors do: only LF, CR and CRLF end a line.
 func LineOf(content []byte, at int) int {
 	before := content[:at]
-	return 1 + bytes.Count(before, []byte("\n")) + bytes.Count(before, []byte("\r")) - bytes.Count(before, []byte("\r\n"))
+	lf := bytes.Count(before, []byte("\n"))
+	cr := bytes.Count(before, []byte("\r"))
+	crlf := bytes.Count(before, []byte("\r\n"))
+	return 1 + lf + cr - crlf
 }
