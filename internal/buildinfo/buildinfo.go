@@ -3,7 +3,7 @@ package buildinfo
 
 import "runtime/debug"
 
-// Version is the module version that Go stamped into the binary, or "devel".
+// Version returns the module version that Go stamped into the binary, or "devel".
 func Version() string {
 	info, ok := debug.ReadBuildInfo()
 	if !ok || info.Main.Version == "" || info.Main.Version == "(devel)" {
@@ -12,5 +12,5 @@ func Version() string {
 	return info.Main.Version
 }
 
-// UserAgent is how Pawl introduces itself to servers.
+// UserAgent returns the User-Agent header of Pawl's HTTP requests.
 func UserAgent() string { return "pawl/" + Version() }

@@ -23,6 +23,7 @@ import (
 // DirVariable is the environment variable that names the directory of tokens.
 const DirVariable = "PAWL_TOKEN_DIR"
 
+// An entry is a token's file and its lock file. It is identified by their common path, without these suffixes.
 const (
 	tokenSuffix = ".token"
 	lockSuffix  = ".lock"
@@ -35,7 +36,7 @@ func Publish(address net.Addr, token string) (withdraw func(), err error) {
 	if !isTCP {
 		return nil, fmt.Errorf("%s is not a TCP address", address)
 	}
-	dirs := directories()
+	dirs := tokenDirs()
 	if len(dirs) == 0 {
 		return nil, errors.New("there is no home directory; set " + DirVariable)
 	}
@@ -44,15 +45,15 @@ func Publish(address net.Addr, token string) (withdraw func(), err error) {
 		return nil, err
 	}
 	removeAbandoned(dir)
-	// The random part keeps the files of one process apart from those of an earlier one on the same address.
-	entry := filepath.Join(dir, prefix(listening.AddrPort())+rand.Text())
+	// The random part keeps the files of one process apart from those of an earlier process on the same address.
+	entry := filepath.Join(dir, entryPrefix(listening.AddrPort())+rand.Text())
 	lock := flock.New(entry + lockSuffix)
 	if err := lock.Lock(); err != nil {
 		return nil, err
 	}
 	withdraw = func() {
 		_ = lock.Unlock() // the lock ends with the process in any case
-		remove(entry)
+		removeEntry(entry)
 	}
 	if err := os.WriteFile(entry+tokenSuffix, []byte(token), 0o600); err != nil {
 		withdraw()
@@ -67,14 +68,15 @@ func Find(address net.Addr) string {
 	if !isTCP {
 		return ""
 	}
-	prefixes := []string{prefix(connected.AddrPort())}
+	prefixes := []string{entryPrefix(connected.AddrPort())}
 	if connected.IP.IsLoopback() {
+		// A server that listens on every address also answers on loopback.
 		everyAddress := netip.AddrPortFrom(netip.IPv6Unspecified(), connected.AddrPort().Port())
-		prefixes = append(prefixes, prefix(everyAddress))
+		prefixes = append(prefixes, entryPrefix(everyAddress))
 	}
-	for _, dir := range directories() {
-		for _, wanted := range prefixes {
-			for _, entry := range entries(dir, wanted) {
+	for _, dir := range tokenDirs() {
+		for _, prefix := range prefixes {
+			for _, entry := range listEntries(dir, prefix) {
 				token, err := os.ReadFile(entry + tokenSuffix)
 				if err == nil && isInUse(entry) {
 					return string(token)
@@ -85,8 +87,8 @@ func Find(address net.Addr) string {
 	return ""
 }
 
-// directories lists where tokens are looked for. A server publishes in the first.
-func directories() []string {
+// tokenDirs returns the directories in which a client looks for tokens. A server publishes in the first directory.
+func tokenDirs() []string {
 	if dir := os.Getenv(DirVariable); dir != "" {
 		return []string{dir}
 	}
@@ -100,7 +102,8 @@ func directories() []string {
 	return dirs
 }
 
-// homeDir falls back on the user database, because a service manager may set no HOME.
+// homeDir returns the user's home directory, or "". It falls back on the user database, because a service manager
+// may not set HOME.
 func homeDir() string {
 	if home, err := os.UserHomeDir(); err == nil {
 		return home
@@ -111,8 +114,8 @@ func homeDir() string {
 	return ""
 }
 
-// prefix starts the names of an address's files. It has no colon, which Windows forbids there.
-func prefix(address netip.AddrPort) string {
+// entryPrefix returns the start of the names of an address's files. It has no colon, which Windows forbids in a name.
+func entryPrefix(address netip.AddrPort) string {
 	host := strings.ReplaceAll(address.Addr().Unmap().String(), ":", "-")
 	if address.Addr().Unmap().IsUnspecified() {
 		host = "any"
@@ -120,8 +123,8 @@ func prefix(address netip.AddrPort) string {
 	return host + "_" + strconv.Itoa(int(address.Port())) + "_"
 }
 
-// entries returns the paths, without their suffix, of the tokens in dir whose names start with prefix.
-func entries(dir, prefix string) []string {
+// listEntries returns the entries in dir whose names start with prefix.
+func listEntries(dir, prefix string) []string {
 	files, _ := os.ReadDir(dir) // a directory that cannot be read has no tokens for this user
 	var found []string
 	for _, file := range files {
@@ -147,15 +150,15 @@ func isUnlocked(entry string) (bool, error) {
 
 // removeAbandoned deletes the files of servers that were killed.
 func removeAbandoned(dir string) {
-	for _, entry := range entries(dir, "") {
+	for _, entry := range listEntries(dir, "") {
 		if isFree, err := isUnlocked(entry); err == nil && isFree {
-			remove(entry)
+			removeEntry(entry)
 		}
 	}
 }
 
-// remove ignores failures, because a token without a held lock is never used.
-func remove(entry string) {
+// removeEntry deletes an entry's files. It ignores failures, because a token without a held lock is never used.
+func removeEntry(entry string) {
 	_ = os.Remove(entry + tokenSuffix)
 	_ = os.Remove(entry + lockSuffix)
 }

@@ -10,11 +10,13 @@ import (
 	"github.com/pawl-dev/pawl/internal/localtoken"
 )
 
-func tcp(address string) net.Addr { return net.TCPAddrFromAddrPort(netip.MustParseAddrPort(address)) }
+func tcpAddr(address string) net.Addr {
+	return net.TCPAddrFromAddrPort(netip.MustParseAddrPort(address))
+}
 
 func publish(t *testing.T, address, token string) (withdraw func()) {
 	t.Helper()
-	withdraw, err := localtoken.Publish(tcp(address), token)
+	withdraw, err := localtoken.Publish(tcpAddr(address), token)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -36,9 +38,11 @@ func TestATokenIsFoundOnlyForItsAddress(t *testing.T) {
 		"[::1]:7500":              "everywhere",
 		"192.0.2.1:7500":          "",
 	} {
-		if got := localtoken.Find(tcp(address)); got != want {
-			t.Errorf("%s gets %q, want %q", address, got, want)
-		}
+		t.Run(address, func(t *testing.T) {
+			if got := localtoken.Find(tcpAddr(address)); got != want {
+				t.Errorf("got %q, want %q", got, want)
+			}
+		})
 	}
 }
 
@@ -57,7 +61,7 @@ func TestTheTokenOfAnEndedServerIsNeitherUsedNorKept(t *testing.T) {
 	}
 
 	t.Setenv(localtoken.DirVariable, abandoned)
-	if got := localtoken.Find(tcp("127.0.0.1:7420")); got != "" {
+	if got := localtoken.Find(tcpAddr("127.0.0.1:7420")); got != "" {
 		t.Errorf("found %q", got)
 	}
 	publish(t, "127.0.0.1:7421", "new")
@@ -72,7 +76,7 @@ func TestAClientWithItsOwnStateDirectoryLooksInTheHomeToo(t *testing.T) {
 	t.Setenv("HOME", t.TempDir())
 	publish(t, "127.0.0.1:7420", "token")
 	t.Setenv("XDG_STATE_HOME", t.TempDir())
-	if got := localtoken.Find(tcp("127.0.0.1:7420")); got != "token" {
+	if got := localtoken.Find(tcpAddr("127.0.0.1:7420")); got != "token" {
 		t.Errorf("found %q", got)
 	}
 }

@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-// urlInText ends at white space or a double quote. Any other character may be part of a password.
+// urlInText matches a URL up to white space or a double quote. Any other character may be part of a password.
 var urlInText = regexp.MustCompile(`[a-zA-Z][a-zA-Z0-9+.-]*://[^\s"]+`)
 
 // Text applies URL to each URL in a message.
@@ -17,6 +17,7 @@ func Text(message string) string {
 		return message
 	}
 	return urlInText.ReplaceAllStringFunc(message, func(found string) string {
+		// Trailing punctuation belongs to the sentence.
 		address := strings.TrimRight(found, ".,:;)'`")
 		return URL(address) + found[len(address):]
 	})
@@ -29,14 +30,15 @@ func URL(address string) string {
 		return address
 	}
 	parsed, err := url.Parse(address)
-	isClear := err == nil && !MayHideLogin(parsed)
-	login := rest
-	if end := strings.IndexAny(rest, "/?#"); isClear && end >= 0 {
-		login = rest[:end]
+	isUnambiguous := err == nil && !MayHideLogin(parsed)
+	// The login ends at the last @ of the authority. If the URL is ambiguous, any @ may end the login.
+	authority := rest
+	if end := strings.IndexAny(rest, "/?#"); isUnambiguous && end >= 0 {
+		authority = rest[:end]
 	}
-	if at := strings.LastIndex(login, "@"); at >= 0 {
-		// What follows an @ in a query may be the rest of that query.
-		if !isClear && strings.Contains(login[:at], "?") {
+	if at := strings.LastIndex(authority, "@"); at >= 0 {
+		// This @ may be inside a query. What follows it would then be the rest of the query, and must not be shown.
+		if !isUnambiguous && strings.Contains(authority[:at], "?") {
 			return scheme + "://…"
 		}
 		rest = rest[at+1:]
@@ -44,7 +46,7 @@ func URL(address string) string {
 	if end := strings.IndexAny(rest, "?#"); end >= 0 {
 		rest = rest[:end]
 	}
-	if isClear && scheme == "ssh" && parsed.User != nil {
+	if isUnambiguous && scheme == "ssh" && parsed.User != nil {
 		rest = url.User(parsed.User.Username()).String() + "@" + rest
 	}
 	return scheme + "://" + rest
@@ -54,8 +56,9 @@ func URL(address string) string {
 // The start of the login then passes for the host, and the real host follows a later @.
 func MayHideLogin(parsed *url.URL) bool {
 	// A digest is the usual reason for an @ in a path.
-	later := strings.ReplaceAll(parsed.EscapedPath(), "@sha256:", "") + parsed.RawQuery + parsed.EscapedFragment()
-	if parsed.Host == "" || !strings.Contains(later, "@") {
+	path := strings.ReplaceAll(parsed.EscapedPath(), "@sha256:", "")
+	afterHost := path + parsed.RawQuery + parsed.EscapedFragment()
+	if parsed.Host == "" || !strings.Contains(afterHost, "@") {
 		return false
 	}
 	host := parsed.Hostname()
@@ -63,11 +66,11 @@ func MayHideLogin(parsed *url.URL) bool {
 		return false
 	}
 	_, hasPassword := parsed.User.Password()
-	return hasPassword || strings.Contains(parsed.Host, ":") || !strings.Contains(host, ".") ||
-		strings.Contains(parsed.Fragment, "@")
+	hostMayBeLogin := strings.Contains(parsed.Host, ":") || !strings.Contains(host, ".")
+	return hasPassword || hostMayBeLogin || strings.Contains(parsed.Fragment, "@")
 }
 
-// Error returns an error that wraps err, and whose message has been through Text. Given nil it returns nil.
+// Error returns an error that wraps err, and whose message is redacted by Text. It returns nil if err is nil.
 func Error(err error) error {
 	if err == nil {
 		return nil

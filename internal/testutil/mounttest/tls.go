@@ -17,42 +17,54 @@ import (
 	"time"
 )
 
-// Server speaks TLS on loopback, and asks its clients for a certificate.
+// Server is an HTTPS server on loopback that asks its clients for a certificate.
 type Server struct {
 	*httptest.Server
 
-	tb      testing.TB
-	current atomic.Pointer[tls.Certificate]
+	tb          testing.TB
+	certificate atomic.Pointer[tls.Certificate]
 }
 
-// Serve starts one. It has no certificate until Renew.
+// Serve starts a server, which stops when the test ends. It has no certificate until Renew is called.
 func Serve(tb testing.TB, handler http.HandlerFunc) *Server {
 	tb.Helper()
 	s := &Server{Server: httptest.NewUnstartedServer(handler), tb: tb}
 	s.Config.ErrorLog = log.New(io.Discard, "", 0)
 	s.TLS = &tls.Config{GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) {
-		return &tls.Config{Certificates: []tls.Certificate{*s.current.Load()}, ClientAuth: tls.RequestClientCert}, nil
+		return &tls.Config{
+			Certificates: []tls.Certificate{*s.certificate.Load()},
+			ClientAuth:   tls.RequestClientCert,
+		}, nil
 	}}
 	s.StartTLS()
 	tb.Cleanup(s.Close)
 	return s
 }
 
-// Renew gives the server a self-signed certificate of that name, and returns it in PEM. Open connections stay.
+// Renew gives the server a new self-signed certificate with that common name, and returns the certificate and its key
+// as PEM. Open connections are not closed.
 func (s *Server) Renew(name string) (cert, key string) {
 	s.tb.Helper()
 	public, private, err := ed25519.GenerateKey(nil)
 	must(s.tb, err)
-	template := &x509.Certificate{Subject: pkix.Name{CommonName: name}, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}, NotAfter: time.Now().Add(time.Hour)}
-	signed, err := x509.CreateCertificate(rand.Reader, template, template, public, private)
+	template := &x509.Certificate{
+		Subject:     pkix.Name{CommonName: name},
+		IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
+		NotAfter:    time.Now().Add(time.Hour),
+	}
+	certDER, err := x509.CreateCertificate(rand.Reader, template, template, public, private)
 	must(s.tb, err)
-	encoded, err := x509.MarshalPKCS8PrivateKey(private)
+	keyDER, err := x509.MarshalPKCS8PrivateKey(private)
 	must(s.tb, err)
-	s.current.Store(&tls.Certificate{Certificate: [][]byte{signed}, PrivateKey: private})
-	return string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: signed})), string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: encoded}))
+	s.certificate.Store(&tls.Certificate{Certificate: [][]byte{certDER}, PrivateKey: private})
+	return encodePEM("CERTIFICATE", certDER), encodePEM("PRIVATE KEY", keyDER)
 }
 
-// ClientName is the name in a request's certificate, or "".
+func encodePEM(blockType string, der []byte) string {
+	return string(pem.EncodeToMemory(&pem.Block{Type: blockType, Bytes: der}))
+}
+
+// ClientName returns the common name in a request's client certificate, or "" if there is no certificate.
 func ClientName(r *http.Request) string {
 	if len(r.TLS.PeerCertificates) == 0 {
 		return ""

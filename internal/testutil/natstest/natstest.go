@@ -8,18 +8,20 @@ import (
 	"github.com/nats-io/nats.go"
 )
 
-// Start returns a way to connect to a new server. Both end with the test.
+// Start starts a server, and returns a function that connects to it. The server and its connections are closed when
+// the test ends.
 func Start(t *testing.T) (connect func() *nats.Conn) {
 	t.Helper()
-	running, err := server.NewServer(&server.Options{DontListen: true, NoSigs: true, JetStream: true, StoreDir: t.TempDir()})
+	options := &server.Options{DontListen: true, NoSigs: true, JetStream: true, StoreDir: t.TempDir()}
+	natsServer, err := server.NewServer(options)
 	if err != nil {
 		t.Fatal(err)
 	}
-	running.Start()
-	t.Cleanup(running.WaitForShutdown)
-	t.Cleanup(running.Shutdown)
+	natsServer.Start()
+	t.Cleanup(natsServer.WaitForShutdown)
+	t.Cleanup(natsServer.Shutdown)
 	return func() *nats.Conn {
-		conn, err := nats.Connect("", nats.InProcessServer(running))
+		conn, err := nats.Connect("", nats.InProcessServer(natsServer))
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -3,6 +3,7 @@ package auth
 import (
 	"context"
 	"crypto/tls"
+	"fmt"
 	"net"
 	"path"
 	"strings"
@@ -22,106 +23,133 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/server/interceptor"
 )
 
-// callerKey is the metadata in which the notifier says whose call it is passing on.
-const callerKey = "pawl-caller-bin"
+// callerMetadataKey is the metadata in which the notifier names the original caller of a call that it forwards.
+const callerMetadataKey = "pawl-caller-bin"
 
-type contextKey struct{}
+// callerNameKey is the context key of the caller's name.
+type callerNameKey struct{}
 
-// NameOf returns who has made a call, or "" if the configuration has no credential.
+// NameOf returns the name of the caller of the call that ctx belongs to, or "" if the configuration has no credential.
 func NameOf(ctx context.Context) string {
-	name, _ := ctx.Value(contextKey{}).(string)
+	name, _ := ctx.Value(callerNameKey{}).(string)
 	return name
 }
 
-// PassOn has a call to a sibling name the caller of the one in hand.
+// PassOn returns a context for forwarding the current call to another service, which names the original caller.
 func PassOn(ctx context.Context) context.Context {
-	return metadata.AppendToOutgoingContext(ctx, callerKey, NameOf(ctx))
+	return metadata.AppendToOutgoingContext(ctx, callerMetadataKey, NameOf(ctx))
 }
 
-// ServerOptions has a gRPC server check each call, and give it a deadline.
-func (g *Gate) ServerOptions() []grpc.ServerOption {
-	security := insecure.NewCredentials()
-	if config := g.serverTLS("h2"); config != nil {
-		security = credentials.NewTLS(config)
+// ServerOptions returns the options that make a gRPC server authorize each call, and give the call a deadline.
+func (a *Gate) ServerOptions() []grpc.ServerOption {
+	transport := insecure.NewCredentials()
+	if a.servesTLS() {
+		transport = credentials.NewTLS(a.serverTLS("h2"))
 	}
-	return append(interceptor.With(g.admit),
-		grpc.Creds(pipeOr{security}),
-		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: grpcclient.PingAfter / 2}),
-		grpc.KeepaliveParams(keepalive.ServerParameters{Time: 2 * grpcclient.PingAfter}),
+	return append(interceptor.With(a.interceptCall),
+		grpc.Creds(inProcessCredentials{TransportCredentials: transport}),
+		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: grpcclient.KeepaliveTime / 2}),
+		grpc.KeepaliveParams(keepalive.ServerParameters{Time: 2 * grpcclient.KeepaliveTime}),
 	)
 }
 
-func (g *Gate) admit(ctx context.Context, method string, handle func(context.Context) error) error {
-	from, _ := peer.FromContext(ctx)
-	_, isPiped := from.AuthInfo.(pipe)
-	caller := Caller{Role: config.Relay}
-	if !isPiped {
-		var state *tls.ConnectionState
-		if info, isTLS := from.AuthInfo.(credentials.TLSInfo); isTLS {
-			state = &info.State
-		}
-		var err error
-		caller, err = g.identify(bearerToken(strings.Join(metadata.ValueFromIncomingContext(ctx, "authorization"), "")), state)
-		if err != nil {
-			return status.Error(codes.Unauthenticated, err.Error())
-		}
+// interceptCall handles a call if the caller has the role that the method needs. It applies api.timeout, except to
+// watches and to calls from within the process.
+func (a *Gate) interceptCall(ctx context.Context, method string, handle func(context.Context) error) error {
+	client, _ := peer.FromContext(ctx)
+	caller, err := a.authenticateCall(ctx, client.AuthInfo)
+	if err != nil {
+		return status.Error(codes.Unauthenticated, err.Error())
 	}
-	if needed := roleFor(method); !caller.may(needed) {
-		return status.Error(codes.PermissionDenied, g.refusal(path.Base(method), caller, needed))
+	methodName := path.Base(method)
+	if needed := requiredRole(method); !caller.hasRole(needed) {
+		return status.Error(codes.PermissionDenied, a.denialMessage(methodName, caller, needed))
 	}
-	if relayed := metadata.ValueFromIncomingContext(ctx, callerKey); caller.Role == config.Relay && len(relayed) > 0 {
-		caller.Name = relayed[0]
+	// Only a relay is trusted to name another caller.
+	originalCallers := metadata.ValueFromIncomingContext(ctx, callerMetadataKey)
+	if caller.role == config.Relay && len(originalCallers) > 0 {
+		caller.name = originalCallers[0]
 	}
-	ctx = context.WithValue(ctx, contextKey{}, caller.Name)
-	if isPiped || strings.HasPrefix(path.Base(method), "Watch") {
+	ctx = context.WithValue(ctx, callerNameKey{}, caller.name)
+
+	if isInProcess(client.AuthInfo) || strings.HasPrefix(methodName, "Watch") {
 		return handle(ctx)
 	}
-	ctx, cancel := context.WithTimeout(ctx, g.config.API.Timeout.Std())
+	ctx, cancel := context.WithTimeout(ctx, a.config.API.Timeout.Std())
 	defer cancel()
-	err := handle(ctx)
+	err = handle(ctx)
 	if err != nil && ctx.Err() != nil {
 		return status.FromContextError(ctx.Err()).Err()
 	}
 	return err
 }
 
-// bearerToken returns all of a header of another scheme, which is then a wrong token rather than none.
-func bearerToken(header string) string {
-	if scheme, token, _ := strings.Cut(header, " "); strings.EqualFold(scheme, "Bearer") {
-		return strings.TrimSpace(token)
+// authenticateCall identifies the caller of a gRPC call. A caller within the process is trusted as a relay.
+func (a *Gate) authenticateCall(ctx context.Context, connection credentials.AuthInfo) (identity, error) {
+	if isInProcess(connection) {
+		return identity{role: config.Relay}, nil
 	}
-	return header
+	var state *tls.ConnectionState
+	if info, isTLS := connection.(credentials.TLSInfo); isTLS {
+		state = &info.State
+	}
+	header := strings.Join(metadata.ValueFromIncomingContext(ctx, "authorization"), "")
+	return a.authenticate(bearerToken(header), state)
 }
 
-// roleFor is admin unless the proto says that the method has no side effects, so a new or unknown one is closed to viewers.
-func roleFor(method string) config.Role {
+// denialMessage says why a caller may not call a method. If the generated token is needed, it says how to get it.
+func (a *Gate) denialMessage(method string, caller identity, needed config.Role) string {
+	if a.hasCredentials() {
+		return fmt.Sprintf("%s needs the role %s, and %s is a %s", method, needed, caller.name, caller.role)
+	}
+	advice := "run the command as the user who started Pawl, with no other token set"
+	if a.options.TokenFile != "" {
+		advice += ", or with --token-file " + a.options.TokenFile
+	}
+	return fmt.Sprintf("refused: %s needs this installation's token; %s. To let others in, configure api.tokens",
+		method, advice)
+}
+
+// requiredRole returns the role that a method needs. That is admin unless the method's proto declares that it has no
+// side effects, so a new or unknown method is closed to viewers.
+func requiredRole(method string) config.Role {
 	if strings.HasPrefix(method, "/grpc.health.") || strings.HasPrefix(method, "/grpc.reflection.") {
 		return config.Viewer
 	}
-	if found := interceptor.Describe(method); found != nil {
-		if options, _ := found.Options().(*descriptorpb.MethodOptions); options.GetIdempotencyLevel() == descriptorpb.MethodOptions_NO_SIDE_EFFECTS {
-			return config.Viewer
-		}
+	descriptor := interceptor.MethodDescriptor(method)
+	if descriptor == nil {
+		return config.Admin
+	}
+	options, _ := descriptor.Options().(*descriptorpb.MethodOptions)
+	if options.GetIdempotencyLevel() == descriptorpb.MethodOptions_NO_SIDE_EFFECTS {
+		return config.Viewer
 	}
 	return config.Admin
 }
 
-// pipeOr lets connections within the process go without a handshake, and marks them.
-type pipeOr struct {
+// inProcessCredentials skips the handshake for a connection from within the process, and marks that connection with
+// inProcessInfo. Other connections use the embedded credentials.
+type inProcessCredentials struct {
 	credentials.TransportCredentials
 }
 
-type pipe struct{}
-
-func (pipe) AuthType() string { return "pipe" }
-
-func (p pipeOr) ServerHandshake(conn net.Conn) (net.Conn, credentials.AuthInfo, error) {
+func (c inProcessCredentials) ServerHandshake(conn net.Conn) (net.Conn, credentials.AuthInfo, error) {
 	if conn.LocalAddr().Network() == "bufconn" {
-		return conn, pipe{}, nil
+		return conn, inProcessInfo{}, nil
 	}
-	return p.TransportCredentials.ServerHandshake(conn)
+	return c.TransportCredentials.ServerHandshake(conn)
 }
 
-func (p pipeOr) Clone() credentials.TransportCredentials {
-	return pipeOr{p.TransportCredentials.Clone()}
+func (c inProcessCredentials) Clone() credentials.TransportCredentials {
+	return inProcessCredentials{TransportCredentials: c.TransportCredentials.Clone()}
+}
+
+// inProcessInfo is the credentials.AuthInfo of a connection from within the process.
+type inProcessInfo struct{}
+
+func (inProcessInfo) AuthType() string { return "pipe" }
+
+func isInProcess(connection credentials.AuthInfo) bool {
+	_, isMarked := connection.(inProcessInfo)
+	return isMarked
 }

@@ -12,49 +12,64 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/config"
 )
 
-// MetricsRoute is the one route that is open to api.metricsToken.
+// MetricsRoute is the only route that api.metricsToken gives access to.
 const MetricsRoute = "GET /metrics"
 
-// ownChecks are the routes that tell nothing, or that check a credential of their own. Any other needs a viewer.
-var ownChecks = []string{"GET /healthz", "GET /readyz", "POST /hooks/{name}", "POST /alerts/{cluster}"}
+// exemptRoutes reveal nothing, or check a credential of their own. Any other route needs the viewer role.
+var exemptRoutes = []string{"GET /healthz", "GET /readyz", "POST /hooks/{name}", "POST /alerts/{cluster}"}
 
-// Secure adds TLS to an HTTP port, if there is to be any.
-func (g *Gate) Secure(listener net.Listener) net.Listener {
-	if config := g.serverTLS("h2", "http/1.1"); config != nil {
-		return tls.NewListener(listener, config)
+// WrapTLS adds TLS to the listener of an HTTP port, if the configuration has a certificate.
+func (a *Gate) WrapTLS(listener net.Listener) net.Listener {
+	if !a.servesTLS() {
+		return listener
 	}
-	return listener
+	return tls.NewListener(listener, a.serverTLS("h2", "http/1.1"))
 }
 
-// Guard checks each request for routes. A browser gives its token as the password of any user.
-func (g *Gate) Guard(routes *http.ServeMux) http.Handler {
+// Middleware returns a handler that authorizes each request, and then passes it to routes.
+func (a *Gate) Middleware(routes *http.ServeMux) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		_, pattern := routes.Handler(r)
-		if slices.Contains(ownChecks, pattern) {
+		if slices.Contains(exemptRoutes, pattern) {
 			routes.ServeHTTP(w, r)
 			return
 		}
-		token := bearerToken(r.Header.Get("Authorization"))
-		if _, password, isBasic := r.BasicAuth(); isBasic && password != "" {
-			token = password
-		}
-		switch caller, err := g.identify(token, r.TLS); {
+		caller, err := a.authenticate(requestToken(r), r.TLS)
+		switch {
 		case err != nil:
-			w.Header().Set("WWW-Authenticate", `Basic realm="Pawl: any user, with a token as the password", charset="UTF-8"`)
+			const challenge = `Basic realm="Pawl: any user, with a token as the password", charset="UTF-8"`
+			w.Header().Set("WWW-Authenticate", challenge)
 			http.Error(w, err.Error(), http.StatusUnauthorized)
-		case !caller.may(config.Viewer) && pattern != MetricsRoute:
+		case !caller.hasRole(config.Viewer) && pattern != MetricsRoute:
 			http.Error(w, "that token is only for /metrics", http.StatusForbidden)
-		case !g.authenticates() && !g.allowsAnyone && !g.isOwnName(r.Host):
-			http.Error(w, "with no authentication, this answers only to localhost and to dashboard.url", http.StatusMisdirectedRequest)
+		case !a.allowsHost(r.Host):
+			http.Error(w, "with no authentication, this answers only to localhost and to dashboard.url",
+				http.StatusMisdirectedRequest)
 		default:
 			routes.ServeHTTP(w, r)
 		}
 	})
 }
 
-// isOwnName keeps a web page from reading loopback through a name of its own that resolves there.
-func (g *Gate) isOwnName(host string) bool {
+// requestToken returns a request's token. A browser sends the token as the password of basic authentication, with any
+// user name.
+func requestToken(r *http.Request) string {
+	if _, password, isBasic := r.BasicAuth(); isBasic && password != "" {
+		return password
+	}
+	return bearerToken(r.Header.Get("Authorization"))
+}
+
+// allowsHost checks a request's Host header when the port is protected only by being on loopback. That stops DNS
+// rebinding, in which a web page reads from loopback through a name of its own that resolves there.
+func (a *Gate) allowsHost(host string) bool {
+	if a.hasCredentials() || a.options.AllowUnauthenticated {
+		return true
+	}
 	name := (&url.URL{Host: host}).Hostname()
-	public, err := url.Parse(string(g.config.Dashboard.URL))
-	return grpcclient.IsLoopback(name) || err == nil && name != "" && strings.EqualFold(public.Hostname(), name)
+	if grpcclient.IsLoopback(name) {
+		return true
+	}
+	dashboard, err := url.Parse(string(a.config.Dashboard.URL))
+	return err == nil && name != "" && strings.EqualFold(dashboard.Hostname(), name)
 }

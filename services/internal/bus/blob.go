@@ -14,43 +14,30 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/reflect/protoregistry"
+
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 )
 
+// A blob is stored in chunks under the keys ID.0, ID.1 and so on. The key ID.n is written last, and holds the number
+// of chunks. Each key always gets the same bytes, so any number of writers may store the same blob at once.
+// NATS's own object store is unsuitable, because there a second writer purges the chunks that a reader is waiting for.
+
 const (
-	// blobGrace keeps a blob that nothing points to: its pointer may be on its
-	// way, or a client may be paging through it.
+	// blobGrace is how long a blob is kept while no record points to it. The record may be about to be written, or a
+	// client may be paging through the blob.
 	blobGrace = 30 * time.Minute
 	chunkSize = 512 << 10
 	// blobCacheBytes bounds the decoded blobs kept in memory, by their stored size.
 	blobCacheBytes = 16 << 20
 )
 
-// A blob is the keys ID.0, ID.1 and so on, and last ID.n, which counts them. Each key always
-// gets the same bytes, so any number of writers may store one blob at once. NATS's own object
-// store does not serve: a second writer purges the chunks that a reader is waiting for.
-const countKey = ".n"
+var (
+	// ErrNoBlob means that a blob was never stored, or has been deleted.
+	ErrNoBlob = errors.New("no such blob")
 
-// ErrNoBlob means that a blob is not stored, or no longer.
-var ErrNoBlob = errors.New("no such blob")
-
-// PutBlob stores a message of any size and returns its id, the hash of its content.
-// The message must not be changed afterwards.
-func (b *Bus) PutBlob(ctx context.Context, message proto.Message) (string, error) {
-	data, err := encode(message)
-	if err != nil {
-		return "", err
-	}
-	id := blobID(message, data)
-	count, err := b.blobs.Get(ctx, id+countKey)
-	if errors.Is(err, jetstream.ErrKeyNotFound) || err == nil && time.Since(count.Created()) > blobGrace/2 {
-		err = b.putChunks(ctx, id, data)
-	}
-	if err != nil {
-		return "", fmt.Errorf("storing a %s: %w", proto.MessageName(message), err)
-	}
-	b.decoded.Add(id, message, len(data))
-	return id, nil
-}
+	errHashMismatch = errors.New("its content does not match its hash")
+)
 
 // storedNames gives, for some messages, the name that the stored format has for them. A blob's id hashes that name,
 // so a message that is renamed needs an entry here, or its stored blobs count as damaged.
@@ -61,6 +48,45 @@ var storedNames = map[protoreflect.FullName]protoreflect.FullName{
 	"pawl.v1.WriteBackTargets": "pawl.v1.Upkeep",
 }
 
+// PutBlob stores a message of any size, and returns its id, which is a hash of its type and content.
+// The message is cached, so it must not be changed afterwards.
+func (b *Bus) PutBlob(ctx context.Context, message proto.Message) (string, error) {
+	data, err := encode(message)
+	if err != nil {
+		return "", err
+	}
+	id := blobID(message, data)
+	if err := b.putUnlessRecent(ctx, id, data); err != nil {
+		return "", fmt.Errorf("storing a %s: %w", proto.MessageName(message), err)
+	}
+	b.blobCache.Add(id, message, len(data))
+	return id, nil
+}
+
+// GetBlob returns a stored message, or nil for the id "". The message is shared, and must not be changed.
+func GetBlob[T proto.Message](ctx context.Context, b *Bus, id string) (T, error) {
+	message, isCached := b.blobCache.Get(id).(T)
+	if isCached || id == "" {
+		return message, nil
+	}
+	data, err := b.getVerified(ctx, id, message)
+	if err != nil {
+		return message, fmt.Errorf("reading a %s: %w", proto.MessageName(message), err)
+	}
+	message, err = decode[T](data)
+	if err != nil {
+		return message, err
+	}
+	b.blobCache.Add(id, message, len(data))
+	return message, nil
+}
+
+// HasBlob reports whether a blob is known to be stored. It returns false if the bus cannot be read.
+func (b *Bus) HasBlob(ctx context.Context, id string) bool {
+	_, err := b.blobs.Get(ctx, countKey(id))
+	return err == nil
+}
+
 func blobID(message proto.Message, data []byte) string {
 	name := proto.MessageName(message)
 	storedName := cmp.Or(storedNames[name], name)
@@ -68,65 +94,89 @@ func blobID(message proto.Message, data []byte) string {
 	return hex.EncodeToString(sum[:])
 }
 
+func chunkKey(id string, index int) string { return id + "." + strconv.Itoa(index) }
+
+func countKey(id string) string { return id + ".n" }
+
+// putUnlessRecent stores a blob, unless it was stored recently. An older blob is stored again, so that garbage
+// collection does not delete it before the caller has written the record that points to it.
+func (b *Bus) putUnlessRecent(ctx context.Context, id string, data []byte) error {
+	count, err := b.blobs.Get(ctx, countKey(id))
+	if err != nil && !errors.Is(err, jetstream.ErrKeyNotFound) {
+		return err
+	}
+	if err == nil && time.Since(count.Created()) <= blobGrace/2 {
+		return nil
+	}
+	return b.putChunks(ctx, id, data)
+}
+
 func (b *Bus) putChunks(ctx context.Context, id string, data []byte) error {
 	count := 0
 	for chunk := range slices.Chunk(data, chunkSize) {
-		if _, err := b.blobs.Put(ctx, id+"."+strconv.Itoa(count), chunk); err != nil {
+		if _, err := b.blobs.Put(ctx, chunkKey(id, count), chunk); err != nil {
 			return err
 		}
 		count++
 	}
-	_, err := b.blobs.Put(ctx, id+countKey, []byte(strconv.Itoa(count)))
+	_, err := b.blobs.Put(ctx, countKey(id), []byte(strconv.Itoa(count)))
 	return err
 }
 
-// getChunks also returns the revision of the blob's count, or 0 if there is no count.
-func (b *Bus) getChunks(ctx context.Context, id string) (data []byte, revision uint64, err error) {
-	entry, err := b.blobs.Get(ctx, id+countKey)
+// getVerified returns a blob's bytes, if they hash to id as a message of prototype's type. Several services may write
+// blobs, so only the hash shows that the bytes are what the writer of the pointing record stored.
+func (b *Bus) getVerified(ctx context.Context, id string, prototype proto.Message) ([]byte, error) {
+	data, countRevision, err := b.getChunks(ctx, id)
+	if errors.Is(err, jetstream.ErrKeyNotFound) || errors.Is(err, jetstream.ErrInvalidKey) {
+		return nil, ErrNoBlob
+	}
+	if err != nil {
+		return nil, err
+	}
+	if blobID(prototype, data) == id {
+		return data, nil
+	}
+	// A caller of the API may have named an intact blob of another type, and that blob must be left alone.
+	if !isBlobOfAnyType(id, data) {
+		b.invalidateBlob(ctx, id, countRevision)
+	}
+	return nil, errHashMismatch
+}
+
+// getChunks returns a blob's bytes, and the revision of its count key.
+func (b *Bus) getChunks(ctx context.Context, id string) (data []byte, countRevision uint64, err error) {
+	countEntry, err := b.blobs.Get(ctx, countKey(id))
 	if err != nil {
 		return nil, 0, err
 	}
-	revision = entry.Revision()
-	count, err := strconv.Atoi(string(entry.Value()))
-	for i := 0; err == nil && i < count; i++ {
-		entry, err = b.blobs.Get(ctx, id+"."+strconv.Itoa(i))
-		if err == nil {
-			data = append(data, entry.Value()...)
-		}
-	}
-	return data, revision, err
-}
-
-// GetBlob returns a stored message, or nil for the id "". It is shared and must not be changed.
-func GetBlob[T proto.Message](ctx context.Context, b *Bus, id string) (T, error) {
-	message, cached := b.decoded.Get(id).(T)
-	if cached || id == "" {
-		return message, nil
-	}
-	data, revision, err := b.getChunks(ctx, id)
-	if errors.Is(err, jetstream.ErrKeyNotFound) || errors.Is(err, jetstream.ErrInvalidKey) {
-		err = ErrNoBlob
-	}
-	// Several services write the bucket, so only the hash shows that this is what the pointer's writer stored.
-	if err == nil && blobID(message, data) != id {
-		err = errors.New("its content does not have its hash")
-		// A caller of the API may have named a sound blob of another type.
-		if !isBlobOfAnyType(id, data) {
-			b.disownBlob(ctx, id, revision)
-		}
-	}
+	count, err := strconv.Atoi(string(countEntry.Value()))
 	if err != nil {
-		return message, fmt.Errorf("reading a %s: %w", proto.MessageName(message), err)
+		return nil, 0, err
 	}
-	message, err = decode[T](data)
-	if err == nil {
-		b.decoded.Add(id, message, len(data))
+	for i := range count {
+		chunk, err := b.blobs.Get(ctx, chunkKey(id, i))
+		if err != nil {
+			return nil, 0, err
+		}
+		data = append(data, chunk.Value()...)
 	}
-	return message, err
+	return data, countEntry.Revision(), nil
 }
 
-// HasBlob reports whether a blob is known to be stored.
-func (b *Bus) HasBlob(ctx context.Context, id string) bool {
-	_, err := b.blobs.Get(ctx, id+countKey)
-	return err == nil
+// isBlobOfAnyType reports whether data hashes to id as any of Pawl's message types.
+func isBlobOfAnyType(id string, data []byte) bool {
+	pawlPackage := pawlv1.File_pawl_v1_state_proto.Package()
+	isFound := false
+	protoregistry.GlobalTypes.RangeMessages(func(messageType protoreflect.MessageType) bool {
+		isPawlMessage := messageType.Descriptor().ParentFile().Package() == pawlPackage
+		isFound = isPawlMessage && blobID(messageType.Zero().Interface(), data) == id
+		return !isFound
+	})
+	return isFound
+}
+
+// invalidateBlob deletes the count key of a damaged blob, so that the next PutBlob stores the blob again.
+func (b *Bus) invalidateBlob(ctx context.Context, id string, countRevision uint64) {
+	// If the deletion fails, the blob's next reader tries again.
+	_ = b.blobs.Delete(ctx, countKey(id), jetstream.LastRevision(countRevision))
 }

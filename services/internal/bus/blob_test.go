@@ -40,3 +40,15 @@ func TestBlobIDsKeepTheStoredNames(t *testing.T) {
 		})
 	}
 }
+
+func TestAnOverwrittenBlobIsRefused(t *testing.T) {
+	a, b := openTwoReplicas(t)
+	id, err := a.PutBlob(t.Context(), &pawlv1.Store{Id: "first"})
+	must(t, err)
+	otherContent, err := encode(&pawlv1.Store{Id: "second"})
+	must(t, err)
+	must(t, a.putChunks(t.Context(), id, otherContent))
+	if got, err := GetBlob[*pawlv1.Store](t.Context(), b, id); err == nil {
+		t.Errorf("got %v", got)
+	}
+}

@@ -1,5 +1,3 @@
-// Package bus is all that the services share: state, blobs, leases, jobs and events
-// on NATS JetStream.
 package bus
 
 import (
@@ -14,41 +12,38 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"google.golang.org/protobuf/proto"
 
-	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/cache"
 	"github.com/pawl-dev/pawl/services/internal/telemetry"
 )
 
-// Format is the version of what is stored on the bus.
-const Format = 1
-
-const storeKey = "self"
-
-// Durability says what must outlive the NATS server's process.
+// Durability says which streams must outlive the NATS server's process.
 type Durability int
 
 const (
-	// Everything suits a server that may restart under running services.
-	Everything Durability = iota
-	// StateOnly suits an embedded server: leases and jobs end with their holders.
+	// PersistEverything keeps all streams on disk. It suits an external server, which may restart while the
+	// services keep running.
+	PersistEverything Durability = iota
+	// StateOnly keeps the state, the blobs and the events on disk, and the rest in memory. It suits an embedded
+	// server, whose leases and jobs end with the process that holds them.
 	StateOnly
-	// Nothing suits a single command.
+	// Nothing keeps all streams in memory. It suits a single command.
 	Nothing
 )
 
 // Options configures Open.
 type Options struct {
 	Durability Durability
-	Replicas   int
-	// LeaseTTL is how long a dead process keeps its leases and jobs.
+	// Replicas is the number of NATS servers that hold a copy of each stream.
+	Replicas int
+	// LeaseTTL is how long a dead process keeps its leases and jobs. Most other delays are derived from it.
 	LeaseTTL time.Duration
-	// Grace is how long a write that is under way may go on once its service is told to stop.
+	// Grace is how long a job that writes to git or a forge may continue after its service is told to stop.
 	Grace time.Duration
-	// IsKeeper has it bring the streams' settings up to date.
+	// IsKeeper is true for the store's owner, which updates the settings of existing streams.
 	IsKeeper bool
-	// AwaitsKeeper has it create nothing, and fail with ErrNotSetUp until the keeper has.
+	// AwaitsKeeper makes Open create nothing, and fail with ErrNotSetUp until the store's owner has set up the store.
 	AwaitsKeeper bool
-	// Damage, if set, is what the caller found wrong with NATS's files. The keeper then repairs the store.
+	// Damage, if set, is what the caller found wrong with NATS's files. The store's owner then repairs the store.
 	Damage string
 	// WriteLog may be nil.
 	WriteLog  WriteLog
@@ -56,31 +51,35 @@ type Options struct {
 	Telemetry telemetry.Scope
 }
 
-// Bus is one service's handle on the shared state.
+// Bus is one service's handle on the store.
 type Bus struct {
 	// StoreID is random, and lasts as long as the stored state does.
 	StoreID string
 	// Damage is set if the store got its id in a repair, and says what was wrong.
 	Damage string
 
-	options         Options
-	js              jetstream.JetStream
-	state           jetstream.KeyValue
-	leases          jetstream.KeyValue
-	blobs, verdicts jetstream.KeyValue
-	jobs            jetstream.Stream
-	events          jetstream.Stream
-	decoded         *cache.LRU[proto.Message]
-	// seen is a recent revision of the state, and isBlind true once a view has stopped following the state.
-	seen    atomic.Uint64
-	isBlind atomic.Bool
-	// failedWrite is the latest write that timed out, until the state is written again.
+	options  Options
+	js       jetstream.JetStream
+	state    jetstream.KeyValue
+	leases   jetstream.KeyValue
+	blobs    jetstream.KeyValue
+	verdicts jetstream.KeyValue
+	jobs     jetstream.Stream
+	events   jetstream.Stream
+
+	// blobCache holds decoded blobs by id.
+	blobCache *cache.LRU[proto.Message]
+	// seenRevision is a recent revision of the state that this process has read.
+	seenRevision atomic.Uint64
+	// hasLostWatch is true once a View has stopped following the state.
+	hasLostWatch atomic.Bool
+	// failedWrite is the latest write that timed out. The next successful write to the state clears it.
 	failedWrite atomic.Pointer[failedWrite]
 	// hasStuckLeases is true while NATS does not expire leases.
 	hasStuckLeases atomic.Bool
 }
 
-// Open checks the stored format, and creates whatever does not exist yet.
+// Open checks the format of the store, and creates whatever does not exist yet.
 func Open(ctx context.Context, conn *nats.Conn, options Options) (*Bus, error) {
 	js, err := jetstream.New(conn)
 	if err != nil {
@@ -89,23 +88,15 @@ func Open(ctx context.Context, conn *nats.Conn, options Options) (*Bus, error) {
 	if options.WriteLog == nil {
 		options.WriteLog = noWriteLog{}
 	}
-	b := &Bus{options: options, js: js, decoded: cache.NewLRU[proto.Message](blobCacheBytes)}
-	// Nothing is altered before the format is known to be ours.
-	b.state, err = js.KeyValue(ctx, stateBucket)
-	if err == nil {
-		err = b.claimStore(ctx)
-	}
+	b := &Bus{options: options, js: js, blobCache: cache.NewLRU[proto.Message](blobCacheBytes)}
+
+	// No stream is altered before the store's format is known to be one that this program reads.
+	err = b.checkExistingStore(ctx)
 	if errors.Is(err, nats.ErrNoResponders) || errors.Is(err, jetstream.ErrJetStreamNotEnabled) {
 		return nil, errors.New("the NATS server does not have JetStream turned on")
 	}
 	if err == nil || errors.Is(err, jetstream.ErrBucketNotFound) {
-		err = b.provision(ctx)
-	}
-	if err == nil {
-		err = b.claimStore(ctx)
-	}
-	if err == nil {
-		err = b.admit(ctx)
+		err = b.setUp(ctx)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("opening the bus: %w", err)
@@ -113,50 +104,32 @@ func Open(ctx context.Context, conn *nats.Conn, options Options) (*Bus, error) {
 	return b, nil
 }
 
-// ErrNewer means that the stored state is of a format that this program does not read.
-var ErrNewer = errors.New("run a newer Pawl")
-
-// claimStore reads the store's record, and creates it in a new store. A store with no id is waiting for its repair.
-func (b *Bus) claimStore(ctx context.Context) error {
-	stream, err := b.js.Stream(ctx, StateStream)
+// checkExistingStore checks the format of the store. It returns jetstream.ErrBucketNotFound if there is no store yet.
+func (b *Bus) checkExistingStore(ctx context.Context) error {
+	state, err := b.js.KeyValue(ctx, stateBucket)
 	if err != nil {
 		return err
 	}
-	wasWritten := stream.CachedInfo().State.LastSeq > 0
-	store, err := stores.Update(ctx, b, storeKey, func(store *pawlv1.Store) {
-		if store.GetFormat() != 0 || b.options.AwaitsKeeper {
-			return
-		}
-		store.Format = Format
-		switch {
-		case b.options.Damage != "":
-			store.Damage = b.options.Damage
-		case wasWritten:
-			store.Damage = string(errStoreLost)
-		default:
-			store.Id = newStoreID()
-		}
-	})
-	if err != nil {
-		return err
-	}
-	if store.GetFormat() == 0 {
-		return ErrNotSetUp
-	}
-	if store.GetFormat() != Format {
-		return fmt.Errorf("the stored state has format %d and this Pawl reads format %d; %w", store.GetFormat(), Format, ErrNewer)
-	}
-	if store.GetId() == "" && b.options.AwaitsKeeper {
-		return ErrNotSetUp
-	}
-	b.StoreID = store.GetId()
-	b.Damage = store.GetDamage()
-	return nil
+	b.state = state
+	return b.loadStoreRecord(ctx)
 }
 
-// pause waits in real time, which is what the server's timers run on. It returns
-// false if ctx ends first.
-func pause(ctx context.Context, d time.Duration) bool {
+// setUp opens the streams, and makes sure that the store is fit for use.
+func (b *Bus) setUp(ctx context.Context) error {
+	if err := b.openStreams(ctx); err != nil {
+		return err
+	}
+	if err := b.loadStoreRecord(ctx); err != nil {
+		return err
+	}
+	return b.ensureUndamaged(ctx)
+}
+
+// retryDelay is the wait before a failed request or piece of work is tried again.
+func (b *Bus) retryDelay() time.Duration { return b.options.LeaseTTL / 10 }
+
+// sleep waits for d, and returns false if ctx ends first. It uses real time, as the NATS server's timers do.
+func sleep(ctx context.Context, d time.Duration) bool {
 	select {
 	case <-ctx.Done():
 		return false

@@ -14,26 +14,29 @@ import (
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 )
 
-const eventPrefix = "pawl.events."
+const eventSubjectPrefix = "pawl.events."
 
-// Publish adds an event to history. A repeat of its id within a day is dropped.
+// Publish appends an event to the stream of events. NATS drops an event whose id it has seen within the last day.
 func (b *Bus) Publish(ctx context.Context, event *pawlv1.Event) error {
 	data, err := encode(event)
 	if err != nil {
 		return err
 	}
 	kind := strings.ToLower(strings.TrimPrefix(event.GetKind().String(), "EVENT_KIND_"))
-	subject := eventPrefix + kind + "." + cmp.Or(event.GetRepository().GetId(), "all")
-	if err := b.send(ctx, traced(ctx, subject, data), jetstream.WithMsgID(event.GetId())); err != nil {
+	subject := eventSubjectPrefix + kind + "." + cmp.Or(event.GetRepository().GetId(), "all")
+	message := newTracedMessage(ctx, subject, data)
+	if err := b.publishMessage(ctx, message, jetstream.WithMsgID(event.GetId())); err != nil {
 		return fmt.Errorf("publishing an event: %w", err)
 	}
 	return nil
 }
 
-// History returns up to limit events that keep accepts, newest first, from before the
-// position given; 0 is the end. It also returns where to go on from, or 0.
-func (b *Bus) History(ctx context.Context, before uint64, limit int, keep func(*pawlv1.Event) bool) ([]*pawlv1.Event, uint64, error) {
-	stream, err := b.js.Stream(ctx, eventStream)
+// History returns up to limit events that keep accepts, newest first. It starts below the sequence number before,
+// or with the newest event if before is 0. next is the value of before for the next page, or 0 after the last page.
+func (b *Bus) History(
+	ctx context.Context, before uint64, limit int, keep func(*pawlv1.Event) bool,
+) (events []*pawlv1.Event, next uint64, err error) {
+	stream, err := b.js.Stream(ctx, EventStream)
 	if err != nil {
 		return nil, 0, err
 	}
@@ -41,60 +44,51 @@ func (b *Bus) History(ctx context.Context, before uint64, limit int, keep func(*
 	if before == 0 || before > state.LastSeq {
 		before = state.LastSeq + 1
 	}
-	var events []*pawlv1.Event
-	for ; before > max(state.FirstSeq, 1); before-- {
+	oldest := max(state.FirstSeq, 1)
+	for sequence := before - 1; sequence >= oldest; sequence-- {
 		if len(events) == limit {
-			return events, before, nil
+			return events, sequence + 1, nil
 		}
-		stored, err := stream.GetMsg(ctx, before-1)
+		stored, err := stream.GetMsg(ctx, sequence)
 		if errors.Is(err, jetstream.ErrMsgNotFound) {
 			continue
 		}
 		if err != nil {
 			return nil, 0, err
 		}
-		if event, err := decode[*pawlv1.Event](stored.Data); err == nil && keep(event) {
+		event, err := decode[*pawlv1.Event](stored.Data)
+		if err == nil && keep(event) {
 			events = append(events, event)
 		}
 	}
 	return events, 0, nil
 }
 
-// Start is where Follow begins: behind a position, else at a time, else with the next event.
+// Start says where to begin following the events. Its zero value begins with the next event that is published.
 type Start struct {
+	// After is the position of the last event that the caller has received. It takes precedence over Since.
 	After string
+	// Since begins with the first event that was published at or after this time.
 	Since time.Time
 }
 
-// ErrPosition means that a position is not one that Follow has given.
+// ErrPosition means that a string is not a position that was given out with an event.
 var ErrPosition = errors.New("that is not a position in the stream of events")
 
-// Follow passes on events, each with its position, until ctx ends or take fails. It calls take
-// with nil first, once no event can be missed, and with no position if it starts at a time.
-func (b *Bus) Follow(ctx context.Context, from Start, take func(event *pawlv1.Event, position string) error) error {
-	stream, err := b.js.Stream(ctx, eventStream)
+// Follow calls handle with each event and its position, until ctx ends or handle fails.
+//
+// The first call has a nil event, and signals that no later event can be missed. Its position is the starting
+// position, or "" when starting at a time.
+func (b *Bus) Follow(ctx context.Context, from Start, handle func(event *pawlv1.Event, position string) error) error {
+	stream, err := b.js.Stream(ctx, EventStream)
 	if err != nil {
 		return err
 	}
-	last := stream.CachedInfo().State.LastSeq
-	if from.After != "" {
-		store, number, _ := strings.Cut(from.After, ".")
-		// All that a new store has came after the old one was lost.
-		last, err = strconv.ParseUint(number, 10, 63)
-		if err != nil {
-			return ErrPosition
-		} else if store != b.StoreID {
-			last = 0
-		}
+	consumerConfig, startPosition, err := b.resolveStart(from, stream.CachedInfo().State.LastSeq)
+	if err != nil {
+		return err
 	}
-	position := func(sequence uint64) string { return fmt.Sprintf("%s.%d", b.StoreID, sequence) }
-	first := position(last)
-	start := jetstream.OrderedConsumerConfig{DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: last + 1}
-	if from.After == "" && !from.Since.IsZero() {
-		first = ""
-		start = jetstream.OrderedConsumerConfig{DeliverPolicy: jetstream.DeliverByStartTimePolicy, OptStartTime: &from.Since}
-	}
-	consumer, err := stream.OrderedConsumer(ctx, start)
+	consumer, err := stream.OrderedConsumer(ctx, consumerConfig)
 	if err != nil {
 		return err
 	}
@@ -103,16 +97,70 @@ func (b *Bus) Follow(ctx context.Context, from Start, take func(event *pawlv1.Ev
 		return err
 	}
 	defer messages.Stop()
-	for err = take(nil, first); err == nil; {
-		var message jetstream.Msg
-		message, err = messages.Next(jetstream.NextContext(ctx))
+	if err := handle(nil, startPosition); err != nil {
+		return err
+	}
+	for {
+		message, err := messages.Next(jetstream.NextContext(ctx))
 		if err != nil {
-			break
+			return err
 		}
-		metadata, fault := message.Metadata()
-		if event, undecodable := decode[*pawlv1.Event](message.Data()); fault == nil && undecodable == nil {
-			err = take(event, position(metadata.Sequence.Stream))
+		event, metadata, err := decodeEventMessage(message)
+		if err != nil {
+			continue
+		}
+		if err := handle(event, b.formatPosition(metadata.Sequence.Stream)); err != nil {
+			return err
 		}
 	}
-	return err
+}
+
+// resolveStart returns the configuration of a consumer that begins at from, and the position of that beginning.
+// newest is the sequence number of the newest event.
+func (b *Bus) resolveStart(
+	from Start, newest uint64,
+) (config jetstream.OrderedConsumerConfig, position string, err error) {
+	if from.After == "" && !from.Since.IsZero() {
+		config.DeliverPolicy = jetstream.DeliverByStartTimePolicy
+		config.OptStartTime = &from.Since
+		return config, "", nil
+	}
+	after := newest
+	if from.After != "" {
+		after, err = b.parsePosition(from.After)
+		if err != nil {
+			return config, "", err
+		}
+	}
+	config.DeliverPolicy = jetstream.DeliverByStartSequencePolicy
+	config.OptStartSeq = after + 1
+	return config, b.formatPosition(after), nil
+}
+
+// formatPosition returns the position of an event, which is the store's id and the event's sequence number.
+func (b *Bus) formatPosition(sequence uint64) string {
+	return fmt.Sprintf("%s.%d", b.StoreID, sequence)
+}
+
+// parsePosition returns the sequence number in a position. For a position in another store it returns 0, because
+// all of this store's events were published after that store was lost.
+func (b *Bus) parsePosition(position string) (uint64, error) {
+	storeID, number, _ := strings.Cut(position, ".")
+	sequence, err := strconv.ParseUint(number, 10, 63)
+	if err != nil {
+		return 0, ErrPosition
+	}
+	if storeID != b.StoreID {
+		return 0, nil
+	}
+	return sequence, nil
+}
+
+func decodeEventMessage(message jetstream.Msg) (*pawlv1.Event, *jetstream.MsgMetadata, error) {
+	event, err := decode[*pawlv1.Event](message.Data())
+	if err != nil {
+		return nil, nil, err
+	}
+	metadata, err := message.Metadata()
+	return event, metadata, err
 }

@@ -1,7 +1,6 @@
 package bus
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,48 +11,60 @@ import (
 	"github.com/pawl-dev/pawl/internal/logging"
 )
 
+// releaseTimeout bounds the request that releases a lease.
+const releaseTimeout = time.Second
+
 var (
 	errLeaseHeld = errors.New("another replica holds the lease")
 	errLeaseLost = errors.New("the lease was lost")
 )
 
-// Lead runs work whenever this process holds the named lease, until ctx ends. If
-// work fails or the lease is lost, it is contended for again.
+// Lead runs work whenever this process holds the named lease, until ctx ends. If work returns or the lease is lost,
+// this process competes for the lease again.
 //
-// A paused process can outlive its lease without knowing, so a lease only saves
-// effort. Safety comes from compare-and-set, on the bus and in git.
+// A paused process can outlive its lease without knowing, so a lease only saves effort. Safety comes from
+// compare-and-set, on the bus and in git.
 func (b *Bus) Lead(ctx context.Context, name string, work func(context.Context) error) {
 	for {
-		err := b.withLease(ctx, name, func(ctx context.Context) error { return b.persevere(ctx, name, work) })
-		if err != nil && ctx.Err() == nil && !errors.Is(err, errLeaseHeld) && !errors.Is(err, errParked) {
-			b.options.Log.WarnContext(ctx, "starting again", "lease", name, "error", err)
+		err := b.withLease(ctx, name, func(ctx context.Context) error { return b.attemptLeaderWork(ctx, name, work) })
+		isExpected := err == nil || errors.Is(err, errLeaseHeld) || errors.Is(err, errParked)
+		if !isExpected && ctx.Err() == nil {
+			b.options.Log.WarnContext(ctx, "work under a lease failed and will start again",
+				"lease", name, "error", err)
 		}
-		if !pause(ctx, b.retryDelay()) {
+		if !sleep(ctx, b.retryDelay()) {
 			return
 		}
 	}
 }
 
-// persevere parks work that keeps failing soon after it starts. Once it has lasted a while, its failures are forgotten.
-func (b *Bus) persevere(ctx context.Context, name string, work func(context.Context) error) error {
-	trouble, err := FailingJobs.Get(ctx, b, name)
-	if err != nil || time.Now().Before(trouble.GetParkedUntil().AsTime()) {
-		return cmp.Or(err, errParked)
+// attemptLeaderWork runs long-running work unless it is parked, and records a failure. Earlier failures are forgotten
+// once the work has run for LeaseTTL, so only work that keeps failing soon after it starts gets parked.
+func (b *Bus) attemptLeaderWork(ctx context.Context, name string, work func(context.Context) error) error {
+	failing, err := FailingJobs.Get(ctx, b, name)
+	if err != nil {
+		return err
+	}
+	if isParked(failing) {
+		return errParked
 	}
 	b.options.Log.DebugContext(ctx, "leading", "lease", name)
-	if trouble != nil {
-		defer time.AfterFunc(b.options.LeaseTTL, func() { _ = FailingJobs.Delete(ctx, b, name, 0) }).Stop() // or else it is tidied away
+	if failing != nil {
+		forgetFailures := time.AfterFunc(b.options.LeaseTTL, func() {
+			// If the deletion fails, garbage collection removes the record.
+			_ = FailingJobs.Delete(ctx, b, name, anyRevision)
+		})
+		defer forgetFailures.Stop()
 	}
 	err = logging.CatchPanic(ctx, b.options.Log, work)
 	if err != nil && ctx.Err() == nil {
-		_, _ = b.noteTrouble(ctx, name, err, 1) // if the bus is what fails, the work is not to blame
+		// If the failure cannot be recorded, the bus is failing and the work is not to blame.
+		_, _ = b.recordFailure(ctx, name, err, newAttempt)
 	}
 	return err
 }
 
-func (b *Bus) retryDelay() time.Duration { return b.options.LeaseTTL / 10 }
-
-// withLease runs work with a context that ends if the lease is lost.
+// withLease takes a lease, runs work with a context that ends if the lease is lost, and releases the lease.
 func (b *Bus) withLease(ctx context.Context, name string, work func(context.Context) error) error {
 	revision, err := b.leases.Create(ctx, name, nil)
 	if isConflict(err) {
@@ -62,38 +73,46 @@ func (b *Bus) withLease(ctx context.Context, name string, work func(context.Cont
 	if err != nil {
 		return fmt.Errorf("taking lease %s: %w", name, err)
 	}
-	held, lose := context.WithCancelCause(ctx)
-	last := make(chan uint64)
+	leaseCtx, cancelLease := context.WithCancelCause(ctx)
+	lastRevision := make(chan uint64)
 	go func() {
-		revision := b.renew(held, name, revision)
-		lose(errLeaseLost)
-		last <- revision
+		revision := b.keepRenewing(leaseCtx, name, revision)
+		cancelLease(errLeaseLost)
+		lastRevision <- revision
 	}()
-	err = work(held)
-	if errors.Is(context.Cause(held), errLeaseLost) {
+	err = work(leaseCtx)
+	if errors.Is(context.Cause(leaseCtx), errLeaseLost) {
 		err = errLeaseLost
 	}
-	lose(nil)
-	release, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
+	cancelLease(nil)
+
+	releaseCtx, cancel := context.WithTimeout(context.WithoutCancel(ctx), releaseTimeout)
 	defer cancel()
-	_ = b.leases.Delete(release, name, jetstream.LastRevision(<-last)) // failing that, it expires
+	// If the deletion fails, the lease expires.
+	_ = b.leases.Delete(releaseCtx, name, jetstream.LastRevision(<-lastRevision))
 	return err
 }
 
-// renew keeps a lease until ctx ends or it is lost, and returns its last revision.
-func (b *Bus) renew(ctx context.Context, name string, revision uint64) uint64 {
-	step := b.options.LeaseTTL / 4
-	for renewed := time.Now(); pause(ctx, step); {
-		// Not cut short by ctx, or the revision to release would be unknown.
-		attempt, cancel := context.WithTimeout(context.WithoutCancel(ctx), step)
-		next, err := b.leases.Update(attempt, name, nil, revision)
+// keepRenewing renews a lease until ctx ends or the lease is lost, and returns the lease's last revision.
+func (b *Bus) keepRenewing(ctx context.Context, name string, revision uint64) uint64 {
+	interval := b.options.LeaseTTL / 4
+	renewedAt := time.Now()
+	for {
+		if !sleep(ctx, interval) {
+			return revision
+		}
+		// The request is not cancelled with ctx, or the revision to release would be unknown.
+		requestCtx, cancel := context.WithTimeout(context.WithoutCancel(ctx), interval)
+		next, err := b.leases.Update(requestCtx, name, nil, revision)
 		cancel()
 		if err == nil {
 			revision = next
-			renewed = time.Now()
-		} else if isConflict(err) || time.Since(renewed) > 3*step {
-			break
+			renewedAt = time.Now()
+			continue
+		}
+		isAboutToExpire := time.Since(renewedAt) > 3*interval
+		if isConflict(err) || isAboutToExpire {
+			return revision
 		}
 	}
-	return revision
 }

@@ -14,26 +14,30 @@ import (
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 )
 
-// A scanner inside a cluster uses plain requests and no JetStream, so that two subjects are all that it need be allowed.
+// An agent is a scanner that runs inside a cluster, and reports observations to the scanner of a central installation,
+// the hub. It uses plain NATS requests and no JetStream, so it needs permissions for only two subjects.
 const (
-	observationPrefix = "pawl.observations."
-	inboxPrefix       = "pawl.inbox."
+	observationSubjectPrefix = "pawl.observations."
+	inboxSubjectPrefix       = "pawl.inbox."
 	// maxParts bounds an observation at 64 MiB.
 	maxParts       = 128
 	receiptTimeout = 15 * time.Second
 )
 
-// Inbox starts the subjects on which a cluster's scanner gets its receipts.
-func Inbox(cluster string) string { return inboxPrefix + cluster }
+// AgentInbox returns the prefix of the subjects on which a cluster's agent gets its receipts.
+func AgentInbox(cluster string) string { return inboxSubjectPrefix + cluster }
 
-// Digest encodes an observation, and names it by its content.
+// Digest encodes an observation, and returns the hash of the encoding together with the encoding.
 func Digest(observation *pawlv1.Observation) (digest string, data []byte, err error) {
 	data, err = encode(observation)
 	return fmt.Sprintf("%x", sha256.Sum256(data)), data, err
 }
 
-// Report tells the hub of an observation, and sends it only if the hub lacks it. It returns how soon to report again.
-func Report(ctx context.Context, conn *nats.Conn, cluster string, observation *pawlv1.Observation) (time.Duration, error) {
+// Report sends the digest of an observation to the hub, and then the observation itself if the hub lacks it.
+// It returns the time after which the hub expects the next report.
+func Report(
+	ctx context.Context, conn *nats.Conn, cluster string, observation *pawlv1.Observation,
+) (time.Duration, error) {
 	digest, data, err := Digest(observation)
 	if err != nil {
 		return 0, err
@@ -44,7 +48,8 @@ func Report(ctx context.Context, conn *nats.Conn, cluster string, observation *p
 	}
 	chunks := slices.Collect(slices.Chunk(data, chunkSize))
 	for i, chunk := range chunks {
-		receipt, err = sendPart(ctx, conn, cluster, &pawlv1.ObservationPart{Digest: digest, Index: int32(i), Count: int32(len(chunks)), Data: chunk})
+		part := &pawlv1.ObservationPart{Digest: digest, Index: int32(i), Count: int32(len(chunks)), Data: chunk}
+		receipt, err = sendPart(ctx, conn, cluster, part)
 		if err != nil {
 			return 0, err
 		}
@@ -55,16 +60,19 @@ func Report(ctx context.Context, conn *nats.Conn, cluster string, observation *p
 	return receipt.GetHeartbeat().AsDuration(), nil
 }
 
-func sendPart(ctx context.Context, conn *nats.Conn, cluster string, part *pawlv1.ObservationPart) (*pawlv1.ObservationReceipt, error) {
+func sendPart(
+	ctx context.Context, conn *nats.Conn, cluster string, part *pawlv1.ObservationPart,
+) (*pawlv1.ObservationReceipt, error) {
 	data, err := encode(part)
 	if err != nil {
 		return nil, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, receiptTimeout)
 	defer cancel()
-	reply, err := conn.RequestWithContext(ctx, observationPrefix+cluster, data)
+	reply, err := conn.RequestWithContext(ctx, observationSubjectPrefix+cluster, data)
 	if errors.Is(err, nats.ErrNoResponders) {
-		return nil, fmt.Errorf("no scanner listens for cluster %s; the hub's configuration needs it, with agent: true", cluster)
+		return nil, fmt.Errorf("no scanner listens for cluster %s; the hub's configuration needs it, with agent: true",
+			cluster)
 	}
 	if err != nil {
 		return nil, errors.Join(err, conn.LastError())
@@ -76,62 +84,70 @@ func sendPart(ctx context.Context, conn *nats.Conn, cluster string, part *pawlv1
 	return receipt, err
 }
 
-// Take records an observation. Given nil, it records that the one with that digest still holds, or asks for it.
-type Take func(ctx context.Context, digest string, observation *pawlv1.Observation) *pawlv1.ObservationReceipt
+// ReportHandler records an agent's observation. The observation is nil if the agent sent only the digest. The handler
+// then records that the observation with that digest still holds, or sets Resend in the receipt to ask for it.
+type ReportHandler func(ctx context.Context, digest string, observation *pawlv1.Observation) *pawlv1.ObservationReceipt
 
-// ServeReports takes a cluster's reports until ctx ends.
-func (b *Bus) ServeReports(ctx context.Context, cluster string, take Take) error {
-	requests, err := b.js.Conn().SubscribeSync(observationPrefix + cluster)
+// ServeReports passes the reports of a cluster's agent to handle, until ctx ends.
+func (b *Bus) ServeReports(ctx context.Context, cluster string, handle ReportHandler) error {
+	requests, err := b.js.Conn().SubscribeSync(observationSubjectPrefix + cluster)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = requests.Unsubscribe() }()
-	var parts assembly
+	var parts partBuffer
 	for {
 		request, err := requests.NextMsgWithContext(ctx)
 		if err != nil {
 			return err
 		}
-		// The reply goes out with the hub's rights, so it must not be steered anywhere else.
-		if !strings.HasPrefix(request.Reply, Inbox(cluster)+".") {
+		// The reply is published with the hub's permissions, so an agent must not direct it to any other subject.
+		if !strings.HasPrefix(request.Reply, AgentInbox(cluster)+".") {
 			continue
 		}
-		if receipt, err := encode(parts.add(ctx, request.Data, take)); err == nil {
-			_ = request.Respond(receipt) // without one, it reports again
+		receipt := parts.add(ctx, request.Data, handle)
+		if data, err := encode(receipt); err == nil {
+			_ = request.Respond(data) // an agent that gets no receipt reports again
 		}
 	}
 }
 
-// assembly is the parts of one observation that have come so far.
-type assembly struct {
-	digest string
-	count  int32
-	data   []byte
+// partBuffer holds the parts of one observation that have arrived so far.
+type partBuffer struct {
+	digest   string
+	received int32
+	data     []byte
 }
 
-func (a *assembly) add(ctx context.Context, message []byte, take Take) *pawlv1.ObservationReceipt {
+// add processes one encoded ObservationPart, and returns its receipt. It calls handle for a part that has only a
+// digest, and for the part that completes an observation.
+func (p *partBuffer) add(ctx context.Context, message []byte, handle ReportHandler) *pawlv1.ObservationReceipt {
 	part, err := decode[*pawlv1.ObservationPart](message)
-	switch {
-	case err != nil:
-		return &pawlv1.ObservationReceipt{Error: err.Error()}
-	case part.GetCount() <= 0:
-		return take(ctx, part.GetDigest(), nil)
-	case part.GetCount() > maxParts || len(part.GetData()) > chunkSize:
-		return &pawlv1.ObservationReceipt{Error: fmt.Sprintf("the observation is above the limit of %d MiB", maxParts*chunkSize>>20)}
-	case part.GetIndex() == 0:
-		*a = assembly{digest: part.GetDigest()}
-	case part.GetDigest() != a.digest || part.GetIndex() != a.count:
-		return &pawlv1.ObservationReceipt{Resend: true}
-	}
-	a.count = a.count + 1
-	a.data = append(a.data, part.GetData()...)
-	if a.count < part.GetCount() {
-		return &pawlv1.ObservationReceipt{}
-	}
-	observation, err := decode[*pawlv1.Observation](a.data)
-	*a = (assembly{})
 	if err != nil {
 		return &pawlv1.ObservationReceipt{Error: err.Error()}
 	}
-	return take(ctx, part.GetDigest(), observation)
+	if part.GetCount() <= 0 {
+		return handle(ctx, part.GetDigest(), nil)
+	}
+	if part.GetCount() > maxParts || len(part.GetData()) > chunkSize {
+		const maxMiB = maxParts * chunkSize >> 20
+		return &pawlv1.ObservationReceipt{Error: fmt.Sprintf("the observation is above the limit of %d MiB", maxMiB)}
+	}
+	if part.GetIndex() == 0 {
+		*p = partBuffer{digest: part.GetDigest()}
+	}
+	if part.GetDigest() != p.digest || part.GetIndex() != p.received {
+		return &pawlv1.ObservationReceipt{Resend: true}
+	}
+	p.received++
+	p.data = append(p.data, part.GetData()...)
+	if p.received < part.GetCount() {
+		return &pawlv1.ObservationReceipt{}
+	}
+	observation, err := decode[*pawlv1.Observation](p.data)
+	*p = partBuffer{}
+	if err != nil {
+		return &pawlv1.ObservationReceipt{Error: err.Error()}
+	}
+	return handle(ctx, part.GetDigest(), observation)
 }

@@ -17,65 +17,72 @@ import (
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 )
 
-func TestAFailureOfTheBusParksWorkOnlyIfItLasts(t *testing.T) {
-	b, _ := quick(t)
+func TestAnOutageParksWorkOnlyIfItLasts(t *testing.T) {
+	b, _ := openFastBus(t)
 	b.options.LeaseTTL = time.Minute
-	must(t, b.js.DeleteStream(t.Context(), eventStream))
+	must(t, b.js.DeleteStream(t.Context(), EventStream))
 	outage := b.Publish(t.Context(), &pawlv1.Event{Id: "e"})
 	fail := func(context.Context) error { return outage }
-	for name, try := range map[string]func() error{
-		"write.r":  func() error { return b.attempt(t.Context(), "write.r", true, fail) },
-		"decide.r": func() error { return b.persevere(t.Context(), "decide.r", fail) },
+	for name, attempt := range map[string]func() error{
+		"write.r":  func() error { return b.attemptJob(t.Context(), "write.r", redelivered, fail) },
+		"decide.r": func() error { return b.attemptLeaderWork(t.Context(), "decide.r", fail) },
 	} {
-		for range 2 * attemptsToPark {
-			if err := try(); !errors.Is(err, jetstream.ErrNoStreamResponse) {
-				t.Fatalf("%s: %v", name, err)
+		t.Run(name, func(t *testing.T) {
+			for range 2 * attemptsToPark {
+				if err := attempt(); !errors.Is(err, jetstream.ErrNoStreamResponse) {
+					t.Fatalf("early in the outage: %v", err)
+				}
 			}
-		}
-		_, err := FailingJobs.Update(t.Context(), b, name, func(t *pawlv1.Trouble) { t.Since = timestamppb.New(time.Now().Add(-outageLeases * time.Minute)) })
-		must(t, err)
-		for range attemptsToPark + 1 {
-			err = try()
-		}
-		if !errors.Is(err, errParked) {
-			t.Errorf("%s, much later: %v", name, err)
-		}
+			longAgo := timestamppb.New(time.Now().Add(-excusedOutageTTLs * b.options.LeaseTTL))
+			backdate := func(failing *pawlv1.Trouble) { failing.Since = longAgo }
+			_, err := FailingJobs.Update(t.Context(), b, name, backdate)
+			must(t, err)
+			for range attemptsToPark + 1 {
+				err = attempt()
+			}
+			if !errors.Is(err, errParked) {
+				t.Errorf("late in the outage: %v", err)
+			}
+		})
 	}
 }
 
-func TestSilenceIsAnOutageAndTheCallersDeadlineIsNot(t *testing.T) {
-	b, _ := quick(t)
+func TestAnUnansweredRequestIsAnOutageButTheCallersDeadlineIsNot(t *testing.T) {
+	b, _ := openFastBus(t)
 	var err error
 	b.js, err = jetstream.New(b.js.Conn(), jetstream.WithDefaultTimeout(time.Millisecond))
 	must(t, err)
 	_, err = b.js.Conn().Subscribe("silent", func(*nats.Msg) {})
 	must(t, err)
-	if err := b.send(t.Context(), nats.NewMsg("silent")); !isOutage(err) {
-		t.Errorf("silence gave %v", err)
+	if err := b.publishMessage(t.Context(), nats.NewMsg("silent")); !isOutage(err) {
+		t.Errorf("the unanswered request returned %v", err)
 	}
-	over, cancel := context.WithDeadline(t.Context(), time.Time{})
+	expired, cancel := context.WithDeadline(t.Context(), time.Time{})
 	defer cancel()
-	if err := b.send(over, nats.NewMsg("silent")); err == nil || isOutage(err) {
-		t.Errorf("the deadline gave %v", err)
+	if err := b.publishMessage(expired, nats.NewMsg("silent")); err == nil || isOutage(err) {
+		t.Errorf("the request past its deadline returned %v", err)
 	}
 }
 
-func TestTheWatchOfVerdictsOutlastsAFailure(t *testing.T) {
-	b, _ := quick(t)
+func TestWatchVerdictsRecoversFromAFailure(t *testing.T) {
+	b, _ := openFastBus(t)
 	must(t, b.js.DeleteKeyValue(t.Context(), verdictBucket))
-	log, logged := io.Pipe()
-	b.options.Log = slog.New(slog.NewTextHandler(logged, nil))
-	taken := make(chan *pawlv1.Verdicts, 1)
-	go b.WatchVerdicts(t.Context(), func(verdicts *pawlv1.Verdicts) { taken <- verdicts }, func() {})
-	line, err := bufio.NewReader(log).ReadString('\n')
-	must(t, errors.Join(err, log.Close()))
-	if !strings.Contains(line, "watching the verdicts") {
-		t.Errorf("it logged %s", line)
-	}
-	mended, err := Open(t.Context(), b.js.Conn(), b.options)
+	logReader, logWriter := io.Pipe()
+	b.options.Log = slog.New(slog.NewTextHandler(logWriter, nil))
+	received := make(chan *pawlv1.Verdicts, 1)
+	go b.WatchVerdicts(t.Context(), func(verdicts *pawlv1.Verdicts) { received <- verdicts }, func() {})
+	line, err := bufio.NewReader(logReader).ReadString('\n')
 	must(t, err)
-	must(t, mended.PutVerdicts(t.Context(), &pawlv1.Verdicts{ByKey: map[string]*pawlv1.Verdict{"k": {}}}))
-	if got := <-taken; got.GetByKey()["k"] == nil {
+	must(t, logReader.Close())
+	if !strings.Contains(line, "watching the verdicts") {
+		t.Errorf("the log has %s", line)
+	}
+
+	// Opening the bus creates the bucket again.
+	reopened, err := Open(t.Context(), b.js.Conn(), b.options)
+	must(t, err)
+	must(t, reopened.PutVerdicts(t.Context(), &pawlv1.Verdicts{ByKey: map[string]*pawlv1.Verdict{"k": {}}}))
+	if got := <-received; got.GetByKey()["k"] == nil {
 		t.Errorf("got %v", got)
 	}
 }

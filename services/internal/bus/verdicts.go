@@ -12,7 +12,8 @@ import (
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 )
 
-// PutVerdicts tells every replica of some preflights' results, which must fit one message. It is a cache, and may be lost.
+// PutVerdicts shares the results of some preflights with every replica. They must fit in one NATS message.
+// The bucket of verdicts is a cache, and may lose them.
 func (b *Bus) PutVerdicts(ctx context.Context, verdicts *pawlv1.Verdicts) error {
 	data, err := encode(verdicts)
 	if err == nil {
@@ -24,28 +25,34 @@ func (b *Bus) PutVerdicts(ctx context.Context, verdicts *pawlv1.Verdicts) error 
 	return nil
 }
 
-// WatchVerdicts passes on those that are stored and all that follow, until ctx ends. In between, it calls caughtUp.
-// If NATS ends the watch, as it may after losing a server, it starts again from the first.
-func (b *Bus) WatchVerdicts(ctx context.Context, take func(*pawlv1.Verdicts), caughtUp func()) {
-	for caughtUp = sync.OnceFunc(caughtUp); ; {
-		err := b.passVerdicts(ctx, take, caughtUp)
-		if !pause(ctx, b.retryDelay()) {
+// WatchVerdicts calls handle with the stored verdicts, then calls caughtUp once, and then calls handle with each new
+// batch of verdicts, until ctx ends. If NATS ends the watch, as it may after losing a server, WatchVerdicts starts
+// again with the stored verdicts.
+func (b *Bus) WatchVerdicts(ctx context.Context, handle func(*pawlv1.Verdicts), caughtUp func()) {
+	caughtUpOnce := sync.OnceFunc(caughtUp)
+	for {
+		err := b.watchVerdictsOnce(ctx, handle, caughtUpOnce)
+		if !sleep(ctx, b.retryDelay()) {
 			return
 		}
 		b.options.Log.WarnContext(ctx, "waiting for the bus", "error", err)
 	}
 }
 
-func (b *Bus) passVerdicts(ctx context.Context, take func(*pawlv1.Verdicts), caughtUp func()) error {
+// watchVerdictsOnce runs one watch, and returns the reason why it ended.
+func (b *Bus) watchVerdictsOnce(ctx context.Context, handle func(*pawlv1.Verdicts), caughtUp func()) error {
 	watcher, err := b.verdicts.WatchAll(ctx, jetstream.IgnoreDeletes())
 	if err != nil {
 		return fmt.Errorf("watching the verdicts: %w", err)
 	}
 	for entry := range watcher.Updates() {
+		// A nil entry follows the last stored entry.
 		if entry == nil {
 			caughtUp()
-		} else if verdicts, err := decode[*pawlv1.Verdicts](entry.Value()); err == nil {
-			take(verdicts)
+			continue
+		}
+		if verdicts, err := decode[*pawlv1.Verdicts](entry.Value()); err == nil {
+			handle(verdicts)
 		}
 	}
 	return errors.New("NATS has ended the watch of the verdicts")

@@ -12,47 +12,50 @@ import (
 	"google.golang.org/protobuf/proto"
 )
 
-// View is a live copy of the state bucket. It sees writes in the order they were
-// made, a moment late. Its records are shared and must not be changed.
+// View is a live, in-memory copy of the state. It sees writes in the order in which they were made, a moment late.
+// Its records are shared, and must not be changed.
 type View struct {
 	mutex   sync.Mutex
-	records map[string]*record
+	records map[string]*viewRecord
+	// changed is closed and replaced at each change.
 	changed chan struct{}
 }
 
-type record struct {
+// viewRecord is a record as it is stored, and as it was decoded when it was first read.
+type viewRecord struct {
 	data    []byte
 	decoded proto.Message
 }
 
-// Watch returns a view that is kept current until ctx ends.
+// Watch loads the state into a new view, which is kept current until ctx ends.
 func (b *Bus) Watch(ctx context.Context) (*View, error) {
-	watcher, err := insist(ctx, b, func() (jetstream.KeyWatcher, error) { return b.state.WatchAll(ctx) })
+	watcher, err := openWithRetries(ctx, b, func() (jetstream.KeyWatcher, error) { return b.state.WatchAll(ctx) })
 	if err != nil {
 		return nil, fmt.Errorf("watching the state: %w", err)
 	}
-	view := &View{records: map[string]*record{}, changed: make(chan struct{})}
+	view := &View{records: map[string]*viewRecord{}, changed: make(chan struct{})}
 	loaded := make(chan struct{})
 	ended := make(chan struct{})
 	go func() {
 		defer close(ended)
 		for entry := range watcher.Updates() {
+			// A nil entry follows the last stored entry.
 			if entry == nil {
 				close(loaded)
-			} else {
-				view.apply(entry)
-				b.saw(entry.Revision())
+				continue
 			}
+			view.apply(entry)
+			b.recordSeenRevision(entry.Revision())
 		}
 		if ctx.Err() == nil {
-			b.isBlind.Store(true)
+			b.hasLostWatch.Store(true)
 		}
 	}()
 	select {
 	case <-loaded:
 		return view, nil
 	case <-ended:
-		return nil, cmp.Or(ctx.Err(), errBlind)
+		return nil, cmp.Or(ctx.Err(), errWatchEnded)
 	}
 }
 
@@ -60,7 +63,7 @@ func (v *View) apply(entry jetstream.KeyValueEntry) {
 	v.mutex.Lock()
 	defer v.mutex.Unlock()
 	if entry.Operation() == jetstream.KeyValuePut {
-		v.records[entry.Key()] = &record{data: entry.Value()}
+		v.records[entry.Key()] = &viewRecord{data: entry.Value()}
 	} else {
 		delete(v.records, entry.Key())
 	}
@@ -68,14 +71,14 @@ func (v *View) apply(entry jetstream.KeyValueEntry) {
 	v.changed = make(chan struct{})
 }
 
-// Changed is closed at the next change. Take it before reading, to miss none.
+// Changed returns a channel that is closed at the next change. To miss no change, call it before reading the view.
 func (v *View) Changed() <-chan struct{} {
 	v.mutex.Lock()
 	defer v.mutex.Unlock()
 	return v.changed
 }
 
-// Await returns when condition holds, checking it after each change.
+// Await blocks until condition holds or ctx ends. It checks condition at once, and after each change.
 func (v *View) Await(ctx context.Context, condition func() bool) error {
 	for {
 		changed := v.Changed()
@@ -90,8 +93,8 @@ func (v *View) Await(ctx context.Context, condition func() bool) error {
 	}
 }
 
-// In returns the view's copy of a record, or nil. One that does not decode counts
-// as absent here; Get reports it.
+// In returns the view's copy of a record, or nil if there is none. It also returns nil for a record that cannot be
+// decoded, for which Get returns an error.
 func (t Table[T]) In(v *View, id string) T {
 	v.mutex.Lock()
 	defer v.mutex.Unlock()
@@ -111,7 +114,7 @@ func (t Table[T]) In(v *View, id string) T {
 	return message
 }
 
-// IDs returns the ids that the table has in the view, in order.
+// IDs returns the sorted ids of the table's records in the view.
 func (t Table[T]) IDs(v *View) []string {
 	v.mutex.Lock()
 	defer v.mutex.Unlock()

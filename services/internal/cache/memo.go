@@ -2,44 +2,47 @@ package cache
 
 import "sync"
 
-// Memo computes each key's value once, however many ask at the same time. The zero value is ready.
+// Memo computes each key's value once, even if several goroutines ask for it at the same time. The zero value is ready
+// to use.
 type Memo[K comparable, V any] struct {
 	mutex   sync.Mutex
 	entries map[K]*memoEntry[V]
 }
 
 type memoEntry[V any] struct {
-	get  func() V
-	used bool
+	// value computes the value at its first call, and returns the same value afterwards.
+	value func() V
+	// isUsed is true if Get has asked for the entry since the last Prune.
+	isUsed bool
 }
 
-// Get returns the value for key, calling compute if there is none.
-func (t *Memo[K, V]) Get(key K, compute func() V) V {
-	t.mutex.Lock()
-	if t.entries == nil {
-		t.entries = map[K]*memoEntry[V]{}
+// Get returns the value for key, and calls compute if there is none yet. The lock is not held while compute runs.
+func (m *Memo[K, V]) Get(key K, compute func() V) V {
+	m.mutex.Lock()
+	if m.entries == nil {
+		m.entries = map[K]*memoEntry[V]{}
 	}
-	e := t.entries[key]
-	if e == nil {
-		e = &memoEntry[V]{get: sync.OnceValue(compute)}
-		t.entries[key] = e
+	entry := m.entries[key]
+	if entry == nil {
+		entry = &memoEntry[V]{value: sync.OnceValue(compute)}
+		m.entries[key] = entry
 	}
-	e.used = true
-	t.mutex.Unlock()
-	return e.get()
+	entry.isUsed = true
+	m.mutex.Unlock()
+	return entry.value()
 }
 
-// Prune forgets what has not been asked for since the last sweep, and returns it.
-func (t *Memo[K, V]) Prune() []V {
-	t.mutex.Lock()
-	defer t.mutex.Unlock()
-	var forgotten []V
-	for key, e := range t.entries {
-		if !e.used {
-			forgotten = append(forgotten, e.get())
-			delete(t.entries, key)
+// Prune removes the values that have not been asked for since the last Prune, and returns them.
+func (m *Memo[K, V]) Prune() []V {
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	var removed []V
+	for key, entry := range m.entries {
+		if !entry.isUsed {
+			removed = append(removed, entry.value())
+			delete(m.entries, key)
 		}
-		e.used = false
+		entry.isUsed = false
 	}
-	return forgotten
+	return removed
 }

@@ -9,10 +9,10 @@ import (
 	"github.com/jonboulle/clockwork"
 )
 
-// maxRetryAfter keeps one absurd header from silencing a host for good.
+// maxRetryAfter keeps one absurd header from blocking all further requests to a host.
 const maxRetryAfter = time.Hour
 
-// RetryAfter returns how long a response asks its client to wait, or 0.
+// RetryAfter returns how long a response's Retry-After header asks the client to wait, or 0 if it has none.
 func RetryAfter(response *http.Response, now time.Time) time.Duration {
 	header := response.Header.Get("Retry-After")
 	if seconds, err := strconv.ParseUint(header, 10, 32); err == nil {

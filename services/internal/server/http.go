@@ -13,70 +13,82 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/telemetry"
 )
 
-// Site is what --http serves.
+// startTimeout is how long an HTTP request waits for the services to add their routes.
+const startTimeout = 5 * time.Second
+
+var errNotConnected = errors.New("not connected to the bus")
+
+// Site serves the port that --http names: the probes, the metrics and the services' own routes.
 type Site struct {
 	Gate      *auth.Gate
 	Telemetry *telemetry.Process
-	// Routes is complete once Started is closed.
+	// Routes holds the services' own routes. It is complete once Started is closed.
 	Routes  *http.ServeMux
 	Started <-chan struct{}
-	// Fault returns why a process that has started is not ready, or nil.
+	// Fault returns the reason why a process that has started is not ready, or nil if it is ready.
 	Fault func() error
 }
 
-// errNotConnected is why a process that has yet to start is not ready.
-var errNotConnected = errors.New("not connected to the bus")
-
-func (s Site) serveReadiness(w http.ResponseWriter, _ *http.Request) {
-	fault := errNotConnected
-	select {
-	case <-s.Started:
-		fault = s.Fault()
-	default:
+// Serve serves HTTP on listener until ctx ends.
+func (s Site) Serve(ctx context.Context, listener net.Listener) error {
+	server := &http.Server{
+		Handler:           s.handler(),
+		ReadHeaderTimeout: 10 * time.Second,
+		IdleTimeout:       2 * time.Minute,
+		ErrorLog:          log.New(io.Discard, "", 0),
 	}
-	if fault != nil {
-		http.Error(w, fault.Error(), http.StatusServiceUnavailable)
-		return
+	stopped := make(chan struct{})
+	cancelShutdown := context.AfterFunc(ctx, func() {
+		defer close(stopped)
+		graceCtx, cancel := context.WithTimeout(context.WithoutCancel(ctx), callGrace)
+		defer cancel()
+		_ = server.Shutdown(graceCtx)
+		_ = server.Close() // cuts off the requests that have outlasted the grace period
+	})
+	defer cancelShutdown()
+	if err := server.Serve(s.Gate.WrapTLS(listener)); !errors.Is(err, http.ErrServerClosed) {
+		return err
 	}
-	_, _ = io.WriteString(w, "ok\n")
+	<-stopped
+	return nil
 }
 
-// handler answers probes and scrapes even while the bus is away. Other requests wait for their routes to be there.
+// handler answers probes and scrapes at once, even without a connection to the bus. Any other request waits until the
+// services have added their routes.
 func (s Site) handler() http.Handler {
-	own := http.NewServeMux()
-	own.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
-	own.HandleFunc("GET /readyz", s.serveReadiness)
-	own.Handle(auth.MetricsRoute, s.Telemetry.Handler())
+	builtIn := http.NewServeMux()
+	builtIn.HandleFunc("GET /healthz", serveOK)
+	builtIn.HandleFunc("GET /readyz", s.serveReadiness)
+	builtIn.Handle(auth.MetricsRoute, s.Telemetry.Handler())
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if _, pattern := own.Handler(r); pattern != "" {
-			s.Gate.Guard(own).ServeHTTP(w, r)
+		if _, pattern := builtIn.Handler(r); pattern != "" {
+			s.Gate.Middleware(builtIn).ServeHTTP(w, r)
 			return
 		}
 		select {
 		case <-s.Started:
-			s.Gate.Guard(s.Routes).ServeHTTP(w, r)
+			s.Gate.Middleware(s.Routes).ServeHTTP(w, r)
 		case <-time.After(startTimeout):
 			http.Error(w, "still starting", http.StatusServiceUnavailable)
 		}
 	})
 }
 
-const startTimeout = 5 * time.Second
-
-// Serve serves it until ctx ends.
-func (s Site) Serve(ctx context.Context, listener net.Listener) error {
-	server := &http.Server{Handler: s.handler(), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, ErrorLog: log.New(io.Discard, "", 0)}
-	stopped := make(chan struct{})
-	defer context.AfterFunc(ctx, func() {
-		defer close(stopped)
-		grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), callGrace)
-		defer cancel()
-		_ = server.Shutdown(grace)
-		_ = server.Close() // what has not ended by then is cut off
-	})()
-	if err := server.Serve(s.Gate.Secure(listener)); !errors.Is(err, http.ErrServerClosed) {
-		return err
+func (s Site) serveReadiness(w http.ResponseWriter, r *http.Request) {
+	var err error
+	select {
+	case <-s.Started:
+		err = s.Fault()
+	default:
+		err = errNotConnected
 	}
-	<-stopped
-	return nil
+	if err != nil {
+		http.Error(w, err.Error(), http.StatusServiceUnavailable)
+		return
+	}
+	serveOK(w, r)
+}
+
+func serveOK(w http.ResponseWriter, _ *http.Request) {
+	_, _ = io.WriteString(w, "ok\n")
 }

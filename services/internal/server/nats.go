@@ -17,27 +17,38 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/httpclient"
 )
 
-// replyPrefix starts each service's own inbox, so that none need be allowed to read another's replies.
-const replyPrefix = "pawl.replies."
+const (
+	// replyPrefix starts each service's own inbox, so that no service needs permission to read another's replies.
+	replyPrefix = "pawl.replies."
+	// maxOpenFailures is how often in a row opening the bus may fail on a NATS cluster.
+	maxOpenFailures = 8
+	// setUpPollInterval is how often a service checks whether the scanner has set up the bus.
+	setUpPollInterval = 200 * time.Millisecond
+)
 
-// connect waits for the NATS server, which may be starting at the same time.
+// connect connects to NATS, and waits for the server, which may be starting at the same time. If ctx ends first, it
+// returns a connection that is not connected, and no error.
 func (p *process) connect(ctx context.Context, settings config.Bus, log *slog.Logger) (*nats.Conn, error) {
-	servers := cmp.Or(p.natsURL, settings.URL)
+	servers := cmp.Or(p.args.natsURL, settings.URL)
 	if err := checkNATSURL(servers); err != nil {
 		return nil, fmt.Errorf("the URL of NATS is invalid: %w", err)
 	}
-	options, err := login(settings)
+	options, err := loginOptions(settings)
 	if err != nil {
 		return nil, err
 	}
 	connected := make(chan struct{})
 	closed := make(chan struct{})
 	options = append(options,
-		nats.Name("pawl-"+string(p.name)), nats.MaxReconnects(-1), nats.RetryOnFailedConnect(true), nats.ReconnectWait(time.Second),
-		// A server that is gone without a word is left for another well within a lease.
+		nats.Name(p.name.program()),
+		nats.MaxReconnects(-1),
+		nats.RetryOnFailedConnect(true),
+		nats.ReconnectWait(time.Second),
+		// Frequent pings detect a server that has silently gone, so the client moves to another before leases expire.
 		nats.PingInterval(max(settings.LeaseTTL.Std()/2, time.Second)),
-		// A rotated login reaches the server and the client at different times, so a refusal is outlasted.
-		nats.IgnoreAuthErrorAbort(), nats.CustomInboxPrefix(replyPrefix+string(p.name)),
+		// A rotated login reaches the server and the client at different times, so keep trying after a refusal.
+		nats.IgnoreAuthErrorAbort(),
+		nats.CustomInboxPrefix(replyPrefix+string(p.name)),
 		nats.ConnectHandler(func(*nats.Conn) { close(connected) }),
 		nats.ClosedHandler(func(*nats.Conn) { close(closed) }),
 		nats.ReconnectErrHandler(func(_ *nats.Conn, err error) { log.Warn("waiting for NATS", "error", err) }),
@@ -45,8 +56,10 @@ func (p *process) connect(ctx context.Context, settings config.Bus, log *slog.Lo
 			log.Warn("the bus reports an error", "error", err)
 		}),
 	)
-	if p.cluster.Name != "" {
-		options = append(options, nats.CustomInboxPrefix(bus.Inbox(p.cluster.Name)), nats.ReconnectBufSize(-1))
+	if p.args.isAgent() {
+		// An agent has its cluster's inbox, and does not buffer reports while it is disconnected.
+		inbox := bus.AgentInbox(p.args.cluster.Name)
+		options = append(options, nats.CustomInboxPrefix(inbox), nats.ReconnectBufSize(-1))
 	}
 	conn, err := nats.Connect(servers, options...)
 	if err != nil {
@@ -61,8 +74,10 @@ func (p *process) connect(ctx context.Context, settings config.Bus, log *slog.Lo
 	return conn, nil
 }
 
-// login has every file read again at each connection.
-func login(settings config.Bus) (options []nats.Option, _ error) {
+// loginOptions returns the options for authentication and TLS. They read their files again for each connection, so
+// the files can be rotated.
+func loginOptions(settings config.Bus) ([]nats.Option, error) {
+	var options []nats.Option
 	if settings.CredentialsFile != "" {
 		options = append(options, nats.UserCredentials(settings.CredentialsFile))
 	}
@@ -71,7 +86,7 @@ func login(settings config.Bus) (options []nats.Option, _ error) {
 			return nil, err
 		}
 		options = append(options, nats.UserInfoHandler(func() (string, string) {
-			password, _ := settings.Password.Read() // the server refuses an empty one, which is logged
+			password, _ := settings.Password.Read() // the server refuses an empty password, and that is logged
 			return settings.Username, password
 		}))
 	}
@@ -87,27 +102,33 @@ func login(settings config.Bus) (options []nats.Option, _ error) {
 	return options, nil
 }
 
-// openBus outlasts the election of a leader, which a cluster holds when it starts and when it loses a
-// server. It waits for the scanner to create the streams for as long as that takes.
+// openBus opens the bus, and waits for as long as the scanner takes to set it up. On a NATS cluster it also retries
+// other errors a few times, because a cluster elects a leader when it starts and when it loses a server.
 func (p *process) openBus(ctx context.Context, conn *nats.Conn, env Env) (*bus.Bus, error) {
-	const attempts, poll = 8, 200 * time.Millisecond
 	options := env.BusOptions(p.name)
 	options.AwaitsKeeper = !options.IsKeeper
-	sayWaiting := sync.OnceFunc(func() { env.Log.Info("waiting for the scanner to set up the bus") })
-	for failures := 0; ; {
+	isCluster := options.Replicas > 1
+	logWaiting := sync.OnceFunc(func() { env.Log.Info("waiting for the scanner to set up the bus") })
+	failures := 0
+	for {
 		opened, err := bus.Open(ctx, conn, options)
-		// At random, so that scanners that got in each other's way do not again.
-		pause := time.Second/2 + rand.N(time.Second) //nolint:gosec // it is no secret
-		if errors.Is(err, bus.ErrNotSetUp) {
-			sayWaiting()
-			failures = 0
-			pause = poll
-		} else if failures++; err == nil || errors.Is(err, bus.ErrNewer) || failures == attempts || options.Replicas <= 1 {
-			return opened, err
-		} else {
-			env.Log.Warn("waiting for JetStream", "error", err)
+		if err == nil {
+			return opened, nil
 		}
-		if httpclient.Wait(ctx, env.Clock, pause) != nil {
+		delay := setUpPollInterval
+		if errors.Is(err, bus.ErrNotSetUp) {
+			logWaiting()
+			failures = 0
+		} else {
+			failures++
+			if !isCluster || failures == maxOpenFailures || errors.Is(err, bus.ErrNewerFormat) {
+				return nil, err
+			}
+			env.Log.Warn("waiting for JetStream", "error", err)
+			// The delay is random, so that two scanners that got in each other's way do not collide again.
+			delay = time.Second/2 + rand.N(time.Second) //nolint:gosec // the delay is not a secret
+		}
+		if httpclient.Wait(ctx, env.Clock, delay) != nil {
 			return nil, ctx.Err()
 		}
 	}

@@ -7,14 +7,16 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/weburl"
 )
 
-// checkNATSURL refuses a list of servers that the NATS client would misread, and then quote in its errors.
+// checkNATSURL refuses a comma-separated list of servers that has an unescaped character in a password. The NATS
+// client would misread such a list, and then quote parts of the password in its errors.
 func checkNATSURL(list string) error {
-	hadLogin := true
+	// An unescaped comma in a password leaves an entry without an @, and then an entry with an @ but no scheme.
+	previousHadLogin := true
 	for server := range strings.SplitSeq(list, ",") {
 		server = strings.TrimSpace(server)
 		hasLogin := strings.Contains(server, "@")
 		if !strings.Contains(server, "://") {
-			if hasLogin && !hadLogin {
+			if hasLogin && !previousHadLogin {
 				return errors.New("a comma separates servers; write one in a password as %2C")
 			}
 			server = "nats://" + server
@@ -22,7 +24,7 @@ func checkNATSURL(list string) error {
 		if _, err := weburl.Parse(server); err != nil {
 			return err
 		}
-		hadLogin = hasLogin
+		previousHadLogin = hasLogin
 	}
 	return nil
 }

@@ -17,9 +17,14 @@ func TestANATSURLWithAnUnescapedPasswordIsRefusedWithoutQuotingIt(t *testing.T) 
 		"nats://u:CANARY/x@a.example":               false,
 		"u:4711#CANARY@a.example":                   false,
 	} {
-		err := checkNATSURL(list)
-		if (err == nil) != isValid || err != nil && strings.Contains(err.Error(), "CANARY") {
-			t.Errorf("%s: %v", list, err)
-		}
+		t.Run(list, func(t *testing.T) {
+			err := checkNATSURL(list)
+			if (err == nil) != isValid {
+				t.Errorf("got %v", err)
+			}
+			if err != nil && strings.Contains(err.Error(), "CANARY") {
+				t.Errorf("the error quotes the password: %v", err)
+			}
+		})
 	}
 }

@@ -18,7 +18,7 @@ import (
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 )
 
-// signal is spelled as in the variables' names.
+// signal is a kind of telemetry, as it is written in the names of the OTEL_ environment variables.
 type signal string
 
 const (
@@ -26,99 +26,123 @@ const (
 	metrics signal = "METRICS"
 )
 
+// protocol is how a signal is exported over OTLP.
 type protocol string
 
 const (
-	notSent  protocol = ""
-	overGRPC protocol = "grpc"
-	overHTTP protocol = "http/protobuf"
+	notExported protocol = ""
+	overGRPC    protocol = "grpc"
+	overHTTP    protocol = "http/protobuf"
 )
 
-func (s signal) setting(name string) string {
+// IsWanted reports whether the environment asks for traces or metrics to be exported. It ignores invalid settings, so
+// that a single command is not stopped by settings that were meant for other programs.
+func IsWanted() bool {
+	forTraces, _ := traces.protocol()
+	forMetrics, _ := metrics.protocol()
+	return forTraces != notExported || forMetrics != notExported
+}
+
+// displayName returns the signal's name for use in messages.
+func (s signal) displayName() string { return strings.ToLower(string(s)) }
+
+// otlpSetting returns the signal's own OTEL_EXPORTER_OTLP_ variable of that name, or else the general variable.
+func (s signal) otlpSetting(name string) string {
 	return cmp.Or(os.Getenv("OTEL_EXPORTER_OTLP_"+string(s)+"_"+name), os.Getenv("OTEL_EXPORTER_OTLP_"+name))
 }
 
-// protocol departs from the standard in one thing: with nothing set, nothing is sent to localhost.
+// protocol returns how the environment asks for the signal to be exported. It departs from the OpenTelemetry
+// specification in one point: with nothing set, the signal is not exported, where the default would be localhost.
 func (s signal) protocol() (protocol, error) {
 	variable := "OTEL_" + string(s) + "_EXPORTER"
 	exporter := os.Getenv(variable)
-	chosen := cmp.Or(protocol(s.setting("PROTOCOL")), overHTTP)
-	switch {
-	case strings.EqualFold(os.Getenv("OTEL_SDK_DISABLED"), "true"), exporter == "none", exporter == "prometheus" && s == metrics,
-		exporter == "" && s.setting("ENDPOINT") == "":
-		return notSent, nil
-	case exporter != "" && exporter != "otlp":
-		return notSent, fmt.Errorf("%s is %q, and Pawl knows otlp and none", variable, exporter)
-	case chosen != overGRPC && chosen != overHTTP:
-		return notSent, fmt.Errorf("the OTLP protocol for %s is %q, and Pawl knows %s and %s", strings.ToLower(string(s)), chosen, overGRPC, overHTTP)
+	isDisabled := strings.EqualFold(os.Getenv("OTEL_SDK_DISABLED"), "true") || exporter == "none"
+	isOnlyScraped := s == metrics && exporter == "prometheus"
+	isUnconfigured := exporter == "" && s.otlpSetting("ENDPOINT") == ""
+	if isDisabled || isOnlyScraped || isUnconfigured {
+		return notExported, nil
+	}
+	if exporter != "" && exporter != "otlp" {
+		return notExported, fmt.Errorf("%s is %q, and Pawl knows otlp and none", variable, exporter)
+	}
+	chosen := cmp.Or(protocol(s.otlpSetting("PROTOCOL")), overHTTP)
+	if chosen != overGRPC && chosen != overHTTP {
+		return notExported, fmt.Errorf("the OTLP protocol for %s is %q, and Pawl knows %s and %s",
+			s.displayName(), chosen, overGRPC, overHTTP)
 	}
 	return chosen, nil
 }
 
-// IsWanted reports whether the environment asks for anything to be sent.
-func IsWanted() bool {
-	forTraces, _ := traces.protocol() // a single command is not stopped by settings that were meant for other programs
-	forMetrics, _ := metrics.protocol()
-	return forTraces != notSent || forMetrics != notSent
-}
-
-func spanExporter(ctx context.Context, log *slog.Logger) (sdktrace.SpanExporter, error) {
-	var exporter sdktrace.SpanExporter
+// newSpanExporter returns the OTLP exporter for traces, or nil if traces are not exported.
+func newSpanExporter(ctx context.Context, log *slog.Logger) (sdktrace.SpanExporter, error) {
 	chosen, err := traces.protocol()
-	switch chosen {
-	case notSent:
+	if err != nil || chosen == notExported {
 		return nil, err
-	case overGRPC:
+	}
+	var exporter sdktrace.SpanExporter
+	if chosen == overGRPC {
 		exporter, err = otlptracegrpc.New(ctx)
-	case overHTTP:
+	} else {
 		exporter, err = otlptracehttp.New(ctx)
 	}
-	return loggedSpans{exporter, &failures{signal: traces, log: log}}, err
+	if err != nil {
+		return nil, err
+	}
+	return loggingSpanExporter{SpanExporter: exporter, failures: &failureLog{signal: traces, log: log}}, nil
 }
 
-func metricExporter(ctx context.Context, log *slog.Logger) (sdkmetric.Exporter, error) {
-	var exporter sdkmetric.Exporter
+// newMetricExporter returns the OTLP exporter for metrics, or nil if metrics are not exported.
+func newMetricExporter(ctx context.Context, log *slog.Logger) (sdkmetric.Exporter, error) {
 	chosen, err := metrics.protocol()
-	switch chosen {
-	case notSent:
+	if err != nil || chosen == notExported {
 		return nil, err
-	case overGRPC:
+	}
+	var exporter sdkmetric.Exporter
+	if chosen == overGRPC {
 		exporter, err = otlpmetricgrpc.New(ctx)
-	case overHTTP:
+	} else {
 		exporter, err = otlpmetrichttp.New(ctx)
 	}
-	return loggedMetrics{exporter, &failures{signal: metrics, log: log}}, err
+	if err != nil {
+		return nil, err
+	}
+	return loggingMetricExporter{Exporter: exporter, failures: &failureLog{signal: metrics, log: log}}, nil
 }
 
-// failures logs the first of each run. Left to the SDK, each would go to a global logger that is not structured.
-type failures struct {
+// failureLog logs the first of each series of failed exports. The SDK would send every failure to a global logger
+// that is not structured.
+type failureLog struct {
 	signal    signal
 	log       *slog.Logger
 	isFailing atomic.Bool
 }
 
-func (f *failures) note(ctx context.Context, err error) {
-	if wasFailing := f.isFailing.Swap(err != nil); err != nil && !wasFailing {
-		f.log.WarnContext(ctx, "cannot send "+strings.ToLower(string(f.signal)), "error", err)
+// record takes the result of one export.
+func (f *failureLog) record(ctx context.Context, err error) {
+	wasFailing := f.isFailing.Swap(err != nil)
+	if err != nil && !wasFailing {
+		f.log.WarnContext(ctx, "cannot send "+f.signal.displayName(), "error", err)
 	}
 }
 
-type loggedSpans struct {
+// loggingSpanExporter logs the errors of exports instead of returning them to the SDK.
+type loggingSpanExporter struct {
 	sdktrace.SpanExporter
-	*failures
+	failures *failureLog
 }
 
-func (l loggedSpans) ExportSpans(ctx context.Context, spans []sdktrace.ReadOnlySpan) error {
-	l.note(ctx, l.SpanExporter.ExportSpans(ctx, spans))
+func (e loggingSpanExporter) ExportSpans(ctx context.Context, spans []sdktrace.ReadOnlySpan) error {
+	e.failures.record(ctx, e.SpanExporter.ExportSpans(ctx, spans))
 	return nil
 }
 
-type loggedMetrics struct {
+// loggingMetricExporter logs the errors of exports instead of returning them to the SDK.
+type loggingMetricExporter struct {
 	sdkmetric.Exporter
-	*failures
+	failures *failureLog
 }
 
-func (l loggedMetrics) Export(ctx context.Context, data *metricdata.ResourceMetrics) error {
-	l.note(ctx, l.Exporter.Export(ctx, data))
+func (e loggingMetricExporter) Export(ctx context.Context, data *metricdata.ResourceMetrics) error {
+	e.failures.record(ctx, e.Exporter.Export(ctx, data))
 	return nil
 }

@@ -1,5 +1,5 @@
-// Package telemetry is a process's traces and metrics. It sets nothing global, as
-// four services, or a program that embeds them, may share the process.
+// Package telemetry records and exports a process's traces and metrics. It sets nothing global, because the four
+// services, or a program that embeds them, may share the process. All metrics are declared in metrics.go.
 package telemetry
 
 import (
@@ -27,66 +27,83 @@ import (
 )
 
 const (
-	library = "github.com/pawl-dev/pawl"
-	// flushTimeout keeps a collector that is away from holding up an exit.
+	instrumentationName = "github.com/pawl-dev/pawl"
+	// flushTimeout keeps an unreachable collector from delaying the process's exit.
 	flushTimeout = 2 * time.Second
 )
 
-// Process holds the exporters. Nil records nothing.
+// Process holds a process's exporters. A nil Process records nothing.
 type Process struct {
-	// spans is nil if none are sent. They are still made, to give the logs their trace ids.
-	spans    sdktrace.SpanProcessor
-	meters   *sdkmetric.MeterProvider
-	registry *prometheus.Registry
+	// spanProcessor is nil if traces are not exported. Spans are still created, to give the logs their trace ids.
+	spanProcessor sdktrace.SpanProcessor
+	meterProvider *sdkmetric.MeterProvider
+	registry      *prometheus.Registry
 }
 
-// Start sends traces and metrics if the standard OTEL_ variables say where. name is the program's.
-func Start(ctx context.Context, name string, log *slog.Logger) (*Process, error) {
-	p := &Process{registry: prometheus.NewRegistry()}
-	p.registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	scraped, scrapedErr := otelprometheus.New(otelprometheus.WithRegisterer(p.registry), otelprometheus.WithoutScopeInfo(), otelprometheus.WithoutTargetInfo(),
-		otelprometheus.WithTranslationStrategy(otlptranslator.UnderscoreEscapingWithSuffixes))
-	spans, spansErr := spanExporter(ctx, log)
-	metrics, metricsErr := metricExporter(ctx, log)
-	if err := errors.Join(scrapedErr, spansErr, metricsErr); err != nil {
-		return nil, fmt.Errorf("setting up telemetry: %w", err)
-	}
-	if spans != nil {
-		p.spans = sdktrace.NewBatchSpanProcessor(spans)
-	}
-	options := []sdkmetric.Option{sdkmetric.WithResource(resourceOf(name)), sdkmetric.WithReader(scraped)}
-	if metrics != nil {
-		options = append(options, sdkmetric.WithReader(sdkmetric.NewPeriodicReader(metrics)))
-	}
-	p.meters = sdkmetric.NewMeterProvider(options...)
-	return p, nil
-}
-
-// resourceOf lets OTEL_SERVICE_NAME and OTEL_RESOURCE_ATTRIBUTES have the last word.
-func resourceOf(name string) *resource.Resource {
-	host, _ := os.Hostname() // it is only a default
-	own := resource.NewSchemaless(attribute.String("service.name", name), attribute.String("service.version", buildinfo.Version()),
-		attribute.String("service.instance.id", fmt.Sprintf("%s/%d", host, os.Getpid())))
-	merged, _ := resource.Merge(own, resource.Environment()) // it fails only on two schemas
-	return merged
-}
-
-// Scope is one service's part. Its zero value records nothing.
+// Scope records one service's traces and metrics. Its zero value records nothing.
 type Scope struct {
 	tracer trace.Tracer
 	meter  metric.Meter
 }
 
-// For returns a service's scope. Its spans bear its name even if it shares the process.
+// Start sets up the metrics for Prometheus. It also exports traces and metrics over OTLP, if the standard OTEL_
+// environment variables say where to.
+func Start(ctx context.Context, programName string, log *slog.Logger) (*Process, error) {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(collectors.NewGoCollector())
+	registry.MustRegister(collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	prometheusReader, prometheusErr := otelprometheus.New(
+		otelprometheus.WithRegisterer(registry),
+		otelprometheus.WithoutScopeInfo(),
+		otelprometheus.WithoutTargetInfo(),
+		otelprometheus.WithTranslationStrategy(otlptranslator.UnderscoreEscapingWithSuffixes),
+	)
+	spanExporter, spansErr := newSpanExporter(ctx, log)
+	metricExporter, metricsErr := newMetricExporter(ctx, log)
+	if err := errors.Join(prometheusErr, spansErr, metricsErr); err != nil {
+		return nil, fmt.Errorf("setting up telemetry: %w", err)
+	}
+
+	p := &Process{registry: registry}
+	if spanExporter != nil {
+		p.spanProcessor = sdktrace.NewBatchSpanProcessor(spanExporter)
+	}
+	options := []sdkmetric.Option{
+		sdkmetric.WithResource(newResource(programName)),
+		sdkmetric.WithReader(prometheusReader),
+	}
+	if metricExporter != nil {
+		options = append(options, sdkmetric.WithReader(sdkmetric.NewPeriodicReader(metricExporter)))
+	}
+	p.meterProvider = sdkmetric.NewMeterProvider(options...)
+	return p, nil
+}
+
+// newResource describes the source of telemetry. OTEL_SERVICE_NAME and OTEL_RESOURCE_ATTRIBUTES override its defaults.
+func newResource(name string) *resource.Resource {
+	host, _ := os.Hostname() // the instance id is only a default, and may lack the host
+	defaults := resource.NewSchemaless(
+		attribute.String("service.name", name),
+		attribute.String("service.version", buildinfo.Version()),
+		attribute.String("service.instance.id", fmt.Sprintf("%s/%d", host, os.Getpid())),
+	)
+	merged, _ := resource.Merge(defaults, resource.Environment()) // it fails only if both resources have a schema
+	return merged
+}
+
+// For returns a service's scope. The scope's spans carry the service's name, even if the service shares the process.
 func (p *Process) For(service string) Scope {
 	if p == nil {
 		return Scope{}
 	}
-	options := []sdktrace.TracerProviderOption{sdktrace.WithResource(resourceOf("pawl-" + service))}
-	if p.spans != nil {
-		options = append(options, sdktrace.WithSpanProcessor(p.spans))
+	options := []sdktrace.TracerProviderOption{sdktrace.WithResource(newResource("pawl-" + service))}
+	if p.spanProcessor != nil {
+		options = append(options, sdktrace.WithSpanProcessor(p.spanProcessor))
 	}
-	scope := Scope{tracer: sdktrace.NewTracerProvider(options...).Tracer(library), meter: p.meters.Meter(library)}
+	scope := Scope{
+		tracer: sdktrace.NewTracerProvider(options...).Tracer(instrumentationName),
+		meter:  p.meterProvider.Meter(instrumentationName),
+	}
 	scope.Observe(serviceInfo, func(_ context.Context, report Report) {
 		report(1, attribute.String("component", service), attribute.String("version", buildinfo.Version()))
 	})
@@ -98,7 +115,7 @@ func (p *Process) Handler() http.Handler {
 	return promhttp.HandlerFor(p.registry, promhttp.HandlerOpts{})
 }
 
-// Close sends what is left.
+// Close exports the remaining spans and metrics, and stops the exporters.
 func (p *Process) Close() {
 	if p == nil {
 		return
@@ -106,8 +123,8 @@ func (p *Process) Close() {
 	ctx, cancel := context.WithTimeout(context.Background(), flushTimeout)
 	defer cancel()
 	// The exporters log their own failures.
-	if p.spans != nil {
-		_ = p.spans.Shutdown(ctx)
+	if p.spanProcessor != nil {
+		_ = p.spanProcessor.Shutdown(ctx)
 	}
-	_ = p.meters.Shutdown(ctx)
+	_ = p.meterProvider.Shutdown(ctx)
 }

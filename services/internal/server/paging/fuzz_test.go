@@ -13,23 +13,24 @@ func FuzzPagesFromATokenHoldTheRestOfTheList(f *testing.F) {
 		f.Add(seed, int32(2))
 	}
 	f.Fuzz(func(t *testing.T, token string, size int32) {
-		first, err := paging.Parse(&pawlv1.ListDecisionsRequest{PageToken: token, PageSize: size})
+		start, err := paging.Parse(&pawlv1.ListDecisionsRequest{PageToken: token, PageSize: size})
 		if err != nil {
 			return
 		}
 		var got []byte
-		for page := first; ; {
-			some, more, next := paging.Both(page, []byte("abcd"), []byte("efg"))
-			got = slices.Concat(got, some, more)
+		page := start
+		for {
+			fromFirst, fromSecond, next := paging.Both(page, []byte("abcd"), []byte("efg"))
+			got = slices.Concat(got, fromFirst, fromSecond)
 			if next == "" {
 				break
 			}
 			page, err = paging.Parse(&pawlv1.ListDecisionsRequest{PageToken: next, PageSize: size})
-			if err != nil || page.Blob != first.Blob {
+			if err != nil || page.Blob != start.Blob {
 				t.Fatalf("%q gives %+v, %v", next, page, err)
 			}
 		}
-		if want := "abcdefg"[min(first.Offset, 7):]; string(got) != want {
+		if want := "abcdefg"[min(start.Offset, 7):]; string(got) != want {
 			t.Errorf("got %q, want %q", got, want)
 		}
 	})

@@ -1,5 +1,5 @@
-// Package paging cuts API lists into pages. A token names the blob that the list came
-// from, so every page is of the same list however the state moves on.
+// Package paging splits the lists that the API returns into pages. A page token names the blob that the list came
+// from, so all pages come from the same list, even if the state changes between requests.
 package paging
 
 import (
@@ -24,15 +24,16 @@ type Request interface {
 	GetPageToken() string
 }
 
-// Page is a place in a list.
+// Page is the part of a list that a request asks for.
 type Page struct {
-	// Blob is what the list is read from; empty on a first page.
+	// Blob is the id of the blob that the list is read from. Parse leaves it empty for a first page, and the caller
+	// then sets it.
 	Blob   string
 	Offset int
 	Size   int
 }
 
-// Parse reads a request's size and token.
+// Parse returns the page that a request asks for. Its error has a gRPC status.
 func Parse(request Request) (Page, error) {
 	page := Page{Size: defaultSize}
 	if size := request.GetPageSize(); size > 0 {
@@ -51,10 +52,10 @@ func Parse(request Request) (Page, error) {
 	return page, nil
 }
 
-// Token names the page that starts at offset.
+// Token returns the token of the page that starts at offset in the same list.
 func (p Page) Token(offset int) string { return p.Blob + ":" + strconv.Itoa(offset) }
 
-// Next returns the token of the following page of a list of total items, or "".
+// Next returns the token of the following page in a list of total items, or "" if p is the last page.
 func (p Page) Next(total int) string {
 	if p.Offset+p.Size >= total {
 		return ""
@@ -62,18 +63,20 @@ func (p Page) Next(total int) string {
 	return p.Token(p.Offset + p.Size)
 }
 
-// Slice returns the page's share of items, which follow before others in the list.
-func Slice[T any](p Page, before int, items []T) []T {
-	clamp := func(i int) int { return min(max(i-before, 0), len(items)) }
-	return items[clamp(p.Offset):clamp(p.Offset+p.Size)]
+// Slice returns the items that are on the page. The list may have several parts, and start is the offset of items[0]
+// in the whole list.
+func Slice[T any](p Page, start int, items []T) []T {
+	index := func(offset int) int { return min(max(offset-start, 0), len(items)) }
+	return items[index(p.Offset):index(p.Offset+p.Size)]
 }
 
-// Both returns the page's share of a list made of first and then second, and the next token.
+// Both pages a list that consists of first and then second. It returns the items of each part that are on the page,
+// and the token of the following page.
 func Both[A, B any](p Page, first []A, second []B) ([]A, []B, string) {
 	return Slice(p, 0, first), Slice(p, len(first), second), p.Next(len(first) + len(second))
 }
 
-// BlobError gives a failure to read a page's blob its gRPC status.
+// BlobError converts an error from reading a page's blob to a gRPC status.
 func BlobError(err error) error {
 	if errors.Is(err, bus.ErrNoBlob) {
 		return status.Error(codes.Aborted, "this list has been replaced; start again from its first page")
