@@ -10,6 +10,7 @@ import (
 	"github.com/pawl-dev/pawl/internal/logging"
 	"github.com/pawl-dev/pawl/internal/text"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/retry"
 )
 
 // FailingJobs has a record for each job, or work under a lease, that has failed and not succeeded since. It is keyed
@@ -133,8 +134,5 @@ func (b *Bus) recordFailure(
 // parkingTime returns how long to park work after that many failed attempts. The time doubles with each attempt
 // beyond attemptsToPark.
 func (b *Bus) parkingTime(attempts int32) time.Duration {
-	const maxDoublings = 16 // keeps the shift from overflowing
-	doublings := min(attempts-attemptsToPark, maxDoublings)
-	first := 3 * b.options.LeaseTTL
-	return min(first<<doublings, maxParkingTime)
+	return retry.BackOff(int(attempts)-attemptsToPark+1, 3*b.options.LeaseTTL, maxParkingTime)
 }

@@ -14,7 +14,7 @@ import (
 
 	"github.com/pawl-dev/pawl/services/internal/bus"
 	"github.com/pawl-dev/pawl/services/internal/config"
-	"github.com/pawl-dev/pawl/services/internal/httpclient"
+	"github.com/pawl-dev/pawl/services/internal/retry"
 )
 
 const (
@@ -128,7 +128,7 @@ func (p *process) openBus(ctx context.Context, conn *nats.Conn, env Env) (*bus.B
 			// The delay is random, so that two scanners that got in each other's way do not collide again.
 			delay = time.Second/2 + rand.N(time.Second) //nolint:gosec // the delay is not a secret
 		}
-		if httpclient.Wait(ctx, env.Clock, delay) != nil {
+		if err := retry.Wait(ctx, env.Clock, delay); err != nil {
 			return nil, ctx.Err()
 		}
 	}

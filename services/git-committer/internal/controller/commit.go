@@ -13,7 +13,7 @@ import (
 	"github.com/pawl-dev/pawl/services/git-committer/internal/edit"
 	"github.com/pawl-dev/pawl/services/git-committer/internal/precondition"
 	"github.com/pawl-dev/pawl/services/internal/git"
-	"github.com/pawl-dev/pawl/services/internal/httpclient"
+	"github.com/pawl-dev/pawl/services/internal/retry"
 )
 
 const (
@@ -55,8 +55,8 @@ func (j *job) commitWithRetries(ctx context.Context, change *pawlv1.Change) (wri
 		if transientErrors == maxTransientErrors {
 			return written, err
 		}
-		delay := httpclient.BackOff(transientErrors, firstRetryDelay, maxRetryDelay)
-		if waitErr := httpclient.Wait(ctx, j.clock, delay); waitErr != nil {
+		delay := retry.BackOff(transientErrors, firstRetryDelay, maxRetryDelay)
+		if waitErr := retry.Wait(ctx, j.clock, delay); waitErr != nil {
 			return written, err
 		}
 	}

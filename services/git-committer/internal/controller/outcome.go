@@ -13,7 +13,7 @@ import (
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/git-committer/internal/precondition"
 	"github.com/pawl-dev/pawl/services/internal/bus"
-	"github.com/pawl-dev/pawl/services/internal/httpclient"
+	"github.com/pawl-dev/pawl/services/internal/retry"
 )
 
 const (
@@ -155,7 +155,7 @@ func (j *job) reportFailure(
 
 // retryTime returns the end of the back-off after a number of failures in a row.
 func (c *Controller) retryTime(failures int32, firstDelay time.Duration) *timestamppb.Timestamp {
-	delay := httpclient.BackOff(int(failures), firstDelay, maxDelay)
+	delay := retry.BackOff(int(failures), firstDelay, maxDelay)
 	return timestamppb.New(c.clock.Now().Add(delay))
 }
 

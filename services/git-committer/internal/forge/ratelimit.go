@@ -10,6 +10,7 @@ import (
 	"github.com/jonboulle/clockwork"
 
 	"github.com/pawl-dev/pawl/services/internal/httpclient"
+	"github.com/pawl-dev/pawl/services/internal/retry"
 )
 
 const (
@@ -41,7 +42,7 @@ func (l *rateLimiter) wait(ctx context.Context, isWrite bool) error {
 	if isWrite {
 		delay = max(delay, l.clock.Until(l.nextWrite))
 	}
-	return httpclient.Wait(ctx, l.clock, delay)
+	return retry.Wait(ctx, l.clock, delay)
 }
 
 // observe updates the limiter from a response, and reports whether a rate limit rejected the call.
@@ -71,7 +72,7 @@ func (l *rateLimiter) observe(resp response, isWrite bool) bool {
 	if retryAfter > 0 {
 		l.blockedUntil = now.Add(retryAfter)
 	} else if !l.blockedUntil.After(now) {
-		l.blockedUntil = now.Add(httpclient.BackOff(l.rejections, time.Minute, maxRateLimitWindow))
+		l.blockedUntil = now.Add(retry.BackOff(l.rejections, time.Minute, maxRateLimitWindow))
 	}
 	return true
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/config"
 	"github.com/pawl-dev/pawl/services/internal/forgeauth"
 	"github.com/pawl-dev/pawl/services/internal/httpclient"
+	"github.com/pawl-dev/pawl/services/internal/retry"
 	"github.com/pawl-dev/pawl/services/internal/weburl"
 )
 
@@ -96,7 +97,7 @@ func (t *transport) sendWithRetries(request *http.Request, body []byte) (respons
 		if isWrite || resp.status < http.StatusInternalServerError || isLastAttempt {
 			return response{}, newStatusError(t.project, resp, token)
 		}
-		if err := httpclient.Wait(ctx, t.clock, httpclient.BackOff(attempt, firstRetryDelay, time.Minute)); err != nil {
+		if err := retry.Wait(ctx, t.clock, retry.BackOff(attempt, firstRetryDelay, time.Minute)); err != nil {
 			return response{}, err
 		}
 	}

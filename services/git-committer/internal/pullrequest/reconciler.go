@@ -35,7 +35,7 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/git/bare"
 	"github.com/pawl-dev/pawl/services/internal/git/commitmsg"
 	"github.com/pawl-dev/pawl/services/internal/git/open"
-	"github.com/pawl-dev/pawl/services/internal/httpclient"
+	"github.com/pawl-dev/pawl/services/internal/retry"
 	"github.com/pawl-dev/pawl/services/internal/server"
 )
 
@@ -220,7 +220,7 @@ func (j *job) recordAttempt(ctx context.Context, attemptErr error) error {
 	head.Error = text.Cut(text.Line(attemptErr.Error()), maxReasonLength)
 	head.Failures++
 	head.FailingSince = cmp.Or(head.GetFailingSince(), timestamppb.New(now))
-	retryAt := now.Add(httpclient.BackOff(int(head.GetFailures()), firstRetryDelay, maxRetryDelay))
+	retryAt := now.Add(retry.BackOff(int(head.GetFailures()), firstRetryDelay, maxRetryDelay))
 	if limit, isLimited := errors.AsType[*forge.RateLimitError](attemptErr); isLimited {
 		retryAt = limit.Until
 	}

@@ -10,7 +10,7 @@ import (
 	"github.com/pawl-dev/pawl/services/git-committer/internal/forge"
 	"github.com/pawl-dev/pawl/services/git-committer/internal/pullrequest/body"
 	"github.com/pawl-dev/pawl/services/internal/git/bare"
-	"github.com/pawl-dev/pawl/services/internal/httpclient"
+	"github.com/pawl-dev/pawl/services/internal/retry"
 )
 
 const (
@@ -82,7 +82,7 @@ func (t *task) refetchAfterMergeLag(ctx context.Context, tip bare.Side) (forge.P
 		if err != nil || remaining <= 0 {
 			return current, err
 		}
-		if err := httpclient.Wait(ctx, t.clock, httpclient.BackOff(attempt, firstPollDelay, remaining)); err != nil {
+		if err := retry.Wait(ctx, t.clock, retry.BackOff(attempt, firstPollDelay, remaining)); err != nil {
 			return current, err
 		}
 	}

@@ -10,7 +10,7 @@ import (
 	"github.com/jonboulle/clockwork"
 
 	"github.com/pawl-dev/pawl/services/internal/bus"
-	"github.com/pawl-dev/pawl/services/internal/httpclient"
+	"github.com/pawl-dev/pawl/services/internal/retry"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/preflight/dispatch"
 )
 
@@ -28,7 +28,7 @@ func (c *Controller) cleanPeriodically(ctx context.Context) error {
 	// Queries take real time, even if the service runs on a simulated clock.
 	clock := clockwork.NewRealClock()
 	var oldQueries []string
-	for httpclient.Wait(ctx, clock, cleanupInterval) == nil {
+	for retry.Wait(ctx, clock, cleanupInterval) == nil {
 		// A query that has had fetch requests for a whole interval belongs to a replica that died.
 		if err := c.deleteFetchRequests(ctx, oldQueries); err != nil {
 			return err

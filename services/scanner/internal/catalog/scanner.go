@@ -18,7 +18,7 @@ import (
 	"github.com/pawl-dev/pawl/internal/text"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/bus"
-	"github.com/pawl-dev/pawl/services/internal/httpclient"
+	"github.com/pawl-dev/pawl/services/internal/retry"
 	"github.com/pawl-dev/pawl/services/internal/source"
 	"github.com/pawl-dev/pawl/services/internal/telemetry"
 	"github.com/pawl-dev/pawl/services/scanner/internal/catalog/fetch"
@@ -172,7 +172,7 @@ func (s *Scanner) recordFailure(ctx context.Context, head *pawlv1.SourceHead, er
 	head.Failures++
 	// One failure skips no scheduled generation, two failures skip one, three skip three, and so on. The back-off ends
 	// halfway between two generations, so that jitter does not change the count.
-	backOff := httpclient.BackOff(int(head.GetFailures()), s.Interval, max(s.Interval, maxBackOff))
+	backOff := retry.BackOff(int(head.GetFailures()), s.Interval, max(s.Interval, maxBackOff))
 	retryAt := started.Add(backOff - s.Interval/2)
 	if limited, ok := errors.AsType[*fetch.RateLimitedError](err); ok {
 		retryAt = limited.Until

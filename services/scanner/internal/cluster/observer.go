@@ -15,7 +15,7 @@ import (
 	"github.com/pawl-dev/pawl/internal/text"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/config"
-	"github.com/pawl-dev/pawl/services/internal/httpclient"
+	"github.com/pawl-dev/pawl/services/internal/retry"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release/values"
 )
 
@@ -68,7 +68,7 @@ func (o *Observer) Run(ctx context.Context) {
 		}
 		lastMessage = message
 		o.report(ctx, &pawlv1.Observation{Error: message})
-		if err := httpclient.Wait(ctx, o.Clock, httpclient.BackOff(o.failures, firstRetry, maxRetry)); err != nil {
+		if err := retry.Wait(ctx, o.Clock, retry.BackOff(o.failures, firstRetry, maxRetry)); err != nil {
 			return
 		}
 	}
@@ -127,7 +127,7 @@ func (o *Observer) runSession(ctx context.Context) error {
 		select {
 		case <-s.changed:
 			isHeartbeat = false
-			_ = httpclient.Wait(ctx, clockwork.NewRealClock(), debounce) // the next pass sees if ctx has ended
+			_ = retry.Wait(ctx, clockwork.NewRealClock(), debounce) // the next pass sees if ctx has ended
 		case <-heartbeat.Chan():
 			isHeartbeat = true
 		case <-ctx.Done():

@@ -18,8 +18,8 @@ import (
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/config"
-	"github.com/pawl-dev/pawl/services/internal/httpclient"
 	"github.com/pawl-dev/pawl/services/internal/kubeclient"
+	"github.com/pawl-dev/pawl/services/internal/retry"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release/values"
 )
@@ -187,7 +187,7 @@ func (s *session) runWatcher(ctx context.Context, w *watcher, need necessity) {
 			// The resource version is too old to watch from, so the watcher lists again.
 		case apierrors.IsForbidden(err) && need == optional:
 			w.markForbidden()
-			_ = httpclient.Wait(ctx, s.clock, s.cluster.Freshness()) // the loop sees if ctx has ended
+			_ = retry.Wait(ctx, s.clock, s.cluster.Freshness()) // the loop sees if ctx has ended
 		default:
 			s.fail(fmt.Errorf("watching %s: %w", w.key.resource.Resource, err))
 		}

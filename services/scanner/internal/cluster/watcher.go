@@ -16,7 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/watch"
 
-	"github.com/pawl-dev/pawl/services/internal/httpclient"
+	"github.com/pawl-dev/pawl/services/internal/retry"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
 )
 
@@ -115,7 +115,7 @@ func (w *watcher) listAndWatch(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if err := httpclient.Wait(ctx, clockwork.NewRealClock(), minWatchInterval-time.Since(started)); err != nil {
+		if err := retry.Wait(ctx, clockwork.NewRealClock(), minWatchInterval-time.Since(started)); err != nil {
 			return err
 		}
 	}

@@ -18,8 +18,8 @@ import (
 	"github.com/pawl-dev/pawl/services/git-committer/internal/cluster"
 	"github.com/pawl-dev/pawl/services/internal/bus"
 	"github.com/pawl-dev/pawl/services/internal/config"
-	"github.com/pawl-dev/pawl/services/internal/httpclient"
 	"github.com/pawl-dev/pawl/services/internal/observation"
+	"github.com/pawl-dev/pawl/services/internal/retry"
 	"github.com/pawl-dev/pawl/services/internal/server"
 )
 
@@ -97,8 +97,8 @@ func (w writer) run(ctx context.Context) error {
 		}
 		failures++
 		w.log.WarnContext(ctx, "cannot write back", "cluster", w.cluster.Name, "error", err)
-		delay := httpclient.BackOff(failures, firstRetryDelay, maxRetryDelay)
-		_ = httpclient.Wait(ctx, w.clock, delay) // the next iteration notices if ctx has ended
+		delay := retry.BackOff(failures, firstRetryDelay, maxRetryDelay)
+		_ = retry.Wait(ctx, w.clock, delay) // the next iteration notices if ctx has ended
 	}
 }
 

@@ -1,12 +1,9 @@
 package httpclient
 
 import (
-	"context"
 	"net/http"
 	"strconv"
 	"time"
-
-	"github.com/jonboulle/clockwork"
 )
 
 // maxRetryAfter keeps one absurd header from blocking all further requests to a host.
@@ -22,28 +19,4 @@ func RetryAfter(response *http.Response, now time.Time) time.Duration {
 		return min(max(date.Sub(now), 0), maxRetryAfter)
 	}
 	return 0
-}
-
-// BackOff returns first after one failure, and twice as long after each further one, up to limit.
-func BackOff(failures int, first, limit time.Duration) time.Duration {
-	delay := first
-	for ; failures > 1 && delay < limit; failures-- {
-		delay *= 2
-	}
-	return min(delay, limit)
-}
-
-// Wait returns after d, or when ctx ends.
-func Wait(ctx context.Context, clock clockwork.Clock, d time.Duration) error {
-	if d <= 0 {
-		return nil
-	}
-	timer := clock.NewTimer(d)
-	defer timer.Stop()
-	select {
-	case <-timer.Chan():
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
 }
