@@ -16,8 +16,9 @@ import (
 // collectionInterval is the time between garbage collections. It must be well below blobGrace.
 const collectionInterval = 10 * time.Minute
 
-// Collect periodically deletes unused blobs, old records of failing jobs and old delete markers, until ctx ends or a
-// collection fails. Only the store's owner runs it, because NATS cannot limit the permission to purge to some keys.
+// Collect periodically deletes unused blobs, old records of failing jobs and old delete markers, until
+// ctx ends or a collection fails. Only the store's owner runs it, because NATS cannot limit the
+// permission to purge to some keys.
 func (b *Bus) Collect(ctx context.Context) error {
 	unusedSince := map[string]time.Time{}
 	for {

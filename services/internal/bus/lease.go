@@ -19,8 +19,8 @@ var (
 	errLeaseLost = errors.New("the lease was lost")
 )
 
-// Lead runs work whenever this process holds the named lease, until ctx ends. If work returns or the lease is lost,
-// this process competes for the lease again.
+// Lead runs work whenever this process holds the named lease, until ctx ends. If work returns or the
+// lease is lost, this process competes for the lease again.
 //
 // A paused process can outlive its lease without knowing, so a lease only saves effort. Safety comes from
 // compare-and-set, on the bus and in git.

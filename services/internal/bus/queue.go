@@ -12,8 +12,8 @@ import (
 
 const jobSubjectPrefix = "pawl.jobs."
 
-// Turn separates a job's id from an optional suffix. Jobs that differ only in their suffix are queued separately,
-// but share one lease, and their failures add up.
+// Turn separates a job's id from an optional suffix. Jobs that differ only in their suffix are queued
+// separately, but share one lease, and their failures add up.
 const Turn = "="
 
 // Queue is a kind of job. A job is only an id, and means "look at this again". The handler reads from the state what
