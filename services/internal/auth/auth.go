@@ -32,7 +32,8 @@ type Options struct {
 	Log       *slog.Logger
 }
 
-// Gate controls access to one process's ports. It reads tokens and certificates at each use, so they can be rotated.
+// Gate controls access to one process's ports. It reads tokens and certificates at each use, so they
+// can be rotated.
 type Gate struct {
 	config  *config.Config
 	options Options

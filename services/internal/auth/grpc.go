@@ -29,7 +29,8 @@ const callerMetadataKey = "pawl-caller-bin"
 // callerNameKey is the context key of the caller's name.
 type callerNameKey struct{}
 
-// NameOf returns the name of the caller of the call that ctx belongs to, or "" if the configuration has no credential.
+// NameOf returns the name of the caller of the call that ctx belongs to, or "" if the configuration
+// has no credential.
 func NameOf(ctx context.Context) string {
 	name, _ := ctx.Value(callerNameKey{}).(string)
 	return name

@@ -79,7 +79,9 @@ var ErrPosition = errors.New("that is not a position in the stream of events")
 //
 // The first call has a nil event, and signals that no later event can be missed. Its position is the starting
 // position, or "" when starting at a time.
-func (b *Bus) Follow(ctx context.Context, from Start, handle func(event *pawlv1.Event, position string) error) error {
+func (b *Bus) Follow(
+	ctx context.Context, from Start, handle func(event *pawlv1.Event, position string) error,
+) error {
 	stream, err := b.js.Stream(ctx, EventStream)
 	if err != nil {
 		return err
