@@ -6,75 +6,101 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pawl-dev/pawl/internal/lists"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/problem"
 	"github.com/pawl-dev/pawl/services/internal/source"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/candidate"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/fleet"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/rollback"
 )
 
-// adopt decides which exact version a floating pin is to get. It returns false for any other pin.
-func (c *pinCase) adopt() bool {
-	adoption := c.pin.GetAdoption()
-	if adoption == nil || c.floating() == "" {
-		return false
+// adoptAll decides which exact version each floating pin is to get, for pawl adopt. It leaves out all other pins.
+func adoptAll(f *fleet.Fleet) *Round {
+	round := newRound(f)
+	round.IsAdoption = true
+	floating := slices.DeleteFunc(slices.Clone(f.Pins), func(pin *fleet.Pin) bool {
+		return pin.Spec.GetAdoption() == nil || pin.Kind.WhyFloating() == ""
+	})
+	for _, pins := range f.GroupPins(floating) {
+		round.addGroup(pins, lists.Map(pins, adopt))
 	}
-	c.decision.Policy = adoption.GetRange()
-	fault := ""
-	if c.policyFault != nil {
-		fault = problem.String(c.policyFault)
-	}
-	for _, m := range c.members {
-		fault = cmp.Or(fault, c.unreadable(m))
-	}
-	switch {
-	case fault != "":
-		c.conclude(pawlv1.State_STATE_ERROR, fault)
-	case c.hold() != "":
-		c.conclude(pawlv1.State_STATE_HELD, c.hold())
-	case adoption.GetObstacle() != "":
-		c.conclude(pawlv1.State_STATE_BLOCKED, adoption.GetObstacle())
-	default:
-		c.takeFluxChoice()
-	}
-	return true
+	round.Pins = round.inOrderOf(floating)
+	return round
 }
 
-// takeFluxChoice goes by what runs, where that is known: Flux may not have got to the newest, or may have failed on it.
-func (c *pinCase) takeFluxChoice() {
+func adopt(pin *fleet.Pin) Result {
+	c := chooseAdoption(pin)
+	c.policy = pin.Spec.GetAdoption().GetRange()
+	decision := c.finish(pin, fleet.ByCommit, rollback.Failure{})
+	// Waves do not apply to an adoption.
+	decision.Decision.Wave = ""
+	decision.Decision.Ungated = false
+	return Result{Commit: decision, Rollback: pin.Rollback}
+}
+
+func chooseAdoption(pin *fleet.Pin) choice {
+	if invalid := pin.Repository.PolicyError; invalid != nil {
+		return newChoice(pin, pawlv1.State_STATE_ERROR, problem.String(invalid))
+	}
+	for _, m := range pin.Members {
+		if unreadable := pin.WhyUnreadable(m); unreadable != "" {
+			return newChoice(pin, pawlv1.State_STATE_ERROR, unreadable)
+		}
+	}
+	if hold := pin.WhyHeld(); hold != "" {
+		return newChoice(pin, pawlv1.State_STATE_HELD, hold)
+	}
+	if obstacle := pin.Spec.GetAdoption().GetObstacle(); obstacle != "" {
+		return newChoice(pin, pawlv1.State_STATE_BLOCKED, obstacle)
+	}
+	return adoptCommonVersion(pin)
+}
+
+// adoptCommonVersion takes the version that all of a pin's members have in effect.
+func adoptCommonVersion(pin *fleet.Pin) choice {
 	target := ""
-	reason := fmt.Sprintf("the version that Flux would choose now for %s, as no cluster is observed", c.decision.GetPolicy())
-	for _, m := range c.members {
-		choice := source.FluxChoice(m.GetSource(), m.shelf.catalog, c.pin.GetField(), m.GetVersion())
-		if m.doubt() != "" && m.seen.GetWatch() == pawlv1.Watch_WATCH_DIRECT {
-			c.conclude(pawlv1.State_STATE_ERROR, "the version that runs is not known, as "+m.doubt())
-			return
+	reason := fmt.Sprintf("the version that Flux would choose now for %s, as no cluster is observed",
+		pin.Spec.GetAdoption().GetRange())
+	for _, m := range pin.Members {
+		version, obstacle := versionInEffect(m)
+		if obstacle != nil {
+			return stoppedBy(pin, obstacle)
 		}
-		if running := m.running(); running != "" {
-			choice = &pawlv1.Version{Version: running}
-			reason = "the version that is observed in " + m.GetCluster()
-			if i := slices.IndexFunc(m.shelf.versions, func(p *published) bool { return parts(p.text) == 3 && isSameVersion(p.text, running) }); i >= 0 {
-				choice = m.shelf.versions[i].Version
-			}
+		if pin.Spec.GetField() != pawlv1.PinField_PIN_FIELD_RANGE {
+			version = strings.ReplaceAll(version, "_", "+")
 		}
-		if choice == nil {
-			c.conclude(pawlv1.State_STATE_BLOCKED, fmt.Sprintf("Flux would find no version of %s within %s", m.GetChart(), c.decision.GetPolicy()))
-			return
+		target = cmp.Or(target, version)
+		if target != version {
+			return newChoice(pin, pawlv1.State_STATE_BLOCKED, fmt.Sprintf(
+				"Flux would choose %s for %s and %s for %s, so they need a version each",
+				target, pin.Lead(), version, m))
 		}
-		spelled := choice.GetVersion()
-		if c.pin.GetField() != pawlv1.PinField_PIN_FIELD_RANGE {
-			spelled = strings.ReplaceAll(spelled, "_", "+")
-		}
-		target = cmp.Or(target, spelled)
-		if target != spelled {
-			c.conclude(pawlv1.State_STATE_BLOCKED, fmt.Sprintf("Flux would choose %s for %s and %s for %s, so they need a version each", target, c.members[0], spelled, m))
-			return
+		if m.Running() != "" {
+			reason = "the version that is observed in " + m.Cluster
 		}
 	}
-	c.decision.Target = target
-	c.conclude(pawlv1.State_STATE_UPDATE, reason)
+	c := newChoice(pin, pawlv1.State_STATE_UPDATE, reason)
+	c.target = target
+	return c
 }
 
-func (c *pinCase) adoptionEdits() []*pawlv1.Edit {
-	version := c.pin.GetAdoption().GetVersion()
-	return append(slices.Clone(c.pin.GetAdoption().GetEdits()),
-		&pawlv1.Edit{Span: version.GetSpan(), Value: strings.Replace(version.GetValue(), "%s", c.decision.GetTarget(), 1), Verbatim: version.GetVerbatim()})
+// versionInEffect goes by what runs, if that is known, because Flux may not have got to the newest version or may
+// have failed on it. Otherwise it returns the version that Flux would choose.
+func versionInEffect(m *fleet.Member) (string, *candidate.Obstacle) {
+	if stale := m.StaleReason(); stale != "" && m.Observation.Watch == pawlv1.Watch_WATCH_DIRECT {
+		return "", candidate.Failed("the version that runs is not known, as " + stale)
+	}
+	if running := m.Running(); running != "" {
+		if published := m.Index.FindComplete(running); published != nil {
+			return published.Listed.GetVersion(), nil
+		}
+		return running, nil
+	}
+	chosen := source.FluxChoice(m.Source, m.Index.Catalog, m.Pin.Spec.GetField(), m.Version)
+	if chosen == nil {
+		return "", candidate.Blocked(fmt.Sprintf("Flux would find no version of %s within %s",
+			m.Chart, m.Pin.Spec.GetAdoption().GetRange()))
+	}
+	return chosen.GetVersion(), nil
 }

@@ -10,6 +10,8 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/problem"
 	"github.com/pawl-dev/pawl/services/internal/source"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/fleet"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/propose"
 )
 
 type origin int
@@ -21,15 +23,15 @@ const (
 	ociTag
 )
 
-// fleet is one pin, the releases that it feeds, and their source.
-type fleet struct {
+// fixture is one pin, the releases that it feeds, and their source.
+type fixture struct {
 	decide.Inputs
 	pin    *pawlv1.Pin
 	source *pawlv1.Source
 }
 
-func newFleet(from origin, current string) *fleet {
-	f := &fleet{
+func newFixture(from origin, current string) *fixture {
+	f := &fixture{
 		source: &pawlv1.Source{Id: "s", Kind: pawlv1.SourceKind_SOURCE_KIND_OCI, Address: "source"},
 		pin: &pawlv1.Pin{
 			Id: "p", Field: pawlv1.PinField_PIN_FIELD_CHART_VERSION, Location: problem.At("shop.yaml", 12),
@@ -44,12 +46,12 @@ func newFleet(from origin, current string) *fleet {
 	case ociChart:
 	}
 	f.Inventory = &pawlv1.Inventory{Pins: []*pawlv1.Pin{f.pin}}
-	f.Scans = map[string]decide.Scan{"s": {Catalogs: &pawlv1.Catalogs{}}}
+	f.Scans = map[string]fleet.Scan{"s": {Catalogs: &pawlv1.Catalogs{}}}
 	return f
 }
 
 // feed adds a release. Each annotation is KEY=VALUE, without the prefix.
-func (f *fleet) feed(cluster, chart string, annotations ...string) *fleet {
+func (f *fixture) feed(cluster, chart string, annotations ...string) *fixture {
 	if !slices.ContainsFunc(f.Inventory.GetClusters(), func(c *pawlv1.Cluster) bool { return c.GetName() == cluster }) {
 		f.Inventory.Clusters = append(f.Inventory.Clusters, &pawlv1.Cluster{Name: cluster})
 	}
@@ -57,37 +59,46 @@ func (f *fleet) feed(cluster, chart string, annotations ...string) *fleet {
 		Cluster: cluster, Namespace: "web", Name: chart, Chart: chart, Source: f.source, PinId: "p",
 		Annotations: lists.Map(annotations, func(written string) *pawlv1.Annotation {
 			key, value, _ := strings.Cut(written, "=")
-			return &pawlv1.Annotation{Key: "pawl.dev/" + key, Value: value, Location: problem.At("shop.yaml", 6)}
+			return annotation(key, value, "shop.yaml")
 		}),
 	})
 	return f
 }
 
-func (f *fleet) publish(chart, versions string) *fleet {
+func (f *fixture) publish(chart, versions string) *fixture {
 	catalogs := f.Scans["s"].Catalogs
 	catalogs.Catalogs = append(catalogs.Catalogs, &pawlv1.Catalog{
-		Name:     source.CatalogName(f.source, chart),
-		Versions: lists.Map(strings.Fields(versions), func(v string) *pawlv1.Version { return &pawlv1.Version{Version: v} }),
+		Name: source.CatalogName(f.source, chart),
+		Versions: lists.Map(
+			strings.Fields(versions),
+			func(v string) *pawlv1.Version { return &pawlv1.Version{Version: v} },
+		),
 	})
 	return f
 }
 
-func (f *fleet) rules(text string) *fleet {
+func (f *fixture) rules(text string) *fixture {
 	f.Inventory.PolicyFile = []byte("rules: [" + text + "]")
 	return f
 }
 
+// stateAndTarget writes a decision as "update 1.4.9" or "held".
+func stateAndTarget(d *pawlv1.Decision) string {
+	state := strings.ToLower(strings.TrimPrefix(d.GetState().String(), "STATE_"))
+	return strings.TrimSpace(state + " " + d.GetTarget())
+}
+
 // expect checks the state and target, as "update 1.4.9", and a part of the reason.
-func (f *fleet) expect(t *testing.T, outcome, reason string) decide.Result {
+func (f *fixture) expect(t *testing.T, want, reason string) propose.Result {
 	t.Helper()
-	result := decide.Judge(f.Inputs)
+	result := propose.Plan(f.Inputs)
 	d := result.Decisions[0]
-	got := strings.TrimSpace(strings.ToLower(strings.TrimPrefix(d.GetState().String(), "STATE_")) + " " + d.GetTarget())
-	if got != outcome || d.GetReason() == "" || !strings.Contains(d.GetReason(), reason) {
-		t.Errorf("got %s: %s\nwant %s: %s", got, d.GetReason(), outcome, reason)
+	got := stateAndTarget(d)
+	if got != want || d.GetReason() == "" || !strings.Contains(d.GetReason(), reason) {
+		t.Errorf("got %s: %s\nwant %s: %s", got, d.GetReason(), want, reason)
 	}
-	if writes := result.Change != nil; writes != strings.HasPrefix(outcome, "update") {
-		t.Errorf("%s has a change: %t", outcome, writes)
+	if writes := result.Change != nil; writes != strings.HasPrefix(want, "update") {
+		t.Errorf("%s has a change: %t", want, writes)
 	}
 	return result
 }

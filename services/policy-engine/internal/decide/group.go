@@ -1,164 +1,141 @@
 package decide
 
 import (
-	"cmp"
-	"fmt"
 	"slices"
-	"strings"
+	"time"
 
-	"github.com/pawl-dev/pawl/internal/lists"
-	"github.com/pawl-dev/pawl/internal/text"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
-	"github.com/pawl-dev/pawl/services/internal/policy"
-	"github.com/pawl-dev/pawl/services/internal/problem"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/assess"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/candidate"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/fleet"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/gate"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/history"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/rollback"
 )
 
-// bond is something that pins share and that makes them move together: a group in one
-// cluster, or a line that follows them.
-type bond struct {
-	cluster, group string
-	line           string
-	// version, if set, narrows it to the pins that are at that version.
-	version string
-	// release and party are looser bonds, by which pins are only judged or committed together.
-	release *pawlv1.Release
-	party   int
+// groupInput is everything that an evaluation group is decided on, apart from the clock and the answers of preflight.
+// Its fingerprint is the key of the group's results in the cache.
+type groupInput struct {
+	group   fleet.EvaluationGroup
+	renders *fleet.Renders
+	forge   forgeStatus
+	// hasPreflights is false if the group is decided by version numbers alone.
+	hasPreflights bool
 }
 
-func (c *pinCase) bonds() []bond {
-	if c.isImage() && !c.isManaged() {
-		return nil
+// newGroupInput leaves out what a group cannot depend on, so that a change to it does not have the group decided again.
+func newGroupInput(f *fleet.Fleet, group fleet.EvaluationGroup, preflights assess.Preflights) groupInput {
+	// Most pins of a fleet are images with no policy. Such a pin is alone in its group, and never moves.
+	if pin := group.Pins[0]; pin.IsUnmanagedImage() {
+		alone := pin.WithoutOtherClusters().CommitGroup
+		group = fleet.EvaluationGroup{Pins: alone.Pins, CommitGroups: []*fleet.CommitGroup{alone}}
 	}
-	var bonds []bond
-	for _, m := range c.members {
-		for _, size := range policy.Sizes {
-			if group := m.terms[size].Settings[policy.KeyGroup].Text; group != "" {
-				bonds = append(bonds, bond{cluster: m.GetCluster(), group: group})
-			}
-		}
+	in := groupInput{group: group, renders: f.RendersOf(group.Pins), hasPreflights: preflights != nil}
+	mayNeedForge := func(pin *fleet.Pin) bool {
+		return pin.MayGoByPullRequest() || (f.UsesPullRequests && gate.SoaksAfterMerge(pin))
 	}
-	for _, follower := range c.pin.GetFollowers() {
-		bonds = append(bonds, bond{line: fmt.Sprint(follower.GetLocation().GetFile(), ":", follower.GetOffset())})
+	if listing := f.Inputs.PullRequests; listing != nil && slices.ContainsFunc(group.Pins, mayNeedForge) {
+		in.forge = forgeStatus{isRead: true, err: listing.GetError(), obstacle: listing.GetObstacle()}
 	}
-	return bonds
+	return in
 }
 
-func (c *pinCase) versionBonds() []bond {
-	var version string
+// clock is the time of a round, with the two helpers that depend on the time. Neither holds any other input.
+type clock struct {
+	time    time.Time
+	history *history.Reader
+	gates   *gate.Evaluator
+}
+
+// routeResult is the choices of a group on one route.
+type routeResult struct {
+	route    fleet.Route
+	progress groupProgress
+	// occasion is set for a rollback.
+	occasion string
+}
+
+// decideGroup returns a result for each pin of an evaluation group. This is the function whose results are cached, so
+// it must get nothing from anywhere but its arguments.
+func decideGroup(in groupInput, now clock, preflights assess.Preflights) []Result {
+	env := environment{
+		forge:    in.forge,
+		history:  now.history,
+		gates:    now.gates,
+		assessor: assess.Assessor{Preflights: preflights, Renders: in.renders, Gates: now.gates, History: now.history},
+	}
+	pins := in.group.Pins
+	responses := rollback.RespondToFailures(pins, env.assessor)
+	start := make(groupProgress, len(pins))
+	for _, pin := range pins {
+		start[pin] = progress{depends: Dependencies{History: responses[pin].History}}
+	}
+
+	var routes []routeResult
+	awaited := awaitedByFailures(responses)
 	switch {
-	case c.isImage() && !c.followsDigest():
-		version = "the tag " + c.members[0].image.GetTag()
-	case c.isImage() || c.current == nil:
-		return nil
+	case awaited != "":
+		routes = []routeResult{{route: fleet.ByCommit, progress: awaitAll(start, awaited)}}
+	case slices.ContainsFunc(pins, func(pin *fleet.Pin) bool { return isRollbackDue(pin, responses[pin]) }):
+		routes = decideRollback(env, pins, responses, start)
 	default:
-		version, _, _ = strings.Cut(c.current.String(), "+")
+		routes = decideUpgrades(env, in.group, start)
 	}
-	return lists.Map(c.bonds(), func(b bond) bond {
-		b.version = version
-		return b
-	})
+
+	results := make([]Result, len(pins))
+	for i, pin := range pins {
+		response := responses[pin]
+		if awaited != "" {
+			// A failure is reported only once it is known what is done about it.
+			response.Failure = rollback.Failure{}
+		}
+		results[i] = resultOf(env, pin, response, routes)
+	}
+	return results
 }
 
-// connected sorts pins into sets, each of which is joined by bonds.
-func connected(cases []*pinCase, bondsOf func(*pinCase) []bond) [][]*pinCase {
-	holders := map[bond][]*pinCase{}
-	for _, c := range cases {
-		for _, b := range bondsOf(c) {
-			holders[b] = append(holders[b], c)
+// awaitedByFailures says what must be known before a group's failed upgrades can be answered, or returns "".
+func awaitedByFailures(responses map[*fleet.Pin]rollback.Response) string {
+	awaited := ""
+	for _, response := range responses {
+		if response.History.ArePending() {
+			return historyPending
+		}
+		if response.AwaitsPreflight {
+			awaited = rollbackPending
 		}
 	}
-	var sets [][]*pinCase
-	placed := map[*pinCase]bool{}
-	for _, first := range cases {
-		var set []*pinCase
-		for queue := []*pinCase{first}; len(queue) > 0; queue = queue[1:] {
-			if c := queue[0]; !placed[c] {
-				placed[c] = true
-				set = append(set, c)
-				for _, b := range bondsOf(c) {
-					queue = append(queue, holders[b]...)
-					holders[b] = nil
-				}
+	return awaited
+}
+
+func awaitAll(start groupProgress, reason string) groupProgress {
+	return start.mapChoices(func(pin *fleet.Pin, _ choice) choice { return stoppedBy(pin, candidate.Pending(reason)) })
+}
+
+// resultOf gathers a pin's choices on all routes, of which the first is the route of commits.
+func resultOf(env environment, pin *fleet.Pin, response rollback.Response, routes []routeResult) Result {
+	last := routes[len(routes)-1].progress[pin]
+	result := Result{
+		Commit:        routes[0].progress[pin].choice.finish(pin, fleet.ByCommit, response.Failure),
+		Rollback:      response.Rollback,
+		HasCandidates: last.hasCandidates,
+		IsPending:     last.choice.isPending || routes[0].progress[pin].choice.isPending,
+		Dependencies:  last.depends,
+	}
+	result.History = result.History.Distinct()
+	MentionFailure(result.Commit.Decision)
+	for _, route := range routes[1:] {
+		c := route.progress[pin].choice
+		decision := c.finish(pin, route.route, response.Failure)
+		decision.Occasion = route.occasion
+		// A rollback has no plan. It passes every gate, and its pull request shows no diff.
+		if c.isDue() && c.plan.version != nil {
+			decision.MergeRestrictions = gate.MergeRestrictions(pin, c.plan.version)
+			if c.preflight != pawlv1.Preflight_PREFLIGHT_SKIPPED {
+				decision.Renders = renderForReview(env, pin, route.progress)
 			}
 		}
-		if set != nil {
-			sets = append(sets, set)
-		}
+		result.PullRequests = append(result.PullRequests, decision)
 	}
-	return sets
-}
-
-// decideTogether judges pins that move in one commit or not at all. Those that share a version choose as one.
-func decideTogether(party []*pinCase) {
-	for _, tied := range connected(party, (*pinCase).versionBonds) {
-		for _, c := range tied {
-			c.reopen()
-			c.isTied = len(tied) > 1
-		}
-		free := slices.DeleteFunc(slices.Clone(tied), (*pinCase).stops)
-		for _, c := range free {
-			c.peers = free
-		}
-		for _, c := range free {
-			c.choose()
-			c.dropPlanUnlessDue()
-		}
-	}
-	i := slices.IndexFunc(party, (*pinCase).holdsOthersBack)
-	for _, c := range party {
-		if i < 0 || c.decision.GetState() != pawlv1.State_STATE_UPDATE {
-			continue
-		}
-		other := party[i].decision
-		state := pawlv1.State_STATE_BLOCKED
-		reason := fmt.Sprintf("%s is allowed, but it moves with %s (%s), which is %s: %s", c.decision.GetTarget(), other.GetName(),
-			problem.Where(other.GetLocation()), text.Word(other.GetState(), "STATE_"), other.GetReason())
-		if other.GetState() == pawlv1.State_STATE_WAITING {
-			state = pawlv1.State_STATE_WAITING
-		} else {
-			c.decision.Target, c.decision.TargetDigest, c.decision.Withheld = "", "", c.decision.GetTarget()
-		}
-		c.conclude(state, strings.Replace(reason, "which is error", "which is in error", 1))
-		c.dropPlanUnlessDue()
-	}
-	timeTogether(party)
-}
-
-func (c *pinCase) holdsOthersBack() bool {
-	switch c.decision.GetState() {
-	case pawlv1.State_STATE_UPDATE, pawlv1.State_STATE_CURRENT:
-		return false
-	case pawlv1.State_STATE_EXTERNAL, pawlv1.State_STATE_FLOATING, pawlv1.State_STATE_UNMANAGED:
-		return c.isTied
-	default:
-		return true
-	}
-}
-
-// objectAsPeer is a pin's objection to the version that another, tied to it, would take.
-func (c *pinCase) objectAsPeer(wanted *published) objection {
-	whose := fmt.Sprintf("%s (%s), which shares this version", c.decision.GetName(), problem.Where(c.pin.GetLocation()))
-	own := c.equalTo(wanted)
-	if own == nil {
-		return objection{notForAll, fmt.Sprintf("%s is not published for %s", wanted.text, whose)}
-	}
-	if o := c.objectAlone(own); o.ground != 0 {
-		return objection{o.ground, "for " + whose + ", " + o.reason}
-	}
-	return objection{}
-}
-
-// equalTo returns the pin's own spelling of a peer's candidate, or nil.
-func (c *pinCase) equalTo(wanted *published) *published {
-	var first *published
-	for _, own := range c.newer() {
-		if c.isImage() && own.text != wanted.text || !c.isImage() && !own.number.Equal(wanted.number) || c.followsDigest() && own.GetDigest() != wanted.GetDigest() {
-			continue
-		}
-		first = cmp.Or(first, own)
-		if c.objectAlone(own).ground == 0 {
-			return own
-		}
-	}
-	return first
+	return result
 }

@@ -10,19 +10,23 @@ import (
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/propose"
 )
 
 // had gives a cluster a history of versions, a day apart, that ends the day before monday.
 // "-" is a commit without the release, and "none" one without a version.
-func (f *fleet) had(cluster, versions string) *fleet {
+func (f *fixture) had(cluster, versions string) *fixture {
 	if f.History == nil {
 		f.History = &pawlv1.History{Answered: &pawlv1.HistoryRequest{Releases: []*pawlv1.ReleaseHistory{{}}}}
 	}
 	for _, release := range f.Inventory.GetReleases() {
-		i := slices.IndexFunc(f.Inventory.GetPins(), func(p *pawlv1.Pin) bool { return p.GetId() == release.GetPinId() })
+		i := slices.IndexFunc(
+			f.Inventory.GetPins(),
+			func(p *pawlv1.Pin) bool { return p.GetId() == release.GetPinId() },
+		)
 		release.Version = f.Inventory.GetPins()[i].GetVersion().GetValue()
 	}
-	lineage := f.History.GetAnswered().GetReleases()[0]
+	past := f.History.GetAnswered().GetReleases()[0]
 	words := strings.Fields(versions)
 	var from *pawlv1.Pinned
 	for i, word := range words {
@@ -32,7 +36,7 @@ func (f *fleet) had(cluster, versions string) *fleet {
 			to = nil
 		}
 		move := &pawlv1.Move{Cluster: cluster, From: from, To: to, Commit: "c", Time: daysAgo(len(words) - i)}
-		lineage.Moves = append(lineage.Moves, move)
+		past.Moves = append(past.Moves, move)
 		from = to
 	}
 	f.Now = monday
@@ -41,8 +45,10 @@ func (f *fleet) had(cluster, versions string) *fleet {
 
 const shopVersions = "1.3.0 1.3.7 1.4.0 1.4.2 1.4.5 1.4.8 1.4.9"
 
-func shopAt(version string, annotations ...string) *fleet {
-	return newFleet(index, version).feed("prod", "shop", append(annotations, "chart=*")...).publish("shop", shopVersions)
+func shopAt(version string, annotations ...string) *fixture {
+	return newFixture(index, version).
+		feed("prod", "shop", append(annotations, "chart=*")...).
+		publish("shop", shopVersions)
 }
 
 func TestGoingBackBarsEveryVersionBetween(t *testing.T) {
@@ -78,7 +84,7 @@ func TestALiftFreesOneVersion(t *testing.T) {
 	overruled.History.GetAnswered().GetReleases()[0].GetMoves()[1].Accepted = []string{"1.4.5"}
 	overruled.expect(t, "blocked", "1.4.9 is quarantined")
 
-	approved := func(days int) *fleet {
+	approved := func(days int) *fixture {
 		f := shopAt("1.4.2").had("prod", history)
 		f.Controls = []*pawlv1.Control{{
 			Action: pawlv1.Action_ACTION_APPROVE, Version: "1.4.8", Time: daysAgo(days),
@@ -95,18 +101,24 @@ func TestALoweringThatWasNoRollback(t *testing.T) {
 	shopAt("1.4.2").had("prod", slip).expect(t, "blocked", "went back from 14.5.0")
 	shopAt("1.4.2", "ignore-rollback=14.5.0").had("prod", slip).expect(t, "update 1.4.9", "")
 	shopAt("1.4.2", "ignore-rollback=14.5.0").had("prod", slip+" 1.4.9 1.4.2").expect(t, "blocked", "went back from it")
-	shopAt("1.4.2", "ignore-rollback=1.4.9").had("prod", "1.4.9 1.4.2").expect(t, "update 1.4.8", "1.4.9 is quarantined")
-	workload("1.0.0", "1.0.0 1.0.1", "image.api=patch", "ignore-rollback.api=7.2.0").had("prod", "7.2.0 1.0.0").expect(t, "update 1.0.1", "")
+	shopAt("1.4.2", "ignore-rollback=1.4.9").
+		had("prod", "1.4.9 1.4.2").
+		expect(t, "update 1.4.8", "1.4.9 is quarantined")
+	workload("1.0.0", "1.0.0 1.0.1", "image.api=patch", "ignore-rollback.api=7.2.0").
+		had("prod", "7.2.0 1.0.0").
+		expect(t, "update 1.0.1", "")
 }
 
 func TestGoingBackAmongTags(t *testing.T) {
 	const numbered = "1.4.2 1.4.5 1.4.9"
 	for name, c := range map[string]struct{ current, policy, order, tags, history, want string }{
-		"versions":                {"1.4.2", "patch", "", numbered, "1.4.9 1.4.2", "blocked"},
-		"a higher one is free":    {"1.4.2", "patch", "", numbered, "1.4.5 1.4.2", "update 1.4.9"},
-		"by way of latest":        {"1.4.2", "patch", "", numbered, "1.4.9 latest 1.4.2", "blocked"},
-		"from another variant":    {"1.4.2", "patch", "", numbered, "1.4.2 1.4.9-alpine 1.4.2", "blocked"},
-		"rebuilds":                {"1.0.0-r1", "patch", "", "1.0.0-r1 1.0.0-r2 1.0.0-r4", "1.0.0-r3 1.0.0-r1", "update 1.0.0-r4"},
+		"versions":             {"1.4.2", "patch", "", numbered, "1.4.9 1.4.2", "blocked"},
+		"a higher one is free": {"1.4.2", "patch", "", numbered, "1.4.5 1.4.2", "update 1.4.9"},
+		"by way of latest":     {"1.4.2", "patch", "", numbered, "1.4.9 latest 1.4.2", "blocked"},
+		"from another variant": {"1.4.2", "patch", "", numbered, "1.4.2 1.4.9-alpine 1.4.2", "blocked"},
+		"rebuilds": {
+			"1.0.0-r1", "patch", "", "1.0.0-r1 1.0.0-r2 1.0.0-r4", "1.0.0-r3 1.0.0-r1", "update 1.0.0-r4",
+		},
 		"from outside a pattern":  {"1.4.2", "glob:1.4.*", "semver", numbered, "1.5.0 1.4.2", "blocked"},
 		"a change of numbering":   {"1.4.2", "patch", "", numbered, "2026.12.1 1.4.2", "update 1.4.9"},
 		"numerical order":         {"7", "regex:^[0-9]+$", "numerical", "7 9 10", "10 7", "blocked"},
@@ -129,8 +141,9 @@ func TestGoingBackAmongTags(t *testing.T) {
 }
 
 func TestGoingBackAmongDigests(t *testing.T) {
-	following := func(digest string) *fleet {
-		f := workload("main", "main", "image.api=digest").had("prod", "main@sha256:a main@sha256:b main@sha256:c main@sha256:a")
+	following := func(digest string) *fixture {
+		f := workload("main", "main", "image.api=digest").
+			had("prod", "main@sha256:a main@sha256:b main@sha256:c main@sha256:a")
 		f.Inventory.Images[0].Digest = "sha256:a"
 		f.Inventory.Pins[0].Digest = &pawlv1.Span{Value: "sha256:a"}
 		f.tags()[0].Digest = digest
@@ -142,15 +155,17 @@ func TestGoingBackAmongDigests(t *testing.T) {
 }
 
 func TestAFailedUpgradeBarsWhatItSkipped(t *testing.T) {
-	f := watched(&pawlv1.ReleaseHealth{
-		Status:   &pawlv1.ReleaseStatus{Health: pawlv1.Health_HEALTH_FAILED},
-		Failures: []*pawlv1.UpgradeFailure{{Version: at("1.4.11"), Good: at("1.4.2"), Time: daysAgo(0), Reason: "UpgradeFailed"}},
+	f := observed(&pawlv1.ReleaseHealth{
+		Status: &pawlv1.ReleaseStatus{Health: pawlv1.Health_HEALTH_FAILED},
+		Failures: []*pawlv1.UpgradeFailure{
+			{Version: at("1.4.11"), Good: at("1.4.2"), Time: daysAgo(0), Reason: "UpgradeFailed"},
+		},
 	}, "")
 	f.expect(t, "blocked", "1.4.9 is quarantined: the upgrade to 1.4.11 failed in staging")
 }
 
 func TestABarredVersionDoesNotSoak(t *testing.T) {
-	soaking := func() *fleet {
+	soaking := func() *fixture {
 		f := shopAt("1.4.5").another("last", "shop", "1.4.2", "chart=*").had("prod", "1.4.2 1.4.5")
 		f.Inventory.PolicyFile = []byte("waves: [{name: first, match: {cluster: prod}, soak: 9d}, {name: last}]")
 		return f
@@ -160,7 +175,10 @@ func TestABarredVersionDoesNotSoak(t *testing.T) {
 }
 
 func TestARollbackHoldsWhileItsPullRequestIsOpen(t *testing.T) {
-	f := shopAt("1.4.2").another("staging", "shop", "1.4.9", "chart=*", byRequest).onForge().had("staging", "1.4.2 1.4.9")
+	f := shopAt("1.4.2").
+		another("staging", "shop", "1.4.9", "chart=*", byRequest).
+		onForge().
+		had("staging", "1.4.2 1.4.9")
 	f.expect(t, "update 1.4.9", "")
 	f.Controls = []*pawlv1.Control{{Action: pawlv1.Action_ACTION_ROLLBACK, Reversals: []*pawlv1.Reversal{
 		{PinId: f.last().GetPinId(), From: at("1.4.9"), To: at("1.4.2")},
@@ -172,24 +190,29 @@ func TestARollbackHoldsWhileItsPullRequestIsOpen(t *testing.T) {
 
 func TestAnEditedPullRequestForABarredVersionFails(t *testing.T) {
 	f := shopAt("1.4.0", byRequest).onForge().edit()
-	if got := spellRound(decide.Judge(f.Inputs)); got != "waiting, review 1.4.9 in 1" {
+	if got := formatRound(propose.Plan(f.Inputs)); got != "waiting, review 1.4.9 in 1" {
 		t.Fatalf("before the rollback: %s", got)
 	}
-	proposal := decide.Judge(f.had("staging", "1.4.11 1.4.2").Inputs).Proposals[0]
-	if clearance := proposal.GetMergeStatus(); clearance.GetClear() || !strings.Contains(clearance.GetReason(), "1.4.9 is quarantined") {
+	proposal := propose.Plan(f.had("staging", "1.4.11 1.4.2").Inputs).Proposals[0]
+	if clearance := proposal.GetMergeStatus(); clearance.GetClear() ||
+		!strings.Contains(clearance.GetReason(), "1.4.9 is quarantined") {
 		t.Errorf("after the rollback: %v", clearance)
 	}
 }
 
 func TestARollbackAvoidsQuarantinedVersions(t *testing.T) {
-	plan := func(history string, force bool) decide.Retreat {
+	plan := func(history string, force bool) decide.RollbackPlan {
 		f := shopAt("1.4.9").had("prod", history).had("staging", "1.4.9 1.4.2")
-		return decide.PlanRetreat(f.Inputs, &pawlv1.RollbackRequest{Scope: &pawlv1.Scope{Release: "shop"}, Force: force})
+		return decide.PlanRollback(
+			f.Inputs,
+			&pawlv1.RollbackRequest{Scope: &pawlv1.Scope{Release: "shop"}, Force: force},
+		)
 	}
 	if got := plan("1.4.2 1.4.5 1.4.9", false); got.Err != nil || got.Reversals[0].GetTo().GetVersion() != "1.4.2" {
 		t.Errorf("a cluster that had 1.4.2: %+v", got)
 	}
-	if got := plan("1.4.0 1.4.5 1.4.9", false); got.Err == nil || !strings.Contains(got.Err.Error(), "1.4.5, is quarantined too") {
+	if got := plan("1.4.0 1.4.5 1.4.9", false); got.Err == nil ||
+		!strings.Contains(got.Err.Error(), "1.4.5, is quarantined too") {
 		t.Errorf("one that never had: %+v", got)
 	}
 	if got := plan("1.4.0 1.4.5 1.4.9", true); got.Err != nil || got.Reversals[0].GetTo().GetVersion() != "1.4.5" {

@@ -12,6 +12,7 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/policy"
 	"github.com/pawl-dev/pawl/services/internal/source"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/fleet"
 )
 
 // inputs returns the inputs of a round in the world as it is.
@@ -22,7 +23,7 @@ func (w *world) inputs() decide.Inputs {
 	inputs.Now = w.now
 	inputs.Preflights = w
 	inputs.Inventory = w.inventory()
-	inputs.Scans = map[string]decide.Scan{"api": w.scan("api", "")}
+	inputs.Scans = map[string]fleet.Scan{"api": w.scan("api", "")}
 	for _, chart := range worldCharts {
 		inputs.Scans[chart] = w.scan(chart, source.CatalogName(w.chartSource(chart), chart))
 	}
@@ -37,7 +38,7 @@ func (w *world) inputs() decide.Inputs {
 	inputs.Controls = w.controls(inputs.Inventory)
 	inputs.Clusters = w.observations(inputs.Inventory)
 	if !w.has("forge unread", 5) {
-		inputs.Requests = &pawlv1.PullRequests{
+		inputs.PullRequests = &pawlv1.PullRequests{
 			Requests: w.pullRequests,
 			Limit:    pick[int32](w, "limit", 30, 0, 1, 2),
 			Error:    pick(w, "forge error", 5, "", "502"),
@@ -48,7 +49,7 @@ func (w *world) inputs() decide.Inputs {
 	return inputs
 }
 
-func (w *world) scan(id, catalogName string) decide.Scan {
+func (w *world) scan(id, catalogName string) fleet.Scan {
 	names := slices.Concat(worldVersions, pick(w, "oddVersions "+id, 40,
 		nil, []string{"v1.4.9", "1.5", "1.4", "2.1.0-rc.1", "1.4.6_r1", "v1.4.2"}))
 	if w.has("manyVersions "+id, 10) {
@@ -84,14 +85,14 @@ func (w *world) scan(id, catalogName string) decide.Scan {
 		}
 		catalog.Versions = append(catalog.Versions, version)
 	}
-	scan := decide.Scan{Error: pick(w, "scan error "+id, 3, "", "503")}
+	scan := fleet.Scan{Error: pick(w, "scan error "+id, 3, "", "503")}
 	if !w.has("scan pending "+id, 2) {
 		scan.Catalogs = stored(w, "catalogs "+id, &pawlv1.Catalogs{Catalogs: []*pawlv1.Catalog{catalog}})
 	}
 	return scan
 }
 
-func (w *world) history(inventory *pawlv1.Inventory, scans map[string]decide.Scan) *pawlv1.History {
+func (w *world) history(inventory *pawlv1.Inventory, scans map[string]fleet.Scan) *pawlv1.History {
 	if w.has("historyPending", 5) {
 		return nil
 	}
@@ -137,7 +138,8 @@ func (w *world) history(inventory *pawlv1.Inventory, scans map[string]decide.Sca
 // pastMoves draws one cluster's versions. "-" is a commit without the release, and "=" the current version.
 func (w *world) pastMoves(key, cluster, current string) []*pawlv1.Move {
 	words := strings.Fields(pick(w, "past "+key+cluster, 35, "1.4.0 =", "=", "1.4.0 1.4.9 =", "1.4.5 1.4.0 1.4.5 =",
-		"1.4.9 ~1.3 - =", "1.5.0 ~1.4 =", "= 2.0.0", "main-a main-c main-d main-a =", "1.4.0 = 1.4.0 =", "1.3.0 1.4.0 ="))
+		"1.4.9 ~1.3 - =", "1.5.0 ~1.4 =", "= 2.0.0", "main-a main-c main-d main-a =",
+		"1.4.0 = 1.4.0 =", "1.3.0 1.4.0 ="))
 	var moves []*pawlv1.Move
 	var from *pawlv1.Pinned
 	for i, word := range words {
@@ -161,7 +163,9 @@ func (w *world) controls(inventory *pawlv1.Inventory) []*pawlv1.Control {
 		controls = append(controls, control)
 		return control
 	}
-	scopes := []*pawlv1.Scope{nil, {Release: "shop"}, {Cluster: "eu"}, {Release: "web/cart", Cluster: "us"}, {Release: "old"}}
+	scopes := []*pawlv1.Scope{
+		nil, {Release: "shop"}, {Cluster: "eu"}, {Release: "web/cart", Cluster: "us"}, {Release: "old"},
+	}
 	if scope := pick(w, "suspension", 12, scopes...); scope != nil {
 		kind := w.draw("suspension kind", 50, 4)
 		suspension := add(pawlv1.Action_ACTION_SUSPEND, fmt.Sprint("suspend", scope, kind), scope)
@@ -197,8 +201,8 @@ func (w *world) controls(inventory *pawlv1.Inventory) []*pawlv1.Control {
 	return controls
 }
 
-func (w *world) observations(inventory *pawlv1.Inventory) map[string]decide.Observed {
-	clusters := map[string]decide.Observed{}
+func (w *world) observations(inventory *pawlv1.Inventory) map[string]fleet.ClusterReport {
+	clusters := map[string]fleet.ClusterReport{}
 	for _, cluster := range worldClusters {
 		history := &pawlv1.HealthHistory{}
 		for i, release := range slices.Backward(inventory.GetReleases()) {
@@ -214,7 +218,8 @@ func (w *world) observations(inventory *pawlv1.Inventory) map[string]decide.Obse
 			history.Releases = append(history.Releases, w.health(release, tag))
 		}
 		if !w.has("silent "+cluster, 5) {
-			clusters[cluster] = decide.Observed{Doubt: pick(w, "stale "+cluster, 8, "", "is stale"), Ledger: history}
+			stale := pick(w, "stale "+cluster, 8, "", "is stale")
+			clusters[cluster] = fleet.ClusterReport{StaleReason: stale, Health: history}
 		}
 	}
 	return clusters

@@ -42,10 +42,13 @@ func (w *world) inventory() *pawlv1.Inventory {
 
 func (w *world) policyFile() []byte {
 	rules := []string{
-		pick(w, "rule size", 30, "", "{match: {update: major}, hold: Ask}", "{match: {update: major}, window: "+saturday+"}",
-			"{match: {cluster: us}, chart: patch, enforce: true}", "{match: {cluster: eu}, waves: false}", "{accept: 1.4.9}"),
+		pick(w, "rule size", 30, "", "{match: {update: major}, hold: Ask}",
+			"{match: {update: major}, window: "+saturday+"}",
+			"{match: {cluster: us}, chart: patch, enforce: true}",
+			"{match: {cluster: eu}, waves: false}", "{accept: 1.4.9}"),
 		pick(w, "delivery rule", 50, "", "{delivery: pull-request}", "{delivery: pull-request, autoMerge: true}",
-			"{match: {update: [minor, major]}, delivery: pull-request}", "{match: {cluster: eu}, delivery: pull-request}"),
+			"{match: {update: [minor, major]}, delivery: pull-request}",
+			"{match: {cluster: eu}, delivery: pull-request}"),
 		pick(w, "delivery merge", 30, "", "{match: {update: [patch, minor]}, autoMerge: true}"),
 		pick(w, "health rule", 60, "", "{autoRollback: true}"),
 		pick(w, "group rule", 20, "", "{group: all}"),

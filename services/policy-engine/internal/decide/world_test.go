@@ -12,7 +12,8 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
-	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/assess"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/propose"
 )
 
 // world generates every input of a round from a seed, and changes the inputs at random.
@@ -88,7 +89,7 @@ func stored[M proto.Message](w *world, name string, message M) M {
 }
 
 // change alters the world after a round: it carries out the result, moves the clock or redraws some variables.
-func (w *world) change(inventory *pawlv1.Inventory, result decide.Result) string {
+func (w *world) change(inventory *pawlv1.Inventory, result propose.Result) string {
 	switch w.random.IntN(10) {
 	case 0:
 		w.commit(inventory, result.Change)
@@ -171,9 +172,9 @@ func (w *world) changePullRequest() {
 }
 
 // Ask implements the preflights. The answer depends on the release, the chart version and the moved values.
-func (w *world) Ask(check decide.Check) decide.Answer {
-	found := func(findings ...*pawlv1.Finding) decide.Answer {
-		return decide.Answer{Verdict: &pawlv1.Verdict{Findings: findings}}
+func (w *world) Ask(check assess.Check) assess.Answer {
+	found := func(findings ...*pawlv1.Finding) assess.Answer {
+		return assess.Answer{Verdict: &pawlv1.Verdict{Findings: findings}}
 	}
 	name := fmt.Sprint(check.After.GetName(), check.From.GetVersion(), check.To.GetVersion(), check.Moves)
 	if w.has("answersByCluster", 30) {
@@ -189,13 +190,13 @@ func (w *world) Ask(check decide.Check) decide.Answer {
 		return broken
 	}
 	return pick(w, "answer "+name, 30,
-		decide.Answer{Verdict: passed},
-		decide.Answer{},
-		decide.Answer{Error: "timeout"},
+		assess.Answer{Verdict: passed},
+		assess.Answer{},
+		assess.Answer{Error: "timeout"},
 		broken,
 		found(&pawlv1.Finding{Check: "lost-value", Blocking: true, Path: "a.b", Keys: []string{"a", "b"}}),
 		found(&pawlv1.Finding{Check: "image", Blocking: true, PinId: "image shop dev"}, &pawlv1.Finding{Check: "note"}),
-		decide.Answer{Verdict: &pawlv1.Verdict{Unverified: []string{"a lookup"}}},
-		decide.Answer{Verdict: &pawlv1.Verdict{NotCompared: "no current chart"}, IsCurrentMissing: true},
+		assess.Answer{Verdict: &pawlv1.Verdict{Unverified: []string{"a lookup"}}},
+		assess.Answer{Verdict: &pawlv1.Verdict{NotCompared: "no current chart"}, IsCurrentMissing: true},
 	)
 }

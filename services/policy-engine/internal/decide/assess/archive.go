@@ -1,0 +1,133 @@
+package assess
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/pawl-dev/pawl/internal/lists"
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/policy"
+	"github.com/pawl-dev/pawl/services/internal/source"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/fleet"
+)
+
+// This file makes the requests for chart archives. In each function, chart is the member for a release's chart.
+
+// RunningArchive requests the chart that a release runs now. The scanner keeps that archive, so the source need not
+// list the version. The release may be the chart's release at another commit.
+func RunningArchive(chart *fleet.Member, release *pawlv1.Release) *pawlv1.ArchiveRequest {
+	version := release.GetVersion()
+	digest := release.GetDigest()
+	if release.GetChartBlob() != "" || !source.IsExact(release.GetField(), version) {
+		return Archive(chart, release)
+	}
+	if !hasCatalogFor(chart, release) {
+		return source.Pinned(source.Written(release), version, digest)
+	}
+	request := listedArchive(chart, version, digest)
+	if request == nil {
+		// A registry may still serve a tag that its list lacks.
+		unlisted := &pawlv1.Version{Version: version}
+		if chart.Index.IsRegistry {
+			unlisted.Version = strings.ReplaceAll(version, "+", "_")
+		}
+		request = source.Published(chart.Source, chart.Chart, unlisted)
+	}
+	return source.Pinned(request, version, digest)
+}
+
+// Archive requests the chart that a release names. It leaves it to the scanner to find a version that the chart's
+// catalog lacks.
+func Archive(chart *fleet.Member, release *pawlv1.Release) *pawlv1.ArchiveRequest {
+	if blob := release.GetChartBlob(); blob != "" {
+		return &pawlv1.ArchiveRequest{Id: blob, Digest: blob, ArchiveBlob: blob}
+	}
+	if hasCatalogFor(chart, release) && chart.Index.Find(release.GetVersion()) != nil {
+		return listedArchive(chart, release.GetVersion(), release.GetDigest())
+	}
+	return source.Written(release)
+}
+
+func hasCatalogFor(chart *fleet.Member, release *pawlv1.Release) bool {
+	isSameChart := release.GetSource().GetId() == chart.Source.GetId() && release.GetChart() == chart.Chart
+	return isSameChart && chart.Index != nil
+}
+
+// listedArchive requests a version that is written as the release has it. It returns nil if the source does not list
+// the version.
+func listedArchive(chart *fleet.Member, version, digest string) *pawlv1.ArchiveRequest {
+	var listed *pawlv1.Version
+	if known := chart.Index.Find(strings.ReplaceAll(version, "_", "+")); known != nil {
+		listed = known.Listed
+	} else {
+		listed = source.FluxChoice(chart.Source, chart.Index.Catalog, chart.ChartField, version)
+	}
+	if chart.Index.IsRegistry && (listed != nil || digest != "") {
+		// The request must be the same whether or not the catalog happens to have the tag's digest.
+		listed = &pawlv1.Version{Version: cmp.Or(listed.GetVersion(), version), Digest: digest}
+	}
+	if listed == nil {
+		return nil
+	}
+	return source.Published(chart.Source, chart.Chart, listed)
+}
+
+// freshArchive has the scanner find a version in the source itself, as Flux will. The catalog may be one scan behind,
+// and an archive that Pawl has kept does not show that the version is still published.
+func freshArchive(chart *fleet.Member, pinText, digest string) *pawlv1.ArchiveRequest {
+	version := chart.Spelling.Apply(pinText)
+	if chart.ChartField == pawlv1.PinField_PIN_FIELD_TAG {
+		version = strings.ReplaceAll(version, "+", "_")
+	}
+	return source.Written(&pawlv1.Release{
+		Source:  chart.Source,
+		Chart:   chart.Chart,
+		Field:   chart.ChartField,
+		Version: version,
+		Digest:  digest,
+	})
+}
+
+// ArchivesToKeep returns the running charts that a later preflight may have to compare with, sorted by id.
+func ArchivesToKeep(f *fleet.Fleet) []*pawlv1.ArchiveRequest {
+	type chartVersion struct{ sourceID, chart, version, digest string }
+	isSeen := map[chartVersion]bool{}
+	byID := map[string]*pawlv1.ArchiveRequest{}
+	for _, pin := range f.Pins {
+		if !mayBePreflighted(pin) {
+			continue
+		}
+		for _, m := range pin.Members {
+			render := f.RenderOf(m)
+			release := render.Release
+			key := chartVersion{
+				sourceID: release.GetSource().GetId(),
+				chart:    release.GetChart(),
+				version:  release.GetVersion(),
+				digest:   release.GetDigest(),
+			}
+			if isSeen[key] || !hasPublishedChart(release) {
+				continue
+			}
+			isSeen[key] = true
+			request := RunningArchive(render.Chart, release)
+			byID[request.GetId()] = cmp.Or(byID[request.GetId()], request)
+		}
+	}
+	return lists.Map(slices.Sorted(maps.Keys(byID)), func(id string) *pawlv1.ArchiveRequest { return byID[id] })
+}
+
+func mayBePreflighted(pin *fleet.Pin) bool {
+	return pin.IsManaged && slices.ContainsFunc(policy.Sizes, func(size policy.Size) bool {
+		return ModeOf(size, pin.Members...) != Off
+	})
+}
+
+func hasPublishedChart(release *pawlv1.Release) bool {
+	if release.GetSource() == nil || CheckRenderable(release) != nil {
+		return false
+	}
+	return source.IsExact(release.GetField(), release.GetVersion())
+}

@@ -1,0 +1,170 @@
+package assess
+
+import (
+	"slices"
+
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/candidate"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/fleet"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/gate"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/history"
+)
+
+// Assessor preflights the moves of some pins.
+type Assessor struct {
+	// Preflights is nil to go by version numbers alone.
+	Preflights Preflights
+	// Renders has the renders of those pins.
+	Renders *fleet.Renders
+	Gates   *gate.Evaluator
+	History *history.Reader
+}
+
+// Upgrade is a pin's move to a candidate, and what else moves in the pin's releases.
+type Upgrade struct {
+	gate.Update
+	// IsDue is false if a gate holds the upgrade back.
+	IsDue bool
+	// MoveOf returns the version to render another pin at, or nil for that pin's current version.
+	MoveOf func(other *fleet.Pin) *candidate.Version
+}
+
+// Upgrade preflights an upgrade for every member of the pin. The strictest of the members' modes counts for all.
+func (a Assessor) Upgrade(upgrade Upgrade) Result {
+	digests := a.readDigests(upgrade.Update)
+	if !digests.isClear() {
+		return digests
+	}
+	pin := upgrade.Pin
+	mode := ModeOf(pin.Kind.SizeOf(upgrade.Version), pin.Members...)
+	if mode == Off || a.Preflights == nil {
+		return Join(digests, Result{Status: pawlv1.Preflight_PREFLIGHT_SKIPPED})
+	}
+	result := Join(digests, a.renderAll(upgrade, mode))
+	if inputOf(pin).isFetchedByRender() {
+		return result
+	}
+	// A tag's manifest is requested last, so that the registry is asked only about tags that would be taken.
+	for _, m := range pin.Members {
+		if !result.isClear() {
+			break
+		}
+		result = Join(result, a.lookUpDigest(m, m.Index.Find(m.TextFor(upgrade.Version))))
+	}
+	return result
+}
+
+// readDigests requests the digests that an update needs before it can be rendered.
+func (a Assessor) readDigests(update gate.Update) Result {
+	if !update.Pin.WritesDigest() {
+		return a.ReadAges(update)
+	}
+	// Without the new digest the tag must not move, because the cluster would go on running the old digest.
+	written := a.lookUpDigest(update.Pin.Lead(), update.Version)
+	if update.Version.Digest() == "" {
+		return written
+	}
+	return Join(Result{Digests: written.Digests}, a.ReadAges(update))
+}
+
+// ReadAges requests what the minimum age needs to know of a tag: its digest, because the age of a replaced tag starts
+// again, and its date if that counts.
+func (a Assessor) ReadAges(update gate.Update) Result {
+	var results []Result
+	for _, aging := range a.Gates.Agings(update) {
+		if !aging.Member.Index.IsRegistry {
+			continue
+		}
+		result := a.lookUpDigest(aging.Member, aging.Version)
+		result.Digests[0].Created = aging.LacksDate
+		if aging.LacksDate && result.isClear() {
+			result.IsPending = true
+		}
+		results = append(results, result)
+	}
+	return Join(results...)
+}
+
+// lookUpDigest returns a result with one digest request.
+func (a Assessor) lookUpDigest(m *fleet.Member, version *candidate.Version) Result {
+	lookup := m.Pin.Kind.LookUpDigest(m.Source, version)
+	result := Result{
+		Digests:   []*pawlv1.DigestRequest{lookup.Request},
+		IsPending: lookup.IsPending,
+		Error:     lookup.Error,
+		Objection: lookup.Objection,
+	}
+	if lookup.Finding != nil {
+		result.Status = pawlv1.Preflight_PREFLIGHT_FAILED
+		result.Findings = attribute([]*pawlv1.Finding{lookup.Finding}, m, nil, version.Listed.GetVersion())
+	}
+	return result
+}
+
+// renderAll checks each of the pin's releases once, even if the pin feeds several images of one release.
+func (a Assessor) renderAll(upgrade Upgrade, mode Mode) Result {
+	var results []Result
+	isChecked := map[*fleet.Render]bool{}
+	for _, m := range upgrade.Pin.Members {
+		render := a.Renders.Of(m)
+		if isChecked[render] {
+			continue
+		}
+		isChecked[render] = true
+		rules := Rules{
+			Member:  m,
+			Release: render.Release,
+			Version: m.TextFor(upgrade.Version),
+			Size:    upgrade.Pin.Kind.SizeOf(upgrade.Version),
+			Mode:    mode,
+		}
+		results = append(results, rules.Apply(a.Render(m, upgrade)))
+	}
+	return Join(results...)
+}
+
+// Render asks how one member's release fares in an upgrade.
+func (a Assessor) Render(m *fleet.Member, upgrade Upgrade) Answer {
+	if !m.IsRendered {
+		return Answer{Verdict: &pawlv1.Verdict{}} // the scanner has built the edit
+	}
+	render := a.Renders.Of(m)
+	// The pin of a release's chart has found a chart to render, but the pin of an image may not have.
+	if err := CheckRenderable(render.Release); err != nil && m != render.Chart {
+		return NotCompared(err.Error())
+	}
+	check := newCheck(render)
+	check.WithDiff = upgrade.Route != fleet.ByCommit
+	check.IsDeferred = !upgrade.IsDue
+	for _, input := range render.InputPins {
+		version := upgrade.Version
+		if input != upgrade.Pin {
+			version = upgrade.MoveOf(input)
+		}
+		if version != nil && !addMove(&check, render, input, version) {
+			return Answer{}
+		}
+	}
+	if check.To == nil {
+		check.From = RunningArchive(render.Chart, render.Release)
+		check.To = check.From
+	}
+	return withoutOtherPins(a.Preflights.Ask(check), upgrade.Pin)
+}
+
+func newCheck(render *fleet.Render) Check {
+	return Check{Before: render.Release, After: render.Release, Cluster: render.Cluster, Moves: map[string]string{}}
+}
+
+// withoutOtherPins drops the findings that are only about the image of another pin.
+func withoutOtherPins(answer Answer, pin *fleet.Pin) Answer {
+	isOthers := func(finding *pawlv1.Finding) bool { return finding.GetPinId() != "" && finding.GetPinId() != pin.ID() }
+	if findings := answer.Verdict.GetFindings(); slices.ContainsFunc(findings, isOthers) {
+		answer.Verdict = &pawlv1.Verdict{
+			Findings:    slices.DeleteFunc(slices.Clone(findings), isOthers),
+			Unverified:  answer.Verdict.GetUnverified(),
+			NotCompared: answer.Verdict.GetNotCompared(),
+		}
+	}
+	return answer
+}

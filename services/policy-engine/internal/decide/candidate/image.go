@@ -1,0 +1,198 @@
+package candidate
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/imagetag"
+	"github.com/pawl-dev/pawl/services/internal/policy"
+)
+
+// maxInspected bounds the manifests that ranking by build time reads for one pin.
+const maxInspected = 2000
+
+const rankedInRange = "takes versions in a range"
+
+// image is the Kind of a pin that holds an image's tag.
+type image struct {
+	field
+	lead *pawlv1.Image
+	// setting is the image's policy, and order is how the policy ranks the tags that fit a pattern.
+	setting policy.Setting
+	order   policy.Order
+	// tags is nil unless the registry's tags are known and a policy ranks them.
+	tags *tagOrder `fingerprint:"derived"`
+}
+
+// NewImage returns the Kind of an image's pin. The settings are those of the lead image, and are nil if that image
+// has no policy. The index is nil while the tags are not known.
+func NewImage(pin *pawlv1.Pin, lead *pawlv1.Image, index *Index, settings policy.Settings) Kind {
+	i := &image{
+		field:   field{pin: pin, spelling: ImageSpelling(lead), index: index},
+		lead:    lead,
+		setting: settings[policy.KeyImages],
+		order:   policy.OrderOf(settings),
+	}
+	if version := imagetag.Parse(lead.GetTag()); version != nil {
+		i.current = version.Number
+	}
+	if i.setting.Image.FollowsDigest {
+		return &followedDigest{i}
+	}
+	if index != nil && i.setting.Text != "" {
+		i.tags = index.rankTags(i.setting, i.order, lead.GetTag())
+	}
+	return i
+}
+
+// ShortName returns what an annotation would call an image.
+func ShortName(image *pawlv1.Image) string { return path.Base(cmp.Or(image.GetRepository(), "NAME")) }
+
+func (i *image) MayBeExact() bool { return false }
+
+func (i *image) WhyFloating() string {
+	isRange := i.setting.Text != "" && !i.setting.Image.IsPattern() && !i.setting.Image.FollowsDigest
+	switch {
+	case i.lead.GetTag() == "":
+		return i.lead.GetPath() + " has no tag in git, so the chart or the registry chooses; write one for Pawl to move"
+	case isRange && i.current == nil:
+		return fmt.Sprintf("the tag %q is not a version, so policy %s cannot move it; "+
+			"write a version, or use glob:, regex: or digest", i.lead.GetTag(), i.setting.Text)
+	}
+	return ""
+}
+
+func (i *image) IsListed(index *Index, current string) bool { return index.Find(current) != nil }
+
+func (i *image) Latest() string {
+	if i.tags == nil {
+		return ""
+	}
+	for _, version := range i.tags.newer {
+		if version.Number == nil || version.Number.Prerelease() == "" {
+			return i.PinText(version)
+		}
+	}
+	if i.tags.Obstacle != "" {
+		return ""
+	}
+	return i.currentText()
+}
+
+func (i *image) Newer() []*Version {
+	if i.tags == nil {
+		return nil
+	}
+	return i.tags.newer
+}
+
+func (i *image) Prerequisites() ([]*pawlv1.DigestRequest, *Obstacle) {
+	switch {
+	case i.tags == nil:
+		return nil, nil
+	case i.tags.Obstacle != "":
+		return nil, Blocked(i.tags.Obstacle)
+	case i.order != policy.Newest, len(i.tags.Rivals) == 0:
+		return nil, nil
+	case i.index.Find(i.lead.GetTag()) == nil:
+		return nil, Blocked(fmt.Sprintf("the registry no longer has %s, so no build can be told to be newer; "+
+			"write a tag that it has, or %s", i.tags.Current.Tag(), i.adviseOtherOrder()))
+	case len(i.tags.Rivals) > maxInspected:
+		return nil, Failed(fmt.Sprintf("%d tags fit %s, and Pawl reads the build times of at most %d; narrow it, or %s",
+			len(i.tags.Rivals), i.setting.Text, maxInspected, i.adviseOtherOrder()))
+	}
+	request := &pawlv1.DigestRequest{
+		SourceId:    i.lead.GetSource().GetId(),
+		Tag:         i.tags.Current.Tag(),
+		ImagePolicy: i.setting.Text,
+	}
+	return []*pawlv1.DigestRequest{request}, i.checkBuildTimes()
+}
+
+func (i *image) adviseOtherOrder() string {
+	return fmt.Sprintf("set pawl.dev/image-order.%s to numerical, alphabetical or semver", ShortName(i.lead))
+}
+
+// checkBuildTimes returns an obstacle unless the build times of the current tag and its rivals have been read.
+func (i *image) checkBuildTimes() *Obstacle {
+	current := i.tags.Current
+	isPending := false
+	for _, tag := range append([]policy.Rung{current}, i.tags.Rivals...) {
+		if tag.Listed.GetInspected() || tag.Listed.GetGone() {
+			continue
+		}
+		if reason := tag.Listed.GetDigestError(); reason != "" {
+			return Failed(fmt.Sprintf("cannot read when %s was built: %s", tag.Tag(), reason))
+		}
+		isPending = true
+	}
+	if isPending {
+		return Pending("the build times of its tags have not been read yet")
+	}
+	if current.Built().IsZero() {
+		return Blocked(fmt.Sprintf("%s does not say when it was built, so no build can be told to be newer; %s",
+			current.Tag(), i.adviseOtherOrder()))
+	}
+	return nil
+}
+
+// WhyNothingNewer also mentions a tag that a person might have expected to be taken.
+func (i *image) WhyNothingNewer() string {
+	reason := nothingNewer
+	if i.order == policy.Newest {
+		reason = fmt.Sprintf("no tag that fits %s was built later", i.setting.Text)
+	} else if i.order != "" {
+		reason = fmt.Sprintf("no tag that fits %s comes later in %s order", i.setting.Text, i.order)
+	}
+	if excluded := i.Excluded(); len(excluded) > 0 {
+		why := slices.Min(slices.Collect(maps.Keys(excluded)))
+		reason += fmt.Sprintf("; passed over: %s, which has %s", slices.Max(excluded[why]), why)
+	}
+	return reason
+}
+
+func (i *image) Excluded() map[string][]string {
+	if i.tags == nil {
+		return nil
+	}
+	return i.tags.Passed
+}
+
+func (i *image) LookUpDigest(source *pawlv1.Source, version *Version) DigestLookup {
+	if version.Listed.GetGone() {
+		return missingImage(source, version)
+	}
+	return lookUpDigest(source, version)
+}
+
+func (i *image) Admits(setting policy.Setting, from, to string, _ *Version) bool {
+	return setting.Image.Admits(from, to)
+}
+
+func (i *image) Range(setting policy.Setting) policy.Range { return setting.Image.Range }
+
+func (i *image) RankingMethod(settings policy.Settings) string {
+	if settings[policy.KeyImages].Image.FollowsDigest {
+		return "follows a digest"
+	}
+	if order := policy.OrderOf(settings); order != "" {
+		return "orders tags by " + string(order)
+	}
+	return rankedInRange
+}
+
+func (i *image) IsSame(a, b *Version) bool { return a.Text == b.Text }
+
+func (i *image) SharedVersion() string { return "the tag " + i.lead.GetTag() }
+
+func (i *image) Noun() string { return "tag" }
+
+func (i *image) IsSingleVersion(*pawlv1.Pinned) bool { return true }
+
+func (i *image) AnnotationKey(key policy.Key) string {
+	return policy.Meaning{Key: key, Image: ShortName(i.lead)}.Spell()
+}

@@ -1,0 +1,25 @@
+// Package decide decides what each pin should be. It is a pure function of its inputs, the clock and the answers of
+// preflight.
+//
+// Start with decidePin in pipeline.go, which lists the steps for one pin: find the candidates, apply the policy, apply
+// the quarantines, apply the gates, run preflight, and conclude. Each step takes values and returns values.
+//
+// The code around that pipeline handles pins that depend on each other. From the outside in:
+//
+//   - round.go resolves the fleet and decides each evaluation group, through the cache in cache.go.
+//   - group.go answers failed upgrades and rollbacks, and otherwise decides the group once for each route to git.
+//   - passes.go repeats the pipeline until the pins that are rendered together agree on what moves.
+//   - commit_group.go makes pins that share a commit move together or not at all.
+//
+// The steps get their knowledge from the subpackages:
+//
+//   - fleet: the read-only model of pins, their releases and their settings.
+//   - candidate: the versions of a pin, and the differences between charts and images.
+//   - history: what each cluster has had, and the quarantines.
+//   - gate: the minimum age, waves, windows and freezes.
+//   - assess: the checks that preflight is asked for, and what their answers mean.
+//   - rollback: which version a pin goes back to.
+//   - fingerprint: the keys of the cache.
+//
+// Package propose turns the decisions into a change and pull requests, and package explain puts them into words.
+package decide

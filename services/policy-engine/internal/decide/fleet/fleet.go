@@ -1,0 +1,131 @@
+// Package fleet resolves the inputs of a round into a read-only model, from which pins are decided.
+//
+// A Pin feeds one or more Members: the chart of a release, or an image, in one cluster. Each member has its Terms
+// (the policy for each size of update), its wave, its cluster's Observation, and the ReleaseHistory that it shares
+// with the same release in other clusters. Nothing changes the model after Resolve has returned.
+//
+// A decision is cached under the fingerprint of everything that can be reached from its pins. A new field is
+// therefore always safe, but it should hold no more than deciding needs, or pins are decided again for nothing.
+// That is why a Pin does not lead to the values of its releases. Only a Render does.
+package fleet
+
+import (
+	"time"
+
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/policy"
+	"github.com/pawl-dev/pawl/services/internal/problem"
+)
+
+// Inputs is the stored state that a round is decided on, and the time.
+type Inputs struct {
+	RepositoryID string
+	Inventory    *pawlv1.Inventory
+	// Scans is by source id.
+	Scans map[string]Scan
+	// Defaults applies wherever git says nothing.
+	Defaults policy.Settings
+	// InGit is false if there is no history to read. History is nil until the history has been read.
+	InGit   bool
+	History *pawlv1.History
+	// Controls has the controls that are in force for the repository.
+	Controls []*pawlv1.Control
+	// Clusters has the clusters that have reported, by name.
+	Clusters map[string]ClusterReport
+	// PullRequests is nil until the forge has been asked.
+	PullRequests *pawlv1.PullRequests
+	Now          time.Time
+}
+
+// Scan is what is known of a source.
+type Scan struct {
+	// Catalogs is the last good result, if there is one.
+	Catalogs *pawlv1.Catalogs
+	// Error says why the latest scan failed, if it did.
+	Error string
+}
+
+// ClusterReport is what one cluster has reported.
+type ClusterReport struct {
+	// StaleReason completes "the cluster ...". It is "" if Health can be relied on.
+	StaleReason string
+	Health      *pawlv1.HealthHistory
+}
+
+// Fleet is the resolved inputs of a round.
+type Fleet struct {
+	Inputs Inputs
+	// Policy is nil if pawl.yaml is invalid.
+	Policy     *policy.File
+	Repository *Repository
+	// Pins is in the order of the inventory.
+	Pins []*Pin
+	// Groups has every pin once.
+	Groups []EvaluationGroup
+	// Problems has the mistakes in annotations and in the matches of pawl.yaml.
+	Problems []*pawlv1.Problem
+	// ValidUntil is when one of the problems goes away by itself. It is zero for never.
+	ValidUntil time.Time
+	// UsesPullRequests is true if the policy of any member asks for pull requests.
+	UsesPullRequests bool
+
+	pinsByID map[string]*Pin
+	renders  map[*Member]*Render
+	members  map[*ReleaseHistory][]*Member
+}
+
+// Repository is the state of the repository that concerns every pin.
+type Repository struct {
+	// PolicyError is the first error in pawl.yaml or in what a match selects. It stops every update.
+	// RollbackError is the first such error that stops rollbacks too.
+	PolicyError, RollbackError *pawlv1.Problem
+	// InGit is false if there is no history to read, and HistoryError says why the history could not be read.
+	InGit        bool
+	HistoryError string
+}
+
+// Pin returns the pin with that id, or nil.
+func (f *Fleet) Pin(id string) *Pin { return f.pinsByID[id] }
+
+// MembersOf returns the members that share a release history.
+func (f *Fleet) MembersOf(history *ReleaseHistory) []*Member { return f.members[history] }
+
+// ShallowHistory is the problem of a repository whose history is cut short.
+var ShallowHistory = problem.Warning(problem.At(".git/shallow", 1),
+	"the repository is shallow, so reverts and soak times may be missed, and Pawl will not write to it; "+
+		"run: git fetch --unshallow")
+
+// Selection is a release as a person names it. An empty field selects all.
+type Selection struct {
+	// Release is NAME or NAMESPACE/NAME.
+	Release string
+	Cluster string
+}
+
+// SelectionOf returns the releases that a control's scope selects within a repository.
+func SelectionOf(scope *pawlv1.Scope) Selection {
+	return Selection{Release: scope.GetRelease(), Cluster: scope.GetCluster()}
+}
+
+// Has reports whether the selection includes a member's release or workload.
+func (s Selection) Has(m *Member) bool { return s.has(m.Cluster, m.Namespace, m.Name) }
+
+// HasRelease reports whether the selection includes a release.
+func (s Selection) HasRelease(release *pawlv1.Release) bool {
+	return s.has(release.GetCluster(), release.GetNamespace(), release.GetName())
+}
+
+func (s Selection) has(cluster, namespace, name string) bool {
+	if s.Cluster != "" && s.Cluster != cluster {
+		return false
+	}
+	return s.Release == "" || s.Release == name || s.Release == namespace+"/"+name
+}
+
+// FormatTime writes a time for a reason, in UTC.
+func FormatTime(t time.Time) string { return FormatTimeIn(t, time.UTC) }
+
+// FormatTimeIn writes a time for a reason, in a cluster's zone.
+func FormatTimeIn(t time.Time, zone *time.Location) string {
+	return t.In(zone).Format("Mon 2006-01-02 15:04 MST")
+}

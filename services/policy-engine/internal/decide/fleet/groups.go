@@ -1,0 +1,183 @@
+package fleet
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/pawl-dev/pawl/internal/lists"
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/policy"
+)
+
+// EvaluationGroup is pins that must be decided together: a chart with its images, and whatever moves with either.
+type EvaluationGroup struct {
+	Pins []*Pin
+	// CommitGroups has each of the pins once.
+	CommitGroups []*CommitGroup
+}
+
+// CommitGroup is pins that move in one commit or not at all.
+type CommitGroup struct {
+	Pins []*Pin
+	// routes has the strictest route of any touched member, in the order of policy.Sizes.
+	routes [policy.Major]Route
+}
+
+// link is something that pins share, and that connects them. Only the fields of one sort of link are set.
+type link struct {
+	// A group setting in one cluster, or a line that follows the pins, makes them move together.
+	cluster, group string
+	line           string
+	// version narrows one of those links to the pins that are at that version.
+	version string
+	// A render makes pins be decided together.
+	render *Render
+	// commitGroup is the position of a commit group, counted from 1.
+	commitGroup int
+}
+
+func (b *builder) addGroups() {
+	f := b.fleet
+	for _, pins := range f.GroupPins(f.Pins) {
+		group := EvaluationGroup{Pins: pins}
+		for _, moving := range connect(pins, (*Pin).commitLinks) {
+			group.CommitGroups = append(group.CommitGroups, newCommitGroup(moving))
+		}
+		f.Groups = append(f.Groups, group)
+	}
+}
+
+func newCommitGroup(pins []*Pin) *CommitGroup {
+	group := &CommitGroup{Pins: pins}
+	for _, pin := range pins {
+		pin.CommitGroup = group
+		for _, m := range pin.Touched() {
+			for i, terms := range m.terms {
+				group.routes[i] = max(group.routes[i], terms.route)
+			}
+		}
+	}
+	return group
+}
+
+// GroupPins sorts some of the fleet's pins into the sets that must be decided together.
+func (f *Fleet) GroupPins(pins []*Pin) [][]*Pin {
+	return connect(pins, func(pin *Pin) []link { return append(pin.commitLinks(), f.renderLinks(pin)...) })
+}
+
+// Batches sorts the due pins of an evaluation group into the sets that go in one commit.
+func (f *Fleet) Batches(group, due []*Pin) [][]*Pin {
+	if len(due) < 2 {
+		return connect(due, nil)
+	}
+	// A commit group is one commit even if the pins that connect it have nothing newer.
+	positions := map[*Pin]int{}
+	for i, moving := range connect(group, (*Pin).commitLinks) {
+		for _, pin := range moving {
+			positions[pin] = i + 1
+		}
+	}
+	return connect(due, func(pin *Pin) []link { return append(f.renderLinks(pin), link{commitGroup: positions[pin]}) })
+}
+
+// TiedSets sorts the pins into sets that share a version. The pins of a set must take the same version.
+func (g *CommitGroup) TiedSets() [][]*Pin {
+	return connect(g.Pins, func(pin *Pin) []link {
+		version := pin.Kind.SharedVersion()
+		if version == "" {
+			return nil
+		}
+		links := pin.commitLinks()
+		for i := range links {
+			links[i].version = version
+		}
+		return links
+	})
+}
+
+// IsUnmanagedImage reports whether the pin is an image's and has no policy. Such a pin is in no group, even if a rule
+// names a group for it.
+func (p *Pin) IsUnmanagedImage() bool {
+	return p.Spec.GetKind() == pawlv1.PinKind_PIN_KIND_IMAGE && !p.IsManaged
+}
+
+// GroupNames returns the values of the group setting of some pins, sorted and distinct.
+func GroupNames(pins []*Pin) []string {
+	var names []string
+	for _, pin := range pins {
+		for _, l := range pin.commitLinks() {
+			if l.group != "" {
+				names = append(names, l.group)
+			}
+		}
+	}
+	return lists.Set(names)
+}
+
+func (p *Pin) commitLinks() []link {
+	if p.IsUnmanagedImage() {
+		return nil
+	}
+	var links []link
+	for _, m := range p.Members {
+		for _, terms := range m.terms {
+			if group := terms.Settings[policy.KeyGroup].Text; group != "" {
+				links = append(links, link{cluster: m.Cluster, group: group})
+			}
+		}
+	}
+	for _, follower := range p.Spec.GetFollowers() {
+		links = append(links, link{line: fmt.Sprint(follower.GetLocation().GetFile(), ":", follower.GetOffset())})
+	}
+	return links
+}
+
+// renderLinks has the renders that the pin shares with other managed pins.
+func (f *Fleet) renderLinks(pin *Pin) []link {
+	if !pin.IsManaged {
+		return nil
+	}
+	var links []link
+	for _, m := range pin.Members {
+		if render := f.renders[m]; len(render.InputPins) > 1 {
+			links = append(links, link{render: render})
+		}
+	}
+	return links
+}
+
+// connect sorts pins into the sets that their links connect. Each set is in breadth-first order from its first pin.
+func connect(pins []*Pin, linksOf func(*Pin) []link) [][]*Pin {
+	if len(pins) < 2 {
+		return slices.Collect(slices.Chunk(pins, 1))
+	}
+	links := map[*Pin][]link{}
+	holders := map[link][]*Pin{}
+	for _, pin := range pins {
+		for _, l := range linksOf(pin) {
+			links[pin] = append(links[pin], l)
+			holders[l] = append(holders[l], pin)
+		}
+	}
+	var sets [][]*Pin
+	isPlaced := make(map[*Pin]bool, len(pins))
+	for _, first := range pins {
+		var set []*Pin
+		for queue := []*Pin{first}; len(queue) > 0; queue = queue[1:] {
+			pin := queue[0]
+			if isPlaced[pin] {
+				continue
+			}
+			isPlaced[pin] = true
+			set = append(set, pin)
+			for _, l := range links[pin] {
+				queue = append(queue, holders[l]...)
+				delete(holders, l)
+			}
+		}
+		if set != nil {
+			sets = append(sets, set)
+		}
+	}
+	return sets
+}

@@ -1,0 +1,156 @@
+package fleet
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/observation"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/candidate"
+)
+
+// Observation is what the cluster that has a member's object reports of it. That cluster may be a hub.
+type Observation struct {
+	Cluster      string
+	Watch        pawlv1.Watch
+	ContentsBlob string
+	// StaleReason completes "the cluster ...". It is "" if the cluster's reports can be relied on.
+	StaleReason string
+	// Health is nil for a workload, and for a release that has not been reported.
+	Health *pawlv1.ReleaseHealth
+}
+
+// observe gives a member its observation, unless no report about the member can be expected.
+func (b *builder) observe(m *Member) {
+	cluster := b.clusters[cmp.Or(m.hub, m.Cluster)]
+	if cluster.GetWatch() == pawlv1.Watch_WATCH_UNSPECIFIED {
+		return
+	}
+	if cluster.GetWatch() == pawlv1.Watch_WATCH_ALERTS && !m.IsRendered {
+		return
+	}
+	report, hasReported := b.inputs.Clusters[cluster.GetName()]
+	m.Observation = &Observation{
+		Cluster:      cluster.GetName(),
+		Watch:        cluster.GetWatch(),
+		ContentsBlob: cluster.GetContentsBlob(),
+		StaleReason:  report.StaleReason,
+	}
+	if !hasReported {
+		m.Observation.StaleReason = observation.StaleReason(nil, b.inputs.Now)
+	}
+	if m.IsRendered {
+		m.Observation.Health = observation.Find(report.Health, m.Namespace, m.Name)
+	}
+}
+
+// Health returns what the cluster has reported of the member's release, or nil.
+func (m *Member) Health() *pawlv1.ReleaseHealth {
+	if m.Observation == nil {
+		return nil
+	}
+	return m.Observation.Health
+}
+
+// StaleReason says why the reports of the member's cluster cannot be relied on. It returns "" if they can, or if the
+// cluster is not observed.
+func (m *Member) StaleReason() string {
+	if m.Observation == nil || m.Observation.StaleReason == "" {
+		return ""
+	}
+	return "cluster " + m.Observation.Cluster + " " + m.Observation.StaleReason
+}
+
+// IsObserved reports whether the member's cluster can tell which version the member runs. No cluster reports the
+// images of workloads, and alerts do not name tags.
+func (m *Member) IsObserved() bool {
+	switch {
+	case m.Observation == nil:
+		return false
+	case m.Image == nil:
+		return true
+	case !m.IsRendered, m.Observation.Watch == pawlv1.Watch_WATCH_ALERTS:
+		return false
+	}
+	status := m.Health().GetStatus()
+	isUnreported := status == nil || status.GetHealth() == pawlv1.Health_HEALTH_MISSING
+	return isUnreported || status.GetTags()[m.Field()] != nil
+}
+
+func isUnhealthy(health pawlv1.Health) bool {
+	return health == pawlv1.Health_HEALTH_FAILED || health == pawlv1.Health_HEALTH_NOT_READY
+}
+
+// DescribeFailing says how the member's release is failing, or returns "".
+func (m *Member) DescribeFailing() string {
+	status := m.Health().GetStatus()
+	if status.GetHealth() == pawlv1.Health_HEALTH_PROGRESSING && isUnhealthy(m.Health().GetSettled()) {
+		return fmt.Sprintf("%s has been failing in %s, and is not healthy again yet", m.QualifiedName(), m.Cluster)
+	}
+	if !isUnhealthy(status.GetHealth()) {
+		return ""
+	}
+	// No further alert need come once git has left the bad version.
+	hasLeftVersion := !candidate.IsSameVersion(status.GetAttempted(), m.ChartVersion)
+	if m.Observation.Watch == pawlv1.Watch_WATCH_ALERTS && hasLeftVersion {
+		return ""
+	}
+	return fmt.Sprintf("%s is failing in %s (%s)", m.QualifiedName(), m.Cluster, status.GetReason())
+}
+
+// Running returns the version or tag that was last reported as deployed.
+func (m *Member) Running() string {
+	if m.Image != nil {
+		return m.Health().GetGood()[m.Field()].GetVersion()
+	}
+	return m.Health().GetStatus().GetVersion()
+}
+
+// Attempted returns the version or tag that the cluster last tried to deploy.
+func (m *Member) Attempted() *pawlv1.Pinned {
+	status := m.Health().GetStatus()
+	if m.Image != nil {
+		return status.GetTags()[m.Field()]
+	}
+	return &pawlv1.Pinned{Version: status.GetAttempted()}
+}
+
+func (m *Member) reportedHealth() (health pawlv1.Health, reason string) {
+	if stale := m.StaleReason(); stale != "" {
+		return pawlv1.Health_HEALTH_STALE, stale
+	}
+	status := m.Health().GetStatus()
+	return cmp.Or(status.GetHealth(), pawlv1.Health_HEALTH_MISSING), status.GetReason()
+}
+
+// DescribeStatus completes a sentence that starts with the name of the member's cluster.
+func (m *Member) DescribeStatus() string {
+	switch status := m.Health().GetStatus(); {
+	case status == nil:
+		return "has not reported this release, so it lacks it or its namespace is not watched"
+	case status.GetHealth() == pawlv1.Health_HEALTH_MISSING:
+		return "no longer has this release"
+	case m.Running() == "" && slices.Contains(status.GetUnapplied(), m.Field()):
+		return "has not run Helm since the ConfigMap changed"
+	case status.GetHealth() == pawlv1.Health_HEALTH_HEALTHY:
+		return "runs " + cmp.Or(m.Running(), "another")
+	default:
+		return strings.TrimSuffix(fmt.Sprintf("is not ready yet (%s)", status.GetReason()), " ()")
+	}
+}
+
+// AwaitedValues says which cluster has yet to supply values that git lacks, or returns "". Preflight could only guess
+// at those values.
+func (m *Member) AwaitedValues() string {
+	observed := m.Observation
+	if observed == nil || observed.Watch == pawlv1.Watch_WATCH_ALERTS {
+		return ""
+	}
+	if observed.ContentsBlob != "" || !m.HasUnknownValues {
+		return ""
+	}
+	why := cmp.Or(m.StaleReason(), "cluster "+observed.Cluster+" has only just reported")
+	return "the values that git does not hold, as " + why
+}

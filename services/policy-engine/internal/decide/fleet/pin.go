@@ -1,0 +1,160 @@
+package fleet
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/pawl-dev/pawl/internal/lists"
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/policy"
+	"github.com/pawl-dev/pawl/services/internal/problem"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/candidate"
+)
+
+// Pin is a pin of the inventory with everything that it feeds.
+type Pin struct {
+	Spec       *pawlv1.Pin
+	Kind       candidate.Kind
+	Repository *Repository
+
+	// Members starts with the lead: the member whose source the versions are taken from.
+	Members []*Member
+	// leadPosition is where the lead is among the members in the inventory.
+	leadPosition int
+	// ImagesAtVersion has the images with a policy whose tag is this chart's version.
+	ImagesAtVersion []*Member
+	// Affected has the pins of other releases whose values change with this pin.
+	Affected    []*Pin
+	CommitGroup *CommitGroup
+
+	// IsManaged is true if any member has a policy.
+	IsManaged bool
+	// External says what fixes the version instead of Pawl, or is "".
+	External string
+
+	// Approvals has the approvals whose scope includes a member, and Rollback is the rollback that is still to be made.
+	Approvals []*pawlv1.Control
+	Rollback  *Rollback
+	// lostStore is the suspension that Pawl made itself after it lost its store, if that holds the lead.
+	lostStore *pawlv1.Control
+	// Proposed has the versions that known pull requests have for the pin's chart or image in the pin's wave.
+	Proposed []*Proposed
+}
+
+// chooseLead moves the first member that can lead to the front.
+func (p *Pin) chooseLead(canLead func(*Member) bool) {
+	p.leadPosition = max(slices.IndexFunc(p.Members, canLead), 0)
+	p.Members[0], p.Members[p.leadPosition] = p.Members[p.leadPosition], p.Members[0]
+}
+
+// Lead returns the member whose source the versions are taken from.
+func (p *Pin) Lead() *Member { return p.Members[0] }
+
+// ID returns the pin's id.
+func (p *Pin) ID() string { return p.Spec.GetId() }
+
+// Name returns the chart's name or the image's repository.
+func (p *Pin) Name() string { return p.Lead().Subject }
+
+// Where returns the pin's file and line.
+func (p *Pin) Where() string { return problem.Where(p.Spec.GetLocation()) }
+
+// Current returns the text that the pin holds.
+func (p *Pin) Current() string { return p.Spec.GetVersion().GetValue() }
+
+// CurrentDigest returns the digest that moves with the pin, or "".
+func (p *Pin) CurrentDigest() string { return p.Spec.GetDigest().GetValue() }
+
+// WritesDigest reports whether an update of the pin includes a digest.
+func (p *Pin) WritesDigest() bool { return p.Spec.GetDigest() != nil || p.Kind.FollowsDigest() }
+
+// IsDirect reports whether the pin is in a cluster, and not in git.
+func (p *Pin) IsDirect() bool { return p.Spec.GetLive() != nil }
+
+// Refs describes the members for a decision, in the order of the inventory.
+func (p *Pin) Refs() []*pawlv1.ReleaseRef {
+	refs := lists.Map(p.Members, (*Member).Ref)
+	refs[0], refs[p.leadPosition] = refs[p.leadPosition], refs[0]
+	return refs
+}
+
+// Unlisted describes a version that is written as the pin holds it, whether or not the source lists the version.
+func (p *Pin) Unlisted(written *pawlv1.Pinned) *candidate.Version {
+	return candidate.Unlisted(p.Lead().Spelling, written.GetVersion(), written.GetDigest())
+}
+
+// Fed returns the members and the images at the chart's version. The caller must not change the list.
+func (p *Pin) Fed() []*Member {
+	return append(slices.Clip(p.Members), p.ImagesAtVersion...)
+}
+
+// Touched returns every member that changes with the pin. The caller must not change the list.
+func (p *Pin) Touched() []*Member {
+	touched := p.Fed()
+	for _, other := range p.Affected {
+		touched = append(touched, other.Members...)
+	}
+	return touched
+}
+
+// DescribePolicy writes the policies that govern updates of some sizes, joined with " and ".
+func (p *Pin) DescribePolicy(sizes ...policy.Size) string {
+	var texts []string
+	for _, m := range p.Members {
+		for _, size := range sizes {
+			if written := m.Setting(size, m.PolicyKey).Text; written != "" && !slices.Contains(texts, written) {
+				texts = append(texts, written)
+			}
+		}
+	}
+	slices.Sort(texts)
+	return strings.Join(texts, " and ")
+}
+
+// Route returns the strictest route that anything which moves or changes with the pin has for a size of update.
+func (p *Pin) Route(size policy.Size) Route {
+	if p.IsDirect() {
+		return ByCommit
+	}
+	return p.CommitGroup.routes[size-policy.Patch]
+}
+
+// RouteOf returns the route of an update to a candidate.
+func (p *Pin) RouteOf(version *candidate.Version) Route { return p.Route(p.Kind.SizeOf(version)) }
+
+// LastWave returns the last wave that some pins feed. If they feed none, its name is "" and its rank is -1.
+func LastWave(pins ...*Pin) policy.Wave {
+	last := policy.Wave{Rank: -1}
+	for _, pin := range pins {
+		for _, m := range pin.Members {
+			if m.Wave != nil && m.Wave.Rank > last.Rank {
+				last = *m.Wave
+			}
+		}
+	}
+	return last
+}
+
+// WithoutOtherClusters returns a copy of the pin that leads to nothing but its own members. The members have an empty
+// history, so the copy suits only a pin that never moves.
+func (p *Pin) WithoutOtherClusters() *Pin {
+	alone := *p
+	alone.Members = make([]*Member, len(p.Members))
+	alone.Affected = nil
+	alone.Proposed = nil
+	alone.CommitGroup = &CommitGroup{Pins: []*Pin{&alone}}
+	for i, m := range p.Members {
+		copied := *m
+		copied.Pin = &alone
+		copied.History = noHistory
+		alone.Members[i] = &copied
+	}
+	return &alone
+}
+
+var noHistory = &ReleaseHistory{}
+
+// MayGoByPullRequest reports whether any size of update takes a route other than a commit.
+func (p *Pin) MayGoByPullRequest() bool {
+	return slices.ContainsFunc(policy.Sizes, func(size policy.Size) bool { return p.Route(size) != ByCommit })
+}

@@ -1,0 +1,193 @@
+package fleet
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/policy"
+	"github.com/pawl-dev/pawl/services/internal/problem"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/candidate"
+)
+
+// This file has the reasons why a pin cannot move to any version. Each method returns "" if its reason does not apply.
+
+// IsFree reports whether nothing keeps the pin from choosing a version.
+func (p *Pin) IsFree() bool {
+	return p.IsManaged && p.External == "" && p.WhyHeld() == "" && p.Kind.WhyFloating() == "" && p.WhyUnusable() == ""
+}
+
+// WhyUnusable says what is wrong with the pin's policy or its sources.
+func (p *Pin) WhyUnusable() string {
+	if invalid := p.Repository.PolicyError; invalid != nil {
+		return problem.String(invalid)
+	}
+	if !p.IsManaged {
+		return ""
+	}
+	for _, m := range p.Fed() {
+		if m.Problem != nil {
+			return problem.String(m.Problem)
+		}
+		if reason := p.WhyUnreadable(m); reason != "" {
+			return reason
+		}
+	}
+	if conflict := p.RankingConflict(); conflict != nil {
+		return problem.String(conflict)
+	}
+	return ""
+}
+
+// WhyUnreadable says why the versions of a member, or of an image at the chart's version, cannot be relied on.
+func (p *Pin) WhyUnreadable(m *Member) string {
+	isOurs := p.External == ""
+	switch {
+	case m.Unresolved != nil && (m.Image == nil || isOurs):
+		return problem.String(m.Unresolved)
+	case isOurs && m.Image.GetAwaitsChart() != "":
+		return m.Image.GetAwaitsChart()
+	case isOurs && p.IsDirect() && m.StaleReason() != "":
+		return m.StaleReason()
+	case !m.IsScanned:
+		return ""
+	}
+	address := m.Source.GetAddress()
+	kept := ""
+	if !m.Index.IsEmpty() {
+		kept = "; the versions it last listed are kept"
+	}
+	switch {
+	case m.ScanError != "":
+		return fmt.Sprintf("cannot read %s: %s%s", address, m.ScanError, kept)
+	case m.Index == nil:
+		return address + " has not answered yet"
+	case m.Index.Catalog.GetMissing():
+		return fmt.Sprintf("%s lists no version of %s%s", address, m.Subject, kept)
+	}
+	return ""
+}
+
+// RankingConflict returns a problem if the policies of the pin's members do not rank versions alike.
+func (p *Pin) RankingConflict() *pawlv1.Problem {
+	lead := p.Lead()
+	leadSettings := lead.WidestSettings()
+	for _, m := range p.Members[1:] {
+		settings := m.WidestSettings()
+		if settings == nil || leadSettings == nil {
+			continue
+		}
+		leadMethod := p.Kind.RankingMethod(leadSettings)
+		if method := p.Kind.RankingMethod(settings); method != leadMethod {
+			return problem.Error(p.Spec.GetLocation(), fmt.Sprintf(
+				"conflicting policies on one pin: %s %s (%s), and %s %s (%s); "+
+					"make them agree, or give each a tag of its own",
+				lead, leadMethod, leadSettings[lead.PolicyKey].Origin, m, method, settings[m.PolicyKey].Origin))
+		}
+	}
+	return nil
+}
+
+// WhyHeld describes a hold in git, or else a suspension.
+func (p *Pin) WhyHeld() string {
+	if hold := p.WhyHeldInGit(); hold != "" || !p.IsManaged {
+		return hold
+	}
+	for _, m := range p.Members {
+		if m.suspension != "" {
+			return m.suspension
+		}
+	}
+	return ""
+}
+
+// WhyHeldInGit describes a member's spec.suspend, or a hold that covers every size of update.
+func (p *Pin) WhyHeldInGit() string {
+	isNotHeld := func(terms *Terms) bool { return terms.Settings[policy.KeyHold].Text == "" }
+	for _, m := range p.Members {
+		if m.SuspendedAt != nil {
+			return fmt.Sprintf("spec.suspend is set (%s)", problem.Where(m.SuspendedAt))
+		}
+		if !slices.ContainsFunc(m.terms[:], isNotHeld) {
+			return DescribeHold(m.Setting(policy.Patch, policy.KeyHold))
+		}
+	}
+	return ""
+}
+
+// DescribeHold writes the text of a hold, and where the hold is set.
+func DescribeHold(hold policy.Setting) string { return fmt.Sprintf("%s (%s)", hold.Text, hold.Origin) }
+
+// WhyUnmanaged says that the pin has no policy, and how to give it a policy.
+func (p *Pin) WhyUnmanaged() string {
+	if p.IsManaged {
+		return ""
+	}
+	lead := p.Lead()
+	if lead.Problem != nil {
+		return "no policy: " + problem.String(lead.Problem)
+	}
+	if unreadable := p.WhyUnreadable(lead); unreadable != "" {
+		return "no policy, and " + unreadable
+	}
+	return lead.adviseOnPolicy()
+}
+
+func (m *Member) adviseOnPolicy() string {
+	if m.Image == nil {
+		return "no policy; add the annotation pawl.dev/chart, or a rule in pawl.yaml"
+	}
+	if off := m.Setting(policy.Patch, policy.KeyImages); off.Origin != "" {
+		return fmt.Sprintf("no policy: its updates are turned off (%s)", off.Origin)
+	}
+	name := candidate.ShortName(m.Image)
+	if m.hasFluxV1Annotations {
+		return "no policy: Flux v1's annotations do not cover it, and pawl lint says if they are meant to; " +
+			"add pawl.dev/image." + name
+	}
+	return fmt.Sprintf("no policy; add the annotation pawl.dev/image.%s, or a rule with images in pawl.yaml", name)
+}
+
+// WhyNoDigest says that the pin is to follow a digest, and has no place for the digest.
+func (p *Pin) WhyNoDigest() string {
+	if p.Kind.FollowsDigest() && p.Spec.GetDigest() == nil && !p.Spec.GetTakesDigest() {
+		return "there is no digest to move; " +
+			"write one once, behind the tag as TAG@sha256:… or in the chart's field for it"
+	}
+	return ""
+}
+
+// WhyUnsafe says why the pin must not be edited.
+func (p *Pin) WhyUnsafe() string {
+	for _, other := range p.Affected {
+		if hold := other.WhyHeld(); hold != "" {
+			return fmt.Sprintf("the values of %s change with it, and that is held: %s", other.Lead(), hold)
+		}
+	}
+	if reason := cmp.Or(p.Spec.GetUnsafe(), p.WhyNoDigest()); reason != "" {
+		return reason
+	}
+	for _, other := range p.CommitGroup.Pins {
+		if other.IsDirect() != p.IsDirect() && other.IsFree() {
+			return fmt.Sprintf("it moves with %s (%s), and a commit and a direct update cannot be made as one; "+
+				"give them separate groups", other.Name(), other.Where())
+		}
+	}
+	return ""
+}
+
+// WhyNoRollback says why the pin cannot be rolled back. Gates, people's suspensions and sources that are down do not
+// stop a rollback.
+func (p *Pin) WhyNoRollback() string {
+	if invalid := p.Repository.RollbackError; invalid != nil {
+		return problem.String(invalid)
+	}
+	if p.lostStore != nil {
+		return "nothing moves until pawl resume: " + p.lostStore.GetAuthor().GetReason()
+	}
+	if hold := p.WhyHeldInGit(); hold != "" {
+		return "it is held: " + hold
+	}
+	return cmp.Or(p.External, p.Kind.WhyFloating(), p.WhyUnmanaged(), p.Spec.GetUnsafe())
+}

@@ -1,0 +1,115 @@
+package fleet
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/pawl-dev/pawl/internal/schedule"
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/policy"
+	"github.com/pawl-dev/pawl/services/internal/problem"
+)
+
+// Terms is a member's policy for one size of update.
+type Terms struct {
+	Settings policy.Settings
+	// Window is nil if updates may be made at any time.
+	Window *Window
+	// Freezes leaves out the freezes that are over.
+	Freezes []Freeze
+	route   Route
+}
+
+// equal compares two terms of one member. The window and the route follow from the settings.
+func (t *Terms) equal(other *Terms) bool {
+	isSameSetting := func(a, b policy.Setting) bool { return a.Text == b.Text && a.At == b.At && a.Origin == b.Origin }
+	return slices.Equal(t.Freezes, other.Freezes) && maps.EqualFunc(t.Settings, other.Settings, isSameSetting)
+}
+
+// termsBySize is in the order of policy.Sizes.
+type termsBySize [policy.Major]*Terms
+
+// Window is a window setting as it applies in one cluster.
+type Window struct {
+	// Name includes the zone, so windows with the same name open at the same times.
+	Name     string
+	Spec     schedule.Spec
+	Calendar *schedule.Calendar `fingerprint:"derived"`
+	Location *pawlv1.Location
+	Cluster  string
+}
+
+// Freeze is a freeze of pawl.yaml in one cluster's time zone.
+type Freeze struct {
+	*policy.Freeze
+	Span schedule.Span
+	Zone *time.Location
+}
+
+// Name tells freezes apart, and also the zones of one freeze.
+func (f Freeze) Name() string { return problem.Where(f.At) + " " + f.Zone.String() }
+
+// Route is how an update reaches git. A later route is stricter.
+type Route int
+
+// The routes.
+const (
+	ByCommit Route = iota
+	ByAutoMerge
+	ByReview
+)
+
+func routeFor(settings policy.Settings) Route {
+	switch {
+	case settings[policy.KeyDelivery].Text != policy.DeliveryRequest:
+		return ByCommit
+	case settings[policy.KeyAutoMerge].Text == "true":
+		return ByAutoMerge
+	}
+	return ByReview
+}
+
+// resolveTerms returns the terms of one possible update, and a problem if the window setting is invalid.
+func (b *builder) resolveTerms(subject policy.Subject, annotated policy.Settings) (*Terms, *pawlv1.Problem) {
+	file := b.fleet.Policy
+	settings := file.Resolve(subject, b.inputs.Defaults, annotated)
+	terms := &Terms{Settings: settings, route: routeFor(settings)}
+	zone := b.zoneOf(subject.Cluster)
+	for _, freeze := range file.Freezes(subject) {
+		if span := schedule.Days(freeze.First, freeze.Last, zone); span.End.After(b.inputs.Now) {
+			terms.Freezes = append(terms.Freezes, Freeze{Freeze: freeze, Span: span, Zone: zone})
+		}
+	}
+	setting := settings[policy.KeyWindow]
+	window, err := file.Window(setting)
+	if err != nil {
+		return terms, problem.Error(setting.At, setting.Annotation+": "+err.Error())
+	}
+	if window != nil {
+		terms.Window = b.placeWindow(window.In(zone), setting, subject.Cluster)
+	}
+	return terms, nil
+}
+
+// placeWindow gives all windows of one name the same calendar, because a calendar remembers its openings.
+func (b *builder) placeWindow(calendar *schedule.Calendar, setting policy.Setting, cluster string) *Window {
+	name := calendar.String()
+	if !strings.HasPrefix(name, setting.Text) {
+		name = fmt.Sprintf("%s (%s)", setting.Text, name)
+	}
+	if b.calendars[name] == nil {
+		b.calendars[name] = calendar
+	}
+	shared := b.calendars[name]
+	return &Window{Name: name, Spec: shared.Spec(), Calendar: shared, Location: setting.At, Cluster: cluster}
+}
+
+func (b *builder) zoneOf(cluster string) *time.Location {
+	if b.zones[cluster] == nil {
+		b.zones[cluster] = b.fleet.Policy.ZoneOf(cluster)
+	}
+	return b.zones[cluster]
+}

@@ -1,0 +1,83 @@
+package gate
+
+import (
+	"fmt"
+	"time"
+
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/policy"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/candidate"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/fleet"
+)
+
+// minimumAge holds a version back until it is old enough for every member. A tag whose date has yet to be read counts
+// as old enough here, because the date is read before the tag is taken.
+func minimumAge(e *Evaluator, update Update) demand {
+	var longest []delay
+	last := e.now
+	for _, aging := range e.Agings(update) {
+		since, why := ageCountsFrom(aging.Version.Listed)
+		until := since.Add(aging.setting.Age)
+		if !until.After(last) || aging.LacksDate {
+			continue
+		}
+		last = until
+		reason := fmt.Sprintf("for the minimum age of %s (%s) until %s (%s on %s)",
+			aging.setting.Text, aging.setting.Origin, fleet.FormatTime(until), why, fleet.FormatTime(since))
+		longest = []delay{{gate: pawlv1.Gate_GATE_MIN_AGE, until: until, reason: reason}}
+	}
+	return demand{delays: longest}
+}
+
+// TooYoungUntil returns when the minimum age stops holding an update back. It is zero if the version is old enough.
+func (e *Evaluator) TooYoungUntil(update Update) time.Time {
+	if delays := minimumAge(e, update).delays; delays != nil {
+		return delays[0].until
+	}
+	return time.Time{}
+}
+
+// Aging is a version that one member has a minimum age for.
+type Aging struct {
+	Member *fleet.Member
+	// Version is from the member's own source.
+	Version *candidate.Version
+	// LacksDate is true for a tag whose publisher's date would count, and has not been looked for.
+	LacksDate bool
+	setting   policy.Setting
+}
+
+// Agings returns the members whose minimum age applies to an update.
+func (e *Evaluator) Agings(update Update) []Aging {
+	var all []Aging
+	for _, m := range update.Pin.Members {
+		setting := m.Setting(update.size(), policy.KeyMinAge)
+		if setting.Age <= 0 || update.isApproved(m, pawlv1.Gate_GATE_MIN_AGE) {
+			continue
+		}
+		version := m.Index.Find(m.TextFor(update.Version))
+		listed := version.Listed
+		mayBeOlder := m.Index.IsRegistry && listed.GetPredatesFirstScan() && !listed.GetInspected()
+		isYoungByScan := listed.GetFirstSeen().AsTime().Add(setting.Age).After(e.now)
+		all = append(all, Aging{Member: m, Version: version, LacksDate: mayBeOlder && isYoungByScan, setting: setting})
+	}
+	return all
+}
+
+// earliestRealYear separates real dates from missing dates and from the epoch of a reproducible build.
+const earliestRealYear = 2000
+
+func ageCountsFrom(version *pawlv1.Version) (since time.Time, why string) {
+	seen := version.GetFirstSeen().AsTime()
+	created := version.GetCreated().AsTime()
+	switch {
+	case !version.GetPredatesFirstScan():
+		return seen, "first seen"
+	case created.Year() < earliestRealYear:
+		return seen, "its publisher gives no date, so it counts from the first scan"
+	case created.Before(seen):
+		return created, "published"
+	default:
+		return seen, "first seen"
+	}
+}

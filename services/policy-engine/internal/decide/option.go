@@ -1,0 +1,191 @@
+package decide
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/pawl-dev/pawl/internal/lists"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/candidate"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/fleet"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/history"
+)
+
+// cause is a kind of objection. Among the objections to one version, the earliest cause is the most basic. Among the
+// objections to different versions, the latest cause is the most worth reporting.
+type cause int
+
+const (
+	noObjection cause = iota
+	preRelease
+	outOfRange
+	// From here on, the version is in the policy's range.
+	notForAll
+	skipped
+	declined
+	// From here on, the version blocks or holds the pin.
+	undeliverable
+	quarantined
+	onHold
+)
+
+// objection is why one version is not taken. The zero value is none.
+type objection struct {
+	cause  cause
+	reason string
+}
+
+func (c cause) because(format string, args ...any) objection {
+	return objection{cause: c, reason: fmt.Sprintf(format, args...)}
+}
+
+func (o objection) isNone() bool { return o.cause == noObjection }
+
+// moreBasic returns the objection with the earlier cause, and a if the causes are equal.
+func moreBasic(a, b objection) objection {
+	if !b.isNone() && (a.isNone() || b.cause < a.cause) {
+		return b
+	}
+	return a
+}
+
+// stance is what one pin has against one version.
+type stance struct {
+	pin *fleet.Pin
+	// version is one of that pin's own candidates. It is nil if a peer's source lacks the version.
+	version   *candidate.Version
+	objection objection
+	// readsPullRequests is true if the stance depends on which pull requests have been declined.
+	readsPullRequests bool
+}
+
+// option is a candidate with the stance of its pin, followed by the stance of each peer.
+type option struct {
+	version *candidate.Version
+	stances []stance
+}
+
+func newOption(in pinInput, version *candidate.Version) option {
+	o := option{version: version, stances: []stance{policyStance(in.pin, in.lane(), version)}}
+	for _, peer := range in.peers {
+		s := stance{pin: peer}
+		if own := in.equivalent(peer, version); own != nil {
+			s = policyStance(peer, in.progressOf(peer).lane, own)
+		}
+		o.stances = append(o.stances, s)
+	}
+	return o
+}
+
+// objection returns the most basic objection that the pin or any peer has.
+func (o option) objection() objection {
+	first := o.stances[0].objection
+	for _, s := range o.stances[1:] {
+		if s.version != nil && s.objection.isNone() {
+			continue
+		}
+		peer := fmt.Sprintf("%s (%s), which shares this version", s.pin.Name(), s.pin.Where())
+		if s.version == nil {
+			first = moreBasic(first, notForAll.because("%s is not published for %s", o.version.Text, peer))
+		} else {
+			first = moreBasic(first, s.objection.cause.because("for %s, %s", peer, s.objection.reason))
+		}
+	}
+	return first
+}
+
+// applyQuarantines returns the options with an objection to each version that a rollback or a failure has barred.
+func applyQuarantines(reader *history.Reader, options []option) []option {
+	return lists.Map(options, func(o option) option {
+		o.stances = lists.Map(o.stances, func(s stance) stance { return s.withQuarantine(reader) })
+		return o
+	})
+}
+
+// withQuarantine checks only a version that the policy allows.
+func (s stance) withQuarantine(reader *history.Reader) stance {
+	if s.version == nil || !s.objection.isNone() {
+		return s
+	}
+	if why := reader.WhyQuarantined(s.pin, s.version); why != "" {
+		s.objection = objection{cause: quarantined, reason: why}
+	}
+	return s
+}
+
+// allows reports whether another pin, taken alone, has nothing against one of its candidates.
+func (in pinInput) allows(other *fleet.Pin, version *candidate.Version) bool {
+	return policyStance(other, in.progressOf(other).lane, version).withQuarantine(in.history).objection.isNone()
+}
+
+// equivalent returns another pin's own candidate for the same version, or nil. If that pin's source spells the version
+// in several ways, it prefers a spelling that the pin allows.
+func (in pinInput) equivalent(other *fleet.Pin, version *candidate.Version) *candidate.Version {
+	var first *candidate.Version
+	for _, own := range other.Kind.Newer() {
+		if !other.Kind.IsSame(own, version) {
+			continue
+		}
+		if in.allows(other, own) {
+			return own
+		}
+		first = cmp.Or(first, own)
+	}
+	return first
+}
+
+// shortlist is the versions that a pin may take.
+type shortlist struct {
+	// versions is newest first.
+	versions []*candidate.Version
+	// excluded is the objection most worth reporting among the newer versions, and excludedVersion is its version.
+	excluded        objection
+	excludedVersion *candidate.Version
+}
+
+// shortlistForRoute keeps the versions that have no objection and that belong on the pin's route. It depends on the
+// history of every version that the policy allows, since that is where a quarantine would show.
+func shortlistForRoute(in pinInput, options []option) (shortlist, Dependencies) {
+	var list shortlist
+	var depends Dependencies
+	for _, o := range options {
+		against := o.objection()
+		isInQuestion := against.isNone() || against.cause >= undeliverable
+		if isInQuestion && !in.lane().carries(in.pin.RouteOf(o.version)) {
+			continue
+		}
+		if against.isNone() || against.cause == quarantined {
+			depends.History = append(depends.History, historyNeededFor(in, o.version)...)
+		}
+		switch {
+		case against.isNone() && !list.endsWith(in.pin.Kind, o.version):
+			list.versions = append(list.versions, o.version)
+		case list.versions == nil && against.cause > list.excluded.cause:
+			list.excluded = against
+			list.excludedVersion = o.version
+		}
+	}
+	return list, depends
+}
+
+// endsWith reports whether the last version of the list is another spelling of a version.
+func (s shortlist) endsWith(kind candidate.Kind, version *candidate.Version) bool {
+	return len(s.versions) > 0 && kind.IsSame(s.versions[len(s.versions)-1], version)
+}
+
+// without returns the list without the versions that a function selects.
+func (s shortlist) without(isDropped func(*candidate.Version) bool) shortlist {
+	s.versions = slices.DeleteFunc(slices.Clone(s.versions), isDropped)
+	return s
+}
+
+func historyNeededFor(in pinInput, version *candidate.Version) history.Queries {
+	var queries history.Queries
+	for _, m := range in.pin.Members {
+		queries = append(queries, history.Consult(m, m.PinnedFor(version))...)
+		if in.gates.IsSoaking(m) {
+			queries = append(queries, history.Consult(m, m.Pinned())...)
+		}
+	}
+	return queries
+}

@@ -1,0 +1,194 @@
+package decide
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/policy"
+	"github.com/pawl-dev/pawl/services/internal/yamldoc"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/candidate"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/fleet"
+)
+
+// applyPolicy returns each candidate with what the policies of the pin and of its peers have against it.
+func applyPolicy(in pinInput, candidates []*candidate.Version) ([]option, Dependencies) {
+	var options []option
+	var depends Dependencies
+	// Most candidates are out of range, and only the newest of those is worth a reason.
+	hasReason := false
+	for _, version := range candidates {
+		if hasReason && isOutOfRange(in.pin, version) {
+			continue
+		}
+		o := newOption(in, version)
+		for _, s := range o.stances {
+			depends.ReadsPullRequests = depends.ReadsPullRequests || s.readsPullRequests
+		}
+		cause := o.objection().cause
+		hasReason = hasReason || (cause >= outOfRange && cause <= skipped)
+		options = append(options, o)
+	}
+	return options, depends
+}
+
+// isOutOfRange is a quick test of the lead's policy. It may miss a version that another member does not allow.
+func isOutOfRange(pin *fleet.Pin, version *candidate.Version) bool {
+	lead := pin.Lead()
+	if !lead.IsManaged {
+		return false
+	}
+	setting := lead.Setting(pin.Kind.SizeOf(version), lead.PolicyKey)
+	return setting.Text == "" || !pin.Kind.Admits(setting, lead.Version, lead.TextFor(version), version)
+}
+
+// policyStance returns what one pin's policy, or a declined pull request, has against one of the pin's candidates.
+func policyStance(pin *fleet.Pin, l lane, version *candidate.Version) stance {
+	s := stance{pin: pin, version: version, objection: objectToWriting(pin, version)}
+	for _, m := range pin.Members {
+		s.objection = moreBasic(s.objection, objectForMember(m, version))
+	}
+	for _, image := range pin.ImagesAtVersion {
+		s.objection = moreBasic(s.objection, objectForImageAtVersion(pin, image, version))
+	}
+	mayGoByPullRequest := l.takesSmallerSteps || pin.RouteOf(version) != fleet.ByCommit
+	if s.objection.isNone() && mayGoByPullRequest {
+		s.readsPullRequests = true
+		s.objection = objectToDeclined(pin, version)
+	}
+	return s
+}
+
+// objectToWriting objects to a version that the pin's field cannot hold.
+func objectToWriting(pin *fleet.Pin, version *candidate.Version) objection {
+	spelling := pin.Lead().Spelling
+	switch name := pin.Kind.PinText(version); {
+	case spelling.Apply(name) != version.Text:
+		return notForAll.because("%s cannot be written: %s", version.Text, spelling.DescribeAffixes())
+	case strings.HasPrefix(name, "_"):
+		return notForAll.because("%s cannot be written: Pawl writes only what starts with a letter or a digit", name)
+	case pin.Spec.GetField() == pawlv1.PinField_PIN_FIELD_MIXED && strings.Contains(name, "+"):
+		return notForAll.because("%s cannot be written: the pin is also a tag, which spells it otherwise", name)
+	case pin.Spec.GetUnquotable() && !yamldoc.StaysString(name):
+		return undeliverable.because("%s cannot be written: it would become a number, and quotes would not help here; "+
+			"write it by hand where it can be quoted", name)
+	}
+	return objection{}
+}
+
+func objectForMember(m *fleet.Member, version *candidate.Version) objection {
+	if o := objectToRange(m, version); !o.isNone() {
+		return o
+	}
+	kind := m.Pin.Kind
+	name := kind.PinText(version)
+	given := m.Spelling.Apply(name)
+	settings := m.Terms(kind.SizeOf(version)).Settings
+	if m.Index.Find(given) == nil {
+		return notForAll.because("%s is not published for %s, which this pin also feeds", name, m.Subject)
+	}
+	if skip := settings[policy.KeySkip]; skip.Skip.Has(given, version.Number) {
+		return skipped.because("%s is skipped (%s)", name, skip.Origin)
+	}
+	if hold := settings[policy.KeyHold]; hold.Text != "" {
+		return onHold.because("%s is held: %s", name, fleet.DescribeHold(hold))
+	}
+	if why := whyUndeliverable(m, settings[policy.KeyDelivery]); why != "" {
+		return undeliverable.because("%s is allowed, but %s", name, why)
+	}
+	return objection{}
+}
+
+// objectToRange objects to a version that a member's range or pattern does not admit.
+func objectToRange(m *fleet.Member, version *candidate.Version) objection {
+	kind := m.Pin.Kind
+	name := kind.PinText(version)
+	setting := m.Setting(kind.SizeOf(version), m.PolicyKey)
+	switch {
+	case !m.IsManaged && m.Follows:
+		return objection{}
+	case !m.IsManaged:
+		return notForAll.because("%s is not taken: this pin also feeds %s, which has no policy", name, m)
+	case setting.Text == "":
+		return outOfRange.because("no policy covers a step as large as %s", name)
+	case kind.Admits(setting, m.Version, m.Spelling.Apply(name), version):
+		return objection{}
+	case version.Number != nil && version.Number.Prerelease() != "":
+		return preRelease.because("%s is a pre-release that policy %s does not ask for", name, setting.Text)
+	case len(m.Pin.Members) > 1 && strings.Contains(m.Pin.DescribePolicy(policy.Sizes...), " and "):
+		return outOfRange.because("%s is outside policy %s of %s", name, setting.Text, m)
+	}
+	return outOfRange.because("%s is outside policy %s", name, setting.Text)
+}
+
+// whyUndeliverable completes "it is allowed, but ...", or returns "".
+func whyUndeliverable(m *fleet.Member, delivery policy.Setting) string {
+	asksForPatch := delivery.Text == policy.DeliveryCluster
+	switch {
+	case asksForPatch && !m.Pin.IsDirect():
+		return fmt.Sprintf("delivery: cluster (%s) is for releases that are not in git, and a Flux Kustomization "+
+			"would revert a patch to this one, which is at %s", delivery.Origin, m.Pin.Where())
+	case !asksForPatch && m.Pin.IsDirect():
+		return fmt.Sprintf("%s is not in git, and lacks delivery: cluster for this update", m)
+	}
+	return ""
+}
+
+// objectForImageAtVersion is the objection of an image whose tag is the chart's version.
+func objectForImageAtVersion(pin *fleet.Pin, image *fleet.Member, version *candidate.Version) objection {
+	if image.Index == nil {
+		return objection{}
+	}
+	name := pin.Kind.PinText(version)
+	next := strings.Replace(image.Version, strings.TrimPrefix(pin.Current(), "v"), strings.TrimPrefix(name, "v"), 1)
+	setting := image.Setting(pin.Kind.SizeOf(version), policy.KeyImages)
+	switch {
+	case image.Index.Find(next) == nil:
+		return notForAll.because("%s is not published for the image %s, whose tag is this version too",
+			name, image.Subject)
+	case setting.Text == "" || !setting.Image.Admits(image.Version, next):
+		return notForAll.because("%s is outside the policy of the image %s, whose tag is this version too",
+			name, image.Subject)
+	}
+	return objection{}
+}
+
+// objectToDeclined objects to a version whose pull request a person has closed.
+func objectToDeclined(pin *fleet.Pin, version *candidate.Version) objection {
+	closed := findDecline(pin, version)
+	if closed == nil {
+		return objection{}
+	}
+	with := ""
+	if to := closed.Version.GetTo(); to != pin.Kind.PinText(version) {
+		with = " with " + to
+	}
+	return declined.because("%s is declined: %s was closed%s; reopen that to take it",
+		pin.Kind.Label(version), fleet.NamePullRequest(closed.PullRequest), with)
+}
+
+// findDecline returns the closed pull request that declines a version, or nil. A pull request also declines the older
+// steps of the same size, or else closing it would only bring a pull request for the next version down.
+func findDecline(pin *fleet.Pin, version *candidate.Version) *fleet.Proposed {
+	var exact, ofNewer *fleet.Proposed
+	newer := pin.Kind.Newer()
+	for _, proposed := range pin.Proposed {
+		isOpen := fleet.IsOpen(proposed.PullRequest) && proposed.Includes(pin)
+		isDeclined := fleet.IsDeclined(proposed.PullRequest) && !proposed.IsRollback()
+		if !isOpen && !isDeclined {
+			continue
+		}
+		switch i := proposed.IndexAmong(pin, newer); {
+		case i < 0:
+		case newer[i] == version && isOpen:
+			return nil // a person has opened the pull request again, or left it open
+		case newer[i] == version:
+			exact = proposed
+		case isDeclined && pin.Kind.SizeOf(newer[i]) == pin.Kind.SizeOf(version) && slices.Contains(newer[i:], version):
+			ofNewer = cmp.Or(ofNewer, proposed)
+		}
+	}
+	return cmp.Or(exact, ofNewer)
+}

@@ -1,0 +1,55 @@
+package decide
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/pawl-dev/pawl/internal/text"
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/problem"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/candidate"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/fleet"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/gate"
+)
+
+// Problems returns the problems of the inventory and those that deciding has found, sorted and distinct.
+func (r *Round) Problems() []*pawlv1.Problem {
+	inputs := r.Fleet.Inputs
+	found := slices.Clone(r.Fleet.Problems)
+	isReported := map[*candidate.Index]bool{}
+	for _, decided := range r.Pins {
+		if decided.HasCandidates {
+			found = append(found, catalogWarnings(decided.Pin, isReported)...)
+		}
+		found = append(found, gate.UngatedWarnings(decided.Pin)...)
+		found = append(found, decided.Problems...)
+	}
+	if inputs.History.GetShallow() && r.readsHistory() {
+		found = append(found, fleet.ShallowHistory)
+	}
+	inventory := inputs.Inventory
+	return problem.Sorted(slices.Concat(found, inventory.GetProblems(), inventory.GetAnnotationProblems()))
+}
+
+// catalogWarnings warns of what is odd about a pin's sources. It mentions a catalog's invalid entries only if the
+// catalog is not in isReported yet, and then adds the catalog.
+func catalogWarnings(pin *fleet.Pin, isReported map[*candidate.Index]bool) []*pawlv1.Problem {
+	var warnings []*pawlv1.Problem
+	for _, m := range pin.Members {
+		at := cmp.Or(m.PinLocation, pin.Spec.GetLocation())
+		address := m.Source.GetAddress()
+		if !pin.Kind.IsListed(m.Index, m.Version) {
+			current := cmp.Or(m.Image.GetTag(), pin.Current())
+			message := fmt.Sprintf("%s does not list %s %s, the version in git", address, m.Subject, current)
+			warnings = append(warnings, problem.Warning(at, message))
+		}
+		if invalid := int(m.Index.Catalog.GetInvalidEntries()); invalid > 0 && !isReported[m.Index] {
+			isReported[m.Index] = true
+			entries := text.Count(invalid, "invalid entry")
+			message := fmt.Sprintf("%s has %s for %s, passed over", address, entries, m.Chart)
+			warnings = append(warnings, problem.Warning(at, message))
+		}
+	}
+	return warnings
+}

@@ -1,0 +1,147 @@
+package decide
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/pawl-dev/pawl/internal/lists"
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/assess"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/candidate"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/fleet"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/rollback"
+)
+
+const rollbackPending = "the preflight of the rollback has not ended yet"
+
+func isRollbackDue(pin *fleet.Pin, response rollback.Response) bool {
+	return response.Rollback != nil && pin.WhyNoRollback() == ""
+}
+
+// decideRollback decides a group in which a rollback is due. The group's other pins wait for the rollback.
+func decideRollback(
+	env environment, pins []*fleet.Pin, responses map[*fleet.Pin]rollback.Response, start groupProgress,
+) []routeResult {
+	first := pins[slices.IndexFunc(pins, func(pin *fleet.Pin) bool { return isRollbackDue(pin, responses[pin]) })]
+	decided := make(groupProgress, len(pins))
+	var unforced []assess.Reversal
+	for _, pin := range pins {
+		switch asked := responses[pin].Rollback; {
+		case !isRollbackDue(pin, responses[pin]):
+			stop, found := stopEarly(env.gates, pin)
+			if stop == nil {
+				reason := fmt.Sprintf("the rollback of %s comes first", first.Name())
+				stop = new(newChoice(pin, pawlv1.State_STATE_WAITING, reason))
+			}
+			decided[pin] = start[pin].with(*stop, found)
+		case asked.Control.GetForced():
+			due := goBack(pin, asked, asked.Reversal.GetPreflight(), asked.Reversal.GetRemarks())
+			decided[pin] = start[pin].with(due, Dependencies{})
+		default:
+			unforced = append(unforced, assess.Reversal{Pin: pin, To: asked.Reversal.GetTo()})
+		}
+	}
+	results := env.assessor.Rollback(unforced)
+	all := assess.Join(results...)
+	for i, reversal := range unforced {
+		pin := reversal.Pin
+		c := goBackIfSafe(pin, responses[pin].Rollback, results[i], all)
+		decided[pin] = start[pin].with(c, Dependencies{History: results[i].History})
+	}
+	return routeRollback(env.forge, responses, decided)
+}
+
+// goBackIfSafe takes the preflight of one pin's reversal and that of all reversals, which go together or not at all.
+func goBackIfSafe(pin *fleet.Pin, asked *fleet.Rollback, own, all assess.Result) choice {
+	var c choice
+	switch {
+	case all.Objection != "":
+		c = newChoice(pin, pawlv1.State_STATE_BLOCKED, "the rollback is refused: "+all.Refusal()+rollback.ForceAdvice)
+		c.withheld = asked.Reversal.GetTo().GetVersion()
+		c.preflight = all.Status
+	case all.Error != "":
+		c = newChoice(pin, pawlv1.State_STATE_ERROR, "the rollback is put off: "+all.Refusal()+rollback.ForceAdvice)
+	case all.IsPending:
+		c = stoppedBy(pin, candidate.Pending(rollbackPending))
+	default:
+		c = goBack(pin, asked, own.Status, own.RollbackRemarks())
+	}
+	c.findings = own.FirstFindings()
+	c.unverified = lists.Set(own.Unverified)
+	return c
+}
+
+// goBack returns the choice of a rollback that is due.
+func goBack(pin *fleet.Pin, asked *fleet.Rollback, preflight pawlv1.Preflight, remarks []string) choice {
+	author := asked.Control.GetAuthor()
+	remarks = append([]string{fmt.Sprintf("rolled back by %s: %s", author.GetName(), author.GetReason())}, remarks...)
+	c := newChoice(pin, pawlv1.State_STATE_UPDATE, strings.Join(remarks, "; "))
+	c.target = asked.Reversal.GetTo().GetVersion()
+	c.targetDigest = asked.Reversal.GetTo().GetDigest()
+	c.isRollback = true
+	c.isForced = asked.Control.GetForced()
+	c.preflight = preflight
+	c.remarks = remarks
+	return c
+}
+
+// routeRollback sends a rollback the way that the bad version came, because the branch may accept no other way.
+func routeRollback(forge forgeStatus, responses map[*fleet.Pin]rollback.Response, decided groupProgress) []routeResult {
+	route := fleet.ByCommit
+	var occasions []string
+	for pin, p := range decided {
+		if p.choice.isRollback {
+			route = max(route, pin.Route(candidate.SizeBetween(p.choice.target, pin.Current())))
+			id := responses[pin].Rollback.Control.GetId()
+			occasions = append(occasions, "rollback "+cmp.Or(id, pin.Current()+pin.CurrentDigest()))
+		}
+	}
+	if route == fleet.ByCommit {
+		return []routeResult{{route: route, progress: decided}}
+	}
+	byPullRequest := make(groupProgress, len(decided))
+	for pin, p := range decided {
+		if p.choice.isRollback {
+			p = p.with(requireForge(forge, p.choice), Dependencies{ReadsPullRequests: true})
+		}
+		byPullRequest[pin] = p
+	}
+	byCommit := byPullRequest.mapChoices(func(_ *fleet.Pin, c choice) choice {
+		if c.isRollback {
+			c.isLeftToPullRequest = true
+			return c.withState(pawlv1.State_STATE_CURRENT, "")
+		}
+		return c
+	})
+	return []routeResult{
+		{route: fleet.ByCommit, progress: byCommit},
+		{route: route, progress: byPullRequest, occasion: strings.Join(lists.Set(occasions), " ")},
+	}
+}
+
+// requireForge returns a due rollback as it is if a pull request can be opened for it.
+func requireForge(forge forgeStatus, c choice) choice {
+	if forge.obstacle != "" {
+		return forge.block(c, c.target)
+	}
+	if obstacle := forge.whyUnknown(); obstacle != nil {
+		c.isPending = obstacle.IsPending
+		return c.withState(obstacle.State, obstacle.Reason)
+	}
+	return c
+}
+
+// RollbackPlan is a planned rollback with what it needs to be fetched.
+type RollbackPlan struct {
+	rollback.Plan
+	Needs
+}
+
+// PlanRollback answers a request to roll a release back.
+func PlanRollback(inputs Inputs, request *pawlv1.RollbackRequest) RollbackPlan {
+	plan := rollback.NewPlan(Resolve(inputs), inputs.Preflights, request)
+	isIncomplete := plan.History.ArePending() || plan.AwaitsOnlyPreflight
+	return RollbackPlan{Plan: plan, Needs: NeedsOf([]Dependencies{{History: plan.History}}, isIncomplete)}
+}

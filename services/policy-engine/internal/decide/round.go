@@ -1,0 +1,140 @@
+package decide
+
+import (
+	"slices"
+
+	"github.com/pawl-dev/pawl/internal/lists"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/assess"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/candidate"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/fleet"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/gate"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/history"
+)
+
+// Inputs is everything that a round is decided on.
+type Inputs struct {
+	fleet.Inputs
+	// Preflights is nil to decide by version numbers alone.
+	Preflights assess.Preflights
+	// Adopt decides only the floating pins, for which exact version they are to get.
+	Adopt bool
+	// Cache is nil to decide every pin afresh.
+	Cache *Cache
+}
+
+// Round is some decided pins, and the fleet that they are part of.
+type Round struct {
+	Fleet *fleet.Fleet
+	// Pins has the decided pins, and Groups has the same pins by evaluation group.
+	Pins   []*Decided
+	Groups [][]*Decided
+	// IsPartial is true if only a selection of the pins was decided, and IsAdoption if Inputs.Adopt was set.
+	IsPartial, IsAdoption bool
+	// History and Gates answer further questions at the time of the round.
+	History *history.Reader
+	Gates   *gate.Evaluator
+}
+
+// Decided is a pin with its result.
+type Decided struct {
+	Pin *fleet.Pin
+	*Result
+}
+
+// Resolve returns the model of the inputs, for a caller that decides nothing.
+func Resolve(inputs Inputs) *fleet.Fleet {
+	return fleet.Resolve(inputs.Inputs, candidate.NewIndexes(nil))
+}
+
+// All decides every pin. The round has the pins in the order of the inventory.
+func All(inputs Inputs) *Round {
+	if inputs.Adopt {
+		return adoptAll(Resolve(inputs))
+	}
+	cache := inputs.Cache
+	f := fleet.Resolve(inputs.Inputs, cache.startRound())
+	round := newRound(f)
+	for _, group := range f.Groups {
+		in := newGroupInput(f, group, inputs.Preflights)
+		round.addGroup(group.Pins, cache.decide(in, round.clock(), inputs.Preflights))
+	}
+	round.Pins = round.inOrderOf(f.Pins)
+	cache.endRound(inputs.History == nil && round.readsHistory())
+	return round
+}
+
+// Selected decides the pins of some releases or workloads, and the pins that must be decided with those.
+func Selected(inputs Inputs, selection fleet.Selection) *Round {
+	f := Resolve(inputs)
+	round := newRound(f)
+	round.IsPartial = true
+	isSelected := func(pin *fleet.Pin) bool { return slices.ContainsFunc(pin.Members, selection.Has) }
+	for _, group := range f.Groups {
+		if slices.ContainsFunc(group.Pins, isSelected) {
+			results := decideGroup(newGroupInput(f, group, inputs.Preflights), round.clock(), inputs.Preflights)
+			round.addGroup(group.Pins, results)
+		}
+	}
+	round.Pins = slices.Concat(round.Groups...)
+	return round
+}
+
+func newRound(f *fleet.Fleet) *Round {
+	reader := history.NewReader(f.Inputs.Now)
+	return &Round{Fleet: f, History: reader, Gates: gate.NewEvaluator(f.Inputs.Now, reader)}
+}
+
+func (r *Round) clock() clock {
+	return clock{time: r.Fleet.Inputs.Now, history: r.History, gates: r.Gates}
+}
+
+func (r *Round) addGroup(pins []*fleet.Pin, results []Result) {
+	group := make([]*Decided, len(pins))
+	for i, pin := range pins {
+		group[i] = &Decided{Pin: pin, Result: &results[i]}
+	}
+	r.Groups = append(r.Groups, group)
+}
+
+// inOrderOf returns the results for some pins, which must all have been decided.
+func (r *Round) inOrderOf(pins []*fleet.Pin) []*Decided {
+	byPin := make(map[*fleet.Pin]*Decided, len(pins))
+	for _, group := range r.Groups {
+		for _, decided := range group {
+			byPin[decided.Pin] = decided
+		}
+	}
+	return lists.Map(pins, func(pin *fleet.Pin) *Decided { return byPin[pin] })
+}
+
+func (r *Round) readsHistory() bool {
+	return slices.ContainsFunc(r.Pins, func(decided *Decided) bool { return len(decided.History) > 0 })
+}
+
+// Needs returns what the decided pins need to be fetched.
+func (r *Round) Needs() Needs {
+	dependencies := lists.Map(r.Pins, func(decided *Decided) Dependencies { return decided.Dependencies })
+	return NeedsOf(dependencies, slices.ContainsFunc(r.Pins, func(decided *Decided) bool { return decided.IsPending }))
+}
+
+// Inspection repeats single steps of the pipeline for a decided pin, in order to explain its decision.
+type Inspection struct{ in pinInput }
+
+// Inspect returns the inspection of a pin that has candidates, on one route.
+func (r *Round) Inspect(pin *fleet.Pin, route fleet.Route) Inspection {
+	return Inspection{pinInput{
+		environment: environment{history: r.History, gates: r.Gates},
+		pin:         pin,
+		peers:       peersOf(r.Gates, pin),
+		progressOf:  func(*fleet.Pin) progress { return progress{lane: lane{route: route}} },
+	}}
+}
+
+// Objection says what the policy or a quarantine has against a candidate, or returns "".
+func (i Inspection) Objection(version *candidate.Version) string {
+	options := applyQuarantines(i.in.history, []option{newOption(i.in, version)})
+	return options[0].objection().reason
+}
+
+// Timing returns when the gates let a candidate that has no objection be committed.
+func (i Inspection) Timing(version *candidate.Version) gate.Timing { return timingOf(i.in, version) }

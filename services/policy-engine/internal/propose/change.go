@@ -1,0 +1,121 @@
+package propose
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/pawl-dev/pawl/internal/lists"
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/observation"
+	"github.com/pawl-dev/pawl/services/internal/policy"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/fleet"
+)
+
+// steeringWords occur in a new file that may make a pin feed more releases without naming any of the pin's objects.
+var steeringWords = []string{"kustomize.toolkit.fluxcd.io/", "ArtifactGenerator"}
+
+// changeBuilder gives updates their preconditions.
+type changeBuilder struct {
+	fleet *fleet.Fleet
+	// blobs has the blob id of each file of the inventory. It is nil until a change is built.
+	blobs map[string]string
+}
+
+func newChangeBuilder(f *fleet.Fleet) *changeBuilder { return &changeBuilder{fleet: f} }
+
+// build returns the change that makes some updates, or nil if there are none.
+func (b *changeBuilder) build(updates []*pawlv1.Update) *pawlv1.Change {
+	if len(updates) == 0 {
+		return nil
+	}
+	inventory := b.fleet.Inputs.Inventory
+	paths := append([]string{policy.FileName}, inventory.GetStructure()...)
+	names := slices.Clone(steeringWords)
+	isMoving := map[*fleet.Pin]bool{}
+	for _, update := range updates {
+		isMoving[b.fleet.Pin(update.GetPinId())] = true
+		if update.GetGroup() != "" {
+			names = append(names, "HelmRelease", "pawl.dev/group")
+		}
+		for _, edit := range update.GetEdits() {
+			paths = append(paths, edit.GetSpan().GetLocation().GetFile())
+		}
+	}
+	// The same release may be reverted in any other cluster before the change is pushed.
+	related := b.sameReleases(isMoving)
+	isListed := map[*fleet.Pin]bool{}
+	for _, m := range related {
+		if !isListed[m.Pin] {
+			isListed[m.Pin] = true
+			paths = append(paths, m.Pin.Spec.GetLocation().GetFile())
+			paths = append(paths, m.Pin.Spec.GetDependsOn()...)
+			names = append(names, m.Pin.Spec.GetObjectNames()...)
+		}
+	}
+	return &pawlv1.Change{
+		Updates: updates,
+		Preconditions: &pawlv1.Preconditions{
+			Files:    lists.Map(lists.Set(paths), b.fileState),
+			Listing:  inventory.GetFiles(),
+			Names:    lists.Set(names),
+			Clusters: clusterPreconditions(related, isMoving),
+		},
+	}
+}
+
+// sameReleases returns the members of some pins, and the members for the same releases in every other cluster.
+func (b *changeBuilder) sameReleases(pins map[*fleet.Pin]bool) []*fleet.Member {
+	var members []*fleet.Member
+	isAdded := map[*fleet.ReleaseHistory]bool{}
+	for pin := range pins {
+		for _, m := range pin.Members {
+			for _, history := range m.History.WithLinked() {
+				if !isAdded[history] {
+					isAdded[history] = true
+					members = append(members, b.fleet.MembersOf(history)...)
+				}
+			}
+		}
+	}
+	return members
+}
+
+func (b *changeBuilder) fileState(path string) *pawlv1.FileState {
+	if b.blobs == nil {
+		b.blobs = map[string]string{}
+		for _, file := range b.fleet.Inputs.Inventory.GetFiles() {
+			b.blobs[file.GetPath()] = file.GetBlob()
+		}
+	}
+	return &pawlv1.FileState{Path: path, Blob: b.blobs[path]}
+}
+
+// clusterPreconditions has what the clusters have reported of some members' health. For a cluster in which a pin
+// moves, it also has the cluster's contents.
+func clusterPreconditions(members []*fleet.Member, isMoving map[*fleet.Pin]bool) []*pawlv1.ClusterPreconditions {
+	byName := map[string]*pawlv1.ClusterPreconditions{}
+	for _, m := range members {
+		observed := m.Observation
+		if observed == nil {
+			continue
+		}
+		cluster := byName[observed.Cluster]
+		if cluster == nil {
+			cluster = &pawlv1.ClusterPreconditions{
+				Cluster:       observed.Cluster,
+				Fresh:         observed.StaleReason == "",
+				ReleaseHealth: map[string]string{},
+			}
+			byName[observed.Cluster] = cluster
+		}
+		if m.IsRendered {
+			cluster.ReleaseHealth[m.QualifiedName()] = observation.Hash(observed.Health)
+		}
+		if isMoving[m.Pin] {
+			cluster.ContentsBlob = new(observed.ContentsBlob)
+		}
+	}
+	return lists.Map(slices.Sorted(maps.Keys(byName)), func(name string) *pawlv1.ClusterPreconditions {
+		return byName[name]
+	})
+}

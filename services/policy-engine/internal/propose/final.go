@@ -1,0 +1,135 @@
+package propose
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/fleet"
+)
+
+// FinalRound is a round whose decisions take account of the state of the pull requests.
+type FinalRound struct {
+	// Pins is in the order of the round's pins.
+	Pins []FinalPin
+	decide.Needs
+	proposals []*pawlv1.Proposal
+	// validUntil is when the clock alone changes whether a pull request may be merged. It is zero for never.
+	validUntil time.Time
+}
+
+// FinalPin is a pin with the one decision that people see.
+type FinalPin struct {
+	*decide.Decided
+	// Shown is the decision of the route that has most to report. Its reason mentions the other routes.
+	Shown *decide.RouteDecision
+	// Proposed has the decisions for the routes by pull request, with the state of their pull requests.
+	Proposed []*decide.RouteDecision
+}
+
+// Finalize merges each pin's decisions into one.
+func Finalize(round *decide.Round) FinalRound { return finalize(round, newChangeBuilder(round.Fleet)) }
+
+func finalize(round *decide.Round, changes *changeBuilder) FinalRound {
+	final := FinalRound{Pins: make([]FinalPin, len(round.Pins)), Needs: round.Needs()}
+	for i, decided := range round.Pins {
+		final.Pins[i] = FinalPin{Decided: decided, Shown: &decided.Commit}
+		for j := range decided.PullRequests {
+			final.Pins[i].Proposed = append(final.Pins[i].Proposed, &decided.PullRequests[j])
+		}
+	}
+	listing := round.Fleet.Inputs.PullRequests
+	if round.IsAdoption || (!usesPullRequests(round) && len(listing.GetRequests()) == 0) {
+		return final
+	}
+	// Until the pull requests have been read, one may be open that is not needed any more.
+	if !round.IsPartial && (listing == nil || listing.GetError() != "") {
+		final.PullRequests = true
+		final.Incomplete = final.Incomplete || listing == nil
+	}
+	proposed, updates := pullRequestUpdates(round)
+	p := newProposer(round, changes)
+	proposals := p.proposeAll(updates)
+	if listing.GetError() == "" {
+		final.proposals = proposals
+	}
+	final.validUntil = p.validUntil
+	for i, decided := range round.Pins {
+		final.Pins[i] = mergeRoutes(decided, proposed[decided])
+	}
+	return final
+}
+
+func usesPullRequests(round *decide.Round) bool {
+	return slices.ContainsFunc(round.Pins, func(decided *decide.Decided) bool {
+		return slices.ContainsFunc(decided.Pin.Members, (*fleet.Member).UsesPullRequests)
+	})
+}
+
+// notableStates is the order in which the state of one route is shown before the state of another.
+var notableStates = []pawlv1.State{
+	pawlv1.State_STATE_UPDATE,
+	pawlv1.State_STATE_ERROR,
+	pawlv1.State_STATE_WAITING,
+	pawlv1.State_STATE_BLOCKED,
+	pawlv1.State_STATE_HELD,
+}
+
+// notability is lower for a decision that has more to report. It is len(notableStates) if there is nothing to report.
+func notability(route *decide.RouteDecision) int {
+	if i := slices.Index(notableStates, route.Decision.GetState()); i >= 0 {
+		return i
+	}
+	return len(notableStates)
+}
+
+// mergeRoutes makes one decision of a pin's routes.
+func mergeRoutes(decided *decide.Decided, proposed []*decide.RouteDecision) FinalPin {
+	open := openPullRequests(decided.Pin)
+	if len(proposed)+len(open) == 0 {
+		return FinalPin{Decided: decided, Shown: &decided.Commit}
+	}
+	routes := append([]*decide.RouteDecision{&decided.Commit}, proposed...)
+	shown := *slices.MinFunc(routes, func(a, b *decide.RouteDecision) int {
+		return cmp.Compare(notability(a), notability(b))
+	})
+	decision := proto.CloneOf(shown.Decision)
+	decision.PullRequests = open
+	decision.JudgedAt = decided.Commit.Decision.GetJudgedAt()
+	for _, other := range routes {
+		reason := other.Decision.GetReason()
+		if notability(other) == len(notableStates) || strings.Contains(decision.GetReason(), reason) {
+			continue
+		}
+		if other.IsDue() {
+			reason = other.Decision.GetTarget() + " goes by pull request"
+		}
+		decision.Reason += "; " + reason
+	}
+	if !strings.Contains(decision.GetReason(), decision.GetFailure()) {
+		decide.MentionFailure(decision)
+	}
+	shown.Decision = decision
+	// No one route has considered the versions of the merged decision.
+	shown.Considered = nil
+	return FinalPin{Decided: decided, Shown: &shown, Proposed: proposed}
+}
+
+func openPullRequests(pin *fleet.Pin) []*pawlv1.PullRequestRef {
+	var refs []*pawlv1.PullRequestRef
+	for _, proposed := range pin.Proposed {
+		if proposed.IsOpenFor(pin) {
+			refs = append(refs, &pawlv1.PullRequestRef{
+				Number:  proposed.PullRequest.GetNumber(),
+				Url:     proposed.PullRequest.GetUrl(),
+				Version: proposed.Version.GetTo(),
+			})
+		}
+	}
+	return refs
+}

@@ -1,0 +1,146 @@
+package propose
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/pawl-dev/pawl/internal/lists"
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/assess"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/fleet"
+)
+
+const (
+	// maxDiffBytes is more than people read.
+	maxDiffBytes = 512 << 10
+	maxFindings  = 10 * assess.MaxFindings
+)
+
+// newProposal gathers a group's edits, and what a reviewer needs to know of them.
+func newProposal(group *updateGroup, changes *changeBuilder) *pawlv1.Proposal {
+	change := changes.build(lists.Map(group.updates, func(u *pullRequestUpdate) *pawlv1.Update { return u.update }))
+	// The listing is stored once for all proposals.
+	change.Preconditions.Listing = nil
+	proposal := &pawlv1.Proposal{
+		Key:       group.key,
+		Number:    group.open.GetNumber(),
+		Change:    change,
+		Marker:    group.marker(),
+		AutoMerge: group.route() == fleet.ByAutoMerge,
+		Notes:     group.releaseNotes(),
+		Findings:  group.findings(),
+	}
+	size := 0
+	for _, diff := range group.diffs() {
+		size += proto.Size(diff)
+		if size > maxDiffBytes && len(proposal.GetDiffs()) > 0 {
+			proposal.OmittedDiffs++
+		} else {
+			proposal.Diffs = append(proposal.Diffs, diff)
+		}
+	}
+	return proposal
+}
+
+// findings has the findings about the targets, and not those about rejected versions.
+func (g *updateGroup) findings() []*pawlv1.Finding {
+	var findings []*pawlv1.Finding
+	for _, u := range g.updates {
+		target := u.pin.Lead().Spelling.Apply(u.update.GetTo())
+		for _, finding := range u.route.Decision.GetFindings() {
+			if finding.GetVersion() == target && len(findings) < maxFindings {
+				findings = append(findings, finding)
+			}
+		}
+	}
+	return findings
+}
+
+func (g *updateGroup) marker() *pawlv1.Marker {
+	first := g.updates[0].update
+	marker := &pawlv1.Marker{Rollback: first.GetRollback(), Group: first.GetGroup()}
+	versions := map[string]*pawlv1.Proposed{}
+	for _, u := range g.updates {
+		topic := u.pin.Topic()
+		to := u.update.GetTo()
+		digest := u.movedDigest()
+		key := fmt.Sprintf("%d %q %q %q %q", topic.Kind, topic.Name, topic.Wave, to, digest)
+		if versions[key] == nil {
+			versions[key] = &pawlv1.Proposed{
+				Kind:   topic.Kind,
+				Name:   topic.Name,
+				Wave:   topic.Wave,
+				To:     to,
+				Digest: digest,
+			}
+		}
+		version := versions[key]
+		version.From = append(version.From, u.update.GetFrom())
+		version.Pins = append(version.Pins, u.pin.ShortID())
+		version.Clusters = append(version.Clusters, u.update.GetClusters()...)
+		marker.Preflight = assess.Weaker(marker.GetPreflight(), u.update.GetPreflight())
+	}
+	for _, key := range slices.Sorted(maps.Keys(versions)) {
+		version := versions[key]
+		version.From = lists.Set(version.GetFrom())
+		version.Pins = lists.Set(version.GetPins())
+		version.Clusters = lists.Set(version.GetClusters())
+		marker.Versions = append(marker.Versions, version)
+	}
+	return marker
+}
+
+// diffs has each distinct diff once, with the clusters that share it.
+func (g *updateGroup) diffs() []*pawlv1.ProposedDiff {
+	var all []*pawlv1.ProposedDiff
+	byContent := map[string]*pawlv1.ProposedDiff{}
+	for _, u := range g.updates {
+		for _, render := range u.route.Renders {
+			if len(render.Verdict.GetDiffs()) == 0 {
+				continue
+			}
+			diff := &pawlv1.ProposedDiff{Release: render.Release, Diffs: render.Verdict.GetDiffs()}
+			encoded, _ := proto.MarshalOptions{Deterministic: true}.Marshal(diff) // the verdict came off the bus
+			if known := byContent[string(encoded)]; known != nil {
+				diff = known
+			} else {
+				byContent[string(encoded)] = diff
+				all = append(all, diff)
+			}
+			diff.Clusters = insertSorted(diff.GetClusters(), render.Cluster)
+		}
+	}
+	return all
+}
+
+// releaseNotes has the publisher's notes for each chart. If there are none, it links to the version's source.
+func (g *updateGroup) releaseNotes() []*pawlv1.ReleaseNotes {
+	var all []*pawlv1.ReleaseNotes
+	for _, u := range g.updates {
+		name := u.update.GetName()
+		label := u.label()
+		isListed := slices.ContainsFunc(all, func(notes *pawlv1.ReleaseNotes) bool {
+			return notes.GetName() == name && notes.GetVersion() == label
+		})
+		if isListed {
+			continue
+		}
+		lead := u.pin.Lead()
+		// The notes in a verdict are about the chart, even if the pin is an image's.
+		var published *pawlv1.ReleaseNotes
+		if lead.Image == nil && len(u.route.Renders) > 0 {
+			published = u.route.Renders[0].Verdict.GetNotes()
+		}
+		all = append(all, &pawlv1.ReleaseNotes{
+			Name:    name,
+			Version: label,
+			Text:    published.GetText(),
+			Link:    cmp.Or(published.GetLink(), lead.Source.GetAddress()),
+		})
+	}
+	return all
+}

@@ -1,0 +1,180 @@
+package propose
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/pawl-dev/pawl/internal/schedule"
+	"github.com/pawl-dev/pawl/internal/text"
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/fleet"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/gate"
+)
+
+// proposer makes the proposals of one round.
+type proposer struct {
+	round   *decide.Round
+	listing *pawlv1.PullRequests
+	changes *changeBuilder
+	byTopic map[fleet.Topic][]*decide.Decided
+	// validUntil is the first time at which one of the merge statuses that have been given out changes.
+	validUntil time.Time
+}
+
+func newProposer(round *decide.Round, changes *changeBuilder) *proposer {
+	p := &proposer{
+		round:   round,
+		listing: round.Fleet.Inputs.PullRequests,
+		changes: changes,
+		byTopic: map[fleet.Topic][]*decide.Decided{},
+	}
+	for _, decided := range round.Pins {
+		topic := decided.Pin.Topic()
+		p.byTopic[topic] = append(p.byTopic[topic], decided)
+	}
+	return p
+}
+
+// proposeAll first sees to the open pull requests that nothing is due for, because closing those makes room under the
+// limit. Only a round of all pins can tell which pull requests to close.
+func (p *proposer) proposeAll(updates []*pullRequestUpdate) []*pawlv1.Proposal {
+	open := map[string]*pawlv1.PullRequest{}
+	for _, pullRequest := range p.listing.GetRequests() {
+		if fleet.IsOpen(pullRequest) {
+			open[pullRequest.GetKey()] = pullRequest
+		}
+	}
+	groups := groupUpdates(p.round.Gates, updates, open)
+	var proposals []*pawlv1.Proposal
+	openCount := len(open)
+	reviewCount := 0
+	for _, pullRequest := range p.listing.GetRequests() {
+		// Two pull requests may share a key, once a person has reopened the older.
+		i := slices.IndexFunc(groups, func(group *updateGroup) bool { return group.open == pullRequest })
+		switch {
+		case i >= 0 && groups[i].route() == fleet.ByReview:
+			reviewCount++
+		case i < 0 && !p.round.IsPartial && fleet.IsOpen(pullRequest):
+			proposal := p.keepOrWithdraw(pullRequest)
+			proposals = append(proposals, proposal)
+			if proposal.GetWithdrawal() != "" && open[pullRequest.GetKey()] == pullRequest {
+				openCount--
+			}
+		}
+	}
+	for _, group := range groups {
+		counted := openCount
+		if group.route() == fleet.ByAutoMerge {
+			counted -= reviewCount // or else large steps that nobody reviews would stop the small steps
+		}
+		if group.open == nil && !p.mayOpen(group, counted) {
+			continue
+		}
+		proposals = append(proposals, p.propose(group))
+		if group.open == nil {
+			openCount++
+		}
+	}
+	return proposals
+}
+
+// mayOpen reports whether a new pull request may be opened for a group, given how many count against the limit.
+// If not, it puts the reason in the group's decisions.
+func (p *proposer) mayOpen(group *updateGroup, counted int) bool {
+	if group.updates[0].update.GetRollback() {
+		for _, closed := range p.listing.GetRequests() {
+			if closed.GetKey() == group.key && fleet.IsDeclined(closed) {
+				group.block(fmt.Sprintf("the rollback is declined: %s was closed", fleet.NamePullRequest(closed)))
+				return false
+			}
+		}
+		return true
+	}
+	if limit := int(p.listing.GetLimit()); limit > 0 && counted >= limit {
+		const format = "for a place among the pull requests, of which %d may be open (pullRequests.limit)"
+		group.wait(fmt.Sprintf(format, limit), gate.Timing{})
+		return false
+	}
+	return true
+}
+
+// propose returns a group's proposal, and puts the state of the pull request in the group's decisions.
+func (p *proposer) propose(group *updateGroup) *pawlv1.Proposal {
+	name := fleet.NamePullRequest(group.open)
+	if pin := p.firstUndecided(group.open); pin != nil {
+		reason := fmt.Sprintf("for %s, which stays as it is until %s (%s) can be judged", name, pin.Name(), pin.Where())
+		group.wait(reason, gate.Timing{})
+		return p.keep(group.open, nil)
+	}
+	timing := p.round.Gates.NextOpening(restrictionsOf(group.updates))
+	proposal := newProposal(group, p.changes)
+	proposal.MergeStatus = p.mergeStatus(timing)
+	switch {
+	case group.open == nil:
+		note := "a pull request is opened for it"
+		if caveat := p.listing.GetCaveat(); caveat != "" {
+			note += ", unless one is open or was closed: " + caveat
+		}
+		group.addNote(note)
+	case group.open.GetMarker().GetEdited():
+		// The branch stays as it was, with any pins that have left the group since.
+		proposal.MergeStatus = cmp.Or(p.objectionToMerge(group.open), proposal.GetMergeStatus())
+		group.wait(fmt.Sprintf("for %s, which has a person's commits and is left to them", name), timing)
+	case !slices.EqualFunc(group.open.GetMarker().GetVersions(), proposal.GetMarker().GetVersions(), isSameTarget):
+		group.addNote(name + " is updated with it")
+	case proposal.GetAutoMerge():
+		group.wait(fmt.Sprintf("for %s to pass its checks", name), timing)
+	default:
+		group.wait(fmt.Sprintf("for %s to be merged", name), timing)
+	}
+	return proposal
+}
+
+func isSameTarget(a, b *pawlv1.Proposed) bool {
+	return fleet.TopicOf(a) == fleet.TopicOf(b) && a.GetTo() == b.GetTo() && a.GetDigest() == b.GetDigest()
+}
+
+// mergeStatus says whether windows and freezes allow a merge now, and notes when that changes.
+func (p *proposer) mergeStatus(timing gate.Timing) *pawlv1.MergeStatus {
+	open := timing.Open
+	if !timing.IsDue() {
+		p.validUntil = schedule.Earlier(p.validUntil, open.Start)
+		return &pawlv1.MergeStatus{Reason: "Waits " + gate.Describe(timing.Waits)}
+	}
+	if open.End.IsZero() || open.End.Equal(gate.Never) {
+		return &pawlv1.MergeStatus{Clear: true, Reason: "May be merged"}
+	}
+	p.validUntil = schedule.Earlier(p.validUntil, open.End)
+	return &pawlv1.MergeStatus{Clear: true, Reason: "May be merged until " + fleet.FormatTime(open.End)}
+}
+
+// addNote extends the reasons of the group's decisions, which stay due.
+func (g *updateGroup) addNote(note string) {
+	for _, update := range g.updates {
+		update.route.Decision.Reason += "; " + note
+	}
+}
+
+func (g *updateGroup) block(reason string) {
+	for _, update := range g.updates {
+		update.route.Decision.State = pawlv1.State_STATE_BLOCKED
+		update.route.Decision.Reason = reason
+	}
+}
+
+// wait makes the group's decisions wait for the pull request, and for the windows and freezes of its merge.
+func (g *updateGroup) wait(reason string, merge gate.Timing) {
+	waits := append([]*pawlv1.Wait{{Gate: pawlv1.Gate_GATE_PULL_REQUEST, Reason: reason}}, merge.Waits...)
+	for _, update := range g.updates {
+		decision := update.route.Decision
+		decision.State = pawlv1.State_STATE_WAITING
+		decision.Waits = waits
+		decision.Reason = text.Line(update.label() + " waits " + gate.Describe(waits))
+		if !merge.IsDue() && !merge.Open.IsZero() {
+			decision.NotBefore = merge.NotBefore()
+		}
+	}
+}
