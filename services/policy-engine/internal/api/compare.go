@@ -9,6 +9,8 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/bus"
 	"github.com/pawl-dev/pawl/services/internal/server/paging"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/fleet"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/explain"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/inputs"
 )
 
@@ -19,9 +21,9 @@ func (s *Server) Diff(request *pawlv1.DiffRequest, stream pawlv1.PolicyService_D
 	if err != nil {
 		return err
 	}
-	selection := decide.Selection{Release: request.GetRelease(), Cluster: request.GetCluster()}
-	comparisons, err := s.runComparisons(ctx, snapshot, func(loaded decide.Inputs) decide.Comparisons {
-		return decide.Diff(loaded, selection, request.GetTo())
+	selection := fleet.Selection{Release: request.GetRelease(), Cluster: request.GetCluster()}
+	comparisons, err := s.runComparisons(ctx, snapshot, func(loaded decide.Inputs) explain.Comparisons {
+		return explain.Diff(loaded, selection, request.GetTo())
 	})
 	if err != nil {
 		return err
@@ -45,8 +47,8 @@ func (s *Server) Check(request *pawlv1.CheckRequest, stream pawlv1.PolicyService
 	if err != nil {
 		return paging.BlobError(err)
 	}
-	comparisons, err := s.runComparisons(ctx, snapshot, func(loaded decide.Inputs) decide.Comparisons {
-		return decide.Changes(loaded, base)
+	comparisons, err := s.runComparisons(ctx, snapshot, func(loaded decide.Inputs) explain.Comparisons {
+		return explain.Changes(loaded, base)
 	})
 	if err != nil {
 		return err
@@ -69,9 +71,9 @@ func (s *Server) Check(request *pawlv1.CheckRequest, stream pawlv1.PolicyService
 
 // runComparisons repeats compare until all of its preflights have their verdicts.
 func (s *Server) runComparisons(
-	ctx context.Context, snapshot inputs.Snapshot, compare func(decide.Inputs) decide.Comparisons,
+	ctx context.Context, snapshot inputs.Snapshot, compare func(decide.Inputs) explain.Comparisons,
 ) ([]*pawlv1.Comparison, error) {
-	var comparisons decide.Comparisons
+	var comparisons explain.Comparisons
 	err := s.runQuery(ctx, snapshot, func(loaded decide.Inputs) decide.Needs {
 		comparisons = compare(loaded)
 		return decide.Needs{Incomplete: comparisons.Incomplete}

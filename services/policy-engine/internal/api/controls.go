@@ -14,7 +14,8 @@ import (
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/bus"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/controls"
-	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/fleet"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/explain"
 )
 
 const maxListedControls = 5
@@ -54,7 +55,7 @@ func (s *Server) validateControl(ctx context.Context, control *pawlv1.Control) e
 		}
 	}
 	scope := control.GetScope()
-	var targets decide.Survey
+	var targets explain.ScopeSummary
 	for _, id := range s.controls.RepositoriesIn(scope) {
 		if err := s.checkRepository(ctx, id); err != nil {
 			return err
@@ -66,7 +67,7 @@ func (s *Server) validateControl(ctx context.Context, control *pawlv1.Control) e
 		if err != nil {
 			return errStoreUnavailable(err)
 		}
-		targets.Add(loaded, decide.SelectionOf(scope), control.GetVersion())
+		targets.Add(loaded, fleet.SelectionOf(scope), control.GetVersion())
 	}
 	if !controls.IsNarrow(scope) {
 		return nil
@@ -75,7 +76,7 @@ func (s *Server) validateControl(ctx context.Context, control *pawlv1.Control) e
 }
 
 // checkTargets returns NotFound if the cluster, the release or the version of a control does not exist.
-func checkTargets(control *pawlv1.Control, targets decide.Survey) error {
+func checkTargets(control *pawlv1.Control, targets explain.ScopeSummary) error {
 	scope := control.GetScope()
 	cluster := scope.GetCluster()
 	version := control.GetVersion()

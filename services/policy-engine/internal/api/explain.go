@@ -5,6 +5,8 @@ import (
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/fleet"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/explain"
 )
 
 // Lint sends the problems of a repository's policies and manifests.
@@ -13,7 +15,7 @@ func (s *Server) Lint(request *pawlv1.LintRequest, stream pawlv1.PolicyService_L
 	if err != nil {
 		return err
 	}
-	for _, problem := range decide.Lint(loaded) {
+	for _, problem := range explain.Lint(loaded) {
 		if err := stream.Send(&pawlv1.LintResponse{Problem: problem}); err != nil {
 			return err
 		}
@@ -29,11 +31,11 @@ func (s *Server) Explain(request *pawlv1.ExplainRequest, stream pawlv1.PolicySer
 	if err != nil {
 		return err
 	}
-	selection := decide.Selection{Release: request.GetRelease(), Cluster: request.GetCluster()}
-	var explanations decide.Explanations
+	selection := fleet.Selection{Release: request.GetRelease(), Cluster: request.GetCluster()}
+	var explanations explain.Explanations
 	var unscanned []string
 	err = s.runQuery(ctx, snapshot, func(loaded decide.Inputs) decide.Needs {
-		explanations = decide.Explain(loaded, selection)
+		explanations = explain.Pins(loaded, selection)
 		unscanned = unscannedAddresses(snapshot.Head, explanations.Sources)
 		if len(unscanned) > 0 {
 			explanations.Incomplete = false // waiting would not bring the missing scans

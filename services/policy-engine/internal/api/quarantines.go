@@ -3,6 +3,7 @@ package api
 import (
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/explain"
 )
 
 // ListQuarantines sends a repository's quarantines, and then the problems that may have hidden other quarantines.
@@ -14,10 +15,10 @@ func (s *Server) ListQuarantines(
 	if err != nil {
 		return err
 	}
-	var quarantines decide.Quarantines
+	var quarantines explain.Quarantines
 	var history *pawlv1.History
 	err = s.runQuery(ctx, snapshot, func(loaded decide.Inputs) decide.Needs {
-		quarantines = decide.ListQuarantines(loaded)
+		quarantines = explain.ListQuarantines(loaded)
 		history = loaded.History
 		return quarantines.Needs
 	})

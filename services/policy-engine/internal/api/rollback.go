@@ -17,6 +17,9 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/bus"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/controls"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/fleet"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/history"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/explain"
 )
 
 const (
@@ -85,9 +88,9 @@ func (s *Server) addRollbackPlan(ctx context.Context, rollback *pawlv1.Control, 
 // planRollback returns the plan for one repository. The plan has no reversals if the repository lacks the release.
 func (s *Server) planRollback(
 	ctx context.Context, repositoryID string, request *pawlv1.RollbackRequest,
-) (decide.Retreat, error) {
+) (decide.RollbackPlan, error) {
 	if err := s.awaitRequestedInventory(ctx, repositoryID, request.GetScope()); err != nil {
-		return decide.Retreat{}, err
+		return decide.RollbackPlan{}, err
 	}
 	snapshot := s.inputs.Snapshot(repositoryID)
 	isUnreadable := snapshot.Head.GetError() != ""
@@ -95,11 +98,11 @@ func (s *Server) planRollback(
 	defer cancelQuery()
 	startPreflightTimer := sync.OnceFunc(func() { s.clock.AfterFunc(forcedPreflightWait, cancelQuery) })
 
-	var plan decide.Retreat
-	var history *pawlv1.History
+	var plan decide.RollbackPlan
+	var gitHistory *pawlv1.History
 	err := s.runQuery(queryCtx, snapshot, func(loaded decide.Inputs) decide.Needs {
-		history = loaded.History
-		plan = decide.PlanRetreat(loaded, request)
+		gitHistory = loaded.History
+		plan = decide.PlanRollback(loaded, request)
 		if isUnreadable {
 			plan.Incomplete = false // no history will come
 		}
@@ -117,8 +120,8 @@ func (s *Server) planRollback(
 		return plan, nil
 	case isUnreadable:
 		return plan, errUnreadableRepository(snapshot.Head)
-	case history.GetError() != "":
-		return plan, errUnreadableHistory(history)
+	case gitHistory.GetError() != "":
+		return plan, errUnreadableHistory(gitHistory)
 	case plan.Err != nil:
 		return plan, status.Error(codes.FailedPrecondition, plan.Err.Error())
 	}
@@ -133,8 +136,8 @@ func (s *Server) awaitRequestedInventory(ctx context.Context, repositoryID strin
 	if err := errors.Join(requestedErr, loadErr); err != nil {
 		return errStoreUnavailable(err)
 	}
-	var targets decide.Survey
-	targets.Add(loaded, decide.SelectionOf(scope), "")
+	var targets explain.ScopeSummary
+	targets.Add(loaded, fleet.SelectionOf(scope), "")
 	if !targets.Found {
 		return nil
 	}
@@ -149,7 +152,7 @@ func overrules(control, other *pawlv1.Control) bool {
 		return false
 	}
 	isBadVersion := strings.TrimPrefix(other.GetVersion(), "v") == strings.TrimPrefix(control.GetVersion(), "v")
-	isBarred := isBadVersion || decide.Bars(control, other.GetVersion())
+	isBarred := isBadVersion || history.Bars(control, other.GetVersion())
 	return isBarred &&
 		controls.IsSameRelease(other.GetScope(), control.GetScope()) &&
 		controls.RepositoriesOverlap(other.GetScope().GetRepositoryId(), control.GetScope().GetRepositoryId())

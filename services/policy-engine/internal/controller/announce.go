@@ -13,7 +13,7 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/affected"
 	"github.com/pawl-dev/pawl/services/internal/bus"
 	"github.com/pawl-dev/pawl/services/internal/cache"
-	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/propose"
 )
 
 const (
@@ -90,7 +90,7 @@ func (c *Controller) newAnnouncer(repositoryID string) *announcer {
 
 // announce publishes what is new in a round, and then records that it has done so. After a crash between the two, the
 // event is published again with the same id, and the bus drops the repeat.
-func (a *announcer) announce(ctx context.Context, round *pawlv1.Round, result decide.Result) error {
+func (a *announcer) announce(ctx context.Context, round *pawlv1.Round, result propose.Result) error {
 	before, err := a.store.load(ctx)
 	if err != nil {
 		return err
@@ -117,7 +117,7 @@ func (a *announcer) announce(ctx context.Context, round *pawlv1.Round, result de
 // announceTopic publishes at most one event. It takes the version that was last announced for each pin id, and returns
 // those versions as they are after the event, without the pins that are gone.
 func (a *announcer) announceTopic(
-	ctx context.Context, round *pawlv1.Round, result decide.Result, t topic, before map[string]string,
+	ctx context.Context, round *pawlv1.Round, result propose.Result, t topic, before map[string]string,
 ) (map[string]string, error) {
 	announced := map[string]string{}
 	eventIDParts := []string{a.repositoryID, t.kind.String()}

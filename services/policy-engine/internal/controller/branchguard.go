@@ -97,8 +97,8 @@ func (g *branchGuard) checkNewStore(
 	ctx context.Context, snapshot inputs.Snapshot, loaded decide.Inputs, result *roundResult,
 ) error {
 	history := loaded.History
-	pullRequests := loaded.Requests
-	needsPullRequests := result.Requests
+	pullRequests := loaded.PullRequests
+	needsPullRequests := result.PullRequests
 	canSearch := history != nil && history.GetError() == "" && !history.GetShallow()
 	if needsPullRequests && pullRequests.GetError() != "" {
 		canSearch = false

@@ -12,8 +12,10 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/telemetry"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/controls"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/fleet"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/inputs"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/preflight/dispatch"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/propose"
 )
 
 // decider runs the rounds of one repository, while this replica holds the repository's lease.
@@ -32,8 +34,8 @@ type decider struct {
 	guard     *branchGuard
 	baselines *baselines
 	announcer *announcer
-	// memory lets a pass reuse the decisions of the pins whose inputs have not changed.
-	memory decide.Memory
+	// cache lets a pass reuse the decisions of the pins whose inputs have not changed.
+	cache *decide.Cache
 }
 
 func (c *Controller) newDecider(repositoryID string) *decider {
@@ -41,6 +43,7 @@ func (c *Controller) newDecider(repositoryID string) *decider {
 		repositoryID: repositoryID,
 		options:      c.options,
 		bus:          c.bus,
+		cache:        decide.NewCache(),
 		view:         c.view,
 		clock:        c.clock,
 		telemetry:    c.telemetry,
@@ -193,17 +196,16 @@ func (d *decider) decidePins(ctx context.Context, snapshot inputs.Snapshot) (rou
 	d.scheduler.Begin(snapshot.Head)
 	loaded.Preflights = d.scheduler
 	loaded.Adopt = d.options.adopts
-	loaded.Last = d.memory
-	result := roundResult{Result: decide.Judge(loaded)}
+	loaded.Cache = d.cache
+	result := roundResult{Result: propose.Plan(loaded)}
 	d.telemetry.Time(ctx, telemetry.JudgeTime, d.clock.Since(started), repository)
-	d.memory = result.Memory
 
 	result.refusal = refusalForUncommitted(loaded.Inventory, result.Result)
 	if loaded.History.GetShallow() && d.options.writes {
-		result.refusal = decide.Shallow.GetMessage()
+		result.refusal = fleet.ShallowHistory.GetMessage()
 	}
 	needsStoreTrailer, guardErr := d.guard.check(ctx, snapshot, loaded, &result)
-	pinnedErr := d.scheduler.SetPinned(ctx, result.Pinned)
+	pinnedErr := d.scheduler.SetPinned(ctx, result.ArchivesToKeep)
 	needs := dispatch.Needs{Needs: result.Needs, StoreTrailer: needsStoreTrailer}
 	dispatchErr := d.scheduler.Dispatch(ctx, snapshot.Head, needs)
 	return result, errors.Join(guardErr, pinnedErr, dispatchErr)

@@ -52,7 +52,7 @@ func (d *decider) publish(ctx context.Context, snapshot inputs.Snapshot, result 
 		return err
 	}
 	d.machine.recordPublished(round)
-	return d.removeFinishedRollbacks(ctx, result.Spent)
+	return d.removeFinishedRollbacks(ctx, result.FinishedRollbacks)
 }
 
 // newRound returns a round's record, without the ids of its blobs.

@@ -2,13 +2,13 @@ package controller
 
 import (
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
-	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/inputs"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/propose"
 )
 
 // roundResult is the result of a pass of deciding, with the controller's findings on whether it may be written.
 type roundResult struct {
-	decide.Result
+	propose.Result
 	// refusal says why nothing may be written, or is empty.
 	refusal string
 	// claim is the claim that git-committer is to make on the branch, or nil.

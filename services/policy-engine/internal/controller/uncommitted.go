@@ -6,7 +6,7 @@ import (
 
 	"github.com/pawl-dev/pawl/internal/text"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
-	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/propose"
 )
 
 const maxListedPaths = 5
@@ -21,7 +21,7 @@ var fileDependentStates = []pawlv1.State{
 
 // refusalForUncommitted says why nothing may be written in a checkout, or returns "". The round has decided on the last
 // commit. If a person has edited a file that a decision depends on, the result would differ from what pawl plan showed.
-func refusalForUncommitted(inventory *pawlv1.Inventory, result decide.Result) string {
+func refusalForUncommitted(inventory *pawlv1.Inventory, result propose.Result) string {
 	if len(inventory.GetUncommitted()) == 0 {
 		return ""
 	}

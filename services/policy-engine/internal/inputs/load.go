@@ -10,6 +10,7 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/bus"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/controls"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/fleet"
 )
 
 // DecisionTime returns the time that decisions assume. It is the present, unless the run mode names another time.
@@ -36,7 +37,7 @@ func (r *Reader) Load(ctx context.Context, snapshot Snapshot) (decide.Inputs, er
 	}
 	repositoryID := snapshot.Head.GetRepository().GetId()
 	now := r.DecisionTime()
-	return decide.Inputs{
+	stored := fleet.Inputs{
 		RepositoryID: repositoryID,
 		Inventory:    inventory,
 		Scans:        scans,
@@ -45,31 +46,34 @@ func (r *Reader) Load(ctx context.Context, snapshot Snapshot) (decide.Inputs, er
 		History:      history,
 		Controls:     controls.InForce(snapshot.Controls, repositoryID, now),
 		Clusters:     clusters,
-		Requests:     pullRequests,
+		PullRequests: pullRequests,
 		Now:          now,
-	}, nil
+	}
+	return decide.Inputs{Inputs: stored}, nil
 }
 
-func (r *Reader) loadScans(ctx context.Context, sources map[string]*pawlv1.SourceHead) (map[string]decide.Scan, error) {
-	scans := map[string]decide.Scan{}
+func (r *Reader) loadScans(ctx context.Context, sources map[string]*pawlv1.SourceHead) (map[string]fleet.Scan, error) {
+	scans := map[string]fleet.Scan{}
 	for id, head := range sources {
 		catalogs, err := bus.GetBlob[*pawlv1.Catalogs](ctx, r.bus, head.GetCatalogsBlob())
 		if err != nil {
 			return nil, err
 		}
-		scans[id] = decide.Scan{Catalogs: catalogs, Error: head.GetError()}
+		scans[id] = fleet.Scan{Catalogs: catalogs, Error: head.GetError()}
 	}
 	return scans, nil
 }
 
-func (r *Reader) loadClusters(ctx context.Context, clusters map[string]cluster) (map[string]decide.Observed, error) {
-	observed := map[string]decide.Observed{}
+func (r *Reader) loadClusters(
+	ctx context.Context, clusters map[string]cluster,
+) (map[string]fleet.ClusterReport, error) {
+	observed := map[string]fleet.ClusterReport{}
 	for name, c := range clusters {
 		health, err := bus.GetBlob[*pawlv1.HealthHistory](ctx, r.bus, c.healthHistoryBlob)
 		if err != nil {
 			return nil, err
 		}
-		observed[name] = decide.Observed{Doubt: c.staleReason, Ledger: health}
+		observed[name] = fleet.ClusterReport{StaleReason: c.staleReason, Health: health}
 	}
 	return observed, nil
 }

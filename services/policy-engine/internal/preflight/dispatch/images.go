@@ -8,15 +8,15 @@ import (
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/source"
-	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/assess"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/preflight"
 )
 
 // withAssumedImages has the scanner look up the images that a render assumes to exist, and adds the results to the
 // verdict.
-func (s *Scheduler) withAssumedImages(verdict *pawlv1.Verdict) decide.Answer {
+func (s *Scheduler) withAssumedImages(verdict *pawlv1.Verdict) assess.Answer {
 	if len(verdict.GetAssumedImages()) == 0 {
-		return decide.Answer{Verdict: verdict}
+		return assess.Answer{Verdict: verdict}
 	}
 	verdict = proto.CloneOf(verdict)
 	isPending := false
@@ -34,9 +34,9 @@ func (s *Scheduler) withAssumedImages(verdict *pawlv1.Verdict) decide.Answer {
 		}
 	}
 	if isPending {
-		return decide.Answer{}
+		return assess.Answer{}
 	}
-	return decide.Answer{Verdict: verdict}
+	return assess.Answer{Verdict: verdict}
 }
 
 // requestImage requests the look-up of an image, and returns the scanner's answer, or nil while that is still to come.
@@ -49,15 +49,15 @@ func (s *Scheduler) requestImage(image *pawlv1.AssumedImage) *pawlv1.ArchiveHead
 }
 
 // lookUpImage answers a check that asks only whether a registry has an image.
-func (s *Scheduler) lookUpImage(request *pawlv1.ArchiveRequest) decide.Answer {
+func (s *Scheduler) lookUpImage(request *pawlv1.ArchiveRequest) assess.Answer {
 	switch head := s.requestArchive(request); {
 	case head == nil:
-		return decide.Answer{}
+		return assess.Answer{}
 	case head.GetErrorKind() == pawlv1.ArchiveError_ARCHIVE_ERROR_MISSING:
 		message := fmt.Sprintf("%s no longer has %s", request.GetSource().GetAddress(), request.GetVersion())
-		return decide.Answer{Verdict: preflight.Failure(preflight.Image, message)}
+		return assess.Answer{Verdict: preflight.Failure(preflight.Image, message)}
 	case hasError(head):
-		return decide.Answer{Error: "cannot look up " + request.GetVersion() + ": " + head.GetError()}
+		return assess.Answer{Error: "cannot look up " + request.GetVersion() + ": " + head.GetError()}
 	}
-	return decide.Answer{Verdict: &pawlv1.Verdict{}}
+	return assess.Answer{Verdict: &pawlv1.Verdict{}}
 }

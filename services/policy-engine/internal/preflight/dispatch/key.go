@@ -11,7 +11,7 @@ import (
 	"github.com/pawl-dev/pawl/internal/buildinfo"
 	"github.com/pawl-dev/pawl/internal/text"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
-	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/assess"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/preflight"
 )
 
@@ -35,7 +35,7 @@ func buildID() string {
 
 // verdictKey hashes all that a verdict depends on. The part before the dot covers the renderer and the two charts,
 // and names the verdict's file on disk. The part after the dot covers the values and the cluster.
-func verdictKey(rendererID string, check decide.Check, currentDigest, candidateDigest string) string {
+func verdictKey(rendererID string, check assess.Check, currentDigest, candidateDigest string) string {
 	var movedCase []byte
 	if len(check.Moves) > 0 {
 		// The case's parts were decoded from the bus, so encoding them cannot fail.
@@ -55,8 +55,8 @@ func verdictKey(rendererID string, check decide.Check, currentDigest, candidateD
 }
 
 // newCase turns a check into the case that a worker renders.
-func newCase(check decide.Check, key string) *pawlv1.PreflightCase {
-	after := decide.DetailOf(check.After)
+func newCase(check assess.Check, key string) *pawlv1.PreflightCase {
+	after := assess.DetailOf(check.After)
 	c := &pawlv1.PreflightCase{
 		Key:      key,
 		Current:  after.GetRenderInput(),
@@ -68,7 +68,7 @@ func newCase(check decide.Check, key string) *pawlv1.PreflightCase {
 		},
 	}
 	if check.Before != check.After {
-		c.Current = decide.DetailOf(check.Before).GetRenderInput()
+		c.Current = assess.DetailOf(check.Before).GetRenderInput()
 		c.Candidate = after.GetRenderInput()
 	} else if len(check.Moves) > 0 {
 		c.Candidate = preflight.Moved(after, check.Moves)

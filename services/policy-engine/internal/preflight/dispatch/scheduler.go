@@ -9,7 +9,7 @@ import (
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/bus"
-	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/assess"
 )
 
 // requeueAfter is how long a queued case may go without a verdict. After that time, the job or its verdict counts as
@@ -92,8 +92,8 @@ func (s *Scheduler) Begin(head *pawlv1.InventoryHead) {
 	})
 }
 
-// Ask implements decide.Preflights.
-func (s *Scheduler) Ask(check decide.Check) decide.Answer {
+// Ask implements assess.Preflights.
+func (s *Scheduler) Ask(check assess.Check) assess.Answer {
 	t := &task{Check: check}
 	// If the catalog has both digests, a cached verdict can be found without a download.
 	if check.To.GetDigest() != "" && check.From.GetDigest() != "" {
@@ -107,7 +107,7 @@ func (s *Scheduler) Ask(check decide.Check) decide.Answer {
 }
 
 // answerOrTrack returns a task's answer. If the answer is pending, it adds the task to the pending checks.
-func (s *Scheduler) answerOrTrack(t *task) decide.Answer {
+func (s *Scheduler) answerOrTrack(t *task) assess.Answer {
 	answer := s.answer(t)
 	if !answer.IsPending() {
 		return answer

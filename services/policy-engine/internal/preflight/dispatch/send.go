@@ -55,7 +55,7 @@ func (s *Scheduler) Dispatch(ctx context.Context, head *pawlv1.InventoryHead, ne
 	}
 	repositoryID := head.GetRepository().GetId()
 	listing := bus.PullRequests.In(s.view, repositoryID)
-	needsListing := needs.Requests || listing.GetAnyOpen()
+	needsListing := needs.PullRequests || listing.GetAnyOpen()
 	if needsListing && listing.GetSweep() < head.GetSweep() {
 		if err := s.bus.Enqueue(ctx, bus.ReconcilePullRequests, repositoryID); err != nil {
 			return err
@@ -66,7 +66,7 @@ func (s *Scheduler) Dispatch(ctx context.Context, head *pawlv1.InventoryHead, ne
 
 // storeHistoryRequest returns the blob of the history request, or "" if no history is needed or git cannot be read.
 func (s *Scheduler) storeHistoryRequest(ctx context.Context, head *pawlv1.InventoryHead, needs Needs) (string, error) {
-	needsHistory := len(needs.Lineages) > 0 || needs.StoreTrailer
+	needsHistory := len(needs.Histories) > 0 || needs.StoreTrailer
 	if !needsHistory || head.GetError() != "" {
 		return "", nil
 	}
@@ -75,7 +75,7 @@ func (s *Scheduler) storeHistoryRequest(ctx context.Context, head *pawlv1.Invent
 		Revision:      head.GetRevision(),
 		InventoryBlob: head.GetInventoryBlob(),
 		BranchLogBlob: head.GetBranchLogBlob(),
-		Releases:      needs.Lineages,
+		Releases:      needs.Histories,
 	})
 }
 

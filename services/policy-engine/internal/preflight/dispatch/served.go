@@ -10,7 +10,7 @@ import (
 	"github.com/pawl-dev/pawl/internal/schedule"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/bus"
-	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/assess"
 )
 
 // confirmationLifetime is how long a confirmation holds for an update that stays due from round to round, as an
@@ -55,16 +55,16 @@ func (s *Scheduler) isRecentlyConfirmed(head *pawlv1.ArchiveHead) bool {
 }
 
 // lookUpChart answers a check that asks only whether a source serves a chart.
-func (s *Scheduler) lookUpChart(t *task) decide.Answer {
+func (s *Scheduler) lookUpChart(t *task) assess.Answer {
 	head := s.servedArchive(t)
 	if head == nil {
-		return decide.Answer{}
+		return assess.Answer{}
 	}
 	// A chart that is too large for Pawl to render is published all the same.
 	if hasError(head) && head.GetErrorKind() != pawlv1.ArchiveError_ARCHIVE_ERROR_TOO_LARGE {
 		return t.answerWithoutCandidate(head)
 	}
-	return decide.Answer{Verdict: &pawlv1.Verdict{}}
+	return assess.Answer{Verdict: &pawlv1.Verdict{}}
 }
 
 // requestConfirmation returns this round's confirmation for an archive, and creates it on the first call.

@@ -4,13 +4,13 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
-	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/assess"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/preflight"
 )
 
 // task is a check, with what has been found out on the way to its answer.
 type task struct {
-	decide.Check
+	assess.Check
 	// key is the verdict's cache key. It is empty until the digests of both charts are known.
 	key string
 	// candidateDigest is the digest of the candidate's archive that went into key.
@@ -25,7 +25,7 @@ type task struct {
 
 // answer takes a task as far as it can go. The task gets both charts, then the verdict, and then, if the verdict lets
 // the update through, the confirmation that the sources still have the candidate and its images.
-func (s *Scheduler) answer(t *task) decide.Answer {
+func (s *Scheduler) answer(t *task) assess.Answer {
 	t.awaitsScanner = true
 	if t.To.GetIsImage() {
 		return s.lookUpImage(t.To)
@@ -48,7 +48,7 @@ func (s *Scheduler) answer(t *task) decide.Answer {
 		served := s.servedArchive(t)
 		switch {
 		case served == nil:
-			return decide.Answer{}
+			return assess.Answer{}
 		case hasError(served):
 			return t.answerWithoutCandidate(served)
 		case served.GetDigest() != t.candidateDigest:
@@ -67,7 +67,7 @@ func hasPassed(verdict *pawlv1.Verdict) bool {
 
 // prepareRender requests both charts. Once it has them, it gives the task its key and schedules a render, unless the
 // verdict is cached or the render is queued already. Without both charts it returns the task's answer, and false.
-func (s *Scheduler) prepareRender(t *task) (_ decide.Answer, hasCharts bool) {
+func (s *Scheduler) prepareRender(t *task) (_ assess.Answer, hasCharts bool) {
 	current := s.requestArchive(t.From)
 	candidate := s.requestArchive(t.To)
 	switch {
@@ -75,14 +75,14 @@ func (s *Scheduler) prepareRender(t *task) (_ decide.Answer, hasCharts bool) {
 		if t.mustBeServed() {
 			s.requestConfirmation(t.To) // the download then serves as the confirmation too
 		}
-		return decide.Answer{}, false
+		return assess.Answer{}, false
 	case hasError(candidate):
 		return t.answerWithoutCandidate(candidate), false
 	case current == nil:
-		return decide.Answer{}, false
+		return assess.Answer{}, false
 	case current.GetErrorKind() == pawlv1.ArchiveError_ARCHIVE_ERROR_TRANSIENT:
 		message := "cannot download " + t.From.GetVersion() + " to compare with: " + current.GetError()
-		return decide.Answer{Error: message}, false
+		return assess.Answer{Error: message}, false
 	}
 	t.key = verdictKey(s.rendererID, t.Check, current.GetDigest(), candidate.GetDigest())
 	t.candidateDigest = candidate.GetDigest()
@@ -95,7 +95,7 @@ func (s *Scheduler) prepareRender(t *task) (_ decide.Answer, hasCharts bool) {
 		s.unsentCases[charts] = append(s.unsentCases[charts], newCase(t.Check, t.key))
 		s.queuedAt[t.key] = s.clock.Now()
 	}
-	return decide.Answer{}, true
+	return assess.Answer{}, true
 }
 
 // hasVerdict reports whether a key's verdict is cached. It reads each file of the disk cache at most once in a pass.
@@ -111,19 +111,19 @@ func (s *Scheduler) hasVerdict(key string) bool {
 }
 
 // answerWithoutPass returns the answer for a verdict that is still to come, or that has not passed.
-func (t *task) answerWithoutPass(verdict *pawlv1.Verdict) decide.Answer {
+func (t *task) answerWithoutPass(verdict *pawlv1.Verdict) assess.Answer {
 	if verdict == nil {
-		return decide.Answer{}
+		return assess.Answer{}
 	}
 	if verdict.GetError() != "" {
-		return decide.Answer{Error: verdict.GetError()}
+		return assess.Answer{Error: verdict.GetError()}
 	}
 	// The cached verdict does not say why the current chart is missing, because that reason may change.
 	if t.currentError != "" && verdict.GetNotCompared() != "" {
 		verdict = proto.CloneOf(verdict)
 		verdict.NotCompared += ": " + t.currentError
 	}
-	return decide.Answer{Verdict: verdict, IsCurrentMissing: t.isCurrentMissing}
+	return assess.Answer{Verdict: verdict, IsCurrentMissing: t.isCurrentMissing}
 }
 
 // checkForArchiveError gives the preflight check that fails when the candidate's download has a lasting error.
@@ -134,14 +134,14 @@ var checkForArchiveError = map[pawlv1.ArchiveError]preflight.Check{
 }
 
 // answerWithoutCandidate returns the answer for a candidate chart that cannot be downloaded.
-func (t *task) answerWithoutCandidate(head *pawlv1.ArchiveHead) decide.Answer {
+func (t *task) answerWithoutCandidate(head *pawlv1.ArchiveHead) assess.Answer {
 	if head.GetErrorKind() == pawlv1.ArchiveError_ARCHIVE_ERROR_TRANSIENT {
-		return decide.Answer{Error: "cannot download " + t.To.GetVersion() + ": " + head.GetError()}
+		return assess.Answer{Error: "cannot download " + t.To.GetVersion() + ": " + head.GetError()}
 	}
 	if t.From == t.To {
 		// The update keeps the chart that runs now, so the update is not to blame for the error.
 		reason := "the chart cannot be downloaded: " + head.GetError()
-		return decide.Answer{Verdict: &pawlv1.Verdict{NotCompared: reason}}
+		return assess.Answer{Verdict: &pawlv1.Verdict{NotCompared: reason}}
 	}
-	return decide.Answer{Verdict: preflight.Failure(checkForArchiveError[head.GetErrorKind()], head.GetError())}
+	return assess.Answer{Verdict: preflight.Failure(checkForArchiveError[head.GetErrorKind()], head.GetError())}
 }
