@@ -172,6 +172,7 @@ func (w *world) controls(inventory *pawlv1.Inventory) []*pawlv1.Control {
 		suspension.LostStore = kind == 1
 		suspension.Expires = []*timestamppb.Timestamp{nil, nil, daysAgo(-100), nil}[kind]
 		if kind == 3 {
+			scope.Release = "renamed"
 			suspension.Baselines = map[string]*pawlv1.Baseline{"repository": {Lost: true}}
 		}
 	}

@@ -51,6 +51,8 @@ func (w *world) policyFile() []byte {
 			"{match: {cluster: eu}, delivery: pull-request}"),
 		pick(w, "delivery merge", 30, "", "{match: {update: [patch, minor]}, autoMerge: true}"),
 		pick(w, "health rule", 60, "", "{autoRollback: true}"),
+		pick(w, "wavesBySize", 15, "", "{match: {update: [patch, minor]}, waves: false}"),
+		pick(w, "defaultRule", 20, "", "{match: {update: patch}, chart: patch}", "{images: \"off\"}"),
 		pick(w, "group rule", 20, "", "{group: all}"),
 		pick(w, "mistake rule", 3, "", "{match: {cluster: ue}, hold: Typo}", "{nonsense: 1}"),
 	}
@@ -64,6 +66,7 @@ func (w *world) policyFile() []byte {
 			"waves: [{name: first, match: {cluster: [dev, eu]}}, {name: last}]"),
 		pick(w, "freeze", 20, "", "freezes: [{from: 2027-01-04, until: 2027-01-05, reason: Sale}]",
 			"freezes: [{from: 2027-01-05, until: 2027-01-09, match: {cluster: eu}}]"),
+		`windows: {noon: {cron: "0 12 * * *", duration: 3h}}`,
 		pick(w, "zone", 20, "", "clusters: [{name: eu, timezone: Europe/Berlin}]"),
 	}, "\n"))
 }
@@ -97,7 +100,7 @@ func (w *world) annotations(owner, file, suffix string) []*pawlv1.Annotation {
 	add("skip", 10, "1.4.9", ">=1.5.0")
 	add("hold", 4, "Audit")
 	add("accept", 10, "1.4.9", "2.0.0")
-	add("window", 30, daily, saturday, tuesday, daily)
+	add("window", 30, daily, saturday, tuesday, daily, "noon", "noon", "undefined")
 	add("min-age", 20, "1d", "3d")
 	add("group", 30, "g", "g", "h")
 	add("preflight", 20, "off", "warn", "strict")
@@ -176,6 +179,8 @@ func (w *world) addRelease(inventory *pawlv1.Inventory, chart, cluster string) {
 		Location:       problem.At(file, 1),
 		Overlay:        &pawlv1.Overlay{Folder: pick(w, "overlay "+cluster, 50, "base", cluster)},
 		Annotations:    w.annotations(name, file, ""),
+		HelmName:       pick(w, "helmName "+name, 5, "", "shop"),
+		ChartBlob:      pick(w, "folder "+name, 2, "", "blob"),
 		ValuesDigest:   pick(w, "values "+name, 20, "a", "b"),
 		Follows:        w.has("follows "+name, 5),
 		HasLiveValues:  w.has("liveValues "+name, 15),
@@ -184,10 +189,15 @@ func (w *world) addRelease(inventory *pawlv1.Inventory, chart, cluster string) {
 		OtherRevision:  pick(w, "revision "+cluster, 5, "", "branch live"),
 		Unresolved:     pick(w, "unresolved "+name, 2, nil, problem.Error(problem.At(file, 2), "no source")),
 	}
+	if release.GetChartBlob() != "" {
+		release.Source = nil
+		pin.External = "the chart is in git"
+	}
 	if w.has("unknown "+name, 10) {
 		release.Unknown = []*pawlv1.Problem{problem.Warning(problem.At(file, 20), "a Secret")}
 	}
-	if allowed := pick(w, "chart "+name, 35, "*", "~1.4", "minor", "patch", ">=1.4.0-0", "^2", ""); allowed != "" {
+	allowed := pick(w, "chart "+name, 35, "*", "~1.4", "minor", "patch", ">=1.4.0-0", "^2", "", "")
+	if allowed != "" && !release.GetFollows() {
 		release.Annotations = append(release.Annotations, annotation("chart", allowed, file))
 	}
 	if w.has("direct "+id, 8) {
@@ -198,13 +208,16 @@ func (w *world) addRelease(inventory *pawlv1.Inventory, chart, cluster string) {
 	}
 	inventory.Releases = append(inventory.Releases, release)
 	if w.has("images "+chart, 50) {
-		w.addImage(inventory, release, pin)
+		w.addImage(inventory, release, pin, "image")
+		if w.has("secondImage "+chart, 30) {
+			w.addImage(inventory, release, pin, "job")
+		}
 	}
 }
 
-func (w *world) addImage(inventory *pawlv1.Inventory, release *pawlv1.Release, chartPin *pawlv1.Pin) {
+func (w *world) addImage(inventory *pawlv1.Inventory, release *pawlv1.Release, chartPin *pawlv1.Pin, field string) {
 	chart := release.GetChart()
-	name := "image " + chart + " " + release.GetCluster()
+	name := field + " " + chart + " " + release.GetCluster()
 	image := &pawlv1.Image{
 		Cluster:     release.GetCluster(),
 		Kind:        "HelmRelease",
@@ -212,11 +225,11 @@ func (w *world) addImage(inventory *pawlv1.Inventory, release *pawlv1.Release, c
 		Name:        release.GetName(),
 		Location:    release.GetLocation(),
 		Release:     new(int32(len(inventory.GetReleases()) - 1)),
-		Path:        "image.tag",
-		Field:       "image",
+		Path:        field + ".tag",
+		Field:       field,
 		Repository:  "example.com/api",
 		Source:      &pawlv1.Source{Id: "api", Kind: pawlv1.SourceKind_SOURCE_KIND_OCI, Address: "oci://api"},
-		Lineage:     release.GetLineage() + "/image",
+		Lineage:     release.GetLineage() + "/" + field,
 		Annotations: w.annotations(name, name+".yaml", ".api"),
 		AwaitsChart: pick(w, "awaitsChart "+name, 2, "", "its chart has not been read"),
 		Watched:     true,
@@ -231,7 +244,7 @@ func (w *world) addImage(inventory *pawlv1.Inventory, release *pawlv1.Release, c
 	}
 	pin := chartPin
 	if !w.has("atChartVersion "+name, 10) {
-		id := pick(w, "sharedPin "+name, 25, name, "image "+chart)
+		id := pick(w, "sharedPin "+name, 25, field[:1]+release.GetCluster()+chart, "all-"+chart)
 		tag := pick(w, "version "+id, 40, worldVersions...)
 		if allowed == "glob:main-*" {
 			tag = "main-b"

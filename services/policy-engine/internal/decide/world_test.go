@@ -93,6 +93,9 @@ func (w *world) change(inventory *pawlv1.Inventory, result propose.Result) strin
 	switch w.random.IntN(10) {
 	case 0:
 		w.commit(inventory, result.Change)
+		for _, proposal := range result.Proposals {
+			w.commit(inventory, proposal.GetChange())
+		}
 		return "commit"
 	case 1, 2:
 		w.openPullRequests(result.Proposals)
@@ -145,6 +148,7 @@ func (w *world) openPullRequests(proposals []*pawlv1.Proposal) {
 			w.pullRequests = append(w.pullRequests, &pawlv1.PullRequest{
 				Number: int32(len(w.pullRequests) + 1),
 				Key:    proposal.GetKey(),
+				Commit: "abcdef0123",
 				Marker: proposal.GetMarker(),
 				State:  pawlv1.PullRequestState_PULL_REQUEST_STATE_OPEN,
 			})
@@ -195,8 +199,9 @@ func (w *world) Ask(check assess.Check) assess.Answer {
 		assess.Answer{Error: "timeout"},
 		broken,
 		found(&pawlv1.Finding{Check: "lost-value", Blocking: true, Path: "a.b", Keys: []string{"a", "b"}}),
-		found(&pawlv1.Finding{Check: "image", Blocking: true, PinId: "image shop dev"}, &pawlv1.Finding{Check: "note"}),
+		found(&pawlv1.Finding{Check: "image", Blocking: true, PinId: "idevshop"}, &pawlv1.Finding{Check: "note"}),
 		assess.Answer{Verdict: &pawlv1.Verdict{Unverified: []string{"a lookup"}}},
+		assess.NotCompared("the current version does not render, although all its inputs are known: nil pointer"),
 		assess.Answer{Verdict: &pawlv1.Verdict{NotCompared: "no current chart"}, IsCurrentMissing: true},
 	)
 }

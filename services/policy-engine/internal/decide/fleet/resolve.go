@@ -37,6 +37,7 @@ type builder struct {
 	clusters  map[string]*pawlv1.Cluster
 	zones     map[string]*time.Location
 	calendars map[string]*schedule.Calendar
+	windows   map[windowKey]*Window
 	// partlyKnown has the clusters that may have releases which the inventory lacks.
 	partlyKnown []*pawlv1.Cluster
 	renders     map[*pawlv1.Release]*Render
@@ -54,6 +55,7 @@ func newBuilder(inputs Inputs, indexes *candidate.Indexes) *builder {
 		clusters:  map[string]*pawlv1.Cluster{},
 		zones:     map[string]*time.Location{},
 		calendars: map[string]*schedule.Calendar{},
+		windows:   map[windowKey]*Window{},
 		renders:   make(map[*pawlv1.Release]*Render, len(inventory.GetReleases())),
 	}
 	file, problems := policy.ParseFile(inventory.GetPolicyFile())

@@ -89,13 +89,25 @@ func (b *builder) resolveTerms(subject policy.Subject, annotated policy.Settings
 		return terms, problem.Error(setting.At, setting.Annotation+": "+err.Error())
 	}
 	if window != nil {
-		terms.Window = b.placeWindow(window.In(zone), setting, subject.Cluster)
+		terms.Window = b.placeWindow(window, setting, subject.Cluster)
 	}
 	return terms, nil
 }
 
-// placeWindow gives all windows of one name the same calendar, because a calendar remembers its openings.
-func (b *builder) placeWindow(calendar *schedule.Calendar, setting policy.Setting, cluster string) *Window {
+// windowKey is equal for the members of one cluster that get their window from the same line.
+type windowKey struct {
+	text, cluster string
+	at            *pawlv1.Location
+}
+
+// placeWindow returns a window as it applies in a cluster. All windows of one name get the same calendar, because a
+// calendar remembers its openings.
+func (b *builder) placeWindow(window *schedule.Window, setting policy.Setting, cluster string) *Window {
+	key := windowKey{text: setting.Text, cluster: cluster, at: setting.At}
+	if known := b.windows[key]; known != nil {
+		return known
+	}
+	calendar := window.In(b.zoneOf(cluster))
 	name := calendar.String()
 	if !strings.HasPrefix(name, setting.Text) {
 		name = fmt.Sprintf("%s (%s)", setting.Text, name)
@@ -104,7 +116,8 @@ func (b *builder) placeWindow(calendar *schedule.Calendar, setting policy.Settin
 		b.calendars[name] = calendar
 	}
 	shared := b.calendars[name]
-	return &Window{Name: name, Spec: shared.Spec(), Calendar: shared, Location: setting.At, Cluster: cluster}
+	b.windows[key] = &Window{Name: name, Spec: shared.Spec(), Calendar: shared, Location: setting.At, Cluster: cluster}
+	return b.windows[key]
 }
 
 func (b *builder) zoneOf(cluster string) *time.Location {
