@@ -10,39 +10,9 @@ import (
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 )
 
-// State is a decision's, or one of the three that say more.
-type State string
-
-// The states.
-const (
-	Error     State = "error"
-	Blocked   State = "blocked"
-	Held      State = "held"
-	Waiting   State = "waiting"
-	Update    State = "update"
-	Floating  State = "floating"
-	External  State = "external"
-	Unmanaged State = "unmanaged"
-	Current   State = "current"
-	// Unhealthy is a release that has failed, is not ready or is missing, or whose cluster is silent.
-	Unhealthy State = "unhealthy"
-	// Proposed is one with an open pull request.
-	Proposed State = "pull-request"
-	// Stuck is any of Error, Unhealthy, Blocked and Held: what time alone will not move.
-	Stuck State = "stuck"
-)
-
-// States has them all, the most urgent first.
-var States = []State{Stuck, Error, Unhealthy, Blocked, Held, Waiting, Update, Proposed, Floating, External, Unmanaged, Current}
-
-// StateOf returns a decision's.
-func StateOf(d *pawlv1.Decision) State { return State(text.Word(d.GetState(), "STATE_")) }
-
-func byUrgency(a, b State) int { return slices.Index(States, a) - slices.Index(States, b) }
-
-// Pin is a chart's or an image's decision, as one release has it.
+// Pin is the decision about a chart or an image, as it applies to one release.
 type Pin struct {
-	// ID is the decision's.
+	// ID is the decision's id.
 	ID      string `json:"decision"`
 	Image   string `json:"image,omitempty"`
 	Version string `json:"version"`
@@ -51,19 +21,28 @@ type Pin struct {
 	State  State  `json:"state"`
 
 	Decision *pawlv1.Decision `json:"-"`
-	ref      *pawlv1.ReleaseRef
+	release  *pawlv1.ReleaseRef
 }
 
-func newPin(d *pawlv1.Decision, ref *pawlv1.ReleaseRef) Pin {
-	p := Pin{d.GetId(), ref.GetImage(), d.GetCurrent(), cmp.Or(d.GetTarget(), d.GetWithheld()), StateOf(d), d, ref}
-	if p.Target == p.Version {
-		p.Target = text.WithDigest(p.Target, d.GetTargetDigest())
+func newPin(decision *pawlv1.Decision, release *pawlv1.ReleaseRef) Pin {
+	pin := Pin{
+		ID:       decision.GetId(),
+		Image:    release.GetImage(),
+		Version:  decision.GetCurrent(),
+		Target:   cmp.Or(decision.GetTarget(), decision.GetWithheld()),
+		State:    StateOf(decision),
+		Decision: decision,
+		release:  release,
 	}
-	return p
+	// If the tag stays the same, only the digest shows what changes.
+	if pin.Target == pin.Version {
+		pin.Target = text.WithDigest(pin.Target, decision.GetTargetDigest())
+	}
+	return pin
 }
 
-// NeedsAttention reports whether it is on its way somewhere, or kept from that.
-func (p Pin) NeedsAttention() bool { return byUrgency(p.State, Update) <= 0 }
+// NeedsAttention reports whether the pin has an update that is due or waiting, or is stuck.
+func (p Pin) NeedsAttention() bool { return compareUrgency(p.State, Update) <= 0 }
 
 // Cell is one release in one cluster.
 type Cell struct {
@@ -71,80 +50,97 @@ type Cell struct {
 	Namespace string `json:"namespace"`
 	Name      string `json:"name"`
 	Wave      string `json:"wave,omitempty"`
+	// Pin is the release's chart, or a workload's image.
 	Pin
-	// Running and Health are set where the cluster is observed.
+	// Running and Health are set if the cluster is observed.
 	Running string `json:"running,omitempty"`
 	Health  string `json:"health,omitempty"`
-	Images  []Pin  `json:"images,omitempty"`
-	// Aside is true if the filter does not select it, although it does others in its row and its column.
-	Aside bool `json:"filteredOut,omitempty"`
+	// Images are the image pins in the release's values.
+	Images []Pin `json:"images,omitempty"`
+	// FilteredOut is true if the filter does not select the cell, but selects others in its row and its column.
+	FilteredOut bool `json:"filteredOut,omitempty"`
 }
 
-func newCell(d *pawlv1.Decision, ref *pawlv1.ReleaseRef) Cell {
-	c := Cell{Cluster: ref.GetCluster(), Namespace: ref.GetNamespace(), Name: ref.GetName(), Wave: ref.GetWave(), Pin: newPin(d, ref), Running: ref.GetRunning()}
-	if ref.GetHealth() != pawlv1.Health_HEALTH_UNSPECIFIED {
-		c.Health = text.Word(ref.GetHealth(), "HEALTH_")
+func newCell(decision *pawlv1.Decision, release *pawlv1.ReleaseRef) Cell {
+	cell := Cell{
+		Cluster:   release.GetCluster(),
+		Namespace: release.GetNamespace(),
+		Name:      release.GetName(),
+		Wave:      release.GetWave(),
+		Pin:       newPin(decision, release),
+		Running:   release.GetRunning(),
 	}
-	return c
+	if release.GetHealth() != pawlv1.Health_HEALTH_UNSPECIFIED {
+		cell.Health = text.Word(release.GetHealth(), "HEALTH_")
+	}
+	return cell
 }
 
-// Pins returns its own, and then its images'.
+// Pins returns the cell's own pin, followed by the pins of its images.
 func (c *Cell) Pins() []Pin { return append([]Pin{c.Pin}, c.Images...) }
 
-// IsRespelled reports whether the release spells versions otherwise than its pin.
-func (c *Cell) IsRespelled() bool { return c.ref.GetRespelled() }
+// FormatsVersionDifferently reports whether the release's chart version is not written as in its pin, as when a
+// "v" is put in front.
+func (c *Cell) FormatsVersionDifferently() bool { return c.release.GetRespelled() }
 
-// HealthReason is Flux's word for its health, or why that is not known.
-func (c *Cell) HealthReason() string { return c.ref.GetHealthReason() }
+// HealthReason returns Flux's reason for the release's health, or why the health is not known.
+func (c *Cell) HealthReason() string { return c.release.GetHealthReason() }
 
-// Ailment is its health with the reason.
-func (c *Cell) Ailment() string { return strings.TrimSuffix(c.Health+": "+c.HealthReason(), ": ") }
+// HealthWithReason returns text such as "failed: UpgradeFailed".
+func (c *Cell) HealthWithReason() string {
+	return strings.TrimSuffix(c.Health+": "+c.HealthReason(), ": ")
+}
 
-// Is reports whether it, or one of its images, is in a state. It is Current only if no image needs attention.
+// Is reports whether the release, or one of its images, is in a state. A release is Current only if none of its
+// images needs attention.
 func (c *Cell) Is(state State) bool {
 	switch state {
 	case Stuck:
 		return c.Is(Error) || c.Is(Unhealthy) || c.Is(Blocked) || c.Is(Held)
 	case Unhealthy:
-		return !slices.Contains([]string{"", "healthy", "progressing"}, c.Health)
+		return c.Health != "" && c.Health != "healthy" && c.Health != "progressing"
 	case Proposed:
 		return len(c.PullRequests()) > 0
 	case Current:
 		return c.State == Current && !slices.ContainsFunc(c.Images, Pin.NeedsAttention)
 	}
-	return c.State == state || slices.ContainsFunc(c.Images, func(p Pin) bool { return p.State == state })
+	return c.State == state || slices.ContainsFunc(c.Images, func(image Pin) bool { return image.State == state })
 }
 
-// Worst is the most urgent of its own state, its health and its images that need attention.
+// Worst returns the most urgent of the release's own state, its health, and its images that need attention.
 func (c *Cell) Worst() State {
 	worst := c.State
 	if c.Is(Unhealthy) && worst != Error {
 		worst = Unhealthy
 	}
 	for _, image := range c.Images {
-		if image.NeedsAttention() && byUrgency(image.State, worst) < 0 {
+		if image.NeedsAttention() && compareUrgency(image.State, worst) < 0 {
 			worst = image.State
 		}
 	}
 	return worst
 }
 
-// PullRequests returns those that are open for it or its images.
+// PullRequests returns the pull requests that are open for the release or its images.
 func (c *Cell) PullRequests() []*pawlv1.PullRequestRef {
+	// Clip keeps append from writing into the decision, which is shared.
 	all := slices.Clip(c.Decision.GetPullRequests())
 	for _, image := range c.Images {
-		for _, r := range image.Decision.GetPullRequests() {
-			if !slices.ContainsFunc(all, func(other *pawlv1.PullRequestRef) bool { return other.GetNumber() == r.GetNumber() }) {
-				all = append(all, r)
+		for _, pullRequest := range image.Decision.GetPullRequests() {
+			isSame := func(other *pawlv1.PullRequestRef) bool { return other.GetNumber() == pullRequest.GetNumber() }
+			if !slices.ContainsFunc(all, isSame) {
+				all = append(all, pullRequest)
 			}
 		}
 	}
 	return all
 }
 
-// Notes says, in a few words each, what its version, target and state do not.
-func (c *Cell) Notes() (notes []string) {
-	if c.Running != "" && bare(c.Running) != bare(c.Version) {
+// Notes returns short remarks on what the cell's version, target and state do not show: a different running
+// version, the health, images that need attention, and pull requests.
+func (c *Cell) Notes() []string {
+	var notes []string
+	if c.Running != "" && normalizeVersion(c.Running) != normalizeVersion(c.Version) {
 		notes = append(notes, "runs "+c.Running)
 	}
 	if c.Health != "" {
@@ -155,14 +151,15 @@ func (c *Cell) Notes() (notes []string) {
 			notes = append(notes, note)
 		}
 	}
-	for _, r := range c.PullRequests() {
-		notes = append(notes, fmt.Sprintf("PR #%d", r.GetNumber()))
+	for _, pullRequest := range c.PullRequests() {
+		notes = append(notes, fmt.Sprintf("PR #%d", pullRequest.GetNumber()))
 	}
 	return notes
 }
 
-// bare drops what a cluster does not report of a version.
-func bare(version string) string {
+// normalizeVersion drops a leading "v" and build metadata, which a cluster does not report as git has them. In an
+// OCI tag, "_" stands for "+".
+func normalizeVersion(version string) string {
 	version, _, _ = strings.Cut(strings.ReplaceAll(version, "_", "+"), "+")
 	return strings.TrimPrefix(version, "v")
 }

@@ -1,5 +1,5 @@
-// Package matrix arranges a repository's decisions as releases by cluster, alike for the
-// dashboard and pawl status. Its JSON field names are kept for good: scripts depend on them.
+// Package matrix arranges a repository's decisions as a table of releases by cluster, for the dashboard and for
+// "pawl status". Scripts depend on its JSON field names, so those must never change.
 package matrix
 
 import (
@@ -14,7 +14,7 @@ import (
 // Matrix is one repository's releases by cluster. It is not changed once it is built.
 type Matrix struct {
 	Repository string `json:"repository"`
-	// Columns are in wave order, and then by name.
+	// Columns are sorted by wave, and then by name.
 	Columns []Column `json:"columns"`
 	Rows    []Row    `json:"rows"`
 }
@@ -22,119 +22,164 @@ type Matrix struct {
 // Column is one cluster.
 type Column struct {
 	Cluster string `json:"cluster"`
-	// Wave is the one that most of its releases are in.
+	// Wave is the wave that most of the cluster's releases are in.
 	Wave   string            `json:"wave,omitempty"`
 	Labels map[string]string `json:"labels,omitempty"`
 }
 
-// Row is the same release in every cluster, or the same image of a workload.
+// Row is one release, or one image of a workload, across all clusters.
 type Row struct {
 	Namespace string `json:"namespace"`
 	Name      string `json:"name"`
 	Chart     string `json:"chart,omitempty"`
-	// Kind and Image are a workload's.
+	// Kind and Image are set for a workload.
 	Kind  string `json:"kind,omitempty"`
 	Image string `json:"image,omitempty"`
-	// Cells has one for each cluster that has it, in the order of the columns.
+	// Cells has a cell for each cluster that has the release, in the order of the columns.
 	Cells []Cell `json:"cells"`
 }
 
-// Title is NAMESPACE/NAME.
+// Title returns NAMESPACE/NAME.
 func (r Row) Title() string { return r.Namespace + "/" + r.Name }
 
-// Subject is its chart, or its image.
+// Subject returns the row's chart, or a workload's image.
 func (r Row) Subject() string { return cmp.Or(r.Chart, r.Image) }
-
-// place names a HelmRelease in one cluster.
-type place struct{ cluster, namespace, name string }
-
-type rowKey struct {
-	lineage string
-	// The others are set for a workload, and for a release whose lineage is taken in its cluster.
-	kind, namespace, name, path string
-}
 
 // New arranges a round's decisions. Images without a policy are left out.
 func New(repository string, layout *pawlv1.Layout, decisions []*pawlv1.Decision) *Matrix {
+	cells := newCells(decisions)
+	columns := newColumns(layout, cells)
+	sortByColumn(cells, columns)
+	return &Matrix{Repository: repository, Columns: columns, Rows: newRows(cells)}
+}
+
+// releaseID identifies a release in one cluster.
+type releaseID struct {
+	cluster, namespace, name string
+}
+
+// newCells returns a cell for each release and for each image of a workload. An image in a release's values gets
+// no cell, and is listed in the release's cell.
+func newCells(decisions []*pawlv1.Decision) []Cell {
 	var cells []Cell
-	images := map[place][]Pin{}
-	for _, d := range decisions {
-		isImage := d.GetKind() == pawlv1.PinKind_PIN_KIND_IMAGE
-		if isImage && d.GetState() == pawlv1.State_STATE_UNMANAGED {
+	images := map[releaseID][]Pin{}
+	for _, decision := range decisions {
+		isImage := decision.GetKind() == pawlv1.PinKind_PIN_KIND_IMAGE
+		if isImage && decision.GetState() == pawlv1.State_STATE_UNMANAGED {
 			continue
 		}
-		for _, ref := range d.GetReleases() {
-			if at := (place{ref.GetCluster(), ref.GetNamespace(), ref.GetName()}); isImage && ref.GetLineage() != "" {
-				images[at] = append(images[at], newPin(d, ref))
+		for _, release := range decision.GetReleases() {
+			isWorkload := release.GetLineage() == ""
+			if isImage && !isWorkload {
+				id := releaseID{release.GetCluster(), release.GetNamespace(), release.GetName()}
+				images[id] = append(images[id], newPin(decision, release))
 			} else {
-				cells = append(cells, newCell(d, ref))
+				cells = append(cells, newCell(decision, release))
 			}
 		}
 	}
-	m := &Matrix{Repository: repository, Columns: columnsOf(layout, cells), Rows: []Row{}}
-	order := m.positions()
-	slices.SortStableFunc(cells, func(a, b Cell) int {
-		return cmp.Or(order[a.Cluster]-order[b.Cluster], cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
-	})
-	rows := map[rowKey]int{}
-	for _, cell := range cells {
-		if cell.ref.GetKind() == "" {
-			cell.Images = images[place{cell.Cluster, cell.Namespace, cell.Name}]
+	for i := range cells {
+		cell := &cells[i]
+		// Only a workload's cell has a kind.
+		if cell.release.GetKind() == "" {
+			cell.Images = images[releaseID{cell.Cluster, cell.Namespace, cell.Name}]
 		}
-		m.add(cell, rows)
 	}
-	slices.SortStableFunc(m.Rows, func(a, b Row) int {
-		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Subject(), b.Subject()))
-	})
-	return m
+	return cells
 }
 
-// add takes cells in the order of the columns, so a row is named as its first cluster has it.
-func (m *Matrix) add(cell Cell, rows map[rowKey]int) {
-	ref := cell.ref
-	key := rowKey{lineage: ref.GetLineage()}
-	if i, has := rows[key]; key.lineage == "" || has && m.Rows[i].Cells[len(m.Rows[i].Cells)-1].Cluster == cell.Cluster {
-		key = rowKey{key.lineage, ref.GetKind(), cell.Namespace, cell.Name, ref.GetPath()}
-	}
-	i, has := rows[key]
-	if !has {
-		i = len(m.Rows)
-		rows[key] = len(m.Rows)
-		m.Rows = append(m.Rows, Row{Namespace: cell.Namespace, Name: cell.Name, Chart: ref.GetChart(), Kind: ref.GetKind(), Image: ref.GetImage()})
-	}
-	m.Rows[i].Cells = append(m.Rows[i].Cells, cell)
-}
-
-func (m *Matrix) positions() map[string]int {
-	order := map[string]int{}
-	for i, column := range m.Columns {
-		order[column.Cluster] = i
-	}
-	return order
-}
-
-func columnsOf(layout *pawlv1.Layout, cells []Cell) []Column {
+// newColumns returns a column for each cluster that has a cell.
+func newColumns(layout *pawlv1.Layout, cells []Cell) []Column {
+	// Releases that are in no wave come last.
 	waves := append(lists.Map(layout.GetWaves(), (*pawlv1.WaveLayout).GetName), "")
-	// Waves match releases, so one cluster may be in several.
-	votes := map[string]map[string]int{}
+	// Waves select releases and not clusters, so one cluster may be in several waves.
+	waveCounts := map[string]map[string]int{}
 	for _, cell := range cells {
-		if votes[cell.Cluster] == nil {
-			votes[cell.Cluster] = map[string]int{}
+		if waveCounts[cell.Cluster] == nil {
+			waveCounts[cell.Cluster] = map[string]int{}
 		}
-		votes[cell.Cluster][cell.Wave]++
+		waveCounts[cell.Cluster][cell.Wave]++
 	}
 	labels := map[string]map[string]string{}
 	for _, cluster := range layout.GetClusters() {
 		labels[cluster.GetName()] = cluster.GetLabels()
 	}
-	columns := lists.Map(slices.Sorted(maps.Keys(votes)), func(cluster string) Column {
-		return Column{cluster, slices.MaxFunc(waves, func(a, b string) int { return votes[cluster][a] - votes[cluster][b] }), labels[cluster]}
+	columns := lists.Map(slices.Sorted(maps.Keys(waveCounts)), func(cluster string) Column {
+		counts := waveCounts[cluster]
+		commonest := slices.MaxFunc(waves, func(a, b string) int { return counts[a] - counts[b] })
+		return Column{Cluster: cluster, Wave: commonest, Labels: labels[cluster]}
 	})
-	slices.SortStableFunc(columns, func(a, b Column) int { return slices.Index(waves, a.Wave) - slices.Index(waves, b.Wave) })
+	slices.SortStableFunc(columns, func(a, b Column) int {
+		return slices.Index(waves, a.Wave) - slices.Index(waves, b.Wave)
+	})
 	return columns
 }
 
-// Aligned returns a row's cell for each column, and nil where a cluster does not have it.
+// sortByColumn sorts cells by their column, and then by namespace and name.
+func sortByColumn(cells []Cell, columns []Column) {
+	position := map[string]int{}
+	for i, column := range columns {
+		position[column.Cluster] = i
+	}
+	slices.SortStableFunc(cells, func(a, b Cell) int {
+		return cmp.Or(
+			position[a.Cluster]-position[b.Cluster],
+			cmp.Compare(a.Namespace, b.Namespace),
+			cmp.Compare(a.Name, b.Name),
+		)
+	})
+}
+
+// rowKey is what the cells of one row have in common.
+type rowKey struct {
+	releaseKey string
+	// The remaining fields are set for a workload, which has no release key, and for a release that shares its
+	// key with an earlier release in the same cluster.
+	kind, namespace, name, path string
+}
+
+// newRows groups cells into sorted rows. The cells must be sorted by column, so a row takes its name from its first
+// cluster.
+func newRows(cells []Cell) []Row {
+	rows := []Row{}
+	indexes := map[rowKey]int{}
+	for _, cell := range cells {
+		key := rowKey{releaseKey: cell.release.GetLineage()}
+		i, exists := indexes[key]
+		isTaken := exists && rows[i].lastCluster() == cell.Cluster
+		if key.releaseKey == "" || isTaken {
+			key.kind = cell.release.GetKind()
+			key.namespace = cell.Namespace
+			key.name = cell.Name
+			key.path = cell.release.GetPath()
+			i, exists = indexes[key]
+		}
+		if !exists {
+			i = len(rows)
+			indexes[key] = i
+			rows = append(rows, Row{
+				Namespace: cell.Namespace,
+				Name:      cell.Name,
+				Chart:     cell.release.GetChart(),
+				Kind:      cell.release.GetKind(),
+				Image:     cell.release.GetImage(),
+			})
+		}
+		rows[i].Cells = append(rows[i].Cells, cell)
+	}
+	slices.SortStableFunc(rows, func(a, b Row) int {
+		return cmp.Or(
+			cmp.Compare(a.Namespace, b.Namespace),
+			cmp.Compare(a.Name, b.Name),
+			cmp.Compare(a.Subject(), b.Subject()),
+		)
+	})
+	return rows
+}
+
+func (r Row) lastCluster() string { return r.Cells[len(r.Cells)-1].Cluster }
+
+// Aligned returns a row's cell for each column, with nil for a cluster that does not have the release.
 func (m *Matrix) Aligned(row Row) []*Cell {
 	aligned := make([]*Cell, len(m.Columns))
 	next := 0

@@ -10,70 +10,100 @@ import (
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 )
 
-func release(cluster, name, lineage string) *pawlv1.ReleaseRef {
+// newRelease returns a release of a chart. Its wave is the first word of the cluster's name.
+func newRelease(cluster, name, chart string) *pawlv1.ReleaseRef {
 	wave, _, _ := strings.Cut(cluster, "-")
-	return &pawlv1.ReleaseRef{Cluster: cluster, Namespace: "web", Name: name, Chart: lineage, Lineage: lineage, Wave: wave}
+	return &pawlv1.ReleaseRef{Cluster: cluster, Namespace: "web", Name: name, Chart: chart, Lineage: chart, Wave: wave}
 }
 
-func pin(state pawlv1.State, current, target string, releases ...*pawlv1.ReleaseRef) *pawlv1.Decision {
-	d := &pawlv1.Decision{Kind: pawlv1.PinKind_PIN_KIND_CHART, State: state, Current: current, Target: target, Releases: releases, Reason: "as it is"}
+func newDecision(state pawlv1.State, current, target string, releases ...*pawlv1.ReleaseRef) *pawlv1.Decision {
+	kind := pawlv1.PinKind_PIN_KIND_CHART
 	if releases[0].GetImage() != "" {
-		d.Kind = pawlv1.PinKind_PIN_KIND_IMAGE
+		kind = pawlv1.PinKind_PIN_KIND_IMAGE
 	}
-	return d
+	return &pawlv1.Decision{
+		Kind:     kind,
+		State:    state,
+		Current:  current,
+		Target:   target,
+		Releases: releases,
+		Reason:   "as it is",
+	}
 }
 
-func fleet() *matrix.Matrix {
-	failed := release("prod-us", "cart", "cart")
-	image := release("test", "cart", "cart")
-	ignored := release("test", "shop", "shop")
-	early := release("prod-eu", "twin", "shop")
+// exampleMatrix has three clusters in two waves, and the rows mail, cart, shop and twin.
+func exampleMatrix() *matrix.Matrix {
+	failed := newRelease("prod-us", "cart", "cart")
 	failed.Running = "1.9.0"
 	failed.Health = pawlv1.Health_HEALTH_FAILED
 	failed.HealthReason = "UpgradeFailed"
+
+	image := newRelease("test", "cart", "cart")
 	image.Kind = "HelmRelease"
 	image.Image = "example.org/redis"
-	ignored.Kind = "HelmRelease"
-	ignored.Image = "example.org/busybox"
-	early.Wave = "test"
-	proposed := pin(pawlv1.State_STATE_BLOCKED, "7.0", "7.2", image)
+	proposed := newDecision(pawlv1.State_STATE_BLOCKED, "7.0", "7.2", image)
 	proposed.PullRequests = []*pawlv1.PullRequestRef{{Number: 7}}
-	return matrix.New("fleet", &pawlv1.Layout{
+
+	unmanagedImage := newRelease("test", "shop", "shop")
+	unmanagedImage.Kind = "HelmRelease"
+	unmanagedImage.Image = "example.org/busybox"
+
+	// The twin is a second release of the shop chart in its cluster, and is in an earlier wave than the cluster.
+	twin := newRelease("prod-eu", "twin", "shop")
+	twin.Wave = "test"
+
+	workload := &pawlv1.ReleaseRef{
+		Cluster:   "test",
+		Wave:      "test",
+		Namespace: "jobs",
+		Name:      "mail",
+		Kind:      "CronJob",
+		Image:     "example.org/mail",
+	}
+	layout := &pawlv1.Layout{
 		Waves:    []*pawlv1.WaveLayout{{Name: "test"}, {Name: "prod"}},
 		Clusters: []*pawlv1.ClusterLayout{{Name: "prod-eu", Labels: map[string]string{"region": "eu"}}},
-	}, []*pawlv1.Decision{
-		pin(pawlv1.State_STATE_WAITING, "1.4.2", "1.4.9", release("prod-us", "store", "shop"), release("prod-eu", "shop", "shop")),
-		pin(pawlv1.State_STATE_CURRENT, "1.4.9", "", release("test", "shop", "shop")),
-		pin(pawlv1.State_STATE_HELD, "1.0.0", "", early),
-		pin(pawlv1.State_STATE_CURRENT, "2.0.0", "", release("test", "cart", "cart"), release("prod-eu", "cart", "cart"), failed),
+	}
+	return matrix.New("fleet", layout, []*pawlv1.Decision{
+		newDecision(pawlv1.State_STATE_WAITING, "1.4.2", "1.4.9",
+			newRelease("prod-us", "store", "shop"), newRelease("prod-eu", "shop", "shop")),
+		newDecision(pawlv1.State_STATE_CURRENT, "1.4.9", "", newRelease("test", "shop", "shop")),
+		newDecision(pawlv1.State_STATE_HELD, "1.0.0", "", twin),
+		newDecision(pawlv1.State_STATE_CURRENT, "2.0.0", "",
+			newRelease("test", "cart", "cart"), newRelease("prod-eu", "cart", "cart"), failed),
 		proposed,
-		pin(pawlv1.State_STATE_UNMANAGED, "1", "", ignored),
-		pin(pawlv1.State_STATE_UPDATE, "3", "4", &pawlv1.ReleaseRef{Cluster: "test", Wave: "test", Namespace: "jobs", Name: "mail", Kind: "CronJob", Image: "example.org/mail"}),
+		newDecision(pawlv1.State_STATE_UNMANAGED, "1", "", unmanagedImage),
+		newDecision(pawlv1.State_STATE_UPDATE, "3", "4", workload),
 	})
 }
 
-// spell has a line for each row, with the cells that are set aside in brackets.
-func spell(m *matrix.Matrix) string {
-	lines := []string{strings.Join(lists.Map(m.Columns, func(c matrix.Column) string { return c.Cluster }), " ")}
+// formatMatrix lists the clusters, and then each row's name and cells.
+func formatMatrix(m *matrix.Matrix) string {
+	clusters := lists.Map(m.Columns, func(column matrix.Column) string { return column.Cluster })
+	lines := []string{strings.Join(clusters, " ")}
 	for _, row := range m.Rows {
-		lines = append(lines, row.Name+": "+strings.Join(lists.Map(m.Aligned(row), func(c *matrix.Cell) string {
-			switch {
-			case c == nil:
-				return "-"
-			case c.Aside:
-				return "[" + string(c.Worst()) + "]"
-			}
-			return string(c.Worst())
-		}), " "))
+		lines = append(lines, row.Name+": "+strings.Join(lists.Map(m.Aligned(row), formatCell), " "))
 	}
 	return strings.Join(lines, "; ")
 }
 
+// formatCell returns a cell's worst state, in brackets if the cell is filtered out.
+func formatCell(cell *matrix.Cell) string {
+	switch {
+	case cell == nil:
+		return "-"
+	case cell.FilteredOut:
+		return "[" + string(cell.Worst()) + "]"
+	}
+	return string(cell.Worst())
+}
+
 func TestSelect(t *testing.T) {
-	m := fleet()
+	m := exampleMatrix()
 	for filter, want := range map[matrix.Filter]string{
-		// A release that is named otherwise in one cluster shares its row, and a second of a lineage in one cluster does not.
-		{}:                           "test prod-eu prod-us; mail: update - -; cart: blocked current unhealthy; shop: current waiting waiting; twin: - held -",
+		// "store" is shop under another name, so it shares shop's row. "twin" is in the same cluster, so it does not.
+		{}: "test prod-eu prod-us; mail: update - -; cart: blocked current unhealthy; " +
+			"shop: current waiting waiting; twin: - held -",
 		{State: "blocked"}:           "test; cart: blocked",
 		{State: "pull-request"}:      "test; cart: blocked",
 		{State: "stuck"}:             "test prod-eu prod-us; cart: blocked [current] unhealthy; twin: - held -",
@@ -87,31 +117,48 @@ func TestSelect(t *testing.T) {
 		{Label: "region=eu"}:         "prod-eu; cart: current; shop: waiting; twin: held",
 		{Label: "region,tier"}:       "",
 	} {
-		if got := spell(m.Select(filter)); got != want {
-			t.Errorf("%+v:\n got %s\nwant %s", filter, got, want)
-		}
+		t.Run(fmt.Sprint(filter), func(t *testing.T) {
+			if got := formatMatrix(m.Select(filter)); got != want {
+				t.Errorf("\n got %s\nwant %s", got, want)
+			}
+		})
 	}
 }
 
-func TestNotesReasonsAndFolding(t *testing.T) {
-	m := fleet()
-	reasons := lists.Map(m.Reasons(matrix.IsNotCurrent), func(r matrix.Reason) string { return fmt.Sprint(r.State, " ", r.Subject(), r.Clusters) })
-	for got, want := range map[string]string{
-		fmt.Sprint(m.Waves()): "[{test 0 1} {prod 1 3}]",
-		fmt.Sprint(m.Rows[1].Cells[0].Notes(), m.Rows[1].Cells[2].Notes()):                                    "[image blocked PR #7] [runs 1.9.0 failed]",
-		fmt.Sprint(lists.Map(matrix.Fold(m.Aligned(m.Rows[2])), func(a matrix.Alike) int { return a.Count })): "[2 1]",
-		strings.Join(reasons[:3], ", "): "unhealthy cart[prod-us], blocked example.org/redis[test], held twin[prod-eu]",
+func TestSummaries(t *testing.T) {
+	m := exampleMatrix()
+	cart := m.Rows[1]
+	shop := m.Rows[2]
+	groupSizes := lists.Map(matrix.Fold(m.Aligned(shop)), func(group matrix.Alike) int { return group.Count })
+	reasons := lists.Map(m.Reasons(matrix.IsNotCurrent), func(reason matrix.Reason) string {
+		return fmt.Sprint(reason.State, " ", reason.Subject(), reason.Clusters)
+	})
+	for _, test := range []struct{ name, got, want string }{
+		{"waves", fmt.Sprint(m.Waves()), "[{test 0 1} {prod 1 3}]"},
+		{"notes on an image", fmt.Sprint(cart.Cells[0].Notes()), "[image blocked PR #7]"},
+		{"notes on health", fmt.Sprint(cart.Cells[2].Notes()), "[runs 1.9.0 failed]"},
+		{"groups of cells", fmt.Sprint(groupSizes), "[2 1]"},
+		{
+			"reasons",
+			strings.Join(reasons[:3], ", "),
+			"unhealthy cart[prod-us], blocked example.org/redis[test], held twin[prod-eu]",
+		},
 	} {
-		if got != want {
-			t.Errorf("got %s, want %s", got, want)
-		}
+		t.Run(test.name, func(t *testing.T) {
+			if test.got != test.want {
+				t.Errorf("got %s, want %s", test.got, test.want)
+			}
+		})
 	}
 }
 
-func TestSlipsInAFilter(t *testing.T) {
-	for filter, want := range map[matrix.Filter]string{{State: "held,blokced"}: `did you mean "blocked"`, {Cluster: "prod-["}: "not a valid glob"} {
+func TestCheckFindsMistakesInAFilter(t *testing.T) {
+	for filter, want := range map[matrix.Filter]string{
+		{State: "held,blokced"}: `did you mean "blocked"`,
+		{Cluster: "prod-["}:     "not a valid glob",
+	} {
 		if err := filter.Check(); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("%+v: %v", filter, err)
+			t.Errorf("%+v: got %v, want %q", filter, err, want)
 		}
 	}
 }

@@ -7,12 +7,15 @@ import (
 	"strings"
 )
 
-// Cells yields those that are selected, row by row.
+// Cells yields the cells that are not filtered out, row by row.
 func (m *Matrix) Cells() iter.Seq[*Cell] {
 	return func(yield func(*Cell) bool) {
 		for _, row := range m.Rows {
 			for i := range row.Cells {
-				if !row.Cells[i].Aside && !yield(&row.Cells[i]) {
+				if row.Cells[i].FilteredOut {
+					continue
+				}
+				if !yield(&row.Cells[i]) {
 					return
 				}
 			}
@@ -20,14 +23,15 @@ func (m *Matrix) Cells() iter.Seq[*Cell] {
 	}
 }
 
-// Wave is the columns from First up to End, which share one.
+// Wave is the columns that share a wave: Columns[First:End].
 type Wave struct {
 	Name       string
 	First, End int
 }
 
-// Waves returns them in order. Clusters that are in none come last, under an empty name.
-func (m *Matrix) Waves() (waves []Wave) {
+// Waves returns the waves in order. Clusters that are in no wave come last, under an empty name.
+func (m *Matrix) Waves() []Wave {
+	var waves []Wave
 	for i, column := range m.Columns {
 		if i == 0 || column.Wave != m.Columns[i-1].Wave {
 			waves = append(waves, Wave{Name: column.Wave, First: i})
@@ -37,85 +41,113 @@ func (m *Matrix) Waves() (waves []Wave) {
 	return waves
 }
 
-// Alike is cells that read the same. The first stands for them.
+// Alike is a group of cells that show the same version, target, state and notes.
 type Alike struct {
+	// Cell is the first cell of the group.
 	*Cell
 	Count int
 }
 
-// Fold counts the selected cells that read the same, the most urgent first.
-func Fold(cells []*Cell) (folded []Alike) {
-	type look struct {
+// Fold groups the cells that show the same text, the most urgent first. It ignores nil and filtered-out cells.
+func Fold(cells []*Cell) []Alike {
+	type groupKey struct {
 		version, target, notes string
 		state                  State
 	}
-	seen := map[look]int{}
-	for _, c := range cells {
-		if c == nil || c.Aside {
+	var groups []Alike
+	indexes := map[groupKey]int{}
+	for _, cell := range cells {
+		if cell == nil || cell.FilteredOut {
 			continue
 		}
-		key := look{c.Version, c.Target, strings.Join(c.Notes(), "\n"), c.State}
-		if _, has := seen[key]; !has {
-			seen[key] = len(folded)
-			folded = append(folded, Alike{Cell: c})
+		key := groupKey{
+			version: cell.Version,
+			target:  cell.Target,
+			notes:   strings.Join(cell.Notes(), "\n"),
+			state:   cell.State,
 		}
-		folded[seen[key]].Count++
+		if _, exists := indexes[key]; !exists {
+			indexes[key] = len(groups)
+			groups = append(groups, Alike{Cell: cell})
+		}
+		groups[indexes[key]].Count++
 	}
-	slices.SortStableFunc(folded, func(a, b Alike) int { return byUrgency(a.Worst(), b.Worst()) })
-	return folded
+	slices.SortStableFunc(groups, func(a, b Alike) int { return compareUrgency(a.Worst(), b.Worst()) })
+	return groups
 }
 
-// Reason is why pins are not current, or why their release is not well, in the clusters where that reads the same
-// but for the cluster's own name.
+// MostUrgent returns the first of the cells whose worst state is the most urgent. There must be at least one cell.
+func MostUrgent(cells []*Cell) *Cell {
+	return slices.MinFunc(cells, func(a, b *Cell) int { return compareUrgency(a.Worst(), b.Worst()) })
+}
+
+// Reason says why a pin is in its state, or why its release is unhealthy. It covers every cluster in which the text
+// is the same apart from the cluster's own name.
 type Reason struct {
-	// Pin, Cell and Text are the first cluster's.
+	// Pin, Cell and Text come from the first of the clusters.
 	Pin
 	Cell     *Cell
 	Text     string
 	Clusters []string
 }
 
-// Subject is the image, or else the release.
+// Subject returns the image, or else the release's name.
 func (r Reason) Subject() string { return cmp.Or(r.Image, r.Cell.Name) }
 
-// Reasons covers the selected cells' pins that keep accepts, the most urgent first.
-func (m *Matrix) Reasons(keep func(Pin) bool) (reasons []Reason) {
-	type gist struct {
-		namespace, name, image, version, target, text string
-		state                                         State
-	}
-	seen := map[gist]int{}
-	add := func(c *Cell, p Pin, text string) {
-		key := gist{c.Namespace, c.Name, p.Image, p.Version, p.Target, strings.ReplaceAll(text, c.Cluster, ""), p.State}
-		if _, has := seen[key]; !has {
-			seen[key] = len(reasons)
-			reasons = append(reasons, Reason{Pin: p, Cell: c, Text: text})
-		}
-		if r := &reasons[seen[key]]; len(r.Clusters) == 0 || r.Clusters[len(r.Clusters)-1] != c.Cluster {
-			r.Clusters = append(r.Clusters, c.Cluster)
-		}
-	}
-	for c := range m.Cells() {
-		for _, p := range c.Pins() {
-			if keep(p) {
-				add(c, p, p.Decision.GetReason())
+// Reasons returns the reasons for the pins that keep accepts, the most urgent first. An unhealthy release is offered
+// to keep a second time, as a pin in the state Unhealthy. Filtered-out cells are ignored.
+func (m *Matrix) Reasons(keep func(Pin) bool) []Reason {
+	set := reasonSet{indexes: map[reasonKey]int{}}
+	for cell := range m.Cells() {
+		for _, pin := range cell.Pins() {
+			if keep(pin) {
+				set.add(cell, pin, pin.Decision.GetReason())
 			}
 		}
-		sick := c.Pin
-		sick.State = Unhealthy
-		sick.Target = ""
-		if c.Is(Unhealthy) && keep(sick) {
-			add(c, sick, c.Ailment())
+		unhealthy := cell.Pin
+		unhealthy.State = Unhealthy
+		unhealthy.Target = ""
+		if cell.Is(Unhealthy) && keep(unhealthy) {
+			set.add(cell, unhealthy, cell.HealthWithReason())
 		}
 	}
-	slices.SortStableFunc(reasons, func(a, b Reason) int { return byUrgency(a.State, b.State) })
-	return reasons
+	slices.SortStableFunc(set.reasons, func(a, b Reason) int { return compareUrgency(a.State, b.State) })
+	return set.reasons
 }
 
-// IsNotCurrent is for Reasons.
-func IsNotCurrent(p Pin) bool { return p.State != Current }
+// IsNotCurrent is a filter for Reasons that accepts every pin that is not Current.
+func IsNotCurrent(pin Pin) bool { return pin.State != Current }
 
-// MostUrgent returns the first cell of those that are worst off.
-func MostUrgent(cells []*Cell) *Cell {
-	return slices.MinFunc(cells, func(a, b *Cell) int { return byUrgency(a.Worst(), b.Worst()) })
+// reasonKey is what the pins that share a Reason have in common.
+type reasonKey struct {
+	namespace, name, image, version, target string
+	state                                   State
+	// text is the reason without the cluster's name.
+	text string
+}
+
+// reasonSet merges the reasons that are the same in several clusters.
+type reasonSet struct {
+	reasons []Reason
+	indexes map[reasonKey]int
+}
+
+func (s *reasonSet) add(cell *Cell, pin Pin, text string) {
+	key := reasonKey{
+		namespace: cell.Namespace,
+		name:      cell.Name,
+		image:     pin.Image,
+		version:   pin.Version,
+		target:    pin.Target,
+		state:     pin.State,
+		text:      strings.ReplaceAll(text, cell.Cluster, ""),
+	}
+	if _, exists := s.indexes[key]; !exists {
+		s.indexes[key] = len(s.reasons)
+		s.reasons = append(s.reasons, Reason{Pin: pin, Cell: cell, Text: text})
+	}
+	reason := &s.reasons[s.indexes[key]]
+	if len(reason.Clusters) == 0 || reason.Clusters[len(reason.Clusters)-1] != cell.Cluster {
+		reason.Clusters = append(reason.Clusters, cell.Cluster)
+	}
 }

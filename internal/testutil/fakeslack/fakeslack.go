@@ -1,5 +1,5 @@
-// Package fakeslack stands in for Slack in tests and the demo: one incoming webhook and
-// chat.postMessage, with the limits and errors that Slack documents.
+// Package fakeslack is a fake Slack for tests and the demo. It serves one incoming webhook and chat.postMessage,
+// with the limits and errors that Slack documents.
 package fakeslack
 
 import (
@@ -17,29 +17,31 @@ import (
 	"golang.org/x/time/rate"
 )
 
-// Where it answers, and to whom.
+// The paths, the token and the channels that a Workspace knows.
 const (
 	WebhookPath = "/services/T0/B0/hook-secret"
 	APIPath     = "/api"
-	Token       = "xoxb-bot-secret" //nolint:gosec // it opens only this stand-in
+	Token       = "xoxb-bot-secret" //nolint:gosec // only this fake accepts the token
 	// WebhookChannel is where the webhook posts.
 	WebhookChannel = "#webhook"
 	// Private is a channel that the bot has not been invited to.
 	Private = "#private"
 )
 
-// Slack takes a message a second in each channel, and lets brief bursts pass.
+// burst is how many messages a channel accepts at once. After that it accepts one a second, as Slack does.
 const burst = 3
 
-// Message is one that has been taken.
+// Message is a message that the workspace has accepted.
 type Message struct {
-	Channel, TS string
-	// Thread is the TS of the message that it replies to. IsBroadcast shows such a reply in the channel too.
+	Channel string
+	// TS is Slack's id for the message.
+	TS string
+	// Thread is the TS of the message that this message replies to. IsBroadcast shows such a reply in the channel too.
 	Thread      string
 	IsBroadcast bool
-	// Shown is its blocks as people see them.
+	// Shown is the text of the blocks, as people see it.
 	Shown string
-	// Links and Mentions are all that Slack would make of its blocks and its text.
+	// Links and Mentions are those that Slack would find in the blocks and the fallback text.
 	Links, Mentions []string
 	Time            time.Time
 }
@@ -52,20 +54,20 @@ func (m Message) String() string {
 	return strings.Join(slices.Concat([]string{head, m.Shown}, m.Links, m.Mentions), "\n")
 }
 
-// Workspace is an http.Handler.
+// Workspace is an http.Handler that records the messages that are posted to it.
 type Workspace struct {
 	clock clockwork.Clock
 
 	mutex    sync.Mutex
 	messages []Message
-	taken    int
-	paces    map[string]*rate.Limiter
+	accepted int
+	limiters map[string]*rate.Limiter
 	refusals []string
 }
 
-// New returns one with no messages.
+// New returns a workspace with no messages.
 func New(clock clockwork.Clock) *Workspace {
-	return &Workspace{clock: clock, paces: map[string]*rate.Limiter{}}
+	return &Workspace{clock: clock, limiters: map[string]*rate.Limiter{}}
 }
 
 // In returns a channel's messages and replies, oldest first.
@@ -75,14 +77,14 @@ func (s *Workspace) In(channel string) []Message {
 	return slices.DeleteFunc(slices.Clone(s.messages), func(m Message) bool { return m.Channel != channel })
 }
 
-// Refusals returns the code of each so far.
+// Refusals returns the error code of each request that was refused.
 func (s *Workspace) Refusals() []string {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	return slices.Clone(s.refusals)
 }
 
-// Delete takes a message away, as a person may.
+// Delete deletes a message, as a person may.
 func (s *Workspace) Delete(ts string) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
@@ -90,59 +92,70 @@ func (s *Workspace) Delete(ts string) {
 }
 
 func (s *Workspace) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	var p payload
-	isJSON := strings.HasPrefix(r.Header.Get("Content-Type"), "application/json") && json.NewDecoder(r.Body).Decode(&p) == nil
+	isBot := r.URL.Path == APIPath+"/chat.postMessage"
+	p, code := parseRequest(r, isBot)
+
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	var code, ts string
-	isBot := r.URL.Path == APIPath+"/chat.postMessage"
+	var ts string
+	if code == "" {
+		ts, code = s.accept(p)
+	}
+	if code != "" {
+		s.refusals = append(s.refusals, code)
+	}
+	writeReply(w, isBot, ts, code)
+}
+
+// parseRequest returns a request's payload, or Slack's error code for a wrong path, body, token or channel.
+func parseRequest(r *http.Request, isBot bool) (p payload, code string) {
+	isJSON := strings.HasPrefix(r.Header.Get("Content-Type"), "application/json") &&
+		json.NewDecoder(r.Body).Decode(&p) == nil
+	isWebhook := r.URL.Path == WebhookPath
+	isKnownPath := isBot || isWebhook
 	switch {
-	case r.Method != http.MethodPost || !isBot && r.URL.Path != WebhookPath:
+	case r.Method != http.MethodPost || !isKnownPath:
 		code = "no_service"
 	case !isJSON:
 		code = "invalid_payload"
-	case !isBot:
+	case isWebhook:
 		p.Channel = WebhookChannel
-		ts, code = s.take(p)
 	case r.Header.Get("Authorization") != "Bearer "+Token:
 		code = "invalid_auth"
 	case p.Channel == "":
 		code = "channel_not_found"
 	case p.Channel == Private:
 		code = "not_in_channel"
-	default:
-		ts, code = s.take(p)
 	}
-	if code != "" {
-		s.refusals = append(s.refusals, code)
-	}
-	answer(w, isBot, ts, code)
+	return p, code
 }
 
-func (s *Workspace) take(p payload) (ts, code string) {
-	if s.paces[p.Channel] == nil {
-		s.paces[p.Channel] = rate.NewLimiter(1, burst)
+// accept records a message and returns its id, or returns Slack's error code for why it is refused.
+func (s *Workspace) accept(p payload) (ts, code string) {
+	if s.limiters[p.Channel] == nil {
+		s.limiters[p.Channel] = rate.NewLimiter(1, burst)
 	}
-	if !s.paces[p.Channel].AllowN(s.clock.Now(), 1) {
+	if !s.limiters[p.Channel].AllowN(s.clock.Now(), 1) {
 		return "", "ratelimited"
 	}
-	if code := p.check(); code != "" {
+	if code := p.validate(); code != "" {
 		return "", code
 	}
 	isParent := func(m Message) bool { return m.Channel == p.Channel && m.TS == p.Thread && m.Thread == "" }
 	if p.Thread != "" && !slices.ContainsFunc(s.messages, isParent) {
 		return "", "thread_not_found"
 	}
-	s.taken++
+	s.accepted++
 	m := p.render()
-	m.TS = fmt.Sprintf("1700000000.%06d", s.taken)
+	m.TS = fmt.Sprintf("1700000000.%06d", s.accepted)
 	m.Time = s.clock.Now()
 	s.messages = append(s.messages, m)
 	return m.TS, ""
 }
 
-// answer gives a bot JSON, with 200 for nearly every error, and a webhook a status and a word.
-func answer(w http.ResponseWriter, isBot bool, ts, code string) {
+// writeReply answers as Slack does. A bot gets JSON, with status 200 for nearly every error. A webhook gets an HTTP
+// status and a bare word.
+func writeReply(w http.ResponseWriter, isBot bool, ts, code string) {
 	switch {
 	case code == "ratelimited":
 		w.Header().Set("Retry-After", "1")

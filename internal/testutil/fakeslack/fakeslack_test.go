@@ -11,6 +11,7 @@ import (
 	"github.com/jonboulle/clockwork"
 )
 
+// send posts to the webhook, and returns the status, the body and any Retry-After of the reply.
 func send(s *Workspace, body string) string {
 	request := httptest.NewRequest(http.MethodPost, WebhookPath, strings.NewReader(body))
 	reply := httptest.NewRecorder()
@@ -19,21 +20,32 @@ func send(s *Workspace, body string) string {
 	return fmt.Sprint(reply.Code, " ", reply.Body, reply.Header()["Retry-After"])
 }
 
+// sections returns a payload of n sections that each have the text.
 func sections(n int, text string) string {
-	return `{"blocks": [` + strings.Join(slices.Repeat([]string{`{"type": "section", "text": {"type": "mrkdwn", "text": "` + text + `"}}`}, n), ",") + `]}`
+	section := `{"type": "section", "text": {"type": "mrkdwn", "text": "` + text + `"}}`
+	return `{"blocks": [` + strings.Join(slices.Repeat([]string{section}, n), ",") + `]}`
 }
 
-// Other tests rest on it refusing these.
-func TestItKeepsSlacksLimits(t *testing.T) {
-	for _, c := range [][2]string{
-		{sections(50, "a"), "200 ok"}, {sections(51, "a"), "400 invalid_blocks"},
-		{sections(1, strings.Repeat("é", 3000)), "200 ok"}, {sections(1, strings.Repeat("&amp;", 601)), "400 invalid_blocks"},
-		{sections(5, strings.Repeat("a", 3000)), "400 msg_blocks_too_long"}, {"{}", "400 no_text"}, {"{", "400 invalid_payload"},
+// The notifier's tests rely on the fake to refuse what Slack refuses.
+func TestLimitsOfAMessage(t *testing.T) {
+	for _, test := range []struct{ name, body, want string }{
+		{"50 blocks", sections(50, "a"), "200 ok"},
+		{"51 blocks", sections(51, "a"), "400 invalid_blocks"},
+		{"3000 characters", sections(1, strings.Repeat("é", 3000)), "200 ok"},
+		{"entities count in full", sections(1, strings.Repeat("&amp;", 601)), "400 invalid_blocks"},
+		{"too long in all", sections(5, strings.Repeat("a", 3000)), "400 msg_blocks_too_long"},
+		{"empty", "{}", "400 no_text"},
+		{"not JSON", "{", "400 invalid_payload"},
 	} {
-		if got := send(New(clockwork.NewFakeClock()), c[0]); !strings.HasPrefix(got, c[1]) {
-			t.Errorf("%.80s: got %s, want %s", c[0], got, c[1])
-		}
+		t.Run(test.name, func(t *testing.T) {
+			if got := send(New(clockwork.NewFakeClock()), test.body); !strings.HasPrefix(got, test.want) {
+				t.Errorf("got %s, want %s", got, test.want)
+			}
+		})
 	}
+}
+
+func TestRateLimitLinksAndMentions(t *testing.T) {
 	s := New(clockwork.NewFakeClock())
 	for range burst {
 		send(s, sections(1, "<!channel> @here <https://a.example|a> www.b.example"))

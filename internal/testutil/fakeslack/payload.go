@@ -7,15 +7,17 @@ import (
 	"unicode/utf8"
 )
 
+// Slack's limits on one message.
 const (
 	maxBlocks   = 50
 	maxText     = 3000
 	maxElements = 10
-	// maxTotal is not documented, but has been reported.
+	// maxTotal limits the text of all blocks together. Slack does not document it, but users have reported it.
 	maxTotal    = 13_000
 	maxFallback = 40_000
 )
 
+// payload is the body of a request.
 type payload struct {
 	Channel     string
 	Thread      string `json:"thread_ts"`
@@ -35,7 +37,7 @@ type textObject struct {
 	Verbatim   bool
 }
 
-// texts returns none for a block that is malformed, or of a type that this does not know.
+// texts returns a block's texts. It returns none if the block is malformed, or of a type that this fake lacks.
 func (b block) texts() []textObject {
 	switch {
 	case b.Type == "section" && b.Text != nil && b.Elements == nil:
@@ -46,8 +48,8 @@ func (b block) texts() []textObject {
 	return nil
 }
 
-// check returns Slack's code for what is wrong, if anything is. Lengths count as they are sent, entities and all.
-func (p payload) check() string {
+// validate returns Slack's error code for an invalid message, or "". Lengths are counted before entities are decoded.
+func (p payload) validate() string {
 	total := 0
 	for _, b := range p.Blocks {
 		if len(b.texts()) == 0 {
@@ -75,7 +77,8 @@ func (p payload) check() string {
 }
 
 var (
-	control     = regexp.MustCompile(`<([^<>|]*)(?:\|([^<>]*))?>`)
+	// markupLink matches <TARGET> and <TARGET|LABEL>, which is how links and mentions are written.
+	markupLink  = regexp.MustCompile(`<([^<>|]*)(?:\|([^<>]*))?>`)
 	bareLink    = regexp.MustCompile(`\b(?:\w+://|www\.)\S+`)
 	bareMention = regexp.MustCompile(`\B@\w+`)
 	entities    = strings.NewReplacer("&amp;", "&", "&lt;", "<", "&gt;", ">")
@@ -86,27 +89,29 @@ func (p payload) render() Message {
 	var shown []string
 	for _, b := range p.Blocks {
 		for _, t := range b.texts() {
-			shown = append(shown, m.read(t))
+			shown = append(shown, m.renderText(t))
 		}
 	}
-	fallback := m.read(textObject{Text: p.Text})
+	fallback := m.renderText(textObject{Text: p.Text})
 	m.Shown = cmp.Or(strings.Join(shown, "\n"), fallback)
 	return m
 }
 
-// read returns what people see of a text, and notes its links and mentions.
-func (m *Message) read(t textObject) string {
-	if bare := control.ReplaceAllString(t.Text, " "); !t.Verbatim {
+// renderText returns a text as people see it, and adds the text's links and mentions to m.
+func (m *Message) renderText(t textObject) string {
+	if !t.Verbatim {
+		bare := markupLink.ReplaceAllString(t.Text, " ")
 		m.Links = append(m.Links, bareLink.FindAllString(bare, -1)...)
 		m.Mentions = append(m.Mentions, bareMention.FindAllString(bare, -1)...)
 	}
-	return entities.Replace(control.ReplaceAllStringFunc(t.Text, func(whole string) string {
-		parts := control.FindStringSubmatch(whole)
+	shown := markupLink.ReplaceAllStringFunc(t.Text, func(whole string) string {
+		parts := markupLink.FindStringSubmatch(whole)
 		if target := entities.Replace(parts[1]); strings.IndexAny(target, "!@#") == 0 {
 			m.Mentions = append(m.Mentions, target)
 		} else {
 			m.Links = append(m.Links, target)
 		}
 		return cmp.Or(parts[2], parts[1])
-	}))
+	})
+	return entities.Replace(shown)
 }

@@ -12,71 +12,99 @@ import (
 )
 
 const (
-	// maxSize is for one commit, request or control. An event that outgrew a message could never be published.
-	maxSize = 384 << 10
-	// framing is more than protobuf puts around a message in a list.
-	framing = 8
+	// maxSetBytes limits the releases listed for one commit, pull request or control. An event that is larger than
+	// a bus message could never be published.
+	maxSetBytes = 384 << 10
+	// framingBytes is more than protobuf adds to a message that is an item of a list.
+	framingBytes = 8
 )
 
-// heading is what the releases of one reach share.
-type heading struct {
+// groupKey is what the releases of one group have in common.
+type groupKey struct {
 	kind                         pawlv1.PinKind
 	name, from, to, wave, reason string
 }
 
-type place struct{ cluster, namespace, name, kind string }
-
-type set struct {
-	order  []heading
-	places map[heading]map[place]bool
-	size   int
+func (k groupKey) toProto() *pawlv1.Reach {
+	return &pawlv1.Reach{Kind: k.kind, Name: k.name, From: k.from, To: k.to, Wave: k.wave, Reason: k.reason}
 }
 
-func subjectOf(release *pawlv1.ReleaseRef) string {
+// releaseID holds the fields of a pawlv1.ReleaseRef that an event keeps.
+type releaseID struct {
+	cluster, namespace, name, kind string
+}
+
+func (id releaseID) toProto() *pawlv1.ReleaseRef {
+	return &pawlv1.ReleaseRef{Cluster: id.cluster, Namespace: id.namespace, Name: id.name, Kind: id.kind}
+}
+
+func compareReleaseIDs(a, b releaseID) int {
+	return cmp.Or(
+		cmp.Compare(a.cluster, b.cluster),
+		cmp.Compare(a.namespace, b.namespace),
+		cmp.Compare(a.name, b.name),
+		cmp.Compare(a.kind, b.kind),
+	)
+}
+
+// releaseSet collects releases into groups, without duplicates. The zero value is empty.
+type releaseSet struct {
+	// keys lists the groups in the order in which they were first added.
+	keys     []groupKey
+	releases map[groupKey]map[releaseID]bool
+	// size is an upper bound on the bytes that the groups take when encoded.
+	size int
+}
+
+func imageOrChart(release *pawlv1.ReleaseRef) string {
 	return cmp.Or(release.GetImage(), release.GetChart())
 }
 
-func (s *set) add(h heading, release *pawlv1.ReleaseRef) {
-	// One pin may feed several charts.
-	h.name = cmp.Or(subjectOf(release), h.name)
-	if s.places == nil {
-		s.places = map[heading]map[place]bool{}
+func (s *releaseSet) add(key groupKey, release *pawlv1.ReleaseRef) {
+	// One pin may feed several charts, so the release's own chart or image names the group.
+	key.name = cmp.Or(imageOrChart(release), key.name)
+	if s.releases == nil {
+		s.releases = map[groupKey]map[releaseID]bool{}
 	}
-	if s.places[h] == nil {
-		s.order = append(s.order, h)
-		s.places[h] = map[place]bool{}
-		s.size = s.size + proto.Size(h.reach()) + framing
+	if s.releases[key] == nil {
+		s.keys = append(s.keys, key)
+		s.releases[key] = map[releaseID]bool{}
+		s.size += proto.Size(key.toProto()) + framingBytes
 	}
-	if p := (place{release.GetCluster(), release.GetNamespace(), release.GetName(), release.GetKind()}); !s.places[h][p] {
-		s.places[h][p] = true
-		s.size = s.size + proto.Size(p.release()) + framing
+	id := releaseID{
+		cluster:   release.GetCluster(),
+		namespace: release.GetNamespace(),
+		name:      release.GetName(),
+		kind:      release.GetKind(),
+	}
+	if !s.releases[key][id] {
+		s.releases[key][id] = true
+		s.size += proto.Size(id.toProto()) + framingBytes
 	}
 }
 
-func (h heading) reach() *pawlv1.Reach {
-	return &pawlv1.Reach{Kind: h.kind, Name: h.name, From: h.from, To: h.to, Wave: h.wave, Reason: h.reason}
-}
-
-func (p place) release() *pawlv1.ReleaseRef {
-	return &pawlv1.ReleaseRef{Cluster: p.cluster, Namespace: p.namespace, Name: p.name, Kind: p.kind}
-}
-
-// list keeps only the clusters of a set that is too large, which sends it to more destinations and never to fewer.
-func (s *set) list() []*pawlv1.Reach {
-	if s.size > maxSize {
-		var coarse set
-		for _, places := range s.places {
-			for p := range places {
-				coarse.add(heading{}, &pawlv1.ReleaseRef{Cluster: p.cluster})
-			}
-		}
-		s = &coarse
+// groups returns the set's groups, each with its releases sorted. If the set is too large, only its clusters are
+// listed. The event may then go to more destinations, but never to fewer.
+func (s *releaseSet) groups() []*pawlv1.Reach {
+	listed := s
+	if s.size > maxSetBytes {
+		listed = s.clustersOnly()
 	}
-	return lists.Map(s.order, func(h heading) *pawlv1.Reach {
-		reach := h.reach()
-		reach.Releases = lists.Map(slices.SortedFunc(maps.Keys(s.places[h]), func(a, b place) int {
-			return cmp.Or(cmp.Compare(a.cluster, b.cluster), cmp.Compare(a.namespace, b.namespace), cmp.Compare(a.name, b.name), cmp.Compare(a.kind, b.kind))
-		}), place.release)
-		return reach
+	return lists.Map(listed.keys, func(key groupKey) *pawlv1.Reach {
+		ids := slices.SortedFunc(maps.Keys(listed.releases[key]), compareReleaseIDs)
+		group := key.toProto()
+		group.Releases = lists.Map(ids, releaseID.toProto)
+		return group
 	})
+}
+
+// clustersOnly returns a set of one group, which has an unnamed release for each cluster in s.
+func (s *releaseSet) clustersOnly() *releaseSet {
+	clusters := &releaseSet{}
+	for _, ids := range s.releases {
+		for id := range ids {
+			clusters.add(groupKey{}, &pawlv1.ReleaseRef{Cluster: id.cluster})
+		}
+	}
+	return clusters
 }

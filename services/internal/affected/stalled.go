@@ -10,53 +10,61 @@ import (
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 )
 
-// Stalled gathers pins that do not move into one update for each name and version. The zero value is empty.
+// Stalled merges pins whose update is blocked, waiting or has failed into one pawlv1.BlockedUpdate for each name
+// and target version. The zero value is empty.
 type Stalled struct {
-	updates map[string]*stall
+	updates map[string]*mergedUpdate
 	size    int
 }
 
-type stall struct {
-	update *pawlv1.BlockedUpdate
-	set
+// mergedUpdate is the update of the first pin with its name and version, and the releases of all such pins.
+type mergedUpdate struct {
+	update   *pawlv1.BlockedUpdate
+	releases releaseSet
 }
 
-// Add takes a pin, and own, which says what is stalled and why.
-func (s *Stalled) Add(decision *pawlv1.Decision, own *pawlv1.BlockedUpdate) {
-	key := own.GetName() + " " + own.GetTo()
-	if s.updates == nil {
-		s.updates = map[string]*stall{}
+// Add adds a pin's releases. update says which version the pin cannot take, and why. Add may keep and change update.
+func (s *Stalled) Add(decision *pawlv1.Decision, update *pawlv1.BlockedUpdate) {
+	merged := s.findOrCreate(update)
+	key := groupKey{kind: decision.GetKind(), name: update.GetName(), to: update.GetTo(), wave: decision.GetWave()}
+	if len(update.GetFrom()) > 0 {
+		key.from = update.GetFrom()[0]
 	}
-	if s.updates[key] == nil {
-		s.updates[key] = &stall{update: own}
-		s.size = s.size + proto.Size(own) + framing
+	if update.GetReason() != merged.update.GetReason() {
+		key.reason = update.GetReason()
 	}
-	shared := s.updates[key]
-	h := heading{kind: decision.GetKind(), name: own.GetName(), to: own.GetTo(), wave: decision.GetWave()}
-	if len(own.GetFrom()) > 0 {
-		h.from = own.GetFrom()[0]
-	}
-	if own.GetReason() != shared.update.GetReason() {
-		h.reason = own.GetReason()
-	}
-	shared.update.From = lists.Set(append(shared.update.From, own.GetFrom()...))
-	s.size -= shared.size
+	merged.update.From = lists.Set(append(merged.update.From, update.GetFrom()...))
+
+	sizeBefore := merged.releases.size
 	for _, release := range decision.GetReleases() {
-		shared.add(h, release)
+		merged.releases.add(key, release)
+		// The cluster is named again in the update's list of clusters.
 		s.size += len(release.GetCluster())
 	}
-	s.size += shared.size
+	s.size += merged.releases.size - sizeBefore
 }
 
-// Size is about how many bytes the updates take, and 0 if there are none.
+func (s *Stalled) findOrCreate(update *pawlv1.BlockedUpdate) *mergedUpdate {
+	if s.updates == nil {
+		s.updates = map[string]*mergedUpdate{}
+	}
+	key := update.GetName() + " " + update.GetTo()
+	if s.updates[key] == nil {
+		s.updates[key] = &mergedUpdate{update: update}
+		s.size += proto.Size(update) + framingBytes
+	}
+	return s.updates[key]
+}
+
+// Size returns about how many bytes the updates take when encoded. It is 0 if there are no updates.
 func (s *Stalled) Size() int { return s.size }
 
-// List returns the updates by name.
+// List returns the updates, sorted by name and version.
 func (s *Stalled) List() []*pawlv1.BlockedUpdate {
 	return lists.Map(slices.Sorted(maps.Keys(s.updates)), func(key string) *pawlv1.BlockedUpdate {
-		update := s.updates[key].update
-		update.Reaches = s.updates[key].list()
-		update.Clusters = Clusters(update.GetReaches())
-		return update
+		merged := s.updates[key]
+		merged.update.Reaches = merged.releases.groups()
+		merged.update.Clusters = Clusters(merged.update.GetReaches())
+		return merged.update
 	})
 }

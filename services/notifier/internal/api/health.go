@@ -9,24 +9,27 @@ import (
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 )
 
-// frontHealth answers for the notifier, and asks a sibling when its API is named.
-type frontHealth struct {
+// healthServer answers health checks for the notifier, and forwards a check that names another service's API.
+type healthServer struct {
 	*health.Server
-	siblings siblings
+	proxy *Proxy
 }
 
-func newFrontHealth(s siblings) frontHealth {
-	own := health.NewServer()
-	own.SetServingStatus(pawlv1.NotifierService_ServiceDesc.ServiceName, grpc_health_v1.HealthCheckResponse_SERVING)
-	return frontHealth{own, s}
+func newHealthServer(proxy *Proxy) healthServer {
+	local := health.NewServer()
+	local.SetServingStatus(pawlv1.NotifierService_ServiceDesc.ServiceName, grpc_health_v1.HealthCheckResponse_SERVING)
+	return healthServer{Server: local, proxy: proxy}
 }
 
-func (h frontHealth) Check(ctx context.Context, request *grpc_health_v1.HealthCheckRequest) (*grpc_health_v1.HealthCheckResponse, error) {
-	to, isSibling := h.siblings["/"+request.GetService()]
-	if !isSibling {
+// Check reports a service that cannot be reached as not serving.
+func (h healthServer) Check(
+	ctx context.Context, request *grpc_health_v1.HealthCheckRequest,
+) (*grpc_health_v1.HealthCheckResponse, error) {
+	target, isForwarded := h.proxy.backends["/"+request.GetService()]
+	if !isForwarded {
 		return h.Server.Check(ctx, request)
 	}
-	if response, err := grpc_health_v1.NewHealthClient(to.conn).Check(ctx, request); err == nil {
+	if response, err := grpc_health_v1.NewHealthClient(target.conn).Check(ctx, request); err == nil {
 		return response, nil
 	}
 	return &grpc_health_v1.HealthCheckResponse{Status: grpc_health_v1.HealthCheckResponse_NOT_SERVING}, nil

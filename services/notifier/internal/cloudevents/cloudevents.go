@@ -1,8 +1,8 @@
-// Package cloudevents posts events to a webhook as CloudEvents 1.0, signed in the manner of Standard Webhooks.
+// Package cloudevents is the notification channel that posts events to a webhook as CloudEvents 1.0, signed as
+// the Standard Webhooks specification describes.
 package cloudevents
 
 import (
-	"cmp"
 	"context"
 	"crypto/hmac"
 	"crypto/rand"
@@ -25,7 +25,7 @@ import (
 	"github.com/pawl-dev/pawl/internal/text"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/config"
-	"github.com/pawl-dev/pawl/services/notifier/internal/post"
+	"github.com/pawl-dev/pawl/services/notifier/internal/deliver/post"
 )
 
 const (
@@ -33,16 +33,19 @@ const (
 	source     = "/pawl"
 )
 
-// finalStatuses blame the message. Any other failure is the endpoint's, and may be mended.
+// finalStatuses mean that the message itself is unacceptable, so it is skipped. Any other failure lies with the
+// endpoint and may be fixed, so the message is retried.
 var finalStatuses = []int{http.StatusBadRequest, http.StatusRequestEntityTooLarge, http.StatusUnprocessableEntity}
 
 // Webhook is an endpoint that is sent one request for each event.
 type Webhook struct {
-	post.Client
+	Client post.Client
+	// Name is the destination's name.
 	Name     string
 	Endpoint config.Endpoint
 }
 
+// envelope is a CloudEvent in the structured JSON format.
 type envelope struct {
 	SpecVersion     string          `json:"specversion"`
 	ID              string          `json:"id"`
@@ -54,14 +57,36 @@ type envelope struct {
 	Data            json.RawMessage `json:"data"`
 }
 
-// Check reads its secrets.
-func (w Webhook) Check() error {
-	_, _, err := w.secrets()
+// newEnvelope returns an envelope without a subject or data.
+func newEnvelope(id, kind string, at time.Time) envelope {
+	return envelope{
+		SpecVersion:     "1.0",
+		ID:              id,
+		Source:          source,
+		Type:            typePrefix + kind,
+		Time:            at,
+		DataContentType: "application/json",
+	}
+}
+
+// marshal returns the JSON of the envelope with data in it.
+func (e envelope) marshal(data proto.Message) ([]byte, error) {
+	encoded, err := protojson.Marshal(data)
+	if err != nil {
+		return nil, err
+	}
+	e.Data = encoded
+	return json.Marshal(e)
+}
+
+// CheckSecrets returns an error if the URL or the signing key is unreadable or malformed.
+func (w Webhook) CheckSecrets() error {
+	_, _, err := w.readSecrets()
 	return err
 }
 
-func (w Webhook) secrets() (address *url.URL, key []byte, err error) {
-	address, err = post.Address("the webhook's url", w.Endpoint.URL)
+func (w Webhook) readSecrets() (address *url.URL, key []byte, err error) {
+	address, err = post.ReadURL("the webhook's url", w.Endpoint.URL)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -82,66 +107,71 @@ func (w Webhook) secrets() (address *url.URL, key []byte, err error) {
 	return address, key, nil
 }
 
-// Announce sends the events in order.
-func (w Webhook) Announce(ctx context.Context, events []*pawlv1.Event, send post.Courier) error {
+// SendEvents sends each event as a request of its own, in order.
+func (w Webhook) SendEvents(ctx context.Context, events []*pawlv1.Event, send post.Sender) error {
 	for _, event := range events {
-		e := envelope{ID: event.GetId(), Type: string(config.KindOf(event.GetKind())), Subject: event.GetRepository().GetName(), Time: event.GetTime().AsTime()}
-		if err := send(ctx, w.attempt(e, event)); err != nil {
+		e := newEnvelope(event.GetId(), string(config.KindOf(event.GetKind())), event.GetTime().AsTime())
+		e.Subject = event.GetRepository().GetName()
+		if err := send(ctx, w.newAttempt(e, event)); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// Digest sends one.
-func (w Webhook) Digest(ctx context.Context, digest *pawlv1.Digest, send post.Courier) error {
+// SendDigest sends a digest. Its id depends only on the destination and the due time, so a repeat has the same id.
+func (w Webhook) SendDigest(ctx context.Context, digest *pawlv1.Digest, send post.Sender) error {
 	due := digest.GetTime().AsTime()
-	return send(ctx, w.attempt(envelope{ID: text.HashID(w.Name, due.Format(time.RFC3339)), Type: "digest", Time: due}, digest))
+	id := text.HashID(w.Name, due.Format(time.RFC3339))
+	return send(ctx, w.newAttempt(newEnvelope(id, "digest", due), digest))
 }
 
-// Test tries once to send an event with no data.
-func (w Webhook) Test(ctx context.Context) error {
-	return w.attempt(envelope{ID: strings.ToLower(rand.Text()), Type: "test", Time: w.Clock.Now().UTC()}, &emptypb.Empty{})(ctx)
+// SendTest tries once to send an event with no data.
+func (w Webhook) SendTest(ctx context.Context) error {
+	e := newEnvelope(strings.ToLower(rand.Text()), "test", w.Client.Clock.Now().UTC())
+	attempt := w.newAttempt(e, &emptypb.Empty{})
+	return attempt(ctx)
 }
 
-func (w Webhook) attempt(e envelope, data proto.Message) post.Attempt {
-	e.SpecVersion = "1.0"
-	e.Source = source
-	e.Type = typePrefix + e.Type
-	e.DataContentType = "application/json"
-	var unfit error
-	e.Data, unfit = protojson.Marshal(data)
-	body, err := json.Marshal(e)
-	err = cmp.Or(unfit, err)
-	if err != nil {
-		return func(context.Context) error {
-			return &post.RefusedError{Who: "the JSON encoder", Answer: err.Error(), IsFinal: true}
+// newAttempt returns the attempt that posts data in an envelope. If data cannot be encoded, the attempt returns a
+// final refusal, so that the message is skipped.
+func (w Webhook) newAttempt(e envelope, data proto.Message) post.Attempt {
+	body, err := e.marshal(data)
+	return func(ctx context.Context) error {
+		if err != nil {
+			return &post.RefusedError{Server: "the JSON encoder", Answer: err.Error(), IsFinal: true}
 		}
+		return w.postSigned(ctx, e.ID, body)
 	}
-	return func(ctx context.Context) error { return w.post(ctx, e.ID, body) }
 }
 
-// post signs each attempt afresh, so that a receiver can refuse old ones.
-func (w Webhook) post(ctx context.Context, id string, body []byte) error {
-	address, key, err := w.secrets()
+// postSigned signs each attempt with the current time, so that a receiver can refuse replays.
+func (w Webhook) postSigned(ctx context.Context, id string, body []byte) error {
+	address, key, err := w.readSecrets()
 	if err != nil {
 		return err
 	}
-	now := strconv.FormatInt(w.Clock.Now().Unix(), 10)
+	timestamp := strconv.FormatInt(w.Client.Clock.Now().Unix(), 10)
 	mac := hmac.New(sha256.New, key)
-	mac.Write(slices.Concat([]byte(id+"."+now+"."), body))
-	reply, err := w.Post(ctx, address, http.Header{
-		"Content-Type": {"application/cloudevents+json; charset=utf-8"},
-		"Webhook-Id":   {id}, "Webhook-Timestamp": {now}, "Webhook-Signature": {"v1," + base64.StdEncoding.EncodeToString(mac.Sum(nil))},
-	}, body)
-	switch {
-	case err != nil:
+	mac.Write([]byte(id + "." + timestamp + "."))
+	mac.Write(body)
+	header := http.Header{
+		"Content-Type":      {"application/cloudevents+json; charset=utf-8"},
+		"Webhook-Id":        {id},
+		"Webhook-Timestamp": {timestamp},
+		"Webhook-Signature": {"v1," + base64.StdEncoding.EncodeToString(mac.Sum(nil))},
+	}
+	reply, err := w.Client.Post(ctx, address, header, body)
+	if err != nil {
 		return fmt.Errorf("reaching the webhook: %w", err)
-	case reply.IsSuccess():
+	}
+	if reply.IsSuccess() {
 		return nil
 	}
 	return &post.RefusedError{
-		Who: "the webhook", Answer: strings.TrimSpace(fmt.Sprint(reply.Status, " ", http.StatusText(reply.Status))),
-		RetryAfter: reply.RetryAfter, IsFinal: slices.Contains(finalStatuses, reply.Status),
+		Server:     "the webhook",
+		Answer:     strings.TrimSpace(fmt.Sprintf("%d %s", reply.Status, http.StatusText(reply.Status))),
+		RetryAfter: reply.RetryAfter,
+		IsFinal:    slices.Contains(finalStatuses, reply.Status),
 	}
 }

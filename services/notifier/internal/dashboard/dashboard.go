@@ -1,4 +1,7 @@
-// Package dashboard serves read-only pages that say what runs where, and what is stuck.
+// Package dashboard serves read-only web pages that show what runs where, and what is stuck.
+//
+// Each page has a Go file with its handler and its data, and a template of the same name in templates/. The
+// templates refer to exported fields and methods by name, so only the tests notice when a rename misses a template.
 package dashboard
 
 import (
@@ -21,52 +24,62 @@ type Notifier interface {
 	ListDestinations(context.Context, *pawlv1.ListDestinationsRequest) (*pawlv1.ListDestinationsResponse, error)
 }
 
-// maxQuestions keeps people who read releases' pages from starving rounds of the policy-engine.
-const maxQuestions = 2
+// maxEngineQueries is how many release pages may query the policy-engine at once. It keeps the dashboard's readers
+// from starving the policy-engine's rounds.
+const maxEngineQueries = 2
 
 type dashboard struct {
-	// read returns the installation as it is now, and a channel that is closed when it may have changed.
-	read      func(context.Context) (*snapshot, <-chan struct{})
-	policy    pawlv1.PolicyServiceClient
-	notifier  Notifier
-	questions *semaphore.Weighted
-	clock     clockwork.Clock
-	log       *slog.Logger
+	// readSnapshot returns the installation as it is now, and a channel that is closed when it may have changed.
+	readSnapshot  func(context.Context) (*snapshot, <-chan struct{})
+	policy        pawlv1.PolicyServiceClient
+	notifier      Notifier
+	engineQueries *semaphore.Weighted
+	clock         clockwork.Clock
+	log           *slog.Logger
 }
 
-// Mount adds the pages to env.Routes. They work until ctx ends; stop then frees what they hold.
-func Mount(ctx context.Context, env server.Env, notifier Notifier) (stop func(), err error) {
+// Mount adds the pages to env.Routes. They work until ctx ends. The caller must then call closeConns, which closes
+// the connections to the other services.
+func Mount(ctx context.Context, env server.Env, notifier Notifier) (closeConns func(), err error) {
 	scanner, scannerErr := env.Dial(server.Scanner)
 	engine, engineErr := env.Dial(server.PolicyEngine)
 	committer, committerErr := env.Dial(server.GitCommitter)
-	stop = func() {
+	closeConns = func() {
 		for _, conn := range []*grpc.ClientConn{scanner, engine, committer} {
 			if conn != nil {
 				_ = conn.Close()
 			}
 		}
 	}
-	view, err := env.Bus.Watch(ctx)
-	if err := errors.Join(scannerErr, engineErr, committerErr, err); err != nil {
-		stop()
+	view, watchErr := env.Bus.Watch(ctx)
+	if err := errors.Join(scannerErr, engineErr, committerErr, watchErr); err != nil {
+		closeConns()
 		return nil, err
 	}
-	r := &reader{
-		bus: env.Bus, view: view, clock: env.Clock, notifier: notifier,
-		scanner: pawlv1.NewScannerServiceClient(scanner), policy: pawlv1.NewPolicyServiceClient(engine), committer: pawlv1.NewCommitterServiceClient(committer),
+	reader := &snapshotReader{
+		bus:       env.Bus,
+		view:      view,
+		clock:     env.Clock,
+		scanner:   pawlv1.NewScannerServiceClient(scanner),
+		policy:    pawlv1.NewPolicyServiceClient(engine),
+		committer: pawlv1.NewCommitterServiceClient(committer),
+		notifier:  notifier,
 	}
-	d := &dashboard{read: r.read, policy: r.policy, notifier: notifier, questions: semaphore.NewWeighted(maxQuestions), clock: env.Clock, log: env.Log}
-	d.mount(env.Routes)
-	return stop, nil
+	d := &dashboard{
+		readSnapshot:  reader.read,
+		policy:        reader.policy,
+		notifier:      notifier,
+		engineQueries: semaphore.NewWeighted(maxEngineQueries),
+		clock:         env.Clock,
+		log:           env.Log,
+	}
+	d.addRoutes(env.Routes)
+	return closeConns, nil
 }
 
-// contentPolicy allows the dashboard's own files and nothing inline, so markup that slipped through would do nothing.
-const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
-	"form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
-
-// mount claims no subtree, as the scanner's routes may be on the same mux.
-func (d *dashboard) mount(routes *http.ServeMux) {
-	for pattern, handle := range map[string]http.HandlerFunc{
+// addRoutes registers no pattern for a whole subtree, because the scanner's routes may be on the same mux.
+func (d *dashboard) addRoutes(routes *http.ServeMux) {
+	for pattern, handler := range map[string]http.HandlerFunc{
 		"/{$}":                         d.serveFleet,
 		"/releases/{namespace}/{name}": d.serveRelease,
 		"/schedule":                    d.serveSchedule,
@@ -75,12 +88,20 @@ func (d *dashboard) mount(routes *http.ServeMux) {
 		"/live":                        d.serveLive,
 		"/assets/{file}":               serveAsset,
 	} {
-		routes.HandleFunc("GET "+pattern, func(w http.ResponseWriter, r *http.Request) {
-			w.Header().Set("Content-Security-Policy", contentPolicy)
-			w.Header().Set("X-Content-Type-Options", "nosniff")
-			w.Header().Set("Referrer-Policy", "no-referrer")
-			w.Header().Set("Cache-Control", "private, no-cache")
-			handle(w, r)
-		})
+		routes.HandleFunc("GET "+pattern, withSecurityHeaders(handler))
+	}
+}
+
+// contentSecurityPolicy allows the dashboard's own files and nothing inline, so injected markup would do nothing.
+const contentSecurityPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; " +
+	"connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+
+func withSecurityHeaders(handler http.HandlerFunc) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Security-Policy", contentSecurityPolicy)
+		w.Header().Set("X-Content-Type-Options", "nosniff")
+		w.Header().Set("Referrer-Policy", "no-referrer")
+		w.Header().Set("Cache-Control", "private, no-cache")
+		handler(w, r)
 	}
 }

@@ -10,42 +10,50 @@ import (
 	"github.com/pawl-dev/pawl/internal/matrix"
 )
 
-// maxReasons keeps the list below the matrix from outgrowing it.
+// maxReasons keeps the list of reasons below a matrix from growing longer than the matrix.
 const maxReasons = 100
 
+// fleetPage is the data of the front page, which shows each repository's releases by cluster.
 type fleetPage struct {
 	frame
 	Filter matrix.Filter
-	// Repository is the one that is asked for, if any.
+	// Repository is the name of the only repository to show, or empty for all.
 	Repository string
-	ByWave     bool
-	// Fault is what is wrong with the filter.
-	Fault string
-	// The values that the fields suggest.
-	ClusterNames, Waves, Namespaces, Labels []string
-	Tallies                                 []tally
-	Total                                   int
-	Parts                                   []part
+	// ByWave is true if the matrix has a column for each wave, rather than for each cluster.
+	ByWave bool
+	// FilterError says what is wrong with the filter, if anything is.
+	FilterError string
+	Suggestions suggestions
+	// Total and StateCounts count the releases that the filter selects when its state is ignored.
+	Total       int
+	StateCounts []stateCount
+	Sections    []repositorySection
 
 	query url.Values
 }
 
-// tally is how many releases are in a state.
-type tally struct {
+// suggestions holds the values that the filter's input fields offer.
+type suggestions struct {
+	Clusters, Waves, Namespaces, Labels []string
+}
+
+// stateCount is how many releases are in a state.
+type stateCount struct {
 	State matrix.State
 	Count int
 }
 
-// part is one repository's.
-type part struct {
+// repositorySection is one repository's part of the page.
+type repositorySection struct {
 	*repository
-	Grid         grid
-	Reasons      []matrix.Reason
-	OtherReasons int
+	Grid    grid
+	Reasons []matrix.Reason
+	// OmittedReasons counts the reasons beyond maxReasons.
+	OmittedReasons int
 }
 
-// With links to the same page with one parameter changed.
-func (p *fleetPage) With(key, value string) string {
+// URLWith returns the URL of the same page with one query parameter changed.
+func (p *fleetPage) URLWith(key, value string) string {
 	query := maps.Clone(p.query)
 	query.Set(key, value)
 	maps.DeleteFunc(query, func(_ string, values []string) bool { return values[0] == "" })
@@ -55,78 +63,111 @@ func (p *fleetPage) With(key, value string) string {
 	return "./?" + query.Encode()
 }
 
-// IsFiltered reports whether there is anything to clear.
+// IsFiltered reports whether any filter is set.
 func (p *fleetPage) IsFiltered() bool { return p.Filter != matrix.Filter{} || p.Repository != "" }
 
 func (d *dashboard) serveFleet(w http.ResponseWriter, r *http.Request) {
 	query := r.URL.Query()
-	p := &fleetPage{frame: d.frame(r, "fleet", "Fleet"), query: query, Repository: query.Get("repo"), ByWave: query.Get("by") == "wave", Filter: matrix.Filter{
-		Text: query.Get("q"), State: query.Get("state"), Cluster: query.Get("cluster"), Wave: query.Get("wave"), Namespace: query.Get("namespace"), Label: query.Get("label"),
-	}}
+	p := &fleetPage{
+		frame: d.newFrame(r, "fleet", "Fleet"),
+		Filter: matrix.Filter{
+			Text:      query.Get("q"),
+			State:     query.Get("state"),
+			Cluster:   query.Get("cluster"),
+			Wave:      query.Get("wave"),
+			Namespace: query.Get("namespace"),
+			Label:     query.Get("label"),
+		},
+		Repository: query.Get("repo"),
+		ByWave:     query.Get("by") == "wave",
+		query:      query,
+	}
 	if err := p.Filter.Check(); err != nil {
-		p.Fault = err.Error()
+		p.FilterError = err.Error()
 		d.render(w, r, http.StatusBadRequest, "fleet", p)
 		return
 	}
-	anyState := p.Filter
-	anyState.State = ""
-	var counted []*matrix.Cell
-	for _, each := range p.Repositories {
-		if p.Repository != "" && p.Repository != each.GetName() {
-			continue
+	for _, repo := range p.Repositories {
+		if p.Repository == "" || p.Repository == repo.GetName() {
+			p.Suggestions.add(repo.Matrix)
+			p.Sections = append(p.Sections, p.newSection(repo))
 		}
-		p.suggest(each.Matrix)
-		counted = slices.AppendSeq(counted, each.Matrix.Select(anyState).Cells())
-		selected := each.Matrix.Select(p.Filter)
-		reasons := selected.Reasons(matrix.Pin.NeedsAttention)
-		shown := min(len(reasons), maxReasons)
-		p.Parts = append(p.Parts, part{each, p.grid(each, selected), reasons[:shown], len(reasons) - shown})
 	}
-	p.Total = len(counted)
-	p.Tallies = tallyOf(counted, matrix.States)
-	if chosen := matrix.State(p.Filter.State); chosen != "" && !slices.ContainsFunc(p.Tallies, func(t tally) bool { return t.State == chosen }) {
-		p.Tallies = append(p.Tallies, tally{chosen, p.selected()})
-	}
+	p.countReleases()
 	d.render(w, r, http.StatusOK, "fleet", p)
 }
 
-func (p *fleetPage) selected() (n int) {
-	for _, each := range p.Parts {
-		n += each.Grid.Selected
+func (p *fleetPage) newSection(repo *repository) repositorySection {
+	selected := repo.Matrix.Select(p.Filter)
+	reasons := selected.Reasons(matrix.Pin.NeedsAttention)
+	shown := min(len(reasons), maxReasons)
+	return repositorySection{
+		repository:     repo,
+		Grid:           p.newGrid(repo, selected),
+		Reasons:        reasons[:shown],
+		OmittedReasons: len(reasons) - shown,
 	}
-	return n
 }
 
-// tallyOf leaves out the states that no cell is in.
-func tallyOf(cells []*matrix.Cell, states []matrix.State) (tallies []tally) {
+// countReleases sets Total and StateCounts from the sections.
+func (p *fleetPage) countReleases() {
+	anyState := p.Filter
+	anyState.State = ""
+	var cells []*matrix.Cell
+	selected := 0
+	for _, section := range p.Sections {
+		cells = slices.AppendSeq(cells, section.Matrix.Select(anyState).Cells())
+		selected += section.Grid.SelectedCells
+	}
+	p.Total = len(cells)
+	p.StateCounts = countStates(cells, matrix.States)
+
+	// The filter's own state is always listed, even if it is several states or no release is in it.
+	chosen := matrix.State(p.Filter.State)
+	isListed := slices.ContainsFunc(p.StateCounts, func(count stateCount) bool { return count.State == chosen })
+	if chosen != "" && !isListed {
+		p.StateCounts = append(p.StateCounts, stateCount{State: chosen, Count: selected})
+	}
+}
+
+// countStates counts the selected cells in each of the states. It leaves out the states that no cell is in.
+func countStates(cells []*matrix.Cell, states []matrix.State) []stateCount {
+	var counts []stateCount
 	for _, state := range states {
-		t := tally{State: state}
-		for _, c := range cells {
-			if c != nil && !c.Aside && c.Is(state) {
-				t.Count++
+		count := 0
+		for _, cell := range cells {
+			if cell != nil && !cell.FilteredOut && cell.Is(state) {
+				count++
 			}
 		}
-		if t.Count > 0 {
-			tallies = append(tallies, t)
+		if count > 0 {
+			counts = append(counts, stateCount{State: state, Count: count})
 		}
 	}
-	return tallies
+	return counts
 }
 
-func (p *fleetPage) suggest(m *matrix.Matrix) {
+// add adds the values that occur in a matrix. Waves stay in the order in which they occur, and the rest are sorted.
+func (s *suggestions) add(m *matrix.Matrix) {
 	for _, column := range m.Columns {
-		p.ClusterNames = append(p.ClusterNames, column.Cluster)
-		p.Labels = append(p.Labels, labelsOf(column)...)
+		s.Clusters = append(s.Clusters, column.Cluster)
+		s.Labels = append(s.Labels, formatLabels(column)...)
 	}
-	for c := range m.Cells() {
-		if c.Wave != "" && !slices.Contains(p.Waves, c.Wave) {
-			p.Waves = append(p.Waves, c.Wave)
+	for cell := range m.Cells() {
+		if cell.Wave != "" && !slices.Contains(s.Waves, cell.Wave) {
+			s.Waves = append(s.Waves, cell.Wave)
 		}
 	}
-	p.Namespaces = append(p.Namespaces, lists.Map(m.Rows, func(r matrix.Row) string { return r.Namespace })...)
-	p.ClusterNames, p.Labels, p.Namespaces = lists.Set(p.ClusterNames), lists.Set(p.Labels), lists.Set(p.Namespaces)
+	for _, row := range m.Rows {
+		s.Namespaces = append(s.Namespaces, row.Namespace)
+	}
+	s.Clusters = lists.Set(s.Clusters)
+	s.Labels = lists.Set(s.Labels)
+	s.Namespaces = lists.Set(s.Namespaces)
 }
 
-func labelsOf(column matrix.Column) []string {
-	return lists.Map(slices.Sorted(maps.Keys(column.Labels)), func(key string) string { return key + "=" + column.Labels[key] })
+// formatLabels returns a cluster's labels as KEY=VALUE, sorted by key.
+func formatLabels(column matrix.Column) []string {
+	keys := slices.Sorted(maps.Keys(column.Labels))
+	return lists.Map(keys, func(key string) string { return key + "=" + column.Labels[key] })
 }

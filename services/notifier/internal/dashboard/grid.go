@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"html/template"
-	"net/url"
 	"strings"
 
 	"github.com/pawl-dev/pawl/internal/matrix"
@@ -13,135 +12,190 @@ import (
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 )
 
-const manyColumns = 4
+// maxVisibleColumns is about how many of a wave's columns are in sight without scrolling.
+const maxVisibleColumns = 4
 
-// grid is a matrix as its table shows it: with a column for each cluster, or for each wave.
-type grid struct {
-	// Waves is empty if the repository has none.
-	Waves, Columns []heading
-	Rows           []gridRow
-	Selected       int
+// rowStates are the states that are counted under a release's name.
+var rowStates = []matrix.State{
+	matrix.Error, matrix.Unhealthy, matrix.Blocked, matrix.Held, matrix.Waiting, matrix.Update,
 }
 
-type heading struct {
-	Name, Note, URL string
-	Span            int
-	// Starts is true for a wave's first column.
-	Starts bool
+// grid is a matrix laid out as an HTML table, with a column for each cluster or for each wave.
+type grid struct {
+	// Waves is the upper row of headings. It is empty if the repository has no waves.
+	Waves         []waveHeading
+	Columns       []gridColumn
+	Rows          []gridRow
+	SelectedCells int
+}
+
+type waveHeading struct {
+	Name, Note string
+	ColumnSpan int
+}
+
+type gridColumn struct {
+	Name string
+	// Labels and URL are set for a cluster's column. The URL filters the page by that cluster.
+	Labels, URL string
+	// StartsWave is true for a wave's first column.
+	StartsWave bool
+
+	// first and end say which columns of the matrix are shown here: Columns[first:end].
+	first, end int
 }
 
 type gridRow struct {
 	matrix.Row
-	URL     string
-	Tallies []tally
-	Cells   template.HTML
+	URL         string
+	StateCounts []stateCount
+	// CellsHTML holds the row's <td> elements.
+	CellsHTML template.HTML
 }
 
-// releaseURL is from the dashboard's top.
-func releaseURL(repository, namespace, name, cluster string) string {
-	address := "releases/" + url.PathEscape(cmp.Or(namespace, noNamespace)) + "/" + url.PathEscape(name) + "?repo=" + url.QueryEscape(repository)
-	if cluster != "" {
-		address += "&cluster=" + url.QueryEscape(cluster)
-	}
-	return address
-}
-
-func (p *fleetPage) grid(r *repository, m *matrix.Matrix) (g grid) {
-	var spans []matrix.Wave
+func (p *fleetPage) newGrid(repo *repository, m *matrix.Matrix) grid {
+	var g grid
+	layout := repo.Decisions.GetLayout()
 	for _, wave := range m.Waves() {
-		head := heading{Name: cmp.Or(wave.Name, "no wave"), Note: soakOf(r.Judgement.GetLayout(), wave.Name), Span: wave.End - wave.First}
-		if p.ByWave {
-			spans = append(spans, wave)
-			head.Span = 1
-			g.Columns = append(g.Columns, heading{Name: text.Count(wave.End-wave.First, "cluster"), Starts: true})
-		}
-		// Most of a large wave is scrolled out of sight.
-		if head.Span > manyColumns {
-			head.Note = strings.TrimSuffix(text.Count(head.Span, "cluster")+", "+head.Note, ", ")
-		}
-		for i := wave.First; i < wave.End && !p.ByWave; i++ {
-			column := m.Columns[i]
-			spans = append(spans, matrix.Wave{First: i, End: i + 1})
-			g.Columns = append(g.Columns, heading{Name: column.Cluster, Note: strings.Join(labelsOf(column), ", "), URL: p.With("cluster", column.Cluster), Starts: i == wave.First})
-		}
-		if len(r.Judgement.GetLayout().GetWaves()) > 0 {
-			g.Waves = append(g.Waves, head)
+		columns := p.columnsOfWave(m, wave)
+		g.Columns = append(g.Columns, columns...)
+		if len(layout.GetWaves()) > 0 {
+			g.Waves = append(g.Waves, newWaveHeading(layout, wave.Name, len(columns)))
 		}
 	}
-	faces := faces{}
+	renderer := cellRenderer{repository: repo.GetName(), byWave: p.ByWave, contentHTML: map[cellContent]string{}}
 	for _, row := range m.Rows {
 		aligned := m.Aligned(row)
-		var html strings.Builder
-		for i, span := range spans {
-			html.WriteString(map[bool]string{false: "<td>", true: `<td class="starts">`}[g.Columns[i].Starts])
-			shown := []matrix.Alike{{Cell: aligned[span.First]}}
-			if p.ByWave {
-				shown = matrix.Fold(aligned[span.First:span.End])
-			}
-			for _, alike := range shown {
-				if c := alike.Cell; c != nil {
-					faces.write(&html, releaseURL(r.GetName(), c.Namespace, c.Name, c.Cluster), alike)
-				}
-			}
-			html.WriteString("</td>")
-		}
 		g.Rows = append(g.Rows, gridRow{
-			row, releaseURL(r.GetName(), row.Namespace, row.Name, ""),
-			tallyOf(aligned, []matrix.State{matrix.Error, matrix.Unhealthy, matrix.Blocked, matrix.Held, matrix.Waiting, matrix.Update}),
-			template.HTML(html.String()), //nolint:gosec // faces.write escapes all that is not a constant
+			Row:         row,
+			URL:         releaseURL(repo.GetName(), row.Namespace, row.Name, ""),
+			StateCounts: countStates(aligned, rowStates),
+			CellsHTML:   renderer.renderRow(g.Columns, aligned),
 		})
 	}
 	for range m.Cells() {
-		g.Selected++
+		g.SelectedCells++
 	}
 	return g
 }
 
-func soakOf(layout *pawlv1.Layout, wave string) string {
-	for _, w := range layout.GetWaves() {
-		if soak := w.GetSoak().AsDuration(); w.GetName() == wave && soak > 0 {
+// columnsOfWave returns a column for each of a wave's clusters, or if the page is by wave, one for them all.
+func (p *fleetPage) columnsOfWave(m *matrix.Matrix, wave matrix.Wave) []gridColumn {
+	if p.ByWave {
+		name := text.Count(wave.End-wave.First, "cluster")
+		return []gridColumn{{Name: name, StartsWave: true, first: wave.First, end: wave.End}}
+	}
+	var columns []gridColumn
+	for i := wave.First; i < wave.End; i++ {
+		column := m.Columns[i]
+		columns = append(columns, gridColumn{
+			Name:       column.Cluster,
+			Labels:     strings.Join(formatLabels(column), ", "),
+			URL:        p.URLWith("cluster", column.Cluster),
+			StartsWave: i == wave.First,
+			first:      i,
+			end:        i + 1,
+		})
+	}
+	return columns
+}
+
+func newWaveHeading(layout *pawlv1.Layout, wave string, columns int) waveHeading {
+	note := soakNote(layout, wave)
+	// Most of a large wave is scrolled out of sight, so its heading says how large it is.
+	if columns > maxVisibleColumns {
+		note = strings.TrimSuffix(text.Count(columns, "cluster")+", "+note, ", ")
+	}
+	return waveHeading{Name: cmp.Or(wave, "no wave"), Note: note, ColumnSpan: columns}
+}
+
+// soakNote returns text such as "soak 2h", or "" if the wave has no soak.
+func soakNote(layout *pawlv1.Layout, name string) string {
+	for _, wave := range layout.GetWaves() {
+		if soak := wave.GetSoak().AsDuration(); wave.GetName() == name && soak > 0 {
 			return "soak " + schedule.SpellDuration(soak)
 		}
 	}
 	return ""
 }
 
-// face is what a cell shows.
-type face struct {
+// cellContent is what a cell shows. It is the data of the template "cellContent".
+type cellContent struct {
 	State, Worst           matrix.State
 	Version, Target, Notes string
-	Count                  int
+	// Count is how many clusters the cell stands for in a wave's column. It is 0 in a cluster's column.
+	Count int
 }
 
-// faces remembers their markup. A fleet has thousands of cells and few faces, and a template takes long over each.
-type faces map[face]string
+// cellRenderer writes the HTML of a grid's cells. A fleet has thousands of cells with few distinct contents, and
+// executing a template for each cell is slow, so each content is rendered only once.
+type cellRenderer struct {
+	repository  string
+	byWave      bool
+	contentHTML map[cellContent]string
+}
 
-func (known faces) write(html *strings.Builder, address string, c matrix.Alike) {
-	f := face{c.State, c.Worst(), c.Version, c.Target, strings.Join(c.Notes(), " · "), c.Count}
-	if known[f] == "" {
-		var markup strings.Builder
-		_ = templates.ExecuteTemplate(&markup, "face", f) // it only prints fields
-		known[f] = markup.String()
+// renderRow returns a <td> for each column. aligned has the row's cell for each column of the matrix.
+func (r cellRenderer) renderRow(columns []gridColumn, aligned []*matrix.Cell) template.HTML {
+	var html strings.Builder
+	for _, column := range columns {
+		if column.StartsWave {
+			html.WriteString(`<td class="starts">`)
+		} else {
+			html.WriteString("<td>")
+		}
+		if r.byWave {
+			for _, group := range matrix.Fold(aligned[column.first:column.end]) {
+				r.writeCell(&html, group.Cell, group.Count)
+			}
+		} else if cell := aligned[column.first]; cell != nil {
+			r.writeCell(&html, cell, 0)
+		}
+		html.WriteString("</td>")
 	}
-	class := string(f.Worst)
-	if c.Aside {
+	return template.HTML(html.String()) //nolint:gosec // writeCell escapes everything that is not a constant
+}
+
+func (r cellRenderer) writeCell(html *strings.Builder, cell *matrix.Cell, count int) {
+	content := cellContent{
+		State:   cell.State,
+		Worst:   cell.Worst(),
+		Version: cell.Version,
+		Target:  cell.Target,
+		Notes:   strings.Join(cell.Notes(), " · "),
+		Count:   count,
+	}
+	class := string(content.Worst)
+	if cell.FilteredOut {
 		class += " aside"
 	}
-	// Without a script to move among them, cells are no tab stops; a release's own page has its clusters.
+	address := releaseURL(r.repository, cell.Namespace, cell.Name, cell.Cluster)
 	escape := template.HTMLEscapeString
-	fmt.Fprintf(html, `<a class="cell %s" tabindex="-1" href="%s" title="%s">%s</a>`, escape(class), escape(address), escape(reasonOf(c.Cell)), known[f])
+	// Cells are not tab stops: grid.js moves among them with the arrow keys. Without JavaScript, a keyboard user
+	// reaches a release's clusters through the release's own page.
+	fmt.Fprintf(html, `<a class="cell %s" tabindex="-1" href="%s" title="%s">%s</a>`,
+		escape(class), escape(address), escape(worstReason(cell)), r.renderContent(content))
 }
 
-// reasonOf is that of whatever makes the cell as bad as it is.
-func reasonOf(c *matrix.Cell) string {
-	worst := c.Worst()
-	if worst == matrix.Unhealthy {
-		return c.Ailment()
+func (r cellRenderer) renderContent(content cellContent) string {
+	if r.contentHTML[content] == "" {
+		var html strings.Builder
+		_ = templates.ExecuteTemplate(&html, "cellContent", content) // It only prints fields, so it cannot fail.
+		r.contentHTML[content] = html.String()
 	}
-	for _, image := range c.Images {
-		if worst != c.State && image.State == worst {
+	return r.contentHTML[content]
+}
+
+// worstReason returns the reason for a cell's worst state, which may come from its health or one of its images.
+func worstReason(cell *matrix.Cell) string {
+	worst := cell.Worst()
+	if worst == matrix.Unhealthy {
+		return cell.HealthWithReason()
+	}
+	for _, image := range cell.Images {
+		if worst != cell.State && image.State == worst {
 			return image.Image + ": " + image.Decision.GetReason()
 		}
 	}
-	return c.Decision.GetReason()
+	return cell.Decision.GetReason()
 }

@@ -1,42 +1,55 @@
 package dashboard
 
 import (
+	"context"
 	"fmt"
 	"net/http"
 	"time"
 )
 
-// calm is the least time between two notices, as a round writes to the bus many times.
-const calm = time.Second
+// minLiveInterval is the least time between two messages to a page. A round writes to the bus many times, and
+// should not cause a message for each write.
+const minLiveInterval = time.Second
 
-// serveLive tells a page the stamp, so that it can fetch itself again. The first notice covers whatever it has
-// missed while it was not connected, and one comes at least every maxAge, which keeps proxies from hanging up.
+// serveLive streams the snapshot's stamp as server-sent events, so that live.js can reload a page that is out of
+// date. The first message covers whatever the page missed while it was not connected. A message also comes after
+// maxSnapshotAge without a change, which keeps proxies from closing the connection.
 func (d *dashboard) serveLive(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Content-Type", "text/event-stream")
 	w.Header().Set("X-Accel-Buffering", "no")
-	wait := func(limit time.Duration, early <-chan struct{}) bool {
-		timer := d.clock.NewTimer(limit)
-		defer timer.Stop()
-		select {
-		case <-early:
-		case <-timer.Chan():
-		case <-r.Context().Done():
-		}
-		return r.Context().Err() == nil
+	if r.Method == http.MethodHead {
+		return
 	}
-	for r.Method != http.MethodHead {
-		s, changed := d.read(r.Context())
-		_, err := fmt.Fprintf(w, "data: {\"stamp\": %q, \"judged\": %q}\n\n", s.Stamp, s.Judged())
-		if err != nil || http.NewResponseController(w).Flush() != nil || !wait(calm, nil) || !wait(maxAge, changed) {
+	ctx := r.Context()
+	for {
+		current, changed := d.readSnapshot(ctx)
+		if err := writeLiveMessage(w, current); err != nil {
+			return
+		}
+		if err := d.wait(ctx, minLiveInterval, nil); err != nil {
+			return
+		}
+		if err := d.wait(ctx, maxSnapshotAge, changed); err != nil {
 			return
 		}
 	}
 }
 
-// Judged says how fresh the decisions are.
-func (s *snapshot) Judged() string {
-	if s.JudgedAt.IsZero() {
-		return "No round yet"
+func writeLiveMessage(w http.ResponseWriter, s *snapshot) error {
+	if _, err := fmt.Fprintf(w, "data: {\"stamp\": %q, \"judged\": %q}\n\n", s.Stamp, s.Freshness()); err != nil {
+		return err
 	}
-	return "Judged " + s.JudgedAt.UTC().Format("2 Jan 15:04:05 MST")
+	return http.NewResponseController(w).Flush()
+}
+
+// wait returns after limit, or sooner if wake is closed. It returns an error if ctx has ended.
+func (d *dashboard) wait(ctx context.Context, limit time.Duration, wake <-chan struct{}) error {
+	timer := d.clock.NewTimer(limit)
+	defer timer.Stop()
+	select {
+	case <-wake:
+	case <-timer.Chan():
+	case <-ctx.Done():
+	}
+	return ctx.Err()
 }

@@ -17,15 +17,18 @@ import (
 )
 
 const (
-	// maxAge catches what changes with no write to the bus: a cluster going silent, or a service going away.
-	maxAge = 10 * time.Second
-	// patience is how long a page waits for one service.
-	patience = 3 * time.Second
+	// maxSnapshotAge is how long a snapshot is reused while nothing is written to the bus. Some changes involve no
+	// write, such as a cluster going silent or a service going away.
+	maxSnapshotAge = 10 * time.Second
+	// serviceTimeout is how long a snapshot waits for one service.
+	serviceTimeout = 3 * time.Second
+	// busName names the bus to the user when it does not answer.
+	busName server.Name = "bus"
 )
 
-// reader makes snapshots, and only on request, so a dashboard that nobody looks at costs nothing. Decisions
-// come straight from the bus, so the matrix is still there while the other services are not.
-type reader struct {
+// snapshotReader builds snapshots, and only on request, so a dashboard that nobody looks at costs nothing. It reads
+// decisions straight from the bus, so the matrix is still shown while the other services are down.
+type snapshotReader struct {
 	bus       *bus.Bus
 	view      *bus.View
 	clock     clockwork.Clock
@@ -34,120 +37,151 @@ type reader struct {
 	committer pawlv1.CommitterServiceClient
 	notifier  Notifier
 
-	mutex   sync.Mutex
-	last    *snapshot
-	lastAt  time.Time
+	mutex sync.Mutex
+	last  *snapshot
+	// lastStarted is when the building of last began.
+	lastStarted time.Time
+	// changed is closed by the first write to the bus after lastStarted.
 	changed <-chan struct{}
 }
 
-func (r *reader) read(ctx context.Context) (*snapshot, <-chan struct{}) {
-	asked := r.clock.Now()
+// read returns a current snapshot, and a channel that is closed when the bus next changes.
+func (r *snapshotReader) read(ctx context.Context) (*snapshot, <-chan struct{}) {
+	requested := r.clock.Now()
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
-	// Those who have queued behind one read share the next.
-	if changed := r.view.Changed(); r.last == nil || !r.lastAt.After(asked) && (changed != r.changed || asked.Sub(r.lastAt) >= maxAge) {
-		r.changed, r.lastAt = changed, r.clock.Now()
-		r.last = r.take(context.WithoutCancel(ctx))
+	changed := r.view.Changed()
+	if !r.canReuseLast(requested, changed) {
+		r.changed = changed
+		r.lastStarted = r.clock.Now()
+		// Other requests share the snapshot, so the end of this request must not cut it short.
+		r.last = r.build(context.WithoutCancel(ctx))
 	}
 	return r.last, r.changed
 }
 
-func (r *reader) take(ctx context.Context) *snapshot {
+// canReuseLast reports whether the last snapshot is recent enough for a request that was made at a time.
+func (r *snapshotReader) canReuseLast(requested time.Time, changed <-chan struct{}) bool {
+	if r.last == nil {
+		return false
+	}
+	// The requests that queued for the mutex during one build all share the next build.
+	if r.lastStarted.After(requested) {
+		return true
+	}
+	return changed == r.changed && requested.Sub(r.lastStarted) < maxSnapshotAge
+}
+
+// build reads from every service. A service that does not answer is listed among the snapshot's failures.
+func (r *snapshotReader) build(ctx context.Context) *snapshot {
 	s := &snapshot{}
-	ask := func(name server.Name, read func(context.Context, *snapshot) error) {
-		ctx, cancel := context.WithTimeout(ctx, patience)
+	readFrom := func(service server.Name, read func(context.Context, *snapshot) error) {
+		ctx, cancel := context.WithTimeout(ctx, serviceTimeout)
 		defer cancel()
 		if err := read(ctx, s); err != nil {
-			s.fail("The "+string(name)+" does not answer", status.Convert(err).Message())
+			s.addFailure("The "+string(service)+" does not answer", status.Convert(err).Message())
 		}
 	}
-	ask(server.Scanner, r.readScanner)
+	readFrom(server.Scanner, r.readScanner)
 	if s.Repositories == nil {
+		// Without the scanner's list, show the repositories that have had a round.
 		for _, id := range bus.Rounds.IDs(r.view) {
 			s.Repositories = append(s.Repositories, &repository{Repository: bus.Rounds.In(r.view, id).GetRepository()})
 		}
 	}
-	for _, each := range s.Repositories {
-		ask("bus", func(ctx context.Context, _ *snapshot) error { return r.readRound(ctx, each) })
+	for _, repo := range s.Repositories {
+		readFrom(busName, func(ctx context.Context, _ *snapshot) error { return r.readRound(ctx, repo) })
 	}
-	ask(server.PolicyEngine, func(ctx context.Context, s *snapshot) error {
-		response, err := r.policy.ListControls(ctx, &pawlv1.ListControlsRequest{})
-		s.addControls(response.GetControls())
-		return err
-	})
-	ask(server.GitCommitter, r.readCommitter)
-	ask("bus", r.readNotifier)
+	readFrom(server.PolicyEngine, r.readControls)
+	readFrom(server.GitCommitter, r.readCommitter)
+	readFrom(busName, r.readNotifier)
 	for _, parked := range bus.Parked(r.view) {
-		s.fail("Parked: "+parked.GetWork(), parked.GetError())
+		s.addFailure("Parked: "+parked.GetWork(), parked.GetError())
 	}
 	s.finish()
 	return s
 }
 
-func (r *reader) readScanner(ctx context.Context, s *snapshot) error {
-	if err := grpcclient.EachPage(ctx, r.scanner.ListRepositories, &pawlv1.ListRepositoriesRequest{}, func(page *pawlv1.ListRepositoriesResponse) {
+func (r *snapshotReader) readScanner(ctx context.Context, s *snapshot) error {
+	addRepositories := func(page *pawlv1.ListRepositoriesResponse) {
 		for _, head := range page.GetRepositories() {
 			s.Repositories = append(s.Repositories, &repository{Repository: head.GetRepository()})
 		}
-	}); err != nil {
-		return err
 	}
-	if err := grpcclient.EachPage(ctx, r.scanner.ListSources, &pawlv1.ListSourcesRequest{}, func(page *pawlv1.ListSourcesResponse) {
-		s.Sources = append(s.Sources, page.GetSources()...)
-	}); err != nil {
-		return err
-	}
-	return grpcclient.EachPage(ctx, r.scanner.ListClusters, &pawlv1.ListClustersRequest{}, func(page *pawlv1.ListClustersResponse) {
-		s.Clusters = append(s.Clusters, page.GetClusters()...)
-	})
-}
-
-// readRound keeps the last matrix while the judgement is the same, or cannot be read.
-func (r *reader) readRound(ctx context.Context, into *repository) error {
-	into.Matrix = matrix.New(into.GetName(), nil, nil)
-	if r.last != nil {
-		for _, was := range r.last.Repositories {
-			if was.GetId() == into.GetId() {
-				into.Round = was.Round
-				into.Judgement = was.Judgement
-				into.Matrix = was.Matrix
-			}
-		}
-	}
-	round := bus.Rounds.In(r.view, into.GetId())
-	if round.GetJudgementBlob() != into.Round.GetJudgementBlob() {
-		judgement, err := bus.GetBlob[*pawlv1.RoundDecisions](ctx, r.bus, round.GetJudgementBlob())
-		if err != nil {
-			return err
-		}
-		into.Judgement, into.Matrix = judgement, matrix.New(into.GetName(), judgement.GetLayout(), judgement.GetDecisions())
-	}
-	into.Round = round
-	return nil
-}
-
-func (r *reader) readCommitter(ctx context.Context, s *snapshot) error {
-	for _, each := range s.Repositories {
-		if outcome := bus.Outcomes.In(r.view, each.GetId()); each.Round.GetChangeBlob() != "" && outcome.GetRetryAt() != nil {
-			s.fail("Writing to "+each.GetName(), text.Word(outcome.GetResult(), "RESULT_")+": "+outcome.GetReason())
-		}
-		if err := grpcclient.EachPage(ctx, r.committer.ListPullRequests, &pawlv1.ListPullRequestsRequest{RepositoryId: each.GetId()}, func(page *pawlv1.ListPullRequestsResponse) {
-			each.Requests = append(each.Requests, page.GetDeeds()...)
-			s.fail("The pull requests of "+each.GetName(), page.GetError())
-		}); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (r *reader) readNotifier(ctx context.Context, s *snapshot) error {
-	events, err := r.notifier.ListEvents(ctx, &pawlv1.ListEventsRequest{PageSize: 1})
+	err := grpcclient.EachPage(ctx, r.scanner.ListRepositories, &pawlv1.ListRepositoriesRequest{}, addRepositories)
 	if err != nil {
 		return err
 	}
-	for _, event := range events.GetEvents() {
-		s.lastEvent = event.GetId()
+	addSources := func(page *pawlv1.ListSourcesResponse) { s.Sources = append(s.Sources, page.GetSources()...) }
+	if err := grpcclient.EachPage(ctx, r.scanner.ListSources, &pawlv1.ListSourcesRequest{}, addSources); err != nil {
+		return err
+	}
+	addClusters := func(page *pawlv1.ListClustersResponse) { s.Clusters = append(s.Clusters, page.GetClusters()...) }
+	return grpcclient.EachPage(ctx, r.scanner.ListClusters, &pawlv1.ListClustersRequest{}, addClusters)
+}
+
+// readRound fills in a repository's round, decisions and matrix. It keeps those of the last snapshot if the
+// decisions are unchanged or cannot be read.
+func (r *snapshotReader) readRound(ctx context.Context, repo *repository) error {
+	repo.Matrix = matrix.New(repo.GetName(), nil, nil)
+	if r.last != nil {
+		for _, previous := range r.last.Repositories {
+			if previous.GetId() == repo.GetId() {
+				repo.Round = previous.Round
+				repo.Decisions = previous.Decisions
+				repo.Matrix = previous.Matrix
+			}
+		}
+	}
+	round := bus.Rounds.In(r.view, repo.GetId())
+	if round.GetJudgementBlob() != repo.Round.GetJudgementBlob() {
+		decisions, err := bus.GetBlob[*pawlv1.RoundDecisions](ctx, r.bus, round.GetJudgementBlob())
+		if err != nil {
+			return err
+		}
+		repo.Decisions = decisions
+		repo.Matrix = matrix.New(repo.GetName(), decisions.GetLayout(), decisions.GetDecisions())
+	}
+	repo.Round = round
+	return nil
+}
+
+func (r *snapshotReader) readControls(ctx context.Context, s *snapshot) error {
+	response, err := r.policy.ListControls(ctx, &pawlv1.ListControlsRequest{})
+	if err != nil {
+		return err
+	}
+	s.addControls(response.GetControls())
+	return nil
+}
+
+// readCommitter adds each repository's open pull requests, and any write that is failing.
+func (r *snapshotReader) readCommitter(ctx context.Context, s *snapshot) error {
+	for _, repo := range s.Repositories {
+		outcome := bus.Outcomes.In(r.view, repo.GetId())
+		if repo.Round.GetChangeBlob() != "" && outcome.GetRetryAt() != nil {
+			result := text.Word(outcome.GetResult(), "RESULT_")
+			s.addFailure("Writing to "+repo.GetName(), result+": "+outcome.GetReason())
+		}
+		addPullRequests := func(page *pawlv1.ListPullRequestsResponse) {
+			repo.PullRequests = append(repo.PullRequests, page.GetDeeds()...)
+			s.addFailure("The pull requests of "+repo.GetName(), page.GetError())
+		}
+		request := &pawlv1.ListPullRequestsRequest{RepositoryId: repo.GetId()}
+		if err := grpcclient.EachPage(ctx, r.committer.ListPullRequests, request, addPullRequests); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *snapshotReader) readNotifier(ctx context.Context, s *snapshot) error {
+	newest, err := r.notifier.ListEvents(ctx, &pawlv1.ListEventsRequest{PageSize: 1})
+	if err != nil {
+		return err
+	}
+	for _, event := range newest.GetEvents() {
+		s.newestEventID = event.GetId()
 	}
 	destinations, err := r.notifier.ListDestinations(ctx, &pawlv1.ListDestinationsRequest{})
 	s.Destinations = destinations.GetDestinations()

@@ -21,84 +21,118 @@ var (
 	assets embed.FS
 )
 
-// marks tell the states apart without colour.
-var marks = map[matrix.State]string{
-	matrix.Stuck: "!", matrix.Error: "✕", matrix.Unhealthy: "▼", matrix.Blocked: "■", matrix.Held: "‖", matrix.Waiting: "◔", matrix.Update: "↑",
-	matrix.Proposed: "⇄", matrix.Floating: "~", matrix.External: "◇", matrix.Unmanaged: "○", matrix.Current: "✓",
+const (
+	timeLayout = "Mon 2 Jan 2006 15:04 MST"
+	// pageTimeout limits the calls that one page makes. It leaves time to fetch and render two charts.
+	pageTimeout = 20 * time.Second
+	// maxNotices is how many failures, and how many controls, are shown above a page. The system page has them all.
+	maxNotices = 3
+)
+
+// stateSymbols tell the states apart without colour.
+var stateSymbols = map[matrix.State]string{
+	matrix.Stuck:     "!",
+	matrix.Error:     "✕",
+	matrix.Unhealthy: "▼",
+	matrix.Blocked:   "■",
+	matrix.Held:      "‖",
+	matrix.Waiting:   "◔",
+	matrix.Update:    "↑",
+	matrix.Proposed:  "⇄",
+	matrix.Floating:  "~",
+	matrix.External:  "◇",
+	matrix.Unmanaged: "○",
+	matrix.Current:   "✓",
 }
 
-var templates = template.Must(template.New("").Funcs(template.FuncMap{
-	"mark": func(s matrix.State) string { return marks[s] }, "count": text.Count, "list": text.List, "word": text.Word, "short": text.ShortHash,
-	"where": where, "stateOf": matrix.StateOf, "releaseURL": releaseURL,
-	"when": func(t time.Time) string { return t.UTC().Format(timeLayout) },
-}).ParseFS(templateFiles, "templates/*.html"))
+var templateFuncs = template.FuncMap{
+	"count":          text.Count,
+	"enumWord":       text.Word,
+	"formatLocation": formatLocation,
+	"formatTime":     func(t time.Time) string { return t.UTC().Format(timeLayout) },
+	"list":           text.List,
+	"releaseURL":     releaseURL,
+	"shortHash":      text.ShortHash,
+	"stateOf":        matrix.StateOf,
+	"symbol":         func(state matrix.State) string { return stateSymbols[state] },
+}
 
-const timeLayout = "Mon 2 Jan 2006 15:04 MST"
+var templates = template.Must(template.New("").Funcs(templateFuncs).ParseFS(templateFiles, "templates/*.html"))
 
-// frame is what every page has.
+// frame is the data that every page has, for its header and its notices.
 type frame struct {
 	*snapshot
 	Title string
-	// Tab is the page in the navigation that it is, or belongs to.
+	// Tab is the navigation link that is marked as current.
 	Tab string
-	// Root leads to the dashboard's top. Links are relative, so that a proxy may put it under any path.
+	// Root is the relative URL of the front page. All links are relative, so that a proxy may serve the dashboard
+	// under any path.
 	Root string
-	// Timely is true if it shows times, and so changes with every round.
-	Timely bool
+	// ShowsTimes is true for a page that must be reloaded after every round, even if the stamp is unchanged.
+	ShowsTimes bool
 }
 
-func (d *dashboard) frame(r *http.Request, tab, title string) frame {
-	s, _ := d.read(r.Context())
-	return frame{snapshot: s, Title: title, Tab: tab, Root: "./" + strings.Repeat("../", strings.Count(r.URL.EscapedPath(), "/")-1)}
+func (d *dashboard) newFrame(r *http.Request, tab, title string) frame {
+	current, _ := d.readSnapshot(r.Context())
+	depth := strings.Count(r.URL.EscapedPath(), "/") - 1
+	return frame{snapshot: current, Title: title, Tab: tab, Root: "./" + strings.Repeat("../", depth)}
 }
 
-// Several reports whether repositories need to be named.
-func (f frame) Several() bool { return len(f.Repositories) > 1 }
+// HasSeveralRepositories reports whether a page needs to say which repository a thing belongs to.
+func (f frame) HasSeveralRepositories() bool { return len(f.Repositories) > 1 }
 
-// Shown returns the troubles that fit above a page; the system page has all.
-func (f frame) Shown() []trouble { return f.Troubles[:min(len(f.Troubles), 3)] }
+// FirstFailures returns the failures that are shown above a page.
+func (f frame) FirstFailures() []failure { return f.Failures[:min(len(f.Failures), maxNotices)] }
 
-// ShownControls is the same for controls.
-func (f frame) ShownControls() []string { return f.Controls[:min(len(f.Controls), 3)] }
+// FirstControls returns the controls that are shown above a page.
+func (f frame) FirstControls() []string { return f.Controls[:min(len(f.Controls), maxNotices)] }
 
-// page is a template's data.
-type page interface{ Several() bool }
+// page is the data of a page's template: a frame, or a struct that embeds a frame.
+type page interface {
+	HasSeveralRepositories() bool
+}
 
-func (d *dashboard) render(w http.ResponseWriter, r *http.Request, code int, name string, data page) {
+// render answers a request with the template of that name.
+func (d *dashboard) render(w http.ResponseWriter, r *http.Request, statusCode int, name string, data page) {
 	var html bytes.Buffer
 	if err := templates.ExecuteTemplate(&html, name+".html", data); err != nil {
 		d.log.Error("cannot render a page", "page", name, "error", err)
 		http.Error(w, "the page cannot be rendered; see the notifier's log", http.StatusInternalServerError)
 		return
 	}
-	// Escaping leaves what would reorder or hide text in a browser, or be obeyed by a terminal after curl.
-	body := bytes.Map(func(c rune) rune {
-		if c == '\n' || c == '\t' || unicode.IsGraphic(c) {
-			return c
-		}
-		return -1
-	}, html.Bytes())
+	body := bytes.Map(dropControlCharacter, html.Bytes())
 	w.Header().Set("Content-Type", "text/html; charset=utf-8")
 	w.Header().Set("Cache-Control", "no-store")
 	w.Header().Set("Vary", "Accept-Encoding")
+	// Write errors are ignored below, because they mean only that the client has left.
 	if !strings.Contains(r.Header.Get("Accept-Encoding"), "gzip") {
-		w.WriteHeader(code)
-		_, _ = w.Write(body) // the reader has left
+		w.WriteHeader(statusCode)
+		_, _ = w.Write(body)
 		return
 	}
 	w.Header().Set("Content-Encoding", "gzip")
-	w.WriteHeader(code)
-	packer, _ := gzip.NewWriterLevel(w, gzip.BestSpeed) // the level is valid
-	_, _ = packer.Write(body)
-	_ = packer.Close()
+	w.WriteHeader(statusCode)
+	compressor, _ := gzip.NewWriterLevel(w, gzip.BestSpeed) // It fails only for an invalid level.
+	_, _ = compressor.Write(body)
+	_ = compressor.Close()
+}
+
+// dropControlCharacter is a mapping for bytes.Map. HTML escaping leaves in the characters that reorder or hide text
+// in a browser, or that a terminal obeys when a page is fetched with curl.
+func dropControlCharacter(c rune) rune {
+	if c == '\n' || c == '\t' || unicode.IsGraphic(c) {
+		return c
+	}
+	return -1
 }
 
 func serveAsset(w http.ResponseWriter, r *http.Request) {
-	content, err := assets.ReadFile("assets/" + r.PathValue("file"))
+	name := r.PathValue("file")
+	content, err := assets.ReadFile("assets/" + name)
 	if err != nil {
 		http.NotFound(w, r)
 		return
 	}
 	w.Header().Set("ETag", `"`+text.HashID(string(content))+`"`)
-	http.ServeContent(w, r, r.PathValue("file"), time.Time{}, bytes.NewReader(content))
+	http.ServeContent(w, r, name, time.Time{}, bytes.NewReader(content))
 }

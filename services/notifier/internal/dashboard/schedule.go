@@ -14,130 +14,175 @@ import (
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 )
 
-const nextOpenings = 3
+// maxOpenings is how many of a window's coming openings are listed.
+const maxOpenings = 3
 
+// schedulePage is the data of the page that lists the coming windows and freezes, and what waits for them.
 type schedulePage struct {
 	frame
-	// Gates has the windows and the freezes, the soonest first.
+	// Gates holds the windows and the freezes, the soonest first.
 	Gates []gate
-	// Others wait for neither.
-	Others []waiter
+	// OtherWaiting holds the updates that wait for neither a window nor a freeze.
+	OtherWaiting []waitingUpdate
 }
 
 // gate is a window or a freeze.
 type gate struct {
-	Repository, Name, Origin string
-	IsFreeze                 bool
-	// IsNow is true while it is open, or in force. In says how long until that changes.
-	IsNow    bool
-	In       string
-	Spans    []span
-	Clusters []string
-	Waiting  []waiter
+	Repository string
+	// Name is a window's name, or a freeze's reason.
+	Name string
+	// Origin is the name of a freeze. It is empty for a window.
+	Origin   string
+	IsFreeze bool
+	// IsActive is true while a window is open or a freeze is in force.
+	IsActive bool
+	// ChangesIn says how long it is until IsActive changes.
+	ChangesIn string
+	Periods   []period
+	Clusters  []string
+	Waiting   []waitingUpdate
 
 	start time.Time
 }
 
-// span is spelled in the gate's own zone.
-type span struct {
+// period is one opening of a window, or the days of a freeze.
+type period struct {
+	// From and Until are formatted in the gate's own time zone.
 	From, Until string
-	// Frozen counts the gate's clusters that a freeze keeps it shut for, in whole or in part.
-	Frozen int
+	// FrozenClusters counts the window's clusters in which a freeze covers all or part of the opening.
+	FrozenClusters int
 }
 
-type waiter struct {
+type waitingUpdate struct {
 	matrix.Reason
 	Repository string
 }
 
 func (d *dashboard) serveSchedule(w http.ResponseWriter, r *http.Request) {
-	p := &schedulePage{frame: d.frame(r, "schedule", "Schedule")}
+	p := &schedulePage{frame: d.newFrame(r, "schedule", "Schedule")}
+	p.ShowsTimes = true
 	now := d.clock.Now()
-	p.Timely = true
-	for _, each := range p.Repositories {
-		layout := each.Judgement.GetLayout()
+	for _, repo := range p.Repositories {
+		layout := repo.Decisions.GetLayout()
 		for _, window := range layout.GetWindows() {
-			p.Gates = append(p.Gates, windowGate(each, window, now))
+			p.Gates = append(p.Gates, newWindowGate(repo, window, now))
 		}
 		for _, freeze := range layout.GetFreezes() {
 			if freeze.GetEnd().AsTime().After(now) {
-				p.Gates = append(p.Gates, freezeGate(each, freeze, now))
+				p.Gates = append(p.Gates, newFreezeGate(repo, freeze, now))
 			}
 		}
-		p.Others = append(p.Others, waitersOf(each, func(names []string) bool { return len(names) == 0 })...)
+		withoutGate := waitingUpdates(repo, func(gates []string) bool { return len(gates) == 0 })
+		p.OtherWaiting = append(p.OtherWaiting, withoutGate...)
 	}
 	slices.SortStableFunc(p.Gates, func(a, b gate) int { return a.start.Compare(b.start) })
 	d.render(w, r, http.StatusOK, "schedule", p)
 }
 
-// waitersOf returns what waits, if the names of its windows and freezes fit.
-func waitersOf(r *repository, fits func(names []string) bool) []waiter {
-	return lists.Map(r.Matrix.Reasons(func(p matrix.Pin) bool {
-		return p.State == matrix.Waiting && fits(slices.Concat(lists.Map(p.Decision.GetWaits(), (*pawlv1.Wait).GetNames)...))
-	}), func(reason matrix.Reason) waiter { return waiter{reason, r.GetName()} })
+// waitingUpdates returns the waiting updates that keep accepts. keep is given the names of the windows and freezes
+// that an update waits for.
+func waitingUpdates(repo *repository, keep func(gates []string) bool) []waitingUpdate {
+	reasons := repo.Matrix.Reasons(func(pin matrix.Pin) bool {
+		if pin.State != matrix.Waiting {
+			return false
+		}
+		namesByWait := lists.Map(pin.Decision.GetWaits(), (*pawlv1.Wait).GetNames)
+		return keep(slices.Concat(namesByWait...))
+	})
+	return lists.Map(reasons, func(reason matrix.Reason) waitingUpdate {
+		return waitingUpdate{Reason: reason, Repository: repo.GetName()}
+	})
 }
 
-func newGate(r *repository, name string, clusters []string, next schedule.Span, now time.Time) gate {
-	g := gate{Repository: r.GetName(), Name: name, Clusters: clusters, IsNow: next.Has(now), start: next.Start, In: spellWait(next.Start.Sub(now))}
-	if g.IsNow {
-		g.In = spellWait(next.End.Sub(now))
+// newGate returns a gate without periods. next is the gate's current period, or else its next.
+func newGate(repo *repository, name string, clusters []string, next schedule.Span, now time.Time) gate {
+	isActive := next.Has(now)
+	nextChange := next.Start
+	if isActive {
+		nextChange = next.End
 	}
-	g.Waiting = waitersOf(r, func(names []string) bool { return slices.Contains(names, name) })
-	return g
+	return gate{
+		Repository: repo.GetName(),
+		Name:       name,
+		IsActive:   isActive,
+		ChangesIn:  formatWait(nextChange.Sub(now)),
+		Clusters:   clusters,
+		Waiting:    waitingUpdates(repo, func(gates []string) bool { return slices.Contains(gates, name) }),
+		start:      next.Start,
+	}
 }
 
-func windowGate(r *repository, layout *pawlv1.WindowLayout, now time.Time) gate {
-	window, err := schedule.Spec{Cron: layout.GetCron(), Duration: layout.GetDuration(), Zone: layout.GetZone(), Margin: layout.GetMargin()}.Parse()
+func newWindowGate(repo *repository, layout *pawlv1.WindowLayout, now time.Time) gate {
+	spec := schedule.Spec{
+		Cron:     layout.GetCron(),
+		Duration: layout.GetDuration(),
+		Zone:     layout.GetZone(),
+		Margin:   layout.GetMargin(),
+	}
+	window, err := spec.Parse()
 	if err != nil {
-		// A newer policy-engine may read what this cannot.
-		return newGate(r, layout.GetName(), layout.GetClusters(), schedule.Span{}, now)
+		// A newer policy-engine may accept a window that this notifier cannot parse. Show it without openings.
+		return newGate(repo, layout.GetName(), layout.GetClusters(), schedule.Span{}, now)
 	}
 	calendar := window.In(time.UTC)
 	next := calendar.Next(now)
-	g := newGate(r, layout.GetName(), layout.GetClusters(), next, now)
-	for ; !next.IsZero() && len(g.Spans) < nextOpenings; next = calendar.Next(next.End) {
-		s := spellSpan(next, calendar.Zone)
-		s.Frozen = frozen(r, next, layout.GetClusters())
-		if next.Has(now) {
-			s.From = "Now"
+	g := newGate(repo, layout.GetName(), layout.GetClusters(), next, now)
+	for range maxOpenings {
+		if next.IsZero() {
+			break
 		}
-		g.Spans = append(g.Spans, s)
+		opening := newPeriod(next, calendar.Zone)
+		opening.FrozenClusters = countFrozenClusters(repo, next, layout.GetClusters())
+		if next.Has(now) {
+			opening.From = "Now"
+		}
+		g.Periods = append(g.Periods, opening)
+		next = calendar.Next(next.End)
 	}
 	return g
 }
 
-func frozen(r *repository, open schedule.Span, clusters []string) int {
-	var all []string
-	for _, f := range r.Judgement.GetLayout().GetFreezes() {
-		if f.GetStart().AsTime().Before(open.End) && f.GetEnd().AsTime().After(open.Start) {
-			all = append(all, f.GetClusters()...)
+// countFrozenClusters returns how many of the clusters have a freeze that overlaps an opening.
+func countFrozenClusters(repo *repository, opening schedule.Span, clusters []string) int {
+	frozen := map[string]bool{}
+	for _, freeze := range repo.Decisions.GetLayout().GetFreezes() {
+		overlaps := freeze.GetStart().AsTime().Before(opening.End) && freeze.GetEnd().AsTime().After(opening.Start)
+		if !overlaps {
+			continue
+		}
+		for _, cluster := range freeze.GetClusters() {
+			if slices.Contains(clusters, cluster) {
+				frozen[cluster] = true
+			}
 		}
 	}
-	return len(slices.DeleteFunc(lists.Set(all), func(c string) bool { return !slices.Contains(clusters, c) }))
+	return len(frozen)
 }
 
-func freezeGate(r *repository, layout *pawlv1.FreezeLayout, now time.Time) gate {
+func newFreezeGate(repo *repository, layout *pawlv1.FreezeLayout, now time.Time) gate {
 	days := schedule.Span{Start: layout.GetStart().AsTime(), End: layout.GetEnd().AsTime()}
-	zone, _ := schedule.ParseZone(layout.GetZone()) // the times are right in any
-	g := newGate(r, layout.GetName(), layout.GetClusters(), days, now)
+	zone, _ := schedule.ParseZone(layout.GetZone()) // For an unknown zone, the same times are shown in UTC.
+	g := newGate(repo, layout.GetName(), layout.GetClusters(), days, now)
 	g.IsFreeze = true
 	g.Name = cmp.Or(layout.GetReason(), "No reason given")
 	g.Origin = layout.GetName()
-	g.Spans = []span{spellSpan(days, cmp.Or(zone, time.UTC))}
+	g.Periods = []period{newPeriod(days, cmp.Or(zone, time.UTC))}
 	return g
 }
 
-func spellSpan(s schedule.Span, zone *time.Location) span {
-	start := s.Start.In(zone)
-	end := s.End.In(zone)
-	layout := timeLayout
+// newPeriod formats a span. It leaves out the date of the end if that is the date of the start.
+func newPeriod(span schedule.Span, zone *time.Location) period {
+	start := span.Start.In(zone)
+	end := span.End.In(zone)
+	endLayout := timeLayout
 	if start.Format(time.DateOnly) == end.Format(time.DateOnly) {
-		layout = "15:04 MST"
+		endLayout = "15:04 MST"
 	}
-	return span{From: start.Format(timeLayout), Until: end.Format(layout)}
+	return period{From: start.Format(timeLayout), Until: end.Format(endLayout)}
 }
 
-func spellWait(d time.Duration) string {
+// formatWait rounds a duration to hours if it is a day or more, and otherwise to at least one minute.
+func formatWait(d time.Duration) string {
 	if hours := int(d.Round(time.Hour).Hours()); hours >= 24 {
 		return strings.TrimSuffix(fmt.Sprintf("%dd %dh", hours/24, hours%24), " 0h")
 	}

@@ -6,95 +6,136 @@ import (
 	"slices"
 	"time"
 
-	"github.com/pawl-dev/pawl/internal/lists"
 	"github.com/pawl-dev/pawl/internal/matrix"
 	"github.com/pawl-dev/pawl/internal/text"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 )
 
-// snapshot is an installation at one moment. All requests share it, so it is never changed.
+// snapshot is an installation at one moment. All requests share it, so it is never changed once it is built.
 type snapshot struct {
 	Repositories []*repository
 	Sources      []*pawlv1.SourceHead
 	Clusters     []*pawlv1.ObservationHead
 	Destinations []*pawlv1.Destination
-	// Controls and Troubles are in words.
+	// Controls describes each control that is in force.
 	Controls []string
-	Troubles []trouble
-	// Stamp changes when what the matrix or a release's page shows does, and not with every round.
+	Failures []failure
+	// Stamp is a hash that changes when the content of the matrix or of a release's page changes. A round that
+	// decides nothing new leaves it the same.
 	Stamp string
-	// JudgedAt is the time of the oldest of the repositories' latest rounds.
-	JudgedAt time.Time
 
-	lastEvent string
+	// decidedAt is the time of the oldest of the repositories' latest rounds.
+	decidedAt     time.Time
+	newestEventID string
 }
 
+// repository is what a snapshot holds about one repository.
 type repository struct {
 	*pawlv1.Repository
-	// Round and Judgement are nil until the first round.
-	Round     *pawlv1.Round
-	Judgement *pawlv1.RoundDecisions
-	Matrix    *matrix.Matrix
-	Requests  []*pawlv1.Deed
+	// Round and Decisions are nil until the first round.
+	Round        *pawlv1.Round
+	Decisions    *pawlv1.RoundDecisions
+	Matrix       *matrix.Matrix
+	PullRequests []*pawlv1.Deed
 }
 
-// trouble is something that is failing.
-type trouble struct{ What, Why string }
+// failure is something that is failing, such as a source or a service.
+type failure struct {
+	What, Why string
+}
 
-func (s *snapshot) fail(what, why string) {
-	if t := (trouble{what, why}); why != "" && !slices.Contains(s.Troubles, t) {
-		s.Troubles = append(s.Troubles, t)
+// Freshness says, for a page's header, when the decisions were made.
+func (s *snapshot) Freshness() string {
+	if s.decidedAt.IsZero() {
+		return "No round yet"
+	}
+	return "Judged " + s.decidedAt.UTC().Format("2 Jan 15:04:05 MST")
+}
+
+// addFailure adds a failure, unless why is empty or the failure is already listed.
+func (s *snapshot) addFailure(what, why string) {
+	added := failure{What: what, Why: why}
+	if why != "" && !slices.Contains(s.Failures, added) {
+		s.Failures = append(s.Failures, added)
 	}
 }
 
-func (s *snapshot) addControls(all []*pawlv1.Control) {
-	for _, c := range all {
-		said := text.DescribeControl(c)
-		for _, r := range s.Repositories {
-			if len(s.Repositories) > 1 && r.GetId() == c.GetScope().GetRepositoryId() {
-				said = r.GetName() + ": " + said
+func (s *snapshot) addControls(controls []*pawlv1.Control) {
+	for _, control := range controls {
+		description := text.DescribeControl(control)
+		for _, repo := range s.Repositories {
+			if len(s.Repositories) > 1 && repo.GetId() == control.GetScope().GetRepositoryId() {
+				description = repo.GetName() + ": " + description
 			}
 		}
-		s.Controls = append(s.Controls, said)
+		s.Controls = append(s.Controls, description)
 	}
 }
 
-// finish works out what follows from all that has been read.
+// finish fills in what is derived from the data that has been read.
 func (s *snapshot) finish() {
-	parts := []string{s.lastEvent}
-	for _, r := range s.Repositories {
-		parts = append(parts, r.GetId(), r.Round.GetJudgementBlob(), r.Round.GetRevision())
-		parts = append(parts, lists.Map(r.Requests, func(d *pawlv1.Deed) string {
-			return fmt.Sprint(d.GetRequest().GetUrl(), d.GetRequest().GetTitle(), d.GetNote())
-		})...)
-		if at := r.Round.GetJudgedAt(); at != nil && (s.JudgedAt.IsZero() || at.AsTime().Before(s.JudgedAt)) {
-			s.JudgedAt = at.AsTime()
-		}
-		if r.Round.GetRefused() {
-			s.fail("Nothing is written to repository "+r.GetName(), r.Round.GetError())
+	s.addReportedFailures()
+	s.decidedAt = s.oldestRoundTime()
+	s.Stamp = s.computeStamp()
+}
+
+// addReportedFailures adds the errors that the rounds, sources, clusters and destinations report.
+func (s *snapshot) addReportedFailures() {
+	for _, repo := range s.Repositories {
+		if repo.Round.GetRefused() {
+			s.addFailure("Nothing is written to repository "+repo.GetName(), repo.Round.GetError())
 		} else {
-			s.fail("Repository "+r.GetName()+" cannot be read", r.Round.GetError())
+			s.addFailure("Repository "+repo.GetName()+" cannot be read", repo.Round.GetError())
 		}
-		for _, p := range r.Judgement.GetProblems() {
-			if p.GetSeverity() == pawlv1.Severity_SEVERITY_ERROR {
-				s.fail(r.GetName()+": "+where(p.GetLocation()), p.GetMessage())
+		for _, problem := range repo.Decisions.GetProblems() {
+			if problem.GetSeverity() == pawlv1.Severity_SEVERITY_ERROR {
+				s.addFailure(repo.GetName()+": "+formatLocation(problem.GetLocation()), problem.GetMessage())
 			}
 		}
 	}
 	for _, source := range s.Sources {
-		s.fail("Source "+source.GetSource().GetAddress(), source.GetError())
+		s.addFailure("Source "+source.GetSource().GetAddress(), source.GetError())
 	}
 	for _, cluster := range s.Clusters {
-		s.fail("Cluster "+cluster.GetCluster(), cluster.GetError())
-		s.fail("Write-backs to "+cluster.GetCluster(), cluster.GetWriteError())
+		s.addFailure("Cluster "+cluster.GetCluster(), cluster.GetError())
+		s.addFailure("Write-backs to "+cluster.GetCluster(), cluster.GetWriteError())
 	}
-	for _, d := range s.Destinations {
-		s.fail(fmt.Sprintf("Notifications to %s (%s waiting)", d.GetName(), text.Count(int(d.GetPending()), "message")), d.GetError())
+	for _, destination := range s.Destinations {
+		pending := text.Count(int(destination.GetPending()), "message")
+		what := fmt.Sprintf("Notifications to %s (%s waiting)", destination.GetName(), pending)
+		s.addFailure(what, destination.GetError())
 	}
-	s.Stamp = text.HashID(append(parts, fmt.Sprint(s.Troubles, s.Controls))...)
 }
 
-func where(at *pawlv1.Location) string {
+func (s *snapshot) oldestRoundTime() time.Time {
+	var oldest time.Time
+	for _, repo := range s.Repositories {
+		at := repo.Round.GetJudgedAt()
+		if at == nil {
+			continue
+		}
+		if oldest.IsZero() || at.AsTime().Before(oldest) {
+			oldest = at.AsTime()
+		}
+	}
+	return oldest
+}
+
+func (s *snapshot) computeStamp() string {
+	parts := []string{s.newestEventID}
+	for _, repo := range s.Repositories {
+		parts = append(parts, repo.GetId(), repo.Round.GetJudgementBlob(), repo.Round.GetRevision())
+		for _, pullEvent := range repo.PullRequests {
+			pullRequest := pullEvent.GetRequest()
+			parts = append(parts, pullRequest.GetUrl()+pullRequest.GetTitle()+pullEvent.GetNote())
+		}
+	}
+	parts = append(parts, fmt.Sprint(s.Failures, s.Controls))
+	return text.HashID(parts...)
+}
+
+// formatLocation returns FILE:LINE, or as much of that as is known.
+func formatLocation(at *pawlv1.Location) string {
 	if at.GetLine() == 0 {
 		return cmp.Or(at.GetFile(), "-")
 	}

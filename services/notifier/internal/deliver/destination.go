@@ -1,5 +1,3 @@
-// Package deliver gets each event to each destination that is to hear of it, at least once.
-// Destinations share nothing but the stream, so one that is dead holds up no other.
 package deliver
 
 import (
@@ -12,66 +10,49 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/config"
 	"github.com/pawl-dev/pawl/services/internal/httpclient"
 	"github.com/pawl-dev/pawl/services/internal/server"
-	"github.com/pawl-dev/pawl/services/notifier/internal/cloudevents"
-	"github.com/pawl-dev/pawl/services/notifier/internal/post"
+	"github.com/pawl-dev/pawl/services/notifier/internal/deliver/post"
 	"github.com/pawl-dev/pawl/services/notifier/internal/slack"
 )
 
-// outlet words messages for one kind of destination, and makes the requests.
-type outlet interface {
-	// Check reads its secrets.
-	Check() error
-	// Announce takes events of one kind and repository.
-	Announce(context.Context, []*pawlv1.Event, post.Courier) error
-	Digest(context.Context, *pawlv1.Digest, post.Courier) error
-	// Test makes one attempt.
-	Test(context.Context) error
-}
-
-// Destination is a place that hears of events.
+// Destination is one configured receiver of notifications.
 type Destination struct {
 	env      server.Env
 	settings config.Destination
 	kind     pawlv1.DestinationKind
-	outlet   outlet
-	// events and view are nil in a command that has nothing to announce.
-	events *bus.Subscription
-	view   *bus.View
-	// turn is held while an event or a digest is sent, so that they share one back-off.
-	turn sync.Mutex
-	// ending is closed when a single command waits for its last messages.
-	ending chan struct{}
-	end    func()
+	channel  channel
+	// sendsDigests is true if a digest is configured and Pawl keeps running.
+	sendsDigests bool
+	// exitsAfterDrain is true for a single command, which calls Drain just before it exits.
+	exitsAfterDrain bool
+
+	// subscription and view are nil in a command that publishes no events.
+	subscription *bus.Subscription
+	view         *bus.View
+
+	// sending is held while an event or a digest is sent, so that the two share one back-off.
+	sending sync.Mutex
+	// flushing is closed by flush, after which no event is held back to share a message.
+	flushing chan struct{}
+	flush    func()
 }
 
-// Open returns the configured destinations, and the loops that serve them.
-func Open(ctx context.Context, env server.Env, network *httpclient.Network) (all []*Destination, loops []func(context.Context) error, err error) {
+// Open returns the configured destinations, and the loops that deliver to them.
+func Open(
+	ctx context.Context, env server.Env, network *httpclient.Network,
+) (destinations []*Destination, loops []func(context.Context) error, err error) {
 	client := post.Client{Network: network, Clock: env.Clock}
-	channels := &slack.Channels{Client: client, Bus: env.Bus, Settings: env.Config}
+	slackChannels := slack.NewChannels(client, env.Bus, env.Config)
+	// A command that publishes no events must work without the destinations' secrets.
+	publishesNothing := env.Mode.Once && (env.Mode.DryRun || env.Mode.Adopt)
 	var view *bus.View
 	for _, entry := range env.Config.Destinations() {
-		d := &Destination{env: env, settings: entry.Value, ending: make(chan struct{})}
-		d.end = sync.OnceFunc(func() { close(d.ending) })
-		switch s := d.settings; {
-		case s.Slack.Webhook.IsSet():
-			d.kind = pawlv1.DestinationKind_DESTINATION_KIND_SLACK_WEBHOOK
-			d.outlet = channels.Open(s)
-		case s.Slack.Token.IsSet():
-			d.kind = pawlv1.DestinationKind_DESTINATION_KIND_SLACK_BOT
-			d.outlet = channels.Open(s)
-		default:
-			d.kind = pawlv1.DestinationKind_DESTINATION_KIND_WEBHOOK
-			d.outlet = cloudevents.Webhook{Client: client, Name: s.Name, Endpoint: s.Webhook}
-		}
-		// A command that will have nothing to say must not need the secrets.
-		all = append(all, d)
-		if env.Mode.Once && (env.Mode.DryRun || env.Mode.Adopt) {
+		d := newDestination(env, entry.Value, client, slackChannels)
+		destinations = append(destinations, d)
+		if publishesNothing {
 			continue
 		}
-		if err := d.outlet.Check(); err != nil && entry.Line == 0 {
-			return nil, nil, fmt.Errorf("%s: %w", config.SlackVariable, err)
-		} else if err != nil {
-			return nil, nil, env.Config.Fault(entry.Line, err.Error())
+		if err := d.channel.CheckSecrets(); err != nil {
+			return nil, nil, locateError(env.Config, entry.Line, err)
 		}
 		if view == nil {
 			view, err = env.Bus.Watch(ctx)
@@ -79,47 +60,76 @@ func Open(ctx context.Context, env server.Env, network *httpclient.Network) (all
 				return nil, nil, err
 			}
 		}
-		d.events, err = env.Bus.Subscribe(ctx, d.Name())
+		d.view = view
+		d.subscription, err = env.Bus.Subscribe(ctx, d.Name())
 		if err != nil {
 			return nil, nil, err
 		}
-		d.view = view
-		loops = append(loops, d.serve)
-		d.offerGauges()
+		d.registerGauges()
+		loops = append(loops, d.run)
 	}
-	return all, loops, nil
+	return destinations, loops, nil
 }
 
-// Name is the one that it is configured with.
+func newDestination(
+	env server.Env, settings config.Destination, client post.Client, slackChannels *slack.Channels,
+) *Destination {
+	hasDigest := settings.Digest.Line > 0
+	d := &Destination{
+		env:             env,
+		settings:        settings,
+		sendsDigests:    hasDigest && !env.Mode.Once,
+		exitsAfterDrain: env.Mode.Once,
+		flushing:        make(chan struct{}),
+	}
+	d.channel, d.kind = newChannel(settings, client, slackChannels)
+	d.flush = sync.OnceFunc(func() { close(d.flushing) })
+	return d
+}
+
+// locateError adds to err where a destination is configured. Line 0 means the environment variable.
+func locateError(settings *config.Config, line int, err error) error {
+	if line == 0 {
+		return fmt.Errorf("%s: %w", config.SlackVariable, err)
+	}
+	return settings.Fault(line, err.Error())
+}
+
+// Name returns the destination's name in the configuration.
 func (d *Destination) Name() string { return d.settings.Name }
 
-// serve leaves a destination to one replica at a time, which can then keep its pace and send its digest once.
-func (d *Destination) serve(ctx context.Context) error {
-	d.env.Bus.Lead(ctx, "notify."+d.Name(), func(ctx context.Context) error {
-		// Again, in case the subscription has been deleted since.
-		events, err := d.env.Bus.Subscribe(ctx, d.Name())
-		if err != nil {
-			return err
-		}
-		ctx, stop := context.WithCancel(ctx)
-		var digests sync.WaitGroup
-		defer digests.Wait()
-		defer stop()
-		if d.settings.Digest.Line > 0 && !d.env.Mode.Once {
-			// Under a name of their own, digests that keep failing are parked without the events.
-			digests.Go(func() { d.env.Bus.Lead(ctx, "digest."+d.Name(), d.sendDigests) })
-		}
-		return events.Serve(ctx, newAnnouncer(d))
-	})
+// run delivers to the destination until ctx ends. A lease lets only one replica deliver at a time, so that the rate
+// limits hold and each digest is sent once.
+func (d *Destination) run(ctx context.Context) error {
+	d.env.Bus.Lead(ctx, "notify."+d.Name(), d.runAsLeader)
 	return nil
 }
 
-func (d *Destination) delivery(ctx context.Context) (*pawlv1.Delivery, error) {
+func (d *Destination) runAsLeader(ctx context.Context) error {
+	// Subscribe again, in case the subscription has been deleted since Open.
+	subscription, err := d.env.Bus.Subscribe(ctx, d.Name())
+	if err != nil {
+		return err
+	}
+	ctx, stop := context.WithCancel(ctx)
+	var digests sync.WaitGroup
+	defer digests.Wait()
+	defer stop()
+	if d.sendsDigests {
+		// Digests have their own lease, so that if they keep failing, the bus parks them and not the events.
+		digests.Go(func() { d.env.Bus.Lead(ctx, "digest."+d.Name(), d.runDigests) })
+	}
+	return subscription.Serve(ctx, newSubscriber(d))
+}
+
+// loadDelivery reads the destination's delivery record from the bus.
+func (d *Destination) loadDelivery(ctx context.Context) (*pawlv1.Delivery, error) {
 	return bus.Deliveries.Get(ctx, d.env.Bus, d.Name())
 }
 
-// record goes on when ctx ends, so that a stop does not repeat a message that has just been taken.
-func (d *Destination) record(ctx context.Context, change func(*pawlv1.Delivery)) error {
+// updateDelivery changes the destination's delivery record. It ignores the cancellation of ctx, so that a shutdown
+// does not cause a message that has just been accepted to be sent again.
+func (d *Destination) updateDelivery(ctx context.Context, change func(*pawlv1.Delivery)) error {
 	_, err := bus.Deliveries.Update(context.WithoutCancel(ctx), d.env.Bus, d.Name(), change)
 	return err
 }

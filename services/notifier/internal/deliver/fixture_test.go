@@ -33,13 +33,14 @@ import (
 )
 
 const (
-	hooked = fakeslack.WebhookChannel
-	hook   = "{name: hook, slack: {webhook: $HOOK}}"
-	bot    = "{name: bot, slack: {$BOT, channel: ops}}"
+	webhookChannel = fakeslack.WebhookChannel
+	// hookDestination and botDestination are entries for newFixture.
+	hookDestination = "{name: hook, slack: {webhook: $HOOK}}"
+	botDestination  = "{name: bot, slack: {$BOT, channel: ops}}"
 )
 
 var (
-	fleet = &pawlv1.Repository{Id: "r1", Name: "fleet", Url: "git@git.example:platform/fleet.git"}
+	testRepository = &pawlv1.Repository{Id: "r1", Name: "fleet", Url: "git@git.example:platform/fleet.git"}
 	// monday is 08:00 in Berlin.
 	monday = time.Date(2025, 1, 6, 7, 0, 0, 0, time.UTC)
 )
@@ -51,169 +52,187 @@ func must(t *testing.T, err error) {
 	}
 }
 
-// rig is a bus, a Slack, and any replicas of the deliveries, on a clock that only the test moves.
-type rig struct {
-	server.Env
+// fixture is a bus, a fake Slack and any number of notifier replicas, on a clock that only the test moves.
+type fixture struct {
+	env   server.Env
 	t     *testing.T
 	clock *clockwork.FakeClock
 	conn  *nats.Conn
 	slack *fakeslack.Workspace
-	// front, if set, gets each request instead of Slack.
-	front     atomic.Pointer[http.HandlerFunc]
-	published int
-	// destinations are the latest replica's.
+	// interceptor, if set, gets each request instead of Slack.
+	interceptor atomic.Pointer[http.HandlerFunc]
+	published   int
+	// destinations are those of the replica that was started last.
 	destinations []*Destination
 
 	mutex sync.Mutex
 	log   bytes.Buffer
 }
 
-// newRig takes entries of notifications, in which $HOOK, $BOT and $SERVER stand for Slack's.
-func newRig(t *testing.T, destinations ...string) *rig {
+// newFixture configures the destinations, which are entries of "notifications" in YAML. In an entry, $HOOK is the fake
+// Slack's webhook URL, $BOT is its bot's settings, and $SERVER is its base URL.
+func newFixture(t *testing.T, destinations ...string) *fixture {
 	t.Helper()
 	t.Parallel()
-	r := &rig{t: t, clock: clockwork.NewFakeClockAt(monday)}
-	r.slack = fakeslack.New(r.clock)
+	f := &fixture{t: t, clock: clockwork.NewFakeClockAt(monday)}
+	f.slack = fakeslack.New(f.clock)
 	peer := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
-		if front := r.front.Load(); front != nil {
-			(*front)(w, request)
+		if interceptor := f.interceptor.Load(); interceptor != nil {
+			(*interceptor)(w, request)
 		} else {
-			r.slack.ServeHTTP(w, request)
+			f.slack.ServeHTTP(w, request)
 		}
 	}))
 	t.Cleanup(peer.Close)
+	placeholders := strings.NewReplacer(
+		"$HOOK", peer.URL+fakeslack.WebhookPath,
+		"$BOT", fmt.Sprintf("token: %s, api: %s", fakeslack.Token, peer.URL+fakeslack.APIPath),
+		"$SERVER", peer.URL,
+	)
+	settings := "dashboard: {url: https://pawl.example}\nnotifications:\n- " + strings.Join(destinations, "\n- ")
 	file := filepath.Join(t.TempDir(), "config.yaml")
-	must(t, os.WriteFile(file, []byte(strings.NewReplacer(
-		"$HOOK", peer.URL+fakeslack.WebhookPath, "$BOT", fmt.Sprintf("token: %s, api: %s", fakeslack.Token, peer.URL+fakeslack.APIPath), "$SERVER", peer.URL,
-	).Replace("dashboard: {url: https://pawl.example}\nnotifications:\n- "+strings.Join(destinations, "\n- "))), 0o600))
-	r.conn = natstest.Start(t)()
-	r.Clock, r.Log = r.clock, slog.New(slog.NewTextHandler(r, nil))
+	must(t, os.WriteFile(file, []byte(placeholders.Replace(settings)), 0o600))
+
+	f.conn = natstest.Start(t)()
+	f.env.Clock = f.clock
+	f.env.Log = slog.New(slog.NewTextHandler(f, nil))
 	var err error
-	r.Config, err = config.Load(file)
+	f.env.Config, err = config.Load(file)
 	must(t, err)
-	r.Bus, err = bus.Open(t.Context(), r.conn, bus.Options{Durability: bus.Nothing, Replicas: 1, LeaseTTL: 3 * time.Second, Log: r.Log})
+	options := bus.Options{Durability: bus.Nothing, Replicas: 1, LeaseTTL: 3 * time.Second, Log: f.env.Log}
+	f.env.Bus, err = bus.Open(t.Context(), f.conn, options)
 	must(t, err)
-	return r
+	return f
 }
 
-func (r *rig) Write(data []byte) (int, error) {
-	r.mutex.Lock()
-	defer r.mutex.Unlock()
-	return r.log.Write(data)
+// Write collects the log.
+func (f *fixture) Write(data []byte) (int, error) {
+	f.mutex.Lock()
+	defer f.mutex.Unlock()
+	return f.log.Write(data)
 }
 
-func (r *rig) logged() string {
-	r.mutex.Lock()
-	defer r.mutex.Unlock()
-	return r.log.String()
+func (f *fixture) logged() string {
+	f.mutex.Lock()
+	defer f.mutex.Unlock()
+	return f.log.String()
 }
 
-// start starts a replica, after alter has had its destinations.
-func (r *rig) start(alter ...func(*Destination)) (stop func()) {
-	ctx, cancel := context.WithCancel(r.t.Context())
-	network := httpclient.New(r.Config.Network)
-	destinations, loops, err := Open(ctx, r.Env, network)
-	must(r.t, err)
+// start starts a replica. Each alter function may change a destination before it starts to deliver.
+func (f *fixture) start(alter ...func(*Destination)) (stop func()) {
+	ctx, cancel := context.WithCancel(f.t.Context())
+	network := httpclient.New(f.env.Config.Network)
+	destinations, loops, err := Open(ctx, f.env, network)
+	must(f.t, err)
 	var running sync.WaitGroup
 	for i, loop := range loops {
 		for _, change := range alter {
 			change(destinations[i])
 		}
-		running.Go(func() { _ = loop(ctx) }) // it ends only with ctx
+		running.Go(func() { _ = loop(ctx) }) // A loop ends only with ctx.
 	}
-	r.destinations = destinations
-	stop = func() { cancel(); running.Wait(); network.Close() }
-	r.t.Cleanup(stop)
+	f.destinations = destinations
+	stop = func() {
+		cancel()
+		running.Wait()
+		network.Close()
+	}
+	f.t.Cleanup(stop)
 	return stop
 }
 
-func (r *rig) intercept(front http.HandlerFunc) {
-	if front == nil {
-		r.front.Store(nil)
+// intercept has handler answer in place of Slack. A nil handler lets Slack answer again.
+func (f *fixture) intercept(handler http.HandlerFunc) {
+	if handler == nil {
+		f.interceptor.Store(nil)
 	} else {
-		r.front.Store(&front)
+		f.interceptor.Store(&handler)
 	}
 }
 
-func answer(status int, body string) http.HandlerFunc {
+func respondWith(status int, body string) http.HandlerFunc {
 	return func(w http.ResponseWriter, _ *http.Request) { http.Error(w, body, status) }
 }
 
-// awaitWhile polls, letting step pass on the clock each time.
-func (r *rig) awaitWhile(step time.Duration, what string, condition func() bool) {
-	r.t.Helper()
+// awaitWithStep polls until condition holds, and advances the fake clock by step after each poll.
+func (f *fixture) awaitWithStep(step time.Duration, what string, condition func() bool) {
+	f.t.Helper()
 	poll := time.Tick(2 * time.Millisecond)
-	for giveUp := time.Now().Add(30 * time.Second); !condition(); <-poll {
-		r.clock.Advance(step)
+	giveUp := time.Now().Add(30 * time.Second)
+	for !condition() {
+		f.clock.Advance(step)
 		if time.Now().After(giveUp) {
-			r.t.Fatalf("gave up waiting until %s\n%s", what, r.logged())
+			f.t.Fatalf("gave up waiting until %s\n%s", what, f.logged())
 		}
+		<-poll
 	}
 }
 
-func (r *rig) await(what string, condition func() bool) {
-	r.t.Helper()
-	r.awaitWhile(250*time.Millisecond, what, condition)
+func (f *fixture) await(what string, condition func() bool) {
+	f.t.Helper()
+	f.awaitWithStep(250*time.Millisecond, what, condition)
 }
 
-func (r *rig) status(name string) *pawlv1.Destination {
-	status, err := r.destinations[slices.IndexFunc(r.destinations, func(d *Destination) bool { return d.Name() == name })].Status(r.t.Context(), false)
-	must(r.t, err)
+func (f *fixture) status(name string) *pawlv1.Destination {
+	i := slices.IndexFunc(f.destinations, func(d *Destination) bool { return d.Name() == name })
+	status, err := f.destinations[i].Status(f.t.Context())
+	must(f.t, err)
 	return status
 }
 
-// settle waits until those destinations, or else all, have nothing left to send.
-func (r *rig) settle(names ...string) {
-	r.t.Helper()
+// awaitDelivery waits until the named destinations, or with no names all of them, have nothing left to send.
+func (f *fixture) awaitDelivery(names ...string) {
+	f.t.Helper()
 	if names == nil {
-		names = lists.Map(r.destinations, (*Destination).Name)
+		names = lists.Map(f.destinations, (*Destination).Name)
 	}
 	for _, name := range names {
-		r.await(name+" has caught up", func() bool { return r.status(name).GetPending() == 0 })
+		f.await(name+" has caught up", func() bool { return f.status(name).GetPending() == 0 })
 	}
 }
 
-func (r *rig) shown(channel string) string {
-	return strings.Join(lists.Map(r.slack.In(channel), func(m fakeslack.Message) string { return m.Shown }), "\n")
+// shown returns the text that people see in a channel.
+func (f *fixture) shown(channel string) string {
+	return strings.Join(lists.Map(f.slack.In(channel), func(m fakeslack.Message) string { return m.Shown }), "\n")
 }
 
-// expect checks that a channel has just those messages, each by a part of what String gives.
-func (r *rig) expect(channel string, parts ...string) {
-	r.t.Helper()
-	got := lists.Map(r.slack.In(channel), fakeslack.Message.String)
+// expectMessages checks that a channel has one message for each part, in order, and that each contains its part.
+func (f *fixture) expectMessages(channel string, parts ...string) {
+	f.t.Helper()
+	got := lists.Map(f.slack.In(channel), fakeslack.Message.String)
 	if !slices.EqualFunc(got, parts, strings.Contains) {
-		r.t.Errorf("%s has:\n%s\n\nwant %q", channel, strings.Join(got, "\n\n"), parts)
+		f.t.Errorf("%s has:\n%s\n\nwant %q", channel, strings.Join(got, "\n\n"), parts)
 	}
 }
 
-func (r *rig) expectNoRefusal() {
-	r.t.Helper()
-	if refusals := r.slack.Refusals(); refusals != nil {
-		r.t.Errorf("Slack has refused: %q", refusals)
+func (f *fixture) expectNoRefusal() {
+	f.t.Helper()
+	if refusals := f.slack.Refusals(); refusals != nil {
+		f.t.Errorf("Slack has refused: %q", refusals)
 	}
 }
 
-// labelled gives each cluster the label env: the first word of its name.
-func labelled(clusters ...string) []*pawlv1.Cluster {
+// labelledClusters gives each cluster the label "env", with the first word of its name as the value.
+func labelledClusters(clusters ...string) []*pawlv1.Cluster {
 	return lists.Map(clusters, func(name string) *pawlv1.Cluster {
 		env, _, _ := strings.Cut(name, "-")
 		return &pawlv1.Cluster{Name: name, Labels: map[string]string{"env": env}}
 	})
 }
 
-func (r *rig) publish(events ...*pawlv1.Event) {
+func (f *fixture) publish(events ...*pawlv1.Event) {
 	for _, event := range events {
-		r.published++
-		event.Id = fmt.Sprint("event-", r.published)
-		event.Time = timestamppb.New(r.clock.Now())
-		event.Repository = fleet
-		event.Clusters = labelled(affected.Clusters(affected.In(event))...)
-		must(r.t, r.Bus.Publish(r.t.Context(), event))
+		f.published++
+		event.Id = fmt.Sprint("event-", f.published)
+		event.Time = timestamppb.New(f.clock.Now())
+		event.Repository = testRepository
+		event.Clusters = labelledClusters(affected.Clusters(affected.InEvent(event))...)
+		must(f.t, f.env.Bus.Publish(f.t.Context(), event))
 	}
 }
 
-// releases is those of a chart in the clusters. They are in the namespace web, unless the chart is db.
-func releases(chart string, clusters ...string) []*pawlv1.ReleaseRef {
+// releaseRefs returns a chart's release in each cluster. The namespace is "data" for the chart "db", else "web".
+func releaseRefs(chart string, clusters ...string) []*pawlv1.ReleaseRef {
 	return lists.Map(clusters, func(cluster string) *pawlv1.ReleaseRef {
 		release := &pawlv1.ReleaseRef{Cluster: cluster, Namespace: "web", Name: chart}
 		if chart == "db" {
@@ -223,36 +242,57 @@ func releases(chart string, clusters ...string) []*pawlv1.ReleaseRef {
 	})
 }
 
-func reaches(chart string, clusters ...string) []*pawlv1.Reach {
-	return []*pawlv1.Reach{{Name: chart, From: "1.4.2", To: "1.4.9", Releases: releases(chart, clusters...)}}
+func releaseGroups(chart string, clusters ...string) []*pawlv1.Reach {
+	return []*pawlv1.Reach{{Name: chart, From: "1.4.2", To: "1.4.9", Releases: releaseRefs(chart, clusters...)}}
 }
 
-func commit(chart string, clusters ...string) *pawlv1.Commit {
+func newCommit(chart string, clusters ...string) *pawlv1.Commit {
+	id := text.HashID(append([]string{chart}, clusters...)...)
 	return &pawlv1.Commit{
-		Hash: strings.Repeat(text.HashID(append([]string{chart}, clusters...)...), 2), Name: chart, From: []string{"1.4.2"}, To: "1.4.9", Clusters: clusters, Reaches: reaches(chart, clusters...),
+		Hash:     id + id,
+		Name:     chart,
+		From:     []string{"1.4.2"},
+		To:       "1.4.9",
+		Clusters: clusters,
+		Reaches:  releaseGroups(chart, clusters...),
 	}
 }
 
-func committed(commits ...*pawlv1.Commit) *pawlv1.Event {
+func commitEvent(commits ...*pawlv1.Commit) *pawlv1.Event {
 	return &pawlv1.Event{Kind: pawlv1.EventKind_EVENT_KIND_COMMITTED, RoundId: "round", Commits: commits}
 }
 
-func patched(chart, cluster string) *pawlv1.Event {
-	patch := commit(chart, cluster)
+func patchEvent(chart, cluster string) *pawlv1.Event {
+	patch := newCommit(chart, cluster)
 	patch.Hash = ""
 	patch.Direct = true
-	return &pawlv1.Event{Kind: pawlv1.EventKind_EVENT_KIND_PATCHED, RoundId: "round", Commits: []*pawlv1.Commit{patch}}
+	return &pawlv1.Event{
+		Kind:    pawlv1.EventKind_EVENT_KIND_PATCHED,
+		RoundId: "round",
+		Commits: []*pawlv1.Commit{patch},
+	}
 }
 
-func stalled(kind pawlv1.EventKind, chart, reason string, clusters ...string) *pawlv1.Event {
-	return &pawlv1.Event{Kind: kind, Blocked: []*pawlv1.BlockedUpdate{{Name: chart, To: "1.4.9", Clusters: clusters, Reason: reason, Reaches: reaches(chart, clusters...)}}}
+func blockedEvent(kind pawlv1.EventKind, chart, reason string, clusters ...string) *pawlv1.Event {
+	update := &pawlv1.BlockedUpdate{
+		Name:     chart,
+		To:       "1.4.9",
+		Clusters: clusters,
+		Reason:   reason,
+		Reaches:  releaseGroups(chart, clusters...),
+	}
+	return &pawlv1.Event{Kind: kind, Blocked: []*pawlv1.BlockedUpdate{update}}
 }
 
-func opened(title, address string) *pawlv1.Event {
-	return &pawlv1.Event{Kind: pawlv1.EventKind_EVENT_KIND_PULL_REQUEST, Deeds: []*pawlv1.Deed{{Kind: pawlv1.DeedKind_DEED_KIND_OPENED, Request: &pawlv1.PullRequest{Title: title, Url: address}}}}
+func pullRequestEvent(title, address string) *pawlv1.Event {
+	opened := &pawlv1.Deed{
+		Kind:    pawlv1.DeedKind_DEED_KIND_OPENED,
+		Request: &pawlv1.PullRequest{Title: title, Url: address},
+	}
+	return &pawlv1.Event{Kind: pawlv1.EventKind_EVENT_KIND_PULL_REQUEST, Deeds: []*pawlv1.Deed{opened}}
 }
 
-func numbered(prefix string, n int) []string {
+func numberedNames(prefix string, n int) []string {
 	names := make([]string, n)
 	for i := range names {
 		names[i] = fmt.Sprintf("%s-%03d", prefix, i)
@@ -260,9 +300,9 @@ func numbered(prefix string, n int) []string {
 	return names
 }
 
-// isWaiting reports whether something has a timer on the clock.
-func (r *rig) isWaiting() bool {
-	ctx, cancel := context.WithTimeout(r.t.Context(), time.Millisecond)
+// hasTimer reports whether any goroutine is waiting on the fake clock.
+func (f *fixture) hasTimer() bool {
+	ctx, cancel := context.WithTimeout(f.t.Context(), time.Millisecond)
 	defer cancel()
-	return r.clock.BlockUntilContext(ctx, 1) == nil
+	return f.clock.BlockUntilContext(ctx, 1) == nil
 }

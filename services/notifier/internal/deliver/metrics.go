@@ -7,20 +7,26 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/telemetry"
 )
 
-func (d *Destination) count(ctx context.Context, failure error, isOver bool) {
-	result := "failed"
-	if failure == nil {
+// countAttempt counts one attempt to send a message, by its result.
+func (d *Destination) countAttempt(ctx context.Context, sendErr error, willRetry bool) {
+	var result string
+	switch {
+	case sendErr == nil:
 		result = "sent"
-	} else if isOver {
+	case willRetry:
+		result = "failed"
+	default:
 		result = "refused"
 	}
-	d.env.Telemetry.Add(ctx, telemetry.Notifications, 1, telemetry.Destination.String(d.Name()), telemetry.Result.String(result))
+	d.env.Telemetry.Add(ctx, telemetry.Notifications, 1,
+		telemetry.Destination.String(d.Name()), telemetry.Result.String(result))
 }
 
-func (d *Destination) offerGauges() {
+// registerGauges reports how many events wait for the destination, and how many attempts in a row have failed.
+func (d *Destination) registerGauges() {
 	name := telemetry.Destination.String(d.Name())
 	d.env.Telemetry.Observe(telemetry.NotificationsWaiting, func(ctx context.Context, report telemetry.Report) {
-		if pending, err := d.events.Pending(ctx); err == nil {
+		if pending, err := d.subscription.Pending(ctx); err == nil {
 			report(int64(pending), name)
 		}
 	})

@@ -22,27 +22,44 @@ func TestAWebhookGetsSignedCloudEvents(t *testing.T) {
 	const key = "a key that both know"
 	for _, secret := range []string{key, "whsec_" + base64.StdEncoding.EncodeToString([]byte(key))} {
 		t.Run(secret, func(t *testing.T) {
-			r := newRig(t, fmt.Sprintf("{name: audit, webhook: {url: $SERVER/in, secret: %s}, match: {cluster: prod}, digest: {cron: '@daily'}}", secret))
-			heard := make(chan string, 10)
-			r.intercept(func(_ http.ResponseWriter, request *http.Request) { heard <- verify(request, key, r.clock.Now()) })
-			r.judge(&pawlv1.Decision{State: pawlv1.State_STATE_WAITING, Name: "shop", Releases: releases("shop", "prod")})
-			r.publish(patched("shop", "prod"), patched("shop", "staging"), patched("cart", "prod"), committed(commit("db", "prod", "staging")))
-			r.start()
-			r.awaitDigest()
-			got := []string{<-heard, <-heard, <-heard}
-			r.clock.Advance(17 * time.Hour)
-			got = append(got, <-heard)
-			if !slices.Equal(got, []string{
-				"dev.pawl.patched 07:00 fleet shop [prod]", "dev.pawl.patched 07:00 fleet cart [prod]", "dev.pawl.committed 07:00 fleet db [prod]", "dev.pawl.digest 00:00 shop",
-			}) {
-				t.Errorf("got %q", got)
+			f := newFixture(t, "{name: audit, webhook: {url: $SERVER/in, secret: "+secret+"}, "+
+				"match: {cluster: prod}, digest: {cron: '@daily'}}")
+			received := make(chan string, 10)
+			f.intercept(func(_ http.ResponseWriter, request *http.Request) {
+				received <- verifyCloudEvent(request, key, f.clock.Now())
+			})
+			f.storeRound(&pawlv1.Decision{
+				State:    pawlv1.State_STATE_WAITING,
+				Name:     "shop",
+				Releases: releaseRefs("shop", "prod"),
+			})
+			f.publish(
+				patchEvent("shop", "prod"),
+				patchEvent("shop", "staging"),
+				patchEvent("cart", "prod"),
+				commitEvent(newCommit("db", "prod", "staging")),
+			)
+			f.start()
+			f.awaitDigest()
+			got := []string{<-received, <-received, <-received}
+			f.clock.Advance(17 * time.Hour)
+			got = append(got, <-received)
+			want := []string{
+				"dev.pawl.patched 07:00 fleet shop [prod]",
+				"dev.pawl.patched 07:00 fleet cart [prod]",
+				"dev.pawl.committed 07:00 fleet db [prod]",
+				"dev.pawl.digest 00:00 shop",
+			}
+			if !slices.Equal(got, want) {
+				t.Errorf("got %q, want %q", got, want)
 			}
 		})
 	}
 }
 
-// verify does as the manual tells receivers to, and sums up the event or says what is wrong with it.
-func verify(request *http.Request, key string, now time.Time) string {
+// verifyCloudEvent checks a request as the docs tell receivers to. It returns a summary of the event, or what is
+// wrong with the request.
+func verifyCloudEvent(request *http.Request, key string, now time.Time) string {
 	body, _ := io.ReadAll(request.Body)
 	id := request.Header.Get("webhook-id")
 	mac := hmac.New(sha256.New, []byte(key))
@@ -63,9 +80,12 @@ func verify(request *http.Request, key string, now time.Time) string {
 		json.Unmarshal(body, &e) != nil || e.SpecVersion != "1.0" || e.ID != id || e.Source == "":
 		return "no CloudEvent: " + string(body)
 	case protojson.Unmarshal(e.Data, event) == nil:
-		return fmt.Sprintf("%s %s %s %s %s", e.Type, e.Time.Format("15:04"), e.Subject, event.GetCommits()[0].GetName(), event.GetCommits()[0].GetClusters())
+		commit := event.GetCommits()[0]
+		return fmt.Sprintf("%s %s %s %s %s",
+			e.Type, e.Time.Format("15:04"), e.Subject, commit.GetName(), commit.GetClusters())
 	case protojson.Unmarshal(e.Data, digest) == nil:
-		return fmt.Sprintf("%s %s %s", e.Type, e.Time.Format("15:04"), digest.GetBacklogs()[0].GetWaiting()[0].GetName())
+		waiting := digest.GetBacklogs()[0].GetWaiting()[0]
+		return fmt.Sprintf("%s %s %s", e.Type, e.Time.Format("15:04"), waiting.GetName())
 	}
 	return "unknown data: " + string(e.Data)
 }

@@ -6,13 +6,15 @@ import (
 	"strings"
 
 	"github.com/pawl-dev/pawl/internal/text"
+	"github.com/pawl-dev/pawl/services/notifier/internal/deliver/post"
 )
 
-// markup is Slack's mrkdwn. Outside text becomes markup only through plain, code and link.
+// markup is text in Slack's mrkdwn format. Text from outside Pawl must become markup only through plainText,
+// plainList, inlineCode and link, which escape it.
 type markup string
 
-// The limits are in bytes of markup, which are never fewer than Slack's characters.
-// A line that reached all of them would still fit a section.
+// These limit the parts of a line, in bytes of markup, which are never fewer than the characters that Slack counts.
+// A line with every part at its limit still fits in one section.
 const (
 	maxName   = 120
 	maxList   = 250
@@ -20,34 +22,52 @@ const (
 	maxURL    = 400
 )
 
+const zeroWidthSpace = "\u200b"
+
 var (
-	entities = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;")
-	// Slack has no escape for its marks of emphasis, so they give way to characters that look alike.
-	emphasis    = strings.NewReplacer("*", "∗", "~", "∼")
-	underscores = regexp.MustCompile(`(^|[^[:alnum:]])_+`)
-	// Verbatim text is not searched for these, but a notification's text and other servers' may be.
-	triggers = regexp.MustCompile(`(?i)((?:\B|_)@|:/|\bwww\b)`)
+	entityEscaper = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;")
+	urlEscaper    = strings.NewReplacer("|", "%7C", " ", "%20")
+
+	// Slack has no escape for its emphasis marks, so they are replaced by characters that look alike.
+	emphasisReplacer   = strings.NewReplacer("*", "∗", "~", "∼")
+	leadingUnderscores = regexp.MustCompile(`(^|[^[:alnum:]])_+`)
+
+	// autolinkTriggers matches the start of a mention or a URL. Slack does not link these in verbatim blocks, but
+	// it may in a message's fallback text, and so may other servers that imitate Slack's API.
+	autolinkTriggers = regexp.MustCompile(`(?i)((?:\B|_)@|:/|\bwww\b)`)
 )
 
-// escape never cuts an entity in two.
+// escape disarms backticks, mentions, links and entities in s. It truncates the result to limit bytes, never in the
+// middle of an entity.
 func escape(s string, limit int) markup {
-	const cut = "…"
+	const ellipsis = "…"
+	s = strings.ReplaceAll(s, "`", "'")
+	s = autolinkTriggers.ReplaceAllString(s, "$1"+zeroWidthSpace)
 	var escaped strings.Builder
-	for _, r := range triggers.ReplaceAllString(strings.ReplaceAll(s, "`", "'"), "$1\u200b") {
-		piece := entities.Replace(string(r))
-		if escaped.Len()+len(piece) > limit-len(cut) {
-			return markup(escaped.String() + cut)
+	for _, r := range s {
+		piece := entityEscaper.Replace(string(r))
+		if escaped.Len()+len(piece) > limit-len(ellipsis) {
+			return markup(escaped.String() + ellipsis)
 		}
 		escaped.WriteString(piece)
 	}
 	return markup(escaped.String())
 }
 
-func plain(s string, limit int) markup {
-	return escape(underscores.ReplaceAllString(emphasis.Replace(text.Line(s)), "$1＿"), limit)
+// plainText returns s as one line without any formatting.
+func plainText(s string, limit int) markup {
+	s = emphasisReplacer.Replace(text.Line(s))
+	s = leadingUnderscores.ReplaceAllString(s, "$1＿")
+	return escape(s, limit)
 }
 
-func code(s string, limit int) markup {
+// plainList lists up to maxItems items, and counts the rest.
+func plainList(items []string, maxItems int) markup {
+	return plainText(text.List(items, maxItems), maxList)
+}
+
+// inlineCode returns s as one line in backticks, or nothing if s is blank.
+func inlineCode(s string, limit int) markup {
 	s = text.Line(s)
 	if s == "" {
 		return ""
@@ -55,15 +75,13 @@ func code(s string, limit int) markup {
 	return "`" + escape(s, limit) + "`"
 }
 
-func list(items []string, most int) markup { return plain(text.List(items, most), maxList) }
-
-// link gives the label alone unless the address is fit to be followed.
+// link returns label as a link to address. If address is too long or not an HTTP URL, it returns only the label.
 func link(address string, label markup) markup {
 	parsed, err := url.Parse(address)
-	if err != nil || parsed.Host == "" || parsed.Scheme != "https" && parsed.Scheme != "http" {
+	if err != nil || !post.IsHTTP(parsed) {
 		return label
 	}
-	escaped := entities.Replace(strings.NewReplacer("|", "%7C", " ", "%20").Replace(parsed.String()))
+	escaped := entityEscaper.Replace(urlEscaper.Replace(parsed.String()))
 	if len(escaped) > maxURL {
 		return label
 	}

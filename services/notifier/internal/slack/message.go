@@ -6,41 +6,44 @@ import (
 	"github.com/pawl-dev/pawl/internal/text"
 )
 
-// Slack allows 50 blocks of 3,000 characters, but has been seen to refuse about 13,000 in all.
+// These limit one message. Slack documents 50 blocks of 3,000 characters, but has been seen to refuse a message of
+// about 13,000 characters in all.
 const (
-	maxSection  = 2800
-	maxSections = 4
+	maxSectionBytes = 2800
+	maxSections     = 4
 )
 
-// story is what there is to say, before it is cut into messages.
-type story struct {
+// notification is a heading and any number of lines, before they are split into messages.
+type notification struct {
 	heading markup
 	lines   []line
-	// footer has links to the dashboard, if there is one.
+	// footer links to the dashboard. It is empty if the dashboard's URL is not configured.
 	footer markup
-	// rest says where to find the lines that there is no room for.
-	rest markup
+	// seeMore says where to find the lines that there is no room for.
+	seeMore markup
 }
 
+// line is one item of a notification, such as a commit.
 type line struct {
 	text markup
-	// brief stands for it in a notification, and has no link.
-	brief markup
-	// rollout identifies the one that it is about, if any.
-	rollout string
-	// isSetback is for a failure or a rollback, which starts no thread and must not be hidden in one.
-	isSetback bool
+	// summary represents the line in a message's fallback text. It has no links.
+	summary markup
+	// rolloutID identifies the rollout that the line is about, if any.
+	rolloutID string
+	// isBadNews is true for a failure or a rollback. Such a line starts no thread, and if it goes into a thread, it
+	// is shown in the channel too.
+	isBadNews bool
 }
 
-// message is the body of a request, to an incoming webhook and to chat.postMessage alike.
+// message is the body of a request, both to an incoming webhook and to chat.postMessage.
 type message struct {
 	Channel   string `json:"channel,omitempty"`
 	Thread    string `json:"thread_ts,omitempty"`
 	Broadcast bool   `json:"reply_broadcast,omitempty"`
-	// Text is what notifications show.
+	// Text is the fallback text, which push notifications show.
 	Text   markup  `json:"text"`
 	Blocks []block `json:"blocks"`
-	// These are always off.
+	// Markdown, UnfurlLinks and UnfurlMedia are always sent as false.
 	Markdown    bool `json:"mrkdwn"`
 	UnfurlLinks bool `json:"unfurl_links"`
 	UnfurlMedia bool `json:"unfurl_media"`
@@ -59,43 +62,58 @@ type textObject struct {
 	Verbatim bool `json:"verbatim"`
 }
 
-func verbatim(content markup) textObject { return textObject{"mrkdwn", content, true} }
+func verbatim(content markup) textObject {
+	return textObject{Type: "mrkdwn", Text: content, Verbatim: true}
+}
 
-// messages cuts a story into at most that many. The last counts what is left out.
-func (s story) messages(most int) []message {
+// split returns the notification as at least one and at most maxMessages messages. The last message counts the
+// lines that are left out.
+func (n notification) split(maxMessages int) []message {
 	var messages []message
-	for heading, left := s.heading, s.lines; ; heading = s.heading + ", continued" {
-		sections, taken := fill("*"+heading+"*", left)
-		m := message{Text: summarise(heading, left)}
-		for _, section := range sections {
-			m.Blocks = append(m.Blocks, block{Type: "section", Text: verbatim(section)})
-		}
-		left = left[taken:]
-		isLast := len(left) == 0 || len(messages)+1 == most
+	heading := n.heading
+	remaining := n.lines
+	for {
+		m, used := newMessage(heading, remaining)
+		remaining = remaining[used:]
+		isLast := len(remaining) == 0 || len(messages)+1 == maxMessages
+
 		var notes []textObject
-		if isLast && len(left) > 0 {
-			notes = append(notes, verbatim(markup(fmt.Sprintf("… and %d more; see %s", len(left), s.rest))))
+		if isLast && len(remaining) > 0 {
+			notes = append(notes, verbatim(markup(fmt.Sprintf("… and %d more; see %s", len(remaining), n.seeMore))))
 		}
-		if s.footer != "" {
-			notes = append(notes, verbatim(s.footer))
+		if n.footer != "" {
+			notes = append(notes, verbatim(n.footer))
 		}
 		if notes != nil {
 			m.Blocks = append(m.Blocks, block{Type: "context", Elements: notes})
 		}
+
 		messages = append(messages, m)
 		if isLast {
 			return messages
 		}
+		heading = n.heading + ", continued"
 	}
 }
 
-// fill returns one message's sections, and how many of the lines are in them.
-func fill(heading markup, lines []line) ([]markup, int) {
+// newMessage returns a message with the heading and as many of the lines as fit, and the number that fit.
+func newMessage(heading markup, lines []line) (message, int) {
+	m := message{Text: fallbackText(heading, lines)}
+	sections, used := packSections("*"+heading+"*", lines)
+	for _, section := range sections {
+		m.Blocks = append(m.Blocks, block{Type: "section", Text: verbatim(section)})
+	}
+	return m, used
+}
+
+// packSections returns the sections of one message, and how many of the lines are in them.
+func packSections(heading markup, lines []line) ([]markup, int) {
 	sections := []markup{heading}
 	for i, l := range lines {
-		switch last := &sections[len(sections)-1]; {
-		case len(*last)+1+len(l.text) <= maxSection:
-			*last += "\n" + l.text
+		last := len(sections) - 1
+		switch {
+		case len(sections[last])+len("\n")+len(l.text) <= maxSectionBytes:
+			sections[last] += "\n" + l.text
 		case len(sections) == maxSections:
 			return sections, i
 		default:
@@ -105,16 +123,17 @@ func fill(heading markup, lines []line) ([]markup, int) {
 	return sections, len(lines)
 }
 
-func summarise(heading markup, lines []line) markup {
-	const most = 3
-	var briefs []string
+// fallbackText returns the heading, followed by the summaries of the first few lines.
+func fallbackText(heading markup, lines []line) markup {
+	const maxSummaries = 3
+	var summaries []string
 	for _, l := range lines {
-		if l.brief != "" {
-			briefs = append(briefs, string(l.brief))
+		if l.summary != "" {
+			summaries = append(summaries, string(l.summary))
 		}
 	}
-	if briefs == nil {
+	if summaries == nil {
 		return heading
 	}
-	return heading + ": " + markup(text.List(briefs, most))
+	return heading + ": " + markup(text.List(summaries, maxSummaries))
 }

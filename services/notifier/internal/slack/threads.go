@@ -12,38 +12,43 @@ import (
 )
 
 const (
-	// Nobody would see a reply to a thread that has been quiet for longer.
+	// noThread, in the place of a thread's id, means the channel itself.
+	noThread = ""
+	// threadLifetime is how long a quiet thread is still replied to. Nobody would see a reply to an older thread.
 	threadLifetime = 30 * 24 * time.Hour
-	// maxRollouts keeps the record well within one message on the bus.
+	// maxRollouts keeps a destination's record of threads well within the size of one message on the bus.
 	maxRollouts = 5000
 )
 
-// part is the lines that go to one thread, or with none, to the channel.
-type part struct {
+// threadLines is the lines that go into one thread, or to the channel.
+type threadLines struct {
 	thread string
 	lines  []line
 }
 
-// divide always returns a part, and puts the channel's first.
-func divide(lines []line, threads map[string]string) []part {
-	parts := []part{{}}
+// groupByThread groups lines by the thread of their rollout, with the channel's group first. It returns at least
+// one group, even for no lines.
+func groupByThread(lines []line, threadByRollout map[string]string) []threadLines {
+	groups := []threadLines{{thread: noThread}}
 	for _, l := range lines {
-		i := slices.IndexFunc(parts, func(p part) bool { return p.thread == threads[l.rollout] })
+		thread := threadByRollout[l.rolloutID]
+		i := slices.IndexFunc(groups, func(group threadLines) bool { return group.thread == thread })
 		if i < 0 {
-			i = len(parts)
-			parts = append(parts, part{thread: threads[l.rollout]})
+			i = len(groups)
+			groups = append(groups, threadLines{thread: thread})
 		}
-		parts[i].lines = append(parts[i].lines, l)
+		groups[i].lines = append(groups[i].lines, l)
 	}
-	if len(parts) > 1 && parts[0].lines == nil {
-		return parts[1:]
+	if len(groups) > 1 && groups[0].lines == nil {
+		return groups[1:]
 	}
-	return parts
+	return groups
 }
 
-// live leaves out the threads that are too old, too many, or in a channel that is no longer the destination's.
-func (c *Channel) live(record *pawlv1.Threads) []*pawlv1.Thread {
-	if record.GetChannel() != c.slack.Channel {
+// activeThreads returns the newest threads of a record, within threadLifetime and maxRollouts. It returns none if
+// the destination has since been configured with another channel.
+func (c *Channel) activeThreads(record *pawlv1.Threads) []*pawlv1.Thread {
+	if record.GetChannel() != c.settings.Channel {
 		return nil
 	}
 	rollouts := 0
@@ -56,39 +61,43 @@ func (c *Channel) live(record *pawlv1.Threads) []*pawlv1.Thread {
 	return record.GetThreads()
 }
 
-// threads returns each rollout's. Of two, the later counts.
-func (c *Channel) threads(ctx context.Context) (map[string]string, error) {
-	record, err := bus.Threads.Get(ctx, c.bus, c.name)
-	threads := map[string]string{}
-	for _, thread := range c.live(record) {
-		for _, rollout := range thread.GetRollouts() {
-			threads[rollout] = thread.GetTs()
+// loadThreads returns the thread of each rollout, by the rollout's id. Of two threads, the later is used.
+func (c *Channel) loadThreads(ctx context.Context) (map[string]string, error) {
+	record, err := bus.Threads.Get(ctx, c.bus, c.destination)
+	if err != nil {
+		return nil, err
+	}
+	threadByRollout := map[string]string{}
+	for _, thread := range c.activeThreads(record) {
+		for _, rolloutID := range thread.GetRollouts() {
+			threadByRollout[rolloutID] = thread.GetTs()
 		}
 	}
-	return threads, err
+	return threadByRollout, nil
 }
 
-// remember records that a thread has told of the lines' rollouts.
-func (c *Channel) remember(ctx context.Context, ts string, lines []line) error {
-	var rollouts []string
+// saveThread records that later messages about the lines' rollouts belong in a thread.
+func (c *Channel) saveThread(ctx context.Context, threadID string, lines []line) error {
+	var rolloutIDs []string
 	for _, l := range lines {
-		if l.rollout != "" && !l.isSetback {
-			rollouts = append(rollouts, l.rollout)
+		if l.rolloutID != "" && !l.isBadNews {
+			rolloutIDs = append(rolloutIDs, l.rolloutID)
 		}
 	}
-	if ts == "" || rollouts == nil {
+	if threadID == noThread || rolloutIDs == nil {
 		return nil
 	}
-	_, err := bus.Threads.Update(ctx, c.bus, c.name, func(record *pawlv1.Threads) {
-		threads := c.live(record)
-		latest := &pawlv1.Thread{Ts: ts, Time: timestamppb.New(c.client.Clock.Now())}
-		if i := slices.IndexFunc(threads, func(t *pawlv1.Thread) bool { return t.GetTs() == ts }); i >= 0 {
+	_, err := bus.Threads.Update(ctx, c.bus, c.destination, func(record *pawlv1.Threads) {
+		threads := c.activeThreads(record)
+		latest := &pawlv1.Thread{Ts: threadID, Time: timestamppb.New(c.client.Clock.Now())}
+		// The record is ordered by last use, so a known thread moves to the end.
+		if i := slices.IndexFunc(threads, func(t *pawlv1.Thread) bool { return t.GetTs() == threadID }); i >= 0 {
 			latest.Rollouts = threads[i].GetRollouts()
 			threads = slices.Delete(threads, i, i+1)
 		}
-		latest.Rollouts = union(latest.GetRollouts(), rollouts)
+		latest.Rollouts = union(latest.GetRollouts(), rolloutIDs)
 		threads = append(threads, latest)
-		record.Channel = c.slack.Channel
+		record.Channel = c.settings.Channel
 		record.Threads = threads
 	})
 	return err

@@ -1,58 +1,102 @@
-// Makes each grid one tab stop, within which the arrow keys move.
+// Keyboard navigation. Each table with role="grid" is one tab stop, within which the arrow keys move between links.
 
-const linksOf = (element) => [...element.querySelectorAll("a")];
+const KEYBOARD_HELP = "Arrow keys, Home, End, Page Up and Page Down move; Enter opens; / searches.";
+const LINKS_PER_PAGE = 10;
 
-// Leaves one link of each grid in the tab order: the one with that grid's address, else the chosen or the first.
-export function prepareGrids(root, addresses = []) {
+const linksIn = (element) => [...element.querySelectorAll("a")];
+
+// Leaves one link of each grid in the tab order: the link whose href is given for that grid, or else the current
+// link, or else the first.
+export function setTabStops(root, hrefs = []) {
   root.querySelectorAll("[role=grid]").forEach((grid, i) => {
-    const links = linksOf(grid);
-    const stop = links.find((a) => a.getAttribute("href") === addresses[i]) ?? grid.querySelector("[aria-current]") ?? grid.querySelector("tbody a");
-    for (const link of links) link.tabIndex = link === stop ? 0 : -1;
+    const links = linksIn(grid);
+    const tabStop =
+      links.find((link) => link.getAttribute("href") === hrefs[i]) ??
+      grid.querySelector("[aria-current]") ??
+      grid.querySelector("tbody a");
+    for (const link of links) {
+      link.tabIndex = link === tabStop ? 0 : -1;
+    }
   });
 }
 
-export const gridStops = () => [...document.querySelectorAll("[role=grid]")].map((grid) => grid.querySelector("[tabindex='0']")?.getAttribute("href"));
+// Returns the href of each grid's tab stop, in the form that setTabStops takes.
+export function tabStopHrefs() {
+  const grids = [...document.querySelectorAll("[role=grid]")];
+  return grids.map((grid) => grid.querySelector("[tabindex='0']")?.getAttribute("href"));
+}
 
-// A title shows only under a pointer, so the keyboard gets it below the matrix.
+// Shows the focused link's title below the matrix, because browsers show a title only under the pointer.
 export function showHint() {
   const link = document.activeElement;
   const hint = link?.closest(".matrix")?.closest("section").querySelector(".hint");
-  if (hint) hint.textContent = link.title || "Arrow keys, Home, End, Page Up and Page Down move; Enter opens; / searches.";
-}
-
-function destination(link, { key, ctrlKey, metaKey }) {
-  const cell = link.closest("td, th"), row = cell.parentElement, grid = row.closest("table");
-  // Cells with no release have no link, and are passed over.
-  const across = [...row.cells].map((c) => c.querySelector("a")).filter(Boolean);
-  const down = [...grid.rows].flatMap((r) => (r.cells[cell.cellIndex] ? linksOf(r.cells[cell.cellIndex]) : []));
-  const step = (links, from, by) => links[Math.max(0, Math.min(links.length - 1, links.indexOf(from) + by))];
-  const whole = (ctrlKey || metaKey || across.length === 1) && linksOf(grid.tBodies[0]);
-  switch (key) {
-    case "ArrowLeft": return step(across, cell.querySelector("a"), -1);
-    case "ArrowRight": return step(across, cell.querySelector("a"), 1);
-    case "ArrowUp": return step(down, link, -1);
-    case "ArrowDown": return step(down, link, 1);
-    case "PageUp": return step(down, link, -10);
-    case "PageDown": return step(down, link, 10);
-    case "Home": return (whole || across)[0];
-    case "End": return (whole || across).at(-1);
+  if (hint) {
+    hint.textContent = link.title || KEYBOARD_HELP;
   }
 }
 
-document.addEventListener("keydown", (event) => {
+// Returns the link that is offset places after from, stopping at either end of links.
+function linkAtOffset(links, from, offset) {
+  const index = links.indexOf(from) + offset;
+  return links[Math.max(0, Math.min(links.length - 1, index))];
+}
+
+// Returns the link that a key moves to from link, or undefined if the key does not move.
+function linkAfterKey(link, { key, ctrlKey, metaKey }) {
+  const cell = link.closest("td, th");
+  const row = cell.parentElement;
+  const grid = row.closest("table");
+  // A cell without a release has no link, and is skipped.
+  const rowLinks = [...row.cells].map((c) => c.querySelector("a")).filter(Boolean);
+  const columnCells = [...grid.rows].map((r) => r.cells[cell.cellIndex]).filter(Boolean);
+  const columnLinks = columnCells.flatMap(linksIn);
+  // Home and End stay within the row, unless a modifier is held or the row has only one link.
+  const coversGrid = ctrlKey || metaKey || rowLinks.length === 1;
+  const homeEndLinks = coversGrid ? linksIn(grid.tBodies[0]) : rowLinks;
+  switch (key) {
+    case "ArrowLeft":
+      return linkAtOffset(rowLinks, cell.querySelector("a"), -1);
+    case "ArrowRight":
+      return linkAtOffset(rowLinks, cell.querySelector("a"), 1);
+    case "ArrowUp":
+      return linkAtOffset(columnLinks, link, -1);
+    case "ArrowDown":
+      return linkAtOffset(columnLinks, link, 1);
+    case "PageUp":
+      return linkAtOffset(columnLinks, link, -LINKS_PER_PAGE);
+    case "PageDown":
+      return linkAtOffset(columnLinks, link, LINKS_PER_PAGE);
+    case "Home":
+      return homeEndLinks[0];
+    case "End":
+      return homeEndLinks.at(-1);
+  }
+}
+
+// Returns the element that a key press should focus, or nothing if the key is left to the browser.
+function elementAfterKey(event) {
   const { target, key } = event;
-  if (event.altKey || (event.metaKey && key.startsWith("Arrow"))) return; // the browser's own back and forward
-  const search = key === "/" && !event.ctrlKey && !event.metaKey && !target.matches("input, select") && document.querySelector("[type=search]");
-  const next = search || (target.matches("[role=grid] a") && destination(target, event));
+  const isBackOrForward = event.altKey || (event.metaKey && key.startsWith("Arrow"));
+  if (isBackOrForward) return undefined;
+  const isSearchKey = key === "/" && !event.ctrlKey && !event.metaKey && !target.matches("input, select");
+  if (isSearchKey) return document.querySelector("[type=search]");
+  return target.matches("[role=grid] a") ? linkAfterKey(target, event) : undefined;
+}
+
+document.addEventListener("keydown", (event) => {
+  const next = elementAfterKey(event);
   if (!next) return;
   event.preventDefault();
   next.focus({ preventScroll: true });
   next.scrollIntoView({ block: "nearest", inline: "nearest" });
 });
 
+// The link that gets the focus becomes its grid's tab stop.
 document.addEventListener("focusin", ({ target }) => {
   if (!target.matches("[role=grid] a")) return;
-  for (const stop of target.closest("table").querySelectorAll("[tabindex='0']")) stop.tabIndex = -1;
+  for (const tabStop of target.closest("table").querySelectorAll("[tabindex='0']")) {
+    tabStop.tabIndex = -1;
+  }
   target.tabIndex = 0;
   showHint();
 });

@@ -1,0 +1,45 @@
+package matrix
+
+import (
+	"slices"
+
+	"github.com/pawl-dev/pawl/internal/text"
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+)
+
+// State is a decision's state in lower case, or one of the derived states Unhealthy, Proposed and Stuck.
+type State string
+
+// The states of a decision.
+const (
+	Error     State = "error"
+	Blocked   State = "blocked"
+	Held      State = "held"
+	Waiting   State = "waiting"
+	Update    State = "update"
+	Floating  State = "floating"
+	External  State = "external"
+	Unmanaged State = "unmanaged"
+	Current   State = "current"
+)
+
+// The derived states.
+const (
+	// Unhealthy means that a release has failed, is not ready or is missing, or that its cluster is silent.
+	Unhealthy State = "unhealthy"
+	// Proposed means that a release has an open pull request.
+	Proposed State = "pull-request"
+	// Stuck is any of Error, Unhealthy, Blocked and Held: the states that time alone will not change.
+	Stuck State = "stuck"
+)
+
+// States lists every state, the most urgent first.
+var States = []State{
+	Stuck, Error, Unhealthy, Blocked, Held, Waiting, Update, Proposed, Floating, External, Unmanaged, Current,
+}
+
+// StateOf returns a decision's state.
+func StateOf(decision *pawlv1.Decision) State { return State(text.Word(decision.GetState(), "STATE_")) }
+
+// compareUrgency returns a negative number if a is more urgent than b.
+func compareUrgency(a, b State) int { return slices.Index(States, a) - slices.Index(States, b) }
