@@ -7,43 +7,51 @@ import (
 	"github.com/jonboulle/clockwork"
 )
 
-// quietPeriod is the least time between two sweeps for one subject.
+// quietPeriod is the least time between two scans for one subject.
 const quietPeriod = 2 * time.Second
 
-// debouncer sweeps for a subject at once, and once more after each quiet period in which it came again.
+// scanFunc starts a scan of the subjects. trace is the trace context of the webhook that asked for the scan.
+type scanFunc func(trace string, subjects []subject) error
+
+// debouncer limits how often each subject is scanned. The first request starts a scan at once, and a quiet period.
+// All requests during a quiet period share one scan at its end, which starts another quiet period.
 type debouncer struct {
 	clock clockwork.Clock
 	done  <-chan struct{}
-	sweep func(trace string, subjects []subject) error
+	scan  scanFunc
 
 	mutex sync.Mutex
-	// owed has the subjects that are in a quiet period, and says whether a sweep is to end it.
-	// Subjects are known things, so no sender can make it grow beyond them.
-	owed map[subject]debt
+	// quiet holds the subjects that are in a quiet period. Subjects are repositories and sources that Pawl already
+	// knows, so a sender cannot make the map grow without limit.
+	quiet map[subject]quietState
 }
 
-type debt struct {
-	isDue bool
-	// trace is that of the last webhook that asked.
+// quietState is what has happened to a subject during its quiet period.
+type quietState struct {
+	// isScanDue is true if the period is to end with a scan.
+	isScanDue bool
+	// trace is the trace context of the last webhook that asked for a scan.
 	trace string
 }
 
-func newDebouncer(clock clockwork.Clock, done <-chan struct{}, sweep func(trace string, subjects []subject) error) *debouncer {
-	return &debouncer{clock: clock, done: done, sweep: sweep, owed: map[subject]debt{}}
+func newDebouncer(clock clockwork.Clock, done <-chan struct{}, scan scanFunc) *debouncer {
+	return &debouncer{clock: clock, done: done, scan: scan, quiet: map[subject]quietState{}}
 }
 
+// trigger requests a scan of the subjects. It returns the error of the scan that it starts at once, if any.
 func (d *debouncer) trigger(trace string, subjects []subject) error {
-	fresh := d.admit(trace, subjects)
-	if len(fresh) == 0 {
+	started := d.noteRequest(trace, subjects)
+	if len(started) == 0 {
 		return nil
 	}
-	err := d.attempt(trace, fresh)
-	go d.trail(fresh)
+	err := d.scanOrKeepDue(trace, started)
+	go d.runQuietPeriods(started)
 	return err
 }
 
-// admit starts a quiet period for the subjects that are in none, and returns those.
-func (d *debouncer) admit(trace string, subjects []subject) (fresh []subject) {
+// noteRequest marks a scan as due for the subjects that are in a quiet period. It starts a quiet period for the
+// other subjects, and returns them.
+func (d *debouncer) noteRequest(trace string, subjects []subject) (started []subject) {
 	d.mutex.Lock()
 	defer d.mutex.Unlock()
 	seen := map[subject]bool{}
@@ -51,53 +59,56 @@ func (d *debouncer) admit(trace string, subjects []subject) (fresh []subject) {
 		if seen[s] {
 			continue
 		}
-		_, isQuiet := d.owed[s]
 		seen[s] = true
-		d.owed[s] = debt{isQuiet, trace}
+		_, isQuiet := d.quiet[s]
+		d.quiet[s] = quietState{isScanDue: isQuiet, trace: trace}
 		if !isQuiet {
-			fresh = append(fresh, s)
+			started = append(started, s)
 		}
 	}
-	return fresh
+	return started
 }
 
-// attempt leaves a failed sweep owed, as most senders do not repeat themselves.
-func (d *debouncer) attempt(trace string, subjects []subject) error {
-	err := d.sweep(trace, subjects)
+// scanOrKeepDue starts a scan. If that fails, the scan stays due, because most senders do not retry.
+func (d *debouncer) scanOrKeepDue(trace string, subjects []subject) error {
+	err := d.scan(trace, subjects)
 	if err != nil {
-		d.admit(trace, subjects)
+		d.noteRequest(trace, subjects)
 	}
 	return err
 }
 
-func (d *debouncer) trail(subjects []subject) {
+// runQuietPeriods scans the subjects that are due at the end of each quiet period, until none is due.
+func (d *debouncer) runQuietPeriods(subjects []subject) {
 	for {
 		select {
 		case <-d.done:
 			return
 		case <-d.clock.After(quietPeriod):
 		}
-		var trace string
-		subjects, trace = d.collect(subjects)
-		if len(subjects) == 0 {
+		due, trace := d.endQuietPeriod(subjects)
+		if len(due) == 0 {
 			return
 		}
-		_ = d.attempt(trace, subjects) // it stays owed
+		_ = d.scanOrKeepDue(trace, due) // A failed scan is retried after the next period.
+		subjects = due
 	}
 }
 
-// collect returns the subjects that are owed a sweep, which start another quiet period, and forgets the rest.
-func (d *debouncer) collect(subjects []subject) (due []subject, trace string) {
+// endQuietPeriod returns the subjects whose scan is due, and starts another quiet period for them. It forgets the
+// other subjects.
+func (d *debouncer) endQuietPeriod(subjects []subject) (due []subject, trace string) {
 	d.mutex.Lock()
 	defer d.mutex.Unlock()
 	for _, s := range subjects {
-		if owed := d.owed[s]; owed.isDue {
-			d.owed[s] = debt{}
-			due = append(due, s)
-			trace = owed.trace
-		} else {
-			delete(d.owed, s)
+		state := d.quiet[s]
+		if !state.isScanDue {
+			delete(d.quiet, s)
+			continue
 		}
+		d.quiet[s] = quietState{}
+		due = append(due, s)
+		trace = state.trace
 	}
 	return due, trace
 }

@@ -23,22 +23,27 @@ import (
 
 const secret = "s3cret+/="
 
-// fixture has a webhook of each kind, named after it.
+// fixture is a handler with a webhook of each kind. Each webhook is named after its kind.
 type fixture struct {
 	handler *Handler
 	config  *config.Config
 	clock   *clockwork.FakeClock
 	log     strings.Builder
-	sweeps  chan string
-	// failure is what the next sweep ends in.
+	scans   chan string
+	// failure holds the error, if any, that the next scan is to fail with.
 	failure chan error
 }
 
 func newFixture(t *testing.T) *fixture {
 	t.Helper()
-	f := &fixture{config: config.Default(), clock: clockwork.NewFakeClock(), sweeps: make(chan string, 100), failure: make(chan error, 1)}
-	for kind := range senders {
-		f.add(config.Webhook{Name: string(kind), Kind: kind, Secret: config.Literal(secret)})
+	f := &fixture{
+		config:  config.Default(),
+		clock:   clockwork.NewFakeClock(),
+		scans:   make(chan string, 100),
+		failure: make(chan error, 1),
+	}
+	for kind := range providers {
+		f.addWebhook(config.Webhook{Name: string(kind), Kind: kind, Secret: config.Literal(secret)})
 	}
 	target := func(name, url, branch string) config.Target {
 		return config.Target{Repository: &pawlv1.Repository{Id: name + "-id", Name: name, Url: url, Branch: branch}}
@@ -55,42 +60,45 @@ func newFixture(t *testing.T) *fixture {
 		"fleet-id": {api, need("index", "https://git.example/gitea/api/packages/shop/helm?key=hidden", "cart")},
 		"edge-id":  {api, need("redis", "oci://docker.io/library/redis")},
 	}
-	f.handler = NewHandler(t.Context(), server.Env{Config: f.config, Clock: f.clock, Log: slog.New(slog.NewTextHandler(&f.log, nil))}, Fleet{
+	env := server.Env{Config: f.config, Clock: f.clock, Log: slog.New(slog.NewTextHandler(&f.log, nil))}
+	f.handler = NewHandler(t.Context(), env, Fleet{
 		Targets: []config.Target{
-			target("fleet", "git@git.internal:platform/fleet.git", ""), target("next", "https://git.example/gitea/platform/fleet", "next"),
+			target("fleet", "git@git.internal:platform/fleet.git", ""),
+			target("next", "https://git.example/gitea/platform/fleet", "next"),
 			target("edge", "https://git.example/platform/edge.git", "main"),
 		},
 		Needs: func(id string) []*pawlv1.SourceNeed { return needs[id] },
 		FetchedURL: func(s *pawlv1.Source) string {
 			return strings.Replace(s.GetAddress(), "docker.io", "harbor.example/hub", 1)
 		},
-		Sweep: f.sweep,
+		Sweep: f.recordScan,
 	})
 	return f
 }
 
-func (f *fixture) add(webhook config.Webhook) {
+func (f *fixture) addWebhook(webhook config.Webhook) {
 	f.config.Webhooks = append(f.config.Webhooks, strictyaml.At[config.Webhook]{Value: webhook})
 }
 
-func (f *fixture) sweep(_ context.Context, sweep Sweep) error {
+func (f *fixture) recordScan(_ context.Context, scan Sweep) error {
 	if len(f.failure) > 0 {
 		return <-f.failure
 	}
-	if sweep.AllSources {
-		sweep.SourceIDs = []string{"all"}
+	if scan.AllSources {
+		scan.SourceIDs = []string{"all"}
 	}
-	f.sweeps <- fmt.Sprint(lists.Map(sweep.Targets, func(t config.Target) string { return t.Repository.GetName() }), sweep.SourceIDs)
+	names := lists.Map(scan.Targets, func(target config.Target) string { return target.Repository.GetName() })
+	f.scans <- fmt.Sprint(names, scan.SourceIDs)
 	return nil
 }
 
-// swept returns the sweeps since it was last called, each as "[repositories] [sources]".
-func (f *fixture) swept() string {
-	var sweeps []string
-	for len(f.sweeps) > 0 {
-		sweeps = append(sweeps, <-f.sweeps)
+// takeScans returns the scans since it was last called, each as "[repositories] [sources]".
+func (f *fixture) takeScans() string {
+	var scans []string
+	for len(f.scans) > 0 {
+		scans = append(scans, <-f.scans)
 	}
-	return strings.Join(sweeps, "; ")
+	return strings.Join(scans, "; ")
 }
 
 func hexMAC(key, content string) string {
@@ -99,7 +107,7 @@ func hexMAC(key, content string) string {
 	return fmt.Sprintf("%x", mac.Sum(nil))
 }
 
-// post takes headers as names and values in turn.
+// post sends a request to the named webhook. headers alternates between names and values.
 func (f *fixture) post(name, body string, headers ...string) *httptest.ResponseRecorder {
 	request := httptest.NewRequest(http.MethodPost, "/hooks/"+name, strings.NewReader(body))
 	response := httptest.NewRecorder()
@@ -112,7 +120,7 @@ func (f *fixture) post(name, body string, headers ...string) *httptest.ResponseR
 	return response
 }
 
-// send posts as a sender of that kind does, when its secret is key.
+// send posts an event as a sender of that kind does, with key as its secret.
 func (f *fixture) send(kind, key, event, body string) *httptest.ResponseRecorder {
 	switch kind {
 	case "github":

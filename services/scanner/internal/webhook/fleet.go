@@ -13,50 +13,55 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/weburl"
 )
 
-const sweepTimeout = 10 * time.Second
+// startScanTimeout limits how long starting a scan may take. The scan itself runs on after that.
+const startScanTimeout = 10 * time.Second
 
-// Fleet is all that a payload can select among.
+// Fleet holds the repositories and sources that a payload can select, and the means to scan them.
 type Fleet struct {
 	Targets []config.Target
 	// Needs returns the sources that a repository uses.
 	Needs func(repositoryID string) []*pawlv1.SourceNeed
-	// FetchedURL is a source's address after mirrors.
+	// FetchedURL returns a source's address after mirrors are applied.
 	FetchedURL func(*pawlv1.Source) string
-	Sweep      func(context.Context, Sweep) error
+	// Sweep starts a scan.
+	Sweep func(context.Context, Sweep) error
 }
 
-// Sweep is a look at repositories, and at some or all of their sources.
+// Sweep is a request to scan repositories, and some or all of their sources.
 type Sweep struct {
 	Targets    []config.Target
 	SourceIDs  []string
 	AllSources bool
 }
 
-// topic keeps apart the reasons to look at one repository, so that the chatter of its CI delays no push.
+// topic is the reason to scan a repository. Topics are debounced separately, so that frequent events from a
+// repository's CI do not delay the scan after a push.
 type topic int
 
 const (
-	branch topic = iota
-	pullRequests
-	oneSource
-	everything
+	topicBranch topic = iota
+	topicPullRequests
+	topicSource
+	topicEverything
 )
 
-// subject is one thing to look at, and the unit of debouncing.
+// subject is one thing to scan, and the unit of debouncing.
 type subject struct {
 	repositoryID string
 	topic        topic
-	sourceID     string
+	// sourceID is set for topicSource.
+	sourceID string
 }
 
 // selection is what one event asks for.
 type selection struct {
 	subjects []subject
-	// unknown is what the event named in vain.
+	// unknown lists the names in the event that match nothing in the fleet.
 	unknown []string
 }
 
-func found(name string, subjects []subject) selection {
+// selectOrUnknown selects the subjects that were found for name. If there are none, it reports name as unknown.
+func selectOrUnknown(name string, subjects []subject) selection {
 	if len(subjects) == 0 {
 		return selection{unknown: []string{name}}
 	}
@@ -68,35 +73,39 @@ func (s *selection) add(other selection) {
 	s.unknown = append(s.unknown, other.unknown...)
 }
 
-func (f Fleet) repositories(about topic, fits func(*pawlv1.Repository) bool) []subject {
+// repositorySubjects returns a subject for each repository that matches.
+func (f Fleet) repositorySubjects(about topic, matches func(*pawlv1.Repository) bool) []subject {
 	var subjects []subject
 	for _, target := range f.Targets {
-		if fits(target.Repository) {
+		if matches(target.Repository) {
 			subjects = append(subjects, subject{repositoryID: target.Repository.GetId(), topic: about})
 		}
 	}
 	return subjects
 }
 
-func (f Fleet) sources(fits func(*pawlv1.SourceNeed) bool) []subject {
+// sourceSubjects returns a subject for each source that matches, in each repository that uses the source.
+func (f Fleet) sourceSubjects(matches func(*pawlv1.SourceNeed) bool) []subject {
 	var subjects []subject
 	for _, target := range f.Targets {
 		id := target.Repository.GetId()
 		for _, need := range f.Needs(id) {
-			if fits(need) {
-				subjects = append(subjects, subject{id, oneSource, need.GetSource().GetId()})
+			if matches(need) {
+				sourceID := need.GetSource().GetId()
+				subjects = append(subjects, subject{repositoryID: id, topic: topicSource, sourceID: sourceID})
 			}
 		}
 	}
 	return subjects
 }
 
-// paths returns a source's path before and after mirrors.
-func (f Fleet) paths(source *pawlv1.Source) []string {
+// sourcePaths returns a source's path before and after mirrors are applied.
+func (f Fleet) sourcePaths(source *pawlv1.Source) []string {
 	return []string{pathOf(source.GetAddress()), pathOf(f.FetchedURL(source))}
 }
 
-// pathOf drops the host, which Pawl and a sender often know by different names.
+// pathOf returns an address's path in lower case. Addresses are compared without their hosts, because Pawl and a
+// sender often know a host by different names.
 func pathOf(address string) string {
 	parsed, err := weburl.Parse(address)
 	if err != nil {
@@ -105,31 +114,47 @@ func pathOf(address string) string {
 	return strings.ToLower(strings.Trim(parsed.Path, "/"))
 }
 
-// endsWith allows for a forge that is served below a path.
-func endsWith(path, tail string) bool { return strings.HasSuffix("/"+path, "/"+strings.ToLower(tail)) }
+// hasPathSuffix reports whether path ends with the segments of suffix. A forge may be served under a path prefix.
+func hasPathSuffix(path, suffix string) bool {
+	return strings.HasSuffix("/"+path, "/"+strings.ToLower(suffix))
+}
 
-func (f Fleet) sweep(ctx context.Context, subjects []subject) error {
-	ctx, cancel := context.WithTimeout(ctx, sweepTimeout)
+// startScans starts at most two scans: one for the subjects that need all their sources scanned, and one for the
+// rest. The repositories of a scan share its list of sources, so that each source is scanned once.
+func (f Fleet) startScans(ctx context.Context, subjects []subject) error {
+	ctx, cancel := context.WithTimeout(ctx, startScanTimeout)
 	defer cancel()
-	var errs []error
-	// One sweep has one scope, which all its repositories share, so that a source is scanned once.
-	for _, isWhole := range []bool{true, false} {
-		sweep := Sweep{AllSources: isWhole}
-		ids := map[string]bool{}
-		for _, s := range subjects {
-			if (s.topic == everything) != isWhole {
-				continue
-			}
-			ids[s.repositoryID] = true
-			if s.topic == oneSource {
-				sweep.SourceIDs = append(sweep.SourceIDs, s.sourceID)
-			}
+	var full, partial []subject
+	var sourceIDs []string
+	for _, s := range subjects {
+		if s.topic == topicEverything {
+			full = append(full, s)
+		} else {
+			partial = append(partial, s)
 		}
-		sweep.SourceIDs = lists.Set(sweep.SourceIDs)
-		sweep.Targets = slices.DeleteFunc(slices.Clone(f.Targets), func(t config.Target) bool { return !ids[t.Repository.GetId()] })
-		if len(sweep.Targets) > 0 {
-			errs = append(errs, f.Sweep(ctx, sweep))
+		if s.topic == topicSource {
+			sourceIDs = append(sourceIDs, s.sourceID)
+		}
+	}
+	var errs []error
+	for _, scan := range []Sweep{
+		{Targets: f.targetsOf(full), AllSources: true},
+		{Targets: f.targetsOf(partial), SourceIDs: lists.Set(sourceIDs)},
+	} {
+		if len(scan.Targets) > 0 {
+			errs = append(errs, f.Sweep(ctx, scan))
 		}
 	}
 	return errors.Join(errs...)
+}
+
+// targetsOf returns the targets that the subjects belong to.
+func (f Fleet) targetsOf(subjects []subject) []config.Target {
+	ids := map[string]bool{}
+	for _, s := range subjects {
+		ids[s.repositoryID] = true
+	}
+	return slices.DeleteFunc(slices.Clone(f.Targets), func(target config.Target) bool {
+		return !ids[target.Repository.GetId()]
+	})
 }

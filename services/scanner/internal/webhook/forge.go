@@ -23,6 +23,7 @@ type hubEvent struct {
 	RegistryPackage hubPackage `json:"registry_package"`
 }
 
+// hubPackage is a package in the registry of GitHub or Gitea.
 type hubPackage struct {
 	Name  string `json:"name"`
 	Owner struct {
@@ -36,7 +37,7 @@ type hubPackage struct {
 func (p hubPackage) path() string { return p.Owner.Login + "/" + p.Name }
 
 func (f Fleet) readGitHub(d delivery) (selection, error) {
-	e, err := decode[hubEvent](d)
+	e, err := decodePayload[hubEvent](d)
 	if err != nil {
 		return selection{}, err
 	}
@@ -44,19 +45,21 @@ func (f Fleet) readGitHub(d delivery) (selection, error) {
 	case "":
 		return selection{}, errNoEvent
 	case "push":
-		return f.pushed(e.Repository.FullName, e.Ref, e.Repository.DefaultBranch), nil
+		return f.selectPushedBranch(e.Repository.FullName, e.Ref, e.Repository.DefaultBranch), nil
 	case "pull_request", "pull_request_review", "status", "check_run", "check_suite", "workflow_run":
-		return f.reviewed(e.Repository.FullName), nil
+		return f.selectPullRequests(e.Repository.FullName), nil
 	case "package", "registry_package":
-		if p := cmp.Or(e.Package, e.RegistryPackage); strings.EqualFold(p.GitHubType, "container") && (e.Action == "published" || e.Action == "updated") {
-			return f.tagged(p.path()), nil
+		published := cmp.Or(e.Package, e.RegistryPackage)
+		isPush := e.Action == "published" || e.Action == "updated"
+		if isPush && strings.EqualFold(published.GitHubType, "container") {
+			return f.selectRegistryPath(published.path()), nil
 		}
 	}
 	return selection{}, nil
 }
 
 func (f Fleet) readGitea(d delivery) (selection, error) {
-	e, err := decode[hubEvent](d)
+	e, err := decodePayload[hubEvent](d)
 	if err != nil {
 		return selection{}, err
 	}
@@ -64,24 +67,31 @@ func (f Fleet) readGitea(d delivery) (selection, error) {
 	case "":
 		return selection{}, errNoEvent
 	case "push":
-		return f.pushed(e.Repository.FullName, e.Ref, e.Repository.DefaultBranch), nil
+		return f.selectPushedBranch(e.Repository.FullName, e.Ref, e.Repository.DefaultBranch), nil
 	case "pull_request", "pull_request_approved", "pull_request_rejected", "status", "workflow_run":
-		return f.reviewed(e.Repository.FullName), nil
+		return f.selectPullRequests(e.Repository.FullName), nil
 	case "package":
-		switch p := e.Package; {
-		case e.Action != "created":
-		case p.GiteaType == "container" && !isDigest(p.GiteaVersion):
-			return f.tagged(p.path()), nil
-		case p.GiteaType == "helm":
-			return f.uploadedToGitea(p), nil
+		if e.Action == "created" {
+			return f.selectGiteaPackage(e.Package), nil
 		}
 	}
 	return selection{}, nil
 }
 
+// selectGiteaPackage selects the sources that list a new package in Gitea's registry.
+func (f Fleet) selectGiteaPackage(created hubPackage) selection {
+	switch {
+	case created.GiteaType == "container" && !isDigest(created.GiteaVersion):
+		return f.selectRegistryPath(created.path())
+	case created.GiteaType == "helm":
+		return f.selectGiteaIndex(created)
+	}
+	return selection{}
+}
+
 type gitLabEvent struct {
 	ObjectKind string `json:"object_kind"`
-	// EventName is all that some system hooks have.
+	// EventName takes the place of ObjectKind in some system hooks.
 	EventName string `json:"event_name"`
 	Ref       string `json:"ref"`
 	Project   struct {
@@ -91,7 +101,7 @@ type gitLabEvent struct {
 }
 
 func (f Fleet) readGitLab(d delivery) (selection, error) {
-	e, err := decode[gitLabEvent](d)
+	e, err := decodePayload[gitLabEvent](d)
 	if err != nil {
 		return selection{}, err
 	}
@@ -99,34 +109,43 @@ func (f Fleet) readGitLab(d delivery) (selection, error) {
 	case "":
 		return selection{}, errNoEvent
 	case "push":
-		return f.pushed(e.Project.Path, e.Ref, e.Project.DefaultBranch), nil
+		return f.selectPushedBranch(e.Project.Path, e.Ref, e.Project.DefaultBranch), nil
 	case "merge_request", "pipeline":
-		return f.reviewed(e.Project.Path), nil
+		return f.selectPullRequests(e.Project.Path), nil
 	}
 	return selection{}, nil
 }
 
-func (f Fleet) pushed(project, ref, defaultBranch string) selection {
-	name, isBranch := strings.CutPrefix(ref, "refs/heads/")
-	return found(project+" "+ref, f.repositories(branch, func(r *pawlv1.Repository) bool {
-		// If nobody says which branch is the default, it may be this one.
-		return isBranch && isProject(r, project) && name == cmp.Or(r.GetBranch(), defaultBranch, name)
-	}))
+// selectPushedBranch selects the repositories that follow the branch that was pushed to.
+func (f Fleet) selectPushedBranch(project, ref, defaultBranch string) selection {
+	pushed, isBranch := strings.CutPrefix(ref, "refs/heads/")
+	subjects := f.repositorySubjects(topicBranch, func(repository *pawlv1.Repository) bool {
+		// If neither the configuration nor the payload names the branch to follow, it may be the pushed branch.
+		followed := cmp.Or(repository.GetBranch(), defaultBranch, pushed)
+		return isBranch && isProject(repository, project) && pushed == followed
+	})
+	return selectOrUnknown(project+" "+ref, subjects)
 }
 
-// reviewed is for whatever may have closed a pull request, or cleared it for merging.
-func (f Fleet) reviewed(project string) selection {
-	return found(project, f.repositories(pullRequests, func(r *pawlv1.Repository) bool { return isProject(r, project) }))
+// selectPullRequests selects a project's repositories after an event that may have closed a pull request, or
+// allowed a pull request to be merged.
+func (f Fleet) selectPullRequests(project string) selection {
+	subjects := f.repositorySubjects(topicPullRequests, func(repository *pawlv1.Repository) bool {
+		return isProject(repository, project)
+	})
+	return selectOrUnknown(project, subjects)
 }
 
+// isProject reports whether a repository is the forge's project with that path, such as "platform/fleet".
 func isProject(repository *pawlv1.Repository, project string) bool {
-	return project != "" && endsWith(strings.TrimSuffix(pathOf(repository.GetUrl()), ".git"), project)
+	return project != "" && hasPathSuffix(strings.TrimSuffix(pathOf(repository.GetUrl()), ".git"), project)
 }
 
-// uploadedToGitea selects the index that Gitea keeps of an owner's charts.
-func (f Fleet) uploadedToGitea(chart hubPackage) selection {
-	isIndex := func(path string) bool { return endsWith(path, "api/packages/"+chart.Owner.Login+"/helm") }
-	return found(chart.path(), f.sources(func(need *pawlv1.SourceNeed) bool {
-		return slices.Contains(need.GetCharts(), chart.Name) && slices.ContainsFunc(f.paths(need.GetSource()), isIndex)
+// selectGiteaIndex selects the Helm index that Gitea keeps of an owner's charts, if the chart is used.
+func (f Fleet) selectGiteaIndex(chart hubPackage) selection {
+	isIndex := func(path string) bool { return hasPathSuffix(path, "api/packages/"+chart.Owner.Login+"/helm") }
+	return selectOrUnknown(chart.path(), f.sourceSubjects(func(need *pawlv1.SourceNeed) bool {
+		return slices.Contains(need.GetCharts(), chart.Name) &&
+			slices.ContainsFunc(f.sourcePaths(need.GetSource()), isIndex)
 	}))
 }

@@ -13,37 +13,47 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/source"
 )
 
-// request has the selectors of pawl scan. Each that is left out means all.
-type request struct {
+// genericRequest is the body of a generic webhook. It has the selectors of "pawl scan". An omitted field means all.
+type genericRequest struct {
 	Repository string   `json:"repository"`
 	Sources    []string `json:"sources"`
 }
 
-func (f Fleet) readGeneric(d delivery) (selected selection, _ error) {
-	r, err := parseRequest(d.body)
+func (f Fleet) readGeneric(d delivery) (selection, error) {
+	request, err := parseGenericRequest(d.body)
 	if err != nil {
-		return selected, fmt.Errorf(`the body must be empty, or such as {"repository": "fleet", "sources": ["shop"]}: %w`, err)
+		const example = `{"repository": "fleet", "sources": ["shop"]}`
+		return selection{}, fmt.Errorf("the body must be empty, or such as %s: %w", example, err)
 	}
-	f.Targets = slices.DeleteFunc(slices.Clone(f.Targets), func(t config.Target) bool { return !t.IsSelectedBy(r.Repository) })
-	if len(r.Sources) == 0 || len(f.Targets) == 0 {
-		return found(r.Repository, f.repositories(everything, func(*pawlv1.Repository) bool { return true })), nil
+	narrowed := f
+	narrowed.Targets = slices.DeleteFunc(slices.Clone(f.Targets), func(target config.Target) bool {
+		return !target.IsSelectedBy(request.Repository)
+	})
+	if len(request.Sources) == 0 || len(narrowed.Targets) == 0 {
+		subjects := narrowed.repositorySubjects(topicEverything, func(*pawlv1.Repository) bool { return true })
+		return selectOrUnknown(request.Repository, subjects), nil
 	}
-	for _, selector := range lists.Set(r.Sources) {
-		selected.add(found(selector, f.sources(func(need *pawlv1.SourceNeed) bool { return source.Selects(selector, need) })))
+	var selected selection
+	for _, selector := range lists.Set(request.Sources) {
+		isSelected := func(need *pawlv1.SourceNeed) bool { return source.Selects(selector, need) }
+		selected.add(selectOrUnknown(selector, narrowed.sourceSubjects(isSelected)))
 	}
 	return selected, nil
 }
 
-// parseRequest is strict, because a misspelt key would select everything.
-func parseRequest(body []byte) (r request, err error) {
+// parseGenericRequest refuses unknown keys, because a misspelt key would select everything.
+func parseGenericRequest(body []byte) (genericRequest, error) {
+	var request genericRequest
 	if len(bytes.TrimSpace(body)) == 0 {
-		return r, nil
+		return request, nil
 	}
 	decoder := json.NewDecoder(bytes.NewReader(body))
 	decoder.DisallowUnknownFields()
-	err = decoder.Decode(&r)
-	if err == nil && decoder.More() {
-		err = errors.New("something follows the object")
+	if err := decoder.Decode(&request); err != nil {
+		return request, err
 	}
-	return r, err
+	if decoder.More() {
+		return request, errors.New("something follows the object")
+	}
+	return request, nil
 }

@@ -10,16 +10,18 @@ import (
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 )
 
-// tagged selects the sources at a registry's path. It is for pushes only: a scan
-// pulls, so a scan for each pull would never end.
-func (f Fleet) tagged(path string) selection {
-	return found(path, f.sources(func(need *pawlv1.SourceNeed) bool {
-		return need.GetSource().GetKind() == pawlv1.SourceKind_SOURCE_KIND_OCI && slices.Contains(f.paths(need.GetSource()), strings.ToLower(path))
-	}))
+// selectRegistryPath selects the sources at a path in a registry. It must be called only for pushes: a scan pulls
+// from the registry, so scanning after each pull would never end.
+func (f Fleet) selectRegistryPath(path string) selection {
+	subjects := f.sourceSubjects(func(need *pawlv1.SourceNeed) bool {
+		isRegistry := need.GetSource().GetKind() == pawlv1.SourceKind_SOURCE_KIND_OCI
+		return isRegistry && slices.Contains(f.sourcePaths(need.GetSource()), strings.ToLower(path))
+	})
+	return selectOrUnknown(path, subjects)
 }
 
-// isDigest tells the parts of an image, which arrive first, from the tag that completes it.
-// They would use up the sweep that comes at once, and leave the tag to wait.
+// isDigest reports whether an event is for a part of an image, which is pushed by digest before the image's tag.
+// Such events are ignored. Otherwise they would trigger the immediate scan, and the tag would have to wait.
 func isDigest(tag string) bool { return strings.Contains(tag, ":") }
 
 type harborData struct {
@@ -41,20 +43,24 @@ type harborEvent struct {
 }
 
 func (f Fleet) readHarbor(d delivery) (selection, error) {
-	switch e, err := decode[harborEvent](d); {
-	case err != nil:
+	e, err := decodePayload[harborEvent](d)
+	if err != nil {
 		return selection{}, err
-	case e.Type == "":
-		return selection{}, errNoEvent
-	case e.Type == "PUSH_ARTIFACT" || e.Type == "harbor.artifact.pushed":
-		if slices.ContainsFunc(append(e.EventData.Resources, e.Data.Resources...), func(r harborResource) bool { return !isDigest(r.Tag) }) {
-			return f.tagged(cmp.Or(e.EventData.Repository, e.Data.Repository).FullName), nil
-		}
 	}
-	return selection{}, nil
+	if e.Type == "" {
+		return selection{}, errNoEvent
+	}
+	isPush := e.Type == "PUSH_ARTIFACT" || e.Type == "harbor.artifact.pushed"
+	resources := slices.Concat(e.EventData.Resources, e.Data.Resources)
+	hasTag := slices.ContainsFunc(resources, func(resource harborResource) bool { return !isDigest(resource.Tag) })
+	if !isPush || !hasTag {
+		return selection{}, nil
+	}
+	repository := cmp.Or(e.EventData.Repository, e.Data.Repository)
+	return f.selectRegistryPath(repository.FullName), nil
 }
 
-// dockerHubEvent is always a push. Its callback_url is left alone, like every address in a payload.
+// dockerHubEvent is always a push. Its callback_url is never called, like every address in a payload.
 type dockerHubEvent struct {
 	Repository struct {
 		Name string `json:"repo_name"`
@@ -62,13 +68,17 @@ type dockerHubEvent struct {
 }
 
 func (f Fleet) readDockerHub(d delivery) (selection, error) {
-	e, err := decode[dockerHubEvent](d)
-	if err != nil || e.Repository.Name == "" {
-		return selection{}, cmp.Or(err, errors.New("the body has no repository.repo_name; check the webhook's kind"))
+	e, err := decodePayload[dockerHubEvent](d)
+	if err != nil {
+		return selection{}, err
 	}
-	return f.tagged(e.Repository.Name), nil
+	if e.Repository.Name == "" {
+		return selection{}, errors.New("the body has no repository.repo_name; check the webhook's kind")
+	}
+	return f.selectRegistryPath(e.Repository.Name), nil
 }
 
+// distributionEnvelope is a notification from a registry that is built on CNCF Distribution.
 type distributionEnvelope struct {
 	Events []struct {
 		Action string `json:"action"`
@@ -79,10 +89,13 @@ type distributionEnvelope struct {
 	} `json:"events"`
 }
 
-func (f Fleet) readDistribution(d delivery) (selected selection, _ error) {
-	envelope, err := decode[distributionEnvelope](d)
-	if err != nil || envelope.Events == nil {
-		return selected, cmp.Or(err, errNoEvent)
+func (f Fleet) readDistribution(d delivery) (selection, error) {
+	envelope, err := decodePayload[distributionEnvelope](d)
+	if err != nil {
+		return selection{}, err
+	}
+	if envelope.Events == nil {
+		return selection{}, errNoEvent
 	}
 	var paths []string
 	for _, e := range envelope.Events {
@@ -91,8 +104,9 @@ func (f Fleet) readDistribution(d delivery) (selected selection, _ error) {
 			paths = append(paths, e.Target.Repository)
 		}
 	}
+	var selected selection
 	for _, path := range lists.Set(paths) {
-		selected.add(f.tagged(path))
+		selected.add(f.selectRegistryPath(path))
 	}
 	return selected, nil
 }

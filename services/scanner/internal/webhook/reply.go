@@ -7,31 +7,45 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/weburl"
 )
 
-// reply is for the sender's log of deliveries. Its lists are never null.
+// reply says what a webhook selected, for the sender's log of deliveries. Its lists are never null in JSON.
 type reply struct {
 	Repositories []string `json:"repositories"`
 	Sources      []string `json:"sources"`
 	Unknown      []string `json:"unknown,omitempty"`
 }
 
-func (f Fleet) describe(selected selection) *reply {
+func (f Fleet) newReply(selected selection) *reply {
 	var repositories, sources []string
 	for _, target := range f.Targets {
 		id := target.Repository.GetId()
-		own := slices.DeleteFunc(slices.Clone(selected.subjects), func(s subject) bool { return s.repositoryID != id })
-		if len(own) == 0 {
-			continue
-		}
-		repositories = append(repositories, target.Repository.GetName())
-		for _, need := range f.Needs(id) {
-			isSelected := slices.ContainsFunc(own, func(s subject) bool { return s.topic == everything || s.sourceID == need.GetSource().GetId() })
-			if address, err := weburl.Parse(need.GetSource().GetAddress()); isSelected && err == nil {
-				sources = append(sources, weburl.Display(address))
-			}
+		subjects := slices.DeleteFunc(slices.Clone(selected.subjects), func(s subject) bool {
+			return s.repositoryID != id
+		})
+		if len(subjects) > 0 {
+			repositories = append(repositories, target.Repository.GetName())
+			sources = append(sources, f.selectedAddresses(id, subjects)...)
 		}
 	}
 	return &reply{
-		Repositories: append([]string{}, lists.Set(repositories)...), Sources: append([]string{}, lists.Set(sources)...),
-		Unknown: lists.Set(selected.unknown),
+		Repositories: append([]string{}, lists.Set(repositories)...),
+		Sources:      append([]string{}, lists.Set(sources)...),
+		Unknown:      lists.Set(selected.unknown),
 	}
+}
+
+// selectedAddresses returns the addresses, without credentials, of the sources that a repository's subjects select.
+func (f Fleet) selectedAddresses(repositoryID string, subjects []subject) []string {
+	var addresses []string
+	for _, need := range f.Needs(repositoryID) {
+		isSelected := slices.ContainsFunc(subjects, func(s subject) bool {
+			return s.topic == topicEverything || s.sourceID == need.GetSource().GetId()
+		})
+		if !isSelected {
+			continue
+		}
+		if address, err := weburl.Parse(need.GetSource().GetAddress()); err == nil {
+			addresses = append(addresses, weburl.Display(address))
+		}
+	}
+	return addresses
 }

@@ -10,7 +10,9 @@ import (
 )
 
 func TestNothingLeadsToAHostThatIsNotAllowed(t *testing.T) {
-	other := serve(t, func(_ http.ResponseWriter, r *http.Request) { t.Errorf("the other host was asked for %s", r.URL) })
+	other := serve(t, func(_ http.ResponseWriter, r *http.Request) {
+		t.Errorf("the other host was asked for %s", r.URL)
+	})
 	allowed := serve(t, func(w http.ResponseWriter, r *http.Request) {
 		switch r.URL.Path {
 		case "/moved/index.yaml":
@@ -25,15 +27,28 @@ func TestNothingLeadsToAHostThatIsNotAllowed(t *testing.T) {
 			reply(w, shopIndex)
 		}
 	})
-	f := newFetcher(t, fmt.Sprintf("network: {allowedHosts: [%q]}\nmirrors: [{from: '%s/in', to: %q}, {from: '%[3]s/out', to: %[2]q}]", allowed.Listener.Addr(), other.URL, allowed.URL))
+	f := newFetcher(t, fmt.Sprintf(`
+network: {allowedHosts: [%[1]q]}
+mirrors:
+- {from: '%[2]s/in', to: %[3]q}
+- {from: '%[3]s/out', to: %[2]q}
+`, allowed.Listener.Addr(), other.URL, allowed.URL))
 	refused := fmt.Sprintf("the host %s is not in network.allowedHosts", other.Listener.Addr())
 	f.expect(allowed.URL, "1.4.9")
 	f.expect(other.URL+"/in", "1.4.9")
-	for _, address := range []string{other.URL, oci(other), allowed.URL + "/out", allowed.URL + "/moved", oci(allowed) + "/private", oci(allowed) + "/paged"} {
+	for _, address := range []string{
+		other.URL,
+		oci(other),
+		allowed.URL + "/out",
+		allowed.URL + "/moved",
+		oci(allowed) + "/private",
+		oci(allowed) + "/paged",
+	} {
 		f.expect(address, refused)
 	}
 	for _, archive := range []string{other.URL + "/shop.tgz", oci(other) + "/shop:1.4.9"} {
-		if _, err := f.Archive(t.Context(), f.source(allowed.URL), &pawlv1.Version{Url: archive}); err == nil || !strings.Contains(err.Error(), refused) {
+		_, err := f.Archive(t.Context(), f.source(allowed.URL), &pawlv1.Version{Url: archive})
+		if err == nil || !strings.Contains(err.Error(), refused) {
 			t.Errorf("%s: got %v", archive, err)
 		}
 	}

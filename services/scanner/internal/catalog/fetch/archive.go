@@ -3,12 +3,9 @@ package fetch
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
-	"crypto/sha512"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"net/url"
 	"slices"
@@ -20,35 +17,40 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/weburl"
 )
 
-// Locate follows an index's entry that names a registry. Any other version is where it is listed.
+// Locate returns where a version's archive is. If a Helm index lists the version with an oci:// URL, that is a
+// registry and a tag. Otherwise it is the given source and version.
 func Locate(source *pawlv1.Source, version *pawlv1.Version) (*pawlv1.Source, *pawlv1.Version) {
-	address := version.GetUrl()
-	tag := version.GetVersion()
-	if !strings.HasPrefix(address, "oci://") {
+	if !strings.HasPrefix(version.GetUrl(), "oci://") {
 		return source, version
 	}
-	address = redact.URL(address)
+	address := redact.URL(version.GetUrl())
+	tag := version.GetVersion()
 	if colon := strings.LastIndex(address, ":"); colon > strings.LastIndex(address, "/") {
-		address, tag = address[:colon], address[colon+1:]
+		tag = address[colon+1:]
+		address = address[:colon]
 	}
-	return &pawlv1.Source{Kind: pawlv1.SourceKind_SOURCE_KIND_OCI, Address: address}, &pawlv1.Version{Version: strings.ReplaceAll(tag, "+", "_")}
+	registry := &pawlv1.Source{Kind: pawlv1.SourceKind_SOURCE_KIND_OCI, Address: address}
+	// A tag cannot contain "+", so Helm writes "_" instead.
+	return registry, &pawlv1.Version{Version: strings.ReplaceAll(tag, "+", "_")}
 }
 
-// Archive downloads one version of a chart from where Locate found it, and checks it against the digest that was published.
+// Archive downloads a version of a chart from where Locate found it, and verifies it against the published digest.
 func (f *Fetcher) Archive(ctx context.Context, source *pawlv1.Source, version *pawlv1.Version) ([]byte, error) {
 	if source.GetKind() == pawlv1.SourceKind_SOURCE_KIND_OCI {
-		return f.pull(ctx, f.URL(source), cmp.Or(version.GetDigest(), version.GetVersion()))
+		return f.pullChart(ctx, f.URL(source), cmp.Or(version.GetDigest(), version.GetVersion()))
 	}
 	response, err := f.requestArchive(ctx, http.MethodGet, source, version)
 	if err != nil {
 		return nil, err
 	}
-	defer discard(response)
-	return readChecked(response, sizelimit.Chart, version.GetDigest())
+	defer drainAndClose(response)
+	return readVerified(response, sizelimit.Chart, version.GetDigest())
 }
 
 // requestArchive asks an HTTP repository for an archive. Any status but 200 is an error.
-func (f *Fetcher) requestArchive(ctx context.Context, method string, source *pawlv1.Source, version *pawlv1.Version) (*http.Response, error) {
+func (f *Fetcher) requestArchive(
+	ctx context.Context, method string, source *pawlv1.Source, version *pawlv1.Version,
+) (*http.Response, error) {
 	home, err := weburl.Parse(f.URL(source))
 	if err != nil {
 		return nil, fmt.Errorf("the mirrored URL is invalid: %w", err)
@@ -57,23 +59,26 @@ func (f *Fetcher) requestArchive(ctx context.Context, method string, source *paw
 	if err != nil {
 		return nil, err
 	}
+	// An archive on another origin gets the credential for that origin, and never the repository's.
 	if weburl.Origin(target) != weburl.Origin(home) {
 		home = target
 	}
 	credential, loginErr := f.indexCredential(home)
-	// Asking for no encoding keeps a server that labels .tgz as gzip from having it unpacked on the way.
-	response, err := send(ctx, f.client(home, credential), method, target, http.Header{"Accept-Encoding": {"identity"}})
+	// Without this header, net/http would decompress a .tgz that the server labels as gzip-encoded.
+	header := http.Header{"Accept-Encoding": {"identity"}}
+	response, err := send(ctx, f.newHTTPClient(home, credential), method, target, header)
 	if err != nil {
 		return nil, err
 	}
 	if response.StatusCode != http.StatusOK {
-		defer discard(response)
-		return nil, errors.Join(refusal(response, home, credential.HasLogin()), loginErr)
+		defer drainAndClose(response)
+		return nil, errors.Join(responseError(response, home, credential.HasLogin()), loginErr)
 	}
 	return response, nil
 }
 
-// archiveURL resolves as Helm does: against the repository as a folder, and with its query.
+// archiveURL resolves a URL from an index. As in Helm, a relative URL is resolved against the repository as a
+// directory, and gets the repository's query. An absolute URL outside the repository goes through the mirrors.
 func (f *Fetcher) archiveURL(home *url.URL, written string) (*url.URL, error) {
 	if written == "" {
 		return nil, Missing("the index gives no URL for it")
@@ -92,48 +97,20 @@ func (f *Fetcher) archiveURL(home *url.URL, written string) (*url.URL, error) {
 	return weburl.Parse(f.config.Mirrored(written))
 }
 
-// readAll refuses a reply that says it is too large before reading any of it.
-func readAll(response *http.Response, most int64) ([]byte, error) {
-	where := weburl.Display(response.Request.URL)
-	tooLarge := faultError{pawlv1.ArchiveError_ARCHIVE_ERROR_TOO_LARGE, sizelimit.ExceededError{What: where, Bytes: most}.Error()}
-	if response.ContentLength > most {
-		return nil, tooLarge
-	}
-	content, err := io.ReadAll(io.LimitReader(response.Body, most+1))
-	switch {
-	case err != nil:
-		return nil, fmt.Errorf("%s: %w", where, err)
-	case int64(len(content)) > most:
-		return nil, tooLarge
-	}
-	return content, nil
+// layer is a layer of an OCI manifest.
+type layer struct {
+	MediaType, Digest string
 }
-
-func readChecked(response *http.Response, most int64, digest string) ([]byte, error) {
-	content, err := readAll(response, most)
-	if err != nil {
-		return nil, err
-	}
-	actual := fmt.Sprintf("sha256:%x", sha256.Sum256(content))
-	if strings.HasPrefix(digest, "sha512:") {
-		actual = fmt.Sprintf("sha512:%x", sha512.Sum512(content))
-	}
-	digest = strings.ToLower(digest)
-	if digest != "" && actual != digest && actual != "sha256:"+digest {
-		return nil, faultError{pawlv1.ArchiveError_ARCHIVE_ERROR_WRONG_DIGEST, weburl.Display(response.Request.URL) + " does not match its published digest"}
-	}
-	return content, nil
-}
-
-type layer struct{ MediaType, Digest string }
 
 func (l layer) isChart() bool {
-	return l.MediaType == "application/vnd.cncf.helm.chart.content.v1.tar+gzip" || l.MediaType == "application/tar+gzip"
+	return l.MediaType == "application/vnd.cncf.helm.chart.content.v1.tar+gzip" ||
+		l.MediaType == "application/tar+gzip"
 }
 
-// pull takes the chart's layer, or like Flux the first. reference is a tag or a digest.
-func (f *Fetcher) pull(ctx context.Context, address, reference string) ([]byte, error) {
-	r, err := f.registry(address)
+// pullChart downloads a chart from a registry. reference is a tag or a digest. If no layer has a chart's media
+// type, it takes the first layer, as Flux does.
+func (f *Fetcher) pullChart(ctx context.Context, address, reference string) ([]byte, error) {
+	r, err := f.newRegistryClient(address)
 	if err != nil {
 		return nil, err
 	}
@@ -143,20 +120,13 @@ func (f *Fetcher) pull(ctx context.Context, address, reference string) ([]byte, 
 	}
 	var manifest struct{ Layers []layer }
 	if json.Unmarshal(content, &manifest) != nil || len(manifest.Layers) == 0 {
-		return nil, Missing(fmt.Sprintf("%s:%s is not a chart: its manifest has no layer", redact.URL(address), reference))
+		message := fmt.Sprintf("%s:%s is not a chart: its manifest has no layer", redact.URL(address), reference)
+		return nil, Missing(message)
 	}
-	digest := manifest.Layers[max(slices.IndexFunc(manifest.Layers, layer.isChart), 0)].Digest
+	chartLayer := max(slices.IndexFunc(manifest.Layers, layer.isChart), 0)
+	digest := manifest.Layers[chartLayer].Digest
 	if !validDigest.MatchString(digest) {
 		return nil, Missing(fmt.Sprintf("%s:%s names a layer by an invalid digest", redact.URL(address), reference))
 	}
 	return r.download(ctx, "blobs", digest, sizelimit.Chart)
-}
-
-func (r *registry) download(ctx context.Context, kind, reference string, most int64) ([]byte, error) {
-	response, err := r.request(ctx, http.MethodGet, r.base.Path+"/"+kind+"/"+url.PathEscape(reference), manifestTypes+", */*")
-	if err != nil {
-		return nil, err
-	}
-	defer discard(response)
-	return readChecked(response, most, validDigest.FindString(reference))
 }

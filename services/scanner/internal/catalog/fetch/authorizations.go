@@ -7,33 +7,34 @@ import (
 	"github.com/jonboulle/clockwork"
 )
 
-// authorizationLifetime bounds how long a rotated login goes unused while the registry still takes the old one.
+// authorizationLifetime limits how long a rotated login goes unused while the registry still accepts the old login.
 const authorizationLifetime = 5 * time.Minute
 
-// authorizations holds the last Authorization header that was made for each registry repository.
-type authorizations struct {
+// authorizationCache holds the last Authorization header that was made for each registry repository.
+type authorizationCache struct {
 	clock clockwork.Clock
 
-	mutex sync.Mutex
-	kept  map[string]authorization
+	mutex        sync.Mutex
+	byRepository map[string]authorization
 }
 
 type authorization struct {
-	header string
-	made   time.Time
+	header  string
+	created time.Time
 }
 
-func (a *authorizations) get(repository string) string {
+// get returns a repository's header, or "" if there is none or it has expired.
+func (a *authorizationCache) get(repository string) string {
 	a.mutex.Lock()
 	defer a.mutex.Unlock()
-	if a.clock.Since(a.kept[repository].made) >= authorizationLifetime {
-		delete(a.kept, repository)
+	if a.clock.Since(a.byRepository[repository].created) >= authorizationLifetime {
+		delete(a.byRepository, repository)
 	}
-	return a.kept[repository].header
+	return a.byRepository[repository].header
 }
 
-func (a *authorizations) put(repository, header string) {
+func (a *authorizationCache) put(repository, header string) {
 	a.mutex.Lock()
 	defer a.mutex.Unlock()
-	a.kept[repository] = authorization{header, a.clock.Now()}
+	a.byRepository[repository] = authorization{header: header, created: a.clock.Now()}
 }

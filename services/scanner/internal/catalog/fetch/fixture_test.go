@@ -37,25 +37,27 @@ func serve(t *testing.T, handler http.HandlerFunc) *httptest.Server {
 	return server
 }
 
-// serveTLS also returns the file of the server's CA.
+// serveTLS starts an HTTPS server, and returns it and the path of its CA's certificate.
 func serveTLS(t *testing.T, handler http.HandlerFunc) (*httptest.Server, string) {
 	t.Helper()
 	server := httptest.NewUnstartedServer(handler)
 	server.Config.ErrorLog = log.New(io.Discard, "", 0)
 	server.StartTLS()
 	t.Cleanup(server.Close)
-	return server, writeFile(t, t.TempDir(), "ca.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})))
+	ca := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})
+	return server, writeFile(t, t.TempDir(), "ca.pem", string(ca))
 }
 
 func writeFile(t *testing.T, dir, name, content string) string {
 	t.Helper()
 	path := filepath.Join(dir, name)
-	must(t, os.WriteFile(path, []byte(content), 0o700)) //nolint:gosec // one is a credential helper
+	must(t, os.WriteFile(path, []byte(content), 0o700)) //nolint:gosec // a credential helper must be executable
 	return path
 }
 
 func reply(w http.ResponseWriter, body string) { _, _ = io.WriteString(w, body) }
 
+// fetcher is a Fetcher with a fake clock and an empty home directory.
 type fetcher struct {
 	*fetch.Fetcher
 	t     *testing.T
@@ -64,11 +66,13 @@ type fetcher struct {
 	home string
 }
 
-// newFetcher returns one that knows nothing of the user's own credentials or proxy.
+// newFetcher returns a fetcher that knows nothing of the user's own credentials or proxy.
 func newFetcher(t *testing.T, configuration string) fetcher {
 	t.Helper()
 	home := t.TempDir()
-	for _, variable := range []string{"HOME", "HELM_CONFIG_HOME", "DOCKER_CONFIG", "XDG_RUNTIME_DIR", "XDG_CONFIG_HOME"} {
+	for _, variable := range []string{
+		"HOME", "HELM_CONFIG_HOME", "DOCKER_CONFIG", "XDG_RUNTIME_DIR", "XDG_CONFIG_HOME",
+	} {
 		t.Setenv(variable, home)
 	}
 	for _, variable := range []string{"HELM_REPOSITORY_CONFIG", "REGISTRY_AUTH_FILE", "NO_PROXY", "no_proxy"} {
@@ -79,7 +83,7 @@ func newFetcher(t *testing.T, configuration string) fetcher {
 	network := httpclient.New(settings.Network)
 	clock := clockwork.NewFakeClock()
 	t.Cleanup(network.Close)
-	return fetcher{fetch.New(settings, network, clock), t, clock, home}
+	return fetcher{Fetcher: fetch.New(settings, network, clock), t: t, clock: clock, home: home}
 }
 
 func (f fetcher) source(address string) *pawlv1.Source {
@@ -99,6 +103,7 @@ func (f fetcher) versions(address string) string {
 	return strings.Join(lists.Map(listing.GetCatalogs()[0].GetVersions(), (*pawlv1.Version).GetVersion), " ")
 }
 
+// expect checks that the result of versions contains want.
 func (f fetcher) expect(address, want string) {
 	f.t.Helper()
 	if got := f.versions(address); !strings.Contains(got, want) {
@@ -106,7 +111,7 @@ func (f fetcher) expect(address, want string) {
 	}
 }
 
-// inBackground is versions, for a scan that will wait on the clock.
+// inBackground calls versions in a goroutine, for a scan that will wait on the clock.
 func (f fetcher) inBackground(address string) <-chan string {
 	result := make(chan string, 1)
 	go func() { result <- f.versions(address) }()

@@ -13,7 +13,7 @@ func FuzzAChallengeIsReadAsWritten(f *testing.F) {
 		if strings.ContainsAny(realm+scope, `"\`) {
 			return
 		}
-		got := challengeParameters(`Realm="` + realm + `", service=reg,scope="` + scope + `"`)
+		got := parseChallenge(`Realm="` + realm + `", service=reg,scope="` + scope + `"`)
 		if !maps.Equal(got, map[string]string{"realm": realm, "service": "reg", "scope": scope}) {
 			t.Errorf("got %q", got)
 		}
@@ -26,7 +26,8 @@ func FuzzOnlyTheNextLinkIsFollowed(f *testing.F) {
 		if next == "" || strings.ContainsAny(next+other, "<>") {
 			return
 		}
-		if got := nextLink.FindStringSubmatch(`<` + other + `>; rel="prev", <` + next + `>; rel="next", <` + other + `>; rel=last`); got == nil || got[1] != next {
+		header := `<` + other + `>; rel="prev", <` + next + `>; rel="next", <` + other + `>; rel=last`
+		if got := nextLink.FindStringSubmatch(header); got == nil || got[1] != next {
 			t.Errorf("got %q", got)
 		}
 	})

@@ -29,7 +29,8 @@ func TestConditionalRequests(t *testing.T) {
 		f := newFetcher(t, "")
 		first, err := f.List(t.Context(), f.source(server.URL), []string{"shop"}, nil)
 		must(t, err)
-		if again, err := f.List(t.Context(), f.source(server.URL), []string{"shop"}, first); again != nil || err != nil {
+		again, err := f.List(t.Context(), f.source(server.URL), []string{"shop"}, first)
+		if again != nil || err != nil {
 			t.Errorf("an unchanged index gave %v, %v", again, err)
 		}
 		if again, err := f.List(t.Context(), f.source(server.URL), []string{"cart", "shop"}, first); again == nil {
@@ -79,7 +80,10 @@ func TestProxyAndDefaultPort(t *testing.T) {
 			privateIndex(w, r)
 		}
 	})
-	f := newFetcher(t, fmt.Sprintf("network: {proxy: %q}\ncredentials: [{url: 'http://charts.invalid', username: reader, password: s3cret}]", proxy.URL))
+	f := newFetcher(t, fmt.Sprintf(`
+network: {proxy: %q}
+credentials: [{url: 'http://charts.invalid', username: reader, password: s3cret}]
+`, proxy.URL))
 	f.expect("http://charts.invalid", "1.4.9")
 }
 

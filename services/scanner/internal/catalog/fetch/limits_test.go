@@ -13,7 +13,7 @@ import (
 	"github.com/pawl-dev/pawl/services/scanner/internal/catalog/fetch"
 )
 
-// The server sends no body, so reading one would fail in another way.
+// The server sends no body, so reading the body would fail in another way.
 func TestAnAnnouncedSizeIsRefusedUnread(t *testing.T) {
 	server := serve(t, func(w http.ResponseWriter, r *http.Request) {
 		size := map[string]int{"/index.yaml": sizelimit.Index, "/shop.tgz": sizelimit.Chart}[r.URL.Path]
@@ -22,7 +22,10 @@ func TestAnAnnouncedSizeIsRefusedUnread(t *testing.T) {
 	f := newFetcher(t, "")
 	f.expect(server.URL, server.URL+"/index.yaml: the index is above the limit of 256 MiB")
 	f.expect(oci(server), "/v2/shop/tags/list is above the limit of 16 MiB")
-	for address, want := range map[string]string{server.URL: "/shop.tgz is above the limit of 100 MiB", oci(server): "/manifests/1.4.9 is above the limit of 16 MiB"} {
+	for address, want := range map[string]string{
+		server.URL:  "/shop.tgz is above the limit of 100 MiB",
+		oci(server): "/manifests/1.4.9 is above the limit of 16 MiB",
+	} {
 		_, err := f.Archive(t.Context(), f.source(address), &pawlv1.Version{Version: "1.4.9", Url: "shop.tgz"})
 		if fetch.FaultOf(err) != pawlv1.ArchiveError_ARCHIVE_ERROR_TOO_LARGE || !strings.HasSuffix(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)
@@ -51,13 +54,14 @@ func TestARegistrysReplyIsMeasuredUnpacked(t *testing.T) {
 	if _, err := f.Digest(t.Context(), f.source(oci(server)), "fits"); err != nil {
 		t.Error(err)
 	}
-	if digest, err := f.Digest(t.Context(), f.source(oci(server)), "over"); err == nil || !strings.HasSuffix(err.Error(), "/over is above the limit of 16 MiB") {
+	digest, err := f.Digest(t.Context(), f.source(oci(server)), "over")
+	if err == nil || !strings.HasSuffix(err.Error(), "/over is above the limit of 16 MiB") {
 		t.Errorf("got %s, %v", digest, err)
 	}
 }
 
 func TestTagsAreCountedAcrossPages(t *testing.T) {
-	// Pages overlap by one tag, and go on for as many as the path says.
+	// The path gives the number of tags, and pages overlap by one tag. With 0 tags, the empty pages never end.
 	server := serve(t, func(w http.ResponseWriter, r *http.Request) {
 		total, _ := strconv.Atoi(strings.Split(r.URL.Path, "/")[2])
 		from, _ := strconv.Atoi(r.URL.Query().Get("from"))

@@ -25,12 +25,15 @@ import (
 )
 
 const (
-	// maxIdlePages may bring no new tag, as a registry may filter a page after cutting it.
+	// maxIdlePages is how many pages of tags in a row may have no new tag. Such pages are legitimate, because a
+	// registry may filter a page after it has cut the list into pages.
 	maxIdlePages = 100
-	// pageSize is the most that ECR accepts.
+	// pageSize is the largest page of tags that ECR accepts.
 	pageSize      = "1000"
-	manifestTypes = "application/vnd.oci.image.manifest.v1+json, application/vnd.oci.image.index.v1+json, " +
-		"application/vnd.docker.distribution.manifest.v2+json, application/vnd.docker.distribution.manifest.list.v2+json"
+	manifestTypes = "application/vnd.oci.image.manifest.v1+json, " +
+		"application/vnd.oci.image.index.v1+json, " +
+		"application/vnd.docker.distribution.manifest.v2+json, " +
+		"application/vnd.docker.distribution.manifest.list.v2+json"
 )
 
 var (
@@ -38,23 +41,25 @@ var (
 	validDigest = regexp.MustCompile(`^sha(256:[0-9a-f]{64}|512:[0-9a-f]{128})$`)
 )
 
-// registry speaks to one repository of an OCI registry. go-containerregistry's own client
-// does not serve: it takes any private address for plain HTTP, and then cannot page over
-// TLS there, and it refuses a token service on such an address.
-type registry struct {
+// registryClient makes the requests to one repository of an OCI registry.
+//
+// go-containerregistry's own client is unsuitable. It assumes plain HTTP for any private address, and then cannot
+// follow pages over TLS there. It also refuses a token service on a private address.
+type registryClient struct {
 	fetcher    *Fetcher
 	repository name.Repository
 	credential config.Credential
 	// base is the repository's URL in the registry's API.
 	base *url.URL
-	// mayBePlain is true until it is known whether a registry on loopback speaks TLS.
-	mayBePlain bool
-	hasLogin   bool
-	// loginErr is why there is no login, if looking for one failed.
+	// mayBePlainHTTP is true until it is known whether a registry on loopback speaks TLS.
+	mayBePlainHTTP bool
+	// hasLogin is true if a login was found when the registry asked for one.
+	hasLogin bool
+	// loginErr says why the search for a login failed, if it did.
 	loginErr error
 }
 
-func (f *Fetcher) registry(address string) (*registry, error) {
+func (f *Fetcher) newRegistryClient(address string) (*registryClient, error) {
 	if _, err := weburl.Parse(address); err != nil {
 		return nil, fmt.Errorf("the registry's URL is invalid: %w", err)
 	}
@@ -64,69 +69,83 @@ func (f *Fetcher) registry(address string) (*registry, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s is not a registry repository", address)
 	}
-	r := &registry{fetcher: f, repository: repository}
+	r := &registryClient{fetcher: f, repository: repository}
 	r.base = &url.URL{Scheme: "https", Host: repository.RegistryStr(), Path: "/v2/" + repository.RepositoryStr()}
-	for _, spelling := range []string{"oci://" + rest, "oci://" + repository.Name(), "https://" + rest, address} {
-		if target, err := weburl.Parse(spelling); err == nil && r.credential.URL == "" {
+	// The credential may be configured under any of the repository's names.
+	for _, alias := range []string{"oci://" + rest, "oci://" + repository.Name(), "https://" + rest, address} {
+		if target, err := weburl.Parse(alias); err == nil && r.credential.URL == "" {
 			r.credential = f.config.CredentialFor(target)
 		}
 	}
 	if scheme == "http" || r.credential.PlainHTTP {
 		r.base.Scheme = "http"
 	}
-	r.mayBePlain = scheme == "oci" && r.base.Scheme == "https" && grpcclient.IsLoopback(r.base.Hostname())
+	r.mayBePlainHTTP = scheme == "oci" && r.base.Scheme == "https" && grpcclient.IsLoopback(r.base.Hostname())
 	return r, nil
 }
 
-// listTags reads every page, or fails: part of a list must not pass for all of it.
+// listTags fills listing with a registry repository's tags.
 func (f *Fetcher) listTags(ctx context.Context, listing *pawlv1.Catalogs) error {
-	r, err := f.registry(listing.GetFetchedUrl())
+	r, err := f.newRegistryClient(listing.GetFetchedUrl())
 	if err != nil {
 		return err
 	}
-	tags := map[string]bool{}
-	visited := map[string]bool{}
-	idle := 0
-	for page := r.base.Path + "/tags/list?n=" + pageSize; page != ""; {
-		if visited[page] {
-			return errors.New("the registry's pages of tags go round in a circle")
-		}
-		visited[page] = true
-		var more []string
-		more, page, err = r.tagPage(ctx, page)
-		if err != nil {
-			return err
-		}
-		before := len(tags)
-		for _, tag := range more {
-			tags[tag] = true
-			if len(tags) > sizelimit.Tags {
-				return fmt.Errorf("%s has more than the limit of %d tags", r.repository, sizelimit.Tags)
-			}
-		}
-		idle++
-		if len(tags) > before {
-			idle = 0
-		} else if idle > maxIdlePages {
-			return fmt.Errorf("%s sent more than %d pages in a row with no new tag", r.repository, maxIdlePages)
-		}
+	tags, err := r.readAllTags(ctx)
+	if err != nil {
+		return err
 	}
-	listing.Catalogs = []*pawlv1.Catalog{{
-		Versions: lists.Map(slices.Sorted(maps.Keys(tags)), func(tag string) *pawlv1.Version { return &pawlv1.Version{Version: tag} }),
-	}}
+	versions := lists.Map(tags, func(tag string) *pawlv1.Version { return &pawlv1.Version{Version: tag} })
+	listing.Catalogs = []*pawlv1.Catalog{{Versions: versions}}
 	return nil
 }
 
-func (r *registry) tagPage(ctx context.Context, page string) (tags []string, next string, err error) {
+// readAllTags returns the tags, sorted. It fails unless it can read every page, because part of the list must not
+// be mistaken for all of it.
+func (r *registryClient) readAllTags(ctx context.Context) ([]string, error) {
+	tags := map[string]bool{}
+	visited := map[string]bool{}
+	idlePages := 0
+	page := r.base.Path + "/tags/list?n=" + pageSize
+	for page != "" {
+		if visited[page] {
+			return nil, errors.New("the registry's pages of tags go round in a circle")
+		}
+		visited[page] = true
+		pageTags, nextPage, err := r.readTagPage(ctx, page)
+		if err != nil {
+			return nil, err
+		}
+		before := len(tags)
+		for _, tag := range pageTags {
+			tags[tag] = true
+			if len(tags) > sizelimit.Tags {
+				return nil, fmt.Errorf("%s has more than the limit of %d tags", r.repository, sizelimit.Tags)
+			}
+		}
+		if len(tags) > before {
+			idlePages = 0
+		} else {
+			idlePages++
+		}
+		if idlePages > maxIdlePages {
+			return nil, fmt.Errorf("%s sent more than %d pages in a row with no new tag", r.repository, maxIdlePages)
+		}
+		page = nextPage
+	}
+	return slices.Sorted(maps.Keys(tags)), nil
+}
+
+// readTagPage returns the tags on a page, and the URL of the next page, which is empty after the last page.
+func (r *registryClient) readTagPage(ctx context.Context, page string) (tags []string, next string, err error) {
 	response, err := r.request(ctx, http.MethodGet, page, "application/json")
 	if err != nil {
 		return nil, "", err
 	}
-	defer discard(response)
+	defer drainAndClose(response)
 	var list struct {
 		Tags []string `json:"tags"`
 	}
-	content, err := readAll(response, sizelimit.Manifest)
+	content, err := readLimited(response, sizelimit.Manifest)
 	if err != nil {
 		return nil, "", err
 	}
@@ -146,26 +165,27 @@ func (r *registry) tagPage(ctx context.Context, page string) (tags []string, nex
 
 // Digest returns the digest of a tag's manifest.
 func (f *Fetcher) Digest(ctx context.Context, source *pawlv1.Source, tag string) (string, error) {
-	r, err := f.registry(f.URL(source))
+	r, err := f.newRegistryClient(f.URL(source))
 	if err != nil {
 		return "", err
 	}
 	manifest := r.base.Path + "/manifests/" + url.PathEscape(tag)
-	// Docker Hub does not count a HEAD as a pull.
+	// HEAD is tried first, because Docker Hub does not count it as a pull.
 	response, err := r.request(ctx, http.MethodHead, manifest, manifestTypes)
 	if err != nil {
 		return "", err
 	}
-	discard(response)
+	drainAndClose(response)
 	if digest := response.Header.Get("Docker-Content-Digest"); validDigest.MatchString(digest) {
 		return digest, nil
 	}
+	// The registry names no digest, so compute it from the manifest.
 	response, err = r.request(ctx, http.MethodGet, manifest, manifestTypes)
 	if err != nil {
 		return "", err
 	}
-	defer discard(response)
-	content, err := readAll(response, sizelimit.Manifest)
+	defer drainAndClose(response)
+	content, err := readLimited(response, sizelimit.Manifest)
 	if err != nil {
 		return "", err
 	}
@@ -173,4 +193,16 @@ func (f *Fetcher) Digest(ctx context.Context, source *pawlv1.Source, tag string)
 		return "", fmt.Errorf("%s: not a manifest", weburl.Display(response.Request.URL))
 	}
 	return fmt.Sprintf("sha256:%x", sha256.Sum256(content)), nil
+}
+
+// download reads a manifest or a blob; kind is "manifests" or "blobs". If reference is a digest, the content is
+// verified against it.
+func (r *registryClient) download(ctx context.Context, kind, reference string, limit int64) ([]byte, error) {
+	path := r.base.Path + "/" + kind + "/" + url.PathEscape(reference)
+	response, err := r.request(ctx, http.MethodGet, path, manifestTypes+", */*")
+	if err != nil {
+		return nil, err
+	}
+	defer drainAndClose(response)
+	return readVerified(response, limit, validDigest.FindString(reference))
 }

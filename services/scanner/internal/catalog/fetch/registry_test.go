@@ -33,7 +33,8 @@ func TestEveryPageOrNothing(t *testing.T) {
 			return
 		}
 		if page < 2 {
-			w.Header().Set("Link", fmt.Sprintf(`</v2/shop/tags/list?cursor=%s>; rel="next"`, strings.Repeat("z", page+1)))
+			cursor := strings.Repeat("z", page+1)
+			w.Header().Set("Link", fmt.Sprintf(`</v2/shop/tags/list?cursor=%s>; rel="next"`, cursor))
 		}
 		replyTags(w, tags[page*100:min(page*100+100, len(tags))]...)
 	})
@@ -108,21 +109,25 @@ func TestRateLimitIsPerHost(t *testing.T) {
 	}
 }
 
-// tokenRegistry wants a scope of its own choosing, and a login for the token.
+// tokenRegistry starts a registry that issues a token only for its own scope and the right login. It also returns
+// the count of tokens issued.
 func tokenRegistry(t *testing.T) (*httptest.Server, *atomic.Int32) {
 	t.Helper()
 	const scope = "repository:shop:metadata_read"
 	issued := &atomic.Int32{}
 	return serve(t, func(w http.ResponseWriter, r *http.Request) {
 		user, password, _ := r.BasicAuth()
+		query := r.URL.Query()
+		isTokenRequest := r.URL.Path == "/token" && query.Get("scope") == scope && query.Get("service") == "reg"
 		switch {
 		case r.Header.Get("Authorization") == "Bearer t0ken":
 			replyTags(w, "1.4.9")
-		case r.URL.Path == "/token" && r.URL.Query().Get("scope") == scope && r.URL.Query().Get("service") == "reg" && user+password == "readers3cret":
+		case isTokenRequest && user+password == "readers3cret":
 			issued.Add(1)
 			reply(w, `{"access_token": "t0ken"}`)
 		default:
-			w.Header().Set("WWW-Authenticate", fmt.Sprintf(`Bearer realm="http://%s/token",service="reg",scope=%q`, r.Host, scope))
+			challenge := fmt.Sprintf(`Bearer realm="http://%s/token",service="reg",scope=%q`, r.Host, scope)
+			w.Header().Set("WWW-Authenticate", challenge)
 			w.WriteHeader(http.StatusUnauthorized)
 		}
 	}), issued
@@ -142,14 +147,16 @@ func TestTokenHasTheChallengesScopeAndIsKept(t *testing.T) {
 func TestDockersConfigAndHelpers(t *testing.T) {
 	server, _ := tokenRegistry(t)
 	host := server.Listener.Addr().String()
+	auth := base64.StdEncoding.EncodeToString([]byte("reader:s3cret"))
+	const helper = "#!/bin/sh\n" + `echo '{"Username": "reader", "Secret": "s3cret"}'` + "\n"
 	for configuration, want := range map[string]string{
-		fmt.Sprintf(`{"auths": {%q: {"auth": %q}}}`, host, base64.StdEncoding.EncodeToString([]byte("reader:s3cret"))): "1.4.9",
-		fmt.Sprintf(`{"credHelpers": {%q: "test"}}`, host):                                                             "1.4.9",
-		`{"credsStore": "absent"}`: "docker-credential-absent",
+		fmt.Sprintf(`{"auths": {%q: {"auth": %q}}}`, host, auth): "1.4.9",
+		fmt.Sprintf(`{"credHelpers": {%q: "test"}}`, host):       "1.4.9",
+		`{"credsStore": "absent"}`:                               "docker-credential-absent",
 	} {
 		f := newFetcher(t, "")
 		writeFile(t, f.home, "config.json", configuration)
-		writeFile(t, f.home, "docker-credential-test", "#!/bin/sh\necho '{\"Username\": \"reader\", \"Secret\": \"s3cret\"}'\n")
+		writeFile(t, f.home, "docker-credential-test", helper)
 		t.Setenv("PATH", f.home+string(os.PathListSeparator)+os.Getenv("PATH"))
 		f.expect(oci(server), want)
 	}
@@ -159,7 +166,8 @@ func TestDigestOfARegistryThatNamesNone(t *testing.T) {
 	const manifest = `{"schemaVersion": 2}`
 	server := serve(t, func(w http.ResponseWriter, _ *http.Request) { reply(w, manifest) })
 	f := newFetcher(t, "")
-	if got, err := f.Digest(t.Context(), f.source(oci(server)), "1.4.9"); got != fmt.Sprintf("sha256:%x", sha256.Sum256([]byte(manifest))) {
+	want := fmt.Sprintf("sha256:%x", sha256.Sum256([]byte(manifest)))
+	if got, err := f.Digest(t.Context(), f.source(oci(server)), "1.4.9"); got != want {
 		t.Errorf("got %s, %v", got, err)
 	}
 }

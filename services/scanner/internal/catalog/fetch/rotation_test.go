@@ -12,7 +12,7 @@ import (
 	"github.com/pawl-dev/pawl/internal/testutil/mounttest"
 )
 
-// Each server names what it was shown as a version.
+// In these tests, the server answers with a version that is made of the credentials that it received.
 func TestARepositoryGetsRotatedFilesAtOnce(t *testing.T) {
 	server := mounttest.Serve(t, func(w http.ResponseWriter, r *http.Request) {
 		_, secret, isBasic := r.BasicAuth()
@@ -23,20 +23,32 @@ func TestARepositoryGetsRotatedFilesAtOnce(t *testing.T) {
 	})
 	mount := mounttest.New(t)
 	f := newFetcher(t, strings.NewReplacer("URL", server.URL, "DIR", mount.Dir).Replace(`credentials:
-- {url: "URL/basic", caFile: DIR/cert, certFile: DIR/cert, keyFile: DIR/key, username: reader, password: {file: DIR/secret}}
+- url: "URL/basic"
+  caFile: DIR/cert
+  certFile: DIR/cert
+  keyFile: DIR/key
+  username: reader
+  password: {file: DIR/secret}
 - {url: "URL/bearer", caFile: DIR/cert, token: {file: DIR/secret}}`))
-	wide := newFetcher(t, "network: {caFile: "+mount.Path("cert")+"}")
+	withNetworkCA := newFetcher(t, "network: {caFile: "+mount.Path("cert")+"}")
 	t.Setenv("HELM_REPOSITORY_CONFIG", mount.Path("repositories.yaml"))
 	for _, name := range []string{"first", "second", "third"} {
 		cert, key := server.Renew(name)
-		mount.Swap(map[string]string{"cert": cert, "key": key, "secret": name + "\n", "repositories.yaml": fmt.Sprintf("repositories: [{url: %q, username: u, password: %s}]", server.URL, name)})
-		// An open connection hides an old CA, and a new one an old client certificate.
+		repositories := fmt.Sprintf("repositories: [{url: %q, username: u, password: %s}]", server.URL, name)
+		mount.Swap(map[string]string{
+			"cert":              cert,
+			"key":               key,
+			"secret":            name + "\n",
+			"repositories.yaml": repositories,
+		})
+		// Try both cases: an open connection would hide an outdated CA, and a new connection would hide an
+		// outdated client certificate.
 		if name == "third" {
 			server.CloseClientConnections()
 		}
 		f.expect(server.URL+"/basic", "1.0.0-"+name+"-"+name)
 		f.expect(server.URL+"/bearer", "--"+name)
-		wide.expect(server.URL, "--"+name)
+		withNetworkCA.expect(server.URL, "--"+name)
 	}
 }
 
@@ -60,9 +72,12 @@ func TestARegistryGetsARotatedLogin(t *testing.T) {
 	mount := mounttest.New(t)
 	rotate := func(password string) {
 		auth := base64.StdEncoding.EncodeToString([]byte("reader:" + password))
-		mount.Swap(map[string]string{"password": password, "config.json": fmt.Sprintf(`{"auths": {%q: {"auth": %q}}}`, server.Listener.Addr(), auth)})
+		dockerConfig := fmt.Sprintf(`{"auths": {%q: {"auth": %q}}}`, server.Listener.Addr(), auth)
+		mount.Swap(map[string]string{"password": password, "config.json": dockerConfig})
 	}
-	for _, configuration := range []string{"", fmt.Sprintf("credentials: [{url: %q, username: reader, password: {file: %s}}]", oci(server), mount.Path("password"))} {
+	withPasswordFile := fmt.Sprintf("credentials: [{url: %q, username: reader, password: {file: %s}}]",
+		oci(server), mount.Path("password"))
+	for _, configuration := range []string{"", withPasswordFile} {
 		f := newFetcher(t, configuration)
 		if configuration == "" {
 			t.Setenv("DOCKER_CONFIG", mount.Dir)
@@ -70,7 +85,12 @@ func TestARegistryGetsARotatedLogin(t *testing.T) {
 		for _, step := range []struct {
 			password, revoked string
 			after             time.Duration
-		}{{"first", "", 0}, {"second", "first 401", 0}, {"third", "second 403", 0}, {"fourth", "", 5 * time.Minute}} {
+		}{
+			{password: "first"},
+			{password: "second", revoked: "first 401"},
+			{password: "third", revoked: "second 403"},
+			{password: "fourth", after: 5 * time.Minute},
+		} {
 			rotate(step.password)
 			revoked.Store(step.revoked)
 			f.clock.Advance(step.after)

@@ -24,14 +24,17 @@ func (f *Fetcher) Serves(ctx context.Context, source *pawlv1.Source, version *pa
 		return false
 	}
 	defer func() { _ = response.Body.Close() }()
-	isPage := strings.HasPrefix(response.Header.Get("Content-Type"), "text/")
-	return !isPage && response.ContentLength == int64(len(content))
+	// Some servers answer 200 with an error page or a login page.
+	isTextPage := strings.HasPrefix(response.Header.Get("Content-Type"), "text/")
+	return !isTextPage && response.ContentLength == int64(len(content))
 }
 
+// headLayer sends a HEAD request for the registry's blob that has the given content.
 func (f *Fetcher) headLayer(ctx context.Context, source *pawlv1.Source, content []byte) (*http.Response, error) {
-	r, err := f.registry(f.URL(source))
+	r, err := f.newRegistryClient(f.URL(source))
 	if err != nil {
 		return nil, err
 	}
-	return r.request(ctx, http.MethodHead, fmt.Sprintf("%s/blobs/sha256:%x", r.base.Path, sha256.Sum256(content)), "*/*")
+	blob := fmt.Sprintf("%s/blobs/sha256:%x", r.base.Path, sha256.Sum256(content))
+	return r.request(ctx, http.MethodHead, blob, "*/*")
 }

@@ -27,58 +27,81 @@ type entry struct {
 	Created    string   `json:"created"`
 	Deprecated bool     `json:"deprecated"`
 	URLs       []string `json:"urls"`
-	// A nil item stands for a null.
-	Maintainers  []*part `json:"maintainers"`
-	Dependencies []*part `json:"dependencies"`
+	// In Maintainers and Dependencies, a nil item stands for a null, which Helm refuses.
+	Maintainers  []*listItem `json:"maintainers"`
+	Dependencies []*listItem `json:"dependencies"`
 }
 
-type part struct {
+// listItem is a maintainer or a dependency.
+type listItem struct {
 	Alias string `json:"alias"`
 }
 
 func entryFromYAML(node *yaml.Node) *entry {
 	e := &entry{}
-	texts := map[string]*string{"name": &e.Name, "version": &e.Version, "type": &e.Type, "digest": &e.Digest, "created": &e.Created}
-	parts := map[string]*[]*part{"maintainers": &e.Maintainers, "dependencies": &e.Dependencies}
 	for _, field := range yamldoc.Entries(node) {
-		key := field.Key.Value
 		value := yamldoc.Resolve(field.Value)
-		switch {
-		case texts[key] != nil:
-			*texts[key] = yamldoc.Text(value)
-		case key == "deprecated":
+		switch field.Key.Value {
+		case "name":
+			e.Name = yamldoc.Text(value)
+		case "version":
+			e.Version = yamldoc.Text(value)
+		case "type":
+			e.Type = yamldoc.Text(value)
+		case "digest":
+			e.Digest = yamldoc.Text(value)
+		case "created":
+			e.Created = yamldoc.Text(value)
+		case "deprecated":
 			e.Deprecated, _ = yamldoc.Bool(value.Value)
-		case key == "urls" && len(value.Content) > 0:
-			e.URLs = []string{yamldoc.Text(value.Content[0])}
-		case parts[key] != nil:
-			for _, item := range value.Content {
-				var p *part
-				if !yamldoc.IsNull(item) {
-					p = &part{Alias: yamldoc.Text(item, "alias")}
-				}
-				*parts[key] = append(*parts[key], p)
+		case "urls":
+			if len(value.Content) > 0 {
+				e.URLs = []string{yamldoc.Text(value.Content[0])}
 			}
+		case "maintainers":
+			e.Maintainers = appendListItems(e.Maintainers, value)
+		case "dependencies":
+			e.Dependencies = appendListItems(e.Dependencies, value)
 		}
 	}
 	return e
 }
 
+func appendListItems(items []*listItem, list *yaml.Node) []*listItem {
+	for _, node := range list.Content {
+		if yamldoc.IsNull(node) {
+			items = append(items, nil)
+		} else {
+			items = append(items, &listItem{Alias: yamldoc.Text(node, "alias")})
+		}
+	}
+	return items
+}
+
 var aliasFormat = regexp.MustCompile(`^[\w-]*$`)
 
-// isValid agrees with Helm, which drops other entries, so that Flux can find whatever is committed.
+// isValid reports whether Helm would keep the entry. Pawl drops the same entries as Helm, so that Flux can find
+// every version that Pawl commits. A nil entry is invalid.
 func (e *entry) isValid() bool {
 	if e == nil || e.Name != path.Base(e.Name) || e.Name == "." || e.Name == ".." {
 		return false
 	}
-	_, err := semver.NewVersion(e.Version)
-	return err == nil && (e.Type == "" || e.Type == "application" || e.Type == "library") &&
+	if _, err := semver.NewVersion(e.Version); err != nil {
+		return false
+	}
+	hasKnownType := e.Type == "" || e.Type == "application" || e.Type == "library"
+	return hasKnownType &&
 		!slices.Contains(e.Maintainers, nil) &&
-		!slices.ContainsFunc(e.Dependencies, func(p *part) bool { return p == nil || !aliasFormat.MatchString(p.Alias) })
+		!slices.ContainsFunc(e.Dependencies, isInvalidDependency)
 }
 
-// add takes an entry of the chart of that name.
+func isInvalidDependency(dependency *listItem) bool {
+	return dependency == nil || !aliasFormat.MatchString(dependency.Alias)
+}
+
+// add adds an entry to the named chart's catalog, or counts the entry as invalid.
 func (c Charts) add(name string, e *entry) error {
-	catalog := c.open(name)
+	catalog := c.ensureCatalog(name)
 	if !e.isValid() {
 		catalog.InvalidEntries++
 		return nil
@@ -90,7 +113,8 @@ func (c Charts) add(name string, e *entry) error {
 	if len(e.URLs) > 0 {
 		version.Url = e.URLs[0]
 	}
-	// Caches go by the digest, and for such an entry only the registry's can be checked.
+	// Archives are cached by digest. For an archive in a registry, only the registry's own digest can be verified, so
+	// the index's digest is dropped.
 	if strings.HasPrefix(version.GetUrl(), "oci://") {
 		version.Digest = ""
 	}
@@ -101,18 +125,24 @@ func (c Charts) add(name string, e *entry) error {
 	return nil
 }
 
-func (c Charts) open(name string) *pawlv1.Catalog {
+// ensureCatalog returns the named chart's catalog, which it creates if needed.
+func (c Charts) ensureCatalog(name string) *pawlv1.Catalog {
 	if c[name] == nil {
 		c[name] = &pawlv1.Catalog{Name: name}
 	}
 	return c[name]
 }
 
-// sorted keeps the first listed of two entries for one version.
-func (c Charts) sorted() Charts {
+// sortVersions sorts each catalog's versions as strings, and returns c. Of two entries for one version, it keeps the
+// entry that is listed first.
+func (c Charts) sortVersions() Charts {
 	for _, catalog := range c {
-		slices.SortStableFunc(catalog.Versions, func(a, b *pawlv1.Version) int { return cmp.Compare(a.GetVersion(), b.GetVersion()) })
-		catalog.Versions = slices.CompactFunc(catalog.Versions, func(a, b *pawlv1.Version) bool { return a.GetVersion() == b.GetVersion() })
+		slices.SortStableFunc(catalog.Versions, func(a, b *pawlv1.Version) int {
+			return cmp.Compare(a.GetVersion(), b.GetVersion())
+		})
+		catalog.Versions = slices.CompactFunc(catalog.Versions, func(a, b *pawlv1.Version) bool {
+			return a.GetVersion() == b.GetVersion()
+		})
 	}
 	return c
 }

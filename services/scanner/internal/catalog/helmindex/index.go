@@ -1,5 +1,7 @@
-// Package helmindex reads the wanted charts out of a Helm repository's index,
-// without holding the index in memory.
+// Package helmindex reads the wanted charts out of a Helm repository's index, without holding the index in memory.
+//
+// An index in JSON, or in YAML as Helm writes it, is streamed, and only the wanted charts' entries are parsed. An
+// index in any other layout is parsed whole, within a smaller size limit.
 package helmindex
 
 import (
@@ -15,34 +17,57 @@ import (
 )
 
 const (
-	// maxParsed is the most YAML that is parsed at once, which takes some 20 times its size in memory.
-	maxParsed = 32 << 20
-	// batchSize is how much of the wanted charts is gathered before it is parsed.
-	batchSize = 1 << 20
-	// keptSize is how much is kept in case the index turns out to need a full parse.
-	keptSize = 4 << 20
+	// maxParsedBytes is the most YAML that is parsed at once. Parsing takes about 20 times that much memory.
+	maxParsedBytes = 32 << 20
+	// defaultBatchBytes is how much of the wanted charts' YAML is collected before it is parsed.
+	defaultBatchBytes = 1 << 20
+	// maxReplayBytes is how much of the stream is kept, in case the index turns out to need parsing whole.
+	maxReplayBytes = 4 << 20
+	// readBufferBytes is the size of the stream's buffer.
+	readBufferBytes = 64 << 10
 )
+
+var gzipMagic = []byte{0x1f, 0x8b}
 
 var (
 	errNotIndex = errors.New("not a chart index")
-	// errLayout means that streaming gave up, and a full parse must decide.
-	errLayout = errors.New("unusual layout")
+	// errUnusualLayout means that the index cannot be streamed, and has to be parsed whole.
+	errUnusualLayout = errors.New("unusual layout")
 )
 
 // Charts holds a catalog for each wanted chart that the index lists.
 type Charts map[string]*pawlv1.Catalog
 
-// Read streams an index in YAML or JSON, compressed or not. If a large one turns
-// out not to be in the usual layout, reopen is called for a second copy.
+// Read reads an index in YAML or JSON, compressed or not. If a large index turns out not to be in the usual layout,
+// Read calls reopen to get the index again from its start.
 func Read(body io.Reader, wanted []string, reopen func() (io.Reader, error)) (Charts, error) {
-	plain, err := decompress(body)
+	index, err := decompress(body)
 	if err != nil {
 		return nil, err
 	}
-	kept := &prefix{}
-	stream := bufio.NewReaderSize(io.TeeReader(plain, kept), 64<<10)
+	replay := &replayBuffer{}
+	charts, err := streamIndex(io.TeeReader(index, replay), wanted)
+	if !errors.Is(err, errUnusualLayout) {
+		return charts, err
+	}
+	if !replay.overflowed {
+		return parseWhole(io.MultiReader(&replay.content, index), wanted)
+	}
+	body, err = reopen()
+	if err != nil {
+		return nil, err
+	}
+	index, err = decompress(body)
+	if err != nil {
+		return nil, err
+	}
+	return parseWhole(index, wanted)
+}
+
+// streamIndex streams an index as JSON or as YAML, depending on its first character.
+func streamIndex(index io.Reader, wanted []string) (Charts, error) {
+	stream := bufio.NewReaderSize(index, readBufferBytes)
 	first, err := firstByte(stream)
-	var charts Charts
 	switch {
 	case errors.Is(err, io.EOF):
 		return nil, fmt.Errorf("%w: the reply is empty", errNotIndex)
@@ -51,65 +76,53 @@ func Read(body io.Reader, wanted []string, reopen func() (io.Reader, error)) (Ch
 	case first == '<':
 		return nil, fmt.Errorf("%w: the reply is an HTML page, perhaps one that asks to sign in", errNotIndex)
 	case first == '{':
-		charts, err = streamJSON(stream, wanted)
+		return streamJSON(stream, wanted)
 	default:
-		charts, err = streamYAML(stream, wanted, batchSize)
+		return streamYAML(stream, wanted, defaultBatchBytes)
 	}
-	if !errors.Is(err, errLayout) {
-		return charts, err
-	}
-	if !kept.overflowed {
-		return parseWhole(io.MultiReader(&kept.Buffer, plain), wanted)
-	}
-	body, err = reopen()
-	if err != nil {
-		return nil, err
-	}
-	plain, err = decompress(body)
-	if err != nil {
-		return nil, err
-	}
-	return parseWhole(plain, wanted)
 }
 
-// decompress also serves hosts that store index.yaml gzipped and do not say so.
+// decompress returns the index's text, limited in size. It recognises gzip by the content, because some hosts store
+// index.yaml compressed and do not say so.
 func decompress(body io.Reader) (io.Reader, error) {
 	buffered := bufio.NewReader(body)
-	magic, err := buffered.Peek(2)
+	magic, err := buffered.Peek(len(gzipMagic))
 	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
 	}
-	if !bytes.Equal(magic, []byte{0x1f, 0x8b}) {
+	if !bytes.Equal(magic, gzipMagic) {
 		return sizelimit.Reader(buffered, "the index", sizelimit.Index), nil
 	}
 	unzipped, err := gzip.NewReader(buffered)
 	return sizelimit.Reader(unzipped, "the index", sizelimit.Index), err
 }
 
-// firstByte drops a byte order mark, and looks past white space without dropping it.
+// firstByte returns the first byte that is not white space, or ' ' if there is none near the start. It consumes
+// only a byte order mark.
 func firstByte(stream *bufio.Reader) (byte, error) {
 	if mark, _ := stream.Peek(3); string(mark) == "\ufeff" {
 		_, _ = stream.Discard(len(mark))
 	}
 	start, err := stream.Peek(512)
 	start = bytes.TrimSpace(start)
-	if len(start) > 0 && (err == nil || errors.Is(err, io.EOF)) {
+	isReadable := err == nil || errors.Is(err, io.EOF)
+	if isReadable && len(start) > 0 {
 		return start[0], nil
 	}
 	return ' ', err
 }
 
-// prefix keeps what is written to it, until that is too much.
-type prefix struct {
-	bytes.Buffer
+// replayBuffer keeps what is written to it. After more than maxReplayBytes, it discards everything.
+type replayBuffer struct {
+	content    bytes.Buffer
 	overflowed bool
 }
 
-func (p *prefix) Write(data []byte) (int, error) {
-	p.overflowed = p.overflowed || p.Len()+len(data) > keptSize
-	if p.overflowed {
-		p.Buffer = bytes.Buffer{}
+func (r *replayBuffer) Write(data []byte) (int, error) {
+	if r.overflowed || r.content.Len()+len(data) > maxReplayBytes {
+		r.overflowed = true
+		r.content = bytes.Buffer{}
 		return len(data), nil
 	}
-	return p.Buffer.Write(data)
+	return r.content.Write(data)
 }

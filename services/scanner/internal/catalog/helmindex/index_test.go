@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"compress/gzip"
 	"errors"
-	"fmt"
 	"io"
 	"runtime"
 	"strings"
@@ -17,6 +16,7 @@ import (
 	"github.com/pawl-dev/pawl/services/scanner/internal/catalog/helmindex"
 )
 
+// block is an index in the usual layout. The description of cart imitates an entry of shop.
 const block = `apiVersion: v1
 entries:
   cart:
@@ -57,29 +57,37 @@ func gzipped(text string) string {
 func TestLayoutsReadAlike(t *testing.T) {
 	const entries = `[{"name": "shop", "version": "1.10"}, {"name": "shop", "version": "1.4.2"}]`
 	const flow = "apiVersion: v1\nentries: {shop: " + entries + "}\n"
+	withAlias := strings.NewReplacer("version: 3.0.0", "version: &v 1.4.2", "version: 1.4.2", "version: *v")
+	longField := "\n    icon: " + strings.Repeat("x", 200_000)
 	for name, index := range map[string]string{
-		"block":              block,
-		"gzip":               gzipped(block),
-		"CRLF and a mark":    "\ufeff" + strings.ReplaceAll(block, "\n", "\r\n"),
-		"indented lists":     strings.NewReplacer("\n  - ", "\n    - ", "\n    ", "\n      ").Replace(block),
-		"JSON":               `{"entries": {"cart": null, "shop": ` + entries + `}, "apiVersion": "v1"}`,
-		"flow":               flow,
-		"flow at the top":    "{apiVersion: v1, entries: {shop: " + entries + "}}",
-		"flow, read twice":   strings.Repeat("# padding\n", 500_000) + flow,
-		"an alias from afar": strings.NewReplacer("version: 3.0.0", "version: &v 1.4.2", "version: 1.4.2", "version: *v").Replace(block),
-		"a very long line":   strings.Replace(block, "version: 1.10", "version: 1.10\n    icon: "+strings.Repeat("x", 200_000), 1),
+		"block":                      block,
+		"gzip":                       gzipped(block),
+		"CRLF and a byte order mark": "\ufeff" + strings.ReplaceAll(block, "\n", "\r\n"),
+		"indented lists":             strings.NewReplacer("\n  - ", "\n    - ", "\n    ", "\n      ").Replace(block),
+		"JSON":                       `{"entries": {"cart": null, "shop": ` + entries + `}, "apiVersion": "v1"}`,
+		"flow":                       flow,
+		"flow at the top":            "{apiVersion: v1, entries: {shop: " + entries + "}}",
+		"flow, read twice":           strings.Repeat("# padding\n", 500_000) + flow,
+		"an anchor in another chart": withAlias.Replace(block),
+		"a very long line":           strings.Replace(block, "version: 1.10", "version: 1.10"+longField, 1),
 	} {
-		if got, err := readShop(fromText(index)); err != nil || versions(got) != "1.10 1.4.2" {
-			t.Errorf("%s: got %q, %v", name, versions(got), err)
-		}
+		t.Run(name, func(t *testing.T) {
+			if got, err := readShop(fromText(index)); err != nil || versions(got) != "1.10 1.4.2" {
+				t.Errorf("got %q, %v", versions(got), err)
+			}
+		})
 	}
 }
 
 func TestInvalidEntriesAreCounted(t *testing.T) {
 	const entries = `[{"name": "shop", "version": "1.1.0", "dependencies": [{"name": "db"}, {"name": "db"}]}, null,
       {"name": "shop", "version": "soon"}, {"name": "shop", "version": "1.0.0"}]`
-	for _, index := range []string{"apiVersion: v1\nentries:\n  shop: " + entries, `{"apiVersion": "v1", "entries": {"shop": ` + entries + "}}"} {
-		if got, err := readShop(fromText(index)); err != nil || versions(got) != "1.0.0 1.1.0" || got.GetInvalidEntries() != 2 {
+	for _, index := range []string{
+		"apiVersion: v1\nentries:\n  shop: " + entries,
+		`{"apiVersion": "v1", "entries": {"shop": ` + entries + "}}",
+	} {
+		got, err := readShop(fromText(index))
+		if err != nil || versions(got) != "1.0.0 1.1.0" || got.GetInvalidEntries() != 2 {
 			t.Errorf("got %v, %v", got, err)
 		}
 	}
@@ -87,7 +95,13 @@ func TestInvalidEntriesAreCounted(t *testing.T) {
 
 func TestWhatIsNotAnIndex(t *testing.T) {
 	for _, body := range []string{
-		"", " \n", "<html>Sign in</html>", "Not found", `{"message": "Sign in"}`, "entries: {}", "apiVersion: v1\nentries:\n  shop: [\n",
+		"",
+		" \n",
+		"<html>Sign in</html>",
+		"Not found",
+		`{"message": "Sign in"}`,
+		"entries: {}",
+		"apiVersion: v1\nentries:\n  shop: [\n",
 		strings.Replace(block, "version: 1.10", "description: Shop: the store\n    version: 1.10", 1),
 	} {
 		if _, err := readShop(fromText(body)); err == nil || !strings.Contains(err.Error(), "not a chart index") {
@@ -99,9 +113,11 @@ func TestWhatIsNotAnIndex(t *testing.T) {
 func TestPartOfAnIndexIsAnError(t *testing.T) {
 	lost := errors.New("connection lost")
 	for name, open := range map[string]func() io.Reader{
-		"a broken download": func() io.Reader { return io.MultiReader(strings.NewReader(block[:150]), iotest.ErrReader(lost)) },
-		"cut gzip":          fromText(strings.TrimRight(gzipped(block), "\x00")[:90]),
-		"cut JSON":          fromText(`{"apiVersion": "v1", "entries": {"shop": [{"name": "shop", "version": "1.0.0"}`),
+		"a broken download": func() io.Reader {
+			return io.MultiReader(strings.NewReader(block[:150]), iotest.ErrReader(lost))
+		},
+		"cut gzip": fromText(strings.TrimRight(gzipped(block), "\x00")[:90]),
+		"cut JSON": fromText(`{"apiVersion": "v1", "entries": {"shop": [{"name": "shop", "version": "1.0.0"}`),
 	} {
 		if got, err := readShop(open); err == nil {
 			t.Errorf("%s gave %v", name, got)
@@ -109,9 +125,10 @@ func TestPartOfAnIndexIsAnError(t *testing.T) {
 	}
 }
 
-// padded is an index with that many MiB of another chart, which is never held whole.
+// padded returns an index in which an unwanted chart takes that many MiB. The index is never held in memory whole.
 func padded(mebibytes int) func() io.Reader {
-	entry := fmt.Sprintf("  - name: other\n    version: 1.0.0\n%s", strings.Repeat("    note: about sixty bytes of nothing in particular ....\n", 13))
+	notes := strings.Repeat("    note: about sixty bytes of nothing in particular ....\n", 13)
+	entry := "  - name: other\n    version: 1.0.0\n" + notes
 	chunk := strings.Repeat(entry, 1<<20/len(entry)+1)
 	head, tail, _ := strings.Cut(block, "  cart:\n")
 	return func() io.Reader {
@@ -127,15 +144,19 @@ func TestHugeIndexTakesLittleMemory(t *testing.T) {
 	open := padded(80)
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
-	charts, err := helmindex.Read(open(), []string{"shop"}, func() (io.Reader, error) { return nil, errors.New("it was fetched again") })
+	charts, err := helmindex.Read(open(), []string{"shop"}, func() (io.Reader, error) {
+		return nil, errors.New("the index was fetched again")
+	})
 	runtime.ReadMemStats(&after)
-	if allocated := (after.TotalAlloc - before.TotalAlloc) >> 20; err != nil || versions(charts["shop"]) != "1.10 1.4.2" || allocated > 32 {
+	allocated := (after.TotalAlloc - before.TotalAlloc) >> 20
+	if err != nil || versions(charts["shop"]) != "1.10 1.4.2" || allocated > 32 {
 		t.Errorf("got %q, %v, with %d MiB allocated", versions(charts["shop"]), err, allocated)
 	}
 }
 
 func TestIndexPastTheCap(t *testing.T) {
-	if _, err := readShop(padded(sizelimit.Index >> 20)); err == nil || !strings.Contains(err.Error(), "the index is above the limit of 256 MiB") {
+	_, err := readShop(padded(sizelimit.Index >> 20))
+	if err == nil || !strings.Contains(err.Error(), "the index is above the limit of 256 MiB") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -1,5 +1,5 @@
-// Package webhook turns incoming webhooks into sweeps. A payload only selects among the
-// repositories and sources that are known: nothing in it is fetched, stored or believed.
+// Package webhook turns incoming webhooks from forges and registries into scans. A payload only selects among the
+// repositories and sources that Pawl already knows. Nothing in a payload is fetched, stored or trusted.
 package webhook
 
 import (
@@ -22,19 +22,19 @@ import (
 const Route = "POST /hooks/{name}"
 
 const (
-	// maxBody leaves room for a push of many commits.
-	maxBody     = 4 << 20
-	bodyTimeout = 15 * time.Second
+	// maxBodyBytes leaves room for a push of many commits.
+	maxBodyBytes = 4 << 20
+	bodyTimeout  = 15 * time.Second
 )
 
-// sender is one kind of webhook.
-type sender struct {
+// provider authenticates and reads the requests of one kind of webhook.
+type provider struct {
 	isAuthentic func(d delivery, secret string) bool
-	// read returns nothing for an event that gives no reason to look.
+	// read returns what an event asks to have scanned, which may be nothing.
 	read func(Fleet, delivery) (selection, error)
 }
 
-var senders = map[config.WebhookKind]sender{
+var providers = map[config.WebhookKind]provider{
 	config.FromGitHub:    {hasHubSignature, Fleet.readGitHub},
 	config.FromGitLab:    {hasGitLabToken, Fleet.readGitLab},
 	config.FromGitea:     {hasGiteaSignature, Fleet.readGitea},
@@ -44,30 +44,32 @@ var senders = map[config.WebhookKind]sender{
 	config.FromAnything:  {hasTokenOrSignature, Fleet.readGeneric},
 }
 
-// Handler answers 2xx to every authentic, well-formed event, wanted or not: senders
-// switch off a webhook that fails, or hold their later events behind it.
+// Handler serves webhooks. It answers 2xx to every authentic, well-formed event, even if it ignores the event,
+// because senders disable a webhook that fails, or hold back their later events.
 type Handler struct {
 	env       server.Env
 	fleet     Fleet
 	debouncer *debouncer
 }
 
-// NewHandler returns a handler whose sweeps end with ctx, not with the request that caused them.
+// NewHandler returns a handler whose scans end with ctx, not with the request that caused them.
 func NewHandler(ctx context.Context, env server.Env, fleet Fleet) *Handler {
-	return &Handler{env: env, fleet: fleet, debouncer: newDebouncer(env.Clock, ctx.Done(), func(trace string, subjects []subject) error {
+	scan := func(trace string, subjects []subject) error {
 		ctx := telemetry.Resume(ctx, trace)
-		err := fleet.sweep(ctx, subjects)
+		err := fleet.startScans(ctx, subjects)
 		if err != nil && ctx.Err() == nil {
 			env.Log.WarnContext(ctx, "cannot start a webhook's scan", "error", err)
 		}
 		return err
-	})}
+	}
+	return &Handler{env: env, fleet: fleet, debouncer: newDebouncer(env.Clock, ctx.Done(), scan)}
 }
 
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(bodyTimeout)) // not every writer has one
-	r.Body = http.MaxBytesReader(w, r.Body, maxBody)
-	answer, code, err := h.take(r)
+	// The error is ignored because not every ResponseWriter supports deadlines.
+	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(bodyTimeout))
+	r.Body = http.MaxBytesReader(w, r.Body, maxBodyBytes)
+	answer, code, err := h.handle(r)
 	h.env.Telemetry.Add(r.Context(), telemetry.Webhooks, 1, telemetry.Code.Int(code))
 	if err != nil {
 		http.Error(w, err.Error(), code)
@@ -75,16 +77,18 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(code)
-	_ = json.NewEncoder(w).Encode(answer) // the sender may have gone
+	_ = json.NewEncoder(w).Encode(answer) // An error means only that the sender has left.
 }
 
-// take never logs the request's URL, which may hold a token.
-func (h *Handler) take(r *http.Request) (*reply, int, error) {
+// handle returns the reply or the error to send, and the HTTP status. It never logs the request's URL, which may
+// hold a token.
+func (h *Handler) handle(r *http.Request) (*reply, int, error) {
 	ctx := r.Context()
 	body, err := io.ReadAll(r.Body)
 	if _, isTooLarge := errors.AsType[*http.MaxBytesError](err); isTooLarge {
-		return nil, http.StatusRequestEntityTooLarge, fmt.Errorf("a webhook's body may have %d MiB", maxBody>>20)
-	} else if err != nil {
+		return nil, http.StatusRequestEntityTooLarge, fmt.Errorf("a webhook's body may have %d MiB", maxBodyBytes>>20)
+	}
+	if err != nil {
 		return nil, http.StatusBadRequest, errors.New("the body did not arrive whole")
 	}
 	webhook := h.env.Config.Webhook(r.PathValue("name"))
@@ -93,26 +97,29 @@ func (h *Handler) take(r *http.Request) (*reply, int, error) {
 		h.env.Log.WarnContext(ctx, "cannot check a webhook", "webhook", webhook.Name, "error", err)
 		return nil, http.StatusServiceUnavailable, errors.New("the secret cannot be read")
 	}
-	from := senders[webhook.Kind]
+	sender := providers[webhook.Kind]
 	d := delivery{header: r.Header, query: r.URL.Query(), body: body}
-	// A name that does not exist gets the same answer, so that names cannot be probed.
-	if secret == "" || !from.isAuthentic(d, secret) {
-		return nil, http.StatusUnauthorized, errors.New("the credential is missing or wrong, or no webhook has that name")
+	// An unknown name has an empty secret. It gets the same answer as a wrong credential, so names cannot be probed.
+	if secret == "" || !sender.isAuthentic(d, secret) {
+		return nil, http.StatusUnauthorized,
+			errors.New("the credential is missing or wrong, or no webhook has that name")
 	}
-	ctx, span := h.env.Telemetry.Answer(ctx, "webhook", r.Header.Get(telemetry.Header), attribute.String("webhook", webhook.Name))
+	callerTrace := r.Header.Get(telemetry.Header)
+	ctx, span := h.env.Telemetry.Answer(ctx, "webhook", callerTrace, attribute.String("webhook", webhook.Name))
 	defer span.End()
-	selected, err := from.read(h.fleet, d)
+	selected, err := sender.read(h.fleet, d)
 	if err != nil {
 		h.env.Log.WarnContext(ctx, "refused a webhook", "webhook", webhook.Name, "error", err)
 		return nil, http.StatusBadRequest, err
 	}
-	answer := h.fleet.describe(selected)
+	answer := h.fleet.newReply(selected)
 	if len(selected.subjects) == 0 {
 		return answer, http.StatusOK, nil
 	}
-	if h.debouncer.trigger(telemetry.Parent(ctx), selected.subjects) != nil {
+	if err := h.debouncer.trigger(telemetry.Parent(ctx), selected.subjects); err != nil {
 		return nil, http.StatusServiceUnavailable, errors.New("the scan could not be started; Pawl keeps trying")
 	}
-	h.env.Log.InfoContext(ctx, "took a webhook", "webhook", webhook.Name, "repositories", answer.Repositories, "sources", len(answer.Sources))
+	h.env.Log.InfoContext(ctx, "took a webhook",
+		"webhook", webhook.Name, "repositories", answer.Repositories, "sources", len(answer.Sources))
 	return answer, http.StatusAccepted, nil
 }

@@ -18,32 +18,42 @@ func hubPayload(project, ref string) string {
 }
 
 func gitLabPayload(kind, project, ref string) string {
-	return fmt.Sprintf(`{"object_kind": %q, "ref": %q, "project": {"path_with_namespace": %q, "default_branch": "main"}}`, kind, ref, project)
+	return fmt.Sprintf(
+		`{"object_kind": %q, "ref": %q, "project": {"path_with_namespace": %q, "default_branch": "main"}}`,
+		kind, ref, project)
 }
 
 func gitHubPackage(key, action, kind, name string) string {
-	return fmt.Sprintf(`{"action": %q, %q: {"name": %q, "package_type": %q, "owner": {"login": "Shop"}}}`, action, key, name, kind)
+	return fmt.Sprintf(
+		`{"action": %q, %q: {"name": %q, "package_type": %q, "owner": {"login": "Shop"}}}`,
+		action, key, name, kind)
 }
 
 func giteaPackage(action, kind, name, version string) string {
-	return fmt.Sprintf(`{"action": %q, "package": {"type": %q, "name": %q, "version": %q, "owner": {"login": "shop"}, "repository": null}}`, action, kind, name, version)
+	return fmt.Sprintf(
+		`{"action": %q, "package": {"type": %q, "name": %q, "version": %q, `+
+			`"owner": {"login": "shop"}, "repository": null}}`,
+		action, kind, name, version)
 }
 
 func harborPayload(kind, key, path, tag string) string {
-	return fmt.Sprintf(`{"type": %q, %q: {"resources": [{"tag": %q}], "repository": {"repo_full_name": %q}}}`, kind, key, tag, path)
+	return fmt.Sprintf(
+		`{"type": %q, %q: {"resources": [{"tag": %q}], "repository": {"repo_full_name": %q}}}`,
+		kind, key, tag, path)
 }
 
-func notification(action, tag string, paths ...string) string {
+func registryPayload(action, tag string, paths ...string) string {
 	var events []string
 	for _, path := range paths {
-		events = append(events, fmt.Sprintf(`{"action": %q, "target": {"repository": %q, "tag": %q}}`, action, path, tag))
+		event := fmt.Sprintf(`{"action": %q, "target": {"repository": %q, "tag": %q}}`, action, path, tag)
+		events = append(events, event)
 	}
 	return `{"events": [` + strings.Join(events, ",") + `]}`
 }
 
 const (
-	mainRef  = "refs/heads/main"
-	sweptAPI = "[fleet edge] [api]"
+	mainRef    = "refs/heads/main"
+	scannedAPI = "[fleet edge] [api]"
 )
 
 func TestWhatEachEventSelects(t *testing.T) {
@@ -60,14 +70,14 @@ func TestWhatEachEventSelects(t *testing.T) {
 		{"github", "check_run", hubPayload("platform/edge", ""), "[edge] []"},
 		{"github", "check_suite", hubPayload("platform/other", ""), ""},
 		{"github", "issues", hubPayload("platform/edge", ""), ""},
-		{"github", "package", gitHubPackage("package", "published", "CONTAINER", "api"), sweptAPI},
-		{"github", "registry_package", gitHubPackage("registry_package", "updated", "container", "api"), sweptAPI},
+		{"github", "package", gitHubPackage("package", "published", "CONTAINER", "api"), scannedAPI},
+		{"github", "registry_package", gitHubPackage("registry_package", "updated", "container", "api"), scannedAPI},
 		{"github", "package", gitHubPackage("package", "published", "npm", "api"), ""},
 		{"gitea", "push", hubPayload("platform/fleet", "refs/heads/next"), "[next] []"},
 		{"gitea", "push", hubPayload("platform/other", mainRef), ""},
 		{"gitea", "pull_request", hubPayload("platform/edge", ""), "[edge] []"},
 		{"gitea", "status", hubPayload("platform/edge", ""), "[edge] []"},
-		{"gitea", "package", giteaPackage("created", "container", "api", "1.1.0"), sweptAPI},
+		{"gitea", "package", giteaPackage("created", "container", "api", "1.1.0"), scannedAPI},
 		{"gitea", "package", giteaPackage("created", "container", "api", "sha256:0a"), ""},
 		{"gitea", "package", giteaPackage("deleted", "container", "api", "1.1.0"), ""},
 		{"gitea", "package", giteaPackage("created", "helm", "cart", "1.1.0"), "[fleet] [index]"},
@@ -77,58 +87,73 @@ func TestWhatEachEventSelects(t *testing.T) {
 		{"gitlab", "", gitLabPayload("tag_push", "platform/fleet", "refs/tags/v1"), ""},
 		{"gitlab", "", gitLabPayload("merge_request", "platform/edge", ""), "[edge] []"},
 		{"gitlab", "", gitLabPayload("pipeline", "platform/edge", ""), "[edge] []"},
-		{"harbor", "", harborPayload("PUSH_ARTIFACT", "event_data", "shop/api", "1.1.0"), sweptAPI},
+		{"harbor", "", harborPayload("PUSH_ARTIFACT", "event_data", "shop/api", "1.1.0"), scannedAPI},
 		{"harbor", "", harborPayload("harbor.artifact.pushed", "data", "hub/library/redis", "8"), "[edge] [redis]"},
 		{"harbor", "", harborPayload("PUSH_ARTIFACT", "event_data", "shop/api", "sha256:0a"), ""},
 		{"harbor", "", harborPayload("PUSH_ARTIFACT", "event_data", "shop/other", "1.1.0"), ""},
 		{"harbor", "", harborPayload("PULL_ARTIFACT", "event_data", "shop/api", "1.1.0"), ""},
 		{"dockerhub", "", `{"repository": {"repo_name": "library/redis"}}`, "[edge] [redis]"},
 		{"dockerhub", "", `{"repository": {"repo_name": "other/redis"}}`, ""},
-		{"registry", "", notification("push", "1.1.0", "shop/api", "other", "library/redis"), "[fleet edge] [api redis]"},
-		{"registry", "", notification("push", "1.1.0", "api"), ""},
-		{"registry", "", notification("push", "", "shop/api"), ""},
-		{"registry", "", notification("pull", "1.1.0", "shop/api"), ""},
+		{
+			"registry", "",
+			registryPayload("push", "1.1.0", "shop/api", "other", "library/redis"),
+			"[fleet edge] [api redis]",
+		},
+		{"registry", "", registryPayload("push", "1.1.0", "api"), ""},
+		{"registry", "", registryPayload("push", "", "shop/api"), ""},
+		{"registry", "", registryPayload("pull", "1.1.0", "shop/api"), ""},
 		{"generic", "", "", "[fleet next edge] [all]"},
 		{"generic", "", `{"repository": "edge"}`, "[edge] [all]"},
 		{"generic", "", `{"repository": "edge", "sources": ["api", "cart"]}`, "[edge] [api]"},
 		{"generic", "", `{"sources": ["cart"]}`, "[fleet] [index]"},
-		{"generic", "", `{"sources": ["oci://registry.example/shop"]}`, sweptAPI},
+		{"generic", "", `{"sources": ["oci://registry.example/shop"]}`, scannedAPI},
 		{"generic", "", `{"sources": ["https://unknown.example", ""]}`, ""},
 		{"generic", "", `{"repository": "unknown"}`, ""},
 	} {
-		f := newFixture(t)
-		wantCode := http.StatusAccepted
-		if c.want == "" {
-			wantCode = http.StatusOK
-		}
-		response := f.send(c.kind, secret, c.event, c.body)
-		if got := f.swept(); got != c.want || response.Code != wantCode {
-			t.Errorf("%s %s %s: swept %q, want %q; answered %d %s", c.kind, c.event, c.body, got, c.want, response.Code, response.Body)
-		}
+		t.Run(c.kind+" "+c.event, func(t *testing.T) {
+			f := newFixture(t)
+			wantCode := http.StatusAccepted
+			if c.want == "" {
+				wantCode = http.StatusOK
+			}
+			response := f.send(c.kind, secret, c.event, c.body)
+			if got := f.takeScans(); got != c.want || response.Code != wantCode {
+				t.Errorf("%s: scanned %q, want %q; answered %d %s", c.body, got, c.want, response.Code, response.Body)
+			}
+		})
 	}
 }
 
 func TestEveryKindRefusesWhatItMust(t *testing.T) {
 	good := map[config.WebhookKind]string{
-		"github": hubPayload("platform/fleet", mainRef), "gitea": hubPayload("platform/fleet", mainRef), "gitlab": gitLabPayload("push", "platform/fleet", mainRef),
-		"harbor": harborPayload("PUSH_ARTIFACT", "event_data", "shop/api", "1"), "dockerhub": `{"repository": {"repo_name": "shop/api"}}`,
-		"registry": notification("push", "1", "shop/api"), "generic": "{}",
+		"github":    hubPayload("platform/fleet", mainRef),
+		"gitea":     hubPayload("platform/fleet", mainRef),
+		"gitlab":    gitLabPayload("push", "platform/fleet", mainRef),
+		"harbor":    harborPayload("PUSH_ARTIFACT", "event_data", "shop/api", "1"),
+		"dockerhub": `{"repository": {"repo_name": "shop/api"}}`,
+		"registry":  registryPayload("push", "1", "shop/api"),
+		"generic":   "{}",
 	}
-	for kind := range senders {
+	for kind := range providers {
 		f := newFixture(t)
 		name := string(kind)
 		body := good[kind]
-		unknown := f.post("nonesuch", body).Body.String()
+		replyToUnknownName := f.post("nonesuch", body).Body.String()
 		expect := func(what string, want int, response *httptest.ResponseRecorder) {
-			if response.Code != want || want == http.StatusUnauthorized && response.Body.String() != unknown || (f.swept() != "") != (want == http.StatusAccepted) {
+			revealsName := want == http.StatusUnauthorized && response.Body.String() != replyToUnknownName
+			hasScanned := f.takeScans() != ""
+			wantScan := want == http.StatusAccepted
+			if response.Code != want || revealsName || hasScanned != wantScan {
 				t.Errorf("%s, %s: got %d %s, want %d", kind, what, response.Code, response.Body, want)
 			}
 		}
-		expect("no credential", http.StatusUnauthorized, f.post(name, body, "X-GitHub-Event", "push", "X-Gitea-Event", "push"))
+		unsigned := f.post(name, body, "X-GitHub-Event", "push", "X-Gitea-Event", "push")
+		expect("no credential", http.StatusUnauthorized, unsigned)
 		for _, wrong := range []string{"", "wrong", secret[:3], secret + "x"} {
 			expect("credential "+wrong, http.StatusUnauthorized, f.send(name, wrong, "push", body))
 		}
-		expect("too large", http.StatusRequestEntityTooLarge, f.send(name, secret, "push", body+strings.Repeat(" ", maxBody)))
+		padded := body + strings.Repeat(" ", maxBodyBytes)
+		expect("too large", http.StatusRequestEntityTooLarge, f.send(name, secret, "push", padded))
 		for _, malformed := range []string{body[:len(body)-1], body + "{}", "[]", `{"of": "another kind"}`} {
 			expect(malformed, http.StatusBadRequest, f.send(name, secret, "", malformed))
 		}
@@ -139,7 +164,7 @@ func TestEveryKindRefusesWhatItMust(t *testing.T) {
 
 		file := filepath.Join(t.TempDir(), "secret")
 		f.config.Webhooks = nil
-		f.add(config.Webhook{Name: name, Kind: kind, Secret: config.Secret{File: file}})
+		f.addWebhook(config.Webhook{Name: name, Kind: kind, Secret: config.Secret{File: file}})
 		expect("unreadable secret", http.StatusServiceUnavailable, f.send(name, "", "push", body))
 		if err := os.WriteFile(file, []byte("\n"), 0o600); err != nil {
 			t.Fatal(err)
@@ -150,28 +175,66 @@ func TestEveryKindRefusesWhatItMust(t *testing.T) {
 
 func TestOtherFormsOfCredential(t *testing.T) {
 	push := hubPayload("platform/fleet", mainRef)
-	for _, c := range []struct {
-		name, body string
-		headers    []string
-		want       int
+	pushAsForm := "payload=" + url.QueryEscape(push)
+	tokenQuery := "?token=" + url.QueryEscape(secret)
+	for name, test := range map[string]struct {
+		target, body string
+		headers      []string
+		want         int
 	}{
-		{"gitea", push, []string{"X-Forgejo-Event", "push", "X-Forgejo-Signature", hexMAC(secret, push)}, http.StatusAccepted},
-		{"gitea", "payload=" + url.QueryEscape(push), []string{"X-Gitea-Event", "push", "X-Gitea-Signature", hexMAC(secret, push)}, http.StatusAccepted},
-		{"dockerhub?token=" + url.QueryEscape(secret), `{"repository": {"repo_name": "shop/api"}}`, nil, http.StatusAccepted},
-		{"generic", "{}", []string{"X-Signature", "sha256=" + hexMAC(secret, "{}")}, http.StatusAccepted},
-		{"generic", "{}", []string{"X-Signature", "sha256=" + hexMAC(secret, "another body")}, http.StatusUnauthorized},
-		{"generic?token=" + url.QueryEscape(secret), "", nil, http.StatusUnauthorized},
-		{"github", push, []string{"X-GitHub-Event", "push", "Authorization", "Bearer " + secret}, http.StatusUnauthorized},
+		"Forgejo's headers": {
+			target:  "gitea",
+			body:    push,
+			headers: []string{"X-Forgejo-Event", "push", "X-Forgejo-Signature", hexMAC(secret, push)},
+			want:    http.StatusAccepted,
+		},
+		"Gitea signs only the JSON of a form": {
+			target:  "gitea",
+			body:    pushAsForm,
+			headers: []string{"X-Gitea-Event", "push", "X-Gitea-Signature", hexMAC(secret, push)},
+			want:    http.StatusAccepted,
+		},
+		"an escaped token in the URL": {
+			target: "dockerhub" + tokenQuery,
+			body:   `{"repository": {"repo_name": "shop/api"}}`,
+			want:   http.StatusAccepted,
+		},
+		"a generic signature": {
+			target:  "generic",
+			body:    "{}",
+			headers: []string{"X-Signature", "sha256=" + hexMAC(secret, "{}")},
+			want:    http.StatusAccepted,
+		},
+		"the signature of another body": {
+			target:  "generic",
+			body:    "{}",
+			headers: []string{"X-Signature", "sha256=" + hexMAC(secret, "another body")},
+			want:    http.StatusUnauthorized,
+		},
+		"a generic webhook takes no token in the URL": {
+			target: "generic" + tokenQuery,
+			want:   http.StatusUnauthorized,
+		},
+		"GitHub takes no bearer token": {
+			target:  "github",
+			body:    push,
+			headers: []string{"X-GitHub-Event", "push", "Authorization", "Bearer " + secret},
+			want:    http.StatusUnauthorized,
+		},
 	} {
-		if response := newFixture(t).post(c.name, c.body, c.headers...); response.Code != c.want {
-			t.Errorf("%s %q: got %d %s, want %d", c.name, c.headers, response.Code, response.Body, c.want)
-		}
+		t.Run(name, func(t *testing.T) {
+			if response := newFixture(t).post(test.target, test.body, test.headers...); response.Code != test.want {
+				t.Errorf("got %d %s, want %d", response.Code, response.Body, test.want)
+			}
+		})
 	}
 }
 
 func TestReplySaysWhatWasSelected(t *testing.T) {
 	got := newFixture(t).send("generic", secret, "", `{"sources": ["cart", "redis", "typo"]}`).Body.String()
-	want := `{"repositories":["edge","fleet"],"sources":["https://git.example/gitea/api/packages/shop/helm","oci://docker.io/library/redis"],"unknown":["typo"]}` + "\n"
+	want := `{"repositories":["edge","fleet"],` +
+		`"sources":["https://git.example/gitea/api/packages/shop/helm","oci://docker.io/library/redis"],` +
+		`"unknown":["typo"]}` + "\n"
 	if got != want {
 		t.Errorf("got %swant %s", got, want)
 	}
