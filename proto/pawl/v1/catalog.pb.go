@@ -22,13 +22,13 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// Catalogs is what is known of one source.
+// Catalogs holds the known versions of all the charts or images of one source.
 type Catalogs struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Source *Source                `protobuf:"bytes,1,opt,name=source,proto3" json:"source,omitempty"`
-	// Sorted by name. A registry repository has one, with an empty name.
+	// Sorted by name. A registry repository has one catalog, whose name is empty.
 	Catalogs []*Catalog `protobuf:"bytes,2,rep,name=catalogs,proto3" json:"catalogs,omitempty"`
-	// The URL that was fetched, after mirrors. The validators below belong to it.
+	// The URL that was fetched, after mirrors were applied. The etag and last_modified belong to this URL.
 	FetchedUrl    string `protobuf:"bytes,3,opt,name=fetched_url,json=fetchedUrl,proto3" json:"fetched_url,omitempty"`
 	Etag          string `protobuf:"bytes,4,opt,name=etag,proto3" json:"etag,omitempty"`
 	LastModified  string `protobuf:"bytes,5,opt,name=last_modified,json=lastModified,proto3" json:"last_modified,omitempty"`
@@ -105,11 +105,11 @@ func (x *Catalogs) GetLastModified() string {
 type Catalog struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	// Sorted by text.
+	// Sorted by their text.
 	Versions []*Version `protobuf:"bytes,2,rep,name=versions,proto3" json:"versions,omitempty"`
-	// How many entries were passed over as invalid.
+	// How many index entries were skipped because they are invalid.
 	InvalidEntries int32 `protobuf:"varint,3,opt,name=invalid_entries,json=invalidEntries,proto3" json:"invalid_entries,omitempty"`
-	// The source lists none now; the versions are those it last listed.
+	// The source lists no version now. The versions field keeps those that the source last listed.
 	Missing       bool `protobuf:"varint,4,opt,name=missing,proto3" json:"missing,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -173,29 +173,30 @@ func (x *Catalog) GetMissing() bool {
 	return false
 }
 
-// Version is one published version.
+// Version is one published version of a chart or an image.
 type Version struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Spelled as published.
+	// The version exactly as it is published.
 	Version string `protobuf:"bytes,1,opt,name=version,proto3" json:"version,omitempty"`
-	// From an index, the archive's. From a registry, the manifest's, and only when wanted.
+	// For a Helm index, the digest of the archive. For a registry, the digest of the manifest, which is read only on
+	// request.
 	Digest string `protobuf:"bytes,2,opt,name=digest,proto3" json:"digest,omitempty"`
-	// Why a wanted digest could not be read.
+	// Why a requested digest could not be read.
 	DigestError string `protobuf:"bytes,3,opt,name=digest_error,json=digestError,proto3" json:"digest_error,omitempty"`
-	// Where an index says the archive is; may be relative.
+	// Where a Helm index says that the archive is. The URL may be relative.
 	Url string `protobuf:"bytes,4,opt,name=url,proto3" json:"url,omitempty"`
-	// The publisher's date, if it gives one. For an image, when it was built.
+	// The publisher's date, if there is one. For an image, the time at which it was built.
 	Created *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=created,proto3" json:"created,omitempty"`
 	// When Pawl first saw this version with this digest.
 	FirstSeen *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=first_seen,json=firstSeen,proto3" json:"first_seen,omitempty"`
-	// It was already there at the first scan, so it may be far older than first_seen.
+	// The version was already published at the first scan, so it may be far older than first_seen.
 	PredatesFirstScan bool `protobuf:"varint,7,opt,name=predates_first_scan,json=predatesFirstScan,proto3" json:"predates_first_scan,omitempty"`
 	Deprecated        bool `protobuf:"varint,8,opt,name=deprecated,proto3" json:"deprecated,omitempty"`
-	// The registry lists the tag, and has no manifest for it.
+	// The registry lists the tag, but has no manifest for it.
 	Gone bool `protobuf:"varint,9,opt,name=gone,proto3" json:"gone,omitempty"`
-	// Its build time has been looked for.
+	// The scanner has looked for the image's build time.
 	Inspected bool `protobuf:"varint,10,opt,name=inspected,proto3" json:"inspected,omitempty"`
-	// A tag's digest when it was last read, by which a replaced one is noticed.
+	// The tag's digest when it was last read. The scanner compares with it to notice that a tag has been replaced.
 	LastDigest    string `protobuf:"bytes,11,opt,name=last_digest,json=lastDigest,proto3" json:"last_digest,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

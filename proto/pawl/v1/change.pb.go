@@ -22,7 +22,7 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// Change is a round's edits, with the grounds they were judged on.
+// Change is the updates that a round decided on, with the preconditions for writing them.
 type Change struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Updates       []*Update              `protobuf:"bytes,1,rep,name=updates,proto3" json:"updates,omitempty"`
@@ -90,22 +90,22 @@ type Update struct {
 	Policy   string   `protobuf:"bytes,9,opt,name=policy,proto3" json:"policy,omitempty"`
 	Clusters []string `protobuf:"bytes,10,rep,name=clusters,proto3" json:"clusters,omitempty"`
 	Edits    []*Edit  `protobuf:"bytes,11,rep,name=edits,proto3" json:"edits,omitempty"`
-	// Every chart or image that the pin feeds.
+	// Every chart or image that gets its version from the pin.
 	Charts []string `protobuf:"bytes,12,rep,name=charts,proto3" json:"charts,omitempty"`
-	// The group that it moves with, if any.
+	// The group that the pin moves with, if any.
 	Group string `protobuf:"bytes,13,opt,name=group,proto3" json:"group,omitempty"`
 	// Updates with the same batch go in one commit.
 	Batch     string    `protobuf:"bytes,14,opt,name=batch,proto3" json:"batch,omitempty"`
 	Preflight Preflight `protobuf:"varint,15,opt,name=preflight,proto3,enum=pawl.v1.Preflight" json:"preflight,omitempty"`
-	// What qualifies that verdict: what was not checked, overridden or passed over.
+	// Notes on the preflight verdict: what was not checked, what was overridden, and which versions were skipped.
 	Remarks  []string `protobuf:"bytes,16,rep,name=remarks,proto3" json:"remarks,omitempty"`
 	Rollback bool     `protobuf:"varint,17,opt,name=rollback,proto3" json:"rollback,omitempty"`
-	// Set if the edits are to this object's manifest, and become a patch.
+	// Set for a direct update. The edits then apply to this object's manifest, and are sent to the cluster as a patch.
 	Live        *LiveObject `protobuf:"bytes,18,opt,name=live,proto3" json:"live,omitempty"`
 	LiveCluster string      `protobuf:"bytes,19,opt,name=live_cluster,json=liveCluster,proto3" json:"live_cluster,omitempty"`
-	// The same update, as the object is to record it.
+	// For a direct update, what git-committer records in the object's pawl.dev/last-update annotation.
 	VersionChanges []*VersionChange `protobuf:"bytes,20,rep,name=version_changes,json=versionChanges,proto3" json:"version_changes,omitempty"`
-	// It is a rollback that a person has forced.
+	// The update is a rollback that a person has forced.
 	Forced        bool `protobuf:"varint,21,opt,name=forced,proto3" json:"forced,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -291,11 +291,12 @@ func (x *Update) GetForced() bool {
 // Preconditions is what must still be true of the branch's tip for a change to be pushed.
 type Preconditions struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// These must be the same, or still absent.
+	// These files must be unchanged, or still absent.
 	Files []*FileState `protobuf:"bytes,1,rep,name=files,proto3" json:"files,omitempty"`
-	// Every file that was read. One that differs from this listing, or is not in it,
-	// must not steer a build, and must mention none of the names.
-	Listing       []*FileState            `protobuf:"bytes,2,rep,name=listing,proto3" json:"listing,omitempty"`
+	// Every file that the scanner read. A file that is new or differs from this listing must not affect the structure
+	// of a build, and must not mention any of the names.
+	Listing []*FileState `protobuf:"bytes,2,rep,name=listing,proto3" json:"listing,omitempty"`
+	// The names of the objects that the updated pins depend on.
 	Names         []string                `protobuf:"bytes,3,rep,name=names,proto3" json:"names,omitempty"`
 	Clusters      []*ClusterPreconditions `protobuf:"bytes,4,rep,name=clusters,proto3" json:"clusters,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -364,11 +365,11 @@ func (x *Preconditions) GetClusters() []*ClusterPreconditions {
 type ClusterPreconditions struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Cluster string                 `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
-	// Set for a cluster that an update is for.
+	// The cluster's contents must still be this blob. Set only for a cluster that an update is for.
 	ContentsBlob *string `protobuf:"bytes,2,opt,name=contents_blob,json=contentsBlob,proto3,oneof" json:"contents_blob,omitempty"`
-	// It was not stale, and must not be.
+	// The cluster's observation was not stale when the round was decided, and must not be stale at the push.
 	Fresh bool `protobuf:"varint,3,opt,name=fresh,proto3" json:"fresh,omitempty"`
-	// The hashes of courses, by NAMESPACE/NAME.
+	// The hash that each ReleaseHealth must still have, by NAMESPACE/NAME.
 	ReleaseHealth map[string]string `protobuf:"bytes,4,rep,name=release_health,json=releaseHealth,proto3" json:"release_health,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -440,27 +441,27 @@ type Commit struct {
 	Subject string                 `protobuf:"bytes,2,opt,name=subject,proto3" json:"subject,omitempty"`
 	Time    *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=time,proto3" json:"time,omitempty"`
 	Kind    PinKind                `protobuf:"varint,4,opt,name=kind,proto3,enum=pawl.v1.PinKind" json:"kind,omitempty"`
-	// The group, or else the charts and images, joined by ", ".
+	// The name of the group, or else the names of the charts and images, joined by ", ".
 	Name string `protobuf:"bytes,5,opt,name=name,proto3" json:"name,omitempty"`
 	// The versions that were replaced.
 	From []string `protobuf:"bytes,6,rep,name=from,proto3" json:"from,omitempty"`
-	// A group may have several, joined by ", ".
+	// The new version. A group may have several, joined by ", ".
 	To       string   `protobuf:"bytes,7,opt,name=to,proto3" json:"to,omitempty"`
 	Clusters []string `protobuf:"bytes,8,rep,name=clusters,proto3" json:"clusters,omitempty"`
-	// Left out of events, to keep them small.
+	// The files that changed. Events leave them out, to stay small.
 	Files []string `protobuf:"bytes,9,rep,name=files,proto3" json:"files,omitempty"`
-	// How many pins it moved.
+	// How many pins the commit moved.
 	Pins   int32    `protobuf:"varint,10,opt,name=pins,proto3" json:"pins,omitempty"`
 	Charts []string `protobuf:"bytes,11,rep,name=charts,proto3" json:"charts,omitempty"`
-	// The weakest of its pins' verdicts.
+	// The weakest preflight verdict among the pins.
 	Preflight Preflight `protobuf:"varint,12,opt,name=preflight,proto3,enum=pawl.v1.Preflight" json:"preflight,omitempty"`
 	Images    []string  `protobuf:"bytes,13,rep,name=images,proto3" json:"images,omitempty"`
 	Rollback  bool      `protobuf:"varint,14,opt,name=rollback,proto3" json:"rollback,omitempty"`
-	// It is no commit, but patches to objects in a cluster.
+	// This is not a git commit, but a set of patches to objects in a cluster.
 	Direct bool `protobuf:"varint,15,opt,name=direct,proto3" json:"direct,omitempty"`
-	// The URL of the pull request that it came by, if it did.
+	// The URL of the pull request that the commit came from, if any.
 	PullRequest string `protobuf:"bytes,16,opt,name=pull_request,json=pullRequest,proto3" json:"pull_request,omitempty"`
-	// The releases that it moves.
+	// The releases that the commit affects.
 	Reaches       []*Reach `protobuf:"bytes,17,rep,name=reaches,proto3" json:"reaches,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -615,7 +616,8 @@ func (x *Commit) GetReaches() []*Reach {
 	return nil
 }
 
-// Reach is the releases in which one chart or image makes the same move. Events are routed by it.
+// Reach lists the affected releases in which one chart or image moves between the same two versions. The notifier
+// routes events by it.
 type Reach struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Kind  PinKind                `protobuf:"varint,1,opt,name=kind,proto3,enum=pawl.v1.PinKind" json:"kind,omitempty"`
@@ -623,9 +625,9 @@ type Reach struct {
 	From  string                 `protobuf:"bytes,3,opt,name=from,proto3" json:"from,omitempty"`
 	To    string                 `protobuf:"bytes,4,opt,name=to,proto3" json:"to,omitempty"`
 	Wave  string                 `protobuf:"bytes,5,opt,name=wave,proto3" json:"wave,omitempty"`
-	// Each has just its cluster, namespace, name and kind, and only its cluster if the rest is not known.
+	// Each release has only its cluster, namespace, name and kind. It has only its cluster if the rest is not known.
 	Releases []*ReleaseRef `protobuf:"bytes,6,rep,name=releases,proto3" json:"releases,omitempty"`
-	// Why they do not move, if that is not what their update says.
+	// Why these releases do not move, if the reason differs from that of their update.
 	Reason        string `protobuf:"bytes,7,opt,name=reason,proto3" json:"reason,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

@@ -25,11 +25,11 @@ const (
 // Claim is a git ref that says which installation writes to a branch.
 type Claim struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The id of the installation's store, or "none" once a single command has taken over.
+	// The id of the installation's store, or "none" after a single command has taken over the branch.
 	Store string `protobuf:"bytes,1,opt,name=store,proto3" json:"store,omitempty"`
 	// How many suspensions the store had recorded. A store that has recorded fewer is an old backup.
 	Suspensions uint64 `protobuf:"varint,2,opt,name=suspensions,proto3" json:"suspensions,omitempty"`
-	// The ref and its commit. Both are empty in a claim that is yet to be made.
+	// The git ref and the commit that it points to. Both are empty in a claim that has not been pushed yet.
 	Ref           string `protobuf:"bytes,3,opt,name=ref,proto3" json:"ref,omitempty"`
 	Commit        string `protobuf:"bytes,4,opt,name=commit,proto3" json:"commit,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -102,12 +102,14 @@ type ClaimResult struct {
 	Error string `protobuf:"bytes,2,opt,name=error,proto3" json:"error,omitempty"`
 	// How many attempts in a row have failed.
 	Failures int32 `protobuf:"varint,3,opt,name=failures,proto3" json:"failures,omitempty"`
-	// Scheduled rounds make no new attempt until then.
+	// Scheduled rounds make no new attempt before this time.
 	RetryAt *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=retry_at,json=retryAt,proto3" json:"retry_at,omitempty"`
-	// The latest sweep that a person had asked for at the last attempt.
+	// The latest scan generation that a person had asked for, at the time of the last attempt.
 	Forced uint64 `protobuf:"varint,5,opt,name=forced,proto3" json:"forced,omitempty"`
-	// The claim of the last attempt, and the sweep of its round. Later rounds of that sweep cannot see it yet, and ask again.
-	Claim         *Claim `protobuf:"bytes,6,opt,name=claim,proto3" json:"claim,omitempty"`
+	// The claim of the last attempt.
+	Claim *Claim `protobuf:"bytes,6,opt,name=claim,proto3" json:"claim,omitempty"`
+	// The scan generation of the last attempt's round. Later rounds of that generation cannot see the claim in git yet,
+	// so they ask for it again.
 	Sweep         uint64 `protobuf:"varint,7,opt,name=sweep,proto3" json:"sweep,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

@@ -67,7 +67,7 @@ func (x *GetOutcomeRequest) GetRepositoryId() string {
 
 type GetOutcomeResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Unset when nothing has been due yet.
+	// Unset if no update has been due yet.
 	Outcome       *Outcome `protobuf:"bytes,1,opt,name=outcome,proto3" json:"outcome,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -172,10 +172,10 @@ func (x *ListPullRequestsRequest) GetPageToken() string {
 
 type ListPullRequestsResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Each with what the latest round did to it.
+	// Each open pull request, with what the latest round did to it.
 	Deeds         []*Deed `protobuf:"bytes,1,rep,name=deeds,proto3" json:"deeds,omitempty"`
 	NextPageToken string  `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
-	// Why the latest attempt to read or write them failed, if it did.
+	// Why the latest attempt to read or write the pull requests failed. Empty if it succeeded.
 	Error         string `protobuf:"bytes,3,opt,name=error,proto3" json:"error,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

@@ -29,7 +29,7 @@ const (
 //
 // CommitterService reports on writes to git.
 type CommitterServiceClient interface {
-	// GetOutcome returns what became of a repository's latest change.
+	// GetOutcome returns the outcome of a repository's latest change.
 	GetOutcome(ctx context.Context, in *GetOutcomeRequest, opts ...grpc.CallOption) (*GetOutcomeResponse, error)
 	// ListPullRequests returns a repository's open pull requests, as they were last seen.
 	ListPullRequests(ctx context.Context, in *ListPullRequestsRequest, opts ...grpc.CallOption) (*ListPullRequestsResponse, error)
@@ -69,7 +69,7 @@ func (c *committerServiceClient) ListPullRequests(ctx context.Context, in *ListP
 //
 // CommitterService reports on writes to git.
 type CommitterServiceServer interface {
-	// GetOutcome returns what became of a repository's latest change.
+	// GetOutcome returns the outcome of a repository's latest change.
 	GetOutcome(context.Context, *GetOutcomeRequest) (*GetOutcomeResponse, error)
 	// ListPullRequests returns a repository's open pull requests, as they were last seen.
 	ListPullRequests(context.Context, *ListPullRequestsRequest) (*ListPullRequestsResponse, error)

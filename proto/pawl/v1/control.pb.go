@@ -22,7 +22,7 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// Action is what a person has told an installation.
+// Action is what a control tells an installation to do.
 type Action int32
 
 const (
@@ -30,7 +30,7 @@ const (
 	Action_ACTION_SUSPEND     Action = 1
 	Action_ACTION_APPROVE     Action = 2
 	Action_ACTION_ROLLBACK    Action = 3
-	// These end a suspension and an approval, so only events have them.
+	// Resume ends a suspension and revoke ends an approval. They are never stored, so only events have them.
 	Action_ACTION_RESUME Action = 4
 	Action_ACTION_REVOKE Action = 5
 )
@@ -82,11 +82,11 @@ func (Action) EnumDescriptor() ([]byte, []int) {
 	return file_pawl_v1_control_proto_rawDescGZIP(), []int{0}
 }
 
-// Scope selects releases. An empty field selects all.
+// Scope selects releases. An empty field matches everything.
 type Scope struct {
 	state        protoimpl.MessageState `protogen:"open.v1"`
 	RepositoryId string                 `protobuf:"bytes,1,opt,name=repository_id,json=repositoryId,proto3" json:"repository_id,omitempty"`
-	// NAME or NAMESPACE/NAME, of a release or a workload.
+	// The NAME or NAMESPACE/NAME of a release or a workload.
 	Release       string `protobuf:"bytes,2,opt,name=release,proto3" json:"release,omitempty"`
 	Cluster       string `protobuf:"bytes,3,opt,name=cluster,proto3" json:"cluster,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -144,7 +144,8 @@ func (x *Scope) GetCluster() string {
 	return ""
 }
 
-// Author is who gave a control, and why. Where callers are authenticated, the credential's name is added to the one they state.
+// Author is who gave a control, and why. If the caller is authenticated, Pawl adds the credential's name to the
+// stated name.
 type Author struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -197,7 +198,7 @@ func (x *Author) GetReason() string {
 	return ""
 }
 
-// Control is one thing that a person has told an installation.
+// Control is a suspension, an approval or a rollback that a person has asked for.
 type Control struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Id     string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -205,18 +206,21 @@ type Control struct {
 	Scope  *Scope                 `protobuf:"bytes,3,opt,name=scope,proto3" json:"scope,omitempty"`
 	Author *Author                `protobuf:"bytes,4,opt,name=author,proto3" json:"author,omitempty"`
 	Time   *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=time,proto3" json:"time,omitempty"`
-	// Unset if it lasts until it is ended.
+	// Unset if the control lasts until someone ends it.
 	Expires *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=expires,proto3" json:"expires,omitempty"`
 	// The version that is approved, or rolled back from.
 	Version string `protobuf:"bytes,7,opt,name=version,proto3" json:"version,omitempty"`
-	// Those that an approved version may pass.
-	Gates     []Gate      `protobuf:"varint,8,rep,packed,name=gates,proto3,enum=pawl.v1.Gate" json:"gates,omitempty"`
+	// The gates that an approved version may pass.
+	Gates []Gate `protobuf:"varint,8,rep,packed,name=gates,proto3,enum=pawl.v1.Gate" json:"gates,omitempty"`
+	// For a rollback, what happens to each pin.
 	Reversals []*Reversal `protobuf:"bytes,9,rep,name=reversals,proto3" json:"reversals,omitempty"`
-	// Pawl made this suspension itself, as it may lack others: its store is new, damaged or old, or git has another writer.
+	// Pawl made this suspension itself, because it may not know of every suspension: its store is new, damaged or old,
+	// or the branch has another writer.
 	LostStore bool `protobuf:"varint,10,opt,name=lost_store,json=lostStore,proto3" json:"lost_store,omitempty"`
-	// A rollback that goes ahead whatever its preflight finds.
+	// The rollback goes ahead whatever its preflight finds.
 	Forced bool `protobuf:"varint,11,opt,name=forced,proto3" json:"forced,omitempty"`
-	// For a suspension of a cluster or a release, by repository id. The next round adds one that is missing.
+	// For a suspension of a cluster or a release, the baseline of each repository, by repository id. The next round
+	// adds a missing baseline.
 	Baselines     map[string]*Baseline `protobuf:"bytes,12,rep,name=baselines,proto3" json:"baselines,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -336,17 +340,17 @@ func (x *Control) GetBaselines() map[string]*Baseline {
 	return nil
 }
 
-// Baseline is a repository's fleet as it was when a suspension began, so that a rename can be followed.
-// It is empty if the suspension covered nothing there.
+// Baseline describes a repository's fleet at the start of a suspension, so that the suspension can follow a rename.
+// It is empty if the suspension covered nothing in that repository.
 type Baseline struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// A digest of the names of each cluster's releases and workloads.
+	// For each cluster, a digest of the names of its releases and workloads.
 	Clusters map[string]string `protobuf:"bytes,1,rep,name=clusters,proto3" json:"clusters,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	// For a suspended release: it, and whatever has the same chart or image.
+	// For a suspended release: that release, and every other with the same chart or image.
 	Releases []*ReleaseRef `protobuf:"bytes,2,rep,name=releases,proto3" json:"releases,omitempty"`
-	// For a suspended release: every chart and every workload's image, sorted.
+	// For a suspended release: the fleet's charts and the images of its workloads, sorted.
 	Contents []string `protobuf:"bytes,3,rep,name=contents,proto3" json:"contents,omitempty"`
-	// What was suspended had gone from every repository before a baseline could be taken.
+	// The suspended release or cluster had left every repository before a baseline could be taken.
 	Lost          bool `protobuf:"varint,4,opt,name=lost,proto3" json:"lost,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -410,13 +414,14 @@ func (x *Baseline) GetLost() bool {
 	return false
 }
 
-// Reversal is one pin's part in a rollback. Its versions are spelled as the pin has them.
+// Reversal is what a rollback does to one pin. Its versions are written as they are in the pin.
 type Reversal struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	PinId string                 `protobuf:"bytes,1,opt,name=pin_id,json=pinId,proto3" json:"pin_id,omitempty"`
 	From  *Pinned                `protobuf:"bytes,2,opt,name=from,proto3" json:"from,omitempty"`
 	To    *Pinned                `protobuf:"bytes,3,opt,name=to,proto3" json:"to,omitempty"`
-	// Only for a forced rollback, which is not preflighted again: its verdict when it was asked for, and the notes on that.
+	// A forced rollback is preflighted only once, when it is requested. These two fields keep that verdict and its
+	// notes.
 	Preflight     Preflight `protobuf:"varint,4,opt,name=preflight,proto3,enum=pawl.v1.Preflight" json:"preflight,omitempty"`
 	Remarks       []string  `protobuf:"bytes,5,rep,name=remarks,proto3" json:"remarks,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -488,17 +493,18 @@ func (x *Reversal) GetRemarks() []string {
 	return nil
 }
 
-// Controls is all that are in force, as one record of the state bucket.
+// Controls holds every control that is in force, as one record of the state bucket.
 type Controls struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Raised by each change. A round that was judged on another is not written.
+	// Each change raises the revision. git-committer does not write a round that was decided on another revision.
 	Revision uint64     `protobuf:"varint,1,opt,name=revision,proto3" json:"revision,omitempty"`
 	Controls []*Control `protobuf:"bytes,2,rep,name=controls,proto3" json:"controls,omitempty"`
-	// The repositories whose history has been searched for another store's commits.
+	// The repositories whose history has been searched for the commits of another store.
 	CheckedRepositories []string `protobuf:"bytes,3,rep,name=checked_repositories,json=checkedRepositories,proto3" json:"checked_repositories,omitempty"`
 	// How many suspensions people have made. The installation's claim in git has this number too.
 	SuspensionsMade uint64 `protobuf:"varint,4,opt,name=suspensions_made,json=suspensionsMade,proto3" json:"suspensions_made,omitempty"`
-	// By repository id, the evidence of other writers that has been acted on. Evidence that differs suspends it again.
+	// By repository id, the evidence of other writers that has already caused a suspension. New evidence causes
+	// another.
 	NoticedWriters map[string]string `protobuf:"bytes,5,rep,name=noticed_writers,json=noticedWriters,proto3" json:"noticed_writers,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields  protoimpl.UnknownFields
 	sizeCache      protoimpl.SizeCache

@@ -22,28 +22,28 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// State is what a decision comes to. A pin has the first that fits.
+// State is the result of a decision. A pin gets the first state that applies.
 type State int32
 
 const (
 	State_STATE_UNSPECIFIED State = 0
-	// It has a policy, and that is invalid or its source cannot be read.
+	// The pin has a policy, but the policy is invalid or the source cannot be read.
 	State_STATE_ERROR State = 1
-	// A person said so.
+	// A person has held or suspended the pin.
 	State_STATE_HELD State = 2
-	// Something else fixes this version.
+	// Something other than Pawl sets this version.
 	State_STATE_EXTERNAL State = 3
-	// The field holds a range or nothing.
+	// The version field holds a range, or is missing.
 	State_STATE_FLOATING State = 4
-	// No policy.
+	// The pin has no policy.
 	State_STATE_UNMANAGED State = 5
 	// The target is due now.
 	State_STATE_UPDATE State = 6
-	// A newer version is allowed, but a gate comes first.
+	// A newer version is allowed, but has yet to pass a gate.
 	State_STATE_WAITING State = 7
 	// A newer version is allowed, but the pin cannot be moved safely.
 	State_STATE_BLOCKED State = 8
-	// Nothing newer is allowed.
+	// No newer version is allowed.
 	State_STATE_CURRENT State = 9
 )
 
@@ -158,7 +158,7 @@ func (Preflight) EnumDescriptor() ([]byte, []int) {
 	return file_pawl_v1_decision_proto_rawDescGZIP(), []int{1}
 }
 
-// Gate is something that an allowed version must pass besides preflight.
+// Gate is a condition that an allowed version must meet, besides preflight.
 type Gate int32
 
 const (
@@ -167,9 +167,9 @@ const (
 	Gate_GATE_FREEZE      Gate = 2
 	Gate_GATE_MIN_AGE     Gate = 3
 	Gate_GATE_WAVE        Gate = 4
-	// A pin does not wait for this one: it is blocked.
+	// A quarantine does not end with time, so a pin that meets one is blocked, not waiting.
 	Gate_GATE_QUARANTINE Gate = 5
-	// Only a merge passes this one.
+	// A version passes this gate when its pull request is merged.
 	Gate_GATE_PULL_REQUEST Gate = 6
 )
 
@@ -226,10 +226,10 @@ func (Gate) EnumDescriptor() ([]byte, []int) {
 type Wait struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Gate  Gate                   `protobuf:"varint,1,opt,name=gate,proto3,enum=pawl.v1.Gate" json:"gate,omitempty"`
-	// Unset if that is not known.
+	// When the gate opens. Unset if that is not known.
 	Until  *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=until,proto3" json:"until,omitempty"`
 	Reason string                 `protobuf:"bytes,3,opt,name=reason,proto3" json:"reason,omitempty"`
-	// The windows, or the freeze, as the Layout names them.
+	// The names that the Layout gives to the windows or the freeze.
 	Names         []string `protobuf:"bytes,4,rep,name=names,proto3" json:"names,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -299,15 +299,15 @@ type Decision struct {
 	// The pin's id.
 	Id   string  `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
 	Kind PinKind `protobuf:"varint,2,opt,name=kind,proto3,enum=pawl.v1.PinKind" json:"kind,omitempty"`
-	// The chart's name or the image's repository; for a pin that feeds several, the first.
+	// The chart's name or the image's repository. If the pin feeds several, this is the first.
 	Name     string    `protobuf:"bytes,3,opt,name=name,proto3" json:"name,omitempty"`
 	Source   string    `protobuf:"bytes,4,opt,name=source,proto3" json:"source,omitempty"`
 	Location *Location `protobuf:"bytes,5,opt,name=location,proto3" json:"location,omitempty"`
 	// The version in git.
 	Current string `protobuf:"bytes,6,opt,name=current,proto3" json:"current,omitempty"`
-	// The version to commit, spelled as it will be written; empty when there is none.
+	// The version to commit, exactly as it will be written. Empty if there is none.
 	Target string `protobuf:"bytes,7,opt,name=target,proto3" json:"target,omitempty"`
-	// The newest stable version published, allowed or not.
+	// The newest stable version that is published, whether or not the policy allows it.
 	Latest string `protobuf:"bytes,8,opt,name=latest,proto3" json:"latest,omitempty"`
 	State  State  `protobuf:"varint,9,opt,name=state,proto3,enum=pawl.v1.State" json:"state,omitempty"`
 	Reason string `protobuf:"bytes,10,opt,name=reason,proto3" json:"reason,omitempty"`
@@ -318,30 +318,31 @@ type Decision struct {
 	Findings  []*Finding             `protobuf:"bytes,14,rep,name=findings,proto3" json:"findings,omitempty"`
 	// The policy as the user wrote it; several are joined with " and ".
 	Policy string `protobuf:"bytes,15,opt,name=policy,proto3" json:"policy,omitempty"`
-	// A pin is judged again only when something that it rests on has changed.
+	// When the pin was last decided. A pin is decided again only when one of its inputs changes.
 	JudgedAt *timestamppb.Timestamp `protobuf:"bytes,16,opt,name=judged_at,json=judgedAt,proto3" json:"judged_at,omitempty"`
 	// What preflight could not check of the target, and why.
 	Unverified []string `protobuf:"bytes,17,rep,name=unverified,proto3" json:"unverified,omitempty"`
 	// For a blocked pin, the newest version that its policy allows.
 	Withheld string `protobuf:"bytes,18,opt,name=withheld,proto3" json:"withheld,omitempty"`
-	// The digest in git, and the one that the target comes with.
+	// The digest in git.
 	CurrentDigest string `protobuf:"bytes,19,opt,name=current_digest,json=currentDigest,proto3" json:"current_digest,omitempty"`
-	TargetDigest  string `protobuf:"bytes,20,opt,name=target_digest,json=targetDigest,proto3" json:"target_digest,omitempty"`
-	// For a waiting pin, the gates that come first.
+	// The digest that will be written with the target.
+	TargetDigest string `protobuf:"bytes,20,opt,name=target_digest,json=targetDigest,proto3" json:"target_digest,omitempty"`
+	// For a waiting pin, the gates that it has yet to pass.
 	Waits []*Wait `protobuf:"bytes,21,rep,name=waits,proto3" json:"waits,omitempty"`
 	// The last wave that the pin feeds, if there are waves.
 	Wave string `protobuf:"bytes,22,opt,name=wave,proto3" json:"wave,omitempty"`
-	// No earlier wave has its release, so waves do not gate it.
+	// No earlier wave has the pin's release, so the pin does not wait for any wave.
 	Ungated bool `protobuf:"varint,23,opt,name=ungated,proto3" json:"ungated,omitempty"`
-	// The target is lower, as a person has asked or the current version has failed.
+	// The target is lower than the current version, because a person asked for that or the current version has failed.
 	Rollback bool `protobuf:"varint,24,opt,name=rollback,proto3" json:"rollback,omitempty"`
-	// Says where and how, if a cluster reports that the upgrade to the current version has failed.
+	// If a cluster reports that the upgrade to the current version has failed, this says where and how.
 	Failure string `protobuf:"bytes,25,opt,name=failure,proto3" json:"failure,omitempty"`
-	// The target goes by pull request.
+	// The target is delivered by pull request.
 	ByRequest bool `protobuf:"varint,26,opt,name=by_request,json=byRequest,proto3" json:"by_request,omitempty"`
-	// Those that are open for the pin. One may be for a larger step than the target.
+	// The pin's open pull requests. One of them may propose a higher version than the target.
 	PullRequests []*PullRequestRef `protobuf:"bytes,27,rep,name=pull_requests,json=pullRequests,proto3" json:"pull_requests,omitempty"`
-	// The policy asks for an automatic rollback, and Pawl cannot make it safely. The failure says why.
+	// The policy asks for an automatic rollback, but Pawl cannot make it safely. The failure field says why.
 	RollbackRefused bool `protobuf:"varint,28,opt,name=rollback_refused,json=rollbackRefused,proto3" json:"rollback_refused,omitempty"`
 	unknownFields   protoimpl.UnknownFields
 	sizeCache       protoimpl.SizeCache
@@ -578,7 +579,7 @@ type PullRequestRef struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Number int32                  `protobuf:"varint,1,opt,name=number,proto3" json:"number,omitempty"`
 	Url    string                 `protobuf:"bytes,2,opt,name=url,proto3" json:"url,omitempty"`
-	// The version that it has for the pin.
+	// The version that the pull request gives the pin.
 	Version       string `protobuf:"bytes,3,opt,name=version,proto3" json:"version,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -635,7 +636,7 @@ func (x *PullRequestRef) GetVersion() string {
 	return ""
 }
 
-// ReleaseRef names a release, or for an image's pin maybe a workload.
+// ReleaseRef names a release. For an image's pin it may name a workload instead.
 type ReleaseRef struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	Cluster   string                 `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
@@ -643,20 +644,21 @@ type ReleaseRef struct {
 	Name      string                 `protobuf:"bytes,3,opt,name=name,proto3" json:"name,omitempty"`
 	Chart     string                 `protobuf:"bytes,4,opt,name=chart,proto3" json:"chart,omitempty"`
 	Source    string                 `protobuf:"bytes,5,opt,name=source,proto3" json:"source,omitempty"`
-	// Only for an image: its object's kind, its repository, and the field that holds its tag.
+	// Only for an image: the kind of the object that has the image, the image's repository, and the field that holds
+	// its tag.
 	Kind  string `protobuf:"bytes,6,opt,name=kind,proto3" json:"kind,omitempty"`
 	Image string `protobuf:"bytes,7,opt,name=image,proto3" json:"image,omitempty"`
 	Path  string `protobuf:"bytes,8,opt,name=path,proto3" json:"path,omitempty"`
-	// Only for an observed cluster: the version or tag that it last reported as deployed, and how that is going.
+	// Only for an observed cluster: the version or tag that the cluster last reported as deployed, and its health.
 	Running      string `protobuf:"bytes,9,opt,name=running,proto3" json:"running,omitempty"`
 	Health       Health `protobuf:"varint,10,opt,name=health,proto3,enum=pawl.v1.Health" json:"health,omitempty"`
 	HealthReason string `protobuf:"bytes,11,opt,name=health_reason,json=healthReason,proto3" json:"health_reason,omitempty"`
-	// The cluster that has the HelmRelease, if that is a hub.
+	// The hub cluster that has the HelmRelease, if the release is deployed from one.
 	Hub string `protobuf:"bytes,12,opt,name=hub,proto3" json:"hub,omitempty"`
-	// As Release has it; empty for a workload. Only decisions have this and the wave.
+	// The release key, as in Release. Empty for a workload. This field and the wave are set only in decisions.
 	Lineage string `protobuf:"bytes,13,opt,name=lineage,proto3" json:"lineage,omitempty"`
 	Wave    string `protobuf:"bytes,14,opt,name=wave,proto3" json:"wave,omitempty"`
-	// Its chart's version is not spelled as its pin has it, as when a "v" is put in front.
+	// The release's chart version differs from the pin's text, as when a "v" is put in front of a variable.
 	Respelled     bool `protobuf:"varint,15,opt,name=respelled,proto3" json:"respelled,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -807,11 +809,11 @@ type Finding struct {
 	// A values path.
 	Path    string `protobuf:"bytes,5,opt,name=path,proto3" json:"path,omitempty"`
 	Message string `protobuf:"bytes,6,opt,name=message,proto3" json:"message,omitempty"`
-	// Where that value is set, or else the release or its pin.
+	// Where the value is set. For a finding without a value, where the release or its pin is.
 	Location *Location `protobuf:"bytes,7,opt,name=location,proto3" json:"location,omitempty"`
 	// NAMESPACE/NAME.
 	Release string `protobuf:"bytes,8,opt,name=release,proto3" json:"release,omitempty"`
-	// The path, step by step.
+	// The values path, as a list of keys.
 	Keys []string `protobuf:"bytes,9,rep,name=keys,proto3" json:"keys,omitempty"`
 	// The image's pin, if the finding is about that image alone.
 	PinId         string `protobuf:"bytes,10,opt,name=pin_id,json=pinId,proto3" json:"pin_id,omitempty"`
@@ -919,13 +921,13 @@ func (x *Finding) GetPinId() string {
 	return ""
 }
 
-// RoundDecisions is the result of a round.
+// RoundDecisions is the result of a round. A Round's judgement_blob points to it.
 type RoundDecisions struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	Decisions []*Decision            `protobuf:"bytes,1,rep,name=decisions,proto3" json:"decisions,omitempty"`
-	// The inventory's problems and those found while judging.
+	// The inventory's problems, and those that were found while deciding.
 	Problems []*Problem `protobuf:"bytes,2,rep,name=problems,proto3" json:"problems,omitempty"`
-	// The catalogs it used: blob ids by source id.
+	// The catalogs that the round used: blob ids by source id.
 	Scans         map[string]string `protobuf:"bytes,3,rep,name=scans,proto3" json:"scans,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	Layout        *Layout           `protobuf:"bytes,4,opt,name=layout,proto3" json:"layout,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -998,7 +1000,7 @@ type Explanation struct {
 	Origin []string `protobuf:"bytes,2,rep,name=origin,proto3" json:"origin,omitempty"`
 	// Which settings apply, and where they are written.
 	Policy []string `protobuf:"bytes,3,rep,name=policy,proto3" json:"policy,omitempty"`
-	// The versions that outrank the one in git, newest first, then tags that are no candidates.
+	// The versions that rank above the one in git, newest first, followed by the tags that are not candidates.
 	Candidates []*Candidates `protobuf:"bytes,4,rep,name=candidates,proto3" json:"candidates,omitempty"`
 	// What happens now, and what would change that.
 	Outlook       []string `protobuf:"bytes,5,rep,name=outlook,proto3" json:"outlook,omitempty"`
@@ -1071,14 +1073,15 @@ func (x *Explanation) GetOutlook() []string {
 	return nil
 }
 
-// Candidates is versions that share a fate.
+// Candidates is a set of versions that were taken or rejected for the same reason.
 type Candidates struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The first few.
-	Versions      []string `protobuf:"bytes,1,rep,name=versions,proto3" json:"versions,omitempty"`
-	Count         int32    `protobuf:"varint,2,opt,name=count,proto3" json:"count,omitempty"`
-	Taken         bool     `protobuf:"varint,3,opt,name=taken,proto3" json:"taken,omitempty"`
-	Reason        string   `protobuf:"bytes,4,opt,name=reason,proto3" json:"reason,omitempty"`
+	// The first few versions. The count field has the total.
+	Versions []string `protobuf:"bytes,1,rep,name=versions,proto3" json:"versions,omitempty"`
+	Count    int32    `protobuf:"varint,2,opt,name=count,proto3" json:"count,omitempty"`
+	// The version is the decision's target.
+	Taken         bool   `protobuf:"varint,3,opt,name=taken,proto3" json:"taken,omitempty"`
+	Reason        string `protobuf:"bytes,4,opt,name=reason,proto3" json:"reason,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }

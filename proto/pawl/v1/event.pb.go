@@ -31,13 +31,13 @@ const (
 	EventKind_EVENT_KIND_COMMITTED EventKind = 1
 	// A round's commits were refused, or could not be made.
 	EventKind_EVENT_KIND_WRITE_FAILED EventKind = 2
-	// Updates are blocked that were not before.
+	// Some updates have become blocked.
 	EventKind_EVENT_KIND_BLOCKED EventKind = 3
 	// Somebody has suspended, resumed, approved, revoked or rolled back.
 	EventKind_EVENT_KIND_CONTROL EventKind = 4
-	// A cluster reports that upgrades have failed. They are under "blocked".
+	// A cluster reports that upgrades have failed. The event lists them in its blocked field.
 	EventKind_EVENT_KIND_UPGRADE_FAILED EventKind = 5
-	// Direct updates have been made in a cluster. They are under "commits".
+	// Direct updates have been made in a cluster. The event lists them in its commits field.
 	EventKind_EVENT_KIND_PATCHED EventKind = 6
 	// Pull requests have been opened, updated, edited or closed. A merge is EVENT_KIND_COMMITTED.
 	EventKind_EVENT_KIND_PULL_REQUEST EventKind = 7
@@ -94,28 +94,30 @@ func (EventKind) EnumDescriptor() ([]byte, []int) {
 	return file_pawl_v1_event_proto_rawDescGZIP(), []int{0}
 }
 
-// Event is something that people may want to hear of. It is published at least
-// once on pawl.events.<kind>.<repository id>, with "all" for the id if it has no repository.
+// Event is something that people may want to be notified of. It is published at least once on
+// pawl.events.<kind>.<repository id>. An event without a repository has "all" in place of the id.
 type Event struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The same each time it is published.
+	// An event that is published again keeps its id.
 	Id         string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
 	Kind       EventKind              `protobuf:"varint,2,opt,name=kind,proto3,enum=pawl.v1.EventKind" json:"kind,omitempty"`
 	Time       *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=time,proto3" json:"time,omitempty"`
 	Repository *Repository            `protobuf:"bytes,4,opt,name=repository,proto3" json:"repository,omitempty"`
 	RoundId    string                 `protobuf:"bytes,5,opt,name=round_id,json=roundId,proto3" json:"round_id,omitempty"`
-	// The commits that were made, or that would have been.
+	// The commits that were made, or that a failed write would have made.
 	Commits []*Commit `protobuf:"bytes,6,rep,name=commits,proto3" json:"commits,omitempty"`
-	// For a failure, its cause, with the server's own words.
+	// The cause of a failure, including the server's own message.
 	Reason string `protobuf:"bytes,7,opt,name=reason,proto3" json:"reason,omitempty"`
-	// The commits are in a checkout only.
+	// The commits are in a checkout, and have not been pushed.
 	Unpushed bool             `protobuf:"varint,8,opt,name=unpushed,proto3" json:"unpushed,omitempty"`
 	Blocked  []*BlockedUpdate `protobuf:"bytes,9,rep,name=blocked,proto3" json:"blocked,omitempty"`
 	Control  *Control         `protobuf:"bytes,10,opt,name=control,proto3" json:"control,omitempty"`
-	Deeds    []*Deed          `protobuf:"bytes,11,rep,name=deeds,proto3" json:"deeds,omitempty"`
-	// What a control, or a failure that has no commits, concerns. With none, that is the whole repository.
+	// What has happened to pull requests.
+	Deeds []*Deed `protobuf:"bytes,11,rep,name=deeds,proto3" json:"deeds,omitempty"`
+	// The releases affected by a control, or by a failure that has no commits. An empty list means the whole
+	// repository.
 	Reaches []*Reach `protobuf:"bytes,12,rep,name=reaches,proto3" json:"reaches,omitempty"`
-	// The labels of the clusters that it reaches, as they were then.
+	// The affected clusters, with the labels that they had at the time of the event.
 	Clusters      []*Cluster `protobuf:"bytes,13,rep,name=clusters,proto3" json:"clusters,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -242,14 +244,14 @@ func (x *Event) GetClusters() []*Cluster {
 	return nil
 }
 
-// BlockedUpdate is one chart's version that pins cannot take.
+// BlockedUpdate is a version of one chart or image that some pins cannot take.
 type BlockedUpdate struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Name     string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	From     []string               `protobuf:"bytes,2,rep,name=from,proto3" json:"from,omitempty"`
 	To       string                 `protobuf:"bytes,3,opt,name=to,proto3" json:"to,omitempty"`
 	Clusters []string               `protobuf:"bytes,4,rep,name=clusters,proto3" json:"clusters,omitempty"`
-	// The first pin's.
+	// The reason of the first of those pins.
 	Reason        string   `protobuf:"bytes,5,opt,name=reason,proto3" json:"reason,omitempty"`
 	Reaches       []*Reach `protobuf:"bytes,6,rep,name=reaches,proto3" json:"reaches,omitempty"`
 	unknownFields protoimpl.UnknownFields

@@ -22,14 +22,16 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// HistoryRequest asks what the branch's history says of some versions.
+// HistoryRequest asks the scanner what the branch's history says about some versions.
 type HistoryRequest struct {
 	state        protoimpl.MessageState `protogen:"open.v1"`
 	RepositoryId string                 `protobuf:"bytes,1,opt,name=repository_id,json=repositoryId,proto3" json:"repository_id,omitempty"`
-	// The commit to go back from, and the inventory that the lineages are in.
-	Revision      string `protobuf:"bytes,2,opt,name=revision,proto3" json:"revision,omitempty"`
+	// The commit to go back from.
+	Revision string `protobuf:"bytes,2,opt,name=revision,proto3" json:"revision,omitempty"`
+	// The inventory that the release keys belong to.
 	InventoryBlob string `protobuf:"bytes,3,opt,name=inventory_blob,json=inventoryBlob,proto3" json:"inventory_blob,omitempty"`
-	// Without their moves, sorted by id. There may be none, to learn only the store.
+	// The releases and versions to ask about, sorted by id and without moves. An empty list asks only for
+	// History.store.
 	Releases []*ReleaseHistory `protobuf:"bytes,4,rep,name=releases,proto3" json:"releases,omitempty"`
 	// The BranchLog that goes with the inventory.
 	BranchLogBlob string `protobuf:"bytes,5,opt,name=branch_log_blob,json=branchLogBlob,proto3" json:"branch_log_blob,omitempty"`
@@ -102,14 +104,15 @@ func (x *HistoryRequest) GetBranchLogBlob() string {
 	return ""
 }
 
-// ReleaseHistory is a part of one lineage's past.
+// ReleaseHistory is a part of the history of one release key.
 type ReleaseHistory struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
-	// Versions, tags or digests, sorted. The moves include every one from or to these, and every change from or
-	// to a version that is above one of these or above what some cluster has today.
+	// The release key.
+	Id string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	// Versions, tags or digests, sorted. The moves include every move from or to one of these. They also include every
+	// change from or to a version that is above one of these, or above a version that some cluster has today.
 	Versions []string `protobuf:"bytes,2,rep,name=versions,proto3" json:"versions,omitempty"`
-	// Oldest first, under today's names for the lineage and its clusters.
+	// Oldest first. The moves use today's release key and today's cluster names.
 	Moves         []*Move `protobuf:"bytes,3,rep,name=moves,proto3" json:"moves,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -168,24 +171,25 @@ func (x *ReleaseHistory) GetMoves() []*Move {
 
 // Move is a commit's change to the version that one cluster gets.
 type Move struct {
-	state   protoimpl.MessageState `protogen:"open.v1"`
-	Lineage string                 `protobuf:"bytes,1,opt,name=lineage,proto3" json:"lineage,omitempty"`
-	Cluster string                 `protobuf:"bytes,2,opt,name=cluster,proto3" json:"cluster,omitempty"`
-	// Unset where the cluster did not have it.
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The release key.
+	Lineage string `protobuf:"bytes,1,opt,name=lineage,proto3" json:"lineage,omitempty"`
+	Cluster string `protobuf:"bytes,2,opt,name=cluster,proto3" json:"cluster,omitempty"`
+	// The versions before and after the commit. Each is unset if the cluster did not have the release at that point.
 	From   *Pinned `protobuf:"bytes,3,opt,name=from,proto3" json:"from,omitempty"`
 	To     *Pinned `protobuf:"bytes,4,opt,name=to,proto3" json:"to,omitempty"`
 	Commit string  `protobuf:"bytes,5,opt,name=commit,proto3" json:"commit,omitempty"`
-	// The committer's.
+	// The commit's committer date.
 	Time *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=time,proto3" json:"time,omitempty"`
-	// What its accept annotations named just before.
+	// The versions that the release's accept annotations named just before the commit.
 	Accepted []string `protobuf:"bytes,7,rep,name=accepted,proto3" json:"accepted,omitempty"`
-	// It was made in the cluster, and has no commit.
+	// The move was made in the cluster, and has no commit.
 	Direct bool `protobuf:"varint,8,opt,name=direct,proto3" json:"direct,omitempty"`
-	// Flux's reason, if this is no change but an upgrade to "from" that failed.
+	// Set to Flux's reason if this is not a change in git, but a failed upgrade to the version in the from field.
 	Failure string `protobuf:"bytes,9,opt,name=failure,proto3" json:"failure,omitempty"`
 	// The earliest time at which the commit can have reached the branch, if that is after its own time.
 	Landed *timestamppb.Timestamp `protobuf:"bytes,10,opt,name=landed,proto3" json:"landed,omitempty"`
-	// Pawl saw it happen, and the branch has been rewritten so that git does not show it.
+	// Pawl saw the move happen, but the branch has since been rewritten and git does not show it.
 	Rewritten     bool `protobuf:"varint,11,opt,name=rewritten,proto3" json:"rewritten,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -298,7 +302,7 @@ func (x *Move) GetRewritten() bool {
 	return false
 }
 
-// Pinned is a version or a tag as a cluster gets it, and any digest beside it.
+// Pinned is a version or a tag as a cluster gets it, with the digest beside it if there is one.
 type Pinned struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Version       string                 `protobuf:"bytes,1,opt,name=version,proto3" json:"version,omitempty"`
@@ -354,11 +358,11 @@ func (x *Pinned) GetDigest() string {
 // History answers a HistoryRequest.
 type History struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The want, with its moves.
+	// The request, with the moves filled in.
 	Answered *HistoryRequest `protobuf:"bytes,1,opt,name=answered,proto3" json:"answered,omitempty"`
 	// Older commits are missing, and Pawl cannot fetch them.
 	Shallow bool `protobuf:"varint,2,opt,name=shallow,proto3" json:"shallow,omitempty"`
-	// The id in the newest Pawl-Store trailer, if there is one.
+	// The store id in the newest Pawl-Store trailer, if there is one.
 	Store         string `protobuf:"bytes,3,opt,name=store,proto3" json:"store,omitempty"`
 	Error         string `protobuf:"bytes,4,opt,name=error,proto3" json:"error,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -423,18 +427,19 @@ func (x *History) GetError() string {
 	return ""
 }
 
-// HistoryHead points to the History for one asker.
+// HistoryHead points to the History that answers one record of FetchRequests.
 type HistoryHead struct {
 	state       protoimpl.MessageState `protogen:"open.v1"`
 	RequestBlob string                 `protobuf:"bytes,1,opt,name=request_blob,json=requestBlob,proto3" json:"request_blob,omitempty"`
 	HistoryBlob string                 `protobuf:"bytes,2,opt,name=history_blob,json=historyBlob,proto3" json:"history_blob,omitempty"`
-	// Those of the want.
+	// The repository_id, revision and inventory_blob are copied from the request.
 	RepositoryId  string `protobuf:"bytes,3,opt,name=repository_id,json=repositoryId,proto3" json:"repository_id,omitempty"`
 	Revision      string `protobuf:"bytes,4,opt,name=revision,proto3" json:"revision,omitempty"`
 	InventoryBlob string `protobuf:"bytes,5,opt,name=inventory_blob,json=inventoryBlob,proto3" json:"inventory_blob,omitempty"`
-	// If the answer has an error or is shallow, the sweep that it was read in. It is read again in the next.
+	// If the answer has an error or is shallow, the scan generation in which it was read. The next generation reads it
+	// again.
 	IncompleteIn uint64 `protobuf:"varint,6,opt,name=incomplete_in,json=incompleteIn,proto3" json:"incomplete_in,omitempty"`
-	// That of the want.
+	// Copied from the request.
 	BranchLogBlob string `protobuf:"bytes,7,opt,name=branch_log_blob,json=branchLogBlob,proto3" json:"branch_log_blob,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -572,28 +577,29 @@ func (x *Deployments) GetClusters() []string {
 	return nil
 }
 
-// Deployment is a lineage in one cluster.
+// Deployment is the version that one cluster gets for one release key.
 type Deployment struct {
 	state      protoimpl.MessageState `protogen:"open.v1"`
 	ReleaseKey string                 `protobuf:"bytes,1,opt,name=release_key,json=releaseKey,proto3" json:"release_key,omitempty"`
 	Cluster    string                 `protobuf:"bytes,2,opt,name=cluster,proto3" json:"cluster,omitempty"`
-	// What a rename leaves as it is: the chart, and for an image its field.
+	// What stays the same when the release is renamed: the chart, and for an image also its field.
 	Family string `protobuf:"bytes,3,opt,name=family,proto3" json:"family,omitempty"`
 	// The last part of an image's repository, if that is known.
 	Image string `protobuf:"bytes,4,opt,name=image,proto3" json:"image,omitempty"`
-	// The name of its object, and the file that defines that object.
+	// The name of the release or workload, and the file that defines it.
 	Name   string  `protobuf:"bytes,5,opt,name=name,proto3" json:"name,omitempty"`
 	File   string  `protobuf:"bytes,6,opt,name=file,proto3" json:"file,omitempty"`
 	Pinned *Pinned `protobuf:"bytes,7,opt,name=pinned,proto3" json:"pinned,omitempty"`
-	// What its accept annotations name.
+	// The versions that the release's accept annotations name.
 	Accepted []string `protobuf:"bytes,8,rep,name=accepted,proto3" json:"accepted,omitempty"`
-	// The files in which one scalar spells the version and the digest; empty where none does.
+	// The files in which a single scalar holds the version and the digest. Each is empty if no single scalar does.
 	VersionFile string `protobuf:"bytes,9,opt,name=version_file,json=versionFile,proto3" json:"version_file,omitempty"`
 	DigestFile  string `protobuf:"bytes,10,opt,name=digest_file,json=digestFile,proto3" json:"digest_file,omitempty"`
-	// Only for the tip: its pin, and in a BranchLog the commit at which its version was first seen.
-	PinId  string `protobuf:"bytes,11,opt,name=pin_id,json=pinId,proto3" json:"pin_id,omitempty"`
+	// The pin of the deployment. Set only for the tip.
+	PinId string `protobuf:"bytes,11,opt,name=pin_id,json=pinId,proto3" json:"pin_id,omitempty"`
+	// In a BranchLog, the commit at which this version was first seen.
 	Commit string `protobuf:"bytes,12,opt,name=commit,proto3" json:"commit,omitempty"`
-	// The cluster had it at an earlier commit, and no longer has it.
+	// The cluster had the release at an earlier commit, and does not have it now.
 	Gone          bool `protobuf:"varint,13,opt,name=gone,proto3" json:"gone,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -720,8 +726,8 @@ func (x *Deployment) GetGone() bool {
 	return false
 }
 
-// BranchLog is what Pawl has seen of a branch, and git may not show: a force push removes commits, and a
-// commit's date does not say when it reached the branch.
+// BranchLog records what Pawl has seen of a branch and git may not show later. A force push removes commits, and a
+// commit's date does not say when the commit reached the branch.
 type BranchLog struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The latest tip that was read, and the last version seen of each deployment.
@@ -729,11 +735,11 @@ type BranchLog struct {
 	Deployments *Deployments `protobuf:"bytes,2,opt,name=deployments,proto3" json:"deployments,omitempty"`
 	// The changes of version that were seen and were not clearly upgrades, oldest first.
 	Moves []*SeenMove `protobuf:"bytes,3,rep,name=moves,proto3" json:"moves,omitempty"`
-	// The most recent tips before that one, oldest first.
+	// The most recent tips before the latest, oldest first.
 	EarlierTips []*SeenTip `protobuf:"bytes,4,rep,name=earlier_tips,json=earlierTips,proto3" json:"earlier_tips,omitempty"`
-	// The latest round whose push is included.
+	// The latest round whose push the log includes.
 	RoundId string `protobuf:"bytes,5,opt,name=round_id,json=roundId,proto3" json:"round_id,omitempty"`
-	// For a checkout, the branch that it is on.
+	// For a checkout, the branch that is checked out.
 	Branch        string `protobuf:"bytes,6,opt,name=branch,proto3" json:"branch,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -815,7 +821,7 @@ func (x *BranchLog) GetBranch() string {
 type SeenMove struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Move  *Move                  `protobuf:"bytes,1,opt,name=move,proto3" json:"move,omitempty"`
-	// A commit that had the version before.
+	// A commit that still had the earlier version.
 	FromCommit    string `protobuf:"bytes,2,opt,name=from_commit,json=fromCommit,proto3" json:"from_commit,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -865,7 +871,7 @@ func (x *SeenMove) GetFromCommit() string {
 	return ""
 }
 
-// SeenTip is a commit that was the branch's tip, and when Pawl last saw that.
+// SeenTip is a commit that was the branch's tip, and the last time at which Pawl saw it there.
 type SeenTip struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Commit        string                 `protobuf:"bytes,1,opt,name=commit,proto3" json:"commit,omitempty"`
@@ -979,14 +985,15 @@ type Quarantine struct {
 	Name string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
 	// NAMESPACE/NAME.
 	Release string `protobuf:"bytes,3,opt,name=release,proto3" json:"release,omitempty"`
-	// The last lowering; its from is the highest version that is barred.
+	// The last move that lowered the version. Its from field is the highest version that is barred.
 	Lowered *Move `protobuf:"bytes,4,opt,name=lowered,proto3" json:"lowered,omitempty"`
-	// The clusters where accept or an approval lifts the bar for a version, and those that still have a barred one.
-	LiftedIn  []string `protobuf:"bytes,5,rep,name=lifted_in,json=liftedIn,proto3" json:"lifted_in,omitempty"`
+	// The clusters where an accept annotation or an approval lifts the bar for a version.
+	LiftedIn []string `protobuf:"bytes,5,rep,name=lifted_in,json=liftedIn,proto3" json:"lifted_in,omitempty"`
+	// The clusters that still have a barred version.
 	RunningIn []string `protobuf:"bytes,6,rep,name=running_in,json=runningIn,proto3" json:"running_in,omitempty"`
-	// Every version above this one is barred, up to the lowering's from. Unset for versions that have no order.
+	// Every version above this one is barred, up to lowered.from. Unset for versions that have no order.
 	Above *Pinned `protobuf:"bytes,7,opt,name=above,proto3" json:"above,omitempty"`
-	// The barred versions that some cluster has or could otherwise be offered, the lowering's from first.
+	// The barred versions that some cluster has, or that would otherwise be candidates. The first is lowered.from.
 	Versions      []string `protobuf:"bytes,8,rep,name=versions,proto3" json:"versions,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

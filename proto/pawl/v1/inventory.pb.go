@@ -25,11 +25,11 @@ const (
 type Watch int32
 
 const (
-	// It does not.
+	// Pawl does not observe the cluster.
 	Watch_WATCH_UNSPECIFIED Watch = 0
-	// The scanner connects to it.
+	// The scanner connects to the cluster.
 	Watch_WATCH_DIRECT Watch = 1
-	// A scanner inside it reports over the bus.
+	// A scanner inside the cluster reports over the bus.
 	Watch_WATCH_AGENT Watch = 2
 	// Flux sends alerts.
 	Watch_WATCH_ALERTS Watch = 3
@@ -180,7 +180,7 @@ func (PinKind) EnumDescriptor() ([]byte, []int) {
 	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{2}
 }
 
-// PinField is the kind of field that holds a version. It settles how a version is spelled.
+// PinField is the kind of field that holds a version. The kind determines how a version is written there.
 type PinField int32
 
 const (
@@ -191,7 +191,7 @@ const (
 	PinField_PIN_FIELD_TAG PinField = 2
 	// A field that Flux always reads as a range.
 	PinField_PIN_FIELD_RANGE PinField = 3
-	// Both a chart version and a tag, so no build metadata can be spelled.
+	// The pin is both a chart version and a tag, so it cannot hold build metadata.
 	PinField_PIN_FIELD_MIXED PinField = 4
 )
 
@@ -371,19 +371,19 @@ type Inventory struct {
 	Problems []*Problem             `protobuf:"bytes,4,rep,name=problems,proto3" json:"problems,omitempty"`
 	// The text of pawl.yaml; unset when there is none.
 	PolicyFile []byte `protobuf:"bytes,5,opt,name=policy_file,json=policyFile,proto3,oneof" json:"policy_file,omitempty"`
-	// Every file that was read or might have been, sorted by path.
+	// Every file that the scanner read or looked for, sorted by path.
 	Files []*FileState `protobuf:"bytes,6,rep,name=files,proto3" json:"files,omitempty"`
-	// Those that steer a build, such as kustomizations and patches. A change to one may
-	// make any pin feed another release.
+	// The files that determine the structure of a build, such as kustomizations and patches. A change to one of them
+	// may make any pin feed another release.
 	Structure []string `protobuf:"bytes,7,rep,name=structure,proto3" json:"structure,omitempty"`
 	Images    []*Image `protobuf:"bytes,8,rep,name=images,proto3" json:"images,omitempty"`
 	// Annotations that cannot be obeyed, or that have no effect.
 	AnnotationProblems []*Problem `protobuf:"bytes,9,rep,name=annotation_problems,json=annotationProblems,proto3" json:"annotation_problems,omitempty"`
-	// What only pawl lint has to say.
+	// The problems that only pawl lint reports.
 	Advice []*Problem `protobuf:"bytes,10,rep,name=advice,proto3" json:"advice,omitempty"`
-	// Some chart's defaults could not be read, so the same commit may yet give another inventory.
+	// The default values of some chart could not be read, so reading the same commit again may give another inventory.
 	Provisional bool `protobuf:"varint,11,opt,name=provisional,proto3" json:"provisional,omitempty"`
-	// Set where a checkout's last commit was read, and some of the fleet's files differ from it. Sorted by path.
+	// If the last commit of a checkout was read, the fleet's files that differ from that commit, sorted by path.
 	Uncommitted []*UncommittedFile `protobuf:"bytes,12,rep,name=uncommitted,proto3" json:"uncommitted,omitempty"`
 	// Unset if nothing is omitted.
 	Omitted       *Omitted `protobuf:"bytes,13,opt,name=omitted,proto3" json:"omitted,omitempty"`
@@ -516,9 +516,9 @@ func (x *Inventory) GetOmitted() *Omitted {
 type UncommittedFile struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Path  string                 `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
-	// The pins that rest on it, as it is committed or as it is on disk.
+	// The pins that depend on the file, either as it is committed or as it is on disk.
 	PinIds []string `protobuf:"bytes,2,rep,name=pin_ids,json=pinIds,proto3" json:"pin_ids,omitempty"`
-	// The edit may change which pins Pawl manages, or what it allows them.
+	// The edit may change which pins Pawl manages, or which versions they may take.
 	ChangesPolicy bool `protobuf:"varint,3,opt,name=changes_policy,json=changesPolicy,proto3" json:"changes_policy,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -575,13 +575,13 @@ func (x *UncommittedFile) GetChangesPolicy() bool {
 	return false
 }
 
-// Omitted is what exists although an inventory does not list it: what is ignored, on another branch,
+// Omitted describes what exists although the inventory does not list it, because it is ignored, on another branch,
 // only in a cluster, or in a file that cannot be built.
 type Omitted struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// They have only a name, labels and other_revision.
+	// These clusters have only a name, labels and other_revision.
 	Clusters []*Cluster `protobuf:"bytes,1,rep,name=clusters,proto3" json:"clusters,omitempty"`
-	// The patterns in pawl.yaml's matches that fit an omitted release, namespace, chart, image or path.
+	// The patterns in pawl.yaml's matches that match an omitted release, namespace, chart, image or path.
 	Patterns      []string `protobuf:"bytes,2,rep,name=patterns,proto3" json:"patterns,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -638,9 +638,9 @@ type Cluster struct {
 	Labels map[string]string      `protobuf:"bytes,2,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// Empty if it is not known.
 	KubeVersion string `protobuf:"bytes,3,opt,name=kube_version,json=kubeVersion,proto3" json:"kube_version,omitempty"`
-	// Those that Kubernetes itself does not have, as GROUP/VERSION and GROUP/VERSION/KIND, sorted.
+	// The cluster's APIs that are not built into Kubernetes, as GROUP/VERSION and GROUP/VERSION/KIND, sorted.
 	ApiVersions []string `protobuf:"bytes,4,rep,name=api_versions,json=apiVersions,proto3" json:"api_versions,omitempty"`
-	// Why it may have releases that the inventory lacks, if it may.
+	// Set if the cluster may have releases that the inventory lacks. The problem says why.
 	Incomplete *Problem `protobuf:"bytes,5,opt,name=incomplete,proto3" json:"incomplete,omitempty"`
 	Watch      Watch    `protobuf:"varint,6,opt,name=watch,proto3,enum=pawl.v1.Watch" json:"watch,omitempty"`
 	// The ClusterContents that the inventory was built with, if any.
@@ -737,7 +737,7 @@ func (x *Cluster) GetOtherRevision() string {
 	return ""
 }
 
-// LiveObject is something that a cluster has, whether or not git does.
+// LiveObject is an object that a cluster has, whether or not git has it too.
 type LiveObject struct {
 	state      protoimpl.MessageState `protogen:"open.v1"`
 	ApiVersion string                 `protobuf:"bytes,1,opt,name=api_version,json=apiVersion,proto3" json:"api_version,omitempty"`
@@ -746,11 +746,12 @@ type LiveObject struct {
 	Name       string                 `protobuf:"bytes,4,opt,name=name,proto3" json:"name,omitempty"`
 	Uid        string                 `protobuf:"bytes,5,opt,name=uid,proto3" json:"uid,omitempty"`
 	Generation int64                  `protobuf:"varint,6,opt,name=generation,proto3" json:"generation,omitempty"`
-	// What would undo a change to it, if anything would.
+	// The controller or object that would undo a direct change, if there is one.
 	Owner string `protobuf:"bytes,7,opt,name=owner,proto3" json:"owner,omitempty"`
-	// YAML, with its policy annotations and its spec. One that has an owner has no values.
+	// The object as YAML, with its policy annotations and its spec. An object that has an owner comes without its
+	// values.
 	Manifest []byte `protobuf:"bytes,8,opt,name=manifest,proto3" json:"manifest,omitempty"`
-	// It is annotated with delivery: cluster.
+	// The object is annotated with pawl.dev/delivery: cluster.
 	Asks          bool `protobuf:"varint,9,opt,name=asks,proto3" json:"asks,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -858,7 +859,7 @@ type Release struct {
 	Chart     string                 `protobuf:"bytes,4,opt,name=chart,proto3" json:"chart,omitempty"`
 	// Unset when the source could not be resolved, or lists no versions.
 	Source *Source `protobuf:"bytes,5,opt,name=source,proto3" json:"source,omitempty"`
-	// The version field's text. It may have a "v" in front that its pin lacks.
+	// The text of the version field. It may have a "v" in front that the pin's text lacks.
 	Version string `protobuf:"bytes,6,opt,name=version,proto3" json:"version,omitempty"`
 	// The pin that decides this release's version.
 	PinId string `protobuf:"bytes,7,opt,name=pin_id,json=pinId,proto3" json:"pin_id,omitempty"`
@@ -866,40 +867,41 @@ type Release struct {
 	Pin *Location `protobuf:"bytes,8,opt,name=pin,proto3" json:"pin,omitempty"`
 	// Where the HelmRelease is defined.
 	Location *Location `protobuf:"bytes,9,opt,name=location,proto3" json:"location,omitempty"`
-	// Those that concern updates, from the HelmRelease and from the object it
-	// points to, weakest first.
+	// The policy annotations of the HelmRelease and of the object that it points to, lowest precedence first.
 	Annotations []*Annotation `protobuf:"bytes,10,rep,name=annotations,proto3" json:"annotations,omitempty"`
 	// Where spec.suspend is set; unset when it is not.
 	Suspended *Location `protobuf:"bytes,11,opt,name=suspended,proto3" json:"suspended,omitempty"`
 	// Why the release cannot be followed to a source.
 	Unresolved *Problem `protobuf:"bytes,12,opt,name=unresolved,proto3" json:"unresolved,omitempty"`
-	// Changes when, and only when, what it brings to a render does: its values, above all.
+	// A hash of the release's render input, which is mostly its values.
 	ValuesDigest string `protobuf:"bytes,13,opt,name=values_digest,json=valuesDigest,proto3" json:"values_digest,omitempty"`
-	// Its version is on a line that follows the pin, so it needs no policy of its own.
+	// The release's version is on a line that follows the pin, so the release needs no policy of its own.
 	Follows bool `protobuf:"varint,14,opt,name=follows,proto3" json:"follows,omitempty"`
-	// A ReleaseDetail. It stays encoded because few are ever read, and the APIs leave it out.
+	// An encoded ReleaseDetail. It stays encoded because few are ever read. The APIs leave it out.
 	Detail []byte `protobuf:"bytes,15,opt,name=detail,proto3" json:"detail,omitempty"`
-	// The field that holds its version, and any digest beside that.
-	Field  PinField `protobuf:"varint,16,opt,name=field,proto3,enum=pawl.v1.PinField" json:"field,omitempty"`
-	Digest string   `protobuf:"bytes,17,opt,name=digest,proto3" json:"digest,omitempty"`
-	// The inputs to its values that git does not hold in the clear.
+	// The kind of field that holds the version.
+	Field PinField `protobuf:"varint,16,opt,name=field,proto3,enum=pawl.v1.PinField" json:"field,omitempty"`
+	// The digest beside the version, if there is one.
+	Digest string `protobuf:"bytes,17,opt,name=digest,proto3" json:"digest,omitempty"`
+	// The inputs to the release's values that are not in git, or are encrypted there.
 	Unknown []*Problem `protobuf:"bytes,18,rep,name=unknown,proto3" json:"unknown,omitempty"`
-	// An Archive of its chart, if that is a folder of this repository.
+	// An Archive of the release's chart, if the chart is a folder of this repository.
 	ChartBlob string `protobuf:"bytes,19,opt,name=chart_blob,json=chartBlob,proto3" json:"chart_blob,omitempty"`
-	// Equal for releases with the same chart, target namespace and Helm release name.
+	// The release key. It is equal for releases with the same chart, target namespace and Helm release name.
 	Lineage string   `protobuf:"bytes,20,opt,name=lineage,proto3" json:"lineage,omitempty"`
 	Overlay *Overlay `protobuf:"bytes,21,opt,name=overlay,proto3" json:"overlay,omitempty"`
-	// The cluster that has the HelmRelease, if that is a hub.
+	// The hub cluster that has the HelmRelease, if the release is deployed from one.
 	Hub string `protobuf:"bytes,22,opt,name=hub,proto3" json:"hub,omitempty"`
-	// Some of its values were read from the cluster.
+	// Some of the release's values were read from the cluster.
 	HasLiveValues bool `protobuf:"varint,23,opt,name=has_live_values,json=hasLiveValues,proto3" json:"has_live_values,omitempty"`
-	// Its values have text from a ConfigMap that was read from the cluster, which git's readers may not know.
+	// The values include text from a ConfigMap that was read from the cluster. People who can read git may not be
+	// allowed to see that text.
 	HasClusterText bool `protobuf:"varint,24,opt,name=has_cluster_text,json=hasClusterText,proto3" json:"has_cluster_text,omitempty"`
 	// The release's name in Helm.
 	HelmName string `protobuf:"bytes,25,opt,name=helm_name,json=helmName,proto3" json:"helm_name,omitempty"`
-	// The namespace that Helm installs it in.
+	// The namespace that Helm installs the release in.
 	TargetNamespace string `protobuf:"bytes,26,opt,name=target_namespace,json=targetNamespace,proto3" json:"target_namespace,omitempty"`
-	// What its cluster follows instead of the branch that was read, as "branch live". Usually empty.
+	// The revision that the cluster follows instead of the branch that was read, as "branch live". Usually empty.
 	OtherRevision string `protobuf:"bytes,27,opt,name=other_revision,json=otherRevision,proto3" json:"other_revision,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1124,12 +1126,12 @@ func (x *Release) GetOtherRevision() string {
 	return ""
 }
 
-// Overlay is the build that an object comes out of, and so where a patch for it would go.
+// Overlay is the build that produces an object. A patch for that object would go there.
 type Overlay struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// In the repository.
+	// The build's folder, relative to the repository.
 	Folder string `protobuf:"bytes,1,opt,name=folder,proto3" json:"folder,omitempty"`
-	// The Flux Kustomization that applies it, if one does.
+	// The Flux Kustomization that applies the folder, if there is one.
 	Owner         *Location `protobuf:"bytes,2,opt,name=owner,proto3" json:"owner,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1183,44 +1185,45 @@ func (x *Overlay) GetOwner() *Location {
 type Image struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Cluster string                 `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
-	// The object that has it, which is a release or a workload.
+	// The kind, namespace, name and location of the release or workload that uses the image.
 	Kind      string    `protobuf:"bytes,2,opt,name=kind,proto3" json:"kind,omitempty"`
 	Namespace string    `protobuf:"bytes,3,opt,name=namespace,proto3" json:"namespace,omitempty"`
 	Name      string    `protobuf:"bytes,4,opt,name=name,proto3" json:"name,omitempty"`
 	Location  *Location `protobuf:"bytes,5,opt,name=location,proto3" json:"location,omitempty"`
-	// Its place in Inventory.releases; unset for a workload.
+	// The index of the image's release in Inventory.releases. Unset for a workload.
 	Release *int32 `protobuf:"varint,6,opt,name=release,proto3,oneof" json:"release,omitempty"`
-	// The field that holds its tag: a values path, or a path in the workload.
+	// The field that holds the tag: a values path, or a path in the workload.
 	Path string   `protobuf:"bytes,7,opt,name=path,proto3" json:"path,omitempty"`
 	Keys []string `protobuf:"bytes,8,rep,name=keys,proto3" json:"keys,omitempty"`
-	// As it is written, with its registry. Empty if it is not known.
+	// The repository as it is written, with its registry. Empty if it is not known.
 	Repository string `protobuf:"bytes,9,opt,name=repository,proto3" json:"repository,omitempty"`
-	// Unset if the repository is not known, or is not a valid one.
+	// Unset if the repository is unknown or invalid.
 	Source *Source `protobuf:"bytes,10,opt,name=source,proto3" json:"source,omitempty"`
 	Tag    string  `protobuf:"bytes,11,opt,name=tag,proto3" json:"tag,omitempty"`
 	Digest string  `protobuf:"bytes,12,opt,name=digest,proto3" json:"digest,omitempty"`
-	// A chart's pin, if the tag moves with a chart's version.
+	// The pin that sets the tag. It is a chart's pin if the tag moves with that chart's version.
 	PinId string    `protobuf:"bytes,13,opt,name=pin_id,json=pinId,proto3" json:"pin_id,omitempty"`
 	Pin   *Location `protobuf:"bytes,14,opt,name=pin,proto3" json:"pin,omitempty"`
-	// What the tag has around its pin's text, as in "${VERSION}-alpine".
+	// The text that the tag has before and after its pin's text, as in "${VERSION}-alpine".
 	Prefix string `protobuf:"bytes,15,opt,name=prefix,proto3" json:"prefix,omitempty"`
 	Suffix string `protobuf:"bytes,16,opt,name=suffix,proto3" json:"suffix,omitempty"`
-	// Those of its object's annotations that apply to it, weakest first.
+	// The annotations of the release or workload that apply to this image, lowest precedence first.
 	Annotations []*Annotation `protobuf:"bytes,17,rep,name=annotations,proto3" json:"annotations,omitempty"`
 	Suspended   *Location     `protobuf:"bytes,18,opt,name=suspended,proto3" json:"suspended,omitempty"`
-	// Why it must not be updated, whatever its policy.
+	// Why the image must not be updated, whatever its policy.
 	Unresolved *Problem `protobuf:"bytes,19,opt,name=unresolved,proto3" json:"unresolved,omitempty"`
-	// Its source is scanned: it has a policy, and nothing else fixes its tag.
+	// The scanner scans the image's source, because the image has a policy and nothing else sets its tag.
 	Watched bool `protobuf:"varint,20,opt,name=watched,proto3" json:"watched,omitempty"`
-	// Equal for the same field of the same release or workload, in any cluster.
+	// The release key. It is equal for the same field of the same release or workload, in any cluster.
 	Lineage string `protobuf:"bytes,21,opt,name=lineage,proto3" json:"lineage,omitempty"`
-	// Unset unless its pin has a policy.
+	// Unset unless the image's pin has a policy.
 	Overlay *Overlay `protobuf:"bytes,22,opt,name=overlay,proto3" json:"overlay,omitempty"`
-	// Names the field within its release or workload.
+	// Identifies the image within its release or workload.
 	Field string `protobuf:"bytes,23,opt,name=field,proto3" json:"field,omitempty"`
-	// Why its registry is not known yet: it may be a default of a chart that could not be downloaded.
+	// Why the image's registry is not known yet. The registry may be a default value of a chart that could not be
+	// downloaded.
 	AwaitsChart string `protobuf:"bytes,24,opt,name=awaits_chart,json=awaitsChart,proto3" json:"awaits_chart,omitempty"`
-	// As Release has it.
+	// The same as Release.other_revision.
 	OtherRevision string `protobuf:"bytes,25,opt,name=other_revision,json=otherRevision,proto3" json:"other_revision,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1437,9 +1440,9 @@ type Annotation struct {
 	Key      string                 `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
 	Value    string                 `protobuf:"bytes,2,opt,name=value,proto3" json:"value,omitempty"`
 	Location *Location              `protobuf:"bytes,3,opt,name=location,proto3" json:"location,omitempty"`
-	// Its value is written as a list or a mapping.
+	// The value is written as a list or a mapping.
 	NotText bool `protobuf:"varint,4,opt,name=not_text,json=notText,proto3" json:"not_text,omitempty"`
-	// Where it is, as "a label", if that is not metadata.annotations.
+	// If the annotation is not under metadata.annotations, this says where it is, as in "a label".
 	Misplaced     string `protobuf:"bytes,5,opt,name=misplaced,proto3" json:"misplaced,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1513,12 +1516,12 @@ func (x *Annotation) GetMisplaced() string {
 // Source is a place that lists versions.
 type Source struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Equal for all spellings of one source; safe in a bus subject.
+	// Equal for every way of writing the same source. Safe in a bus subject.
 	Id   string     `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
 	Kind SourceKind `protobuf:"varint,2,opt,name=kind,proto3,enum=pawl.v1.SourceKind" json:"kind,omitempty"`
-	// As the manifest spells it, less any login, query or fragment.
+	// The URL as the manifest has it, without any login, query or fragment.
 	Url string `protobuf:"bytes,3,opt,name=url,proto3" json:"url,omitempty"`
-	// What is scanned: for a registry, the URL with the chart's name in it.
+	// The URL that is scanned. For a registry, it ends in the chart's name.
 	Address string `protobuf:"bytes,4,opt,name=address,proto3" json:"address,omitempty"`
 	// The query that requests must carry. It may be a credential, so it is never shown, and the APIs leave it out.
 	Query         string `protobuf:"bytes,5,opt,name=query,proto3" json:"query,omitempty"`
@@ -1594,7 +1597,7 @@ func (x *Source) GetQuery() string {
 // Pin is the bytes in git that fix a version.
 type Pin struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Derived from the releases it feeds, so it survives its line moving.
+	// Derived from the releases that the pin feeds, so the id stays the same when the pin's line moves.
 	Id    string   `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
 	Kind  PinKind  `protobuf:"varint,2,opt,name=kind,proto3,enum=pawl.v1.PinKind" json:"kind,omitempty"`
 	Field PinField `protobuf:"varint,3,opt,name=field,proto3,enum=pawl.v1.PinField" json:"field,omitempty"`
@@ -1604,30 +1607,30 @@ type Pin struct {
 	Version *Span `protobuf:"bytes,5,opt,name=version,proto3" json:"version,omitempty"`
 	// A digest that moves with the version.
 	Digest *Span `protobuf:"bytes,6,opt,name=digest,proto3" json:"digest,omitempty"`
-	// What fixes this version instead of Pawl, if anything does.
+	// What sets this version instead of Pawl, if anything does.
 	External string `protobuf:"bytes,7,opt,name=external,proto3" json:"external,omitempty"`
 	// Why the pin cannot be edited safely, if it cannot.
 	Unsafe string `protobuf:"bytes,8,opt,name=unsafe,proto3" json:"unsafe,omitempty"`
-	// Paths in its releases that change with it, through an alias or a variable.
+	// The other paths in the pin's releases that change with it, through an alias or a variable.
 	AlsoSets []string `protobuf:"bytes,9,rep,name=also_sets,json=alsoSets,proto3" json:"also_sets,omitempty"`
-	// The files it was worked out from, absent ones included.
+	// The files that the scanner consulted to find the pin, including those that were absent.
 	DependsOn []string `protobuf:"bytes,10,rep,name=depends_on,json=dependsOn,proto3" json:"depends_on,omitempty"`
-	// Names of the objects it was worked out from.
+	// The names of the objects that the scanner consulted to find the pin.
 	ObjectNames []string `protobuf:"bytes,11,rep,name=object_names,json=objectNames,proto3" json:"object_names,omitempty"`
-	// Quotes cannot be added or would be lost, so it cannot hold what looks like a number.
+	// Quotes cannot be added here or would be lost, so the pin cannot hold a version that looks like a number.
 	Unquotable bool `protobuf:"varint,12,opt,name=unquotable,proto3" json:"unquotable,omitempty"`
-	// The version, less any "v", on each line that follows one of its releases.
+	// The version, without any "v", on each line that is marked to follow one of the pin's releases.
 	Followers []*Span `protobuf:"bytes,13,rep,name=followers,proto3" json:"followers,omitempty"`
 	// Set for a floating pin, and only for pawl adopt.
 	Adoption *Adoption `protobuf:"bytes,14,opt,name=adoption,proto3" json:"adoption,omitempty"`
 	// The pins of other releases whose values change with this one.
 	AffectedPins []string `protobuf:"bytes,15,rep,name=affected_pins,json=affectedPins,proto3" json:"affected_pins,omitempty"`
-	// What stands for its text in a MovingValue.
+	// The placeholders for the pin's version and digest in a MovingValue.
 	Token       string `protobuf:"bytes,16,opt,name=token,proto3" json:"token,omitempty"`
 	DigestToken string `protobuf:"bytes,17,opt,name=digest_token,json=digestToken,proto3" json:"digest_token,omitempty"`
-	// Its tag ends a whole reference, so a digest can be put behind it.
+	// The pin's tag is at the end of a whole image reference, so a digest can be appended.
 	TakesDigest bool `protobuf:"varint,18,opt,name=takes_digest,json=takesDigest,proto3" json:"takes_digest,omitempty"`
-	// Set if its bytes are not in git, but in this object's manifest.
+	// Set if the pin's bytes are not in git, but in the manifest of this object in a cluster.
 	Live          *LiveObject `protobuf:"bytes,19,opt,name=live,proto3" json:"live,omitempty"`
 	LiveCluster   string      `protobuf:"bytes,20,opt,name=live_cluster,json=liveCluster,proto3" json:"live_cluster,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -1804,15 +1807,15 @@ func (x *Pin) GetLiveCluster() string {
 	return ""
 }
 
-// Adoption is how a range becomes an annotation and an exact version.
+// Adoption describes how pawl adopt turns a range into an annotation and an exact version.
 type Adoption struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Range string                 `protobuf:"bytes,1,opt,name=range,proto3" json:"range,omitempty"`
-	// Why it cannot be done, if it cannot.
+	// Why the pin cannot be adopted. Empty if it can.
 	Obstacle string `protobuf:"bytes,2,opt,name=obstacle,proto3" json:"obstacle,omitempty"`
-	// Made as they are.
+	// The edits that do not depend on the chosen version.
 	Edits []*Edit `protobuf:"bytes,3,rep,name=edits,proto3" json:"edits,omitempty"`
-	// Made with the version in place of the "%s" in its value.
+	// The edit that writes the version. The chosen version replaces the "%s" in its value.
 	Version       *Edit `protobuf:"bytes,4,opt,name=version,proto3" json:"version,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1876,7 +1879,7 @@ func (x *Adoption) GetVersion() *Edit {
 	return nil
 }
 
-// Edit gives a span new text.
+// Edit replaces the text of a span.
 type Edit struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Span  *Span                  `protobuf:"bytes,1,opt,name=span,proto3" json:"span,omitempty"`
@@ -1943,14 +1946,15 @@ type Span struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// In bytes from the start of the file, a byte order mark included.
 	Offset int64 `protobuf:"varint,1,opt,name=offset,proto3" json:"offset,omitempty"`
-	// The bytes that stand there.
+	// The bytes in the file.
 	Text string `protobuf:"bytes,2,opt,name=text,proto3" json:"text,omitempty"`
-	// What they mean; differs from text when that has escapes.
+	// The value that the bytes stand for. It differs from the text when the text has escapes.
 	Value string `protobuf:"bytes,3,opt,name=value,proto3" json:"value,omitempty"`
-	// No quotes, tag or block style keep it a string.
+	// The scalar has no quotes, tag or block style, so YAML may read new text as a number.
 	Bare     bool      `protobuf:"varint,4,opt,name=bare,proto3" json:"bare,omitempty"`
 	Location *Location `protobuf:"bytes,5,opt,name=location,proto3" json:"location,omitempty"`
-	// It is only a part: of an inline patch, a variable's default, a URL, or a file that is not YAML.
+	// The span is only a part of a longer text: an inline patch, a variable's default, a URL, or a file that is not
+	// YAML.
 	Embedded      bool `protobuf:"varint,6,opt,name=embedded,proto3" json:"embedded,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -2087,7 +2091,7 @@ func (x *Location) GetLine() int32 {
 type FileState struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Path  string                 `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
-	// Its git blob id; empty when the file is absent.
+	// The file's git blob id. Empty if the file is absent.
 	Blob          string `protobuf:"bytes,2,opt,name=blob,proto3" json:"blob,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -2143,7 +2147,7 @@ type Problem struct {
 	Location *Location              `protobuf:"bytes,1,opt,name=location,proto3" json:"location,omitempty"`
 	Severity Severity               `protobuf:"varint,2,opt,name=severity,proto3,enum=pawl.v1.Severity" json:"severity,omitempty"`
 	Message  string                 `protobuf:"bytes,3,opt,name=message,proto3" json:"message,omitempty"`
-	// It may keep a managed pin from being seen at all, so a run that meets it has failed.
+	// The problem may keep Pawl from seeing a managed pin at all, so a command that meets it fails.
 	HidesPins     bool `protobuf:"varint,4,opt,name=hides_pins,json=hidesPins,proto3" json:"hides_pins,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

@@ -23,17 +23,18 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// Layout is how a repository's fleet is arranged in place and time. It holds nothing
-// that depends on the clock, except that a freeze is left out once it is over.
+// Layout describes a fleet's waves, clusters, windows and freezes. It holds nothing that depends on the clock, except
+// that a freeze is left out once it is over.
 type Layout struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// In order.
+	// In rollout order.
 	Waves []*WaveLayout `protobuf:"bytes,1,rep,name=waves,proto3" json:"waves,omitempty"`
 	// Sorted by name.
 	Clusters []*ClusterLayout `protobuf:"bytes,2,rep,name=clusters,proto3" json:"clusters,omitempty"`
-	// Those that some pin with a policy has, sorted by name.
+	// The windows that apply to some managed pin, sorted by name.
 	Windows []*WindowLayout `protobuf:"bytes,3,rep,name=windows,proto3" json:"windows,omitempty"`
-	// Likewise, sorted by start. One that is for several time zones comes once for each.
+	// The freezes that apply to some managed pin, sorted by start. A freeze has one entry for each time zone that it
+	// applies in.
 	Freezes       []*FreezeLayout `protobuf:"bytes,4,rep,name=freezes,proto3" json:"freezes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -203,10 +204,11 @@ func (x *ClusterLayout) GetLabels() map[string]string {
 	return nil
 }
 
-// WindowLayout is a window in one time zone, spelled as in pawl.yaml, from which its openings follow.
+// WindowLayout is a window in one time zone, written as in pawl.yaml. A client can compute the window's openings from
+// it.
 type WindowLayout struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// As Wait.names has it.
+	// The name that Wait.names uses.
 	Name          string   `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	Cron          string   `protobuf:"bytes,2,opt,name=cron,proto3" json:"cron,omitempty"`
 	Duration      string   `protobuf:"bytes,3,opt,name=duration,proto3" json:"duration,omitempty"`
@@ -292,7 +294,7 @@ func (x *WindowLayout) GetClusters() []string {
 // FreezeLayout is a freeze in one time zone.
 type FreezeLayout struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// As Wait.names has it.
+	// The name that Wait.names uses.
 	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	Reason        string                 `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
 	Start         *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=start,proto3" json:"start,omitempty"`

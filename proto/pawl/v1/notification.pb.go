@@ -22,12 +22,12 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// Digest is what is blocked or waiting at one time.
+// Digest is a scheduled summary of the updates that are blocked or waiting.
 type Digest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// When it was due.
+	// When the digest was due.
 	Time *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=time,proto3" json:"time,omitempty"`
-	// Only those that have something to list.
+	// One for each repository that has something to list.
 	Backlogs      []*Backlog `protobuf:"bytes,2,rep,name=backlogs,proto3" json:"backlogs,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -83,7 +83,7 @@ type Backlog struct {
 	Repository *Repository            `protobuf:"bytes,1,opt,name=repository,proto3" json:"repository,omitempty"`
 	Blocked    []*BlockedUpdate       `protobuf:"bytes,2,rep,name=blocked,proto3" json:"blocked,omitempty"`
 	Waiting    []*BlockedUpdate       `protobuf:"bytes,3,rep,name=waiting,proto3" json:"waiting,omitempty"`
-	// Why the repository cannot be read, if it cannot. The lists may then lack something.
+	// Why the repository cannot be read. If it is set, the lists may be incomplete.
 	Error         string `protobuf:"bytes,4,opt,name=error,proto3" json:"error,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -147,12 +147,12 @@ func (x *Backlog) GetError() string {
 	return ""
 }
 
-// Threads is the notifier's record of the rollouts that one Slack destination has been told of.
+// Threads is the notifier's record of the rollouts that it has announced to one Slack destination.
 type Threads struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// As it was configured then.
+	// The channel that was configured when the threads were started.
 	Channel string `protobuf:"bytes,1,opt,name=channel,proto3" json:"channel,omitempty"`
-	// The one that was last added to comes last.
+	// Ordered by their latest message, oldest first.
 	Threads       []*Thread `protobuf:"bytes,2,rep,name=threads,proto3" json:"threads,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -202,14 +202,14 @@ func (x *Threads) GetThreads() []*Thread {
 	return nil
 }
 
-// Thread is a message that announced rollouts.
+// Thread is a Slack message that announced rollouts. Later waves are announced as replies to it.
 type Thread struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Slack's id for it.
+	// Slack's id for the message.
 	Ts string `protobuf:"bytes,1,opt,name=ts,proto3" json:"ts,omitempty"`
-	// Each is a hash of a repository, a name and a version.
+	// Each rollout is a hash of a repository, a name and a version.
 	Rollouts []string `protobuf:"bytes,2,rep,name=rollouts,proto3" json:"rollouts,omitempty"`
-	// When it was last added to.
+	// When the thread got its latest message.
 	Time          *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=time,proto3" json:"time,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

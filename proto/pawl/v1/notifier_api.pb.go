@@ -29,7 +29,7 @@ const (
 	DestinationKind_DESTINATION_KIND_UNSPECIFIED   DestinationKind = 0
 	DestinationKind_DESTINATION_KIND_SLACK_WEBHOOK DestinationKind = 1
 	DestinationKind_DESTINATION_KIND_SLACK_BOT     DestinationKind = 2
-	// It takes CloudEvents.
+	// A webhook that receives CloudEvents.
 	DestinationKind_DESTINATION_KIND_WEBHOOK DestinationKind = 3
 )
 
@@ -78,7 +78,7 @@ func (DestinationKind) EnumDescriptor() ([]byte, []int) {
 
 type ListEventsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Empty means all.
+	// Empty means all repositories.
 	RepositoryId  string `protobuf:"bytes,1,opt,name=repository_id,json=repositoryId,proto3" json:"repository_id,omitempty"`
 	PageSize      int32  `protobuf:"varint,2,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
 	PageToken     string `protobuf:"bytes,3,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
@@ -191,11 +191,11 @@ func (x *ListEventsResponse) GetNextPageToken() string {
 
 type WatchEventsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Empty means all.
+	// Empty means all repositories.
 	RepositoryId string `protobuf:"bytes,1,opt,name=repository_id,json=repositoryId,proto3" json:"repository_id,omitempty"`
-	// Start with the events since then; unset for only new ones.
+	// Start with the events since this time. Unset means only new events.
 	Since *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=since,proto3" json:"since,omitempty"`
-	// Start behind this position, from an earlier response, instead.
+	// Start after this position, which comes from an earlier response. It takes the place of since.
 	After         string `protobuf:"bytes,3,opt,name=after,proto3" json:"after,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -254,9 +254,9 @@ func (x *WatchEventsRequest) GetAfter() string {
 
 type WatchEventsResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Unset in the first response, which says that no later event will be missed.
+	// Unset in the first response, which confirms that no later event will be missed.
 	Event *Event `protobuf:"bytes,1,opt,name=event,proto3" json:"event,omitempty"`
-	// Where to go on from. It outlives the connection and the installation's restarts.
+	// The position to resume from. It stays valid across connections and restarts of the installation.
 	Position      string `protobuf:"bytes,2,opt,name=position,proto3" json:"position,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -308,7 +308,7 @@ func (x *WatchEventsResponse) GetPosition() string {
 
 type ListDestinationsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// First wait until each destination has had every event, or keeps failing.
+	// Before answering, wait until each destination has received every event or keeps failing.
 	Drain         bool `protobuf:"varint,1,opt,name=drain,proto3" json:"drain,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -395,15 +395,16 @@ func (x *ListDestinationsResponse) GetDestinations() []*Destination {
 	return nil
 }
 
-// Destination is a place that is told of events.
+// Destination is a place that is notified of events.
 type Destination struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	// How many events it has yet to be told of.
+	// How many events have yet to be delivered.
 	Pending uint64 `protobuf:"varint,2,opt,name=pending,proto3" json:"pending,omitempty"`
-	// Why the latest attempt failed, if it did.
+	// Why the latest attempt failed. Empty if it succeeded.
 	Error string `protobuf:"bytes,3,opt,name=error,proto3" json:"error,omitempty"`
-	// How many messages it would never take, and why it refused the last.
+	// How many messages were skipped because the destination rejected them permanently, and its reason for the last of
+	// them.
 	PassedOver       uint64 `protobuf:"varint,4,opt,name=passed_over,json=passedOver,proto3" json:"passed_over,omitempty"`
 	PassedOverReason string `protobuf:"bytes,5,opt,name=passed_over_reason,json=passedOverReason,proto3" json:"passed_over_reason,omitempty"`
 	unknownFields    protoimpl.UnknownFields
@@ -477,7 +478,7 @@ func (x *Destination) GetPassedOverReason() string {
 
 type TestDestinationsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Empty means all.
+	// Empty means all destinations.
 	Name          string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -564,12 +565,12 @@ func (x *TestDestinationsResponse) GetTests() []*DestinationTest {
 	return nil
 }
 
-// DestinationTest is what became of a test message.
+// DestinationTest is the result of sending one test message.
 type DestinationTest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	Kind  DestinationKind        `protobuf:"varint,2,opt,name=kind,proto3,enum=pawl.v1.DestinationKind" json:"kind,omitempty"`
-	// Empty if it was taken.
+	// Empty if the destination accepted the message.
 	Error         string `protobuf:"bytes,3,opt,name=error,proto3" json:"error,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

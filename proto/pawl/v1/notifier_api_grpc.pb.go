@@ -29,15 +29,15 @@ const (
 //
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 //
-// NotifierService faces people. Its address also serves the other three APIs.
+// NotifierService reports on events and notifications. Its address also serves the other three APIs.
 type NotifierServiceClient interface {
-	// ListEvents returns history, newest first.
+	// ListEvents returns past events, newest first.
 	ListEvents(ctx context.Context, in *ListEventsRequest, opts ...grpc.CallOption) (*ListEventsResponse, error)
-	// WatchEvents streams events as they happen, until the caller leaves.
+	// WatchEvents streams events as they happen, until the caller cancels.
 	WatchEvents(ctx context.Context, in *WatchEventsRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[WatchEventsResponse], error)
-	// ListDestinations returns how notifications are going.
+	// ListDestinations returns the delivery status of each destination.
 	ListDestinations(ctx context.Context, in *ListDestinationsRequest, opts ...grpc.CallOption) (*ListDestinationsResponse, error)
-	// TestDestinations sends each a message at once, ahead of any that wait, and says how that went.
+	// TestDestinations sends each destination a test message, ahead of any pending events, and returns the results.
 	TestDestinations(ctx context.Context, in *TestDestinationsRequest, opts ...grpc.CallOption) (*TestDestinationsResponse, error)
 }
 
@@ -102,15 +102,15 @@ func (c *notifierServiceClient) TestDestinations(ctx context.Context, in *TestDe
 // All implementations must embed UnimplementedNotifierServiceServer
 // for forward compatibility.
 //
-// NotifierService faces people. Its address also serves the other three APIs.
+// NotifierService reports on events and notifications. Its address also serves the other three APIs.
 type NotifierServiceServer interface {
-	// ListEvents returns history, newest first.
+	// ListEvents returns past events, newest first.
 	ListEvents(context.Context, *ListEventsRequest) (*ListEventsResponse, error)
-	// WatchEvents streams events as they happen, until the caller leaves.
+	// WatchEvents streams events as they happen, until the caller cancels.
 	WatchEvents(*WatchEventsRequest, grpc.ServerStreamingServer[WatchEventsResponse]) error
-	// ListDestinations returns how notifications are going.
+	// ListDestinations returns the delivery status of each destination.
 	ListDestinations(context.Context, *ListDestinationsRequest) (*ListDestinationsResponse, error)
-	// TestDestinations sends each a message at once, ahead of any that wait, and says how that went.
+	// TestDestinations sends each destination a test message, ahead of any pending events, and returns the results.
 	TestDestinations(context.Context, *TestDestinationsRequest) (*TestDestinationsResponse, error)
 	mustEmbedUnimplementedNotifierServiceServer()
 }

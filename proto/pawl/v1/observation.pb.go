@@ -23,14 +23,14 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// Presence is what is known of an object that something refers to.
+// Presence says whether an object that another object refers to exists.
 type Presence int32
 
 const (
 	Presence_PRESENCE_UNSPECIFIED Presence = 0
 	Presence_PRESENCE_PRESENT     Presence = 1
 	Presence_PRESENCE_ABSENT      Presence = 2
-	// Pawl may not read it.
+	// Pawl is not allowed to read the object.
 	Presence_PRESENCE_FORBIDDEN Presence = 3
 )
 
@@ -77,7 +77,7 @@ func (Presence) EnumDescriptor() ([]byte, []int) {
 	return file_pawl_v1_observation_proto_rawDescGZIP(), []int{0}
 }
 
-// KeyUse is how a key's text is parsed. A stand-in has the value's shape for one use only.
+// KeyUse is how a key's text is parsed. A stand-in has the shape of the real value for one use only.
 type KeyUse int32
 
 const (
@@ -85,7 +85,8 @@ const (
 	// As a values file.
 	KeyUse_KEY_USE_VALUES KeyUse = 1
 	// As for Helm's --set, at a targetPath.
-	KeyUse_KEY_USE_TARGET  KeyUse = 2
+	KeyUse_KEY_USE_TARGET KeyUse = 2
+	// As a literal string, at a targetPath.
 	KeyUse_KEY_USE_LITERAL KeyUse = 3
 	// As a Kustomization's variable.
 	KeyUse_KEY_USE_VARIABLE KeyUse = 4
@@ -136,21 +137,21 @@ func (KeyUse) EnumDescriptor() ([]byte, []int) {
 	return file_pawl_v1_observation_proto_rawDescGZIP(), []int{1}
 }
 
-// Health is how a release's latest upgrade has gone.
+// Health is the state of a release's latest upgrade.
 type Health int32
 
 const (
 	Health_HEALTH_UNSPECIFIED Health = 0
 	Health_HEALTH_HEALTHY     Health = 1
-	// Flux is at work, or waits for a source or a dependency.
+	// Flux is reconciling the release, or is waiting for a source or a dependency.
 	Health_HEALTH_PROGRESSING Health = 2
 	// Helm's install, upgrade or tests failed.
 	Health_HEALTH_FAILED Health = 3
-	// It is not ready, for a reason that kept Helm from being run.
+	// The release is not ready, for a reason that kept Flux from running Helm.
 	Health_HEALTH_NOT_READY Health = 4
-	// The cluster has not reported it, or no longer has it.
+	// The cluster has not reported the release, or no longer has it.
 	Health_HEALTH_MISSING Health = 5
-	// The cluster cannot be reached, or has not been heard from. Only decisions have this.
+	// The cluster cannot be reached, or has not reported recently. Only decisions have this value.
 	Health_HEALTH_STALE Health = 6
 )
 
@@ -206,12 +207,12 @@ func (Health) EnumDescriptor() ([]byte, []int) {
 // Observation is all that a cluster reports at one moment. It holds no Secret's value.
 type Observation struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Why the cluster cannot be read, if it cannot. The rest is empty then.
+	// Why the cluster cannot be read. If it is set, the other fields are empty.
 	Error            string            `protobuf:"bytes,1,opt,name=error,proto3" json:"error,omitempty"`
 	Contents         *ClusterContents  `protobuf:"bytes,2,opt,name=contents,proto3" json:"contents,omitempty"`
 	Releases         []*ReleaseStatus  `protobuf:"bytes,3,rep,name=releases,proto3" json:"releases,omitempty"`
 	WriteBackTargets *WriteBackTargets `protobuf:"bytes,4,opt,name=write_back_targets,json=writeBackTargets,proto3" json:"write_back_targets,omitempty"`
-	// Random, and the same for as long as its watches have been up.
+	// A random id that stays the same for as long as the watches on the cluster are unbroken.
 	Session       string `protobuf:"bytes,5,opt,name=session,proto3" json:"session,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -289,7 +290,7 @@ type ClusterContents struct {
 	// As GROUP/VERSION and GROUP/VERSION/KIND, sorted.
 	ApiVersions []string     `protobuf:"bytes,2,rep,name=api_versions,json=apiVersions,proto3" json:"api_versions,omitempty"`
 	Inputs      []*LiveInput `protobuf:"bytes,3,rep,name=inputs,proto3" json:"inputs,omitempty"`
-	// The HelmReleases that nothing owns or that ask for delivery: cluster, and their sources.
+	// The HelmReleases that have no owner or that are annotated with pawl.dev/delivery: cluster, and their sources.
 	Objects       []*LiveObject `protobuf:"bytes,4,rep,name=objects,proto3" json:"objects,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -360,11 +361,11 @@ type LiveInput struct {
 	Namespace string                 `protobuf:"bytes,2,opt,name=namespace,proto3" json:"namespace,omitempty"`
 	Name      string                 `protobuf:"bytes,3,opt,name=name,proto3" json:"name,omitempty"`
 	Presence  Presence               `protobuf:"varint,4,opt,name=presence,proto3,enum=pawl.v1.Presence" json:"presence,omitempty"`
-	// Its texts are stand-ins.
+	// The input is secret, so its texts are stand-ins.
 	Secret bool `protobuf:"varint,5,opt,name=secret,proto3" json:"secret,omitempty"`
-	// All that it has, sorted.
+	// All of the object's keys, sorted.
 	Keys []string `protobuf:"bytes,6,rep,name=keys,proto3" json:"keys,omitempty"`
-	// Only those that are used.
+	// The texts of only those keys that are used.
 	Texts         []*LiveText `protobuf:"bytes,7,rep,name=texts,proto3" json:"texts,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -510,37 +511,38 @@ func (x *LiveText) GetText() []byte {
 	return nil
 }
 
-// ReleaseStatus is one HelmRelease's outcome. Chart versions have no build metadata, as Flux rewrites that.
+// ReleaseStatus is what a cluster reports about one HelmRelease. Its chart versions have no build metadata, because
+// Flux rewrites that part.
 type ReleaseStatus struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	Namespace string                 `protobuf:"bytes,1,opt,name=namespace,proto3" json:"namespace,omitempty"`
 	Name      string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
 	Health    Health                 `protobuf:"varint,3,opt,name=health,proto3,enum=pawl.v1.Health" json:"health,omitempty"`
-	// Flux's word for it. Its messages are left out, as they may quote values.
+	// Flux's reason code. Flux's messages are left out, because they may quote values.
 	Reason string `protobuf:"bytes,4,opt,name=reason,proto3" json:"reason,omitempty"`
 	// The chart version that is deployed, and the one that was last tried.
 	Version   string `protobuf:"bytes,5,opt,name=version,proto3" json:"version,omitempty"`
 	Attempted string `protobuf:"bytes,6,opt,name=attempted,proto3" json:"attempted,omitempty"`
-	// When it came to this, by the cluster's clock.
+	// When the release reached this health, by the cluster's clock.
 	Since      *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=since,proto3" json:"since,omitempty"`
 	Generation int64                  `protobuf:"varint,8,opt,name=generation,proto3" json:"generation,omitempty"`
-	// Helm's latest; 0 if the controller keeps no history.
+	// Helm's latest revision. 0 if the controller keeps no history.
 	Revision int64 `protobuf:"varint,9,opt,name=revision,proto3" json:"revision,omitempty"`
 	// Flux has retries left.
 	WillRetry bool `protobuf:"varint,10,opt,name=will_retry,json=willRetry,proto3" json:"will_retry,omitempty"`
-	// After a failure, the chart version before it, if Helm's history shows that it ran well.
+	// After a failure, the previous chart version, if Helm's history shows that this version was healthy.
 	Previous string `protobuf:"bytes,11,opt,name=previous,proto3" json:"previous,omitempty"`
-	// The images that its values ask for, by Image.field.
+	// The images that the release's values ask for, by Image.field.
 	Tags map[string]*Pinned `protobuf:"bytes,12,rep,name=tags,proto3" json:"tags,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	// Nothing owns it, so git may have no history of it.
+	// The HelmRelease has no owner, so git may have no history of it.
 	Unowned bool `protobuf:"varint,13,opt,name=unowned,proto3" json:"unowned,omitempty"`
-	// The chart version that it asks for; set only if it is unowned.
+	// The chart version that the HelmRelease asks for. Set only if it is unowned.
 	Asked *Pinned `protobuf:"bytes,14,opt,name=asked,proto3" json:"asked,omitempty"`
 	// Helm's history shows that the version before a failure had failed too.
 	WasFailing bool `protobuf:"varint,15,opt,name=was_failing,json=wasFailing,proto3" json:"was_failing,omitempty"`
-	// Pawl's latest direct update of each field, as the object records it.
+	// Pawl's latest direct update of each field, from the object's pawl.dev/last-update annotation.
 	Written map[string]*VersionChange `protobuf:"bytes,16,rep,name=written,proto3" json:"written,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	// The fields of the tags that are in a ConfigMap, if one has changed since Helm last ran.
+	// The fields whose tags are in a ConfigMap, if a ConfigMap has changed since Helm last ran.
 	Unapplied     []string `protobuf:"bytes,17,rep,name=unapplied,proto3" json:"unapplied,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -695,11 +697,12 @@ func (x *ReleaseStatus) GetUnapplied() []string {
 	return nil
 }
 
-// WriteBackTargets is the part of an observation that git-committer's write-backs go by.
+// WriteBackTargets is the part of an observation that git-committer needs for its write-backs.
 type WriteBackTargets struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Releases []*WriteBackTarget     `protobuf:"bytes,1,rep,name=releases,proto3" json:"releases,omitempty"`
-	// By KIND/NAMESPACE/NAME, a text that changes with the input; "absent" for one that is.
+	// By KIND/NAMESPACE/NAME, a text that changes whenever the input changes. It is "absent" for an input that does not
+	// exist.
 	Inputs        map[string]string `protobuf:"bytes,2,rep,name=inputs,proto3" json:"inputs,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -749,16 +752,16 @@ func (x *WriteBackTargets) GetInputs() map[string]string {
 	return nil
 }
 
-// WriteBackTarget is a HelmRelease that may be written to.
+// WriteBackTarget is a HelmRelease that git-committer may write to.
 type WriteBackTarget struct {
 	state      protoimpl.MessageState `protogen:"open.v1"`
 	ApiVersion string                 `protobuf:"bytes,1,opt,name=api_version,json=apiVersion,proto3" json:"api_version,omitempty"`
 	Namespace  string                 `protobuf:"bytes,2,opt,name=namespace,proto3" json:"namespace,omitempty"`
 	Name       string                 `protobuf:"bytes,3,opt,name=name,proto3" json:"name,omitempty"`
 	Uid        string                 `protobuf:"bytes,4,opt,name=uid,proto3" json:"uid,omitempty"`
-	// A hash of its pawl.dev/status; empty if it has none.
+	// A hash of the object's pawl.dev/status annotation. Empty if it has none.
 	StatusDigest string `protobuf:"bytes,5,opt,name=status_digest,json=statusDigest,proto3" json:"status_digest,omitempty"`
-	// Those that it takes values from.
+	// The ConfigMaps and Secrets that the release takes values from.
 	Inputs        []string `protobuf:"bytes,6,rep,name=inputs,proto3" json:"inputs,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -836,11 +839,12 @@ func (x *WriteBackTarget) GetInputs() []string {
 	return nil
 }
 
-// WriteBacks is git-committer's record of the inputs that Flux has been told of, as WriteBackTargets has them.
+// WriteBacks is git-committer's record of the input changes that it has asked Flux to reconcile.
 type WriteBacks struct {
-	state  protoimpl.MessageState `protogen:"open.v1"`
-	Inputs map[string]string      `protobuf:"bytes,1,rep,name=inputs,proto3" json:"inputs,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	// Why the latest attempt failed, if it did.
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A copy of WriteBackTargets.inputs, as of those requests.
+	Inputs map[string]string `protobuf:"bytes,1,rep,name=inputs,proto3" json:"inputs,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Why the latest attempt failed. Empty if it succeeded.
 	Error         string `protobuf:"bytes,2,opt,name=error,proto3" json:"error,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -890,12 +894,12 @@ func (x *WriteBacks) GetError() string {
 	return ""
 }
 
-// ObservationPart is a request from a scanner in a cluster, on pawl.observations.<cluster>.
+// ObservationPart is a piece of an observation, which an agent sends as a request on pawl.observations.<cluster>.
 type ObservationPart struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The SHA-256 of the whole encoded Observation.
 	Digest string `protobuf:"bytes,1,opt,name=digest,proto3" json:"digest,omitempty"`
-	// Parts come in order. A count of 0 says only that nothing has changed.
+	// Parts are sent in order. A part with a count of 0 says that the observation has not changed.
 	Index         int32  `protobuf:"varint,2,opt,name=index,proto3" json:"index,omitempty"`
 	Count         int32  `protobuf:"varint,3,opt,name=count,proto3" json:"count,omitempty"`
 	Data          []byte `protobuf:"bytes,4,opt,name=data,proto3" json:"data,omitempty"`
@@ -1029,21 +1033,21 @@ type ObservationHead struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Cluster string                 `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
 	Watch   Watch                  `protobuf:"varint,2,opt,name=watch,proto3,enum=pawl.v1.Watch" json:"watch,omitempty"`
-	// A ClusterContents, a HealthHistory and an WriteBackTargets: the last good ones, if any.
+	// These three blobs are the last good ClusterContents, HealthHistory and WriteBackTargets.
 	ContentsBlob string `protobuf:"bytes,3,opt,name=contents_blob,json=contentsBlob,proto3" json:"contents_blob,omitempty"`
 	LedgerBlob   string `protobuf:"bytes,4,opt,name=ledger_blob,json=ledgerBlob,proto3" json:"ledger_blob,omitempty"`
 	UpkeepBlob   string `protobuf:"bytes,5,opt,name=upkeep_blob,json=upkeepBlob,proto3" json:"upkeep_blob,omitempty"`
 	KubeVersion  string `protobuf:"bytes,6,opt,name=kube_version,json=kubeVersion,proto3" json:"kube_version,omitempty"`
-	// Why the cluster cannot be read, if it cannot.
+	// Why the cluster cannot be read. Empty if it can.
 	Error string `protobuf:"bytes,7,opt,name=error,proto3" json:"error,omitempty"`
-	// When it was last read, or last sent an alert.
+	// When the cluster was last read, or last sent an alert.
 	HeardAt *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=heard_at,json=heardAt,proto3" json:"heard_at,omitempty"`
-	// From then on it is stale. Alerts have no such time.
+	// The observation is stale from this time on. Unset for a cluster that is observed through alerts.
 	FreshUntil *timestamppb.Timestamp `protobuf:"bytes,9,opt,name=fresh_until,json=freshUntil,proto3" json:"fresh_until,omitempty"`
-	// Those of the latest Observation.
+	// The digest and the session of the latest Observation.
 	Digest  string `protobuf:"bytes,10,opt,name=digest,proto3" json:"digest,omitempty"`
 	Session string `protobuf:"bytes,11,opt,name=session,proto3" json:"session,omitempty"`
-	// Why write-backs fail, if they do. Only ListClusters sets it.
+	// Why write-backs are failing. Only ListClusters sets this field.
 	WriteError    string `protobuf:"bytes,12,opt,name=write_error,json=writeError,proto3" json:"write_error,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1163,7 +1167,7 @@ func (x *ObservationHead) GetWriteError() string {
 	return ""
 }
 
-// HealthHistory is how each of a cluster's releases has fared.
+// HealthHistory records the health of each of a cluster's releases over time.
 type HealthHistory struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Sorted by namespace and name.
@@ -1209,7 +1213,7 @@ func (x *HealthHistory) GetReleases() []*ReleaseHealth {
 	return nil
 }
 
-// SavedHealthHistory is how a single command keeps one for the next.
+// SavedHealthHistory is the form in which a single command leaves a HealthHistory on disk for the next command.
 type SavedHealthHistory struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	HealthHistory *HealthHistory         `protobuf:"bytes,1,opt,name=health_history,json=healthHistory,proto3" json:"health_history,omitempty"`
@@ -1262,24 +1266,26 @@ func (x *SavedHealthHistory) GetHeardAt() *timestamppb.Timestamp {
 	return nil
 }
 
-// ReleaseHealth is one release's. Its maps go by Image.field, with "" for the chart.
+// ReleaseHealth is the health history of one release. The key of its maps is Image.field, or "" for the chart.
 type ReleaseHealth struct {
-	state  protoimpl.MessageState `protogen:"open.v1"`
-	Status *ReleaseStatus         `protobuf:"bytes,1,opt,name=status,proto3" json:"status,omitempty"`
-	// The latest health that was not progressing.
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The latest status.
+	Status *ReleaseStatus `protobuf:"bytes,1,opt,name=status,proto3" json:"status,omitempty"`
+	// The latest health other than progressing.
 	Settled Health `protobuf:"varint,2,opt,name=settled,proto3,enum=pawl.v1.Health" json:"settled,omitempty"`
-	// What it had when it was last healthy, and before the upgrade that brought that.
-	Good    map[string]*Pinned `protobuf:"bytes,3,rep,name=good,proto3" json:"good,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The versions that the release had when it was last healthy.
+	Good map[string]*Pinned `protobuf:"bytes,3,rep,name=good,proto3" json:"good,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The versions that the release had before the upgrade to the good ones.
 	Earlier map[string]*Pinned `protobuf:"bytes,4,rep,name=earlier,proto3" json:"earlier,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	// The generation and Helm revision at which it was last healthy.
+	// The generation and the Helm revision at which the release was last healthy.
 	GoodGeneration int64 `protobuf:"varint,5,opt,name=good_generation,json=goodGeneration,proto3" json:"good_generation,omitempty"`
 	GoodRevision   int64 `protobuf:"varint,6,opt,name=good_revision,json=goodRevision,proto3" json:"good_revision,omitempty"`
-	// These are oldest first.
+	// The healthy periods and the failures are oldest first.
 	HealthyPeriods []*HealthyPeriod  `protobuf:"bytes,7,rep,name=healthy_periods,json=healthyPeriods,proto3" json:"healthy_periods,omitempty"`
 	Failures       []*UpgradeFailure `protobuf:"bytes,8,rep,name=failures,proto3" json:"failures,omitempty"`
-	// Kept for an unowned release, in the place of git's history.
+	// Kept only for an unowned release, which has no history in git.
 	VersionChanges []*VersionChange `protobuf:"bytes,9,rep,name=version_changes,json=versionChanges,proto3" json:"version_changes,omitempty"`
-	// The generation at which it went from healthy to not ready, while it stays so.
+	// The generation at which the release went from healthy to not ready. Set only while it stays not ready.
 	NotReadyGeneration int64 `protobuf:"varint,10,opt,name=not_ready_generation,json=notReadyGeneration,proto3" json:"not_ready_generation,omitempty"`
 	unknownFields      protoimpl.UnknownFields
 	sizeCache          protoimpl.SizeCache
@@ -1385,15 +1391,15 @@ func (x *ReleaseHealth) GetNotReadyGeneration() int64 {
 	return 0
 }
 
-// HealthyPeriod is a time for which a version was healthy without a break.
+// HealthyPeriod is a time during which a version was healthy without a break.
 type HealthyPeriod struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Field   string                 `protobuf:"bytes,1,opt,name=field,proto3" json:"field,omitempty"`
 	Version *Pinned                `protobuf:"bytes,2,opt,name=version,proto3" json:"version,omitempty"`
 	Start   *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=start,proto3" json:"start,omitempty"`
-	// Unset while it lasts.
+	// Unset while the period lasts.
 	End *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=end,proto3" json:"end,omitempty"`
-	// It goes on if the release turns out to be still healthy with that version.
+	// The period resumes if the next observation finds the release still healthy at this version.
 	Paused        bool `protobuf:"varint,5,opt,name=paused,proto3" json:"paused,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1464,12 +1470,12 @@ func (x *HealthyPeriod) GetPaused() bool {
 	return false
 }
 
-// UpgradeFailure is a version whose arrival broke a healthy release.
+// UpgradeFailure records an upgrade that made a healthy release fail.
 type UpgradeFailure struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Field   string                 `protobuf:"bytes,1,opt,name=field,proto3" json:"field,omitempty"`
 	Version *Pinned                `protobuf:"bytes,2,opt,name=version,proto3" json:"version,omitempty"`
-	// What ran well before. Unset if nothing is known of that, as with a first alert.
+	// The last version that was healthy. Unset if that is not known, as when an alert is the first report.
 	Good          *Pinned                `protobuf:"bytes,3,opt,name=good,proto3" json:"good,omitempty"`
 	Time          *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=time,proto3" json:"time,omitempty"`
 	Reason        string                 `protobuf:"bytes,5,opt,name=reason,proto3" json:"reason,omitempty"`
@@ -1542,7 +1548,7 @@ func (x *UpgradeFailure) GetReason() string {
 	return ""
 }
 
-// VersionChange is a change to what an unowned release asks for.
+// VersionChange is a change to the version that an unowned release asks for.
 type VersionChange struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Field         string                 `protobuf:"bytes,1,opt,name=field,proto3" json:"field,omitempty"`

@@ -29,9 +29,10 @@ const (
 	Phase_PHASE_UNSPECIFIED Phase = 0
 	Phase_PHASE_READING     Phase = 1
 	Phase_PHASE_SCANNING    Phase = 2
-	Phase_PHASE_JUDGING     Phase = 3
-	Phase_PHASE_WRITING     Phase = 4
-	Phase_PHASE_SETTLED     Phase = 5
+	// The policy-engine is deciding.
+	Phase_PHASE_JUDGING Phase = 3
+	Phase_PHASE_WRITING Phase = 4
+	Phase_PHASE_SETTLED Phase = 5
 )
 
 // Enum value maps for Phase.
@@ -84,9 +85,9 @@ func (Phase) EnumDescriptor() ([]byte, []int) {
 type WatchRoundRequest struct {
 	state        protoimpl.MessageState `protogen:"open.v1"`
 	RepositoryId string                 `protobuf:"bytes,1,opt,name=repository_id,json=repositoryId,proto3" json:"repository_id,omitempty"`
-	// From ScannerService.Scan.
+	// The scan generation that ScannerService.Scan returned.
 	Sweep uint64 `protobuf:"varint,2,opt,name=sweep,proto3" json:"sweep,omitempty"`
-	// From a control's response: the round must have been judged with that control.
+	// The revision that a control's response returned. The round must have been decided with that control.
 	ControlsRevision uint64 `protobuf:"varint,3,opt,name=controls_revision,json=controlsRevision,proto3" json:"controls_revision,omitempty"`
 	unknownFields    protoimpl.UnknownFields
 	sizeCache        protoimpl.SizeCache
@@ -148,12 +149,12 @@ type WatchRoundResponse struct {
 	Phase        Phase                  `protobuf:"varint,1,opt,name=phase,proto3,enum=pawl.v1.Phase" json:"phase,omitempty"`
 	SourcesDone  int32                  `protobuf:"varint,2,opt,name=sources_done,json=sourcesDone,proto3" json:"sources_done,omitempty"`
 	SourcesTotal int32                  `protobuf:"varint,3,opt,name=sources_total,json=sourcesTotal,proto3" json:"sources_total,omitempty"`
-	// Set once settled.
+	// Set once the round has settled.
 	Round *Round `protobuf:"bytes,4,opt,name=round,proto3" json:"round,omitempty"`
-	// Set once settled, if the round had something to write.
+	// Set once the round has settled, if it had something to write.
 	Outcome *Outcome  `protobuf:"bytes,5,opt,name=outcome,proto3" json:"outcome,omitempty"`
 	Commits []*Commit `protobuf:"bytes,6,rep,name=commits,proto3" json:"commits,omitempty"`
-	// Set once settled, if the round had pull requests to see to.
+	// Set once the round has settled, if it had pull requests to reconcile.
 	Tending       *Tending `protobuf:"bytes,7,opt,name=tending,proto3" json:"tending,omitempty"`
 	Deeds         []*Deed  `protobuf:"bytes,8,rep,name=deeds,proto3" json:"deeds,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -248,7 +249,7 @@ func (x *WatchRoundResponse) GetDeeds() []*Deed {
 
 type ListRoundsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// An id, a name or a URL; empty means all.
+	// An id, a name or a URL. Empty means all repositories.
 	Repository    string `protobuf:"bytes,1,opt,name=repository,proto3" json:"repository,omitempty"`
 	PageSize      int32  `protobuf:"varint,2,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
 	PageToken     string `protobuf:"bytes,3,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
@@ -362,7 +363,7 @@ func (x *ListRoundsResponse) GetNextPageToken() string {
 type ListDecisionsRequest struct {
 	state        protoimpl.MessageState `protogen:"open.v1"`
 	RepositoryId string                 `protobuf:"bytes,1,opt,name=repository_id,json=repositoryId,proto3" json:"repository_id,omitempty"`
-	// A Round's judgement_blob; empty means the latest round, waiting for the first.
+	// A Round's judgement_blob. Empty means the latest round; the call then waits if there has been no round yet.
 	JudgementBlob string `protobuf:"bytes,2,opt,name=judgement_blob,json=judgementBlob,proto3" json:"judgement_blob,omitempty"`
 	PageSize      int32  `protobuf:"varint,3,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
 	// Later pages come from the same round as the first.
@@ -434,7 +435,7 @@ type ListDecisionsResponse struct {
 	Decisions     []*Decision            `protobuf:"bytes,1,rep,name=decisions,proto3" json:"decisions,omitempty"`
 	Problems      []*Problem             `protobuf:"bytes,2,rep,name=problems,proto3" json:"problems,omitempty"`
 	NextPageToken string                 `protobuf:"bytes,3,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
-	// The latest round, on the first page of a request for it.
+	// The latest round. Set only on the first page, and only if the request had no judgement_blob.
 	Round *Round `protobuf:"bytes,4,opt,name=round,proto3" json:"round,omitempty"`
 	// On the first page only.
 	Layout        *Layout `protobuf:"bytes,5,opt,name=layout,proto3" json:"layout,omitempty"`
@@ -510,13 +511,13 @@ func (x *ListDecisionsResponse) GetLayout() *Layout {
 type DiffRequest struct {
 	state        protoimpl.MessageState `protogen:"open.v1"`
 	RepositoryId string                 `protobuf:"bytes,1,opt,name=repository_id,json=repositoryId,proto3" json:"repository_id,omitempty"`
-	// Wait for an inventory and scans at least this fresh.
+	// Wait for an inventory and scans of this scan generation, or a later one.
 	Sweep uint64 `protobuf:"varint,2,opt,name=sweep,proto3" json:"sweep,omitempty"`
 	// NAME or NAMESPACE/NAME.
 	Release string `protobuf:"bytes,3,opt,name=release,proto3" json:"release,omitempty"`
-	// Empty means all.
+	// Empty means all clusters.
 	Cluster string `protobuf:"bytes,4,opt,name=cluster,proto3" json:"cluster,omitempty"`
-	// Empty means the newest version that policy allows, or failing that the latest.
+	// Empty means the newest version that the policy allows, or the latest version if the policy allows none.
 	To            string `protobuf:"bytes,5,opt,name=to,proto3" json:"to,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -634,9 +635,9 @@ func (x *DiffResponse) GetComparison() *Comparison {
 type CheckRequest struct {
 	state        protoimpl.MessageState `protogen:"open.v1"`
 	RepositoryId string                 `protobuf:"bytes,1,opt,name=repository_id,json=repositoryId,proto3" json:"repository_id,omitempty"`
-	// Wait for an inventory at least this fresh.
+	// Wait for an inventory of this scan generation, or a later one.
 	Sweep uint64 `protobuf:"varint,2,opt,name=sweep,proto3" json:"sweep,omitempty"`
-	// From ScannerService.ReadRevision.
+	// The inventory to compare with, from ScannerService.ReadRevision.
 	BaseBlob      string `protobuf:"bytes,3,opt,name=base_blob,json=baseBlob,proto3" json:"base_blob,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -693,11 +694,11 @@ func (x *CheckRequest) GetBaseBlob() string {
 	return ""
 }
 
-// CheckResponse has one of its fields.
+// CheckResponse has exactly one of its fields set.
 type CheckResponse struct {
 	state      protoimpl.MessageState `protogen:"open.v1"`
 	Comparison *Comparison            `protobuf:"bytes,1,opt,name=comparison,proto3" json:"comparison,omitempty"`
-	// One that the base did not have.
+	// A problem that the base inventory did not have.
 	Problem       *Problem `protobuf:"bytes,2,opt,name=problem,proto3" json:"problem,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -750,7 +751,7 @@ func (x *CheckResponse) GetProblem() *Problem {
 type LintRequest struct {
 	state        protoimpl.MessageState `protogen:"open.v1"`
 	RepositoryId string                 `protobuf:"bytes,1,opt,name=repository_id,json=repositoryId,proto3" json:"repository_id,omitempty"`
-	// Wait for an inventory at least this fresh.
+	// Wait for an inventory of this scan generation, or a later one.
 	Sweep         uint64 `protobuf:"varint,2,opt,name=sweep,proto3" json:"sweep,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -847,11 +848,11 @@ func (x *LintResponse) GetProblem() *Problem {
 type ExplainRequest struct {
 	state        protoimpl.MessageState `protogen:"open.v1"`
 	RepositoryId string                 `protobuf:"bytes,1,opt,name=repository_id,json=repositoryId,proto3" json:"repository_id,omitempty"`
-	// Wait for an inventory and scans at least this fresh.
+	// Wait for an inventory and scans of this scan generation, or a later one.
 	Sweep uint64 `protobuf:"varint,2,opt,name=sweep,proto3" json:"sweep,omitempty"`
 	// NAME or NAMESPACE/NAME.
 	Release string `protobuf:"bytes,3,opt,name=release,proto3" json:"release,omitempty"`
-	// Empty means all.
+	// Empty means all clusters.
 	Cluster       string `protobuf:"bytes,4,opt,name=cluster,proto3" json:"cluster,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -915,11 +916,12 @@ func (x *ExplainRequest) GetCluster() string {
 	return ""
 }
 
-// ExplainResponse has one of its fields.
+// ExplainResponse has exactly one of its fields set.
 type ExplainResponse struct {
 	state       protoimpl.MessageState `protogen:"open.v1"`
 	Explanation *Explanation           `protobuf:"bytes,1,opt,name=explanation,proto3" json:"explanation,omitempty"`
-	// The addresses of sources that the answer needs and that nobody has asked to have scanned. Scan them, and ask again.
+	// The addresses of the sources that the explanation needs, and for which no scan has been requested. Scan them, and
+	// call Explain again.
 	Unscanned     []string `protobuf:"bytes,2,rep,name=unscanned,proto3" json:"unscanned,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -972,7 +974,7 @@ func (x *ExplainResponse) GetUnscanned() []string {
 type ListQuarantinesRequest struct {
 	state        protoimpl.MessageState `protogen:"open.v1"`
 	RepositoryId string                 `protobuf:"bytes,1,opt,name=repository_id,json=repositoryId,proto3" json:"repository_id,omitempty"`
-	// Wait for an inventory and scans at least this fresh.
+	// Wait for an inventory and scans of this scan generation, or a later one.
 	Sweep         uint64 `protobuf:"varint,2,opt,name=sweep,proto3" json:"sweep,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1022,11 +1024,11 @@ func (x *ListQuarantinesRequest) GetSweep() uint64 {
 	return 0
 }
 
-// ListQuarantinesResponse has one of its fields.
+// ListQuarantinesResponse has exactly one of its fields set.
 type ListQuarantinesResponse struct {
 	state      protoimpl.MessageState `protogen:"open.v1"`
 	Quarantine *Quarantine            `protobuf:"bytes,1,opt,name=quarantine,proto3" json:"quarantine,omitempty"`
-	// Why the list may lack some.
+	// Why the list may be incomplete.
 	Problem       *Problem `protobuf:"bytes,2,opt,name=problem,proto3" json:"problem,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1157,12 +1159,12 @@ func (x *ListControlsResponse) GetControls() []*Control {
 	return nil
 }
 
-// Recorded is what a request has changed.
+// Recorded is what a call has changed in the controls.
 type Recorded struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Those that were made, or ended.
+	// The controls that were made or ended.
 	Controls []*Control `protobuf:"bytes,1,rep,name=controls,proto3" json:"controls,omitempty"`
-	// For WatchRound.
+	// The revision to give to WatchRound.
 	ControlsRevision uint64 `protobuf:"varint,2,opt,name=controls_revision,json=controlsRevision,proto3" json:"controls_revision,omitempty"`
 	unknownFields    protoimpl.UnknownFields
 	sizeCache        protoimpl.SizeCache
@@ -1319,10 +1321,11 @@ func (x *SuspendResponse) GetRecorded() *Recorded {
 
 type ResumeRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// A release's suspensions in single clusters are within that release's scope. Nothing else is within another's.
+	// Resume ends the suspensions with exactly this scope. A scope with a release and no cluster also ends that
+	// release's suspensions in single clusters.
 	Scope  *Scope  `protobuf:"bytes,1,opt,name=scope,proto3" json:"scope,omitempty"`
 	Author *Author `protobuf:"bytes,2,opt,name=author,proto3" json:"author,omitempty"`
-	// End every suspension in the scope's repository, or in all.
+	// End every suspension in the scope's repository, or in all repositories if the scope names none.
 	All           bool `protobuf:"varint,3,opt,name=all,proto3" json:"all,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1425,15 +1428,15 @@ func (x *ResumeResponse) GetRecorded() *Recorded {
 
 type ApproveRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// It needs a release.
+	// The scope must name a release.
 	Scope  *Scope  `protobuf:"bytes,1,opt,name=scope,proto3" json:"scope,omitempty"`
 	Author *Author `protobuf:"bytes,2,opt,name=author,proto3" json:"author,omitempty"`
-	// Of the release's chart, or of one of its images.
+	// A version of the release's chart, or a tag of one of its images.
 	Version string `protobuf:"bytes,3,opt,name=version,proto3" json:"version,omitempty"`
 	Gates   []Gate `protobuf:"varint,4,rep,packed,name=gates,proto3,enum=pawl.v1.Gate" json:"gates,omitempty"`
-	// Unset for a week.
+	// Unset means a week from now.
 	Expires *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=expires,proto3" json:"expires,omitempty"`
-	// End that version's approvals instead.
+	// End the approvals of that version, instead of making one.
 	Revoke        bool `protobuf:"varint,6,opt,name=revoke,proto3" json:"revoke,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1557,12 +1560,12 @@ func (x *ApproveResponse) GetRecorded() *Recorded {
 
 type RollbackRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// It needs a release.
+	// The scope must name a release.
 	Scope  *Scope  `protobuf:"bytes,1,opt,name=scope,proto3" json:"scope,omitempty"`
 	Author *Author `protobuf:"bytes,2,opt,name=author,proto3" json:"author,omitempty"`
-	// An image's repository, or the end of it; empty for the chart.
+	// An image's repository, or the last parts of it. Empty means the chart.
 	Image string `protobuf:"bytes,3,opt,name=image,proto3" json:"image,omitempty"`
-	// The bad version; empty for the highest that any cluster has.
+	// The version to roll back from. Empty means the highest version that any cluster has.
 	From string `protobuf:"bytes,4,opt,name=from,proto3" json:"from,omitempty"`
 	// Roll back even if preflight objects, or the previous version is quarantined.
 	Force         bool `protobuf:"varint,5,opt,name=force,proto3" json:"force,omitempty"`

@@ -38,10 +38,10 @@ const (
 //
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 //
-// PolicyService reports what the policy-engine decides, and takes people's controls.
+// PolicyService reports what the policy-engine decides, and records people's controls.
 type PolicyServiceClient interface {
-	// WatchRound streams progress until a round at least as fresh as the sweep has
-	// settled: it is judged, and what it had to write is written or refused.
+	// WatchRound streams progress until a round of the given scan generation, or a later one, has settled. A round has
+	// settled when it is decided, and its change has been written or refused.
 	WatchRound(ctx context.Context, in *WatchRoundRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[WatchRoundResponse], error)
 	// ListRounds returns the latest round of each repository that has had one.
 	ListRounds(ctx context.Context, in *ListRoundsRequest, opts ...grpc.CallOption) (*ListRoundsResponse, error)
@@ -51,11 +51,11 @@ type PolicyServiceClient interface {
 	Diff(ctx context.Context, in *DiffRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[DiffResponse], error)
 	// Check preflights each release that differs from an earlier inventory.
 	Check(ctx context.Context, in *CheckRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[CheckResponse], error)
-	// Lint returns the mistakes in a repository's annotations and pawl.yaml.
+	// Lint returns the problems in a repository's annotations and pawl.yaml.
 	Lint(ctx context.Context, in *LintRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[LintResponse], error)
-	// Explain judges the pins of one release or workload, and says why.
+	// Explain decides the pins of one release or workload, and gives the reasons.
 	Explain(ctx context.Context, in *ExplainRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ExplainResponse], error)
-	// ListQuarantines returns the barred versions that some cluster has, or is below.
+	// ListQuarantines returns the quarantines that bar a version which some cluster has, or could move up to.
 	ListQuarantines(ctx context.Context, in *ListQuarantinesRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ListQuarantinesResponse], error)
 	// ListControls returns the suspensions, approvals and rollbacks that are in force.
 	ListControls(ctx context.Context, in *ListControlsRequest, opts ...grpc.CallOption) (*ListControlsResponse, error)
@@ -63,10 +63,10 @@ type PolicyServiceClient interface {
 	Suspend(ctx context.Context, in *SuspendRequest, opts ...grpc.CallOption) (*SuspendResponse, error)
 	// Resume ends suspensions.
 	Resume(ctx context.Context, in *ResumeRequest, opts ...grpc.CallOption) (*ResumeResponse, error)
-	// Approve lets one version of a release pass some gates, or takes that back.
+	// Approve lets one version of a release pass some gates, or revokes such an approval.
 	Approve(ctx context.Context, in *ApproveRequest, opts ...grpc.CallOption) (*ApproveResponse, error)
-	// Rollback has a release's previous version committed, which quarantines the present one.
-	// It waits for the scans that have been asked for, so a Scan before it has it go by git as it is now.
+	// Rollback asks for a commit of a release's previous version, which quarantines the current version. It waits for
+	// the scans that have been requested, so call Scan first to base it on the latest commit.
 	Rollback(ctx context.Context, in *RollbackRequest, opts ...grpc.CallOption) (*RollbackResponse, error)
 }
 
@@ -266,10 +266,10 @@ func (c *policyServiceClient) Rollback(ctx context.Context, in *RollbackRequest,
 // All implementations must embed UnimplementedPolicyServiceServer
 // for forward compatibility.
 //
-// PolicyService reports what the policy-engine decides, and takes people's controls.
+// PolicyService reports what the policy-engine decides, and records people's controls.
 type PolicyServiceServer interface {
-	// WatchRound streams progress until a round at least as fresh as the sweep has
-	// settled: it is judged, and what it had to write is written or refused.
+	// WatchRound streams progress until a round of the given scan generation, or a later one, has settled. A round has
+	// settled when it is decided, and its change has been written or refused.
 	WatchRound(*WatchRoundRequest, grpc.ServerStreamingServer[WatchRoundResponse]) error
 	// ListRounds returns the latest round of each repository that has had one.
 	ListRounds(context.Context, *ListRoundsRequest) (*ListRoundsResponse, error)
@@ -279,11 +279,11 @@ type PolicyServiceServer interface {
 	Diff(*DiffRequest, grpc.ServerStreamingServer[DiffResponse]) error
 	// Check preflights each release that differs from an earlier inventory.
 	Check(*CheckRequest, grpc.ServerStreamingServer[CheckResponse]) error
-	// Lint returns the mistakes in a repository's annotations and pawl.yaml.
+	// Lint returns the problems in a repository's annotations and pawl.yaml.
 	Lint(*LintRequest, grpc.ServerStreamingServer[LintResponse]) error
-	// Explain judges the pins of one release or workload, and says why.
+	// Explain decides the pins of one release or workload, and gives the reasons.
 	Explain(*ExplainRequest, grpc.ServerStreamingServer[ExplainResponse]) error
-	// ListQuarantines returns the barred versions that some cluster has, or is below.
+	// ListQuarantines returns the quarantines that bar a version which some cluster has, or could move up to.
 	ListQuarantines(*ListQuarantinesRequest, grpc.ServerStreamingServer[ListQuarantinesResponse]) error
 	// ListControls returns the suspensions, approvals and rollbacks that are in force.
 	ListControls(context.Context, *ListControlsRequest) (*ListControlsResponse, error)
@@ -291,10 +291,10 @@ type PolicyServiceServer interface {
 	Suspend(context.Context, *SuspendRequest) (*SuspendResponse, error)
 	// Resume ends suspensions.
 	Resume(context.Context, *ResumeRequest) (*ResumeResponse, error)
-	// Approve lets one version of a release pass some gates, or takes that back.
+	// Approve lets one version of a release pass some gates, or revokes such an approval.
 	Approve(context.Context, *ApproveRequest) (*ApproveResponse, error)
-	// Rollback has a release's previous version committed, which quarantines the present one.
-	// It waits for the scans that have been asked for, so a Scan before it has it go by git as it is now.
+	// Rollback asks for a commit of a release's previous version, which quarantines the current version. It waits for
+	// the scans that have been requested, so call Scan first to base it on the latest commit.
 	Rollback(context.Context, *RollbackRequest) (*RollbackResponse, error)
 	mustEmbedUnimplementedPolicyServiceServer()
 }

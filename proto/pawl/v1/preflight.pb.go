@@ -22,12 +22,12 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// ArchiveError is why an archive cannot be had.
+// ArchiveError is the kind of error that kept the scanner from getting an archive.
 type ArchiveError int32
 
 const (
 	ArchiveError_ARCHIVE_ERROR_UNSPECIFIED ArchiveError = 0
-	// It says nothing about the version.
+	// A transient error, which says nothing about the version.
 	ArchiveError_ARCHIVE_ERROR_TRANSIENT    ArchiveError = 1
 	ArchiveError_ARCHIVE_ERROR_MISSING      ArchiveError = 2
 	ArchiveError_ARCHIVE_ERROR_WRONG_DIGEST ArchiveError = 3
@@ -132,20 +132,20 @@ func (ResourceChange) EnumDescriptor() ([]byte, []int) {
 	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{1}
 }
 
-// RenderInput is all that a release brings to a render.
+// RenderInput is everything about a release that a render needs, apart from the chart and the cluster.
 type RenderInput struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Helm's name for it, and where it is installed.
+	// The release's name in Helm, and the namespace that it is installed in.
 	Name      string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	Namespace string `protobuf:"bytes,2,opt,name=namespace,proto3" json:"namespace,omitempty"`
 	// A JSON object.
 	Values []byte `protobuf:"bytes,3,opt,name=values,proto3" json:"values,omitempty"`
-	// The values whose content is made up, spelled as for --set.
+	// The paths of the values whose content Pawl has made up, written as for Helm's --set.
 	StandIns []string `protobuf:"bytes,4,rep,name=stand_ins,json=standIns,proto3" json:"stand_ins,omitempty"`
-	// They take the place of the chart's defaults.
+	// Files in the chart that take the place of its default values.
 	ValuesFiles              []string `protobuf:"bytes,5,rep,name=values_files,json=valuesFiles,proto3" json:"values_files,omitempty"`
 	IgnoreMissingValuesFiles bool     `protobuf:"varint,6,opt,name=ignore_missing_values_files,json=ignoreMissingValuesFiles,proto3" json:"ignore_missing_values_files,omitempty"`
-	// Each is the JSON of a post-renderer's kustomize field.
+	// The kustomize field of each post-renderer, as JSON.
 	PostRenderers [][]byte `protobuf:"bytes,7,rep,name=post_renderers,json=postRenderers,proto3" json:"post_renderers,omitempty"`
 	// Upgrades replace objects rather than patch them.
 	Force      bool `protobuf:"varint,8,opt,name=force,proto3" json:"force,omitempty"`
@@ -154,9 +154,9 @@ type RenderInput struct {
 	Tests bool `protobuf:"varint,10,opt,name=tests,proto3" json:"tests,omitempty"`
 	// Upgrades apply the chart's crds folder.
 	Crds bool `protobuf:"varint,11,opt,name=crds,proto3" json:"crds,omitempty"`
-	// An input that Pawl cannot read may set any value.
+	// The release has an input that Pawl cannot read, and that may set any value.
 	HasUnknownValues bool `protobuf:"varint,12,opt,name=has_unknown_values,json=hasUnknownValues,proto3" json:"has_unknown_values,omitempty"`
-	// The targetPath of each input that Pawl cannot read, spelled as for --set.
+	// The targetPath of each input that Pawl cannot read, written as for Helm's --set.
 	UnknownTargets []string `protobuf:"bytes,13,rep,name=unknown_targets,json=unknownTargets,proto3" json:"unknown_targets,omitempty"`
 	unknownFields  protoimpl.UnknownFields
 	sizeCache      protoimpl.SizeCache
@@ -283,13 +283,13 @@ func (x *RenderInput) GetUnknownTargets() []string {
 	return nil
 }
 
-// ReleaseDetail is what only preflight needs of a release.
+// ReleaseDetail is the part of a release that only preflight needs.
 type ReleaseDetail struct {
 	state       protoimpl.MessageState `protogen:"open.v1"`
 	RenderInput *RenderInput           `protobuf:"bytes,1,opt,name=render_input,json=renderInput,proto3" json:"render_input,omitempty"`
 	Origins     []*ValueOrigin         `protobuf:"bytes,2,rep,name=origins,proto3" json:"origins,omitempty"`
 	Moving      []*MovingValue         `protobuf:"bytes,3,rep,name=moving,proto3" json:"moving,omitempty"`
-	// What each token in them stands for now.
+	// The current text of each pin token that the moving values contain.
 	Tokens        map[string]string `protobuf:"bytes,4,rep,name=tokens,proto3" json:"tokens,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -357,9 +357,9 @@ func (x *ReleaseDetail) GetTokens() map[string]string {
 type MovingValue struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Keys  []string               `protobuf:"bytes,1,rep,name=keys,proto3" json:"keys,omitempty"`
-	// It has the pin's token in the place of the pin's text.
+	// The value, with the pin's token in place of the pin's text.
 	Json []byte `protobuf:"bytes,2,opt,name=json,proto3" json:"json,omitempty"`
-	// It is in this post-renderer, counted from 1, rather than in the values.
+	// The number of the post-renderer that has the value, counted from 1. 0 means the release's values.
 	PostRenderer  int32 `protobuf:"varint,3,opt,name=post_renderer,json=postRenderer,proto3" json:"post_renderer,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -416,12 +416,12 @@ func (x *MovingValue) GetPostRenderer() int32 {
 	return 0
 }
 
-// IntendedImage is a reference that an update of an image must put in the render.
+// IntendedImage is an image reference that must appear in the render after the image is updated.
 type IntendedImage struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	PinId     string                 `protobuf:"bytes,1,opt,name=pin_id,json=pinId,proto3" json:"pin_id,omitempty"`
 	Reference string                 `protobuf:"bytes,2,opt,name=reference,proto3" json:"reference,omitempty"`
-	// The values path of its tag.
+	// The values path of the image's tag.
 	Keys          []string `protobuf:"bytes,3,rep,name=keys,proto3" json:"keys,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -478,29 +478,32 @@ func (x *IntendedImage) GetKeys() []string {
 	return nil
 }
 
-// ArchiveRequest asks for one version of a chart.
+// ArchiveRequest asks the scanner for one version of a chart.
 type ArchiveRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Derived from the fields up to url.
+	// Derived from the fields from source to url.
 	Id     string  `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
 	Source *Source `protobuf:"bytes,2,opt,name=source,proto3" json:"source,omitempty"`
 	Chart  string  `protobuf:"bytes,3,opt,name=chart,proto3" json:"chart,omitempty"`
-	// As it is published. With field set it is as it is written instead, and may be a range.
+	// The version as it is published. If field is set, the version is as git has it instead, and may be a range.
 	Version string   `protobuf:"bytes,4,opt,name=version,proto3" json:"version,omitempty"`
 	Field   PinField `protobuf:"varint,5,opt,name=field,proto3,enum=pawl.v1.PinField" json:"field,omitempty"`
-	// What it must match, if that is known: from an index the archive's, and from a registry the manifest's.
+	// The digest that the download must match, if it is known: the archive's for a Helm index, and the manifest's for a
+	// registry.
 	Digest string `protobuf:"bytes,6,opt,name=digest,proto3" json:"digest,omitempty"`
 	Url    string `protobuf:"bytes,7,opt,name=url,proto3" json:"url,omitempty"`
-	// An answer from before this sweep will not do.
+	// The answer must come from this scan generation or a later one.
 	Sweep uint64 `protobuf:"varint,8,opt,name=sweep,proto3" json:"sweep,omitempty"`
 	// An Archive that is on the bus already, so that nothing need be fetched.
 	ArchiveBlob string `protobuf:"bytes,9,opt,name=archive_blob,json=archiveBlob,proto3" json:"archive_blob,omitempty"`
-	// The version as git pins it, if this is the chart that runs now. The scanner may then answer with the copy that
-	// it has kept. The id of such a want is derived from what git says alone, so it outlasts the version's listing.
+	// The version as git pins it. Set only for the chart that runs now, for which the scanner may answer with the copy
+	// that it has kept. The id is then derived from git alone, so it stays valid when the source stops listing the
+	// version.
 	PinnedVersion string `protobuf:"bytes,10,opt,name=pinned_version,json=pinnedVersion,proto3" json:"pinned_version,omitempty"`
-	// If it is set, the source must be asked whether it still serves the archive. An answer to an earlier time will not do.
+	// If this is set, the scanner must ask the source whether it still serves the archive. An answer to a request with
+	// an earlier time is not enough.
 	ServedAfter *timestamppb.Timestamp `protobuf:"bytes,11,opt,name=served_after,json=servedAfter,proto3" json:"served_after,omitempty"`
-	// It asks only whether a registry has an image with the tag in version. Nothing is downloaded.
+	// The request only asks whether a registry has an image whose tag is the version. Nothing is downloaded.
 	IsImage       bool `protobuf:"varint,12,opt,name=is_image,json=isImage,proto3" json:"is_image,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -669,9 +672,9 @@ func (x *PinnedArchives) GetArchives() []*ArchiveRequest {
 type CachedArchive struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Content []byte                 `protobuf:"bytes,1,opt,name=content,proto3" json:"content,omitempty"`
-	// The SHA-256 of the content, by which damage is noticed.
+	// The SHA-256 of the content, which reveals a damaged file.
 	Checksum []byte `protobuf:"bytes,2,opt,name=checksum,proto3" json:"checksum,omitempty"`
-	// As in ArchiveHead.
+	// The same as ArchiveHead.digest.
 	Digest        string `protobuf:"bytes,3,opt,name=digest,proto3" json:"digest,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -732,18 +735,18 @@ func (x *CachedArchive) GetDigest() string {
 type ArchiveHead struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Sweep uint64                 `protobuf:"varint,1,opt,name=sweep,proto3" json:"sweep,omitempty"`
-	// An Archive; empty after a fault.
+	// An Archive. Empty after an error.
 	ArchiveBlob string       `protobuf:"bytes,2,opt,name=archive_blob,json=archiveBlob,proto3" json:"archive_blob,omitempty"`
 	Digest      string       `protobuf:"bytes,3,opt,name=digest,proto3" json:"digest,omitempty"`
 	ErrorKind   ArchiveError `protobuf:"varint,4,opt,name=error_kind,json=errorKind,proto3,enum=pawl.v1.ArchiveError" json:"error_kind,omitempty"`
 	Error       string       `protobuf:"bytes,5,opt,name=error,proto3" json:"error,omitempty"`
-	// After this, a later sweep fetches it again.
+	// After this time, a later scan generation fetches the archive again.
 	Expires *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=expires,proto3" json:"expires,omitempty"`
 	// In bytes.
 	Size int64 `protobuf:"varint,7,opt,name=size,proto3" json:"size,omitempty"`
-	// The served_after of the want that this answers.
+	// The served_after of the request that this head answers.
 	ServedAfter *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=served_after,json=servedAfter,proto3" json:"served_after,omitempty"`
-	// It is the archive of a version that is pinned, or was until unpinned_at.
+	// The archive's version is pinned, or was pinned until unpinned_at.
 	WasPinned     bool                   `protobuf:"varint,9,opt,name=was_pinned,json=wasPinned,proto3" json:"was_pinned,omitempty"`
 	UnpinnedAt    *timestamppb.Timestamp `protobuf:"bytes,10,opt,name=unpinned_at,json=unpinnedAt,proto3" json:"unpinned_at,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -895,14 +898,15 @@ func (x *Archive) GetContent() []byte {
 	return nil
 }
 
-// PreflightJob is cases that use the same two charts.
+// PreflightJob is a batch of cases that use the same two charts.
 type PreflightJob struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Archives. The first is empty if there is nothing to compare with.
+	// The Archives of the two charts. The current one is empty if there is nothing to compare with.
 	CurrentBlob   string           `protobuf:"bytes,1,opt,name=current_blob,json=currentBlob,proto3" json:"current_blob,omitempty"`
 	CandidateBlob string           `protobuf:"bytes,2,opt,name=candidate_blob,json=candidateBlob,proto3" json:"candidate_blob,omitempty"`
 	Cases         []*PreflightCase `protobuf:"bytes,3,rep,name=cases,proto3" json:"cases,omitempty"`
-	// The program and the limits that the keys stand for. A replica with others leaves the job.
+	// Identifies the program and the limits that the cases' keys were computed for. A replica with another id leaves
+	// the job to others.
 	RendererId    string `protobuf:"bytes,4,opt,name=renderer_id,json=rendererId,proto3" json:"renderer_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -966,16 +970,16 @@ func (x *PreflightJob) GetRendererId() string {
 	return ""
 }
 
-// PreflightCase is one release, before and after.
+// PreflightCase is one release, before and after an update.
 type PreflightCase struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The hash of all that its verdict depends on.
+	// The hash of everything that the case's verdict depends on.
 	Key string `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
 	// Unset for a release that is new.
 	Current *RenderInput `protobuf:"bytes,2,opt,name=current,proto3" json:"current,omitempty"`
 	// Unset if it is the same as current.
 	Candidate *RenderInput `protobuf:"bytes,3,opt,name=candidate,proto3" json:"candidate,omitempty"`
-	// Without its name and labels.
+	// The cluster, without its name and labels.
 	Cluster       *Cluster         `protobuf:"bytes,4,opt,name=cluster,proto3" json:"cluster,omitempty"`
 	WithDiff      bool             `protobuf:"varint,5,opt,name=with_diff,json=withDiff,proto3" json:"with_diff,omitempty"`
 	Images        []*IntendedImage `protobuf:"bytes,6,rep,name=images,proto3" json:"images,omitempty"`
@@ -1055,22 +1059,24 @@ func (x *PreflightCase) GetImages() []*IntendedImage {
 	return nil
 }
 
-// Verdict is what came of a case. Its findings name no cluster, version or file yet.
+// Verdict is the result of a PreflightCase. Its findings do not name a cluster, a version or a file yet.
 type Verdict struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Findings []*Finding             `protobuf:"bytes,1,rep,name=findings,proto3" json:"findings,omitempty"`
 	// What could not be checked, and why.
 	Unverified []string        `protobuf:"bytes,2,rep,name=unverified,proto3" json:"unverified,omitempty"`
 	Diffs      []*ResourceDiff `protobuf:"bytes,3,rep,name=diffs,proto3" json:"diffs,omitempty"`
-	// A fault of the machine's, which holds only for the sweep that met it.
+	// A failure of the machine rather than of the chart. It holds only for the scan generation in the sweep field.
 	Error string `protobuf:"bytes,4,opt,name=error,proto3" json:"error,omitempty"`
 	Sweep uint64 `protobuf:"varint,5,opt,name=sweep,proto3" json:"sweep,omitempty"`
-	// Set along with the diffs, without its name and version.
+	// The candidate's release notes, without their name and version. Set only along with the diffs.
 	Notes *ReleaseNotes `protobuf:"bytes,6,opt,name=notes,proto3" json:"notes,omitempty"`
 	// Why the candidate could not be compared with the running version. It is empty if the two were compared.
 	NotCompared string `protobuf:"bytes,7,opt,name=not_compared,json=notCompared,proto3" json:"not_compared,omitempty"`
 	// Images that the candidate's render has, and that may not exist.
 	AssumedImages []*AssumedImage `protobuf:"bytes,8,rep,name=assumed_images,json=assumedImages,proto3" json:"assumed_images,omitempty"`
+	// The current version's failure, if no cluster could render that version while the candidate renders.
+	BrokenCurrent string `protobuf:"bytes,9,opt,name=broken_current,json=brokenCurrent,proto3" json:"broken_current,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1161,7 +1167,15 @@ func (x *Verdict) GetAssumedImages() []*AssumedImage {
 	return nil
 }
 
-// AssumedImage is a reference that a chart has made of the user's tag and a repository of the chart's own choosing.
+func (x *Verdict) GetBrokenCurrent() string {
+	if x != nil {
+		return x.BrokenCurrent
+	}
+	return ""
+}
+
+// AssumedImage is an image reference that a chart has built from the user's tag and a repository that the chart
+// chose.
 type AssumedImage struct {
 	state      protoimpl.MessageState `protogen:"open.v1"`
 	Repository string                 `protobuf:"bytes,1,opt,name=repository,proto3" json:"repository,omitempty"`
@@ -1223,10 +1237,10 @@ func (x *AssumedImage) GetFinding() *Finding {
 	return nil
 }
 
-// Verdicts is some that were reached together.
+// Verdicts is a batch of verdicts that are stored together.
 type Verdicts struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// By the key of each one's case.
+	// The verdicts, by PreflightCase.key.
 	ByKey         map[string]*Verdict `protobuf:"bytes,1,rep,name=by_key,json=byKey,proto3" json:"by_key,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1343,7 +1357,7 @@ func (x *ReleaseNotes) GetLink() string {
 type ResourceDiff struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Kind  string                 `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
-	// Empty for the release's own, and for none.
+	// Empty for the release's own namespace, and for a cluster-scoped resource.
 	Namespace string         `protobuf:"bytes,2,opt,name=namespace,proto3" json:"namespace,omitempty"`
 	Name      string         `protobuf:"bytes,3,opt,name=name,proto3" json:"name,omitempty"`
 	Change    ResourceChange `protobuf:"varint,4,opt,name=change,proto3,enum=pawl.v1.ResourceChange" json:"change,omitempty"`
@@ -1422,7 +1436,7 @@ func (x *ResourceDiff) GetText() string {
 type Comparison struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Release *ReleaseRef            `protobuf:"bytes,1,opt,name=release,proto3" json:"release,omitempty"`
-	// The first is empty for a release that is new, and the second for one that is removed.
+	// The from field is empty for a new release, and the to field is empty for a removed release.
 	From       string          `protobuf:"bytes,2,opt,name=from,proto3" json:"from,omitempty"`
 	To         string          `protobuf:"bytes,3,opt,name=to,proto3" json:"to,omitempty"`
 	Location   *Location       `protobuf:"bytes,4,opt,name=location,proto3" json:"location,omitempty"`
@@ -1430,9 +1444,9 @@ type Comparison struct {
 	Findings   []*Finding      `protobuf:"bytes,6,rep,name=findings,proto3" json:"findings,omitempty"`
 	Unverified []string        `protobuf:"bytes,7,rep,name=unverified,proto3" json:"unverified,omitempty"`
 	Diffs      []*ResourceDiff `protobuf:"bytes,8,rep,name=diffs,proto3" json:"diffs,omitempty"`
-	// Why there is no verdict, if there is none.
+	// Why there is no verdict. Empty if there is one.
 	Error string `protobuf:"bytes,9,opt,name=error,proto3" json:"error,omitempty"`
-	// Its policy would not let this upgrade through.
+	// The release's preflight policy would block this upgrade.
 	Refused       bool `protobuf:"varint,10,opt,name=refused,proto3" json:"refused,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1538,7 +1552,8 @@ func (x *Comparison) GetRefused() bool {
 	return false
 }
 
-// AnnouncedUpdates is the blocked and the failed updates that people have been told of: versions by pin id.
+// AnnouncedUpdates records the blocked and the failed updates that events have been published for. Both maps give a
+// version by pin id.
 type AnnouncedUpdates struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Blocked       map[string]string      `protobuf:"bytes,1,rep,name=blocked,proto3" json:"blocked,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
@@ -1677,7 +1692,7 @@ const file_pawl_v1_preflight_proto_rawDesc = "" +
 	"\tcandidate\x18\x03 \x01(\v2\x14.pawl.v1.RenderInputR\tcandidate\x12*\n" +
 	"\acluster\x18\x04 \x01(\v2\x10.pawl.v1.ClusterR\acluster\x12\x1b\n" +
 	"\twith_diff\x18\x05 \x01(\bR\bwithDiff\x12.\n" +
-	"\x06images\x18\x06 \x03(\v2\x16.pawl.v1.IntendedImageR\x06images\"\xbe\x02\n" +
+	"\x06images\x18\x06 \x03(\v2\x16.pawl.v1.IntendedImageR\x06images\"\xe5\x02\n" +
 	"\aVerdict\x12,\n" +
 	"\bfindings\x18\x01 \x03(\v2\x10.pawl.v1.FindingR\bfindings\x12\x1e\n" +
 	"\n" +
@@ -1688,7 +1703,8 @@ const file_pawl_v1_preflight_proto_rawDesc = "" +
 	"\x05sweep\x18\x05 \x01(\x04R\x05sweep\x12+\n" +
 	"\x05notes\x18\x06 \x01(\v2\x15.pawl.v1.ReleaseNotesR\x05notes\x12!\n" +
 	"\fnot_compared\x18\a \x01(\tR\vnotCompared\x12<\n" +
-	"\x0eassumed_images\x18\b \x03(\v2\x15.pawl.v1.AssumedImageR\rassumedImages\"l\n" +
+	"\x0eassumed_images\x18\b \x03(\v2\x15.pawl.v1.AssumedImageR\rassumedImages\x12%\n" +
+	"\x0ebroken_current\x18\t \x01(\tR\rbrokenCurrent\"l\n" +
 	"\fAssumedImage\x12\x1e\n" +
 	"\n" +
 	"repository\x18\x01 \x01(\tR\n" +

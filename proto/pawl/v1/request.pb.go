@@ -22,16 +22,16 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// PullRequestState is where one of Pawl's pull requests stands.
+// PullRequestState is the state of one of Pawl's pull requests.
 type PullRequestState int32
 
 const (
 	PullRequestState_PULL_REQUEST_STATE_UNSPECIFIED PullRequestState = 0
 	PullRequestState_PULL_REQUEST_STATE_OPEN        PullRequestState = 1
 	PullRequestState_PULL_REQUEST_STATE_MERGED      PullRequestState = 2
-	// A person closed it.
+	// A person closed the pull request without merging it.
 	PullRequestState_PULL_REQUEST_STATE_DECLINED PullRequestState = 3
-	// Pawl closed it, as it was no longer needed.
+	// Pawl closed the pull request, because it was no longer needed.
 	PullRequestState_PULL_REQUEST_STATE_WITHDRAWN PullRequestState = 4
 )
 
@@ -80,7 +80,7 @@ func (PullRequestState) EnumDescriptor() ([]byte, []int) {
 	return file_pawl_v1_request_proto_rawDescGZIP(), []int{0}
 }
 
-// DeedKind is what has happened to a pull request.
+// DeedKind is the kind of a pull request event.
 type DeedKind int32
 
 const (
@@ -91,7 +91,7 @@ const (
 	DeedKind_DEED_KIND_MERGED      DeedKind = 4
 	DeedKind_DEED_KIND_DECLINED    DeedKind = 5
 	DeedKind_DEED_KIND_WITHDRAWN   DeedKind = 6
-	// A person has committed to its branch.
+	// A person has committed to the pull request's branch.
 	DeedKind_DEED_KIND_EDITED DeedKind = 7
 )
 
@@ -146,21 +146,21 @@ func (DeedKind) EnumDescriptor() ([]byte, []int) {
 	return file_pawl_v1_request_proto_rawDescGZIP(), []int{1}
 }
 
-// PullRequest is one of Pawl's, as its forge has it.
+// PullRequest is one of Pawl's pull requests, as the forge reports it.
 type PullRequest struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Number int32                  `protobuf:"varint,1,opt,name=number,proto3" json:"number,omitempty"`
 	Url    string                 `protobuf:"bytes,2,opt,name=url,proto3" json:"url,omitempty"`
 	State  PullRequestState       `protobuf:"varint,3,opt,name=state,proto3,enum=pawl.v1.PullRequestState" json:"state,omitempty"`
 	Title  string                 `protobuf:"bytes,4,opt,name=title,proto3" json:"title,omitempty"`
-	// That of the proposal that it is for.
+	// The key of the proposal that the pull request was opened for.
 	Key    string `protobuf:"bytes,5,opt,name=key,proto3" json:"key,omitempty"`
 	Branch string `protobuf:"bytes,6,opt,name=branch,proto3" json:"branch,omitempty"`
 	// The branch's tip.
 	Commit   string                 `protobuf:"bytes,7,opt,name=commit,proto3" json:"commit,omitempty"`
 	Marker   *Marker                `protobuf:"bytes,8,opt,name=marker,proto3" json:"marker,omitempty"`
 	MergedAt *timestamppb.Timestamp `protobuf:"bytes,9,opt,name=merged_at,json=mergedAt,proto3" json:"merged_at,omitempty"`
-	// What the base branch got.
+	// The commit that the merge put on the base branch.
 	MergeCommit   string `protobuf:"bytes,10,opt,name=merge_commit,json=mergeCommit,proto3" json:"merge_commit,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -266,19 +266,19 @@ func (x *PullRequest) GetMergeCommit() string {
 	return ""
 }
 
-// Marker is what a request's body records, unseen, so that the forge alone can tell what it was for.
+// Marker is hidden in a pull request's body. It lets Pawl tell from the forge alone what the pull request was for.
 type Marker struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Versions []*Proposed            `protobuf:"bytes,1,rep,name=versions,proto3" json:"versions,omitempty"`
 	Rollback bool                   `protobuf:"varint,2,opt,name=rollback,proto3" json:"rollback,omitempty"`
-	// A person's commits are on its branch.
+	// A person has added commits to the pull request's branch.
 	Edited    bool `protobuf:"varint,3,opt,name=edited,proto3" json:"edited,omitempty"`
 	Withdrawn bool `protobuf:"varint,4,opt,name=withdrawn,proto3" json:"withdrawn,omitempty"`
-	// A hash of the title and the body that Pawl gave it.
+	// A hash of the title and the body that Pawl wrote.
 	Content   string    `protobuf:"bytes,5,opt,name=content,proto3" json:"content,omitempty"`
 	Group     string    `protobuf:"bytes,6,opt,name=group,proto3" json:"group,omitempty"`
 	Preflight Preflight `protobuf:"varint,7,opt,name=preflight,proto3,enum=pawl.v1.Preflight" json:"preflight,omitempty"`
-	// As in a Pawl-Store trailer, which a merge may not keep.
+	// The store id, as in the Pawl-Store trailer. The marker repeats it because a merge may drop the trailer.
 	Store         string `protobuf:"bytes,8,opt,name=store,proto3" json:"store,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -376,12 +376,12 @@ type Proposed struct {
 	Kind  PinKind                `protobuf:"varint,1,opt,name=kind,proto3,enum=pawl.v1.PinKind" json:"kind,omitempty"`
 	Name  string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
 	Wave  string                 `protobuf:"bytes,3,opt,name=wave,proto3" json:"wave,omitempty"`
-	// As the pins spell them.
+	// The versions, exactly as they are written in the pins.
 	From []string `protobuf:"bytes,4,rep,name=from,proto3" json:"from,omitempty"`
 	To   string   `protobuf:"bytes,5,opt,name=to,proto3" json:"to,omitempty"`
-	// Only if it is the digest that moves.
+	// Set only if the digest is what moves.
 	Digest string `protobuf:"bytes,6,opt,name=digest,proto3" json:"digest,omitempty"`
-	// The starts of the pins' ids. These and the clusters are left out where there is no room.
+	// The first characters of each pin's id. The pins and the clusters are left out if the marker would be too long.
 	Pins          []string `protobuf:"bytes,7,rep,name=pins,proto3" json:"pins,omitempty"`
 	Clusters      []string `protobuf:"bytes,8,rep,name=clusters,proto3" json:"clusters,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -474,17 +474,17 @@ func (x *Proposed) GetClusters() []string {
 	return nil
 }
 
-// PullRequests is what a forge has of Pawl's, for one branch.
+// PullRequests lists Pawl's pull requests for one base branch.
 type PullRequests struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// By number. After an error they are those that were last known.
+	// Sorted by number. After an error, these are the last known pull requests.
 	Requests []*PullRequest `protobuf:"bytes,1,rep,name=requests,proto3" json:"requests,omitempty"`
 	Error    string         `protobuf:"bytes,2,opt,name=error,proto3" json:"error,omitempty"`
-	// Why none can be opened until a person acts.
+	// Why no pull request can be opened until a person acts.
 	Obstacle string `protobuf:"bytes,3,opt,name=obstacle,proto3" json:"obstacle,omitempty"`
 	// Why a dry run has not asked the forge.
 	Caveat string `protobuf:"bytes,4,opt,name=caveat,proto3" json:"caveat,omitempty"`
-	// How many may be open; 0 is any number.
+	// How many pull requests may be open at once. 0 means no limit.
 	Limit         int32 `protobuf:"varint,5,opt,name=limit,proto3" json:"limit,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -555,13 +555,13 @@ func (x *PullRequests) GetLimit() int32 {
 	return 0
 }
 
-// Proposals is what a round wants of the forge.
+// Proposals is the pull requests as a round wants them to be.
 type Proposals struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	Proposals []*Proposal            `protobuf:"bytes,1,rep,name=proposals,proto3" json:"proposals,omitempty"`
-	// The PullRequests that they were judged on.
+	// The PullRequests that the round was decided on.
 	ListingBlob string `protobuf:"bytes,2,opt,name=listing_blob,json=listingBlob,proto3" json:"listing_blob,omitempty"`
-	// The listing of each one's grounds.
+	// The Preconditions.listing that all the proposals share.
 	Files         []*FileState `protobuf:"bytes,3,rep,name=files,proto3" json:"files,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -618,23 +618,24 @@ func (x *Proposals) GetFiles() []*FileState {
 	return nil
 }
 
-// Proposal is one pull request as it should be. With no change and no withdrawal it stays as it is.
+// Proposal is one pull request as it should be. A proposal with no change and no withdrawal leaves the pull request
+// as it is.
 type Proposal struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The same for as long as it is for the same chart, image or group, and wave. Safe in a branch's name.
+	// Identifies the chart, image or group, and the wave. Safe in a branch name.
 	Key string `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
-	// The open request, if there is one.
+	// The number of the open pull request, if there is one.
 	Number int32   `protobuf:"varint,2,opt,name=number,proto3" json:"number,omitempty"`
 	Change *Change `protobuf:"bytes,3,opt,name=change,proto3" json:"change,omitempty"`
 	Marker *Marker `protobuf:"bytes,4,opt,name=marker,proto3" json:"marker,omitempty"`
-	// Why it is to be closed, if it is.
+	// If the pull request is to be closed, the reason.
 	Withdrawal string `protobuf:"bytes,5,opt,name=withdrawal,proto3" json:"withdrawal,omitempty"`
 	// Unset to leave Pawl's commit status as it is.
 	MergeStatus *MergeStatus    `protobuf:"bytes,6,opt,name=merge_status,json=mergeStatus,proto3" json:"merge_status,omitempty"`
 	AutoMerge   bool            `protobuf:"varint,7,opt,name=auto_merge,json=autoMerge,proto3" json:"auto_merge,omitempty"`
 	Findings    []*Finding      `protobuf:"bytes,8,rep,name=findings,proto3" json:"findings,omitempty"`
 	Diffs       []*ProposedDiff `protobuf:"bytes,9,rep,name=diffs,proto3" json:"diffs,omitempty"`
-	// How many more there were.
+	// How many further diffs were left out.
 	OmittedDiffs  int32           `protobuf:"varint,10,opt,name=omitted_diffs,json=omittedDiffs,proto3" json:"omitted_diffs,omitempty"`
 	Notes         []*ReleaseNotes `protobuf:"bytes,11,rep,name=notes,proto3" json:"notes,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -748,7 +749,7 @@ func (x *Proposal) GetNotes() []*ReleaseNotes {
 	return nil
 }
 
-// MergeStatus says whether a request may be merged now.
+// MergeStatus says whether a pull request may be merged now. git-committer publishes it as a commit status.
 type MergeStatus struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Clear         bool                   `protobuf:"varint,1,opt,name=clear,proto3" json:"clear,omitempty"`
@@ -866,16 +867,17 @@ func (x *ProposedDiff) GetDiffs() []*ResourceDiff {
 // PullRequestsHead is git-committer's record of a repository's pull requests.
 type PullRequestsHead struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The PullRequests that was read for that sweep, which is what rounds are judged on.
-	Sweep       uint64 `protobuf:"varint,1,opt,name=sweep,proto3" json:"sweep,omitempty"`
+	// The scan generation that listing_blob was read for.
+	Sweep uint64 `protobuf:"varint,1,opt,name=sweep,proto3" json:"sweep,omitempty"`
+	// The PullRequests that rounds are decided on.
 	ListingBlob string `protobuf:"bytes,2,opt,name=listing_blob,json=listingBlob,proto3" json:"listing_blob,omitempty"`
-	// The same, with all that has been done and found since.
+	// The same list, updated with everything that git-committer has done and seen since.
 	KnownBlob      string   `protobuf:"bytes,3,opt,name=known_blob,json=knownBlob,proto3" json:"known_blob,omitempty"`
 	AnyOpen        bool     `protobuf:"varint,4,opt,name=any_open,json=anyOpen,proto3" json:"any_open,omitempty"`
 	Reconciliation *Tending `protobuf:"bytes,5,opt,name=reconciliation,proto3" json:"reconciliation,omitempty"`
-	// What each open request's commit status was last set to, as a hash, by number.
+	// By pull request number, a hash of the commit status that Pawl last set.
 	Statuses map[int32]string `protobuf:"bytes,6,rep,name=statuses,proto3" json:"statuses,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	// How many attempts in a row have failed, and since when. Scheduled rounds make no new one until retry_at.
+	// How many attempts in a row have failed, and since when. Scheduled rounds make no new attempt before retry_at.
 	Failures      int32                  `protobuf:"varint,7,opt,name=failures,proto3" json:"failures,omitempty"`
 	FailingSince  *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=failing_since,json=failingSince,proto3" json:"failing_since,omitempty"`
 	RetryAt       *timestamppb.Timestamp `protobuf:"bytes,9,opt,name=retry_at,json=retryAt,proto3" json:"retry_at,omitempty"`
@@ -984,16 +986,17 @@ func (x *PullRequestsHead) GetError() string {
 	return ""
 }
 
-// Tending is git-committer's answer to a round's proposals.
+// Tending is the result of reconciling the pull requests with a round's proposals.
 type Tending struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Round *Round                 `protobuf:"bytes,1,opt,name=round,proto3" json:"round,omitempty"`
-	// A Deeds.
+	// A Deeds, which says what happened to each pull request.
 	DeedsBlob string `protobuf:"bytes,2,opt,name=deeds_blob,json=deedsBlob,proto3" json:"deeds_blob,omitempty"`
 	Error     string `protobuf:"bytes,3,opt,name=error,proto3" json:"error,omitempty"`
-	// Some proposal's grounds no longer held, so the repository must be judged again.
+	// The preconditions of some proposal no longer held, so the repository must be decided again.
 	Unfinished bool `protobuf:"varint,4,opt,name=unfinished,proto3" json:"unfinished,omitempty"`
-	// How many rounds in a row have been unfinished or have changed a request. Unless it is 0, the repository is read again.
+	// How many rounds in a row have been unfinished or have changed a pull request. The scanner reads the repository
+	// again unless this is 0.
 	Streak        int32 `protobuf:"varint,5,opt,name=streak,proto3" json:"streak,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1064,7 +1067,7 @@ func (x *Tending) GetStreak() int32 {
 	return 0
 }
 
-// Deeds is what became of a round's proposals.
+// Deeds lists the pull request events of one round.
 type Deeds struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Deeds         []*Deed                `protobuf:"bytes,1,rep,name=deeds,proto3" json:"deeds,omitempty"`
@@ -1109,14 +1112,14 @@ func (x *Deeds) GetDeeds() []*Deed {
 	return nil
 }
 
-// Deed is one thing that has happened to a pull request.
+// Deed is a pull request event: one thing that has happened to a pull request.
 type Deed struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Kind    DeedKind               `protobuf:"varint,1,opt,name=kind,proto3,enum=pawl.v1.DeedKind" json:"kind,omitempty"`
 	Request *PullRequest           `protobuf:"bytes,2,opt,name=request,proto3" json:"request,omitempty"`
-	// What qualifies it, such as why autoMerge has not merged it.
+	// A further explanation, such as why autoMerge has not merged the pull request.
 	Note string `protobuf:"bytes,3,opt,name=note,proto3" json:"note,omitempty"`
-	// Only in events.
+	// The affected releases. Set only within an Event.
 	Reaches       []*Reach `protobuf:"bytes,4,rep,name=reaches,proto3" json:"reaches,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

@@ -23,9 +23,9 @@ const (
 
 type ScanRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// A name, URL or id; empty means all.
+	// A name, URL or id. Empty means all repositories.
 	Repository string `protobuf:"bytes,1,opt,name=repository,proto3" json:"repository,omitempty"`
-	// Source URLs, or the names of charts or images; none means all.
+	// Source URLs, or the names of charts or images. An empty list means all sources.
 	Sources []string `protobuf:"bytes,2,rep,name=sources,proto3" json:"sources,omitempty"`
 	// Read git and contact no source.
 	InventoryOnly bool `protobuf:"varint,3,opt,name=inventory_only,json=inventoryOnly,proto3" json:"inventory_only,omitempty"`
@@ -85,9 +85,10 @@ func (x *ScanRequest) GetInventoryOnly() bool {
 }
 
 type ScanResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Sweep         uint64                 `protobuf:"varint,1,opt,name=sweep,proto3" json:"sweep,omitempty"`
-	Repositories  []*Repository          `protobuf:"bytes,2,rep,name=repositories,proto3" json:"repositories,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The number of the new scan generation.
+	Sweep         uint64        `protobuf:"varint,1,opt,name=sweep,proto3" json:"sweep,omitempty"`
+	Repositories  []*Repository `protobuf:"bytes,2,rep,name=repositories,proto3" json:"repositories,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -138,7 +139,7 @@ func (x *ScanResponse) GetRepositories() []*Repository {
 
 type ListRepositoriesRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// A name, URL or id; empty means all.
+	// A name, URL or id. Empty means all repositories.
 	Repository    string `protobuf:"bytes,1,opt,name=repository,proto3" json:"repository,omitempty"`
 	PageSize      int32  `protobuf:"varint,2,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
 	PageToken     string `protobuf:"bytes,3,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
@@ -199,7 +200,7 @@ func (x *ListRepositoriesRequest) GetPageToken() string {
 
 type ListRepositoriesResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Without their needs. One that has not been read yet has sweep 0.
+	// The heads come without their needs. A repository that has not been read yet has sweep 0.
 	Repositories  []*InventoryHead `protobuf:"bytes,1,rep,name=repositories,proto3" json:"repositories,omitempty"`
 	NextPageToken string           `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -253,7 +254,7 @@ func (x *ListRepositoriesResponse) GetNextPageToken() string {
 type ListReleasesRequest struct {
 	state        protoimpl.MessageState `protogen:"open.v1"`
 	RepositoryId string                 `protobuf:"bytes,1,opt,name=repository_id,json=repositoryId,proto3" json:"repository_id,omitempty"`
-	// Wait for an inventory at least this fresh.
+	// Wait for an inventory of this scan generation, or a later one.
 	Sweep    uint64 `protobuf:"varint,2,opt,name=sweep,proto3" json:"sweep,omitempty"`
 	PageSize int32  `protobuf:"varint,3,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
 	// Later pages come from the same inventory as the first.
@@ -325,9 +326,9 @@ type ListReleasesResponse struct {
 	Releases      []*Release             `protobuf:"bytes,1,rep,name=releases,proto3" json:"releases,omitempty"`
 	Problems      []*Problem             `protobuf:"bytes,2,rep,name=problems,proto3" json:"problems,omitempty"`
 	NextPageToken string                 `protobuf:"bytes,3,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
-	// The commit they were read from; on the first page only.
+	// The commit that the releases were read from. Set only on the first page.
 	Revision string `protobuf:"bytes,4,opt,name=revision,proto3" json:"revision,omitempty"`
-	// Why the latest read failed, if it did; on the first page only.
+	// Why the latest read failed, if it did. Set only on the first page.
 	Error         string `protobuf:"bytes,5,opt,name=error,proto3" json:"error,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -401,7 +402,7 @@ func (x *ListReleasesResponse) GetError() string {
 type ListImagesRequest struct {
 	state        protoimpl.MessageState `protogen:"open.v1"`
 	RepositoryId string                 `protobuf:"bytes,1,opt,name=repository_id,json=repositoryId,proto3" json:"repository_id,omitempty"`
-	// Wait for an inventory at least this fresh.
+	// Wait for an inventory of this scan generation, or a later one.
 	Sweep         uint64 `protobuf:"varint,2,opt,name=sweep,proto3" json:"sweep,omitempty"`
 	PageSize      int32  `protobuf:"varint,3,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
 	PageToken     string `protobuf:"bytes,4,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
@@ -677,7 +678,7 @@ func (x *ListClustersRequest) GetPageToken() string {
 
 type ListClustersResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Each has an error if it is stale, too.
+	// A cluster whose observation is stale has an error too.
 	Clusters      []*ObservationHead `protobuf:"bytes,1,rep,name=clusters,proto3" json:"clusters,omitempty"`
 	NextPageToken string             `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -955,9 +956,9 @@ func (x *ListVersionsResponse) GetNextPageToken() string {
 
 type GetValuesRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// A name, URL or id; empty means all.
+	// A name, URL or id. Empty means all repositories.
 	Repository string `protobuf:"bytes,1,opt,name=repository,proto3" json:"repository,omitempty"`
-	// NAME or NAMESPACE/NAME. With the other fields it must select one release.
+	// NAME or NAMESPACE/NAME. Together with the repository and the cluster, it must select exactly one release.
 	Release string `protobuf:"bytes,2,opt,name=release,proto3" json:"release,omitempty"`
 	Cluster string `protobuf:"bytes,3,opt,name=cluster,proto3" json:"cluster,omitempty"`
 	// Fetch the chart, and include its defaults.
@@ -1028,7 +1029,8 @@ type GetValuesResponse struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Release *Release               `protobuf:"bytes,1,opt,name=release,proto3" json:"release,omitempty"`
 	Values  *Values                `protobuf:"bytes,2,opt,name=values,proto3" json:"values,omitempty"`
-	// The valuesFiles, which replace the chart's defaults and so show only with all.
+	// The release's valuesFiles. They replace the chart's defaults, so their values appear only if the request sets
+	// all.
 	ValuesFiles   []string `protobuf:"bytes,3,rep,name=values_files,json=valuesFiles,proto3" json:"values_files,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1141,7 +1143,7 @@ func (x *ReadRevisionRequest) GetRef() string {
 type ReadRevisionResponse struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Revision string                 `protobuf:"bytes,1,opt,name=revision,proto3" json:"revision,omitempty"`
-	// It is kept for half an hour.
+	// The commit's Inventory. The blob is kept for half an hour.
 	InventoryBlob string `protobuf:"bytes,2,opt,name=inventory_blob,json=inventoryBlob,proto3" json:"inventory_blob,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

@@ -37,23 +37,24 @@ const (
 //
 // ScannerService controls every read of the outside world.
 type ScannerServiceClient interface {
-	// Scan asks for a fresh look and returns at once. PolicyService.WatchRound follows it.
+	// Scan starts a new scan generation and returns at once. PolicyService.WatchRound follows its progress.
 	Scan(ctx context.Context, in *ScanRequest, opts ...grpc.CallOption) (*ScanResponse, error)
-	// ListRepositories returns the repositories and how reading them went.
+	// ListRepositories returns the repositories, with the result of the latest read of each.
 	ListRepositories(ctx context.Context, in *ListRepositoriesRequest, opts ...grpc.CallOption) (*ListRepositoriesResponse, error)
 	// ListReleases returns a repository's releases, then its problems.
 	ListReleases(ctx context.Context, in *ListReleasesRequest, opts ...grpc.CallOption) (*ListReleasesResponse, error)
 	// ListImages returns a repository's images.
 	ListImages(ctx context.Context, in *ListImagesRequest, opts ...grpc.CallOption) (*ListImagesResponse, error)
-	// ListSources returns the sources and how scanning them went.
+	// ListSources returns the sources, with the result of the latest scan of each.
 	ListSources(ctx context.Context, in *ListSourcesRequest, opts ...grpc.CallOption) (*ListSourcesResponse, error)
-	// ListClusters returns the observed clusters and how reading them is going.
+	// ListClusters returns the observed clusters, with the state of each observation.
 	ListClusters(ctx context.Context, in *ListClustersRequest, opts ...grpc.CallOption) (*ListClustersResponse, error)
-	// ListParked returns the work, of any service, that has been given up on for now. Scan has it tried again.
+	// ListParked returns the jobs, of any service, that are parked because they keep failing. Scan makes them run
+	// again.
 	ListParked(ctx context.Context, in *ListParkedRequest, opts ...grpc.CallOption) (*ListParkedResponse, error)
 	// ListVersions returns the known versions of one chart.
 	ListVersions(ctx context.Context, in *ListVersionsRequest, opts ...grpc.CallOption) (*ListVersionsResponse, error)
-	// GetValues returns what one release is given, at the tip of its repository.
+	// GetValues returns the values of one release, at the tip of its repository.
 	GetValues(ctx context.Context, in *GetValuesRequest, opts ...grpc.CallOption) (*GetValuesResponse, error)
 	// ReadRevision stores the inventory of another commit, for PolicyService.Check.
 	ReadRevision(ctx context.Context, in *ReadRevisionRequest, opts ...grpc.CallOption) (*ReadRevisionResponse, error)
@@ -173,23 +174,24 @@ func (c *scannerServiceClient) ReadRevision(ctx context.Context, in *ReadRevisio
 //
 // ScannerService controls every read of the outside world.
 type ScannerServiceServer interface {
-	// Scan asks for a fresh look and returns at once. PolicyService.WatchRound follows it.
+	// Scan starts a new scan generation and returns at once. PolicyService.WatchRound follows its progress.
 	Scan(context.Context, *ScanRequest) (*ScanResponse, error)
-	// ListRepositories returns the repositories and how reading them went.
+	// ListRepositories returns the repositories, with the result of the latest read of each.
 	ListRepositories(context.Context, *ListRepositoriesRequest) (*ListRepositoriesResponse, error)
 	// ListReleases returns a repository's releases, then its problems.
 	ListReleases(context.Context, *ListReleasesRequest) (*ListReleasesResponse, error)
 	// ListImages returns a repository's images.
 	ListImages(context.Context, *ListImagesRequest) (*ListImagesResponse, error)
-	// ListSources returns the sources and how scanning them went.
+	// ListSources returns the sources, with the result of the latest scan of each.
 	ListSources(context.Context, *ListSourcesRequest) (*ListSourcesResponse, error)
-	// ListClusters returns the observed clusters and how reading them is going.
+	// ListClusters returns the observed clusters, with the state of each observation.
 	ListClusters(context.Context, *ListClustersRequest) (*ListClustersResponse, error)
-	// ListParked returns the work, of any service, that has been given up on for now. Scan has it tried again.
+	// ListParked returns the jobs, of any service, that are parked because they keep failing. Scan makes them run
+	// again.
 	ListParked(context.Context, *ListParkedRequest) (*ListParkedResponse, error)
 	// ListVersions returns the known versions of one chart.
 	ListVersions(context.Context, *ListVersionsRequest) (*ListVersionsResponse, error)
-	// GetValues returns what one release is given, at the tip of its repository.
+	// GetValues returns the values of one release, at the tip of its repository.
 	GetValues(context.Context, *GetValuesRequest) (*GetValuesResponse, error)
 	// ReadRevision stores the inventory of another commit, for PolicyService.Check.
 	ReadRevision(context.Context, *ReadRevisionRequest) (*ReadRevisionResponse, error)

@@ -22,7 +22,7 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// Result is what became of a change.
+// Result says what happened to a change.
 type Result int32
 
 const (
@@ -32,13 +32,13 @@ const (
 	Result_RESULT_COMMITTED Result = 2
 	// Files were edited, and not committed.
 	Result_RESULT_EDITED Result = 3
-	// Its grounds no longer held; the repository is judged again.
+	// The change's preconditions no longer held, so the repository is decided again.
 	Result_RESULT_STALE Result = 4
-	// The server, or the state of a checkout, did not allow it.
+	// The server, or the state of a checkout, did not allow the write.
 	Result_RESULT_REFUSED Result = 5
-	// It could not be written, for a reason that may pass.
+	// The change could not be written because of an error that may be transient.
 	Result_RESULT_FAILED Result = 6
-	// It had only direct updates, and they were made.
+	// The change had only direct updates, and they were made.
 	Result_RESULT_PATCHED Result = 7
 )
 
@@ -93,16 +93,16 @@ func (Result) EnumDescriptor() ([]byte, []int) {
 	return file_pawl_v1_state_proto_rawDescGZIP(), []int{0}
 }
 
-// RequestedScans is how fresh a repository and its sources have been asked to be.
+// RequestedScans records the latest scan generation that has been requested for a repository and for its sources.
 type RequestedScans struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The repository itself.
+	// The generation requested for the repository itself.
 	Sweep uint64 `protobuf:"varint,1,opt,name=sweep,proto3" json:"sweep,omitempty"`
-	// All its sources.
+	// The generation requested for all of the repository's sources.
 	AllSources uint64 `protobuf:"varint,2,opt,name=all_sources,json=allSources,proto3" json:"all_sources,omitempty"`
-	// Single sources, by id.
+	// The generations requested for single sources, by source id.
 	Sources map[string]uint64 `protobuf:"bytes,3,rep,name=sources,proto3" json:"sources,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
-	// The latest sweep that a person asked for, which overrides back-off.
+	// The latest generation that a person asked for. Such a request overrides back-off.
 	Forced        uint64 `protobuf:"varint,4,opt,name=forced,proto3" json:"forced,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -170,25 +170,27 @@ func (x *RequestedScans) GetForced() uint64 {
 type InventoryHead struct {
 	state      protoimpl.MessageState `protogen:"open.v1"`
 	Repository *Repository            `protobuf:"bytes,1,opt,name=repository,proto3" json:"repository,omitempty"`
-	Sweep      uint64                 `protobuf:"varint,2,opt,name=sweep,proto3" json:"sweep,omitempty"`
-	Forced     uint64                 `protobuf:"varint,3,opt,name=forced,proto3" json:"forced,omitempty"`
+	// The scan generation that the repository was read for.
+	Sweep uint64 `protobuf:"varint,2,opt,name=sweep,proto3" json:"sweep,omitempty"`
+	// Copied from RequestedScans.
+	Forced uint64 `protobuf:"varint,3,opt,name=forced,proto3" json:"forced,omitempty"`
 	// The commit that was read; empty for a directory outside git.
 	Revision string `protobuf:"bytes,4,opt,name=revision,proto3" json:"revision,omitempty"`
-	// An Inventory: the last good one, if any.
+	// The last good Inventory, if there is one.
 	InventoryBlob string `protobuf:"bytes,5,opt,name=inventory_blob,json=inventoryBlob,proto3" json:"inventory_blob,omitempty"`
 	// Why the latest read failed, if it did.
 	Error string        `protobuf:"bytes,6,opt,name=error,proto3" json:"error,omitempty"`
 	Needs []*SourceNeed `protobuf:"bytes,7,rep,name=needs,proto3" json:"needs,omitempty"`
-	// When the round stops waiting for slow sources; unset to wait for all.
+	// When the round stops waiting for slow sources. Unset means that the round waits for all of them.
 	Deadline *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=deadline,proto3" json:"deadline,omitempty"`
 	// The Archives that the inventory names.
 	ChartBlobs []string `protobuf:"bytes,9,rep,name=chart_blobs,json=chartBlobs,proto3" json:"chart_blobs,omitempty"`
 	Trace      string   `protobuf:"bytes,10,opt,name=trace,proto3" json:"trace,omitempty"`
 	// The claims that writers have on the branch.
 	Claims []*Claim `protobuf:"bytes,11,rep,name=claims,proto3" json:"claims,omitempty"`
-	// A BranchLog, up to this revision.
+	// The BranchLog, up to this revision.
 	BranchLogBlob string `protobuf:"bytes,12,opt,name=branch_log_blob,json=branchLogBlob,proto3" json:"branch_log_blob,omitempty"`
-	// When the latest read that succeeded began.
+	// When the latest successful read began.
 	ReadAt        *timestamppb.Timestamp `protobuf:"bytes,13,opt,name=read_at,json=readAt,proto3" json:"read_at,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -320,7 +322,7 @@ type SourceNeed struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Source *Source                `protobuf:"bytes,1,opt,name=source,proto3" json:"source,omitempty"`
 	Charts []string               `protobuf:"bytes,2,rep,name=charts,proto3" json:"charts,omitempty"`
-	// The scan must be at least this fresh; 0 needs none.
+	// The source must be scanned for this scan generation or a later one. 0 means that no scan is needed.
 	Sweep         uint64 `protobuf:"varint,3,opt,name=sweep,proto3" json:"sweep,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -381,16 +383,17 @@ func (x *SourceNeed) GetSweep() uint64 {
 type SourceHead struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Source *Source                `protobuf:"bytes,1,opt,name=source,proto3" json:"source,omitempty"`
-	Sweep  uint64                 `protobuf:"varint,2,opt,name=sweep,proto3" json:"sweep,omitempty"`
+	// The scan generation of the latest scan.
+	Sweep uint64 `protobuf:"varint,2,opt,name=sweep,proto3" json:"sweep,omitempty"`
 	// The charts that the latest scan looked for.
 	Charts []string `protobuf:"bytes,3,rep,name=charts,proto3" json:"charts,omitempty"`
-	// A Catalogs: the last good one, if any.
+	// The last good Catalogs, if there is one.
 	CatalogsBlob string `protobuf:"bytes,4,opt,name=catalogs_blob,json=catalogsBlob,proto3" json:"catalogs_blob,omitempty"`
 	// Why the latest scan failed, if it did.
 	Error string `protobuf:"bytes,5,opt,name=error,proto3" json:"error,omitempty"`
 	// How many scans in a row have failed.
 	Failures int32 `protobuf:"varint,6,opt,name=failures,proto3" json:"failures,omitempty"`
-	// Scheduled scans leave it alone until then.
+	// Scheduled scans skip the source until this time.
 	RetryAt       *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=retry_at,json=retryAt,proto3" json:"retry_at,omitempty"`
 	LastSuccess   *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=last_success,json=lastSuccess,proto3" json:"last_success,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -483,7 +486,8 @@ func (x *SourceHead) GetLastSuccess() *timestamppb.Timestamp {
 	return nil
 }
 
-// FetchRequests is what the policy-engine needs fetched to judge a repository, or to answer one request.
+// FetchRequests is what the policy-engine needs the scanner to fetch, either to decide a repository's round or to
+// answer one API call.
 type FetchRequests struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Digests  []*DigestRequest       `protobuf:"bytes,1,rep,name=digests,proto3" json:"digests,omitempty"`
@@ -491,7 +495,8 @@ type FetchRequests struct {
 	// A HistoryRequest, if there is one.
 	HistoryBlob string `protobuf:"bytes,3,opt,name=history_blob,json=historyBlob,proto3" json:"history_blob,omitempty"`
 	Trace       string `protobuf:"bytes,4,opt,name=trace,proto3" json:"trace,omitempty"`
-	// A PinnedArchives. When the scanner has tried to keep them all, it stores an empty ArchiveHead under this id.
+	// A PinnedArchives. When the scanner has tried to keep all those archives, it stores an empty ArchiveHead under
+	// this blob's id.
 	PinnedBlob    string `protobuf:"bytes,5,opt,name=pinned_blob,json=pinnedBlob,proto3" json:"pinned_blob,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -567,9 +572,10 @@ type DigestRequest struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	SourceId string                 `protobuf:"bytes,1,opt,name=source_id,json=sourceId,proto3" json:"source_id,omitempty"`
 	Tag      string                 `protobuf:"bytes,2,opt,name=tag,proto3" json:"tag,omitempty"`
-	// If it is set, build times are wanted instead: the tag's, and those of all that could follow it under this policy.
+	// If this is set, the request is for build times instead: that of the tag, and those of every tag that could follow
+	// it under this policy.
 	ImagePolicy string `protobuf:"bytes,3,opt,name=image_policy,json=imagePolicy,proto3" json:"image_policy,omitempty"`
-	// The tag's build time is wanted too.
+	// The request is for the tag's build time as well as its digest.
 	Created       bool `protobuf:"varint,4,opt,name=created,proto3" json:"created,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -633,36 +639,38 @@ func (x *DigestRequest) GetCreated() bool {
 	return false
 }
 
-// Round is one judging of a repository.
+// Round is one pass of deciding every pin of a repository.
 type Round struct {
 	state      protoimpl.MessageState `protogen:"open.v1"`
 	Id         string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
 	Repository *Repository            `protobuf:"bytes,2,opt,name=repository,proto3" json:"repository,omitempty"`
 	Revision   string                 `protobuf:"bytes,3,opt,name=revision,proto3" json:"revision,omitempty"`
-	Sweep      uint64                 `protobuf:"varint,4,opt,name=sweep,proto3" json:"sweep,omitempty"`
-	Forced     uint64                 `protobuf:"varint,5,opt,name=forced,proto3" json:"forced,omitempty"`
-	JudgedAt   *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=judged_at,json=judgedAt,proto3" json:"judged_at,omitempty"`
-	// A RoundDecisions; empty when the repository has never been read.
+	// The scan generation and the forced field are copied from the InventoryHead.
+	Sweep  uint64 `protobuf:"varint,4,opt,name=sweep,proto3" json:"sweep,omitempty"`
+	Forced uint64 `protobuf:"varint,5,opt,name=forced,proto3" json:"forced,omitempty"`
+	// The time that the decisions assume.
+	JudgedAt *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=judged_at,json=judgedAt,proto3" json:"judged_at,omitempty"`
+	// A RoundDecisions. Empty if the repository has never been read.
 	JudgementBlob string `protobuf:"bytes,7,opt,name=judgement_blob,json=judgementBlob,proto3" json:"judgement_blob,omitempty"`
 	// A Change; empty when there is nothing to write.
 	ChangeBlob string `protobuf:"bytes,8,opt,name=change_blob,json=changeBlob,proto3" json:"change_blob,omitempty"`
-	// From then on the change must not be pushed.
+	// The change must not be pushed after this time.
 	VoidAfter *timestamppb.Timestamp `protobuf:"bytes,9,opt,name=void_after,json=voidAfter,proto3" json:"void_after,omitempty"`
-	// Why the repository could not be read, if it could not.
+	// Why the repository could not be read. Empty if it was read.
 	Error string `protobuf:"bytes,10,opt,name=error,proto3" json:"error,omitempty"`
 	// How many sources missed the deadline. They join the next round.
 	LateSources int32 `protobuf:"varint,11,opt,name=late_sources,json=lateSources,proto3" json:"late_sources,omitempty"`
-	// The Controls that it was judged on.
+	// The revision of the Controls that the round was decided on.
 	ControlsRevision uint64 `protobuf:"varint,12,opt,name=controls_revision,json=controlsRevision,proto3" json:"controls_revision,omitempty"`
-	// When time alone may next change a decision, and it is judged again; unset for never.
+	// When the passing of time may next change a decision. The repository is then decided again. Unset means never.
 	ValidUntil *timestamppb.Timestamp `protobuf:"bytes,13,opt,name=valid_until,json=validUntil,proto3" json:"valid_until,omitempty"`
 	// A Proposals; empty when no pull request is open or due.
 	ProposalsBlob string `protobuf:"bytes,14,opt,name=proposals_blob,json=proposalsBlob,proto3" json:"proposals_blob,omitempty"`
 	// The claims that the branch had when it was read.
 	Claims []*Claim `protobuf:"bytes,15,rep,name=claims,proto3" json:"claims,omitempty"`
-	// The claim that git-committer is to make in their place, if any.
+	// The claim that git-committer must make in place of those claims, if any.
 	Claim *Claim `protobuf:"bytes,16,opt,name=claim,proto3" json:"claim,omitempty"`
-	// The repository was read, and the error says why nothing may be written to it.
+	// The repository was read, and the error field says why nothing may be written to it.
 	Refused       bool `protobuf:"varint,17,opt,name=refused,proto3" json:"refused,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -828,11 +836,11 @@ type Outcome struct {
 	Time        *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=time,proto3" json:"time,omitempty"`
 	// How many attempts in a row wrote nothing.
 	Failures int32 `protobuf:"varint,6,opt,name=failures,proto3" json:"failures,omitempty"`
-	// Scheduled rounds make no new attempt until then.
+	// Scheduled rounds make no new attempt before this time.
 	RetryAt *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=retry_at,json=retryAt,proto3" json:"retry_at,omitempty"`
 	// When these attempts began to fail.
 	FailingSince *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=failing_since,json=failingSince,proto3" json:"failing_since,omitempty"`
-	// Git has its part, although a direct update was not made.
+	// The commits are in git, but a direct update of the same change was not made.
 	PartlyWritten bool `protobuf:"varint,9,opt,name=partly_written,json=partlyWritten,proto3" json:"partly_written,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -931,12 +939,13 @@ func (x *Outcome) GetPartlyWritten() bool {
 	return false
 }
 
-// PendingPush is stored before a push and removed once its fate is announced.
+// PendingPush is stored before a push, and removed once the push's result has been announced. After a crash it tells
+// git-committer which commits to look for.
 type PendingPush struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The tip that the push builds on.
 	Commit string `protobuf:"bytes,1,opt,name=commit,proto3" json:"commit,omitempty"`
-	// The rounds that may have commits after it.
+	// The rounds that may have commits after that tip.
 	RoundIds      []string `protobuf:"bytes,2,rep,name=round_ids,json=roundIds,proto3" json:"round_ids,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -986,10 +995,10 @@ func (x *PendingPush) GetRoundIds() []string {
 	return nil
 }
 
-// PendingPatches is stored before direct updates are made, and removed once their fate is announced.
+// PendingPatches is stored before direct updates are made, and removed once their result has been announced.
 type PendingPatches struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Rounds, each with just its id, repository and change.
+	// Each round has only its id, repository and change.
 	Rounds        []*Round `protobuf:"bytes,1,rep,name=rounds,proto3" json:"rounds,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1032,23 +1041,24 @@ func (x *PendingPatches) GetRounds() []*Round {
 	return nil
 }
 
-// Delivery is how notifications to one destination are going.
+// Delivery is the state of the notifications to one destination.
 type Delivery struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The events most recently dealt with, so that none is sent again.
+	// The events that were handled most recently, so that none is sent again.
 	SentEventIds []string `protobuf:"bytes,1,rep,name=sent_event_ids,json=sentEventIds,proto3" json:"sent_event_ids,omitempty"`
 	// Why the latest attempt failed, if it did.
 	Error string `protobuf:"bytes,2,opt,name=error,proto3" json:"error,omitempty"`
 	// How many attempts in a row have failed.
 	Failures int32 `protobuf:"varint,3,opt,name=failures,proto3" json:"failures,omitempty"`
-	// The destination has asked for nothing to be sent until then.
+	// The destination has asked that nothing be sent before this time.
 	RetryAt *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=retry_at,json=retryAt,proto3" json:"retry_at,omitempty"`
-	// How many messages it would never take, and why it refused the last.
+	// How many messages were skipped because the destination rejected them permanently, and its reason for the last of
+	// them.
 	PassedOver       uint64 `protobuf:"varint,5,opt,name=passed_over,json=passedOver,proto3" json:"passed_over,omitempty"`
 	PassedOverReason string `protobuf:"bytes,6,opt,name=passed_over_reason,json=passedOverReason,proto3" json:"passed_over_reason,omitempty"`
-	// The digests that were due up to then are dealt with.
+	// Every digest that was due up to this time has been handled.
 	DigestedAt *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=digested_at,json=digestedAt,proto3" json:"digested_at,omitempty"`
-	// When a replica last had it in its configuration, to within a day.
+	// When a replica last had the destination in its configuration, to within a day.
 	ConfiguredAt  *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=configured_at,json=configuredAt,proto3" json:"configured_at,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1145,7 +1155,8 @@ type Store struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Raised when stored data changes in a way that older programs cannot read.
 	Format int32 `protobuf:"varint,1,opt,name=format,proto3" json:"format,omitempty"`
-	// Random; commits carry it. It is empty while a damaged store waits for its repair, which gives it a new one.
+	// A random id, which Pawl's commits carry. It is empty while a damaged store waits for its repair, which gives the
+	// store a new id.
 	Id string `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
 	// What was wrong with the store, if its id comes from a repair.
 	Damage        string `protobuf:"bytes,3,opt,name=damage,proto3" json:"damage,omitempty"`
@@ -1204,17 +1215,18 @@ func (x *Store) GetDamage() string {
 	return ""
 }
 
-// Trouble is work that keeps failing.
+// Trouble records a job that keeps failing.
 type Trouble struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Its kind and its id, as in "read.3f2a".
+	// The job's kind and id, as in "read.3f2a".
 	Work     string `protobuf:"bytes,1,opt,name=work,proto3" json:"work,omitempty"`
 	Error    string `protobuf:"bytes,2,opt,name=error,proto3" json:"error,omitempty"`
 	Attempts int32  `protobuf:"varint,3,opt,name=attempts,proto3" json:"attempts,omitempty"`
-	// The first of them, and the last.
+	// The times of the first and the last failed attempt.
 	Since *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=since,proto3" json:"since,omitempty"`
 	Last  *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=last,proto3" json:"last,omitempty"`
-	// Set once it is parked: its message is dropped, and no new one is acted on until then, or until a person asks for a scan.
+	// Set once the job is parked. Its message is dropped, and the job does not run again before this time unless a
+	// person asks for a scan.
 	ParkedUntil   *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=parked_until,json=parkedUntil,proto3" json:"parked_until,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

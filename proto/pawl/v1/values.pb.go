@@ -21,7 +21,7 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// Values is what a release is given.
+// Values is the values that a release is given.
 type Values struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// A JSON object. What comes from a Secret is a stand-in of the same type.
@@ -88,7 +88,7 @@ func (x *Values) GetUnknown() []*Problem {
 // ValueOrigin is where one value was set.
 type ValueOrigin struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Keys from the top; a list's index is a key too.
+	// The keys from the top of the values. An index in a list counts as a key.
 	Path     []string  `protobuf:"bytes,1,rep,name=path,proto3" json:"path,omitempty"`
 	Location *Location `protobuf:"bytes,2,opt,name=location,proto3" json:"location,omitempty"`
 	// The chart or repository that the file is in; empty for the release's own repository.

@@ -201,7 +201,7 @@ func (w *world) Ask(check assess.Check) assess.Answer {
 		found(&pawlv1.Finding{Check: "lost-value", Blocking: true, Path: "a.b", Keys: []string{"a", "b"}}),
 		found(&pawlv1.Finding{Check: "image", Blocking: true, PinId: "idevshop"}, &pawlv1.Finding{Check: "note"}),
 		assess.Answer{Verdict: &pawlv1.Verdict{Unverified: []string{"a lookup"}}},
-		assess.NotCompared("the current version does not render, although all its inputs are known: nil pointer"),
+		assess.Answer{Verdict: &pawlv1.Verdict{NotCompared: "it does not render", BrokenCurrent: "nil pointer"}},
 		assess.Answer{Verdict: &pawlv1.Verdict{NotCompared: "no current chart"}, IsCurrentMissing: true},
 	)
 }

@@ -1,27 +1,13 @@
 package preflight
 
-import (
-	"regexp"
-	"strings"
+import "regexp"
 
-	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
-)
-
-// brokenCurrentPrefix starts a verdict's NotCompared if no cluster could have rendered the current version.
-const brokenCurrentPrefix = "the current version does not render, although all its inputs are known: "
-
-// BrokenCurrent returns the current version's failure, if a verdict shows that no cluster could render that version
-// while the candidate renders. Otherwise it returns "".
-func BrokenCurrent(verdict *pawlv1.Verdict) string {
-	if failure, isBroken := strings.CutPrefix(verdict.GetNotCompared(), brokenCurrentPrefix); isBroken {
-		return failure
-	}
-	return ""
-}
-
-// markCurrentBroken records the failure that BrokenCurrent returns.
+// markCurrentBroken records that no cluster could render the current version, while the candidate renders.
 func (r *run) markCurrentBroken(failure string) {
-	r.markNotCompared(brokenCurrentPrefix + failure)
+	if !r.isNewRelease() && r.verdict.GetNotCompared() == "" {
+		r.verdict.BrokenCurrent = sanitize(failure)
+	}
+	r.markNotCompared("the current version does not render, although all its inputs are known: " + failure)
 }
 
 // computedAPITestPattern matches a test for an API whose name is not a literal in the template.

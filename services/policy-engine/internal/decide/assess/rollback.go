@@ -132,7 +132,7 @@ func whyNeverApplied(render *fleet.Render, answer Answer) string {
 		return ""
 	}
 	hasStaleValues := render.Release.GetHasLiveValues() && chart.StaleReason() != ""
-	if failure := preflight.BrokenCurrent(answer.Verdict); failure != "" && !chart.HasUnknownValues && !hasStaleValues {
+	if failure := answer.Verdict.GetBrokenCurrent(); failure != "" && !chart.HasUnknownValues && !hasStaleValues {
 		return fmt.Sprintf("it does not render (%s)", failure)
 	}
 	// A version that is listed, or that the cluster has tried, was published once.
