@@ -35,9 +35,9 @@ func ContainsAll[T comparable](items, wanted []T) bool {
 	return true
 }
 
-// MapAtOnce is Map on all cores, for a convert that is bound by the CPU. If convert panics, the panic is raised again
+// MapParallel is Map on all cores, for a convert that is bound by the CPU. If convert panics, the panic is raised again
 // in the calling goroutine, so that the caller can recover.
-func MapAtOnce[From, To any](items []From, convert func(From) To) []To {
+func MapParallel[From, To any](items []From, convert func(From) To) []To {
 	converted := make([]To, len(items))
 	var nextIndex atomic.Int64
 	var workers sync.WaitGroup

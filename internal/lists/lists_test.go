@@ -13,5 +13,5 @@ func TestPanicInAWorkerReachesTheCaller(t *testing.T) {
 			t.Errorf("recovered %s", got)
 		}
 	}()
-	MapAtOnce([]int{1, 0, 2}, func(n int) int { return 1 / n })
+	MapParallel([]int{1, 0, 2}, func(n int) int { return 1 / n })
 }

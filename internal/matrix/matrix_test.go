@@ -129,7 +129,7 @@ func TestSummaries(t *testing.T) {
 	m := exampleMatrix()
 	cart := m.Rows[1]
 	shop := m.Rows[2]
-	groupSizes := lists.Map(matrix.Fold(m.Aligned(shop)), func(group matrix.Alike) int { return group.Count })
+	groupSizes := lists.Map(matrix.GroupCells(m.Aligned(shop)), func(group matrix.CellGroup) int { return group.Count })
 	reasons := lists.Map(m.Reasons(matrix.IsNotCurrent), func(reason matrix.Reason) string {
 		return fmt.Sprint(reason.State, " ", reason.Subject(), reason.Clusters)
 	})

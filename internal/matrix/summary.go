@@ -41,20 +41,20 @@ func (m *Matrix) Waves() []Wave {
 	return waves
 }
 
-// Alike is a group of cells that show the same version, target, state and notes.
-type Alike struct {
+// CellGroup is a group of cells that show the same version, target, state and notes.
+type CellGroup struct {
 	// Cell is the first cell of the group.
 	*Cell
 	Count int
 }
 
-// Fold groups the cells that show the same text, the most urgent first. It ignores nil and filtered-out cells.
-func Fold(cells []*Cell) []Alike {
+// GroupCells groups the cells that show the same text, the most urgent first. It ignores nil and filtered-out cells.
+func GroupCells(cells []*Cell) []CellGroup {
 	type groupKey struct {
 		version, target, notes string
 		state                  State
 	}
-	var groups []Alike
+	var groups []CellGroup
 	indexes := map[groupKey]int{}
 	for _, cell := range cells {
 		if cell == nil || cell.FilteredOut {
@@ -68,11 +68,11 @@ func Fold(cells []*Cell) []Alike {
 		}
 		if _, exists := indexes[key]; !exists {
 			indexes[key] = len(groups)
-			groups = append(groups, Alike{Cell: cell})
+			groups = append(groups, CellGroup{Cell: cell})
 		}
 		groups[indexes[key]].Count++
 	}
-	slices.SortStableFunc(groups, func(a, b Alike) int { return compareUrgency(a.Worst(), b.Worst()) })
+	slices.SortStableFunc(groups, func(a, b CellGroup) int { return compareUrgency(a.Worst(), b.Worst()) })
 	return groups
 }
 

@@ -41,7 +41,7 @@ func (c *Calendar) Spec() Spec {
 func (c *Calendar) String() string {
 	description := c.text + " " + c.Zone.String()
 	if c.margin > 0 {
-		description += ", less a margin of " + SpellDuration(c.margin)
+		description += ", less a margin of " + FormatDuration(c.margin)
 	}
 	return description
 }

@@ -21,8 +21,8 @@ func FuzzDurationAgreesWithGoAndSurvivesFormatting(f *testing.F) {
 		if want, err := time.ParseDuration(written); err == nil && got != want {
 			t.Errorf("got %s, want %s", got, want)
 		}
-		if again, err := schedule.ParseDuration(schedule.SpellDuration(got)); again != got || err != nil {
-			t.Errorf("%s is formatted as %s, which gives %s, %v", got, schedule.SpellDuration(got), again, err)
+		if again, err := schedule.ParseDuration(schedule.FormatDuration(got)); again != got || err != nil {
+			t.Errorf("%s is formatted as %s, which gives %s, %v", got, schedule.FormatDuration(got), again, err)
 		}
 	})
 }

@@ -45,8 +45,8 @@ func invalidDuration(written string) error {
 	return fmt.Errorf("%q is not a duration such as 30m, 12h or 3d", written)
 }
 
-// SpellDuration formats a duration in a short form that ParseDuration accepts, such as 3d or 1h30m.
-func SpellDuration(d time.Duration) string {
+// FormatDuration formats a duration in a short form that ParseDuration accepts, such as 3d or 1h30m.
+func FormatDuration(d time.Duration) string {
 	if d >= 2*day && d%day == 0 {
 		return fmt.Sprintf("%dd", d/day)
 	}

@@ -19,9 +19,9 @@ func Days(first, last time.Time, zone *time.Location) Span {
 	return Span{Start: fromWallClock(first, zone), End: fromWallClock(last.Add(day), zone)}
 }
 
-// Together returns the first span from t on during which all the calendars are open and none of the closed spans
+// NextOpen returns the first span from t on during which all the calendars are open and none of the closed spans
 // applies. It returns the zero value if there is no such span. The span lasts at most a day.
-func Together(t time.Time, calendars []*Calendar, closed []Span) Span {
+func NextOpen(t time.Time, calendars []*Calendar, closed []Span) Span {
 	limit := t.Add(horizon)
 	for range maxSearchSteps {
 		if !t.Before(limit) {

@@ -132,20 +132,20 @@ func TestWindowsTogether(t *testing.T) {
 
 	t.Run("two time zones", func(t *testing.T) {
 		london := calendar(t, "0 3 * * * for 4h Europe/London")
-		got := schedule.Together(now, []*schedule.Calendar{berlin, london}, nil)
+		got := schedule.NextOpen(now, []*schedule.Calendar{berlin, london}, nil)
 		wantSpan(t, got, "2027-01-09 03:00:00 to 09 05:00")
 	})
 	t.Run("after a freeze", func(t *testing.T) {
-		got := schedule.Together(now, []*schedule.Calendar{berlin}, freezes)
+		got := schedule.NextOpen(now, []*schedule.Calendar{berlin}, freezes)
 		wantSpan(t, got, "2027-01-16 01:00:00 to 16 05:00")
 	})
 	t.Run("before a freeze", func(t *testing.T) {
-		got := schedule.Together(at(t, "2027-01-07 12:00:00"), nil, freezes)
+		got := schedule.NextOpen(at(t, "2027-01-07 12:00:00"), nil, freezes)
 		wantSpan(t, got, "2027-01-07 12:00:00 to 07 23:00")
 	})
 	t.Run("windows that never overlap", func(t *testing.T) {
 		sunday := calendar(t, "0 2 * * SUN for 4h")
-		wantSpan(t, schedule.Together(now, []*schedule.Calendar{berlin, sunday}, nil), "never")
+		wantSpan(t, schedule.NextOpen(now, []*schedule.Calendar{berlin, sunday}, nil), "never")
 	})
 }
 

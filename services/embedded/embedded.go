@@ -62,8 +62,8 @@ func (p *Pawl) launch(ctx context.Context, h *host, options Options) error {
 		}
 		p.cleanups.push(unlock)
 	}
-	h.gate = auth.New(h.config, auth.Options{
-		IsFront:              true,
+	h.authorizer = auth.New(h.config, auth.Options{
+		IsUserFacing:         true,
 		AllowUnauthenticated: options.AllowUnauthenticated,
 		Log:                  h.log,
 		TokenFile:            filepath.Join(h.dataDir, "admin-token"),

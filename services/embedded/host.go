@@ -31,7 +31,7 @@ type host struct {
 	// needsTelemetry is false if nothing would read the metrics and traces.
 	needsTelemetry bool
 
-	gate *auth.Gate
+	authorizer *auth.Authorizer
 	// apiPorts has the in-memory port behind Pawl.Conn, and the port of Options.Listen if that is set.
 	apiPorts []*port
 	// httpPort is nil unless Options.HTTP is set.
@@ -55,7 +55,7 @@ func newHost(options Options, clock clockwork.Clock) (*host, error) {
 		log:              cmp.Or(options.Logger, slog.New(slog.DiscardHandler)),
 		dataDir:          options.DataDir,
 		keepsStateOnDisk: !mode.Once,
-		needsTelemetry:   !mode.Once || options.HTTP != "" || telemetry.IsWanted(),
+		needsTelemetry:   !mode.Once || options.HTTP != "" || telemetry.IsExportConfigured(),
 	}
 	if h.keepsStateOnDisk {
 		if h.dataDir == "" {
@@ -77,7 +77,7 @@ func newHost(options Options, clock clockwork.Clock) (*host, error) {
 func (h *host) openPorts(ctx context.Context, apiAddress, httpAddress string) ([]slog.Attr, error) {
 	var addresses []slog.Attr
 	if apiAddress != "" {
-		listener, err := h.gate.ListenAPI(ctx, apiAddress)
+		listener, err := h.authorizer.ListenAPI(ctx, apiAddress)
 		if err != nil {
 			return nil, fmt.Errorf("--listen: %w", err)
 		}
@@ -85,7 +85,7 @@ func (h *host) openPorts(ctx context.Context, apiAddress, httpAddress string) ([
 		addresses = append(addresses, slog.String("api", listener.Addr().String()))
 	}
 	if httpAddress != "" {
-		listener, err := h.gate.Listen(ctx, httpAddress)
+		listener, err := h.authorizer.Listen(ctx, httpAddress)
 		if err != nil {
 			return nil, fmt.Errorf("--http: %w", err)
 		}

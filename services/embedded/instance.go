@@ -150,17 +150,17 @@ func newCountdown(n int) (countDown func(), done <-chan struct{}) {
 // newEnv returns a service's environment, without its bus.
 func (in *instance) newEnv(name server.Name, exporters *telemetry.Process, markStarted func()) *server.Env {
 	return &server.Env{
-		Config:    in.host.config,
-		Mode:      in.host.mode,
-		Clock:     in.host.clock,
-		Log:       in.host.log.With("service", name),
-		Dial:      in.dial,
-		Gate:      in.host.gate,
-		Dir:       filepath.Join(in.host.dataDir, string(name)),
-		Listeners: []net.Listener{in.pipes[name]},
-		Telemetry: exporters.For(string(name)),
-		Outage:    in.outage,
-		Started:   markStarted,
+		Config:     in.host.config,
+		Mode:       in.host.mode,
+		Clock:      in.host.clock,
+		Log:        in.host.log.With("service", name),
+		Dial:       in.dial,
+		Authorizer: in.host.authorizer,
+		Dir:        filepath.Join(in.host.dataDir, string(name)),
+		Listeners:  []net.Listener{in.pipes[name]},
+		Telemetry:  exporters.For(string(name)),
+		Outage:     in.outage,
+		Started:    markStarted,
 	}
 }
 
@@ -168,12 +168,12 @@ func (in *instance) newEnv(name server.Name, exporters *telemetry.Process, markS
 func (in *instance) serveHTTP(
 	ctx context.Context, exporters *telemetry.Process, allStarted <-chan struct{},
 ) *http.ServeMux {
-	httpServer := server.Site{
-		Gate:      in.host.gate,
-		Telemetry: exporters,
-		Routes:    http.NewServeMux(),
-		Started:   allStarted,
-		Fault:     in.storeError,
+	httpServer := server.HTTPServer{
+		Authorizer: in.host.authorizer,
+		Telemetry:  exporters,
+		Routes:     http.NewServeMux(),
+		Started:    allStarted,
+		CheckReady: in.storeError,
 	}
 	in.group.Go(func() error { return httpServer.Serve(ctx, in.host.httpPort.newListener()) })
 	return httpServer.Routes
@@ -192,8 +192,8 @@ func (in *instance) runService(ctx context.Context, name server.Name, run server
 // watchStore interrupts the instance when the disk stops accepting writes, or when the store turns out to be damaged.
 func (in *instance) watchStore(ctx context.Context, scannerEnv *server.Env) {
 	scannerEnv.Telemetry.Observe(telemetry.DiskFull, func(_ context.Context, report telemetry.Report) { report(0) })
-	awaitDiskError := func(ctx context.Context) error { return diskspace.AwaitFault(ctx, in.host.dataDir) }
-	for _, awaitError := range []func(context.Context) error{awaitDiskError, scannerEnv.Bus.Guard} {
+	awaitDiskError := func(ctx context.Context) error { return diskspace.AwaitWriteError(ctx, in.host.dataDir) }
+	for _, awaitError := range []func(context.Context) error{awaitDiskError, scannerEnv.Bus.MonitorStore} {
 		in.group.Go(func() error {
 			if err := awaitError(ctx); err != nil && ctx.Err() == nil {
 				in.interrupt(err)
@@ -221,14 +221,14 @@ func (in *instance) openBus(
 	options := env.BusOptions(name)
 	options.Replicas = 1
 	if in.host.keepsStateOnDisk {
-		options.Durability = bus.StateOnly
-		options.AwaitsKeeper = !options.IsKeeper
+		options.Durability = bus.PersistState
+		options.AwaitsOwner = !options.IsOwner
 		options.Damage = in.store.Damage
 		options.WriteLog = in.store.WriteLog
 	} else {
-		options.Durability = bus.Nothing
-		options.Grace = 0
-		options.IsKeeper = false
+		options.Durability = bus.PersistNothing
+		options.ShutdownGrace = 0
+		options.IsOwner = false
 	}
 	return bus.Open(ctx, conn, options)
 }

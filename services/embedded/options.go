@@ -106,7 +106,7 @@ func (o Options) applyClusters(settings *config.Config) error {
 	}
 	for _, cluster := range settings.Clusters {
 		if cluster.Value.Agent && !o.Once {
-			return settings.Fault(cluster.Line, "an agent needs a NATS server that it can reach, "+
+			return settings.ErrorAt(cluster.Line, "an agent needs a NATS server that it can reach, "+
 				"but the NATS server of pawl up opens no port; run the four services with a separate NATS server")
 		}
 	}

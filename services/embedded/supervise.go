@@ -112,7 +112,7 @@ func (h *host) serveOutage(ctx context.Context, cause error) (stop func(), _ err
 	}
 	isDiskFull := isDiskError(cause)
 	scope.Observe(telemetry.DiskFull, func(_ context.Context, report telemetry.Report) {
-		report(telemetry.Bit(isDiskFull))
+		report(telemetry.BoolValue(isDiskFull))
 	})
 	if isDiskFull {
 		cause = fmt.Errorf("%w; Pawl goes on by itself once there is room", cause)
@@ -135,15 +135,15 @@ func (h *host) serveOutageAPI(ctx context.Context, scope telemetry.Scope, cause 
 	outage, beginOutage := context.WithCancelCause(context.Background())
 	beginOutage(cause)
 	env := server.Env{
-		Config:    h.config,
-		Mode:      h.mode,
-		Clock:     h.clock,
-		Log:       h.log,
-		Gate:      h.gate,
-		Telemetry: scope,
-		Listeners: h.newAPIListeners(),
-		Started:   func() {},
-		Outage:    outage,
+		Config:     h.config,
+		Mode:       h.mode,
+		Clock:      h.clock,
+		Log:        h.log,
+		Authorizer: h.authorizer,
+		Telemetry:  scope,
+		Listeners:  h.newAPIListeners(),
+		Started:    func() {},
+		Outage:     outage,
 	}
 	failEveryCall := grpc.UnknownServiceHandler(func(any, grpc.ServerStream) error { return cause })
 	return env.Serve(ctx, env.NewServer(failEveryCall))
@@ -152,12 +152,12 @@ func (h *host) serveOutageAPI(ctx context.Context, scope telemetry.Scope, cause 
 func (h *host) serveOutageHTTP(ctx context.Context, exporters *telemetry.Process, cause error) error {
 	alreadyStarted := make(chan struct{})
 	close(alreadyStarted)
-	httpServer := server.Site{
-		Gate:      h.gate,
-		Telemetry: exporters,
-		Routes:    http.NewServeMux(),
-		Started:   alreadyStarted,
-		Fault:     func() error { return cause },
+	httpServer := server.HTTPServer{
+		Authorizer: h.authorizer,
+		Telemetry:  exporters,
+		Routes:     http.NewServeMux(),
+		Started:    alreadyStarted,
+		CheckReady: func() error { return cause },
 	}
 	httpServer.Routes.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
 		http.Error(w, cause.Error(), http.StatusServiceUnavailable)

@@ -31,7 +31,7 @@ func Run(ctx context.Context, env server.Env) error {
 	}
 	if env.Mode.Commits() {
 		if err := signing.Check(env.Config.Commit.Signing.Value, env.Clock.Now()); err != nil {
-			return env.Config.Fault(env.Config.Commit.Signing.Line, err.Error())
+			return env.Config.ErrorAt(env.Config.Commit.Signing.Line, err.Error())
 		}
 	}
 	checker, err := precondition.NewChecker(ctx, env)

@@ -24,8 +24,8 @@ const (
 	Token       = "xoxb-bot-secret" //nolint:gosec // only this fake accepts the token
 	// WebhookChannel is where the webhook posts.
 	WebhookChannel = "#webhook"
-	// Private is a channel that the bot has not been invited to.
-	Private = "#private"
+	// PrivateChannel is a channel that the bot has not been invited to.
+	PrivateChannel = "#private"
 )
 
 // burst is how many messages a channel accepts at once. After that it accepts one a second, as Slack does.
@@ -70,8 +70,8 @@ func New(clock clockwork.Clock) *Workspace {
 	return &Workspace{clock: clock, limiters: map[string]*rate.Limiter{}}
 }
 
-// In returns a channel's messages and replies, oldest first.
-func (s *Workspace) In(channel string) []Message {
+// MessagesIn returns a channel's messages and replies, oldest first.
+func (s *Workspace) MessagesIn(channel string) []Message {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	return slices.DeleteFunc(slices.Clone(s.messages), func(m Message) bool { return m.Channel != channel })
@@ -124,7 +124,7 @@ func parseRequest(r *http.Request, isBot bool) (p payload, code string) {
 		code = "invalid_auth"
 	case p.Channel == "":
 		code = "channel_not_found"
-	case p.Channel == Private:
+	case p.Channel == PrivateChannel:
 		code = "not_in_channel"
 	}
 	return p, code

@@ -53,7 +53,7 @@ func TestRateLimitLinksAndMentions(t *testing.T) {
 	if got := send(s, sections(1, "a")); got != "429 ratelimited [1]" {
 		t.Errorf("after a burst: %s", got)
 	}
-	if m := s.In(WebhookChannel)[0]; len(m.Mentions) != 2 || len(m.Links) != 2 {
+	if m := s.MessagesIn(WebhookChannel)[0]; len(m.Mentions) != 2 || len(m.Links) != 2 {
 		t.Errorf("got %q and %q", m.Mentions, m.Links)
 	}
 }

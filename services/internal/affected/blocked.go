@@ -10,9 +10,9 @@ import (
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 )
 
-// Stalled merges pins whose update is blocked, waiting or has failed into one pawlv1.BlockedUpdate for each name
+// BlockedUpdates merges pins whose update is blocked, waiting or has failed into one pawlv1.BlockedUpdate for each name
 // and target version. The zero value is empty.
-type Stalled struct {
+type BlockedUpdates struct {
 	updates map[string]*mergedUpdate
 	size    int
 }
@@ -24,7 +24,7 @@ type mergedUpdate struct {
 }
 
 // Add adds a pin's releases. update says which version the pin cannot take, and why. Add may keep and change update.
-func (s *Stalled) Add(decision *pawlv1.Decision, update *pawlv1.BlockedUpdate) {
+func (s *BlockedUpdates) Add(decision *pawlv1.Decision, update *pawlv1.BlockedUpdate) {
 	merged := s.findOrCreate(update)
 	key := groupKey{kind: decision.GetKind(), name: update.GetName(), to: update.GetTo(), wave: decision.GetWave()}
 	if len(update.GetFrom()) > 0 {
@@ -44,7 +44,7 @@ func (s *Stalled) Add(decision *pawlv1.Decision, update *pawlv1.BlockedUpdate) {
 	s.size += merged.releases.size - sizeBefore
 }
 
-func (s *Stalled) findOrCreate(update *pawlv1.BlockedUpdate) *mergedUpdate {
+func (s *BlockedUpdates) findOrCreate(update *pawlv1.BlockedUpdate) *mergedUpdate {
 	if s.updates == nil {
 		s.updates = map[string]*mergedUpdate{}
 	}
@@ -57,10 +57,10 @@ func (s *Stalled) findOrCreate(update *pawlv1.BlockedUpdate) *mergedUpdate {
 }
 
 // Size returns about how many bytes the updates take when encoded. It is 0 if there are no updates.
-func (s *Stalled) Size() int { return s.size }
+func (s *BlockedUpdates) Size() int { return s.size }
 
 // List returns the updates, sorted by name and version.
-func (s *Stalled) List() []*pawlv1.BlockedUpdate {
+func (s *BlockedUpdates) List() []*pawlv1.BlockedUpdate {
 	return lists.Map(slices.Sorted(maps.Keys(s.updates)), func(key string) *pawlv1.BlockedUpdate {
 		merged := s.updates[key]
 		merged.update.Reaches = merged.releases.groups()

@@ -86,9 +86,9 @@ func (m Move) groupKey(wave string) groupKey {
 	return groupKey{kind: m.Kind, name: m.Name, from: m.From, to: m.To, wave: wave}
 }
 
-// Of returns the releases that the moves affect. If no release is found in one of a move's clusters, that cluster
-// is listed with an unnamed release.
-func (f *Fleet) Of(moves []Move) []*pawlv1.Reach {
+// ReleasesOfMoves returns the releases that the moves affect. If no release is found in one of a move's clusters, that
+// cluster is listed with an unnamed release.
+func (f *Fleet) ReleasesOfMoves(moves []Move) []*pawlv1.Reach {
 	var found releaseSet
 	for _, move := range moves {
 		unmatched := slices.Clone(move.Clusters)
@@ -127,9 +127,9 @@ func (f *Fleet) findDecisions(move Move) []*pawlv1.Decision {
 	return byName
 }
 
-// OfRequest returns the releases that a pull request affects.
-func (f *Fleet) OfRequest(pullRequest *pawlv1.PullRequest) []*pawlv1.Reach {
-	return f.Of(lists.Map(pullRequest.GetMarker().GetVersions(), proposedMove))
+// ReleasesOfPullRequest returns the releases that a pull request affects.
+func (f *Fleet) ReleasesOfPullRequest(pullRequest *pawlv1.PullRequest) []*pawlv1.Reach {
+	return f.ReleasesOfMoves(lists.Map(pullRequest.GetMarker().GetVersions(), proposedMove))
 }
 
 func proposedMove(proposed *pawlv1.Proposed) Move {
@@ -144,8 +144,8 @@ func proposedMove(proposed *pawlv1.Proposed) Move {
 	}
 }
 
-// OfScope returns the releases in the scope of a control. It returns none for a control on everything.
-func (f *Fleet) OfScope(scope *pawlv1.Scope) []*pawlv1.Reach {
+// ReleasesInScope returns the releases in the scope of a control. It returns none for a control on everything.
+func (f *Fleet) ReleasesInScope(scope *pawlv1.Scope) []*pawlv1.Reach {
 	if scope.GetRelease() == "" && scope.GetCluster() == "" {
 		return nil
 	}
@@ -172,8 +172,8 @@ func isInScope(release *pawlv1.ReleaseRef, scope *pawlv1.Scope) bool {
 	return name == "" || name == release.GetName() || name == release.GetNamespace()+"/"+release.GetName()
 }
 
-// Label stores in an event the labels of the clusters that the event affects.
-func (f *Fleet) Label(event *pawlv1.Event) {
+// SetClusterLabels stores in an event the labels of the clusters that the event affects.
+func (f *Fleet) SetClusterLabels(event *pawlv1.Event) {
 	event.Clusters = nil
 	for _, name := range Clusters(InEvent(event)) {
 		if labels, isKnown := f.labelsByCluster[name]; isKnown {

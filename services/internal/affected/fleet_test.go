@@ -39,12 +39,12 @@ func TestReleasesAreFoundByPinThenByNameThenByCluster(t *testing.T) {
 		found []*pawlv1.Reach
 		want  string
 	}{
-		{"a prefix of the pin's id", fleet.Of(moveInProd("shop", "aa")), "prod/web"},
-		{"an unknown pin", fleet.Of(moveInProd("shop", "gone")), "prod/shop prod/web"},
-		{"an unknown chart", fleet.Of(moveInProd("gone")), "prod/"},
-		{"a control on a release", fleet.OfScope(&pawlv1.Scope{Release: "web/shop"}), "prod/web staging/web"},
-		{"a control on an unknown cluster", fleet.OfScope(&pawlv1.Scope{Cluster: "new"}), "new/"},
-		{"a control on everything", fleet.OfScope(&pawlv1.Scope{}), ""},
+		{"a prefix of the pin's id", fleet.ReleasesOfMoves(moveInProd("shop", "aa")), "prod/web"},
+		{"an unknown pin", fleet.ReleasesOfMoves(moveInProd("shop", "gone")), "prod/shop prod/web"},
+		{"an unknown chart", fleet.ReleasesOfMoves(moveInProd("gone")), "prod/"},
+		{"a control on a release", fleet.ReleasesInScope(&pawlv1.Scope{Release: "web/shop"}), "prod/web staging/web"},
+		{"a control on an unknown cluster", fleet.ReleasesInScope(&pawlv1.Scope{Cluster: "new"}), "new/"},
+		{"a control on everything", fleet.ReleasesInScope(&pawlv1.Scope{}), ""},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			if got := formatReleases(test.found); got != test.want {
@@ -59,7 +59,7 @@ func TestTooManyReleasesAreReducedToTheirClusters(t *testing.T) {
 	for i := range 10_000 {
 		decisions = append(decisions, shopDecision("id", fmt.Sprint("c", i%2), fmt.Sprintf("%060d", i)))
 	}
-	groups := New(decisions, nil).Of([]Move{{Name: "shop"}})
+	groups := New(decisions, nil).ReleasesOfMoves([]Move{{Name: "shop"}})
 	if size := proto.Size(&pawlv1.Event{Reaches: groups}); size > maxSetBytes {
 		t.Errorf("the event has %d bytes, want at most %d", size, maxSetBytes)
 	}

@@ -23,8 +23,8 @@ const minTokenLength = 16
 
 // Options configures New.
 type Options struct {
-	// IsFront is true for the notifier, which users call. The other services are called by the notifier.
-	IsFront bool
+	// IsUserFacing is true for the notifier, which users call. The other services are called by the notifier.
+	IsUserFacing bool
 	// AllowUnauthenticated allows listening beyond loopback with no credential configured.
 	AllowUnauthenticated bool
 	// TokenFile, if set, gets a copy of the generated token, for programs that cannot look the token up.
@@ -32,9 +32,9 @@ type Options struct {
 	Log       *slog.Logger
 }
 
-// Gate controls access to one process's ports. It reads tokens and certificates at each use, so they
+// Authorizer controls access to one process's ports. It reads tokens and certificates at each use, so they
 // can be rotated.
-type Gate struct {
+type Authorizer struct {
 	config  *config.Config
 	options Options
 	// tokens are the configured tokens that this process accepts.
@@ -44,23 +44,23 @@ type Gate struct {
 }
 
 // New returns an authorizer for a configuration. No token or certificate is read before Listen.
-func New(settings *config.Config, options Options) *Gate {
+func New(settings *config.Config, options Options) *Authorizer {
 	var tokens []config.Token
 	for _, token := range settings.API.Tokens {
 		tokens = append(tokens, token.Value)
 	}
-	if token := settings.Services.Token; token.IsSet() && !options.IsFront {
+	if token := settings.Services.Token; token.IsSet() && !options.IsUserFacing {
 		tokens = append(tokens, config.Token{Name: "notifier", Role: config.Relay, Token: token})
 	}
 	if token := settings.API.MetricsToken; token.IsSet() {
 		tokens = append(tokens, config.Token{Name: "metricsToken", Role: scraper, Token: token})
 	}
-	return &Gate{config: settings, options: options, tokens: tokens, generatedToken: rand.Text()}
+	return &Authorizer{config: settings, options: options, tokens: tokens, generatedToken: rand.Text()}
 }
 
 // Listen opens a port. It refuses if anyone on another machine could read from the port, or if the configured tokens
 // or certificate are unusable.
-func (a *Gate) Listen(ctx context.Context, address string) (net.Listener, error) {
+func (a *Authorizer) Listen(ctx context.Context, address string) (net.Listener, error) {
 	host, _, err := net.SplitHostPort(address)
 	if err != nil {
 		return nil, fmt.Errorf("%q is not an address such as 127.0.0.1:7420", address)
@@ -86,15 +86,17 @@ func (a *Gate) Listen(ctx context.Context, address string) (net.Listener, error)
 }
 
 // hasCredentials reports whether the configuration has a token or a client CA. Every call must then authenticate.
-func (a *Gate) hasCredentials() bool { return len(a.tokens) > 0 || a.tlsSettings().ClientCAFile != "" }
+func (a *Authorizer) hasCredentials() bool {
+	return len(a.tokens) > 0 || a.tlsSettings().ClientCAFile != ""
+}
 
-func (a *Gate) tlsSettings() config.TLS { return a.config.API.TLS.Value }
+func (a *Authorizer) tlsSettings() config.TLS { return a.config.API.TLS.Value }
 
-func (a *Gate) servesTLS() bool { return a.tlsSettings().CertFile != "" }
+func (a *Authorizer) servesTLS() bool { return a.tlsSettings().CertFile != "" }
 
 // checkTokens refuses tokens that are too short or repeated. A token that cannot be read is only logged, as long as
 // another token can be read, because all four services may share one configuration file but not all of its secrets.
-func (a *Gate) checkTokens() error {
+func (a *Authorizer) checkTokens() error {
 	var readErrs []error
 	nameByValue := map[string]string{}
 	for _, token := range a.tokens {
@@ -122,7 +124,7 @@ func (a *Gate) checkTokens() error {
 
 // serverTLS returns a TLS configuration that loads the certificate files again for each connection.
 // protocols are the application protocols to offer.
-func (a *Gate) serverTLS(protocols ...string) *tls.Config {
+func (a *Authorizer) serverTLS(protocols ...string) *tls.Config {
 	return &tls.Config{
 		MinVersion:         tls.VersionTLS12,
 		GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) { return a.loadTLS(protocols) },
@@ -131,7 +133,7 @@ func (a *Gate) serverTLS(protocols ...string) *tls.Config {
 
 // loadTLS reads the certificate files. The handshake never requires a client certificate, because probes and webhooks
 // have none. Where a certificate is required, authenticate checks for it.
-func (a *Gate) loadTLS(protocols []string) (*tls.Config, error) {
+func (a *Authorizer) loadTLS(protocols []string) (*tls.Config, error) {
 	settings := a.tlsSettings()
 	certificate, err := grpcclient.LoadCertificate(settings.CertFile, settings.KeyFile)
 	if err != nil {

@@ -16,7 +16,7 @@ import (
 const token = "0123456789abcdef"
 
 // newAuthorizer loads settings as a configuration file, and returns any error from loading it.
-func newAuthorizer(t *testing.T, settings string, options auth.Options) (*auth.Gate, error) {
+func newAuthorizer(t *testing.T, settings string, options auth.Options) (*auth.Authorizer, error) {
 	t.Helper()
 	file := filepath.Join(t.TempDir(), "config.yaml")
 	if err := os.WriteFile(file, []byte(settings), 0o600); err != nil {
@@ -61,7 +61,7 @@ func TestConfigurationsThatRefuseToListen(t *testing.T) {
 		},
 	} {
 		t.Run(test.name, func(t *testing.T) {
-			authorizer, err := newAuthorizer(t, test.settings, auth.Options{IsFront: true})
+			authorizer, err := newAuthorizer(t, test.settings, auth.Options{IsUserFacing: true})
 			if err == nil {
 				// The port is invalid, so nothing is opened even if the configuration is accepted.
 				_, err = authorizer.Listen(t.Context(), "0.0.0.0:-1")

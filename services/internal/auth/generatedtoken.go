@@ -16,7 +16,7 @@ import (
 
 // ListenAPI opens the port of a gRPC API. If the configuration has no credential, it also publishes the generated
 // token to the user's other programs, until the listener is closed.
-func (a *Gate) ListenAPI(ctx context.Context, address string) (net.Listener, error) {
+func (a *Authorizer) ListenAPI(ctx context.Context, address string) (net.Listener, error) {
 	listener, err := a.Listen(ctx, address)
 	if err != nil || a.hasCredentials() {
 		return listener, err
@@ -36,7 +36,7 @@ func (a *Gate) ListenAPI(ctx context.Context, address string) (net.Listener, err
 
 // writeTokenFile writes the generated token to Options.TokenFile, if that is set. It creates a new file, because an
 // existing file might be readable by other users.
-func (a *Gate) writeTokenFile() error {
+func (a *Authorizer) writeTokenFile() error {
 	name := a.options.TokenFile
 	if name == "" {
 		return nil
@@ -65,11 +65,11 @@ func (l publishedListener) Close() error {
 
 // identifyByGeneratedToken identifies a caller when the configuration has no credential. Anyone may read, even with a
 // token that was meant for another installation.
-func (a *Gate) identifyByGeneratedToken(presented string) identity {
+func (a *Authorizer) identifyByGeneratedToken(presented string) identity {
 	switch {
 	case subtle.ConstantTimeCompare([]byte(presented), []byte(a.generatedToken)) != 1:
 		return identity{role: config.Viewer}
-	case a.options.IsFront:
+	case a.options.IsUserFacing:
 		return identity{role: config.Admin}
 	default:
 		return identity{role: config.Relay}

@@ -29,20 +29,20 @@ const callerMetadataKey = "pawl-caller-bin"
 // callerNameKey is the context key of the caller's name.
 type callerNameKey struct{}
 
-// NameOf returns the name of the caller of the call that ctx belongs to, or "" if the configuration
+// CallerName returns the name of the caller of the call that ctx belongs to, or "" if the configuration
 // has no credential.
-func NameOf(ctx context.Context) string {
+func CallerName(ctx context.Context) string {
 	name, _ := ctx.Value(callerNameKey{}).(string)
 	return name
 }
 
-// PassOn returns a context for forwarding the current call to another service, which names the original caller.
-func PassOn(ctx context.Context) context.Context {
-	return metadata.AppendToOutgoingContext(ctx, callerMetadataKey, NameOf(ctx))
+// ForwardCaller returns a context for forwarding the current call to another service, which names the original caller.
+func ForwardCaller(ctx context.Context) context.Context {
+	return metadata.AppendToOutgoingContext(ctx, callerMetadataKey, CallerName(ctx))
 }
 
 // ServerOptions returns the options that make a gRPC server authorize each call, and give the call a deadline.
-func (a *Gate) ServerOptions() []grpc.ServerOption {
+func (a *Authorizer) ServerOptions() []grpc.ServerOption {
 	transport := insecure.NewCredentials()
 	if a.servesTLS() {
 		transport = credentials.NewTLS(a.serverTLS("h2"))
@@ -56,7 +56,7 @@ func (a *Gate) ServerOptions() []grpc.ServerOption {
 
 // interceptCall handles a call if the caller has the role that the method needs. It applies api.timeout, except to
 // watches and to calls from within the process.
-func (a *Gate) interceptCall(ctx context.Context, method string, handle func(context.Context) error) error {
+func (a *Authorizer) interceptCall(ctx context.Context, method string, handle func(context.Context) error) error {
 	client, _ := peer.FromContext(ctx)
 	caller, err := a.authenticateCall(ctx, client.AuthInfo)
 	if err != nil {
@@ -86,7 +86,7 @@ func (a *Gate) interceptCall(ctx context.Context, method string, handle func(con
 }
 
 // authenticateCall identifies the caller of a gRPC call. A caller within the process is trusted as a relay.
-func (a *Gate) authenticateCall(ctx context.Context, connection credentials.AuthInfo) (identity, error) {
+func (a *Authorizer) authenticateCall(ctx context.Context, connection credentials.AuthInfo) (identity, error) {
 	if isInProcess(connection) {
 		return identity{role: config.Relay}, nil
 	}
@@ -99,7 +99,7 @@ func (a *Gate) authenticateCall(ctx context.Context, connection credentials.Auth
 }
 
 // denialMessage says why a caller may not call a method. If the generated token is needed, it says how to get it.
-func (a *Gate) denialMessage(method string, caller identity, needed config.Role) string {
+func (a *Authorizer) denialMessage(method string, caller identity, needed config.Role) string {
 	if a.hasCredentials() {
 		return fmt.Sprintf("%s needs the role %s, and %s is a %s", method, needed, caller.name, caller.role)
 	}

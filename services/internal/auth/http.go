@@ -19,7 +19,7 @@ const MetricsRoute = "GET /metrics"
 var exemptRoutes = []string{"GET /healthz", "GET /readyz", "POST /hooks/{name}", "POST /alerts/{cluster}"}
 
 // WrapTLS adds TLS to the listener of an HTTP port, if the configuration has a certificate.
-func (a *Gate) WrapTLS(listener net.Listener) net.Listener {
+func (a *Authorizer) WrapTLS(listener net.Listener) net.Listener {
 	if !a.servesTLS() {
 		return listener
 	}
@@ -27,7 +27,7 @@ func (a *Gate) WrapTLS(listener net.Listener) net.Listener {
 }
 
 // Middleware returns a handler that authorizes each request, and then passes it to routes.
-func (a *Gate) Middleware(routes *http.ServeMux) http.Handler {
+func (a *Authorizer) Middleware(routes *http.ServeMux) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		_, pattern := routes.Handler(r)
 		if slices.Contains(exemptRoutes, pattern) {
@@ -62,7 +62,7 @@ func requestToken(r *http.Request) string {
 
 // allowsHost checks a request's Host header when the port is protected only by being on loopback. That stops DNS
 // rebinding, in which a web page reads from loopback through a name of its own that resolves there.
-func (a *Gate) allowsHost(host string) bool {
+func (a *Authorizer) allowsHost(host string) bool {
 	if a.hasCredentials() || a.options.AllowUnauthenticated {
 		return true
 	}

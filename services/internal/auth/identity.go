@@ -36,7 +36,7 @@ func (i identity) hasRole(role config.Role) bool {
 
 // authenticate identifies a caller by its token if it sent a token, even a wrong one, and otherwise by its
 // certificate. state is nil for a connection without TLS.
-func (a *Gate) authenticate(token string, state *tls.ConnectionState) (identity, error) {
+func (a *Authorizer) authenticate(token string, state *tls.ConnectionState) (identity, error) {
 	var certificate *x509.Certificate
 	if state != nil && len(state.VerifiedChains) > 0 {
 		certificate = state.VerifiedChains[0][0]
@@ -59,7 +59,7 @@ func (a *Gate) authenticate(token string, state *tls.ConnectionState) (identity,
 
 // identifyByToken finds the configured token that a caller has presented. It compares hashes, so that the time taken
 // does not reveal a token's length.
-func (a *Gate) identifyByToken(presented string) (identity, error) {
+func (a *Authorizer) identifyByToken(presented string) (identity, error) {
 	presentedHash := sha256.Sum256([]byte(presented))
 	for _, token := range a.tokens {
 		value, err := token.Token.Read()
@@ -75,7 +75,7 @@ func (a *Gate) identifyByToken(presented string) (identity, error) {
 }
 
 // identifyByCertificate finds the first entry of api.clients that matches any name in a verified certificate.
-func (a *Gate) identifyByCertificate(certificate *x509.Certificate) (identity, error) {
+func (a *Authorizer) identifyByCertificate(certificate *x509.Certificate) (identity, error) {
 	names := slices.Concat(
 		[]string{certificate.Subject.CommonName},
 		certificate.DNSNames,

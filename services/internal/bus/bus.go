@@ -23,11 +23,11 @@ const (
 	// PersistEverything keeps all streams on disk. It suits an external server, which may restart while the
 	// services keep running.
 	PersistEverything Durability = iota
-	// StateOnly keeps the state, the blobs and the events on disk, and the rest in memory. It suits an embedded
+	// PersistState keeps the state, the blobs and the events on disk, and the rest in memory. It suits an embedded
 	// server, whose leases and jobs end with the process that holds them.
-	StateOnly
-	// Nothing keeps all streams in memory. It suits a single command.
-	Nothing
+	PersistState
+	// PersistNothing keeps all streams in memory. It suits a single command.
+	PersistNothing
 )
 
 // Options configures Open.
@@ -37,12 +37,12 @@ type Options struct {
 	Replicas int
 	// LeaseTTL is how long a dead process keeps its leases and jobs. Most other delays are derived from it.
 	LeaseTTL time.Duration
-	// Grace is how long a job that writes to git or a forge may continue after its service is told to stop.
-	Grace time.Duration
-	// IsKeeper is true for the store's owner, which updates the settings of existing streams.
-	IsKeeper bool
-	// AwaitsKeeper makes Open create nothing, and fail with ErrNotSetUp until the store's owner has set up the store.
-	AwaitsKeeper bool
+	// ShutdownGrace is how long a job that writes to git or a forge may continue after its service is told to stop.
+	ShutdownGrace time.Duration
+	// IsOwner is true for the store's owner, which updates the settings of existing streams.
+	IsOwner bool
+	// AwaitsOwner makes Open create nothing, and fail with ErrNotSetUp until the store's owner has set up the store.
+	AwaitsOwner bool
 	// Damage, if set, is what the caller found wrong with NATS's files. The store's owner then repairs the store.
 	Damage string
 	// WriteLog may be nil.

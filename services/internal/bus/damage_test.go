@@ -50,11 +50,11 @@ func newExternalStore(t *testing.T) externalStore {
 
 func (s externalStore) open(as role) (*Bus, error) {
 	return Open(s.t.Context(), s.connect(), Options{
-		Replicas:     1,
-		LeaseTTL:     time.Second,
-		IsKeeper:     as == asOwner,
-		AwaitsKeeper: as != asOwner,
-		Log:          slog.New(slog.DiscardHandler),
+		Replicas:    1,
+		LeaseTTL:    time.Second,
+		IsOwner:     as == asOwner,
+		AwaitsOwner: as != asOwner,
+		Log:         slog.New(slog.DiscardHandler),
 	})
 }
 
@@ -102,7 +102,7 @@ func TestTheOwnerRepairsADamagedStore(t *testing.T) {
 			}
 			test.damage(s)
 			s.owner.options.LeaseTTL = 10 * time.Millisecond
-			err := s.owner.Guard(t.Context())
+			err := s.owner.MonitorStore(t.Context())
 			if !errors.Is(err, test.want) && !errors.Is(err, errStoreReplaced) {
 				t.Errorf("the running owner ended with %v", err)
 			}

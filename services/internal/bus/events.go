@@ -31,9 +31,9 @@ func (b *Bus) Publish(ctx context.Context, event *pawlv1.Event) error {
 	return nil
 }
 
-// History returns up to limit events that keep accepts, newest first. It starts below the sequence number before,
+// ListEvents returns up to limit events that keep accepts, newest first. It starts below the sequence number before,
 // or with the newest event if before is 0. next is the value of before for the next page, or 0 after the last page.
-func (b *Bus) History(
+func (b *Bus) ListEvents(
 	ctx context.Context, before uint64, limit int, keep func(*pawlv1.Event) bool,
 ) (events []*pawlv1.Event, next uint64, err error) {
 	stream, err := b.js.Stream(ctx, EventStream)
@@ -64,23 +64,23 @@ func (b *Bus) History(
 	return events, 0, nil
 }
 
-// Start says where to begin following the events. Its zero value begins with the next event that is published.
-type Start struct {
+// StartingPoint says where to begin following the events. Its zero value begins with the next event that is published.
+type StartingPoint struct {
 	// After is the position of the last event that the caller has received. It takes precedence over Since.
 	After string
 	// Since begins with the first event that was published at or after this time.
 	Since time.Time
 }
 
-// ErrPosition means that a string is not a position that was given out with an event.
-var ErrPosition = errors.New("that is not a position in the stream of events")
+// ErrInvalidPosition means that a string is not a position that was given out with an event.
+var ErrInvalidPosition = errors.New("that is not a position in the stream of events")
 
-// Follow calls handle with each event and its position, until ctx ends or handle fails.
+// FollowEvents calls handle with each event and its position, until ctx ends or handle fails.
 //
 // The first call has a nil event, and signals that no later event can be missed. Its position is the starting
 // position, or "" when starting at a time.
-func (b *Bus) Follow(
-	ctx context.Context, from Start, handle func(event *pawlv1.Event, position string) error,
+func (b *Bus) FollowEvents(
+	ctx context.Context, from StartingPoint, handle func(event *pawlv1.Event, position string) error,
 ) error {
 	stream, err := b.js.Stream(ctx, EventStream)
 	if err != nil {
@@ -120,7 +120,7 @@ func (b *Bus) Follow(
 // resolveStart returns the configuration of a consumer that begins at from, and the position of that beginning.
 // newest is the sequence number of the newest event.
 func (b *Bus) resolveStart(
-	from Start, newest uint64,
+	from StartingPoint, newest uint64,
 ) (config jetstream.OrderedConsumerConfig, position string, err error) {
 	if from.After == "" && !from.Since.IsZero() {
 		config.DeliverPolicy = jetstream.DeliverByStartTimePolicy
@@ -150,7 +150,7 @@ func (b *Bus) parsePosition(position string) (uint64, error) {
 	storeID, number, _ := strings.Cut(position, ".")
 	sequence, err := strconv.ParseUint(number, 10, 63)
 	if err != nil {
-		return 0, ErrPosition
+		return 0, ErrInvalidPosition
 	}
 	if storeID != b.StoreID {
 		return 0, nil

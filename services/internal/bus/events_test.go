@@ -24,7 +24,7 @@ func TestEventsAreListedInPagesWithoutRepeats(t *testing.T) {
 	var pages []string
 	var before uint64
 	for {
-		events, next, err := b.History(t.Context(), before, 2, func(*pawlv1.Event) bool { return true })
+		events, next, err := b.ListEvents(t.Context(), before, 2, func(*pawlv1.Event) bool { return true })
 		must(t, err)
 		page := ""
 		for _, event := range events {
@@ -48,7 +48,7 @@ func TestWhereFollowingEventsStarts(t *testing.T) {
 	errDone := errors.New("done")
 	for _, test := range []struct {
 		name string
-		from Start
+		from StartingPoint
 		// want has the event's id and the position of each call.
 		want    []string
 		wantErr error
@@ -56,27 +56,27 @@ func TestWhereFollowingEventsStarts(t *testing.T) {
 		{name: "at the end", want: []string{"@" + position("2")}, wantErr: errDone},
 		{
 			name:    "after a position",
-			from:    Start{After: position("1"), Since: time.Unix(1, 0)},
+			from:    StartingPoint{After: position("1"), Since: time.Unix(1, 0)},
 			want:    []string{"@" + position("1"), "b@" + position("2")},
 			wantErr: errDone,
 		},
 		{
 			name:    "after a position in a lost store",
-			from:    Start{After: "lost.1"},
+			from:    StartingPoint{After: "lost.1"},
 			want:    []string{"@" + position("0"), "a@" + position("1")},
 			wantErr: errDone,
 		},
 		{
 			name:    "at a time",
-			from:    Start{Since: time.Unix(1, 0)},
+			from:    StartingPoint{Since: time.Unix(1, 0)},
 			want:    []string{"@", "a@" + position("1")},
 			wantErr: errDone,
 		},
-		{name: "after an invalid position", from: Start{After: "nonsense"}, wantErr: ErrPosition},
+		{name: "after an invalid position", from: StartingPoint{After: "nonsense"}, wantErr: ErrInvalidPosition},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			var got []string
-			err := b.Follow(t.Context(), test.from, func(event *pawlv1.Event, position string) error {
+			err := b.FollowEvents(t.Context(), test.from, func(event *pawlv1.Event, position string) error {
 				got = append(got, event.GetId()+"@"+position)
 				if len(got) >= len(test.want) {
 					return errDone

@@ -44,7 +44,7 @@ func openFastBus(t *testing.T) (*Bus, *View) {
 	b, err := startServer(t)()
 	must(t, err)
 	b.options.LeaseTTL = 200 * time.Millisecond
-	b.options.Grace = time.Minute
+	b.options.ShutdownGrace = time.Minute
 	view, err := b.Watch(t.Context())
 	must(t, err)
 	return b, view

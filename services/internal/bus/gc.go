@@ -16,10 +16,10 @@ import (
 // collectionInterval is the time between garbage collections. It must be well below blobGrace.
 const collectionInterval = 10 * time.Minute
 
-// Collect periodically deletes unused blobs, old records of failing jobs and old delete markers, until
+// CollectGarbage periodically deletes unused blobs, old records of failing jobs and old delete markers, until
 // ctx ends or a collection fails. Only the store's owner runs it, because NATS cannot limit the
 // permission to purge to some keys.
-func (b *Bus) Collect(ctx context.Context) error {
+func (b *Bus) CollectGarbage(ctx context.Context) error {
 	unusedSince := map[string]time.Time{}
 	for {
 		if !sleep(ctx, collectionInterval) {
@@ -48,7 +48,7 @@ func (b *Bus) collectOnce(ctx context.Context, unusedSince map[string]time.Time,
 // collectRecords deletes old records of failing jobs, and the markers that deleted records leave behind.
 func (b *Bus) collectRecords(ctx context.Context, view *View, now time.Time) error {
 	for _, id := range FailingJobs.IDs(view) {
-		lastFailure := FailingJobs.In(view, id).GetLast().AsTime()
+		lastFailure := FailingJobs.FromView(view, id).GetLast().AsTime()
 		if now.Sub(lastFailure) <= failingJobLifetime {
 			continue
 		}
@@ -155,42 +155,42 @@ func referencedBlobs(view *View) map[string]bool {
 		}
 	}
 	for _, id := range Inventories.IDs(view) {
-		head := Inventories.In(view, id)
+		head := Inventories.FromView(view, id)
 		add(head.GetInventoryBlob(), head.GetBranchLogBlob())
 		add(head.GetChartBlobs()...)
 	}
 	for _, id := range Sources.IDs(view) {
-		add(Sources.In(view, id).GetCatalogsBlob())
+		add(Sources.FromView(view, id).GetCatalogsBlob())
 	}
 	for _, id := range Archives.IDs(view) {
-		add(Archives.In(view, id).GetArchiveBlob())
+		add(Archives.FromView(view, id).GetArchiveBlob())
 	}
 	for _, id := range FetchRequests.IDs(view) {
-		requests := FetchRequests.In(view, id)
+		requests := FetchRequests.FromView(view, id)
 		add(requests.GetHistoryBlob(), requests.GetPinnedBlob())
 	}
 	for _, id := range Histories.IDs(view) {
-		add(Histories.In(view, id).GetHistoryBlob())
+		add(Histories.FromView(view, id).GetHistoryBlob())
 	}
 	for _, id := range Observations.IDs(view) {
-		head := Observations.In(view, id)
+		head := Observations.FromView(view, id)
 		add(head.GetContentsBlob(), head.GetLedgerBlob(), head.GetUpkeepBlob())
 	}
 	for _, id := range Rounds.IDs(view) {
-		round := Rounds.In(view, id)
+		round := Rounds.FromView(view, id)
 		add(round.GetJudgementBlob(), round.GetChangeBlob(), round.GetProposalsBlob())
 	}
 	for _, id := range PullRequests.IDs(view) {
-		head := PullRequests.In(view, id)
+		head := PullRequests.FromView(view, id)
 		add(head.GetListingBlob(), head.GetKnownBlob(), head.GetReconciliation().GetDeedsBlob())
 	}
 	for _, id := range Patches.IDs(view) {
-		for _, round := range Patches.In(view, id).GetRounds() {
+		for _, round := range Patches.FromView(view, id).GetRounds() {
 			add(round.GetChangeBlob())
 		}
 	}
 	for _, id := range Outcomes.IDs(view) {
-		outcome := Outcomes.In(view, id)
+		outcome := Outcomes.FromView(view, id)
 		add(outcome.GetCommitsBlob(), outcome.GetRound().GetJudgementBlob(), outcome.GetRound().GetChangeBlob())
 	}
 	return referenced

@@ -19,12 +19,12 @@ var (
 	errLeaseLost = errors.New("the lease was lost")
 )
 
-// Lead runs work whenever this process holds the named lease, until ctx ends. If work returns or the
+// RunAsLeader runs work whenever this process holds the named lease, until ctx ends. If work returns or the
 // lease is lost, this process competes for the lease again.
 //
 // A paused process can outlive its lease without knowing, so a lease only saves effort. Safety comes from
 // compare-and-set, on the bus and in git.
-func (b *Bus) Lead(ctx context.Context, name string, work func(context.Context) error) {
+func (b *Bus) RunAsLeader(ctx context.Context, name string, work func(context.Context) error) {
 	for {
 		err := b.withLease(ctx, name, func(ctx context.Context) error { return b.attemptLeaderWork(ctx, name, work) })
 		isExpected := err == nil || errors.Is(err, errLeaseHeld) || errors.Is(err, errParked)

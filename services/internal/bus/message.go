@@ -15,7 +15,7 @@ import (
 // newTracedMessage returns a message that carries the trace of ctx in a header.
 func newTracedMessage(ctx context.Context, subject string, data []byte) *nats.Msg {
 	message := &nats.Msg{Subject: subject, Data: data}
-	if parent := telemetry.Parent(ctx); parent != "" {
+	if parent := telemetry.TraceParent(ctx); parent != "" {
 		message.Header = nats.Header{telemetry.Header: {parent}}
 	}
 	return message

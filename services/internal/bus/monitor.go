@@ -15,17 +15,17 @@ var (
 	errWatchEnded   = errors.New("NATS has ended the watch of the state")
 )
 
-// Guard checks the store once per LeaseTTL, until ctx ends. It returns an error if the views have stopped
+// MonitorStore checks the store once per LeaseTTL, until ctx ends. It returns an error if the views have stopped
 // following the state, or the store is damaged. Watches and consumers do not recover from that, so the service must
 // be restarted. The store's owner repairs the damage when it starts.
-func (b *Bus) Guard(ctx context.Context) error {
+func (b *Bus) MonitorStore(ctx context.Context) error {
 	wasUnhealthy := false
 	for checks := 1; ; checks++ {
 		if !sleep(ctx, b.options.LeaseTTL) {
 			return nil
 		}
 		b.checkLeases(ctx)
-		includeBlobs := b.options.IsKeeper && (checks%checksPerBlobCheck == 0 || wasUnhealthy)
+		includeBlobs := b.options.IsOwner && (checks%checksPerBlobCheck == 0 || wasUnhealthy)
 		err := b.checkHealth(ctx, includeBlobs)
 		if errors.Is(err, errStoreReplaced) || errors.Is(err, errWatchEnded) {
 			return err
@@ -67,7 +67,7 @@ func (b *Bus) isStoreError(err error) bool {
 		return true
 	}
 	// An embedded server has no outages, so there any lasting error calls for a check of the server's files.
-	return err != nil && b.options.Durability == StateOnly
+	return err != nil && b.options.Durability == PersistState
 }
 
 // recordSeenRevision raises b.seenRevision. In a race a lower revision may win, and the only harm is that a rewind

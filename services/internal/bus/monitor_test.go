@@ -38,7 +38,7 @@ func TestMonitorStoreNoticesARestoredState(t *testing.T) {
 			_, err = bucket.Put(t.Context(), stores.prefix+storeKey, record)
 			must(t, err)
 
-			if err := b.Guard(t.Context()); !errors.Is(err, errStateRewound) {
+			if err := b.MonitorStore(t.Context()); !errors.Is(err, errStateRewound) {
 				t.Errorf("got %v", err)
 			}
 		})
@@ -48,7 +48,7 @@ func TestMonitorStoreNoticesARestoredState(t *testing.T) {
 func TestMonitorStoreNoticesAWatchThatHasEnded(t *testing.T) {
 	b, _ := openFastBus(t)
 	b.js.Conn().Close()
-	if err := b.Guard(t.Context()); !errors.Is(err, errWatchEnded) {
+	if err := b.MonitorStore(t.Context()); !errors.Is(err, errWatchEnded) {
 		t.Errorf("got %v", err)
 	}
 }

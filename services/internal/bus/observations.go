@@ -27,18 +27,18 @@ const (
 // AgentInbox returns the prefix of the subjects on which a cluster's agent gets its receipts.
 func AgentInbox(cluster string) string { return inboxSubjectPrefix + cluster }
 
-// Digest encodes an observation, and returns the hash of the encoding together with the encoding.
-func Digest(observation *pawlv1.Observation) (digest string, data []byte, err error) {
+// EncodeObservation encodes an observation, and returns the hash of the encoding together with the encoding.
+func EncodeObservation(observation *pawlv1.Observation) (digest string, data []byte, err error) {
 	data, err = encode(observation)
 	return fmt.Sprintf("%x", sha256.Sum256(data)), data, err
 }
 
-// Report sends the digest of an observation to the hub, and then the observation itself if the hub lacks it.
+// ReportObservation sends the digest of an observation to the hub, and then the observation itself if the hub lacks it.
 // It returns the time after which the hub expects the next report.
-func Report(
+func ReportObservation(
 	ctx context.Context, conn *nats.Conn, cluster string, observation *pawlv1.Observation,
 ) (time.Duration, error) {
-	digest, data, err := Digest(observation)
+	digest, data, err := EncodeObservation(observation)
 	if err != nil {
 		return 0, err
 	}

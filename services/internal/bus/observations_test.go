@@ -33,7 +33,7 @@ func TestALargeObservationIsSentOnceAndInParts(t *testing.T) {
 	// The first reports may be sent before the hub listens.
 	poll := time.Tick(5 * time.Millisecond)
 	for len(received) == 0 {
-		_, err := Report(t.Context(), agent, "prod", large)
+		_, err := ReportObservation(t.Context(), agent, "prod", large)
 		if err != nil && !strings.Contains(err.Error(), "no scanner listens") {
 			t.Fatal(err)
 		}
@@ -44,7 +44,7 @@ func TestALargeObservationIsSentOnceAndInParts(t *testing.T) {
 	elsewhere, err := agent.SubscribeSync("elsewhere")
 	must(t, err)
 	must(t, agent.PublishRequest(observationSubjectPrefix+"prod", "elsewhere", nil))
-	_, err = Report(t.Context(), agent, "prod", large)
+	_, err = ReportObservation(t.Context(), agent, "prod", large)
 	must(t, err)
 	if replies, _, _ := elsewhere.Pending(); replies != 0 {
 		t.Errorf("%d replies went to another subject", replies)

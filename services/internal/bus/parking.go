@@ -42,11 +42,11 @@ var (
 	errProcessDied = errors.New("the process ended while it was doing this work, maybe for lack of memory")
 )
 
-// Parked returns the records of the work that has been parked.
-func Parked(view *View) []*pawlv1.Trouble {
+// ParkedJobs returns the records of the work that has been parked.
+func ParkedJobs(view *View) []*pawlv1.Trouble {
 	var parked []*pawlv1.Trouble
 	for _, id := range FailingJobs.IDs(view) {
-		if failing := FailingJobs.In(view, id); failing.GetParkedUntil() != nil {
+		if failing := FailingJobs.FromView(view, id); failing.GetParkedUntil() != nil {
 			parked = append(parked, failing)
 		}
 	}
@@ -56,7 +56,7 @@ func Parked(view *View) []*pawlv1.Trouble {
 // Unpark lets all parked work be tried again at once.
 func (b *Bus) Unpark(ctx context.Context, view *View) error {
 	var errs []error
-	for _, failing := range Parked(view) {
+	for _, failing := range ParkedJobs(view) {
 		errs = append(errs, FailingJobs.Delete(ctx, b, failing.GetWork(), anyRevision))
 	}
 	return errors.Join(errs...)
@@ -87,7 +87,7 @@ func (b *Bus) attemptJob(ctx context.Context, name string, mayHaveFailed bool, w
 		return err
 	}
 	workErr := logging.CatchPanic(ctx, b.options.Log, work)
-	if workErr == nil || errors.Is(workErr, ErrLater) {
+	if workErr == nil || errors.Is(workErr, ErrPostponed) {
 		if err := FailingJobs.Delete(ctx, b, name, anyRevision); err != nil {
 			return err
 		}

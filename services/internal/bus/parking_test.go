@@ -19,8 +19,8 @@ const redelivered = true
 // awaitParked waits until one piece of work is parked, and returns its record.
 func awaitParked(t *testing.T, view *View) *pawlv1.Trouble {
 	t.Helper()
-	must(t, view.Await(t.Context(), func() bool { return len(Parked(view)) == 1 }))
-	return Parked(view)[0]
+	must(t, view.Await(t.Context(), func() bool { return len(ParkedJobs(view)) == 1 }))
+	return ParkedJobs(view)[0]
 }
 
 func TestAPoisonJobIsParkedAndBlocksNoOtherJob(t *testing.T) {
@@ -38,7 +38,7 @@ func TestAPoisonJobIsParkedAndBlocksNoOtherJob(t *testing.T) {
 	must(t, b.Enqueue(t.Context(), ReadRepository, "poison"))
 	lastError := fmt.Sprint("a bug in Pawl: attempt ", attemptsToPark)
 	must(t, view.Await(t.Context(), func() bool {
-		parked := Parked(view)
+		parked := ParkedJobs(view)
 		return len(parked) == 1 && parked[0].GetError() == lastError
 	}))
 
@@ -46,8 +46,8 @@ func TestAPoisonJobIsParkedAndBlocksNoOtherJob(t *testing.T) {
 	if id := <-done; id != "other" {
 		t.Errorf("%s was done, want other", id)
 	}
-	if attempts.Load() != attemptsToPark || Parked(view)[0].GetWork() != "read.poison" {
-		t.Errorf("after %d attempts, %v is parked", attempts.Load(), Parked(view))
+	if attempts.Load() != attemptsToPark || ParkedJobs(view)[0].GetWork() != "read.poison" {
+		t.Errorf("after %d attempts, %v is parked", attempts.Load(), ParkedJobs(view))
 	}
 
 	isFixed.Store(true)
@@ -69,7 +69,7 @@ func TestAPostponedJobIsNotParked(t *testing.T) {
 		case <-ctx.Done():
 		case <-t.Context().Done():
 		}
-		return fmt.Errorf("%w: the cluster is yet to report", ErrLater)
+		return fmt.Errorf("%w: the cluster is yet to report", ErrPostponed)
 	})
 	must(t, b.Enqueue(t.Context(), WriteChange, "r"))
 	for range attemptsToPark + 2 {
@@ -82,7 +82,7 @@ func TestAPostponedJobIsNotParked(t *testing.T) {
 func TestAJobIsParkedWithoutItsSuffix(t *testing.T) {
 	b, view := openFastBus(t)
 	serveQueue(t, b, Preflight, func(context.Context, string) error { return errors.New("it is too large") })
-	must(t, b.Enqueue(t.Context(), Preflight, "blob"+Turn+"7"))
+	must(t, b.Enqueue(t.Context(), Preflight, "blob"+JobSuffixSeparator+"7"))
 	if got := awaitParked(t, view).GetWork(); got != "preflight.blob" {
 		t.Errorf("%s is parked", got)
 	}
@@ -114,7 +114,7 @@ func TestAJobThatCrashesItsProcessIsParked(t *testing.T) {
 
 func TestALeaderThatKeepsFailingIsParked(t *testing.T) {
 	b, view := openFastBus(t)
-	go b.Lead(t.Context(), "decide.x", func(context.Context) error { return errors.New("a damaged blob") })
+	go b.RunAsLeader(t.Context(), "decide.x", func(context.Context) error { return errors.New("a damaged blob") })
 	if got := awaitParked(t, view); got.GetWork() != "decide.x" || got.GetError() != "a damaged blob" {
 		t.Errorf("got %v", got)
 	}

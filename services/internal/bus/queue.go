@@ -12,9 +12,9 @@ import (
 
 const jobSubjectPrefix = "pawl.jobs."
 
-// Turn separates a job's id from an optional suffix. Jobs that differ only in their suffix are queued
+// JobSuffixSeparator separates a job's id from an optional suffix. Jobs that differ only in their suffix are queued
 // separately, but share one lease, and their failures add up.
-const Turn = "="
+const JobSuffixSeparator = "="
 
 // Queue is a kind of job. A job is only an id, and means "look at this again". The handler reads from the state what
 // there is to do, so late and repeated jobs are harmless.
@@ -36,9 +36,9 @@ const (
 // Handler does a job. After an error the job is retried, until it has failed so often that it is parked.
 type Handler func(ctx context.Context, id string) error
 
-// ErrLater is returned by a Handler for a job that this replica cannot do, or cannot do yet. The job is delivered
+// ErrPostponed is returned by a Handler for a job that this replica cannot do, or cannot do yet. The job is delivered
 // again, and does not count as failed.
-var ErrLater = errors.New("the job is postponed")
+var ErrPostponed = errors.New("the job is postponed")
 
 // Enqueue adds a job to a queue. It replaces a job with the same id that is still waiting.
 func (b *Bus) Enqueue(ctx context.Context, queue Queue, id string) error {

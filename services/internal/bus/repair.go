@@ -30,10 +30,10 @@ func (b *Bus) AwaitsSuspension(ctx context.Context) (bool, error) {
 // ensureUndamaged keeps a service from starting on a damaged store. The store's owner repairs the store. The other
 // services get ErrNotSetUp until the repair is done.
 func (b *Bus) ensureUndamaged(ctx context.Context) error {
-	if b.options.Durability == Nothing {
+	if b.options.Durability == PersistNothing {
 		return nil
 	}
-	if b.options.AwaitsKeeper {
+	if b.options.AwaitsOwner {
 		err := b.checkControls(ctx)
 		if isDamage(err) {
 			return ErrNotSetUp

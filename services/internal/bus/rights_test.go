@@ -33,7 +33,7 @@ var (
 	tableWriteCall = regexp.MustCompile(`bus\.(\w+)\.(?:Swap|Update|Delete)\(`)
 	serveCall      = regexp.MustCompile(`\.Serve\(.*?, bus\.(\w+),`)
 	enqueueCall    = regexp.MustCompile(`\.Enqueue\(.*?, bus\.(\w+),`)
-	leaseCall      = regexp.MustCompile(`\.Lead\(.*?, "([^"]+)"`)
+	leaseCall      = regexp.MustCompile(`\.RunAsLeader\(.*?, "([^"]+)"`)
 )
 
 // ownerKeys are the keys that this package writes on behalf of the store's owner. No call in the scanner names them.

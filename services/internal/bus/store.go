@@ -34,7 +34,7 @@ func (b *Bus) loadStoreRecord(ctx context.Context) error {
 	}
 	wasWritten := stream.CachedInfo().State.LastSeq > 0
 	store, err := stores.Update(ctx, b, storeKey, func(store *pawlv1.Store) {
-		if store.GetFormat() != 0 || b.options.AwaitsKeeper {
+		if store.GetFormat() != 0 || b.options.AwaitsOwner {
 			return
 		}
 		store.Format = Format
@@ -58,7 +58,7 @@ func (b *Bus) loadStoreRecord(ctx context.Context) error {
 		return fmt.Errorf("the stored state has format %d and this Pawl reads format %d; %w",
 			store.GetFormat(), Format, ErrNewerFormat)
 	}
-	if store.GetId() == "" && b.options.AwaitsKeeper {
+	if store.GetId() == "" && b.options.AwaitsOwner {
 		return ErrNotSetUp
 	}
 	b.StoreID = store.GetId()

@@ -63,7 +63,7 @@ func (d Durability) storageTypes() (durable, transient jetstream.StorageType) {
 	switch d {
 	case PersistEverything:
 		return jetstream.FileStorage, jetstream.FileStorage
-	case StateOnly:
+	case PersistState:
 		return jetstream.FileStorage, jetstream.MemoryStorage
 	default:
 		return jetstream.MemoryStorage, jetstream.MemoryStorage
@@ -129,11 +129,11 @@ func (b *Bus) openStream(ctx context.Context, config jetstream.StreamConfig) (je
 	stream, err := b.js.Stream(ctx, config.Name)
 	isMissing := errors.Is(err, jetstream.ErrStreamNotFound)
 	switch {
-	case isMissing && b.options.AwaitsKeeper:
+	case isMissing && b.options.AwaitsOwner:
 		err = ErrNotSetUp
 	case isMissing:
 		stream, err = b.js.CreateStream(ctx, config)
-	case err == nil && b.options.IsKeeper:
+	case err == nil && b.options.IsOwner:
 		stream, err = b.js.UpdateStream(ctx, config)
 	}
 	if err != nil {

@@ -20,7 +20,7 @@ func TestAServiceThatAwaitsTheOwnerCreatesNothing(t *testing.T) {
 			must(t, err)
 			conn := owner.js.Conn()
 			awaiting := owner.options
-			awaiting.AwaitsKeeper = true
+			awaiting.AwaitsOwner = true
 
 			must(t, remove(owner))
 			if _, err := Open(ctx, conn, awaiting); !errors.Is(err, ErrNotSetUp) {

@@ -23,8 +23,8 @@ type Subscription struct {
 	consumer jetstream.Consumer
 }
 
-// Numbered is an event as a subscription delivers it.
-type Numbered struct {
+// DeliveredEvent is an event as a subscription delivers it.
+type DeliveredEvent struct {
 	*pawlv1.Event
 	// IsRepeat is true if the subscription has delivered the event before.
 	IsRepeat bool
@@ -36,10 +36,10 @@ type Numbered struct {
 // Subscriber handles a subscription's events. After an error from either method, the event is delivered again.
 type Subscriber interface {
 	// Handle processes an event. It may take as long as it needs.
-	Handle(ctx context.Context, event Numbered) error
-	// PassOver records that an event is skipped because Handle keeps panicking on it, or because it cannot be decoded.
+	Handle(ctx context.Context, event DeliveredEvent) error
+	// Skip records that an event is skipped because Handle keeps panicking on it, or because it cannot be decoded.
 	// In the second case, event is nil.
-	PassOver(ctx context.Context, event *pawlv1.Event, cause error) error
+	Skip(ctx context.Context, event *pawlv1.Event, cause error) error
 }
 
 // Subscribe returns the subscription of that name, and creates it if it does not exist.
@@ -78,10 +78,10 @@ func (b *Bus) Unsubscribe(ctx context.Context, name string) error {
 	return nil
 }
 
-// Behind reads up to limit events that follow a delivered event, and returns the events that keep accepts.
+// EventsAfter reads up to limit events that follow a delivered event, and returns the events that keep accepts.
 // It does not advance any subscription.
-func (b *Bus) Behind(
-	ctx context.Context, event Numbered, limit uint64, keep func(*pawlv1.Event) bool,
+func (b *Bus) EventsAfter(
+	ctx context.Context, event DeliveredEvent, limit uint64, keep func(*pawlv1.Event) bool,
 ) ([]*pawlv1.Event, error) {
 	var events []*pawlv1.Event
 	for offset := range limit {
@@ -134,9 +134,9 @@ func (s *Subscription) process(ctx context.Context, message jetstream.Msg, subsc
 func (s *Subscription) deliver(ctx context.Context, message jetstream.Msg, subscriber Subscriber) error {
 	event, metadata, err := decodeEventMessage(message)
 	if err != nil {
-		return subscriber.PassOver(ctx, nil, err)
+		return subscriber.Skip(ctx, nil, err)
 	}
-	delivered := Numbered{Event: event, IsRepeat: metadata.NumDelivered > 1, sequence: metadata.Sequence.Stream}
+	delivered := DeliveredEvent{Event: event, IsRepeat: metadata.NumDelivered > 1, sequence: metadata.Sequence.Stream}
 	hasPanicked := true
 	err = logging.CatchPanic(ctx, s.bus.options.Log, func(ctx context.Context) error {
 		err := subscriber.Handle(ctx, delivered)
@@ -144,7 +144,7 @@ func (s *Subscription) deliver(ctx context.Context, message jetstream.Msg, subsc
 		return err
 	})
 	if hasPanicked && delivered.IsRepeat {
-		return subscriber.PassOver(ctx, event, err)
+		return subscriber.Skip(ctx, event, err)
 	}
 	return err
 }

@@ -128,7 +128,7 @@ func (t Table[T]) Swap(ctx context.Context, b *Bus, id string, record T, revisio
 	if err := b.checkStoreID(ctx); err != nil {
 		return 0, err
 	}
-	isDurableControls := t.prefix == Controls.prefix && b.options.Durability != Nothing
+	isDurableControls := t.prefix == Controls.prefix && b.options.Durability != PersistNothing
 	if isDurableControls {
 		// New controls would hide that the earlier controls are lost.
 		if err := b.checkControls(ctx); err != nil {

@@ -93,9 +93,9 @@ func (v *View) Await(ctx context.Context, condition func() bool) error {
 	}
 }
 
-// In returns the view's copy of a record, or nil if there is none. It also returns nil for a record
+// FromView returns the view's copy of a record, or nil if there is none. It also returns nil for a record
 // that cannot be decoded, for which Get returns an error.
-func (t Table[T]) In(v *View, id string) T {
+func (t Table[T]) FromView(v *View, id string) T {
 	v.mutex.Lock()
 	defer v.mutex.Unlock()
 	var none T

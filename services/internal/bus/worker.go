@@ -100,7 +100,7 @@ func (w *worker) nextOrRelease(id string) jetstream.Msg {
 func (w *worker) run(ctx context.Context, id string, job jetstream.Msg) {
 	ctx, cancel := w.jobContext(ctx)
 	defer cancel()
-	leaseName, _, _ := strings.Cut(string(w.queue)+"."+id, Turn)
+	leaseName, _, _ := strings.Cut(string(w.queue)+"."+id, JobSuffixSeparator)
 	deliveries, queuedAt := deliveryInfo(job)
 	ctx, span := w.bus.options.Telemetry.StartConsumerSpan(ctx, string(w.queue), job.Headers().Get(telemetry.Header))
 	defer span.End()
@@ -115,7 +115,7 @@ func (w *worker) run(ctx context.Context, id string, job jetstream.Msg) {
 
 	// The errors of acknowledgements are ignored, because NATS delivers a job again if it gets no acknowledgement.
 	backOff := w.bus.retryDelay() * time.Duration(min(deliveries, maxRetryFactor))
-	isPostponed := errors.Is(err, ErrLater)
+	isPostponed := errors.Is(err, ErrPostponed)
 	switch {
 	case err == nil:
 		_ = job.Ack()
@@ -153,7 +153,7 @@ func (w *worker) jobContext(ctx context.Context) (context.Context, context.Cance
 	}
 	jobCtx, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	stop := context.AfterFunc(ctx, func() {
-		sleep(jobCtx, w.bus.options.Grace)
+		sleep(jobCtx, w.bus.options.ShutdownGrace)
 		cancel()
 	})
 	return jobCtx, func() {
@@ -168,7 +168,7 @@ func (w *worker) jobContext(ctx context.Context) (context.Context, context.Cance
 // process, and any job on a store in memory, which no earlier process has used.
 func (w *worker) mayHaveCausedCrash(id string) bool {
 	wasStarted, _ := w.startedIDs.ContainsOrAdd(id, struct{}{})
-	return !wasStarted && w.queue != Preflight && w.bus.options.Durability != Nothing
+	return !wasStarted && w.queue != Preflight && w.bus.options.Durability != PersistNothing
 }
 
 // handleAndMeasure calls the handler, and records its result and duration in the log, the trace and the metrics.
@@ -176,11 +176,11 @@ func (w *worker) handleAndMeasure(ctx context.Context, id string) error {
 	started := time.Now()
 	err := w.handle(ctx, id)
 	result := "done"
-	if errors.Is(err, ErrLater) {
+	if errors.Is(err, ErrPostponed) {
 		result = "postponed"
 	} else if err != nil {
 		result = "failed"
-		telemetry.Fail(ctx, err.Error())
+		telemetry.MarkFailed(ctx, err.Error())
 	}
 	w.bus.options.Log.DebugContext(ctx, "job "+result,
 		"queue", w.queue, "id", id, "took", time.Since(started), "error", err)

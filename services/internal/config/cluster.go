@@ -61,19 +61,19 @@ type Access struct {
 	InCluster bool
 }
 
-// Reader returns the access with which the scanner reads the cluster.
-func (c Cluster) Reader() Access {
+// ReadAccess returns the access with which the scanner reads the cluster.
+func (c Cluster) ReadAccess() Access {
 	return Access{Kubeconfig: c.Kubeconfig, Context: c.Context, InCluster: c.InCluster}
 }
 
-// Writer returns the access with which git-committer writes to the cluster. It is the scanner's access unless the
+// WriteAccess returns the access with which git-committer writes to the cluster. It is the scanner's access unless the
 // write section has its own. A context there without a kubeconfig refers to the scanner's kubeconfig.
-func (c Cluster) Writer() Access {
+func (c Cluster) WriteAccess() Access {
 	access := Access{Kubeconfig: c.Write.Kubeconfig, Context: c.Write.Context, InCluster: c.Write.InCluster}
 	if access.Context != "" && access.Kubeconfig == "" {
 		access.Kubeconfig = c.Kubeconfig
 	}
-	return cmp.Or(access, c.Reader())
+	return cmp.Or(access, c.ReadAccess())
 }
 
 // Watch returns the way in which the cluster's observations arrive.
@@ -146,7 +146,7 @@ func (c Cluster) validateWrite() error {
 		return errors.New("write cannot have inCluster together with context or kubeconfig; remove one of them")
 	case !isEnabled && c.Write != Write{}:
 		return errors.New("write turns nothing on; set updates, status or reconcile to true")
-	case isEnabled && c.Writer() == Access{}:
+	case isEnabled && c.WriteAccess() == Access{}:
 		return fmt.Errorf("git-committer needs a credential to write to cluster %s; "+
 			"set write.context or write.kubeconfig", c.Name)
 	}

@@ -128,7 +128,7 @@ func Load(file string) (*Config, error) {
 	config.file = file
 	var errs []error
 	for _, lineErr := range config.decode(content) {
-		errs = append(errs, config.Fault(lineErr.Line, lineErr.Message))
+		errs = append(errs, config.ErrorAt(lineErr.Line, lineErr.Message))
 	}
 	return config, errors.Join(errs...)
 }
@@ -152,7 +152,7 @@ func (c *Config) decode(content []byte) lineErrors {
 	return c.validate()
 }
 
-// Fault returns an error about one line of the configuration file, in the form "file:line: message".
-func (c *Config) Fault(line int, message string) error {
+// ErrorAt returns an error about one line of the configuration file, in the form "file:line: message".
+func (c *Config) ErrorAt(line int, message string) error {
 	return fmt.Errorf("%s:%d: %s", c.file, line, message)
 }

@@ -44,8 +44,8 @@ func IsFull(err error) bool { return errors.Is(err, syscall.ENOSPC) || errors.Is
 // CheckRoom creates dir if it does not exist, and returns an *Error unless dir has room to work in.
 func CheckRoom(dir string) error { return probe(dir, largeProbeBytes) }
 
-// AwaitFault blocks until dir cannot be written, and returns an *Error. It returns nil if ctx ends first.
-func AwaitFault(ctx context.Context, dir string) error {
+// AwaitWriteError blocks until dir cannot be written, and returns an *Error. It returns nil if ctx ends first.
+func AwaitWriteError(ctx context.Context, dir string) error {
 	for {
 		if !waitForNextProbe(ctx) {
 			return nil

@@ -46,9 +46,9 @@ func (e Entry) IsText() bool {
 	return e.IsYAML() || slices.Contains(textExtensions, path.Ext(name)) || slices.Contains(textNames, name)
 }
 
-// Steers reports whether the entry's mere presence changes which files a build reads. That is true of a symbolic
-// link, a .sourceignore and a kustomization file.
-func (e Entry) Steers() bool {
+// AffectsBuildByPresence reports whether the entry's mere presence changes which files a build reads. That is true of
+// a symbolic link, a .sourceignore and a kustomization file.
+func (e Entry) AffectsBuildByPresence() bool {
 	if e.Kind != Regular {
 		return e.Kind == Symlink
 	}
@@ -59,7 +59,7 @@ func (e Entry) Steers() bool {
 // IsWatched reports whether a change to the entry could matter even if no build read the entry.
 // The scanner lists all watched entries, and git-committer checks them before it writes.
 func (e Entry) IsWatched() bool {
-	if e.Steers() {
+	if e.AffectsBuildByPresence() {
 		return true
 	}
 	return e.Kind == Regular && e.IsText()

@@ -35,8 +35,8 @@ func init() { //nolint:gochecknoinits // the registry is not safe to write to on
 	})
 }
 
-// Check returns an error if a URL's host is not allowed. It resolves no name, so it also works behind a proxy.
-func (n *Network) Check(target *url.URL) error {
+// CheckHost returns an error if a URL's host is not allowed. It resolves no name, so it also works behind a proxy.
+func (n *Network) CheckHost(target *url.URL) error {
 	if n.checksAllowedHosts && !n.settings.AllowsSource(target) {
 		return fmt.Errorf("the host %s is not in network.allowedHosts", target.Host)
 	}

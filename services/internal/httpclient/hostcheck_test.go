@@ -84,8 +84,8 @@ func TestCheckRefusesWhatAProxyWouldResolveToLinkLocal(t *testing.T) {
 	} {
 		t.Run(host, func(t *testing.T) {
 			target := &url.URL{Scheme: "http", Host: host}
-			expectError(t, New(config.Network{}).Check(target), want)
-			expectError(t, New(config.Network{AllowLinkLocal: true}).Check(target), noError)
+			expectError(t, New(config.Network{}).CheckHost(target), want)
+			expectError(t, New(config.Network{AllowLinkLocal: true}).CheckHost(target), noError)
 		})
 	}
 }

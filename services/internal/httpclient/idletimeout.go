@@ -9,8 +9,8 @@ import (
 	"time"
 )
 
-// ErrSilent means that a server stopped sending without closing the connection.
-var ErrSilent = errors.New("timed out")
+// ErrIdleTimeout means that a server stopped sending without closing the connection.
+var ErrIdleTimeout = errors.New("timed out")
 
 // roundTripWithIdleTimeout limits the wait for the response's header and for each read of its body, rather than for
 // the whole response. So a large index may take as long as it needs, and a hung server is still given up on.
@@ -40,7 +40,7 @@ type idleTimeout struct {
 
 func startIdleTimeout(ctx context.Context, limit time.Duration) *idleTimeout {
 	ctx, cancel := context.WithCancelCause(ctx)
-	expiredErr := fmt.Errorf("%w: the server sent nothing for %s", ErrSilent, limit)
+	expiredErr := fmt.Errorf("%w: the server sent nothing for %s", ErrIdleTimeout, limit)
 	return &idleTimeout{
 		ctx:        ctx,
 		cancel:     cancel,
@@ -62,7 +62,7 @@ func (t *idleTimeout) release() {
 
 // explain replaces an error that the timeout has caused with an error that says so.
 func (t *idleTimeout) explain(err error) error {
-	if err != nil && errors.Is(context.Cause(t.ctx), ErrSilent) {
+	if err != nil && errors.Is(context.Cause(t.ctx), ErrIdleTimeout) {
 		return t.expiredErr
 	}
 	return err

@@ -18,8 +18,8 @@ const maxRedirects = 10
 
 // Transport is an http.RoundTripper that holds the credential for one origin.
 type Transport struct {
-	// Silence is how long the server may send nothing before a request fails.
-	Silence time.Duration
+	// IdleTimeout is how long the server may send nothing before a request fails.
+	IdleTimeout time.Duration
 
 	network    *Network
 	origin     string
@@ -30,16 +30,16 @@ type Transport struct {
 // The origin is checked for each request, so that also holds after a redirect.
 func (n *Network) Transport(base *url.URL, credential config.Credential) *Transport {
 	return &Transport{
-		Silence:    n.settings.Timeout.Std(),
-		network:    n,
-		origin:     weburl.Origin(base),
-		credential: credential,
+		IdleTimeout: n.settings.Timeout.Std(),
+		network:     n,
+		origin:      weburl.Origin(base),
+		credential:  credential,
 	}
 }
 
 // RoundTrip implements http.RoundTripper.
 func (t *Transport) RoundTrip(request *http.Request) (*http.Response, error) {
-	if err := t.network.Check(request.URL); err != nil {
+	if err := t.network.CheckHost(request.URL); err != nil {
 		return nil, err
 	}
 	request = request.Clone(request.Context())
@@ -59,7 +59,7 @@ func (t *Transport) RoundTrip(request *http.Request) (*http.Response, error) {
 		return nil, err
 	}
 	response, err := telemetry.TraceRequest(request, func() (*http.Response, error) {
-		return roundTripWithIdleTimeout(pooled, request, t.Silence)
+		return roundTripWithIdleTimeout(pooled, request, t.IdleTimeout)
 	})
 	if _, isUntrusted := errors.AsType[x509.UnknownAuthorityError](err); isUntrusted {
 		err = fmt.Errorf("%w (name the CA as caFile in the configuration, or in SSL_CERT_FILE)", err)

@@ -73,8 +73,8 @@ type Meaning struct {
 	Key Key
 	// Image is the name of the image that the annotation applies to, or "" if it applies to the whole object.
 	Image string
-	// IsLegacy is true for an annotation of Flux v1.
-	IsLegacy bool
+	// IsFluxV1 is true for an annotation of Flux v1.
+	IsFluxV1 bool
 }
 
 // MeaningOf parses the key of an annotation.
@@ -103,10 +103,10 @@ func (m Meaning) IsPath() bool {
 	return m.Key == KeyTagPath || m.Key == KeyRepositoryPath || m.Key == KeyRegistryPath
 }
 
-// Spell returns the annotation key as a user writes it. It panics if no annotation has this meaning.
-func (m Meaning) Spell() string {
+// FormatKey returns the annotation key as a user writes it. It panics if no annotation has this meaning.
+func (m Meaning) FormatKey() string {
 	switch {
-	case m.IsLegacy:
+	case m.IsFluxV1:
 		return formatFluxV1Key(m)
 	case m.Image != "":
 		return annotationPrefix + imageAnnotations.nameOf(m.Key) + "." + m.Image

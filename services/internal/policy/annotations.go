@@ -14,8 +14,8 @@ type Annotated struct {
 	Settings Settings
 	// Problems holds an error for each annotation that cannot be obeyed.
 	Problems []*pawlv1.Problem
-	// NamesPolicy is true if an annotation gives a chart or image policy, even an invalid policy.
-	NamesPolicy bool
+	// HasPolicy is true if an annotation gives a chart or image policy, even an invalid policy.
+	HasPolicy bool
 }
 
 // ReadAnnotations reads the policy of a release's chart. Later annotations override earlier annotations.
@@ -86,7 +86,7 @@ func (r *annotationReader) read(annotation *pawlv1.Annotation) error {
 // add validates the value of a known annotation, and stores the setting that it makes.
 func (r *annotationReader) add(meaning Meaning, annotation *pawlv1.Annotation) error {
 	if meaning.Key == KeyChart || meaning.Key == KeyImages {
-		r.result.NamesPolicy = true
+		r.result.HasPolicy = true
 	}
 	value := annotation.GetValue()
 	isBlank := strings.TrimSpace(value) == ""
@@ -99,7 +99,7 @@ func (r *annotationReader) add(meaning Meaning, annotation *pawlv1.Annotation) e
 		return errors.New("it takes a values path, such as image.tag")
 	case meaning.IsPath():
 		return nil // A path is not a setting. The scanner uses it to find the image.
-	case meaning.IsLegacy:
+	case meaning.IsFluxV1:
 		return r.addFluxV1(meaning, annotation)
 	case meaning.Key == KeyHold && isBlank:
 		return r.set(meaning, "no reason given", annotation)
@@ -121,7 +121,7 @@ func (r *annotationReader) set(meaning Meaning, value string, annotation *pawlv1
 	r.result.Settings[meaning.Key] = setting
 	if meaning.Key == KeyImages {
 		// The value "off" withdraws the policy.
-		r.result.NamesPolicy = setting.Text != ""
+		r.result.HasPolicy = setting.Text != ""
 	}
 	return nil
 }

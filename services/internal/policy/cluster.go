@@ -56,20 +56,20 @@ func (r *fileReader) readCluster(cluster Cluster, line int) Cluster {
 	return cluster
 }
 
-// Describing returns the entries whose name matches a cluster, in the order of the file.
-func (f *File) Describing(cluster string) []Cluster {
+// ClusterEntries returns the entries whose name matches a cluster, in the order of the file.
+func (f *File) ClusterEntries(cluster string) []Cluster {
 	return slices.DeleteFunc(slices.Clone(f.Clusters), func(entry Cluster) bool { return !entry.Name.Matches(cluster) })
 }
 
 // Ignores reports whether pawl.yaml says to leave a cluster out.
 func (f *File) Ignores(cluster string) bool {
-	return slices.ContainsFunc(f.Describing(cluster), func(entry Cluster) bool { return entry.Ignore })
+	return slices.ContainsFunc(f.ClusterEntries(cluster), func(entry Cluster) bool { return entry.Ignore })
 }
 
 // ZoneOf returns a cluster's time zone. The last entry that sets a zone wins, and the default is UTC.
 func (f *File) ZoneOf(cluster string) *time.Location {
 	zone := time.UTC
-	for _, entry := range f.Describing(cluster) {
+	for _, entry := range f.ClusterEntries(cluster) {
 		zone = cmp.Or(entry.Timezone.Location, zone)
 	}
 	return zone

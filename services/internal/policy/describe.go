@@ -40,8 +40,8 @@ var valueDescriptions = map[Key]map[string]string{
 		"false": "an upgrade that fails is left as it is",
 	},
 	KeyDelivery: {
-		DeliveryCluster: "it is patched in the cluster, provided that git does not have it",
-		DeliveryRequest: "it goes by pull request",
+		DeliveryCluster:     "it is patched in the cluster, provided that git does not have it",
+		DeliveryPullRequest: "it goes by pull request",
 	},
 	KeyAutoMerge: {
 		"true":  "Pawl merges its pull request once the checks have passed",
@@ -71,7 +71,7 @@ func Describe(key Key, settings Settings) string {
 }
 
 func (r Range) describe() string {
-	if r.IsWritten() {
+	if r.IsExplicit() {
 		return "only versions in that range may be taken"
 	}
 	return sizeDescriptions[r.maxSize]

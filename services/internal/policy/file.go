@@ -63,7 +63,7 @@ func ParseFile(content []byte) (*File, []*pawlv1.Problem) {
 	}
 	var problems []*pawlv1.Problem
 	for _, err := range reader.errs {
-		problems = append(problems, problem.Loss(problem.At(FileName, err.Line), err.Message))
+		problems = append(problems, problem.ErrorHidingPins(problem.At(FileName, err.Line), err.Message))
 	}
 	return nil, problem.Sorted(problems)
 }

@@ -50,18 +50,18 @@ func FluxV1Filter(filter string) string {
 	return "glob:" + filter
 }
 
-// Replacement returns advice on what to write in place of a Flux v1 annotation. image is the name by which
+// FluxV1Replacement returns advice on what to write in place of a Flux v1 annotation. image is the name by which
 // Pawl's own annotations would refer to the image that the annotation applies to.
-func Replacement(annotation *pawlv1.Annotation, image string) string {
+func FluxV1Replacement(annotation *pawlv1.Annotation, image string) string {
 	meaning := MeaningOf(annotation.GetKey())
 	value := annotation.GetValue()
 	replacement := Meaning{Key: meaning.Key, Image: image}
 	switch {
 	case meaning.Key == KeyImages:
 		imagePolicy := strings.TrimPrefix(FluxV1Filter(value), semverPrefix)
-		return fmt.Sprintf("write %s: %q", replacement.Spell(), imagePolicy)
+		return fmt.Sprintf("write %s: %q", replacement.FormatKey(), imagePolicy)
 	case meaning.IsPath():
-		return fmt.Sprintf("write %s: %q", replacement.Spell(), value)
+		return fmt.Sprintf("write %s: %q", replacement.FormatKey(), value)
 	case meaning.Key == KeyAutomated && value == "true":
 		return "give each image a policy in pawl.dev/image.NAME, or all of them one in pawl.dev/images"
 	case meaning.Key == KeyAutomated:

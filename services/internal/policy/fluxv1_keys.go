@@ -58,12 +58,12 @@ func isFluxV1Domain(domain string) bool { return domain == fluxV1Domain || domai
 func parseFluxV1Key(domain, name string) Meaning {
 	if isFluxV1Domain(domain) {
 		if stem, image, _ := strings.Cut(name, "."); stem == fluxV1FilterStem && image != "" {
-			return Meaning{Key: KeyImages, Image: image, IsLegacy: true}
+			return Meaning{Key: KeyImages, Image: image, IsFluxV1: true}
 		}
-		return Meaning{Key: fluxV1ObjectAnnotations[name], IsLegacy: true}
+		return Meaning{Key: fluxV1ObjectAnnotations[name], IsFluxV1: true}
 	}
 	if subdomain, parent, _ := strings.Cut(domain, "."); isFluxV1Domain(parent) && name != "" {
-		return Meaning{Key: fluxV1ImageAnnotations[subdomain], Image: name, IsLegacy: true}
+		return Meaning{Key: fluxV1ImageAnnotations[subdomain], Image: name, IsFluxV1: true}
 	}
 	return Meaning{}
 }

@@ -69,6 +69,6 @@ func (r *fileReader) readFreezeDate(key string, written strictyaml.At[string], f
 // Freezes returns the freezes that match an update, including past and future freezes.
 func (f *File) Freezes(subject Subject) []*Freeze {
 	return slices.DeleteFunc(slices.Clone(f.freezes), func(freeze *Freeze) bool {
-		return !freeze.match.Fits(subject)
+		return !freeze.match.Matches(subject)
 	})
 }

@@ -57,7 +57,7 @@ func FuzzTagGlobAgreesWithPathMatch(f *testing.F) {
 			return
 		}
 		pathPattern := strings.ReplaceAll(strings.TrimSpace(glob), "[!", "[^")
-		if want, err := path.Match(pathPattern, name); err == nil && image.Fits(name) != want {
+		if want, err := path.Match(pathPattern, name); err == nil && image.Matches(name) != want {
 			t.Errorf("want %t", want)
 		}
 	})
@@ -81,8 +81,8 @@ func FuzzAnAnnotationIsObeyedOrReported(f *testing.F) {
 		meaning := policy.MeaningOf(key)
 		reported := policy.Check(&pawlv1.Annotation{Key: key, Value: value})
 		switch {
-		case meaning.Key != "" && policy.MeaningOf(meaning.Spell()) != meaning:
-			t.Errorf("%+v is written as %s", meaning, meaning.Spell())
+		case meaning.Key != "" && policy.MeaningOf(meaning.FormatKey()) != meaning:
+			t.Errorf("%+v is written as %s", meaning, meaning.FormatKey())
 		case meaning.Key == "" && strings.HasPrefix(key, "pawl.dev/") && reported == nil:
 			t.Error("the annotation is unknown, but is not reported")
 		case reported != nil && len(key) < 100 && !strings.Contains(reported.GetMessage(), text.Line(key)):

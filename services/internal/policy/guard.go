@@ -21,8 +21,8 @@ type Guard struct {
 	Restricts bool
 	// GovernsRollback is true if the guard would stop a rollback, or change how a rollback is delivered.
 	GovernsRollback bool
-	// IsForLive is true if the guard is for releases that exist only in a cluster, and not in git.
-	IsForLive bool
+	// IsClusterOnly is true if the guard is for releases that exist only in a cluster, and not in git.
+	IsClusterOnly bool
 	// Wave is set for a wave.
 	Wave *Wave
 	// Ends is set for a freeze. It is the time at which the freeze is over in every time zone.
@@ -56,7 +56,7 @@ func (f *File) Guards(defaults Settings) []Guard {
 		if rule := guard.rule; rule != nil {
 			guard.Restricts = rule.restricts(overridden)
 			guard.GovernsRollback = rule.governsRollback()
-			guard.IsForLive = rule.settings[KeyDelivery].Text == DeliveryCluster
+			guard.IsClusterOnly = rule.settings[KeyDelivery].Text == DeliveryCluster
 			overridden = append(overridden, rule.settings)
 		}
 		guards = append(guards, guard)
@@ -68,13 +68,13 @@ func (r *rule) governsRollback() bool {
 	return r.settings[KeyHold].Text != "" ||
 		r.settings[KeyGroup].Text != "" ||
 		r.settings[KeyPreflight].Text == "strict" ||
-		r.settings[KeyDelivery].Text == DeliveryRequest
+		r.settings[KeyDelivery].Text == DeliveryPullRequest
 }
 
 // restrictiveValues lists, for each setting that is an enumeration or a boolean, the values that restrict updates.
 var restrictiveValues = map[Key][]string{
 	KeyPreflight:    {"on", "strict"},
-	KeyDelivery:     {DeliveryRequest},
+	KeyDelivery:     {DeliveryPullRequest},
 	KeyWaves:        {"true"},
 	KeyAutoRollback: {"true"},
 	KeyAutoMerge:    {"false"},

@@ -123,8 +123,8 @@ func (p Image) HasKey() bool {
 	return p.pattern != nil && slices.Contains(p.pattern.SubexpNames(), sortKeyGroup)
 }
 
-// Fits reports whether a tag matches the policy, which must be a pattern. The tag latest matches only glob:latest.
-func (p Image) Fits(tag string) bool {
+// Matches reports whether a tag matches the policy, which must be a pattern. The tag latest matches only glob:latest.
+func (p Image) Matches(tag string) bool {
 	if tag == "latest" {
 		return p.text == "glob:latest"
 	}
@@ -157,14 +157,14 @@ func (p Image) Admits(current, candidate string) bool {
 	case p.FollowsDigest:
 		return current == candidate
 	case p.IsPattern():
-		return p.Fits(candidate)
+		return p.Matches(candidate)
 	}
 	from := imagetag.Parse(current)
 	to := imagetag.Parse(candidate)
 	if from == nil || to == nil {
 		return false
 	}
-	if to.Parts() != from.Parts() && !p.Range.IsWritten() {
+	if to.Parts() != from.Parts() && !p.Range.IsExplicit() {
 		return false
 	}
 	return p.Range.Allows(from.Number, to.Number)

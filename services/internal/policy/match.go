@@ -34,9 +34,9 @@ type Subject struct {
 	Update Size
 }
 
-// Fits reports whether the match selects the subject.
-func (m Match) Fits(s Subject) bool {
-	return m.FitsCluster(s.Cluster, s.Labels) &&
+// Matches reports whether the match selects the subject.
+func (m Match) Matches(s Subject) bool {
+	return m.MatchesCluster(s.Cluster, s.Labels) &&
 		m.matchesImage(s.Image) &&
 		m.matchesChart(s.Chart) &&
 		m.matchesRelease(s.Namespace, s.Release) &&
@@ -44,8 +44,8 @@ func (m Match) Fits(s Subject) bool {
 		m.matchesUpdate(s.Update)
 }
 
-// FitsCluster reports whether the match's cluster names and labels select a cluster.
-func (m Match) FitsCluster(name string, labels map[string]string) bool {
+// MatchesCluster reports whether the match's cluster names and labels select a cluster.
+func (m Match) MatchesCluster(name string, labels map[string]string) bool {
 	for key, pattern := range m.Labels {
 		if value, ok := labels[key]; !ok || !pattern.Matches(value) {
 			return false

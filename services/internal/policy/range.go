@@ -71,12 +71,12 @@ func (r Range) Allows(current, candidate *semver.Version) bool {
 	return candidate.Prerelease() == "" && SizeOf(current, candidate) <= r.maxSize
 }
 
-// IsWritten reports whether the range is explicit, such as ~1.4, rather than a size of update, such as minor.
-func (r Range) IsWritten() bool { return r.constraints != nil }
+// IsExplicit reports whether the range is explicit, such as ~1.4, rather than a size of update, such as minor.
+func (r Range) IsExplicit() bool { return r.constraints != nil }
 
-// Meets reports whether both ranges allow some version that is not below current. It also reports true if current or
+// Overlaps reports whether both ranges allow some version that is not below current. It also reports true if current or
 // either range is missing.
-func (r Range) Meets(other Range, current *semver.Version) bool {
+func (r Range) Overlaps(other Range, current *semver.Version) bool {
 	if current == nil || r == (Range{}) || other == (Range{}) {
 		return true
 	}

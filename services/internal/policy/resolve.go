@@ -12,7 +12,7 @@ func (f *File) Resolve(subject Subject, defaults, annotations Settings) Settings
 	enforced := Settings{}
 	maps.Copy(settings, defaults)
 	for _, rule := range f.rules {
-		if !rule.match.Fits(subject) {
+		if !rule.match.Matches(subject) {
 			continue
 		}
 		maps.Copy(settings, rule.settings)

@@ -122,14 +122,14 @@ func TestTheDocsHaveAnExampleOfEveryAnnotation(t *testing.T) {
 	for form, names := range map[Meaning]annotationNames{
 		{}:                              objectAnnotations,
 		{Image: "NAME"}:                 imageAnnotations,
-		{IsLegacy: true}:                fluxV1ObjectAnnotations,
-		{Image: "NAME", IsLegacy: true}: fluxV1ImageAnnotations,
+		{IsFluxV1: true}:                fluxV1ObjectAnnotations,
+		{Image: "NAME", IsFluxV1: true}: fluxV1ImageAnnotations,
 	} {
 		for _, key := range names {
 			meaning := form
 			meaning.Key = key
 			if !shown[meaning] {
-				t.Errorf("there is no example of %s", meaning.Spell())
+				t.Errorf("there is no example of %s", meaning.FormatKey())
 			}
 		}
 	}

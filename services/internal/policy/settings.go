@@ -64,14 +64,14 @@ type Settings map[Key]Setting
 
 // The values of KeyDelivery other than the default, which is a commit.
 const (
-	DeliveryRequest = "pull-request"
-	DeliveryCluster = "cluster"
+	DeliveryPullRequest = "pull-request"
+	DeliveryCluster     = "cluster"
 )
 
 // allowedValues lists the values of each setting that is an enumeration.
 var allowedValues = map[Key][]string{
 	KeyPreflight:  {"on", "strict", "warn", "off"},
-	KeyDelivery:   {"commit", DeliveryRequest, DeliveryCluster},
+	KeyDelivery:   {"commit", DeliveryPullRequest, DeliveryCluster},
 	KeyImageOrder: {string(Newest), string(Numerical), string(Alphabetical), string(Semver)},
 }
 

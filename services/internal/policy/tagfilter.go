@@ -11,8 +11,8 @@ import (
 
 // classify adds a tag to the candidates or to the rejected tags. It ignores a tag that the policy does not cover, or
 // that is plainly not newer than the current tag.
-func (o *Ladder) classify(tag Rung) {
-	if o.order != rangeOrder && !o.policy.Fits(tag.Tag()) {
+func (o *TagOrder) classify(tag RankedTag) {
+	if o.order != rangeOrder && !o.policy.Matches(tag.Tag()) {
 		return
 	}
 	if o.whyUnranked(tag) != "" {
@@ -33,26 +33,26 @@ func (o *Ladder) classify(tag Rung) {
 		return
 	}
 	if o.order == Newest || o.Compare(tag, o.Current) > 0 {
-		o.Rivals = append(o.Rivals, tag)
+		o.Candidates = append(o.Candidates, tag)
 	}
 }
 
-func (o *Ladder) reject(tag Rung, reason string) {
-	o.Passed[reason] = append(o.Passed[reason], tag.Tag())
+func (o *TagOrder) reject(tag RankedTag, reason string) {
+	o.Rejected[reason] = append(o.Rejected[reason], tag.Tag())
 }
 
 // keepsShape reports whether candidates must be versions of the same shape as the current tag. That holds in every
 // order if the current tag is a dotted version, so that a build number or a commit hash cannot replace it.
-func (o *Ladder) keepsShape() bool {
+func (o *TagOrder) keepsShape() bool {
 	if o.ranksByVersion() {
 		return true
 	}
-	return !o.policy.HasKey() && o.Current.keyParts() > 1 && o.policy.Fits(o.Current.Tag())
+	return !o.policy.HasKey() && o.Current.keyParts() > 1 && o.policy.Matches(o.Current.Tag())
 }
 
 // mayBeLaterVersion reports whether a tag is a version above the current tag. Under a pattern an equal version counts
 // too, because the pattern's order may still rank it higher.
-func (o *Ladder) mayBeLaterVersion(tag Rung) bool {
+func (o *TagOrder) mayBeLaterVersion(tag RankedTag) bool {
 	if tag.keyVersion == nil {
 		return false
 	}
@@ -65,7 +65,7 @@ func (o *Ladder) mayBeLaterVersion(tag Rung) bool {
 
 // whyNotSuccessor says why a tag must not replace the current tag even if it was built later, or returns "".
 // A later build time proves little, because projects also rebuild their old versions.
-func (o *Ladder) whyNotSuccessor(tag Rung) string {
+func (o *TagOrder) whyNotSuccessor(tag RankedTag) string {
 	current := o.Current
 	if tag.keyVersion != nil && current.keyVersion != nil && tag.keyVersion.IsBelow(current.keyVersion) {
 		return "a lower number than " + current.Tag()
@@ -81,12 +81,12 @@ func (o *Ladder) whyNotSuccessor(tag Rung) string {
 }
 
 // shapeDifference says how the shape of a version differs from that of the current tag, or returns "".
-func (o *Ladder) shapeDifference(version *imagetag.Version) string {
+func (o *TagOrder) shapeDifference(version *imagetag.Version) string {
 	current := o.Current.keyVersion
 	name := o.Current.Tag()
 	isPattern := o.order != rangeOrder
 	// An explicit range such as ~1.7 lets the short tag 1.7 become the exact tag 1.7.19.
-	mayLengthen := !isPattern && o.policy.Range.IsWritten() && version.Parts() <= 3
+	mayLengthen := !isPattern && o.policy.Range.IsExplicit() && version.Parts() <= 3
 	switch {
 	case !o.allowsVariant(version):
 		return "another variant than " + name
@@ -105,7 +105,7 @@ func (o *Ladder) shapeDifference(version *imagetag.Version) string {
 
 // allowsVariant reports whether a version has the current tag's variant. Under a pattern that narrows the tags down,
 // a similar variant will do: -alpine3.18 may become -alpine3.19.
-func (o *Ladder) allowsVariant(version *imagetag.Version) bool {
+func (o *TagOrder) allowsVariant(version *imagetag.Version) bool {
 	current := o.Current.keyVersion
 	if version.SameVariant(current) {
 		return true
@@ -116,22 +116,22 @@ func (o *Ladder) allowsVariant(version *imagetag.Version) bool {
 
 // rejectLeaps rejects the candidates beyond a large gap in the first number, such as 20270109 after 17 and 18.
 // The gap is measured between neighbours in the catalog, so it stays in the same place while the pin moves up.
-func (o *Ladder) rejectLeaps() {
-	if o.Obstacle != "" || !o.keepsShape() {
+func (o *TagOrder) rejectLeaps() {
+	if o.UnrankedReason != "" || !o.keepsShape() {
 		return
 	}
-	slices.SortStableFunc(o.Rivals, func(a, b Rung) int {
+	slices.SortStableFunc(o.Candidates, func(a, b RankedTag) int {
 		return cmp.Compare(a.keyVersion.Major(), b.keyVersion.Major())
 	})
 	previous := o.Current.keyVersion.Major()
-	for i, tag := range o.Rivals {
+	for i, tag := range o.Candidates {
 		major := tag.keyVersion.Major()
 		if isLeap(previous, major) {
 			reason := fmt.Sprintf("a leap from %d, as a date or a build number would make", previous)
-			for _, beyondGap := range o.Rivals[i:] {
+			for _, beyondGap := range o.Candidates[i:] {
 				o.reject(beyondGap, reason)
 			}
-			o.Rivals = o.Rivals[:i]
+			o.Candidates = o.Candidates[:i]
 			return
 		}
 		previous = major

@@ -12,8 +12,8 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/imagetag"
 )
 
-// Rung is an image tag together with the values by which it is ranked.
-type Rung struct {
+// RankedTag is an image tag together with the values by which it is ranked.
+type RankedTag struct {
 	// Listed is the tag's entry in the catalog.
 	Listed *pawlv1.Version
 	// Parsed is the whole tag as a version, or nil if the tag is not a version.
@@ -28,11 +28,11 @@ type Rung struct {
 }
 
 // Tag returns the text of the tag.
-func (r Rung) Tag() string { return r.Listed.GetVersion() }
+func (r RankedTag) Tag() string { return r.Listed.GetVersion() }
 
 // Built returns when the image was built. The time is zero if it is unknown, or if it is a placeholder such as the
 // Unix epoch, which reproducible builds use.
-func (r Rung) Built() time.Time {
+func (r RankedTag) Built() time.Time {
 	const firstPlausibleYear = 2000
 	if built := r.Listed.GetCreated().AsTime(); built.Year() >= firstPlausibleYear {
 		return built
@@ -41,40 +41,40 @@ func (r Rung) Built() time.Time {
 }
 
 // keyParts returns how many numbers the key has, or 0 if the key is not a version.
-func (r Rung) keyParts() int {
+func (r RankedTag) keyParts() int {
 	if r.keyVersion == nil {
 		return 0
 	}
 	return r.keyVersion.Parts()
 }
 
-// Ladder ranks the tags of an image against the tag that is in git, under one policy.
-type Ladder struct {
+// TagOrder ranks the tags of an image against the tag that is in git, under one policy.
+type TagOrder struct {
 	// Current is the tag in git. Its Listed is set even if the registry does not list the tag.
-	Current Rung
-	// Rivals holds the tags that could replace the current tag. Under the order Newest they may still be older than
+	Current RankedTag
+	// Candidates holds the tags that could replace the current tag. Under the order Newest they may still be older than
 	// the current tag, because only their build times tell.
-	Rivals []Rung
-	// Passed holds the tags that may look newer but were rejected, by the reason.
+	Candidates []RankedTag
+	// Rejected holds the tags that may look newer but were rejected, by the reason.
 	// A reason completes "the tag has ...".
-	Passed map[string][]string
-	// Obstacle says why no tag can be ranked against the current tag. It is "" if tags can be ranked.
-	Obstacle string
+	Rejected map[string][]string
+	// UnrankedReason says why no tag can be ranked against the current tag. It is "" if tags can be ranked.
+	UnrankedReason string
 
 	policy Image
 	order  Order
 }
 
-// NewLadder sorts the tags of a catalog into candidates and rejected tags. order must be "" unless the policy is a
+// NewTagOrder sorts the tags of a catalog into candidates and rejected tags. order must be "" unless the policy is a
 // pattern; see OrderOf.
-func NewLadder(policy Image, order Order, current string, listed []*pawlv1.Version) *Ladder {
-	o := &Ladder{policy: policy, order: order, Passed: map[string][]string{}}
+func NewTagOrder(policy Image, order Order, current string, listed []*pawlv1.Version) *TagOrder {
+	o := &TagOrder{policy: policy, order: order, Rejected: map[string][]string{}}
 	o.Current = o.rank(&pawlv1.Version{Version: current})
-	o.Obstacle = o.whyUnranked(o.Current)
+	o.UnrankedReason = o.whyUnranked(o.Current)
 	for _, version := range listed {
 		if version.GetVersion() == current {
 			o.Current.Listed = version
-		} else if o.Obstacle == "" && !imagetag.IsAttachment(version.GetVersion()) {
+		} else if o.UnrankedReason == "" && !imagetag.IsAttachment(version.GetVersion()) {
 			o.classify(o.rank(version))
 		}
 	}
@@ -83,9 +83,9 @@ func NewLadder(policy Image, order Order, current string, listed []*pawlv1.Versi
 }
 
 // rank extracts the values by which a tag is ranked.
-func (o *Ladder) rank(version *pawlv1.Version) Rung {
+func (o *TagOrder) rank(version *pawlv1.Version) RankedTag {
 	name := version.GetVersion()
-	tag := Rung{Listed: version, Parsed: imagetag.Parse(name), key: o.policy.sortKey(name)}
+	tag := RankedTag{Listed: version, Parsed: imagetag.Parse(name), key: o.policy.sortKey(name)}
 	tag.keyVersion = tag.Parsed
 	if o.policy.HasKey() {
 		tag.keyVersion = imagetag.Parse(tag.key)
@@ -99,10 +99,10 @@ func (o *Ladder) rank(version *pawlv1.Version) Rung {
 func isDigitsAndDots(s string) bool { return s != "" && strings.Trim(s, "0123456789.") == "" }
 
 // ranksByVersion reports whether keys are compared as versions.
-func (o *Ladder) ranksByVersion() bool { return o.order == rangeOrder || o.order == Semver }
+func (o *TagOrder) ranksByVersion() bool { return o.order == rangeOrder || o.order == Semver }
 
 // whyUnranked says why a tag has no place in the order, or returns "". Under Newest, the text of a tag does not matter.
-func (o *Ladder) whyUnranked(tag Rung) string {
+func (o *TagOrder) whyUnranked(tag RankedTag) string {
 	subject := "the tag " + tag.Tag()
 	if o.policy.HasKey() {
 		subject = "the key of " + tag.Tag()
@@ -122,7 +122,7 @@ func (o *Ladder) whyUnranked(tag Rung) string {
 }
 
 // Compare orders two tags that both have a place in the order. The result is positive if a outranks b.
-func (o *Ladder) Compare(a, b Rung) int {
+func (o *TagOrder) Compare(a, b RankedTag) int {
 	switch o.order {
 	case Newest:
 		return a.Built().Compare(b.Built())
@@ -137,7 +137,7 @@ func (o *Ladder) Compare(a, b Rung) int {
 
 // CompareTags is Compare for any two tags, whatever their shapes. It reports false if either tag has no place in the
 // order. Under Newest, a tag has no place if its build time is unknown.
-func (o *Ladder) CompareTags(a, b *pawlv1.Version) (int, bool) {
+func (o *TagOrder) CompareTags(a, b *pawlv1.Version) (int, bool) {
 	first := o.rank(a)
 	second := o.rank(b)
 	if !o.isComparable(first) || !o.isComparable(second) {
@@ -146,7 +146,7 @@ func (o *Ladder) CompareTags(a, b *pawlv1.Version) (int, bool) {
 	return o.Compare(first, second), true
 }
 
-func (o *Ladder) isComparable(tag Rung) bool {
+func (o *TagOrder) isComparable(tag RankedTag) bool {
 	if o.order == Newest {
 		return !tag.Built().IsZero()
 	}
@@ -155,11 +155,11 @@ func (o *Ladder) isComparable(tag Rung) bool {
 
 // Newer returns the candidates that outrank the current tag, highest first. Among tags of equal rank, the tag with
 // more numbers comes first, and then the first by name.
-func (o *Ladder) Newer() []Rung {
-	newer := slices.DeleteFunc(slices.Clone(o.Rivals), func(tag Rung) bool {
+func (o *TagOrder) Newer() []RankedTag {
+	newer := slices.DeleteFunc(slices.Clone(o.Candidates), func(tag RankedTag) bool {
 		return o.Compare(tag, o.Current) <= 0
 	})
-	slices.SortFunc(newer, func(a, b Rung) int {
+	slices.SortFunc(newer, func(a, b RankedTag) int {
 		return cmp.Or(
 			o.Compare(b, a),
 			cmp.Compare(b.keyParts(), a.keyParts()),

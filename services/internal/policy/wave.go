@@ -71,7 +71,7 @@ func (r *fileReader) readWave(written waveSyntax, line int, earlier []*Wave) *Wa
 // WaveOf returns the first wave that matches an update, or nil.
 func (f *File) WaveOf(subject Subject) *Wave {
 	for _, wave := range f.Waves {
-		if wave.match.Fits(subject) {
+		if wave.match.Matches(subject) {
 			return wave
 		}
 	}

@@ -31,9 +31,9 @@ func Error(at *pawlv1.Location, message string) *pawlv1.Problem {
 	return &pawlv1.Problem{Location: at, Severity: pawlv1.Severity_SEVERITY_ERROR, Message: message}
 }
 
-// Loss is like Error, for a problem that may hide managed pins from Pawl altogether, such as a file that
+// ErrorHidingPins is like Error, for a problem that may hide managed pins from Pawl altogether, such as a file that
 // cannot be parsed.
-func Loss(at *pawlv1.Location, message string) *pawlv1.Problem {
+func ErrorHidingPins(at *pawlv1.Location, message string) *pawlv1.Problem {
 	p := Error(at, message)
 	p.HidesPins = true
 	return p

@@ -20,7 +20,7 @@ func (e Env) NewServer(options ...grpc.ServerOption) *grpc.Server {
 	// The first interceptor is the outermost. So every call is timed, but only an authorized call is traced.
 	return grpc.NewServer(slices.Concat(
 		interceptor.With(e.timeCall),
-		e.Gate.ServerOptions(),
+		e.Authorizer.ServerOptions(),
 		interceptor.With(e.traceCall),
 		interceptor.With(e.cancelOnOutage),
 		interceptor.With(e.recoverPanic),
@@ -47,9 +47,9 @@ func (e Env) traceCall(ctx context.Context, method string, handle func(context.C
 		return handle(ctx)
 	}
 	parent := strings.Join(metadata.ValueFromIncomingContext(ctx, telemetry.Header), "")
-	ctx, span := e.Telemetry.Answer(ctx, strings.TrimPrefix(method, "/"), parent)
+	ctx, span := e.Telemetry.StartServerSpan(ctx, strings.TrimPrefix(method, "/"), parent)
 	// A call that the notifier forwards to another service continues the trace.
-	ctx = metadata.AppendToOutgoingContext(ctx, telemetry.Header, telemetry.Parent(ctx))
+	ctx = metadata.AppendToOutgoingContext(ctx, telemetry.Header, telemetry.TraceParent(ctx))
 	err := handle(ctx)
 	span.Finish(err)
 	return err

@@ -32,7 +32,7 @@ func TestAPanicFailsOnlyItsCall(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	env := Env{Clock: clockwork.NewRealClock(), Log: log, Gate: auth.New(settings, auth.Options{Log: log})}
+	env := Env{Clock: clockwork.NewRealClock(), Log: log, Authorizer: auth.New(settings, auth.Options{Log: log})}
 	server := env.NewServer()
 	pawlv1.RegisterScannerServiceServer(server, panickingScanner{})
 	listener, err := net.Listen("tcp", "127.0.0.1:0")

@@ -18,19 +18,19 @@ const startTimeout = 5 * time.Second
 
 var errNotConnected = errors.New("not connected to the bus")
 
-// Site serves the port that --http names: the probes, the metrics and the services' own routes.
-type Site struct {
-	Gate      *auth.Gate
-	Telemetry *telemetry.Process
+// HTTPServer serves the port that --http names: the probes, the metrics and the services' own routes.
+type HTTPServer struct {
+	Authorizer *auth.Authorizer
+	Telemetry  *telemetry.Process
 	// Routes holds the services' own routes. It is complete once Started is closed.
 	Routes  *http.ServeMux
 	Started <-chan struct{}
-	// Fault returns the reason why a process that has started is not ready, or nil if it is ready.
-	Fault func() error
+	// CheckReady returns the reason why a process that has started is not ready, or nil if it is ready.
+	CheckReady func() error
 }
 
 // Serve serves HTTP on listener until ctx ends.
-func (s Site) Serve(ctx context.Context, listener net.Listener) error {
+func (s HTTPServer) Serve(ctx context.Context, listener net.Listener) error {
 	server := &http.Server{
 		Handler:           s.handler(),
 		ReadHeaderTimeout: 10 * time.Second,
@@ -46,7 +46,7 @@ func (s Site) Serve(ctx context.Context, listener net.Listener) error {
 		_ = server.Close() // cuts off the requests that have outlasted the grace period
 	})
 	defer cancelShutdown()
-	if err := server.Serve(s.Gate.WrapTLS(listener)); !errors.Is(err, http.ErrServerClosed) {
+	if err := server.Serve(s.Authorizer.WrapTLS(listener)); !errors.Is(err, http.ErrServerClosed) {
 		return err
 	}
 	<-stopped
@@ -55,30 +55,30 @@ func (s Site) Serve(ctx context.Context, listener net.Listener) error {
 
 // handler answers probes and scrapes at once, even without a connection to the bus. Any other request waits until the
 // services have added their routes.
-func (s Site) handler() http.Handler {
+func (s HTTPServer) handler() http.Handler {
 	builtIn := http.NewServeMux()
 	builtIn.HandleFunc("GET /healthz", serveOK)
 	builtIn.HandleFunc("GET /readyz", s.serveReadiness)
 	builtIn.Handle(auth.MetricsRoute, s.Telemetry.Handler())
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if _, pattern := builtIn.Handler(r); pattern != "" {
-			s.Gate.Middleware(builtIn).ServeHTTP(w, r)
+			s.Authorizer.Middleware(builtIn).ServeHTTP(w, r)
 			return
 		}
 		select {
 		case <-s.Started:
-			s.Gate.Middleware(s.Routes).ServeHTTP(w, r)
+			s.Authorizer.Middleware(s.Routes).ServeHTTP(w, r)
 		case <-time.After(startTimeout):
 			http.Error(w, "still starting", http.StatusServiceUnavailable)
 		}
 	})
 }
 
-func (s Site) serveReadiness(w http.ResponseWriter, r *http.Request) {
+func (s HTTPServer) serveReadiness(w http.ResponseWriter, r *http.Request) {
 	var err error
 	select {
 	case <-s.Started:
-		err = s.Fault()
+		err = s.CheckReady()
 	default:
 		err = errNotConnected
 	}

@@ -106,7 +106,7 @@ func loginOptions(settings config.Bus) ([]nats.Option, error) {
 // other errors a few times, because a cluster elects a leader when it starts and when it loses a server.
 func (p *process) openBus(ctx context.Context, conn *nats.Conn, env Env) (*bus.Bus, error) {
 	options := env.BusOptions(p.name)
-	options.AwaitsKeeper = !options.IsKeeper
+	options.AwaitsOwner = !options.IsOwner
 	isCluster := options.Replicas > 1
 	logWaiting := sync.OnceFunc(func() { env.Log.Info("waiting for the scanner to set up the bus") })
 	failures := 0

@@ -68,7 +68,7 @@ func (p *process) run(log *slog.Logger) error {
 	if p.args.isAgent() {
 		startAttrs = append(startAttrs, slog.String("cluster", p.args.cluster.Name))
 	} else {
-		listener, err := env.Gate.ListenAPI(ctx, p.args.apiAddress)
+		listener, err := env.Authorizer.ListenAPI(ctx, p.args.apiAddress)
 		if err != nil {
 			return err
 		}
@@ -76,24 +76,24 @@ func (p *process) run(log *slog.Logger) error {
 		startAttrs = append(startAttrs, slog.String("api", listener.Addr().String()))
 	}
 	env.Telemetry.Observe(telemetry.BusConnected, func(_ context.Context, report telemetry.Report) {
-		report(telemetry.Bit(p.isConnected()))
+		report(telemetry.BoolValue(p.isConnected()))
 	})
 
 	group, ctx := errgroup.WithContext(ctx)
 	// HTTP is served before NATS is connected, so that a liveness probe does not kill a process that waits for NATS.
 	if p.args.httpAddress != "" {
-		listener, err := env.Gate.Listen(ctx, p.args.httpAddress)
+		listener, err := env.Authorizer.Listen(ctx, p.args.httpAddress)
 		if err != nil {
 			return err
 		}
 		env.Routes = http.NewServeMux()
 		startAttrs = append(startAttrs, slog.String("http", listener.Addr().String()))
-		httpServer := Site{
-			Gate:      env.Gate,
-			Telemetry: exporters,
-			Routes:    env.Routes,
-			Started:   started,
-			Fault:     p.checkReady,
+		httpServer := HTTPServer{
+			Authorizer: env.Authorizer,
+			Telemetry:  exporters,
+			Routes:     env.Routes,
+			Started:    started,
+			CheckReady: p.checkReady,
 		}
 		group.Go(func() error { return httpServer.Serve(ctx, listener) })
 	}
@@ -118,8 +118,8 @@ func (p *process) newEnv(settings *config.Config, log *slog.Logger, scope teleme
 		Telemetry: scope,
 		Dir:       filepath.Join(cmp.Or(p.args.dataDir, CacheDir()), string(p.name)),
 		Dial:      newServiceDialer(settings),
-		Gate: auth.New(settings, auth.Options{
-			IsFront:              p.name == Notifier,
+		Authorizer: auth.New(settings, auth.Options{
+			IsUserFacing:         p.name == Notifier,
 			AllowUnauthenticated: p.args.allowUnauthenticated,
 			Log:                  log,
 		}),
@@ -151,7 +151,7 @@ func (p *process) connectAndRun(ctx context.Context, env Env, startAttrs []slog.
 	p.bus.Store(env.Bus)
 	env.Log.LogAttrs(ctx, slog.LevelInfo, "started", startAttrs...)
 	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error { return env.Bus.Guard(ctx) })
+	group.Go(func() error { return env.Bus.MonitorStore(ctx) })
 	group.Go(func() error {
 		p.watchDisk(ctx, env)
 		return nil

@@ -33,10 +33,10 @@ func (p *process) watchDisk(ctx context.Context, env Env) {
 		return
 	}
 	env.Telemetry.Observe(telemetry.DiskFull, func(_ context.Context, report telemetry.Report) {
-		report(telemetry.Bit(p.diskErr.Load() != nil))
+		report(telemetry.BoolValue(p.diskErr.Load() != nil))
 	})
 	for ctx.Err() == nil {
-		err := diskspace.AwaitFault(ctx, env.Dir)
+		err := diskspace.AwaitWriteError(ctx, env.Dir)
 		if err == nil {
 			return
 		}

@@ -55,8 +55,8 @@ type Env struct {
 	Telemetry telemetry.Scope
 	// Dir is the service's own directory. Only caches are kept there.
 	Dir string
-	// Gate controls access to the service's ports.
-	Gate *auth.Gate
+	// Authorizer controls access to the service's ports.
+	Authorizer *auth.Authorizer
 	// Listeners are where the service's gRPC API is served.
 	Listeners []net.Listener
 	// Routes is where the service adds its HTTP handlers. It is nil without the --http flag.
@@ -72,12 +72,12 @@ type Env struct {
 // BusOptions returns the options with which the named service opens the bus.
 func (e Env) BusOptions(name Name) bus.Options {
 	return bus.Options{
-		Replicas:  e.Config.Bus.Replicas,
-		LeaseTTL:  e.Config.Bus.LeaseTTL.Std(),
-		Grace:     e.Config.ShutdownGrace.Std(),
-		IsKeeper:  name == Scanner,
-		Log:       e.Log,
-		Telemetry: e.Telemetry,
+		Replicas:      e.Config.Bus.Replicas,
+		LeaseTTL:      e.Config.Bus.LeaseTTL.Std(),
+		ShutdownGrace: e.Config.ShutdownGrace.Std(),
+		IsOwner:       name == Scanner,
+		Log:           e.Log,
+		Telemetry:     e.Telemetry,
 	}
 }
 

@@ -9,8 +9,8 @@ import (
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 )
 
-// Published returns a request for the archive of a version that a catalog lists.
-func Published(from *pawlv1.Source, chart string, version *pawlv1.Version) *pawlv1.ArchiveRequest {
+// PublishedArchive returns a request for the archive of a version that a catalog lists.
+func PublishedArchive(from *pawlv1.Source, chart string, version *pawlv1.Version) *pawlv1.ArchiveRequest {
 	return withID(&pawlv1.ArchiveRequest{
 		Source:  from,
 		Chart:   chart,
@@ -20,8 +20,8 @@ func Published(from *pawlv1.Source, chart string, version *pawlv1.Version) *pawl
 	})
 }
 
-// Written returns a request for the archive that Flux would download for a release as it is written in git.
-func Written(release *pawlv1.Release) *pawlv1.ArchiveRequest {
+// WrittenArchive returns a request for the archive that Flux would download for a release as it is written in git.
+func WrittenArchive(release *pawlv1.Release) *pawlv1.ArchiveRequest {
 	return withID(&pawlv1.ArchiveRequest{
 		Source:  release.GetSource(),
 		Chart:   release.GetChart(),
@@ -44,10 +44,10 @@ func withID(request *pawlv1.ArchiveRequest) *pawlv1.ArchiveRequest {
 	return request
 }
 
-// Pinned returns a copy of a request that is marked as being for the chart that git pins. The scanner may
+// PinnedArchive returns a copy of a request that is marked as being for the chart that git pins. The scanner may
 // answer such a request with the archive that it has kept. version and digest are as they are written in git. The new
 // id depends only on git, so the archive is still found when the source has stopped listing it.
-func Pinned(request *pawlv1.ArchiveRequest, version, digest string) *pawlv1.ArchiveRequest {
+func PinnedArchive(request *pawlv1.ArchiveRequest, version, digest string) *pawlv1.ArchiveRequest {
 	pinned := proto.CloneOf(request)
 	pinned.PinnedVersion = cmp.Or(version, "latest")
 	chart := CatalogName(request.GetSource(), request.GetChart())
@@ -55,17 +55,17 @@ func Pinned(request *pawlv1.ArchiveRequest, version, digest string) *pawlv1.Arch
 	return pinned
 }
 
-// Image returns a request that asks only whether an image repository has a tag.
-func Image(repository, tag string) (*pawlv1.ArchiveRequest, error) {
+// ImageRequest returns a request that asks only whether an image repository has a tag.
+func ImageRequest(repository, tag string) (*pawlv1.ArchiveRequest, error) {
 	from, err := ForImage(repository)
 	if err != nil {
 		return nil, err
 	}
-	return ImageIn(from, tag), nil
+	return ImageRequestIn(from, tag), nil
 }
 
-// ImageIn returns a request that asks only whether the source of an image has a tag or a digest.
-func ImageIn(from *pawlv1.Source, tagOrDigest string) *pawlv1.ArchiveRequest {
+// ImageRequestIn returns a request that asks only whether the source of an image has a tag or a digest.
+func ImageRequestIn(from *pawlv1.Source, tagOrDigest string) *pawlv1.ArchiveRequest {
 	id := text.HashID("image", from.GetId(), tagOrDigest)
 	return &pawlv1.ArchiveRequest{Id: id, Source: from, Version: tagOrDigest, IsImage: true}
 }

@@ -95,9 +95,9 @@ func Catalog(catalogs *pawlv1.Catalogs, name string) *pawlv1.Catalog {
 	return nil
 }
 
-// Answers reports whether a source's latest scan satisfies a need: the scan is of a late enough generation,
+// Satisfies reports whether a source's latest scan satisfies a need: the scan is of a late enough generation,
 // and looked for all the charts. A scan that failed counts too. A need with generation 0 requires no scan.
-func Answers(head *pawlv1.SourceHead, need *pawlv1.SourceNeed) bool {
+func Satisfies(head *pawlv1.SourceHead, need *pawlv1.SourceNeed) bool {
 	if need.GetSweep() == 0 {
 		return true
 	}

@@ -35,10 +35,10 @@ const (
 	overHTTP    protocol = "http/protobuf"
 )
 
-// IsWanted reports whether the environment asks for traces or metrics to be exported. It ignores
+// IsExportConfigured reports whether the environment asks for traces or metrics to be exported. It ignores
 // invalid settings, so that a single command is not stopped by settings that were meant for other
 // programs.
-func IsWanted() bool {
+func IsExportConfigured() bool {
 	forTraces, _ := traces.protocol()
 	forMetrics, _ := metrics.protocol()
 	return forTraces != notExported || forMetrics != notExported

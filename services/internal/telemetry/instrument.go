@@ -72,8 +72,8 @@ func (s Scope) Observe(g Gauge, read func(context.Context, Report)) {
 	_, _ = s.meter.RegisterCallback(callback, gauge)
 }
 
-// Bit returns a condition as the value of a gauge: 1 for true, and 0 for false.
-func Bit(condition bool) int64 {
+// BoolValue returns a condition as the value of a gauge: 1 for true, and 0 for false.
+func BoolValue(condition bool) int64 {
 	if condition {
 		return 1
 	}

@@ -35,14 +35,14 @@ var (
 	SourceScans          = Counter{"pawl_source_scans", "Scans of chart repositories and registries."}
 	Sources              = Gauge{"pawl_sources", "The sources that are in use, by whether their last scan worked."}
 	RepositoryUnreadable = Gauge{"pawl_repository_unreadable", "1 if the last read of a repository failed."}
-	ClusterInDoubt       = Gauge{"pawl_cluster_in_doubt", "1 if an observed cluster is silent or cannot be read."}
+	ClusterStale         = Gauge{"pawl_cluster_in_doubt", "1 if an observed cluster is silent or cannot be read."}
 	Interval             = Gauge{"pawl_interval_seconds", "The time between scheduled scans."}
 	Parked               = Gauge{"pawl_parked_work", "Work of any service that is parked because it keeps failing."}
 )
 
 // The policy-engine's metrics.
 var (
-	JudgeTime     = Timer{"pawl_judge_duration", "How long one pass over a repository's pins took."}
+	DecideTime    = Timer{"pawl_judge_duration", "How long one pass over a repository's pins took."}
 	PreflightTime = Timer{"pawl_preflight_duration", "How long preflights took that were not in the cache."}
 	Pins          = Gauge{"pawl_pins", "Pins by their state in the last round."}
 	LastRound     = Gauge{"pawl_last_round_timestamp_seconds", "When a repository's last round was decided."}

@@ -29,8 +29,8 @@ func (s Scope) Start(ctx context.Context, name string, attributes ...attribute.K
 	return s.start(ctx, name, trace.SpanKindInternal, attributes)
 }
 
-// Answer starts the span for an incoming request. parent is the request's traceparent header, and may be "".
-func (s Scope) Answer(
+// StartServerSpan starts the span for an incoming request. parent is the request's traceparent header, and may be "".
+func (s Scope) StartServerSpan(
 	ctx context.Context, name, parent string, attributes ...attribute.KeyValue,
 ) (context.Context, Span) {
 	return s.start(Resume(ctx, parent), name, trace.SpanKindServer, attributes)
@@ -55,18 +55,18 @@ func (s Scope) start(
 	return ctx, Span{Span: span}
 }
 
-// Note adds attributes to the span in ctx.
-func Note(ctx context.Context, attributes ...attribute.KeyValue) {
+// SetAttributes adds attributes to the span in ctx.
+func SetAttributes(ctx context.Context, attributes ...attribute.KeyValue) {
 	trace.SpanFromContext(ctx).SetAttributes(attributes...)
 }
 
-// Fail marks the span in ctx as failed. It is for a failure that is recorded rather than returned.
-func Fail(ctx context.Context, reason string) {
+// MarkFailed marks the span in ctx as failed. It is for a failure that is recorded rather than returned.
+func MarkFailed(ctx context.Context, reason string) {
 	trace.SpanFromContext(ctx).SetStatus(codes.Error, reason)
 }
 
-// Parent formats the span in ctx as a W3C traceparent for Resume. It returns "" if ctx has no span.
-func Parent(ctx context.Context) string {
+// TraceParent formats the span in ctx as a W3C traceparent for Resume. It returns "" if ctx has no span.
+func TraceParent(ctx context.Context) string {
 	carrier := propagation.MapCarrier{}
 	propagation.TraceContext{}.Inject(ctx, carrier)
 	return carrier[Header]

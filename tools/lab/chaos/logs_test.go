@@ -53,7 +53,7 @@ func (h *harness) checkLog(r *replica) {
 	}
 	incidents := parked.FindAllString(log, -1)
 	if hasQuit {
-		incidents = append(incidents, cmp.Or(exitMessage.FindString(log), r.process.Ending()))
+		incidents = append(incidents, cmp.Or(exitMessage.FindString(log), r.process.WaitStatus()))
 	}
 	for _, incident := range incidents {
 		h.t.Logf("        %s: %s", r.name, incident)

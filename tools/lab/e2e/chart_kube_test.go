@@ -40,7 +40,8 @@ func TestTheChartInACluster(t *testing.T) {
 
 func (kube installCluster) uninstall(t *testing.T) {
 	t.Helper()
-	mustSucceed(t, world.Run(t, binDir, "helm", "uninstall", "pawl", "--namespace=pawl", "--kubeconfig", kube.Admin()))
+	mustSucceed(t, world.Run(t, binDir,
+		"helm", "uninstall", "pawl", "--namespace=pawl", "--kubeconfig", kube.AdminKubeconfig()))
 }
 
 func (kube installCluster) expectInstall(t *testing.T, values string) {
@@ -48,7 +49,7 @@ func (kube installCluster) expectInstall(t *testing.T, values string) {
 	m := render(t, values)
 	kube.Kubectl(t, m.text,
 		"apply", "--server-side", "--force-conflicts", "--dry-run=server", "--validate=strict", "-f", "-")
-	mustSucceed(t, helm(t, "install pawl --kubeconfig="+kube.Admin(), values))
+	mustSucceed(t, helm(t, "install pawl --kubeconfig="+kube.AdminKubeconfig(), values))
 	defer kube.uninstall(t)
 	// The restricted Pod Security Standard is enforced only on Pods, and no controller runs here to create them.
 	var pods []string
@@ -70,9 +71,9 @@ func (kube installCluster) expectInstall(t *testing.T, values string) {
 
 func (kube installCluster) testUpgrade(t *testing.T) {
 	upgrade := func(values string) map[string]corev1.Secret {
-		mustSucceed(t, helm(t, "upgrade --install pawl --kubeconfig="+kube.Admin(), values))
+		mustSucceed(t, helm(t, "upgrade --install pawl --kubeconfig="+kube.AdminKubeconfig(), values))
 		result := world.Run(t, binDir, "helm",
-			"get", "manifest", "pawl", "--namespace=pawl", "--kubeconfig", kube.Admin())
+			"get", "manifest", "pawl", "--namespace=pawl", "--kubeconfig", kube.AdminKubeconfig())
 		return parseManifests(t, mustSucceed(t, result)).secrets
 	}
 	before := upgrade("")

@@ -219,7 +219,7 @@ func (kube installCluster) testServicesAndAgent(t *testing.T) {
 	c := newChartInstallation(t, "pawl-notifier", "config: {clusters: [{name: prod, agent: true}]}")
 	c.run()
 
-	mustSucceed(t, helm(t, "install pawl --kubeconfig="+kube.Admin(), agentValues))
+	mustSucceed(t, helm(t, "install pawl --kubeconfig="+kube.AdminKubeconfig(), agentValues))
 	t.Cleanup(func() { kube.uninstall(t) })
 	agent := render(t, agentValues, "agent: {url: 'tls://127.0.0.1:"+c.pods["pawl-nats-1"].ports["client"]+"'}")
 	agent.addSecret("hub", world.Files{
@@ -228,7 +228,7 @@ func (kube installCluster) testServicesAndAgent(t *testing.T) {
 	})
 	// A pod reads its service account's token from a fixed path, so here the agent gets the token in a kubeconfig.
 	agentKubelet := newFakeKubelet(t, agent)
-	agentKubelet.run("--kubeconfig", kube.As("pawl-agent"))
+	agentKubelet.run("--kubeconfig", kube.AccountKubeconfig("pawl-agent"))
 	agentKubelet.expectMetrics()
 	world.Await(t, "the agent has reported", func() bool {
 		return matches(`prod +agent +v1.* ok\n`, c.pawl("status"))

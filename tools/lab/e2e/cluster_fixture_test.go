@@ -35,8 +35,8 @@ func newClusterPair(t *testing.T) clusterPair {
 		c.Ready().Kubectl(t, "", "apply", "--validate=strict",
 			"-f", clusterManifestsDir+"observer.yaml", "-f", clusterManifestsDir+"writer.yaml")
 		c.Kubectl(t, "", "apply", "--validate=strict", "--namespace=web", "-f", clusterManifestsDir+"secrets.yaml")
-		c.observerKubeconfig = c.As("observer")
-		c.writerKubeconfig = c.As("writer")
+		c.observerKubeconfig = c.AccountKubeconfig("observer")
+		c.writerKubeconfig = c.AccountKubeconfig("writer")
 	}
 	return clusterPair{staging: staging, prod: prod}
 }
@@ -66,7 +66,7 @@ func (c *cluster) field(t *testing.T, object, path string) string {
 // requestsMatching returns the lines of the API server's audit log that match a regular expression.
 func (c *cluster) requestsMatching(pattern string) []string {
 	expression := regexp.MustCompile(pattern)
-	return slices.DeleteFunc(c.Requests(), func(line string) bool { return !expression.MatchString(line) })
+	return slices.DeleteFunc(c.AuditLog(), func(line string) bool { return !expression.MatchString(line) })
 }
 
 // setReleaseStatus writes the status that helm-controller would give a HelmRelease. reason is the reason of the

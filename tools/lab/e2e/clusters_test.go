@@ -219,8 +219,8 @@ func (p clusterPair) testSingleCommands(t *testing.T) {
 	if !matches(`blocked +shop +1.4.2 +1.4.2 .*legacy mode is gone`, plan.Stdout) {
 		t.Errorf("plan: %+v", plan)
 	}
-	before := len(staging.Requests())
-	if list := h.runSingleCommand(config, "list"); list.Code != 0 || len(staging.Requests()) != before {
+	before := len(staging.AuditLog())
+	if list := h.runSingleCommand(config, "list"); list.Code != 0 || len(staging.AuditLog()) != before {
 		t.Errorf("list asked the cluster: %+v", list)
 	}
 

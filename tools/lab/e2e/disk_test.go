@@ -124,7 +124,7 @@ func TestStartingOnAFullDiskReportsTheCause(t *testing.T) {
 	i.disk.Fill(0)
 	i.up()
 	world.Await(t, "pawl up has ended", i.process.HasEnded)
-	expectText(t, "the exit status", i.process.Ending(), "exit status 1")
+	expectText(t, "the exit status", i.process.WaitStatus(), "exit status 1")
 	expectText(t, "the output", i.process.Log(), "the disk that holds "+i.disk.Dir+" is full")
 }
 

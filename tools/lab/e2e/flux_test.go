@@ -75,7 +75,8 @@ func compareWithFlux(t *testing.T, dir, cluster, entry string) (compared int) {
 		}
 		want, err := oracle.Values(t, release, objects)
 		world.Must(t, err)
-		if diff := gocmp.Diff(oracle.Normal(t, want), oracle.Normal(t, response.GetValues().GetJson())); diff != "" {
+		gotJSON := oracle.NormalizeJSON(t, response.GetValues().GetJson())
+		if diff := gocmp.Diff(oracle.NormalizeJSON(t, want), gotJSON); diff != "" {
 			t.Errorf("%s:\n%s", name, diff)
 		}
 		compared++
@@ -86,13 +87,17 @@ func compareWithFlux(t *testing.T, dir, cluster, entry string) (compared int) {
 
 // chartVersion returns the version that a release asks for, in its own spec or in the object that its chartRef names.
 func chartVersion(release oracle.Object, objects []oracle.Object) string {
-	kind := oracle.Text(release, "chartRef", "kind")
-	name := oracle.Text(release, "chartRef", "name")
-	namespace := cmp.Or(oracle.Text(release, "chartRef", "namespace"), release.GetNamespace())
+	kind := oracle.SpecString(release, "chartRef", "kind")
+	name := oracle.SpecString(release, "chartRef", "name")
+	namespace := cmp.Or(oracle.SpecString(release, "chartRef", "namespace"), release.GetNamespace())
 	for _, o := range objects {
 		if o.GetKind() == kind && o.GetName() == name && o.GetNamespace() == namespace {
-			return cmp.Or(oracle.Text(o, "ref", "semver"), oracle.Text(o, "ref", "tag"), oracle.Text(o, "version"))
+			return cmp.Or(
+				oracle.SpecString(o, "ref", "semver"),
+				oracle.SpecString(o, "ref", "tag"),
+				oracle.SpecString(o, "version"),
+			)
 		}
 	}
-	return oracle.Text(release, "chart", "spec", "version")
+	return oracle.SpecString(release, "chart", "spec", "version")
 }

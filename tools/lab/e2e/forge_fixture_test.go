@@ -38,7 +38,7 @@ func newForgeFixture[F world.Forge](
 	fleet["pawl.yaml"] = policy
 	forge := start(t, fleet)
 	f.Forge = forge
-	f.writeConfig(forge.Entry(), settings...)
+	f.writeConfig(forge.ConfigEntry(), settings...)
 	f.rescan = func() { f.apply(0) }
 	return f, forge
 }
@@ -64,7 +64,7 @@ func (f *forgeFixture) apply(code int) string {
 // status, and the usual title is shortened to its version.
 func (f *forgeFixture) summary() string {
 	var lines []string
-	for _, pull := range f.Requests() {
+	for _, pull := range f.PullRequests() {
 		title := strings.TrimPrefix(pull.Title, "Update shop chart to ")
 		lines = append(lines, fmt.Sprintf("%s %s %s", pull.State, title, pull.Checks["pawl"].State))
 	}
@@ -95,7 +95,7 @@ func (f *forgeFixture) awaitSummary(pattern string) {
 
 // latest returns the newest pull request.
 func (f *forgeFixture) latest() world.PullRequest {
-	all := f.Requests()
+	all := f.PullRequests()
 	return all[len(all)-1]
 }
 

@@ -39,7 +39,7 @@ notifications: [{name: prod, slack: {api: %q, token: %s, channel: prod}, match: 
 		t.Fatalf("%d commits, and Slack has refused %q", len(hashes), slack.Refusals())
 	}
 	for channel, clusters := range map[string]string{fakeslack.WebhookChannel: " and 10 more", "prod": "1.4.9 in c14"} {
-		messages := slack.In(channel)
+		messages := slack.MessagesIn(channel)
 		if len(messages) != 1 {
 			t.Fatalf("%s has %v", channel, messages)
 		}

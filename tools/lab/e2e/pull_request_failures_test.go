@@ -64,11 +64,11 @@ func TestAnOutageLeavesThePullRequestUntouched(t *testing.T) {
 	f.charts.Intercept(world.Answer(http.StatusNotFound, ""))
 	f.apply(1)
 	f.charts.Intercept(nil)
-	github.LimitUntil(time.Now().Add(time.Hour))
+	github.RateLimitUntil(time.Now().Add(time.Hour))
 	if out := f.apply(1); !strings.Contains(out, "asked for no more requests until") {
 		t.Errorf("Pawl printed:\n%s", out)
 	}
-	github.LimitUntil(time.Time{})
+	github.RateLimitUntil(time.Time{})
 	f.CommitTo("main", "Break it", world.Files{
 		"clusters/prod/shop.yaml":    "{HelmRelease",
 		"clusters/staging/shop.yaml": "{HelmRelease",
@@ -118,36 +118,36 @@ func TestACommitForcedOffTheBaseIsNotBroughtBack(t *testing.T) {
 }
 
 func TestDeclinesAndForksAmongManyPullRequests(t *testing.T) {
-	check := func(t *testing.T, f *forgeFixture, forge *world.StandIn) {
+	check := func(t *testing.T, f *forgeFixture, forge *world.FakeForge) {
 		t.Helper()
 		f.publish("1.4.8")
 		f.apply(0)
 		first := f.latest()
 		f.Close(first.Number)
-		forge.Crowd(350, world.Closed)
-		forge.Fork(first.Head, first.Title, first.Body)
-		count := len(f.Requests())
+		forge.AddUnrelatedPullRequests(350, world.Closed)
+		forge.AddForkPullRequest(first.Head, first.Title, first.Body)
+		count := len(f.PullRequests())
 		f.apply(0)
-		if len(f.Requests()) != count {
+		if len(f.PullRequests()) != count {
 			t.Fatalf("the declined version is proposed again:\n%s", f.output())
 		}
 		f.publish("1.4.9")
 		f.apply(0)
-		forge.Crowd(150, world.Open)
+		forge.AddUnrelatedPullRequests(150, world.Open)
 		out := f.apply(0)
-		if !strings.Contains(out, fmt.Sprintf("waits for pull request %d ", f.Requests()[count].Number)) {
+		if !strings.Contains(out, fmt.Sprintf("waits for pull request %d ", f.PullRequests()[count].Number)) {
 			t.Errorf("Pawl printed:\n%s", out)
 		}
 	}
 	t.Run("GitHub", func(t *testing.T) {
 		t.Parallel()
 		f, github := newForgeFixture(t, world.NewGitHub, pullRequestPolicy)
-		check(t, f, github.StandIn)
+		check(t, f, github.FakeForge)
 	})
 	t.Run("GitLab", func(t *testing.T) {
 		t.Parallel()
 		f, gitlab := newForgeFixture(t, world.NewGitLab, pullRequestPolicy)
-		check(t, f, gitlab.StandIn)
+		check(t, f, gitlab.FakeForge)
 	})
 }
 
@@ -167,7 +167,7 @@ func TestABranchThatCannotBeUpdatedFailsItsStatus(t *testing.T) {
 
 func TestGitRetriesWithoutARejectedForgeToken(t *testing.T) {
 	f, github := newGitHubFixture(t, "")
-	f.writeConfig(strings.Replace(github.Entry(), github.Token, "expired", 1))
+	f.writeConfig(strings.Replace(github.ConfigEntry(), github.Token, "expired", 1))
 	if out := f.apply(1); !strings.Contains(out, "with the token of the forge") {
 		t.Errorf("Pawl printed:\n%s", out)
 	}
@@ -179,8 +179,8 @@ func TestGitRetriesWithoutARejectedForgeToken(t *testing.T) {
 		next.ServeHTTP(w, request)
 	})
 	f.apply(0)
-	if len(f.Subjects()) != 2 || github.Spent() != 0 {
-		t.Errorf("the commits are %q, after %d calls of the API", f.Subjects(), github.Spent())
+	if len(f.Subjects()) != 2 || github.RateLimitUsed() != 0 {
+		t.Errorf("the commits are %q, after %d calls of the API", f.Subjects(), github.RateLimitUsed())
 	}
 }
 

@@ -102,7 +102,7 @@ func TestLifeCycleOfPullRequestsWithApply(t *testing.T) {
 	t.Run("GitHub App", func(t *testing.T) {
 		t.Parallel()
 		f, github := newForgeFixture(t, world.NewGitHub, pullRequestPolicy)
-		f.writeConfig(github.AppEntry(), labelAndReviewerSettings)
+		f.writeConfig(github.AppConfigEntry(), labelAndReviewerSettings)
 		f.testLifeCycle(f.publish)
 	})
 	t.Run("GitLab", func(t *testing.T) {

@@ -41,7 +41,7 @@ func TestAServiceStoppedWhileWaitingForTheBusExitsCleanly(t *testing.T) {
 }
 
 func TestEveryMessageDeliveredTwice(t *testing.T) {
-	doubler := world.NewDoubler(t, world.NewNATS(t))
+	doubler := world.NewDuplicatingProxy(t, world.NewNATS(t))
 	i := install(t, doubler.Address)
 	i.charts.Publish("shop", "1.4.9")
 	i.pawl("scan")
@@ -53,7 +53,7 @@ func TestEveryMessageDeliveredTwice(t *testing.T) {
 }
 
 func TestTwoReplicasOfEachWorker(t *testing.T) {
-	i := install(t, world.NewDoubler(t, world.NewNATS(t)).Address)
+	i := install(t, world.NewDuplicatingProxy(t, world.NewNATS(t)).Address)
 	for _, service := range []string{"scanner", "policy-engine", "git-committer"} {
 		i.start(service).Address(t, "api")
 	}

@@ -71,8 +71,8 @@ func expectOneTrace(t *testing.T, collector *world.Collector, first ...string) (
 		return slices.Equal(steps, want) && len(missing) == 0
 	})
 	for _, span := range collector.Spans() {
-		if strings.Contains(span.Whole, "hook-secret") || strings.Contains(span.Whole, hookSecret) {
-			t.Errorf("a span has a secret: %s", span.Whole)
+		if strings.Contains(span.Text, "hook-secret") || strings.Contains(span.Text, hookSecret) {
+			t.Errorf("a span has a secret: %s", span.Text)
 		}
 	}
 	return trace

@@ -77,7 +77,7 @@ func recordFormat1(t *testing.T, binary string) {
 	if code := running.Stop(); code != 0 {
 		t.Fatalf("pawl up exited %d:\n%s", code, running.Log())
 	}
-	requests, err := json.MarshalIndent(f.forge.Requests(), "", "  ")
+	requests, err := json.MarshalIndent(f.forge.PullRequests(), "", "  ")
 	world.Must(t, err)
 	saved["requests.json"] = string(requests) + "\n"
 	saved["data.tar.gz"] = pack(t, data)

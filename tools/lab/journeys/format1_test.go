@@ -207,7 +207,7 @@ func testFormat1DataDirectory(t *testing.T) {
 	plan = decodeJSON[storedPlan](t, f.run("scan", "--wait", "-o", "json"))
 	plan.expect(t, "staging/search", "waiting", "freeze")
 	plan.expect(t, "prod/search", "current", "")
-	open := slices.DeleteFunc(f.forge.Requests(), func(r world.PullRequest) bool { return r.State != world.Open })
+	open := slices.DeleteFunc(f.forge.PullRequests(), func(r world.PullRequest) bool { return r.State != world.Open })
 	if len(open) != 1 || open[0].Number != 1 {
 		t.Errorf("the open pull requests are %v, want only the recorded one", open)
 	}

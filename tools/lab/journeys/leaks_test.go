@@ -67,7 +67,7 @@ func startLeakProbe(t *testing.T, fleet world.Files) *leakProbe {
 notifications:
   - {name: chat, slack: {webhook: %q}}
   - {name: audit, webhook: {url: %q, secret: 0123456789abcdef0123456789abcdef}}
-`, w.forge.Entry(), w.slack.Webhook, receiver.URL)}.Write(t, home)
+`, w.forge.ConfigEntry(), w.slack.Webhook, receiver.URL)}.Write(t, home)
 	w.up = world.Start(t, world.Env(home), pawlPath(), "up", w.forge.GitURL(), "--interval", "1h",
 		"--config", filepath.Join(home, "config.yaml"), "--data-dir", w.data, "--log-level", "debug",
 		"--listen", "127.0.0.1:0", "--http", "127.0.0.1:0")
@@ -106,7 +106,7 @@ func (w *leakProbe) collect(releases ...string) outputs {
 	seen["log"] = w.up.Log()
 	seen["commits"] = w.forge.Git("log", "--all", "--format=%B")
 	seen["Slack"] = strings.Join(w.slack.Messages(), "\n")
-	for _, request := range w.forge.Requests() {
+	for _, request := range w.forge.PullRequests() {
 		seen["pull requests"] += request.Title + "\n" + request.Body + "\n"
 	}
 	w.mutex.Lock()

@@ -169,7 +169,7 @@ func showSlack(s *scriptEnv, args []string) {
 	s.Check(err)
 	read := s.slack.Messages
 	if len(args) > 1 {
-		read = func() []string { return lists.Map(s.slack.In(args[1]), fakeslack.Message.String) }
+		read = func() []string { return lists.Map(s.slack.MessagesIn(args[1]), fakeslack.Message.String) }
 	}
 	world.Await(s, "Slack has the messages", func() bool { return len(read()) >= want })
 	messages := read()

@@ -12,7 +12,7 @@ import (
 // that forge. $FLEET is the repository's URL, $FLEET_LOGIN that URL with a login, and $FLEET_BARE its directory.
 func startForge(s *scriptEnv, args []string) {
 	s.forge = world.NewGitHub(s, world.ReadFiles(s, s.MkAbs(args[0])))
-	world.Files{"forge.yaml": "forges: [" + s.forge.Entry() + "]\n"}.Write(s, s.MkAbs("."))
+	world.Files{"forge.yaml": "forges: [" + s.forge.ConfigEntry() + "]\n"}.Write(s, s.MkAbs("."))
 	s.Setenv("FLEET", s.forge.GitURL())
 	s.Setenv("FLEET_BARE", s.forge.Dir)
 	s.Setenv("FLEET_LOGIN", strings.Replace(s.forge.GitURL(), "://", "://pawl:"+s.forge.Token+"@", 1))
@@ -29,7 +29,7 @@ func actOnPullRequest(s *scriptEnv, args []string) {
 	case "merge":
 		s.forge.Merge(number, world.BySquash)
 	default:
-		r := s.forge.Requests()[number-1]
+		r := s.forge.PullRequests()[number-1]
 		_, _ = fmt.Fprintf(s.Stdout(), "%s %s %v\n%s\n%s", r.State, r.Head, r.Checks, r.Title, r.Body)
 	}
 }

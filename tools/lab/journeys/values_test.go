@@ -90,7 +90,7 @@ func TestMergesAgreeWithFlux(t *testing.T) {
 			continue
 		}
 		got := response.GetValues().GetJson()
-		if diff := cmp.Diff(oracle.Normal(t, want), oracle.Normal(t, got)); diff != "" {
+		if diff := cmp.Diff(oracle.NormalizeJSON(t, want), oracle.NormalizeJSON(t, got)); diff != "" {
 			t.Fatalf("%s\nof:\n%s", diff, manifests)
 		}
 	}

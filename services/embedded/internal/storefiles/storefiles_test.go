@@ -43,10 +43,10 @@ func withStore(t *testing.T, dataDir string, use func(*bus.Bus, jetstream.JetStr
 	must(t, err)
 	defer conn.Close()
 	opened, err := bus.Open(t.Context(), conn, bus.Options{
-		Durability: bus.StateOnly,
+		Durability: bus.PersistState,
 		Replicas:   1,
 		LeaseTTL:   time.Minute,
-		IsKeeper:   true,
+		IsOwner:    true,
 		Log:        slog.New(slog.DiscardHandler),
 		Damage:     store.Damage,
 		WriteLog:   store.WriteLog,
@@ -225,7 +225,7 @@ func TestDamagedIndexOrMetadataKeepsTheRecords(t *testing.T) {
 			must(t, err)
 			archives, err := bus.Archives.List(t.Context(), b)
 			must(t, err)
-			events, _, err := b.History(t.Context(), 0, 10, func(*pawlv1.Event) bool { return true })
+			events, _, err := b.ListEvents(t.Context(), 0, 10, func(*pawlv1.Event) bool { return true })
 			must(t, err)
 			if b.Damage == "" || controls.GetRevision() != 3 || len(archives) != 3 || len(events) != 3 {
 				t.Errorf("with %s damaged: damage %q, controls %v, archives %v, %d events",

@@ -27,7 +27,7 @@ type Client struct{ dynamic dynamic.Interface }
 // Connect returns a client for a configured cluster. It reads the credential on each call, so a rotated credential is
 // picked up.
 func Connect(settings *config.Config, name string) (Client, error) {
-	restConfig, err := kubeclient.Config(settings.Cluster(name).Writer())
+	restConfig, err := kubeclient.Config(settings.Cluster(name).WriteAccess())
 	if err != nil {
 		return Client{}, err
 	}

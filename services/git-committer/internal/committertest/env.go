@@ -32,7 +32,7 @@ func (c Clock) NewTimer(d time.Duration) clockwork.Timer {
 func NewEnv(t *testing.T, settings *config.Config, clock clockwork.Clock) server.Env {
 	t.Helper()
 	log := slog.New(slog.DiscardHandler)
-	options := bus.Options{Durability: bus.Nothing, Replicas: 1, LeaseTTL: time.Minute, Log: log}
+	options := bus.Options{Durability: bus.PersistNothing, Replicas: 1, LeaseTTL: time.Minute, Log: log}
 	opened, err := bus.Open(t.Context(), natstest.Start(t)(), options)
 	Must(t, err)
 	return server.Env{Config: settings, Bus: opened, Clock: clock, Log: log}
@@ -66,7 +66,8 @@ func PutBlob(t *testing.T, b *bus.Bus, message proto.Message) string {
 // Events returns the published events of one kind, oldest first.
 func Events(t *testing.T, b *bus.Bus, kind pawlv1.EventKind) []*pawlv1.Event {
 	t.Helper()
-	events, _, err := b.History(t.Context(), 0, 100, func(event *pawlv1.Event) bool { return event.GetKind() == kind })
+	isOfKind := func(event *pawlv1.Event) bool { return event.GetKind() == kind }
+	events, _, err := b.ListEvents(t.Context(), 0, 100, isOfKind)
 	Must(t, err)
 	slices.Reverse(events)
 	return events

@@ -51,7 +51,7 @@ func (j *job) announceFailure(
 		if err != nil {
 			return err
 		}
-		event.Reaches = fleet.Of(lists.Map(change.GetUpdates(), moveOfUpdate))
+		event.Reaches = fleet.ReleasesOfMoves(lists.Map(change.GetUpdates(), moveOfUpdate))
 	}
 	return j.publish(ctx, repository, event)
 }
@@ -71,7 +71,7 @@ func (c *Controller) publish(ctx context.Context, repository *pawlv1.Repository,
 		if i > 0 {
 			event.Id = id + "-" + strconv.Itoa(i+1)
 		}
-		fleet.Label(event)
+		fleet.SetClusterLabels(event)
 		if err := c.bus.Publish(ctx, event); err != nil {
 			return precondition.BusError{Err: err}
 		}

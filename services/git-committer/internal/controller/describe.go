@@ -61,7 +61,7 @@ func describeCommit(fleet *affected.Fleet, commit git.Commit, trailers commitmsg
 		Images:    trailers.Images(),
 		Preflight: parsePreflight(trailers.Preflight()),
 		Rollback:  leading[0].Rollback,
-		Reaches:   fleet.Of(lists.Map(trailers.Pins, moveOfPin)),
+		Reaches:   fleet.ReleasesOfMoves(lists.Map(trailers.Pins, moveOfPin)),
 	}
 }
 

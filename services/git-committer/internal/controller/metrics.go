@@ -49,11 +49,11 @@ func (c *Controller) reportForgeFailures(ctx context.Context, report telemetry.R
 func (j *job) recordMetrics(ctx context.Context, outcome *pawlv1.Outcome, commitCount int) {
 	repository := telemetry.Repository.String(j.round.GetRepository().GetName())
 	result := telemetry.Result.String(text.Word(outcome.GetResult(), "RESULT_"))
-	telemetry.Note(ctx, repository, result)
+	telemetry.SetAttributes(ctx, repository, result)
 	j.telemetry.Add(ctx, telemetry.Writes, 1, repository, result)
 	if outcome.GetReason() == "" {
 		j.telemetry.Add(ctx, telemetry.Commits, commitCount, repository)
 	} else if outcome.GetResult() != pawlv1.Result_RESULT_STALE {
-		telemetry.Fail(ctx, outcome.GetReason())
+		telemetry.MarkFailed(ctx, outcome.GetReason())
 	}
 }

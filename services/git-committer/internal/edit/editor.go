@@ -48,7 +48,7 @@ func (e *editor) apply(updates []*pawlv1.Update) (map[string][]byte, error) {
 		content []byte
 		err     error
 	}
-	results := lists.MapAtOnce(paths, func(path string) editResult {
+	results := lists.MapParallel(paths, func(path string) editResult {
 		content, err := yamldoc.Apply(files[path], e.edits[path])
 		return editResult{content: content, err: err}
 	})

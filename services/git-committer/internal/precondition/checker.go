@@ -98,7 +98,7 @@ func (c Checker) checkCluster(ctx context.Context, expected *pawlv1.ClusterPreco
 		return staleCluster(name, reason)
 	}
 	if c.inherited.Awaits(head, c.clock.Now()) {
-		err := fmt.Errorf("%w: cluster %s has not been heard from since git-committer started", bus.ErrLater, name)
+		err := fmt.Errorf("%w: cluster %s has not been heard from since git-committer started", bus.ErrPostponed, name)
 		return BusError{Err: err}
 	}
 	if expected.ContentsBlob != nil && expected.GetContentsBlob() != head.GetContentsBlob() {

@@ -42,7 +42,7 @@ func TestAWriteAwaitsAClusterThatHasNotReportedSinceTheStart(t *testing.T) {
 	}
 
 	err = checker.CheckClusters(t.Context(), preconditions)
-	if !IsBusError(err) || !errors.Is(err, bus.ErrLater) {
+	if !IsBusError(err) || !errors.Is(err, bus.ErrPostponed) {
 		t.Errorf("on a fresh report from before the start: got %v, want the job postponed", err)
 	}
 	clock.Advance(time.Minute)

@@ -35,7 +35,7 @@ func CheckFiles(tree git.Tree, preconditions *pawlv1.Preconditions) (Files, erro
 	}
 	for _, listed := range preconditions.GetListing() {
 		entry := git.Entry{Path: listed.GetPath()}
-		if _, exists := current[entry.Path]; !exists && entry.Steers() {
+		if _, exists := current[entry.Path]; !exists && entry.AffectsBuildByPresence() {
 			return Files{}, fileGone(entry.Path)
 		}
 	}
@@ -99,7 +99,7 @@ func (f Files) Read(path string) ([]byte, error) {
 
 // mayAffectChange reports whether a new or changed file could alter a decision about one of the names.
 func mayAffectChange(entry git.Entry, content []byte, names []string) bool {
-	if entry.Steers() {
+	if entry.AffectsBuildByPresence() {
 		return true
 	}
 	// A script or similar file matters only if a "pawl:" comment makes one of its lines follow a release.

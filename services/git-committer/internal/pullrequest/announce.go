@@ -74,7 +74,7 @@ func (j *job) newBusEvent(fleet *affected.Fleet, pullEvent *pawlv1.Deed) *pawlv1
 	pull := pullEvent.GetRequest()
 	numberAndKind := fmt.Sprint(pull.GetNumber(), pullEvent.GetKind())
 	event := &pawlv1.Event{Id: text.HashID(j.repositoryID(), numberAndKind, formatVersions(pull.GetMarker()))}
-	affectedReleases := fleet.OfRequest(pull)
+	affectedReleases := fleet.ReleasesOfPullRequest(pull)
 	if pullEvent.GetKind() == pawlv1.DeedKind_DEED_KIND_MERGED {
 		commit := describeMerge(pull)
 		commit.Reaches = affectedReleases
@@ -86,7 +86,7 @@ func (j *job) newBusEvent(fleet *affected.Fleet, pullEvent *pawlv1.Deed) *pawlv1
 		event.Kind = pawlv1.EventKind_EVENT_KIND_PULL_REQUEST
 		event.Deeds = []*pawlv1.Deed{published}
 	}
-	fleet.Label(event)
+	fleet.SetClusterLabels(event)
 	return event
 }
 

@@ -44,41 +44,43 @@ func (j *job) keyOfBranch(branch string) string {
 }
 
 // readBranchTip returns the tip of a branch as of the last fetch, or the zero value if the branch does not exist.
-func (j *job) readBranchTip(ctx context.Context, branch string) (bare.Side, error) {
-	hash := j.clone.SideTip(branch)
+func (j *job) readBranchTip(ctx context.Context, branch string) (bare.BranchTip, error) {
+	hash := j.clone.BranchHash(branch)
 	if hash == "" {
-		return bare.Side{}, nil
+		return bare.BranchTip{}, nil
 	}
 	if tip, isCached := j.branchTips.Get(hash); isCached {
 		return tip, nil
 	}
-	tip, err := j.clone.ReadSide(ctx, hash)
+	tip, err := j.clone.ReadBranchTip(ctx, hash)
 	if err != nil {
-		return bare.Side{}, err
+		return bare.BranchTip{}, err
 	}
 	j.branchTips.Add(hash, tip)
 	return tip, nil
 }
 
 // isEditedByPerson reports whether a branch exists and is no longer exactly as Pawl pushed it.
-func isEditedByPerson(tip bare.Side) bool { return tip.Hash != "" && tip.Edits == "" }
+func isEditedByPerson(tip bare.BranchTip) bool { return tip.Hash != "" && tip.Edits == "" }
 
 // pushBranch replaces a branch with one commit on top of the base, provided that the branch is still at old.
-func (j *job) pushBranch(ctx context.Context, branch string, old bare.Side, commit proposedCommit) (bare.Side, error) {
-	tip, err := j.clone.PushSide(ctx, branch, old.Hash, commit.draft, commit.editsHash)
+func (j *job) pushBranch(
+	ctx context.Context, branch string, old bare.BranchTip, commit proposedCommit,
+) (bare.BranchTip, error) {
+	tip, err := j.clone.PushBranch(ctx, branch, old.Hash, commit.draft, commit.editsHash)
 	if err != nil {
-		return bare.Side{}, err
+		return bare.BranchTip{}, err
 	}
 	j.branchTips.Add(tip.Hash, tip)
 	return tip, nil
 }
 
 // deleteBranch deletes a branch if it is still at tip. A failure is only logged, because a leftover branch is reused.
-func (j *job) deleteBranch(ctx context.Context, branch string, tip bare.Side) {
+func (j *job) deleteBranch(ctx context.Context, branch string, tip bare.BranchTip) {
 	if tip.Hash == "" {
 		return
 	}
-	err := j.clone.DeleteSide(ctx, branch, tip.Hash)
+	err := j.clone.DeleteBranch(ctx, branch, tip.Hash)
 	if err != nil && !errors.Is(err, git.ErrMoved) {
 		j.log.WarnContext(ctx, "cannot delete a branch", "branch", branch, "error", err)
 	}

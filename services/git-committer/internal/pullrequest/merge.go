@@ -18,7 +18,7 @@ const mergeTimeout = 30 * time.Second
 
 // autoMerge merges the pull request if its merge status and its checks allow that, and otherwise says why not in
 // t.note. It checks the preconditions again on the newest base, and has the forge merge exactly Pawl's commit at tip.
-func (t *task) autoMerge(ctx context.Context, tip bare.Side) error {
+func (t *task) autoMerge(ctx context.Context, tip bare.BranchTip) error {
 	if mergeStatus := t.proposal.GetMergeStatus(); !mergeStatus.GetClear() {
 		t.note = mergeStatus.GetReason()
 		return nil
@@ -52,7 +52,7 @@ func (t *task) autoMerge(ctx context.Context, tip bare.Side) error {
 }
 
 // reasonToAwaitChecks says which checks keep the commit at tip from being merged, or returns "".
-func (t *task) reasonToAwaitChecks(checks []forge.Check, tip bare.Side) string {
+func (t *task) reasonToAwaitChecks(checks []forge.Check, tip bare.BranchTip) string {
 	// Pawl's own status has passed by now, and does not count as a check. The result is compared too, because a CI job
 	// that runs "pawl check" may have the same name.
 	checks = slices.DeleteFunc(checks, func(check forge.Check) bool {
@@ -86,10 +86,10 @@ func checkNames(checks []forge.Check, result forge.Result) []string {
 
 // handleMergeRefusal notes why the forge refused to merge, and rebuilds the branch on the base's tip if that can help.
 func (t *task) handleMergeRefusal(
-	ctx context.Context, refusal *forge.UnmergeableError, tip bare.Side, commit proposedCommit,
+	ctx context.Context, refusal *forge.UnmergeableError, tip bare.BranchTip, commit proposedCommit,
 ) error {
 	t.note = "the forge will not merge it: " + refusal.Reason
-	if !refusal.IsBehind || tip.Parent == t.clone.Last().Revision() {
+	if !refusal.IsBehind || tip.Parent == t.clone.LastTip().Revision() {
 		return nil
 	}
 	if err := t.replaceCommit(ctx, tip, commit); err != nil {
@@ -101,7 +101,7 @@ func (t *task) handleMergeRefusal(
 
 // recordMerge records a merge, deletes the branch, and fetches the new base for the next task. If the forge does not
 // confirm the merge yet, the next listing announces it.
-func (t *task) recordMerge(ctx context.Context, tip bare.Side) error {
+func (t *task) recordMerge(ctx context.Context, tip bare.BranchTip) error {
 	current, err := t.remote.forge.Get(ctx, int(t.pull.GetNumber()))
 	if err != nil {
 		return err

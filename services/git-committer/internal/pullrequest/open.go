@@ -47,16 +47,16 @@ func (t *task) open(ctx context.Context) error {
 }
 
 // findFreeBranch returns the name and the tip of the first branch for the proposal's key that has no person's commits.
-func (t *task) findFreeBranch(ctx context.Context) (string, bare.Side, error) {
+func (t *task) findFreeBranch(ctx context.Context) (string, bare.BranchTip, error) {
 	key := t.proposal.GetKey()
 	for n := 1; n <= maxBranchesPerKey; n++ {
 		branch := t.branchName(key, n)
 		if err := t.checkForUnlistedPulls(ctx, branch); err != nil {
-			return "", bare.Side{}, err
+			return "", bare.BranchTip{}, err
 		}
 		tip, err := t.readBranchTip(ctx, branch)
 		if err != nil {
-			return "", bare.Side{}, err
+			return "", bare.BranchTip{}, err
 		}
 		if !isEditedByPerson(tip) {
 			return branch, tip, nil
@@ -64,7 +64,7 @@ func (t *task) findFreeBranch(ctx context.Context) (string, bare.Side, error) {
 	}
 	err := fmt.Errorf("%d branches named like %s have people's commits; delete some",
 		maxBranchesPerKey, t.branchName(key, 1))
-	return "", bare.Side{}, err
+	return "", bare.BranchTip{}, err
 }
 
 // checkForUnlistedPulls returns a StaleError if a branch has an open or declined pull request that the listing lacks,

@@ -69,7 +69,7 @@ type Reconciler struct {
 	failuresToAnnounce int32
 
 	// branchTips caches the tips of pull request branches, by commit hash.
-	branchTips *lru.Cache[string, bare.Side]
+	branchTips *lru.Cache[string, bare.BranchTip]
 
 	forgesMutex sync.Mutex
 	// forges is keyed by repository id and URL. A Forge outlives its job, because it remembers rate limits.
@@ -84,7 +84,7 @@ func NewReconciler(
 	messageTemplate *commitmsg.Template,
 	checker precondition.Checker,
 ) *Reconciler {
-	branchTips, _ := lru.New[string, bare.Side](branchCacheSize) // it fails only for a size below 1
+	branchTips, _ := lru.New[string, bare.BranchTip](branchCacheSize) // it fails only for a size below 1
 	r := &Reconciler{
 		bus:                env.Bus,
 		clock:              env.Clock,

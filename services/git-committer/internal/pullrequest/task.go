@@ -108,7 +108,7 @@ func (t *task) checkAndDraft(ctx context.Context) (proposedCommit, error) {
 		Store: t.storeMark,
 		Time:  t.clock.Now(),
 	}
-	drafts, err := drafter.Commits(git.Below(t.clone.Last(), t.remote.folder), change)
+	drafts, err := drafter.Commits(git.Below(t.clone.LastTip(), t.remote.folder), change)
 	if err != nil {
 		return proposedCommit{}, err
 	}

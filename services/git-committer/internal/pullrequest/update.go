@@ -64,7 +64,7 @@ func (t *task) update(ctx context.Context) error {
 
 // draftAndCompare drafts the proposal's commit, and reports whether merging the branch at tip would have exactly the
 // same effect.
-func (t *task) draftAndCompare(ctx context.Context, tip bare.Side) (_ proposedCommit, isCurrent bool, err error) {
+func (t *task) draftAndCompare(ctx context.Context, tip bare.BranchTip) (_ proposedCommit, isCurrent bool, err error) {
 	// If a force push has removed the branch's parent from the base, a merge would bring the removed commits back.
 	isParentInBase := false
 	if tip.Hash != "" {
@@ -82,7 +82,7 @@ func (t *task) draftAndCompare(ctx context.Context, tip bare.Side) (_ proposedCo
 }
 
 // replaceCommit pushes commit to the pull request's branch in place of oldTip.
-func (t *task) replaceCommit(ctx context.Context, oldTip bare.Side, commit proposedCommit) error {
+func (t *task) replaceCommit(ctx context.Context, oldTip bare.BranchTip, commit proposedCommit) error {
 	tip, err := t.pushBranch(ctx, t.pull.GetBranch(), oldTip, commit)
 	if err != nil {
 		return err
@@ -114,7 +114,7 @@ func (t *task) setContent(ctx context.Context, content forge.Content, marker *pa
 }
 
 // leaveToPerson handles a branch that has a person's commits. Pawl only keeps its status up to date.
-func (t *task) leaveToPerson(ctx context.Context, tip bare.Side) error {
+func (t *task) leaveToPerson(ctx context.Context, tip bare.BranchTip) error {
 	t.pull.Commit = tip.Hash
 	statusErr := t.setProposedStatus(ctx)
 	markErr := t.markAsEdited(ctx)

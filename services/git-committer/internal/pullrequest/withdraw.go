@@ -31,7 +31,7 @@ func (t *task) withdraw(ctx context.Context) error {
 	if isEditedByPerson(tip) {
 		return t.leaveToPerson(ctx, tip)
 	}
-	if t.round.GetRevision() != t.clone.Last().Revision() {
+	if t.round.GetRevision() != t.clone.LastTip().Revision() {
 		return errBaseMoved
 	}
 	before, err := t.refetchAfterMergeLag(ctx, tip)
@@ -71,7 +71,7 @@ func (t *task) withdraw(ctx context.Context) error {
 
 // refetchAfterMergeLag is refetch, but if the base looks as if the pull request has just been merged, it polls for up
 // to mergeLag. Closing the pull request in that time would keep the forge from recording the merge.
-func (t *task) refetchAfterMergeLag(ctx context.Context, tip bare.Side) (forge.PullRequest, error) {
+func (t *task) refetchAfterMergeLag(ctx context.Context, tip bare.BranchTip) (forge.PullRequest, error) {
 	deadline := t.clock.Now()
 	if t.clone.LooksMerged(tip, int(t.pull.GetNumber())) {
 		deadline = deadline.Add(mergeLag)

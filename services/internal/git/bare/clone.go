@@ -113,8 +113,8 @@ func (c *Clone) Tip(ctx context.Context) (git.Tree, error) {
 	if err := c.fetch(ctx, tipOnly); err != nil {
 		return nil, err
 	}
-	return c.Last(), nil
+	return c.LastTip(), nil
 }
 
-// Last returns the tip as it was last fetched, without contacting the server.
-func (c *Clone) Last() git.Tree { return &commitTree{clone: c, commit: c.tip} }
+// LastTip returns the tip as it was last fetched, without contacting the server.
+func (c *Clone) LastTip() git.Tree { return &commitTree{clone: c, commit: c.tip} }

@@ -108,7 +108,8 @@ func connectOnce[S transport.Session](ctx context.Context, r *remote, start sess
 	case <-ctx.Done():
 		return connection[S]{}, context.Cause(ctx)
 	case <-time.After(r.timeout):
-		return connection[S]{}, fmt.Errorf("%w: the server listed no refs within %s", httpclient.ErrSilent, r.timeout)
+		return connection[S]{}, fmt.Errorf("%w: the server listed no refs within %s",
+			httpclient.ErrIdleTimeout, r.timeout)
 	}
 }
 

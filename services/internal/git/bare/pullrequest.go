@@ -23,8 +23,8 @@ import (
 // tree and message, so any change that a person makes to the branch breaks the seal, including an amend.
 const sealPrefix = "Pawl-Seal: "
 
-// Side is the commit at the tip of a pull request's branch.
-type Side struct {
+// BranchTip is the commit at the tip of a pull request's branch.
+type BranchTip struct {
 	Hash string
 	Time time.Time
 	// Parent and Edits are set only if the commit's seal is intact, which means that the branch is as Pawl pushed it.
@@ -51,25 +51,25 @@ func readSeal(commit *object.Commit) (edits string, isIntact bool) {
 	return edits, resealed == commit.Message
 }
 
-// SideTip returns the hash that a branch had on the server at the last fetch, or "" if the branch did not exist.
-func (c *Clone) SideTip(branch string) string {
+// BranchHash returns the hash that a branch had on the server at the last fetch, or "" if the branch did not exist.
+func (c *Clone) BranchHash(branch string) string {
 	if hash, exists := c.remoteRefs[plumbing.NewBranchReferenceName(branch).String()]; exists {
 		return hash.String()
 	}
 	return ""
 }
 
-// ReadSide reads the commit at the tip of a pull request's branch, given the commit's hash. If the commit has to be
-// fetched, the clone does not keep it.
-func (c *Clone) ReadSide(ctx context.Context, hash string) (Side, error) {
+// ReadBranchTip reads the commit at the tip of a pull request's branch, given the commit's hash. If the commit has to
+// be fetched, the clone does not keep it.
+func (c *Clone) ReadBranchTip(ctx context.Context, hash string) (BranchTip, error) {
 	commit, err := object.GetCommit(c.storage, plumbing.NewHash(hash))
 	if err != nil {
 		commit, err = c.fetchCommit(ctx, plumbing.NewHash(hash))
 		if err != nil {
-			return Side{}, err
+			return BranchTip{}, err
 		}
 	}
-	branchTip := Side{Hash: hash, Time: commit.Committer.When, tree: commit.TreeHash}
+	branchTip := BranchTip{Hash: hash, Time: commit.Committer.When, tree: commit.TreeHash}
 	if edits, isIntact := readSeal(commit); isIntact {
 		branchTip.Parent = commit.ParentHashes[0].String()
 		branchTip.Edits = edits
@@ -105,7 +105,7 @@ func (c *Clone) fetchCommit(ctx context.Context, hash plumbing.Hash) (*object.Co
 
 // LooksMerged reports whether the base branch's tip looks like a forge's merge of a pull request, given the tip of
 // the pull request's branch and the pull request's number.
-func (c *Clone) LooksMerged(branchTip Side, number int) bool {
+func (c *Clone) LooksMerged(branchTip BranchTip, number int) bool {
 	hash := plumbing.NewHash(branchTip.Hash)
 	isFastForward := c.tip.Hash == hash
 	isMergeCommit := slices.Contains(c.tip.ParentHashes, hash)
@@ -120,7 +120,7 @@ func (c *Clone) LooksMerged(branchTip Side, number int) bool {
 // ChangesOnly reports whether a commit's tree is its parent's tree with exactly these files replaced. The seal does
 // not prove that, because anybody who may push to the branch can compute a seal. Call Contains for the parent first,
 // so that the clone has the parent.
-func (c *Clone) ChangesOnly(branchTip Side, files map[string][]byte) bool {
+func (c *Clone) ChangesOnly(branchTip BranchTip, files map[string][]byte) bool {
 	parent, err := object.GetCommit(c.storage, plumbing.NewHash(branchTip.Parent))
 	if err != nil {
 		return false
@@ -130,27 +130,27 @@ func (c *Clone) ChangesOnly(branchTip Side, files map[string][]byte) bool {
 	return err == nil && tree == branchTip.tree
 }
 
-// PushSide replaces a pull request's branch with one sealed commit on top of the base branch's tip, if the branch is
+// PushBranch replaces a pull request's branch with one sealed commit on top of the base branch's tip, if the branch is
 // still at the hash old. An empty old means that the branch must not exist. edits is an id with no spaces.
-func (c *Clone) PushSide(ctx context.Context, branch, old string, draft git.Draft, edits string) (Side, error) {
+func (c *Clone) PushBranch(ctx context.Context, branch, old string, draft git.Draft, edits string) (BranchTip, error) {
 	builder, err := c.newBuilder()
 	if err != nil {
-		return Side{}, err
+		return BranchTip{}, err
 	}
 	tree, err := builder.replaceFiles(c.tip.TreeHash, draft.Files)
 	if err != nil {
-		return Side{}, err
+		return BranchTip{}, err
 	}
 	draft.Message = sealMessage(c.tip.Hash, tree, draft.Message, edits)
 	commit, err := builder.commit(draft)
 	if err == nil {
 		err = c.forceBranch(ctx, branch, old, builder.head, builder.created)
 	}
-	return Side{Hash: commit.Hash, Parent: c.tip.Hash.String(), Time: draft.Time, Edits: edits, tree: tree}, err
+	return BranchTip{Hash: commit.Hash, Parent: c.tip.Hash.String(), Time: draft.Time, Edits: edits, tree: tree}, err
 }
 
-// DeleteSide deletes a pull request's branch, if the branch is still at the hash old.
-func (c *Clone) DeleteSide(ctx context.Context, branch, old string) error {
+// DeleteBranch deletes a pull request's branch, if the branch is still at the hash old.
+func (c *Clone) DeleteBranch(ctx context.Context, branch, old string) error {
 	return c.forceBranch(ctx, branch, old, plumbing.ZeroHash, memory.NewStorage())
 }
 

@@ -98,10 +98,10 @@ func (r *remote) newDialer() (dialer, error) {
 	}
 	if endpoint.Protocol == "http" || endpoint.Protocol == "https" {
 		httpTransport := r.network.Transport(r.url, r.credential)
-		httpTransport.Silence = r.timeout
+		httpTransport.IdleTimeout = r.timeout
 		return dialer{transport: githttp.NewClient(httpclient.Client(httpTransport)), endpoint: endpoint}, nil
 	}
-	if err := r.network.Check(r.url); err != nil {
+	if err := r.network.CheckHost(r.url); err != nil {
 		return dialer{}, err
 	}
 	gitTransport, err := client.NewClient(endpoint)

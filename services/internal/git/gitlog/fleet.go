@@ -11,9 +11,9 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/git"
 )
 
-// Fleet returns the hash of the tree at folder, below the tree root. It returns "" if there is no such folder, or if
-// the folder has no manifests. The folder "" is always root itself.
-func (r *Reader) Fleet(root, folder string) (string, error) {
+// FleetTree returns the hash of the tree at folder, below the tree root. It returns "" if there is no such folder, or
+// if the folder has no manifests. The folder "" is always root itself.
+func (r *Reader) FleetTree(root, folder string) (string, error) {
 	if folder == "" {
 		return root, nil
 	}
@@ -40,7 +40,7 @@ func (r *Reader) Fleet(root, folder string) (string, error) {
 func (r *Reader) hasManifest(child git.Child) (bool, error) {
 	if !child.IsFolder {
 		entry := git.Entry{Path: child.Name, Kind: child.Kind}
-		if entry.Steers() {
+		if entry.AffectsBuildByPresence() {
 			return true, nil
 		}
 		if entry.Kind != git.Regular || !entry.IsYAML() {

@@ -42,12 +42,12 @@ func (r *Reader) isBranchSecondParent(merge Commit) bool {
 		merged := groups[1] + groups[3] // only one of the two is set
 		isRemote := groups[2] != "" || groups[3] != ""
 		isPull := isRemote && isSameBranch(merged, groups[4])
-		return merged == r.Name() || isPull
+		return merged == r.BranchName() || isPull
 	}
 	if strings.HasPrefix(subject, "Merge pull request ") {
 		return false
 	}
-	if groups := handwrittenMergeSubject.FindStringSubmatch(subject); groups != nil && groups[1] == r.Name() {
+	if groups := handwrittenMergeSubject.FindStringSubmatch(subject); groups != nil && groups[1] == r.BranchName() {
 		return true
 	}
 	first, second := r.mergeSides(merge)

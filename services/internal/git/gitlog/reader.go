@@ -33,8 +33,8 @@ type Commit struct {
 	Parent string
 }
 
-// Name returns the name of the branch, or "" for a detached checkout.
-func (r *Reader) Name() string { return cmp.Or(r.Branch, r.CheckedOut) }
+// BranchName returns the name of the branch, or "" for a detached checkout.
+func (r *Reader) BranchName() string { return cmp.Or(r.Branch, r.CheckedOut) }
 
 // Commit reads the commit with a hash.
 func (r *Reader) Commit(hash string) (Commit, error) {

@@ -20,7 +20,7 @@ func FuzzPagesFromATokenHoldTheRestOfTheList(f *testing.F) {
 		var got []byte
 		page := start
 		for {
-			fromFirst, fromSecond, next := paging.Both(page, []byte("abcd"), []byte("efg"))
+			fromFirst, fromSecond, next := paging.SliceBoth(page, []byte("abcd"), []byte("efg"))
 			got = slices.Concat(got, fromFirst, fromSecond)
 			if next == "" {
 				break

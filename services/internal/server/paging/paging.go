@@ -70,9 +70,9 @@ func Slice[T any](p Page, start int, items []T) []T {
 	return items[index(p.Offset):index(p.Offset+p.Size)]
 }
 
-// Both pages a list that consists of first and then second. It returns the items of each part that are
+// SliceBoth pages a list that consists of first and then second. It returns the items of each part that are
 // on the page, and the token of the following page.
-func Both[A, B any](p Page, first []A, second []B) ([]A, []B, string) {
+func SliceBoth[A, B any](p Page, first []A, second []B) ([]A, []B, string) {
 	return Slice(p, 0, first), Slice(p, len(first), second), p.Next(len(first) + len(second))
 }
 

@@ -67,7 +67,7 @@ func (p *Proxy) forward(_ any, caller grpc.ServerStream) error {
 
 // relay calls a method and copies its replies to caller. It returns io.EOF if the call succeeds.
 func (b backend) relay(caller grpc.ServerStream, method string, request *emptypb.Empty) error {
-	callee, err := b.conn.NewStream(auth.PassOn(caller.Context()), &grpc.StreamDesc{ServerStreams: true}, method)
+	callee, err := b.conn.NewStream(auth.ForwardCaller(caller.Context()), &grpc.StreamDesc{ServerStreams: true}, method)
 	if err != nil {
 		return err
 	}

@@ -39,7 +39,7 @@ func (s *Service) ListEvents(
 	if err != nil {
 		return nil, err
 	}
-	events, next, err := s.bus.History(ctx, uint64(page.Offset), page.Size, func(event *pawlv1.Event) bool {
+	events, next, err := s.bus.ListEvents(ctx, uint64(page.Offset), page.Size, func(event *pawlv1.Event) bool {
 		return concernsRepository(event, request.GetRepositoryId())
 	})
 	if err != nil {
@@ -62,17 +62,17 @@ func concernsRepository(event *pawlv1.Event, repositoryID string) bool {
 func (s *Service) WatchEvents(
 	request *pawlv1.WatchEventsRequest, stream grpc.ServerStreamingServer[pawlv1.WatchEventsResponse],
 ) error {
-	from := bus.Start{After: request.GetAfter()}
+	from := bus.StartingPoint{After: request.GetAfter()}
 	if request.GetSince() != nil {
 		from.Since = request.GetSince().AsTime()
 	}
-	err := s.bus.Follow(stream.Context(), from, func(event *pawlv1.Event, position string) error {
+	err := s.bus.FollowEvents(stream.Context(), from, func(event *pawlv1.Event, position string) error {
 		if !concernsRepository(event, request.GetRepositoryId()) {
 			return nil
 		}
 		return stream.Send(&pawlv1.WatchEventsResponse{Event: event, Position: position})
 	})
-	if errors.Is(err, bus.ErrPosition) {
+	if errors.Is(err, bus.ErrInvalidPosition) {
 		return status.Error(codes.InvalidArgument, err.Error())
 	}
 	return status.Error(codes.Unavailable, err.Error())

@@ -113,7 +113,7 @@ func newWaveHeading(layout *pawlv1.Layout, wave string, columns int) waveHeading
 func soakNote(layout *pawlv1.Layout, name string) string {
 	for _, wave := range layout.GetWaves() {
 		if soak := wave.GetSoak().AsDuration(); wave.GetName() == name && soak > 0 {
-			return "soak " + schedule.SpellDuration(soak)
+			return "soak " + schedule.FormatDuration(soak)
 		}
 	}
 	return ""
@@ -145,7 +145,7 @@ func (r cellRenderer) renderRow(columns []gridColumn, aligned []*matrix.Cell) te
 			html.WriteString("<td>")
 		}
 		if r.byWave {
-			for _, group := range matrix.Fold(aligned[column.first:column.end]) {
+			for _, group := range matrix.GroupCells(aligned[column.first:column.end]) {
 				r.writeCell(&html, group.Cell, group.Count)
 			}
 		} else if cell := aligned[column.first]; cell != nil {

@@ -86,7 +86,8 @@ func (r *snapshotReader) build(ctx context.Context) *snapshot {
 	if s.Repositories == nil {
 		// Without the scanner's list, show the repositories that have had a round.
 		for _, id := range bus.Rounds.IDs(r.view) {
-			s.Repositories = append(s.Repositories, &repository{Repository: bus.Rounds.In(r.view, id).GetRepository()})
+			round := bus.Rounds.FromView(r.view, id)
+			s.Repositories = append(s.Repositories, &repository{Repository: round.GetRepository()})
 		}
 	}
 	for _, repo := range s.Repositories {
@@ -95,7 +96,7 @@ func (r *snapshotReader) build(ctx context.Context) *snapshot {
 	readFrom(server.PolicyEngine, r.readControls)
 	readFrom(server.GitCommitter, r.readCommitter)
 	readFrom(busName, r.readNotifier)
-	for _, parked := range bus.Parked(r.view) {
+	for _, parked := range bus.ParkedJobs(r.view) {
 		s.addFailure("Parked: "+parked.GetWork(), parked.GetError())
 	}
 	s.finish()
@@ -133,7 +134,7 @@ func (r *snapshotReader) readRound(ctx context.Context, repo *repository) error 
 			}
 		}
 	}
-	round := bus.Rounds.In(r.view, repo.GetId())
+	round := bus.Rounds.FromView(r.view, repo.GetId())
 	if round.GetJudgementBlob() != repo.Round.GetJudgementBlob() {
 		decisions, err := bus.GetBlob[*pawlv1.RoundDecisions](ctx, r.bus, round.GetJudgementBlob())
 		if err != nil {
@@ -158,7 +159,7 @@ func (r *snapshotReader) readControls(ctx context.Context, s *snapshot) error {
 // readCommitter adds each repository's open pull requests, and any write that is failing.
 func (r *snapshotReader) readCommitter(ctx context.Context, s *snapshot) error {
 	for _, repo := range s.Repositories {
-		outcome := bus.Outcomes.In(r.view, repo.GetId())
+		outcome := bus.Outcomes.FromView(r.view, repo.GetId())
 		if repo.Round.GetChangeBlob() != "" && outcome.GetRetryAt() != nil {
 			result := text.Word(outcome.GetResult(), "RESULT_")
 			s.addFailure("Writing to "+repo.GetName(), result+": "+outcome.GetReason())

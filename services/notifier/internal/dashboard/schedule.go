@@ -186,5 +186,5 @@ func formatWait(d time.Duration) string {
 	if hours := int(d.Round(time.Hour).Hours()); hours >= 24 {
 		return strings.TrimSuffix(fmt.Sprintf("%dd %dh", hours/24, hours%24), " 0h")
 	}
-	return schedule.SpellDuration(max(d.Round(time.Minute), time.Minute))
+	return schedule.FormatDuration(max(d.Round(time.Minute), time.Minute))
 }

@@ -92,7 +92,7 @@ func locateError(settings *config.Config, line int, err error) error {
 	if line == 0 {
 		return fmt.Errorf("%s: %w", config.SlackVariable, err)
 	}
-	return settings.Fault(line, err.Error())
+	return settings.ErrorAt(line, err.Error())
 }
 
 // Name returns the destination's name in the configuration.
@@ -101,7 +101,7 @@ func (d *Destination) Name() string { return d.settings.Name }
 // run delivers to the destination until ctx ends. A lease lets only one replica deliver at a time, so that the rate
 // limits hold and each digest is sent once.
 func (d *Destination) run(ctx context.Context) error {
-	d.env.Bus.Lead(ctx, "notify."+d.Name(), d.runAsLeader)
+	d.env.Bus.RunAsLeader(ctx, "notify."+d.Name(), d.runAsLeader)
 	return nil
 }
 
@@ -117,7 +117,7 @@ func (d *Destination) runAsLeader(ctx context.Context) error {
 	defer stop()
 	if d.sendsDigests {
 		// Digests have their own lease, so that if they keep failing, the bus parks them and not the events.
-		digests.Go(func() { d.env.Bus.Lead(ctx, "digest."+d.Name(), d.runDigests) })
+		digests.Go(func() { d.env.Bus.RunAsLeader(ctx, "digest."+d.Name(), d.runDigests) })
 	}
 	return subscription.Serve(ctx, newSubscriber(d))
 }

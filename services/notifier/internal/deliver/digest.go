@@ -11,7 +11,7 @@ import (
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/affected"
 	"github.com/pawl-dev/pawl/services/internal/bus"
-	"github.com/pawl-dev/pawl/services/internal/httpclient"
+	"github.com/pawl-dev/pawl/services/internal/retry"
 )
 
 const maxDigestReasonLength = 800
@@ -28,7 +28,7 @@ func (d *Destination) runDigests(ctx context.Context) error {
 		if due.IsZero() {
 			return nil
 		}
-		if err := httpclient.Wait(ctx, d.env.Clock, d.env.Clock.Until(due)); err != nil {
+		if err := retry.Wait(ctx, d.env.Clock, d.env.Clock.Until(due)); err != nil {
 			return err
 		}
 		if err := d.sendDigest(ctx, due); err != nil {
@@ -96,7 +96,7 @@ func (d *Destination) buildBacklog(ctx context.Context, repositoryID string) (*p
 	if err != nil {
 		return nil, err
 	}
-	round := bus.Rounds.In(d.view, repositoryID)
+	round := bus.Rounds.FromView(d.view, repositoryID)
 	repository := round.GetRepository()
 	backlog := &pawlv1.Backlog{
 		Repository: repository,
@@ -113,7 +113,7 @@ func (d *Destination) buildBacklog(ctx context.Context, repositoryID string) (*p
 func (d *Destination) updatesInState(
 	repository *pawlv1.Repository, fleet *affected.Fleet, state pawlv1.State,
 ) []*pawlv1.BlockedUpdate {
-	var updates affected.Stalled
+	var updates affected.BlockedUpdates
 	for _, decision := range fleet.Decisions {
 		if decision.GetState() != state {
 			continue
@@ -127,6 +127,6 @@ func (d *Destination) updatesInState(
 	}
 	// The updates are wrapped in an event so that they are filtered exactly as events are.
 	event := &pawlv1.Event{Repository: repository, Blocked: updates.List()}
-	fleet.Label(event)
+	fleet.SetClusterLabels(event)
 	return filterByAudience(d.settings.Match, event).GetBlocked()
 }

@@ -40,7 +40,7 @@ func TestAnOutageLosesNothingAndItsBacklogIsRateLimited(t *testing.T) {
 			t.Errorf("%s is not announced once by each destination:\n%s", chart, f.shown(webhookChannel))
 		}
 	}
-	all := f.slack.In(webhookChannel)
+	all := f.slack.MessagesIn(webhookChannel)
 	if took := all[len(all)-1].Time.Sub(all[0].Time); took < 13*time.Second {
 		t.Errorf("%d messages were sent within %s", len(all), took)
 	}
@@ -69,15 +69,15 @@ func TestRetryAfterOutlastsTheProcess(t *testing.T) {
 	f.awaitWithStep(0, "it waits or sends", func() bool { return f.hasTimer() || f.shown("ops") != "" })
 	f.awaitDelivery()
 	f.expectMessages("ops", "shop")
-	if f.slack.In("ops")[0].Time.Sub(monday) < 30*time.Second {
-		t.Errorf("sent at %s", f.slack.In("ops")[0].Time)
+	if f.slack.MessagesIn("ops")[0].Time.Sub(monday) < 30*time.Second {
+		t.Errorf("sent at %s", f.slack.MessagesIn("ops")[0].Time)
 	}
 }
 
 func TestADeadDestinationHoldsUpNoOther(t *testing.T) {
 	f := newFixture(t,
 		"{name: silent, webhook: {url: $SERVER/silent, secret: s}}",
-		"{name: uninvited, slack: {$BOT, channel: '"+fakeslack.Private+"'}}",
+		"{name: uninvited, slack: {$BOT, channel: '"+fakeslack.PrivateChannel+"'}}",
 		hookDestination,
 	)
 	f.intercept(func(w http.ResponseWriter, request *http.Request) {

@@ -101,7 +101,7 @@ func (f releaseFilter) matches(release *pawlv1.ReleaseRef) bool {
 	if release.GetName() != "" {
 		match.Namespace = f.audience.Namespace
 	}
-	return match.Fits(policy.Subject{
+	return match.Matches(policy.Subject{
 		Cluster:   release.GetCluster(),
 		Namespace: release.GetNamespace(),
 		Labels:    cluster.GetLabels(),

@@ -99,7 +99,7 @@ func newFixture(t *testing.T, destinations ...string) *fixture {
 	var err error
 	f.env.Config, err = config.Load(file)
 	must(t, err)
-	options := bus.Options{Durability: bus.Nothing, Replicas: 1, LeaseTTL: 3 * time.Second, Log: f.env.Log}
+	options := bus.Options{Durability: bus.PersistNothing, Replicas: 1, LeaseTTL: 3 * time.Second, Log: f.env.Log}
 	f.env.Bus, err = bus.Open(t.Context(), f.conn, options)
 	must(t, err)
 	return f
@@ -193,13 +193,14 @@ func (f *fixture) awaitDelivery(names ...string) {
 
 // shown returns the text that people see in a channel.
 func (f *fixture) shown(channel string) string {
-	return strings.Join(lists.Map(f.slack.In(channel), func(m fakeslack.Message) string { return m.Shown }), "\n")
+	texts := lists.Map(f.slack.MessagesIn(channel), func(m fakeslack.Message) string { return m.Shown })
+	return strings.Join(texts, "\n")
 }
 
 // expectMessages checks that a channel has one message for each part, in order, and that each contains its part.
 func (f *fixture) expectMessages(channel string, parts ...string) {
 	f.t.Helper()
-	got := lists.Map(f.slack.In(channel), fakeslack.Message.String)
+	got := lists.Map(f.slack.MessagesIn(channel), fakeslack.Message.String)
 	if !slices.EqualFunc(got, parts, strings.Contains) {
 		f.t.Errorf("%s has:\n%s\n\nwant %q", channel, strings.Join(got, "\n\n"), parts)
 	}

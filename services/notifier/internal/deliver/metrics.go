@@ -31,6 +31,6 @@ func (d *Destination) registerGauges() {
 		}
 	})
 	d.env.Telemetry.Observe(telemetry.DeliveryFailures, func(_ context.Context, report telemetry.Report) {
-		report(int64(bus.Deliveries.In(d.view, d.Name()).GetFailures()), name)
+		report(int64(bus.Deliveries.FromView(d.view, d.Name()).GetFailures()), name)
 	})
 }

@@ -9,7 +9,7 @@ import (
 
 	"github.com/pawl-dev/pawl/internal/text"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
-	"github.com/pawl-dev/pawl/services/internal/httpclient"
+	"github.com/pawl-dev/pawl/services/internal/retry"
 	"github.com/pawl-dev/pawl/services/notifier/internal/deliver/post"
 )
 
@@ -36,7 +36,7 @@ func (d *Destination) sendWithRetries(ctx context.Context, description string, a
 	}
 	wait := d.remainingRetryAfter(delivery)
 	for {
-		if err := httpclient.Wait(ctx, d.env.Clock, wait); err != nil {
+		if err := retry.Wait(ctx, d.env.Clock, wait); err != nil {
 			return err
 		}
 		sendErr := attempt(ctx)
@@ -58,7 +58,7 @@ func (d *Destination) sendWithRetries(ctx context.Context, description string, a
 		}
 		wait = d.remainingRetryAfter(delivery)
 		if wait == 0 {
-			wait = httpclient.BackOff(int(delivery.GetFailures()), firstRetryDelay, maxRetryDelay)
+			wait = retry.BackOff(int(delivery.GetFailures()), firstRetryDelay, maxRetryDelay)
 		}
 	}
 }

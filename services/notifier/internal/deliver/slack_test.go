@@ -31,7 +31,7 @@ func TestLaterWavesGoInTheRolloutsThread(t *testing.T) {
 	)
 	f.awaitDelivery()
 
-	all := f.slack.In("ops")
+	all := f.slack.MessagesIn("ops")
 	reply := "reply to " + all[0].TS + "\n"
 	f.expectMessages("ops",
 		"*Pawl made 2 commits in fleet*\n• shop 1.4.2 → 1.4.9 in staging (`"+first.GetHash()[:8]+"`)\n• cart",
@@ -62,12 +62,12 @@ func TestAThreadThatIsDeletedOrOldIsStartedAgain(t *testing.T) {
 		f.awaitDelivery()
 	}
 	wave("staging")
-	f.slack.Delete(f.slack.In("ops")[0].TS)
+	f.slack.Delete(f.slack.MessagesIn("ops")[0].TS)
 	wave("canary")
 	wave("prod")
 	f.clock.Advance(31 * 24 * time.Hour)
 	wave("edge")
-	f.expectMessages("ops", "message ", "reply to "+f.slack.In("ops")[0].TS, "message ")
+	f.expectMessages("ops", "message ", "reply to "+f.slack.MessagesIn("ops")[0].TS, "message ")
 }
 
 func TestEachDestinationGetsOnlyWhatItMatches(t *testing.T) {
@@ -135,7 +135,7 @@ func TestARoundOf450CommitsOverflowsIntoItsThread(t *testing.T) {
 	commits := lists.Map(charts, func(chart string) *pawlv1.Commit { return newCommit(chart, "prod") })
 	f.publish(commitEvent(commits...))
 	f.awaitDelivery()
-	all := f.slack.In("ops")
+	all := f.slack.MessagesIn("ops")
 	shown := f.shown("ops")
 	for _, m := range all[1:] {
 		if m.Thread != all[0].TS || m.IsBroadcast {
@@ -168,7 +168,7 @@ func TestPullRequestsThatArriveSlowlyAreGrouped(t *testing.T) {
 		})
 	}
 	f.awaitDelivery()
-	if got := len(f.slack.In(webhookChannel)); got > groupBurst+3 {
+	if got := len(f.slack.MessagesIn(webhookChannel)); got > groupBurst+3 {
 		t.Errorf("%d messages", got)
 	}
 	for _, title := range titles {
@@ -204,7 +204,7 @@ func TestOutsideTextStaysText(t *testing.T) {
 		)
 	}
 	f.awaitDelivery()
-	for _, m := range f.slack.In(webhookChannel) {
+	for _, m := range f.slack.MessagesIn(webhookChannel) {
 		foreign := slices.DeleteFunc(m.Links, func(link string) bool {
 			return strings.HasPrefix(link, "https://pawl.example/") || strings.HasPrefix(link, "https://git.example/")
 		})

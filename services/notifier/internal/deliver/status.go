@@ -65,13 +65,13 @@ func (d *Destination) awaitPending(ctx context.Context, pending uint64) (uint64,
 	}
 	// Waiting for the newest event alone is not enough, because it may be sent early in an older event's message.
 	count := int(min(pending, readAhead+1))
-	newest, _, err := d.env.Bus.History(ctx, 0, count, func(*pawlv1.Event) bool { return true })
+	newest, _, err := d.env.Bus.ListEvents(ctx, 0, count, func(*pawlv1.Event) bool { return true })
 	if err != nil {
 		return 0, err
 	}
 	awaitedIDs := lists.Map(newest, (*pawlv1.Event).GetId)
 	err = d.view.Await(ctx, func() bool {
-		delivery := bus.Deliveries.In(d.view, d.Name())
+		delivery := bus.Deliveries.FromView(d.view, d.Name())
 		if lists.ContainsAll(delivery.GetSentEventIds(), awaitedIDs) {
 			pending = 0
 		}

@@ -56,7 +56,7 @@ func newSubscriber(destination *Destination) *subscriber {
 }
 
 // Handle sends an event and then records it as sent, so a crash in between repeats a message rather than loses it.
-func (s *subscriber) Handle(ctx context.Context, next bus.Numbered) error {
+func (s *subscriber) Handle(ctx context.Context, next bus.DeliveredEvent) error {
 	d := s.destination
 	delivery, err := d.loadDelivery(ctx)
 	if err != nil {
@@ -86,7 +86,9 @@ func (s *subscriber) Handle(ctx context.Context, next bus.Numbered) error {
 // collectGroup waits until the group of first may have another message, and returns the later events that are to
 // share the message. A redelivered event is sent alone: if it came back because of a panic, it must not be skipped
 // for a panic that another event causes.
-func (s *subscriber) collectGroup(ctx context.Context, first bus.Numbered, sentIDs []string) ([]*pawlv1.Event, error) {
+func (s *subscriber) collectGroup(
+	ctx context.Context, first bus.DeliveredEvent, sentIDs []string,
+) ([]*pawlv1.Event, error) {
 	d := s.destination
 	if coversRound(first.Event) || first.IsRepeat || !groupsEvents(d.kind) {
 		return nil, nil
@@ -95,7 +97,7 @@ func (s *subscriber) collectGroup(ctx context.Context, first bus.Numbered, sentI
 	if err := s.waitForGroup(ctx, key); err != nil {
 		return nil, err
 	}
-	later, err := d.env.Bus.Behind(ctx, first, readAhead, func(event *pawlv1.Event) bool {
+	later, err := d.env.Bus.EventsAfter(ctx, first, readAhead, func(event *pawlv1.Event) bool {
 		return !coversRound(event) && groupKeyOf(event) == key && !slices.Contains(sentIDs, event.GetId())
 	})
 	if err != nil {
@@ -131,8 +133,8 @@ func (s *subscriber) waitForGroup(ctx context.Context, key groupKey) error {
 	}
 }
 
-// PassOver records that the bus has given up on an event. The event is nil if it cannot be decoded.
-func (s *subscriber) PassOver(ctx context.Context, event *pawlv1.Event, cause error) error {
+// Skip records that the bus has given up on an event. The event is nil if it cannot be decoded.
+func (s *subscriber) Skip(ctx context.Context, event *pawlv1.Event, cause error) error {
 	d := s.destination
 	d.env.Log.Error("skipping an event", "destination", d.Name(), "error", cause)
 	return d.updateDelivery(ctx, func(delivery *pawlv1.Delivery) {

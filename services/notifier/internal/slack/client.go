@@ -15,7 +15,7 @@ import (
 	"strings"
 
 	"github.com/pawl-dev/pawl/services/internal/config"
-	"github.com/pawl-dev/pawl/services/internal/httpclient"
+	"github.com/pawl-dev/pawl/services/internal/retry"
 	"github.com/pawl-dev/pawl/services/notifier/internal/deliver/post"
 )
 
@@ -93,7 +93,7 @@ func (c *Channel) postMessage(ctx context.Context, m message) (string, error) {
 	}
 	now := c.client.Clock.Now()
 	delay := c.limiter.ReserveN(now, 1).DelayFrom(now)
-	if err := httpclient.Wait(ctx, c.client.Clock, delay); err != nil {
+	if err := retry.Wait(ctx, c.client.Clock, delay); err != nil {
 		return "", err
 	}
 	reply, err := c.client.Post(ctx, address, header, body.Bytes())

@@ -51,7 +51,7 @@ func New(env server.Env, view *bus.View, reader *inputs.Reader, runner *dispatch
 // checkRepository returns NotFound for a repository that nobody has asked the scanner for, so that a caller does not
 // wait for a round that will never come.
 func (s *Server) checkRepository(ctx context.Context, id string) error {
-	if bus.RequestedScans.In(s.view, id) != nil {
+	if bus.RequestedScans.FromView(s.view, id) != nil {
 		return nil
 	}
 	// The view may be a moment behind the caller's own call of Scan.

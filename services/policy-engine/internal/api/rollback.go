@@ -142,7 +142,7 @@ func (s *Server) awaitRequestedInventory(ctx context.Context, repositoryID strin
 		return nil
 	}
 	return s.await(ctx, func() bool {
-		return bus.Inventories.In(s.view, repositoryID).GetSweep() >= requested.GetSweep()
+		return bus.Inventories.FromView(s.view, repositoryID).GetSweep() >= requested.GetSweep()
 	})
 }
 

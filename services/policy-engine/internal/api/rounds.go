@@ -18,7 +18,7 @@ func (s *Server) ListRounds(_ context.Context, request *pawlv1.ListRoundsRequest
 	}
 	var rounds []*pawlv1.Round
 	for _, id := range bus.Rounds.IDs(s.view) {
-		round := bus.Rounds.In(s.view, id)
+		round := bus.Rounds.FromView(s.view, id)
 		target := config.Target{Repository: round.GetRepository()}
 		if round != nil && target.IsSelectedBy(request.GetRepository()) {
 			rounds = append(rounds, round)
@@ -52,7 +52,7 @@ func (s *Server) ListDecisions(
 	if request.GetPageToken() == "" {
 		response.Layout = stored.GetLayout()
 	}
-	decisions, problems, nextPageToken := paging.Both(page, stored.GetDecisions(), stored.GetProblems())
+	decisions, problems, nextPageToken := paging.SliceBoth(page, stored.GetDecisions(), stored.GetProblems())
 	response.Decisions = decisions
 	response.Problems = problems
 	response.NextPageToken = nextPageToken
@@ -66,7 +66,7 @@ func (s *Server) awaitRound(ctx context.Context, repositoryID string) (*pawlv1.R
 	}
 	var round *pawlv1.Round
 	err := s.await(ctx, func() bool {
-		round = bus.Rounds.In(s.view, repositoryID)
+		round = bus.Rounds.FromView(s.view, repositoryID)
 		return round != nil
 	})
 	return round, err

@@ -54,8 +54,8 @@ func (s *Server) loadWrites(ctx context.Context, progress *pawlv1.WatchRoundResp
 func (s *Server) progress(request *pawlv1.WatchRoundRequest) *pawlv1.WatchRoundResponse {
 	id := request.GetRepositoryId()
 	// Reading the round before the outcome ensures that a push is not hidden by the idle round that follows the push.
-	round := bus.Rounds.In(s.view, id)
-	outcome := bus.Outcomes.In(s.view, id)
+	round := bus.Rounds.FromView(s.view, id)
+	outcome := bus.Outcomes.FromView(s.view, id)
 	snapshot := s.inputs.Snapshot(id)
 	reconciliation := snapshot.PullRequests.GetReconciliation()
 
@@ -63,7 +63,7 @@ func (s *Server) progress(request *pawlv1.WatchRoundRequest) *pawlv1.WatchRoundR
 	hasOutcome := satisfies(outcome.GetRound(), request) && outcome.GetResult() != pawlv1.Result_RESULT_STALE
 	isReconciled := satisfies(reconciliation.GetRound(), request)
 	// A person who suspends must be able to rely on other writers seeing the claim, so the watch waits for the claim.
-	awaitsClaim := round.GetClaim() != nil && bus.Claims.In(s.view, id).GetRoundId() != round.GetId()
+	awaitsClaim := round.GetClaim() != nil && bus.Claims.FromView(s.view, id).GetRoundId() != round.GetId()
 	awaitsPullRequests := round.GetProposalsBlob() != "" && !isReconciled
 
 	progress := &pawlv1.WatchRoundResponse{

@@ -121,7 +121,7 @@ func (a *announcer) announceTopic(
 ) (map[string]string, error) {
 	announced := map[string]string{}
 	eventIDParts := []string{a.repositoryID, t.kind.String()}
-	var updates affected.Stalled
+	var updates affected.BlockedUpdates
 	for _, decision := range result.Decisions {
 		pinID := decision.GetId()
 		if before[pinID] != "" {
@@ -151,6 +151,6 @@ func (a *announcer) announceTopic(
 		RoundId:    round.GetId(),
 		Blocked:    updates.List(),
 	}
-	affected.New(nil, result.Layout.GetClusters()).Label(event)
+	affected.New(nil, result.Layout.GetClusters()).SetClusterLabels(event)
 	return announced, a.bus.Publish(ctx, event)
 }

@@ -97,7 +97,7 @@ func (b *baselines) hasTargetAnywhere(ctx context.Context, suspension *pawlv1.Co
 		if !controls.RepositoriesOverlap(scope.GetRepositoryId(), id) {
 			continue
 		}
-		inventoryBlob := bus.Inventories.In(b.view, id).GetInventoryBlob()
+		inventoryBlob := bus.Inventories.FromView(b.view, id).GetInventoryBlob()
 		inventory, inventoryErr := bus.GetBlob[*pawlv1.Inventory](ctx, b.bus, inventoryBlob)
 		lastFleet, lastFleetErr := b.lastRoundFleet(ctx, id)
 		if err := errors.Join(inventoryErr, lastFleetErr); err != nil {

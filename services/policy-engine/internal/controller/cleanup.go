@@ -19,7 +19,7 @@ const cleanupInterval = 10 * time.Minute
 // RunCleanup deletes the records that nothing needs, on one replica at a time, until ctx ends.
 func (c *Controller) RunCleanup(ctx context.Context) error {
 	if c.options.hasLastingStore {
-		c.bus.Lead(ctx, "collect", c.cleanPeriodically)
+		c.bus.RunAsLeader(ctx, "collect", c.cleanPeriodically)
 	}
 	return nil
 }
@@ -50,7 +50,7 @@ func (c *Controller) queryIDs() []string {
 
 func (c *Controller) deleteFetchRequests(ctx context.Context, ids []string) error {
 	for _, id := range ids {
-		if bus.FetchRequests.In(c.view, id) == nil {
+		if bus.FetchRequests.FromView(c.view, id) == nil {
 			continue
 		}
 		if err := bus.FetchRequests.Delete(ctx, c.bus, id, 0); err != nil {
@@ -63,7 +63,7 @@ func (c *Controller) deleteFetchRequests(ctx context.Context, ids []string) erro
 // deleteRemovedRepositories deletes the policy-engine's records of the repositories that have no inventory.
 func (c *Controller) deleteRemovedRepositories(ctx context.Context) error {
 	for _, id := range bus.Rounds.IDs(c.view) {
-		if bus.Inventories.In(c.view, id) != nil {
+		if bus.Inventories.FromView(c.view, id) != nil {
 			continue
 		}
 		err := errors.Join(

@@ -90,7 +90,7 @@ func (c *Controller) RunDeciders(ctx context.Context) error {
 
 // leadRepository starts a new decider each time that this replica gets the repository's lease.
 func (c *Controller) leadRepository(ctx context.Context, repositoryID string) {
-	c.bus.Lead(ctx, "decide."+repositoryID, func(ctx context.Context) error {
+	c.bus.RunAsLeader(ctx, "decide."+repositoryID, func(ctx context.Context) error {
 		return c.newDecider(repositoryID).run(ctx)
 	})
 }

@@ -33,7 +33,9 @@ func (c *Controller) SuspendAfterDamage(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return c.view.Await(ctx, func() bool { return bus.Controls.In(c.view, bus.ControlsKey).GetRevision() >= revision })
+	return c.view.Await(ctx, func() bool {
+		return bus.Controls.FromView(c.view, bus.ControlsKey).GetRevision() >= revision
+	})
 }
 
 // announceLostStore announces and returns a suspension that Pawl makes because its store may lack the suspensions

@@ -198,7 +198,7 @@ func (d *decider) decidePins(ctx context.Context, snapshot inputs.Snapshot) (rou
 	loaded.Adopt = d.options.adopts
 	loaded.Cache = d.cache
 	result := roundResult{Result: propose.Plan(loaded)}
-	d.telemetry.Time(ctx, telemetry.JudgeTime, d.clock.Since(started), repository)
+	d.telemetry.Time(ctx, telemetry.DecideTime, d.clock.Since(started), repository)
 
 	result.refusal = refusalForUncommitted(loaded.Inventory, result.Result)
 	if loaded.History.GetShallow() && d.options.writes {

@@ -203,7 +203,7 @@ func TestTheTimerWakesTheDecider(t *testing.T) {
 		})
 	}
 	awaitRoundOtherThan := func(f *fixture, id string) {
-		f.Await(func() bool { return bus.Rounds.In(f.View, enginetest.RepositoryID).GetId() != id })
+		f.Await(func() bool { return bus.Rounds.FromView(f.View, enginetest.RepositoryID).GetId() != id })
 	}
 	runScenarios(t, []scenario{
 		{name: "at the deadline", run: func(f *fixture) {

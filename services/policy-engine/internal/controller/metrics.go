@@ -42,7 +42,7 @@ func (c *Controller) reportPins(ctx context.Context, report telemetry.Report) {
 }
 
 func (c *Controller) reportSuspensions(_ context.Context, report telemetry.Report) {
-	record := bus.Controls.In(c.view, bus.ControlsKey)
+	record := bus.Controls.FromView(c.view, bus.ControlsKey)
 	var total, lostStore int64
 	for _, control := range controls.InForce(record, controls.AllRepositories, c.clock.Now()) {
 		if control.GetAction() == pawlv1.Action_ACTION_SUSPEND {
@@ -60,7 +60,7 @@ func (c *Controller) reportSuspensions(_ context.Context, report telemetry.Repor
 func (c *Controller) latestRounds() []*pawlv1.Round {
 	var rounds []*pawlv1.Round
 	for _, id := range bus.Inventories.IDs(c.view) {
-		if round := bus.Rounds.In(c.view, id); round != nil {
+		if round := bus.Rounds.FromView(c.view, id); round != nil {
 			rounds = append(rounds, round)
 		}
 	}

@@ -172,11 +172,11 @@ func (d *decider) enqueueWrites(ctx context.Context, round *pawlv1.Round) error 
 // hasUnconfirmedWrites reports whether git-committer has a push or a patch whose result is unknown. git-committer may
 // still have to announce such a write, even if the round has nothing to write.
 func (d *decider) hasUnconfirmedWrites(round *pawlv1.Round) bool {
-	push := bus.PendingPushes.In(d.view, d.repositoryID)
+	push := bus.PendingPushes.FromView(d.view, d.repositoryID)
 	if push != nil && push.GetCommit() != round.GetRevision() {
 		return true
 	}
-	return len(bus.Patches.In(d.view, d.repositoryID).GetRounds()) > 0
+	return len(bus.Patches.FromView(d.view, d.repositoryID).GetRounds()) > 0
 }
 
 // removeFinishedRollbacks removes the controls of rollbacks that are in git, so that a person may raise the version

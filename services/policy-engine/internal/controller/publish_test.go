@@ -88,7 +88,7 @@ func TestAnnouncingBlockedUpdates(t *testing.T) {
 				f.t.Errorf("the second event is about %s, want 1.4.9", got)
 			}
 			f.Sync()
-			if got := bus.Announced.In(f.View, enginetest.RepositoryID).GetBlocked()["p1"]; got != "1.4.9" {
+			if got := bus.Announced.FromView(f.View, enginetest.RepositoryID).GetBlocked()["p1"]; got != "1.4.9" {
 				f.t.Errorf("the announced version is recorded as %q, want 1.4.9", got)
 			}
 		}},

@@ -50,7 +50,7 @@ func NewStore(env server.Env, view *bus.View) *Store {
 func (s *Store) New(
 	ctx context.Context, action pawlv1.Action, scope *pawlv1.Scope, author *pawlv1.Author,
 ) (*pawlv1.Control, error) {
-	name := authorName(text.Cut(text.Line(author.GetName()), maxNameLength), auth.NameOf(ctx))
+	name := authorName(text.Cut(text.Line(author.GetName()), maxNameLength), auth.CallerName(ctx))
 	if name == "" {
 		return nil, status.Error(codes.InvalidArgument, "a control needs its author's name")
 	}
@@ -117,14 +117,14 @@ func (s *Store) Announce(ctx context.Context, control *pawlv1.Control) error {
 		Kind:       pawlv1.EventKind_EVENT_KIND_CONTROL,
 		Time:       control.GetTime(),
 		Control:    summary,
-		Repository: bus.Inventories.In(s.view, scope.GetRepositoryId()).GetRepository(),
+		Repository: bus.Inventories.FromView(s.view, scope.GetRepositoryId()).GetRepository(),
 	}
 	fleet, err := affected.Load(ctx, s.bus, s.RepositoriesIn(scope)...)
 	if err != nil {
 		return err
 	}
-	event.Reaches = fleet.OfScope(scope)
-	fleet.Label(event)
+	event.Reaches = fleet.ReleasesInScope(scope)
+	fleet.SetClusterLabels(event)
 	return s.bus.Publish(ctx, event)
 }
 

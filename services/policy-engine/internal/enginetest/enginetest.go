@@ -39,7 +39,7 @@ func New(t *testing.T, mode runmode.Mode) *Fixture {
 	t.Helper()
 	clock := clockwork.NewFakeClockAt(time.Date(2025, 1, 6, 7, 0, 0, 0, time.UTC))
 	log := slog.New(slog.DiscardHandler)
-	options := bus.Options{Durability: bus.Nothing, Replicas: 1, LeaseTTL: time.Minute, Log: log}
+	options := bus.Options{Durability: bus.PersistNothing, Replicas: 1, LeaseTTL: time.Minute, Log: log}
 	opened, err := bus.Open(t.Context(), natstest.Start(t)(), options)
 	Must(t, err)
 	view, err := opened.Watch(t.Context())
@@ -64,7 +64,7 @@ func Put[T proto.Message](f *Fixture, table bus.Table[T], id string, record T) {
 		proto.Merge(stored, record)
 	})
 	Must(f.t, err)
-	f.Await(func() bool { return proto.Equal(table.In(f.View, id), record) })
+	f.Await(func() bool { return proto.Equal(table.FromView(f.View, id), record) })
 }
 
 // Await returns once a condition on the view holds. It fails the test after a minute.
@@ -128,7 +128,7 @@ func (f *Fixture) Events(kind pawlv1.EventKind) []*pawlv1.Event {
 	f.t.Helper()
 	const limit = 100
 	isOfKind := func(event *pawlv1.Event) bool { return event.GetKind() == kind }
-	events, _, err := f.Env.Bus.History(f.t.Context(), 0, limit, isOfKind)
+	events, _, err := f.Env.Bus.ListEvents(f.t.Context(), 0, limit, isOfKind)
 	Must(f.t, err)
 	slices.Reverse(events)
 	return events

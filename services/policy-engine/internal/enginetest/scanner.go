@@ -123,7 +123,7 @@ func (f *Fixture) AnswerArchivesMissing() {
 	}
 	for _, request := range archives {
 		Put(f, bus.Archives, request.GetId(), &pawlv1.ArchiveHead{
-			Sweep:       bus.Inventories.In(f.View, RepositoryID).GetSweep(),
+			Sweep:       bus.Inventories.FromView(f.View, RepositoryID).GetSweep(),
 			ErrorKind:   pawlv1.ArchiveError_ARCHIVE_ERROR_MISSING,
 			Error:       "status 404",
 			Expires:     f.After(time.Hour),

@@ -120,7 +120,7 @@ func Changes(inputs decide.Inputs, base *pawlv1.Inventory) Comparisons {
 }
 
 func hasSameChart(a, b *pawlv1.Release) bool {
-	return source.Written(a).GetId() == source.Written(b).GetId() && a.GetChartBlob() == b.GetChartBlob()
+	return source.WrittenArchive(a).GetId() == source.WrittenArchive(b).GetId() && a.GetChartBlob() == b.GetChartBlob()
 }
 
 func versionOrAny(release *pawlv1.Release) string { return cmp.Or(release.GetVersion(), "*") }

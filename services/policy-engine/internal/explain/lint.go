@@ -76,12 +76,12 @@ func lintCurrentVersion(m *fleet.Member) *pawlv1.Problem {
 	name := cmp.Or(setting.Annotation, string(m.PolicyKey))
 	where := problem.Where(m.PinLocation)
 	if setting.Image.IsPattern() {
-		tags := policy.NewLadder(setting.Image, policy.OrderOf(m.WidestSettings()), current, nil)
+		tags := policy.NewTagOrder(setting.Image, policy.OrderOf(m.WidestSettings()), current, nil)
 		switch {
-		case tags.Obstacle != "":
+		case tags.UnrankedReason != "":
 			return problem.Error(setting.At, fmt.Sprintf("%s: %s; change the pattern, or write a tag that fits at %s",
-				name, tags.Obstacle, where))
-		case !setting.Image.Fits(current):
+				name, tags.UnrankedReason, where))
+		case !setting.Image.Matches(current):
 			return problem.Warning(setting.At, fmt.Sprintf(
 				"%s: %s excludes the current tag, %s (%s); if that is not meant, change the pattern",
 				name, setting.Text, current, where))
@@ -90,7 +90,7 @@ func lintCurrentVersion(m *fleet.Member) *pawlv1.Problem {
 	}
 	allowed := m.Pin.Kind.Range(setting)
 	number := m.Pin.Kind.Current()
-	if !allowed.IsWritten() || number == nil || number.Prerelease() != "" || allowed.Allows(number, number) {
+	if !allowed.IsExplicit() || number == nil || number.Prerelease() != "" || allowed.Allows(number, number) {
 		return nil
 	}
 	return problem.Warning(setting.At, fmt.Sprintf(
@@ -132,7 +132,7 @@ func lintSharing(pin *fleet.Pin) *pawlv1.Problem {
 		}
 		conflict += fmt.Sprintf(", and %s has %s (%s)", m, other.Text, other.Origin)
 		const advice = "; make them agree, or give each a pin of its own"
-		if pin.Kind.Range(own).Meets(pin.Kind.Range(other), pin.Kind.Current()) {
+		if pin.Kind.Range(own).Overlaps(pin.Kind.Range(other), pin.Kind.Current()) {
 			return problem.Warning(at, conflict+", so only what both allow is taken"+advice)
 		}
 		return problem.Error(at, conflict+", so no version fits both"+advice)

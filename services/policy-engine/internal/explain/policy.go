@@ -92,7 +92,7 @@ func describeWavesAndFreezes(pin *fleet.Pin) []string {
 		if wave := m.Wave; wave != nil {
 			sentence := fmt.Sprintf("%s is in the wave %s (%s)", m.Cluster, wave.Name, problem.Where(wave.At))
 			if wave.Soak > 0 {
-				sentence += ", where a version soaks for " + schedule.SpellDuration(wave.Soak)
+				sentence += ", where a version soaks for " + schedule.FormatDuration(wave.Soak)
 			}
 			sentences = append(sentences, sentence+".")
 		}

@@ -79,7 +79,7 @@ func NewReader(env server.Env, view *bus.View) (*Reader, error) {
 	// A single command starts with an empty bus, so any observation that it finds is its own.
 	if !env.Mode.Once {
 		for _, name := range bus.Observations.IDs(view) {
-			r.inherited[name] = bus.Observations.In(view, name)
+			r.inherited[name] = bus.Observations.FromView(view, name)
 		}
 	}
 	if r.defaultPolicy != "" {
@@ -92,7 +92,7 @@ func NewReader(env server.Env, view *bus.View) (*Reader, error) {
 
 // Snapshot returns the inputs that a round of the repository would have now.
 func (r *Reader) Snapshot(repositoryID string) Snapshot {
-	return r.SnapshotAt(bus.Inventories.In(r.view, repositoryID), repositoryID)
+	return r.SnapshotAt(bus.Inventories.FromView(r.view, repositoryID), repositoryID)
 }
 
 // SnapshotAt returns the present inputs for a given inventory. It takes the history that the scanner has read for
@@ -105,11 +105,11 @@ func (r *Reader) SnapshotAt(head *pawlv1.InventoryHead, requesterID string) Snap
 	snapshot.historyBlob = r.historyBlob(head, requesterID)
 	// A scheduled round uses the last list of pull requests, so that a slow forge delays no commit. That is safe,
 	// because git-committer acts on pull requests only for a round that used its latest list.
-	snapshot.PullRequests = bus.PullRequests.In(r.view, head.GetRepository().GetId())
+	snapshot.PullRequests = bus.PullRequests.FromView(r.view, head.GetRepository().GetId())
 	if snapshot.PullRequests.GetSweep() >= head.GetForced() {
 		snapshot.PullRequestsBlob = snapshot.PullRequests.GetListingBlob()
 	}
-	snapshot.Controls = bus.Controls.In(r.view, bus.ControlsKey)
+	snapshot.Controls = bus.Controls.FromView(r.view, bus.ControlsKey)
 	snapshot.ID = r.hash(&snapshot, clusterNames, requesterID)
 	return snapshot
 }
@@ -119,9 +119,9 @@ func (r *Reader) readSources(snapshot *Snapshot) {
 	snapshot.PendingSources = map[string]bool{}
 	for _, need := range snapshot.Head.GetNeeds() {
 		id := need.GetSource().GetId()
-		head := bus.Sources.In(r.view, id)
+		head := bus.Sources.FromView(r.view, id)
 		snapshot.Sources[id] = head
-		if snapshot.Head.GetError() == "" && !source.Answers(head, need) {
+		if snapshot.Head.GetError() == "" && !source.Satisfies(head, need) {
 			snapshot.PendingSources[id] = true
 		}
 	}
@@ -130,7 +130,7 @@ func (r *Reader) readSources(snapshot *Snapshot) {
 func (r *Reader) readClusters(snapshot *Snapshot, names []string) {
 	snapshot.clusters = map[string]cluster{}
 	for _, name := range names {
-		head := bus.Observations.In(r.view, name)
+		head := bus.Observations.FromView(r.view, name)
 		now := r.clock.Now() // staleness goes by the real time, whatever time the decisions assume
 		staleReason := observation.StaleReason(head, now)
 		snapshot.clusters[name] = cluster{healthHistoryBlob: head.GetLedgerBlob(), staleReason: staleReason}
@@ -144,7 +144,7 @@ func (r *Reader) readClusters(snapshot *Snapshot, names []string) {
 // historyBlob returns the history that the scanner has read for a requester. It returns "" if that history is about
 // another inventory, or if it was incomplete in an earlier scan generation and so will be read again.
 func (r *Reader) historyBlob(head *pawlv1.InventoryHead, requesterID string) string {
-	history := bus.Histories.In(r.view, requesterID)
+	history := bus.Histories.FromView(r.view, requesterID)
 	isAboutInventory := history.GetRevision() == head.GetRevision() &&
 		history.GetInventoryBlob() == head.GetInventoryBlob() &&
 		history.GetBranchLogBlob() == head.GetBranchLogBlob()

@@ -35,7 +35,7 @@ func (s *Server) ListRepositories(
 	}
 	response := &pawlv1.ListRepositoriesResponse{NextPageToken: page.Next(len(targets))}
 	for _, target := range paging.Slice(page, 0, targets) {
-		stored := bus.Inventories.In(s.View, target.Repository.GetId())
+		stored := bus.Inventories.FromView(s.View, target.Repository.GetId())
 		head := cmp.Or(proto.CloneOf(stored), &pawlv1.InventoryHead{})
 		head.Repository = target.Repository
 		head.Needs = nil
@@ -56,7 +56,7 @@ func (s *Server) pagedInventory(
 			return nil, nil, err
 		}
 		err = s.View.Await(ctx, func() bool {
-			head = bus.Inventories.In(s.View, target.Repository.GetId())
+			head = bus.Inventories.FromView(s.View, target.Repository.GetId())
 			return head != nil && head.GetSweep() >= generation
 		})
 		if err != nil {
@@ -101,7 +101,7 @@ func (s *Server) ListReleases(
 	if err != nil {
 		return nil, err
 	}
-	releases, problems, nextPageToken := paging.Both(page, found.GetReleases(), found.GetProblems())
+	releases, problems, nextPageToken := paging.SliceBoth(page, found.GetReleases(), found.GetProblems())
 	return &pawlv1.ListReleasesResponse{
 		Revision:      head.GetRevision(),
 		Error:         head.GetError(),
@@ -129,7 +129,7 @@ func (s *Server) ListSources(
 	}
 	var heads []*pawlv1.SourceHead
 	for _, needed := range repository.NeededSources(s.View, s.Repositories.Targets) {
-		stored := bus.Sources.In(s.View, needed.GetId())
+		stored := bus.Sources.FromView(s.View, needed.GetId())
 		head := cmp.Or(proto.CloneOf(stored), &pawlv1.SourceHead{Source: needed})
 		head.Source = source.WithoutQuery(head.GetSource())
 		heads = append(heads, head)
@@ -146,7 +146,7 @@ func (s *Server) ListParked(_ context.Context, request *pawlv1.ListParkedRequest
 	if err != nil {
 		return nil, err
 	}
-	parked := bus.Parked(s.View)
+	parked := bus.ParkedJobs(s.View)
 	return &pawlv1.ListParkedResponse{Parked: paging.Slice(page, 0, parked), NextPageToken: page.Next(len(parked))}, nil
 }
 
@@ -159,7 +159,7 @@ func (s *Server) ListVersions(
 		return nil, err
 	}
 	if page.Blob == "" {
-		page.Blob = bus.Sources.In(s.View, request.GetSourceId()).GetCatalogsBlob()
+		page.Blob = bus.Sources.FromView(s.View, request.GetSourceId()).GetCatalogsBlob()
 	}
 	catalogs, err := bus.GetBlob[*pawlv1.Catalogs](ctx, s.Bus, page.Blob)
 	if err != nil {
@@ -200,12 +200,12 @@ func (s *Server) ListClusters(
 }
 
 func (s *Server) describeCluster(cluster config.Cluster) *pawlv1.ObservationHead {
-	head := cmp.Or(proto.CloneOf(bus.Observations.In(s.View, cluster.Name)), &pawlv1.ObservationHead{})
+	head := cmp.Or(proto.CloneOf(bus.Observations.FromView(s.View, cluster.Name)), &pawlv1.ObservationHead{})
 	head.Error = observation.StaleReason(head, s.Clock.Now())
 	head.Cluster = cluster.Name
 	head.Watch = cluster.Watch()
 	if cluster.Write.Status || cluster.Write.Reconcile {
-		head.WriteError = bus.WriteBacks.In(s.View, cluster.Name).GetError()
+		head.WriteError = bus.WriteBacks.FromView(s.View, cluster.Name).GetError()
 	}
 	return head
 }

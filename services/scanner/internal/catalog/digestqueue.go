@@ -29,7 +29,7 @@ func (q *DigestQueue) Update(ctx context.Context) error {
 	maps.DeleteFunc(q.seen, func(id string, _ *pawlv1.FetchRequests) bool { return !slices.Contains(requesters, id) })
 	traceBySource := map[string]string{}
 	for _, requester := range requesters {
-		requests := bus.FetchRequests.In(q.view, requester)
+		requests := bus.FetchRequests.FromView(q.view, requester)
 		if requests == q.seen[requester] {
 			continue
 		}

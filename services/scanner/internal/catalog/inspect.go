@@ -38,7 +38,7 @@ func newTagRequests(listed []*pawlv1.Version, requests []*pawlv1.DigestRequest) 
 			continue
 		}
 		tags.buildTimes[request.GetTag()] = true
-		for _, candidate := range policy.NewLadder(imagePolicy, policy.Newest, request.GetTag(), listed).Rivals {
+		for _, candidate := range policy.NewTagOrder(imagePolicy, policy.Newest, request.GetTag(), listed).Candidates {
 			tags.buildTimes[candidate.Tag()] = true
 		}
 	}
@@ -81,7 +81,7 @@ func (s *Scanner) inspectTags(
 		group.Go(func() error {
 			if err := s.inspectTag(ctx, catalogs.GetSource(), version, requested); err != nil {
 				version.DigestError = text.Line(err.Error())
-				version.Gone = fetch.FaultOf(err) == pawlv1.ArchiveError_ARCHIVE_ERROR_MISSING
+				version.Gone = fetch.ErrorKind(err) == pawlv1.ArchiveError_ARCHIVE_ERROR_MISSING
 			}
 			return nil
 		})

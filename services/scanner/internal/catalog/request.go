@@ -26,7 +26,7 @@ type scanRequest struct {
 func (s *Scanner) awaitInventories(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, inventoryWait)
 	defer cancel()
-	isUnread := func(repositoryID string) bool { return bus.Inventories.In(s.View, repositoryID) == nil }
+	isUnread := func(repositoryID string) bool { return bus.Inventories.FromView(s.View, repositoryID) == nil }
 	// A repository that takes longer only costs a second scan.
 	_ = s.View.Await(ctx, func() bool { return !slices.ContainsFunc(s.RepositoryIDs, isUnread) })
 }

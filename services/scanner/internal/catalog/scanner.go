@@ -65,7 +65,7 @@ func (s *Scanner) Scan(ctx context.Context, sourceID string) error {
 	if from == nil {
 		return nil // no repository needs the source any more
 	}
-	telemetry.Note(ctx, attribute.String("source", from.GetAddress()))
+	telemetry.SetAttributes(ctx, attribute.String("source", from.GetAddress()))
 	previous, err := bus.GetBlob[*pawlv1.Catalogs](ctx, s.Bus, stored.GetCatalogsBlob())
 	if err != nil && !errors.Is(err, bus.ErrNoBlob) {
 		return err
@@ -105,7 +105,7 @@ func (s *Scanner) refresh(
 	ctx, cancel := context.WithTimeoutCause(ctx, scanTimeout, fmt.Errorf("the scan did not end within %s", scanTimeout))
 	defer cancel()
 	current := previous
-	if !source.Answers(head, request.need) {
+	if !source.Satisfies(head, request.need) {
 		isBackingOff := s.Clock.Now().Before(head.GetRetryAt().AsTime())
 		isUrgent := request.urgentGeneration > head.GetSweep()
 		head.Source = request.need.GetSource()
@@ -146,7 +146,7 @@ func (s *Scanner) countScan(ctx context.Context, listing *pawlv1.Catalogs, err e
 	result := "read"
 	if err != nil {
 		result = "failed"
-		telemetry.Fail(ctx, err.Error())
+		telemetry.MarkFailed(ctx, err.Error())
 	} else if listing == nil {
 		result = "unchanged"
 	}
@@ -184,12 +184,12 @@ func (s *Scanner) recordFailure(ctx context.Context, head *pawlv1.SourceHead, er
 func (s *Scanner) Prune(ctx context.Context) error {
 	isNeeded := map[string]bool{}
 	for _, id := range bus.Inventories.IDs(s.View) {
-		for _, need := range bus.Inventories.In(s.View, id).GetNeeds() {
+		for _, need := range bus.Inventories.FromView(s.View, id).GetNeeds() {
 			isNeeded[need.GetSource().GetId()] = true
 		}
 	}
 	for _, id := range bus.Sources.IDs(s.View) {
-		if isNeeded[id] || s.Clock.Since(bus.Sources.In(s.View, id).GetLastSuccess().AsTime()) <= unusedLifetime {
+		if isNeeded[id] || s.Clock.Since(bus.Sources.FromView(s.View, id).GetLastSuccess().AsTime()) <= unusedLifetime {
 			continue
 		}
 		if err := bus.Sources.Delete(ctx, s.Bus, id, 0); err != nil {

@@ -19,7 +19,7 @@ import (
 // ReportToHub returns the Report function for an agent's Observer.
 func ReportToHub(conn *nats.Conn, clusterName string) ReportFunc {
 	return func(ctx context.Context, observed *pawlv1.Observation) (time.Duration, error) {
-		return bus.Report(ctx, conn, clusterName, observed)
+		return bus.ReportObservation(ctx, conn, clusterName, observed)
 	}
 }
 

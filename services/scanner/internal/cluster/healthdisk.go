@@ -25,7 +25,7 @@ type HealthDisk struct {
 func (d *HealthDisk) files() cache.Dir { return cache.Dir(filepath.Join(d.Dir, "ledgers-v1")) }
 
 func (d *HealthDisk) fileName(cluster config.Cluster) string {
-	return text.HashID(cluster.Name, fmt.Sprint(cluster.Reader()), d.RepositoryID)
+	return text.HashID(cluster.Name, fmt.Sprint(cluster.ReadAccess()), d.RepositoryID)
 }
 
 // load returns what an earlier command saved. The result is empty or nil if the file is missing or damaged.

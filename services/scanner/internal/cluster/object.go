@@ -59,7 +59,7 @@ func (o *object) isOwned() bool { return kubeclient.Owner(o.meta) != "" }
 
 // asksForDirectUpdates reports whether the object's annotations ask for updates in the cluster instead of in git.
 func (o *object) asksForDirectUpdates() bool {
-	key := policy.Meaning{Key: policy.KeyDelivery}.Spell()
+	key := policy.Meaning{Key: policy.KeyDelivery}.FormatKey()
 	return o.Text("metadata", "annotations", key) == policy.DeliveryCluster
 }
 

@@ -36,7 +36,7 @@ type Recorder struct {
 // Reporter returns the Report function for an Observer that runs in this process.
 func (r *Recorder) Reporter(cluster config.Cluster) ReportFunc {
 	return func(ctx context.Context, observed *pawlv1.Observation) (time.Duration, error) {
-		digest, _, err := bus.Digest(observed)
+		digest, _, err := bus.EncodeObservation(observed)
 		if err != nil {
 			return 0, err
 		}
@@ -167,7 +167,7 @@ func Prune(ctx context.Context, b *bus.Bus, view *bus.View, settings *config.Con
 	for _, name := range bus.Observations.IDs(view) {
 		cluster := settings.Cluster(name)
 		isConfigured := cluster.Name != ""
-		storedWatch := bus.Observations.In(view, name).GetWatch()
+		storedWatch := bus.Observations.FromView(view, name).GetWatch()
 		hasMovedToAlerts := cluster.Watch() == pawlv1.Watch_WATCH_ALERTS && storedWatch != pawlv1.Watch_WATCH_ALERTS
 		if isConfigured && !hasMovedToAlerts {
 			continue

@@ -27,10 +27,10 @@ func must(t *testing.T, err error) {
 func newRecorder(t *testing.T, clock clockwork.Clock) *cluster.Recorder {
 	t.Helper()
 	options := bus.Options{
-		Durability: bus.Nothing,
+		Durability: bus.PersistNothing,
 		Replicas:   1,
 		LeaseTTL:   time.Minute,
-		IsKeeper:   true,
+		IsOwner:    true,
 		Log:        slog.New(slog.DiscardHandler),
 	}
 	opened, err := bus.Open(t.Context(), natstest.Start(t)(), options)

@@ -56,7 +56,7 @@ type clients struct {
 }
 
 func newSession(o *Observer, fail context.CancelCauseFunc) (*session, error) {
-	connected, err := newClients(o.Cluster.Reader(), o.Timeout)
+	connected, err := newClients(o.Cluster.ReadAccess(), o.Timeout)
 	if err != nil {
 		return nil, err
 	}

@@ -13,7 +13,7 @@ import (
 // archiveRequest returns a request for a version in the catalog.
 func (f *fixture) archiveRequest(version string) *pawlv1.ArchiveRequest {
 	f.t.Helper()
-	request := source.Published(f.release().GetSource(), "shop", f.catalog()[version])
+	request := source.PublishedArchive(f.release().GetSource(), "shop", f.catalog()[version])
 	request.Sweep = f.inventoryHead().GetSweep()
 	return request
 }
@@ -23,9 +23,9 @@ func (f *fixture) fetchArchive(request *pawlv1.ArchiveRequest) *pawlv1.ArchiveHe
 	f.t.Helper()
 	f.updateRequests(func(requests *pawlv1.FetchRequests) { requests.Archives = []*pawlv1.ArchiveRequest{request} })
 	f.await("an archive", func() bool {
-		return bus.Archives.In(f.view, request.GetId()).GetSweep() >= request.GetSweep()
+		return bus.Archives.FromView(f.view, request.GetId()).GetSweep() >= request.GetSweep()
 	})
-	return bus.Archives.In(f.view, request.GetId())
+	return bus.Archives.FromView(f.view, request.GetId())
 }
 
 // pin names the only pinned chart, and returns the id of the list's blob.
@@ -73,23 +73,27 @@ func TestFetchingArchives(t *testing.T) {
 		f.fetchArchive(first)
 		f.fetchArchive(f.archiveRequest("1.0.0"))
 		f.tick(time.Minute)
-		f.await("the deletion", func() bool { return bus.Archives.In(f.view, first.GetId()) == nil })
+		f.await("the deletion", func() bool { return bus.Archives.FromView(f.view, first.GetId()) == nil })
 	})
 	t.Run("an installation keeps a pinned chart on the bus unasked", func(t *testing.T) {
 		f := startInstallation(t)
-		request := source.Pinned(f.archiveRequest("1.0.0"), "1.0.0", "")
+		request := source.PinnedArchive(f.archiveRequest("1.0.0"), "1.0.0", "")
 		f.pin(request)
-		f.await("the pinned chart", func() bool { return bus.Archives.In(f.view, request.GetId()).GetWasPinned() })
-		f.expectChart(bus.Archives.In(f.view, request.GetId()), "1.0.0")
+		f.await("the pinned chart", func() bool {
+			return bus.Archives.FromView(f.view, request.GetId()).GetWasPinned()
+		})
+		f.expectChart(bus.Archives.FromView(f.view, request.GetId()), "1.0.0")
 	})
 	t.Run("a command keeps a pinned chart on disk for when its source drops it", func(t *testing.T) {
 		f := newFixture(t)
 		f.start(singleCommand)
 		f.scan(&pawlv1.ScanRequest{})
-		request := source.Pinned(f.archiveRequest("1.0.0"), "1.0.0", "")
+		request := source.PinnedArchive(f.archiveRequest("1.0.0"), "1.0.0", "")
 		blob := f.pin(request)
-		f.await("the record that the charts are kept", func() bool { return bus.Archives.In(f.view, blob) != nil })
-		if head := bus.Archives.In(f.view, request.GetId()); head != nil {
+		f.await("the record that the charts are kept", func() bool {
+			return bus.Archives.FromView(f.view, blob) != nil
+		})
+		if head := bus.Archives.FromView(f.view, request.GetId()); head != nil {
 			t.Errorf("the chart is on the bus: %v", head)
 		}
 		f.stop()
@@ -97,7 +101,7 @@ func TestFetchingArchives(t *testing.T) {
 		f.charts.publish(t, "1.1.0")
 		f.start(singleCommand)
 		f.scan(&pawlv1.ScanRequest{})
-		request = source.Pinned(source.Written(f.release()), "1.0.0", "")
+		request = source.PinnedArchive(source.WrittenArchive(f.release()), "1.0.0", "")
 		request.Sweep = f.inventoryHead().GetSweep()
 		f.expectChart(f.fetchArchive(request), "1.0.0")
 	})

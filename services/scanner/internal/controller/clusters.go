@@ -27,7 +27,7 @@ func (s *service) observeClusters(ctx context.Context) error {
 			continue
 		}
 		observe := func(ctx context.Context) error { return s.observeCluster(ctx, configured) }
-		running.Go(func() { s.env.Bus.Lead(ctx, "observe."+configured.Name, observe) })
+		running.Go(func() { s.env.Bus.RunAsLeader(ctx, "observe."+configured.Name, observe) })
 	}
 	return nil
 }

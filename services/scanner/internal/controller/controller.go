@@ -65,12 +65,12 @@ func (s *service) serve(ctx context.Context) error {
 			return s.env.Bus.Serve(ctx, bus.ReadHistory, repositoriesAtOnce, s.histories.Run)
 		},
 		func(ctx context.Context) error {
-			s.env.Bus.Lead(ctx, "schedule", func(ctx context.Context) error { return s.newScheduler().run(ctx) })
+			s.env.Bus.RunAsLeader(ctx, "schedule", func(ctx context.Context) error { return s.newScheduler().run(ctx) })
 			return nil
 		},
 		func(ctx context.Context) error {
 			if s.behavior.collectsBlobs {
-				s.env.Bus.Lead(ctx, "tidy", s.env.Bus.Collect)
+				s.env.Bus.RunAsLeader(ctx, "tidy", s.env.Bus.CollectGarbage)
 			}
 			return nil
 		},

@@ -215,7 +215,7 @@ func (f *fixture) start(mode runmode.Mode) {
 	t := f.t
 	t.Helper()
 	log := slog.New(slog.DiscardHandler)
-	options := bus.Options{Durability: bus.Nothing, Replicas: 1, LeaseTTL: time.Minute, IsKeeper: true, Log: log}
+	options := bus.Options{Durability: bus.PersistNothing, Replicas: 1, LeaseTTL: time.Minute, IsOwner: true, Log: log}
 	var err error
 	f.bus, err = bus.Open(t.Context(), natstest.Start(t)(), options)
 	must(t, err)
@@ -224,15 +224,15 @@ func (f *fixture) start(mode runmode.Mode) {
 
 	listener := bufconn.Listen(1 << 20)
 	env := server.Env{
-		Config:    f.config,
-		Mode:      mode,
-		Bus:       f.bus,
-		Clock:     f.clock,
-		Log:       log,
-		Dir:       f.dataDir,
-		Gate:      auth.New(f.config, auth.Options{Log: log}),
-		Listeners: []net.Listener{listener},
-		Started:   func() {},
+		Config:     f.config,
+		Mode:       mode,
+		Bus:        f.bus,
+		Clock:      f.clock,
+		Log:        log,
+		Dir:        f.dataDir,
+		Authorizer: auth.New(f.config, auth.Options{Log: log}),
+		Listeners:  []net.Listener{listener},
+		Started:    func() {},
 	}
 	ctx, cancel := context.WithCancel(t.Context())
 	var running sync.WaitGroup
@@ -268,7 +268,7 @@ func (f *fixture) await(what string, condition func() bool) {
 func (f *fixture) awaitGeneration(generation uint64) {
 	f.t.Helper()
 	isUnanswered := func(need *pawlv1.SourceNeed) bool {
-		return !source.Answers(bus.Sources.In(f.view, need.GetSource().GetId()), need)
+		return !source.Satisfies(bus.Sources.FromView(f.view, need.GetSource().GetId()), need)
 	}
 	f.await("a scan generation", func() bool {
 		head := f.inventoryHead()
@@ -292,7 +292,9 @@ func (f *fixture) scan(request *pawlv1.ScanRequest) {
 	f.awaitGeneration(response.GetSweep())
 }
 
-func (f *fixture) inventoryHead() *pawlv1.InventoryHead { return bus.Inventories.In(f.view, f.id) }
+func (f *fixture) inventoryHead() *pawlv1.InventoryHead {
+	return bus.Inventories.FromView(f.view, f.id)
+}
 
 // release returns the only release of the current inventory.
 func (f *fixture) release() *pawlv1.Release {
@@ -307,7 +309,7 @@ func (f *fixture) release() *pawlv1.Release {
 
 func (f *fixture) sourceHead() *pawlv1.SourceHead {
 	f.t.Helper()
-	return bus.Sources.In(f.view, f.release().GetSource().GetId())
+	return bus.Sources.FromView(f.view, f.release().GetSource().GetId())
 }
 
 // catalog returns the chart's known versions, by version.

@@ -68,11 +68,12 @@ func TestReadingARepository(t *testing.T) {
 		})
 		must(t, err)
 		f.updateRequests(func(requests *pawlv1.FetchRequests) { requests.HistoryBlob = blob })
-		f.await("the history", func() bool { return bus.Histories.In(f.view, f.id) != nil })
-		if answer := bus.Histories.In(f.view, f.id); answer.GetRequestBlob() != blob || answer.GetIncompleteIn() != 0 {
+		f.await("the history", func() bool { return bus.Histories.FromView(f.view, f.id) != nil })
+		answer := bus.Histories.FromView(f.view, f.id)
+		if answer.GetRequestBlob() != blob || answer.GetIncompleteIn() != 0 {
 			t.Errorf("got %v", answer)
 		}
 		must(t, bus.FetchRequests.Delete(t.Context(), f.bus, f.id, 0))
-		f.await("the history's deletion", func() bool { return bus.Histories.In(f.view, f.id) == nil })
+		f.await("the history's deletion", func() bool { return bus.Histories.FromView(f.view, f.id) == nil })
 	})
 }

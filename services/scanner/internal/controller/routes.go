@@ -37,12 +37,12 @@ func (s *service) checkClusters() error {
 		configured := entry.Value
 		isNamed := func(target config.Target) bool { return repository.IsNamedBy(target, configured) }
 		if configured.Repository != "" && !slices.ContainsFunc(s.targets, isNamed) {
-			return s.env.Config.Fault(entry.Line, fmt.Sprintf(
+			return s.env.Config.ErrorAt(entry.Line, fmt.Sprintf(
 				"cluster %s names the repository %q, and there is none", configured.Name, configured.Repository))
 		}
 		if configured.Watch() == pawlv1.Watch_WATCH_ALERTS && s.env.Routes == nil {
 			message := fmt.Sprintf("cluster %s sends alerts, so --http is needed", configured.Name)
-			return s.env.Config.Fault(entry.Line, message)
+			return s.env.Config.ErrorAt(entry.Line, message)
 		}
 	}
 	return nil
@@ -52,7 +52,7 @@ func (s *service) checkClusters() error {
 func (s *service) routeWebhooks(ctx context.Context) error {
 	if s.env.Routes == nil {
 		if hooks := s.env.Config.Webhooks; len(hooks) > 0 && s.behavior.expectsReports {
-			return s.env.Config.Fault(hooks[0].Line, "there are webhooks, so --http is needed")
+			return s.env.Config.ErrorAt(hooks[0].Line, "there are webhooks, so --http is needed")
 		}
 		return nil
 	}
@@ -60,9 +60,9 @@ func (s *service) routeWebhooks(ctx context.Context) error {
 		Targets:    s.targets,
 		FetchedURL: s.fetcher.URL,
 		Needs: func(repositoryID string) []*pawlv1.SourceNeed {
-			return bus.Inventories.In(s.view, repositoryID).GetNeeds()
+			return bus.Inventories.FromView(s.view, repositoryID).GetNeeds()
 		},
-		Sweep: func(ctx context.Context, scan webhook.Sweep) error {
+		StartScan: func(ctx context.Context, scan webhook.ScanRequest) error {
 			covered := scope{allSources: scan.AllSources, sourceIDs: scan.SourceIDs}
 			_, err := s.generations.start(ctx, scan.Targets, covered)
 			return err

@@ -114,7 +114,7 @@ func (s *scheduler) noteClusterContents() bool {
 	hasChanged := false
 	for _, entry := range s.config.Clusters {
 		name := entry.Value.Name
-		blob := bus.Observations.In(s.view, name).GetContentsBlob()
+		blob := bus.Observations.FromView(s.view, name).GetContentsBlob()
 		if s.seenContents[name] != blob {
 			hasChanged = true
 		}
@@ -127,7 +127,7 @@ func (s *scheduler) noteClusterContents() bool {
 func (s *scheduler) startFullGeneration(ctx context.Context) error {
 	// The generation reads whatever the existing outcomes wrote, so they need no read of their own.
 	for _, id := range bus.Outcomes.IDs(s.view) {
-		s.seenOutcomes[id] = bus.Outcomes.In(s.view, id)
+		s.seenOutcomes[id] = bus.Outcomes.FromView(s.view, id)
 	}
 	s.archiveQueue.Reset()
 	s.historyQueue.Reset()
@@ -153,7 +153,7 @@ func (s *scheduler) queueJobs(ctx context.Context) error {
 // rereadAfterOutcome reads a repository again if a new outcome shows that its inventory is out of date.
 func (s *scheduler) rereadAfterOutcome(ctx context.Context, target config.Target) error {
 	id := target.Repository.GetId()
-	outcome := bus.Outcomes.In(s.view, id)
+	outcome := bus.Outcomes.FromView(s.view, id)
 	isNew := outcome != s.seenOutcomes[id]
 	s.seenOutcomes[id] = outcome
 	if !isNew || !s.needsReread(outcome) {
@@ -177,7 +177,7 @@ func (s *scheduler) needsReread(outcome *pawlv1.Outcome) bool {
 // of that work unfinished.
 func (s *scheduler) rereadAfterReconciliation(ctx context.Context, target config.Target) error {
 	id := target.Repository.GetId()
-	reconciliation := bus.PullRequests.In(s.view, id).GetReconciliation()
+	reconciliation := bus.PullRequests.FromView(s.view, id).GetReconciliation()
 	roundID := reconciliation.GetRound().GetId()
 	isNew := roundID != s.seenReconciliations[id]
 	s.seenReconciliations[id] = roundID
@@ -190,7 +190,7 @@ func (s *scheduler) rereadAfterReconciliation(ctx context.Context, target config
 // reread starts a generation for one repository, without its sources. It continues the trace of the last generation,
 // so that the trace reaches the push even if the first change was stale.
 func (s *scheduler) reread(ctx context.Context, target config.Target) error {
-	trace := bus.Inventories.In(s.view, target.Repository.GetId()).GetTrace()
+	trace := bus.Inventories.FromView(s.view, target.Repository.GetId()).GetTrace()
 	_, err := s.generations.start(telemetry.Resume(ctx, trace), []config.Target{target}, scope{})
 	return err
 }

@@ -11,7 +11,9 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/bus"
 )
 
-func (f *fixture) requestedScans() *pawlv1.RequestedScans { return bus.RequestedScans.In(f.view, f.id) }
+func (f *fixture) requestedScans() *pawlv1.RequestedScans {
+	return bus.RequestedScans.FromView(f.view, f.id)
+}
 
 func TestScheduling(t *testing.T) {
 	t.Parallel()

@@ -83,7 +83,7 @@ func (x *index) save(dir cache.Dir, name string) error {
 func (x *index) listCommits(ctx context.Context, repo *gitlog.Reader, tip string) ([]*commit, bool, error) {
 	cached := make(map[string]*commit, len(x.Commits))
 	for _, c := range x.Commits {
-		if !c.IsMerge || x.Branch == repo.Name() {
+		if !c.IsMerge || x.Branch == repo.BranchName() {
 			cached[c.Hash] = c
 		}
 	}
@@ -109,7 +109,7 @@ func (x *index) listCommits(ctx context.Context, repo *gitlog.Reader, tip string
 	}
 	slices.Reverse(commits)
 	x.Commits = slices.Clone(commits)
-	x.Branch = repo.Name()
+	x.Branch = repo.BranchName()
 
 	// In a shallow repository the oldest commit counts as adding every file. That must not be cached, because the
 	// repository may be deepened later, so the caller gets a copy of that commit.
@@ -154,7 +154,7 @@ func readParent(repo *gitlog.Reader, child *commit) (*commit, error) {
 		Store:   trailers.Store,
 		IsMerge: len(raw.Parents) > 1,
 	}
-	parent.Tree, err = repo.Fleet(parent.Root, parent.Folder)
+	parent.Tree, err = repo.FleetTree(parent.Root, parent.Folder)
 	if err != nil || parent.Tree != "" || child.Tree == "" {
 		return parent, err
 	}
@@ -164,7 +164,7 @@ func readParent(repo *gitlog.Reader, child *commit) (*commit, error) {
 	if err != nil {
 		return nil, err
 	}
-	parent.Tree, err = repo.Fleet(parent.Root, parent.Folder)
+	parent.Tree, err = repo.FleetTree(parent.Root, parent.Folder)
 	return parent, err
 }
 

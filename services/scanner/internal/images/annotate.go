@@ -91,7 +91,7 @@ func (a *annotator) report(p *pawlv1.Problem) { a.result.problems = append(a.res
 
 // assign gives an annotation that names an image to each image that has the name.
 func (a *annotator) assign(annotation *pawlv1.Annotation, meaning policy.Meaning) {
-	if meaning.IsLegacy && a.automated == nil {
+	if meaning.IsFluxV1 && a.automated == nil {
 		a.report(a.notAutomated(annotation))
 	}
 	named := a.tree.imagesNamed(meaning)
@@ -125,7 +125,7 @@ func (a *annotator) annotate(image *Image) *AnnotatedImage {
 	var ignoredFilter *pawlv1.Problem
 	for _, annotation := range a.naming[image] {
 		switch {
-		case !policy.MeaningOf(annotation.GetKey()).IsLegacy:
+		case !policy.MeaningOf(annotation.GetKey()).IsFluxV1:
 			pawlAnnotations = append(pawlAnnotations, annotation)
 		case isAutomated:
 			fluxV1Filters = append(fluxV1Filters, annotation)
@@ -211,7 +211,7 @@ func (a *annotator) checkUnfiltered(image *AnnotatedImage) *pawlv1.Problem {
 func (a *annotator) adviseOnFluxV1() {
 	for _, annotation := range a.annotations {
 		meaning := policy.MeaningOf(annotation.GetKey())
-		if !meaning.IsLegacy || meaning.Key == "" || policy.Check(annotation) != nil {
+		if !meaning.IsFluxV1 || meaning.Key == "" || policy.Check(annotation) != nil {
 			continue
 		}
 		isCovered := func(image *AnnotatedImage) bool { return slices.Contains(image.Annotations, annotation) }

@@ -37,7 +37,7 @@ func mappingsByName(annotations []*pawlv1.Annotation) map[string]mapping {
 			mappings[meaning.Image] = mapping{}
 		}
 		earlier := mappings[meaning.Image][meaning.Key]
-		if earlier == nil || !meaning.IsLegacy || policy.MeaningOf(earlier.GetKey()).IsLegacy {
+		if earlier == nil || !meaning.IsFluxV1 || policy.MeaningOf(earlier.GetKey()).IsFluxV1 {
 			mappings[meaning.Image][meaning.Key] = annotation
 		}
 	}
@@ -65,7 +65,7 @@ func (a *annotator) applyMapping(name string, m mapping) *pawlv1.Problem {
 		return invalid
 	}
 	scanned := t.scannedImage(name, fields)
-	if policy.MeaningOf(m.first().GetKey()).IsLegacy && fields.repository.Node == nil {
+	if policy.MeaningOf(m.first().GetKey()).IsFluxV1 && fields.repository.Node == nil {
 		var foundAt yamltree.Path
 		if scanned != nil {
 			foundAt = scanned.repositoryField.Path
@@ -148,7 +148,7 @@ func (t *Tree) imageFromMapping(name string, fields mappedFields) (*Image, error
 	switch {
 	case repository.Node == nil:
 		t.needsDefaults = true
-		missing := policy.Meaning{Key: policy.KeyRepositoryPath, Image: name}.Spell()
+		missing := policy.Meaning{Key: policy.KeyRepositoryPath, Image: name}.FormatKey()
 		//nolint:staticcheck // Pawl is a name
 		return nil, fmt.Errorf("Pawl cannot tell which repository this is for; give its values path in %s", missing)
 	case !isRepository(repositoryName):
@@ -199,7 +199,7 @@ func (t *Tree) describeBadPath(annotation *pawlv1.Annotation, found *yamltree.No
 	if looksLikePolicy(written) {
 		meaning := policy.MeaningOf(annotation.GetKey())
 		meaning.Key = policy.KeyImages
-		return fmt.Sprintf("it takes a values path, and %q is a policy; that goes in %s", written, meaning.Spell())
+		return fmt.Sprintf("it takes a values path, and %q is a policy; that goes in %s", written, meaning.FormatKey())
 	}
 	if found != nil {
 		return fmt.Sprintf("%s is not a single string; name the field below it", written)

@@ -22,7 +22,7 @@ func (t *Tree) imagesNamed(meaning policy.Meaning) []*Image {
 	byRepository := func(image *Image) bool { return image.repositoryEndsWith(meaning.Image) }
 	byAlias := func(image *Image) bool { return image.alias == meaning.Image }
 	matchers := []func(*Image) bool{byMapping, byRepository, byAlias}
-	if meaning.IsLegacy {
+	if meaning.IsFluxV1 {
 		matchers = []func(*Image) bool{byMapping, byAlias, byRepository}
 	}
 	for _, matches := range matchers {
@@ -83,7 +83,7 @@ func checkUnambiguous(annotation *pawlv1.Annotation, meaning policy.Meaning, nam
 	}
 	segments := strings.Split(repositories[0], "/")
 	lastTwo := segments[max(len(segments)-2, 0):]
-	example := policy.Meaning{Key: meaning.Key, Image: strings.Join(lastTwo, ".")}.Spell()
+	example := policy.Meaning{Key: meaning.Key, Image: strings.Join(lastTwo, ".")}.FormatKey()
 	message := fmt.Sprintf("%s is ambiguous: it fits %s; give more of the name, with dots for slashes, as in %s",
 		annotation.GetKey(), text.List(repositories, 4), example)
 	return problem.Error(annotation.GetLocation(), message)
@@ -107,6 +107,6 @@ func (t *Tree) describeUnmatched(annotation *pawlv1.Annotation, meaning policy.M
 	if t.IsObject {
 		return message + ", as this object has none"
 	}
-	tagPathKey := policy.Meaning{Key: policy.KeyTagPath, Image: meaning.Image}.Spell()
+	tagPathKey := policy.Meaning{Key: policy.KeyTagPath, Image: meaning.Image}.FormatKey()
 	return fmt.Sprintf("%s, as the values set none; set its tag there, or give its path in %s", message, tagPathKey)
 }

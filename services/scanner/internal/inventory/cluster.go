@@ -33,7 +33,7 @@ func (b *builder) describeClusters() []*pawlv1.Cluster {
 	for _, name := range b.listedClusters() {
 		cluster := b.newCluster(name)
 		cluster.Incomplete = losses[name]
-		for _, described := range b.policy.Describing(name) {
+		for _, described := range b.policy.ClusterEntries(name) {
 			cluster.KubeVersion = cmp.Or(described.KubeVersion, cluster.GetKubeVersion())
 		}
 		if i := slices.IndexFunc(b.fleet.Clusters, func(c *flux.Cluster) bool { return c.Name == name }); i >= 0 {

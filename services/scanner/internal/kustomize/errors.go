@@ -70,11 +70,12 @@ func (p *plan) translateError(err error) failure {
 	if found := duplicateID.FindStringSubmatch(message); found != nil {
 		kind := found[1]
 		name := found[2]
-		failed.problem = problem.Loss(at, "a duplicate: this adds "+kind+" "+name+", which the build has already")
+		failed.problem = problem.ErrorHidingPins(at,
+			"a duplicate: this adds "+kind+" "+name+", which the build has already")
 		failed.duplicates = duplicates{{kind: kind, name: name, problem: failed.problem}}
 		return failed
 	}
-	failed.problem = problem.Loss(at, "kustomize cannot build this: "+strings.TrimSpace(message))
+	failed.problem = problem.ErrorHidingPins(at, "kustomize cannot build this: "+strings.TrimSpace(message))
 	return failed
 }
 

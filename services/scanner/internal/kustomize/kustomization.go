@@ -34,7 +34,8 @@ var unknownField = regexp.MustCompile(`unknown field "([^"]*)"`)
 func parseKustomization(view *origin.View, file *origin.File) kustomizationFile {
 	manifest := file.Manifest()
 	if manifest.Problem != nil {
-		return kustomizationFile{problem: problem.Loss(manifest.Problem.GetLocation(), manifest.Problem.GetMessage())}
+		invalid := problem.ErrorHidingPins(manifest.Problem.GetLocation(), manifest.Problem.GetMessage())
+		return kustomizationFile{problem: invalid}
 	}
 	var parsed kustomizationFile
 	if len(manifest.Documents) > 0 {
@@ -45,11 +46,11 @@ func parseKustomization(view *origin.View, file *origin.File) kustomizationFile 
 		if found := unknownField.FindStringSubmatch(err.Error()); found != nil {
 			at = cmp.Or(view.Locate(parsed.node.Field(found[1])), at)
 		}
-		parsed.problem = problem.Loss(at, strings.Replace(err.Error(), "json: ", "", 1))
+		parsed.problem = problem.ErrorHidingPins(at, strings.Replace(err.Error(), "json: ", "", 1))
 		return parsed
 	}
 	if violations := parsed.spec.EnforceFields(); len(violations) > 0 {
-		parsed.problem = problem.Loss(at, "invalid Kustomization: "+violations[0])
+		parsed.problem = problem.ErrorHidingPins(at, "invalid Kustomization: "+violations[0])
 	}
 	return parsed
 }
@@ -89,7 +90,7 @@ func (p *plan) readKustomization(f *folder) kustomizationFile {
 		if err != nil {
 			message = "it " + err.Error()
 		}
-		p.reportMissingObjects(problem.Loss(f.at, message))
+		p.reportMissingObjects(problem.ErrorHidingPins(f.at, message))
 		return kustomizationFile{}
 	}
 	f.file = file
@@ -100,7 +101,7 @@ func (p *plan) readKustomization(f *folder) kustomizationFile {
 		return parseKustomization(p.view, file)
 	})
 	if len(names) > 1 {
-		parsed.problem = problem.Loss(f.at, "kustomize refuses a folder that also has "+path.Base(names[1]))
+		parsed.problem = problem.ErrorHidingPins(f.at, "kustomize refuses a folder that also has "+path.Base(names[1]))
 	}
 	if parsed.problem != nil {
 		return p.skipKustomization(f, parsed.problem)

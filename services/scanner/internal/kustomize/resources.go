@@ -26,7 +26,7 @@ func (p *plan) addResource(f *folder, name string, at *pawlv1.Location) {
 		p.addManifest(f, file, objectsOnly)
 	case !p.hasKustomization(resolved):
 		message := fmt.Sprintf("resource %s is a folder without a kustomization.yaml", name)
-		p.reportMissingObjects(problem.Loss(at, message))
+		p.reportMissingObjects(problem.ErrorHidingPins(at, message))
 	default:
 		p.addSubfolder(f, resolved, at)
 	}
@@ -65,7 +65,7 @@ func (p *plan) reserveSize(f, child *folder, at *pawlv1.Location) bool {
 	f.unlisted = append(f.unlisted, child)
 	if p.tooLarge == nil {
 		message := fmt.Sprintf("with %s the build is above the limit of %d objects and folders", child.dir, maxSize)
-		p.tooLarge = problem.Loss(at, message)
+		p.tooLarge = problem.ErrorHidingPins(at, message)
 		p.report(p.tooLarge)
 	}
 	return false

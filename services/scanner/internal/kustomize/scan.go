@@ -25,7 +25,7 @@ func (p *plan) generateKustomization(dir string) *folder {
 		case !p.isForFlux() && isLinkOrSubmodule && !isOnlyUsablePath:
 			p.scanEntry(f, name)
 		case err != nil:
-			p.reportMissingObjects(problem.Loss(p.request.At, fmt.Sprintf("path %s %v", name, err)))
+			p.reportMissingObjects(problem.ErrorHidingPins(p.request.At, fmt.Sprintf("path %s %v", name, err)))
 		case file != nil:
 			p.addScannedFile(f, file)
 		default:

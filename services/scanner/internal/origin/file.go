@@ -62,7 +62,7 @@ func (f *File) ErrAsProblem() *pawlv1.Problem {
 	at := problem.At(f.Path, 1)
 	message := "passed over: " + f.Err.Error()
 	if f.IsUnreadable() {
-		return problem.Loss(at, message)
+		return problem.ErrorHidingPins(at, message)
 	}
 	return problem.Warning(at, message)
 }

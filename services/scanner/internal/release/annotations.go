@@ -33,7 +33,7 @@ func misplacedAnnotations(o *flux.Object) []*pawlv1.Annotation {
 	add := func(where string, keys *yamltree.Node) {
 		for _, key := range keys.Keys() {
 			meaning := policy.MeaningOf(key)
-			if meaning.Key != "" && !meaning.IsLegacy && o.Get("metadata", "annotations", key) == nil {
+			if meaning.Key != "" && !meaning.IsFluxV1 && o.Get("metadata", "annotations", key) == nil {
 				found = append(found, &pawlv1.Annotation{Key: key, Location: o.At(keys.Field(key)), Misplaced: where})
 			}
 		}

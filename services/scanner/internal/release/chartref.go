@@ -44,7 +44,7 @@ func (r *Release) ChartRef() (*ChartRef, error) {
 	case flux.IsUnknown(r.Version) || flux.IsUnknown(r.Digest):
 		return nil, errors.New("its version is unknown")
 	}
-	return &ChartRef{Packaged: source.Written(r.Message)}, nil
+	return &ChartRef{Packaged: source.WrittenArchive(r.Message)}, nil
 }
 
 // ChartIdentity is equal for releases that use the same chart, whatever its version.

@@ -41,7 +41,7 @@ func (s *Set) observedClusters(ctx context.Context, target config.Target) (map[s
 	observed := map[string]inventory.Observed{}
 	for _, cluster := range s.Clusters {
 		if cluster.Watch() == pawlv1.Watch_WATCH_DIRECT {
-			hasReported := func() bool { return bus.Observations.In(s.View, cluster.Name) != nil }
+			hasReported := func() bool { return bus.Observations.FromView(s.View, cluster.Name) != nil }
 			_ = s.View.Await(waiting, hasReported) // a slow cluster joins a later round
 		}
 		head, err := bus.Observations.Get(ctx, s.Bus, cluster.Name)

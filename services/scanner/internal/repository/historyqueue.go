@@ -36,7 +36,7 @@ func (q *HistoryQueue) Reset() { clear(q.queued) }
 // requester is gone.
 func (q *HistoryQueue) Update(ctx context.Context) error {
 	requesters := slices.DeleteFunc(bus.FetchRequests.IDs(q.view), func(id string) bool {
-		return bus.FetchRequests.In(q.view, id).GetHistoryBlob() == ""
+		return bus.FetchRequests.FromView(q.view, id).GetHistoryBlob() == ""
 	})
 	maps.DeleteFunc(q.queued, func(id string, _ historyAttempt) bool { return !slices.Contains(requesters, id) })
 	for _, requester := range requesters {
@@ -48,9 +48,9 @@ func (q *HistoryQueue) Update(ctx context.Context) error {
 }
 
 func (q *HistoryQueue) queueIfUnanswered(ctx context.Context, requester string) error {
-	requests := bus.FetchRequests.In(q.view, requester)
-	head := bus.Histories.In(q.view, requester)
-	latest := bus.Inventories.In(q.view, head.GetRepositoryId())
+	requests := bus.FetchRequests.FromView(q.view, requester)
+	head := bus.Histories.FromView(q.view, requester)
+	latest := bus.Inventories.FromView(q.view, head.GetRepositoryId())
 	if isAnswered(requests.GetHistoryBlob(), head, latest) {
 		delete(q.queued, requester)
 		return nil
@@ -72,7 +72,7 @@ func (q *HistoryQueue) queueIfUnanswered(ctx context.Context, requester string) 
 
 func (q *HistoryQueue) pruneAnswers(ctx context.Context) error {
 	for _, requester := range bus.Histories.IDs(q.view) {
-		if bus.FetchRequests.In(q.view, requester) != nil {
+		if bus.FetchRequests.FromView(q.view, requester) != nil {
 			continue
 		}
 		// The view lags, so the answer may be gone already. Deleting it again would change the view, which calls

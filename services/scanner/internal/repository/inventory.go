@@ -40,7 +40,7 @@ func (j *InventoryJob) Run(ctx context.Context, repositoryID string) error {
 	if !isConfigured {
 		return nil
 	}
-	telemetry.Note(ctx, telemetry.Repository.String(target.Repository.GetName()))
+	telemetry.SetAttributes(ctx, telemetry.Repository.String(target.Repository.GetName()))
 	requested, err := bus.RequestedScans.Get(ctx, j.Bus, repositoryID)
 	if err != nil {
 		return err
@@ -64,7 +64,7 @@ func (j *InventoryJob) Run(ctx context.Context, repositoryID string) error {
 func (j *InventoryJob) queueScans(ctx context.Context, needs []*pawlv1.SourceNeed) error {
 	for _, need := range needs {
 		sourceID := need.GetSource().GetId()
-		if source.Answers(bus.Sources.In(j.View, sourceID), need) {
+		if source.Satisfies(bus.Sources.FromView(j.View, sourceID), need) {
 			continue
 		}
 		if err := j.Bus.Enqueue(ctx, bus.ScanSource, sourceID); err != nil {
@@ -111,7 +111,7 @@ func (j *InventoryJob) read(
 		Repository: target.Repository,
 		Sweep:      requested.GetSweep(),
 		Forced:     requested.GetForced(),
-		Trace:      telemetry.Parent(ctx),
+		Trace:      telemetry.TraceParent(ctx),
 	}
 	if requested.GetForced() > previous.GetForced() {
 		j.OnForcedScan()
@@ -148,7 +148,7 @@ func (j *InventoryJob) recordFailure(ctx context.Context, head, previous *pawlv1
 	head.Needs = previous.GetNeeds()
 	head.ChartBlobs = previous.GetChartBlobs()
 	head.Error = text.Line(err.Error())
-	telemetry.Fail(ctx, err.Error())
+	telemetry.MarkFailed(ctx, err.Error())
 	if head.GetError() != previous.GetError() {
 		j.Log.WarnContext(ctx, "cannot read the repository",
 			"repository", head.GetRepository().GetName(), "error", head.GetError())

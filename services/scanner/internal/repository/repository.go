@@ -79,7 +79,7 @@ func NeededSources(view *bus.View, targets []config.Target) []*pawlv1.Source {
 	var sources []*pawlv1.Source
 	isListed := map[string]bool{}
 	for _, target := range targets {
-		for _, need := range bus.Inventories.In(view, target.Repository.GetId()).GetNeeds() {
+		for _, need := range bus.Inventories.FromView(view, target.Repository.GetId()).GetNeeds() {
 			if id := need.GetSource().GetId(); !isListed[id] {
 				isListed[id] = true
 				sources = append(sources, need.GetSource())

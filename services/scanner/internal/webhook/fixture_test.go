@@ -71,7 +71,7 @@ func newFixture(t *testing.T) *fixture {
 		FetchedURL: func(s *pawlv1.Source) string {
 			return strings.Replace(s.GetAddress(), "docker.io", "harbor.example/hub", 1)
 		},
-		Sweep: f.recordScan,
+		StartScan: f.recordScan,
 	})
 	return f
 }
@@ -80,7 +80,7 @@ func (f *fixture) addWebhook(webhook config.Webhook) {
 	f.config.Webhooks = append(f.config.Webhooks, strictyaml.At[config.Webhook]{Value: webhook})
 }
 
-func (f *fixture) recordScan(_ context.Context, scan Sweep) error {
+func (f *fixture) recordScan(_ context.Context, scan ScanRequest) error {
 	if len(f.failure) > 0 {
 		return <-f.failure
 	}

@@ -23,12 +23,12 @@ type Fleet struct {
 	Needs func(repositoryID string) []*pawlv1.SourceNeed
 	// FetchedURL returns a source's address after mirrors are applied.
 	FetchedURL func(*pawlv1.Source) string
-	// Sweep starts a scan.
-	Sweep func(context.Context, Sweep) error
+	// StartScan starts a scan.
+	StartScan func(context.Context, ScanRequest) error
 }
 
-// Sweep is a request to scan repositories, and some or all of their sources.
-type Sweep struct {
+// ScanRequest is a request to scan repositories, and some or all of their sources.
+type ScanRequest struct {
 	Targets    []config.Target
 	SourceIDs  []string
 	AllSources bool
@@ -137,12 +137,12 @@ func (f Fleet) startScans(ctx context.Context, subjects []subject) error {
 		}
 	}
 	var errs []error
-	for _, scan := range []Sweep{
+	for _, scan := range []ScanRequest{
 		{Targets: f.targetsOf(full), AllSources: true},
 		{Targets: f.targetsOf(partial), SourceIDs: lists.Set(sourceIDs)},
 	} {
 		if len(scan.Targets) > 0 {
-			errs = append(errs, f.Sweep(ctx, scan))
+			errs = append(errs, f.StartScan(ctx, scan))
 		}
 	}
 	return errors.Join(errs...)

@@ -105,7 +105,7 @@ func (h *Handler) handle(r *http.Request) (*reply, int, error) {
 			errors.New("the credential is missing or wrong, or no webhook has that name")
 	}
 	callerTrace := r.Header.Get(telemetry.Header)
-	ctx, span := h.env.Telemetry.Answer(ctx, "webhook", callerTrace, attribute.String("webhook", webhook.Name))
+	ctx, span := h.env.Telemetry.StartServerSpan(ctx, "webhook", callerTrace, attribute.String("webhook", webhook.Name))
 	defer span.End()
 	selected, err := sender.read(h.fleet, d)
 	if err != nil {
@@ -116,7 +116,7 @@ func (h *Handler) handle(r *http.Request) (*reply, int, error) {
 	if len(selected.subjects) == 0 {
 		return answer, http.StatusOK, nil
 	}
-	if err := h.debouncer.trigger(telemetry.Parent(ctx), selected.subjects); err != nil {
+	if err := h.debouncer.trigger(telemetry.TraceParent(ctx), selected.subjects); err != nil {
 		return nil, http.StatusServiceUnavailable, errors.New("the scan could not be started; Pawl keeps trying")
 	}
 	h.env.Log.InfoContext(ctx, "took a webhook",

@@ -11,8 +11,8 @@ import (
 	"github.com/pawl-dev/pawl/tools/lab/internal/world"
 )
 
-// Text returns the string at a path in an object's spec, or "".
-func Text(o Object, keys ...string) string {
+// SpecString returns the string at a path in an object's spec, or "".
+func SpecString(o Object, keys ...string) string {
 	text, _, _ := unstructured.NestedString(o.Object, append([]string{"spec"}, keys...)...)
 	return text
 }
@@ -32,7 +32,7 @@ func Build(t *testing.T, dir, entry string) []Object {
 	// The list grows while the loop runs.
 	for i := 0; i < len(objects); i++ {
 		o := objects[i]
-		if o.GetKind() == "Kustomization" && path.Clean(Text(o, "path")) != entry {
+		if o.GetKind() == "Kustomization" && path.Clean(SpecString(o, "path")) != entry {
 			objects = append(objects, buildKustomization(t, flux, dir, o)...)
 		}
 	}
@@ -49,7 +49,7 @@ func buildKustomization(t *testing.T, flux, dir string, kustomization Object) []
 	result := world.Run(t, dir, flux, "build", "kustomization", kustomization.GetName(),
 		"--namespace", kustomization.GetNamespace(),
 		"--dry-run",
-		"--path", filepath.Join(dir, path.Clean("/"+Text(kustomization, "path"))),
+		"--path", filepath.Join(dir, path.Clean("/"+SpecString(kustomization, "path"))),
 		"--kustomization-file", filepath.Join(scratch, "kustomization.json"),
 	)
 	if result.Code != 0 {

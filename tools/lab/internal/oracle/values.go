@@ -99,8 +99,8 @@ func mergeStringData(secret *corev1.Secret) *corev1.Secret {
 	return secret
 }
 
-// Normal reformats JSON so that equal values give equal text, with one line for each leaf.
-func Normal(t *testing.T, encoded []byte) string {
+// NormalizeJSON reformats JSON so that equal values give equal text, with one line for each leaf.
+func NormalizeJSON(t *testing.T, encoded []byte) string {
 	t.Helper()
 	var values chartValues
 	world.Must(t, json.Unmarshal(encoded, &values))

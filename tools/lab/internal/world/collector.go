@@ -28,8 +28,8 @@ type Collector struct {
 // Span is a span that the collector has received.
 type Span struct {
 	Trace, ID, Parent, Service, Name string
-	// Whole is the entire span as text, attributes included.
-	Whole string
+	// Text is the entire span as text, attributes included.
+	Text string
 }
 
 // NewCollector starts an empty collector.
@@ -112,7 +112,7 @@ func (c *Collector) addSpans(request *tracev1.ExportTraceServiceRequest) {
 					Parent:  hex.EncodeToString(span.GetParentSpanId()),
 					Service: service,
 					Name:    span.GetName(),
-					Whole:   span.String(),
+					Text:    span.String(),
 				})
 			}
 		}

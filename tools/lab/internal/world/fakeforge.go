@@ -9,9 +9,9 @@ import (
 	"time"
 )
 
-// StandIn is the part that the fake GitHub and the fake GitLab share: a Remote, and pull requests that are merged by
+// FakeForge is the part that the fake GitHub and the fake GitLab share: a Remote, and pull requests that are merged by
 // real git.
-type StandIn struct {
+type FakeForge struct {
 	*Remote
 	// Token is Pawl's token, for the API and for git.
 	Token string
@@ -55,20 +55,20 @@ type status struct {
 	pipeline int
 }
 
-func newFakeForge(kind string) *StandIn {
-	return &StandIn{kind: kind, Token: rand.Text(), Now: time.Now}
+func newFakeForge(kind string) *FakeForge {
+	return &FakeForge{kind: kind, Token: rand.Text(), Now: time.Now}
 }
 
 // GitURL implements Forge.
-func (s *StandIn) GitURL() string { return s.Address }
+func (s *FakeForge) GitURL() string { return s.Address }
 
-// Entry implements Forge.
-func (s *StandIn) Entry() string {
+// ConfigEntry implements Forge.
+func (s *FakeForge) ConfigEntry() string {
 	return fmt.Sprintf("{url: %q, kind: %s, token: %q}", s.URL, s.kind, s.Token)
 }
 
 // withLock calls do with the lock held and the pull requests up to date with git. An error ends the test.
-func (s *StandIn) withLock(do func() error) {
+func (s *FakeForge) withLock(do func() error) {
 	s.t.Helper()
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
@@ -77,7 +77,7 @@ func (s *StandIn) withLock(do func() error) {
 }
 
 // withPull is withLock for one pull request.
-func (s *StandIn) withPull(number int, do func(*pull) error) {
+func (s *FakeForge) withPull(number int, do func(*pull) error) {
 	s.t.Helper()
 	s.withLock(func() error {
 		if number < 1 || number > len(s.pulls) {
@@ -87,8 +87,8 @@ func (s *StandIn) withPull(number int, do func(*pull) error) {
 	})
 }
 
-// Requests implements Forge. It leaves out unrelated pull requests and pull requests from forks.
-func (s *StandIn) Requests() (requests []PullRequest) {
+// PullRequests implements Forge. It leaves out unrelated pull requests and pull requests from forks.
+func (s *FakeForge) PullRequests() (requests []PullRequest) {
 	s.withLock(func() error {
 		for _, p := range s.pulls {
 			if !p.isUnrelated {
@@ -102,7 +102,7 @@ func (s *StandIn) Requests() (requests []PullRequest) {
 	return requests
 }
 
-func (s *StandIn) checks(p *pull) map[string]Check {
+func (s *FakeForge) checks(p *pull) map[string]Check {
 	checks := map[string]Check{}
 	for _, reported := range s.statuses {
 		if reported.commit == p.Commit {
@@ -113,18 +113,18 @@ func (s *StandIn) checks(p *pull) map[string]Check {
 }
 
 // CommitTo implements Forge.
-func (s *StandIn) CommitTo(branch, subject string, files Files) {
+func (s *FakeForge) CommitTo(branch, subject string, files Files) {
 	s.t.Helper()
 	pushCommit(s.t, s.Dir, branch, subject, files)
 }
 
 // Close implements Forge.
-func (s *StandIn) Close(number int) {
+func (s *FakeForge) Close(number int) {
 	s.withPull(number, func(p *pull) error { return s.transition(p, Open, Closed) })
 }
 
 // Reopen implements Forge. The pull request's branch must still exist.
-func (s *StandIn) Reopen(number int) {
+func (s *FakeForge) Reopen(number int) {
 	s.withPull(number, func(p *pull) error {
 		if s.tips[p.Head] == "" || s.findOpenPull(p.base, p.Head) != nil {
 			return fmt.Errorf("pull request %d cannot be reopened: its branch is gone, or has another one open", number)
@@ -135,7 +135,7 @@ func (s *StandIn) Reopen(number int) {
 }
 
 // Retarget changes a pull request's base branch.
-func (s *StandIn) Retarget(number int, base string) {
+func (s *FakeForge) Retarget(number int, base string) {
 	s.withPull(number, func(p *pull) error {
 		p.base = base
 		return nil
@@ -143,12 +143,12 @@ func (s *StandIn) Retarget(number int, base string) {
 }
 
 // Merge implements Forge.
-func (s *StandIn) Merge(number int, method MergeMethod) {
+func (s *FakeForge) Merge(number int, method MergeMethod) {
 	s.withPull(number, func(p *pull) error { return s.merge(p, method) })
 }
 
 // ProtectMain implements Forge.
-func (s *StandIn) ProtectMain(rules Protection) {
+func (s *FakeForge) ProtectMain(rules Protection) {
 	// Only a push over HTTP sets REMOTE_USER, so the test's own pushes to the directory still pass.
 	const hook = `#!/bin/sh
 if [ -n "$REMOTE_USER" ] && grep -q ' refs/heads/main$'; then
@@ -162,8 +162,8 @@ fi
 	})
 }
 
-// Crowd adds other people's pull requests into main. They have no commits.
-func (s *StandIn) Crowd(count int, state PullRequestState) {
+// AddUnrelatedPullRequests adds other people's pull requests into main. They have no commits.
+func (s *FakeForge) AddUnrelatedPullRequests(count int, state PullRequestState) {
 	s.withLock(func() error {
 		for range count {
 			p := s.addPull("main", fmt.Sprint("topic-", s.nextSequence()), "Something else", "")
@@ -175,9 +175,9 @@ func (s *StandIn) Crowd(count int, state PullRequestState) {
 	})
 }
 
-// Fork adds an open pull request into main from a stranger's fork.
+// AddForkPullRequest adds an open pull request into main from a stranger's fork.
 // Its branch may be named like a branch of Pawl's.
-func (s *StandIn) Fork(head, title, body string) {
+func (s *FakeForge) AddForkPullRequest(head, title, body string) {
 	s.withLock(func() error {
 		p := s.addPull("main", head, title, body)
 		p.isUnrelated = true
@@ -186,8 +186,8 @@ func (s *StandIn) Fork(head, title, body string) {
 	})
 }
 
-// LimitUntil makes the API answer that the rate limit is exceeded, until Now reaches end.
-func (s *StandIn) LimitUntil(end time.Time) {
+// RateLimitUntil makes the API answer that the rate limit is exceeded, until Now reaches end.
+func (s *FakeForge) RateLimitUntil(end time.Time) {
 	s.withLock(func() error {
 		s.rateLimitEnd = end
 		return nil
@@ -196,7 +196,7 @@ func (s *StandIn) LimitUntil(end time.Time) {
 
 // Restore fills a forge that was created with no files. The branches come from a git bundle. The pull requests are
 // those that another forge listed, oldest first.
-func (s *StandIn) Restore(bundle string, requests []PullRequest) {
+func (s *FakeForge) Restore(bundle string, requests []PullRequest) {
 	s.t.Helper()
 	s.Git("fetch", "--quiet", bundle, "refs/heads/*:refs/heads/*")
 	s.withLock(func() error {
@@ -207,12 +207,12 @@ func (s *StandIn) Restore(bundle string, requests []PullRequest) {
 	})
 }
 
-func (s *StandIn) nextSequence() int {
+func (s *FakeForge) nextSequence() int {
 	s.sequence++
 	return s.sequence
 }
 
-func (s *StandIn) addPull(base, head, title, body string) *pull {
+func (s *FakeForge) addPull(base, head, title, body string) *pull {
 	p := &pull{base: base, updated: s.nextSequence()}
 	p.PullRequest = PullRequest{
 		Number: len(s.pulls) + 1,
@@ -226,7 +226,7 @@ func (s *StandIn) addPull(base, head, title, body string) *pull {
 	return p
 }
 
-func (s *StandIn) transition(p *pull, from, to PullRequestState) error {
+func (s *FakeForge) transition(p *pull, from, to PullRequestState) error {
 	if p.State != from {
 		return fmt.Errorf("pull request %d is %s", p.Number, p.State)
 	}
@@ -235,7 +235,7 @@ func (s *StandIn) transition(p *pull, from, to PullRequestState) error {
 	return nil
 }
 
-func (s *StandIn) findOpenPull(base, head string) *pull {
+func (s *FakeForge) findOpenPull(base, head string) *pull {
 	for _, p := range s.pulls {
 		if p.State == Open && p.base == base && p.Head == head && !p.isFork {
 			return p
@@ -245,7 +245,7 @@ func (s *StandIn) findOpenPull(base, head string) *pull {
 }
 
 // filterPulls returns the pull requests that match, newest first. With byUpdate, the last updated comes first.
-func (s *StandIn) filterPulls(byUpdate bool, matches func(*pull) bool) []*pull {
+func (s *FakeForge) filterPulls(byUpdate bool, matches func(*pull) bool) []*pull {
 	found := filter(s.pulls, matches)
 	slices.Reverse(found)
 	if byUpdate {
@@ -255,7 +255,7 @@ func (s *StandIn) filterPulls(byUpdate bool, matches func(*pull) bool) []*pull {
 }
 
 // recordStatus stores a status. It replaces any earlier status of the same commit, name, kind and pipeline.
-func (s *StandIn) recordStatus(fresh status) *status {
+func (s *FakeForge) recordStatus(fresh status) *status {
 	s.statuses = slices.DeleteFunc(s.statuses, func(old *status) bool {
 		isSameCheck := old.commit == fresh.commit && strings.EqualFold(old.name, fresh.name)
 		isSameReporter := old.isCI == fresh.isCI && old.pipeline == fresh.pipeline

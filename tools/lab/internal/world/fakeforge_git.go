@@ -8,10 +8,10 @@ import (
 	"time"
 )
 
-func (s *StandIn) git(args ...string) (string, error) { return tryGit("", s.Dir, args...) }
+func (s *FakeForge) git(args ...string) (string, error) { return tryGit("", s.Dir, args...) }
 
 // syncWithGit reads the branches, and updates, closes or marks as merged the open pull requests that pushes affected.
-func (s *StandIn) syncWithGit() error {
+func (s *FakeForge) syncWithGit() error {
 	listing, err := s.git("for-each-ref", "--format=%(refname:lstrip=2) %(objectname)", "refs/heads")
 	if err != nil {
 		return err
@@ -46,19 +46,19 @@ func (s *StandIn) syncWithGit() error {
 	return nil
 }
 
-func (s *StandIn) hasAncestor(descendant, ancestor string) bool {
+func (s *FakeForge) hasAncestor(descendant, ancestor string) bool {
 	_, err := s.git("merge-base", "--is-ancestor", ancestor, descendant)
 	return err == nil
 }
 
-func (s *StandIn) hasCommit(commit string) bool { return s.hasAncestor(commit, commit) }
+func (s *FakeForge) hasCommit(commit string) bool { return s.hasAncestor(commit, commit) }
 
-func (s *StandIn) conflicts(p *pull) bool {
+func (s *FakeForge) conflicts(p *pull) bool {
 	_, err := s.git("merge-tree", "--write-tree", s.tips[p.base], p.Commit)
 	return err != nil
 }
 
-func (s *StandIn) needsRebase(p *pull) bool {
+func (s *FakeForge) needsRebase(p *pull) bool {
 	return s.protection.UpToDate && !s.hasAncestor(p.Commit, s.tips[p.base])
 }
 
@@ -79,7 +79,7 @@ func mergeCommands(p *pull, method MergeMethod) [][]string {
 }
 
 // merge merges a pull request with real git. It does not delete the pull request's branch.
-func (s *StandIn) merge(p *pull, method MergeMethod) error {
+func (s *FakeForge) merge(p *pull, method MergeMethod) error {
 	merge := mergeCommands(p, method)
 	if merge == nil || p.State != Open {
 		return fmt.Errorf("pull request %d is %s, and cannot be merged by %q", p.Number, p.State, method)

@@ -35,7 +35,7 @@ type authorizer func(token string, writes bool) int
 func messageReply(status int, message string) reply { return reply{status, object{"message": message}} }
 
 // serve creates the repository, and starts one server for both git and the API.
-func (s *StandIn) serve(t T, files Files, api http.Handler, authorize authorizer) {
+func (s *FakeForge) serve(t T, files Files, api http.Handler, authorize authorizer) {
 	s.Remote = newRemote(t, files, func(git http.Handler) *Server {
 		git = http.StripPrefix("/"+path.Dir(ForgeProject), git)
 		routes := http.NewServeMux()
@@ -47,7 +47,7 @@ func (s *StandIn) serve(t T, files Files, api http.Handler, authorize authorizer
 }
 
 // requireGitLogin passes a request on to git only if its password is a token that authorize accepts.
-func (s *StandIn) requireGitLogin(git http.Handler, authorize authorizer) http.HandlerFunc {
+func (s *FakeForge) requireGitLogin(git http.Handler, authorize authorizer) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		_, token, _ := r.BasicAuth()
 		isPush := strings.Contains(r.URL.String(), "git-receive-pack")
@@ -64,7 +64,7 @@ func (s *StandIn) requireGitLogin(git http.Handler, authorize authorizer) http.H
 }
 
 // handler calls an endpoint with the lock held and the pull requests up to date with git.
-func (s *StandIn) handler(answer endpoint) http.HandlerFunc {
+func (s *FakeForge) handler(answer endpoint) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		s.mutex.Lock()
 		defer s.mutex.Unlock()
@@ -81,7 +81,7 @@ func (s *StandIn) handler(answer endpoint) http.HandlerFunc {
 
 // pullEndpoint looks up the pull request whose number is in the path, and passes it to answer. A successful write
 // marks the pull request as updated.
-func (s *StandIn) pullEndpoint(answer func(apiCall, *pull) reply) endpoint {
+func (s *FakeForge) pullEndpoint(answer func(apiCall, *pull) reply) endpoint {
 	return func(c apiCall) reply {
 		number, _ := strconv.Atoi(c.PathValue("number"))
 		if number < 1 || number > len(s.pulls) {

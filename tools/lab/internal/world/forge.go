@@ -14,10 +14,10 @@ const (
 type Forge interface {
 	// GitURL returns the repository's URL, without a login.
 	GitURL() string
-	// Entry returns a one-line item for the forges list in Pawl's configuration.
-	Entry() string
-	// Requests returns the pull requests, oldest first.
-	Requests() []PullRequest
+	// ConfigEntry returns a one-line item for the forges list in Pawl's configuration.
+	ConfigEntry() string
+	// PullRequests returns the pull requests, oldest first.
+	PullRequests() []PullRequest
 
 	// Git runs a read-only git command in a bare repository that has every branch.
 	Git(args ...string) string

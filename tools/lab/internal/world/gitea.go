@@ -202,8 +202,8 @@ func decode[V any](t T, body []byte) (value V) {
 // GitURL implements Forge.
 func (g *Gitea) GitURL() string { return g.URL + "/" + ForgeProject + ".git" }
 
-// Entry implements Forge.
-func (g *Gitea) Entry() string {
+// ConfigEntry implements Forge.
+func (g *Gitea) ConfigEntry() string {
 	return fmt.Sprintf("{url: %q, kind: gitea, token: %q}", g.URL, g.Token)
 }
 

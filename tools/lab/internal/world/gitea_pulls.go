@@ -22,8 +22,8 @@ type giteaPull struct {
 
 func giteaPullPath(number int) string { return fmt.Sprintf("%s/pulls/%d", giteaRepo, number) }
 
-// Requests implements Forge.
-func (g *Gitea) Requests() (requests []PullRequest) {
+// PullRequests implements Forge.
+func (g *Gitea) PullRequests() (requests []PullRequest) {
 	for page := 1; ; page++ {
 		pulls := getJSON[[]giteaPull](g, fmt.Sprintf("%s/pulls?state=all&page=%d", giteaRepo, page))
 		if len(pulls) == 0 {

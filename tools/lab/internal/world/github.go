@@ -21,7 +21,7 @@ const (
 // GitHub is a fake GitHub Enterprise Server. Its API lets Pawl merge in spite of the branch protection, as GitHub
 // lets an administrator.
 type GitHub struct {
-	*StandIn
+	*FakeForge
 	app gitHubApp
 	// rateLimitUsed counts the API calls that count against the rate limit.
 	rateLimitUsed int
@@ -32,7 +32,7 @@ var _ Forge = (*GitHub)(nil)
 // NewGitHub starts a fake GitHub whose repository has files in one commit.
 func NewGitHub(t T, files Files) *GitHub {
 	t.Helper()
-	g := &GitHub{StandIn: newFakeForge("github")}
+	g := &GitHub{FakeForge: newFakeForge("github")}
 	const repo = " /api/v3/repos/" + ForgeProject
 	routes := map[string]endpoint{
 		"/":                                    notFound,
@@ -68,8 +68,8 @@ func (g *GitHub) SetCheck(number int, name string, state CheckState) {
 	})
 }
 
-// Spent returns how many API calls have counted against the rate limit. A 304 reply does not count.
-func (g *GitHub) Spent() (calls int) {
+// RateLimitUsed returns how many API calls have counted against the rate limit. A 304 reply does not count.
+func (g *GitHub) RateLimitUsed() (calls int) {
 	g.withLock(func() error {
 		calls = g.rateLimitUsed
 		return nil

@@ -34,9 +34,9 @@ type AppToken struct {
 	expiresAt time.Time
 }
 
-// AppEntry returns a one-line item for the forges list in Pawl's configuration, which logs in as a GitHub App.
+// AppConfigEntry returns a one-line item for the forges list in Pawl's configuration, which logs in as a GitHub App.
 // The item names no installation, so Pawl has to look the installation up.
-func (g *GitHub) AppEntry() (entry string) {
+func (g *GitHub) AppConfigEntry() (entry string) {
 	g.withLock(func() (err error) {
 		if g.app.key == nil {
 			g.app.key, err = rsa.GenerateKey(rand.Reader, 2048)

@@ -23,7 +23,7 @@ var gitLabUsers = []string{ForgeReviewer, "bob"}
 
 // GitLab is a fake GitLab. Its project makes merge commits, or fast-forwards once main is protected with UpToDate.
 type GitLab struct {
-	*StandIn
+	*FakeForge
 	pipelines []pipeline
 }
 
@@ -32,7 +32,7 @@ var _ Forge = (*GitLab)(nil)
 // NewGitLab starts a fake GitLab whose repository has files in one commit.
 func NewGitLab(t T, files Files) *GitLab {
 	t.Helper()
-	g := &GitLab{StandIn: newFakeForge("gitlab")}
+	g := &GitLab{FakeForge: newFakeForge("gitlab")}
 	project := " /api/v4/projects/" + url.PathEscape(ForgeProject)
 	request := project + "/merge_requests/{number}"
 	routes := map[string]endpoint{

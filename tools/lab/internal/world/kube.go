@@ -136,18 +136,18 @@ func (k *Kube) Kubectl(t T, input string, args ...string) string {
 	return strings.TrimSpace(string(output))
 }
 
-// Admin returns the path of the administrator's kubeconfig.
-func (k *Kube) Admin() string { return k.path("admin") }
+// AdminKubeconfig returns the path of the administrator's kubeconfig.
+func (k *Kube) AdminKubeconfig() string { return k.path("admin") }
 
-// As returns the path of a kubeconfig for a service account in the namespace pawl.
-func (k *Kube) As(account string) string {
+// AccountKubeconfig returns the path of a kubeconfig for a service account in the namespace pawl.
+func (k *Kube) AccountKubeconfig(account string) string {
 	token := k.Kubectl(k.t, "", "create", "token", account, "--namespace=pawl")
 	Files{account: k.kubeconfig(token)}.Write(k.t, k.dir)
 	return k.path(account)
 }
 
-// Requests returns the API requests that service accounts have made so far, as lines of JSON.
-func (k *Kube) Requests() []string {
+// AuditLog returns the API requests that service accounts have made so far, as lines of JSON.
+func (k *Kube) AuditLog() []string {
 	return strings.Split(strings.TrimSpace(ReadFiles(k.t, k.path("audit"))["log"]), "\n")
 }
 

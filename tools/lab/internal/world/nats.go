@@ -42,20 +42,20 @@ func NewNATSWith(t T, file string) string {
 	return nats.Addr().String()
 }
 
-// Doubler is a proxy for a NATS server that makes every job, event and state update arrive twice.
-type Doubler struct {
+// DuplicatingProxy is a proxy for a NATS server that makes every job, event and state update arrive twice.
+type DuplicatingProxy struct {
 	// Address is the proxy's host and port.
 	Address string
 	// Jobs, Events and Updates count the messages that were duplicated.
 	Jobs, Events, Updates atomic.Int64
 }
 
-// NewDoubler starts a proxy for the NATS server at upstream, which is a host and port.
-func NewDoubler(t T, upstream string) *Doubler {
+// NewDuplicatingProxy starts a proxy for the NATS server at upstream, which is a host and port.
+func NewDuplicatingProxy(t T, upstream string) *DuplicatingProxy {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	Must(t, err)
 	t.Cleanup(func() { _ = listener.Close() })
-	d := &Doubler{Address: listener.Addr().String()}
+	d := &DuplicatingProxy{Address: listener.Addr().String()}
 	go func() {
 		for {
 			client, err := listener.Accept()
@@ -68,7 +68,7 @@ func NewDoubler(t T, upstream string) *Doubler {
 	return d
 }
 
-func (d *Doubler) relay(client net.Conn, upstream string) {
+func (d *DuplicatingProxy) relay(client net.Conn, upstream string) {
 	defer func() { _ = client.Close() }()
 	nats, err := net.Dial("tcp", upstream)
 	if err != nil {
@@ -82,7 +82,7 @@ func (d *Doubler) relay(client net.Conn, upstream string) {
 }
 
 // nakFirstDelivery turns the acknowledgement of a message's first delivery into a request to redeliver the message.
-func (d *Doubler) nakFirstDelivery(frame []byte, subject string) []byte {
+func (d *DuplicatingProxy) nakFirstDelivery(frame []byte, subject string) []byte {
 	// An acknowledgement's subject ends in the count of deliveries and four more numbers.
 	tokens := strings.Split(subject, ".")
 	unacknowledged, isAck := bytes.CutSuffix(frame, []byte("+ACK\r\n"))
@@ -98,7 +98,7 @@ func (d *Doubler) nakFirstDelivery(frame []byte, subject string) []byte {
 }
 
 // repeatUpdate sends a state update twice. Watches acknowledge nothing, so redelivery cannot duplicate their messages.
-func (d *Doubler) repeatUpdate(frame []byte, subject string) []byte {
+func (d *DuplicatingProxy) repeatUpdate(frame []byte, subject string) []byte {
 	if !strings.HasPrefix(subject, "$KV.pawl_state.") {
 		return frame
 	}

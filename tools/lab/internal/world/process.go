@@ -130,8 +130,8 @@ func (p *Process) HasEnded() bool {
 	}
 }
 
-// Ending waits for the program to end, and describes its exit code or the signal that ended it.
-func (p *Process) Ending() string {
+// WaitStatus waits for the program to end, and describes its exit code or the signal that ended it.
+func (p *Process) WaitStatus() string {
 	<-p.ended
 	return p.command.ProcessState.String()
 }

@@ -28,5 +28,5 @@ func NewSlack(t T) *Slack {
 
 // Messages returns what the webhook's channel shows, oldest first.
 func (s *Slack) Messages() []string {
-	return lists.Map(s.In(fakeslack.WebhookChannel), func(m fakeslack.Message) string { return m.Shown })
+	return lists.Map(s.MessagesIn(fakeslack.WebhookChannel), func(m fakeslack.Message) string { return m.Shown })
 }

@@ -131,7 +131,7 @@ func formatCells(cells []*matrix.Cell) []string {
 	if len(cells) == 1 && cells[0] != nil {
 		return []string{formatCell(cells[0])}
 	}
-	return lists.Map(matrix.Fold(cells), func(group matrix.Alike) string {
+	return lists.Map(matrix.GroupCells(cells), func(group matrix.CellGroup) string {
 		return fmt.Sprintf("%s×%d", formatCell(group.Cell), group.Count)
 	})
 }

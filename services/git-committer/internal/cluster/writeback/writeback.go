@@ -51,7 +51,7 @@ func Run(ctx context.Context, env server.Env) error {
 	var running sync.WaitGroup
 	for _, settings := range clusters {
 		w := writer{bus: env.Bus, view: view, clock: env.Clock, log: env.Log, config: env.Config, cluster: settings}
-		running.Go(func() { env.Bus.Lead(ctx, "writeback."+settings.Name, w.run) })
+		running.Go(func() { env.Bus.RunAsLeader(ctx, "writeback."+settings.Name, w.run) })
 	}
 	running.Wait()
 	return nil
@@ -113,11 +113,11 @@ func (w writer) awaitNewSnapshot(ctx context.Context, writtenHash string) (snaps
 }
 
 func (w writer) readSnapshot() snapshot {
-	head := bus.Observations.In(w.view, w.cluster.Name)
+	head := bus.Observations.FromView(w.view, w.cluster.Name)
 	var rounds []*pawlv1.Round
 	blobIDs := []string{head.GetUpkeepBlob()}
 	for _, repositoryID := range bus.Inventories.IDs(w.view) {
-		round := bus.Rounds.In(w.view, repositoryID)
+		round := bus.Rounds.FromView(w.view, repositoryID)
 		rounds = append(rounds, round)
 		blobIDs = append(blobIDs, round.GetJudgementBlob())
 	}

@@ -113,7 +113,7 @@ func (c Client) roundTrip(ctx context.Context, address *url.URL, header http.Hea
 	}
 	transport := c.Network.Transport(address, login)
 	// The transport gives up only on silence, so a reply that trickles in needs an overall deadline.
-	ctx, cancel := context.WithTimeout(ctx, 3*transport.Silence)
+	ctx, cancel := context.WithTimeout(ctx, 3*transport.IdleTimeout)
 	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, address.String(), bytes.NewReader(body))
 	if err != nil {

@@ -24,7 +24,7 @@ func RunningArchive(chart *fleet.Member, release *pawlv1.Release) *pawlv1.Archiv
 		return Archive(chart, release)
 	}
 	if !hasCatalogFor(chart, release) {
-		return source.Pinned(source.Written(release), version, digest)
+		return source.PinnedArchive(source.WrittenArchive(release), version, digest)
 	}
 	request := listedArchive(chart, version, digest)
 	if request == nil {
@@ -33,9 +33,9 @@ func RunningArchive(chart *fleet.Member, release *pawlv1.Release) *pawlv1.Archiv
 		if chart.Index.IsRegistry {
 			unlisted.Version = strings.ReplaceAll(version, "+", "_")
 		}
-		request = source.Published(chart.Source, chart.Chart, unlisted)
+		request = source.PublishedArchive(chart.Source, chart.Chart, unlisted)
 	}
-	return source.Pinned(request, version, digest)
+	return source.PinnedArchive(request, version, digest)
 }
 
 // Archive requests the chart that a release names. It leaves it to the scanner to find a version that the chart's
@@ -47,7 +47,7 @@ func Archive(chart *fleet.Member, release *pawlv1.Release) *pawlv1.ArchiveReques
 	if hasCatalogFor(chart, release) && chart.Index.Find(release.GetVersion()) != nil {
 		return listedArchive(chart, release.GetVersion(), release.GetDigest())
 	}
-	return source.Written(release)
+	return source.WrittenArchive(release)
 }
 
 func hasCatalogFor(chart *fleet.Member, release *pawlv1.Release) bool {
@@ -71,7 +71,7 @@ func listedArchive(chart *fleet.Member, version, digest string) *pawlv1.ArchiveR
 	if listed == nil {
 		return nil
 	}
-	return source.Published(chart.Source, chart.Chart, listed)
+	return source.PublishedArchive(chart.Source, chart.Chart, listed)
 }
 
 // freshArchive has the scanner find a version in the source itself, as Flux will. The catalog may be one scan behind,
@@ -81,7 +81,7 @@ func freshArchive(chart *fleet.Member, pinText, digest string) *pawlv1.ArchiveRe
 	if chart.ChartField == pawlv1.PinField_PIN_FIELD_TAG {
 		version = strings.ReplaceAll(version, "+", "_")
 	}
-	return source.Written(&pawlv1.Release{
+	return source.WrittenArchive(&pawlv1.Release{
 		Source:  chart.Source,
 		Chart:   chart.Chart,
 		Field:   chart.ChartField,

@@ -84,7 +84,7 @@ func (i imageInput) addMove(check *Check, render *fleet.Render, pinText, digest 
 
 // lookUp goes by the digest if git has one, because that is what the cluster would pull.
 func (imageInput) lookUp(m *fleet.Member, version *candidate.Version) Check {
-	return Check{To: source.ImageIn(m.Source, cmp.Or(version.Digest(), m.TextFor(version)))}
+	return Check{To: source.ImageRequestIn(m.Source, cmp.Or(version.Digest(), m.TextFor(version)))}
 }
 
 func (imageInput) isFetchedByRender() bool { return false }

@@ -101,7 +101,7 @@ func (c *chart) LookUpDigest(source *pawlv1.Source, version *Version) DigestLook
 
 // Admits remembers what a written range says of a version, because the pins of all clusters ask the same.
 func (c *chart) Admits(setting policy.Setting, _, _ string, version *Version) bool {
-	if !setting.Range.IsWritten() {
+	if !setting.Range.IsExplicit() {
 		return setting.Range.Allows(c.current, version.Number)
 	}
 	isAllowed, isKnown := version.inRange[setting.Text]
@@ -136,7 +136,7 @@ func (c *chart) IsSingleVersion(version *pawlv1.Pinned) bool {
 	return err == nil && countParts(version.GetVersion()) == c.currentParts()
 }
 
-func (c *chart) AnnotationKey(key policy.Key) string { return policy.Meaning{Key: key}.Spell() }
+func (c *chart) AnnotationKey(key policy.Key) string { return policy.Meaning{Key: key}.FormatKey() }
 
 func (c *chart) Key() OrderKey {
 	return OrderKey{

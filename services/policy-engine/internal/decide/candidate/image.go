@@ -77,7 +77,7 @@ func (i *image) Latest() string {
 			return i.PinText(version)
 		}
 	}
-	if i.tags.Obstacle != "" {
+	if i.tags.UnrankedReason != "" {
 		return ""
 	}
 	return i.currentText()
@@ -94,16 +94,16 @@ func (i *image) Prerequisites() ([]*pawlv1.DigestRequest, *Obstacle) {
 	switch {
 	case i.tags == nil:
 		return nil, nil
-	case i.tags.Obstacle != "":
-		return nil, Blocked(i.tags.Obstacle)
-	case i.order != policy.Newest, len(i.tags.Rivals) == 0:
+	case i.tags.UnrankedReason != "":
+		return nil, Blocked(i.tags.UnrankedReason)
+	case i.order != policy.Newest, len(i.tags.Candidates) == 0:
 		return nil, nil
 	case i.index.Find(i.lead.GetTag()) == nil:
 		return nil, Blocked(fmt.Sprintf("the registry no longer has %s, so no build can be told to be newer; "+
 			"write a tag that it has, or %s", i.tags.Current.Tag(), i.adviseOtherOrder()))
-	case len(i.tags.Rivals) > maxInspected:
+	case len(i.tags.Candidates) > maxInspected:
 		return nil, Failed(fmt.Sprintf("%d tags fit %s, and Pawl reads the build times of at most %d; narrow it, or %s",
-			len(i.tags.Rivals), i.setting.Text, maxInspected, i.adviseOtherOrder()))
+			len(i.tags.Candidates), i.setting.Text, maxInspected, i.adviseOtherOrder()))
 	}
 	request := &pawlv1.DigestRequest{
 		SourceId:    i.lead.GetSource().GetId(),
@@ -121,7 +121,7 @@ func (i *image) adviseOtherOrder() string {
 func (i *image) checkBuildTimes() *Obstacle {
 	current := i.tags.Current
 	isPending := false
-	for _, tag := range append([]policy.Rung{current}, i.tags.Rivals...) {
+	for _, tag := range append([]policy.RankedTag{current}, i.tags.Candidates...) {
 		if tag.Listed.GetInspected() || tag.Listed.GetGone() {
 			continue
 		}
@@ -159,7 +159,7 @@ func (i *image) Excluded() map[string][]string {
 	if i.tags == nil {
 		return nil
 	}
-	return i.tags.Passed
+	return i.tags.Rejected
 }
 
 func (i *image) LookUpDigest(source *pawlv1.Source, version *Version) DigestLookup {
@@ -194,5 +194,5 @@ func (i *image) Noun() string { return "tag" }
 func (i *image) IsSingleVersion(*pawlv1.Pinned) bool { return true }
 
 func (i *image) AnnotationKey(key policy.Key) string {
-	return policy.Meaning{Key: key, Image: ShortName(i.lead)}.Spell()
+	return policy.Meaning{Key: key, Image: ShortName(i.lead)}.FormatKey()
 }

@@ -10,7 +10,7 @@ import (
 
 // tagOrder is an image's tags as one policy ranks them against one current tag. Pins that agree in both share it.
 type tagOrder struct {
-	*policy.Ladder
+	*policy.TagOrder
 	// newer has the tags that outrank the current tag, highest first.
 	newer []*Version
 }
@@ -25,7 +25,7 @@ func (x *Index) rankTags(setting policy.Setting, order policy.Order, currentTag 
 	if known := x.tagOrders[key]; known != nil {
 		return known
 	}
-	tags := &tagOrder{Ladder: policy.NewLadder(setting.Image, order, currentTag, x.Catalog.GetVersions())}
+	tags := &tagOrder{TagOrder: policy.NewTagOrder(setting.Image, order, currentTag, x.Catalog.GetVersions())}
 	for _, tag := range tags.Newer() {
 		version := &Version{Listed: tag.Listed, Text: tag.Tag()}
 		if tag.Parsed != nil {
@@ -59,7 +59,7 @@ func (i *image) Outranks(a, b *pawlv1.Pinned) bool {
 	if i.tags == nil {
 		return false
 	}
-	pair := policy.NewLadder(i.setting.Image, i.order, b.GetVersion(), []*pawlv1.Version{i.listed(a), i.listed(b)})
+	pair := policy.NewTagOrder(i.setting.Image, i.order, b.GetVersion(), []*pawlv1.Version{i.listed(a), i.listed(b)})
 	lacksBuildTime := i.order == policy.Newest && pair.Current.Built().IsZero()
 	return len(pair.Newer()) > 0 && !lacksBuildTime
 }
@@ -124,7 +124,7 @@ func (i *image) ByBuildTime(bad *pawlv1.Pinned, badSince time.Time, good *pawlv1
 		return nil
 	}
 	builtAt := func(tag *pawlv1.Pinned) (_ time.Time, isKnown bool) {
-		built := policy.Rung{Listed: i.listed(tag)}.Built()
+		built := policy.RankedTag{Listed: i.listed(tag)}.Built()
 		if built.IsZero() && i.ID(tag) == i.ID(bad) {
 			return badSince, true
 		}

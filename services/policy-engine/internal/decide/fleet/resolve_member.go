@@ -83,7 +83,7 @@ func (b *builder) imageMember(image *pawlv1.Image) *Member {
 
 func isFluxV1ImageAnnotation(annotation *pawlv1.Annotation) bool {
 	meaning := policy.MeaningOf(annotation.GetKey())
-	return meaning.IsLegacy && meaning.IsAboutImages()
+	return meaning.IsFluxV1 && meaning.IsAboutImages()
 }
 
 func releaseOwner(release *pawlv1.Release) Owner {
@@ -126,12 +126,12 @@ func (b *builder) applyPolicy(m *Member, pinLocation *pawlv1.Location, annotated
 	b.report(annotated.Problems...)
 	m.Problem = cmp.Or(annotated.Problems...)
 	if b.fleet.Policy == nil {
-		m.IsManaged = annotated.NamesPolicy
+		m.IsManaged = annotated.HasPolicy
 		none := &Terms{}
 		m.terms = termsBySize{none, none, none}
 		return
 	}
-	m.IsManaged = annotated.NamesPolicy && m.Problem != nil
+	m.IsManaged = annotated.HasPolicy && m.Problem != nil
 	subject := policy.Subject{
 		Cluster:   m.Cluster,
 		Namespace: m.Namespace,

@@ -64,7 +64,7 @@ const (
 
 func routeFor(settings policy.Settings) Route {
 	switch {
-	case settings[policy.KeyDelivery].Text != policy.DeliveryRequest:
+	case settings[policy.KeyDelivery].Text != policy.DeliveryPullRequest:
 		return ByCommit
 	case settings[policy.KeyAutoMerge].Text == "true":
 		return ByAutoMerge

@@ -67,7 +67,7 @@ func (e *Evaluator) firstOpen(from time.Time, restrictions Restrictions) schedul
 		calendars := lists.Map(distinctWindows(restrictions.Windows), func(window *fleet.Window) *schedule.Calendar {
 			return window.Calendar
 		})
-		open = schedule.Together(from, calendars, closed)
+		open = schedule.NextOpen(from, calendars, closed)
 		e.openings[key] = open
 	}
 	return open

@@ -157,7 +157,7 @@ func describeLacking(order candidate.Order, lacking []*fleet.Member, version *pa
 	clusters := text.List(fleet.ClustersOf(lacking), 3)
 	soak := ""
 	if first.Wave.Soak > 0 {
-		soak = " for " + schedule.SpellDuration(first.Wave.Soak)
+		soak = " for " + schedule.FormatDuration(first.Wave.Soak)
 	}
 	var condition string
 	switch {

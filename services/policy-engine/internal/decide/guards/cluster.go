@@ -25,7 +25,7 @@ func (c *checker) clusterNames() []string {
 
 func (c *checker) selectsCluster(m policy.Match) bool {
 	return slices.ContainsFunc(c.clusters, func(cluster *pawlv1.Cluster) bool {
-		return m.FitsCluster(cluster.GetName(), cluster.GetLabels())
+		return m.MatchesCluster(cluster.GetName(), cluster.GetLabels())
 	})
 }
 
@@ -129,7 +129,7 @@ func (c *checker) labelTypoMisses(guard policy.Guard) []miss {
 				continue
 			}
 			m := miss{line: guard.Line, isMistake: true}
-			for _, entry := range c.file.Describing(cluster.GetName()) {
+			for _, entry := range c.file.ClusterEntries(cluster.GetName()) {
 				if _, has := entry.Labels[clusterKey]; has {
 					m.line = entry.Line
 				}

@@ -76,7 +76,7 @@ func (c *checker) activeGuards(defaults policy.Settings, now time.Time) []policy
 	})
 	return slices.DeleteFunc(c.file.Guards(defaults), func(guard policy.Guard) bool {
 		isOver := !guard.Ends.IsZero() && !now.Before(guard.Ends)
-		awaitsReport := guard.IsForLive && !hasReport
+		awaitsReport := guard.IsClusterOnly && !hasReport
 		return guard.Optional || isOver || awaitsReport
 	})
 }
@@ -156,7 +156,7 @@ func (c *checker) selectedBy(match policy.Match) []*policy.Subject {
 	match.Update = nil
 	var selected []*policy.Subject
 	for i := range c.Subjects {
-		if match.Fits(c.Subjects[i]) {
+		if match.Matches(c.Subjects[i]) {
 			selected = append(selected, &c.Subjects[i])
 		}
 	}
@@ -172,7 +172,7 @@ func (c *checker) maySelectOmitted(m policy.Match) bool {
 		// An omitted cluster counts only for a match that selects by cluster.
 		isOmitted := hasClusterSelectors(m) && slices.Contains(c.Inventory.GetOmitted().GetClusters(), cluster)
 		mayLackReleases := isOmitted || cluster.GetIncomplete() != nil || cluster.GetOtherRevision() != ""
-		if mayLackReleases && m.FitsCluster(cluster.GetName(), cluster.GetLabels()) {
+		if mayLackReleases && m.MatchesCluster(cluster.GetName(), cluster.GetLabels()) {
 			return true
 		}
 	}
@@ -206,7 +206,7 @@ func (c *checker) shadowMisses(guard policy.Guard, selected []*policy.Subject) [
 	}
 	earlier := c.file.WaveOf(*selected[0])
 	isEarlierWider := slices.ContainsFunc(c.Subjects, func(s policy.Subject) bool {
-		return c.file.WaveOf(s) == earlier && !guard.Match.Fits(s)
+		return c.file.WaveOf(s) == earlier && !guard.Match.Matches(s)
 	})
 	return []miss{{
 		line:      guard.Line,

@@ -23,7 +23,7 @@ func fleetFor(file *policy.File) guards.Fleet {
 	fleet := guards.Fleet{Inventory: inventory}
 	for _, name := range []string{"staging", "prod", "prod-eu"} {
 		cluster := &pawlv1.Cluster{Name: name, Labels: map[string]string{}}
-		for _, entry := range file.Describing(name) {
+		for _, entry := range file.ClusterEntries(name) {
 			maps.Copy(cluster.Labels, entry.Labels)
 		}
 		inventory.Clusters = append(inventory.Clusters, cluster)

@@ -14,7 +14,7 @@ func (s *Scheduler) requestArchive(request *pawlv1.ArchiveRequest) *pawlv1.Archi
 		return &pawlv1.ArchiveHead{ArchiveBlob: request.GetArchiveBlob(), Digest: request.GetDigest()}
 	}
 	id := request.GetId()
-	head := bus.Archives.In(s.view, id)
+	head := bus.Archives.FromView(s.view, id)
 	s.noteConfirmation(id, head)
 	if head != nil && !s.needsRefetch(request, head) {
 		if s.archiveRequests[id] == nil {

@@ -41,7 +41,7 @@ func (s *Scheduler) withAssumedImages(verdict *pawlv1.Verdict) assess.Answer {
 
 // requestImage requests the look-up of an image, and returns the scanner's answer, or nil while that is still to come.
 func (s *Scheduler) requestImage(image *pawlv1.AssumedImage) *pawlv1.ArchiveHead {
-	request, err := source.Image(image.GetRepository(), image.GetTag())
+	request, err := source.ImageRequest(image.GetRepository(), image.GetTag())
 	if err != nil {
 		return &pawlv1.ArchiveHead{ErrorKind: pawlv1.ArchiveError_ARCHIVE_ERROR_TRANSIENT, Error: err.Error()}
 	}

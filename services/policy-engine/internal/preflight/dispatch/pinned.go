@@ -41,5 +41,5 @@ func (s *Scheduler) AwaitPinned(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, pinnedTimeout)
 	defer cancel()
 	// The only error is the context's, and the round goes on without the copies.
-	_ = s.view.Await(ctx, func() bool { return bus.Archives.In(s.view, s.pinnedBlob) != nil })
+	_ = s.view.Await(ctx, func() bool { return bus.Archives.FromView(s.view, s.pinnedBlob) != nil })
 }

@@ -93,11 +93,11 @@ func (r *Runner) ServeJobs(ctx context.Context) error {
 
 // jobID names a job on the queue, by the job's blob and the scan generation that needs the job.
 func jobID(blob string, generation uint64) string {
-	return blob + bus.Turn + strconv.FormatUint(generation, 10)
+	return blob + bus.JobSuffixSeparator + strconv.FormatUint(generation, 10)
 }
 
 func parseJobID(id string) (blob string, generation uint64) {
-	blob, suffix, _ := strings.Cut(id, bus.Turn)
+	blob, suffix, _ := strings.Cut(id, bus.JobSuffixSeparator)
 	generation, _ = strconv.ParseUint(suffix, 10, 64) // with generation 0, a failed render is only retried sooner
 	return blob, generation
 }
@@ -107,7 +107,7 @@ func (r *Runner) runJob(ctx context.Context, id string) error {
 	job, jobErr := bus.GetBlob[*pawlv1.PreflightJob](ctx, r.bus, blob)
 	// During an upgrade of Pawl, replicas differ. This replica's verdicts must not be cached under another's keys.
 	if jobErr == nil && job.GetRendererId() != r.rendererID {
-		return fmt.Errorf("%w: it is for a policy-engine of another version, or with other limits", bus.ErrLater)
+		return fmt.Errorf("%w: it is for a policy-engine of another version, or with other limits", bus.ErrPostponed)
 	}
 	current, currentErr := r.loadArchive(ctx, job.GetCurrentBlob())
 	candidate, candidateErr := r.loadArchive(ctx, job.GetCandidateBlob())

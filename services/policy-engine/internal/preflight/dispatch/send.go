@@ -54,7 +54,7 @@ func (s *Scheduler) Dispatch(ctx context.Context, head *pawlv1.InventoryHead, ne
 		return err
 	}
 	repositoryID := head.GetRepository().GetId()
-	listing := bus.PullRequests.In(s.view, repositoryID)
+	listing := bus.PullRequests.FromView(s.view, repositoryID)
 	needsListing := needs.PullRequests || listing.GetAnyOpen()
 	if needsListing && listing.GetSweep() < head.GetSweep() {
 		if err := s.bus.Enqueue(ctx, bus.ReconcilePullRequests, repositoryID); err != nil {
@@ -117,7 +117,7 @@ func (s *Scheduler) storeFetchRequests(ctx context.Context, requests *pawlv1.Fet
 		stored.Digests = requests.GetDigests()
 		stored.HistoryBlob = requests.GetHistoryBlob()
 		stored.PinnedBlob = requests.GetPinnedBlob()
-		stored.Trace = telemetry.Parent(ctx)
+		stored.Trace = telemetry.TraceParent(ctx)
 	})
 	return err
 }

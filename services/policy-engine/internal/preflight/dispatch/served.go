@@ -74,7 +74,7 @@ func (s *Scheduler) requestConfirmation(request *pawlv1.ArchiveRequest) *confirm
 		return existing
 	}
 	// The last answer must not satisfy this request, even if its time comes from another replica's faster clock.
-	lastAnswer := bus.Archives.In(s.view, id).GetServedAfter().AsTime()
+	lastAnswer := bus.Archives.FromView(s.view, id).GetServedAfter().AsTime()
 	dated := proto.CloneOf(request)
 	dated.Sweep = s.generation
 	dated.ServedAfter = timestamppb.New(schedule.Later(s.clock.Now(), lastAnswer.Add(time.Nanosecond)))

@@ -58,7 +58,7 @@ type Downloader struct {
 // source.Written.
 func (d *Downloader) DownloadCurrent(ctx context.Context, request *pawlv1.ArchiveRequest) (*Archive, error) {
 	if source.IsExact(request.GetField(), request.GetVersion()) {
-		request = source.Pinned(request, request.GetVersion(), request.GetDigest())
+		request = source.PinnedArchive(request, request.GetVersion(), request.GetDigest())
 	}
 	return d.download(ctx, request)
 }
@@ -87,7 +87,7 @@ func (d *Downloader) loadPinnedFromDisk(request *pawlv1.ArchiveRequest) *Archive
 }
 
 func (d *Downloader) loadPinnedFromBus(ctx context.Context, request *pawlv1.ArchiveRequest) *Archive {
-	head := bus.Archives.In(d.View, request.GetId())
+	head := bus.Archives.FromView(d.View, request.GetId())
 	stored, _ := bus.GetBlob[*pawlv1.Archive](ctx, d.Bus, head.GetArchiveBlob()) // the caller has the source's error
 	if stored == nil {
 		return nil
@@ -161,7 +161,7 @@ func (d *Downloader) resolveVersion(ctx context.Context, request *pawlv1.Archive
 	from := request.GetSource()
 	isIndex := from.GetKind() == pawlv1.SourceKind_SOURCE_KIND_HELM_INDEX
 	if isIndex && version.GetUrl() == "" && request.GetPinnedVersion() != "" {
-		return nil, fetch.Missing(fmt.Sprintf("%s does not list %s %s",
+		return nil, fetch.NewMissingError(fmt.Sprintf("%s does not list %s %s",
 			from.GetAddress(), request.GetChart(), request.GetVersion()))
 	}
 	return version, nil
@@ -180,7 +180,7 @@ func (d *Downloader) chooseAsFlux(ctx context.Context, request *pawlv1.ArchiveRe
 	versions := source.Catalog(cmp.Or(listing, known), name)
 	chosen := source.FluxChoice(from, versions, request.GetField(), request.GetVersion())
 	if chosen == nil {
-		return nil, fetch.Missing(fmt.Sprintf("%s lists no version %s of %s",
+		return nil, fetch.NewMissingError(fmt.Sprintf("%s lists no version %s of %s",
 			from.GetAddress(), cmp.Or(request.GetVersion(), "*"), request.GetChart()))
 	}
 	version := &pawlv1.Version{Version: chosen.GetVersion(), Url: chosen.GetUrl()}
@@ -226,7 +226,8 @@ func (d *Downloader) downloadVersion(
 			if request.GetPinnedVersion() == "" {
 				return archive, nil // it is not cached, and preflight says what is wrong with it
 			}
-			return nil, fetch.Missing(fmt.Sprintf("what was served for %s cannot be loaded: %v", archive.Version, err))
+			message := fmt.Sprintf("what was served for %s cannot be loaded: %v", archive.Version, err)
+			return nil, fetch.NewMissingError(message)
 		}
 	}
 	if err := d.Disk.Save(name, archive.Content, archive.Digest, d.Clock.Now()); err != nil {

@@ -62,7 +62,7 @@ func ignoreNoBlob(err error) error {
 }
 
 func (s *Store) isKept(request *pawlv1.ArchiveRequest, diskName string) bool {
-	if bus.Archives.In(s.View, request.GetId()).GetArchiveBlob() != "" {
+	if bus.Archives.FromView(s.View, request.GetId()).GetArchiveBlob() != "" {
 		return true
 	}
 	return s.PinnedOnDiskOnly && s.Downloader.Disk.Has(diskName)
@@ -95,7 +95,7 @@ func (s *Store) keep(ctx context.Context, request *pawlv1.ArchiveRequest) error 
 // downloadPinned returns nil if the chart is not available now. That is not an error here, because a decision that
 // needs the chart reports it.
 func (s *Store) downloadPinned(ctx context.Context, request *pawlv1.ArchiveRequest) *Archive {
-	sourceHead := bus.Sources.In(s.View, request.GetSource().GetId())
+	sourceHead := bus.Sources.FromView(s.View, request.GetSource().GetId())
 	if sourceHead == nil || sourceHead.GetError() != "" {
 		return nil
 	}
@@ -113,6 +113,6 @@ func (s *Store) downloadPinned(ctx context.Context, request *pawlv1.ArchiveReque
 
 // costsFullDownload reports whether an error shows only after the whole archive has been downloaded.
 func costsFullDownload(err error) bool {
-	kind := fetch.FaultOf(err)
+	kind := fetch.ErrorKind(err)
 	return kind == pawlv1.ArchiveError_ARCHIVE_ERROR_WRONG_DIGEST || kind == pawlv1.ArchiveError_ARCHIVE_ERROR_TOO_LARGE
 }

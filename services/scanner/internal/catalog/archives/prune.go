@@ -22,7 +22,7 @@ func (s *Store) Prune(ctx context.Context) error {
 		return err
 	}
 	for _, id := range bus.Archives.IDs(s.View) {
-		head := bus.Archives.In(s.View, id)
+		head := bus.Archives.FromView(s.View, id)
 		isRequested := requests[id] != nil
 		switch {
 		case head.GetWasPinned():
@@ -41,7 +41,7 @@ func (s *Store) Prune(ctx context.Context) error {
 func (s *Store) pinnedIDs(ctx context.Context) (map[string]bool, error) {
 	ids := map[string]bool{}
 	for _, repositoryID := range s.RepositoryIDs {
-		blob := bus.FetchRequests.In(s.View, repositoryID).GetPinnedBlob()
+		blob := bus.FetchRequests.FromView(s.View, repositoryID).GetPinnedBlob()
 		pinned, err := bus.GetBlob[*pawlv1.PinnedArchives](ctx, s.Bus, blob)
 		if ignoreNoBlob(err) != nil {
 			return nil, err

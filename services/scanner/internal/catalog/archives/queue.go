@@ -46,7 +46,7 @@ func (q *Queue) Reset() {
 // Update queues a job for each new unanswered request, and for each repository whose pinned charts have changed.
 func (q *Queue) Update(ctx context.Context) error {
 	for _, requester := range bus.FetchRequests.IDs(q.view) {
-		requests := bus.FetchRequests.In(q.view, requester)
+		requests := bus.FetchRequests.FromView(q.view, requester)
 		for _, request := range requests.GetArchives() {
 			if err := q.queueRequest(ctx, request, requests.GetTrace()); err != nil {
 				return err
@@ -60,7 +60,7 @@ func (q *Queue) Update(ctx context.Context) error {
 }
 
 func (q *Queue) queueRequest(ctx context.Context, request *pawlv1.ArchiveRequest, trace string) error {
-	if fulfils(bus.Archives.In(q.view, request.GetId()), request) {
+	if fulfils(bus.Archives.FromView(q.view, request.GetId()), request) {
 		return nil
 	}
 	key := requestKey{archiveID: request.GetId(), servedAfter: request.GetServedAfter().AsTime()}

@@ -100,7 +100,7 @@ func (s *Store) awaitRequest(ctx context.Context, id string) *pawlv1.ArchiveRequ
 func (s *Store) requests() map[string]*pawlv1.ArchiveRequest {
 	byID := map[string]*pawlv1.ArchiveRequest{}
 	for _, requester := range bus.FetchRequests.IDs(s.View) {
-		for _, request := range bus.FetchRequests.In(s.View, requester).GetArchives() {
+		for _, request := range bus.FetchRequests.FromView(s.View, requester).GetArchives() {
 			byID[request.GetId()] = combineRequests(byID[request.GetId()], request)
 		}
 	}
@@ -145,7 +145,7 @@ func (s *Store) answer(ctx context.Context, request *pawlv1.ArchiveRequest) (*pa
 	case ctx.Err() != nil:
 		return nil, ctx.Err()
 	case err != nil:
-		head.ErrorKind = fetch.FaultOf(err)
+		head.ErrorKind = fetch.ErrorKind(err)
 		head.Error = text.Line(err.Error())
 		head.Expires = timestamppb.New(s.Clock.Now().Add(failureLifetime))
 		return head, nil

@@ -54,8 +54,8 @@ var providers = map[config.Cloud]provider{
 	},
 }
 
-// IsOffered reports whether the environment holds an identity for the registry at host. It makes no network call.
-func IsOffered(host string) bool {
+// HasIdentity reports whether the environment holds an identity for the registry at host. It makes no network call.
+func HasIdentity(host string) bool {
 	for _, name := range providers[config.CloudOf(host)].identityVariables {
 		if os.Getenv(name) != "" {
 			return true

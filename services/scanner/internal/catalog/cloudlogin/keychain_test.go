@@ -113,7 +113,7 @@ func (c *fakeCloud) login(host string) string {
 // In wantLogin, TOKEN stands for the workload's token.
 func (c *fakeCloud) expectRotation(host, wantLogin string) {
 	c.t.Helper()
-	if !cloudlogin.IsOffered(host) {
+	if !cloudlogin.HasIdentity(host) {
 		c.t.Error("the identity was not noticed")
 	}
 	for _, step := range []struct {
@@ -307,7 +307,7 @@ func TestOnlyACloudsOwnRegistriesGetItsIdentity(t *testing.T) {
 		"ghcr.io",
 	}
 	for _, host := range cloudHosts {
-		if cloudlogin.IsOffered(host) {
+		if cloudlogin.HasIdentity(host) {
 			t.Errorf("%s: there is no identity in the environment", host)
 		}
 	}
@@ -315,12 +315,12 @@ func TestOnlyACloudsOwnRegistriesGetItsIdentity(t *testing.T) {
 	t.Setenv("GOOGLE_APPLICATION_CREDENTIALS", cloud.mount.Path("token"))
 	t.Setenv("AZURE_FEDERATED_TOKEN_FILE", cloud.mount.Path("token"))
 	for _, host := range cloudHosts {
-		if !cloudlogin.IsOffered(host) {
+		if !cloudlogin.HasIdentity(host) {
 			t.Errorf("%s was not recognised", host)
 		}
 	}
 	for _, host := range otherHosts {
-		if cloudlogin.IsOffered(host) || !strings.HasSuffix(cloud.login(host), "gets no identity") {
+		if cloudlogin.HasIdentity(host) || !strings.HasSuffix(cloud.login(host), "gets no identity") {
 			t.Errorf("%s was mistaken for a cloud's own registry", host)
 		}
 	}

@@ -81,11 +81,11 @@ func (f *Fetcher) requestArchive(
 // directory, and gets the repository's query. An absolute URL outside the repository goes through the mirrors.
 func (f *Fetcher) archiveURL(home *url.URL, written string) (*url.URL, error) {
 	if written == "" {
-		return nil, Missing("the index gives no URL for it")
+		return nil, NewMissingError("the index gives no URL for it")
 	}
 	target, err := home.JoinPath("index.yaml").Parse(written)
 	if err != nil {
-		return nil, Missing("the index gives an invalid URL for it: " + weburl.Cause(err).Error())
+		return nil, NewMissingError("the index gives an invalid URL for it: " + weburl.Cause(err).Error())
 	}
 	if !strings.Contains(written, "://") {
 		target.RawQuery = cmp.Or(home.RawQuery, target.RawQuery)
@@ -121,12 +121,13 @@ func (f *Fetcher) pullChart(ctx context.Context, address, reference string) ([]b
 	var manifest struct{ Layers []layer }
 	if json.Unmarshal(content, &manifest) != nil || len(manifest.Layers) == 0 {
 		message := fmt.Sprintf("%s:%s is not a chart: its manifest has no layer", redact.URL(address), reference)
-		return nil, Missing(message)
+		return nil, NewMissingError(message)
 	}
 	chartLayer := max(slices.IndexFunc(manifest.Layers, layer.isChart), 0)
 	digest := manifest.Layers[chartLayer].Digest
 	if !validDigest.MatchString(digest) {
-		return nil, Missing(fmt.Sprintf("%s:%s names a layer by an invalid digest", redact.URL(address), reference))
+		message := fmt.Sprintf("%s:%s names a layer by an invalid digest", redact.URL(address), reference)
+		return nil, NewMissingError(message)
 	}
 	return r.download(ctx, "blobs", digest, sizelimit.Chart)
 }

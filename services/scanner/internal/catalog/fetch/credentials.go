@@ -103,7 +103,7 @@ func (r *registryClient) findLogin(ctx context.Context) (*authn.AuthConfig, erro
 	}
 	authenticator, err := authn.Resolve(ctx, authn.DefaultKeychain, r.repository)
 	lacksDockerLogin := err != nil || authenticator == authn.Anonymous
-	if lacksDockerLogin && isTLS && cloudlogin.IsOffered(host) {
+	if lacksDockerLogin && isTLS && cloudlogin.HasIdentity(host) {
 		return r.fetcher.clouds.Login(ctx, host)
 	}
 	if err != nil {

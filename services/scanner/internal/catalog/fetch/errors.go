@@ -14,13 +14,13 @@ type archiveError struct {
 
 func (e archiveError) Error() string { return e.message }
 
-// Missing returns an error for something that certainly does not exist.
-func Missing(message string) error {
+// NewMissingError returns an error for something that certainly does not exist.
+func NewMissingError(message string) error {
 	return archiveError{kind: pawlv1.ArchiveError_ARCHIVE_ERROR_MISSING, message: message}
 }
 
-// FaultOf returns the kind of an error from this package. An error of no known kind counts as transient.
-func FaultOf(err error) pawlv1.ArchiveError {
+// ErrorKind returns the kind of an error from this package. An error of no known kind counts as transient.
+func ErrorKind(err error) pawlv1.ArchiveError {
 	if known, isKnown := errors.AsType[archiveError](err); isKnown {
 		return known.kind
 	}

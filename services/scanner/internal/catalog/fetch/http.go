@@ -99,7 +99,7 @@ func responseError(response *http.Response, home *url.URL, hasLogin bool) error 
 	case http.StatusUnauthorized, http.StatusForbidden:
 		return fmt.Errorf("%s (%s)", message, credentialHint(response, home, hasLogin))
 	case http.StatusNotFound, http.StatusGone:
-		return Missing(message)
+		return NewMissingError(message)
 	}
 	return errors.New(message)
 }

@@ -27,7 +27,8 @@ func TestAnAnnouncedSizeIsRefusedUnread(t *testing.T) {
 		oci(server): "/manifests/1.4.9 is above the limit of 16 MiB",
 	} {
 		_, err := f.Archive(t.Context(), f.source(address), &pawlv1.Version{Version: "1.4.9", Url: "shop.tgz"})
-		if fetch.FaultOf(err) != pawlv1.ArchiveError_ARCHIVE_ERROR_TOO_LARGE || !strings.HasSuffix(err.Error(), want) {
+		isTooLarge := fetch.ErrorKind(err) == pawlv1.ArchiveError_ARCHIVE_ERROR_TOO_LARGE
+		if !isTooLarge || !strings.HasSuffix(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)
 		}
 	}

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/pawl-dev/pawl/services/internal/httpclient"
+	"github.com/pawl-dev/pawl/services/internal/retry"
 	"github.com/pawl-dev/pawl/services/internal/weburl"
 )
 
@@ -63,7 +64,7 @@ func (h *hostLimiter) wait(ctx context.Context, host string) error {
 		if isPaused && delay > maxPause {
 			return &RateLimitedError{Host: host, Until: until}
 		}
-		if err := httpclient.Wait(ctx, h.clock, delay); err != nil {
+		if err := retry.Wait(ctx, h.clock, delay); err != nil {
 			return err
 		}
 		// The host may have asked for a pause while this request waited its turn.
@@ -142,8 +143,8 @@ func (t *retryTransport) RoundTrip(request *http.Request) (*http.Response, error
 		}
 		// A paused host needs no back-off, because the next attempt waits for the pause to end.
 		if pauseEnd.IsZero() {
-			backOff := httpclient.BackOff(attempt, firstRetryDelay, maxPause)
-			if err := httpclient.Wait(ctx, t.hosts.clock, backOff); err != nil {
+			backOff := retry.BackOff(attempt, firstRetryDelay, maxPause)
+			if err := retry.Wait(ctx, t.hosts.clock, backOff); err != nil {
 				return nil, err
 			}
 		}

@@ -49,14 +49,14 @@ func isKustomization(name string) bool {
 func New(entry git.Entry, content []byte) *Outline {
 	b := &builder{outline: &Outline{mentions: map[mention]Value{}, structuralUses: map[Subject]Subject{}}}
 	top := position{owner: Anything, scope: Both}
-	if entry.Steers() {
+	if entry.AffectsBuildByPresence() {
 		// The mere presence of the file changes what a build reads.
 		b.addSubject(Anything)
 		b.addStructure(top, entry.Path)
 	}
 	switch {
 	case !NeedsContent(entry):
-		if entry.Steers() {
+		if entry.AffectsBuildByPresence() {
 			b.addStructure(top, entry.Blob)
 		}
 	case entry.IsYAML() || isKustomization(entry.Path):

@@ -12,7 +12,7 @@ import (
 // buildAssumed reads the ConfigMaps and Secrets that pawl.yaml says a cluster has, although git does not apply them.
 func (f *Fleet) buildAssumed(clusterName string) *Cluster {
 	assumed := newCluster(clusterName)
-	for _, described := range f.builder.Policy.Describing(clusterName) {
+	for _, described := range f.builder.Policy.ClusterEntries(clusterName) {
 		for _, file := range described.Assume {
 			f.addAssumedFile(assumed, file, problem.At(policy.FileName, described.Line))
 		}

@@ -67,14 +67,15 @@ func checkFollowable(u *Unit) *pawlv1.Problem {
 		message := u.String() + " is not followed: its path or source comes from a Secret or an unknown variable"
 		return problem.Warning(u.at, message)
 	case sourceRef == nil:
-		return problem.Loss(u.at, u.String()+" has no sourceRef")
+		return problem.ErrorHidingPins(u.at, u.String()+" has no sourceRef")
 	case u.View == nil:
 		message := fmt.Sprintf("%s is not followed: %s %s", u, kustomization.ReferencedID(sourceRef), u.whyUnread)
 		return problem.Warning(kustomization.At(sourceRef), message)
 	case u.leavesSource():
-		return problem.Loss(u.at, fmt.Sprintf("path %s %v", kustomization.Spec().Text("path"), origin.ErrOutside))
+		message := fmt.Sprintf("path %s %v", kustomization.Spec().Text("path"), origin.ErrOutside)
+		return problem.ErrorHidingPins(u.at, message)
 	case u.depth() > maxDepth:
-		return problem.Loss(u.at, fmt.Sprintf("%s is nested deeper than the limit of %d", u, maxDepth))
+		return problem.ErrorHidingPins(u.at, fmt.Sprintf("%s is nested deeper than the limit of %d", u, maxDepth))
 	}
 	return checkPathCycle(u)
 }

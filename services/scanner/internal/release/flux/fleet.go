@@ -46,7 +46,7 @@ type Repository struct {
 // ClusterLabels returns the labels that pawl.yaml gives a cluster.
 func (r Repository) ClusterLabels(cluster string) map[string]string {
 	labels := map[string]string{}
-	for _, described := range r.Policy.Describing(cluster) {
+	for _, described := range r.Policy.ClusterEntries(cluster) {
 		maps.Copy(labels, described.Labels)
 	}
 	return labels

@@ -36,7 +36,7 @@ func (f *Fleet) followEntries(ctx context.Context) error {
 }
 
 func buildConcurrently(ctx context.Context, units []*Unit, build func(*Unit)) error {
-	errs := lists.MapAtOnce(units, func(u *Unit) error {
+	errs := lists.MapParallel(units, func(u *Unit) error {
 		if ctx.Err() == nil {
 			build(u)
 		}
@@ -86,7 +86,7 @@ func (f *Fleet) apply(u *Unit) []*Unit {
 			problems = append(problems, checkApplyCycle(o)...)
 		case f.unitCounts[u.Cluster] == maxUnits:
 			message := fmt.Sprintf("cluster %s is above the limit of %d Kustomizations", u.Cluster.Name, maxUnits)
-			problems = append(problems, problem.Loss(u.at, message))
+			problems = append(problems, problem.ErrorHidingPins(u.at, message))
 		default:
 			f.unitCounts[u.Cluster]++
 			children = append(children, f.newChildUnit(u, o))

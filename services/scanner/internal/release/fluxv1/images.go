@@ -32,7 +32,7 @@ func SeesImage(inline *yamltree.Node, parent, repository, tag yamltree.Path) boo
 // Pawl's own annotations would call the filter's image.
 func NotAutomated(filter *pawlv1.Annotation, image string) *pawlv1.Problem {
 	message := fmt.Sprintf(`%s has no effect without fluxcd.io/automated: "true"; add that, or %s`,
-		filter.GetKey(), policy.Replacement(filter, image))
+		filter.GetKey(), policy.FluxV1Replacement(filter, image))
 	return problem.Error(filter.GetLocation(), message)
 }
 
@@ -52,7 +52,7 @@ func ConflictingFilters(filters []*pawlv1.Annotation) *pawlv1.Problem {
 // MissingRepositoryPath returns the problem with a path annotation that has no repository path beside it, which
 // Flux v1 ignored in silence. foundAt is where Pawl has found the image's repository by itself, or nil.
 func MissingRepositoryPath(annotation *pawlv1.Annotation, image string, foundAt yamltree.Path) *pawlv1.Problem {
-	missing := policy.Meaning{Key: policy.KeyRepositoryPath, Image: image, IsLegacy: true}.Spell()
+	missing := policy.Meaning{Key: policy.KeyRepositoryPath, Image: image, IsFluxV1: true}.FormatKey()
 	message := annotation.GetKey() + " needs " + missing + " beside it, "
 	if foundAt == nil {
 		message += "with the values path of the image's name; without that Flux v1 ignores it"
@@ -76,6 +76,6 @@ func MigrationAdvice(annotation *pawlv1.Annotation, image string, coversNoImage 
 	} else {
 		message += "; it works"
 	}
-	message += ", and in its place you can " + policy.Replacement(annotation, image)
+	message += ", and in its place you can " + policy.FluxV1Replacement(annotation, image)
 	return problem.Warning(annotation.GetLocation(), message)
 }

@@ -71,7 +71,7 @@ func (f *finder) isBuiltFromOutside(dir string) bool {
 // clustersBelow returns the clusters in dir, named by their path from top. dir is top or lies below it.
 func (f *finder) clustersBelow(top, dir string) []candidate {
 	// Most files are first parsed here, so the subfolders are searched concurrently.
-	found := lists.MapAtOnce(f.subfolders(dir), func(child string) []candidate {
+	found := lists.MapParallel(f.subfolders(dir), func(child string) []candidate {
 		isBootstrapped := f.isBootstrapped(child)
 		if !isBootstrapped && f.holdsClusters(child) {
 			return f.clustersBelow(top, child)
