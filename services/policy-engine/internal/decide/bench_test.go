@@ -8,6 +8,7 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/problem"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/assess"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/decidetest"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/fleet"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/propose"
 )
@@ -33,10 +34,10 @@ func largeFleet(clusters, charts int, policyFile string) decide.Inputs {
 		}
 	}
 	var inputs decide.Inputs
-	inputs.Now = monday
+	inputs.Now = decidetest.Monday
 	inputs.Inventory = inventory
 	inputs.Scans = map[string]fleet.Scan{"s": {Catalogs: catalogs}}
-	inputs.Preflights = preflights(func(assess.Check) assess.Answer { return passes })
+	inputs.Preflights = decidetest.Preflights(func(assess.Check) assess.Answer { return decidetest.Passes })
 	return inputs
 }
 
@@ -51,14 +52,15 @@ func addLargeFleetRelease(inventory *pawlv1.Inventory, cluster, chart string, so
 			Version:  &pawlv1.Span{Text: "1.4.2", Value: "1.4.2"},
 		}
 	}
-	inventory.Pins = append(inventory.Pins,
-		newPin(id, pawlv1.PinKind_PIN_KIND_CHART), newPin(id+"/image", pawlv1.PinKind_PIN_KIND_IMAGE))
+	chartPin := newPin(id, pawlv1.PinKind_PIN_KIND_CHART)
+	imagePin := newPin(id+"/image", pawlv1.PinKind_PIN_KIND_IMAGE)
+	inventory.Pins = append(inventory.Pins, chartPin, imagePin)
 	inventory.Images = append(inventory.Images, &pawlv1.Image{
 		Cluster:    cluster,
 		Release:    new(int32(len(inventory.GetReleases()))),
 		Repository: "example.com/" + chart,
 		Tag:        "1.4.2",
-		PinId:      id + "/image",
+		PinId:      imagePin.GetId(),
 		Pin:        problem.At(id, 20),
 		Lineage:    chart + "/image",
 	})
@@ -73,7 +75,7 @@ func addLargeFleetRelease(inventory *pawlv1.Inventory, cluster, chart string, so
 		PinId:       id,
 		Pin:         problem.At(id, 12),
 		Location:    problem.At(id, 1),
-		Annotations: []*pawlv1.Annotation{annotation("chart", "~1.4", id)},
+		Annotations: []*pawlv1.Annotation{decidetest.Annotation("chart", "~1.4", id)},
 	})
 }
 

@@ -53,7 +53,10 @@ func firstDifference(got, want []string) string {
 }
 
 func TestTheCacheChangesNoResult(t *testing.T) {
-	const worlds, rounds = 30, 20
+	const (
+		worlds = 30
+		rounds = 20
+	)
 	for seed := range uint64(worlds) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			w := newWorld(seed)
@@ -95,14 +98,23 @@ func decidedAgain(policyFile string, change func(*decide.Inputs)) []string {
 
 func TestOnlyAffectedPinsAreDecidedAgain(t *testing.T) {
 	changeValues := func(inputs *decide.Inputs) { inputs.Inventory.Releases[0].ValuesDigest = "new" }
-	for name, c := range map[string]struct {
+	cases := map[string]struct {
 		policyFile string
 		change     func(*decide.Inputs)
 		want       string
 	}{
-		"nothing":                {change: func(*decide.Inputs) {}},
-		"a release's values":     {change: changeValues, want: "cluster0/chart0"},
-		"values in a first wave": {policyFile: twoWaves, change: changeValues, want: "cluster0/chart0"},
+		"nothing": {
+			change: func(*decide.Inputs) {},
+		},
+		"a release's values": {
+			change: changeValues,
+			want:   "cluster0/chart0",
+		},
+		"values in a first wave": {
+			policyFile: twoWaves,
+			change:     changeValues,
+			want:       "cluster0/chart0",
+		},
 		"a release's version": {
 			change: func(inputs *decide.Inputs) {
 				inputs.Inventory.Releases[0].Version = "1.4.9"
@@ -123,7 +135,8 @@ func TestOnlyAffectedPinsAreDecidedAgain(t *testing.T) {
 		"pull requests that no pin uses": {
 			change: func(inputs *decide.Inputs) { inputs.PullRequests = &pawlv1.PullRequests{Error: "502"} },
 		},
-	} {
+	}
+	for name, c := range cases {
 		t.Run(name, func(t *testing.T) {
 			if got := strings.Join(decidedAgain(c.policyFile, c.change), " "); got != c.want {
 				t.Errorf("decided again: %q, want %q", got, c.want)

@@ -9,110 +9,191 @@ import (
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide"
-	"github.com/pawl-dev/pawl/services/policy-engine/internal/propose"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/decidetest"
 )
 
-var monday = time.Date(2027, 1, 4, 12, 0, 0, 0, time.UTC)
-
-func daysAgo(n int) *timestamppb.Timestamp { return timestamppb.New(monday.AddDate(0, 0, -n)) }
-
-// aged has 1.4.8 and 1.4.9, first seen that many days ago. Their publisher says that both are new.
-func aged(older, newer int, annotations ...string) *fixture {
-	f := newFixture(index, "1.4.2").
-		feed("prod", "shop", append(annotations, "chart=*")...).
-		publish("shop", "1.4.8 1.4.9")
-	for i, days := range []int{older, newer} {
-		f.version(i).FirstSeen = daysAgo(days)
-		f.version(i).Created = daysAgo(0)
+// aged returns a shop at 1.4.2 whose source lists 1.4.8 and 1.4.9, which Pawl first saw that many days ago.
+// Their publisher says that both versions are new.
+func aged(olderDays, newerDays int, annotations ...string) *decidetest.Fixture {
+	f := decidetest.New(decidetest.HelmIndex, "1.4.2").
+		Feed("prod", "shop", append(annotations, "chart=*")...).
+		Publish("shop", "1.4.8 1.4.9")
+	for i, days := range []int{olderDays, newerDays} {
+		f.ChartVersion(i).FirstSeen = decidetest.DaysAgo(days)
+		f.ChartVersion(i).Created = decidetest.DaysAgo(0)
 	}
-	f.Now = monday
 	return f
 }
 
-func (f *fixture) version(i int) *pawlv1.Version {
-	return f.Scans["s"].Catalogs.GetCatalogs()[0].GetVersions()[i]
-}
-
 func TestMinimumAge(t *testing.T) {
-	aged(9, 5, "min-age=3d").expect(t, "update 1.4.9", "the newest that policy * allows")
-	aged(3, 1, "min-age=3d").expect(t, "update 1.4.8", "1.4.9 waits for the minimum age of 3d")
-	aged(2, 1, "min-age=3d").expect(t, "waiting 1.4.8", "until Tue 2027-01-05 12:00 UTC")
-	aged(3, 1, "min-age=1d").
-		feed("staging", "shop", "chart=*", "min-age=2d").
-		expect(t, "update 1.4.8", "minimum age of 2d")
-	// Both will be old enough when the window opens.
-	aged(2, 1, "min-age=3d", "window=0 2 * * SAT for 4h").expect(t, "waiting 1.4.9", "and for the window")
+	publishedLongAgo := aged(0, 0, "min-age=3d")
+	publishedLongAgo.ChartVersion(0).PredatesFirstScan = true
+	publishedLongAgo.ChartVersion(0).Created = decidetest.DaysAgo(30)
+	publishedLongAgo.ChartVersion(1).Created = decidetest.DaysAgo(30)
 
-	f := aged(0, 0, "min-age=3d")
-	f.version(0).PredatesFirstScan = true
-	f.version(0).Created = daysAgo(30)
-	f.version(1).Created = daysAgo(30)
-	f.expect(t, "update 1.4.8", "1.4.9 waits")
+	runCases(t, decisionCases{
+		"both versions are old enough": {
+			fixture: aged(9, 5, "min-age=3d"),
+			want:    "update 1.4.9",
+			reason:  "the newest that policy * allows",
+		},
+		"only the older version is old enough": {
+			fixture: aged(3, 1, "min-age=3d"),
+			want:    "update 1.4.8",
+			reason:  "1.4.9 waits for the minimum age of 3d",
+		},
+		"neither version is old enough": {
+			fixture: aged(2, 1, "min-age=3d"),
+			want:    "waiting 1.4.8",
+			reason:  "until Tue 2027-01-05 12:00 UTC",
+		},
+		"the longest minimum age of the pin counts": {
+			fixture: aged(3, 1, "min-age=1d").Feed("staging", "shop", "chart=*", "min-age=2d"),
+			want:    "update 1.4.8",
+			reason:  "minimum age of 2d",
+		},
+		"both versions will be old enough when the window opens": {
+			fixture: aged(2, 1, "min-age=3d", "window=0 2 * * SAT for 4h"),
+			want:    "waiting 1.4.9",
+			reason:  "and for the window",
+		},
+		"the publisher's date counts only for a version from before the first scan": {
+			fixture: publishedLongAgo,
+			want:    "update 1.4.8",
+			reason:  "1.4.9 waits",
+		},
+	})
 }
 
-func TestAWindowForLargeStepsDelaysNoSmallOne(t *testing.T) {
-	f := shop("chart=*").rules("{match: {update: major}, window: 0 2 * * SAT for 4h}")
-	f.Now = monday
-	f.expect(t, "update 1.5.0", "2.0.0 waits for the window")
+func TestAWindowForLargeStepsDelaysNoSmallStep(t *testing.T) {
+	decidetest.Shop("chart=*").
+		Rules("{match: {update: major}, window: 0 2 * * SAT for 4h}").
+		Expect(t, "update 1.5.0", "2.0.0 waits for the window")
 }
 
-func TestADecisionIsKeptOnlyUntilAGateChanges(t *testing.T) {
+func TestADecisionIsCachedOnlyUntilAGateChanges(t *testing.T) {
 	f := aged(9, 9, "window=0 13 * * * for 1h")
 	f.Cache = decide.NewCache()
-	for _, c := range []struct {
-		after, lasts time.Duration
-		want         string
+	// The rounds share the cache, and their times count from noon.
+	rounds := []struct {
+		name       string
+		now        time.Duration
+		validUntil time.Duration
+		want       string
 	}{
-		{0, time.Hour, "waiting 1.4.9"},
-		{time.Hour, 2 * time.Hour, "update 1.4.9"},
-		{2 * time.Hour, 25 * time.Hour, "waiting 1.4.9"},
-	} {
-		f.Now = monday.Add(c.after)
-		result := f.expect(t, c.want, "")
-		if !result.ValidUntil.Equal(monday.Add(c.lasts)) {
-			t.Errorf("after %s it is valid until %s", c.after, result.ValidUntil)
-		}
+		{name: "before the window", now: 0, validUntil: time.Hour, want: "waiting 1.4.9"},
+		{name: "in the window", now: time.Hour, validUntil: 2 * time.Hour, want: "update 1.4.9"},
+		{name: "after the window", now: 2 * time.Hour, validUntil: 25 * time.Hour, want: "waiting 1.4.9"},
+	}
+	for _, round := range rounds {
+		t.Run(round.name, func(t *testing.T) {
+			f.Now = decidetest.Monday.Add(round.now)
+			result := f.Expect(t, round.want, "")
+			if want := decidetest.Monday.Add(round.validUntil); !result.ValidUntil.Equal(want) {
+				t.Errorf("valid until %s, want %s", result.ValidUntil, want)
+			}
+		})
 	}
 }
 
 func TestNothingMovesWithoutItsHistory(t *testing.T) {
 	f := aged(9, 9)
 	f.InGit = true
-	wanted := f.expect(t, "waiting 1.4.9", "history has not been read").Histories
-	if len(wanted) != 1 || !slices.Equal(wanted[0].GetVersions(), []string{"1.4.8", "1.4.9"}) {
-		t.Fatalf("it requests %v", wanted)
+	requested := f.Expect(t, "waiting 1.4.9", "history has not been read").Histories
+	if len(requested) != 1 || !slices.Equal(requested[0].GetVersions(), []string{"1.4.8", "1.4.9"}) {
+		t.Fatalf("history requests = %v, want one request for both candidates", requested)
 	}
-	f.History = &pawlv1.History{
-		Answered: &pawlv1.HistoryRequest{Releases: []*pawlv1.ReleaseHistory{{Versions: []string{"1.4.8"}}}},
-	}
-	f.expect(t, "waiting 1.4.9", "history has not been read")
-	f.History.Answered.Releases = wanted
-	f.expect(t, "update 1.4.9", "")
+
+	partialAnswer := []*pawlv1.ReleaseHistory{{Versions: []string{"1.4.8"}}}
+	f.History = &pawlv1.History{Answered: &pawlv1.HistoryRequest{Releases: partialAnswer}}
+	f.Expect(t, "waiting 1.4.9", "history has not been read")
+
+	f.History.Answered.Releases = requested
+	f.Expect(t, "update 1.4.9", "")
+
 	f.History.Error = "connection refused"
-	f.expect(t, "error", "cannot read git's history, where a revert would show: connection refused")
+	f.Expect(t, "error", "cannot read git's history, where a revert would show: connection refused")
 }
 
 func TestAGroupWaitsForAllItsWindows(t *testing.T) {
-	pair := func(window string) propose.Result {
+	// The window of the group's other release is open now, and every day from 12:00 to 14:00.
+	decideWithWindow := func(window string) []*pawlv1.Decision {
 		f := aged(9, 9, "group=g", "window=0 12 * * * for 2h").
-			feed("prod", "cart", "chart=*", "group=g", "window="+window).
-			publish("cart", "2.0.1")
-		f.Inventory.Pins = append(
-			f.Inventory.Pins,
-			&pawlv1.Pin{Id: "q", Field: f.pin.GetField(), Version: &pawlv1.Span{Value: "2.0.0"}},
-		)
-		f.Inventory.Releases[1].PinId = "q"
-		return propose.Plan(f.Inputs)
+			AddPin("prod", "cart", "2.0.0", "chart=*", "group=g", "window="+window).
+			Publish("cart", "2.0.1")
+		return f.Plan().Decisions
 	}
-	for _, d := range pair("0 13 * * TUE for 5h").Decisions {
-		if d.GetState() != pawlv1.State_STATE_WAITING || !d.GetNotBefore().AsTime().Equal(monday.Add(25*time.Hour)) ||
-			len(d.GetWaits()) == 0 {
-			t.Errorf("got %v", d)
+
+	t.Run("windows that overlap tomorrow", func(t *testing.T) {
+		opening := decidetest.Monday.Add(25 * time.Hour)
+		for _, decision := range decideWithWindow("0 13 * * TUE for 5h") {
+			isWaiting := decision.GetState() == pawlv1.State_STATE_WAITING && len(decision.GetWaits()) > 0
+			if !isWaiting || !decision.GetNotBefore().AsTime().Equal(opening) {
+				t.Errorf("decision = %v, want a wait until %s", decision, opening)
+			}
 		}
+	})
+	t.Run("windows that never overlap", func(t *testing.T) {
+		for _, decision := range decideWithWindow("0 2 * * * for 1h") {
+			if decision.GetState() != pawlv1.State_STATE_ERROR {
+				t.Errorf("decision = %v, want an error", decision)
+			}
+		}
+	})
+}
+
+func TestAFastForwardSoaksFromItsMerge(t *testing.T) {
+	f := decidetest.New(decidetest.HelmIndex, "1.4.2").
+		Feed("prod", "shop", "chart=*").
+		Publish("shop", "1.4.2 1.4.9").
+		AddPin("staging", "shop", "1.4.2", "chart=*", decidetest.ByPullRequest)
+	expectSoakFromMerge(t, f)
+}
+
+// expectSoakFromMerge takes a fixture whose first pin is prod's, and whose second pin is staging's and goes from 1.4.2
+// to 1.4.9 by pull request. It merges that pull request, whose commit is five days old, by a fast-forward.
+func expectSoakFromMerge(t *testing.T, f *decidetest.Fixture) {
+	t.Helper()
+	f.PolicyFile("waves: [{name: staging, match: {cluster: staging}, soak: 24h}, {name: prod}]")
+	f.WithForge().OpenPullRequests()
+	pullRequests := f.PullRequests.GetRequests()
+	if len(pullRequests) != 1 {
+		t.Fatalf("pull requests = %v, want one for staging", pullRequests)
 	}
-	for _, d := range pair("0 2 * * * for 1h").Decisions {
-		if d.GetState() != pawlv1.State_STATE_ERROR {
-			t.Errorf("got %v", d)
-		}
+	pullRequest := pullRequests[0]
+	pullRequest.Commit = "c"
+
+	f.Inventory.Pins[1].Version.Value = "1.4.9"
+	f.Inventory.Releases[0].Version = "1.4.2"
+	f.Inventory.Releases[1].Version = "1.4.9"
+	past := &pawlv1.ReleaseHistory{
+		Versions: []string{"1.4.2", "1.4.9"},
+		Moves:    []*pawlv1.Move{stagingUpgrade(5)},
+	}
+	f.InGit = true
+	f.History = &pawlv1.History{Answered: &pawlv1.HistoryRequest{Releases: []*pawlv1.ReleaseHistory{past}}}
+
+	// The forge still lists the pull request as open, so the merge has only just happened.
+	f.Expect(t, "waiting 1.4.9", "to end on Tue 2027-01-05 12:00")
+
+	pullRequest.State = pawlv1.PullRequestState_PULL_REQUEST_STATE_MERGED
+	pullRequest.MergedAt = timestamppb.New(decidetest.Monday.Add(-time.Hour))
+	f.Expect(t, "waiting 1.4.9", "to end on Tue 2027-01-05 11:00")
+
+	pullRequest.MergedAt = decidetest.DaysAgo(1)
+	f.Expect(t, "update 1.4.9", "")
+
+	f.PullRequests = &pawlv1.PullRequests{Error: "502"}
+	f.Expect(t, "error", "cannot read the pull requests")
+}
+
+// stagingUpgrade returns staging's move from 1.4.2 to 1.4.9, by a commit that is that many days old.
+func stagingUpgrade(days int) *pawlv1.Move {
+	return &pawlv1.Move{
+		Cluster: "staging",
+		From:    decidetest.Pinned("1.4.2"),
+		To:      decidetest.Pinned("1.4.9"),
+		Commit:  "c",
+		Time:    decidetest.DaysAgo(days),
 	}
 }

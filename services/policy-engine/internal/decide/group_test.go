@@ -4,104 +4,121 @@ import (
 	"strings"
 	"testing"
 
-	"google.golang.org/protobuf/proto"
-
 	"github.com/pawl-dev/pawl/internal/lists"
-	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
-	"github.com/pawl-dev/pawl/services/policy-engine/internal/propose"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/decidetest"
 )
 
-// another adds a release with a pin of its own.
-func (f *fixture) another(cluster, chart, current string, annotations ...string) *fixture {
-	pin := proto.CloneOf(f.pin)
-	pin.Id = cluster + chart
-	pin.Version = &pawlv1.Span{Text: current, Value: current}
-	f.feed(cluster, chart, annotations...).last().PinId = pin.GetId()
-	f.Inventory.Pins = append(f.Inventory.Pins, pin)
-	return f
-}
-
-func (f *fixture) last() *pawlv1.Release {
-	return f.Inventory.GetReleases()[len(f.Inventory.GetReleases())-1]
-}
-
-func countCommits(result propose.Result) int {
-	return len(lists.Set(lists.Map(result.Change.GetUpdates(), (*pawlv1.Update).GetBatch)))
-}
-
 func TestGroups(t *testing.T) {
-	const member, policy = "group=mesh", "chart=minor"
-	mesh := func() *fixture {
-		return newFixture(index, "1.0.0").feed("a", "base", policy, member).
-			publish("base", "1.0.0 1.0.1 1.0.2 1.1.0").
-			publish("mesh", "v1.0.0 v1.0.1 v1.0.2").publish("viewer", "2.0.0 2.1.0")
+	const (
+		inGroup = "group=mesh"
+		minor   = "chart=minor"
+	)
+	// mesh has the group's first release, which could go from 1.0.0 to 1.1.0. Each case adds a second release.
+	mesh := func() *decidetest.Fixture {
+		return decidetest.New(decidetest.HelmIndex, "1.0.0").
+			Feed("a", "base", minor, inGroup).
+			Publish("base", "1.0.0 1.0.1 1.0.2 1.1.0").
+			Publish("mesh", "v1.0.0 v1.0.1 v1.0.2").
+			Publish("viewer", "2.0.0 2.1.0")
 	}
-	for name, c := range map[string]struct {
-		fixture *fixture
+	cases := map[string]struct {
+		fixture *decidetest.Fixture
 		want    string
 		commits int
 	}{
 		"a shared version stays shared": {
-			mesh().another("a", "mesh", "v1.0.0", policy, member), "update 1.0.2, update v1.0.2", 1,
+			fixture: mesh().AddPin("a", "mesh", "v1.0.0", minor, inGroup),
+			want:    "update 1.0.2, update v1.0.2",
+			commits: 1,
 		},
 		"one member's skip binds all": {
-			mesh().another("a", "mesh", "v1.0.0", policy, member, "skip=1.0.2"), "update 1.0.1, update v1.0.1", 1,
+			fixture: mesh().AddPin("a", "mesh", "v1.0.0", minor, inGroup, "skip=1.0.2"),
+			want:    "update 1.0.1, update v1.0.1",
+			commits: 1,
 		},
-		"other versions move with it": {
-			mesh().another("a", "viewer", "2.0.0", policy, member), "update 1.1.0, update 2.1.0", 1,
+		"a member at another version moves in the same commit": {
+			fixture: mesh().AddPin("a", "viewer", "2.0.0", minor, inGroup),
+			want:    "update 1.1.0, update 2.1.0",
+			commits: 1,
 		},
-		"one that is current is no bar": {
-			mesh().another("a", "viewer", "2.1.0", policy, member), "update 1.1.0, current", 1,
+		"a current member blocks nothing": {
+			fixture: mesh().AddPin("a", "viewer", "2.1.0", minor, inGroup),
+			want:    "update 1.1.0, current",
+			commits: 1,
 		},
-		"one that is held is": {
-			mesh().another("a", "viewer", "2.0.0", policy, member, "hold=Testing"), "blocked, held", 0,
+		"a held member blocks the group": {
+			fixture: mesh().AddPin("a", "viewer", "2.0.0", minor, inGroup, "hold=Testing"),
+			want:    "blocked, held",
+			commits: 0,
 		},
-		"and one in error": {
-			mesh().another("a", "unlisted", "2.0.0", policy, member), "blocked, error", 0,
+		"a member in error blocks the group": {
+			fixture: mesh().AddPin("a", "unlisted", "2.0.0", minor, inGroup),
+			want:    "blocked, error",
+			commits: 0,
 		},
-		"and one that cannot keep up": {mesh().another("a", "mesh", "v1.0.0", member), "blocked, unmanaged", 0},
-		"but not one in another cluster": {
-			mesh().another("b", "viewer", "2.0.0", policy, member, "hold=Testing"), "update 1.1.0, held", 1,
+		"an unmanaged member at the same version blocks the group": {
+			fixture: mesh().AddPin("a", "mesh", "v1.0.0", inGroup),
+			want:    "blocked, unmanaged",
+			commits: 0,
 		},
-		"clusters alike share one commit": {
-			mesh().another("b", "base", "1.0.1", policy, member), "update 1.1.0, update 1.1.0", 1,
+		"a held member in another cluster blocks nothing": {
+			fixture: mesh().AddPin("b", "viewer", "2.0.0", minor, inGroup, "hold=Testing"),
+			want:    "update 1.1.0, held",
+			commits: 1,
 		},
-		"one outside it has its own": {
-			mesh().another("a", "viewer", "2.0.0", policy), "update 1.1.0, update 2.1.0", 2,
+		"equal updates in two clusters share a commit": {
+			fixture: mesh().AddPin("b", "base", "1.0.1", minor, inGroup),
+			want:    "update 1.1.0, update 1.1.0",
+			commits: 1,
 		},
-	} {
+		"a release outside the group has its own commit": {
+			fixture: mesh().AddPin("a", "viewer", "2.0.0", minor),
+			want:    "update 1.1.0, update 2.1.0",
+			commits: 2,
+		},
+	}
+	for name, c := range cases {
 		t.Run(name, func(t *testing.T) {
-			result := propose.Plan(c.fixture.Inputs)
-			got := strings.Join(lists.Map(result.Decisions, stateAndTarget), ", ")
-			if commits := countCommits(result); got != c.want || commits != c.commits {
-				t.Errorf("%s in %d commits, want %s in %d", got, commits, c.want, c.commits)
+			result := c.fixture.Plan()
+			got := strings.Join(lists.Map(result.Decisions, decidetest.StateAndTarget), ", ")
+			if commits := decidetest.CountCommits(result); got != c.want || commits != c.commits {
+				t.Errorf("got %s in %d commits, want %s in %d", got, commits, c.want, c.commits)
 			}
 		})
 	}
 }
 
-func TestWhatAPinCanSpell(t *testing.T) {
-	behindV := newFixture(index, "1.0.0").feed("a", "shop", "chart=*").publish("shop", "v1.0.0 v1.1.0 1.2.0")
-	behindV.last().Version = "v1.0.0"
-	behindV.expect(t, "update 1.1.0", `1.2.0 cannot be written: a "v" is put in front`)
-
-	variable := newFixture(index, "1.0.0").feed("a", "shop", "chart=*").publish("shop", "1.0.0 1.0.1 1.10")
-	variable.pin.Unquotable = true
-	variable.expect(t, "update 1.0.1", "1.10 cannot be written: it would become a number")
-
-	followed := newFixture(index, "1.0.0").feed("a", "crds").publish("crds", "v1.0.0 v1.0.1")
-	followed.last().Follows = true
-	followed.last().Version = "v1.0.0"
-	followed.feed("a", "shop", "chart=*").
-		publish("shop", "1.0.0 1.0.1 1.0.2").
-		expect(t, "update 1.0.1", "1.0.2 is not published for crds")
+func TestVersionsThatAPinCannotHold(t *testing.T) {
+	t.Run("the release puts a v in front of the pin", func(t *testing.T) {
+		f := decidetest.New(decidetest.HelmIndex, "1.0.0").
+			Feed("a", "shop", "chart=*").
+			Publish("shop", "v1.0.0 v1.1.0 1.2.0")
+		f.LastRelease().Version = "v1.0.0"
+		f.Expect(t, "update 1.1.0", `1.2.0 cannot be written: a "v" is put in front`)
+	})
+	t.Run("the pin cannot be quoted", func(t *testing.T) {
+		f := decidetest.New(decidetest.HelmIndex, "1.0.0").
+			Feed("a", "shop", "chart=*").
+			Publish("shop", "1.0.0 1.0.1 1.10")
+		f.Pin.Unquotable = true
+		f.Expect(t, "update 1.0.1", "1.10 cannot be written: it would become a number")
+	})
+	t.Run("a chart that follows the pin lacks the version", func(t *testing.T) {
+		f := decidetest.New(decidetest.HelmIndex, "1.0.0").
+			Feed("a", "crds").
+			Publish("crds", "v1.0.0 v1.0.1")
+		f.LastRelease().Follows = true
+		f.LastRelease().Version = "v1.0.0"
+		f.Feed("a", "shop", "chart=*").Publish("shop", "1.0.0 1.0.1 1.0.2")
+		f.Expect(t, "update 1.0.1", "1.0.2 is not published for crds")
+	})
 }
 
-func TestAHeldReleaseKeepsThePinsThatItsValuesFollow(t *testing.T) {
-	f := newFixture(index, "1.0.0").
-		feed("a", "shop", "chart=*").
-		publish("shop", "1.0.0 1.0.1").
-		another("a", "job", "1.0.0", "hold=Testing")
-	f.pin.AffectedPins = []string{"ajob"}
-	f.expect(t, "blocked", "the values of web/job in a change with it, and that is held")
+func TestAHeldReleaseBlocksThePinsThatChangeItsValues(t *testing.T) {
+	f := decidetest.New(decidetest.HelmIndex, "1.0.0").
+		Feed("a", "shop", "chart=*").
+		Publish("shop", "1.0.0 1.0.1").
+		AddPin("a", "job", "1.0.0", "hold=Testing")
+	f.Pin.AffectedPins = []string{f.LastRelease().GetPinId()}
+	f.Expect(t, "blocked", "the values of web/job in a change with it, and that is held")
 }

@@ -3,120 +3,170 @@ package decide_test
 import (
 	"testing"
 
+	"google.golang.org/protobuf/proto"
+
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/decidetest"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/fleet"
 )
 
-// observed has prod's pin first. Staging was given 1.4.9 long ago, and reports the given health.
-func observed(health *pawlv1.ReleaseHealth, staleReason string) *fixture {
-	f := newFixture(index, "1.4.2").
-		feed("prod", "shop", "chart=*").
-		feed("staging", "shop", "chart=*").
-		publish("shop", "1.4.2 1.4.9")
-	f.Inventory.Pins = append(
-		f.Inventory.Pins,
-		&pawlv1.Pin{Id: "q", Field: f.pin.GetField(), Version: &pawlv1.Span{Value: "1.4.9"}},
-	)
+// observed returns a fixture in which prod, whose pin is first, is at 1.4.2 and follows staging after a soak of two
+// days. Staging was given 1.4.9 thirty days ago, and reports the given health.
+func observed(health *pawlv1.ReleaseHealth) *decidetest.Fixture {
+	f := decidetest.New(decidetest.HelmIndex, "1.4.2").
+		Feed("prod", "shop", "chart=*").
+		AddPin("staging", "shop", "1.4.9", "chart=*").
+		Publish("shop", "1.4.2 1.4.9").
+		PolicyFile("waves: [{name: staging, match: {cluster: staging}, soak: 2d}, {name: prod}]")
 	f.Inventory.Releases[0].Version = "1.4.2"
 	f.Inventory.Releases[1].Version = "1.4.9"
-	f.Inventory.Releases[1].PinId = "q"
-	f.Inventory.Clusters = []*pawlv1.Cluster{{Name: "prod"}, {Name: "staging", Watch: pawlv1.Watch_WATCH_DIRECT}}
-	f.Inventory.PolicyFile = []byte("waves: [{name: staging, match: {cluster: staging}, soak: 2d}, {name: prod}]")
-	f.History = &pawlv1.History{
-		Answered: &pawlv1.HistoryRequest{Releases: []*pawlv1.ReleaseHistory{{Moves: []*pawlv1.Move{
-			{Cluster: "staging", From: at("1.4.2"), To: at("1.4.9"), Commit: "c", Time: daysAgo(30)},
-		}}}},
-	}
-	health.Status.Namespace = "web"
-	health.Status.Name = "shop"
-	f.Now = monday
-	f.Clusters = map[string]fleet.ClusterReport{
-		"staging": {StaleReason: staleReason, Health: &pawlv1.HealthHistory{Releases: []*pawlv1.ReleaseHealth{health}}},
-	}
+	past := &pawlv1.ReleaseHistory{Moves: []*pawlv1.Move{stagingUpgrade(30)}}
+	f.History = &pawlv1.History{Answered: &pawlv1.HistoryRequest{Releases: []*pawlv1.ReleaseHistory{past}}}
+	reportHealth(f, f.Inventory.GetClusters()[1], health)
 	return f
 }
 
-func at(version string) *pawlv1.Pinned { return &pawlv1.Pinned{Version: version} }
+// reportHealth makes a cluster observed, and has it report the health of web/shop.
+func reportHealth(f *decidetest.Fixture, cluster *pawlv1.Cluster, health *pawlv1.ReleaseHealth) {
+	cluster.Watch = pawlv1.Watch_WATCH_DIRECT
+	health.Status.Namespace = "web"
+	health.Status.Name = "shop"
+	f.Clusters = map[string]fleet.ClusterReport{
+		cluster.GetName(): {Health: &pawlv1.HealthHistory{Releases: []*pawlv1.ReleaseHealth{health}}},
+	}
+}
 
 func healthyFor(version string, days int) *pawlv1.ReleaseHealth {
 	return &pawlv1.ReleaseHealth{
 		Status:         &pawlv1.ReleaseStatus{Health: pawlv1.Health_HEALTH_HEALTHY, Version: version},
-		HealthyPeriods: []*pawlv1.HealthyPeriod{{Version: at(version), Start: daysAgo(days)}},
+		HealthyPeriods: []*pawlv1.HealthyPeriod{{Version: decidetest.Pinned(version), Start: decidetest.DaysAgo(days)}},
 	}
 }
 
-func TestOnlyHealthSoaks(t *testing.T) {
-	result := observed(healthyFor("1.4.9", 2), "").expect(t, "update 1.4.9", "")
-	clusters := result.Change.GetPreconditions().GetClusters()
-	if len(clusters) != 1 || !clusters[0].GetFresh() || clusters[0].GetReleaseHealth()["web/shop"] == "" {
-		t.Errorf("its preconditions are %v", clusters)
+// failedUpgrade returns the health of a release whose upgrade to a version failed that many days ago. The good version
+// is nil if nothing is known of the release before the failure.
+func failedUpgrade(version string, good *pawlv1.Pinned, days int) *pawlv1.ReleaseHealth {
+	return &pawlv1.ReleaseHealth{
+		Status: &pawlv1.ReleaseStatus{Health: pawlv1.Health_HEALTH_FAILED},
+		Failures: []*pawlv1.UpgradeFailure{{
+			Version: decidetest.Pinned(version),
+			Good:    good,
+			Time:    decidetest.DaysAgo(days),
+			Reason:  "UpgradeFailed",
+		}},
 	}
-	observed(healthyFor("1.4.9", 1), "").expect(t, "waiting 1.4.9", "to end on Tue 2027-01-05 12:00 UTC")
-	observed(healthyFor("1.4.2", 9), "").expect(t, "waiting 1.4.9", "healthy for 2d in staging; staging runs 1.4.2")
+}
 
-	broken := healthyFor("1.4.9", 9)
-	broken.HealthyPeriods[0].End = daysAgo(8)
-	observed(broken, "").expect(t, "waiting 1.4.9", "until it has been healthy for 2d")
+func TestOnlyHealthyTimeCountsAsSoak(t *testing.T) {
+	interrupted := healthyFor("1.4.9", 9)
+	interrupted.HealthyPeriods[0].End = decidetest.DaysAgo(8)
 
 	failing := healthyFor("1.4.9", 9)
 	failing.Status.Health = pawlv1.Health_HEALTH_NOT_READY
 	failing.Status.Reason = "ValuesError"
-	observed(failing, "").expect(t, "waiting 1.4.9", "web/shop is failing in staging (ValuesError)")
-	failing.Status.Health = pawlv1.Health_HEALTH_PROGRESSING
-	failing.Settled = pawlv1.Health_HEALTH_FAILED
-	observed(failing, "").expect(t, "waiting 1.4.9", "is not healthy again yet")
+
+	recovering := proto.CloneOf(failing)
+	recovering.Status.Health = pawlv1.Health_HEALTH_PROGRESSING
+	recovering.Settled = pawlv1.Health_HEALTH_FAILED
+
+	runCases(t, decisionCases{
+		"healthy for part of the soak": {
+			fixture: observed(healthyFor("1.4.9", 1)),
+			want:    "waiting 1.4.9",
+			reason:  "to end on Tue 2027-01-05 12:00 UTC",
+		},
+		"healthy at another version": {
+			fixture: observed(healthyFor("1.4.2", 9)),
+			want:    "waiting 1.4.9",
+			reason:  "healthy for 2d in staging; staging runs 1.4.2",
+		},
+		"a healthy period that ended too soon": {
+			fixture: observed(interrupted),
+			want:    "waiting 1.4.9",
+			reason:  "until it has been healthy for 2d",
+		},
+		"failing after the soak": {
+			fixture: observed(failing),
+			want:    "waiting 1.4.9",
+			reason:  "web/shop is failing in staging (ValuesError)",
+		},
+		"recovering from a failure": {
+			fixture: observed(recovering),
+			want:    "waiting 1.4.9",
+			reason:  "is not healthy again yet",
+		},
+	})
 }
 
-func TestADecisionDoesNotOutliveItsObservation(t *testing.T) {
-	f := observed(healthyFor("1.4.9", 9), "has a stale observation")
-	fresh := observed(healthyFor("1.4.9", 9), "")
-	fresh.Cache = decide.NewCache()
-	fresh.expect(t, "update 1.4.9", "")
-	f.Cache = fresh.Cache
-	f.expect(t, "waiting 1.4.9", "for wave staging, as cluster staging has a stale observation")
-}
-
-func TestOnlyAnUpgradeIsBlamed(t *testing.T) {
-	failed := func(good *pawlv1.Pinned, days int) *fixture {
-		return observed(&pawlv1.ReleaseHealth{
-			Status: &pawlv1.ReleaseStatus{Health: pawlv1.Health_HEALTH_FAILED},
-			Failures: []*pawlv1.UpgradeFailure{
-				{Version: at("1.4.9"), Good: good, Time: daysAgo(days), Reason: "UpgradeFailed"},
-			},
-		}, "")
+func TestAnUpdateAfterASoakDependsOnTheObservedHealth(t *testing.T) {
+	result := observed(healthyFor("1.4.9", 2)).Expect(t, "update 1.4.9", "")
+	clusters := result.Change.GetPreconditions().GetClusters()
+	if len(clusters) != 1 || !clusters[0].GetFresh() || clusters[0].GetReleaseHealth()["web/shop"] == "" {
+		t.Errorf("cluster preconditions = %v, want the fresh health of web/shop", clusters)
 	}
-	failed(at("1.4.2"), 0).expect(t, "blocked", "1.4.9 is quarantined: the upgrade to it failed in staging")
-	failed(at("1.5.0"), 0).expect(t, "waiting 1.4.9", "is failing in staging")
-	// With nothing known of the release before, what counts is how soon after the commit the failure came.
-	failed(nil, 30).expect(t, "blocked", "1.4.9 is quarantined")
-	failed(nil, 0).expect(t, "waiting 1.4.9", "is failing in staging")
 }
 
-func TestNothingFollowsARollbackUntilThatHasEnded(t *testing.T) {
-	for _, c := range []struct {
-		health          pawlv1.Health
-		attempted, want string
-	}{
-		{pawlv1.Health_HEALTH_FAILED, "1.4.8", "waiting"},
-		{pawlv1.Health_HEALTH_PROGRESSING, "1.4.2", "waiting"},
-		{pawlv1.Health_HEALTH_FAILED, "1.4.2", "update 1.4.9"},
-	} {
-		f := aged(9, 9)
-		f.Inventory.Releases[0].Version = "1.4.2"
-		f.Inventory.Clusters = []*pawlv1.Cluster{{Name: "prod", Watch: pawlv1.Watch_WATCH_DIRECT}}
-		f.Clusters = map[string]fleet.ClusterReport{
-			"prod": {Health: &pawlv1.HealthHistory{Releases: []*pawlv1.ReleaseHealth{{
-				Status: &pawlv1.ReleaseStatus{
-					Namespace: "web",
-					Name:      "shop",
-					Health:    c.health,
-					Attempted: c.attempted,
-				},
-				Settled:  pawlv1.Health_HEALTH_FAILED,
-				Failures: []*pawlv1.UpgradeFailure{{Version: at("1.4.8"), Good: at("1.4.2")}},
-			}}}},
-		}
-		f.expect(t, c.want, "")
+func TestACachedDecisionDoesNotOutliveItsObservation(t *testing.T) {
+	f := observed(healthyFor("1.4.9", 9))
+	f.Cache = decide.NewCache()
+	f.Expect(t, "update 1.4.9", "")
+
+	report := f.Clusters["staging"]
+	report.StaleReason = "has a stale observation"
+	f.Clusters["staging"] = report
+	f.Expect(t, "waiting 1.4.9", "for wave staging, as cluster staging has a stale observation")
+}
+
+func TestOnlyAFailedUpgradeIsQuarantined(t *testing.T) {
+	runCases(t, decisionCases{
+		"a failure after a lower version": {
+			fixture: observed(failedUpgrade("1.4.9", decidetest.Pinned("1.4.2"), 0)),
+			want:    "blocked",
+			reason:  "1.4.9 is quarantined: the upgrade to it failed in staging",
+		},
+		"a failure after a higher version": {
+			fixture: observed(failedUpgrade("1.4.9", decidetest.Pinned("1.5.0"), 0)),
+			want:    "waiting 1.4.9",
+			reason:  "is failing in staging",
+		},
+		"no earlier report, and a failure right after the commit": {
+			fixture: observed(failedUpgrade("1.4.9", nil, 30)),
+			want:    "blocked",
+			reason:  "1.4.9 is quarantined",
+		},
+		"no earlier report, and a failure long after the commit": {
+			fixture: observed(failedUpgrade("1.4.9", nil, 0)),
+			want:    "waiting 1.4.9",
+			reason:  "is failing in staging",
+		},
+	})
+}
+
+func TestNoUpdateFollowsARollbackUntilTheRollbackHasEnded(t *testing.T) {
+	// Git has gone back to 1.4.2 after the upgrade to 1.4.8 failed.
+	rolledBack := func(health pawlv1.Health, attempted string) *decidetest.Fixture {
+		f := aged(9, 9).SetVersion("1.4.2")
+		failure := &pawlv1.UpgradeFailure{Version: decidetest.Pinned("1.4.8"), Good: decidetest.Pinned("1.4.2")}
+		reportHealth(f, f.Inventory.GetClusters()[0], &pawlv1.ReleaseHealth{
+			Status:   &pawlv1.ReleaseStatus{Health: health, Attempted: attempted},
+			Settled:  pawlv1.Health_HEALTH_FAILED,
+			Failures: []*pawlv1.UpgradeFailure{failure},
+		})
+		return f
 	}
+	runCases(t, decisionCases{
+		"the rollback has not begun": {
+			fixture: rolledBack(pawlv1.Health_HEALTH_FAILED, "1.4.8"),
+			want:    "waiting",
+		},
+		"the rollback is under way": {
+			fixture: rolledBack(pawlv1.Health_HEALTH_PROGRESSING, "1.4.2"),
+			want:    "waiting",
+		},
+		"the rollback has failed too": {
+			fixture: rolledBack(pawlv1.Health_HEALTH_FAILED, "1.4.2"),
+			want:    "update 1.4.9",
+		},
+	})
 }

@@ -5,13 +5,13 @@ import (
 	"slices"
 	"strings"
 
-	"google.golang.org/protobuf/types/known/timestamppb"
-
 	"github.com/pawl-dev/pawl/internal/lists"
+	"github.com/pawl-dev/pawl/internal/text"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/policy"
 	"github.com/pawl-dev/pawl/services/internal/source"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/decidetest"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/fleet"
 )
 
@@ -50,8 +50,10 @@ func (w *world) inputs() decide.Inputs {
 }
 
 func (w *world) scan(id, catalogName string) fleet.Scan {
-	names := slices.Concat(worldVersions, pick(w, "oddVersions "+id, 40,
-		nil, []string{"v1.4.9", "1.5", "1.4", "2.1.0-rc.1", "1.4.6_r1", "v1.4.2"}))
+	names := slices.Clone(worldVersions)
+	if w.has("oddVersions "+id, 40) {
+		names = append(names, "v1.4.9", "1.5", "1.4", "2.1.0-rc.1", "1.4.6_r1", "v1.4.2")
+	}
 	if w.has("manyVersions "+id, 10) {
 		for patch := range 20 {
 			names = append(names, fmt.Sprint("1.4.", 10+patch))
@@ -73,15 +75,17 @@ func (w *world) scan(id, catalogName string) fleet.Scan {
 		version := &pawlv1.Version{
 			Version:           name,
 			Digest:            "sha256:" + fakeDigest(name+pick(w, "replaced "+key, 10, "", "again")),
-			Created:           daysAgo(40 - i),
-			FirstSeen:         daysAgo(pick(w, "young "+key, 50, 9, 2, 0)),
+			Created:           decidetest.DaysAgo(40 - i),
+			FirstSeen:         decidetest.DaysAgo(pick(w, "young "+key, 50, 9, 2, 0)),
 			PredatesFirstScan: w.has("predates "+key, 20),
 			Inspected:         !w.has("uninspected "+key, 5),
 		}
-		if unread := w.draw("unreadDigest "+key, 8, 4); unread > 0 {
+		if lookup := pick(w, "unreadDigest "+key, 8, "read", "pending", "gone", "failed"); lookup != "read" {
 			version.Digest = ""
-			version.Gone = unread == 2
-			version.DigestError = []string{"", "", "", "429"}[unread]
+			version.Gone = lookup == "gone"
+			if lookup == "failed" {
+				version.DigestError = "429"
+			}
 		}
 		catalog.Versions = append(catalog.Versions, version)
 	}
@@ -137,9 +141,19 @@ func (w *world) history(inventory *pawlv1.Inventory, scans map[string]fleet.Scan
 
 // pastMoves draws one cluster's versions. "-" is a commit without the release, and "=" the current version.
 func (w *world) pastMoves(key, cluster, current string) []*pawlv1.Move {
-	words := strings.Fields(pick(w, "past "+key+cluster, 35, "1.4.0 =", "=", "1.4.0 1.4.9 =", "1.4.5 1.4.0 1.4.5 =",
-		"1.4.9 ~1.3 - =", "1.5.0 ~1.4 =", "= 2.0.0", "main-a main-c main-d main-a =",
-		"1.4.0 = 1.4.0 =", "1.3.0 1.4.0 ="))
+	past := pick(w, "past "+key+cluster, 35,
+		"1.4.0 =",
+		"=",
+		"1.4.0 1.4.9 =",
+		"1.4.5 1.4.0 1.4.5 =",
+		"1.4.9 ~1.3 - =",
+		"1.5.0 ~1.4 =",
+		"= 2.0.0",
+		"main-a main-c main-d main-a =",
+		"1.4.0 = 1.4.0 =",
+		"1.3.0 1.4.0 =",
+	)
+	words := strings.Fields(past)
 	var moves []*pawlv1.Move
 	var from *pawlv1.Pinned
 	for i, word := range words {
@@ -149,7 +163,13 @@ func (w *world) pastMoves(key, cluster, current string) []*pawlv1.Move {
 			to = nil
 		}
 		age := len(words) - i - pick(w, "recent "+key+cluster, 40, 0, 1)
-		moves = append(moves, &pawlv1.Move{Cluster: cluster, From: from, To: to, Commit: word, Time: daysAgo(age)})
+		moves = append(moves, &pawlv1.Move{
+			Cluster: cluster,
+			From:    from,
+			To:      to,
+			Commit:  word,
+			Time:    decidetest.DaysAgo(age),
+		})
 		from = to
 	}
 	return moves
@@ -158,20 +178,32 @@ func (w *world) pastMoves(key, cluster, current string) []*pawlv1.Move {
 func (w *world) controls(inventory *pawlv1.Inventory) []*pawlv1.Control {
 	var controls []*pawlv1.Control
 	add := func(action pawlv1.Action, id string, scope *pawlv1.Scope) *pawlv1.Control {
-		control := &pawlv1.Control{Id: id, Action: action, Scope: scope, Time: daysAgo(0)}
-		control.Author = &pawlv1.Author{Name: "ada", Reason: id}
+		control := &pawlv1.Control{
+			Id:     id,
+			Action: action,
+			Scope:  scope,
+			Time:   decidetest.DaysAgo(0),
+			Author: &pawlv1.Author{Name: "ada", Reason: id},
+		}
 		controls = append(controls, control)
 		return control
 	}
 	scopes := []*pawlv1.Scope{
-		nil, {Release: "shop"}, {Cluster: "eu"}, {Release: "web/cart", Cluster: "us"}, {Release: "old"},
+		nil,
+		{Release: "shop"},
+		{Cluster: "eu"},
+		{Release: "web/cart", Cluster: "us"},
+		{Release: "old"},
 	}
 	if scope := pick(w, "suspension", 12, scopes...); scope != nil {
-		kind := w.draw("suspension kind", 50, 4)
+		kind := pick(w, "suspension kind", 50, "plain", "lost store", "expiring", "renamed")
 		suspension := add(pawlv1.Action_ACTION_SUSPEND, fmt.Sprint("suspend", scope, kind), scope)
-		suspension.LostStore = kind == 1
-		suspension.Expires = []*timestamppb.Timestamp{nil, nil, daysAgo(-100), nil}[kind]
-		if kind == 3 {
+		switch kind {
+		case "lost store":
+			suspension.LostStore = true
+		case "expiring":
+			suspension.Expires = decidetest.DaysAgo(-100)
+		case "renamed":
 			scope.Release = "renamed"
 			suspension.Baselines = map[string]*pawlv1.Baseline{"repository": {Lost: true}}
 		}
@@ -180,22 +212,19 @@ func (w *world) controls(inventory *pawlv1.Inventory) []*pawlv1.Control {
 		version := pick(w, "approval version", 50, "1.4.9", "2.0.0", "1.4.5")
 		approval := add(pawlv1.Action_ACTION_APPROVE, fmt.Sprint("approve", scope, version), scope)
 		approval.Version = version
-		approval.Gates = []pawlv1.Gate{
-			pawlv1.Gate_GATE_WINDOW, pawlv1.Gate_GATE_FREEZE, pawlv1.Gate_GATE_MIN_AGE,
-			pawlv1.Gate_GATE_WAVE, pawlv1.Gate_GATE_QUARANTINE,
-		}
+		approval.Gates = text.ApprovableGates
 	}
 	for _, pin := range inventory.GetPins() {
-		kind := w.draw("rollback "+pin.GetId(), 6, 4)
-		if kind == 0 {
+		kind := pick(w, "rollback "+pin.GetId(), 6, "none", "plain", "forced", "finished")
+		if kind == "none" {
 			continue
 		}
 		from := &pawlv1.Pinned{Version: pin.GetVersion().GetValue(), Digest: pin.GetDigest().GetValue()}
-		if kind == 3 {
+		if kind == "finished" {
 			from.Version = "9.0.0"
 		}
 		rollback := add(pawlv1.Action_ACTION_ROLLBACK, fmt.Sprint("rollback", pin.GetId(), from, kind), nil)
-		rollback.Forced = kind == 2
+		rollback.Forced = kind == "forced"
 		to := &pawlv1.Pinned{Version: "1.4.0", Digest: from.GetDigest()}
 		rollback.Reversals = []*pawlv1.Reversal{{PinId: pin.GetId(), From: from, To: to}}
 	}
@@ -229,8 +258,13 @@ func (w *world) observations(inventory *pawlv1.Inventory) map[string]fleet.Clust
 func (w *world) health(release *pawlv1.Release, tag string) *pawlv1.ReleaseHealth {
 	name := release.GetName() + release.GetCluster()
 	states := []pawlv1.Health{
-		pawlv1.Health_HEALTH_HEALTHY, pawlv1.Health_HEALTH_FAILED, pawlv1.Health_HEALTH_FAILED,
-		pawlv1.Health_HEALTH_FAILED, pawlv1.Health_HEALTH_PROGRESSING, pawlv1.Health_HEALTH_MISSING,
+		pawlv1.Health_HEALTH_HEALTHY,
+		// A failure is listed three times so that it is drawn more often.
+		pawlv1.Health_HEALTH_FAILED,
+		pawlv1.Health_HEALTH_FAILED,
+		pawlv1.Health_HEALTH_FAILED,
+		pawlv1.Health_HEALTH_PROGRESSING,
+		pawlv1.Health_HEALTH_MISSING,
 	}
 	current := &pawlv1.Pinned{Version: release.GetVersion()}
 	older := &pawlv1.Pinned{Version: "1.4.0"}
@@ -246,17 +280,22 @@ func (w *world) health(release *pawlv1.Release, tag string) *pawlv1.ReleaseHealt
 			Attempted: pick(w, "running attempted "+name, 40, current, older).GetVersion(),
 			Tags:      map[string]*pawlv1.Pinned{"image": {Version: tag}},
 		},
-		Settled:        pick(w, "settled "+name, 20, states[:2]...),
-		HealthyPeriods: []*pawlv1.HealthyPeriod{{Version: running, Start: daysAgo(pick(w, "recent "+name, 40, 3, 0))}},
+		Settled: pick(w, "settled "+name, 20, pawlv1.Health_HEALTH_HEALTHY, pawlv1.Health_HEALTH_FAILED),
+		HealthyPeriods: []*pawlv1.HealthyPeriod{{
+			Version: running,
+			Start:   decidetest.DaysAgo(pick(w, "recent "+name, 40, 3, 0)),
+		}},
 		VersionChanges: []*pawlv1.VersionChange{{From: pick(w, "past "+name, 30, older, newer), To: current}},
 	}
-	failure := pick(w, "health failure "+name, 40, nil,
+	failure := pick(w, "health failure "+name, 40,
+		nil,
 		&pawlv1.UpgradeFailure{Version: current, Good: older},
 		&pawlv1.UpgradeFailure{Version: current},
 		&pawlv1.UpgradeFailure{Version: newer, Good: current},
-		&pawlv1.UpgradeFailure{Field: "image", Version: &pawlv1.Pinned{Version: tag}, Good: older})
+		&pawlv1.UpgradeFailure{Field: "image", Version: &pawlv1.Pinned{Version: tag}, Good: older},
+	)
 	if failure != nil {
-		failure.Time = daysAgo(0)
+		failure.Time = decidetest.DaysAgo(0)
 		failure.Reason = "UpgradeFailed"
 		health.Failures = []*pawlv1.UpgradeFailure{failure}
 	}

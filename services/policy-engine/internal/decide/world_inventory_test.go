@@ -8,6 +8,7 @@ import (
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/problem"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/decidetest"
 )
 
 var (
@@ -42,13 +43,21 @@ func (w *world) inventory() *pawlv1.Inventory {
 
 func (w *world) policyFile() []byte {
 	rules := []string{
-		pick(w, "rule size", 30, "", "{match: {update: major}, hold: Ask}",
+		pick(w, "rule size", 30,
+			"",
+			"{match: {update: major}, hold: Ask}",
 			"{match: {update: major}, window: "+saturday+"}",
 			"{match: {cluster: us}, chart: patch, enforce: true}",
-			"{match: {cluster: eu}, waves: false}", "{accept: 1.4.9}"),
-		pick(w, "delivery rule", 50, "", "{delivery: pull-request}", "{delivery: pull-request, autoMerge: true}",
+			"{match: {cluster: eu}, waves: false}",
+			"{accept: 1.4.9}",
+		),
+		pick(w, "delivery rule", 50,
+			"",
+			"{delivery: pull-request}",
+			"{delivery: pull-request, autoMerge: true}",
 			"{match: {update: [minor, major]}, delivery: pull-request}",
-			"{match: {cluster: eu}, delivery: pull-request}"),
+			"{match: {cluster: eu}, delivery: pull-request}",
+		),
 		pick(w, "delivery merge", 30, "", "{match: {update: [patch, minor]}, autoMerge: true}"),
 		pick(w, "health rule", 60, "", "{autoRollback: true}"),
 		pick(w, "wavesBySize", 15, "", "{match: {update: [patch, minor]}, waves: false}"),
@@ -58,24 +67,37 @@ func (w *world) policyFile() []byte {
 	}
 	rules = slices.DeleteFunc(rules, func(rule string) bool { return rule == "" })
 	const first = "waves: [{name: first, match: {cluster: dev}, soak: 1d}, "
-	return []byte(strings.Join([]string{
+	sections := []string{
 		"rules: [" + strings.Join(rules, ",\n  ") + "]",
-		pick(w, "waves", 60, "", first+"{name: last}]", first+"{name: next, match: {cluster: eu}}]",
+		pick(w, "waves", 60,
+			"",
+			first+"{name: last}]",
+			first+"{name: next, match: {cluster: eu}}]",
 			first+"{name: next, match: {cluster: eu}, soak: 2h}, {name: last}]",
 			"waves: [{name: first, match: {cluster: [dev, eu]}, soak: 1h}, {name: last}]",
-			"waves: [{name: first, match: {cluster: [dev, eu]}}, {name: last}]"),
-		pick(w, "freeze", 20, "", "freezes: [{from: 2027-01-04, until: 2027-01-05, reason: Sale}]",
-			"freezes: [{from: 2027-01-05, until: 2027-01-09, match: {cluster: eu}}]"),
+			"waves: [{name: first, match: {cluster: [dev, eu]}}, {name: last}]",
+		),
+		pick(w, "freeze", 20,
+			"",
+			"freezes: [{from: 2027-01-04, until: 2027-01-05, reason: Sale}]",
+			"freezes: [{from: 2027-01-05, until: 2027-01-09, match: {cluster: eu}}]",
+		),
 		`windows: {noon: {cron: "0 12 * * *", duration: 3h}}`,
 		pick(w, "zone", 20, "", "clusters: [{name: eu, timezone: Europe/Berlin}]"),
-	}, "\n"))
+	}
+	return []byte(strings.Join(sections, "\n"))
 }
 
 func (w *world) cluster(name string) *pawlv1.Cluster {
+	watch := pick(w, "health watch "+name, 60,
+		pawlv1.Watch_WATCH_UNSPECIFIED,
+		pawlv1.Watch_WATCH_DIRECT,
+		pawlv1.Watch_WATCH_AGENT,
+		pawlv1.Watch_WATCH_ALERTS,
+	)
 	cluster := &pawlv1.Cluster{
-		Name: name,
-		Watch: pick(w, "health watch "+name, 60, pawlv1.Watch_WATCH_UNSPECIFIED, pawlv1.Watch_WATCH_DIRECT,
-			pawlv1.Watch_WATCH_AGENT, pawlv1.Watch_WATCH_ALERTS),
+		Name:          name,
+		Watch:         watch,
 		ContentsBlob:  pick(w, "contents "+name, 20, "contents", "", "other contents"),
 		OtherRevision: pick(w, "revision "+name, 5, "", "branch live"),
 	}
@@ -94,7 +116,7 @@ func (w *world) annotations(owner, file, suffix string) []*pawlv1.Annotation {
 			key += suffix
 		}
 		if value != "" {
-			all = append(all, annotation(key, value, file))
+			all = append(all, decidetest.Annotation(key, value, file))
 		}
 	}
 	add("skip", 10, "1.4.9", ">=1.5.0")
@@ -110,12 +132,8 @@ func (w *world) annotations(owner, file, suffix string) []*pawlv1.Annotation {
 	return all
 }
 
-func annotation(key, value, file string) *pawlv1.Annotation {
-	return &pawlv1.Annotation{Key: "pawl.dev/" + key, Value: value, Location: problem.At(file, 6)}
-}
-
-// pin returns the pin of that id, and adds the pin to the inventory if it is new.
-func (w *world) pin(inventory *pawlv1.Inventory, id, version string) *pawlv1.Pin {
+// findOrAddPin returns the pin with that id, and adds the pin to the inventory if it is new.
+func (w *world) findOrAddPin(inventory *pawlv1.Inventory, id, version string) *pawlv1.Pin {
 	for _, pin := range inventory.GetPins() {
 		if pin.GetId() == id {
 			return pin
@@ -132,7 +150,9 @@ func (w *world) pin(inventory *pawlv1.Inventory, id, version string) *pawlv1.Pin
 		Unsafe:     pick(w, "unsafe "+id, 3, "", "it cannot be edited"),
 		AlsoSets:   pick(w, "alsoSets "+id, 5, nil, []string{"spec.values.tag"}),
 		Unquotable: w.has("unquotable "+id, 5),
-		Followers:  pick(w, "follower "+id, 10, nil, []*pawlv1.Span{{Offset: 7, Location: problem.At("crds.yaml", 3)}}),
+	}
+	if w.has("follower "+id, 10) {
+		pin.Followers = []*pawlv1.Span{{Offset: 7, Location: problem.At("crds.yaml", 3)}}
 	}
 	if w.has("digest "+id, 15) {
 		digest := pick(w, "digest value "+id, 30, "sha256:"+fakeDigest(version), fakeDigest("old"))
@@ -157,10 +177,14 @@ func (w *world) addRelease(inventory *pawlv1.Inventory, chart, cluster string) {
 		id = "all" + chart
 	}
 	version := pick(w, "version "+id, 40, worldVersions...)
-	pin := w.pin(inventory, id, pick(w, "floating "+id, 5, version, "~1.4", "", "1.4", "1.4.7"))
+	pin := w.findOrAddPin(inventory, id, pick(w, "floating "+id, 5, version, "~1.4", "", "1.4", "1.4.7"))
 	pin.Kind = pawlv1.PinKind_PIN_KIND_CHART
-	pin.Field = pick(w, "field "+id, 15, pawlv1.PinField_PIN_FIELD_CHART_VERSION, pawlv1.PinField_PIN_FIELD_TAG,
-		pawlv1.PinField_PIN_FIELD_MIXED, pawlv1.PinField_PIN_FIELD_RANGE)
+	pin.Field = pick(w, "field "+id, 15,
+		pawlv1.PinField_PIN_FIELD_CHART_VERSION,
+		pawlv1.PinField_PIN_FIELD_TAG,
+		pawlv1.PinField_PIN_FIELD_MIXED,
+		pawlv1.PinField_PIN_FIELD_RANGE,
+	)
 	pin.Adoption = &pawlv1.Adoption{Range: "~1.4", Version: &pawlv1.Edit{Value: "%s"}}
 	namespace := pick(w, "namespace "+name, 15, "web", "web-"+cluster)
 	file := id + ".yaml"
@@ -198,12 +222,12 @@ func (w *world) addRelease(inventory *pawlv1.Inventory, chart, cluster string) {
 	}
 	allowed := pick(w, "chart "+name, 35, "*", "~1.4", "minor", "patch", ">=1.4.0-0", "^2", "", "")
 	if allowed != "" && !release.GetFollows() {
-		release.Annotations = append(release.Annotations, annotation("chart", allowed, file))
+		release.Annotations = append(release.Annotations, decidetest.Annotation("chart", allowed, file))
 	}
 	if w.has("direct "+id, 8) {
 		pin.Live = &pawlv1.LiveObject{Name: chart}
 		if !w.has("notAsked "+name, 20) {
-			release.Annotations = append(release.Annotations, annotation("delivery", "cluster", file))
+			release.Annotations = append(release.Annotations, decidetest.Annotation("delivery", "cluster", file))
 		}
 	}
 	inventory.Releases = append(inventory.Releases, release)
@@ -237,10 +261,10 @@ func (w *world) addImage(inventory *pawlv1.Inventory, release *pawlv1.Release, c
 	allowed := pick(w, "imagePolicy "+chart, 60, "*", "~1.4", "glob:1.*", "glob:main-*", "digest", "regex:^1", "")
 	allowed = pick(w, "otherImagePolicy "+name, 6, allowed, "minor", "")
 	if allowed != "" {
-		image.Annotations = append(image.Annotations, annotation("image.api", allowed, name+".yaml"))
+		image.Annotations = append(image.Annotations, decidetest.Annotation("image.api", allowed, name+".yaml"))
 	}
 	if order := pick(w, "order "+chart, 40, "", "semver", "alphabetical"); order != "" {
-		image.Annotations = append(image.Annotations, annotation("image-order.api", order, name+".yaml"))
+		image.Annotations = append(image.Annotations, decidetest.Annotation("image-order.api", order, name+".yaml"))
 	}
 	pin := chartPin
 	if !w.has("atChartVersion "+name, 10) {
@@ -249,7 +273,7 @@ func (w *world) addImage(inventory *pawlv1.Inventory, release *pawlv1.Release, c
 		if allowed == "glob:main-*" {
 			tag = "main-b"
 		}
-		pin = w.pin(inventory, id, pick(w, "floating "+id, 5, tag, "", "latest", "1.4.7"))
+		pin = w.findOrAddPin(inventory, id, pick(w, "floating "+id, 5, tag, "", "latest", "1.4.7"))
 		pin.Kind = pawlv1.PinKind_PIN_KIND_IMAGE
 		pin.Field = pawlv1.PinField_PIN_FIELD_TAG
 		pin.TakesDigest = !w.has("takesNoDigest "+id, 20)

@@ -13,6 +13,7 @@ import (
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/assess"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/decidetest"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/propose"
 )
 
@@ -40,7 +41,7 @@ func newWorld(seed uint64) *world {
 	return &world{
 		seed:      seed,
 		random:    rand.New(rand.NewPCG(seed, 0)), //nolint:gosec // the test must be repeatable
-		now:       monday,
+		now:       decidetest.Monday,
 		values:    map[string]int{},
 		sizes:     map[string]int{},
 		committed: map[string]string{},
@@ -73,8 +74,10 @@ func (w *world) draw(name string, percent, size int) int {
 	return w.values[name]
 }
 
+// has draws a variable that is true in about percent of all cases.
 func (w *world) has(name string, percent int) bool { return w.draw(name, percent, 2) == 1 }
 
+// pick draws one of some options. The first option is the ordinary value.
 func pick[T any](w *world, name string, percent int, options ...T) T {
 	return options[w.draw(name, percent, len(options))]
 }
@@ -89,6 +92,7 @@ func stored[M proto.Message](w *world, name string, message M) M {
 }
 
 // change alters the world after a round: it carries out the result, moves the clock or redraws some variables.
+// It returns a description of the change.
 func (w *world) change(inventory *pawlv1.Inventory, result propose.Result) string {
 	switch w.random.IntN(10) {
 	case 0:
@@ -177,7 +181,7 @@ func (w *world) changePullRequest() {
 
 // Ask implements the preflights. The answer depends on the release, the chart version and the moved values.
 func (w *world) Ask(check assess.Check) assess.Answer {
-	found := func(findings ...*pawlv1.Finding) assess.Answer {
+	withFindings := func(findings ...*pawlv1.Finding) assess.Answer {
 		return assess.Answer{Verdict: &pawlv1.Verdict{Findings: findings}}
 	}
 	name := fmt.Sprint(check.After.GetName(), check.From.GetVersion(), check.To.GetVersion(), check.Moves)
@@ -189,17 +193,18 @@ func (w *world) Ask(check assess.Check) assess.Answer {
 		passed.Diffs = []*pawlv1.ResourceDiff{{Kind: "Deployment", Text: name}}
 		passed.Notes = &pawlv1.ReleaseNotes{Text: "notes"}
 	}
-	broken := found(&pawlv1.Finding{Check: "render", Blocking: true, Message: "broken"})
+	broken := withFindings(&pawlv1.Finding{Check: "render", Blocking: true, Message: "broken"})
 	if w.has("brokenChart "+check.After.GetName(), 10) && check.To.GetVersion() > "1.4.3" {
 		return broken
 	}
+	missingImage := &pawlv1.Finding{Check: "image", Blocking: true, PinId: "idevshop"}
 	return pick(w, "answer "+name, 30,
 		assess.Answer{Verdict: passed},
 		assess.Answer{},
 		assess.Answer{Error: "timeout"},
 		broken,
-		found(&pawlv1.Finding{Check: "lost-value", Blocking: true, Path: "a.b", Keys: []string{"a", "b"}}),
-		found(&pawlv1.Finding{Check: "image", Blocking: true, PinId: "idevshop"}, &pawlv1.Finding{Check: "note"}),
+		withFindings(&pawlv1.Finding{Check: "lost-value", Blocking: true, Path: "a.b", Keys: []string{"a", "b"}}),
+		withFindings(missingImage, &pawlv1.Finding{Check: "note"}),
 		assess.Answer{Verdict: &pawlv1.Verdict{Unverified: []string{"a lookup"}}},
 		assess.Answer{Verdict: &pawlv1.Verdict{NotCompared: "it does not render", BrokenCurrent: "nil pointer"}},
 		assess.Answer{Verdict: &pawlv1.Verdict{NotCompared: "no current chart"}, IsCurrentMissing: true},
