@@ -88,6 +88,10 @@ func adoptCommonVersion(pin *fleet.Pin) choice {
 // versionInEffect goes by what runs, if that is known, because Flux may not have got to the newest version or may
 // have failed on it. Otherwise it returns the version that Flux would choose.
 func versionInEffect(m *fleet.Member) (string, *candidate.Obstacle) {
+	if m.Index == nil {
+		return "", candidate.Blocked(fmt.Sprintf(
+			"%s has no source that lists versions, so Pawl cannot choose a version; write an exact version by hand", m))
+	}
 	if stale := m.StaleReason(); stale != "" && m.Observation.Watch == pawlv1.Watch_WATCH_DIRECT {
 		return "", candidate.Failed("the version that runs is not known, as " + stale)
 	}
