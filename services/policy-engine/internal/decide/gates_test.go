@@ -143,11 +143,21 @@ func TestAGroupWaitsForAllItsWindows(t *testing.T) {
 }
 
 func TestAFastForwardSoaksFromItsMerge(t *testing.T) {
-	f := decidetest.New(decidetest.HelmIndex, "1.4.2").
-		Feed("prod", "shop", "chart=*").
-		Publish("shop", "1.4.2 1.4.9").
-		AddPin("staging", "shop", "1.4.2", "chart=*", decidetest.ByPullRequest)
-	expectSoakFromMerge(t, f)
+	twoClusters := func(stagingAnnotations ...string) *decidetest.Fixture {
+		return decidetest.New(decidetest.HelmIndex, "1.4.2").
+			Feed("prod", "shop", "chart=*").
+			Publish("shop", "1.4.2 1.4.9").
+			AddPin("staging", "shop", "1.4.2", append(stagingAnnotations, "chart=*")...)
+	}
+	t.Run("the earlier wave asks for pull requests", func(t *testing.T) {
+		expectSoakFromMerge(t, twoClusters(decidetest.ByPullRequest))
+	})
+	t.Run("a release whose values change with the earlier wave asks for pull requests", func(t *testing.T) {
+		f := twoClusters().AddPin("staging", "job", "1.0.0", decidetest.ByPullRequest)
+		f.LastRelease().Lineage = "job"
+		f.Inventory.Pins[1].AffectedPins = []string{f.LastRelease().GetPinId()}
+		expectSoakFromMerge(t, f)
+	})
 }
 
 // expectSoakFromMerge takes a fixture whose first pin is prod's, and whose second pin is staging's and goes from 1.4.2

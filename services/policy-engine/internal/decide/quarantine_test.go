@@ -264,7 +264,8 @@ func TestARollbackBarsVersionsWhileItsPullRequestIsOpen(t *testing.T) {
 
 func TestAnEditedPullRequestForABarredVersionMustNotBeMerged(t *testing.T) {
 	f := shopAt("1.4.0", decidetest.ByPullRequest).WithForge().EditPullRequest()
-	if got, want := decidetest.Summarize(f.Plan()), "waiting, review 1.4.9 in 1"; got != want {
+	const want = "waiting, review 1.4.9 in 1"
+	if got := decidetest.Summarize(f.Plan()); got != want {
 		t.Fatalf("before the rollback: got %s, want %s", got, want)
 	}
 

@@ -44,7 +44,7 @@ func finalize(round *decide.Round, changes *changeBuilder) FinalRound {
 		}
 	}
 	listing := round.Fleet.Inputs.PullRequests
-	if round.IsAdoption || (!usesPullRequests(round) && len(listing.GetRequests()) == 0) {
+	if round.IsAdoption || (!round.Fleet.UsesPullRequests && len(listing.GetRequests()) == 0) {
 		return final
 	}
 	// Until the pull requests have been read, one may be open that is not needed any more.
@@ -63,12 +63,6 @@ func finalize(round *decide.Round, changes *changeBuilder) FinalRound {
 		final.Pins[i] = mergeRoutes(decided, proposed[decided])
 	}
 	return final
-}
-
-func usesPullRequests(round *decide.Round) bool {
-	return slices.ContainsFunc(round.Pins, func(decided *decide.Decided) bool {
-		return slices.ContainsFunc(decided.Pin.Members, (*fleet.Member).UsesPullRequests)
-	})
 }
 
 // notableStates is the order in which the state of one route is shown before the state of another.

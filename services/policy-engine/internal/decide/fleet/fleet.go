@@ -66,7 +66,7 @@ type Fleet struct {
 	Problems []*pawlv1.Problem
 	// ValidUntil is when one of the problems goes away by itself. It is zero for never.
 	ValidUntil time.Time
-	// UsesPullRequests is true if the policy of any member asks for pull requests.
+	// UsesPullRequests is true if any pin may go by pull request.
 	UsesPullRequests bool
 
 	pinsByID map[string]*Pin

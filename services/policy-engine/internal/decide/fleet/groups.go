@@ -45,6 +45,8 @@ func (b *builder) addGroups() {
 		}
 		f.Groups = append(f.Groups, group)
 	}
+	// A pin's routes are known only once the pin has its commit group.
+	f.UsesPullRequests = slices.ContainsFunc(f.Pins, (*Pin).MayGoByPullRequest)
 }
 
 func newCommitGroup(pins []*Pin) *CommitGroup {

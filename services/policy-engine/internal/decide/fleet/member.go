@@ -97,11 +97,6 @@ func (m *Member) WidestSettings() policy.Settings {
 	return nil
 }
 
-// UsesPullRequests reports whether the member's policy asks for a pull request for any size of update.
-func (m *Member) UsesPullRequests() bool {
-	return m.IsManaged && slices.ContainsFunc(m.terms[:], func(terms *Terms) bool { return terms.route != ByCommit })
-}
-
 func (m *Member) asksForDirectUpdates() bool {
 	return slices.ContainsFunc(m.terms[:], func(terms *Terms) bool {
 		return terms.Settings[policy.KeyDelivery].Text == policy.DeliveryCluster

@@ -154,7 +154,9 @@ func (p *Pin) WithoutOtherClusters() *Pin {
 
 var noHistory = &ReleaseHistory{}
 
-// MayGoByPullRequest reports whether any size of update takes a route other than a commit.
+// MayGoByPullRequest reports whether the pin is managed, and any size of update takes a route other than a commit.
+// The policy that asks for the pull request may be that of anything which moves or changes with the pin.
 func (p *Pin) MayGoByPullRequest() bool {
-	return slices.ContainsFunc(policy.Sizes, func(size policy.Size) bool { return p.Route(size) != ByCommit })
+	isByPullRequest := func(size policy.Size) bool { return p.Route(size) != ByCommit }
+	return p.IsManaged && slices.ContainsFunc(policy.Sizes, isByPullRequest)
 }

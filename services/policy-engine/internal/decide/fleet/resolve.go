@@ -150,7 +150,6 @@ func (b *builder) addPin(pin *Pin) {
 		if m.IsRendered && pin.IsManaged {
 			b.fleet.renders[m].addInput(m)
 		}
-		b.fleet.UsesPullRequests = b.fleet.UsesPullRequests || m.UsesPullRequests()
 	}
 	b.fleet.Pins = append(b.fleet.Pins, pin)
 	b.fleet.pinsByID[pin.ID()] = pin

@@ -93,7 +93,7 @@ func UngatedWarnings(pin *fleet.Pin) []*pawlv1.Problem {
 // SoaksAfterMerge reports whether a pin may have to wait for a soak that began with the merge of a pull request.
 func SoaksAfterMerge(pin *fleet.Pin) bool {
 	soaksFromMerge := func(earlier *fleet.Member) bool {
-		return earlier.Wave.Soak > 0 && !earlier.IsObserved() && earlier.UsesPullRequests()
+		return earlier.Wave.Soak > 0 && !earlier.IsObserved() && earlier.Pin.MayGoByPullRequest()
 	}
 	return slices.ContainsFunc(pin.Members, func(m *fleet.Member) bool {
 		return obeysWaves(m, policy.Sizes...) && slices.ContainsFunc(counterparts(m, earlierWaves), soaksFromMerge)
