@@ -78,7 +78,7 @@ func (s *Server) runComparisons(
 		comparisons = compare(loaded)
 		return decide.Needs{Incomplete: comparisons.Incomplete}
 	})
-	return comparisons.Each, err
+	return comparisons.Items, err
 }
 
 // hasProblem reports whether an inventory has a problem. An edit moves lines, so line numbers are ignored, both in the

@@ -86,7 +86,7 @@ func checkTargets(control *pawlv1.Control, targets explain.ScopeSummary) error {
 	case !targets.Found:
 		return status.Errorf(codes.NotFound, "there is no release %s%s",
 			text.FormatScope(scope), text.Hint(scope.GetRelease(), targets.Releases))
-	case version != "" && !targets.Offers:
+	case version != "" && !targets.HasVersion:
 		return status.Errorf(codes.NotFound, "Pawl knows of no version %s that is newer than what %s has%s",
 			version, text.FormatScope(scope), text.Hint(version, targets.Newer))
 	}

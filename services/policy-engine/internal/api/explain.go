@@ -51,7 +51,7 @@ func (s *Server) Explain(request *pawlv1.ExplainRequest, stream pawlv1.PolicySer
 			return err
 		}
 	}
-	for _, explanation := range explanations.Each {
+	for _, explanation := range explanations.Items {
 		if err := stream.Send(&pawlv1.ExplainResponse{Explanation: explanation}); err != nil {
 			return err
 		}

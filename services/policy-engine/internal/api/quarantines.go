@@ -28,7 +28,7 @@ func (s *Server) ListQuarantines(
 	if history.GetError() != "" {
 		return errUnreadableHistory(history)
 	}
-	for _, quarantine := range quarantines.Each {
+	for _, quarantine := range quarantines.Items {
 		quarantine.RepositoryId = request.GetRepositoryId()
 		if err := stream.Send(&pawlv1.ListQuarantinesResponse{Quarantine: quarantine}); err != nil {
 			return err

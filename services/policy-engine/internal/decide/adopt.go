@@ -74,7 +74,7 @@ func adoptCommonVersion(pin *fleet.Pin) choice {
 		if target != version {
 			return newChoice(pin, pawlv1.State_STATE_BLOCKED, fmt.Sprintf(
 				"Flux would choose %s for %s and %s for %s, so they need a version each",
-				target, pin.Lead(), version, m))
+				target, pin.Primary(), version, m))
 		}
 		if m.Running() != "" {
 			reason = "the version that is observed in " + m.Cluster

@@ -59,7 +59,7 @@ func (c *Cache) startRound() *candidate.Indexes {
 // decide returns the results of decideGroup, from an earlier round if nothing that they depend on has changed.
 func (c *Cache) decide(in groupInput, now clock, preflights assess.Preflights) []Result {
 	if c == nil {
-		return stamp(decideGroup(in, now, preflights), now.time)
+		return setDecisionTime(decideGroup(in, now, preflights), now.time)
 	}
 	key := c.hasher.Sum(in)
 	entry := c.entries[key]
@@ -68,7 +68,7 @@ func (c *Cache) decide(in groupInput, now clock, preflights assess.Preflights) [
 		if preflights != nil {
 			preflights = &recorder{preflights: preflights, entry: entry}
 		}
-		entry.results = stamp(decideGroup(in, now, preflights), now.time)
+		entry.results = setDecisionTime(decideGroup(in, now, preflights), now.time)
 		c.entries[key] = entry
 	}
 	entry.isUsed = true
@@ -104,8 +104,8 @@ func (c *Cache) endRound(awaitsHistory bool) {
 	}
 }
 
-// stamp records in new results when they were decided.
-func stamp(results []Result, now time.Time) []Result {
+// setDecisionTime records in new results when they were decided.
+func setDecisionTime(results []Result, now time.Time) []Result {
 	for i := range results {
 		results[i].Commit.Decision.JudgedAt = timestamppb.New(now)
 	}

@@ -116,7 +116,7 @@ func (c choice) finish(pin *fleet.Pin, route fleet.Route, failure rollback.Failu
 		Id:              pin.ID(),
 		Kind:            pin.Spec.GetKind(),
 		Name:            pin.Name(),
-		Source:          pin.Lead().Source.GetUrl(),
+		Source:          pin.Primary().Source.GetUrl(),
 		Location:        pin.Spec.GetLocation(),
 		Current:         pin.Current(),
 		CurrentDigest:   pin.CurrentDigest(),

@@ -37,7 +37,7 @@ func decideCommitGroup(env environment, group *fleet.CommitGroup, before groupPr
 		for _, pin := range free {
 			in := pinInput{environment: env, pin: pin, peers: othersThan(pin, free), progressOf: progressOf}
 			chosen, depends := decidePin(in, before[pin].depends)
-			after[pin] = progress{lane: before[pin].lane, choice: chosen, depends: depends, hasCandidates: true}
+			after[pin] = progress{filter: before[pin].filter, choice: chosen, depends: depends, hasCandidates: true}
 		}
 	}
 	if len(group.Pins) == 1 {

@@ -16,7 +16,7 @@ import (
 )
 
 // conclude turns the result of the search into a choice with its reason.
-func conclude(in pinInput, allowed shortlist, queue []timedVersion, found searchResult) choice {
+func conclude(in pinInput, allowed allowedVersions, queue []timedVersion, found searchResult) choice {
 	c := newChoice(in.pin, pawlv1.State_STATE_UNSPECIFIED, "")
 	c.considered = allowed.versions
 	c.rejected = found.rejected
@@ -42,7 +42,9 @@ func conclude(in pinInput, allowed shortlist, queue []timedVersion, found search
 }
 
 // concludePassed completes the choice of a target that has passed preflight.
-func concludePassed(c choice, pin *fleet.Pin, allowed shortlist, queue []timedVersion, found searchResult) choice {
+func concludePassed(
+	c choice, pin *fleet.Pin, allowed allowedVersions, queue []timedVersion, found searchResult,
+) choice {
 	target := queue[found.position]
 	c.policy = pin.DescribePolicy(pin.Kind.SizeOf(target.version))
 	c.preflight = found.result.Status
@@ -90,8 +92,8 @@ func withNotes(reason string, notes []string) string {
 
 func describePending(in pinInput, version *candidate.Version) string {
 	pin := in.pin
-	needsDigest := pin.WritesDigest() || in.gates.Agings(in.update(pin, version)) != nil
-	if needsDigest && pin.Lead().Index.IsRegistry && version.Digest() == "" {
+	needsDigest := pin.WritesDigest() || in.gates.AgeChecks(in.update(pin, version)) != nil
+	if needsDigest && pin.Primary().Index.IsRegistry && version.Digest() == "" {
 		return fmt.Sprintf("the digest of %s has not been read yet", pin.Kind.PinText(version))
 	}
 	return fmt.Sprintf("the preflight of %s has not ended yet", pin.Kind.PinText(version))

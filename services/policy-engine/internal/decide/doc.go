@@ -4,7 +4,12 @@
 // Start with decidePin in pipeline.go, which lists the steps for one pin: find the candidates, apply the policy, apply
 // the quarantines, apply the gates, run preflight, and conclude. Each step takes values and returns values.
 //
-// The code around that pipeline handles pins that depend on each other. From the outside in:
+// A pin's members are the releases or images that it feeds. Its peers are the other pins that must take the same
+// version. A route is the way by which an update reaches git: a commit, a pull request that Pawl merges, or a pull
+// request that a person reviews. An evaluation group is the pins that must be decided together, and a commit group is
+// the pins among them that move in one commit.
+//
+// The code around the pipeline handles pins that depend on each other. From the outside in:
 //
 //   - round.go resolves the fleet and decides each evaluation group, through the cache in cache.go.
 //   - group.go answers failed upgrades and rollbacks, and otherwise decides the group once for each route to git.

@@ -51,8 +51,8 @@ type clock struct {
 type routeResult struct {
 	route    fleet.Route
 	progress groupProgress
-	// occasion is set for a rollback.
-	occasion string
+	// rollbackKey is that of RouteDecision.
+	rollbackKey string
 }
 
 // decideGroup returns a result for each pin of an evaluation group. This is the function whose results are cached, so
@@ -127,7 +127,7 @@ func resultOf(env environment, pin *fleet.Pin, response rollback.Response, route
 	for _, route := range routes[1:] {
 		c := route.progress[pin].choice
 		decision := c.finish(pin, route.route, response.Failure)
-		decision.Occasion = route.occasion
+		decision.RollbackKey = route.rollbackKey
 		// A rollback has no plan. It passes every gate, and its pull request shows no diff.
 		if c.isDue() && c.plan.version != nil {
 			decision.MergeRestrictions = gate.MergeRestrictions(pin, c.plan.version)

@@ -49,46 +49,47 @@ func moreBasic(a, b objection) objection {
 	return a
 }
 
-// stance is what one pin has against one version.
-type stance struct {
+// pinObjection is what one pin has against one version, which may be nothing.
+type pinObjection struct {
 	pin *fleet.Pin
 	// version is one of that pin's own candidates. It is nil if a peer's source lacks the version.
 	version   *candidate.Version
 	objection objection
-	// readsPullRequests is true if the stance depends on which pull requests have been declined.
+	// readsPullRequests is true if the objection depends on which pull requests have been declined.
 	readsPullRequests bool
 }
 
-// option is a candidate with the stance of its pin, followed by the stance of each peer.
+// option is a candidate together with the objections to it.
 type option struct {
 	version *candidate.Version
-	stances []stance
+	// byPin has an entry for the pin that is being decided, followed by an entry for each peer.
+	byPin []pinObjection
 }
 
 func newOption(in pinInput, version *candidate.Version) option {
-	o := option{version: version, stances: []stance{policyStance(in.pin, in.lane(), version)}}
+	o := option{version: version, byPin: []pinObjection{checkPolicy(in.pin, in.filter(), version)}}
 	for _, peer := range in.peers {
-		s := stance{pin: peer}
+		entry := pinObjection{pin: peer}
 		if own := in.equivalent(peer, version); own != nil {
-			s = policyStance(peer, in.progressOf(peer).lane, own)
+			entry = checkPolicy(peer, in.progressOf(peer).filter, own)
 		}
-		o.stances = append(o.stances, s)
+		o.byPin = append(o.byPin, entry)
 	}
 	return o
 }
 
 // objection returns the most basic objection that the pin or any peer has.
 func (o option) objection() objection {
-	first := o.stances[0].objection
-	for _, s := range o.stances[1:] {
-		if s.version != nil && s.objection.isNone() {
+	first := o.byPin[0].objection
+	for _, entry := range o.byPin[1:] {
+		if entry.version != nil && entry.objection.isNone() {
 			continue
 		}
-		peer := fmt.Sprintf("%s (%s), which shares this version", s.pin.Name(), s.pin.Where())
-		if s.version == nil {
+		peer := fmt.Sprintf("%s (%s), which shares this version", entry.pin.Name(), entry.pin.Where())
+		if entry.version == nil {
 			first = moreBasic(first, notForAll.because("%s is not published for %s", o.version.Text, peer))
 		} else {
-			first = moreBasic(first, s.objection.cause.because("for %s, %s", peer, s.objection.reason))
+			first = moreBasic(first, entry.objection.cause.because("for %s, %s", peer, entry.objection.reason))
 		}
 	}
 	return first
@@ -97,25 +98,25 @@ func (o option) objection() objection {
 // applyQuarantines returns the options with an objection to each version that a rollback or a failure has barred.
 func applyQuarantines(reader *history.Reader, options []option) []option {
 	return lists.Map(options, func(o option) option {
-		o.stances = lists.Map(o.stances, func(s stance) stance { return s.withQuarantine(reader) })
+		o.byPin = lists.Map(o.byPin, func(entry pinObjection) pinObjection { return entry.withQuarantine(reader) })
 		return o
 	})
 }
 
 // withQuarantine checks only a version that the policy allows.
-func (s stance) withQuarantine(reader *history.Reader) stance {
-	if s.version == nil || !s.objection.isNone() {
-		return s
+func (entry pinObjection) withQuarantine(reader *history.Reader) pinObjection {
+	if entry.version == nil || !entry.objection.isNone() {
+		return entry
 	}
-	if why := reader.WhyQuarantined(s.pin, s.version); why != "" {
-		s.objection = objection{cause: quarantined, reason: why}
+	if why := reader.WhyQuarantined(entry.pin, entry.version); why != "" {
+		entry.objection = objection{cause: quarantined, reason: why}
 	}
-	return s
+	return entry
 }
 
 // allows reports whether another pin, taken alone, has nothing against one of its candidates.
 func (in pinInput) allows(other *fleet.Pin, version *candidate.Version) bool {
-	return policyStance(other, in.progressOf(other).lane, version).withQuarantine(in.history).objection.isNone()
+	return checkPolicy(other, in.progressOf(other).filter, version).withQuarantine(in.history).objection.isNone()
 }
 
 // equivalent returns another pin's own candidate for the same version, or nil. If that pin's source spells the version
@@ -134,8 +135,8 @@ func (in pinInput) equivalent(other *fleet.Pin, version *candidate.Version) *can
 	return first
 }
 
-// shortlist is the versions that a pin may take.
-type shortlist struct {
+// allowedVersions is the versions that a pin may take.
+type allowedVersions struct {
 	// versions is newest first.
 	versions []*candidate.Version
 	// excluded is the objection most worth reporting among the newer versions, and excludedVersion is its version.
@@ -143,15 +144,15 @@ type shortlist struct {
 	excludedVersion *candidate.Version
 }
 
-// shortlistForRoute keeps the versions that have no objection and that belong on the pin's route. It depends on the
+// allowedOnRoute keeps the versions that have no objection and that belong on the pin's route. It depends on the
 // history of every version that the policy allows, since that is where a quarantine would show.
-func shortlistForRoute(in pinInput, options []option) (shortlist, Dependencies) {
-	var list shortlist
+func allowedOnRoute(in pinInput, options []option) (allowedVersions, Dependencies) {
+	var list allowedVersions
 	var depends Dependencies
 	for _, o := range options {
 		against := o.objection()
 		isInQuestion := against.isNone() || against.cause >= undeliverable
-		if isInQuestion && !in.lane().carries(in.pin.RouteOf(o.version)) {
+		if isInQuestion && !in.filter().includes(in.pin.RouteOf(o.version)) {
 			continue
 		}
 		if against.isNone() || against.cause == quarantined {
@@ -169,22 +170,22 @@ func shortlistForRoute(in pinInput, options []option) (shortlist, Dependencies) 
 }
 
 // endsWith reports whether the last version of the list is another spelling of a version.
-func (s shortlist) endsWith(kind candidate.Kind, version *candidate.Version) bool {
-	return len(s.versions) > 0 && kind.IsSame(s.versions[len(s.versions)-1], version)
+func (a allowedVersions) endsWith(kind candidate.Kind, version *candidate.Version) bool {
+	return len(a.versions) > 0 && kind.IsSame(a.versions[len(a.versions)-1], version)
 }
 
 // without returns the list without the versions that a function selects.
-func (s shortlist) without(isDropped func(*candidate.Version) bool) shortlist {
-	s.versions = slices.DeleteFunc(slices.Clone(s.versions), isDropped)
-	return s
+func (a allowedVersions) without(isDropped func(*candidate.Version) bool) allowedVersions {
+	a.versions = slices.DeleteFunc(slices.Clone(a.versions), isDropped)
+	return a
 }
 
 func historyNeededFor(in pinInput, version *candidate.Version) history.Queries {
 	var queries history.Queries
 	for _, m := range in.pin.Members {
-		queries = append(queries, history.Consult(m, m.PinnedFor(version))...)
+		queries = append(queries, history.QueriesFor(m, m.PinnedFor(version))...)
 		if in.gates.IsSoaking(m) {
-			queries = append(queries, history.Consult(m, m.Pinned())...)
+			queries = append(queries, history.QueriesFor(m, m.Pinned())...)
 		}
 	}
 	return queries

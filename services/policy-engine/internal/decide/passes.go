@@ -14,25 +14,25 @@ import (
 // maxPasses bounds how often a group is decided before its pins are taken one at a time.
 const maxPasses = 4
 
-// lane is the route that a pin is being decided for, and what the less strict routes have left to that route.
-// The zero value is the lane of commits.
-type lane struct {
+// routeFilter selects the candidates that a pin is decided on for one route. It leaves out what the less strict routes
+// take. The zero value is the filter for commits.
+type routeFilter struct {
 	route fleet.Route
-	// floor is the version that a less strict route takes, or nil. Only newer versions are candidates.
-	floor *candidate.Version
-	// takesSmallerSteps is true if the pin is blocked on a less strict route. What its update needs may come by this
-	// route, so the update may come along.
+	// newerThan is the version that a less strict route takes, or nil. Only newer versions are candidates.
+	newerThan *candidate.Version
+	// takesSmallerSteps is true if the pin is blocked on a less strict route. Another pin's update on this route may
+	// remove the block, so the pin's updates that ask for a less strict route are candidates too.
 	takesSmallerSteps bool
 }
 
-// carries reports whether an update that asks for some route is decided in this lane.
-func (l lane) carries(route fleet.Route) bool {
-	return route == l.route || (route < l.route && l.takesSmallerSteps)
+// includes reports whether an update that asks for some route passes the filter.
+func (f routeFilter) includes(route fleet.Route) bool {
+	return route == f.route || (route < f.route && f.takesSmallerSteps)
 }
 
-// progress is how far deciding one pin has come.
+// progress is the working state of one pin while its group is decided, pass after pass and route after route.
 type progress struct {
-	lane lane
+	filter routeFilter
 	// choice is that of the latest pass, while depends covers every pass.
 	choice  choice
 	depends Dependencies
@@ -76,7 +76,7 @@ func (g groupProgress) firstPending(pins []*fleet.Pin) *fleet.Pin {
 	return nil
 }
 
-// decideRoute decides every pin of a group in its lane.
+// decideRoute decides every pin of a group on one route, with the filters that start has.
 //
 // A chart and an image of one release may each need the other's update. So the first pass goes by version numbers
 // alone, and plans every pin's newest allowed version. Each later pass preflights each pin against the plans of the

@@ -15,8 +15,8 @@ type pinInput struct {
 	pin *fleet.Pin
 	// peers has the other pins that must take the same version.
 	peers []*fleet.Pin
-	// progressOf returns how far any pin has come: its lane and the move that it plans. It returns the zero value for
-	// a pin of another evaluation group.
+	// progressOf returns the working state of any pin, which has its route and the move that it plans. It returns the
+	// zero value for a pin of another evaluation group.
 	progressOf func(*fleet.Pin) progress
 }
 
@@ -43,7 +43,7 @@ func decidePin(in pinInput, earlier Dependencies) (choice, Dependencies) {
 
 	// 3. Not quarantined.
 	options = applyQuarantines(in.history, options)
-	allowed, historyDepends := shortlistForRoute(in, options)
+	allowed, historyDepends := allowedOnRoute(in, options)
 	depends = depends.and(policyDepends, historyDepends)
 
 	// The pin stops here if no version is left, or if something other than the version keeps it from moving.
@@ -65,16 +65,17 @@ func decidePin(in pinInput, earlier Dependencies) (choice, Dependencies) {
 	return requireHistory(in.pin, chosen, depends.History), depends
 }
 
-// findCandidates returns the versions above the pin's floor, newest first, and the digests that they depend on.
+// findCandidates returns the versions that outrank both the version in git and the version that a less strict route
+// takes, newest first. It also returns the digests that the list depends on.
 func findCandidates(in pinInput) ([]*candidate.Version, []*pawlv1.DigestRequest, *candidate.Obstacle) {
 	digests, obstacle := in.pin.Kind.Prerequisites()
 	if obstacle != nil {
 		return nil, digests, obstacle
 	}
 	newer := in.pin.Kind.Newer()
-	floor := in.lane().floor
+	newerThan := in.filter().newerThan
 	for i, version := range newer {
-		if version == floor {
+		if version == newerThan {
 			return newer[:i], digests, nil
 		}
 	}
@@ -99,7 +100,7 @@ func requireHistory(pin *fleet.Pin, c choice, queries history.Queries) choice {
 	return c.withState(pawlv1.State_STATE_WAITING, historyPending)
 }
 
-func (in pinInput) lane() lane { return in.progressOf(in.pin).lane }
+func (in pinInput) filter() routeFilter { return in.progressOf(in.pin).filter }
 
 // forPeer returns the input from the point of view of one of the peers.
 func (in pinInput) forPeer(peer *fleet.Pin) pinInput {
@@ -116,5 +117,5 @@ func (in pinInput) forPeer(peer *fleet.Pin) pinInput {
 
 // update returns a pin's move to one of its candidates, on the route that the pin is being decided for.
 func (in pinInput) update(pin *fleet.Pin, version *candidate.Version) gate.Update {
-	return gate.Update{Pin: pin, Version: version, Route: in.progressOf(pin).lane.route}
+	return gate.Update{Pin: pin, Version: version, Route: in.progressOf(pin).filter.route}
 }

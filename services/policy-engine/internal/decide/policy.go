@@ -24,8 +24,8 @@ func applyPolicy(in pinInput, candidates []*candidate.Version) ([]option, Depend
 			continue
 		}
 		o := newOption(in, version)
-		for _, s := range o.stances {
-			depends.ReadsPullRequests = depends.ReadsPullRequests || s.readsPullRequests
+		for _, entry := range o.byPin {
+			depends.ReadsPullRequests = depends.ReadsPullRequests || entry.readsPullRequests
 		}
 		cause := o.objection().cause
 		hasReason = hasReason || (cause >= outOfRange && cause <= skipped)
@@ -34,36 +34,37 @@ func applyPolicy(in pinInput, candidates []*candidate.Version) ([]option, Depend
 	return options, depends
 }
 
-// isOutOfRange is a quick test of the lead's policy. It may miss a version that another member does not allow.
+// isOutOfRange is a quick test of the primary member's policy. It may miss a version that another member does not
+// allow.
 func isOutOfRange(pin *fleet.Pin, version *candidate.Version) bool {
-	lead := pin.Lead()
-	if !lead.IsManaged {
+	primary := pin.Primary()
+	if !primary.IsManaged {
 		return false
 	}
-	setting := lead.Setting(pin.Kind.SizeOf(version), lead.PolicyKey)
-	return setting.Text == "" || !pin.Kind.Admits(setting, lead.Version, lead.TextFor(version), version)
+	setting := primary.Setting(pin.Kind.SizeOf(version), primary.PolicyKey)
+	return setting.Text == "" || !pin.Kind.Admits(setting, primary.Version, primary.TextFor(version), version)
 }
 
-// policyStance returns what one pin's policy, or a declined pull request, has against one of the pin's candidates.
-func policyStance(pin *fleet.Pin, l lane, version *candidate.Version) stance {
-	s := stance{pin: pin, version: version, objection: objectToWriting(pin, version)}
+// checkPolicy returns what one pin's policy, or a declined pull request, has against one of the pin's candidates.
+func checkPolicy(pin *fleet.Pin, filter routeFilter, version *candidate.Version) pinObjection {
+	entry := pinObjection{pin: pin, version: version, objection: objectToWriting(pin, version)}
 	for _, m := range pin.Members {
-		s.objection = moreBasic(s.objection, objectForMember(m, version))
+		entry.objection = moreBasic(entry.objection, objectForMember(m, version))
 	}
 	for _, image := range pin.ImagesAtVersion {
-		s.objection = moreBasic(s.objection, objectForImageAtVersion(pin, image, version))
+		entry.objection = moreBasic(entry.objection, objectForImageAtVersion(pin, image, version))
 	}
-	mayGoByPullRequest := l.takesSmallerSteps || pin.RouteOf(version) != fleet.ByCommit
-	if s.objection.isNone() && mayGoByPullRequest {
-		s.readsPullRequests = true
-		s.objection = objectToDeclined(pin, version)
+	mayGoByPullRequest := filter.takesSmallerSteps || pin.RouteOf(version) != fleet.ByCommit
+	if entry.objection.isNone() && mayGoByPullRequest {
+		entry.readsPullRequests = true
+		entry.objection = objectToDeclined(pin, version)
 	}
-	return s
+	return entry
 }
 
 // objectToWriting objects to a version that the pin's field cannot hold.
 func objectToWriting(pin *fleet.Pin, version *candidate.Version) objection {
-	spelling := pin.Lead().Spelling
+	spelling := pin.Primary().Spelling
 	switch name := pin.Kind.PinText(version); {
 	case spelling.Apply(name) != version.Text:
 		return notForAll.because("%s cannot be written: %s", version.Text, spelling.DescribeAffixes())
@@ -84,12 +85,12 @@ func objectForMember(m *fleet.Member, version *candidate.Version) objection {
 	}
 	kind := m.Pin.Kind
 	name := kind.PinText(version)
-	given := m.Spelling.Apply(name)
-	settings := m.Terms(kind.SizeOf(version)).Settings
-	if m.Index.Find(given) == nil {
+	memberText := m.Spelling.Apply(name)
+	settings := m.PolicyFor(kind.SizeOf(version)).Settings
+	if m.Index.Find(memberText) == nil {
 		return notForAll.because("%s is not published for %s, which this pin also feeds", name, m.Subject)
 	}
-	if skip := settings[policy.KeySkip]; skip.Skip.Has(given, version.Number) {
+	if skip := settings[policy.KeySkip]; skip.Skip.Has(memberText, version.Number) {
 		return skipped.because("%s is skipped (%s)", name, skip.Origin)
 	}
 	if hold := settings[policy.KeyHold]; hold.Text != "" {

@@ -13,12 +13,12 @@ import (
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/history"
 )
 
-// maxYoung bounds the tags, too young to be taken, whose digests are watched for one pin.
-const maxYoung = 20
+// maxYoungTags bounds the tags, too young to be taken, whose digests are watched for one pin.
+const maxYoungTags = 20
 
 // checkReadiness returns the versions that go on to the gates. It returns a choice instead if no version is left, if
 // the pin cannot be edited safely, or if something must be known first.
-func checkReadiness(in pinInput, allowed shortlist) (shortlist, *choice, Dependencies) {
+func checkReadiness(in pinInput, allowed allowedVersions) (allowedVersions, *choice, Dependencies) {
 	pin := in.pin
 	if len(allowed.versions) == 0 {
 		return allowed, new(withoutAllowedVersion(pin, allowed)), Dependencies{}
@@ -32,7 +32,7 @@ func checkReadiness(in pinInput, allowed shortlist) (shortlist, *choice, Depende
 		reason := fmt.Sprintf("%s waits for %s", newest, awaited)
 		return allowed, new(newChoice(pin, pawlv1.State_STATE_WAITING, reason)), Dependencies{}
 	}
-	byPullRequest := in.lane().route != fleet.ByCommit
+	byPullRequest := in.filter().route != fleet.ByCommit
 	depends := Dependencies{ReadsPullRequests: byPullRequest || gate.SoaksAfterMerge(pin)}
 	if byPullRequest && in.forge.obstacle != "" {
 		return allowed, new(in.forge.block(newChoice(pin, pawlv1.State_STATE_BLOCKED, ""), newest)), depends
@@ -49,7 +49,7 @@ func checkReadiness(in pinInput, allowed shortlist) (shortlist, *choice, Depende
 	return allowed, nil, depends
 }
 
-func withoutAllowedVersion(pin *fleet.Pin, allowed shortlist) choice {
+func withoutAllowedVersion(pin *fleet.Pin, allowed allowedVersions) choice {
 	switch reason := allowed.excluded.reason; allowed.excluded.cause {
 	case noObjection:
 		return newChoice(pin, pawlv1.State_STATE_CURRENT, pin.Kind.WhyNothingNewer())
@@ -66,7 +66,7 @@ func withoutAllowedVersion(pin *fleet.Pin, allowed shortlist) choice {
 
 // requireSafeEdit drops the versions whose commit would change several waves at once. It returns a blocked choice if
 // no version is left, or if the pin must not be edited at all.
-func requireSafeEdit(pin *fleet.Pin, allowed shortlist) (shortlist, *choice) {
+func requireSafeEdit(pin *fleet.Pin, allowed allowedVersions) (allowedVersions, *choice) {
 	spansWaves := map[policy.Size]string{}
 	for _, size := range policy.Sizes {
 		spansWaves[size] = gate.WhySpansWaves(pin.CommitGroup.Pins, size)
@@ -110,7 +110,7 @@ func watchYoungTags(in pinInput, versions []*candidate.Version) (depends Depende
 	for _, version := range versions {
 		update := in.update(in.pin, version)
 		until := in.gates.TooYoungUntil(update)
-		if until.IsZero() || watched == maxYoung {
+		if until.IsZero() || watched == maxYoungTags {
 			continue
 		}
 		watched++

@@ -49,8 +49,9 @@ type RouteDecision struct {
 	// MergeRestrictions and Renders are set for an update that is due by pull request.
 	MergeRestrictions gate.Restrictions
 	Renders           []RenderedRelease
-	// Occasion sets the pull request of a rollback apart from any other pull request.
-	Occasion string
+	// RollbackKey identifies a rollback, and is "" for an upgrade. It goes into the key of the pull request, so that
+	// each rollback gets a pull request of its own.
+	RollbackKey string
 }
 
 // IsDue reports whether the target is to be written now.

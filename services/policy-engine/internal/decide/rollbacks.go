@@ -28,7 +28,7 @@ func decideRollback(
 	decided := make(groupProgress, len(pins))
 	var unforced []assess.Reversal
 	for _, pin := range pins {
-		switch asked := responses[pin].Rollback; {
+		switch requested := responses[pin].Rollback; {
 		case !isRollbackDue(pin, responses[pin]):
 			stop, found := stopEarly(env.gates, pin)
 			if stop == nil {
@@ -36,52 +36,52 @@ func decideRollback(
 				stop = new(newChoice(pin, pawlv1.State_STATE_WAITING, reason))
 			}
 			decided[pin] = start[pin].with(*stop, found)
-		case asked.Control.GetForced():
-			due := goBack(pin, asked, asked.Reversal.GetPreflight(), asked.Reversal.GetRemarks())
+		case requested.Control.GetForced():
+			due := dueRollback(pin, requested, requested.Reversal.GetPreflight(), requested.Reversal.GetRemarks())
 			decided[pin] = start[pin].with(due, Dependencies{})
 		default:
-			unforced = append(unforced, assess.Reversal{Pin: pin, To: asked.Reversal.GetTo()})
+			unforced = append(unforced, assess.Reversal{Pin: pin, To: requested.Reversal.GetTo()})
 		}
 	}
 	results := env.assessor.Rollback(unforced)
 	all := assess.Join(results...)
 	for i, reversal := range unforced {
 		pin := reversal.Pin
-		c := goBackIfSafe(pin, responses[pin].Rollback, results[i], all)
+		c := rollbackIfSafe(pin, responses[pin].Rollback, results[i], all)
 		decided[pin] = start[pin].with(c, Dependencies{History: results[i].History})
 	}
 	return routeRollback(env.forge, responses, decided)
 }
 
-// goBackIfSafe takes the preflight of one pin's reversal and that of all reversals, which go together or not at all.
-func goBackIfSafe(pin *fleet.Pin, asked *fleet.Rollback, own, all assess.Result) choice {
+// rollbackIfSafe takes the preflight of one pin's reversal and that of all reversals, which go together or not at all.
+func rollbackIfSafe(pin *fleet.Pin, requested *fleet.Rollback, own, all assess.Result) choice {
 	var c choice
 	switch {
 	case all.Objection != "":
 		c = newChoice(pin, pawlv1.State_STATE_BLOCKED, "the rollback is refused: "+all.Refusal()+rollback.ForceAdvice)
-		c.withheld = asked.Reversal.GetTo().GetVersion()
+		c.withheld = requested.Reversal.GetTo().GetVersion()
 		c.preflight = all.Status
 	case all.Error != "":
 		c = newChoice(pin, pawlv1.State_STATE_ERROR, "the rollback is put off: "+all.Refusal()+rollback.ForceAdvice)
 	case all.IsPending:
 		c = stoppedBy(pin, candidate.Pending(rollbackPending))
 	default:
-		c = goBack(pin, asked, own.Status, own.RollbackRemarks())
+		c = dueRollback(pin, requested, own.Status, own.RollbackRemarks())
 	}
 	c.findings = own.FirstFindings()
 	c.unverified = lists.Set(own.Unverified)
 	return c
 }
 
-// goBack returns the choice of a rollback that is due.
-func goBack(pin *fleet.Pin, asked *fleet.Rollback, preflight pawlv1.Preflight, remarks []string) choice {
-	author := asked.Control.GetAuthor()
+// dueRollback returns the choice of a rollback that is due.
+func dueRollback(pin *fleet.Pin, requested *fleet.Rollback, preflight pawlv1.Preflight, remarks []string) choice {
+	author := requested.Control.GetAuthor()
 	remarks = append([]string{fmt.Sprintf("rolled back by %s: %s", author.GetName(), author.GetReason())}, remarks...)
 	c := newChoice(pin, pawlv1.State_STATE_UPDATE, strings.Join(remarks, "; "))
-	c.target = asked.Reversal.GetTo().GetVersion()
-	c.targetDigest = asked.Reversal.GetTo().GetDigest()
+	c.target = requested.Reversal.GetTo().GetVersion()
+	c.targetDigest = requested.Reversal.GetTo().GetDigest()
 	c.isRollback = true
-	c.isForced = asked.Control.GetForced()
+	c.isForced = requested.Control.GetForced()
 	c.preflight = preflight
 	c.remarks = remarks
 	return c
@@ -90,12 +90,12 @@ func goBack(pin *fleet.Pin, asked *fleet.Rollback, preflight pawlv1.Preflight, r
 // routeRollback sends a rollback the way that the bad version came, because the branch may accept no other way.
 func routeRollback(forge forgeStatus, responses map[*fleet.Pin]rollback.Response, decided groupProgress) []routeResult {
 	route := fleet.ByCommit
-	var occasions []string
+	var rollbackKeys []string
 	for pin, p := range decided {
 		if p.choice.isRollback {
 			route = max(route, pin.Route(candidate.SizeBetween(p.choice.target, pin.Current())))
 			id := responses[pin].Rollback.Control.GetId()
-			occasions = append(occasions, "rollback "+cmp.Or(id, pin.Current()+pin.CurrentDigest()))
+			rollbackKeys = append(rollbackKeys, "rollback "+cmp.Or(id, pin.Current()+pin.CurrentDigest()))
 		}
 	}
 	if route == fleet.ByCommit {
@@ -117,7 +117,7 @@ func routeRollback(forge forgeStatus, responses map[*fleet.Pin]rollback.Response
 	})
 	return []routeResult{
 		{route: fleet.ByCommit, progress: byCommit},
-		{route: route, progress: byPullRequest, occasion: strings.Join(lists.Set(occasions), " ")},
+		{route: route, progress: byPullRequest, rollbackKey: strings.Join(lists.Set(rollbackKeys), " ")},
 	}
 }
 

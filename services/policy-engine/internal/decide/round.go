@@ -126,7 +126,7 @@ func (r *Round) Inspect(pin *fleet.Pin, route fleet.Route) Inspection {
 		environment: environment{history: r.History, gates: r.Gates},
 		pin:         pin,
 		peers:       peersOf(r.Gates, pin),
-		progressOf:  func(*fleet.Pin) progress { return progress{lane: lane{route: route}} },
+		progressOf:  func(*fleet.Pin) progress { return progress{filter: routeFilter{route: route}} },
 	}}
 }
 

@@ -49,10 +49,10 @@ func decideStricterRoute(
 	start := make(groupProgress, len(previous))
 	for pin, p := range previous {
 		start[pin] = progress{
-			lane: lane{
+			filter: routeFilter{
 				route:             route,
-				floor:             cmp.Or(p.choice.plan.version, p.lane.floor),
-				takesSmallerSteps: p.lane.takesSmallerSteps || p.choice.state == pawlv1.State_STATE_BLOCKED,
+				newerThan:         cmp.Or(p.choice.plan.version, p.filter.newerThan),
+				takesSmallerSteps: p.filter.takesSmallerSteps || p.choice.state == pawlv1.State_STATE_BLOCKED,
 			},
 			depends:       p.depends,
 			hasCandidates: p.hasCandidates,
@@ -60,12 +60,12 @@ func decideStricterRoute(
 	}
 	decided := decideRoute(env, group, start)
 
-	// A smaller step only comes along with an update that belongs on this route.
+	// An update that asks for a less strict route is kept only beside an update that asks for this route.
 	hasOwnUpdate := slices.ContainsFunc(group.Pins, func(pin *fleet.Pin) bool {
 		planned := decided[pin].choice.plan.version
 		return planned != nil && pin.RouteOf(planned) == route
 	})
-	// The floors are not final while the less strict route waits for an answer.
+	// The filters may yet change while the less strict route waits for an answer.
 	isProvisional := previous.firstPending(group.Pins) != nil
 	return decided.mapChoices(func(_ *fleet.Pin, c choice) choice {
 		c.isPending = c.isPending || isProvisional
@@ -92,7 +92,7 @@ func renderForReview(env environment, pin *fleet.Pin, decided groupProgress) []R
 			continue
 		}
 		verdict := env.assessor.Render(m, upgrade).Verdict
-		if env.assessor.Renders.Of(m).Release.GetHasClusterText() {
+		if env.assessor.Renders.For(m).Release.GetHasClusterText() {
 			verdict = withoutDiffTexts(verdict)
 		}
 		renders = append(renders, RenderedRelease{Cluster: m.Cluster, Release: m.QualifiedName(), Verdict: verdict})

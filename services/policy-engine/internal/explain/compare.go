@@ -19,7 +19,7 @@ import (
 
 // Comparisons is the answer to pawl diff or pawl check.
 type Comparisons struct {
-	Each []*pawlv1.Comparison
+	Items []*pawlv1.Comparison
 	// Incomplete is true if the preflight of some comparison is still to come.
 	Incomplete bool
 }
@@ -185,7 +185,7 @@ func (c *Comparisons) add(release *pawlv1.Release, from, to string) *pawlv1.Comp
 		To:       to,
 		Location: cmp.Or(release.GetPin(), release.GetLocation()),
 	}
-	c.Each = append(c.Each, comparison)
+	c.Items = append(c.Items, comparison)
 	return comparison
 }
 

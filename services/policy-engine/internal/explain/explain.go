@@ -23,7 +23,7 @@ const maxListed = 10
 
 // Explanations is the answer to pawl explain.
 type Explanations struct {
-	Each []*pawlv1.Explanation
+	Items []*pawlv1.Explanation
 	// Sources has the sources that the explanations depend on.
 	Sources []*pawlv1.Source
 	decide.Needs
@@ -46,7 +46,7 @@ func Pins(inputs decide.Inputs, selection fleet.Selection) Explanations {
 		return !slices.ContainsFunc(pin.Members, selection.Has)
 	})
 	slices.SortStableFunc(selected, func(a, b *fleet.Pin) int { return cmp.Compare(displayRank(a), displayRank(b)) })
-	all.Each = lists.Map(selected, func(pin *fleet.Pin) *pawlv1.Explanation {
+	all.Items = lists.Map(selected, func(pin *fleet.Pin) *pawlv1.Explanation {
 		return &pawlv1.Explanation{
 			Decision:   byPin[pin].Shown.Decision,
 			Origin:     describeOrigin(pin),
@@ -60,7 +60,7 @@ func Pins(inputs decide.Inputs, selection fleet.Selection) Explanations {
 
 func displayRank(pin *fleet.Pin) int {
 	switch {
-	case pin.Lead().Image == nil:
+	case pin.Primary().Image == nil:
 		return 0
 	case pin.IsManaged:
 		return 1
@@ -70,11 +70,11 @@ func displayRank(pin *fleet.Pin) int {
 
 // describeOrigin says where the pin's version comes from, and what changes with it.
 func describeOrigin(pin *fleet.Pin) []string {
-	lead := pin.Lead()
+	primary := pin.Primary()
 	sentences := []string{describeLocation(pin)}
 	add := func(format string, args ...any) { sentences = append(sentences, fmt.Sprintf(format, args...)) }
-	if lead.Image != nil {
-		add("The %s %s has it in %s.", lead.Image.GetKind(), lead.Name, lead.Image.GetPath())
+	if primary.Image != nil {
+		add("The %s %s has it in %s.", primary.Image.GetKind(), primary.Name, primary.Image.GetPath())
 	}
 	if len(pin.Members) > 1 {
 		members := lists.Map(pin.Members, (*fleet.Member).String)
@@ -97,8 +97,8 @@ func describeOrigin(pin *fleet.Pin) []string {
 			add("%s runs %s, and is %s.", m, ref.GetRunning(), health)
 		}
 	}
-	if lead.IsScanned {
-		add("New %ss are looked for in %s.", pin.Kind.Noun(), lead.Source.GetAddress())
+	if primary.IsScanned {
+		add("New %ss are looked for in %s.", pin.Kind.Noun(), primary.Source.GetAddress())
 	}
 	return sentences
 }
@@ -109,9 +109,9 @@ func describeLocation(pin *fleet.Pin) string {
 		return fmt.Sprintf("No line that Pawl could edit holds the %s; see %s.", noun, pin.Where())
 	}
 	sentence := fmt.Sprintf("The %s is written at %s.", noun, pin.Where())
-	if lead := pin.Lead(); pin.Spec.GetLocation().GetFile() != lead.Location.GetFile() {
+	if primary := pin.Primary(); pin.Spec.GetLocation().GetFile() != primary.Location.GetFile() {
 		sentence += fmt.Sprintf(" It reaches %s, which is defined at %s, through a patch, a variable or a reference.",
-			lead.Name, problem.Where(lead.Location))
+			primary.Name, problem.Where(primary.Location))
 	}
 	return sentence
 }

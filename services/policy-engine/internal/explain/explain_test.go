@@ -97,7 +97,7 @@ func TestExplainingAPin(t *testing.T) {
 	}
 	for name, c := range cases {
 		t.Run(name, func(t *testing.T) {
-			explanation := explain.Pins(c.fixture.Inputs, fleet.Selection{Release: "shop"}).Each[0]
+			explanation := explain.Pins(c.fixture.Inputs, fleet.Selection{Release: "shop"}).Items[0]
 			if got := decidetest.StateAndTarget(explanation.GetDecision()); got != c.want {
 				t.Errorf("decision = %s, want %s", got, c.want)
 			}

@@ -38,7 +38,7 @@ func lintPin(gates *gate.Evaluator, pin *fleet.Pin) []*pawlv1.Problem {
 		return []*pawlv1.Problem{conflict}
 	}
 	if why := whyImmovable(pin); why != "" {
-		setting := policyOf(pin.Lead())
+		setting := policyOf(pin.Primary())
 		if setting.Annotation == "" {
 			return nil
 		}

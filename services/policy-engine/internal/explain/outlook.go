@@ -83,11 +83,11 @@ func adviseOnWait(pin *fleet.Pin, shown *decide.RouteDecision) []string {
 	if len(approvable) == 0 || shown.Planned == nil {
 		return []string{next}
 	}
-	lead := pin.Lead()
-	version := lead.Spelling.Apply(pin.Kind.Label(shown.Planned))
+	primary := pin.Primary()
+	version := primary.Spelling.Apply(pin.Kind.Label(shown.Planned))
 	gateList := strings.ReplaceAll(text.FormatGates(approvable), " ", "")
 	return []string{next, fmt.Sprintf("To have an installation take it sooner: pawl approve %s %s --gate %s",
-		lead.QualifiedName(), version, gateList)}
+		primary.QualifiedName(), version, gateList)}
 }
 
 func describeBlocked(reader *history.Reader, pin *fleet.Pin, shown *decide.RouteDecision, reason string) []string {
@@ -114,7 +114,7 @@ func adviseOnPreflight(pin *fleet.Pin, decision *pawlv1.Decision) []string {
 	advice := []string{fmt.Sprintf(
 		"It moves by itself when a %s that passes is published. To take one all the same, %s", noun, accept)}
 	blamesValue := func(finding *pawlv1.Finding) bool { return finding.GetBlocking() && finding.GetPath() != "" }
-	if pin.Lead().Image != nil || !slices.ContainsFunc(decision.GetFindings(), blamesValue) {
+	if pin.Primary().Image != nil || !slices.ContainsFunc(decision.GetFindings(), blamesValue) {
 		return advice
 	}
 	return append(advice,
@@ -133,7 +133,7 @@ func adviseOnQuarantine(reader *history.Reader, pin *fleet.Pin, withheld string)
 	var quarantine *history.Quarantine
 	for _, version := range kind.Newer() {
 		if kind.PinText(version) == withheld {
-			quarantine = reader.Barring(pin.Lead(), version)
+			quarantine = reader.Barring(pin.Primary(), version)
 			break
 		}
 	}
@@ -142,7 +142,7 @@ func adviseOnQuarantine(reader *history.Reader, pin *fleet.Pin, withheld string)
 	}
 	bad := quarantine.Bad().GetVersion()
 	advice := []string{fmt.Sprintf("It moves by itself when an allowed %s above %s is published. %s", noun, bad, lift)}
-	if pin.Lead().Index.Find(bad) == nil {
+	if pin.Primary().Index.Find(bad) == nil {
 		advice = append(advice, fmt.Sprintf(
 			"Its source does not list %s. If that was a typing error, or a %s from another source, set %s: %q.",
 			bad, noun, kind.AnnotationKey(policy.KeyIgnoreRollback), bad))

@@ -43,10 +43,10 @@ func describeSettings(pin *fleet.Pin) []string {
 	var sentences []string
 	clusters := map[string][]string{}
 	sizes := map[string][]string{}
-	for _, key := range append([]policy.Key{pin.Lead().PolicyKey}, explainedKeys...) {
+	for _, key := range append([]policy.Key{pin.Primary().PolicyKey}, explainedKeys...) {
 		for _, m := range pin.Members {
 			for _, size := range policy.Sizes {
-				sentence := describeSetting(key, m.Terms(size).Settings)
+				sentence := describeSetting(key, m.PolicyFor(size).Settings)
 				if sentence != "" && clusters[sentence] == nil {
 					sentences = append(sentences, sentence)
 				}
@@ -97,7 +97,7 @@ func describeWavesAndFreezes(pin *fleet.Pin) []string {
 			sentences = append(sentences, sentence+".")
 		}
 		for _, size := range policy.Sizes {
-			for _, freeze := range m.Terms(size).Freezes {
+			for _, freeze := range m.PolicyFor(size).Freezes {
 				sentences = append(sentences, describeFreeze(freeze))
 			}
 		}

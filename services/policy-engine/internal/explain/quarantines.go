@@ -16,7 +16,7 @@ import (
 
 // Quarantines is the answer to a request for the list of quarantines.
 type Quarantines struct {
-	Each []*pawlv1.Quarantine
+	Items []*pawlv1.Quarantine
 	// Problems says why some quarantines may be missing.
 	Problems []*pawlv1.Problem
 	decide.Needs
@@ -49,7 +49,7 @@ func ListQuarantines(inputs decide.Inputs) Quarantines {
 		problems = append(problems, fleet.ShallowHistory)
 	}
 	return Quarantines{
-		Each:     list.sorted(),
+		Items:    list.sorted(),
 		Problems: problems,
 		Needs:    decide.NeedsOf([]decide.Dependencies{depends}, isIncomplete || depends.History.ArePending()),
 	}
@@ -69,10 +69,10 @@ type quarantineKey struct {
 // addMember lists the quarantines that concern a member, and returns the history that they depend on.
 func (l quarantineList) addMember(m *fleet.Member) history.Queries {
 	current := m.Pinned()
-	queries := history.Consult(m, current)
+	queries := history.QueriesFor(m, current)
 	for _, version := range m.Pin.Kind.Newer() {
 		offered := m.PinnedFor(version)
-		queries = append(queries, history.Consult(m, offered)...)
+		queries = append(queries, history.QueriesFor(m, offered)...)
 		for _, q := range l.reader.Covering(m, offered) {
 			listed := l.add(m, q, offered)
 			if q.IsLiftedFor(m, version) {

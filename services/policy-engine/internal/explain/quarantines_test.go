@@ -43,7 +43,7 @@ func TestListingQuarantines(t *testing.T) {
 	}
 	for name, c := range cases {
 		t.Run(name, func(t *testing.T) {
-			listed := explain.ListQuarantines(c.fixture.Inputs).Each
+			listed := explain.ListQuarantines(c.fixture.Inputs).Items
 			if c.versions == nil {
 				if len(listed) != 0 {
 					t.Errorf("quarantines = %v, want none", listed)

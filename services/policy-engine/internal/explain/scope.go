@@ -14,9 +14,9 @@ type ScopeSummary struct {
 	Found bool
 	// Releases and Clusters name all that the repositories have, selected or not.
 	Releases, Clusters []string
-	// Newer has the candidates of the selected pins, and Offers is true if the control's version is among them.
-	Newer  []string
-	Offers bool
+	// Newer has the candidates of the selected pins, and HasVersion is true if the control's version is among them.
+	Newer      []string
+	HasVersion bool
 }
 
 // Add takes in one repository.
@@ -35,7 +35,7 @@ func (s *ScopeSummary) Add(inputs decide.Inputs, selection fleet.Selection, vers
 			}
 			s.Found = true
 			for _, newer := range pin.Kind.Newer() {
-				s.Offers = s.Offers || m.IsNamed(newer, version)
+				s.HasVersion = s.HasVersion || m.IsNamed(newer, version)
 				s.Newer = append(s.Newer, pin.Kind.Label(newer))
 			}
 		}

@@ -11,8 +11,8 @@ import (
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/fleet"
 )
 
-// steeringWords occur in a new file that may make a pin feed more releases without naming any of the pin's objects.
-var steeringWords = []string{"kustomize.toolkit.fluxcd.io/", "ArtifactGenerator"}
+// fluxKeywords occur in a new file that may make a pin feed more releases without naming any of the pin's objects.
+var fluxKeywords = []string{"kustomize.toolkit.fluxcd.io/", "ArtifactGenerator"}
 
 // changeBuilder gives updates their preconditions.
 type changeBuilder struct {
@@ -30,7 +30,7 @@ func (b *changeBuilder) build(updates []*pawlv1.Update) *pawlv1.Change {
 	}
 	inventory := b.fleet.Inputs.Inventory
 	paths := append([]string{policy.FileName}, inventory.GetStructure()...)
-	names := slices.Clone(steeringWords)
+	names := slices.Clone(fluxKeywords)
 	isMoving := map[*fleet.Pin]bool{}
 	for _, update := range updates {
 		isMoving[b.fleet.Pin(update.GetPinId())] = true

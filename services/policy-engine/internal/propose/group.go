@@ -77,19 +77,19 @@ func pullRequestUpdates(round *decide.Round) (map[*decide.Decided][]*decide.Rout
 }
 
 func (b batch) asPullRequestUpdates(routes map[*fleet.Pin]*decide.RouteDecision) []*pullRequestUpdate {
-	lead := slices.MinFunc(b.updates, func(a, b *pawlv1.Update) int {
+	primary := slices.MinFunc(b.updates, func(a, b *pawlv1.Update) int {
 		return cmp.Or(cmp.Compare(a.GetKind(), b.GetKind()), cmp.Compare(a.GetName(), b.GetName()))
 	})
-	name := lead.GetName()
-	kind := lead.GetKind().String()
-	if lead.GetGroup() != "" {
-		name = lead.GetGroup()
+	name := primary.GetName()
+	kind := primary.GetKind().String()
+	if primary.GetGroup() != "" {
+		name = primary.GetGroup()
 		kind = "group"
 	}
 	wave := fleet.LastWave(b.pins...)
 	first := routes[b.pins[0]]
 	key := pullRequestKey(path.Base(name)+"-"+wave.Name,
-		name, kind, wave.Name, strconv.Itoa(int(first.Route)), first.Occasion)
+		name, kind, wave.Name, strconv.Itoa(int(first.Route)), first.RollbackKey)
 	updates := make([]*pullRequestUpdate, len(b.pins))
 	for i, pin := range b.pins {
 		updates[i] = &pullRequestUpdate{
@@ -97,7 +97,7 @@ func (b batch) asPullRequestUpdates(routes map[*fleet.Pin]*decide.RouteDecision)
 			route:    routes[pin],
 			update:   b.updates[i],
 			key:      key,
-			batch:    lead.GetPinId(),
+			batch:    primary.GetPinId(),
 			waveRank: wave.Rank,
 		}
 	}

@@ -63,12 +63,12 @@ type zonedFreeze struct {
 
 func (r restrictionsInUse) add(m *fleet.Member) {
 	for _, size := range policy.Sizes {
-		terms := m.Terms(size)
-		if terms.Window != nil {
-			window := r.window(terms.Window)
+		sizePolicy := m.PolicyFor(size)
+		if sizePolicy.Window != nil {
+			window := r.window(sizePolicy.Window)
 			window.Clusters = insertSorted(window.GetClusters(), m.Cluster)
 		}
-		for _, f := range terms.Freezes {
+		for _, f := range sizePolicy.Freezes {
 			freeze := r.freeze(f)
 			freeze.Clusters = insertSorted(freeze.GetClusters(), m.Cluster)
 		}

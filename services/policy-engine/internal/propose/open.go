@@ -16,30 +16,30 @@ import (
 // This file looks after pull requests that are open and that the round does not rewrite. Missing knowledge is never a
 // reason to close a pull request.
 
-// affectedPin is a pin that one of a pull request's versions would still move.
-type affectedPin struct {
+// proposedPin is a pin that one of a pull request's versions would still move.
+type proposedPin struct {
 	*decide.Decided
 	proposed *fleet.Proposed
 }
 
-// affectedPins includes the pins that have the same topic as the pull request and are not in the pull request.
-func (p *proposer) affectedPins(pullRequest *pawlv1.PullRequest) []affectedPin {
-	var affected []affectedPin
+// matchingPins returns the pins that a pull request would move if it included every pin with the same topic.
+func (p *proposer) matchingPins(pullRequest *pawlv1.PullRequest) []proposedPin {
+	var pins []proposedPin
 	for _, version := range pullRequest.GetMarker().GetVersions() {
 		proposed := &fleet.Proposed{Version: version, PullRequest: pullRequest}
 		for _, decided := range p.byTopic[fleet.TopicOf(version)] {
 			if proposed.WouldMove(decided.Pin) {
-				affected = append(affected, affectedPin{Decided: decided, proposed: proposed})
+				pins = append(pins, proposedPin{Decided: decided, proposed: proposed})
 			}
 		}
 	}
-	return affected
+	return pins
 }
 
-// includedPins returns the affected pins that are in the pull request.
-func (p *proposer) includedPins(pullRequest *pawlv1.PullRequest) []affectedPin {
-	isLeftOut := func(a affectedPin) bool { return !a.proposed.Includes(a.Pin) }
-	return slices.DeleteFunc(p.affectedPins(pullRequest), isLeftOut)
+// includedPins returns the matching pins that are in the pull request.
+func (p *proposer) includedPins(pullRequest *pawlv1.PullRequest) []proposedPin {
+	isLeftOut := func(entry proposedPin) bool { return !entry.proposed.Includes(entry.Pin) }
+	return slices.DeleteFunc(p.matchingPins(pullRequest), isLeftOut)
 }
 
 // firstUndecided returns a pin that is in a pull request and cannot be decided now, or nil.
@@ -52,21 +52,21 @@ func (p *proposer) firstUndecided(pullRequest *pawlv1.PullRequest) *fleet.Pin {
 	return nil
 }
 
-func (a affectedPin) isUndecided() bool {
+func (entry proposedPin) isUndecided() bool {
 	isError := func(route decide.RouteDecision) bool { return route.Decision.GetState() == pawlv1.State_STATE_ERROR }
-	return a.IsPending || isError(a.Commit) || slices.ContainsFunc(a.PullRequests, isError)
+	return entry.IsPending || isError(entry.Commit) || slices.ContainsFunc(entry.PullRequests, isError)
 }
 
-func (a affectedPin) isDueByPullRequest() bool {
-	return slices.ContainsFunc(a.PullRequests, decide.RouteDecision.IsDue)
+func (entry proposedPin) isDueByPullRequest() bool {
+	return slices.ContainsFunc(entry.PullRequests, decide.RouteDecision.IsDue)
 }
 
-// hindrance says what keeps the pin from going by pull request for now, or returns "".
-func (a affectedPin) hindrance() string {
-	if hold := a.Pin.WhyHeld(); hold != "" {
+// whyHeldBack says what keeps the pin from going by pull request for now, or returns "".
+func (entry proposedPin) whyHeldBack() string {
+	if hold := entry.Pin.WhyHeld(); hold != "" {
 		return "Held: " + hold
 	}
-	for _, route := range a.PullRequests {
+	for _, route := range entry.PullRequests {
 		switch route.Decision.GetState() {
 		case pawlv1.State_STATE_WAITING, pawlv1.State_STATE_BLOCKED, pawlv1.State_STATE_HELD:
 			return route.Decision.GetReason()
@@ -87,17 +87,17 @@ func (p *proposer) objectionToMerge(pullRequest *pawlv1.PullRequest) *pawlv1.Mer
 		return notMergeable(problem.String(mistake))
 	}
 	var restrictions gate.Restrictions
-	for _, a := range included {
+	for _, entry := range included {
 		// Only a hold in git stops a rollback.
-		if a.proposed.IsRollback() && a.Pin.WhyHeldInGit() == "" {
+		if entry.proposed.IsRollback() && entry.Pin.WhyHeldInGit() == "" {
 			continue
 		}
-		if reason := p.objectionFor(a); reason != "" {
+		if reason := p.objectionFor(entry); reason != "" {
 			return notMergeable(reason)
 		}
-		newer := a.Pin.Kind.Newer()
-		if i := a.proposed.IndexAmong(a.Pin, newer); i >= 0 {
-			restrictions = restrictions.And(gate.MergeRestrictions(a.Pin, newer[i]))
+		newer := entry.Pin.Kind.Newer()
+		if i := entry.proposed.IndexAmong(entry.Pin, newer); i >= 0 {
+			restrictions = restrictions.And(gate.MergeRestrictions(entry.Pin, newer[i]))
 		}
 	}
 	if status := p.mergeStatus(p.round.Gates.NextOpening(restrictions)); !status.GetClear() {
@@ -107,29 +107,29 @@ func (p *proposer) objectionToMerge(pullRequest *pawlv1.PullRequest) *pawlv1.Mer
 }
 
 // objectionFor says what one pin has against its version in a pull request, or returns "".
-func (p *proposer) objectionFor(a affectedPin) string {
-	hindrance := a.hindrance()
-	isHindered := hindrance != "" && !a.isDueByPullRequest() && !a.isUndecided()
-	if isHindered || a.Pin.WhyHeld() != "" {
-		return hindrance
+func (p *proposer) objectionFor(entry proposedPin) string {
+	reason := entry.whyHeldBack()
+	isHeldBack := reason != "" && !entry.isDueByPullRequest() && !entry.isUndecided()
+	if isHeldBack || entry.Pin.WhyHeld() != "" {
+		return reason
 	}
-	if a.proposed.IsRollback() || !a.Pin.IsManaged {
+	if entry.proposed.IsRollback() || !entry.Pin.IsManaged {
 		return ""
 	}
 	// A pull request that a person has edited keeps its version, whatever is due now. That version may be quarantined.
-	written := &pawlv1.Pinned{Version: a.proposed.Version.GetTo(), Digest: a.proposed.Version.GetDigest()}
-	return p.round.History.WhyQuarantined(a.Pin, a.Pin.Unlisted(written))
+	written := &pawlv1.Pinned{Version: entry.proposed.Version.GetTo(), Digest: entry.proposed.Version.GetDigest()}
+	return p.round.History.WhyQuarantined(entry.Pin, entry.Pin.Unlisted(written))
 }
 
 // mistakeInPolicy returns an error in pawl.yaml or in an annotation, which may hide a restriction on a pull request.
-func (p *proposer) mistakeInPolicy(pullRequest *pawlv1.PullRequest, included []affectedPin) *pawlv1.Problem {
+func (p *proposer) mistakeInPolicy(pullRequest *pawlv1.PullRequest, included []proposedPin) *pawlv1.Problem {
 	repository := p.round.Fleet.Repository
 	if pullRequest.GetMarker().GetRollback() {
 		return repository.RollbackError
 	}
 	mistake := repository.PolicyError
-	for _, a := range included {
-		for _, m := range a.Pin.Members {
+	for _, entry := range included {
+		for _, m := range entry.Pin.Members {
 			mistake = cmp.Or(mistake, m.Problem)
 		}
 	}
@@ -152,22 +152,22 @@ func (p *proposer) keepOrWithdraw(pullRequest *pawlv1.PullRequest) *pawlv1.Propo
 	hasAllPins := p.hasAllPins(pullRequest)
 	// Other pins with the same topic may have come since, or may have a pull request of their own. They count only if
 	// the pull request's own pins have gone, as when their ids have changed.
-	affected := p.includedPins(pullRequest)
-	if len(affected) == 0 && !hasAllPins {
-		affected = p.affectedPins(pullRequest)
+	pins := p.includedPins(pullRequest)
+	if len(pins) == 0 && !hasAllPins {
+		pins = p.matchingPins(pullRequest)
 	}
-	isUncertain := len(affected) == 0 && !hasAllPins && p.mayHidePins()
+	isUncertain := len(pins) == 0 && !hasAllPins && p.mayHidePins()
 	why := "The branch has these versions or newer ones, or no longer has these releases."
-	for _, a := range affected {
+	for _, entry := range pins {
 		// A rollback's pull request outlives its control, which expires before most reviews end.
-		hasOutlivedControl := a.proposed.IsRollback() && a.Rollback == nil
-		if hasOutlivedControl || (a.isUndecided() && a.Pin.WhyHeld() == "") {
+		hasOutlivedControl := entry.proposed.IsRollback() && entry.Rollback == nil
+		if hasOutlivedControl || (entry.isUndecided() && entry.Pin.WhyHeld() == "") {
 			isUncertain = true
-		} else if hindrance := a.hindrance(); hindrance != "" {
-			return p.keep(pullRequest, notMergeable(hindrance))
+		} else if reason := entry.whyHeldBack(); reason != "" {
+			return p.keep(pullRequest, notMergeable(reason))
 		}
-		why = fmt.Sprintf("For %s, %s.", a.Pin.Where(), a.Commit.Decision.GetReason())
-		if a.isDueByPullRequest() {
+		why = fmt.Sprintf("For %s, %s.", entry.Pin.Where(), entry.Commit.Decision.GetReason())
+		if entry.isDueByPullRequest() {
 			why = "Another pull request takes its place."
 		}
 	}

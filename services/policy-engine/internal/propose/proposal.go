@@ -50,7 +50,7 @@ func newProposal(group *updateGroup, changes *changeBuilder) *pawlv1.Proposal {
 func (g *updateGroup) findings() []*pawlv1.Finding {
 	var findings []*pawlv1.Finding
 	for _, u := range g.updates {
-		target := u.pin.Lead().Spelling.Apply(u.update.GetTo())
+		target := u.pin.Primary().Spelling.Apply(u.update.GetTo())
 		for _, finding := range u.route.Decision.GetFindings() {
 			if finding.GetVersion() == target && len(findings) < maxFindings {
 				findings = append(findings, finding)
@@ -129,17 +129,17 @@ func (g *updateGroup) releaseNotes() []*pawlv1.ReleaseNotes {
 		if isListed {
 			continue
 		}
-		lead := u.pin.Lead()
+		primary := u.pin.Primary()
 		// The notes in a verdict are about the chart, even if the pin is an image's.
 		var published *pawlv1.ReleaseNotes
-		if lead.Image == nil && len(u.route.Renders) > 0 {
+		if primary.Image == nil && len(u.route.Renders) > 0 {
 			published = u.route.Renders[0].Verdict.GetNotes()
 		}
 		all = append(all, &pawlv1.ReleaseNotes{
 			Name:    name,
 			Version: label,
 			Text:    published.GetText(),
-			Link:    cmp.Or(published.GetLink(), lead.Source.GetAddress()),
+			Link:    cmp.Or(published.GetLink(), primary.Source.GetAddress()),
 		})
 	}
 	return all

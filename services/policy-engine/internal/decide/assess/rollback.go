@@ -44,7 +44,7 @@ func (a Assessor) rollBackPin(pin *fleet.Pin, targets rollbackTargets) Result {
 	target := targets[pin]
 	size := candidate.SizeBetween(pin.Kind.PinText(target), pin.Current())
 	rulesFor := func(m *fleet.Member, mode Mode) Rules {
-		release := a.Renders.Of(m).Release
+		release := a.Renders.For(m).Release
 		return Rules{Member: m, Release: release, Version: m.TextFor(target), Size: size, Mode: mode, IsRollback: true}
 	}
 	mode := ModeOf(size, pin.Members...)
@@ -83,7 +83,7 @@ func (a Assessor) askAboutRollback(m *fleet.Member, targets rollbackTargets) (An
 			return found, nil
 		}
 	}
-	render := a.Renders.Of(m)
+	render := a.Renders.For(m)
 	if err := CheckRenderable(render.Release); err != nil {
 		return NotCompared(err.Error()), nil
 	}
@@ -109,7 +109,7 @@ func rollbackCheck(render *fleet.Render, targets rollbackTargets) Check {
 	check.To = check.From
 	for _, input := range render.InputPins {
 		target := targets[input]
-		if target == nil || input.Lead().Index == nil {
+		if target == nil || input.Primary().Index == nil {
 			continue
 		}
 		addMove(&check, render, input, target)

@@ -60,7 +60,7 @@ func (a Assessor) readDigests(update gate.Update) Result {
 		return a.ReadAges(update)
 	}
 	// Without the new digest the tag must not move, because the cluster would go on running the old digest.
-	written := a.lookUpDigest(update.Pin.Lead(), update.Version)
+	written := a.lookUpDigest(update.Pin.Primary(), update.Version)
 	if update.Version.Digest() == "" {
 		return written
 	}
@@ -71,13 +71,13 @@ func (a Assessor) readDigests(update gate.Update) Result {
 // again, and its date if that counts.
 func (a Assessor) ReadAges(update gate.Update) Result {
 	var results []Result
-	for _, aging := range a.Gates.Agings(update) {
-		if !aging.Member.Index.IsRegistry {
+	for _, ageCheck := range a.Gates.AgeChecks(update) {
+		if !ageCheck.Member.Index.IsRegistry {
 			continue
 		}
-		result := a.lookUpDigest(aging.Member, aging.Version)
-		result.Digests[0].Created = aging.LacksDate
-		if aging.LacksDate && result.isClear() {
+		result := a.lookUpDigest(ageCheck.Member, ageCheck.Version)
+		result.Digests[0].Created = ageCheck.LacksDate
+		if ageCheck.LacksDate && result.isClear() {
 			result.IsPending = true
 		}
 		results = append(results, result)
@@ -106,7 +106,7 @@ func (a Assessor) renderAll(upgrade Upgrade, mode Mode) Result {
 	var results []Result
 	isChecked := map[*fleet.Render]bool{}
 	for _, m := range upgrade.Pin.Members {
-		render := a.Renders.Of(m)
+		render := a.Renders.For(m)
 		if isChecked[render] {
 			continue
 		}
@@ -128,7 +128,7 @@ func (a Assessor) Render(m *fleet.Member, upgrade Upgrade) Answer {
 	if !m.IsRendered {
 		return Answer{Verdict: &pawlv1.Verdict{}} // the scanner has built the edit
 	}
-	render := a.Renders.Of(m)
+	render := a.Renders.For(m)
 	// The pin of a release's chart has found a chart to render, but the pin of an image may not have.
 	if err := CheckRenderable(render.Release); err != nil && m != render.Chart {
 		return NotCompared(err.Error())

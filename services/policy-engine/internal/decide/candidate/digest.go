@@ -18,7 +18,7 @@ type followedDigest struct{ *image }
 func (d *followedDigest) FollowsDigest() bool { return true }
 
 func (d *followedDigest) Newer() []*Version {
-	tag := d.index.Find(d.lead.GetTag())
+	tag := d.index.Find(d.primary.GetTag())
 	if tag == nil || tag.Digest() == "" || DigestText(d.pin, tag.Digest()) == d.pin.GetDigest().GetValue() {
 		return nil
 	}
@@ -26,11 +26,11 @@ func (d *followedDigest) Newer() []*Version {
 }
 
 func (d *followedDigest) Prerequisites() ([]*pawlv1.DigestRequest, *Obstacle) {
-	source := d.lead.GetSource()
-	tag := d.index.Find(d.lead.GetTag())
+	source := d.primary.GetSource()
+	tag := d.index.Find(d.primary.GetTag())
 	if tag == nil {
 		return nil, Failed(fmt.Sprintf("%s does not list the tag %s, whose digest is to be followed",
-			source.GetAddress(), d.lead.GetTag()))
+			source.GetAddress(), d.primary.GetTag()))
 	}
 	lookup := d.LookUpDigest(source, tag)
 	requests := []*pawlv1.DigestRequest{lookup.Request}

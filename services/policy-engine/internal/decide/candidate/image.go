@@ -20,7 +20,7 @@ const rankedInRange = "takes versions in a range"
 // image is the Kind of a pin that holds an image's tag.
 type image struct {
 	field
-	lead *pawlv1.Image
+	primary *pawlv1.Image
 	// setting is the image's policy, and order is how the policy ranks the tags that fit a pattern.
 	setting policy.Setting
 	order   policy.Order
@@ -28,23 +28,23 @@ type image struct {
 	tags *tagOrder `fingerprint:"derived"`
 }
 
-// NewImage returns the Kind of an image's pin. The settings are those of the lead image, and are nil if that image
-// has no policy. The index is nil while the tags are not known.
-func NewImage(pin *pawlv1.Pin, lead *pawlv1.Image, index *Index, settings policy.Settings) Kind {
+// NewImage returns the Kind of an image's pin. The settings are those of the pin's primary image, and are nil if that
+// image has no policy. The index is nil while the tags are not known.
+func NewImage(pin *pawlv1.Pin, primary *pawlv1.Image, index *Index, settings policy.Settings) Kind {
 	i := &image{
-		field:   field{pin: pin, spelling: ImageSpelling(lead), index: index},
-		lead:    lead,
+		field:   field{pin: pin, spelling: ImageSpelling(primary), index: index},
+		primary: primary,
 		setting: settings[policy.KeyImages],
 		order:   policy.OrderOf(settings),
 	}
-	if version := imagetag.Parse(lead.GetTag()); version != nil {
+	if version := imagetag.Parse(primary.GetTag()); version != nil {
 		i.current = version.Number
 	}
 	if i.setting.Image.FollowsDigest {
 		return &followedDigest{i}
 	}
 	if index != nil && i.setting.Text != "" {
-		i.tags = index.rankTags(i.setting, i.order, lead.GetTag())
+		i.tags = index.rankTags(i.setting, i.order, primary.GetTag())
 	}
 	return i
 }
@@ -57,11 +57,12 @@ func (i *image) MayBeExact() bool { return false }
 func (i *image) WhyFloating() string {
 	isRange := i.setting.Text != "" && !i.setting.Image.IsPattern() && !i.setting.Image.FollowsDigest
 	switch {
-	case i.lead.GetTag() == "":
-		return i.lead.GetPath() + " has no tag in git, so the chart or the registry chooses; write one for Pawl to move"
+	case i.primary.GetTag() == "":
+		return i.primary.GetPath() +
+			" has no tag in git, so the chart or the registry chooses; write one for Pawl to move"
 	case isRange && i.current == nil:
 		return fmt.Sprintf("the tag %q is not a version, so policy %s cannot move it; "+
-			"write a version, or use glob:, regex: or digest", i.lead.GetTag(), i.setting.Text)
+			"write a version, or use glob:, regex: or digest", i.primary.GetTag(), i.setting.Text)
 	}
 	return ""
 }
@@ -98,7 +99,7 @@ func (i *image) Prerequisites() ([]*pawlv1.DigestRequest, *Obstacle) {
 		return nil, Blocked(i.tags.UnrankedReason)
 	case i.order != policy.Newest, len(i.tags.Candidates) == 0:
 		return nil, nil
-	case i.index.Find(i.lead.GetTag()) == nil:
+	case i.index.Find(i.primary.GetTag()) == nil:
 		return nil, Blocked(fmt.Sprintf("the registry no longer has %s, so no build can be told to be newer; "+
 			"write a tag that it has, or %s", i.tags.Current.Tag(), i.adviseOtherOrder()))
 	case len(i.tags.Candidates) > maxInspected:
@@ -106,7 +107,7 @@ func (i *image) Prerequisites() ([]*pawlv1.DigestRequest, *Obstacle) {
 			len(i.tags.Candidates), i.setting.Text, maxInspected, i.adviseOtherOrder()))
 	}
 	request := &pawlv1.DigestRequest{
-		SourceId:    i.lead.GetSource().GetId(),
+		SourceId:    i.primary.GetSource().GetId(),
 		Tag:         i.tags.Current.Tag(),
 		ImagePolicy: i.setting.Text,
 	}
@@ -114,7 +115,7 @@ func (i *image) Prerequisites() ([]*pawlv1.DigestRequest, *Obstacle) {
 }
 
 func (i *image) adviseOtherOrder() string {
-	return fmt.Sprintf("set pawl.dev/image-order.%s to numerical, alphabetical or semver", ShortName(i.lead))
+	return fmt.Sprintf("set pawl.dev/image-order.%s to numerical, alphabetical or semver", ShortName(i.primary))
 }
 
 // checkBuildTimes returns an obstacle unless the build times of the current tag and its rivals have been read.
@@ -187,12 +188,12 @@ func (i *image) RankingMethod(settings policy.Settings) string {
 
 func (i *image) IsSame(a, b *Version) bool { return a.Text == b.Text }
 
-func (i *image) SharedVersion() string { return "the tag " + i.lead.GetTag() }
+func (i *image) SharedVersion() string { return "the tag " + i.primary.GetTag() }
 
 func (i *image) Noun() string { return "tag" }
 
 func (i *image) IsSingleVersion(*pawlv1.Pinned) bool { return true }
 
 func (i *image) AnnotationKey(key policy.Key) string {
-	return policy.Meaning{Key: key, Image: ShortName(i.lead)}.FormatKey()
+	return policy.Meaning{Key: key, Image: ShortName(i.primary)}.FormatKey()
 }

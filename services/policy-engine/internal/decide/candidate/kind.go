@@ -66,8 +66,9 @@ type Notation interface {
 	PinText(version *Version) string
 	// Label names a candidate for people. It differs from the current version even if only the digest is new.
 	Label(version *Version) string
-	// IsNamed reports whether a text that a person wrote means a candidate, which a release would get as given.
-	IsNamed(written, given string, version *Version) bool
+	// IsNamed reports whether a text that a person wrote means a candidate, which a release would get as
+	// memberText.
+	IsNamed(written, memberText string, version *Version) bool
 	// HistoryTexts returns the texts by which git's history is searched for a release's version.
 	HistoryTexts(spelling Spelling, version *pawlv1.Pinned) []string
 	// IsSingleVersion reports whether a past value of the pin is one version that could be written again.
@@ -104,7 +105,7 @@ func Pending(reason string) *Obstacle {
 // field is what all kinds know of a pin.
 type field struct {
 	pin *pawlv1.Pin
-	// spelling and index are those of the pin's lead release. The index is nil while the versions are not known.
+	// spelling and index are those of the pin's primary member. The index is nil while the versions are not known.
 	spelling Spelling
 	index    *Index
 	// current is nil if the pin does not hold one version.
@@ -136,7 +137,9 @@ func (f *field) SizeOf(version *Version) policy.Size {
 	return policy.SizeOf(f.current, version.Number)
 }
 
-func (f *field) IsNamed(written, given string, _ *Version) bool { return IsSameVersion(written, given) }
+func (f *field) IsNamed(written, memberText string, _ *Version) bool {
+	return IsSameVersion(written, memberText)
+}
 
 func (f *field) HistoryTexts(spelling Spelling, version *pawlv1.Pinned) []string {
 	if spelling.HasAffixes() {

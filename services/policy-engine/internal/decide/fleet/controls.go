@@ -51,7 +51,7 @@ func (p *Pin) addControl(control *pawlv1.Control) {
 	if control.GetAction() != pawlv1.Action_ACTION_SUSPEND {
 		return
 	}
-	if control.GetLostStore() && p.lostStore == nil && selection.Has(p.Lead()) {
+	if control.GetLostStore() && p.lostStore == nil && selection.Has(p.Primary()) {
 		p.lostStore = control
 	}
 	for _, m := range p.Members {

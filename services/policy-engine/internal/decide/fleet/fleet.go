@@ -1,12 +1,13 @@
 // Package fleet resolves the inputs of a round into a read-only model, from which pins are decided.
 //
-// A Pin feeds one or more Members: the chart of a release, or an image, in one cluster. Each member has its Terms
-// (the policy for each size of update), its wave, its cluster's Observation, and the ReleaseHistory that it shares
-// with the same release in other clusters. Nothing changes the model after Resolve has returned.
+// A Pin feeds one or more Members: the chart of a release, or an image, in one cluster. Each member has a
+// SizePolicy for each size of update (patch, minor and major), its wave, its cluster's Observation, and the
+// ReleaseHistory that it shares with the same release in other clusters. A pin's versions are taken from the source of
+// one member, the primary member. Nothing changes the model after Resolve has returned.
 //
 // A decision is cached under the fingerprint of everything that can be reached from its pins. A new field is
 // therefore always safe, but it should hold no more than deciding needs, or pins are decided again for nothing.
-// That is why a Pin does not lead to the values of its releases. Only a Render does.
+// That is why a Pin does not point to the values of its releases. Only a Render does.
 package fleet
 
 import (

@@ -40,7 +40,7 @@ func (b *builder) addGroups() {
 	f := b.fleet
 	for _, pins := range f.GroupPins(f.Pins) {
 		group := EvaluationGroup{Pins: pins}
-		for _, moving := range connect(pins, (*Pin).commitLinks) {
+		for _, moving := range connectedSets(pins, (*Pin).commitLinks) {
 			group.CommitGroups = append(group.CommitGroups, newCommitGroup(moving))
 		}
 		f.Groups = append(f.Groups, group)
@@ -54,8 +54,8 @@ func newCommitGroup(pins []*Pin) *CommitGroup {
 	for _, pin := range pins {
 		pin.CommitGroup = group
 		for _, m := range pin.Touched() {
-			for i, terms := range m.terms {
-				group.routes[i] = max(group.routes[i], terms.route)
+			for i, sizePolicy := range m.sizePolicy {
+				group.routes[i] = max(group.routes[i], sizePolicy.route)
 			}
 		}
 	}
@@ -64,27 +64,29 @@ func newCommitGroup(pins []*Pin) *CommitGroup {
 
 // GroupPins sorts some of the fleet's pins into the sets that must be decided together.
 func (f *Fleet) GroupPins(pins []*Pin) [][]*Pin {
-	return connect(pins, func(pin *Pin) []link { return append(pin.commitLinks(), f.renderLinks(pin)...) })
+	return connectedSets(pins, func(pin *Pin) []link { return append(pin.commitLinks(), f.renderLinks(pin)...) })
 }
 
 // Batches sorts the due pins of an evaluation group into the sets that go in one commit.
 func (f *Fleet) Batches(group, due []*Pin) [][]*Pin {
 	if len(due) < 2 {
-		return connect(due, nil)
+		return connectedSets(due, nil)
 	}
 	// A commit group is one commit even if the pins that connect it have nothing newer.
 	positions := map[*Pin]int{}
-	for i, moving := range connect(group, (*Pin).commitLinks) {
+	for i, moving := range connectedSets(group, (*Pin).commitLinks) {
 		for _, pin := range moving {
 			positions[pin] = i + 1
 		}
 	}
-	return connect(due, func(pin *Pin) []link { return append(f.renderLinks(pin), link{commitGroup: positions[pin]}) })
+	return connectedSets(due, func(pin *Pin) []link {
+		return append(f.renderLinks(pin), link{commitGroup: positions[pin]})
+	})
 }
 
 // TiedSets sorts the pins into sets that share a version. The pins of a set must take the same version.
 func (g *CommitGroup) TiedSets() [][]*Pin {
-	return connect(g.Pins, func(pin *Pin) []link {
+	return connectedSets(g.Pins, func(pin *Pin) []link {
 		version := pin.Kind.SharedVersion()
 		if version == "" {
 			return nil
@@ -122,8 +124,8 @@ func (p *Pin) commitLinks() []link {
 	}
 	var links []link
 	for _, m := range p.Members {
-		for _, terms := range m.terms {
-			if group := terms.Settings[policy.KeyGroup].Text; group != "" {
+		for _, sizePolicy := range m.sizePolicy {
+			if group := sizePolicy.Settings[policy.KeyGroup].Text; group != "" {
 				links = append(links, link{cluster: m.Cluster, group: group})
 			}
 		}
@@ -148,8 +150,9 @@ func (f *Fleet) renderLinks(pin *Pin) []link {
 	return links
 }
 
-// connect sorts pins into the sets that their links connect. Each set is in breadth-first order from its first pin.
-func connect(pins []*Pin, linksOf func(*Pin) []link) [][]*Pin {
+// connectedSets sorts pins into the sets that their links connect. Each set is in breadth-first order from its
+// first pin.
+func connectedSets(pins []*Pin, linksOf func(*Pin) []link) [][]*Pin {
 	if len(pins) < 2 {
 		return slices.Collect(slices.Chunk(pins, 1))
 	}

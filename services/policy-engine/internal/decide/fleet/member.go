@@ -60,9 +60,9 @@ type Member struct {
 	Index *candidate.Index
 
 	// PolicyKey is the setting that holds the member's policy, and IsManaged is true if there is such a policy.
-	PolicyKey policy.Key
-	IsManaged bool
-	terms     termsBySize
+	PolicyKey  policy.Key
+	IsManaged  bool
+	sizePolicy policiesBySize
 	// Problem is the first mistake in the member's policy.
 	Problem *pawlv1.Problem
 	// Overridden has a warning for each annotation that a rule with enforce sets aside.
@@ -79,27 +79,27 @@ type Member struct {
 	suspension string
 }
 
-// Terms returns the member's policy for updates of one size.
-func (m *Member) Terms(size policy.Size) *Terms { return m.terms[size-policy.Patch] }
+// PolicyFor returns the member's policy for updates of one size.
+func (m *Member) PolicyFor(size policy.Size) *SizePolicy { return m.sizePolicy[size-policy.Patch] }
 
 // Setting returns one setting of the member's policy for updates of one size.
 func (m *Member) Setting(size policy.Size, key policy.Key) policy.Setting {
-	return m.Terms(size).Settings[key]
+	return m.PolicyFor(size).Settings[key]
 }
 
 // WidestSettings returns the settings for the largest step that the member has a policy for, or nil.
 func (m *Member) WidestSettings() policy.Settings {
-	for _, terms := range slices.Backward(m.terms[:]) {
-		if terms.Settings[m.PolicyKey].Text != "" {
-			return terms.Settings
+	for _, sizePolicy := range slices.Backward(m.sizePolicy[:]) {
+		if sizePolicy.Settings[m.PolicyKey].Text != "" {
+			return sizePolicy.Settings
 		}
 	}
 	return nil
 }
 
 func (m *Member) asksForDirectUpdates() bool {
-	return slices.ContainsFunc(m.terms[:], func(terms *Terms) bool {
-		return terms.Settings[policy.KeyDelivery].Text == policy.DeliveryCluster
+	return slices.ContainsFunc(m.sizePolicy[:], func(sizePolicy *SizePolicy) bool {
+		return sizePolicy.Settings[policy.KeyDelivery].Text == policy.DeliveryCluster
 	})
 }
 

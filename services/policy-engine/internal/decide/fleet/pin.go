@@ -17,10 +17,10 @@ type Pin struct {
 	Kind       candidate.Kind
 	Repository *Repository
 
-	// Members starts with the lead: the member whose source the versions are taken from.
+	// Members starts with the primary member, whose source the versions are taken from.
 	Members []*Member
-	// leadPosition is where the lead is among the members in the inventory.
-	leadPosition int
+	// primaryPosition is where the primary member is among the members in the inventory.
+	primaryPosition int
 	// ImagesAtVersion has the images with a policy whose tag is this chart's version.
 	ImagesAtVersion []*Member
 	// Affected has the pins of other releases whose values change with this pin.
@@ -35,26 +35,27 @@ type Pin struct {
 	// Approvals has the approvals whose scope includes a member, and Rollback is the rollback that is still to be made.
 	Approvals []*pawlv1.Control
 	Rollback  *Rollback
-	// lostStore is the suspension that Pawl made itself after it lost its store, if that holds the lead.
+	// lostStore is the suspension that Pawl made itself after it lost its store, if that suspension holds the
+	// primary member.
 	lostStore *pawlv1.Control
 	// Proposed has the versions that known pull requests have for the pin's chart or image in the pin's wave.
 	Proposed []*Proposed
 }
 
-// chooseLead moves the first member that can lead to the front.
-func (p *Pin) chooseLead(canLead func(*Member) bool) {
-	p.leadPosition = max(slices.IndexFunc(p.Members, canLead), 0)
-	p.Members[0], p.Members[p.leadPosition] = p.Members[p.leadPosition], p.Members[0]
+// choosePrimary moves the first suitable member to the front.
+func (p *Pin) choosePrimary(canBePrimary func(*Member) bool) {
+	p.primaryPosition = max(slices.IndexFunc(p.Members, canBePrimary), 0)
+	p.Members[0], p.Members[p.primaryPosition] = p.Members[p.primaryPosition], p.Members[0]
 }
 
-// Lead returns the member whose source the versions are taken from.
-func (p *Pin) Lead() *Member { return p.Members[0] }
+// Primary returns the member whose source the versions are taken from.
+func (p *Pin) Primary() *Member { return p.Members[0] }
 
 // ID returns the pin's id.
 func (p *Pin) ID() string { return p.Spec.GetId() }
 
 // Name returns the chart's name or the image's repository.
-func (p *Pin) Name() string { return p.Lead().Subject }
+func (p *Pin) Name() string { return p.Primary().Subject }
 
 // Where returns the pin's file and line.
 func (p *Pin) Where() string { return problem.Where(p.Spec.GetLocation()) }
@@ -74,13 +75,13 @@ func (p *Pin) IsDirect() bool { return p.Spec.GetLive() != nil }
 // Refs describes the members for a decision, in the order of the inventory.
 func (p *Pin) Refs() []*pawlv1.ReleaseRef {
 	refs := lists.Map(p.Members, (*Member).Ref)
-	refs[0], refs[p.leadPosition] = refs[p.leadPosition], refs[0]
+	refs[0], refs[p.primaryPosition] = refs[p.primaryPosition], refs[0]
 	return refs
 }
 
 // Unlisted describes a version that is written as the pin holds it, whether or not the source lists the version.
 func (p *Pin) Unlisted(written *pawlv1.Pinned) *candidate.Version {
-	return candidate.Unlisted(p.Lead().Spelling, written.GetVersion(), written.GetDigest())
+	return candidate.Unlisted(p.Primary().Spelling, written.GetVersion(), written.GetDigest())
 }
 
 // Fed returns the members and the images at the chart's version. The caller must not change the list.
@@ -135,8 +136,8 @@ func LastWave(pins ...*Pin) policy.Wave {
 	return last
 }
 
-// WithoutOtherClusters returns a copy of the pin that leads to nothing but its own members. The members have an empty
-// history, so the copy suits only a pin that never moves.
+// WithoutOtherClusters returns a copy of the pin that points to nothing but its own members. The members have an
+// empty history, so the copy suits only a pin that never moves.
 func (p *Pin) WithoutOtherClusters() *Pin {
 	alone := *p
 	alone.Members = make([]*Member, len(p.Members))

@@ -86,22 +86,22 @@ func (p *Proposed) Gives(spelling candidate.Spelling, version *pawlv1.Pinned) bo
 
 // IndexAmong returns the position of the proposed version among a pin's candidates, or -1.
 func (p *Proposed) IndexAmong(pin *Pin, candidates []*candidate.Version) int {
-	lead := pin.Lead()
+	primary := pin.Primary()
 	return slices.IndexFunc(candidates, func(version *candidate.Version) bool {
-		return p.Gives(lead.Spelling, lead.PinnedFor(version))
+		return p.Gives(primary.Spelling, primary.PinnedFor(version))
 	})
 }
 
 // WouldMove reports whether the proposed version would still move a pin.
 func (p *Proposed) WouldMove(pin *Pin) bool {
-	lead := pin.Lead()
-	if p.Gives(lead.Spelling, lead.Pinned()) {
+	primary := pin.Primary()
+	if p.Gives(primary.Spelling, primary.Pinned()) {
 		return false
 	}
 	if p.IsRollback() {
 		return slices.Contains(p.Version.GetFrom(), pin.Current())
 	}
-	return !pin.Kind.Outranks(lead.Pinned(), &pawlv1.Pinned{Version: lead.Spelling.Apply(p.Version.GetTo())})
+	return !pin.Kind.Outranks(primary.Pinned(), &pawlv1.Pinned{Version: primary.Spelling.Apply(p.Version.GetTo())})
 }
 
 // IsOpenFor reports whether the pull request is open, includes a pin, and would still move the pin.

@@ -72,7 +72,7 @@ func (b *builder) addReleaseHistories() {
 			members[m.History] = append(members[m.History], m)
 		}
 	}
-	stages := linkNamesakes(b.fleet.Pins)
+	stages := linkAcrossNamespaces(b.fleet.Pins)
 	hasWaves := b.fleet.Policy != nil && len(b.fleet.Policy.Waves) > 0
 	for _, history := range byKey {
 		history.Deployments = deploymentsOf(members[history], history.Past != nil)
@@ -124,10 +124,10 @@ func pendingRollbacksOf(m *Member) []PendingRollback {
 			pending = append(pending, rollback)
 		}
 	}
-	if asked := m.Pin.Rollback; asked != nil {
-		to := asked.Reversal.GetTo()
+	if requested := m.Pin.Rollback; requested != nil {
+		to := requested.Reversal.GetTo()
 		rollback := rollbackTo(to.GetVersion(), to.GetDigest())
-		rollback.AskedAt = asked.Control.GetTime().AsTime()
+		rollback.AskedAt = requested.Control.GetTime().AsTime()
 		pending = append(pending, rollback)
 	}
 	return pending

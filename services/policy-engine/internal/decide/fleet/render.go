@@ -57,8 +57,8 @@ func (f *Fleet) RendersOf(pins []*Pin) *Renders {
 	return renders
 }
 
-// Of returns the render of a member of one of the pins.
-func (r *Renders) Of(m *Member) *Render {
+// For returns the render of a member of one of the pins.
+func (r *Renders) For(m *Member) *Render {
 	if r.byMember == nil {
 		r.byMember = make(map[*Member]*Render, len(r.all))
 		for _, entry := range r.all {

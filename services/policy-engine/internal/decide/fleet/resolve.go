@@ -31,8 +31,8 @@ type builder struct {
 	inputs  Inputs
 	fleet   *Fleet
 	indexes *candidate.Indexes
-	// termsDependOnSize is true if some rule or freeze matches on the size of an update.
-	termsDependOnSize bool
+	// policyDependsOnSize is true if some rule or freeze matches on the size of an update.
+	policyDependsOnSize bool
 	// clusters and zones are by cluster name, and calendars by window name.
 	clusters  map[string]*pawlv1.Cluster
 	zones     map[string]*time.Location
@@ -71,7 +71,7 @@ func newBuilder(inputs Inputs, indexes *candidate.Indexes) *builder {
 		b.fleet.Repository.PolicyError = problems[0]
 		b.fleet.Repository.RollbackError = problems[0]
 	} else {
-		b.termsDependOnSize = slices.ContainsFunc(file.Guards(inputs.Defaults), func(guard policy.Guard) bool {
+		b.policyDependsOnSize = slices.ContainsFunc(file.Guards(inputs.Defaults), func(guard policy.Guard) bool {
 			return len(guard.Match.Update) > 0
 		})
 	}
@@ -122,8 +122,8 @@ func (b *builder) chartPin(spec *pawlv1.Pin, releases []*pawlv1.Release, images 
 	for _, release := range releases {
 		pin.Members = append(pin.Members, b.chartMember(release, spec))
 	}
-	pin.chooseLead(func(m *Member) bool { return !m.Follows })
-	pin.Kind = candidate.NewChart(spec, pin.Lead().Spelling, pin.Lead().Index)
+	pin.choosePrimary(func(m *Member) bool { return !m.Follows })
+	pin.Kind = candidate.NewChart(spec, pin.Primary().Spelling, pin.Primary().Index)
 	return pin
 }
 
@@ -132,9 +132,9 @@ func (b *builder) imagePin(spec *pawlv1.Pin, images []*pawlv1.Image) *Pin {
 	for _, image := range images {
 		pin.Members = append(pin.Members, b.imageMember(image))
 	}
-	pin.chooseLead(func(m *Member) bool { return m.IsManaged })
-	lead := pin.Lead()
-	pin.Kind = candidate.NewImage(spec, lead.Image, lead.Index, lead.WidestSettings())
+	pin.choosePrimary(func(m *Member) bool { return m.IsManaged })
+	primary := pin.Primary()
+	pin.Kind = candidate.NewImage(spec, primary.Image, primary.Index, primary.WidestSettings())
 	return pin
 }
 

@@ -121,14 +121,14 @@ func (b *builder) renderOf(release *pawlv1.Release) *Render {
 	return render
 }
 
-// applyPolicy gives a member its terms and its wave, from pawl.yaml and the member's annotations.
+// applyPolicy gives a member its policies and its wave, from pawl.yaml and the member's annotations.
 func (b *builder) applyPolicy(m *Member, pinLocation *pawlv1.Location, annotated policy.Annotated) {
 	b.report(annotated.Problems...)
 	m.Problem = cmp.Or(annotated.Problems...)
 	if b.fleet.Policy == nil {
 		m.IsManaged = annotated.HasPolicy
-		none := &Terms{}
-		m.terms = termsBySize{none, none, none}
+		none := &SizePolicy{}
+		m.sizePolicy = policiesBySize{none, none, none}
 		return
 	}
 	m.IsManaged = annotated.HasPolicy && m.Problem != nil
@@ -145,21 +145,21 @@ func (b *builder) applyPolicy(m *Member, pinLocation *pawlv1.Location, annotated
 	}
 	for i, size := range policy.Sizes {
 		subject.Update = size
-		if i > 0 && !b.termsDependOnSize {
-			m.terms[i] = m.terms[0]
+		if i > 0 && !b.policyDependsOnSize {
+			m.sizePolicy[i] = m.sizePolicy[0]
 			continue
 		}
-		terms, invalid := b.resolveTerms(subject, annotated.Settings)
+		sizePolicy, invalid := b.resolveSizePolicy(subject, annotated.Settings)
 		if invalid != nil {
 			b.report(invalid)
 			m.Problem = cmp.Or(m.Problem, invalid)
 		}
-		// Sizes with equal terms share them, which keeps the member's fingerprint cheap.
-		if i > 0 && terms.equal(m.terms[i-1]) {
-			terms = m.terms[i-1]
+		// Sizes with equal policies share one value, which keeps the member's fingerprint cheap.
+		if i > 0 && sizePolicy.equal(m.sizePolicy[i-1]) {
+			sizePolicy = m.sizePolicy[i-1]
 		}
-		m.terms[i] = terms
-		m.IsManaged = m.IsManaged || terms.Settings[m.PolicyKey].Text != ""
+		m.sizePolicy[i] = sizePolicy
+		m.IsManaged = m.IsManaged || sizePolicy.Settings[m.PolicyKey].Text != ""
 	}
 	b.subjects = append(b.subjects, subject)
 	b.placeInWave(m, subject)
@@ -170,11 +170,11 @@ func (b *builder) applyPolicy(m *Member, pinLocation *pawlv1.Location, annotated
 func overriddenAnnotations(m *Member, annotated policy.Settings) []*pawlv1.Problem {
 	var warnings []*pawlv1.Problem
 	for key, written := range annotated {
-		isKept := func(terms *Terms) bool { return terms.Settings[key].Text == written.Text }
-		if slices.ContainsFunc(m.terms[:], isKept) {
+		isKept := func(sizePolicy *SizePolicy) bool { return sizePolicy.Settings[key].Text == written.Text }
+		if slices.ContainsFunc(m.sizePolicy[:], isKept) {
 			continue
 		}
-		rule := m.Terms(policy.Major).Settings[key]
+		rule := m.PolicyFor(policy.Major).Settings[key]
 		warnings = append(warnings, problem.Warning(written.At, fmt.Sprintf(
 			"%s has no effect where the rule at %s enforces %s: %s", written.Annotation, rule.Origin, key, rule.Text)))
 	}

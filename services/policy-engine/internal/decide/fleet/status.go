@@ -42,13 +42,13 @@ func (p *Pin) WhyUnusable() string {
 
 // WhyUnreadable says why the versions of a member, or of an image at the chart's version, cannot be relied on.
 func (p *Pin) WhyUnreadable(m *Member) string {
-	isOurs := p.External == ""
+	isSetByPawl := p.External == ""
 	switch {
-	case m.Unresolved != nil && (m.Image == nil || isOurs):
+	case m.Unresolved != nil && (m.Image == nil || isSetByPawl):
 		return problem.String(m.Unresolved)
-	case isOurs && m.Image.GetAwaitsChart() != "":
+	case isSetByPawl && m.Image.GetAwaitsChart() != "":
 		return m.Image.GetAwaitsChart()
-	case isOurs && p.IsDirect() && m.StaleReason() != "":
+	case isSetByPawl && p.IsDirect() && m.StaleReason() != "":
 		return m.StaleReason()
 	case !m.IsScanned:
 		return ""
@@ -71,19 +71,20 @@ func (p *Pin) WhyUnreadable(m *Member) string {
 
 // RankingConflict returns a problem if the policies of the pin's members do not rank versions alike.
 func (p *Pin) RankingConflict() *pawlv1.Problem {
-	lead := p.Lead()
-	leadSettings := lead.WidestSettings()
+	primary := p.Primary()
+	primarySettings := primary.WidestSettings()
 	for _, m := range p.Members[1:] {
 		settings := m.WidestSettings()
-		if settings == nil || leadSettings == nil {
+		if settings == nil || primarySettings == nil {
 			continue
 		}
-		leadMethod := p.Kind.RankingMethod(leadSettings)
-		if method := p.Kind.RankingMethod(settings); method != leadMethod {
+		primaryMethod := p.Kind.RankingMethod(primarySettings)
+		if method := p.Kind.RankingMethod(settings); method != primaryMethod {
+			primaryOrigin := primarySettings[primary.PolicyKey].Origin
 			return problem.Error(p.Spec.GetLocation(), fmt.Sprintf(
 				"conflicting policies on one pin: %s %s (%s), and %s %s (%s); "+
 					"make them agree, or give each a tag of its own",
-				lead, leadMethod, leadSettings[lead.PolicyKey].Origin, m, method, settings[m.PolicyKey].Origin))
+				primary, primaryMethod, primaryOrigin, m, method, settings[m.PolicyKey].Origin))
 		}
 	}
 	return nil
@@ -104,12 +105,12 @@ func (p *Pin) WhyHeld() string {
 
 // WhyHeldInGit describes a member's spec.suspend, or a hold that covers every size of update.
 func (p *Pin) WhyHeldInGit() string {
-	isNotHeld := func(terms *Terms) bool { return terms.Settings[policy.KeyHold].Text == "" }
+	isNotHeld := func(sizePolicy *SizePolicy) bool { return sizePolicy.Settings[policy.KeyHold].Text == "" }
 	for _, m := range p.Members {
 		if m.SuspendedAt != nil {
 			return fmt.Sprintf("spec.suspend is set (%s)", problem.Where(m.SuspendedAt))
 		}
-		if !slices.ContainsFunc(m.terms[:], isNotHeld) {
+		if !slices.ContainsFunc(m.sizePolicy[:], isNotHeld) {
 			return DescribeHold(m.Setting(policy.Patch, policy.KeyHold))
 		}
 	}
@@ -124,14 +125,14 @@ func (p *Pin) WhyUnmanaged() string {
 	if p.IsManaged {
 		return ""
 	}
-	lead := p.Lead()
-	if lead.Problem != nil {
-		return "no policy: " + problem.String(lead.Problem)
+	primary := p.Primary()
+	if primary.Problem != nil {
+		return "no policy: " + problem.String(primary.Problem)
 	}
-	if unreadable := p.WhyUnreadable(lead); unreadable != "" {
+	if unreadable := p.WhyUnreadable(primary); unreadable != "" {
 		return "no policy, and " + unreadable
 	}
-	return lead.adviseOnPolicy()
+	return primary.adviseOnPolicy()
 }
 
 func (m *Member) adviseOnPolicy() string {
@@ -162,7 +163,7 @@ func (p *Pin) WhyNoDigest() string {
 func (p *Pin) WhyUnsafe() string {
 	for _, other := range p.Affected {
 		if hold := other.WhyHeld(); hold != "" {
-			return fmt.Sprintf("the values of %s change with it, and that is held: %s", other.Lead(), hold)
+			return fmt.Sprintf("the values of %s change with it, and that is held: %s", other.Primary(), hold)
 		}
 	}
 	if reason := cmp.Or(p.Spec.GetUnsafe(), p.WhyNoDigest()); reason != "" {

@@ -12,21 +12,21 @@ import (
 
 // minimumAge holds a version back until it is old enough for every member. A tag whose date has yet to be read counts
 // as old enough here, because the date is read before the tag is taken.
-func minimumAge(e *Evaluator, update Update) demand {
+func minimumAge(e *Evaluator, update Update) requirements {
 	var longest []delay
 	last := e.now
-	for _, aging := range e.Agings(update) {
-		since, why := ageCountsFrom(aging.Version.Listed)
-		until := since.Add(aging.setting.Age)
-		if !until.After(last) || aging.LacksDate {
+	for _, check := range e.AgeChecks(update) {
+		since, why := ageCountsFrom(check.Version.Listed)
+		until := since.Add(check.setting.Age)
+		if !until.After(last) || check.LacksDate {
 			continue
 		}
 		last = until
 		reason := fmt.Sprintf("for the minimum age of %s (%s) until %s (%s on %s)",
-			aging.setting.Text, aging.setting.Origin, fleet.FormatTime(until), why, fleet.FormatTime(since))
+			check.setting.Text, check.setting.Origin, fleet.FormatTime(until), why, fleet.FormatTime(since))
 		longest = []delay{{gate: pawlv1.Gate_GATE_MIN_AGE, until: until, reason: reason}}
 	}
-	return demand{delays: longest}
+	return requirements{delays: longest}
 }
 
 // TooYoungUntil returns when the minimum age stops holding an update back. It is zero if the version is old enough.
@@ -37,8 +37,8 @@ func (e *Evaluator) TooYoungUntil(update Update) time.Time {
 	return time.Time{}
 }
 
-// Aging is a version that one member has a minimum age for.
-type Aging struct {
+// AgeCheck is a version whose age must be compared with one member's minimum age.
+type AgeCheck struct {
 	Member *fleet.Member
 	// Version is from the member's own source.
 	Version *candidate.Version
@@ -47,9 +47,9 @@ type Aging struct {
 	setting   policy.Setting
 }
 
-// Agings returns the members whose minimum age applies to an update.
-func (e *Evaluator) Agings(update Update) []Aging {
-	var all []Aging
+// AgeChecks returns a check for each member whose minimum age applies to an update.
+func (e *Evaluator) AgeChecks(update Update) []AgeCheck {
+	var all []AgeCheck
 	for _, m := range update.Pin.Members {
 		setting := m.Setting(update.size(), policy.KeyMinAge)
 		if setting.Age <= 0 || update.isApproved(m, pawlv1.Gate_GATE_MIN_AGE) {
@@ -59,7 +59,12 @@ func (e *Evaluator) Agings(update Update) []Aging {
 		listed := version.Listed
 		mayBeOlder := m.Index.IsRegistry && listed.GetPredatesFirstScan() && !listed.GetInspected()
 		isYoungByScan := listed.GetFirstSeen().AsTime().Add(setting.Age).After(e.now)
-		all = append(all, Aging{Member: m, Version: version, LacksDate: mayBeOlder && isYoungByScan, setting: setting})
+		all = append(all, AgeCheck{
+			Member:    m,
+			Version:   version,
+			LacksDate: mayBeOlder && isYoungByScan,
+			setting:   setting,
+		})
 	}
 	return all
 }

@@ -6,17 +6,17 @@ import (
 )
 
 // freezes holds a commit back while anything that it touches is frozen.
-func freezes(_ *Evaluator, update Update) demand {
+func freezes(_ *Evaluator, update Update) requirements {
 	if !update.isCommit() {
-		return demand{}
+		return requirements{}
 	}
-	return demand{Restrictions: Restrictions{Freezes: freezesOf(update)}}
+	return requirements{Restrictions: Restrictions{Freezes: freezesOf(update)}}
 }
 
 func freezesOf(update Update) []fleet.Freeze {
 	var found []fleet.Freeze
 	for _, m := range update.Pin.Touched() {
-		own := m.Terms(update.size()).Freezes
+		own := m.PolicyFor(update.size()).Freezes
 		if len(own) > 0 && !update.isApproved(m, pawlv1.Gate_GATE_FREEZE) {
 			found = append(found, own...)
 		}

@@ -1,14 +1,24 @@
 // Package gate says when an allowed version may be committed. The gates are the minimum age (age.go), waves with their
 // soak (wave.go), windows (window.go) and freezes (freeze.go).
 //
-// To add a gate:
+// # Adding a gate
 //
-//  1. Add a value to the enum pawlv1.Gate, by which people approve a version past the gate.
-//  2. Write a function of the type gate in a file of its own. The function minimumAge is a short example.
-//  3. Add the function to the list gates below.
+//  1. Add a value to the enum Gate in proto/pawl/v1/decision.proto, and run make generate.
+//  2. Add the value to text.ApprovableGates. The API and pawl approve take their gates from that list, and
+//     pawl explain suggests an approval for every gate that a version waits for.
+//  3. If the gate has a setting, add a key in package policy and in internal/schema/pawl.schema.json, and add the key
+//     to explainedKeys in package explain. A search for KeyMinAge finds the places in the code.
+//  4. Write a function of the type gate in a file of its own, and add it to the list gates below. The function must
+//     skip each member for which update.isApproved is true. age.go is a short example.
+//  5. Describe the gate in docs/schedule.md, and name it among the gates in docs/controls.md and docs/glossary.md.
+//     Describe its setting in docs/policy.md and docs/annotations.md.
+//  6. Add cases to gates_test.go in package decide.
+//
+// A gate that returns delays holds back both a commit and the opening of a pull request. A gate that opens and closes
+// by the calendar returns Restrictions instead, which must also be added in MergeRestrictions to hold back a merge.
 //
 // A gate reads its settings and facts from the update's pin. If it needs a new fact, add a field in package fleet.
-// The decision cache takes account of the field by itself, and decides again when the gate's wait ends.
+// The decision cache takes account of the field by itself, and decides again when a delay ends.
 package gate
 
 import (
@@ -31,11 +41,11 @@ import (
 // gates has every gate, in the order in which a reason names them.
 var gates = []gate{minimumAge, waves, windows, freezes}
 
-// gate returns what one gate demands of an update.
-type gate func(e *Evaluator, update Update) demand
+// gate returns what one gate requires of an update.
+type gate func(e *Evaluator, update Update) requirements
 
-// demand is what a gate asks for. The zero value lets the update pass.
-type demand struct {
+// requirements is what an update must wait for at one gate. The zero value lets the update pass.
+type requirements struct {
 	// delays are for a gate that opens once and then stays open.
 	delays []delay
 	// Restrictions are for a gate that opens and closes by the calendar.
@@ -111,9 +121,9 @@ func (e *Evaluator) Evaluate(updates ...Update) Timing {
 	var timing Timing
 	for _, update := range updates {
 		for _, apply := range gates {
-			demanded := apply(e, update)
-			timing.Restrictions = timing.And(demanded.Restrictions)
-			for _, d := range demanded.delays {
+			required := apply(e, update)
+			timing.Restrictions = timing.And(required.Restrictions)
+			for _, d := range required.delays {
 				timing.Waits = addWait(timing.Waits, d)
 				timing.ready = schedule.Later(timing.ready, d.until)
 			}

@@ -80,14 +80,14 @@ func explainClosed(from time.Time, open schedule.Span, restrictions Restrictions
 	}
 	var delays []delay
 	opens := schedule.Earlier(open.Start, Never)
-	thaw := from
+	lastFreezeEnd := from
 	for _, freeze := range restrictions.Freezes {
 		if freeze.Span.End.After(from) && freeze.Span.Start.Before(opens) {
-			thaw = schedule.Later(thaw, freeze.Span.End)
+			lastFreezeEnd = schedule.Later(lastFreezeEnd, freeze.Span.End)
 			delays = append(delays, freezeDelay(freeze))
 		}
 	}
-	if len(restrictions.Windows) > 0 && !thaw.Equal(opens) {
+	if len(restrictions.Windows) > 0 && !lastFreezeEnd.Equal(opens) {
 		delays = append(delays, windowDelay(open, restrictions))
 	}
 	return delays

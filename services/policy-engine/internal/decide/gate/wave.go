@@ -17,7 +17,7 @@ import (
 
 // waves holds a version back until it has soaked in every earlier wave. It also keeps a member's current version in
 // place while that version soaks for a later wave.
-func waves(e *Evaluator, update Update) demand {
+func waves(e *Evaluator, update Update) requirements {
 	var delays []delay
 	for _, m := range update.Pin.Members {
 		if !obeysWaves(m, update.size()) || update.isApproved(m, pawlv1.Gate_GATE_WAVE) {
@@ -29,7 +29,7 @@ func waves(e *Evaluator, update Update) demand {
 		delays = append(delays, e.awaitEarlierWaves(m, m.PinnedFor(update.Version))...)
 		delays = append(delays, e.awaitOwnSoak(m)...)
 	}
-	return demand{delays: delays}
+	return requirements{delays: delays}
 }
 
 func waveDelay(until time.Time, reason string) delay {

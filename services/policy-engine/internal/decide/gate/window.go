@@ -13,17 +13,17 @@ import (
 )
 
 // windows lets a commit through only while the window of everything that it touches is open.
-func windows(_ *Evaluator, update Update) demand {
+func windows(_ *Evaluator, update Update) requirements {
 	if !update.isCommit() {
-		return demand{}
+		return requirements{}
 	}
-	return demand{Restrictions: Restrictions{Windows: windowsOf(update)}}
+	return requirements{Restrictions: Restrictions{Windows: windowsOf(update)}}
 }
 
 func windowsOf(update Update) []*fleet.Window {
 	var found []*fleet.Window
 	for _, m := range update.Pin.Touched() {
-		window := m.Terms(update.size()).Window
+		window := m.PolicyFor(update.size()).Window
 		if window != nil && !update.isApproved(m, pawlv1.Gate_GATE_WINDOW) {
 			found = append(found, window)
 		}
@@ -48,7 +48,7 @@ func (e *Evaluator) WindowConflict(pin *fleet.Pin) *pawlv1.Problem {
 	for _, size := range policy.Sizes {
 		var needed []*fleet.Window
 		for _, m := range touched {
-			if window := m.Terms(size).Window; window != nil {
+			if window := m.PolicyFor(size).Window; window != nil {
 				needed = append(needed, window)
 			}
 		}

@@ -94,7 +94,7 @@ func FindFailedUpgrade(pin *fleet.Pin) (*FailedUpgrade, Queries) {
 	var queries Queries
 	for _, m := range pin.Members {
 		for _, failure := range failuresOfCurrent(m) {
-			queries = append(queries, Consult(m, m.Pinned())...)
+			queries = append(queries, QueriesFor(m, m.Pinned())...)
 			if upgradedFrom(pin.Kind, m.History, m.Cluster, failure) != nil {
 				return &FailedUpgrade{Member: m, Failure: failure}, queries
 			}
@@ -112,7 +112,7 @@ func LastGood(m *fleet.Member) (*pawlv1.Pinned, Queries) {
 		if good == nil {
 			continue
 		}
-		queries = append(queries, Consult(m, good)...)
+		queries = append(queries, QueriesFor(m, good)...)
 		for _, move := range slices.Backward(movesOf(m.History)) {
 			if move.GetCluster() == m.Cluster && m.Pin.Kind.MatchesReport(move.GetFrom(), good) {
 				return move.GetFrom(), queries

@@ -19,8 +19,8 @@ type Query struct {
 // Queries is what something has needed of git's history. It may have duplicates.
 type Queries []Query
 
-// Consult returns the queries for a version of a member's release, and of the releases that are linked to it.
-func Consult(m *fleet.Member, version *pawlv1.Pinned) Queries {
+// QueriesFor returns the queries for a version of a member's release, and of the releases that are linked to it.
+func QueriesFor(m *fleet.Member, version *pawlv1.Pinned) Queries {
 	repository := m.Pin.Repository
 	if !repository.InGit {
 		return nil

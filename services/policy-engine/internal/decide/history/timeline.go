@@ -1,8 +1,8 @@
 // Package history interprets the past of a release: which versions each cluster has had and for how long, and which
 // versions a rollback or a failed upgrade has quarantined.
 //
-// Git's history is read on demand. Consult returns the queries that a decision depends on, and says which of them
-// have no answer yet. A caller that reads a timeline must consult the versions that it is interested in.
+// Git's history is read on demand. QueriesFor returns the queries that a decision depends on, and says which of them
+// have no answer yet. A caller that reads a timeline must query the versions that it is interested in.
 package history
 
 import (
@@ -203,7 +203,7 @@ func (r *Reader) LastRaise(m *fleet.Member) (Raise, Queries) {
 			break
 		}
 	}
-	return raise, Consult(m, m.Pinned())
+	return raise, QueriesFor(m, m.Pinned())
 }
 
 // FindEarlier returns a version that the member's cluster once moved away from, as git spelled it, or nil.

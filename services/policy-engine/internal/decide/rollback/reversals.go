@@ -46,10 +46,10 @@ func (b *builder) addWithCompanions(m *fleet.Member, group []*fleet.Pin) error {
 			errs = append(errs, b.add(m))
 			continue
 		}
-		other := b.lastRaise(pin.Lead()).Move
+		other := b.lastRaise(pin.Primary()).Move
 		isSameCommit := other.GetCommit() == raise.GetCommit() && proto.Equal(other.GetTime(), raise.GetTime())
 		if other != nil && isSameCommit && pin.IsManaged {
-			errs = append(errs, b.add(pin.Lead()))
+			errs = append(errs, b.add(pin.Primary()))
 		}
 	}
 	return cmp.Or(errs...)
@@ -121,7 +121,7 @@ func asPinText(m *fleet.Member, previous *pawlv1.Pinned) (*pawlv1.Pinned, error)
 // returns the version which that rollback went to, or nil if the member's cluster never had it.
 func (b *builder) belowQuarantines(m *fleet.Member, version *pawlv1.Pinned) *pawlv1.Pinned {
 	for range len(b.history.Quarantines(m)) + 1 {
-		b.queries = append(b.queries, history.Consult(m, version)...)
+		b.queries = append(b.queries, history.QueriesFor(m, version)...)
 		barring := b.firstBarring(m, version)
 		if barring == nil {
 			return version

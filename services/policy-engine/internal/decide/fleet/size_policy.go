@@ -13,8 +13,8 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/problem"
 )
 
-// Terms is a member's policy for one size of update.
-type Terms struct {
+// SizePolicy is a member's policy for one size of update.
+type SizePolicy struct {
 	Settings policy.Settings
 	// Window is nil if updates may be made at any time.
 	Window *Window
@@ -23,14 +23,14 @@ type Terms struct {
 	route   Route
 }
 
-// equal compares two terms of one member. The window and the route follow from the settings.
-func (t *Terms) equal(other *Terms) bool {
+// equal compares two policies of one member. The window and the route follow from the settings.
+func (p *SizePolicy) equal(other *SizePolicy) bool {
 	isSameSetting := func(a, b policy.Setting) bool { return a.Text == b.Text && a.At == b.At && a.Origin == b.Origin }
-	return slices.Equal(t.Freezes, other.Freezes) && maps.EqualFunc(t.Settings, other.Settings, isSameSetting)
+	return slices.Equal(p.Freezes, other.Freezes) && maps.EqualFunc(p.Settings, other.Settings, isSameSetting)
 }
 
-// termsBySize is in the order of policy.Sizes.
-type termsBySize [policy.Major]*Terms
+// policiesBySize is in the order of policy.Sizes.
+type policiesBySize [policy.Major]*SizePolicy
 
 // Window is a window setting as it applies in one cluster.
 type Window struct {
@@ -72,26 +72,26 @@ func routeFor(settings policy.Settings) Route {
 	return ByReview
 }
 
-// resolveTerms returns the terms of one possible update, and a problem if the window setting is invalid.
-func (b *builder) resolveTerms(subject policy.Subject, annotated policy.Settings) (*Terms, *pawlv1.Problem) {
+// resolveSizePolicy returns the policy for one possible update, and a problem if the window setting is invalid.
+func (b *builder) resolveSizePolicy(subject policy.Subject, annotated policy.Settings) (*SizePolicy, *pawlv1.Problem) {
 	file := b.fleet.Policy
 	settings := file.Resolve(subject, b.inputs.Defaults, annotated)
-	terms := &Terms{Settings: settings, route: routeFor(settings)}
+	sizePolicy := &SizePolicy{Settings: settings, route: routeFor(settings)}
 	zone := b.zoneOf(subject.Cluster)
 	for _, freeze := range file.Freezes(subject) {
 		if span := schedule.Days(freeze.First, freeze.Last, zone); span.End.After(b.inputs.Now) {
-			terms.Freezes = append(terms.Freezes, Freeze{Freeze: freeze, Span: span, Zone: zone})
+			sizePolicy.Freezes = append(sizePolicy.Freezes, Freeze{Freeze: freeze, Span: span, Zone: zone})
 		}
 	}
 	setting := settings[policy.KeyWindow]
 	window, err := file.Window(setting)
 	if err != nil {
-		return terms, problem.Error(setting.At, setting.Annotation+": "+err.Error())
+		return sizePolicy, problem.Error(setting.At, setting.Annotation+": "+err.Error())
 	}
 	if window != nil {
-		terms.Window = b.placeWindow(window, setting, subject.Cluster)
+		sizePolicy.Window = b.placeWindow(window, setting, subject.Cluster)
 	}
-	return terms, nil
+	return sizePolicy, nil
 }
 
 // windowKey is equal for the members of one cluster that get their window from the same line.

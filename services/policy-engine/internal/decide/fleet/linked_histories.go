@@ -7,9 +7,9 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/policy"
 )
 
-// namesakeKey is equal for releases with the same chart and name, and for the same image of such releases or of
+// nameKey is equal for releases with the same chart and name, and for the same image of such releases or of
 // workloads with the same kind and name. Unlike a release key, it leaves out the namespace.
-type namesakeKey struct{ chart, kind, name, field, image string }
+type nameKey struct{ chart, kind, name, field, image string }
 
 // stage is one cluster's part of one wave. The wave is nil if there are no waves.
 type stage struct {
@@ -22,16 +22,16 @@ type stageSet map[stage]bool
 
 func (m *Member) stage() stage { return stage{cluster: m.Cluster, wave: m.Wave} }
 
-// namesakeKeys returns a key for the object's name, and another for a Helm release name that differs from it.
-func (m *Member) namesakeKeys() []namesakeKey {
-	key := namesakeKey{chart: m.Chart, name: m.Name}
+// nameKeys returns a key for the object's name, and another for a Helm release name that differs from it.
+func (m *Member) nameKeys() []nameKey {
+	key := nameKey{chart: m.Chart, name: m.Name}
 	if m.Image != nil {
 		key.kind = m.Image.GetKind()
 		key.field = m.Field()
 		// Each environment may have a registry of its own.
 		key.image = path.Base(m.Image.GetRepository())
 	}
-	keys := []namesakeKey{key}
+	keys := []nameKey{key}
 	if m.helmName != "" && m.helmName != key.name {
 		key.name = m.helmName
 		keys = append(keys, key)
@@ -39,37 +39,37 @@ func (m *Member) namesakeKeys() []namesakeKey {
 	return keys
 }
 
-// linkNamesakes links the histories that are one release under different namespaces, such as web-staging/shop and
-// web/shop. It returns the stages of every history.
-func linkNamesakes(pins []*Pin) map[*ReleaseHistory]stageSet {
+// linkAcrossNamespaces links the histories that are one release under different namespaces, such as web-staging/shop
+// and web/shop. It returns the stages of every history.
+func linkAcrossNamespaces(pins []*Pin) map[*ReleaseHistory]stageSet {
 	stages := map[*ReleaseHistory]stageSet{}
-	var keys []namesakeKey
-	namesakes := map[namesakeKey][]*ReleaseHistory{}
+	var keys []nameKey
+	sameName := map[nameKey][]*ReleaseHistory{}
 	for _, pin := range pins {
 		for _, m := range pin.Members {
 			if stages[m.History] == nil {
 				stages[m.History] = stageSet{}
 			}
 			stages[m.History][m.stage()] = true
-			for _, key := range m.namesakeKeys() {
-				if namesakes[key] == nil {
+			for _, key := range m.nameKeys() {
+				if sameName[key] == nil {
 					keys = append(keys, key)
 				}
-				if !slices.Contains(namesakes[key], m.History) {
-					namesakes[key] = append(namesakes[key], m.History)
+				if !slices.Contains(sameName[key], m.History) {
+					sameName[key] = append(sameName[key], m.History)
 				}
 			}
 		}
 	}
 	for _, key := range keys {
-		linkAmong(namesakes[key], stages)
+		linkAmong(sameName[key], stages)
 	}
 	return stages
 }
 
-func linkAmong(namesakes []*ReleaseHistory, stages map[*ReleaseHistory]stageSet) {
-	for _, history := range namesakes {
-		for _, other := range namesakes {
+func linkAmong(sameName []*ReleaseHistory, stages map[*ReleaseHistory]stageSet) {
+	for _, history := range sameName {
+		for _, other := range sameName {
 			if isSameRelease(stages[history], stages[other]) && !slices.Contains(history.Linked, other) {
 				history.Linked = append(history.Linked, other)
 			}
@@ -77,19 +77,19 @@ func linkAmong(namesakes []*ReleaseHistory, stages map[*ReleaseHistory]stageSet)
 	}
 }
 
-// isSameRelease reports whether a namesake counts as the same release. Two namesakes that run side by side belong to
-// different tenants, unless one of them is all that can gate the other in some wave.
-func isSameRelease(own, namesake stageSet) bool {
-	if !own.overlaps(namesake) {
+// isSameRelease reports whether another release with the same name counts as the same release. Two such releases in
+// one cluster and wave belong to different tenants, unless one release is all that can gate the other in some wave.
+func isSameRelease(own, other stageSet) bool {
+	if !own.overlaps(other) {
 		return true
 	}
 	ownRanks := own.ranks()
-	namesakeRanks := namesake.ranks()
-	if fillsGap(namesakeRanks, ownRanks) {
+	otherRanks := other.ranks()
+	if fillsGap(otherRanks, ownRanks) {
 		return true
 	}
 	// A release that gates a later wave must keep its version until that version has soaked.
-	return fillsGap(ownRanks, namesakeRanks) && slices.Max(namesakeRanks) > slices.Max(ownRanks)
+	return fillsGap(ownRanks, otherRanks) && slices.Max(otherRanks) > slices.Max(ownRanks)
 }
 
 func (s stageSet) overlaps(other stageSet) bool {
