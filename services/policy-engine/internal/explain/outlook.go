@@ -114,7 +114,7 @@ func adviseOnPreflight(pin *fleet.Pin, decision *pawlv1.Decision) []string {
 	advice := []string{fmt.Sprintf(
 		"It moves by itself when a %s that passes is published. To take one all the same, %s", noun, accept)}
 	blamesValue := func(finding *pawlv1.Finding) bool { return finding.GetBlocking() && finding.GetPath() != "" }
-	if pin.Primary().Image != nil || !slices.ContainsFunc(decision.GetFindings(), blamesValue) {
+	if !pin.Kind.ReadsValues() || !slices.ContainsFunc(decision.GetFindings(), blamesValue) {
 		return advice
 	}
 	return append(advice,

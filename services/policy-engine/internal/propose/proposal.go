@@ -129,17 +129,15 @@ func (g *updateGroup) releaseNotes() []*pawlv1.ReleaseNotes {
 		if isListed {
 			continue
 		}
-		primary := u.pin.Primary()
-		// The notes in a verdict are about the chart, even if the pin is an image's.
 		var published *pawlv1.ReleaseNotes
-		if primary.Image == nil && len(u.route.Renders) > 0 {
-			published = u.route.Renders[0].Verdict.GetNotes()
+		if len(u.route.Renders) > 0 {
+			published = u.pin.Kind.ReleaseNotes(u.route.Renders[0].Verdict)
 		}
 		all = append(all, &pawlv1.ReleaseNotes{
 			Name:    name,
 			Version: label,
 			Text:    published.GetText(),
-			Link:    cmp.Or(published.GetLink(), primary.Source.GetAddress()),
+			Link:    cmp.Or(published.GetLink(), u.pin.Primary().Source.GetAddress()),
 		})
 	}
 	return all

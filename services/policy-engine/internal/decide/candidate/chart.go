@@ -129,6 +129,10 @@ func (c *chart) SharedVersion() string {
 	return version
 }
 
+func (c *chart) ReadsValues() bool { return true }
+
+func (c *chart) ReleaseNotes(verdict *pawlv1.Verdict) *pawlv1.ReleaseNotes { return verdict.GetNotes() }
+
 func (c *chart) Noun() string { return "version" }
 
 func (c *chart) IsSingleVersion(version *pawlv1.Pinned) bool {
@@ -137,6 +141,10 @@ func (c *chart) IsSingleVersion(version *pawlv1.Pinned) bool {
 }
 
 func (c *chart) AnnotationKey(key policy.Key) string { return policy.Meaning{Key: key}.FormatKey() }
+
+func (c *chart) AdviseOnPolicy(policy.Settings, bool) string {
+	return "no policy; add the annotation pawl.dev/chart, or a rule in pawl.yaml"
+}
 
 func (c *chart) Key() OrderKey {
 	return OrderKey{

@@ -190,10 +190,27 @@ func (i *image) IsSame(a, b *Version) bool { return a.Text == b.Text }
 
 func (i *image) SharedVersion() string { return "the tag " + i.primary.GetTag() }
 
+func (i *image) ReadsValues() bool { return false }
+
+// ReleaseNotes returns nil, because the notes in a verdict are always about the chart.
+func (i *image) ReleaseNotes(*pawlv1.Verdict) *pawlv1.ReleaseNotes { return nil }
+
 func (i *image) Noun() string { return "tag" }
 
 func (i *image) IsSingleVersion(*pawlv1.Pinned) bool { return true }
 
 func (i *image) AnnotationKey(key policy.Key) string {
 	return policy.Meaning{Key: key, Image: ShortName(i.primary)}.FormatKey()
+}
+
+func (i *image) AdviseOnPolicy(settings policy.Settings, hasFluxV1Annotations bool) string {
+	if off := settings[policy.KeyImages]; off.Origin != "" {
+		return fmt.Sprintf("no policy: its updates are turned off (%s)", off.Origin)
+	}
+	name := ShortName(i.primary)
+	if hasFluxV1Annotations {
+		return "no policy: Flux v1's annotations do not cover it, and pawl lint says if they are meant to; " +
+			"add pawl.dev/image." + name
+	}
+	return fmt.Sprintf("no policy; add the annotation pawl.dev/image.%s, or a rule with images in pawl.yaml", name)
 }

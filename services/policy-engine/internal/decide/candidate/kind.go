@@ -31,6 +31,10 @@ type Kind interface {
 	IsSame(a, b *Version) bool
 	// SharedVersion is equal for pins that are at the same version. It is "" if the pin has no version to share.
 	SharedVersion() string
+	// ReadsValues reports whether another version may need other values from the release, as a chart's version may.
+	ReadsValues() bool
+	// ReleaseNotes returns the publisher's notes in a verdict if they are about the pin's version, and otherwise nil.
+	ReleaseNotes(verdict *pawlv1.Verdict) *pawlv1.ReleaseNotes
 }
 
 // Finder finds a pin's candidates.
@@ -77,6 +81,9 @@ type Notation interface {
 	FollowsDigest() bool
 	// AnnotationKey returns the annotation that holds a setting for this pin.
 	AnnotationKey(key policy.Key) string
+	// AdviseOnPolicy says that the pin has no policy, and how to give it a policy. The arguments describe the pin's
+	// primary member.
+	AdviseOnPolicy(settings policy.Settings, hasFluxV1Annotations bool) string
 }
 
 // Obstacle is a reason why deciding stops before a version is chosen, and the state that the pin gets.

@@ -38,7 +38,7 @@ func newRing() *input {
 }
 
 func TestEveryDifferenceChangesTheSum(t *testing.T) {
-	for name, change := range map[string]func(*input){
+	changes := map[string]func(*input){
 		"where a string ends":         func(in *input) { in.words = []string{"a", "bc"} },
 		"a map's value":               func(in *input) { in.labels["b"] = true },
 		"a message":                   func(in *input) { in.wrapped.Version = "2" },
@@ -48,7 +48,8 @@ func TestEveryDifferenceChangesTheSum(t *testing.T) {
 		"the type in an interface":    func(in *input) { in.content = int64(1) },
 		"a field across a cycle":      func(in *input) { in.next.next.count = 1 },
 		"where a cycle closes":        func(in *input) { in.next.next.next = in.next },
-	} {
+	}
+	for name, change := range changes {
 		t.Run(name, func(t *testing.T) {
 			hasher := fingerprint.New(&regexp.Regexp{})
 			original := newRing()
@@ -79,11 +80,12 @@ func TestEqualValuesHaveEqualSums(t *testing.T) {
 }
 
 func TestATypeThatCannotBeHashedPanics(t *testing.T) {
-	for name, value := range map[string]any{
+	values := map[string]any{
 		"a function":                struct{ callback func() }{},
 		"a channel behind nil":      struct{ target *struct{ events chan int } }{},
 		"a map without string keys": map[*input]bool{},
-	} {
+	}
+	for name, value := range values {
 		t.Run(name, func(t *testing.T) {
 			defer func() {
 				if recover() == nil {

@@ -27,6 +27,9 @@ type Owner struct {
 func (o *Owner) QualifiedName() string { return o.Namespace + "/" + o.Name }
 
 // Member is one of the things that a pin feeds: the chart of a release, or an image, in one cluster.
+//
+// What differs between a chart's and an image's member goes by Image, and not by the pin's Kind, because a chart's pin
+// also feeds the images whose tag is the chart's version.
 type Member struct {
 	Owner
 	// Pin and History are nil for an image in Pin.ImagesAtVersion.

@@ -8,7 +8,6 @@ import (
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/policy"
 	"github.com/pawl-dev/pawl/services/internal/problem"
-	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/candidate"
 )
 
 // This file has the reasons why a pin cannot move to any version. Each method returns "" if its reason does not apply.
@@ -132,22 +131,7 @@ func (p *Pin) WhyUnmanaged() string {
 	if unreadable := p.WhyUnreadable(primary); unreadable != "" {
 		return "no policy, and " + unreadable
 	}
-	return primary.adviseOnPolicy()
-}
-
-func (m *Member) adviseOnPolicy() string {
-	if m.Image == nil {
-		return "no policy; add the annotation pawl.dev/chart, or a rule in pawl.yaml"
-	}
-	if off := m.Setting(policy.Patch, policy.KeyImages); off.Origin != "" {
-		return fmt.Sprintf("no policy: its updates are turned off (%s)", off.Origin)
-	}
-	name := candidate.ShortName(m.Image)
-	if m.hasFluxV1Annotations {
-		return "no policy: Flux v1's annotations do not cover it, and pawl lint says if they are meant to; " +
-			"add pawl.dev/image." + name
-	}
-	return fmt.Sprintf("no policy; add the annotation pawl.dev/image.%s, or a rule with images in pawl.yaml", name)
+	return p.Kind.AdviseOnPolicy(primary.PolicyFor(policy.Patch).Settings, primary.hasFluxV1Annotations)
 }
 
 // WhyNoDigest says that the pin is to follow a digest, and has no place for the digest.
