@@ -82,7 +82,7 @@ release:
 lint: plugins
 	go vet -tags e2e,$(TAGS) work
 	for module in $(MODULES); do (cd $$module && golangci-lint run ./... && go mod tidy -diff) || exit 1; done
-	go run ./tools/lab/cmd/stylecheck .
+	go run ./tools/lab/cmd/stylecheck
 	buf lint
 	buf format --diff --exit-code
 	@fresh=$$(mktemp -d) && trap 'rm -rf "$$fresh"' EXIT && buf generate --output "$$fresh" && \

@@ -52,7 +52,7 @@ func TestFetchingArchives(t *testing.T) {
 		f := startInstallation(t)
 		for range 2 {
 			f.expectChart(f.fetchArchive(f.archiveRequest("1.1.0")), "1.1.0")
-			f.tick(time.Minute)
+			f.tick()
 		}
 		if got := f.charts.downloadCount(); got != 1 {
 			t.Errorf("got %d downloads", got)
@@ -72,7 +72,7 @@ func TestFetchingArchives(t *testing.T) {
 		first := f.archiveRequest("1.1.0")
 		f.fetchArchive(first)
 		f.fetchArchive(f.archiveRequest("1.0.0"))
-		f.tick(time.Minute)
+		f.tick()
 		f.await("the deletion", func() bool { return bus.Archives.FromView(f.view, first.GetId()) == nil })
 	})
 	t.Run("an installation keeps a pinned chart on the bus unasked", func(t *testing.T) {

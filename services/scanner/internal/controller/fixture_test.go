@@ -276,11 +276,11 @@ func (f *fixture) awaitGeneration(generation uint64) {
 	})
 }
 
-// tick advances the clock, and waits for the scheduled generation that this starts.
-func (f *fixture) tick(elapsed time.Duration) {
+// tick advances the clock by one scan interval, and waits for the scheduled generation that this starts.
+func (f *fixture) tick() {
 	f.t.Helper()
 	next := f.inventoryHead().GetSweep() + 1
-	f.clock.Advance(elapsed)
+	f.clock.Advance(time.Minute)
 	f.awaitGeneration(next)
 }
 

@@ -5,7 +5,6 @@ import (
 	"path/filepath"
 	"slices"
 	"testing"
-	"time"
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/bus"
@@ -29,7 +28,7 @@ func TestReadingARepository(t *testing.T) {
 	t.Run("a new commit reaches the inventory and the branch log", func(t *testing.T) {
 		f := startInstallation(t)
 		commit := f.commitVersion("1.1.0")
-		f.tick(time.Minute)
+		f.tick()
 		log, err := bus.GetBlob[*pawlv1.BranchLog](t.Context(), f.bus, f.inventoryHead().GetBranchLogBlob())
 		must(t, err)
 		if f.release().GetVersion() != "1.1.0" || log.GetTip() != commit {
@@ -40,7 +39,7 @@ func TestReadingARepository(t *testing.T) {
 		f := startInstallation(t)
 		before := f.inventoryHead()
 		must(t, os.RemoveAll(filepath.Join(f.gitDir, ".git")))
-		f.tick(time.Minute)
+		f.tick()
 		after := f.inventoryHead()
 		if after.GetError() == "" || after.GetInventoryBlob() != before.GetInventoryBlob() {
 			t.Errorf("got %v after %v", after, before)

@@ -2,7 +2,6 @@ package controller_test
 
 import (
 	"testing"
-	"time"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -19,7 +18,7 @@ func TestScheduling(t *testing.T) {
 	t.Parallel()
 	t.Run("each interval starts a generation of all sources", func(t *testing.T) {
 		f := startInstallation(t)
-		f.tick(time.Minute)
+		f.tick()
 		if scans := f.requestedScans(); scans.GetAllSources() != scans.GetSweep() || scans.GetForced() != 0 {
 			t.Errorf("got %v", scans)
 		}

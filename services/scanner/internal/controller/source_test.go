@@ -12,7 +12,7 @@ func TestScanningASource(t *testing.T) {
 	t.Run("a new version gets the time at which it was first seen", func(t *testing.T) {
 		f := startInstallation(t)
 		f.charts.publish(t, "1.0.0", "1.1.0", "1.2.0")
-		f.tick(time.Minute)
+		f.tick()
 		versions := f.catalog()
 		if !versions["1.1.0"].GetFirstSeen().AsTime().Equal(startTime) {
 			t.Errorf("the old version is %v", versions["1.1.0"])
@@ -24,7 +24,7 @@ func TestScanningASource(t *testing.T) {
 	t.Run("a failure keeps the last good catalog", func(t *testing.T) {
 		f := startInstallation(t)
 		f.charts.publish(t)
-		f.tick(time.Minute)
+		f.tick()
 		if head := f.sourceHead(); head.GetError() == "" || len(f.catalog()) != 2 {
 			t.Errorf("got the head %v and the versions %v", head, f.catalog())
 		}
@@ -33,7 +33,7 @@ func TestScanningASource(t *testing.T) {
 		f := startInstallation(t)
 		f.charts.publish(t)
 		for i, want := range []int32{1, 2, 2, 3, 3, 3, 3, 4} {
-			f.tick(time.Minute)
+			f.tick()
 			if got := f.sourceHead().GetFailures(); got != want {
 				t.Fatalf("after %d intervals there are %d failures, want %d", i+1, got, want)
 			}
@@ -42,7 +42,7 @@ func TestScanningASource(t *testing.T) {
 	t.Run("a forced scan ignores the back-off", func(t *testing.T) {
 		f := startInstallation(t)
 		f.charts.publish(t)
-		f.tick(time.Minute)
+		f.tick()
 		f.charts.publish(t, "2.0.0")
 		f.scan(&pawlv1.ScanRequest{Sources: []string{"shop"}})
 		head := f.sourceHead()

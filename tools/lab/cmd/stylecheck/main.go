@@ -1,5 +1,5 @@
 // Command stylecheck reports Go statements that do more than one thing, which no linter of golangci-lint finds.
-// Its arguments are the folders to check, with everything below them.
+// It checks the current folder, and everything below it.
 package main
 
 import (
@@ -14,19 +14,15 @@ import (
 )
 
 func main() {
-	failed := false
-	for _, root := range os.Args[1:] {
-		violations, err := checkTree(root)
-		if err != nil {
-			fmt.Fprintln(os.Stderr, err)
-			os.Exit(2)
-		}
-		for _, found := range violations {
-			fmt.Printf("%s: %s\n", found.position, found.advice)
-			failed = true
-		}
+	violations, err := checkTree(".")
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(2)
 	}
-	if failed {
+	for _, found := range violations {
+		fmt.Printf("%s: %s\n", found.position, found.advice)
+	}
+	if len(violations) > 0 {
 		os.Exit(1)
 	}
 }
