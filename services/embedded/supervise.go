@@ -115,7 +115,7 @@ func (h *host) serveOutage(ctx context.Context, cause error) (stop func(), _ err
 		report(telemetry.BoolValue(isDiskFull))
 	})
 	if isDiskFull {
-		cause = fmt.Errorf("%w; Pawl goes on by itself once there is room", cause)
+		cause = fmt.Errorf("%w; Pawl resumes by itself once the disk has room", cause)
 	}
 
 	ctx, cancel := context.WithCancel(ctx)

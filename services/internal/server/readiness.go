@@ -41,7 +41,7 @@ func (p *process) watchDisk(ctx context.Context, env Env) {
 			return
 		}
 		p.diskErr.Store(&err)
-		env.Log.ErrorContext(ctx, "not ready until there is room", "error", err)
+		env.Log.ErrorContext(ctx, "not ready until the disk has room", "error", err)
 		diskspace.AwaitRoom(ctx, env.Dir)
 		p.diskErr.Store(nil)
 		if ctx.Err() == nil {

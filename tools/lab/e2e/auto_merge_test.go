@@ -45,7 +45,7 @@ func TestAutoMergeAwaitsChecksAndProtection(t *testing.T) {
 		{func() {
 			f.SetCheck(1, "build", world.Success)
 			f.CommitTo("main", "Add a note", world.Files{"NOTES": "unrelated"})
-		}, "it was rebuilt on the tip"},
+		}, "its branch was rebuilt on the tip"},
 		{func() { f.SetCheck(1, "build", world.Success) }, "merged  "},
 	} {
 		step.do()

@@ -138,7 +138,7 @@ func (p clusterPair) testDirectImage(t *testing.T) {
 		"pawl.yaml": "rules: [{group: all}, {match: {release: cart}, images: patch, delivery: cluster}]",
 	})
 	result = h.runSingleCommand(config, "apply")
-	if !strings.Contains(result.Stdout, "a commit and a direct update cannot be made as one") {
+	if !strings.Contains(result.Stdout, "a commit and a direct update cannot be made together") {
 		t.Errorf("%+v", result)
 	}
 }

@@ -120,7 +120,7 @@ func (p clusterPair) testRollback(t *testing.T) {
 	staging.setReleaseStatus(t, "shop", "UpgradeFailed",
 		"1.4.2:superseded", "1.4.9:failed", "1.4.2:deployed", "1.4.9:failed")
 	h.pawl("scan", "--wait")
-	h.awaitDecision("shop", "staging", "is not rolled back: it has been left once")
+	h.awaitDecision("shop", "staging", "is not rolled back: the cluster has left this version before")
 	h.awaitCommits(updateSubject, "Shut the window", "Roll back shop chart to 1.4.2", "Open it", "Try again")
 	if touched := h.remote.Git("log", "--format=%s", "main", "--", "clusters/prod"); touched != "Add the fleet" {
 		t.Errorf("prod was changed by %q", touched)

@@ -70,7 +70,7 @@ func (f *forgeFixture) testLifeCycle(publish func(version string)) {
 	edited := f.tipOf(branch)
 	publish("1.4.9")
 	f.awaitOutput("1.4.9 waits for pull request")
-	f.awaitOutput("has a person's commits and is left to them")
+	f.awaitOutput("has a person's commits, so Pawl no longer updates it")
 	f.awaitSummary(done + "open 1.4.8 success")
 	if len(f.latest().Comments) != 1 {
 		t.Errorf("the comments are %q, want one", f.latest().Comments)

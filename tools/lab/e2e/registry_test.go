@@ -148,7 +148,7 @@ webhooks: [{name: images, kind: registry, secret: t0ken}]`, host))
 	}
 	// The registry also sent a notification for every layer and every pull, in order. Pawl must have ignored those.
 	pawl.Stop()
-	if strings.Count(pawl.Log(), "took a webhook") != 2 {
+	if strings.Count(pawl.Log(), "accepted a webhook") != 2 {
 		t.Errorf("want two webhooks taken:\n%s", pawl.Log())
 	}
 }

@@ -90,7 +90,7 @@ func TestOneTraceFromAWebhookToTheNotification(t *testing.T) {
 		t.Errorf("the trace is %s, and not the caller's", trace)
 	}
 	for service, message := range map[string]string{
-		"scanner":       "took a webhook",
+		"scanner":       "accepted a webhook",
 		"policy-engine": "rendered",
 		"git-committer": "Update shop chart",
 	} {

@@ -68,7 +68,7 @@ func TestApplyKilledAfterItCommitsDecidesAgain(t *testing.T) {
 			}
 			result := pawl(t, dir, 0, "apply", "--push")
 			expectSubjects(t, remote, test.want...)
-			if !strings.Contains(result.Stdout, "was never pushed, so it was taken back and judged again") {
+			if !strings.Contains(result.Stdout, "was never pushed, so it was taken back and decided again") {
 				t.Errorf("stdout = %q", result.Stdout)
 			}
 			if status := world.Git(t, dir, "status", "--porcelain", "--branch"); status != "## main...origin/main" {

@@ -44,7 +44,7 @@ func (j *job) commitWithRetries(ctx context.Context, change *pawlv1.Change) (wri
 		if errors.Is(err, git.ErrMoved) {
 			lostRaces++
 			if lostRaces == maxLostRaces {
-				return written, fmt.Errorf("others pushed first %d times in a row", lostRaces)
+				return written, fmt.Errorf("another push reached the branch first, %d times in a row", lostRaces)
 			}
 			continue
 		}

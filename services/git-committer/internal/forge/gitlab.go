@@ -214,7 +214,7 @@ func (g *gitLabForge) Merge(ctx context.Context, pull PullRequest) error {
 		return wrapError("reading the project's merge settings", err)
 	}
 	if project.MergeTrainsEnabled {
-		return &UnmergeableError{Reason: "the project has merge trains, which Pawl neither joins nor passes"}
+		return &UnmergeableError{Reason: "the project has merge trains, which Pawl neither joins nor bypasses"}
 	}
 	current, err := g.getRaw(ctx, pull.Number)
 	if err != nil {

@@ -67,7 +67,8 @@ func (t *task) reasonToAwaitChecks(checks []forge.Check, tip bare.BranchTip) str
 	}
 	wait := t.config.PullRequests.AwaitChecks.Std()
 	if len(checks) == 0 && t.clock.Since(tip.Time) < wait {
-		return fmt.Sprintf("it has no checks yet, and is merged without if none has come %s after its commit", wait)
+		return fmt.Sprintf(
+			"it has no checks yet, and is merged without checks if none has appeared %s after its commit", wait)
 	}
 	return ""
 }
@@ -95,7 +96,7 @@ func (t *task) handleMergeRefusal(
 	if err := t.replaceCommit(ctx, tip, commit); err != nil {
 		return err
 	}
-	t.note = "it was rebuilt on the tip, as the forge asks"
+	t.note = "its branch was rebuilt on the tip of the base, as the forge requires"
 	return t.setProposedStatus(ctx)
 }
 

@@ -62,7 +62,7 @@ func (t *task) findFreeBranch(ctx context.Context) (string, bare.BranchTip, erro
 			return branch, tip, nil
 		}
 	}
-	err := fmt.Errorf("%d branches named like %s have people's commits; delete some",
+	err := fmt.Errorf("%d branches named like %s have people's commits; delete some of those branches",
 		maxBranchesPerKey, t.branchName(key, 1))
 	return "", bare.BranchTip{}, err
 }

@@ -219,7 +219,7 @@ func TestAutoMerge(t *testing.T) {
 				f.repo.Commit("main", "README.md", "hello\n")
 				f.forge.mergeErr = &forge.UnmergeableError{IsBehind: true}
 			},
-			wantNote: "it was rebuilt on the tip",
+			wantNote: "its branch was rebuilt on the tip",
 		},
 	}
 	for _, test := range tests {

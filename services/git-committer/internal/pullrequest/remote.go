@@ -74,7 +74,7 @@ func (j *job) findRemote(ctx context.Context) (*remote, error) {
 	var err error
 	if j.target.Directory != "" {
 		if !j.servesCheckouts {
-			return nil, obstacleError("a checkout opens those only with --push")
+			return nil, obstacleError("Pawl opens pull requests from a checkout only with --push")
 		}
 		found, err = findUpstream(ctx, j.target.Directory)
 		if err != nil {

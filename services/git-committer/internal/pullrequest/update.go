@@ -125,8 +125,9 @@ func (t *task) leaveToPerson(ctx context.Context, tip bare.BranchTip) error {
 // been made, so the marker is written last.
 func (t *task) markAsEdited(ctx context.Context) error {
 	const (
-		comment = "Someone has committed to this branch, so Pawl will no longer update, merge or close this request. " +
-			"Merge it, or close it to decline these versions. Newer ones then get a request of their own."
+		comment = "Someone has committed to this branch, " +
+			"so Pawl will no longer update, merge or close this pull request. " +
+			"Merge it, or close it to decline these versions. Newer versions then get a pull request of their own."
 		bodyNote = "Edited by a person. What follows describes Pawl's own commit."
 	)
 	t.note = "it has a person's commits"

@@ -42,7 +42,8 @@ func (t *task) withdraw(ctx context.Context) error {
 	marker := proto.CloneOf(t.pull.GetMarker())
 	marker.Withdrawn = true
 	reason := t.proposal.GetWithdrawal()
-	note := "Pawl has closed this, as it is no longer needed: " + body.CodeSpan(reason, maxWithdrawalLength)
+	note := "Pawl has closed this pull request, as it is no longer needed: " +
+		body.CodeSpan(reason, maxWithdrawalLength)
 	content := forge.Content{Title: before.Title, Body: body.PrependNote(before.Body, marker, note)}
 	closeErr := t.remote.forge.Close(ctx, before.Number, content)
 

@@ -151,7 +151,8 @@ func (c *Checkout) checkPolicyAbove(hasFile func(file string) bool) error {
 		relative += "../"
 		folder = filepath.Join(c.git.Dir, relative)
 		if hasFile(relative + policy.FileName) {
-			return fmt.Errorf("the %s in %s governs this folder; run Pawl on that one", policy.FileName, folder)
+			return fmt.Errorf("the %s in %s governs this folder; run Pawl on that parent folder",
+				policy.FileName, folder)
 		}
 	}
 	return nil

@@ -49,7 +49,7 @@ func (s *snapshot) Freshness() string {
 	if s.decidedAt.IsZero() {
 		return "No round yet"
 	}
-	return "Judged " + s.decidedAt.UTC().Format("2 Jan 15:04:05 MST")
+	return "Decided " + s.decidedAt.UTC().Format("2 Jan 15:04:05 MST")
 }
 
 // addFailure adds a failure, unless why is empty or the failure is already listed.

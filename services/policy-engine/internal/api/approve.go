@@ -34,7 +34,7 @@ func (s *Server) Approve(ctx context.Context, request *pawlv1.ApproveRequest) (*
 	}
 	control.Gates = lists.Set(request.GetGates())
 	if len(control.GetGates()) == 0 || !lists.ContainsAll(text.ApprovableGates, control.GetGates()) {
-		return nil, status.Errorf(codes.InvalidArgument, "an approval needs some of the gates %s",
+		return nil, status.Errorf(codes.InvalidArgument, "an approval needs one or more of the gates %s",
 			text.FormatGates(text.ApprovableGates))
 	}
 	control.Expires = request.GetExpires()

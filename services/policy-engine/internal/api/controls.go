@@ -164,7 +164,7 @@ func errNothingToEnd(ending *pawlv1.Control, kind controlKind, inForce []*pawlv1
 	if len(targets) == 0 {
 		return status.Errorf(codes.NotFound, "no %s is in force", kind.noun)
 	}
-	return status.Errorf(codes.NotFound, "no %s is for just %s; those in force are for %s",
+	return status.Errorf(codes.NotFound, "no %s is for exactly %s; those in force are for %s",
 		kind.noun, formatTarget(ending), text.List(lists.Set(targets), maxListedControls))
 }
 

@@ -69,7 +69,7 @@ func (s *Server) addRollbackPlan(ctx context.Context, rollback *pawlv1.Control, 
 			continue
 		}
 		if rollback.Reversals != nil {
-			return status.Errorf(codes.FailedPrecondition, "several repositories have %s; say which",
+			return status.Errorf(codes.FailedPrecondition, "several repositories have %s; choose one with --repo",
 				scope.GetRelease())
 		}
 		rollback.Scope.RepositoryId = id

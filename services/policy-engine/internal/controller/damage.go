@@ -19,7 +19,7 @@ func (c *Controller) SuspendAfterDamage(ctx context.Context) error {
 		return err
 	}
 	reason := fmt.Sprintf("the store was damaged (%s), so suspensions may be lost; "+
-		"make again those that you need, then run pawl resume", c.bus.Damage)
+		"recreate the suspensions that you need, then run pawl resume", c.bus.Damage)
 	suspension, err := announceLostStore(ctx, c.controls, text.HashID(c.bus.StoreID, "damage"), nil, reason)
 	if err != nil {
 		return err

@@ -20,11 +20,12 @@ type otherWriter struct {
 
 const (
 	otherStoreReason = "another installation has written to this branch, or this one has lost its store, " +
-		"so suspensions may be lost; stop the other, make again those that you need, then run pawl resume to take over"
+		"so suspensions may be lost; stop the other installation, recreate the suspensions that you need, " +
+		"then run pawl resume to take over"
 	takenOverReason = "pawl apply has taken over this branch, and does not obey suspensions; " +
 		"stop whatever runs it, then run pawl resume to take the branch back"
 	oldBackupReason = "this store is an old copy, and suspensions made since are lost; " +
-		"make again those that you need, then run pawl resume"
+		"recreate the suspensions that you need, then run pawl resume"
 	applyRefusal = "an installation has claimed this branch, and pawl apply would bypass its suspensions; " +
 		"use --server to have that installation make the updates, or once it is stopped run pawl apply --take-over"
 )

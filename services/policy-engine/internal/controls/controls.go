@@ -98,7 +98,8 @@ func (s *Store) apply(record *pawlv1.Controls, change func(*pawlv1.Controls) err
 		return err
 	}
 	if proto.Size(record) > maxRecordBytes {
-		return status.Error(codes.ResourceExhausted, "too many controls are in force; end some first")
+		return status.Error(codes.ResourceExhausted,
+			"too many controls are in force; end some suspensions or approvals first")
 	}
 	if !slices.Equal(idsBefore, IDs(record)) {
 		record.Revision++

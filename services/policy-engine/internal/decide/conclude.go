@@ -120,7 +120,7 @@ func findingsOf(rejected []Rejection) []*pawlv1.Finding {
 func describeRejected(found searchResult) string {
 	reason := found.rejected[0].Objection
 	if others := lists.Map(found.rejected[1:], func(r Rejection) string { return r.Label }); len(others) > 0 {
-		reason += "; passed over too: " + text.List(others, 4)
+		reason += "; also skipped: " + text.List(others, 4)
 	}
 	if untried := found.position - len(found.rejected); untried > 0 {
 		reason += fmt.Sprintf("; the search stopped early, with %s not tried", text.Count(untried, "allowed version"))

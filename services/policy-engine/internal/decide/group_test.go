@@ -120,5 +120,5 @@ func TestAHeldReleaseBlocksThePinsThatChangeItsValues(t *testing.T) {
 		Publish("shop", "1.0.0 1.0.1").
 		AddPin("a", "job", "1.0.0", "hold=Testing")
 	f.Pin.AffectedPins = []string{f.LastRelease().GetPinId()}
-	f.Expect(t, "blocked", "the values of web/job in a change with it, and that is held")
+	f.Expect(t, "blocked", "the values of web/job in a change with this pin, and that release is held")
 }

@@ -25,7 +25,7 @@ func TestTheReasonNamesASkippedTag(t *testing.T) {
 		"a tag with another numbering": {
 			fixture: decidetest.Workload("1.13.1", "17.03.0", "images=*"),
 			want:    "current",
-			reason:  "passed over: 17.03.0, which has a leap from 1",
+			reason:  "skipped 17.03.0, which has a leap from 1",
 		},
 		"a tag in the skip setting": {
 			fixture: decidetest.Workload("main-1", "main-1 main-2 main-3", "images=glob:main-*", "skip.api=main-3"),
@@ -176,7 +176,7 @@ func TestAChartWaitsForItsImage(t *testing.T) {
 		AddImage("api", "1.0", "1.0 1.1", "images=minor").
 		Answer(decidetest.Passes, "prod", "*")
 	f.Tags()[1].Digest = ""
-	f.Expect(t, "waiting 1.2.0", "is judged together with api")
+	f.Expect(t, "waiting 1.2.0", "is decided together with api")
 }
 
 func TestAnImageWhoseTagIsTheChartsVersion(t *testing.T) {

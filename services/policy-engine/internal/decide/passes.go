@@ -128,7 +128,7 @@ func awaitPending(pins []*fleet.Pin, before groupProgress) groupProgress {
 		if !c.isDue() {
 			return c
 		}
-		return c.withState(pawlv1.State_STATE_WAITING, fmt.Sprintf("%s is judged together with %s, where %s",
+		return c.withState(pawlv1.State_STATE_WAITING, fmt.Sprintf("%s is decided together with %s, where %s",
 			c.target, pending.Name(), before[pending].choice.reason))
 	})
 }

@@ -69,9 +69,11 @@ func objectToWriting(pin *fleet.Pin, version *candidate.Version) objection {
 	case spelling.Apply(name) != version.Text:
 		return notForAll.because("%s cannot be written: %s", version.Text, spelling.DescribeAffixes())
 	case strings.HasPrefix(name, "_"):
-		return notForAll.because("%s cannot be written: Pawl writes only what starts with a letter or a digit", name)
+		return notForAll.because(
+			"%s cannot be written: Pawl writes only versions that start with a letter or a digit", name)
 	case pin.Spec.GetField() == pawlv1.PinField_PIN_FIELD_MIXED && strings.Contains(name, "+"):
-		return notForAll.because("%s cannot be written: the pin is also a tag, which spells it otherwise", name)
+		return notForAll.because(
+			"%s cannot be written: the pin is also used as a tag, and a tag cannot contain +", name)
 	case pin.Spec.GetUnquotable() && !yamldoc.StaysString(name):
 		return undeliverable.because("%s cannot be written: it would become a number, and quotes would not help here; "+
 			"write it by hand where it can be quoted", name)
@@ -166,7 +168,7 @@ func objectToDeclined(pin *fleet.Pin, version *candidate.Version) objection {
 	if to := closed.Version.GetTo(); to != pin.Kind.PinText(version) {
 		with = " with " + to
 	}
-	return declined.because("%s is declined: %s was closed%s; reopen that to take it",
+	return declined.because("%s is declined: %s was closed%s; reopen the pull request to take this version",
 		pin.Kind.Label(version), fleet.NamePullRequest(closed.PullRequest), with)
 }
 

@@ -47,7 +47,7 @@ func catalogWarnings(pin *fleet.Pin, isReported map[*candidate.Index]bool) []*pa
 		if invalid := int(m.Index.Catalog.GetInvalidEntries()); invalid > 0 && !isReported[m.Index] {
 			isReported[m.Index] = true
 			entries := text.Count(invalid, "invalid entry")
-			message := fmt.Sprintf("%s has %s for %s, passed over", address, entries, m.Chart)
+			message := fmt.Sprintf("%s has %s for %s, which Pawl skipped", address, entries, m.Chart)
 			warnings = append(warnings, problem.Warning(at, message))
 		}
 	}

@@ -62,7 +62,7 @@ func rollbackIfSafe(pin *fleet.Pin, requested *fleet.Rollback, own, all assess.R
 		c.withheld = requested.Reversal.GetTo().GetVersion()
 		c.preflight = all.Status
 	case all.Error != "":
-		c = newChoice(pin, pawlv1.State_STATE_ERROR, "the rollback is put off: "+all.Refusal()+rollback.ForceAdvice)
+		c = newChoice(pin, pawlv1.State_STATE_ERROR, "the rollback is postponed: "+all.Refusal()+rollback.ForceAdvice)
 	case all.IsPending:
 		c = stoppedBy(pin, candidate.Pending(rollbackPending))
 	default:

@@ -34,7 +34,7 @@ func TestTheNewestVersionThatPassesPreflightIsTaken(t *testing.T) {
 	if len(decision.GetFindings()) != 2 {
 		t.Errorf("findings = %v, want one for each rejected version", decision.GetFindings())
 	}
-	if !strings.Contains(decision.GetReason(), "passed over too: 1.1.0") {
+	if !strings.Contains(decision.GetReason(), "also skipped: 1.1.0") {
 		t.Errorf("reason = %q, want it to name 1.1.0", decision.GetReason())
 	}
 }

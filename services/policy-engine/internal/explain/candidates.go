@@ -39,7 +39,7 @@ func describeCandidates(round *decide.Round, final propose.FinalPin) []*pawlv1.C
 	excluded := kind.Excluded()
 	for _, why := range slices.Sorted(maps.Keys(excluded)) {
 		for _, tag := range slices.Backward(excluded[why]) {
-			groups = addCandidate(groups, tag, "it is no candidate, as it has "+why)
+			groups = addCandidate(groups, tag, "it is not a candidate, as it has "+why)
 		}
 	}
 	return groups
@@ -113,7 +113,7 @@ var preflightNotes = map[pawlv1.Preflight]string{
 func (e candidateExplainer) describeTarget(version *candidate.Version) string {
 	decision := e.Shown.Decision
 	if e.Shown.IsDue() {
-		return "it is taken, as the newest that nothing stands in the way of" + preflightNotes[decision.GetPreflight()]
+		return "it is taken, as the newest that nothing holds back" + preflightNotes[decision.GetPreflight()]
 	}
 	switch timing := e.inspection.Timing(version); {
 	case timing.IsDue() && decision.GetByRequest():

@@ -128,7 +128,8 @@ func lintSharing(pin *fleet.Pin) *pawlv1.Problem {
 		}
 		if !m.IsManaged {
 			return problem.Error(at, fmt.Sprintf(
-				"%s, and %s has none, so it never moves; give both a policy, or each a pin of its own", conflict, m))
+				"%s, and %s has none, so it never moves; give both a policy, or give each a pin of its own",
+				conflict, m))
 		}
 		conflict += fmt.Sprintf(", and %s has %s (%s)", m, other.Text, other.Origin)
 		const advice = "; make them agree, or give each a pin of its own"

@@ -34,13 +34,13 @@ func describeOutlook(round *decide.Round, final propose.FinalPin) []string {
 		if pin.WhyHeldInGit() == "" && pin.WhyHeld() != "" {
 			return []string{"It is " + reason, "It moves again when the suspension ends."}
 		}
-		return []string{"A person has stopped it: " + reason, "It moves again when that is taken out of git."}
+		return []string{"A person has stopped it: " + reason, "It moves again when that setting is removed from git."}
 	case pawlv1.State_STATE_BLOCKED:
 		return describeBlocked(round.History, pin, shown, reason)
 	case pawlv1.State_STATE_ERROR:
 		return []string{
-			"It cannot be judged: " + reason,
-			"Nothing is written until that is mended. A source that failed is tried again by itself.",
+			"It cannot be decided: " + reason,
+			"Nothing is written until that error is fixed. A source that failed is tried again by itself.",
 		}
 	default:
 		return []string{"Pawl does not write it: " + reason}
@@ -72,9 +72,9 @@ func describeNextChange(pin *fleet.Pin) string {
 func adviseOnWait(pin *fleet.Pin, shown *decide.RouteDecision) []string {
 	decision := shown.Decision
 	gates := lists.Set(lists.Map(decision.GetWaits(), (*pawlv1.Wait).GetGate))
-	next := "It moves by itself if that comes to pass."
+	next := "It moves by itself when that wait ends."
 	if slices.Contains(gates, pawlv1.Gate_GATE_PULL_REQUEST) {
-		next = "It moves when its pull request is merged. Closing that declines the version."
+		next = "It moves when its pull request is merged. Closing the pull request declines the version."
 	} else if decision.GetNotBefore() != nil && !decision.GetByRequest() {
 		next = fmt.Sprintf("A running installation commits it on %s, as does any pawl apply while its gates are open.",
 			fleet.FormatTime(decision.GetNotBefore().AsTime()))
@@ -99,7 +99,7 @@ func describeBlocked(reader *history.Reader, pin *fleet.Pin, shown *decide.Route
 	case strings.Contains(reason, withheld+" is quarantined"):
 		return append([]string{"It is blocked: " + reason}, adviseOnQuarantine(reader, pin, withheld)...)
 	}
-	return []string{"It is blocked: " + reason, "It moves by itself once that is mended."}
+	return []string{"It is blocked: " + reason, "It moves by itself once that is fixed."}
 }
 
 // adviseOnPreflight says how to get past preflight. The current version runs with any new values until the pin moves,
@@ -112,7 +112,7 @@ func adviseOnPreflight(pin *fleet.Pin, decision *pawlv1.Decision) []string {
 			"To take a %s without that, %s", noun, accept)}
 	}
 	advice := []string{fmt.Sprintf(
-		"It moves by itself when a %s that passes is published. To take one all the same, %s", noun, accept)}
+		"It moves by itself when a %s that passes is published. To take a failing one anyway, %s", noun, accept)}
 	blamesValue := func(finding *pawlv1.Finding) bool { return finding.GetBlocking() && finding.GetPath() != "" }
 	if !pin.Kind.ReadsValues() || !slices.ContainsFunc(decision.GetFindings(), blamesValue) {
 		return advice
@@ -128,7 +128,7 @@ func adviseOnPreflight(pin *fleet.Pin, decision *pawlv1.Decision) []string {
 func adviseOnQuarantine(reader *history.Reader, pin *fleet.Pin, withheld string) []string {
 	kind := pin.Kind
 	noun := kind.Noun()
-	lift := fmt.Sprintf("To lift the bar, set %s: %q, which frees only that %s.",
+	lift := fmt.Sprintf("To lift the quarantine, set %s: %q, which frees only that %s.",
 		kind.AnnotationKey(policy.KeyAccept), withheld[strings.Index(withheld, "@")+1:], noun)
 	var quarantine *history.Quarantine
 	for _, version := range kind.Newer() {

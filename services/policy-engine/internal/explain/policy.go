@@ -32,7 +32,7 @@ var explainedKeys = []policy.Key{
 func describePolicy(pin *fleet.Pin) []string {
 	var sentences []string
 	if !pin.IsManaged {
-		sentences = append(sentences, "None says how it may be updated, so Pawl never writes it.")
+		sentences = append(sentences, "No policy says how it may be updated, so Pawl never writes it.")
 	}
 	sentences = append(sentences, describeSettings(pin)...)
 	return append(sentences, describeWavesAndFreezes(pin)...)

@@ -11,7 +11,7 @@ func (r *run) checkAssumptions() {
 	var placeholders []string
 	for _, value := range r.assumed.values {
 		if value.isStandIn {
-			r.markUnverified("it fails to render with stand-ins, so other contents were put in their place")
+			r.markUnverified("it fails to render with stand-ins, so other values were used in place of the stand-ins")
 		} else {
 			placeholders = append(placeholders, value.at.format(r.candidate.values))
 		}
@@ -25,6 +25,7 @@ func (r *run) checkAssumptions() {
 			object.kind, object.name))
 	}
 	if len(r.assumed.apis) > 0 {
-		r.markUnverified("it renders only if the cluster has what it looks for: " + text.List(r.assumed.apis, 5))
+		r.markUnverified("it renders only if the cluster has the APIs that the chart looks for: " +
+			text.List(r.assumed.apis, 5))
 	}
 }

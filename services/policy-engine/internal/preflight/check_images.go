@@ -33,7 +33,7 @@ func (r *run) checkImages() {
 		}
 		if at, previousImage := r.findPrefixedRepository(c.image, before, after); at != nil {
 			r.block(Image, at, fmt.Sprintf(
-				"the repository now has something in front of it: %s has %s, where it had %s",
+				"the image's repository has gained a prefix: %s has %s, where it had %s",
 				c.object, c.image, previousImage))
 			continue
 		}

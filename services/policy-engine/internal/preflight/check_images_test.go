@@ -20,7 +20,7 @@ func TestImages(t *testing.T) {
 			current:   deploymentChart(own),
 			candidate: deploymentChart("registry.example/" + own),
 			values:    "image: {repository: mirror.example/team/app}",
-			want:      findings("image image.repository: the repository now has something in front of it"),
+			want:      findings("image image.repository: the image's repository has gained a prefix"),
 		},
 		"a repository that is the chart's own": {
 			current:   deploymentChart(own),

@@ -23,7 +23,7 @@ func (r *run) checkKubeVersion() {
 func (r *run) describeKubeVersion() string {
 	version := r.cluster().GetKubeVersion()
 	if version == "" {
-		return "the cluster is taken to be at " + kubeversion.DefaultVersion + ", as pawl.yaml gives no kubeVersion"
+		return "the cluster is assumed to be at " + kubeversion.DefaultVersion + ", as pawl.yaml gives no kubeVersion"
 	}
 	return "the cluster is at " + version
 }

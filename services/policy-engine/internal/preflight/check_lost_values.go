@@ -52,7 +52,8 @@ func (r *run) reportLostValues(paths []path) {
 	r.bisectLostValues(prober, booleans)
 	if prober.unchecked > 0 {
 		why := cmp.Or(r.input.WhyNoProbes, "the limit on renders was reached")
-		r.markNotCompared(fmt.Sprintf("%d of its values were not checked for being lost: %s", prober.unchecked, why))
+		r.markNotCompared(fmt.Sprintf("%d of its values were not checked for having lost their effect: %s",
+			prober.unchecked, why))
 	}
 }
 

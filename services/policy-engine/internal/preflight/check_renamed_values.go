@@ -45,7 +45,8 @@ func (r *run) checkRenamedValues() {
 		}
 	}
 	if prober.unchecked > 0 {
-		r.markNotCompared("not all the added values were checked for being read, as the limit on renders was reached")
+		r.markNotCompared("Pawl did not check that the chart reads every added value, " +
+			"as the limit on renders was reached")
 	}
 }
 

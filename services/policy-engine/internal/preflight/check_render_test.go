@@ -40,7 +40,7 @@ func TestRenderFailures(t *testing.T) {
 		"a subchart that is not there": {
 			current:   plain,
 			candidate: plain.with("Chart.yaml", "dependencies: [{name: db, version: 1.0.0}]"),
-			want:      findings("render: the chart does not hold its subchart db"),
+			want:      findings("render: the chart does not contain its subchart db"),
 		},
 		"a values file that is gone": {
 			current:   plain.with("p.yaml", "a: 1"),
@@ -90,7 +90,7 @@ func TestRenderFailures(t *testing.T) {
 			current: plain,
 			candidate: plain.with("templates/guard.yaml",
 				`{{ if not (.Capabilities.APIVersions.Has "x.example/v1") }}{{ fail "install x" }}{{ end }}`),
-			want: findings("unverified: it renders only if the cluster has what it looks for"),
+			want: findings("unverified: it renders only if the cluster has the APIs that the chart looks for"),
 		},
 		"a post-renderer that no longer fits": {
 			current:   plain,

@@ -50,7 +50,7 @@ func newSide(chart *helm.Chart, input *pawlv1.RenderInput, stage Stage) *side {
 	case chart.IsLibrary():
 		s.chartErr = errors.New("a library chart cannot be installed")
 	case len(chart.AbsentSubcharts()) > 0:
-		s.chartErr = fmt.Errorf("the chart does not hold its subchart %s", text.List(chart.AbsentSubcharts(), 5))
+		s.chartErr = fmt.Errorf("the chart does not contain its subchart %s", text.List(chart.AbsentSubcharts(), 5))
 	default:
 		s.chart = withValuesFiles
 	}

@@ -34,7 +34,7 @@ func TestExistingPullRequests(t *testing.T) {
 				EditPullRequest().
 				Rules("{match: {cluster: staging}, hold: Audit}"),
 			want:   "waiting, held, review 1.4.9 in 1 failing",
-			reason: "left to them",
+			reason: "Pawl no longer updates it",
 		},
 		"a pin is in error and another pin is held": {
 			fixture: twoClusters(noEffect, noEffect).

@@ -94,7 +94,7 @@ func (p *proposer) mayOpen(group *updateGroup, counted int) bool {
 		return true
 	}
 	if limit := int(p.listing.GetLimit()); limit > 0 && counted >= limit {
-		const format = "for a place among the pull requests, of which %d may be open (pullRequests.limit)"
+		const format = "for another pull request to close, as only %d may be open (pullRequests.limit)"
 		group.wait(fmt.Sprintf(format, limit), gate.Timing{})
 		return false
 	}
@@ -105,7 +105,8 @@ func (p *proposer) mayOpen(group *updateGroup, counted int) bool {
 func (p *proposer) propose(group *updateGroup) *pawlv1.Proposal {
 	name := fleet.NamePullRequest(group.open)
 	if pin := p.firstUndecided(group.open); pin != nil {
-		reason := fmt.Sprintf("for %s, which stays as it is until %s (%s) can be judged", name, pin.Name(), pin.Where())
+		reason := fmt.Sprintf("for %s, which stays as it is until %s (%s) can be decided",
+			name, pin.Name(), pin.Where())
 		group.wait(reason, gate.Timing{})
 		return p.keep(group.open, nil)
 	}
@@ -122,7 +123,7 @@ func (p *proposer) propose(group *updateGroup) *pawlv1.Proposal {
 	case group.open.GetMarker().GetEdited():
 		// The branch stays as it was, with any pins that have left the group since.
 		proposal.MergeStatus = cmp.Or(p.objectionToMerge(group.open), proposal.GetMergeStatus())
-		group.wait(fmt.Sprintf("for %s, which has a person's commits and is left to them", name), timing)
+		group.wait(fmt.Sprintf("for %s, which has a person's commits, so Pawl no longer updates it", name), timing)
 	case !slices.EqualFunc(group.open.GetMarker().GetVersions(), proposal.GetMarker().GetVersions(), isSameTarget):
 		group.addNote(name + " is updated with it")
 	case proposal.GetAutoMerge():

@@ -155,7 +155,7 @@ func TestProposingPullRequests(t *testing.T) {
 				AddPin("prod", "cart", "1.0.0", "chart=*", decidetest.ByPullRequest).
 				With(limitToOne),
 			want:   "waiting, update, review 1.0.1",
-			reason: "of which 1 may be open",
+			reason: "as only 1 may be open",
 		},
 		"reviews do not count against the limit for an automatic merge": {
 			fixture: decidetest.Shop("chart=*", decidetest.ByPullRequest).

@@ -38,7 +38,7 @@ func (s *service) checkClusters() error {
 		isNamed := func(target config.Target) bool { return repository.IsNamedBy(target, configured) }
 		if configured.Repository != "" && !slices.ContainsFunc(s.targets, isNamed) {
 			return s.env.Config.ErrorAt(entry.Line, fmt.Sprintf(
-				"cluster %s names the repository %q, and there is none", configured.Name, configured.Repository))
+				"cluster %s names the repository %q, which is not configured", configured.Name, configured.Repository))
 		}
 		if configured.Watch() == pawlv1.Watch_WATCH_ALERTS && s.env.Routes == nil {
 			message := fmt.Sprintf("cluster %s sends alerts, so --http is needed", configured.Name)

@@ -20,7 +20,7 @@ func (t *Tree) complete(image *Image, s scope, stem string, repository, registry
 		image.Digest = t.digestBeside(s, stems)
 	}
 	if digest := image.Digest.Value(); digest != "" && !isDigest(digest) {
-		image.ambiguity = fmt.Sprintf("what %s has behind its @ is not a digest", image.Digest.Path)
+		image.ambiguity = fmt.Sprintf("the text after the @ in %s is not a digest", image.Digest.Path)
 	}
 	t.setAlias(image, s, repository)
 	image.repositoryField = repository

@@ -105,8 +105,9 @@ func (t *Tree) describeUnmatched(annotation *pawlv1.Annotation, meaning policy.M
 		return message + "; there is " + text.List(lists.Set(names), 8)
 	}
 	if t.IsObject {
-		return message + ", as this object has none"
+		return message + ", as this object has no images"
 	}
 	tagPathKey := policy.Meaning{Key: policy.KeyTagPath, Image: meaning.Image}.FormatKey()
-	return fmt.Sprintf("%s, as the values set none; set its tag there, or give its path in %s", message, tagPathKey)
+	return fmt.Sprintf("%s, as the values set no images; set the image's tag there, or give its path in %s",
+		message, tagPathKey)
 }

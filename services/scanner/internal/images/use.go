@@ -70,15 +70,15 @@ func (u *Use) resolveSource(defaultsErr error) *pawlv1.Problem {
 	hasUnknownPart := !u.IsWholeReference && slices.ContainsFunc(u.repositoryNodes, flux.IsUnknown)
 	switch {
 	case u.ambiguity != "":
-		return problem.Error(at, fmt.Sprintf("the image at %s is ambiguous: %s; mend that, or %s",
+		return problem.Error(at, fmt.Sprintf("the image at %s is ambiguous: %s; fix that, or %s",
 			u.Message.GetPath(), u.ambiguity, pathsHint))
 	case u.Repository == "":
-		why := cmp.Or(defaultsErr, errors.New("the chart's defaults have none beside it"))
+		why := cmp.Or(defaultsErr, errors.New("the chart's defaults have no repository beside the tag"))
 		message := fmt.Sprintf("the repository of the tag at %s is not known: %v; set it beside the tag, or %s",
 			u.Message.GetPath(), why, pathsHint)
 		return problem.Error(at, message)
 	case hasUnknownPart || placeholder.MatchString(u.Repository):
-		message := fmt.Sprintf("the repository %s is not known: some of it is a template, a Secret or a variable "+
+		message := fmt.Sprintf("the repository %s is not known: part of it is a template, a Secret or a variable "+
 			"that git does not set; supply a variable with assume in pawl.yaml", u.Message.GetRepository())
 		return problem.Error(at, message)
 	case u.mayHaveDefaultRegistry && errors.Is(defaultsErr, errDownloadFailed):

@@ -221,7 +221,7 @@ func TestAVersionThatIsOnlyAssumedIsExternal(t *testing.T) {
 	tree["pawl.yaml"] = "clusters: [{name: a, assume: [in.yaml]}]"
 	found := read(t, tree)
 	external := found.GetPins()[0].GetExternal()
-	if found.GetReleases()[0].GetVersion() != "2.0.0" || !strings.Contains(external, "what to assume") {
+	if found.GetReleases()[0].GetVersion() != "2.0.0" || !strings.Contains(external, "which version to assume") {
 		t.Errorf("pins %v", found.GetPins())
 	}
 }

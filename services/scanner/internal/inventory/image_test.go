@@ -132,7 +132,7 @@ func TestImagesThatTheChartCompletes(t *testing.T) {
 			"image.tag q.example/mine:1",
 		},
 		{`image: {repository: r.example/mine, tag: "1"}`, `image: {registry: q.example}`, "image.tag r.example/mine:1"},
-		{`image: {tag: "1"}`, `a: b`, "image.tag :1 … the chart's defaults have none"},
+		{`image: {tag: "1"}`, `a: b`, "image.tag :1 … the chart's defaults have no repository"},
 		{`image: {tag: "1"}`, "", "image.tag :1 … cannot be read: 503"},
 	} {
 		found := readWith(t, readerWithDefaults(c.defaults), shopWithValues(c.values, "pawl.dev/images: minor"))

@@ -63,7 +63,7 @@ func misnamedPolicyError(name string) error {
 // reportUnreachedPolicies warns of each file that has a policy annotation but that no cluster builds.
 func (b *builder) reportUnreachedPolicies() {
 	const message = "no cluster reaches this file, so its policy has no effect; " +
-		"if one should, give its paths in pawl.yaml"
+		"if a cluster should, give that cluster's paths in pawl.yaml"
 	isRead := b.fleet.FilesRead()
 	for _, entry := range b.snapshot.Entries {
 		if !entry.IsYAML() || entry.Kind != git.Regular {

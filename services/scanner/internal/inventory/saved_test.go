@@ -80,8 +80,8 @@ func TestBadFilesCostOnlyThemselves(t *testing.T) {
 			"twice.yaml": strings.Replace(shop, "name: shop", "name: a\n  name: b", 1),
 		}),
 		[]string{"default web/shop 1.4.2 shop.yaml:12"},
-		"huge.yaml:1: passed over: the file is above the limit of 16 MiB",
-		"link.yaml:1: passed over: it leaves the repository through a symbolic link",
+		"huge.yaml:1: skipped: the file is above the limit of 16 MiB",
+		"link.yaml:1: skipped: it leaves the repository through a symbolic link",
 		`twice.yaml:5: invalid YAML: key "name" is already set at line 4`,
 	)
 }

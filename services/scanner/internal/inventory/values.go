@@ -201,7 +201,7 @@ func (s *shownValues) addChartDefaults(r *release.Release, chart release.Chart, 
 		return err
 	}
 	for _, name := range computed.Absent {
-		message := "the chart does not hold its subchart " + name + ", so that one's defaults are unknown"
+		message := "the chart does not contain its subchart " + name + ", so the subchart's defaults are unknown"
 		s.unknown = append(s.unknown, problem.Warning(r.VersionObject.At(r.ChartSpec), message))
 	}
 	s.layers = append(s.layers, defaults, chart.SubchartDefaults(parsed))

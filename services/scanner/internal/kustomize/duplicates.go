@@ -100,7 +100,7 @@ func (p *plan) reportDuplicate(f *folder, id objectID, first, second *yamltree.N
 		prob = problem.Error(secondAt, fmt.Sprintf("a duplicate: %s is already defined at %s", name, firstAt))
 	}
 	if !p.isForFlux() && f.file == nil {
-		prob.Message += "; if they are for different clusters, give those their paths in pawl.yaml"
+		prob.Message += "; if they are for different clusters, give those clusters their paths in pawl.yaml"
 	}
 	p.report(prob)
 	p.duplicates = append(p.duplicates, duplicate{kind: id.kind, name: id.name, kept: first, problem: prob})

@@ -166,7 +166,7 @@ func (p *plan) fillSpec(f *folder, parsed kustomizationFile, fluxSpec *yamltree.
 
 	if len(written.HelmCharts)+len(written.HelmChartInflationGenerator) > 0 {
 		at := p.locate(node.Field("helmCharts"), f)
-		p.reportMissingObjects(problem.Error(at, "Flux does not build helmCharts, so they are passed over"))
+		p.reportMissingObjects(problem.Error(at, "Flux does not build helmCharts, so they are skipped"))
 	}
 	p.addSchemas(f, node)
 	p.addGenerators(f, parsed)

@@ -74,7 +74,8 @@ func (p *plan) addPlugins(f *folder, entries []*yamltree.Node) []string {
 		for _, written := range p.readPluginConfigs(f, entry) {
 			kind := written.Text("kind")
 			if written.Text("apiVersion") != "builtin" || !slices.Contains(allowedPlugins, kind) {
-				message := fmt.Sprintf("the plugin %s is passed over: Pawl runs only those built into kustomize", kind)
+				message := fmt.Sprintf(
+					"the plugin %s is skipped: Pawl runs only the plugins built into kustomize", kind)
 				p.reportSkippedStep(problem.Error(p.locate(entry, f), message))
 				continue
 			}

@@ -164,8 +164,8 @@ func TestBuildIsConfinedToTheRepository(t *testing.T) {
 		{"generator file", "configMapGenerator: [{name: a, files: ['" + outside + "']}]", leaves},
 		{"replacements file", "replacements: [{path: '" + outside + "'}]", leaves},
 		{"file of a built-in plugin", "transformers: [patcher.yaml]", leaves},
-		{"exec plugin", "transformers: [exec.yaml]", "Pawl runs only those built into kustomize"},
-		{"Helm plugin", "generators: [helm.yaml]", "Pawl runs only those built into kustomize"},
+		{"exec plugin", "transformers: [exec.yaml]", "Pawl runs only the plugins built into kustomize"},
+		{"Helm plugin", "generators: [helm.yaml]", "Pawl runs only the plugins built into kustomize"},
 		{"helmCharts", "helmCharts: [{name: a, repo: '" + server.URL + "'}]", "Flux does not build helmCharts"},
 	}
 	for _, test := range tests {

@@ -20,7 +20,7 @@ var remoteAddress = regexp.MustCompile(
 // for, such as "resource" or "patch", and is used in the problem's message.
 func (p *plan) resolve(f *folder, noun, name string, at *pawlv1.Location) (string, *origin.File, *pawlv1.Problem) {
 	if remoteAddress.MatchString(name) {
-		message := "this " + noun + " is remote, and Pawl fetches none; what it holds is not seen"
+		message := "this " + noun + " is remote, and Pawl does not fetch remote files, so its contents are not seen"
 		return "", nil, problem.Warning(at, message)
 	}
 	joined := name

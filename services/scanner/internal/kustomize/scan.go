@@ -73,9 +73,9 @@ func (p *plan) scanLink(f *folder, name string, link git.Entry) {
 	at := problem.At(link.Path, 1)
 	switch {
 	case err != nil && link.IsYAML():
-		p.report(problem.Error(at, "passed over: it "+err.Error()))
+		p.report(problem.Error(at, "skipped: it "+err.Error()))
 	case errors.Is(err, origin.ErrOutside):
-		p.report(problem.Warning(at, "passed over: it "+err.Error()))
+		p.report(problem.Warning(at, "skipped: it "+err.Error()))
 	case file != nil && link.IsYAML() && !isTargetScanned:
 		p.addScannedFile(f, file)
 	}

@@ -40,7 +40,7 @@ type File struct {
 
 var (
 	errLFS       = errors.New("it is a Git LFS pointer")
-	errSubmodule = errors.New("it is a git submodule, and those are not read")
+	errSubmodule = errors.New("it is a git submodule, and Pawl does not read submodules")
 )
 
 func newFile(path, blob string, content []byte) *File {
@@ -60,7 +60,7 @@ func (f *File) IsUnreadable() bool { return !f.hasContent() && !errors.Is(f.Err,
 // ErrAsProblem returns Err as a problem. An unreadable file may hide pins, because nothing is known about its content.
 func (f *File) ErrAsProblem() *pawlv1.Problem {
 	at := problem.At(f.Path, 1)
-	message := "passed over: " + f.Err.Error()
+	message := "skipped: " + f.Err.Error()
 	if f.IsUnreadable() {
 		return problem.ErrorHidingPins(at, message)
 	}

@@ -21,8 +21,8 @@ var ErrOutside = errors.New("leaves the repository")
 
 var (
 	errLinkOutside = fmt.Errorf("%w through a symbolic link", ErrOutside)
-	errLinkLoop    = errors.New("is a symbolic link that goes round in a circle")
-	errInSubmodule = errors.New("is in a git submodule, and those are not read")
+	errLinkLoop    = errors.New("is a symbolic link that forms a loop")
+	errInSubmodule = errors.New("is in a git submodule, and Pawl does not read submodules")
 )
 
 // View is the files of a snapshot that a Flux source exposes. A source may leave files out and may move them, so a

@@ -118,7 +118,7 @@ func (f Finder) checkUpstream(o *flux.Object, version *Place) (suspendedAt *pawl
 	}
 	readsFile := func(u *flux.Unit) bool { return u.Reads(file) }
 	if slices.ContainsFunc(f.Fleet.Assumed, readsFile) && !slices.ContainsFunc(f.Fleet.Units, readsFile) {
-		version.external = "the version is set in the cluster; this line only says what to assume of it"
+		version.external = "the version is set in the cluster; this line only tells Pawl which version to assume"
 	}
 	for u := o.Unit; u != nil && u.Kustomization != nil; u = u.Parent {
 		if at := u.Kustomization.SuspendedAt(); at != nil {

@@ -20,8 +20,8 @@ func MarkLive(pins []*Pin, mayWrite func(cluster string) bool) {
 		p.Message.LiveCluster = cluster
 		switch {
 		case live.GetOwner() != "":
-			p.markUnsafe(fmt.Sprintf("%s owns %s, and would revert a direct update; update it where that takes it from",
-				live.GetOwner(), o.ID))
+			p.markUnsafe(fmt.Sprintf("%s owns %s, and would revert a direct update; "+
+				"change the version in that owner's source", live.GetOwner(), o.ID))
 		case !mayWrite(cluster):
 			p.markUnsafe("Pawl may not write to cluster " + cluster +
 				"; turn on write.updates for it in the configuration")

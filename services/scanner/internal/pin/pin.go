@@ -73,10 +73,10 @@ func (p *Pin) spans() []*pawlv1.Span {
 func (p *Pin) checkDigest(digest Place, from *pawlv1.Source, byDigest map[placeKey]*Pin) {
 	p.markUnsafe(digest.unsafe)
 	if digest.key() != p.digest.key() {
-		p.markUnsafe("what it feeds does not take its digest from one place")
+		p.markUnsafe("the releases or images that this pin feeds take their digests from different places")
 	}
 	if digest.span != nil && from.GetId() != p.firstSource().GetId() {
-		p.markUnsafe("one digest cannot serve its several repositories")
+		p.markUnsafe("this pin feeds several repositories, which cannot share one digest")
 	}
 	if other := byDigest[digest.key()]; digest.span != nil && other != nil && other != p {
 		reason := fmt.Sprintf("the digest at %s also serves a tag that is set elsewhere", problem.Where(digest.at))
@@ -98,7 +98,7 @@ func (p *Pin) firstSource() *pawlv1.Source {
 func (p *Pin) checkApplied(objects []*flux.Object, edited *flux.Object, valuesErrors []*pawlv1.Problem) {
 	for _, o := range objects {
 		if o.Uncertainty != nil {
-			p.markUnsafe("what the cluster gets is in doubt: " + problem.String(o.Uncertainty))
+			p.markUnsafe("Pawl cannot be sure what the cluster gets: " + problem.String(o.Uncertainty))
 		}
 	}
 	if marker := edited.SkipMarker(); marker != "" {

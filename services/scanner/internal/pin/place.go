@@ -72,7 +72,7 @@ func (name fieldName) is(predicate string) string { return "the " + string(name)
 
 const (
 	untraceable = "cannot be traced to the line that sets it"
-	composite   = "is put together from parts or changed on its way, so no one place spells it"
+	composite   = "is put together from parts or transformed, so it is not written in any one place"
 )
 
 // newPlace returns a place without bytes for a value in a field. It says if git does not hold the value at all.

@@ -29,11 +29,11 @@ func readInventory(ctx context.Context, reader *inventory.Reader, tree git.Tree)
 	}
 	for _, file := range found.GetUncommitted() {
 		at := problem.At(file.GetPath(), 1)
-		found.Problems = append(found.Problems, problem.Warning(at, "its uncommitted edits were not judged"))
+		found.Problems = append(found.Problems, problem.Warning(at, "its uncommitted edits were ignored"))
 	}
 	for _, update := range head.TakenBack {
 		at := problem.At(update.Pins[0].File, update.Pins[0].Line)
-		message := fmt.Sprintf("commit %s (%s) was never pushed, so it was taken back and judged again",
+		message := fmt.Sprintf("commit %s (%s) was never pushed, so it was taken back and decided again",
 			text.ShortHash(update.Hash), update.Subject)
 		found.Problems = append(found.Problems, problem.Warning(at, message))
 	}

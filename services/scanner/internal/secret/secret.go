@@ -52,7 +52,7 @@ func Load(dir string) (Masker, error) {
 		}
 	}
 	if err == nil && len(key) != keySize {
-		err = fmt.Errorf("%s is damaged; delete it, and a new one is made", name)
+		err = fmt.Errorf("%s is damaged; delete the file, and Pawl creates a new one", name)
 	}
 	return Masker{key: key}, err
 }

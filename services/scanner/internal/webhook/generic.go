@@ -53,7 +53,7 @@ func parseGenericRequest(body []byte) (genericRequest, error) {
 		return request, err
 	}
 	if decoder.More() {
-		return request, errors.New("something follows the object")
+		return request, errors.New("there is text after the JSON object")
 	}
 	return request, nil
 }

@@ -119,7 +119,7 @@ func (h *Handler) handle(r *http.Request) (*reply, int, error) {
 	if err := h.debouncer.trigger(telemetry.TraceParent(ctx), selected.subjects); err != nil {
 		return nil, http.StatusServiceUnavailable, errors.New("the scan could not be started; Pawl keeps trying")
 	}
-	h.env.Log.InfoContext(ctx, "took a webhook",
+	h.env.Log.InfoContext(ctx, "accepted a webhook",
 		"webhook", webhook.Name, "repositories", answer.Repositories, "sources", len(answer.Sources))
 	return answer, http.StatusAccepted, nil
 }

@@ -227,7 +227,7 @@ func (s *Status) showRepositories(p *ui.Printer) {
 		}
 		return row
 	})
-	p.TableWithNotes([]string{"REPOSITORY", "REVISION", "JUDGED", "HEALTH"}, rows)
+	p.TableWithNotes([]string{"REPOSITORY", "REVISION", "DECIDED", "HEALTH"}, rows)
 }
 
 func (s *Status) failingSourceRows() []ui.Row {

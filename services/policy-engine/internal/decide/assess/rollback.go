@@ -172,7 +172,7 @@ func (a Assessor) compareWithPrevious(
 	if answer.Verdict == nil {
 		return answer, queries
 	}
-	note := fmt.Sprintf("%s cannot have been applied, as %s, so the cluster is taken to run %s",
+	note := fmt.Sprintf("%s cannot have been applied, as %s, so the cluster is assumed to run %s",
 		chart.Version, why, raise.Move.GetFrom().GetVersion())
 	answer.Verdict = proto.CloneOf(answer.Verdict)
 	answer.Verdict.Unverified = slices.Insert(answer.Verdict.GetUnverified(), 0, note)

@@ -59,7 +59,7 @@ func (i *image) WhyFloating() string {
 	switch {
 	case i.primary.GetTag() == "":
 		return i.primary.GetPath() +
-			" has no tag in git, so the chart or the registry chooses; write one for Pawl to move"
+			" has no tag in git, so the chart or the registry chooses; write a tag for Pawl to move"
 	case isRange && i.current == nil:
 		return fmt.Sprintf("the tag %q is not a version, so policy %s cannot move it; "+
 			"write a version, or use glob:, regex: or digest", i.primary.GetTag(), i.setting.Text)
@@ -100,11 +100,11 @@ func (i *image) Prerequisites() ([]*pawlv1.DigestRequest, *Obstacle) {
 	case i.order != policy.Newest, len(i.tags.Candidates) == 0:
 		return nil, nil
 	case i.index.Find(i.primary.GetTag()) == nil:
-		return nil, Blocked(fmt.Sprintf("the registry no longer has %s, so no build can be told to be newer; "+
+		return nil, Blocked(fmt.Sprintf("the registry no longer has %s, so Pawl cannot tell which builds are newer; "+
 			"write a tag that it has, or %s", i.tags.Current.Tag(), i.adviseOtherOrder()))
 	case len(i.tags.Candidates) > maxInspected:
-		return nil, Failed(fmt.Sprintf("%d tags fit %s, and Pawl reads the build times of at most %d; narrow it, or %s",
-			len(i.tags.Candidates), i.setting.Text, maxInspected, i.adviseOtherOrder()))
+		return nil, Failed(fmt.Sprintf("%d tags fit %s, and Pawl reads the build times of at most %d; "+
+			"narrow the pattern, or %s", len(i.tags.Candidates), i.setting.Text, maxInspected, i.adviseOtherOrder()))
 	}
 	request := &pawlv1.DigestRequest{
 		SourceId:    i.primary.GetSource().GetId(),
@@ -135,7 +135,7 @@ func (i *image) checkBuildTimes() *Obstacle {
 		return Pending("the build times of its tags have not been read yet")
 	}
 	if current.Built().IsZero() {
-		return Blocked(fmt.Sprintf("%s does not say when it was built, so no build can be told to be newer; %s",
+		return Blocked(fmt.Sprintf("%s does not say when it was built, so Pawl cannot tell which builds are newer; %s",
 			current.Tag(), i.adviseOtherOrder()))
 	}
 	return nil
@@ -151,7 +151,7 @@ func (i *image) WhyNothingNewer() string {
 	}
 	if excluded := i.Excluded(); len(excluded) > 0 {
 		why := slices.Min(slices.Collect(maps.Keys(excluded)))
-		reason += fmt.Sprintf("; passed over: %s, which has %s", slices.Max(excluded[why]), why)
+		reason += fmt.Sprintf("; skipped %s, which has %s", slices.Max(excluded[why]), why)
 	}
 	return reason
 }
@@ -209,7 +209,7 @@ func (i *image) AdviseOnPolicy(settings policy.Settings, hasFluxV1Annotations bo
 	}
 	name := ShortName(i.primary)
 	if hasFluxV1Annotations {
-		return "no policy: Flux v1's annotations do not cover it, and pawl lint says if they are meant to; " +
+		return "no policy: Flux v1's annotations do not cover it, and pawl lint reports any that have no effect; " +
 			"add pawl.dev/image." + name
 	}
 	return fmt.Sprintf("no policy; add the annotation pawl.dev/image.%s, or a rule with images in pawl.yaml", name)

@@ -140,5 +140,5 @@ func (s Spelling) DescribeAffixes() string {
 	if s.suffix == "" {
 		return fmt.Sprintf("a %q is put in front of the pin", s.prefix)
 	}
-	return fmt.Sprintf("the field makes %s of the pin", s.Apply("PIN"))
+	return fmt.Sprintf("the field wraps the pin in other text, as %s", s.Apply("PIN"))
 }

@@ -129,7 +129,7 @@ func (m *Member) reportedHealth() (health pawlv1.Health, reason string) {
 func (m *Member) DescribeStatus() string {
 	switch status := m.Health().GetStatus(); {
 	case status == nil:
-		return "has not reported this release, so it lacks it or its namespace is not watched"
+		return "has not reported this release, so either the release is not there or its namespace is not watched"
 	case status.GetHealth() == pawlv1.Health_HEALTH_MISSING:
 		return "no longer has this release"
 	case m.Running() == "" && slices.Contains(status.GetUnapplied(), m.Field()):

@@ -193,8 +193,8 @@ func (b *builder) placeInWave(m *Member, subject policy.Subject) {
 	}
 	if len(file.Waves) > 0 {
 		unplaced := problem.Error(file.Waves[0].At, fmt.Sprintf(
-			"cluster %s has releases that are in no wave, so nothing of theirs moves; "+
-				"widen a wave's match, or add a last wave with none", m.Cluster))
+			"cluster %s has releases that are in no wave, so they are not updated; "+
+				"widen a wave's match, or add a last wave with no match", m.Cluster))
 		b.report(unplaced)
 		m.Problem = cmp.Or(m.Problem, unplaced)
 	}

@@ -138,7 +138,7 @@ func (p *Pin) WhyUnmanaged() string {
 func (p *Pin) WhyNoDigest() string {
 	if p.Kind.FollowsDigest() && p.Spec.GetDigest() == nil && !p.Spec.GetTakesDigest() {
 		return "there is no digest to move; " +
-			"write one once, behind the tag as TAG@sha256:… or in the chart's field for it"
+			"write the first digest by hand, after the tag as TAG@sha256:… or in the chart's digest field"
 	}
 	return ""
 }
@@ -147,7 +147,8 @@ func (p *Pin) WhyNoDigest() string {
 func (p *Pin) WhyUnsafe() string {
 	for _, other := range p.Affected {
 		if hold := other.WhyHeld(); hold != "" {
-			return fmt.Sprintf("the values of %s change with it, and that is held: %s", other.Primary(), hold)
+			return fmt.Sprintf("the values of %s change with this pin, and that release is held: %s",
+				other.Primary(), hold)
 		}
 	}
 	if reason := cmp.Or(p.Spec.GetUnsafe(), p.WhyNoDigest()); reason != "" {
@@ -155,7 +156,7 @@ func (p *Pin) WhyUnsafe() string {
 	}
 	for _, other := range p.CommitGroup.Pins {
 		if other.IsDirect() != p.IsDirect() && other.IsFree() {
-			return fmt.Sprintf("it moves with %s (%s), and a commit and a direct update cannot be made as one; "+
+			return fmt.Sprintf("it moves with %s (%s), and a commit and a direct update cannot be made together; "+
 				"give them separate groups", other.Name(), other.Where())
 		}
 	}

@@ -145,7 +145,7 @@ func whyUntraceable(m *fleet.Member) string {
 		return ""
 	}
 	return fmt.Sprintf("%s follows %s, so this branch does not show what it has run; "+
-		"observe it, or approve the version", m.Cluster, m.OtherRevision)
+		"observe that cluster, or approve the version", m.Cluster, m.OtherRevision)
 }
 
 // describeLacking is the reason for waiting on the first wave whose members have not had a version.
@@ -176,7 +176,7 @@ func describeLacking(order candidate.Order, lacking []*fleet.Member, version *pa
 func whyStuck(order candidate.Order, lacking []*fleet.Member, version *pawlv1.Pinned) string {
 	for _, m := range lacking {
 		if order.Outranks(m.Pinned(), version) {
-			return fmt.Sprintf(", but %s has gone past it to %s, so it takes an approval or a wider policy",
+			return fmt.Sprintf(", but %s has gone past it to %s, so this version needs an approval or a wider policy",
 				m.Cluster, order.Format(m.Pinned()))
 		}
 		if m.SuspendedAt != nil {

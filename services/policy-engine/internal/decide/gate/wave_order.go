@@ -83,7 +83,7 @@ func UngatedWarnings(pin *fleet.Pin) []*pawlv1.Problem {
 		if isUngated(m) {
 			warnings = append(warnings, problem.Warning(pin.Spec.GetLocation(), fmt.Sprintf(
 				"%s of %s is not gated by waves, as no wave before %s has it; "+
-					"add it to one, or set waves: false in a rule",
+					"add the release to an earlier wave, or set waves: false in a rule",
 				m.Subject, m.QualifiedName(), m.Wave.Name)))
 		}
 	}
@@ -121,8 +121,9 @@ func WhySpansWaves(moving []*fleet.Pin, sizes ...policy.Size) string {
 func adviseOnSplitting(early, late *fleet.Member) string {
 	both := fmt.Sprintf("waves %s (%s) and %s (%s)", early.Wave.Name, early.Cluster, late.Wave.Name, late.Cluster)
 	if early.Pin != late.Pin {
-		return fmt.Sprintf("a group or a line that follows it ties together %s; "+
-			"untie them, or set waves: false in a rule", both)
+		return fmt.Sprintf("the pins at %s and %s share a group or a \"# pawl: follows\" line, "+
+			"so one commit would update %s; give the pins separate groups or lines, or set waves: false in a rule",
+			early.Pin.Where(), late.Pin.Where(), both)
 	}
 	where := "an overlay of its own"
 	switch {

@@ -69,7 +69,7 @@ func (e *Evaluator) ConflictAmong(pin *fleet.Pin, needed []*fleet.Window) *pawlv
 		return fmt.Sprintf("%s has %s (%s)", window.Cluster, window.Name, problem.Where(window.Location))
 	})
 	return problem.Error(pin.Spec.GetLocation(), "this pin needs windows that are never open together: "+
-		text.List(described, 4)+"; make them overlap, or give each a pin of its own")
+		text.List(described, 4)+"; make the windows overlap, or give each release a pin of its own")
 }
 
 // AreEverOpenTogether reports whether some windows have a common opening in sight.

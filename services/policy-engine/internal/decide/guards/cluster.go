@@ -87,7 +87,7 @@ func (c *checker) suggestCluster(pattern policy.Glob, candidates []string) strin
 		return didYouMean(likely)
 	}
 	if len(c.clusters) == 0 {
-		return "the repository has none"
+		return "the repository has no clusters"
 	}
 	return "the clusters are " + text.List(c.clusterNames(), maxListed)
 }
@@ -96,7 +96,7 @@ func (c *checker) suggestCluster(pattern policy.Glob, candidates []string) strin
 func (c *checker) suggestLabel(key string, pattern policy.Glob) string {
 	for _, entry := range c.file.Clusters {
 		if value, has := entry.Labels[key]; has && pattern.Matches(value) && !c.describesAny(entry) {
-			return fmt.Sprintf("line %d gives that label to %q, which matches none; %s",
+			return fmt.Sprintf("line %d gives that label to %q, which matches no cluster; %s",
 				entry.Line, entry.Name, c.suggestCluster(entry.Name, c.clusterNames()))
 		}
 	}
@@ -111,7 +111,7 @@ func (c *checker) suggestLabel(key string, pattern policy.Glob) string {
 	case keys == nil:
 		return "no cluster has labels; give them under clusters"
 	case values == nil:
-		return "none has that key; " + text.Suggest(key, lists.Set(keys))
+		return "no cluster has a label with that key; " + text.Suggest(key, lists.Set(keys))
 	}
 	if likely := likelyCluster(pattern, lists.Set(values)); likely != "" {
 		return didYouMean(likely)

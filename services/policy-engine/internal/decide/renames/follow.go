@@ -144,7 +144,7 @@ func (c comparison) followReleases(scope *pawlv1.Scope) {
 // followRelease holds the copies of a release that is still present, or whatever a release that is gone may have
 // become.
 func (c comparison) followRelease(original *pawlv1.ReleaseRef, isPresent bool) {
-	why := "is gone, and this may be it"
+	why := "is gone, and this may be the same release under a new name"
 	if isPresent {
 		why = "is suspended, and this may be a copy of it"
 	}

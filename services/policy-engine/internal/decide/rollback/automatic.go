@@ -105,7 +105,7 @@ func whyLeftInPlace(m *fleet.Member) string {
 	case repository.PolicyError != nil:
 		return "pawl.yaml has an error"
 	case history.HasLeftCurrent(m):
-		return "it has been left once and brought back, so that is for a person to decide"
+		return "the cluster has left this version before and returned to it, so a person must decide"
 	}
 	return cmp.Or(m.Pin.WhyHeld(), repository.HistoryError)
 }

@@ -101,7 +101,7 @@ func (b *builder) addSelected(
 ) (string, error) {
 	names := lists.Set(lists.Map(selected, func(m *fleet.Member) string { return m.QualifiedName() }))
 	if len(names) > 1 {
-		return "", fmt.Errorf("that may be %s; say which", strings.Join(names, " or "))
+		return "", fmt.Errorf("the name matches several releases; choose %s", strings.Join(names, " or "))
 	}
 	bad, err := b.membersAtBadVersion(selected, request.GetFrom())
 	if err != nil {

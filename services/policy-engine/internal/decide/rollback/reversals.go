@@ -19,7 +19,7 @@ import (
 )
 
 // ForceAdvice ends the refusal of a rollback.
-const ForceAdvice = "; pawl rollback --force goes back all the same"
+const ForceAdvice = "; pawl rollback --force goes back anyway"
 
 // builder collects the reversals of one rollback, and the history that they depend on.
 type builder struct {
@@ -83,7 +83,7 @@ func (b *builder) target(m *fleet.Member) (*pawlv1.Pinned, error) {
 	if good := b.belowQuarantines(m, previous); good != nil {
 		previous = good
 	} else if !b.isForced {
-		return nil, fmt.Errorf("the previous version, %s, is quarantined too, so write a good one by hand%s",
+		return nil, fmt.Errorf("the previous version, %s, is quarantined too, so write a working version by hand%s",
 			kind.Format(previous), ForceAdvice)
 	}
 	// A rollback overrules an accept annotation, which is in git's history. It cannot overrule a rule.
@@ -91,8 +91,8 @@ func (b *builder) target(m *fleet.Member) (*pawlv1.Pinned, error) {
 	isRule := accept.Text != "" && accept.Annotation == ""
 	quarantine := history.NewQuarantine(kind, &pawlv1.Move{From: m.Pinned()}, previous)
 	if isRule && quarantine.Covers(kind, &pawlv1.Pinned{Version: accept.Text}) {
-		return nil, fmt.Errorf("the rule at %s accepts %s, which would bring it back at once; remove that first",
-			accept.Origin, accept.Text)
+		return nil, fmt.Errorf("the rule at %s accepts %s, which would undo the rollback at once; "+
+			"remove accept from that rule first", accept.Origin, accept.Text)
 	}
 	return asPinText(m, previous)
 }
@@ -102,7 +102,7 @@ func asPinText(m *fleet.Member, previous *pawlv1.Pinned) (*pawlv1.Pinned, error)
 	pin := m.Pin
 	name := pin.Kind.Format(previous)
 	if !pin.Kind.IsSingleVersion(previous) {
-		return nil, fmt.Errorf("before that it had %s, which is not one version; write a good one by hand", name)
+		return nil, fmt.Errorf("the previous value, %s, is not an exact version; write a working version by hand", name)
 	}
 	to := m.AsWritten(previous)
 	if pin.Spec.GetDigest() == nil {

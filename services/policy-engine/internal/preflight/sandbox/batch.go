@@ -49,7 +49,7 @@ func (b *Batch) Run(ctx context.Context, c *pawlv1.PreflightCase) (*pawlv1.Verdi
 		if len(reasons) < maxOverruns {
 			continue
 		}
-		reason := reasons[0] + ", for other releases at least"
+		reason := reasons[0] + " (seen with other releases, so not tried again)"
 		if !canSkip(stage) {
 			return overrunVerdict(reason), nil
 		}
@@ -86,7 +86,7 @@ func (b *Batch) attempt(ctx context.Context, req request) (*pawlv1.Verdict, erro
 	if b.worker == nil {
 		worker, err := startProcess()
 		if err != nil {
-			return nil, fmt.Errorf("starting a process to render in: %w", err)
+			return nil, fmt.Errorf("starting a render process: %w", err)
 		}
 		b.worker = worker
 	}
@@ -108,7 +108,7 @@ func (r *request) skipStage(stage preflight.Stage, reason string) {
 		r.Current = Archive{}
 		r.WhyNoCurrentChart = reason
 	} else {
-		r.WhyNoProbes = "with some of them changed, the chart " + reason
+		r.WhyNoProbes = "with some values changed, the chart " + reason
 	}
 }
 

@@ -109,7 +109,7 @@ func (p *process) run(ctx context.Context, req request) (*pawlv1.Verdict, error)
 		return nil, &overrun
 	}
 	// The machine may be busy, or the kernel may have killed the worker to free memory. Neither is the chart's fault.
-	return nil, fmt.Errorf("the process that renders was silent for %s, or was ended (%s)",
+	return nil, fmt.Errorf("the render process was silent for %s, or was ended (%s)",
 		req.Limits.silenceTimeout(), p.command.ProcessState)
 }
 

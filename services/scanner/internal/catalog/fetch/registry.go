@@ -108,7 +108,7 @@ func (r *registryClient) readAllTags(ctx context.Context) ([]string, error) {
 	page := r.base.Path + "/tags/list?n=" + pageSize
 	for page != "" {
 		if visited[page] {
-			return nil, errors.New("the registry's pages of tags go round in a circle")
+			return nil, errors.New("the registry's pages of tags form a loop")
 		}
 		visited[page] = true
 		pageTags, nextPage, err := r.readTagPage(ctx, page)

@@ -78,7 +78,7 @@ func (b *fleetBuilder) artifact(cluster *Cluster, id ID, dir string) Artifact {
 // gitArtifact decides whether a GitRepository that pawl.yaml does not declare is this repository, of which view has
 // the files, and whether it follows the branch being read.
 func (b *fleetBuilder) gitArtifact(cluster *Cluster, id ID, view *origin.View, dir string) Artifact {
-	const hint = "; if it is this one, say so under sources in pawl.yaml"
+	const hint = "; if it is this repository, say so under sources in pawl.yaml"
 	_, _, err := view.Resolve(dir)
 	hasDir := err == nil && dir != "."
 	repository := cluster.Find(id)
@@ -110,14 +110,15 @@ func (b *fleetBuilder) gitArtifact(cluster *Cluster, id ID, view *origin.View, d
 		const why = "is another revision of this repository, which is not followed from here"
 		return Artifact{whyUnread: why, Revision: revision}
 	case branch == "":
-		const caveat = "is fixed to a tag or a commit, so updates reach the cluster only when that moves"
+		const caveat = "is fixed to a tag or a commit, so updates reach the cluster only when that ref is changed"
 		return Artifact{View: view, caveat: caveat, Revision: revision}
 	case b.Branch != "" && !isThisBranch:
 		caveat := fmt.Sprintf("follows %s, so updates on %s reach the cluster only when they are merged",
 			revision, b.Branch)
 		return Artifact{View: view, caveat: caveat, Revision: revision}
 	case !isThisRepository:
-		const caveat = "is taken for this repository, as its path exists here; confirm that under sources in pawl.yaml"
+		const caveat = "is assumed to be this repository, as its path exists here; " +
+			"confirm that under sources in pawl.yaml"
 		return Artifact{View: view, caveat: caveat}
 	case b.Branch == "":
 		return Artifact{View: view, assumedBranch: branch}

@@ -105,7 +105,7 @@ func (l *Live) input(id ID, use pawlv1.KeyUse) (*Input, pawlv1.Presence) {
 	input := &Input{
 		Object:     placeholder,
 		Data:       map[string]*yamltree.Node{},
-		WhyUnknown: "read from the cluster only once something there uses it in this way",
+		WhyUnknown: "read from the cluster only once an object in the cluster refers to it in this way",
 		IsSecret:   reported.GetSecret(),
 		IsLive:     true,
 		IsAbsent:   reported.GetPresence() == pawlv1.Presence_PRESENCE_ABSENT,
@@ -151,7 +151,7 @@ func (f *Fleet) addLiveObject(cluster *Cluster, live *Live, reported *pawlv1.Liv
 	u := live.newUnit(cluster, id)
 	documents := live.view.Lookup(u.at.GetFile()).Manifest().Documents
 	if len(documents) != 1 || IDOf(documents[0]) != id {
-		const message = "passed over: the cluster has reported a manifest that cannot be read"
+		const message = "skipped: the cluster has reported a manifest that cannot be read"
 		f.Problems = append(f.Problems, problem.Warning(u.at, message))
 		return
 	}

@@ -85,7 +85,7 @@ func firstLeafWith(n *yamltree.Node, substring string) *yamltree.Node {
 	return nil
 }
 
-var errInvalidYAML = errors.New("their values make it invalid YAML")
+var errInvalidYAML = errors.New("their values make the object invalid YAML")
 
 // expandObject does what Flux does: it replaces text in the object's YAML, and parses the result.
 func (s *substitution) expandObject(object *yamltree.Node) (*yamltree.Node, error) {
@@ -149,7 +149,7 @@ func tracedValue(v variable) string { return v.traced }
 var (
 	// notSetMessage captures the variable's name in envsubst's error.
 	notSetMessage = regexp.MustCompile(`not set.*"(\w+)"`)
-	errTooLong    = fmt.Errorf("they expand it beyond the limit of %d MiB", git.MaxFileSize>>20)
+	errTooLong    = fmt.Errorf("they expand the object beyond the limit of %d MiB", git.MaxFileSize>>20)
 )
 
 // expand substitutes the variables in a template. envsubst stops at the first variable that is needed but not set, so

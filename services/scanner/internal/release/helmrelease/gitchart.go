@@ -13,7 +13,7 @@ import (
 	"github.com/pawl-dev/pawl/services/scanner/internal/release/fluxv1"
 )
 
-var errUnknownLocation = errors.New("a Secret or an unknown variable says where it is")
+var errUnknownLocation = errors.New("its location comes from a Secret or an unknown variable")
 
 // setChartInSource describes a chart that is a folder of a GitRepository, a Bucket or an ExternalArtifact.
 func (s Resolver) setChartInSource(r *release.Release, id flux.ID, dir string) {

@@ -35,7 +35,7 @@ func (s Resolver) Resolve() []*release.Release {
 				continue
 			}
 			if o.ID.Kind != flux.HelmRelease {
-				message := fmt.Sprintf("passed over: %s is not one of Flux's APIs", o.Text("apiVersion"))
+				message := fmt.Sprintf("skipped: %s is not one of Flux's APIs", o.Text("apiVersion"))
 				s.Report.Add(problem.Warning(o.At(), message))
 				continue
 			}

@@ -104,7 +104,7 @@ func (m *merger) read(ref reference) {
 			"is never fetched, so its values are unknown; keep them in a ConfigMap and use configMapKeyRef")
 	case flux.IsUnknown(ref.node):
 		m.result.HasUnknownValues = true
-		m.warn(ref.node, "a Secret or an unknown variable says where these values are")
+		m.warn(ref.node, "the location of these values comes from a Secret or an unknown variable")
 	case ref.chartFile != "":
 		m.readChartFile(ref)
 	case !hasInputKind || ref.id.Name == "":

@@ -90,7 +90,7 @@ func (m *merger) setTargetPath(ref reference, content *yamltree.Node, isSecret b
 	}
 	m.merged = mergeTrees(m.merged, m.inline)
 	if setValue(m.merged, ref.targetPath, content.Value, syntax) != nil {
-		return errors.New("something on the way there is set already, and is not a map or a list as the path needs")
+		return errors.New("a parent key is set already, and is not a map or a list as the path needs")
 	}
 
 	// The keys of the path are written in the release, so they are public.
