@@ -3,7 +3,7 @@
 # How to run Pawl:
 #   services  the four services, on a NATS cluster
 #   single    everything in one pod, with a persistent volume
-#   agent     only observe this cluster, and report to an installation elsewhere (the hub)
+#   agent     only observe this cluster, and report to the main installation, which runs elsewhere
 mode: services
 
 # The prefix of every object's name. The default is the Helm release's name.
@@ -101,11 +101,11 @@ single:
   service: {type: ClusterIP, annotations: {}}
 
 agent:
-  # This cluster's name in the hub's config.clusters.
+  # This cluster's name in the main installation's config.clusters.
   cluster: ""
-  # The URL of the hub's NATS, such as tls://nats.pawl.example:4222.
+  # The URL of the main installation's NATS, such as tls://nats.pawl.example:4222.
   url: ""
-  # The name of a Secret with the keys password and ca.crt, for the hub's NATS.
+  # The name of a Secret with the keys password and ca.crt, for the main installation's NATS.
   secret: ""
   # The namespaces to watch. The default is all namespaces.
   namespaces: []

@@ -441,7 +441,7 @@ type Commit struct {
 	Subject string                 `protobuf:"bytes,2,opt,name=subject,proto3" json:"subject,omitempty"`
 	Time    *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=time,proto3" json:"time,omitempty"`
 	Kind    PinKind                `protobuf:"varint,4,opt,name=kind,proto3,enum=pawl.v1.PinKind" json:"kind,omitempty"`
-	// The name of the group, or else the names of the charts and images, joined by ", ".
+	// The name of the group, or else the names of the charts, or else those of the images, joined by ", ".
 	Name string `protobuf:"bytes,5,opt,name=name,proto3" json:"name,omitempty"`
 	// The versions that were replaced.
 	From []string `protobuf:"bytes,6,rep,name=from,proto3" json:"from,omitempty"`

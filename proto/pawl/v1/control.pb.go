@@ -503,8 +503,8 @@ type Controls struct {
 	CheckedRepositories []string `protobuf:"bytes,3,rep,name=checked_repositories,json=checkedRepositories,proto3" json:"checked_repositories,omitempty"`
 	// How many suspensions people have made. The installation's claim in git has this number too.
 	SuspensionsMade uint64 `protobuf:"varint,4,opt,name=suspensions_made,json=suspensionsMade,proto3" json:"suspensions_made,omitempty"`
-	// By repository id, the evidence of other writers that has already caused a suspension. New evidence causes
-	// another.
+	// By repository id, the evidence of other writers that Pawl has already dealt with. Evidence of a further writer
+	// suspends the repository again.
 	NoticedWriters map[string]string `protobuf:"bytes,5,rep,name=noticed_writers,json=noticedWriters,proto3" json:"noticed_writers,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields  protoimpl.UnknownFields
 	sizeCache      protoimpl.SizeCache

@@ -658,7 +658,8 @@ type ReleaseRef struct {
 	// The release key, as in Release. Empty for a workload. This field and the wave are set only in decisions.
 	Lineage string `protobuf:"bytes,13,opt,name=lineage,proto3" json:"lineage,omitempty"`
 	Wave    string `protobuf:"bytes,14,opt,name=wave,proto3" json:"wave,omitempty"`
-	// The release's chart version differs from the pin's text, as when a "v" is put in front of a variable.
+	// The release's chart version may differ from the pin's text, because a "v" is put in front of a variable or the
+	// version is on a line that follows the pin.
 	Respelled     bool `protobuf:"varint,15,opt,name=respelled,proto3" json:"respelled,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

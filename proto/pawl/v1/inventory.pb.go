@@ -1625,7 +1625,7 @@ type Pin struct {
 	Adoption *Adoption `protobuf:"bytes,14,opt,name=adoption,proto3" json:"adoption,omitempty"`
 	// The pins of other releases whose values change with this one.
 	AffectedPins []string `protobuf:"bytes,15,rep,name=affected_pins,json=affectedPins,proto3" json:"affected_pins,omitempty"`
-	// The placeholders for the pin's version and digest in a MovingValue.
+	// The tokens that stand for the pin's version and digest in a MovingValue.
 	Token       string `protobuf:"bytes,16,opt,name=token,proto3" json:"token,omitempty"`
 	DigestToken string `protobuf:"bytes,17,opt,name=digest_token,json=digestToken,proto3" json:"digest_token,omitempty"`
 	// The pin's tag is at the end of a whole image reference, so a digest can be appended.

@@ -152,7 +152,7 @@ type Threads struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The channel that was configured when the threads were started.
 	Channel string `protobuf:"bytes,1,opt,name=channel,proto3" json:"channel,omitempty"`
-	// Ordered by their latest message, oldest first.
+	// Ordered by their time, oldest first.
 	Threads       []*Thread `protobuf:"bytes,2,rep,name=threads,proto3" json:"threads,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -209,7 +209,7 @@ type Thread struct {
 	Ts string `protobuf:"bytes,1,opt,name=ts,proto3" json:"ts,omitempty"`
 	// Each rollout is a hash of a repository, a name and a version.
 	Rollouts []string `protobuf:"bytes,2,rep,name=rollouts,proto3" json:"rollouts,omitempty"`
-	// When the thread got its latest message.
+	// When a wave was last announced in the thread. Replies about failures and rollbacks do not count.
 	Time          *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=time,proto3" json:"time,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

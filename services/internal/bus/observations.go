@@ -15,7 +15,7 @@ import (
 )
 
 // An agent is a scanner that runs inside a cluster, and reports observations to the scanner of a central installation,
-// the hub. It uses plain NATS requests and no JetStream, so it needs permissions for only two subjects.
+// the main installation. It uses plain NATS requests and no JetStream, so it needs permissions for only two subjects.
 const (
 	observationSubjectPrefix = "pawl.observations."
 	inboxSubjectPrefix       = "pawl.inbox."
@@ -33,8 +33,8 @@ func EncodeObservation(observation *pawlv1.Observation) (digest string, data []b
 	return fmt.Sprintf("%x", sha256.Sum256(data)), data, err
 }
 
-// ReportObservation sends the digest of an observation to the hub, and then the observation itself if the hub lacks it.
-// It returns the time after which the hub expects the next report.
+// ReportObservation sends the digest of an observation to the main installation, and then the observation itself if the
+// main installation lacks it. It returns the time after which the main installation expects the next report.
 func ReportObservation(
 	ctx context.Context, conn *nats.Conn, cluster string, observation *pawlv1.Observation,
 ) (time.Duration, error) {
@@ -54,7 +54,7 @@ func ReportObservation(
 			return 0, err
 		}
 		if receipt.GetResend() {
-			return 0, errors.New("the hub has lost the start of the observation")
+			return 0, errors.New("the main installation has lost the start of the observation")
 		}
 	}
 	return receipt.GetHeartbeat().AsDuration(), nil
@@ -71,8 +71,8 @@ func sendPart(
 	defer cancel()
 	reply, err := conn.RequestWithContext(ctx, observationSubjectPrefix+cluster, data)
 	if errors.Is(err, nats.ErrNoResponders) {
-		return nil, fmt.Errorf("no scanner listens for cluster %s; the hub's configuration needs it, with agent: true",
-			cluster)
+		return nil, fmt.Errorf("no scanner listens for cluster %s; "+
+			"the main installation's configuration needs it, with agent: true", cluster)
 	}
 	if err != nil {
 		return nil, errors.Join(err, conn.LastError())
@@ -101,7 +101,8 @@ func (b *Bus) ServeReports(ctx context.Context, cluster string, handle ReportHan
 		if err != nil {
 			return err
 		}
-		// The reply is published with the hub's permissions, so an agent must not direct it to any other subject.
+		// The reply is published with the main installation's permissions, so an agent must not direct it to any other
+		// subject.
 		if !strings.HasPrefix(request.Reply, AgentInbox(cluster)+".") {
 			continue
 		}

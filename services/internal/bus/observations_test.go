@@ -12,7 +12,7 @@ import (
 )
 
 func TestALargeObservationIsSentOnceAndInParts(t *testing.T) {
-	hub, err := startServer(t)()
+	installation, err := startServer(t)()
 	must(t, err)
 	received := make(chan *pawlv1.Observation, 10)
 	knownDigest := ""
@@ -23,14 +23,14 @@ func TestALargeObservationIsSentOnceAndInParts(t *testing.T) {
 		}
 		return &pawlv1.ObservationReceipt{Resend: digest != knownDigest}
 	}
-	go func() { _ = hub.ServeReports(t.Context(), "prod", handle) }()
+	go func() { _ = installation.ServeReports(t.Context(), "prod", handle) }()
 
-	server := hub.js.Conn().Opts.InProcessServer
+	server := installation.js.Conn().Opts.InProcessServer
 	agent, err := nats.Connect("", nats.InProcessServer(server), nats.CustomInboxPrefix(AgentInbox("prod")))
 	must(t, err)
 	defer agent.Close()
 	large := &pawlv1.Observation{Error: strings.Repeat("0123456789", 300_000)}
-	// The first reports may be sent before the hub listens.
+	// The first reports may be sent before the main installation listens.
 	poll := time.Tick(5 * time.Millisecond)
 	for len(received) == 0 {
 		_, err := ReportObservation(t.Context(), agent, "prod", large)
@@ -40,7 +40,8 @@ func TestALargeObservationIsSentOnceAndInParts(t *testing.T) {
 		<-poll
 	}
 
-	// The hub replies with permissions that the agent lacks, so it must reply only to that cluster's inbox.
+	// The main installation replies with permissions that the agent lacks, so it must reply only to that cluster's
+	// inbox.
 	elsewhere, err := agent.SubscribeSync("elsewhere")
 	must(t, err)
 	must(t, agent.PublishRequest(observationSubjectPrefix+"prod", "elsewhere", nil))

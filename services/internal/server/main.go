@@ -21,8 +21,8 @@ const (
 	exitUsage   = 2
 )
 
-// Agent runs the scanner inside a cluster, where it only observes that cluster and reports to a hub. Its Env has no
-// Bus and no Listeners. It returns once ctx ends.
+// Agent runs the scanner inside a cluster, where it only observes that cluster and reports to the main installation.
+// Its Env has no Bus and no Listeners. It returns once ctx ends.
 type Agent func(ctx context.Context, env Env, cluster config.Cluster, conn *nats.Conn)
 
 // commandLine holds the flags of a service's binary.
@@ -93,7 +93,7 @@ func (c *commandLine) addScannerFlags(flags *pflag.FlagSet) {
 	flags.BoolVar(&c.allowCrossNamespace, "allow-cross-namespace", false,
 		"let Helm Operator's valuesFrom read other namespaces")
 	flags.StringVar(&c.cluster.Name, "cluster", "",
-		"only observe the cluster of this `name`, and report to a hub over the bus")
+		"only observe the cluster of this `name`, and report to the main installation over the bus")
 	flags.StringVar(&c.cluster.Kubeconfig, "kubeconfig", "",
 		"with --cluster, a kubeconfig `file` instead of the pod's service account")
 	flags.StringVar(&c.cluster.Context, "context", "", "with --cluster, a kubeconfig context's `name`")
@@ -115,7 +115,7 @@ func (c *commandLine) parse(flags *pflag.FlagSet, arguments []string) error {
 	}
 	if !c.cluster.InCluster || c.cluster.Namespaces != nil {
 		return errors.New("--kubeconfig, --context and --namespace go with --cluster; " +
-			"a hub's clusters go in the --config file")
+			"the main installation's clusters go in the --config file")
 	}
 	return nil
 }

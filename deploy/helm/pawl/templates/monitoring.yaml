@@ -41,7 +41,7 @@ metadata:
 spec:
   {{- $alerts := .Files.Get "monitoring/alerts.yaml" | required "the chart lacks monitoring/alerts.yaml" }}
   {{- if eq .Values.mode "agent" }}
-  {{- /* An agent gets only PawlBusUnreachable. The other alerts use metrics that only the hub has. */}}
+  {{- /* An agent gets only PawlBusUnreachable. The other alerts use metrics that only the main installation has. */}}
   groups:
     - name: pawl
       rules:

@@ -18,42 +18,42 @@ const maxEventSize = 512 << 10
 
 // announceCommits publishes the commits of a round. The event's id depends only on the repository and the round, so
 // the bus drops a repeated announcement.
-func (j *job) announceCommits(ctx context.Context, roundID string, commits []*pawlv1.Commit) error {
-	return j.publish(ctx, j.round.GetRepository(), &pawlv1.Event{
-		Id:       text.HashID(j.round.GetRepository().GetId(), roundID),
+func (w *writeAttempt) announceCommits(ctx context.Context, roundID string, commits []*pawlv1.Commit) error {
+	return w.publish(ctx, w.round.GetRepository(), &pawlv1.Event{
+		Id:       text.HashID(w.round.GetRepository().GetId(), roundID),
 		Kind:     pawlv1.EventKind_EVENT_KIND_COMMITTED,
 		RoundId:  roundID,
 		Commits:  commits,
-		Unpushed: j.leavesCommitsUnpushed(),
+		Unpushed: w.leavesCommitsUnpushed(),
 	})
 }
 
 // announceFailure publishes a failed outcome with the commits that were intended. Without such commits, the event lists
 // the releases that the change would have affected.
-func (j *job) announceFailure(
+func (w *writeAttempt) announceFailure(
 	ctx context.Context, outcome *pawlv1.Outcome, change *pawlv1.Change, intended []*pawlv1.Commit,
 ) error {
-	repository := j.round.GetRepository()
+	repository := w.round.GetRepository()
 	// A whole series of failures shares one id, and so is announced once, unless the updates change.
-	idParts := []string{j.bus.StoreID, repository.GetId(), outcome.GetFailingSince().AsTime().String()}
+	idParts := []string{w.bus.StoreID, repository.GetId(), outcome.GetFailingSince().AsTime().String()}
 	for _, update := range change.GetUpdates() {
 		idParts = append(idParts, update.GetPinId(), update.GetTo())
 	}
 	event := &pawlv1.Event{
 		Id:      text.HashID(idParts...),
 		Kind:    pawlv1.EventKind_EVENT_KIND_WRITE_FAILED,
-		RoundId: j.round.GetId(),
+		RoundId: w.round.GetId(),
 		Commits: intended,
 		Reason:  outcome.GetReason(),
 	}
 	if len(intended) == 0 {
-		fleet, err := j.loadFleet(ctx, repository)
+		fleet, err := w.loadFleet(ctx, repository)
 		if err != nil {
 			return err
 		}
 		event.Reaches = fleet.ReleasesOfMoves(lists.Map(change.GetUpdates(), moveOfUpdate))
 	}
-	return j.publish(ctx, repository, event)
+	return w.publish(ctx, repository, event)
 }
 
 // publish publishes an event about a repository. If its commits do not fit in one message, it publishes several events,

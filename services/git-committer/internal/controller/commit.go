@@ -29,10 +29,10 @@ const (
 
 // commitWithRetries writes a change to git. It tries again at once after a lost race, and after a short wait after a
 // transient error.
-func (j *job) commitWithRetries(ctx context.Context, change *pawlv1.Change) (writeResult, error) {
+func (w *writeAttempt) commitWithRetries(ctx context.Context, change *pawlv1.Change) (writeResult, error) {
 	ctx, cancel := context.WithTimeout(ctx, gitTimeout)
 	defer cancel()
-	branch, err := j.openBranch(ctx, j.round.GetRepository().GetId())
+	branch, err := w.openBranch(ctx, w.round.GetRepository().GetId())
 	if err != nil {
 		return failedWrite(), err
 	}
@@ -40,7 +40,7 @@ func (j *job) commitWithRetries(ctx context.Context, change *pawlv1.Change) (wri
 
 	var lostRaces, transientErrors int
 	for {
-		written, err := j.commitOnTip(ctx, branch, change)
+		written, err := w.commitOnTip(ctx, branch, change)
 		if errors.Is(err, git.ErrMoved) {
 			lostRaces++
 			if lostRaces == maxLostRaces {
@@ -56,7 +56,7 @@ func (j *job) commitWithRetries(ctx context.Context, change *pawlv1.Change) (wri
 			return written, err
 		}
 		delay := retry.BackOff(transientErrors, firstRetryDelay, maxRetryDelay)
-		if waitErr := retry.Wait(ctx, j.clock, delay); waitErr != nil {
+		if waitErr := retry.Wait(ctx, w.clock, delay); waitErr != nil {
 			return written, err
 		}
 	}
@@ -70,45 +70,46 @@ func isTransient(err error) bool {
 func failedWrite() writeResult { return writeResult{result: pawlv1.Result_RESULT_FAILED} }
 
 // commitOnTip fetches the tip, checks the whole change against it, and writes the change on that tip or not at all.
-func (j *job) commitOnTip(ctx context.Context, branch git.Branch, change *pawlv1.Change) (writeResult, error) {
+func (w *writeAttempt) commitOnTip(ctx context.Context, branch git.Branch, change *pawlv1.Change) (writeResult, error) {
 	tip, err := branch.Tip(ctx)
 	if err != nil {
 		return failedWrite(), err
 	}
-	landedByRound, err := j.recoverPush(ctx, branch, tip)
-	landed := landedByRound[j.round.GetId()]
+	landedByRound, err := w.recoverPush(ctx, branch, tip)
+	landed := landedByRound[w.round.GetId()]
 	if err != nil || landed != nil {
-		return writeResult{result: j.recoveredResult(), commits: landed}, err
+		return writeResult{result: w.recoveredResult(), commits: landed}, err
 	}
-	drafts, err := j.checkAndDraft(ctx, branch, tip, change)
+	drafts, err := w.checkAndDraft(ctx, branch, tip, change)
 	if err != nil {
 		return failedWrite(), err
 	}
-	j.preconditionsHeld = true
+	w.preconditionsHeld = true
 	if len(drafts) == 0 { // the change has only direct updates
 		return writeResult{result: pawlv1.Result_RESULT_PATCHED}, nil
 	}
-	return j.push(ctx, branch, tip, drafts)
+	return w.push(ctx, branch, tip, drafts)
 }
 
 // checkAndDraft checks all of the change's preconditions, and returns its commits for tip.
-func (j *job) checkAndDraft(
+func (w *writeAttempt) checkAndDraft(
 	ctx context.Context, branch git.Branch, tip git.Tree, change *pawlv1.Change,
 ) ([]git.Draft, error) {
 	claims, err := branch.Claims(ctx)
 	if err != nil {
 		return nil, err
 	}
-	if err := j.checker.CheckClaims(j.round, claims); err != nil {
+	if err := w.checker.CheckClaims(w.round, claims); err != nil {
 		return nil, err
 	}
-	drafter := edit.Drafter{Template: j.template, Round: j.round.GetId(), Store: j.storeMark, Time: j.clock.Now()}
+	drafter := edit.Drafter{Template: w.template, Round: w.round.GetId(), Store: w.storeMark, Time: w.clock.Now()}
+	// Commits checks the preconditions on files before it edits any.
 	drafts, err := drafter.Commits(tip, change)
 	if err != nil {
 		return nil, err
 	}
-	controlsErr := j.checker.CheckControls(ctx, j.round, j.round.GetVoidAfter().AsTime())
-	clustersErr := j.checker.CheckClusters(ctx, change.GetPreconditions())
+	controlsErr := w.checker.CheckControlsAndExpiry(ctx, w.round, w.round.GetVoidAfter().AsTime())
+	clustersErr := w.checker.CheckClusters(ctx, change.GetPreconditions())
 	if err := errors.Join(controlsErr, clustersErr); err != nil {
 		return nil, err
 	}
@@ -117,16 +118,18 @@ func (j *job) checkAndDraft(
 
 // push writes the drafts on top of tip and announces them. A pending push is on the bus from before the write until
 // after the announcement.
-func (j *job) push(ctx context.Context, branch git.Branch, tip git.Tree, drafts []git.Draft) (writeResult, error) {
-	fleet, err := j.loadFleet(ctx, j.round.GetRepository())
+func (w *writeAttempt) push(
+	ctx context.Context, branch git.Branch, tip git.Tree, drafts []git.Draft,
+) (writeResult, error) {
+	fleet, err := w.loadFleet(ctx, w.round.GetRepository())
 	if err != nil {
 		return failedWrite(), err
 	}
-	if err := j.pendingPush.record(ctx, tip.Revision(), j.round.GetId()); err != nil {
+	if err := w.pendingPush.record(ctx, tip.Revision(), w.round.GetId()); err != nil {
 		return failedWrite(), err
 	}
 
-	pushCtx, span := j.telemetry.Start(ctx, "push", attribute.Int("commits", len(drafts)))
+	pushCtx, span := w.telemetry.Start(ctx, "push", attribute.Int("commits", len(drafts)))
 	result, commits, err := branch.Write(pushCtx, drafts)
 	span.Finish(err)
 	if err != nil {
@@ -134,29 +137,29 @@ func (j *job) push(ctx context.Context, branch git.Branch, tip git.Tree, drafts 
 			return git.Commit{Message: draft.Message, Time: draft.Time}
 		})
 		failed := failedWrite()
-		failed.commits = describeByRound(fleet, intended)[j.round.GetId()]
+		failed.commits = describeByRound(fleet, intended)[w.round.GetId()]
 		return failed, err
 	}
 
-	written := writeResult{result: result, commits: describeByRound(fleet, commits)[j.round.GetId()]}
+	written := writeResult{result: result, commits: describeByRound(fleet, commits)[w.round.GetId()]}
 	if result != pawlv1.Result_RESULT_EDITED {
-		if err := j.announceCommits(ctx, j.round.GetId(), written.commits); err != nil {
+		if err := w.announceCommits(ctx, w.round.GetId(), written.commits); err != nil {
 			return written, err
 		}
 	}
-	return written, j.pendingPush.clear(ctx)
+	return written, w.pendingPush.clear(ctx)
 }
 
 // recoveredResult is the result of a write that an earlier attempt turns out to have made.
-func (j *job) recoveredResult() pawlv1.Result {
-	if j.leavesCommitsUnpushed() {
+func (w *writeAttempt) recoveredResult() pawlv1.Result {
+	if w.leavesCommitsUnpushed() {
 		return pawlv1.Result_RESULT_COMMITTED
 	}
 	return pawlv1.Result_RESULT_PUSHED
 }
 
 // leavesCommitsUnpushed reports whether the repository is a local checkout in which Pawl commits without pushing.
-func (j *job) leavesCommitsUnpushed() bool {
-	isCheckout := j.targets[j.round.GetRepository().GetId()].Directory != ""
-	return isCheckout && !j.pushesCheckouts
+func (w *writeAttempt) leavesCommitsUnpushed() bool {
+	isCheckout := w.targets[w.round.GetRepository().GetId()].Directory != ""
+	return isCheckout && !w.pushesCheckouts
 }

@@ -81,8 +81,8 @@ func New(
 	return c
 }
 
-// job is the state of one attempt to write a repository's latest round.
-type job struct {
+// writeAttempt is the state of one attempt to write a repository's latest round.
+type writeAttempt struct {
 	*Controller
 	repositoryID string
 	round        *pawlv1.Round
@@ -118,19 +118,19 @@ func (c *Controller) reconcileChange(ctx context.Context, repositoryID string) e
 	if err := c.recoverPendingPatches(ctx, repositoryID); err != nil {
 		return err
 	}
-	j := &job{Controller: c, repositoryID: repositoryID, round: round, pendingPush: pending}
+	w := &writeAttempt{Controller: c, repositoryID: repositoryID, round: round, pendingPush: pending}
 
 	needsOutcome := round.GetChangeBlob() != "" && previous.GetRound().GetId() != round.GetId()
-	backingOff := j.isBackingOff(previous)
+	backingOff := w.isBackingOff(previous)
 	// A write recovers the pending push itself.
 	willWrite := needsOutcome && !backingOff
 	if !willWrite && pending.mayHaveLandedAt(round.GetRevision()) {
-		if err := j.recoverPushWithoutWriting(ctx); err != nil {
+		if err := w.recoverPushWithoutWriting(ctx); err != nil {
 			return err
 		}
 	}
 	if !needsOutcome {
-		return j.enqueuePullRequests(ctx)
+		return w.enqueuePullRequests(ctx)
 	}
 
 	// The scanner learns of a push from its outcome, and then reads the branch again. A round from before that scan
@@ -146,7 +146,7 @@ func (c *Controller) reconcileChange(ctx context.Context, repositoryID string) e
 		outcome = proto.CloneOf(previous)
 		outcome.Round = round
 	} else {
-		outcome, err = j.attemptChange(ctx, previous)
+		outcome, err = w.attemptChange(ctx, previous)
 		if err != nil {
 			return err
 		}
@@ -154,24 +154,24 @@ func (c *Controller) reconcileChange(ctx context.Context, repositoryID string) e
 	if _, err := bus.Outcomes.Swap(ctx, c.bus, repositoryID, outcome, outcomeRevision); err != nil {
 		return err
 	}
-	return j.enqueuePullRequests(ctx)
+	return w.enqueuePullRequests(ctx)
 }
 
 // isBackingOff reports whether the previous failure still stands as the answer to this round. The back-off ends early
 // if the change differs or a person has asked for a scan.
-func (j *job) isBackingOff(previous *pawlv1.Outcome) bool {
-	isBeforeRetry := j.clock.Now().Before(previous.GetRetryAt().AsTime())
-	isForced := j.round.GetForced() > previous.GetRound().GetForced()
-	isSameChange := j.round.GetChangeBlob() == previous.GetRound().GetChangeBlob()
+func (w *writeAttempt) isBackingOff(previous *pawlv1.Outcome) bool {
+	isBeforeRetry := w.clock.Now().Before(previous.GetRetryAt().AsTime())
+	isForced := w.round.GetForced() > previous.GetRound().GetForced()
+	isSameChange := w.round.GetChangeBlob() == previous.GetRound().GetChangeBlob()
 	return isBeforeRetry && isSameChange && !isForced
 }
 
 // enqueuePullRequests queues the round's proposals, which must wait until the round's change has an outcome.
-func (j *job) enqueuePullRequests(ctx context.Context) error {
-	if j.round.GetProposalsBlob() == "" {
+func (w *writeAttempt) enqueuePullRequests(ctx context.Context) error {
+	if w.round.GetProposalsBlob() == "" {
 		return nil
 	}
-	return j.bus.Enqueue(ctx, bus.ReconcilePullRequests, j.round.GetRepository().GetId())
+	return w.bus.Enqueue(ctx, bus.ReconcilePullRequests, w.round.GetRepository().GetId())
 }
 
 // openBranch opens a repository for writing. Its own errors are transient rather than refusals, because the replica
@@ -182,7 +182,7 @@ func (c *Controller) openBranch(ctx context.Context, repositoryID string) (git.B
 	case !isConfigured:
 		return nil, errors.New("the repository is not in git-committer's configuration")
 	case c.dryRun:
-		return nil, errors.New("git-committer is configured with dryRun")
+		return nil, errors.New("git-committer is running as a dry run")
 	}
 	return c.opener.Branch(ctx, target)
 }

@@ -167,7 +167,7 @@ func TestAStalePreconditionWritesNothing(t *testing.T) {
 			invalidate: func(f *fixture) {
 				ct.Put(f.t, f.bus, bus.Controls, bus.ControlsKey, &pawlv1.Controls{Revision: 1})
 			},
-			wantReason: "a suspension or an approval has changed",
+			wantReason: "a suspension, an approval or a rollback has changed",
 		},
 		{
 			name:       "the change has expired",

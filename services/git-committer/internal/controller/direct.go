@@ -38,18 +38,18 @@ func directBatches(updates []*pawlv1.Update) []directBatch {
 
 // applyDirectUpdates patches and announces each batch, and returns descriptions of the batches that it patched.
 // A batch that fails does not stop the others.
-func (j *job) applyDirectUpdates(ctx context.Context, updates []*pawlv1.Update) ([]*pawlv1.Commit, error) {
-	if err := j.addPendingPatches(ctx, j.round); err != nil {
+func (w *writeAttempt) applyDirectUpdates(ctx context.Context, updates []*pawlv1.Update) ([]*pawlv1.Commit, error) {
+	if err := w.addPendingPatches(ctx, w.round); err != nil {
 		return nil, err
 	}
 	var patched []*pawlv1.Commit
 	var failures error
 	for _, batch := range directBatches(updates) {
-		if err := j.applyBatch(ctx, batch); err != nil {
+		if err := w.applyBatch(ctx, batch); err != nil {
 			failures = errors.Join(failures, fmt.Errorf("cluster %s: %w", batch.clusterName(), err))
 			continue
 		}
-		description, err := j.announceBatch(ctx, j.round, batch)
+		description, err := w.announceBatch(ctx, w.round, batch)
 		patched = append(patched, description)
 		if err != nil {
 			return patched, err
@@ -59,18 +59,18 @@ func (j *job) applyDirectUpdates(ctx context.Context, updates []*pawlv1.Update) 
 		// The API server may have carried out a request that failed, so the round stays pending for the next job.
 		return patched, failures
 	}
-	return patched, j.removePendingPatches(ctx, j.round)
+	return patched, w.removePendingPatches(ctx, w.round)
 }
 
-func (j *job) applyBatch(ctx context.Context, batch directBatch) error {
-	if !j.allowsDirectUpdates(batch.clusterName()) {
+func (w *writeAttempt) applyBatch(ctx context.Context, batch directBatch) error {
+	if !w.allowsDirectUpdates(batch.clusterName()) {
 		return &git.RefusedError{Reason: "git-committer's configuration does not have write.updates for it"}
 	}
-	client, err := cluster.Connect(j.config, batch.clusterName())
+	client, err := cluster.Connect(w.config, batch.clusterName())
 	if err != nil {
 		return err
 	}
-	if err := j.checker.CheckControls(ctx, j.round, j.round.GetVoidAfter().AsTime()); err != nil {
+	if err := w.checker.CheckControlsAndExpiry(ctx, w.round, w.round.GetVoidAfter().AsTime()); err != nil {
 		return err
 	}
 	return client.Apply(ctx, cluster.GroupByObject(batch))

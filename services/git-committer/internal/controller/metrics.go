@@ -46,13 +46,13 @@ func (c *Controller) reportForgeFailures(ctx context.Context, report telemetry.R
 }
 
 // recordMetrics counts one attempt to write, and adds its result to the job's span.
-func (j *job) recordMetrics(ctx context.Context, outcome *pawlv1.Outcome, commitCount int) {
-	repository := telemetry.Repository.String(j.round.GetRepository().GetName())
+func (w *writeAttempt) recordMetrics(ctx context.Context, outcome *pawlv1.Outcome, commitCount int) {
+	repository := telemetry.Repository.String(w.round.GetRepository().GetName())
 	result := telemetry.Result.String(text.Word(outcome.GetResult(), "RESULT_"))
 	telemetry.SetAttributes(ctx, repository, result)
-	j.telemetry.Add(ctx, telemetry.Writes, 1, repository, result)
+	w.telemetry.Add(ctx, telemetry.Writes, 1, repository, result)
 	if outcome.GetReason() == "" {
-		j.telemetry.Add(ctx, telemetry.Commits, commitCount, repository)
+		w.telemetry.Add(ctx, telemetry.Commits, commitCount, repository)
 	} else if outcome.GetResult() != pawlv1.Result_RESULT_STALE {
 		telemetry.MarkFailed(ctx, outcome.GetReason())
 	}

@@ -40,12 +40,12 @@ type writeResult struct {
 
 // attemptChange writes the round's change and returns the outcome. A failure of git or of a cluster is part of the
 // outcome. The error is only for a failure of the bus or the end of ctx.
-func (j *job) attemptChange(ctx context.Context, previous *pawlv1.Outcome) (*pawlv1.Outcome, error) {
-	change, err := bus.GetBlob[*pawlv1.Change](ctx, j.bus, j.round.GetChangeBlob())
+func (w *writeAttempt) attemptChange(ctx context.Context, previous *pawlv1.Outcome) (*pawlv1.Outcome, error) {
+	change, err := bus.GetBlob[*pawlv1.Change](ctx, w.bus, w.round.GetChangeBlob())
 	if err != nil {
 		return nil, err
 	}
-	written, writeErr := j.writeChange(ctx, change)
+	written, writeErr := w.writeChange(ctx, change)
 	if ctx.Err() != nil {
 		return nil, ctx.Err()
 	}
@@ -53,11 +53,11 @@ func (j *job) attemptChange(ctx context.Context, previous *pawlv1.Outcome) (*paw
 		return nil, writeErr
 	}
 
-	outcome := &pawlv1.Outcome{Round: j.round, Result: written.result, Time: timestamppb.New(j.clock.Now())}
-	defer j.recordMetrics(ctx, outcome, len(written.commits))
+	outcome := &pawlv1.Outcome{Round: w.round, Result: written.result, Time: timestamppb.New(w.clock.Now())}
+	defer w.recordMetrics(ctx, outcome, len(written.commits))
 	if writeErr == nil {
-		j.logCommits(ctx, written.commits)
-		outcome.CommitsBlob, err = j.bus.PutBlob(ctx, &pawlv1.Commits{Commits: written.commits})
+		w.logCommits(ctx, written.commits)
+		outcome.CommitsBlob, err = w.bus.PutBlob(ctx, &pawlv1.Commits{Commits: written.commits})
 		return outcome, err
 	}
 
@@ -67,18 +67,18 @@ func (j *job) attemptChange(ctx context.Context, previous *pawlv1.Outcome) (*paw
 	// the announcement of the failure.
 	if written.committedBeforePatches || written.result == pawlv1.Result_RESULT_PATCHED {
 		intended = nil
-		outcome.CommitsBlob, err = j.bus.PutBlob(ctx, &pawlv1.Commits{Commits: written.commits})
+		outcome.CommitsBlob, err = w.bus.PutBlob(ctx, &pawlv1.Commits{Commits: written.commits})
 		if err != nil {
 			return nil, err
 		}
 	}
-	j.recordFailure(outcome, previous, writeErr)
-	return outcome, j.reportFailure(ctx, outcome, change, intended)
+	w.recordFailure(outcome, previous, writeErr)
+	return outcome, w.reportFailure(ctx, outcome, change, intended)
 }
 
 // writeChange makes a change's commits, and then its direct updates. The commits go first because a direct update
 // changes what the clusters report, which would make the commits stale.
-func (j *job) writeChange(ctx context.Context, change *pawlv1.Change) (writeResult, error) {
+func (w *writeAttempt) writeChange(ctx context.Context, change *pawlv1.Change) (writeResult, error) {
 	gitChange := &pawlv1.Change{Preconditions: change.GetPreconditions()}
 	var directUpdates []*pawlv1.Update
 	for _, update := range change.GetUpdates() {
@@ -89,14 +89,14 @@ func (j *job) writeChange(ctx context.Context, change *pawlv1.Change) (writeResu
 		}
 	}
 
-	written, gitErr := j.commitWithRetries(ctx, gitChange)
+	written, gitErr := w.commitWithRetries(ctx, gitChange)
 	// A branch that refuses commits does not stop direct updates, provided that the preconditions were checked.
-	refusedAfterChecks := isRefused(gitErr) && j.preconditionsHeld
+	refusedAfterChecks := isRefused(gitErr) && w.preconditionsHeld
 	mayPatch := gitErr == nil || refusedAfterChecks
 	if len(directUpdates) == 0 || !mayPatch {
 		return written, gitErr
 	}
-	patched, patchErr := j.applyDirectUpdates(ctx, directUpdates)
+	patched, patchErr := w.applyDirectUpdates(ctx, directUpdates)
 	if gitErr != nil {
 		return written, errors.Join(gitErr, patchErr)
 	}
@@ -105,17 +105,17 @@ func (j *job) writeChange(ctx context.Context, change *pawlv1.Change) (writeResu
 	return written, patchErr
 }
 
-func (j *job) logCommits(ctx context.Context, commits []*pawlv1.Commit) {
+func (w *writeAttempt) logCommits(ctx context.Context, commits []*pawlv1.Commit) {
 	for _, commit := range commits {
-		j.log.InfoContext(ctx, commit.GetSubject(),
-			"repository", j.round.GetRepository().GetName(),
+		w.log.InfoContext(ctx, commit.GetSubject(),
+			"repository", w.round.GetRepository().GetName(),
 			"commit", text.ShortHash(commit.GetHash()),
 			"clusters", text.List(commit.GetClusters(), 5))
 	}
 }
 
 // recordFailure sets the outcome's result, reason, failure count and retry time from the error of a write.
-func (j *job) recordFailure(outcome, previous *pawlv1.Outcome, err error) {
+func (w *writeAttempt) recordFailure(outcome, previous *pawlv1.Outcome, err error) {
 	outcome.Reason = failureReason(err)
 	outcome.Failures = previous.GetFailures() + 1
 	outcome.FailingSince = cmp.Or(previous.GetFailingSince(), outcome.GetTime())
@@ -134,23 +134,23 @@ func (j *job) recordFailure(outcome, previous *pawlv1.Outcome, err error) {
 	default:
 		outcome.Result = pawlv1.Result_RESULT_FAILED
 	}
-	outcome.RetryAt = j.retryTime(outcome.GetFailures(), firstDelay)
+	outcome.RetryAt = w.retryTime(outcome.GetFailures(), firstDelay)
 }
 
 // reportFailure logs a failed outcome, and announces it if people need to know of it.
-func (j *job) reportFailure(
+func (w *writeAttempt) reportFailure(
 	ctx context.Context, outcome *pawlv1.Outcome, change *pawlv1.Change, intended []*pawlv1.Commit,
 ) error {
-	log := j.log.With("repository", j.round.GetRepository().GetName(), "reason", outcome.GetReason())
+	log := w.log.With("repository", w.round.GetRepository().GetName(), "reason", outcome.GetReason())
 	if outcome.GetResult() == pawlv1.Result_RESULT_STALE {
 		log.InfoContext(ctx, "the change is stale; deciding again")
 		return nil
 	}
 	log.WarnContext(ctx, "cannot write", "retry", outcome.GetRetryAt().AsTime().Format(time.RFC3339))
-	if outcome.GetResult() == pawlv1.Result_RESULT_FAILED && outcome.GetFailures() < j.failuresToAnnounce {
+	if outcome.GetResult() == pawlv1.Result_RESULT_FAILED && outcome.GetFailures() < w.failuresToAnnounce {
 		return nil
 	}
-	return j.announceFailure(ctx, outcome, change, intended)
+	return w.announceFailure(ctx, outcome, change, intended)
 }
 
 // retryTime returns the end of the back-off after a number of failures in a row.

@@ -65,47 +65,49 @@ func keepLast[T any](items []T, count int) []T { return items[max(len(items)-cou
 
 // recoverPush announces the commits of a pending push that has landed, and clears the record. It returns Pawl's commits
 // since the tip that the push was built on, by round id.
-func (j *job) recoverPush(ctx context.Context, branch git.Branch, tip git.Tree) (map[string][]*pawlv1.Commit, error) {
-	if !j.pendingPush.mayHaveLandedAt(tip.Revision()) {
+func (w *writeAttempt) recoverPush(
+	ctx context.Context, branch git.Branch, tip git.Tree,
+) (map[string][]*pawlv1.Commit, error) {
+	if !w.pendingPush.mayHaveLandedAt(tip.Revision()) {
 		return nil, nil
 	}
-	newCommits, err := branch.Since(ctx, j.pendingPush.stored.GetCommit())
+	newCommits, err := branch.Since(ctx, w.pendingPush.stored.GetCommit())
 	if err != nil {
 		return nil, err
 	}
-	fleet, err := j.loadFleet(ctx, j.round.GetRepository())
+	fleet, err := w.loadFleet(ctx, w.round.GetRepository())
 	if err != nil {
 		return nil, err
 	}
 	landedByRound := describeByRound(fleet, newCommits)
-	for _, roundID := range j.pendingPush.stored.GetRoundIds() {
+	for _, roundID := range w.pendingPush.stored.GetRoundIds() {
 		commits := landedByRound[roundID]
 		if commits == nil {
 			continue
 		}
-		if err := j.announceCommits(ctx, roundID, commits); err != nil {
+		if err := w.announceCommits(ctx, roundID, commits); err != nil {
 			return nil, err
 		}
 	}
-	return landedByRound, j.pendingPush.clear(ctx)
+	return landedByRound, w.pendingPush.clear(ctx)
 }
 
 // recoverPushWithoutWriting is recoverPush for a job that has nothing to write. If the repository cannot be reached,
 // the push stays pending for the next round.
-func (j *job) recoverPushWithoutWriting(ctx context.Context) error {
-	err := j.fetchAndRecoverPush(ctx)
+func (w *writeAttempt) recoverPushWithoutWriting(ctx context.Context) error {
+	err := w.fetchAndRecoverPush(ctx)
 	if err == nil || precondition.IsBusError(err) {
 		return err
 	}
-	j.log.WarnContext(ctx, "cannot tell yet whether a push landed",
-		"repository", j.round.GetRepository().GetName(), "error", err)
+	w.log.WarnContext(ctx, "cannot tell yet whether a push landed",
+		"repository", w.round.GetRepository().GetName(), "error", err)
 	return nil
 }
 
-func (j *job) fetchAndRecoverPush(ctx context.Context) error {
+func (w *writeAttempt) fetchAndRecoverPush(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, gitTimeout)
 	defer cancel()
-	branch, err := j.openBranch(ctx, j.repositoryID)
+	branch, err := w.openBranch(ctx, w.repositoryID)
 	if err != nil {
 		return err
 	}
@@ -114,6 +116,6 @@ func (j *job) fetchAndRecoverPush(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	_, err = j.recoverPush(ctx, branch, tip)
+	_, err = w.recoverPush(ctx, branch, tip)
 	return err
 }

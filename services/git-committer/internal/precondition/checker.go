@@ -52,14 +52,15 @@ func NewChecker(ctx context.Context, env server.Env) (Checker, error) {
 	return checker, nil
 }
 
-// CheckControls checks that no control has changed since the round was decided, and that expiry has not been reached.
-func (c Checker) CheckControls(ctx context.Context, round *pawlv1.Round, expiry time.Time) error {
+// CheckControlsAndExpiry checks that no control has changed since the round was decided, and that expiry has not been
+// reached.
+func (c Checker) CheckControlsAndExpiry(ctx context.Context, round *pawlv1.Round, expiry time.Time) error {
 	controls, err := bus.Controls.Get(ctx, c.bus, bus.ControlsKey)
 	switch {
 	case err != nil:
 		return BusError{Err: err}
 	case controls.GetRevision() != round.GetControlsRevision():
-		return &StaleError{Reason: "a suspension or an approval has changed"}
+		return &StaleError{Reason: "a suspension, an approval or a rollback has changed"}
 	case !c.clock.Now().Before(expiry):
 		return &StaleError{Reason: "the change has expired, or its window has closed"}
 	}

@@ -46,7 +46,7 @@ func (t *task) setStatus(ctx context.Context, mergeStatus *pawlv1.MergeStatus) e
 		return nil
 	}
 	if mergeStatus.GetClear() {
-		if err := t.checker.CheckControls(ctx, t.round, t.expiry()); err != nil {
+		if err := t.checker.CheckControlsAndExpiry(ctx, t.round, t.expiry()); err != nil {
 			return err
 		}
 	}

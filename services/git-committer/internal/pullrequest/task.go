@@ -113,7 +113,7 @@ func (t *task) checkAndDraft(ctx context.Context) (proposedCommit, error) {
 		return proposedCommit{}, err
 	}
 	err = errors.Join(
-		t.checker.CheckControls(ctx, t.round, t.expiry()),
+		t.checker.CheckControlsAndExpiry(ctx, t.round, t.expiry()),
 		t.checker.CheckClusters(ctx, change.GetPreconditions()),
 		t.checker.CheckClaims(t.round, t.clone.ClaimsOn(t.remote.folder)),
 	)

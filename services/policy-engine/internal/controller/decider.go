@@ -29,11 +29,11 @@ type decider struct {
 	inputs       *inputs.Reader
 	controls     *controls.Store
 
-	machine   machine
-	scheduler *dispatch.Scheduler
-	guard     *branchGuard
-	baselines *baselines
-	announcer *announcer
+	machine     machine
+	dispatcher  *dispatch.Scheduler
+	writerCheck *writerCheck
+	baselines   *baselines
+	announcer   *announcer
 	// cache lets a pass reuse the decisions of the pins whose inputs have not changed.
 	cache *decide.Cache
 }
@@ -50,8 +50,8 @@ func (c *Controller) newDecider(repositoryID string) *decider {
 		inputs:       c.inputs,
 		controls:     c.controls,
 		machine:      machine{timeout: c.roundTimeout, hasLaterRounds: c.options.hasLaterRounds},
-		scheduler:    c.runner.NewScheduler(repositoryID),
-		guard:        c.newBranchGuard(repositoryID),
+		dispatcher:   c.runner.NewScheduler(repositoryID),
+		writerCheck:  c.newWriterCheck(repositoryID),
 		baselines:    &baselines{repositoryID: repositoryID, bus: c.bus, view: c.view, controls: c.controls},
 		announcer:    c.newAnnouncer(repositoryID),
 	}
@@ -61,7 +61,7 @@ func (c *Controller) newDecider(repositoryID string) *decider {
 func (d *decider) run(ctx context.Context) error {
 	for {
 		viewChanged := d.view.Changed()
-		verdictsChanged := d.scheduler.VerdictsChanged()
+		verdictsChanged := d.dispatcher.VerdictsChanged()
 		snapshot := d.inputs.Snapshot(d.repositoryID)
 		current, err := d.step(ctx, snapshot)
 		if err != nil {
@@ -111,7 +111,7 @@ func (d *decider) step(ctx context.Context, snapshot inputs.Snapshot) (state, er
 		case readyToDecide:
 			return d.publishIfComplete(ctx, snapshot)
 		case awaitingAnswers:
-			canProgress, err := d.scheduler.Advance(ctx)
+			canProgress, err := d.dispatcher.Advance(ctx)
 			if err != nil || !canProgress {
 				return awaitingAnswers, err
 			}
@@ -145,12 +145,12 @@ func (d *decider) publishAtDeadline(ctx context.Context, snapshot inputs.Snapsho
 // closeRound publishes a round, and returns the state that follows it.
 func (d *decider) closeRound(ctx context.Context, snapshot inputs.Snapshot, result roundResult) (state, error) {
 	if !d.options.hasLastingStore {
-		d.scheduler.AwaitPinned(ctx)
+		d.dispatcher.AwaitPinned(ctx)
 	}
 	if err := d.publish(ctx, snapshot, result); err != nil {
 		return awaitingAnswers, err
 	}
-	d.scheduler.EndRound()
+	d.dispatcher.EndRound()
 	if result.isComplete(snapshot) {
 		d.machine.closeComplete(snapshot)
 		return settled, nil
@@ -193,8 +193,8 @@ func (d *decider) decidePins(ctx context.Context, snapshot inputs.Snapshot) (rou
 	if err != nil {
 		return roundResult{}, err
 	}
-	d.scheduler.Begin(snapshot.Head)
-	loaded.Preflights = d.scheduler
+	d.dispatcher.Begin(snapshot.Head)
+	loaded.Preflights = d.dispatcher
 	loaded.Adopt = d.options.adopts
 	loaded.Cache = d.cache
 	result := roundResult{Result: propose.Plan(loaded)}
@@ -204,9 +204,9 @@ func (d *decider) decidePins(ctx context.Context, snapshot inputs.Snapshot) (rou
 	if loaded.History.GetShallow() && d.options.writes {
 		result.refusal = fleet.ShallowHistory.GetMessage()
 	}
-	needsStoreTrailer, guardErr := d.guard.check(ctx, snapshot, loaded, &result)
-	pinnedErr := d.scheduler.SetPinned(ctx, result.ArchivesToKeep)
+	needsStoreTrailer, writerErr := d.writerCheck.check(ctx, snapshot, loaded, &result)
+	pinnedErr := d.dispatcher.SetPinned(ctx, result.ArchivesToKeep)
 	needs := dispatch.Needs{Needs: result.Needs, StoreTrailer: needsStoreTrailer}
-	dispatchErr := d.scheduler.Dispatch(ctx, snapshot.Head, needs)
-	return result, errors.Join(guardErr, pinnedErr, dispatchErr)
+	dispatchErr := d.dispatcher.Dispatch(ctx, snapshot.Head, needs)
+	return result, errors.Join(writerErr, pinnedErr, dispatchErr)
 }

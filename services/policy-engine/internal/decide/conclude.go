@@ -66,7 +66,7 @@ func concludePassed(
 	}
 	notes = append(notes, generalNotes(pin, allowed.excluded)...)
 
-	if !target.timing.IsDue() {
+	if !target.timing.IsPastGates() {
 		c.waits = target.timing.Waits
 		c.notBefore = target.timing.NotBefore()
 		reason := pin.Kind.Label(target.version) + " waits " + gate.Describe(c.waits)

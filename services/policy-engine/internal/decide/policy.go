@@ -64,10 +64,10 @@ func checkPolicy(pin *fleet.Pin, filter routeFilter, version *candidate.Version)
 
 // objectToWriting objects to a version that the pin's field cannot hold.
 func objectToWriting(pin *fleet.Pin, version *candidate.Version) objection {
-	spelling := pin.Primary().Spelling
+	format := pin.Primary().Format
 	switch name := pin.Kind.PinText(version); {
-	case spelling.Apply(name) != version.Text:
-		return notForAll.because("%s cannot be written: %s", version.Text, spelling.DescribeAffixes())
+	case format.Apply(name) != version.Text:
+		return notForAll.because("%s cannot be written: %s", version.Text, format.DescribeAffixes())
 	case strings.HasPrefix(name, "_"):
 		return notForAll.because(
 			"%s cannot be written: Pawl writes only versions that start with a letter or a digit", name)
@@ -87,7 +87,7 @@ func objectForMember(m *fleet.Member, version *candidate.Version) objection {
 	}
 	kind := m.Pin.Kind
 	name := kind.PinText(version)
-	memberText := m.Spelling.Apply(name)
+	memberText := m.Format.Apply(name)
 	settings := m.PolicyFor(kind.SizeOf(version)).Settings
 	if m.Index.Find(memberText) == nil {
 		return notForAll.because("%s is not published for %s, which this pin also feeds", name, m.Subject)
@@ -116,7 +116,7 @@ func objectToRange(m *fleet.Member, version *candidate.Version) objection {
 		return notForAll.because("%s is not taken: this pin also feeds %s, which has no policy", name, m)
 	case setting.Text == "":
 		return outOfRange.because("no policy covers a step as large as %s", name)
-	case kind.Admits(setting, m.Version, m.Spelling.Apply(name), version):
+	case kind.Admits(setting, m.Version, m.Format.Apply(name), version):
 		return objection{}
 	case version.Number != nil && version.Number.Prerelease() != "":
 		return preRelease.because("%s is a pre-release that policy %s does not ask for", name, setting.Text)

@@ -29,7 +29,7 @@ func applyGates(in pinInput, versions []*candidate.Version) ([]timedVersion, Dep
 	votes := in.gates.Votes(in.pin, versions, func(sibling *fleet.Pin, version *candidate.Version) bool {
 		timing, isAllowed := timingElsewhere(in, sibling, version)
 		depends.ValidUntil = schedule.Earlier(depends.ValidUntil, timing.ValidUntil)
-		return isAllowed && timing.IsDue()
+		return isAllowed && timing.IsPastGates()
 	})
 	slices.SortStableFunc(queue, func(a, b timedVersion) int {
 		return cmp.Or(a.timing.Opening().Compare(b.timing.Opening()), cmp.Compare(votes[b.version], votes[a.version]))

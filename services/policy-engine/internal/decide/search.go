@@ -99,5 +99,5 @@ func upgradeTo(in pinInput, next timedVersion) assess.Upgrade {
 		}
 		return theirs.version
 	}
-	return assess.Upgrade{Update: in.update(in.pin, next.version), IsDue: next.timing.IsDue(), MoveOf: moveOf}
+	return assess.Upgrade{Update: in.update(in.pin, next.version), IsDue: next.timing.IsPastGates(), MoveOf: moveOf}
 }

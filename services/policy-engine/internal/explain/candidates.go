@@ -77,7 +77,7 @@ func (e candidateExplainer) reasonFor(version *candidate.Version, isTarget, isBe
 	case isBelowTarget:
 		return "it is allowed, but " + shown.Decision.GetTarget() + " is newer"
 	case shown.Planned != nil && slices.Contains(shown.Considered, version):
-		if timing := e.inspection.Timing(version); !timing.IsDue() || len(shown.Rejected) == 0 {
+		if timing := e.inspection.Timing(version); !timing.IsPastGates() || len(shown.Rejected) == 0 {
 			return "it " + decide.WhyLater(e.Pin, timing, shown.Planned, e.inspection.Timing(shown.Planned))
 		}
 	}
@@ -116,9 +116,9 @@ func (e candidateExplainer) describeTarget(version *candidate.Version) string {
 		return "it is taken, as the newest that nothing holds back" + preflightNotes[decision.GetPreflight()]
 	}
 	switch timing := e.inspection.Timing(version); {
-	case timing.IsDue() && decision.GetByRequest():
+	case timing.IsPastGates() && decision.GetByRequest():
 		return "it is next, and goes by pull request"
-	case !timing.IsDue() && decision.GetWaits() != nil:
+	case !timing.IsPastGates() && decision.GetWaits() != nil:
 		return "it is next, and waits " + gate.Describe(timing.Waits)
 	}
 	return "it is next, and has to wait"

@@ -40,7 +40,7 @@ func Diff(inputs decide.Inputs, selection fleet.Selection, to string) Comparison
 		render := resolver.Resolve(release)
 		version := to
 		if target := targets[release.GetPinId()]; target != "" {
-			version = render.Chart.Spelling.Apply(target)
+			version = render.Chart.Format.Apply(target)
 		}
 		if release.GetField() == pawlv1.PinField_PIN_FIELD_TAG {
 			version = strings.ReplaceAll(version, "+", "_")

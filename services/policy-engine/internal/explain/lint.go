@@ -72,7 +72,7 @@ func policyOf(m *fleet.Member) policy.Setting { return m.WidestSettings()[m.Poli
 // lintCurrentVersion returns a problem if a member's policy does not cover its current version, or nil.
 func lintCurrentVersion(m *fleet.Member) *pawlv1.Problem {
 	setting := policyOf(m)
-	current := m.Spelling.Apply(m.Pin.Current())
+	current := m.Format.Apply(m.Pin.Current())
 	name := cmp.Or(setting.Annotation, string(m.PolicyKey))
 	where := problem.Where(m.PinLocation)
 	if setting.Image.IsPattern() {

@@ -84,7 +84,7 @@ func adviseOnWait(pin *fleet.Pin, shown *decide.RouteDecision) []string {
 		return []string{next}
 	}
 	primary := pin.Primary()
-	version := primary.Spelling.Apply(pin.Kind.Label(shown.Planned))
+	version := primary.Format.Apply(pin.Kind.Label(shown.Planned))
 	gateList := strings.ReplaceAll(text.FormatGates(approvable), " ", "")
 	return []string{next, fmt.Sprintf("To have an installation take it sooner: pawl approve %s %s --gate %s",
 		primary.QualifiedName(), version, gateList)}

@@ -50,7 +50,7 @@ func newProposal(group *updateGroup, changes *changeBuilder) *pawlv1.Proposal {
 func (g *updateGroup) findings() []*pawlv1.Finding {
 	var findings []*pawlv1.Finding
 	for _, u := range g.updates {
-		target := u.pin.Primary().Spelling.Apply(u.update.GetTo())
+		target := u.pin.Primary().Format.Apply(u.update.GetTo())
 		for _, finding := range u.route.Decision.GetFindings() {
 			if finding.GetVersion() == target && len(findings) < maxFindings {
 				findings = append(findings, finding)

@@ -141,7 +141,7 @@ func isSameTarget(a, b *pawlv1.Proposed) bool {
 // mergeStatus says whether windows and freezes allow a merge now, and notes when that changes.
 func (p *proposer) mergeStatus(timing gate.Timing) *pawlv1.MergeStatus {
 	open := timing.Open
-	if !timing.IsDue() {
+	if !timing.IsPastGates() {
 		p.validUntil = schedule.Earlier(p.validUntil, open.Start)
 		return &pawlv1.MergeStatus{Reason: "Waits " + gate.Describe(timing.Waits)}
 	}
@@ -174,7 +174,7 @@ func (g *updateGroup) wait(reason string, merge gate.Timing) {
 		decision.State = pawlv1.State_STATE_WAITING
 		decision.Waits = waits
 		decision.Reason = text.Line(update.label() + " waits " + gate.Describe(waits))
-		if !merge.IsDue() && !merge.Open.IsZero() {
+		if !merge.IsPastGates() && !merge.Open.IsZero() {
 			decision.NotBefore = merge.NotBefore()
 		}
 	}

@@ -129,7 +129,7 @@ func adoptionEdits(adoption *pawlv1.Adoption, target string) []*pawlv1.Edit {
 // versionChanges is what a direct update records in the cluster, in place of git's history.
 func versionChanges(pin *fleet.Pin, target, digest string) []*pawlv1.VersionChange {
 	return lists.Map(pin.Members, func(m *fleet.Member) *pawlv1.VersionChange {
-		to := &pawlv1.Pinned{Version: m.Spelling.Wrap(target), Digest: candidate.DigestText(pin.Spec, digest)}
+		to := &pawlv1.Pinned{Version: m.Format.Wrap(target), Digest: candidate.DigestText(pin.Spec, digest)}
 		return &pawlv1.VersionChange{Field: m.Field(), From: m.Pinned(), To: to}
 	})
 }

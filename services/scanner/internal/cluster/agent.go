@@ -13,11 +13,11 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/config"
 )
 
-// An agent is a scanner that runs inside a cluster, and only observes that cluster. It reports over NATS to the hub,
-// which is the installation that decides. This file has both ends of that exchange.
+// An agent is a scanner that runs inside a cluster, and only observes that cluster. It reports over NATS to the main
+// installation, which makes the decisions. This file has both ends of that exchange.
 
-// ReportToHub returns the Report function for an agent's Observer.
-func ReportToHub(conn *nats.Conn, clusterName string) ReportFunc {
+// ReportOverBus returns the Report function for an agent's Observer.
+func ReportOverBus(conn *nats.Conn, clusterName string) ReportFunc {
 	return func(ctx context.Context, observed *pawlv1.Observation) (time.Duration, error) {
 		return bus.ReportObservation(ctx, conn, clusterName, observed)
 	}

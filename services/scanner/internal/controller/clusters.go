@@ -12,9 +12,10 @@ import (
 	"github.com/pawl-dev/pawl/services/scanner/internal/cluster"
 )
 
-// RunAgent observes one cluster from inside it, and reports to the hub's scanner over conn until ctx ends.
+// RunAgent observes one cluster from inside it, and reports to the main installation's scanner over conn until ctx
+// ends.
 func RunAgent(ctx context.Context, env server.Env, configured config.Cluster, conn *nats.Conn) {
-	newObserver(env, configured, cluster.ReportToHub(conn, configured.Name)).Run(ctx)
+	newObserver(env, configured, cluster.ReportOverBus(conn, configured.Name)).Run(ctx)
 }
 
 // observeClusters observes the configured clusters until ctx ends. Each cluster has a lease of its own, so that

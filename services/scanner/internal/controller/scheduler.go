@@ -181,6 +181,7 @@ func (s *scheduler) rereadAfterReconciliation(ctx context.Context, target config
 	roundID := reconciliation.GetRound().GetId()
 	isNew := roundID != s.seenReconciliations[id]
 	s.seenReconciliations[id] = roundID
+	// The streak is 0 if the reconciliation finished and changed no pull request.
 	if !isNew || reconciliation.GetStreak() == 0 || !s.behavior.rereadsAfterWrites {
 		return nil
 	}

@@ -10,8 +10,16 @@
 //   - values merges a HelmRelease's values.
 //   - fluxv1 holds the formats of Flux v1 and its Helm Operator.
 //
-// To add a kind of release, such as an Argo CD Application, write a package beside helmrelease that turns a fleet's
-// objects into Releases, and call it from resolveReleases in package inventory.
+// To add a kind of release, such as an Argo CD Application:
+//
+//  1. Add its Kind in flux/kind.go, so that the fleet keeps its objects. List the kind in flux/cluster.go, which
+//     reports duplicates, and in layout, which compares what folders deploy.
+//  2. Write a package beside helmrelease that turns a fleet's objects into Releases, and call it from resolveReleases
+//     in package inventory.
+//  3. Add the kind to versionPathKinds in package pin, so that an edit of a pin may change such an object, and to
+//     mayHoldPins in package origin, so that an invalid file of that kind counts as hiding pins.
+//  4. Add the kind to chartKinds in package history/outline, so that its rollbacks are found without a build of every
+//     commit. Extend the generator of package history's property test, which checks that.
 package release
 
 import (

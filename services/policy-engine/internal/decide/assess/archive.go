@@ -77,7 +77,7 @@ func listedArchive(chart *fleet.Member, version, digest string) *pawlv1.ArchiveR
 // freshArchive has the scanner find a version in the source itself, as Flux will. The catalog may be one scan behind,
 // and an archive that Pawl has kept does not show that the version is still published.
 func freshArchive(chart *fleet.Member, pinText, digest string) *pawlv1.ArchiveRequest {
-	version := chart.Spelling.Apply(pinText)
+	version := chart.Format.Apply(pinText)
 	if chart.ChartField == pawlv1.PinField_PIN_FIELD_TAG {
 		version = strings.ReplaceAll(version, "+", "_")
 	}

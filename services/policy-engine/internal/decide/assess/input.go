@@ -45,7 +45,7 @@ type chartInput struct{ pin *fleet.Pin }
 func (c chartInput) addMove(check *Check, render *fleet.Render, pinText, digest string) {
 	chart := render.Chart
 	check.From = RunningArchive(chart, render.Release)
-	check.To = listedArchive(chart, chart.Spelling.Apply(pinText), digest)
+	check.To = listedArchive(chart, chart.Format.Apply(pinText), digest)
 	if len(c.pin.Spec.GetAlsoSets()) > 0 {
 		check.Moves[c.pin.Spec.GetToken()] = strings.TrimPrefix(pinText, "v")
 	}
@@ -75,7 +75,7 @@ func (i imageInput) addMove(check *Check, render *fleet.Render, pinText, digest 
 		if m.Pin == i.pin {
 			check.Images = append(check.Images, &pawlv1.IntendedImage{
 				PinId:     spec.GetId(),
-				Reference: m.Subject + ":" + m.Spelling.Apply(pinText) + digestSuffix,
+				Reference: m.Subject + ":" + m.Format.Apply(pinText) + digestSuffix,
 				Keys:      m.Image.GetKeys(),
 			})
 		}

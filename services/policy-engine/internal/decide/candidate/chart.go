@@ -19,9 +19,9 @@ const nothingNewer = "nothing newer is published"
 type chart struct{ field }
 
 // NewChart returns the Kind of a chart's pin. The index is nil while the chart's versions are not known.
-func NewChart(pin *pawlv1.Pin, spelling Spelling, index *Index) Kind {
-	c := &chart{field{pin: pin, spelling: spelling, index: index}}
-	version, err := policy.ParseVersion(spelling.Wrap(c.currentText()))
+func NewChart(pin *pawlv1.Pin, format VersionFormat, index *Index) Kind {
+	c := &chart{field{pin: pin, format: format, index: index}}
+	version, err := policy.ParseVersion(format.Wrap(c.currentText()))
 	if err == nil && pin.GetField() != pawlv1.PinField_PIN_FIELD_RANGE && c.isExact(version.Original()) {
 		c.current = version
 	}

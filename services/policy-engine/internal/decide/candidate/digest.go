@@ -64,7 +64,7 @@ func (d *followedDigest) IsNamed(written, _ string, version *Version) bool {
 	return isLongEnough && strings.HasPrefix(BareDigest(version.Digest()), start)
 }
 
-func (d *followedDigest) HistoryTexts(_ Spelling, version *pawlv1.Pinned) []string {
+func (d *followedDigest) HistoryTexts(_ VersionFormat, version *pawlv1.Pinned) []string {
 	return []string{BareDigest(version.GetDigest())}
 }
 

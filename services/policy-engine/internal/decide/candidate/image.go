@@ -32,7 +32,7 @@ type image struct {
 // image has no policy. The index is nil while the tags are not known.
 func NewImage(pin *pawlv1.Pin, primary *pawlv1.Image, index *Index, settings policy.Settings) Kind {
 	i := &image{
-		field:   field{pin: pin, spelling: ImageSpelling(primary), index: index},
+		field:   field{pin: pin, format: ImageFormat(primary), index: index},
 		primary: primary,
 		setting: settings[policy.KeyImages],
 		order:   policy.OrderOf(settings),

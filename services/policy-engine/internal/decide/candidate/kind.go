@@ -74,7 +74,7 @@ type Notation interface {
 	// memberText.
 	IsNamed(written, memberText string, version *Version) bool
 	// HistoryTexts returns the texts by which git's history is searched for a release's version.
-	HistoryTexts(spelling Spelling, version *pawlv1.Pinned) []string
+	HistoryTexts(format VersionFormat, version *pawlv1.Pinned) []string
 	// IsSingleVersion reports whether a past value of the pin is one version that could be written again.
 	IsSingleVersion(version *pawlv1.Pinned) bool
 	// FollowsDigest reports whether the tag stays and only the digest moves.
@@ -112,9 +112,9 @@ func Pending(reason string) *Obstacle {
 // field is what all kinds know of a pin.
 type field struct {
 	pin *pawlv1.Pin
-	// spelling and index are those of the pin's primary member. The index is nil while the versions are not known.
-	spelling Spelling
-	index    *Index
+	// format and index are those of the pin's primary member. The index is nil while the versions are not known.
+	format VersionFormat
+	index  *Index
 	// current is nil if the pin does not hold one version.
 	current *semver.Version `fingerprint:"derived"`
 }
@@ -125,9 +125,9 @@ func (f *field) currentText() string { return f.pin.GetVersion().GetValue() }
 
 func (f *field) PinText(version *Version) string {
 	if f.pin.GetField() == pawlv1.PinField_PIN_FIELD_TAG {
-		return f.spelling.Strip(version.Listed.GetVersion())
+		return f.format.Strip(version.Listed.GetVersion())
 	}
-	return f.spelling.Strip(version.Text)
+	return f.format.Strip(version.Text)
 }
 
 func (f *field) Label(version *Version) string { return f.PinText(version) }
@@ -148,9 +148,9 @@ func (f *field) IsNamed(written, memberText string, _ *Version) bool {
 	return IsSameVersion(written, memberText)
 }
 
-func (f *field) HistoryTexts(spelling Spelling, version *pawlv1.Pinned) []string {
-	if spelling.HasAffixes() {
-		return []string{version.GetVersion(), spelling.Strip(version.GetVersion())}
+func (f *field) HistoryTexts(format VersionFormat, version *pawlv1.Pinned) []string {
+	if format.HasAffixes() {
+		return []string{version.GetVersion(), format.Strip(version.GetVersion())}
 	}
 	return []string{version.GetVersion()}
 }

@@ -26,13 +26,13 @@ type Version struct {
 func (v *Version) Digest() string { return v.Listed.GetDigest() }
 
 // Unlisted describes a version that a pin holds or once held, whether or not the source still lists the version.
-func Unlisted(spelling Spelling, pinText, digest string) *Version {
+func Unlisted(format VersionFormat, pinText, digest string) *Version {
 	if digest != "" && !strings.Contains(digest, ":") {
 		digest = "sha256:" + digest
 	}
 	version := &Version{
-		Listed: &pawlv1.Version{Version: spelling.Wrap(pinText), Digest: digest},
-		Text:   spelling.Apply(pinText),
+		Listed: &pawlv1.Version{Version: format.Wrap(pinText), Digest: digest},
+		Text:   format.Apply(pinText),
 	}
 	version.Number, _ = policy.ParseVersion(version.Text) // a tag need not be a version
 	return version
@@ -83,8 +83,8 @@ func countParts(version string) int {
 	return strings.Count(version, ".") + 1
 }
 
-// Spelling is how a pin's text becomes the version that one release gets, as in "${VERSION}-alpine".
-type Spelling struct {
+// VersionFormat is how a pin's text becomes the version that one release gets, as in "${VERSION}-alpine".
+type VersionFormat struct {
 	prefix, suffix string
 	// usesPlus is true for a chart, whose version has "+" where a registry's tag has "_".
 	usesPlus bool
@@ -92,26 +92,26 @@ type Spelling struct {
 	dropsV, addsV bool
 }
 
-// ChartSpelling returns the spelling of a release's chart version.
-func ChartSpelling(release *pawlv1.Release, pin *pawlv1.Pin) Spelling {
-	spelling := Spelling{usesPlus: true}
+// ChartFormat returns the format of a release's chart version.
+func ChartFormat(release *pawlv1.Release, pin *pawlv1.Pin) VersionFormat {
+	format := VersionFormat{usesPlus: true}
 	switch {
 	case release.GetFollows():
-		spelling.dropsV = true
-		spelling.addsV = strings.HasPrefix(release.GetVersion(), "v")
+		format.dropsV = true
+		format.addsV = strings.HasPrefix(release.GetVersion(), "v")
 	case release.GetVersion() == "v"+pin.GetVersion().GetValue():
-		spelling.prefix = "v"
+		format.prefix = "v"
 	}
-	return spelling
+	return format
 }
 
-// ImageSpelling returns the spelling of an image's tag.
-func ImageSpelling(image *pawlv1.Image) Spelling {
-	return Spelling{prefix: image.GetPrefix(), suffix: image.GetSuffix()}
+// ImageFormat returns the format of an image's tag.
+func ImageFormat(image *pawlv1.Image) VersionFormat {
+	return VersionFormat{prefix: image.GetPrefix(), suffix: image.GetSuffix()}
 }
 
 // Apply returns the version or tag that the release gets when the pin holds some text.
-func (s Spelling) Apply(pinText string) string {
+func (s VersionFormat) Apply(pinText string) string {
 	if s.dropsV {
 		pinText = strings.TrimPrefix(pinText, "v")
 	}
@@ -125,18 +125,18 @@ func (s Spelling) Apply(pinText string) string {
 }
 
 // HasAffixes reports whether the release's field has text around the pin.
-func (s Spelling) HasAffixes() bool { return s.prefix != "" || s.suffix != "" }
+func (s VersionFormat) HasAffixes() bool { return s.prefix != "" || s.suffix != "" }
 
 // Wrap adds the text that the release's field has around the pin.
-func (s Spelling) Wrap(pinText string) string { return s.prefix + pinText + s.suffix }
+func (s VersionFormat) Wrap(pinText string) string { return s.prefix + pinText + s.suffix }
 
 // Strip removes the text that the release's field has around the pin.
-func (s Spelling) Strip(version string) string {
+func (s VersionFormat) Strip(version string) string {
 	return strings.TrimSuffix(strings.TrimPrefix(version, s.prefix), s.suffix)
 }
 
 // DescribeAffixes tells people what the release's field has around the pin.
-func (s Spelling) DescribeAffixes() string {
+func (s VersionFormat) DescribeAffixes() string {
 	if s.suffix == "" {
 		return fmt.Sprintf("a %q is put in front of the pin", s.prefix)
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/pawl-dev/pawl/internal/lists"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/policy"
+	"github.com/pawl-dev/pawl/services/internal/problem"
 )
 
 // EvaluationGroup is pins that must be decided together: a chart with its images, and whatever moves with either.
@@ -134,6 +135,20 @@ func (p *Pin) commitLinks() []link {
 		links = append(links, link{line: fmt.Sprint(follower.GetLocation().GetFile(), ":", follower.GetOffset())})
 	}
 	return links
+}
+
+// DescribeLinks names the groups and the lines that make the pin move in one commit with other pins.
+func (p *Pin) DescribeLinks() []string {
+	var names []string
+	for _, l := range p.commitLinks() {
+		if l.group != "" {
+			names = append(names, fmt.Sprintf("the group %q", l.group))
+		}
+	}
+	for _, follower := range p.Spec.GetFollowers() {
+		names = append(names, "the line at "+problem.Where(follower.GetLocation()))
+	}
+	return names
 }
 
 // renderLinks has the renders that the pin shares with other managed pins.

@@ -43,7 +43,7 @@ type Member struct {
 	// Version and Digest are what the member gets from git now, and PinLocation is where the version is written.
 	Version, Digest string
 	PinLocation     *pawlv1.Location
-	Spelling        candidate.Spelling
+	Format          candidate.VersionFormat
 	// Follows is true for a chart whose version is on a line that follows the pin, and so needs no policy of its own.
 	Follows bool
 	// IsRendered is false for the image of a workload.
@@ -111,7 +111,7 @@ func (m *Member) Pinned() *pawlv1.Pinned { return &pawlv1.Pinned{Version: m.Vers
 
 // TextFor returns the version or tag that the member would get if its pin moved to a candidate.
 func (m *Member) TextFor(version *candidate.Version) string {
-	return m.Spelling.Apply(m.Pin.Kind.PinText(version))
+	return m.Format.Apply(m.Pin.Kind.PinText(version))
 }
 
 // PinnedFor is TextFor with the candidate's digest.
@@ -149,7 +149,7 @@ func (m *Member) Ref() *pawlv1.ReleaseRef {
 		Path:      m.Image.GetPath(),
 		Hub:       m.hub,
 		Lineage:   m.releaseKey,
-		Respelled: m.Image == nil && (m.Spelling.HasAffixes() || m.Follows),
+		Respelled: m.Image == nil && (m.Format.HasAffixes() || m.Follows),
 	}
 	if m.Wave != nil {
 		ref.Wave = m.Wave.Name
@@ -173,5 +173,5 @@ func ClustersOf(members []*Member) []string {
 
 // AsWritten returns a version that the member has had as its pin would hold it.
 func (m *Member) AsWritten(version *pawlv1.Pinned) *pawlv1.Pinned {
-	return &pawlv1.Pinned{Version: m.Spelling.Strip(version.GetVersion()), Digest: version.GetDigest()}
+	return &pawlv1.Pinned{Version: m.Format.Strip(version.GetVersion()), Digest: version.GetDigest()}
 }

@@ -81,7 +81,7 @@ func (p *Pin) Refs() []*pawlv1.ReleaseRef {
 
 // Unlisted describes a version that is written as the pin holds it, whether or not the source lists the version.
 func (p *Pin) Unlisted(written *pawlv1.Pinned) *candidate.Version {
-	return candidate.Unlisted(p.Primary().Spelling, written.GetVersion(), written.GetDigest())
+	return candidate.Unlisted(p.Primary().Format, written.GetVersion(), written.GetDigest())
 }
 
 // Fed returns the members and the images at the chart's version. The caller must not change the list.

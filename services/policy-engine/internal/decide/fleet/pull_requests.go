@@ -76,32 +76,32 @@ func (p *Proposed) Includes(pin *Pin) bool {
 	return len(ids) == 0 || slices.Contains(ids, pin.ShortID())
 }
 
-// Gives reports whether a member with some spelling would get, or has got, a version from the pull request.
-func (p *Proposed) Gives(spelling candidate.Spelling, version *pawlv1.Pinned) bool {
+// Gives reports whether a member with that version format would get, or has got, a version from the pull request.
+func (p *Proposed) Gives(format candidate.VersionFormat, version *pawlv1.Pinned) bool {
 	if digest := p.Version.GetDigest(); digest != "" {
 		return digest == candidate.BareDigest(version.GetDigest())
 	}
-	return spelling.Apply(p.Version.GetTo()) == version.GetVersion()
+	return format.Apply(p.Version.GetTo()) == version.GetVersion()
 }
 
 // IndexAmong returns the position of the proposed version among a pin's candidates, or -1.
 func (p *Proposed) IndexAmong(pin *Pin, candidates []*candidate.Version) int {
 	primary := pin.Primary()
 	return slices.IndexFunc(candidates, func(version *candidate.Version) bool {
-		return p.Gives(primary.Spelling, primary.PinnedFor(version))
+		return p.Gives(primary.Format, primary.PinnedFor(version))
 	})
 }
 
 // WouldMove reports whether the proposed version would still move a pin.
 func (p *Proposed) WouldMove(pin *Pin) bool {
 	primary := pin.Primary()
-	if p.Gives(primary.Spelling, primary.Pinned()) {
+	if p.Gives(primary.Format, primary.Pinned()) {
 		return false
 	}
 	if p.IsRollback() {
 		return slices.Contains(p.Version.GetFrom(), pin.Current())
 	}
-	return !pin.Kind.Outranks(primary.Pinned(), &pawlv1.Pinned{Version: primary.Spelling.Apply(p.Version.GetTo())})
+	return !pin.Kind.Outranks(primary.Pinned(), &pawlv1.Pinned{Version: primary.Format.Apply(p.Version.GetTo())})
 }
 
 // IsOpenFor reports whether the pull request is open, includes a pin, and would still move the pin.

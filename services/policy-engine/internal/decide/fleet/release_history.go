@@ -34,7 +34,7 @@ type Deployment struct {
 	Cluster string
 	// Field is "" for a chart.
 	Field    string
-	Spelling candidate.Spelling
+	Format   candidate.VersionFormat
 	IsDirect bool
 	// HasVersion is true if Version and Digest are set. They are left out while there is no earlier version to
 	// compare them with, so that an update in one cluster does not have the other clusters decided again.
@@ -90,7 +90,7 @@ func deploymentsOf(members []*Member, hasPast bool) []Deployment {
 		deployment := Deployment{
 			Cluster:   m.Cluster,
 			Field:     m.Field(),
-			Spelling:  m.Spelling,
+			Format:    m.Format,
 			IsDirect:  m.Pin.IsDirect(),
 			Health:    m.Health(),
 			Proposed:  m.Pin.Proposed,
@@ -112,7 +112,7 @@ func pendingRollbacksOf(m *Member) []PendingRollback {
 	rollbackTo := func(pinText, digest string) PendingRollback {
 		return PendingRollback{
 			From:     m.Pinned(),
-			To:       &pawlv1.Pinned{Version: m.Spelling.Apply(pinText), Digest: digest},
+			To:       &pawlv1.Pinned{Version: m.Format.Apply(pinText), Digest: digest},
 			Accepted: m.WidestSettings()[policy.KeyAccept].Text,
 		}
 	}

@@ -123,7 +123,7 @@ func (b *builder) chartPin(spec *pawlv1.Pin, releases []*pawlv1.Release, images 
 		pin.Members = append(pin.Members, b.chartMember(release, spec))
 	}
 	pin.choosePrimary(func(m *Member) bool { return !m.Follows })
-	pin.Kind = candidate.NewChart(spec, pin.Primary().Spelling, pin.Primary().Index)
+	pin.Kind = candidate.NewChart(spec, pin.Primary().Format, pin.Primary().Index)
 	return pin
 }
 

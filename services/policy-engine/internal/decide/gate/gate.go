@@ -59,7 +59,7 @@ type delay struct {
 	until time.Time
 	// reason completes "1.2.3 waits ...".
 	reason string
-	// names has the windows or the freeze, as the layout names them.
+	// names has the names of the windows or the freeze, as in pawlv1.Layout.
 	names []string
 }
 
@@ -163,7 +163,7 @@ func (e *Evaluator) withOpening(timing Timing) Timing {
 			changes = append(changes, wait.GetUntil().AsTime())
 		}
 	}
-	if timing.IsDue() && !timing.isEmpty() {
+	if timing.IsPastGates() && !timing.isEmpty() {
 		changes = append(changes, timing.Open.End)
 	}
 	for _, change := range changes {
@@ -186,12 +186,12 @@ func addWait(waits []*pawlv1.Wait, d delay) []*pawlv1.Wait {
 	return append(waits, wait)
 }
 
-// IsDue reports whether every gate is open now.
-func (t Timing) IsDue() bool { return t.Waits == nil }
+// IsPastGates reports whether every gate is open now.
+func (t Timing) IsPastGates() bool { return t.Waits == nil }
 
 // Opening returns when the update may be committed: the zero time for now, and Never if that is not known.
 func (t Timing) Opening() time.Time {
-	if t.IsDue() {
+	if t.IsPastGates() {
 		return time.Time{}
 	}
 	return cmp.Or(t.Open.Start, Never)

@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"path"
 	"slices"
+	"strings"
 
+	"github.com/pawl-dev/pawl/internal/lists"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/policy"
 	"github.com/pawl-dev/pawl/services/internal/problem"
@@ -121,9 +123,10 @@ func WhySpansWaves(moving []*fleet.Pin, sizes ...policy.Size) string {
 func adviseOnSplitting(early, late *fleet.Member) string {
 	both := fmt.Sprintf("waves %s (%s) and %s (%s)", early.Wave.Name, early.Cluster, late.Wave.Name, late.Cluster)
 	if early.Pin != late.Pin {
-		return fmt.Sprintf("the pins at %s and %s share a group or a \"# pawl: follows\" line, "+
-			"so one commit would update %s; give the pins separate groups or lines, or set waves: false in a rule",
-			early.Pin.Where(), late.Pin.Where(), both)
+		links := lists.Set(slices.Concat(early.Pin.DescribeLinks(), late.Pin.DescribeLinks()))
+		return fmt.Sprintf("the pins at %s and %s move in one commit because of %s, so that commit would update %s; "+
+			"give the pins separate groups or \"# pawl: follows\" lines, or set waves: false in a rule",
+			early.Pin.Where(), late.Pin.Where(), strings.Join(links, " and "), both)
 	}
 	where := "an overlay of its own"
 	switch {

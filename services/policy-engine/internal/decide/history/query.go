@@ -26,7 +26,7 @@ func QueriesFor(m *fleet.Member, version *pawlv1.Pinned) Queries {
 		return nil
 	}
 	var queries Queries
-	for _, text := range m.Pin.Kind.HistoryTexts(m.Spelling, version) {
+	for _, text := range m.Pin.Kind.HistoryTexts(m.Format, version) {
 		if text == "" {
 			continue
 		}

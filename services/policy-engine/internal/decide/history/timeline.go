@@ -126,7 +126,7 @@ func landedAt(history *fleet.ReleaseHistory, move *pawlv1.Move, now time.Time) t
 	for _, proposed := range deployment.Proposed {
 		clusters := proposed.Version.GetClusters()
 		isForCluster := len(clusters) == 0 || slices.Contains(clusters, move.GetCluster())
-		if !isForCluster || !proposed.Gives(deployment.Spelling, move.GetTo()) {
+		if !isForCluster || !proposed.Gives(deployment.Format, move.GetTo()) {
 			continue
 		}
 		pullRequest := proposed.PullRequest

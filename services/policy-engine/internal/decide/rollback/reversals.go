@@ -111,7 +111,7 @@ func asPinText(m *fleet.Member, previous *pawlv1.Pinned) (*pawlv1.Pinned, error)
 		return nil, fmt.Errorf("the previous version, %s, had no digest; write it by hand", name)
 	}
 	becomesNumber := pin.Spec.GetUnquotable() && !yamldoc.StaysString(to.GetVersion())
-	if becomesNumber || m.Spelling.Wrap(to.GetVersion()) != previous.GetVersion() {
+	if becomesNumber || m.Format.Wrap(to.GetVersion()) != previous.GetVersion() {
 		return nil, fmt.Errorf("the previous version, %s, cannot be written in this pin; write it by hand", name)
 	}
 	return to, nil

@@ -42,8 +42,8 @@ func (s Resolver) readValues(r *release.Release) {
 	r.Message.HasClusterText = r.Message.GetHasLiveValues() && s.usesLiveConfigMap(r)
 }
 
-// MergeValues merges a release's values, reading from chart any file of the chart that they refer to. If the chart
-// has no view, whyUnreadable is given as the reason that such a file is unknown.
+// MergeValues merges a release's values. It reads the files that Flux v1's chartFileRef names from chart. If the
+// chart's files are not available (its View is nil), such a file is unknown, with whyUnreadable as the reason.
 func (s Resolver) MergeValues(r *release.Release, chart release.Chart, whyUnreadable error) values.Effective {
 	readChartFile := func(name string) (*yamltree.Node, error) {
 		if r.Git == nil {

@@ -15,9 +15,9 @@ import (
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/inputs"
 )
 
-// branchGuard keeps a round from writing to a branch that has another writer, whose suspensions the round would
-// bypass. If the branch has no other writer, the guard makes the round claim the branch.
-type branchGuard struct {
+// writerCheck keeps a round from writing to a branch that has another writer, whose suspensions the round would
+// bypass. If the branch has no other writer, the check makes the round claim the branch.
+type writerCheck struct {
 	repositoryID string
 	storeID      string
 	options      options
@@ -25,8 +25,8 @@ type branchGuard struct {
 	controls     *controls.Store
 }
 
-func (c *Controller) newBranchGuard(repositoryID string) *branchGuard {
-	return &branchGuard{
+func (c *Controller) newWriterCheck(repositoryID string) *writerCheck {
+	return &writerCheck{
 		repositoryID: repositoryID,
 		storeID:      c.bus.StoreID,
 		options:      c.options,
@@ -37,20 +37,20 @@ func (c *Controller) newBranchGuard(repositoryID string) *branchGuard {
 
 // check may withhold or refuse the writes of result, or add a claim to it. It reports whether it needs git history,
 // whose newest Pawl-Store trailer names the last store that wrote to the branch.
-func (g *branchGuard) check(
+func (w *writerCheck) check(
 	ctx context.Context, snapshot inputs.Snapshot, loaded decide.Inputs, result *roundResult,
 ) (needsHistory bool, _ error) {
 	head := snapshot.Head
-	mayCommit := g.options.commits && head.GetRevision() != "" && head.GetError() == ""
+	mayCommit := w.options.commits && head.GetRevision() != "" && head.GetError() == ""
 	if !mayCommit {
 		return false, nil
 	}
-	isInstallation := g.options.hasLastingStore
-	if isInstallation && !slices.Contains(snapshot.Controls.GetCheckedRepositories(), g.repositoryID) {
-		return true, g.checkNewStore(ctx, snapshot, loaded, result)
+	isInstallation := w.options.hasLastingStore
+	if isInstallation && !slices.Contains(snapshot.Controls.GetCheckedRepositories(), w.repositoryID) {
+		return true, w.checkNewStore(ctx, snapshot, loaded, result)
 	}
 
-	isIdleCommand := !isInstallation && !g.options.takesOver && !result.hasWrites()
+	isIdleCommand := !isInstallation && !w.options.takesOver && !result.hasWrites()
 	needsHistory = len(head.GetClaims()) == 0 && !isIdleCommand
 	switch {
 	case needsHistory && loaded.History == nil:
@@ -62,30 +62,30 @@ func (g *branchGuard) check(
 		return true, nil
 	}
 
-	other := findOtherWriter(head.GetClaims(), []string{loaded.History.GetStore()}, g.ownClaim(snapshot))
+	other := findOtherWriter(head.GetClaims(), []string{loaded.History.GetStore()}, w.ownClaim(snapshot))
 	if !isInstallation {
-		g.checkSingleCommand(snapshot, other, result)
+		w.checkSingleCommand(snapshot, other, result)
 		return needsHistory, nil
 	}
-	if other.evidence != snapshot.Controls.GetNoticedWriters()[g.repositoryID] {
+	if other.evidence != snapshot.Controls.GetNoticedWriters()[w.repositoryID] {
 		// Recording the writer changes the inputs, so the round will be decided again.
 		result.withholdWrites()
 		result.Incomplete = true
-		return needsHistory, g.recordWriter(ctx, snapshot, other)
+		return needsHistory, w.recordWriter(ctx, snapshot, other)
 	}
 	if !hasLostStoreSuspension(loaded.Controls) {
-		result.claim = g.missingClaim(snapshot)
+		result.claim = w.missingClaim(snapshot)
 	}
 	return needsHistory, nil
 }
 
 // checkSingleCommand refuses to write beside an installation, unless the command is to take the branch over.
-func (g *branchGuard) checkSingleCommand(snapshot inputs.Snapshot, other otherWriter, result *roundResult) {
+func (w *writerCheck) checkSingleCommand(snapshot inputs.Snapshot, other otherWriter, result *roundResult) {
 	if other.evidence == "" {
 		return
 	}
-	if g.options.takesOver {
-		result.claim = g.missingClaim(snapshot)
+	if w.options.takesOver {
+		result.claim = w.missingClaim(snapshot)
 	} else if result.hasWrites() {
 		result.refusal = applyRefusal
 	}
@@ -93,7 +93,7 @@ func (g *branchGuard) checkSingleCommand(snapshot inputs.Snapshot, other otherWr
 
 // checkNewStore lets a store write nothing to a repository until it has searched the repository's history and pull
 // requests for an earlier store.
-func (g *branchGuard) checkNewStore(
+func (w *writerCheck) checkNewStore(
 	ctx context.Context, snapshot inputs.Snapshot, loaded decide.Inputs, result *roundResult,
 ) error {
 	history := loaded.History
@@ -113,14 +113,14 @@ func (g *branchGuard) checkNewStore(
 	if !canSearch || awaitsPullRequests {
 		return nil
 	}
-	return g.recordWriter(ctx, snapshot, g.findEarlierStore(snapshot, history, pullRequests))
+	return w.recordWriter(ctx, snapshot, w.findEarlierStore(snapshot, history, pullRequests))
 }
 
-func (g *branchGuard) findEarlierStore(
+func (w *writerCheck) findEarlierStore(
 	snapshot inputs.Snapshot, history *pawlv1.History, pullRequests *pawlv1.PullRequests,
 ) otherWriter {
 	claims := snapshot.Head.GetClaims()
-	ownClaim := g.ownClaim(snapshot)
+	ownClaim := w.ownClaim(snapshot)
 	storeIDs := []string{history.GetStore()}
 	other := findOtherWriter(claims, storeIDs, ownClaim)
 	// Later rounds do not read the markers of pull requests. So a marker can give a reason to suspend, but it must not
@@ -138,33 +138,33 @@ func (g *branchGuard) findEarlierStore(
 
 // recordWriter stores the evidence of another writer, which may be empty, and marks the repository as checked. If the
 // writer gives a reason to suspend the repository, recordWriter does that too.
-func (g *branchGuard) recordWriter(ctx context.Context, snapshot inputs.Snapshot, other otherWriter) error {
-	isSuspended := hasLostStoreSuspension(controls.InForce(snapshot.Controls, g.repositoryID, g.clock.Now()))
+func (w *writerCheck) recordWriter(ctx context.Context, snapshot inputs.Snapshot, other otherWriter) error {
+	isSuspended := hasLostStoreSuspension(controls.InForce(snapshot.Controls, w.repositoryID, w.clock.Now()))
 	var suspensions []*pawlv1.Control
 	if other.reason != "" && !isSuspended {
-		id := text.HashID(g.storeID, g.repositoryID, fmt.Sprint(snapshot.Controls.GetRevision()))
-		scope := &pawlv1.Scope{RepositoryId: g.repositoryID}
-		suspension, err := announceLostStore(ctx, g.controls, id, scope, other.reason)
+		id := text.HashID(w.storeID, w.repositoryID, fmt.Sprint(snapshot.Controls.GetRevision()))
+		scope := &pawlv1.Scope{RepositoryId: w.repositoryID}
+		suspension, err := announceLostStore(ctx, w.controls, id, scope, other.reason)
 		if err != nil {
 			return err
 		}
 		suspensions = append(suspensions, suspension)
 	}
-	_, err := g.controls.Update(ctx, func(record *pawlv1.Controls) error {
-		isChecked := slices.Contains(record.GetCheckedRepositories(), g.repositoryID)
-		if isChecked && record.GetNoticedWriters()[g.repositoryID] == other.evidence {
+	_, err := w.controls.Update(ctx, func(record *pawlv1.Controls) error {
+		isChecked := slices.Contains(record.GetCheckedRepositories(), w.repositoryID)
+		if isChecked && record.GetNoticedWriters()[w.repositoryID] == other.evidence {
 			return nil
 		}
 		// Either change alters the snapshot's id, so that the repository is decided again.
 		if isChecked {
 			record.Revision++
 		} else {
-			record.CheckedRepositories = append(record.CheckedRepositories, g.repositoryID)
+			record.CheckedRepositories = append(record.CheckedRepositories, w.repositoryID)
 		}
 		if record.NoticedWriters == nil {
 			record.NoticedWriters = map[string]string{}
 		}
-		record.NoticedWriters[g.repositoryID] = other.evidence
+		record.NoticedWriters[w.repositoryID] = other.evidence
 		record.Controls = append(record.Controls, suspensions...)
 		return nil
 	})
@@ -172,16 +172,16 @@ func (g *branchGuard) recordWriter(ctx context.Context, snapshot inputs.Snapshot
 }
 
 // ownClaim returns the claim that git should have for this writer.
-func (g *branchGuard) ownClaim(snapshot inputs.Snapshot) *pawlv1.Claim {
-	if !g.options.hasLastingStore {
+func (w *writerCheck) ownClaim(snapshot inputs.Snapshot) *pawlv1.Claim {
+	if !w.options.hasLastingStore {
 		return &pawlv1.Claim{Store: claim.NoStore}
 	}
-	return &pawlv1.Claim{Store: g.storeID, Suspensions: snapshot.Controls.GetSuspensionsMade()}
+	return &pawlv1.Claim{Store: w.storeID, Suspensions: snapshot.Controls.GetSuspensionsMade()}
 }
 
 // missingClaim returns this writer's claim, or nil if git has that claim and no other writer's.
-func (g *branchGuard) missingClaim(snapshot inputs.Snapshot) *pawlv1.Claim {
-	ownClaim := g.ownClaim(snapshot)
+func (w *writerCheck) missingClaim(snapshot inputs.Snapshot) *pawlv1.Claim {
+	ownClaim := w.ownClaim(snapshot)
 	if claim.IsMade(snapshot.Head.GetClaims(), ownClaim) {
 		return nil
 	}
