@@ -135,7 +135,7 @@ func TestAPoisonJobIsParkedAndShown(t *testing.T) {
 		"pawl status":   i.pawl("status"),
 		"the dashboard": i.get("notifier", "/system"),
 	} {
-		if !containsAll(shown, "write.poison", "decoding a stored pawl.v1.Cursor") {
+		if !containsAll(shown, "write.poison", "decoding a stored pawl.v1.PendingPush") {
 			t.Errorf("%s does not show the parked job:\n%s", place, shown)
 		}
 	}
