@@ -171,6 +171,8 @@ const (
 	Gate_GATE_QUARANTINE Gate = 5
 	// A version passes this gate when its pull request is merged.
 	Gate_GATE_PULL_REQUEST Gate = 6
+	// With the setting step, a pin stays at each step until the clusters have had time to apply it.
+	Gate_GATE_STEP Gate = 7
 )
 
 // Enum value maps for Gate.
@@ -183,6 +185,7 @@ var (
 		4: "GATE_WAVE",
 		5: "GATE_QUARANTINE",
 		6: "GATE_PULL_REQUEST",
+		7: "GATE_STEP",
 	}
 	Gate_value = map[string]int32{
 		"GATE_UNSPECIFIED":  0,
@@ -192,6 +195,7 @@ var (
 		"GATE_WAVE":         4,
 		"GATE_QUARANTINE":   5,
 		"GATE_PULL_REQUEST": 6,
+		"GATE_STEP":         7,
 	}
 )
 
@@ -1263,7 +1267,7 @@ const file_pawl_v1_decision_proto_rawDesc = "" +
 	"\x10PREFLIGHT_PASSED\x10\x01\x12\x18\n" +
 	"\x14PREFLIGHT_UNVERIFIED\x10\x02\x12\x14\n" +
 	"\x10PREFLIGHT_FAILED\x10\x03\x12\x15\n" +
-	"\x11PREFLIGHT_SKIPPED\x10\x04*\x8b\x01\n" +
+	"\x11PREFLIGHT_SKIPPED\x10\x04*\x9a\x01\n" +
 	"\x04Gate\x12\x14\n" +
 	"\x10GATE_UNSPECIFIED\x10\x00\x12\x0f\n" +
 	"\vGATE_WINDOW\x10\x01\x12\x0f\n" +
@@ -1271,7 +1275,8 @@ const file_pawl_v1_decision_proto_rawDesc = "" +
 	"\fGATE_MIN_AGE\x10\x03\x12\r\n" +
 	"\tGATE_WAVE\x10\x04\x12\x13\n" +
 	"\x0fGATE_QUARANTINE\x10\x05\x12\x15\n" +
-	"\x11GATE_PULL_REQUEST\x10\x06B/Z-github.com/pawl-dev/pawl/proto/pawl/v1;pawlv1b\x06proto3"
+	"\x11GATE_PULL_REQUEST\x10\x06\x12\r\n" +
+	"\tGATE_STEP\x10\aB/Z-github.com/pawl-dev/pawl/proto/pawl/v1;pawlv1b\x06proto3"
 
 var (
 	file_pawl_v1_decision_proto_rawDescOnce sync.Once
