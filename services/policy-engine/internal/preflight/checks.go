@@ -13,6 +13,7 @@ const (
 	Digest       Check = "digest"
 	LostValue    Check = "lost-value"
 	Image        Check = "image"
+	Invalid      Check = "invalid"
 	Immutable    Check = "immutable"
 	DataLoss     Check = "data-loss"
 )
