@@ -647,6 +647,8 @@ type Cluster struct {
 	ContentsBlob string `protobuf:"bytes,7,opt,name=contents_blob,json=contentsBlob,proto3" json:"contents_blob,omitempty"`
 	// A revision of this repository that the cluster follows and that the inventory does not cover, as "branch live".
 	OtherRevision string `protobuf:"bytes,8,opt,name=other_revision,json=otherRevision,proto3" json:"other_revision,omitempty"`
+	// The minor version of the cluster's Flux, as "2.8". Empty if it is not known.
+	FluxVersion   string `protobuf:"bytes,9,opt,name=flux_version,json=fluxVersion,proto3" json:"flux_version,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -733,6 +735,13 @@ func (x *Cluster) GetContentsBlob() string {
 func (x *Cluster) GetOtherRevision() string {
 	if x != nil {
 		return x.OtherRevision
+	}
+	return ""
+}
+
+func (x *Cluster) GetFluxVersion() string {
+	if x != nil {
+		return x.FluxVersion
 	}
 	return ""
 }
@@ -2245,7 +2254,7 @@ const file_pawl_v1_inventory_proto_rawDesc = "" +
 	"\x0echanges_policy\x18\x03 \x01(\bR\rchangesPolicy\"S\n" +
 	"\aOmitted\x12,\n" +
 	"\bclusters\x18\x01 \x03(\v2\x10.pawl.v1.ClusterR\bclusters\x12\x1a\n" +
-	"\bpatterns\x18\x02 \x03(\tR\bpatterns\"\xf8\x02\n" +
+	"\bpatterns\x18\x02 \x03(\tR\bpatterns\"\x9b\x03\n" +
 	"\aCluster\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x124\n" +
 	"\x06labels\x18\x02 \x03(\v2\x1c.pawl.v1.Cluster.LabelsEntryR\x06labels\x12!\n" +
@@ -2256,7 +2265,8 @@ const file_pawl_v1_inventory_proto_rawDesc = "" +
 	"incomplete\x12$\n" +
 	"\x05watch\x18\x06 \x01(\x0e2\x0e.pawl.v1.WatchR\x05watch\x12#\n" +
 	"\rcontents_blob\x18\a \x01(\tR\fcontentsBlob\x12%\n" +
-	"\x0eother_revision\x18\b \x01(\tR\rotherRevision\x1a9\n" +
+	"\x0eother_revision\x18\b \x01(\tR\rotherRevision\x12!\n" +
+	"\fflux_version\x18\t \x01(\tR\vfluxVersion\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xeb\x01\n" +

@@ -291,7 +291,9 @@ type ClusterContents struct {
 	ApiVersions []string     `protobuf:"bytes,2,rep,name=api_versions,json=apiVersions,proto3" json:"api_versions,omitempty"`
 	Inputs      []*LiveInput `protobuf:"bytes,3,rep,name=inputs,proto3" json:"inputs,omitempty"`
 	// The HelmReleases that have no owner or that are annotated with pawl.dev/delivery: cluster, and their sources.
-	Objects       []*LiveObject `protobuf:"bytes,4,rep,name=objects,proto3" json:"objects,omitempty"`
+	Objects []*LiveObject `protobuf:"bytes,4,rep,name=objects,proto3" json:"objects,omitempty"`
+	// The minor version of the cluster's Flux, as "2.8". Empty if it is not known.
+	FluxVersion   string `protobuf:"bytes,5,opt,name=flux_version,json=fluxVersion,proto3" json:"flux_version,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -352,6 +354,13 @@ func (x *ClusterContents) GetObjects() []*LiveObject {
 		return x.Objects
 	}
 	return nil
+}
+
+func (x *ClusterContents) GetFluxVersion() string {
+	if x != nil {
+		return x.FluxVersion
+	}
+	return ""
 }
 
 // LiveInput is a ConfigMap or a Secret that a HelmRelease or a Kustomization refers to.
@@ -1627,12 +1636,13 @@ const file_pawl_v1_observation_proto_rawDesc = "" +
 	"\bcontents\x18\x02 \x01(\v2\x18.pawl.v1.ClusterContentsR\bcontents\x122\n" +
 	"\breleases\x18\x03 \x03(\v2\x16.pawl.v1.ReleaseStatusR\breleases\x12G\n" +
 	"\x12write_back_targets\x18\x04 \x01(\v2\x19.pawl.v1.WriteBackTargetsR\x10writeBackTargets\x12\x18\n" +
-	"\asession\x18\x05 \x01(\tR\asession\"\xb2\x01\n" +
+	"\asession\x18\x05 \x01(\tR\asession\"\xd5\x01\n" +
 	"\x0fClusterContents\x12!\n" +
 	"\fkube_version\x18\x01 \x01(\tR\vkubeVersion\x12!\n" +
 	"\fapi_versions\x18\x02 \x03(\tR\vapiVersions\x12*\n" +
 	"\x06inputs\x18\x03 \x03(\v2\x12.pawl.v1.LiveInputR\x06inputs\x12-\n" +
-	"\aobjects\x18\x04 \x03(\v2\x13.pawl.v1.LiveObjectR\aobjects\"\xd5\x01\n" +
+	"\aobjects\x18\x04 \x03(\v2\x13.pawl.v1.LiveObjectR\aobjects\x12!\n" +
+	"\fflux_version\x18\x05 \x01(\tR\vfluxVersion\"\xd5\x01\n" +
 	"\tLiveInput\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x1c\n" +
 	"\tnamespace\x18\x02 \x01(\tR\tnamespace\x12\x12\n" +

@@ -158,8 +158,10 @@ type RenderInput struct {
 	HasUnknownValues bool `protobuf:"varint,12,opt,name=has_unknown_values,json=hasUnknownValues,proto3" json:"has_unknown_values,omitempty"`
 	// The targetPath of each input that Pawl cannot read, written as for Helm's --set.
 	UnknownTargets []string `protobuf:"bytes,13,rep,name=unknown_targets,json=unknownTargets,proto3" json:"unknown_targets,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// Flux v1's Helm Operator installs the release, and so it is rendered with Helm 3 whatever the cluster's Flux is.
+	HelmOperator  bool `protobuf:"varint,14,opt,name=helm_operator,json=helmOperator,proto3" json:"helm_operator,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *RenderInput) Reset() {
@@ -281,6 +283,13 @@ func (x *RenderInput) GetUnknownTargets() []string {
 		return x.UnknownTargets
 	}
 	return nil
+}
+
+func (x *RenderInput) GetHelmOperator() bool {
+	if x != nil {
+		return x.HelmOperator
+	}
+	return false
 }
 
 // ReleaseDetail is the part of a release that only preflight needs.
@@ -1610,7 +1619,7 @@ var File_pawl_v1_preflight_proto protoreflect.FileDescriptor
 
 const file_pawl_v1_preflight_proto_rawDesc = "" +
 	"\n" +
-	"\x17pawl/v1/preflight.proto\x12\apawl.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x16pawl/v1/decision.proto\x1a\x17pawl/v1/inventory.proto\x1a\x14pawl/v1/values.proto\"\xb5\x03\n" +
+	"\x17pawl/v1/preflight.proto\x12\apawl.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x16pawl/v1/decision.proto\x1a\x17pawl/v1/inventory.proto\x1a\x14pawl/v1/values.proto\"\xda\x03\n" +
 	"\vRenderInput\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1c\n" +
 	"\tnamespace\x18\x02 \x01(\tR\tnamespace\x12\x16\n" +
@@ -1626,7 +1635,8 @@ const file_pawl_v1_preflight_proto_rawDesc = "" +
 	" \x01(\bR\x05tests\x12\x12\n" +
 	"\x04crds\x18\v \x01(\bR\x04crds\x12,\n" +
 	"\x12has_unknown_values\x18\f \x01(\bR\x10hasUnknownValues\x12'\n" +
-	"\x0funknown_targets\x18\r \x03(\tR\x0eunknownTargets\"\x9d\x02\n" +
+	"\x0funknown_targets\x18\r \x03(\tR\x0eunknownTargets\x12#\n" +
+	"\rhelm_operator\x18\x0e \x01(\bR\fhelmOperator\"\x9d\x02\n" +
 	"\rReleaseDetail\x127\n" +
 	"\frender_input\x18\x01 \x01(\v2\x14.pawl.v1.RenderInputR\vrenderInput\x12.\n" +
 	"\aorigins\x18\x02 \x03(\v2\x14.pawl.v1.ValueOriginR\aorigins\x12,\n" +
