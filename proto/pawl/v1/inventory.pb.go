@@ -912,6 +912,8 @@ type Release struct {
 	TargetNamespace string `protobuf:"bytes,26,opt,name=target_namespace,json=targetNamespace,proto3" json:"target_namespace,omitempty"`
 	// The revision that the cluster follows instead of the branch that was read, as "branch live". Usually empty.
 	OtherRevision string `protobuf:"bytes,27,opt,name=other_revision,json=otherRevision,proto3" json:"other_revision,omitempty"`
+	// Set if Flux verifies the signature of the release's chart. The APIs leave it out.
+	Verification  *Verification `protobuf:"bytes,28,opt,name=verification,proto3" json:"verification,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1135,6 +1137,174 @@ func (x *Release) GetOtherRevision() string {
 	return ""
 }
 
+func (x *Release) GetVerification() *Verification {
+	if x != nil {
+		return x.Verification
+	}
+	return nil
+}
+
+// Verification is a source's spec.verify: the signature that Flux demands of a chart.
+type Verification struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The object that has spec.verify, as "OCIRepository apps/shop", and where the field is written.
+	Object   string    `protobuf:"bytes,1,opt,name=object,proto3" json:"object,omitempty"`
+	Location *Location `protobuf:"bytes,2,opt,name=location,proto3" json:"location,omitempty"`
+	// Why Pawl cannot check the signature. If this is set, the fields below may be incomplete.
+	Obstacle string `protobuf:"bytes,3,opt,name=obstacle,proto3" json:"obstacle,omitempty"`
+	// The Secret with the public keys, as "Secret apps/cosign". Empty for keyless verification.
+	KeySecret string `protobuf:"bytes,4,opt,name=key_secret,json=keySecret,proto3" json:"key_secret,omitempty"`
+	// The public keys, of which any one may have signed. Each is encrypted, so that only scanners can read it.
+	SealedKeys [][]byte `protobuf:"bytes,5,rep,name=sealed_keys,json=sealedKeys,proto3" json:"sealed_keys,omitempty"`
+	// For keyless verification, the signers that are accepted. An empty list accepts every signer.
+	Signers []*SignerPattern `protobuf:"bytes,6,rep,name=signers,proto3" json:"signers,omitempty"`
+	// The trusted root that the source names in place of Sigstore's, encrypted in the same way as the keys.
+	SealedTrustedRoot []byte `protobuf:"bytes,7,opt,name=sealed_trusted_root,json=sealedTrustedRoot,proto3" json:"sealed_trusted_root,omitempty"`
+	// The cluster's Flux is too old to read Sigstore bundles. Set only within an ArchiveRequest.
+	IgnoresBundles bool `protobuf:"varint,8,opt,name=ignores_bundles,json=ignoresBundles,proto3" json:"ignores_bundles,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
+}
+
+func (x *Verification) Reset() {
+	*x = Verification{}
+	mi := &file_pawl_v1_inventory_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Verification) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Verification) ProtoMessage() {}
+
+func (x *Verification) ProtoReflect() protoreflect.Message {
+	mi := &file_pawl_v1_inventory_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Verification.ProtoReflect.Descriptor instead.
+func (*Verification) Descriptor() ([]byte, []int) {
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Verification) GetObject() string {
+	if x != nil {
+		return x.Object
+	}
+	return ""
+}
+
+func (x *Verification) GetLocation() *Location {
+	if x != nil {
+		return x.Location
+	}
+	return nil
+}
+
+func (x *Verification) GetObstacle() string {
+	if x != nil {
+		return x.Obstacle
+	}
+	return ""
+}
+
+func (x *Verification) GetKeySecret() string {
+	if x != nil {
+		return x.KeySecret
+	}
+	return ""
+}
+
+func (x *Verification) GetSealedKeys() [][]byte {
+	if x != nil {
+		return x.SealedKeys
+	}
+	return nil
+}
+
+func (x *Verification) GetSigners() []*SignerPattern {
+	if x != nil {
+		return x.Signers
+	}
+	return nil
+}
+
+func (x *Verification) GetSealedTrustedRoot() []byte {
+	if x != nil {
+		return x.SealedTrustedRoot
+	}
+	return nil
+}
+
+func (x *Verification) GetIgnoresBundles() bool {
+	if x != nil {
+		return x.IgnoresBundles
+	}
+	return false
+}
+
+// SignerPattern is an entry of matchOIDCIdentity. Both fields are regular expressions.
+type SignerPattern struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Issuer        string                 `protobuf:"bytes,1,opt,name=issuer,proto3" json:"issuer,omitempty"`
+	Subject       string                 `protobuf:"bytes,2,opt,name=subject,proto3" json:"subject,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SignerPattern) Reset() {
+	*x = SignerPattern{}
+	mi := &file_pawl_v1_inventory_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SignerPattern) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SignerPattern) ProtoMessage() {}
+
+func (x *SignerPattern) ProtoReflect() protoreflect.Message {
+	mi := &file_pawl_v1_inventory_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SignerPattern.ProtoReflect.Descriptor instead.
+func (*SignerPattern) Descriptor() ([]byte, []int) {
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *SignerPattern) GetIssuer() string {
+	if x != nil {
+		return x.Issuer
+	}
+	return ""
+}
+
+func (x *SignerPattern) GetSubject() string {
+	if x != nil {
+		return x.Subject
+	}
+	return ""
+}
+
 // Overlay is the build that produces an object. A patch for that object would go there.
 type Overlay struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1148,7 +1318,7 @@ type Overlay struct {
 
 func (x *Overlay) Reset() {
 	*x = Overlay{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[7]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1160,7 +1330,7 @@ func (x *Overlay) String() string {
 func (*Overlay) ProtoMessage() {}
 
 func (x *Overlay) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[7]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1173,7 +1343,7 @@ func (x *Overlay) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Overlay.ProtoReflect.Descriptor instead.
 func (*Overlay) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{7}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Overlay) GetFolder() string {
@@ -1240,7 +1410,7 @@ type Image struct {
 
 func (x *Image) Reset() {
 	*x = Image{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[8]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1252,7 +1422,7 @@ func (x *Image) String() string {
 func (*Image) ProtoMessage() {}
 
 func (x *Image) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[8]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1265,7 +1435,7 @@ func (x *Image) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Image.ProtoReflect.Descriptor instead.
 func (*Image) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{8}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Image) GetCluster() string {
@@ -1459,7 +1629,7 @@ type Annotation struct {
 
 func (x *Annotation) Reset() {
 	*x = Annotation{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[9]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1471,7 +1641,7 @@ func (x *Annotation) String() string {
 func (*Annotation) ProtoMessage() {}
 
 func (x *Annotation) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[9]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1484,7 +1654,7 @@ func (x *Annotation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Annotation.ProtoReflect.Descriptor instead.
 func (*Annotation) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{9}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Annotation) GetKey() string {
@@ -1540,7 +1710,7 @@ type Source struct {
 
 func (x *Source) Reset() {
 	*x = Source{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[10]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1552,7 +1722,7 @@ func (x *Source) String() string {
 func (*Source) ProtoMessage() {}
 
 func (x *Source) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[10]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1565,7 +1735,7 @@ func (x *Source) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Source.ProtoReflect.Descriptor instead.
 func (*Source) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{10}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Source) GetId() string {
@@ -1648,7 +1818,7 @@ type Pin struct {
 
 func (x *Pin) Reset() {
 	*x = Pin{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[11]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1660,7 +1830,7 @@ func (x *Pin) String() string {
 func (*Pin) ProtoMessage() {}
 
 func (x *Pin) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[11]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1673,7 +1843,7 @@ func (x *Pin) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Pin.ProtoReflect.Descriptor instead.
 func (*Pin) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{11}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Pin) GetId() string {
@@ -1832,7 +2002,7 @@ type Adoption struct {
 
 func (x *Adoption) Reset() {
 	*x = Adoption{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[12]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1844,7 +2014,7 @@ func (x *Adoption) String() string {
 func (*Adoption) ProtoMessage() {}
 
 func (x *Adoption) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[12]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1857,7 +2027,7 @@ func (x *Adoption) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Adoption.ProtoReflect.Descriptor instead.
 func (*Adoption) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{12}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Adoption) GetRange() string {
@@ -1901,7 +2071,7 @@ type Edit struct {
 
 func (x *Edit) Reset() {
 	*x = Edit{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[13]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1913,7 +2083,7 @@ func (x *Edit) String() string {
 func (*Edit) ProtoMessage() {}
 
 func (x *Edit) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[13]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1926,7 +2096,7 @@ func (x *Edit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Edit.ProtoReflect.Descriptor instead.
 func (*Edit) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{13}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Edit) GetSpan() *Span {
@@ -1971,7 +2141,7 @@ type Span struct {
 
 func (x *Span) Reset() {
 	*x = Span{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[14]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1983,7 +2153,7 @@ func (x *Span) String() string {
 func (*Span) ProtoMessage() {}
 
 func (x *Span) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[14]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1996,7 +2166,7 @@ func (x *Span) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Span.ProtoReflect.Descriptor instead.
 func (*Span) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{14}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Span) GetOffset() int64 {
@@ -2054,7 +2224,7 @@ type Location struct {
 
 func (x *Location) Reset() {
 	*x = Location{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[15]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2066,7 +2236,7 @@ func (x *Location) String() string {
 func (*Location) ProtoMessage() {}
 
 func (x *Location) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[15]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2079,7 +2249,7 @@ func (x *Location) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Location.ProtoReflect.Descriptor instead.
 func (*Location) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{15}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Location) GetFile() string {
@@ -2108,7 +2278,7 @@ type FileState struct {
 
 func (x *FileState) Reset() {
 	*x = FileState{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[16]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2120,7 +2290,7 @@ func (x *FileState) String() string {
 func (*FileState) ProtoMessage() {}
 
 func (x *FileState) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[16]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2133,7 +2303,7 @@ func (x *FileState) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FileState.ProtoReflect.Descriptor instead.
 func (*FileState) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{16}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *FileState) GetPath() string {
@@ -2164,7 +2334,7 @@ type Problem struct {
 
 func (x *Problem) Reset() {
 	*x = Problem{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[17]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2176,7 +2346,7 @@ func (x *Problem) String() string {
 func (*Problem) ProtoMessage() {}
 
 func (x *Problem) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[17]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2189,7 +2359,7 @@ func (x *Problem) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Problem.ProtoReflect.Descriptor instead.
 func (*Problem) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{17}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Problem) GetLocation() *Location {
@@ -2283,7 +2453,7 @@ const file_pawl_v1_inventory_proto_rawDesc = "" +
 	"generation\x12\x14\n" +
 	"\x05owner\x18\a \x01(\tR\x05owner\x12\x1a\n" +
 	"\bmanifest\x18\b \x01(\fR\bmanifest\x12\x12\n" +
-	"\x04asks\x18\t \x01(\bR\x04asks\"\xaf\a\n" +
+	"\x04asks\x18\t \x01(\bR\x04asks\"\xea\a\n" +
 	"\aRelease\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12\x1c\n" +
 	"\tnamespace\x18\x02 \x01(\tR\tnamespace\x12\x12\n" +
@@ -2315,7 +2485,22 @@ const file_pawl_v1_inventory_proto_rawDesc = "" +
 	"\x10has_cluster_text\x18\x18 \x01(\bR\x0ehasClusterText\x12\x1b\n" +
 	"\thelm_name\x18\x19 \x01(\tR\bhelmName\x12)\n" +
 	"\x10target_namespace\x18\x1a \x01(\tR\x0ftargetNamespace\x12%\n" +
-	"\x0eother_revision\x18\x1b \x01(\tR\rotherRevision\"J\n" +
+	"\x0eother_revision\x18\x1b \x01(\tR\rotherRevision\x129\n" +
+	"\fverification\x18\x1c \x01(\v2\x15.pawl.v1.VerificationR\fverification\"\xbc\x02\n" +
+	"\fVerification\x12\x16\n" +
+	"\x06object\x18\x01 \x01(\tR\x06object\x12-\n" +
+	"\blocation\x18\x02 \x01(\v2\x11.pawl.v1.LocationR\blocation\x12\x1a\n" +
+	"\bobstacle\x18\x03 \x01(\tR\bobstacle\x12\x1d\n" +
+	"\n" +
+	"key_secret\x18\x04 \x01(\tR\tkeySecret\x12\x1f\n" +
+	"\vsealed_keys\x18\x05 \x03(\fR\n" +
+	"sealedKeys\x120\n" +
+	"\asigners\x18\x06 \x03(\v2\x16.pawl.v1.SignerPatternR\asigners\x12.\n" +
+	"\x13sealed_trusted_root\x18\a \x01(\fR\x11sealedTrustedRoot\x12'\n" +
+	"\x0fignores_bundles\x18\b \x01(\bR\x0eignoresBundles\"A\n" +
+	"\rSignerPattern\x12\x16\n" +
+	"\x06issuer\x18\x01 \x01(\tR\x06issuer\x12\x18\n" +
+	"\asubject\x18\x02 \x01(\tR\asubject\"J\n" +
 	"\aOverlay\x12\x16\n" +
 	"\x06folder\x18\x01 \x01(\tR\x06folder\x12'\n" +
 	"\x05owner\x18\x02 \x01(\v2\x11.pawl.v1.LocationR\x05owner\"\xa2\x06\n" +
@@ -2456,7 +2641,7 @@ func file_pawl_v1_inventory_proto_rawDescGZIP() []byte {
 }
 
 var file_pawl_v1_inventory_proto_enumTypes = make([]protoimpl.EnumInfo, 5)
-var file_pawl_v1_inventory_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
+var file_pawl_v1_inventory_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
 var file_pawl_v1_inventory_proto_goTypes = []any{
 	(Watch)(0),              // 0: pawl.v1.Watch
 	(SourceKind)(0),         // 1: pawl.v1.SourceKind
@@ -2470,72 +2655,77 @@ var file_pawl_v1_inventory_proto_goTypes = []any{
 	(*Cluster)(nil),         // 9: pawl.v1.Cluster
 	(*LiveObject)(nil),      // 10: pawl.v1.LiveObject
 	(*Release)(nil),         // 11: pawl.v1.Release
-	(*Overlay)(nil),         // 12: pawl.v1.Overlay
-	(*Image)(nil),           // 13: pawl.v1.Image
-	(*Annotation)(nil),      // 14: pawl.v1.Annotation
-	(*Source)(nil),          // 15: pawl.v1.Source
-	(*Pin)(nil),             // 16: pawl.v1.Pin
-	(*Adoption)(nil),        // 17: pawl.v1.Adoption
-	(*Edit)(nil),            // 18: pawl.v1.Edit
-	(*Span)(nil),            // 19: pawl.v1.Span
-	(*Location)(nil),        // 20: pawl.v1.Location
-	(*FileState)(nil),       // 21: pawl.v1.FileState
-	(*Problem)(nil),         // 22: pawl.v1.Problem
-	nil,                     // 23: pawl.v1.Cluster.LabelsEntry
+	(*Verification)(nil),    // 12: pawl.v1.Verification
+	(*SignerPattern)(nil),   // 13: pawl.v1.SignerPattern
+	(*Overlay)(nil),         // 14: pawl.v1.Overlay
+	(*Image)(nil),           // 15: pawl.v1.Image
+	(*Annotation)(nil),      // 16: pawl.v1.Annotation
+	(*Source)(nil),          // 17: pawl.v1.Source
+	(*Pin)(nil),             // 18: pawl.v1.Pin
+	(*Adoption)(nil),        // 19: pawl.v1.Adoption
+	(*Edit)(nil),            // 20: pawl.v1.Edit
+	(*Span)(nil),            // 21: pawl.v1.Span
+	(*Location)(nil),        // 22: pawl.v1.Location
+	(*FileState)(nil),       // 23: pawl.v1.FileState
+	(*Problem)(nil),         // 24: pawl.v1.Problem
+	nil,                     // 25: pawl.v1.Cluster.LabelsEntry
 }
 var file_pawl_v1_inventory_proto_depIdxs = []int32{
 	9,  // 0: pawl.v1.Inventory.clusters:type_name -> pawl.v1.Cluster
 	11, // 1: pawl.v1.Inventory.releases:type_name -> pawl.v1.Release
-	16, // 2: pawl.v1.Inventory.pins:type_name -> pawl.v1.Pin
-	22, // 3: pawl.v1.Inventory.problems:type_name -> pawl.v1.Problem
-	21, // 4: pawl.v1.Inventory.files:type_name -> pawl.v1.FileState
-	13, // 5: pawl.v1.Inventory.images:type_name -> pawl.v1.Image
-	22, // 6: pawl.v1.Inventory.annotation_problems:type_name -> pawl.v1.Problem
-	22, // 7: pawl.v1.Inventory.advice:type_name -> pawl.v1.Problem
+	18, // 2: pawl.v1.Inventory.pins:type_name -> pawl.v1.Pin
+	24, // 3: pawl.v1.Inventory.problems:type_name -> pawl.v1.Problem
+	23, // 4: pawl.v1.Inventory.files:type_name -> pawl.v1.FileState
+	15, // 5: pawl.v1.Inventory.images:type_name -> pawl.v1.Image
+	24, // 6: pawl.v1.Inventory.annotation_problems:type_name -> pawl.v1.Problem
+	24, // 7: pawl.v1.Inventory.advice:type_name -> pawl.v1.Problem
 	7,  // 8: pawl.v1.Inventory.uncommitted:type_name -> pawl.v1.UncommittedFile
 	8,  // 9: pawl.v1.Inventory.omitted:type_name -> pawl.v1.Omitted
 	9,  // 10: pawl.v1.Omitted.clusters:type_name -> pawl.v1.Cluster
-	23, // 11: pawl.v1.Cluster.labels:type_name -> pawl.v1.Cluster.LabelsEntry
-	22, // 12: pawl.v1.Cluster.incomplete:type_name -> pawl.v1.Problem
+	25, // 11: pawl.v1.Cluster.labels:type_name -> pawl.v1.Cluster.LabelsEntry
+	24, // 12: pawl.v1.Cluster.incomplete:type_name -> pawl.v1.Problem
 	0,  // 13: pawl.v1.Cluster.watch:type_name -> pawl.v1.Watch
-	15, // 14: pawl.v1.Release.source:type_name -> pawl.v1.Source
-	20, // 15: pawl.v1.Release.pin:type_name -> pawl.v1.Location
-	20, // 16: pawl.v1.Release.location:type_name -> pawl.v1.Location
-	14, // 17: pawl.v1.Release.annotations:type_name -> pawl.v1.Annotation
-	20, // 18: pawl.v1.Release.suspended:type_name -> pawl.v1.Location
-	22, // 19: pawl.v1.Release.unresolved:type_name -> pawl.v1.Problem
+	17, // 14: pawl.v1.Release.source:type_name -> pawl.v1.Source
+	22, // 15: pawl.v1.Release.pin:type_name -> pawl.v1.Location
+	22, // 16: pawl.v1.Release.location:type_name -> pawl.v1.Location
+	16, // 17: pawl.v1.Release.annotations:type_name -> pawl.v1.Annotation
+	22, // 18: pawl.v1.Release.suspended:type_name -> pawl.v1.Location
+	24, // 19: pawl.v1.Release.unresolved:type_name -> pawl.v1.Problem
 	3,  // 20: pawl.v1.Release.field:type_name -> pawl.v1.PinField
-	22, // 21: pawl.v1.Release.unknown:type_name -> pawl.v1.Problem
-	12, // 22: pawl.v1.Release.overlay:type_name -> pawl.v1.Overlay
-	20, // 23: pawl.v1.Overlay.owner:type_name -> pawl.v1.Location
-	20, // 24: pawl.v1.Image.location:type_name -> pawl.v1.Location
-	15, // 25: pawl.v1.Image.source:type_name -> pawl.v1.Source
-	20, // 26: pawl.v1.Image.pin:type_name -> pawl.v1.Location
-	14, // 27: pawl.v1.Image.annotations:type_name -> pawl.v1.Annotation
-	20, // 28: pawl.v1.Image.suspended:type_name -> pawl.v1.Location
-	22, // 29: pawl.v1.Image.unresolved:type_name -> pawl.v1.Problem
-	12, // 30: pawl.v1.Image.overlay:type_name -> pawl.v1.Overlay
-	20, // 31: pawl.v1.Annotation.location:type_name -> pawl.v1.Location
-	1,  // 32: pawl.v1.Source.kind:type_name -> pawl.v1.SourceKind
-	2,  // 33: pawl.v1.Pin.kind:type_name -> pawl.v1.PinKind
-	3,  // 34: pawl.v1.Pin.field:type_name -> pawl.v1.PinField
-	20, // 35: pawl.v1.Pin.location:type_name -> pawl.v1.Location
-	19, // 36: pawl.v1.Pin.version:type_name -> pawl.v1.Span
-	19, // 37: pawl.v1.Pin.digest:type_name -> pawl.v1.Span
-	19, // 38: pawl.v1.Pin.followers:type_name -> pawl.v1.Span
-	17, // 39: pawl.v1.Pin.adoption:type_name -> pawl.v1.Adoption
-	10, // 40: pawl.v1.Pin.live:type_name -> pawl.v1.LiveObject
-	18, // 41: pawl.v1.Adoption.edits:type_name -> pawl.v1.Edit
-	18, // 42: pawl.v1.Adoption.version:type_name -> pawl.v1.Edit
-	19, // 43: pawl.v1.Edit.span:type_name -> pawl.v1.Span
-	20, // 44: pawl.v1.Span.location:type_name -> pawl.v1.Location
-	20, // 45: pawl.v1.Problem.location:type_name -> pawl.v1.Location
-	4,  // 46: pawl.v1.Problem.severity:type_name -> pawl.v1.Severity
-	47, // [47:47] is the sub-list for method output_type
-	47, // [47:47] is the sub-list for method input_type
-	47, // [47:47] is the sub-list for extension type_name
-	47, // [47:47] is the sub-list for extension extendee
-	0,  // [0:47] is the sub-list for field type_name
+	24, // 21: pawl.v1.Release.unknown:type_name -> pawl.v1.Problem
+	14, // 22: pawl.v1.Release.overlay:type_name -> pawl.v1.Overlay
+	12, // 23: pawl.v1.Release.verification:type_name -> pawl.v1.Verification
+	22, // 24: pawl.v1.Verification.location:type_name -> pawl.v1.Location
+	13, // 25: pawl.v1.Verification.signers:type_name -> pawl.v1.SignerPattern
+	22, // 26: pawl.v1.Overlay.owner:type_name -> pawl.v1.Location
+	22, // 27: pawl.v1.Image.location:type_name -> pawl.v1.Location
+	17, // 28: pawl.v1.Image.source:type_name -> pawl.v1.Source
+	22, // 29: pawl.v1.Image.pin:type_name -> pawl.v1.Location
+	16, // 30: pawl.v1.Image.annotations:type_name -> pawl.v1.Annotation
+	22, // 31: pawl.v1.Image.suspended:type_name -> pawl.v1.Location
+	24, // 32: pawl.v1.Image.unresolved:type_name -> pawl.v1.Problem
+	14, // 33: pawl.v1.Image.overlay:type_name -> pawl.v1.Overlay
+	22, // 34: pawl.v1.Annotation.location:type_name -> pawl.v1.Location
+	1,  // 35: pawl.v1.Source.kind:type_name -> pawl.v1.SourceKind
+	2,  // 36: pawl.v1.Pin.kind:type_name -> pawl.v1.PinKind
+	3,  // 37: pawl.v1.Pin.field:type_name -> pawl.v1.PinField
+	22, // 38: pawl.v1.Pin.location:type_name -> pawl.v1.Location
+	21, // 39: pawl.v1.Pin.version:type_name -> pawl.v1.Span
+	21, // 40: pawl.v1.Pin.digest:type_name -> pawl.v1.Span
+	21, // 41: pawl.v1.Pin.followers:type_name -> pawl.v1.Span
+	19, // 42: pawl.v1.Pin.adoption:type_name -> pawl.v1.Adoption
+	10, // 43: pawl.v1.Pin.live:type_name -> pawl.v1.LiveObject
+	20, // 44: pawl.v1.Adoption.edits:type_name -> pawl.v1.Edit
+	20, // 45: pawl.v1.Adoption.version:type_name -> pawl.v1.Edit
+	21, // 46: pawl.v1.Edit.span:type_name -> pawl.v1.Span
+	22, // 47: pawl.v1.Span.location:type_name -> pawl.v1.Location
+	22, // 48: pawl.v1.Problem.location:type_name -> pawl.v1.Location
+	4,  // 49: pawl.v1.Problem.severity:type_name -> pawl.v1.Severity
+	50, // [50:50] is the sub-list for method output_type
+	50, // [50:50] is the sub-list for method input_type
+	50, // [50:50] is the sub-list for extension type_name
+	50, // [50:50] is the sub-list for extension extendee
+	0,  // [0:50] is the sub-list for field type_name
 }
 
 func init() { file_pawl_v1_inventory_proto_init() }
@@ -2544,14 +2734,14 @@ func file_pawl_v1_inventory_proto_init() {
 		return
 	}
 	file_pawl_v1_inventory_proto_msgTypes[1].OneofWrappers = []any{}
-	file_pawl_v1_inventory_proto_msgTypes[8].OneofWrappers = []any{}
+	file_pawl_v1_inventory_proto_msgTypes[10].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_pawl_v1_inventory_proto_rawDesc), len(file_pawl_v1_inventory_proto_rawDesc)),
 			NumEnums:      5,
-			NumMessages:   19,
+			NumMessages:   21,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -32,6 +32,10 @@ const (
 	ArchiveError_ARCHIVE_ERROR_MISSING      ArchiveError = 2
 	ArchiveError_ARCHIVE_ERROR_WRONG_DIGEST ArchiveError = 3
 	ArchiveError_ARCHIVE_ERROR_TOO_LARGE    ArchiveError = 4
+	// The chart has no signature that the request's verification accepts.
+	ArchiveError_ARCHIVE_ERROR_SIGNATURE ArchiveError = 5
+	// Pawl cannot tell whether Flux would accept the chart's signature.
+	ArchiveError_ARCHIVE_ERROR_UNVERIFIABLE ArchiveError = 6
 )
 
 // Enum value maps for ArchiveError.
@@ -42,6 +46,8 @@ var (
 		2: "ARCHIVE_ERROR_MISSING",
 		3: "ARCHIVE_ERROR_WRONG_DIGEST",
 		4: "ARCHIVE_ERROR_TOO_LARGE",
+		5: "ARCHIVE_ERROR_SIGNATURE",
+		6: "ARCHIVE_ERROR_UNVERIFIABLE",
 	}
 	ArchiveError_value = map[string]int32{
 		"ARCHIVE_ERROR_UNSPECIFIED":  0,
@@ -49,6 +55,8 @@ var (
 		"ARCHIVE_ERROR_MISSING":      2,
 		"ARCHIVE_ERROR_WRONG_DIGEST": 3,
 		"ARCHIVE_ERROR_TOO_LARGE":    4,
+		"ARCHIVE_ERROR_SIGNATURE":    5,
+		"ARCHIVE_ERROR_UNVERIFIABLE": 6,
 	}
 )
 
@@ -513,7 +521,9 @@ type ArchiveRequest struct {
 	// an earlier time is not enough.
 	ServedAfter *timestamppb.Timestamp `protobuf:"bytes,11,opt,name=served_after,json=servedAfter,proto3" json:"served_after,omitempty"`
 	// The request only asks whether a registry has an image whose tag is the version. Nothing is downloaded.
-	IsImage       bool `protobuf:"varint,12,opt,name=is_image,json=isImage,proto3" json:"is_image,omitempty"`
+	IsImage bool `protobuf:"varint,12,opt,name=is_image,json=isImage,proto3" json:"is_image,omitempty"`
+	// If this is set, the request only asks whether the manifest with the digest has a signature that Flux accepts.
+	Verification  *Verification `protobuf:"bytes,13,opt,name=verification,proto3" json:"verification,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -630,6 +640,13 @@ func (x *ArchiveRequest) GetIsImage() bool {
 		return x.IsImage
 	}
 	return false
+}
+
+func (x *ArchiveRequest) GetVerification() *Verification {
+	if x != nil {
+		return x.Verification
+	}
+	return nil
 }
 
 // PinnedArchives is the archives that the scanner must keep for one repository.
@@ -1652,7 +1669,7 @@ const file_pawl_v1_preflight_proto_rawDesc = "" +
 	"\rIntendedImage\x12\x15\n" +
 	"\x06pin_id\x18\x01 \x01(\tR\x05pinId\x12\x1c\n" +
 	"\treference\x18\x02 \x01(\tR\treference\x12\x12\n" +
-	"\x04keys\x18\x03 \x03(\tR\x04keys\"\x86\x03\n" +
+	"\x04keys\x18\x03 \x03(\tR\x04keys\"\xc1\x03\n" +
 	"\x0eArchiveRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12'\n" +
 	"\x06source\x18\x02 \x01(\v2\x0f.pawl.v1.SourceR\x06source\x12\x14\n" +
@@ -1666,7 +1683,8 @@ const file_pawl_v1_preflight_proto_rawDesc = "" +
 	"\x0epinned_version\x18\n" +
 	" \x01(\tR\rpinnedVersion\x12=\n" +
 	"\fserved_after\x18\v \x01(\v2\x1a.google.protobuf.TimestampR\vservedAfter\x12\x19\n" +
-	"\bis_image\x18\f \x01(\bR\aisImage\"E\n" +
+	"\bis_image\x18\f \x01(\bR\aisImage\x129\n" +
+	"\fverification\x18\r \x01(\v2\x15.pawl.v1.VerificationR\fverification\"E\n" +
 	"\x0ePinnedArchives\x123\n" +
 	"\barchives\x18\x01 \x03(\v2\x17.pawl.v1.ArchiveRequestR\barchives\"]\n" +
 	"\rCachedArchive\x12\x18\n" +
@@ -1761,13 +1779,15 @@ const file_pawl_v1_preflight_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a9\n" +
 	"\vFailedEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01*\xa2\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01*\xdf\x01\n" +
 	"\fArchiveError\x12\x1d\n" +
 	"\x19ARCHIVE_ERROR_UNSPECIFIED\x10\x00\x12\x1b\n" +
 	"\x17ARCHIVE_ERROR_TRANSIENT\x10\x01\x12\x19\n" +
 	"\x15ARCHIVE_ERROR_MISSING\x10\x02\x12\x1e\n" +
 	"\x1aARCHIVE_ERROR_WRONG_DIGEST\x10\x03\x12\x1b\n" +
-	"\x17ARCHIVE_ERROR_TOO_LARGE\x10\x04*\x86\x01\n" +
+	"\x17ARCHIVE_ERROR_TOO_LARGE\x10\x04\x12\x1b\n" +
+	"\x17ARCHIVE_ERROR_SIGNATURE\x10\x05\x12\x1e\n" +
+	"\x1aARCHIVE_ERROR_UNVERIFIABLE\x10\x06*\x86\x01\n" +
 	"\x0eResourceChange\x12\x1f\n" +
 	"\x1bRESOURCE_CHANGE_UNSPECIFIED\x10\x00\x12\x19\n" +
 	"\x15RESOURCE_CHANGE_ADDED\x10\x01\x12\x1b\n" +
@@ -1817,11 +1837,12 @@ var file_pawl_v1_preflight_proto_goTypes = []any{
 	(*Source)(nil),                // 25: pawl.v1.Source
 	(PinField)(0),                 // 26: pawl.v1.PinField
 	(*timestamppb.Timestamp)(nil), // 27: google.protobuf.Timestamp
-	(*Cluster)(nil),               // 28: pawl.v1.Cluster
-	(*Finding)(nil),               // 29: pawl.v1.Finding
-	(*ReleaseRef)(nil),            // 30: pawl.v1.ReleaseRef
-	(*Location)(nil),              // 31: pawl.v1.Location
-	(Preflight)(0),                // 32: pawl.v1.Preflight
+	(*Verification)(nil),          // 28: pawl.v1.Verification
+	(*Cluster)(nil),               // 29: pawl.v1.Cluster
+	(*Finding)(nil),               // 30: pawl.v1.Finding
+	(*ReleaseRef)(nil),            // 31: pawl.v1.ReleaseRef
+	(*Location)(nil),              // 32: pawl.v1.Location
+	(Preflight)(0),                // 33: pawl.v1.Preflight
 }
 var file_pawl_v1_preflight_proto_depIdxs = []int32{
 	2,  // 0: pawl.v1.ReleaseDetail.render_input:type_name -> pawl.v1.RenderInput
@@ -1831,36 +1852,37 @@ var file_pawl_v1_preflight_proto_depIdxs = []int32{
 	25, // 4: pawl.v1.ArchiveRequest.source:type_name -> pawl.v1.Source
 	26, // 5: pawl.v1.ArchiveRequest.field:type_name -> pawl.v1.PinField
 	27, // 6: pawl.v1.ArchiveRequest.served_after:type_name -> google.protobuf.Timestamp
-	6,  // 7: pawl.v1.PinnedArchives.archives:type_name -> pawl.v1.ArchiveRequest
-	0,  // 8: pawl.v1.ArchiveHead.error_kind:type_name -> pawl.v1.ArchiveError
-	27, // 9: pawl.v1.ArchiveHead.expires:type_name -> google.protobuf.Timestamp
-	27, // 10: pawl.v1.ArchiveHead.served_after:type_name -> google.protobuf.Timestamp
-	27, // 11: pawl.v1.ArchiveHead.unpinned_at:type_name -> google.protobuf.Timestamp
-	12, // 12: pawl.v1.PreflightJob.cases:type_name -> pawl.v1.PreflightCase
-	2,  // 13: pawl.v1.PreflightCase.current:type_name -> pawl.v1.RenderInput
-	2,  // 14: pawl.v1.PreflightCase.candidate:type_name -> pawl.v1.RenderInput
-	28, // 15: pawl.v1.PreflightCase.cluster:type_name -> pawl.v1.Cluster
-	5,  // 16: pawl.v1.PreflightCase.images:type_name -> pawl.v1.IntendedImage
-	29, // 17: pawl.v1.Verdict.findings:type_name -> pawl.v1.Finding
-	17, // 18: pawl.v1.Verdict.diffs:type_name -> pawl.v1.ResourceDiff
-	16, // 19: pawl.v1.Verdict.notes:type_name -> pawl.v1.ReleaseNotes
-	14, // 20: pawl.v1.Verdict.assumed_images:type_name -> pawl.v1.AssumedImage
-	29, // 21: pawl.v1.AssumedImage.finding:type_name -> pawl.v1.Finding
-	21, // 22: pawl.v1.Verdicts.by_key:type_name -> pawl.v1.Verdicts.ByKeyEntry
-	1,  // 23: pawl.v1.ResourceDiff.change:type_name -> pawl.v1.ResourceChange
-	30, // 24: pawl.v1.Comparison.release:type_name -> pawl.v1.ReleaseRef
-	31, // 25: pawl.v1.Comparison.location:type_name -> pawl.v1.Location
-	32, // 26: pawl.v1.Comparison.preflight:type_name -> pawl.v1.Preflight
-	29, // 27: pawl.v1.Comparison.findings:type_name -> pawl.v1.Finding
-	17, // 28: pawl.v1.Comparison.diffs:type_name -> pawl.v1.ResourceDiff
-	22, // 29: pawl.v1.AnnouncedUpdates.blocked:type_name -> pawl.v1.AnnouncedUpdates.BlockedEntry
-	23, // 30: pawl.v1.AnnouncedUpdates.failed:type_name -> pawl.v1.AnnouncedUpdates.FailedEntry
-	13, // 31: pawl.v1.Verdicts.ByKeyEntry.value:type_name -> pawl.v1.Verdict
-	32, // [32:32] is the sub-list for method output_type
-	32, // [32:32] is the sub-list for method input_type
-	32, // [32:32] is the sub-list for extension type_name
-	32, // [32:32] is the sub-list for extension extendee
-	0,  // [0:32] is the sub-list for field type_name
+	28, // 7: pawl.v1.ArchiveRequest.verification:type_name -> pawl.v1.Verification
+	6,  // 8: pawl.v1.PinnedArchives.archives:type_name -> pawl.v1.ArchiveRequest
+	0,  // 9: pawl.v1.ArchiveHead.error_kind:type_name -> pawl.v1.ArchiveError
+	27, // 10: pawl.v1.ArchiveHead.expires:type_name -> google.protobuf.Timestamp
+	27, // 11: pawl.v1.ArchiveHead.served_after:type_name -> google.protobuf.Timestamp
+	27, // 12: pawl.v1.ArchiveHead.unpinned_at:type_name -> google.protobuf.Timestamp
+	12, // 13: pawl.v1.PreflightJob.cases:type_name -> pawl.v1.PreflightCase
+	2,  // 14: pawl.v1.PreflightCase.current:type_name -> pawl.v1.RenderInput
+	2,  // 15: pawl.v1.PreflightCase.candidate:type_name -> pawl.v1.RenderInput
+	29, // 16: pawl.v1.PreflightCase.cluster:type_name -> pawl.v1.Cluster
+	5,  // 17: pawl.v1.PreflightCase.images:type_name -> pawl.v1.IntendedImage
+	30, // 18: pawl.v1.Verdict.findings:type_name -> pawl.v1.Finding
+	17, // 19: pawl.v1.Verdict.diffs:type_name -> pawl.v1.ResourceDiff
+	16, // 20: pawl.v1.Verdict.notes:type_name -> pawl.v1.ReleaseNotes
+	14, // 21: pawl.v1.Verdict.assumed_images:type_name -> pawl.v1.AssumedImage
+	30, // 22: pawl.v1.AssumedImage.finding:type_name -> pawl.v1.Finding
+	21, // 23: pawl.v1.Verdicts.by_key:type_name -> pawl.v1.Verdicts.ByKeyEntry
+	1,  // 24: pawl.v1.ResourceDiff.change:type_name -> pawl.v1.ResourceChange
+	31, // 25: pawl.v1.Comparison.release:type_name -> pawl.v1.ReleaseRef
+	32, // 26: pawl.v1.Comparison.location:type_name -> pawl.v1.Location
+	33, // 27: pawl.v1.Comparison.preflight:type_name -> pawl.v1.Preflight
+	30, // 28: pawl.v1.Comparison.findings:type_name -> pawl.v1.Finding
+	17, // 29: pawl.v1.Comparison.diffs:type_name -> pawl.v1.ResourceDiff
+	22, // 30: pawl.v1.AnnouncedUpdates.blocked:type_name -> pawl.v1.AnnouncedUpdates.BlockedEntry
+	23, // 31: pawl.v1.AnnouncedUpdates.failed:type_name -> pawl.v1.AnnouncedUpdates.FailedEntry
+	13, // 32: pawl.v1.Verdicts.ByKeyEntry.value:type_name -> pawl.v1.Verdict
+	33, // [33:33] is the sub-list for method output_type
+	33, // [33:33] is the sub-list for method input_type
+	33, // [33:33] is the sub-list for extension type_name
+	33, // [33:33] is the sub-list for extension extendee
+	0,  // [0:33] is the sub-list for field type_name
 }
 
 func init() { file_pawl_v1_preflight_proto_init() }

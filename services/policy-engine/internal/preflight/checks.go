@@ -11,6 +11,7 @@ const (
 	RemovedAPI   Check = "removed-api"
 	MissingChart Check = "missing-chart"
 	Digest       Check = "digest"
+	Signature    Check = "signature"
 	LostValue    Check = "lost-value"
 	Image        Check = "image"
 	Invalid      Check = "invalid"
