@@ -106,7 +106,9 @@ type Update struct {
 	// For a direct update, what git-committer records in the object's pawl.dev/last-update annotation.
 	VersionChanges []*VersionChange `protobuf:"bytes,20,rep,name=version_changes,json=versionChanges,proto3" json:"version_changes,omitempty"`
 	// The update is a rollback that a person has forced.
-	Forced        bool `protobuf:"varint,21,opt,name=forced,proto3" json:"forced,omitempty"`
+	Forced bool `protobuf:"varint,21,opt,name=forced,proto3" json:"forced,omitempty"`
+	// The names of the objects and ports that the update removes from its releases.
+	RemovedNames  []string `protobuf:"bytes,22,rep,name=removed_names,json=removedNames,proto3" json:"removed_names,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -286,6 +288,13 @@ func (x *Update) GetForced() bool {
 		return x.Forced
 	}
 	return false
+}
+
+func (x *Update) GetRemovedNames() []string {
+	if x != nil {
+		return x.RemovedNames
+	}
+	return nil
 }
 
 // Preconditions is what must still be true of the branch's tip for a change to be pushed.
@@ -764,7 +773,7 @@ const file_pawl_v1_change_proto_rawDesc = "" +
 	"\x14pawl/v1/change.proto\x12\apawl.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x16pawl/v1/decision.proto\x1a\x17pawl/v1/inventory.proto\x1a\x19pawl/v1/observation.proto\"q\n" +
 	"\x06Change\x12)\n" +
 	"\aupdates\x18\x01 \x03(\v2\x0f.pawl.v1.UpdateR\aupdates\x12<\n" +
-	"\rpreconditions\x18\x02 \x01(\v2\x16.pawl.v1.PreconditionsR\rpreconditions\"\x86\x05\n" +
+	"\rpreconditions\x18\x02 \x01(\v2\x16.pawl.v1.PreconditionsR\rpreconditions\"\xab\x05\n" +
 	"\x06Update\x12\x15\n" +
 	"\x06pin_id\x18\x01 \x01(\tR\x05pinId\x12$\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x10.pawl.v1.PinKindR\x04kind\x12\x12\n" +
@@ -787,7 +796,8 @@ const file_pawl_v1_change_proto_rawDesc = "" +
 	"\x04live\x18\x12 \x01(\v2\x13.pawl.v1.LiveObjectR\x04live\x12!\n" +
 	"\flive_cluster\x18\x13 \x01(\tR\vliveCluster\x12?\n" +
 	"\x0fversion_changes\x18\x14 \x03(\v2\x16.pawl.v1.VersionChangeR\x0eversionChanges\x12\x16\n" +
-	"\x06forced\x18\x15 \x01(\bR\x06forced\"\xb8\x01\n" +
+	"\x06forced\x18\x15 \x01(\bR\x06forced\x12#\n" +
+	"\rremoved_names\x18\x16 \x03(\tR\fremovedNames\"\xb8\x01\n" +
 	"\rPreconditions\x12(\n" +
 	"\x05files\x18\x01 \x03(\v2\x12.pawl.v1.FileStateR\x05files\x12,\n" +
 	"\alisting\x18\x02 \x03(\v2\x12.pawl.v1.FileStateR\alisting\x12\x14\n" +

@@ -821,7 +821,9 @@ type Finding struct {
 	// The values path, as a list of keys.
 	Keys []string `protobuf:"bytes,9,rep,name=keys,proto3" json:"keys,omitempty"`
 	// The image's pin, if the finding is about that image alone.
-	PinId         string `protobuf:"bytes,10,opt,name=pin_id,json=pinId,proto3" json:"pin_id,omitempty"`
+	PinId string `protobuf:"bytes,10,opt,name=pin_id,json=pinId,proto3" json:"pin_id,omitempty"`
+	// The object in git that the finding is about, as in "Ingress web/shop". The location is then that object's.
+	Referrer      string `protobuf:"bytes,11,opt,name=referrer,proto3" json:"referrer,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -922,6 +924,13 @@ func (x *Finding) GetKeys() []string {
 func (x *Finding) GetPinId() string {
 	if x != nil {
 		return x.PinId
+	}
+	return ""
+}
+
+func (x *Finding) GetReferrer() string {
+	if x != nil {
+		return x.Referrer
 	}
 	return ""
 }
@@ -1214,7 +1223,7 @@ const file_pawl_v1_decision_proto_rawDesc = "" +
 	"\x03hub\x18\f \x01(\tR\x03hub\x12\x18\n" +
 	"\alineage\x18\r \x01(\tR\alineage\x12\x12\n" +
 	"\x04wave\x18\x0e \x01(\tR\x04wave\x12\x1c\n" +
-	"\trespelled\x18\x0f \x01(\bR\trespelled\"\x91\x02\n" +
+	"\trespelled\x18\x0f \x01(\bR\trespelled\"\xad\x02\n" +
 	"\aFinding\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\tR\aversion\x12\x14\n" +
 	"\x05check\x18\x02 \x01(\tR\x05check\x12\x1a\n" +
@@ -1226,7 +1235,8 @@ const file_pawl_v1_decision_proto_rawDesc = "" +
 	"\arelease\x18\b \x01(\tR\arelease\x12\x12\n" +
 	"\x04keys\x18\t \x03(\tR\x04keys\x12\x15\n" +
 	"\x06pin_id\x18\n" +
-	" \x01(\tR\x05pinId\"\x8c\x02\n" +
+	" \x01(\tR\x05pinId\x12\x1a\n" +
+	"\breferrer\x18\v \x01(\tR\breferrer\"\x8c\x02\n" +
 	"\x0eRoundDecisions\x12/\n" +
 	"\tdecisions\x18\x01 \x03(\v2\x11.pawl.v1.DecisionR\tdecisions\x12,\n" +
 	"\bproblems\x18\x02 \x03(\v2\x10.pawl.v1.ProblemR\bproblems\x128\n" +

@@ -648,7 +648,10 @@ type Cluster struct {
 	// A revision of this repository that the cluster follows and that the inventory does not cover, as "branch live".
 	OtherRevision string `protobuf:"bytes,8,opt,name=other_revision,json=otherRevision,proto3" json:"other_revision,omitempty"`
 	// The minor version of the cluster's Flux, as "2.8". Empty if it is not known.
-	FluxVersion   string `protobuf:"bytes,9,opt,name=flux_version,json=fluxVersion,proto3" json:"flux_version,omitempty"`
+	FluxVersion string `protobuf:"bytes,9,opt,name=flux_version,json=fluxVersion,proto3" json:"flux_version,omitempty"`
+	// What the cluster's plain manifests refer to and git does not define, by the namespace that is referred to. The
+	// APIs leave it out.
+	References    map[string]*References `protobuf:"bytes,10,rep,name=references,proto3" json:"references,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -746,6 +749,166 @@ func (x *Cluster) GetFluxVersion() string {
 	return ""
 }
 
+func (x *Cluster) GetReferences() map[string]*References {
+	if x != nil {
+		return x.References
+	}
+	return nil
+}
+
+// References is the references into one namespace.
+type References struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Sorted.
+	References []*Reference `protobuf:"bytes,1,rep,name=references,proto3" json:"references,omitempty"`
+	// A hash of the references, without their locations.
+	Digest        string `protobuf:"bytes,2,opt,name=digest,proto3" json:"digest,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *References) Reset() {
+	*x = References{}
+	mi := &file_pawl_v1_inventory_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *References) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*References) ProtoMessage() {}
+
+func (x *References) ProtoReflect() protoreflect.Message {
+	mi := &file_pawl_v1_inventory_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use References.ProtoReflect.Descriptor instead.
+func (*References) Descriptor() ([]byte, []int) {
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *References) GetReferences() []*Reference {
+	if x != nil {
+		return x.References
+	}
+	return nil
+}
+
+func (x *References) GetDigest() string {
+	if x != nil {
+		return x.Digest
+	}
+	return ""
+}
+
+// Reference is a field of one object that names another object, or a part of another object.
+type Reference struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The object that has the field, as in "Ingress web/shop".
+	Referrer string `protobuf:"bytes,1,opt,name=referrer,proto3" json:"referrer,omitempty"`
+	Field    string `protobuf:"bytes,2,opt,name=field,proto3" json:"field,omitempty"`
+	// The kind of the object that is meant. "Pod" stands for any workload's pods.
+	Kind string `protobuf:"bytes,3,opt,name=kind,proto3" json:"kind,omitempty"`
+	// The object is meant either by its name or by these labels, each as KEY=VALUE.
+	Name   string   `protobuf:"bytes,4,opt,name=name,proto3" json:"name,omitempty"`
+	Labels []string `protobuf:"bytes,5,rep,name=labels,proto3" json:"labels,omitempty"`
+	// A port's name or number, or a key of a Secret or a ConfigMap. Empty if the object as a whole is meant.
+	Part string `protobuf:"bytes,6,opt,name=part,proto3" json:"part,omitempty"`
+	// Where the referrer is defined.
+	Location      *Location `protobuf:"bytes,7,opt,name=location,proto3" json:"location,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Reference) Reset() {
+	*x = Reference{}
+	mi := &file_pawl_v1_inventory_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Reference) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Reference) ProtoMessage() {}
+
+func (x *Reference) ProtoReflect() protoreflect.Message {
+	mi := &file_pawl_v1_inventory_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Reference.ProtoReflect.Descriptor instead.
+func (*Reference) Descriptor() ([]byte, []int) {
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Reference) GetReferrer() string {
+	if x != nil {
+		return x.Referrer
+	}
+	return ""
+}
+
+func (x *Reference) GetField() string {
+	if x != nil {
+		return x.Field
+	}
+	return ""
+}
+
+func (x *Reference) GetKind() string {
+	if x != nil {
+		return x.Kind
+	}
+	return ""
+}
+
+func (x *Reference) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Reference) GetLabels() []string {
+	if x != nil {
+		return x.Labels
+	}
+	return nil
+}
+
+func (x *Reference) GetPart() string {
+	if x != nil {
+		return x.Part
+	}
+	return ""
+}
+
+func (x *Reference) GetLocation() *Location {
+	if x != nil {
+		return x.Location
+	}
+	return nil
+}
+
 // LiveObject is an object that a cluster has, whether or not git has it too.
 type LiveObject struct {
 	state      protoimpl.MessageState `protogen:"open.v1"`
@@ -768,7 +931,7 @@ type LiveObject struct {
 
 func (x *LiveObject) Reset() {
 	*x = LiveObject{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[5]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -780,7 +943,7 @@ func (x *LiveObject) String() string {
 func (*LiveObject) ProtoMessage() {}
 
 func (x *LiveObject) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[5]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -793,7 +956,7 @@ func (x *LiveObject) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LiveObject.ProtoReflect.Descriptor instead.
 func (*LiveObject) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{5}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *LiveObject) GetApiVersion() string {
@@ -920,7 +1083,7 @@ type Release struct {
 
 func (x *Release) Reset() {
 	*x = Release{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[6]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -932,7 +1095,7 @@ func (x *Release) String() string {
 func (*Release) ProtoMessage() {}
 
 func (x *Release) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[6]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -945,7 +1108,7 @@ func (x *Release) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Release.ProtoReflect.Descriptor instead.
 func (*Release) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{6}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Release) GetCluster() string {
@@ -1168,7 +1331,7 @@ type Verification struct {
 
 func (x *Verification) Reset() {
 	*x = Verification{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[7]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1180,7 +1343,7 @@ func (x *Verification) String() string {
 func (*Verification) ProtoMessage() {}
 
 func (x *Verification) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[7]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1193,7 +1356,7 @@ func (x *Verification) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Verification.ProtoReflect.Descriptor instead.
 func (*Verification) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{7}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Verification) GetObject() string {
@@ -1263,7 +1426,7 @@ type SignerPattern struct {
 
 func (x *SignerPattern) Reset() {
 	*x = SignerPattern{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[8]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1275,7 +1438,7 @@ func (x *SignerPattern) String() string {
 func (*SignerPattern) ProtoMessage() {}
 
 func (x *SignerPattern) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[8]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1288,7 +1451,7 @@ func (x *SignerPattern) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SignerPattern.ProtoReflect.Descriptor instead.
 func (*SignerPattern) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{8}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *SignerPattern) GetIssuer() string {
@@ -1318,7 +1481,7 @@ type Overlay struct {
 
 func (x *Overlay) Reset() {
 	*x = Overlay{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[9]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1330,7 +1493,7 @@ func (x *Overlay) String() string {
 func (*Overlay) ProtoMessage() {}
 
 func (x *Overlay) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[9]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1343,7 +1506,7 @@ func (x *Overlay) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Overlay.ProtoReflect.Descriptor instead.
 func (*Overlay) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{9}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Overlay) GetFolder() string {
@@ -1410,7 +1573,7 @@ type Image struct {
 
 func (x *Image) Reset() {
 	*x = Image{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[10]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1422,7 +1585,7 @@ func (x *Image) String() string {
 func (*Image) ProtoMessage() {}
 
 func (x *Image) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[10]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1435,7 +1598,7 @@ func (x *Image) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Image.ProtoReflect.Descriptor instead.
 func (*Image) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{10}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Image) GetCluster() string {
@@ -1629,7 +1792,7 @@ type Annotation struct {
 
 func (x *Annotation) Reset() {
 	*x = Annotation{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[11]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1641,7 +1804,7 @@ func (x *Annotation) String() string {
 func (*Annotation) ProtoMessage() {}
 
 func (x *Annotation) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[11]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1654,7 +1817,7 @@ func (x *Annotation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Annotation.ProtoReflect.Descriptor instead.
 func (*Annotation) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{11}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Annotation) GetKey() string {
@@ -1710,7 +1873,7 @@ type Source struct {
 
 func (x *Source) Reset() {
 	*x = Source{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[12]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1722,7 +1885,7 @@ func (x *Source) String() string {
 func (*Source) ProtoMessage() {}
 
 func (x *Source) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[12]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1735,7 +1898,7 @@ func (x *Source) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Source.ProtoReflect.Descriptor instead.
 func (*Source) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{12}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Source) GetId() string {
@@ -1818,7 +1981,7 @@ type Pin struct {
 
 func (x *Pin) Reset() {
 	*x = Pin{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[13]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1830,7 +1993,7 @@ func (x *Pin) String() string {
 func (*Pin) ProtoMessage() {}
 
 func (x *Pin) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[13]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1843,7 +2006,7 @@ func (x *Pin) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Pin.ProtoReflect.Descriptor instead.
 func (*Pin) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{13}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Pin) GetId() string {
@@ -2002,7 +2165,7 @@ type Adoption struct {
 
 func (x *Adoption) Reset() {
 	*x = Adoption{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[14]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2014,7 +2177,7 @@ func (x *Adoption) String() string {
 func (*Adoption) ProtoMessage() {}
 
 func (x *Adoption) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[14]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2027,7 +2190,7 @@ func (x *Adoption) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Adoption.ProtoReflect.Descriptor instead.
 func (*Adoption) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{14}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Adoption) GetRange() string {
@@ -2071,7 +2234,7 @@ type Edit struct {
 
 func (x *Edit) Reset() {
 	*x = Edit{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[15]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2083,7 +2246,7 @@ func (x *Edit) String() string {
 func (*Edit) ProtoMessage() {}
 
 func (x *Edit) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[15]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2096,7 +2259,7 @@ func (x *Edit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Edit.ProtoReflect.Descriptor instead.
 func (*Edit) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{15}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Edit) GetSpan() *Span {
@@ -2141,7 +2304,7 @@ type Span struct {
 
 func (x *Span) Reset() {
 	*x = Span{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[16]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2153,7 +2316,7 @@ func (x *Span) String() string {
 func (*Span) ProtoMessage() {}
 
 func (x *Span) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[16]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2166,7 +2329,7 @@ func (x *Span) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Span.ProtoReflect.Descriptor instead.
 func (*Span) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{16}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Span) GetOffset() int64 {
@@ -2224,7 +2387,7 @@ type Location struct {
 
 func (x *Location) Reset() {
 	*x = Location{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[17]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2236,7 +2399,7 @@ func (x *Location) String() string {
 func (*Location) ProtoMessage() {}
 
 func (x *Location) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[17]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2249,7 +2412,7 @@ func (x *Location) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Location.ProtoReflect.Descriptor instead.
 func (*Location) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{17}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Location) GetFile() string {
@@ -2278,7 +2441,7 @@ type FileState struct {
 
 func (x *FileState) Reset() {
 	*x = FileState{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[18]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2290,7 +2453,7 @@ func (x *FileState) String() string {
 func (*FileState) ProtoMessage() {}
 
 func (x *FileState) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[18]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2303,7 +2466,7 @@ func (x *FileState) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FileState.ProtoReflect.Descriptor instead.
 func (*FileState) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{18}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *FileState) GetPath() string {
@@ -2334,7 +2497,7 @@ type Problem struct {
 
 func (x *Problem) Reset() {
 	*x = Problem{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[19]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2346,7 +2509,7 @@ func (x *Problem) String() string {
 func (*Problem) ProtoMessage() {}
 
 func (x *Problem) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[19]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2359,7 +2522,7 @@ func (x *Problem) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Problem.ProtoReflect.Descriptor instead.
 func (*Problem) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{19}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Problem) GetLocation() *Location {
@@ -2424,7 +2587,7 @@ const file_pawl_v1_inventory_proto_rawDesc = "" +
 	"\x0echanges_policy\x18\x03 \x01(\bR\rchangesPolicy\"S\n" +
 	"\aOmitted\x12,\n" +
 	"\bclusters\x18\x01 \x03(\v2\x10.pawl.v1.ClusterR\bclusters\x12\x1a\n" +
-	"\bpatterns\x18\x02 \x03(\tR\bpatterns\"\x9b\x03\n" +
+	"\bpatterns\x18\x02 \x03(\tR\bpatterns\"\xb1\x04\n" +
 	"\aCluster\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x124\n" +
 	"\x06labels\x18\x02 \x03(\v2\x1c.pawl.v1.Cluster.LabelsEntryR\x06labels\x12!\n" +
@@ -2436,10 +2599,31 @@ const file_pawl_v1_inventory_proto_rawDesc = "" +
 	"\x05watch\x18\x06 \x01(\x0e2\x0e.pawl.v1.WatchR\x05watch\x12#\n" +
 	"\rcontents_blob\x18\a \x01(\tR\fcontentsBlob\x12%\n" +
 	"\x0eother_revision\x18\b \x01(\tR\rotherRevision\x12!\n" +
-	"\fflux_version\x18\t \x01(\tR\vfluxVersion\x1a9\n" +
+	"\fflux_version\x18\t \x01(\tR\vfluxVersion\x12@\n" +
+	"\n" +
+	"references\x18\n" +
+	" \x03(\v2 .pawl.v1.Cluster.ReferencesEntryR\n" +
+	"references\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xeb\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1aR\n" +
+	"\x0fReferencesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12)\n" +
+	"\x05value\x18\x02 \x01(\v2\x13.pawl.v1.ReferencesR\x05value:\x028\x01\"X\n" +
+	"\n" +
+	"References\x122\n" +
+	"\n" +
+	"references\x18\x01 \x03(\v2\x12.pawl.v1.ReferenceR\n" +
+	"references\x12\x16\n" +
+	"\x06digest\x18\x02 \x01(\tR\x06digest\"\xc0\x01\n" +
+	"\tReference\x12\x1a\n" +
+	"\breferrer\x18\x01 \x01(\tR\breferrer\x12\x14\n" +
+	"\x05field\x18\x02 \x01(\tR\x05field\x12\x12\n" +
+	"\x04kind\x18\x03 \x01(\tR\x04kind\x12\x12\n" +
+	"\x04name\x18\x04 \x01(\tR\x04name\x12\x16\n" +
+	"\x06labels\x18\x05 \x03(\tR\x06labels\x12\x12\n" +
+	"\x04part\x18\x06 \x01(\tR\x04part\x12-\n" +
+	"\blocation\x18\a \x01(\v2\x11.pawl.v1.LocationR\blocation\"\xeb\x01\n" +
 	"\n" +
 	"LiveObject\x12\x1f\n" +
 	"\vapi_version\x18\x01 \x01(\tR\n" +
@@ -2641,7 +2825,7 @@ func file_pawl_v1_inventory_proto_rawDescGZIP() []byte {
 }
 
 var file_pawl_v1_inventory_proto_enumTypes = make([]protoimpl.EnumInfo, 5)
-var file_pawl_v1_inventory_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
+var file_pawl_v1_inventory_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
 var file_pawl_v1_inventory_proto_goTypes = []any{
 	(Watch)(0),              // 0: pawl.v1.Watch
 	(SourceKind)(0),         // 1: pawl.v1.SourceKind
@@ -2653,79 +2837,86 @@ var file_pawl_v1_inventory_proto_goTypes = []any{
 	(*UncommittedFile)(nil), // 7: pawl.v1.UncommittedFile
 	(*Omitted)(nil),         // 8: pawl.v1.Omitted
 	(*Cluster)(nil),         // 9: pawl.v1.Cluster
-	(*LiveObject)(nil),      // 10: pawl.v1.LiveObject
-	(*Release)(nil),         // 11: pawl.v1.Release
-	(*Verification)(nil),    // 12: pawl.v1.Verification
-	(*SignerPattern)(nil),   // 13: pawl.v1.SignerPattern
-	(*Overlay)(nil),         // 14: pawl.v1.Overlay
-	(*Image)(nil),           // 15: pawl.v1.Image
-	(*Annotation)(nil),      // 16: pawl.v1.Annotation
-	(*Source)(nil),          // 17: pawl.v1.Source
-	(*Pin)(nil),             // 18: pawl.v1.Pin
-	(*Adoption)(nil),        // 19: pawl.v1.Adoption
-	(*Edit)(nil),            // 20: pawl.v1.Edit
-	(*Span)(nil),            // 21: pawl.v1.Span
-	(*Location)(nil),        // 22: pawl.v1.Location
-	(*FileState)(nil),       // 23: pawl.v1.FileState
-	(*Problem)(nil),         // 24: pawl.v1.Problem
-	nil,                     // 25: pawl.v1.Cluster.LabelsEntry
+	(*References)(nil),      // 10: pawl.v1.References
+	(*Reference)(nil),       // 11: pawl.v1.Reference
+	(*LiveObject)(nil),      // 12: pawl.v1.LiveObject
+	(*Release)(nil),         // 13: pawl.v1.Release
+	(*Verification)(nil),    // 14: pawl.v1.Verification
+	(*SignerPattern)(nil),   // 15: pawl.v1.SignerPattern
+	(*Overlay)(nil),         // 16: pawl.v1.Overlay
+	(*Image)(nil),           // 17: pawl.v1.Image
+	(*Annotation)(nil),      // 18: pawl.v1.Annotation
+	(*Source)(nil),          // 19: pawl.v1.Source
+	(*Pin)(nil),             // 20: pawl.v1.Pin
+	(*Adoption)(nil),        // 21: pawl.v1.Adoption
+	(*Edit)(nil),            // 22: pawl.v1.Edit
+	(*Span)(nil),            // 23: pawl.v1.Span
+	(*Location)(nil),        // 24: pawl.v1.Location
+	(*FileState)(nil),       // 25: pawl.v1.FileState
+	(*Problem)(nil),         // 26: pawl.v1.Problem
+	nil,                     // 27: pawl.v1.Cluster.LabelsEntry
+	nil,                     // 28: pawl.v1.Cluster.ReferencesEntry
 }
 var file_pawl_v1_inventory_proto_depIdxs = []int32{
 	9,  // 0: pawl.v1.Inventory.clusters:type_name -> pawl.v1.Cluster
-	11, // 1: pawl.v1.Inventory.releases:type_name -> pawl.v1.Release
-	18, // 2: pawl.v1.Inventory.pins:type_name -> pawl.v1.Pin
-	24, // 3: pawl.v1.Inventory.problems:type_name -> pawl.v1.Problem
-	23, // 4: pawl.v1.Inventory.files:type_name -> pawl.v1.FileState
-	15, // 5: pawl.v1.Inventory.images:type_name -> pawl.v1.Image
-	24, // 6: pawl.v1.Inventory.annotation_problems:type_name -> pawl.v1.Problem
-	24, // 7: pawl.v1.Inventory.advice:type_name -> pawl.v1.Problem
+	13, // 1: pawl.v1.Inventory.releases:type_name -> pawl.v1.Release
+	20, // 2: pawl.v1.Inventory.pins:type_name -> pawl.v1.Pin
+	26, // 3: pawl.v1.Inventory.problems:type_name -> pawl.v1.Problem
+	25, // 4: pawl.v1.Inventory.files:type_name -> pawl.v1.FileState
+	17, // 5: pawl.v1.Inventory.images:type_name -> pawl.v1.Image
+	26, // 6: pawl.v1.Inventory.annotation_problems:type_name -> pawl.v1.Problem
+	26, // 7: pawl.v1.Inventory.advice:type_name -> pawl.v1.Problem
 	7,  // 8: pawl.v1.Inventory.uncommitted:type_name -> pawl.v1.UncommittedFile
 	8,  // 9: pawl.v1.Inventory.omitted:type_name -> pawl.v1.Omitted
 	9,  // 10: pawl.v1.Omitted.clusters:type_name -> pawl.v1.Cluster
-	25, // 11: pawl.v1.Cluster.labels:type_name -> pawl.v1.Cluster.LabelsEntry
-	24, // 12: pawl.v1.Cluster.incomplete:type_name -> pawl.v1.Problem
+	27, // 11: pawl.v1.Cluster.labels:type_name -> pawl.v1.Cluster.LabelsEntry
+	26, // 12: pawl.v1.Cluster.incomplete:type_name -> pawl.v1.Problem
 	0,  // 13: pawl.v1.Cluster.watch:type_name -> pawl.v1.Watch
-	17, // 14: pawl.v1.Release.source:type_name -> pawl.v1.Source
-	22, // 15: pawl.v1.Release.pin:type_name -> pawl.v1.Location
-	22, // 16: pawl.v1.Release.location:type_name -> pawl.v1.Location
-	16, // 17: pawl.v1.Release.annotations:type_name -> pawl.v1.Annotation
-	22, // 18: pawl.v1.Release.suspended:type_name -> pawl.v1.Location
-	24, // 19: pawl.v1.Release.unresolved:type_name -> pawl.v1.Problem
-	3,  // 20: pawl.v1.Release.field:type_name -> pawl.v1.PinField
-	24, // 21: pawl.v1.Release.unknown:type_name -> pawl.v1.Problem
-	14, // 22: pawl.v1.Release.overlay:type_name -> pawl.v1.Overlay
-	12, // 23: pawl.v1.Release.verification:type_name -> pawl.v1.Verification
-	22, // 24: pawl.v1.Verification.location:type_name -> pawl.v1.Location
-	13, // 25: pawl.v1.Verification.signers:type_name -> pawl.v1.SignerPattern
-	22, // 26: pawl.v1.Overlay.owner:type_name -> pawl.v1.Location
-	22, // 27: pawl.v1.Image.location:type_name -> pawl.v1.Location
-	17, // 28: pawl.v1.Image.source:type_name -> pawl.v1.Source
-	22, // 29: pawl.v1.Image.pin:type_name -> pawl.v1.Location
-	16, // 30: pawl.v1.Image.annotations:type_name -> pawl.v1.Annotation
-	22, // 31: pawl.v1.Image.suspended:type_name -> pawl.v1.Location
-	24, // 32: pawl.v1.Image.unresolved:type_name -> pawl.v1.Problem
-	14, // 33: pawl.v1.Image.overlay:type_name -> pawl.v1.Overlay
-	22, // 34: pawl.v1.Annotation.location:type_name -> pawl.v1.Location
-	1,  // 35: pawl.v1.Source.kind:type_name -> pawl.v1.SourceKind
-	2,  // 36: pawl.v1.Pin.kind:type_name -> pawl.v1.PinKind
-	3,  // 37: pawl.v1.Pin.field:type_name -> pawl.v1.PinField
-	22, // 38: pawl.v1.Pin.location:type_name -> pawl.v1.Location
-	21, // 39: pawl.v1.Pin.version:type_name -> pawl.v1.Span
-	21, // 40: pawl.v1.Pin.digest:type_name -> pawl.v1.Span
-	21, // 41: pawl.v1.Pin.followers:type_name -> pawl.v1.Span
-	19, // 42: pawl.v1.Pin.adoption:type_name -> pawl.v1.Adoption
-	10, // 43: pawl.v1.Pin.live:type_name -> pawl.v1.LiveObject
-	20, // 44: pawl.v1.Adoption.edits:type_name -> pawl.v1.Edit
-	20, // 45: pawl.v1.Adoption.version:type_name -> pawl.v1.Edit
-	21, // 46: pawl.v1.Edit.span:type_name -> pawl.v1.Span
-	22, // 47: pawl.v1.Span.location:type_name -> pawl.v1.Location
-	22, // 48: pawl.v1.Problem.location:type_name -> pawl.v1.Location
-	4,  // 49: pawl.v1.Problem.severity:type_name -> pawl.v1.Severity
-	50, // [50:50] is the sub-list for method output_type
-	50, // [50:50] is the sub-list for method input_type
-	50, // [50:50] is the sub-list for extension type_name
-	50, // [50:50] is the sub-list for extension extendee
-	0,  // [0:50] is the sub-list for field type_name
+	28, // 14: pawl.v1.Cluster.references:type_name -> pawl.v1.Cluster.ReferencesEntry
+	11, // 15: pawl.v1.References.references:type_name -> pawl.v1.Reference
+	24, // 16: pawl.v1.Reference.location:type_name -> pawl.v1.Location
+	19, // 17: pawl.v1.Release.source:type_name -> pawl.v1.Source
+	24, // 18: pawl.v1.Release.pin:type_name -> pawl.v1.Location
+	24, // 19: pawl.v1.Release.location:type_name -> pawl.v1.Location
+	18, // 20: pawl.v1.Release.annotations:type_name -> pawl.v1.Annotation
+	24, // 21: pawl.v1.Release.suspended:type_name -> pawl.v1.Location
+	26, // 22: pawl.v1.Release.unresolved:type_name -> pawl.v1.Problem
+	3,  // 23: pawl.v1.Release.field:type_name -> pawl.v1.PinField
+	26, // 24: pawl.v1.Release.unknown:type_name -> pawl.v1.Problem
+	16, // 25: pawl.v1.Release.overlay:type_name -> pawl.v1.Overlay
+	14, // 26: pawl.v1.Release.verification:type_name -> pawl.v1.Verification
+	24, // 27: pawl.v1.Verification.location:type_name -> pawl.v1.Location
+	15, // 28: pawl.v1.Verification.signers:type_name -> pawl.v1.SignerPattern
+	24, // 29: pawl.v1.Overlay.owner:type_name -> pawl.v1.Location
+	24, // 30: pawl.v1.Image.location:type_name -> pawl.v1.Location
+	19, // 31: pawl.v1.Image.source:type_name -> pawl.v1.Source
+	24, // 32: pawl.v1.Image.pin:type_name -> pawl.v1.Location
+	18, // 33: pawl.v1.Image.annotations:type_name -> pawl.v1.Annotation
+	24, // 34: pawl.v1.Image.suspended:type_name -> pawl.v1.Location
+	26, // 35: pawl.v1.Image.unresolved:type_name -> pawl.v1.Problem
+	16, // 36: pawl.v1.Image.overlay:type_name -> pawl.v1.Overlay
+	24, // 37: pawl.v1.Annotation.location:type_name -> pawl.v1.Location
+	1,  // 38: pawl.v1.Source.kind:type_name -> pawl.v1.SourceKind
+	2,  // 39: pawl.v1.Pin.kind:type_name -> pawl.v1.PinKind
+	3,  // 40: pawl.v1.Pin.field:type_name -> pawl.v1.PinField
+	24, // 41: pawl.v1.Pin.location:type_name -> pawl.v1.Location
+	23, // 42: pawl.v1.Pin.version:type_name -> pawl.v1.Span
+	23, // 43: pawl.v1.Pin.digest:type_name -> pawl.v1.Span
+	23, // 44: pawl.v1.Pin.followers:type_name -> pawl.v1.Span
+	21, // 45: pawl.v1.Pin.adoption:type_name -> pawl.v1.Adoption
+	12, // 46: pawl.v1.Pin.live:type_name -> pawl.v1.LiveObject
+	22, // 47: pawl.v1.Adoption.edits:type_name -> pawl.v1.Edit
+	22, // 48: pawl.v1.Adoption.version:type_name -> pawl.v1.Edit
+	23, // 49: pawl.v1.Edit.span:type_name -> pawl.v1.Span
+	24, // 50: pawl.v1.Span.location:type_name -> pawl.v1.Location
+	24, // 51: pawl.v1.Problem.location:type_name -> pawl.v1.Location
+	4,  // 52: pawl.v1.Problem.severity:type_name -> pawl.v1.Severity
+	10, // 53: pawl.v1.Cluster.ReferencesEntry.value:type_name -> pawl.v1.References
+	54, // [54:54] is the sub-list for method output_type
+	54, // [54:54] is the sub-list for method input_type
+	54, // [54:54] is the sub-list for extension type_name
+	54, // [54:54] is the sub-list for extension extendee
+	0,  // [0:54] is the sub-list for field type_name
 }
 
 func init() { file_pawl_v1_inventory_proto_init() }
@@ -2734,14 +2925,14 @@ func file_pawl_v1_inventory_proto_init() {
 		return
 	}
 	file_pawl_v1_inventory_proto_msgTypes[1].OneofWrappers = []any{}
-	file_pawl_v1_inventory_proto_msgTypes[10].OneofWrappers = []any{}
+	file_pawl_v1_inventory_proto_msgTypes[12].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_pawl_v1_inventory_proto_rawDesc), len(file_pawl_v1_inventory_proto_rawDesc)),
 			NumEnums:      5,
-			NumMessages:   21,
+			NumMessages:   24,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

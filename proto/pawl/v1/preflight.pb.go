@@ -523,7 +523,9 @@ type ArchiveRequest struct {
 	// The request only asks whether a registry has an image whose tag is the version. Nothing is downloaded.
 	IsImage bool `protobuf:"varint,12,opt,name=is_image,json=isImage,proto3" json:"is_image,omitempty"`
 	// If this is set, the request only asks whether the manifest with the digest has a signature that Flux accepts.
-	Verification  *Verification `protobuf:"bytes,13,opt,name=verification,proto3" json:"verification,omitempty"`
+	Verification *Verification `protobuf:"bytes,13,opt,name=verification,proto3" json:"verification,omitempty"`
+	// The requester can do without the answer, so the scanner gives up early on a registry that is slow.
+	IsOptional    bool `protobuf:"varint,14,opt,name=is_optional,json=isOptional,proto3" json:"is_optional,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -647,6 +649,13 @@ func (x *ArchiveRequest) GetVerification() *Verification {
 		return x.Verification
 	}
 	return nil
+}
+
+func (x *ArchiveRequest) GetIsOptional() bool {
+	if x != nil {
+		return x.IsOptional
+	}
+	return false
 }
 
 // PinnedArchives is the archives that the scanner must keep for one repository.
@@ -1006,9 +1015,11 @@ type PreflightCase struct {
 	// Unset if it is the same as current.
 	Candidate *RenderInput `protobuf:"bytes,3,opt,name=candidate,proto3" json:"candidate,omitempty"`
 	// The cluster, without its name and labels.
-	Cluster       *Cluster         `protobuf:"bytes,4,opt,name=cluster,proto3" json:"cluster,omitempty"`
-	WithDiff      bool             `protobuf:"varint,5,opt,name=with_diff,json=withDiff,proto3" json:"with_diff,omitempty"`
-	Images        []*IntendedImage `protobuf:"bytes,6,rep,name=images,proto3" json:"images,omitempty"`
+	Cluster  *Cluster         `protobuf:"bytes,4,opt,name=cluster,proto3" json:"cluster,omitempty"`
+	WithDiff bool             `protobuf:"varint,5,opt,name=with_diff,json=withDiff,proto3" json:"with_diff,omitempty"`
+	Images   []*IntendedImage `protobuf:"bytes,6,rep,name=images,proto3" json:"images,omitempty"`
+	// The references that git's plain manifests make into the release's namespace, without their locations.
+	References    []*Reference `protobuf:"bytes,7,rep,name=references,proto3" json:"references,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1085,6 +1096,13 @@ func (x *PreflightCase) GetImages() []*IntendedImage {
 	return nil
 }
 
+func (x *PreflightCase) GetReferences() []*Reference {
+	if x != nil {
+		return x.References
+	}
+	return nil
+}
+
 // Verdict is the result of a PreflightCase. Its findings do not name a cluster, a version or a file yet.
 type Verdict struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
@@ -1103,6 +1121,8 @@ type Verdict struct {
 	AssumedImages []*AssumedImage `protobuf:"bytes,8,rep,name=assumed_images,json=assumedImages,proto3" json:"assumed_images,omitempty"`
 	// The current version's failure, if no cluster could render that version while the candidate renders.
 	BrokenCurrent string `protobuf:"bytes,9,opt,name=broken_current,json=brokenCurrent,proto3" json:"broken_current,omitempty"`
+	// The names that the current render has and the candidate's lacks. A new reference to one of them would block.
+	RemovedNames  []string `protobuf:"bytes,10,rep,name=removed_names,json=removedNames,proto3" json:"removed_names,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1200,6 +1220,13 @@ func (x *Verdict) GetBrokenCurrent() string {
 	return ""
 }
 
+func (x *Verdict) GetRemovedNames() []string {
+	if x != nil {
+		return x.RemovedNames
+	}
+	return nil
+}
+
 // AssumedImage is an image reference that a chart has built from the user's tag and a repository that the chart
 // chose.
 type AssumedImage struct {
@@ -1207,7 +1234,12 @@ type AssumedImage struct {
 	Repository string                 `protobuf:"bytes,1,opt,name=repository,proto3" json:"repository,omitempty"`
 	Tag        string                 `protobuf:"bytes,2,opt,name=tag,proto3" json:"tag,omitempty"`
 	// What to report if the registry has no such image.
-	Finding       *Finding `protobuf:"bytes,3,opt,name=finding,proto3" json:"finding,omitempty"`
+	Finding *Finding `protobuf:"bytes,3,opt,name=finding,proto3" json:"finding,omitempty"`
+	// The chart chose the tag too. A registry that cannot be asked then gives only a note.
+	IsDefault bool `protobuf:"varint,4,opt,name=is_default,json=isDefault,proto3" json:"is_default,omitempty"`
+	// For a default image, the tag that the current render takes from the same repository, if any. If the registry
+	// denies that tag too, its answers show nothing.
+	CurrentTag    string `protobuf:"bytes,5,opt,name=current_tag,json=currentTag,proto3" json:"current_tag,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1261,6 +1293,20 @@ func (x *AssumedImage) GetFinding() *Finding {
 		return x.Finding
 	}
 	return nil
+}
+
+func (x *AssumedImage) GetIsDefault() bool {
+	if x != nil {
+		return x.IsDefault
+	}
+	return false
+}
+
+func (x *AssumedImage) GetCurrentTag() string {
+	if x != nil {
+		return x.CurrentTag
+	}
+	return ""
 }
 
 // Verdicts is a batch of verdicts that are stored together.
@@ -1669,7 +1715,7 @@ const file_pawl_v1_preflight_proto_rawDesc = "" +
 	"\rIntendedImage\x12\x15\n" +
 	"\x06pin_id\x18\x01 \x01(\tR\x05pinId\x12\x1c\n" +
 	"\treference\x18\x02 \x01(\tR\treference\x12\x12\n" +
-	"\x04keys\x18\x03 \x03(\tR\x04keys\"\xc1\x03\n" +
+	"\x04keys\x18\x03 \x03(\tR\x04keys\"\xe2\x03\n" +
 	"\x0eArchiveRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12'\n" +
 	"\x06source\x18\x02 \x01(\v2\x0f.pawl.v1.SourceR\x06source\x12\x14\n" +
@@ -1684,7 +1730,9 @@ const file_pawl_v1_preflight_proto_rawDesc = "" +
 	" \x01(\tR\rpinnedVersion\x12=\n" +
 	"\fserved_after\x18\v \x01(\v2\x1a.google.protobuf.TimestampR\vservedAfter\x12\x19\n" +
 	"\bis_image\x18\f \x01(\bR\aisImage\x129\n" +
-	"\fverification\x18\r \x01(\v2\x15.pawl.v1.VerificationR\fverification\"E\n" +
+	"\fverification\x18\r \x01(\v2\x15.pawl.v1.VerificationR\fverification\x12\x1f\n" +
+	"\vis_optional\x18\x0e \x01(\bR\n" +
+	"isOptional\"E\n" +
 	"\x0ePinnedArchives\x123\n" +
 	"\barchives\x18\x01 \x03(\v2\x17.pawl.v1.ArchiveRequestR\barchives\"]\n" +
 	"\rCachedArchive\x12\x18\n" +
@@ -1713,14 +1761,17 @@ const file_pawl_v1_preflight_proto_rawDesc = "" +
 	"\x0ecandidate_blob\x18\x02 \x01(\tR\rcandidateBlob\x12,\n" +
 	"\x05cases\x18\x03 \x03(\v2\x16.pawl.v1.PreflightCaseR\x05cases\x12\x1f\n" +
 	"\vrenderer_id\x18\x04 \x01(\tR\n" +
-	"rendererId\"\xfe\x01\n" +
+	"rendererId\"\xb2\x02\n" +
 	"\rPreflightCase\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12.\n" +
 	"\acurrent\x18\x02 \x01(\v2\x14.pawl.v1.RenderInputR\acurrent\x122\n" +
 	"\tcandidate\x18\x03 \x01(\v2\x14.pawl.v1.RenderInputR\tcandidate\x12*\n" +
 	"\acluster\x18\x04 \x01(\v2\x10.pawl.v1.ClusterR\acluster\x12\x1b\n" +
 	"\twith_diff\x18\x05 \x01(\bR\bwithDiff\x12.\n" +
-	"\x06images\x18\x06 \x03(\v2\x16.pawl.v1.IntendedImageR\x06images\"\xe5\x02\n" +
+	"\x06images\x18\x06 \x03(\v2\x16.pawl.v1.IntendedImageR\x06images\x122\n" +
+	"\n" +
+	"references\x18\a \x03(\v2\x12.pawl.v1.ReferenceR\n" +
+	"references\"\x8a\x03\n" +
 	"\aVerdict\x12,\n" +
 	"\bfindings\x18\x01 \x03(\v2\x10.pawl.v1.FindingR\bfindings\x12\x1e\n" +
 	"\n" +
@@ -1732,13 +1783,19 @@ const file_pawl_v1_preflight_proto_rawDesc = "" +
 	"\x05notes\x18\x06 \x01(\v2\x15.pawl.v1.ReleaseNotesR\x05notes\x12!\n" +
 	"\fnot_compared\x18\a \x01(\tR\vnotCompared\x12<\n" +
 	"\x0eassumed_images\x18\b \x03(\v2\x15.pawl.v1.AssumedImageR\rassumedImages\x12%\n" +
-	"\x0ebroken_current\x18\t \x01(\tR\rbrokenCurrent\"l\n" +
+	"\x0ebroken_current\x18\t \x01(\tR\rbrokenCurrent\x12#\n" +
+	"\rremoved_names\x18\n" +
+	" \x03(\tR\fremovedNames\"\xac\x01\n" +
 	"\fAssumedImage\x12\x1e\n" +
 	"\n" +
 	"repository\x18\x01 \x01(\tR\n" +
 	"repository\x12\x10\n" +
 	"\x03tag\x18\x02 \x01(\tR\x03tag\x12*\n" +
-	"\afinding\x18\x03 \x01(\v2\x10.pawl.v1.FindingR\afinding\"\x8b\x01\n" +
+	"\afinding\x18\x03 \x01(\v2\x10.pawl.v1.FindingR\afinding\x12\x1d\n" +
+	"\n" +
+	"is_default\x18\x04 \x01(\bR\tisDefault\x12\x1f\n" +
+	"\vcurrent_tag\x18\x05 \x01(\tR\n" +
+	"currentTag\"\x8b\x01\n" +
 	"\bVerdicts\x123\n" +
 	"\x06by_key\x18\x01 \x03(\v2\x1c.pawl.v1.Verdicts.ByKeyEntryR\x05byKey\x1aJ\n" +
 	"\n" +
@@ -1839,10 +1896,11 @@ var file_pawl_v1_preflight_proto_goTypes = []any{
 	(*timestamppb.Timestamp)(nil), // 27: google.protobuf.Timestamp
 	(*Verification)(nil),          // 28: pawl.v1.Verification
 	(*Cluster)(nil),               // 29: pawl.v1.Cluster
-	(*Finding)(nil),               // 30: pawl.v1.Finding
-	(*ReleaseRef)(nil),            // 31: pawl.v1.ReleaseRef
-	(*Location)(nil),              // 32: pawl.v1.Location
-	(Preflight)(0),                // 33: pawl.v1.Preflight
+	(*Reference)(nil),             // 30: pawl.v1.Reference
+	(*Finding)(nil),               // 31: pawl.v1.Finding
+	(*ReleaseRef)(nil),            // 32: pawl.v1.ReleaseRef
+	(*Location)(nil),              // 33: pawl.v1.Location
+	(Preflight)(0),                // 34: pawl.v1.Preflight
 }
 var file_pawl_v1_preflight_proto_depIdxs = []int32{
 	2,  // 0: pawl.v1.ReleaseDetail.render_input:type_name -> pawl.v1.RenderInput
@@ -1863,26 +1921,27 @@ var file_pawl_v1_preflight_proto_depIdxs = []int32{
 	2,  // 15: pawl.v1.PreflightCase.candidate:type_name -> pawl.v1.RenderInput
 	29, // 16: pawl.v1.PreflightCase.cluster:type_name -> pawl.v1.Cluster
 	5,  // 17: pawl.v1.PreflightCase.images:type_name -> pawl.v1.IntendedImage
-	30, // 18: pawl.v1.Verdict.findings:type_name -> pawl.v1.Finding
-	17, // 19: pawl.v1.Verdict.diffs:type_name -> pawl.v1.ResourceDiff
-	16, // 20: pawl.v1.Verdict.notes:type_name -> pawl.v1.ReleaseNotes
-	14, // 21: pawl.v1.Verdict.assumed_images:type_name -> pawl.v1.AssumedImage
-	30, // 22: pawl.v1.AssumedImage.finding:type_name -> pawl.v1.Finding
-	21, // 23: pawl.v1.Verdicts.by_key:type_name -> pawl.v1.Verdicts.ByKeyEntry
-	1,  // 24: pawl.v1.ResourceDiff.change:type_name -> pawl.v1.ResourceChange
-	31, // 25: pawl.v1.Comparison.release:type_name -> pawl.v1.ReleaseRef
-	32, // 26: pawl.v1.Comparison.location:type_name -> pawl.v1.Location
-	33, // 27: pawl.v1.Comparison.preflight:type_name -> pawl.v1.Preflight
-	30, // 28: pawl.v1.Comparison.findings:type_name -> pawl.v1.Finding
-	17, // 29: pawl.v1.Comparison.diffs:type_name -> pawl.v1.ResourceDiff
-	22, // 30: pawl.v1.AnnouncedUpdates.blocked:type_name -> pawl.v1.AnnouncedUpdates.BlockedEntry
-	23, // 31: pawl.v1.AnnouncedUpdates.failed:type_name -> pawl.v1.AnnouncedUpdates.FailedEntry
-	13, // 32: pawl.v1.Verdicts.ByKeyEntry.value:type_name -> pawl.v1.Verdict
-	33, // [33:33] is the sub-list for method output_type
-	33, // [33:33] is the sub-list for method input_type
-	33, // [33:33] is the sub-list for extension type_name
-	33, // [33:33] is the sub-list for extension extendee
-	0,  // [0:33] is the sub-list for field type_name
+	30, // 18: pawl.v1.PreflightCase.references:type_name -> pawl.v1.Reference
+	31, // 19: pawl.v1.Verdict.findings:type_name -> pawl.v1.Finding
+	17, // 20: pawl.v1.Verdict.diffs:type_name -> pawl.v1.ResourceDiff
+	16, // 21: pawl.v1.Verdict.notes:type_name -> pawl.v1.ReleaseNotes
+	14, // 22: pawl.v1.Verdict.assumed_images:type_name -> pawl.v1.AssumedImage
+	31, // 23: pawl.v1.AssumedImage.finding:type_name -> pawl.v1.Finding
+	21, // 24: pawl.v1.Verdicts.by_key:type_name -> pawl.v1.Verdicts.ByKeyEntry
+	1,  // 25: pawl.v1.ResourceDiff.change:type_name -> pawl.v1.ResourceChange
+	32, // 26: pawl.v1.Comparison.release:type_name -> pawl.v1.ReleaseRef
+	33, // 27: pawl.v1.Comparison.location:type_name -> pawl.v1.Location
+	34, // 28: pawl.v1.Comparison.preflight:type_name -> pawl.v1.Preflight
+	31, // 29: pawl.v1.Comparison.findings:type_name -> pawl.v1.Finding
+	17, // 30: pawl.v1.Comparison.diffs:type_name -> pawl.v1.ResourceDiff
+	22, // 31: pawl.v1.AnnouncedUpdates.blocked:type_name -> pawl.v1.AnnouncedUpdates.BlockedEntry
+	23, // 32: pawl.v1.AnnouncedUpdates.failed:type_name -> pawl.v1.AnnouncedUpdates.FailedEntry
+	13, // 33: pawl.v1.Verdicts.ByKeyEntry.value:type_name -> pawl.v1.Verdict
+	34, // [34:34] is the sub-list for method output_type
+	34, // [34:34] is the sub-list for method input_type
+	34, // [34:34] is the sub-list for extension type_name
+	34, // [34:34] is the sub-list for extension extendee
+	0,  // [0:34] is the sub-list for field type_name
 }
 
 func init() { file_pawl_v1_preflight_proto_init() }

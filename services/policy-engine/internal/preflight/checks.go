@@ -17,6 +17,8 @@ const (
 	Invalid      Check = "invalid"
 	Immutable    Check = "immutable"
 	DataLoss     Check = "data-loss"
+	Reference    Check = "reference"
+	LostPatch    Check = "lost-patch"
 )
 
 // The kinds of finding that only inform.
