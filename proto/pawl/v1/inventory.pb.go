@@ -825,9 +825,13 @@ type Reference struct {
 	// A port's name or number, or a key of a Secret or a ConfigMap. Empty if the object as a whole is meant.
 	Part string `protobuf:"bytes,6,opt,name=part,proto3" json:"part,omitempty"`
 	// Where the referrer is defined.
-	Location      *Location `protobuf:"bytes,7,opt,name=location,proto3" json:"location,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Location *Location `protobuf:"bytes,7,opt,name=location,proto3" json:"location,omitempty"`
+	// A CustomResources with the CRDs that git or the cluster has, and another with git's custom objects. Each is empty
+	// if there are none.
+	DefinitionsBlob   string `protobuf:"bytes,10,opt,name=definitions_blob,json=definitionsBlob,proto3" json:"definitions_blob,omitempty"`
+	CustomObjectsBlob string `protobuf:"bytes,11,opt,name=custom_objects_blob,json=customObjectsBlob,proto3" json:"custom_objects_blob,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
 }
 
 func (x *Reference) Reset() {
@@ -907,6 +911,20 @@ func (x *Reference) GetLocation() *Location {
 		return x.Location
 	}
 	return nil
+}
+
+func (x *Reference) GetDefinitionsBlob() string {
+	if x != nil {
+		return x.DefinitionsBlob
+	}
+	return ""
+}
+
+func (x *Reference) GetCustomObjectsBlob() string {
+	if x != nil {
+		return x.CustomObjectsBlob
+	}
+	return ""
 }
 
 // LiveObject is an object that a cluster has, whether or not git has it too.
@@ -2615,7 +2633,7 @@ const file_pawl_v1_inventory_proto_rawDesc = "" +
 	"\n" +
 	"references\x18\x01 \x03(\v2\x12.pawl.v1.ReferenceR\n" +
 	"references\x12\x16\n" +
-	"\x06digest\x18\x02 \x01(\tR\x06digest\"\xc0\x01\n" +
+	"\x06digest\x18\x02 \x01(\tR\x06digest\"\x9b\x02\n" +
 	"\tReference\x12\x1a\n" +
 	"\breferrer\x18\x01 \x01(\tR\breferrer\x12\x14\n" +
 	"\x05field\x18\x02 \x01(\tR\x05field\x12\x12\n" +
@@ -2623,7 +2641,10 @@ const file_pawl_v1_inventory_proto_rawDesc = "" +
 	"\x04name\x18\x04 \x01(\tR\x04name\x12\x16\n" +
 	"\x06labels\x18\x05 \x03(\tR\x06labels\x12\x12\n" +
 	"\x04part\x18\x06 \x01(\tR\x04part\x12-\n" +
-	"\blocation\x18\a \x01(\v2\x11.pawl.v1.LocationR\blocation\"\xeb\x01\n" +
+	"\blocation\x18\a \x01(\v2\x11.pawl.v1.LocationR\blocation\x12)\n" +
+	"\x10definitions_blob\x18\n" +
+	" \x01(\tR\x0fdefinitionsBlob\x12.\n" +
+	"\x13custom_objects_blob\x18\v \x01(\tR\x11customObjectsBlob\"\xeb\x01\n" +
 	"\n" +
 	"LiveObject\x12\x1f\n" +
 	"\vapi_version\x18\x01 \x01(\tR\n" +

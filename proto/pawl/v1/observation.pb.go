@@ -293,7 +293,9 @@ type ClusterContents struct {
 	// The HelmReleases that have no owner or that are annotated with pawl.dev/delivery: cluster, and their sources.
 	Objects []*LiveObject `protobuf:"bytes,4,rep,name=objects,proto3" json:"objects,omitempty"`
 	// The minor version of the cluster's Flux, as "2.8". Empty if it is not known.
-	FluxVersion   string `protobuf:"bytes,5,opt,name=flux_version,json=fluxVersion,proto3" json:"flux_version,omitempty"`
+	FluxVersion string `protobuf:"bytes,5,opt,name=flux_version,json=fluxVersion,proto3" json:"flux_version,omitempty"`
+	// The cluster's CRDs, sorted by kind. Empty if Pawl may not read them.
+	Definitions   []*CustomDefinition `protobuf:"bytes,6,rep,name=definitions,proto3" json:"definitions,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -361,6 +363,13 @@ func (x *ClusterContents) GetFluxVersion() string {
 		return x.FluxVersion
 	}
 	return ""
+}
+
+func (x *ClusterContents) GetDefinitions() []*CustomDefinition {
+	if x != nil {
+		return x.Definitions
+	}
+	return nil
 }
 
 // LiveInput is a ConfigMap or a Secret that a HelmRelease or a Kustomization refers to.
@@ -1630,19 +1639,20 @@ var File_pawl_v1_observation_proto protoreflect.FileDescriptor
 
 const file_pawl_v1_observation_proto_rawDesc = "" +
 	"\n" +
-	"\x19pawl/v1/observation.proto\x12\apawl.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15pawl/v1/history.proto\x1a\x17pawl/v1/inventory.proto\"\xf0\x01\n" +
+	"\x19pawl/v1/observation.proto\x12\apawl.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x14pawl/v1/custom.proto\x1a\x15pawl/v1/history.proto\x1a\x17pawl/v1/inventory.proto\"\xf0\x01\n" +
 	"\vObservation\x12\x14\n" +
 	"\x05error\x18\x01 \x01(\tR\x05error\x124\n" +
 	"\bcontents\x18\x02 \x01(\v2\x18.pawl.v1.ClusterContentsR\bcontents\x122\n" +
 	"\breleases\x18\x03 \x03(\v2\x16.pawl.v1.ReleaseStatusR\breleases\x12G\n" +
 	"\x12write_back_targets\x18\x04 \x01(\v2\x19.pawl.v1.WriteBackTargetsR\x10writeBackTargets\x12\x18\n" +
-	"\asession\x18\x05 \x01(\tR\asession\"\xd5\x01\n" +
+	"\asession\x18\x05 \x01(\tR\asession\"\x92\x02\n" +
 	"\x0fClusterContents\x12!\n" +
 	"\fkube_version\x18\x01 \x01(\tR\vkubeVersion\x12!\n" +
 	"\fapi_versions\x18\x02 \x03(\tR\vapiVersions\x12*\n" +
 	"\x06inputs\x18\x03 \x03(\v2\x12.pawl.v1.LiveInputR\x06inputs\x12-\n" +
 	"\aobjects\x18\x04 \x03(\v2\x13.pawl.v1.LiveObjectR\aobjects\x12!\n" +
-	"\fflux_version\x18\x05 \x01(\tR\vfluxVersion\"\xd5\x01\n" +
+	"\fflux_version\x18\x05 \x01(\tR\vfluxVersion\x12;\n" +
+	"\vdefinitions\x18\x06 \x03(\v2\x19.pawl.v1.CustomDefinitionR\vdefinitions\"\xd5\x01\n" +
 	"\tLiveInput\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x1c\n" +
 	"\tnamespace\x18\x02 \x01(\tR\tnamespace\x12\x12\n" +
@@ -1834,10 +1844,11 @@ var file_pawl_v1_observation_proto_goTypes = []any{
 	nil,                           // 24: pawl.v1.ReleaseHealth.GoodEntry
 	nil,                           // 25: pawl.v1.ReleaseHealth.EarlierEntry
 	(*LiveObject)(nil),            // 26: pawl.v1.LiveObject
-	(*timestamppb.Timestamp)(nil), // 27: google.protobuf.Timestamp
-	(*Pinned)(nil),                // 28: pawl.v1.Pinned
-	(*durationpb.Duration)(nil),   // 29: google.protobuf.Duration
-	(Watch)(0),                    // 30: pawl.v1.Watch
+	(*CustomDefinition)(nil),      // 27: pawl.v1.CustomDefinition
+	(*timestamppb.Timestamp)(nil), // 28: google.protobuf.Timestamp
+	(*Pinned)(nil),                // 29: pawl.v1.Pinned
+	(*durationpb.Duration)(nil),   // 30: google.protobuf.Duration
+	(Watch)(0),                    // 31: pawl.v1.Watch
 }
 var file_pawl_v1_observation_proto_depIdxs = []int32{
 	4,  // 0: pawl.v1.Observation.contents:type_name -> pawl.v1.ClusterContents
@@ -1845,49 +1856,50 @@ var file_pawl_v1_observation_proto_depIdxs = []int32{
 	8,  // 2: pawl.v1.Observation.write_back_targets:type_name -> pawl.v1.WriteBackTargets
 	5,  // 3: pawl.v1.ClusterContents.inputs:type_name -> pawl.v1.LiveInput
 	26, // 4: pawl.v1.ClusterContents.objects:type_name -> pawl.v1.LiveObject
-	0,  // 5: pawl.v1.LiveInput.presence:type_name -> pawl.v1.Presence
-	6,  // 6: pawl.v1.LiveInput.texts:type_name -> pawl.v1.LiveText
-	1,  // 7: pawl.v1.LiveText.use:type_name -> pawl.v1.KeyUse
-	2,  // 8: pawl.v1.ReleaseStatus.health:type_name -> pawl.v1.Health
-	27, // 9: pawl.v1.ReleaseStatus.since:type_name -> google.protobuf.Timestamp
-	20, // 10: pawl.v1.ReleaseStatus.tags:type_name -> pawl.v1.ReleaseStatus.TagsEntry
-	28, // 11: pawl.v1.ReleaseStatus.asked:type_name -> pawl.v1.Pinned
-	21, // 12: pawl.v1.ReleaseStatus.written:type_name -> pawl.v1.ReleaseStatus.WrittenEntry
-	9,  // 13: pawl.v1.WriteBackTargets.releases:type_name -> pawl.v1.WriteBackTarget
-	22, // 14: pawl.v1.WriteBackTargets.inputs:type_name -> pawl.v1.WriteBackTargets.InputsEntry
-	23, // 15: pawl.v1.WriteBacks.inputs:type_name -> pawl.v1.WriteBacks.InputsEntry
-	29, // 16: pawl.v1.ObservationReceipt.heartbeat:type_name -> google.protobuf.Duration
-	30, // 17: pawl.v1.ObservationHead.watch:type_name -> pawl.v1.Watch
-	27, // 18: pawl.v1.ObservationHead.heard_at:type_name -> google.protobuf.Timestamp
-	27, // 19: pawl.v1.ObservationHead.fresh_until:type_name -> google.protobuf.Timestamp
-	16, // 20: pawl.v1.HealthHistory.releases:type_name -> pawl.v1.ReleaseHealth
-	14, // 21: pawl.v1.SavedHealthHistory.health_history:type_name -> pawl.v1.HealthHistory
-	27, // 22: pawl.v1.SavedHealthHistory.heard_at:type_name -> google.protobuf.Timestamp
-	7,  // 23: pawl.v1.ReleaseHealth.status:type_name -> pawl.v1.ReleaseStatus
-	2,  // 24: pawl.v1.ReleaseHealth.settled:type_name -> pawl.v1.Health
-	24, // 25: pawl.v1.ReleaseHealth.good:type_name -> pawl.v1.ReleaseHealth.GoodEntry
-	25, // 26: pawl.v1.ReleaseHealth.earlier:type_name -> pawl.v1.ReleaseHealth.EarlierEntry
-	17, // 27: pawl.v1.ReleaseHealth.healthy_periods:type_name -> pawl.v1.HealthyPeriod
-	18, // 28: pawl.v1.ReleaseHealth.failures:type_name -> pawl.v1.UpgradeFailure
-	19, // 29: pawl.v1.ReleaseHealth.version_changes:type_name -> pawl.v1.VersionChange
-	28, // 30: pawl.v1.HealthyPeriod.version:type_name -> pawl.v1.Pinned
-	27, // 31: pawl.v1.HealthyPeriod.start:type_name -> google.protobuf.Timestamp
-	27, // 32: pawl.v1.HealthyPeriod.end:type_name -> google.protobuf.Timestamp
-	28, // 33: pawl.v1.UpgradeFailure.version:type_name -> pawl.v1.Pinned
-	28, // 34: pawl.v1.UpgradeFailure.good:type_name -> pawl.v1.Pinned
-	27, // 35: pawl.v1.UpgradeFailure.time:type_name -> google.protobuf.Timestamp
-	28, // 36: pawl.v1.VersionChange.from:type_name -> pawl.v1.Pinned
-	28, // 37: pawl.v1.VersionChange.to:type_name -> pawl.v1.Pinned
-	27, // 38: pawl.v1.VersionChange.time:type_name -> google.protobuf.Timestamp
-	28, // 39: pawl.v1.ReleaseStatus.TagsEntry.value:type_name -> pawl.v1.Pinned
-	19, // 40: pawl.v1.ReleaseStatus.WrittenEntry.value:type_name -> pawl.v1.VersionChange
-	28, // 41: pawl.v1.ReleaseHealth.GoodEntry.value:type_name -> pawl.v1.Pinned
-	28, // 42: pawl.v1.ReleaseHealth.EarlierEntry.value:type_name -> pawl.v1.Pinned
-	43, // [43:43] is the sub-list for method output_type
-	43, // [43:43] is the sub-list for method input_type
-	43, // [43:43] is the sub-list for extension type_name
-	43, // [43:43] is the sub-list for extension extendee
-	0,  // [0:43] is the sub-list for field type_name
+	27, // 5: pawl.v1.ClusterContents.definitions:type_name -> pawl.v1.CustomDefinition
+	0,  // 6: pawl.v1.LiveInput.presence:type_name -> pawl.v1.Presence
+	6,  // 7: pawl.v1.LiveInput.texts:type_name -> pawl.v1.LiveText
+	1,  // 8: pawl.v1.LiveText.use:type_name -> pawl.v1.KeyUse
+	2,  // 9: pawl.v1.ReleaseStatus.health:type_name -> pawl.v1.Health
+	28, // 10: pawl.v1.ReleaseStatus.since:type_name -> google.protobuf.Timestamp
+	20, // 11: pawl.v1.ReleaseStatus.tags:type_name -> pawl.v1.ReleaseStatus.TagsEntry
+	29, // 12: pawl.v1.ReleaseStatus.asked:type_name -> pawl.v1.Pinned
+	21, // 13: pawl.v1.ReleaseStatus.written:type_name -> pawl.v1.ReleaseStatus.WrittenEntry
+	9,  // 14: pawl.v1.WriteBackTargets.releases:type_name -> pawl.v1.WriteBackTarget
+	22, // 15: pawl.v1.WriteBackTargets.inputs:type_name -> pawl.v1.WriteBackTargets.InputsEntry
+	23, // 16: pawl.v1.WriteBacks.inputs:type_name -> pawl.v1.WriteBacks.InputsEntry
+	30, // 17: pawl.v1.ObservationReceipt.heartbeat:type_name -> google.protobuf.Duration
+	31, // 18: pawl.v1.ObservationHead.watch:type_name -> pawl.v1.Watch
+	28, // 19: pawl.v1.ObservationHead.heard_at:type_name -> google.protobuf.Timestamp
+	28, // 20: pawl.v1.ObservationHead.fresh_until:type_name -> google.protobuf.Timestamp
+	16, // 21: pawl.v1.HealthHistory.releases:type_name -> pawl.v1.ReleaseHealth
+	14, // 22: pawl.v1.SavedHealthHistory.health_history:type_name -> pawl.v1.HealthHistory
+	28, // 23: pawl.v1.SavedHealthHistory.heard_at:type_name -> google.protobuf.Timestamp
+	7,  // 24: pawl.v1.ReleaseHealth.status:type_name -> pawl.v1.ReleaseStatus
+	2,  // 25: pawl.v1.ReleaseHealth.settled:type_name -> pawl.v1.Health
+	24, // 26: pawl.v1.ReleaseHealth.good:type_name -> pawl.v1.ReleaseHealth.GoodEntry
+	25, // 27: pawl.v1.ReleaseHealth.earlier:type_name -> pawl.v1.ReleaseHealth.EarlierEntry
+	17, // 28: pawl.v1.ReleaseHealth.healthy_periods:type_name -> pawl.v1.HealthyPeriod
+	18, // 29: pawl.v1.ReleaseHealth.failures:type_name -> pawl.v1.UpgradeFailure
+	19, // 30: pawl.v1.ReleaseHealth.version_changes:type_name -> pawl.v1.VersionChange
+	29, // 31: pawl.v1.HealthyPeriod.version:type_name -> pawl.v1.Pinned
+	28, // 32: pawl.v1.HealthyPeriod.start:type_name -> google.protobuf.Timestamp
+	28, // 33: pawl.v1.HealthyPeriod.end:type_name -> google.protobuf.Timestamp
+	29, // 34: pawl.v1.UpgradeFailure.version:type_name -> pawl.v1.Pinned
+	29, // 35: pawl.v1.UpgradeFailure.good:type_name -> pawl.v1.Pinned
+	28, // 36: pawl.v1.UpgradeFailure.time:type_name -> google.protobuf.Timestamp
+	29, // 37: pawl.v1.VersionChange.from:type_name -> pawl.v1.Pinned
+	29, // 38: pawl.v1.VersionChange.to:type_name -> pawl.v1.Pinned
+	28, // 39: pawl.v1.VersionChange.time:type_name -> google.protobuf.Timestamp
+	29, // 40: pawl.v1.ReleaseStatus.TagsEntry.value:type_name -> pawl.v1.Pinned
+	19, // 41: pawl.v1.ReleaseStatus.WrittenEntry.value:type_name -> pawl.v1.VersionChange
+	29, // 42: pawl.v1.ReleaseHealth.GoodEntry.value:type_name -> pawl.v1.Pinned
+	29, // 43: pawl.v1.ReleaseHealth.EarlierEntry.value:type_name -> pawl.v1.Pinned
+	44, // [44:44] is the sub-list for method output_type
+	44, // [44:44] is the sub-list for method input_type
+	44, // [44:44] is the sub-list for extension type_name
+	44, // [44:44] is the sub-list for extension extendee
+	0,  // [0:44] is the sub-list for field type_name
 }
 
 func init() { file_pawl_v1_observation_proto_init() }
@@ -1895,6 +1907,7 @@ func file_pawl_v1_observation_proto_init() {
 	if File_pawl_v1_observation_proto != nil {
 		return
 	}
+	file_pawl_v1_custom_proto_init()
 	file_pawl_v1_history_proto_init()
 	file_pawl_v1_inventory_proto_init()
 	type x struct{}

@@ -1019,7 +1019,11 @@ type PreflightCase struct {
 	WithDiff bool             `protobuf:"varint,5,opt,name=with_diff,json=withDiff,proto3" json:"with_diff,omitempty"`
 	Images   []*IntendedImage `protobuf:"bytes,6,rep,name=images,proto3" json:"images,omitempty"`
 	// The references that git's plain manifests make into the release's namespace, without their locations.
-	References    []*Reference `protobuf:"bytes,7,rep,name=references,proto3" json:"references,omitempty"`
+	References []*Reference `protobuf:"bytes,7,rep,name=references,proto3" json:"references,omitempty"`
+	// The answer to an earlier verdict's kinds_query. If it is set, only the checks of custom kinds run.
+	KindsAnswer *KindsAnswer `protobuf:"bytes,8,opt,name=kinds_answer,json=kindsAnswer,proto3" json:"kinds_answer,omitempty"`
+	// If this is set, nothing is checked. The verdict only has a survey of the release's render.
+	Survey        *KindsQuery `protobuf:"bytes,9,opt,name=survey,proto3" json:"survey,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1103,6 +1107,20 @@ func (x *PreflightCase) GetReferences() []*Reference {
 	return nil
 }
 
+func (x *PreflightCase) GetKindsAnswer() *KindsAnswer {
+	if x != nil {
+		return x.KindsAnswer
+	}
+	return nil
+}
+
+func (x *PreflightCase) GetSurvey() *KindsQuery {
+	if x != nil {
+		return x.Survey
+	}
+	return nil
+}
+
 // Verdict is the result of a PreflightCase. Its findings do not name a cluster, a version or a file yet.
 type Verdict struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
@@ -1122,7 +1140,11 @@ type Verdict struct {
 	// The current version's failure, if no cluster could render that version while the candidate renders.
 	BrokenCurrent string `protobuf:"bytes,9,opt,name=broken_current,json=brokenCurrent,proto3" json:"broken_current,omitempty"`
 	// The names that the current render has and the candidate's lacks. A new reference to one of them would block.
-	RemovedNames  []string `protobuf:"bytes,10,rep,name=removed_names,json=removedNames,proto3" json:"removed_names,omitempty"`
+	RemovedNames []string `protobuf:"bytes,10,rep,name=removed_names,json=removedNames,proto3" json:"removed_names,omitempty"`
+	// What the checks of custom kinds must know about the cluster in order to finish. Unset if they have finished.
+	KindsQuery *KindsQuery `protobuf:"bytes,11,opt,name=kinds_query,json=kindsQuery,proto3" json:"kinds_query,omitempty"`
+	// Set only for a case that asks for a survey.
+	Survey        *Survey `protobuf:"bytes,12,opt,name=survey,proto3" json:"survey,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1223,6 +1245,20 @@ func (x *Verdict) GetBrokenCurrent() string {
 func (x *Verdict) GetRemovedNames() []string {
 	if x != nil {
 		return x.RemovedNames
+	}
+	return nil
+}
+
+func (x *Verdict) GetKindsQuery() *KindsQuery {
+	if x != nil {
+		return x.KindsQuery
+	}
+	return nil
+}
+
+func (x *Verdict) GetSurvey() *Survey {
+	if x != nil {
+		return x.Survey
 	}
 	return nil
 }
@@ -1682,7 +1718,7 @@ var File_pawl_v1_preflight_proto protoreflect.FileDescriptor
 
 const file_pawl_v1_preflight_proto_rawDesc = "" +
 	"\n" +
-	"\x17pawl/v1/preflight.proto\x12\apawl.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x16pawl/v1/decision.proto\x1a\x17pawl/v1/inventory.proto\x1a\x14pawl/v1/values.proto\"\xda\x03\n" +
+	"\x17pawl/v1/preflight.proto\x12\apawl.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x14pawl/v1/custom.proto\x1a\x16pawl/v1/decision.proto\x1a\x17pawl/v1/inventory.proto\x1a\x14pawl/v1/values.proto\"\xda\x03\n" +
 	"\vRenderInput\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1c\n" +
 	"\tnamespace\x18\x02 \x01(\tR\tnamespace\x12\x16\n" +
@@ -1761,7 +1797,7 @@ const file_pawl_v1_preflight_proto_rawDesc = "" +
 	"\x0ecandidate_blob\x18\x02 \x01(\tR\rcandidateBlob\x12,\n" +
 	"\x05cases\x18\x03 \x03(\v2\x16.pawl.v1.PreflightCaseR\x05cases\x12\x1f\n" +
 	"\vrenderer_id\x18\x04 \x01(\tR\n" +
-	"rendererId\"\xb2\x02\n" +
+	"rendererId\"\x98\x03\n" +
 	"\rPreflightCase\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12.\n" +
 	"\acurrent\x18\x02 \x01(\v2\x14.pawl.v1.RenderInputR\acurrent\x122\n" +
@@ -1771,7 +1807,9 @@ const file_pawl_v1_preflight_proto_rawDesc = "" +
 	"\x06images\x18\x06 \x03(\v2\x16.pawl.v1.IntendedImageR\x06images\x122\n" +
 	"\n" +
 	"references\x18\a \x03(\v2\x12.pawl.v1.ReferenceR\n" +
-	"references\"\x8a\x03\n" +
+	"references\x127\n" +
+	"\fkinds_answer\x18\b \x01(\v2\x14.pawl.v1.KindsAnswerR\vkindsAnswer\x12+\n" +
+	"\x06survey\x18\t \x01(\v2\x13.pawl.v1.KindsQueryR\x06survey\"\xe9\x03\n" +
 	"\aVerdict\x12,\n" +
 	"\bfindings\x18\x01 \x03(\v2\x10.pawl.v1.FindingR\bfindings\x12\x1e\n" +
 	"\n" +
@@ -1785,7 +1823,10 @@ const file_pawl_v1_preflight_proto_rawDesc = "" +
 	"\x0eassumed_images\x18\b \x03(\v2\x15.pawl.v1.AssumedImageR\rassumedImages\x12%\n" +
 	"\x0ebroken_current\x18\t \x01(\tR\rbrokenCurrent\x12#\n" +
 	"\rremoved_names\x18\n" +
-	" \x03(\tR\fremovedNames\"\xac\x01\n" +
+	" \x03(\tR\fremovedNames\x124\n" +
+	"\vkinds_query\x18\v \x01(\v2\x13.pawl.v1.KindsQueryR\n" +
+	"kindsQuery\x12'\n" +
+	"\x06survey\x18\f \x01(\v2\x0f.pawl.v1.SurveyR\x06survey\"\xac\x01\n" +
 	"\fAssumedImage\x12\x1e\n" +
 	"\n" +
 	"repository\x18\x01 \x01(\tR\n" +
@@ -1897,10 +1938,13 @@ var file_pawl_v1_preflight_proto_goTypes = []any{
 	(*Verification)(nil),          // 28: pawl.v1.Verification
 	(*Cluster)(nil),               // 29: pawl.v1.Cluster
 	(*Reference)(nil),             // 30: pawl.v1.Reference
-	(*Finding)(nil),               // 31: pawl.v1.Finding
-	(*ReleaseRef)(nil),            // 32: pawl.v1.ReleaseRef
-	(*Location)(nil),              // 33: pawl.v1.Location
-	(Preflight)(0),                // 34: pawl.v1.Preflight
+	(*KindsAnswer)(nil),           // 31: pawl.v1.KindsAnswer
+	(*KindsQuery)(nil),            // 32: pawl.v1.KindsQuery
+	(*Finding)(nil),               // 33: pawl.v1.Finding
+	(*Survey)(nil),                // 34: pawl.v1.Survey
+	(*ReleaseRef)(nil),            // 35: pawl.v1.ReleaseRef
+	(*Location)(nil),              // 36: pawl.v1.Location
+	(Preflight)(0),                // 37: pawl.v1.Preflight
 }
 var file_pawl_v1_preflight_proto_depIdxs = []int32{
 	2,  // 0: pawl.v1.ReleaseDetail.render_input:type_name -> pawl.v1.RenderInput
@@ -1922,26 +1966,30 @@ var file_pawl_v1_preflight_proto_depIdxs = []int32{
 	29, // 16: pawl.v1.PreflightCase.cluster:type_name -> pawl.v1.Cluster
 	5,  // 17: pawl.v1.PreflightCase.images:type_name -> pawl.v1.IntendedImage
 	30, // 18: pawl.v1.PreflightCase.references:type_name -> pawl.v1.Reference
-	31, // 19: pawl.v1.Verdict.findings:type_name -> pawl.v1.Finding
-	17, // 20: pawl.v1.Verdict.diffs:type_name -> pawl.v1.ResourceDiff
-	16, // 21: pawl.v1.Verdict.notes:type_name -> pawl.v1.ReleaseNotes
-	14, // 22: pawl.v1.Verdict.assumed_images:type_name -> pawl.v1.AssumedImage
-	31, // 23: pawl.v1.AssumedImage.finding:type_name -> pawl.v1.Finding
-	21, // 24: pawl.v1.Verdicts.by_key:type_name -> pawl.v1.Verdicts.ByKeyEntry
-	1,  // 25: pawl.v1.ResourceDiff.change:type_name -> pawl.v1.ResourceChange
-	32, // 26: pawl.v1.Comparison.release:type_name -> pawl.v1.ReleaseRef
-	33, // 27: pawl.v1.Comparison.location:type_name -> pawl.v1.Location
-	34, // 28: pawl.v1.Comparison.preflight:type_name -> pawl.v1.Preflight
-	31, // 29: pawl.v1.Comparison.findings:type_name -> pawl.v1.Finding
-	17, // 30: pawl.v1.Comparison.diffs:type_name -> pawl.v1.ResourceDiff
-	22, // 31: pawl.v1.AnnouncedUpdates.blocked:type_name -> pawl.v1.AnnouncedUpdates.BlockedEntry
-	23, // 32: pawl.v1.AnnouncedUpdates.failed:type_name -> pawl.v1.AnnouncedUpdates.FailedEntry
-	13, // 33: pawl.v1.Verdicts.ByKeyEntry.value:type_name -> pawl.v1.Verdict
-	34, // [34:34] is the sub-list for method output_type
-	34, // [34:34] is the sub-list for method input_type
-	34, // [34:34] is the sub-list for extension type_name
-	34, // [34:34] is the sub-list for extension extendee
-	0,  // [0:34] is the sub-list for field type_name
+	31, // 19: pawl.v1.PreflightCase.kinds_answer:type_name -> pawl.v1.KindsAnswer
+	32, // 20: pawl.v1.PreflightCase.survey:type_name -> pawl.v1.KindsQuery
+	33, // 21: pawl.v1.Verdict.findings:type_name -> pawl.v1.Finding
+	17, // 22: pawl.v1.Verdict.diffs:type_name -> pawl.v1.ResourceDiff
+	16, // 23: pawl.v1.Verdict.notes:type_name -> pawl.v1.ReleaseNotes
+	14, // 24: pawl.v1.Verdict.assumed_images:type_name -> pawl.v1.AssumedImage
+	32, // 25: pawl.v1.Verdict.kinds_query:type_name -> pawl.v1.KindsQuery
+	34, // 26: pawl.v1.Verdict.survey:type_name -> pawl.v1.Survey
+	33, // 27: pawl.v1.AssumedImage.finding:type_name -> pawl.v1.Finding
+	21, // 28: pawl.v1.Verdicts.by_key:type_name -> pawl.v1.Verdicts.ByKeyEntry
+	1,  // 29: pawl.v1.ResourceDiff.change:type_name -> pawl.v1.ResourceChange
+	35, // 30: pawl.v1.Comparison.release:type_name -> pawl.v1.ReleaseRef
+	36, // 31: pawl.v1.Comparison.location:type_name -> pawl.v1.Location
+	37, // 32: pawl.v1.Comparison.preflight:type_name -> pawl.v1.Preflight
+	33, // 33: pawl.v1.Comparison.findings:type_name -> pawl.v1.Finding
+	17, // 34: pawl.v1.Comparison.diffs:type_name -> pawl.v1.ResourceDiff
+	22, // 35: pawl.v1.AnnouncedUpdates.blocked:type_name -> pawl.v1.AnnouncedUpdates.BlockedEntry
+	23, // 36: pawl.v1.AnnouncedUpdates.failed:type_name -> pawl.v1.AnnouncedUpdates.FailedEntry
+	13, // 37: pawl.v1.Verdicts.ByKeyEntry.value:type_name -> pawl.v1.Verdict
+	38, // [38:38] is the sub-list for method output_type
+	38, // [38:38] is the sub-list for method input_type
+	38, // [38:38] is the sub-list for extension type_name
+	38, // [38:38] is the sub-list for extension extendee
+	0,  // [0:38] is the sub-list for field type_name
 }
 
 func init() { file_pawl_v1_preflight_proto_init() }
@@ -1949,6 +1997,7 @@ func file_pawl_v1_preflight_proto_init() {
 	if File_pawl_v1_preflight_proto != nil {
 		return
 	}
+	file_pawl_v1_custom_proto_init()
 	file_pawl_v1_decision_proto_init()
 	file_pawl_v1_inventory_proto_init()
 	file_pawl_v1_values_proto_init()

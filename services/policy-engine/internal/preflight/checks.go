@@ -16,6 +16,7 @@ const (
 	Image        Check = "image"
 	Invalid      Check = "invalid"
 	Immutable    Check = "immutable"
+	CRD          Check = "crd"
 	DataLoss     Check = "data-loss"
 	Reference    Check = "reference"
 	LostPatch    Check = "lost-patch"
