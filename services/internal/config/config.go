@@ -51,6 +51,9 @@ type Preflight struct {
 	// CPU and Memory are the limits for one render.
 	CPU    Duration `yaml:"cpu"`
 	Memory Bytes    `yaml:"memory"`
+	// TotalCPU is the limit for all the renders and checks of one release's preflight. If it is unset, the limit is
+	// a multiple of CPU.
+	TotalCPU Duration `yaml:"totalCPU"`
 	// Workers is how many renders run at once. With 0, there is one worker for each core.
 	Workers int `yaml:"workers"`
 }

@@ -30,6 +30,10 @@ const (
 	WiderRBAC    Check = "rbac"
 	Deprecated   Check = "deprecated"
 	RemoteSchema Check = "remote-schema"
+
+	DefaultChanged Check = "default-changed"
+	UpgradeNotes   Check = "upgrade-notes"
+	AppMajor       Check = "app-major"
 )
 
 // requirement says which renders must have succeeded for a check to run.
