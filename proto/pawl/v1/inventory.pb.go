@@ -649,8 +649,7 @@ type Cluster struct {
 	OtherRevision string `protobuf:"bytes,8,opt,name=other_revision,json=otherRevision,proto3" json:"other_revision,omitempty"`
 	// The minor version of the cluster's Flux, as "2.8". Empty if it is not known.
 	FluxVersion string `protobuf:"bytes,9,opt,name=flux_version,json=fluxVersion,proto3" json:"flux_version,omitempty"`
-	// What the cluster's plain manifests refer to and git does not define, by the namespace that is referred to. The
-	// APIs leave it out.
+	// What the cluster's plain manifests refer to and git does not define, by the namespace that is referred to.
 	References    map[string]*References `protobuf:"bytes,10,rep,name=references,proto3" json:"references,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

@@ -1272,10 +1272,7 @@ type AssumedImage struct {
 	// What to report if the registry has no such image.
 	Finding *Finding `protobuf:"bytes,3,opt,name=finding,proto3" json:"finding,omitempty"`
 	// The chart chose the tag too. A registry that cannot be asked then gives only a note.
-	IsDefault bool `protobuf:"varint,4,opt,name=is_default,json=isDefault,proto3" json:"is_default,omitempty"`
-	// For a default image, the tag that the current render takes from the same repository, if any. If the registry
-	// denies that tag too, its answers show nothing.
-	CurrentTag    string `protobuf:"bytes,5,opt,name=current_tag,json=currentTag,proto3" json:"current_tag,omitempty"`
+	IsDefault     bool `protobuf:"varint,4,opt,name=is_default,json=isDefault,proto3" json:"is_default,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1336,13 +1333,6 @@ func (x *AssumedImage) GetIsDefault() bool {
 		return x.IsDefault
 	}
 	return false
-}
-
-func (x *AssumedImage) GetCurrentTag() string {
-	if x != nil {
-		return x.CurrentTag
-	}
-	return ""
 }
 
 // Verdicts is a batch of verdicts that are stored together.
@@ -1826,7 +1816,7 @@ const file_pawl_v1_preflight_proto_rawDesc = "" +
 	" \x03(\tR\fremovedNames\x124\n" +
 	"\vkinds_query\x18\v \x01(\v2\x13.pawl.v1.KindsQueryR\n" +
 	"kindsQuery\x12'\n" +
-	"\x06survey\x18\f \x01(\v2\x0f.pawl.v1.SurveyR\x06survey\"\xac\x01\n" +
+	"\x06survey\x18\f \x01(\v2\x0f.pawl.v1.SurveyR\x06survey\"\x8b\x01\n" +
 	"\fAssumedImage\x12\x1e\n" +
 	"\n" +
 	"repository\x18\x01 \x01(\tR\n" +
@@ -1834,9 +1824,7 @@ const file_pawl_v1_preflight_proto_rawDesc = "" +
 	"\x03tag\x18\x02 \x01(\tR\x03tag\x12*\n" +
 	"\afinding\x18\x03 \x01(\v2\x10.pawl.v1.FindingR\afinding\x12\x1d\n" +
 	"\n" +
-	"is_default\x18\x04 \x01(\bR\tisDefault\x12\x1f\n" +
-	"\vcurrent_tag\x18\x05 \x01(\tR\n" +
-	"currentTag\"\x8b\x01\n" +
+	"is_default\x18\x04 \x01(\bR\tisDefault\"\x8b\x01\n" +
 	"\bVerdicts\x123\n" +
 	"\x06by_key\x18\x01 \x03(\v2\x1c.pawl.v1.Verdicts.ByKeyEntryR\x05byKey\x1aJ\n" +
 	"\n" +
