@@ -22,6 +22,169 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// CRDPolicy is what Flux does with a chart's crds folder.
+type CRDPolicy int32
+
+const (
+	CRDPolicy_CRD_POLICY_UNSPECIFIED CRDPolicy = 0
+	CRDPolicy_CRD_POLICY_SKIP        CRDPolicy = 1
+	// Definitions that the cluster lacks are created. Existing ones stay as they are, except under server-side apply,
+	// where creating is a patch that updates them too. This is the default, whatever Flux's documentation says.
+	CRDPolicy_CRD_POLICY_CREATE CRDPolicy = 2
+	// Definitions are created or replaced.
+	CRDPolicy_CRD_POLICY_CREATE_REPLACE CRDPolicy = 3
+)
+
+// Enum value maps for CRDPolicy.
+var (
+	CRDPolicy_name = map[int32]string{
+		0: "CRD_POLICY_UNSPECIFIED",
+		1: "CRD_POLICY_SKIP",
+		2: "CRD_POLICY_CREATE",
+		3: "CRD_POLICY_CREATE_REPLACE",
+	}
+	CRDPolicy_value = map[string]int32{
+		"CRD_POLICY_UNSPECIFIED":    0,
+		"CRD_POLICY_SKIP":           1,
+		"CRD_POLICY_CREATE":         2,
+		"CRD_POLICY_CREATE_REPLACE": 3,
+	}
+)
+
+func (x CRDPolicy) Enum() *CRDPolicy {
+	p := new(CRDPolicy)
+	*p = x
+	return p
+}
+
+func (x CRDPolicy) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (CRDPolicy) Descriptor() protoreflect.EnumDescriptor {
+	return file_pawl_v1_preflight_proto_enumTypes[0].Descriptor()
+}
+
+func (CRDPolicy) Type() protoreflect.EnumType {
+	return &file_pawl_v1_preflight_proto_enumTypes[0]
+}
+
+func (x CRDPolicy) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use CRDPolicy.Descriptor instead.
+func (CRDPolicy) EnumDescriptor() ([]byte, []int) {
+	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{0}
+}
+
+// ServerSideApply is whether a release's upgrades are applied on the server, where Flux is able to do so.
+type ServerSideApply int32
+
+const (
+	// Upgrades are applied as the previous revision was, which git does not say.
+	ServerSideApply_SERVER_SIDE_APPLY_UNSPECIFIED ServerSideApply = 0
+	ServerSideApply_SERVER_SIDE_APPLY_ENABLED     ServerSideApply = 1
+	ServerSideApply_SERVER_SIDE_APPLY_DISABLED    ServerSideApply = 2
+)
+
+// Enum value maps for ServerSideApply.
+var (
+	ServerSideApply_name = map[int32]string{
+		0: "SERVER_SIDE_APPLY_UNSPECIFIED",
+		1: "SERVER_SIDE_APPLY_ENABLED",
+		2: "SERVER_SIDE_APPLY_DISABLED",
+	}
+	ServerSideApply_value = map[string]int32{
+		"SERVER_SIDE_APPLY_UNSPECIFIED": 0,
+		"SERVER_SIDE_APPLY_ENABLED":     1,
+		"SERVER_SIDE_APPLY_DISABLED":    2,
+	}
+)
+
+func (x ServerSideApply) Enum() *ServerSideApply {
+	p := new(ServerSideApply)
+	*p = x
+	return p
+}
+
+func (x ServerSideApply) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (ServerSideApply) Descriptor() protoreflect.EnumDescriptor {
+	return file_pawl_v1_preflight_proto_enumTypes[1].Descriptor()
+}
+
+func (ServerSideApply) Type() protoreflect.EnumType {
+	return &file_pawl_v1_preflight_proto_enumTypes[1]
+}
+
+func (x ServerSideApply) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use ServerSideApply.Descriptor instead.
+func (ServerSideApply) EnumDescriptor() ([]byte, []int) {
+	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{1}
+}
+
+// PostRenderStrategy is how Helm passes hooks to the post-renderers.
+type PostRenderStrategy int32
+
+const (
+	// The default of the cluster's Flux version.
+	PostRenderStrategy_POST_RENDER_STRATEGY_UNSPECIFIED PostRenderStrategy = 0
+	PostRenderStrategy_POST_RENDER_STRATEGY_NO_HOOKS    PostRenderStrategy = 1
+	// Hooks and the other objects are post-rendered together.
+	PostRenderStrategy_POST_RENDER_STRATEGY_COMBINED PostRenderStrategy = 2
+	// Hooks and the other objects are post-rendered in two passes.
+	PostRenderStrategy_POST_RENDER_STRATEGY_SEPARATE PostRenderStrategy = 3
+)
+
+// Enum value maps for PostRenderStrategy.
+var (
+	PostRenderStrategy_name = map[int32]string{
+		0: "POST_RENDER_STRATEGY_UNSPECIFIED",
+		1: "POST_RENDER_STRATEGY_NO_HOOKS",
+		2: "POST_RENDER_STRATEGY_COMBINED",
+		3: "POST_RENDER_STRATEGY_SEPARATE",
+	}
+	PostRenderStrategy_value = map[string]int32{
+		"POST_RENDER_STRATEGY_UNSPECIFIED": 0,
+		"POST_RENDER_STRATEGY_NO_HOOKS":    1,
+		"POST_RENDER_STRATEGY_COMBINED":    2,
+		"POST_RENDER_STRATEGY_SEPARATE":    3,
+	}
+)
+
+func (x PostRenderStrategy) Enum() *PostRenderStrategy {
+	p := new(PostRenderStrategy)
+	*p = x
+	return p
+}
+
+func (x PostRenderStrategy) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (PostRenderStrategy) Descriptor() protoreflect.EnumDescriptor {
+	return file_pawl_v1_preflight_proto_enumTypes[2].Descriptor()
+}
+
+func (PostRenderStrategy) Type() protoreflect.EnumType {
+	return &file_pawl_v1_preflight_proto_enumTypes[2]
+}
+
+func (x PostRenderStrategy) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use PostRenderStrategy.Descriptor instead.
+func (PostRenderStrategy) EnumDescriptor() ([]byte, []int) {
+	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{2}
+}
+
 // ArchiveError is the kind of error that kept the scanner from getting an archive.
 type ArchiveError int32
 
@@ -71,11 +234,11 @@ func (x ArchiveError) String() string {
 }
 
 func (ArchiveError) Descriptor() protoreflect.EnumDescriptor {
-	return file_pawl_v1_preflight_proto_enumTypes[0].Descriptor()
+	return file_pawl_v1_preflight_proto_enumTypes[3].Descriptor()
 }
 
 func (ArchiveError) Type() protoreflect.EnumType {
-	return &file_pawl_v1_preflight_proto_enumTypes[0]
+	return &file_pawl_v1_preflight_proto_enumTypes[3]
 }
 
 func (x ArchiveError) Number() protoreflect.EnumNumber {
@@ -84,7 +247,7 @@ func (x ArchiveError) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use ArchiveError.Descriptor instead.
 func (ArchiveError) EnumDescriptor() ([]byte, []int) {
-	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{0}
+	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{3}
 }
 
 // ResourceChange is what an upgrade does to a resource.
@@ -124,11 +287,11 @@ func (x ResourceChange) String() string {
 }
 
 func (ResourceChange) Descriptor() protoreflect.EnumDescriptor {
-	return file_pawl_v1_preflight_proto_enumTypes[1].Descriptor()
+	return file_pawl_v1_preflight_proto_enumTypes[4].Descriptor()
 }
 
 func (ResourceChange) Type() protoreflect.EnumType {
-	return &file_pawl_v1_preflight_proto_enumTypes[1]
+	return &file_pawl_v1_preflight_proto_enumTypes[4]
 }
 
 func (x ResourceChange) Number() protoreflect.EnumNumber {
@@ -137,7 +300,7 @@ func (x ResourceChange) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use ResourceChange.Descriptor instead.
 func (ResourceChange) EnumDescriptor() ([]byte, []int) {
-	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{1}
+	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{4}
 }
 
 // RenderInput is everything about a release that a render needs, apart from the chart and the cluster.
@@ -155,19 +318,37 @@ type RenderInput struct {
 	IgnoreMissingValuesFiles bool     `protobuf:"varint,6,opt,name=ignore_missing_values_files,json=ignoreMissingValuesFiles,proto3" json:"ignore_missing_values_files,omitempty"`
 	// The kustomize field of each post-renderer, as JSON.
 	PostRenderers [][]byte `protobuf:"bytes,7,rep,name=post_renderers,json=postRenderers,proto3" json:"post_renderers,omitempty"`
-	// Upgrades replace objects rather than patch them.
+	// Upgrades replace objects with a PUT rather than patch them. Flux ignores this when it applies on the server.
 	Force      bool `protobuf:"varint,8,opt,name=force,proto3" json:"force,omitempty"`
 	SkipSchema bool `protobuf:"varint,9,opt,name=skip_schema,json=skipSchema,proto3" json:"skip_schema,omitempty"`
 	// Helm's test hooks are run.
 	Tests bool `protobuf:"varint,10,opt,name=tests,proto3" json:"tests,omitempty"`
-	// Upgrades apply the chart's crds folder.
+	// Upgrades apply the chart's crds folder. Only an input that was stored without a crd_policy has this field.
 	Crds bool `protobuf:"varint,11,opt,name=crds,proto3" json:"crds,omitempty"`
 	// The release has an input that Pawl cannot read, and that may set any value.
 	HasUnknownValues bool `protobuf:"varint,12,opt,name=has_unknown_values,json=hasUnknownValues,proto3" json:"has_unknown_values,omitempty"`
 	// The targetPath of each input that Pawl cannot read, written as for Helm's --set.
 	UnknownTargets []string `protobuf:"bytes,13,rep,name=unknown_targets,json=unknownTargets,proto3" json:"unknown_targets,omitempty"`
 	// Flux v1's Helm Operator installs the release, and so it is rendered with Helm 3 whatever the cluster's Flux is.
-	HelmOperator  bool `protobuf:"varint,14,opt,name=helm_operator,json=helmOperator,proto3" json:"helm_operator,omitempty"`
+	HelmOperator bool `protobuf:"varint,14,opt,name=helm_operator,json=helmOperator,proto3" json:"helm_operator,omitempty"`
+	// What an upgrade does with the chart's crds folder. A check reads it through side.crdPolicy.
+	CrdPolicy CRDPolicy `protobuf:"varint,15,opt,name=crd_policy,json=crdPolicy,proto3,enum=pawl.v1.CRDPolicy" json:"crd_policy,omitempty"`
+	// What the release says about server-side apply. The answer also depends on the cluster's Flux version, so a check
+	// calls run.appliesOnServer and does not read this field.
+	ServerSideApply ServerSideApply `protobuf:"varint,16,opt,name=server_side_apply,json=serverSideApply,proto3,enum=pawl.v1.ServerSideApply" json:"server_side_apply,omitempty"`
+	// Upgrades run no hooks. Tests still run if they are enabled.
+	DisableHooks       bool               `protobuf:"varint,17,opt,name=disable_hooks,json=disableHooks,proto3" json:"disable_hooks,omitempty"`
+	PostRenderStrategy PostRenderStrategy `protobuf:"varint,18,opt,name=post_render_strategy,json=postRenderStrategy,proto3,enum=pawl.v1.PostRenderStrategy" json:"post_render_strategy,omitempty"`
+	// spec.commonMetadata, which Flux adds to each object after the post-renderers.
+	CommonLabels      map[string]string `protobuf:"bytes,19,rep,name=common_labels,json=commonLabels,proto3" json:"common_labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	CommonAnnotations map[string]string `protobuf:"bytes,20,rep,name=common_annotations,json=commonAnnotations,proto3" json:"common_annotations,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Upgrades keep the running release's values, and with them the defaults of the running chart.
+	PreserveValues bool `protobuf:"varint,21,opt,name=preserve_values,json=preserveValues,proto3" json:"preserve_values,omitempty"`
+	// What Flux puts after a "+" in .Chart.Version, or empty if it leaves the version alone. The text is made up, and
+	// has the form and the length of the real digest, revision or generation.
+	VersionMetadata string `protobuf:"bytes,22,opt,name=version_metadata,json=versionMetadata,proto3" json:"version_metadata,omitempty"`
+	// Set if the chart comes by an OCIRepository.
+	OciRepository *OCIRepository `protobuf:"bytes,23,opt,name=oci_repository,json=ociRepository,proto3" json:"oci_repository,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -300,6 +481,179 @@ func (x *RenderInput) GetHelmOperator() bool {
 	return false
 }
 
+func (x *RenderInput) GetCrdPolicy() CRDPolicy {
+	if x != nil {
+		return x.CrdPolicy
+	}
+	return CRDPolicy_CRD_POLICY_UNSPECIFIED
+}
+
+func (x *RenderInput) GetServerSideApply() ServerSideApply {
+	if x != nil {
+		return x.ServerSideApply
+	}
+	return ServerSideApply_SERVER_SIDE_APPLY_UNSPECIFIED
+}
+
+func (x *RenderInput) GetDisableHooks() bool {
+	if x != nil {
+		return x.DisableHooks
+	}
+	return false
+}
+
+func (x *RenderInput) GetPostRenderStrategy() PostRenderStrategy {
+	if x != nil {
+		return x.PostRenderStrategy
+	}
+	return PostRenderStrategy_POST_RENDER_STRATEGY_UNSPECIFIED
+}
+
+func (x *RenderInput) GetCommonLabels() map[string]string {
+	if x != nil {
+		return x.CommonLabels
+	}
+	return nil
+}
+
+func (x *RenderInput) GetCommonAnnotations() map[string]string {
+	if x != nil {
+		return x.CommonAnnotations
+	}
+	return nil
+}
+
+func (x *RenderInput) GetPreserveValues() bool {
+	if x != nil {
+		return x.PreserveValues
+	}
+	return false
+}
+
+func (x *RenderInput) GetVersionMetadata() string {
+	if x != nil {
+		return x.VersionMetadata
+	}
+	return ""
+}
+
+func (x *RenderInput) GetOciRepository() *OCIRepository {
+	if x != nil {
+		return x.OciRepository
+	}
+	return nil
+}
+
+// OCIRepository is the settings of an OCIRepository that decide what Flux takes from an artifact.
+type OCIRepository struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// layerSelector.mediaType. If it is empty, Flux takes the first layer.
+	LayerMediaType string `protobuf:"bytes,1,opt,name=layer_media_type,json=layerMediaType,proto3" json:"layer_media_type,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
+}
+
+func (x *OCIRepository) Reset() {
+	*x = OCIRepository{}
+	mi := &file_pawl_v1_preflight_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *OCIRepository) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*OCIRepository) ProtoMessage() {}
+
+func (x *OCIRepository) ProtoReflect() protoreflect.Message {
+	mi := &file_pawl_v1_preflight_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use OCIRepository.ProtoReflect.Descriptor instead.
+func (*OCIRepository) Descriptor() ([]byte, []int) {
+	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *OCIRepository) GetLayerMediaType() string {
+	if x != nil {
+		return x.LayerMediaType
+	}
+	return ""
+}
+
+// OCIArtifact is how a registry holds one version of a chart.
+type OCIArtifact struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The tag that the chart was pulled by. Empty if it was pulled by its digest.
+	Tag string `protobuf:"bytes,1,opt,name=tag,proto3" json:"tag,omitempty"`
+	// The media type of each layer, in the manifest's order.
+	LayerMediaTypes []string `protobuf:"bytes,2,rep,name=layer_media_types,json=layerMediaTypes,proto3" json:"layer_media_types,omitempty"`
+	// The index of the layer that holds the chart.
+	ChartLayer    int32 `protobuf:"varint,3,opt,name=chart_layer,json=chartLayer,proto3" json:"chart_layer,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *OCIArtifact) Reset() {
+	*x = OCIArtifact{}
+	mi := &file_pawl_v1_preflight_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *OCIArtifact) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*OCIArtifact) ProtoMessage() {}
+
+func (x *OCIArtifact) ProtoReflect() protoreflect.Message {
+	mi := &file_pawl_v1_preflight_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use OCIArtifact.ProtoReflect.Descriptor instead.
+func (*OCIArtifact) Descriptor() ([]byte, []int) {
+	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *OCIArtifact) GetTag() string {
+	if x != nil {
+		return x.Tag
+	}
+	return ""
+}
+
+func (x *OCIArtifact) GetLayerMediaTypes() []string {
+	if x != nil {
+		return x.LayerMediaTypes
+	}
+	return nil
+}
+
+func (x *OCIArtifact) GetChartLayer() int32 {
+	if x != nil {
+		return x.ChartLayer
+	}
+	return 0
+}
+
 // ReleaseDetail is the part of a release that only preflight needs.
 type ReleaseDetail struct {
 	state       protoimpl.MessageState `protogen:"open.v1"`
@@ -314,7 +668,7 @@ type ReleaseDetail struct {
 
 func (x *ReleaseDetail) Reset() {
 	*x = ReleaseDetail{}
-	mi := &file_pawl_v1_preflight_proto_msgTypes[1]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -326,7 +680,7 @@ func (x *ReleaseDetail) String() string {
 func (*ReleaseDetail) ProtoMessage() {}
 
 func (x *ReleaseDetail) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_preflight_proto_msgTypes[1]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -339,7 +693,7 @@ func (x *ReleaseDetail) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReleaseDetail.ProtoReflect.Descriptor instead.
 func (*ReleaseDetail) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{1}
+	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *ReleaseDetail) GetRenderInput() *RenderInput {
@@ -384,7 +738,7 @@ type MovingValue struct {
 
 func (x *MovingValue) Reset() {
 	*x = MovingValue{}
-	mi := &file_pawl_v1_preflight_proto_msgTypes[2]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -396,7 +750,7 @@ func (x *MovingValue) String() string {
 func (*MovingValue) ProtoMessage() {}
 
 func (x *MovingValue) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_preflight_proto_msgTypes[2]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -409,7 +763,7 @@ func (x *MovingValue) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MovingValue.ProtoReflect.Descriptor instead.
 func (*MovingValue) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{2}
+	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *MovingValue) GetKeys() []string {
@@ -446,7 +800,7 @@ type IntendedImage struct {
 
 func (x *IntendedImage) Reset() {
 	*x = IntendedImage{}
-	mi := &file_pawl_v1_preflight_proto_msgTypes[3]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -458,7 +812,7 @@ func (x *IntendedImage) String() string {
 func (*IntendedImage) ProtoMessage() {}
 
 func (x *IntendedImage) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_preflight_proto_msgTypes[3]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -471,7 +825,7 @@ func (x *IntendedImage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use IntendedImage.ProtoReflect.Descriptor instead.
 func (*IntendedImage) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{3}
+	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *IntendedImage) GetPinId() string {
@@ -532,7 +886,7 @@ type ArchiveRequest struct {
 
 func (x *ArchiveRequest) Reset() {
 	*x = ArchiveRequest{}
-	mi := &file_pawl_v1_preflight_proto_msgTypes[4]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -544,7 +898,7 @@ func (x *ArchiveRequest) String() string {
 func (*ArchiveRequest) ProtoMessage() {}
 
 func (x *ArchiveRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_preflight_proto_msgTypes[4]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -557,7 +911,7 @@ func (x *ArchiveRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ArchiveRequest.ProtoReflect.Descriptor instead.
 func (*ArchiveRequest) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{4}
+	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *ArchiveRequest) GetId() string {
@@ -668,7 +1022,7 @@ type PinnedArchives struct {
 
 func (x *PinnedArchives) Reset() {
 	*x = PinnedArchives{}
-	mi := &file_pawl_v1_preflight_proto_msgTypes[5]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -680,7 +1034,7 @@ func (x *PinnedArchives) String() string {
 func (*PinnedArchives) ProtoMessage() {}
 
 func (x *PinnedArchives) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_preflight_proto_msgTypes[5]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -693,7 +1047,7 @@ func (x *PinnedArchives) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PinnedArchives.ProtoReflect.Descriptor instead.
 func (*PinnedArchives) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{5}
+	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *PinnedArchives) GetArchives() []*ArchiveRequest {
@@ -710,14 +1064,15 @@ type CachedArchive struct {
 	// The SHA-256 of the content, which reveals a damaged file.
 	Checksum []byte `protobuf:"bytes,2,opt,name=checksum,proto3" json:"checksum,omitempty"`
 	// The same as ArchiveHead.digest.
-	Digest        string `protobuf:"bytes,3,opt,name=digest,proto3" json:"digest,omitempty"`
+	Digest        string       `protobuf:"bytes,3,opt,name=digest,proto3" json:"digest,omitempty"`
+	Artifact      *OCIArtifact `protobuf:"bytes,4,opt,name=artifact,proto3" json:"artifact,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *CachedArchive) Reset() {
 	*x = CachedArchive{}
-	mi := &file_pawl_v1_preflight_proto_msgTypes[6]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -729,7 +1084,7 @@ func (x *CachedArchive) String() string {
 func (*CachedArchive) ProtoMessage() {}
 
 func (x *CachedArchive) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_preflight_proto_msgTypes[6]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -742,7 +1097,7 @@ func (x *CachedArchive) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CachedArchive.ProtoReflect.Descriptor instead.
 func (*CachedArchive) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{6}
+	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *CachedArchive) GetContent() []byte {
@@ -766,6 +1121,13 @@ func (x *CachedArchive) GetDigest() string {
 	return ""
 }
 
+func (x *CachedArchive) GetArtifact() *OCIArtifact {
+	if x != nil {
+		return x.Artifact
+	}
+	return nil
+}
+
 // ArchiveHead is the scanner's answer to an ArchiveRequest.
 type ArchiveHead struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -782,15 +1144,17 @@ type ArchiveHead struct {
 	// The served_after of the request that this head answers.
 	ServedAfter *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=served_after,json=servedAfter,proto3" json:"served_after,omitempty"`
 	// The archive's version is pinned, or was pinned until unpinned_at.
-	WasPinned     bool                   `protobuf:"varint,9,opt,name=was_pinned,json=wasPinned,proto3" json:"was_pinned,omitempty"`
-	UnpinnedAt    *timestamppb.Timestamp `protobuf:"bytes,10,opt,name=unpinned_at,json=unpinnedAt,proto3" json:"unpinned_at,omitempty"`
+	WasPinned  bool                   `protobuf:"varint,9,opt,name=was_pinned,json=wasPinned,proto3" json:"was_pinned,omitempty"`
+	UnpinnedAt *timestamppb.Timestamp `protobuf:"bytes,10,opt,name=unpinned_at,json=unpinnedAt,proto3" json:"unpinned_at,omitempty"`
+	// Set if the archive came from a registry.
+	Artifact      *OCIArtifact `protobuf:"bytes,11,opt,name=artifact,proto3" json:"artifact,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ArchiveHead) Reset() {
 	*x = ArchiveHead{}
-	mi := &file_pawl_v1_preflight_proto_msgTypes[7]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -802,7 +1166,7 @@ func (x *ArchiveHead) String() string {
 func (*ArchiveHead) ProtoMessage() {}
 
 func (x *ArchiveHead) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_preflight_proto_msgTypes[7]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -815,7 +1179,7 @@ func (x *ArchiveHead) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ArchiveHead.ProtoReflect.Descriptor instead.
 func (*ArchiveHead) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{7}
+	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *ArchiveHead) GetSweep() uint64 {
@@ -888,6 +1252,13 @@ func (x *ArchiveHead) GetUnpinnedAt() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *ArchiveHead) GetArtifact() *OCIArtifact {
+	if x != nil {
+		return x.Artifact
+	}
+	return nil
+}
+
 // Archive is a packaged chart.
 type Archive struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -898,7 +1269,7 @@ type Archive struct {
 
 func (x *Archive) Reset() {
 	*x = Archive{}
-	mi := &file_pawl_v1_preflight_proto_msgTypes[8]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -910,7 +1281,7 @@ func (x *Archive) String() string {
 func (*Archive) ProtoMessage() {}
 
 func (x *Archive) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_preflight_proto_msgTypes[8]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -923,7 +1294,7 @@ func (x *Archive) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Archive.ProtoReflect.Descriptor instead.
 func (*Archive) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{8}
+	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Archive) GetContent() []byte {
@@ -949,7 +1320,7 @@ type PreflightJob struct {
 
 func (x *PreflightJob) Reset() {
 	*x = PreflightJob{}
-	mi := &file_pawl_v1_preflight_proto_msgTypes[9]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -961,7 +1332,7 @@ func (x *PreflightJob) String() string {
 func (*PreflightJob) ProtoMessage() {}
 
 func (x *PreflightJob) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_preflight_proto_msgTypes[9]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -974,7 +1345,7 @@ func (x *PreflightJob) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PreflightJob.ProtoReflect.Descriptor instead.
 func (*PreflightJob) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{9}
+	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *PreflightJob) GetCurrentBlob() string {
@@ -1023,14 +1394,17 @@ type PreflightCase struct {
 	// The answer to an earlier verdict's kinds_query. If it is set, only the checks of custom kinds run.
 	KindsAnswer *KindsAnswer `protobuf:"bytes,8,opt,name=kinds_answer,json=kindsAnswer,proto3" json:"kinds_answer,omitempty"`
 	// If this is set, nothing is checked. The verdict only has a survey of the release's render.
-	Survey        *KindsQuery `protobuf:"bytes,9,opt,name=survey,proto3" json:"survey,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Survey *KindsQuery `protobuf:"bytes,9,opt,name=survey,proto3" json:"survey,omitempty"`
+	// How a registry holds each chart. They are set only for a release whose chart comes by an OCIRepository.
+	CurrentArtifact   *OCIArtifact `protobuf:"bytes,10,opt,name=current_artifact,json=currentArtifact,proto3" json:"current_artifact,omitempty"`
+	CandidateArtifact *OCIArtifact `protobuf:"bytes,11,opt,name=candidate_artifact,json=candidateArtifact,proto3" json:"candidate_artifact,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
 }
 
 func (x *PreflightCase) Reset() {
 	*x = PreflightCase{}
-	mi := &file_pawl_v1_preflight_proto_msgTypes[10]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1042,7 +1416,7 @@ func (x *PreflightCase) String() string {
 func (*PreflightCase) ProtoMessage() {}
 
 func (x *PreflightCase) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_preflight_proto_msgTypes[10]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1055,7 +1429,7 @@ func (x *PreflightCase) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PreflightCase.ProtoReflect.Descriptor instead.
 func (*PreflightCase) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{10}
+	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *PreflightCase) GetKey() string {
@@ -1121,6 +1495,20 @@ func (x *PreflightCase) GetSurvey() *KindsQuery {
 	return nil
 }
 
+func (x *PreflightCase) GetCurrentArtifact() *OCIArtifact {
+	if x != nil {
+		return x.CurrentArtifact
+	}
+	return nil
+}
+
+func (x *PreflightCase) GetCandidateArtifact() *OCIArtifact {
+	if x != nil {
+		return x.CandidateArtifact
+	}
+	return nil
+}
+
 // Verdict is the result of a PreflightCase. Its findings do not name a cluster, a version or a file yet.
 type Verdict struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
@@ -1151,7 +1539,7 @@ type Verdict struct {
 
 func (x *Verdict) Reset() {
 	*x = Verdict{}
-	mi := &file_pawl_v1_preflight_proto_msgTypes[11]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1163,7 +1551,7 @@ func (x *Verdict) String() string {
 func (*Verdict) ProtoMessage() {}
 
 func (x *Verdict) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_preflight_proto_msgTypes[11]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1176,7 +1564,7 @@ func (x *Verdict) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Verdict.ProtoReflect.Descriptor instead.
 func (*Verdict) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{11}
+	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Verdict) GetFindings() []*Finding {
@@ -1279,7 +1667,7 @@ type AssumedImage struct {
 
 func (x *AssumedImage) Reset() {
 	*x = AssumedImage{}
-	mi := &file_pawl_v1_preflight_proto_msgTypes[12]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1291,7 +1679,7 @@ func (x *AssumedImage) String() string {
 func (*AssumedImage) ProtoMessage() {}
 
 func (x *AssumedImage) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_preflight_proto_msgTypes[12]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1304,7 +1692,7 @@ func (x *AssumedImage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AssumedImage.ProtoReflect.Descriptor instead.
 func (*AssumedImage) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{12}
+	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *AssumedImage) GetRepository() string {
@@ -1346,7 +1734,7 @@ type Verdicts struct {
 
 func (x *Verdicts) Reset() {
 	*x = Verdicts{}
-	mi := &file_pawl_v1_preflight_proto_msgTypes[13]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1358,7 +1746,7 @@ func (x *Verdicts) String() string {
 func (*Verdicts) ProtoMessage() {}
 
 func (x *Verdicts) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_preflight_proto_msgTypes[13]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1371,7 +1759,7 @@ func (x *Verdicts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Verdicts.ProtoReflect.Descriptor instead.
 func (*Verdicts) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{13}
+	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Verdicts) GetByKey() map[string]*Verdict {
@@ -1395,7 +1783,7 @@ type ReleaseNotes struct {
 
 func (x *ReleaseNotes) Reset() {
 	*x = ReleaseNotes{}
-	mi := &file_pawl_v1_preflight_proto_msgTypes[14]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1407,7 +1795,7 @@ func (x *ReleaseNotes) String() string {
 func (*ReleaseNotes) ProtoMessage() {}
 
 func (x *ReleaseNotes) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_preflight_proto_msgTypes[14]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1420,7 +1808,7 @@ func (x *ReleaseNotes) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReleaseNotes.ProtoReflect.Descriptor instead.
 func (*ReleaseNotes) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{14}
+	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *ReleaseNotes) GetName() string {
@@ -1467,7 +1855,7 @@ type ResourceDiff struct {
 
 func (x *ResourceDiff) Reset() {
 	*x = ResourceDiff{}
-	mi := &file_pawl_v1_preflight_proto_msgTypes[15]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1479,7 +1867,7 @@ func (x *ResourceDiff) String() string {
 func (*ResourceDiff) ProtoMessage() {}
 
 func (x *ResourceDiff) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_preflight_proto_msgTypes[15]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1492,7 +1880,7 @@ func (x *ResourceDiff) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResourceDiff.ProtoReflect.Descriptor instead.
 func (*ResourceDiff) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{15}
+	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *ResourceDiff) GetKind() string {
@@ -1552,7 +1940,7 @@ type Comparison struct {
 
 func (x *Comparison) Reset() {
 	*x = Comparison{}
-	mi := &file_pawl_v1_preflight_proto_msgTypes[16]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1564,7 +1952,7 @@ func (x *Comparison) String() string {
 func (*Comparison) ProtoMessage() {}
 
 func (x *Comparison) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_preflight_proto_msgTypes[16]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1577,7 +1965,7 @@ func (x *Comparison) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Comparison.ProtoReflect.Descriptor instead.
 func (*Comparison) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{16}
+	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Comparison) GetRelease() *ReleaseRef {
@@ -1662,7 +2050,7 @@ type AnnouncedUpdates struct {
 
 func (x *AnnouncedUpdates) Reset() {
 	*x = AnnouncedUpdates{}
-	mi := &file_pawl_v1_preflight_proto_msgTypes[17]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1674,7 +2062,7 @@ func (x *AnnouncedUpdates) String() string {
 func (*AnnouncedUpdates) ProtoMessage() {}
 
 func (x *AnnouncedUpdates) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_preflight_proto_msgTypes[17]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1687,7 +2075,7 @@ func (x *AnnouncedUpdates) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AnnouncedUpdates.ProtoReflect.Descriptor instead.
 func (*AnnouncedUpdates) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{17}
+	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *AnnouncedUpdates) GetBlocked() map[string]string {
@@ -1708,7 +2096,7 @@ var File_pawl_v1_preflight_proto protoreflect.FileDescriptor
 
 const file_pawl_v1_preflight_proto_rawDesc = "" +
 	"\n" +
-	"\x17pawl/v1/preflight.proto\x12\apawl.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x14pawl/v1/custom.proto\x1a\x16pawl/v1/decision.proto\x1a\x17pawl/v1/inventory.proto\x1a\x14pawl/v1/values.proto\"\xda\x03\n" +
+	"\x17pawl/v1/preflight.proto\x12\apawl.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x14pawl/v1/custom.proto\x1a\x16pawl/v1/decision.proto\x1a\x17pawl/v1/inventory.proto\x1a\x14pawl/v1/values.proto\"\x8a\t\n" +
 	"\vRenderInput\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1c\n" +
 	"\tnamespace\x18\x02 \x01(\tR\tnamespace\x12\x16\n" +
@@ -1725,7 +2113,30 @@ const file_pawl_v1_preflight_proto_rawDesc = "" +
 	"\x04crds\x18\v \x01(\bR\x04crds\x12,\n" +
 	"\x12has_unknown_values\x18\f \x01(\bR\x10hasUnknownValues\x12'\n" +
 	"\x0funknown_targets\x18\r \x03(\tR\x0eunknownTargets\x12#\n" +
-	"\rhelm_operator\x18\x0e \x01(\bR\fhelmOperator\"\x9d\x02\n" +
+	"\rhelm_operator\x18\x0e \x01(\bR\fhelmOperator\x121\n" +
+	"\n" +
+	"crd_policy\x18\x0f \x01(\x0e2\x12.pawl.v1.CRDPolicyR\tcrdPolicy\x12D\n" +
+	"\x11server_side_apply\x18\x10 \x01(\x0e2\x18.pawl.v1.ServerSideApplyR\x0fserverSideApply\x12#\n" +
+	"\rdisable_hooks\x18\x11 \x01(\bR\fdisableHooks\x12M\n" +
+	"\x14post_render_strategy\x18\x12 \x01(\x0e2\x1b.pawl.v1.PostRenderStrategyR\x12postRenderStrategy\x12K\n" +
+	"\rcommon_labels\x18\x13 \x03(\v2&.pawl.v1.RenderInput.CommonLabelsEntryR\fcommonLabels\x12Z\n" +
+	"\x12common_annotations\x18\x14 \x03(\v2+.pawl.v1.RenderInput.CommonAnnotationsEntryR\x11commonAnnotations\x12'\n" +
+	"\x0fpreserve_values\x18\x15 \x01(\bR\x0epreserveValues\x12)\n" +
+	"\x10version_metadata\x18\x16 \x01(\tR\x0fversionMetadata\x12=\n" +
+	"\x0eoci_repository\x18\x17 \x01(\v2\x16.pawl.v1.OCIRepositoryR\rociRepository\x1a?\n" +
+	"\x11CommonLabelsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1aD\n" +
+	"\x16CommonAnnotationsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"9\n" +
+	"\rOCIRepository\x12(\n" +
+	"\x10layer_media_type\x18\x01 \x01(\tR\x0elayerMediaType\"l\n" +
+	"\vOCIArtifact\x12\x10\n" +
+	"\x03tag\x18\x01 \x01(\tR\x03tag\x12*\n" +
+	"\x11layer_media_types\x18\x02 \x03(\tR\x0flayerMediaTypes\x12\x1f\n" +
+	"\vchart_layer\x18\x03 \x01(\x05R\n" +
+	"chartLayer\"\x9d\x02\n" +
 	"\rReleaseDetail\x127\n" +
 	"\frender_input\x18\x01 \x01(\v2\x14.pawl.v1.RenderInputR\vrenderInput\x12.\n" +
 	"\aorigins\x18\x02 \x03(\v2\x14.pawl.v1.ValueOriginR\aorigins\x12,\n" +
@@ -1760,11 +2171,12 @@ const file_pawl_v1_preflight_proto_rawDesc = "" +
 	"\vis_optional\x18\x0e \x01(\bR\n" +
 	"isOptional\"E\n" +
 	"\x0ePinnedArchives\x123\n" +
-	"\barchives\x18\x01 \x03(\v2\x17.pawl.v1.ArchiveRequestR\barchives\"]\n" +
+	"\barchives\x18\x01 \x03(\v2\x17.pawl.v1.ArchiveRequestR\barchives\"\x8f\x01\n" +
 	"\rCachedArchive\x12\x18\n" +
 	"\acontent\x18\x01 \x01(\fR\acontent\x12\x1a\n" +
 	"\bchecksum\x18\x02 \x01(\fR\bchecksum\x12\x16\n" +
-	"\x06digest\x18\x03 \x01(\tR\x06digest\"\x8f\x03\n" +
+	"\x06digest\x18\x03 \x01(\tR\x06digest\x120\n" +
+	"\bartifact\x18\x04 \x01(\v2\x14.pawl.v1.OCIArtifactR\bartifact\"\xc1\x03\n" +
 	"\vArchiveHead\x12\x14\n" +
 	"\x05sweep\x18\x01 \x01(\x04R\x05sweep\x12!\n" +
 	"\farchive_blob\x18\x02 \x01(\tR\varchiveBlob\x12\x16\n" +
@@ -1779,7 +2191,8 @@ const file_pawl_v1_preflight_proto_rawDesc = "" +
 	"was_pinned\x18\t \x01(\bR\twasPinned\x12;\n" +
 	"\vunpinned_at\x18\n" +
 	" \x01(\v2\x1a.google.protobuf.TimestampR\n" +
-	"unpinnedAt\"#\n" +
+	"unpinnedAt\x120\n" +
+	"\bartifact\x18\v \x01(\v2\x14.pawl.v1.OCIArtifactR\bartifact\"#\n" +
 	"\aArchive\x12\x18\n" +
 	"\acontent\x18\x01 \x01(\fR\acontent\"\xa7\x01\n" +
 	"\fPreflightJob\x12!\n" +
@@ -1787,7 +2200,7 @@ const file_pawl_v1_preflight_proto_rawDesc = "" +
 	"\x0ecandidate_blob\x18\x02 \x01(\tR\rcandidateBlob\x12,\n" +
 	"\x05cases\x18\x03 \x03(\v2\x16.pawl.v1.PreflightCaseR\x05cases\x12\x1f\n" +
 	"\vrenderer_id\x18\x04 \x01(\tR\n" +
-	"rendererId\"\x98\x03\n" +
+	"rendererId\"\x9e\x04\n" +
 	"\rPreflightCase\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12.\n" +
 	"\acurrent\x18\x02 \x01(\v2\x14.pawl.v1.RenderInputR\acurrent\x122\n" +
@@ -1799,7 +2212,10 @@ const file_pawl_v1_preflight_proto_rawDesc = "" +
 	"references\x18\a \x03(\v2\x12.pawl.v1.ReferenceR\n" +
 	"references\x127\n" +
 	"\fkinds_answer\x18\b \x01(\v2\x14.pawl.v1.KindsAnswerR\vkindsAnswer\x12+\n" +
-	"\x06survey\x18\t \x01(\v2\x13.pawl.v1.KindsQueryR\x06survey\"\xe9\x03\n" +
+	"\x06survey\x18\t \x01(\v2\x13.pawl.v1.KindsQueryR\x06survey\x12?\n" +
+	"\x10current_artifact\x18\n" +
+	" \x01(\v2\x14.pawl.v1.OCIArtifactR\x0fcurrentArtifact\x12C\n" +
+	"\x12candidate_artifact\x18\v \x01(\v2\x14.pawl.v1.OCIArtifactR\x11candidateArtifact\"\xe9\x03\n" +
 	"\aVerdict\x12,\n" +
 	"\bfindings\x18\x01 \x03(\v2\x10.pawl.v1.FindingR\bfindings\x12\x1e\n" +
 	"\n" +
@@ -1865,7 +2281,21 @@ const file_pawl_v1_preflight_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a9\n" +
 	"\vFailedEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01*\xdf\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01*r\n" +
+	"\tCRDPolicy\x12\x1a\n" +
+	"\x16CRD_POLICY_UNSPECIFIED\x10\x00\x12\x13\n" +
+	"\x0fCRD_POLICY_SKIP\x10\x01\x12\x15\n" +
+	"\x11CRD_POLICY_CREATE\x10\x02\x12\x1d\n" +
+	"\x19CRD_POLICY_CREATE_REPLACE\x10\x03*s\n" +
+	"\x0fServerSideApply\x12!\n" +
+	"\x1dSERVER_SIDE_APPLY_UNSPECIFIED\x10\x00\x12\x1d\n" +
+	"\x19SERVER_SIDE_APPLY_ENABLED\x10\x01\x12\x1e\n" +
+	"\x1aSERVER_SIDE_APPLY_DISABLED\x10\x02*\xa3\x01\n" +
+	"\x12PostRenderStrategy\x12$\n" +
+	" POST_RENDER_STRATEGY_UNSPECIFIED\x10\x00\x12!\n" +
+	"\x1dPOST_RENDER_STRATEGY_NO_HOOKS\x10\x01\x12!\n" +
+	"\x1dPOST_RENDER_STRATEGY_COMBINED\x10\x02\x12!\n" +
+	"\x1dPOST_RENDER_STRATEGY_SEPARATE\x10\x03*\xdf\x01\n" +
 	"\fArchiveError\x12\x1d\n" +
 	"\x19ARCHIVE_ERROR_UNSPECIFIED\x10\x00\x12\x1b\n" +
 	"\x17ARCHIVE_ERROR_TRANSIENT\x10\x01\x12\x19\n" +
@@ -1892,92 +2322,109 @@ func file_pawl_v1_preflight_proto_rawDescGZIP() []byte {
 	return file_pawl_v1_preflight_proto_rawDescData
 }
 
-var file_pawl_v1_preflight_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_pawl_v1_preflight_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
+var file_pawl_v1_preflight_proto_enumTypes = make([]protoimpl.EnumInfo, 5)
+var file_pawl_v1_preflight_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
 var file_pawl_v1_preflight_proto_goTypes = []any{
-	(ArchiveError)(0),             // 0: pawl.v1.ArchiveError
-	(ResourceChange)(0),           // 1: pawl.v1.ResourceChange
-	(*RenderInput)(nil),           // 2: pawl.v1.RenderInput
-	(*ReleaseDetail)(nil),         // 3: pawl.v1.ReleaseDetail
-	(*MovingValue)(nil),           // 4: pawl.v1.MovingValue
-	(*IntendedImage)(nil),         // 5: pawl.v1.IntendedImage
-	(*ArchiveRequest)(nil),        // 6: pawl.v1.ArchiveRequest
-	(*PinnedArchives)(nil),        // 7: pawl.v1.PinnedArchives
-	(*CachedArchive)(nil),         // 8: pawl.v1.CachedArchive
-	(*ArchiveHead)(nil),           // 9: pawl.v1.ArchiveHead
-	(*Archive)(nil),               // 10: pawl.v1.Archive
-	(*PreflightJob)(nil),          // 11: pawl.v1.PreflightJob
-	(*PreflightCase)(nil),         // 12: pawl.v1.PreflightCase
-	(*Verdict)(nil),               // 13: pawl.v1.Verdict
-	(*AssumedImage)(nil),          // 14: pawl.v1.AssumedImage
-	(*Verdicts)(nil),              // 15: pawl.v1.Verdicts
-	(*ReleaseNotes)(nil),          // 16: pawl.v1.ReleaseNotes
-	(*ResourceDiff)(nil),          // 17: pawl.v1.ResourceDiff
-	(*Comparison)(nil),            // 18: pawl.v1.Comparison
-	(*AnnouncedUpdates)(nil),      // 19: pawl.v1.AnnouncedUpdates
-	nil,                           // 20: pawl.v1.ReleaseDetail.TokensEntry
-	nil,                           // 21: pawl.v1.Verdicts.ByKeyEntry
-	nil,                           // 22: pawl.v1.AnnouncedUpdates.BlockedEntry
-	nil,                           // 23: pawl.v1.AnnouncedUpdates.FailedEntry
-	(*ValueOrigin)(nil),           // 24: pawl.v1.ValueOrigin
-	(*Source)(nil),                // 25: pawl.v1.Source
-	(PinField)(0),                 // 26: pawl.v1.PinField
-	(*timestamppb.Timestamp)(nil), // 27: google.protobuf.Timestamp
-	(*Verification)(nil),          // 28: pawl.v1.Verification
-	(*Cluster)(nil),               // 29: pawl.v1.Cluster
-	(*Reference)(nil),             // 30: pawl.v1.Reference
-	(*KindsAnswer)(nil),           // 31: pawl.v1.KindsAnswer
-	(*KindsQuery)(nil),            // 32: pawl.v1.KindsQuery
-	(*Finding)(nil),               // 33: pawl.v1.Finding
-	(*Survey)(nil),                // 34: pawl.v1.Survey
-	(*ReleaseRef)(nil),            // 35: pawl.v1.ReleaseRef
-	(*Location)(nil),              // 36: pawl.v1.Location
-	(Preflight)(0),                // 37: pawl.v1.Preflight
+	(CRDPolicy)(0),                // 0: pawl.v1.CRDPolicy
+	(ServerSideApply)(0),          // 1: pawl.v1.ServerSideApply
+	(PostRenderStrategy)(0),       // 2: pawl.v1.PostRenderStrategy
+	(ArchiveError)(0),             // 3: pawl.v1.ArchiveError
+	(ResourceChange)(0),           // 4: pawl.v1.ResourceChange
+	(*RenderInput)(nil),           // 5: pawl.v1.RenderInput
+	(*OCIRepository)(nil),         // 6: pawl.v1.OCIRepository
+	(*OCIArtifact)(nil),           // 7: pawl.v1.OCIArtifact
+	(*ReleaseDetail)(nil),         // 8: pawl.v1.ReleaseDetail
+	(*MovingValue)(nil),           // 9: pawl.v1.MovingValue
+	(*IntendedImage)(nil),         // 10: pawl.v1.IntendedImage
+	(*ArchiveRequest)(nil),        // 11: pawl.v1.ArchiveRequest
+	(*PinnedArchives)(nil),        // 12: pawl.v1.PinnedArchives
+	(*CachedArchive)(nil),         // 13: pawl.v1.CachedArchive
+	(*ArchiveHead)(nil),           // 14: pawl.v1.ArchiveHead
+	(*Archive)(nil),               // 15: pawl.v1.Archive
+	(*PreflightJob)(nil),          // 16: pawl.v1.PreflightJob
+	(*PreflightCase)(nil),         // 17: pawl.v1.PreflightCase
+	(*Verdict)(nil),               // 18: pawl.v1.Verdict
+	(*AssumedImage)(nil),          // 19: pawl.v1.AssumedImage
+	(*Verdicts)(nil),              // 20: pawl.v1.Verdicts
+	(*ReleaseNotes)(nil),          // 21: pawl.v1.ReleaseNotes
+	(*ResourceDiff)(nil),          // 22: pawl.v1.ResourceDiff
+	(*Comparison)(nil),            // 23: pawl.v1.Comparison
+	(*AnnouncedUpdates)(nil),      // 24: pawl.v1.AnnouncedUpdates
+	nil,                           // 25: pawl.v1.RenderInput.CommonLabelsEntry
+	nil,                           // 26: pawl.v1.RenderInput.CommonAnnotationsEntry
+	nil,                           // 27: pawl.v1.ReleaseDetail.TokensEntry
+	nil,                           // 28: pawl.v1.Verdicts.ByKeyEntry
+	nil,                           // 29: pawl.v1.AnnouncedUpdates.BlockedEntry
+	nil,                           // 30: pawl.v1.AnnouncedUpdates.FailedEntry
+	(*ValueOrigin)(nil),           // 31: pawl.v1.ValueOrigin
+	(*Source)(nil),                // 32: pawl.v1.Source
+	(PinField)(0),                 // 33: pawl.v1.PinField
+	(*timestamppb.Timestamp)(nil), // 34: google.protobuf.Timestamp
+	(*Verification)(nil),          // 35: pawl.v1.Verification
+	(*Cluster)(nil),               // 36: pawl.v1.Cluster
+	(*Reference)(nil),             // 37: pawl.v1.Reference
+	(*KindsAnswer)(nil),           // 38: pawl.v1.KindsAnswer
+	(*KindsQuery)(nil),            // 39: pawl.v1.KindsQuery
+	(*Finding)(nil),               // 40: pawl.v1.Finding
+	(*Survey)(nil),                // 41: pawl.v1.Survey
+	(*ReleaseRef)(nil),            // 42: pawl.v1.ReleaseRef
+	(*Location)(nil),              // 43: pawl.v1.Location
+	(Preflight)(0),                // 44: pawl.v1.Preflight
 }
 var file_pawl_v1_preflight_proto_depIdxs = []int32{
-	2,  // 0: pawl.v1.ReleaseDetail.render_input:type_name -> pawl.v1.RenderInput
-	24, // 1: pawl.v1.ReleaseDetail.origins:type_name -> pawl.v1.ValueOrigin
-	4,  // 2: pawl.v1.ReleaseDetail.moving:type_name -> pawl.v1.MovingValue
-	20, // 3: pawl.v1.ReleaseDetail.tokens:type_name -> pawl.v1.ReleaseDetail.TokensEntry
-	25, // 4: pawl.v1.ArchiveRequest.source:type_name -> pawl.v1.Source
-	26, // 5: pawl.v1.ArchiveRequest.field:type_name -> pawl.v1.PinField
-	27, // 6: pawl.v1.ArchiveRequest.served_after:type_name -> google.protobuf.Timestamp
-	28, // 7: pawl.v1.ArchiveRequest.verification:type_name -> pawl.v1.Verification
-	6,  // 8: pawl.v1.PinnedArchives.archives:type_name -> pawl.v1.ArchiveRequest
-	0,  // 9: pawl.v1.ArchiveHead.error_kind:type_name -> pawl.v1.ArchiveError
-	27, // 10: pawl.v1.ArchiveHead.expires:type_name -> google.protobuf.Timestamp
-	27, // 11: pawl.v1.ArchiveHead.served_after:type_name -> google.protobuf.Timestamp
-	27, // 12: pawl.v1.ArchiveHead.unpinned_at:type_name -> google.protobuf.Timestamp
-	12, // 13: pawl.v1.PreflightJob.cases:type_name -> pawl.v1.PreflightCase
-	2,  // 14: pawl.v1.PreflightCase.current:type_name -> pawl.v1.RenderInput
-	2,  // 15: pawl.v1.PreflightCase.candidate:type_name -> pawl.v1.RenderInput
-	29, // 16: pawl.v1.PreflightCase.cluster:type_name -> pawl.v1.Cluster
-	5,  // 17: pawl.v1.PreflightCase.images:type_name -> pawl.v1.IntendedImage
-	30, // 18: pawl.v1.PreflightCase.references:type_name -> pawl.v1.Reference
-	31, // 19: pawl.v1.PreflightCase.kinds_answer:type_name -> pawl.v1.KindsAnswer
-	32, // 20: pawl.v1.PreflightCase.survey:type_name -> pawl.v1.KindsQuery
-	33, // 21: pawl.v1.Verdict.findings:type_name -> pawl.v1.Finding
-	17, // 22: pawl.v1.Verdict.diffs:type_name -> pawl.v1.ResourceDiff
-	16, // 23: pawl.v1.Verdict.notes:type_name -> pawl.v1.ReleaseNotes
-	14, // 24: pawl.v1.Verdict.assumed_images:type_name -> pawl.v1.AssumedImage
-	32, // 25: pawl.v1.Verdict.kinds_query:type_name -> pawl.v1.KindsQuery
-	34, // 26: pawl.v1.Verdict.survey:type_name -> pawl.v1.Survey
-	33, // 27: pawl.v1.AssumedImage.finding:type_name -> pawl.v1.Finding
-	21, // 28: pawl.v1.Verdicts.by_key:type_name -> pawl.v1.Verdicts.ByKeyEntry
-	1,  // 29: pawl.v1.ResourceDiff.change:type_name -> pawl.v1.ResourceChange
-	35, // 30: pawl.v1.Comparison.release:type_name -> pawl.v1.ReleaseRef
-	36, // 31: pawl.v1.Comparison.location:type_name -> pawl.v1.Location
-	37, // 32: pawl.v1.Comparison.preflight:type_name -> pawl.v1.Preflight
-	33, // 33: pawl.v1.Comparison.findings:type_name -> pawl.v1.Finding
-	17, // 34: pawl.v1.Comparison.diffs:type_name -> pawl.v1.ResourceDiff
-	22, // 35: pawl.v1.AnnouncedUpdates.blocked:type_name -> pawl.v1.AnnouncedUpdates.BlockedEntry
-	23, // 36: pawl.v1.AnnouncedUpdates.failed:type_name -> pawl.v1.AnnouncedUpdates.FailedEntry
-	13, // 37: pawl.v1.Verdicts.ByKeyEntry.value:type_name -> pawl.v1.Verdict
-	38, // [38:38] is the sub-list for method output_type
-	38, // [38:38] is the sub-list for method input_type
-	38, // [38:38] is the sub-list for extension type_name
-	38, // [38:38] is the sub-list for extension extendee
-	0,  // [0:38] is the sub-list for field type_name
+	0,  // 0: pawl.v1.RenderInput.crd_policy:type_name -> pawl.v1.CRDPolicy
+	1,  // 1: pawl.v1.RenderInput.server_side_apply:type_name -> pawl.v1.ServerSideApply
+	2,  // 2: pawl.v1.RenderInput.post_render_strategy:type_name -> pawl.v1.PostRenderStrategy
+	25, // 3: pawl.v1.RenderInput.common_labels:type_name -> pawl.v1.RenderInput.CommonLabelsEntry
+	26, // 4: pawl.v1.RenderInput.common_annotations:type_name -> pawl.v1.RenderInput.CommonAnnotationsEntry
+	6,  // 5: pawl.v1.RenderInput.oci_repository:type_name -> pawl.v1.OCIRepository
+	5,  // 6: pawl.v1.ReleaseDetail.render_input:type_name -> pawl.v1.RenderInput
+	31, // 7: pawl.v1.ReleaseDetail.origins:type_name -> pawl.v1.ValueOrigin
+	9,  // 8: pawl.v1.ReleaseDetail.moving:type_name -> pawl.v1.MovingValue
+	27, // 9: pawl.v1.ReleaseDetail.tokens:type_name -> pawl.v1.ReleaseDetail.TokensEntry
+	32, // 10: pawl.v1.ArchiveRequest.source:type_name -> pawl.v1.Source
+	33, // 11: pawl.v1.ArchiveRequest.field:type_name -> pawl.v1.PinField
+	34, // 12: pawl.v1.ArchiveRequest.served_after:type_name -> google.protobuf.Timestamp
+	35, // 13: pawl.v1.ArchiveRequest.verification:type_name -> pawl.v1.Verification
+	11, // 14: pawl.v1.PinnedArchives.archives:type_name -> pawl.v1.ArchiveRequest
+	7,  // 15: pawl.v1.CachedArchive.artifact:type_name -> pawl.v1.OCIArtifact
+	3,  // 16: pawl.v1.ArchiveHead.error_kind:type_name -> pawl.v1.ArchiveError
+	34, // 17: pawl.v1.ArchiveHead.expires:type_name -> google.protobuf.Timestamp
+	34, // 18: pawl.v1.ArchiveHead.served_after:type_name -> google.protobuf.Timestamp
+	34, // 19: pawl.v1.ArchiveHead.unpinned_at:type_name -> google.protobuf.Timestamp
+	7,  // 20: pawl.v1.ArchiveHead.artifact:type_name -> pawl.v1.OCIArtifact
+	17, // 21: pawl.v1.PreflightJob.cases:type_name -> pawl.v1.PreflightCase
+	5,  // 22: pawl.v1.PreflightCase.current:type_name -> pawl.v1.RenderInput
+	5,  // 23: pawl.v1.PreflightCase.candidate:type_name -> pawl.v1.RenderInput
+	36, // 24: pawl.v1.PreflightCase.cluster:type_name -> pawl.v1.Cluster
+	10, // 25: pawl.v1.PreflightCase.images:type_name -> pawl.v1.IntendedImage
+	37, // 26: pawl.v1.PreflightCase.references:type_name -> pawl.v1.Reference
+	38, // 27: pawl.v1.PreflightCase.kinds_answer:type_name -> pawl.v1.KindsAnswer
+	39, // 28: pawl.v1.PreflightCase.survey:type_name -> pawl.v1.KindsQuery
+	7,  // 29: pawl.v1.PreflightCase.current_artifact:type_name -> pawl.v1.OCIArtifact
+	7,  // 30: pawl.v1.PreflightCase.candidate_artifact:type_name -> pawl.v1.OCIArtifact
+	40, // 31: pawl.v1.Verdict.findings:type_name -> pawl.v1.Finding
+	22, // 32: pawl.v1.Verdict.diffs:type_name -> pawl.v1.ResourceDiff
+	21, // 33: pawl.v1.Verdict.notes:type_name -> pawl.v1.ReleaseNotes
+	19, // 34: pawl.v1.Verdict.assumed_images:type_name -> pawl.v1.AssumedImage
+	39, // 35: pawl.v1.Verdict.kinds_query:type_name -> pawl.v1.KindsQuery
+	41, // 36: pawl.v1.Verdict.survey:type_name -> pawl.v1.Survey
+	40, // 37: pawl.v1.AssumedImage.finding:type_name -> pawl.v1.Finding
+	28, // 38: pawl.v1.Verdicts.by_key:type_name -> pawl.v1.Verdicts.ByKeyEntry
+	4,  // 39: pawl.v1.ResourceDiff.change:type_name -> pawl.v1.ResourceChange
+	42, // 40: pawl.v1.Comparison.release:type_name -> pawl.v1.ReleaseRef
+	43, // 41: pawl.v1.Comparison.location:type_name -> pawl.v1.Location
+	44, // 42: pawl.v1.Comparison.preflight:type_name -> pawl.v1.Preflight
+	40, // 43: pawl.v1.Comparison.findings:type_name -> pawl.v1.Finding
+	22, // 44: pawl.v1.Comparison.diffs:type_name -> pawl.v1.ResourceDiff
+	29, // 45: pawl.v1.AnnouncedUpdates.blocked:type_name -> pawl.v1.AnnouncedUpdates.BlockedEntry
+	30, // 46: pawl.v1.AnnouncedUpdates.failed:type_name -> pawl.v1.AnnouncedUpdates.FailedEntry
+	18, // 47: pawl.v1.Verdicts.ByKeyEntry.value:type_name -> pawl.v1.Verdict
+	48, // [48:48] is the sub-list for method output_type
+	48, // [48:48] is the sub-list for method input_type
+	48, // [48:48] is the sub-list for extension type_name
+	48, // [48:48] is the sub-list for extension extendee
+	0,  // [0:48] is the sub-list for field type_name
 }
 
 func init() { file_pawl_v1_preflight_proto_init() }
@@ -1994,8 +2441,8 @@ func file_pawl_v1_preflight_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_pawl_v1_preflight_proto_rawDesc), len(file_pawl_v1_preflight_proto_rawDesc)),
-			NumEnums:      2,
-			NumMessages:   22,
+			NumEnums:      5,
+			NumMessages:   26,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

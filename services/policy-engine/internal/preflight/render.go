@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/pawl-dev/pawl/internal/lists"
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/helm"
 	"github.com/pawl-dev/pawl/services/internal/kubeversion"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/preflight/manifest"
@@ -59,7 +60,7 @@ func (r *run) renderSide(s *side) {
 		return
 	}
 	s.objects, s.err = r.postRender(s, s.chartOutput)
-	if s.err != nil || !s.input.GetCrds() {
+	if s.err != nil || s.crdPolicy() == pawlv1.CRDPolicy_CRD_POLICY_SKIP {
 		return
 	}
 	crds, err := r.parser.Parse(s.chart.CRDs())
@@ -67,7 +68,7 @@ func (r *run) renderSide(s *side) {
 	for _, crd := range crds {
 		// A CRD from the crds folder counts as a hook: it is applied, but Helm never deletes it.
 		hook := *crd
-		hook.Hook = "crds"
+		hook.Hook = manifest.CRDFolder
 		s.objects = append(s.objects, &hook)
 	}
 }

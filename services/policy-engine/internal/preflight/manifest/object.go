@@ -4,7 +4,11 @@ package manifest
 import (
 	"cmp"
 	"path"
+	"strings"
 )
+
+// CRDFolder is the Hook of a definition from a chart's crds folder. Like a hook, it is applied and never deleted.
+const CRDFolder = "crds"
 
 // ID identifies an object across two renders.
 type ID struct {
@@ -35,6 +39,16 @@ type Object struct {
 
 	// sections together hold the object's content. The object's facts come from them.
 	sections []*section
+}
+
+// RunsOn reports whether the object is a hook for an event, such as pre-upgrade.
+func (o *Object) RunsOn(event string) bool {
+	for listed := range strings.SplitSeq(o.Hook, ",") {
+		if strings.EqualFold(strings.TrimSpace(listed), event) {
+			return true
+		}
+	}
+	return false
 }
 
 // Set is the objects of one render, in order.
