@@ -1342,8 +1342,10 @@ type Verification struct {
 	SealedTrustedRoot []byte `protobuf:"bytes,7,opt,name=sealed_trusted_root,json=sealedTrustedRoot,proto3" json:"sealed_trusted_root,omitempty"`
 	// The cluster's Flux is too old to read Sigstore bundles. Set only within an ArchiveRequest.
 	IgnoresBundles bool `protobuf:"varint,8,opt,name=ignores_bundles,json=ignoresBundles,proto3" json:"ignores_bundles,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// Flux looks for cosign's signatures in a registry, so a chart that has none fails even if there is an obstacle.
+	NeedsCosign   bool `protobuf:"varint,9,opt,name=needs_cosign,json=needsCosign,proto3" json:"needs_cosign,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Verification) Reset() {
@@ -1428,6 +1430,13 @@ func (x *Verification) GetSealedTrustedRoot() []byte {
 func (x *Verification) GetIgnoresBundles() bool {
 	if x != nil {
 		return x.IgnoresBundles
+	}
+	return false
+}
+
+func (x *Verification) GetNeedsCosign() bool {
+	if x != nil {
+		return x.NeedsCosign
 	}
 	return false
 }
@@ -2690,7 +2699,7 @@ const file_pawl_v1_inventory_proto_rawDesc = "" +
 	"\thelm_name\x18\x19 \x01(\tR\bhelmName\x12)\n" +
 	"\x10target_namespace\x18\x1a \x01(\tR\x0ftargetNamespace\x12%\n" +
 	"\x0eother_revision\x18\x1b \x01(\tR\rotherRevision\x129\n" +
-	"\fverification\x18\x1c \x01(\v2\x15.pawl.v1.VerificationR\fverification\"\xbc\x02\n" +
+	"\fverification\x18\x1c \x01(\v2\x15.pawl.v1.VerificationR\fverification\"\xdf\x02\n" +
 	"\fVerification\x12\x16\n" +
 	"\x06object\x18\x01 \x01(\tR\x06object\x12-\n" +
 	"\blocation\x18\x02 \x01(\v2\x11.pawl.v1.LocationR\blocation\x12\x1a\n" +
@@ -2701,7 +2710,8 @@ const file_pawl_v1_inventory_proto_rawDesc = "" +
 	"sealedKeys\x120\n" +
 	"\asigners\x18\x06 \x03(\v2\x16.pawl.v1.SignerPatternR\asigners\x12.\n" +
 	"\x13sealed_trusted_root\x18\a \x01(\fR\x11sealedTrustedRoot\x12'\n" +
-	"\x0fignores_bundles\x18\b \x01(\bR\x0eignoresBundles\"A\n" +
+	"\x0fignores_bundles\x18\b \x01(\bR\x0eignoresBundles\x12!\n" +
+	"\fneeds_cosign\x18\t \x01(\bR\vneedsCosign\"A\n" +
 	"\rSignerPattern\x12\x16\n" +
 	"\x06issuer\x18\x01 \x01(\tR\x06issuer\x12\x18\n" +
 	"\asubject\x18\x02 \x01(\tR\asubject\"J\n" +

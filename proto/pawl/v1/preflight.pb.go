@@ -1147,7 +1147,9 @@ type ArchiveHead struct {
 	WasPinned  bool                   `protobuf:"varint,9,opt,name=was_pinned,json=wasPinned,proto3" json:"was_pinned,omitempty"`
 	UnpinnedAt *timestamppb.Timestamp `protobuf:"bytes,10,opt,name=unpinned_at,json=unpinnedAt,proto3" json:"unpinned_at,omitempty"`
 	// Set if the archive came from a registry.
-	Artifact      *OCIArtifact `protobuf:"bytes,11,opt,name=artifact,proto3" json:"artifact,omitempty"`
+	Artifact *OCIArtifact `protobuf:"bytes,11,opt,name=artifact,proto3" json:"artifact,omitempty"`
+	// Since when the chart has had no signature that is accepted.
+	UnsignedSince *timestamppb.Timestamp `protobuf:"bytes,12,opt,name=unsigned_since,json=unsignedSince,proto3" json:"unsigned_since,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1255,6 +1257,13 @@ func (x *ArchiveHead) GetUnpinnedAt() *timestamppb.Timestamp {
 func (x *ArchiveHead) GetArtifact() *OCIArtifact {
 	if x != nil {
 		return x.Artifact
+	}
+	return nil
+}
+
+func (x *ArchiveHead) GetUnsignedSince() *timestamppb.Timestamp {
+	if x != nil {
+		return x.UnsignedSince
 	}
 	return nil
 }
@@ -2176,7 +2185,7 @@ const file_pawl_v1_preflight_proto_rawDesc = "" +
 	"\acontent\x18\x01 \x01(\fR\acontent\x12\x1a\n" +
 	"\bchecksum\x18\x02 \x01(\fR\bchecksum\x12\x16\n" +
 	"\x06digest\x18\x03 \x01(\tR\x06digest\x120\n" +
-	"\bartifact\x18\x04 \x01(\v2\x14.pawl.v1.OCIArtifactR\bartifact\"\xc1\x03\n" +
+	"\bartifact\x18\x04 \x01(\v2\x14.pawl.v1.OCIArtifactR\bartifact\"\x84\x04\n" +
 	"\vArchiveHead\x12\x14\n" +
 	"\x05sweep\x18\x01 \x01(\x04R\x05sweep\x12!\n" +
 	"\farchive_blob\x18\x02 \x01(\tR\varchiveBlob\x12\x16\n" +
@@ -2192,7 +2201,8 @@ const file_pawl_v1_preflight_proto_rawDesc = "" +
 	"\vunpinned_at\x18\n" +
 	" \x01(\v2\x1a.google.protobuf.TimestampR\n" +
 	"unpinnedAt\x120\n" +
-	"\bartifact\x18\v \x01(\v2\x14.pawl.v1.OCIArtifactR\bartifact\"#\n" +
+	"\bartifact\x18\v \x01(\v2\x14.pawl.v1.OCIArtifactR\bartifact\x12A\n" +
+	"\x0eunsigned_since\x18\f \x01(\v2\x1a.google.protobuf.TimestampR\runsignedSince\"#\n" +
 	"\aArchive\x12\x18\n" +
 	"\acontent\x18\x01 \x01(\fR\acontent\"\xa7\x01\n" +
 	"\fPreflightJob\x12!\n" +
@@ -2393,38 +2403,39 @@ var file_pawl_v1_preflight_proto_depIdxs = []int32{
 	34, // 18: pawl.v1.ArchiveHead.served_after:type_name -> google.protobuf.Timestamp
 	34, // 19: pawl.v1.ArchiveHead.unpinned_at:type_name -> google.protobuf.Timestamp
 	7,  // 20: pawl.v1.ArchiveHead.artifact:type_name -> pawl.v1.OCIArtifact
-	17, // 21: pawl.v1.PreflightJob.cases:type_name -> pawl.v1.PreflightCase
-	5,  // 22: pawl.v1.PreflightCase.current:type_name -> pawl.v1.RenderInput
-	5,  // 23: pawl.v1.PreflightCase.candidate:type_name -> pawl.v1.RenderInput
-	36, // 24: pawl.v1.PreflightCase.cluster:type_name -> pawl.v1.Cluster
-	10, // 25: pawl.v1.PreflightCase.images:type_name -> pawl.v1.IntendedImage
-	37, // 26: pawl.v1.PreflightCase.references:type_name -> pawl.v1.Reference
-	38, // 27: pawl.v1.PreflightCase.kinds_answer:type_name -> pawl.v1.KindsAnswer
-	39, // 28: pawl.v1.PreflightCase.survey:type_name -> pawl.v1.KindsQuery
-	7,  // 29: pawl.v1.PreflightCase.current_artifact:type_name -> pawl.v1.OCIArtifact
-	7,  // 30: pawl.v1.PreflightCase.candidate_artifact:type_name -> pawl.v1.OCIArtifact
-	40, // 31: pawl.v1.Verdict.findings:type_name -> pawl.v1.Finding
-	22, // 32: pawl.v1.Verdict.diffs:type_name -> pawl.v1.ResourceDiff
-	21, // 33: pawl.v1.Verdict.notes:type_name -> pawl.v1.ReleaseNotes
-	19, // 34: pawl.v1.Verdict.assumed_images:type_name -> pawl.v1.AssumedImage
-	39, // 35: pawl.v1.Verdict.kinds_query:type_name -> pawl.v1.KindsQuery
-	41, // 36: pawl.v1.Verdict.survey:type_name -> pawl.v1.Survey
-	40, // 37: pawl.v1.AssumedImage.finding:type_name -> pawl.v1.Finding
-	28, // 38: pawl.v1.Verdicts.by_key:type_name -> pawl.v1.Verdicts.ByKeyEntry
-	4,  // 39: pawl.v1.ResourceDiff.change:type_name -> pawl.v1.ResourceChange
-	42, // 40: pawl.v1.Comparison.release:type_name -> pawl.v1.ReleaseRef
-	43, // 41: pawl.v1.Comparison.location:type_name -> pawl.v1.Location
-	44, // 42: pawl.v1.Comparison.preflight:type_name -> pawl.v1.Preflight
-	40, // 43: pawl.v1.Comparison.findings:type_name -> pawl.v1.Finding
-	22, // 44: pawl.v1.Comparison.diffs:type_name -> pawl.v1.ResourceDiff
-	29, // 45: pawl.v1.AnnouncedUpdates.blocked:type_name -> pawl.v1.AnnouncedUpdates.BlockedEntry
-	30, // 46: pawl.v1.AnnouncedUpdates.failed:type_name -> pawl.v1.AnnouncedUpdates.FailedEntry
-	18, // 47: pawl.v1.Verdicts.ByKeyEntry.value:type_name -> pawl.v1.Verdict
-	48, // [48:48] is the sub-list for method output_type
-	48, // [48:48] is the sub-list for method input_type
-	48, // [48:48] is the sub-list for extension type_name
-	48, // [48:48] is the sub-list for extension extendee
-	0,  // [0:48] is the sub-list for field type_name
+	34, // 21: pawl.v1.ArchiveHead.unsigned_since:type_name -> google.protobuf.Timestamp
+	17, // 22: pawl.v1.PreflightJob.cases:type_name -> pawl.v1.PreflightCase
+	5,  // 23: pawl.v1.PreflightCase.current:type_name -> pawl.v1.RenderInput
+	5,  // 24: pawl.v1.PreflightCase.candidate:type_name -> pawl.v1.RenderInput
+	36, // 25: pawl.v1.PreflightCase.cluster:type_name -> pawl.v1.Cluster
+	10, // 26: pawl.v1.PreflightCase.images:type_name -> pawl.v1.IntendedImage
+	37, // 27: pawl.v1.PreflightCase.references:type_name -> pawl.v1.Reference
+	38, // 28: pawl.v1.PreflightCase.kinds_answer:type_name -> pawl.v1.KindsAnswer
+	39, // 29: pawl.v1.PreflightCase.survey:type_name -> pawl.v1.KindsQuery
+	7,  // 30: pawl.v1.PreflightCase.current_artifact:type_name -> pawl.v1.OCIArtifact
+	7,  // 31: pawl.v1.PreflightCase.candidate_artifact:type_name -> pawl.v1.OCIArtifact
+	40, // 32: pawl.v1.Verdict.findings:type_name -> pawl.v1.Finding
+	22, // 33: pawl.v1.Verdict.diffs:type_name -> pawl.v1.ResourceDiff
+	21, // 34: pawl.v1.Verdict.notes:type_name -> pawl.v1.ReleaseNotes
+	19, // 35: pawl.v1.Verdict.assumed_images:type_name -> pawl.v1.AssumedImage
+	39, // 36: pawl.v1.Verdict.kinds_query:type_name -> pawl.v1.KindsQuery
+	41, // 37: pawl.v1.Verdict.survey:type_name -> pawl.v1.Survey
+	40, // 38: pawl.v1.AssumedImage.finding:type_name -> pawl.v1.Finding
+	28, // 39: pawl.v1.Verdicts.by_key:type_name -> pawl.v1.Verdicts.ByKeyEntry
+	4,  // 40: pawl.v1.ResourceDiff.change:type_name -> pawl.v1.ResourceChange
+	42, // 41: pawl.v1.Comparison.release:type_name -> pawl.v1.ReleaseRef
+	43, // 42: pawl.v1.Comparison.location:type_name -> pawl.v1.Location
+	44, // 43: pawl.v1.Comparison.preflight:type_name -> pawl.v1.Preflight
+	40, // 44: pawl.v1.Comparison.findings:type_name -> pawl.v1.Finding
+	22, // 45: pawl.v1.Comparison.diffs:type_name -> pawl.v1.ResourceDiff
+	29, // 46: pawl.v1.AnnouncedUpdates.blocked:type_name -> pawl.v1.AnnouncedUpdates.BlockedEntry
+	30, // 47: pawl.v1.AnnouncedUpdates.failed:type_name -> pawl.v1.AnnouncedUpdates.FailedEntry
+	18, // 48: pawl.v1.Verdicts.ByKeyEntry.value:type_name -> pawl.v1.Verdict
+	49, // [49:49] is the sub-list for method output_type
+	49, // [49:49] is the sub-list for method input_type
+	49, // [49:49] is the sub-list for extension type_name
+	49, // [49:49] is the sub-list for extension extendee
+	0,  // [0:49] is the sub-list for field type_name
 }
 
 func init() { file_pawl_v1_preflight_proto_init() }

@@ -28,6 +28,7 @@ type Config struct {
 	Credentials   []strictyaml.At[Credential] `yaml:"credentials"`
 	Network       Network                     `yaml:"network"`
 	Preflight     Preflight                   `yaml:"preflight"`
+	Sigstore      strictyaml.At[Sigstore]     `yaml:"sigstore"`
 	Commit        Commit                      `yaml:"commit"`
 	Forges        []strictyaml.At[Forge]      `yaml:"forges"`
 	PullRequests  PullRequests                `yaml:"pullRequests"`

@@ -27,6 +27,7 @@ func (c *Config) pathFields() []*string {
 	paths := []*string{
 		&c.StandInKey.File,
 		&c.Network.CAFile, &c.Network.Proxy.File,
+		&c.Sigstore.Value.TrustedRootFile, &c.Sigstore.Value.TUFRootFile,
 		&signing.Key.File, &signing.Passphrase.File,
 		&c.Slack.Value.Webhook.File, &c.Slack.Value.Token.File,
 		&c.Bus.CredentialsFile, &c.Bus.CAFile, &c.Bus.Password.File, &c.Bus.CertFile, &c.Bus.KeyFile,

@@ -60,6 +60,7 @@ func (c *Config) validate() lineErrors {
 	for _, credential := range c.Credentials {
 		errs.add(credential.Line, credential.Value.validate())
 	}
+	errs.add(c.Sigstore.Line, c.Sigstore.Value.validate())
 	c.Network.validate(&errs)
 	c.API.validate(&errs)
 	c.validateDestinations(&errs)
