@@ -349,8 +349,13 @@ type RenderInput struct {
 	VersionMetadata string `protobuf:"bytes,22,opt,name=version_metadata,json=versionMetadata,proto3" json:"version_metadata,omitempty"`
 	// Set if the chart comes by an OCIRepository.
 	OciRepository *OCIRepository `protobuf:"bytes,23,opt,name=oci_repository,json=ociRepository,proto3" json:"oci_repository,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	// The release does not set upgrade.crds. Before Flux 2.2 that meant Skip, and not Create.
+	HasDefaultCrdPolicy bool `protobuf:"varint,24,opt,name=has_default_crd_policy,json=hasDefaultCrdPolicy,proto3" json:"has_default_crd_policy,omitempty"`
+	// For a release that is new, these take the place of crd_policy and disable_hooks.
+	InstallCrdPolicy     CRDPolicy `protobuf:"varint,25,opt,name=install_crd_policy,json=installCrdPolicy,proto3,enum=pawl.v1.CRDPolicy" json:"install_crd_policy,omitempty"`
+	InstallDisablesHooks bool      `protobuf:"varint,26,opt,name=install_disables_hooks,json=installDisablesHooks,proto3" json:"install_disables_hooks,omitempty"`
+	unknownFields        protoimpl.UnknownFields
+	sizeCache            protoimpl.SizeCache
 }
 
 func (x *RenderInput) Reset() {
@@ -542,6 +547,27 @@ func (x *RenderInput) GetOciRepository() *OCIRepository {
 		return x.OciRepository
 	}
 	return nil
+}
+
+func (x *RenderInput) GetHasDefaultCrdPolicy() bool {
+	if x != nil {
+		return x.HasDefaultCrdPolicy
+	}
+	return false
+}
+
+func (x *RenderInput) GetInstallCrdPolicy() CRDPolicy {
+	if x != nil {
+		return x.InstallCrdPolicy
+	}
+	return CRDPolicy_CRD_POLICY_UNSPECIFIED
+}
+
+func (x *RenderInput) GetInstallDisablesHooks() bool {
+	if x != nil {
+		return x.InstallDisablesHooks
+	}
+	return false
 }
 
 // OCIRepository is the settings of an OCIRepository that decide what Flux takes from an artifact.
@@ -2105,7 +2131,8 @@ var File_pawl_v1_preflight_proto protoreflect.FileDescriptor
 
 const file_pawl_v1_preflight_proto_rawDesc = "" +
 	"\n" +
-	"\x17pawl/v1/preflight.proto\x12\apawl.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x14pawl/v1/custom.proto\x1a\x16pawl/v1/decision.proto\x1a\x17pawl/v1/inventory.proto\x1a\x14pawl/v1/values.proto\"\x8a\t\n" +
+	"\x17pawl/v1/preflight.proto\x12\apawl.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x14pawl/v1/custom.proto\x1a\x16pawl/v1/decision.proto\x1a\x17pawl/v1/inventory.proto\x1a\x14pawl/v1/values.proto\"\xb7\n" +
+	"\n" +
 	"\vRenderInput\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1c\n" +
 	"\tnamespace\x18\x02 \x01(\tR\tnamespace\x12\x16\n" +
@@ -2132,7 +2159,10 @@ const file_pawl_v1_preflight_proto_rawDesc = "" +
 	"\x12common_annotations\x18\x14 \x03(\v2+.pawl.v1.RenderInput.CommonAnnotationsEntryR\x11commonAnnotations\x12'\n" +
 	"\x0fpreserve_values\x18\x15 \x01(\bR\x0epreserveValues\x12)\n" +
 	"\x10version_metadata\x18\x16 \x01(\tR\x0fversionMetadata\x12=\n" +
-	"\x0eoci_repository\x18\x17 \x01(\v2\x16.pawl.v1.OCIRepositoryR\rociRepository\x1a?\n" +
+	"\x0eoci_repository\x18\x17 \x01(\v2\x16.pawl.v1.OCIRepositoryR\rociRepository\x123\n" +
+	"\x16has_default_crd_policy\x18\x18 \x01(\bR\x13hasDefaultCrdPolicy\x12@\n" +
+	"\x12install_crd_policy\x18\x19 \x01(\x0e2\x12.pawl.v1.CRDPolicyR\x10installCrdPolicy\x124\n" +
+	"\x16install_disables_hooks\x18\x1a \x01(\bR\x14installDisablesHooks\x1a?\n" +
 	"\x11CommonLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1aD\n" +
@@ -2388,54 +2418,55 @@ var file_pawl_v1_preflight_proto_depIdxs = []int32{
 	25, // 3: pawl.v1.RenderInput.common_labels:type_name -> pawl.v1.RenderInput.CommonLabelsEntry
 	26, // 4: pawl.v1.RenderInput.common_annotations:type_name -> pawl.v1.RenderInput.CommonAnnotationsEntry
 	6,  // 5: pawl.v1.RenderInput.oci_repository:type_name -> pawl.v1.OCIRepository
-	5,  // 6: pawl.v1.ReleaseDetail.render_input:type_name -> pawl.v1.RenderInput
-	31, // 7: pawl.v1.ReleaseDetail.origins:type_name -> pawl.v1.ValueOrigin
-	9,  // 8: pawl.v1.ReleaseDetail.moving:type_name -> pawl.v1.MovingValue
-	27, // 9: pawl.v1.ReleaseDetail.tokens:type_name -> pawl.v1.ReleaseDetail.TokensEntry
-	32, // 10: pawl.v1.ArchiveRequest.source:type_name -> pawl.v1.Source
-	33, // 11: pawl.v1.ArchiveRequest.field:type_name -> pawl.v1.PinField
-	34, // 12: pawl.v1.ArchiveRequest.served_after:type_name -> google.protobuf.Timestamp
-	35, // 13: pawl.v1.ArchiveRequest.verification:type_name -> pawl.v1.Verification
-	11, // 14: pawl.v1.PinnedArchives.archives:type_name -> pawl.v1.ArchiveRequest
-	7,  // 15: pawl.v1.CachedArchive.artifact:type_name -> pawl.v1.OCIArtifact
-	3,  // 16: pawl.v1.ArchiveHead.error_kind:type_name -> pawl.v1.ArchiveError
-	34, // 17: pawl.v1.ArchiveHead.expires:type_name -> google.protobuf.Timestamp
-	34, // 18: pawl.v1.ArchiveHead.served_after:type_name -> google.protobuf.Timestamp
-	34, // 19: pawl.v1.ArchiveHead.unpinned_at:type_name -> google.protobuf.Timestamp
-	7,  // 20: pawl.v1.ArchiveHead.artifact:type_name -> pawl.v1.OCIArtifact
-	34, // 21: pawl.v1.ArchiveHead.unsigned_since:type_name -> google.protobuf.Timestamp
-	17, // 22: pawl.v1.PreflightJob.cases:type_name -> pawl.v1.PreflightCase
-	5,  // 23: pawl.v1.PreflightCase.current:type_name -> pawl.v1.RenderInput
-	5,  // 24: pawl.v1.PreflightCase.candidate:type_name -> pawl.v1.RenderInput
-	36, // 25: pawl.v1.PreflightCase.cluster:type_name -> pawl.v1.Cluster
-	10, // 26: pawl.v1.PreflightCase.images:type_name -> pawl.v1.IntendedImage
-	37, // 27: pawl.v1.PreflightCase.references:type_name -> pawl.v1.Reference
-	38, // 28: pawl.v1.PreflightCase.kinds_answer:type_name -> pawl.v1.KindsAnswer
-	39, // 29: pawl.v1.PreflightCase.survey:type_name -> pawl.v1.KindsQuery
-	7,  // 30: pawl.v1.PreflightCase.current_artifact:type_name -> pawl.v1.OCIArtifact
-	7,  // 31: pawl.v1.PreflightCase.candidate_artifact:type_name -> pawl.v1.OCIArtifact
-	40, // 32: pawl.v1.Verdict.findings:type_name -> pawl.v1.Finding
-	22, // 33: pawl.v1.Verdict.diffs:type_name -> pawl.v1.ResourceDiff
-	21, // 34: pawl.v1.Verdict.notes:type_name -> pawl.v1.ReleaseNotes
-	19, // 35: pawl.v1.Verdict.assumed_images:type_name -> pawl.v1.AssumedImage
-	39, // 36: pawl.v1.Verdict.kinds_query:type_name -> pawl.v1.KindsQuery
-	41, // 37: pawl.v1.Verdict.survey:type_name -> pawl.v1.Survey
-	40, // 38: pawl.v1.AssumedImage.finding:type_name -> pawl.v1.Finding
-	28, // 39: pawl.v1.Verdicts.by_key:type_name -> pawl.v1.Verdicts.ByKeyEntry
-	4,  // 40: pawl.v1.ResourceDiff.change:type_name -> pawl.v1.ResourceChange
-	42, // 41: pawl.v1.Comparison.release:type_name -> pawl.v1.ReleaseRef
-	43, // 42: pawl.v1.Comparison.location:type_name -> pawl.v1.Location
-	44, // 43: pawl.v1.Comparison.preflight:type_name -> pawl.v1.Preflight
-	40, // 44: pawl.v1.Comparison.findings:type_name -> pawl.v1.Finding
-	22, // 45: pawl.v1.Comparison.diffs:type_name -> pawl.v1.ResourceDiff
-	29, // 46: pawl.v1.AnnouncedUpdates.blocked:type_name -> pawl.v1.AnnouncedUpdates.BlockedEntry
-	30, // 47: pawl.v1.AnnouncedUpdates.failed:type_name -> pawl.v1.AnnouncedUpdates.FailedEntry
-	18, // 48: pawl.v1.Verdicts.ByKeyEntry.value:type_name -> pawl.v1.Verdict
-	49, // [49:49] is the sub-list for method output_type
-	49, // [49:49] is the sub-list for method input_type
-	49, // [49:49] is the sub-list for extension type_name
-	49, // [49:49] is the sub-list for extension extendee
-	0,  // [0:49] is the sub-list for field type_name
+	0,  // 6: pawl.v1.RenderInput.install_crd_policy:type_name -> pawl.v1.CRDPolicy
+	5,  // 7: pawl.v1.ReleaseDetail.render_input:type_name -> pawl.v1.RenderInput
+	31, // 8: pawl.v1.ReleaseDetail.origins:type_name -> pawl.v1.ValueOrigin
+	9,  // 9: pawl.v1.ReleaseDetail.moving:type_name -> pawl.v1.MovingValue
+	27, // 10: pawl.v1.ReleaseDetail.tokens:type_name -> pawl.v1.ReleaseDetail.TokensEntry
+	32, // 11: pawl.v1.ArchiveRequest.source:type_name -> pawl.v1.Source
+	33, // 12: pawl.v1.ArchiveRequest.field:type_name -> pawl.v1.PinField
+	34, // 13: pawl.v1.ArchiveRequest.served_after:type_name -> google.protobuf.Timestamp
+	35, // 14: pawl.v1.ArchiveRequest.verification:type_name -> pawl.v1.Verification
+	11, // 15: pawl.v1.PinnedArchives.archives:type_name -> pawl.v1.ArchiveRequest
+	7,  // 16: pawl.v1.CachedArchive.artifact:type_name -> pawl.v1.OCIArtifact
+	3,  // 17: pawl.v1.ArchiveHead.error_kind:type_name -> pawl.v1.ArchiveError
+	34, // 18: pawl.v1.ArchiveHead.expires:type_name -> google.protobuf.Timestamp
+	34, // 19: pawl.v1.ArchiveHead.served_after:type_name -> google.protobuf.Timestamp
+	34, // 20: pawl.v1.ArchiveHead.unpinned_at:type_name -> google.protobuf.Timestamp
+	7,  // 21: pawl.v1.ArchiveHead.artifact:type_name -> pawl.v1.OCIArtifact
+	34, // 22: pawl.v1.ArchiveHead.unsigned_since:type_name -> google.protobuf.Timestamp
+	17, // 23: pawl.v1.PreflightJob.cases:type_name -> pawl.v1.PreflightCase
+	5,  // 24: pawl.v1.PreflightCase.current:type_name -> pawl.v1.RenderInput
+	5,  // 25: pawl.v1.PreflightCase.candidate:type_name -> pawl.v1.RenderInput
+	36, // 26: pawl.v1.PreflightCase.cluster:type_name -> pawl.v1.Cluster
+	10, // 27: pawl.v1.PreflightCase.images:type_name -> pawl.v1.IntendedImage
+	37, // 28: pawl.v1.PreflightCase.references:type_name -> pawl.v1.Reference
+	38, // 29: pawl.v1.PreflightCase.kinds_answer:type_name -> pawl.v1.KindsAnswer
+	39, // 30: pawl.v1.PreflightCase.survey:type_name -> pawl.v1.KindsQuery
+	7,  // 31: pawl.v1.PreflightCase.current_artifact:type_name -> pawl.v1.OCIArtifact
+	7,  // 32: pawl.v1.PreflightCase.candidate_artifact:type_name -> pawl.v1.OCIArtifact
+	40, // 33: pawl.v1.Verdict.findings:type_name -> pawl.v1.Finding
+	22, // 34: pawl.v1.Verdict.diffs:type_name -> pawl.v1.ResourceDiff
+	21, // 35: pawl.v1.Verdict.notes:type_name -> pawl.v1.ReleaseNotes
+	19, // 36: pawl.v1.Verdict.assumed_images:type_name -> pawl.v1.AssumedImage
+	39, // 37: pawl.v1.Verdict.kinds_query:type_name -> pawl.v1.KindsQuery
+	41, // 38: pawl.v1.Verdict.survey:type_name -> pawl.v1.Survey
+	40, // 39: pawl.v1.AssumedImage.finding:type_name -> pawl.v1.Finding
+	28, // 40: pawl.v1.Verdicts.by_key:type_name -> pawl.v1.Verdicts.ByKeyEntry
+	4,  // 41: pawl.v1.ResourceDiff.change:type_name -> pawl.v1.ResourceChange
+	42, // 42: pawl.v1.Comparison.release:type_name -> pawl.v1.ReleaseRef
+	43, // 43: pawl.v1.Comparison.location:type_name -> pawl.v1.Location
+	44, // 44: pawl.v1.Comparison.preflight:type_name -> pawl.v1.Preflight
+	40, // 45: pawl.v1.Comparison.findings:type_name -> pawl.v1.Finding
+	22, // 46: pawl.v1.Comparison.diffs:type_name -> pawl.v1.ResourceDiff
+	29, // 47: pawl.v1.AnnouncedUpdates.blocked:type_name -> pawl.v1.AnnouncedUpdates.BlockedEntry
+	30, // 48: pawl.v1.AnnouncedUpdates.failed:type_name -> pawl.v1.AnnouncedUpdates.FailedEntry
+	18, // 49: pawl.v1.Verdicts.ByKeyEntry.value:type_name -> pawl.v1.Verdict
+	50, // [50:50] is the sub-list for method output_type
+	50, // [50:50] is the sub-list for method input_type
+	50, // [50:50] is the sub-list for extension type_name
+	50, // [50:50] is the sub-list for extension extendee
+	0,  // [0:50] is the sub-list for field type_name
 }
 
 func init() { file_pawl_v1_preflight_proto_init() }
