@@ -650,9 +650,13 @@ type Cluster struct {
 	// The minor version of the cluster's Flux, as "2.8". Empty if it is not known.
 	FluxVersion string `protobuf:"bytes,9,opt,name=flux_version,json=fluxVersion,proto3" json:"flux_version,omitempty"`
 	// What the cluster's plain manifests refer to and git does not define, by the namespace that is referred to.
-	References    map[string]*References `protobuf:"bytes,10,rep,name=references,proto3" json:"references,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	References map[string]*References `protobuf:"bytes,10,rep,name=references,proto3" json:"references,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// A CustomResources with the CRDs that git or the cluster has, and another with git's custom objects. Each is empty
+	// if there are none.
+	DefinitionsBlob   string `protobuf:"bytes,11,opt,name=definitions_blob,json=definitionsBlob,proto3" json:"definitions_blob,omitempty"`
+	CustomObjectsBlob string `protobuf:"bytes,12,opt,name=custom_objects_blob,json=customObjectsBlob,proto3" json:"custom_objects_blob,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
 }
 
 func (x *Cluster) Reset() {
@@ -755,6 +759,20 @@ func (x *Cluster) GetReferences() map[string]*References {
 	return nil
 }
 
+func (x *Cluster) GetDefinitionsBlob() string {
+	if x != nil {
+		return x.DefinitionsBlob
+	}
+	return ""
+}
+
+func (x *Cluster) GetCustomObjectsBlob() string {
+	if x != nil {
+		return x.CustomObjectsBlob
+	}
+	return ""
+}
+
 // References is the references into one namespace.
 type References struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -824,13 +842,9 @@ type Reference struct {
 	// A port's name or number, or a key of a Secret or a ConfigMap. Empty if the object as a whole is meant.
 	Part string `protobuf:"bytes,6,opt,name=part,proto3" json:"part,omitempty"`
 	// Where the referrer is defined.
-	Location *Location `protobuf:"bytes,7,opt,name=location,proto3" json:"location,omitempty"`
-	// A CustomResources with the CRDs that git or the cluster has, and another with git's custom objects. Each is empty
-	// if there are none.
-	DefinitionsBlob   string `protobuf:"bytes,10,opt,name=definitions_blob,json=definitionsBlob,proto3" json:"definitions_blob,omitempty"`
-	CustomObjectsBlob string `protobuf:"bytes,11,opt,name=custom_objects_blob,json=customObjectsBlob,proto3" json:"custom_objects_blob,omitempty"`
-	unknownFields     protoimpl.UnknownFields
-	sizeCache         protoimpl.SizeCache
+	Location      *Location `protobuf:"bytes,7,opt,name=location,proto3" json:"location,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Reference) Reset() {
@@ -910,20 +924,6 @@ func (x *Reference) GetLocation() *Location {
 		return x.Location
 	}
 	return nil
-}
-
-func (x *Reference) GetDefinitionsBlob() string {
-	if x != nil {
-		return x.DefinitionsBlob
-	}
-	return ""
-}
-
-func (x *Reference) GetCustomObjectsBlob() string {
-	if x != nil {
-		return x.CustomObjectsBlob
-	}
-	return ""
 }
 
 // LiveObject is an object that a cluster has, whether or not git has it too.
@@ -2613,7 +2613,7 @@ const file_pawl_v1_inventory_proto_rawDesc = "" +
 	"\x0echanges_policy\x18\x03 \x01(\bR\rchangesPolicy\"S\n" +
 	"\aOmitted\x12,\n" +
 	"\bclusters\x18\x01 \x03(\v2\x10.pawl.v1.ClusterR\bclusters\x12\x1a\n" +
-	"\bpatterns\x18\x02 \x03(\tR\bpatterns\"\xb1\x04\n" +
+	"\bpatterns\x18\x02 \x03(\tR\bpatterns\"\x8c\x05\n" +
 	"\aCluster\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x124\n" +
 	"\x06labels\x18\x02 \x03(\v2\x1c.pawl.v1.Cluster.LabelsEntryR\x06labels\x12!\n" +
@@ -2629,7 +2629,9 @@ const file_pawl_v1_inventory_proto_rawDesc = "" +
 	"\n" +
 	"references\x18\n" +
 	" \x03(\v2 .pawl.v1.Cluster.ReferencesEntryR\n" +
-	"references\x1a9\n" +
+	"references\x12)\n" +
+	"\x10definitions_blob\x18\v \x01(\tR\x0fdefinitionsBlob\x12.\n" +
+	"\x13custom_objects_blob\x18\f \x01(\tR\x11customObjectsBlob\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1aR\n" +
@@ -2641,7 +2643,7 @@ const file_pawl_v1_inventory_proto_rawDesc = "" +
 	"\n" +
 	"references\x18\x01 \x03(\v2\x12.pawl.v1.ReferenceR\n" +
 	"references\x12\x16\n" +
-	"\x06digest\x18\x02 \x01(\tR\x06digest\"\x9b\x02\n" +
+	"\x06digest\x18\x02 \x01(\tR\x06digest\"\xc0\x01\n" +
 	"\tReference\x12\x1a\n" +
 	"\breferrer\x18\x01 \x01(\tR\breferrer\x12\x14\n" +
 	"\x05field\x18\x02 \x01(\tR\x05field\x12\x12\n" +
@@ -2649,10 +2651,7 @@ const file_pawl_v1_inventory_proto_rawDesc = "" +
 	"\x04name\x18\x04 \x01(\tR\x04name\x12\x16\n" +
 	"\x06labels\x18\x05 \x03(\tR\x06labels\x12\x12\n" +
 	"\x04part\x18\x06 \x01(\tR\x04part\x12-\n" +
-	"\blocation\x18\a \x01(\v2\x11.pawl.v1.LocationR\blocation\x12)\n" +
-	"\x10definitions_blob\x18\n" +
-	" \x01(\tR\x0fdefinitionsBlob\x12.\n" +
-	"\x13custom_objects_blob\x18\v \x01(\tR\x11customObjectsBlob\"\xeb\x01\n" +
+	"\blocation\x18\a \x01(\v2\x11.pawl.v1.LocationR\blocation\"\xeb\x01\n" +
 	"\n" +
 	"LiveObject\x12\x1f\n" +
 	"\vapi_version\x18\x01 \x01(\tR\n" +
