@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"regexp"
 	"strconv"
+
+	"github.com/Masterminds/semver/v3"
 )
 
 // Version is a minor version of Flux. Its major version is always 2.
@@ -14,6 +16,9 @@ type Version struct {
 
 // Newest is the newest version that Pawl knows. It is assumed for a cluster whose version is not known.
 var Newest = Version{Minor: 9}
+
+// maxPatch is higher than any patch version of Flux.
+const maxPatch = 30
 
 // versionPattern captures the minor version.
 var versionPattern = regexp.MustCompile(`^v?2\.(\d{1,3})(\.\d{1,4}([-+][0-9A-Za-z.+-]+)?)?$`)
@@ -45,4 +50,27 @@ func (v Version) AtLeast(major, minor int) bool {
 // String returns the version in the form 2.8.
 func (v Version) String() string {
 	return fmt.Sprintf("2.%d", v.Minor)
+}
+
+// Label is where `flux bootstrap`, `flux install` and the Flux Operator put Flux's version on Flux's own objects.
+const Label = "app.kubernetes.io/version"
+
+// NewestIn returns the newest version that a range such as 2.x allows, among the versions that Pawl knows. It also
+// accepts an exact version, which may be newer than those.
+func NewestIn(versionRange string) (Version, error) {
+	if exact, err := Parse(versionRange); err == nil {
+		return exact, nil
+	}
+	constraints, err := semver.NewConstraint(versionRange)
+	if err != nil {
+		return Version{}, fmt.Errorf("%q is not a range of versions", versionRange)
+	}
+	for minor := Newest.Minor; minor >= 0; minor-- {
+		for patch := range uint64(maxPatch + 1) {
+			if constraints.Check(semver.New(2, uint64(minor), patch, "", "")) {
+				return Version{Minor: minor}, nil
+			}
+		}
+	}
+	return Version{}, fmt.Errorf("%q allows no version of Flux that Pawl knows", versionRange)
 }

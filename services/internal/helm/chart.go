@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"helm.sh/helm/v3/pkg/chart"
-	"helm.sh/helm/v3/pkg/chart/loader"
 	"helm.sh/helm/v3/pkg/chartutil"
 
 	"github.com/pawl-dev/pawl/services/internal/secretkey"
@@ -16,7 +15,8 @@ import (
 
 // Chart is a loaded chart. It is not safe for concurrent use. Call Close once it is no longer rendered.
 type Chart struct {
-	loaded *chart.Chart
+	loaded   *chart.Chart
+	renderer Renderer
 	// actions has the text of the actions of all templates, as their authors wrote them.
 	actions []byte
 	// hasRandomFiles is true if a file that is not a template calls a random function, which tpl may then run.
@@ -38,27 +38,41 @@ type Chart struct {
 	words *secretkey.Words
 }
 
-// Load reads a chart and its subcharts.
+// Load reads a chart and its subcharts with the newest Helm. Use LoadWith to render a chart for a certain cluster.
 func (f Files) Load() (*Chart, error) {
+	return f.LoadWith(Helm4)
+}
+
+// LoadWith reads a chart and its subcharts. The engine also merges the chart's values and runs its templates.
+func (f Files) LoadWith(engine Engine) (*Chart, error) {
 	if err := f.CheckSize(); err != nil {
 		return nil, err
 	}
-	var buffered []*loader.BufferedFile
+	var files []*chart.File
 	for _, name := range slices.Sorted(maps.Keys(f)) {
-		buffered = append(buffered, &loader.BufferedFile{Name: name, Data: f[name]})
+		files = append(files, &chart.File{Name: name, Data: f[name]})
 	}
-	loaded, err := loader.LoadFiles(buffered)
+	renderer := engine.renderer()
+	loaded, err := renderer.Load(files)
 	if err != nil {
 		return nil, err
 	}
-	c := &Chart{loaded: loaded, schemas: map[string]*schema{}, conditionKeys: conditionKeysOf(loaded)}
+	c := &Chart{
+		loaded:        loaded,
+		renderer:      renderer,
+		schemas:       map[string]*schema{},
+		conditionKeys: conditionKeysOf(loaded),
+	}
 	for _, member := range withSubcharts(loaded) {
 		c.metadata = append(c.metadata, snapshotMetadata(member.Metadata))
 		for _, template := range member.Templates {
-			c.actions = append(c.actions, extractActions(template.Data)...)
-			template.Data = withDeterministicCalls(template.Data)
+			actions := extractActions(template.Data)
+			c.actions = append(c.actions, actions...)
+			if replacedNamePattern.Match(actions) {
+				template.Data = renderer.RedirectCalls(template.Data, replacedFunctions)
+			}
 		}
-		if !c.hasRandomFiles {
+		if !c.hasRandomFiles && !renderer.RedirectsTplCalls() {
 			c.hasRandomFiles = slices.ContainsFunc(member.Raw, isRandomFile)
 		}
 	}

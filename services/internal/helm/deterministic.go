@@ -5,13 +5,16 @@ import (
 	"encoding/base64"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
+	"strings"
+	"text/template"
 	"time"
 )
 
 // Renders are compared with each other, so a function that is random, reads the clock or depends on a map's order must
 // give the same result each time. This file has deterministic replacements for those functions. The replacements also
-// save the time of generating RSA keys. deterministic_calls.go makes a chart's templates call them.
+// save the time of generating RSA keys. Renderer.RedirectCalls makes a chart's templates call them.
 
 const (
 	letters = "abcdefghijklmnopqrstuvwxyz"
@@ -20,11 +23,33 @@ const (
 	bcryptLength = 60
 )
 
+var (
+	// replacedFunctions is used only for its keys.
+	replacedFunctions = deterministicFunctions(nil)
+	// replacedNamePattern is a quick test that saves parsing most templates.
+	replacedNamePattern = regexp.MustCompile(`[\s({|](` + strings.Join(sortedKeys(replacedFunctions), "|") + `)\b`)
+	randomCallPattern   = regexp.MustCompile(`\b(rand[A-Z]|gen[A-Z]|uuidv4|now\b|htpasswd|bcrypt|shuffle)`)
+)
+
+// MayRenderRandomly reports whether two renders of one input can differ. Under Helm 3 only the calls in templates are
+// replaced, so they can differ if tpl is given a random function by one of the chart's other files, or by the values.
+func (c *Chart) MayRenderRandomly(valuesJSON []byte) bool {
+	if c.renderer.RedirectsTplCalls() {
+		return false
+	}
+	return c.hasRandomFiles || callsRandomFunction(valuesJSON)
+}
+
+func callsRandomFunction(source []byte) bool {
+	return randomCallPattern.Match(extractActions(source))
+}
+
 // deterministicFunctions returns the replacements, by the names of Sprig's functions. Their results depend only on
-// their arguments and on the seed.
-func deterministicFunctions(seed int) Values {
+// their arguments and on the seed. The seed is a pointer, because a template cache keeps its functions for many
+// renders.
+func deterministicFunctions(seed *int) template.FuncMap {
 	g := generator{seed: seed}
-	return Values{
+	return template.FuncMap{
 		"randAlpha":    g.stringFunction(letters),
 		"randAlphaNum": g.stringFunction(letters + digits),
 		"randAscii":    g.stringFunction(letters + digits),
@@ -54,10 +79,10 @@ func deterministicFunctions(seed int) Values {
 }
 
 // generator makes results that look random from a seed.
-type generator struct{ seed int }
+type generator struct{ seed *int }
 
 func (g generator) digest(arguments ...any) []byte {
-	sum := sha256.Sum256(fmt.Append(nil, g.seed, arguments))
+	sum := sha256.Sum256(fmt.Append(nil, *g.seed, arguments))
 	return sum[:]
 }
 
@@ -79,16 +104,17 @@ func (g generator) base64Bytes(length int) string {
 }
 
 func (g generator) integer(low, high int) int {
-	return low + g.seed%max(high-low, 1)
+	return low + *g.seed%max(high-low, 1)
 }
 
 func (g generator) uuid() string {
-	return fmt.Sprintf("%08x-0000-4000-8000-000000000000", g.seed)
+	return fmt.Sprintf("%08x-0000-4000-8000-000000000000", *g.seed)
 }
 
 // now puts the seed in every part of the time but the year, so that most formats show a change of seed.
 func (g generator) now() time.Time {
-	return time.Date(2030, time.Month(g.seed), g.seed, g.seed, g.seed, g.seed, 0, time.UTC)
+	seed := *g.seed
+	return time.Date(2030, time.Month(seed), seed, seed, seed, seed, 0, time.UTC)
 }
 
 func (g generator) passwordHash(arguments ...any) string {

@@ -63,8 +63,8 @@ type Computed struct {
 }
 
 // Compute merges values, given as JSON, over the defaults of a chart and its enabled subcharts.
-func (f Files) Compute(valuesJSON []byte) (Computed, error) {
-	loaded, err := f.Load()
+func (f Files) Compute(engine Engine, valuesJSON []byte) (Computed, error) {
+	loaded, err := f.LoadWith(engine)
 	if err != nil {
 		return Computed{}, fmt.Errorf("the chart is invalid: %w", err)
 	}
@@ -82,8 +82,8 @@ func (f Files) Compute(valuesJSON []byte) (Computed, error) {
 
 // AllDefaults returns a chart's default values as JSON, with the defaults of every subchart, enabled or not.
 // valuesFiles is as for Chart.WithDefaults, and a missing file is skipped.
-func (f Files) AllDefaults(valuesFiles []string) ([]byte, error) {
-	loaded, err := f.Load()
+func (f Files) AllDefaults(engine Engine, valuesFiles []string) ([]byte, error) {
+	loaded, err := f.LoadWith(engine)
 	if err != nil {
 		return nil, err
 	}

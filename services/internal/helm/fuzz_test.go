@@ -7,10 +7,10 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
-	"strings"
 	"testing"
 
 	"helm.sh/helm/v3/pkg/releaseutil"
+	releaseutil4 "helm.sh/helm/v4/pkg/release/v1/util"
 )
 
 var twoSeparators = regexp.MustCompile(`---\s*---`)
@@ -21,28 +21,30 @@ func FuzzDocumentsAreSplitAsHelmSplitsThem(f *testing.F) {
 		"---\na: |\n  ---\n--- # c\r\nb: 2\r\n---",
 		"\n\n",
 		"a\n----\nb",
+		"a: |+\n  b\n\n---\t\n  c: 1  \n\n",
 	} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, content string) {
-		// Helm leaves the second of two separators in the text, where it means nothing.
-		if twoSeparators.MatchString(content) {
-			return
-		}
-		var got, want []string
-		for _, document := range splitDocuments("t", content) {
-			got = append(got, strings.TrimSpace(document.Text))
-		}
-		manifests := releaseutil.SplitManifests(content)
-		for i := range len(manifests) {
-			if text := manifests["manifest-"+strconv.Itoa(i)]; text != "" {
-				want = append(want, text)
-			}
-		}
-		if !slices.Equal(got, want) {
-			t.Errorf("got %q, want %q", got, want)
+		expectSplit(t, Helm4, content, releaseutil4.SplitManifests(content))
+		// Helm 3 leaves the second of two separators in the text, where it means nothing.
+		if !twoSeparators.MatchString(content) {
+			expectSplit(t, Helm3, content, releaseutil.SplitManifests(content))
 		}
 	})
+}
+
+func expectSplit(t *testing.T, engine Engine, content string, splitByHelm map[string]string) {
+	t.Helper()
+	var want []string
+	for i := range len(splitByHelm) {
+		if text := splitByHelm["manifest-"+strconv.Itoa(i)]; text != "" {
+			want = append(want, text)
+		}
+	}
+	if got := engine.renderer().Split(content); !slices.Equal(got, want) {
+		t.Errorf("%s: got %q, want %q", engine, got, want)
+	}
 }
 
 func FuzzTheSizeCheckSeesAllThatHelmUnpacks(f *testing.F) {

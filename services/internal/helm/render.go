@@ -1,14 +1,13 @@
 package helm
 
 import (
+	"cmp"
 	"maps"
 	"path"
 	"slices"
 	"strings"
 
 	"helm.sh/helm/v3/pkg/chart"
-	"helm.sh/helm/v3/pkg/chartutil"
-	"helm.sh/helm/v3/pkg/engine"
 )
 
 // Prepared is a chart with values merged over its defaults. It can be rendered only once, because templates may change
@@ -18,18 +17,27 @@ type Prepared struct {
 	variant *variant
 	// userValues are the values that Prepare was given, and values has them merged over the defaults.
 	userValues Values
-	values     chartutil.Values
+	values     Values
 }
 
 // Release is what templates are told about the release and its cluster.
 type Release struct {
 	Name, Namespace string
 	// Revision is 1 for an install, and higher for an upgrade. It also seeds the random functions.
-	Revision    int
+	Revision int
+	// KubeVersion is the whole version that the API server reports, such as v1.33.2-eks-a1b2c3d.
 	KubeVersion string
 	APIVersions []string
 	// Lookup returns an object of the cluster, or nil if there is no such object. A nil Lookup finds nothing.
-	Lookup func(kind, namespace, name string) Values
+	Lookup LookupFunc
+}
+
+// lookup takes a lookup without a namespace to be in the release's namespace.
+func (r *Release) lookup(kind, namespace, name string) Values {
+	if r.Lookup == nil {
+		return nil
+	}
+	return r.Lookup(kind, cmp.Or(namespace, r.Namespace), name)
 }
 
 // Document is one YAML document of a render.
@@ -45,7 +53,7 @@ func (c *Chart) Prepare(values Values) (*Prepared, error) {
 	if err != nil {
 		return nil, err
 	}
-	merged, err := coalesce(selected.chart, values)
+	merged, err := c.renderer.Coalesce(selected.chart, values)
 	if err != nil {
 		return nil, err
 	}
@@ -69,7 +77,7 @@ func (p *Prepared) Render(release Release) ([]Document, error) {
 		if strings.HasSuffix(name, "NOTES.txt") || isPartial(name) {
 			continue
 		}
-		documents = append(documents, splitDocuments(name, outputs[name])...)
+		documents = append(documents, p.chart.splitDocuments(name, outputs[name])...)
 	}
 	return documents, nil
 }
@@ -82,43 +90,39 @@ func isPartial(name string) bool {
 // execute returns the output of each template, by name. It uses the template cache if it can. If a template fails
 // there, execute renders again without the cache, so that the error is the one that Helm would give.
 func (p *Prepared) execute(release Release) (map[string]string, error) {
-	top, err := topContext(release, p.values)
+	renderer := p.chart.renderer
+	top, err := topContext(renderer, release, p.values)
 	if err != nil {
 		return nil, err
 	}
 	defer p.chart.restoreMetadata()
-	if cache := p.variant.startedCache(); cache != nil {
-		if outputs, isRendered := cache.render(top, release); isRendered {
+	if cache := p.variant.startedCache(renderer); cache != nil {
+		if outputs, isRendered := cache.render(top, p.values, release); isRendered {
 			return outputs, nil
 		}
 		p.variant.cache = nil // The failure has ended the cache's goroutine.
 		// The templates may have changed their context, so it is built again. Both calls have succeeded before.
 		p.chart.restoreMetadata()
-		values, _ := coalesce(p.variant.chart, p.userValues)
-		top, _ = topContext(release, values)
+		values, _ := renderer.Coalesce(p.variant.chart, p.userValues)
+		top, _ = topContext(renderer, release, values)
 	}
-	return renderUncached(p.variant.chart, top, release)
+	return renderUncached(renderer, p.variant.chart, top, release)
 }
 
 // renderUncached has Helm parse and run a chart's templates in its usual way.
-func renderUncached(c *chart.Chart, top chartutil.Values, release Release) (map[string]string, error) {
-	functions := func() Values { return deterministicFunctions(release.Revision) }
-	return engine.RenderWithClientProvider(c, top, lookupClient{release: &release, functions: functions})
+func renderUncached(renderer Renderer, c *chart.Chart, top Values, release Release) (map[string]string, error) {
+	return renderer.Render(c, top, deterministicFunctions(&release.Revision), release.lookup)
 }
 
 // topContext returns the built-in objects that Helm's engine takes from its caller.
-func topContext(release Release, values chartutil.Values) (chartutil.Values, error) {
-	kubeVersion, err := chartutil.ParseKubeVersion(release.KubeVersion)
+func topContext(renderer Renderer, release Release, values Values) (Values, error) {
+	capabilities, err := renderer.Capabilities(release.KubeVersion, release.APIVersions)
 	if err != nil {
 		return nil, err
 	}
-	return chartutil.Values{
-		"Values": values,
-		"Capabilities": &chartutil.Capabilities{
-			KubeVersion: *kubeVersion,
-			APIVersions: release.APIVersions,
-			HelmVersion: chartutil.DefaultCapabilities.HelmVersion,
-		},
+	return Values{
+		"Values":       renderer.WrapValues(values),
+		"Capabilities": capabilities,
 		"Release": Values{
 			"Name":      release.Name,
 			"Namespace": release.Namespace,
@@ -130,15 +134,14 @@ func topContext(release Release, values chartutil.Values) (chartutil.Values, err
 	}, nil
 }
 
-// splitDocuments splits a file by the same rule as Helm. Helm's own regular expression is not used, because it takes
-// most of the time of a render for a chart with large CRDs.
-func splitDocuments(name, content string) []Document {
+// splitDocuments splits a file by the rule of the chart's Helm. Each document ends with a line break.
+func (c *Chart) splitDocuments(name, content string) []Document {
 	var documents []Document
-	for document := range strings.SplitSeq("\n"+strings.TrimSpace(content), "\n---") {
-		document = strings.TrimSpace(document)
-		if document != "" {
-			documents = append(documents, Document{Template: name, Text: document + "\n"})
+	for _, text := range c.renderer.Split(content) {
+		if !strings.HasSuffix(text, "\n") {
+			text += "\n"
 		}
+		documents = append(documents, Document{Template: name, Text: text})
 	}
 	return documents
 }
@@ -147,7 +150,7 @@ func splitDocuments(name, content string) []Document {
 func (c *Chart) CRDs() []Document {
 	var documents []Document
 	for _, crd := range c.loaded.CRDObjects() {
-		documents = append(documents, splitDocuments(crd.Filename, string(crd.File.Data))...)
+		documents = append(documents, c.splitDocuments(crd.Filename, string(crd.File.Data))...)
 	}
 	return documents
 }

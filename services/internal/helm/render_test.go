@@ -24,12 +24,14 @@ func must(t *testing.T, err error) {
 }
 
 var sampleChart = map[string]string{
-	"Chart.yaml": `{apiVersion: v2, name: shop, version: 1.4.2, appVersion: "7", dependencies: [
+	"Chart.yaml": `{apiVersion: v2, name: shop, version: 1.4.2, appVersion: "7", description: A shop,
+  home: "https://a.example", icon: "https://a.example/i", sources: ["https://b.example"], keywords: [k],
+  maintainers: [{name: m}], annotations: {a: b}, kubeVersion: ">=1.20", type: application, dependencies: [
   {name: db, version: 1.0.0, alias: main, condition: main.enabled,
    import-values: [{child: exported, parent: imported}]},
   {name: db, version: 1.0.0, alias: spare, tags: [spare]}]}`,
 	"values.yaml": "{global: {zone: north}, gone: 1, kept: {a: 1}, tags: {spare: false}, " +
-		"main: {enabled: true}}",
+		"main: {enabled: true}, unset: null}\n---\n{second: {a: 1, b: null}}",
 	"files/motd":             "Hello {{ .Release.Name }}",
 	"templates/_names.tpl":   `{{ define "name" }}{{ .Release.Name }}-{{ .Chart.Name }}{{ end }}`,
 	"templates/NOTES.txt":    "Not a manifest: [",
@@ -39,6 +41,8 @@ kind: ConfigMap
 metadata: {name: {{ include "name" . }}, namespace: {{ .Release.Namespace }} }
 data:
   values: {{ toJson .Values | quote }}
+  chart: {{ toJson .Chart | quote }}
+  helm: {{ .Capabilities.HelmVersion.Version | trunc 2 }}
   large: {{ .Values.large | quote }}
   release: {{ list .Release.IsUpgrade .Release.IsInstall .Release.Service
     .Chart.AppVersion .Template.Name | toJson | quote }}
@@ -51,16 +55,30 @@ data:
 ---
 {apiVersion: batch/v1, kind: Job, metadata: {name: hook, annotations: {helm.sh/hook: pre-upgrade}}}`,
 	"charts/db/Chart.yaml":  "{apiVersion: v2, name: db, version: 1.0.0}",
-	"charts/db/values.yaml": "{size: 1, exported: {port: 5432}}",
+	"charts/db/values.yaml": "{size: 1, unset: null, exported: {port: 5432}}",
 	"charts/db/templates/db.yaml": `{apiVersion: v1, kind: ConfigMap, metadata: {name: {{ include "name" . }} }, ` +
 		`data: {values: {{ toJson .Values | quote }} }}`,
 }
 
-func TestRendersAsHelmDoes(t *testing.T) {
+func TestRendersAsHelm3Does(t *testing.T) {
 	program, err := exec.LookPath("helm")
 	if err != nil {
 		t.Skip("the helm command is not installed")
 	}
+	expectSameRenders(t, helm.Helm3, program)
+}
+
+func TestRendersAsHelm4Does(t *testing.T) {
+	program := os.Getenv("PAWL_HELM4")
+	if program == "" {
+		t.Skip("PAWL_HELM4 does not name the helm command of Helm 4")
+	}
+	expectSameRenders(t, helm.Helm4, program)
+}
+
+// expectSameRenders compares an engine's renders of sampleChart with those of a helm command.
+func expectSameRenders(t *testing.T, engine helm.Engine, program string) {
+	t.Helper()
 	dir := t.TempDir()
 	files := helm.Files{}
 	for name, content := range sampleChart {
@@ -68,7 +86,7 @@ func TestRendersAsHelmDoes(t *testing.T) {
 		must(t, os.MkdirAll(filepath.Dir(filepath.Join(dir, name)), 0o700))
 		must(t, os.WriteFile(filepath.Join(dir, name), files[name], 0o600))
 	}
-	chart, err := files.Load()
+	chart, err := files.LoadWith(engine)
 	must(t, err)
 	version, _ := kubeversion.ParseVersion("1.33")
 	release := helm.Release{

@@ -32,7 +32,7 @@ type Violation struct {
 // Validate checks the values against the schemas of the chart and its enabled subcharts, as Helm does. Unlike Helm, it
 // does not follow a reference to another document. It returns those references instead.
 func (p *Prepared) Validate() (violations []Violation, remoteRefs []string) {
-	return p.chart.validate(p.variant.chart, p.values.AsMap(), nil)
+	return p.chart.validate(p.variant.chart, p.values, nil)
 }
 
 // validate checks the values of the chart or subchart member, which are at scope in the release's values.

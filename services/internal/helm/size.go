@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"helm.sh/helm/v3/pkg/chart/loader"
+	helm4archive "helm.sh/helm/v4/pkg/chart/loader/archive"
 
 	"github.com/pawl-dev/pawl/services/internal/sizelimit"
 )
@@ -24,6 +25,8 @@ const (
 func init() { //nolint:gochecknoinits // Helm takes its limits only as package variables.
 	loader.MaxDecompressedChartSize = sizelimit.Chart + 1
 	loader.MaxDecompressedFileSize = sizelimit.Chart
+	helm4archive.MaxDecompressedChartSize = sizelimit.Chart + 1
+	helm4archive.MaxDecompressedFileSize = sizelimit.Chart
 }
 
 var errTooManyFiles = fmt.Errorf(

@@ -11,7 +11,6 @@ import (
 
 	"helm.sh/helm/v3/pkg/chart"
 	"helm.sh/helm/v3/pkg/chartutil"
-	"helm.sh/helm/v3/pkg/engine"
 
 	"github.com/pawl-dev/pawl/internal/lists"
 )
@@ -21,7 +20,7 @@ import (
 //
 //  1. It adds one template to the chart, the driver, under a name that makes Helm run the driver first.
 //  2. It calls Helm's engine in a coroutine (iter.Pull). Helm parses the templates, and starts the driver.
-//  3. The driver ranges over a Go iterator, which it gets through lookup. Before each step of that loop, the iterator
+//  3. The driver ranges over a Go iterator, which it finds in .Release. Before each step of that loop, the iterator
 //     suspends the coroutine, with Helm and its parsed templates still on the coroutine's stack.
 //  4. To run a template, render sets a job and resumes the coroutine. The driver includes the job's template with the
 //     job's context, stores the output in the job, and is suspended again.
@@ -30,7 +29,7 @@ import (
 // that fails ends Helm's render, and the cache with it. When the cache is stopped, the loop ends and the driver fails
 // on purpose, so that Helm does not go on to run the chart's own templates.
 
-const driverTemplate = `{{ range call ` + functionsLookup + `.jobs . }}` +
+const driverTemplate = `{{ range call .Release.Jobs . }}` +
 	`{{ .SetOutput (include .Template .Context) }}` +
 	`{{ end }}{{ fail "" }}`
 
@@ -40,7 +39,7 @@ var driverName = "templates/" + strings.Repeat("-/", 200) + "driver"
 // templateJob asks the driver to run one template. The names that the driver uses must be exported.
 type templateJob struct {
 	Template string
-	Context  chartutil.Values
+	Context  any
 	output   string
 }
 
@@ -53,7 +52,8 @@ func (j *templateJob) SetOutput(output string) string {
 
 // templateCache renders one variant of a chart repeatedly, and parses its templates only once.
 type templateCache struct {
-	chart *chart.Chart
+	renderer Renderer
+	chart    *chart.Chart
 	// templates are in the order in which Helm would run them.
 	templates []templateFile
 	// helmContext is the context that Helm built for the top chart. It is nil until the driver has started.
@@ -77,8 +77,8 @@ type templateFile struct {
 }
 
 // startTemplateCache returns nil if the chart's templates do not parse, or if two of them have the same name.
-func startTemplateCache(c *chart.Chart) *templateCache {
-	cache := &templateCache{chart: c, templates: runnableTemplates(c)}
+func startTemplateCache(renderer Renderer, c *chart.Chart) *templateCache {
+	cache := &templateCache{renderer: renderer, chart: c, templates: runnableTemplates(c)}
 	names := lists.Set(lists.Map(cache.templates, func(t templateFile) string { return t.name }))
 	if len(names) < len(cache.templates) {
 		return nil
@@ -94,7 +94,7 @@ func startTemplateCache(c *chart.Chart) *templateCache {
 // stopped.
 func (c *templateCache) runHelm(suspend func(struct{}) bool) {
 	// The driver calls jobs once, with its own context, and ranges over the result.
-	jobs := func(helmContext chartutil.Values) iter.Seq[*templateJob] {
+	jobs := func(helmContext Values) iter.Seq[*templateJob] {
 		c.helmContext = helmContext
 		return func(runJob func(*templateJob) bool) {
 			for {
@@ -105,20 +105,13 @@ func (c *templateCache) runHelm(suspend func(struct{}) bool) {
 			}
 		}
 	}
-	// The first lookup of functions is the driver's. Each later lookup comes from one of the chart's own templates.
-	functions := func() Values {
-		if c.helmContext == nil {
-			return Values{"jobs": jobs}
-		}
-		return deterministicFunctions(c.release.Revision)
-	}
 
 	withDriver := *c.chart
 	driver := &chart.File{Name: driverName, Data: []byte(driverTemplate)}
 	withDriver.Templates = append(slices.Clone(c.chart.Templates), driver)
-	client := lookupClient{release: &c.release, functions: functions}
+	top := Values{"Release": Values{"Jobs": jobs}}
 	// This error would mention the driver, so the caller gets the real error from a render without the cache.
-	_, _ = engine.RenderWithClientProvider(&withDriver, chartutil.Values{}, client)
+	_, _ = c.renderer.Render(&withDriver, top, deterministicFunctions(&c.release.Revision), c.release.lookup)
 }
 
 // runnableTemplates returns the templates that Helm would run, in Helm's order: the deepest first, and then in reverse
@@ -143,20 +136,20 @@ func runnableTemplates(root *chart.Chart) []templateFile {
 	return templates
 }
 
-// render takes the same context as Helm's engine, and returns the output of each template by name. If a template
-// fails, isRendered is false and the cache cannot be used again.
-func (c *templateCache) render(top chartutil.Values, release Release) (outputs map[string]string, isRendered bool) {
+// render takes the same context as Helm's engine, along with the values in that context, and returns the output of
+// each template by name. If a template fails, isRendered is false and the cache cannot be used again.
+func (c *templateCache) render(top, values Values, release Release) (outputs map[string]string, isRendered bool) {
 	c.release = release
-	contexts := chartContexts{}
-	contexts.build(c.chart, c.helmContext, top)
+	contexts := chartContexts{renderer: c.renderer, top: top, byChart: map[*chart.Chart]Values{}}
+	contexts.build(c.chart, c.helmContext, values)
 	outputs = make(map[string]string, len(c.templates))
 	for _, template := range c.templates {
-		templateContext := contexts[template.owner]
-		templateContext["Template"] = chartutil.Values{
+		templateContext := contexts.byChart[template.owner]
+		templateContext["Template"] = c.renderer.WrapValues(Values{
 			"Name":     template.name,
 			"BasePath": path.Join(template.owner.ChartFullPath(), "templates"),
-		}
-		c.job = templateJob{Template: template.name, Context: templateContext}
+		})
+		c.job = templateJob{Template: template.name, Context: c.renderer.WrapValues(templateContext)}
 		if _, isRunning := c.resume(); !isRunning {
 			return nil, false
 		}
@@ -168,38 +161,40 @@ func (c *templateCache) render(top chartutil.Values, release Release) (outputs m
 }
 
 // chartContexts has the context (the dot) of the templates of a chart and of each subchart, for one render.
-type chartContexts map[*chart.Chart]Values
+type chartContexts struct {
+	renderer Renderer
+	// top has the render's release and capabilities.
+	top     Values
+	byChart map[*chart.Chart]Values
+}
 
 // build adds the contexts of a chart and its subcharts, and returns the chart's context. That context is a copy of the
-// context that Helm built, with the values, release and capabilities that come from the parent's new context.
-func (contexts chartContexts) build(c *chart.Chart, helmContext Values, parent chartutil.Values) Values {
+// context that Helm built, with this render's values, release and capabilities.
+func (contexts chartContexts) build(c *chart.Chart, helmContext, values Values) Values {
 	subcharts := Values{}
 	built := maps.Clone(helmContext)
 	delete(built, "Template")
+	built["Chart"] = DeepCopy(helmContext["Chart"]) // In Helm 4 this is a map, which a template can change with set.
 	built["Files"] = cloneFiles(helmContext["Files"])
-	built["Release"] = parent["Release"]
-	built["Capabilities"] = parent["Capabilities"]
+	built["Release"] = contexts.top["Release"]
+	built["Capabilities"] = contexts.top["Capabilities"]
 	built["Subcharts"] = subcharts
-	if c.IsRoot() {
-		built["Values"] = parent["Values"]
-	} else {
-		built["Values"] = subchartValues(parent, c.Name())
-	}
+	built["Values"] = contexts.renderer.WrapValues(values)
 
 	helmSubcharts, _ := helmContext["Subcharts"].(Values)
 	for _, subchart := range c.Dependencies() {
 		helmSubchart, _ := helmSubcharts[subchart.Name()].(Values)
-		subcharts[subchart.Name()] = contexts.build(subchart, helmSubchart, built)
+		subcharts[subchart.Name()] = contexts.build(subchart, helmSubchart, subchartValues(values, subchart.Name()))
 	}
-	contexts[c] = built
+	contexts.byChart[c] = built
 	return built
 }
 
-// subchartValues returns a subchart's part of the values in its parent's context.
-func subchartValues(parent chartutil.Values, name string) chartutil.Values {
-	values, err := parent.Table("Values." + name)
+// subchartValues returns a subchart's part of its parent's values.
+func subchartValues(parent chartutil.Values, name string) Values {
+	values, err := parent.Table(name)
 	if err != nil {
-		return chartutil.Values{}
+		return Values{}
 	}
 	return values
 }

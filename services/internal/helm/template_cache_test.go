@@ -15,16 +15,27 @@ import (
 
 // renderAsHelm is the reference: it uses no cache, and Helm's own functions to enable subcharts and merge values.
 func renderAsHelm(c *Chart, userValues Values, release Release) (map[string]string, error) {
-	enabled := clone(c.loaded)
-	if err := chartutil.ProcessDependenciesWithMerge(enabled, userValues); err != nil {
-		return nil, err
-	}
-	values, err := chartutil.CoalesceValues(enabled, userValues)
+	enabled, err := c.renderer.EnableSubcharts(clone(c.loaded), userValues)
 	if err != nil {
 		return nil, err
 	}
-	top, _ := topContext(release, values)
-	return renderUncached(enabled, top, release)
+	values, err := c.renderer.Coalesce(enabled, userValues)
+	if c.renderer == Helm3.renderer() {
+		// Pawl has its own, faster code for this step of Helm 3.
+		values, err = chartutil.CoalesceValues(enabled, userValues)
+	}
+	if err != nil {
+		return nil, err
+	}
+	top, _ := topContext(c.renderer, release, values)
+	return renderUncached(c.renderer, enabled, top, release)
+}
+
+func forEachEngine(t *testing.T, test func(*testing.T, Engine)) {
+	t.Helper()
+	for _, engine := range []Engine{Helm3, Helm4} {
+		t.Run(engine.String(), func(t *testing.T) { test(t, engine) })
+	}
 }
 
 // expectAsHelm fails the test unless the template cache gives the same output or error as renderAsHelm.
@@ -60,8 +71,13 @@ func silenceHelm(t *testing.T) {
 }
 
 func TestCachedTemplatesRenderAsFreshOnesDo(t *testing.T) {
+	forEachEngine(t, testCachedTemplatesRenderAsFreshOnesDo)
+}
+
+func testCachedTemplatesRenderAsFreshOnesDo(t *testing.T, engine Engine) {
 	// This template prints its whole context, and then changes the context for the templates that follow.
 	const show = `{{ toJson .Values }} {{ .Template }} {{ .Release }} {{ toJson .Chart }} {{ keys . }}
+{{ typeOf . }} {{ typeOf .Values }} {{ typeOf .Template }}
 {{ .Files.Get "note" }} {{ .Values.absent }} {{ randAlpha 4 }}
 {{ range $name, $sub := .Subcharts }}{{ $name }} {{ toJson $sub.Values }} {{ $sub.Template }}{{ end }}
 {{ $_ := set .Values "seen" (print .Values.seen .Template.Name) }}{{ $_ := set . "mark" 1 }}
@@ -94,7 +110,7 @@ func TestCachedTemplatesRenderAsFreshOnesDo(t *testing.T) {
 	} {
 		files[name] = []byte(content)
 	}
-	c, err := files.Load()
+	c, err := files.LoadWith(engine)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -126,7 +142,12 @@ func TestCachedTemplatesRenderAsFreshOnesDo(t *testing.T) {
 }
 
 func TestARenderLeavesNothingForTheNext(t *testing.T) {
-	for _, c := range []struct{ change, show, want string }{
+	forEachEngine(t, testARenderLeavesNothingForTheNext)
+}
+
+func testARenderLeavesNothingForTheNext(t *testing.T, engine Engine) {
+	type leak struct{ change, show, want string }
+	leaks := []leak{
 		{`merge (dict) . .Subcharts.db`, `.Files.Get "note"`, ""},
 		{`sortAlpha .Chart.Keywords`, `.Chart.Keywords`, "[b a]"},
 		{
@@ -134,7 +155,12 @@ func TestARenderLeavesNothingForTheNext(t *testing.T) {
 			`.Chart.Annotations`,
 			"map[a:b]",
 		},
-	} {
+	}
+	if engine == Helm4 {
+		// .Chart is a map, and sortAlpha sorts a copy of its keywords.
+		leaks[1] = leak{`set .Chart "Name" "other"`, `.Chart.Name`, "shop"}
+	}
+	for _, c := range leaks {
 		const metadata = "{apiVersion: v2, name: shop, version: 1.0.0, keywords: [b, a], annotations: {a: b}}"
 		template := fmt.Sprintf("{{ if .Values.on }}{{ $_ := %s }}{{ end }}{{ %s }}", c.change, c.show)
 		loaded, err := Files{
@@ -142,7 +168,7 @@ func TestARenderLeavesNothingForTheNext(t *testing.T) {
 			"templates/a":          []byte(template),
 			"charts/db/Chart.yaml": []byte("{apiVersion: v2, name: db, version: 1.0.0, annotations: {c: d}}"),
 			"charts/db/note":       []byte("below"),
-		}.Load()
+		}.LoadWith(engine)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -158,6 +184,10 @@ func TestARenderLeavesNothingForTheNext(t *testing.T) {
 }
 
 func TestPublicChartsRenderAsFreshOnesDo(t *testing.T) {
+	forEachEngine(t, testPublicChartsRenderAsFreshOnesDo)
+}
+
+func testPublicChartsRenderAsFreshOnesDo(t *testing.T, engine Engine) {
 	archives, _ := filepath.Glob(filepath.Join(os.Getenv("PAWL_CHARTS"), "*.tgz"))
 	if len(archives) == 0 {
 		t.Skip("PAWL_CHARTS does not name a folder of public charts")
@@ -169,7 +199,7 @@ func TestPublicChartsRenderAsFreshOnesDo(t *testing.T) {
 		if err != nil {
 			t.Fatal(name, err)
 		}
-		c, err := files.Load()
+		c, err := files.LoadWith(engine)
 		if err != nil {
 			t.Fatal(name, err)
 		}

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"helm.sh/helm/v3/pkg/chart"
-	"helm.sh/helm/v3/pkg/chartutil"
 
 	"github.com/pawl-dev/pawl/internal/lists"
 )
@@ -27,9 +26,9 @@ type variant struct {
 }
 
 // startedCache returns the variant's template cache, which it starts if necessary. It returns nil if there can be none.
-func (v *variant) startedCache() *templateCache {
+func (v *variant) startedCache(renderer Renderer) *templateCache {
 	if v.cache == nil && !v.isCacheDisabled {
-		v.cache = startTemplateCache(v.chart)
+		v.cache = startTemplateCache(renderer, v.chart)
 		v.isCacheDisabled = v.cache == nil
 	}
 	return v.cache
@@ -63,10 +62,11 @@ func (c *Chart) variantFor(values Values) (*variant, error) {
 		}
 	}
 
-	created := &variant{conditions: conditions, chart: clone(c.loaded)}
-	if err := chartutil.ProcessDependenciesWithMerge(created.chart, conditionValues); err != nil {
+	enabled, err := c.renderer.EnableSubcharts(clone(c.loaded), conditionValues)
+	if err != nil {
 		return nil, err
 	}
+	created := &variant{conditions: conditions, chart: enabled}
 	// Most changes to these values, such as to an unrelated key named "enabled", select the same subcharts.
 	enabledPaths := created.chartPaths()
 	for _, v := range c.variants {

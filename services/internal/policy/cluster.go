@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/pawl-dev/pawl/internal/schedule"
+	"github.com/pawl-dev/pawl/services/internal/fluxversion"
 	"github.com/pawl-dev/pawl/services/internal/kubeversion"
 )
 
@@ -19,6 +20,7 @@ type Cluster struct {
 	Ignore      bool              `yaml:"ignore"`
 	Timezone    Zone              `yaml:"timezone"`
 	KubeVersion string            `yaml:"kubeVersion"`
+	FluxVersion string            `yaml:"fluxVersion"`
 	// Assume lists files with the ConfigMaps and Secrets that exist only in the cluster.
 	Assume []string `yaml:"assume"`
 	// KubeConfig names the Secret or ConfigMap through which a hub reaches the cluster, as [[HUB/]NAMESPACE/]NAME.
@@ -49,6 +51,9 @@ func (r *fileReader) readCluster(cluster Cluster, line int) Cluster {
 	}
 	if _, err := kubeversion.ParseVersion(cmp.Or(cluster.KubeVersion, kubeversion.DefaultVersion)); err != nil {
 		r.fail(line, "kubeVersion: "+err.Error())
+	}
+	if _, err := fluxversion.Parse(cmp.Or(cluster.FluxVersion, fluxversion.Newest.String())); err != nil {
+		r.fail(line, "fluxVersion: "+err.Error())
 	}
 	cluster.Line = line
 	cluster.Paths = r.readPaths(cluster.Paths, line)

@@ -71,6 +71,7 @@ func TestTheSchemaAgreesWithPawl(t *testing.T) {
 			"clusters: [{name: 'prod-*', labels: {env: prod}}, {name: eu, paths: clusters/eu, kubeVersion: '1.33'}]",
 			true,
 		},
+		{"a version of Flux", "clusters: [{name: a, fluxVersion: '2.8'}, {name: b, fluxVersion: 2.7}]", true},
 		{"sources", "sources: [{kind: OCIRepository, name: flux-system, path: kubernetes}]", true},
 		{
 			"image rule",

@@ -37,7 +37,7 @@ func (c chart) with(name, content string) chart {
 	return extended
 }
 
-func (c chart) load(t *testing.T, version string) *helm.Chart {
+func (c chart) load(t *testing.T, version string, engine helm.Engine) *helm.Chart {
 	t.Helper()
 	files := helm.Files{}
 	for name, content := range c {
@@ -45,7 +45,7 @@ func (c chart) load(t *testing.T, version string) *helm.Chart {
 	}
 	const metadata = "apiVersion: v2\nname: shop\nversion: %[1]s\nappVersion: %[1]s\n%s"
 	files["Chart.yaml"] = fmt.Appendf(nil, metadata, version, c["Chart.yaml"])
-	loaded, err := files.Load()
+	loaded, err := files.LoadWith(engine)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -120,8 +120,8 @@ func (u upgrade) run(t *testing.T) *pawlv1.Verdict {
 	}
 	return preflight.Run(preflight.Input{
 		Case:           c,
-		CurrentChart:   u.current.load(t, "1.0.0"),
-		CandidateChart: u.candidate.load(t, "1.1.0"),
+		CurrentChart:   u.current.load(t, "1.0.0", preflight.Engine(c)),
+		CandidateChart: u.candidate.load(t, "1.1.0", preflight.Engine(c)),
 		BeforeRender:   func(preflight.Stage) {},
 	})
 }

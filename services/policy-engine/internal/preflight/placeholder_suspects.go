@@ -144,7 +144,7 @@ type suspects struct {
 
 // findSuspects takes the failure of a render, and all the values that its templates were given.
 func (index *templateIndex) findSuspects(failure error, values manifest.Value) suspects {
-	message := helm.RestoreCalls(failure.Error())
+	message := failure.Error()
 	locations := locationsIn(message)
 	if len(locations) == 0 {
 		return suspects{}

@@ -43,6 +43,11 @@ type Input struct {
 	ParseCache *manifest.Cache
 }
 
+// Engine returns the Helm that both charts of a case must be loaded with.
+func Engine(c *pawlv1.PreflightCase) helm.Engine {
+	return helm.EngineFor(c.GetCluster().GetFluxVersion(), cmp.Or(c.GetCandidate(), c.GetCurrent()))
+}
+
 // run is the state of one preflight.
 type run struct {
 	input   Input

@@ -6,7 +6,6 @@ import (
 	"github.com/pawl-dev/pawl/internal/lists"
 	"github.com/pawl-dev/pawl/internal/text"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
-	"github.com/pawl-dev/pawl/services/internal/helm"
 	"github.com/pawl-dev/pawl/services/internal/secretkey"
 )
 
@@ -77,10 +76,8 @@ func (r *run) markNotCompared(reason string) {
 	}
 }
 
-// sanitize makes a message fit to show: one short line, with template calls as the chart's author wrote them and
-// masked keys in their short form.
+// sanitize makes a message fit to show: one short line, with masked keys in their short form.
 func sanitize(message string) string {
-	message = helm.RestoreCalls(message)
 	message = secretkey.FromRender(message)
 	return text.Cut(text.Line(message), maxMessageLength)
 }

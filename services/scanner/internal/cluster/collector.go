@@ -13,6 +13,7 @@ import (
 type collector struct {
 	sessionID    string
 	server       serverInfo
+	fluxVersion  string
 	valueOptions values.Options
 	parsedValues *values.Cache
 
@@ -46,6 +47,7 @@ func (c *collector) objectsOfKind(kind flux.Kind) []*object {
 func (c *collector) observation() *pawlv1.Observation {
 	c.secrets = c.secretVariables()
 	contents := &pawlv1.ClusterContents{KubeVersion: c.server.version, ApiVersions: c.server.apis}
+	contents.FluxVersion = c.fluxVersion
 	for _, id := range sortedIDs(c.inputs) {
 		contents.Inputs = append(contents.Inputs, c.describeInput(id))
 	}

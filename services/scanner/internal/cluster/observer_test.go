@@ -56,6 +56,12 @@ kind: KustomizationList
 items:
 - metadata: {namespace: web, name: apps}
   spec: {postBuild: {substituteFrom: [{kind: Secret, name: variables}]}}`,
+	"/apis/apiextensions.k8s.io/v1/customresourcedefinitions": `
+apiVersion: meta.k8s.io/v1
+kind: PartialObjectMetadataList
+items:
+- metadata: {name: backups.example.com, labels: {app.kubernetes.io/version: v2.1.0}}
+- metadata: {name: helmreleases.helm.toolkit.fluxcd.io, labels: {app.kubernetes.io/version: v2.7.5}}`,
 	"/api/v1/namespaces/web/secrets": `
 apiVersion: v1
 kind: SecretList
@@ -120,6 +126,11 @@ func TestObservation(t *testing.T) {
 	t.Run("only the unowned release's manifest is reported", func(t *testing.T) {
 		if objects := observed.GetContents().GetObjects(); len(objects) != 1 || objects[0].GetName() != "shop" {
 			t.Errorf("got %v", objects)
+		}
+	})
+	t.Run("Flux's version is the label on the definition of HelmReleases", func(t *testing.T) {
+		if got := observed.GetContents().GetFluxVersion(); got != "2.7" {
+			t.Errorf("got %q", got)
 		}
 	})
 	t.Run("a forbidden input is marked as forbidden", func(t *testing.T) {

@@ -119,8 +119,9 @@ func (s *session) observe(ctx context.Context, isHeartbeat bool) (*pawlv1.Observ
 		return current
 	}
 
-	read(crdKey, optional)
+	crds := read(crdKey, optional)
 	c := s.newCollector()
+	c.fluxVersion = fluxVersionIn(crds.objects)
 	for _, watched := range s.server.watched {
 		need := optional
 		if watched.kind == flux.HelmRelease {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/pawl-dev/pawl/internal/lists"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/helm"
 	"github.com/pawl-dev/pawl/services/internal/policy"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release"
@@ -16,7 +17,7 @@ import (
 )
 
 // FetchDefaultsFunc starts to fetch a chart's default values, and returns a function that waits for them.
-type FetchDefaultsFunc func(chart *pawlv1.ArchiveRequest, valuesFiles []string) WaitFunc
+type FetchDefaultsFunc func(chart *pawlv1.ArchiveRequest, engine helm.Engine, valuesFiles []string) WaitFunc
 
 // WaitFunc waits for a chart's default values.
 type WaitFunc = func(context.Context) (*yamltree.Node, error)
@@ -29,7 +30,9 @@ type Search struct {
 	Values   *values.Cache
 	// FetchDefaults may be nil, and then the defaults of packaged charts are not read.
 	FetchDefaults FetchDefaultsFunc
-	Report        *release.Report
+	// EngineOf returns the Helm that reads the defaults of a release's chart.
+	EngineOf func(*release.Release) helm.Engine
+	Report   *release.Report
 }
 
 // SearchResult is what a Search has found.
@@ -133,7 +136,7 @@ func (s Search) requestDefaults(r *release.Release) WaitFunc {
 	case s.FetchDefaults == nil:
 		return nil
 	}
-	wait := s.FetchDefaults(ref.Packaged, r.ValuesFilePaths())
+	wait := s.FetchDefaults(ref.Packaged, s.EngineOf(r), r.ValuesFilePaths())
 	return func(ctx context.Context) (*yamltree.Node, error) {
 		defaults, err := wait(ctx)
 		if err != nil {

@@ -25,6 +25,8 @@ type builder struct {
 	fleet      *flux.Fleet
 	releases   []*release.Release
 	report     *release.Report
+	// fluxVersions is nil until fluxVersionOf is called.
+	fluxVersions map[string]string
 }
 
 // newBuilder finds a repository's clusters, follows their Kustomizations and resolves their releases.
@@ -83,6 +85,7 @@ func (b *builder) imageSearch() images.Search {
 		Releases:      b.releases,
 		Values:        &b.reader.values,
 		FetchDefaults: b.reader.FetchDefaults,
+		EngineOf:      b.engineOf,
 		Report:        b.report,
 	}
 }

@@ -33,6 +33,7 @@ func (b *builder) describeClusters() []*pawlv1.Cluster {
 	for _, name := range b.listedClusters() {
 		cluster := b.newCluster(name)
 		cluster.Incomplete = losses[name]
+		cluster.FluxVersion = b.fluxVersionOf(name)
 		for _, described := range b.policy.ClusterEntries(name) {
 			cluster.KubeVersion = cmp.Or(described.KubeVersion, cluster.GetKubeVersion())
 		}

@@ -9,7 +9,9 @@ import (
 
 	"github.com/pawl-dev/pawl/internal/lists"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/helm"
 	"github.com/pawl-dev/pawl/services/internal/problem"
+	"github.com/pawl-dev/pawl/services/scanner/internal/images"
 	"github.com/pawl-dev/pawl/services/scanner/internal/inventory"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
 )
@@ -34,7 +36,7 @@ func shopWithValues(values, annotations string) files {
 // readerWithDefaults returns a reader whose charts have the defaults. If those are empty, every download fails.
 func readerWithDefaults(defaults string) *inventory.Reader {
 	return &inventory.Reader{
-		FetchDefaults: func(*pawlv1.ArchiveRequest, []string) func(context.Context) (*yamltree.Node, error) {
+		FetchDefaults: func(*pawlv1.ArchiveRequest, helm.Engine, []string) images.WaitFunc {
 			return func(context.Context) (*yamltree.Node, error) {
 				if defaults == "" {
 					return nil, errors.New("503")

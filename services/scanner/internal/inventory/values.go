@@ -127,7 +127,7 @@ func (b *builder) valuesResponse(r *release.Release, query Query) (*pawlv1.GetVa
 		shown.unknown = append(shown.unknown, warning)
 	}
 	if query.GetAll() {
-		if err := shown.addChartDefaults(r, chart, &b.reader.values); err != nil {
+		if err := shown.addChartDefaults(r, b.engineOf(r), chart, &b.reader.values); err != nil {
 			return nil, fmt.Errorf("the chart of %s cannot be used: %w", r.Message.GetName(), err)
 		}
 	}
@@ -186,7 +186,9 @@ func chartWords(chart release.Chart) *secretkey.Words {
 }
 
 // addChartDefaults has Helm merge the values with the defaults of the chart and its subcharts.
-func (s *shownValues) addChartDefaults(r *release.Release, chart release.Chart, parsed *values.Cache) error {
+func (s *shownValues) addChartDefaults(
+	r *release.Release, engine helm.Engine, chart release.Chart, parsed *values.Cache,
+) error {
 	files, err := chart.Files()
 	if err != nil {
 		return err
@@ -196,7 +198,7 @@ func (s *shownValues) addChartDefaults(r *release.Release, chart release.Chart, 
 	if len(r.ValuesFiles) > 0 {
 		files[helm.ValuesFile] = defaults.JSON()
 	}
-	computed, err := files.Compute(s.values.JSON())
+	computed, err := files.Compute(engine, s.values.JSON())
 	if err != nil {
 		return err
 	}

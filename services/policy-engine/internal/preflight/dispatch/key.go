@@ -48,6 +48,7 @@ func verdictKey(rendererID string, check assess.Check, currentDigest, candidateD
 		check.Before.GetValuesDigest(),
 		check.After.GetValuesDigest(),
 		check.Cluster.GetKubeVersion(),
+		check.Cluster.GetFluxVersion(),
 		strings.Join(check.Cluster.GetApiVersions(), " "),
 		string(movedCase),
 	)
@@ -64,6 +65,7 @@ func newCase(check assess.Check, key string) *pawlv1.PreflightCase {
 		Images:   check.Images,
 		Cluster: &pawlv1.Cluster{
 			KubeVersion: check.Cluster.GetKubeVersion(),
+			FluxVersion: check.Cluster.GetFluxVersion(),
 			ApiVersions: check.Cluster.GetApiVersions(),
 		},
 	}

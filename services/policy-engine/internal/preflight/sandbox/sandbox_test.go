@@ -151,3 +151,21 @@ func TestAChartFailsOnlyItsOwnPreflight(t *testing.T) {
 		})
 	}
 }
+
+func TestOneWorkerRendersAChartWithEitherHelm(t *testing.T) {
+	pool := &sandbox.Pool{Limits: sandbox.Limits{CPU: time.Minute, Memory: 256 << 20}}
+	defer pool.Close()
+	batch := pool.Open(pack(t, "templates/a.yaml", ""), pack(t, "templates/a.yaml", "# {{ mustToYaml 1 }}"))
+	defer batch.Close()
+	for _, fluxVersion := range []string{"2.8", "2.7", "2.9"} {
+		verdict, err := batch.Run(t.Context(), &pawlv1.PreflightCase{
+			Current: &pawlv1.RenderInput{Name: "shop", Namespace: "web", Values: []byte("{}")},
+			Cluster: &pawlv1.Cluster{FluxVersion: fluxVersion},
+		})
+		got := summarize(verdict)
+		lacksFunction := strings.Contains(got, `function "mustToYaml" not defined`)
+		if err != nil || lacksFunction != (fluxVersion == "2.7") || (got != "") != lacksFunction {
+			t.Errorf("under Flux %s: got %s, %v", fluxVersion, got, err)
+		}
+	}
+}

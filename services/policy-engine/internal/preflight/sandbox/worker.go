@@ -44,8 +44,8 @@ func init() { //nolint:gochecknoinits // See workerVariable.
 // worker is the state of a child process.
 type worker struct {
 	limits Limits
-	// charts has the charts of the last request, by the ids of their archives.
-	charts     map[string]loadedChart
+	// archives has the archives of the last request, by their ids.
+	archives   map[string]*keptArchive
 	parseCache manifest.Cache
 
 	announcesRenders bool
@@ -60,6 +60,12 @@ type worker struct {
 	replies      *gob.Encoder
 }
 
+// keptArchive is a chart's archive. The parent sends its content only once, and a later case may need another engine.
+type keptArchive struct {
+	content []byte
+	charts  map[helm.Engine]loadedChart
+}
+
 type loadedChart struct {
 	chart       *helm.Chart
 	err         error
@@ -69,7 +75,7 @@ type loadedChart struct {
 // serve answers requests until the parent closes the input.
 func serve(in io.Reader, out io.Writer) {
 	log.SetOutput(io.Discard) // Helm's warnings quote values.
-	w := &worker{replies: gob.NewEncoder(out), charts: map[string]loadedChart{}}
+	w := &worker{replies: gob.NewEncoder(out), archives: map[string]*keptArchive{}}
 	requests := gob.NewDecoder(bufio.NewReader(in))
 	for {
 		var req request
@@ -170,16 +176,17 @@ func (w *worker) runPreflight(req request) *pawlv1.Verdict {
 		return &pawlv1.Verdict{Error: err.Error()}
 	}
 	w.dropUnusedCharts(req)
+	engine := preflight.Engine(input.Case)
 
 	if req.Current.ID != "" {
-		current := w.load(req.Current, preflight.StageCurrent)
+		current := w.load(req.Current, engine, preflight.StageCurrent)
 		input.CurrentChart = current.chart
 		input.CurrentSize = current.archiveSize
 		if current.err != nil {
 			input.WhyNoCurrentChart = "cannot be loaded: " + current.err.Error()
 		}
 	}
-	candidate := w.load(req.Candidate, preflight.StageCandidate)
+	candidate := w.load(req.Candidate, engine, preflight.StageCandidate)
 	if candidate.err != nil {
 		return preflight.Failure(preflight.Render, "the chart cannot be loaded: "+candidate.err.Error())
 	}
@@ -190,34 +197,41 @@ func (w *worker) runPreflight(req request) *pawlv1.Verdict {
 
 // dropUnusedCharts frees the charts that a request does not name, and with them the parsed output of all charts.
 func (w *worker) dropUnusedCharts(req request) {
-	for id, loaded := range w.charts {
+	for id, kept := range w.archives {
 		if id == req.Current.ID || id == req.Candidate.ID {
 			continue
 		}
-		delete(w.charts, id)
-		if loaded.err == nil {
-			loaded.chart.Close()
+		delete(w.archives, id)
+		for _, loaded := range kept.charts {
+			if loaded.err == nil {
+				loaded.chart.Close()
+			}
 		}
 		w.parseCache = manifest.Cache{}
 	}
 }
 
 // load returns the chart in an archive, and keeps it for the next request. Loading has the same limits as a render.
-func (w *worker) load(archive Archive, stage preflight.Stage) loadedChart {
-	if loaded, isLoaded := w.charts[archive.ID]; isLoaded {
+func (w *worker) load(archive Archive, engine helm.Engine, stage preflight.Stage) loadedChart {
+	kept := w.archives[archive.ID]
+	if kept == nil {
+		kept = &keptArchive{content: archive.Content, charts: map[helm.Engine]loadedChart{}}
+		w.archives[archive.ID] = kept
+	}
+	if loaded, isLoaded := kept.charts[engine]; isLoaded {
 		return loaded
 	}
 	w.beforeRender(stage)
-	chart, err := loadArchive(archive.Content)
-	loaded := loadedChart{chart: chart, err: err, archiveSize: len(archive.Content)}
-	w.charts[archive.ID] = loaded
+	chart, err := loadArchive(kept.content, engine)
+	loaded := loadedChart{chart: chart, err: err, archiveSize: len(kept.content)}
+	kept.charts[engine] = loaded
 	return loaded
 }
 
-func loadArchive(content []byte) (*helm.Chart, error) {
+func loadArchive(content []byte, engine helm.Engine) (*helm.Chart, error) {
 	files, err := helm.Unpack(content)
 	if err != nil {
 		return nil, err
 	}
-	return files.Load()
+	return files.LoadWith(engine)
 }

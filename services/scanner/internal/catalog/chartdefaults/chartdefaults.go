@@ -87,15 +87,15 @@ func (c *Cache) ForgetFailures() {
 
 // Start begins to fetch a chart's default values, unless they are cached. It returns a function that waits for them.
 func (c *Cache) Start(
-	chart *pawlv1.ArchiveRequest, valuesFiles []string,
+	chart *pawlv1.ArchiveRequest, engine helm.Engine, valuesFiles []string,
 ) func(context.Context) (*yamltree.Node, error) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
-	key := fmt.Sprintf("%s %q", chart.GetId(), valuesFiles)
+	key := fmt.Sprintf("%s %s %q", chart.GetId(), engine, valuesFiles)
 	e := c.entries[key]
 	if e == nil || c.isDueForRetry(e) {
 		maps.DeleteFunc(c.entries, func(_ string, old *entry) bool { return c.age(old) > archives.Lifetime })
-		e = c.startFetch(chart, valuesFiles)
+		e = c.startFetch(chart, engine, valuesFiles)
 		c.entries[key] = e
 	}
 	return func(ctx context.Context) (*yamltree.Node, error) { return c.await(ctx, e) }
@@ -105,19 +105,19 @@ func (c *Cache) age(e *entry) time.Duration { return c.options.Clock.Since(e.sta
 
 func (c *Cache) isDueForRetry(e *entry) bool { return e.hasFailed() && c.age(e) > retryAfter }
 
-func (c *Cache) startFetch(chart *pawlv1.ArchiveRequest, valuesFiles []string) *entry {
+func (c *Cache) startFetch(chart *pawlv1.ArchiveRequest, engine helm.Engine, valuesFiles []string) *entry {
 	e := &entry{started: c.options.Clock.Now(), done: make(chan struct{})}
 	c.running.Go(func() {
 		defer close(e.done)
 		e.err = logging.CatchPanic(c.lifetime, c.options.Log, func(context.Context) (err error) {
-			e.values, err = c.fetch(chart, valuesFiles)
+			e.values, err = c.fetch(chart, engine, valuesFiles)
 			return err
 		})
 	})
 	return e
 }
 
-func (c *Cache) fetch(chart *pawlv1.ArchiveRequest, valuesFiles []string) (*yamltree.Node, error) {
+func (c *Cache) fetch(chart *pawlv1.ArchiveRequest, engine helm.Engine, valuesFiles []string) (*yamltree.Node, error) {
 	archive, err := c.options.Downloader.DownloadCurrent(c.lifetime, chart)
 	if err != nil {
 		return nil, err
@@ -126,7 +126,7 @@ func (c *Cache) fetch(chart *pawlv1.ArchiveRequest, valuesFiles []string) (*yaml
 	if err != nil {
 		return nil, err
 	}
-	encoded, err := files.AllDefaults(valuesFiles)
+	encoded, err := files.AllDefaults(engine, valuesFiles)
 	if err != nil {
 		return nil, err
 	}

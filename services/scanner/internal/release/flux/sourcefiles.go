@@ -38,6 +38,10 @@ func (f *Fleet) StructureFiles(sources SourceFiles) []string {
 		}
 	}
 	for _, cluster := range f.Clusters {
+		// Flux's version decides how every release of the cluster is rendered.
+		if _, o := cluster.FluxVersion(); o != nil {
+			paths = append(paths, sources.For(o)...)
+		}
 		for _, o := range cluster.Objects {
 			if slices.Contains(structuralKinds, o.ID.Kind) {
 				paths = append(paths, sources.For(o)...)

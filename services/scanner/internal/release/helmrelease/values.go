@@ -107,6 +107,7 @@ func renderInput(r *release.Release) *pawlv1.RenderInput {
 		Tests:                    spec.IsTrue("test", "enable"),
 		Crds:                     strings.HasPrefix(spec.Text("upgrade", "crds"), "Create"),
 		HasUnknownValues:         r.Values.HasUnknownValues,
+		HelmOperator:             o.IsFluxV1(),
 		UnknownTargets:           r.Values.UnknownTargets,
 	}
 	for _, renderer := range o.PostRenderers() {

@@ -1,9 +1,9 @@
-package helm
+package v3
 
 import (
-	"cmp"
 	"context"
 	"errors"
+	"maps"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -25,10 +25,9 @@ const (
 //
 // client-go's fake client would not do: it copies objects as JSON, which a map of functions is not.
 type lookupClient struct {
-	// release is a pointer because a template cache keeps one client for the renders of many releases.
-	release *Release
+	lookup func(kind, namespace, name string) map[string]any
 	// functions answers a lookup of functionsKind.
-	functions func() Values
+	functions map[string]any
 	// kind and namespace narrow the client, as Helm asks before each lookup.
 	kind, namespace string
 }
@@ -51,20 +50,18 @@ func (c lookupClient) Get(
 	return &unstructured.Unstructured{Object: object}, err
 }
 
-// List answers a lookup without a name. Its one item is what Release.Lookup returns for the empty name.
+// List answers a lookup without a name. Its one item is what lookup returns for the empty name.
 func (c lookupClient) List(context.Context, metav1.ListOptions) (*unstructured.UnstructuredList, error) {
 	object, err := c.find("")
 	return &unstructured.UnstructuredList{Items: []unstructured.Unstructured{{Object: object}}}, err
 }
 
-func (c lookupClient) find(name string) (Values, error) {
+func (c lookupClient) find(name string) (map[string]any, error) {
 	if c.kind == functionsKind {
-		return c.functions(), nil
+		return maps.Clone(c.functions), nil
 	}
-	if c.release.Lookup != nil {
-		if object := c.release.Lookup(c.kind, cmp.Or(c.namespace, c.release.Namespace), name); object != nil {
-			return object, nil
-		}
+	if object := c.lookup(c.kind, c.namespace, name); object != nil {
+		return object, nil
 	}
 	return nil, apierrors.NewNotFound(kubeschema.GroupResource{Resource: c.kind}, name)
 }
