@@ -47,7 +47,11 @@ type Config struct {
 	file string
 }
 
-// Preflight limits the resources that rendering may use.
+// LookUpImagesVariable is the environment variable that, if it is "false", turns the default of
+// Preflight.LookUpImages off. It serves a single command, which may have no configuration file.
+const LookUpImagesVariable = "PAWL_LOOK_UP_IMAGES"
+
+// Preflight limits what rendering may use, and what its checks may ask of registries.
 type Preflight struct {
 	// CPU and Memory are the limits for one render.
 	CPU    Duration `yaml:"cpu"`
@@ -57,6 +61,8 @@ type Preflight struct {
 	TotalCPU Duration `yaml:"totalCPU"`
 	// Workers is how many renders run at once. With 0, there is one worker for each core.
 	Workers int `yaml:"workers"`
+	// LookUpImages has preflight ask registries for the images that an upgrade changes.
+	LookUpImages bool `yaml:"lookUpImages"`
 }
 
 // Commit configures the author, message and signature of Pawl's commits.
@@ -112,6 +118,7 @@ func Default() *Config {
 			GitCommitter: "127.0.0.1:7423",
 		},
 	}
+	config.Preflight.LookUpImages = os.Getenv(LookUpImagesVariable) != "false"
 	if os.Getenv(SlackVariable) != "" {
 		config.Slack.Value.Webhook.Env = SlackVariable
 	}

@@ -69,3 +69,12 @@ func ImageRequestIn(from *pawlv1.Source, tagOrDigest string) *pawlv1.ArchiveRequ
 	id := text.HashID("image", from.GetId(), tagOrDigest)
 	return &pawlv1.ArchiveRequest{Id: id, Source: from, Version: tagOrDigest, IsImage: true}
 }
+
+// Optional returns a copy of a request whose requester can do without the answer. The copy has an id of its own,
+// because the scanner gives up on it sooner.
+func Optional(request *pawlv1.ArchiveRequest) *pawlv1.ArchiveRequest {
+	optional := proto.CloneOf(request)
+	optional.Id = text.HashID("optional", request.GetId())
+	optional.IsOptional = true
+	return optional
+}

@@ -38,7 +38,9 @@ type choice struct {
 	isPending bool
 	// remarks qualify the target in a commit message.
 	remarks []string
-	plan    plan
+	// removedNames are the names that the target takes out of the releases.
+	removedNames []string
+	plan         plan
 	// considered has the versions that came as far as the gates, and rejected those that preflight turned down.
 	considered []*candidate.Version
 	rejected   []Rejection
@@ -141,12 +143,13 @@ func (c choice) finish(pin *fleet.Pin, route fleet.Route, failure rollback.Failu
 		RollbackRefused: failure.IsRollbackRefused,
 	}
 	return RouteDecision{
-		Route:      route,
-		Decision:   decision,
-		Remarks:    c.remarks,
-		IsForced:   c.isForced,
-		Planned:    c.plan.version,
-		Considered: c.considered,
-		Rejected:   c.rejected,
+		Route:        route,
+		Decision:     decision,
+		Remarks:      c.remarks,
+		RemovedNames: c.removedNames,
+		IsForced:     c.isForced,
+		Planned:      c.plan.version,
+		Considered:   c.considered,
+		Rejected:     c.rejected,
 	}
 }

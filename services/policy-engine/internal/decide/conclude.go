@@ -50,6 +50,7 @@ func concludePassed(
 	c.preflight = found.result.Status
 	c.findings = append(c.findings, found.result.FirstFindings()...)
 	c.unverified = lists.Set(found.result.Unverified)
+	c.removedNames = lists.Set(found.result.RemovedNames)
 	if pin.WritesDigest() {
 		c.targetDigest = target.version.Digest()
 	}

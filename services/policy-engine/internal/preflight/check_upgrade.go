@@ -10,16 +10,8 @@ import (
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/preflight/manifest"
 )
 
-// deletionConsequences has the kinds whose deletion loses data, each with the end of the finding's message.
-var deletionConsequences = map[string]string{
-	"PersistentVolumeClaim":    "and its volume may go with it",
-	"StatefulSet":              "and its pods' volumes would be left behind or deleted",
-	"CustomResourceDefinition": "and with it every object of that kind",
-	"Namespace":                "and with it all that is in it",
-}
-
-// checkUpgrade looks at what Helm would do to the deployed objects. It blocks the deletion of an object that holds
-// data, and a change to a field that the API server does not let change. It knows only Kubernetes' own kinds.
+// checkUpgrade looks at what Helm would do to the deployed objects. It blocks a change to a field that the API
+// server does not let change. It knows only Kubernetes' own kinds.
 func (r *run) checkUpgrade() {
 	candidates := r.candidate.objects.ByID()
 	nextUpgrade := sync.OnceValue(r.renderNextUpgrade)
@@ -29,7 +21,6 @@ func (r *run) checkUpgrade() {
 		}
 		after := candidates[before.ID]
 		if after == nil {
-			r.reportDeletion(before)
 			continue
 		}
 		if after == before {
@@ -57,16 +48,6 @@ func (r *run) renderNextUpgrade() map[manifest.ID]*manifest.Object {
 		return r.candidate.objects.ByID()
 	}
 	return objects.ByID()
-}
-
-func (r *run) reportDeletion(object *manifest.Object) {
-	consequence := deletionConsequences[object.ID.Kind]
-	isKept := object.Text("metadata", "annotations", "helm.sh/resource-policy") == "keep"
-	if consequence == "" || isKept {
-		return
-	}
-	message := fmt.Sprintf("Helm would delete %s, %s", object.ID, consequence)
-	r.block(DataLoss, r.findEnablingValue(r.current, object.ID), message)
 }
 
 func (r *run) reportImmutable(before, after *manifest.Object, field path) {

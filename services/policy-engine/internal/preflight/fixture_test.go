@@ -86,6 +86,8 @@ type upgrade struct {
 	// settings are merged into the render input of both sides.
 	settings *pawlv1.RenderInput
 	cluster  *pawlv1.Cluster
+	// references are those that git's plain manifests make.
+	references []*pawlv1.Reference
 	// intended is an image that must be in the candidate's render.
 	intended string
 	// want has the start of each line that summarize returns for the verdict.
@@ -115,6 +117,7 @@ func (u upgrade) run(t *testing.T) *pawlv1.Verdict {
 		Cluster:   u.cluster,
 		WithDiff:  true,
 	}
+	c.References = u.references
 	if u.intended != "" {
 		c.Images = []*pawlv1.IntendedImage{{Reference: u.intended, Keys: []string{"tag"}}}
 	}
@@ -145,7 +148,10 @@ func summarize(verdict *pawlv1.Verdict) []string {
 		lines = append(lines, "unverified: "+reason)
 	}
 	for _, image := range verdict.GetAssumedImages() {
-		lines = append(lines, "looks up "+image.GetRepository()+":"+image.GetTag())
+		// Nearly every upgrade changes a default image, so those look-ups have a test of their own.
+		if !image.GetIsDefault() {
+			lines = append(lines, "looks up "+image.GetRepository()+":"+image.GetTag())
+		}
 	}
 	if reason := verdict.GetNotCompared(); reason != "" {
 		lines = append(lines, "not compared: "+reason)
@@ -158,10 +164,15 @@ func testUpgrades(t *testing.T, upgrades map[string]upgrade) {
 	t.Helper()
 	for name, u := range upgrades {
 		t.Run(name, func(t *testing.T) {
-			got := summarize(u.run(t))
-			if !slices.EqualFunc(got, u.want, strings.HasPrefix) {
-				t.Errorf("got:\n%s\nwant:\n%s", strings.Join(got, "\n"), strings.Join(u.want, "\n"))
-			}
+			expectLines(t, summarize(u.run(t)), u.want)
 		})
+	}
+}
+
+// expectLines checks that each line starts with the text that is wanted for it.
+func expectLines(t *testing.T, got, want []string) {
+	t.Helper()
+	if !slices.EqualFunc(got, want, strings.HasPrefix) {
+		t.Errorf("got:\n%s\nwant:\n%s", strings.Join(got, "\n"), strings.Join(want, "\n"))
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/pawl-dev/pawl/internal/lists"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/problem"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/assess"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/decidetest"
 )
 
@@ -102,6 +103,15 @@ func TestPreconditions(t *testing.T) {
 		names := pinnedInFiles().Plan().Change.GetPreconditions().GetNames()
 		if !slices.Contains(names, "shop") || slices.Contains(names, "cart") || slices.Contains(names, "HelmRelease") {
 			t.Errorf("names = %q, want shop and no other release", names)
+		}
+	})
+	t.Run("names have what the upgrade removes", func(t *testing.T) {
+		f := pinnedInFiles()
+		f.Inputs.Preflights = decidetest.Preflights(func(assess.Check) assess.Answer {
+			return assess.Answer{Verdict: &pawlv1.Verdict{RemovedNames: []string{"storefront"}}}
+		})
+		if names := f.Plan().Change.GetPreconditions().GetNames(); !slices.Contains(names, "storefront") {
+			t.Errorf("names = %q, want storefront among them", names)
 		}
 	})
 	t.Run("a group depends on any release that may join it", func(t *testing.T) {

@@ -39,6 +39,7 @@ func (b *builder) describeClusters() []*pawlv1.Cluster {
 		}
 		if i := slices.IndexFunc(b.fleet.Clusters, func(c *flux.Cluster) bool { return c.Name == name }); i >= 0 {
 			cluster.ApiVersions = customAPIs(b.fleet.Clusters[i])
+			cluster.References = openReferences(b.fleet.Clusters[i])
 		}
 		b.reader.observed[name].addTo(cluster)
 		clusters = append(clusters, cluster)

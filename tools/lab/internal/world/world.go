@@ -79,6 +79,8 @@ func Env(home string) []string {
 	return []string{
 		"PATH=" + os.Getenv("PATH"), "HOME=" + home, "GIT_CONFIG_NOSYSTEM=1", "TZ=UTC",
 		localtoken.DirVariable + "=" + TokenDir(),
+		// Charts name images on other people's registries. A test that has a mirror for those turns this on.
+		"PAWL_LOOK_UP_IMAGES=false",
 	}
 }
 

@@ -95,9 +95,10 @@ func (a Assessor) askAboutRollback(m *fleet.Member, targets rollbackTargets) (An
 	}
 	answer = withoutOtherPins(answer, m.Pin)
 	answer.Verdict = proto.CloneOf(answer.Verdict)
-	// A value that only the newer chart reads had no effect before the upgrade either.
+	// A value or a patch that fits only the newer chart had no effect before the upgrade either.
 	for _, finding := range answer.Verdict.GetFindings() {
-		finding.Blocking = finding.GetBlocking() && !isLostValue(finding)
+		isLostPatch := finding.GetCheck() == string(preflight.LostPatch)
+		finding.Blocking = finding.GetBlocking() && !isLostValue(finding) && !isLostPatch
 	}
 	return answer, queries
 }

@@ -67,8 +67,9 @@ func (r Rules) Apply(answer Answer) Result {
 		notCompared += "; " + r.adviseOnNotCompared()
 	}
 	result := Result{
-		Findings:   attribute(answer.Verdict.GetFindings(), r.Member, r.Release, r.Version),
-		Unverified: r.unverified(answer.Verdict, notCompared),
+		Findings:     attribute(answer.Verdict.GetFindings(), r.Member, r.Release, r.Version),
+		Unverified:   r.unverified(answer.Verdict, notCompared),
+		RemovedNames: answer.Verdict.GetRemovedNames(),
 	}
 	result.Status, result.Objection = r.status(result, notCompared)
 	switch {
@@ -139,10 +140,13 @@ func (r Rules) adviseOnNotCompared() string {
 }
 
 func describe(finding *pawlv1.Finding) string {
+	where := problem.Where(finding.GetLocation())
+	if finding.GetReferrer() != "" {
+		return fmt.Sprintf("%s (%s): %s", finding.GetCheck(), where, finding.GetMessage())
+	}
 	if finding.GetPath() == "" {
 		return finding.GetCheck() + ": " + finding.GetMessage()
 	}
-	where := problem.Where(finding.GetLocation())
 	return fmt.Sprintf("%s at %s (%s): %s", finding.GetCheck(), finding.GetPath(), where, finding.GetMessage())
 }
 
@@ -154,7 +158,7 @@ func attribute(findings []*pawlv1.Finding, m *fleet.Member, release *pawlv1.Rele
 		finding.Version = version
 		finding.Cluster = m.Cluster
 		finding.Release = m.QualifiedName()
-		finding.Location = cmp.Or(m.PinLocation, m.Location)
+		finding.Location = cmp.Or(found.GetLocation(), m.PinLocation, m.Location)
 		if len(found.GetKeys()) == 0 {
 			return finding
 		}

@@ -161,9 +161,10 @@ func withoutOtherPins(answer Answer, pin *fleet.Pin) Answer {
 	isOthers := func(finding *pawlv1.Finding) bool { return finding.GetPinId() != "" && finding.GetPinId() != pin.ID() }
 	if findings := answer.Verdict.GetFindings(); slices.ContainsFunc(findings, isOthers) {
 		answer.Verdict = &pawlv1.Verdict{
-			Findings:    slices.DeleteFunc(slices.Clone(findings), isOthers),
-			Unverified:  answer.Verdict.GetUnverified(),
-			NotCompared: answer.Verdict.GetNotCompared(),
+			Findings:     slices.DeleteFunc(slices.Clone(findings), isOthers),
+			Unverified:   answer.Verdict.GetUnverified(),
+			NotCompared:  answer.Verdict.GetNotCompared(),
+			RemovedNames: answer.Verdict.GetRemovedNames(),
 		}
 	}
 	return answer

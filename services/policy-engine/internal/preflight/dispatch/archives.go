@@ -38,6 +38,10 @@ func (s *Scheduler) needsRefetch(request *pawlv1.ArchiveRequest, head *pawlv1.Ar
 	isExpired := s.clock.Now().After(head.GetExpires().AsTime()) || head.GetSweep() < s.forcedGeneration
 	isPinned := request.GetPinnedVersion() != ""
 	switch {
+	case request.GetIsOptional():
+		// A missing image holds an update, so it is looked up in each generation. A registry that does not answer holds
+		// nothing, and must not slow each round.
+		return isExpired || head.GetErrorKind() == pawlv1.ArchiveError_ARCHIVE_ERROR_MISSING
 	case head.GetErrorKind() == pawlv1.ArchiveError_ARCHIVE_ERROR_TRANSIENT:
 		return true
 	case isPinned && hasError(head):

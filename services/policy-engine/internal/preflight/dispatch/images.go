@@ -21,11 +21,17 @@ func (s *Scheduler) withAssumedImages(verdict *pawlv1.Verdict) assess.Answer {
 	verdict = proto.CloneOf(verdict)
 	isPending := false
 	for _, image := range verdict.GetAssumedImages() {
+		if image.GetIsDefault() && !s.looksUpImages {
+			continue
+		}
 		switch head := s.requestImage(image); {
 		case head == nil:
 			isPending = true
 		case head.GetErrorKind() == pawlv1.ArchiveError_ARCHIVE_ERROR_MISSING:
 			verdict.Findings = append(verdict.Findings, image.GetFinding())
+		case hasError(head) && image.GetIsDefault():
+			// The cluster may well reach a registry that Pawl cannot.
+			verdict.Findings = append(verdict.Findings, noteFailedLookUp(image, head))
 		case hasError(head):
 			// Pawl may have no login for the registry, so this must block in a way that a person can override.
 			reason := fmt.Sprintf("the render has the image %s:%s, which cannot be looked up: %s",
@@ -39,11 +45,20 @@ func (s *Scheduler) withAssumedImages(verdict *pawlv1.Verdict) assess.Answer {
 	return assess.Answer{Verdict: verdict}
 }
 
+func noteFailedLookUp(image *pawlv1.AssumedImage, head *pawlv1.ArchiveHead) *pawlv1.Finding {
+	message := fmt.Sprintf("Pawl could not ask whether %s has %s: %s",
+		image.GetRepository(), image.GetTag(), head.GetError())
+	return &pawlv1.Finding{Check: string(preflight.Image), Message: message}
+}
+
 // requestImage requests the look-up of an image, and returns the scanner's answer, or nil while that is still to come.
 func (s *Scheduler) requestImage(image *pawlv1.AssumedImage) *pawlv1.ArchiveHead {
 	request, err := source.ImageRequest(image.GetRepository(), image.GetTag())
 	if err != nil {
 		return &pawlv1.ArchiveHead{ErrorKind: pawlv1.ArchiveError_ARCHIVE_ERROR_TRANSIENT, Error: err.Error()}
+	}
+	if image.GetIsDefault() {
+		request = source.Optional(request)
 	}
 	return s.requestArchive(request)
 }

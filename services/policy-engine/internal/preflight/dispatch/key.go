@@ -50,6 +50,7 @@ func verdictKey(rendererID string, check assess.Check, currentDigest, candidateD
 		check.Cluster.GetKubeVersion(),
 		check.Cluster.GetFluxVersion(),
 		strings.Join(check.Cluster.GetApiVersions(), " "),
+		referencesOf(check).GetDigest(),
 		string(movedCase),
 	)
 	return chartsHash + "." + inputsHash
@@ -69,6 +70,7 @@ func newCase(check assess.Check, key string) *pawlv1.PreflightCase {
 			ApiVersions: check.Cluster.GetApiVersions(),
 		},
 	}
+	c.References = referencesForCase(check)
 	if check.Before != check.After {
 		c.Current = assess.DetailOf(check.Before).GetRenderInput()
 		c.Candidate = after.GetRenderInput()

@@ -46,6 +46,8 @@ type Runner struct {
 	rendererID string
 	// updatesStayDue is true in a dry run, where an update is never committed and so is due in every round.
 	updatesStayDue bool
+	// looksUpImages is false if the configuration turns off the look-ups of charts' default images.
+	looksUpImages bool
 
 	verdicts *verdictCache
 	// caughtUp is closed once the cache has the verdicts that were on the bus at the start.
@@ -66,6 +68,7 @@ func NewRunner(env server.Env, view *bus.View) *Runner {
 		workers:        cmp.Or(settings.Workers, max(runtime.GOMAXPROCS(0), minDefaultWorkers)),
 		rendererID:     fmt.Sprint(buildID(), limits),
 		updatesStayDue: env.Mode.DryRun,
+		looksUpImages:  settings.LookUpImages,
 		verdicts:       newVerdictCache(filepath.Join(env.Dir, "verdicts-v1")),
 		caughtUp:       make(chan struct{}),
 	}

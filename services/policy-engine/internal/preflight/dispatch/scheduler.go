@@ -31,9 +31,10 @@ type Scheduler struct {
 	view     *bus.View
 	clock    clockwork.Clock
 	verdicts *verdictCache
-	// rendererID and updatesStayDue are those of the Runner.
+	// rendererID, updatesStayDue and looksUpImages are those of the Runner.
 	rendererID     string
 	updatesStayDue bool
+	looksUpImages  bool
 
 	// generation is the present scan generation, and forcedGeneration is the last that a person asked for.
 	generation, forcedGeneration uint64
@@ -71,6 +72,7 @@ func (r *Runner) NewScheduler(id string) *Scheduler {
 		verdicts:       r.verdicts,
 		rendererID:     r.rendererID,
 		updatesStayDue: r.updatesStayDue,
+		looksUpImages:  r.looksUpImages,
 		confirmations:  map[string]*confirmation{},
 		unsentCases:    map[chartPair][]*pawlv1.PreflightCase{},
 		queuedAt:       map[string]time.Time{},

@@ -42,7 +42,7 @@ func (s *Scheduler) answer(t *task) assess.Answer {
 	verdict := s.verdicts.get(t.key, s.generation)
 	if !hasPassed(verdict) {
 		t.awaitsScanner = false
-		return t.answerWithoutPass(verdict)
+		return t.answerWithoutPass(withReferrerLocations(verdict, t.Check))
 	}
 	if t.mustBeServed() {
 		served := s.servedArchive(t)

@@ -75,6 +75,9 @@ func (s *Store) Fetch(ctx context.Context, id string) error {
 		case stored.GetWasPinned() && head.GetArchiveBlob() == "":
 			// The stored chart may be the only copy, so a failure does not replace it.
 			stored.Sweep = head.GetSweep()
+		case request.GetIsOptional() && isStillMissing(stored, head):
+			stored.Sweep = head.GetSweep()
+			stored.Expires = head.GetExpires()
 		default:
 			proto.Reset(stored)
 			proto.Merge(stored, head)
@@ -137,7 +140,7 @@ func (s *Store) answer(ctx context.Context, request *pawlv1.ArchiveRequest) (*pa
 	var archive *Archive
 	var err error
 	if request.GetIsImage() {
-		head.Digest, err = s.Downloader.Fetcher.Digest(ctx, request.GetSource(), request.GetVersion())
+		head.Digest, err = s.lookUpImage(ctx, request)
 	} else {
 		archive, err = s.Downloader.download(ctx, request)
 	}

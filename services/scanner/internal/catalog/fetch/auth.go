@@ -137,7 +137,9 @@ func (r *registryClient) fetchToken(
 	}
 	defer drainAndClose(response)
 	if response.StatusCode != http.StatusOK {
-		return "", errors.Join(responseError(response, request.URL, r.hasLogin), r.loginErr)
+		// The error loses its type, because a token service's 404 says nothing about the requested version.
+		refusal := errors.New(responseError(response, request.URL, r.hasLogin).Error())
+		return "", errors.Join(refusal, r.loginErr)
 	}
 	var reply struct {
 		Token       string `json:"token"`

@@ -1,0 +1,211 @@
+package preflight
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/pawl-dev/pawl/internal/lists"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/preflight/manifest"
+)
+
+// checkPatches blocks an upgrade after which a post-renderer's patch or images entry has lost its target, unless the
+// candidate's render has the effect all the same.
+func (r *run) checkPatches() {
+	for i, renderer := range postRenderersOf(r.candidate) {
+		for _, patch := range manifest.TargetedPatches(renderer) {
+			r.checkPatch(i, patch)
+		}
+		for j, entry := range renderer.Items("images") {
+			r.checkImagesEntry(fmt.Sprintf("postRenderers[%d].kustomize.images[%d]", i, j), entry)
+		}
+	}
+}
+
+func postRenderersOf(s *side) []manifest.Value {
+	return lists.Map(s.input.GetPostRenderers(), func(encoded []byte) manifest.Value {
+		var renderer manifest.Value
+		_ = json.Unmarshal(encoded, &renderer.Raw) // The scanner has written valid JSON.
+		return renderer
+	})
+}
+
+// checkPatch takes a patch of the candidate's post-renderer with an index.
+func (r *run) checkPatch(rendererIndex int, patch manifest.TargetedPatch) {
+	// Running kustomize is slow, so a patch that plainly keeps a target, or never had one, is not tried.
+	keepsTarget := slices.ContainsFunc(r.candidate.chartOutput, func(object *manifest.Object) bool {
+		return object.Hook == "" && patch.Selects(object)
+	})
+	if keepsTarget || !slices.ContainsFunc(slices.Concat(r.current.chartOutput, r.current.objects), patch.Selects) {
+		return
+	}
+	effects := r.currentEffectsOf(patch)
+	lost := slices.IndexFunc(effects, func(effect patchEffect) bool { return !r.candidateHas(effect) })
+	if lost < 0 || len(r.effectsOf(r.candidate, rendererIndex, patch)) > 0 {
+		return
+	}
+	r.block(LostPatch, nil, fmt.Sprintf(
+		"postRenderers[%d].kustomize.%s[%d] used to change %s, and its target %s matches nothing in the new version; "+
+			"add a patch for the new object beside it, or remove it",
+		rendererIndex, patch.List, patch.Index, effects[lost].object, patch.Text("target")))
+}
+
+// patchEffect is what a patch does to one object. Each field is written as PATH=VALUE, without the indexes of lists.
+type patchEffect struct {
+	object         manifest.ID
+	added, removed []string
+	isDeletion     bool
+}
+
+// currentEffectsOf returns nothing for a patch that the current version's post-renderers lack.
+func (r *run) currentEffectsOf(patch manifest.TargetedPatch) []patchEffect {
+	for i, renderer := range postRenderersOf(r.current) {
+		for _, other := range manifest.TargetedPatches(renderer) {
+			if other.Text() == patch.Text() {
+				return r.effectsOf(r.current, i, other)
+			}
+		}
+	}
+	return nil
+}
+
+// effectsOf post-renders a side with and without a patch, and returns the differences.
+func (r *run) effectsOf(s *side, rendererIndex int, patch manifest.TargetedPatch) []patchEffect {
+	without := *s
+	without.input = proto.CloneOf(s.input)
+	without.input.PostRenderers[rendererIndex] = patch.RendererWithout()
+	r.input.BeforeRender(StageProbe)
+	unpatched, err := r.postRender(&without, s.chartOutput)
+	if err != nil {
+		return nil // A later patch needs this patch, so the render itself fails when this patch is lost.
+	}
+	var effects []patchEffect
+	for _, object := range unpatched {
+		i := slices.IndexFunc(s.objects, func(other *manifest.Object) bool { return other.ID == object.ID })
+		if i < 0 {
+			effects = append(effects, patchEffect{object: object.ID, isDeletion: true})
+			continue
+		}
+		before := flatFields(object.Value)
+		after := flatFields(s.objects[i].Value)
+		if !slices.Equal(before, after) {
+			effect := patchEffect{object: object.ID, added: onlyIn(after, before), removed: onlyIn(before, after)}
+			effects = append(effects, effect)
+		}
+	}
+	return effects
+}
+
+// candidateHas reports whether the candidate's render needs no patch to be as a patch made the current render. The
+// chart may have taken the change over, or another patch may make it.
+func (r *run) candidateHas(effect patchEffect) bool {
+	successors := r.successorsOfObject(effect.object)
+	if len(effect.added) > 0 {
+		return slices.ContainsFunc(successors, func(object *manifest.Object) bool {
+			return len(onlyIn(effect.added, flatFields(object.Value))) == 0
+		})
+	}
+	// The patch only took something away, and that is harmless unless it comes back.
+	return !slices.ContainsFunc(successors, func(object *manifest.Object) bool {
+		hasRemoved := len(onlyIn(effect.removed, flatFields(object.Value))) < len(effect.removed)
+		return object.ID.Kind == effect.object.Kind && (effect.isDeletion || hasRemoved)
+	})
+}
+
+// successorsOfObject returns the candidate's object with an id, or else the objects that the upgrade adds.
+func (r *run) successorsOfObject(id manifest.ID) manifest.Set {
+	isCurrent := map[manifest.ID]bool{}
+	for _, object := range r.currentObjects() {
+		isCurrent[object.ID] = true
+	}
+	var added manifest.Set
+	for _, object := range r.candidate.objects {
+		if object.ID == id {
+			return manifest.Set{object}
+		}
+		if !isCurrent[object.ID] {
+			added = append(added, object)
+		}
+	}
+	return added
+}
+
+// flatFields returns the sorted fields of an object, each as PATH=VALUE without the indexes of lists.
+func flatFields(object manifest.Value) []string {
+	fields := appendFlatFields(nil, "", object)
+	slices.Sort(fields)
+	return fields
+}
+
+func appendFlatFields(fields []string, prefix string, part manifest.Value) []string {
+	for _, key := range part.Keys() {
+		fields = appendFlatFields(fields, prefix+"."+key, part.Get(key))
+	}
+	for _, item := range part.Items() {
+		fields = appendFlatFields(fields, prefix, item)
+	}
+	if len(part.Map()) == 0 && !part.IsList() {
+		fields = append(fields, prefix+"="+part.Text())
+	}
+	return fields
+}
+
+// onlyIn returns those of some fields that the sorted others lack.
+func onlyIn(fields, others []string) []string {
+	return slices.DeleteFunc(slices.Clone(fields), func(field string) bool {
+		_, isInOthers := slices.BinarySearch(others, field)
+		return isInOthers
+	})
+}
+
+// checkImagesEntry blocks if an entry of a post-renderer's images replaced a container's image, and the candidate
+// gives that container an image that nothing replaces.
+func (r *run) checkImagesEntry(field string, entry manifest.Value) {
+	isNamed := func(c container) bool { return withoutTagAndDigest(c.image) == entry.Text("name") }
+	unpatched := containersIn(r.candidate.chartOutput)
+	if slices.ContainsFunc(unpatched, isNamed) {
+		return
+	}
+	patched := containersIn(r.candidate.objects)
+	isUnhandled := func(c container) bool { return slices.Contains(patched, c) && !isAsEntrySets(c.image, entry) }
+	before := containersIn(r.current.chartOutput)
+	for _, old := range before {
+		wasReplaced := isNamed(old) && !slices.Contains(containersIn(r.currentObjects()), old)
+		if !wasReplaced {
+			continue
+		}
+		successors := successorsOfContainer(old, before, unpatched)
+		if i := slices.IndexFunc(successors, isUnhandled); i >= 0 {
+			r.block(LostPatch, nil, fmt.Sprintf(
+				"%s used to replace the image %s of %s, and the new version has %s there; "+
+					"add an entry for the new name beside it, or remove it",
+				field, entry.Text("name"), old.object, successors[i].image))
+			return
+		}
+	}
+}
+
+// successorsOfContainer returns the same container among after. If that is gone, it returns the new containers that
+// share its name or its object.
+func successorsOfContainer(c container, before, after []container) []container {
+	if i := slices.IndexFunc(after, c.isSameContainer); i >= 0 {
+		return after[i : i+1]
+	}
+	return slices.DeleteFunc(slices.Clone(after), func(other container) bool {
+		isRelated := other.name == c.name || other.object == c.object
+		return !isRelated || slices.ContainsFunc(before, other.isSameContainer)
+	})
+}
+
+// isAsEntrySets reports whether an image already has the name, the tag and the digest that an images entry sets.
+func isAsEntrySets(image string, entry manifest.Value) bool {
+	ref := parseImage(image)
+	name := entry.Text("newName")
+	tag := entry.Text("newTag")
+	digest := entry.Text("digest")
+	return (name == "" || repositoryOf(name) == ref.repository) &&
+		(tag == "" || tag == ref.tag) &&
+		(digest == "" || digest == ref.digest)
+}
