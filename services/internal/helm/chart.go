@@ -31,7 +31,7 @@ type Chart struct {
 
 	// schemas has the schemas that have been compiled, by their text.
 	schemas map[string]*schema
-	// derived is the chart that WithDefaults last returned, and derivedKey has the arguments of that call.
+	// derived is the chart that derive last returned, and derivedKey is the key of that call.
 	derived    *Chart
 	derivedKey string
 	// words is nil until Words is called.
@@ -88,7 +88,7 @@ func isRandomFile(file *chart.File) bool {
 	return callsRandomFunction(file.Data)
 }
 
-// Close frees the template caches of the chart, and of the chart that WithDefaults has returned.
+// Close frees the template caches of the chart, and of the charts that were derived from it.
 func (c *Chart) Close() {
 	for _, v := range c.variants {
 		v.close()
@@ -178,19 +178,7 @@ func (c *Chart) WithDefaults(valuesFiles []string, ignoreMissing bool) (*Chart, 
 	if err != nil {
 		return nil, err
 	}
-	derived := new(*c)
-	derived.loaded = clone(c.loaded)
-	derived.loaded.Values = defaults
-	derived.variants = nil
-	derived.derived = nil
-	derived.derivedKey = ""
-
-	if c.derived != nil {
-		c.derived.Close()
-	}
-	c.derived = derived
-	c.derivedKey = key
-	return derived, nil
+	return c.derive(key, func(copied *chart.Chart) { copied.Values = defaults }), nil
 }
 
 func (c *Chart) mergeValuesFiles(names []string, ignoreMissing bool) (Values, error) {

@@ -23,6 +23,8 @@ type variant struct {
 	cache *templateCache
 	// isCacheDisabled is true if the variant's templates cannot be cached, or if the variant has been closed.
 	isCacheDisabled bool
+	// storedSize is 0 until Chart.StoredSize is called.
+	storedSize int
 }
 
 // startedCache returns the variant's template cache, which it starts if necessary. It returns nil if there can be none.

@@ -61,6 +61,16 @@ func pushChartTags(s *scriptEnv, args []string) {
 	}
 }
 
+// pushArtifact implements "artifact REPOSITORY TAG VERSION [provenance]". It pushes a plain chart of that version
+// under the tag. With the last argument, the first layer is the chart's provenance.
+func pushArtifact(s *scriptEnv, args []string) {
+	if len(args) > 3 {
+		s.registry.PushWithProvenanceFirst(args[0], args[1], args[2])
+	} else {
+		s.registry.PushVersion(args[0], args[1], args[2])
+	}
+}
+
 // pushImages implements "image REPOSITORY TAG...". It pushes images, and sets $DIGEST to the last image's digest.
 func pushImages(s *scriptEnv, args []string) {
 	s.Setenv("DIGEST", s.registry.PushImages(args[0], args[1:]...))

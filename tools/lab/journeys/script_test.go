@@ -27,6 +27,7 @@ func TestScripts(t *testing.T) {
 			"exits":    command(execWithExitCode),
 			"release":  command(writeRelease),
 			"publish":  command(publishVersions),
+			"artifact": command(pushArtifact),
 			"package":  command(packageChart),
 			"list":     command(listWithoutArchive),
 			"tag":      command(pushChartTags),

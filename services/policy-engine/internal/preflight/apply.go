@@ -24,6 +24,15 @@ const (
 	appliedFromCRDFolder
 )
 
+// followFluxSettings prepares a new run to render as the cluster's Flux would.
+func (r *run) followFluxSettings() {
+	r.parser.Hooks = r.hookStrategy()
+	for _, s := range r.sides() {
+		s.crds = r.resolveCRDPolicy(s.input)
+	}
+	r.preserveValues()
+}
+
 // applicationOf says how one of a side's objects reaches the cluster.
 func (r *run) applicationOf(s *side, object *manifest.Object) application {
 	switch {
@@ -44,14 +53,13 @@ func (r *run) hookEvents(s *side) []string {
 	if s.input.GetTests() {
 		events = append(events, "test", "test-success")
 	}
-	switch {
-	case s.input.GetDisableHooks():
-		return events
-	case r.isNewRelease():
-		return append(events, "pre-install", "post-install")
-	default:
-		return append(events, "pre-upgrade", "post-upgrade")
+	if r.isNewRelease() && !s.input.GetInstallDisablesHooks() {
+		events = append(events, "pre-install", "post-install")
 	}
+	if !r.isNewRelease() && !s.input.GetDisableHooks() {
+		events = append(events, "pre-upgrade", "post-upgrade")
+	}
+	return events
 }
 
 // hasFlux reports whether the release is deployed by Flux 2 of at least the given minor version.
@@ -78,10 +86,19 @@ func (r *run) replacesObjects() bool {
 
 // crdPolicy returns what Flux does with the side's crds folder. It is never unspecified.
 func (s *side) crdPolicy() pawlv1.CRDPolicy {
-	switch policy := s.input.GetCrdPolicy(); {
-	case policy != pawlv1.CRDPolicy_CRD_POLICY_UNSPECIFIED:
-		return policy
-	case s.input.GetCrds():
+	return s.crds
+}
+
+func (r *run) resolveCRDPolicy(input *pawlv1.RenderInput) pawlv1.CRDPolicy {
+	const unspecified = pawlv1.CRDPolicy_CRD_POLICY_UNSPECIFIED
+	switch {
+	case r.isNewRelease() && input.GetInstallCrdPolicy() != unspecified:
+		return input.GetInstallCrdPolicy()
+	case input.GetHasDefaultCrdPolicy() && !r.hasFlux(2):
+		return pawlv1.CRDPolicy_CRD_POLICY_SKIP
+	case input.GetCrdPolicy() != unspecified:
+		return input.GetCrdPolicy()
+	case input.GetCrds():
 		return pawlv1.CRDPolicy_CRD_POLICY_CREATE_REPLACE
 	default:
 		return pawlv1.CRDPolicy_CRD_POLICY_SKIP

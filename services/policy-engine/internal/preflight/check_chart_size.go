@@ -1,7 +1,13 @@
 package preflight
 
-// fluxChartLimit is the default of source-controller's --helm-chart-max-size.
-const fluxChartLimit = 10 << 20
+import "fmt"
+
+const (
+	// fluxChartLimit is the default of source-controller's --helm-chart-max-size.
+	fluxChartLimit = 10 << 20
+	// helmFileLimit is the size of the largest file that Helm unpacks from an archive.
+	helmFileLimit = 5 << 20
+)
 
 // checkChartSize blocks a candidate whose archive is too large for Flux's default limit. If the current archive is
 // above the limit too, the cluster must have raised the limit.
@@ -10,4 +16,19 @@ func (r *run) checkChartSize() {
 		r.block(Render, nil, "the chart's archive has grown past 10 MiB, which Flux refuses by default; "+
 			"if source-controller's --helm-chart-max-size is raised, take this version with pawl.dev/accept")
 	}
+}
+
+// checkFileSize blocks a candidate with a file that is too large for Helm to load. Flux has had a Helm with that limit
+// since 2.6, and has no setting for it.
+func (r *run) checkFileSize() {
+	name, size := r.input.CandidateChart.LargestFile()
+	if size <= helmFileLimit || !r.hasFlux(6) {
+		return
+	}
+	currentSize := 0
+	if r.current != nil {
+		_, currentSize = r.input.CurrentChart.LargestFile()
+	}
+	message := fmt.Sprintf("the file %s has %d bytes, and Helm loads no chart with a file over 5 MiB", name, size)
+	r.blockUnlessShared(Render, message, currentSize > helmFileLimit)
 }

@@ -9,7 +9,7 @@ import (
 func TestLostValues(t *testing.T) {
 	withSubchart := func(name string) chart {
 		template := configMapChart(`a: "{{ .Values.a }}"`)["templates/main.yaml"]
-		return configMapChart("").
+		return chart{}.
 			with("charts/"+name+"/Chart.yaml", "{apiVersion: v2, name: "+name+", version: 1.0.0}").
 			with("charts/"+name+"/templates/a.yaml", template)
 	}

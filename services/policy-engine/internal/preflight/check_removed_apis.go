@@ -12,7 +12,7 @@ func (r *run) checkRemovedAPIs() {
 	for _, object := range r.candidate.objects {
 		apiVersion := object.Text("apiVersion")
 		why := r.kubeVersion.WhyNotServed(apiVersion, object.ID.Kind)
-		if why == "" {
+		if why == "" || r.applicationOf(r.candidate, object) == notApplied {
 			continue
 		}
 		message := fmt.Sprintf("%s uses %s, which %s, and %s", object.ID, apiVersion, why, r.describeKubeVersion())

@@ -52,8 +52,9 @@ func (r *run) fixesBrokenValues() bool {
 func (r *run) blockTemplateFailure(message string) {
 	at := r.findFailingValue()
 	mayBeMissingValue := at == nil || r.candidate.knownValues.Text(at...) == ""
-	if r.candidate.input.GetHasUnknownValues() && mayBeMissingValue {
-		message += "; if an unknown input has what is missing, supply that input with assume in pawl.yaml"
+	hint := r.preservedValuesHint(valueNamedIn(r.candidate.err))
+	if hint == "" && r.candidate.input.GetHasUnknownValues() && mayBeMissingValue {
+		hint = "; if an unknown input has what is missing, supply that input with assume in pawl.yaml"
 	}
-	r.block(Render, at, message)
+	r.block(Render, at, message+hint)
 }

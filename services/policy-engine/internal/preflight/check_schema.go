@@ -38,7 +38,7 @@ func (r *run) checkSchema() {
 		case r.realValueMayPass(violation):
 			r.markUnverified(subject + " is a stand-in, so the schema cannot be checked there")
 		default:
-			r.block(Schema, at, violation.Message)
+			r.block(Schema, at, violation.Message+r.preservedValuesHint(at))
 		}
 	}
 }

@@ -61,12 +61,16 @@ type checkStep struct {
 func checks() []checkStep {
 	return []checkStep{
 		{check: (*run).checkChartSize, needs: noRender},
+		{check: (*run).checkFileSize, needs: noRender},
+		{check: (*run).checkArtifact, needs: noRender},
 		{check: (*run).checkAssumptions, needs: noRender, repeatsForAlternatives: true},
 		{check: (*run).checkMaskedKeys, needs: noRender},
 		{check: (*run).checkKubeVersion, needs: noRender},
 		{check: (*run).checkSchema, needs: noRender, repeatsForAlternatives: true},
 		{check: (*run).checkRender, needs: noRender, repeatsForAlternatives: true},
 
+		{check: (*run).checkPostRender, needs: candidateRender, repeatsForAlternatives: true},
+		{check: (*run).checkReleaseSize, needs: candidateRender},
 		{check: (*run).checkRemovedAPIs, needs: candidateRender, repeatsForAlternatives: true},
 		{check: (*run).checkImages, needs: candidateRender},
 		{check: (*run).checkIntendedImages, needs: candidateRender},

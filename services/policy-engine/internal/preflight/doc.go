@@ -8,7 +8,8 @@
 //
 //   - checks.go lists the checks in order, and each check_*.go holds one check.
 //   - verdict.go has the ways in which a check reports what it found.
-//   - side.go and render.go render one side.
+//   - side.go and render.go render one side. post_render.go, crd_folder.go, preserved_values.go and
+//     version_metadata.go do what Flux does around Helm, and apply.go says how each object reaches the cluster.
 //   - placeholder*.go find assumptions under which a chart renders although some of its inputs are unknown.
 //   - probe*.go render with changed values, to learn what a value does or which value causes something.
 //   - failure*.go explain why a render failed.

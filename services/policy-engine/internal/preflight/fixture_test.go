@@ -88,6 +88,8 @@ type upgrade struct {
 	cluster  *pawlv1.Cluster
 	// references are those that git's plain manifests make.
 	references []*pawlv1.Reference
+	// The artifacts are how a registry holds the two charts.
+	currentArtifact, candidateArtifact *pawlv1.OCIArtifact
 	// intended is an image that must be in the candidate's render.
 	intended string
 	// want has the start of each line that summarize returns for the verdict.
@@ -118,6 +120,8 @@ func (u upgrade) run(t *testing.T) *pawlv1.Verdict {
 		WithDiff:  true,
 	}
 	c.References = u.references
+	c.CurrentArtifact = u.currentArtifact
+	c.CandidateArtifact = u.candidateArtifact
 	if u.intended != "" {
 		c.Images = []*pawlv1.IntendedImage{{Reference: u.intended, Keys: []string{"tag"}}}
 	}

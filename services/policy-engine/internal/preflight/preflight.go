@@ -114,6 +114,7 @@ func newRun(input Input) *run {
 	} else if input.WhyNoCurrentChart != "" {
 		r.markNotCompared("the current version " + input.WhyNoCurrentChart)
 	}
+	r.followFluxSettings()
 	r.resetProbes(normalProbeShare)
 	return r
 }

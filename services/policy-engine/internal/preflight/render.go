@@ -1,12 +1,10 @@
 package preflight
 
 import (
-	"fmt"
 	"regexp"
 	"slices"
 
 	"github.com/pawl-dev/pawl/internal/lists"
-	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/helm"
 	"github.com/pawl-dev/pawl/services/internal/kubeversion"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/preflight/manifest"
@@ -55,26 +53,37 @@ func (r *run) renderSide(s *side) {
 	if r.isNewRelease() {
 		revision = installRevision
 	}
-	s.chartOutput, s.err = r.render(s, s.values, revision, s.stage)
+	s.chartOutput = nil
+	s.outputWithTests, s.err = r.renderWithTests(s, s.values, revision, s.stage)
 	if s.err != nil {
 		return
 	}
-	s.objects, s.err = r.postRender(s, s.chartOutput)
-	if s.err != nil || s.crdPolicy() == pawlv1.CRDPolicy_CRD_POLICY_SKIP {
+	s.chartOutput = r.parser.WithoutUnusedTests(s.outputWithTests)
+	s.objects, s.err = r.postRenderSide(s)
+	if s.err != nil {
 		return
 	}
-	crds, err := r.parser.Parse(s.chart.CRDs())
-	s.err = err
-	for _, crd := range crds {
-		// A CRD from the crds folder counts as a hook: it is applied, but Helm never deletes it.
-		hook := *crd
-		hook.Hook = manifest.CRDFolder
-		s.objects = append(s.objects, &hook)
+	if s == r.current && s.rulesOutVersionMetadata() {
+		r.dropVersionMetadata()
+		r.renderSide(s)
+		return
 	}
+	crds, err := r.appliedCRDFolder(s)
+	s.objects = append(s.objects, crds...)
+	s.err = err
 }
 
 // render runs a side's templates with the given values, and leaves the side as it is. On success the set is not nil.
 func (r *run) render(s *side, values manifest.Value, revision int, stage Stage) (manifest.Set, error) {
+	objects, err := r.renderWithTests(s, values, revision, stage)
+	if err != nil {
+		return nil, err
+	}
+	return r.parser.WithoutUnusedTests(objects), nil
+}
+
+// renderWithTests is like render, but keeps the test hooks whether or not they run.
+func (r *run) renderWithTests(s *side, values manifest.Value, revision int, stage Stage) (manifest.Set, error) {
 	if s.chartErr != nil {
 		return nil, s.chartErr
 	}
@@ -94,23 +103,7 @@ func (r *run) render(s *side, values manifest.Value, revision int, stage Stage) 
 	if err != nil {
 		return nil, err
 	}
-	objects, err := r.parser.Parse(documents)
-	if objects == nil && err == nil {
-		objects = manifest.Set{}
-	}
-	return objects, err
-}
-
-// postRender applies a side's post-renderers in order. On success it returns a new set that is not nil.
-func (r *run) postRender(s *side, objects manifest.Set) (manifest.Set, error) {
-	for i, renderer := range s.input.GetPostRenderers() {
-		patched, err := r.parser.PostRender(objects, renderer)
-		if err != nil {
-			return nil, fmt.Errorf("postRenderers[%d]: %w", i, err)
-		}
-		objects = patched
-	}
-	return append(manifest.Set{}, objects...), nil
+	return r.parser.ParseWithTests(documents)
 }
 
 // valuesWithDefaults returns a side's values merged over the defaults of its chart and subcharts.

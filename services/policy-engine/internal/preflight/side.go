@@ -15,8 +15,11 @@ import (
 // side is one of the two things that a preflight compares: a chart with a release's settings, and its latest render.
 type side struct {
 	input *pawlv1.RenderInput
-	chart *helm.Chart
-	stage Stage
+	// chart is the chart as Flux gives it to Helm. unversionedChart is the same, with the version as it is published.
+	chart, unversionedChart *helm.Chart
+	stage                   Stage
+	// crds is what Flux does with the chart's crds folder.
+	crds pawlv1.CRDPolicy
 	// chartErr is why the chart cannot render, whatever its values are.
 	chartErr error
 
@@ -27,6 +30,8 @@ type side struct {
 
 	// chartOutput is what the chart's templates have rendered.
 	chartOutput manifest.Set
+	// outputWithTests is chartOutput together with the test hooks that do not run.
+	outputWithTests manifest.Set
 	// objects is what the cluster gets: chartOutput after the post-renderers, and the CRDs if upgrades apply them.
 	objects manifest.Set
 	// err is why the latest render failed.
@@ -54,6 +59,8 @@ func newSide(chart *helm.Chart, input *pawlv1.RenderInput, stage Stage) *side {
 	default:
 		s.chart = withValuesFiles
 	}
+	s.unversionedChart = s.chart
+	s.setVersionMetadata(input.GetVersionMetadata())
 	return s
 }
 

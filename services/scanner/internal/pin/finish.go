@@ -70,6 +70,9 @@ func (p *Pin) recordPreconditions(sources flux.SourceFiles) {
 		objects = append(objects, r.Objects...)
 		objects = append(objects, r.Values.Inputs...)
 		names = append(names, r.Values.InputNames...)
+		for _, controller := range r.Object().Unit.Cluster.HelmControllerGates().SetBy {
+			files = append(files, sources.For(controller)...)
+		}
 	}
 	for _, o := range objects {
 		files = append(files, sources.For(o)...)

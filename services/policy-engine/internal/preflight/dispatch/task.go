@@ -85,6 +85,8 @@ func (s *Scheduler) prepareRender(t *task) (_ assess.Answer, hasCharts bool) {
 		return assess.Answer{Error: message}, false
 	}
 	t.key = verdictKey(s.rendererID, t.Check, current.GetDigest(), candidate.GetDigest())
+	artifacts := newArtifactPair(t.Check, current, candidate)
+	t.key += artifacts.keySuffix()
 	t.candidateDigest = candidate.GetDigest()
 	t.currentError = current.GetError()
 	t.isCurrentMissing = current.GetErrorKind() == pawlv1.ArchiveError_ARCHIVE_ERROR_MISSING
@@ -92,7 +94,7 @@ func (s *Scheduler) prepareRender(t *task) (_ assess.Answer, hasCharts bool) {
 	_, isQueued := s.queuedAt[t.key]
 	if !s.hasVerdict(t.key) && !isQueued {
 		charts := newChartPair(current, candidate)
-		s.unsentCases[charts] = append(s.unsentCases[charts], newCase(t.Check, t.key))
+		s.unsentCases[charts] = append(s.unsentCases[charts], artifacts.addTo(newCase(t.Check, t.key)))
 		s.queuedAt[t.key] = s.clock.Now()
 	}
 	return assess.Answer{}, true

@@ -1,7 +1,5 @@
 package manifest
 
-import "strings"
-
 const (
 	// maxCacheSize counts the bytes of the cached texts. That much YAML takes about 100 MiB once it is parsed.
 	maxCacheSize = 12 << 20
@@ -20,20 +18,18 @@ type Cache struct {
 
 // documentKey is all that the objects of a document depend on.
 type documentKey struct {
-	text           string
-	namespace      string
-	keepsTestHooks bool
+	text      string
+	namespace string
 }
 
 func (c *Cache) addDocument(key documentKey, objects Set) {
 	c.makeRoomFor(key.text)
-	key.text = strings.Clone(key.text) // A substring would keep the whole render in memory.
 	c.documents[key] = objects
 }
 
 func (c *Cache) addSection(source string, parsed *section) {
 	c.makeRoomFor(source)
-	c.sections[strings.Clone(source)] = parsed // A substring would keep the whole render in memory.
+	c.sections[source] = parsed
 }
 
 // makeRoomFor counts a new entry, and empties the cache if the cache is full.

@@ -57,6 +57,9 @@ func Diff(before, after Set) []*pawlv1.ResourceDiff {
 
 // hunks returns a unified diff without its header, or "" if nothing has changed.
 func (p objectPair) hunks() string {
+	if p.before != nil && p.after != nil && slices.Equal(p.before.sections, p.after.sections) {
+		return "" // Formatting a large definition takes far longer than rendering it.
+	}
 	unified := udiff.Unified("a", "b", formatForDiff(p.before, nil), formatForDiff(p.after, p.before))
 	start := strings.Index(unified, "@@")
 	if start < 0 {

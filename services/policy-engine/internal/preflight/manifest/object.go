@@ -4,7 +4,6 @@ package manifest
 import (
 	"cmp"
 	"path"
-	"strings"
 )
 
 // CRDFolder is the Hook of a definition from a chart's crds folder. Like a hook, it is applied and never deleted.
@@ -39,16 +38,16 @@ type Object struct {
 
 	// sections together hold the object's content. The object's facts come from them.
 	sections []*section
+	// reread is nil until asKustomizeReads is called.
+	reread *Object
 }
 
-// RunsOn reports whether the object is a hook for an event, such as pre-upgrade.
-func (o *Object) RunsOn(event string) bool {
-	for listed := range strings.SplitSeq(o.Hook, ",") {
-		if strings.EqualFold(strings.TrimSpace(listed), event) {
-			return true
-		}
-	}
-	return false
+// InCRDFolder returns a copy of the object that is marked as coming from a chart's crds folder.
+func (o *Object) InCRDFolder() *Object {
+	marked := *o
+	marked.Hook = CRDFolder
+	marked.reread = nil
+	return &marked
 }
 
 // Set is the objects of one render, in order.

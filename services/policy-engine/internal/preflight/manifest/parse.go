@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"sigs.k8s.io/yaml"
@@ -29,11 +30,23 @@ type Parser struct {
 	Namespace string
 	// KeepsTestHooks keeps the hooks that only helm test runs.
 	KeepsTestHooks bool
-	Cache          *Cache
+	// Hooks says how hooks are post-rendered.
+	Hooks HookStrategy
+	Cache *Cache
 }
 
 // Parse returns the objects in a render's documents. It fails where Helm would.
 func (p *Parser) Parse(documents []helm.Document) (Set, error) {
+	objects, err := p.ParseWithTests(documents)
+	if err != nil {
+		return nil, err
+	}
+	return p.WithoutUnusedTests(objects), nil
+}
+
+// ParseWithTests is like Parse, but always keeps the test hooks. Helm post-renders and stores them even if they never
+// run.
+func (p *Parser) ParseWithTests(documents []helm.Document) (Set, error) {
 	var all Set
 	for _, document := range documents {
 		objects, err := p.parseDocument(document.Text)
@@ -52,11 +65,12 @@ func (p *Parser) parseDocument(document string) (Set, error) {
 			return objects, nil
 		}
 	}
-	key := documentKey{text: document, namespace: p.Namespace, keepsTestHooks: p.KeepsTestHooks}
+	key := documentKey{text: document, namespace: p.Namespace}
 	if cached, isCached := p.Cache.documents[key]; isCached {
 		return cached, nil
 	}
-	objects, err := p.parseWhole(document)
+	key.text = strings.Clone(document) // A substring would keep the whole render in memory.
+	objects, err := p.parseWhole(key.text)
 	if err != nil {
 		return nil, err
 	}
@@ -72,7 +86,12 @@ func (p *Parser) parseWhole(document string) (Set, error) {
 	if len(content) == 0 {
 		return nil, nil
 	}
-	return p.objectsIn(Value{content})
+	objects, err := p.objectsIn(Value{content})
+	written := &source{text: document}
+	for _, object := range objects {
+		object.sections[0].source = written
+	}
+	return objects, err
 }
 
 // objectsIn returns the object that a document holds, or the items if the document is a List.
@@ -85,19 +104,20 @@ func (p *Parser) objectsIn(content Value) (Set, error) {
 		return nil, errors.New("an object has no apiVersion or no kind")
 	}
 	hook := content.Text("metadata", "annotations", "helm.sh/hook")
-	if !p.KeepsTestHooks && isOnlyTestHook(hook) {
-		return nil, nil
-	}
 	object := &Object{Value: content, ID: p.identify(content), Hook: hook, sections: []*section{{content: content}}}
 	return Set{object}, nil
 }
 
 func (p *Parser) objectsInList(list Value) (Set, error) {
 	var all Set
-	for _, item := range list.Items("items") {
+	for i, item := range list.Items("items") {
 		objects, err := p.objectsIn(item)
 		if err != nil {
 			return nil, err
+		}
+		for _, object := range objects {
+			part := object.sections[0]
+			part.within = append([]string{"items", strconv.Itoa(i)}, part.within...)
 		}
 		all = append(all, objects...)
 	}
@@ -117,8 +137,4 @@ func (p *Parser) identify(object Value) ID {
 		id.Group, _, _ = strings.Cut(apiVersion, "/")
 	}
 	return id
-}
-
-func isOnlyTestHook(hook string) bool {
-	return strings.HasPrefix(hook, "test") && !strings.Contains(hook, "pre-") && !strings.Contains(hook, "post-")
 }

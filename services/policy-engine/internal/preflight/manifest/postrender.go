@@ -2,6 +2,8 @@ package manifest
 
 import (
 	"encoding/json"
+	"fmt"
+	"maps"
 	"strings"
 
 	"sigs.k8s.io/kustomize/api/krusty"
@@ -30,34 +32,93 @@ type postRenderer struct {
 	Images []types.Image
 }
 
-// PostRender applies one of Flux's post-renderers, given as JSON. Hooks are left as they are, and come last.
+// PostRender applies one of Flux's post-renderers, given as JSON. An object that kustomize could not load is left as
+// it is, and Faults reports it. Hooks come last.
 func (p *Parser) PostRender(objects Set, rendererJSON []byte) (Set, error) {
 	var renderer postRenderer
 	if err := json.Unmarshal(rendererJSON, &renderer); err != nil {
 		return nil, err
 	}
-	var hooks Set
-	var rendered strings.Builder
-	for _, object := range objects {
-		if object.Hook != "" {
-			hooks = append(hooks, object)
-		} else {
-			rendered.WriteString("---\n" + object.Text() + "\n")
+	var all Set
+	passes, skipped := p.Hooks.split(objects)
+	for _, pass := range passes {
+		loadable, unloadable := splitLoadable(pass)
+		patched, err := p.patch(loadable, renderer)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, patched...)
+		for _, fault := range unloadable {
+			all = append(all, fault.Object)
 		}
 	}
-	built, err := kustomize(renderer.kustomization(), rendered.String())
+	return append(all, skipped...), nil
+}
+
+// patch runs kustomize on some objects.
+func (p *Parser) patch(objects Set, renderer postRenderer) (Set, error) {
+	asJSON := func(object *Object) string { return object.asKustomizeReads().Text() }
+	built, err := kustomize(renderer.kustomization(), joinDocuments(objects, asJSON))
 	if err != nil {
 		return nil, err
 	}
 	var documents []helm.Document
 	for _, object := range built.Resources() {
-		documents = append(documents, helm.Document{Template: "the post-renderer's output", Text: object.MustYaml()})
+		formatted, err := object.AsYAML()
+		if err != nil {
+			return nil, fmt.Errorf("%s %s: %w", object.GetKind(), object.GetName(), err)
+		}
+		documents = append(documents, helm.Document{Template: "the post-renderer's output", Text: string(formatted)})
 	}
-	patched, err := p.Parse(documents)
-	if err != nil {
-		return nil, err
+	return p.ParseWithTests(documents)
+}
+
+func joinDocuments(objects Set, textOf func(*Object) string) string {
+	var joined strings.Builder
+	for _, object := range objects {
+		joined.WriteString("---\n" + textOf(object) + "\n")
 	}
-	return append(patched, hooks...), nil
+	return joined.String()
+}
+
+// Metadata is labels and annotations for every object of a release.
+type Metadata struct {
+	Labels, Annotations map[string]string
+}
+
+// AddMetadata is the last step of Flux's post-rendering, which every release gets. Since the step is made with
+// kustomize, objects come out as kustomize reads them even if there is no metadata to add.
+func (p *Parser) AddMetadata(objects Set, metadata Metadata) Set {
+	all := make(Set, 0, len(objects))
+	for _, object := range objects {
+		if object.Hook == "" || p.Hooks != SkipHooks {
+			object = object.asKustomizeReads().withMetadata(metadata)
+		}
+		all = append(all, object)
+	}
+	return all
+}
+
+func (o *Object) withMetadata(added Metadata) *Object {
+	if len(added.Labels)+len(added.Annotations) == 0 {
+		return o
+	}
+	metadata := Map{}
+	maps.Copy(metadata, o.Get("metadata").Map())
+	for field, entries := range map[string]map[string]string{"labels": added.Labels, "annotations": added.Annotations} {
+		if len(entries) == 0 {
+			continue
+		}
+		merged := Map{}
+		maps.Copy(merged, o.Get("metadata", field).Map())
+		for key, value := range entries {
+			merged[key] = value
+		}
+		metadata[field] = merged
+	}
+	content := maps.Clone(o.Map())
+	content["metadata"] = metadata
+	return o.withContent(content)
 }
 
 func (r postRenderer) kustomization() types.Kustomization {

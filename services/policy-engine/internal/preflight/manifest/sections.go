@@ -11,6 +11,10 @@ import (
 // were parsed from the same text, so a comparison can skip those sections.
 type section struct {
 	content Value
+	// source is the text that content was parsed from. It is nil if Pawl has built the content.
+	source *source
+	// within is where content is in its source. It is empty except for an item of a List.
+	within []string
 	// lines is nil until the section's facts are needed.
 	lines []line
 }
@@ -44,20 +48,21 @@ func (p *Parser) parseInSections(document string) (objects Set, isParsed bool) {
 	return objects, true
 }
 
-// parseSection returns nil unless the source is one key, written plainly, with its value.
-func (p *Parser) parseSection(source string) *section {
-	if cached := p.Cache.sections[source]; cached != nil {
+// parseSection returns nil unless the text is one key, written plainly, with its value.
+func (p *Parser) parseSection(text string) *section {
+	if cached := p.Cache.sections[text]; cached != nil {
 		return cached
 	}
 	var fields Map
-	if err := yaml.Unmarshal([]byte(source), &fields); err != nil || len(fields) != 1 {
+	if err := yaml.Unmarshal([]byte(text), &fields); err != nil || len(fields) != 1 {
 		return nil
 	}
-	if _, isPlainKey := fields[firstKey(source)]; !isPlainKey {
+	if _, isPlainKey := fields[firstKey(text)]; !isPlainKey {
 		return nil
 	}
-	parsed := &section{content: Value{fields}}
-	p.Cache.addSection(source, parsed)
+	text = strings.Clone(text) // A substring would keep the whole render in memory.
+	parsed := &section{content: Value{fields}, source: &source{text: text}}
+	p.Cache.addSection(text, parsed)
 	return parsed
 }
 

@@ -54,9 +54,14 @@ func checksum(content []byte) []byte {
 }
 
 // Save stores an archive, and prunes the old archives that no repository pins.
-func (d Disk) Save(name string, content []byte, digest string, now time.Time) error {
+func (d Disk) Save(name string, archive *Archive, now time.Time) error {
 	d.archives().PruneExcept(now, func() map[string]bool { return d.pinnedNames(now) })
-	stored, err := proto.Marshal(&pawlv1.CachedArchive{Content: content, Checksum: checksum(content), Digest: digest})
+	stored, err := proto.Marshal(&pawlv1.CachedArchive{
+		Content:  archive.Content,
+		Checksum: checksum(archive.Content),
+		Digest:   archive.Digest,
+		Artifact: archive.Artifact,
+	})
 	if err != nil {
 		return err
 	}

@@ -22,13 +22,13 @@ func TestPruningKeepsPinnedArchives(t *testing.T) {
 	disk := archives.Disk{Dir: t.TempDir()}
 	start := time.Now()
 	for _, name := range []string{"pinned", "shared", "candidate"} {
-		must(t, disk.Save(name, []byte(name), "", start))
+		must(t, disk.Save(name, &archives.Archive{Content: []byte(name)}, start))
 	}
 	must(t, disk.SetPinned("fleet", []string{"pinned", "shared"}, start))
 	must(t, disk.SetPinned("other", []string{"shared"}, start))
 	expectAfter := func(age time.Duration, want map[string]bool) {
 		t.Helper()
-		must(t, disk.Save("new", nil, "", start.Add(age)))
+		must(t, disk.Save("new", &archives.Archive{}, start.Add(age)))
 		for name, isKept := range want {
 			if disk.Has(name) != isKept {
 				t.Errorf("after %s, %s is kept: %t", age, name, !isKept)
@@ -45,7 +45,8 @@ func TestPruningKeepsPinnedArchives(t *testing.T) {
 
 func TestADamagedArchiveIsDeleted(t *testing.T) {
 	disk := archives.Disk{Dir: t.TempDir()}
-	must(t, disk.Save("shop", []byte("the content of a chart"), "digest", time.Now()))
+	archive := &archives.Archive{Content: []byte("the content of a chart"), Digest: "digest"}
+	must(t, disk.Save("shop", archive, time.Now()))
 	if got := disk.Load("shop"); string(got.GetContent()) != "the content of a chart" || got.GetDigest() != "digest" {
 		t.Fatalf("loaded %v", got)
 	}

@@ -34,6 +34,8 @@ type Archive struct {
 	Version string
 	// Digest is the published digest. If the source publishes none, it is the SHA-256 of the content.
 	Digest string
+	// Artifact is how a registry holds the chart. It is nil for any other source.
+	Artifact *pawlv1.OCIArtifact
 }
 
 // Downloader gets archives from their sources, through the cache on disk. It is safe for concurrent use.
@@ -83,7 +85,12 @@ func (d *Downloader) loadPinnedFromDisk(request *pawlv1.ArchiveRequest) *Archive
 	if cached == nil {
 		return nil
 	}
-	return &Archive{Content: cached.GetContent(), Version: request.GetPinnedVersion(), Digest: cached.GetDigest()}
+	return &Archive{
+		Content:  cached.GetContent(),
+		Version:  request.GetPinnedVersion(),
+		Digest:   cached.GetDigest(),
+		Artifact: cached.GetArtifact(),
+	}
 }
 
 func (d *Downloader) loadPinnedFromBus(ctx context.Context, request *pawlv1.ArchiveRequest) *Archive {
@@ -92,7 +99,12 @@ func (d *Downloader) loadPinnedFromBus(ctx context.Context, request *pawlv1.Arch
 	if stored == nil {
 		return nil
 	}
-	return &Archive{Content: stored.GetContent(), Version: request.GetPinnedVersion(), Digest: head.GetDigest()}
+	return &Archive{
+		Content:  stored.GetContent(),
+		Version:  request.GetPinnedVersion(),
+		Digest:   head.GetDigest(),
+		Artifact: head.GetArtifact(),
+	}
 }
 
 // diskName returns the name of an archive on disk. The name leaves out a digest from an index, so that the archive can
@@ -207,18 +219,20 @@ func (d *Downloader) downloadVersion(
 	}
 	archive := &Archive{Version: version.GetVersion(), Digest: version.GetDigest()}
 	name := d.diskName(request, cmp.Or(request.GetPinnedVersion(), listed.GetVersion()))
-	if cached := d.Disk.Load(name); cached != nil && cached.GetDigest() == version.GetDigest() {
+	if cached := d.Disk.Load(name); isCopyOf(cached, from, version) {
 		if !mustBeServed || d.Fetcher.Serves(ctx, from, version, cached.GetContent()) {
 			archive.Content = cached.GetContent()
+			archive.Artifact = withTag(cached.GetArtifact(), request, version)
 			return archive, nil
 		}
 	}
 
-	var err error
-	archive.Content, err = d.Fetcher.Archive(ctx, from, version)
+	downloaded, err := d.Fetcher.Archive(ctx, from, version)
 	if err != nil {
 		return nil, err
 	}
+	archive.Content = downloaded.Content
+	archive.Artifact = withTag(downloaded.Artifact, request, version)
 	if archive.Digest == "" {
 		archive.Digest = fmt.Sprintf("%x", sha256.Sum256(archive.Content))
 		// Without a published digest, only unpacking can tell a chart from, say, a sign-in page.
@@ -230,8 +244,26 @@ func (d *Downloader) downloadVersion(
 			return nil, fetch.NewMissingError(message)
 		}
 	}
-	if err := d.Disk.Save(name, archive.Content, archive.Digest, d.Clock.Now()); err != nil {
+	if err := d.Disk.Save(name, archive, d.Clock.Now()); err != nil {
 		d.Log.WarnContext(ctx, "cannot cache an archive", "error", err)
 	}
 	return archive, nil
+}
+
+// isCopyOf reports whether an archive on disk, which may be nil, makes it needless to download a version. An earlier
+// release of Pawl did not record an artifact's layers, so its copies are downloaded once more.
+func isCopyOf(cached *pawlv1.CachedArchive, from *pawlv1.Source, version *pawlv1.Version) bool {
+	lacksLayers := from.GetKind() == pawlv1.SourceKind_SOURCE_KIND_OCI && cached.GetArtifact() == nil
+	return cached != nil && cached.GetDigest() == version.GetDigest() && !lacksLayers
+}
+
+// withTag sets the tag that Flux would pull an artifact by, and returns the artifact, which may be nil. Given a digest,
+// Flux ignores the tag.
+func withTag(
+	artifact *pawlv1.OCIArtifact, request *pawlv1.ArchiveRequest, version *pawlv1.Version,
+) *pawlv1.OCIArtifact {
+	if artifact != nil && request.GetDigest() == "" {
+		artifact.Tag = version.GetVersion()
+	}
+	return artifact
 }

@@ -163,6 +163,7 @@ func (s *Store) putArchive(
 	ctx context.Context, head *pawlv1.ArchiveHead, request *pawlv1.ArchiveRequest, archive *Archive,
 ) (err error) {
 	head.Digest = archive.Digest
+	head.Artifact = archive.Artifact
 	head.Size = int64(len(archive.Content))
 	head.WasPinned = request.GetPinnedVersion() != ""
 	head.ArchiveBlob, err = s.Bus.PutBlob(ctx, &pawlv1.Archive{Content: archive.Content})

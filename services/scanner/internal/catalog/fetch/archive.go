@@ -34,17 +34,25 @@ func Locate(source *pawlv1.Source, version *pawlv1.Version) (*pawlv1.Source, *pa
 	return registry, &pawlv1.Version{Version: strings.ReplaceAll(tag, "+", "_")}
 }
 
+// Download is a chart's archive.
+type Download struct {
+	Content []byte
+	// Artifact has the layers of the manifest, and no tag. It is nil unless the chart came from a registry.
+	Artifact *pawlv1.OCIArtifact
+}
+
 // Archive downloads a version of a chart from where Locate found it, and verifies it against the published digest.
-func (f *Fetcher) Archive(ctx context.Context, source *pawlv1.Source, version *pawlv1.Version) ([]byte, error) {
+func (f *Fetcher) Archive(ctx context.Context, source *pawlv1.Source, version *pawlv1.Version) (Download, error) {
 	if source.GetKind() == pawlv1.SourceKind_SOURCE_KIND_OCI {
 		return f.pullChart(ctx, f.URL(source), cmp.Or(version.GetDigest(), version.GetVersion()))
 	}
 	response, err := f.requestArchive(ctx, http.MethodGet, source, version)
 	if err != nil {
-		return nil, err
+		return Download{}, err
 	}
 	defer drainAndClose(response)
-	return readVerified(response, sizelimit.Chart, version.GetDigest())
+	content, err := readVerified(response, sizelimit.Chart, version.GetDigest())
+	return Download{Content: content}, err
 }
 
 // requestArchive asks an HTTP repository for an archive. Any status but 200 is an error.
@@ -109,25 +117,30 @@ func (l layer) isChart() bool {
 
 // pullChart downloads a chart from a registry. reference is a tag or a digest. If no layer has a chart's media
 // type, it takes the first layer, as Flux does.
-func (f *Fetcher) pullChart(ctx context.Context, address, reference string) ([]byte, error) {
+func (f *Fetcher) pullChart(ctx context.Context, address, reference string) (Download, error) {
 	r, err := f.newRegistryClient(address)
 	if err != nil {
-		return nil, err
+		return Download{}, err
 	}
 	content, err := r.download(ctx, "manifests", reference, sizelimit.Manifest)
 	if err != nil {
-		return nil, err
+		return Download{}, err
 	}
 	var manifest struct{ Layers []layer }
 	if json.Unmarshal(content, &manifest) != nil || len(manifest.Layers) == 0 {
 		message := fmt.Sprintf("%s:%s is not a chart: its manifest has no layer", redact.URL(address), reference)
-		return nil, NewMissingError(message)
+		return Download{}, NewMissingError(message)
 	}
 	chartLayer := max(slices.IndexFunc(manifest.Layers, layer.isChart), 0)
 	digest := manifest.Layers[chartLayer].Digest
 	if !validDigest.MatchString(digest) {
 		message := fmt.Sprintf("%s:%s names a layer by an invalid digest", redact.URL(address), reference)
-		return nil, NewMissingError(message)
+		return Download{}, NewMissingError(message)
 	}
-	return r.download(ctx, "blobs", digest, sizelimit.Chart)
+	artifact := &pawlv1.OCIArtifact{ChartLayer: int32(chartLayer)} //nolint:gosec // A manifest's size is limited.
+	for _, l := range manifest.Layers {
+		artifact.LayerMediaTypes = append(artifact.LayerMediaTypes, l.MediaType)
+	}
+	archive, err := r.download(ctx, "blobs", digest, sizelimit.Chart)
+	return Download{Content: archive, Artifact: artifact}, err
 }

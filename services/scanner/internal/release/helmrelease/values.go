@@ -105,11 +105,11 @@ func renderInput(r *release.Release) *pawlv1.RenderInput {
 		Force:                    spec.IsTrue("upgrade", "force") || fluxv1.ForcesUpgrade(o.Node),
 		SkipSchema:               spec.IsTrue("upgrade", "disableSchemaValidation"),
 		Tests:                    spec.IsTrue("test", "enable"),
-		Crds:                     strings.HasPrefix(spec.Text("upgrade", "crds"), "Create"),
 		HasUnknownValues:         r.Values.HasUnknownValues,
 		HelmOperator:             o.IsFluxV1(),
 		UnknownTargets:           r.Values.UnknownTargets,
 	}
+	addControllerSettings(input, r)
 	for _, renderer := range o.PostRenderers() {
 		input.PostRenderers = append(input.PostRenderers, renderer.JSON())
 	}
