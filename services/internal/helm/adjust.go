@@ -35,8 +35,7 @@ func (c *Chart) WithOtherDefaults(defaults Values) *Chart {
 	return c.derive(key, func(copied *chart.Chart) { copied.Values = defaults })
 }
 
-// derive returns a changed copy of the chart. key identifies the change. Only the latest copy is kept, so a call with
-// another key closes the chart that the last call returned.
+// derive returns a changed copy of the chart. key identifies the change. The latest copy is kept for the next call.
 func (c *Chart) derive(key string, change func(copied *chart.Chart)) *Chart {
 	if key == c.derivedKey {
 		return c.derived
@@ -48,9 +47,6 @@ func (c *Chart) derive(key string, change func(copied *chart.Chart)) *Chart {
 	derived.derivedKey = ""
 	change(derived.loaded)
 
-	if c.derived != nil {
-		c.derived.Close()
-	}
 	c.derived = derived
 	c.derivedKey = key
 	return derived

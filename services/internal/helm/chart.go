@@ -13,7 +13,7 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/secretkey"
 )
 
-// Chart is a loaded chart. It is not safe for concurrent use. Call Close once it is no longer rendered.
+// Chart is a loaded chart. It is not safe for concurrent use.
 type Chart struct {
 	loaded   *chart.Chart
 	renderer Renderer
@@ -88,17 +88,6 @@ func isRandomFile(file *chart.File) bool {
 	return callsRandomFunction(file.Data)
 }
 
-// Close frees the template caches of the chart, and of the charts that were derived from it.
-func (c *Chart) Close() {
-	for _, v := range c.variants {
-		v.close()
-	}
-	c.variants = nil
-	if c.derived != nil {
-		c.derived.Close()
-	}
-}
-
 // metadataSnapshot is a copy of the parts of .Chart that a template can change, with sortAlpha or merge.
 type metadataSnapshot struct {
 	target      *chart.Metadata
@@ -165,7 +154,7 @@ func (c *Chart) AbsentSubcharts() []string {
 }
 
 // WithDefaults returns the chart with some of its own files in the place of values.yaml, as Flux's valuesFiles does.
-// A later file overrides an earlier file. A call with other arguments closes the chart that the last call returned.
+// A later file overrides an earlier file.
 func (c *Chart) WithDefaults(valuesFiles []string, ignoreMissing bool) (*Chart, error) {
 	if len(valuesFiles) == 0 {
 		return c, nil

@@ -25,7 +25,7 @@ const (
 
 var (
 	// replacedFunctions is used only for its keys.
-	replacedFunctions = deterministicFunctions(nil)
+	replacedFunctions = deterministicFunctions(0)
 	// replacedNamePattern is a quick test that saves parsing most templates.
 	replacedNamePattern = regexp.MustCompile(`[\s({|](` + strings.Join(sortedKeys(replacedFunctions), "|") + `)\b`)
 	randomCallPattern   = regexp.MustCompile(`\b(rand[A-Z]|gen[A-Z]|uuidv4|now\b|htpasswd|bcrypt|shuffle)`)
@@ -45,9 +45,8 @@ func callsRandomFunction(source []byte) bool {
 }
 
 // deterministicFunctions returns the replacements, by the names of Sprig's functions. Their results depend only on
-// their arguments and on the seed. The seed is a pointer, because a template cache keeps its functions for many
-// renders.
-func deterministicFunctions(seed *int) template.FuncMap {
+// their arguments and on the seed.
+func deterministicFunctions(seed int) template.FuncMap {
 	g := generator{seed: seed}
 	return template.FuncMap{
 		"randAlpha":    g.stringFunction(letters),
@@ -79,10 +78,10 @@ func deterministicFunctions(seed *int) template.FuncMap {
 }
 
 // generator makes results that look random from a seed.
-type generator struct{ seed *int }
+type generator struct{ seed int }
 
 func (g generator) digest(arguments ...any) []byte {
-	sum := sha256.Sum256(fmt.Append(nil, *g.seed, arguments))
+	sum := sha256.Sum256(fmt.Append(nil, g.seed, arguments))
 	return sum[:]
 }
 
@@ -104,17 +103,16 @@ func (g generator) base64Bytes(length int) string {
 }
 
 func (g generator) integer(low, high int) int {
-	return low + *g.seed%max(high-low, 1)
+	return low + g.seed%max(high-low, 1)
 }
 
 func (g generator) uuid() string {
-	return fmt.Sprintf("%08x-0000-4000-8000-000000000000", *g.seed)
+	return fmt.Sprintf("%08x-0000-4000-8000-000000000000", g.seed)
 }
 
 // now puts the seed in every part of the time but the year, so that most formats show a change of seed.
 func (g generator) now() time.Time {
-	seed := *g.seed
-	return time.Date(2030, time.Month(seed), seed, seed, seed, seed, 0, time.UTC)
+	return time.Date(2030, time.Month(g.seed), g.seed, g.seed, g.seed, g.seed, 0, time.UTC)
 }
 
 func (g generator) passwordHash(arguments ...any) string {

@@ -15,7 +15,6 @@ func renderOne(t *testing.T, engine helm.Engine, template string) string {
 		"templates/a": []byte(template),
 	}.LoadWith(engine)
 	must(t, err)
-	defer chart.Close()
 	prepared, err := chart.Prepare(helm.Values{})
 	must(t, err)
 	documents, err := prepared.Render(helm.Release{

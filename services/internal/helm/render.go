@@ -6,8 +6,6 @@ import (
 	"path"
 	"slices"
 	"strings"
-
-	"helm.sh/helm/v3/pkg/chart"
 )
 
 // Prepared is a chart with values merged over its defaults. It can be rendered only once, because templates may change
@@ -15,9 +13,8 @@ import (
 type Prepared struct {
 	chart   *Chart
 	variant *variant
-	// userValues are the values that Prepare was given, and values has them merged over the defaults.
-	userValues Values
-	values     Values
+	// values are merged over the defaults.
+	values Values
 }
 
 // Release is what templates are told about the release and its cluster.
@@ -33,7 +30,7 @@ type Release struct {
 }
 
 // lookup takes a lookup without a namespace to be in the release's namespace.
-func (r *Release) lookup(kind, namespace, name string) Values {
+func (r Release) lookup(kind, namespace, name string) Values {
 	if r.Lookup == nil {
 		return nil
 	}
@@ -57,7 +54,7 @@ func (c *Chart) Prepare(values Values) (*Prepared, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Prepared{chart: c, variant: selected, userValues: values, values: merged}, nil
+	return &Prepared{chart: c, variant: selected, values: merged}, nil
 }
 
 // Values returns the values merged over the defaults. The caller must not change them.
@@ -87,8 +84,7 @@ func isPartial(name string) bool {
 	return strings.HasPrefix(path.Base(name), "_")
 }
 
-// execute returns the output of each template, by name. It uses the template cache if it can. If a template fails
-// there, execute renders again without the cache, so that the error is the one that Helm would give.
+// execute returns the output of each template, by name.
 func (p *Prepared) execute(release Release) (map[string]string, error) {
 	renderer := p.chart.renderer
 	top, err := topContext(renderer, release, p.values)
@@ -96,22 +92,7 @@ func (p *Prepared) execute(release Release) (map[string]string, error) {
 		return nil, err
 	}
 	defer p.chart.restoreMetadata()
-	if cache := p.variant.startedCache(renderer); cache != nil {
-		if outputs, isRendered := cache.render(top, p.values, release); isRendered {
-			return outputs, nil
-		}
-		p.variant.cache = nil // The failure has ended the cache's goroutine.
-		// The templates may have changed their context, so it is built again. Both calls have succeeded before.
-		p.chart.restoreMetadata()
-		values, _ := renderer.Coalesce(p.variant.chart, p.userValues)
-		top, _ = topContext(renderer, release, values)
-	}
-	return renderUncached(renderer, p.variant.chart, top, release)
-}
-
-// renderUncached has Helm parse and run a chart's templates in its usual way.
-func renderUncached(renderer Renderer, c *chart.Chart, top Values, release Release) (map[string]string, error) {
-	return renderer.Render(c, top, deterministicFunctions(&release.Revision), release.lookup)
+	return renderer.Render(p.variant.chart, top, deterministicFunctions(release.Revision), release.lookup)
 }
 
 // topContext returns the built-in objects that Helm's engine takes from its caller.

@@ -10,38 +10,18 @@ import (
 	"github.com/pawl-dev/pawl/internal/lists"
 )
 
-// maxVariants bounds the variants, and so the template caches, that one chart keeps.
+// maxVariants bounds the variants that one chart keeps.
 const maxVariants = 4
 
-// variant is a chart with a certain choice of its subcharts enabled.
+// variant is a chart with a certain choice of its subcharts enabled. Variants are reused, because Helm copies all the
+// defaults several times to make one.
 type variant struct {
 	// conditions is the JSON of the values that most recently led to this choice.
 	conditions string
 	// chart has only the enabled subcharts.
 	chart *chart.Chart
-	// cache is nil until the first render, and again after a render has failed.
-	cache *templateCache
-	// isCacheDisabled is true if the variant's templates cannot be cached, or if the variant has been closed.
-	isCacheDisabled bool
 	// storedSize is 0 until Chart.StoredSize is called.
 	storedSize int
-}
-
-// startedCache returns the variant's template cache, which it starts if necessary. It returns nil if there can be none.
-func (v *variant) startedCache(renderer Renderer) *templateCache {
-	if v.cache == nil && !v.isCacheDisabled {
-		v.cache = startTemplateCache(renderer, v.chart)
-		v.isCacheDisabled = v.cache == nil
-	}
-	return v.cache
-}
-
-func (v *variant) close() {
-	if v.cache != nil {
-		v.cache.stop()
-	}
-	v.cache = nil
-	v.isCacheDisabled = true
 }
 
 // chartPaths returns the paths of the chart and of its enabled subcharts.
@@ -80,7 +60,6 @@ func (c *Chart) variantFor(values Values) (*variant, error) {
 
 	c.variants = append(c.variants, created)
 	if len(c.variants) > maxVariants {
-		c.variants[0].close()
 		c.variants = c.variants[1:]
 	}
 	return created, nil

@@ -181,7 +181,6 @@ func chartWords(chart release.Chart) *secretkey.Words {
 	if err != nil {
 		return &secretkey.Words{}
 	}
-	defer loaded.Close()
 	return loaded.Words()
 }
 

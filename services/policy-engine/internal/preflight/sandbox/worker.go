@@ -197,16 +197,11 @@ func (w *worker) runPreflight(req request) *pawlv1.Verdict {
 
 // dropUnusedCharts frees the charts that a request does not name, and with them the parsed output of all charts.
 func (w *worker) dropUnusedCharts(req request) {
-	for id, kept := range w.archives {
+	for id := range w.archives {
 		if id == req.Current.ID || id == req.Candidate.ID {
 			continue
 		}
 		delete(w.archives, id)
-		for _, loaded := range kept.charts {
-			if loaded.err == nil {
-				loaded.chart.Close()
-			}
-		}
 		w.parseCache = manifest.Cache{}
 	}
 }

@@ -13,7 +13,7 @@ import (
 	"helm.sh/helm/v3/pkg/chartutil"
 )
 
-// renderAsHelm is the reference: it uses no cache, and Helm's own functions to enable subcharts and merge values.
+// renderAsHelm is the reference. It has Helm enable the subcharts and merge the values afresh.
 func renderAsHelm(c *Chart, userValues Values, release Release) (map[string]string, error) {
 	enabled, err := c.renderer.EnableSubcharts(clone(c.loaded), userValues)
 	if err != nil {
@@ -27,8 +27,8 @@ func renderAsHelm(c *Chart, userValues Values, release Release) (map[string]stri
 	if err != nil {
 		return nil, err
 	}
-	top, _ := topContext(c.renderer, release, values)
-	return renderUncached(c.renderer, enabled, top, release)
+	fresh := &Prepared{chart: c, variant: &variant{chart: enabled}, values: values}
+	return fresh.execute(release)
 }
 
 func forEachEngine(t *testing.T, test func(*testing.T, Engine)) {
@@ -38,7 +38,7 @@ func forEachEngine(t *testing.T, test func(*testing.T, Engine)) {
 	}
 }
 
-// expectAsHelm fails the test unless the template cache gives the same output or error as renderAsHelm.
+// expectAsHelm fails the test unless Prepare leads to the same output or error as renderAsHelm.
 func expectAsHelm(t *testing.T, c *Chart, userValues Values, revision int) (hasFailed bool) {
 	t.Helper()
 	release := Release{
@@ -53,9 +53,6 @@ func expectAsHelm(t *testing.T, c *Chart, userValues Values, revision int) (hasF
 	prepared, err := c.Prepare(userValues)
 	if err == nil {
 		got, err = prepared.execute(release)
-		if err == nil && prepared.variant.cache == nil {
-			t.Errorf("with %v it was rendered without the template cache", userValues)
-		}
 	}
 	outputDiffers := err == nil && !cmp.Equal(got, want)
 	if fmt.Sprint(err) != fmt.Sprint(wantErr) || outputDiffers {
@@ -70,11 +67,11 @@ func silenceHelm(t *testing.T) {
 	t.Cleanup(func() { log.SetOutput(os.Stderr) })
 }
 
-func TestCachedTemplatesRenderAsFreshOnesDo(t *testing.T) {
-	forEachEngine(t, testCachedTemplatesRenderAsFreshOnesDo)
+func TestReusedVariantsRenderAsFreshOnesDo(t *testing.T) {
+	forEachEngine(t, testReusedVariantsRenderAsFreshOnesDo)
 }
 
-func testCachedTemplatesRenderAsFreshOnesDo(t *testing.T, engine Engine) {
+func testReusedVariantsRenderAsFreshOnesDo(t *testing.T, engine Engine) {
 	// This template prints its whole context, and then changes the context for the templates that follow.
 	const show = `{{ toJson .Values }} {{ .Template }} {{ .Release }} {{ toJson .Chart }} {{ keys . }}
 {{ typeOf . }} {{ typeOf .Values }} {{ typeOf .Template }}
@@ -114,7 +111,6 @@ func testCachedTemplatesRenderAsFreshOnesDo(t *testing.T, engine Engine) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer c.Close()
 	silenceHelm(t)
 	random := rand.New(rand.NewPCG(1, 2)) //nolint:gosec // The test must be repeatable.
 	failures := 0
@@ -179,7 +175,6 @@ func testARenderLeavesNothingForTheNext(t *testing.T, engine Engine) {
 				t.Errorf("%s, if %t: got %q, %v", c.change, isOn, got, err)
 			}
 		}
-		loaded.Close()
 	}
 }
 
@@ -205,6 +200,5 @@ func testPublicChartsRenderAsFreshOnesDo(t *testing.T, engine Engine) {
 		}
 		expectAsHelm(t, c, Values{}, 1)
 		expectAsHelm(t, c, Values{"nameOverride": "other", "global": Values{"imageRegistry": "registry.example"}}, 2)
-		c.Close()
 	}
 }
