@@ -15,6 +15,7 @@ var ApprovableGates = []pawlv1.Gate{
 	pawlv1.Gate_GATE_FREEZE,
 	pawlv1.Gate_GATE_MIN_AGE,
 	pawlv1.Gate_GATE_WAVE,
+	pawlv1.Gate_GATE_STEP,
 	pawlv1.Gate_GATE_QUARANTINE,
 }
 

@@ -52,6 +52,8 @@ var objectAnnotations = annotationNames{
 	"min-age":         KeyMinAge,
 	"preflight":       KeyPreflight,
 	"skip":            KeySkip,
+	"step":            KeyStep,
+	"step-pause":      KeyStepPause,
 	"window":          KeyWindow,
 }
 
@@ -65,6 +67,7 @@ var imageAnnotations = annotationNames{
 	"image-repository": KeyRepositoryPath,
 	"image-tag":        KeyTagPath,
 	"skip":             KeySkip,
+	"step":             KeyStep,
 }
 
 // Meaning is the parsed key of an annotation.

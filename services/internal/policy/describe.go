@@ -21,6 +21,7 @@ var keyDescriptions = map[Key]string{
 	KeyAccept:         "that version may be taken despite its findings or its quarantine",
 	KeyIgnoreRollback: "going back from that version does not quarantine the versions below it",
 	KeyMinAge:         "a version is taken only once it has been published for that long",
+	KeyStepPause:      "a cluster that is not observed gets that long to apply each step",
 	KeyWindow:         "it moves only while that window is open",
 }
 
@@ -28,6 +29,11 @@ var keyDescriptions = map[Key]string{
 var valueDescriptions = map[Key]map[string]string{
 	KeyWindow: {
 		alwaysOpen: "it may move at any time",
+	},
+	KeyStep: {
+		"minor": "it passes through the newest version of each minor, and skips none",
+		"major": "it passes through the newest version of each major, and skips none",
+		"off":   "it may skip minors and majors",
 	},
 	KeyPreflight: {
 		"on":     "a version that fails preflight is skipped",

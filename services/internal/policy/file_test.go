@@ -61,6 +61,8 @@ func TestParseFileErrors(t *testing.T) {
 		{"window without a duration", "windows:\n  w: {cron: 0 2 * * *}", "pawl.yaml:2: window w: duration:"},
 		{"empty window", "windows:\n  w:", "pawl.yaml:2: window w: cron:"},
 		{"unknown window", "rules:\n- {window: nightly}", `pawl.yaml:2: window: there is no window "nightly"`},
+		{"step of patches", "rules:\n- {step: patch}", `pawl.yaml:2: step: "patch" is not valid`},
+		{"pause without a unit", "rules:\n- {stepPause: 3}", `pawl.yaml:2: stepPause: "3" is not a duration`},
 		{"age without a unit", "rules:\n- {minAge: 3}", `pawl.yaml:2: minAge: "3" is not a duration`},
 		{
 			"impossible date",

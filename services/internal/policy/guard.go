@@ -75,6 +75,7 @@ func (r *rule) governsRollback() bool {
 var restrictiveValues = map[Key][]string{
 	KeyPreflight:    {"on", "strict"},
 	KeyDelivery:     {DeliveryPullRequest},
+	KeyStep:         {Minor.String(), Major.String()},
 	KeyWaves:        {"true"},
 	KeyAutoRollback: {"true"},
 	KeyAutoMerge:    {"false"},
@@ -99,7 +100,7 @@ func (r *rule) restrictsBy(key Key, overridden []Settings) bool {
 		return setting.Text != ""
 	case KeyWindow:
 		return setting.Text != alwaysOpen
-	case KeyMinAge:
+	case KeyMinAge, KeyStepPause:
 		return setting.Age > 0
 	case KeyChart, KeyImages:
 		if setting.Text == Major.String() {

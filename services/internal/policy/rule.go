@@ -27,6 +27,8 @@ type ruleSyntax struct {
 	Accept       strictyaml.At[string] `yaml:"accept"`
 	Window       strictyaml.At[string] `yaml:"window"`
 	MinAge       strictyaml.At[string] `yaml:"minAge"`
+	Step         strictyaml.At[string] `yaml:"step"`
+	StepPause    strictyaml.At[string] `yaml:"stepPause"`
 	Group        strictyaml.At[string] `yaml:"group"`
 	Preflight    strictyaml.At[string] `yaml:"preflight"`
 	Delivery     strictyaml.At[string] `yaml:"delivery"`
@@ -47,6 +49,8 @@ func (s ruleSyntax) values() map[Key]strictyaml.At[string] {
 		KeyAccept:       s.Accept,
 		KeyWindow:       s.Window,
 		KeyMinAge:       s.MinAge,
+		KeyStep:         s.Step,
+		KeyStepPause:    s.StepPause,
 		KeyGroup:        s.Group,
 		KeyPreflight:    s.Preflight,
 		KeyDelivery:     s.Delivery,

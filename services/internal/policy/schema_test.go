@@ -85,6 +85,8 @@ func TestTheSchemaAgreesWithPawl(t *testing.T) {
 			true,
 		},
 		{"skip as a list", "rules: [{skip: [1.4.8, 1.4.9]}]", false},
+		{"step", "rules: [{step: minor, stepPause: 20m}, {step: 'off'}]", true},
+		{"step of patches", "rules: [{step: patch}]", false},
 		{"unknown version", "version: 2", false},
 		{"unknown key", "rule: []", false},
 		{"unknown order", "rules: [{imageOrder: oldest}]", false},

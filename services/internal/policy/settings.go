@@ -25,6 +25,8 @@ const (
 	KeyAccept       Key = "accept"
 	KeyWindow       Key = "window"
 	KeyMinAge       Key = "minAge"
+	KeyStep         Key = "step"
+	KeyStepPause    Key = "stepPause"
 	KeyGroup        Key = "group"
 	KeyPreflight    Key = "preflight"
 	KeyDelivery     Key = "delivery"
@@ -53,7 +55,7 @@ type Setting struct {
 	Image Image
 	// Skip is set for KeySkip and KeyIgnoreRollback.
 	Skip Skip
-	// Age is set for KeyMinAge.
+	// Age is set for KeyMinAge and KeyStepPause.
 	Age time.Duration
 	// inlineWindow is set for KeyWindow if the value is a schedule rather than the name of a window.
 	inlineWindow *schedule.Window
@@ -71,6 +73,7 @@ const (
 // allowedValues lists the values of each setting that is an enumeration.
 var allowedValues = map[Key][]string{
 	KeyPreflight:  {"on", "strict", "warn", "off"},
+	KeyStep:       {Minor.String(), Major.String(), "off"},
 	KeyDelivery:   {"commit", DeliveryPullRequest, DeliveryCluster},
 	KeyImageOrder: {string(Newest), string(Numerical), string(Alphabetical), string(Semver)},
 }
@@ -107,7 +110,7 @@ func parseSetting(key Key, value string, at *pawlv1.Location) (Setting, error) {
 		}
 	case KeySkip, KeyIgnoreRollback:
 		setting.Skip, err = ParseSkip(value)
-	case KeyMinAge:
+	case KeyMinAge, KeyStepPause:
 		setting.Age, err = schedule.ParseDuration(value)
 	case KeyWindow:
 		if isInlineWindow(setting.Text) {

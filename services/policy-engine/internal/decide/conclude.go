@@ -29,7 +29,8 @@ func conclude(in pinInput, allowed allowedVersions, queue []timedVersion, found 
 		c.preflight = cmp.Or(first.Status, pawlv1.Preflight_PREFLIGHT_FAILED)
 		c.withheld = first.Label
 		c.unverified = lists.Set(first.Unverified)
-		return c.withState(pawlv1.State_STATE_BLOCKED, describeRejected(found))
+		reason := withNotes(describeRejected(found), stepNotes(in.pin, allowed))
+		return c.withState(pawlv1.State_STATE_BLOCKED, reason)
 	}
 	target := queue[found.position]
 	c.target = in.pin.Kind.PinText(target.version)
@@ -62,10 +63,10 @@ func concludePassed(
 	deferred := newestDeferred(allowed.versions, queue[found.position:])
 	notes := slices.Clone(c.remarks)
 	if deferred != nil {
-		why := WhyLater(pin, deferred.timing, target.version, target.timing)
+		why := whyLater(pin, allowed.step, *deferred, target)
 		notes = append(notes, pin.Kind.Label(deferred.version)+" "+why)
 	}
-	notes = append(notes, generalNotes(pin, allowed.excluded)...)
+	notes = slices.Concat(notes, stepNotes(pin, allowed), generalNotes(pin, allowed.excluded))
 
 	if !target.timing.IsPastGates() {
 		c.waits = target.timing.Waits
@@ -74,6 +75,10 @@ func concludePassed(
 		return c.withState(pawlv1.State_STATE_WAITING, withNotes(reason, notes))
 	}
 	reason := fmt.Sprintf("the newest that policy %s allows", c.policy)
+	if step := allowed.step; step != nil && step.Next != step.Current {
+		series, _ := step.SeriesOf(target.version)
+		reason = fmt.Sprintf("the newest of %s that policy %s allows", series, c.policy)
+	}
 	if pin.Kind.FollowsDigest() {
 		digest := text.ShortDigest(target.version.Digest())
 		reason = fmt.Sprintf("the tag %s now has the digest %s", target.version.Text, digest)
@@ -156,19 +161,21 @@ func newestDeferred(newestFirst []*candidate.Version, rest []timedVersion) *time
 	return nil
 }
 
-// WhyLater completes a sentence about a version that outranks the target and has not been tried. It takes the timing
-// of that version, and the target with its timing.
-func WhyLater(pin *fleet.Pin, newer gate.Timing, target *candidate.Version, targetTiming gate.Timing) string {
-	if newer.Opening().After(targetTiming.Opening()) {
-		return "waits " + gate.Describe(newer.Waits)
+// whyLater completes a sentence about a version that outranks the target and has not been tried.
+func whyLater(pin *fleet.Pin, step *fleet.Step, newer, target timedVersion) string {
+	switch {
+	case step.LeavesSeries(newer.version) && !step.LeavesSeries(target.version):
+		return fmt.Sprintf("is the step after %s", pin.Kind.Label(target.version))
+	case newer.timing.Opening().After(target.timing.Opening()):
+		return "waits " + gate.Describe(newer.timing.Waits)
 	}
-	return "comes later, as more of the wave has had " + pin.Kind.Label(target)
+	return "comes later, as more of the wave has had " + pin.Kind.Label(target.version)
 }
 
 // generalNotes end the reason of any target, whether it is due or has to wait.
 func generalNotes(pin *fleet.Pin, excluded objection) []string {
 	var notes []string
-	if excluded.cause >= notForAll {
+	if excluded.cause >= notForAll && excluded.cause != impassable { // stepNotes has that reason
 		notes = append(notes, excluded.reason)
 	}
 	if also := pin.Spec.GetAlsoSets(); len(also) > 0 {

@@ -7,7 +7,8 @@
 // A pin's members are the releases or images that it feeds. Its peers are the other pins that must take the same
 // version. A route is the way by which an update reaches git: a commit, a pull request that Pawl merges, or a pull
 // request that a person reviews. An evaluation group is the pins that must be decided together, and a commit group is
-// the pins among them that move in one commit.
+// the pins among them that move in one commit. A series is a minor or a major that a pin with the setting step must
+// pass through; step.go has what that setting adds to the pipeline.
 //
 // The code around the pipeline handles pins that depend on each other. From the outside in:
 //
@@ -21,7 +22,7 @@
 //   - fleet: the read-only model of pins, their releases and their settings.
 //   - candidate: the versions of a pin, and the differences between charts and images.
 //   - history: what each cluster has had, and the quarantines.
-//   - gate: the minimum age, waves, windows and freezes.
+//   - gate: the minimum age, waves, the wait between steps, windows and freezes.
 //   - assess: the checks that preflight is asked for, and what their answers mean.
 //   - rollback: which version a pin goes back to.
 //   - fingerprint: the keys of the cache.

@@ -20,12 +20,14 @@ const (
 	preRelease
 	outOfRange
 	// From here on, the version is in the policy's range.
+	laterStep
 	notForAll
 	skipped
 	declined
 	// From here on, the version blocks or holds the pin.
 	undeliverable
 	quarantined
+	impassable
 	onHold
 )
 
@@ -114,6 +116,11 @@ func (entry pinObjection) withQuarantine(reader *history.Reader) pinObjection {
 	return entry
 }
 
+// objectionTo returns what the policies and the quarantines of a pin and its peers have against one candidate.
+func objectionTo(in pinInput, version *candidate.Version) objection {
+	return applyQuarantines(in.history, []option{newOption(in, version)})[0].objection()
+}
+
 // allows reports whether another pin, taken alone, has nothing against one of its candidates.
 func (in pinInput) allows(other *fleet.Pin, version *candidate.Version) bool {
 	return checkPolicy(other, in.progressOf(other).filter, version).withQuarantine(in.history).objection.isNone()
@@ -142,6 +149,7 @@ type allowedVersions struct {
 	// excluded is the objection most worth reporting among the newer versions, and excludedVersion is its version.
 	excluded        objection
 	excludedVersion *candidate.Version
+	stepPlan
 }
 
 // allowedOnRoute keeps the versions that have no objection and that belong on the pin's route. It depends on the
@@ -184,7 +192,7 @@ func historyNeededFor(in pinInput, version *candidate.Version) history.Queries {
 	var queries history.Queries
 	for _, m := range in.pin.Members {
 		queries = append(queries, history.QueriesFor(m, m.PinnedFor(version))...)
-		if in.gates.IsSoaking(m) {
+		if in.gates.IsSoaking(m) || in.pin.Step != nil {
 			queries = append(queries, history.QueriesFor(m, m.Pinned())...)
 		}
 	}

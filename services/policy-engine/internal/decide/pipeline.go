@@ -1,6 +1,8 @@
 package decide
 
 import (
+	"slices"
+
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/assess"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/candidate"
@@ -44,6 +46,7 @@ func decidePin(in pinInput, earlier Dependencies) (choice, Dependencies) {
 	// 3. Not quarantined.
 	options = applyQuarantines(in.history, options)
 	allowed, historyDepends := allowedOnRoute(in, options)
+	allowed = applyStep(in, options, allowed)
 	depends = depends.and(policyDepends, historyDepends)
 
 	// The pin stops here if no version is left, or if something other than the version keeps it from moving.
@@ -55,10 +58,11 @@ func decidePin(in pinInput, earlier Dependencies) (choice, Dependencies) {
 
 	// 4. Past the gates: the versions in the order in which they may be committed.
 	queue, gateDepends := applyGates(in, allowed.versions)
+	queue, leading, orderDepends := orderBySeries(in, allowed.stepPlan, queue)
 
 	// 5. Past preflight: the first version in that order that passes.
-	found, preflightDepends := searchPreflight(in, queue)
-	depends = depends.and(gateDepends, preflightDepends)
+	found, preflightDepends := searchBySeries(in, queue, leading)
+	depends = depends.and(gateDepends, orderDepends, preflightDepends)
 
 	// 6. The decision.
 	chosen := conclude(in, allowed, queue, found)
@@ -76,7 +80,7 @@ func findCandidates(in pinInput) ([]*candidate.Version, []*pawlv1.DigestRequest,
 	newerThan := in.filter().newerThan
 	for i, version := range newer {
 		if version == newerThan {
-			return newer[:i], digests, nil
+			return slices.Concat(newer[:i], dueBefore(in.step(), version, newer[i:])), digests, nil
 		}
 	}
 	return newer, digests, nil

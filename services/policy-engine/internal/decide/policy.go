@@ -59,6 +59,12 @@ func checkPolicy(pin *fleet.Pin, filter routeFilter, version *candidate.Version)
 		entry.readsPullRequests = true
 		entry.objection = objectToDeclined(pin, version)
 	}
+	if !entry.objection.isNone() {
+		return entry
+	}
+	if why := pin.Step.WhyTooFar(version); why != "" {
+		entry.objection = objection{cause: laterStep, reason: why}
+	}
 	return entry
 }
 

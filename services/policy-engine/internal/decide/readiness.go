@@ -55,7 +55,7 @@ func withoutAllowedVersion(pin *fleet.Pin, allowed allowedVersions) choice {
 		return newChoice(pin, pawlv1.State_STATE_CURRENT, pin.Kind.WhyNothingNewer())
 	case onHold:
 		return newChoice(pin, pawlv1.State_STATE_HELD, reason)
-	case undeliverable, quarantined:
+	case undeliverable, quarantined, impassable:
 		blocked := newChoice(pin, pawlv1.State_STATE_BLOCKED, reason)
 		blocked.withheld = pin.Kind.PinText(allowed.excludedVersion)
 		return blocked

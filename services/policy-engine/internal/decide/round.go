@@ -132,8 +132,15 @@ func (r *Round) Inspect(pin *fleet.Pin, route fleet.Route) Inspection {
 
 // Objection says what the policy or a quarantine has against a candidate, or returns "".
 func (i Inspection) Objection(version *candidate.Version) string {
-	options := applyQuarantines(i.in.history, []option{newOption(i.in, version)})
-	return options[0].objection().reason
+	return objectionTo(i.in, version).reason
+}
+
+// WhyLater completes a sentence about a candidate that outranks the target, has no objection and has not been tried.
+func (i Inspection) WhyLater(newer, target *candidate.Version) string {
+	timed := func(version *candidate.Version) timedVersion {
+		return timedVersion{version: version, timing: i.Timing(version)}
+	}
+	return whyLater(i.in.pin, i.in.step(), timed(newer), timed(target))
 }
 
 // Timing returns when the gates let a candidate that has no objection be committed.

@@ -54,6 +54,9 @@ func (w *world) scan(id, catalogName string) fleet.Scan {
 	if w.has("oddVersions "+id, 40) {
 		names = append(names, "v1.4.9", "1.5", "1.4", "2.1.0-rc.1", "1.4.6_r1", "v1.4.2")
 	}
+	if w.has("step versions "+id, 60) {
+		names = append(names, "1.5.3", "1.7.0", "3.0.0")
+	}
 	if w.has("manyVersions "+id, 10) {
 		for patch := range 20 {
 			names = append(names, fmt.Sprint("1.4.", 10+patch))

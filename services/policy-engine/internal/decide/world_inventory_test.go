@@ -62,6 +62,7 @@ func (w *world) policyFile() []byte {
 		pick(w, "health rule", 60, "", "{autoRollback: true}"),
 		pick(w, "wavesBySize", 15, "", "{match: {update: [patch, minor]}, waves: false}"),
 		pick(w, "defaultRule", 20, "", "{match: {update: patch}, chart: patch}", "{images: \"off\"}"),
+		pick(w, "step rule", 30, "", "{step: minor}", "{match: {update: major}, step: major, stepPause: 3d}"),
 		pick(w, "group rule", 20, "", "{group: all}"),
 		pick(w, "mistake rule", 3, "", "{match: {cluster: ue}, hold: Typo}", "{nonsense: 1}"),
 	}
@@ -124,6 +125,8 @@ func (w *world) annotations(owner, file, suffix string) []*pawlv1.Annotation {
 	add("accept", 10, "1.4.9", "2.0.0")
 	add("window", 30, daily, saturday, tuesday, daily, "noon", "noon", "undefined")
 	add("min-age", 20, "1d", "3d")
+	add("step", 25, "minor", "minor", "major", "off")
+	add("step-pause", 60, "0s", "2d", "3d")
 	add("group", 30, "g", "g", "h")
 	add("preflight", 20, "off", "warn", "strict")
 	add("delivery", 8, "pull-request", "pull-request", "cluster")

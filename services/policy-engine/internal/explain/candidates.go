@@ -71,14 +71,17 @@ func (e candidateExplainer) reasonFor(version *candidate.Version, isTarget, isBe
 		return strings.Replace(reason, name+" fails", "it fails", 1)
 	}
 	shown := e.Shown
+	step := e.Pin.Step
 	switch {
 	case isTarget:
 		return e.describeTarget(version)
 	case isBelowTarget:
 		return "it is allowed, but " + shown.Decision.GetTarget() + " is newer"
+	case shown.Planned != nil && step.LeavesSeries(version) && !step.LeavesSeries(shown.Planned):
+		return "it " + e.inspection.WhyLater(version, shown.Planned)
 	case shown.Planned != nil && slices.Contains(shown.Considered, version):
-		if timing := e.inspection.Timing(version); !timing.IsPastGates() || len(shown.Rejected) == 0 {
-			return "it " + decide.WhyLater(e.Pin, timing, shown.Planned, e.inspection.Timing(shown.Planned))
+		if !e.inspection.Timing(version).IsPastGates() || len(shown.Rejected) == 0 {
+			return "it " + e.inspection.WhyLater(version, shown.Planned)
 		}
 	}
 	return "it is allowed, but was not tried"

@@ -84,6 +84,29 @@ func TestExplainingAPin(t *testing.T) {
 				`set pawl.dev/accept: "1.4.9"`,
 			},
 		},
+		"taking steps": {
+			fixture: decidetest.Shop("chart=*", "step=minor"),
+			want:    "update 1.4.9",
+			sentences: []string{
+				"pawl.dev/step at shop.yaml:6 says minor, so it passes through the newest version of each minor",
+				"2.0.0: it is for a later step, as step: minor (shop.yaml:6) must first pass through 1.5.x",
+				"1.5.0: it is the step after 1.4.9",
+				"1.4.9: it is taken",
+			},
+		},
+		"blocked by a quarantined step": {
+			fixture: decidetest.Shop("chart=*", "step=minor").SetVersion("1.4.9").AddHistory("prod", "1.5.0 1.4.9"),
+			want:    "blocked",
+			sentences: []string{
+				"It is blocked: 2.0.0 cannot be reached",
+				`once it may take a version of 1.5.x. To lift the quarantine, set pawl.dev/accept: "1.5.0".`,
+			},
+		},
+		"blocked by a step that fails preflight": {
+			fixture:   decidetest.Shop("chart=*", "step=minor").Answer(decidetest.Fails, "prod", "<2"),
+			want:      "blocked",
+			sentences: []string{"Nothing after 1.5.x is tried, because of step: minor", `set pawl.dev/accept: "1.5.0"`},
+		},
 		"an unmanaged chart": {
 			fixture:   decidetest.Shop(),
 			want:      "unmanaged",

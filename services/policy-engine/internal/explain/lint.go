@@ -46,7 +46,7 @@ func lintPin(gates *gate.Evaluator, pin *fleet.Pin) []*pawlv1.Problem {
 	}
 	var found []*pawlv1.Problem
 	for _, m := range pin.Members {
-		found = append(found, lintCurrentVersion(m), lintOrder(m))
+		found = append(found, lintCurrentVersion(m), lintOrder(m), lintStep(m))
 		found = append(found, m.Overridden...)
 	}
 	found = append(found, lintSharing(pin))
@@ -108,6 +108,19 @@ func lintOrder(m *fleet.Member) *pawlv1.Problem {
 	return problem.Warning(order.At, fmt.Sprintf(
 		"%s has no effect: only glob: and regex: policies take an order, and this one is %s",
 		order.Annotation, setting.Text))
+}
+
+// lintStep returns a problem if an annotation gives a step to one image whose tag is in no series, or nil.
+func lintStep(m *fleet.Member) *pawlv1.Problem {
+	step := m.WidestSettings()[policy.KeyStep]
+	if m.Pin.Step != nil || policy.StepOf(step) == 0 || policy.MeaningOf(step.Annotation).Image == "" {
+		return nil
+	}
+	why := fmt.Sprintf("the tag %s has no minor or major", m.Version)
+	if m.Pin.Kind.FollowsDigest() {
+		why = "under the policy digest the tag never changes"
+	}
+	return problem.Warning(step.At, step.Annotation+" has no effect: "+why)
 }
 
 // lintSharing returns a problem if members keep each other from getting what their own policies allow, or nil.

@@ -41,6 +41,18 @@ func TestLint(t *testing.T) {
 			want:    "web/shop in staging has none",
 			isError: true,
 		},
+		"a step of patches": {
+			fixture: decidetest.Shop("chart=*", "step=patch"),
+			want:    `pawl.dev/step: "patch" is not valid`,
+			isError: true,
+		},
+		"a step for a tag that is a version": {
+			fixture: decidetest.Workload("1.0", "1.0", "image.api=major", "step.api=minor"),
+		},
+		"a step for a tag that is no version": {
+			fixture: decidetest.Workload("main-a", "main-a", "image.api=glob:main-*", "step.api=minor"),
+			want:    "pawl.dev/step.api has no effect: the tag main-a has no minor or major",
+		},
 		"an order for a policy that takes no order": {
 			fixture: decidetest.Workload("1.0", "1.0", "image.api=minor", "image-order.api=numerical"),
 			want:    "pawl.dev/image-order.api has no effect",

@@ -92,14 +92,31 @@ func adviseOnWait(pin *fleet.Pin, shown *decide.RouteDecision) []string {
 
 func describeBlocked(reader *history.Reader, pin *fleet.Pin, shown *decide.RouteDecision, reason string) []string {
 	withheld := shown.Decision.GetWithheld()
+	step := pin.Step
+	hasNextSeries := step != nil && step.Next != step.Current
 	switch {
 	case len(shown.Rejected) > 0:
 		summary := "It is blocked, as every newer " + pin.Kind.Noun() + " that is allowed fails preflight."
+		if hasNextSeries {
+			summary += fmt.Sprintf(" Nothing after %s is tried, because of %s.", step.Next, step)
+		}
 		return append([]string{summary}, adviseOnPreflight(pin, shown.Decision)...)
+	case hasNextSeries && strings.Contains(reason, step.String()):
+		return []string{"It is blocked: " + reason, adviseOnStep(pin, withheld, reason)}
 	case strings.Contains(reason, withheld+" is quarantined"):
 		return append([]string{"It is blocked: " + reason}, adviseOnQuarantine(reader, pin, withheld)...)
 	}
 	return []string{"It is blocked: " + reason, "It moves by itself once that is fixed."}
+}
+
+// adviseOnStep says what would move a pin that may take no version of its next series.
+func adviseOnStep(pin *fleet.Pin, withheld, reason string) string {
+	advice := fmt.Sprintf("It moves by itself once it may take a %s of %s.", pin.Kind.Noun(), pin.Step.Next)
+	if strings.Contains(reason, withheld+" is quarantined") {
+		accept := pin.Kind.AnnotationKey(policy.KeyAccept)
+		advice += fmt.Sprintf(" To lift the quarantine, set %s: %q.", accept, withheld)
+	}
+	return advice + " To skip that series, write a later version by hand."
 }
 
 // adviseOnPreflight says how to get past preflight. The current version runs with any new values until the pin moves,

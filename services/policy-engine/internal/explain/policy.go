@@ -15,6 +15,8 @@ import (
 // explainedKeys has the settings that follow the chart's or image's own policy, in the order in which they are shown.
 var explainedKeys = []policy.Key{
 	policy.KeySkip,
+	policy.KeyStep,
+	policy.KeyStepPause,
 	policy.KeyHold,
 	policy.KeyGroup,
 	policy.KeyPreflight,

@@ -116,9 +116,11 @@ func (p *proposer) objectionFor(entry proposedPin) string {
 	if entry.proposed.IsRollback() || !entry.Pin.IsManaged {
 		return ""
 	}
-	// A pull request that a person has edited keeps its version, whatever is due now. That version may be quarantined.
+	// A pull request that a person has edited keeps its version, whatever is due now. That version may be quarantined,
+	// or skip a step.
 	written := &pawlv1.Pinned{Version: entry.proposed.Version.GetTo(), Digest: entry.proposed.Version.GetDigest()}
-	return p.round.History.WhyQuarantined(entry.Pin, entry.Pin.Unlisted(written))
+	version := entry.Pin.Unlisted(written)
+	return cmp.Or(p.round.History.WhyQuarantined(entry.Pin, version), entry.Pin.Step.WhyTooFar(version))
 }
 
 // mistakeInPolicy returns an error in pawl.yaml or in an annotation, which may hide a restriction on a pull request.

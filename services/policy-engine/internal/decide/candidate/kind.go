@@ -17,6 +17,7 @@ type Kind interface {
 	Order
 	Finder
 	Notation
+	Stepper
 
 	// SizeOf measures the step from the current version to a candidate.
 	SizeOf(version *Version) policy.Size

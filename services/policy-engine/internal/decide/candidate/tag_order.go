@@ -27,14 +27,18 @@ func (x *Index) rankTags(setting policy.Setting, order policy.Order, currentTag 
 	}
 	tags := &tagOrder{TagOrder: policy.NewTagOrder(setting.Image, order, currentTag, x.Catalog.GetVersions())}
 	for _, tag := range tags.Newer() {
-		version := &Version{Listed: tag.Listed, Text: tag.Tag()}
-		if tag.Parsed != nil {
-			version.Number = tag.Parsed.Number
-		}
-		tags.newer = append(tags.newer, version)
+		tags.newer = append(tags.newer, versionOfTag(tag))
 	}
 	x.tagOrders[key] = tags
 	return tags
+}
+
+func versionOfTag(tag policy.RankedTag) *Version {
+	version := &Version{Listed: tag.Listed, Text: tag.Tag()}
+	if tag.Parsed != nil {
+		version.Number = tag.Parsed.Number
+	}
+	return version
 }
 
 func (i *image) Key() OrderKey {

@@ -31,6 +31,8 @@ type Pin struct {
 	IsManaged bool
 	// External says what fixes the version instead of Pawl, or is "".
 	External string
+	// Step is nil unless the setting step limits how far the pin moves at once.
+	Step *Step
 
 	// Approvals has the approvals whose scope includes a member, and Rollback is the rollback that is still to be made.
 	Approvals []*pawlv1.Control

@@ -151,6 +151,7 @@ func (b *builder) addPin(pin *Pin) {
 			b.fleet.renders[m].addInput(m)
 		}
 	}
+	pin.Step = newStep(pin)
 	b.fleet.Pins = append(b.fleet.Pins, pin)
 	b.fleet.pinsByID[pin.ID()] = pin
 }

@@ -1,5 +1,5 @@
 // Package gate says when an allowed version may be committed. The gates are the minimum age (age.go), waves with their
-// soak (wave.go), windows (window.go) and freezes (freeze.go).
+// soak (wave.go), the wait between two steps (step.go), windows (window.go) and freezes (freeze.go).
 //
 // # Adding a gate
 //
@@ -39,7 +39,7 @@ import (
 )
 
 // gates has every gate, in the order in which a reason names them.
-var gates = []gate{minimumAge, waves, windows, freezes}
+var gates = []gate{minimumAge, waves, steps, windows, freezes}
 
 // gate returns what one gate requires of an update.
 type gate func(e *Evaluator, update Update) requirements

@@ -140,6 +140,7 @@ func TestWhichRulesRestrict(t *testing.T) {
 		"chart: minor": "warning", "chart: major, enforce: true": "warning", "images: patch": "warning",
 		"window: always": "warning", "minAge: 0s": "warning", "accept: 1.0.0": "warning", "waves: false": "warning",
 		"preflight: warn": "warning", "autoMerge: true": "warning",
+		"step: minor": "error", "step: major": "error", "stepPause: 1d": "error", "step: off": "warning",
 	} {
 		t.Run(settings, func(t *testing.T) {
 			content := "rules: [{chart: minor}, {match: {cluster: Prod}, " + settings + "}]"

@@ -179,6 +179,29 @@ func (r *Reader) HadFor(order candidate.Order, m *fleet.Member, version candidat
 	return time.Time{}
 }
 
+// Arrival is how a member's cluster got the version that it has now.
+type Arrival struct {
+	// Time is when the version last reached the branch. It is zero if the history does not have the version.
+	Time time.Time
+	// IsChange is false if the cluster has had no other version.
+	IsChange bool
+}
+
+// ArrivalOfCurrent returns how a member's cluster got its current version.
+func (r *Reader) ArrivalOfCurrent(m *fleet.Member) Arrival {
+	order := m.Pin.Kind
+	current := order.ID(m.Pinned())
+	t := r.timeline(order, m.History)
+	periods := t.periods[clusterVersion{cluster: m.Cluster, version: current}]
+	if len(periods) == 0 || !periods[len(periods)-1].End.IsZero() {
+		return Arrival{}
+	}
+	leavesAnother := func(s step) bool {
+		return s.GetCluster() == m.Cluster && s.GetFrom() != nil && order.ID(s.GetFrom()) != current
+	}
+	return Arrival{Time: periods[len(periods)-1].Start, IsChange: slices.ContainsFunc(t.steps, leavesAnother)}
+}
+
 // Raise is how a member came to its current version.
 type Raise struct {
 	// Move is the latest move up to that version, or nil.
