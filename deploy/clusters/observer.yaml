@@ -31,7 +31,7 @@ rules:
   - apiGroups: [""]
     resources: [configmaps]
     verbs: [list, watch]
-  # The scanner watches CustomResourceDefinitions to notice new APIs at once, and to read Flux's version.
+  # The scanner watches CustomResourceDefinitions for their schemas, for new APIs and for Flux's version.
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
     verbs: [list, watch]

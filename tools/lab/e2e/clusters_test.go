@@ -29,6 +29,7 @@ func TestClusters(t *testing.T) {
 	t.Run("a release that was failing does not blame the new version", p.testAlreadyFailing)
 	t.Run("a failed image is rolled back", p.testImageRollback)
 	t.Run("a ConfigMap in the cluster blocks and unblocks", p.testLiveValues)
+	t.Run("a CRD in the cluster blocks and unblocks", p.testObservedCRD)
 	t.Run("single commands", p.testSingleCommands)
 	t.Run("a direct update", p.testDirectUpdate)
 	t.Run("a rollback of a direct update", p.testDirectRollback)

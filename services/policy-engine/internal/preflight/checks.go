@@ -72,6 +72,7 @@ func checks() []checkStep {
 		{check: (*run).checkPostRender, needs: candidateRender, repeatsForAlternatives: true},
 		{check: (*run).checkReleaseSize, needs: candidateRender},
 		{check: (*run).checkRemovedAPIs, needs: candidateRender, repeatsForAlternatives: true},
+		{check: (*run).checkCustomKinds, needs: candidateRender},
 		{check: (*run).checkImages, needs: candidateRender},
 		{check: (*run).checkIntendedImages, needs: candidateRender},
 		{check: (*run).checkDeprecated, needs: candidateRender},

@@ -92,6 +92,8 @@ type upgrade struct {
 	currentArtifact, candidateArtifact *pawlv1.OCIArtifact
 	// intended is an image that must be in the candidate's render.
 	intended string
+	// kinds is the answer to the verdict's query about custom kinds. Without it, there is no second stage.
+	kinds *pawlv1.KindsAnswer
 	// want has the start of each line that summarize returns for the verdict.
 	want []string
 }
@@ -125,12 +127,19 @@ func (u upgrade) run(t *testing.T) *pawlv1.Verdict {
 	if u.intended != "" {
 		c.Images = []*pawlv1.IntendedImage{{Reference: u.intended, Keys: []string{"tag"}}}
 	}
-	return preflight.Run(preflight.Input{
+	input := preflight.Input{
 		Case:           c,
 		CurrentChart:   u.current.load(t, "1.0.0", preflight.Engine(c)),
 		CandidateChart: u.candidate.load(t, "1.1.0", preflight.Engine(c)),
 		BeforeRender:   func(preflight.Stage) {},
-	})
+	}
+	verdict := preflight.Run(input)
+	isBlocked := slices.ContainsFunc(verdict.GetFindings(), (*pawlv1.Finding).GetBlocking)
+	if u.kinds != nil && verdict.GetKindsQuery() != nil && !isBlocked {
+		c.KindsAnswer = u.kinds
+		proto.Merge(verdict, preflight.Run(input))
+	}
+	return verdict
 }
 
 // summarize returns a verdict as lines of these forms, in this order:

@@ -84,6 +84,12 @@ func Run(input Input) *pawlv1.Verdict {
 	r.assumeTargets()
 	r.renderBothSides()
 	r.fillUnknownInputs()
+	switch {
+	case input.Case.GetSurvey() != nil:
+		return r.survey(input.Case.GetSurvey())
+	case input.Case.GetKindsAnswer() != nil:
+		return r.runSecondStage()
+	}
 	r.runChecks()
 	if input.Case.GetWithDiff() && r.candidate.err == nil {
 		r.attachDiffs()

@@ -18,9 +18,10 @@ type collector struct {
 	parsedValues *values.Cache
 
 	// objects has Flux's objects, and inputs has the ConfigMaps and Secrets that those objects refer to.
-	objects map[flux.ID]*object
-	inputs  map[flux.ID]*input
-	secrets secretValues
+	objects     map[flux.ID]*object
+	inputs      map[flux.ID]*input
+	secrets     secretValues
+	definitions []*pawlv1.CustomDefinition
 }
 
 func (c *collector) addObjects(objects []*object) {
@@ -48,6 +49,7 @@ func (c *collector) observation() *pawlv1.Observation {
 	c.secrets = c.secretVariables()
 	contents := &pawlv1.ClusterContents{KubeVersion: c.server.version, ApiVersions: c.server.apis}
 	contents.FluxVersion = c.fluxVersion
+	contents.Definitions = c.definitions
 	for _, id := range sortedIDs(c.inputs) {
 		contents.Inputs = append(contents.Inputs, c.describeInput(id))
 	}

@@ -10,9 +10,11 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/pawl-dev/pawl/internal/schedule"
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/kubeclient"
 	"github.com/pawl-dev/pawl/services/internal/policy"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
@@ -25,9 +27,14 @@ type object struct {
 	meta metav1.Object
 	// modified is when the object was last changed, as far as its managed fields record that.
 	modified time.Time
+	// definition is set for a CRD, which has no Node.
+	definition *pawlv1.CustomDefinition
 }
 
 func newObject(raw runtime.Object) (*object, error) {
+	if item, ok := raw.(*unstructured.Unstructured); ok && isDefinition(item) {
+		return newDefinitionObject(item), nil
+	}
 	accessor, err := meta.Accessor(raw)
 	if err != nil {
 		return nil, err

@@ -13,7 +13,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/dynamic"
-	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
@@ -49,7 +48,6 @@ type session struct {
 // clients are the API clients of one connection.
 type clients struct {
 	objects   dynamic.Interface
-	metadata  metadata.Interface
 	discovery *discovery.DiscoveryClient
 	// timeout limits each request that is not a watch.
 	timeout time.Duration
@@ -86,10 +84,6 @@ func newClients(access config.Access, timeout time.Duration) (*clients, error) {
 	if err != nil {
 		return nil, err
 	}
-	c.metadata, err = metadata.NewForConfigAndClient(settings, httpClient)
-	if err != nil {
-		return nil, err
-	}
 	c.discovery, err = discovery.NewDiscoveryClientForConfigAndClient(settings, httpClient)
 	return c, err
 }
@@ -122,6 +116,7 @@ func (s *session) observe(ctx context.Context, isHeartbeat bool) (*pawlv1.Observ
 	crds := read(crdKey, optional)
 	c := s.newCollector()
 	c.fluxVersion = fluxVersionIn(crds.objects)
+	c.definitions = definitionsOf(crds)
 	for _, watched := range s.server.watched {
 		need := optional
 		if watched.kind == flux.HelmRelease {

@@ -9,10 +9,9 @@ import (
 
 	"github.com/jonboulle/clockwork"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/fields"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/watch"
 
@@ -29,7 +28,7 @@ type watchKey struct {
 	namespace, name string
 }
 
-// crdKey selects the CustomResourceDefinitions. Only their metadata is read, to learn when the served APIs change.
+// crdKey selects the CustomResourceDefinitions. They also show when the served APIs change.
 var crdKey = watchKey{resource: schema.GroupVersionResource{
 	Group:    "apiextensions.k8s.io",
 	Version:  "v1",
@@ -130,36 +129,38 @@ func (w *watcher) listOptions(resourceVersion string) metav1.ListOptions {
 }
 
 func (w *watcher) list(ctx context.Context) (objects map[flux.ID]*object, resourceVersion string, err error) {
-	ctx, cancel := context.WithTimeout(ctx, w.clients.timeout)
-	defer cancel()
-	var list interface {
-		runtime.Object
-		metav1.ListInterface
-	}
+	options := w.listOptions("")
 	if w.key == crdKey {
-		list, err = w.clients.metadata.Resource(w.key.resource).List(ctx, w.listOptions(""))
-	} else {
-		list, err = w.clients.objects.Resource(w.key.resource).Namespace(w.key.namespace).List(ctx, w.listOptions(""))
-	}
-	if err != nil {
-		return nil, "", err
+		options.Limit = definitionsPerPage
 	}
 	objects = map[flux.ID]*object{}
-	err = meta.EachListItem(list, func(item runtime.Object) error {
-		o, err := newObject(item)
-		if err == nil {
+	for {
+		page, err := w.listPage(ctx, options)
+		if err != nil {
+			return nil, "", err
+		}
+		for i := range page.Items {
+			o, err := newObject(&page.Items[i])
+			if err != nil {
+				return nil, "", err
+			}
 			objects[o.ID] = o
 		}
-		return err
-	})
-	return objects, list.GetResourceVersion(), err
+		options.Continue = page.GetContinue()
+		if options.Continue == "" {
+			return objects, page.GetResourceVersion(), nil
+		}
+	}
+}
+
+func (w *watcher) listPage(ctx context.Context, options metav1.ListOptions) (*unstructured.UnstructuredList, error) {
+	ctx, cancel := context.WithTimeout(ctx, w.clients.timeout)
+	defer cancel()
+	return w.clients.objects.Resource(w.key.resource).Namespace(w.key.namespace).List(ctx, options)
 }
 
 func (w *watcher) startWatch(ctx context.Context, resourceVersion string) (watch.Interface, error) {
 	options := w.listOptions(resourceVersion)
-	if w.key == crdKey {
-		return w.clients.metadata.Resource(w.key.resource).Watch(ctx, options)
-	}
 	return w.clients.objects.Resource(w.key.resource).Namespace(w.key.namespace).Watch(ctx, options)
 }
 

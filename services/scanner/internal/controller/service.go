@@ -139,14 +139,18 @@ func (s *service) newInventoryReaders() map[string]*inventory.Reader {
 	storeChart := func(ctx context.Context, archive []byte) (string, error) {
 		return s.env.Bus.PutBlob(ctx, &pawlv1.Archive{Content: archive})
 	}
+	storeResources := func(ctx context.Context, resources *pawlv1.CustomResources) (string, error) {
+		return s.env.Bus.PutBlob(ctx, resources)
+	}
 	readers := map[string]*inventory.Reader{}
 	for _, target := range s.targets {
 		reader := &inventory.Reader{
-			URL:           target.Repository.GetUrl(),
-			Siblings:      repository.SiblingBranches(target, s.targets),
-			PlansAdoption: s.behavior.adoptsFloatingPins,
-			Options:       options,
-			StoreChart:    storeChart,
+			URL:            target.Repository.GetUrl(),
+			Siblings:       repository.SiblingBranches(target, s.targets),
+			PlansAdoption:  s.behavior.adoptsFloatingPins,
+			Options:        options,
+			StoreChart:     storeChart,
+			StoreResources: storeResources,
 		}
 		if s.behavior.readsChartDefaults {
 			reader.FetchDefaults = s.chartDefaults.Start

@@ -72,7 +72,8 @@ func (b *builder) build(ctx context.Context) (*pawlv1.Inventory, error) {
 	}
 	b.reportUnknownObservedClusters()
 	b.reportUnreachedPolicies()
-	return b.assemble(pins, found), nil
+	inventory := b.assemble(pins, found)
+	return inventory, b.storeCustomResources(ctx, inventory.GetClusters())
 }
 
 func (b *builder) pinFinder() pin.Finder {

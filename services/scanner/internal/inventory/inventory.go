@@ -33,12 +33,15 @@ type Reader struct {
 	FetchDefaults images.FetchDefaultsFunc
 	// StoreChart stores the archive of a chart that is in the repository, and returns its blob's id. It may be nil.
 	StoreChart func(ctx context.Context, archive []byte) (string, error)
+	// StoreResources stores a cluster's CRDs or custom objects, and returns their blob's id. It may be nil.
+	StoreResources func(ctx context.Context, resources *pawlv1.CustomResources) (string, error)
 
-	mutex    sync.Mutex
-	observed map[string]Observed
-	files    origin.Cache
-	builds   flux.Cache
-	values   values.Cache
+	mutex       sync.Mutex
+	observed    map[string]Observed
+	files       origin.Cache
+	builds      flux.Cache
+	values      values.Cache
+	definitions definitionCache
 }
 
 // Read returns the inventory of a tree. Whatever cannot be understood becomes a problem in the inventory. An error
@@ -66,6 +69,7 @@ func (r *Reader) pruneCaches() {
 	r.files.Prune()
 	r.builds.Prune()
 	r.values.Prune()
+	r.definitions.prune()
 }
 
 // open reads a tree's pawl.yaml, builds its clusters and resolves their releases.

@@ -36,8 +36,8 @@ type build struct {
 	// clustersKey identifies the cluster contents that the inventory was built with.
 	clustersKey   string
 	inventoryBlob string
-	// chartBlobs are the blobs of the charts that are in the repository itself.
-	chartBlobs []string
+	// linkedBlobs are the blobs that the inventory points to.
+	linkedBlobs []string
 	// needs are the sources that the inventory uses. They have no scan generation.
 	needs         []*pawlv1.SourceNeed
 	isProvisional bool
@@ -114,15 +114,20 @@ func (b *Builder) buildTree(
 		branch:        tree.Branch(),
 		clustersKey:   clustersKey,
 		inventoryBlob: blob,
-		chartBlobs:    chartBlobs(found),
+		linkedBlobs:   linkedBlobs(found),
 		needs:         sourceNeeds(found),
 		isProvisional: found.GetProvisional(),
 	}, nil
 }
 
-func chartBlobs(found *pawlv1.Inventory) []string {
-	blobs := lists.Set(lists.Map(found.GetReleases(), (*pawlv1.Release).GetChartBlob))
-	return slices.DeleteFunc(blobs, func(blob string) bool { return blob == "" })
+// linkedBlobs returns the blobs of the repository's own charts, and of the clusters' CRDs and custom objects.
+func linkedBlobs(found *pawlv1.Inventory) []string {
+	blobs := slices.Concat(
+		lists.Map(found.GetReleases(), (*pawlv1.Release).GetChartBlob),
+		lists.Map(found.GetClusters(), (*pawlv1.Cluster).GetDefinitionsBlob),
+		lists.Map(found.GetClusters(), (*pawlv1.Cluster).GetCustomObjectsBlob),
+	)
+	return slices.DeleteFunc(lists.Set(blobs), func(blob string) bool { return blob == "" })
 }
 
 // sourceNeeds returns what an inventory's releases and watched images need from each source, sorted by source id.

@@ -126,7 +126,7 @@ func (j *InventoryJob) read(
 	}
 	head.Revision = result.revision
 	head.InventoryBlob = result.inventoryBlob
-	head.ChartBlobs = result.chartBlobs
+	head.ChartBlobs = result.linkedBlobs
 	head.Claims = result.claims
 	for _, need := range result.needs {
 		head.Needs = append(head.Needs, &pawlv1.SourceNeed{

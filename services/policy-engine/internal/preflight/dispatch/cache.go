@@ -21,9 +21,9 @@ const (
 type verdictCache struct {
 	memory *cache.LRU[*pawlv1.Verdict]
 	disk   cache.Dir
-	// blockingCount counts the blocking verdicts that have been added. While the count stays the same, a Scheduler
-	// need not search its pending checks for a failure.
-	blockingCount atomic.Uint64
+	// newsCount counts the events after which any pending check may have failed or may need further work, such as
+	// a blocking verdict. While the count stays the same, a Scheduler need not search its pending checks.
+	newsCount atomic.Uint64
 
 	mutex   sync.Mutex
 	changed chan struct{}
@@ -39,14 +39,14 @@ func newVerdictCache(dir string) *verdictCache {
 
 // add puts verdicts in memory, and wakes the goroutines that wait for verdicts.
 func (c *verdictCache) add(verdicts *pawlv1.Verdicts) {
-	var blocking uint64
+	var news uint64
 	for key, verdict := range verdicts.GetByKey() {
 		c.memory.Add(key, verdict, proto.Size(verdict)+verdictOverhead)
-		if isBlocking(verdict) {
-			blocking++
+		if isBlocking(verdict) || verdict.GetKindsQuery() != nil {
+			news++
 		}
 	}
-	c.blockingCount.Add(blocking)
+	c.newsCount.Add(news)
 	c.notify()
 }
 
@@ -58,6 +58,12 @@ func (c *verdictCache) get(key string, generation uint64) *pawlv1.Verdict {
 		return nil
 	}
 	return verdict
+}
+
+// announce makes the Schedulers look at all of their pending checks again.
+func (c *verdictCache) announce() {
+	c.newsCount.Add(1)
+	c.notify()
 }
 
 func (c *verdictCache) notify() {

@@ -56,6 +56,15 @@ func verdictKey(rendererID string, check assess.Check, currentDigest, candidateD
 	return chartsHash + "." + inputsHash
 }
 
+// variantSuffix returns what a case's further fields add to its key. It is "" if there are none.
+func variantSuffix(variant *pawlv1.PreflightCase) string {
+	if variant == nil {
+		return ""
+	}
+	encoded, _ := proto.MarshalOptions{Deterministic: true}.Marshal(variant) // Its parts were decoded from the bus.
+	return "." + text.HashID(string(encoded))
+}
+
 // newCase turns a check into the case that a worker renders.
 func newCase(check assess.Check, key string) *pawlv1.PreflightCase {
 	after := assess.DetailOf(check.After)

@@ -42,8 +42,8 @@ type Scheduler struct {
 	awaitingScanner, awaitingVerdict []*task
 	// seenView identifies the state of the view in which awaitingScanner was last checked.
 	seenView <-chan struct{}
-	// seenBlockingCount is the cache's count of blocking verdicts when all of awaitingVerdict was last checked.
-	seenBlockingCount uint64
+	// seenNewsCount is the cache's newsCount when all of awaitingVerdict was last checked.
+	seenNewsCount uint64
 	// loadedFiles has the cache files that this pass has read from disk.
 	loadedFiles map[string]bool
 	// archiveRequests has the archives that this pass needs, by request id.
@@ -60,6 +60,7 @@ type Scheduler struct {
 	unsentCases map[chartPair][]*pawlv1.PreflightCase
 	// queuedAt says, by verdict key, when a case was added to unsentCases.
 	queuedAt map[string]time.Time
+	kinds    kindsState
 }
 
 // NewScheduler returns a Scheduler that stores its fetch requests under id.
@@ -85,10 +86,11 @@ func (s *Scheduler) Begin(head *pawlv1.InventoryHead) {
 	s.forcedGeneration = head.GetForced()
 	s.awaitingScanner = nil
 	s.awaitingVerdict = nil
-	s.seenBlockingCount = s.verdicts.blockingCount.Load()
+	s.seenNewsCount = s.verdicts.newsCount.Load()
 	s.seenView = s.view.Changed()
 	s.loadedFiles = map[string]bool{}
 	s.archiveRequests = map[string]*pawlv1.ArchiveRequest{}
+	s.kinds.begin(head.GetInventoryBlob())
 	maps.DeleteFunc(s.queuedAt, func(key string, queuedAt time.Time) bool {
 		return s.verdicts.memory.Get(key) != nil || s.clock.Since(queuedAt) > requeueAfter
 	})
@@ -144,7 +146,7 @@ func (s *Scheduler) Advance(ctx context.Context) (bool, error) {
 }
 
 // takeTasksWithNews removes and returns the pending checks that must all be looked at again: those that wait for the
-// scanner if the view has changed, and those that wait for a verdict if a blocking verdict has arrived.
+// scanner if the view has changed, and those that wait for a verdict if the cache has news.
 func (s *Scheduler) takeTasksWithNews() []*task {
 	var tasks []*task
 	if view := s.view.Changed(); view != s.seenView {
@@ -152,10 +154,10 @@ func (s *Scheduler) takeTasksWithNews() []*task {
 		s.awaitingScanner = nil
 		s.seenView = view
 	}
-	if count := s.verdicts.blockingCount.Load(); count != s.seenBlockingCount {
+	if count := s.verdicts.newsCount.Load(); count != s.seenNewsCount {
 		tasks = append(tasks, s.awaitingVerdict...)
 		s.awaitingVerdict = nil
-		s.seenBlockingCount = count
+		s.seenNewsCount = count
 	}
 	return tasks
 }

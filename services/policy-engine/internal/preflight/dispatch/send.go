@@ -81,6 +81,9 @@ func (s *Scheduler) storeHistoryRequest(ctx context.Context, head *pawlv1.Invent
 
 // send puts the fetch requests and the preflight jobs on the bus.
 func (s *Scheduler) send(ctx context.Context, digests []*pawlv1.DigestRequest, historyBlob string) error {
+	if err := s.loadWantedKinds(ctx); err != nil {
+		return err
+	}
 	requests := &pawlv1.FetchRequests{
 		Archives:    lists.Map(slices.Sorted(maps.Keys(s.archiveRequests)), s.archiveRequestToSend),
 		Digests:     digests,

@@ -11,6 +11,8 @@ import (
 // task is a check, with what has been found out on the way to its answer.
 type task struct {
 	assess.Check
+	// variant has further fields for the task's case. It is nil except for a survey or a second stage.
+	variant *pawlv1.PreflightCase
 	// key is the verdict's cache key. It is empty until the digests of both charts are known.
 	key string
 	// candidateDigest is the digest of the candidate's archive that went into key.
@@ -44,6 +46,12 @@ func (s *Scheduler) answer(t *task) assess.Answer {
 		t.awaitsScanner = false
 		return t.answerWithoutPass(withReferrerLocations(verdict, t.Check))
 	}
+	answer := s.withSecondStage(t, verdict)
+	if !hasPassed(answer.Verdict) {
+		return answer
+	}
+	verdict = answer.Verdict
+	t.awaitsScanner = true
 	if t.mustBeServed() {
 		served := s.servedArchive(t)
 		switch {
@@ -87,6 +95,7 @@ func (s *Scheduler) prepareRender(t *task) (_ assess.Answer, hasCharts bool) {
 	t.key = verdictKey(s.rendererID, t.Check, current.GetDigest(), candidate.GetDigest())
 	artifacts := newArtifactPair(t.Check, current, candidate)
 	t.key += artifacts.keySuffix()
+	t.key += variantSuffix(t.variant)
 	t.candidateDigest = candidate.GetDigest()
 	t.currentError = current.GetError()
 	t.isCurrentMissing = current.GetErrorKind() == pawlv1.ArchiveError_ARCHIVE_ERROR_MISSING
@@ -94,7 +103,9 @@ func (s *Scheduler) prepareRender(t *task) (_ assess.Answer, hasCharts bool) {
 	_, isQueued := s.queuedAt[t.key]
 	if !s.hasVerdict(t.key) && !isQueued {
 		charts := newChartPair(current, candidate)
-		s.unsentCases[charts] = append(s.unsentCases[charts], artifacts.addTo(newCase(t.Check, t.key)))
+		c := artifacts.addTo(newCase(t.Check, t.key))
+		proto.Merge(c, t.variant)
+		s.unsentCases[charts] = append(s.unsentCases[charts], c)
 		s.queuedAt[t.key] = s.clock.Now()
 	}
 	return assess.Answer{}, true

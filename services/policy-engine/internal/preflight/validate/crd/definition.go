@@ -101,6 +101,14 @@ func undeclared(path *field.Path) *field.Error {
 	return field.Forbidden(path, "the schema does not declare this field, so server-side apply refuses it")
 }
 
+// Name returns the CRD's own name, or "" if the CRD does not decode.
+func (d *Definition) Name() string {
+	if crd := d.decoded().crd; crd != nil {
+		return crd.Name
+	}
+	return ""
+}
+
 // ValidateCreate returns the reasons why the API server would refuse to create the CRD.
 func (d *Definition) ValidateCreate(options Options) field.ErrorList {
 	if faults := d.decodingFaults(options); len(faults) > 0 {

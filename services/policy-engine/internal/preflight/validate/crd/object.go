@@ -70,6 +70,15 @@ func (d *Definition) ValidateObject(object, old map[string]any, options Options)
 	return faults
 }
 
+// ValidateLabels returns the faults in any object's labels and annotations, which need no CRD to be found.
+func ValidateLabels(object map[string]any) field.ErrorList {
+	metadata, _ := object["metadata"].(map[string]any)
+	labelled := map[string]any{"name": "a", "labels": metadata["labels"], "annotations": metadata["annotations"]}
+	faults := validateMetadata(map[string]any{"metadata": labelled}, false, Options{})
+	slices.SortFunc(faults, func(a, b *field.Error) int { return cmp.Compare(a.Error(), b.Error()) })
+	return faults
+}
+
 // validateMetadata checks what the API server checks of every custom object's metadata.
 func validateMetadata(object map[string]any, isNamespaced bool, options Options) field.ErrorList {
 	path := field.NewPath("metadata")
