@@ -105,7 +105,7 @@ func Changes(inputs decide.Inputs, base *pawlv1.Inventory) Comparisons {
 	for _, after := range inputs.Inventory.GetReleases() {
 		before := unmatched[nameOf(after)]
 		delete(unmatched, nameOf(after))
-		if before == nil || !hasSameChart(before, after) || before.GetValuesDigest() != after.GetValuesDigest() {
+		if before == nil || needsPreflight(before, after) {
 			all.addChange(inputs.Preflights, before, resolver.Resolve(after))
 		}
 	}
@@ -117,6 +117,13 @@ func Changes(inputs decide.Inputs, base *pawlv1.Inventory) Comparisons {
 		}
 	}
 	return all
+}
+
+// needsPreflight reports whether a release's chart, its values or the signature that it demands have changed.
+func needsPreflight(before, after *pawlv1.Release) bool {
+	return !hasSameChart(before, after) ||
+		before.GetValuesDigest() != after.GetValuesDigest() ||
+		!assess.HaveSameVerification(before, after)
 }
 
 func hasSameChart(a, b *pawlv1.Release) bool {

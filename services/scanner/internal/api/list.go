@@ -115,6 +115,7 @@ func (s *Server) ListReleases(
 func publicRelease(release *pawlv1.Release) *pawlv1.Release {
 	release = proto.CloneOf(release)
 	release.Detail = nil
+	release.Verification = nil
 	release.Source = source.WithoutQuery(release.GetSource())
 	return release
 }

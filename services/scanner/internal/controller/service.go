@@ -17,6 +17,7 @@ import (
 	"github.com/pawl-dev/pawl/services/scanner/internal/catalog/archives"
 	"github.com/pawl-dev/pawl/services/scanner/internal/catalog/chartdefaults"
 	"github.com/pawl-dev/pawl/services/scanner/internal/catalog/fetch"
+	"github.com/pawl-dev/pawl/services/scanner/internal/catalog/signature"
 	"github.com/pawl-dev/pawl/services/scanner/internal/cluster"
 	"github.com/pawl-dev/pawl/services/scanner/internal/inventory"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release/values"
@@ -31,6 +32,8 @@ type service struct {
 	behavior behavior
 	view     *bus.View
 	targets  []config.Target
+	// valueOptions are loaded once, because the masker that seals a key must also unseal it.
+	valueOptions values.Options
 
 	generations   *generations
 	fetcher       *fetch.Fetcher
@@ -51,11 +54,12 @@ func newService(
 	ctx context.Context, env server.Env, targets []config.Target, view *bus.View, network *httpclient.Network,
 ) *service {
 	s := &service{
-		env:         env,
-		behavior:    behaviorFor(env.Mode),
-		view:        view,
-		targets:     targets,
-		generations: &generations{bus: env.Bus, telemetry: env.Telemetry},
+		env:          env,
+		behavior:     behaviorFor(env.Mode),
+		view:         view,
+		targets:      targets,
+		valueOptions: loadValueOptions(env),
+		generations:  &generations{bus: env.Bus, telemetry: env.Telemetry},
 	}
 	s.addCatalogs(ctx, network)
 	s.addRepositories(network)
@@ -89,10 +93,18 @@ func (s *service) addCatalogs(ctx context.Context, network *httpclient.Network) 
 		Clock:    env.Clock,
 		Log:      env.Log,
 	}
+	signatures := &signature.Verifier{
+		Fetcher: s.fetcher,
+		Masker:  s.valueOptions.Masker,
+		Roots: &signature.Roots{
+			Settings: env.Config.Sigstore.Value, Fetcher: s.fetcher, Dir: env.Dir, Clock: env.Clock,
+		},
+	}
 	s.archives = &archives.Store{
 		Bus:              env.Bus,
 		View:             s.view,
 		Downloader:       s.downloader,
+		VerifySignature:  signatures.Verify,
 		RepositoryIDs:    s.repositoryIDs(),
 		PinnedOnDiskOnly: s.behavior.keepsStateOnDisk,
 		Clock:            env.Clock,
@@ -135,7 +147,6 @@ func (s *service) addRepositories(network *httpclient.Network) {
 
 // newInventoryReaders returns a reader for each repository, by repository id.
 func (s *service) newInventoryReaders() map[string]*inventory.Reader {
-	options := loadValueOptions(s.env)
 	storeChart := func(ctx context.Context, archive []byte) (string, error) {
 		return s.env.Bus.PutBlob(ctx, &pawlv1.Archive{Content: archive})
 	}
@@ -148,7 +159,7 @@ func (s *service) newInventoryReaders() map[string]*inventory.Reader {
 			URL:            target.Repository.GetUrl(),
 			Siblings:       repository.SiblingBranches(target, s.targets),
 			PlansAdoption:  s.behavior.adoptsFloatingPins,
-			Options:        options,
+			Options:        s.valueOptions,
 			StoreChart:     storeChart,
 			StoreResources: storeResources,
 		}

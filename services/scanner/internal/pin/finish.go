@@ -73,6 +73,12 @@ func (p *Pin) recordPreconditions(sources flux.SourceFiles) {
 		for _, controller := range r.Object().Unit.Cluster.HelmControllerGates().SetBy {
 			files = append(files, sources.For(controller)...)
 		}
+		if r.VerificationSecretName != "" {
+			names = append(names, r.VerificationSecretName)
+		}
+		if r.VerificationSecret != nil {
+			objects = append(objects, r.VerificationSecret)
+		}
 	}
 	for _, o := range objects {
 		files = append(files, sources.For(o)...)

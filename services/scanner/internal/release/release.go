@@ -50,6 +50,11 @@ type Release struct {
 	// External says what fixes the version instead of a field that Pawl could edit. It is usually empty.
 	External string
 
+	// VerificationSecretName names the Secret with which Flux verifies the chart's signature, if there is one.
+	VerificationSecretName string
+	// VerificationSecret is that Secret, or the object that makes it. It is nil if git has neither.
+	VerificationSecret *flux.Object
+
 	// Git is set for a chart that is a folder of a repository, rather than a published archive.
 	Git *GitChart
 	// LocalChart has the chart's files if they are in this repository. Otherwise its View is nil.

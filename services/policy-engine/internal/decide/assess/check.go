@@ -25,7 +25,8 @@ type Check struct {
 	WithDiff bool
 	// IsDeferred is true if the update is not due, so it does not matter yet whether the source still serves the chart.
 	IsDeferred bool
-	// IsLookUp is true if the check asks only whether the source serves the chart in To. Nothing is rendered.
+	// IsLookUp is true if the check asks only whether the source serves the chart in To, with the signature that
+	// After demands. Nothing is rendered.
 	IsLookUp bool
 	// Moves has the new text of each pin that changes the release's values, by the pin's token.
 	Moves map[string]string

@@ -73,7 +73,12 @@ func (a Assessor) lookUpTarget(m *fleet.Member, target *candidate.Version) Answe
 	if m.Index == nil {
 		return Answer{Error: cmp.Or(m.Pin.WhyUnreadable(m), "the versions of "+m.Subject+" are not known")}
 	}
-	return a.Preflights.Ask(inputOf(m.Pin).lookUp(m, target))
+	check := inputOf(m.Pin).lookUp(m, target)
+	// The release and its cluster say which signature a chart needs.
+	render := a.Renders.For(m)
+	check.After = render.Release
+	check.Cluster = render.Cluster
+	return a.Preflights.Ask(check)
 }
 
 func (a Assessor) askAboutRollback(m *fleet.Member, targets rollbackTargets) (Answer, history.Queries) {

@@ -112,7 +112,7 @@ func (s *Scheduler) Ask(check assess.Check) assess.Answer {
 
 // answerOrTrack returns a task's answer. If the answer is pending, it adds the task to the pending checks.
 func (s *Scheduler) answerOrTrack(t *task) assess.Answer {
-	answer := s.answer(t)
+	answer := s.answerWithSignature(t)
 	if !answer.IsPending() {
 		return answer
 	}
@@ -168,7 +168,7 @@ func (s *Scheduler) takeTasksWithNews() []*task {
 func (s *Scheduler) dropLeadingVerdicts() (hasFailure bool) {
 	for len(s.awaitingVerdict) > 0 {
 		t := s.awaitingVerdict[0]
-		answer := s.answer(t)
+		answer := s.answerWithSignature(t)
 		hasFailure = hasFailure || isBlocking(answer.Verdict)
 		if answer.IsPending() {
 			if !t.awaitsScanner {

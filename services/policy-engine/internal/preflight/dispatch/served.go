@@ -64,6 +64,7 @@ func (s *Scheduler) lookUpChart(t *task) assess.Answer {
 	if hasError(head) && head.GetErrorKind() != pawlv1.ArchiveError_ARCHIVE_ERROR_TOO_LARGE {
 		return t.answerWithoutCandidate(head)
 	}
+	t.candidateDigest = head.GetDigest()
 	return assess.Answer{Verdict: &pawlv1.Verdict{}}
 }
 

@@ -15,7 +15,7 @@ type task struct {
 	variant *pawlv1.PreflightCase
 	// key is the verdict's cache key. It is empty until the digests of both charts are known.
 	key string
-	// candidateDigest is the digest of the candidate's archive that went into key.
+	// candidateDigest is the digest of the candidate's archive that went into key, or that a look-up has found.
 	candidateDigest string
 	// currentError says why the current chart cannot be downloaded, or is empty.
 	currentError string

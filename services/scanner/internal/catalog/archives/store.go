@@ -38,6 +38,8 @@ type Store struct {
 	Bus        *bus.Bus
 	View       *bus.View
 	Downloader *Downloader
+	// VerifySignature answers a request that has a verification. fetch.ErrorKind gives the kind of its error.
+	VerifySignature func(ctx context.Context, request *pawlv1.ArchiveRequest) error
 	// RepositoryIDs are the configured repositories.
 	RepositoryIDs []string
 	// PinnedOnDiskOnly leaves the pinned charts off the bus until they are requested. It suits a single command, whose
@@ -68,6 +70,7 @@ func (s *Store) Fetch(ctx context.Context, id string) error {
 	if err != nil {
 		return err
 	}
+	scheduleSignatureRetry(head, previous, s.Clock.Now())
 	_, err = bus.Archives.Update(ctx, s.Bus, id, func(stored *pawlv1.ArchiveHead) {
 		switch {
 		case stored.GetExpires() != nil && fulfils(stored, request):
@@ -139,9 +142,12 @@ func (s *Store) answer(ctx context.Context, request *pawlv1.ArchiveRequest) (*pa
 	}
 	var archive *Archive
 	var err error
-	if request.GetIsImage() {
+	switch {
+	case request.GetVerification() != nil:
+		err = s.verify(ctx, request)
+	case request.GetIsImage():
 		head.Digest, err = s.lookUpImage(ctx, request)
-	} else {
+	default:
 		archive, err = s.Downloader.download(ctx, request)
 	}
 	switch {

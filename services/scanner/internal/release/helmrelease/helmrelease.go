@@ -64,6 +64,7 @@ func (s Resolver) resolve(o *flux.Object) *release.Release {
 	if message.GetUnresolved() != nil {
 		s.Report.Add(message.GetUnresolved())
 	}
+	s.readVerification(r)
 	s.readValues(r)
 
 	if r.VersionObject != o {
