@@ -128,6 +128,7 @@ var scriptFaults = map[string]world.Interceptor{
 	"gone":     world.Answer(http.StatusNotFound, "no_service"),
 	"hollow":   hideManifestsEndingIn9,
 	"busy":     onArchives(world.Answer(http.StatusServiceUnavailable, "")),
+	"sig-busy": failSignatures,
 	"tampered": onArchives(world.Answer(http.StatusOK, "other bytes")),
 }
 

@@ -32,6 +32,7 @@ func TestScripts(t *testing.T) {
 			"list":     command(listWithoutArchive),
 			"tag":      command(pushChartTags),
 			"image":    command(pushImages),
+			"sign":     command(signChart),
 			"commit":   command(commitAll),
 			"person":   command(gitAsPerson),
 			"replace":  command(replaceInFile),
