@@ -52,6 +52,12 @@ func TestErrorsNameTheLine(t *testing.T) {
 		},
 		{"duration without a unit", "interval: 5", `config.yaml:1: interval: "5" is not a duration`},
 		{"invalid policy", "policy: newest", `config.yaml:1: policy: "newest" is not a valid range`},
+		{
+			"two trusted roots",
+			"sigstore: {trustedRootFile: a, tufMirror: 'https://b'}",
+			"config.yaml:1: sigstore takes either",
+		},
+		{"TUF root without a mirror", "sigstore: {tufRootFile: a}", "config.yaml:1: tufRootFile needs a tufMirror"},
 		{"incomplete mirror", "mirrors:\n- {from: a}", "config.yaml:2: a mirror needs both"},
 		{
 			"credential without a scheme",

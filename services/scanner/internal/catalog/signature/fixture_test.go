@@ -139,7 +139,8 @@ type chart struct {
 func newChart(t *testing.T, hasReferrersAPI bool) *chart {
 	t.Helper()
 	c := &chart{t: t, hasReferrersAPI: hasReferrersAPI, dataDir: t.TempDir()}
-	c.registry = registry.New(registry.Logger(log.New(io.Discard, "", 0)), registry.WithReferrersSupport(hasReferrersAPI))
+	silent := registry.Logger(log.New(io.Discard, "", 0))
+	c.registry = registry.New(silent, registry.WithReferrersSupport(hasReferrersAPI))
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if fault := c.fault.Load(); fault == nil || !(*fault)(w, r) {
 			c.registry.ServeHTTP(w, r)

@@ -161,10 +161,11 @@ func (s *virtualSigstore) signForTag(digest string) tagSignature {
 func (s *virtualSigstore) signBundle(digest string) []byte {
 	holder, certificate := s.certify()
 	statement, signed := holder.signStatement(digest)
+	certificatePEM := must(cryptoutils.MarshalCertificateToPEM(certificate))
 	body := encode(object{"apiVersion": "0.0.1", "kind": "dsse", "spec": object{
 		"envelopeHash": hashObject(nil),
 		"payloadHash":  hashObject(statement),
-		"signatures":   []object{{"signature": signed, "verifier": must(cryptoutils.MarshalCertificateToPEM(certificate))}},
+		"signatures":   []object{{"signature": signed, "verifier": certificatePEM}},
 	}})
 	record, promise := s.promise(body)
 	// The entry is the log's only one, so the hash of its leaf is the root hash.
