@@ -93,7 +93,8 @@ func formatForDiff(object, earlier *Object) string {
 		return ""
 	}
 	shown := object.Copy()
-	dropVolatileMetadata(shown, "")
+	dropVolatileMetadata(shown, "", object.ID.Group == "")
+	dropVolatileMetadata(shown.Get("metadata"), "metadata", true)
 	if object.ID.Kind == "Secret" {
 		hideSecretData(shown, cmp.Or(earlier, object).Value)
 	}
@@ -118,17 +119,22 @@ func hideSecretData(secret, earlier Value) {
 	}
 }
 
-// dropVolatileMetadata removes volatile labels and annotations in place, and then any such map that is empty.
-func dropVolatileMetadata(v Value, parentKey string) {
+// dropVolatileMetadata removes volatile labels and annotations in place, and then any such map that this has emptied.
+//
+// With emptyIsAbsent, it also removes such a map if the chart has left it empty or null. That suits Kubernetes' own
+// types. Inside a custom object an empty field matters, as the object's schema or its operator may refuse the field.
+func dropVolatileMetadata(v Value, parentKey string, emptyIsAbsent bool) {
 	for key, raw := range v.Map() {
 		field := Value{raw}
-		dropVolatileMetadata(field, key)
-		isEmptyMetadata := (key == "labels" || key == "annotations") && field.IsEmpty()
+		countBefore := len(field.Map())
+		dropVolatileMetadata(field, key, emptyIsAbsent)
+		mayBeDropped := emptyIsAbsent || len(field.Map()) < countBefore
+		isEmptyMetadata := (key == "labels" || key == "annotations") && mayBeDropped && field.IsEmpty()
 		if isEmptyMetadata || isVolatileMetadata(parentKey, key, field) {
 			delete(v.Map(), key)
 		}
 	}
 	for _, item := range v.Items() {
-		dropVolatileMetadata(item, parentKey)
+		dropVolatileMetadata(item, parentKey, emptyIsAbsent)
 	}
 }
