@@ -13,8 +13,8 @@ import (
 // git sets, and the placeholders for values that the cluster must have.
 //
 // A value is lost if varying it changes the current render but not the candidate's, unless the candidate's render has
-// the value's effect anyway. To save renders, values are probed in groups, and only for an effect on what differs
-// between the two renders.
+// the value's effect anyway, or the chart has retired a key whose value only repeated the default. To save renders,
+// values are probed in groups, and only for an effect on what differs between the two renders.
 func (r *run) checkLostValues() {
 	if r.isSameChart() {
 		return
@@ -49,7 +49,11 @@ func (r *run) reportLostValues(paths []path) {
 	})
 	booleans, others := splitBooleans(prober.withoutRenderedStrings(unchanged), currentValues)
 	r.bisectLostValues(prober, others)
-	r.bisectLostValues(prober, booleans)
+	// A switch that is turned off hides what the switches below it do, so those that are on are flipped on their own.
+	isOn := func(at path) bool { return currentValues.Get(at...).Raw == true }
+	isOff := func(at path) bool { return !isOn(at) }
+	r.bisectLostValues(prober, slices.DeleteFunc(slices.Clone(booleans), isOff))
+	r.bisectLostValues(prober, slices.DeleteFunc(booleans, isOn))
 	if prober.unchecked > 0 {
 		why := cmp.Or(r.input.WhyNoProbes, "the limit on renders was reached")
 		r.markNotCompared(fmt.Sprintf("%d of its values were not checked for having lost their effect: %s",
@@ -77,17 +81,28 @@ func (r *run) reportIfLost(prober *effectProber, at path) {
 	if prober.candidateMayRead(at) {
 		return
 	}
+	refusedBefore := r.refusedProbes
+	uncheckedBefore := prober.unchecked
 	effect := prober.findLostEffect(at)
-	if effect == "" {
-		return
-	}
-	if r.hasEffectWithTestedAPIs(prober, at) {
+	needsAPI := effect.isLost() && r.hasEffectWithTestedAPIs(prober, at)
+	isRetired := effect.isLost() && !needsAPI && prober.isRetiredDefault(at, effect)
+	name := at.format(r.candidate.values)
+	switch {
+	case r.refusedProbes > refusedBefore:
+		// Any probe that was not made might have shown that the value is not lost.
+		prober.unchecked = max(prober.unchecked, uncheckedBefore+1)
+	case needsAPI:
 		r.markUnverified(fmt.Sprintf(
-			"the value of %s now has an effect only if the cluster has an API that git does not show",
-			at.format(r.candidate.values)))
-		return
+			"the value of %s now has an effect only if the cluster has an API that git does not show", name))
+	case isRetired:
+		r.note(DefaultChanged, fmt.Sprintf("the chart retires %s, whose value only repeated the default; %s",
+			name, effect))
+	case effect.isLost():
+		r.block(LostValue, at, "it has no effect any more; "+effect.String())
+	case effect.isUnknown && !r.isMadeUp(at):
+		r.markUnverified(fmt.Sprintf("the new chart does not read %s, and the current chart refuses to render "+
+			"with another value there, so what that value does is not known", name))
 	}
-	r.block(LostValue, at, "it has no effect any more; "+effect)
 }
 
 // hasEffectWithTestedAPIs reports whether the candidate reads a value in a cluster with every API that it tests for.

@@ -34,7 +34,7 @@ func (r *run) checkRenamedValues() {
 	}
 	for _, at := range dropped {
 		effect := prober.findLostEffect(at)
-		if effect == "" {
+		if !effect.isLost() {
 			continue
 		}
 		if unread := firstUnread(prober, change.replacementsFor(at)); unread != nil {

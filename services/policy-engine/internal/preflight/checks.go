@@ -81,6 +81,7 @@ func checks() []checkStep {
 		{check: (*run).checkUpgrade, needs: bothRenders, repeatsForAlternatives: true},
 		{check: (*run).checkRenamedValues, needs: bothRenders, repeatsForAlternatives: true},
 		{check: (*run).checkLostValues, needs: bothRenders, repeatsForAlternatives: true},
+		{check: (*run).checkReshapedValues, needs: bothRenders, repeatsForAlternatives: true},
 		{check: (*run).checkMounts, needs: bothRenders, repeatsForAlternatives: true},
 		{check: (*run).checkDatabases, needs: bothRenders, repeatsForAlternatives: true},
 		{check: (*run).checkProbePorts, needs: bothRenders},
@@ -92,6 +93,11 @@ func checks() []checkStep {
 		{check: (*run).checkRBAC, needs: bothRenders},
 		{check: (*run).checkLostTargets, needs: bothRenders},
 		{check: (*run).checkAlternatives, needs: bothRenders},
+
+		{check: (*run).checkAppMajor, needs: noRender},
+		{check: (*run).checkUpgradeNotes, needs: noRender},
+		{check: (*run).checkNewHooks, needs: bothRenders},
+		{check: (*run).checkDefaults, needs: bothRenders},
 	}
 }
 

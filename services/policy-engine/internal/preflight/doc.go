@@ -12,6 +12,7 @@
 //     version_metadata.go do what Flux does around Helm, and apply.go says how each object reaches the cluster.
 //   - placeholder*.go find assumptions under which a chart renders although some of its inputs are unknown.
 //   - probe*.go render with changed values, to learn what a value does or which value causes something.
+//   - cpu_budget.go stops the probes of a preflight that takes too long.
 //   - custom_*.go and survey.go know the CRDs of the charts and of the cluster.
 //   - failure*.go explain why a render failed.
 //

@@ -44,6 +44,25 @@ func (p path) isWithin(ancestor path) bool {
 	return len(p) >= len(ancestor) && slices.Equal(p[:len(ancestor)], ancestor)
 }
 
+// sharedLength returns how many keys two paths have in common at their start.
+func (p path) sharedLength(other path) int {
+	length := 0
+	for length < min(len(p), len(other)) && p[length] == other[length] {
+		length++
+	}
+	return length
+}
+
+// leadsThroughList reports whether any key of the path is the index of a list.
+func (p path) leadsThroughList(values manifest.Value) bool {
+	for i := range p {
+		if values.Get(p[:i]...).IsList() {
+			return true
+		}
+	}
+	return false
+}
+
 // children returns the paths of the entries of the map at p, or of the items of the list at p.
 func (p path) children(values manifest.Value) []path {
 	var children []path

@@ -23,6 +23,8 @@ const (
 	StageCandidate
 	// StageProbe is a render with some values changed, to learn what those values do.
 	StageProbe
+	// StageNoteProbe is a probe that can lead only to a note, so the verdict holds without it.
+	StageNoteProbe
 )
 
 // Input is one case with its two charts.
@@ -37,10 +39,15 @@ type Input struct {
 	WhyNoCurrentChart string
 	// WhyNoProbes, if it is set, forbids probes and gives the reason.
 	WhyNoProbes string
+	// SkipsNoteProbes forbids the probes of StageNoteProbe.
+	SkipsNoteProbes bool
 	// BeforeRender is called before each render.
 	BeforeRender func(Stage)
 	// ParseCache may be shared by cases that run one after another. It may be nil.
 	ParseCache *manifest.Cache
+
+	// cpu is set by RunWithinBudget. Without it, only their number limits the probes.
+	cpu *cpuAccount
 }
 
 // Engine returns the Helm that both charts of a case must be loaded with.
@@ -75,6 +82,8 @@ type run struct {
 	alternatives []assumptions
 
 	probesLeft int
+	// refusedProbes counts the probes that were not made because the budget was spent.
+	refusedProbes int
 }
 
 // Run renders both versions of a release, runs the checks, and returns the verdict.

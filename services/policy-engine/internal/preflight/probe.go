@@ -42,7 +42,8 @@ func (r *run) resetProbes(share int) {
 
 // probe renders a side with other values, without its post-renderers. It returns errNoProbes once the budget is spent.
 func (r *run) probe(s *side, values manifest.Value) (manifest.Set, error) {
-	if r.probesLeft == 0 {
+	if r.probesLeft == 0 || !r.hasCPUFor(StageProbe) {
+		r.refusedProbes++
 		return nil, errNoProbes
 	}
 	r.probesLeft--

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strconv"
@@ -54,10 +55,17 @@ func (p *effectProber) recordNoise(s *side, values manifest.Value, first manifes
 	if err != nil {
 		return
 	}
+	maps.Copy(p.noise, varyingFields(first, second))
+}
+
+// varyingFields returns the fields that differ between two renders of one input.
+func varyingFields(first, second manifest.Set) map[manifest.Field]bool {
+	fields := map[manifest.Field]bool{}
 	varying, _ := first.Compare(second, nil)
 	for fact := range varying {
-		p.noise[fact.Field] = true
+		fields[fact.Field] = true
 	}
+	return fields
 }
 
 // rendersDiffer reports whether the upgrade changes anything but noise.
@@ -125,7 +133,7 @@ func (p *effectProber) isInCandidateOutput(value string) bool {
 }
 
 // affectsDifference reports whether varying a group of values in the current chart changes any fact that the upgrade
-// removes or adds. It is also true if a probe fails.
+// removes or adds. It is also true if a probe fails, or if one value of the group may hide the effect of another.
 func (p *effectProber) affectsDifference(group []path) bool {
 	for _, vary := range currentVariations {
 		values := p.currentValues
@@ -137,11 +145,48 @@ func (p *effectProber) affectsDifference(group []path) bool {
 			return true
 		}
 		caused, prevented := p.before.Compare(varied, p.noise)
-		if overlaps(caused, p.removed) || overlaps(prevented, p.added) {
+		if overlaps(caused, p.removed) || overlaps(prevented, p.added) || p.mayHideAddedFacts(varied, prevented) {
 			return true
 		}
 	}
 	return false
+}
+
+// mayHideAddedFacts takes the current chart's output with a group of values varied, and the facts that are new in that
+// output. One value of the group may have renamed or removed an object, or renamed an item such as a container. A fact
+// that another value keeps out is then under another name, or is not rendered at all.
+func (p *effectProber) mayHideAddedFacts(varied manifest.Set, prevented manifest.Facts) bool {
+	variedIDs := objectIDs(varied)
+	beforeIDs := objectIDs(p.before)
+	losesObject := slices.ContainsFunc(p.before, func(object *manifest.Object) bool { return !variedIDs[object.ID] })
+	namelessPrevented := map[manifest.Fact]bool{}
+	for fact := range prevented {
+		namelessPrevented[withoutNames(fact)] = true
+	}
+	for fact := range p.added {
+		mayBeRemoved := losesObject && !(beforeIDs[fact.Object] && variedIDs[fact.Object])
+		if mayBeRemoved || namelessPrevented[withoutNames(fact)] {
+			return true
+		}
+	}
+	return false
+}
+
+func objectIDs(objects manifest.Set) map[manifest.ID]bool {
+	ids := make(map[manifest.ID]bool, len(objects))
+	for _, object := range objects {
+		ids[object.ID] = true
+	}
+	return ids
+}
+
+var itemNamePattern = regexp.MustCompile(`\[[^\]]+\]`)
+
+// withoutNames returns a fact without the names of its object and of the items on its path.
+func withoutNames(fact manifest.Fact) manifest.Fact {
+	fact.Object = manifest.ID{Group: fact.Object.Group, Kind: fact.Object.Kind}
+	fact.Path = itemNamePattern.ReplaceAllString(fact.Path, "[]")
+	return fact
 }
 
 func overlaps(a, b manifest.Facts) bool {
@@ -175,51 +220,6 @@ func (p *effectProber) candidateMayRead(at path) bool {
 		}
 	}
 	return false
-}
-
-// findLostEffect describes an effect that a value has on the current render and that the candidate's render lacks. It
-// returns "" if it finds no such effect.
-func (p *effectProber) findLostEffect(at path) string {
-	for _, vary := range currentVariations {
-		varied, err := p.run.probe(p.run.current, vary(at, p.currentValues))
-		if errors.Is(err, errNoProbes) {
-			p.unchecked++
-			return ""
-		}
-		if err != nil {
-			continue
-		}
-		if effect := p.describeLostEffect(at, varied); effect != "" {
-			return effect
-		}
-	}
-	return ""
-}
-
-// describeLostEffect takes the current chart's output with one value varied, and says what the value does. It returns
-// "" if most of that effect holds in the candidate's render too.
-func (p *effectProber) describeLostEffect(at path, varied manifest.Set) string {
-	caused, prevented := p.before.Compare(varied, p.noise)
-	var missing, appeared []manifest.Fact
-	for fact := range caused {
-		if p.removed[fact] > 0 && !p.holdsInAnotherForm(fact, p.currentValues.Get(at...)) {
-			missing = append(missing, fact)
-		}
-	}
-	for fact := range prevented {
-		if p.added[fact] > 0 {
-			appeared = append(appeared, fact)
-		}
-	}
-	isMostlyMissing := len(missing) > 0 && 2*len(missing) >= len(caused)
-	if isMostlyMissing && !p.hasSuccessor(at, missing) {
-		return "it used to set " + describeFacts(missing)
-	}
-	hasMostlyAppeared := len(appeared) > 0 && 2*len(appeared) >= len(prevented)
-	if hasMostlyAppeared && len(caused) == 0 {
-		return "it used to keep out " + describeFacts(appeared)
-	}
-	return ""
 }
 
 // describeFacts names the first field among some facts, or its object if the whole object comes or goes.

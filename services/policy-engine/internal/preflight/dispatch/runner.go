@@ -57,7 +57,7 @@ type Runner struct {
 // NewRunner returns a Runner, which does nothing until FollowVerdicts and ServeJobs run.
 func NewRunner(env server.Env, view *bus.View) *Runner {
 	settings := env.Config.Preflight
-	limits := sandbox.Limits{CPU: settings.CPU.Std(), Memory: int64(settings.Memory)}
+	limits := sandbox.Limits{CPU: settings.CPU.Std(), Memory: int64(settings.Memory), TotalCPU: settings.TotalCPU.Std()}
 	return &Runner{
 		bus:            env.Bus,
 		view:           view,

@@ -67,6 +67,13 @@ func (b *Batch) runWithRetries(ctx context.Context, req request) (*pawlv1.Verdic
 			return verdict, nil
 		}
 		if overrun, isOverrun := errors.AsType[*overrunError](err); isOverrun {
+			// The time that went into notes does not count, as notes must not change the verdict.
+			if overrun.stage != preflight.StageNoteProbe {
+				req.UsedCPU = max(req.UsedCPU, overrun.usedCPU)
+			}
+			if req.UsedCPU > req.Limits.totalCPU() {
+				return &pawlv1.Verdict{NotCompared: req.Limits.totalCPUExceeded()}, nil
+			}
 			b.overruns[overrun.stage] = append(b.overruns[overrun.stage], overrun.reason)
 			if !canSkip(overrun.stage) {
 				return overrunVerdict(overrun.reason), nil
@@ -99,15 +106,18 @@ func (b *Batch) attempt(ctx context.Context, req request) (*pawlv1.Verdict, erro
 
 // canSkip reports whether a preflight can do without a stage. It cannot do without the candidate's render.
 func canSkip(stage preflight.Stage) bool {
-	return stage == preflight.StageCurrent || stage == preflight.StageProbe
+	return stage == preflight.StageCurrent || stage == preflight.StageProbe || stage == preflight.StageNoteProbe
 }
 
 // skipStage makes the request leave out a stage for which canSkip is true.
 func (r *request) skipStage(stage preflight.Stage, reason string) {
-	if stage == preflight.StageCurrent {
+	switch stage {
+	case preflight.StageCurrent:
 		r.Current = Archive{}
 		r.WhyNoCurrentChart = reason
-	} else {
+	case preflight.StageNoteProbe:
+		r.SkipsNoteProbes = true
+	default:
 		r.WhyNoProbes = "with some values changed, the chart " + reason
 	}
 }

@@ -33,6 +33,8 @@ type overrunError struct {
 	stage preflight.Stage
 	// reason completes a sentence that starts with "the chart".
 	reason string
+	// usedCPU is the CPU time of the case so far. It is 0 if the worker has crashed.
+	usedCPU time.Duration
 }
 
 func (e *overrunError) Error() string {
@@ -139,6 +141,7 @@ func (p *process) exchange(req request) (*pawlv1.Verdict, overrunError) {
 		}
 		if answer.OverrunReason != "" {
 			overrun.reason = answer.OverrunReason
+			overrun.usedCPU = answer.UsedCPU
 			return nil, overrun
 		}
 		silence.Reset(req.Limits.silenceTimeout())

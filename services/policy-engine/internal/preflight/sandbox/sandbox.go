@@ -5,6 +5,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"fmt"
 	"sync"
 	"time"
@@ -15,11 +16,30 @@ import (
 // maxIdleTime is how long an unused worker is kept.
 const maxIdleTime = time.Minute
 
-// Limits apply to each render.
+// Limits bound the work for one case.
 type Limits struct {
-	CPU time.Duration
-	// Memory is in bytes.
+	// CPU and Memory apply to each render. Memory is in bytes.
+	CPU    time.Duration
 	Memory int64
+	// TotalCPU applies to all the renders and checks of a case together. With 0, it is a multiple of CPU.
+	TotalCPU time.Duration
+}
+
+func (l Limits) totalCPU() time.Duration {
+	const defaultMultiple = 6
+	return cmp.Or(l.TotalCPU, defaultMultiple*l.CPU)
+}
+
+// probeCPU is how much CPU time a case may have used and still start a probe. The rest of the total is for running
+// the checks again without probes.
+func (l Limits) probeCPU() time.Duration {
+	return l.totalCPU() / 4 * 3
+}
+
+// totalCPUExceeded says why the versions were not compared.
+func (l Limits) totalCPUExceeded() string {
+	return fmt.Sprintf("the preflight does not end within its limit of %s of CPU, which is preflight.totalCPU",
+		l.totalCPU())
 }
 
 // cpuExceeded and memoryExceeded each complete a sentence that starts with "the chart".

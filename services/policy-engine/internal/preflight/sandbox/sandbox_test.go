@@ -4,7 +4,9 @@ import (
 	"archive/tar"
 	"bytes"
 	"compress/gzip"
+	"encoding/json"
 	"errors"
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -17,25 +19,29 @@ import (
 // pack returns the archive of a chart that has one file besides Chart.yaml.
 func pack(t *testing.T, name, content string) sandbox.Archive {
 	t.Helper()
+	return packFiles(t, map[string]string{name: content})
+}
+
+// packFiles returns the archive of a chart that has some files besides Chart.yaml.
+func packFiles(t *testing.T, files map[string]string) sandbox.Archive {
+	t.Helper()
+	files["Chart.yaml"] = "{apiVersion: v2, name: shop, version: 1.0.0}"
 	var archive bytes.Buffer
 	compressed := gzip.NewWriter(&archive)
 	packed := tar.NewWriter(compressed)
-	for _, file := range []struct{ name, content string }{
-		{"Chart.yaml", "{apiVersion: v2, name: shop, version: 1.0.0}"},
-		{name, content},
-	} {
-		header := &tar.Header{Name: "shop/" + file.name, Size: int64(len(file.content))}
+	for name, content := range files {
+		header := &tar.Header{Name: "shop/" + name, Size: int64(len(content))}
 		if err := packed.WriteHeader(header); err != nil {
 			t.Fatal(err)
 		}
-		if _, err := packed.Write([]byte(file.content)); err != nil {
+		if _, err := packed.Write([]byte(content)); err != nil {
 			t.Fatal(err)
 		}
 	}
 	if err := errors.Join(packed.Close(), compressed.Close()); err != nil {
 		t.Fatal(err)
 	}
-	return sandbox.Archive{ID: text.HashID(name, content), Content: archive.Bytes()}
+	return sandbox.Archive{ID: text.HashID(fmt.Sprint(files)), Content: archive.Bytes()}
 }
 
 // summarize returns a verdict's findings and reasons, one on each line.
@@ -55,6 +61,68 @@ func summarize(verdict *pawlv1.Verdict) string {
 
 // loop runs for far longer than the limit on CPU.
 const loop = `{{ range until 100000 }}{{ range until 100000 }}{{ end }}{{ end }}`
+
+func TestAWholePreflightIsBounded(t *testing.T) {
+	// Each render stays far below its own limit.
+	const slow = `{{ range until 300 }}{{ range until 1000 }}{{ end }}{{ end }}`
+	const outOfCPU = "not compared: the preflight does not end within its limit of 1s of CPU, " +
+		"which is preflight.totalCPU"
+	configMap := func(data string) sandbox.Archive {
+		return pack(t, "templates/a.yaml", "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\ndata: { "+data+" }")
+	}
+	numbers := map[string]int{}
+	for i := range 900 {
+		numbers[fmt.Sprint("n", i)] = i
+	}
+	values, err := json.Marshal(numbers)
+	if err != nil {
+		t.Fatal(err)
+	}
+	// Every value is in a line that changes, so each needs probes of its own.
+	listing := func(version string) sandbox.Archive {
+		return configMap(slow + `{{ range $k, $v := .Values }}{{ $k }}: "{{ $v }} ` + version + `",{{ end }}`)
+	}
+	pool := &sandbox.Pool{Limits: sandbox.Limits{CPU: time.Minute, Memory: 256 << 20, TotalCPU: time.Second}}
+	defer pool.Close()
+	for _, c := range []struct {
+		name               string
+		current, candidate sandbox.Archive
+		want               string
+	}{
+		{"many slow probes", listing("old"), listing("new"), outOfCPU},
+		{"the candidate's render", configMap("a: b"), configMap(loop), outOfCPU},
+		{"the current render", configMap(loop), configMap("a: b"), outOfCPU},
+		{"the next case starts afresh", configMap("a: b"), configMap("a: c"), ""},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			batch := pool.Open(c.current, c.candidate)
+			defer batch.Close()
+			input := &pawlv1.RenderInput{Name: "shop", Namespace: "web", Values: values}
+			verdict, err := batch.Run(t.Context(), &pawlv1.PreflightCase{Current: input})
+			if got := summarize(verdict); err != nil || got != c.want {
+				t.Errorf("got %s, %v; want %s", got, err, c.want)
+			}
+		})
+	}
+}
+
+func TestAProbeForANoteCannotStopAnUpgrade(t *testing.T) {
+	pool := &sandbox.Pool{Limits: sandbox.Limits{CPU: time.Minute, Memory: 256 << 20, TotalCPU: time.Second}}
+	defer pool.Close()
+	const object = "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}, data: {a: '{{ .Values.fast }}'}}"
+	current := packFiles(t, map[string]string{"values.yaml": "fast: false", "templates/a.yaml": object})
+	candidate := packFiles(t, map[string]string{
+		"values.yaml":      "fast: true",
+		"templates/a.yaml": object + "{{ if not .Values.fast }}" + loop + "{{ end }}",
+	})
+	batch := pool.Open(current, candidate)
+	defer batch.Close()
+	input := &pawlv1.RenderInput{Name: "shop", Namespace: "web", Values: []byte("{}")}
+	verdict, err := batch.Run(t.Context(), &pawlv1.PreflightCase{Current: input})
+	if got := summarize(verdict); err != nil || got != "" {
+		t.Errorf("got %s, %v", got, err)
+	}
+}
 
 func TestAChartFailsOnlyItsOwnPreflight(t *testing.T) {
 	t.Setenv("PAWL_TOKEN", "hunter2")

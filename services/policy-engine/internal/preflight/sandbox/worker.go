@@ -55,6 +55,8 @@ type worker struct {
 	stage atomic.Int64
 	// renderStart is the CPU time at which the running render began.
 	renderStart atomic.Int64
+	// caseStart is the CPU time at which the case began, less the CPU time of earlier attempts at the case.
+	caseStart atomic.Int64
 
 	repliesMutex sync.Mutex
 	replies      *gob.Encoder
@@ -90,6 +92,7 @@ func (w *worker) answer(req request) {
 	w.setLimits(req.Limits)
 	w.announcesRenders = req.IsRetry
 	w.lastHeartbeat = time.Now()
+	w.caseStart.Store(int64(cpuTime() - req.UsedCPU))
 
 	// Most cases end before the first check of the limits, and so never start a goroutine for it.
 	done := make(chan struct{})
@@ -135,7 +138,7 @@ func (w *worker) beforeRender(stage preflight.Stage) {
 	}
 }
 
-// enforceLimits ends the process if a render passes a limit. It returns when done is closed.
+// enforceLimits ends the process if a render or the whole case passes a limit. It returns when done is closed.
 func (w *worker) enforceLimits(req request, done <-chan struct{}) {
 	ticks := time.Tick(limitCheckInterval)
 	heap := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}}
@@ -148,9 +151,11 @@ func (w *worker) enforceLimits(req request, done <-chan struct{}) {
 			// Earlier cases may have left some of the heap, so the chart is blamed only in a new worker.
 			os.Exit(1)
 		case exceedsMemory:
-			w.send(reply{Stage: w.runningStage(), OverrunReason: req.Limits.memoryExceeded()})
+			w.reportOverrun(req.Limits.memoryExceeded())
 		case cpuTime()-time.Duration(w.renderStart.Load()) > req.Limits.CPU:
-			w.send(reply{Stage: w.runningStage(), OverrunReason: req.Limits.cpuExceeded()})
+			w.reportOverrun(req.Limits.cpuExceeded())
+		case w.usedCPU() > req.Limits.totalCPU():
+			w.reportOverrun(req.Limits.totalCPUExceeded())
 		}
 		select {
 		case <-done:
@@ -158,6 +163,15 @@ func (w *worker) enforceLimits(req request, done <-chan struct{}) {
 		case <-ticks:
 		}
 	}
+}
+
+func (w *worker) reportOverrun(reason string) {
+	w.send(reply{Stage: w.runningStage(), OverrunReason: reason, UsedCPU: w.usedCPU()})
+}
+
+// usedCPU returns the CPU time of the running case. Unlike the time on a clock, it does not grow on a busy machine.
+func (w *worker) usedCPU() time.Duration {
+	return cpuTime() - time.Duration(w.caseStart.Load())
 }
 
 func (w *worker) runningStage() preflight.Stage {
@@ -169,6 +183,7 @@ func (w *worker) runPreflight(req request) *pawlv1.Verdict {
 		Case:              &pawlv1.PreflightCase{},
 		WhyNoCurrentChart: req.WhyNoCurrentChart,
 		WhyNoProbes:       req.WhyNoProbes,
+		SkipsNoteProbes:   req.SkipsNoteProbes,
 		BeforeRender:      w.beforeRender,
 		ParseCache:        &w.parseCache,
 	}
@@ -192,7 +207,10 @@ func (w *worker) runPreflight(req request) *pawlv1.Verdict {
 	}
 	input.CandidateChart = candidate.chart
 	input.CandidateSize = candidate.archiveSize
-	return preflight.Run(input)
+	return preflight.RunWithinBudget(input, preflight.CPUBudget{
+		IsSpent: func() bool { return w.usedCPU() > req.Limits.probeCPU() },
+		Reason:  req.Limits.totalCPUExceeded(),
+	})
 }
 
 // dropUnusedCharts frees the charts that a request does not name, and with them the parsed output of all charts.
