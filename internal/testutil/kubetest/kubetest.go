@@ -25,9 +25,14 @@ const (
 )
 
 // Start runs etcd and kube-apiserver from PATH until the test ends, and returns the administrator's configuration,
-// which has no rate limit. flags are added to the API server's flags.
+// which has no rate limit. flags are added to the API server's flags. The test is skipped if a program is missing.
 func Start(t *testing.T, flags ...string) *rest.Config {
 	t.Helper()
+	for _, program := range []string{"etcd", "kube-apiserver"} {
+		if _, err := exec.LookPath(program); err != nil {
+			t.Skipf("%s is not installed", program)
+		}
+	}
 	dir := t.TempDir()
 	token := rand.Text()
 	tokens := write(t, dir, "tokens.csv", []byte(token+",admin,admin,system:masters\n"))
@@ -103,9 +108,7 @@ func run(t *testing.T, program string, args ...string) <-chan struct{} {
 	command := exec.CommandContext(t.Context(), program, args...)
 	command.Stdout = &output
 	command.Stderr = &output
-	if err := command.Start(); err != nil {
-		t.Fatalf("%v; docs/development.md says how to install it", err)
-	}
+	must(t, command.Start())
 	exited := make(chan struct{})
 	go func() {
 		defer close(exited)

@@ -93,6 +93,18 @@ func IsBuiltIn(apiVersion string) bool {
 	return found
 }
 
+// IsOffByDefault reports whether a kind is in an alpha or beta API of Kubernetes' own that a cluster serves only if it
+// has been told to.
+func IsOffByDefault(apiVersion, kind string) bool {
+	_, version, _ := strings.Cut(apiVersion, "/")
+	isStable := !strings.Contains(version, "alpha") && !strings.Contains(version, "beta")
+	if isStable || !IsBuiltIn(apiVersion) {
+		return false
+	}
+	_, isServedByDefault := spans()[apiVersion+"/"+kind]
+	return !isServedByDefault
+}
+
 // APIs returns the APIs that the version serves, as both GROUP/VERSION and GROUP/VERSION/KIND.
 func (v Version) APIs() []string {
 	apis, isCached := apisByMinor.Get(v.Minor)

@@ -65,7 +65,7 @@ func (k *customKinds) checkAccepted(object *manifest.Object, running definition)
 			return after.ValidateUpdate(running.Definition, running.storedVersions, options)
 		}
 	}
-	// checkUpgrade reports a template's change to an immutable field.
+	// checkInvalid reports a template's change to an immutable field.
 	isComparedElsewhere := object.Hook == "" && k.currentObjects().ByID()[object.ID] != nil
 	faults := slices.DeleteFunc(validate(object), func(fault *field.Error) bool {
 		return isComparedElsewhere && fault.Detail == metavalidation.FieldImmutableErrorMsg

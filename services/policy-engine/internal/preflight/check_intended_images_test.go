@@ -76,6 +76,7 @@ func TestTheRenderHasTheIntendedImage(t *testing.T) {
 			"app:1.1.0@"+digest,
 			changed,
 			"image tag: the chart puts the tag in the label v of Pod a",
+			"invalid tag: the API server would refuse Pod a: metadata.labels[v]",
 		),
 		"a digest that is unread": moving(
 			deploymentChart("app:{{ .Values.tag | trunc 5 }}"),

@@ -51,6 +51,19 @@ func (r *run) checkInvalid() {
 	}
 }
 
+// renderNextUpgrade returns the candidate's objects at the following revision. If that render fails, it returns the
+// objects of this revision.
+func (r *run) renderNextUpgrade() map[manifest.ID]*manifest.Object {
+	objects, err := r.render(r.candidate, r.candidate.values, nextUpgradeRevision, StageCandidate)
+	if err == nil {
+		objects, err = r.postRender(r.candidate, objects)
+	}
+	if err != nil {
+		return r.candidate.objects.ByID()
+	}
+	return objects.ByID()
+}
+
 // findRefusals validates the objects that the upgrade adds or changes. It leaves out a rule that an object of the same
 // kind breaks in the running version too, because the cluster has evidently let that pass.
 func (r *run) findRefusals() []refusal {
@@ -159,4 +172,24 @@ func (f refusal) message() string {
 		return message
 	}
 	return fmt.Sprintf("%s (found: %s)", message, text.Cut(f.Value, maxShownValue))
+}
+
+// differingParts shortens two long texts to the part where they begin to differ.
+func differingParts(a, b string) (string, string) {
+	const contextLength = 30
+	commonLength := 0
+	for commonLength < min(len(a), len(b)) && a[commonLength] == b[commonLength] {
+		commonLength++
+	}
+	skipsStart := max(len(a), len(b)) > maxShownValue && commonLength > contextLength
+	shorten := func(s string) string {
+		if s == "" {
+			return "nothing"
+		}
+		if skipsStart {
+			s = "…" + strings.ToValidUTF8(s[commonLength-contextLength:], "")
+		}
+		return text.Cut(s, maxShownValue)
+	}
+	return shorten(a), shorten(b)
 }

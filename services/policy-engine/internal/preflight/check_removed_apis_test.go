@@ -12,6 +12,8 @@ func TestRemovedAPIs(t *testing.T) {
 		return plain.with("templates/job.yaml",
 			"{{ if .Values.job.enabled }}\n{apiVersion: "+apiVersion+", kind: CronJob, metadata: {name: j}}\n{{ end }}")
 	}
+	withBeta := plain.with("templates/class.yaml",
+		"{apiVersion: storage.k8s.io/v1beta1, kind: VolumeAttributesClass, metadata: {name: fast}}")
 	testUpgrades(t, map[string]upgrade{
 		"a removed API": {
 			current:   cronJob("batch/v1"),
@@ -32,6 +34,19 @@ func TestRemovedAPIs(t *testing.T) {
 				`(.Capabilities.APIVersions.Has "batch/v1beta1") }}`),
 			values: "job: {enabled: true}",
 		},
+		"a beta API that is off": {
+			current:   plain,
+			candidate: withBeta,
+			want: findings("removed-api: VolumeAttributesClass fast uses storage.k8s.io/v1beta1, "+
+				"which Kubernetes does not serve by default", "note resource-added"),
+		},
+		"a beta API that the cluster reports": {
+			current:   plain,
+			candidate: withBeta,
+			cluster:   &pawlv1.Cluster{ApiVersions: []string{"storage.k8s.io/v1beta1/VolumeAttributesClass"}},
+			want:      findings("note resource-added"),
+		},
+		"a beta API that the running version uses": {current: withBeta, candidate: withBeta},
 		"a removed API in crds/, where upgrades apply that": {
 			current: plain,
 			candidate: plain.with("crds/a.yaml",

@@ -8,7 +8,7 @@ func TestRenamedValues(t *testing.T) {
   type: {{ .Values.service.`+key+` }}
   ports: [{port: {{ .Values.service.port }}}]
   {{- range .Values.addresses }}
-  externalIPs: [{{ .ip | default "none" }}]
+  externalIPs: [{{ .ip | default "192.0.2.9" }}]
   {{- end }}
   {{- if .Values.affinity.enabled }}
   sessionAffinity: {{ .Values.affinity.mode }}

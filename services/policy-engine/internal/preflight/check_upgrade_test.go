@@ -9,7 +9,8 @@ import (
 
 func TestWhatAnUpgradeWouldDoToTheCluster(t *testing.T) {
 	selecting := func(labels string) chart {
-		return objectChart("apps/v1", "Deployment", "spec: {selector: {matchLabels: {"+labels+" }}}")
+		return objectChart("apps/v1", "Deployment",
+			"spec: {selector: {matchLabels: {"+labels+" }}, template: {metadata: {labels: {"+labels+" }}}}")
 	}
 	claiming := func(claim string) chart {
 		return objectChart("apps/v1", "StatefulSet", "spec: {volumeClaimTemplates: [{metadata: {name: d}, "+claim+"}]}")
@@ -44,7 +45,7 @@ func TestWhatAnUpgradeWouldDoToTheCluster(t *testing.T) {
 			current:   selecting("a: x"),
 			candidate: selecting("b: x"),
 			settings:  &pawlv1.RenderInput{Force: true},
-			want:      findings("note immutable"),
+			want:      findings("immutable"),
 		},
 		"a claim template": {
 			current:   claiming("spec: {resources: {requests: {storage: 1Gi}}}"),

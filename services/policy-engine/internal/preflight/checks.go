@@ -76,9 +76,9 @@ func checks() []checkStep {
 		{check: (*run).checkImages, needs: candidateRender},
 		{check: (*run).checkIntendedImages, needs: candidateRender},
 		{check: (*run).checkDeprecated, needs: candidateRender},
+		{check: (*run).checkInvalid, needs: candidateRender, repeatsForAlternatives: true},
 
 		{check: (*run).checkDeletions, needs: bothRenders, repeatsForAlternatives: true},
-		{check: (*run).checkUpgrade, needs: bothRenders, repeatsForAlternatives: true},
 		{check: (*run).checkRenamedValues, needs: bothRenders, repeatsForAlternatives: true},
 		{check: (*run).checkLostValues, needs: bothRenders, repeatsForAlternatives: true},
 		{check: (*run).checkReshapedValues, needs: bothRenders, repeatsForAlternatives: true},

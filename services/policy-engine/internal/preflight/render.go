@@ -116,13 +116,14 @@ func (r *run) valuesWithDefaults(s *side) manifest.Value {
 	return manifest.Value{Raw: prepared.Values()}
 }
 
-// learnAPIsFromCurrent adds the custom APIs that the current version's objects use, as the cluster must serve them.
+// learnAPIsFromCurrent adds the optional APIs that the current version's objects use, as the cluster must serve them.
 // If the current chart tests for any of the added APIs, it is rendered again.
 func (r *run) learnAPIsFromCurrent() {
 	knownCount := len(r.apis)
 	for _, object := range r.currentObjects() {
 		apiVersion := object.Text("apiVersion")
-		if !kubeversion.IsBuiltIn(apiVersion) && !slices.Contains(r.apis, apiVersion+"/"+object.ID.Kind) {
+		isOptional := !kubeversion.IsBuiltIn(apiVersion) || kubeversion.IsOffByDefault(apiVersion, object.ID.Kind)
+		if isOptional && !slices.Contains(r.apis, apiVersion+"/"+object.ID.Kind) {
 			r.apis = append(r.apis, apiVersion, apiVersion+"/"+object.ID.Kind)
 		}
 	}

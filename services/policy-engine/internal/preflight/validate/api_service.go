@@ -46,5 +46,5 @@ func checkAPIService(root place, api *apiService) {
 	at.child("service", "namespace").require(spec.Service.Namespace != "")
 	at.child("service", "name").require(spec.Service.Name != "")
 	between(at.child("service", "port"), spec.Service.Port, 1, maxPort)
-	at.child("insecureSkipTLSVerify").refuseIf(hasBundle && spec.InsecureSkipTLSVerify, "cannot be true with a caBundle")
+	at.child("insecureSkipTLSVerify").refuseIf(hasBundle && spec.InsecureSkipTLSVerify, "cannot be true with caBundle")
 }

@@ -37,7 +37,8 @@ func checkAutoscaler(root place, autoscaler *autoscalingv2.HorizontalPodAutoscal
 func checkReplicaRange(at place, least *int32, most int32, worksWithoutPods bool) {
 	if worksWithoutPods && least != nil && *least == 0 {
 		if at.minor() < 37 {
-			at.child("minReplicas").add(Problem{Reason: "must be at least 1", Doubt: "the feature HPAScaleToZero is on"})
+			const doubt = "the feature HPAScaleToZero is on"
+			at.child("minReplicas").add(Problem{Reason: "must be at least 1", Doubt: doubt})
 		}
 	} else {
 		atLeast(at.child("minReplicas"), least, 1)

@@ -33,7 +33,7 @@ func fieldsOf(structType reflect.Type) map[string]reflect.StructField {
 			fields[name] = f
 			continue
 		}
-		if !f.Anonymous {
+		if !f.Anonymous || f.Type.Kind() != reflect.Struct {
 			continue
 		}
 		for innerName, inner := range fieldsOf(f.Type) {

@@ -156,5 +156,6 @@ func checkCronJob(root place, job *batchv1.CronJob) {
 	template := at.child("jobTemplate", "spec")
 	checkJobSpec(template, &spec.JobTemplate.Spec)
 	template.child("selector").refuseIf(spec.JobTemplate.Spec.Selector != nil, "cannot be set in a CronJob")
-	template.child("manualSelector").refuseIf(valueOf(spec.JobTemplate.Spec.ManualSelector), "cannot be true in a CronJob")
+	isManual := valueOf(spec.JobTemplate.Spec.ManualSelector)
+	template.child("manualSelector").refuseIf(isManual, "cannot be true in a CronJob")
 }

@@ -106,7 +106,7 @@ func kindsWithRules() []*kind {
 		newKind(dnsName, defaultClaim, checkClaim, checkClaimChange),
 		newKind(dnsName, defaultPersistentVolume, checkPersistentVolume, checkPersistentVolumeChange),
 		newKind(dnsName, defaultStorageClass, checkStorageClass, checkStorageClassChange),
-		newKind(pathSegment, defaultCSIDriver, checkCSIDriver, checkCSIDriverChange),
+		newKind(dnsName, defaultCSIDriver, checkCSIDriver, checkCSIDriverChange),
 
 		newKind(dnsName, nil, checkConfigMap, checkConfigMapChange),
 		newKind(dnsName, defaultSecret, checkSecret, checkSecretChange),

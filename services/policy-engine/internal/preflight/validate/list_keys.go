@@ -21,10 +21,10 @@ var applyKeys = map[string][]string{
 
 // applySets has the lists of scalars in which server-side apply allows each value once, by TYPE.FIELD.
 var applySets = map[string]bool{
-	"ObjectMeta.finalizers":                              true,
-	"CSIDriverSpec.volumeLifecycleModes":                 true,
-	"ContainerRestartRuleOnExitCodes.values":             true,
-	"PodFailurePolicyOnExitCodesRequirement.values":      true,
+	"ObjectMeta.finalizers":                                  true,
+	"CSIDriverSpec.volumeLifecycleModes":                     true,
+	"ContainerRestartRuleOnExitCodes.values":                 true,
+	"PodFailurePolicyOnExitCodesRequirement.values":          true,
 	"ValidatingAdmissionPolicyBindingSpec.validationActions": true,
 }
 

@@ -30,7 +30,8 @@ func checkPod(at place, pod *corev1.Pod) {
 	checkPodSpec(spec, &pod.Spec, nil)
 	for i, container := range pod.Spec.Containers {
 		if container.Image != strings.TrimSpace(container.Image) {
-			spec.child("containers").index(i).child("image").refuseValue(container.Image, "must have no space around it")
+			image := spec.child("containers").index(i).child("image")
+			image.refuseValue(container.Image, "must have no space around it")
 		}
 	}
 }
@@ -53,14 +54,20 @@ func checkPodChange(at place, live, merged *corev1.Pod) {
 		at.child("spec", "activeDeadlineSeconds").keep(before, after)
 	}
 	isGated := len(live.Spec.SchedulingGates) > 0
-	at.child("spec").keep(fixedPartOfPod(&live.Spec, isGated), fixedPartOfPod(&merged.Spec, isGated))
+	fixedBefore := fixedPartOfPod(&live.Spec, isGated)
+	fixedAfter := fixedPartOfPod(&merged.Spec, isGated)
+	running := allContainers(fixedBefore)
+	for i, container := range allContainers(fixedAfter) {
+		if i < len(running) && container.Image != running[i].Image {
+			container.Image = running[i].Image
+			container.ImagePullPolicy = running[i].ImagePullPolicy // Its default follows the image.
+		}
+	}
+	at.child("spec").keep(fixedBefore, fixedAfter)
 }
 
 func fixedPartOfPod(spec *corev1.PodSpec, isGated bool) *corev1.PodSpec {
 	fixed := spec.DeepCopy()
-	for _, container := range allContainers(fixed) {
-		container.Image = ""
-	}
 	fixed.Tolerations = nil
 	fixed.ActiveDeadlineSeconds = nil
 	fixed.DeprecatedServiceAccount = ""
@@ -127,7 +134,8 @@ func checkPodDNS(at place, spec *corev1.PodSpec) {
 
 	config := valueOf(spec.DNSConfig)
 	servers := at.child("dnsConfig", "nameservers")
-	servers.refuseIf(spec.DNSPolicy == corev1.DNSNone && len(config.Nameservers) == 0, "is required with dnsPolicy None")
+	needsServers := spec.DNSPolicy == corev1.DNSNone
+	servers.refuseIf(needsServers && len(config.Nameservers) == 0, "is required with dnsPolicy None")
 	servers.refuseIf(len(config.Nameservers) > 3, "must have at most 3 items")
 	ipAddress.each(servers, config.Nameservers)
 	at.child("dnsConfig", "searches").refuseIf(len(config.Searches) > 32, "must have at most 32 items")
@@ -186,7 +194,7 @@ func checkProfiles(at place, seccomp *corev1.SeccompProfile, appArmor *corev1.Ap
 
 func checkProfile(at place, profileType string, localProfile *string) {
 	if oneOf(at.child("type"), &profileType, "RuntimeDefault", "Localhost", "Unconfined") {
-		isLocal := profileType == "Localhost"
-		at.child("localhostProfile").refuseIf(isLocal != (localProfile != nil), "must be set just for the type Localhost")
+		isConsistent := (profileType == "Localhost") == (localProfile != nil)
+		at.child("localhostProfile").refuseIf(!isConsistent, "must be set just for the type Localhost")
 	}
 }

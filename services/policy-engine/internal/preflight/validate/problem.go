@@ -56,7 +56,7 @@ func (r *report) root() place {
 
 // unreadIn returns the unread fields at or below a field.
 func (r *report) unreadIn(parent string) []string {
-	return slices.DeleteFunc(append([]string{}, r.unread...), func(unread string) bool {
+	return slices.DeleteFunc(slices.Clone(r.unread), func(unread string) bool {
 		return !isWithin(unread, parent)
 	})
 }

@@ -7,7 +7,8 @@ import (
 func checkRole(at place, role *rbacv1.Role) {
 	checkPolicyRules(at.child("rules"), role.Rules)
 	for i, rule := range role.Rules {
-		at.child("rules").index(i).child("nonResourceURLs").refuseIf(len(rule.NonResourceURLs) > 0, "needs a ClusterRole")
+		urls := at.child("rules").index(i).child("nonResourceURLs")
+		urls.refuseIf(len(rule.NonResourceURLs) > 0, "needs a ClusterRole")
 	}
 }
 

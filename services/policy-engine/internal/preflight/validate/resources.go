@@ -180,8 +180,8 @@ func checkLimitNames(at place, limit corev1.LimitRangeItem) {
 		standard = append(slices.Clip(quotaResources), "storage")
 	}
 	named := corev1.ResourceList{}
-	lists := []corev1.ResourceList{limit.Min, limit.Max, limit.Default, limit.DefaultRequest, limit.MaxLimitRequestRatio}
-	for _, amounts := range lists {
+	all := []corev1.ResourceList{limit.Min, limit.Max, limit.Default, limit.DefaultRequest, limit.MaxLimitRequestRatio}
+	for _, amounts := range all {
 		for name := range amounts {
 			named[name] = resource.Quantity{}
 		}

@@ -54,7 +54,8 @@ type server struct {
 
 func startServer(t *testing.T) *server {
 	t.Helper()
-	config := kubetest.Start(t, "--allow-privileged", "--disable-admission-plugins="+strings.Join(dependentAdmission, ","))
+	withoutAdmission := "--disable-admission-plugins=" + strings.Join(dependentAdmission, ",")
+	config := kubetest.Start(t, "--allow-privileged", withoutAdmission)
 	version, err := discovery.NewDiscoveryClientForConfigOrDie(config).ServerVersion()
 	must(t, err)
 	minor, err := strconv.Atoi(strings.TrimSuffix(version.Minor, "+"))
@@ -145,7 +146,8 @@ func (s *server) tryPatch(before, after validate.Object, live *unstructured.Unst
 	if err != nil {
 		return err
 	}
-	_, err = s.resource(live).Patch(s.t.Context(), live.GetName(), patchType, patch, metav1.PatchOptions{DryRun: dryRun})
+	options := metav1.PatchOptions{DryRun: dryRun}
+	_, err = s.resource(live).Patch(s.t.Context(), live.GetName(), patchType, patch, options)
 	return err
 }
 

@@ -47,7 +47,8 @@ func checkService(root place, service *corev1.Service) {
 	}
 	oneOf(at.child("internalTrafficPolicy"), spec.InternalTrafficPolicy, "Cluster", "Local")
 	if at.minor() >= 31 {
-		oneOf(at.child("trafficDistribution"), spec.TrafficDistribution, "PreferClose", "PreferSameZone", "PreferSameNode")
+		oneOf(at.child("trafficDistribution"), spec.TrafficDistribution,
+			"PreferClose", "PreferSameZone", "PreferSameNode")
 	}
 	if !oneOf(at.child("type"), &spec.Type, "ClusterIP", "NodePort", "LoadBalancer", "ExternalName") {
 		return

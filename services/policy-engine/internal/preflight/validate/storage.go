@@ -181,7 +181,6 @@ func defaultCSIDriver(driver *storagev1.CSIDriver) {
 }
 
 func checkCSIDriver(root place, driver *storagev1.CSIDriver) {
-	dnsName.optional(root.child("metadata", "name"), strings.ToLower(driver.Name))
 	at := root.child("spec")
 	oneOf(at.child("fsGroupPolicy"), driver.Spec.FSGroupPolicy, "ReadWriteOnceWithFSType", "File", "None")
 	eachOneOf(at.child("volumeLifecycleModes"), driver.Spec.VolumeLifecycleModes, "Persistent", "Ephemeral")

@@ -12,10 +12,7 @@
 // rule, add the fields that it reads to an object in testdata, and run that test.
 package validate
 
-import (
-	"reflect"
-	"slices"
-)
+import "slices"
 
 // LibraryMinor is the minor version of Kubernetes that k8s.io/api describes. A newer cluster may have further fields
 // and further values of enums.
@@ -68,6 +65,9 @@ func Create(object Object, options Options) []Problem {
 // Update returns the reasons for which the API server would refuse to change an object. before is what Helm has sent
 // last, and after is what Helm would send now.
 func Update(before, after Object, options Options) []Problem {
+	if after["kind"] == "CustomResourceDefinition" {
+		return definitionChanges(before, after)
+	}
 	k := kindOf(after)
 	if k == nil || k != kindOf(before) {
 		return Create(after, options)
@@ -89,7 +89,7 @@ func Update(before, after Object, options Options) []Problem {
 
 	// A field that could not be read in one of the two objects only seems to change.
 	found.problems = slices.DeleteFunc(found.problems, func(problem Problem) bool {
-		return problem.Change != nil && !reflect.DeepEqual(earlier.unreadIn(problem.Field), found.unreadIn(problem.Field))
+		return problem.Change != nil && !slices.Equal(earlier.unreadIn(problem.Field), found.unreadIn(problem.Field))
 	})
 	return found.withoutConsequences()
 }

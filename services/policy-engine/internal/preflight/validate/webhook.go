@@ -121,7 +121,7 @@ func checkWebhookRule(at place, rule admissionv1.RuleWithOperations) {
 	resources := at.child("resources")
 	resources.require(len(rule.Resources) > 0)
 	resources.refuseIf(slices.Contains(rule.Resources, ""), "must not have an empty item")
-	resources.refuseIf(slices.Contains(rule.Resources, "*/*") && len(rule.Resources) > 1, "must have nothing beside */*")
+	resources.refuseIf(slices.Contains(rule.Resources, "*/*") && len(rule.Resources) > 1, "must have only */*")
 }
 
 // checkWildcardList checks a required list in which * stands for everything.

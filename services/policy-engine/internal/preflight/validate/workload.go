@@ -101,8 +101,9 @@ func checkDaemonSet(root place, set *appsv1.DaemonSet) {
 	checkShare(rolling.child("maxSurge"), update.MaxSurge)
 	unavailable := amountOf(update.MaxUnavailable)
 	surge := amountOf(update.MaxSurge)
+	areValid := unavailable >= 0 && surge >= 0
 	isEither := (unavailable == 0) != (surge == 0)
-	rolling.refuseIf(min(unavailable, surge) >= 0 && !isEither, "must have 0 for just one of maxUnavailable and maxSurge")
+	rolling.refuseIf(areValid && !isEither, "must have 0 for just one of maxUnavailable and maxSurge")
 }
 
 func checkDaemonSetChange(at place, live, merged *appsv1.DaemonSet) {
