@@ -21,6 +21,7 @@ var applyKeys = map[string][]string{
 
 // applySets has the lists of scalars in which server-side apply allows each value once, by TYPE.FIELD.
 var applySets = map[string]bool{
+	"VolumeMount.bindMountOptions":                           true,
 	"ObjectMeta.finalizers":                                  true,
 	"CSIDriverSpec.volumeLifecycleModes":                     true,
 	"ContainerRestartRuleOnExitCodes.values":                 true,

@@ -72,6 +72,15 @@ func lastKey(path string) string {
 	return path[strings.LastIndex(path, ".")+1:]
 }
 
+// donorFor returns a node with the same last key as target, or else target itself.
+func (m *mutator) donorFor(target node) node {
+	donors := m.donors[lastKey(target.path)]
+	if len(donors) == 0 {
+		return target
+	}
+	return pick(m, donors...)
+}
+
 func pick[T any](m *mutator, choices ...T) T {
 	return choices[m.random.IntN(len(choices))]
 }
@@ -84,6 +93,9 @@ func (m *mutator) mutate(original validate.Object, keepsName bool) (validate.Obj
 			isIdentity := n.path == ".apiVersion" || n.path == ".kind" || n.path == ".metadata"
 			return isIdentity || (keepsName && n.path == ".metadata.name")
 		})
+		if len(nodes) == 0 {
+			return object, "nothing is left to change"
+		}
 		target := pick(m, nodes...)
 		description := pick(m,
 			m.remove, m.retype, m.empty, m.badName, m.outOfRange, m.duplicate, m.unknownField, m.swap, m.vary, m.graft,
@@ -209,13 +221,13 @@ func (m *mutator) vary(target node, _ []node) string {
 	case float64:
 		return replace(target, pick(m, content+1, content*2))
 	}
-	return replace(target, pick(m, m.donors[lastKey(target.path)]...).content)
+	return replace(target, m.donorFor(target).content)
 }
 
 // graft copies a field into a map from a map that another object has at the same path.
 func (m *mutator) graft(target node, _ []node) string {
 	fields, isMap := target.content.(validate.Object)
-	donor := pick(m, m.donors[lastKey(target.path)]...)
+	donor := m.donorFor(target)
 	offered, _ := donor.content.(validate.Object)
 	if !isMap || len(offered) == 0 || donor.path != target.path {
 		return ""
