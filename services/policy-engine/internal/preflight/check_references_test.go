@@ -68,11 +68,12 @@ func TestObjectsThatValuesName(t *testing.T) {
 		return "{apiVersion: v1, kind: Secret, metadata: {name: " + name + "}, stringData: {" + key + ": x}}"
 	}
 	const (
-		file  = "templates/secret.yaml"
-		env   = "env: [{name: A, valueFrom: {secretKeyRef: {name: auth, key: token}}}]"
-		kept  = "auth, annotations: {helm.sh/resource-policy: keep}"
-		start = "env[0].valueFrom.secretKeyRef of Deployment shop names "
-		field = "spec.template.spec.containers[0]."
+		file   = "templates/secret.yaml"
+		env    = "env: [{name: A, valueFrom: {secretKeyRef: {name: auth, key: token}}}]"
+		kept   = "auth, annotations: {helm.sh/resource-policy: keep}"
+		start  = "env[0].valueFrom.secretKeyRef of Deployment shop names "
+		volume = "{name: a, secret: {secretName: auth}}"
+		field  = "spec.template.spec.containers[0]."
 	)
 	reading := podChart("shop", `containers: [{name: app, image: "app:1", env: {{ tpl (toJson .Values.env) . }} }]`)
 	ownUse := podChart("shop",
@@ -95,6 +96,14 @@ func TestObjectsThatValuesName(t *testing.T) {
 			candidate: reading,
 			values:    "env: [{name: A, valueFrom: {secretKeyRef: {name: '{{ .Release.Name }}-auth', key: token}}}]",
 			want:      findings("reference env[0].valueFrom.secretKeyRef.name: "),
+		},
+		"a reference that a post-renderer adds": {
+			current:   reading.with(file, secret("auth", "token")),
+			candidate: reading,
+			settings: &pawlv1.RenderInput{PostRenderers: [][]byte{[]byte(`{"patches": [{"target": {"name": "shop"},
+				"patch": "- {op: add, path: /spec/template/spec/volumes, value: [` + volume + `]}"
+			}]}`)}},
+			want: findings("reference: after the post-renderers, spec.template.spec.volumes[0].secret of"),
 		},
 		"an optional reference": {
 			current:   reading.with(file, secret("auth", "token")),
