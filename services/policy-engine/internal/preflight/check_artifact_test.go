@@ -67,12 +67,13 @@ func TestFluxAddsADigestToTheChartVersion(t *testing.T) {
 		upgrade   upgrade
 		blockedBy string
 	}{
+		"makes a label of it": {upgrade: upgrade{current: escaped, candidate: verbatim}, blockedBy: "invalid"},
 		"makes a tag of it": {
 			upgrade:   upgrade{current: tagged("1.0.0"), candidate: tagged("{{ .Chart.Version }}")},
 			blockedBy: "image",
 		},
-		"escapes it in a label":           {upgrade: upgrade{current: escaped, candidate: escaped}},
-		"has it in a label in both sides": {upgrade: upgrade{current: verbatim, candidate: verbatim}},
+		"escapes it in a label":              {upgrade: upgrade{current: escaped, candidate: escaped}},
+		"has it in a label in both versions": {upgrade: upgrade{current: verbatim, candidate: verbatim}},
 	}
 	for name, c := range cases {
 		t.Run(name, func(t *testing.T) {
