@@ -107,8 +107,8 @@ type Update struct {
 	VersionChanges []*VersionChange `protobuf:"bytes,20,rep,name=version_changes,json=versionChanges,proto3" json:"version_changes,omitempty"`
 	// The update is a rollback that a person has forced.
 	Forced bool `protobuf:"varint,21,opt,name=forced,proto3" json:"forced,omitempty"`
-	// The names of the objects and ports that the update removes from its releases.
-	RemovedNames  []string `protobuf:"bytes,22,rep,name=removed_names,json=removedNames,proto3" json:"removed_names,omitempty"`
+	// The names that no changed file may mention, as in Verdict.watched_names.
+	WatchedNames  []string `protobuf:"bytes,22,rep,name=watched_names,json=watchedNames,proto3" json:"watched_names,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -290,9 +290,9 @@ func (x *Update) GetForced() bool {
 	return false
 }
 
-func (x *Update) GetRemovedNames() []string {
+func (x *Update) GetWatchedNames() []string {
 	if x != nil {
-		return x.RemovedNames
+		return x.WatchedNames
 	}
 	return nil
 }
@@ -797,7 +797,7 @@ const file_pawl_v1_change_proto_rawDesc = "" +
 	"\flive_cluster\x18\x13 \x01(\tR\vliveCluster\x12?\n" +
 	"\x0fversion_changes\x18\x14 \x03(\v2\x16.pawl.v1.VersionChangeR\x0eversionChanges\x12\x16\n" +
 	"\x06forced\x18\x15 \x01(\bR\x06forced\x12#\n" +
-	"\rremoved_names\x18\x16 \x03(\tR\fremovedNames\"\xb8\x01\n" +
+	"\rwatched_names\x18\x16 \x03(\tR\fwatchedNames\"\xb8\x01\n" +
 	"\rPreconditions\x12(\n" +
 	"\x05files\x18\x01 \x03(\v2\x12.pawl.v1.FileStateR\x05files\x12,\n" +
 	"\alisting\x18\x02 \x03(\v2\x12.pawl.v1.FileStateR\alisting\x12\x14\n" +

@@ -1562,8 +1562,9 @@ type Verdict struct {
 	AssumedImages []*AssumedImage `protobuf:"bytes,8,rep,name=assumed_images,json=assumedImages,proto3" json:"assumed_images,omitempty"`
 	// The current version's failure, if no cluster could render that version while the candidate renders.
 	BrokenCurrent string `protobuf:"bytes,9,opt,name=broken_current,json=brokenCurrent,proto3" json:"broken_current,omitempty"`
-	// The names that the current render has and the candidate's lacks. A new reference to one of them would block.
-	RemovedNames []string `protobuf:"bytes,10,rep,name=removed_names,json=removedNames,proto3" json:"removed_names,omitempty"`
+	// The names of the objects and ports that the upgrade removes, and the API groups whose CRDs the verdict depends
+	// on. A file that comes to mention one of them could change the verdict.
+	WatchedNames []string `protobuf:"bytes,10,rep,name=watched_names,json=watchedNames,proto3" json:"watched_names,omitempty"`
 	// What the checks of custom kinds must know about the cluster in order to finish. Unset if they have finished.
 	KindsQuery *KindsQuery `protobuf:"bytes,11,opt,name=kinds_query,json=kindsQuery,proto3" json:"kinds_query,omitempty"`
 	// Set only for a case that asks for a survey.
@@ -1665,9 +1666,9 @@ func (x *Verdict) GetBrokenCurrent() string {
 	return ""
 }
 
-func (x *Verdict) GetRemovedNames() []string {
+func (x *Verdict) GetWatchedNames() []string {
 	if x != nil {
-		return x.RemovedNames
+		return x.WatchedNames
 	}
 	return nil
 }
@@ -2268,8 +2269,8 @@ const file_pawl_v1_preflight_proto_rawDesc = "" +
 	"\fnot_compared\x18\a \x01(\tR\vnotCompared\x12<\n" +
 	"\x0eassumed_images\x18\b \x03(\v2\x15.pawl.v1.AssumedImageR\rassumedImages\x12%\n" +
 	"\x0ebroken_current\x18\t \x01(\tR\rbrokenCurrent\x12#\n" +
-	"\rremoved_names\x18\n" +
-	" \x03(\tR\fremovedNames\x124\n" +
+	"\rwatched_names\x18\n" +
+	" \x03(\tR\fwatchedNames\x124\n" +
 	"\vkinds_query\x18\v \x01(\v2\x13.pawl.v1.KindsQueryR\n" +
 	"kindsQuery\x12'\n" +
 	"\x06survey\x18\f \x01(\v2\x0f.pawl.v1.SurveyR\x06survey\"\x8b\x01\n" +

@@ -183,7 +183,7 @@ type InventoryHead struct {
 	Needs []*SourceNeed `protobuf:"bytes,7,rep,name=needs,proto3" json:"needs,omitempty"`
 	// When the round stops waiting for slow sources. Unset means that the round waits for all of them.
 	Deadline *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=deadline,proto3" json:"deadline,omitempty"`
-	// The Archives that the inventory names.
+	// The blobs that the inventory names: Archives, and each cluster's CRDs and custom objects.
 	ChartBlobs []string `protobuf:"bytes,9,rep,name=chart_blobs,json=chartBlobs,proto3" json:"chart_blobs,omitempty"`
 	Trace      string   `protobuf:"bytes,10,opt,name=trace,proto3" json:"trace,omitempty"`
 	// The claims that writers have on the branch.

@@ -38,8 +38,8 @@ type choice struct {
 	isPending bool
 	// remarks qualify the target in a commit message.
 	remarks []string
-	// removedNames are the names that the target takes out of the releases.
-	removedNames []string
+	// watchedNames are the names that the target takes out of the releases.
+	watchedNames []string
 	plan         plan
 	// considered has the versions that came as far as the gates, and rejected those that preflight turned down.
 	considered []*candidate.Version
@@ -146,7 +146,7 @@ func (c choice) finish(pin *fleet.Pin, route fleet.Route, failure rollback.Failu
 		Route:        route,
 		Decision:     decision,
 		Remarks:      c.remarks,
-		RemovedNames: c.removedNames,
+		WatchedNames: c.watchedNames,
 		IsForced:     c.isForced,
 		Planned:      c.plan.version,
 		Considered:   c.considered,

@@ -51,7 +51,7 @@ func concludePassed(
 	c.preflight = found.result.Status
 	c.findings = append(c.findings, found.result.FirstFindings()...)
 	c.unverified = lists.Set(found.result.Unverified)
-	c.removedNames = lists.Set(found.result.RemovedNames)
+	c.watchedNames = lists.Set(found.result.WatchedNames)
 	if pin.WritesDigest() {
 		c.targetDigest = target.version.Digest()
 	}

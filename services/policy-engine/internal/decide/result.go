@@ -38,8 +38,8 @@ type RouteDecision struct {
 	Decision *pawlv1.Decision
 	// Remarks qualify the target in a commit message.
 	Remarks []string
-	// RemovedNames are the names of the objects and ports that the target takes out of the releases.
-	RemovedNames []string
+	// WatchedNames are the names that a file must not come to mention, as in pawlv1.Verdict.
+	WatchedNames []string
 	// IsForced is true for a rollback that a person has forced.
 	IsForced bool
 	// Planned is the target, if that is due or waiting. It is nil for a rollback.

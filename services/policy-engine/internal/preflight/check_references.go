@@ -36,7 +36,7 @@ func (t referable) gone(target objectref.Target) (objectref.Target, bool) {
 // rendering, because a job or a controller now creates that object.
 func (r *run) checkReferences() {
 	available := r.findTargets()
-	r.recordRemovedNames(available)
+	r.watchRemovedNames(available)
 	for _, reference := range r.input.Case.GetReferences() {
 		r.checkGitReference(reference, available)
 	}
@@ -69,10 +69,10 @@ func indexTargets(s *side, objects manifest.Set) objectref.Index {
 	return index
 }
 
-// recordRemovedNames lets the change be refused if a file that mentions a removed name arrives before the push.
-func (r *run) recordRemovedNames(available referable) {
+// watchRemovedNames lets the change be refused if a file that mentions a removed name arrives before the push.
+func (r *run) watchRemovedNames(available referable) {
 	for _, name := range available.before.NamesMissingFrom(available.after) {
-		r.verdict.RemovedNames = append(r.verdict.RemovedNames, secretkey.FromRender(name))
+		r.verdict.WatchedNames = append(r.verdict.WatchedNames, secretkey.FromRender(name))
 	}
 }
 

@@ -186,7 +186,7 @@ func TestWhatGitNames(t *testing.T) {
 		},
 	})
 	t.Run("the verdict lists the names that a new reference could use", func(t *testing.T) {
-		got := upgrade{current: service("shop", "http"), candidate: service("shop", "web")}.run(t).GetRemovedNames()
+		got := upgrade{current: service("shop", "http"), candidate: service("shop", "web")}.run(t).GetWatchedNames()
 		if want := []string{"http", "shop"}; !slices.Equal(got, want) {
 			t.Errorf("removed names = %q, want %q", got, want)
 		}

@@ -192,7 +192,7 @@ func (k *customKinds) askForObjects(kind string) {
 // the kind's group joins the names whose mention in a changed file makes the update stale.
 func (k *customKinds) queryAbout(kind string) *pawlv1.KindsQuery {
 	_, group, _ := strings.Cut(kind, ".")
-	k.verdict.RemovedNames = lists.Set(append(k.verdict.GetRemovedNames(), group))
+	k.verdict.WatchedNames = lists.Set(append(k.verdict.GetWatchedNames(), group))
 	k.verdict.KindsQuery = cmp.Or(k.verdict.GetKindsQuery(), &pawlv1.KindsQuery{})
 	return k.verdict.GetKindsQuery()
 }

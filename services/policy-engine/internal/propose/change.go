@@ -35,7 +35,7 @@ func (b *changeBuilder) build(updates []*pawlv1.Update) *pawlv1.Change {
 	for _, update := range updates {
 		isMoving[b.fleet.Pin(update.GetPinId())] = true
 		// A manifest that arrives before the push may refer to something that the update removes.
-		names = append(names, update.GetRemovedNames()...)
+		names = append(names, update.GetWatchedNames()...)
 		if update.GetGroup() != "" {
 			names = append(names, "HelmRelease", "pawl.dev/group")
 		}

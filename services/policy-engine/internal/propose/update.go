@@ -89,7 +89,7 @@ func newUpdate(pin *fleet.Pin, due *decide.RouteDecision, isAdoption bool) *pawl
 		Clusters:  fleet.ClustersOf(pin.Members),
 		Charts:    lists.Set(lists.Map(pin.Members, func(m *fleet.Member) string { return m.Subject })),
 	}
-	update.RemovedNames = due.RemovedNames
+	update.WatchedNames = due.WatchedNames
 	if isAdoption {
 		update.Edits = adoptionEdits(pin.Spec.GetAdoption(), update.GetTo())
 	} else {

@@ -18,8 +18,8 @@ type Result struct {
 	Status     pawlv1.Preflight
 	Findings   []*pawlv1.Finding
 	Unverified []string
-	// RemovedNames are the names of the objects and ports that the version takes out of the releases.
-	RemovedNames []string
+	// WatchedNames are the names that a file must not come to mention, as in pawlv1.Verdict.
+	WatchedNames []string
 	// Objection says why the version must not be taken, and Overridden why it is taken despite an objection.
 	Objection, Overridden string
 	// IsPending is true if an answer is still to come, and Error is a transient error.
@@ -54,7 +54,7 @@ func Join(results ...Result) Result {
 		all.Status = Weaker(all.Status, result.Status)
 		all.Findings = append(all.Findings, result.Findings...)
 		all.Unverified = append(all.Unverified, result.Unverified...)
-		all.RemovedNames = append(all.RemovedNames, result.RemovedNames...)
+		all.WatchedNames = append(all.WatchedNames, result.WatchedNames...)
 		all.Objection = cmp.Or(all.Objection, result.Objection)
 		all.Overridden = cmp.Or(all.Overridden, result.Overridden)
 		all.IsPending = all.IsPending || result.IsPending

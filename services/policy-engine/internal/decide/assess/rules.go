@@ -69,7 +69,7 @@ func (r Rules) Apply(answer Answer) Result {
 	result := Result{
 		Findings:     attribute(answer.Verdict.GetFindings(), r.Member, r.Release, r.Version),
 		Unverified:   r.unverified(answer.Verdict, notCompared),
-		RemovedNames: answer.Verdict.GetRemovedNames(),
+		WatchedNames: answer.Verdict.GetWatchedNames(),
 	}
 	result.Status, result.Objection = r.status(result, notCompared)
 	switch {

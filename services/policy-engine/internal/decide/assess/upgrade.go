@@ -164,7 +164,7 @@ func withoutOtherPins(answer Answer, pin *fleet.Pin) Answer {
 			Findings:     slices.DeleteFunc(slices.Clone(findings), isOthers),
 			Unverified:   answer.Verdict.GetUnverified(),
 			NotCompared:  answer.Verdict.GetNotCompared(),
-			RemovedNames: answer.Verdict.GetRemovedNames(),
+			WatchedNames: answer.Verdict.GetWatchedNames(),
 		}
 	}
 	return answer
