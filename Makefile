@@ -40,7 +40,7 @@ e2e-programs:
 
 e2e-simulations:
 	go test -count=1 -tags e2e,$(TAGS) $(TESTFLAGS) -timeout 30m -run 'Year|$(ON_CORPUS)' ./services/embedded ./services/scanner/internal/inventory ./tools/lab/journeys
-	go test -count=1 -tags e2e,$(TAGS) $(TESTFLAGS) -timeout 30m -run Differential ./services/policy-engine/internal/preflight/validate
+	go test -count=1 -tags e2e,$(TAGS) $(TESTFLAGS) -timeout 30m -run 'Differential|HelmAgrees' ./services/policy-engine/internal/preflight/validate
 
 # FAULTS is the number of faults to inject. SEED decides which faults they are, and their order.
 FAULTS ?= 200

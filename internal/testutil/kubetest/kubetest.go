@@ -8,6 +8,7 @@ import (
 	"crypto/rand"
 	"crypto/x509"
 	"encoding/pem"
+	"fmt"
 	"net"
 	"os"
 	"os/exec"
@@ -75,6 +76,15 @@ func Start(t *testing.T, flags ...string) *rest.Config {
 	}
 	awaitReady(t, config, exited)
 	return config
+}
+
+// WriteKubeconfig returns the path of a kubeconfig, with which other programs can reach a server from Start.
+func WriteKubeconfig(t *testing.T, config *rest.Config) string {
+	t.Helper()
+	const format = `---
+{apiVersion: v1, kind: Config, current-context: it, contexts: [{name: it, context: {cluster: it, user: it}}],
+  clusters: [{name: it, cluster: {server: %q, certificate-authority: %q}}], users: [{name: it, user: {token: %q}}]}`
+	return write(t, t.TempDir(), "kubeconfig", fmt.Appendf(nil, format, config.Host, config.CAFile, config.BearerToken))
 }
 
 func awaitReady(t *testing.T, config *rest.Config, exited <-chan struct{}) {

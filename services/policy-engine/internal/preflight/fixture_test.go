@@ -18,7 +18,8 @@ import (
 
 // Templates and settings that several tests use.
 const (
-	claim      = "{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data}}"
+	claim = "{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data}, " +
+		"spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}"
 	lookUpDB   = `{{ $s := lookup "v1" "Secret" "other" "db" }}`
 	helperFile = "templates/_helpers.tpl"
 

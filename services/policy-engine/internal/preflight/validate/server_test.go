@@ -22,6 +22,7 @@ import (
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/rest"
 
 	"github.com/pawl-dev/pawl/internal/testutil/kubetest"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/preflight/validate"
@@ -48,6 +49,7 @@ const fieldManager = "helm-controller"
 // server is a real API server. Its methods send objects as Helm's kube.Client does.
 type server struct {
 	t      *testing.T
+	config *rest.Config
 	client dynamic.Interface
 	minor  int
 }
@@ -60,7 +62,7 @@ func startServer(t *testing.T) *server {
 	must(t, err)
 	minor, err := strconv.Atoi(strings.TrimSuffix(version.Minor, "+"))
 	must(t, err)
-	return &server{t: t, client: dynamic.NewForConfigOrDie(config), minor: minor}
+	return &server{t: t, config: config, client: dynamic.NewForConfigOrDie(config), minor: minor}
 }
 
 func (s *server) resource(object *unstructured.Unstructured) dynamic.ResourceInterface {

@@ -6,9 +6,11 @@
 package crd
 
 import (
+	"bytes"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -39,6 +41,8 @@ type Options struct {
 // Definition is a CRD of the API apiextensions.k8s.io/v1. It is safe for concurrent use.
 type Definition struct {
 	decoded func() decodedDefinition
+	// withoutNulls is nil for a CRD that has no nulls.
+	withoutNulls func() *Definition
 
 	mutex sync.Mutex
 	// schemas has the versions that have been compiled so far, by name.
@@ -65,8 +69,31 @@ func Load(content map[string]any) *Definition {
 		decoded: sync.OnceValue(func() decodedDefinition { return decode(encoded) }),
 		schemas: map[string]*schema{},
 	}
+	if bytes.Contains(encoded, []byte(`":null`)) {
+		definition.withoutNulls = func() *Definition { return Load(dropNulls(encoded)) }
+	}
 	definitions.Add(key, definition, len(encoded))
 	return definition
+}
+
+// dropNulls decodes a JSON object without the fields that are null, as a merge patch leaves it.
+func dropNulls(encoded []byte) map[string]any {
+	var content map[string]any
+	_ = json.Unmarshal(encoded, &content) // Load has encoded it.
+	dropNullFields(content)
+	return content
+}
+
+func dropNullFields(value any) {
+	fields, _ := value.(map[string]any)
+	maps.DeleteFunc(fields, func(_ string, content any) bool { return content == nil })
+	for _, content := range fields {
+		dropNullFields(content)
+	}
+	items, _ := value.([]any)
+	for _, item := range items {
+		dropNullFields(item)
+	}
 }
 
 func decode(encoded []byte) decodedDefinition {
@@ -87,6 +114,9 @@ func decode(encoded []byte) decodedDefinition {
 	decoded := decodedDefinition{crd: internal}
 	for _, err := range unknown {
 		name := strings.Trim(strings.TrimPrefix(err.Error(), "unknown field "), `"`)
+		if strings.Contains(name, "subresources.status.") {
+			continue // Its schema lists no fields, so server-side apply allows any.
+		}
 		decoded.unknownFields = append(decoded.unknownFields, undeclared(field.NewPath(name)))
 	}
 	return decoded
@@ -115,13 +145,16 @@ func (d *Definition) ValidateCreate(options Options) field.ErrorList {
 		return faults
 	}
 	created := withStoredVersions(d.decoded().crd, nil)
-	return validation.ValidateCustomResourceDefinition(context.Background(), created)
+	return withoutNewerFaults(validation.ValidateCustomResourceDefinition(context.Background(), created))
 }
 
 // ValidateUpdate returns the reasons why the API server would refuse to replace an established CRD by this one.
 // storedVersions is the old CRD's status.storedVersions, as far as it is known. The old storage version is always
 // among them.
 func (d *Definition) ValidateUpdate(old *Definition, storedVersions []string, options Options) field.ErrorList {
+	if d.withoutNulls != nil && !options.ServerSide {
+		d = d.withoutNulls()
+	}
 	if old.decoded().crd == nil {
 		return d.ValidateCreate(options)
 	}
@@ -134,7 +167,19 @@ func (d *Definition) ValidateUpdate(old *Definition, storedVersions []string, op
 	}
 	after := withStoredVersions(d.decoded().crd, before.Status.StoredVersions)
 	after.Status.Conditions = before.Status.Conditions
-	return validation.ValidateCustomResourceDefinitionUpdate(context.Background(), after, before)
+	if options.ServerSide && after.Spec.Conversion.Strategy == "" && after.Spec.Conversion.WebhookClientConfig == nil {
+		// Server-side apply removes a map that has lost its fields, and so the default applies.
+		after.Spec.Conversion = &apiextensions.CustomResourceConversion{Strategy: apiextensions.NoneConverter}
+	}
+	return withoutNewerFaults(validation.ValidateCustomResourceDefinitionUpdate(context.Background(), after, before))
+}
+
+// withoutNewerFaults drops the faults that the libraries find and that Kubernetes 1.34 does not: a minimum or a maximum
+// that does not fit the type of its field.
+func withoutNewerFaults(faults field.ErrorList) field.ErrorList {
+	return slices.DeleteFunc(faults, func(fault *field.Error) bool {
+		return strings.Contains(fault.Detail, "boundary value must be of type")
+	})
 }
 
 func (d *Definition) decodingFaults(options Options) field.ErrorList {

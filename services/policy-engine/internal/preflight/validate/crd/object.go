@@ -63,7 +63,7 @@ func (d *Definition) ValidateObject(object, old map[string]any, options Options)
 	if hasWebhook && old["apiVersion"] != apiVersion {
 		old = nil // Only the webhook knows the old object in the new version.
 	}
-	faults = append(faults, compiled.validate(object, old, options)...)
+	faults = append(faults, withoutNewerFaults(compiled.validate(object, old, options))...)
 	slices.SortStableFunc(faults, func(a, b *field.Error) int {
 		return cmp.Or(cmp.Compare(a.Field, b.Field), cmp.Compare(a.Detail, b.Detail))
 	})
