@@ -33,8 +33,8 @@ const auditPolicy = "---\n{apiVersion: audit.k8s.io/v1, kind: Policy, " +
 	"rules: [{level: Metadata, userGroups: ['system:serviceaccounts']}]}"
 
 // NewKube starts an API server without waiting for it, so that several can start in parallel.
-// Call Ready before any other method.
-func NewKube(t T) *Kube {
+// The flags are added to those of kube-apiserver. Call Ready before any other method.
+func NewKube(t T, flags ...string) *Kube {
 	t.Helper()
 	k := &Kube{t: t, dir: t.TempDir(), Address: freeAddress(t)}
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
@@ -76,6 +76,7 @@ func NewKube(t T) *Kube {
 		"--audit-policy-file", k.path("audit.yaml"),
 		"--audit-log-path", k.path("audit/log"),
 	}
+	k.args = append(k.args, flags...)
 	k.process = Start(t, Env(k.dir), "kube-apiserver", k.args...)
 	return k
 }
