@@ -45,6 +45,11 @@ func TestListKeysAgreeWithClientGo(t *testing.T) {
 		if definition.Map == nil {
 			continue
 		}
+		// Only one of the two versions of this type is atomic, and it has no fields that matter to a merge.
+		isExempt := owner.Name() == "CrossVersionObjectReference"
+		if want := definition.Map.ElementRelationship == "atomic"; isAtomic(owner) != want && !isExempt {
+			t.Errorf("%s is atomic for the server: %t", owner, want)
+		}
 		for _, f := range definition.Map.Fields {
 			list := f.Type.Inlined.List
 			if list == nil {

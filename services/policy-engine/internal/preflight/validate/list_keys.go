@@ -3,6 +3,7 @@ package validate
 import (
 	"fmt"
 	"reflect"
+	"slices"
 	"strings"
 )
 
@@ -27,6 +28,18 @@ var applySets = map[string]bool{
 	"ContainerRestartRuleOnExitCodes.values":                 true,
 	"PodFailurePolicyOnExitCodesRequirement.values":          true,
 	"ValidatingAdmissionPolicyBindingSpec.validationActions": true,
+}
+
+// atomicStructs are the types that server-side apply replaces as a whole.
+var atomicStructs = []string{
+	"ConfigMapKeySelector", "FileKeySelector", "LabelSelector", "LocalObjectReference", "NodeSelector",
+	"NodeSelectorTerm", "ObjectFieldSelector", "ObjectReference", "OwnerReference", "ResourceFieldSelector", "RoleRef",
+	"ScopeSelector", "SecretKeySelector", "SecretReference", "ServiceBackendPort", "Subject", "TopologySelectorTerm",
+	"TypedLocalObjectReference", "EvictionResponder",
+}
+
+func isAtomic(goType reflect.Type) bool {
+	return slices.Contains(atomicStructs, goType.Name())
 }
 
 // keysUnderApply returns the fields that identify the items of a list under server-side apply, or nil.

@@ -51,7 +51,7 @@ func refusePatch(found *report, rendered any) any {
 func mergeApplied(live, merged reflect.Value, before, after Object) {
 	live = reflect.Indirect(live)
 	merged = reflect.Indirect(merged)
-	if live.Kind() != reflect.Struct || merged.Kind() != reflect.Struct {
+	if live.Kind() != reflect.Struct || merged.Kind() != reflect.Struct || isAtomic(live.Type()) {
 		return
 	}
 	for name, f := range fieldsOf(live.Type()) {
@@ -65,7 +65,7 @@ func mergeApplied(live, merged reflect.Value, before, after Object) {
 			}
 		case Object:
 			earlier, _ := before[name].(Object)
-			if isHollow(sent) && !isHollow(earlier) {
+			if isHollow(f.Type, sent) && !isHollow(f.Type, earlier) {
 				inMerged.SetZero()
 				continue
 			}
@@ -96,14 +96,22 @@ func mergeAppliedItems(live, merged reflect.Value, before, after []any, keys []s
 	}
 }
 
-// isHollow reports whether a map holds nothing but other hollow maps.
-func isHollow(fields Object) bool {
-	for _, content := range fields {
-		if inner, isMap := content.(Object); !isMap || !isHollow(inner) {
+// isHollow reports whether the content of a struct holds nothing but other hollow structs. An atomic struct is a value
+// in itself, even if it is empty.
+func isHollow(goType reflect.Type, fields Object) bool {
+	if goType.Kind() == reflect.Pointer {
+		goType = goType.Elem()
+	}
+	if goType.Kind() != reflect.Struct {
+		return len(fields) == 0
+	}
+	for name, content := range fields {
+		f, isKnown := fieldsOf(goType)[name]
+		if inner, isMap := content.(Object); !isKnown || !isMap || !isHollow(f.Type, inner) {
 			return false
 		}
 	}
-	return true
+	return !isAtomic(goType)
 }
 
 // hasSameShape reports whether two contents differ in nothing but their scalars.

@@ -174,12 +174,16 @@ func (d *Definition) ValidateUpdate(old *Definition, storedVersions []string, op
 	return withoutNewerFaults(validation.ValidateCustomResourceDefinitionUpdate(context.Background(), after, before))
 }
 
-// withoutNewerFaults drops the faults that the libraries find and that Kubernetes 1.34 does not: a minimum or a maximum
-// that does not fit the type of its field.
+// withoutNewerFaults drops the faults of a field whose minimum or maximum does not fit its type, as 1.5 does not fit an
+// integer. The libraries refuse such a bound, and Kubernetes 1.34 rounds it.
 func withoutNewerFaults(faults field.ErrorList) field.ErrorList {
-	return slices.DeleteFunc(faults, func(fault *field.Error) bool {
-		return strings.Contains(fault.Detail, "boundary value must be of type")
-	})
+	hasUnfitBound := map[string]bool{}
+	for _, fault := range faults {
+		if strings.Contains(fault.Detail, "boundary value must be of type") {
+			hasUnfitBound[fault.Field] = true
+		}
+	}
+	return slices.DeleteFunc(faults, func(fault *field.Error) bool { return hasUnfitBound[fault.Field] })
 }
 
 func (d *Definition) decodingFaults(options Options) field.ErrorList {
