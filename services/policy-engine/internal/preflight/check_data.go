@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/pawl-dev/pawl/internal/lists"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/preflight/manifest"
 )
 
@@ -49,11 +50,17 @@ func (r *run) checkDeletions() {
 		if object.Hook != "" || candidates[object.ID] != nil || isKeptByHelm(object) {
 			continue
 		}
-		if consequence := r.consequenceOfDeleting(object); consequence != "" {
-			message := fmt.Sprintf("Helm would delete %s, %s", object.ID, consequence)
-			r.block(DataLoss, r.findEnablingValue(r.current, object.ID), message)
+		consequence := r.consequenceOfDeleting(object)
+		if consequence == "" || r.doubtsRename(object.ID, idsOf(r.currentObjects()), idsOf(r.candidate.objects)) {
+			continue
 		}
+		message := fmt.Sprintf("Helm would delete %s, %s", object.ID, consequence)
+		r.block(DataLoss, r.findEnablingValue(r.current, object.ID), message)
 	}
+}
+
+func idsOf(objects manifest.Set) []manifest.ID {
+	return lists.Map(objects, func(object *manifest.Object) manifest.ID { return object.ID })
 }
 
 // isKeptByHelm reports whether Helm leaves an object in the cluster when a chart stops rendering it.

@@ -1,6 +1,7 @@
 package preflight_test
 
 import (
+	"strings"
 	"testing"
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
@@ -94,7 +95,18 @@ func TestMountsOfClaims(t *testing.T) {
 	}
 	const start = "data-loss: the container app of Deployment shop " +
 		"had the data of PersistentVolumeClaim files at /srv/data"
+	movedWith := func(kind, content string, want ...string) upgrade {
+		settings := "{apiVersion: v1, kind: " + kind + ", metadata: {name: settings}, " + content + "}"
+		return from(mounting(image, "mountPath: /data", claimed).with("templates/settings.yaml", settings), want...)
+	}
 	expectBlocks(t, map[string]upgrade{
+		"another path in a Secret's data":     movedWith("Secret", `data: {a: {{ b64enc "dir=/data" }} }`),
+		"another path in binaryData":          movedWith("ConfigMap", `binaryData: {a: {{ b64enc "dir=/data" }} }`),
+		"another path at the start of a line": movedWith("ConfigMap", `data: {a: "dirs:\n/data\n"}`),
+		"another path after a tab in an argument": from(
+			mounting(image+`, args: ["dir\t/data"]`, "mountPath: /data", claimed)),
+		"a Secret that names the old path": movedWith("Secret", `data: {a: {{ b64enc "dir=/srv/data" }} }`,
+			start+", and now mounts it at /data"),
 		"an empty folder in its place": from(mounting(image, "mountPath: /srv/data", "emptyDir: {}"),
 			start+", and nothing mounts that claim"),
 		"a new subPath": from(mounting(image, "mountPath: /srv/data, subPath: app", claimed),
@@ -108,5 +120,37 @@ func TestMountsOfClaims(t *testing.T) {
 			current:   mounting(image, "mountPath: /srv/data, subPath: data", claimed),
 			candidate: mounting(image, "mountPath: /srv", claimed),
 		},
+	})
+}
+
+func TestNamesMadeFromUnknownValues(t *testing.T) {
+	const (
+		variable = "pawl-unknown-APP"
+		secret   = "pawl-secret-0123456789abcdef"
+		plain    = "{{ .Values.name }}"
+		lowered  = "{{ .Values.name | lower }}"
+		doubt    = "not compared: the name of a PersistentVolumeClaim depends on the value name,"
+		deletion = "data-loss"
+	)
+	// The ConfigMap keeps the value in use, whatever becomes of the claim.
+	base := configMapChart(`a: "{{ .Values.name }}"`)
+	claimNamed := func(name string) chart {
+		return base.with("templates/claim.yaml", strings.Replace(claim, "name: data", `name: "`+name+`"`, 1))
+	}
+	mounting := func(name string) chart {
+		return podChart("shop", `containers: [{name: app, image: "app:1", volumeMounts: [{name: a, mountPath: /a}]}], `+
+			`volumes: [{name: a, persistentVolumeClaim: {claimName: "`+name+`"}}]`)
+	}
+	between := func(current, candidate chart, value, want string) upgrade {
+		return upgrade{current: current, candidate: candidate, values: "name: " + value, want: findings(want)}
+	}
+	expectBlocks(t, map[string]upgrade{
+		"lower on a variable":     between(claimNamed(plain+"-data"), claimNamed(lowered+"-data"), variable, doubt),
+		"trunc on a stand-in":     between(claimNamed(plain), claimNamed("{{ trunc 20 .Values.name }}"), secret, doubt),
+		"a fixed name before":     between(claimNamed("data"), claimNamed(plain), secret, doubt),
+		"lower on a mounted name": between(mounting(plain), mounting(lowered), variable, doubt),
+		"a dropped claim":         between(claimNamed(plain), base, secret, deletion),
+		"another fixed word":      between(claimNamed(plain+"-data"), claimNamed(plain+"-files"), secret, deletion),
+		"an unrelated new claim":  between(claimNamed("data"), claimNamed(plain+"-cache"), secret, deletion),
 	})
 }

@@ -9,13 +9,24 @@ import (
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/imagetag"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/preflight/manifest"
 )
 
-// smallestYear tells the versions that start with a year from those that do not.
-const smallestYear = 1000
+const (
+	// smallestYear tells the versions that start with a year from those that do not.
+	smallestYear = 1000
+	// smallestShortYear does the same for a year in two digits.
+	smallestShortYear = 10
+)
 
 // bareMajorPattern matches a tag such as 16 or 16-alpine. Any other tag with one number may be a hash or a counter.
 var bareMajorPattern = regexp.MustCompile(`^v?\d{1,3}(-[a-z]+)?$`)
+
+// hashSuffixPattern matches a tag that ends in a commit hash that happens to have no digit.
+var hashSuffixPattern = regexp.MustCompile(`-g?[a-f]{4,}$`)
+
+// shortDatePattern matches a tag that may start with a year in two digits and a month, such as 24.04.1 or 24.3.
+var shortDatePattern = regexp.MustCompile(`^v?(1\d\.(0[1-9]|10)|[2-9]\d\.(0?[1-9]|1[0-2]))\b`)
 
 // checkImageOrder blocks a newer chart that gives a container an older version of its image.
 func (r *run) checkImageOrder() {
@@ -23,7 +34,10 @@ func (r *run) checkImageOrder() {
 		return // Going back is what was asked for.
 	}
 	before := containersIn(r.currentObjects())
-	for _, c := range containersIn(r.candidate.objects) {
+	applied := slices.DeleteFunc(slices.Clone(r.candidate.objects), func(object *manifest.Object) bool {
+		return r.applicationOf(r.candidate, object) == notApplied
+	})
+	for _, c := range containersIn(applied) {
 		i := slices.IndexFunc(before, c.isSameContainer)
 		if i < 0 || slices.ContainsFunc(before, c.hasSameImage) {
 			continue
@@ -46,12 +60,19 @@ func isOlderTag(tag, otherTag string) bool {
 	if version == nil || other == nil || version.Parts() != other.Parts() {
 		return false
 	}
-	if version.Parts() == 1 && (!bareMajorPattern.MatchString(tag) || !bareMajorPattern.MatchString(otherTag)) {
+	if version.Parts() == 1 && (!isBareMajor(tag) || !isBareMajor(otherTag)) {
 		return false
+	}
+	if shortDatePattern.MatchString(otherTag) && version.Major() < smallestShortYear {
+		return false // The project has given up dates, and counts from the start again.
 	}
 	hasSameScheme := (version.Major() >= smallestYear) == (other.Major() >= smallestYear)
 	// The number of a rebuild starts again with each base image, so only the version's own numbers count.
 	return hasSameScheme && version.IsBelow(other) && version.Number.LessThan(other.Number)
+}
+
+func isBareMajor(tag string) bool {
+	return bareMajorPattern.MatchString(tag) && !hashSuffixPattern.MatchString(tag)
 }
 
 // valuesChangeSets reports whether the change under test writes a tag in the values, so that the user wants that tag.

@@ -17,7 +17,21 @@ func TestImagesThatGoBackwards(t *testing.T) {
 	between := func(from, to string, want ...string) upgrade {
 		return upgrade{current: imageChart(from), candidate: imageChart(to), want: want}
 	}
+	inHook := func(event string, want ...string) upgrade {
+		hook := func(image string) chart {
+			return chart{"templates/hook.yaml": "{apiVersion: v1, kind: Pod, metadata: {name: task, annotations: " +
+				"{helm.sh/hook: " + event + `}}, spec: {containers: [{name: task, image: "` + image + `"}]}}`}
+		}
+		return upgrade{current: hook("app:1.37.0"), candidate: hook("app:1.36.1"), want: want}
+	}
 	expectBlocks(t, map[string]upgrade{
+		"a counter and a hash of letters":   between("app:9-abcdef", "app:3-fedcba"),
+		"from short dates to other numbers": between("app:24.04.1", "app:1.0.0"),
+		"from short dates without a zero":   between("app:24.3.1", "app:1.0.0"),
+		"an earlier short date":             between("app:24.04", "app:22.04", "image"),
+		"an earlier major that is large":    between("app:26.1.0", "app:25.0.6", "image"),
+		"a hook that only an install runs":  inHook("post-install"),
+		"a hook that the upgrade runs":      inHook("pre-upgrade", "image"),
 		"takes its image from 6.10.5 down to 6.8.6": between("app:6.10.5", "app:6.8.6",
 			"image: the image of Deployment shop goes backwards, from app:6.10.5 to 6.8.6"),
 		"a bare major":                between("app:16-alpine", "app:15-alpine", "image"),

@@ -2,12 +2,14 @@ package preflight
 
 import (
 	"cmp"
+	"encoding/base64"
 	"fmt"
 	gopath "path"
 	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/pawl-dev/pawl/internal/lists"
 	"github.com/pawl-dev/pawl/services/internal/objectref"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/preflight/manifest"
 )
@@ -128,6 +130,9 @@ func (r *run) reportLostMount(old mount, successor podContainer, before, after [
 	start := fmt.Sprintf("%s had the data of %s at %s", old.container, old.claim, old.path)
 	sameClaim := slices.DeleteFunc(slices.Clone(after), func(m mount) bool { return m.claim != old.claim })
 	if len(sameClaim) == 0 {
+		if r.doubtsRename(old.claim, claimsOf(before), claimsOf(after)) {
+			return
+		}
 		r.block(DataLoss, r.valueNaming(old.claim.Name),
 			start+", and nothing mounts that claim any more; make the new version mount it, or move the data")
 		return
@@ -144,6 +149,10 @@ func (r *run) reportLostMount(old mount, successor podContainer, before, after [
 			r.reportMovedMount(old, moved, start)
 		}
 	}
+}
+
+func claimsOf(mounts []mount) []manifest.ID {
+	return lists.Map(mounts, func(m mount) manifest.ID { return m.claim })
 }
 
 // reportMovedMount blocks only if the program must still be looking at the old path. A chart that moves a mount
@@ -163,14 +172,47 @@ func (r *run) reportMovedMount(old, moved mount, start string) {
 }
 
 // settingsText returns the texts from which a container may learn a path: its own fields, and the render's data.
+// The result holds the content of Secrets, so it must not reach a message.
 func settingsText(c podContainer, objects manifest.Set) string {
-	texts := []string{c.Text("command"), c.Text("args"), c.Text("env"), c.Text("workingDir")}
+	var texts []string
+	for _, field := range []string{"command", "args", "env", "workingDir"} {
+		texts = append(texts, stringsIn(c.Get(field))...)
+	}
 	for _, object := range objects {
-		if object.ID.Kind == objectref.ConfigMap || object.ID.Kind == objectref.Secret {
-			texts = append(texts, object.Text("data"), object.Text("stringData"))
+		switch object.ID.Kind {
+		case objectref.ConfigMap:
+			texts = slices.Concat(texts, stringsIn(object.Get("data")), decodedStringsIn(object.Get("binaryData")))
+		case objectref.Secret:
+			texts = slices.Concat(texts, stringsIn(object.Get("stringData")), decodedStringsIn(object.Get("data")))
 		}
 	}
 	return strings.Join(texts, " ")
+}
+
+// stringsIn returns the strings at any depth of a value, as a program would read them.
+func stringsIn(value manifest.Value) []string {
+	if text := value.AsString(); text != "" {
+		return []string{text}
+	}
+	var texts []string
+	for _, key := range value.Keys() {
+		texts = append(texts, stringsIn(value.Get(key))...)
+	}
+	for _, item := range value.Items() {
+		texts = append(texts, stringsIn(item)...)
+	}
+	return texts
+}
+
+// decodedStringsIn is like stringsIn for base64. It leaves out a string that does not decode.
+func decodedStringsIn(value manifest.Value) []string {
+	var texts []string
+	for _, encoded := range stringsIn(value) {
+		if decoded, err := base64.StdEncoding.DecodeString(encoded); err == nil {
+			texts = append(texts, string(decoded))
+		}
+	}
+	return texts
 }
 
 // mentionsPath reports whether a text has a path, or a path below it.

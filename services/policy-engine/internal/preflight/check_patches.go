@@ -42,19 +42,27 @@ func (r *run) checkPatch(rendererIndex int, patch manifest.TargetedPatch) {
 		return
 	}
 	effects := r.currentEffectsOf(patch)
-	lost := slices.IndexFunc(effects, func(effect patchEffect) bool { return !r.candidateHas(effect) })
-	if lost < 0 || len(r.effectsOf(r.candidate, rendererIndex, patch)) > 0 {
+	lost := slices.DeleteFunc(effects, r.candidateHas)
+	if len(lost) == 0 || len(r.effectsOf(r.candidate, rendererIndex, patch)) > 0 {
+		return
+	}
+	field := fmt.Sprintf("postRenderers[%d].kustomize.%s[%d]", rendererIndex, patch.List, patch.Index)
+	i := slices.IndexFunc(lost, func(effect patchEffect) bool { return len(r.successorsOfObject(effect.object)) > 0 })
+	if i < 0 {
+		r.note(LostPatch, fmt.Sprintf("%s used to change %s, which the new version no longer has; "+
+			"remove the patch after the upgrade", field, lost[0].object.ID))
 		return
 	}
 	r.block(LostPatch, nil, fmt.Sprintf(
-		"postRenderers[%d].kustomize.%s[%d] used to change %s, and its target %s matches nothing in the new version; "+
+		"%s used to change %s, and its target %s matches nothing in the new version; "+
 			"add a patch for the new object beside it, or remove it",
-		rendererIndex, patch.List, patch.Index, effects[lost].object, patch.Text("target")))
+		field, lost[i].object.ID, patch.Text("target")))
 }
 
 // patchEffect is what a patch does to one object. Each field is written as PATH=VALUE, without the indexes of lists.
 type patchEffect struct {
-	object         manifest.ID
+	// object is as it would be without the patch.
+	object         *manifest.Object
 	added, removed []string
 	isDeletion     bool
 }
@@ -85,13 +93,13 @@ func (r *run) effectsOf(s *side, rendererIndex int, patch manifest.TargetedPatch
 	for _, object := range unpatched {
 		i := slices.IndexFunc(s.objects, func(other *manifest.Object) bool { return other.ID == object.ID })
 		if i < 0 {
-			effects = append(effects, patchEffect{object: object.ID, isDeletion: true})
+			effects = append(effects, patchEffect{object: object, isDeletion: true})
 			continue
 		}
 		before := flatFields(object.Value)
 		after := flatFields(s.objects[i].Value)
 		if !slices.Equal(before, after) {
-			effect := patchEffect{object: object.ID, added: onlyIn(after, before), removed: onlyIn(before, after)}
+			effect := patchEffect{object: object, added: onlyIn(after, before), removed: onlyIn(before, after)}
 			effects = append(effects, effect)
 		}
 	}
@@ -101,21 +109,20 @@ func (r *run) effectsOf(s *side, rendererIndex int, patch manifest.TargetedPatch
 // candidateHas reports whether the candidate's render needs no patch to be as a patch made the current render. The
 // chart may have taken the change over, or another patch may make it.
 func (r *run) candidateHas(effect patchEffect) bool {
-	successors := r.successorsOfObject(effect.object)
 	if len(effect.added) > 0 {
-		return slices.ContainsFunc(successors, func(object *manifest.Object) bool {
+		return slices.ContainsFunc(r.sameOrAddedObjects(effect.object.ID), func(object *manifest.Object) bool {
 			return len(onlyIn(effect.added, flatFields(object.Value))) == 0
 		})
 	}
 	// The patch only took something away, and that is harmless unless it comes back.
-	return !slices.ContainsFunc(successors, func(object *manifest.Object) bool {
+	return !slices.ContainsFunc(r.successorsOfObject(effect.object), func(object *manifest.Object) bool {
 		hasRemoved := len(onlyIn(effect.removed, flatFields(object.Value))) < len(effect.removed)
-		return object.ID.Kind == effect.object.Kind && (effect.isDeletion || hasRemoved)
+		return object.ID.Kind == effect.object.ID.Kind && (effect.isDeletion || hasRemoved)
 	})
 }
 
-// successorsOfObject returns the candidate's object with an id, or else the objects that the upgrade adds.
-func (r *run) successorsOfObject(id manifest.ID) manifest.Set {
+// sameOrAddedObjects returns the candidate's object with an id, or else the objects that the upgrade adds.
+func (r *run) sameOrAddedObjects(id manifest.ID) manifest.Set {
 	isCurrent := map[manifest.ID]bool{}
 	for _, object := range r.currentObjects() {
 		isCurrent[object.ID] = true

@@ -2,6 +2,7 @@ package preflight_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -26,7 +27,45 @@ func TestPatchesThatLoseTheirTarget(t *testing.T) {
 	renamed := podChart("shop-web", pod)
 	moved := podChart("shop", `containers: [{name: app, image: "quay.example/app:1"}]`)
 	other := configMapChart("a: b")
+	replacesDeleted := func(old, added string, want ...string) upgrade {
+		const start = "{apiVersion: v1, kind: ConfigMap, metadata: {name: "
+		deletion := `{"target": {"kind": "ConfigMap", "name": "old"}, "patch": "` +
+			`{$patch: delete, apiVersion: v1, kind: ConfigMap, metadata: {name: old}}"}`
+		return upgrade{
+			current:   shop.with("templates/map.yaml", start+"old, "+old+"}"),
+			candidate: shop.with("templates/map.yaml", start+"new, "+added+"}"),
+			settings:  renderer("patches", deletion),
+			want:      want,
+		}
+	}
+	t.Run("a patched object that the chart drops", func(t *testing.T) {
+		dropped := upgrade{
+			current:   other.with("templates/pod.yaml", shop["templates/pod.yaml"]),
+			candidate: other,
+			settings:  renderer("patches", patch("shop", addHost)),
+		}
+		isOther := func(line string) bool { return !strings.Contains(line, "lost-patch") }
+		expectLines(t, slices.DeleteFunc(summarize(dropped.run(t)), isOther),
+			findings("note lost-patch: postRenderers[0].kustomize.patches[0] used to change Deployment shop, which"))
+	})
 	expectBlocks(t, map[string]upgrade{
+		"a deleted object goes, and an unrelated one comes": replacesDeleted(
+			"labels: {app: shop}}, data: {a: b}", "labels: {app: shop}}, data: {c: d}"),
+		"a deleted object comes back with the same key": replacesDeleted(
+			"labels: {}}, data: {a: b}", "labels: {}}, data: {a: c}", "lost-patch"),
+		"a deleted object comes back with its own label": replacesDeleted(
+			"labels: {role: board}}, data: {a: b}", "labels: {role: board}}, data: {c: d}", "lost-patch"),
+		"a patched workload goes, and an unrelated one comes": {
+			current:   shop,
+			candidate: podChart("cache", `containers: [{name: cache, image: "cache:1"}]`),
+			settings:  renderer("patches", patch("shop", addHost)),
+		},
+		"a patched workload becomes another kind": {
+			current:   shop,
+			candidate: statefulSetChart("serviceName: db,", pod),
+			settings:  renderer("patches", patch("shop", addHost)),
+			want:      findings("lost-patch"),
+		},
 		"renames the object that a post-renderer's patch targets": {
 			current:   shop,
 			candidate: renamed,
