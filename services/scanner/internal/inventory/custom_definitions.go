@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"sigs.k8s.io/yaml"
+	"sigs.k8s.io/kustomize/kyaml/yaml"
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/cache"
@@ -90,8 +90,11 @@ func (c *definitionCache) prune() {
 func readSchemas(file *origin.File) map[schemaID]json.RawMessage {
 	schemas := map[schemaID]json.RawMessage{}
 	for _, document := range documentSeparator.Split(string(file.Content), -1) {
-		var written writtenDefinition
-		if !strings.Contains(document, customkind.DefinitionKind) || yaml.Unmarshal([]byte(document), &written) != nil {
+		if !strings.Contains(document, customkind.DefinitionKind) {
+			continue
+		}
+		written, err := parseDefinition(document)
+		if err != nil {
 			continue
 		}
 		for _, version := range written.Spec.Versions {
@@ -99,6 +102,21 @@ func readSchemas(file *origin.File) map[schemaID]json.RawMessage {
 		}
 	}
 	return schemas
+}
+
+// parseDefinition reads a document as kustomize does, for which an unquoted n, y or on is a string and no boolean.
+func parseDefinition(document string) (writtenDefinition, error) {
+	var written writtenDefinition
+	node, err := yaml.Parse(document)
+	if err != nil {
+		return written, err
+	}
+	encoded, err := node.MarshalJSON()
+	if err != nil {
+		return written, err
+	}
+	err = json.Unmarshal(encoded, &written)
+	return written, err
 }
 
 // packWithSchemas puts the written schemas back into a built CRD. It returns nil if a schema is missing or patched.

@@ -56,6 +56,25 @@ func TestACRDInGitIsStoredWithItsSchema(t *testing.T) {
 	}
 }
 
+func TestACRDInGitIsReadAsKustomizeReadsIt(t *testing.T) {
+	for _, word := range []string{"n", "y", "on"} {
+		t.Run("an unquoted "+word, func(t *testing.T) {
+			property := fmt.Sprintf("{%[1]s: {enum: [%[1]s]}}", word)
+			definition := strings.Replace(widgetDefinition, "{description: {maxLength: 5}}", property, 1)
+			tree := files{"shop.yaml": shop, "crd.yaml": definition}
+			definitions := storedResources(t, &inventory.Reader{}, tree).GetDefinitions()
+			if len(definitions) != 1 {
+				t.Fatalf("the definitions are %v", definitions)
+			}
+			content, err := customkind.Unpack(definitions[0].GetPacked())
+			want := fmt.Sprintf("properties:map[%[1]s:map[enum:[%[1]s]]]", word)
+			if err != nil || !strings.Contains(fmt.Sprint(content), want) {
+				t.Errorf("the CRD is %v, and the error is %v", content, err)
+			}
+		})
+	}
+}
+
 func TestNoSecretLeavesInACustomObject(t *testing.T) {
 	widget := func(name, rest string) string {
 		return "apiVersion: example.com/v1\nkind: Widget\nmetadata: {name: " + name + "}\n" + rest + "\n"
