@@ -60,7 +60,7 @@ func (k *customKinds) checkLabels(object, before *manifest.Object) bool {
 			continue
 		}
 		hasFault := func(probed *manifest.Object) bool { return includesFault(crd.ValidateLabels(probed.Map()), fault) }
-		k.blockUnlessMadeUp(k.findFaultCause(object.ID, hasFault), message)
+		k.blockIfCertain(object, hasFault, message)
 	}
 	return len(faults) == 0
 }
@@ -162,15 +162,38 @@ func (k *customKinds) checkValid(object, before *manifest.Object, definitions []
 			k.markUnverified(message + "; the current version has the same fault")
 		case mayBeSupplied || mayComeFrom(fault, madeUp):
 			k.markUnverified(message + "; " + dependsOnUnknown)
+		case k.onlyServerSideRefuses(refuser, object, before, fault) && k.currentContradictsMethod():
+			k.markUnverified(message + ", unless " + methodDoubt)
 		case blocked < maxFaultsPerObject:
 			blocked++
 			hasFault := func(probed *manifest.Object) bool {
 				return includesFault(k.validateObject(refuser, probed, before), fault)
 			}
-			k.blockUnlessMadeUp(k.findFaultCause(object.ID, hasFault), message+k.adviseOnSkipped(object, before))
+			k.blockIfCertain(object, hasFault, message+k.adviseOnSkipped(object, before))
 		}
 	}
 	return false
+}
+
+// onlyServerSideRefuses reports whether client-side apply would avoid a fault. before is the updated object, or nil.
+func (k *customKinds) onlyServerSideRefuses(d definition, object, before *manifest.Object, fault *field.Error) bool {
+	options := k.options()
+	options.ServerSide = false
+	var old manifest.Map
+	if before != nil {
+		old = before.Map()
+	}
+	return !includesFault(d.ValidateObject(object.Map(), old, options), fault)
+}
+
+// blockIfCertain blocks an object's fault, unless it may be due to a value that Pawl does not know.
+func (k *customKinds) blockIfCertain(object *manifest.Object, hasFault func(*manifest.Object) bool, message string) {
+	isMended := func(other *manifest.Object) bool { return !hasFault(other) }
+	if doubt := k.newEmptyValueSearch().doubtAbout(object, isMended); doubt != "" {
+		k.markUnverified(message + ", unless " + doubt)
+		return
+	}
+	k.blockUnlessMadeUp(k.findFaultCause(object.ID, hasFault), message)
 }
 
 // blockUnlessMadeUp blocks unless the cause is a made-up value, which a template may have encoded or cut.

@@ -16,6 +16,7 @@ func TestACustomObjectMustFitItsCRD(t *testing.T) {
 	const refused = "the API server would refuse Widget shop, by the CRD "
 	const badLabel = "{apiVersion: example.com/v1, kind: Widget, metadata: {name: shop, labels: {a: 1+b}}, " +
 		"spec: {size: 1}}"
+	const withUnknownField = "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}, colour: red}"
 	small := widgetCRD(smallSize, "v1")
 	inGit := knownDefinition(t, small, &pawlv1.CustomDefinition{Location: &pawlv1.Location{File: "crd.yaml", Line: 2}})
 	testUpgrades(t, map[string]upgrade{
@@ -73,6 +74,26 @@ func TestACustomObjectMustFitItsCRD(t *testing.T) {
 			candidate: widgetChart("size: 2, colour: red"),
 			kinds:     inGit,
 			want:      findings("unverified: " + refused),
+		},
+		"an unknown field, where a running built-in object has one too": {
+			current:   widgetChart("size: 1").with(addedFile, withUnknownField),
+			candidate: widgetChart("size: 1, colour: red").with(addedFile, withUnknownField),
+			kinds:     inGit,
+			want:      findings("unverified: " + refused + "at crd.yaml:2: spec.colour"),
+		},
+		"an empty value that an unknown input may set": {
+			current:   widgetChart("size: 1"),
+			candidate: widgetChart("size: {{ if .Values.size }}1{{ else }}6{{ end }}"),
+			settings:  unknownValues,
+			kinds:     inGit,
+			want:      findings("unverified: " + refused + "at crd.yaml:2: spec.size"),
+		},
+		"the chart's own fault, in a release with an unknown input": {
+			current:   widgetChart("size: 1"),
+			candidate: widgetChart("size: 6").with("values.yaml", `size: ""`),
+			settings:  unknownValues,
+			kinds:     inGit,
+			want:      findings("invalid: " + refused + "at crd.yaml:2: spec.size"),
 		},
 		"a Secret's stand-in is refused": {
 			current:   widgetChart("size: 1"),

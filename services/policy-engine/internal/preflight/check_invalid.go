@@ -32,6 +32,8 @@ func (r *run) checkInvalid() {
 	refusals := r.findRefusals()
 	nextUpgrade := sync.OnceValue(r.renderNextUpgrade)
 	variants := sync.OnceValue(r.renderWithOtherMadeUpValues)
+	isMethodInDoubt := sync.OnceValue(r.currentContradictsMethod)
+	emptyValues := r.newEmptyValueSearch()
 	for _, found := range refusals[:min(len(refusals), 2*maxFindings)] {
 		// A name with the revision or something random in it changes at every upgrade, whatever the version. Such an
 		// object is created anew, and is never updated.
@@ -39,6 +41,12 @@ func (r *run) checkInvalid() {
 			continue
 		}
 		doubt := cmp.Or(found.Doubt, doubtAboutJob(found), r.doubtAboutMadeUpValues(found, variants))
+		if doubt == "" && r.dependsOnMethod(found) && isMethodInDoubt() {
+			doubt = methodDoubt
+		}
+		if doubt == "" && found.Change == nil {
+			doubt = emptyValues.doubtAbout(found.object, r.mendingTest(found))
+		}
 		if doubt != "" {
 			r.markUnverified(found.message() + ", unless " + doubt)
 			continue
@@ -109,7 +117,11 @@ func (r *run) rulesBrokenByCurrent(kind string) map[string]bool {
 
 // validateObject validates an update of deployed, or a create if deployed is nil.
 func (r *run) validateObject(deployed, object *manifest.Object) []validate.Problem {
-	options := validate.Options{Minor: r.kubeVersion.Minor, Method: r.applyMethod()}
+	return r.validateUnder(r.applyMethod(), deployed, object)
+}
+
+func (r *run) validateUnder(method validate.Method, deployed, object *manifest.Object) []validate.Problem {
+	options := validate.Options{Minor: r.kubeVersion.Minor, Method: method}
 	if deployed == nil {
 		return validate.Create(object.Map(), options)
 	}

@@ -22,6 +22,7 @@ const (
 	longJobTTL = 24 * time.Hour
 
 	madeUpDoubt = "the real content of a value that Pawl cannot read avoids that"
+	methodDoubt = "the release is applied in a way that allows it, as a like fault in the running version suggests"
 )
 
 // standInPattern matches a stand-in or a placeholder that is a string.
@@ -62,13 +63,93 @@ func (r *run) doubtAboutMadeUpValues(found refusal, variants func() []manifest.S
 		return madeUpDoubt
 	}
 	isSame := func(other validate.Problem) bool { return found.breaksSameRule(other) && other.Value == found.Value }
+	hasSameProblem := func(object *manifest.Object) bool {
+		return slices.ContainsFunc(r.validateObject(found.deployed, object), isSame)
+	}
 	for _, objects := range variants() {
-		problems, isRendered := r.revalidate(found, objects)
-		if isRendered && !slices.ContainsFunc(problems, isSame) {
+		counterparts := r.counterpartsOf(found.object, objects)
+		if len(counterparts) > 0 && !slices.ContainsFunc(counterparts, hasSameProblem) {
 			return madeUpDoubt
 		}
 	}
 	return ""
+}
+
+// counterpartsOf finds one of the candidate's objects in a render with other values. If those values have renamed the
+// object, it returns all the renamed objects of its kind. It returns nil if the render has dropped the object.
+func (r *run) counterpartsOf(object *manifest.Object, render manifest.Set) []*manifest.Object {
+	if same := findSameObject(render, object); same != nil {
+		return []*manifest.Object{same}
+	}
+	var renamed []*manifest.Object
+	for _, other := range render {
+		isOfSameKind := other.ID.Kind == object.ID.Kind && other.ID.Group == object.ID.Group
+		if isOfSameKind && findSameObject(r.candidate.objects, other) == nil {
+			renamed = append(renamed, other)
+		}
+	}
+	return renamed
+}
+
+// findSameObject returns the object or hook of a set that has another's identity, or nil.
+func findSameObject(objects manifest.Set, object *manifest.Object) *manifest.Object {
+	for _, other := range objects {
+		if other.ID == object.ID && other.Hook == object.Hook {
+			return other
+		}
+	}
+	return nil
+}
+
+// mendingTest returns a test of whether another render of a refused object is free of the refusal.
+func (r *run) mendingTest(found refusal) func(*manifest.Object) bool {
+	breaches := func(object *manifest.Object) []validate.Problem {
+		return slices.DeleteFunc(r.validateObject(found.deployed, object), func(other validate.Problem) bool {
+			// A field that was empty and now holds Pawl's filling has the form that the real value gives it.
+			isFilled := strings.Trim(found.Value, `"`) == "" && other.Value != found.Value
+			return !found.breaksSameRule(other) || isFilled
+		})
+	}
+	isInSameField := func(other validate.Problem) bool { return other.Field == found.Field }
+	return func(object *manifest.Object) bool {
+		remaining := breaches(object)
+		// The count tells a fault that has gone from a fault that has moved to another index of its list.
+		return !slices.ContainsFunc(remaining, isInSameField) && len(remaining) < len(breaches(found.object))
+	}
+}
+
+// lenientMethod is how the release is applied if neither server-side apply nor strict field validation is in use.
+func (r *run) lenientMethod() validate.Method {
+	if r.candidate.input.GetForce() {
+		return validate.Replace
+	}
+	return validate.ClientSideApply
+}
+
+// dependsOnMethod reports whether the lenient method would avoid a refusal.
+func (r *run) dependsOnMethod(found refusal) bool {
+	return !slices.ContainsFunc(r.validateUnder(r.lenientMethod(), found.deployed, found.object), found.breaksSameRule)
+}
+
+// currentContradictsMethod reports whether the running version has a fault that only the assumed method refuses. That
+// version is deployed, so the release is evidently applied in another way.
+func (r *run) currentContradictsMethod() bool {
+	for _, object := range r.currentObjects() {
+		application := r.applicationOf(r.current, object)
+		if application == notApplied || object.ID.Group != "" {
+			continue
+		}
+		var deployed *manifest.Object
+		if application == appliedInRelease {
+			deployed = object
+		}
+		for _, problem := range r.validateObject(deployed, object) {
+			if problem.Doubt == "" && r.dependsOnMethod(refusal{Problem: problem, object: object, deployed: deployed}) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // mayBeEqual reports whether some real contents for the stand-ins in one text would make it equal to another text.
@@ -101,8 +182,16 @@ func (r *run) renderWithOtherMadeUpValues() []manifest.Set {
 	if len(madeUp) == 0 {
 		return nil
 	}
+	// A chart may fail on every other string, or give two objects one name, so one variant changes only the numbers.
+	replaceNumber := func(at path) manifest.Value {
+		content := s.values.Get(at...)
+		if _, isNumber := content.Raw.(float64); isNumber {
+			return manifest.Value{Raw: plausibleNumber}
+		}
+		return content
+	}
 	var variants []manifest.Set
-	for _, replacer := range standInReplacers(s) {
+	for _, replacer := range append(standInReplacers(s), replaceNumber) {
 		values := s.values
 		for _, at := range madeUp {
 			values = at.setIn(values, replacer(at))
