@@ -45,6 +45,13 @@ func TestACustomObjectMustFitItsCRD(t *testing.T) {
 				"to 5; to apply the newer CRD"),
 		},
 		"git's CRD accepts it": {current: widgetChart("size: 1"), candidate: widgetChart("size: 5"), kinds: inGit},
+		"a string in place of an integer": {
+			current:   widgetChart("size: 1"),
+			candidate: widgetChart("size: large"),
+			kinds:     inGit,
+			want: findings("invalid: " + refused + "at crd.yaml:2: spec.size: must be of type integer, " +
+				"but found a string"),
+		},
 		"git's CRD refuses it": {
 			current:   widgetChart("size: 1"),
 			candidate: widgetChart("size: 6"),

@@ -114,8 +114,8 @@ func (db database) formatOf(majorText, minorText string) int {
 
 // checkDatabases blocks an upgrade that starts a database on a volume whose files the new version cannot open.
 func (r *run) checkDatabases() {
-	after := mountsIn(r.candidate.objects)
-	for _, old := range mountsIn(r.currentObjects()) {
+	after := dataMountsIn(r.candidate.objects)
+	for _, old := range dataMountsIn(r.currentObjects()) {
 		for _, m := range after {
 			hasNewImage := m.container.Text("image") != old.container.Text("image")
 			if m.claim == old.claim && hasNewImage && old.holdsDatabase() && m.holdsDatabase() {

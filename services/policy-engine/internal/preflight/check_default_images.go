@@ -34,11 +34,12 @@ func (r *run) checkImageOrder() {
 		return // Going back is what was asked for.
 	}
 	before := containersIn(r.currentObjects())
+	after := containersIn(r.candidate.objects)
 	applied := slices.DeleteFunc(slices.Clone(r.candidate.objects), func(object *manifest.Object) bool {
 		return r.applicationOf(r.candidate, object) == notApplied
 	})
 	for _, c := range containersIn(applied) {
-		i := slices.IndexFunc(before, c.isSameContainer)
+		i := c.indexOfPredecessor(before, after)
 		if i < 0 || slices.ContainsFunc(before, c.hasSameImage) {
 			continue
 		}
@@ -47,7 +48,7 @@ func (r *run) checkImageOrder() {
 		if from.repository == to.repository && isOlderTag(to.tag, from.tag) && !r.valuesChangeSets(to.tag) {
 			r.block(Image, r.valueNaming(from.tag), fmt.Sprintf(
 				"the image of %s goes backwards, from %s to %s; set the tag in the values, or accept this version",
-				c.object, before[i].image, to.tag))
+				c, before[i].image, to.tag))
 		}
 	}
 }

@@ -33,7 +33,7 @@ func TestImagesThatGoBackwards(t *testing.T) {
 		"a hook that only an install runs":  inHook("post-install"),
 		"a hook that the upgrade runs":      inHook("pre-upgrade", "image"),
 		"takes its image from 6.10.5 down to 6.8.6": between("app:6.10.5", "app:6.8.6",
-			"image: the image of Deployment shop goes backwards, from app:6.10.5 to 6.8.6"),
+			"image: the image of the container app of Deployment shop goes backwards, from app:6.10.5 to 6.8.6"),
 		"a bare major":                between("app:16-alpine", "app:15-alpine", "image"),
 		"forwards":                    between("app:6.8.6", "app:6.10.5"),
 		"another repository":          between("app:6.10.5", "fork:1.0.0"),
@@ -85,4 +85,23 @@ func TestWhichImagesAreLookedUp(t *testing.T) {
 			expectLines(t, got, u.want)
 		})
 	}
+}
+
+func TestImagesOfRenamedContainers(t *testing.T) {
+	const (
+		newer = `{name: app, image: "app:6.10.5"}`
+		older = `{name: app, image: "app:6.8.6"}`
+		other = `{name: web, image: "app:6.8.6"}`
+	)
+	to := func(name, containers string, want ...string) upgrade {
+		current := podChart("shop", "containers: ["+newer+"]")
+		return upgrade{current: current, candidate: podChart(name, "containers: ["+containers+"]"), want: want}
+	}
+	expectBlocks(t, map[string]upgrade{
+		"the Deployment is renamed": to("store", older, "image: the image of the container app of Deployment store"),
+		"the container is renamed":  to("shop", other, "image: the image of the container web of Deployment shop"),
+		"the old container stays":   to("shop", newer+", "+other),
+		"two may take its place":    to("shop", other+`, {name: api, image: "app:7.0.0"}`),
+		"nothing links the two":     to("store", other),
+	})
 }

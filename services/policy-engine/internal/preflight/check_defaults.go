@@ -73,7 +73,7 @@ func (r *run) noteDefaults(effective []effectiveDefault, unexamined []string) {
 			continue
 		}
 		r.note(DefaultChanged, fmt.Sprintf("%s, and the release does not set it; that affects %s",
-			found.change, describeFacts(found.facts)))
+			found.describe(), describeFacts(found.facts)))
 	}
 	rest = append(rest, unexamined...)
 	if len(rest) > 0 {
@@ -152,6 +152,21 @@ func (c changedDefault) String() string {
 type effectiveDefault struct {
 	change changedDefault
 	facts  []manifest.Fact
+}
+
+// describe leaves out the contents of a default that goes into a Secret's data.
+func (d effectiveDefault) describe() string {
+	isSecret := func(fact manifest.Fact) bool {
+		return fact.Object.Kind == "Secret" && strings.HasPrefix(fact.Path, ".data")
+	}
+	switch {
+	case !slices.ContainsFunc(d.facts, isSecret):
+		return d.change.String()
+	case d.change.isNew:
+		return d.change.name() + " is new"
+	default:
+		return "the default of " + d.change.name() + " changes"
+	}
 }
 
 // defaultSearch finds the changed defaults that take effect.

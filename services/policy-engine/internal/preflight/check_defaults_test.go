@@ -85,3 +85,15 @@ func TestManyChangedDefaultsAreCountedAndNotProbed(t *testing.T) {
 		t.Errorf("got:\n%s", strings.Join(got, "\n"))
 	}
 }
+
+func TestANoteShowsNoDefaultThatGoesIntoASecret(t *testing.T) {
+	secret := objectChart("v1", "Secret", "stringData: {a: {{ .Values.password }} }")
+	testUpgrades(t, map[string]upgrade{
+		"a password": {
+			current:   secret.with("values.yaml", "password: hunter2a"),
+			candidate: secret.with("values.yaml", "password: hunter2b"),
+			want: findings("note default-changed: the default of password changes, and the release does not set it; " +
+				"that affects data.a of Secret shop"),
+		},
+	})
+}

@@ -40,7 +40,8 @@ func (r *run) checkInvalid() {
 		if found.Change != nil && nextUpgrade()[found.object.ID] == nil {
 			continue
 		}
-		doubt := cmp.Or(found.Doubt, doubtAboutJob(found), r.doubtAboutMadeUpValues(found, variants))
+		doubt := cmp.Or(found.Doubt, r.doubtAboutHook(found), doubtAboutJob(found),
+			r.doubtAboutMadeUpValues(found, variants))
 		if doubt == "" && r.dependsOnMethod(found) && isMethodInDoubt() {
 			doubt = methodDoubt
 		}
@@ -48,14 +49,14 @@ func (r *run) checkInvalid() {
 			doubt = emptyValues.doubtAbout(found.object, r.mendingTest(found))
 		}
 		if doubt != "" {
-			r.markUnverified(found.message() + ", unless " + doubt)
+			r.markUnverified(r.withoutMadeUpValue(found, doubt).message() + ", unless " + doubt)
 			continue
 		}
 		check := Invalid
 		if found.Change != nil {
 			check = Immutable
 		}
-		r.block(check, r.findCauseOfRefusal(found), found.message())
+		r.block(check, r.findCauseOfRefusal(found), r.withoutMadeUpValue(found, "").message())
 	}
 }
 
@@ -73,7 +74,7 @@ func (r *run) renderNextUpgrade() map[manifest.ID]*manifest.Object {
 }
 
 // findRefusals validates the objects that the upgrade adds or changes. It leaves out a rule that an object of the same
-// kind breaks in the running version too, because the cluster has evidently let that pass.
+// kind, other than a hook, breaks in the running version too, because the cluster has evidently let that pass.
 func (r *run) findRefusals() []refusal {
 	deployedByID := r.currentObjects().ByID()
 	brokenRules := map[string]map[string]bool{} // By kind.
@@ -105,7 +106,7 @@ func (r *run) findRefusals() []refusal {
 func (r *run) rulesBrokenByCurrent(kind string) map[string]bool {
 	broken := map[string]bool{}
 	for _, object := range r.currentObjects() {
-		if object.ID.Kind != kind || r.applicationOf(r.current, object) == notApplied {
+		if object.ID.Kind != kind || !r.showsWhatClusterAccepts(object) {
 			continue
 		}
 		for _, problem := range slices.Concat(r.validateObject(nil, object), r.validateObject(object, object)) {
@@ -176,8 +177,7 @@ func (f refusal) message() string {
 		if isSecret {
 			return message
 		}
-		from, to := differingParts(f.Change.From, f.Change.To)
-		return fmt.Sprintf("%s, from %s to %s", message, from, to)
+		return message + f.describeChange()
 	}
 	message := fmt.Sprintf("the API server would refuse %s: %s %s", f.object.ID, f.Field, f.Reason)
 	if isSecret || f.Value == "" {

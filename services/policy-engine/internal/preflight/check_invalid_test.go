@@ -57,6 +57,7 @@ func TestInvalidObjects(t *testing.T) {
 			current:   plain,
 			candidate: misplaced,
 			cluster:   clientSideCluster,
+			want:      findings("note invalid: the API server would drop " + firstInPod + "nodeSelector of Deployment"),
 		},
 		"an unknown field in a cluster that is newer than the libraries": {
 			current:   plain,

@@ -82,6 +82,7 @@ func checks() []checkStep {
 		{check: (*run).checkRenamedValues, needs: bothRenders, repeatsForAlternatives: true},
 		{check: (*run).checkLostValues, needs: bothRenders, repeatsForAlternatives: true},
 		{check: (*run).checkReshapedValues, needs: bothRenders, repeatsForAlternatives: true},
+		{check: (*run).checkDroppedFields, needs: bothRenders},
 		{check: (*run).checkMounts, needs: bothRenders, repeatsForAlternatives: true},
 		{check: (*run).checkDatabases, needs: bothRenders, repeatsForAlternatives: true},
 		{check: (*run).checkProbePorts, needs: bothRenders},

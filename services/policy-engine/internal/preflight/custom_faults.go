@@ -17,6 +17,10 @@ const maxFaultsPerObject = 3
 
 var (
 	listIndexPattern = regexp.MustCompile(`\[\d+\]`)
+	// wrongTypePattern captures the type that was found. For a wrong format, the quotes hold the content instead.
+	wrongTypePattern = regexp.MustCompile(
+		`^(must be of type (?:string|integer|number|boolean|object|array|,)+): ` +
+			`"(string|integer|number|boolean|object|array)"$`)
 	// bracketsToDots gives a field one spelling, as validators write a map's key both as ".key" and as "[key]".
 	bracketsToDots = strings.NewReplacer("[", ".", "]", "")
 )
@@ -46,7 +50,10 @@ func ruleOf(fault *field.Error) string {
 // describeFieldError names the field and what is wrong with it. It adds the value only for an enumeration.
 func describeFieldError(fault *field.Error) string {
 	detail := strings.TrimPrefix(fault.Detail, fault.Field+" in body ")
+	wrongType := wrongTypePattern.FindStringSubmatch(detail)
 	switch {
+	case wrongType != nil:
+		detail = wrongType[1] + ", but found " + withArticle(wrongType[2])
 	case fault.Type == field.ErrorTypeNotSupported:
 		detail = fmt.Sprintf("%q is not supported; %s", fmt.Sprint(fault.BadValue), detail)
 	case detail == "":
@@ -56,6 +63,13 @@ func describeFieldError(fault *field.Error) string {
 		return detail
 	}
 	return fault.Field + ": " + detail
+}
+
+func withArticle(noun string) string {
+	if strings.ContainsAny(noun[:1], "aeiou") {
+		return "an " + noun
+	}
+	return "a " + noun
 }
 
 func isAboutWholeObject(fault *field.Error) bool {

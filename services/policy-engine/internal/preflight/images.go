@@ -2,6 +2,7 @@ package preflight
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/distribution/reference"
 
@@ -58,6 +59,35 @@ type container struct {
 // isSameContainer reports whether two containers have one name in one object, whatever their images are.
 func (c container) isSameContainer(other container) bool {
 	return c.object == other.object && c.name == other.name
+}
+
+func (c container) String() string {
+	if c.name == "" {
+		return c.object.String()
+	}
+	return fmt.Sprintf("the container %s of %s", c.name, c.object)
+}
+
+// indexOfPredecessor returns the index in before of the container whose place c takes in after, or -1. A renamed
+// container must keep its repository and either its own name or its object's, and neither side may have a rival.
+func (c container) indexOfPredecessor(before, after []container) int {
+	if i := slices.IndexFunc(before, c.isSameContainer); i >= 0 {
+		return i
+	}
+	vanished := c.counterpartsOnlyIn(before, after)
+	if len(vanished) != 1 || len(vanished[0].counterpartsOnlyIn(after, before)) != 1 {
+		return -1
+	}
+	return slices.Index(before, vanished[0])
+}
+
+// counterpartsOnlyIn returns the containers that one side has, the other side lacks, and that may be c renamed.
+func (c container) counterpartsOnlyIn(side, otherSide []container) []container {
+	return slices.DeleteFunc(slices.Clone(side), func(other container) bool {
+		sharesName := other.name == c.name || other.object.Name == c.object.Name
+		return !sharesName || repositoryOf(other.image) != repositoryOf(c.image) ||
+			slices.ContainsFunc(otherSide, other.isSameContainer)
+	})
 }
 
 func (c container) hasSameImage(other container) bool {

@@ -62,7 +62,11 @@ func (r *run) doubtAboutMadeUpValues(found refusal, variants func() []manifest.S
 	if showsMadeUpText(found.Value) || showsMaskedKey(found.Field) {
 		return madeUpDoubt
 	}
-	isSame := func(other validate.Problem) bool { return found.breaksSameRule(other) && other.Value == found.Value }
+	// A stand-in has the type of its real value, so the number itself makes no difference to a field that takes none.
+	isAboutType := found.RefusesNumbers && r.isNumberStandIn(found.Value)
+	isSame := func(other validate.Problem) bool {
+		return found.breaksSameRule(other) && (isAboutType || other.Value == found.Value)
+	}
 	hasSameProblem := func(object *manifest.Object) bool {
 		return slices.ContainsFunc(r.validateObject(found.deployed, object), isSame)
 	}

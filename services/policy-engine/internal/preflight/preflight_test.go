@@ -20,6 +20,8 @@ stringData: {p: {{ randAlpha 9 }}, `+more+`}`)
 		return chart{"templates/job.yaml": `{apiVersion: batch/v1, kind: Job, metadata: {` + name + `}, ` +
 			`spec: {template: {spec: {version: "{{ .Chart.Version }}"}}}}`}
 	}
+	hook := chart{"templates/hook.yaml": jobWith("name: j, annotations: {helm.sh/hook: pre-upgrade}",
+		"args: [v{{ .Chart.Version }}]")}
 	testUpgrades(t, map[string]upgrade{
 		"a key that neither reads": {
 			current:   configMapChart("a: x"),
@@ -72,8 +74,8 @@ stringData: {p: {{ randAlpha 9 }}, `+more+`}`)
 			candidate: guarded("v: z"),
 		},
 		"a job that is a hook": {
-			current:   job("name: j, annotations: {helm.sh/hook: pre-upgrade}"),
-			candidate: job("name: j, annotations: {helm.sh/hook: pre-upgrade}"),
+			current:   hook,
+			candidate: hook,
 		},
 		"a job with a name of its own": {
 			current:   job("name: j-{{ randAlpha 5 }}"),

@@ -55,26 +55,44 @@ type renderTest func(manifest.Set, error) bool
 
 // findCause returns the deepest value whose removal makes a side's render pass isFixed, or nil.
 func (r *run) findCause(s *side, isFixed renderTest) path {
-	var cause path
-	for {
-		// Removing a boolean that turns a whole part of the chart off fixes anything, so booleans come last.
-		booleans, others := splitBooleans(cause.children(s.values), s.values)
-		children := slices.Concat(others, booleans)
-		i := slices.IndexFunc(children, func(child path) bool { return r.isFixedWithout(s, child, isFixed) })
-		if i < 0 {
-			return cause
-		}
-		cause = children[i]
-	}
+	return r.findCauseBelow(s, nil, isFixed)
 }
 
-func (r *run) isFixedWithout(s *side, at path, isFixed renderTest) bool {
+// findCauseBelow is findCause among the values below parent.
+func (r *run) findCauseBelow(s *side, parent path, isFixed renderTest) path {
+	// Removing a boolean that turns a whole part of the chart off fixes anything, so booleans come last.
+	booleans, others := splitBooleans(parent.children(s.values), s.values)
+	var needed []path
+	for _, child := range slices.Concat(others, booleans) {
+		objects, err := r.probeWithout(s, child, isFixed)
+		switch {
+		case errors.Is(err, errNoProbes):
+			return nil
+		case isFixed(objects, err):
+			if deeper := r.findCauseBelow(s, child, isFixed); deeper != nil {
+				return deeper
+			}
+			return child
+		case err != nil && s.err == nil:
+			needed = append(needed, child)
+		}
+	}
+	// The chart does not render without these values, but it may render without one of their parts.
+	for _, child := range needed {
+		if cause := r.findCauseBelow(s, child, isFixed); cause != nil {
+			return cause
+		}
+	}
+	return nil
+}
+
+func (r *run) probeWithout(s *side, at path, isFixed renderTest) (manifest.Set, error) {
 	objects, err := r.probe(s, at.removeFrom(s.values))
 	// A template may need a map to be there, whatever is in the map.
 	if err != nil && s.values.Get(at...).Map() != nil && !isFixed(objects, err) {
-		objects, err = r.probe(s, at.setIn(s.values, manifest.Value{Raw: manifest.Map{}}))
+		return r.probe(s, at.setIn(s.values, manifest.Value{Raw: manifest.Map{}}))
 	}
-	return !errors.Is(err, errNoProbes) && isFixed(objects, err)
+	return objects, err
 }
 
 // findEnablingValue returns the value that makes a side render an object, or nil.

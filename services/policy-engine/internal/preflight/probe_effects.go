@@ -22,7 +22,7 @@ type effectProber struct {
 	before, after manifest.Set
 	// removed has the facts that only before has, and added the facts that only after has.
 	removed, added manifest.Facts
-	// noise has the fields that differ between two renders of one input.
+	// noise has the fields that differ between two renders of one input, and those that never reach the cluster.
 	noise map[manifest.Field]bool
 	// unchecked counts the values that could not be examined because no probes were left.
 	unchecked int
@@ -42,6 +42,7 @@ func (r *run) newEffectProber(currentValues manifest.Value, before manifest.Set)
 	}
 	p.recordNoise(r.current, currentValues, p.before)
 	p.recordNoise(r.candidate, r.candidate.values, p.after)
+	p.ignoreFieldsWithoutEffect()
 	p.removed, p.added = p.before.Compare(p.after, p.noise)
 	return p
 }

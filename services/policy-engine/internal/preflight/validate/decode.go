@@ -66,7 +66,9 @@ func decodeValue(at place, target reflect.Value, content any) {
 	if expected == "" {
 		return
 	}
-	at.add(Problem{Reason: "must be " + expected, Value: describeContent(content)})
+	// A struct with a form of its own, such as a quantity, may be written as a number.
+	takesNumbers := target.CanInt() || target.Addr().Type().Implements(reflect.TypeFor[json.Unmarshaler]())
+	at.add(Problem{Reason: "must be " + expected, Value: describeContent(content), RefusesNumbers: !takesNumbers})
 	at.report.unread = append(at.report.unread, at.path.String())
 }
 
@@ -173,6 +175,7 @@ func decodeStruct(at place, target reflect.Value, content Object) {
 	for _, name := range sortedKeys(content) {
 		f, isKnown := fields[name]
 		if !isKnown {
+			at.report.unknown = append(at.report.unknown, at.child(name).path.String())
 			if method == ServerSideApply || method == StrictReplace {
 				at.child(name).refuseUnknown(Problem{Reason: "is not a field of " + target.Type().Name()})
 			}

@@ -19,6 +19,8 @@ type Problem struct {
 	Reason string
 	// Value is the content that is at fault, if the reason is about a content. It may come from a Secret.
 	Value string
+	// RefusesNumbers is set if the content has the wrong type, and any number would have too.
+	RefusesNumbers bool
 	// Change is set if the content is valid, but the field cannot change.
 	Change *Change
 	// Doubt is set if the server may accept the object after all. It says when.
@@ -44,6 +46,8 @@ type report struct {
 	problems []Problem
 	// unread has the fields whose content has the wrong type. The rules see these fields as empty.
 	unread []string
+	// unknown has the fields that the kind does not have.
+	unknown []string
 	// decoded is how many of the problems were found while decoding.
 	decoded int
 	// hasAmbiguousList is set if the items of a list cannot be told apart by their merge key.

@@ -93,3 +93,14 @@ func Update(before, after Object, options Options) []Problem {
 	})
 	return found.withoutConsequences()
 }
+
+// UnknownFields returns the paths of the fields that an object has and its built-in kind lacks.
+func UnknownFields(object Object) []string {
+	k := kindOf(object)
+	if k == nil {
+		return nil
+	}
+	found := &report{}
+	k.decode(found, object)
+	return found.unknown
+}
