@@ -16,7 +16,8 @@ import (
 )
 
 const (
-	volumeClaim = "{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data}}"
+	volumeClaim = "{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data}, " +
+		"spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}"
 	claimIsLost = "data-loss: Helm would delete PersistentVolumeClaim data"
 	notCompared = "it was not compared with the running version"
 )
