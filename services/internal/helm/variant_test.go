@@ -72,6 +72,7 @@ func TestReusedVariantsRenderAsFreshOnesDo(t *testing.T) {
 }
 
 func testReusedVariantsRenderAsFreshOnesDo(t *testing.T, engine Engine) {
+	t.Helper()
 	// This template prints its whole context, and then changes the context for the templates that follow.
 	const show = `{{ toJson .Values }} {{ .Template }} {{ .Release }} {{ toJson .Chart }} {{ keys . }}
 {{ typeOf . }} {{ typeOf .Values }} {{ typeOf .Template }}
@@ -142,6 +143,7 @@ func TestARenderLeavesNothingForTheNext(t *testing.T) {
 }
 
 func testARenderLeavesNothingForTheNext(t *testing.T, engine Engine) {
+	t.Helper()
 	type leak struct{ change, show, want string }
 	leaks := []leak{
 		{`merge (dict) . .Subcharts.db`, `.Files.Get "note"`, ""},
@@ -183,6 +185,7 @@ func TestPublicChartsRenderAsFreshOnesDo(t *testing.T) {
 }
 
 func testPublicChartsRenderAsFreshOnesDo(t *testing.T, engine Engine) {
+	t.Helper()
 	archives, _ := filepath.Glob(filepath.Join(os.Getenv("PAWL_CHARTS"), "*.tgz"))
 	if len(archives) == 0 {
 		t.Skip("PAWL_CHARTS does not name a folder of public charts")

@@ -107,7 +107,8 @@ func TestADiskThatFillsDuringAWrite(t *testing.T) {
 	i.pawl(0, "scan", "--wait")
 	i.pawl(0, "suspend", "--cluster", "prod", "--by", "on-call", "--reason", "Incident")
 	i.disk.Fill(300 << 10)
-	noise := make([]byte, 800<<10)
+	// The chart is too large for the room that is left, and small enough for the Secret in which Helm stores it.
+	noise := make([]byte, 600<<10)
 	_, _ = rand.Read(noise) // it never fails
 	i.charts.PublishArchive("shop", "1.4.9", world.Archive(t, "shop", "1.4.9", world.Files{
 		"noise.bin":          string(noise),

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
@@ -195,6 +196,6 @@ func (r *run) changesOfName(names []string) []valueChange {
 			templated = append(templated, valueChange{at: at, content: manifest.Value{Raw: ""}})
 		}
 	}
-	changes := append(literal, templated...)
+	changes := slices.Concat(literal, templated)
 	return changes[:min(len(changes), maxNamingValues)]
 }

@@ -165,7 +165,8 @@ func (p *effectProber) mayHideAddedFacts(varied manifest.Set, prevented manifest
 		namelessPrevented[withoutNames(fact)] = true
 	}
 	for fact := range p.added {
-		mayBeRemoved := losesObject && !(beforeIDs[fact.Object] && variedIDs[fact.Object])
+		isInBoth := beforeIDs[fact.Object] && variedIDs[fact.Object]
+		mayBeRemoved := losesObject && !isInBoth
 		if mayBeRemoved || namelessPrevented[withoutNames(fact)] {
 			return true
 		}

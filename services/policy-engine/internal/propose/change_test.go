@@ -107,7 +107,7 @@ func TestPreconditions(t *testing.T) {
 	})
 	t.Run("names have what the upgrade removes", func(t *testing.T) {
 		f := pinnedInFiles()
-		f.Inputs.Preflights = decidetest.Preflights(func(assess.Check) assess.Answer {
+		f.Preflights = decidetest.Preflights(func(assess.Check) assess.Answer {
 			return assess.Answer{Verdict: &pawlv1.Verdict{WatchedNames: []string{"storefront"}}}
 		})
 		if names := f.Plan().Change.GetPreconditions().GetNames(); !slices.Contains(names, "storefront") {

@@ -50,7 +50,7 @@ func TestListKeysAgreeWithClientGo(t *testing.T) {
 		if want := definition.Map.ElementRelationship == "atomic"; isAtomic(owner) != want && !isExempt {
 			t.Errorf("%s is atomic for the server: %t", owner, want)
 		}
-		for _, f := range definition.Map.Fields {
+		for _, f := range definition.Fields {
 			list := f.Type.Inlined.List
 			if list == nil {
 				continue

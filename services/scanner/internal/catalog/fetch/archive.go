@@ -137,7 +137,7 @@ func (f *Fetcher) pullChart(ctx context.Context, address, reference string) (Dow
 		message := fmt.Sprintf("%s:%s names a layer by an invalid digest", redact.URL(address), reference)
 		return Download{}, NewMissingError(message)
 	}
-	artifact := &pawlv1.OCIArtifact{ChartLayer: int32(chartLayer)} //nolint:gosec // A manifest's size is limited.
+	artifact := &pawlv1.OCIArtifact{ChartLayer: int32(chartLayer)}
 	for _, l := range manifest.Layers {
 		artifact.LayerMediaTypes = append(artifact.LayerMediaTypes, l.MediaType)
 	}

@@ -116,7 +116,7 @@ func (s *virtualSigstore) newSCT(draft *x509.Certificate) []byte {
 	precertificateType := []byte{0, 1}
 	noExtensions := []byte{0, 0}
 	sha256WithECDSA := []byte{4, 3}
-	timestamp := binary.BigEndian.AppendUint64(nil, uint64(signingTime.UnixMilli())) //nolint:gosec // it is after 1970
+	timestamp := binary.BigEndian.AppendUint64(nil, uint64(signingTime.UnixMilli()))
 	signed := s.certificateLog.sign(slices.Concat(version, signatureType, timestamp, precertificateType,
 		hash(s.authority.RawSubjectPublicKeyInfo), withLength(3, draft.RawTBSCertificate), noExtensions))
 	return slices.Concat(
