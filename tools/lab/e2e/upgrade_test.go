@@ -122,6 +122,7 @@ func TestUpgradesAgreeWithHelm(t *testing.T) {
 }
 
 func testHelmUpgrades(t *testing.T, runs []upgradeRun, kubeVersion string) {
+	t.Helper()
 	kube := world.NewKube(t, "--version="+kubeVersion).Ready()
 	var namespaces []string
 	for _, run := range runs {
@@ -197,6 +198,7 @@ func (r upgradeRun) versionInCluster(version string) string {
 
 // testPawlVerdicts plans a fleet that has a cluster for each run.
 func testPawlVerdicts(t *testing.T, runs []upgradeRun, kubeVersion string) {
+	t.Helper()
 	charts := world.NewCharts(t)
 	fleet := world.Files{"pawl.yaml": "rules: [{chart: patch}]\nclusters:\n"}
 	for _, run := range runs {
