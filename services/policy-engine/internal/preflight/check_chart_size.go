@@ -12,10 +12,14 @@ const (
 // checkChartSize blocks a candidate whose archive is too large for Flux's default limit. If the current archive is
 // above the limit too, the cluster must have raised the limit.
 func (r *run) checkChartSize() {
-	if r.input.CandidateSize > fluxChartLimit && r.input.CurrentSize <= fluxChartLimit {
+	if r.hasOutgrownFluxLimit() {
 		r.block(Render, nil, "the chart's archive has grown past 10 MiB, which Flux refuses by default; "+
 			"if source-controller's --helm-chart-max-size is raised, take this version with pawl.dev/accept")
 	}
+}
+
+func (r *run) hasOutgrownFluxLimit() bool {
+	return r.input.CandidateSize > fluxChartLimit && r.input.CurrentSize <= fluxChartLimit
 }
 
 // checkFileSize blocks a candidate with a file that is too large for Helm to load. Flux has had a Helm with that limit

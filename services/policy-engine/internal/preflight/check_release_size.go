@@ -20,6 +20,10 @@ const (
 
 // checkReleaseSize blocks a candidate whose release does not fit in the Secret in which Helm records it.
 func (r *run) checkReleaseSize() {
+	// Such a chart is blocked already, and encoding all its files could exceed the render's memory limit.
+	if r.hasOutgrownFluxLimit() {
+		return
+	}
 	size := r.estimateReleaseSize(r.candidate)
 	if size < secretLimit-releaseSizeMargin {
 		return
