@@ -11,6 +11,10 @@ export PATH := $(TOOLS):$(PATH)
 TAGS := kustomize_disable_go_plugin_support
 export GOFLAGS += -tags=$(TAGS)
 
+# golangci-lint caches findings with their file's full path. With a shared cache it would replay the findings of another
+# checkout, and miss their nolint comments.
+export GOLANGCI_LINT_CACHE := $(CURDIR)/.tools/golangci-lint-cache
+
 # A folder of real fleets and chart indexes. The tests that read this corpus are skipped if the folder is missing.
 export PAWL_CORPUS ?= $(realpath ../shared/corpus)
 
