@@ -108,7 +108,12 @@ type Update struct {
 	// The update is a rollback that a person has forced.
 	Forced bool `protobuf:"varint,21,opt,name=forced,proto3" json:"forced,omitempty"`
 	// The names that no changed file may mention, as in Verdict.watched_names.
-	WatchedNames  []string `protobuf:"bytes,22,rep,name=watched_names,json=watchedNames,proto3" json:"watched_names,omitempty"`
+	WatchedNames []string `protobuf:"bytes,22,rep,name=watched_names,json=watchedNames,proto3" json:"watched_names,omitempty"`
+	// Set if the update also edits values, or is blocked and goes into a draft pull request. The edits field then has
+	// the edits of the values' files too.
+	Fix *Fix `protobuf:"bytes,23,opt,name=fix,proto3" json:"fix,omitempty"`
+	// The edits of the values that the fix makes, which a rollback must take back.
+	ValueEdits    []*ValueEdit `protobuf:"bytes,24,rep,name=value_edits,json=valueEdits,proto3" json:"value_edits,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -293,6 +298,20 @@ func (x *Update) GetForced() bool {
 func (x *Update) GetWatchedNames() []string {
 	if x != nil {
 		return x.WatchedNames
+	}
+	return nil
+}
+
+func (x *Update) GetFix() *Fix {
+	if x != nil {
+		return x.Fix
+	}
+	return nil
+}
+
+func (x *Update) GetValueEdits() []*ValueEdit {
+	if x != nil {
+		return x.ValueEdits
 	}
 	return nil
 }
@@ -770,10 +789,10 @@ var File_pawl_v1_change_proto protoreflect.FileDescriptor
 
 const file_pawl_v1_change_proto_rawDesc = "" +
 	"\n" +
-	"\x14pawl/v1/change.proto\x12\apawl.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x16pawl/v1/decision.proto\x1a\x17pawl/v1/inventory.proto\x1a\x19pawl/v1/observation.proto\"q\n" +
+	"\x14pawl/v1/change.proto\x12\apawl.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x16pawl/v1/decision.proto\x1a\x17pawl/v1/inventory.proto\x1a\x19pawl/v1/observation.proto\x1a\x18pawl/v1/value_edit.proto\"q\n" +
 	"\x06Change\x12)\n" +
 	"\aupdates\x18\x01 \x03(\v2\x0f.pawl.v1.UpdateR\aupdates\x12<\n" +
-	"\rpreconditions\x18\x02 \x01(\v2\x16.pawl.v1.PreconditionsR\rpreconditions\"\xab\x05\n" +
+	"\rpreconditions\x18\x02 \x01(\v2\x16.pawl.v1.PreconditionsR\rpreconditions\"\x80\x06\n" +
 	"\x06Update\x12\x15\n" +
 	"\x06pin_id\x18\x01 \x01(\tR\x05pinId\x12$\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x10.pawl.v1.PinKindR\x04kind\x12\x12\n" +
@@ -797,7 +816,10 @@ const file_pawl_v1_change_proto_rawDesc = "" +
 	"\flive_cluster\x18\x13 \x01(\tR\vliveCluster\x12?\n" +
 	"\x0fversion_changes\x18\x14 \x03(\v2\x16.pawl.v1.VersionChangeR\x0eversionChanges\x12\x16\n" +
 	"\x06forced\x18\x15 \x01(\bR\x06forced\x12#\n" +
-	"\rwatched_names\x18\x16 \x03(\tR\fwatchedNames\"\xb8\x01\n" +
+	"\rwatched_names\x18\x16 \x03(\tR\fwatchedNames\x12\x1e\n" +
+	"\x03fix\x18\x17 \x01(\v2\f.pawl.v1.FixR\x03fix\x123\n" +
+	"\vvalue_edits\x18\x18 \x03(\v2\x12.pawl.v1.ValueEditR\n" +
+	"valueEdits\"\xb8\x01\n" +
 	"\rPreconditions\x12(\n" +
 	"\x05files\x18\x01 \x03(\v2\x12.pawl.v1.FileStateR\x05files\x12,\n" +
 	"\alisting\x18\x02 \x03(\v2\x12.pawl.v1.FileStateR\alisting\x12\x14\n" +
@@ -870,9 +892,11 @@ var file_pawl_v1_change_proto_goTypes = []any{
 	(Preflight)(0),                // 11: pawl.v1.Preflight
 	(*LiveObject)(nil),            // 12: pawl.v1.LiveObject
 	(*VersionChange)(nil),         // 13: pawl.v1.VersionChange
-	(*FileState)(nil),             // 14: pawl.v1.FileState
-	(*timestamppb.Timestamp)(nil), // 15: google.protobuf.Timestamp
-	(*ReleaseRef)(nil),            // 16: pawl.v1.ReleaseRef
+	(*Fix)(nil),                   // 14: pawl.v1.Fix
+	(*ValueEdit)(nil),             // 15: pawl.v1.ValueEdit
+	(*FileState)(nil),             // 16: pawl.v1.FileState
+	(*timestamppb.Timestamp)(nil), // 17: google.protobuf.Timestamp
+	(*ReleaseRef)(nil),            // 18: pawl.v1.ReleaseRef
 }
 var file_pawl_v1_change_proto_depIdxs = []int32{
 	1,  // 0: pawl.v1.Change.updates:type_name -> pawl.v1.Update
@@ -883,22 +907,24 @@ var file_pawl_v1_change_proto_depIdxs = []int32{
 	11, // 5: pawl.v1.Update.preflight:type_name -> pawl.v1.Preflight
 	12, // 6: pawl.v1.Update.live:type_name -> pawl.v1.LiveObject
 	13, // 7: pawl.v1.Update.version_changes:type_name -> pawl.v1.VersionChange
-	14, // 8: pawl.v1.Preconditions.files:type_name -> pawl.v1.FileState
-	14, // 9: pawl.v1.Preconditions.listing:type_name -> pawl.v1.FileState
-	3,  // 10: pawl.v1.Preconditions.clusters:type_name -> pawl.v1.ClusterPreconditions
-	7,  // 11: pawl.v1.ClusterPreconditions.release_health:type_name -> pawl.v1.ClusterPreconditions.ReleaseHealthEntry
-	15, // 12: pawl.v1.Commit.time:type_name -> google.protobuf.Timestamp
-	8,  // 13: pawl.v1.Commit.kind:type_name -> pawl.v1.PinKind
-	11, // 14: pawl.v1.Commit.preflight:type_name -> pawl.v1.Preflight
-	5,  // 15: pawl.v1.Commit.reaches:type_name -> pawl.v1.Reach
-	8,  // 16: pawl.v1.Reach.kind:type_name -> pawl.v1.PinKind
-	16, // 17: pawl.v1.Reach.releases:type_name -> pawl.v1.ReleaseRef
-	4,  // 18: pawl.v1.Commits.commits:type_name -> pawl.v1.Commit
-	19, // [19:19] is the sub-list for method output_type
-	19, // [19:19] is the sub-list for method input_type
-	19, // [19:19] is the sub-list for extension type_name
-	19, // [19:19] is the sub-list for extension extendee
-	0,  // [0:19] is the sub-list for field type_name
+	14, // 8: pawl.v1.Update.fix:type_name -> pawl.v1.Fix
+	15, // 9: pawl.v1.Update.value_edits:type_name -> pawl.v1.ValueEdit
+	16, // 10: pawl.v1.Preconditions.files:type_name -> pawl.v1.FileState
+	16, // 11: pawl.v1.Preconditions.listing:type_name -> pawl.v1.FileState
+	3,  // 12: pawl.v1.Preconditions.clusters:type_name -> pawl.v1.ClusterPreconditions
+	7,  // 13: pawl.v1.ClusterPreconditions.release_health:type_name -> pawl.v1.ClusterPreconditions.ReleaseHealthEntry
+	17, // 14: pawl.v1.Commit.time:type_name -> google.protobuf.Timestamp
+	8,  // 15: pawl.v1.Commit.kind:type_name -> pawl.v1.PinKind
+	11, // 16: pawl.v1.Commit.preflight:type_name -> pawl.v1.Preflight
+	5,  // 17: pawl.v1.Commit.reaches:type_name -> pawl.v1.Reach
+	8,  // 18: pawl.v1.Reach.kind:type_name -> pawl.v1.PinKind
+	18, // 19: pawl.v1.Reach.releases:type_name -> pawl.v1.ReleaseRef
+	4,  // 20: pawl.v1.Commits.commits:type_name -> pawl.v1.Commit
+	21, // [21:21] is the sub-list for method output_type
+	21, // [21:21] is the sub-list for method input_type
+	21, // [21:21] is the sub-list for extension type_name
+	21, // [21:21] is the sub-list for extension extendee
+	0,  // [0:21] is the sub-list for field type_name
 }
 
 func init() { file_pawl_v1_change_proto_init() }
@@ -909,6 +935,7 @@ func file_pawl_v1_change_proto_init() {
 	file_pawl_v1_decision_proto_init()
 	file_pawl_v1_inventory_proto_init()
 	file_pawl_v1_observation_proto_init()
+	file_pawl_v1_value_edit_proto_init()
 	file_pawl_v1_change_proto_msgTypes[3].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

@@ -226,6 +226,74 @@ func (Gate) EnumDescriptor() ([]byte, []int) {
 	return file_pawl_v1_decision_proto_rawDescGZIP(), []int{2}
 }
 
+// FixStatus is how far an edit of the values unblocks a version.
+type FixStatus int32
+
+const (
+	FixStatus_FIX_STATUS_UNSPECIFIED FixStatus = 0
+	// The edit restores what the values did. Only findings that no value can mend may remain.
+	FixStatus_FIX_STATUS_PROVED FixStatus = 1
+	// The edit mends some of what the values cause, or Pawl cannot write it. It is only a suggestion.
+	FixStatus_FIX_STATUS_PARTIAL FixStatus = 2
+	// Several different edits prove out, so a person must choose.
+	FixStatus_FIX_STATUS_AMBIGUOUS FixStatus = 3
+	// No edit was found.
+	FixStatus_FIX_STATUS_NONE FixStatus = 4
+	// The search used up its budget before it could tell.
+	FixStatus_FIX_STATUS_OUT_OF_BUDGET FixStatus = 5
+	// The search or the proof is still running.
+	FixStatus_FIX_STATUS_PENDING FixStatus = 6
+)
+
+// Enum value maps for FixStatus.
+var (
+	FixStatus_name = map[int32]string{
+		0: "FIX_STATUS_UNSPECIFIED",
+		1: "FIX_STATUS_PROVED",
+		2: "FIX_STATUS_PARTIAL",
+		3: "FIX_STATUS_AMBIGUOUS",
+		4: "FIX_STATUS_NONE",
+		5: "FIX_STATUS_OUT_OF_BUDGET",
+		6: "FIX_STATUS_PENDING",
+	}
+	FixStatus_value = map[string]int32{
+		"FIX_STATUS_UNSPECIFIED":   0,
+		"FIX_STATUS_PROVED":        1,
+		"FIX_STATUS_PARTIAL":       2,
+		"FIX_STATUS_AMBIGUOUS":     3,
+		"FIX_STATUS_NONE":          4,
+		"FIX_STATUS_OUT_OF_BUDGET": 5,
+		"FIX_STATUS_PENDING":       6,
+	}
+)
+
+func (x FixStatus) Enum() *FixStatus {
+	p := new(FixStatus)
+	*p = x
+	return p
+}
+
+func (x FixStatus) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (FixStatus) Descriptor() protoreflect.EnumDescriptor {
+	return file_pawl_v1_decision_proto_enumTypes[3].Descriptor()
+}
+
+func (FixStatus) Type() protoreflect.EnumType {
+	return &file_pawl_v1_decision_proto_enumTypes[3]
+}
+
+func (x FixStatus) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use FixStatus.Descriptor instead.
+func (FixStatus) EnumDescriptor() ([]byte, []int) {
+	return file_pawl_v1_decision_proto_rawDescGZIP(), []int{3}
+}
+
 // Wait is a gate that a target has yet to pass.
 type Wait struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -348,8 +416,11 @@ type Decision struct {
 	PullRequests []*PullRequestRef `protobuf:"bytes,27,rep,name=pull_requests,json=pullRequests,proto3" json:"pull_requests,omitempty"`
 	// The policy asks for an automatic rollback, but Pawl cannot make it safely. The failure field says why.
 	RollbackRefused bool `protobuf:"varint,28,opt,name=rollback_refused,json=rollbackRefused,proto3" json:"rollback_refused,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// What an edit of the values can do for the newest allowed version that preflight blocks. That version may be higher
+	// than the target. Unset if no such edit was searched for.
+	Fix           *Fix `protobuf:"bytes,29,opt,name=fix,proto3" json:"fix,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Decision) Reset() {
@@ -578,6 +649,217 @@ func (x *Decision) GetRollbackRefused() bool {
 	return false
 }
 
+func (x *Decision) GetFix() *Fix {
+	if x != nil {
+		return x.Fix
+	}
+	return nil
+}
+
+// Fix is an edit of the user's values that lets a pin take a version, or the reason why there is none.
+type Fix struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Version string                 `protobuf:"bytes,1,opt,name=version,proto3" json:"version,omitempty"`
+	Status  FixStatus              `protobuf:"varint,2,opt,name=status,proto3,enum=pawl.v1.FixStatus" json:"status,omitempty"`
+	Edits   []*FixEdit             `protobuf:"bytes,3,rep,name=edits,proto3" json:"edits,omitempty"`
+	// The blocking findings that still need a person.
+	Remaining []*Finding `protobuf:"bytes,4,rep,name=remaining,proto3" json:"remaining,omitempty"`
+	// A unified diff of the edited files, without the version's own line. Empty if Pawl cannot write the edits.
+	Diff string `protobuf:"bytes,5,opt,name=diff,proto3" json:"diff,omitempty"`
+	// Why no edit is proved, as a sentence without its full stop. Empty if an edit is proved.
+	Reason string `protobuf:"bytes,6,opt,name=reason,proto3" json:"reason,omitempty"`
+	// What people should know about a proved edit, such as that the old key stays for other clusters.
+	Notes []string `protobuf:"bytes,7,rep,name=notes,proto3" json:"notes,omitempty"`
+	// What a person must do about the remaining findings, in order.
+	ManualSteps []string `protobuf:"bytes,8,rep,name=manual_steps,json=manualSteps,proto3" json:"manual_steps,omitempty"`
+	// The open pull request that has the version, if there is one.
+	PullRequest   *PullRequestRef `protobuf:"bytes,9,opt,name=pull_request,json=pullRequest,proto3" json:"pull_request,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Fix) Reset() {
+	*x = Fix{}
+	mi := &file_pawl_v1_decision_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Fix) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Fix) ProtoMessage() {}
+
+func (x *Fix) ProtoReflect() protoreflect.Message {
+	mi := &file_pawl_v1_decision_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Fix.ProtoReflect.Descriptor instead.
+func (*Fix) Descriptor() ([]byte, []int) {
+	return file_pawl_v1_decision_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Fix) GetVersion() string {
+	if x != nil {
+		return x.Version
+	}
+	return ""
+}
+
+func (x *Fix) GetStatus() FixStatus {
+	if x != nil {
+		return x.Status
+	}
+	return FixStatus_FIX_STATUS_UNSPECIFIED
+}
+
+func (x *Fix) GetEdits() []*FixEdit {
+	if x != nil {
+		return x.Edits
+	}
+	return nil
+}
+
+func (x *Fix) GetRemaining() []*Finding {
+	if x != nil {
+		return x.Remaining
+	}
+	return nil
+}
+
+func (x *Fix) GetDiff() string {
+	if x != nil {
+		return x.Diff
+	}
+	return ""
+}
+
+func (x *Fix) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *Fix) GetNotes() []string {
+	if x != nil {
+		return x.Notes
+	}
+	return nil
+}
+
+func (x *Fix) GetManualSteps() []string {
+	if x != nil {
+		return x.ManualSteps
+	}
+	return nil
+}
+
+func (x *Fix) GetPullRequest() *PullRequestRef {
+	if x != nil {
+		return x.PullRequest
+	}
+	return nil
+}
+
+// FixEdit is one edit of a value, as people are shown it.
+type FixEdit struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Where the old key is written. For a key that is set, where it is inserted.
+	Location *Location   `protobuf:"bytes,1,opt,name=location,proto3" json:"location,omitempty"`
+	Action   ValueAction `protobuf:"varint,2,opt,name=action,proto3,enum=pawl.v1.ValueAction" json:"action,omitempty"`
+	// The old key's values path, or the path of the key that is set.
+	Path string `protobuf:"bytes,3,opt,name=path,proto3" json:"path,omitempty"`
+	// The values path that the value is moved or copied to.
+	To         string     `protobuf:"bytes,4,opt,name=to,proto3" json:"to,omitempty"`
+	Conversion Conversion `protobuf:"varint,5,opt,name=conversion,proto3,enum=pawl.v1.Conversion" json:"conversion,omitempty"`
+	// The value that is set, as JSON.
+	Value         string `protobuf:"bytes,6,opt,name=value,proto3" json:"value,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FixEdit) Reset() {
+	*x = FixEdit{}
+	mi := &file_pawl_v1_decision_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FixEdit) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FixEdit) ProtoMessage() {}
+
+func (x *FixEdit) ProtoReflect() protoreflect.Message {
+	mi := &file_pawl_v1_decision_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FixEdit.ProtoReflect.Descriptor instead.
+func (*FixEdit) Descriptor() ([]byte, []int) {
+	return file_pawl_v1_decision_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *FixEdit) GetLocation() *Location {
+	if x != nil {
+		return x.Location
+	}
+	return nil
+}
+
+func (x *FixEdit) GetAction() ValueAction {
+	if x != nil {
+		return x.Action
+	}
+	return ValueAction_VALUE_ACTION_UNSPECIFIED
+}
+
+func (x *FixEdit) GetPath() string {
+	if x != nil {
+		return x.Path
+	}
+	return ""
+}
+
+func (x *FixEdit) GetTo() string {
+	if x != nil {
+		return x.To
+	}
+	return ""
+}
+
+func (x *FixEdit) GetConversion() Conversion {
+	if x != nil {
+		return x.Conversion
+	}
+	return Conversion_CONVERSION_UNSPECIFIED
+}
+
+func (x *FixEdit) GetValue() string {
+	if x != nil {
+		return x.Value
+	}
+	return ""
+}
+
 // PullRequestRef names an open pull request.
 type PullRequestRef struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -591,7 +873,7 @@ type PullRequestRef struct {
 
 func (x *PullRequestRef) Reset() {
 	*x = PullRequestRef{}
-	mi := &file_pawl_v1_decision_proto_msgTypes[2]
+	mi := &file_pawl_v1_decision_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -603,7 +885,7 @@ func (x *PullRequestRef) String() string {
 func (*PullRequestRef) ProtoMessage() {}
 
 func (x *PullRequestRef) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_decision_proto_msgTypes[2]
+	mi := &file_pawl_v1_decision_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -616,7 +898,7 @@ func (x *PullRequestRef) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PullRequestRef.ProtoReflect.Descriptor instead.
 func (*PullRequestRef) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_decision_proto_rawDescGZIP(), []int{2}
+	return file_pawl_v1_decision_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *PullRequestRef) GetNumber() int32 {
@@ -671,7 +953,7 @@ type ReleaseRef struct {
 
 func (x *ReleaseRef) Reset() {
 	*x = ReleaseRef{}
-	mi := &file_pawl_v1_decision_proto_msgTypes[3]
+	mi := &file_pawl_v1_decision_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -683,7 +965,7 @@ func (x *ReleaseRef) String() string {
 func (*ReleaseRef) ProtoMessage() {}
 
 func (x *ReleaseRef) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_decision_proto_msgTypes[3]
+	mi := &file_pawl_v1_decision_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -696,7 +978,7 @@ func (x *ReleaseRef) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReleaseRef.ProtoReflect.Descriptor instead.
 func (*ReleaseRef) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_decision_proto_rawDescGZIP(), []int{3}
+	return file_pawl_v1_decision_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *ReleaseRef) GetCluster() string {
@@ -830,7 +1112,7 @@ type Finding struct {
 
 func (x *Finding) Reset() {
 	*x = Finding{}
-	mi := &file_pawl_v1_decision_proto_msgTypes[4]
+	mi := &file_pawl_v1_decision_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -842,7 +1124,7 @@ func (x *Finding) String() string {
 func (*Finding) ProtoMessage() {}
 
 func (x *Finding) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_decision_proto_msgTypes[4]
+	mi := &file_pawl_v1_decision_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -855,7 +1137,7 @@ func (x *Finding) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Finding.ProtoReflect.Descriptor instead.
 func (*Finding) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_decision_proto_rawDescGZIP(), []int{4}
+	return file_pawl_v1_decision_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Finding) GetVersion() string {
@@ -950,7 +1232,7 @@ type RoundDecisions struct {
 
 func (x *RoundDecisions) Reset() {
 	*x = RoundDecisions{}
-	mi := &file_pawl_v1_decision_proto_msgTypes[5]
+	mi := &file_pawl_v1_decision_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -962,7 +1244,7 @@ func (x *RoundDecisions) String() string {
 func (*RoundDecisions) ProtoMessage() {}
 
 func (x *RoundDecisions) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_decision_proto_msgTypes[5]
+	mi := &file_pawl_v1_decision_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -975,7 +1257,7 @@ func (x *RoundDecisions) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RoundDecisions.ProtoReflect.Descriptor instead.
 func (*RoundDecisions) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_decision_proto_rawDescGZIP(), []int{5}
+	return file_pawl_v1_decision_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *RoundDecisions) GetDecisions() []*Decision {
@@ -1024,7 +1306,7 @@ type Explanation struct {
 
 func (x *Explanation) Reset() {
 	*x = Explanation{}
-	mi := &file_pawl_v1_decision_proto_msgTypes[6]
+	mi := &file_pawl_v1_decision_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1036,7 +1318,7 @@ func (x *Explanation) String() string {
 func (*Explanation) ProtoMessage() {}
 
 func (x *Explanation) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_decision_proto_msgTypes[6]
+	mi := &file_pawl_v1_decision_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1049,7 +1331,7 @@ func (x *Explanation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Explanation.ProtoReflect.Descriptor instead.
 func (*Explanation) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_decision_proto_rawDescGZIP(), []int{6}
+	return file_pawl_v1_decision_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Explanation) GetDecision() *Decision {
@@ -1102,7 +1384,7 @@ type Candidates struct {
 
 func (x *Candidates) Reset() {
 	*x = Candidates{}
-	mi := &file_pawl_v1_decision_proto_msgTypes[7]
+	mi := &file_pawl_v1_decision_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1114,7 +1396,7 @@ func (x *Candidates) String() string {
 func (*Candidates) ProtoMessage() {}
 
 func (x *Candidates) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_decision_proto_msgTypes[7]
+	mi := &file_pawl_v1_decision_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1127,7 +1409,7 @@ func (x *Candidates) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Candidates.ProtoReflect.Descriptor instead.
 func (*Candidates) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_decision_proto_rawDescGZIP(), []int{7}
+	return file_pawl_v1_decision_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Candidates) GetVersions() []string {
@@ -1162,12 +1444,12 @@ var File_pawl_v1_decision_proto protoreflect.FileDescriptor
 
 const file_pawl_v1_decision_proto_rawDesc = "" +
 	"\n" +
-	"\x16pawl/v1/decision.proto\x12\apawl.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17pawl/v1/inventory.proto\x1a\x14pawl/v1/layout.proto\x1a\x19pawl/v1/observation.proto\"\x89\x01\n" +
+	"\x16pawl/v1/decision.proto\x12\apawl.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17pawl/v1/inventory.proto\x1a\x14pawl/v1/layout.proto\x1a\x19pawl/v1/observation.proto\x1a\x18pawl/v1/value_edit.proto\"\x89\x01\n" +
 	"\x04Wait\x12!\n" +
 	"\x04gate\x18\x01 \x01(\x0e2\r.pawl.v1.GateR\x04gate\x120\n" +
 	"\x05until\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x05until\x12\x16\n" +
 	"\x06reason\x18\x03 \x01(\tR\x06reason\x12\x14\n" +
-	"\x05names\x18\x04 \x03(\tR\x05names\"\xd9\a\n" +
+	"\x05names\x18\x04 \x03(\tR\x05names\"\xf9\a\n" +
 	"\bDecision\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12$\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x10.pawl.v1.PinKindR\x04kind\x12\x12\n" +
@@ -1201,7 +1483,27 @@ const file_pawl_v1_decision_proto_rawDesc = "" +
 	"\n" +
 	"by_request\x18\x1a \x01(\bR\tbyRequest\x12<\n" +
 	"\rpull_requests\x18\x1b \x03(\v2\x17.pawl.v1.PullRequestRefR\fpullRequests\x12)\n" +
-	"\x10rollback_refused\x18\x1c \x01(\bR\x0frollbackRefused\"T\n" +
+	"\x10rollback_refused\x18\x1c \x01(\bR\x0frollbackRefused\x12\x1e\n" +
+	"\x03fix\x18\x1d \x01(\v2\f.pawl.v1.FixR\x03fix\"\xc4\x02\n" +
+	"\x03Fix\x12\x18\n" +
+	"\aversion\x18\x01 \x01(\tR\aversion\x12*\n" +
+	"\x06status\x18\x02 \x01(\x0e2\x12.pawl.v1.FixStatusR\x06status\x12&\n" +
+	"\x05edits\x18\x03 \x03(\v2\x10.pawl.v1.FixEditR\x05edits\x12.\n" +
+	"\tremaining\x18\x04 \x03(\v2\x10.pawl.v1.FindingR\tremaining\x12\x12\n" +
+	"\x04diff\x18\x05 \x01(\tR\x04diff\x12\x16\n" +
+	"\x06reason\x18\x06 \x01(\tR\x06reason\x12\x14\n" +
+	"\x05notes\x18\a \x03(\tR\x05notes\x12!\n" +
+	"\fmanual_steps\x18\b \x03(\tR\vmanualSteps\x12:\n" +
+	"\fpull_request\x18\t \x01(\v2\x17.pawl.v1.PullRequestRefR\vpullRequest\"\xd5\x01\n" +
+	"\aFixEdit\x12-\n" +
+	"\blocation\x18\x01 \x01(\v2\x11.pawl.v1.LocationR\blocation\x12,\n" +
+	"\x06action\x18\x02 \x01(\x0e2\x14.pawl.v1.ValueActionR\x06action\x12\x12\n" +
+	"\x04path\x18\x03 \x01(\tR\x04path\x12\x0e\n" +
+	"\x02to\x18\x04 \x01(\tR\x02to\x123\n" +
+	"\n" +
+	"conversion\x18\x05 \x01(\x0e2\x13.pawl.v1.ConversionR\n" +
+	"conversion\x12\x14\n" +
+	"\x05value\x18\x06 \x01(\tR\x05value\"T\n" +
 	"\x0ePullRequestRef\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x05R\x06number\x12\x10\n" +
 	"\x03url\x18\x02 \x01(\tR\x03url\x12\x18\n" +
@@ -1286,7 +1588,15 @@ const file_pawl_v1_decision_proto_rawDesc = "" +
 	"\tGATE_WAVE\x10\x04\x12\x13\n" +
 	"\x0fGATE_QUARANTINE\x10\x05\x12\x15\n" +
 	"\x11GATE_PULL_REQUEST\x10\x06\x12\r\n" +
-	"\tGATE_STEP\x10\aB/Z-github.com/pawl-dev/pawl/proto/pawl/v1;pawlv1b\x06proto3"
+	"\tGATE_STEP\x10\a*\xbb\x01\n" +
+	"\tFixStatus\x12\x1a\n" +
+	"\x16FIX_STATUS_UNSPECIFIED\x10\x00\x12\x15\n" +
+	"\x11FIX_STATUS_PROVED\x10\x01\x12\x16\n" +
+	"\x12FIX_STATUS_PARTIAL\x10\x02\x12\x18\n" +
+	"\x14FIX_STATUS_AMBIGUOUS\x10\x03\x12\x13\n" +
+	"\x0fFIX_STATUS_NONE\x10\x04\x12\x1c\n" +
+	"\x18FIX_STATUS_OUT_OF_BUDGET\x10\x05\x12\x16\n" +
+	"\x12FIX_STATUS_PENDING\x10\x06B/Z-github.com/pawl-dev/pawl/proto/pawl/v1;pawlv1b\x06proto3"
 
 var (
 	file_pawl_v1_decision_proto_rawDescOnce sync.Once
@@ -1300,54 +1610,67 @@ func file_pawl_v1_decision_proto_rawDescGZIP() []byte {
 	return file_pawl_v1_decision_proto_rawDescData
 }
 
-var file_pawl_v1_decision_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_pawl_v1_decision_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_pawl_v1_decision_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
+var file_pawl_v1_decision_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
 var file_pawl_v1_decision_proto_goTypes = []any{
 	(State)(0),                    // 0: pawl.v1.State
 	(Preflight)(0),                // 1: pawl.v1.Preflight
 	(Gate)(0),                     // 2: pawl.v1.Gate
-	(*Wait)(nil),                  // 3: pawl.v1.Wait
-	(*Decision)(nil),              // 4: pawl.v1.Decision
-	(*PullRequestRef)(nil),        // 5: pawl.v1.PullRequestRef
-	(*ReleaseRef)(nil),            // 6: pawl.v1.ReleaseRef
-	(*Finding)(nil),               // 7: pawl.v1.Finding
-	(*RoundDecisions)(nil),        // 8: pawl.v1.RoundDecisions
-	(*Explanation)(nil),           // 9: pawl.v1.Explanation
-	(*Candidates)(nil),            // 10: pawl.v1.Candidates
-	nil,                           // 11: pawl.v1.RoundDecisions.ScansEntry
-	(*timestamppb.Timestamp)(nil), // 12: google.protobuf.Timestamp
-	(PinKind)(0),                  // 13: pawl.v1.PinKind
-	(*Location)(nil),              // 14: pawl.v1.Location
-	(Health)(0),                   // 15: pawl.v1.Health
-	(*Problem)(nil),               // 16: pawl.v1.Problem
-	(*Layout)(nil),                // 17: pawl.v1.Layout
+	(FixStatus)(0),                // 3: pawl.v1.FixStatus
+	(*Wait)(nil),                  // 4: pawl.v1.Wait
+	(*Decision)(nil),              // 5: pawl.v1.Decision
+	(*Fix)(nil),                   // 6: pawl.v1.Fix
+	(*FixEdit)(nil),               // 7: pawl.v1.FixEdit
+	(*PullRequestRef)(nil),        // 8: pawl.v1.PullRequestRef
+	(*ReleaseRef)(nil),            // 9: pawl.v1.ReleaseRef
+	(*Finding)(nil),               // 10: pawl.v1.Finding
+	(*RoundDecisions)(nil),        // 11: pawl.v1.RoundDecisions
+	(*Explanation)(nil),           // 12: pawl.v1.Explanation
+	(*Candidates)(nil),            // 13: pawl.v1.Candidates
+	nil,                           // 14: pawl.v1.RoundDecisions.ScansEntry
+	(*timestamppb.Timestamp)(nil), // 15: google.protobuf.Timestamp
+	(PinKind)(0),                  // 16: pawl.v1.PinKind
+	(*Location)(nil),              // 17: pawl.v1.Location
+	(ValueAction)(0),              // 18: pawl.v1.ValueAction
+	(Conversion)(0),               // 19: pawl.v1.Conversion
+	(Health)(0),                   // 20: pawl.v1.Health
+	(*Problem)(nil),               // 21: pawl.v1.Problem
+	(*Layout)(nil),                // 22: pawl.v1.Layout
 }
 var file_pawl_v1_decision_proto_depIdxs = []int32{
 	2,  // 0: pawl.v1.Wait.gate:type_name -> pawl.v1.Gate
-	12, // 1: pawl.v1.Wait.until:type_name -> google.protobuf.Timestamp
-	13, // 2: pawl.v1.Decision.kind:type_name -> pawl.v1.PinKind
-	14, // 3: pawl.v1.Decision.location:type_name -> pawl.v1.Location
+	15, // 1: pawl.v1.Wait.until:type_name -> google.protobuf.Timestamp
+	16, // 2: pawl.v1.Decision.kind:type_name -> pawl.v1.PinKind
+	17, // 3: pawl.v1.Decision.location:type_name -> pawl.v1.Location
 	0,  // 4: pawl.v1.Decision.state:type_name -> pawl.v1.State
-	12, // 5: pawl.v1.Decision.not_before:type_name -> google.protobuf.Timestamp
+	15, // 5: pawl.v1.Decision.not_before:type_name -> google.protobuf.Timestamp
 	1,  // 6: pawl.v1.Decision.preflight:type_name -> pawl.v1.Preflight
-	6,  // 7: pawl.v1.Decision.releases:type_name -> pawl.v1.ReleaseRef
-	7,  // 8: pawl.v1.Decision.findings:type_name -> pawl.v1.Finding
-	12, // 9: pawl.v1.Decision.judged_at:type_name -> google.protobuf.Timestamp
-	3,  // 10: pawl.v1.Decision.waits:type_name -> pawl.v1.Wait
-	5,  // 11: pawl.v1.Decision.pull_requests:type_name -> pawl.v1.PullRequestRef
-	15, // 12: pawl.v1.ReleaseRef.health:type_name -> pawl.v1.Health
-	14, // 13: pawl.v1.Finding.location:type_name -> pawl.v1.Location
-	4,  // 14: pawl.v1.RoundDecisions.decisions:type_name -> pawl.v1.Decision
-	16, // 15: pawl.v1.RoundDecisions.problems:type_name -> pawl.v1.Problem
-	11, // 16: pawl.v1.RoundDecisions.scans:type_name -> pawl.v1.RoundDecisions.ScansEntry
-	17, // 17: pawl.v1.RoundDecisions.layout:type_name -> pawl.v1.Layout
-	4,  // 18: pawl.v1.Explanation.decision:type_name -> pawl.v1.Decision
-	10, // 19: pawl.v1.Explanation.candidates:type_name -> pawl.v1.Candidates
-	20, // [20:20] is the sub-list for method output_type
-	20, // [20:20] is the sub-list for method input_type
-	20, // [20:20] is the sub-list for extension type_name
-	20, // [20:20] is the sub-list for extension extendee
-	0,  // [0:20] is the sub-list for field type_name
+	9,  // 7: pawl.v1.Decision.releases:type_name -> pawl.v1.ReleaseRef
+	10, // 8: pawl.v1.Decision.findings:type_name -> pawl.v1.Finding
+	15, // 9: pawl.v1.Decision.judged_at:type_name -> google.protobuf.Timestamp
+	4,  // 10: pawl.v1.Decision.waits:type_name -> pawl.v1.Wait
+	8,  // 11: pawl.v1.Decision.pull_requests:type_name -> pawl.v1.PullRequestRef
+	6,  // 12: pawl.v1.Decision.fix:type_name -> pawl.v1.Fix
+	3,  // 13: pawl.v1.Fix.status:type_name -> pawl.v1.FixStatus
+	7,  // 14: pawl.v1.Fix.edits:type_name -> pawl.v1.FixEdit
+	10, // 15: pawl.v1.Fix.remaining:type_name -> pawl.v1.Finding
+	8,  // 16: pawl.v1.Fix.pull_request:type_name -> pawl.v1.PullRequestRef
+	17, // 17: pawl.v1.FixEdit.location:type_name -> pawl.v1.Location
+	18, // 18: pawl.v1.FixEdit.action:type_name -> pawl.v1.ValueAction
+	19, // 19: pawl.v1.FixEdit.conversion:type_name -> pawl.v1.Conversion
+	20, // 20: pawl.v1.ReleaseRef.health:type_name -> pawl.v1.Health
+	17, // 21: pawl.v1.Finding.location:type_name -> pawl.v1.Location
+	5,  // 22: pawl.v1.RoundDecisions.decisions:type_name -> pawl.v1.Decision
+	21, // 23: pawl.v1.RoundDecisions.problems:type_name -> pawl.v1.Problem
+	14, // 24: pawl.v1.RoundDecisions.scans:type_name -> pawl.v1.RoundDecisions.ScansEntry
+	22, // 25: pawl.v1.RoundDecisions.layout:type_name -> pawl.v1.Layout
+	5,  // 26: pawl.v1.Explanation.decision:type_name -> pawl.v1.Decision
+	13, // 27: pawl.v1.Explanation.candidates:type_name -> pawl.v1.Candidates
+	28, // [28:28] is the sub-list for method output_type
+	28, // [28:28] is the sub-list for method input_type
+	28, // [28:28] is the sub-list for extension type_name
+	28, // [28:28] is the sub-list for extension extendee
+	0,  // [0:28] is the sub-list for field type_name
 }
 
 func init() { file_pawl_v1_decision_proto_init() }
@@ -1358,13 +1681,14 @@ func file_pawl_v1_decision_proto_init() {
 	file_pawl_v1_inventory_proto_init()
 	file_pawl_v1_layout_proto_init()
 	file_pawl_v1_observation_proto_init()
+	file_pawl_v1_value_edit_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_pawl_v1_decision_proto_rawDesc), len(file_pawl_v1_decision_proto_rawDesc)),
-			NumEnums:      3,
-			NumMessages:   9,
+			NumEnums:      4,
+			NumMessages:   11,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -2253,7 +2253,9 @@ type Edit struct {
 	Span  *Span                  `protobuf:"bytes,1,opt,name=span,proto3" json:"span,omitempty"`
 	Value string                 `protobuf:"bytes,2,opt,name=value,proto3" json:"value,omitempty"`
 	// The value is YAML to be written as it is, rather than a version.
-	Verbatim      bool `protobuf:"varint,3,opt,name=verbatim,proto3" json:"verbatim,omitempty"`
+	Verbatim bool `protobuf:"varint,3,opt,name=verbatim,proto3" json:"verbatim,omitempty"`
+	// The span's file does not exist yet, and the value is its whole content.
+	CreatesFile   bool `protobuf:"varint,4,opt,name=creates_file,json=createsFile,proto3" json:"creates_file,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2305,6 +2307,13 @@ func (x *Edit) GetValue() string {
 func (x *Edit) GetVerbatim() bool {
 	if x != nil {
 		return x.Verbatim
+	}
+	return false
+}
+
+func (x *Edit) GetCreatesFile() bool {
+	if x != nil {
+		return x.CreatesFile
 	}
 	return false
 }
@@ -2792,11 +2801,12 @@ const file_pawl_v1_inventory_proto_rawDesc = "" +
 	"\x05range\x18\x01 \x01(\tR\x05range\x12\x1a\n" +
 	"\bobstacle\x18\x02 \x01(\tR\bobstacle\x12#\n" +
 	"\x05edits\x18\x03 \x03(\v2\r.pawl.v1.EditR\x05edits\x12'\n" +
-	"\aversion\x18\x04 \x01(\v2\r.pawl.v1.EditR\aversion\"[\n" +
+	"\aversion\x18\x04 \x01(\v2\r.pawl.v1.EditR\aversion\"~\n" +
 	"\x04Edit\x12!\n" +
 	"\x04span\x18\x01 \x01(\v2\r.pawl.v1.SpanR\x04span\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value\x12\x1a\n" +
-	"\bverbatim\x18\x03 \x01(\bR\bverbatim\"\xa7\x01\n" +
+	"\bverbatim\x18\x03 \x01(\bR\bverbatim\x12!\n" +
+	"\fcreates_file\x18\x04 \x01(\bR\vcreatesFile\"\xa7\x01\n" +
 	"\x04Span\x12\x16\n" +
 	"\x06offset\x18\x01 \x01(\x03R\x06offset\x12\x12\n" +
 	"\x04text\x18\x02 \x01(\tR\x04text\x12\x14\n" +

@@ -250,6 +250,60 @@ func (ArchiveError) EnumDescriptor() ([]byte, []int) {
 	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{3}
 }
 
+// FixWork is what a PreflightCase does towards an edit of the values.
+type FixWork int32
+
+const (
+	// The case is an ordinary preflight.
+	FixWork_FIX_WORK_UNSPECIFIED FixWork = 0
+	// The case searches for an edit of the candidate's values. The verdict has only a fix_search.
+	FixWork_FIX_WORK_SEARCH FixWork = 1
+	// The candidate has edited values. The verdict is that of an ordinary preflight, and also has a fix_proof. If both
+	// charts are the same, the proof is that the render does not change.
+	FixWork_FIX_WORK_PROOF FixWork = 2
+)
+
+// Enum value maps for FixWork.
+var (
+	FixWork_name = map[int32]string{
+		0: "FIX_WORK_UNSPECIFIED",
+		1: "FIX_WORK_SEARCH",
+		2: "FIX_WORK_PROOF",
+	}
+	FixWork_value = map[string]int32{
+		"FIX_WORK_UNSPECIFIED": 0,
+		"FIX_WORK_SEARCH":      1,
+		"FIX_WORK_PROOF":       2,
+	}
+)
+
+func (x FixWork) Enum() *FixWork {
+	p := new(FixWork)
+	*p = x
+	return p
+}
+
+func (x FixWork) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (FixWork) Descriptor() protoreflect.EnumDescriptor {
+	return file_pawl_v1_preflight_proto_enumTypes[4].Descriptor()
+}
+
+func (FixWork) Type() protoreflect.EnumType {
+	return &file_pawl_v1_preflight_proto_enumTypes[4]
+}
+
+func (x FixWork) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use FixWork.Descriptor instead.
+func (FixWork) EnumDescriptor() ([]byte, []int) {
+	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{4}
+}
+
 // ResourceChange is what an upgrade does to a resource.
 type ResourceChange int32
 
@@ -287,11 +341,11 @@ func (x ResourceChange) String() string {
 }
 
 func (ResourceChange) Descriptor() protoreflect.EnumDescriptor {
-	return file_pawl_v1_preflight_proto_enumTypes[4].Descriptor()
+	return file_pawl_v1_preflight_proto_enumTypes[5].Descriptor()
 }
 
 func (ResourceChange) Type() protoreflect.EnumType {
-	return &file_pawl_v1_preflight_proto_enumTypes[4]
+	return &file_pawl_v1_preflight_proto_enumTypes[5]
 }
 
 func (x ResourceChange) Number() protoreflect.EnumNumber {
@@ -300,7 +354,7 @@ func (x ResourceChange) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use ResourceChange.Descriptor instead.
 func (ResourceChange) EnumDescriptor() ([]byte, []int) {
-	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{4}
+	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{5}
 }
 
 // RenderInput is everything about a release that a render needs, apart from the chart and the cluster.
@@ -1433,6 +1487,7 @@ type PreflightCase struct {
 	// How a registry holds each chart. They are set only for a release whose chart comes by an OCIRepository.
 	CurrentArtifact   *OCIArtifact `protobuf:"bytes,10,opt,name=current_artifact,json=currentArtifact,proto3" json:"current_artifact,omitempty"`
 	CandidateArtifact *OCIArtifact `protobuf:"bytes,11,opt,name=candidate_artifact,json=candidateArtifact,proto3" json:"candidate_artifact,omitempty"`
+	FixWork           FixWork      `protobuf:"varint,12,opt,name=fix_work,json=fixWork,proto3,enum=pawl.v1.FixWork" json:"fix_work,omitempty"`
 	unknownFields     protoimpl.UnknownFields
 	sizeCache         protoimpl.SizeCache
 }
@@ -1544,6 +1599,13 @@ func (x *PreflightCase) GetCandidateArtifact() *OCIArtifact {
 	return nil
 }
 
+func (x *PreflightCase) GetFixWork() FixWork {
+	if x != nil {
+		return x.FixWork
+	}
+	return FixWork_FIX_WORK_UNSPECIFIED
+}
+
 // Verdict is the result of a PreflightCase. Its findings do not name a cluster, a version or a file yet.
 type Verdict struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
@@ -1568,9 +1630,15 @@ type Verdict struct {
 	// What the checks of custom kinds must know about the cluster in order to finish. Unset if they have finished.
 	KindsQuery *KindsQuery `protobuf:"bytes,11,opt,name=kinds_query,json=kindsQuery,proto3" json:"kinds_query,omitempty"`
 	// Set only for a case that asks for a survey.
-	Survey        *Survey `protobuf:"bytes,12,opt,name=survey,proto3" json:"survey,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Survey *Survey `protobuf:"bytes,12,opt,name=survey,proto3" json:"survey,omitempty"`
+	// Each is set only for a case with that fix_work.
+	FixSearch *FixSearch `protobuf:"bytes,13,opt,name=fix_search,json=fixSearch,proto3" json:"fix_search,omitempty"`
+	FixProof  *FixProof  `protobuf:"bytes,14,opt,name=fix_proof,json=fixProof,proto3" json:"fix_proof,omitempty"`
+	// The user's keys that only the current chart reads, and whose effect the candidate gets from other keys of the
+	// user's that only the candidate reads. An earlier wave's fix leaves such keys behind.
+	SupersededValues []*ValuePath `protobuf:"bytes,15,rep,name=superseded_values,json=supersededValues,proto3" json:"superseded_values,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *Verdict) Reset() {
@@ -1683,6 +1751,27 @@ func (x *Verdict) GetKindsQuery() *KindsQuery {
 func (x *Verdict) GetSurvey() *Survey {
 	if x != nil {
 		return x.Survey
+	}
+	return nil
+}
+
+func (x *Verdict) GetFixSearch() *FixSearch {
+	if x != nil {
+		return x.FixSearch
+	}
+	return nil
+}
+
+func (x *Verdict) GetFixProof() *FixProof {
+	if x != nil {
+		return x.FixProof
+	}
+	return nil
+}
+
+func (x *Verdict) GetSupersededValues() []*ValuePath {
+	if x != nil {
+		return x.SupersededValues
 	}
 	return nil
 }
@@ -1969,7 +2058,9 @@ type Comparison struct {
 	// Why there is no verdict. Empty if there is one.
 	Error string `protobuf:"bytes,9,opt,name=error,proto3" json:"error,omitempty"`
 	// The release's preflight policy would block this upgrade.
-	Refused       bool `protobuf:"varint,10,opt,name=refused,proto3" json:"refused,omitempty"`
+	Refused bool `protobuf:"varint,10,opt,name=refused,proto3" json:"refused,omitempty"`
+	// What an edit of the values can do for a release that is refused.
+	Fix           *Fix `protobuf:"bytes,11,opt,name=fix,proto3" json:"fix,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2074,6 +2165,13 @@ func (x *Comparison) GetRefused() bool {
 	return false
 }
 
+func (x *Comparison) GetFix() *Fix {
+	if x != nil {
+		return x.Fix
+	}
+	return nil
+}
+
 // AnnouncedUpdates records the blocked and the failed updates that events have been published for. Both maps give a
 // version by pin id.
 type AnnouncedUpdates struct {
@@ -2132,7 +2230,7 @@ var File_pawl_v1_preflight_proto protoreflect.FileDescriptor
 
 const file_pawl_v1_preflight_proto_rawDesc = "" +
 	"\n" +
-	"\x17pawl/v1/preflight.proto\x12\apawl.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x14pawl/v1/custom.proto\x1a\x16pawl/v1/decision.proto\x1a\x17pawl/v1/inventory.proto\x1a\x14pawl/v1/values.proto\"\xb7\n" +
+	"\x17pawl/v1/preflight.proto\x12\apawl.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x14pawl/v1/custom.proto\x1a\x16pawl/v1/decision.proto\x1a\x11pawl/v1/fix.proto\x1a\x17pawl/v1/inventory.proto\x1a\x18pawl/v1/value_edit.proto\x1a\x14pawl/v1/values.proto\"\xb7\n" +
 	"\n" +
 	"\vRenderInput\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1c\n" +
@@ -2241,7 +2339,7 @@ const file_pawl_v1_preflight_proto_rawDesc = "" +
 	"\x0ecandidate_blob\x18\x02 \x01(\tR\rcandidateBlob\x12,\n" +
 	"\x05cases\x18\x03 \x03(\v2\x16.pawl.v1.PreflightCaseR\x05cases\x12\x1f\n" +
 	"\vrenderer_id\x18\x04 \x01(\tR\n" +
-	"rendererId\"\x9e\x04\n" +
+	"rendererId\"\xcb\x04\n" +
 	"\rPreflightCase\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12.\n" +
 	"\acurrent\x18\x02 \x01(\v2\x14.pawl.v1.RenderInputR\acurrent\x122\n" +
@@ -2256,7 +2354,8 @@ const file_pawl_v1_preflight_proto_rawDesc = "" +
 	"\x06survey\x18\t \x01(\v2\x13.pawl.v1.KindsQueryR\x06survey\x12?\n" +
 	"\x10current_artifact\x18\n" +
 	" \x01(\v2\x14.pawl.v1.OCIArtifactR\x0fcurrentArtifact\x12C\n" +
-	"\x12candidate_artifact\x18\v \x01(\v2\x14.pawl.v1.OCIArtifactR\x11candidateArtifact\"\xe9\x03\n" +
+	"\x12candidate_artifact\x18\v \x01(\v2\x14.pawl.v1.OCIArtifactR\x11candidateArtifact\x12+\n" +
+	"\bfix_work\x18\f \x01(\x0e2\x10.pawl.v1.FixWorkR\afixWork\"\x8d\x05\n" +
 	"\aVerdict\x12,\n" +
 	"\bfindings\x18\x01 \x03(\v2\x10.pawl.v1.FindingR\bfindings\x12\x1e\n" +
 	"\n" +
@@ -2273,7 +2372,11 @@ const file_pawl_v1_preflight_proto_rawDesc = "" +
 	" \x03(\tR\fwatchedNames\x124\n" +
 	"\vkinds_query\x18\v \x01(\v2\x13.pawl.v1.KindsQueryR\n" +
 	"kindsQuery\x12'\n" +
-	"\x06survey\x18\f \x01(\v2\x0f.pawl.v1.SurveyR\x06survey\"\x8b\x01\n" +
+	"\x06survey\x18\f \x01(\v2\x0f.pawl.v1.SurveyR\x06survey\x121\n" +
+	"\n" +
+	"fix_search\x18\r \x01(\v2\x12.pawl.v1.FixSearchR\tfixSearch\x12.\n" +
+	"\tfix_proof\x18\x0e \x01(\v2\x11.pawl.v1.FixProofR\bfixProof\x12?\n" +
+	"\x11superseded_values\x18\x0f \x03(\v2\x12.pawl.v1.ValuePathR\x10supersededValues\"\x8b\x01\n" +
 	"\fAssumedImage\x12\x1e\n" +
 	"\n" +
 	"repository\x18\x01 \x01(\tR\n" +
@@ -2298,7 +2401,7 @@ const file_pawl_v1_preflight_proto_rawDesc = "" +
 	"\tnamespace\x18\x02 \x01(\tR\tnamespace\x12\x12\n" +
 	"\x04name\x18\x03 \x01(\tR\x04name\x12/\n" +
 	"\x06change\x18\x04 \x01(\x0e2\x17.pawl.v1.ResourceChangeR\x06change\x12\x12\n" +
-	"\x04text\x18\x05 \x01(\tR\x04text\"\xeb\x02\n" +
+	"\x04text\x18\x05 \x01(\tR\x04text\"\x8b\x03\n" +
 	"\n" +
 	"Comparison\x12-\n" +
 	"\arelease\x18\x01 \x01(\v2\x13.pawl.v1.ReleaseRefR\arelease\x12\x12\n" +
@@ -2313,7 +2416,8 @@ const file_pawl_v1_preflight_proto_rawDesc = "" +
 	"\x05diffs\x18\b \x03(\v2\x15.pawl.v1.ResourceDiffR\x05diffs\x12\x14\n" +
 	"\x05error\x18\t \x01(\tR\x05error\x12\x18\n" +
 	"\arefused\x18\n" +
-	" \x01(\bR\arefused\"\x8a\x02\n" +
+	" \x01(\bR\arefused\x12\x1e\n" +
+	"\x03fix\x18\v \x01(\v2\f.pawl.v1.FixR\x03fix\"\x8a\x02\n" +
 	"\x10AnnouncedUpdates\x12@\n" +
 	"\ablocked\x18\x01 \x03(\v2&.pawl.v1.AnnouncedUpdates.BlockedEntryR\ablocked\x12=\n" +
 	"\x06failed\x18\x02 \x03(\v2%.pawl.v1.AnnouncedUpdates.FailedEntryR\x06failed\x1a:\n" +
@@ -2344,7 +2448,11 @@ const file_pawl_v1_preflight_proto_rawDesc = "" +
 	"\x1aARCHIVE_ERROR_WRONG_DIGEST\x10\x03\x12\x1b\n" +
 	"\x17ARCHIVE_ERROR_TOO_LARGE\x10\x04\x12\x1b\n" +
 	"\x17ARCHIVE_ERROR_SIGNATURE\x10\x05\x12\x1e\n" +
-	"\x1aARCHIVE_ERROR_UNVERIFIABLE\x10\x06*\x86\x01\n" +
+	"\x1aARCHIVE_ERROR_UNVERIFIABLE\x10\x06*L\n" +
+	"\aFixWork\x12\x18\n" +
+	"\x14FIX_WORK_UNSPECIFIED\x10\x00\x12\x13\n" +
+	"\x0fFIX_WORK_SEARCH\x10\x01\x12\x12\n" +
+	"\x0eFIX_WORK_PROOF\x10\x02*\x86\x01\n" +
 	"\x0eResourceChange\x12\x1f\n" +
 	"\x1bRESOURCE_CHANGE_UNSPECIFIED\x10\x00\x12\x19\n" +
 	"\x15RESOURCE_CHANGE_ADDED\x10\x01\x12\x1b\n" +
@@ -2363,111 +2471,121 @@ func file_pawl_v1_preflight_proto_rawDescGZIP() []byte {
 	return file_pawl_v1_preflight_proto_rawDescData
 }
 
-var file_pawl_v1_preflight_proto_enumTypes = make([]protoimpl.EnumInfo, 5)
+var file_pawl_v1_preflight_proto_enumTypes = make([]protoimpl.EnumInfo, 6)
 var file_pawl_v1_preflight_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
 var file_pawl_v1_preflight_proto_goTypes = []any{
 	(CRDPolicy)(0),                // 0: pawl.v1.CRDPolicy
 	(ServerSideApply)(0),          // 1: pawl.v1.ServerSideApply
 	(PostRenderStrategy)(0),       // 2: pawl.v1.PostRenderStrategy
 	(ArchiveError)(0),             // 3: pawl.v1.ArchiveError
-	(ResourceChange)(0),           // 4: pawl.v1.ResourceChange
-	(*RenderInput)(nil),           // 5: pawl.v1.RenderInput
-	(*OCIRepository)(nil),         // 6: pawl.v1.OCIRepository
-	(*OCIArtifact)(nil),           // 7: pawl.v1.OCIArtifact
-	(*ReleaseDetail)(nil),         // 8: pawl.v1.ReleaseDetail
-	(*MovingValue)(nil),           // 9: pawl.v1.MovingValue
-	(*IntendedImage)(nil),         // 10: pawl.v1.IntendedImage
-	(*ArchiveRequest)(nil),        // 11: pawl.v1.ArchiveRequest
-	(*PinnedArchives)(nil),        // 12: pawl.v1.PinnedArchives
-	(*CachedArchive)(nil),         // 13: pawl.v1.CachedArchive
-	(*ArchiveHead)(nil),           // 14: pawl.v1.ArchiveHead
-	(*Archive)(nil),               // 15: pawl.v1.Archive
-	(*PreflightJob)(nil),          // 16: pawl.v1.PreflightJob
-	(*PreflightCase)(nil),         // 17: pawl.v1.PreflightCase
-	(*Verdict)(nil),               // 18: pawl.v1.Verdict
-	(*AssumedImage)(nil),          // 19: pawl.v1.AssumedImage
-	(*Verdicts)(nil),              // 20: pawl.v1.Verdicts
-	(*ReleaseNotes)(nil),          // 21: pawl.v1.ReleaseNotes
-	(*ResourceDiff)(nil),          // 22: pawl.v1.ResourceDiff
-	(*Comparison)(nil),            // 23: pawl.v1.Comparison
-	(*AnnouncedUpdates)(nil),      // 24: pawl.v1.AnnouncedUpdates
-	nil,                           // 25: pawl.v1.RenderInput.CommonLabelsEntry
-	nil,                           // 26: pawl.v1.RenderInput.CommonAnnotationsEntry
-	nil,                           // 27: pawl.v1.ReleaseDetail.TokensEntry
-	nil,                           // 28: pawl.v1.Verdicts.ByKeyEntry
-	nil,                           // 29: pawl.v1.AnnouncedUpdates.BlockedEntry
-	nil,                           // 30: pawl.v1.AnnouncedUpdates.FailedEntry
-	(*ValueOrigin)(nil),           // 31: pawl.v1.ValueOrigin
-	(*Source)(nil),                // 32: pawl.v1.Source
-	(PinField)(0),                 // 33: pawl.v1.PinField
-	(*timestamppb.Timestamp)(nil), // 34: google.protobuf.Timestamp
-	(*Verification)(nil),          // 35: pawl.v1.Verification
-	(*Cluster)(nil),               // 36: pawl.v1.Cluster
-	(*Reference)(nil),             // 37: pawl.v1.Reference
-	(*KindsAnswer)(nil),           // 38: pawl.v1.KindsAnswer
-	(*KindsQuery)(nil),            // 39: pawl.v1.KindsQuery
-	(*Finding)(nil),               // 40: pawl.v1.Finding
-	(*Survey)(nil),                // 41: pawl.v1.Survey
-	(*ReleaseRef)(nil),            // 42: pawl.v1.ReleaseRef
-	(*Location)(nil),              // 43: pawl.v1.Location
-	(Preflight)(0),                // 44: pawl.v1.Preflight
+	(FixWork)(0),                  // 4: pawl.v1.FixWork
+	(ResourceChange)(0),           // 5: pawl.v1.ResourceChange
+	(*RenderInput)(nil),           // 6: pawl.v1.RenderInput
+	(*OCIRepository)(nil),         // 7: pawl.v1.OCIRepository
+	(*OCIArtifact)(nil),           // 8: pawl.v1.OCIArtifact
+	(*ReleaseDetail)(nil),         // 9: pawl.v1.ReleaseDetail
+	(*MovingValue)(nil),           // 10: pawl.v1.MovingValue
+	(*IntendedImage)(nil),         // 11: pawl.v1.IntendedImage
+	(*ArchiveRequest)(nil),        // 12: pawl.v1.ArchiveRequest
+	(*PinnedArchives)(nil),        // 13: pawl.v1.PinnedArchives
+	(*CachedArchive)(nil),         // 14: pawl.v1.CachedArchive
+	(*ArchiveHead)(nil),           // 15: pawl.v1.ArchiveHead
+	(*Archive)(nil),               // 16: pawl.v1.Archive
+	(*PreflightJob)(nil),          // 17: pawl.v1.PreflightJob
+	(*PreflightCase)(nil),         // 18: pawl.v1.PreflightCase
+	(*Verdict)(nil),               // 19: pawl.v1.Verdict
+	(*AssumedImage)(nil),          // 20: pawl.v1.AssumedImage
+	(*Verdicts)(nil),              // 21: pawl.v1.Verdicts
+	(*ReleaseNotes)(nil),          // 22: pawl.v1.ReleaseNotes
+	(*ResourceDiff)(nil),          // 23: pawl.v1.ResourceDiff
+	(*Comparison)(nil),            // 24: pawl.v1.Comparison
+	(*AnnouncedUpdates)(nil),      // 25: pawl.v1.AnnouncedUpdates
+	nil,                           // 26: pawl.v1.RenderInput.CommonLabelsEntry
+	nil,                           // 27: pawl.v1.RenderInput.CommonAnnotationsEntry
+	nil,                           // 28: pawl.v1.ReleaseDetail.TokensEntry
+	nil,                           // 29: pawl.v1.Verdicts.ByKeyEntry
+	nil,                           // 30: pawl.v1.AnnouncedUpdates.BlockedEntry
+	nil,                           // 31: pawl.v1.AnnouncedUpdates.FailedEntry
+	(*ValueOrigin)(nil),           // 32: pawl.v1.ValueOrigin
+	(*Source)(nil),                // 33: pawl.v1.Source
+	(PinField)(0),                 // 34: pawl.v1.PinField
+	(*timestamppb.Timestamp)(nil), // 35: google.protobuf.Timestamp
+	(*Verification)(nil),          // 36: pawl.v1.Verification
+	(*Cluster)(nil),               // 37: pawl.v1.Cluster
+	(*Reference)(nil),             // 38: pawl.v1.Reference
+	(*KindsAnswer)(nil),           // 39: pawl.v1.KindsAnswer
+	(*KindsQuery)(nil),            // 40: pawl.v1.KindsQuery
+	(*Finding)(nil),               // 41: pawl.v1.Finding
+	(*Survey)(nil),                // 42: pawl.v1.Survey
+	(*FixSearch)(nil),             // 43: pawl.v1.FixSearch
+	(*FixProof)(nil),              // 44: pawl.v1.FixProof
+	(*ValuePath)(nil),             // 45: pawl.v1.ValuePath
+	(*ReleaseRef)(nil),            // 46: pawl.v1.ReleaseRef
+	(*Location)(nil),              // 47: pawl.v1.Location
+	(Preflight)(0),                // 48: pawl.v1.Preflight
+	(*Fix)(nil),                   // 49: pawl.v1.Fix
 }
 var file_pawl_v1_preflight_proto_depIdxs = []int32{
 	0,  // 0: pawl.v1.RenderInput.crd_policy:type_name -> pawl.v1.CRDPolicy
 	1,  // 1: pawl.v1.RenderInput.server_side_apply:type_name -> pawl.v1.ServerSideApply
 	2,  // 2: pawl.v1.RenderInput.post_render_strategy:type_name -> pawl.v1.PostRenderStrategy
-	25, // 3: pawl.v1.RenderInput.common_labels:type_name -> pawl.v1.RenderInput.CommonLabelsEntry
-	26, // 4: pawl.v1.RenderInput.common_annotations:type_name -> pawl.v1.RenderInput.CommonAnnotationsEntry
-	6,  // 5: pawl.v1.RenderInput.oci_repository:type_name -> pawl.v1.OCIRepository
+	26, // 3: pawl.v1.RenderInput.common_labels:type_name -> pawl.v1.RenderInput.CommonLabelsEntry
+	27, // 4: pawl.v1.RenderInput.common_annotations:type_name -> pawl.v1.RenderInput.CommonAnnotationsEntry
+	7,  // 5: pawl.v1.RenderInput.oci_repository:type_name -> pawl.v1.OCIRepository
 	0,  // 6: pawl.v1.RenderInput.install_crd_policy:type_name -> pawl.v1.CRDPolicy
-	5,  // 7: pawl.v1.ReleaseDetail.render_input:type_name -> pawl.v1.RenderInput
-	31, // 8: pawl.v1.ReleaseDetail.origins:type_name -> pawl.v1.ValueOrigin
-	9,  // 9: pawl.v1.ReleaseDetail.moving:type_name -> pawl.v1.MovingValue
-	27, // 10: pawl.v1.ReleaseDetail.tokens:type_name -> pawl.v1.ReleaseDetail.TokensEntry
-	32, // 11: pawl.v1.ArchiveRequest.source:type_name -> pawl.v1.Source
-	33, // 12: pawl.v1.ArchiveRequest.field:type_name -> pawl.v1.PinField
-	34, // 13: pawl.v1.ArchiveRequest.served_after:type_name -> google.protobuf.Timestamp
-	35, // 14: pawl.v1.ArchiveRequest.verification:type_name -> pawl.v1.Verification
-	11, // 15: pawl.v1.PinnedArchives.archives:type_name -> pawl.v1.ArchiveRequest
-	7,  // 16: pawl.v1.CachedArchive.artifact:type_name -> pawl.v1.OCIArtifact
+	6,  // 7: pawl.v1.ReleaseDetail.render_input:type_name -> pawl.v1.RenderInput
+	32, // 8: pawl.v1.ReleaseDetail.origins:type_name -> pawl.v1.ValueOrigin
+	10, // 9: pawl.v1.ReleaseDetail.moving:type_name -> pawl.v1.MovingValue
+	28, // 10: pawl.v1.ReleaseDetail.tokens:type_name -> pawl.v1.ReleaseDetail.TokensEntry
+	33, // 11: pawl.v1.ArchiveRequest.source:type_name -> pawl.v1.Source
+	34, // 12: pawl.v1.ArchiveRequest.field:type_name -> pawl.v1.PinField
+	35, // 13: pawl.v1.ArchiveRequest.served_after:type_name -> google.protobuf.Timestamp
+	36, // 14: pawl.v1.ArchiveRequest.verification:type_name -> pawl.v1.Verification
+	12, // 15: pawl.v1.PinnedArchives.archives:type_name -> pawl.v1.ArchiveRequest
+	8,  // 16: pawl.v1.CachedArchive.artifact:type_name -> pawl.v1.OCIArtifact
 	3,  // 17: pawl.v1.ArchiveHead.error_kind:type_name -> pawl.v1.ArchiveError
-	34, // 18: pawl.v1.ArchiveHead.expires:type_name -> google.protobuf.Timestamp
-	34, // 19: pawl.v1.ArchiveHead.served_after:type_name -> google.protobuf.Timestamp
-	34, // 20: pawl.v1.ArchiveHead.unpinned_at:type_name -> google.protobuf.Timestamp
-	7,  // 21: pawl.v1.ArchiveHead.artifact:type_name -> pawl.v1.OCIArtifact
-	34, // 22: pawl.v1.ArchiveHead.unsigned_since:type_name -> google.protobuf.Timestamp
-	17, // 23: pawl.v1.PreflightJob.cases:type_name -> pawl.v1.PreflightCase
-	5,  // 24: pawl.v1.PreflightCase.current:type_name -> pawl.v1.RenderInput
-	5,  // 25: pawl.v1.PreflightCase.candidate:type_name -> pawl.v1.RenderInput
-	36, // 26: pawl.v1.PreflightCase.cluster:type_name -> pawl.v1.Cluster
-	10, // 27: pawl.v1.PreflightCase.images:type_name -> pawl.v1.IntendedImage
-	37, // 28: pawl.v1.PreflightCase.references:type_name -> pawl.v1.Reference
-	38, // 29: pawl.v1.PreflightCase.kinds_answer:type_name -> pawl.v1.KindsAnswer
-	39, // 30: pawl.v1.PreflightCase.survey:type_name -> pawl.v1.KindsQuery
-	7,  // 31: pawl.v1.PreflightCase.current_artifact:type_name -> pawl.v1.OCIArtifact
-	7,  // 32: pawl.v1.PreflightCase.candidate_artifact:type_name -> pawl.v1.OCIArtifact
-	40, // 33: pawl.v1.Verdict.findings:type_name -> pawl.v1.Finding
-	22, // 34: pawl.v1.Verdict.diffs:type_name -> pawl.v1.ResourceDiff
-	21, // 35: pawl.v1.Verdict.notes:type_name -> pawl.v1.ReleaseNotes
-	19, // 36: pawl.v1.Verdict.assumed_images:type_name -> pawl.v1.AssumedImage
-	39, // 37: pawl.v1.Verdict.kinds_query:type_name -> pawl.v1.KindsQuery
-	41, // 38: pawl.v1.Verdict.survey:type_name -> pawl.v1.Survey
-	40, // 39: pawl.v1.AssumedImage.finding:type_name -> pawl.v1.Finding
-	28, // 40: pawl.v1.Verdicts.by_key:type_name -> pawl.v1.Verdicts.ByKeyEntry
-	4,  // 41: pawl.v1.ResourceDiff.change:type_name -> pawl.v1.ResourceChange
-	42, // 42: pawl.v1.Comparison.release:type_name -> pawl.v1.ReleaseRef
-	43, // 43: pawl.v1.Comparison.location:type_name -> pawl.v1.Location
-	44, // 44: pawl.v1.Comparison.preflight:type_name -> pawl.v1.Preflight
-	40, // 45: pawl.v1.Comparison.findings:type_name -> pawl.v1.Finding
-	22, // 46: pawl.v1.Comparison.diffs:type_name -> pawl.v1.ResourceDiff
-	29, // 47: pawl.v1.AnnouncedUpdates.blocked:type_name -> pawl.v1.AnnouncedUpdates.BlockedEntry
-	30, // 48: pawl.v1.AnnouncedUpdates.failed:type_name -> pawl.v1.AnnouncedUpdates.FailedEntry
-	18, // 49: pawl.v1.Verdicts.ByKeyEntry.value:type_name -> pawl.v1.Verdict
-	50, // [50:50] is the sub-list for method output_type
-	50, // [50:50] is the sub-list for method input_type
-	50, // [50:50] is the sub-list for extension type_name
-	50, // [50:50] is the sub-list for extension extendee
-	0,  // [0:50] is the sub-list for field type_name
+	35, // 18: pawl.v1.ArchiveHead.expires:type_name -> google.protobuf.Timestamp
+	35, // 19: pawl.v1.ArchiveHead.served_after:type_name -> google.protobuf.Timestamp
+	35, // 20: pawl.v1.ArchiveHead.unpinned_at:type_name -> google.protobuf.Timestamp
+	8,  // 21: pawl.v1.ArchiveHead.artifact:type_name -> pawl.v1.OCIArtifact
+	35, // 22: pawl.v1.ArchiveHead.unsigned_since:type_name -> google.protobuf.Timestamp
+	18, // 23: pawl.v1.PreflightJob.cases:type_name -> pawl.v1.PreflightCase
+	6,  // 24: pawl.v1.PreflightCase.current:type_name -> pawl.v1.RenderInput
+	6,  // 25: pawl.v1.PreflightCase.candidate:type_name -> pawl.v1.RenderInput
+	37, // 26: pawl.v1.PreflightCase.cluster:type_name -> pawl.v1.Cluster
+	11, // 27: pawl.v1.PreflightCase.images:type_name -> pawl.v1.IntendedImage
+	38, // 28: pawl.v1.PreflightCase.references:type_name -> pawl.v1.Reference
+	39, // 29: pawl.v1.PreflightCase.kinds_answer:type_name -> pawl.v1.KindsAnswer
+	40, // 30: pawl.v1.PreflightCase.survey:type_name -> pawl.v1.KindsQuery
+	8,  // 31: pawl.v1.PreflightCase.current_artifact:type_name -> pawl.v1.OCIArtifact
+	8,  // 32: pawl.v1.PreflightCase.candidate_artifact:type_name -> pawl.v1.OCIArtifact
+	4,  // 33: pawl.v1.PreflightCase.fix_work:type_name -> pawl.v1.FixWork
+	41, // 34: pawl.v1.Verdict.findings:type_name -> pawl.v1.Finding
+	23, // 35: pawl.v1.Verdict.diffs:type_name -> pawl.v1.ResourceDiff
+	22, // 36: pawl.v1.Verdict.notes:type_name -> pawl.v1.ReleaseNotes
+	20, // 37: pawl.v1.Verdict.assumed_images:type_name -> pawl.v1.AssumedImage
+	40, // 38: pawl.v1.Verdict.kinds_query:type_name -> pawl.v1.KindsQuery
+	42, // 39: pawl.v1.Verdict.survey:type_name -> pawl.v1.Survey
+	43, // 40: pawl.v1.Verdict.fix_search:type_name -> pawl.v1.FixSearch
+	44, // 41: pawl.v1.Verdict.fix_proof:type_name -> pawl.v1.FixProof
+	45, // 42: pawl.v1.Verdict.superseded_values:type_name -> pawl.v1.ValuePath
+	41, // 43: pawl.v1.AssumedImage.finding:type_name -> pawl.v1.Finding
+	29, // 44: pawl.v1.Verdicts.by_key:type_name -> pawl.v1.Verdicts.ByKeyEntry
+	5,  // 45: pawl.v1.ResourceDiff.change:type_name -> pawl.v1.ResourceChange
+	46, // 46: pawl.v1.Comparison.release:type_name -> pawl.v1.ReleaseRef
+	47, // 47: pawl.v1.Comparison.location:type_name -> pawl.v1.Location
+	48, // 48: pawl.v1.Comparison.preflight:type_name -> pawl.v1.Preflight
+	41, // 49: pawl.v1.Comparison.findings:type_name -> pawl.v1.Finding
+	23, // 50: pawl.v1.Comparison.diffs:type_name -> pawl.v1.ResourceDiff
+	49, // 51: pawl.v1.Comparison.fix:type_name -> pawl.v1.Fix
+	30, // 52: pawl.v1.AnnouncedUpdates.blocked:type_name -> pawl.v1.AnnouncedUpdates.BlockedEntry
+	31, // 53: pawl.v1.AnnouncedUpdates.failed:type_name -> pawl.v1.AnnouncedUpdates.FailedEntry
+	19, // 54: pawl.v1.Verdicts.ByKeyEntry.value:type_name -> pawl.v1.Verdict
+	55, // [55:55] is the sub-list for method output_type
+	55, // [55:55] is the sub-list for method input_type
+	55, // [55:55] is the sub-list for extension type_name
+	55, // [55:55] is the sub-list for extension extendee
+	0,  // [0:55] is the sub-list for field type_name
 }
 
 func init() { file_pawl_v1_preflight_proto_init() }
@@ -2477,14 +2595,16 @@ func file_pawl_v1_preflight_proto_init() {
 	}
 	file_pawl_v1_custom_proto_init()
 	file_pawl_v1_decision_proto_init()
+	file_pawl_v1_fix_proto_init()
 	file_pawl_v1_inventory_proto_init()
+	file_pawl_v1_value_edit_proto_init()
 	file_pawl_v1_values_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_pawl_v1_preflight_proto_rawDesc), len(file_pawl_v1_preflight_proto_rawDesc)),
-			NumEnums:      5,
+			NumEnums:      6,
 			NumMessages:   26,
 			NumExtensions: 0,
 			NumServices:   0,

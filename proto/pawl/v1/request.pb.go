@@ -279,7 +279,11 @@ type Marker struct {
 	Group     string    `protobuf:"bytes,6,opt,name=group,proto3" json:"group,omitempty"`
 	Preflight Preflight `protobuf:"varint,7,opt,name=preflight,proto3,enum=pawl.v1.Preflight" json:"preflight,omitempty"`
 	// The store id, as in the Pawl-Store trailer. The marker repeats it because a merge may drop the trailer.
-	Store         string `protobuf:"bytes,8,opt,name=store,proto3" json:"store,omitempty"`
+	Store string `protobuf:"bytes,8,opt,name=store,proto3" json:"store,omitempty"`
+	// The pull request edits values as well as a version, so only a person may merge it.
+	Fix bool `protobuf:"varint,9,opt,name=fix,proto3" json:"fix,omitempty"`
+	// Preflight blocks the pull request's version, so the pull request is a draft that a person must finish.
+	Draft         bool `protobuf:"varint,10,opt,name=draft,proto3" json:"draft,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -368,6 +372,20 @@ func (x *Marker) GetStore() string {
 		return x.Store
 	}
 	return ""
+}
+
+func (x *Marker) GetFix() bool {
+	if x != nil {
+		return x.Fix
+	}
+	return false
+}
+
+func (x *Marker) GetDraft() bool {
+	if x != nil {
+		return x.Draft
+	}
+	return false
 }
 
 // Proposed is one chart's or image's version in a pull request.
@@ -1199,7 +1217,7 @@ const file_pawl_v1_request_proto_rawDesc = "" +
 	"\x06marker\x18\b \x01(\v2\x0f.pawl.v1.MarkerR\x06marker\x127\n" +
 	"\tmerged_at\x18\t \x01(\v2\x1a.google.protobuf.TimestampR\bmergedAt\x12!\n" +
 	"\fmerge_commit\x18\n" +
-	" \x01(\tR\vmergeCommit\"\x81\x02\n" +
+	" \x01(\tR\vmergeCommit\"\xa9\x02\n" +
 	"\x06Marker\x12-\n" +
 	"\bversions\x18\x01 \x03(\v2\x11.pawl.v1.ProposedR\bversions\x12\x1a\n" +
 	"\brollback\x18\x02 \x01(\bR\brollback\x12\x16\n" +
@@ -1208,7 +1226,10 @@ const file_pawl_v1_request_proto_rawDesc = "" +
 	"\acontent\x18\x05 \x01(\tR\acontent\x12\x14\n" +
 	"\x05group\x18\x06 \x01(\tR\x05group\x120\n" +
 	"\tpreflight\x18\a \x01(\x0e2\x12.pawl.v1.PreflightR\tpreflight\x12\x14\n" +
-	"\x05store\x18\b \x01(\tR\x05store\"\xc4\x01\n" +
+	"\x05store\x18\b \x01(\tR\x05store\x12\x10\n" +
+	"\x03fix\x18\t \x01(\bR\x03fix\x12\x14\n" +
+	"\x05draft\x18\n" +
+	" \x01(\bR\x05draft\"\xc4\x01\n" +
 	"\bProposed\x12$\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x10.pawl.v1.PinKindR\x04kind\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x12\n" +
