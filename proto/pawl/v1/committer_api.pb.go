@@ -21,6 +21,103 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+type EditCheckoutRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	RepositoryId  string                 `protobuf:"bytes,1,opt,name=repository_id,json=repositoryId,proto3" json:"repository_id,omitempty"`
+	Change        *Change                `protobuf:"bytes,2,opt,name=change,proto3" json:"change,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *EditCheckoutRequest) Reset() {
+	*x = EditCheckoutRequest{}
+	mi := &file_pawl_v1_committer_api_proto_msgTypes[0]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *EditCheckoutRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*EditCheckoutRequest) ProtoMessage() {}
+
+func (x *EditCheckoutRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_pawl_v1_committer_api_proto_msgTypes[0]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use EditCheckoutRequest.ProtoReflect.Descriptor instead.
+func (*EditCheckoutRequest) Descriptor() ([]byte, []int) {
+	return file_pawl_v1_committer_api_proto_rawDescGZIP(), []int{0}
+}
+
+func (x *EditCheckoutRequest) GetRepositoryId() string {
+	if x != nil {
+		return x.RepositoryId
+	}
+	return ""
+}
+
+func (x *EditCheckoutRequest) GetChange() *Change {
+	if x != nil {
+		return x.Change
+	}
+	return nil
+}
+
+type EditCheckoutResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The files that were changed or created.
+	Files         []string `protobuf:"bytes,1,rep,name=files,proto3" json:"files,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *EditCheckoutResponse) Reset() {
+	*x = EditCheckoutResponse{}
+	mi := &file_pawl_v1_committer_api_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *EditCheckoutResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*EditCheckoutResponse) ProtoMessage() {}
+
+func (x *EditCheckoutResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_pawl_v1_committer_api_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use EditCheckoutResponse.ProtoReflect.Descriptor instead.
+func (*EditCheckoutResponse) Descriptor() ([]byte, []int) {
+	return file_pawl_v1_committer_api_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *EditCheckoutResponse) GetFiles() []string {
+	if x != nil {
+		return x.Files
+	}
+	return nil
+}
+
 type GetOutcomeRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	RepositoryId  string                 `protobuf:"bytes,1,opt,name=repository_id,json=repositoryId,proto3" json:"repository_id,omitempty"`
@@ -30,7 +127,7 @@ type GetOutcomeRequest struct {
 
 func (x *GetOutcomeRequest) Reset() {
 	*x = GetOutcomeRequest{}
-	mi := &file_pawl_v1_committer_api_proto_msgTypes[0]
+	mi := &file_pawl_v1_committer_api_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -42,7 +139,7 @@ func (x *GetOutcomeRequest) String() string {
 func (*GetOutcomeRequest) ProtoMessage() {}
 
 func (x *GetOutcomeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_committer_api_proto_msgTypes[0]
+	mi := &file_pawl_v1_committer_api_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -55,7 +152,7 @@ func (x *GetOutcomeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetOutcomeRequest.ProtoReflect.Descriptor instead.
 func (*GetOutcomeRequest) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_committer_api_proto_rawDescGZIP(), []int{0}
+	return file_pawl_v1_committer_api_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *GetOutcomeRequest) GetRepositoryId() string {
@@ -75,7 +172,7 @@ type GetOutcomeResponse struct {
 
 func (x *GetOutcomeResponse) Reset() {
 	*x = GetOutcomeResponse{}
-	mi := &file_pawl_v1_committer_api_proto_msgTypes[1]
+	mi := &file_pawl_v1_committer_api_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -87,7 +184,7 @@ func (x *GetOutcomeResponse) String() string {
 func (*GetOutcomeResponse) ProtoMessage() {}
 
 func (x *GetOutcomeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_committer_api_proto_msgTypes[1]
+	mi := &file_pawl_v1_committer_api_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -100,7 +197,7 @@ func (x *GetOutcomeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetOutcomeResponse.ProtoReflect.Descriptor instead.
 func (*GetOutcomeResponse) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_committer_api_proto_rawDescGZIP(), []int{1}
+	return file_pawl_v1_committer_api_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *GetOutcomeResponse) GetOutcome() *Outcome {
@@ -121,7 +218,7 @@ type ListPullRequestsRequest struct {
 
 func (x *ListPullRequestsRequest) Reset() {
 	*x = ListPullRequestsRequest{}
-	mi := &file_pawl_v1_committer_api_proto_msgTypes[2]
+	mi := &file_pawl_v1_committer_api_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -133,7 +230,7 @@ func (x *ListPullRequestsRequest) String() string {
 func (*ListPullRequestsRequest) ProtoMessage() {}
 
 func (x *ListPullRequestsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_committer_api_proto_msgTypes[2]
+	mi := &file_pawl_v1_committer_api_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -146,7 +243,7 @@ func (x *ListPullRequestsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListPullRequestsRequest.ProtoReflect.Descriptor instead.
 func (*ListPullRequestsRequest) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_committer_api_proto_rawDescGZIP(), []int{2}
+	return file_pawl_v1_committer_api_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *ListPullRequestsRequest) GetRepositoryId() string {
@@ -183,7 +280,7 @@ type ListPullRequestsResponse struct {
 
 func (x *ListPullRequestsResponse) Reset() {
 	*x = ListPullRequestsResponse{}
-	mi := &file_pawl_v1_committer_api_proto_msgTypes[3]
+	mi := &file_pawl_v1_committer_api_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -195,7 +292,7 @@ func (x *ListPullRequestsResponse) String() string {
 func (*ListPullRequestsResponse) ProtoMessage() {}
 
 func (x *ListPullRequestsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_committer_api_proto_msgTypes[3]
+	mi := &file_pawl_v1_committer_api_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -208,7 +305,7 @@ func (x *ListPullRequestsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListPullRequestsResponse.ProtoReflect.Descriptor instead.
 func (*ListPullRequestsResponse) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_committer_api_proto_rawDescGZIP(), []int{3}
+	return file_pawl_v1_committer_api_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *ListPullRequestsResponse) GetDeeds() []*Deed {
@@ -236,7 +333,12 @@ var File_pawl_v1_committer_api_proto protoreflect.FileDescriptor
 
 const file_pawl_v1_committer_api_proto_rawDesc = "" +
 	"\n" +
-	"\x1bpawl/v1/committer_api.proto\x12\apawl.v1\x1a\x15pawl/v1/request.proto\x1a\x13pawl/v1/state.proto\"8\n" +
+	"\x1bpawl/v1/committer_api.proto\x12\apawl.v1\x1a\x14pawl/v1/change.proto\x1a\x15pawl/v1/request.proto\x1a\x13pawl/v1/state.proto\"c\n" +
+	"\x13EditCheckoutRequest\x12#\n" +
+	"\rrepository_id\x18\x01 \x01(\tR\frepositoryId\x12'\n" +
+	"\x06change\x18\x02 \x01(\v2\x0f.pawl.v1.ChangeR\x06change\",\n" +
+	"\x14EditCheckoutResponse\x12\x14\n" +
+	"\x05files\x18\x01 \x03(\tR\x05files\"8\n" +
 	"\x11GetOutcomeRequest\x12#\n" +
 	"\rrepository_id\x18\x01 \x01(\tR\frepositoryId\"@\n" +
 	"\x12GetOutcomeResponse\x12*\n" +
@@ -249,11 +351,12 @@ const file_pawl_v1_committer_api_proto_rawDesc = "" +
 	"\x18ListPullRequestsResponse\x12#\n" +
 	"\x05deeds\x18\x01 \x03(\v2\r.pawl.v1.DeedR\x05deeds\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\x12\x14\n" +
-	"\x05error\x18\x03 \x01(\tR\x05error2\xbc\x01\n" +
+	"\x05error\x18\x03 \x01(\tR\x05error2\x89\x02\n" +
 	"\x10CommitterService\x12J\n" +
 	"\n" +
 	"GetOutcome\x12\x1a.pawl.v1.GetOutcomeRequest\x1a\x1b.pawl.v1.GetOutcomeResponse\"\x03\x90\x02\x01\x12\\\n" +
-	"\x10ListPullRequests\x12 .pawl.v1.ListPullRequestsRequest\x1a!.pawl.v1.ListPullRequestsResponse\"\x03\x90\x02\x01B/Z-github.com/pawl-dev/pawl/proto/pawl/v1;pawlv1b\x06proto3"
+	"\x10ListPullRequests\x12 .pawl.v1.ListPullRequestsRequest\x1a!.pawl.v1.ListPullRequestsResponse\"\x03\x90\x02\x01\x12K\n" +
+	"\fEditCheckout\x12\x1c.pawl.v1.EditCheckoutRequest\x1a\x1d.pawl.v1.EditCheckoutResponseB/Z-github.com/pawl-dev/pawl/proto/pawl/v1;pawlv1b\x06proto3"
 
 var (
 	file_pawl_v1_committer_api_proto_rawDescOnce sync.Once
@@ -267,27 +370,33 @@ func file_pawl_v1_committer_api_proto_rawDescGZIP() []byte {
 	return file_pawl_v1_committer_api_proto_rawDescData
 }
 
-var file_pawl_v1_committer_api_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
+var file_pawl_v1_committer_api_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
 var file_pawl_v1_committer_api_proto_goTypes = []any{
-	(*GetOutcomeRequest)(nil),        // 0: pawl.v1.GetOutcomeRequest
-	(*GetOutcomeResponse)(nil),       // 1: pawl.v1.GetOutcomeResponse
-	(*ListPullRequestsRequest)(nil),  // 2: pawl.v1.ListPullRequestsRequest
-	(*ListPullRequestsResponse)(nil), // 3: pawl.v1.ListPullRequestsResponse
-	(*Outcome)(nil),                  // 4: pawl.v1.Outcome
-	(*Deed)(nil),                     // 5: pawl.v1.Deed
+	(*EditCheckoutRequest)(nil),      // 0: pawl.v1.EditCheckoutRequest
+	(*EditCheckoutResponse)(nil),     // 1: pawl.v1.EditCheckoutResponse
+	(*GetOutcomeRequest)(nil),        // 2: pawl.v1.GetOutcomeRequest
+	(*GetOutcomeResponse)(nil),       // 3: pawl.v1.GetOutcomeResponse
+	(*ListPullRequestsRequest)(nil),  // 4: pawl.v1.ListPullRequestsRequest
+	(*ListPullRequestsResponse)(nil), // 5: pawl.v1.ListPullRequestsResponse
+	(*Change)(nil),                   // 6: pawl.v1.Change
+	(*Outcome)(nil),                  // 7: pawl.v1.Outcome
+	(*Deed)(nil),                     // 8: pawl.v1.Deed
 }
 var file_pawl_v1_committer_api_proto_depIdxs = []int32{
-	4, // 0: pawl.v1.GetOutcomeResponse.outcome:type_name -> pawl.v1.Outcome
-	5, // 1: pawl.v1.ListPullRequestsResponse.deeds:type_name -> pawl.v1.Deed
-	0, // 2: pawl.v1.CommitterService.GetOutcome:input_type -> pawl.v1.GetOutcomeRequest
-	2, // 3: pawl.v1.CommitterService.ListPullRequests:input_type -> pawl.v1.ListPullRequestsRequest
-	1, // 4: pawl.v1.CommitterService.GetOutcome:output_type -> pawl.v1.GetOutcomeResponse
-	3, // 5: pawl.v1.CommitterService.ListPullRequests:output_type -> pawl.v1.ListPullRequestsResponse
-	4, // [4:6] is the sub-list for method output_type
-	2, // [2:4] is the sub-list for method input_type
-	2, // [2:2] is the sub-list for extension type_name
-	2, // [2:2] is the sub-list for extension extendee
-	0, // [0:2] is the sub-list for field type_name
+	6, // 0: pawl.v1.EditCheckoutRequest.change:type_name -> pawl.v1.Change
+	7, // 1: pawl.v1.GetOutcomeResponse.outcome:type_name -> pawl.v1.Outcome
+	8, // 2: pawl.v1.ListPullRequestsResponse.deeds:type_name -> pawl.v1.Deed
+	2, // 3: pawl.v1.CommitterService.GetOutcome:input_type -> pawl.v1.GetOutcomeRequest
+	4, // 4: pawl.v1.CommitterService.ListPullRequests:input_type -> pawl.v1.ListPullRequestsRequest
+	0, // 5: pawl.v1.CommitterService.EditCheckout:input_type -> pawl.v1.EditCheckoutRequest
+	3, // 6: pawl.v1.CommitterService.GetOutcome:output_type -> pawl.v1.GetOutcomeResponse
+	5, // 7: pawl.v1.CommitterService.ListPullRequests:output_type -> pawl.v1.ListPullRequestsResponse
+	1, // 8: pawl.v1.CommitterService.EditCheckout:output_type -> pawl.v1.EditCheckoutResponse
+	6, // [6:9] is the sub-list for method output_type
+	3, // [3:6] is the sub-list for method input_type
+	3, // [3:3] is the sub-list for extension type_name
+	3, // [3:3] is the sub-list for extension extendee
+	0, // [0:3] is the sub-list for field type_name
 }
 
 func init() { file_pawl_v1_committer_api_proto_init() }
@@ -295,6 +404,7 @@ func file_pawl_v1_committer_api_proto_init() {
 	if File_pawl_v1_committer_api_proto != nil {
 		return
 	}
+	file_pawl_v1_change_proto_init()
 	file_pawl_v1_request_proto_init()
 	file_pawl_v1_state_proto_init()
 	type x struct{}
@@ -303,7 +413,7 @@ func file_pawl_v1_committer_api_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_pawl_v1_committer_api_proto_rawDesc), len(file_pawl_v1_committer_api_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   4,
+			NumMessages:   6,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -21,6 +21,7 @@ const _ = grpc.SupportPackageIsVersion9
 const (
 	CommitterService_GetOutcome_FullMethodName       = "/pawl.v1.CommitterService/GetOutcome"
 	CommitterService_ListPullRequests_FullMethodName = "/pawl.v1.CommitterService/ListPullRequests"
+	CommitterService_EditCheckout_FullMethodName     = "/pawl.v1.CommitterService/EditCheckout"
 )
 
 // CommitterServiceClient is the client API for CommitterService service.
@@ -33,6 +34,9 @@ type CommitterServiceClient interface {
 	GetOutcome(ctx context.Context, in *GetOutcomeRequest, opts ...grpc.CallOption) (*GetOutcomeResponse, error)
 	// ListPullRequests returns a repository's open pull requests, as they were last seen.
 	ListPullRequests(ctx context.Context, in *ListPullRequestsRequest, opts ...grpc.CallOption) (*ListPullRequestsResponse, error)
+	// EditCheckout writes a change from PolicyService.Fix into the files of a directory, and commits nothing. Only a
+	// single command that opens no port may call it.
+	EditCheckout(ctx context.Context, in *EditCheckoutRequest, opts ...grpc.CallOption) (*EditCheckoutResponse, error)
 }
 
 type committerServiceClient struct {
@@ -63,6 +67,16 @@ func (c *committerServiceClient) ListPullRequests(ctx context.Context, in *ListP
 	return out, nil
 }
 
+func (c *committerServiceClient) EditCheckout(ctx context.Context, in *EditCheckoutRequest, opts ...grpc.CallOption) (*EditCheckoutResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(EditCheckoutResponse)
+	err := c.cc.Invoke(ctx, CommitterService_EditCheckout_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // CommitterServiceServer is the server API for CommitterService service.
 // All implementations must embed UnimplementedCommitterServiceServer
 // for forward compatibility.
@@ -73,6 +87,9 @@ type CommitterServiceServer interface {
 	GetOutcome(context.Context, *GetOutcomeRequest) (*GetOutcomeResponse, error)
 	// ListPullRequests returns a repository's open pull requests, as they were last seen.
 	ListPullRequests(context.Context, *ListPullRequestsRequest) (*ListPullRequestsResponse, error)
+	// EditCheckout writes a change from PolicyService.Fix into the files of a directory, and commits nothing. Only a
+	// single command that opens no port may call it.
+	EditCheckout(context.Context, *EditCheckoutRequest) (*EditCheckoutResponse, error)
 	mustEmbedUnimplementedCommitterServiceServer()
 }
 
@@ -88,6 +105,9 @@ func (UnimplementedCommitterServiceServer) GetOutcome(context.Context, *GetOutco
 }
 func (UnimplementedCommitterServiceServer) ListPullRequests(context.Context, *ListPullRequestsRequest) (*ListPullRequestsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListPullRequests not implemented")
+}
+func (UnimplementedCommitterServiceServer) EditCheckout(context.Context, *EditCheckoutRequest) (*EditCheckoutResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method EditCheckout not implemented")
 }
 func (UnimplementedCommitterServiceServer) mustEmbedUnimplementedCommitterServiceServer() {}
 func (UnimplementedCommitterServiceServer) testEmbeddedByValue()                          {}
@@ -146,6 +166,24 @@ func _CommitterService_ListPullRequests_Handler(srv interface{}, ctx context.Con
 	return interceptor(ctx, in, info, handler)
 }
 
+func _CommitterService_EditCheckout_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(EditCheckoutRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(CommitterServiceServer).EditCheckout(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: CommitterService_EditCheckout_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(CommitterServiceServer).EditCheckout(ctx, req.(*EditCheckoutRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // CommitterService_ServiceDesc is the grpc.ServiceDesc for CommitterService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -160,6 +198,10 @@ var CommitterService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "ListPullRequests",
 			Handler:    _CommitterService_ListPullRequests_Handler,
+		},
+		{
+			MethodName: "EditCheckout",
+			Handler:    _CommitterService_EditCheckout_Handler,
 		},
 	},
 	Streams:  []grpc.StreamDesc{},

@@ -748,6 +748,153 @@ func (x *CheckResponse) GetProblem() *Problem {
 	return nil
 }
 
+type FixRequest struct {
+	state        protoimpl.MessageState `protogen:"open.v1"`
+	RepositoryId string                 `protobuf:"bytes,1,opt,name=repository_id,json=repositoryId,proto3" json:"repository_id,omitempty"`
+	// Wait for an inventory and scans of this scan generation, or a later one.
+	Sweep uint64 `protobuf:"varint,2,opt,name=sweep,proto3" json:"sweep,omitempty"`
+	// NAME or NAMESPACE/NAME.
+	Release string `protobuf:"bytes,3,opt,name=release,proto3" json:"release,omitempty"`
+	// Empty means all clusters.
+	Clusters []string `protobuf:"bytes,4,rep,name=clusters,proto3" json:"clusters,omitempty"`
+	// Empty means the newest version that the policy allows.
+	To            string `protobuf:"bytes,5,opt,name=to,proto3" json:"to,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FixRequest) Reset() {
+	*x = FixRequest{}
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FixRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FixRequest) ProtoMessage() {}
+
+func (x *FixRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FixRequest.ProtoReflect.Descriptor instead.
+func (*FixRequest) Descriptor() ([]byte, []int) {
+	return file_pawl_v1_policy_api_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *FixRequest) GetRepositoryId() string {
+	if x != nil {
+		return x.RepositoryId
+	}
+	return ""
+}
+
+func (x *FixRequest) GetSweep() uint64 {
+	if x != nil {
+		return x.Sweep
+	}
+	return 0
+}
+
+func (x *FixRequest) GetRelease() string {
+	if x != nil {
+		return x.Release
+	}
+	return ""
+}
+
+func (x *FixRequest) GetClusters() []string {
+	if x != nil {
+		return x.Clusters
+	}
+	return nil
+}
+
+func (x *FixRequest) GetTo() string {
+	if x != nil {
+		return x.To
+	}
+	return ""
+}
+
+// FixResponse has exactly one of its fields set.
+type FixResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// There is one for each of the release's chart pins, and for each pin that must move with them.
+	//
+	// The state is STATE_UPDATE if the change moves the pin to the target, and STATE_CURRENT if no newer version is
+	// allowed. In any other state the reason says why the pin stays. The fix is unset if the version needs no edit.
+	Decision *Decision `protobuf:"bytes,1,opt,name=decision,proto3" json:"decision,omitempty"`
+	// Comes last, and only if something can be written. It has the edits of the pins and of the values.
+	Change *Change `protobuf:"bytes,2,opt,name=change,proto3" json:"change,omitempty"`
+	// As in ExplainResponse.
+	Unscanned     []string `protobuf:"bytes,3,rep,name=unscanned,proto3" json:"unscanned,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FixResponse) Reset() {
+	*x = FixResponse{}
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FixResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FixResponse) ProtoMessage() {}
+
+func (x *FixResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FixResponse.ProtoReflect.Descriptor instead.
+func (*FixResponse) Descriptor() ([]byte, []int) {
+	return file_pawl_v1_policy_api_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *FixResponse) GetDecision() *Decision {
+	if x != nil {
+		return x.Decision
+	}
+	return nil
+}
+
+func (x *FixResponse) GetChange() *Change {
+	if x != nil {
+		return x.Change
+	}
+	return nil
+}
+
+func (x *FixResponse) GetUnscanned() []string {
+	if x != nil {
+		return x.Unscanned
+	}
+	return nil
+}
+
 type LintRequest struct {
 	state        protoimpl.MessageState `protogen:"open.v1"`
 	RepositoryId string                 `protobuf:"bytes,1,opt,name=repository_id,json=repositoryId,proto3" json:"repository_id,omitempty"`
@@ -759,7 +906,7 @@ type LintRequest struct {
 
 func (x *LintRequest) Reset() {
 	*x = LintRequest{}
-	mi := &file_pawl_v1_policy_api_proto_msgTypes[10]
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -771,7 +918,7 @@ func (x *LintRequest) String() string {
 func (*LintRequest) ProtoMessage() {}
 
 func (x *LintRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_policy_api_proto_msgTypes[10]
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -784,7 +931,7 @@ func (x *LintRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LintRequest.ProtoReflect.Descriptor instead.
 func (*LintRequest) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_policy_api_proto_rawDescGZIP(), []int{10}
+	return file_pawl_v1_policy_api_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *LintRequest) GetRepositoryId() string {
@@ -810,7 +957,7 @@ type LintResponse struct {
 
 func (x *LintResponse) Reset() {
 	*x = LintResponse{}
-	mi := &file_pawl_v1_policy_api_proto_msgTypes[11]
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -822,7 +969,7 @@ func (x *LintResponse) String() string {
 func (*LintResponse) ProtoMessage() {}
 
 func (x *LintResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_policy_api_proto_msgTypes[11]
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -835,7 +982,7 @@ func (x *LintResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LintResponse.ProtoReflect.Descriptor instead.
 func (*LintResponse) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_policy_api_proto_rawDescGZIP(), []int{11}
+	return file_pawl_v1_policy_api_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *LintResponse) GetProblem() *Problem {
@@ -860,7 +1007,7 @@ type ExplainRequest struct {
 
 func (x *ExplainRequest) Reset() {
 	*x = ExplainRequest{}
-	mi := &file_pawl_v1_policy_api_proto_msgTypes[12]
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -872,7 +1019,7 @@ func (x *ExplainRequest) String() string {
 func (*ExplainRequest) ProtoMessage() {}
 
 func (x *ExplainRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_policy_api_proto_msgTypes[12]
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -885,7 +1032,7 @@ func (x *ExplainRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExplainRequest.ProtoReflect.Descriptor instead.
 func (*ExplainRequest) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_policy_api_proto_rawDescGZIP(), []int{12}
+	return file_pawl_v1_policy_api_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *ExplainRequest) GetRepositoryId() string {
@@ -929,7 +1076,7 @@ type ExplainResponse struct {
 
 func (x *ExplainResponse) Reset() {
 	*x = ExplainResponse{}
-	mi := &file_pawl_v1_policy_api_proto_msgTypes[13]
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -941,7 +1088,7 @@ func (x *ExplainResponse) String() string {
 func (*ExplainResponse) ProtoMessage() {}
 
 func (x *ExplainResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_policy_api_proto_msgTypes[13]
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -954,7 +1101,7 @@ func (x *ExplainResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExplainResponse.ProtoReflect.Descriptor instead.
 func (*ExplainResponse) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_policy_api_proto_rawDescGZIP(), []int{13}
+	return file_pawl_v1_policy_api_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *ExplainResponse) GetExplanation() *Explanation {
@@ -982,7 +1129,7 @@ type ListQuarantinesRequest struct {
 
 func (x *ListQuarantinesRequest) Reset() {
 	*x = ListQuarantinesRequest{}
-	mi := &file_pawl_v1_policy_api_proto_msgTypes[14]
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -994,7 +1141,7 @@ func (x *ListQuarantinesRequest) String() string {
 func (*ListQuarantinesRequest) ProtoMessage() {}
 
 func (x *ListQuarantinesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_policy_api_proto_msgTypes[14]
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1007,7 +1154,7 @@ func (x *ListQuarantinesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListQuarantinesRequest.ProtoReflect.Descriptor instead.
 func (*ListQuarantinesRequest) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_policy_api_proto_rawDescGZIP(), []int{14}
+	return file_pawl_v1_policy_api_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *ListQuarantinesRequest) GetRepositoryId() string {
@@ -1036,7 +1183,7 @@ type ListQuarantinesResponse struct {
 
 func (x *ListQuarantinesResponse) Reset() {
 	*x = ListQuarantinesResponse{}
-	mi := &file_pawl_v1_policy_api_proto_msgTypes[15]
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1048,7 +1195,7 @@ func (x *ListQuarantinesResponse) String() string {
 func (*ListQuarantinesResponse) ProtoMessage() {}
 
 func (x *ListQuarantinesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_policy_api_proto_msgTypes[15]
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1061,7 +1208,7 @@ func (x *ListQuarantinesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListQuarantinesResponse.ProtoReflect.Descriptor instead.
 func (*ListQuarantinesResponse) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_policy_api_proto_rawDescGZIP(), []int{15}
+	return file_pawl_v1_policy_api_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *ListQuarantinesResponse) GetQuarantine() *Quarantine {
@@ -1086,7 +1233,7 @@ type ListControlsRequest struct {
 
 func (x *ListControlsRequest) Reset() {
 	*x = ListControlsRequest{}
-	mi := &file_pawl_v1_policy_api_proto_msgTypes[16]
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1098,7 +1245,7 @@ func (x *ListControlsRequest) String() string {
 func (*ListControlsRequest) ProtoMessage() {}
 
 func (x *ListControlsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_policy_api_proto_msgTypes[16]
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1111,7 +1258,7 @@ func (x *ListControlsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListControlsRequest.ProtoReflect.Descriptor instead.
 func (*ListControlsRequest) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_policy_api_proto_rawDescGZIP(), []int{16}
+	return file_pawl_v1_policy_api_proto_rawDescGZIP(), []int{18}
 }
 
 type ListControlsResponse struct {
@@ -1124,7 +1271,7 @@ type ListControlsResponse struct {
 
 func (x *ListControlsResponse) Reset() {
 	*x = ListControlsResponse{}
-	mi := &file_pawl_v1_policy_api_proto_msgTypes[17]
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1136,7 +1283,7 @@ func (x *ListControlsResponse) String() string {
 func (*ListControlsResponse) ProtoMessage() {}
 
 func (x *ListControlsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_policy_api_proto_msgTypes[17]
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1149,7 +1296,7 @@ func (x *ListControlsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListControlsResponse.ProtoReflect.Descriptor instead.
 func (*ListControlsResponse) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_policy_api_proto_rawDescGZIP(), []int{17}
+	return file_pawl_v1_policy_api_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *ListControlsResponse) GetControls() []*Control {
@@ -1172,7 +1319,7 @@ type Recorded struct {
 
 func (x *Recorded) Reset() {
 	*x = Recorded{}
-	mi := &file_pawl_v1_policy_api_proto_msgTypes[18]
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1184,7 +1331,7 @@ func (x *Recorded) String() string {
 func (*Recorded) ProtoMessage() {}
 
 func (x *Recorded) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_policy_api_proto_msgTypes[18]
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1197,7 +1344,7 @@ func (x *Recorded) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Recorded.ProtoReflect.Descriptor instead.
 func (*Recorded) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_policy_api_proto_rawDescGZIP(), []int{18}
+	return file_pawl_v1_policy_api_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Recorded) GetControls() []*Control {
@@ -1226,7 +1373,7 @@ type SuspendRequest struct {
 
 func (x *SuspendRequest) Reset() {
 	*x = SuspendRequest{}
-	mi := &file_pawl_v1_policy_api_proto_msgTypes[19]
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1238,7 +1385,7 @@ func (x *SuspendRequest) String() string {
 func (*SuspendRequest) ProtoMessage() {}
 
 func (x *SuspendRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_policy_api_proto_msgTypes[19]
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1251,7 +1398,7 @@ func (x *SuspendRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SuspendRequest.ProtoReflect.Descriptor instead.
 func (*SuspendRequest) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_policy_api_proto_rawDescGZIP(), []int{19}
+	return file_pawl_v1_policy_api_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *SuspendRequest) GetScope() *Scope {
@@ -1284,7 +1431,7 @@ type SuspendResponse struct {
 
 func (x *SuspendResponse) Reset() {
 	*x = SuspendResponse{}
-	mi := &file_pawl_v1_policy_api_proto_msgTypes[20]
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1296,7 +1443,7 @@ func (x *SuspendResponse) String() string {
 func (*SuspendResponse) ProtoMessage() {}
 
 func (x *SuspendResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_policy_api_proto_msgTypes[20]
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1309,7 +1456,7 @@ func (x *SuspendResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SuspendResponse.ProtoReflect.Descriptor instead.
 func (*SuspendResponse) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_policy_api_proto_rawDescGZIP(), []int{20}
+	return file_pawl_v1_policy_api_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *SuspendResponse) GetRecorded() *Recorded {
@@ -1333,7 +1480,7 @@ type ResumeRequest struct {
 
 func (x *ResumeRequest) Reset() {
 	*x = ResumeRequest{}
-	mi := &file_pawl_v1_policy_api_proto_msgTypes[21]
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1345,7 +1492,7 @@ func (x *ResumeRequest) String() string {
 func (*ResumeRequest) ProtoMessage() {}
 
 func (x *ResumeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_policy_api_proto_msgTypes[21]
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1358,7 +1505,7 @@ func (x *ResumeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResumeRequest.ProtoReflect.Descriptor instead.
 func (*ResumeRequest) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_policy_api_proto_rawDescGZIP(), []int{21}
+	return file_pawl_v1_policy_api_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *ResumeRequest) GetScope() *Scope {
@@ -1391,7 +1538,7 @@ type ResumeResponse struct {
 
 func (x *ResumeResponse) Reset() {
 	*x = ResumeResponse{}
-	mi := &file_pawl_v1_policy_api_proto_msgTypes[22]
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1403,7 +1550,7 @@ func (x *ResumeResponse) String() string {
 func (*ResumeResponse) ProtoMessage() {}
 
 func (x *ResumeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_policy_api_proto_msgTypes[22]
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1416,7 +1563,7 @@ func (x *ResumeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResumeResponse.ProtoReflect.Descriptor instead.
 func (*ResumeResponse) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_policy_api_proto_rawDescGZIP(), []int{22}
+	return file_pawl_v1_policy_api_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *ResumeResponse) GetRecorded() *Recorded {
@@ -1444,7 +1591,7 @@ type ApproveRequest struct {
 
 func (x *ApproveRequest) Reset() {
 	*x = ApproveRequest{}
-	mi := &file_pawl_v1_policy_api_proto_msgTypes[23]
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1456,7 +1603,7 @@ func (x *ApproveRequest) String() string {
 func (*ApproveRequest) ProtoMessage() {}
 
 func (x *ApproveRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_policy_api_proto_msgTypes[23]
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1469,7 +1616,7 @@ func (x *ApproveRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApproveRequest.ProtoReflect.Descriptor instead.
 func (*ApproveRequest) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_policy_api_proto_rawDescGZIP(), []int{23}
+	return file_pawl_v1_policy_api_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *ApproveRequest) GetScope() *Scope {
@@ -1523,7 +1670,7 @@ type ApproveResponse struct {
 
 func (x *ApproveResponse) Reset() {
 	*x = ApproveResponse{}
-	mi := &file_pawl_v1_policy_api_proto_msgTypes[24]
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1535,7 +1682,7 @@ func (x *ApproveResponse) String() string {
 func (*ApproveResponse) ProtoMessage() {}
 
 func (x *ApproveResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_policy_api_proto_msgTypes[24]
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1548,7 +1695,7 @@ func (x *ApproveResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApproveResponse.ProtoReflect.Descriptor instead.
 func (*ApproveResponse) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_policy_api_proto_rawDescGZIP(), []int{24}
+	return file_pawl_v1_policy_api_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *ApproveResponse) GetRecorded() *Recorded {
@@ -1575,7 +1722,7 @@ type RollbackRequest struct {
 
 func (x *RollbackRequest) Reset() {
 	*x = RollbackRequest{}
-	mi := &file_pawl_v1_policy_api_proto_msgTypes[25]
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1587,7 +1734,7 @@ func (x *RollbackRequest) String() string {
 func (*RollbackRequest) ProtoMessage() {}
 
 func (x *RollbackRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_policy_api_proto_msgTypes[25]
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1600,7 +1747,7 @@ func (x *RollbackRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RollbackRequest.ProtoReflect.Descriptor instead.
 func (*RollbackRequest) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_policy_api_proto_rawDescGZIP(), []int{25}
+	return file_pawl_v1_policy_api_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *RollbackRequest) GetScope() *Scope {
@@ -1647,7 +1794,7 @@ type RollbackResponse struct {
 
 func (x *RollbackResponse) Reset() {
 	*x = RollbackResponse{}
-	mi := &file_pawl_v1_policy_api_proto_msgTypes[26]
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1659,7 +1806,7 @@ func (x *RollbackResponse) String() string {
 func (*RollbackResponse) ProtoMessage() {}
 
 func (x *RollbackResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_policy_api_proto_msgTypes[26]
+	mi := &file_pawl_v1_policy_api_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1672,7 +1819,7 @@ func (x *RollbackResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RollbackResponse.ProtoReflect.Descriptor instead.
 func (*RollbackResponse) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_policy_api_proto_rawDescGZIP(), []int{26}
+	return file_pawl_v1_policy_api_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *RollbackResponse) GetRecorded() *Recorded {
@@ -1740,7 +1887,18 @@ const file_pawl_v1_policy_api_proto_rawDesc = "" +
 	"\n" +
 	"comparison\x18\x01 \x01(\v2\x13.pawl.v1.ComparisonR\n" +
 	"comparison\x12*\n" +
-	"\aproblem\x18\x02 \x01(\v2\x10.pawl.v1.ProblemR\aproblem\"H\n" +
+	"\aproblem\x18\x02 \x01(\v2\x10.pawl.v1.ProblemR\aproblem\"\x8d\x01\n" +
+	"\n" +
+	"FixRequest\x12#\n" +
+	"\rrepository_id\x18\x01 \x01(\tR\frepositoryId\x12\x14\n" +
+	"\x05sweep\x18\x02 \x01(\x04R\x05sweep\x12\x18\n" +
+	"\arelease\x18\x03 \x01(\tR\arelease\x12\x1a\n" +
+	"\bclusters\x18\x04 \x03(\tR\bclusters\x12\x0e\n" +
+	"\x02to\x18\x05 \x01(\tR\x02to\"\x83\x01\n" +
+	"\vFixResponse\x12-\n" +
+	"\bdecision\x18\x01 \x01(\v2\x11.pawl.v1.DecisionR\bdecision\x12'\n" +
+	"\x06change\x18\x02 \x01(\v2\x0f.pawl.v1.ChangeR\x06change\x12\x1c\n" +
+	"\tunscanned\x18\x03 \x03(\tR\tunscanned\"H\n" +
 	"\vLintRequest\x12#\n" +
 	"\rrepository_id\x18\x01 \x01(\tR\frepositoryId\x12\x14\n" +
 	"\x05sweep\x18\x02 \x01(\x04R\x05sweep\":\n" +
@@ -1803,7 +1961,7 @@ const file_pawl_v1_policy_api_proto_rawDesc = "" +
 	"\x0ePHASE_SCANNING\x10\x02\x12\x11\n" +
 	"\rPHASE_JUDGING\x10\x03\x12\x11\n" +
 	"\rPHASE_WRITING\x10\x04\x12\x11\n" +
-	"\rPHASE_SETTLED\x10\x052\xa1\a\n" +
+	"\rPHASE_SETTLED\x10\x052\xda\a\n" +
 	"\rPolicyService\x12L\n" +
 	"\n" +
 	"WatchRound\x12\x1a.pawl.v1.WatchRoundRequest\x1a\x1b.pawl.v1.WatchRoundResponse\"\x03\x90\x02\x010\x01\x12J\n" +
@@ -1811,7 +1969,8 @@ const file_pawl_v1_policy_api_proto_rawDesc = "" +
 	"ListRounds\x12\x1a.pawl.v1.ListRoundsRequest\x1a\x1b.pawl.v1.ListRoundsResponse\"\x03\x90\x02\x01\x12S\n" +
 	"\rListDecisions\x12\x1d.pawl.v1.ListDecisionsRequest\x1a\x1e.pawl.v1.ListDecisionsResponse\"\x03\x90\x02\x01\x12:\n" +
 	"\x04Diff\x12\x14.pawl.v1.DiffRequest\x1a\x15.pawl.v1.DiffResponse\"\x03\x90\x02\x010\x01\x12=\n" +
-	"\x05Check\x12\x15.pawl.v1.CheckRequest\x1a\x16.pawl.v1.CheckResponse\"\x03\x90\x02\x010\x01\x12:\n" +
+	"\x05Check\x12\x15.pawl.v1.CheckRequest\x1a\x16.pawl.v1.CheckResponse\"\x03\x90\x02\x010\x01\x127\n" +
+	"\x03Fix\x12\x13.pawl.v1.FixRequest\x1a\x14.pawl.v1.FixResponse\"\x03\x90\x02\x010\x01\x12:\n" +
 	"\x04Lint\x12\x14.pawl.v1.LintRequest\x1a\x15.pawl.v1.LintResponse\"\x03\x90\x02\x010\x01\x12C\n" +
 	"\aExplain\x12\x17.pawl.v1.ExplainRequest\x1a\x18.pawl.v1.ExplainResponse\"\x03\x90\x02\x010\x01\x12[\n" +
 	"\x0fListQuarantines\x12\x1f.pawl.v1.ListQuarantinesRequest\x1a .pawl.v1.ListQuarantinesResponse\"\x03\x90\x02\x010\x01\x12P\n" +
@@ -1834,7 +1993,7 @@ func file_pawl_v1_policy_api_proto_rawDescGZIP() []byte {
 }
 
 var file_pawl_v1_policy_api_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_pawl_v1_policy_api_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
+var file_pawl_v1_policy_api_proto_msgTypes = make([]protoimpl.MessageInfo, 29)
 var file_pawl_v1_policy_api_proto_goTypes = []any{
 	(Phase)(0),                      // 0: pawl.v1.Phase
 	(*WatchRoundRequest)(nil),       // 1: pawl.v1.WatchRoundRequest
@@ -1847,107 +2006,114 @@ var file_pawl_v1_policy_api_proto_goTypes = []any{
 	(*DiffResponse)(nil),            // 8: pawl.v1.DiffResponse
 	(*CheckRequest)(nil),            // 9: pawl.v1.CheckRequest
 	(*CheckResponse)(nil),           // 10: pawl.v1.CheckResponse
-	(*LintRequest)(nil),             // 11: pawl.v1.LintRequest
-	(*LintResponse)(nil),            // 12: pawl.v1.LintResponse
-	(*ExplainRequest)(nil),          // 13: pawl.v1.ExplainRequest
-	(*ExplainResponse)(nil),         // 14: pawl.v1.ExplainResponse
-	(*ListQuarantinesRequest)(nil),  // 15: pawl.v1.ListQuarantinesRequest
-	(*ListQuarantinesResponse)(nil), // 16: pawl.v1.ListQuarantinesResponse
-	(*ListControlsRequest)(nil),     // 17: pawl.v1.ListControlsRequest
-	(*ListControlsResponse)(nil),    // 18: pawl.v1.ListControlsResponse
-	(*Recorded)(nil),                // 19: pawl.v1.Recorded
-	(*SuspendRequest)(nil),          // 20: pawl.v1.SuspendRequest
-	(*SuspendResponse)(nil),         // 21: pawl.v1.SuspendResponse
-	(*ResumeRequest)(nil),           // 22: pawl.v1.ResumeRequest
-	(*ResumeResponse)(nil),          // 23: pawl.v1.ResumeResponse
-	(*ApproveRequest)(nil),          // 24: pawl.v1.ApproveRequest
-	(*ApproveResponse)(nil),         // 25: pawl.v1.ApproveResponse
-	(*RollbackRequest)(nil),         // 26: pawl.v1.RollbackRequest
-	(*RollbackResponse)(nil),        // 27: pawl.v1.RollbackResponse
-	(*Round)(nil),                   // 28: pawl.v1.Round
-	(*Outcome)(nil),                 // 29: pawl.v1.Outcome
-	(*Commit)(nil),                  // 30: pawl.v1.Commit
-	(*Tending)(nil),                 // 31: pawl.v1.Tending
-	(*Deed)(nil),                    // 32: pawl.v1.Deed
-	(*Decision)(nil),                // 33: pawl.v1.Decision
-	(*Problem)(nil),                 // 34: pawl.v1.Problem
-	(*Layout)(nil),                  // 35: pawl.v1.Layout
-	(*Comparison)(nil),              // 36: pawl.v1.Comparison
-	(*Explanation)(nil),             // 37: pawl.v1.Explanation
-	(*Quarantine)(nil),              // 38: pawl.v1.Quarantine
-	(*Control)(nil),                 // 39: pawl.v1.Control
-	(*Scope)(nil),                   // 40: pawl.v1.Scope
-	(*Author)(nil),                  // 41: pawl.v1.Author
-	(*timestamppb.Timestamp)(nil),   // 42: google.protobuf.Timestamp
-	(Gate)(0),                       // 43: pawl.v1.Gate
+	(*FixRequest)(nil),              // 11: pawl.v1.FixRequest
+	(*FixResponse)(nil),             // 12: pawl.v1.FixResponse
+	(*LintRequest)(nil),             // 13: pawl.v1.LintRequest
+	(*LintResponse)(nil),            // 14: pawl.v1.LintResponse
+	(*ExplainRequest)(nil),          // 15: pawl.v1.ExplainRequest
+	(*ExplainResponse)(nil),         // 16: pawl.v1.ExplainResponse
+	(*ListQuarantinesRequest)(nil),  // 17: pawl.v1.ListQuarantinesRequest
+	(*ListQuarantinesResponse)(nil), // 18: pawl.v1.ListQuarantinesResponse
+	(*ListControlsRequest)(nil),     // 19: pawl.v1.ListControlsRequest
+	(*ListControlsResponse)(nil),    // 20: pawl.v1.ListControlsResponse
+	(*Recorded)(nil),                // 21: pawl.v1.Recorded
+	(*SuspendRequest)(nil),          // 22: pawl.v1.SuspendRequest
+	(*SuspendResponse)(nil),         // 23: pawl.v1.SuspendResponse
+	(*ResumeRequest)(nil),           // 24: pawl.v1.ResumeRequest
+	(*ResumeResponse)(nil),          // 25: pawl.v1.ResumeResponse
+	(*ApproveRequest)(nil),          // 26: pawl.v1.ApproveRequest
+	(*ApproveResponse)(nil),         // 27: pawl.v1.ApproveResponse
+	(*RollbackRequest)(nil),         // 28: pawl.v1.RollbackRequest
+	(*RollbackResponse)(nil),        // 29: pawl.v1.RollbackResponse
+	(*Round)(nil),                   // 30: pawl.v1.Round
+	(*Outcome)(nil),                 // 31: pawl.v1.Outcome
+	(*Commit)(nil),                  // 32: pawl.v1.Commit
+	(*Tending)(nil),                 // 33: pawl.v1.Tending
+	(*Deed)(nil),                    // 34: pawl.v1.Deed
+	(*Decision)(nil),                // 35: pawl.v1.Decision
+	(*Problem)(nil),                 // 36: pawl.v1.Problem
+	(*Layout)(nil),                  // 37: pawl.v1.Layout
+	(*Comparison)(nil),              // 38: pawl.v1.Comparison
+	(*Change)(nil),                  // 39: pawl.v1.Change
+	(*Explanation)(nil),             // 40: pawl.v1.Explanation
+	(*Quarantine)(nil),              // 41: pawl.v1.Quarantine
+	(*Control)(nil),                 // 42: pawl.v1.Control
+	(*Scope)(nil),                   // 43: pawl.v1.Scope
+	(*Author)(nil),                  // 44: pawl.v1.Author
+	(*timestamppb.Timestamp)(nil),   // 45: google.protobuf.Timestamp
+	(Gate)(0),                       // 46: pawl.v1.Gate
 }
 var file_pawl_v1_policy_api_proto_depIdxs = []int32{
 	0,  // 0: pawl.v1.WatchRoundResponse.phase:type_name -> pawl.v1.Phase
-	28, // 1: pawl.v1.WatchRoundResponse.round:type_name -> pawl.v1.Round
-	29, // 2: pawl.v1.WatchRoundResponse.outcome:type_name -> pawl.v1.Outcome
-	30, // 3: pawl.v1.WatchRoundResponse.commits:type_name -> pawl.v1.Commit
-	31, // 4: pawl.v1.WatchRoundResponse.tending:type_name -> pawl.v1.Tending
-	32, // 5: pawl.v1.WatchRoundResponse.deeds:type_name -> pawl.v1.Deed
-	28, // 6: pawl.v1.ListRoundsResponse.rounds:type_name -> pawl.v1.Round
-	33, // 7: pawl.v1.ListDecisionsResponse.decisions:type_name -> pawl.v1.Decision
-	34, // 8: pawl.v1.ListDecisionsResponse.problems:type_name -> pawl.v1.Problem
-	28, // 9: pawl.v1.ListDecisionsResponse.round:type_name -> pawl.v1.Round
-	35, // 10: pawl.v1.ListDecisionsResponse.layout:type_name -> pawl.v1.Layout
-	36, // 11: pawl.v1.DiffResponse.comparison:type_name -> pawl.v1.Comparison
-	36, // 12: pawl.v1.CheckResponse.comparison:type_name -> pawl.v1.Comparison
-	34, // 13: pawl.v1.CheckResponse.problem:type_name -> pawl.v1.Problem
-	34, // 14: pawl.v1.LintResponse.problem:type_name -> pawl.v1.Problem
-	37, // 15: pawl.v1.ExplainResponse.explanation:type_name -> pawl.v1.Explanation
-	38, // 16: pawl.v1.ListQuarantinesResponse.quarantine:type_name -> pawl.v1.Quarantine
-	34, // 17: pawl.v1.ListQuarantinesResponse.problem:type_name -> pawl.v1.Problem
-	39, // 18: pawl.v1.ListControlsResponse.controls:type_name -> pawl.v1.Control
-	39, // 19: pawl.v1.Recorded.controls:type_name -> pawl.v1.Control
-	40, // 20: pawl.v1.SuspendRequest.scope:type_name -> pawl.v1.Scope
-	41, // 21: pawl.v1.SuspendRequest.author:type_name -> pawl.v1.Author
-	42, // 22: pawl.v1.SuspendRequest.expires:type_name -> google.protobuf.Timestamp
-	19, // 23: pawl.v1.SuspendResponse.recorded:type_name -> pawl.v1.Recorded
-	40, // 24: pawl.v1.ResumeRequest.scope:type_name -> pawl.v1.Scope
-	41, // 25: pawl.v1.ResumeRequest.author:type_name -> pawl.v1.Author
-	19, // 26: pawl.v1.ResumeResponse.recorded:type_name -> pawl.v1.Recorded
-	40, // 27: pawl.v1.ApproveRequest.scope:type_name -> pawl.v1.Scope
-	41, // 28: pawl.v1.ApproveRequest.author:type_name -> pawl.v1.Author
-	43, // 29: pawl.v1.ApproveRequest.gates:type_name -> pawl.v1.Gate
-	42, // 30: pawl.v1.ApproveRequest.expires:type_name -> google.protobuf.Timestamp
-	19, // 31: pawl.v1.ApproveResponse.recorded:type_name -> pawl.v1.Recorded
-	40, // 32: pawl.v1.RollbackRequest.scope:type_name -> pawl.v1.Scope
-	41, // 33: pawl.v1.RollbackRequest.author:type_name -> pawl.v1.Author
-	19, // 34: pawl.v1.RollbackResponse.recorded:type_name -> pawl.v1.Recorded
-	1,  // 35: pawl.v1.PolicyService.WatchRound:input_type -> pawl.v1.WatchRoundRequest
-	3,  // 36: pawl.v1.PolicyService.ListRounds:input_type -> pawl.v1.ListRoundsRequest
-	5,  // 37: pawl.v1.PolicyService.ListDecisions:input_type -> pawl.v1.ListDecisionsRequest
-	7,  // 38: pawl.v1.PolicyService.Diff:input_type -> pawl.v1.DiffRequest
-	9,  // 39: pawl.v1.PolicyService.Check:input_type -> pawl.v1.CheckRequest
-	11, // 40: pawl.v1.PolicyService.Lint:input_type -> pawl.v1.LintRequest
-	13, // 41: pawl.v1.PolicyService.Explain:input_type -> pawl.v1.ExplainRequest
-	15, // 42: pawl.v1.PolicyService.ListQuarantines:input_type -> pawl.v1.ListQuarantinesRequest
-	17, // 43: pawl.v1.PolicyService.ListControls:input_type -> pawl.v1.ListControlsRequest
-	20, // 44: pawl.v1.PolicyService.Suspend:input_type -> pawl.v1.SuspendRequest
-	22, // 45: pawl.v1.PolicyService.Resume:input_type -> pawl.v1.ResumeRequest
-	24, // 46: pawl.v1.PolicyService.Approve:input_type -> pawl.v1.ApproveRequest
-	26, // 47: pawl.v1.PolicyService.Rollback:input_type -> pawl.v1.RollbackRequest
-	2,  // 48: pawl.v1.PolicyService.WatchRound:output_type -> pawl.v1.WatchRoundResponse
-	4,  // 49: pawl.v1.PolicyService.ListRounds:output_type -> pawl.v1.ListRoundsResponse
-	6,  // 50: pawl.v1.PolicyService.ListDecisions:output_type -> pawl.v1.ListDecisionsResponse
-	8,  // 51: pawl.v1.PolicyService.Diff:output_type -> pawl.v1.DiffResponse
-	10, // 52: pawl.v1.PolicyService.Check:output_type -> pawl.v1.CheckResponse
-	12, // 53: pawl.v1.PolicyService.Lint:output_type -> pawl.v1.LintResponse
-	14, // 54: pawl.v1.PolicyService.Explain:output_type -> pawl.v1.ExplainResponse
-	16, // 55: pawl.v1.PolicyService.ListQuarantines:output_type -> pawl.v1.ListQuarantinesResponse
-	18, // 56: pawl.v1.PolicyService.ListControls:output_type -> pawl.v1.ListControlsResponse
-	21, // 57: pawl.v1.PolicyService.Suspend:output_type -> pawl.v1.SuspendResponse
-	23, // 58: pawl.v1.PolicyService.Resume:output_type -> pawl.v1.ResumeResponse
-	25, // 59: pawl.v1.PolicyService.Approve:output_type -> pawl.v1.ApproveResponse
-	27, // 60: pawl.v1.PolicyService.Rollback:output_type -> pawl.v1.RollbackResponse
-	48, // [48:61] is the sub-list for method output_type
-	35, // [35:48] is the sub-list for method input_type
-	35, // [35:35] is the sub-list for extension type_name
-	35, // [35:35] is the sub-list for extension extendee
-	0,  // [0:35] is the sub-list for field type_name
+	30, // 1: pawl.v1.WatchRoundResponse.round:type_name -> pawl.v1.Round
+	31, // 2: pawl.v1.WatchRoundResponse.outcome:type_name -> pawl.v1.Outcome
+	32, // 3: pawl.v1.WatchRoundResponse.commits:type_name -> pawl.v1.Commit
+	33, // 4: pawl.v1.WatchRoundResponse.tending:type_name -> pawl.v1.Tending
+	34, // 5: pawl.v1.WatchRoundResponse.deeds:type_name -> pawl.v1.Deed
+	30, // 6: pawl.v1.ListRoundsResponse.rounds:type_name -> pawl.v1.Round
+	35, // 7: pawl.v1.ListDecisionsResponse.decisions:type_name -> pawl.v1.Decision
+	36, // 8: pawl.v1.ListDecisionsResponse.problems:type_name -> pawl.v1.Problem
+	30, // 9: pawl.v1.ListDecisionsResponse.round:type_name -> pawl.v1.Round
+	37, // 10: pawl.v1.ListDecisionsResponse.layout:type_name -> pawl.v1.Layout
+	38, // 11: pawl.v1.DiffResponse.comparison:type_name -> pawl.v1.Comparison
+	38, // 12: pawl.v1.CheckResponse.comparison:type_name -> pawl.v1.Comparison
+	36, // 13: pawl.v1.CheckResponse.problem:type_name -> pawl.v1.Problem
+	35, // 14: pawl.v1.FixResponse.decision:type_name -> pawl.v1.Decision
+	39, // 15: pawl.v1.FixResponse.change:type_name -> pawl.v1.Change
+	36, // 16: pawl.v1.LintResponse.problem:type_name -> pawl.v1.Problem
+	40, // 17: pawl.v1.ExplainResponse.explanation:type_name -> pawl.v1.Explanation
+	41, // 18: pawl.v1.ListQuarantinesResponse.quarantine:type_name -> pawl.v1.Quarantine
+	36, // 19: pawl.v1.ListQuarantinesResponse.problem:type_name -> pawl.v1.Problem
+	42, // 20: pawl.v1.ListControlsResponse.controls:type_name -> pawl.v1.Control
+	42, // 21: pawl.v1.Recorded.controls:type_name -> pawl.v1.Control
+	43, // 22: pawl.v1.SuspendRequest.scope:type_name -> pawl.v1.Scope
+	44, // 23: pawl.v1.SuspendRequest.author:type_name -> pawl.v1.Author
+	45, // 24: pawl.v1.SuspendRequest.expires:type_name -> google.protobuf.Timestamp
+	21, // 25: pawl.v1.SuspendResponse.recorded:type_name -> pawl.v1.Recorded
+	43, // 26: pawl.v1.ResumeRequest.scope:type_name -> pawl.v1.Scope
+	44, // 27: pawl.v1.ResumeRequest.author:type_name -> pawl.v1.Author
+	21, // 28: pawl.v1.ResumeResponse.recorded:type_name -> pawl.v1.Recorded
+	43, // 29: pawl.v1.ApproveRequest.scope:type_name -> pawl.v1.Scope
+	44, // 30: pawl.v1.ApproveRequest.author:type_name -> pawl.v1.Author
+	46, // 31: pawl.v1.ApproveRequest.gates:type_name -> pawl.v1.Gate
+	45, // 32: pawl.v1.ApproveRequest.expires:type_name -> google.protobuf.Timestamp
+	21, // 33: pawl.v1.ApproveResponse.recorded:type_name -> pawl.v1.Recorded
+	43, // 34: pawl.v1.RollbackRequest.scope:type_name -> pawl.v1.Scope
+	44, // 35: pawl.v1.RollbackRequest.author:type_name -> pawl.v1.Author
+	21, // 36: pawl.v1.RollbackResponse.recorded:type_name -> pawl.v1.Recorded
+	1,  // 37: pawl.v1.PolicyService.WatchRound:input_type -> pawl.v1.WatchRoundRequest
+	3,  // 38: pawl.v1.PolicyService.ListRounds:input_type -> pawl.v1.ListRoundsRequest
+	5,  // 39: pawl.v1.PolicyService.ListDecisions:input_type -> pawl.v1.ListDecisionsRequest
+	7,  // 40: pawl.v1.PolicyService.Diff:input_type -> pawl.v1.DiffRequest
+	9,  // 41: pawl.v1.PolicyService.Check:input_type -> pawl.v1.CheckRequest
+	11, // 42: pawl.v1.PolicyService.Fix:input_type -> pawl.v1.FixRequest
+	13, // 43: pawl.v1.PolicyService.Lint:input_type -> pawl.v1.LintRequest
+	15, // 44: pawl.v1.PolicyService.Explain:input_type -> pawl.v1.ExplainRequest
+	17, // 45: pawl.v1.PolicyService.ListQuarantines:input_type -> pawl.v1.ListQuarantinesRequest
+	19, // 46: pawl.v1.PolicyService.ListControls:input_type -> pawl.v1.ListControlsRequest
+	22, // 47: pawl.v1.PolicyService.Suspend:input_type -> pawl.v1.SuspendRequest
+	24, // 48: pawl.v1.PolicyService.Resume:input_type -> pawl.v1.ResumeRequest
+	26, // 49: pawl.v1.PolicyService.Approve:input_type -> pawl.v1.ApproveRequest
+	28, // 50: pawl.v1.PolicyService.Rollback:input_type -> pawl.v1.RollbackRequest
+	2,  // 51: pawl.v1.PolicyService.WatchRound:output_type -> pawl.v1.WatchRoundResponse
+	4,  // 52: pawl.v1.PolicyService.ListRounds:output_type -> pawl.v1.ListRoundsResponse
+	6,  // 53: pawl.v1.PolicyService.ListDecisions:output_type -> pawl.v1.ListDecisionsResponse
+	8,  // 54: pawl.v1.PolicyService.Diff:output_type -> pawl.v1.DiffResponse
+	10, // 55: pawl.v1.PolicyService.Check:output_type -> pawl.v1.CheckResponse
+	12, // 56: pawl.v1.PolicyService.Fix:output_type -> pawl.v1.FixResponse
+	14, // 57: pawl.v1.PolicyService.Lint:output_type -> pawl.v1.LintResponse
+	16, // 58: pawl.v1.PolicyService.Explain:output_type -> pawl.v1.ExplainResponse
+	18, // 59: pawl.v1.PolicyService.ListQuarantines:output_type -> pawl.v1.ListQuarantinesResponse
+	20, // 60: pawl.v1.PolicyService.ListControls:output_type -> pawl.v1.ListControlsResponse
+	23, // 61: pawl.v1.PolicyService.Suspend:output_type -> pawl.v1.SuspendResponse
+	25, // 62: pawl.v1.PolicyService.Resume:output_type -> pawl.v1.ResumeResponse
+	27, // 63: pawl.v1.PolicyService.Approve:output_type -> pawl.v1.ApproveResponse
+	29, // 64: pawl.v1.PolicyService.Rollback:output_type -> pawl.v1.RollbackResponse
+	51, // [51:65] is the sub-list for method output_type
+	37, // [37:51] is the sub-list for method input_type
+	37, // [37:37] is the sub-list for extension type_name
+	37, // [37:37] is the sub-list for extension extendee
+	0,  // [0:37] is the sub-list for field type_name
 }
 
 func init() { file_pawl_v1_policy_api_proto_init() }
@@ -1970,7 +2136,7 @@ func file_pawl_v1_policy_api_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_pawl_v1_policy_api_proto_rawDesc), len(file_pawl_v1_policy_api_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   27,
+			NumMessages:   29,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -24,6 +24,7 @@ const (
 	PolicyService_ListDecisions_FullMethodName   = "/pawl.v1.PolicyService/ListDecisions"
 	PolicyService_Diff_FullMethodName            = "/pawl.v1.PolicyService/Diff"
 	PolicyService_Check_FullMethodName           = "/pawl.v1.PolicyService/Check"
+	PolicyService_Fix_FullMethodName             = "/pawl.v1.PolicyService/Fix"
 	PolicyService_Lint_FullMethodName            = "/pawl.v1.PolicyService/Lint"
 	PolicyService_Explain_FullMethodName         = "/pawl.v1.PolicyService/Explain"
 	PolicyService_ListQuarantines_FullMethodName = "/pawl.v1.PolicyService/ListQuarantines"
@@ -51,6 +52,9 @@ type PolicyServiceClient interface {
 	Diff(ctx context.Context, in *DiffRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[DiffResponse], error)
 	// Check preflights each release that differs from an earlier inventory.
 	Check(ctx context.Context, in *CheckRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[CheckResponse], error)
+	// Fix works out the edits that move one release to a newer version, with its values edited to suit. It writes
+	// nothing. It ignores windows, freezes, waves and the minimum age, but not ranges, holds or quarantines.
+	Fix(ctx context.Context, in *FixRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[FixResponse], error)
 	// Lint returns the problems in a repository's annotations and pawl.yaml.
 	Lint(ctx context.Context, in *LintRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[LintResponse], error)
 	// Explain decides the pins of one release or workload, and gives the reasons.
@@ -155,9 +159,28 @@ func (c *policyServiceClient) Check(ctx context.Context, in *CheckRequest, opts 
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type PolicyService_CheckClient = grpc.ServerStreamingClient[CheckResponse]
 
+func (c *policyServiceClient) Fix(ctx context.Context, in *FixRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[FixResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &PolicyService_ServiceDesc.Streams[3], PolicyService_Fix_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[FixRequest, FixResponse]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type PolicyService_FixClient = grpc.ServerStreamingClient[FixResponse]
+
 func (c *policyServiceClient) Lint(ctx context.Context, in *LintRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[LintResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &PolicyService_ServiceDesc.Streams[3], PolicyService_Lint_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &PolicyService_ServiceDesc.Streams[4], PolicyService_Lint_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -176,7 +199,7 @@ type PolicyService_LintClient = grpc.ServerStreamingClient[LintResponse]
 
 func (c *policyServiceClient) Explain(ctx context.Context, in *ExplainRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ExplainResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &PolicyService_ServiceDesc.Streams[4], PolicyService_Explain_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &PolicyService_ServiceDesc.Streams[5], PolicyService_Explain_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -195,7 +218,7 @@ type PolicyService_ExplainClient = grpc.ServerStreamingClient[ExplainResponse]
 
 func (c *policyServiceClient) ListQuarantines(ctx context.Context, in *ListQuarantinesRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ListQuarantinesResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &PolicyService_ServiceDesc.Streams[5], PolicyService_ListQuarantines_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &PolicyService_ServiceDesc.Streams[6], PolicyService_ListQuarantines_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -279,6 +302,9 @@ type PolicyServiceServer interface {
 	Diff(*DiffRequest, grpc.ServerStreamingServer[DiffResponse]) error
 	// Check preflights each release that differs from an earlier inventory.
 	Check(*CheckRequest, grpc.ServerStreamingServer[CheckResponse]) error
+	// Fix works out the edits that move one release to a newer version, with its values edited to suit. It writes
+	// nothing. It ignores windows, freezes, waves and the minimum age, but not ranges, holds or quarantines.
+	Fix(*FixRequest, grpc.ServerStreamingServer[FixResponse]) error
 	// Lint returns the problems in a repository's annotations and pawl.yaml.
 	Lint(*LintRequest, grpc.ServerStreamingServer[LintResponse]) error
 	// Explain decides the pins of one release or workload, and gives the reasons.
@@ -320,6 +346,9 @@ func (UnimplementedPolicyServiceServer) Diff(*DiffRequest, grpc.ServerStreamingS
 }
 func (UnimplementedPolicyServiceServer) Check(*CheckRequest, grpc.ServerStreamingServer[CheckResponse]) error {
 	return status.Error(codes.Unimplemented, "method Check not implemented")
+}
+func (UnimplementedPolicyServiceServer) Fix(*FixRequest, grpc.ServerStreamingServer[FixResponse]) error {
+	return status.Error(codes.Unimplemented, "method Fix not implemented")
 }
 func (UnimplementedPolicyServiceServer) Lint(*LintRequest, grpc.ServerStreamingServer[LintResponse]) error {
 	return status.Error(codes.Unimplemented, "method Lint not implemented")
@@ -434,6 +463,17 @@ func _PolicyService_Check_Handler(srv interface{}, stream grpc.ServerStream) err
 
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type PolicyService_CheckServer = grpc.ServerStreamingServer[CheckResponse]
+
+func _PolicyService_Fix_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(FixRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(PolicyServiceServer).Fix(m, &grpc.GenericServerStream[FixRequest, FixResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type PolicyService_FixServer = grpc.ServerStreamingServer[FixResponse]
 
 func _PolicyService_Lint_Handler(srv interface{}, stream grpc.ServerStream) error {
 	m := new(LintRequest)
@@ -608,6 +648,11 @@ var PolicyService_ServiceDesc = grpc.ServiceDesc{
 		{
 			StreamName:    "Check",
 			Handler:       _PolicyService_Check_Handler,
+			ServerStreams: true,
+		},
+		{
+			StreamName:    "Fix",
+			Handler:       _PolicyService_Fix_Handler,
 			ServerStreams: true,
 		},
 		{
