@@ -242,7 +242,9 @@ type FileEditRequest struct {
 	Placement     Placement       `protobuf:"varint,4,opt,name=placement,proto3,enum=pawl.v1.Placement" json:"placement,omitempty"`
 	Releases      []*ReleaseEdits `protobuf:"bytes,5,rep,name=releases,proto3" json:"releases,omitempty"`
 	// The edits of the pins that go into the same commit. The confirming build has them too.
-	PinEdits      []*Edit `protobuf:"bytes,6,rep,name=pin_edits,json=pinEdits,proto3" json:"pin_edits,omitempty"`
+	PinEdits []*Edit `protobuf:"bytes,6,rep,name=pin_edits,json=pinEdits,proto3" json:"pin_edits,omitempty"`
+	// The commit that the inventory was read from, as in InventoryHead.
+	Revision      string `protobuf:"bytes,20,opt,name=revision,proto3" json:"revision,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -319,6 +321,85 @@ func (x *FileEditRequest) GetPinEdits() []*Edit {
 	return nil
 }
 
+func (x *FileEditRequest) GetRevision() string {
+	if x != nil {
+		return x.Revision
+	}
+	return ""
+}
+
+// FileEditHead points to the FileEditAnswer for one FileEditRequest.
+type FileEditHead struct {
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	AnswerBlob string                 `protobuf:"bytes,1,opt,name=answer_blob,json=answerBlob,proto3" json:"answer_blob,omitempty"`
+	// Copied from the request.
+	RepositoryId string `protobuf:"bytes,2,opt,name=repository_id,json=repositoryId,proto3" json:"repository_id,omitempty"`
+	// The answer has an error. It then counts only until the repository is read for a scan generation after sweep.
+	Failed bool `protobuf:"varint,3,opt,name=failed,proto3" json:"failed,omitempty"`
+	// The repository's scan generation when the request was answered.
+	Sweep         uint64 `protobuf:"varint,4,opt,name=sweep,proto3" json:"sweep,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FileEditHead) Reset() {
+	*x = FileEditHead{}
+	mi := &file_pawl_v1_fix_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FileEditHead) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FileEditHead) ProtoMessage() {}
+
+func (x *FileEditHead) ProtoReflect() protoreflect.Message {
+	mi := &file_pawl_v1_fix_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FileEditHead.ProtoReflect.Descriptor instead.
+func (*FileEditHead) Descriptor() ([]byte, []int) {
+	return file_pawl_v1_fix_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *FileEditHead) GetAnswerBlob() string {
+	if x != nil {
+		return x.AnswerBlob
+	}
+	return ""
+}
+
+func (x *FileEditHead) GetRepositoryId() string {
+	if x != nil {
+		return x.RepositoryId
+	}
+	return ""
+}
+
+func (x *FileEditHead) GetFailed() bool {
+	if x != nil {
+		return x.Failed
+	}
+	return false
+}
+
+func (x *FileEditHead) GetSweep() uint64 {
+	if x != nil {
+		return x.Sweep
+	}
+	return 0
+}
+
 // ReleaseEdits is the edits that one release's values need.
 type ReleaseEdits struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -332,7 +413,7 @@ type ReleaseEdits struct {
 
 func (x *ReleaseEdits) Reset() {
 	*x = ReleaseEdits{}
-	mi := &file_pawl_v1_fix_proto_msgTypes[3]
+	mi := &file_pawl_v1_fix_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -344,7 +425,7 @@ func (x *ReleaseEdits) String() string {
 func (*ReleaseEdits) ProtoMessage() {}
 
 func (x *ReleaseEdits) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_fix_proto_msgTypes[3]
+	mi := &file_pawl_v1_fix_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -357,7 +438,7 @@ func (x *ReleaseEdits) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReleaseEdits.ProtoReflect.Descriptor instead.
 func (*ReleaseEdits) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_fix_proto_rawDescGZIP(), []int{3}
+	return file_pawl_v1_fix_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *ReleaseEdits) GetCluster() string {
@@ -412,7 +493,7 @@ type FileEditAnswer struct {
 
 func (x *FileEditAnswer) Reset() {
 	*x = FileEditAnswer{}
-	mi := &file_pawl_v1_fix_proto_msgTypes[4]
+	mi := &file_pawl_v1_fix_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -424,7 +505,7 @@ func (x *FileEditAnswer) String() string {
 func (*FileEditAnswer) ProtoMessage() {}
 
 func (x *FileEditAnswer) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_fix_proto_msgTypes[4]
+	mi := &file_pawl_v1_fix_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -437,7 +518,7 @@ func (x *FileEditAnswer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FileEditAnswer.ProtoReflect.Descriptor instead.
 func (*FileEditAnswer) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_fix_proto_rawDescGZIP(), []int{4}
+	return file_pawl_v1_fix_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *FileEditAnswer) GetEdits() []*Edit {
@@ -513,14 +594,21 @@ const file_pawl_v1_fix_proto_rawDesc = "" +
 	"objections\x18\x01 \x03(\tR\n" +
 	"objections\x12.\n" +
 	"\tremaining\x18\x02 \x03(\v2\x10.pawl.v1.FindingR\tremaining\x12\x16\n" +
-	"\x06fields\x18\x03 \x01(\x05R\x06fields\"\xfe\x01\n" +
+	"\x06fields\x18\x03 \x01(\x05R\x06fields\"\x9a\x02\n" +
 	"\x0fFileEditRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12#\n" +
 	"\rrepository_id\x18\x02 \x01(\tR\frepositoryId\x12%\n" +
 	"\x0einventory_blob\x18\x03 \x01(\tR\rinventoryBlob\x120\n" +
 	"\tplacement\x18\x04 \x01(\x0e2\x12.pawl.v1.PlacementR\tplacement\x121\n" +
 	"\breleases\x18\x05 \x03(\v2\x15.pawl.v1.ReleaseEditsR\breleases\x12*\n" +
-	"\tpin_edits\x18\x06 \x03(\v2\r.pawl.v1.EditR\bpinEdits\"\x84\x01\n" +
+	"\tpin_edits\x18\x06 \x03(\v2\r.pawl.v1.EditR\bpinEdits\x12\x1a\n" +
+	"\brevision\x18\x14 \x01(\tR\brevision\"\x82\x01\n" +
+	"\fFileEditHead\x12\x1f\n" +
+	"\vanswer_blob\x18\x01 \x01(\tR\n" +
+	"answerBlob\x12#\n" +
+	"\rrepository_id\x18\x02 \x01(\tR\frepositoryId\x12\x16\n" +
+	"\x06failed\x18\x03 \x01(\bR\x06failed\x12\x14\n" +
+	"\x05sweep\x18\x04 \x01(\x04R\x05sweep\"\x84\x01\n" +
 	"\fReleaseEdits\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12\x1c\n" +
 	"\tnamespace\x18\x02 \x01(\tR\tnamespace\x12\x12\n" +
@@ -555,35 +643,36 @@ func file_pawl_v1_fix_proto_rawDescGZIP() []byte {
 }
 
 var file_pawl_v1_fix_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_pawl_v1_fix_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
+var file_pawl_v1_fix_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
 var file_pawl_v1_fix_proto_goTypes = []any{
 	(Placement)(0),          // 0: pawl.v1.Placement
 	(*FixSearch)(nil),       // 1: pawl.v1.FixSearch
 	(*FixProof)(nil),        // 2: pawl.v1.FixProof
 	(*FileEditRequest)(nil), // 3: pawl.v1.FileEditRequest
-	(*ReleaseEdits)(nil),    // 4: pawl.v1.ReleaseEdits
-	(*FileEditAnswer)(nil),  // 5: pawl.v1.FileEditAnswer
-	(FixStatus)(0),          // 6: pawl.v1.FixStatus
-	(*ValueEdit)(nil),       // 7: pawl.v1.ValueEdit
-	(*ValueEdits)(nil),      // 8: pawl.v1.ValueEdits
-	(*Finding)(nil),         // 9: pawl.v1.Finding
-	(*Edit)(nil),            // 10: pawl.v1.Edit
-	(*FixEdit)(nil),         // 11: pawl.v1.FixEdit
-	(*Release)(nil),         // 12: pawl.v1.Release
+	(*FileEditHead)(nil),    // 4: pawl.v1.FileEditHead
+	(*ReleaseEdits)(nil),    // 5: pawl.v1.ReleaseEdits
+	(*FileEditAnswer)(nil),  // 6: pawl.v1.FileEditAnswer
+	(FixStatus)(0),          // 7: pawl.v1.FixStatus
+	(*ValueEdit)(nil),       // 8: pawl.v1.ValueEdit
+	(*ValueEdits)(nil),      // 9: pawl.v1.ValueEdits
+	(*Finding)(nil),         // 10: pawl.v1.Finding
+	(*Edit)(nil),            // 11: pawl.v1.Edit
+	(*FixEdit)(nil),         // 12: pawl.v1.FixEdit
+	(*Release)(nil),         // 13: pawl.v1.Release
 }
 var file_pawl_v1_fix_proto_depIdxs = []int32{
-	6,  // 0: pawl.v1.FixSearch.status:type_name -> pawl.v1.FixStatus
-	7,  // 1: pawl.v1.FixSearch.edits:type_name -> pawl.v1.ValueEdit
-	8,  // 2: pawl.v1.FixSearch.alternatives:type_name -> pawl.v1.ValueEdits
-	9,  // 3: pawl.v1.FixSearch.remaining:type_name -> pawl.v1.Finding
-	9,  // 4: pawl.v1.FixProof.remaining:type_name -> pawl.v1.Finding
+	7,  // 0: pawl.v1.FixSearch.status:type_name -> pawl.v1.FixStatus
+	8,  // 1: pawl.v1.FixSearch.edits:type_name -> pawl.v1.ValueEdit
+	9,  // 2: pawl.v1.FixSearch.alternatives:type_name -> pawl.v1.ValueEdits
+	10, // 3: pawl.v1.FixSearch.remaining:type_name -> pawl.v1.Finding
+	10, // 4: pawl.v1.FixProof.remaining:type_name -> pawl.v1.Finding
 	0,  // 5: pawl.v1.FileEditRequest.placement:type_name -> pawl.v1.Placement
-	4,  // 6: pawl.v1.FileEditRequest.releases:type_name -> pawl.v1.ReleaseEdits
-	10, // 7: pawl.v1.FileEditRequest.pin_edits:type_name -> pawl.v1.Edit
-	7,  // 8: pawl.v1.ReleaseEdits.edits:type_name -> pawl.v1.ValueEdit
-	10, // 9: pawl.v1.FileEditAnswer.edits:type_name -> pawl.v1.Edit
-	11, // 10: pawl.v1.FileEditAnswer.described:type_name -> pawl.v1.FixEdit
-	12, // 11: pawl.v1.FileEditAnswer.changed_releases:type_name -> pawl.v1.Release
+	5,  // 6: pawl.v1.FileEditRequest.releases:type_name -> pawl.v1.ReleaseEdits
+	11, // 7: pawl.v1.FileEditRequest.pin_edits:type_name -> pawl.v1.Edit
+	8,  // 8: pawl.v1.ReleaseEdits.edits:type_name -> pawl.v1.ValueEdit
+	11, // 9: pawl.v1.FileEditAnswer.edits:type_name -> pawl.v1.Edit
+	12, // 10: pawl.v1.FileEditAnswer.described:type_name -> pawl.v1.FixEdit
+	13, // 11: pawl.v1.FileEditAnswer.changed_releases:type_name -> pawl.v1.Release
 	12, // [12:12] is the sub-list for method output_type
 	12, // [12:12] is the sub-list for method input_type
 	12, // [12:12] is the sub-list for extension type_name
@@ -605,7 +694,7 @@ func file_pawl_v1_fix_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_pawl_v1_fix_proto_rawDesc), len(file_pawl_v1_fix_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   5,
+			NumMessages:   6,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

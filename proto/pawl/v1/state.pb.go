@@ -497,7 +497,9 @@ type FetchRequests struct {
 	Trace       string `protobuf:"bytes,4,opt,name=trace,proto3" json:"trace,omitempty"`
 	// A PinnedArchives. When the scanner has tried to keep all those archives, it stores an empty ArchiveHead under
 	// this blob's id.
-	PinnedBlob    string `protobuf:"bytes,5,opt,name=pinned_blob,json=pinnedBlob,proto3" json:"pinned_blob,omitempty"`
+	PinnedBlob string `protobuf:"bytes,5,opt,name=pinned_blob,json=pinnedBlob,proto3" json:"pinned_blob,omitempty"`
+	// FileEditRequests. The scanner stores a FileEditHead under the id of each blob.
+	FileEditBlobs []string `protobuf:"bytes,6,rep,name=file_edit_blobs,json=fileEditBlobs,proto3" json:"file_edit_blobs,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -565,6 +567,13 @@ func (x *FetchRequests) GetPinnedBlob() string {
 		return x.PinnedBlob
 	}
 	return ""
+}
+
+func (x *FetchRequests) GetFileEditBlobs() []string {
+	if x != nil {
+		return x.FileEditBlobs
+	}
+	return nil
 }
 
 // DigestRequest asks for a tag's manifest digest.
@@ -1350,14 +1359,15 @@ const file_pawl_v1_state_proto_rawDesc = "" +
 	"\x05error\x18\x05 \x01(\tR\x05error\x12\x1a\n" +
 	"\bfailures\x18\x06 \x01(\x05R\bfailures\x125\n" +
 	"\bretry_at\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\aretryAt\x12=\n" +
-	"\flast_success\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\vlastSuccess\"\xd0\x01\n" +
+	"\flast_success\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\vlastSuccess\"\xf8\x01\n" +
 	"\rFetchRequests\x120\n" +
 	"\adigests\x18\x01 \x03(\v2\x16.pawl.v1.DigestRequestR\adigests\x123\n" +
 	"\barchives\x18\x02 \x03(\v2\x17.pawl.v1.ArchiveRequestR\barchives\x12!\n" +
 	"\fhistory_blob\x18\x03 \x01(\tR\vhistoryBlob\x12\x14\n" +
 	"\x05trace\x18\x04 \x01(\tR\x05trace\x12\x1f\n" +
 	"\vpinned_blob\x18\x05 \x01(\tR\n" +
-	"pinnedBlob\"{\n" +
+	"pinnedBlob\x12&\n" +
+	"\x0ffile_edit_blobs\x18\x06 \x03(\tR\rfileEditBlobs\"{\n" +
 	"\rDigestRequest\x12\x1b\n" +
 	"\tsource_id\x18\x01 \x01(\tR\bsourceId\x12\x10\n" +
 	"\x03tag\x18\x02 \x01(\tR\x03tag\x12!\n" +

@@ -168,6 +168,10 @@ func referencedBlobs(view *View) map[string]bool {
 	for _, id := range FetchRequests.IDs(view) {
 		requests := FetchRequests.FromView(view, id)
 		add(requests.GetHistoryBlob(), requests.GetPinnedBlob())
+		add(requests.GetFileEditBlobs()...)
+	}
+	for _, id := range FileEdits.IDs(view) {
+		add(FileEdits.FromView(view, id).GetAnswerBlob())
 	}
 	for _, id := range Histories.IDs(view) {
 		add(Histories.FromView(view, id).GetHistoryBlob())

@@ -29,6 +29,8 @@ const (
 	ReconcilePullRequests Queue = "requests"
 	// ReadHistory uses the ids of the FetchRequests table.
 	ReadHistory Queue = "history"
+	// EditFiles uses the ids of FileEditRequest blobs.
+	EditFiles Queue = "fileedit"
 	// Preflight uses the ids of PreflightJob blobs, with the scan generation as the suffix.
 	Preflight Queue = "preflight"
 )

@@ -31,6 +31,8 @@ var (
 	Archives = Table[*pawlv1.ArchiveHead]{prefix: "archive."}
 	// Histories has the same keys as FetchRequests.
 	Histories = Table[*pawlv1.HistoryHead]{prefix: "history."}
+	// FileEdits is keyed by the id of a FileEditRequest's blob.
+	FileEdits = Table[*pawlv1.FileEditHead]{prefix: "fileedit."}
 	// Observations is keyed by cluster.
 	Observations = Table[*pawlv1.ObservationHead]{prefix: "observation."}
 

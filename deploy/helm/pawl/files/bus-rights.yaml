@@ -10,10 +10,10 @@
 #   publish    other subjects that it publishes to
 #   subscribe  other subjects that it subscribes to
 scanner:
-  keys: [archive.>, demand.>, history.>, inventory.>, observation.>, source.>, store.>, sweep, trouble.>]
+  keys: [archive.>, demand.>, fileedit.>, history.>, inventory.>, observation.>, source.>, store.>, sweep, trouble.>]
   leases: [observe.>, schedule, tidy]
-  serves: [archive, history, read, scan]
-  queues: [archive, history, read, scan]
+  serves: [archive, fileedit, history, read, scan]
+  queues: [archive, fileedit, history, read, scan]
   publish:
     - $KV.pawl_blobs.>
     - $JS.API.STREAM.CREATE.KV_pawl_blobs
