@@ -23,6 +23,16 @@ func Line(s string) string {
 	return strings.Join(strings.Fields(visible), " ")
 }
 
+// Visible drops the terminal escapes, line breaks and other invisible characters of a line, and keeps its indentation.
+func Visible(line string) string {
+	return strings.Map(func(r rune) rune {
+		if !unicode.IsGraphic(r) {
+			return -1
+		}
+		return r
+	}, line)
+}
+
 // Cut shortens s to at most limit characters. A shortened string ends in an ellipsis.
 func Cut(s string, limit int) string {
 	runes := []rune(s)

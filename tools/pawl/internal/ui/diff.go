@@ -2,7 +2,8 @@ package ui
 
 import (
 	"strings"
-	"unicode"
+
+	"github.com/pawl-dev/pawl/internal/text"
 )
 
 // diffStyles has the style of a diff's line, by the line's first character.
@@ -16,7 +17,7 @@ func (p *Printer) Diff(unified string) {
 		defer p.buffer.WriteString(fence + "\n")
 	}
 	for line := range strings.Lines(unified) {
-		p.buffer.WriteString(p.paint(diffStyles[line[0]], removeNonGraphic(line)) + "\n")
+		p.buffer.WriteString(p.paint(diffStyles[line[0]], text.Visible(line)) + "\n")
 	}
 }
 
@@ -28,13 +29,4 @@ func codeFence(content string) string {
 		fence += "`"
 	}
 	return fence
-}
-
-func removeNonGraphic(line string) string {
-	return strings.Map(func(r rune) rune {
-		if !unicode.IsGraphic(r) {
-			return -1
-		}
-		return r
-	}, line)
 }
