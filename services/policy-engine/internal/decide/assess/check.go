@@ -32,6 +32,9 @@ type Check struct {
 	Moves map[string]string
 	// Images must be in the candidate's render.
 	Images []*pawlv1.IntendedImage
+	// FixWork makes the check a search for an edit of the values, or the proof of an edit. For a proof, Before has the
+	// present values and After the edited values.
+	FixWork pawlv1.FixWork
 }
 
 // Answer has a verdict, a transient error, or as yet neither.
