@@ -27,6 +27,8 @@ type Command struct {
 	Unobserved bool
 	// Adopt gives floating pins in a directory an exact version, and makes no updates.
 	Adopt bool
+	// Fix lets the command edit a directory's files through CommitterService.EditCheckout.
+	Fix bool
 	// ShowSecrets makes GetValues reveal the values that come from Secrets.
 	ShowSecrets bool
 	// TakeOver lets a single command write to a branch that a running installation has claimed.

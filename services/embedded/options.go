@@ -70,8 +70,8 @@ func (o Options) loadConfig() (*config.Config, error) {
 		return nil, err
 	}
 	isPrivateToCommand := o.Once && o.Listen == ""
-	if (o.command.Adopt || o.command.ShowSecrets) && !isPrivateToCommand {
-		return nil, &OptionError{"Adopt and ShowSecrets are only for a single command that opens no port"}
+	if (o.command.Adopt || o.command.Fix || o.command.ShowSecrets) && !isPrivateToCommand {
+		return nil, &OptionError{"Adopt, Fix and ShowSecrets are only for a single command that opens no port"}
 	}
 	if err := o.applyClusters(settings); err != nil {
 		return nil, err
@@ -166,6 +166,9 @@ func (o Options) runMode(settings *config.Config) (runmode.Mode, error) {
 
 // checkoutMode returns how far a write to a directory goes.
 func (o Options) checkoutMode(targets []config.Target) (runmode.Checkout, error) {
+	if o.command.Fix && !o.DryRun {
+		return runmode.EditOnly, requireDirectories("fix", targets)
+	}
 	if o.Push {
 		if o.NoCommit || o.command.Adopt {
 			return 0, &OptionError{"--push and --no-commit cannot go together"}

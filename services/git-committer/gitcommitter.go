@@ -56,8 +56,12 @@ func Run(ctx context.Context, env server.Env) error {
 	changes := controller.New(env, targets, opener, messageTemplate, checker)
 	changes.RegisterGauges()
 	pullRequests := pullrequest.NewReconciler(env, targets, opener, messageTemplate, checker)
+	var editor api.CheckoutEditor
+	if env.Mode.Fix && env.Mode.EditsOnly() {
+		editor = changes
+	}
 	grpcServer := env.NewServer()
-	pawlv1.RegisterCommitterServiceServer(grpcServer, api.New(env.Bus, targets))
+	pawlv1.RegisterCommitterServiceServer(grpcServer, api.New(env.Bus, targets, editor))
 
 	writeBack := func(ctx context.Context) error {
 		return writeback.Run(ctx, env)

@@ -25,7 +25,13 @@ type mergedUpdate struct {
 
 // Add adds a pin's releases. update says which version the pin cannot take, and why. Add may keep and change update.
 func (s *BlockedUpdates) Add(decision *pawlv1.Decision, update *pawlv1.BlockedUpdate) {
+	fixes := update.GetFixes()
+	update.Fixes = nil
 	merged := s.findOrCreate(update)
+	for _, fix := range fixes {
+		merged.update.Fixes = append(merged.update.Fixes, fix)
+		s.size += proto.Size(fix) + framingBytes
+	}
 	key := groupKey{kind: decision.GetKind(), name: update.GetName(), to: update.GetTo(), wave: decision.GetWave()}
 	if len(update.GetFrom()) > 0 {
 		key.from = update.GetFrom()[0]

@@ -1,4 +1,5 @@
-// Package api serves git-committer's gRPC API, which reports outcomes and pull requests as the bus has them.
+// Package api serves git-committer's gRPC API, which reports outcomes and pull requests as the bus has them. For
+// pawl fix it also edits a checkout.
 package api
 
 import (
@@ -8,6 +9,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/git-committer/internal/precondition"
 	"github.com/pawl-dev/pawl/services/git-committer/internal/pullrequest"
 	"github.com/pawl-dev/pawl/services/internal/bus"
 	"github.com/pawl-dev/pawl/services/internal/config"
@@ -19,11 +21,17 @@ type Server struct {
 	pawlv1.UnimplementedCommitterServiceServer
 	bus     *bus.Bus
 	targets []config.Target
+	editor  CheckoutEditor
 }
 
-// New returns a server for the configured repositories.
-func New(b *bus.Bus, targets []config.Target) *Server {
-	return &Server{bus: b, targets: targets}
+// CheckoutEditor writes a change into the files of a directory, and returns their paths.
+type CheckoutEditor interface {
+	EditCheckout(ctx context.Context, repositoryID string, change *pawlv1.Change) ([]string, error)
+}
+
+// New returns a server for the configured repositories. If editor is nil, the server refuses to edit files.
+func New(b *bus.Bus, targets []config.Target, editor CheckoutEditor) *Server {
+	return &Server{bus: b, targets: targets, editor: editor}
 }
 
 func (s *Server) checkRepository(id string) error {
@@ -69,4 +77,24 @@ func (s *Server) ListPullRequests(
 		NextPageToken: page.Next(len(openPulls)),
 		Error:         lastError,
 	}, nil
+}
+
+// EditCheckout writes a change into the files of a directory.
+func (s *Server) EditCheckout(
+	ctx context.Context, request *pawlv1.EditCheckoutRequest,
+) (*pawlv1.EditCheckoutResponse, error) {
+	if s.editor == nil {
+		return nil, status.Error(codes.FailedPrecondition, "only the command pawl fix may edit a checkout")
+	}
+	if err := s.checkRepository(request.GetRepositoryId()); err != nil {
+		return nil, err
+	}
+	files, err := s.editor.EditCheckout(ctx, request.GetRepositoryId(), request.GetChange())
+	if precondition.IsStale(err) {
+		return nil, status.Errorf(codes.Aborted, "nothing was edited, because %v since it was read; try again", err)
+	}
+	if err != nil {
+		return nil, status.Errorf(codes.FailedPrecondition, "the files could not be edited: %v", err)
+	}
+	return &pawlv1.EditCheckoutResponse{Files: files}, nil
 }

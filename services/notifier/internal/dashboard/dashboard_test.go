@@ -178,6 +178,16 @@ func TestTextStaysText(t *testing.T) {
 	d.Releases[0].Running = hostile + "3"
 	d.PullRequests = []*pawlv1.PullRequestRef{{Url: "javascript:alert(1)"}}
 	d.Findings = []*pawlv1.Finding{{Message: hostile, Path: hostile}}
+	d.Fix = &pawlv1.Fix{
+		Version:     hostile,
+		Reason:      hostile,
+		Diff:        "+" + hostile + "\n",
+		Edits:       []*pawlv1.FixEdit{{Path: hostile, Location: &pawlv1.Location{File: hostile}}},
+		Remaining:   d.GetFindings(),
+		Notes:       []string{hostile},
+		ManualSteps: []string{hostile},
+		PullRequest: d.GetPullRequests()[0],
+	}
 	installation := &snapshot{
 		Repositories: []*repository{newRepository(hostile, d, waitingDecision("prod", hostile, ""))},
 		Controls:     []string{hostile},

@@ -46,15 +46,17 @@ var stateSymbols = map[matrix.State]string{
 }
 
 var templateFuncs = template.FuncMap{
-	"count":          text.Count,
-	"enumWord":       text.Word,
-	"formatLocation": formatLocation,
-	"formatTime":     func(t time.Time) string { return t.UTC().Format(timeLayout) },
-	"list":           text.List,
-	"releaseURL":     releaseURL,
-	"shortHash":      text.ShortHash,
-	"stateOf":        matrix.StateOf,
-	"symbol":         func(state matrix.State) string { return stateSymbols[state] },
+	"count":           text.Count,
+	"describeFix":     text.DescribeFix,
+	"describeFixEdit": text.DescribeFixEdit,
+	"enumWord":        text.Word,
+	"formatLocation":  formatLocation,
+	"formatTime":      func(t time.Time) string { return t.UTC().Format(timeLayout) },
+	"list":            text.List,
+	"releaseURL":      releaseURL,
+	"shortHash":       text.ShortHash,
+	"stateOf":         matrix.StateOf,
+	"symbol":          func(state matrix.State) string { return stateSymbols[state] },
 }
 
 var templates = template.Must(template.New("").Funcs(templateFuncs).ParseFS(templateFiles, "templates/*.html"))

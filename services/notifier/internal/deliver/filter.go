@@ -140,12 +140,15 @@ func (f releaseFilter) applyToCommit(commit *pawlv1.Commit) filterResult {
 	return keptSome
 }
 
-// applyToUpdate filters a blocked update's releases, and makes its clusters, old versions and reason agree with
-// the releases kept.
+// applyToUpdate filters a blocked update's releases, and makes its clusters, old versions, reason and fixes
+// agree with the releases kept.
 func (f releaseFilter) applyToUpdate(update *pawlv1.BlockedUpdate) filterResult {
 	if result := f.apply(&update.Reaches); result != keptSome {
 		return result
 	}
+	update.Fixes = slices.DeleteFunc(update.Fixes, func(fix *pawlv1.PinFix) bool {
+		return f.apply(&fix.Reaches) == keptNone
+	})
 	groups := update.GetReaches()
 	update.Clusters = affected.Clusters(groups)
 	update.From = affected.Distinct(groups, (*pawlv1.Reach).GetFrom)

@@ -164,6 +164,7 @@ func (f formatter) commitLine(event *pawlv1.Event, commit *pawlv1.Commit) line {
 func (f formatter) blockedUpdateLine(update *pawlv1.BlockedUpdate) line {
 	l := f.versionLine(update)
 	l.text += ": " + inlineCode(update.GetReason(), maxReason)
+	l.text = withFixes(l.text, update.GetFixes())
 	return l
 }
 

@@ -63,6 +63,7 @@ func mergeUpdate(into, update *pawlv1.BlockedUpdate) {
 	into.From = union(into.GetFrom(), update.GetFrom())
 	into.Clusters = union(into.GetClusters(), update.GetClusters())
 	into.Reaches = append(into.Reaches, update.GetReaches()...)
+	into.Fixes = append(into.Fixes, update.GetFixes()...)
 }
 
 // union returns the distinct items of a and b, sorted.

@@ -45,12 +45,20 @@ func describeBlockedUpdate(decision *pawlv1.Decision) *pawlv1.BlockedUpdate {
 	if decision.GetState() != pawlv1.State_STATE_BLOCKED || decision.GetWithheld() == "" {
 		return nil
 	}
-	return &pawlv1.BlockedUpdate{
+	// An update is announced only once, so the announcement waits for the result of the search.
+	if decision.GetFix().GetStatus() == pawlv1.FixStatus_FIX_STATUS_PENDING {
+		return nil
+	}
+	update := &pawlv1.BlockedUpdate{
 		Name:   decision.GetName(),
 		From:   []string{decision.GetCurrent()},
 		To:     decision.GetWithheld(),
 		Reason: text.Cut(decision.GetReason(), maxReasonLength),
 	}
+	if decision.GetFix() != nil {
+		update.Fixes = []*pawlv1.PinFix{affected.NewPinFix(decision)}
+	}
+	return update
 }
 
 func describeFailedUpgrade(decision *pawlv1.Decision) *pawlv1.BlockedUpdate {

@@ -69,12 +69,19 @@ func runDemo(t world.T, stay bool) {
 	world.Await(t, "Slack has a message", func() bool { return len(slack.Messages()) > 0 })
 	step("Slack has been told so far:")
 	fmt.Println(strings.Join(slack.Messages(), "\n"))
-
-	step("Adding the new key beside the old one in prod-eu's shop, so that both versions get the value")
-	withBothKeys := strings.Replace(fleet[blockedFile], "class:", "className: internal\n      class:", 1)
-	remote.Commit("Add ingress.className", world.Files{blockedFile: withBothKeys})
-	awaitVersion(blockedFile, "1.4.9")
 	c.show("history")
+
+	step("Mending prod-eu's shop in a checkout: pawl fix moves the version and the key together")
+	checkout := t.TempDir()
+	world.Git(t, checkout, "clone", "--quiet", remote.Address, ".")
+	c.showIn(checkout, "fix", "shop", "--cluster", "prod-eu")
+	step("$ git commit --all && git push && git show")
+	world.Git(t, checkout, "commit", "--quiet", "--all", "--message", "Update shop to 1.4.9 in prod-eu")
+	world.Git(t, checkout, "pull", "--quiet", "--rebase")
+	world.Git(t, checkout, "push", "--quiet")
+	fmt.Println(world.Git(t, checkout, "show"))
+	awaitVersion(blockedFile, "1.4.9")
+	c.show("status", "shop")
 	if stay {
 		explore(pawl, c.server, up.Address(t, "http"), remote.Address)
 		return
@@ -92,9 +99,14 @@ type cli struct {
 	server  string
 }
 
-// run returns the output of a command that must succeed.
+// run returns the output of a command that asks the installation, and must succeed.
 func (c cli) run(args ...string) string {
-	result := world.Run(c.t, filepath.Dir(c.program), c.program, append(args, "--server", c.server)...)
+	return c.runIn(filepath.Dir(c.program), append(args, "--server", c.server)...)
+}
+
+// runIn returns the output of a command that must succeed in a directory.
+func (c cli) runIn(dir string, args ...string) string {
+	result := world.Run(c.t, dir, c.program, args...)
 	if result.Code != 0 {
 		c.t.Fatalf("pawl %s: %s%s", args, result.Stdout, result.Stderr)
 	}
@@ -107,6 +119,12 @@ func (c cli) show(args ...string) {
 	fmt.Print(c.run(args...))
 }
 
+// showIn prints a command that works on a checkout, and its output.
+func (c cli) showIn(checkout string, args ...string) {
+	step("$ pawl %s", strings.Join(args, " "))
+	fmt.Print(c.runIn(checkout, args...))
+}
+
 // explore prints how to reach the installation, and blocks until the demo is interrupted.
 func explore(pawl, server, web, remote string) {
 	interrupted, stop := interruptContext()
@@ -116,7 +134,8 @@ func explore(pawl, server, web, remote string) {
 export PAWL_SERVER=%s PAWL_TOKEN_DIR=%s PATH=%s:"$PATH"
 pawl status --state stuck
 pawl approve traefik 34.1.3 --gate window --reason 'Cannot wait'
-git clone %s   # mend clusters/prod-eu/basket.yaml, push, and watch
+git clone %s fleet
+PAWL_SERVER= pawl fix basket --repo fleet   # then commit, push, and watch
 `, server, world.TokenDir(), filepath.Dir(pawl), remote)
 	<-interrupted.Done()
 }

@@ -141,6 +141,7 @@ Exit codes: 0 success, 1 failure, 2 wrong usage, 3 an update is due (pawl plan -
 		a.upCommand(),
 		a.valuesCommand(),
 		a.diffCommand(),
+		a.fixCommand(),
 		a.explainCommand(),
 		a.checkCommand(),
 		a.lintCommand(),

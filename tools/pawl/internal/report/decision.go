@@ -43,6 +43,7 @@ type Decision struct {
 	PullRequests []OpenPullRequest `json:"pullRequests,omitempty"`
 	// DecidedAt is when an input of the decision last changed.
 	DecidedAt time.Time `json:"judgedAt,omitzero"`
+	FixResult
 
 	state pawlv1.State
 }
@@ -107,6 +108,7 @@ func newDecision(decision *pawlv1.Decision, repository string) Decision {
 		Delivery:      delivery,
 		PullRequests:  lists.Map(decision.GetPullRequests(), newOpenPullRequest),
 		DecidedAt:     toTime(decision.GetJudgedAt()),
+		FixResult:     newFixResult(decision.GetFix()),
 		state:         decision.GetState(),
 	}
 }
@@ -173,11 +175,11 @@ func (d Decision) runningVersions() string {
 	return compactList(lists.Set(versions))
 }
 
-// newestBlockingFindings returns the blocking findings of the newest version that has findings.
-func (d Decision) newestBlockingFindings() []Finding {
+// blockingFindings returns the findings that block a version.
+func (d Decision) blockingFindings(version string) []Finding {
 	var blocking []Finding
 	for _, finding := range d.Findings {
-		if finding.Blocking && finding.Version == d.Findings[0].Version {
+		if finding.Blocking && finding.Version == version {
 			blocking = append(blocking, finding)
 		}
 	}

@@ -50,6 +50,8 @@ type Comparison struct {
 	Unverified []string  `json:"unverified"`
 	// Resources has the diffs of the first cluster. Those of the other clusters can differ only in context lines.
 	Resources []Resource `json:"resources"`
+	// FixResult has the edits for all the clusters.
+	FixResult
 
 	// isRefused is true if the preflight's result would block the update.
 	isRefused bool
@@ -80,6 +82,7 @@ func (d *Diff) Add(comparison *pawlv1.Comparison) {
 	}
 	merged.Clusters = append(merged.Clusters, comparison.GetRelease().GetCluster())
 	merged.Findings = append(merged.Findings, lists.Map(comparison.GetFindings(), newFinding)...)
+	merged.FixResult = merged.FixResult.mergedWith(newFixResult(comparison.GetFix()))
 	merged.Unverified = nonNil(lists.Set(slices.Concat(merged.Unverified, comparison.GetUnverified())))
 }
 
@@ -93,6 +96,7 @@ func mergeKey(comparison *pawlv1.Comparison) string {
 		comparison.GetTo(),
 		comparison.GetError(),
 		fmt.Sprint(comparison.GetPreflight(), comparison.GetRefused()),
+		newFixResult(comparison.GetFix()).fixOrSuggestion().mergeKey(),
 	}
 	for _, finding := range comparison.GetFindings() {
 		parts = append(parts, finding.GetCheck(), finding.GetPath(), finding.GetMessage())
@@ -125,6 +129,7 @@ func newComparison(comparison *pawlv1.Comparison) *Comparison {
 		Error:     comparison.GetError(),
 		Findings:  []Finding{},
 		Resources: lists.Map(comparison.GetDiffs(), newResource),
+		FixResult: newFixResult(comparison.GetFix()),
 		isRefused: comparison.GetRefused(),
 	}
 }
@@ -163,6 +168,9 @@ func (d *Diff) Show(p *ui.Printer) {
 	slices.SortStableFunc(comparisons, func(a, b *Comparison) int { return b.urgency() - a.urgency() })
 	for _, c := range comparisons {
 		showSection(c.showVerdict)
+		if fix := c.fixOrSuggestion(); fix != nil {
+			showSection(func(p *ui.Printer) { fix.show(p, c.Findings, wholeFix) })
+		}
 		if c.Preflight == verdictPassed && len(c.Resources) == 0 {
 			showSection(func(p *ui.Printer) { p.Line(ui.Plain, "No resource changes.") })
 		}

@@ -71,8 +71,21 @@ func (e *Explained) Show(p *ui.Printer) {
 		showTitledList(p, "Where it comes from", explanation.Origin)
 		showTitledList(p, "Its policy", explanation.Settings)
 		showTitledList(p, "What is newer", lists.Map(explanation.Candidates, Candidates.describe))
+		explanation.showFix(p)
 		showTitledList(p, "What happens next", explanation.Outlook)
 	}
+}
+
+func (e Explanation) showFix(p *ui.Printer) {
+	fix := e.fixOrSuggestion()
+	if fix == nil {
+		return
+	}
+	findings := e.blockingFindings(fix.Version)
+	p.Gap()
+	p.Line(ui.Bold, "What an edit of the values can do")
+	showFindings(p, findings)
+	fix.show(p, findings, wholeFix)
 }
 
 func showTitledList(p *ui.Printer, title string, items []string) {

@@ -69,3 +69,21 @@ func showFindings(p *ui.Printer, findings []Finding) {
 		}
 	}
 }
+
+// showUnansweredFindings lists the blocking findings of each decision's newest version that has findings, if there are
+// several, because a decision's reason names only the first. It skips the findings that are shown with a fix.
+func showUnansweredFindings(p *ui.Printer, decisions []Decision) {
+	for _, decision := range decisions {
+		if len(decision.Findings) == 0 {
+			continue
+		}
+		version := decision.Findings[0].Version
+		if fix := decision.fixOrSuggestion(); fix != nil && fix.Version == version {
+			continue
+		}
+		if findings := decision.blockingFindings(version); len(findings) > 1 {
+			p.Gap()
+			showFindings(p, findings)
+		}
+	}
+}

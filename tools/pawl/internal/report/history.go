@@ -41,6 +41,8 @@ type Blocked struct {
 	To       string   `json:"to"`
 	Clusters []string `json:"clusters"`
 	Reason   string   `json:"reason"`
+	// Fixes has an entry for each pin for which an edit of the values was searched for.
+	Fixes []FixResult `json:"fixes,omitempty"`
 }
 
 // NewHistory returns an empty history.
@@ -81,6 +83,7 @@ func newBlocked(update *pawlv1.BlockedUpdate) Blocked {
 		To:       update.GetTo(),
 		Clusters: nonNil(update.GetClusters()),
 		Reason:   update.GetReason(),
+		Fixes:    lists.Map(update.GetFixes(), func(f *pawlv1.PinFix) FixResult { return newFixResult(f.GetFix()) }),
 	}
 }
 

@@ -59,6 +59,7 @@ func (s *Status) showReleases(p *ui.Printer) {
 		p.Line(ui.Plain, "No release fits the filters.")
 		return
 	}
+	showFixes(p, s.Decisions, shortFix)
 	s.showTotals(p)
 }
 

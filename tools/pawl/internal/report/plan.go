@@ -110,13 +110,8 @@ func (p *Plan) Show(printer *ui.Printer) {
 		return cmp.Compare(slices.Index(stateOrder, a.state), slices.Index(stateOrder, b.state))
 	})
 	p.showDecisions(printer, decisions)
-	for _, decision := range decisions {
-		// A decision's reason only names the versions that fail, so list the findings if there are several.
-		if findings := decision.newestBlockingFindings(); len(findings) > 1 {
-			printer.Gap()
-			showFindings(printer, findings)
-		}
-	}
+	showUnansweredFindings(printer, decisions)
+	showFixes(printer, decisions, shortFix)
 	p.showTotals(printer)
 }
 

@@ -5,6 +5,7 @@ package ui
 import (
 	"bytes"
 	"cmp"
+	"fmt"
 	"io"
 	"os"
 
@@ -165,6 +166,20 @@ func (p *Printer) Item(style Style, line string) {
 		p.buffer.WriteString(indent + p.paint(style, wrap(line, 2*len(indent), p.width)) + "\n")
 	default:
 		p.buffer.WriteString(indent + line + "\n")
+	}
+}
+
+// Steps prints a numbered list, which may contain untrusted text.
+func (p *Printer) Steps(steps []string) {
+	for i, step := range steps {
+		if p.format == Markdown {
+			fmt.Fprintf(&p.buffer, "%d. %s\n", i+1, escapeMarkdown(text.Line(step)))
+		} else {
+			p.Item(Plain, fmt.Sprintf("%d. %s", i+1, step))
+		}
+	}
+	if p.format == Markdown {
+		p.Gap()
 	}
 }
 
