@@ -72,8 +72,10 @@ type Revision struct {
 type Draft struct {
 	Message string
 	Time    time.Time
-	// Files holds the new content of existing files, by path.
+	// Files holds the new content of files, by path.
 	Files map[string][]byte
+	// Created has the paths in Files that do not exist yet.
+	Created []string
 }
 
 // Commit is an existing commit.

@@ -95,6 +95,9 @@ func (w *writeAttempt) commitOnTip(ctx context.Context, branch git.Branch, chang
 func (w *writeAttempt) checkAndDraft(
 	ctx context.Context, branch git.Branch, tip git.Tree, change *pawlv1.Change,
 ) ([]git.Draft, error) {
+	if err := checkMaySkipReview(change); err != nil {
+		return nil, err
+	}
 	claims, err := branch.Claims(ctx)
 	if err != nil {
 		return nil, err
@@ -114,6 +117,19 @@ func (w *writeAttempt) checkAndDraft(
 		return nil, err
 	}
 	return drafts, nil
+}
+
+// checkMaySkipReview refuses an upgrade that only a person may merge. It allows a rollback, which must take back such
+// an upgrade's edits even where there is no forge.
+func checkMaySkipReview(change *pawlv1.Change) error {
+	for _, update := range change.GetUpdates() {
+		if edit.NeedsReview(update) && !update.GetRollback() {
+			return &git.RefusedError{Reason: fmt.Sprintf(
+				"%s %s needs an edit of its values, which Pawl proposes only in a pull request",
+				update.GetName(), update.GetTo())}
+		}
+	}
+	return nil
 }
 
 // push writes the drafts on top of tip and announces them. A pending push is on the bus from before the write until

@@ -3,6 +3,7 @@ package edit
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"time"
 
@@ -40,7 +41,13 @@ func (d Drafter) Commits(tree git.Tree, change *pawlv1.Change) ([]git.Draft, err
 		if err != nil {
 			return nil, err
 		}
-		drafts = append(drafts, git.Draft{Message: message, Time: d.Time, Files: edited})
+		draft := git.Draft{Message: message, Time: d.Time, Files: edited}
+		for _, path := range slices.Sorted(maps.Keys(edited)) {
+			if files.creates(path) {
+				draft.Created = append(draft.Created, path)
+			}
+		}
+		drafts = append(drafts, draft)
 	}
 	return drafts, nil
 }
@@ -101,6 +108,7 @@ func trailerPin(update *pawlv1.Update) commitmsg.Pin {
 		Group:      update.GetGroup(),
 		Rollback:   update.GetRollback(),
 		Forced:     update.GetForced(),
+		ValueEdits: trailerValueEdits(update.GetFix()),
 	}
 	// For an image pin, the update's Charts field lists images.
 	otherNames := uniqueExcept(update.GetCharts(), update.GetName())
@@ -110,6 +118,36 @@ func trailerPin(update *pawlv1.Update) commitmsg.Pin {
 		pin.OtherCharts = otherNames
 	}
 	return pin
+}
+
+// trailerValueEdits returns the edits of values that a commit makes. An edit that is not proved is only a suggestion,
+// and is not in the commit.
+func trailerValueEdits(fix *pawlv1.Fix) []commitmsg.ValueEdit {
+	if fix.GetStatus() != pawlv1.FixStatus_FIX_STATUS_PROVED {
+		return nil
+	}
+	return lists.Map(fix.GetEdits(), func(edit *pawlv1.FixEdit) commitmsg.ValueEdit {
+		recorded := commitmsg.ValueEdit{
+			File:        edit.GetLocation().GetFile(),
+			Line:        int(edit.GetLocation().GetLine()),
+			Action:      text.Word(edit.GetAction(), "VALUE_ACTION_"),
+			Path:        edit.GetPath(),
+			To:          edit.GetTo(),
+			Value:       edit.GetValue(),
+			Description: text.DescribeFixEdit(edit),
+		}
+		if edit.GetConversion() != pawlv1.Conversion_CONVERSION_UNSPECIFIED {
+			recorded.Conversion = text.Word(edit.GetConversion(), "CONVERSION_")
+		}
+		return recorded
+	})
+}
+
+// NeedsReview reports whether only a person may put an update on the base branch, because the update edits values or
+// preflight blocks it.
+func NeedsReview(update *pawlv1.Update) bool {
+	createsFile := slices.ContainsFunc(update.GetEdits(), (*pawlv1.Edit).GetCreatesFile)
+	return update.GetFix() != nil || len(update.GetValueEdits()) > 0 || createsFile
 }
 
 // uniqueExcept returns the distinct items other than excluded, sorted.

@@ -1,7 +1,11 @@
 package edit
 
 import (
+	"errors"
 	"fmt"
+	"io/fs"
+	"slices"
+	"strings"
 
 	"github.com/pawl-dev/pawl/internal/lists"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
@@ -36,7 +40,7 @@ func (e *editor) apply(updates []*pawlv1.Update) (map[string][]byte, error) {
 
 	files := make(map[string][]byte, len(paths))
 	for _, path := range paths {
-		original, err := e.originals.Read(path)
+		original, err := e.readOriginal(path)
 		if err != nil {
 			return nil, err
 		}
@@ -49,6 +53,10 @@ func (e *editor) apply(updates []*pawlv1.Update) (map[string][]byte, error) {
 		err     error
 	}
 	results := lists.MapParallel(paths, func(path string) editResult {
+		if e.creates(path) {
+			content, err := newFileContent(e.edits[path])
+			return editResult{content: content, err: err}
+		}
 		content, err := yamldoc.Apply(files[path], e.edits[path])
 		return editResult{content: content, err: err}
 	})
@@ -59,6 +67,37 @@ func (e *editor) apply(updates []*pawlv1.Update) (map[string][]byte, error) {
 		files[paths[i]] = result.content
 	}
 	return files, nil
+}
+
+// creates reports whether the edits so far create the file at path.
+func (e *editor) creates(path string) bool {
+	return slices.ContainsFunc(e.edits[path], (*pawlv1.Edit).GetCreatesFile)
+}
+
+// readOriginal returns the content that a file's edits refer to. For a new file, it checks that the path is free.
+func (e *editor) readOriginal(path string) ([]byte, error) {
+	if !e.creates(path) {
+		return e.originals.Read(path)
+	}
+	isInGitFolder := slices.Contains(strings.Split(strings.ToLower(path), "/"), ".git")
+	if !fs.ValidPath(path) || isInGitFolder || !(git.Entry{Path: path}).IsYAML() {
+		return nil, &git.RefusedError{Reason: fmt.Sprintf("%q is not a path at which Pawl creates a file", path)}
+	}
+	return nil, e.originals.CheckAbsent(path)
+}
+
+// newFileContent returns the content of a file that is created. Several pins may ask for the same new file.
+func newFileContent(edits []*pawlv1.Edit) ([]byte, error) {
+	content := edits[0].GetValue()
+	for _, edit := range edits {
+		if !edit.GetCreatesFile() || edit.GetValue() != content {
+			return nil, errors.New("the edits disagree about the content of this new file")
+		}
+	}
+	if err := yamldoc.CheckText(content); err != nil {
+		return nil, err
+	}
+	return []byte(content), nil
 }
 
 func editedPath(edit *pawlv1.Edit) string { return edit.GetSpan().GetLocation().GetFile() }

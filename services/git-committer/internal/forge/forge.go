@@ -32,7 +32,7 @@ type Forge interface {
 	Open(ctx context.Context, base, head string, content Content) (PullRequest, error)
 	// Assign adds labels and reviewers. It adds all that it can, and returns an error for the rest.
 	Assign(ctx context.Context, number int, labels, reviewers []string) error
-	// Edit replaces the title and the body.
+	// Edit replaces the title and the body, and makes an open pull request a draft or ready.
 	Edit(ctx context.Context, number int, content Content) error
 	// Close replaces the title and the body, and closes the pull request. It never closes without having replaced them.
 	Close(ctx context.Context, number int, content Content) error
@@ -70,8 +70,14 @@ const (
 	Closed
 )
 
-// Content is the text of a pull request.
-type Content struct{ Title, Body string }
+// Content is what Pawl writes of a pull request.
+type Content struct {
+	// Title is without the prefix by which some forges mark a draft.
+	Title, Body string
+	// IsDraft is true if the forge keeps the pull request from being merged. It is ignored for a repository that
+	// cannot have drafts.
+	IsDraft bool
+}
 
 // PullRequest is a pull request, or a GitLab merge request.
 type PullRequest struct {

@@ -66,7 +66,7 @@ func fromGitea(source *gitea.PullRequest) listEntry {
 	head := cmp.Or(source.Head, &gitea.PRBranchInfo{})
 	base := cmp.Or(source.Base, &gitea.PRBranchInfo{})
 	pull := PullRequest{
-		Content: Content{Title: source.Title, Body: source.Body},
+		Content: giteaDrafts.content(source.Title, source.Body),
 		Number:  int(source.Index),
 		URL:     source.HTMLURL,
 		Head:    head.Name, // head.Ref becomes refs/pull/N/head once the branch is deleted
@@ -115,7 +115,8 @@ func (g *giteaForge) Get(ctx context.Context, number int) (PullRequest, error) {
 }
 
 func (g *giteaForge) Open(ctx context.Context, base, head string, content Content) (PullRequest, error) {
-	options := gitea.CreatePullRequestOption{Base: base, Head: head, Title: content.Title, Body: content.Body}
+	title := giteaDrafts.title(content)
+	options := gitea.CreatePullRequestOption{Base: base, Head: head, Title: title, Body: content.Body}
 	pull, _, err := g.api(ctx).CreatePullRequest(g.owner, g.name, options)
 	if err != nil {
 		return PullRequest{}, wrapError("opening a pull request", err)
@@ -187,7 +188,7 @@ func (g *giteaForge) listLabels(ctx context.Context) ([]*gitea.Label, error) {
 }
 
 func (g *giteaForge) Edit(ctx context.Context, number int, content Content) error {
-	options := gitea.EditPullRequestOption{Title: content.Title, Body: &content.Body}
+	options := gitea.EditPullRequestOption{Title: giteaDrafts.title(content), Body: &content.Body}
 	_, _, err := g.api(ctx).EditPullRequest(g.owner, g.name, int64(number), options)
 	return wrapError("editing the pull request", err)
 }

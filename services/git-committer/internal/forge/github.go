@@ -33,7 +33,7 @@ func fromGitHub(source *github.PullRequest) listEntry {
 	head := source.GetHead()
 	base := source.GetBase()
 	pull := PullRequest{
-		Content: Content{Title: source.GetTitle(), Body: source.GetBody()},
+		Content: Content{Title: source.GetTitle(), Body: source.GetBody(), IsDraft: source.GetDraft()},
 		Number:  source.GetNumber(),
 		URL:     source.GetHTMLURL(),
 		Head:    head.GetRef(),
@@ -84,7 +84,14 @@ func (g *gitHubForge) Get(ctx context.Context, number int) (PullRequest, error) 
 
 func (g *gitHubForge) Open(ctx context.Context, base, head string, content Content) (PullRequest, error) {
 	options := github.CreatePullRequest{Base: base, Head: head, Title: &content.Title, Body: &content.Body}
+	if content.IsDraft {
+		options.Draft = new(true)
+	}
 	pull, _, err := g.api.PullRequests.Create(ctx, g.owner, g.name, options)
+	if content.IsDraft && lacksDrafts(err) {
+		content.IsDraft = false
+		return g.Open(ctx, base, head, content)
+	}
 	if err != nil {
 		return PullRequest{}, wrapError("opening a pull request", err)
 	}
@@ -115,7 +122,11 @@ func parseReviewer(reviewer string) (users, teams []string) {
 	return []string{reviewer}, nil
 }
 
+// Edit writes the body last, so that a caller who compares the body tries again after any failure.
 func (g *gitHubForge) Edit(ctx context.Context, number int, content Content) error {
+	if err := g.setDraft(ctx, number, content.IsDraft); err != nil {
+		return err
+	}
 	fields := &github.PullRequest{Title: &content.Title, Body: &content.Body}
 	_, _, err := g.api.PullRequests.Edit(ctx, g.owner, g.name, number, fields)
 	return wrapError("editing the pull request", err)

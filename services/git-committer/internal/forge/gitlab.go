@@ -57,7 +57,7 @@ func unescapeQuickActions(markdown string) string {
 
 func fromGitLab(source *gitlab.BasicMergeRequest) listEntry {
 	pull := PullRequest{
-		Content: Content{Title: source.Title, Body: unescapeQuickActions(source.Description)},
+		Content: gitLabDrafts.content(source.Title, unescapeQuickActions(source.Description)),
 		Number:  int(source.IID),
 		URL:     source.WebURL,
 		Head:    source.SourceBranch,
@@ -123,7 +123,7 @@ func (g *gitLabForge) Open(ctx context.Context, base, head string, content Conte
 	options := &gitlab.CreateMergeRequestOptions{
 		TargetBranch: &base,
 		SourceBranch: &head,
-		Title:        &content.Title,
+		Title:        new(gitLabDrafts.title(content)),
 		Description:  new(escapeQuickActions(content.Body)),
 	}
 	mergeRequest, _, err := g.api.MergeRequests.CreateMergeRequest(g.path, options, gitlab.WithContext(ctx))
@@ -187,7 +187,7 @@ func (g *gitLabForge) resolveReviewer(ctx context.Context, reviewer string) ([]i
 
 func (g *gitLabForge) Edit(ctx context.Context, number int, content Content) error {
 	options := gitlab.UpdateMergeRequestOptions{
-		Title:       &content.Title,
+		Title:       new(gitLabDrafts.title(content)),
 		Description: new(escapeQuickActions(content.Body)),
 	}
 	return wrapError("editing the merge request", g.update(ctx, number, options))

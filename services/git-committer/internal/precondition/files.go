@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io/fs"
 	"slices"
+	"strings"
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/git"
@@ -95,6 +96,17 @@ func (f Files) Read(path string) ([]byte, error) {
 		return nil, fileChanged(path)
 	}
 	return content, nil
+}
+
+// CheckAbsent returns a StaleError unless a file can be created at path: nothing may be at that path or below it, and
+// none of its folders may be a file, a link or a submodule.
+func (f Files) CheckAbsent(path string) error {
+	for _, entry := range f.entries {
+		if strings.HasPrefix(entry.Path+"/", path+"/") || strings.HasPrefix(path, entry.Path+"/") {
+			return &StaleError{Reason: path + " cannot be created, because " + entry.Path + " exists"}
+		}
+	}
+	return nil
 }
 
 // mayAffectChange reports whether a new or changed file could alter a decision about one of the names.

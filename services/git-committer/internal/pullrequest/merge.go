@@ -9,6 +9,7 @@ import (
 
 	"github.com/pawl-dev/pawl/internal/lists"
 	"github.com/pawl-dev/pawl/internal/text"
+	"github.com/pawl-dev/pawl/services/git-committer/internal/edit"
 	"github.com/pawl-dev/pawl/services/git-committer/internal/forge"
 	"github.com/pawl-dev/pawl/services/internal/git/bare"
 )
@@ -19,6 +20,10 @@ const mergeTimeout = 30 * time.Second
 // autoMerge merges the pull request if its merge status and its checks allow that, and otherwise says why not in
 // t.note. It checks the preconditions again on the newest base, and has the forge merge exactly Pawl's commit at tip.
 func (t *task) autoMerge(ctx context.Context, tip bare.BranchTip) error {
+	if t.needsReview() {
+		t.note = "only a person merges an update that needs an edit of the values"
+		return nil
+	}
 	if mergeStatus := t.proposal.GetMergeStatus(); !mergeStatus.GetClear() {
 		t.note = mergeStatus.GetReason()
 		return nil
@@ -49,6 +54,13 @@ func (t *task) autoMerge(ctx context.Context, tip bare.BranchTip) error {
 		return err
 	}
 	return t.recordMerge(ctx, tip)
+}
+
+// needsReview reports whether only a person may merge the pull request, whatever the proposal asks for.
+func (t *task) needsReview() bool {
+	marker := t.proposal.GetMarker()
+	updates := t.proposal.GetChange().GetUpdates()
+	return marker.GetFix() || marker.GetDraft() || slices.ContainsFunc(updates, edit.NeedsReview)
 }
 
 // reasonToAwaitChecks says which checks keep the commit at tip from being merged, or returns "".

@@ -131,6 +131,11 @@ func (t *task) checkAndDraft(ctx context.Context) (proposedCommit, error) {
 			hashParts = append(hashParts, file.GetPath(), file.GetBlob(), git.BlobID(content))
 		}
 	}
+	for i, path := range draft.Created {
+		draft.Created[i] = t.remote.folder + path
+		files[draft.Created[i]] = draft.Files[path]
+		hashParts = append(hashParts, path, git.BlobID(draft.Files[path]))
+	}
 	draft.Files = files
 	return proposedCommit{draft: draft, editsHash: text.HashID(hashParts...)}, nil
 }

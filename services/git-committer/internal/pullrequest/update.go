@@ -38,8 +38,13 @@ func (t *task) update(ctx context.Context) error {
 	content, marker := t.renderContent(commit)
 	isContentCurrent := t.hasContent(marker)
 	if !isBranchCurrent || !isContentCurrent {
-		if _, err := t.refetch(ctx); err != nil {
+		current, err := t.refetch(ctx)
+		if err != nil {
 			return err
+		}
+		// Pawl changes the draft state only when its own verdict changes, so that it never undoes what a person chose.
+		if body.ReadMarker(current.Body).GetDraft() == marker.GetDraft() {
+			content.IsDraft = current.IsDraft
 		}
 	}
 	if !isBranchCurrent {
@@ -98,14 +103,15 @@ func (t *task) hasContent(wanted *pawlv1.Marker) bool {
 	return current.GetContent() == wanted.GetContent() && !current.GetEdited() && !current.GetWithdrawn()
 }
 
-// setContent replaces the title and the body. That is announced only if the versions change, or if Pawl takes the pull
-// request back after a person's commits have been removed.
+// setContent replaces the title and the body. That is announced only if the versions change, if the pull request
+// becomes a draft or ready, or if Pawl takes the pull request back after a person's commits have been removed.
 func (t *task) setContent(ctx context.Context, content forge.Content, marker *pawlv1.Marker) error {
 	if err := t.remote.forge.Edit(ctx, int(t.pull.GetNumber()), content); err != nil {
 		return err
 	}
 	oldMarker := t.pull.GetMarker()
-	if formatVersions(marker) != formatVersions(oldMarker) || oldMarker.GetEdited() {
+	isChanged := formatVersions(marker) != formatVersions(oldMarker) || marker.GetDraft() != oldMarker.GetDraft()
+	if isChanged || oldMarker.GetEdited() {
 		t.eventKind = pawlv1.DeedKind_DEED_KIND_UPDATED
 	}
 	t.pull.Title = content.Title
@@ -143,7 +149,8 @@ func (t *task) markAsEdited(ctx context.Context) error {
 	}
 	marker := proto.CloneOf(t.pull.GetMarker())
 	marker.Edited = true
-	content := forge.Content{Title: current.Title, Body: body.PrependNote(current.Body, marker, bodyNote)}
+	content := current.Content
+	content.Body = body.PrependNote(current.Body, marker, bodyNote)
 	if err := t.remote.forge.Edit(ctx, current.Number, content); err != nil {
 		return err
 	}

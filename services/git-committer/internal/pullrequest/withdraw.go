@@ -44,7 +44,8 @@ func (t *task) withdraw(ctx context.Context) error {
 	reason := t.proposal.GetWithdrawal()
 	note := "Pawl has closed this pull request, as it is no longer needed: " +
 		body.CodeSpan(reason, maxWithdrawalLength)
-	content := forge.Content{Title: before.Title, Body: body.PrependNote(before.Body, marker, note)}
+	content := before.Content
+	content.Body = body.PrependNote(before.Body, marker, note)
 	closeErr := t.remote.forge.Close(ctx, before.Number, content)
 
 	// Someone may have merged the pull request just before the close. Only some forges then refuse to close it, and all

@@ -2,9 +2,7 @@ package bare
 
 import (
 	"cmp"
-	"fmt"
 	"io"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -104,8 +102,8 @@ func encodeCommit(commit object.Commit) ([]byte, error) {
 	return io.ReadAll(reader)
 }
 
-// replaceFiles creates a copy of a tree in which existing files have new contents, and returns the copy's hash.
-// The keys of files are paths relative to the tree.
+// replaceFiles creates a copy of a tree in which files have new contents, and returns the copy's hash. The keys of
+// files are paths relative to the tree. It adds the files and the folders that the tree lacks.
 func (b *commitBuilder) replaceFiles(tree plumbing.Hash, files map[string][]byte) (plumbing.Hash, error) {
 	objects := b.existing
 	if b.created.HasEncodedObject(tree) == nil {
@@ -133,11 +131,62 @@ func (b *commitBuilder) replaceFiles(tree plumbing.Hash, files map[string][]byte
 		}
 		copy(raw[child.HashOffset:], hash[:])
 	}
-	if len(pending) > 0 {
-		missing := slices.Sorted(maps.Keys(pending))
-		return tree, fmt.Errorf("tree %s has no entry %q", tree, missing[0])
+	return b.storeTreeWith(raw, children, pending)
+}
+
+// storeTreeWith stores a tree object that has the existing children in raw, and a new child for each group in added.
+func (b *commitBuilder) storeTreeWith(
+	raw []byte, existing []git.Child, added map[string]map[string][]byte,
+) (plumbing.Hash, error) {
+	records := treeRecords(raw, existing)
+	for name, files := range added {
+		record, err := b.storeChild(name, files)
+		if err != nil {
+			return plumbing.ZeroHash, err
+		}
+		// The existing records keep their order, even if the program that wrote them did not sort as git does.
+		i := slices.IndexFunc(records, func(other treeRecord) bool { return other.sortKey > record.sortKey })
+		if i < 0 {
+			i = len(records)
+		}
+		records = slices.Insert(records, i, record)
 	}
-	return b.storeObject(plumbing.TreeObject, raw)
+	var content []byte
+	for _, record := range records {
+		content = append(content, record.encoded...)
+	}
+	return b.storeObject(plumbing.TreeObject, content)
+}
+
+// treeRecord is one child as a tree object has it.
+type treeRecord struct {
+	// sortKey is the child's name. Git sorts a folder as if its name ended in a slash.
+	sortKey string
+	encoded []byte
+}
+
+func treeRecords(raw []byte, children []git.Child) []treeRecord {
+	records := make([]treeRecord, len(children))
+	start := 0
+	for i, child := range children {
+		end := child.HashOffset + len(plumbing.ZeroHash)
+		records[i] = treeRecord{sortKey: child.Name, encoded: raw[start:end]}
+		if child.IsFolder {
+			records[i].sortKey += "/"
+		}
+		start = end
+	}
+	return records
+}
+
+// storeChild stores a new file or a new folder. files is one group of groupByChild.
+func (b *commitBuilder) storeChild(name string, files map[string][]byte) (treeRecord, error) {
+	if content, isFile := files[""]; isFile {
+		hash, err := b.storeObject(plumbing.BlobObject, content)
+		return treeRecord{sortKey: name, encoded: append([]byte("100644 "+name+"\x00"), hash[:]...)}, err
+	}
+	hash, err := b.storeTreeWith(nil, nil, groupByChild(files))
+	return treeRecord{sortKey: name + "/", encoded: append([]byte("40000 "+name+"\x00"), hash[:]...)}, err
 }
 
 // groupByChild groups files by the first segment of their paths. Within a group, each file's key is the rest of its

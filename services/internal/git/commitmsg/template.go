@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"text/template"
 
@@ -14,12 +15,13 @@ import (
 )
 
 // defaultTemplate is the text of a commit message above its trailers, unless the configuration has a template.
-const defaultTemplate = subjectTemplate + "\n\n" + pinsTemplate + "\n" + detailsTemplate
+const defaultTemplate = subjectTemplate + "\n\n" + pinsTemplate + valuesTemplate + "\n" + detailsTemplate
 
 // subjectTemplate gives, for example, "Update shop chart to 1.4.9, with its image".
 const subjectTemplate = `{{if .Rollback}}Roll back{{else}}Update{{end}} {{.Name}} ` +
 	`{{if .Group}}group{{else}}{{.Kind}}{{if gt (len (or .Charts .Images)) 1}}s{{end}}{{end}} to {{.To}}` +
-	`{{if and .Charts .Images (not .Group)}}, with {{if gt (len .Images) 1}}its images{{else}}its image{{end}}{{end}}`
+	`{{if and .Charts .Images (not .Group)}}, with {{if gt (len .Images) 1}}its images{{else}}its image{{end}}{{end}}` +
+	`{{if .ValueEdits}}, and edit its values{{end}}`
 
 // pinsTemplate gives a line for each pin. The line names its chart or image only if the commit moves several.
 const pinsTemplate = `{{range .Pins}}- ` +
@@ -27,6 +29,11 @@ const pinsTemplate = `{{range .Pins}}- ` +
 	`{{.Name}}{{range .OtherCharts}}, {{.}}{{end}}{{range .OtherImages}}, {{.}}{{end}} {{end}}` +
 	`{{.From}} -> {{.Target}} in {{join .Clusters ", "}} ({{.File}}:{{.Line}}), policy {{.Policy}}` + "\n" +
 	`{{end}}`
+
+const valuesTemplate = `{{if .ValueEdits}}
+Values:
+{{range .ValueEdits}}- {{.}}
+{{end}}{{end}}`
 
 const detailsTemplate = `Source: {{join .Sources ", "}}
 Preflight: {{.Preflight}}
@@ -47,6 +54,7 @@ type templateData struct {
 	Charts, Images, From, Clusters, Policies, Sources, Remarks []string
 	Pins                                                       []Pin
 	Rollback                                                   bool
+	ValueEdits                                                 []string
 }
 
 // NewTemplate parses a template, and checks it by rendering a sample commit. An empty source gives the default.
@@ -94,21 +102,37 @@ func newTemplateData(trailers Trailers) templateData {
 	remarks = lists.Set(remarks)
 	first := trailers.Leading()[0]
 	return templateData{
-		Kind:      first.Kind,
-		Name:      sanitize.Line(trailers.Name()),
-		Group:     sanitize.Line(first.Group),
-		To:        sanitize.Line(trailers.To()),
-		Preflight: trailers.Preflight(),
-		Charts:    lists.Map(trailers.Charts(), sanitize.Line),
-		Images:    lists.Map(trailers.Images(), sanitize.Line),
-		From:      lists.Set(from),
-		Clusters:  lists.Set(clusters),
-		Policies:  lists.Set(policies),
-		Sources:   lists.Set(sources),
-		Remarks:   remarks[:min(len(remarks), maxRemarks)],
-		Pins:      pins,
-		Rollback:  first.Rollback,
+		Kind:       first.Kind,
+		Name:       sanitize.Line(trailers.Name()),
+		Group:      sanitize.Line(first.Group),
+		To:         sanitize.Line(trailers.To()),
+		Preflight:  trailers.Preflight(),
+		Charts:     lists.Map(trailers.Charts(), sanitize.Line),
+		Images:     lists.Map(trailers.Images(), sanitize.Line),
+		From:       lists.Set(from),
+		Clusters:   lists.Set(clusters),
+		Policies:   lists.Set(policies),
+		Sources:    lists.Set(sources),
+		Remarks:    remarks[:min(len(remarks), maxRemarks)],
+		Pins:       pins,
+		Rollback:   first.Rollback,
+		ValueEdits: describeValueEdits(trailers.Pins),
 	}
+}
+
+// describeValueEdits returns a line for each distinct edit, which is safe to print.
+func describeValueEdits(pins []Pin) []string {
+	var lines []string
+	for _, pin := range pins {
+		for _, edit := range pin.ValueEdits {
+			description := text.Cut(edit.Description, maxRemarkLength)
+			line := sanitize.Line(fmt.Sprintf("%s (%s:%d)", description, edit.File, edit.Line))
+			if !slices.Contains(lines, line) {
+				lines = append(lines, line)
+			}
+		}
+	}
+	return lines
 }
 
 // sanitized returns a copy of the pin in which text from manifests is safe to print. Each field is on one line, so that
@@ -121,6 +145,7 @@ func (p Pin) sanitized() Pin {
 	p.OtherCharts = lists.Map(p.OtherCharts, sanitize.Line)
 	p.OtherImages = lists.Map(p.OtherImages, sanitize.Line)
 	p.OtherFiles = lists.Map(p.OtherFiles, sanitize.Line)
+	p.ValueEdits = nil // templates get them as lines, from describeValueEdits
 	p.Remarks = lists.Map(p.Remarks, func(remark string) string {
 		return sanitize.Line(text.Cut(remark, maxRemarkLength))
 	})

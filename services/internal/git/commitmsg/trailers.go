@@ -52,6 +52,24 @@ type Pin struct {
 	Rollback bool     `json:"rollback,omitempty"`
 	// Forced is true for a rollback that was to go ahead whatever its preflight found.
 	Forced bool `json:"forced,omitempty"`
+	// ValueEdits are the edits that the commit makes to the releases' values, so that they suit the new version.
+	ValueEdits []ValueEdit `json:"valueEdits,omitempty"`
+}
+
+// ValueEdit is one edit of a release's values. Its JSON is a stored format.
+type ValueEdit struct {
+	File string `json:"file"`
+	Line int    `json:"line"`
+	// Action is move, copy, delete or set.
+	Action string `json:"action"`
+	Path   string `json:"path"`
+	// To is where a value is moved or copied to, and Conversion how it changes on the way.
+	To         string `json:"to,omitempty"`
+	Conversion string `json:"conversion,omitempty"`
+	// Value is the value that is set, as JSON.
+	Value string `json:"value,omitempty"`
+	// Description appears in the message's text, and not in the trailer.
+	Description string `json:"-"`
 }
 
 const (

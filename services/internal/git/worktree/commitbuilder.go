@@ -150,7 +150,9 @@ func (b commitBuilder) stage(ctx context.Context, contents map[string][]byte) er
 	}
 	var records strings.Builder
 	for i, path := range paths {
-		fmt.Fprintf(&records, "%s %s\t%s\x00", b.baseFiles[path].mode, blobs[i], b.prefix+path)
+		const newFileMode = "100644"
+		mode := cmp.Or(b.baseFiles[path].mode, newFileMode)
+		fmt.Fprintf(&records, "%s %s\t%s\x00", mode, blobs[i], b.prefix+path)
 	}
 	_, err = b.git.RunWithInput(ctx, records.String(), "update-index", "-z", "--index-info")
 	return err

@@ -134,6 +134,16 @@ func (s *FakeForge) Reopen(number int) {
 	})
 }
 
+// MarkReady implements Forge.
+func (s *FakeForge) MarkReady(number int) {
+	s.withPull(number, func(p *pull) error {
+		p.Title = gitLabDraftPrefix.ReplaceAllString(p.Title, "")
+		p.IsDraft = false
+		p.updated = s.nextSequence()
+		return nil
+	})
+}
+
 // Retarget changes a pull request's base branch.
 func (s *FakeForge) Retarget(number int, base string) {
 	s.withPull(number, func(p *pull) error {

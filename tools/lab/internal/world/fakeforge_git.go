@@ -84,6 +84,9 @@ func (s *FakeForge) merge(p *pull, method MergeMethod) error {
 	if merge == nil || p.State != Open {
 		return fmt.Errorf("pull request %d is %s, and cannot be merged by %q", p.Number, p.State, method)
 	}
+	if p.IsDraft {
+		return fmt.Errorf("pull request %d is a draft", p.Number)
+	}
 	work, err := os.MkdirTemp("", "merge")
 	if err != nil {
 		return err

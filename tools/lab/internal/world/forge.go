@@ -32,6 +32,8 @@ type Forge interface {
 	Close(number int)
 	// Reopen reopens a closed pull request.
 	Reopen(number int)
+	// MarkReady marks a draft as ready for review.
+	MarkReady(number int)
 	// Merge merges a pull request, whatever the branch protection requires.
 	Merge(number int, method MergeMethod)
 	// SetCheck reports a check on a pull request's head commit, as CI does.
@@ -54,6 +56,8 @@ type PullRequest struct {
 	Number      int
 	State       PullRequestState
 	Title, Body string
+	// IsDraft is true if the forge refuses to merge the pull request until it is marked as ready.
+	IsDraft bool
 	// Head is the source branch, and Commit is that branch's tip.
 	Head, Commit string
 	Labels       []string

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"path"
 	"slices"
+	"strings"
 )
 
 type giteaPull struct {
@@ -13,6 +14,7 @@ type giteaPull struct {
 	State       PullRequestState
 	Merged      bool
 	Mergeable   bool
+	Draft       bool
 	Title, Body string
 	Head        struct{ Label, SHA string }
 	Labels      []struct{ Name string }
@@ -40,13 +42,14 @@ func (g *Gitea) PullRequests() (requests []PullRequest) {
 func (g *Gitea) readPull(number int) PullRequest {
 	p := getJSON[giteaPull](g, giteaPullPath(number))
 	request := PullRequest{
-		Number: p.Number,
-		State:  p.State,
-		Title:  p.Title,
-		Body:   p.Body,
-		Head:   p.Head.Label,
-		Commit: p.Head.SHA,
-		Checks: map[string]Check{},
+		Number:  p.Number,
+		State:   p.State,
+		Title:   p.Title,
+		Body:    p.Body,
+		IsDraft: p.Draft,
+		Head:    p.Head.Label,
+		Commit:  p.Head.SHA,
+		Checks:  map[string]Check{},
 	}
 	if p.Merged {
 		request.State = Merged
@@ -85,6 +88,12 @@ func (g *Gitea) Close(number int) {
 // Reopen implements Forge.
 func (g *Gitea) Reopen(number int) {
 	g.mustCall(http.MethodPatch, giteaPullPath(number), object{"state": Open})
+}
+
+// MarkReady implements Forge.
+func (g *Gitea) MarkReady(number int) {
+	title := strings.TrimPrefix(g.readPull(number).Title, "WIP: ")
+	g.mustCall(http.MethodPatch, giteaPullPath(number), object{"title": title})
 }
 
 // Merge implements Forge.

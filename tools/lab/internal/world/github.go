@@ -22,6 +22,9 @@ const (
 // lets an administrator.
 type GitHub struct {
 	*FakeForge
+	// LacksDrafts makes the repository one whose plan has no draft pull requests. Set it before Pawl starts.
+	LacksDrafts bool
+
 	app gitHubApp
 	// rateLimitUsed counts the API calls that count against the rate limit.
 	rateLimitUsed int
@@ -36,6 +39,7 @@ func NewGitHub(t T, files Files) *GitHub {
 	const repo = " /api/v3/repos/" + ForgeProject
 	routes := map[string]endpoint{
 		"/":                                    notFound,
+		"POST /api/graphql":                    g.runMutation,
 		"GET" + repo:                           g.getRepository,
 		"GET" + repo + "/pulls":                g.listPulls,
 		"POST" + repo + "/pulls":               g.createPull,
@@ -140,6 +144,8 @@ func (g *GitHub) pullJSON(p *pull) object {
 	body := object{
 		"number":           p.Number,
 		"state":            gitHubState(p),
+		"node_id":          nodeID(p),
+		"draft":            p.IsDraft,
 		"title":            p.Title,
 		"body":             p.Body,
 		"html_url":         fmt.Sprintf("%s/%s/pull/%d", g.URL, ForgeProject, p.Number),
@@ -172,8 +178,13 @@ func (g *GitHub) listPulls(c apiCall) reply {
 }
 
 func (g *GitHub) createPull(c apiCall) reply {
-	params := decodeBody[struct{ Base, Head, Title, Body string }](c)
+	params := decodeBody[struct {
+		Base, Head, Title, Body string
+		Draft                   bool
+	}](c)
 	switch {
+	case params.Draft && g.LacksDrafts:
+		return messageReply(http.StatusUnprocessableEntity, draftsNotSupported)
 	case g.tips[params.Base] == "" || g.tips[params.Head] == "" || params.Title == "":
 		return validationFailed("base, head or title is invalid")
 	case isTooLong(params.Body):
@@ -183,7 +194,9 @@ func (g *GitHub) createPull(c apiCall) reply {
 	case g.hasAncestor(g.tips[params.Base], g.tips[params.Head]):
 		return validationFailed("No commits between " + params.Base + " and " + params.Head)
 	}
-	return reply{http.StatusCreated, g.pullJSON(g.addPull(params.Base, params.Head, params.Title, params.Body))}
+	p := g.addPull(params.Base, params.Head, params.Title, params.Body)
+	p.IsDraft = params.Draft
+	return reply{http.StatusCreated, g.pullJSON(p)}
 }
 
 func (g *GitHub) getPull(_ apiCall, p *pull) reply {
@@ -193,6 +206,8 @@ func (g *GitHub) getPull(_ apiCall, p *pull) reply {
 	switch {
 	case p.State != Open || p.isUnrelated:
 		return reply{http.StatusOK, body}
+	case p.IsDraft:
+		state = "draft"
 	case g.conflicts(p):
 		state = "dirty"
 	case g.needsRebase(p):

@@ -112,6 +112,7 @@ func (g *GitLab) pullJSON(p *pull) object {
 		"iid":               p.Number,
 		"state":             gitLabState(p),
 		"title":             p.Title,
+		"draft":             p.IsDraft,
 		"description":       p.Body,
 		"reviewers":         reviewers,
 		"web_url":           fmt.Sprintf("%s/%s/-/merge_requests/%d", g.URL, ForgeProject, p.Number),
@@ -146,6 +147,9 @@ func (g *GitLab) listPulls(c apiCall) reply {
 	})
 	return reply{http.StatusOK, paginate(c, gitLabPageSize, found, g.pullJSON)}
 }
+
+// gitLabDraftPrefix matches the start of a title that makes a merge request a draft.
+var gitLabDraftPrefix = regexp.MustCompile(`^(?i:Draft:|\[Draft\]|\(Draft\)) *`)
 
 var quickActions = regexp.MustCompile(`(?m)^/(close|merge)$\n?`)
 
@@ -186,6 +190,7 @@ func (g *GitLab) createPull(c apiCall) reply {
 		return reply{http.StatusConflict, object{"message": []string{message}}}
 	}
 	p := g.addPull(params.Base, params.Head, params.Title, "")
+	p.IsDraft = gitLabDraftPrefix.MatchString(p.Title)
 	p.Body = g.runQuickActions(p, params.Description)
 	return reply{http.StatusCreated, g.pullJSON(p)}
 }
@@ -194,6 +199,8 @@ func (g *GitLab) mergeStatus(p *pull) string {
 	switch {
 	case p.State != Open || p.isUnrelated:
 		return "not_open"
+	case p.IsDraft:
+		return "draft_status"
 	case len(g.protection.Checks) > 0 && g.headState(p) == Pending:
 		return "ci_still_running"
 	case len(g.protection.Checks) > 0 && g.headState(p) != Success:
@@ -226,6 +233,7 @@ func (g *GitLab) updatePull(c apiCall, p *pull) reply {
 		p.Body = g.runQuickActions(p, *params.Description)
 	}
 	setIfPresent(&p.Title, params.Title)
+	p.IsDraft = gitLabDraftPrefix.MatchString(p.Title)
 	if params.Labels != "" {
 		p.Labels = appendMissing(p.Labels, strings.Split(params.Labels, ",")...)
 	}

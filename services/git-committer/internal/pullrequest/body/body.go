@@ -32,6 +32,7 @@ const (
 const (
 	versionsDivisor  = 4
 	findingsDivisor  = 4
+	fixesDivisor     = 8
 	noteLinksDivisor = 8
 	noteTextsDivisor = 5
 )
@@ -46,13 +47,14 @@ func Render(proposal *pawlv1.Proposal, subject, store string, limit int) (forge.
 	p := &page{capacity: min(limit, maxBodySize) - reservedSize - len(formatMarker(marker)) - len(footer)}
 	addVersions(p, proposal)
 	addFindings(p, proposal)
+	addFixes(p, proposal)
 	addReleaseNotes(p, proposal.GetNotes())
 	addDiffs(p, proposal)
 
 	title := renderTitle(subject, marker)
 	visible := strings.TrimLeft(p.String(), "\n") + footer
 	marker.Content = text.HashID(title, visible, formatMarker(marker))
-	return forge.Content{Title: title, Body: formatMarker(marker) + visible}, marker
+	return forge.Content{Title: title, Body: formatMarker(marker) + visible, IsDraft: marker.GetDraft()}, marker
 }
 
 var angleBracketReplacer = strings.NewReplacer("<", "‹", ">", "›")
@@ -73,7 +75,12 @@ func renderTitle(subject string, marker *pawlv1.Marker) string {
 
 func renderFooter(proposal *pawlv1.Proposal) string {
 	howToMerge := "The `pawl` status says whether it may be merged now."
-	if proposal.GetAutoMerge() {
+	switch {
+	case proposal.GetMarker().GetDraft():
+		howToMerge = howToFinish
+	case proposal.GetMarker().GetFix():
+		howToMerge += " It edits values, so only a person merges it."
+	case proposal.GetAutoMerge():
 		howToMerge = "Pawl merges it once its checks have passed, inside the window."
 	}
 	return "\n---\n\nPawl keeps this request up to date until someone else commits to its branch. " +
@@ -132,9 +139,12 @@ func addFindings(p *page, proposal *pawlv1.Proposal) {
 			add(CodeSpan(remark, maxMessageLength), update.GetClusters()...)
 		}
 	}
-	for _, finding := range proposal.GetFindings() {
+	fixes := fixesOf(proposal)
+	// The findings that still block come first, so that a cut body keeps them.
+	for _, finding := range slices.Concat(remainingFindings(fixes), proposal.GetFindings()) {
 		message := strings.TrimPrefix(finding.GetPath()+": "+finding.GetMessage(), ": ")
-		line := fmt.Sprintf("**%s** %s", finding.GetCheck(), CodeSpan(message, maxMessageLength))
+		outcome := outcomeOf(finding, fixes)
+		line := fmt.Sprintf("**%s**%s %s", finding.GetCheck(), outcome, CodeSpan(message, maxMessageLength))
 		add(strings.TrimSpace(line), finding.GetCluster())
 	}
 	rows := lists.Map(lines, func(line string) string {

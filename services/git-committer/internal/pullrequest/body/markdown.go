@@ -71,10 +71,16 @@ type details struct {
 	summary, caption string
 	// language and content make up the code block.
 	language, content string
+	// isOpen shows the code block from the start.
+	isOpen bool
 }
 
 func (d details) render() string {
-	return "\n<details><summary>" + d.summary + "</summary>\n\n" +
+	tag := "<details>"
+	if d.isOpen {
+		tag = "<details open>"
+	}
+	return "\n" + tag + "<summary>" + d.summary + "</summary>\n\n" +
 		d.caption + "\n\n" +
 		codeBlock(d.language, d.content) +
 		"\n</details>\n"
