@@ -283,7 +283,9 @@ type Marker struct {
 	// The pull request edits values as well as a version, so only a person may merge it.
 	Fix bool `protobuf:"varint,9,opt,name=fix,proto3" json:"fix,omitempty"`
 	// Preflight blocks the pull request's version, so the pull request is a draft that a person must finish.
-	Draft         bool `protobuf:"varint,10,opt,name=draft,proto3" json:"draft,omitempty"`
+	Draft bool `protobuf:"varint,10,opt,name=draft,proto3" json:"draft,omitempty"`
+	// A hash of the result of the head check that the body shows, if it shows one.
+	HeadCheck     string `protobuf:"bytes,11,opt,name=head_check,json=headCheck,proto3" json:"head_check,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -386,6 +388,13 @@ func (x *Marker) GetDraft() bool {
 		return x.Draft
 	}
 	return false
+}
+
+func (x *Marker) GetHeadCheck() string {
+	if x != nil {
+		return x.HeadCheck
+	}
+	return ""
 }
 
 // Proposed is one chart's or image's version in a pull request.
@@ -654,8 +663,12 @@ type Proposal struct {
 	Findings    []*Finding      `protobuf:"bytes,8,rep,name=findings,proto3" json:"findings,omitempty"`
 	Diffs       []*ProposedDiff `protobuf:"bytes,9,rep,name=diffs,proto3" json:"diffs,omitempty"`
 	// How many further diffs were left out.
-	OmittedDiffs  int32           `protobuf:"varint,10,opt,name=omitted_diffs,json=omittedDiffs,proto3" json:"omitted_diffs,omitempty"`
-	Notes         []*ReleaseNotes `protobuf:"bytes,11,rep,name=notes,proto3" json:"notes,omitempty"`
+	OmittedDiffs int32           `protobuf:"varint,10,opt,name=omitted_diffs,json=omittedDiffs,proto3" json:"omitted_diffs,omitempty"`
+	Notes        []*ReleaseNotes `protobuf:"bytes,11,rep,name=notes,proto3" json:"notes,omitempty"`
+	// If the pull request has a person's commits, the tip of its branch. The merge status is for that commit alone.
+	HeadCommit string `protobuf:"bytes,12,opt,name=head_commit,json=headCommit,proto3" json:"head_commit,omitempty"`
+	// The result of the head check of that commit, without diffs. Unset until the check has ended.
+	HeadCheck     *HeadCheckResult `protobuf:"bytes,13,opt,name=head_check,json=headCheck,proto3" json:"head_check,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -767,11 +780,27 @@ func (x *Proposal) GetNotes() []*ReleaseNotes {
 	return nil
 }
 
+func (x *Proposal) GetHeadCommit() string {
+	if x != nil {
+		return x.HeadCommit
+	}
+	return ""
+}
+
+func (x *Proposal) GetHeadCheck() *HeadCheckResult {
+	if x != nil {
+		return x.HeadCheck
+	}
+	return nil
+}
+
 // MergeStatus says whether a pull request may be merged now. git-committer publishes it as a commit status.
 type MergeStatus struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Clear         bool                   `protobuf:"varint,1,opt,name=clear,proto3" json:"clear,omitempty"`
-	Reason        string                 `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Clear  bool                   `protobuf:"varint,1,opt,name=clear,proto3" json:"clear,omitempty"`
+	Reason string                 `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
+	// The pull request is not clear only because Pawl is still checking it.
+	Pending       bool `protobuf:"varint,3,opt,name=pending,proto3" json:"pending,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -818,6 +847,13 @@ func (x *MergeStatus) GetReason() string {
 		return x.Reason
 	}
 	return ""
+}
+
+func (x *MergeStatus) GetPending() bool {
+	if x != nil {
+		return x.Pending
+	}
+	return false
 }
 
 // ProposedDiff is a rendered difference that some clusters share.
@@ -1205,7 +1241,7 @@ var File_pawl_v1_request_proto protoreflect.FileDescriptor
 
 const file_pawl_v1_request_proto_rawDesc = "" +
 	"\n" +
-	"\x15pawl/v1/request.proto\x12\apawl.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x14pawl/v1/change.proto\x1a\x16pawl/v1/decision.proto\x1a\x17pawl/v1/inventory.proto\x1a\x17pawl/v1/preflight.proto\x1a\x13pawl/v1/state.proto\"\xc5\x02\n" +
+	"\x15pawl/v1/request.proto\x12\apawl.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x14pawl/v1/change.proto\x1a\x16pawl/v1/decision.proto\x1a\x18pawl/v1/head_check.proto\x1a\x17pawl/v1/inventory.proto\x1a\x17pawl/v1/preflight.proto\x1a\x13pawl/v1/state.proto\"\xc5\x02\n" +
 	"\vPullRequest\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x05R\x06number\x12\x10\n" +
 	"\x03url\x18\x02 \x01(\tR\x03url\x12/\n" +
@@ -1217,7 +1253,7 @@ const file_pawl_v1_request_proto_rawDesc = "" +
 	"\x06marker\x18\b \x01(\v2\x0f.pawl.v1.MarkerR\x06marker\x127\n" +
 	"\tmerged_at\x18\t \x01(\v2\x1a.google.protobuf.TimestampR\bmergedAt\x12!\n" +
 	"\fmerge_commit\x18\n" +
-	" \x01(\tR\vmergeCommit\"\xa9\x02\n" +
+	" \x01(\tR\vmergeCommit\"\xc8\x02\n" +
 	"\x06Marker\x12-\n" +
 	"\bversions\x18\x01 \x03(\v2\x11.pawl.v1.ProposedR\bversions\x12\x1a\n" +
 	"\brollback\x18\x02 \x01(\bR\brollback\x12\x16\n" +
@@ -1229,7 +1265,9 @@ const file_pawl_v1_request_proto_rawDesc = "" +
 	"\x05store\x18\b \x01(\tR\x05store\x12\x10\n" +
 	"\x03fix\x18\t \x01(\bR\x03fix\x12\x14\n" +
 	"\x05draft\x18\n" +
-	" \x01(\bR\x05draft\"\xc4\x01\n" +
+	" \x01(\bR\x05draft\x12\x1d\n" +
+	"\n" +
+	"head_check\x18\v \x01(\tR\theadCheck\"\xc4\x01\n" +
 	"\bProposed\x12$\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x10.pawl.v1.PinKindR\x04kind\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x12\n" +
@@ -1248,7 +1286,7 @@ const file_pawl_v1_request_proto_rawDesc = "" +
 	"\tProposals\x12/\n" +
 	"\tproposals\x18\x01 \x03(\v2\x11.pawl.v1.ProposalR\tproposals\x12!\n" +
 	"\flisting_blob\x18\x02 \x01(\tR\vlistingBlob\x12(\n" +
-	"\x05files\x18\x03 \x03(\v2\x12.pawl.v1.FileStateR\x05files\"\xab\x03\n" +
+	"\x05files\x18\x03 \x03(\v2\x12.pawl.v1.FileStateR\x05files\"\x85\x04\n" +
 	"\bProposal\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x16\n" +
 	"\x06number\x18\x02 \x01(\x05R\x06number\x12'\n" +
@@ -1264,10 +1302,15 @@ const file_pawl_v1_request_proto_rawDesc = "" +
 	"\x05diffs\x18\t \x03(\v2\x15.pawl.v1.ProposedDiffR\x05diffs\x12#\n" +
 	"\romitted_diffs\x18\n" +
 	" \x01(\x05R\fomittedDiffs\x12+\n" +
-	"\x05notes\x18\v \x03(\v2\x15.pawl.v1.ReleaseNotesR\x05notes\";\n" +
+	"\x05notes\x18\v \x03(\v2\x15.pawl.v1.ReleaseNotesR\x05notes\x12\x1f\n" +
+	"\vhead_commit\x18\f \x01(\tR\n" +
+	"headCommit\x127\n" +
+	"\n" +
+	"head_check\x18\r \x01(\v2\x18.pawl.v1.HeadCheckResultR\theadCheck\"U\n" +
 	"\vMergeStatus\x12\x14\n" +
 	"\x05clear\x18\x01 \x01(\bR\x05clear\x12\x16\n" +
-	"\x06reason\x18\x02 \x01(\tR\x06reason\"q\n" +
+	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x18\n" +
+	"\apending\x18\x03 \x01(\bR\apending\"q\n" +
 	"\fProposedDiff\x12\x18\n" +
 	"\arelease\x18\x01 \x01(\tR\arelease\x12\x1a\n" +
 	"\bclusters\x18\x02 \x03(\tR\bclusters\x12+\n" +
@@ -1357,9 +1400,10 @@ var file_pawl_v1_request_proto_goTypes = []any{
 	(*Change)(nil),                // 19: pawl.v1.Change
 	(*Finding)(nil),               // 20: pawl.v1.Finding
 	(*ReleaseNotes)(nil),          // 21: pawl.v1.ReleaseNotes
-	(*ResourceDiff)(nil),          // 22: pawl.v1.ResourceDiff
-	(*Round)(nil),                 // 23: pawl.v1.Round
-	(*Reach)(nil),                 // 24: pawl.v1.Reach
+	(*HeadCheckResult)(nil),       // 22: pawl.v1.HeadCheckResult
+	(*ResourceDiff)(nil),          // 23: pawl.v1.ResourceDiff
+	(*Round)(nil),                 // 24: pawl.v1.Round
+	(*Reach)(nil),                 // 25: pawl.v1.Reach
 }
 var file_pawl_v1_request_proto_depIdxs = []int32{
 	0,  // 0: pawl.v1.PullRequest.state:type_name -> pawl.v1.PullRequestState
@@ -1377,21 +1421,22 @@ var file_pawl_v1_request_proto_depIdxs = []int32{
 	20, // 12: pawl.v1.Proposal.findings:type_name -> pawl.v1.Finding
 	9,  // 13: pawl.v1.Proposal.diffs:type_name -> pawl.v1.ProposedDiff
 	21, // 14: pawl.v1.Proposal.notes:type_name -> pawl.v1.ReleaseNotes
-	22, // 15: pawl.v1.ProposedDiff.diffs:type_name -> pawl.v1.ResourceDiff
-	11, // 16: pawl.v1.PullRequestsHead.reconciliation:type_name -> pawl.v1.Tending
-	14, // 17: pawl.v1.PullRequestsHead.statuses:type_name -> pawl.v1.PullRequestsHead.StatusesEntry
-	15, // 18: pawl.v1.PullRequestsHead.failing_since:type_name -> google.protobuf.Timestamp
-	15, // 19: pawl.v1.PullRequestsHead.retry_at:type_name -> google.protobuf.Timestamp
-	23, // 20: pawl.v1.Tending.round:type_name -> pawl.v1.Round
-	13, // 21: pawl.v1.Deeds.deeds:type_name -> pawl.v1.Deed
-	1,  // 22: pawl.v1.Deed.kind:type_name -> pawl.v1.DeedKind
-	2,  // 23: pawl.v1.Deed.request:type_name -> pawl.v1.PullRequest
-	24, // 24: pawl.v1.Deed.reaches:type_name -> pawl.v1.Reach
-	25, // [25:25] is the sub-list for method output_type
-	25, // [25:25] is the sub-list for method input_type
-	25, // [25:25] is the sub-list for extension type_name
-	25, // [25:25] is the sub-list for extension extendee
-	0,  // [0:25] is the sub-list for field type_name
+	22, // 15: pawl.v1.Proposal.head_check:type_name -> pawl.v1.HeadCheckResult
+	23, // 16: pawl.v1.ProposedDiff.diffs:type_name -> pawl.v1.ResourceDiff
+	11, // 17: pawl.v1.PullRequestsHead.reconciliation:type_name -> pawl.v1.Tending
+	14, // 18: pawl.v1.PullRequestsHead.statuses:type_name -> pawl.v1.PullRequestsHead.StatusesEntry
+	15, // 19: pawl.v1.PullRequestsHead.failing_since:type_name -> google.protobuf.Timestamp
+	15, // 20: pawl.v1.PullRequestsHead.retry_at:type_name -> google.protobuf.Timestamp
+	24, // 21: pawl.v1.Tending.round:type_name -> pawl.v1.Round
+	13, // 22: pawl.v1.Deeds.deeds:type_name -> pawl.v1.Deed
+	1,  // 23: pawl.v1.Deed.kind:type_name -> pawl.v1.DeedKind
+	2,  // 24: pawl.v1.Deed.request:type_name -> pawl.v1.PullRequest
+	25, // 25: pawl.v1.Deed.reaches:type_name -> pawl.v1.Reach
+	26, // [26:26] is the sub-list for method output_type
+	26, // [26:26] is the sub-list for method input_type
+	26, // [26:26] is the sub-list for extension type_name
+	26, // [26:26] is the sub-list for extension extendee
+	0,  // [0:26] is the sub-list for field type_name
 }
 
 func init() { file_pawl_v1_request_proto_init() }
@@ -1401,6 +1446,7 @@ func file_pawl_v1_request_proto_init() {
 	}
 	file_pawl_v1_change_proto_init()
 	file_pawl_v1_decision_proto_init()
+	file_pawl_v1_head_check_proto_init()
 	file_pawl_v1_inventory_proto_init()
 	file_pawl_v1_preflight_proto_init()
 	file_pawl_v1_state_proto_init()

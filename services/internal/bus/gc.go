@@ -188,6 +188,7 @@ func referencedBlobs(view *View) map[string]bool {
 		head := PullRequests.FromView(view, id)
 		add(head.GetListingBlob(), head.GetKnownBlob(), head.GetReconciliation().GetDeedsBlob())
 	}
+	addHeadCheckBlobs(view, add)
 	for _, id := range Patches.IDs(view) {
 		for _, round := range Patches.FromView(view, id).GetRounds() {
 			add(round.GetChangeBlob())

@@ -27,6 +27,7 @@ const (
 	FetchArchive          Queue = "archive"
 	WriteChange           Queue = "write"
 	ReconcilePullRequests Queue = "requests"
+	PreviewMerges         Queue = "merges"
 	// ReadHistory uses the ids of the FetchRequests table.
 	ReadHistory Queue = "history"
 	// EditFiles uses the ids of FileEditRequest blobs.

@@ -25,6 +25,7 @@ type Table[T proto.Message] struct {
 var (
 	RequestedScans = Table[*pawlv1.RequestedScans]{prefix: "demand."}
 	Inventories    = Table[*pawlv1.InventoryHead]{prefix: "inventory."}
+	MergePreviews  = Table[*pawlv1.MergePreviews]{prefix: "merges."}
 	// Sources is keyed by source id.
 	Sources = Table[*pawlv1.SourceHead]{prefix: "source."}
 	// Archives is keyed by archive id.
@@ -46,6 +47,7 @@ var (
 	Controls      = Table[*pawlv1.Controls]{prefix: "controls."}
 	Announced     = Table[*pawlv1.AnnouncedUpdates]{prefix: "announced."}
 	FetchRequests = Table[*pawlv1.FetchRequests]{prefix: "wants."}
+	HeadChecks    = Table[*pawlv1.HeadChecks]{prefix: "heads."}
 	Rounds        = Table[*pawlv1.Round]{prefix: "round."}
 )
 

@@ -10,10 +10,11 @@
 #   publish    other subjects that it publishes to
 #   subscribe  other subjects that it subscribes to
 scanner:
-  keys: [archive.>, demand.>, fileedit.>, history.>, inventory.>, observation.>, source.>, store.>, sweep, trouble.>]
+  keys: [archive.>, demand.>, fileedit.>, history.>, inventory.>, merges.>, observation.>,
+         source.>, store.>, sweep, trouble.>]
   leases: [observe.>, schedule, tidy]
-  serves: [archive, fileedit, history, read, scan]
-  queues: [archive, fileedit, history, read, scan]
+  serves: [archive, fileedit, history, merges, read, scan]
+  queues: [archive, fileedit, history, merges, read, scan]
   publish:
     - $KV.pawl_blobs.>
     - $JS.API.STREAM.CREATE.KV_pawl_blobs
@@ -33,7 +34,7 @@ scanner:
     - pawl.inbox.>
   subscribe: [pawl.observations.>]
 policy-engine:
-  keys: [announced.>, controls.>, round.>, wants.>]
+  keys: [announced.>, controls.>, heads.>, round.>, wants.>]
   leases: [collect, decide.>]
   serves: [preflight]
   queues: [preflight, requests, write]
