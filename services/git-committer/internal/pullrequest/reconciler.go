@@ -9,7 +9,7 @@
 //     task.go). A task opens, updates, merges or withdraws one pull request (open.go, update.go, merge.go,
 //     withdraw.go), and sets its commit status (status.go).
 //
-// Pawl never replaces or deletes a branch that has a person's commits (branch.go).
+// Pawl never replaces or deletes a branch that has a person's commits (branch.go, edited.go).
 package pullrequest
 
 import (

@@ -1,12 +1,12 @@
 package pullrequest
 
 import (
-	"cmp"
 	"context"
+	"errors"
 
 	"github.com/pawl-dev/pawl/services/git-committer/internal/forge"
 	"github.com/pawl-dev/pawl/services/internal/config"
-	"github.com/pawl-dev/pawl/services/internal/git/gitcmd"
+	"github.com/pawl-dev/pawl/services/internal/git/open"
 )
 
 // remote is where a repository's pull requests go. For a local checkout that is the checkout's upstream.
@@ -111,23 +111,12 @@ func (r *Reconciler) forgeFor(repositoryID, gitURL string) (forge.Forge, error) 
 
 // findUpstream returns the remote of the checkout that dir is in, without its forge.
 func findUpstream(ctx context.Context, dir string) (*remote, error) {
-	checkout := gitcmd.Git{Dir: dir}
-	branch, err := checkout.Run(ctx, "symbolic-ref", "--quiet", "--short", "HEAD")
-	if err != nil {
-		return nil, obstacleError("this directory is not on a branch of a git checkout")
+	upstream, err := open.FindUpstream(ctx, dir)
+	if reason, isMissing := errors.AsType[open.NoUpstreamError](err); isMissing {
+		return nil, obstacleError(reason)
 	}
-	remoteName, _ := checkout.Run(ctx, "config", "branch."+branch+".remote") // a branch need not have a remote
-	gitURL, err := checkout.Run(ctx, "remote", "get-url", cmp.Or(remoteName, "origin"))
-	if err != nil {
-		return nil, obstacleError("this checkout has no remote")
-	}
-	folder, err := checkout.Run(ctx, "rev-parse", "--show-prefix")
 	if err != nil {
 		return nil, err
 	}
-	target, err := config.Repository{URL: gitURL, Branch: branch}.Locate()
-	if err != nil {
-		return nil, obstacleError("the checkout's remote is not on a forge: " + err.Error())
-	}
-	return &remote{target: target, folder: folder, base: branch}, nil
+	return &remote{target: upstream.Target, folder: upstream.Folder, base: upstream.Target.Repository.GetBranch()}, nil
 }

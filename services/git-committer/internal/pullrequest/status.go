@@ -14,10 +14,17 @@ import (
 // statusName is the name of Pawl's commit status, by which a branch protection rule can require it.
 const statusName = "pawl"
 
+// awaitsPreflight is the status of a commit that no round has been decided on yet.
+var awaitsPreflight = &pawlv1.MergeStatus{Pending: true, Reason: "Waits for the preflight of this commit"}
+
 // setProposedStatus sets Pawl's commit status to the proposal's merge status, if the proposal has one.
 func (t *task) setProposedStatus(ctx context.Context) error {
 	if t.proposal.GetMergeStatus() == nil {
 		return nil
+	}
+	// The person's commits that the status is for may have been removed since.
+	if checked := t.proposal.GetHeadCommit(); checked != "" && checked != t.pull.GetCommit() {
+		return t.setStatus(ctx, awaitsPreflight)
 	}
 	return t.setStatus(ctx, t.proposal.GetMergeStatus())
 }
@@ -40,6 +47,8 @@ func (t *task) setStatus(ctx context.Context, mergeStatus *pawlv1.MergeStatus) e
 	}
 	if mergeStatus.GetClear() {
 		wanted.Result = forge.Passed
+	} else if mergeStatus.GetPending() {
+		wanted.Result = forge.Pending
 	}
 	statusHash := text.HashID(t.pull.GetCommit(), fmt.Sprint(wanted))
 	if t.head.GetStatuses()[t.pull.GetNumber()] == statusHash {

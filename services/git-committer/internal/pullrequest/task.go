@@ -79,7 +79,7 @@ func (t *task) run(ctx context.Context) error {
 	case t.proposal.GetWithdrawal() != "":
 		return t.withdraw(ctx)
 	case t.proposal.GetChange() == nil:
-		return t.setProposedStatus(ctx)
+		return t.keep(ctx)
 	default:
 		return t.update(ctx)
 	}

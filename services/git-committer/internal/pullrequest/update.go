@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 
-	"google.golang.org/protobuf/proto"
-
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/git-committer/internal/forge"
 	"github.com/pawl-dev/pawl/services/git-committer/internal/pullrequest/body"
@@ -116,45 +114,5 @@ func (t *task) setContent(ctx context.Context, content forge.Content, marker *pa
 	}
 	t.pull.Title = content.Title
 	t.pull.Marker = body.ReadMarker(content.Body)
-	return nil
-}
-
-// leaveToPerson handles a branch that has a person's commits. Pawl only keeps its status up to date.
-func (t *task) leaveToPerson(ctx context.Context, tip bare.BranchTip) error {
-	t.pull.Commit = tip.Hash
-	statusErr := t.setProposedStatus(ctx)
-	markErr := t.markAsEdited(ctx)
-	return errors.Join(statusErr, markErr)
-}
-
-// markAsEdited comments, once, that Pawl has stopped updating the pull request. The marker records that the comment has
-// been made, so the marker is written last.
-func (t *task) markAsEdited(ctx context.Context) error {
-	const (
-		comment = "Someone has committed to this branch, " +
-			"so Pawl will no longer update, merge or close this pull request. " +
-			"Merge it, or close it to decline these versions. Newer versions then get a pull request of their own."
-		bodyNote = "Edited by a person. What follows describes Pawl's own commit."
-	)
-	t.note = "it has a person's commits"
-	if t.pull.GetMarker().GetEdited() {
-		return nil
-	}
-	current, err := t.refetch(ctx)
-	if err != nil {
-		return err
-	}
-	if err := t.remote.forge.Comment(ctx, current.Number, comment); err != nil {
-		return err
-	}
-	marker := proto.CloneOf(t.pull.GetMarker())
-	marker.Edited = true
-	content := current.Content
-	content.Body = body.PrependNote(current.Body, marker, bodyNote)
-	if err := t.remote.forge.Edit(ctx, current.Number, content); err != nil {
-		return err
-	}
-	t.pull.Marker = marker
-	t.eventKind = pawlv1.DeedKind_DEED_KIND_EDITED
 	return nil
 }

@@ -2,8 +2,6 @@ package api
 
 import (
 	"context"
-	"regexp"
-	"slices"
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/bus"
@@ -59,7 +57,7 @@ func (s *Server) Check(request *pawlv1.CheckRequest, stream pawlv1.PolicyService
 		}
 	}
 	for _, problem := range current.Inventory.GetProblems() {
-		if hasProblem(base, problem) {
+		if explain.IsAmong(problem, base.GetProblems()) {
 			continue
 		}
 		if err := stream.Send(&pawlv1.CheckResponse{Problem: problem}); err != nil {
@@ -80,16 +78,3 @@ func (s *Server) runComparisons(
 	})
 	return comparisons.Items, err
 }
-
-// hasProblem reports whether an inventory has a problem. An edit moves lines, so line numbers are ignored, both in the
-// problem's location and in its message.
-func hasProblem(inventory *pawlv1.Inventory, problem *pawlv1.Problem) bool {
-	return slices.ContainsFunc(inventory.GetProblems(), func(other *pawlv1.Problem) bool {
-		return other.GetLocation().GetFile() == problem.GetLocation().GetFile() &&
-			withoutLineNumbers(other.GetMessage()) == withoutLineNumbers(problem.GetMessage())
-	})
-}
-
-var lineNumber = regexp.MustCompile(`(:|line )\d+`)
-
-func withoutLineNumbers(message string) string { return lineNumber.ReplaceAllString(message, "") }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/pawl-dev/pawl/services/internal/bus"
 	"github.com/pawl-dev/pawl/services/internal/retry"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/headcheck"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/preflight/dispatch"
 )
 
@@ -69,6 +70,7 @@ func (c *Controller) deleteRemovedRepositories(ctx context.Context) error {
 		err := errors.Join(
 			bus.FetchRequests.Delete(ctx, c.bus, id, 0),
 			bus.Announced.Delete(ctx, c.bus, id, 0),
+			headcheck.Forget(ctx, c.bus, c.view, id),
 			bus.Rounds.Delete(ctx, c.bus, id, 0),
 		)
 		if err != nil {

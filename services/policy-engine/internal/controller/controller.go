@@ -12,11 +12,13 @@ import (
 	"time"
 
 	"github.com/jonboulle/clockwork"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/pawl-dev/pawl/services/internal/bus"
 	"github.com/pawl-dev/pawl/services/internal/server"
 	"github.com/pawl-dev/pawl/services/internal/telemetry"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/controls"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/headcheck"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/inputs"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/preflight/dispatch"
 )
@@ -88,9 +90,13 @@ func (c *Controller) RunDeciders(ctx context.Context) error {
 	}
 }
 
-// leadRepository starts a new decider each time that this replica gets the repository's lease.
+// leadRepository starts a new decider and a new head checker each time that this replica gets the repository's lease.
 func (c *Controller) leadRepository(ctx context.Context, repositoryID string) {
 	c.bus.RunAsLeader(ctx, "decide."+repositoryID, func(ctx context.Context) error {
-		return c.newDecider(repositoryID).run(ctx)
+		checker := headcheck.NewChecker(repositoryID, c.bus, c.view, c.inputs, c.runner)
+		group, ctx := errgroup.WithContext(ctx)
+		group.Go(func() error { return c.newDecider(repositoryID).run(ctx) })
+		group.Go(func() error { return checker.Run(ctx) })
+		return group.Wait()
 	})
 }

@@ -200,6 +200,10 @@ func (d *decider) decidePins(ctx context.Context, snapshot inputs.Snapshot) (rou
 	result := roundResult{Result: propose.Plan(loaded)}
 	d.telemetry.Time(ctx, telemetry.DecideTime, d.clock.Since(started), repository)
 
+	// Where there are later rounds, the result of a head check starts one, so no update waits for a check.
+	if !d.options.hasLaterRounds && loaded.AwaitsHeadCheck() {
+		result.Incomplete = true
+	}
 	result.refusal = refusalForUncommitted(loaded.Inventory, result.Result)
 	if loaded.History.GetShallow() && d.options.writes {
 		result.refusal = fleet.ShallowHistory.GetMessage()

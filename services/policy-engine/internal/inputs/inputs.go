@@ -40,6 +40,8 @@ type Snapshot struct {
 
 	// historyBlob is the scanner's answer to a history request about this inventory, or "".
 	historyBlob string
+	// headChecks has the head checks that have a result for this inventory.
+	headChecks []*pawlv1.HeadCheck
 	// clusters has the clusters that have reported, by name.
 	clusters map[string]cluster
 }
@@ -109,6 +111,7 @@ func (r *Reader) SnapshotAt(head *pawlv1.InventoryHead, requesterID string) Snap
 	if snapshot.PullRequests.GetSweep() >= head.GetForced() {
 		snapshot.PullRequestsBlob = snapshot.PullRequests.GetListingBlob()
 	}
+	snapshot.headChecks = r.finishedHeadChecks(head)
 	snapshot.Controls = bus.Controls.FromView(r.view, bus.ControlsKey)
 	snapshot.ID = r.hash(&snapshot, clusterNames, requesterID)
 	return snapshot
@@ -178,5 +181,8 @@ func (r *Reader) hash(snapshot *Snapshot, clusterNames []string, requesterID str
 		snapshot.PullRequestsBlob,
 		fmt.Sprint(snapshot.Controls.GetRevision(), isChecked),
 	)
+	for _, check := range snapshot.headChecks {
+		parts = append(parts, check.GetMerge().GetCommit(), check.GetResultBlob())
+	}
 	return text.HashID(parts...)
 }

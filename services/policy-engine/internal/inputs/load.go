@@ -32,7 +32,8 @@ func (r *Reader) Load(ctx context.Context, snapshot Snapshot) (decide.Inputs, er
 	}
 	history, historyErr := bus.GetBlob[*pawlv1.History](ctx, r.bus, snapshot.historyBlob)
 	pullRequests, pullRequestsErr := bus.GetBlob[*pawlv1.PullRequests](ctx, r.bus, snapshot.PullRequestsBlob)
-	if err := errors.Join(historyErr, pullRequestsErr); err != nil {
+	headChecks, headChecksErr := r.loadHeadChecks(ctx, snapshot.headChecks)
+	if err := errors.Join(historyErr, pullRequestsErr, headChecksErr); err != nil {
 		return decide.Inputs{}, err
 	}
 	repositoryID := snapshot.Head.GetRepository().GetId()
@@ -47,6 +48,7 @@ func (r *Reader) Load(ctx context.Context, snapshot Snapshot) (decide.Inputs, er
 		Controls:     controls.InForce(snapshot.Controls, repositoryID, now),
 		Clusters:     clusters,
 		PullRequests: pullRequests,
+		HeadChecks:   headChecks,
 		Now:          now,
 	}
 	return decide.Inputs{Inputs: stored}, nil

@@ -55,6 +55,7 @@ func finalize(round *decide.Round, changes *changeBuilder) FinalRound {
 	proposed, updates := pullRequestUpdates(round)
 	p := newProposer(round, changes)
 	proposals := p.proposeAll(updates)
+	p.applyHeadChecks(proposals)
 	if listing.GetError() == "" {
 		final.proposals = proposals
 	}

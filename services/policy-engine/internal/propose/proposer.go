@@ -1,7 +1,6 @@
 package propose
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -121,9 +120,7 @@ func (p *proposer) propose(group *updateGroup) *pawlv1.Proposal {
 		}
 		group.addNote(note)
 	case group.open.GetMarker().GetEdited():
-		// The branch stays as it was, with any pins that have left the group since.
-		proposal.MergeStatus = cmp.Or(p.objectionToMerge(group.open), proposal.GetMergeStatus())
-		group.wait(fmt.Sprintf("for %s, which has a person's commits, so Pawl no longer updates it", name), timing)
+		p.proposeForEdited(group, proposal, timing)
 	case !slices.EqualFunc(group.open.GetMarker().GetVersions(), proposal.GetMarker().GetVersions(), isSameTarget):
 		group.addNote(name + " is updated with it")
 	case proposal.GetAutoMerge():

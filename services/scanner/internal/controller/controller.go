@@ -65,6 +65,9 @@ func (s *service) serve(ctx context.Context) error {
 			return s.env.Bus.Serve(ctx, bus.ReadHistory, repositoriesAtOnce, s.histories.Run)
 		},
 		func(ctx context.Context) error {
+			return s.env.Bus.Serve(ctx, bus.PreviewMerges, repositoriesAtOnce, s.previews.Run)
+		},
+		func(ctx context.Context) error {
 			s.env.Bus.RunAsLeader(ctx, "schedule", func(ctx context.Context) error { return s.newScheduler().run(ctx) })
 			return nil
 		},

@@ -15,6 +15,7 @@ import (
 	"github.com/pawl-dev/pawl/services/scanner/internal/catalog/archives"
 	"github.com/pawl-dev/pawl/services/scanner/internal/cluster"
 	"github.com/pawl-dev/pawl/services/scanner/internal/repository"
+	"github.com/pawl-dev/pawl/services/scanner/internal/repository/preview"
 )
 
 // scheduler runs on one replica at a time. It starts a scan generation at each interval, and reacts to what the other
@@ -32,6 +33,7 @@ type scheduler struct {
 	archives    *archives.Store
 
 	archiveQueue *archives.Queue
+	previewQueue *preview.Queue
 	digestQueue  *catalog.DigestQueue
 	historyQueue *repository.HistoryQueue
 
@@ -56,6 +58,7 @@ func (s *service) newScheduler() *scheduler {
 		sources:             s.sources,
 		archives:            s.archives,
 		archiveQueue:        archives.NewQueue(s.env.Bus, s.view),
+		previewQueue:        preview.NewQueue(s.env.Bus, s.view),
 		digestQueue:         catalog.NewDigestQueue(s.env.Bus, s.view),
 		historyQueue:        repository.NewHistoryQueue(s.env.Bus, s.view),
 		seenOutcomes:        map[string]*pawlv1.Outcome{},
@@ -139,7 +142,7 @@ func (s *scheduler) startFullGeneration(ctx context.Context) error {
 
 // queueJobs queues the jobs that the other services' requests and writes call for.
 func (s *scheduler) queueJobs(ctx context.Context) error {
-	if err := s.archiveQueue.Update(ctx); err != nil {
+	if err := errors.Join(s.archiveQueue.Update(ctx), s.previewQueue.Update(ctx)); err != nil {
 		return err
 	}
 	for _, target := range s.targets {

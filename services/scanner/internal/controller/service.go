@@ -23,6 +23,7 @@ import (
 	"github.com/pawl-dev/pawl/services/scanner/internal/release/values"
 	"github.com/pawl-dev/pawl/services/scanner/internal/repository"
 	"github.com/pawl-dev/pawl/services/scanner/internal/repository/branchlog"
+	"github.com/pawl-dev/pawl/services/scanner/internal/repository/preview"
 	"github.com/pawl-dev/pawl/services/scanner/internal/secret"
 )
 
@@ -44,6 +45,7 @@ type service struct {
 	repositories  *repository.Set
 	inventories   *repository.InventoryJob
 	histories     *repository.HistoryJob
+	previews      *preview.Job
 	branchLogs    *branchlog.Keeper
 	recorder      *cluster.Recorder
 	api           *api.Server
@@ -197,6 +199,7 @@ func (s *service) addRepositoryJobs() {
 		Clock:        env.Clock,
 		Log:          env.Log,
 	}
+	s.previews = preview.NewJob(env.Bus, s.repositories, env.Log)
 	s.histories = &repository.HistoryJob{
 		Bus:          env.Bus,
 		Repositories: s.repositories,

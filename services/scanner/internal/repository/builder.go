@@ -114,14 +114,14 @@ func (b *Builder) buildTree(
 		branch:        tree.Branch(),
 		clustersKey:   clustersKey,
 		inventoryBlob: blob,
-		linkedBlobs:   linkedBlobs(found),
+		linkedBlobs:   LinkedBlobs(found),
 		needs:         sourceNeeds(found),
 		isProvisional: found.GetProvisional(),
 	}, nil
 }
 
-// linkedBlobs returns the blobs of the repository's own charts, and of the clusters' CRDs and custom objects.
-func linkedBlobs(found *pawlv1.Inventory) []string {
+// LinkedBlobs returns the blobs of the repository's own charts, and of the clusters' CRDs and custom objects.
+func LinkedBlobs(found *pawlv1.Inventory) []string {
 	blobs := slices.Concat(
 		lists.Map(found.GetReleases(), (*pawlv1.Release).GetChartBlob),
 		lists.Map(found.GetClusters(), (*pawlv1.Cluster).GetDefinitionsBlob),

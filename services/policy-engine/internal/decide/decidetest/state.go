@@ -90,10 +90,16 @@ func (f *Fixture) DeclinePullRequest() *Fixture {
 	return f
 }
 
-// EditPullRequest opens the proposed pull requests, and gives the first pull request a person's commit.
+// PersonsCommit is the head of the pull request that EditPullRequest edits.
+const PersonsCommit = "c0ffee"
+
+// EditPullRequest opens the proposed pull requests, and gives the first pull request a person's commit,
+// whose head check finds nothing.
 func (f *Fixture) EditPullRequest() *Fixture {
 	all := f.OpenPullRequests().PullRequests.GetRequests()
 	all[0].Marker.Edited = true
+	all[0].Commit = PersonsCommit
+	f.HeadChecks = map[string]*pawlv1.HeadCheckResult{PersonsCommit: {}}
 	return f
 }
 

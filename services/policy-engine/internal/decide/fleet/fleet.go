@@ -35,7 +35,9 @@ type Inputs struct {
 	Clusters map[string]ClusterReport
 	// PullRequests is nil until the forge has been asked.
 	PullRequests *pawlv1.PullRequests
-	Now          time.Time
+	// HeadChecks has, by commit, what merging the head of a pull request into this inventory's commit would do.
+	HeadChecks map[string]*pawlv1.HeadCheckResult
+	Now        time.Time
 }
 
 // Scan is what is known of a source.

@@ -57,6 +57,10 @@ func (s *Scheduler) requestImage(image *pawlv1.AssumedImage) *pawlv1.ArchiveHead
 	if err != nil {
 		return &pawlv1.ArchiveHead{ErrorKind: pawlv1.ArchiveError_ARCHIVE_ERROR_TRANSIENT, Error: err.Error()}
 	}
+	if !s.mayLookUpImageIn(request.GetSource()) {
+		const reason = "Pawl does not contact a registry that the base branch does not use"
+		return &pawlv1.ArchiveHead{ErrorKind: pawlv1.ArchiveError_ARCHIVE_ERROR_TRANSIENT, Error: reason}
+	}
 	if image.GetIsDefault() {
 		request = source.Optional(request)
 	}

@@ -35,6 +35,8 @@ type Scheduler struct {
 	rendererID     string
 	updatesStayDue bool
 	looksUpImages  bool
+	// imageHosts has the only hosts on which images may be looked up. It is nil if there is no limit.
+	imageHosts map[string]bool
 
 	// generation is the present scan generation, and forcedGeneration is the last that a person asked for.
 	generation, forcedGeneration uint64
