@@ -1,11 +1,6 @@
 package preflight
 
-import (
-	"regexp"
-	"strings"
-
-	"github.com/pawl-dev/pawl/services/policy-engine/internal/preflight/manifest"
-)
+import "github.com/pawl-dev/pawl/services/policy-engine/internal/preflight/manifest"
 
 // variation returns a copy of values in which one value is changed. No single variation finds every effect: a value
 // may equal the default, and a template may test only whether a string is set, or whether it equals another string.
@@ -13,30 +8,12 @@ type variation func(at path, values manifest.Value) manifest.Value
 
 // withAlteredValue gives a scalar another content of the same type. It clears any other value.
 func withAlteredValue(at path, values manifest.Value) manifest.Value {
-	switch value := values.Get(at...).Raw.(type) {
-	case bool:
-		return at.setIn(values, manifest.Value{Raw: !value})
-	case float64:
-		return at.setIn(values, manifest.Value{Raw: value + 1})
-	case string:
-		return at.setIn(values, manifest.Value{Raw: alterString(value)})
+	switch value := values.Get(at...); value.Raw.(type) {
+	case bool, float64, string:
+		return at.setIn(values, value.Altered())
 	default:
 		return withClearedValue(at, values)
 	}
-}
-
-var lastDigitPattern = regexp.MustCompile(`\d(\D*)$`)
-
-// alterString changes the last digit of a one-line string, so that a quantity or a version stays well formed. It
-// appends a letter to any other string.
-func alterString(value string) string {
-	match := lastDigitPattern.FindStringIndex(value)
-	if match == nil || strings.Contains(value, "\n") {
-		return value + "x"
-	}
-	i := match[0]
-	otherDigit := '1' + (value[i]-'0')%9
-	return value[:i] + string(otherDigit) + value[i+1:]
 }
 
 // withClearedValue removes a value, so that the chart's default applies. It empties an item of a list instead, so that

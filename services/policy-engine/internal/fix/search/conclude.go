@@ -1,0 +1,192 @@
+package search
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/pawl-dev/pawl/internal/lists"
+	"github.com/pawl-dev/pawl/internal/text"
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+)
+
+// maxAlternatives bounds the edits that an ambiguous result lists.
+const maxAlternatives = 4
+
+// rival is edits that did as well as those that the search chose, at one of its steps.
+type rival struct {
+	chosen, other []edit
+}
+
+// into returns a draft with the rival's edits in the place of the chosen ones.
+func (r rival) into(d draft) draft {
+	d = d.without(func(e edit) bool {
+		return e.isSet() && slices.ContainsFunc(r.chosen, func(c edit) bool { return slices.Equal(c.target, e.target) })
+	})
+	for _, e := range r.other {
+		if !e.isSet() {
+			d = d.withoutMovesOf(e.source)
+		}
+	}
+	return d.with(r.other...)
+}
+
+// conclude uses the reserve of the budget to turn the best trial, which may be nil, into the result.
+func (s *searcher) conclude(t *trial, isProved bool) *pawlv1.FixSearch {
+	wasSpent := s.isSpent
+	s.isSpent = false
+	s.left = budget{renders: s.left.renders + reserve.renders, proofs: s.left.proofs + reserve.proofs}
+	if t != nil && !isProved && !wasSpent {
+		if proved := s.provedRival(t); proved != nil {
+			t = proved
+			isProved = true
+		}
+	}
+	if !isProved {
+		result := s.partial(t)
+		if wasSpent || s.isSpent {
+			s.markOutOfBudget(result)
+		}
+		return result
+	}
+
+	t = s.smallest(t)
+	result := &pawlv1.FixSearch{
+		Status:    pawlv1.FixStatus_FIX_STATUS_PROVED,
+		Edits:     t.joined().messages(),
+		Remaining: s.prove(t.draft).Blocking,
+	}
+	if all := s.alternatives(t); len(all) > 1 {
+		result = s.unsolved(nil, fmt.Sprintf("%d different edits each restore what the values did", len(all)))
+		result.Status = pawlv1.FixStatus_FIX_STATUS_AMBIGUOUS
+		for _, d := range all {
+			result.Alternatives = append(result.Alternatives, &pawlv1.ValueEdits{Edits: d.joined().messages()})
+		}
+	} else if s.isSpent || s.isOutOfTime {
+		s.markOutOfBudget(result)
+	}
+	return result
+}
+
+// provedRival looks for a rival that the proof accepts, as the proof tells apart what the search cannot.
+func (s *searcher) provedRival(t *trial) *trial {
+	const maxRivals = 6
+	for _, r := range s.rivals[:min(len(s.rivals), maxRivals)] {
+		other := s.try(r.into(t.draft))
+		if total(other.missing) <= total(t.missing) && s.isProved(other) {
+			return other
+		}
+	}
+	return nil
+}
+
+// smallest drops each edit that a proved trial does as well without. A move stays if it makes any difference.
+func (s *searcher) smallest(t *trial) *trial {
+	for _, e := range slices.Backward(t.edits) {
+		rest := t.without(func(other edit) bool { return other.effectText() == e.effectText() })
+		if len(rest.deletions()) > len(t.deletions()) || len(rest.messages()) == 0 {
+			continue
+		}
+		smaller := s.try(rest)
+		isNoWorse := e.isSet() || (sameFacts(smaller.missing, t.missing) && sameFacts(smaller.extra, t.extra))
+		if isNoWorse && s.isAsGood(smaller, t) {
+			t = smaller
+		}
+	}
+	return t
+}
+
+func (s *searcher) isAsGood(other, proved *trial) bool {
+	return s.isProved(other) && len(s.prove(other.draft).Blocking) <= len(s.prove(proved.draft).Blocking)
+}
+
+// alternatives returns a proved draft, and the different drafts that prove out too. An edit that only adds to another,
+// or that only leaves out a part of it, is not different.
+func (s *searcher) alternatives(t *trial) []draft {
+	all := []draft{t.draft}
+	for _, r := range s.rivals {
+		d := r.into(t.draft)
+		writes := d.writes()
+		isKnown := slices.ContainsFunc(all, func(known draft) bool {
+			return lists.ContainsAll(writes, known.writes()) || lists.ContainsAll(known.writes(), writes)
+		})
+		if isKnown || len(all) == maxAlternatives {
+			continue
+		}
+		other := s.try(d)
+		if other.isAccepted() && len(s.lostValues(other)) <= len(s.lostValues(t)) && s.isAsGood(other, t) {
+			all = append(all, d)
+		}
+	}
+	return all
+}
+
+// partial returns what is safe to suggest of a trial that is not proved. That has nothing made up, and deletes nothing
+// that had an effect.
+func (s *searcher) partial(t *trial) *pawlv1.FixSearch {
+	if t == nil {
+		return s.unsolved(nil, "no edit of the values that was tried makes the new chart render")
+	}
+	var madeUp, needed []string
+	for _, e := range t.edits {
+		if t.isMadeUp(e) {
+			madeUp = append(madeUp, e.target.String())
+		}
+	}
+	safe := t.without(t.isMadeUp)
+	safe.refused = nil
+	for _, at := range t.deletions() {
+		if s.haveNoEffect(append(slices.Clone(safe.refused), at)) {
+			safe = safe.refusing(at)
+		} else {
+			needed = append(needed, at.String())
+		}
+	}
+	// A key that is set only to get past a failure is of no use unless the whole edit is proved.
+	if madeUp != nil || needed != nil {
+		safe = safe.without(edit.isSet)
+	}
+	outcome := s.prove(safe)
+	reason := "no edit of the values that was tried mends what blocks the upgrade"
+	switch lost := s.lostValues(t); {
+	case needed != nil:
+		reason = "the new chart refuses " + text.List(needed, 3) + ", and no other key was found with the same effect"
+	case madeUp != nil:
+		reason = "the new chart requires " + text.List(madeUp, 3) + ", and nothing shows what to set there"
+	case len(outcome.Proof.GetObjections()) > 0:
+		reason = outcome.Proof.GetObjections()[0]
+	case len(lost) > 0:
+		names := lists.Map(lost, func(e effect) string { return e.at.String() })
+		reason = "no key of the new chart was found with the effect of " + text.List(names, 3)
+	}
+	result := s.unsolved(safe.joined().messages(), reason)
+	result.Remaining = outcome.Blocking
+	return result
+}
+
+func (s *searcher) unsolved(edits []*pawlv1.ValueEdit, reason string) *pawlv1.FixSearch {
+	result := &pawlv1.FixSearch{
+		Status:    pawlv1.FixStatus_FIX_STATUS_NONE,
+		Edits:     edits,
+		Remaining: s.Findings,
+		Reason:    reason,
+	}
+	if len(edits) > 0 {
+		result.Status = pawlv1.FixStatus_FIX_STATUS_PARTIAL
+	}
+	if s.isSpent {
+		s.markOutOfBudget(result)
+	}
+	return result
+}
+
+func (s *searcher) markOutOfBudget(result *pawlv1.FixSearch) {
+	all := budgetFor(s.Candidate.Chart)
+	result.Status = pawlv1.FixStatus_FIX_STATUS_OUT_OF_BUDGET
+	result.Reason = fmt.Sprintf("the search ran out of its budget of %d renders and %d proofs", all.renders, all.proofs)
+	if s.isOutOfTime {
+		// How far the search has got differs from one machine to the next, so that is not reported.
+		result.Edits = nil
+		result.Remaining = s.Findings
+		result.Reason = "the search ran out of time"
+	}
+}
