@@ -21,14 +21,68 @@ var versionOrDigest = regexp.MustCompile(`^[0-9A-Za-z][0-9A-Za-z.+_:@-]*$`)
 
 var errSideEffect = errors.New("the edit would change more than the version")
 
-// Apply returns content with the edits made and every other byte as it was. It parses the result, and fails if
-// anything but the edited scalars has changed.
+// Apply returns content with the edits made and every other byte as it was. It parses the result, and fails if an edit
+// of a version changes anything but its scalar, or if verbatim edits leave YAML that cannot be used. An edit whose span
+// has no text is an insertion. For an edit that creates a file, content must be empty.
 func Apply(content []byte, edits []*pawlv1.Edit) ([]byte, error) {
-	edits = slices.SortedStableFunc(slices.Values(edits), func(a, b *pawlv1.Edit) int {
-		return cmp.Compare(a.GetSpan().GetOffset(), b.GetSpan().GetOffset())
-	})
-	// Several pins may ask for the same edit of a line that they share.
-	edits = slices.CompactFunc(edits, func(a, b *pawlv1.Edit) bool { return proto.Equal(a, b) })
+	edits = inOrder(edits)
+	if slices.ContainsFunc(edits, (*pawlv1.Edit).GetCreatesFile) {
+		return create(content, edits)
+	}
+	edited, err := splice(content, edits)
+	if err != nil {
+		return nil, err
+	}
+	if slices.ContainsFunc(edits, (*pawlv1.Edit).GetVerbatim) {
+		err = verifyWithVerbatim(content, edited, edits)
+	} else {
+		err = verify(content, edited, edits)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return edited, nil
+}
+
+// inOrder sorts edits by offset, with an insertion before an edit that starts at the same byte. It drops repeated
+// edits, because several pins may ask for the same edit of a line that they share.
+func inOrder(edits []*pawlv1.Edit) []*pawlv1.Edit {
+	compare := func(a, b *pawlv1.Edit) int {
+		return cmp.Or(
+			cmp.Compare(a.GetSpan().GetOffset(), b.GetSpan().GetOffset()),
+			cmp.Compare(len(a.GetSpan().GetText()), len(b.GetSpan().GetText())),
+		)
+	}
+	var distinct []*pawlv1.Edit
+	sameSpan := 0 // the index in distinct of the first edit with the current span
+	for _, edit := range slices.SortedStableFunc(slices.Values(edits), compare) {
+		if len(distinct) > 0 && compare(distinct[sameSpan], edit) != 0 {
+			sameSpan = len(distinct)
+		}
+		isSame := func(other *pawlv1.Edit) bool { return proto.Equal(edit, other) }
+		if !slices.ContainsFunc(distinct[sameSpan:], isSame) {
+			distinct = append(distinct, edit)
+		}
+	}
+	return distinct
+}
+
+// create returns the content of a new file.
+func create(content []byte, edits []*pawlv1.Edit) ([]byte, error) {
+	if len(content) > 0 {
+		return nil, errors.New("the file to be created exists already")
+	}
+	if len(edits) > 1 {
+		return nil, errors.New("the file to be created has other edits too")
+	}
+	if err := CheckText(edits[0].GetValue()); err != nil {
+		return nil, fmt.Errorf("the file to be created cannot be used: %w", err)
+	}
+	return []byte(edits[0].GetValue()), nil
+}
+
+// splice makes edits that are in order.
+func splice(content []byte, edits []*pawlv1.Edit) ([]byte, error) {
 	var edited []byte
 	copied := 0 // the offset in content up to which edited is complete
 	for _, edit := range edits {
@@ -44,11 +98,7 @@ func Apply(content []byte, edits []*pawlv1.Edit) ([]byte, error) {
 		edited = append(edited, formatValue(edit)...)
 		copied = start + len(span.GetText())
 	}
-	edited = append(edited, content[copied:]...)
-	if err := verify(content, edited, edits); err != nil {
-		return nil, err
-	}
-	return edited, nil
+	return append(edited, content[copied:]...), nil
 }
 
 // formatValue returns the text to write for an edit. It adds quotes if the value would otherwise not be a string.
@@ -85,13 +135,35 @@ func verify(before, after []byte, edits []*pawlv1.Edit) error {
 	if err != nil {
 		return fmt.Errorf("%w: %w", errSideEffect, err)
 	}
-	if slices.ContainsFunc(edits, (*pawlv1.Edit).GetVerbatim) {
-		return nil // Verbatim edits add keys, so the trees differ. The scanner has tried those edits in a build.
-	}
 	if !slices.EqualFunc(original.Documents, result.Documents, v.equalApartFromEdits) || len(v.pending) > 0 {
 		return errSideEffect
 	}
 	return nil
+}
+
+// verifyWithVerbatim checks edits of which some are verbatim. Those change the tree, and the scanner has tried them in
+// a build. So the edits of versions are verified alone, and the whole result must be as usable as the original.
+func verifyWithVerbatim(before, after []byte, edits []*pawlv1.Edit) error {
+	original, syntaxErr := Parse(before)
+	if syntaxErr != nil {
+		return verify(before, after, edits)
+	}
+	result, syntaxErr := Parse(after)
+	if syntaxErr == nil && original.Check() == nil {
+		syntaxErr = result.Check()
+	}
+	if syntaxErr != nil {
+		return fmt.Errorf("%w: %w", errSideEffect, syntaxErr)
+	}
+	versions := slices.DeleteFunc(slices.Clone(edits), (*pawlv1.Edit).GetVerbatim)
+	if len(versions) == 0 {
+		return nil
+	}
+	withVersions, err := splice(before, versions)
+	if err != nil {
+		return err
+	}
+	return verify(before, withVersions, versions)
 }
 
 // verifier compares two YAML trees, and allows only the differences that edits have made.

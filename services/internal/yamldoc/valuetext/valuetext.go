@@ -1,9 +1,15 @@
 // Package valuetext turns edits of a release's values into edits of the YAML text in which the values are written.
 // It never serialises the YAML, so comments, order, quoting and variables stay as they are.
+//
+// An edit takes four steps. The editor marks the entries that go (editor.go), writes each target (write.go) and removes
+// the marked entries (remove.go), scanning the text again after each change. Then the result is parsed and compared
+// with what valueedit.Apply gives (verify.go).
 package valuetext
 
 import (
+	"bytes"
 	"errors"
+	"fmt"
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/valueedit"
@@ -35,31 +41,64 @@ type Request struct {
 	KeepsSources bool
 }
 
-// Edit returns the edits of the file, for yamldoc.Apply. They are in order and do not overlap.
+// Edit returns the edits of the file, for yamldoc.Apply. They are in order and do not overlap. An error names the file,
+// the line and the cause, and never quotes a value.
+//
+// A key that comes through an alias or "<<" is edited at its anchor. That changes every other use of the anchor too,
+// which the caller must judge.
 func Edit(request Request) ([]*pawlv1.Edit, error) {
-	file, syntaxErr := yamldoc.Parse(request.Content)
-	if syntaxErr != nil {
-		return nil, syntaxErr
+	if request.KeepsSources {
+		request.Edits = valueedit.KeepingSources(request.Edits)
 	}
-	var edits []*pawlv1.Edit
-	for _, edit := range request.Edits {
-		source := request.Root.Path.Join(valueedit.PathOf(edit.GetSource())...).Keys()
-		target := request.Root.Path.Join(valueedit.PathOf(edit.GetTarget())...).Keys()
-		if edit.GetAction() != pawlv1.ValueAction_VALUE_ACTION_MOVE || len(source) != len(target) {
-			return nil, errors.New("only a key can be renamed")
-		}
-		last := len(source) - 1
-		for _, entry := range yamldoc.Entries(yamldoc.Get(file.Documents[request.Root.Document], source[:last]...)) {
-			if entry.Key.Value != source[last] {
-				continue
-			}
-			span, line, err := file.Span(entry.Key)
-			if err != nil {
-				return nil, err
-			}
-			span.Location = &pawlv1.Location{File: request.File, Line: int32(line)}
-			edits = append(edits, &pawlv1.Edit{Span: span, Value: target[last], Verbatim: true})
-		}
+	if len(request.Edits) == 0 {
+		return nil, nil
+	}
+	edits, err := editAndVerify(request)
+	if located, ok := errors.AsType[*yamldoc.Error](err); ok {
+		return nil, fmt.Errorf("%s:%d: %s", request.File, located.Line, located.Message)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", request.File, err)
 	}
 	return edits, nil
+}
+
+// ending is a way to treat a text that has no final newline. A block scalar at the end of such a text has no newline
+// either, so its value would change if it stopped being last, as would that of a block scalar that became last.
+type ending int
+
+const (
+	endingAsItIs ending = iota
+	// endingStripped gives the last block scalar the header "|-".
+	endingStripped
+	// endingWithNewline adds the final newline.
+	endingWithNewline
+)
+
+func editAndVerify(request Request) ([]*pawlv1.Edit, error) {
+	if bytes.Count(request.Content, []byte("\r")) != bytes.Count(request.Content, []byte("\r\n")) {
+		return nil, errors.New("a line ends with a lone carriage return; save the file with LF or CRLF")
+	}
+	before, err := readLayers(request.Content, request.Embedded)
+	if err != nil {
+		return nil, err
+	}
+	place, err := findWindow(request)
+	if err != nil {
+		return nil, err
+	}
+	expected, err := expect(request, before, place.document)
+	if err != nil {
+		return nil, place.locate(err)
+	}
+	for _, end := range []ending{endingAsItIs, endingStripped, endingWithNewline} {
+		edited, err := newEditor(request, place).run(end)
+		if err != nil {
+			return nil, place.locate(err)
+		}
+		if expected.isMetBy(edited.text) {
+			return edited.edits(request), nil
+		}
+	}
+	return nil, place.locate(errors.New("the values are written so that the edit would change other values too"))
 }
