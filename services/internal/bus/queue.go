@@ -34,6 +34,8 @@ const (
 	EditFiles Queue = "fileedit"
 	// Preflight uses the ids of PreflightJob blobs, with the scan generation as the suffix.
 	Preflight Queue = "preflight"
+	// FixValues is like Preflight, for the searches for fixes and their proofs. No preflight waits behind those.
+	FixValues Queue = "fix"
 )
 
 // Handler does a job. After an error the job is retried, until it has failed so often that it is parked.

@@ -168,7 +168,8 @@ func (w *worker) jobContext(ctx context.Context) (context.Context, context.Cance
 // process, and any job on a store in memory, which no earlier process has used.
 func (w *worker) mayHaveCausedCrash(id string) bool {
 	wasStarted, _ := w.startedIDs.ContainsOrAdd(id, struct{}{})
-	return !wasStarted && w.queue != Preflight && w.bus.options.Durability != PersistNothing
+	rendersInChild := w.queue == Preflight || w.queue == FixValues
+	return !wasStarted && !rendersInChild && w.bus.options.Durability != PersistNothing
 }
 
 // handleAndMeasure calls the handler, and records its result and duration in the log, the trace and the metrics.

@@ -47,6 +47,11 @@ func (c *Chart) SearchActions(pattern *regexp.Regexp) []string {
 	return found
 }
 
+// Mentions reports whether the templates' actions have a text.
+func (c *Chart) Mentions(text string) bool {
+	return bytes.Contains(c.actions, []byte(text))
+}
+
 // extractActions returns the text between each "{{" and "}}" of a template, with a space before each action. It does
 // not parse the template, so a "}}" inside a string ends an action early.
 func extractActions(template []byte) []byte {

@@ -97,6 +97,7 @@ func (r *run) reportIfLost(prober *effectProber, at path) {
 	case isRetired:
 		r.note(DefaultChanged, fmt.Sprintf("the chart retires %s, whose value only repeated the default; %s",
 			name, effect))
+	case effect.isLost() && r.isSuperseded(at):
 	case effect.isLost():
 		r.block(LostValue, at, "it has no effect any more; "+effect.String())
 	case effect.isUnknown && !r.isMadeUp(at):

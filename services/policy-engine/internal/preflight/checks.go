@@ -98,6 +98,7 @@ func checks() []checkStep {
 		{check: (*run).checkAppMajor, needs: noRender},
 		{check: (*run).checkUpgradeNotes, needs: noRender},
 		{check: (*run).checkNewHooks, needs: bothRenders},
+		{check: (*run).listSupersededValues, needs: bothRenders},
 		{check: (*run).checkDefaults, needs: bothRenders},
 	}
 }

@@ -27,6 +27,9 @@ func RunWithinBudget(input Input, budget CPUBudget) *pawlv1.Verdict {
 	if !input.cpu.hasRefusedProbe {
 		return verdict
 	}
+	if input.Case.GetFixWork() == pawlv1.FixWork_FIX_WORK_SEARCH {
+		return OutOfBudget(budget.Reason)
+	}
 	input.WhyNoProbes = budget.Reason
 	verdict = Run(input)
 	verdict.NotCompared = budget.Reason

@@ -14,6 +14,8 @@
 //   - probe*.go render with changed values, to learn what a value does or which value causes something.
 //   - cpu_budget.go stops the probes of a preflight that takes too long.
 //   - custom_*.go and survey.go know the CRDs of the charts and of the cluster.
+//   - fix_*.go give packages fix/search and fix/proof their renders, and superseded_values.go finds the old keys that
+//     a fix has left beside the new keys.
 //   - failure*.go explain why a render failed.
 //
 // # Adding a check

@@ -81,6 +81,9 @@ type run struct {
 	// alternatives are other assumptions, under which the current version renders further objects.
 	alternatives []assumptions
 
+	// superseded is nil until supersededValues is called.
+	superseded *supersededValues
+
 	probesLeft int
 	// refusedProbes counts the probes that were not made because the budget was spent.
 	refusedProbes int
@@ -89,22 +92,33 @@ type run struct {
 // Run renders both versions of a release, runs the checks, and returns the verdict.
 func Run(input Input) *pawlv1.Verdict {
 	input.Case = withRestoredKeys(input.Case, input.CurrentChart, input.CandidateChart)
-	r := newRun(input)
-	r.assumeTargets()
-	r.renderBothSides()
-	r.fillUnknownInputs()
+	r := startRun(input)
 	switch {
 	case input.Case.GetSurvey() != nil:
 		return r.survey(input.Case.GetSurvey())
 	case input.Case.GetKindsAnswer() != nil:
 		return r.runSecondStage()
+	case input.Case.GetFixWork() == pawlv1.FixWork_FIX_WORK_SEARCH:
+		return r.searchForFix()
 	}
 	r.runChecks()
+	if input.Case.GetFixWork() == pawlv1.FixWork_FIX_WORK_PROOF {
+		r.verdict.FixProof = r.proveFix()
+	}
 	if input.Case.GetWithDiff() && r.candidate.err == nil {
 		r.attachDiffs()
 		r.attachReleaseNotes()
 	}
 	return r.verdict
+}
+
+// startRun returns a run that has rendered both sides, with placeholders if they need any.
+func startRun(input Input) *run {
+	r := newRun(input)
+	r.assumeTargets()
+	r.renderBothSides()
+	r.fillUnknownInputs()
+	return r
 }
 
 func newRun(input Input) *run {

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/jonboulle/clockwork"
+	"golang.org/x/sync/errgroup"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/pawl-dev/pawl/internal/text"
@@ -42,6 +43,8 @@ type Runner struct {
 
 	pool    *sandbox.Pool
 	workers int
+	// fixPool has further workers, for the searches for fixes and their proofs.
+	fixPool *sandbox.Pool
 	// rendererID identifies this build of Pawl together with its sandbox limits.
 	rendererID string
 	// updatesStayDue is true in a dry run, where an update is never committed and so is due in every round.
@@ -65,6 +68,7 @@ func NewRunner(env server.Env, view *bus.View) *Runner {
 		log:            env.Log,
 		telemetry:      env.Telemetry,
 		pool:           &sandbox.Pool{Limits: limits},
+		fixPool:        &sandbox.Pool{Limits: limits.ForFixes()},
 		workers:        cmp.Or(settings.Workers, max(runtime.GOMAXPROCS(0), minDefaultWorkers)),
 		rendererID:     fmt.Sprint(buildID(), limits),
 		updatesStayDue: env.Mode.DryRun,
@@ -83,15 +87,26 @@ func (r *Runner) FollowVerdicts(ctx context.Context) error {
 	return nil
 }
 
-// ServeJobs renders the jobs on the preflight queue until ctx ends.
+// ServeJobs renders the jobs on the preflight queue and on the fix queue until ctx ends.
 func (r *Runner) ServeJobs(ctx context.Context) error {
 	defer r.pool.Close()
+	defer r.fixPool.Close()
 	select {
 	case <-r.caughtUp:
 	case <-ctx.Done():
 		return nil
 	}
-	return r.bus.Serve(ctx, bus.Preflight, r.workers, r.runJob)
+	group, ctx := errgroup.WithContext(ctx)
+	serve := func(queue bus.Queue, pool *sandbox.Pool, workers int) {
+		group.Go(func() error {
+			return r.bus.Serve(ctx, queue, workers, func(ctx context.Context, id string) error {
+				return r.runJob(ctx, pool, id)
+			})
+		})
+	}
+	serve(bus.Preflight, r.pool, r.workers)
+	serve(bus.FixValues, r.fixPool, max(r.workers/2, 1))
+	return group.Wait()
 }
 
 // jobID names a job on the queue, by the job's blob and the scan generation that needs the job.
@@ -105,7 +120,7 @@ func parseJobID(id string) (blob string, generation uint64) {
 	return blob, generation
 }
 
-func (r *Runner) runJob(ctx context.Context, id string) error {
+func (r *Runner) runJob(ctx context.Context, pool *sandbox.Pool, id string) error {
 	blob, generation := parseJobID(id)
 	job, jobErr := bus.GetBlob[*pawlv1.PreflightJob](ctx, r.bus, blob)
 	// During an upgrade of Pawl, replicas differ. This replica's verdicts must not be cached under another's keys.
@@ -122,7 +137,7 @@ func (r *Runner) runJob(ctx context.Context, id string) error {
 		return err
 	}
 	r.verdicts.disk.Prune(r.clock.Now())
-	batch := r.pool.Open(current, candidate)
+	batch := pool.Open(current, candidate)
 	defer batch.Close()
 	return r.runCases(ctx, batch, job.GetCases(), generation)
 }
@@ -192,8 +207,10 @@ func (r *Runner) runPreflight(
 	if err != nil {
 		verdict = &pawlv1.Verdict{Error: text.Line(err.Error())}
 	}
-	result := telemetry.Result.String(resultLabel(verdict))
-	r.telemetry.Time(ctx, telemetry.PreflightTime, r.clock.Since(started), result)
+	if c.GetFixWork() == pawlv1.FixWork_FIX_WORK_UNSPECIFIED {
+		result := telemetry.Result.String(resultLabel(verdict))
+		r.telemetry.Time(ctx, telemetry.PreflightTime, r.clock.Since(started), result)
+	}
 	if verdict.GetError() != "" {
 		verdict.Sweep = generation
 	}

@@ -42,6 +42,8 @@ type Scheduler struct {
 	generation, forcedGeneration uint64
 	// awaitingScanner and awaitingVerdict hold the pending checks of this pass.
 	awaitingScanner, awaitingVerdict []*task
+	// awaitingFix holds the pending searches and proofs instead, so that a round need not wait for them.
+	awaitingFix []*task
 	// seenView identifies the state of the view in which awaitingScanner was last checked.
 	seenView <-chan struct{}
 	// seenNewsCount is the cache's newsCount when all of awaitingVerdict was last checked.
@@ -88,6 +90,7 @@ func (s *Scheduler) Begin(head *pawlv1.InventoryHead) {
 	s.forcedGeneration = head.GetForced()
 	s.awaitingScanner = nil
 	s.awaitingVerdict = nil
+	s.awaitingFix = nil
 	s.seenNewsCount = s.verdicts.newsCount.Load()
 	s.seenView = s.view.Changed()
 	s.loadedFiles = map[string]bool{}
@@ -114,6 +117,9 @@ func (s *Scheduler) Ask(check assess.Check) assess.Answer {
 
 // answerOrTrack returns a task's answer. If the answer is pending, it adds the task to the pending checks.
 func (s *Scheduler) answerOrTrack(t *task) assess.Answer {
+	if t.FixWork != pawlv1.FixWork_FIX_WORK_UNSPECIFIED {
+		return s.answerOrTrackFix(t)
+	}
 	answer := s.answerWithSignature(t)
 	if !answer.IsPending() {
 		return answer
@@ -129,8 +135,8 @@ func (s *Scheduler) answerOrTrack(t *task) assess.Answer {
 func (s *Scheduler) pendingCount() int { return len(s.awaitingScanner) + len(s.awaitingVerdict) }
 
 // Advance applies the archives and verdicts that have arrived, and sends the requests that follow from them. It
-// reports whether another pass would get further: either every check is answered, or a version has failed and the
-// next version must be tried.
+// reports whether another pass would get further: every ordinary check is answered, or a version has failed and the
+// next version must be tried, or a search or a proof has ended.
 func (s *Scheduler) Advance(ctx context.Context) (bool, error) {
 	hadPending := s.pendingCount() > 0
 	hasFailure := false
@@ -143,8 +149,9 @@ func (s *Scheduler) Advance(ctx context.Context) (bool, error) {
 		hasFailure = true
 	}
 	isAllAnswered := hadPending && s.pendingCount() == 0
+	hasFixResult := s.advanceFixes()
 	err := s.send(ctx, s.sent.GetDigests(), s.sent.GetHistoryBlob())
-	return hasFailure || isAllAnswered, err
+	return hasFailure || isAllAnswered || hasFixResult, err
 }
 
 // takeTasksWithNews removes and returns the pending checks that must all be looked at again: those that wait for the

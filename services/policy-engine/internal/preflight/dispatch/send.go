@@ -25,16 +25,22 @@ const (
 type chartPair struct {
 	currentBlob, candidateBlob string
 	casesPerJob                int
+	queue                      bus.Queue
 }
 
-func newChartPair(current, candidate *pawlv1.ArchiveHead) chartPair {
+func newChartPair(current, candidate *pawlv1.ArchiveHead, work pawlv1.FixWork) chartPair {
 	pair := chartPair{
 		currentBlob:   current.GetArchiveBlob(),
 		candidateBlob: candidate.GetArchiveBlob(),
 		casesPerJob:   casesPerJob,
+		queue:         bus.Preflight,
 	}
 	if candidate.GetSize() >= largeArchiveBytes {
 		pair.casesPerJob = casesPerLargeJob
+	}
+	if work != pawlv1.FixWork_FIX_WORK_UNSPECIFIED {
+		pair.casesPerJob = 1
+		pair.queue = bus.FixValues
 	}
 	return pair
 }
@@ -137,7 +143,7 @@ func (s *Scheduler) enqueueJobs(ctx context.Context) error {
 			if err != nil {
 				return err
 			}
-			if err := s.bus.Enqueue(ctx, bus.Preflight, jobID(blob, s.generation)); err != nil {
+			if err := s.bus.Enqueue(ctx, charts.queue, jobID(blob, s.generation)); err != nil {
 				return err
 			}
 		}

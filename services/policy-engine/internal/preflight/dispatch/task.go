@@ -42,7 +42,7 @@ func (s *Scheduler) answer(t *task) assess.Answer {
 		}
 	}
 	verdict := s.verdicts.get(t.key, s.generation)
-	if !hasPassed(verdict) {
+	if !hasPassed(verdict) || t.FixWork == pawlv1.FixWork_FIX_WORK_SEARCH {
 		t.awaitsScanner = false
 		return t.answerWithoutPass(withReferrerLocations(verdict, t.Check))
 	}
@@ -102,7 +102,7 @@ func (s *Scheduler) prepareRender(t *task) (_ assess.Answer, hasCharts bool) {
 
 	_, isQueued := s.queuedAt[t.key]
 	if !s.hasVerdict(t.key) && !isQueued {
-		charts := newChartPair(current, candidate)
+		charts := newChartPair(current, candidate, t.FixWork)
 		c := artifacts.addTo(newCase(t.Check, t.key))
 		proto.Merge(c, t.variant)
 		s.unsentCases[charts] = append(s.unsentCases[charts], c)

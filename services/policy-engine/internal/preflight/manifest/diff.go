@@ -130,7 +130,7 @@ func dropVolatileMetadata(v Value, parentKey string, emptyIsAbsent bool) {
 		dropVolatileMetadata(field, key, emptyIsAbsent)
 		mayBeDropped := emptyIsAbsent || len(field.Map()) < countBefore
 		isEmptyMetadata := (key == "labels" || key == "annotations") && mayBeDropped && field.IsEmpty()
-		if isEmptyMetadata || isVolatileMetadata(parentKey, key, field) {
+		if isEmptyMetadata || IsVolatileMetadata(parentKey, key, field) {
 			delete(v.Map(), key)
 		}
 	}

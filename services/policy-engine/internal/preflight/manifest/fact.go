@@ -100,8 +100,8 @@ var (
 	checksumPattern    = regexp.MustCompile(`^[0-9a-f]{32,128}$`)
 )
 
-// isVolatileMetadata is true for a label or an annotation that changes with every version, or with any other change.
-func isVolatileMetadata(parentKey, key string, value Value) bool {
+// IsVolatileMetadata is true for a label or an annotation that changes with every version, or with any other change.
+func IsVolatileMetadata(parentKey, key string, value Value) bool {
 	if parentKey != "labels" && parentKey != "annotations" {
 		return false
 	}
@@ -133,7 +133,7 @@ func (s *section) collectLines(v Value, fieldPath string) {
 			} else if fieldPath == ".data" && s.isEncodedSecretKey(key) {
 				field = decodeBase64(field)
 			}
-			if !isVolatileMetadata(parentKey, key, field) {
+			if !IsVolatileMetadata(parentKey, key, field) {
 				s.collectLines(field, fieldPath+"."+key)
 			}
 		}

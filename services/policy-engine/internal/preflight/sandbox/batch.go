@@ -45,6 +45,9 @@ func (b *Batch) Run(ctx context.Context, c *pawlv1.PreflightCase) (*pawlv1.Verdi
 	if b.current.ID == "" && c.GetCurrent() != nil {
 		req.WhyNoCurrentChart = "cannot be downloaded"
 	}
+	if c.GetFixWork() == pawlv1.FixWork_FIX_WORK_SEARCH {
+		return b.runSearch(ctx, req)
+	}
 	for stage, reasons := range b.overruns {
 		if len(reasons) < maxOverruns {
 			continue
@@ -56,6 +59,21 @@ func (b *Batch) Run(ctx context.Context, c *pawlv1.PreflightCase) (*pawlv1.Verdi
 		req.skipStage(stage, reason)
 	}
 	return b.runWithRetries(ctx, req)
+}
+
+// runSearch makes one attempt at a search for a fix, which cannot do without any of its stages.
+func (b *Batch) runSearch(ctx context.Context, req request) (*pawlv1.Verdict, error) {
+	req.IsRetry = true // A crash is then attributed to a render.
+	verdict, err := b.attempt(ctx, req)
+	overrun, isOverrun := errors.AsType[*overrunError](err)
+	switch {
+	case !isOverrun:
+		return verdict, err
+	case overrun.reason == req.Limits.totalCPUExceeded():
+		return preflight.OutOfBudget(overrun.reason), nil
+	default:
+		return preflight.OutOfBudget("with some values changed, the chart " + overrun.reason), nil
+	}
 }
 
 // runWithRetries repeats a request without each stage that overruns, and repeats it if a worker dies.
@@ -91,7 +109,7 @@ func (b *Batch) runWithRetries(ctx context.Context, req request) (*pawlv1.Verdic
 
 func (b *Batch) attempt(ctx context.Context, req request) (*pawlv1.Verdict, error) {
 	if b.worker == nil {
-		worker, err := startProcess()
+		worker, err := startProcess(req.Limits.IsForFixes)
 		if err != nil {
 			return nil, fmt.Errorf("starting a render process: %w", err)
 		}

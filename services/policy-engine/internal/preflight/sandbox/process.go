@@ -60,7 +60,7 @@ func (b *prefixBuffer) Write(data []byte) (int, error) {
 	return len(data), nil
 }
 
-func startProcess() (*process, error) {
+func startProcess(hasLowPriority bool) (*process, error) {
 	executable, err := executablePath()
 	if err != nil {
 		return nil, err
@@ -77,6 +77,9 @@ func startProcess() (*process, error) {
 	}
 	p.requests = gob.NewEncoder(stdin)
 	p.replies = gob.NewDecoder(bufio.NewReader(stdout))
+	if hasLowPriority {
+		return p, startWithLowPriority(p.command)
+	}
 	return p, p.command.Start()
 }
 

@@ -23,6 +23,16 @@ type Limits struct {
 	Memory int64
 	// TotalCPU applies to all the renders and checks of a case together. With 0, it is a multiple of CPU.
 	TotalCPU time.Duration
+	// IsForFixes also gives the workers a low priority, so that they get little CPU while a preflight needs it.
+	IsForFixes bool
+}
+
+// ForFixes returns the limits for a search for a fix, and for a proof. Either includes several preflights.
+func (l Limits) ForFixes() Limits {
+	const multiple = 3
+	l.TotalCPU = multiple * l.totalCPU()
+	l.IsForFixes = true
+	return l
 }
 
 func (l Limits) totalCPU() time.Duration {
@@ -38,6 +48,10 @@ func (l Limits) probeCPU() time.Duration {
 
 // totalCPUExceeded says why the versions were not compared.
 func (l Limits) totalCPUExceeded() string {
+	if l.IsForFixes {
+		return fmt.Sprintf("the work on a fix does not end within its limit of %s of CPU, "+
+			"which is three times preflight.totalCPU", l.totalCPU())
+	}
 	return fmt.Sprintf("the preflight does not end within its limit of %s of CPU, which is preflight.totalCPU",
 		l.totalCPU())
 }
