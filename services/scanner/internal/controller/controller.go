@@ -18,6 +18,8 @@ const (
 	sourcesAtOnce = 64
 	// Most running archive jobs only wait for their host, so a slow host must leave room for the other hosts.
 	archivesAtOnce = 1024
+	// Placing an edit builds a fleet several times, and must leave the cores to the scans.
+	fileEditsAtOnce = 1
 )
 
 // Run runs the scanner until ctx ends.
@@ -63,6 +65,9 @@ func (s *service) serve(ctx context.Context) error {
 		},
 		func(ctx context.Context) error {
 			return s.env.Bus.Serve(ctx, bus.ReadHistory, repositoriesAtOnce, s.histories.Run)
+		},
+		func(ctx context.Context) error {
+			return s.env.Bus.Serve(ctx, bus.EditFiles, fileEditsAtOnce, s.fileEdits.Run)
 		},
 		func(ctx context.Context) error {
 			return s.env.Bus.Serve(ctx, bus.PreviewMerges, repositoriesAtOnce, s.previews.Run)

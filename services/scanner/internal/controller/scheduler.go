@@ -36,6 +36,7 @@ type scheduler struct {
 	previewQueue *preview.Queue
 	digestQueue  *catalog.DigestQueue
 	historyQueue *repository.HistoryQueue
+	editQueue    *repository.FileEditQueue
 
 	// seenOutcomes has the last outcome that was handled, by repository id.
 	seenOutcomes map[string]*pawlv1.Outcome
@@ -61,6 +62,7 @@ func (s *service) newScheduler() *scheduler {
 		previewQueue:        preview.NewQueue(s.env.Bus, s.view),
 		digestQueue:         catalog.NewDigestQueue(s.env.Bus, s.view),
 		historyQueue:        repository.NewHistoryQueue(s.env.Bus, s.view),
+		editQueue:           repository.NewFileEditQueue(s.env.Bus, s.view),
 		seenOutcomes:        map[string]*pawlv1.Outcome{},
 		seenReconciliations: map[string]string{},
 		seenContents:        map[string]string{},
@@ -137,7 +139,7 @@ func (s *scheduler) startFullGeneration(ctx context.Context) error {
 	if _, err := s.generations.start(ctx, s.targets, scope{allSources: true}); err != nil {
 		return err
 	}
-	return errors.Join(s.archives.Prune(ctx), s.sources.Prune(ctx))
+	return errors.Join(s.archives.Prune(ctx), s.sources.Prune(ctx), s.editQueue.Prune(ctx))
 }
 
 // queueJobs queues the jobs that the other services' requests and writes call for.
@@ -150,7 +152,7 @@ func (s *scheduler) queueJobs(ctx context.Context) error {
 			return err
 		}
 	}
-	return errors.Join(s.digestQueue.Update(ctx), s.historyQueue.Update(ctx))
+	return errors.Join(s.digestQueue.Update(ctx), s.historyQueue.Update(ctx), s.editQueue.Update(ctx))
 }
 
 // rereadAfterOutcome reads a repository again if a new outcome shows that its inventory is out of date.

@@ -46,6 +46,7 @@ type service struct {
 	inventories   *repository.InventoryJob
 	histories     *repository.HistoryJob
 	previews      *preview.Job
+	fileEdits     *repository.FileEditJob
 	branchLogs    *branchlog.Keeper
 	recorder      *cluster.Recorder
 	api           *api.Server
@@ -205,6 +206,12 @@ func (s *service) addRepositoryJobs() {
 		Repositories: s.repositories,
 		Readers:      historyReaders,
 		Clock:        env.Clock,
+		Log:          env.Log,
+	}
+	s.fileEdits = &repository.FileEditJob{
+		Bus:          env.Bus,
+		Repositories: s.repositories,
+		Readers:      s.newInventoryReaders(),
 		Log:          env.Log,
 	}
 }

@@ -35,6 +35,12 @@ func (r *Reader) newBuilder(ctx context.Context, repository flux.Repository, fil
 	if err != nil {
 		return nil, err
 	}
+	return r.builderOf(fleet, file), nil
+}
+
+// builderOf resolves the releases of a fleet that has been built.
+func (r *Reader) builderOf(fleet *flux.Fleet, file policyFile) *builder {
+	repository := fleet.Repository()
 	report := &release.Report{}
 	report.Add(file.problems...)
 	report.Add(fleet.Problems...)
@@ -46,7 +52,7 @@ func (r *Reader) newBuilder(ctx context.Context, repository flux.Repository, fil
 		fleet:      fleet,
 		releases:   r.resolveReleases(fleet, report),
 		report:     report,
-	}, nil
+	}
 }
 
 // build runs the steps that lead from resolved releases to the inventory.

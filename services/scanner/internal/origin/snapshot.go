@@ -80,11 +80,15 @@ func (c *Cache) Open(tree git.Tree) (*Snapshot, error) {
 	return &Snapshot{Cache: c, Entries: entries, tree: tree, readFiles: map[string]*File{}}, err
 }
 
-// Edited returns the snapshot as it would be if some files had other contents. contents is keyed by path.
+// Edited returns the snapshot as it would be if some files had other contents. contents is keyed by path, and may
+// have new files.
 func (s *Snapshot) Edited(contents map[string][]byte) *Snapshot {
 	edited := &Snapshot{Cache: s.Cache, Entries: s.Entries, base: s, readFiles: map[string]*File{}}
 	for path, content := range contents {
 		edited.readFiles[path] = s.fileWithContent(path, content)
+		if i, exists := edited.search(path); !exists {
+			edited.Entries = slices.Insert(slices.Clone(edited.Entries), i, git.Entry{Path: path})
+		}
 	}
 	return edited
 }
@@ -99,13 +103,18 @@ func (s *Snapshot) Err() error {
 
 // Lookup returns the file at a path of the repository, or nil. It does not follow links.
 func (s *Snapshot) Lookup(path string) *File {
-	i, found := slices.BinarySearchFunc(s.Entries, path, func(entry git.Entry, path string) int {
-		return cmp.Compare(entry.Path, path)
-	})
+	i, found := s.search(path)
 	if !found {
 		return nil
 	}
 	return s.File(s.Entries[i])
+}
+
+// search returns the index at which Entries has a path, or would have it.
+func (s *Snapshot) search(path string) (index int, found bool) {
+	return slices.BinarySearchFunc(s.Entries, path, func(entry git.Entry, path string) int {
+		return cmp.Compare(entry.Path, path)
+	})
 }
 
 // File returns the file of an entry. If the file cannot be used, its Err says why.

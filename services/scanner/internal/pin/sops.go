@@ -104,3 +104,24 @@ func whySOPSForbids(snapshot *origin.Snapshot, adoption *pawlv1.Adoption) string
 	}
 	return ""
 }
+
+// IsUnderSOPS reports whether SOPS has encrypted the document that has a line.
+func IsUnderSOPS(snapshot *origin.Snapshot, at *pawlv1.Location) bool {
+	return sopsAt(snapshot, at) != nil
+}
+
+// WhySOPSForbidsKeys says why SOPS keeps some keys from being added, moved or deleted at a line, or returns "". SOPS
+// ties each encrypted value to its path, so such a value cannot be moved as it is.
+func WhySOPSForbidsKeys(snapshot *origin.Snapshot, at *pawlv1.Location, keys []string) string {
+	sops := sopsAt(snapshot, at)
+	switch {
+	case sops == nil:
+		return ""
+	case !sops.macOnlyEncrypted:
+		return "SOPS's MAC covers " + problem.Where(at) + ", so make the edit with sops"
+	case sops.encryptedKeys == nil || slices.ContainsFunc(keys, sops.encryptedKeys.MatchString):
+		return "SOPS may encrypt the values at " + problem.Where(at) + ", so make the edit with sops"
+	default:
+		return ""
+	}
+}

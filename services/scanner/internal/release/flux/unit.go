@@ -52,6 +52,20 @@ func (u *Unit) Overlay() *pawlv1.Overlay {
 	return overlay
 }
 
+// KustomizationFile returns the kustomization file of the unit's folder, or nil if the folder has none.
+func (u *Unit) KustomizationFile() *origin.File {
+	dir, _, err := u.View.Resolve(u.paths[0])
+	if err != nil || len(u.paths) > 1 {
+		return nil
+	}
+	names := u.View.Kustomizations(dir)
+	if len(names) != 1 {
+		return nil
+	}
+	_, file, _ := u.View.Resolve(names[0]) // The build reports a link that leads nowhere.
+	return file
+}
+
 // FirstLoss returns the first problem that may have kept releases out of the unit, or nil.
 func (u *Unit) FirstLoss() *pawlv1.Problem {
 	if i := slices.IndexFunc(u.problems, (*pawlv1.Problem).GetHidesPins); i >= 0 {

@@ -1,0 +1,100 @@
+package placement
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
+)
+
+// carrierFields are the fields of a spec through which values reach a release, so that an edit may change them.
+var carrierFields = map[flux.Kind][]string{
+	flux.HelmRelease:   {"values", "valuesFrom"},
+	flux.Kustomization: {"patches", "patchesStrategicMerge", "patchesJson6902"},
+}
+
+// checkObjects checks that an edited fleet differs only in what carries values to the releases that Pawl reads. An
+// anchor, a replacement or a shared file may feed something else too.
+func (j *job) checkObjects(after *build) error {
+	isListed := map[*flux.Object]bool{}
+	for _, r := range j.before.releases {
+		isListed[r.Object()] = true
+	}
+	haveSameSize := func(a, b *flux.Cluster) bool { return a.Name == b.Name && len(a.Objects) == len(b.Objects) }
+	if !slices.EqualFunc(j.before.fleet.Clusters, after.fleet.Clusters, haveSameSize) {
+		return errors.New("the edit would change which objects the clusters get")
+	}
+	for i, cluster := range j.before.fleet.Clusters {
+		for _, o := range cluster.Objects {
+			edited := after.fleet.Clusters[i].Find(o.ID)
+			if edited != nil && isSameTree(o.Node, edited.Node) {
+				continue
+			}
+			if marker := o.SkipMarker(); marker != "" {
+				return fmt.Errorf("%s in cluster %s has %s, so Flux would not apply the edit", o.ID, cluster.Name, marker)
+			}
+			if other := bystanderOf(cluster, o, edited, isListed); other != nil {
+				return fmt.Errorf("the edit would also change %s in cluster %s", other.ID, cluster.Name)
+			}
+		}
+	}
+	return nil
+}
+
+// bystanderOf returns the object that suffers from a change to o, or nil if the change only carries values. edited is
+// nil if o is gone, as when a generator gives a ConfigMap another hash.
+func bystanderOf(cluster *flux.Cluster, o, edited *flux.Object, isListed map[*flux.Object]bool) *flux.Object {
+	if o.ID.Kind == flux.ConfigMap {
+		for _, other := range cluster.Objects {
+			if !isListed[other] && readsConfigMap(other, o) {
+				return other
+			}
+		}
+		return nil
+	}
+	// Nothing proves the values of a release in an ignored cluster.
+	isCarrier := isListed[o] || o.ID.Kind == flux.Kustomization
+	if isCarrier && edited != nil && isSameTree(withoutCarrierFields(o), withoutCarrierFields(edited)) {
+		return nil
+	}
+	return o
+}
+
+func isSameTree(a, b *yamltree.Node) bool { return a == b || bytes.Equal(a.JSON(), b.JSON()) }
+
+func withoutCarrierFields(o *flux.Object) *yamltree.Node {
+	spec := yamltree.NewMap()
+	if o.Spec() != nil {
+		maps.Copy(spec.Fields, o.Spec().Fields)
+	}
+	for _, field := range carrierFields[o.ID.Kind] {
+		delete(spec.Fields, field)
+	}
+	object := yamltree.NewMap()
+	maps.Copy(object.Fields, o.Fields)
+	object.Fields["spec"] = spec
+	return object
+}
+
+// configMapReferences are the keys under which workloads and releases name a ConfigMap.
+var configMapReferences = []string{"configMap", "configMapRef", "configMapKeyRef", "valuesFrom"}
+
+func readsConfigMap(o, configMap *flux.Object) bool {
+	if o.NamespaceOrDefault() != configMap.NamespaceOrDefault() {
+		return false
+	}
+	for at, leaf := range o.Spec().Leaves() {
+		if leaf.Value != configMap.ID.Name {
+			continue
+		}
+		isReference := func(key string) bool { return slices.Contains(configMapReferences, key) }
+		if keys := at.Keys(); slices.ContainsFunc(keys, isReference) && keys[len(keys)-1] == "name" {
+			return true
+		}
+	}
+	return false
+}

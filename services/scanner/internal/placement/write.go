@@ -1,0 +1,193 @@
+package placement
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"go.yaml.in/yaml/v4"
+	"google.golang.org/protobuf/proto"
+
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/problem"
+	"github.com/pawl-dev/pawl/services/internal/valueedit"
+	"github.com/pawl-dev/pawl/services/internal/yamldoc"
+	"github.com/pawl-dev/pawl/services/internal/yamldoc/valuetext"
+	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
+	"github.com/pawl-dev/pawl/services/scanner/internal/pin"
+)
+
+// writeLayers makes each layer's edits in its text.
+func (j *job) writeLayers(d *draft) error {
+	// Deleting an item of a list changes the addresses of the later layers, so those go first.
+	for _, l := range slices.Backward(j.layers) {
+		edits := l.fittedEdits()
+		if j.keepsSources(l) {
+			edits = valueedit.KeepingSources(edits)
+		}
+		if len(edits) == 0 {
+			continue
+		}
+		if err := j.checkSOPS(l, edits); err != nil {
+			return err
+		}
+		if err := j.writeLayer(d, l, edits); err != nil {
+			return err
+		}
+		for _, edit := range edits {
+			j.described = appendNew(j.described, describe(edit, l.locate(subjectOf(edit))))
+		}
+	}
+	return nil
+}
+
+func (j *job) writeLayer(d *draft, l *layer, edits []*pawlv1.ValueEdit) error {
+	switch l.form {
+	case jsonPatch:
+		return j.writeOperations(d, l, edits)
+	case targetPathEntry:
+		return l.writeTargetPath(d, edits)
+	default:
+		return l.edit(d, l.root, edits...)
+	}
+}
+
+// fittedEdits adapts the edits of a release's merged values to what this one layer has.
+func (l *layer) fittedEdits() []*pawlv1.ValueEdit {
+	removed := removedPaths(l.edits)
+	var fitted []*pawlv1.ValueEdit
+	for _, edit := range l.edits {
+		if isSet(edit) || isDeletion(edit) {
+			fitted = appendNew(fitted, edit)
+			continue
+		}
+		source := l.find(sourceOf(edit))
+		isNull := source != nil && yamldoc.IsNull(source)
+		// An earlier wave may have written the new key here already.
+		target := l.find(targetOf(edit))
+		isTargetKept := !yamldoc.IsNull(target) && !isWithinAny(targetOf(edit), removed)
+		isDone := isTargetKept && (isNull || target.Kind != yaml.MappingNode)
+		switch {
+		case isDone && valueedit.RemovesSource(edit):
+			fitted = appendNew(fitted, valueedit.Delete(sourceOf(edit)))
+		case isDone:
+		case isNull:
+			unconverted := proto.CloneOf(edit)
+			unconverted.Conversion = pawlv1.Conversion_CONVERSION_UNSPECIFIED
+			fitted = append(fitted, unconverted)
+		default:
+			fitted = append(fitted, edit)
+		}
+	}
+	return fitted
+}
+
+// checkSOPS refuses edits after which sops could no longer decrypt the layer's file.
+func (j *job) checkSOPS(l *layer, edits []*pawlv1.ValueEdit) error {
+	keys := l.root.Path.Keys()
+	for _, address := range l.embedded {
+		keys = append(keys, address.Path.Keys()...)
+	}
+	for _, edit := range edits {
+		keys = slices.Concat(keys, sourceOf(edit).Keys(), targetOf(edit).Keys())
+		if !isSet(edit) {
+			keys = appendKeys(keys, l.find(sourceOf(edit)))
+		} else if documents := parseDocuments(edit.GetJson()); len(documents) > 0 {
+			keys = appendKeys(keys, documents[0])
+		}
+	}
+	if reason := pin.WhySOPSForbidsKeys(j.snapshot, l.locate(subjectOf(edits[0])), keys); reason != "" {
+		return errors.New(reason)
+	}
+	return nil
+}
+
+// appendKeys appends every key below a node, which may be nil.
+func appendKeys(keys []string, node *yaml.Node) []string {
+	if node = yamldoc.Resolve(node); node == nil {
+		return keys
+	}
+	for i, inner := range node.Content {
+		if node.Kind == yaml.MappingNode && i%2 == 0 {
+			keys = append(keys, inner.Value)
+		}
+		keys = appendKeys(keys, inner)
+	}
+	return keys
+}
+
+// replaceText returns the edits that give a scalar another text.
+func replaceText(at valueedit.Path, text string) []*pawlv1.ValueEdit {
+	return []*pawlv1.ValueEdit{valueedit.Delete(at), valueedit.Set(at, yamltree.NewString(text).JSON())}
+}
+
+// writeTargetPath changes where an entry of valuesFrom puts its value. The ConfigMap or the Secret stays as it is.
+func (l *layer) writeTargetPath(d *draft, edits []*pawlv1.ValueEdit) error {
+	at := l.parts[0].at
+	where := problem.Where(l.locate(at))
+	var targets []valueedit.Path
+	for _, edit := range edits {
+		if edit.GetConversion() != pawlv1.Conversion_CONVERSION_UNSPECIFIED {
+			return fmt.Errorf("%s comes from the targetPath at %s, which cannot change the value's form", at, where)
+		}
+		if !isDeletion(edit) {
+			targets = append(targets, targetOf(edit).Join(at[len(sourceOf(edit)):]...))
+		}
+	}
+	isRemoved := len(removedPaths(edits)) > 0
+	if isRemoved && len(targets) == 1 {
+		return l.edit(d, l.root, replaceText(keyPath("targetPath"), targets[0].String())...)
+	}
+	holder, entry, isInList := splitAtList(l.root)
+	if !isInList {
+		return fmt.Errorf("the entry of valuesFrom at %s is not in a list, so it cannot be repeated or deleted", where)
+	}
+	for _, target := range targets {
+		end := entry[:1].Join(valueedit.Index(l.listLength(d, holder, entry[:1])))
+		duplicate := valueedit.KeepingSources([]*pawlv1.ValueEdit{valueedit.Move(entry, end)})
+		if err := l.edit(d, holder, duplicate...); err != nil {
+			return err
+		}
+		if err := l.edit(d, below(holder, end...), replaceText(keyPath("targetPath"), target.String())...); err != nil {
+			return err
+		}
+	}
+	if !isRemoved {
+		return nil
+	}
+	return l.edit(d, holder, valueedit.Delete(entry))
+}
+
+// splitAtList splits the address of a list's item into the mapping that holds the list, and the key and the index.
+func splitAtList(at valuetext.Address) (holder valuetext.Address, item valueedit.Path, isInList bool) {
+	cut := len(at.Path) - 2
+	if cut < 0 || at.Path[cut].IsIndex || !at.Path[cut+1].IsIndex {
+		return at, nil, false
+	}
+	return valuetext.Address{Document: at.Document, Path: at.Path[:cut]}, at.Path[cut:], true
+}
+
+// listLength returns how many items a list has in a draft.
+func (t yamlText) listLength(d *draft, holder valuetext.Address, list valueedit.Path) int {
+	if node := t.nodeIn(d, below(holder, list...)); node != nil {
+		return len(node.Content)
+	}
+	return 0
+}
+
+// nodeIn returns the node that a draft has at an address of the text, or nil.
+func (t yamlText) nodeIn(d *draft, at valuetext.Address) *yaml.Node {
+	content, _ := d.read(t.file)
+	var node *yaml.Node
+	for _, address := range append(slices.Clip(t.embedded), at) {
+		documents := parseDocuments(content)
+		if address.Document >= len(documents) {
+			return nil
+		}
+		if node, _ = (part{value: documents[address.Document]}).find(address.Path); node == nil {
+			return nil
+		}
+		content = []byte(node.Value)
+	}
+	return node
+}
