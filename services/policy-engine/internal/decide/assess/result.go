@@ -20,6 +20,8 @@ type Result struct {
 	Unverified []string
 	// WatchedNames are the names that a file must not come to mention, as in pawlv1.Verdict.
 	WatchedNames []string
+	// HasSupersededValues is true if a release has old keys beside the new keys that take their place.
+	HasSupersededValues bool
 	// Objection says why the version must not be taken, and Overridden why it is taken despite an objection.
 	Objection, Overridden string
 	// IsPending is true if an answer is still to come, and Error is a transient error.
@@ -55,6 +57,7 @@ func Join(results ...Result) Result {
 		all.Findings = append(all.Findings, result.Findings...)
 		all.Unverified = append(all.Unverified, result.Unverified...)
 		all.WatchedNames = append(all.WatchedNames, result.WatchedNames...)
+		all.HasSupersededValues = all.HasSupersededValues || result.HasSupersededValues
 		all.Objection = cmp.Or(all.Objection, result.Objection)
 		all.Overridden = cmp.Or(all.Overridden, result.Overridden)
 		all.IsPending = all.IsPending || result.IsPending

@@ -70,6 +70,8 @@ func (r Rules) Apply(answer Answer) Result {
 		Findings:     attribute(answer.Verdict.GetFindings(), r.Member, r.Release, r.Version),
 		Unverified:   r.unverified(answer.Verdict, notCompared),
 		WatchedNames: answer.Verdict.GetWatchedNames(),
+
+		HasSupersededValues: len(answer.Verdict.GetSupersededValues()) > 0,
 	}
 	result.Status, result.Objection = r.status(result, notCompared)
 	switch {
@@ -167,6 +169,11 @@ func attribute(findings []*pawlv1.Finding, m *fleet.Member, release *pawlv1.Rele
 		}
 		return finding
 	})
+}
+
+// LocateValue returns where a release's value, or else the nearest value, is set. It returns nil if there is none.
+func LocateValue(release *pawlv1.Release, keys []string) *pawlv1.Location {
+	return nearestOrigin(DetailOf(release).GetOrigins(), keys).GetLocation()
 }
 
 // nearestOrigin returns the origin of a value. For a value that is not set, it returns that of the nearest value that

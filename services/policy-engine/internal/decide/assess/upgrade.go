@@ -18,6 +18,8 @@ type Assessor struct {
 	Renders *fleet.Renders
 	Gates   *gate.Evaluator
 	History *history.Reader
+	// RefusesSuperseded objects to an upgrade that has superseded values, because a fix is to make that upgrade.
+	RefusesSuperseded bool
 }
 
 // Upgrade is a pin's move to a candidate, and what else moves in the pin's releases.
@@ -42,6 +44,9 @@ func (a Assessor) Upgrade(upgrade Upgrade) Result {
 	}
 	result := Join(digests, a.renderAll(upgrade, mode))
 	if inputOf(pin).isFetchedByRender() {
+		if a.RefusesSuperseded && result.HasSupersededValues && result.isClear() {
+			result.Objection = pin.Kind.Label(upgrade.Version) + " goes together with the removal of its old keys"
+		}
 		return result
 	}
 	// A tag's manifest is requested last, so that the registry is asked only about tags that would be taken.
@@ -111,16 +116,20 @@ func (a Assessor) renderAll(upgrade Upgrade, mode Mode) Result {
 			continue
 		}
 		isChecked[render] = true
-		rules := Rules{
-			Member:  m,
-			Release: render.Release,
-			Version: m.TextFor(upgrade.Version),
-			Size:    upgrade.Pin.Kind.SizeOf(upgrade.Version),
-			Mode:    mode,
-		}
-		results = append(results, rules.Apply(a.Render(m, upgrade)))
+		results = append(results, a.RulesFor(m, upgrade.Version, mode).Apply(a.Render(m, upgrade)))
 	}
 	return Join(results...)
+}
+
+// RulesFor returns the rules for one member's move to a candidate.
+func (a Assessor) RulesFor(m *fleet.Member, version *candidate.Version, mode Mode) Rules {
+	return Rules{
+		Member:  m,
+		Release: a.Renders.For(m).Release,
+		Version: m.TextFor(version),
+		Size:    m.Pin.Kind.SizeOf(version),
+		Mode:    mode,
+	}
 }
 
 // Render asks how one member's release fares in an upgrade.
@@ -133,6 +142,16 @@ func (a Assessor) Render(m *fleet.Member, upgrade Upgrade) Answer {
 	if err := CheckRenderable(render.Release); err != nil && m != render.Chart {
 		return NotCompared(err.Error())
 	}
+	check, isKnown := a.CheckFor(m, upgrade)
+	if !isKnown {
+		return Answer{}
+	}
+	return withoutOtherPins(a.Preflights.Ask(check), upgrade.Pin)
+}
+
+// CheckFor returns the check of a rendered member's release in an upgrade. It returns false while a digest is unknown.
+func (a Assessor) CheckFor(m *fleet.Member, upgrade Upgrade) (_ Check, isKnown bool) {
+	render := a.Renders.For(m)
 	check := newCheck(render)
 	check.WithDiff = upgrade.Route != fleet.ByCommit
 	check.IsDeferred = !upgrade.IsDue
@@ -142,14 +161,14 @@ func (a Assessor) Render(m *fleet.Member, upgrade Upgrade) Answer {
 			version = upgrade.MoveOf(input)
 		}
 		if version != nil && !addMove(&check, render, input, version) {
-			return Answer{}
+			return Check{}, false
 		}
 	}
 	if check.To == nil {
 		check.From = RunningArchive(render.Chart, render.Release)
 		check.To = check.From
 	}
-	return withoutOtherPins(a.Preflights.Ask(check), upgrade.Pin)
+	return check, true
 }
 
 func newCheck(render *fleet.Render) Check {
@@ -165,6 +184,8 @@ func withoutOtherPins(answer Answer, pin *fleet.Pin) Answer {
 			Unverified:   answer.Verdict.GetUnverified(),
 			NotCompared:  answer.Verdict.GetNotCompared(),
 			WatchedNames: answer.Verdict.GetWatchedNames(),
+
+			SupersededValues: answer.Verdict.GetSupersededValues(),
 		}
 	}
 	return answer
