@@ -89,8 +89,10 @@ type WatchRoundRequest struct {
 	Sweep uint64 `protobuf:"varint,2,opt,name=sweep,proto3" json:"sweep,omitempty"`
 	// The revision that a control's response returned. The round must have been decided with that control.
 	ControlsRevision uint64 `protobuf:"varint,3,opt,name=controls_revision,json=controlsRevision,proto3" json:"controls_revision,omitempty"`
-	unknownFields    protoimpl.UnknownFields
-	sizeCache        protoimpl.SizeCache
+	// Wait for a round in which the search for every fix has ended.
+	AwaitsFixes   bool `protobuf:"varint,4,opt,name=awaits_fixes,json=awaitsFixes,proto3" json:"awaits_fixes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *WatchRoundRequest) Reset() {
@@ -142,6 +144,13 @@ func (x *WatchRoundRequest) GetControlsRevision() uint64 {
 		return x.ControlsRevision
 	}
 	return 0
+}
+
+func (x *WatchRoundRequest) GetAwaitsFixes() bool {
+	if x != nil {
+		return x.AwaitsFixes
+	}
+	return false
 }
 
 type WatchRoundResponse struct {
@@ -1833,11 +1842,12 @@ var File_pawl_v1_policy_api_proto protoreflect.FileDescriptor
 
 const file_pawl_v1_policy_api_proto_rawDesc = "" +
 	"\n" +
-	"\x18pawl/v1/policy_api.proto\x12\apawl.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x14pawl/v1/change.proto\x1a\x15pawl/v1/control.proto\x1a\x16pawl/v1/decision.proto\x1a\x15pawl/v1/history.proto\x1a\x17pawl/v1/inventory.proto\x1a\x14pawl/v1/layout.proto\x1a\x17pawl/v1/preflight.proto\x1a\x15pawl/v1/request.proto\x1a\x13pawl/v1/state.proto\"{\n" +
+	"\x18pawl/v1/policy_api.proto\x12\apawl.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x14pawl/v1/change.proto\x1a\x15pawl/v1/control.proto\x1a\x16pawl/v1/decision.proto\x1a\x15pawl/v1/history.proto\x1a\x17pawl/v1/inventory.proto\x1a\x14pawl/v1/layout.proto\x1a\x17pawl/v1/preflight.proto\x1a\x15pawl/v1/request.proto\x1a\x13pawl/v1/state.proto\"\x9e\x01\n" +
 	"\x11WatchRoundRequest\x12#\n" +
 	"\rrepository_id\x18\x01 \x01(\tR\frepositoryId\x12\x14\n" +
 	"\x05sweep\x18\x02 \x01(\x04R\x05sweep\x12+\n" +
-	"\x11controls_revision\x18\x03 \x01(\x04R\x10controlsRevision\"\xd0\x02\n" +
+	"\x11controls_revision\x18\x03 \x01(\x04R\x10controlsRevision\x12!\n" +
+	"\fawaits_fixes\x18\x04 \x01(\bR\vawaitsFixes\"\xd0\x02\n" +
 	"\x12WatchRoundResponse\x12$\n" +
 	"\x05phase\x18\x01 \x01(\x0e2\x0e.pawl.v1.PhaseR\x05phase\x12!\n" +
 	"\fsources_done\x18\x02 \x01(\x05R\vsourcesDone\x12#\n" +

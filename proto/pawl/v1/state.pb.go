@@ -680,7 +680,9 @@ type Round struct {
 	// The claim that git-committer must make in place of those claims, if any.
 	Claim *Claim `protobuf:"bytes,16,opt,name=claim,proto3" json:"claim,omitempty"`
 	// The repository was read, and the error field says why nothing may be written to it.
-	Refused       bool `protobuf:"varint,17,opt,name=refused,proto3" json:"refused,omitempty"`
+	Refused bool `protobuf:"varint,17,opt,name=refused,proto3" json:"refused,omitempty"`
+	// The search for some fix has not ended. A later round has its result.
+	AwaitsFixes   bool `protobuf:"varint,18,opt,name=awaits_fixes,json=awaitsFixes,proto3" json:"awaits_fixes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -830,6 +832,13 @@ func (x *Round) GetClaim() *Claim {
 func (x *Round) GetRefused() bool {
 	if x != nil {
 		return x.Refused
+	}
+	return false
+}
+
+func (x *Round) GetAwaitsFixes() bool {
+	if x != nil {
+		return x.AwaitsFixes
 	}
 	return false
 }
@@ -1372,7 +1381,7 @@ const file_pawl_v1_state_proto_rawDesc = "" +
 	"\tsource_id\x18\x01 \x01(\tR\bsourceId\x12\x10\n" +
 	"\x03tag\x18\x02 \x01(\tR\x03tag\x12!\n" +
 	"\fimage_policy\x18\x03 \x01(\tR\vimagePolicy\x12\x18\n" +
-	"\acreated\x18\x04 \x01(\bR\acreated\"\x84\x05\n" +
+	"\acreated\x18\x04 \x01(\bR\acreated\"\xa7\x05\n" +
 	"\x05Round\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x123\n" +
 	"\n" +
@@ -1396,7 +1405,8 @@ const file_pawl_v1_state_proto_rawDesc = "" +
 	"\x0eproposals_blob\x18\x0e \x01(\tR\rproposalsBlob\x12&\n" +
 	"\x06claims\x18\x0f \x03(\v2\x0e.pawl.v1.ClaimR\x06claims\x12$\n" +
 	"\x05claim\x18\x10 \x01(\v2\x0e.pawl.v1.ClaimR\x05claim\x12\x18\n" +
-	"\arefused\x18\x11 \x01(\bR\arefused\"\xfe\x02\n" +
+	"\arefused\x18\x11 \x01(\bR\arefused\x12!\n" +
+	"\fawaits_fixes\x18\x12 \x01(\bR\vawaitsFixes\"\xfe\x02\n" +
 	"\aOutcome\x12$\n" +
 	"\x05round\x18\x01 \x01(\v2\x0e.pawl.v1.RoundR\x05round\x12'\n" +
 	"\x06result\x18\x02 \x01(\x0e2\x0f.pawl.v1.ResultR\x06result\x12\x16\n" +

@@ -44,6 +44,7 @@ var objectAnnotations = annotationNames{
 	"accept":          KeyAccept,
 	"chart":           KeyChart,
 	"delivery":        KeyDelivery,
+	"fix":             KeyFix,
 	"group":           KeyGroup,
 	"hold":            KeyHold,
 	"ignore-rollback": KeyIgnoreRollback,

@@ -49,6 +49,10 @@ var valueDescriptions = map[Key]map[string]string{
 		DeliveryCluster:     "it is patched in the cluster, provided that git does not have it",
 		DeliveryPullRequest: "it goes by pull request",
 	},
+	KeyFix: {
+		DeliveryPullRequest: "a blocked version goes into a pull request together with the edit of its values",
+		FixOff:              "no pull request is opened for a blocked version",
+	},
 	KeyAutoMerge: {
 		"true":  "Pawl merges its pull request once the checks have passed",
 		"false": "a person merges its pull request",

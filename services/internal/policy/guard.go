@@ -75,6 +75,7 @@ func (r *rule) governsRollback() bool {
 var restrictiveValues = map[Key][]string{
 	KeyPreflight:    {"on", "strict"},
 	KeyDelivery:     {DeliveryPullRequest},
+	KeyFix:          {FixOff},
 	KeyStep:         {Minor.String(), Major.String()},
 	KeyWaves:        {"true"},
 	KeyAutoRollback: {"true"},

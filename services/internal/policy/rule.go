@@ -32,6 +32,7 @@ type ruleSyntax struct {
 	Group        strictyaml.At[string] `yaml:"group"`
 	Preflight    strictyaml.At[string] `yaml:"preflight"`
 	Delivery     strictyaml.At[string] `yaml:"delivery"`
+	Fix          strictyaml.At[string] `yaml:"fix"`
 	Waves        strictyaml.At[bool]   `yaml:"waves"`
 	Images       strictyaml.At[string] `yaml:"images"`
 	ImageOrder   strictyaml.At[string] `yaml:"imageOrder"`
@@ -54,6 +55,7 @@ func (s ruleSyntax) values() map[Key]strictyaml.At[string] {
 		KeyGroup:        s.Group,
 		KeyPreflight:    s.Preflight,
 		KeyDelivery:     s.Delivery,
+		KeyFix:          s.Fix,
 		KeyWaves:        formatBool(s.Waves),
 		KeyImages:       s.Images,
 		KeyImageOrder:   s.ImageOrder,

@@ -30,6 +30,7 @@ const (
 	KeyGroup        Key = "group"
 	KeyPreflight    Key = "preflight"
 	KeyDelivery     Key = "delivery"
+	KeyFix          Key = "fix"
 	KeyWaves        Key = "waves"
 	KeyImages       Key = "images"
 	KeyImageOrder   Key = "imageOrder"
@@ -70,11 +71,15 @@ const (
 	DeliveryCluster     = "cluster"
 )
 
+// FixOff is the value of KeyFix that opens no pull requests for blocked upgrades.
+const FixOff = "off"
+
 // allowedValues lists the values of each setting that is an enumeration.
 var allowedValues = map[Key][]string{
 	KeyPreflight:  {"on", "strict", "warn", "off"},
 	KeyStep:       {Minor.String(), Major.String(), "off"},
 	KeyDelivery:   {"commit", DeliveryPullRequest, DeliveryCluster},
+	KeyFix:        {DeliveryPullRequest, FixOff},
 	KeyImageOrder: {string(Newest), string(Numerical), string(Alphabetical), string(Semver)},
 }
 

@@ -67,13 +67,14 @@ func (s *Server) Check(request *pawlv1.CheckRequest, stream pawlv1.PolicyService
 	return nil
 }
 
-// runComparisons repeats compare until all of its preflights have their verdicts.
+// runComparisons repeats compare until all of its preflights have their verdicts, and each refused upgrade its fix.
 func (s *Server) runComparisons(
 	ctx context.Context, snapshot inputs.Snapshot, compare func(decide.Inputs) explain.Comparisons,
 ) ([]*pawlv1.Comparison, error) {
 	var comparisons explain.Comparisons
 	err := s.runQuery(ctx, snapshot, func(loaded decide.Inputs) decide.Needs {
 		comparisons = compare(loaded)
+		comparisons.AddFixes(loaded)
 		return decide.Needs{Incomplete: comparisons.Incomplete}
 	})
 	return comparisons.Items, err

@@ -37,6 +37,7 @@ func (s *Server) Explain(request *pawlv1.ExplainRequest, stream pawlv1.PolicySer
 	err = s.runQuery(ctx, snapshot, func(loaded decide.Inputs) decide.Needs {
 		explanations = explain.Pins(loaded, selection)
 		unscanned = unscannedAddresses(snapshot.Head, explanations.Sources)
+		explanations.Incomplete = explanations.Incomplete || explanations.AwaitsFixes
 		if len(unscanned) > 0 {
 			explanations.Incomplete = false // waiting would not bring the missing scans
 		}

@@ -56,6 +56,7 @@ func (s *Server) runQuery(ctx context.Context, snapshot inputs.Snapshot, pass fu
 		}
 		scheduler.Begin(head)
 		loaded.Preflights = scheduler
+		loaded.Files = scheduler
 		needs := pass(loaded)
 		if !needs.Incomplete {
 			return nil

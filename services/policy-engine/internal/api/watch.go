@@ -98,9 +98,10 @@ func (s *Server) progress(request *pawlv1.WatchRoundRequest) *pawlv1.WatchRoundR
 	return progress
 }
 
-// satisfies reports whether a round has at least the scan generation and the controls that a request asks for.
+// satisfies reports whether a round has the scan generation, the controls and the fixes that a request asks for.
 func satisfies(round *pawlv1.Round, request *pawlv1.WatchRoundRequest) bool {
 	return round != nil &&
+		(!request.GetAwaitsFixes() || !round.GetAwaitsFixes()) &&
 		round.GetSweep() >= request.GetSweep() &&
 		round.GetControlsRevision() >= request.GetControlsRevision()
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/jonboulle/clockwork"
 
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/bus"
 	"github.com/pawl-dev/pawl/services/internal/telemetry"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/controls"
@@ -36,6 +37,8 @@ type decider struct {
 	announcer   *announcer
 	// cache lets a pass reuse the decisions of the pins whose inputs have not changed.
 	cache *decide.Cache
+	// isFollowUp is true once a single command has published a round that left its fixes to a later round.
+	isFollowUp bool
 }
 
 func (c *Controller) newDecider(repositoryID string) *decider {
@@ -150,6 +153,12 @@ func (d *decider) closeRound(ctx context.Context, snapshot inputs.Snapshot, resu
 	if err := d.publish(ctx, snapshot, result); err != nil {
 		return awaitingAnswers, err
 	}
+	d.isFollowUp = d.isFollowUp || (!d.options.hasLaterRounds && result.awaitsFixes(snapshot))
+	if d.options.hasLaterRounds && result.isComplete(snapshot) && result.awaitsFixes(snapshot) {
+		// The sources' confirmations still hold for the round that follows with the fixes.
+		d.machine.closeIncomplete(snapshot, d.clock.Now())
+		return awaitingAnswers, nil
+	}
 	d.dispatcher.EndRound()
 	if result.isComplete(snapshot) {
 		d.machine.closeComplete(snapshot)
@@ -195,6 +204,7 @@ func (d *decider) decidePins(ctx context.Context, snapshot inputs.Snapshot) (rou
 	}
 	d.dispatcher.Begin(snapshot.Head)
 	loaded.Preflights = d.dispatcher
+	loaded.Files = d.dispatcher
 	loaded.Adopt = d.options.adopts
 	loaded.Cache = d.cache
 	result := roundResult{Result: propose.Plan(loaded)}
@@ -208,9 +218,26 @@ func (d *decider) decidePins(ctx context.Context, snapshot inputs.Snapshot) (rou
 	if loaded.History.GetShallow() && d.options.writes {
 		result.refusal = fleet.ShallowHistory.GetMessage()
 	}
+	d.planFollowUp(&result)
 	needsStoreTrailer, writerErr := d.writerCheck.check(ctx, snapshot, loaded, &result)
 	pinnedErr := d.dispatcher.SetPinned(ctx, result.ArchivesToKeep)
 	needs := dispatch.Needs{Needs: result.Needs, StoreTrailer: needsStoreTrailer}
 	dispatchErr := d.dispatcher.Dispatch(ctx, snapshot.Head, needs)
 	return result, errors.Join(writerErr, pinnedErr, dispatchErr)
+}
+
+// planFollowUp decides whether a single command's round waits for its fixes. If the round has something to write, it
+// does not wait, and the command asks for another round. That round writes only pull requests, so that one run still
+// moves each pin at most once.
+func (d *decider) planFollowUp(result *roundResult) {
+	if d.options.hasLaterRounds {
+		return
+	}
+	outcome := bus.Outcomes.FromView(d.view, d.repositoryID)
+	isRetry := outcome.GetResult() == pawlv1.Result_RESULT_STALE
+	if d.isFollowUp && outcome != nil && !isRetry {
+		result.Change = nil
+	}
+	writesFirst := d.options.writes && result.refusal == "" && result.hasWrites() && (!d.isFollowUp || isRetry)
+	result.Incomplete = result.Incomplete || (result.AwaitsFixes && !writesFirst)
 }

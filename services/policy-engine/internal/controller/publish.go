@@ -71,6 +71,7 @@ func newRound(snapshot inputs.Snapshot, result roundResult, decidedAt time.Time)
 		ControlsRevision: snapshot.Controls.GetRevision(),
 		Claims:           head.GetClaims(),
 		Claim:            result.claim,
+		AwaitsFixes:      result.awaitsFixes(snapshot),
 	}
 	if !result.ValidUntil.IsZero() {
 		round.ValidUntil = timestamppb.New(result.ValidUntil)
@@ -81,7 +82,11 @@ func newRound(snapshot inputs.Snapshot, result roundResult, decidedAt time.Time)
 // roundID hashes the decisions as well as the snapshot, since time and verdicts change decisions but not snapshots.
 func roundID(snapshot inputs.Snapshot, result roundResult) string {
 	parts := lists.Map(result.Decisions, func(decision *pawlv1.Decision) string {
-		return fmt.Sprint(decision.GetState(), decision.GetTarget(), decision.GetNotBefore().GetSeconds())
+		part := fmt.Sprint(decision.GetState(), decision.GetTarget(), decision.GetNotBefore().GetSeconds())
+		if fix := decision.GetFix(); fix != nil {
+			part += fmt.Sprint(fix.GetVersion(), fix.GetStatus(), result.AwaitsFixes)
+		}
+		return part
 	})
 	parts = append(parts, snapshot.ID, fmt.Sprint(result.ValidUntil.UnixNano()))
 	return text.HashID(parts...)

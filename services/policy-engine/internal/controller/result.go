@@ -20,6 +20,11 @@ func (r *roundResult) isComplete(snapshot inputs.Snapshot) bool {
 	return !r.Incomplete || snapshot.Head.GetError() != ""
 }
 
+// awaitsFixes reports whether a fix is still to come.
+func (r *roundResult) awaitsFixes(snapshot inputs.Snapshot) bool {
+	return r.AwaitsFixes && snapshot.Head.GetError() == ""
+}
+
 func (r *roundResult) hasWrites() bool { return r.Change != nil || len(r.Proposals) > 0 }
 
 func (r *roundResult) withholdWrites() {

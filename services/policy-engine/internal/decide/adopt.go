@@ -23,7 +23,7 @@ func adoptAll(f *fleet.Fleet) *Round {
 		return pin.Spec.GetAdoption() == nil || pin.Kind.WhyFloating() == ""
 	})
 	for _, pins := range f.GroupPins(floating) {
-		round.addGroup(pins, lists.Map(pins, adopt))
+		round.addGroup(fleet.EvaluationGroup{Pins: pins}, lists.Map(pins, adopt))
 	}
 	round.Pins = round.inOrderOf(floating)
 	return round

@@ -17,6 +17,7 @@ import (
 // describeResult has a line for each part of a result that must not depend on the cache.
 func describeResult(result propose.Result) []string {
 	lines := []string{fmt.Sprint("needs ", result.PullRequests, result.Incomplete, result.FinishedRollbacks)}
+	lines = append(lines, fmt.Sprint("awaits fixes ", result.AwaitsFixes))
 	add := func(message proto.Message) { lines = append(lines, prototext.MarshalOptions{}.Format(message)) }
 	for _, decision := range result.Decisions {
 		decision = proto.CloneOf(decision)

@@ -41,6 +41,9 @@ type choice struct {
 	// watchedNames are the names that the target takes out of the releases.
 	watchedNames []string
 	plan         plan
+	// heldBack and hasSupersededValues are those of RouteDecision.
+	heldBack            *candidate.Version
+	hasSupersededValues bool
 	// considered has the versions that came as far as the gates, and rejected those that preflight turned down.
 	considered []*candidate.Version
 	rejected   []Rejection
@@ -151,5 +154,8 @@ func (c choice) finish(pin *fleet.Pin, route fleet.Route, failure rollback.Failu
 		Planned:      c.plan.version,
 		Considered:   c.considered,
 		Rejected:     c.rejected,
+		HeldBack:     c.heldBack,
+
+		HasSupersededValues: c.hasSupersededValues,
 	}
 }

@@ -71,6 +71,7 @@ func holdTogether(pins []*fleet.Pin, isTied map[*fleet.Pin]bool, before groupPro
 		if blocking.state == pawlv1.State_STATE_WAITING {
 			return c.withState(pawlv1.State_STATE_WAITING, reason)
 		}
+		c.heldBack = c.plan.version
 		c.withheld = c.target
 		c.target = ""
 		c.targetDigest = ""

@@ -52,9 +52,8 @@ func concludePassed(
 	c.findings = append(c.findings, found.result.FirstFindings()...)
 	c.unverified = lists.Set(found.result.Unverified)
 	c.watchedNames = lists.Set(found.result.WatchedNames)
-	if pin.WritesDigest() {
-		c.targetDigest = target.version.Digest()
-	}
+	c.hasSupersededValues = found.result.HasSupersededValues
+	c.targetDigest = digestOf(pin, target.version)
 	if found.position > 0 {
 		c.remarks = []string{describeRejected(found)}
 	}

@@ -17,6 +17,9 @@
 //   - passes.go repeats the pipeline until the pins that are rendered together agree on what moves.
 //   - commit_group.go makes pins that share a commit move together or not at all.
 //
+// fixes.go has the step that follows for the whole round: it looks for the edits of values that unblock versions, and
+// decides a further route for them. The files named fix_*.go have its parts, and package fix works out each edit.
+//
 // The steps get their knowledge from the subpackages:
 //
 //   - fleet: the read-only model of pins, their releases and their settings.

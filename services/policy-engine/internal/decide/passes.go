@@ -97,11 +97,13 @@ func decideRoute(env environment, group fleet.EvaluationGroup, start groupProgre
 	}
 	// The plans do not settle. Starting from no plans, the last pin to move in each release is rendered with
 	// everything that moves there.
-	chartsFirst := slices.SortedStableFunc(slices.Values(group.CommitGroups), func(a, b *fleet.CommitGroup) int {
-		return cmp.Compare(a.Pins[0].Spec.GetKind(), b.Pins[0].Spec.GetKind())
+	ordered := slices.SortedStableFunc(slices.Values(group.CommitGroups), func(a, b *fleet.CommitGroup) int {
+		return chartsFirst(a.Pins[0], b.Pins[0])
 	})
-	return awaitPending(group.Pins, runPass(env, chartsFirst, before.withoutPlans()))
+	return awaitPending(group.Pins, runPass(env, ordered, before.withoutPlans()))
 }
+
+func chartsFirst(a, b *fleet.Pin) int { return cmp.Compare(a.Spec.GetKind(), b.Spec.GetKind()) }
 
 func hasSamePlan(a, b progress) bool {
 	first := a.choice.plan

@@ -57,7 +57,7 @@ func checkPolicy(pin *fleet.Pin, filter routeFilter, version *candidate.Version)
 	mayGoByPullRequest := filter.takesSmallerSteps || pin.RouteOf(version) != fleet.ByCommit
 	if entry.objection.isNone() && mayGoByPullRequest {
 		entry.readsPullRequests = true
-		entry.objection = objectToDeclined(pin, version)
+		entry.objection = objectToDeclined(pin, version, filter.route)
 	}
 	if !entry.objection.isNone() {
 		return entry
@@ -165,8 +165,8 @@ func objectForImageAtVersion(pin *fleet.Pin, image *fleet.Member, version *candi
 }
 
 // objectToDeclined objects to a version whose pull request a person has closed.
-func objectToDeclined(pin *fleet.Pin, version *candidate.Version) objection {
-	closed := findDecline(pin, version)
+func objectToDeclined(pin *fleet.Pin, version *candidate.Version, route fleet.Route) objection {
+	closed := findDecline(pin, version, route)
 	if closed == nil {
 		return objection{}
 	}
@@ -180,13 +180,15 @@ func objectToDeclined(pin *fleet.Pin, version *candidate.Version) objection {
 
 // findDecline returns the closed pull request that declines a version, or nil. A pull request also declines the older
 // steps of the same size, or else closing it would only bring a pull request for the next version down.
-func findDecline(pin *fleet.Pin, version *candidate.Version) *fleet.Proposed {
+// A fix is for one release, and says nothing about the older steps that need no fix.
+func findDecline(pin *fleet.Pin, version *candidate.Version, route fleet.Route) *fleet.Proposed {
 	var exact, ofNewer *fleet.Proposed
 	newer := pin.Kind.Newer()
 	for _, proposed := range pin.Proposed {
 		isOpen := fleet.IsOpen(proposed.PullRequest) && proposed.Includes(pin)
 		isDeclined := fleet.IsDeclined(proposed.PullRequest) && !proposed.IsRollback()
-		if !isOpen && !isDeclined {
+		isFix := fleet.IsFix(proposed.PullRequest)
+		if (!isOpen && !isDeclined) || (isFix && !proposed.Includes(pin)) {
 			continue
 		}
 		switch i := proposed.IndexAmong(pin, newer); {
@@ -195,6 +197,7 @@ func findDecline(pin *fleet.Pin, version *candidate.Version) *fleet.Proposed {
 			return nil // a person has opened the pull request again, or left it open
 		case newer[i] == version:
 			exact = proposed
+		case isFix && route != fleet.ByFix:
 		case isDeclined && pin.Kind.SizeOf(newer[i]) == pin.Kind.SizeOf(version) && slices.Contains(newer[i:], version):
 			ofNewer = cmp.Or(ofNewer, proposed)
 		}

@@ -12,6 +12,7 @@ import (
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/fleet"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/gate"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/history"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/fix"
 )
 
 // Result is what deciding one pin comes to. The cache keeps it for later rounds, so nothing in it may be changed, and
@@ -44,6 +45,10 @@ type RouteDecision struct {
 	IsForced bool
 	// Planned is the target, if that is due or waiting. It is nil for a rollback.
 	Planned *candidate.Version
+	// HeldBack is the version that would be due if the rest of the pin's commit group could move.
+	HeldBack *candidate.Version
+	// HasSupersededValues is true if the target's releases have old keys beside the keys that take their place.
+	HasSupersededValues bool
 	// Considered has the versions that came as far as the gates, and Rejected those that preflight turned down.
 	Considered []*candidate.Version
 	Rejected   []Rejection
@@ -54,6 +59,13 @@ type RouteDecision struct {
 	// RollbackKey identifies a rollback, and is "" for an upgrade. It goes into the key of the pull request, so that
 	// each rollback gets a pull request of its own.
 	RollbackKey string
+
+	// Fix is set if the target is written with an edit of the values, or as a draft. Pins that are mended together
+	// share it. FixKey identifies the pull request on the route of fixes, and FixSubject is the pin that it is named
+	// after. The cache has no decision with these fields.
+	Fix        *fix.Result
+	FixKey     string
+	FixSubject *fleet.Pin
 }
 
 // IsDue reports whether the target is to be written now.
@@ -118,6 +130,8 @@ type Needs struct {
 	PullRequests bool
 	// Incomplete is true if any of those, or any preflight, is still to come.
 	Incomplete bool
+	// AwaitsFixes is true if a fix is still to come. The decisions hold without it.
+	AwaitsFixes bool
 }
 
 // NeedsOf gathers some dependencies without duplicates.

@@ -4,11 +4,13 @@ import (
 	"slices"
 
 	"github.com/pawl-dev/pawl/internal/lists"
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/assess"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/candidate"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/fleet"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/gate"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/history"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/fix"
 )
 
 // Inputs is everything that a round is decided on.
@@ -16,6 +18,8 @@ type Inputs struct {
 	fleet.Inputs
 	// Preflights is nil to decide by version numbers alone.
 	Preflights assess.Preflights
+	// Files is nil to look for no fixes.
+	Files fix.Files
 	// Adopt decides only the floating pins, for which exact version they are to get.
 	Adopt bool
 	// Cache is nil to decide every pin afresh.
@@ -28,6 +32,8 @@ type Round struct {
 	// Pins has the decided pins, and Groups has the same pins by evaluation group.
 	Pins   []*Decided
 	Groups [][]*Decided
+	// evaluationGroups is in the order of Groups.
+	evaluationGroups []fleet.EvaluationGroup
 	// IsPartial is true if only a selection of the pins was decided, and IsAdoption if Inputs.Adopt was set.
 	IsPartial, IsAdoption bool
 	// History and Gates answer further questions at the time of the round.
@@ -39,6 +45,16 @@ type Round struct {
 type Decided struct {
 	Pin *fleet.Pin
 	*Result
+
+	// Fix is what an edit of the values can do for a version that the pin cannot take as it is. It may be nil.
+	Fix *pawlv1.Fix
+	// FixRoute is the decision about the pull request for a fix. It is nil if the fix is not to have one.
+	FixRoute *RouteDecision
+	// FixObstacle says why a fix that deserves a pull request has none, if a forge could have one.
+	FixObstacle string
+	// AwaitsFix is true while an answer that the fix needs is still to come. IsFixUnknown is true then too, and also
+	// after a transient error.
+	AwaitsFix, IsFixUnknown bool
 }
 
 // Resolve returns the model of the inputs, for a caller that decides nothing.
@@ -56,9 +72,10 @@ func All(inputs Inputs) *Round {
 	round := newRound(f)
 	for _, group := range f.Groups {
 		in := newGroupInput(f, group, inputs.Preflights)
-		round.addGroup(group.Pins, cache.decide(in, round.clock(), inputs.Preflights))
+		round.addGroup(group, cache.decide(in, round.clock(), inputs.Preflights))
 	}
 	round.Pins = round.inOrderOf(f.Pins)
+	addFixes(round, inputs, cache)
 	cache.endRound(inputs.History == nil && round.readsHistory())
 	return round
 }
@@ -72,10 +89,11 @@ func Selected(inputs Inputs, selection fleet.Selection) *Round {
 	for _, group := range f.Groups {
 		if slices.ContainsFunc(group.Pins, isSelected) {
 			results := decideGroup(newGroupInput(f, group, inputs.Preflights), round.clock(), inputs.Preflights)
-			round.addGroup(group.Pins, results)
+			round.addGroup(group, results)
 		}
 	}
 	round.Pins = slices.Concat(round.Groups...)
+	addFixes(round, inputs, nil)
 	return round
 }
 
@@ -88,12 +106,13 @@ func (r *Round) clock() clock {
 	return clock{time: r.Fleet.Inputs.Now, history: r.History, gates: r.Gates}
 }
 
-func (r *Round) addGroup(pins []*fleet.Pin, results []Result) {
-	group := make([]*Decided, len(pins))
-	for i, pin := range pins {
+func (r *Round) addGroup(evaluated fleet.EvaluationGroup, results []Result) {
+	group := make([]*Decided, len(evaluated.Pins))
+	for i, pin := range evaluated.Pins {
 		group[i] = &Decided{Pin: pin, Result: &results[i]}
 	}
 	r.Groups = append(r.Groups, group)
+	r.evaluationGroups = append(r.evaluationGroups, evaluated)
 }
 
 // inOrderOf returns the results for some pins, which must all have been decided.
@@ -114,7 +133,10 @@ func (r *Round) readsHistory() bool {
 // Needs returns what the decided pins need to be fetched.
 func (r *Round) Needs() Needs {
 	dependencies := lists.Map(r.Pins, func(decided *Decided) Dependencies { return decided.Dependencies })
-	return NeedsOf(dependencies, slices.ContainsFunc(r.Pins, func(decided *Decided) bool { return decided.IsPending }))
+	isPending := slices.ContainsFunc(r.Pins, func(decided *Decided) bool { return decided.IsPending })
+	needs := NeedsOf(dependencies, isPending)
+	needs.AwaitsFixes = slices.ContainsFunc(r.Pins, func(decided *Decided) bool { return decided.AwaitsFix })
+	return needs
 }
 
 // Inspection repeats single steps of the pipeline for a decided pin, in order to explain its decision.

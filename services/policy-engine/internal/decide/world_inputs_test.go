@@ -23,6 +23,7 @@ func (w *world) inputs() decide.Inputs {
 	inputs.Now = w.now
 	inputs.Preflights = w
 	inputs.Inventory = w.inventory()
+	inputs.Files = worldFiles{world: w, inventory: inputs.Inventory}
 	inputs.Scans = map[string]fleet.Scan{"api": w.scan("api", "")}
 	for _, chart := range worldCharts {
 		inputs.Scans[chart] = w.scan(chart, source.CatalogName(w.chartSource(chart), chart))

@@ -188,7 +188,13 @@ func (w *world) Ask(check assess.Check) assess.Answer {
 	if w.has("answersByCluster", 30) {
 		name += check.After.GetCluster() + check.After.GetValuesDigest()
 	}
+	if check.FixWork != pawlv1.FixWork_FIX_WORK_UNSPECIFIED {
+		return w.answerFixWork(check, name)
+	}
 	passed := &pawlv1.Verdict{}
+	if w.has("superseded "+name, 15) {
+		passed.SupersededValues = []*pawlv1.ValuePath{decidetest.Rename.GetSource()}
+	}
 	if check.WithDiff {
 		passed.Diffs = []*pawlv1.ResourceDiff{{Kind: "Deployment", Text: name}}
 		passed.Notes = &pawlv1.ReleaseNotes{Text: "notes"}

@@ -14,6 +14,7 @@ import (
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/assess"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/candidate"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/fleet"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/fix"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/propose"
 )
 
@@ -22,6 +23,7 @@ type Comparisons struct {
 	Items []*pawlv1.Comparison
 	// Incomplete is true if the preflight of some comparison is still to come.
 	Incomplete bool
+	upgrades   []comparedUpgrade
 }
 
 // Diff compares some releases with another version. If to is "", that version is each pin's target, or else the
@@ -45,7 +47,7 @@ func Diff(inputs decide.Inputs, selection fleet.Selection, to string) Comparison
 		if release.GetField() == pawlv1.PinField_PIN_FIELD_TAG {
 			version = strings.ReplaceAll(version, "+", "_")
 		}
-		all.addDiff(inputs.Preflights, render, version)
+		all.addDiff(inputs, render, version)
 	}
 	return all
 }
@@ -64,7 +66,7 @@ func targetsByNumbers(inputs decide.Inputs) map[string]string {
 	return targets
 }
 
-func (c *Comparisons) addDiff(preflights assess.Preflights, render *fleet.Render, version string) {
+func (c *Comparisons) addDiff(inputs decide.Inputs, render *fleet.Render, version string) {
 	release := render.Release
 	chart := render.Chart
 	comparison := c.add(release, release.GetVersion(), version)
@@ -79,17 +81,17 @@ func (c *Comparisons) addDiff(preflights assess.Preflights, render *fleet.Render
 		other := proto.CloneOf(release)
 		other.Version = version
 		other.Digest = ""
-		answer := preflights.Ask(assess.Check{
+		check := assess.Check{
 			Before:   release,
 			After:    release,
 			Cluster:  render.Cluster,
 			From:     assess.RunningArchive(chart, release),
 			To:       assess.Archive(chart, other),
 			WithDiff: true,
-		})
+		}
 		rules := rulesFor(render, release, version)
 		rules.Mode = max(rules.Mode, assess.Warn)
-		c.fill(comparison, rules, answer)
+		c.preflight(inputs, comparison, fix.Release{Check: check, Rules: rules})
 	}
 }
 
@@ -106,7 +108,7 @@ func Changes(inputs decide.Inputs, base *pawlv1.Inventory) Comparisons {
 		before := unmatched[nameOf(after)]
 		delete(unmatched, nameOf(after))
 		if before == nil || needsPreflight(before, after) {
-			all.addChange(inputs.Preflights, before, resolver.Resolve(after))
+			all.addChange(inputs, before, resolver.Resolve(after))
 		}
 	}
 	for _, removed := range base.GetReleases() {
@@ -133,7 +135,7 @@ func hasSameChart(a, b *pawlv1.Release) bool {
 func versionOrAny(release *pawlv1.Release) string { return cmp.Or(release.GetVersion(), "*") }
 
 // addChange compares a release with what it was before. For a new release, before is nil.
-func (c *Comparisons) addChange(preflights assess.Preflights, before *pawlv1.Release, render *fleet.Render) {
+func (c *Comparisons) addChange(inputs decide.Inputs, before *pawlv1.Release, render *fleet.Render) {
 	after := render.Release
 	comparison := c.add(after, "", versionOrAny(after))
 	if before != nil {
@@ -151,7 +153,7 @@ func (c *Comparisons) addChange(preflights assess.Preflights, before *pawlv1.Rel
 	default:
 		check := assess.Check{Before: before, After: after, Cluster: render.Cluster, WithDiff: true}
 		check.From, check.To = archivesBetween(render.Chart, before, after)
-		c.fill(comparison, rules, preflights.Ask(check))
+		c.preflight(inputs, comparison, fix.Release{Check: check, Rules: rules})
 	}
 }
 

@@ -134,6 +134,10 @@ func adviseOnPreflight(pin *fleet.Pin, decision *pawlv1.Decision) []string {
 	if !pin.Kind.ReadsValues() || !slices.ContainsFunc(decision.GetFindings(), blamesValue) {
 		return advice
 	}
+	if decision.GetFix().GetStatus() == pawlv1.FixStatus_FIX_STATUS_PROVED {
+		return append(advice, fmt.Sprintf("To write %s and the edit of its values into a checkout: pawl fix %s --to %s",
+			decision.GetFix().GetVersion(), pin.Primary().QualifiedName(), decision.GetFix().GetVersion()))
+	}
 	return append(advice,
 		"If the new version needs other values, change them in the same commit as the version, "+
 			"and test that with pawl check.",

@@ -25,6 +25,7 @@ var explainedKeys = []policy.Key{
 	policy.KeyMinAge,
 	policy.KeyWaves,
 	policy.KeyDelivery,
+	policy.KeyFix,
 	policy.KeyAutoMerge,
 	policy.KeyAutoRollback,
 	policy.KeyIgnoreRollback,

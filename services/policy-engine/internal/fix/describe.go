@@ -95,8 +95,9 @@ var stepsByCheck = []struct {
 	}},
 	{"immutable", []string{
 		"In %s, delete each object that an immutable finding names just before Flux applies the upgrade, " +
-			"so that Helm creates the object again. kubectl delete --cascade=orphan leaves a workload's pods running, " +
-			"but pods that the new selector does not match must be deleted afterwards",
+			"so that Helm creates the object again",
+		"In %s, if you kept a workload's pods running with kubectl delete --cascade=orphan, " +
+			"delete those that the new selector does not match",
 	}},
 }
 

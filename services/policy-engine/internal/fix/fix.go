@@ -88,6 +88,8 @@ type Outcome struct {
 	Release
 	Verdict *pawlv1.Verdict
 	Result  assess.Result
+	// BlockingBefore has the findings that block the release without the edit.
+	BlockingBefore []*pawlv1.Finding
 }
 
 // IsPending reports whether an answer is still to come.
@@ -100,17 +102,12 @@ func (r Result) IsProved() bool { return r.Fix.GetStatus() == pawlv1.FixStatus_F
 func (r Result) IsReady() bool { return r.IsProved() && len(r.Fix.GetRemaining()) == 0 }
 
 func pending() Result {
-	return Result{Fix: &pawlv1.Fix{
-		Status: pawlv1.FixStatus_FIX_STATUS_PENDING,
-		Reason: "the search for an edit of the values has not ended yet",
-	}}
+	return Result{Fix: &pawlv1.Fix{Status: pawlv1.FixStatus_FIX_STATUS_PENDING}}
 }
 
 func transient(err string) Result {
-	return Result{
-		Fix:         &pawlv1.Fix{Status: pawlv1.FixStatus_FIX_STATUS_NONE, Reason: "the search failed: " + err},
-		IsTransient: true,
-	}
+	reason := "the edit cannot be worked out for now: " + err
+	return Result{Fix: &pawlv1.Fix{Status: pawlv1.FixStatus_FIX_STATUS_NONE, Reason: reason}, IsTransient: true}
 }
 
 // Mend searches for the edits that unblock a move, places them in the files, and proves them.
@@ -176,13 +173,14 @@ func (m *Mender) preflight(releases []Release) ([]Outcome, *Result) {
 		answer := m.preflights.Ask(release.Check)
 		outcomes[i].Verdict = answer.Verdict
 		outcomes[i].Result = release.Rules.Apply(answer)
+		outcomes[i].BlockingBefore = blockingOf(outcomes[i].Result.Findings)
 		all = assess.Join(all, outcomes[i].Result)
 	}
-	return outcomes, unknownResult(all.IsPending, all.Error)
+	return outcomes, Unknown(all.IsPending, all.Error)
 }
 
-// unknownResult returns the result for answers that are pending or have a transient error, and otherwise nil.
-func unknownResult(isPending bool, err string) *Result {
+// Unknown returns the result for answers that are pending or have a transient error, and otherwise nil.
+func Unknown(isPending bool, err string) *Result {
 	switch {
 	case isPending:
 		return new(pending())

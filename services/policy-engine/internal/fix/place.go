@@ -34,11 +34,14 @@ type refusal struct {
 
 // placeAndProve returns the result of the first placement that the scanner can write, and whose proof holds.
 func (m *Mender) placeAndProve(outcomes []Outcome, pinEdits []*pawlv1.Edit, placements []pawlv1.Placement) Result {
+	if slices.ContainsFunc(outcomes, Outcome.isOutsideGit) {
+		return suggest(outcomes, nil, "the release is in a cluster and not in git, where Pawl edits no values")
+	}
 	var refusals []refusal
 	var described []*pawlv1.FixEdit
 	for _, placement := range placements {
 		answer := m.files.Place(newRequest(outcomes, pinEdits, placement))
-		if stop := unknownResult(answer == nil, answer.GetError()); stop != nil {
+		if stop := Unknown(answer == nil, answer.GetError()); stop != nil {
 			return *stop
 		}
 		if described == nil {
@@ -49,7 +52,7 @@ func (m *Mender) placeAndProve(outcomes []Outcome, pinEdits []*pawlv1.Edit, plac
 			continue
 		}
 		proof := m.prove(outcomes, answer)
-		if stop := unknownResult(proof.isPending, proof.err); stop != nil {
+		if stop := Unknown(proof.isPending, proof.err); stop != nil {
 			return *stop
 		}
 		if proof.objection == "" {
@@ -58,6 +61,11 @@ func (m *Mender) placeAndProve(outcomes []Outcome, pinEdits []*pawlv1.Edit, plac
 		refusals = append(refusals, refusal{placement: placement, reason: proof.objection})
 	}
 	return suggest(outcomes, described, describeConflict(outcomes)+describeRefusals(refusals))
+}
+
+func (o Outcome) isOutsideGit() bool {
+	pin := o.Rules.Member.Pin
+	return o.hasEdits() && pin != nil && pin.IsDirect()
 }
 
 func newRequest(outcomes []Outcome, pinEdits []*pawlv1.Edit, placement pawlv1.Placement) *pawlv1.FileEditRequest {

@@ -36,7 +36,7 @@ func (m *Mender) Search(releases []Release) Result {
 		searches[i] = searchIn(answer.Verdict)
 		outcomes[i].Edits = searches[i].GetEdits()
 	}
-	if stop := unknownResult(isPending, err); stop != nil {
+	if stop := Unknown(isPending, err); stop != nil {
 		return *stop
 	}
 	return summarize(outcomes, searches)

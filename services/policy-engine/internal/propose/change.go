@@ -23,14 +23,15 @@ type changeBuilder struct {
 
 func newChangeBuilder(f *fleet.Fleet) *changeBuilder { return &changeBuilder{fleet: f} }
 
-// build returns the change that makes some updates, or nil if there are none.
-func (b *changeBuilder) build(updates []*pawlv1.Update) *pawlv1.Change {
+// build returns the change that makes some updates with their fixes, or nil if there are no updates.
+func (b *changeBuilder) build(updates []*pawlv1.Update, fixes fixesByPin) *pawlv1.Change {
 	if len(updates) == 0 {
 		return nil
 	}
 	inventory := b.fleet.Inputs.Inventory
-	paths := append([]string{policy.FileName}, inventory.GetStructure()...)
-	names := slices.Clone(fluxKeywords)
+	fixPaths, fixNames := b.addFixes(updates, fixes)
+	paths := slices.Concat([]string{policy.FileName}, inventory.GetStructure(), fixPaths)
+	names := slices.Concat(fluxKeywords, fixNames)
 	isMoving := map[*fleet.Pin]bool{}
 	for _, update := range updates {
 		isMoving[b.fleet.Pin(update.GetPinId())] = true

@@ -30,12 +30,22 @@ type FinalPin struct {
 	Shown *decide.RouteDecision
 	// Proposed has the decisions for the routes by pull request, with the state of their pull requests.
 	Proposed []*decide.RouteDecision
+	// draft is the decision about the pin's draft, or nil. A draft does not change the pin's state.
+	draft *decide.RouteDecision
 }
 
 // Finalize merges each pin's decisions into one.
 func Finalize(round *decide.Round) FinalRound { return finalize(round, newChangeBuilder(round.Fleet)) }
 
 func finalize(round *decide.Round, changes *changeBuilder) FinalRound {
+	final := withPullRequests(round, changes)
+	for i, pin := range final.Pins {
+		final.Pins[i] = withFix(pin)
+	}
+	return final
+}
+
+func withPullRequests(round *decide.Round, changes *changeBuilder) FinalRound {
 	final := FinalRound{Pins: make([]FinalPin, len(round.Pins)), Needs: round.Needs()}
 	for i, decided := range round.Pins {
 		final.Pins[i] = FinalPin{Decided: decided, Shown: &decided.Commit}
@@ -44,7 +54,9 @@ func finalize(round *decide.Round, changes *changeBuilder) FinalRound {
 		}
 	}
 	listing := round.Fleet.Inputs.PullRequests
-	if round.IsAdoption || (!round.Fleet.UsesPullRequests && len(listing.GetRequests()) == 0) {
+	hasFixRoute := func(decided *decide.Decided) bool { return decided.FixRoute != nil }
+	usesPullRequests := round.Fleet.UsesPullRequests || slices.ContainsFunc(round.Pins, hasFixRoute)
+	if round.IsAdoption || (!usesPullRequests && len(listing.GetRequests()) == 0) {
 		return final
 	}
 	// Until the pull requests have been read, one may be open that is not needed any more.
@@ -89,6 +101,14 @@ func mergeRoutes(decided *decide.Decided, proposed []*decide.RouteDecision) Fina
 	if len(proposed)+len(open) == 0 {
 		return FinalPin{Decided: decided, Shown: &decided.Commit}
 	}
+	var draft *decide.RouteDecision
+	if i := slices.IndexFunc(proposed, isDraft); i >= 0 {
+		draft = proposed[i]
+	}
+	// withFix reports a draft, and a fix that is kept from its pull request.
+	proposed = slices.DeleteFunc(slices.Clone(proposed), func(route *decide.RouteDecision) bool {
+		return route == draft || (route.Route == fleet.ByFix && decided.FixObstacle != "")
+	})
 	routes := append([]*decide.RouteDecision{&decided.Commit}, proposed...)
 	shown := *slices.MinFunc(routes, func(a, b *decide.RouteDecision) int {
 		return cmp.Compare(notability(a), notability(b))
@@ -112,7 +132,7 @@ func mergeRoutes(decided *decide.Decided, proposed []*decide.RouteDecision) Fina
 	shown.Decision = decision
 	// No one route has considered the versions of the merged decision.
 	shown.Considered = nil
-	return FinalPin{Decided: decided, Shown: &shown, Proposed: proposed}
+	return FinalPin{Decided: decided, Shown: &shown, Proposed: proposed, draft: draft}
 }
 
 func openPullRequests(pin *fleet.Pin) []*pawlv1.PullRequestRef {

@@ -73,7 +73,7 @@ func pullRequestUpdates(round *decide.Round) (map[*decide.Decided][]*decide.Rout
 	for _, decided := range round.Pins {
 		updates = append(updates, byPin[decided.Pin]...)
 	}
-	return copies, updates
+	return copies, append(updates, fixUpdates(round, copies)...)
 }
 
 func (b batch) asPullRequestUpdates(routes map[*fleet.Pin]*decide.RouteDecision) []*pullRequestUpdate {
@@ -129,6 +129,14 @@ type updateGroup struct {
 
 func (g *updateGroup) route() fleet.Route { return g.updates[0].route.Route }
 
+// priority is lower for a group with a better claim to a place among the open pull requests.
+func (g *updateGroup) priority() int {
+	if g.isDraft() {
+		return int(g.route()) + 1
+	}
+	return int(g.route())
+}
+
 func restrictionsOf(updates []*pullRequestUpdate) gate.Restrictions {
 	var all gate.Restrictions
 	for _, update := range updates {
@@ -148,6 +156,10 @@ func groupUpdates(
 	}
 	var groups []*updateGroup
 	for key, own := range byKey {
+		if own[0].route.Route == fleet.ByFix {
+			groups = append(groups, &updateGroup{key: key, updates: own}) // its pins were proved together
+			continue
+		}
 		parts := splitByWindows(key, own)
 		// Once apart, the parts stay apart. Otherwise the last would be closed and opened again when the others merge.
 		isApart := slices.ContainsFunc(parts, func(part *updateGroup) bool { return open[part.key] != nil })
@@ -162,7 +174,7 @@ func groupUpdates(
 	}
 	slices.SortFunc(groups, func(a, b *updateGroup) int {
 		return cmp.Or(
-			cmp.Compare(a.route(), b.route()),
+			cmp.Compare(a.priority(), b.priority()),
 			cmp.Compare(b.updates[0].waveRank, a.updates[0].waveRank),
 			cmp.Compare(a.key, b.key),
 		)

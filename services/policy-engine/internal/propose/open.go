@@ -54,11 +54,36 @@ func (p *proposer) firstUndecided(pullRequest *pawlv1.PullRequest) *fleet.Pin {
 
 func (entry proposedPin) isUndecided() bool {
 	isError := func(route decide.RouteDecision) bool { return route.Decision.GetState() == pawlv1.State_STATE_ERROR }
-	return entry.IsPending || isError(entry.Commit) || slices.ContainsFunc(entry.PullRequests, isError)
+	awaitsFix := fleet.IsFix(entry.proposed.PullRequest) && (entry.IsFixUnknown || entry.AwaitsFix)
+	return entry.IsPending || awaitsFix || isError(entry.Commit) || slices.ContainsFunc(entry.PullRequests, isError)
+}
+
+// routes returns the pin's decisions on the routes that the pull request may have taken.
+func (entry proposedPin) routes() []decide.RouteDecision {
+	switch {
+	case !fleet.IsFix(entry.proposed.PullRequest):
+		return entry.PullRequests
+	case entry.FixRoute == nil:
+		return nil
+	}
+	return []decide.RouteDecision{*entry.FixRoute}
+}
+
+// isTakenOverByFix reports whether the pull request has no fix, and another pull request is due that has.
+func (entry proposedPin) isTakenOverByFix() bool {
+	isDue := entry.FixRoute != nil && entry.FixRoute.IsDue()
+	isOwn := fleet.IsFix(entry.proposed.PullRequest)
+	return isDue && !isOwn && entry.FixRoute.Decision.GetTarget() == entry.proposed.Version.GetTo()
 }
 
 func (entry proposedPin) isDueByPullRequest() bool {
-	return slices.ContainsFunc(entry.PullRequests, decide.RouteDecision.IsDue)
+	return slices.ContainsFunc(entry.routes(), decide.RouteDecision.IsDue)
+}
+
+// hasOtherPullRequest reports whether the pin is due by pull request on any route.
+func (entry proposedPin) hasOtherPullRequest() bool {
+	hasFix := entry.FixRoute != nil && entry.FixRoute.IsDue()
+	return hasFix || slices.ContainsFunc(entry.PullRequests, decide.RouteDecision.IsDue)
 }
 
 // whyHeldBack says what keeps the pin from going by pull request for now, or returns "".
@@ -66,7 +91,7 @@ func (entry proposedPin) whyHeldBack() string {
 	if hold := entry.Pin.WhyHeld(); hold != "" {
 		return "Held: " + hold
 	}
-	for _, route := range entry.PullRequests {
+	for _, route := range entry.routes() {
 		switch route.Decision.GetState() {
 		case pawlv1.State_STATE_WAITING, pawlv1.State_STATE_BLOCKED, pawlv1.State_STATE_HELD:
 			return route.Decision.GetReason()
@@ -165,11 +190,11 @@ func (p *proposer) keepOrWithdraw(pullRequest *pawlv1.PullRequest) *pawlv1.Propo
 		hasOutlivedControl := entry.proposed.IsRollback() && entry.Rollback == nil
 		if hasOutlivedControl || (entry.isUndecided() && entry.Pin.WhyHeld() == "") {
 			isUncertain = true
-		} else if reason := entry.whyHeldBack(); reason != "" {
+		} else if reason := entry.whyHeldBack(); reason != "" && !entry.isTakenOverByFix() {
 			return p.keep(pullRequest, notMergeable(reason))
 		}
 		why = fmt.Sprintf("For %s, %s.", entry.Pin.Where(), entry.Commit.Decision.GetReason())
-		if entry.isDueByPullRequest() {
+		if entry.hasOtherPullRequest() {
 			why = "Another pull request takes its place."
 		}
 	}

@@ -44,7 +44,7 @@ func Plan(inputs decide.Inputs) Result {
 	result := Result{
 		Problems:          round.Problems(),
 		Layout:            layoutOf(round),
-		Change:            changes.build(commitUpdates(round)),
+		Change:            changes.build(commitUpdates(round), commitFixes(round)),
 		Proposals:         final.proposals,
 		Needs:             final.Needs,
 		ArchivesToKeep:    assess.ArchivesToKeep(round.Fleet),

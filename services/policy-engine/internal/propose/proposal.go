@@ -22,7 +22,8 @@ const (
 
 // newProposal gathers a group's edits, and what a reviewer needs to know of them.
 func newProposal(group *updateGroup, changes *changeBuilder) *pawlv1.Proposal {
-	change := changes.build(lists.Map(group.updates, func(u *pullRequestUpdate) *pawlv1.Update { return u.update }))
+	updates := lists.Map(group.updates, func(u *pullRequestUpdate) *pawlv1.Update { return u.update })
+	change := changes.build(updates, group.fixes())
 	// The listing is stored once for all proposals.
 	change.Preconditions.Listing = nil
 	proposal := &pawlv1.Proposal{
@@ -30,7 +31,7 @@ func newProposal(group *updateGroup, changes *changeBuilder) *pawlv1.Proposal {
 		Number:    group.open.GetNumber(),
 		Change:    change,
 		Marker:    group.marker(),
-		AutoMerge: group.route() == fleet.ByAutoMerge,
+		AutoMerge: group.route() == fleet.ByAutoMerge && !group.editsValues(),
 		Notes:     group.releaseNotes(),
 		Findings:  group.findings(),
 	}
@@ -51,7 +52,7 @@ func (g *updateGroup) findings() []*pawlv1.Finding {
 	var findings []*pawlv1.Finding
 	for _, u := range g.updates {
 		target := u.pin.Primary().Format.Apply(u.update.GetTo())
-		for _, finding := range u.route.Decision.GetFindings() {
+		for _, finding := range slices.Concat(u.mendedFindings(), u.route.Decision.GetFindings()) {
 			if finding.GetVersion() == target && len(findings) < maxFindings {
 				findings = append(findings, finding)
 			}
@@ -62,7 +63,12 @@ func (g *updateGroup) findings() []*pawlv1.Finding {
 
 func (g *updateGroup) marker() *pawlv1.Marker {
 	first := g.updates[0].update
-	marker := &pawlv1.Marker{Rollback: first.GetRollback(), Group: first.GetGroup()}
+	marker := &pawlv1.Marker{
+		Rollback: first.GetRollback(),
+		Group:    first.GetGroup(),
+		Fix:      g.editsValues(),
+		Draft:    g.isDraft(),
+	}
 	versions := map[string]*pawlv1.Proposed{}
 	for _, u := range g.updates {
 		topic := u.pin.Topic()

@@ -50,22 +50,30 @@ func (p *proposer) proposeAll(updates []*pullRequestUpdate) []*pawlv1.Proposal {
 	var proposals []*pawlv1.Proposal
 	openCount := len(open)
 	reviewCount := 0
+	draftCount := 0
 	for _, pullRequest := range p.listing.GetRequests() {
 		// Two pull requests may share a key, once a person has reopened the older.
 		i := slices.IndexFunc(groups, func(group *updateGroup) bool { return group.open == pullRequest })
 		switch {
-		case i >= 0 && groups[i].route() == fleet.ByReview:
+		case i >= 0 && groups[i].isDraft():
+			draftCount++
+		case i >= 0 && groups[i].route() >= fleet.ByReview:
 			reviewCount++
 		case i < 0 && !p.round.IsPartial && fleet.IsOpen(pullRequest):
 			proposal := p.keepOrWithdraw(pullRequest)
 			proposals = append(proposals, proposal)
 			if proposal.GetWithdrawal() != "" && open[pullRequest.GetKey()] == pullRequest {
 				openCount--
+			} else if proposal.GetWithdrawal() == "" && pullRequest.GetMarker().GetDraft() {
+				draftCount++
 			}
 		}
 	}
 	for _, group := range groups {
 		counted := openCount
+		if !group.isDraft() {
+			counted -= draftCount // or else drafts that nobody finishes would stop the updates that are ready
+		}
 		if group.route() == fleet.ByAutoMerge {
 			counted -= reviewCount // or else large steps that nobody reviews would stop the small steps
 		}
@@ -112,6 +120,9 @@ func (p *proposer) propose(group *updateGroup) *pawlv1.Proposal {
 	timing := p.round.Gates.NextOpening(restrictionsOf(group.updates))
 	proposal := newProposal(group, p.changes)
 	proposal.MergeStatus = p.mergeStatus(timing)
+	if group.isDraft() {
+		proposal.MergeStatus = group.draftStatus()
+	}
 	switch {
 	case group.open == nil:
 		note := "a pull request is opened for it"
@@ -123,6 +134,8 @@ func (p *proposer) propose(group *updateGroup) *pawlv1.Proposal {
 		p.proposeForEdited(group, proposal, timing)
 	case !slices.EqualFunc(group.open.GetMarker().GetVersions(), proposal.GetMarker().GetVersions(), isSameTarget):
 		group.addNote(name + " is updated with it")
+	case group.isDraft():
+		group.wait(fmt.Sprintf("for a person to finish %s", name), gate.Timing{})
 	case proposal.GetAutoMerge():
 		group.wait(fmt.Sprintf("for %s to pass its checks", name), timing)
 	default:

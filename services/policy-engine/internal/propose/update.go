@@ -93,7 +93,7 @@ func newUpdate(pin *fleet.Pin, due *decide.RouteDecision, isAdoption bool) *pawl
 	if isAdoption {
 		update.Edits = adoptionEdits(pin.Spec.GetAdoption(), update.GetTo())
 	} else {
-		update.Edits = versionEdits(pin.Spec, update.GetTo(), update.GetDigest())
+		update.Edits = pin.VersionEdits(update.GetTo(), update.GetDigest())
 	}
 	if pin.IsDirect() {
 		update.Live = pin.Spec.GetLive()
@@ -101,21 +101,6 @@ func newUpdate(pin *fleet.Pin, due *decide.RouteDecision, isAdoption bool) *pawl
 		update.VersionChanges = versionChanges(pin, update.GetTo(), update.GetDigest())
 	}
 	return update
-}
-
-func versionEdits(pin *pawlv1.Pin, target, digest string) []*pawlv1.Edit {
-	edits := []*pawlv1.Edit{{Span: pin.GetVersion(), Value: target}}
-	for _, follower := range pin.GetFollowers() {
-		edits = append(edits, &pawlv1.Edit{Span: follower, Value: strings.TrimPrefix(target, "v")})
-	}
-	switch {
-	case digest == "":
-	case pin.GetDigest() == nil:
-		edits[0].Value += "@" + digest
-	default:
-		edits = append(edits, &pawlv1.Edit{Span: pin.GetDigest(), Value: candidate.DigestText(pin, digest)})
-	}
-	return edits
 }
 
 func adoptionEdits(adoption *pawlv1.Adoption, target string) []*pawlv1.Edit {

@@ -17,6 +17,8 @@ type roundCondition struct {
 	generation uint64
 	// controlsRevision is the revision of the controls that the round must have been decided with.
 	controlsRevision uint64
+	// hasFixes asks for a round in which the search for every fix has ended.
+	hasFixes bool
 }
 
 // scanAndAwaitRounds requests a scan of the given sources, or of all sources if there are none. It returns the plan of
@@ -51,8 +53,15 @@ func (s *session) awaitRounds(
 		if err := s.addRound(ctx, plan, result.GetRound()); err != nil {
 			return nil, err
 		}
-		if err := s.addWrites(ctx, plan, result); err != nil {
+		last, err := s.addWrites(ctx, plan, result)
+		if err != nil {
 			return nil, err
+		}
+		// A control's command has no generation, and does not wait for fixes.
+		if condition.generation > 0 && result.GetRound().GetAwaitsFixes() {
+			if err := s.addFixes(ctx, plan, last); err != nil {
+				return nil, err
+			}
 		}
 	}
 	return plan, nil
@@ -66,6 +75,7 @@ func (s *session) awaitRound(
 		RepositoryId:     repository.GetId(),
 		Sweep:            condition.generation,
 		ControlsRevision: condition.controlsRevision,
+		AwaitsFixes:      condition.hasFixes,
 	})
 	if err != nil {
 		return nil, err
@@ -97,25 +107,58 @@ func describePhase(response *pawlv1.WatchRoundResponse, repository string) strin
 
 // addWrites adds a settled round's commits and pull request events to the plan. A commit or a merge can make the
 // round's other pull requests stale, and those are then written by the next round, so addWrites waits for that round
-// too. git-committer limits how often this can repeat.
-func (s *session) addWrites(ctx context.Context, plan *report.Plan, result *pawlv1.WatchRoundResponse) error {
+// too. git-committer limits how often this can repeat. addWrites returns the last round that it has added.
+func (s *session) addWrites(
+	ctx context.Context, plan *report.Plan, result *pawlv1.WatchRoundResponse,
+) (*pawlv1.Round, error) {
 	repository := result.GetRound().GetRepository()
 	for {
 		pullRequestSync := result.GetTending()
 		plan.AddOutcome(result.GetOutcome(), result.GetCommits())
 		plan.AddPullRequestEvents(result.GetDeeds(), pullRequestSync.GetError())
 		if !pullRequestSync.GetUnfinished() {
-			return nil
+			return result.GetRound(), nil
 		}
 		generation, err := s.nextGeneration(ctx, pullRequestSync.GetRound())
 		if err != nil {
-			return err
+			return nil, err
 		}
 		result, err = s.awaitRound(ctx, repository, roundCondition{generation: generation})
+		if err != nil {
+			return nil, err
+		}
+	}
+}
+
+// addFixes completes a plan whose round wrote its updates while the search for some fix went on. It is given the last
+// round that the plan has. It waits for a round that has the fixes, and adds them with their pull requests.
+func (s *session) addFixes(ctx context.Context, plan *report.Plan, round *pawlv1.Round) error {
+	if round.GetAwaitsFixes() {
+		condition := roundCondition{generation: round.GetSweep(), hasFixes: true}
+		var err error
+		if s.isLocal {
+			condition.generation, err = s.nextGeneration(ctx, round)
+		}
+		if err != nil {
+			return err
+		}
+		result, err := s.awaitRound(ctx, round.GetRepository(), condition)
+		if err != nil {
+			return err
+		}
+		round, err = s.addWrites(ctx, plan, result)
 		if err != nil {
 			return err
 		}
 	}
+	if round.GetJudgementBlob() == "" {
+		return nil
+	}
+	request := &pawlv1.ListDecisionsRequest{
+		RepositoryId:  round.GetRepository().GetId(),
+		JudgementBlob: round.GetJudgementBlob(),
+	}
+	return grpcclient.EachPage(ctx, s.ListDecisions, request, plan.AddLateFixes)
 }
 
 // nextGeneration returns the scan generation that follows a round. An installation starts that scan by itself, but

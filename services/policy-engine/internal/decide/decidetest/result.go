@@ -47,8 +47,8 @@ func CountCommits(result propose.Result) int {
 // Summarize lists the state of each pin, then the versions that are committed, and then the proposals. An example is
 // "update, commit 1.5.0, review 2.0.0 in 1".
 //
-// A proposal starts with "review" or "auto" and its versions, or with "keep" or "withdraw". "in 1" gives the number
-// of its pull request, and "failing" means that the pull request must not be merged.
+// A proposal starts with "review", "auto", "fix" or "draft" and its versions, or with "keep" or "withdraw". "in 1"
+// gives the number of its pull request, and "failing" means that the pull request must not be merged.
 func Summarize(result propose.Result) string {
 	parts := lists.Map(result.Decisions, stateOf)
 	for _, update := range result.Change.GetUpdates() {
@@ -68,6 +68,10 @@ func summarizeProposal(proposal *pawlv1.Proposal) string {
 		summary = "withdraw"
 	case proposal.GetChange() == nil:
 		summary = "keep"
+	case proposal.GetMarker().GetDraft():
+		summary = "draft " + versions
+	case proposal.GetMarker().GetFix():
+		summary = "fix " + versions
 	case proposal.GetAutoMerge():
 		summary = "auto " + versions
 	default:

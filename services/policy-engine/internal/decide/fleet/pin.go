@@ -71,6 +71,23 @@ func (p *Pin) CurrentDigest() string { return p.Spec.GetDigest().GetValue() }
 // WritesDigest reports whether an update of the pin includes a digest.
 func (p *Pin) WritesDigest() bool { return p.Spec.GetDigest() != nil || p.Kind.FollowsDigest() }
 
+// VersionEdits returns the edits that move the pin to a version. The digest is "" unless the pin writes a digest.
+func (p *Pin) VersionEdits(target, digest string) []*pawlv1.Edit {
+	pin := p.Spec
+	edits := []*pawlv1.Edit{{Span: pin.GetVersion(), Value: target}}
+	for _, follower := range pin.GetFollowers() {
+		edits = append(edits, &pawlv1.Edit{Span: follower, Value: strings.TrimPrefix(target, "v")})
+	}
+	switch {
+	case digest == "":
+	case pin.GetDigest() == nil:
+		edits[0].Value += "@" + digest
+	default:
+		edits = append(edits, &pawlv1.Edit{Span: pin.GetDigest(), Value: candidate.DigestText(pin, digest)})
+	}
+	return edits
+}
+
 // IsDirect reports whether the pin is in a cluster, and not in git.
 func (p *Pin) IsDirect() bool { return p.Spec.GetLive() != nil }
 

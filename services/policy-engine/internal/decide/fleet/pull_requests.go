@@ -108,3 +108,19 @@ func (p *Proposed) WouldMove(pin *Pin) bool {
 func (p *Proposed) IsOpenFor(pin *Pin) bool {
 	return IsOpen(p.PullRequest) && p.Includes(pin) && p.WouldMove(pin)
 }
+
+// IsFix reports whether a pull request took the route of fixes.
+func IsFix(pullRequest *pawlv1.PullRequest) bool {
+	marker := pullRequest.GetMarker()
+	return (marker.GetFix() || marker.GetDraft()) && !marker.GetRollback()
+}
+
+// OpenFixRequest returns the version that an open pull request on the route of fixes has for the pin, or nil.
+func (p *Pin) OpenFixRequest() *Proposed {
+	for _, proposed := range p.Proposed {
+		if IsFix(proposed.PullRequest) && proposed.IsOpenFor(p) {
+			return proposed
+		}
+	}
+	return nil
+}

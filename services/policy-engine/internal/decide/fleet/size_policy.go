@@ -60,6 +60,9 @@ const (
 	ByCommit Route = iota
 	ByAutoMerge
 	ByReview
+	// ByFix is the pull request for a version that needs an edit of the values, or a person's work. No setting of
+	// delivery leads to it.
+	ByFix
 )
 
 func routeFor(settings policy.Settings) Route {

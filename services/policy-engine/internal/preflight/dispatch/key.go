@@ -85,6 +85,10 @@ func newCase(check assess.Check, key string) *pawlv1.PreflightCase {
 	if check.Before != check.After {
 		c.Current = assess.DetailOf(check.Before).GetRenderInput()
 		c.Candidate = after.GetRenderInput()
+		// The pins' new texts are in the edited values of a proof. They are no part of the edit that is to be proved.
+		if len(check.Moves) > 0 {
+			c.Current = preflight.Moved(assess.DetailOf(check.Before), check.Moves)
+		}
 	} else if len(check.Moves) > 0 {
 		c.Candidate = preflight.Moved(after, check.Moves)
 	}

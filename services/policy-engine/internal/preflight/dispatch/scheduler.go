@@ -63,8 +63,9 @@ type Scheduler struct {
 	// unsentCases holds the cases that the next Dispatch queues.
 	unsentCases map[chartPair][]*pawlv1.PreflightCase
 	// queuedAt says, by verdict key, when a case was added to unsentCases.
-	queuedAt map[string]time.Time
-	kinds    kindsState
+	queuedAt  map[string]time.Time
+	kinds     kindsState
+	fileEdits fileEditState
 }
 
 // NewScheduler returns a Scheduler that stores its fetch requests under id.
@@ -81,6 +82,7 @@ func (r *Runner) NewScheduler(id string) *Scheduler {
 		confirmations:  map[string]*confirmation{},
 		unsentCases:    map[chartPair][]*pawlv1.PreflightCase{},
 		queuedAt:       map[string]time.Time{},
+		fileEdits:      fileEditState{byRequest: map[string]*fileEdit{}},
 	}
 }
 
@@ -96,6 +98,7 @@ func (s *Scheduler) Begin(head *pawlv1.InventoryHead) {
 	s.loadedFiles = map[string]bool{}
 	s.archiveRequests = map[string]*pawlv1.ArchiveRequest{}
 	s.kinds.begin(head.GetInventoryBlob())
+	s.fileEdits.begin(head)
 	maps.DeleteFunc(s.queuedAt, func(key string, queuedAt time.Time) bool {
 		return s.verdicts.memory.Get(key) != nil || s.clock.Since(queuedAt) > requeueAfter
 	})
@@ -135,8 +138,8 @@ func (s *Scheduler) answerOrTrack(t *task) assess.Answer {
 func (s *Scheduler) pendingCount() int { return len(s.awaitingScanner) + len(s.awaitingVerdict) }
 
 // Advance applies the archives and verdicts that have arrived, and sends the requests that follow from them. It
-// reports whether another pass would get further: every ordinary check is answered, or a version has failed and the
-// next version must be tried, or a search or a proof has ended.
+// reports whether another pass would get further: every ordinary check is answered, a version has failed and the next
+// version must be tried, or a fix can take its next step.
 func (s *Scheduler) Advance(ctx context.Context) (bool, error) {
 	hadPending := s.pendingCount() > 0
 	hasFailure := false
@@ -150,8 +153,12 @@ func (s *Scheduler) Advance(ctx context.Context) (bool, error) {
 	}
 	isAllAnswered := hadPending && s.pendingCount() == 0
 	hasFixResult := s.advanceFixes()
-	err := s.send(ctx, s.sent.GetDigests(), s.sent.GetHistoryBlob())
-	return hasFailure || isAllAnswered || hasFixResult, err
+	hasFileEdits, err := s.advanceFileEdits(ctx)
+	if err != nil {
+		return false, err
+	}
+	err = s.send(ctx, s.sent.GetDigests(), s.sent.GetHistoryBlob())
+	return hasFailure || isAllAnswered || hasFixResult || hasFileEdits, err
 }
 
 // takeTasksWithNews removes and returns the pending checks that must all be looked at again: those that wait for the

@@ -90,11 +90,16 @@ func (s *Scheduler) send(ctx context.Context, digests []*pawlv1.DigestRequest, h
 	if err := s.loadWantedKinds(ctx); err != nil {
 		return err
 	}
+	fileEditBlobs, err := s.storeFileEditRequests(ctx)
+	if err != nil {
+		return err
+	}
 	requests := &pawlv1.FetchRequests{
-		Archives:    lists.Map(slices.Sorted(maps.Keys(s.archiveRequests)), s.archiveRequestToSend),
-		Digests:     digests,
-		HistoryBlob: historyBlob,
-		PinnedBlob:  s.pinnedBlob,
+		FileEditBlobs: fileEditBlobs,
+		Archives:      lists.Map(slices.Sorted(maps.Keys(s.archiveRequests)), s.archiveRequestToSend),
+		Digests:       digests,
+		HistoryBlob:   historyBlob,
+		PinnedBlob:    s.pinnedBlob,
 	}
 	if !s.hasSent(requests) {
 		if err := s.storeFetchRequests(ctx, requests); err != nil {
@@ -111,6 +116,7 @@ func (s *Scheduler) hasSent(requests *pawlv1.FetchRequests) bool {
 	return s.sent != nil &&
 		requests.GetHistoryBlob() == s.sent.GetHistoryBlob() &&
 		requests.GetPinnedBlob() == s.sent.GetPinnedBlob() &&
+		slices.Equal(requests.GetFileEditBlobs(), s.sent.GetFileEditBlobs()) &&
 		slices.Equal(requests.GetArchives(), s.sent.GetArchives()) &&
 		slices.Equal(requests.GetDigests(), s.sent.GetDigests())
 }
@@ -126,6 +132,7 @@ func (s *Scheduler) storeFetchRequests(ctx context.Context, requests *pawlv1.Fet
 		stored.Digests = requests.GetDigests()
 		stored.HistoryBlob = requests.GetHistoryBlob()
 		stored.PinnedBlob = requests.GetPinnedBlob()
+		stored.FileEditBlobs = requests.GetFileEditBlobs()
 		stored.Trace = telemetry.TraceParent(ctx)
 	})
 	return err
