@@ -147,13 +147,13 @@ func (d *document) head(e *entry) []string {
 	return outdent(lines[:len(lines)-1], d.column(e.start))
 }
 
-// tailEnd returns the end of an entry's last line. The comment lines that directly follow the entry are part of it if
-// they are indented further.
+// tailEnd returns the end of an entry's last line. The comment lines that follow the entry are part of it if they are
+// indented further.
 func (d *document) tailEnd(e *entry) int {
 	end := d.lineEnd(e.value.end)
 	for {
-		below := d.skipAny(d.nextLine(end), blanks)
-		if below <= end || !d.comments[below] || d.column(below) <= d.column(e.start) {
+		below := d.skipAny(end, whiteSpace)
+		if !d.comments[below] || d.column(below) <= d.column(e.start) {
 			return end
 		}
 		end = d.lineEnd(below)

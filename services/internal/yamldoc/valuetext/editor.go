@@ -48,7 +48,7 @@ func newEditor(request Request, w *window) *editor {
 	e := &editor{
 		request: request,
 		window:  w,
-		style:   styleOf(w.document, request.File),
+		style:   styleOf(w.document, request),
 		buffer:  newBuffer(request.Content),
 		size:    w.end - w.start,
 		marks:   map[int]*mark{},

@@ -17,6 +17,8 @@ type fragment struct {
 	keyQuote string
 	// block is the kind of a block collection, and 0 for any other value.
 	block yaml.Kind
+	// isBlockScalar is true if lines[0] is a header such as "|".
+	isBlockScalar bool
 	// lines[0] is what follows the colon or the dash. The other lines are relative to the first entry of a block
 	// collection, or else to the key.
 	lines []string
@@ -39,7 +41,7 @@ func (f fragment) hasComments() bool {
 
 // withComment adds a comment beside the value. If the value has one there already, the new comment goes above it.
 func (f fragment) withComment(comment string) fragment {
-	isBlock := f.block != 0 || len(f.lines) > 1 && f.flow == nil
+	isBlock := f.block != 0 || f.isBlockScalar
 	switch {
 	case comment == "":
 	case f.comment != "" || isBlock && strings.Contains(f.lines[0], "#"):
@@ -55,7 +57,7 @@ func (f fragment) withComment(comment string) fragment {
 // cut returns the text of an entry's value. A copy has no anchors, since a name must not be defined twice.
 func (d *document) cut(e *entry, isCopy bool) fragment {
 	value := e.value
-	f := fragment{head: d.head(e)}
+	f := fragment{head: d.head(e), isBlockScalar: value.isBlockScalar()}
 	if e.key != nil {
 		f.keyQuote = e.key.quote()
 	}

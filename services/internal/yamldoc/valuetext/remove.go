@@ -52,13 +52,13 @@ func (e *editor) removeFromTop(gone *entry) {
 	isOnly := len(gone.parent.entries) == 1
 	if d.startsLine(gone.start) {
 		if isOnly {
-			after := d.nextLine(e.endOfRemoval(gone))
+			after := d.nextLine(d.tailEnd(gone))
 			e.splice(after, after, e.wholeLines([]string{gone.parent.brackets()}, d.column(gone.start)))
 		}
 		e.removeLines(gone)
 		return
 	}
-	end := e.endOfRemoval(gone)
+	end := d.tailEnd(gone)
 	kept := e.keptComments(gone, end)
 	if isOnly {
 		lines := append([]string{gone.parent.brackets()}, kept...)
@@ -79,18 +79,12 @@ func (e *editor) removeLines(gone *entry) {
 	if e.leavesHead(gone) {
 		start = d.lineStart(gone.start)
 	}
-	end := e.endOfRemoval(gone)
+	end := d.tailEnd(gone)
 	e.splice(start, d.nextLine(end), e.wholeLines(e.keptComments(gone, end), d.column(gone.start)))
 }
 
-func (e *editor) endOfRemoval(gone *entry) int {
-	if gone.mark.fate == emptied {
-		return e.current.lineEnd(gone.value.end)
-	}
-	return e.current.tailEnd(gone)
-}
-
-// keptComments returns the comments in an entry that outlive it.
+// keptComments returns the comments in an entry that outlive it. They must move to its column, or a block scalar
+// above them would take them as text.
 func (e *editor) keptComments(gone *entry, end int) []string {
 	if gone.mark.fate != emptied {
 		return nil

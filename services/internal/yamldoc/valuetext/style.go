@@ -19,9 +19,11 @@ type style struct {
 	mapIndent, listIndent int
 	// isJSON is true if new text must be JSON too.
 	isJSON bool
+	// isEmbedded is true inside a block scalar, which may strip the newline that a block at its end would need.
+	isEmbedded bool
 }
 
-func styleOf(d *document, file string) style {
+func styleOf(d *document, request Request) style {
 	counts := map[yaml.Kind]map[int]int{yaml.MappingNode: {}, yaml.SequenceNode: {}}
 	for _, e := range d.entries {
 		if e.key == nil || len(e.value.entries) == 0 || !d.startsLine(e.value.entries[0].start) {
@@ -31,11 +33,11 @@ func styleOf(d *document, file string) style {
 			counts[e.value.Kind][columns]++
 		}
 	}
-	s := style{mapIndent: commonest(counts[yaml.MappingNode], 2)}
+	s := style{mapIndent: commonest(counts[yaml.MappingNode], 2), isEmbedded: len(request.Embedded) > 0}
 	s.listIndent = commonest(counts[yaml.SequenceNode], s.mapIndent)
 	if d.root != nil && d.root.isFlow() {
 		isValid := json.Valid([]byte(d.text))
-		s.isJSON = isValid && (len(d.entries) > 0 || strings.HasSuffix(file, ".json"))
+		s.isJSON = isValid && (len(d.entries) > 0 || strings.HasSuffix(request.File, ".json"))
 	}
 	return s
 }
@@ -106,14 +108,7 @@ func (s style) literal(value any, quote string) fragment {
 		}
 		return join(parts, "[]")
 	case string:
-		f := word(s.text(value, quote))
-		if f.lines[0] == value && !isPlainInFlow(value) {
-			f.flow = []string{s.text(value, `"`)}
-			if strings.Contains(value, "${") {
-				f.flow = nil // Quotes could change the type of what the variable stands for.
-			}
-		}
-		return f
+		return s.stringLiteral(value, quote)
 	case float64:
 		return word(strconv.FormatFloat(value, 'f', -1, 64))
 	case bool:
@@ -121,6 +116,34 @@ func (s style) literal(value any, quote string) fragment {
 	default:
 		return word("null")
 	}
+}
+
+func (s style) stringLiteral(value, quote string) fragment {
+	f := word(s.text(value, quote))
+	if f.lines[0] == value && !isPlainInFlow(value) {
+		f.flow = []string{s.text(value, `"`)}
+		if strings.Contains(value, "${") {
+			f.flow = nil // Quotes could change the type of what the variable stands for.
+		}
+	}
+	if s.isEmbedded || !fitsBlock(value) {
+		return f
+	}
+	header := "|-"
+	body, endsLine := strings.CutSuffix(value, "\n")
+	if endsLine {
+		header = "|"
+	}
+	f.isBlockScalar = true
+	f.lines = slices.Concat([]string{header}, indent(splitLines(body), s.mapIndent))
+	return f
+}
+
+// fitsBlock reports whether a string has line breaks, and can be a block scalar with the header "|" or "|-".
+func fitsBlock(value string) bool {
+	needsEscapes := strings.ContainsFunc(value, func(r rune) bool { return r != '\n' && !strconv.IsPrint(r) })
+	hasNoOuterSpace := strings.TrimSpace(value) == strings.TrimSuffix(value, "\n")
+	return strings.Contains(value, "\n") && value != "\n" && hasNoOuterSpace && !needsEscapes
 }
 
 // join makes one collection of new collections that have one entry each.

@@ -33,7 +33,8 @@ type Request struct {
 	// The first address is in the file, and each further one is in the text of the scalar before it. Embedded is empty
 	// if the values are written in the file itself.
 	Embedded []Address
-	// Root is where the values start in the innermost text. It is created if it is missing.
+	// Root is where the values start in the innermost text. It is a map, which is created if it is
+	// missing, or a list such as a JSON patch.
 	Root Address
 	// Edits have paths that start at Root. Each source must be written in this tree.
 	Edits []*pawlv1.ValueEdit

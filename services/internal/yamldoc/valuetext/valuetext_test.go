@@ -131,6 +131,8 @@ func TestBlockStyle(t *testing.T) {
 		{"delete", "z: 1\n# About a.\na: 1 # c\n\nb: 2\n", "delete a", "z: 1\n\nb: 2\n"},
 		{"delete below a disabled key", "z: 1\n# b: 2\na: 1\n", "delete a", "z: 1\n# b: 2\n"},
 		{"delete everything", "# top\na:\n  b: 1\n", "delete a.b", "# top\n{}\n"},
+		{"comment left below a block", "t: |\n  x\na:\n\n  # c: 1\n  b: 1\n", "delete a.b", "t: |\n  x\n# c: 1\n"},
+		{"target holds another source", "a:\n  x: 1\n  k: 2\n", "delete a.x; copy a a", "a:\n  x: 1\n  k: 2\n"},
 		{"duplicate key", "a: 1\nz: 1\na: 2\n", "move a b", "z: 1\nb: 2\n"},
 		{
 			"comment about the file", "# yaml-language-server: x\n# h\na: 1\nb:\n  c: 1\n", "move a b.a",
@@ -138,9 +140,19 @@ func TestBlockStyle(t *testing.T) {
 		},
 		{"replace", "a: 1  # c\n", "delete a; set a \"2\"", "a: \"2\"  # c\n"},
 		{
-			"set", "a: 1\n", `set b {"l":[{"k":"yes","m":"x y"},[]],"t":"a\nb"}; set c null`,
-			"a: 1\nb:\n  l:\n    - k: \"yes\"\n      m: x y\n    - []\n  t: \"a\\nb\"\nc: null\n",
+			"set", "a: 1\n", `set b {"l":[{"k":"yes","m":"x y"},[]],"t":" a\nb"}; set c null`,
+			"a: 1\nb:\n  l:\n    - k: \"yes\"\n      m: x y\n    - []\n  t: \" a\\nb\"\nc: null\n",
 		},
+		{"replace in quotes", "a: 'x' # c\n", `delete a; set a "z"`, "a: 'z' # c\n"},
+		{
+			"lines of text", "l:\n- a: 1", `set l.1 {"p":"a:\n\n b\n","t":1}`,
+			"l:\n- a: 1\n- p: |\n    a:\n\n     b\n  t: 1",
+		},
+		{
+			"list at the root", "- op: add\n  value: 1 # c\n", `set 1 {"op":"add"}; copy 0.value 1.value`,
+			"- op: add\n  value: 1 # c\n- op: add\n  value: 1 # c\n",
+		},
+		{"emptied list at the root", "- op: add\n", "delete 0", "[]\n"},
 		{"only comments", "# top\n", "set a.b 1", "# top\na:\n  b: 1\n"},
 		{"empty", "", "set a 1", "a: 1\n"},
 		{

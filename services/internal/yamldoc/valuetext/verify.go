@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"google.golang.org/protobuf/proto"
+
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/valueedit"
 	"github.com/pawl-dev/pawl/services/internal/yamldoc"
@@ -104,11 +106,7 @@ func expect(request Request, layers []layer, d *document) (*expectation, error) 
 		*innermost = layer{nil}
 	}
 	found, _ := valueedit.Get([]any(*innermost), request.Root.fromLayer())
-	values, isMap := found.(map[string]any)
-	edited, err := valueedit.Apply(values, request.Edits)
-	if found != nil && !isMap {
-		return nil, errors.New("the values are not a map")
-	}
+	edited, err := applyAtRoot(found, request.Edits)
 	if err != nil {
 		return nil, err
 	}
@@ -116,6 +114,35 @@ func expect(request Request, layers []layer, d *document) (*expectation, error) 
 		return nil, fmt.Errorf("%s cannot be added, because something else is in its place", request.Root.Path)
 	}
 	return x, nil
+}
+
+// applyAtRoot is valueedit.Apply for a root that may also be a list, such as the operations of a JSON patch.
+func applyAtRoot(root any, edits []*pawlv1.ValueEdit) (any, error) {
+	if values, isMap := root.(map[string]any); isMap || root == nil {
+		return valueedit.Apply(values, edits)
+	}
+	_, isList := root.([]any)
+	holder := valueedit.Path{valueedit.Key("")}
+	var wrapped []*pawlv1.ValueEdit
+	for _, edit := range edits {
+		edit = proto.CloneOf(edit)
+		for _, message := range []*pawlv1.ValuePath{edit.GetSource(), edit.GetTarget()} {
+			path := valueedit.PathOf(message)
+			if len(path) == 0 {
+				continue
+			}
+			if !isList || !path[0].IsIndex {
+				return nil, errors.New("the values are not a map")
+			}
+			message.Steps = holder.Join(path...).Message().GetSteps()
+		}
+		wrapped = append(wrapped, edit)
+	}
+	edited, err := valueedit.Apply(map[string]any{"": root}, wrapped)
+	if items, hasItems := valueedit.Get(edited, holder); hasItems {
+		return items, nil
+	}
+	return []any{}, err
 }
 
 // checkVariables refuses a conversion whose result depends on what a variable stands for. Only a split at a slash that

@@ -145,7 +145,7 @@ func (w *window) enterScalar(address Address) error {
 	end := d.nextLine(scalar.end)
 	w.margin = d.column(d.skipAny(start, whiteSpace))
 	if strings.TrimSpace(scalar.Value) == "" {
-		w.margin = d.column(scalar.owner.start) + styleOf(d, "").mapIndent
+		w.margin = d.column(scalar.owner.start) + styleOf(d, Request{}).mapIndent
 	}
 	w.end = w.start + end
 	w.start += start

@@ -106,7 +106,7 @@ func (e *editor) add(holder *node, leaving *entry, l load, depth int) error {
 		return e.rename(members[i], l, step.Key)
 	}
 	if leaving != nil && leaving.mark.fate == deleted && l.source() == nil {
-		return e.reuse(leaving, e.style.nest(rest, e.fragmentOf(l), false), true)
+		return e.reuse(leaving, e.style.nest(rest, e.style.literal(l.value, leaving.value.quote()), false), true)
 	}
 	if err := e.checkMarker(l); err != nil {
 		return err
@@ -203,6 +203,7 @@ func (e *editor) reuse(old *entry, f fragment, keepsComments bool) error {
 // writeOver writes a target at or below an entry that stays. The entry must be null, or agree with the load.
 func (e *editor) writeOver(existing *entry, l load, rest valueedit.Path) error {
 	if len(rest) == 0 && reflect.DeepEqual(decode(existing.value.Node), l.value) {
+		keep(existing)
 		return e.writeComments(existing, l)
 	}
 	if yamldoc.IsNull(existing.value.Node) {
