@@ -2,46 +2,70 @@ package decide
 
 import (
 	"slices"
+	"strconv"
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/pawl-dev/pawl/internal/lists"
 	"github.com/pawl-dev/pawl/internal/text"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/candidate"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/fix"
 )
 
 // This file handles the update that follows a fix which added new keys beside the old keys. That update passes
 // preflight as it is. If it is the last to read the old keys, it becomes a fix that removes them.
 
-// addRemovals turns each update that can remove superseded keys into a fix.
+// stoppedMove is a removal of which it is not known yet whether it can be made.
+type stoppedMove struct {
+	groupMove
+	obstacle *candidate.Obstacle
+}
+
+// addRemovals turns each update that can remove superseded keys into a fix. If the keys cannot be removed, the pins
+// keep their decisions.
 func (f fixer) addRemovals(cache *Cache) {
-	var moves []groupMove
+	moves, stopped := f.dueRemovals()
+	var proposed []groupMove
+	for _, siblings := range f.byRequest(moves) {
+		isTaken := false
+		for _, set := range splitIntoSets(siblings) {
+			set.result = f.remove(set)
+			if set.result.IsProved() {
+				isTaken = f.conclude(set, isTaken) || isTaken
+				proposed = append(proposed, set.moves...)
+			}
+			stopped = append(stopped, set.stoppedMoves()...)
+		}
+	}
+	f.decideWithoutRemovals(proposed, cache)
+	for _, move := range stopped {
+		f.stopUpdates(move)
+	}
+}
+
+// dueRemovals returns the moves that may get a pull request, and those for which the forge has not answered.
+func (f fixer) dueRemovals() (moves []groupMove, stopped []stoppedMove) {
 	for _, group := range f.round.commitGroupsWith(func(decided *Decided) bool { return decided.removalRoute() >= 0 }) {
 		move := f.removalMove(group)
 		if !move.mayGoByPullRequest() || !move.timing.IsPastGates() {
 			continue
 		}
 		move.lead.addDependencies(Dependencies{ReadsPullRequests: true})
-		switch listing := f.round.Fleet.Inputs.PullRequests; {
-		case listing == nil:
-			f.stopUpdates(move, candidate.Pending("the pull requests have not been read yet"))
-		case listing.GetError() != "":
-			f.stopUpdates(move, candidate.Failed("cannot read the pull requests: "+listing.GetError()))
-		case hasForge(listing):
+		listing := f.round.Fleet.Inputs.PullRequests
+		status := forgeStatus{isRead: listing != nil, err: listing.GetError()}
+		if obstacle := status.whyUnknown(); obstacle != nil {
+			stopped = append(stopped, stoppedMove{groupMove: move, obstacle: obstacle})
+		} else if hasForge(listing) {
 			moves = append(moves, f.withReleases(move))
 		}
 	}
-	for _, siblings := range f.byRequest(moves) {
-		isTaken := false
-		for _, set := range splitIntoSets(siblings) {
-			isTaken = f.remove(set, isTaken, cache) || isTaken
-		}
-	}
+	return moves, stopped
 }
 
 // removalRoute returns the position of the strictest route whose planned version has superseded values, or -1.
 func (d *Decided) removalRoute() int {
-	if d.IsPending {
+	if d.IsPending || !d.Pin.Kind.ReadsValues() {
 		return -1
 	}
 	for i, route := range slices.Backward(d.PullRequests) {
@@ -69,25 +93,25 @@ func (f fixer) removalMove(group []*Decided) groupMove {
 	return move
 }
 
-// remove concludes a set of removals, and reports whether the set has got the pull request. If the keys cannot be
-// removed, the pins keep their decisions.
-func (f fixer) remove(set moveSet, isTaken bool, cache *Cache) (takes bool) {
+func (f fixer) remove(set moveSet) fix.Result {
 	if i := slices.IndexFunc(set.moves, groupMove.isUnknown); i >= 0 {
-		set.result = set.moves[i].result
-	} else {
-		set.result = f.mender.RemoveSuperseded(set.joined())
+		return set.moves[i].result
 	}
-	for _, move := range set.moves {
-		switch {
-		case set.result.IsPending():
-			f.stopUpdates(move, candidate.Pending("it is not known yet whether the old keys can be removed"))
-		case set.result.IsTransient:
-			f.stopUpdates(move, candidate.Failed(set.result.Fix.GetReason()))
-		case set.result.IsProved():
-			f.decideWithoutRemovals(move, cache)
-		}
+	return f.mender.RemoveSuperseded(set.joined())
+}
+
+// stoppedMoves returns the moves of a set whose result is not known, and otherwise nil.
+func (s moveSet) stoppedMoves() []stoppedMove {
+	if !isUnknown(s.result) {
+		return nil
 	}
-	return set.result.IsProved() && f.conclude(set, isTaken)
+	obstacle := candidate.Pending("it is not known yet whether the old keys can be removed")
+	if s.result.IsTransient {
+		obstacle = candidate.Failed(s.result.Fix.GetReason())
+	}
+	return lists.Map(s.moves, func(move groupMove) stoppedMove {
+		return stoppedMove{groupMove: move, obstacle: obstacle}
+	})
 }
 
 // groupOf returns the position of a pin's evaluation group in the round.
@@ -95,22 +119,29 @@ func (f fixer) groupOf(decided *Decided) int {
 	return slices.IndexFunc(f.round.Groups, func(group []*Decided) bool { return slices.Contains(group, decided) })
 }
 
-// decideWithoutRemovals decides a move's evaluation group again, without the versions that the fix is to bring. So
-// the smaller updates still take their own routes.
-func (f fixer) decideWithoutRemovals(move groupMove, cache *Cache) {
-	i := f.groupOf(move.lead)
-	in := newGroupInput(f.round.Fleet, f.round.evaluationGroups[i], f.preflights)
-	in.refusesSuperseded = true
-	results := cache.decide(in, f.round.clock(), f.preflights)
-	for j, decided := range f.round.Groups[i] {
-		earlier := decided.Dependencies
-		decided.Result = &results[j]
-		decided.addDependencies(earlier)
+// decideWithoutRemovals decides the evaluation groups of some moves again, without the versions that the fixes are to
+// bring. So the smaller updates still take their own routes.
+func (f fixer) decideWithoutRemovals(moves []groupMove, cache *Cache) {
+	for _, own := range partition(moves, func(move groupMove) string { return strconv.Itoa(f.groupOf(move.lead)) }) {
+		i := f.groupOf(own[0].lead)
+		in := newGroupInput(f.round.Fleet, f.round.evaluationGroups[i], f.preflights)
+		for _, move := range own {
+			for _, decided := range move.pins {
+				in.leftToRemoval = append(in.leftToRemoval, decided.Pin.ID())
+			}
+		}
+		results := cache.decide(in, f.round.clock(), f.preflights)
+		for j, decided := range f.round.Groups[i] {
+			earlier := decided.Dependencies
+			decided.Result = &results[j]
+			decided.addDependencies(earlier)
+		}
 	}
 }
 
 // stopUpdates keeps the updates of a move's evaluation group from being written. They were preflighted together.
-func (f fixer) stopUpdates(move groupMove, obstacle *candidate.Obstacle) {
+func (f fixer) stopUpdates(move stoppedMove) {
+	obstacle := move.obstacle
 	stop := func(route RouteDecision) RouteDecision {
 		if route.IsDue() {
 			route.Decision = proto.CloneOf(route.Decision)

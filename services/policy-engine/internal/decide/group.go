@@ -21,8 +21,8 @@ type groupInput struct {
 	forge   forgeStatus
 	// hasPreflights is false if the group is decided by version numbers alone.
 	hasPreflights bool
-	// refusesSuperseded is that of assess.Assessor.
-	refusesSuperseded bool
+	// leftToRemoval is that of assess.Assessor.
+	leftToRemoval []string
 }
 
 // newGroupInput leaves out what a group cannot depend on, so that a change to it does not have the group decided again.
@@ -66,7 +66,7 @@ func decideGroup(in groupInput, now clock, preflights assess.Preflights) []Resul
 		gates:    now.gates,
 		assessor: assess.Assessor{Preflights: preflights, Renders: in.renders, Gates: now.gates, History: now.history},
 	}
-	env.assessor.RefusesSuperseded = in.refusesSuperseded
+	env.assessor.LeftToRemoval = in.leftToRemoval
 	pins := in.group.Pins
 	responses := rollback.RespondToFailures(pins, env.assessor)
 	start := make(groupProgress, len(pins))

@@ -69,11 +69,13 @@ func (entry proposedPin) routes() []decide.RouteDecision {
 	return []decide.RouteDecision{*entry.FixRoute}
 }
 
-// isTakenOverByFix reports whether the pull request has no fix, and another pull request is due that has.
+// isTakenOverByFix reports whether a fix is due for the version of a pull request that has no fix, and no person's
+// commits.
 func (entry proposedPin) isTakenOverByFix() bool {
 	isDue := entry.FixRoute != nil && entry.FixRoute.IsDue()
-	isOwn := fleet.IsFix(entry.proposed.PullRequest)
-	return isDue && !isOwn && entry.FixRoute.Decision.GetTarget() == entry.proposed.Version.GetTo()
+	pullRequest := entry.proposed.PullRequest
+	mayGiveWay := !fleet.IsFix(pullRequest) && !pullRequest.GetMarker().GetEdited()
+	return isDue && mayGiveWay && entry.FixRoute.Decision.GetTarget() == entry.proposed.Version.GetTo()
 }
 
 func (entry proposedPin) isDueByPullRequest() bool {

@@ -18,8 +18,8 @@ type Assessor struct {
 	Renders *fleet.Renders
 	Gates   *gate.Evaluator
 	History *history.Reader
-	// RefusesSuperseded objects to an upgrade that has superseded values, because a fix is to make that upgrade.
-	RefusesSuperseded bool
+	// LeftToRemoval has the ids of the pins whose upgrades with superseded values are refused, as a fix makes them.
+	LeftToRemoval []string
 }
 
 // Upgrade is a pin's move to a candidate, and what else moves in the pin's releases.
@@ -44,7 +44,7 @@ func (a Assessor) Upgrade(upgrade Upgrade) Result {
 	}
 	result := Join(digests, a.renderAll(upgrade, mode))
 	if inputOf(pin).isFetchedByRender() {
-		if a.RefusesSuperseded && result.HasSupersededValues && result.isClear() {
+		if result.HasSupersededValues && result.isClear() && slices.Contains(a.LeftToRemoval, pin.ID()) {
 			result.Objection = pin.Kind.Label(upgrade.Version) + " goes together with the removal of its old keys"
 		}
 		return result

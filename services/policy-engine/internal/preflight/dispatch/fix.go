@@ -8,9 +8,6 @@ import (
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/preflight"
 )
 
-// PendingFixWork counts the searches and proofs of this pass that have no answer yet.
-func (s *Scheduler) PendingFixWork() int { return len(s.awaitingFix) }
-
 // answerOrTrackFix is answerOrTrack for a search or a proof.
 func (s *Scheduler) answerOrTrackFix(t *task) assess.Answer {
 	var answer assess.Answer
