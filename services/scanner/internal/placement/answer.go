@@ -28,7 +28,8 @@ func (j *job) newAnswer(
 	}
 	answer := &pawlv1.FileEditAnswer{Edits: d.edits(), Described: sortedByLocation(j.described), Diff: diff}
 	for _, r := range after.GetReleases() {
-		if slices.ContainsFunc(changed, func(before *release.Release) bool { return isSameRelease(before.Message, r) }) {
+		isSame := func(before *release.Release) bool { return isSameRelease(before.Message, r) }
+		if slices.ContainsFunc(changed, isSame) {
 			answer.ChangedReleases = append(answer.ChangedReleases, r)
 		}
 	}
@@ -58,7 +59,8 @@ func (j *job) addPreconditions(answer *pawlv1.FileEditAnswer, d *draft, changed 
 			names = append(names, p.GetObjectNames()...)
 		}
 	}
-	answer.DependsOn = slices.DeleteFunc(lists.Set(files), func(name string) bool { return j.snapshot.Lookup(name) == nil })
+	isNotInGit := func(name string) bool { return j.snapshot.Lookup(name) == nil }
+	answer.DependsOn = slices.DeleteFunc(lists.Set(files), isNotInGit)
 	answer.ObjectNames = lists.Set(names)
 }
 

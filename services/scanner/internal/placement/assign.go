@@ -40,9 +40,40 @@ func (j *job) layersWith(r *release.Release, at valueedit.Path) []*layer {
 	})
 }
 
-// supplies reports whether some of a release's built value is written in a layer's file.
+// supplies reports whether some of a release's built value is written in a layer's lines.
 func (j *job) supplies(l *layer, r *release.Release, at valueedit.Path) bool {
-	return slices.Contains(j.snapshot.SourceFiles(valueAt(r.Values.Values, at)), l.file)
+	if l.node == nil {
+		return false
+	}
+	last := l.node
+	for len(last.Content) > 0 {
+		last = last.Content[len(last.Content)-1]
+	}
+	for _, leaf := range valueAt(r.Values.Values, at).Leaves() {
+		written := j.snapshot.Locate(leaf)
+		line := int(written.GetLine()) - l.linesBefore
+		if written.GetFile() == l.file && line >= l.node.Line && line <= last.Line {
+			return true
+		}
+	}
+	return false
+}
+
+// checkOverrides returns an obstacle if a reader of an edited layer overrides the old key in a text that Pawl cannot
+// edit. That reader would get the new key without its override.
+func (j *job) checkOverrides(edited *layer) error {
+	for _, l := range j.layers {
+		for _, edit := range edited.edits {
+			if l.err == nil || isSet(edit) || isDeletion(edit) {
+				continue
+			}
+			overrides := func(r *release.Release) bool { return j.supplies(l, r, sourceOf(edit)) }
+			if slices.ContainsFunc(edited.readers, overrides) {
+				return l.explainError(edit)
+			}
+		}
+	}
+	return nil
 }
 
 // assignToAllLayers gives an edit to each layer of a release that has the source. The other readers of such a layer get

@@ -97,7 +97,8 @@ func (f draftFile) editsOf(original *origin.File) []*pawlv1.Edit {
 		removed := string(original.Content[oldStart:oldEnd])
 		added := string(f.content[newStart:newEnd])
 		if removed != added {
-			span := &pawlv1.Span{Offset: int64(oldStart), Text: removed, Value: removed, Location: original.At(oldStart)}
+			at := original.At(oldStart)
+			span := &pawlv1.Span{Offset: int64(oldStart), Text: removed, Value: removed, Location: at}
 			edits = append(edits, &pawlv1.Edit{Span: span, Value: added, Verbatim: true})
 		}
 		oldStart = oldEnd + 1

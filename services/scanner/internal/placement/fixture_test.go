@@ -70,7 +70,8 @@ func indent(spaces int, text string) string {
 func inline(written string) string { return "  values:\n" + indent(4, written) }
 
 func mergePatch(written string) string {
-	return "apiVersion: helm.toolkit.fluxcd.io/v2\nkind: HelmRelease\nmetadata:\n  name: shop\nspec:\n" + inline(written)
+	return "apiVersion: helm.toolkit.fluxcd.io/v2\nkind: HelmRelease\nmetadata:\n  name: shop\nspec:\n" +
+		inline(written)
 }
 
 func patches(patch string) string {
@@ -78,7 +79,8 @@ func patches(patch string) string {
 }
 
 func configMap(written string) string {
-	return "---\napiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: shop\ndata:\n  values.yaml: |\n" + indent(4, written)
+	return "---\napiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: shop\ndata:\n  values.yaml: |\n" +
+		indent(4, written)
 }
 
 func fluxKustomization(folder, spec string) string {
@@ -91,11 +93,13 @@ spec:
 ` + indent(2, spec)
 }
 
+func setsHost(host string) string { return "postBuild: {substitute: {HOST: " + host + "}}\n" }
+
 // fleet returns the clusters staging and prod, whose overlays share a base, with some files added or replaced.
 func fleet(changes files) files {
 	f := files{
-		"clusters/staging/apps.yaml": fluxKustomization("apps/staging", "postBuild: {substitute: {HOST: s.example}}\n"),
-		"clusters/prod/apps.yaml":    fluxKustomization("apps/prod", "postBuild: {substitute: {HOST: p.example}}\n"),
+		"clusters/staging/apps.yaml": fluxKustomization("apps/staging", setsHost("s.example")),
+		"clusters/prod/apps.yaml":    fluxKustomization("apps/prod", setsHost("p.example")),
 		stagingFile:                  usesBase,
 		prodFile:                     usesBase,
 		"base/kustomization.yaml":    listsShop,
@@ -234,5 +238,6 @@ func observedConfigMap(cluster, written string) map[string]inventory.Observed {
 		Presence:  pawlv1.Presence_PRESENCE_PRESENT,
 		Texts:     []*pawlv1.LiveText{{Key: "values.yaml", Use: pawlv1.KeyUse_KEY_USE_VALUES, Text: []byte(written)}},
 	}
-	return map[string]inventory.Observed{cluster: {Contents: &pawlv1.ClusterContents{Inputs: []*pawlv1.LiveInput{input}}}}
+	contents := &pawlv1.ClusterContents{Inputs: []*pawlv1.LiveInput{input}}
+	return map[string]inventory.Observed{cluster: {Contents: contents}}
 }

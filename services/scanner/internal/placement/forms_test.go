@@ -32,6 +32,7 @@ func runForms(t *testing.T, cases map[string]formCase) {
 func crlf(text string) string { return "\ufeff" + strings.ReplaceAll(text, "\n", "\r\n") }
 
 func TestEachFormIsEditedWhereItIsWritten(t *testing.T) {
+	t.Parallel()
 	const generator = listsShop + "configurations: [names.yaml]\n" +
 		"configMapGenerator:\n  - name: shop\n    files: [values.yaml]\n"
 	const names = "nameReference:\n- {kind: ConfigMap, fieldSpecs: [{kind: HelmRelease, path: spec/valuesFrom/name}]}\n"
@@ -53,12 +54,12 @@ func TestEachFormIsEditedWhereItIsWritten(t *testing.T) {
 			before: files{
 				baseFile:                 shop(inline("old: 1\n")),
 				stagingFile:              usesBase + "patches:\n  - path: shop.yaml\n",
-				"apps/staging/shop.yaml": strings.Replace(mergePatch("old: 2\n"), "shop\n", "shop\n  namespace: web\n", 1),
+				"apps/staging/shop.yaml": named("shop\n  namespace: web", mergePatch("old: 2\n")),
 				prodFile:                 usesBase + patches(mergePatch("old: 3\n")),
 			},
 			after: files{
 				baseFile:                 shop(inline("new: 1\n")),
-				"apps/staging/shop.yaml": strings.Replace(mergePatch("new: 2\n"), "shop\n", "shop\n  namespace: web\n", 1),
+				"apps/staging/shop.yaml": named("shop\n  namespace: web", mergePatch("new: 2\n")),
 				prodFile:                 usesBase + patches(mergePatch("new: 3\n")),
 			},
 		},
@@ -126,9 +127,9 @@ func TestEachFormIsEditedWhereItIsWritten(t *testing.T) {
 			after:  files{baseFile: shop(inline("a: 1\n"))},
 		},
 		"an overridden list stays": {
-			before: files{baseFile: shop(fromConfigMap+inline("hosts:\n  - old: a\n")) + configMap("hosts:\n  - old: b\n")},
-			edits:  edits{move("hosts.0.old", "hosts.0.new")},
-			after:  files{baseFile: shop(fromConfigMap+inline("hosts:\n  - new: a\n")) + configMap("hosts:\n  - old: b\n")},
+			before: files{baseFile: shop(fromConfigMap+inline("to:\n  - old: a\n")) + configMap("to: [old: b]\n")},
+			edits:  edits{move("to.0.old", "to.0.new")},
+			after:  files{baseFile: shop(fromConfigMap+inline("to:\n  - new: a\n")) + configMap("to: [old: b]\n")},
 		},
 	})
 }
@@ -138,6 +139,7 @@ func named(name, release string) string {
 }
 
 func TestJSONPatches(t *testing.T) {
+	t.Parallel()
 	withPatch := func(base, patch string) files {
 		return files{baseFile: shop(inline(base)), "base/kustomization.yaml": listsShop + patches(patch)}
 	}

@@ -95,11 +95,16 @@ func (j *job) explainUneditable(r *release.Release, edit *pawlv1.ValueEdit, leaf
 		why = "in a form that Pawl cannot edit"
 		for _, l := range j.layers {
 			if l.err != nil && l.file == at.GetFile() && l.writes(source) {
-				return fmt.Errorf("%s cannot be edited: %w; %s by hand", source, l.err, instruction(edit))
+				return l.explainError(edit)
 			}
 		}
 	}
 	return fmt.Errorf("%s is set at %s, %s; %s there", source, problem.Where(at), why, instruction(edit))
+}
+
+// explainError is the obstacle for a source in a layer whose text cannot be edited.
+func (l *layer) explainError(edit *pawlv1.ValueEdit) error {
+	return fmt.Errorf("%s cannot be edited: %w; %s by hand", sourceOf(edit), l.err, instruction(edit))
 }
 
 func (j *job) isAssumed(name string) bool {

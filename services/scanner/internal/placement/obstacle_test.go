@@ -10,7 +10,8 @@ import (
 const fromSecret = "  valuesFrom:\n    - kind: Secret\n      name: shop\n"
 
 func secretWith(written string) string {
-	return "---\napiVersion: v1\nkind: Secret\nmetadata:\n  name: shop\nstringData:\n  values.yaml: |\n" + indent(4, written)
+	return "---\napiVersion: v1\nkind: Secret\nmetadata:\n  name: shop\nstringData:\n  values.yaml: |\n" +
+		indent(4, written)
 }
 
 func annotated(annotation, release string) string {
@@ -18,6 +19,7 @@ func annotated(annotation, release string) string {
 }
 
 func TestObstacles(t *testing.T) {
+	t.Parallel()
 	const (
 		sops       = "sops:\n  mac: ENC[AES256_GCM,data:x]\n"
 		onlyHidden = sops + "  mac_only_encrypted: true\n  encrypted_regex: ^password$\n"
@@ -95,7 +97,8 @@ func TestObstacles(t *testing.T) {
 		},
 		"an image that an annotation names by its path": {
 			files: files{baseFile: annotated(
-				`pawl.dev/image.app: "~1", pawl.dev/image-tag.app: old.tag, pawl.dev/image-repository.app: old.repository`,
+				`pawl.dev/image.app: "~1", pawl.dev/image-tag.app: old.tag, `+
+					`pawl.dev/image-repository.app: old.repository`,
 				shop(inline(image)),
 			)},
 			want: "the image at old.tag of web/shop would lose its policy at new.tag",
@@ -115,6 +118,15 @@ func TestObstacles(t *testing.T) {
 			request: request(inOverlay, staging, rename),
 			want:    "old comes through valuesFrom from base/shop.yaml:22, which other releases read too",
 		},
+		"an override that cannot be edited, in a cluster that stays": {
+			files: files{
+				baseFile: shop(inline("old: 1\n")),
+				prodFile: usesBase + "patches:\n  - target: {name: shop}\n" +
+					"    patch: '[{op: add, path: /spec/values/old, value: 2}]'\n",
+			},
+			request: request(beside, staging, rename),
+			want:    "old cannot be edited: apps/prod/kustomization.yaml:5",
+		},
 		"an unknown release": {
 			files:   files{baseFile: shop("")},
 			request: request(inPlace, []string{"test"}, rename),
@@ -130,7 +142,8 @@ func TestObstacles(t *testing.T) {
 			if !strings.Contains(answer.GetObstacle(), test.want) || len(answer.GetEdits()) > 0 {
 				t.Errorf("got the obstacle %q and the diff\n%s", answer.GetObstacle(), answer.GetDiff())
 			}
-			if shown := answer.String(); strings.Contains(shown, "hunter2") || strings.Contains(shown, "privateKeyName") {
+			shown := answer.String()
+			if strings.Contains(shown, "hunter2") || strings.Contains(shown, "privateKeyName") {
 				t.Errorf("the answer shows a Secret: %s", shown)
 			}
 		})
@@ -138,16 +151,19 @@ func TestObstacles(t *testing.T) {
 }
 
 func TestAnObstacleSaysWhatToEditInEachFile(t *testing.T) {
+	t.Parallel()
 	f := fleet(files{
 		baseFile:                  shop(fromSecret + inline("old:\n  user: a\n")),
 		"base/secret.yaml":        secretWith("old:\n  password: hunter2\n"),
 		"base/kustomization.yaml": strings.Replace(listsShop, "shop.yaml", "shop.yaml, secret.yaml", 1),
 	})
 	answer := ask(t, f, request(inPlace, both, move("old", "new")))
-	expect(t, "described", described(answer), []string{"base/secret.yaml:9 MOVE old new", baseFile + ":16 MOVE old new"})
+	want := []string{"base/secret.yaml:9 MOVE old new", "base/shop.yaml:16 MOVE old new"}
+	expect(t, "described", described(answer), want)
 }
 
 func TestAValueOnlyInTheClusterIsNotEdited(t *testing.T) {
+	t.Parallel()
 	f := fleet(files{baseFile: shop(fromConfigMap)})
 	reader := newReader()
 	reader.Observe(observedConfigMap("staging", "old: 1\n"))
@@ -162,6 +178,7 @@ func TestAValueOnlyInTheClusterIsNotEdited(t *testing.T) {
 }
 
 func TestTheDiffShowsNothingOfASecret(t *testing.T) {
+	t.Parallel()
 	const generator = "secretGenerator:\n  - name: db\n    literals: [password=hunter2]\n"
 	f := fleet(files{baseFile: shop(inline("old: 1\n")), stagingFile: usesBase + generator})
 	_, answer := edit(t, f, request(inOverlay, staging, move("old", "new")))
@@ -171,14 +188,16 @@ func TestTheDiffShowsNothingOfASecret(t *testing.T) {
 }
 
 func TestClearValuesBesideEncryptedOnesAreEdited(t *testing.T) {
+	t.Parallel()
 	const sops = "sops:\n  mac: ENC[AES256_GCM,data:x]\n  mac_only_encrypted: true\n  encrypted_regex: ^password$\n"
 	f, _ := edit(t, fleet(files{baseFile: shop(inline("old: 1\n")) + sops}), request(inPlace, both, move("old", "new")))
 	expect(t, "file", f[baseFile], shop(inline("new: 1\n"))+sops)
 }
 
 func TestAMovedImageKeepsItsPolicy(t *testing.T) {
+	t.Parallel()
 	release := shop(inline("image:\n  repository: r.example/shop\n  tag: 1.0.0\n"))
-	f := fleet(files{baseFile: annotated(`pawl.dev/image: "~1"`, release)})
+	f := fleet(files{baseFile: annotated(`pawl.dev/image.shop: "~1"`, release)})
 	f, _ = edit(t, f, request(inPlace, both, move("image", "web.image")))
 	image := read(t, f).GetImages()[0]
 	if image.GetPath() != "web.image.tag" || !image.GetWatched() {
@@ -187,6 +206,7 @@ func TestAMovedImageKeepsItsPolicy(t *testing.T) {
 }
 
 func TestChangedFilesAreAnError(t *testing.T) {
+	t.Parallel()
 	found := read(t, fleet(files{baseFile: shop(inline("old: 1\n"))}))
 	changed := fleet(files{baseFile: shop(inline("# why\nold: 1\n"))})
 	_, err := newReader().EditFiles(t.Context(), changed.tree(), found, request(inPlace, both, move("old", "new")))

@@ -50,7 +50,8 @@ func (j *job) patchOverlays(ctx context.Context, d *draft) (*draft, error) {
 		if len(c.merged)+len(c.overwritten) == 0 {
 			continue
 		}
-		if d, built, err = j.patchOverlay(ctx, d, g, c); err != nil {
+		d, built, err = j.patchOverlay(ctx, d, g, c)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -73,11 +73,12 @@ func (e Editor) Answer(ctx context.Context, request *pawlv1.FileEditRequest) (*p
 }
 
 func (j *job) run(ctx context.Context) (*pawlv1.FileEditAnswer, error) {
-	var err error
 	edited := newDraft(j.snapshot)
-	if j.before, err = j.build(ctx, edited); err != nil {
+	before, err := j.build(ctx, edited)
+	if err != nil {
 		return nil, err
 	}
+	j.before = before
 	if err := j.findGoals(); err != nil {
 		return nil, err
 	}
@@ -88,7 +89,8 @@ func (j *job) run(ctx context.Context) (*pawlv1.FileEditAnswer, error) {
 		if err := j.checkSources(g); err != nil {
 			return nil, err
 		}
-		if g.values, err = applyEdits(valuesOf(g.release), g.edits); err != nil {
+		g.values, err = applyEdits(valuesOf(g.release), g.edits)
+		if err != nil {
 			return nil, fmt.Errorf("the values of %s cannot be edited: %w", g.release.FullName(), err)
 		}
 	}
@@ -99,7 +101,8 @@ func (j *job) run(ctx context.Context) (*pawlv1.FileEditAnswer, error) {
 		return nil, err
 	}
 	if j.request.GetPlacement() == pawlv1.Placement_PLACEMENT_OVERLAY {
-		if edited, err = j.patchOverlays(ctx, edited); err != nil {
+		edited, err = j.patchOverlays(ctx, edited)
+		if err != nil {
 			return nil, err
 		}
 	}

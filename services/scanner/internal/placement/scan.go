@@ -139,7 +139,8 @@ func (s *scanner) addInlineValues(text yamlText, at valuetext.Address, object *y
 
 // addEntry adds an entry of a ConfigMap, if it holds a map.
 func (s *scanner) addEntry(text yamlText, at valuetext.Address, entry *yaml.Node) {
-	if entry = yamldoc.Resolve(entry); entry != nil && entry.Kind == yaml.ScalarNode {
+	entry = yamldoc.Resolve(entry)
+	if entry != nil && entry.Kind == yaml.ScalarNode {
 		s.addValuesFile(text.inner(at, entry), parseDocuments([]byte(entry.Value)))
 	}
 }

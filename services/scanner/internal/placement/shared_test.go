@@ -9,6 +9,7 @@ import (
 )
 
 func TestInPlaceListsEveryReleaseThatChanges(t *testing.T) {
+	t.Parallel()
 	f := fleet(files{baseFile: shop(inline("a: 1\nold: 1\n"))})
 	asked := request(inPlace, staging, move("old", "new"))
 	asked.PinEdits = []*pawlv1.Edit{{Span: read(t, f).GetPins()[0].GetVersion(), Value: "2.0.0"}}
@@ -27,6 +28,7 @@ func TestInPlaceListsEveryReleaseThatChanges(t *testing.T) {
 }
 
 func TestBesideKeepsEveryOverride(t *testing.T) {
+	t.Parallel()
 	f := fleet(files{
 		baseFile:    shop(inline("old: 1\n")),
 		stagingFile: usesBase + patches(mergePatch("old: 2\n")),
@@ -44,6 +46,7 @@ func TestBesideKeepsEveryOverride(t *testing.T) {
 }
 
 func TestBesideRepeatsATargetPath(t *testing.T) {
+	t.Parallel()
 	const input = "---\napiVersion: v1\nkind: ConfigMap\nmetadata: {name: shop}\ndata: {size: big}\n"
 	f := fleet(files{baseFile: shop(fromConfigMap+"      valuesKey: size\n      targetPath: old\n") + input})
 	f, _ = edit(t, f, request(beside, staging, move("old", "db.new")))
@@ -55,6 +58,7 @@ func TestBesideRepeatsATargetPath(t *testing.T) {
 }
 
 func TestANewValueAvoidsTheReleasesThatStay(t *testing.T) {
+	t.Parallel()
 	f := fleet(files{baseFile: shop(inline("a: 1\n")), stagingFile: usesBase + patches(mergePatch("a: 2\n"))})
 	f, answer := edit(t, f, request(inPlace, staging, set("b", "true")))
 	expectValues(t, f, `{"a":1}`, `{"a":2,"b":true}`)
@@ -62,10 +66,12 @@ func TestANewValueAvoidsTheReleasesThatStay(t *testing.T) {
 }
 
 func TestOverlayStillBuildsAfterTheLastWave(t *testing.T) {
+	t.Parallel()
 	const base = "db:\n  old: ${HOST}\nmetrics: true\n"
 	const prodBefore = `{"db":{"old":"p.example"},"metrics":true}`
 	renamed := func(host string) string { return `{"metrics":true,"new":"` + host + `"}` }
 	reshaped := func(host string) string { return `{"db":{"old":"` + host + `"},"metrics":{"enabled":true}}` }
+	const listsLabel = "patches:\n  - path: patches/l.yaml\n    target: {name: shop}\n"
 	const label = "- {op: add, path: /metadata/labels, value: {a: b}}\n"
 	cases := map[string]struct {
 		overlays files
@@ -84,7 +90,7 @@ func TestOverlayStillBuildsAfterTheLastWave(t *testing.T) {
 		},
 		"a new file beside the other patches": {
 			overlays: files{
-				stagingFile:                   usesBase + "patches:\n  - path: patches/l.yaml\n    target: {name: shop}\n",
+				stagingFile:                   usesBase + listsLabel,
 				"apps/staging/patches/l.yaml": label,
 			},
 			edit: move("db.old", "new"), values: renamed,
@@ -92,7 +98,7 @@ func TestOverlayStillBuildsAfterTheLastWave(t *testing.T) {
 		},
 		"the Flux Kustomization, when the folder is shared": {
 			overlays: files{
-				"clusters/staging/apps.yaml": fluxKustomization("apps/prod", "postBuild: {substitute: {HOST: s.example}}\n"),
+				"clusters/staging/apps.yaml": fluxKustomization("apps/prod", setsHost("s.example")),
 			},
 			edit: move("db.old", "new"), values: renamed, file: "clusters/staging/apps.yaml", text: "new: ${HOST}\n",
 		},
@@ -119,6 +125,7 @@ func TestOverlayStillBuildsAfterTheLastWave(t *testing.T) {
 }
 
 func TestOverlayCarriesAnOverrideAlong(t *testing.T) {
+	t.Parallel()
 	for name, patch := range map[string]string{
 		"merge patch": mergePatch("old:\n  b: 2\n"),
 		"JSON patch":  "- op: replace\n  path: /spec/values/old/b\n  value: 2\n",
@@ -135,6 +142,7 @@ func TestOverlayCarriesAnOverrideAlong(t *testing.T) {
 }
 
 func TestAnOverlaysNullFollowsTheKey(t *testing.T) {
+	t.Parallel()
 	f := fleet(files{baseFile: shop(inline("a: 1\nold: 1\n")), prodFile: usesBase + patches(mergePatch("old: null\n"))})
 	f, _ = edit(t, f, request(inPlace, staging, move("old", "new")))
 	expectValues(t, f, `{"a":1}`, `{"a":1,"new":1}`)

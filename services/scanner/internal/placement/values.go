@@ -51,11 +51,13 @@ func appendNew[T proto.Message](list []T, item T) []T {
 
 func keyPath(keys ...string) valueedit.Path { return lists.Map(keys, valueedit.Key) }
 
-// isWithin is like Path.IsWithin, but an index equals the key that spells it, because a JSON patch cannot tell them
-// apart.
+// isWithin is like Path.IsWithin, but a masked key equals its real name. An index equals the key that spells it,
+// because a JSON patch cannot tell them apart.
 func isWithin(at, ancestor valueedit.Path) bool {
-	return len(at) >= len(ancestor) && slices.Equal(at[:len(ancestor)].Keys(), ancestor.Keys())
+	return len(at) >= len(ancestor) && slices.EqualFunc(at[:len(ancestor)].Keys(), ancestor.Keys(), isSameKey)
 }
+
+func isSameKey(a, b string) bool { return secretkey.Same(a, b) || secretkey.Same(b, a) }
 
 func isWithinAny(at valueedit.Path, ancestors []valueedit.Path) bool {
 	return slices.ContainsFunc(ancestors, func(ancestor valueedit.Path) bool { return isWithin(at, ancestor) })
@@ -137,7 +139,7 @@ func fieldOf(n *yamltree.Node, key string) *yamltree.Node {
 		return field
 	}
 	for _, other := range n.Keys() {
-		if secretkey.Same(other, key) || secretkey.Same(key, other) {
+		if isSameKey(other, key) {
 			return n.Field(other)
 		}
 	}

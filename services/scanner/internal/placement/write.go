@@ -1,6 +1,7 @@
 package placement
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -28,7 +29,7 @@ func (j *job) writeLayers(d *draft) error {
 		if len(edits) == 0 {
 			continue
 		}
-		if err := j.checkSOPS(l, edits); err != nil {
+		if err := cmp.Or(j.checkSOPS(l, edits), j.checkOverrides(l)); err != nil {
 			return err
 		}
 		if err := j.writeLayer(d, l, edits); err != nil {
@@ -104,7 +105,8 @@ func (j *job) checkSOPS(l *layer, edits []*pawlv1.ValueEdit) error {
 
 // appendKeys appends every key below a node, which may be nil.
 func appendKeys(keys []string, node *yaml.Node) []string {
-	if node = yamldoc.Resolve(node); node == nil {
+	node = yamldoc.Resolve(node)
+	if node == nil {
 		return keys
 	}
 	for i, inner := range node.Content {
@@ -184,7 +186,8 @@ func (t yamlText) nodeIn(d *draft, at valuetext.Address) *yaml.Node {
 		if address.Document >= len(documents) {
 			return nil
 		}
-		if node, _ = (part{value: documents[address.Document]}).find(address.Path); node == nil {
+		node, _ = part{value: documents[address.Document]}.find(address.Path)
+		if node == nil {
 			return nil
 		}
 		content = []byte(node.Value)
