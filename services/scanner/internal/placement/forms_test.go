@@ -182,7 +182,8 @@ func TestJSONPatches(t *testing.T) {
 				convert("repository", "registry", pawlv1.Conversion_CONVERSION_REGISTRY),
 			},
 			after: withPatch("a: 1\n",
-				operation("add", "/repository", "  value: shop\n")+operation("add", "/registry", "  value: r.example\n")),
+				operation("add", "/repository", "  value: shop\n")+
+					operation("add", "/registry", "  value: r.example\n")),
 		},
 		"the last operation goes with its entry": {
 			before: withPatch("a: 1\nold: 1\n", operation("replace", "/old", "  value: 2\n")),
