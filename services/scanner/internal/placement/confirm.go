@@ -1,6 +1,7 @@
 package placement
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -31,7 +32,7 @@ func (j *job) confirm(ctx context.Context, d *draft) (*pawlv1.FileEditAnswer, er
 	if len(d.edits()) == 0 && len(j.allEdits()) > 0 {
 		return nil, errors.New("nothing is left to edit, as the releases that stay still read the old keys")
 	}
-	if err := j.checkObjects(after); err != nil {
+	if err := cmp.Or(j.checkUnbuilt(d), j.checkObjects(after)); err != nil {
 		return nil, err
 	}
 	changed := j.changedReleases(after)
@@ -61,6 +62,19 @@ func (j *job) checkBuilds(after *build) error {
 	}
 	if !slices.EqualFunc(j.before.releases, after.releases, isSame) {
 		return errors.New("the edit would change which releases there are, or which charts they use")
+	}
+	return nil
+}
+
+// checkUnbuilt refuses an edit of a file whose objects are missing from a build, as its effect there is unknown.
+func (j *job) checkUnbuilt(d *draft) error {
+	for _, u := range j.before.fleet.BuiltUnits() {
+		for _, loss := range u.Built.Lost {
+			if _, isEdited := d.files[loss.File.Path]; isEdited {
+				return fmt.Errorf("cluster %s may read %s too, and cannot be built: %s",
+					u.Cluster.Name, loss.File.Path, problem.String(loss.Cause))
+			}
+		}
 	}
 	return nil
 }

@@ -122,10 +122,15 @@ func TestObstacles(t *testing.T) {
 			files: files{
 				baseFile: shop(inline("old: 1\n")),
 				prodFile: usesBase + "patches:\n  - target: {name: shop}\n" +
-					"    patch: '[{op: add, path: /spec/values/old, value: 2}]'\n",
+					"    patch: '- {op: add, path: /spec/values/old, value: 2}'\n",
 			},
 			request: request(beside, staging, rename),
 			want:    "old cannot be edited: apps/prod/kustomization.yaml:5",
+		},
+		"a cluster that reads the file and cannot be built": {
+			files:   files{baseFile: shop(inline("old: 1\n")), prodFile: usesBase + "unknown: field\n"},
+			request: request(beside, staging, rename),
+			want:    "cluster prod may read base/shop.yaml too, and cannot be built",
 		},
 		"an unknown release": {
 			files:   files{baseFile: shop("")},
