@@ -95,7 +95,11 @@ func newErrors(merged decide.Inputs, before *pawlv1.Inventory) []*pawlv1.Problem
 func problemsOf(inputs decide.Inputs) []*pawlv1.Problem {
 	inventory := inputs.Inventory
 	resolved := decide.Resolve(inputs)
-	return problem.Sorted(slices.Concat(resolved.Problems, inventory.GetProblems(), inventory.GetAnnotationProblems()))
+	problems := slices.Concat(resolved.Problems, inventory.GetProblems(), inventory.GetAnnotationProblems())
+	if mistake := resolved.Repository.PolicyError; mistake != nil && !explain.IsAmong(mistake, problems) {
+		problems = append(problems, mistake)
+	}
+	return problem.Sorted(problems)
 }
 
 // withholdClusterText removes what may quote the values of a release that has text from an observed cluster. A branch
