@@ -18,6 +18,8 @@ func newShopSource(t *testing.T, losesClaim bool) *mockServer {
 	t.Helper()
 	const settings = `{apiVersion: v1, kind: ConfigMap, metadata: {name: settings}, ` +
 		`data: {color: {{ required "color is needed" .Values.color }} }}`
+	const claim = `{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data}, ` +
+		`spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}`
 	served := map[string][]byte{}
 	index := "apiVersion: v1\nentries:\n  shop:\n"
 	for _, version := range []string{"1.0.0", "1.1.0"} {
@@ -26,7 +28,7 @@ func newShopSource(t *testing.T, losesClaim bool) *mockServer {
 			"templates/settings.yaml": []byte(settings),
 		}
 		if version == "1.0.0" || !losesClaim {
-			files["templates/claim.yaml"] = []byte(simClaim)
+			files["templates/claim.yaml"] = []byte(claim)
 		}
 		archive, err := files.Pack()
 		must(t, err)

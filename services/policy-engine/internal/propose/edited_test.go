@@ -86,7 +86,8 @@ func TestTheStatusOfAPersonsCommit(t *testing.T) {
 		"another pin that is due":  {withOther("chart=~1.4"), movesOther, "passes", ""},
 		"another pin that is held": {withOther("chart=~1.4", "hold=Audit"), movesOther, "fails: The branch moves", ""},
 		"another pin with a closed window": {
-			withOther("chart=~1.4", decidetest.ByPullRequest, "auto-merge=true", saturday),
+			withOther("chart=~1.4", decidetest.ByPullRequest, saturday).
+				Rules("{match: {cluster: other}, autoMerge: true}"),
 			movesOther, "fails: Waits for the window", "",
 		},
 		"another pin with no policy": {withOther(), movesOther, "passes", ""},
