@@ -22,7 +22,7 @@ import (
 // request in the group's decisions. applyHeadChecks completes the status.
 func (p *proposer) proposeForEdited(group *updateGroup, proposal *pawlv1.Proposal, timing gate.Timing) {
 	// The branch stays as it was, with any pins that have left the group since.
-	proposal.MergeStatus = cmp.Or(p.objectionToMerge(group.open), p.mergeStatus(timing))
+	proposal.MergeStatus = cmp.Or(p.objectionToMerge(group.open), p.objectionToLead(group), p.mergeStatus(timing))
 	const format = "for %s, which has a person's commits, so Pawl no longer updates it"
 	group.wait(fmt.Sprintf(format, fleet.NamePullRequest(group.open)), timing)
 
@@ -35,6 +35,25 @@ func (p *proposer) proposeForEdited(group *updateGroup, proposal *pawlv1.Proposa
 	default:
 		group.addNote("its branch passes preflight, and a person must merge it")
 	}
+}
+
+// objectionToLead objects if a pull request has a higher version than the version that is due now, as when an earlier
+// wave has stopped being healthy. Pawl would rebuild its own commit with the lower version.
+func (p *proposer) objectionToLead(group *updateGroup) *pawlv1.MergeStatus {
+	for _, entry := range p.includedPins(group.open) {
+		format := entry.Pin.Primary().Format
+		proposed := entry.proposed.Version.GetTo()
+		for _, due := range group.updates {
+			if due.pin != entry.Pin || entry.proposed.IsRollback() || due.update.GetTo() == proposed {
+				continue
+			}
+			onBranch := &pawlv1.Pinned{Version: format.Apply(proposed)}
+			if entry.Pin.Kind.Outranks(onBranch, &pawlv1.Pinned{Version: format.Apply(due.update.GetTo())}) {
+				return notMergeable(fmt.Sprintf("%s is no longer due, only %s is", proposed, due.label()))
+			}
+		}
+	}
+	return nil
 }
 
 // headCheckOf returns the result of a pull request's head check, or nil while that is still to come.
@@ -137,6 +156,9 @@ func (p *proposer) gatesOfOtherMoves(pullRequest *pawlv1.PullRequest) (objection
 			continue
 		}
 		routes := append([]decide.RouteDecision{decided.Commit}, decided.PullRequests...)
+		if decided.FixRoute != nil {
+			routes = append(routes, *decided.FixRoute)
+		}
 		i := slices.IndexFunc(routes, func(route decide.RouteDecision) bool {
 			return route.IsDue() && route.Planned != nil && member.Format.Apply(route.Decision.GetTarget()) == to
 		})

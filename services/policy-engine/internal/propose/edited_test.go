@@ -79,6 +79,12 @@ func TestTheStatusOfAPersonsCommit(t *testing.T) {
 		"an outage":            {patches().EditPullRequest().FailScan("down"), passes, "pending: Passes", ""},
 		"down and failing":     {patches().EditPullRequest().FailScan("down"), resultOf(lost), "fails: shop", ""},
 		"no longer needed":     {patches().EditPullRequest().SetVersion("1.4.9"), passes, "fails: No longer", ""},
+		"only a lower version is due": {
+			patches().EditPullRequest().Rules("{skip: 1.4.9}"), passes, "fails: 1.4.9 is no longer due", "",
+		},
+		"a higher version is due": {
+			patches().Rules("{skip: 1.4.9}").EditPullRequest().Rules(""), resultOf(), "passes", "",
+		},
 		"a version beyond the range": {
 			patches().EditPullRequest(), resultOf(shopMoves("prod", "2.0.0")),
 			"fails: The branch moves shop in prod to 2.0.0, which is not due there", "not due there",
