@@ -68,12 +68,10 @@ func (j *job) checkBuilds(after *build) error {
 
 // checkUnbuilt refuses an edit of a file whose objects are missing from a build, as its effect there is unknown.
 func (j *job) checkUnbuilt(d *draft) error {
-	for _, u := range j.before.fleet.BuiltUnits() {
-		for _, loss := range u.Built.Lost {
-			if _, isEdited := d.files[loss.File.Path]; isEdited {
-				return fmt.Errorf("cluster %s may read %s too, and cannot be built: %s",
-					u.Cluster.Name, loss.File.Path, problem.String(loss.Cause))
-			}
+	for _, loss := range j.before.fleet.Losses() {
+		if _, isEdited := d.files[loss.File.Path]; isEdited {
+			return fmt.Errorf("%s may also feed a release that cannot be built: %s",
+				loss.File.Path, problem.String(loss.Cause))
 		}
 	}
 	return nil

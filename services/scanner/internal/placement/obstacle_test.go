@@ -130,7 +130,7 @@ func TestObstacles(t *testing.T) {
 		"a cluster that reads the file and cannot be built": {
 			files:   files{baseFile: shop(inline("old: 1\n")), prodFile: usesBase + "unknown: field\n"},
 			request: request(beside, staging, rename),
-			want:    "cluster prod may read base/shop.yaml too, and cannot be built",
+			want:    "base/shop.yaml may also feed a release that cannot be built",
 		},
 		"an unknown release": {
 			files:   files{baseFile: shop("")},
