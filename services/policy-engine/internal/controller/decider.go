@@ -153,14 +153,11 @@ func (d *decider) closeRound(ctx context.Context, snapshot inputs.Snapshot, resu
 	if err := d.publish(ctx, snapshot, result); err != nil {
 		return awaitingAnswers, err
 	}
-	d.isFollowUp = d.isFollowUp || (!d.options.hasLaterRounds && result.awaitsFixes(snapshot))
-	if d.options.hasLaterRounds && result.isComplete(snapshot) && result.awaitsFixes(snapshot) {
-		// The sources' confirmations still hold for the round that follows with the fixes.
-		d.machine.closeIncomplete(snapshot, d.clock.Now())
-		return awaitingAnswers, nil
-	}
 	d.dispatcher.EndRound()
-	if result.isComplete(snapshot) {
+	// An installation goes on waiting for the fixes. A single command asks for another round.
+	awaitsFixes := result.awaitsFixes(snapshot)
+	d.isFollowUp = d.isFollowUp || (awaitsFixes && !d.options.hasLaterRounds)
+	if result.isComplete(snapshot) && (!awaitsFixes || !d.options.hasLaterRounds) {
 		d.machine.closeComplete(snapshot)
 		return settled, nil
 	}
