@@ -71,10 +71,10 @@ scanner:
 policyEngine:
   replicas: 2
   # Each preflight worker may use config.preflight.memory plus 256Mi. The chart sets config.preflight.workers to 2
-  # unless you set it.
+  # unless you set it, and half as many more workers search for fixes.
   resources:
     requests: {cpu: 250m, memory: 512Mi}
-    limits: {memory: 2Gi}
+    limits: {memory: 3Gi}
   cacheSize: 2Gi
 
 gitCommitter:

@@ -109,8 +109,9 @@ func TestProofOfFields(t *testing.T) {
 			values: "level: debug", newValues: "log: debug",
 		},
 		"a flag becomes a variable": {
-			current: oldLevel, candidate: serverChart("web", `env: [{name: SHOP_LOG_LEVEL, value: "{{ .Values.log }}"}]`),
-			values: "level: debug", newValues: "log: debug",
+			current:   oldLevel,
+			candidate: serverChart("web", `env: [{name: SHOP_LOG_LEVEL, value: "{{ .Values.log }}"}]`),
+			values:    "level: debug", newValues: "log: debug",
 		},
 		"another flag has the same content": {
 			current: oldLevel, candidate: argsChart(`"--audit-log-level={{ .Values.log }}"`),
@@ -142,7 +143,8 @@ func TestProofOfFields(t *testing.T) {
 			values:    "pull: IfNotPresent", newValues: "{}",
 		},
 		"a chart that refuses every other content": {
-			current:   argsChart(`{{ if not (has .Values.a (list "x")) }}{{ fail "no" }}{{ end }}`).withDefaults("a: x"),
+			current: argsChart(`{{ if not (has .Values.a (list "x")) }}{{ fail "no" }}{{ end }}`).
+				withDefaults("a: x"),
 			candidate: argsChart(""),
 			values:    "a: x", newValues: "{}",
 			want: findings("the old chart refuses another value at a"),
@@ -203,7 +205,7 @@ func TestProofOfObjects(t *testing.T) {
 		"the Service's values are deleted": byValue.editedTo("{}",
 			"Service web, which exists because of service.enabled, is gone"),
 		"a default Service is turned off": byDefault.editedTo("service: {enabled: false}",
-			"Service web is gone, and the edit may be the cause", "service.enabled removes Service web"),
+			"Service web is gone, and the edit may be the cause"),
 
 		"an inverted switch": turnedOff.editedTo("show: false"),
 		"a switch that is not inverted": turnedOff.editedTo("show: true",

@@ -103,11 +103,18 @@ func (p *effectProber) hasSuccessor(at path, missing []manifest.Fact) bool {
 			continue
 		}
 		varied, err := p.run.probe(candidate, withAlteredValue(other, other.setIn(candidate.values, content)))
-		if err == nil && p.addsToObjectsOf(missing, varied) {
+		if err == nil && p.addsToObjectsOf(missing, varied) && !p.bringsBack(missing, varied) {
 			return true
 		}
 	}
 	return false
+}
+
+// bringsBack reports whether the candidate's output with one value varied has a missing fact again. That value then
+// says the opposite of the old value, as when disabled: true has become enabled: true.
+func (p *effectProber) bringsBack(missing []manifest.Fact, varied manifest.Set) bool {
+	_, restored := p.after.Compare(varied, p.noise)
+	return slices.ContainsFunc(missing, func(fact manifest.Fact) bool { return restored[fact] > 0 })
 }
 
 // addsToObjectsOf takes the candidate's output with one value varied. It reports whether that value causes a fact that

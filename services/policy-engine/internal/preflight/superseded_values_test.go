@@ -13,7 +13,7 @@ import (
 func TestSupersededValues(t *testing.T) {
 	current := argsChart(`"--a={{ .Values.old.a }}", "--k={{ .Values.k }}", {{ if not .Values.quiet }}--loud{{ end }}`).
 		withDefaults("{old: {a: x, unused: 1}, quiet: false}")
-	candidate := podChart("web-server", `env: [{name: A, value: "{{ .Values.new.a }}"}], `+
+	candidate := serverChart("web-server", `env: [{name: A, value: "{{ .Values.new.a }}"}], `+
 		`args: ["--k={{ .Values.k }}", {{ if .Values.loud }}--loud{{ end }}]`).
 		withDefaults("{new: {a: x, unused: 1}, loud: true}")
 	for values, want := range map[string][]string{
@@ -39,4 +39,14 @@ func TestSupersededValues(t *testing.T) {
 			t.Errorf("%s gave %q, want %q", values, got, want)
 		}
 	}
+}
+
+func TestAnInvertedSwitchDoesNotSupersedeByItsDefault(t *testing.T) {
+	testUpgrades(t, map[string]upgrade{"lost": {
+		current: configMapChart("cache: {{ if .Values.cacheDisabled }}down{{ else }}up{{ end }}"),
+		candidate: configMapChart("cache: {{ if .Values.cache.enabled }}up{{ else }}down{{ end }}").
+			withDefaults("cache: {enabled: true}"),
+		values: "cacheDisabled: true",
+		want:   findings("lost-value cacheDisabled", "note default-changed"),
+	}})
 }

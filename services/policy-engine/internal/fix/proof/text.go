@@ -1,9 +1,12 @@
 package proof
 
 import (
+	"errors"
+	"io"
 	"regexp"
 	"strings"
 
+	yamlstream "go.yaml.in/yaml/v4"
 	"sigs.k8s.io/yaml"
 
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/preflight/manifest"
@@ -49,9 +52,7 @@ func newImage(key, text string) *node {
 // newFile returns nil for a text that is neither YAML or JSON, nor several lines, nor a command with flags.
 func newFile(key, text, at string) *node {
 	hasLines := strings.Contains(text, "\n")
-	// The parser would read only the first of several documents.
-	hasDocuments := strings.Contains(text, "\n---")
-	if (hasLines || strings.HasPrefix(text, "{")) && !hasDocuments {
+	if (hasLines || strings.HasPrefix(text, "{")) && isOneDocument(text) {
 		var parsed manifest.Value
 		err := yaml.UnmarshalStrict([]byte(text), &parsed.Raw)
 		if err == nil && (parsed.Map() != nil || parsed.IsList()) {
@@ -62,6 +63,14 @@ func newFile(key, text, at string) *node {
 		return nil
 	}
 	return newParent(listShape, key, newLines(text, at))
+}
+
+// isOneDocument reports whether a text is one YAML document and nothing more. Unmarshal ignores what follows the first
+// document, so it would take an INI file for the list that its first [section] spells.
+func isOneDocument(text string) bool {
+	decoder := yamlstream.NewDecoder(strings.NewReader(text))
+	var document yamlstream.Node
+	return decoder.Decode(&document) == nil && errors.Is(decoder.Decode(&yamlstream.Node{}), io.EOF)
 }
 
 // newLines returns a node for each line that is no comment. A line's key says which setting it is, and where: under
