@@ -36,8 +36,8 @@ scanner:
 policy-engine:
   keys: [announced.>, controls.>, heads.>, round.>, wants.>]
   leases: [collect, decide.>]
-  serves: [preflight]
-  queues: [preflight, requests, write]
+  serves: [fix, preflight]
+  queues: [fix, preflight, requests, write]
   events: [blocked, control, upgrade_failed]
   reads: [KV_pawl_verdicts]
   publish: [$KV.pawl_blobs.>, $KV.pawl_verdicts.>]

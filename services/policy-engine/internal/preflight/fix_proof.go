@@ -180,7 +180,7 @@ func (r *run) isPartOfStandIn(at path) bool {
 // isMendable reports whether a blocking finding is a matter of the values, so that no proof can hold while it is left.
 func isMendable(finding *pawlv1.Finding) bool {
 	switch Check(finding.GetCheck()) {
-	case Render, Schema, LostValue:
+	case Render, Schema, LostValue, Invalid:
 		return true
 	case Immutable, DataLoss, CRD:
 		// The value that such a finding names only turns the object on. The chart has changed the object.

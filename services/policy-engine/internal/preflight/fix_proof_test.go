@@ -142,6 +142,11 @@ func TestProofOfFields(t *testing.T) {
 			candidate: serverChart("web", ""),
 			values:    "pull: IfNotPresent", newValues: "{}",
 		},
+		"a new key that only spells out the server's default": {
+			current:   serverChart("web", ""),
+			candidate: serverChart("web", `{{ with .Values.pull }}imagePullPolicy: {{ . }}{{ end }}`),
+			newValues: "pull: IfNotPresent",
+		},
 		"a chart that refuses every other content": {
 			current: argsChart(`{{ if not (has .Values.a (list "x")) }}{{ fail "no" }}{{ end }}`).
 				withDefaults("a: x"),

@@ -26,7 +26,8 @@ var apiServerDefaults = strings.Fields(`
 	Probe.successThreshold=1 Probe.failureThreshold=3 httpGet.scheme=http
 	.spec.type=clusterip .sessionAffinity=none .externalTrafficPolicy=cluster
 	.internalTrafficPolicy=cluster .ipFamilyPolicy=singlestack .publishNotReadyAddresses=false
-	.volumeMode=filesystem .concurrencyPolicy=allow .suspend=false .backoffLimit=6 .minReplicas=1`)
+	.volumeMode=filesystem .concurrencyPolicy=allow .suspend=false .backoffLimit=6 .minReplicas=1
+	.pathType=implementationspecific`)
 
 func isAPIServerDefault(fact manifest.Fact) bool {
 	written := fact.Path + "=" + fact.Line

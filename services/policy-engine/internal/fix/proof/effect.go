@@ -230,7 +230,7 @@ func (p *prober) effectOf(at valueedit.Path) *effect {
 	}
 	value := p.Values.Get(at.Keys()...).Raw
 	isAlterationRefused := false
-	if altered := alter(value); altered != nil {
+	if altered := (manifest.Value{Raw: value}).Altered().Raw; !reflect.DeepEqual(altered, value) {
 		isAlterationRefused = p.vary(e, altered) == nil
 	}
 	if e.without == nil || differenceBetween(p.render, e.without).isEmpty() {
@@ -264,26 +264,6 @@ func (p *prober) dropNoise(d *difference) {
 		delete(d.influences, field)
 	}
 	d.fields = slices.DeleteFunc(d.fields, func(field *node) bool { return p.noise[field] != noInfluence })
-}
-
-var lastDigitPattern = regexp.MustCompile(`\d\D*$`)
-
-// alter returns another scalar of the same type, or nil for any other value. It changes a string's last digit if there
-// is one, so that a quantity or a version stays well formed.
-func alter(value any) any {
-	switch value := value.(type) {
-	case bool:
-		return !value
-	case float64:
-		return value + 1
-	case string:
-		digit := lastDigitPattern.FindStringIndex(value)
-		if digit == nil || strings.Contains(value, "\n") {
-			return value + "x"
-		}
-		return value[:digit[0]] + string('1'+(value[digit[0]]-'0')%9) + value[digit[0]+1:]
-	}
-	return nil
 }
 
 // otherContents returns what else to try for a value that the default cannot be told from: the zero of its type, and,

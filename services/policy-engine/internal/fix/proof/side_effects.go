@@ -113,7 +113,10 @@ func (s sideEffects) restoresAnything(change *difference) bool {
 		origin := s.pairs.origin(field)
 		return s.heirs[field] || origin != nil && (s.determined[origin] || origin.text == field.text)
 	}
-	return slices.ContainsFunc(change.fields, isRestored) ||
+	// A newer API may require a field that the server used to fill in.
+	saysMore := func(field *node) bool { return s.pairs.origin(field) != nil || !s.isDefault(field) }
+	onlySpellsOutDefaults := len(change.keptOut) == 0 && !slices.ContainsFunc(change.fields, saysMore)
+	return onlySpellsOutDefaults || slices.ContainsFunc(change.fields, isRestored) ||
 		slices.ContainsFunc(change.keptOut, func(absent absence) bool { return s.wasKeptOut(absent.part) })
 }
 

@@ -97,15 +97,11 @@ func (r *Runner) ServeJobs(ctx context.Context) error {
 		return nil
 	}
 	group, ctx := errgroup.WithContext(ctx)
-	serve := func(queue bus.Queue, pool *sandbox.Pool, workers int) {
-		group.Go(func() error {
-			return r.bus.Serve(ctx, queue, workers, func(ctx context.Context, id string) error {
-				return r.runJob(ctx, pool, id)
-			})
-		})
+	handler := func(pool *sandbox.Pool) bus.Handler {
+		return func(ctx context.Context, id string) error { return r.runJob(ctx, pool, id) }
 	}
-	serve(bus.Preflight, r.pool, r.workers)
-	serve(bus.FixValues, r.fixPool, max(r.workers/2, 1))
+	group.Go(func() error { return r.bus.Serve(ctx, bus.Preflight, r.workers, handler(r.pool)) })
+	group.Go(func() error { return r.bus.Serve(ctx, bus.FixValues, max(r.workers/2, 1), handler(r.fixPool)) })
 	return group.Wait()
 }
 

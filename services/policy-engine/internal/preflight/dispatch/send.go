@@ -25,7 +25,7 @@ const (
 type chartPair struct {
 	currentBlob, candidateBlob string
 	casesPerJob                int
-	queue                      bus.Queue
+	isFixWork                  bool
 }
 
 func newChartPair(current, candidate *pawlv1.ArchiveHead, work pawlv1.FixWork) chartPair {
@@ -33,14 +33,13 @@ func newChartPair(current, candidate *pawlv1.ArchiveHead, work pawlv1.FixWork) c
 		currentBlob:   current.GetArchiveBlob(),
 		candidateBlob: candidate.GetArchiveBlob(),
 		casesPerJob:   casesPerJob,
-		queue:         bus.Preflight,
+		isFixWork:     work != pawlv1.FixWork_FIX_WORK_UNSPECIFIED,
 	}
 	if candidate.GetSize() >= largeArchiveBytes {
 		pair.casesPerJob = casesPerLargeJob
 	}
-	if work != pawlv1.FixWork_FIX_WORK_UNSPECIFIED {
+	if pair.isFixWork {
 		pair.casesPerJob = 1
-		pair.queue = bus.FixValues
 	}
 	return pair
 }
@@ -150,7 +149,12 @@ func (s *Scheduler) enqueueJobs(ctx context.Context) error {
 			if err != nil {
 				return err
 			}
-			if err := s.bus.Enqueue(ctx, charts.queue, jobID(blob, s.generation)); err != nil {
+			if charts.isFixWork {
+				err = s.bus.Enqueue(ctx, bus.FixValues, jobID(blob, s.generation))
+			} else {
+				err = s.bus.Enqueue(ctx, bus.Preflight, jobID(blob, s.generation))
+			}
+			if err != nil {
 				return err
 			}
 		}
