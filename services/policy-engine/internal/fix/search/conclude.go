@@ -7,6 +7,7 @@ import (
 	"github.com/pawl-dev/pawl/internal/lists"
 	"github.com/pawl-dev/pawl/internal/text"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/preflight/manifest"
 )
 
 // maxAlternatives bounds the edits that an ambiguous result lists.
@@ -83,7 +84,10 @@ func (s *searcher) provedRival(t *trial) *trial {
 func (s *searcher) smallest(t *trial) *trial {
 	for _, e := range slices.Backward(t.edits) {
 		rest := t.without(func(other edit) bool { return other.effectText() == e.effectText() })
-		if len(rest.deletions()) > len(t.deletions()) || len(rest.messages()) == 0 {
+		// Half of a split image may equal the default, but would then change with that default.
+		isSplit := e.conversion == pawlv1.Conversion_CONVERSION_REGISTRY ||
+			e.conversion == pawlv1.Conversion_CONVERSION_REPOSITORY
+		if isSplit || len(rest.deletions()) > len(t.deletions()) || len(rest.messages()) == 0 {
 			continue
 		}
 		smaller := s.try(rest)
@@ -141,8 +145,11 @@ func (s *searcher) partial(t *trial) *pawlv1.FixSearch {
 			needed = append(needed, at.String())
 		}
 	}
-	// A key that is set only to get past a failure is of no use unless the whole edit is proved.
-	if madeUp != nil || needed != nil {
+	// A key that is set to get past a failure is of no use if the failure stays, and may be why an object is gone.
+	losesObject := slices.ContainsFunc(sortedFacts(t.missing), func(fact manifest.Fact) bool {
+		return fact.Path == ".kind"
+	})
+	if madeUp != nil || needed != nil || losesObject {
 		safe = safe.without(edit.isSet)
 	}
 	outcome := s.prove(safe)

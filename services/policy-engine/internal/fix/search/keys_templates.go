@@ -1,6 +1,7 @@
 package search
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"text/template/parse"
@@ -122,30 +123,33 @@ func (r templateReader) readPipe(pipe *parse.PipeNode, scope templateScope) refe
 
 // readCommand takes the result of any function but a few to be its last argument that is a value, as for "default".
 func (r templateReader) readCommand(words []parse.Node, scope templateScope) reference {
-	var last reference
-	var texts []string
-	for _, word := range words {
-		if value := r.readWord(word, scope); value != nil {
-			last = value
+	var first, last reference
+	var keys []string
+	for i, word := range words {
+		value := r.readWord(word, scope)
+		if i == 1 {
+			first = value
 		}
+		last = cmp.Or(value, last)
 		if text, isText := word.(*parse.StringNode); isText {
-			texts = append(texts, text.Text)
+			keys = append(keys, text.Text)
+		} else {
+			keys = append(keys, anyItem.Key)
 		}
 	}
 	function, isCall := words[0].(*parse.IdentifierNode)
-	if !isCall || len(texts) == 0 {
+	if !isCall || len(words) < 3 {
 		return last
 	}
 	switch function.Ident {
 	case "include":
-		r.include(texts[0], last, scope.depth+1)
+		r.include(keys[1], last, scope.depth+1)
 		return nil
 	case "index", "get", "hasKey":
-		return r.follow(last, texts)
+		return r.follow(first, keys[2:])
 	case "dig":
-		// The last text may be the fallback, and not a key.
-		r.follow(last, texts[:len(texts)-1])
-		return r.follow(last, texts)
+		// The keys come before the fallback and the map.
+		return r.follow(last, keys[1:len(keys)-2])
 	default:
 		return last
 	}

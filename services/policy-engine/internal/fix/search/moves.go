@@ -56,12 +56,15 @@ func (s *searcher) tryMoves(lost effect, t *trial, reach int) []*trial {
 // followUps tries the likeliest moves again: with a key that the chart then asks for, with a switch that gates the
 // target, and as a copy, for a value that the new chart reads in its old place too.
 func (s *searcher) followUps(tried []*trial, t *trial) []*trial {
-	tried = slices.DeleteFunc(tried, func(next *trial) bool { return next.isVoid })
-	failures := best(tried, maxFollowUps, func(next *trial) float64 {
-		return points(len(next.violations) == 0 && next.failure != "" && !typeErrorPattern.MatchString(next.failure), 1)
+	tried = slices.DeleteFunc(tried, func(next *trial) bool {
+		return next.isVoid || s.seenFailures[next.failure] > 0 || typeErrorPattern.MatchString(next.failure)
+	})
+	likeliest := tried[:min(len(tried), maxFollowUps)]
+	failures := best(tried[len(likeliest):], maxFollowUps, func(next *trial) float64 {
+		return points(len(next.violations) == 0 && next.failure != "", 1)
 	})
 	var further []*trial
-	for _, moved := range slices.Concat(tried[:min(len(tried), maxFollowUps)], failures) {
+	for _, moved := range slices.Concat(likeliest, failures) {
 		move := moved.added[0]
 		if !moved.isAccepted() {
 			for _, next := range s.settingsPast(moved, move.target) {

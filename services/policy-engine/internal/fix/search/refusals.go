@@ -4,15 +4,11 @@ import (
 	"cmp"
 	"regexp"
 	"slices"
-	"strings"
-
-	"github.com/pawl-dev/pawl/services/internal/valueedit"
-	"github.com/pawl-dev/pawl/services/policy-engine/internal/preflight/manifest"
 )
 
 var (
 	// positionPattern matches the start of a failure's message, up to the innermost template.
-	positionPattern = regexp.MustCompile(`(?s)^.*(error calling (include|tpl): |execution error at \([^)]*\): )`)
+	positionPattern = regexp.MustCompile(`(?s)^.*(error calling \w+: |execution error at \(.*?\): |executing ".*?" at )`)
 	// typeErrorPattern matches the failures that a value of the wrong type causes.
 	typeErrorPattern = regexp.MustCompile(`can't evaluate|can't iterate|wrong type|invalid value|YAML parse error`)
 	// safeguardPattern matches the switches that only turn off a chart's own checks, which mends nothing.
@@ -66,7 +62,8 @@ func (s *searcher) waysPast(t *trial) []*trial {
 	return ways
 }
 
-// promiseOf ranks a way past a failure. Setting a key comes before taking a value out, unless it causes a type error.
+// promiseOf ranks a way past a failure. Setting a key comes before taking a value out, unless a marker may have caused
+// a type error.
 func promiseOf(t *trial) float64 {
 	if t.added == nil {
 		return points(t.isAccepted(), 1)
@@ -74,7 +71,7 @@ func promiseOf(t *trial) float64 {
 	if t.isAccepted() {
 		return 3
 	}
-	return 2 - points(typeErrorPattern.MatchString(t.failure), 3)
+	return 2 - points(t.added[0].origin == fromMarker && typeErrorPattern.MatchString(t.failure), 3)
 }
 
 // refusedBySchema returns the release's values that violate the schema. For an item that is the whole list, so that no
@@ -165,130 +162,4 @@ func (s *searcher) namedCulprits(t *trial, parent path) []*trial {
 		return nil
 	}
 	return []*trial{without}
-}
-
-// settingsPast returns trials that get past a failure by setting a key that the release does not set.
-func (s *searcher) settingsPast(t *trial, near path) []*trial {
-	var ways []*trial
-	for _, k := range s.requiredKeys(t, near) {
-		ways = append(ways, s.fill(t, k)...)
-	}
-	if len(t.violations) > 0 {
-		return ways
-	}
-	const maxSwitches = 12
-	message := wordsOf(reasonOf(t))
-	for _, k := range best(s.targets, maxSwitches, func(k key) float64 {
-		// Only what the upgrade turns on is turned off. To turn a switch on could be to accept a risk for the user.
-		isTurnedOn := k.preset.Raw == true && (k.isNew || s.oldKeys.presetAt(k.at).Raw == false)
-		isUsable := isTurnedOn && isFree(t.edited, k.at) && !safeguardPattern.MatchString(k.at.String())
-		return points(isUsable, 1+float64(countShared(k.words, message)))
-	}) {
-		if next := s.try(t.draft, edit{target: k.at, content: manifest.Value{Raw: false}}); getsPast(next, t) {
-			ways = append(ways, next)
-		}
-	}
-	return ways
-}
-
-func getsPast(next, t *trial) bool {
-	if next.isVoid || (len(next.violations) > 0 && len(next.violations) >= len(t.violations)) {
-		return false
-	}
-	return next.failure != t.failure && !strings.Contains(next.failure, markerPrefix)
-}
-
-// requiredKeys returns the keys that are not set and that a failure may ask for.
-func (s *searcher) requiredKeys(t *trial, near path) []key {
-	const maxKeys = 6
-	for _, violation := range t.violations {
-		if violation.IsMissing {
-			return []key{s.keyAt(resolve(t.edited, violation.Path))}
-		}
-	}
-	reason := reasonOf(t)
-	var keys []key
-	for _, k := range s.newKeys.placedIn(t.edited, s.oldKeys) {
-		if k.shape != mapShape && k.shape != listShape && k.preset.Text() == "" {
-			keys = append(keys, k)
-		}
-	}
-	for at := near; len(at) > 0; at = parentOf(at) {
-		for _, name := range namePattern.FindAllString(reason, -1) {
-			entry := at.Join(valueedit.Key(name))
-			isEntry := func(k key) bool { return slices.Equal(k.at, entry) }
-			if s.newKeys.fields[name] && !slices.ContainsFunc(keys, isEntry) {
-				keys = append(keys, s.keyAt(entry))
-			}
-		}
-	}
-	message := wordsOf(reason)
-	return best(keys, maxKeys, func(k key) float64 {
-		named := points(mentions(reason, nameOf(k.at)), 3) + shareAmong(k.name, message)
-		hadDefault := s.oldKeys.presetAt(k.at).Text() != ""
-		if named == 0 || !isFree(t.edited, k.at) {
-			return 0
-		}
-		return named + points(strings.Contains(reason, k.at.String()), 4) + points(k.isNew, 1) + points(hadDefault, 3) +
-			float64(sharedLength(k.at, near)) + likeness(k.words, message)
-	})
-}
-
-func (s *searcher) keyAt(at path) key {
-	known := cmp.Or(s.newKeys.find(at), &key{})
-	return newKey(at, known.shape, known.preset, s.oldKeys.find(at) == nil)
-}
-
-// fill returns trials that get past a failure by giving one key a content: its old default, a marker, or a name.
-func (s *searcher) fill(t *trial, k key) []*trial {
-	var contents []edit
-	if preset := s.oldKeys.presetAt(k.at); shapeOf(preset).isScalar() && preset.Text() != "" && !isVersion(k.at) {
-		contents = append(contents, edit{target: k.at, content: preset})
-	}
-	mark := marker(k.at, k.shape, len(t.edits))
-	switch k.shape {
-	case switchShape:
-		mark.content.Raw = false
-	case mapShape:
-		mark.content.Raw = manifest.Map{}
-	case listShape:
-		mark.content.Raw = manifest.List{mark.content.Raw}
-	default:
-	}
-	var marked *trial
-	for _, content := range append(contents, mark) {
-		marked = s.try(t.draft, content)
-		if getsPast(marked, t) {
-			return []*trial{marked}
-		}
-	}
-	var ways []*trial
-	for _, name := range s.namesFor(k, reasonOf(t), marked.failure != t.failure) {
-		next := s.try(t.draft, edit{target: k.at, content: manifest.Value{Raw: name}, origin: fromGuess})
-		isRefusedLikeMarker := next.failure == strings.ReplaceAll(marked.failure, mark.content.Text(), name)
-		if getsPast(next, t) && !isRefusedLikeMarker {
-			ways = append(ways, next)
-		}
-	}
-	return ways
-}
-
-// namesFor returns contents for a key that refuses a marker: what the failure says to set it to, and, if the chart
-// reads the key, the names that the release gives to its parts.
-func (s *searcher) namesFor(k key, reason string, isRead bool) []string {
-	const maxNames = 12
-	var names []string
-	advice := regexp.MustCompile(regexp.QuoteMeta(nameOf(k.at)) + "[`'\"]?(?: to | must be |=)[`'\"]?([\\w./-]*\\w)")
-	if match := advice.FindStringSubmatch(reason); match != nil {
-		names = append(names, match[1])
-	}
-	for _, section := range children(s.Values, nil) {
-		for _, part := range children(s.Values, section) {
-			if isRead && get(s.Values, part).Map() != nil && !slices.Contains(names, nameOf(part)) {
-				names = append(names, nameOf(part))
-			}
-		}
-	}
-	names = slices.DeleteFunc(names, isMadeUpText)
-	return names[:min(len(names), maxNames)]
 }

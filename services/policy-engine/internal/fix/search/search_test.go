@@ -56,10 +56,16 @@ func TestMoves(t *testing.T) {
 			want: "proved: move color ui.tint",
 		},
 		"a whole subtree, with a value that does nothing yet": {
-			current:   chart{defaults: "db: {host: a, port: 1}", data: `db: "{{ .Values.db.host }}:{{ .Values.db.port }}"`},
-			candidate: chart{defaults: "sql: {host: a, port: 1}", data: `db: "{{ .Values.sql.host }}:{{ .Values.sql.port }}"`},
-			values:    "db: {host: orders, port: 5432, pool: 3}",
-			want:      "proved: move db sql",
+			current: chart{
+				defaults: "db: {host: a, port: 1}",
+				data:     `db: "{{ .Values.db.host }}:{{ .Values.db.port }}"`,
+			},
+			candidate: chart{
+				defaults: "sql: {host: a, port: 1}",
+				data:     `db: "{{ .Values.sql.host }}:{{ .Values.sql.port }}"`,
+			},
+			values: "db: {host: orders, port: 5432, pool: 3}",
+			want:   "proved: move db sql",
 		},
 		"a free-form map": {
 			current:   chart{defaults: "env: {}", data: `env: {{ toJson .Values.env | quote }}`},
@@ -68,10 +74,16 @@ func TestMoves(t *testing.T) {
 			want:      "proved: move env app.variables",
 		},
 		"a subtree in which a key is renamed too": {
-			current:   chart{defaults: "db: {host: a, user: b}", data: `h: {{ .Values.db.host }}, u: {{ .Values.db.user }}`},
-			candidate: chart{defaults: "sql: {host: a, as: b}", data: `h: {{ .Values.sql.host }}, u: {{ .Values.sql.as }}`},
-			values:    "db: {host: orders, user: clerk}",
-			want:      "proved: move db.host sql.host; move db.user sql.as",
+			current: chart{
+				defaults: "db: {host: a, user: b}",
+				data:     `h: {{ .Values.db.host }}, u: {{ .Values.db.user }}`,
+			},
+			candidate: chart{
+				defaults: "sql: {host: a, as: b}",
+				data:     `h: {{ .Values.sql.host }}, u: {{ .Values.sql.as }}`,
+			},
+			values: "db: {host: orders, user: clerk}",
+			want:   "proved: move db.host sql.host; move db.user sql.as",
 		},
 		"a key in every item of a list": {
 			current:   chart{data: `hosts: "{{ range .Values.hosts }}{{ .name }}:{{ .port }} {{ end }}"`},
@@ -163,7 +175,10 @@ func TestReshapes(t *testing.T) {
 			want:      "proved: move port port to-string",
 		},
 		"a repository into a registry and a repository": {
-			current: chart{defaults: "image: {repository: ghcr.io/a/b}", more: deployment("a", "{{ .Values.image.repository }}:1")},
+			current: chart{
+				defaults: "image: {repository: ghcr.io/a/b}",
+				more:     deployment("a", "{{ .Values.image.repository }}:1"),
+			},
 			candidate: chart{
 				defaults: "image: {registry: ghcr.io, repository: a/b}",
 				more:     deployment("a", "{{ .Values.image.registry }}/{{ .Values.image.repository }}:2"),
@@ -194,9 +209,12 @@ func TestDeletesAndSets(t *testing.T) {
 			want:      `proved: set mode "Fast"`,
 		},
 		"a key that the schema requires": {
-			current:   chart{data: `size: "3"`},
-			candidate: chart{data: `size: "{{ .Values.size }}"`, schema: "{required: [size], properties: {size: {type: integer}}}"},
-			want:      "proved: set size 3",
+			current: chart{data: `size: "3"`},
+			candidate: chart{
+				data:   `size: "{{ .Values.size }}"`,
+				schema: "{required: [size], properties: {size: {type: integer}}}",
+			},
+			want: "proved: set size 3",
 		},
 		"a required key is not made up": {
 			current: readsColor, values: "{color: blue, users: {admin: {}}}",
@@ -206,7 +224,8 @@ func TestDeletesAndSets(t *testing.T) {
 		"a required key is not copied from a Secret": {
 			current: chart{more: "{apiVersion: v1, kind: Secret, metadata: {name: a}, stringData: {key: hunter2}}"},
 			candidate: chart{
-				more: `{apiVersion: v1, kind: Secret, metadata: {name: a}, stringData: {key: {{ required "key" .Values.key }} }}`,
+				more: `{apiVersion: v1, kind: Secret, metadata: {name: a}, ` +
+					`stringData: {key: {{ required "key" .Values.key }} }}`,
 			},
 			want: "none", reason: "the new chart requires key",
 		},
@@ -218,8 +237,11 @@ func TestDeletesAndSets(t *testing.T) {
 		},
 		"a switch that now gates a value": {
 			current: readsColor, values: "color: blue",
-			candidate: chart{defaults: "themes: false", data: "{{ if .Values.themes }}" + readsColor.data + "{{ end }}"},
-			want:      "proved: set themes true",
+			candidate: chart{
+				defaults: "themes: false",
+				data:     "{{ if .Values.themes }}" + readsColor.data + "{{ end }}",
+			},
+			want: "proved: set themes true",
 		},
 		"a new part that cannot run with the release's values": {
 			current: readsColor, values: "color: blue",
@@ -243,10 +265,13 @@ func TestDeletesAndSets(t *testing.T) {
 			want:      `proved: set suffix "data"`,
 		},
 		"a changed default that blocks nothing stays changed": {
-			current:   chart{defaults: "{color: red, size: s}", data: readsColor.data + ", size: {{ .Values.size }}"},
-			candidate: chart{defaults: "{ui: {tint: red}, size: m}", data: readsTint.data + ", size: {{ .Values.size }}"},
-			values:    "color: blue",
-			want:      "proved: move color ui.tint",
+			current: chart{defaults: "{color: red, size: s}", data: readsColor.data + ", size: {{ .Values.size }}"},
+			candidate: chart{
+				defaults: "{ui: {tint: red}, size: m}",
+				data:     readsTint.data + ", size: {{ .Values.size }}",
+			},
+			values: "color: blue",
+			want:   "proved: move color ui.tint",
 		},
 	})
 }
@@ -255,8 +280,11 @@ func TestUnprovedResults(t *testing.T) {
 	testUpgrades(t, map[string]upgrade{
 		"two keys that each take the value": {
 			current: readsColor, values: "color: blue",
-			candidate: chart{defaults: `{hue: "", tint: ""}`, data: `color: "{{ .Values.hue | default .Values.tint }}"`},
-			want:      "ambiguous: move color hue | move color tint", reason: "2 different edits",
+			candidate: chart{
+				defaults: `{hue: "", tint: ""}`,
+				data:     `color: "{{ .Values.hue | default .Values.tint }}"`,
+			},
+			want: "ambiguous: move color hue | move color tint", reason: "2 different edits",
 		},
 		"one value of two has no new key": {
 			current:   chart{defaults: readsColor.defaults, data: readsColor.data + ", size: {{ .Values.size }}"},

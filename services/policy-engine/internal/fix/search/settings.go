@@ -17,6 +17,11 @@ func isVersion(at path) bool {
 	return versionKeyPattern.MatchString(nameOf(at))
 }
 
+// maySet is false for a key that the release sets, or has set before the edit: the search overrules no value.
+func (s *searcher) maySet(t *trial, at path) bool {
+	return isFree(t.edited, at) && !has(s.Values, at)
+}
+
 // replaceMarker returns a trial in which one marker has become what the current render has in its place, or nil.
 func (s *searcher) replaceMarker(t *trial) *trial {
 	for _, e := range t.edits {
@@ -34,18 +39,83 @@ func (s *searcher) replaceMarker(t *trial) *trial {
 // setKey returns a trial that sets one more key, and so restores a lost value or mends a finding, or nil. To bring back
 // a part of the current render is not enough, as an upgrade is meant to change things.
 func (s *searcher) setKey(t *trial) *trial {
-	const maxProofs = 3
-	before := s.prove(t.draft)
-	lost := s.lostValues(t)
-	restoring := s.trySettings(t, slices.Concat(s.presets(t, lost, before.Blocking), s.solutions(t, before.Blocking)))
+	const maxProofs = 2
+	var before Outcome
+	mayProve := s.isHarmless(t)
+	if mayProve {
+		before = s.prove(t.draft)
+	}
+	if next := s.completeItems(t, before); next != nil {
+		return next
+	}
+	var harmed []effect
+	if !before.holds() {
+		harmed = s.harmedValues(t)
+	}
+	settings := slices.Concat(s.presets(t, harmed, before.Blocking), s.solutions(t, before.Blocking))
+	// A proof costs as much as a hundred renders, so a setting that cannot help is not given one.
+	restoring := slices.DeleteFunc(s.trySettings(t, settings), func(next *trial) bool {
+		return debtOf(harmed, next) >= debtOf(harmed, t) && !mayMend(next, t, before.Blocking)
+	})
 	for i, next := range restoring {
-		if !before.holds() && slices.ContainsFunc(lost, func(e effect) bool { return !e.isLostIn(next) }) {
+		if slices.ContainsFunc(harmed, func(e effect) bool { return e.isLostIn(t) && !e.isLostIn(next) }) {
 			return s.chooseSetting(restoring, i)
 		}
 	}
 	for i, next := range restoring[:min(len(restoring), maxProofs)] {
-		if isBetter(s.prove(next.draft), before) {
+		if mayProve && isBetter(s.prove(next.draft), before) {
 			return s.chooseSetting(restoring, i)
+		}
+	}
+	return nil
+}
+
+// mayMend reports whether a setting brings back what a finding is about: an object, or a field that the finding names.
+func mayMend(next, t *trial, findings []*pawlv1.Finding) bool {
+	for fact, count := range t.missing {
+		if next.missing[fact] >= count {
+			continue
+		}
+		isIdentity := fact.Path == ".kind" || fact.Path == ".metadata.name"
+		isAbout := func(finding *pawlv1.Finding) bool {
+			message := finding.GetMessage()
+			if finding.GetCheck() == "immutable" {
+				return strings.Contains(message, fact.Object.String()) && namesField(message, fact.Path)
+			}
+			return strings.Contains(message, fact.Object.Name) && (isIdentity || finding.GetCheck() != "data-loss")
+		}
+		if slices.ContainsFunc(findings, isAbout) {
+			return true
+		}
+	}
+	return false
+}
+
+// namesField reports whether a message has the first two keys of a fact's path, as in "spec.selector".
+func namesField(message, fieldPath string) bool {
+	keys := namePattern.FindAllString(fieldPath, 2)
+	return strings.Contains(message, strings.Join(keys, "."))
+}
+
+// completeItems returns a trial that mends a finding by giving the items of a list a key that the finding names, with
+// the content that the default's item has. Helm does not merge lists, so the items do not get it otherwise.
+func (s *searcher) completeItems(t *trial, before Outcome) *trial {
+	for _, pattern := range s.newKeys.sorted() {
+		isNamed := func(finding *pawlv1.Finding) bool { return mentions(finding.GetMessage(), nameOf(pattern.at)) }
+		isInItem := slices.Contains(parentOf(pattern.at), anyItem)
+		if !isInItem || !shapeOf(pattern.preset).isScalar() || s.oldKeys.find(pattern.at) != nil ||
+			isVersion(pattern.at) || !slices.ContainsFunc(before.Blocking, isNamed) {
+			continue
+		}
+		var settings []edit
+		for _, at := range s.newKeys.place(pattern.at, t.edited) {
+			if has(t.edited, parentOf(at)) && isFree(t.edited, at) {
+				settings = append(settings, edit{target: at, content: pattern.preset})
+			}
+		}
+		next := s.try(t.draft, settings...)
+		if settings != nil && next.isAccepted() && isBetter(s.prove(next.draft), before) {
+			return next
 		}
 	}
 	return nil
@@ -121,7 +191,9 @@ func (s *searcher) presets(t *trial, lost []effect, findings []*pawlv1.Finding) 
 	for _, k := range s.oldKeys.sorted() {
 		now := s.newKeys.presetAt(k.at)
 		isRead := s.newKeys.find(k.at) != nil || (len(k.at) > 1 && has(t.edited, parentOf(k.at)))
-		if shapeOf(k.preset).isScalar() && k.preset.Text() != now.Text() && isRead && !slices.Contains(k.at, anyItem) {
+		// A default of several lines is a file, and a copy of it would miss all later changes.
+		isShort := shapeOf(k.preset).isScalar() && !strings.Contains(k.preset.Text(), "\n")
+		if isShort && k.preset.Text() != now.Text() && isRead && !slices.Contains(k.at, anyItem) {
 			settings = append(settings, edit{target: k.at, content: k.preset})
 		}
 	}
@@ -146,7 +218,7 @@ func (s *searcher) presets(t *trial, lost []effect, findings []*pawlv1.Finding) 
 	trouble = slices.Compact(slices.Sorted(slices.Values(trouble)))
 	return best(settings, maxSettings, func(e edit) float64 {
 		nearness := shareAmong(wordsOfPath(e.target), trouble)
-		return points(isFree(t.edited, e.target),
+		return points(s.maySet(t, e.target),
 			0.1+nearness+points(shapeOf(e.content) == switchShape, 1)+points(has(t.edited, parentOf(e.target)), 1))
 	})
 }
@@ -174,7 +246,7 @@ func (s *searcher) solutions(t *trial, findings []*pawlv1.Finding) []edit {
 	var settings []edit
 	missing := sortedFacts(t.missing)
 	for _, f := range slices.Backward(feeds) {
-		if isFree(t.edited, f.marker.target) && len(settings) < maxSolutions {
+		if s.maySet(t, f.marker.target) && len(settings) < maxSolutions {
 			settings = append(settings, s.solve(f, missing)...)
 		}
 	}

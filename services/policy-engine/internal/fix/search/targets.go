@@ -48,12 +48,18 @@ func (s *searcher) pairings(lost effect, t *trial, limit int) []pairing {
 // keysFor returns the chart's keys, and keys that it may have beside a source or below it.
 func (s *searcher) keysFor(source path) []key {
 	var guessed []key
-	if len(source) > 1 {
+	valueShape := shapeOf(get(s.Values, source))
+	// The user may have chosen the key of a map, as the name of a Service, say. No field takes the place of such a key.
+	isRetiredField := s.oldKeys.fields[nameOf(source)] && !s.newKeys.fields[nameOf(source)]
+	if len(source) > 1 && (valueShape != mapShape || isRetiredField) {
 		guessed = s.fieldKeys(parentOf(source))
 	}
-	if get(s.Values, source).Map() == nil {
+	newShape := s.keyAt(source).shape
+	if valueShape != mapShape && (newShape == mapShape || newShape == unknownShape) {
 		guessed = append(guessed, s.fieldKeys(source)...)
-		guessed = append(guessed, s.keyAt(source.Join(valueedit.Key("enabled"))))
+		if valueShape == switchShape {
+			guessed = append(guessed, s.keyAt(source.Join(valueedit.Key("enabled"))))
+		}
 	}
 	guessed = slices.DeleteFunc(guessed, func(k key) bool { return s.isTarget[k.at.String()] })
 	return slices.Concat(s.targets, guessed)

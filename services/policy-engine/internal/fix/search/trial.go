@@ -124,11 +124,14 @@ func (o Outcome) holds() bool {
 	return o.Proof != nil && len(o.Proof.GetObjections()) == 0
 }
 
-// isProved reports whether a trial may be proposed. Beyond the proof, it must delete nothing that had an effect, and
-// set nothing that is made up.
+// isProved reports whether a trial may be proposed.
 func (s *searcher) isProved(t *trial) bool {
-	return t.isAccepted() && !slices.ContainsFunc(t.edits, t.isMadeUp) && s.haveNoEffect(t.deletions()) &&
-		s.prove(t.draft).holds()
+	return t.isAccepted() && s.isHarmless(t) && s.prove(t.draft).holds()
+}
+
+// isHarmless reports whether a trial deletes nothing that had an effect, and sets nothing that is made up.
+func (s *searcher) isHarmless(t *trial) bool {
+	return !slices.ContainsFunc(t.edits, t.isMadeUp) && s.haveNoEffect(t.deletions())
 }
 
 func (t *trial) isMadeUp(e edit) bool {
