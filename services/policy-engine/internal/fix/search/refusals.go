@@ -8,7 +8,8 @@ import (
 
 var (
 	// positionPattern matches the start of a failure's message, up to the innermost template.
-	positionPattern = regexp.MustCompile(`(?s)^.*(error calling \w+: |execution error at \(.*?\): |executing ".*?" at )`)
+	positionPattern = regexp.MustCompile(
+		`(?s)^.*(error calling \w+: |execution error at \(.*?\): |executing ".*?" at )`)
 	// typeErrorPattern matches the failures that a value of the wrong type causes.
 	typeErrorPattern = regexp.MustCompile(`can't evaluate|can't iterate|wrong type|invalid value|YAML parse error`)
 	// safeguardPattern matches the switches that only turn off a chart's own checks, which mends nothing.
