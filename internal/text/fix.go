@@ -8,7 +8,7 @@ import (
 
 // DescribeFix says how far an edit of the values unblocks a version, in one sentence without its full stop.
 func DescribeFix(fix *pawlv1.Fix) string {
-	if fix.GetReason() == "" {
+	if fix.GetReason() == "" || fix.GetStatus() == pawlv1.FixStatus_FIX_STATUS_PENDING {
 		return fixHeadline(fix)
 	}
 	return fixHeadline(fix) + ": " + fix.GetReason()
