@@ -785,6 +785,60 @@ func (x *Commits) GetCommits() []*Commit {
 	return nil
 }
 
+// PinFix is the fix of one pin, in an event. Its texts and lists are shortened, to keep the event small.
+type PinFix struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Fix   *Fix                   `protobuf:"bytes,1,opt,name=fix,proto3" json:"fix,omitempty"`
+	// The releases that the pin feeds. The notifier routes the fix by them.
+	Reaches       []*Reach `protobuf:"bytes,2,rep,name=reaches,proto3" json:"reaches,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PinFix) Reset() {
+	*x = PinFix{}
+	mi := &file_pawl_v1_change_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PinFix) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PinFix) ProtoMessage() {}
+
+func (x *PinFix) ProtoReflect() protoreflect.Message {
+	mi := &file_pawl_v1_change_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PinFix.ProtoReflect.Descriptor instead.
+func (*PinFix) Descriptor() ([]byte, []int) {
+	return file_pawl_v1_change_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *PinFix) GetFix() *Fix {
+	if x != nil {
+		return x.Fix
+	}
+	return nil
+}
+
+func (x *PinFix) GetReaches() []*Reach {
+	if x != nil {
+		return x.Reaches
+	}
+	return nil
+}
+
 var File_pawl_v1_change_proto protoreflect.FileDescriptor
 
 const file_pawl_v1_change_proto_rawDesc = "" +
@@ -862,7 +916,10 @@ const file_pawl_v1_change_proto_rawDesc = "" +
 	"\breleases\x18\x06 \x03(\v2\x13.pawl.v1.ReleaseRefR\breleases\x12\x16\n" +
 	"\x06reason\x18\a \x01(\tR\x06reason\"4\n" +
 	"\aCommits\x12)\n" +
-	"\acommits\x18\x01 \x03(\v2\x0f.pawl.v1.CommitR\acommitsB/Z-github.com/pawl-dev/pawl/proto/pawl/v1;pawlv1b\x06proto3"
+	"\acommits\x18\x01 \x03(\v2\x0f.pawl.v1.CommitR\acommits\"R\n" +
+	"\x06PinFix\x12\x1e\n" +
+	"\x03fix\x18\x01 \x01(\v2\f.pawl.v1.FixR\x03fix\x12(\n" +
+	"\areaches\x18\x02 \x03(\v2\x0e.pawl.v1.ReachR\areachesB/Z-github.com/pawl-dev/pawl/proto/pawl/v1;pawlv1b\x06proto3"
 
 var (
 	file_pawl_v1_change_proto_rawDescOnce sync.Once
@@ -876,7 +933,7 @@ func file_pawl_v1_change_proto_rawDescGZIP() []byte {
 	return file_pawl_v1_change_proto_rawDescData
 }
 
-var file_pawl_v1_change_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
+var file_pawl_v1_change_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
 var file_pawl_v1_change_proto_goTypes = []any{
 	(*Change)(nil),                // 0: pawl.v1.Change
 	(*Update)(nil),                // 1: pawl.v1.Update
@@ -885,46 +942,49 @@ var file_pawl_v1_change_proto_goTypes = []any{
 	(*Commit)(nil),                // 4: pawl.v1.Commit
 	(*Reach)(nil),                 // 5: pawl.v1.Reach
 	(*Commits)(nil),               // 6: pawl.v1.Commits
-	nil,                           // 7: pawl.v1.ClusterPreconditions.ReleaseHealthEntry
-	(PinKind)(0),                  // 8: pawl.v1.PinKind
-	(*Location)(nil),              // 9: pawl.v1.Location
-	(*Edit)(nil),                  // 10: pawl.v1.Edit
-	(Preflight)(0),                // 11: pawl.v1.Preflight
-	(*LiveObject)(nil),            // 12: pawl.v1.LiveObject
-	(*VersionChange)(nil),         // 13: pawl.v1.VersionChange
-	(*Fix)(nil),                   // 14: pawl.v1.Fix
-	(*ValueEdit)(nil),             // 15: pawl.v1.ValueEdit
-	(*FileState)(nil),             // 16: pawl.v1.FileState
-	(*timestamppb.Timestamp)(nil), // 17: google.protobuf.Timestamp
-	(*ReleaseRef)(nil),            // 18: pawl.v1.ReleaseRef
+	(*PinFix)(nil),                // 7: pawl.v1.PinFix
+	nil,                           // 8: pawl.v1.ClusterPreconditions.ReleaseHealthEntry
+	(PinKind)(0),                  // 9: pawl.v1.PinKind
+	(*Location)(nil),              // 10: pawl.v1.Location
+	(*Edit)(nil),                  // 11: pawl.v1.Edit
+	(Preflight)(0),                // 12: pawl.v1.Preflight
+	(*LiveObject)(nil),            // 13: pawl.v1.LiveObject
+	(*VersionChange)(nil),         // 14: pawl.v1.VersionChange
+	(*Fix)(nil),                   // 15: pawl.v1.Fix
+	(*ValueEdit)(nil),             // 16: pawl.v1.ValueEdit
+	(*FileState)(nil),             // 17: pawl.v1.FileState
+	(*timestamppb.Timestamp)(nil), // 18: google.protobuf.Timestamp
+	(*ReleaseRef)(nil),            // 19: pawl.v1.ReleaseRef
 }
 var file_pawl_v1_change_proto_depIdxs = []int32{
 	1,  // 0: pawl.v1.Change.updates:type_name -> pawl.v1.Update
 	2,  // 1: pawl.v1.Change.preconditions:type_name -> pawl.v1.Preconditions
-	8,  // 2: pawl.v1.Update.kind:type_name -> pawl.v1.PinKind
-	9,  // 3: pawl.v1.Update.location:type_name -> pawl.v1.Location
-	10, // 4: pawl.v1.Update.edits:type_name -> pawl.v1.Edit
-	11, // 5: pawl.v1.Update.preflight:type_name -> pawl.v1.Preflight
-	12, // 6: pawl.v1.Update.live:type_name -> pawl.v1.LiveObject
-	13, // 7: pawl.v1.Update.version_changes:type_name -> pawl.v1.VersionChange
-	14, // 8: pawl.v1.Update.fix:type_name -> pawl.v1.Fix
-	15, // 9: pawl.v1.Update.value_edits:type_name -> pawl.v1.ValueEdit
-	16, // 10: pawl.v1.Preconditions.files:type_name -> pawl.v1.FileState
-	16, // 11: pawl.v1.Preconditions.listing:type_name -> pawl.v1.FileState
+	9,  // 2: pawl.v1.Update.kind:type_name -> pawl.v1.PinKind
+	10, // 3: pawl.v1.Update.location:type_name -> pawl.v1.Location
+	11, // 4: pawl.v1.Update.edits:type_name -> pawl.v1.Edit
+	12, // 5: pawl.v1.Update.preflight:type_name -> pawl.v1.Preflight
+	13, // 6: pawl.v1.Update.live:type_name -> pawl.v1.LiveObject
+	14, // 7: pawl.v1.Update.version_changes:type_name -> pawl.v1.VersionChange
+	15, // 8: pawl.v1.Update.fix:type_name -> pawl.v1.Fix
+	16, // 9: pawl.v1.Update.value_edits:type_name -> pawl.v1.ValueEdit
+	17, // 10: pawl.v1.Preconditions.files:type_name -> pawl.v1.FileState
+	17, // 11: pawl.v1.Preconditions.listing:type_name -> pawl.v1.FileState
 	3,  // 12: pawl.v1.Preconditions.clusters:type_name -> pawl.v1.ClusterPreconditions
-	7,  // 13: pawl.v1.ClusterPreconditions.release_health:type_name -> pawl.v1.ClusterPreconditions.ReleaseHealthEntry
-	17, // 14: pawl.v1.Commit.time:type_name -> google.protobuf.Timestamp
-	8,  // 15: pawl.v1.Commit.kind:type_name -> pawl.v1.PinKind
-	11, // 16: pawl.v1.Commit.preflight:type_name -> pawl.v1.Preflight
+	8,  // 13: pawl.v1.ClusterPreconditions.release_health:type_name -> pawl.v1.ClusterPreconditions.ReleaseHealthEntry
+	18, // 14: pawl.v1.Commit.time:type_name -> google.protobuf.Timestamp
+	9,  // 15: pawl.v1.Commit.kind:type_name -> pawl.v1.PinKind
+	12, // 16: pawl.v1.Commit.preflight:type_name -> pawl.v1.Preflight
 	5,  // 17: pawl.v1.Commit.reaches:type_name -> pawl.v1.Reach
-	8,  // 18: pawl.v1.Reach.kind:type_name -> pawl.v1.PinKind
-	18, // 19: pawl.v1.Reach.releases:type_name -> pawl.v1.ReleaseRef
+	9,  // 18: pawl.v1.Reach.kind:type_name -> pawl.v1.PinKind
+	19, // 19: pawl.v1.Reach.releases:type_name -> pawl.v1.ReleaseRef
 	4,  // 20: pawl.v1.Commits.commits:type_name -> pawl.v1.Commit
-	21, // [21:21] is the sub-list for method output_type
-	21, // [21:21] is the sub-list for method input_type
-	21, // [21:21] is the sub-list for extension type_name
-	21, // [21:21] is the sub-list for extension extendee
-	0,  // [0:21] is the sub-list for field type_name
+	15, // 21: pawl.v1.PinFix.fix:type_name -> pawl.v1.Fix
+	5,  // 22: pawl.v1.PinFix.reaches:type_name -> pawl.v1.Reach
+	23, // [23:23] is the sub-list for method output_type
+	23, // [23:23] is the sub-list for method input_type
+	23, // [23:23] is the sub-list for extension type_name
+	23, // [23:23] is the sub-list for extension extendee
+	0,  // [0:23] is the sub-list for field type_name
 }
 
 func init() { file_pawl_v1_change_proto_init() }
@@ -943,7 +1003,7 @@ func file_pawl_v1_change_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_pawl_v1_change_proto_rawDesc), len(file_pawl_v1_change_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   8,
+			NumMessages:   9,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -339,65 +339,11 @@ func (x *BlockedUpdate) GetFixes() []*PinFix {
 	return nil
 }
 
-// PinFix is the fix of one blocked pin. Its texts and lists are shortened, so that the event stays small.
-type PinFix struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	Fix   *Fix                   `protobuf:"bytes,1,opt,name=fix,proto3" json:"fix,omitempty"`
-	// The releases that the pin feeds. The notifier routes the fix by them.
-	Reaches       []*Reach `protobuf:"bytes,2,rep,name=reaches,proto3" json:"reaches,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *PinFix) Reset() {
-	*x = PinFix{}
-	mi := &file_pawl_v1_event_proto_msgTypes[2]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *PinFix) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*PinFix) ProtoMessage() {}
-
-func (x *PinFix) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_event_proto_msgTypes[2]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use PinFix.ProtoReflect.Descriptor instead.
-func (*PinFix) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_event_proto_rawDescGZIP(), []int{2}
-}
-
-func (x *PinFix) GetFix() *Fix {
-	if x != nil {
-		return x.Fix
-	}
-	return nil
-}
-
-func (x *PinFix) GetReaches() []*Reach {
-	if x != nil {
-		return x.Reaches
-	}
-	return nil
-}
-
 var File_pawl_v1_event_proto protoreflect.FileDescriptor
 
 const file_pawl_v1_event_proto_rawDesc = "" +
 	"\n" +
-	"\x13pawl/v1/event.proto\x12\apawl.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x14pawl/v1/change.proto\x1a\x15pawl/v1/control.proto\x1a\x16pawl/v1/decision.proto\x1a\x17pawl/v1/inventory.proto\x1a\x15pawl/v1/request.proto\"\xf9\x03\n" +
+	"\x13pawl/v1/event.proto\x12\apawl.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x14pawl/v1/change.proto\x1a\x15pawl/v1/control.proto\x1a\x17pawl/v1/inventory.proto\x1a\x15pawl/v1/request.proto\"\xf9\x03\n" +
 	"\x05Event\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12&\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x12.pawl.v1.EventKindR\x04kind\x12.\n" +
@@ -422,10 +368,7 @@ const file_pawl_v1_event_proto_rawDesc = "" +
 	"\bclusters\x18\x04 \x03(\tR\bclusters\x12\x16\n" +
 	"\x06reason\x18\x05 \x01(\tR\x06reason\x12(\n" +
 	"\areaches\x18\x06 \x03(\v2\x0e.pawl.v1.ReachR\areaches\x12%\n" +
-	"\x05fixes\x18\a \x03(\v2\x0f.pawl.v1.PinFixR\x05fixes\"R\n" +
-	"\x06PinFix\x12\x1e\n" +
-	"\x03fix\x18\x01 \x01(\v2\f.pawl.v1.FixR\x03fix\x12(\n" +
-	"\areaches\x18\x02 \x03(\v2\x0e.pawl.v1.ReachR\areaches*\xe2\x01\n" +
+	"\x05fixes\x18\a \x03(\v2\x0f.pawl.v1.PinFixR\x05fixes*\xe2\x01\n" +
 	"\tEventKind\x12\x1a\n" +
 	"\x16EVENT_KIND_UNSPECIFIED\x10\x00\x12\x18\n" +
 	"\x14EVENT_KIND_COMMITTED\x10\x01\x12\x1b\n" +
@@ -449,40 +392,37 @@ func file_pawl_v1_event_proto_rawDescGZIP() []byte {
 }
 
 var file_pawl_v1_event_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_pawl_v1_event_proto_msgTypes = make([]protoimpl.MessageInfo, 3)
+var file_pawl_v1_event_proto_msgTypes = make([]protoimpl.MessageInfo, 2)
 var file_pawl_v1_event_proto_goTypes = []any{
 	(EventKind)(0),                // 0: pawl.v1.EventKind
 	(*Event)(nil),                 // 1: pawl.v1.Event
 	(*BlockedUpdate)(nil),         // 2: pawl.v1.BlockedUpdate
-	(*PinFix)(nil),                // 3: pawl.v1.PinFix
-	(*timestamppb.Timestamp)(nil), // 4: google.protobuf.Timestamp
-	(*Repository)(nil),            // 5: pawl.v1.Repository
-	(*Commit)(nil),                // 6: pawl.v1.Commit
-	(*Control)(nil),               // 7: pawl.v1.Control
-	(*Deed)(nil),                  // 8: pawl.v1.Deed
-	(*Reach)(nil),                 // 9: pawl.v1.Reach
-	(*Cluster)(nil),               // 10: pawl.v1.Cluster
-	(*Fix)(nil),                   // 11: pawl.v1.Fix
+	(*timestamppb.Timestamp)(nil), // 3: google.protobuf.Timestamp
+	(*Repository)(nil),            // 4: pawl.v1.Repository
+	(*Commit)(nil),                // 5: pawl.v1.Commit
+	(*Control)(nil),               // 6: pawl.v1.Control
+	(*Deed)(nil),                  // 7: pawl.v1.Deed
+	(*Reach)(nil),                 // 8: pawl.v1.Reach
+	(*Cluster)(nil),               // 9: pawl.v1.Cluster
+	(*PinFix)(nil),                // 10: pawl.v1.PinFix
 }
 var file_pawl_v1_event_proto_depIdxs = []int32{
 	0,  // 0: pawl.v1.Event.kind:type_name -> pawl.v1.EventKind
-	4,  // 1: pawl.v1.Event.time:type_name -> google.protobuf.Timestamp
-	5,  // 2: pawl.v1.Event.repository:type_name -> pawl.v1.Repository
-	6,  // 3: pawl.v1.Event.commits:type_name -> pawl.v1.Commit
+	3,  // 1: pawl.v1.Event.time:type_name -> google.protobuf.Timestamp
+	4,  // 2: pawl.v1.Event.repository:type_name -> pawl.v1.Repository
+	5,  // 3: pawl.v1.Event.commits:type_name -> pawl.v1.Commit
 	2,  // 4: pawl.v1.Event.blocked:type_name -> pawl.v1.BlockedUpdate
-	7,  // 5: pawl.v1.Event.control:type_name -> pawl.v1.Control
-	8,  // 6: pawl.v1.Event.deeds:type_name -> pawl.v1.Deed
-	9,  // 7: pawl.v1.Event.reaches:type_name -> pawl.v1.Reach
-	10, // 8: pawl.v1.Event.clusters:type_name -> pawl.v1.Cluster
-	9,  // 9: pawl.v1.BlockedUpdate.reaches:type_name -> pawl.v1.Reach
-	3,  // 10: pawl.v1.BlockedUpdate.fixes:type_name -> pawl.v1.PinFix
-	11, // 11: pawl.v1.PinFix.fix:type_name -> pawl.v1.Fix
-	9,  // 12: pawl.v1.PinFix.reaches:type_name -> pawl.v1.Reach
-	13, // [13:13] is the sub-list for method output_type
-	13, // [13:13] is the sub-list for method input_type
-	13, // [13:13] is the sub-list for extension type_name
-	13, // [13:13] is the sub-list for extension extendee
-	0,  // [0:13] is the sub-list for field type_name
+	6,  // 5: pawl.v1.Event.control:type_name -> pawl.v1.Control
+	7,  // 6: pawl.v1.Event.deeds:type_name -> pawl.v1.Deed
+	8,  // 7: pawl.v1.Event.reaches:type_name -> pawl.v1.Reach
+	9,  // 8: pawl.v1.Event.clusters:type_name -> pawl.v1.Cluster
+	8,  // 9: pawl.v1.BlockedUpdate.reaches:type_name -> pawl.v1.Reach
+	10, // 10: pawl.v1.BlockedUpdate.fixes:type_name -> pawl.v1.PinFix
+	11, // [11:11] is the sub-list for method output_type
+	11, // [11:11] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_pawl_v1_event_proto_init() }
@@ -492,7 +432,6 @@ func file_pawl_v1_event_proto_init() {
 	}
 	file_pawl_v1_change_proto_init()
 	file_pawl_v1_control_proto_init()
-	file_pawl_v1_decision_proto_init()
 	file_pawl_v1_inventory_proto_init()
 	file_pawl_v1_request_proto_init()
 	type x struct{}
@@ -501,7 +440,7 @@ func file_pawl_v1_event_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_pawl_v1_event_proto_rawDesc), len(file_pawl_v1_event_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   3,
+			NumMessages:   2,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -1174,7 +1174,9 @@ type Deed struct {
 	// A further explanation, such as why autoMerge has not merged the pull request.
 	Note string `protobuf:"bytes,3,opt,name=note,proto3" json:"note,omitempty"`
 	// The affected releases. Set only within an Event.
-	Reaches       []*Reach `protobuf:"bytes,4,rep,name=reaches,proto3" json:"reaches,omitempty"`
+	Reaches []*Reach `protobuf:"bytes,4,rep,name=reaches,proto3" json:"reaches,omitempty"`
+	// The fixes of the first few pins of a pull request that was opened or updated. Set only within an Event.
+	Fixes         []*PinFix `protobuf:"bytes,5,rep,name=fixes,proto3" json:"fixes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1233,6 +1235,13 @@ func (x *Deed) GetNote() string {
 func (x *Deed) GetReaches() []*Reach {
 	if x != nil {
 		return x.Reaches
+	}
+	return nil
+}
+
+func (x *Deed) GetFixes() []*PinFix {
+	if x != nil {
+		return x.Fixes
 	}
 	return nil
 }
@@ -1341,12 +1350,13 @@ const file_pawl_v1_request_proto_rawDesc = "" +
 	"unfinished\x12\x16\n" +
 	"\x06streak\x18\x05 \x01(\x05R\x06streak\",\n" +
 	"\x05Deeds\x12#\n" +
-	"\x05deeds\x18\x01 \x03(\v2\r.pawl.v1.DeedR\x05deeds\"\x9b\x01\n" +
+	"\x05deeds\x18\x01 \x03(\v2\r.pawl.v1.DeedR\x05deeds\"\xc2\x01\n" +
 	"\x04Deed\x12%\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x11.pawl.v1.DeedKindR\x04kind\x12.\n" +
 	"\arequest\x18\x02 \x01(\v2\x14.pawl.v1.PullRequestR\arequest\x12\x12\n" +
 	"\x04note\x18\x03 \x01(\tR\x04note\x12(\n" +
-	"\areaches\x18\x04 \x03(\v2\x0e.pawl.v1.ReachR\areaches*\xb5\x01\n" +
+	"\areaches\x18\x04 \x03(\v2\x0e.pawl.v1.ReachR\areaches\x12%\n" +
+	"\x05fixes\x18\x05 \x03(\v2\x0f.pawl.v1.PinFixR\x05fixes*\xb5\x01\n" +
 	"\x10PullRequestState\x12\"\n" +
 	"\x1ePULL_REQUEST_STATE_UNSPECIFIED\x10\x00\x12\x1b\n" +
 	"\x17PULL_REQUEST_STATE_OPEN\x10\x01\x12\x1d\n" +
@@ -1404,6 +1414,7 @@ var file_pawl_v1_request_proto_goTypes = []any{
 	(*ResourceDiff)(nil),          // 23: pawl.v1.ResourceDiff
 	(*Round)(nil),                 // 24: pawl.v1.Round
 	(*Reach)(nil),                 // 25: pawl.v1.Reach
+	(*PinFix)(nil),                // 26: pawl.v1.PinFix
 }
 var file_pawl_v1_request_proto_depIdxs = []int32{
 	0,  // 0: pawl.v1.PullRequest.state:type_name -> pawl.v1.PullRequestState
@@ -1432,11 +1443,12 @@ var file_pawl_v1_request_proto_depIdxs = []int32{
 	1,  // 23: pawl.v1.Deed.kind:type_name -> pawl.v1.DeedKind
 	2,  // 24: pawl.v1.Deed.request:type_name -> pawl.v1.PullRequest
 	25, // 25: pawl.v1.Deed.reaches:type_name -> pawl.v1.Reach
-	26, // [26:26] is the sub-list for method output_type
-	26, // [26:26] is the sub-list for method input_type
-	26, // [26:26] is the sub-list for extension type_name
-	26, // [26:26] is the sub-list for extension extendee
-	0,  // [0:26] is the sub-list for field type_name
+	26, // 26: pawl.v1.Deed.fixes:type_name -> pawl.v1.PinFix
+	27, // [27:27] is the sub-list for method output_type
+	27, // [27:27] is the sub-list for method input_type
+	27, // [27:27] is the sub-list for extension type_name
+	27, // [27:27] is the sub-list for extension extendee
+	0,  // [0:27] is the sub-list for field type_name
 }
 
 func init() { file_pawl_v1_request_proto_init() }

@@ -16,6 +16,9 @@ const (
 	maxFixDiffBytes = 4000
 )
 
+// maxPullRequestFixes keeps the event about a pull request with many pins within one message.
+const maxPullRequestFixes = 8
+
 // NewPinFix returns a decision's fix as an event carries it. The decision must have a fix.
 func NewPinFix(decision *pawlv1.Decision) *pawlv1.PinFix {
 	var releases releaseSet
@@ -23,6 +26,22 @@ func NewPinFix(decision *pawlv1.Decision) *pawlv1.PinFix {
 		releases.add(groupKey{kind: decision.GetKind(), name: decision.GetName()}, release)
 	}
 	return &pawlv1.PinFix{Fix: shortenFix(decision.GetFix()), Reaches: releases.groups()}
+}
+
+// FixesOfPullRequest returns the fixes for the versions that a pull request proposes.
+func (f *Fleet) FixesOfPullRequest(pullRequest *pawlv1.PullRequest) []*pawlv1.PinFix {
+	var fixes []*pawlv1.PinFix
+	for _, proposed := range pullRequest.GetMarker().GetVersions() {
+		for _, decision := range f.findDecisions(proposedMove(proposed)) {
+			if decision.GetFix() != nil && decision.GetFix().GetVersion() == proposed.GetTo() {
+				fixes = append(fixes, NewPinFix(decision))
+			}
+			if len(fixes) == maxPullRequestFixes {
+				return fixes
+			}
+		}
+	}
+	return fixes
 }
 
 func shortenFix(whole *pawlv1.Fix) *pawlv1.Fix {

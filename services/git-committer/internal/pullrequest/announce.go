@@ -83,6 +83,10 @@ func (j *job) newBusEvent(fleet *affected.Fleet, pullEvent *pawlv1.Deed) *pawlv1
 	} else {
 		published := proto.CloneOf(pullEvent)
 		published.Reaches = affectedReleases
+		kind := pullEvent.GetKind()
+		if kind == pawlv1.DeedKind_DEED_KIND_OPENED || kind == pawlv1.DeedKind_DEED_KIND_UPDATED {
+			published.Fixes = fleet.FixesOfPullRequest(pull)
+		}
 		event.Kind = pawlv1.EventKind_EVENT_KIND_PULL_REQUEST
 		event.Deeds = []*pawlv1.Deed{published}
 	}

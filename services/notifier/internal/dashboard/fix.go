@@ -25,7 +25,16 @@ func newShownFix(fix *pawlv1.Fix) *shownFix {
 	}
 	lines := slices.Collect(strings.Lines(fix.GetDiff()))
 	shown := min(len(lines), maxFixDiffLines)
-	return &shownFix{Fix: fix, Lines: lists.Map(lines[:shown], newDiffLine), OmittedLines: len(lines) - shown}
+	return &shownFix{Fix: fix, Lines: lists.Map(lines[:shown], newFixDiffLine), OmittedLines: len(lines) - shown}
+}
+
+// newFixDiffLine also knows the lines that name a file, which a diff of a rendered object does not have.
+func newFixDiffLine(line string) diffLine {
+	shown := newDiffLine(line)
+	if strings.HasPrefix(line, "--- ") || strings.HasPrefix(line, "+++ ") {
+		shown.Class = diffLineClasses['@']
+	}
+	return shown
 }
 
 // IsProved reports whether the edit is more than a suggestion.

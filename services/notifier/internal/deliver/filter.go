@@ -36,6 +36,7 @@ func filterByAudience(audience config.Audience, event *pawlv1.Event) *pawlv1.Eve
 		return filter.applyToUpdate(update) == keptNone
 	})
 	event.Deeds = slices.DeleteFunc(event.Deeds, func(pullEvent *pawlv1.Deed) bool {
+		pullEvent.Fixes = filter.applyToFixes(pullEvent.GetFixes())
 		return filter.apply(&pullEvent.Reaches) == keptNone
 	})
 	lostAllItems := hadItems && !hasItems(event)
@@ -146,9 +147,7 @@ func (f releaseFilter) applyToUpdate(update *pawlv1.BlockedUpdate) filterResult 
 	if result := f.apply(&update.Reaches); result != keptSome {
 		return result
 	}
-	update.Fixes = slices.DeleteFunc(update.Fixes, func(fix *pawlv1.PinFix) bool {
-		return f.apply(&fix.Reaches) == keptNone
-	})
+	update.Fixes = f.applyToFixes(update.GetFixes())
 	groups := update.GetReaches()
 	update.Clusters = affected.Clusters(groups)
 	update.From = affected.Distinct(groups, (*pawlv1.Reach).GetFrom)
@@ -158,4 +157,9 @@ func (f releaseFilter) applyToUpdate(update *pawlv1.BlockedUpdate) filterResult 
 	}
 	update.Reason = groups[0].GetReason()
 	return keptSome
+}
+
+// applyToFixes removes the fixes of the pins that feed no matching release.
+func (f releaseFilter) applyToFixes(fixes []*pawlv1.PinFix) []*pawlv1.PinFix {
+	return slices.DeleteFunc(fixes, func(fix *pawlv1.PinFix) bool { return f.apply(&fix.Reaches) == keptNone })
 }

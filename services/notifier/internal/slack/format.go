@@ -188,7 +188,7 @@ func pullRequestLine(pullEvent *pawlv1.Deed) line {
 	action := markup(text.Word(pullEvent.GetKind(), "DEED_KIND_"))
 	title := link(pullRequest.GetUrl(), plainText(pullRequest.GetTitle(), maxList))
 	return line{
-		text:    "• pull request " + action + ": " + title,
+		text:    withFixes("• pull request "+action+": "+title, pullEvent.GetFixes()),
 		summary: plainText(pullRequest.GetTitle(), maxName),
 	}
 }

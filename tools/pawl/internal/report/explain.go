@@ -81,11 +81,9 @@ func (e Explanation) showFix(p *ui.Printer) {
 	if fix == nil {
 		return
 	}
-	findings := e.blockingFindings(fix.Version)
 	p.Gap()
 	p.Line(ui.Bold, "What an edit of the values can do")
-	showFindings(p, findings)
-	fix.show(p, findings, wholeFix)
+	fix.showBelow(p, e.blockingFindings(fix.Version), wholeFix)
 }
 
 func showTitledList(p *ui.Printer, title string, items []string) {

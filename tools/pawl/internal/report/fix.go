@@ -142,7 +142,7 @@ func (f *Fix) mergedWith(other *Fix) *Fix {
 	merged.Edits = appendNew(f.Edits, other.Edits, FixEdit.describe)
 	merged.Remaining = appendNew(f.Remaining, other.Remaining, func(finding Finding) Finding { return finding })
 	merged.Notes = appendNew(f.Notes, other.Notes, strings.TrimSpace)
-	merged.ManualSteps = appendNew(f.ManualSteps, other.ManualSteps, strings.TrimSpace)
+	merged.ManualSteps = mergeSteps(f.ManualSteps, other.ManualSteps)
 	if !strings.Contains(f.Diff, other.Diff) {
 		merged.Diff += other.Diff
 	}
@@ -159,6 +159,20 @@ func appendNew[Item any, Key comparable](items, more []Item, key func(Item) Key)
 		}
 	}
 	return all
+}
+
+// mergeSteps joins two lists of steps, and keeps the order of each. A step that both have comes once.
+func mergeSteps(steps, more []string) []string {
+	merged := slices.Clone(steps)
+	next := len(merged)
+	for _, step := range slices.Backward(more) {
+		if i := slices.Index(merged, step); i >= 0 {
+			next = i
+		} else {
+			merged = slices.Insert(merged, next, step)
+		}
+	}
+	return merged
 }
 
 // fixDetail says how much of a fix is printed.
@@ -192,6 +206,17 @@ func (f *Fix) show(p *ui.Printer, findingsAbove []Finding, detail fixDetail) {
 	if f.PullRequest != nil {
 		p.Line(ui.Plain, fmt.Sprintf("Pull request #%d has this version: %s", f.PullRequest.Number, f.PullRequest.URL))
 	}
+}
+
+// showBelow prints the findings that the fix answers, and then the fix, which lists the findings that remain.
+func (f *Fix) showBelow(p *ui.Printer, findings []Finding, detail fixDetail) {
+	if len(f.Edits) > 0 {
+		findings = slices.DeleteFunc(slices.Clone(findings), func(finding Finding) bool {
+			return slices.Contains(f.Remaining, finding)
+		})
+	}
+	showFindings(p, findings)
+	f.show(p, findings, detail)
 }
 
 func (f *Fix) showEdits(p *ui.Printer, detail fixDetail) {
@@ -254,7 +279,6 @@ func groupFixes(decisions []Decision) []*fixGroup {
 func showFixes(p *ui.Printer, decisions []Decision, detail fixDetail) {
 	for _, group := range groupFixes(decisions) {
 		p.Heading(ui.Bold, fmt.Sprintf("%s %s in %s", group.name, group.fix.Version, text.List(group.clusters, 8)))
-		showFindings(p, group.findings)
-		group.fix.show(p, group.findings, detail)
+		group.fix.showBelow(p, group.findings, detail)
 	}
 }

@@ -59,6 +59,13 @@ func TestClustersThatAreShownTogetherKeepTheirOwnEdits(t *testing.T) {
 	}
 }
 
+func TestMergedStepsKeepTheirOrder(t *testing.T) {
+	got := mergeSteps([]string{"back up a", "delete a", "accept"}, []string{"back up b", "delete b", "accept"})
+	if want := "back up a, delete a, back up b, delete b, accept"; strings.Join(got, ", ") != want {
+		t.Errorf("got %q, want %s", got, want)
+	}
+}
+
 func TestTheTextOfAFixStaysText(t *testing.T) {
 	const hostile = "<b>@all\x1b[31m"
 	fix := movedKey(hostile)

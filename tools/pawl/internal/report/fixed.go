@@ -3,6 +3,7 @@ package report
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/pawl-dev/pawl/internal/lists"
@@ -51,9 +52,14 @@ func (f *Fixed) stuck() []Decision {
 // Failure returns an error if a pin cannot move, or if findings remain that need a person.
 func (f *Fixed) Failure() error {
 	var errs []error
+	byReason := map[string][]Decision{}
 	for _, d := range f.stuck() {
-		clusters := text.List(d.clusters(), 5)
-		errs = append(errs, fmt.Errorf("%s was not moved in %s: %s", d.Name, clusters, d.Reason))
+		byReason[d.Reason] = append(byReason[d.Reason], d)
+	}
+	for _, reason := range slices.Sorted(maps.Keys(byReason)) {
+		pins := byReason[reason]
+		names := text.List(lists.Set(lists.Map(pins, func(d Decision) string { return d.Name })), 5)
+		errs = append(errs, fmt.Errorf("did not move %s in %s: %s", names, text.List(clustersOf(pins), 5), reason))
 	}
 	var remaining []string
 	for _, d := range f.inState(pawlv1.State_STATE_UPDATE) {
