@@ -106,8 +106,8 @@ func (c *Checkout) checkCanCommit(ctx context.Context, drafts []git.Draft) error
 
 // fastForward moves the branch, the index and the working tree. It keeps uncommitted edits, or fails.
 func (c *Checkout) fastForward(ctx context.Context, to string) error {
-	_, err := c.git.Run(ctx,
-		"merge", "--quiet", "--ff-only", "--no-squash", "--no-autostash", "--no-verify-signatures", to)
+	_, err := c.git.Run(ctx, "merge", "--quiet", "--ff-only", "--no-squash", "--no-autostash",
+		"--no-overwrite-ignore", "--no-verify-signatures", to)
 	return err
 }
 
