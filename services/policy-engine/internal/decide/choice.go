@@ -34,6 +34,8 @@ type choice struct {
 	isLeftToPullRequest bool
 	// isForced is true for a rollback that a person has forced.
 	isForced bool
+	// restored is the preflight of a rollback that also edits values. It is nil for any other choice.
+	restored *rollback.Assessment
 	// isPending is true if the choice waits for an answer that has been requested.
 	isPending bool
 	// remarks qualify the target in a commit message.
@@ -145,7 +147,7 @@ func (c choice) finish(pin *fleet.Pin, route fleet.Route, failure rollback.Failu
 		Failure:         failure.Description,
 		RollbackRefused: failure.IsRollbackRefused,
 	}
-	return RouteDecision{
+	finished := RouteDecision{
 		Route:        route,
 		Decision:     decision,
 		Remarks:      c.remarks,
@@ -158,4 +160,10 @@ func (c choice) finish(pin *fleet.Pin, route fleet.Route, failure rollback.Failu
 
 		HasSupersededValues: c.hasSupersededValues,
 	}
+	if c.restored != nil && c.isDue() {
+		finished.Fix = c.restored.Fix
+		finished.FixKey = c.restored.FixKey
+		finished.FixPins = c.restored.FixPins
+	}
+	return finished
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/assess"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/candidate"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/fleet"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/rollback"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/fix"
 )
 
@@ -41,6 +42,9 @@ func addFixes(round *Round, inputs Inputs, cache *Cache) {
 		return
 	}
 	f := newFixer(round, inputs)
+
+	// The rollbacks that must take the values back too.
+	f.restoreRollbacks(rollback.NewRestorer(round.Fleet, inputs.Preflights, inputs.Files))
 
 	// 1. The updates that can take the old keys of an earlier fix away with them.
 	f.addRemovals(cache)

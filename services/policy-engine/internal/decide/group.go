@@ -60,7 +60,14 @@ type routeResult struct {
 // decideGroup returns a result for each pin of an evaluation group. This is the function whose results are cached, so
 // it must get nothing from anywhere but its arguments.
 func decideGroup(in groupInput, now clock, preflights assess.Preflights) []Result {
+	return decideGroupWith(nil, in, now, preflights)
+}
+
+// decideGroupWith also lets a restorer edit the values of a rollback. A restorer reads the whole fleet, so these
+// results must not be cached.
+func decideGroupWith(restorer *rollback.Restorer, in groupInput, now clock, preflights assess.Preflights) []Result {
 	env := environment{
+		restorer: restorer,
 		forge:    in.forge,
 		history:  now.history,
 		gates:    now.gates,
@@ -68,7 +75,7 @@ func decideGroup(in groupInput, now clock, preflights assess.Preflights) []Resul
 	}
 	env.assessor.LeftToRemoval = in.leftToRemoval
 	pins := in.group.Pins
-	responses := rollback.RespondToFailures(pins, env.assessor)
+	responses := rollback.RespondToFailures(pins, env.assessor, restorer)
 	start := make(groupProgress, len(pins))
 	for _, pin := range pins {
 		start[pin] = progress{depends: Dependencies{History: responses[pin].History}}

@@ -9,6 +9,7 @@ import (
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/fleet"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/gate"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/history"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/rollback"
 )
 
 // pinInput is everything that the pipeline is given for one pin.
@@ -28,6 +29,8 @@ type environment struct {
 	history  *history.Reader
 	gates    *gate.Evaluator
 	assessor assess.Assessor
+	// restorer is nil while a group is decided for the cache.
+	restorer *rollback.Restorer
 }
 
 // decidePin chooses a version for a pin that nothing stops from moving. It is given what the pin has depended on so

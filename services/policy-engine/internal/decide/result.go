@@ -66,6 +66,8 @@ type RouteDecision struct {
 	Fix        *fix.Result
 	FixKey     string
 	FixSubject *fleet.Pin
+	// FixPins is how many pins share the fix of a rollback.
+	FixPins int
 }
 
 // IsDue reports whether the target is to be written now.

@@ -26,7 +26,7 @@ func decideRollback(
 ) []routeResult {
 	first := pins[slices.IndexFunc(pins, func(pin *fleet.Pin) bool { return isRollbackDue(pin, responses[pin]) })]
 	decided := make(groupProgress, len(pins))
-	var unforced []assess.Reversal
+	var forced, unforced []assess.Reversal
 	for _, pin := range pins {
 		switch requested := responses[pin].Rollback; {
 		case !isRollbackDue(pin, responses[pin]):
@@ -37,20 +37,41 @@ func decideRollback(
 			}
 			decided[pin] = start[pin].with(*stop, found)
 		case requested.Control.GetForced():
-			due := dueRollback(pin, requested, requested.Reversal.GetPreflight(), requested.Reversal.GetRemarks())
-			decided[pin] = start[pin].with(due, Dependencies{})
+			forced = append(forced, assess.Reversal{Pin: pin, To: requested.Reversal.GetTo()})
 		default:
 			unforced = append(unforced, assess.Reversal{Pin: pin, To: requested.Reversal.GetTo()})
 		}
 	}
-	results := env.assessor.Rollback(unforced)
-	all := assess.Join(results...)
+	restored := env.restorer.AssessForced(forced, env.assessor)
+	for _, reversal := range forced {
+		pin := reversal.Pin
+		decided[pin] = start[pin].with(forcedRollback(pin, responses[pin].Rollback, restored), Dependencies{})
+	}
+	assessment := env.restorer.Assess(unforced, env.assessor)
 	for i, reversal := range unforced {
 		pin := reversal.Pin
-		c := rollbackIfSafe(pin, responses[pin].Rollback, results[i], all)
-		decided[pin] = start[pin].with(c, Dependencies{History: results[i].History})
+		own := assessment.Results[i]
+		c := rollbackIfSafe(pin, responses[pin].Rollback, own, assessment.All).restoredBy(assessment)
+		decided[pin] = start[pin].with(c, Dependencies{History: own.History})
 	}
 	return routeRollback(env.forge, responses, decided)
+}
+
+// forcedRollback goes ahead with the verdict that the request has recorded. It waits only for an edit of the values.
+func forcedRollback(pin *fleet.Pin, requested *fleet.Rollback, restored rollback.Assessment) choice {
+	if restored.All.IsPending {
+		return stoppedBy(pin, candidate.Pending(rollbackPending))
+	}
+	return dueRollback(pin, requested, requested.Reversal.GetPreflight(), requested.Reversal.GetRemarks()).
+		restoredBy(restored)
+}
+
+// restoredBy returns a rollback's choice with the assessment's edit of the values, if there is one.
+func (c choice) restoredBy(assessment rollback.Assessment) choice {
+	if assessment.Fix != nil {
+		c.restored = &assessment
+	}
+	return c
 }
 
 // rollbackIfSafe takes the preflight of one pin's reversal and that of all reversals, which go together or not at all.
@@ -94,6 +115,9 @@ func routeRollback(forge forgeStatus, responses map[*fleet.Pin]rollback.Response
 	for pin, p := range decided {
 		if p.choice.isRollback {
 			route = max(route, pin.Route(candidate.SizeBetween(p.choice.target, pin.Current())))
+			if p.choice.restored != nil && forge.obstacle == "" {
+				route = fleet.ByReview // a person merges every edit of values
+			}
 			id := responses[pin].Rollback.Control.GetId()
 			rollbackKeys = append(rollbackKeys, "rollback "+cmp.Or(id, pin.Current()+pin.CurrentDigest()))
 		}
@@ -141,7 +165,10 @@ type RollbackPlan struct {
 
 // PlanRollback answers a request to roll a release back.
 func PlanRollback(inputs Inputs, request *pawlv1.RollbackRequest) RollbackPlan {
-	plan := rollback.NewPlan(Resolve(inputs), inputs.Preflights, request)
+	f := Resolve(inputs)
+	restorer := rollback.NewRestorer(f, inputs.Preflights, inputs.Files)
+	plan := rollback.NewPlan(f, inputs.Preflights, restorer, request)
+	depends := Dependencies{History: plan.History, ReadsPullRequests: restorer.ReadsPullRequests()}
 	isIncomplete := plan.History.ArePending() || plan.AwaitsOnlyPreflight
-	return RollbackPlan{Plan: plan, Needs: NeedsOf([]Dependencies{{History: plan.History}}, isIncomplete)}
+	return RollbackPlan{Plan: plan, Needs: NeedsOf([]Dependencies{depends}, isIncomplete)}
 }

@@ -54,8 +54,8 @@ func withPullRequests(round *decide.Round, changes *changeBuilder) FinalRound {
 		}
 	}
 	listing := round.Fleet.Inputs.PullRequests
-	hasFixRoute := func(decided *decide.Decided) bool { return decided.FixRoute != nil }
-	usesPullRequests := round.Fleet.UsesPullRequests || slices.ContainsFunc(round.Pins, hasFixRoute)
+	hasRoute := func(decided *decide.Decided) bool { return decided.FixRoute != nil || len(decided.PullRequests) > 0 }
+	usesPullRequests := round.Fleet.UsesPullRequests || slices.ContainsFunc(round.Pins, hasRoute)
 	if round.IsAdoption || (!usesPullRequests && len(listing.GetRequests()) == 0) {
 		return final
 	}

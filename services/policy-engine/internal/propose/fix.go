@@ -1,6 +1,7 @@
 package propose
 
 import (
+	"cmp"
 	"fmt"
 	"path"
 	"slices"
@@ -67,9 +68,15 @@ func commitFixes(round *decide.Round) fixesByPin {
 // of a fix's files go into the first of its updates only.
 func (b *changeBuilder) addFixes(updates []*pawlv1.Update, fixes fixesByPin) (files, names []string) {
 	isAdded := map[*fix.Result]bool{}
+	batches := map[*fix.Result]string{}
 	for _, update := range updates {
 		pin := b.fleet.Pin(update.GetPinId())
 		result := fixes[pin]
+		if result != nil {
+			// A commit that had only some of a fix's versions, or not yet its edits, would lose values.
+			update.Batch = cmp.Or(batches[result], update.GetBatch())
+			batches[result] = update.GetBatch()
+		}
 		if result == nil || !pin.Kind.ReadsValues() {
 			continue
 		}

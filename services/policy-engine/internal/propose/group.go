@@ -90,6 +90,10 @@ func (b batch) asPullRequestUpdates(routes map[*fleet.Pin]*decide.RouteDecision)
 	first := routes[b.pins[0]]
 	key := pullRequestKey(path.Base(name)+"-"+wave.Name,
 		name, kind, wave.Name, strconv.Itoa(int(first.Route)), first.RollbackKey)
+	if first.Fix != nil {
+		// The pins of a rollback that share an edit of values share a pull request too, whatever their waves are.
+		key = pullRequestKey("rollback", first.FixKey, first.RollbackKey)
+	}
 	updates := make([]*pullRequestUpdate, len(b.pins))
 	for i, pin := range b.pins {
 		updates[i] = &pullRequestUpdate{

@@ -28,11 +28,57 @@ type rollbackTargets map[*fleet.Pin]*candidate.Version
 
 // Rollback preflights some reversals that are made together, on today's values. It returns a result for each.
 func (a Assessor) Rollback(reversals []Reversal) []Result {
+	targets := targetsOf(reversals)
+	return lists.Map(reversals, func(reversal Reversal) Result { return a.rollBackPin(reversal.Pin, targets) })
+}
+
+func targetsOf(reversals []Reversal) rollbackTargets {
 	targets := rollbackTargets{}
 	for _, reversal := range reversals {
 		targets[reversal.Pin] = reversal.Pin.Unlisted(reversal.To)
 	}
-	return lists.Map(reversals, func(reversal Reversal) Result { return a.rollBackPin(reversal.Pin, targets) })
+	return targets
+}
+
+// RollbackRelease is the way back for one release whose chart is rolled back.
+type RollbackRelease struct {
+	Check Check
+	// Rules are strict: even under the mode warn, and even for a lost value, they object to every blocking finding.
+	Rules Rules
+}
+
+// RollbackReleases returns the releases whose charts some reversals take back, and that preflight renders.
+func (a Assessor) RollbackReleases(reversals []Reversal) []RollbackRelease {
+	targets := targetsOf(reversals)
+	var releases []RollbackRelease
+	for _, reversal := range reversals {
+		pin := reversal.Pin
+		size := candidate.SizeBetween(pin.Kind.PinText(targets[pin]), pin.Current())
+		mode := ModeOf(size, pin.Members...)
+		if mode == Off || !pin.Kind.ReadsValues() {
+			continue
+		}
+		for _, m := range pin.Members {
+			render := a.Renders.For(m)
+			if m != render.Chart || m.Index == nil || CheckRenderable(render.Release) != nil {
+				continue
+			}
+			rules := a.rollbackRules(m, targets[pin], max(mode, On))
+			releases = append(releases, RollbackRelease{Check: rollbackCheck(render, targets), Rules: rules})
+		}
+	}
+	return releases
+}
+
+func (a Assessor) rollbackRules(m *fleet.Member, target *candidate.Version, mode Mode) Rules {
+	return Rules{
+		Member:     m,
+		Release:    a.Renders.For(m).Release,
+		Version:    m.TextFor(target),
+		Size:       candidate.SizeBetween(m.Pin.Kind.PinText(target), m.Pin.Current()),
+		Mode:       mode,
+		IsRollback: true,
+	}
 }
 
 // rollBackPin checks the way back for a pin's members, under the mode of the upgrade that the rollback undoes.
@@ -43,15 +89,11 @@ func (a Assessor) rollBackPin(pin *fleet.Pin, targets rollbackTargets) Result {
 	}
 	target := targets[pin]
 	size := candidate.SizeBetween(pin.Kind.PinText(target), pin.Current())
-	rulesFor := func(m *fleet.Member, mode Mode) Rules {
-		release := a.Renders.For(m).Release
-		return Rules{Member: m, Release: release, Version: m.TextFor(target), Size: size, Mode: mode, IsRollback: true}
-	}
 	mode := ModeOf(size, pin.Members...)
 	// No mode lets a rollback go to a version that the cluster could not fetch.
 	if mode < On {
 		published := Join(lists.Map(pin.Members, func(m *fleet.Member) Result {
-			return rulesFor(m, On).Apply(a.lookUpTarget(m, target))
+			return a.rollbackRules(m, target, On).Apply(a.lookUpTarget(m, target))
 		})...)
 		if !published.isClear() {
 			return published
@@ -62,7 +104,7 @@ func (a Assessor) rollBackPin(pin *fleet.Pin, targets rollbackTargets) Result {
 	}
 	return Join(lists.Map(pin.Members, func(m *fleet.Member) Result {
 		answer, queries := a.askAboutRollback(m, targets)
-		result := rulesFor(m, mode).Apply(answer)
+		result := a.rollbackRules(m, target, mode).Apply(answer)
 		result.History = queries
 		return result
 	})...)
@@ -100,7 +142,8 @@ func (a Assessor) askAboutRollback(m *fleet.Member, targets rollbackTargets) (An
 	}
 	answer = withoutOtherPins(answer, m.Pin)
 	answer.Verdict = proto.CloneOf(answer.Verdict)
-	// A value or a patch that fits only the newer chart had no effect before the upgrade either.
+	// A value or a patch that fits only the newer chart had no effect before the upgrade either. Package rollback sees
+	// to a value that the older chart reads under another name.
 	for _, finding := range answer.Verdict.GetFindings() {
 		isLostPatch := finding.GetCheck() == string(preflight.LostPatch)
 		finding.Blocking = finding.GetBlocking() && !isLostValue(finding) && !isLostPatch
@@ -124,6 +167,12 @@ func rollbackCheck(render *fleet.Render, targets rollbackTargets) Check {
 		}
 	}
 	return check
+}
+
+// BlamesValues reports whether a finding says that a chart does not read the values, or does not accept them.
+func BlamesValues(finding *pawlv1.Finding) bool {
+	checks := []string{string(preflight.LostValue), string(preflight.Schema), string(preflight.Render)}
+	return finding.GetBlocking() && slices.Contains(checks, finding.GetCheck())
 }
 
 func isLostValue(finding *pawlv1.Finding) bool {

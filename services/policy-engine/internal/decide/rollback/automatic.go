@@ -36,7 +36,7 @@ type Response struct {
 
 // RespondToFailures finds the failed upgrades in an evaluation group, and plans a rollback for each failure whose
 // policy asks for that. It returns a response for every pin.
-func RespondToFailures(group []*fleet.Pin, assessor assess.Assessor) map[*fleet.Pin]Response {
+func RespondToFailures(group []*fleet.Pin, assessor assess.Assessor, restorer *Restorer) map[*fleet.Pin]Response {
 	responses := make(map[*fleet.Pin]Response, len(group))
 	automatic := map[*fleet.Pin]*fleet.Rollback{}
 	for _, pin := range group {
@@ -48,7 +48,7 @@ func RespondToFailures(group []*fleet.Pin, assessor assess.Assessor) map[*fleet.
 		}
 		if failed != nil && asksForRollback(failed) && pin.Rollback == nil && automatic[pin] == nil {
 			var reversals []assess.Reversal
-			response, reversals = planAutomatic(response, failed.Member, group, assessor)
+			response, reversals = planAutomatic(response, failed.Member, group, assessor, restorer)
 			for _, reversal := range reversals {
 				automatic[reversal.Pin] = automaticRollback(reversal, response.Failure)
 			}
@@ -70,7 +70,7 @@ func asksForRollback(failed *history.FailedUpgrade) bool {
 // planAutomatic returns the reversals that undo a member's failed upgrade. If there are none, the response that it
 // returns says why.
 func planAutomatic(
-	response Response, m *fleet.Member, group []*fleet.Pin, assessor assess.Assessor,
+	response Response, m *fleet.Member, group []*fleet.Pin, assessor assess.Assessor, restorer *Restorer,
 ) (Response, []assess.Reversal) {
 	if why := whyLeftInPlace(m); why != "" {
 		response.Failure.Description += ", and is not rolled back: " + why
@@ -84,7 +84,7 @@ func planAutomatic(
 		response.Failure.IsRollbackRefused = true
 		return response, nil
 	}
-	all := assess.Join(assessor.Rollback(b.reversals)...)
+	all := restorer.Assess(b.reversals, assessor).All
 	response.History = append(response.History, all.History...)
 	if refusal := all.Refusal(); refusal != "" {
 		response.Failure.Description += ", and is not rolled back: " + text.Cut(refusal, maxRefusal) + ForceAdvice

@@ -33,7 +33,7 @@ type Plan struct {
 // NewPlan works out the previous version of a release's chart or, if the request names an image, of that image. It
 // preflights the way there. Unless the request names the bad version, that is the highest version that the
 // release has anywhere.
-func NewPlan(f *fleet.Fleet, preflights assess.Preflights, request *pawlv1.RollbackRequest) Plan {
+func NewPlan(f *fleet.Fleet, preflights assess.Preflights, restorer *Restorer, request *pawlv1.RollbackRequest) Plan {
 	selected := selectMembers(f, request)
 	if selected == nil {
 		return Plan{}
@@ -45,15 +45,14 @@ func NewPlan(f *fleet.Fleet, preflights assess.Preflights, request *pawlv1.Rollb
 		return plan
 	}
 
-	pins := lists.Map(b.reversals, func(reversal assess.Reversal) *fleet.Pin { return reversal.Pin })
-	assessor := assess.Assessor{Preflights: preflights, Renders: f.RendersOf(pins), History: b.history}
-	results := assessor.Rollback(b.reversals)
-	all := assess.Join(results...)
+	assessor := assess.Assessor{Preflights: preflights, Renders: f.RendersOf(pinsOf(b.reversals)), History: b.history}
+	assessment := restorer.assessTogether(assessor, b.reversals, b.reversals, b.isForced)
+	all := assessment.All
 	plan.History = append(plan.History, all.History...)
 	plan.AwaitsOnlyPreflight = all.IsPending && (b.isForced || all.Refusal() == "")
 	if b.isForced {
 		for i, reversal := range plan.Reversals {
-			reversal.Preflight, reversal.Remarks = describeForced(results[i])
+			reversal.Preflight, reversal.Remarks = describeForced(assessment.Results[i])
 		}
 	} else if refusal := all.Refusal(); refusal != "" {
 		plan.Err = errors.New("the rollback is refused: " + refusal + ForceAdvice)

@@ -1,5 +1,6 @@
 // Package rollback works out which pins go back, and to which versions. NewPlan does so for pawl rollback, and
-// RespondToFailures for upgrades that a cluster reports as failed. Package decide makes a planned rollback due.
+// RespondToFailures for upgrades that a cluster reports as failed. A Restorer takes back the edits of values that came
+// with an upgrade. Package decide makes a planned rollback due.
 package rollback
 
 import (
