@@ -42,13 +42,6 @@ func TestARenamedKeyGoesThroughTheWaves(t *testing.T) {
 		t.Errorf("the body is:\n%s", staging.Body)
 	}
 
-	// A smaller update that needs no edit is committed meanwhile.
-	f.publishReading("1.4.3", "class", "")
-	f.await("staging has 1.4.3, and the pull request builds on that", func() bool {
-		isCommitted := strings.Contains(f.File("clusters/staging/shop.yaml"), "1.4.3")
-		return isCommitted && f.tipOf(staging.Head+"~") == f.tipOf("main")
-	})
-
 	f.Merge(staging.Number, world.BySquash)
 	f.awaitOutput("soak")
 	f.expectSummary("merged 2.0.0, and edit its values in staging success")
@@ -56,7 +49,23 @@ func TestARenamedKeyGoesThroughTheWaves(t *testing.T) {
 	f.moveProduction()
 	f.awaitOutput("current  shop  2.0.0")
 	f.expectKeys("main", false, true)
-	f.expectValueInEveryCommit(gitea.Token, "1.4.2/1.4.2 1.4.3/1.4.2 2.0.0/1.4.2 2.0.0/1.4.3 2.0.0/2.0.0")
+	f.expectValueInEveryCommit(gitea.Token, "1.4.2/1.4.2 2.0.0/1.4.2 2.0.0/2.0.0")
+}
+
+func TestSmallerUpdatesFlowWhileAFixIsOpen(t *testing.T) {
+	t.Parallel()
+	f, _ := newFixFixture(t, world.NewGitHub, commitEverything)
+	f.publishReading("2.0.0", "className", "")
+	fix := f.awaitOpen("2.0.0, and edit its values")
+
+	f.publishReading("1.4.3", "class", "")
+	f.await("main has 1.4.3, and the fix builds on that", func() bool {
+		isCommitted := strings.Contains(f.File("clusters/prod/shop.yaml"), "1.4.3")
+		return isCommitted && f.tipOf(fix.Head+"~") == f.tipOf("main")
+	})
+	f.expectSummary("open 2.0.0, and edit its values success")
+	f.expectKeys("main", true, false)
+	f.expectKeys(fix.Head, false, true)
 }
 
 func TestARevertTakesBackTheVersionAndTheEdit(t *testing.T) {
