@@ -66,6 +66,9 @@ type decision struct {
 		Check, Path, Message string
 		Blocking             bool
 	}
+	Fix struct {
+		Edits []struct{ Action, Path, To string }
+	}
 }
 
 func decodeJSON[T any](t *testing.T, text string) T {

@@ -84,6 +84,18 @@ func TestRealUpgradePairs(t *testing.T) {
 		"B7": "image image.keda.repository",
 		"B8": "lost-value replicaCount",
 	}
+	// fixedBy holds the proved edit of each pair that has one. No other pair may get an edit.
+	fixedBy := map[string][]string{
+		"B2": {"delete webhook.replicas"},
+		"B3": {
+			"move ingress.hosts[0] ingress.hosts[0].host",
+			"move ingress.path ingress.hosts[0].paths[0].path",
+			"set ingress.hosts[0].paths[0].pathType",
+		},
+		"B6": {"move message ui.message"},
+		"B7": {"move image.keda.repository image.keda.registry", "move image.keda.repository image.keda.repository"},
+		"B8": {"move replicaCount admissionController.replicas"},
+	}
 	decisions := u.decisions()
 	for _, d := range decisions {
 		id := strings.Split(d.File, "/")[1]
@@ -102,10 +114,23 @@ func TestRealUpgradePairs(t *testing.T) {
 		if !isAsExpected {
 			t.Errorf("%s is %s, want %q: %s", id, d.State, reason, d.Reason)
 		}
+		if got := editsOf(d); !slices.Equal(got, fixedBy[id]) {
+			t.Errorf("%s gets the edits %q, want %q", id, got, fixedBy[id])
+		}
 	}
 	if len(decisions) != 12 {
 		t.Errorf("%d pairs, want 12", len(decisions))
 	}
+}
+
+// editsOf returns the edits of a decision's fix, sorted, each as its action and its paths.
+func editsOf(d decision) []string {
+	var edits []string
+	for _, edit := range d.Fix.Edits {
+		edits = append(edits, strings.Join(strings.Fields(edit.Action+" "+edit.Path+" "+edit.To), " "))
+	}
+	slices.Sort(edits)
+	return edits
 }
 
 // TestRealPatchUpgrades takes each chart in testdata/patches.yaml from every version to its next patch.

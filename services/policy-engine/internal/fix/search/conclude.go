@@ -152,6 +152,7 @@ func (s *searcher) partial(t *trial) *pawlv1.FixSearch {
 	if madeUp != nil || needed != nil || losesObject {
 		safe = safe.without(edit.isSet)
 	}
+	safe = s.withoutFaultyEdits(safe)
 	outcome := s.prove(safe)
 	reason := "no edit of the values that was tried mends what blocks the upgrade"
 	switch lost := s.lostValues(t); {
@@ -168,6 +169,24 @@ func (s *searcher) partial(t *trial) *pawlv1.FixSearch {
 	result := s.unsolved(safe.joined().messages(), reason)
 	result.Remaining = outcome.Blocking
 	return result
+}
+
+// withoutFaultyEdits drops the edits whose targets a finding blames, and the other edits of the same sources.
+func (s *searcher) withoutFaultyEdits(d draft) draft {
+	findings := s.prove(d).Blocking
+	isBlamed := func(e edit) bool {
+		return slices.ContainsFunc(findings, func(finding *pawlv1.Finding) bool {
+			// A finding that no value can mend names the switch that turns its object on.
+			isLasting := slices.Contains([]string{"immutable", "data-loss", "crd"}, finding.GetCheck())
+			return !isLasting && pathOfKeys(finding.GetKeys()...).IsWithin(pathOfKeys(e.target.Keys()...))
+		})
+	}
+	return d.without(func(e edit) bool {
+		return slices.ContainsFunc(d.edits, func(other edit) bool {
+			isSame := slices.Equal(other.target, e.target) || (!e.isSet() && slices.Equal(other.source, e.source))
+			return isSame && isBlamed(other)
+		})
+	})
 }
 
 func (s *searcher) unsolved(edits []*pawlv1.ValueEdit, reason string) *pawlv1.FixSearch {

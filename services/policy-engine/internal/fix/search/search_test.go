@@ -291,6 +291,11 @@ func TestUnprovedResults(t *testing.T) {
 			candidate: readsTint, values: "{color: blue, size: large}",
 			want: "partial: move color ui.tint", reason: "size",
 		},
+		"a move that breaks an image is not suggested": {
+			current: chart{more: deployment("a", "{{ .Values.image }}")}, values: "image: app:1",
+			candidate: chart{defaults: "name: other", more: deployment("a", "{{ .Values.name }}:2")},
+			want:      "none",
+		},
 		"a feature is gone": {
 			current: readsColor, candidate: chart{data: "other: x"}, values: "color: blue",
 			want: "none", reason: "color",

@@ -177,7 +177,7 @@ func (s *searcher) movesFor(p pairing) [][]edit {
 
 // splits returns the ways to put an image's repository at a target, and its registry in a key of its own.
 func (s *searcher) splits(source, target path) [][]edit {
-	if !registryPattern.MatchString(get(s.Values, source).AsString()) {
+	if !registryPattern.MatchString(get(s.Values, source).AsString()) || isVersion(target) {
 		return nil
 	}
 	var ways [][]edit
