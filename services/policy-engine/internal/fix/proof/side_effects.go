@@ -59,7 +59,7 @@ func (s sideEffects) compareWithout(cause string, without *node) *difference {
 	if change.isEmpty() {
 		return change
 	}
-	s.checkObjects(cause, change)
+	s.checkObjects(cause, change, without)
 	lostAnyway := differenceBetween(s.old.render, without)
 	for _, field := range s.lost.fields {
 		other := s.pairs.counterpart(field)
@@ -79,14 +79,14 @@ func (s sideEffects) compareWithout(cause string, without *node) *difference {
 
 // checkObjects objects to the objects that come or go because of some cause. A feature may have more objects in the
 // new chart, so it is enough that the old values did the same to one of those objects.
-func (s sideEffects) checkObjects(cause string, change *difference) {
+func (s sideEffects) checkObjects(cause string, change *difference, without *node) {
 	var removed []*node
 	for _, absent := range change.keptOut {
 		if absent.part.isObject() {
 			removed = append(removed, absent.part)
 		}
 	}
-	if len(removed) > 0 && !slices.ContainsFunc(removed, s.wasKeptOut) {
+	if len(removed) > 0 && !slices.ContainsFunc(removed, s.wasKeptOut) && !s.keepsOldLayout(removed, without) {
 		s.object("%s removes %s", cause, removed[0])
 	}
 	added := slices.DeleteFunc(slices.Clone(s.new.render.children), func(n *node) bool { return !change.caused[n] })
@@ -94,6 +94,17 @@ func (s sideEffects) checkObjects(cause string, change *difference) {
 	if len(added) > 0 && !slices.ContainsFunc(added, existed) {
 		s.object("%s adds %s, which the old chart did not render", cause, added[0])
 	}
+}
+
+// keepsOldLayout reports whether a cause only chooses the old objects over new ones: it keeps an object that the
+// upgrade would delete, and the objects that it removes have never been deployed.
+func (s sideEffects) keepsOldLayout(removed []*node, without *node) bool {
+	isIn := func(render, object *node) bool {
+		return slices.ContainsFunc(render.children, func(other *node) bool { return other.id == object.id })
+	}
+	wasDeployed := func(object *node) bool { return isIn(s.old.render, object) }
+	isKept := func(object *node) bool { return wasDeployed(object) && !isIn(without, object) }
+	return !slices.ContainsFunc(removed, wasDeployed) && slices.ContainsFunc(s.new.render.children, isKept)
 }
 
 func (s sideEffects) wasKeptOut(part *node) bool {

@@ -264,6 +264,14 @@ func TestDeletesAndSets(t *testing.T) {
 			candidate: chart{defaults: `suffix: ""`, more: claim("shop{{ with .Values.suffix }}-{{ . }}{{ end }}")},
 			want:      `proved: set suffix "data"`,
 		},
+		"a new layout that would delete a claim is turned off": {
+			current: chart{more: claim("data")},
+			candidate: chart{
+				defaults: "remote: true",
+				more:     serviceIf(".Values.remote") + "{{ if not .Values.remote }}\n" + claim("data") + "{{ end }}",
+			},
+			want: "proved: set remote false",
+		},
 		"a changed default that blocks nothing stays changed": {
 			current: chart{defaults: "{color: red, size: s}", data: readsColor.data + ", size: {{ .Values.size }}"},
 			candidate: chart{
