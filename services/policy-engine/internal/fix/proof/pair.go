@@ -72,7 +72,7 @@ func pairChildren(a, b *node) []*node {
 	case renderShape:
 		pairEqual(m, func(n *node) uint64 { return n.hash })
 		pairEqual(m, func(n *node) string { return n.id.Group + " " + n.id.String() })
-		m.pairBest(objectScore)
+		m.pairBest(componentScore(m.left, m.right))
 	case listShape:
 		pairEqual(m, func(n *node) uint64 { return n.hash })
 		m.pairBest(sameNameScore)

@@ -5,8 +5,10 @@
 //
 //   - node.go and text.go turn a render into a tree, down to the flags of a command and the settings in a file.
 //   - pair.go says which part of one tree is which part of another, although names may differ.
+//   - component.go tells apart the workloads that run one image.
 //   - effect.go finds the fields that a value determines, by varying the value.
 //   - fields.go and absent.go check that each value keeps its effect, and side_effects.go that the edit has no other.
+//   - units.go refuses to move a number to a key that seems to have another unit.
 //   - unknown.go refuses an edit that may depend on values that Pawl cannot read.
 //   - unchanged.go and superseded.go serve releases that have both an old key and a new key.
 package proof
@@ -103,6 +105,9 @@ func (p *Prover) Prove(edit Edit) Result {
 		for _, field := range effect.fields {
 			determined[field] = true
 		}
+	}
+	if len(c.objections) == 0 {
+		c.checkUnits(effects)
 	}
 	// The other checks need many renders, and cannot save an edit that has failed.
 	if len(c.objections) == 0 {
