@@ -3,6 +3,7 @@ package search
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/pawl-dev/pawl/internal/lists"
 	"github.com/pawl-dev/pawl/internal/text"
@@ -57,7 +58,8 @@ func (s *searcher) conclude(t *trial, isProved bool) *pawlv1.FixSearch {
 		Remaining: s.prove(t.draft).Blocking,
 	}
 	if all := s.alternatives(t); len(all) > 1 {
-		result = s.unsolved(nil, fmt.Sprintf("%d different edits each restore what the values did", len(all)))
+		reason := fmt.Sprintf("%d different edits each restore what the values did: %s", len(all), choicesIn(all))
+		result = s.unsolved(nil, reason)
 		result.Status = pawlv1.FixStatus_FIX_STATUS_AMBIGUOUS
 		for _, d := range all {
 			result.Alternatives = append(result.Alternatives, &pawlv1.ValueEdits{Edits: d.joined().messages()})
@@ -66,6 +68,29 @@ func (s *searcher) conclude(t *trial, isProved bool) *pawlv1.FixSearch {
 		s.markOutOfBudget(result)
 	}
 	return result
+}
+
+// choicesIn says in what some drafts differ. It names keys, and does not quote their contents.
+func choicesIn(all []draft) string {
+	const maxNamed = 3
+	var choices []string
+	for _, d := range all {
+		var steps []string
+		for _, e := range d.edits {
+			isLacking := func(other draft) bool {
+				return !slices.Contains(lists.Map(other.edits, edit.effectText), e.effectText())
+			}
+			switch {
+			case !slices.ContainsFunc(all, isLacking):
+			case e.isSet():
+				steps = append(steps, "set "+e.target.String())
+			default:
+				steps = append(steps, "move "+e.source.String()+" to "+e.target.String())
+			}
+		}
+		choices = append(choices, text.List(steps, maxNamed))
+	}
+	return strings.Join(choices, "; or ")
 }
 
 // provedRival looks for a rival that the proof accepts, as the proof tells apart what the search cannot.

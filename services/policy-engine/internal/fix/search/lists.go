@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/pawl-dev/pawl/services/internal/valueedit"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/preflight/manifest"
 )
 
 // itemMoves returns ways to make a map of each scalar in the list around a lost leaf, in place or under a new key.
@@ -37,6 +38,36 @@ func (s *searcher) itemMoves(leaf path, t *trial) [][]edit {
 				ways = append(ways, s.wrapItems(list, target, entry, others))
 			}
 		}
+	}
+	return ways
+}
+
+// namedItemMoves returns ways to turn the map around a lost leaf into a list of items with a name and a value, which is
+// how Kubernetes takes environment variables. The items have the order in which a template ranges over the map.
+func (s *searcher) namedItemMoves(leaf path) [][]edit {
+	const maxLists = 3
+	source := parentOf(leaf)
+	if len(source) == 0 || lastIndex(leaf) >= 0 {
+		return nil
+	}
+	entries := children(s.Values, source)
+	if slices.ContainsFunc(entries, func(at path) bool { return !shapeOf(get(s.Values, at)).isScalar() }) {
+		return nil
+	}
+	targets := best(s.targets, maxLists, func(k key) float64 {
+		isList := k.shape == listShape && lastIndex(k.at) < 0
+		return points(isList && (k.isNew || slices.Equal(k.at, source)), likeness(wordsOf(nameOf(source)), k.name))
+	})
+	var ways [][]edit
+	for _, target := range targets {
+		var edits []edit
+		for i, entry := range entries {
+			item := target.at.Join(valueedit.Index(i))
+			edits = append(edits,
+				edit{source: entry, target: item.Join(valueedit.Key("value"))},
+				edit{target: item.Join(valueedit.Key("name")), content: manifest.Value{Raw: nameOf(entry)}})
+		}
+		ways = append(ways, edits)
 	}
 	return ways
 }

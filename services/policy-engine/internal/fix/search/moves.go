@@ -40,7 +40,7 @@ func (s *searcher) moveLostValue(t *trial, reach int) *trial {
 }
 
 func (s *searcher) tryMoves(lost effect, t *trial, reach int) []*trial {
-	ways := slices.Concat(s.splits(lost.at, lost.at), s.itemMoves(lost.at, t))
+	ways := slices.Concat(s.splits(lost.at, lost.at), s.itemMoves(lost.at, t), s.namedItemMoves(lost.at))
 	for _, p := range s.pairings(lost, t, reach) {
 		for _, moves := range s.movesFor(p) {
 			ways = append(ways, s.inAllItems(moves))

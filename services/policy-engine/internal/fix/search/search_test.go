@@ -124,6 +124,18 @@ func TestMoves(t *testing.T) {
 			current: readsColor, candidate: readsTint, values: "color: pawl-secret-1", standIns: []string{"color"},
 			want: "proved: move color ui.tint",
 		},
+		"a variable that stands for a number": {
+			current:   chart{defaults: "size: 1", data: `size: "{{ .Values.size }}"`},
+			candidate: chart{defaults: "count: 1", data: `size: "{{ .Values.count }}"`},
+			values:    "size: pawl-unknown-1", standIns: []string{"size"},
+			want: "proved: move size count",
+		},
+		"a text to a key whose default is a number": {
+			current:   chart{defaults: "cpu: 1", data: `cpu: "{{ .Values.cpu }}"`},
+			candidate: chart{defaults: "limit: 1", data: `cpu: "{{ .Values.limit }}"`},
+			values:    "cpu: 500m",
+			want:      "proved: move cpu limit",
+		},
 		"with a finding that no value can mend": {
 			current:   chart{defaults: readsColor.defaults, data: readsColor.data, more: deployment("old", "app:1")},
 			candidate: chart{defaults: readsTint.defaults, data: readsTint.data, more: deployment("new", "app:1")},
@@ -292,7 +304,8 @@ func TestUnprovedResults(t *testing.T) {
 				defaults: `{hue: "", tint: ""}`,
 				data:     `color: "{{ .Values.hue | default .Values.tint }}"`,
 			},
-			want: "ambiguous: move color hue | move color tint", reason: "2 different edits",
+			want:   "ambiguous: move color hue | move color tint",
+			reason: "2 different edits each restore what the values did: move color to hue; or move color to tint",
 		},
 		"one value of two has no new key": {
 			current:   chart{defaults: readsColor.defaults, data: readsColor.data + ", size: {{ .Values.size }}"},

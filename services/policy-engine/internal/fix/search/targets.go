@@ -167,6 +167,10 @@ func (s *searcher) movesFor(p pairing) [][]edit {
 	case from == switchShape && to != textShape:
 		return [][]edit{{move}, converted(pawlv1.Conversion_CONVERSION_INVERT)}
 	case from == textShape && (to == numberShape || to == switchShape):
+		// A key whose default is a number may take a text too, such as 25%, 500m, or the stand-in for a variable.
+		if _, err := valueedit.Convert(value.Raw, pawlv1.Conversion_CONVERSION_FROM_STRING); err != nil {
+			return [][]edit{{move}}
+		}
 		return [][]edit{converted(pawlv1.Conversion_CONVERSION_FROM_STRING)}
 	case from != textShape && from.isScalar() && to == textShape:
 		return [][]edit{{move}, converted(pawlv1.Conversion_CONVERSION_TO_STRING)}
