@@ -32,8 +32,9 @@ type groupMove struct {
 	// isRemoval is true if the move passes preflight as it is, and the fix only removes superseded keys.
 	isRemoval bool
 
-	// key is the same for the moves that would share a pull request.
+	// key is the same for the moves that would share a pull request, and subject is the pin that it is named after.
 	key      string
+	subject  *fleet.Pin
 	releases fix.Move
 	// result is that of the search, until the move has been mended together with its siblings.
 	result fix.Result
@@ -98,7 +99,7 @@ func (f fixer) versionsWith(group []*Decided, lead *Decided, version *candidate.
 
 // newMove returns a move with what the gates, the declined pull requests and the group's other pins say of it.
 func (f fixer) newMove(group []*Decided, lead *Decided, versions pinVersions) groupMove {
-	move := groupMove{lead: lead, versions: versions}
+	move := groupMove{lead: lead, versions: versions, subject: lead.Pin}
 	var updates []gate.Update
 	for _, decided := range group {
 		version := versions[decided.Pin]
@@ -207,17 +208,22 @@ func (m groupMove) windows() gate.Restrictions {
 	return all
 }
 
+// shareAWindow reports whether the windows of some moves are ever open together.
+func (f fixer) shareAWindow(moves []groupMove) bool {
+	var all gate.Restrictions
+	for _, move := range moves {
+		all = all.And(move.windows())
+	}
+	return len(all.Windows) <= 1 || f.round.Gates.AreEverOpenTogether(all.Windows)
+}
+
 // byRequest sorts moves into those that may share a pull request, and gives each its key. Moves whose windows
 // are never open together get a pull request for each set of windows.
 func (f fixer) byRequest(moves []groupMove) [][]groupMove {
 	var requests [][]groupMove
 	for _, siblings := range partition(moves, groupMove.requestKey) {
-		var all gate.Restrictions
-		for _, move := range siblings {
-			all = all.And(move.windows())
-		}
 		keyOf := groupMove.requestKey
-		if len(all.Windows) > 1 && !f.round.Gates.AreEverOpenTogether(all.Windows) {
+		if !f.shareAWindow(siblings) {
 			keyOf = func(move groupMove) string {
 				return text.HashID(append(lists.Set(move.windows().WindowNames()), move.requestKey())...)
 			}

@@ -26,22 +26,54 @@ type stoppedMove struct {
 // keep their decisions.
 func (f fixer) addRemovals(cache *Cache) {
 	moves, stopped := f.dueRemovals()
-	var proposed []groupMove
-	for _, siblings := range f.byRequest(moves) {
+	var proposed, refused []groupMove
+	tryRequest := func(sets []moveSet) {
 		isTaken := false
-		for _, set := range splitIntoSets(siblings) {
+		for _, set := range sets {
 			set.result = f.remove(set)
-			if set.result.IsProved() {
+			switch {
+			case set.result.IsProved():
 				isTaken = f.conclude(set, isTaken) || isTaken
 				proposed = append(proposed, set.moves...)
+			case isUnknown(set.result):
+				stopped = append(stopped, set.stoppedMoves()...)
+			default:
+				refused = append(refused, set.moves...)
 			}
-			stopped = append(stopped, set.stoppedMoves()...)
 		}
+	}
+	for _, siblings := range f.byRequest(moves) {
+		tryRequest(splitIntoSets(siblings))
+	}
+	for _, set := range f.acrossRequests(refused) {
+		tryRequest([]moveSet{set})
 	}
 	f.decideWithoutRemovals(proposed, cache)
 	for _, move := range stopped {
 		f.stopUpdates(move)
 	}
+}
+
+// acrossRequests joins the moves of one chart that would go in different pull requests. Releases with different names
+// may read the same old keys. If they move in the same round, none can remove those keys alone, and no update follows.
+func (f fixer) acrossRequests(moves []groupMove) []moveSet {
+	chartKey := func(move groupMove) string {
+		return text.HashID(move.lead.Pin.Name(), strconv.FormatBool(move.isDue()))
+	}
+	var sets []moveSet
+	for _, together := range partition(moves, chartKey) {
+		requests := partition(together, func(move groupMove) string { return move.key })
+		if len(requests) < 2 || !f.shareAWindow(together) {
+			continue
+		}
+		first := together[0]
+		for i := range together {
+			together[i].key = chartKey(first)
+			together[i].subject = first.subject
+		}
+		sets = append(sets, moveSet{moves: together})
+	}
+	return sets
 }
 
 // dueRemovals returns the moves that may get a pull request, and those for which the forge has not answered.
@@ -100,11 +132,8 @@ func (f fixer) remove(set moveSet) fix.Result {
 	return f.mender.RemoveSuperseded(set.joined())
 }
 
-// stoppedMoves returns the moves of a set whose result is not known, and otherwise nil.
+// stoppedMoves returns the moves of a set whose result is not known.
 func (s moveSet) stoppedMoves() []stoppedMove {
-	if !isUnknown(s.result) {
-		return nil
-	}
 	obstacle := candidate.Pending("it is not known yet whether the old keys can be removed")
 	if s.result.IsTransient {
 		obstacle = candidate.Failed(s.result.Fix.GetReason())

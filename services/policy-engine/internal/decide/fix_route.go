@@ -90,7 +90,7 @@ func (f fixer) addRoutes(move groupMove, result *fix.Result) {
 		route.Decision.Failure = decided.Commit.Decision.GetFailure()
 		route.Decision.RollbackRefused = decided.Commit.Decision.GetRollbackRefused()
 		route.FixKey = move.key
-		route.FixSubject = move.lead.Pin
+		route.FixSubject = move.subject
 		decided.FixRoute = &route
 	}
 }

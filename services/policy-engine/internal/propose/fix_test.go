@@ -46,6 +46,9 @@ func unreachable(m *decidetest.Mending) {
 	m.ScannerError = "git is down"
 }
 func unmendable(m *decidetest.Mending) { m.Searches = map[string]*pawlv1.FixSearch{"2.0.0": noEdit} }
+func outOfBudget(m *decidetest.Mending) {
+	m.Searches = map[string]*pawlv1.FixSearch{"2.0.0": {Status: pawlv1.FixStatus_FIX_STATUS_OUT_OF_BUDGET}}
+}
 
 // atLastOld returns a fixture with a forge, whose release has the last version before the rename.
 func atLastOld(annotations ...string) *decidetest.Fixture {
@@ -179,6 +182,10 @@ func TestFixesTakeTheirOwnRoute(t *testing.T) {
 			fixture: atLastOld().Mend(renaming()).OpenPullRequests().Mend(renaming(unreachable)),
 			want:    "blocked, keep in 1", status: "none",
 		},
+		"a search that runs out keeps the request open, and fails it": {
+			fixture: atLastOld().Mend(renaming()).OpenPullRequests().Mend(renaming(outOfBudget)),
+			want:    "blocked, keep in 1 failing", status: "out-of-budget",
+		},
 		"a hold keeps the request from being merged": {
 			fixture: atLastOld().Mend(renaming()).OpenPullRequests().Rules("{hold: not now}"),
 			want:    "held, keep in 1 failing",
@@ -202,6 +209,11 @@ func TestFixesTakeTheirOwnRoute(t *testing.T) {
 		"the last readers remove the old keys together": {
 			fixture: atLastOld().AddPin("edge", "shop", "1.5.0", anyVersion).Mend(renaming(shared, bothKeys)),
 			want:    "update, update, fix 2.0.0 2.0.0", status: "proved",
+		},
+		"releases with different names remove the old keys together": {
+			fixture: atLastOld().AddPin("edge", "shop", "1.5.0", anyVersion).
+				With(func(f *decidetest.Fixture) { f.LastRelease().Name = "outlet" }).Mend(renaming(shared, bothKeys)),
+			want: "update, update, fix 2.0.0 2.0.0", status: "proved",
 		},
 		"no removal without a forge": {
 			fixture: atLastOld().With(withoutForge).Mend(renaming(bothKeys)),

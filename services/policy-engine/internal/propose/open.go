@@ -100,6 +100,11 @@ func (entry proposedPin) whyHeldBack() string {
 		default:
 		}
 	}
+	// A search that has run out of time may finish at the next try, so its pull request stays open.
+	hasRunOut := entry.Fix.GetStatus() == pawlv1.FixStatus_FIX_STATUS_OUT_OF_BUDGET
+	if hasRunOut && entry.FixRoute == nil && entry.proposed.PullRequest.GetMarker().GetFix() {
+		return "The edit is no longer proved: " + entry.Fix.GetReason()
+	}
 	return ""
 }
 
