@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 
@@ -148,20 +149,56 @@ func TestARenamedKeyIsMendedAfterTheSmallerUpdate(t *testing.T) {
 	}
 }
 
-func TestSharedValuesKeepBothKeysUntilTheLastWave(t *testing.T) {
-	t.Parallel()
-	source := newMockServer(t, serveRenamingChart)
+// sharedValuesFleet returns the files of two clusters that have shop 1.1.0, each with a pin of its own.
+func sharedValuesFleet(source *mockServer, policy string) map[string]string {
+	const clusters = "clusters: [{name: staging, paths: [staging]}, {name: prod, paths: [prod]}]\n"
 	files := map[string]string{
 		"base/shop.yaml":          renamedRelease(source, "1.1.0"),
 		"base/kustomization.yaml": "resources: [shop.yaml]\n",
-		"pawl.yaml": "clusters: [{name: staging, paths: [staging]}, {name: prod, paths: [prod]}]\n" +
-			"waves: [{name: first, match: {cluster: staging}, soak: 1d}, {name: last}]\n",
+		"pawl.yaml":               clusters + policy,
 	}
 	for _, cluster := range []string{"staging", "prod"} {
 		files[cluster+"/kustomization.yaml"] = "resources: [../base]\npatches: [{path: version.yaml}]\n"
 		files[cluster+"/version.yaml"] = "apiVersion: helm.toolkit.fluxcd.io/v2\nkind: HelmRelease\n" +
 			"metadata: {name: shop, namespace: web}\nspec: {chart: {spec: {version: 1.1.0}}}\n"
 	}
+	return files
+}
+
+func TestAPendingFixDelaysNoOtherUpdate(t *testing.T) {
+	t.Parallel()
+	// Only the proof for production, which stays, needs 1.0.0. That download never ends.
+	source := newMockServer(t, func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/1.0.0.tgz" {
+			<-r.Context().Done()
+			return
+		}
+		serveRenamingChart(w, r)
+	})
+	files := sharedValuesFleet(source, "rules: [{match: {cluster: prod}, hold: not now}]\n")
+	files["prod/version.yaml"] = strings.Replace(files["prod/version.yaml"], "1.1.0", "1.0.0", 1)
+	files["staging/cart.yaml"] = releaseManifests("cart", newMockServer(t, serveIndex("cart", "1.1.0")))
+	files["staging/kustomization.yaml"] = "resources: [../base, cart.yaml]\npatches: [{path: version.yaml}]\n"
+	i := newInstallation(t, startTime, files, "")
+	first := i.tip()
+	i.launch()
+
+	i.await("cart is updated", func() bool { return i.tip() != first })
+	decided, err := i.ListDecisions(t.Context(), &pawlv1.ListDecisionsRequest{RepositoryId: i.repositoryID})
+	must(t, err)
+	isPending := func(decision *pawlv1.Decision) bool {
+		return decision.GetFix().GetStatus() == pawlv1.FixStatus_FIX_STATUS_PENDING
+	}
+	subject := i.git("log", "-1", "--format=%s")
+	if !strings.Contains(subject, "cart") || !slices.ContainsFunc(decided.GetDecisions(), isPending) {
+		t.Errorf("the last commit is %q, and the decisions are %v", subject, decided.GetDecisions())
+	}
+}
+
+func TestSharedValuesKeepBothKeysUntilTheLastWave(t *testing.T) {
+	t.Parallel()
+	source := newMockServer(t, serveRenamingChart)
+	files := sharedValuesFleet(source, "waves: [{name: first, match: {cluster: staging}, soak: 1d}, {name: last}]\n")
 	i := newInstallation(t, startTime, files, "")
 	i.launch()
 

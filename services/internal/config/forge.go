@@ -106,6 +106,9 @@ func (c *Config) ProjectAt(address string) (Project, bool) {
 	return Project{}, false
 }
 
+// HasForge reports whether Pawl can open pull requests on any forge.
+func (c *Config) HasForge() bool { return len(c.knownForges()) > 0 }
+
 // knownForges returns the configured forges, followed by the public forges for which there is a token.
 func (c *Config) knownForges() []Forge {
 	var forges []Forge

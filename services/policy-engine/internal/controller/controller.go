@@ -51,7 +51,7 @@ func New(env server.Env, view *bus.View, reader *inputs.Reader, runner *dispatch
 		inputs:       reader,
 		controls:     controls.NewStore(env, view),
 		runner:       runner,
-		options:      optionsFor(env.Mode),
+		options:      optionsFor(env.Mode, env.Config.HasForge()),
 		roundTimeout: env.Config.RoundTimeout.Std(),
 		dir:          env.Dir,
 	}

@@ -211,6 +211,14 @@ func (d *decider) decidePins(ctx context.Context, snapshot inputs.Snapshot) (rou
 	if !d.options.hasLaterRounds && loaded.AwaitsHeadCheck() {
 		result.Incomplete = true
 	}
+	if d.options.looksForOpenRequests {
+		result.PullRequests = true
+		result.Incomplete = result.Incomplete || loaded.PullRequests == nil
+	}
+	awaitsPullRequests := result.PullRequests && loaded.PullRequests == nil
+	if d.options.hasLaterRounds && !awaitsPullRequests {
+		result.leaveEditsToLaterRound()
+	}
 	result.refusal = refusalForUncommitted(loaded.Inventory, result.Result)
 	if loaded.History.GetShallow() && d.options.writes {
 		result.refusal = fleet.ShallowHistory.GetMessage()

@@ -22,9 +22,12 @@ type options struct {
 	commits bool
 	// takesOver is true if a single command may write to a branch that an installation has claimed.
 	takesOver bool
+	// looksForOpenRequests is true if every round must read the pull requests. A single command does not remember that
+	// it has opened one for a fix, and that may have to be closed although no pin goes by pull request any more.
+	looksForOpenRequests bool
 }
 
-func optionsFor(mode runmode.Mode) options {
+func optionsFor(mode runmode.Mode, hasForge bool) options {
 	return options{
 		runsRounds:      !mode.NoRounds,
 		hasLastingStore: !mode.Once,
@@ -35,5 +38,7 @@ func optionsFor(mode runmode.Mode) options {
 		writes:          !mode.DryRun,
 		commits:         mode.Commits(),
 		takesOver:       mode.TakeOver,
+
+		looksForOpenRequests: hasForge && mode.Once && mode.Commits() && !mode.Adopt,
 	}
 }

@@ -1,6 +1,8 @@
 package controller
 
 import (
+	"slices"
+
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/inputs"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/propose"
@@ -23,6 +25,16 @@ func (r *roundResult) isComplete(snapshot inputs.Snapshot) bool {
 // awaitsFixes reports whether a fix is still to come.
 func (r *roundResult) awaitsFixes(snapshot inputs.Snapshot) bool {
 	return r.AwaitsFixes && snapshot.Head.GetError() == ""
+}
+
+// leaveEditsToLaterRound completes a round that waits only for edits of values, if that wait would delay an update.
+// The pins that need the edits stay waiting.
+func (r *roundResult) leaveEditsToLaterRound() {
+	opens := func(proposal *pawlv1.Proposal) bool { return proposal.GetNumber() == 0 }
+	if r.AwaitsOnlyEdits && (r.Change != nil || slices.ContainsFunc(r.Proposals, opens)) {
+		r.Incomplete = false
+		r.AwaitsFixes = true
+	}
 }
 
 func (r *roundResult) hasWrites() bool { return r.Change != nil || len(r.Proposals) > 0 }

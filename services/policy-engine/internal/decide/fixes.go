@@ -42,6 +42,7 @@ func addFixes(round *Round, inputs Inputs, cache *Cache) {
 		return
 	}
 	f := newFixer(round, inputs)
+	round.wasSettledBeforeFixes = !round.hasPendingPin()
 
 	// The rollbacks that must take the values back too.
 	f.restoreRollbacks(rollback.NewRestorer(round.Fleet, inputs.Preflights, inputs.Files))

@@ -134,6 +134,9 @@ type Needs struct {
 	Incomplete bool
 	// AwaitsFixes is true if a fix is still to come. The decisions hold without it.
 	AwaitsFixes bool
+	// AwaitsOnlyEdits is true if some pins are pending, and only for the edit of a rollback's values or for the removal
+	// of old keys. The other pins' decisions hold without those.
+	AwaitsOnlyEdits bool
 }
 
 // NeedsOf gathers some dependencies without duplicates.

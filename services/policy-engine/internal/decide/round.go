@@ -34,6 +34,8 @@ type Round struct {
 	Groups [][]*Decided
 	// evaluationGroups is in the order of Groups.
 	evaluationGroups []fleet.EvaluationGroup
+	// wasSettledBeforeFixes is true if the fixes have been looked for, and no pin was pending until then.
+	wasSettledBeforeFixes bool
 	// IsPartial is true if only a selection of the pins was decided, and IsAdoption if Inputs.Adopt was set.
 	IsPartial, IsAdoption bool
 	// History and Gates answer further questions at the time of the round.
@@ -130,11 +132,16 @@ func (r *Round) readsHistory() bool {
 	return slices.ContainsFunc(r.Pins, func(decided *Decided) bool { return len(decided.History) > 0 })
 }
 
+func (r *Round) hasPendingPin() bool {
+	return slices.ContainsFunc(r.Pins, func(decided *Decided) bool { return decided.IsPending })
+}
+
 // Needs returns what the decided pins need to be fetched.
 func (r *Round) Needs() Needs {
 	dependencies := lists.Map(r.Pins, func(decided *Decided) Dependencies { return decided.Dependencies })
-	isPending := slices.ContainsFunc(r.Pins, func(decided *Decided) bool { return decided.IsPending })
+	isPending := r.hasPendingPin()
 	needs := NeedsOf(dependencies, isPending)
+	needs.AwaitsOnlyEdits = isPending && r.wasSettledBeforeFixes
 	needs.AwaitsFixes = slices.ContainsFunc(r.Pins, func(decided *Decided) bool { return decided.AwaitsFix })
 	return needs
 }

@@ -104,6 +104,8 @@ func TestARollbackTakesBackTheValues(t *testing.T) {
 	ambiguous := &pawlv1.FixSearch{Status: pawlv1.FixStatus_FIX_STATUS_AMBIGUOUS, Reason: "two keys would do"}
 	superseded := &pawlv1.Verdict{SupersededValues: []*pawlv1.ValuePath{decidetest.Rename.GetTarget()}}
 	notCompared := &pawlv1.Verdict{NotCompared: "the current chart is gone"}
+	registry := blockedBy("lost-value")
+	registry.Findings[0].Path = "image.registry"
 	unread := func(f *decidetest.Fixture) { f.PullRequests = nil }
 	fixOff := func(f *decidetest.Fixture) { f.Rules("{fix: off}") }
 	type changes = []func(*decidetest.Fixture)
@@ -120,6 +122,7 @@ func TestARollbackTakesBackTheValues(t *testing.T) {
 		"Pawl's edit cannot be taken back":  {wayBack{search: noEdit}, changes{mergedFix}, refused},
 		"the charts cannot be compared":     {wayBack{ordinary: notCompared}, changes{mergedFix}, refused},
 		"the older name is ambiguous":       {wayBack{search: ambiguous}, nil, refused},
+		"an image would lose its registry":  {wayBack{ordinary: registry, search: noEdit}, nil, refused},
 		"a finding remains":                 {wayBack{remaining: newSelector}, nil, "the selector changes"},
 		"the search has not ended":          {wayBack{isSearching: true}, nil, "waiting, waiting: "},
 		"the pull requests are not known":   {wayBack{}, changes{unread}, "waiting, waiting: "},
@@ -187,5 +190,22 @@ func TestAnAutomaticRollbackTakesBackTheValues(t *testing.T) {
 	isWritten := len(result.Proposals) > 0 || result.Change != nil
 	if isWritten || !staging.GetRollbackRefused() || !strings.Contains(staging.GetReason(), "revert the upgrade's") {
 		t.Errorf("got %s: %s", decidetest.Summarize(result), staging.GetReason())
+	}
+}
+
+func TestARoundSaysWhenItAwaitsOnlyEdits(t *testing.T) {
+	unanswered := atLastOld().Mend(renaming()).Answer(assess.Answer{}, "prod", "2.0.0")
+	cases := map[string]struct {
+		fixture *decidetest.Fixture
+		want    bool
+	}{
+		"a rollback's search":   {upgraded(wayBack{isSearching: true}).With(rollBackAll), true},
+		"a removal's proof":     {atLastOld().Mend(renaming(bothKeys, proving)), true},
+		"an ordinary preflight": {unanswered, false},
+	}
+	for name, c := range cases {
+		if needs := propose.Plan(c.fixture.Inputs).Needs; !needs.Incomplete || needs.AwaitsOnlyEdits != c.want {
+			t.Errorf("%s: the needs are %+v", name, needs)
+		}
 	}
 }

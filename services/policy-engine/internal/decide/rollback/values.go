@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/pawl-dev/pawl/internal/lists"
 	"github.com/pawl-dev/pawl/internal/text"
@@ -178,7 +179,8 @@ func (r *Restorer) restore(assessor assess.Assessor, reversals []assess.Reversal
 		return restoration{fix: &result}
 	}
 	mayLoseValue := ordinary.blamesValues || ordinary.notCompared != ""
-	if (cameWithEdit && mayLoseValue) || (ordinary.blamesValues && showsRenamedKey(result.Fix)) {
+	isNoNewFeature := ordinary.losesRegistry || showsRenamedKey(result.Fix)
+	if (cameWithEdit && mayLoseValue) || (ordinary.blamesValues && isNoNewFeature) {
 		return refusal(cmp.Or(result.Fix.GetReason(), ordinary.notCompared, "the charts cannot be compared"))
 	}
 	return restoration{}
@@ -211,6 +213,7 @@ type ordinaryPreflight struct {
 	// isBlocked is true for any blocking finding, and blamesValues for a finding that is about the values themselves.
 	isBlocked, blamesValues  bool
 	hasSuperseded, isPending bool
+	losesRegistry            bool
 	notCompared              string
 }
 
@@ -222,10 +225,17 @@ func preflightOf(preflights assess.Preflights, move fix.Move) ordinaryPreflight 
 		found.isPending = found.isPending || answer.IsPending()
 		found.isBlocked = found.isBlocked || slices.ContainsFunc(verdict.GetFindings(), (*pawlv1.Finding).GetBlocking)
 		found.blamesValues = found.blamesValues || slices.ContainsFunc(verdict.GetFindings(), assess.BlamesValues)
+		found.losesRegistry = found.losesRegistry || slices.ContainsFunc(verdict.GetFindings(), isAboutRegistry)
 		found.hasSuperseded = found.hasSuperseded || len(verdict.GetSupersededValues()) > 0
 		found.notCompared = cmp.Or(found.notCompared, verdict.GetNotCompared())
 	}
 	return found
+}
+
+// isAboutRegistry reports whether a finding says that a chart does not take the registry of an image. A fix may have
+// split that from the repository, and the search cannot join the two again. The rest would name another image.
+func isAboutRegistry(finding *pawlv1.Finding) bool {
+	return assess.BlamesValues(finding) && strings.HasSuffix(strings.ToLower(finding.GetPath()), "registry")
 }
 
 // cameWithEdit reports whether a pull request in any wave had edits of the values for a version that a reversal undoes.
