@@ -147,3 +147,41 @@ func TestAnOverlaysNullFollowsTheKey(t *testing.T) {
 	f, _ = edit(t, f, request(inPlace, staging, move("old", "new")))
 	expectValues(t, f, `{"a":1}`, `{"a":1,"new":1}`)
 }
+
+func TestAVersionMayChangeInsideTheMovedValues(t *testing.T) {
+	t.Parallel()
+	const image = "image:\n  repository: ghcr.io/acme/shop\n  tag: 1.2.3\n"
+	const updated = `{"repository":"ghcr.io/acme/shop","tag":"1.2.4"}`
+	cases := map[string]struct {
+		request *pawlv1.FileEditRequest
+		// Either values or obstacle is set.
+		values, obstacle string
+	}{
+		"a renamed parent": {request: request(inPlace, both, move("image", "web")), values: `{"web":` + updated + `}`},
+		"a new parent": {
+			request: request(inPlace, both, move("image", "web.image")),
+			values:  `{"web":{"image":` + updated + `}}`,
+		},
+		"a copy, which would keep the old tag": {
+			request:  request(beside, staging, move("image", "web")),
+			obstacle: "web",
+		},
+	}
+	for name, c := range cases {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			f := fleet(files{baseFile: annotated(`pawl.dev/image.shop: "~1"`, shop(inline(image)))})
+			for _, pin := range read(t, f).GetPins() {
+				if pin.GetVersion().GetValue() == "1.2.3" {
+					c.request.PinEdits = []*pawlv1.Edit{{Span: pin.GetVersion(), Value: "1.2.4"}}
+				}
+			}
+			if c.obstacle == "" {
+				edited, _ := edit(t, f, c.request)
+				expectValues(t, edited, c.values, c.values)
+			} else if got := ask(t, f, c.request).GetObstacle(); !strings.Contains(got, c.obstacle) {
+				t.Errorf("got the obstacle %q, want %q", got, c.obstacle)
+			}
+		})
+	}
+}
