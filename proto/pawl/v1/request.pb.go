@@ -512,7 +512,9 @@ type PullRequests struct {
 	// Why a dry run has not asked the forge.
 	Caveat string `protobuf:"bytes,4,opt,name=caveat,proto3" json:"caveat,omitempty"`
 	// How many pull requests may be open at once. 0 means no limit.
-	Limit         int32 `protobuf:"varint,5,opt,name=limit,proto3" json:"limit,omitempty"`
+	Limit int32 `protobuf:"varint,5,opt,name=limit,proto3" json:"limit,omitempty"`
+	// The open pull requests that are not this fleet's, sorted by number. After an error, these are the last known.
+	Others        []*OtherPullRequest `protobuf:"bytes,9,rep,name=others,proto3" json:"others,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -582,6 +584,118 @@ func (x *PullRequests) GetLimit() int32 {
 	return 0
 }
 
+func (x *PullRequests) GetOthers() []*OtherPullRequest {
+	if x != nil {
+		return x.Others
+	}
+	return nil
+}
+
+// OtherPullRequest is an open pull request into the base branch that Pawl has not opened for this fleet.
+type OtherPullRequest struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Number int32                  `protobuf:"varint,1,opt,name=number,proto3" json:"number,omitempty"`
+	Url    string                 `protobuf:"bytes,2,opt,name=url,proto3" json:"url,omitempty"`
+	// The name of the source branch, which may be in a fork, and its tip.
+	Branch string `protobuf:"bytes,3,opt,name=branch,proto3" json:"branch,omitempty"`
+	Commit string `protobuf:"bytes,4,opt,name=commit,proto3" json:"commit,omitempty"`
+	// The ref of the base repository by which the commit can be fetched, as "refs/pull/12/head".
+	Ref string `protobuf:"bytes,5,opt,name=ref,proto3" json:"ref,omitempty"`
+	// Anybody may have written the commit.
+	Fork  bool `protobuf:"varint,6,opt,name=fork,proto3" json:"fork,omitempty"`
+	Draft bool `protobuf:"varint,7,opt,name=draft,proto3" json:"draft,omitempty"`
+	// Pawl has opened the pull request for another fleet in the same repository, or from another installation.
+	ByPawl        bool `protobuf:"varint,8,opt,name=by_pawl,json=byPawl,proto3" json:"by_pawl,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *OtherPullRequest) Reset() {
+	*x = OtherPullRequest{}
+	mi := &file_pawl_v1_request_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *OtherPullRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*OtherPullRequest) ProtoMessage() {}
+
+func (x *OtherPullRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_pawl_v1_request_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use OtherPullRequest.ProtoReflect.Descriptor instead.
+func (*OtherPullRequest) Descriptor() ([]byte, []int) {
+	return file_pawl_v1_request_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *OtherPullRequest) GetNumber() int32 {
+	if x != nil {
+		return x.Number
+	}
+	return 0
+}
+
+func (x *OtherPullRequest) GetUrl() string {
+	if x != nil {
+		return x.Url
+	}
+	return ""
+}
+
+func (x *OtherPullRequest) GetBranch() string {
+	if x != nil {
+		return x.Branch
+	}
+	return ""
+}
+
+func (x *OtherPullRequest) GetCommit() string {
+	if x != nil {
+		return x.Commit
+	}
+	return ""
+}
+
+func (x *OtherPullRequest) GetRef() string {
+	if x != nil {
+		return x.Ref
+	}
+	return ""
+}
+
+func (x *OtherPullRequest) GetFork() bool {
+	if x != nil {
+		return x.Fork
+	}
+	return false
+}
+
+func (x *OtherPullRequest) GetDraft() bool {
+	if x != nil {
+		return x.Draft
+	}
+	return false
+}
+
+func (x *OtherPullRequest) GetByPawl() bool {
+	if x != nil {
+		return x.ByPawl
+	}
+	return false
+}
+
 // Proposals is the pull requests as a round wants them to be.
 type Proposals struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
@@ -596,7 +710,7 @@ type Proposals struct {
 
 func (x *Proposals) Reset() {
 	*x = Proposals{}
-	mi := &file_pawl_v1_request_proto_msgTypes[4]
+	mi := &file_pawl_v1_request_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -608,7 +722,7 @@ func (x *Proposals) String() string {
 func (*Proposals) ProtoMessage() {}
 
 func (x *Proposals) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_request_proto_msgTypes[4]
+	mi := &file_pawl_v1_request_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -621,7 +735,7 @@ func (x *Proposals) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Proposals.ProtoReflect.Descriptor instead.
 func (*Proposals) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_request_proto_rawDescGZIP(), []int{4}
+	return file_pawl_v1_request_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Proposals) GetProposals() []*Proposal {
@@ -675,7 +789,7 @@ type Proposal struct {
 
 func (x *Proposal) Reset() {
 	*x = Proposal{}
-	mi := &file_pawl_v1_request_proto_msgTypes[5]
+	mi := &file_pawl_v1_request_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -687,7 +801,7 @@ func (x *Proposal) String() string {
 func (*Proposal) ProtoMessage() {}
 
 func (x *Proposal) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_request_proto_msgTypes[5]
+	mi := &file_pawl_v1_request_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -700,7 +814,7 @@ func (x *Proposal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Proposal.ProtoReflect.Descriptor instead.
 func (*Proposal) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_request_proto_rawDescGZIP(), []int{5}
+	return file_pawl_v1_request_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Proposal) GetKey() string {
@@ -807,7 +921,7 @@ type MergeStatus struct {
 
 func (x *MergeStatus) Reset() {
 	*x = MergeStatus{}
-	mi := &file_pawl_v1_request_proto_msgTypes[6]
+	mi := &file_pawl_v1_request_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -819,7 +933,7 @@ func (x *MergeStatus) String() string {
 func (*MergeStatus) ProtoMessage() {}
 
 func (x *MergeStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_request_proto_msgTypes[6]
+	mi := &file_pawl_v1_request_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -832,7 +946,7 @@ func (x *MergeStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MergeStatus.ProtoReflect.Descriptor instead.
 func (*MergeStatus) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_request_proto_rawDescGZIP(), []int{6}
+	return file_pawl_v1_request_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *MergeStatus) GetClear() bool {
@@ -869,7 +983,7 @@ type ProposedDiff struct {
 
 func (x *ProposedDiff) Reset() {
 	*x = ProposedDiff{}
-	mi := &file_pawl_v1_request_proto_msgTypes[7]
+	mi := &file_pawl_v1_request_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -881,7 +995,7 @@ func (x *ProposedDiff) String() string {
 func (*ProposedDiff) ProtoMessage() {}
 
 func (x *ProposedDiff) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_request_proto_msgTypes[7]
+	mi := &file_pawl_v1_request_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -894,7 +1008,7 @@ func (x *ProposedDiff) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ProposedDiff.ProtoReflect.Descriptor instead.
 func (*ProposedDiff) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_request_proto_rawDescGZIP(), []int{7}
+	return file_pawl_v1_request_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *ProposedDiff) GetRelease() string {
@@ -932,17 +1046,22 @@ type PullRequestsHead struct {
 	// By pull request number, a hash of the commit status that Pawl last set.
 	Statuses map[int32]string `protobuf:"bytes,6,rep,name=statuses,proto3" json:"statuses,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// How many attempts in a row have failed, and since when. Scheduled rounds make no new attempt before retry_at.
-	Failures      int32                  `protobuf:"varint,7,opt,name=failures,proto3" json:"failures,omitempty"`
-	FailingSince  *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=failing_since,json=failingSince,proto3" json:"failing_since,omitempty"`
-	RetryAt       *timestamppb.Timestamp `protobuf:"bytes,9,opt,name=retry_at,json=retryAt,proto3" json:"retry_at,omitempty"`
-	Error         string                 `protobuf:"bytes,10,opt,name=error,proto3" json:"error,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Failures     int32                  `protobuf:"varint,7,opt,name=failures,proto3" json:"failures,omitempty"`
+	FailingSince *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=failing_since,json=failingSince,proto3" json:"failing_since,omitempty"`
+	RetryAt      *timestamppb.Timestamp `protobuf:"bytes,9,opt,name=retry_at,json=retryAt,proto3" json:"retry_at,omitempty"`
+	Error        string                 `protobuf:"bytes,10,opt,name=error,proto3" json:"error,omitempty"`
+	// By commit, a hash of the commit status that Pawl last set on a commit of somebody else's pull request or of a
+	// merge queue.
+	OtherStatuses map[string]string `protobuf:"bytes,20,rep,name=other_statuses,json=otherStatuses,proto3" json:"other_statuses,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The base branch requires Pawl's commit status, so other people's pull requests need it too.
+	StatusRequired bool `protobuf:"varint,21,opt,name=status_required,json=statusRequired,proto3" json:"status_required,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *PullRequestsHead) Reset() {
 	*x = PullRequestsHead{}
-	mi := &file_pawl_v1_request_proto_msgTypes[8]
+	mi := &file_pawl_v1_request_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -954,7 +1073,7 @@ func (x *PullRequestsHead) String() string {
 func (*PullRequestsHead) ProtoMessage() {}
 
 func (x *PullRequestsHead) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_request_proto_msgTypes[8]
+	mi := &file_pawl_v1_request_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -967,7 +1086,7 @@ func (x *PullRequestsHead) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PullRequestsHead.ProtoReflect.Descriptor instead.
 func (*PullRequestsHead) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_request_proto_rawDescGZIP(), []int{8}
+	return file_pawl_v1_request_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *PullRequestsHead) GetSweep() uint64 {
@@ -1040,6 +1159,20 @@ func (x *PullRequestsHead) GetError() string {
 	return ""
 }
 
+func (x *PullRequestsHead) GetOtherStatuses() map[string]string {
+	if x != nil {
+		return x.OtherStatuses
+	}
+	return nil
+}
+
+func (x *PullRequestsHead) GetStatusRequired() bool {
+	if x != nil {
+		return x.StatusRequired
+	}
+	return false
+}
+
 // Tending is the result of reconciling the pull requests with a round's proposals.
 type Tending struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1058,7 +1191,7 @@ type Tending struct {
 
 func (x *Tending) Reset() {
 	*x = Tending{}
-	mi := &file_pawl_v1_request_proto_msgTypes[9]
+	mi := &file_pawl_v1_request_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1070,7 +1203,7 @@ func (x *Tending) String() string {
 func (*Tending) ProtoMessage() {}
 
 func (x *Tending) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_request_proto_msgTypes[9]
+	mi := &file_pawl_v1_request_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1083,7 +1216,7 @@ func (x *Tending) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Tending.ProtoReflect.Descriptor instead.
 func (*Tending) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_request_proto_rawDescGZIP(), []int{9}
+	return file_pawl_v1_request_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Tending) GetRound() *Round {
@@ -1131,7 +1264,7 @@ type Deeds struct {
 
 func (x *Deeds) Reset() {
 	*x = Deeds{}
-	mi := &file_pawl_v1_request_proto_msgTypes[10]
+	mi := &file_pawl_v1_request_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1143,7 +1276,7 @@ func (x *Deeds) String() string {
 func (*Deeds) ProtoMessage() {}
 
 func (x *Deeds) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_request_proto_msgTypes[10]
+	mi := &file_pawl_v1_request_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1156,7 +1289,7 @@ func (x *Deeds) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Deeds.ProtoReflect.Descriptor instead.
 func (*Deeds) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_request_proto_rawDescGZIP(), []int{10}
+	return file_pawl_v1_request_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Deeds) GetDeeds() []*Deed {
@@ -1183,7 +1316,7 @@ type Deed struct {
 
 func (x *Deed) Reset() {
 	*x = Deed{}
-	mi := &file_pawl_v1_request_proto_msgTypes[11]
+	mi := &file_pawl_v1_request_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1195,7 +1328,7 @@ func (x *Deed) String() string {
 func (*Deed) ProtoMessage() {}
 
 func (x *Deed) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_request_proto_msgTypes[11]
+	mi := &file_pawl_v1_request_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1208,7 +1341,7 @@ func (x *Deed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Deed.ProtoReflect.Descriptor instead.
 func (*Deed) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_request_proto_rawDescGZIP(), []int{11}
+	return file_pawl_v1_request_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Deed) GetKind() DeedKind {
@@ -1285,13 +1418,23 @@ const file_pawl_v1_request_proto_rawDesc = "" +
 	"\x02to\x18\x05 \x01(\tR\x02to\x12\x16\n" +
 	"\x06digest\x18\x06 \x01(\tR\x06digest\x12\x12\n" +
 	"\x04pins\x18\a \x03(\tR\x04pins\x12\x1a\n" +
-	"\bclusters\x18\b \x03(\tR\bclusters\"\xa0\x01\n" +
+	"\bclusters\x18\b \x03(\tR\bclusters\"\xd3\x01\n" +
 	"\fPullRequests\x120\n" +
 	"\brequests\x18\x01 \x03(\v2\x14.pawl.v1.PullRequestR\brequests\x12\x14\n" +
 	"\x05error\x18\x02 \x01(\tR\x05error\x12\x1a\n" +
 	"\bobstacle\x18\x03 \x01(\tR\bobstacle\x12\x16\n" +
 	"\x06caveat\x18\x04 \x01(\tR\x06caveat\x12\x14\n" +
-	"\x05limit\x18\x05 \x01(\x05R\x05limit\"\x89\x01\n" +
+	"\x05limit\x18\x05 \x01(\x05R\x05limit\x121\n" +
+	"\x06others\x18\t \x03(\v2\x19.pawl.v1.OtherPullRequestR\x06others\"\xc1\x01\n" +
+	"\x10OtherPullRequest\x12\x16\n" +
+	"\x06number\x18\x01 \x01(\x05R\x06number\x12\x10\n" +
+	"\x03url\x18\x02 \x01(\tR\x03url\x12\x16\n" +
+	"\x06branch\x18\x03 \x01(\tR\x06branch\x12\x16\n" +
+	"\x06commit\x18\x04 \x01(\tR\x06commit\x12\x10\n" +
+	"\x03ref\x18\x05 \x01(\tR\x03ref\x12\x12\n" +
+	"\x04fork\x18\x06 \x01(\bR\x04fork\x12\x14\n" +
+	"\x05draft\x18\a \x01(\bR\x05draft\x12\x17\n" +
+	"\aby_pawl\x18\b \x01(\bR\x06byPawl\"\x89\x01\n" +
 	"\tProposals\x12/\n" +
 	"\tproposals\x18\x01 \x03(\v2\x11.pawl.v1.ProposalR\tproposals\x12!\n" +
 	"\flisting_blob\x18\x02 \x01(\tR\vlistingBlob\x12(\n" +
@@ -1323,7 +1466,7 @@ const file_pawl_v1_request_proto_rawDesc = "" +
 	"\fProposedDiff\x12\x18\n" +
 	"\arelease\x18\x01 \x01(\tR\arelease\x12\x1a\n" +
 	"\bclusters\x18\x02 \x03(\tR\bclusters\x12+\n" +
-	"\x05diffs\x18\x03 \x03(\v2\x15.pawl.v1.ResourceDiffR\x05diffs\"\xeb\x03\n" +
+	"\x05diffs\x18\x03 \x03(\v2\x15.pawl.v1.ResourceDiffR\x05diffs\"\xab\x05\n" +
 	"\x10PullRequestsHead\x12\x14\n" +
 	"\x05sweep\x18\x01 \x01(\x04R\x05sweep\x12!\n" +
 	"\flisting_blob\x18\x02 \x01(\tR\vlistingBlob\x12\x1d\n" +
@@ -1336,9 +1479,14 @@ const file_pawl_v1_request_proto_rawDesc = "" +
 	"\rfailing_since\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\ffailingSince\x125\n" +
 	"\bretry_at\x18\t \x01(\v2\x1a.google.protobuf.TimestampR\aretryAt\x12\x14\n" +
 	"\x05error\x18\n" +
-	" \x01(\tR\x05error\x1a;\n" +
+	" \x01(\tR\x05error\x12S\n" +
+	"\x0eother_statuses\x18\x14 \x03(\v2,.pawl.v1.PullRequestsHead.OtherStatusesEntryR\rotherStatuses\x12'\n" +
+	"\x0fstatus_required\x18\x15 \x01(\bR\x0estatusRequired\x1a;\n" +
 	"\rStatusesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\x05R\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a@\n" +
+	"\x12OtherStatusesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x9c\x01\n" +
 	"\aTending\x12$\n" +
 	"\x05round\x18\x01 \x01(\v2\x0e.pawl.v1.RoundR\x05round\x12\x1d\n" +
@@ -1386,7 +1534,7 @@ func file_pawl_v1_request_proto_rawDescGZIP() []byte {
 }
 
 var file_pawl_v1_request_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_pawl_v1_request_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
+var file_pawl_v1_request_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_pawl_v1_request_proto_goTypes = []any{
 	(PullRequestState)(0),         // 0: pawl.v1.PullRequestState
 	(DeedKind)(0),                 // 1: pawl.v1.DeedKind
@@ -1394,61 +1542,65 @@ var file_pawl_v1_request_proto_goTypes = []any{
 	(*Marker)(nil),                // 3: pawl.v1.Marker
 	(*Proposed)(nil),              // 4: pawl.v1.Proposed
 	(*PullRequests)(nil),          // 5: pawl.v1.PullRequests
-	(*Proposals)(nil),             // 6: pawl.v1.Proposals
-	(*Proposal)(nil),              // 7: pawl.v1.Proposal
-	(*MergeStatus)(nil),           // 8: pawl.v1.MergeStatus
-	(*ProposedDiff)(nil),          // 9: pawl.v1.ProposedDiff
-	(*PullRequestsHead)(nil),      // 10: pawl.v1.PullRequestsHead
-	(*Tending)(nil),               // 11: pawl.v1.Tending
-	(*Deeds)(nil),                 // 12: pawl.v1.Deeds
-	(*Deed)(nil),                  // 13: pawl.v1.Deed
-	nil,                           // 14: pawl.v1.PullRequestsHead.StatusesEntry
-	(*timestamppb.Timestamp)(nil), // 15: google.protobuf.Timestamp
-	(Preflight)(0),                // 16: pawl.v1.Preflight
-	(PinKind)(0),                  // 17: pawl.v1.PinKind
-	(*FileState)(nil),             // 18: pawl.v1.FileState
-	(*Change)(nil),                // 19: pawl.v1.Change
-	(*Finding)(nil),               // 20: pawl.v1.Finding
-	(*ReleaseNotes)(nil),          // 21: pawl.v1.ReleaseNotes
-	(*HeadCheckResult)(nil),       // 22: pawl.v1.HeadCheckResult
-	(*ResourceDiff)(nil),          // 23: pawl.v1.ResourceDiff
-	(*Round)(nil),                 // 24: pawl.v1.Round
-	(*Reach)(nil),                 // 25: pawl.v1.Reach
-	(*PinFix)(nil),                // 26: pawl.v1.PinFix
+	(*OtherPullRequest)(nil),      // 6: pawl.v1.OtherPullRequest
+	(*Proposals)(nil),             // 7: pawl.v1.Proposals
+	(*Proposal)(nil),              // 8: pawl.v1.Proposal
+	(*MergeStatus)(nil),           // 9: pawl.v1.MergeStatus
+	(*ProposedDiff)(nil),          // 10: pawl.v1.ProposedDiff
+	(*PullRequestsHead)(nil),      // 11: pawl.v1.PullRequestsHead
+	(*Tending)(nil),               // 12: pawl.v1.Tending
+	(*Deeds)(nil),                 // 13: pawl.v1.Deeds
+	(*Deed)(nil),                  // 14: pawl.v1.Deed
+	nil,                           // 15: pawl.v1.PullRequestsHead.StatusesEntry
+	nil,                           // 16: pawl.v1.PullRequestsHead.OtherStatusesEntry
+	(*timestamppb.Timestamp)(nil), // 17: google.protobuf.Timestamp
+	(Preflight)(0),                // 18: pawl.v1.Preflight
+	(PinKind)(0),                  // 19: pawl.v1.PinKind
+	(*FileState)(nil),             // 20: pawl.v1.FileState
+	(*Change)(nil),                // 21: pawl.v1.Change
+	(*Finding)(nil),               // 22: pawl.v1.Finding
+	(*ReleaseNotes)(nil),          // 23: pawl.v1.ReleaseNotes
+	(*HeadCheckResult)(nil),       // 24: pawl.v1.HeadCheckResult
+	(*ResourceDiff)(nil),          // 25: pawl.v1.ResourceDiff
+	(*Round)(nil),                 // 26: pawl.v1.Round
+	(*Reach)(nil),                 // 27: pawl.v1.Reach
+	(*PinFix)(nil),                // 28: pawl.v1.PinFix
 }
 var file_pawl_v1_request_proto_depIdxs = []int32{
 	0,  // 0: pawl.v1.PullRequest.state:type_name -> pawl.v1.PullRequestState
 	3,  // 1: pawl.v1.PullRequest.marker:type_name -> pawl.v1.Marker
-	15, // 2: pawl.v1.PullRequest.merged_at:type_name -> google.protobuf.Timestamp
+	17, // 2: pawl.v1.PullRequest.merged_at:type_name -> google.protobuf.Timestamp
 	4,  // 3: pawl.v1.Marker.versions:type_name -> pawl.v1.Proposed
-	16, // 4: pawl.v1.Marker.preflight:type_name -> pawl.v1.Preflight
-	17, // 5: pawl.v1.Proposed.kind:type_name -> pawl.v1.PinKind
+	18, // 4: pawl.v1.Marker.preflight:type_name -> pawl.v1.Preflight
+	19, // 5: pawl.v1.Proposed.kind:type_name -> pawl.v1.PinKind
 	2,  // 6: pawl.v1.PullRequests.requests:type_name -> pawl.v1.PullRequest
-	7,  // 7: pawl.v1.Proposals.proposals:type_name -> pawl.v1.Proposal
-	18, // 8: pawl.v1.Proposals.files:type_name -> pawl.v1.FileState
-	19, // 9: pawl.v1.Proposal.change:type_name -> pawl.v1.Change
-	3,  // 10: pawl.v1.Proposal.marker:type_name -> pawl.v1.Marker
-	8,  // 11: pawl.v1.Proposal.merge_status:type_name -> pawl.v1.MergeStatus
-	20, // 12: pawl.v1.Proposal.findings:type_name -> pawl.v1.Finding
-	9,  // 13: pawl.v1.Proposal.diffs:type_name -> pawl.v1.ProposedDiff
-	21, // 14: pawl.v1.Proposal.notes:type_name -> pawl.v1.ReleaseNotes
-	22, // 15: pawl.v1.Proposal.head_check:type_name -> pawl.v1.HeadCheckResult
-	23, // 16: pawl.v1.ProposedDiff.diffs:type_name -> pawl.v1.ResourceDiff
-	11, // 17: pawl.v1.PullRequestsHead.reconciliation:type_name -> pawl.v1.Tending
-	14, // 18: pawl.v1.PullRequestsHead.statuses:type_name -> pawl.v1.PullRequestsHead.StatusesEntry
-	15, // 19: pawl.v1.PullRequestsHead.failing_since:type_name -> google.protobuf.Timestamp
-	15, // 20: pawl.v1.PullRequestsHead.retry_at:type_name -> google.protobuf.Timestamp
-	24, // 21: pawl.v1.Tending.round:type_name -> pawl.v1.Round
-	13, // 22: pawl.v1.Deeds.deeds:type_name -> pawl.v1.Deed
-	1,  // 23: pawl.v1.Deed.kind:type_name -> pawl.v1.DeedKind
-	2,  // 24: pawl.v1.Deed.request:type_name -> pawl.v1.PullRequest
-	25, // 25: pawl.v1.Deed.reaches:type_name -> pawl.v1.Reach
-	26, // 26: pawl.v1.Deed.fixes:type_name -> pawl.v1.PinFix
-	27, // [27:27] is the sub-list for method output_type
-	27, // [27:27] is the sub-list for method input_type
-	27, // [27:27] is the sub-list for extension type_name
-	27, // [27:27] is the sub-list for extension extendee
-	0,  // [0:27] is the sub-list for field type_name
+	6,  // 7: pawl.v1.PullRequests.others:type_name -> pawl.v1.OtherPullRequest
+	8,  // 8: pawl.v1.Proposals.proposals:type_name -> pawl.v1.Proposal
+	20, // 9: pawl.v1.Proposals.files:type_name -> pawl.v1.FileState
+	21, // 10: pawl.v1.Proposal.change:type_name -> pawl.v1.Change
+	3,  // 11: pawl.v1.Proposal.marker:type_name -> pawl.v1.Marker
+	9,  // 12: pawl.v1.Proposal.merge_status:type_name -> pawl.v1.MergeStatus
+	22, // 13: pawl.v1.Proposal.findings:type_name -> pawl.v1.Finding
+	10, // 14: pawl.v1.Proposal.diffs:type_name -> pawl.v1.ProposedDiff
+	23, // 15: pawl.v1.Proposal.notes:type_name -> pawl.v1.ReleaseNotes
+	24, // 16: pawl.v1.Proposal.head_check:type_name -> pawl.v1.HeadCheckResult
+	25, // 17: pawl.v1.ProposedDiff.diffs:type_name -> pawl.v1.ResourceDiff
+	12, // 18: pawl.v1.PullRequestsHead.reconciliation:type_name -> pawl.v1.Tending
+	15, // 19: pawl.v1.PullRequestsHead.statuses:type_name -> pawl.v1.PullRequestsHead.StatusesEntry
+	17, // 20: pawl.v1.PullRequestsHead.failing_since:type_name -> google.protobuf.Timestamp
+	17, // 21: pawl.v1.PullRequestsHead.retry_at:type_name -> google.protobuf.Timestamp
+	16, // 22: pawl.v1.PullRequestsHead.other_statuses:type_name -> pawl.v1.PullRequestsHead.OtherStatusesEntry
+	26, // 23: pawl.v1.Tending.round:type_name -> pawl.v1.Round
+	14, // 24: pawl.v1.Deeds.deeds:type_name -> pawl.v1.Deed
+	1,  // 25: pawl.v1.Deed.kind:type_name -> pawl.v1.DeedKind
+	2,  // 26: pawl.v1.Deed.request:type_name -> pawl.v1.PullRequest
+	27, // 27: pawl.v1.Deed.reaches:type_name -> pawl.v1.Reach
+	28, // 28: pawl.v1.Deed.fixes:type_name -> pawl.v1.PinFix
+	29, // [29:29] is the sub-list for method output_type
+	29, // [29:29] is the sub-list for method input_type
+	29, // [29:29] is the sub-list for extension type_name
+	29, // [29:29] is the sub-list for extension extendee
+	0,  // [0:29] is the sub-list for field type_name
 }
 
 func init() { file_pawl_v1_request_proto_init() }
@@ -1468,7 +1620,7 @@ func file_pawl_v1_request_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_pawl_v1_request_proto_rawDesc), len(file_pawl_v1_request_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   13,
+			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

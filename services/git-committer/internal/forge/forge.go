@@ -24,7 +24,7 @@ import (
 // Forge is one repository on one forge. It is not safe for concurrent use.
 type Forge interface {
 	// List yields the pull requests that match the query, the most recently updated first, and fetches pages as they
-	// are needed. It skips pull requests from forks, because anybody can open those.
+	// are needed. It skips pull requests from forks unless the query asks for them, because anybody can open those.
 	List(ctx context.Context, query Query) iter.Seq2[PullRequest, error]
 	// Get returns ErrNotFound for a pull request that has been deleted.
 	Get(ctx context.Context, number int) (PullRequest, error)
@@ -56,6 +56,8 @@ type Query struct {
 	Head string
 	// Closed selects closed and merged pull requests instead of open pull requests.
 	Closed bool
+	// WithForks includes the pull requests from forks.
+	WithForks bool
 	// Limit is the most entries to read from the forge, whether or not they match. 0 means no limit.
 	Limit int
 }
@@ -87,6 +89,10 @@ type PullRequest struct {
 	State  State
 	// Head is the name of the source branch, even if that branch has been deleted. Commit is the branch's tip.
 	Head, Commit string
+	// HeadRef is the ref of the base repository by which Commit can be fetched, as "refs/pull/12/head".
+	HeadRef string
+	// IsFromFork is true if Head is not a branch of the base repository.
+	IsFromFork bool
 	// Base is the branch to merge into. A person can change it.
 	Base string
 	// MergedAt and MergeCommit are set after a merge. MergeCommit is the commit that the base branch received.

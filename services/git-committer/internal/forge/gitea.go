@@ -62,7 +62,7 @@ func giteaPages[T any](size int, fetch func(gitea.ListOptions) ([]T, *gitea.Resp
 	}
 }
 
-func fromGitea(source *gitea.PullRequest) listEntry {
+func fromGitea(source *gitea.PullRequest) PullRequest {
 	head := cmp.Or(source.Head, &gitea.PRBranchInfo{})
 	base := cmp.Or(source.Base, &gitea.PRBranchInfo{})
 	pull := PullRequest{
@@ -71,6 +71,7 @@ func fromGitea(source *gitea.PullRequest) listEntry {
 		URL:     source.HTMLURL,
 		Head:    head.Name, // head.Ref becomes refs/pull/N/head once the branch is deleted
 		Commit:  head.Sha,
+		HeadRef: fmt.Sprintf("refs/pull/%d/head", source.Index),
 		Base:    base.Name,
 	}
 	if source.HasMerged && source.Merged != nil {
@@ -83,7 +84,8 @@ func fromGitea(source *gitea.PullRequest) listEntry {
 		pull.State = Closed
 	}
 	// A pull request that was pushed to refs/for/ has no branch. Opening it needs no more permission than a fork does.
-	return listEntry{PullRequest: pull, isFromFork: head.RepoID != base.RepoID || head.Name == ""}
+	pull.IsFromFork = head.RepoID != base.RepoID || head.Name == ""
+	return pull
 }
 
 func (g *giteaForge) List(ctx context.Context, query Query) iter.Seq2[PullRequest, error] {
@@ -111,7 +113,7 @@ func (g *giteaForge) Get(ctx context.Context, number int) (PullRequest, error) {
 	if err != nil {
 		return PullRequest{}, err
 	}
-	return fromGitea(pull).PullRequest, nil
+	return fromGitea(pull), nil
 }
 
 func (g *giteaForge) Open(ctx context.Context, base, head string, content Content) (PullRequest, error) {
@@ -121,7 +123,7 @@ func (g *giteaForge) Open(ctx context.Context, base, head string, content Conten
 	if err != nil {
 		return PullRequest{}, wrapError("opening a pull request", err)
 	}
-	return fromGitea(pull).PullRequest, nil
+	return fromGitea(pull), nil
 }
 
 func (g *giteaForge) Assign(ctx context.Context, number int, labels, reviewers []string) error {
@@ -241,7 +243,7 @@ func (g *giteaForge) Merge(ctx context.Context, pull PullRequest) error {
 	if err != nil {
 		return err
 	}
-	if err := checkUnchanged(pull, fromGitea(current).PullRequest); err != nil {
+	if err := checkUnchanged(pull, fromGitea(current)); err != nil {
 		return err
 	}
 	settings, _, err := g.api(ctx).GetRepo(g.owner, g.name)

@@ -2,6 +2,7 @@ package forge
 
 import (
 	"context"
+	"fmt"
 	"iter"
 	"slices"
 	"strings"
@@ -29,7 +30,7 @@ func newGitHub(conn connection) (Forge, error) {
 // BodyLimit stays well below GitHub's documented 65,536 characters, because GitHub has refused shorter bodies.
 func (*gitHubForge) BodyLimit() int { return 58_000 }
 
-func fromGitHub(source *github.PullRequest) listEntry {
+func fromGitHub(source *github.PullRequest) PullRequest {
 	head := source.GetHead()
 	base := source.GetBase()
 	pull := PullRequest{
@@ -38,6 +39,7 @@ func fromGitHub(source *github.PullRequest) listEntry {
 		URL:     source.GetHTMLURL(),
 		Head:    head.GetRef(),
 		Commit:  head.GetSHA(),
+		HeadRef: fmt.Sprintf("refs/pull/%d/head", source.GetNumber()),
 		Base:    base.GetRef(),
 	}
 	// The merge commit does not show a merge, because an open pull request has a trial merge commit.
@@ -48,7 +50,8 @@ func fromGitHub(source *github.PullRequest) listEntry {
 	} else if source.GetState() == "closed" {
 		pull.State = Closed
 	}
-	return listEntry{PullRequest: pull, isFromFork: head.GetRepo().GetID() != base.GetRepo().GetID()}
+	pull.IsFromFork = head.GetRepo().GetID() != base.GetRepo().GetID()
+	return pull
 }
 
 func (g *gitHubForge) List(ctx context.Context, query Query) iter.Seq2[PullRequest, error] {
@@ -79,7 +82,7 @@ func (g *gitHubForge) Get(ctx context.Context, number int) (PullRequest, error) 
 	if err != nil {
 		return PullRequest{}, err
 	}
-	return fromGitHub(pull).PullRequest, nil
+	return fromGitHub(pull), nil
 }
 
 func (g *gitHubForge) Open(ctx context.Context, base, head string, content Content) (PullRequest, error) {
@@ -95,7 +98,7 @@ func (g *gitHubForge) Open(ctx context.Context, base, head string, content Conte
 	if err != nil {
 		return PullRequest{}, wrapError("opening a pull request", err)
 	}
-	return fromGitHub(pull).PullRequest, nil
+	return fromGitHub(pull), nil
 }
 
 func (g *gitHubForge) Assign(ctx context.Context, number int, labels, reviewers []string) error {
@@ -223,7 +226,7 @@ func (g *gitHubForge) Merge(ctx context.Context, pull PullRequest) error {
 	if err != nil {
 		return err
 	}
-	if err := checkUnchanged(pull, fromGitHub(current).PullRequest); err != nil {
+	if err := checkUnchanged(pull, fromGitHub(current)); err != nil {
 		return err
 	}
 	if err := checkGitHubMergeable(current); err != nil {

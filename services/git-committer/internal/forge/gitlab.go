@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"iter"
 	"net/http"
 	"regexp"
@@ -55,13 +56,14 @@ func unescapeQuickActions(markdown string) string {
 	return escapedQuickActionPattern.ReplaceAllString(markdown, "$1")
 }
 
-func fromGitLab(source *gitlab.BasicMergeRequest) listEntry {
+func fromGitLab(source *gitlab.BasicMergeRequest) PullRequest {
 	pull := PullRequest{
 		Content: gitLabDrafts.content(source.Title, unescapeQuickActions(source.Description)),
 		Number:  int(source.IID),
 		URL:     source.WebURL,
 		Head:    source.SourceBranch,
 		Commit:  source.SHA,
+		HeadRef: fmt.Sprintf("refs/merge-requests/%d/head", source.IID),
 		Base:    source.TargetBranch,
 	}
 	switch source.State {
@@ -73,7 +75,8 @@ func fromGitLab(source *gitlab.BasicMergeRequest) listEntry {
 	case "closed":
 		pull.State = Closed
 	}
-	return listEntry{PullRequest: pull, isFromFork: source.SourceProjectID != source.TargetProjectID}
+	pull.IsFromFork = source.SourceProjectID != source.TargetProjectID
+	return pull
 }
 
 func (g *gitLabForge) List(ctx context.Context, query Query) iter.Seq2[PullRequest, error] {
@@ -116,7 +119,7 @@ func (g *gitLabForge) Get(ctx context.Context, number int) (PullRequest, error) 
 	if err != nil {
 		return PullRequest{}, err
 	}
-	return fromGitLab(mergeRequest).PullRequest, nil
+	return fromGitLab(mergeRequest), nil
 }
 
 func (g *gitLabForge) Open(ctx context.Context, base, head string, content Content) (PullRequest, error) {
@@ -130,7 +133,7 @@ func (g *gitLabForge) Open(ctx context.Context, base, head string, content Conte
 	if err != nil {
 		return PullRequest{}, wrapError("opening a merge request", err)
 	}
-	return fromGitLab(&mergeRequest.BasicMergeRequest).PullRequest, nil
+	return fromGitLab(&mergeRequest.BasicMergeRequest), nil
 }
 
 func (g *gitLabForge) update(ctx context.Context, number int, options gitlab.UpdateMergeRequestOptions) error {
@@ -220,7 +223,7 @@ func (g *gitLabForge) Merge(ctx context.Context, pull PullRequest) error {
 	if err != nil {
 		return err
 	}
-	if err := checkUnchanged(pull, fromGitLab(current).PullRequest); err != nil {
+	if err := checkUnchanged(pull, fromGitLab(current)); err != nil {
 		return err
 	}
 	if err := checkGitLabMergeable(current.DetailedMergeStatus); err != nil {

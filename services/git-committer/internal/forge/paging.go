@@ -41,12 +41,6 @@ func fetchAll[T any](fetch pageFetcher[T]) ([]T, error) {
 	return entries, nil
 }
 
-// listEntry is a pull request as a forge lists it.
-type listEntry struct {
-	PullRequest
-	isFromFork bool
-}
-
 func (q Query) pageSize() int {
 	if q.Limit == 0 {
 		return maxPageSize
@@ -55,14 +49,14 @@ func (q Query) pageSize() int {
 }
 
 // matches is checked even if the forge has filtered the list, because a forge ignores a filter that it does not know.
-func (q Query) matches(entry listEntry) bool {
+func (q Query) matches(entry PullRequest) bool {
 	headMatches := q.Head == "" || entry.Head == q.Head
 	stateMatches := q.Closed == (entry.State != Open)
-	return !entry.isFromFork && entry.Base == q.Base && headMatches && stateMatches
+	return (q.WithForks || !entry.IsFromFork) && entry.Base == q.Base && headMatches && stateMatches
 }
 
 // listPulls implements Forge.List, given how to fetch and convert one forge's pull requests.
-func listPulls[T any](query Query, convert func(T) listEntry, fetch pageFetcher[T]) iter.Seq2[PullRequest, error] {
+func listPulls[T any](query Query, convert func(T) PullRequest, fetch pageFetcher[T]) iter.Seq2[PullRequest, error] {
 	return func(yield func(PullRequest, error) bool) {
 		// An entry appears twice if an update between two fetches moves it on to the next page.
 		seen := map[int]bool{}
@@ -74,7 +68,7 @@ func listPulls[T any](query Query, convert func(T) listEntry, fetch pageFetcher[
 			}
 			entry := convert(raw)
 			if query.matches(entry) && !seen[entry.Number] {
-				if !yield(entry.PullRequest, nil) {
+				if !yield(entry, nil) {
 					return
 				}
 			}

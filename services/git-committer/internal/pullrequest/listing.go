@@ -51,6 +51,7 @@ func (j *job) refreshListing(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	j.others = previous.GetOthers()
 	readErr := j.connectForge(ctx)
 	obstacle, hasObstacle := errors.AsType[obstacleError](readErr)
 	switch {
@@ -68,6 +69,7 @@ func (j *job) refreshListing(ctx context.Context) error {
 	}
 
 	listing := &pawlv1.PullRequests{Requests: j.relevantPulls(), Limit: int32(j.config.PullRequests.Limit)}
+	listing.Others = j.others
 	switch {
 	case readErr != nil:
 		listing.Error = j.head.GetError()
@@ -93,13 +95,16 @@ func (j *job) hasFailingProposals(ctx context.Context) bool {
 // lists only the open pull requests. hasGap means that the previous listing is missing or did not come from the forge,
 // so recently closed pull requests are listed too.
 func (j *job) readForge(ctx context.Context, hasGap bool) error {
-	queries := []forge.Query{{Base: j.remote.base}}
-	if hasGap {
-		queries = append(queries, forge.Query{Base: j.remote.base, Closed: true, Limit: recentClosedLimit})
-	}
-	found, err := j.listOwnPulls(ctx, queries...)
+	found, err := j.listOpenPulls(ctx)
 	if err != nil {
 		return err
+	}
+	if hasGap {
+		closed, err := j.listOwnPulls(ctx, forge.Query{Base: j.remote.base, Closed: true, Limit: recentClosedLimit})
+		if err != nil {
+			return err
+		}
+		maps.Copy(found, closed)
 	}
 	if err := j.lookUpMissingPulls(ctx, found); err != nil {
 		return err

@@ -116,6 +116,8 @@ type job struct {
 	headRevision uint64
 	// known has Pawl's pull requests as they were last seen, by number.
 	known map[int32]*pawlv1.PullRequest
+	// others has the other open pull requests into the base branch. It is set only in a job that makes a listing.
+	others []*pawlv1.OtherPullRequest
 	// remote and clone are nil until they are needed.
 	remote *remote
 	clone  *bare.Clone

@@ -26,7 +26,7 @@ func (s *FakeForge) syncWithGit() error {
 	}
 	s.tips = tips
 	for _, p := range s.pulls {
-		if p.State != Open || p.isUnrelated {
+		if p.State != Open || p.isUnrelated || p.isFork {
 			continue
 		}
 		switch tip := tips[p.Head]; {
@@ -36,6 +36,9 @@ func (s *FakeForge) syncWithGit() error {
 		case tip != p.Commit:
 			p.Commit = tip
 			p.updated = s.nextSequence()
+			if err := s.updateHeadRef(p); err != nil {
+				return err
+			}
 		case s.hasAncestor(tips[p.base], tip):
 			p.State = Merged
 			p.mergeCommit = tip

@@ -28,6 +28,8 @@ type Forge interface {
 
 	// CommitTo pushes a commit to a branch. A branch that does not exist yet starts from main.
 	CommitTo(branch, subject string, files Files)
+	// OpenPullRequest opens a pull request from a branch into main, and returns its number.
+	OpenPullRequest(branch, title string) int
 	// Close closes a pull request without merging it.
 	Close(number int)
 	// Reopen reopens a closed pull request.

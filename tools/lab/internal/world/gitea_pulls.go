@@ -80,6 +80,13 @@ func (g *Gitea) readPull(number int) PullRequest {
 	return request
 }
 
+// OpenPullRequest implements Forge.
+func (g *Gitea) OpenPullRequest(branch, title string) int {
+	g.t.Helper()
+	g.mustCall(http.MethodPost, giteaRepo+"/pulls", object{"base": "main", "head": branch, "title": title})
+	return getJSON[[]giteaPull](g, giteaRepo+"/pulls?state=open&limit=1")[0].Number
+}
+
 // Close implements Forge.
 func (g *Gitea) Close(number int) {
 	g.mustCall(http.MethodPatch, giteaPullPath(number), object{"state": Closed})
