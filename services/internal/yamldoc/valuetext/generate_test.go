@@ -29,7 +29,7 @@ type generator struct {
 }
 
 func newGenerator(seed uint64) *generator {
-	g := &generator{Rand: rand.New(rand.NewPCG(seed, 0))}
+	g := &generator{Rand: rand.New(rand.NewPCG(seed, 0))} //nolint:gosec // it must be repeatable
 	g.mapIndent = 2 + g.IntN(3)
 	g.listIndent = g.mapIndent * g.IntN(2)
 	return g

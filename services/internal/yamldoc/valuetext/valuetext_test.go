@@ -332,3 +332,18 @@ func TestDiff(t *testing.T) {
 		t.Errorf("got %q, %v", got, err)
 	}
 }
+
+func TestDiffHidesCredentials(t *testing.T) {
+	for line, want := range map[string]string{
+		"adminPassword: hunter2":       "adminPassword: (hidden)",
+		`db: {"api_key": "a b", n: 1}`: `db: {"api_key": (hidden), n: 1}`,
+		"token: 'a, b'":                "token: (hidden)",
+		"password: ${PASSWORD}":        "password: ${PASSWORD}",
+		"existingSecret: shop":         "existingSecret: shop",
+	} {
+		got, err := valuetext.Diff("f", nil, []byte(line), 1)
+		if err != nil || !strings.HasSuffix(got, "\n+"+want+"\n") {
+			t.Errorf("%s: got %q, %v", line, got, err)
+		}
+	}
+}

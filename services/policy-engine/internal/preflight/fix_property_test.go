@@ -123,7 +123,7 @@ func TestProposedEditsRestoreGeneratedCharts(t *testing.T) {
 	blocked := 0
 	proved := 0
 	for seed := range uint64(seeds) {
-		random := rand.New(rand.NewPCG(seed, 19))
+		random := rand.New(rand.NewPCG(seed, 19)) //nolint:gosec // it must be repeatable
 		names := random.Perm(len(settingNames))
 		var settings []generatedSetting
 		// blocks has each setting's lines in the values file, and kept has the blocks that need no edit.

@@ -56,8 +56,8 @@ func atLastOld(annotations ...string) *decidetest.Fixture {
 }
 
 // twoWaveFleet returns a fixture with a forge, a pin for prod and a pin for staging.
-func twoWaveFleet(staging string, annotations ...string) *decidetest.Fixture {
-	f := atLastOld(annotations...).AddPin("staging", "shop", staging, append(annotations, anyVersion)...)
+func twoWaveFleet(staging string) *decidetest.Fixture {
+	f := atLastOld().AddPin("staging", "shop", staging, anyVersion)
 	return f.PolicyFile(fixWaves).AddHistory("prod", "1.5.0").AddHistory("staging", "1.5.0 "+staging)
 }
 

@@ -131,7 +131,7 @@ func path(written string) valueedit.Path {
 type edits = []*pawlv1.ValueEdit
 
 func move(source, target string) *pawlv1.ValueEdit { return valueedit.Move(path(source), path(target)) }
-func remove(source string) *pawlv1.ValueEdit       { return valueedit.Delete(path(source)) }
+func removeOld() *pawlv1.ValueEdit                 { return valueedit.Delete(path("old")) }
 func set(target, json string) *pawlv1.ValueEdit    { return valueedit.Set(path(target), []byte(json)) }
 
 func convert(source, target string, conversion pawlv1.Conversion) *pawlv1.ValueEdit {

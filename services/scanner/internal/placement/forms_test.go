@@ -187,7 +187,7 @@ func TestJSONPatches(t *testing.T) {
 		},
 		"the last operation goes with its entry": {
 			before: withPatch("a: 1\nold: 1\n", operation("replace", "/old", "  value: 2\n")),
-			edits:  edits{remove("old")},
+			edits:  edits{removeOld()},
 			after:  files{baseFile: shop(inline("a: 1\n")), "base/kustomization.yaml": listsShop},
 		},
 		"a file in JSON": {

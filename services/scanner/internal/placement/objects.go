@@ -35,7 +35,7 @@ func (j *job) checkObjects(after *build) error {
 				continue
 			}
 			if marker := o.SkipMarker(); marker != "" {
-				return fmt.Errorf("Flux would not apply the edit, as %s has %s", o.ID, marker)
+				return fmt.Errorf("the edit would not be applied by Flux, as %s has %s", o.ID, marker)
 			}
 			if other := bystanderOf(cluster, o, edited, isListed); other != nil {
 				return fmt.Errorf("the edit would also change %s in cluster %s", other.ID, cluster.Name)

@@ -105,7 +105,7 @@ func TestObstacles(t *testing.T) {
 		},
 		"a shared key that only goes": {
 			files:   files{baseFile: shop(inline("old: 1\n"))},
-			request: request(beside, staging, remove("old")),
+			request: request(beside, staging, removeOld()),
 			want:    "nothing is left to edit",
 		},
 		"a new shape beside the old one": {

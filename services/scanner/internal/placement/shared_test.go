@@ -41,7 +41,7 @@ func TestBesideKeepsEveryOverride(t *testing.T) {
 		prodFile + ":7 COPY old new", stagingFile + ":13 MOVE old new", baseFile + ":13 COPY old new",
 	})
 
-	f, _ = edit(t, f, request(inPlace, prod, remove("old")))
+	f, _ = edit(t, f, request(inPlace, prod, removeOld()))
 	expectValues(t, f, `{"new":3}`, `{"new":2}`)
 }
 
@@ -53,7 +53,7 @@ func TestBesideRepeatsATargetPath(t *testing.T) {
 	const withBoth = `{"db":{"new":"big"},"old":"big"}`
 	expectValues(t, f, withBoth, withBoth)
 
-	f, _ = edit(t, f, request(inPlace, both, remove("old")))
+	f, _ = edit(t, f, request(inPlace, both, removeOld()))
 	expect(t, "file", f[baseFile], shop(fromConfigMap+"      valuesKey: size\n      targetPath: db.new\n")+input)
 }
 

@@ -82,7 +82,7 @@ func (d *Diff) Add(comparison *pawlv1.Comparison) {
 	}
 	merged.Clusters = append(merged.Clusters, comparison.GetRelease().GetCluster())
 	merged.Findings = append(merged.Findings, lists.Map(comparison.GetFindings(), newFinding)...)
-	merged.FixResult = merged.FixResult.mergedWith(newFixResult(comparison.GetFix()))
+	merged.FixResult = merged.mergedWith(newFixResult(comparison.GetFix()))
 	merged.Unverified = nonNil(lists.Set(slices.Concat(merged.Unverified, comparison.GetUnverified())))
 }
 
