@@ -1093,9 +1093,12 @@ type Release struct {
 	// The revision that the cluster follows instead of the branch that was read, as "branch live". Usually empty.
 	OtherRevision string `protobuf:"bytes,27,opt,name=other_revision,json=otherRevision,proto3" json:"other_revision,omitempty"`
 	// Set if Flux verifies the signature of the release's chart. The APIs leave it out.
-	Verification  *Verification `protobuf:"bytes,28,opt,name=verification,proto3" json:"verification,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Verification *Verification `protobuf:"bytes,28,opt,name=verification,proto3" json:"verification,omitempty"`
+	// Flux ignores a failure of Helm's tests after an upgrade of the release, and after its installation.
+	IgnoresUpgradeTests bool `protobuf:"varint,29,opt,name=ignores_upgrade_tests,json=ignoresUpgradeTests,proto3" json:"ignores_upgrade_tests,omitempty"`
+	IgnoresInstallTests bool `protobuf:"varint,30,opt,name=ignores_install_tests,json=ignoresInstallTests,proto3" json:"ignores_install_tests,omitempty"`
+	unknownFields       protoimpl.UnknownFields
+	sizeCache           protoimpl.SizeCache
 }
 
 func (x *Release) Reset() {
@@ -1322,6 +1325,20 @@ func (x *Release) GetVerification() *Verification {
 		return x.Verification
 	}
 	return nil
+}
+
+func (x *Release) GetIgnoresUpgradeTests() bool {
+	if x != nil {
+		return x.IgnoresUpgradeTests
+	}
+	return false
+}
+
+func (x *Release) GetIgnoresInstallTests() bool {
+	if x != nil {
+		return x.IgnoresInstallTests
+	}
+	return false
 }
 
 // Verification is a source's spec.verify: the signature that Flux demands of a chart.
@@ -2674,7 +2691,7 @@ const file_pawl_v1_inventory_proto_rawDesc = "" +
 	"generation\x12\x14\n" +
 	"\x05owner\x18\a \x01(\tR\x05owner\x12\x1a\n" +
 	"\bmanifest\x18\b \x01(\fR\bmanifest\x12\x12\n" +
-	"\x04asks\x18\t \x01(\bR\x04asks\"\xea\a\n" +
+	"\x04asks\x18\t \x01(\bR\x04asks\"\xd2\b\n" +
 	"\aRelease\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12\x1c\n" +
 	"\tnamespace\x18\x02 \x01(\tR\tnamespace\x12\x12\n" +
@@ -2707,7 +2724,9 @@ const file_pawl_v1_inventory_proto_rawDesc = "" +
 	"\thelm_name\x18\x19 \x01(\tR\bhelmName\x12)\n" +
 	"\x10target_namespace\x18\x1a \x01(\tR\x0ftargetNamespace\x12%\n" +
 	"\x0eother_revision\x18\x1b \x01(\tR\rotherRevision\x129\n" +
-	"\fverification\x18\x1c \x01(\v2\x15.pawl.v1.VerificationR\fverification\"\xdf\x02\n" +
+	"\fverification\x18\x1c \x01(\v2\x15.pawl.v1.VerificationR\fverification\x122\n" +
+	"\x15ignores_upgrade_tests\x18\x1d \x01(\bR\x13ignoresUpgradeTests\x122\n" +
+	"\x15ignores_install_tests\x18\x1e \x01(\bR\x13ignoresInstallTests\"\xdf\x02\n" +
 	"\fVerification\x12\x16\n" +
 	"\x06object\x18\x01 \x01(\tR\x06object\x12-\n" +
 	"\blocation\x18\x02 \x01(\v2\x11.pawl.v1.LocationR\blocation\x12\x1a\n" +
