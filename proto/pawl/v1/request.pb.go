@@ -285,9 +285,13 @@ type Marker struct {
 	// Preflight blocks the pull request's version, so the pull request is a draft that a person must finish.
 	Draft bool `protobuf:"varint,10,opt,name=draft,proto3" json:"draft,omitempty"`
 	// A hash of the result of the head check that the body shows, if it shows one.
-	HeadCheck     string `protobuf:"bytes,11,opt,name=head_check,json=headCheck,proto3" json:"head_check,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	HeadCheck string `protobuf:"bytes,11,opt,name=head_check,json=headCheck,proto3" json:"head_check,omitempty"`
+	// A hash of the warning that the body shows, if it shows one.
+	Warning string `protobuf:"bytes,16,opt,name=warning,proto3" json:"warning,omitempty"`
+	// The key of the comment that has reported the quarantine of these versions, once that comment is made.
+	QuarantineComment string `protobuf:"bytes,17,opt,name=quarantine_comment,json=quarantineComment,proto3" json:"quarantine_comment,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
 }
 
 func (x *Marker) Reset() {
@@ -393,6 +397,20 @@ func (x *Marker) GetDraft() bool {
 func (x *Marker) GetHeadCheck() string {
 	if x != nil {
 		return x.HeadCheck
+	}
+	return ""
+}
+
+func (x *Marker) GetWarning() string {
+	if x != nil {
+		return x.Warning
+	}
+	return ""
+}
+
+func (x *Marker) GetQuarantineComment() string {
+	if x != nil {
+		return x.QuarantineComment
 	}
 	return ""
 }
@@ -782,7 +800,11 @@ type Proposal struct {
 	// If the pull request has a person's commits, the tip of its branch. The merge status is for that commit alone.
 	HeadCommit string `protobuf:"bytes,12,opt,name=head_commit,json=headCommit,proto3" json:"head_commit,omitempty"`
 	// The result of the head check of that commit, without diffs. Unset until the check has ended.
-	HeadCheck     *HeadCheckResult `protobuf:"bytes,13,opt,name=head_check,json=headCheck,proto3" json:"head_check,omitempty"`
+	HeadCheck *HeadCheckResult `protobuf:"bytes,13,opt,name=head_check,json=headCheck,proto3" json:"head_check,omitempty"`
+	// Set along with the change.
+	Review *Review `protobuf:"bytes,16,opt,name=review,proto3" json:"review,omitempty"`
+	// Set for an open pull request, unless the round cannot tell. The body's warning then stays as it is.
+	Warning       *MergeWarning `protobuf:"bytes,17,opt,name=warning,proto3" json:"warning,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -908,13 +930,29 @@ func (x *Proposal) GetHeadCheck() *HeadCheckResult {
 	return nil
 }
 
+func (x *Proposal) GetReview() *Review {
+	if x != nil {
+		return x.Review
+	}
+	return nil
+}
+
+func (x *Proposal) GetWarning() *MergeWarning {
+	if x != nil {
+		return x.Warning
+	}
+	return nil
+}
+
 // MergeStatus says whether a pull request may be merged now. git-committer publishes it as a commit status.
 type MergeStatus struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Clear  bool                   `protobuf:"varint,1,opt,name=clear,proto3" json:"clear,omitempty"`
 	Reason string                 `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
 	// The pull request is not clear only because Pawl is still checking it.
-	Pending       bool `protobuf:"varint,3,opt,name=pending,proto3" json:"pending,omitempty"`
+	Pending bool `protobuf:"varint,3,opt,name=pending,proto3" json:"pending,omitempty"`
+	// The pull request is not clear only because of a window or a freeze.
+	ByCalendar    bool `protobuf:"varint,4,opt,name=by_calendar,json=byCalendar,proto3" json:"by_calendar,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -966,6 +1004,13 @@ func (x *MergeStatus) GetReason() string {
 func (x *MergeStatus) GetPending() bool {
 	if x != nil {
 		return x.Pending
+	}
+	return false
+}
+
+func (x *MergeStatus) GetByCalendar() bool {
+	if x != nil {
+		return x.ByCalendar
 	}
 	return false
 }
@@ -1383,7 +1428,7 @@ var File_pawl_v1_request_proto protoreflect.FileDescriptor
 
 const file_pawl_v1_request_proto_rawDesc = "" +
 	"\n" +
-	"\x15pawl/v1/request.proto\x12\apawl.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x14pawl/v1/change.proto\x1a\x16pawl/v1/decision.proto\x1a\x18pawl/v1/head_check.proto\x1a\x17pawl/v1/inventory.proto\x1a\x17pawl/v1/preflight.proto\x1a\x13pawl/v1/state.proto\"\xc5\x02\n" +
+	"\x15pawl/v1/request.proto\x12\apawl.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x14pawl/v1/change.proto\x1a\x16pawl/v1/decision.proto\x1a\x18pawl/v1/head_check.proto\x1a\x17pawl/v1/inventory.proto\x1a\x17pawl/v1/preflight.proto\x1a\x14pawl/v1/review.proto\x1a\x13pawl/v1/state.proto\"\xc5\x02\n" +
 	"\vPullRequest\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x05R\x06number\x12\x10\n" +
 	"\x03url\x18\x02 \x01(\tR\x03url\x12/\n" +
@@ -1395,7 +1440,7 @@ const file_pawl_v1_request_proto_rawDesc = "" +
 	"\x06marker\x18\b \x01(\v2\x0f.pawl.v1.MarkerR\x06marker\x127\n" +
 	"\tmerged_at\x18\t \x01(\v2\x1a.google.protobuf.TimestampR\bmergedAt\x12!\n" +
 	"\fmerge_commit\x18\n" +
-	" \x01(\tR\vmergeCommit\"\xc8\x02\n" +
+	" \x01(\tR\vmergeCommit\"\x91\x03\n" +
 	"\x06Marker\x12-\n" +
 	"\bversions\x18\x01 \x03(\v2\x11.pawl.v1.ProposedR\bversions\x12\x1a\n" +
 	"\brollback\x18\x02 \x01(\bR\brollback\x12\x16\n" +
@@ -1409,7 +1454,9 @@ const file_pawl_v1_request_proto_rawDesc = "" +
 	"\x05draft\x18\n" +
 	" \x01(\bR\x05draft\x12\x1d\n" +
 	"\n" +
-	"head_check\x18\v \x01(\tR\theadCheck\"\xc4\x01\n" +
+	"head_check\x18\v \x01(\tR\theadCheck\x12\x18\n" +
+	"\awarning\x18\x10 \x01(\tR\awarning\x12-\n" +
+	"\x12quarantine_comment\x18\x11 \x01(\tR\x11quarantineComment\"\xc4\x01\n" +
 	"\bProposed\x12$\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x10.pawl.v1.PinKindR\x04kind\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x12\n" +
@@ -1438,7 +1485,7 @@ const file_pawl_v1_request_proto_rawDesc = "" +
 	"\tProposals\x12/\n" +
 	"\tproposals\x18\x01 \x03(\v2\x11.pawl.v1.ProposalR\tproposals\x12!\n" +
 	"\flisting_blob\x18\x02 \x01(\tR\vlistingBlob\x12(\n" +
-	"\x05files\x18\x03 \x03(\v2\x12.pawl.v1.FileStateR\x05files\"\x85\x04\n" +
+	"\x05files\x18\x03 \x03(\v2\x12.pawl.v1.FileStateR\x05files\"\xdf\x04\n" +
 	"\bProposal\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x16\n" +
 	"\x06number\x18\x02 \x01(\x05R\x06number\x12'\n" +
@@ -1458,11 +1505,15 @@ const file_pawl_v1_request_proto_rawDesc = "" +
 	"\vhead_commit\x18\f \x01(\tR\n" +
 	"headCommit\x127\n" +
 	"\n" +
-	"head_check\x18\r \x01(\v2\x18.pawl.v1.HeadCheckResultR\theadCheck\"U\n" +
+	"head_check\x18\r \x01(\v2\x18.pawl.v1.HeadCheckResultR\theadCheck\x12'\n" +
+	"\x06review\x18\x10 \x01(\v2\x0f.pawl.v1.ReviewR\x06review\x12/\n" +
+	"\awarning\x18\x11 \x01(\v2\x15.pawl.v1.MergeWarningR\awarning\"v\n" +
 	"\vMergeStatus\x12\x14\n" +
 	"\x05clear\x18\x01 \x01(\bR\x05clear\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x18\n" +
-	"\apending\x18\x03 \x01(\bR\apending\"q\n" +
+	"\apending\x18\x03 \x01(\bR\apending\x12\x1f\n" +
+	"\vby_calendar\x18\x04 \x01(\bR\n" +
+	"byCalendar\"q\n" +
 	"\fProposedDiff\x12\x18\n" +
 	"\arelease\x18\x01 \x01(\tR\arelease\x12\x1a\n" +
 	"\bclusters\x18\x02 \x03(\tR\bclusters\x12+\n" +
@@ -1561,10 +1612,12 @@ var file_pawl_v1_request_proto_goTypes = []any{
 	(*Finding)(nil),               // 22: pawl.v1.Finding
 	(*ReleaseNotes)(nil),          // 23: pawl.v1.ReleaseNotes
 	(*HeadCheckResult)(nil),       // 24: pawl.v1.HeadCheckResult
-	(*ResourceDiff)(nil),          // 25: pawl.v1.ResourceDiff
-	(*Round)(nil),                 // 26: pawl.v1.Round
-	(*Reach)(nil),                 // 27: pawl.v1.Reach
-	(*PinFix)(nil),                // 28: pawl.v1.PinFix
+	(*Review)(nil),                // 25: pawl.v1.Review
+	(*MergeWarning)(nil),          // 26: pawl.v1.MergeWarning
+	(*ResourceDiff)(nil),          // 27: pawl.v1.ResourceDiff
+	(*Round)(nil),                 // 28: pawl.v1.Round
+	(*Reach)(nil),                 // 29: pawl.v1.Reach
+	(*PinFix)(nil),                // 30: pawl.v1.PinFix
 }
 var file_pawl_v1_request_proto_depIdxs = []int32{
 	0,  // 0: pawl.v1.PullRequest.state:type_name -> pawl.v1.PullRequestState
@@ -1584,23 +1637,25 @@ var file_pawl_v1_request_proto_depIdxs = []int32{
 	10, // 14: pawl.v1.Proposal.diffs:type_name -> pawl.v1.ProposedDiff
 	23, // 15: pawl.v1.Proposal.notes:type_name -> pawl.v1.ReleaseNotes
 	24, // 16: pawl.v1.Proposal.head_check:type_name -> pawl.v1.HeadCheckResult
-	25, // 17: pawl.v1.ProposedDiff.diffs:type_name -> pawl.v1.ResourceDiff
-	12, // 18: pawl.v1.PullRequestsHead.reconciliation:type_name -> pawl.v1.Tending
-	15, // 19: pawl.v1.PullRequestsHead.statuses:type_name -> pawl.v1.PullRequestsHead.StatusesEntry
-	17, // 20: pawl.v1.PullRequestsHead.failing_since:type_name -> google.protobuf.Timestamp
-	17, // 21: pawl.v1.PullRequestsHead.retry_at:type_name -> google.protobuf.Timestamp
-	16, // 22: pawl.v1.PullRequestsHead.other_statuses:type_name -> pawl.v1.PullRequestsHead.OtherStatusesEntry
-	26, // 23: pawl.v1.Tending.round:type_name -> pawl.v1.Round
-	14, // 24: pawl.v1.Deeds.deeds:type_name -> pawl.v1.Deed
-	1,  // 25: pawl.v1.Deed.kind:type_name -> pawl.v1.DeedKind
-	2,  // 26: pawl.v1.Deed.request:type_name -> pawl.v1.PullRequest
-	27, // 27: pawl.v1.Deed.reaches:type_name -> pawl.v1.Reach
-	28, // 28: pawl.v1.Deed.fixes:type_name -> pawl.v1.PinFix
-	29, // [29:29] is the sub-list for method output_type
-	29, // [29:29] is the sub-list for method input_type
-	29, // [29:29] is the sub-list for extension type_name
-	29, // [29:29] is the sub-list for extension extendee
-	0,  // [0:29] is the sub-list for field type_name
+	25, // 17: pawl.v1.Proposal.review:type_name -> pawl.v1.Review
+	26, // 18: pawl.v1.Proposal.warning:type_name -> pawl.v1.MergeWarning
+	27, // 19: pawl.v1.ProposedDiff.diffs:type_name -> pawl.v1.ResourceDiff
+	12, // 20: pawl.v1.PullRequestsHead.reconciliation:type_name -> pawl.v1.Tending
+	15, // 21: pawl.v1.PullRequestsHead.statuses:type_name -> pawl.v1.PullRequestsHead.StatusesEntry
+	17, // 22: pawl.v1.PullRequestsHead.failing_since:type_name -> google.protobuf.Timestamp
+	17, // 23: pawl.v1.PullRequestsHead.retry_at:type_name -> google.protobuf.Timestamp
+	16, // 24: pawl.v1.PullRequestsHead.other_statuses:type_name -> pawl.v1.PullRequestsHead.OtherStatusesEntry
+	28, // 25: pawl.v1.Tending.round:type_name -> pawl.v1.Round
+	14, // 26: pawl.v1.Deeds.deeds:type_name -> pawl.v1.Deed
+	1,  // 27: pawl.v1.Deed.kind:type_name -> pawl.v1.DeedKind
+	2,  // 28: pawl.v1.Deed.request:type_name -> pawl.v1.PullRequest
+	29, // 29: pawl.v1.Deed.reaches:type_name -> pawl.v1.Reach
+	30, // 30: pawl.v1.Deed.fixes:type_name -> pawl.v1.PinFix
+	31, // [31:31] is the sub-list for method output_type
+	31, // [31:31] is the sub-list for method input_type
+	31, // [31:31] is the sub-list for extension type_name
+	31, // [31:31] is the sub-list for extension extendee
+	0,  // [0:31] is the sub-list for field type_name
 }
 
 func init() { file_pawl_v1_request_proto_init() }
@@ -1613,6 +1668,7 @@ func file_pawl_v1_request_proto_init() {
 	file_pawl_v1_head_check_proto_init()
 	file_pawl_v1_inventory_proto_init()
 	file_pawl_v1_preflight_proto_init()
+	file_pawl_v1_review_proto_init()
 	file_pawl_v1_state_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
