@@ -161,13 +161,18 @@ func (s *searcher) partial(t *trial) *pawlv1.FixSearch {
 			madeUp = append(madeUp, e.target.String())
 		}
 	}
-	safe := t.without(t.isMadeUp)
+	lost := s.lostValues(t)
+	safe := t.without(func(e edit) bool { return t.isMadeUp(e) || t.isDoubtful(e, lost) })
 	safe.refused = nil
 	for _, at := range t.deletions() {
-		if s.haveNoEffect(append(slices.Clone(safe.refused), at)) {
-			safe = safe.refusing(at)
-		} else {
+		isInSchema := func(finding *pawlv1.Finding) bool {
+			return finding.GetCheck() == "schema" && overlap(resolve(s.Values, finding.GetKeys()), at)
+		}
+		// That a template refuses a value is only a guess, until an edit without the value is proved.
+		if !s.haveNoEffect(append(slices.Clone(safe.refused), at)) {
 			needed = append(needed, at.String())
+		} else if slices.ContainsFunc(s.Findings, isInSchema) {
+			safe = safe.refusing(at)
 		}
 	}
 	// A key that is set to get past a failure is of no use if the failure stays, and may be why an object is gone.
@@ -180,7 +185,10 @@ func (s *searcher) partial(t *trial) *pawlv1.FixSearch {
 	safe = s.withoutFaultyEdits(safe)
 	outcome := s.prove(safe)
 	reason := "no edit of the values that was tried mends what blocks the upgrade"
-	switch lost := s.lostValues(t); {
+	if at := s.strandedSwitch(t); at != nil && len(lost) == 0 {
+		lost = []effect{{at: at}}
+	}
+	switch {
 	case needed != nil:
 		reason = "the new chart refuses " + text.List(needed, 3) + ", and no other key was found with the same effect"
 	case madeUp != nil:
@@ -194,6 +202,22 @@ func (s *searcher) partial(t *trial) *pawlv1.FixSearch {
 	result := s.unsolved(safe.joined().messages(), reason)
 	result.Remaining = outcome.Blocking
 	return result
+}
+
+// isDoubtful reports whether a move may restore something only by chance: all that it carries is still lost, or its
+// value is a switch that goes to several keys.
+func (t *trial) isDoubtful(e edit, lost []effect) bool {
+	if e.isSet() {
+		return false
+	}
+	isRestored := func(leaf path) bool {
+		return !slices.ContainsFunc(lost, func(other effect) bool { return slices.Equal(other.at, leaf) })
+	}
+	hasOtherTarget := slices.ContainsFunc(t.edits, func(other edit) bool {
+		return slices.Equal(other.source, e.source) && !slices.Equal(other.target, e.target)
+	})
+	isSwitch := shapeOf(get(t.values, e.source)) == switchShape
+	return (isSwitch && hasOtherTarget) || !slices.ContainsFunc(leaves(t.values, e.source), isRestored)
 }
 
 // withoutFaultyEdits drops the edits whose targets a finding blames, and the other edits of the same sources.

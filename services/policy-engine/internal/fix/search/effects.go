@@ -3,6 +3,7 @@ package search
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/preflight/manifest"
 )
@@ -69,6 +70,29 @@ func (s *searcher) harmedBelow(at path, t *trial) []effect {
 		}
 	}
 	return harmed
+}
+
+// strandedSwitch returns a switch that a trial leaves where the new chart ignores it, although the object that it
+// turned on is gone or has another name. An object that only resembles that one may belong to another component.
+func (s *searcher) strandedSwitch(t *trial) path {
+	for _, e := range s.harmedValues(t) {
+		isObjectGone := slices.ContainsFunc(sortedFacts(e.missing), func(fact manifest.Fact) bool {
+			return fact.Path == ".kind" && hasName(t.missing, fact.Object)
+		})
+		if !isObjectGone || shapeOf(get(t.edited, e.at)) != switchShape {
+			continue
+		}
+		flipped := s.try(draft{values: put(t.edited, e.at, get(t.edited, e.at).Altered())})
+		if flipped.isAccepted() && sameFacts(flipped.missing, t.missing) && total(flipped.extra) == total(t.extra) {
+			return e.at
+		}
+	}
+	return nil
+}
+
+func hasName(facts manifest.Facts, id manifest.ID) bool {
+	field := manifest.Field{Object: id, Path: ".metadata.name"}
+	return facts[manifest.Fact{Field: field, Line: strings.ToLower(id.Name)}] > 0
 }
 
 func (s *searcher) mayBeHarmed(group path, t *trial) bool {

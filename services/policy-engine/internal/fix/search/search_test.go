@@ -67,6 +67,12 @@ func TestMoves(t *testing.T) {
 			values: "db: {host: orders, port: 5432, pool: 3}",
 			want:   "proved: move db sql",
 		},
+		"a list with one item": {
+			current:   chart{defaults: "rules: []", data: `rules: {{ toJson .Values.rules | quote }}`},
+			candidate: chart{defaults: "policy: []", data: `rules: {{ toJson .Values.policy | quote }}`},
+			values:    "rules: [1]",
+			want:      "proved: move rules policy",
+		},
 		"a free-form map": {
 			current:   chart{defaults: "env: {}", data: `env: {{ toJson .Values.env | quote }}`},
 			candidate: chart{defaults: "app: {variables: {}}", data: `env: {{ toJson .Values.app.variables | quote }}`},
@@ -316,6 +322,20 @@ func TestUnprovedResults(t *testing.T) {
 			current: chart{more: deployment("a", "{{ .Values.image }}")}, values: "image: app:1",
 			candidate: chart{defaults: "name: other", more: deployment("a", "{{ .Values.name }}:2")},
 			want:      "none",
+		},
+		"a switch whose object only has a look-alike": {
+			current: chart{data: readsColor.data, more: serviceIf(".Values.expose")},
+			candidate: chart{
+				defaults: readsTint.defaults, data: readsTint.data,
+				more: strings.Replace(serviceIf("true"), "shop", "reports", 1),
+			},
+			values: "{color: blue, expose: true}",
+			want:   "partial: move color ui.tint", reason: "expose",
+		},
+		"a move that restores a little by chance is not suggested": {
+			current: chart{data: `{{ if .Values.full }}a: x, b: x, c: x{{ end }}`}, values: "full: true",
+			candidate: chart{defaults: "other: false", data: `{{ if .Values.other }}a: x{{ end }}`},
+			want:      "none", reason: "full",
 		},
 		"a feature is gone": {
 			current: readsColor, candidate: chart{data: "other: x"}, values: "color: blue",

@@ -125,6 +125,15 @@ func (r ranker) fits(target key) bool {
 	if slices.ContainsFunc(target.at[sharedLength(source.at, target.at):], isLaterItem) {
 		return false
 	}
+	// An item that stays an item moves with its list.
+	if source.at[len(source.at)-1].IsIndex && (target.shape == listShape || target.at[len(target.at)-1].IsIndex) {
+		return false
+	}
+	for at := parentOf(target.at); len(at) > 0; at = parentOf(at) {
+		if shapeOf(get(r.Values, at)).isScalar() && r.becomesName(at) {
+			return false
+		}
+	}
 	if slices.Equal(source.at, target.at) {
 		return target.shape != source.shape && target.shape != unknownShape && target.shape != mapShape
 	}
@@ -137,6 +146,14 @@ func (r ranker) fits(target key) bool {
 		return source.shape.isScalar() && target.shape.isScalar() &&
 			(source.shape == textShape || target.shape == textShape)
 	}
+}
+
+// becomesName reports whether the new chart would take a fixed key of the old chart for a name that the user chose.
+func (s *searcher) becomesName(at path) bool {
+	isName := func(k *key) bool { return k.at[len(k.at)-1] == anyItem }
+	before := s.oldKeys.find(at)
+	after := s.newKeys.find(at)
+	return before != nil && after != nil && !isName(before) && isName(after)
 }
 
 // sharedEntries returns from 0 to 1 how many of a map's keys the new chart has below a target.

@@ -126,7 +126,7 @@ func (o Outcome) holds() bool {
 
 // isProved reports whether a trial may be proposed.
 func (s *searcher) isProved(t *trial) bool {
-	return t.isAccepted() && s.isHarmless(t) && s.prove(t.draft).holds()
+	return t.isAccepted() && s.isHarmless(t) && s.strandedSwitch(t) == nil && s.prove(t.draft).holds()
 }
 
 // isHarmless reports whether a trial deletes nothing that had an effect, and sets nothing that is made up.
