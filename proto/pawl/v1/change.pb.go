@@ -113,7 +113,11 @@ type Update struct {
 	// the edits of the values' files too.
 	Fix *Fix `protobuf:"bytes,23,opt,name=fix,proto3" json:"fix,omitempty"`
 	// The edits of the values that the fix makes, which a rollback must take back.
-	ValueEdits    []*ValueEdit `protobuf:"bytes,24,rep,name=value_edits,json=valueEdits,proto3" json:"value_edits,omitempty"`
+	ValueEdits []*ValueEdit `protobuf:"bytes,24,rep,name=value_edits,json=valueEdits,proto3" json:"value_edits,omitempty"`
+	// The applications that the pin feeds, sorted. Each is NAME, or NAMESPACE/NAME if the name alone is ambiguous.
+	Applications []string `protobuf:"bytes,25,rep,name=applications,proto3" json:"applications,omitempty"`
+	// The name of the bundle of patch updates that the update goes in, if any.
+	Bundle        string `protobuf:"bytes,26,opt,name=bundle,proto3" json:"bundle,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -316,6 +320,20 @@ func (x *Update) GetValueEdits() []*ValueEdit {
 	return nil
 }
 
+func (x *Update) GetApplications() []string {
+	if x != nil {
+		return x.Applications
+	}
+	return nil
+}
+
+func (x *Update) GetBundle() string {
+	if x != nil {
+		return x.Bundle
+	}
+	return ""
+}
+
 // Preconditions is what must still be true of the branch's tip for a change to be pushed.
 type Preconditions struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -461,7 +479,7 @@ func (x *ClusterPreconditions) GetReleaseHealth() map[string]string {
 	return nil
 }
 
-// Commit is one commit that Pawl made: one chart or image at one version, a chart with its images, or one group.
+// Commit is one commit that Pawl made: the updates of one application, shared pin, group or bundle in one wave.
 type Commit struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Empty when files were edited without a commit, and for a direct update.
@@ -846,7 +864,7 @@ const file_pawl_v1_change_proto_rawDesc = "" +
 	"\x14pawl/v1/change.proto\x12\apawl.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x16pawl/v1/decision.proto\x1a\x17pawl/v1/inventory.proto\x1a\x19pawl/v1/observation.proto\x1a\x18pawl/v1/value_edit.proto\"q\n" +
 	"\x06Change\x12)\n" +
 	"\aupdates\x18\x01 \x03(\v2\x0f.pawl.v1.UpdateR\aupdates\x12<\n" +
-	"\rpreconditions\x18\x02 \x01(\v2\x16.pawl.v1.PreconditionsR\rpreconditions\"\x80\x06\n" +
+	"\rpreconditions\x18\x02 \x01(\v2\x16.pawl.v1.PreconditionsR\rpreconditions\"\xbc\x06\n" +
 	"\x06Update\x12\x15\n" +
 	"\x06pin_id\x18\x01 \x01(\tR\x05pinId\x12$\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x10.pawl.v1.PinKindR\x04kind\x12\x12\n" +
@@ -873,7 +891,9 @@ const file_pawl_v1_change_proto_rawDesc = "" +
 	"\rwatched_names\x18\x16 \x03(\tR\fwatchedNames\x12\x1e\n" +
 	"\x03fix\x18\x17 \x01(\v2\f.pawl.v1.FixR\x03fix\x123\n" +
 	"\vvalue_edits\x18\x18 \x03(\v2\x12.pawl.v1.ValueEditR\n" +
-	"valueEdits\"\xb8\x01\n" +
+	"valueEdits\x12\"\n" +
+	"\fapplications\x18\x19 \x03(\tR\fapplications\x12\x16\n" +
+	"\x06bundle\x18\x1a \x01(\tR\x06bundle\"\xb8\x01\n" +
 	"\rPreconditions\x12(\n" +
 	"\x05files\x18\x01 \x03(\v2\x12.pawl.v1.FileStateR\x05files\x12,\n" +
 	"\alisting\x18\x02 \x03(\v2\x12.pawl.v1.FileStateR\alisting\x12\x14\n" +

@@ -45,21 +45,24 @@ const (
 	State_STATE_BLOCKED State = 8
 	// No newer version is allowed.
 	State_STATE_CURRENT State = 9
+	// A newer version is allowed, but a person has closed its pull request. This state comes before STATE_CURRENT.
+	State_STATE_DECLINED State = 10
 )
 
 // Enum value maps for State.
 var (
 	State_name = map[int32]string{
-		0: "STATE_UNSPECIFIED",
-		1: "STATE_ERROR",
-		2: "STATE_HELD",
-		3: "STATE_EXTERNAL",
-		4: "STATE_FLOATING",
-		5: "STATE_UNMANAGED",
-		6: "STATE_UPDATE",
-		7: "STATE_WAITING",
-		8: "STATE_BLOCKED",
-		9: "STATE_CURRENT",
+		0:  "STATE_UNSPECIFIED",
+		1:  "STATE_ERROR",
+		2:  "STATE_HELD",
+		3:  "STATE_EXTERNAL",
+		4:  "STATE_FLOATING",
+		5:  "STATE_UNMANAGED",
+		6:  "STATE_UPDATE",
+		7:  "STATE_WAITING",
+		8:  "STATE_BLOCKED",
+		9:  "STATE_CURRENT",
+		10: "STATE_DECLINED",
 	}
 	State_value = map[string]int32{
 		"STATE_UNSPECIFIED": 0,
@@ -72,6 +75,7 @@ var (
 		"STATE_WAITING":     7,
 		"STATE_BLOCKED":     8,
 		"STATE_CURRENT":     9,
+		"STATE_DECLINED":    10,
 	}
 )
 
@@ -418,7 +422,9 @@ type Decision struct {
 	RollbackRefused bool `protobuf:"varint,28,opt,name=rollback_refused,json=rollbackRefused,proto3" json:"rollback_refused,omitempty"`
 	// What an edit of the values can do for the newest allowed version that preflight blocks. That version may be higher
 	// than the target. Unset if no such edit was searched for.
-	Fix           *Fix `protobuf:"bytes,29,opt,name=fix,proto3" json:"fix,omitempty"`
+	Fix *Fix `protobuf:"bytes,29,opt,name=fix,proto3" json:"fix,omitempty"`
+	// The closed pull request that declines a newer version than the target, and that version. It is set in any state.
+	Declined      *PullRequestRef `protobuf:"bytes,30,opt,name=declined,proto3" json:"declined,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -652,6 +658,13 @@ func (x *Decision) GetRollbackRefused() bool {
 func (x *Decision) GetFix() *Fix {
 	if x != nil {
 		return x.Fix
+	}
+	return nil
+}
+
+func (x *Decision) GetDeclined() *PullRequestRef {
+	if x != nil {
+		return x.Declined
 	}
 	return nil
 }
@@ -1449,7 +1462,7 @@ const file_pawl_v1_decision_proto_rawDesc = "" +
 	"\x04gate\x18\x01 \x01(\x0e2\r.pawl.v1.GateR\x04gate\x120\n" +
 	"\x05until\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x05until\x12\x16\n" +
 	"\x06reason\x18\x03 \x01(\tR\x06reason\x12\x14\n" +
-	"\x05names\x18\x04 \x03(\tR\x05names\"\xf9\a\n" +
+	"\x05names\x18\x04 \x03(\tR\x05names\"\xae\b\n" +
 	"\bDecision\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12$\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x10.pawl.v1.PinKindR\x04kind\x12\x12\n" +
@@ -1484,7 +1497,8 @@ const file_pawl_v1_decision_proto_rawDesc = "" +
 	"by_request\x18\x1a \x01(\bR\tbyRequest\x12<\n" +
 	"\rpull_requests\x18\x1b \x03(\v2\x17.pawl.v1.PullRequestRefR\fpullRequests\x12)\n" +
 	"\x10rollback_refused\x18\x1c \x01(\bR\x0frollbackRefused\x12\x1e\n" +
-	"\x03fix\x18\x1d \x01(\v2\f.pawl.v1.FixR\x03fix\"\xc4\x02\n" +
+	"\x03fix\x18\x1d \x01(\v2\f.pawl.v1.FixR\x03fix\x123\n" +
+	"\bdeclined\x18\x1e \x01(\v2\x17.pawl.v1.PullRequestRefR\bdeclined\"\xc4\x02\n" +
 	"\x03Fix\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\tR\aversion\x12*\n" +
 	"\x06status\x18\x02 \x01(\x0e2\x12.pawl.v1.FixStatusR\x06status\x12&\n" +
@@ -1561,7 +1575,7 @@ const file_pawl_v1_decision_proto_rawDesc = "" +
 	"\bversions\x18\x01 \x03(\tR\bversions\x12\x14\n" +
 	"\x05count\x18\x02 \x01(\x05R\x05count\x12\x14\n" +
 	"\x05taken\x18\x03 \x01(\bR\x05taken\x12\x16\n" +
-	"\x06reason\x18\x04 \x01(\tR\x06reason*\xc7\x01\n" +
+	"\x06reason\x18\x04 \x01(\tR\x06reason*\xdb\x01\n" +
 	"\x05State\x12\x15\n" +
 	"\x11STATE_UNSPECIFIED\x10\x00\x12\x0f\n" +
 	"\vSTATE_ERROR\x10\x01\x12\x0e\n" +
@@ -1573,7 +1587,9 @@ const file_pawl_v1_decision_proto_rawDesc = "" +
 	"\fSTATE_UPDATE\x10\x06\x12\x11\n" +
 	"\rSTATE_WAITING\x10\a\x12\x11\n" +
 	"\rSTATE_BLOCKED\x10\b\x12\x11\n" +
-	"\rSTATE_CURRENT\x10\t*\x83\x01\n" +
+	"\rSTATE_CURRENT\x10\t\x12\x12\n" +
+	"\x0eSTATE_DECLINED\x10\n" +
+	"*\x83\x01\n" +
 	"\tPreflight\x12\x19\n" +
 	"\x15PREFLIGHT_UNSPECIFIED\x10\x00\x12\x14\n" +
 	"\x10PREFLIGHT_PASSED\x10\x01\x12\x18\n" +
@@ -1651,26 +1667,27 @@ var file_pawl_v1_decision_proto_depIdxs = []int32{
 	4,  // 10: pawl.v1.Decision.waits:type_name -> pawl.v1.Wait
 	8,  // 11: pawl.v1.Decision.pull_requests:type_name -> pawl.v1.PullRequestRef
 	6,  // 12: pawl.v1.Decision.fix:type_name -> pawl.v1.Fix
-	3,  // 13: pawl.v1.Fix.status:type_name -> pawl.v1.FixStatus
-	7,  // 14: pawl.v1.Fix.edits:type_name -> pawl.v1.FixEdit
-	10, // 15: pawl.v1.Fix.remaining:type_name -> pawl.v1.Finding
-	8,  // 16: pawl.v1.Fix.pull_request:type_name -> pawl.v1.PullRequestRef
-	17, // 17: pawl.v1.FixEdit.location:type_name -> pawl.v1.Location
-	18, // 18: pawl.v1.FixEdit.action:type_name -> pawl.v1.ValueAction
-	19, // 19: pawl.v1.FixEdit.conversion:type_name -> pawl.v1.Conversion
-	20, // 20: pawl.v1.ReleaseRef.health:type_name -> pawl.v1.Health
-	17, // 21: pawl.v1.Finding.location:type_name -> pawl.v1.Location
-	5,  // 22: pawl.v1.RoundDecisions.decisions:type_name -> pawl.v1.Decision
-	21, // 23: pawl.v1.RoundDecisions.problems:type_name -> pawl.v1.Problem
-	14, // 24: pawl.v1.RoundDecisions.scans:type_name -> pawl.v1.RoundDecisions.ScansEntry
-	22, // 25: pawl.v1.RoundDecisions.layout:type_name -> pawl.v1.Layout
-	5,  // 26: pawl.v1.Explanation.decision:type_name -> pawl.v1.Decision
-	13, // 27: pawl.v1.Explanation.candidates:type_name -> pawl.v1.Candidates
-	28, // [28:28] is the sub-list for method output_type
-	28, // [28:28] is the sub-list for method input_type
-	28, // [28:28] is the sub-list for extension type_name
-	28, // [28:28] is the sub-list for extension extendee
-	0,  // [0:28] is the sub-list for field type_name
+	8,  // 13: pawl.v1.Decision.declined:type_name -> pawl.v1.PullRequestRef
+	3,  // 14: pawl.v1.Fix.status:type_name -> pawl.v1.FixStatus
+	7,  // 15: pawl.v1.Fix.edits:type_name -> pawl.v1.FixEdit
+	10, // 16: pawl.v1.Fix.remaining:type_name -> pawl.v1.Finding
+	8,  // 17: pawl.v1.Fix.pull_request:type_name -> pawl.v1.PullRequestRef
+	17, // 18: pawl.v1.FixEdit.location:type_name -> pawl.v1.Location
+	18, // 19: pawl.v1.FixEdit.action:type_name -> pawl.v1.ValueAction
+	19, // 20: pawl.v1.FixEdit.conversion:type_name -> pawl.v1.Conversion
+	20, // 21: pawl.v1.ReleaseRef.health:type_name -> pawl.v1.Health
+	17, // 22: pawl.v1.Finding.location:type_name -> pawl.v1.Location
+	5,  // 23: pawl.v1.RoundDecisions.decisions:type_name -> pawl.v1.Decision
+	21, // 24: pawl.v1.RoundDecisions.problems:type_name -> pawl.v1.Problem
+	14, // 25: pawl.v1.RoundDecisions.scans:type_name -> pawl.v1.RoundDecisions.ScansEntry
+	22, // 26: pawl.v1.RoundDecisions.layout:type_name -> pawl.v1.Layout
+	5,  // 27: pawl.v1.Explanation.decision:type_name -> pawl.v1.Decision
+	13, // 28: pawl.v1.Explanation.candidates:type_name -> pawl.v1.Candidates
+	29, // [29:29] is the sub-list for method output_type
+	29, // [29:29] is the sub-list for method input_type
+	29, // [29:29] is the sub-list for extension type_name
+	29, // [29:29] is the sub-list for extension extendee
+	0,  // [0:29] is the sub-list for field type_name
 }
 
 func init() { file_pawl_v1_decision_proto_init() }

@@ -290,8 +290,10 @@ type Marker struct {
 	Warning string `protobuf:"bytes,16,opt,name=warning,proto3" json:"warning,omitempty"`
 	// The key of the comment that has reported the quarantine of these versions, once that comment is made.
 	QuarantineComment string `protobuf:"bytes,17,opt,name=quarantine_comment,json=quarantineComment,proto3" json:"quarantine_comment,omitempty"`
-	unknownFields     protoimpl.UnknownFields
-	sizeCache         protoimpl.SizeCache
+	// The name of the bundle of patch updates, if the pull request is one.
+	Bundle        string `protobuf:"bytes,18,opt,name=bundle,proto3" json:"bundle,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Marker) Reset() {
@@ -415,6 +417,13 @@ func (x *Marker) GetQuarantineComment() string {
 	return ""
 }
 
+func (x *Marker) GetBundle() string {
+	if x != nil {
+		return x.Bundle
+	}
+	return ""
+}
+
 // Proposed is one chart's or image's version in a pull request.
 type Proposed struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -427,8 +436,10 @@ type Proposed struct {
 	// Set only if the digest is what moves.
 	Digest string `protobuf:"bytes,6,opt,name=digest,proto3" json:"digest,omitempty"`
 	// The first characters of each pin's id. The pins and the clusters are left out if the marker would be too long.
-	Pins          []string `protobuf:"bytes,7,rep,name=pins,proto3" json:"pins,omitempty"`
-	Clusters      []string `protobuf:"bytes,8,rep,name=clusters,proto3" json:"clusters,omitempty"`
+	Pins     []string `protobuf:"bytes,7,rep,name=pins,proto3" json:"pins,omitempty"`
+	Clusters []string `protobuf:"bytes,8,rep,name=clusters,proto3" json:"clusters,omitempty"`
+	// The applications that get the version, as in Update. If there are none, the version is for the whole wave.
+	Applications  []string `protobuf:"bytes,9,rep,name=applications,proto3" json:"applications,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -515,6 +526,13 @@ func (x *Proposed) GetPins() []string {
 func (x *Proposed) GetClusters() []string {
 	if x != nil {
 		return x.Clusters
+	}
+	return nil
+}
+
+func (x *Proposed) GetApplications() []string {
+	if x != nil {
+		return x.Applications
 	}
 	return nil
 }
@@ -781,7 +799,7 @@ func (x *Proposals) GetFiles() []*FileState {
 // as it is.
 type Proposal struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Identifies the chart, image or group, and the wave. Safe in a branch name.
+	// Identifies the application, shared pin, group or bundle, and the wave. Safe in a branch name.
 	Key string `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
 	// The number of the open pull request, if there is one.
 	Number int32   `protobuf:"varint,2,opt,name=number,proto3" json:"number,omitempty"`
@@ -804,7 +822,11 @@ type Proposal struct {
 	// Set along with the change.
 	Review *Review `protobuf:"bytes,16,opt,name=review,proto3" json:"review,omitempty"`
 	// Set for an open pull request, unless the round cannot tell. The body's warning then stays as it is.
-	Warning       *MergeWarning `protobuf:"bytes,17,opt,name=warning,proto3" json:"warning,omitempty"`
+	Warning *MergeWarning `protobuf:"bytes,17,opt,name=warning,proto3" json:"warning,omitempty"`
+	// The open pull requests that have some of the same updates. No pull request is opened until they are closed.
+	Replaces []int32 `protobuf:"varint,18,rep,packed,name=replaces,proto3" json:"replaces,omitempty"`
+	// The keys that name a chart or an image and no application. A pull request with such a key may decline the updates.
+	WiderKeys     []string `protobuf:"bytes,19,rep,name=wider_keys,json=widerKeys,proto3" json:"wider_keys,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -940,6 +962,20 @@ func (x *Proposal) GetReview() *Review {
 func (x *Proposal) GetWarning() *MergeWarning {
 	if x != nil {
 		return x.Warning
+	}
+	return nil
+}
+
+func (x *Proposal) GetReplaces() []int32 {
+	if x != nil {
+		return x.Replaces
+	}
+	return nil
+}
+
+func (x *Proposal) GetWiderKeys() []string {
+	if x != nil {
+		return x.WiderKeys
 	}
 	return nil
 }
@@ -1440,7 +1476,7 @@ const file_pawl_v1_request_proto_rawDesc = "" +
 	"\x06marker\x18\b \x01(\v2\x0f.pawl.v1.MarkerR\x06marker\x127\n" +
 	"\tmerged_at\x18\t \x01(\v2\x1a.google.protobuf.TimestampR\bmergedAt\x12!\n" +
 	"\fmerge_commit\x18\n" +
-	" \x01(\tR\vmergeCommit\"\x91\x03\n" +
+	" \x01(\tR\vmergeCommit\"\xa9\x03\n" +
 	"\x06Marker\x12-\n" +
 	"\bversions\x18\x01 \x03(\v2\x11.pawl.v1.ProposedR\bversions\x12\x1a\n" +
 	"\brollback\x18\x02 \x01(\bR\brollback\x12\x16\n" +
@@ -1456,7 +1492,8 @@ const file_pawl_v1_request_proto_rawDesc = "" +
 	"\n" +
 	"head_check\x18\v \x01(\tR\theadCheck\x12\x18\n" +
 	"\awarning\x18\x10 \x01(\tR\awarning\x12-\n" +
-	"\x12quarantine_comment\x18\x11 \x01(\tR\x11quarantineComment\"\xc4\x01\n" +
+	"\x12quarantine_comment\x18\x11 \x01(\tR\x11quarantineComment\x12\x16\n" +
+	"\x06bundle\x18\x12 \x01(\tR\x06bundle\"\xe8\x01\n" +
 	"\bProposed\x12$\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x10.pawl.v1.PinKindR\x04kind\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x12\n" +
@@ -1465,7 +1502,8 @@ const file_pawl_v1_request_proto_rawDesc = "" +
 	"\x02to\x18\x05 \x01(\tR\x02to\x12\x16\n" +
 	"\x06digest\x18\x06 \x01(\tR\x06digest\x12\x12\n" +
 	"\x04pins\x18\a \x03(\tR\x04pins\x12\x1a\n" +
-	"\bclusters\x18\b \x03(\tR\bclusters\"\xd3\x01\n" +
+	"\bclusters\x18\b \x03(\tR\bclusters\x12\"\n" +
+	"\fapplications\x18\t \x03(\tR\fapplications\"\xd3\x01\n" +
 	"\fPullRequests\x120\n" +
 	"\brequests\x18\x01 \x03(\v2\x14.pawl.v1.PullRequestR\brequests\x12\x14\n" +
 	"\x05error\x18\x02 \x01(\tR\x05error\x12\x1a\n" +
@@ -1485,7 +1523,7 @@ const file_pawl_v1_request_proto_rawDesc = "" +
 	"\tProposals\x12/\n" +
 	"\tproposals\x18\x01 \x03(\v2\x11.pawl.v1.ProposalR\tproposals\x12!\n" +
 	"\flisting_blob\x18\x02 \x01(\tR\vlistingBlob\x12(\n" +
-	"\x05files\x18\x03 \x03(\v2\x12.pawl.v1.FileStateR\x05files\"\xdf\x04\n" +
+	"\x05files\x18\x03 \x03(\v2\x12.pawl.v1.FileStateR\x05files\"\x9a\x05\n" +
 	"\bProposal\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x16\n" +
 	"\x06number\x18\x02 \x01(\x05R\x06number\x12'\n" +
@@ -1507,7 +1545,10 @@ const file_pawl_v1_request_proto_rawDesc = "" +
 	"\n" +
 	"head_check\x18\r \x01(\v2\x18.pawl.v1.HeadCheckResultR\theadCheck\x12'\n" +
 	"\x06review\x18\x10 \x01(\v2\x0f.pawl.v1.ReviewR\x06review\x12/\n" +
-	"\awarning\x18\x11 \x01(\v2\x15.pawl.v1.MergeWarningR\awarning\"v\n" +
+	"\awarning\x18\x11 \x01(\v2\x15.pawl.v1.MergeWarningR\awarning\x12\x1a\n" +
+	"\breplaces\x18\x12 \x03(\x05R\breplaces\x12\x1d\n" +
+	"\n" +
+	"wider_keys\x18\x13 \x03(\tR\twiderKeys\"v\n" +
 	"\vMergeStatus\x12\x14\n" +
 	"\x05clear\x18\x01 \x01(\bR\x05clear\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x18\n" +
