@@ -21,6 +21,103 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+type UpdateIssueRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	RepositoryId  string                 `protobuf:"bytes,1,opt,name=repository_id,json=repositoryId,proto3" json:"repository_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UpdateIssueRequest) Reset() {
+	*x = UpdateIssueRequest{}
+	mi := &file_pawl_v1_committer_api_proto_msgTypes[0]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UpdateIssueRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UpdateIssueRequest) ProtoMessage() {}
+
+func (x *UpdateIssueRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_pawl_v1_committer_api_proto_msgTypes[0]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UpdateIssueRequest.ProtoReflect.Descriptor instead.
+func (*UpdateIssueRequest) Descriptor() ([]byte, []int) {
+	return file_pawl_v1_committer_api_proto_rawDescGZIP(), []int{0}
+}
+
+func (x *UpdateIssueRequest) GetRepositoryId() string {
+	if x != nil {
+		return x.RepositoryId
+	}
+	return ""
+}
+
+type UpdateIssueResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// As in ListPullRequestsResponse.
+	OptionalFailures []*OptionalFailure `protobuf:"bytes,1,rep,name=optional_failures,json=optionalFailures,proto3" json:"optional_failures,omitempty"`
+	IssueUrl         string             `protobuf:"bytes,2,opt,name=issue_url,json=issueUrl,proto3" json:"issue_url,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
+}
+
+func (x *UpdateIssueResponse) Reset() {
+	*x = UpdateIssueResponse{}
+	mi := &file_pawl_v1_committer_api_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UpdateIssueResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UpdateIssueResponse) ProtoMessage() {}
+
+func (x *UpdateIssueResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_pawl_v1_committer_api_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UpdateIssueResponse.ProtoReflect.Descriptor instead.
+func (*UpdateIssueResponse) Descriptor() ([]byte, []int) {
+	return file_pawl_v1_committer_api_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *UpdateIssueResponse) GetOptionalFailures() []*OptionalFailure {
+	if x != nil {
+		return x.OptionalFailures
+	}
+	return nil
+}
+
+func (x *UpdateIssueResponse) GetIssueUrl() string {
+	if x != nil {
+		return x.IssueUrl
+	}
+	return ""
+}
+
 type EditCheckoutRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	RepositoryId  string                 `protobuf:"bytes,1,opt,name=repository_id,json=repositoryId,proto3" json:"repository_id,omitempty"`
@@ -31,7 +128,7 @@ type EditCheckoutRequest struct {
 
 func (x *EditCheckoutRequest) Reset() {
 	*x = EditCheckoutRequest{}
-	mi := &file_pawl_v1_committer_api_proto_msgTypes[0]
+	mi := &file_pawl_v1_committer_api_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -43,7 +140,7 @@ func (x *EditCheckoutRequest) String() string {
 func (*EditCheckoutRequest) ProtoMessage() {}
 
 func (x *EditCheckoutRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_committer_api_proto_msgTypes[0]
+	mi := &file_pawl_v1_committer_api_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -56,7 +153,7 @@ func (x *EditCheckoutRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EditCheckoutRequest.ProtoReflect.Descriptor instead.
 func (*EditCheckoutRequest) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_committer_api_proto_rawDescGZIP(), []int{0}
+	return file_pawl_v1_committer_api_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *EditCheckoutRequest) GetRepositoryId() string {
@@ -83,7 +180,7 @@ type EditCheckoutResponse struct {
 
 func (x *EditCheckoutResponse) Reset() {
 	*x = EditCheckoutResponse{}
-	mi := &file_pawl_v1_committer_api_proto_msgTypes[1]
+	mi := &file_pawl_v1_committer_api_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -95,7 +192,7 @@ func (x *EditCheckoutResponse) String() string {
 func (*EditCheckoutResponse) ProtoMessage() {}
 
 func (x *EditCheckoutResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_committer_api_proto_msgTypes[1]
+	mi := &file_pawl_v1_committer_api_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -108,7 +205,7 @@ func (x *EditCheckoutResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EditCheckoutResponse.ProtoReflect.Descriptor instead.
 func (*EditCheckoutResponse) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_committer_api_proto_rawDescGZIP(), []int{1}
+	return file_pawl_v1_committer_api_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *EditCheckoutResponse) GetFiles() []string {
@@ -127,7 +224,7 @@ type GetOutcomeRequest struct {
 
 func (x *GetOutcomeRequest) Reset() {
 	*x = GetOutcomeRequest{}
-	mi := &file_pawl_v1_committer_api_proto_msgTypes[2]
+	mi := &file_pawl_v1_committer_api_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -139,7 +236,7 @@ func (x *GetOutcomeRequest) String() string {
 func (*GetOutcomeRequest) ProtoMessage() {}
 
 func (x *GetOutcomeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_committer_api_proto_msgTypes[2]
+	mi := &file_pawl_v1_committer_api_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -152,7 +249,7 @@ func (x *GetOutcomeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetOutcomeRequest.ProtoReflect.Descriptor instead.
 func (*GetOutcomeRequest) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_committer_api_proto_rawDescGZIP(), []int{2}
+	return file_pawl_v1_committer_api_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *GetOutcomeRequest) GetRepositoryId() string {
@@ -172,7 +269,7 @@ type GetOutcomeResponse struct {
 
 func (x *GetOutcomeResponse) Reset() {
 	*x = GetOutcomeResponse{}
-	mi := &file_pawl_v1_committer_api_proto_msgTypes[3]
+	mi := &file_pawl_v1_committer_api_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -184,7 +281,7 @@ func (x *GetOutcomeResponse) String() string {
 func (*GetOutcomeResponse) ProtoMessage() {}
 
 func (x *GetOutcomeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_committer_api_proto_msgTypes[3]
+	mi := &file_pawl_v1_committer_api_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -197,7 +294,7 @@ func (x *GetOutcomeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetOutcomeResponse.ProtoReflect.Descriptor instead.
 func (*GetOutcomeResponse) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_committer_api_proto_rawDescGZIP(), []int{3}
+	return file_pawl_v1_committer_api_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *GetOutcomeResponse) GetOutcome() *Outcome {
@@ -218,7 +315,7 @@ type ListPullRequestsRequest struct {
 
 func (x *ListPullRequestsRequest) Reset() {
 	*x = ListPullRequestsRequest{}
-	mi := &file_pawl_v1_committer_api_proto_msgTypes[4]
+	mi := &file_pawl_v1_committer_api_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -230,7 +327,7 @@ func (x *ListPullRequestsRequest) String() string {
 func (*ListPullRequestsRequest) ProtoMessage() {}
 
 func (x *ListPullRequestsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_committer_api_proto_msgTypes[4]
+	mi := &file_pawl_v1_committer_api_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -243,7 +340,7 @@ func (x *ListPullRequestsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListPullRequestsRequest.ProtoReflect.Descriptor instead.
 func (*ListPullRequestsRequest) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_committer_api_proto_rawDescGZIP(), []int{4}
+	return file_pawl_v1_committer_api_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *ListPullRequestsRequest) GetRepositoryId() string {
@@ -273,14 +370,18 @@ type ListPullRequestsResponse struct {
 	Deeds         []*Deed `protobuf:"bytes,1,rep,name=deeds,proto3" json:"deeds,omitempty"`
 	NextPageToken string  `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
 	// Why the latest attempt to read or write the pull requests failed. Empty if it succeeded.
-	Error         string `protobuf:"bytes,3,opt,name=error,proto3" json:"error,omitempty"`
+	Error string `protobuf:"bytes,3,opt,name=error,proto3" json:"error,omitempty"`
+	// The optional calls of all services that are failing for the repository.
+	OptionalFailures []*OptionalFailure `protobuf:"bytes,4,rep,name=optional_failures,json=optionalFailures,proto3" json:"optional_failures,omitempty"`
+	// The address of the repository's tracking issue, if that is open.
+	IssueUrl      string `protobuf:"bytes,5,opt,name=issue_url,json=issueUrl,proto3" json:"issue_url,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ListPullRequestsResponse) Reset() {
 	*x = ListPullRequestsResponse{}
-	mi := &file_pawl_v1_committer_api_proto_msgTypes[5]
+	mi := &file_pawl_v1_committer_api_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -292,7 +393,7 @@ func (x *ListPullRequestsResponse) String() string {
 func (*ListPullRequestsResponse) ProtoMessage() {}
 
 func (x *ListPullRequestsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_committer_api_proto_msgTypes[5]
+	mi := &file_pawl_v1_committer_api_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -305,7 +406,7 @@ func (x *ListPullRequestsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListPullRequestsResponse.ProtoReflect.Descriptor instead.
 func (*ListPullRequestsResponse) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_committer_api_proto_rawDescGZIP(), []int{5}
+	return file_pawl_v1_committer_api_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *ListPullRequestsResponse) GetDeeds() []*Deed {
@@ -329,11 +430,30 @@ func (x *ListPullRequestsResponse) GetError() string {
 	return ""
 }
 
+func (x *ListPullRequestsResponse) GetOptionalFailures() []*OptionalFailure {
+	if x != nil {
+		return x.OptionalFailures
+	}
+	return nil
+}
+
+func (x *ListPullRequestsResponse) GetIssueUrl() string {
+	if x != nil {
+		return x.IssueUrl
+	}
+	return ""
+}
+
 var File_pawl_v1_committer_api_proto protoreflect.FileDescriptor
 
 const file_pawl_v1_committer_api_proto_rawDesc = "" +
 	"\n" +
-	"\x1bpawl/v1/committer_api.proto\x12\apawl.v1\x1a\x14pawl/v1/change.proto\x1a\x15pawl/v1/request.proto\x1a\x13pawl/v1/state.proto\"c\n" +
+	"\x1bpawl/v1/committer_api.proto\x12\apawl.v1\x1a\x14pawl/v1/change.proto\x1a\x16pawl/v1/optional.proto\x1a\x15pawl/v1/request.proto\x1a\x13pawl/v1/state.proto\"9\n" +
+	"\x12UpdateIssueRequest\x12#\n" +
+	"\rrepository_id\x18\x01 \x01(\tR\frepositoryId\"y\n" +
+	"\x13UpdateIssueResponse\x12E\n" +
+	"\x11optional_failures\x18\x01 \x03(\v2\x18.pawl.v1.OptionalFailureR\x10optionalFailures\x12\x1b\n" +
+	"\tissue_url\x18\x02 \x01(\tR\bissueUrl\"c\n" +
 	"\x13EditCheckoutRequest\x12#\n" +
 	"\rrepository_id\x18\x01 \x01(\tR\frepositoryId\x12'\n" +
 	"\x06change\x18\x02 \x01(\v2\x0f.pawl.v1.ChangeR\x06change\",\n" +
@@ -347,16 +467,19 @@ const file_pawl_v1_committer_api_proto_rawDesc = "" +
 	"\rrepository_id\x18\x01 \x01(\tR\frepositoryId\x12\x1b\n" +
 	"\tpage_size\x18\x02 \x01(\x05R\bpageSize\x12\x1d\n" +
 	"\n" +
-	"page_token\x18\x03 \x01(\tR\tpageToken\"}\n" +
+	"page_token\x18\x03 \x01(\tR\tpageToken\"\xe1\x01\n" +
 	"\x18ListPullRequestsResponse\x12#\n" +
 	"\x05deeds\x18\x01 \x03(\v2\r.pawl.v1.DeedR\x05deeds\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\x12\x14\n" +
-	"\x05error\x18\x03 \x01(\tR\x05error2\x89\x02\n" +
+	"\x05error\x18\x03 \x01(\tR\x05error\x12E\n" +
+	"\x11optional_failures\x18\x04 \x03(\v2\x18.pawl.v1.OptionalFailureR\x10optionalFailures\x12\x1b\n" +
+	"\tissue_url\x18\x05 \x01(\tR\bissueUrl2\xd3\x02\n" +
 	"\x10CommitterService\x12J\n" +
 	"\n" +
 	"GetOutcome\x12\x1a.pawl.v1.GetOutcomeRequest\x1a\x1b.pawl.v1.GetOutcomeResponse\"\x03\x90\x02\x01\x12\\\n" +
 	"\x10ListPullRequests\x12 .pawl.v1.ListPullRequestsRequest\x1a!.pawl.v1.ListPullRequestsResponse\"\x03\x90\x02\x01\x12K\n" +
-	"\fEditCheckout\x12\x1c.pawl.v1.EditCheckoutRequest\x1a\x1d.pawl.v1.EditCheckoutResponseB/Z-github.com/pawl-dev/pawl/proto/pawl/v1;pawlv1b\x06proto3"
+	"\fEditCheckout\x12\x1c.pawl.v1.EditCheckoutRequest\x1a\x1d.pawl.v1.EditCheckoutResponse\x12H\n" +
+	"\vUpdateIssue\x12\x1b.pawl.v1.UpdateIssueRequest\x1a\x1c.pawl.v1.UpdateIssueResponseB/Z-github.com/pawl-dev/pawl/proto/pawl/v1;pawlv1b\x06proto3"
 
 var (
 	file_pawl_v1_committer_api_proto_rawDescOnce sync.Once
@@ -370,33 +493,40 @@ func file_pawl_v1_committer_api_proto_rawDescGZIP() []byte {
 	return file_pawl_v1_committer_api_proto_rawDescData
 }
 
-var file_pawl_v1_committer_api_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
+var file_pawl_v1_committer_api_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
 var file_pawl_v1_committer_api_proto_goTypes = []any{
-	(*EditCheckoutRequest)(nil),      // 0: pawl.v1.EditCheckoutRequest
-	(*EditCheckoutResponse)(nil),     // 1: pawl.v1.EditCheckoutResponse
-	(*GetOutcomeRequest)(nil),        // 2: pawl.v1.GetOutcomeRequest
-	(*GetOutcomeResponse)(nil),       // 3: pawl.v1.GetOutcomeResponse
-	(*ListPullRequestsRequest)(nil),  // 4: pawl.v1.ListPullRequestsRequest
-	(*ListPullRequestsResponse)(nil), // 5: pawl.v1.ListPullRequestsResponse
-	(*Change)(nil),                   // 6: pawl.v1.Change
-	(*Outcome)(nil),                  // 7: pawl.v1.Outcome
-	(*Deed)(nil),                     // 8: pawl.v1.Deed
+	(*UpdateIssueRequest)(nil),       // 0: pawl.v1.UpdateIssueRequest
+	(*UpdateIssueResponse)(nil),      // 1: pawl.v1.UpdateIssueResponse
+	(*EditCheckoutRequest)(nil),      // 2: pawl.v1.EditCheckoutRequest
+	(*EditCheckoutResponse)(nil),     // 3: pawl.v1.EditCheckoutResponse
+	(*GetOutcomeRequest)(nil),        // 4: pawl.v1.GetOutcomeRequest
+	(*GetOutcomeResponse)(nil),       // 5: pawl.v1.GetOutcomeResponse
+	(*ListPullRequestsRequest)(nil),  // 6: pawl.v1.ListPullRequestsRequest
+	(*ListPullRequestsResponse)(nil), // 7: pawl.v1.ListPullRequestsResponse
+	(*OptionalFailure)(nil),          // 8: pawl.v1.OptionalFailure
+	(*Change)(nil),                   // 9: pawl.v1.Change
+	(*Outcome)(nil),                  // 10: pawl.v1.Outcome
+	(*Deed)(nil),                     // 11: pawl.v1.Deed
 }
 var file_pawl_v1_committer_api_proto_depIdxs = []int32{
-	6, // 0: pawl.v1.EditCheckoutRequest.change:type_name -> pawl.v1.Change
-	7, // 1: pawl.v1.GetOutcomeResponse.outcome:type_name -> pawl.v1.Outcome
-	8, // 2: pawl.v1.ListPullRequestsResponse.deeds:type_name -> pawl.v1.Deed
-	2, // 3: pawl.v1.CommitterService.GetOutcome:input_type -> pawl.v1.GetOutcomeRequest
-	4, // 4: pawl.v1.CommitterService.ListPullRequests:input_type -> pawl.v1.ListPullRequestsRequest
-	0, // 5: pawl.v1.CommitterService.EditCheckout:input_type -> pawl.v1.EditCheckoutRequest
-	3, // 6: pawl.v1.CommitterService.GetOutcome:output_type -> pawl.v1.GetOutcomeResponse
-	5, // 7: pawl.v1.CommitterService.ListPullRequests:output_type -> pawl.v1.ListPullRequestsResponse
-	1, // 8: pawl.v1.CommitterService.EditCheckout:output_type -> pawl.v1.EditCheckoutResponse
-	6, // [6:9] is the sub-list for method output_type
-	3, // [3:6] is the sub-list for method input_type
-	3, // [3:3] is the sub-list for extension type_name
-	3, // [3:3] is the sub-list for extension extendee
-	0, // [0:3] is the sub-list for field type_name
+	8,  // 0: pawl.v1.UpdateIssueResponse.optional_failures:type_name -> pawl.v1.OptionalFailure
+	9,  // 1: pawl.v1.EditCheckoutRequest.change:type_name -> pawl.v1.Change
+	10, // 2: pawl.v1.GetOutcomeResponse.outcome:type_name -> pawl.v1.Outcome
+	11, // 3: pawl.v1.ListPullRequestsResponse.deeds:type_name -> pawl.v1.Deed
+	8,  // 4: pawl.v1.ListPullRequestsResponse.optional_failures:type_name -> pawl.v1.OptionalFailure
+	4,  // 5: pawl.v1.CommitterService.GetOutcome:input_type -> pawl.v1.GetOutcomeRequest
+	6,  // 6: pawl.v1.CommitterService.ListPullRequests:input_type -> pawl.v1.ListPullRequestsRequest
+	2,  // 7: pawl.v1.CommitterService.EditCheckout:input_type -> pawl.v1.EditCheckoutRequest
+	0,  // 8: pawl.v1.CommitterService.UpdateIssue:input_type -> pawl.v1.UpdateIssueRequest
+	5,  // 9: pawl.v1.CommitterService.GetOutcome:output_type -> pawl.v1.GetOutcomeResponse
+	7,  // 10: pawl.v1.CommitterService.ListPullRequests:output_type -> pawl.v1.ListPullRequestsResponse
+	3,  // 11: pawl.v1.CommitterService.EditCheckout:output_type -> pawl.v1.EditCheckoutResponse
+	1,  // 12: pawl.v1.CommitterService.UpdateIssue:output_type -> pawl.v1.UpdateIssueResponse
+	9,  // [9:13] is the sub-list for method output_type
+	5,  // [5:9] is the sub-list for method input_type
+	5,  // [5:5] is the sub-list for extension type_name
+	5,  // [5:5] is the sub-list for extension extendee
+	0,  // [0:5] is the sub-list for field type_name
 }
 
 func init() { file_pawl_v1_committer_api_proto_init() }
@@ -405,6 +535,7 @@ func file_pawl_v1_committer_api_proto_init() {
 		return
 	}
 	file_pawl_v1_change_proto_init()
+	file_pawl_v1_optional_proto_init()
 	file_pawl_v1_request_proto_init()
 	file_pawl_v1_state_proto_init()
 	type x struct{}
@@ -413,7 +544,7 @@ func file_pawl_v1_committer_api_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_pawl_v1_committer_api_proto_rawDesc), len(file_pawl_v1_committer_api_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   6,
+			NumMessages:   8,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

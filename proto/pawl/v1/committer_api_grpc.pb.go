@@ -22,6 +22,7 @@ const (
 	CommitterService_GetOutcome_FullMethodName       = "/pawl.v1.CommitterService/GetOutcome"
 	CommitterService_ListPullRequests_FullMethodName = "/pawl.v1.CommitterService/ListPullRequests"
 	CommitterService_EditCheckout_FullMethodName     = "/pawl.v1.CommitterService/EditCheckout"
+	CommitterService_UpdateIssue_FullMethodName      = "/pawl.v1.CommitterService/UpdateIssue"
 )
 
 // CommitterServiceClient is the client API for CommitterService service.
@@ -37,6 +38,9 @@ type CommitterServiceClient interface {
 	// EditCheckout writes a change from PolicyService.Fix into the files of a directory, and commits nothing. Only a
 	// single command that opens no port may call it.
 	EditCheckout(ctx context.Context, in *EditCheckoutRequest, opts ...grpc.CallOption) (*EditCheckoutResponse, error)
+	// UpdateIssue makes a repository's tracking issue match its latest round. Only a single command that opens no port
+	// may call it, because an installation does that by itself.
+	UpdateIssue(ctx context.Context, in *UpdateIssueRequest, opts ...grpc.CallOption) (*UpdateIssueResponse, error)
 }
 
 type committerServiceClient struct {
@@ -77,6 +81,16 @@ func (c *committerServiceClient) EditCheckout(ctx context.Context, in *EditCheck
 	return out, nil
 }
 
+func (c *committerServiceClient) UpdateIssue(ctx context.Context, in *UpdateIssueRequest, opts ...grpc.CallOption) (*UpdateIssueResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(UpdateIssueResponse)
+	err := c.cc.Invoke(ctx, CommitterService_UpdateIssue_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // CommitterServiceServer is the server API for CommitterService service.
 // All implementations must embed UnimplementedCommitterServiceServer
 // for forward compatibility.
@@ -90,6 +104,9 @@ type CommitterServiceServer interface {
 	// EditCheckout writes a change from PolicyService.Fix into the files of a directory, and commits nothing. Only a
 	// single command that opens no port may call it.
 	EditCheckout(context.Context, *EditCheckoutRequest) (*EditCheckoutResponse, error)
+	// UpdateIssue makes a repository's tracking issue match its latest round. Only a single command that opens no port
+	// may call it, because an installation does that by itself.
+	UpdateIssue(context.Context, *UpdateIssueRequest) (*UpdateIssueResponse, error)
 	mustEmbedUnimplementedCommitterServiceServer()
 }
 
@@ -108,6 +125,9 @@ func (UnimplementedCommitterServiceServer) ListPullRequests(context.Context, *Li
 }
 func (UnimplementedCommitterServiceServer) EditCheckout(context.Context, *EditCheckoutRequest) (*EditCheckoutResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method EditCheckout not implemented")
+}
+func (UnimplementedCommitterServiceServer) UpdateIssue(context.Context, *UpdateIssueRequest) (*UpdateIssueResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method UpdateIssue not implemented")
 }
 func (UnimplementedCommitterServiceServer) mustEmbedUnimplementedCommitterServiceServer() {}
 func (UnimplementedCommitterServiceServer) testEmbeddedByValue()                          {}
@@ -184,6 +204,24 @@ func _CommitterService_EditCheckout_Handler(srv interface{}, ctx context.Context
 	return interceptor(ctx, in, info, handler)
 }
 
+func _CommitterService_UpdateIssue_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(UpdateIssueRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(CommitterServiceServer).UpdateIssue(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: CommitterService_UpdateIssue_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(CommitterServiceServer).UpdateIssue(ctx, req.(*UpdateIssueRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // CommitterService_ServiceDesc is the grpc.ServiceDesc for CommitterService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -202,6 +240,10 @@ var CommitterService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "EditCheckout",
 			Handler:    _CommitterService_EditCheckout_Handler,
+		},
+		{
+			MethodName: "UpdateIssue",
+			Handler:    _CommitterService_UpdateIssue_Handler,
 		},
 	},
 	Streams:  []grpc.StreamDesc{},

@@ -28,6 +28,7 @@ const (
 	WriteChange           Queue = "write"
 	ReconcilePullRequests Queue = "requests"
 	PreviewMerges         Queue = "merges"
+	UpdateIssue           Queue = "issue"
 	// ReadHistory uses the ids of the FetchRequests table.
 	ReadHistory Queue = "history"
 	// EditFiles uses the ids of FileEditRequest blobs.

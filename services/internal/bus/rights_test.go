@@ -24,13 +24,13 @@ type rights struct {
 
 // The declarations in this package. The groups are the Go name and its value.
 var (
-	tableDeclaration = regexp.MustCompile(`(\w+) += Table\[.*\]\{prefix: "(.*)"\}`)
+	tableDeclaration = regexp.MustCompile(`(\w+) += (?:FailureTable\{)?Table\[.*\]\{prefix: "(.*)"\}`)
 	queueDeclaration = regexp.MustCompile(`(\w+) +Queue = "(.*)"`)
 )
 
 // The calls in a service. The group is the Go name of the table or the queue, or the start of the lease's name.
 var (
-	tableWriteCall = regexp.MustCompile(`bus\.(\w+)\.(?:Swap|Update|Delete)\(`)
+	tableWriteCall = regexp.MustCompile(`bus\.(\w+)\.(?:Swap|Update|Delete|Record)\(`)
 	serveCall      = regexp.MustCompile(`\.Serve\(.*?, bus\.(\w+),`)
 	enqueueCall    = regexp.MustCompile(`\.Enqueue\(.*?, bus\.(\w+),`)
 	leaseCall      = regexp.MustCompile(`\.RunAsLeader\(.*?, "([^"]+)"`)

@@ -36,6 +36,8 @@ var (
 	FileEdits = Table[*pawlv1.FileEditHead]{prefix: "fileedit."}
 	// Observations is keyed by cluster.
 	Observations = Table[*pawlv1.ObservationHead]{prefix: "observation."}
+	// OptionalReads is keyed by repository id, or by AllRepositories.
+	OptionalReads = FailureTable{Table[*pawlv1.OptionalFailures]{prefix: "unread."}}
 
 	// stores has one record, at storeKey.
 	stores = Table[*pawlv1.Store]{prefix: "store."}
@@ -54,12 +56,14 @@ var (
 // The tables that git-committer writes.
 var (
 	// WriteBacks is keyed by cluster.
-	WriteBacks    = Table[*pawlv1.WriteBacks]{prefix: "writebacks."}
-	Patches       = Table[*pawlv1.PendingPatches]{prefix: "patches."}
-	Outcomes      = Table[*pawlv1.Outcome]{prefix: "outcome."}
-	PullRequests  = Table[*pawlv1.PullRequestsHead]{prefix: "requests."}
-	PendingPushes = Table[*pawlv1.PendingPush]{prefix: "cursor."}
-	Claims        = Table[*pawlv1.ClaimResult]{prefix: "claim."}
+	WriteBacks     = Table[*pawlv1.WriteBacks]{prefix: "writebacks."}
+	Patches        = Table[*pawlv1.PendingPatches]{prefix: "patches."}
+	Outcomes       = Table[*pawlv1.Outcome]{prefix: "outcome."}
+	PullRequests   = Table[*pawlv1.PullRequestsHead]{prefix: "requests."}
+	PendingPushes  = Table[*pawlv1.PendingPush]{prefix: "cursor."}
+	Claims         = Table[*pawlv1.ClaimResult]{prefix: "claim."}
+	Issues         = Table[*pawlv1.TrackingIssue]{prefix: "issue."}
+	OptionalWrites = FailureTable{Table[*pawlv1.OptionalFailures]{prefix: "unwritten."}}
 )
 
 // The tables that the notifier writes. They are keyed by destination.

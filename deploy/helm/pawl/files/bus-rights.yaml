@@ -11,7 +11,7 @@
 #   subscribe  other subjects that it subscribes to
 scanner:
   keys: [archive.>, demand.>, fileedit.>, history.>, inventory.>, merges.>, observation.>,
-         source.>, store.>, sweep, trouble.>]
+         source.>, store.>, sweep, trouble.>, unread.>]
   leases: [observe.>, schedule, tidy]
   serves: [archive, fileedit, history, merges, read, scan]
   queues: [archive, fileedit, history, merges, read, scan]
@@ -42,7 +42,7 @@ policy-engine:
   reads: [KV_pawl_verdicts]
   publish: [$KV.pawl_blobs.>, $KV.pawl_verdicts.>]
 git-committer:
-  keys: [claim.>, cursor.>, outcome.>, patches.>, requests.>, writebacks.>]
+  keys: [claim.>, cursor.>, issue.>, outcome.>, patches.>, requests.>, unwritten.>, writebacks.>]
   leases: [writeback.>]
   serves: [requests, write]
   queues: [requests]

@@ -38,6 +38,9 @@ type Forge interface {
 	Close(ctx context.Context, number int, content Content) error
 	// Comment adds a comment.
 	Comment(ctx context.Context, number int, text string) error
+	// KeepComment makes Pawl's comment of that name have the text. It writes nothing if the comment has the text
+	// already. Its calls are always Optional.
+	KeepComment(ctx context.Context, number int, comment KeptComment) error
 	// Checks returns the latest result of each commit status, check run and pipeline job on pull.Commit.
 	Checks(ctx context.Context, pull PullRequest) ([]Check, error)
 	// SetCheck sets a commit status on pull.Commit.
@@ -133,8 +136,15 @@ type UnmergeableError struct {
 func (e *UnmergeableError) Error() string { return e.Reason }
 
 // RateLimitError means that the forge has asked for no more calls until a later time.
-type RateLimitError struct{ Until time.Time }
+type RateLimitError struct {
+	Until time.Time
+	// isReserved is true if Pawl itself has held back an Optional call.
+	isReserved bool
+}
 
 func (e *RateLimitError) Error() string {
+	if e.isReserved {
+		return "the rest of the forge's rate limit is kept for updates until " + e.Until.UTC().Format(time.RFC3339)
+	}
 	return "the forge asked for no more requests until " + e.Until.UTC().Format(time.RFC3339)
 }

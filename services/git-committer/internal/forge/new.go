@@ -50,6 +50,8 @@ func New(project config.Project, options Options) (Forge, error) {
 		tokens:  forgeauth.New(options.Config, options.Network, options.Clock, forgeauth.Write),
 		clock:   options.Clock,
 		limiter: rateLimiter{clock: options.Clock},
+
+		optionalLimiter: rateLimiter{clock: options.Clock},
 	}
 	conn := connection{
 		owner:       owner,

@@ -32,6 +32,9 @@ type transport struct {
 	tokens  *forgeauth.Tokens
 	clock   clockwork.Clock
 	limiter rateLimiter
+	// optionalLimiter has the rate limits that Optional calls have met. They delay no other call.
+	optionalLimiter rateLimiter
+	quota           quota
 	// cache is nil for a forge on which conditional requests save nothing.
 	cache *etagCache
 }
@@ -54,7 +57,11 @@ func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
 			return nil, err
 		}
 	}
-	resp, err := t.sendWithRetries(request, body)
+	send := t.sendWithRetries
+	if isOptional(request.Context()) {
+		send = t.sendOptional
+	}
+	resp, err := send(request, body)
 	if err != nil {
 		return nil, err
 	}
@@ -130,6 +137,7 @@ func (t *transport) send(original *http.Request, body []byte, token string) (res
 	}
 	defer func() { _ = httpResponse.Body.Close() }()
 	resp := response{status: httpResponse.StatusCode, header: httpResponse.Header}
+	t.quota.observe(resp.header, t.clock.Now())
 	resp.body, err = io.ReadAll(http.MaxBytesReader(nil, httpResponse.Body, maxResponseSize))
 	if err != nil {
 		return response{}, fmt.Errorf("reading the forge's answer: %w", err)

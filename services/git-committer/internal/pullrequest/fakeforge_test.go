@@ -2,8 +2,10 @@ package pullrequest
 
 import (
 	"context"
+	"fmt"
 	"iter"
 	"slices"
+	"strings"
 
 	ct "github.com/pawl-dev/pawl/services/git-committer/internal/committertest"
 	"github.com/pawl-dev/pawl/services/git-committer/internal/forge"
@@ -21,7 +23,7 @@ type fakeForge struct {
 	// writes counts the calls that change something.
 	writes int
 	// These errors, if set, are returned by the methods that they are named for.
-	listErr, openErr, mergeErr error
+	listErr, openErr, mergeErr, commentErr error
 }
 
 func (f *fakeForge) List(_ context.Context, query forge.Query) iter.Seq2[forge.PullRequest, error] {
@@ -83,6 +85,24 @@ func (f *fakeForge) Close(ctx context.Context, number int, content forge.Content
 func (f *fakeForge) Comment(_ context.Context, _ int, text string) error {
 	f.writes++
 	f.comments = append(f.comments, text)
+	return nil
+}
+
+// KeepComment keeps its comments in f.comments, each after a line with its number and name.
+func (f *fakeForge) KeepComment(_ context.Context, number int, comment forge.KeptComment) error {
+	if f.commentErr != nil {
+		return f.commentErr
+	}
+	heading := fmt.Sprintf("#%d %s\n", number, comment.Name)
+	i := slices.IndexFunc(f.comments, func(old string) bool { return strings.HasPrefix(old, heading) })
+	switch {
+	case i < 0 && !comment.OnlyIfPresent:
+		f.writes++
+		f.comments = append(f.comments, heading+comment.Text)
+	case i >= 0 && f.comments[i] != heading+comment.Text:
+		f.writes++
+		f.comments[i] = heading + comment.Text
+	}
 	return nil
 }
 

@@ -19,6 +19,7 @@ type FakeForge struct {
 	Now func() time.Time
 
 	kind string
+	discussions
 
 	mutex    sync.Mutex
 	pulls    []*pull
@@ -94,6 +95,7 @@ func (s *FakeForge) PullRequests() (requests []PullRequest) {
 			if !p.isUnrelated {
 				request := p.PullRequest
 				request.Checks = s.checks(p)
+				request.Comments = append(slices.Clone(p.Comments), s.commentTexts(p.Number)...)
 				requests = append(requests, request)
 			}
 		}

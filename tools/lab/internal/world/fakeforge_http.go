@@ -72,7 +72,7 @@ func (s *FakeForge) handler(answer endpoint) http.HandlerFunc {
 			http.Error(w, err.Error(), http.StatusInternalServerError)
 			return
 		}
-		got := answer(apiCall{Request: r, replyHeader: w.Header()})
+		got := s.answerUnlessRefused(apiCall{Request: r, replyHeader: w.Header()}, answer)
 		w.Header().Set("Content-Type", "application/json")
 		w.WriteHeader(got.status)
 		_ = json.NewEncoder(w).Encode(got.body) // the client may have gone

@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"net/http"
 	"path"
 	"slices"
@@ -48,11 +49,11 @@ func NewGitHub(t T, files Files) *GitHub {
 		"PUT" + repo + "/pulls/{number}/merge": g.pullEndpoint(g.mergePull),
 		"POST" + repo + "/pulls/{number}/requested_reviewers": g.pullEndpoint(g.requestReviewers),
 		"POST" + repo + "/issues/{number}/labels":             g.pullEndpoint(g.addLabels),
-		"POST" + repo + "/issues/{number}/comments":           g.pullEndpoint(g.addComment),
 		"POST" + repo + "/statuses/{commit}":                  g.setStatus,
 		"GET" + repo + "/commits/{commit}/status":             g.listStatuses,
 		"GET" + repo + "/commits/{commit}/check-runs":         g.listCheckRuns,
 	}
+	maps.Copy(routes, g.discussionRoutes(repo))
 	api := http.NewServeMux()
 	for pattern, answer := range routes {
 		api.Handle(pattern, g.handler(func(c apiCall) reply { return g.dispatch(c, answer) }))
@@ -270,15 +271,6 @@ func (*GitHub) addLabels(c apiCall, p *pull) reply {
 	p.Labels = appendMissing(p.Labels, decodeBody[[]string](c)...)
 	labelJSON := func(name string) object { return object{"name": name} }
 	return reply{http.StatusOK, paginate(c, gitHubPageSize, p.Labels, labelJSON)}
-}
-
-func (g *GitHub) addComment(c apiCall, p *pull) reply {
-	params := decodeBody[struct{ Body string }](c)
-	if isTooLong(params.Body) {
-		return bodyTooLong
-	}
-	p.Comments = append(p.Comments, params.Body)
-	return reply{http.StatusCreated, object{"id": g.nextSequence(), "body": params.Body}}
 }
 
 func statusJSON(s *status) object {

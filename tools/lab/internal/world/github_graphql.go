@@ -27,6 +27,9 @@ func (g *GitHub) runMutation(c apiCall) reply {
 		Query     string
 		Variables map[string]string
 	}](c)
+	if viewerQuery.MatchString(params.Query) {
+		return g.getViewer(c)
+	}
 	match := draftMutation.FindStringSubmatch(params.Query)
 	if match == nil || match[1] != match[3] {
 		return graphQLError("Parse error")

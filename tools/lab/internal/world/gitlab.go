@@ -2,6 +2,7 @@ package world
 
 import (
 	"fmt"
+	"maps"
 	"net/http"
 	"net/url"
 	"regexp"
@@ -45,11 +46,11 @@ func NewGitLab(t T, files Files) *GitLab {
 		"GET" + request:                                           g.pullEndpoint(g.getPull),
 		"PUT" + request:                                           g.pullEndpoint(g.updatePull),
 		"PUT" + request + "/merge":                                g.pullEndpoint(g.mergePull),
-		"POST" + request + "/notes":                               g.pullEndpoint(g.addComment),
 		"GET" + request + "/pipelines":                            g.pullEndpoint(g.listPipelines),
 		"POST" + project + "/statuses/{commit}":                   g.setStatus,
 		"GET" + project + "/repository/commits/{commit}/statuses": g.listStatuses,
 	}
+	maps.Copy(routes, g.discussionRoutes(project))
 	api := http.NewServeMux()
 	for pattern, answer := range routes {
 		api.Handle(pattern, g.handler(func(c apiCall) reply { return g.dispatch(c, answer) }))
@@ -269,10 +270,4 @@ func (g *GitLab) mergePull(c apiCall, p *pull) reply {
 		return messageReply(http.StatusUnprocessableEntity, "Branch cannot be merged")
 	}
 	return reply{http.StatusOK, g.pullJSON(p)}
-}
-
-func (g *GitLab) addComment(c apiCall, p *pull) reply {
-	text := decodeBody[struct{ Body string }](c).Body
-	p.Comments = append(p.Comments, g.runQuickActions(p, text))
-	return reply{http.StatusCreated, object{"id": g.nextSequence()}}
 }
