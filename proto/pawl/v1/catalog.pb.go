@@ -197,7 +197,9 @@ type Version struct {
 	// The scanner has looked for the image's build time.
 	Inspected bool `protobuf:"varint,10,opt,name=inspected,proto3" json:"inspected,omitempty"`
 	// The tag's digest when it was last read. The scanner compares with it to notice that a tag has been replaced.
-	LastDigest    string `protobuf:"bytes,11,opt,name=last_digest,json=lastDigest,proto3" json:"last_digest,omitempty"`
+	LastDigest string `protobuf:"bytes,11,opt,name=last_digest,json=lastDigest,proto3" json:"last_digest,omitempty"`
+	// What the tag's manifest holds. It is read only on request, and is kept until the tag's digest changes.
+	Contents      *ManifestContents `protobuf:"bytes,12,opt,name=contents,proto3" json:"contents,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -309,6 +311,68 @@ func (x *Version) GetLastDigest() string {
 	return ""
 }
 
+func (x *Version) GetContents() *ManifestContents {
+	if x != nil {
+		return x.Contents
+	}
+	return nil
+}
+
+// ManifestContents is what a manifest in a registry holds.
+type ManifestContents struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The media type of an artifact that is not an image, such as a Helm chart. Empty for an image.
+	ArtifactType string `protobuf:"bytes,1,opt,name=artifact_type,json=artifactType,proto3" json:"artifact_type,omitempty"`
+	// The image's platforms, sorted, such as linux/arm/v7. Empty if the image does not say.
+	Platforms     []string `protobuf:"bytes,2,rep,name=platforms,proto3" json:"platforms,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ManifestContents) Reset() {
+	*x = ManifestContents{}
+	mi := &file_pawl_v1_catalog_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ManifestContents) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ManifestContents) ProtoMessage() {}
+
+func (x *ManifestContents) ProtoReflect() protoreflect.Message {
+	mi := &file_pawl_v1_catalog_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ManifestContents.ProtoReflect.Descriptor instead.
+func (*ManifestContents) Descriptor() ([]byte, []int) {
+	return file_pawl_v1_catalog_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *ManifestContents) GetArtifactType() string {
+	if x != nil {
+		return x.ArtifactType
+	}
+	return ""
+}
+
+func (x *ManifestContents) GetPlatforms() []string {
+	if x != nil {
+		return x.Platforms
+	}
+	return nil
+}
+
 var File_pawl_v1_catalog_proto protoreflect.FileDescriptor
 
 const file_pawl_v1_catalog_proto_rawDesc = "" +
@@ -325,7 +389,7 @@ const file_pawl_v1_catalog_proto_rawDesc = "" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12,\n" +
 	"\bversions\x18\x02 \x03(\v2\x10.pawl.v1.VersionR\bversions\x12'\n" +
 	"\x0finvalid_entries\x18\x03 \x01(\x05R\x0einvalidEntries\x12\x18\n" +
-	"\amissing\x18\x04 \x01(\bR\amissing\"\x84\x03\n" +
+	"\amissing\x18\x04 \x01(\bR\amissing\"\xbb\x03\n" +
 	"\aVersion\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\tR\aversion\x12\x16\n" +
 	"\x06digest\x18\x02 \x01(\tR\x06digest\x12!\n" +
@@ -342,7 +406,11 @@ const file_pawl_v1_catalog_proto_rawDesc = "" +
 	"\tinspected\x18\n" +
 	" \x01(\bR\tinspected\x12\x1f\n" +
 	"\vlast_digest\x18\v \x01(\tR\n" +
-	"lastDigestB/Z-github.com/pawl-dev/pawl/proto/pawl/v1;pawlv1b\x06proto3"
+	"lastDigest\x125\n" +
+	"\bcontents\x18\f \x01(\v2\x19.pawl.v1.ManifestContentsR\bcontents\"U\n" +
+	"\x10ManifestContents\x12#\n" +
+	"\rartifact_type\x18\x01 \x01(\tR\fartifactType\x12\x1c\n" +
+	"\tplatforms\x18\x02 \x03(\tR\tplatformsB/Z-github.com/pawl-dev/pawl/proto/pawl/v1;pawlv1b\x06proto3"
 
 var (
 	file_pawl_v1_catalog_proto_rawDescOnce sync.Once
@@ -356,25 +424,27 @@ func file_pawl_v1_catalog_proto_rawDescGZIP() []byte {
 	return file_pawl_v1_catalog_proto_rawDescData
 }
 
-var file_pawl_v1_catalog_proto_msgTypes = make([]protoimpl.MessageInfo, 3)
+var file_pawl_v1_catalog_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
 var file_pawl_v1_catalog_proto_goTypes = []any{
 	(*Catalogs)(nil),              // 0: pawl.v1.Catalogs
 	(*Catalog)(nil),               // 1: pawl.v1.Catalog
 	(*Version)(nil),               // 2: pawl.v1.Version
-	(*Source)(nil),                // 3: pawl.v1.Source
-	(*timestamppb.Timestamp)(nil), // 4: google.protobuf.Timestamp
+	(*ManifestContents)(nil),      // 3: pawl.v1.ManifestContents
+	(*Source)(nil),                // 4: pawl.v1.Source
+	(*timestamppb.Timestamp)(nil), // 5: google.protobuf.Timestamp
 }
 var file_pawl_v1_catalog_proto_depIdxs = []int32{
-	3, // 0: pawl.v1.Catalogs.source:type_name -> pawl.v1.Source
+	4, // 0: pawl.v1.Catalogs.source:type_name -> pawl.v1.Source
 	1, // 1: pawl.v1.Catalogs.catalogs:type_name -> pawl.v1.Catalog
 	2, // 2: pawl.v1.Catalog.versions:type_name -> pawl.v1.Version
-	4, // 3: pawl.v1.Version.created:type_name -> google.protobuf.Timestamp
-	4, // 4: pawl.v1.Version.first_seen:type_name -> google.protobuf.Timestamp
-	5, // [5:5] is the sub-list for method output_type
-	5, // [5:5] is the sub-list for method input_type
-	5, // [5:5] is the sub-list for extension type_name
-	5, // [5:5] is the sub-list for extension extendee
-	0, // [0:5] is the sub-list for field type_name
+	5, // 3: pawl.v1.Version.created:type_name -> google.protobuf.Timestamp
+	5, // 4: pawl.v1.Version.first_seen:type_name -> google.protobuf.Timestamp
+	3, // 5: pawl.v1.Version.contents:type_name -> pawl.v1.ManifestContents
+	6, // [6:6] is the sub-list for method output_type
+	6, // [6:6] is the sub-list for method input_type
+	6, // [6:6] is the sub-list for extension type_name
+	6, // [6:6] is the sub-list for extension extendee
+	0, // [0:6] is the sub-list for field type_name
 }
 
 func init() { file_pawl_v1_catalog_proto_init() }
@@ -389,7 +459,7 @@ func file_pawl_v1_catalog_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_pawl_v1_catalog_proto_rawDesc), len(file_pawl_v1_catalog_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   3,
+			NumMessages:   4,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -585,7 +585,9 @@ type DigestRequest struct {
 	// it under this policy.
 	ImagePolicy string `protobuf:"bytes,3,opt,name=image_policy,json=imagePolicy,proto3" json:"image_policy,omitempty"`
 	// The request is for the tag's build time as well as its digest.
-	Created       bool `protobuf:"varint,4,opt,name=created,proto3" json:"created,omitempty"`
+	Created bool `protobuf:"varint,4,opt,name=created,proto3" json:"created,omitempty"`
+	// The request is for the contents of the tag's manifest and its build time, as well as its digest.
+	Contents      bool `protobuf:"varint,5,opt,name=contents,proto3" json:"contents,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -644,6 +646,13 @@ func (x *DigestRequest) GetImagePolicy() string {
 func (x *DigestRequest) GetCreated() bool {
 	if x != nil {
 		return x.Created
+	}
+	return false
+}
+
+func (x *DigestRequest) GetContents() bool {
+	if x != nil {
+		return x.Contents
 	}
 	return false
 }
@@ -1376,12 +1385,13 @@ const file_pawl_v1_state_proto_rawDesc = "" +
 	"\x05trace\x18\x04 \x01(\tR\x05trace\x12\x1f\n" +
 	"\vpinned_blob\x18\x05 \x01(\tR\n" +
 	"pinnedBlob\x12&\n" +
-	"\x0ffile_edit_blobs\x18\x06 \x03(\tR\rfileEditBlobs\"{\n" +
+	"\x0ffile_edit_blobs\x18\x06 \x03(\tR\rfileEditBlobs\"\x97\x01\n" +
 	"\rDigestRequest\x12\x1b\n" +
 	"\tsource_id\x18\x01 \x01(\tR\bsourceId\x12\x10\n" +
 	"\x03tag\x18\x02 \x01(\tR\x03tag\x12!\n" +
 	"\fimage_policy\x18\x03 \x01(\tR\vimagePolicy\x12\x18\n" +
-	"\acreated\x18\x04 \x01(\bR\acreated\"\xa7\x05\n" +
+	"\acreated\x18\x04 \x01(\bR\acreated\x12\x1a\n" +
+	"\bcontents\x18\x05 \x01(\bR\bcontents\"\xa7\x05\n" +
 	"\x05Round\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x123\n" +
 	"\n" +
