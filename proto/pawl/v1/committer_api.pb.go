@@ -118,6 +118,121 @@ func (x *UpdateIssueResponse) GetIssueUrl() string {
 	return ""
 }
 
+type CommentOnCheckRequest struct {
+	state        protoimpl.MessageState `protogen:"open.v1"`
+	RepositoryId string                 `protobuf:"bytes,1,opt,name=repository_id,json=repositoryId,proto3" json:"repository_id,omitempty"`
+	Number       int32                  `protobuf:"varint,2,opt,name=number,proto3" json:"number,omitempty"`
+	// The git URL of the repository that has the pull request. Empty means the repository's own URL, or for a checkout
+	// that of its remote.
+	Url string `protobuf:"bytes,3,opt,name=url,proto3" json:"url,omitempty"`
+	// The pull request's head that was checked. Empty if it is not known.
+	Commit        string           `protobuf:"bytes,4,opt,name=commit,proto3" json:"commit,omitempty"`
+	Result        *HeadCheckResult `protobuf:"bytes,5,opt,name=result,proto3" json:"result,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CommentOnCheckRequest) Reset() {
+	*x = CommentOnCheckRequest{}
+	mi := &file_pawl_v1_committer_api_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CommentOnCheckRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CommentOnCheckRequest) ProtoMessage() {}
+
+func (x *CommentOnCheckRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_pawl_v1_committer_api_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CommentOnCheckRequest.ProtoReflect.Descriptor instead.
+func (*CommentOnCheckRequest) Descriptor() ([]byte, []int) {
+	return file_pawl_v1_committer_api_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *CommentOnCheckRequest) GetRepositoryId() string {
+	if x != nil {
+		return x.RepositoryId
+	}
+	return ""
+}
+
+func (x *CommentOnCheckRequest) GetNumber() int32 {
+	if x != nil {
+		return x.Number
+	}
+	return 0
+}
+
+func (x *CommentOnCheckRequest) GetUrl() string {
+	if x != nil {
+		return x.Url
+	}
+	return ""
+}
+
+func (x *CommentOnCheckRequest) GetCommit() string {
+	if x != nil {
+		return x.Commit
+	}
+	return ""
+}
+
+func (x *CommentOnCheckRequest) GetResult() *HeadCheckResult {
+	if x != nil {
+		return x.Result
+	}
+	return nil
+}
+
+type CommentOnCheckResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CommentOnCheckResponse) Reset() {
+	*x = CommentOnCheckResponse{}
+	mi := &file_pawl_v1_committer_api_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CommentOnCheckResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CommentOnCheckResponse) ProtoMessage() {}
+
+func (x *CommentOnCheckResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_pawl_v1_committer_api_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CommentOnCheckResponse.ProtoReflect.Descriptor instead.
+func (*CommentOnCheckResponse) Descriptor() ([]byte, []int) {
+	return file_pawl_v1_committer_api_proto_rawDescGZIP(), []int{3}
+}
+
 type EditCheckoutRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	RepositoryId  string                 `protobuf:"bytes,1,opt,name=repository_id,json=repositoryId,proto3" json:"repository_id,omitempty"`
@@ -128,7 +243,7 @@ type EditCheckoutRequest struct {
 
 func (x *EditCheckoutRequest) Reset() {
 	*x = EditCheckoutRequest{}
-	mi := &file_pawl_v1_committer_api_proto_msgTypes[2]
+	mi := &file_pawl_v1_committer_api_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -140,7 +255,7 @@ func (x *EditCheckoutRequest) String() string {
 func (*EditCheckoutRequest) ProtoMessage() {}
 
 func (x *EditCheckoutRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_committer_api_proto_msgTypes[2]
+	mi := &file_pawl_v1_committer_api_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -153,7 +268,7 @@ func (x *EditCheckoutRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EditCheckoutRequest.ProtoReflect.Descriptor instead.
 func (*EditCheckoutRequest) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_committer_api_proto_rawDescGZIP(), []int{2}
+	return file_pawl_v1_committer_api_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *EditCheckoutRequest) GetRepositoryId() string {
@@ -180,7 +295,7 @@ type EditCheckoutResponse struct {
 
 func (x *EditCheckoutResponse) Reset() {
 	*x = EditCheckoutResponse{}
-	mi := &file_pawl_v1_committer_api_proto_msgTypes[3]
+	mi := &file_pawl_v1_committer_api_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -192,7 +307,7 @@ func (x *EditCheckoutResponse) String() string {
 func (*EditCheckoutResponse) ProtoMessage() {}
 
 func (x *EditCheckoutResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_committer_api_proto_msgTypes[3]
+	mi := &file_pawl_v1_committer_api_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -205,7 +320,7 @@ func (x *EditCheckoutResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EditCheckoutResponse.ProtoReflect.Descriptor instead.
 func (*EditCheckoutResponse) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_committer_api_proto_rawDescGZIP(), []int{3}
+	return file_pawl_v1_committer_api_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *EditCheckoutResponse) GetFiles() []string {
@@ -224,7 +339,7 @@ type GetOutcomeRequest struct {
 
 func (x *GetOutcomeRequest) Reset() {
 	*x = GetOutcomeRequest{}
-	mi := &file_pawl_v1_committer_api_proto_msgTypes[4]
+	mi := &file_pawl_v1_committer_api_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -236,7 +351,7 @@ func (x *GetOutcomeRequest) String() string {
 func (*GetOutcomeRequest) ProtoMessage() {}
 
 func (x *GetOutcomeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_committer_api_proto_msgTypes[4]
+	mi := &file_pawl_v1_committer_api_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -249,7 +364,7 @@ func (x *GetOutcomeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetOutcomeRequest.ProtoReflect.Descriptor instead.
 func (*GetOutcomeRequest) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_committer_api_proto_rawDescGZIP(), []int{4}
+	return file_pawl_v1_committer_api_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *GetOutcomeRequest) GetRepositoryId() string {
@@ -269,7 +384,7 @@ type GetOutcomeResponse struct {
 
 func (x *GetOutcomeResponse) Reset() {
 	*x = GetOutcomeResponse{}
-	mi := &file_pawl_v1_committer_api_proto_msgTypes[5]
+	mi := &file_pawl_v1_committer_api_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -281,7 +396,7 @@ func (x *GetOutcomeResponse) String() string {
 func (*GetOutcomeResponse) ProtoMessage() {}
 
 func (x *GetOutcomeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_committer_api_proto_msgTypes[5]
+	mi := &file_pawl_v1_committer_api_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -294,7 +409,7 @@ func (x *GetOutcomeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetOutcomeResponse.ProtoReflect.Descriptor instead.
 func (*GetOutcomeResponse) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_committer_api_proto_rawDescGZIP(), []int{5}
+	return file_pawl_v1_committer_api_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *GetOutcomeResponse) GetOutcome() *Outcome {
@@ -315,7 +430,7 @@ type ListPullRequestsRequest struct {
 
 func (x *ListPullRequestsRequest) Reset() {
 	*x = ListPullRequestsRequest{}
-	mi := &file_pawl_v1_committer_api_proto_msgTypes[6]
+	mi := &file_pawl_v1_committer_api_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -327,7 +442,7 @@ func (x *ListPullRequestsRequest) String() string {
 func (*ListPullRequestsRequest) ProtoMessage() {}
 
 func (x *ListPullRequestsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_committer_api_proto_msgTypes[6]
+	mi := &file_pawl_v1_committer_api_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -340,7 +455,7 @@ func (x *ListPullRequestsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListPullRequestsRequest.ProtoReflect.Descriptor instead.
 func (*ListPullRequestsRequest) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_committer_api_proto_rawDescGZIP(), []int{6}
+	return file_pawl_v1_committer_api_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *ListPullRequestsRequest) GetRepositoryId() string {
@@ -381,7 +496,7 @@ type ListPullRequestsResponse struct {
 
 func (x *ListPullRequestsResponse) Reset() {
 	*x = ListPullRequestsResponse{}
-	mi := &file_pawl_v1_committer_api_proto_msgTypes[7]
+	mi := &file_pawl_v1_committer_api_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -393,7 +508,7 @@ func (x *ListPullRequestsResponse) String() string {
 func (*ListPullRequestsResponse) ProtoMessage() {}
 
 func (x *ListPullRequestsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_committer_api_proto_msgTypes[7]
+	mi := &file_pawl_v1_committer_api_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -406,7 +521,7 @@ func (x *ListPullRequestsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListPullRequestsResponse.ProtoReflect.Descriptor instead.
 func (*ListPullRequestsResponse) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_committer_api_proto_rawDescGZIP(), []int{7}
+	return file_pawl_v1_committer_api_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *ListPullRequestsResponse) GetDeeds() []*Deed {
@@ -448,12 +563,19 @@ var File_pawl_v1_committer_api_proto protoreflect.FileDescriptor
 
 const file_pawl_v1_committer_api_proto_rawDesc = "" +
 	"\n" +
-	"\x1bpawl/v1/committer_api.proto\x12\apawl.v1\x1a\x14pawl/v1/change.proto\x1a\x16pawl/v1/optional.proto\x1a\x15pawl/v1/request.proto\x1a\x13pawl/v1/state.proto\"9\n" +
+	"\x1bpawl/v1/committer_api.proto\x12\apawl.v1\x1a\x14pawl/v1/change.proto\x1a\x18pawl/v1/head_check.proto\x1a\x16pawl/v1/optional.proto\x1a\x15pawl/v1/request.proto\x1a\x13pawl/v1/state.proto\"9\n" +
 	"\x12UpdateIssueRequest\x12#\n" +
 	"\rrepository_id\x18\x01 \x01(\tR\frepositoryId\"y\n" +
 	"\x13UpdateIssueResponse\x12E\n" +
 	"\x11optional_failures\x18\x01 \x03(\v2\x18.pawl.v1.OptionalFailureR\x10optionalFailures\x12\x1b\n" +
-	"\tissue_url\x18\x02 \x01(\tR\bissueUrl\"c\n" +
+	"\tissue_url\x18\x02 \x01(\tR\bissueUrl\"\xb0\x01\n" +
+	"\x15CommentOnCheckRequest\x12#\n" +
+	"\rrepository_id\x18\x01 \x01(\tR\frepositoryId\x12\x16\n" +
+	"\x06number\x18\x02 \x01(\x05R\x06number\x12\x10\n" +
+	"\x03url\x18\x03 \x01(\tR\x03url\x12\x16\n" +
+	"\x06commit\x18\x04 \x01(\tR\x06commit\x120\n" +
+	"\x06result\x18\x05 \x01(\v2\x18.pawl.v1.HeadCheckResultR\x06result\"\x18\n" +
+	"\x16CommentOnCheckResponse\"c\n" +
 	"\x13EditCheckoutRequest\x12#\n" +
 	"\rrepository_id\x18\x01 \x01(\tR\frepositoryId\x12'\n" +
 	"\x06change\x18\x02 \x01(\v2\x0f.pawl.v1.ChangeR\x06change\",\n" +
@@ -473,12 +595,13 @@ const file_pawl_v1_committer_api_proto_rawDesc = "" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\x12\x14\n" +
 	"\x05error\x18\x03 \x01(\tR\x05error\x12E\n" +
 	"\x11optional_failures\x18\x04 \x03(\v2\x18.pawl.v1.OptionalFailureR\x10optionalFailures\x12\x1b\n" +
-	"\tissue_url\x18\x05 \x01(\tR\bissueUrl2\xd3\x02\n" +
+	"\tissue_url\x18\x05 \x01(\tR\bissueUrl2\xa6\x03\n" +
 	"\x10CommitterService\x12J\n" +
 	"\n" +
 	"GetOutcome\x12\x1a.pawl.v1.GetOutcomeRequest\x1a\x1b.pawl.v1.GetOutcomeResponse\"\x03\x90\x02\x01\x12\\\n" +
 	"\x10ListPullRequests\x12 .pawl.v1.ListPullRequestsRequest\x1a!.pawl.v1.ListPullRequestsResponse\"\x03\x90\x02\x01\x12K\n" +
-	"\fEditCheckout\x12\x1c.pawl.v1.EditCheckoutRequest\x1a\x1d.pawl.v1.EditCheckoutResponse\x12H\n" +
+	"\fEditCheckout\x12\x1c.pawl.v1.EditCheckoutRequest\x1a\x1d.pawl.v1.EditCheckoutResponse\x12Q\n" +
+	"\x0eCommentOnCheck\x12\x1e.pawl.v1.CommentOnCheckRequest\x1a\x1f.pawl.v1.CommentOnCheckResponse\x12H\n" +
 	"\vUpdateIssue\x12\x1b.pawl.v1.UpdateIssueRequest\x1a\x1c.pawl.v1.UpdateIssueResponseB/Z-github.com/pawl-dev/pawl/proto/pawl/v1;pawlv1b\x06proto3"
 
 var (
@@ -493,40 +616,46 @@ func file_pawl_v1_committer_api_proto_rawDescGZIP() []byte {
 	return file_pawl_v1_committer_api_proto_rawDescData
 }
 
-var file_pawl_v1_committer_api_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
+var file_pawl_v1_committer_api_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_pawl_v1_committer_api_proto_goTypes = []any{
 	(*UpdateIssueRequest)(nil),       // 0: pawl.v1.UpdateIssueRequest
 	(*UpdateIssueResponse)(nil),      // 1: pawl.v1.UpdateIssueResponse
-	(*EditCheckoutRequest)(nil),      // 2: pawl.v1.EditCheckoutRequest
-	(*EditCheckoutResponse)(nil),     // 3: pawl.v1.EditCheckoutResponse
-	(*GetOutcomeRequest)(nil),        // 4: pawl.v1.GetOutcomeRequest
-	(*GetOutcomeResponse)(nil),       // 5: pawl.v1.GetOutcomeResponse
-	(*ListPullRequestsRequest)(nil),  // 6: pawl.v1.ListPullRequestsRequest
-	(*ListPullRequestsResponse)(nil), // 7: pawl.v1.ListPullRequestsResponse
-	(*OptionalFailure)(nil),          // 8: pawl.v1.OptionalFailure
-	(*Change)(nil),                   // 9: pawl.v1.Change
-	(*Outcome)(nil),                  // 10: pawl.v1.Outcome
-	(*Deed)(nil),                     // 11: pawl.v1.Deed
+	(*CommentOnCheckRequest)(nil),    // 2: pawl.v1.CommentOnCheckRequest
+	(*CommentOnCheckResponse)(nil),   // 3: pawl.v1.CommentOnCheckResponse
+	(*EditCheckoutRequest)(nil),      // 4: pawl.v1.EditCheckoutRequest
+	(*EditCheckoutResponse)(nil),     // 5: pawl.v1.EditCheckoutResponse
+	(*GetOutcomeRequest)(nil),        // 6: pawl.v1.GetOutcomeRequest
+	(*GetOutcomeResponse)(nil),       // 7: pawl.v1.GetOutcomeResponse
+	(*ListPullRequestsRequest)(nil),  // 8: pawl.v1.ListPullRequestsRequest
+	(*ListPullRequestsResponse)(nil), // 9: pawl.v1.ListPullRequestsResponse
+	(*OptionalFailure)(nil),          // 10: pawl.v1.OptionalFailure
+	(*HeadCheckResult)(nil),          // 11: pawl.v1.HeadCheckResult
+	(*Change)(nil),                   // 12: pawl.v1.Change
+	(*Outcome)(nil),                  // 13: pawl.v1.Outcome
+	(*Deed)(nil),                     // 14: pawl.v1.Deed
 }
 var file_pawl_v1_committer_api_proto_depIdxs = []int32{
-	8,  // 0: pawl.v1.UpdateIssueResponse.optional_failures:type_name -> pawl.v1.OptionalFailure
-	9,  // 1: pawl.v1.EditCheckoutRequest.change:type_name -> pawl.v1.Change
-	10, // 2: pawl.v1.GetOutcomeResponse.outcome:type_name -> pawl.v1.Outcome
-	11, // 3: pawl.v1.ListPullRequestsResponse.deeds:type_name -> pawl.v1.Deed
-	8,  // 4: pawl.v1.ListPullRequestsResponse.optional_failures:type_name -> pawl.v1.OptionalFailure
-	4,  // 5: pawl.v1.CommitterService.GetOutcome:input_type -> pawl.v1.GetOutcomeRequest
-	6,  // 6: pawl.v1.CommitterService.ListPullRequests:input_type -> pawl.v1.ListPullRequestsRequest
-	2,  // 7: pawl.v1.CommitterService.EditCheckout:input_type -> pawl.v1.EditCheckoutRequest
-	0,  // 8: pawl.v1.CommitterService.UpdateIssue:input_type -> pawl.v1.UpdateIssueRequest
-	5,  // 9: pawl.v1.CommitterService.GetOutcome:output_type -> pawl.v1.GetOutcomeResponse
-	7,  // 10: pawl.v1.CommitterService.ListPullRequests:output_type -> pawl.v1.ListPullRequestsResponse
-	3,  // 11: pawl.v1.CommitterService.EditCheckout:output_type -> pawl.v1.EditCheckoutResponse
-	1,  // 12: pawl.v1.CommitterService.UpdateIssue:output_type -> pawl.v1.UpdateIssueResponse
-	9,  // [9:13] is the sub-list for method output_type
-	5,  // [5:9] is the sub-list for method input_type
-	5,  // [5:5] is the sub-list for extension type_name
-	5,  // [5:5] is the sub-list for extension extendee
-	0,  // [0:5] is the sub-list for field type_name
+	10, // 0: pawl.v1.UpdateIssueResponse.optional_failures:type_name -> pawl.v1.OptionalFailure
+	11, // 1: pawl.v1.CommentOnCheckRequest.result:type_name -> pawl.v1.HeadCheckResult
+	12, // 2: pawl.v1.EditCheckoutRequest.change:type_name -> pawl.v1.Change
+	13, // 3: pawl.v1.GetOutcomeResponse.outcome:type_name -> pawl.v1.Outcome
+	14, // 4: pawl.v1.ListPullRequestsResponse.deeds:type_name -> pawl.v1.Deed
+	10, // 5: pawl.v1.ListPullRequestsResponse.optional_failures:type_name -> pawl.v1.OptionalFailure
+	6,  // 6: pawl.v1.CommitterService.GetOutcome:input_type -> pawl.v1.GetOutcomeRequest
+	8,  // 7: pawl.v1.CommitterService.ListPullRequests:input_type -> pawl.v1.ListPullRequestsRequest
+	4,  // 8: pawl.v1.CommitterService.EditCheckout:input_type -> pawl.v1.EditCheckoutRequest
+	2,  // 9: pawl.v1.CommitterService.CommentOnCheck:input_type -> pawl.v1.CommentOnCheckRequest
+	0,  // 10: pawl.v1.CommitterService.UpdateIssue:input_type -> pawl.v1.UpdateIssueRequest
+	7,  // 11: pawl.v1.CommitterService.GetOutcome:output_type -> pawl.v1.GetOutcomeResponse
+	9,  // 12: pawl.v1.CommitterService.ListPullRequests:output_type -> pawl.v1.ListPullRequestsResponse
+	5,  // 13: pawl.v1.CommitterService.EditCheckout:output_type -> pawl.v1.EditCheckoutResponse
+	3,  // 14: pawl.v1.CommitterService.CommentOnCheck:output_type -> pawl.v1.CommentOnCheckResponse
+	1,  // 15: pawl.v1.CommitterService.UpdateIssue:output_type -> pawl.v1.UpdateIssueResponse
+	11, // [11:16] is the sub-list for method output_type
+	6,  // [6:11] is the sub-list for method input_type
+	6,  // [6:6] is the sub-list for extension type_name
+	6,  // [6:6] is the sub-list for extension extendee
+	0,  // [0:6] is the sub-list for field type_name
 }
 
 func init() { file_pawl_v1_committer_api_proto_init() }
@@ -535,6 +664,7 @@ func file_pawl_v1_committer_api_proto_init() {
 		return
 	}
 	file_pawl_v1_change_proto_init()
+	file_pawl_v1_head_check_proto_init()
 	file_pawl_v1_optional_proto_init()
 	file_pawl_v1_request_proto_init()
 	file_pawl_v1_state_proto_init()
@@ -544,7 +674,7 @@ func file_pawl_v1_committer_api_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_pawl_v1_committer_api_proto_rawDesc), len(file_pawl_v1_committer_api_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   8,
+			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

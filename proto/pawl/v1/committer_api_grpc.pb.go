@@ -22,6 +22,7 @@ const (
 	CommitterService_GetOutcome_FullMethodName       = "/pawl.v1.CommitterService/GetOutcome"
 	CommitterService_ListPullRequests_FullMethodName = "/pawl.v1.CommitterService/ListPullRequests"
 	CommitterService_EditCheckout_FullMethodName     = "/pawl.v1.CommitterService/EditCheckout"
+	CommitterService_CommentOnCheck_FullMethodName   = "/pawl.v1.CommitterService/CommentOnCheck"
 	CommitterService_UpdateIssue_FullMethodName      = "/pawl.v1.CommitterService/UpdateIssue"
 )
 
@@ -38,6 +39,9 @@ type CommitterServiceClient interface {
 	// EditCheckout writes a change from PolicyService.Fix into the files of a directory, and commits nothing. Only a
 	// single command that opens no port may call it.
 	EditCheckout(ctx context.Context, in *EditCheckoutRequest, opts ...grpc.CallOption) (*EditCheckoutResponse, error)
+	// CommentOnCheck puts the result of PolicyService.Check in a pull request's comment, in place of any earlier result.
+	// Only a single command that opens no port may call it.
+	CommentOnCheck(ctx context.Context, in *CommentOnCheckRequest, opts ...grpc.CallOption) (*CommentOnCheckResponse, error)
 	// UpdateIssue makes a repository's tracking issue match its latest round. Only a single command that opens no port
 	// may call it, because an installation does that by itself.
 	UpdateIssue(ctx context.Context, in *UpdateIssueRequest, opts ...grpc.CallOption) (*UpdateIssueResponse, error)
@@ -81,6 +85,16 @@ func (c *committerServiceClient) EditCheckout(ctx context.Context, in *EditCheck
 	return out, nil
 }
 
+func (c *committerServiceClient) CommentOnCheck(ctx context.Context, in *CommentOnCheckRequest, opts ...grpc.CallOption) (*CommentOnCheckResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(CommentOnCheckResponse)
+	err := c.cc.Invoke(ctx, CommitterService_CommentOnCheck_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *committerServiceClient) UpdateIssue(ctx context.Context, in *UpdateIssueRequest, opts ...grpc.CallOption) (*UpdateIssueResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(UpdateIssueResponse)
@@ -104,6 +118,9 @@ type CommitterServiceServer interface {
 	// EditCheckout writes a change from PolicyService.Fix into the files of a directory, and commits nothing. Only a
 	// single command that opens no port may call it.
 	EditCheckout(context.Context, *EditCheckoutRequest) (*EditCheckoutResponse, error)
+	// CommentOnCheck puts the result of PolicyService.Check in a pull request's comment, in place of any earlier result.
+	// Only a single command that opens no port may call it.
+	CommentOnCheck(context.Context, *CommentOnCheckRequest) (*CommentOnCheckResponse, error)
 	// UpdateIssue makes a repository's tracking issue match its latest round. Only a single command that opens no port
 	// may call it, because an installation does that by itself.
 	UpdateIssue(context.Context, *UpdateIssueRequest) (*UpdateIssueResponse, error)
@@ -125,6 +142,9 @@ func (UnimplementedCommitterServiceServer) ListPullRequests(context.Context, *Li
 }
 func (UnimplementedCommitterServiceServer) EditCheckout(context.Context, *EditCheckoutRequest) (*EditCheckoutResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method EditCheckout not implemented")
+}
+func (UnimplementedCommitterServiceServer) CommentOnCheck(context.Context, *CommentOnCheckRequest) (*CommentOnCheckResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method CommentOnCheck not implemented")
 }
 func (UnimplementedCommitterServiceServer) UpdateIssue(context.Context, *UpdateIssueRequest) (*UpdateIssueResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method UpdateIssue not implemented")
@@ -204,6 +224,24 @@ func _CommitterService_EditCheckout_Handler(srv interface{}, ctx context.Context
 	return interceptor(ctx, in, info, handler)
 }
 
+func _CommitterService_CommentOnCheck_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(CommentOnCheckRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(CommitterServiceServer).CommentOnCheck(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: CommitterService_CommentOnCheck_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(CommitterServiceServer).CommentOnCheck(ctx, req.(*CommentOnCheckRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _CommitterService_UpdateIssue_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(UpdateIssueRequest)
 	if err := dec(in); err != nil {
@@ -240,6 +278,10 @@ var CommitterService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "EditCheckout",
 			Handler:    _CommitterService_EditCheckout_Handler,
+		},
+		{
+			MethodName: "CommentOnCheck",
+			Handler:    _CommitterService_CommentOnCheck_Handler,
 		},
 		{
 			MethodName: "UpdateIssue",

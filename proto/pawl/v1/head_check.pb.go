@@ -30,8 +30,10 @@ type Merge struct {
 	// Copied from the InventoryHead. The inventory also stands for the clusters' contents.
 	BaseRevision      string `protobuf:"bytes,3,opt,name=base_revision,json=baseRevision,proto3" json:"base_revision,omitempty"`
 	BaseInventoryBlob string `protobuf:"bytes,4,opt,name=base_inventory_blob,json=baseInventoryBlob,proto3" json:"base_inventory_blob,omitempty"`
-	unknownFields     protoimpl.UnknownFields
-	sizeCache         protoimpl.SizeCache
+	// Set for someone else's pull request, whose check ends in a comment and affects no round.
+	CommentOn     int32 `protobuf:"varint,5,opt,name=comment_on,json=commentOn,proto3" json:"comment_on,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Merge) Reset() {
@@ -90,6 +92,13 @@ func (x *Merge) GetBaseInventoryBlob() string {
 		return x.BaseInventoryBlob
 	}
 	return ""
+}
+
+func (x *Merge) GetCommentOn() int32 {
+	if x != nil {
+		return x.CommentOn
+	}
+	return 0
 }
 
 // HeadChecks is the policy-engine's record of the head checks that one repository needs now.
@@ -199,7 +208,11 @@ type HeadCheckResult struct {
 	// The errors that the merge would bring, in manifests, annotations or pawl.yaml.
 	Problems []*Problem `protobuf:"bytes,2,rep,name=problems,proto3" json:"problems,omitempty"`
 	// Why nothing could be compared, as a sentence without its full stop.
-	Error         string `protobuf:"bytes,3,opt,name=error,proto3" json:"error,omitempty"`
+	Error string `protobuf:"bytes,3,opt,name=error,proto3" json:"error,omitempty"`
+	// Set only for a comment.
+	Manifests *ManifestChanges `protobuf:"bytes,4,opt,name=manifests,proto3" json:"manifests,omitempty"`
+	// The same as MergePreview.conflict.
+	Conflict      string `protobuf:"bytes,5,opt,name=conflict,proto3" json:"conflict,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -251,6 +264,20 @@ func (x *HeadCheckResult) GetProblems() []*Problem {
 func (x *HeadCheckResult) GetError() string {
 	if x != nil {
 		return x.Error
+	}
+	return ""
+}
+
+func (x *HeadCheckResult) GetManifests() *ManifestChanges {
+	if x != nil {
+		return x.Manifests
+	}
+	return nil
+}
+
+func (x *HeadCheckResult) GetConflict() string {
+	if x != nil {
+		return x.Conflict
 	}
 	return ""
 }
@@ -312,7 +339,12 @@ type MergePreview struct {
 	// Why there are no inventories, as a sentence without its full stop.
 	Error string `protobuf:"bytes,5,opt,name=error,proto3" json:"error,omitempty"`
 	// If the error may be transient, the scan generation in which it happened. A later generation tries again.
-	FailedIn      uint64 `protobuf:"varint,6,opt,name=failed_in,json=failedIn,proto3" json:"failed_in,omitempty"`
+	FailedIn uint64 `protobuf:"varint,6,opt,name=failed_in,json=failedIn,proto3" json:"failed_in,omitempty"`
+	// A ManifestChanges. Set only if the merge has comment_on.
+	ManifestsBlob string `protobuf:"bytes,7,opt,name=manifests_blob,json=manifestsBlob,proto3" json:"manifests_blob,omitempty"`
+	// If this is set, it says why the merge cannot be worked out. The inventories are then those of the merge base and
+	// of the commit. Set only if the merge has comment_on.
+	Conflict      string `protobuf:"bytes,8,opt,name=conflict,proto3" json:"conflict,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -389,29 +421,173 @@ func (x *MergePreview) GetFailedIn() uint64 {
 	return 0
 }
 
+func (x *MergePreview) GetManifestsBlob() string {
+	if x != nil {
+		return x.ManifestsBlob
+	}
+	return ""
+}
+
+func (x *MergePreview) GetConflict() string {
+	if x != nil {
+		return x.Conflict
+	}
+	return ""
+}
+
+// CheckComments is git-committer's record of the other people's pull requests that get a check's comment.
+type CheckComments struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The scan generation in which the pull requests were last listed.
+	Sweep uint64 `protobuf:"varint,1,opt,name=sweep,proto3" json:"sweep,omitempty"`
+	// Sorted by number.
+	Comments      []*CheckComment `protobuf:"bytes,2,rep,name=comments,proto3" json:"comments,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CheckComments) Reset() {
+	*x = CheckComments{}
+	mi := &file_pawl_v1_head_check_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CheckComments) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CheckComments) ProtoMessage() {}
+
+func (x *CheckComments) ProtoReflect() protoreflect.Message {
+	mi := &file_pawl_v1_head_check_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CheckComments.ProtoReflect.Descriptor instead.
+func (*CheckComments) Descriptor() ([]byte, []int) {
+	return file_pawl_v1_head_check_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *CheckComments) GetSweep() uint64 {
+	if x != nil {
+		return x.Sweep
+	}
+	return 0
+}
+
+func (x *CheckComments) GetComments() []*CheckComment {
+	if x != nil {
+		return x.Comments
+	}
+	return nil
+}
+
+// CheckComment is one pull request that gets a check's comment.
+type CheckComment struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Number int32                  `protobuf:"varint,1,opt,name=number,proto3" json:"number,omitempty"`
+	// The ref that has the pull request's head in the base's repository, and the commit at that ref.
+	Ref    string `protobuf:"bytes,2,opt,name=ref,proto3" json:"ref,omitempty"`
+	Commit string `protobuf:"bytes,3,opt,name=commit,proto3" json:"commit,omitempty"`
+	// A hash of the comment that was last written. Empty if none has been.
+	Written       string `protobuf:"bytes,4,opt,name=written,proto3" json:"written,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CheckComment) Reset() {
+	*x = CheckComment{}
+	mi := &file_pawl_v1_head_check_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CheckComment) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CheckComment) ProtoMessage() {}
+
+func (x *CheckComment) ProtoReflect() protoreflect.Message {
+	mi := &file_pawl_v1_head_check_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CheckComment.ProtoReflect.Descriptor instead.
+func (*CheckComment) Descriptor() ([]byte, []int) {
+	return file_pawl_v1_head_check_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *CheckComment) GetNumber() int32 {
+	if x != nil {
+		return x.Number
+	}
+	return 0
+}
+
+func (x *CheckComment) GetRef() string {
+	if x != nil {
+		return x.Ref
+	}
+	return ""
+}
+
+func (x *CheckComment) GetCommit() string {
+	if x != nil {
+		return x.Commit
+	}
+	return ""
+}
+
+func (x *CheckComment) GetWritten() string {
+	if x != nil {
+		return x.Written
+	}
+	return ""
+}
+
 var File_pawl_v1_head_check_proto protoreflect.FileDescriptor
 
 const file_pawl_v1_head_check_proto_rawDesc = "" +
 	"\n" +
-	"\x18pawl/v1/head_check.proto\x12\apawl.v1\x1a\x17pawl/v1/inventory.proto\x1a\x17pawl/v1/preflight.proto\"\x86\x01\n" +
+	"\x18pawl/v1/head_check.proto\x12\apawl.v1\x1a\x17pawl/v1/inventory.proto\x1a\x16pawl/v1/manifest.proto\x1a\x17pawl/v1/preflight.proto\"\xa5\x01\n" +
 	"\x05Merge\x12\x10\n" +
 	"\x03ref\x18\x01 \x01(\tR\x03ref\x12\x16\n" +
 	"\x06commit\x18\x02 \x01(\tR\x06commit\x12#\n" +
 	"\rbase_revision\x18\x03 \x01(\tR\fbaseRevision\x12.\n" +
-	"\x13base_inventory_blob\x18\x04 \x01(\tR\x11baseInventoryBlob\"8\n" +
+	"\x13base_inventory_blob\x18\x04 \x01(\tR\x11baseInventoryBlob\x12\x1d\n" +
+	"\n" +
+	"comment_on\x18\x05 \x01(\x05R\tcommentOn\"8\n" +
 	"\n" +
 	"HeadChecks\x12*\n" +
 	"\x06checks\x18\x01 \x03(\v2\x12.pawl.v1.HeadCheckR\x06checks\"R\n" +
 	"\tHeadCheck\x12$\n" +
 	"\x05merge\x18\x01 \x01(\v2\x0e.pawl.v1.MergeR\x05merge\x12\x1f\n" +
 	"\vresult_blob\x18\x02 \x01(\tR\n" +
-	"resultBlob\"\x8c\x01\n" +
+	"resultBlob\"\xe0\x01\n" +
 	"\x0fHeadCheckResult\x125\n" +
 	"\vcomparisons\x18\x01 \x03(\v2\x13.pawl.v1.ComparisonR\vcomparisons\x12,\n" +
 	"\bproblems\x18\x02 \x03(\v2\x10.pawl.v1.ProblemR\bproblems\x12\x14\n" +
-	"\x05error\x18\x03 \x01(\tR\x05error\"B\n" +
+	"\x05error\x18\x03 \x01(\tR\x05error\x126\n" +
+	"\tmanifests\x18\x04 \x01(\v2\x18.pawl.v1.ManifestChangesR\tmanifests\x12\x1a\n" +
+	"\bconflict\x18\x05 \x01(\tR\bconflict\"B\n" +
 	"\rMergePreviews\x121\n" +
-	"\bpreviews\x18\x01 \x03(\v2\x15.pawl.v1.MergePreviewR\bpreviews\"\xca\x01\n" +
+	"\bpreviews\x18\x01 \x03(\v2\x15.pawl.v1.MergePreviewR\bpreviews\"\x8d\x02\n" +
 	"\fMergePreview\x12$\n" +
 	"\x05merge\x18\x01 \x01(\v2\x0e.pawl.v1.MergeR\x05merge\x12\x1f\n" +
 	"\vbefore_blob\x18\x02 \x01(\tR\n" +
@@ -420,7 +596,17 @@ const file_pawl_v1_head_check_proto_rawDesc = "" +
 	"after_blob\x18\x03 \x01(\tR\tafterBlob\x12!\n" +
 	"\flinked_blobs\x18\x04 \x03(\tR\vlinkedBlobs\x12\x14\n" +
 	"\x05error\x18\x05 \x01(\tR\x05error\x12\x1b\n" +
-	"\tfailed_in\x18\x06 \x01(\x04R\bfailedInB/Z-github.com/pawl-dev/pawl/proto/pawl/v1;pawlv1b\x06proto3"
+	"\tfailed_in\x18\x06 \x01(\x04R\bfailedIn\x12%\n" +
+	"\x0emanifests_blob\x18\a \x01(\tR\rmanifestsBlob\x12\x1a\n" +
+	"\bconflict\x18\b \x01(\tR\bconflict\"X\n" +
+	"\rCheckComments\x12\x14\n" +
+	"\x05sweep\x18\x01 \x01(\x04R\x05sweep\x121\n" +
+	"\bcomments\x18\x02 \x03(\v2\x15.pawl.v1.CheckCommentR\bcomments\"j\n" +
+	"\fCheckComment\x12\x16\n" +
+	"\x06number\x18\x01 \x01(\x05R\x06number\x12\x10\n" +
+	"\x03ref\x18\x02 \x01(\tR\x03ref\x12\x16\n" +
+	"\x06commit\x18\x03 \x01(\tR\x06commit\x12\x18\n" +
+	"\awritten\x18\x04 \x01(\tR\awrittenB/Z-github.com/pawl-dev/pawl/proto/pawl/v1;pawlv1b\x06proto3"
 
 var (
 	file_pawl_v1_head_check_proto_rawDescOnce sync.Once
@@ -434,7 +620,7 @@ func file_pawl_v1_head_check_proto_rawDescGZIP() []byte {
 	return file_pawl_v1_head_check_proto_rawDescData
 }
 
-var file_pawl_v1_head_check_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
+var file_pawl_v1_head_check_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
 var file_pawl_v1_head_check_proto_goTypes = []any{
 	(*Merge)(nil),           // 0: pawl.v1.Merge
 	(*HeadChecks)(nil),      // 1: pawl.v1.HeadChecks
@@ -442,21 +628,26 @@ var file_pawl_v1_head_check_proto_goTypes = []any{
 	(*HeadCheckResult)(nil), // 3: pawl.v1.HeadCheckResult
 	(*MergePreviews)(nil),   // 4: pawl.v1.MergePreviews
 	(*MergePreview)(nil),    // 5: pawl.v1.MergePreview
-	(*Comparison)(nil),      // 6: pawl.v1.Comparison
-	(*Problem)(nil),         // 7: pawl.v1.Problem
+	(*CheckComments)(nil),   // 6: pawl.v1.CheckComments
+	(*CheckComment)(nil),    // 7: pawl.v1.CheckComment
+	(*Comparison)(nil),      // 8: pawl.v1.Comparison
+	(*Problem)(nil),         // 9: pawl.v1.Problem
+	(*ManifestChanges)(nil), // 10: pawl.v1.ManifestChanges
 }
 var file_pawl_v1_head_check_proto_depIdxs = []int32{
-	2, // 0: pawl.v1.HeadChecks.checks:type_name -> pawl.v1.HeadCheck
-	0, // 1: pawl.v1.HeadCheck.merge:type_name -> pawl.v1.Merge
-	6, // 2: pawl.v1.HeadCheckResult.comparisons:type_name -> pawl.v1.Comparison
-	7, // 3: pawl.v1.HeadCheckResult.problems:type_name -> pawl.v1.Problem
-	5, // 4: pawl.v1.MergePreviews.previews:type_name -> pawl.v1.MergePreview
-	0, // 5: pawl.v1.MergePreview.merge:type_name -> pawl.v1.Merge
-	6, // [6:6] is the sub-list for method output_type
-	6, // [6:6] is the sub-list for method input_type
-	6, // [6:6] is the sub-list for extension type_name
-	6, // [6:6] is the sub-list for extension extendee
-	0, // [0:6] is the sub-list for field type_name
+	2,  // 0: pawl.v1.HeadChecks.checks:type_name -> pawl.v1.HeadCheck
+	0,  // 1: pawl.v1.HeadCheck.merge:type_name -> pawl.v1.Merge
+	8,  // 2: pawl.v1.HeadCheckResult.comparisons:type_name -> pawl.v1.Comparison
+	9,  // 3: pawl.v1.HeadCheckResult.problems:type_name -> pawl.v1.Problem
+	10, // 4: pawl.v1.HeadCheckResult.manifests:type_name -> pawl.v1.ManifestChanges
+	5,  // 5: pawl.v1.MergePreviews.previews:type_name -> pawl.v1.MergePreview
+	0,  // 6: pawl.v1.MergePreview.merge:type_name -> pawl.v1.Merge
+	7,  // 7: pawl.v1.CheckComments.comments:type_name -> pawl.v1.CheckComment
+	8,  // [8:8] is the sub-list for method output_type
+	8,  // [8:8] is the sub-list for method input_type
+	8,  // [8:8] is the sub-list for extension type_name
+	8,  // [8:8] is the sub-list for extension extendee
+	0,  // [0:8] is the sub-list for field type_name
 }
 
 func init() { file_pawl_v1_head_check_proto_init() }
@@ -465,6 +656,7 @@ func file_pawl_v1_head_check_proto_init() {
 		return
 	}
 	file_pawl_v1_inventory_proto_init()
+	file_pawl_v1_manifest_proto_init()
 	file_pawl_v1_preflight_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -472,7 +664,7 @@ func file_pawl_v1_head_check_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_pawl_v1_head_check_proto_rawDesc), len(file_pawl_v1_head_check_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   6,
+			NumMessages:   8,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

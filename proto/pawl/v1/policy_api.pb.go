@@ -647,7 +647,9 @@ type CheckRequest struct {
 	// Wait for an inventory of this scan generation, or a later one.
 	Sweep uint64 `protobuf:"varint,2,opt,name=sweep,proto3" json:"sweep,omitempty"`
 	// The inventory to compare with, from ScannerService.ReadRevision.
-	BaseBlob      string `protobuf:"bytes,3,opt,name=base_blob,json=baseBlob,proto3" json:"base_blob,omitempty"`
+	BaseBlob string `protobuf:"bytes,3,opt,name=base_blob,json=baseBlob,proto3" json:"base_blob,omitempty"`
+	// The ManifestChanges from the same call. It may be empty.
+	ManifestsBlob string `protobuf:"bytes,4,opt,name=manifests_blob,json=manifestsBlob,proto3" json:"manifests_blob,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -703,12 +705,21 @@ func (x *CheckRequest) GetBaseBlob() string {
 	return ""
 }
 
+func (x *CheckRequest) GetManifestsBlob() string {
+	if x != nil {
+		return x.ManifestsBlob
+	}
+	return ""
+}
+
 // CheckResponse has exactly one of its fields set.
 type CheckResponse struct {
 	state      protoimpl.MessageState `protogen:"open.v1"`
 	Comparison *Comparison            `protobuf:"bytes,1,opt,name=comparison,proto3" json:"comparison,omitempty"`
 	// A problem that the base inventory did not have.
-	Problem       *Problem `protobuf:"bytes,2,opt,name=problem,proto3" json:"problem,omitempty"`
+	Problem *Problem `protobuf:"bytes,2,opt,name=problem,proto3" json:"problem,omitempty"`
+	// Sent once, if the request has a manifests_blob.
+	Manifests     *ManifestChanges `protobuf:"bytes,3,opt,name=manifests,proto3" json:"manifests,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -753,6 +764,13 @@ func (x *CheckResponse) GetComparison() *Comparison {
 func (x *CheckResponse) GetProblem() *Problem {
 	if x != nil {
 		return x.Problem
+	}
+	return nil
+}
+
+func (x *CheckResponse) GetManifests() *ManifestChanges {
+	if x != nil {
+		return x.Manifests
 	}
 	return nil
 }
@@ -1842,7 +1860,7 @@ var File_pawl_v1_policy_api_proto protoreflect.FileDescriptor
 
 const file_pawl_v1_policy_api_proto_rawDesc = "" +
 	"\n" +
-	"\x18pawl/v1/policy_api.proto\x12\apawl.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x14pawl/v1/change.proto\x1a\x15pawl/v1/control.proto\x1a\x16pawl/v1/decision.proto\x1a\x15pawl/v1/history.proto\x1a\x17pawl/v1/inventory.proto\x1a\x14pawl/v1/layout.proto\x1a\x17pawl/v1/preflight.proto\x1a\x15pawl/v1/request.proto\x1a\x13pawl/v1/state.proto\"\x9e\x01\n" +
+	"\x18pawl/v1/policy_api.proto\x12\apawl.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x14pawl/v1/change.proto\x1a\x15pawl/v1/control.proto\x1a\x16pawl/v1/decision.proto\x1a\x15pawl/v1/history.proto\x1a\x17pawl/v1/inventory.proto\x1a\x14pawl/v1/layout.proto\x1a\x16pawl/v1/manifest.proto\x1a\x17pawl/v1/preflight.proto\x1a\x15pawl/v1/request.proto\x1a\x13pawl/v1/state.proto\"\x9e\x01\n" +
 	"\x11WatchRoundRequest\x12#\n" +
 	"\rrepository_id\x18\x01 \x01(\tR\frepositoryId\x12\x14\n" +
 	"\x05sweep\x18\x02 \x01(\x04R\x05sweep\x12+\n" +
@@ -1888,16 +1906,18 @@ const file_pawl_v1_policy_api_proto_rawDesc = "" +
 	"\fDiffResponse\x123\n" +
 	"\n" +
 	"comparison\x18\x01 \x01(\v2\x13.pawl.v1.ComparisonR\n" +
-	"comparison\"f\n" +
+	"comparison\"\x8d\x01\n" +
 	"\fCheckRequest\x12#\n" +
 	"\rrepository_id\x18\x01 \x01(\tR\frepositoryId\x12\x14\n" +
 	"\x05sweep\x18\x02 \x01(\x04R\x05sweep\x12\x1b\n" +
-	"\tbase_blob\x18\x03 \x01(\tR\bbaseBlob\"p\n" +
+	"\tbase_blob\x18\x03 \x01(\tR\bbaseBlob\x12%\n" +
+	"\x0emanifests_blob\x18\x04 \x01(\tR\rmanifestsBlob\"\xa8\x01\n" +
 	"\rCheckResponse\x123\n" +
 	"\n" +
 	"comparison\x18\x01 \x01(\v2\x13.pawl.v1.ComparisonR\n" +
 	"comparison\x12*\n" +
-	"\aproblem\x18\x02 \x01(\v2\x10.pawl.v1.ProblemR\aproblem\"\x8d\x01\n" +
+	"\aproblem\x18\x02 \x01(\v2\x10.pawl.v1.ProblemR\aproblem\x126\n" +
+	"\tmanifests\x18\x03 \x01(\v2\x18.pawl.v1.ManifestChangesR\tmanifests\"\x8d\x01\n" +
 	"\n" +
 	"FixRequest\x12#\n" +
 	"\rrepository_id\x18\x01 \x01(\tR\frepositoryId\x12\x14\n" +
@@ -2044,14 +2064,15 @@ var file_pawl_v1_policy_api_proto_goTypes = []any{
 	(*Problem)(nil),                 // 36: pawl.v1.Problem
 	(*Layout)(nil),                  // 37: pawl.v1.Layout
 	(*Comparison)(nil),              // 38: pawl.v1.Comparison
-	(*Change)(nil),                  // 39: pawl.v1.Change
-	(*Explanation)(nil),             // 40: pawl.v1.Explanation
-	(*Quarantine)(nil),              // 41: pawl.v1.Quarantine
-	(*Control)(nil),                 // 42: pawl.v1.Control
-	(*Scope)(nil),                   // 43: pawl.v1.Scope
-	(*Author)(nil),                  // 44: pawl.v1.Author
-	(*timestamppb.Timestamp)(nil),   // 45: google.protobuf.Timestamp
-	(Gate)(0),                       // 46: pawl.v1.Gate
+	(*ManifestChanges)(nil),         // 39: pawl.v1.ManifestChanges
+	(*Change)(nil),                  // 40: pawl.v1.Change
+	(*Explanation)(nil),             // 41: pawl.v1.Explanation
+	(*Quarantine)(nil),              // 42: pawl.v1.Quarantine
+	(*Control)(nil),                 // 43: pawl.v1.Control
+	(*Scope)(nil),                   // 44: pawl.v1.Scope
+	(*Author)(nil),                  // 45: pawl.v1.Author
+	(*timestamppb.Timestamp)(nil),   // 46: google.protobuf.Timestamp
+	(Gate)(0),                       // 47: pawl.v1.Gate
 }
 var file_pawl_v1_policy_api_proto_depIdxs = []int32{
 	0,  // 0: pawl.v1.WatchRoundResponse.phase:type_name -> pawl.v1.Phase
@@ -2068,62 +2089,63 @@ var file_pawl_v1_policy_api_proto_depIdxs = []int32{
 	38, // 11: pawl.v1.DiffResponse.comparison:type_name -> pawl.v1.Comparison
 	38, // 12: pawl.v1.CheckResponse.comparison:type_name -> pawl.v1.Comparison
 	36, // 13: pawl.v1.CheckResponse.problem:type_name -> pawl.v1.Problem
-	35, // 14: pawl.v1.FixResponse.decision:type_name -> pawl.v1.Decision
-	39, // 15: pawl.v1.FixResponse.change:type_name -> pawl.v1.Change
-	36, // 16: pawl.v1.LintResponse.problem:type_name -> pawl.v1.Problem
-	40, // 17: pawl.v1.ExplainResponse.explanation:type_name -> pawl.v1.Explanation
-	41, // 18: pawl.v1.ListQuarantinesResponse.quarantine:type_name -> pawl.v1.Quarantine
-	36, // 19: pawl.v1.ListQuarantinesResponse.problem:type_name -> pawl.v1.Problem
-	42, // 20: pawl.v1.ListControlsResponse.controls:type_name -> pawl.v1.Control
-	42, // 21: pawl.v1.Recorded.controls:type_name -> pawl.v1.Control
-	43, // 22: pawl.v1.SuspendRequest.scope:type_name -> pawl.v1.Scope
-	44, // 23: pawl.v1.SuspendRequest.author:type_name -> pawl.v1.Author
-	45, // 24: pawl.v1.SuspendRequest.expires:type_name -> google.protobuf.Timestamp
-	21, // 25: pawl.v1.SuspendResponse.recorded:type_name -> pawl.v1.Recorded
-	43, // 26: pawl.v1.ResumeRequest.scope:type_name -> pawl.v1.Scope
-	44, // 27: pawl.v1.ResumeRequest.author:type_name -> pawl.v1.Author
-	21, // 28: pawl.v1.ResumeResponse.recorded:type_name -> pawl.v1.Recorded
-	43, // 29: pawl.v1.ApproveRequest.scope:type_name -> pawl.v1.Scope
-	44, // 30: pawl.v1.ApproveRequest.author:type_name -> pawl.v1.Author
-	46, // 31: pawl.v1.ApproveRequest.gates:type_name -> pawl.v1.Gate
-	45, // 32: pawl.v1.ApproveRequest.expires:type_name -> google.protobuf.Timestamp
-	21, // 33: pawl.v1.ApproveResponse.recorded:type_name -> pawl.v1.Recorded
-	43, // 34: pawl.v1.RollbackRequest.scope:type_name -> pawl.v1.Scope
-	44, // 35: pawl.v1.RollbackRequest.author:type_name -> pawl.v1.Author
-	21, // 36: pawl.v1.RollbackResponse.recorded:type_name -> pawl.v1.Recorded
-	1,  // 37: pawl.v1.PolicyService.WatchRound:input_type -> pawl.v1.WatchRoundRequest
-	3,  // 38: pawl.v1.PolicyService.ListRounds:input_type -> pawl.v1.ListRoundsRequest
-	5,  // 39: pawl.v1.PolicyService.ListDecisions:input_type -> pawl.v1.ListDecisionsRequest
-	7,  // 40: pawl.v1.PolicyService.Diff:input_type -> pawl.v1.DiffRequest
-	9,  // 41: pawl.v1.PolicyService.Check:input_type -> pawl.v1.CheckRequest
-	11, // 42: pawl.v1.PolicyService.Fix:input_type -> pawl.v1.FixRequest
-	13, // 43: pawl.v1.PolicyService.Lint:input_type -> pawl.v1.LintRequest
-	15, // 44: pawl.v1.PolicyService.Explain:input_type -> pawl.v1.ExplainRequest
-	17, // 45: pawl.v1.PolicyService.ListQuarantines:input_type -> pawl.v1.ListQuarantinesRequest
-	19, // 46: pawl.v1.PolicyService.ListControls:input_type -> pawl.v1.ListControlsRequest
-	22, // 47: pawl.v1.PolicyService.Suspend:input_type -> pawl.v1.SuspendRequest
-	24, // 48: pawl.v1.PolicyService.Resume:input_type -> pawl.v1.ResumeRequest
-	26, // 49: pawl.v1.PolicyService.Approve:input_type -> pawl.v1.ApproveRequest
-	28, // 50: pawl.v1.PolicyService.Rollback:input_type -> pawl.v1.RollbackRequest
-	2,  // 51: pawl.v1.PolicyService.WatchRound:output_type -> pawl.v1.WatchRoundResponse
-	4,  // 52: pawl.v1.PolicyService.ListRounds:output_type -> pawl.v1.ListRoundsResponse
-	6,  // 53: pawl.v1.PolicyService.ListDecisions:output_type -> pawl.v1.ListDecisionsResponse
-	8,  // 54: pawl.v1.PolicyService.Diff:output_type -> pawl.v1.DiffResponse
-	10, // 55: pawl.v1.PolicyService.Check:output_type -> pawl.v1.CheckResponse
-	12, // 56: pawl.v1.PolicyService.Fix:output_type -> pawl.v1.FixResponse
-	14, // 57: pawl.v1.PolicyService.Lint:output_type -> pawl.v1.LintResponse
-	16, // 58: pawl.v1.PolicyService.Explain:output_type -> pawl.v1.ExplainResponse
-	18, // 59: pawl.v1.PolicyService.ListQuarantines:output_type -> pawl.v1.ListQuarantinesResponse
-	20, // 60: pawl.v1.PolicyService.ListControls:output_type -> pawl.v1.ListControlsResponse
-	23, // 61: pawl.v1.PolicyService.Suspend:output_type -> pawl.v1.SuspendResponse
-	25, // 62: pawl.v1.PolicyService.Resume:output_type -> pawl.v1.ResumeResponse
-	27, // 63: pawl.v1.PolicyService.Approve:output_type -> pawl.v1.ApproveResponse
-	29, // 64: pawl.v1.PolicyService.Rollback:output_type -> pawl.v1.RollbackResponse
-	51, // [51:65] is the sub-list for method output_type
-	37, // [37:51] is the sub-list for method input_type
-	37, // [37:37] is the sub-list for extension type_name
-	37, // [37:37] is the sub-list for extension extendee
-	0,  // [0:37] is the sub-list for field type_name
+	39, // 14: pawl.v1.CheckResponse.manifests:type_name -> pawl.v1.ManifestChanges
+	35, // 15: pawl.v1.FixResponse.decision:type_name -> pawl.v1.Decision
+	40, // 16: pawl.v1.FixResponse.change:type_name -> pawl.v1.Change
+	36, // 17: pawl.v1.LintResponse.problem:type_name -> pawl.v1.Problem
+	41, // 18: pawl.v1.ExplainResponse.explanation:type_name -> pawl.v1.Explanation
+	42, // 19: pawl.v1.ListQuarantinesResponse.quarantine:type_name -> pawl.v1.Quarantine
+	36, // 20: pawl.v1.ListQuarantinesResponse.problem:type_name -> pawl.v1.Problem
+	43, // 21: pawl.v1.ListControlsResponse.controls:type_name -> pawl.v1.Control
+	43, // 22: pawl.v1.Recorded.controls:type_name -> pawl.v1.Control
+	44, // 23: pawl.v1.SuspendRequest.scope:type_name -> pawl.v1.Scope
+	45, // 24: pawl.v1.SuspendRequest.author:type_name -> pawl.v1.Author
+	46, // 25: pawl.v1.SuspendRequest.expires:type_name -> google.protobuf.Timestamp
+	21, // 26: pawl.v1.SuspendResponse.recorded:type_name -> pawl.v1.Recorded
+	44, // 27: pawl.v1.ResumeRequest.scope:type_name -> pawl.v1.Scope
+	45, // 28: pawl.v1.ResumeRequest.author:type_name -> pawl.v1.Author
+	21, // 29: pawl.v1.ResumeResponse.recorded:type_name -> pawl.v1.Recorded
+	44, // 30: pawl.v1.ApproveRequest.scope:type_name -> pawl.v1.Scope
+	45, // 31: pawl.v1.ApproveRequest.author:type_name -> pawl.v1.Author
+	47, // 32: pawl.v1.ApproveRequest.gates:type_name -> pawl.v1.Gate
+	46, // 33: pawl.v1.ApproveRequest.expires:type_name -> google.protobuf.Timestamp
+	21, // 34: pawl.v1.ApproveResponse.recorded:type_name -> pawl.v1.Recorded
+	44, // 35: pawl.v1.RollbackRequest.scope:type_name -> pawl.v1.Scope
+	45, // 36: pawl.v1.RollbackRequest.author:type_name -> pawl.v1.Author
+	21, // 37: pawl.v1.RollbackResponse.recorded:type_name -> pawl.v1.Recorded
+	1,  // 38: pawl.v1.PolicyService.WatchRound:input_type -> pawl.v1.WatchRoundRequest
+	3,  // 39: pawl.v1.PolicyService.ListRounds:input_type -> pawl.v1.ListRoundsRequest
+	5,  // 40: pawl.v1.PolicyService.ListDecisions:input_type -> pawl.v1.ListDecisionsRequest
+	7,  // 41: pawl.v1.PolicyService.Diff:input_type -> pawl.v1.DiffRequest
+	9,  // 42: pawl.v1.PolicyService.Check:input_type -> pawl.v1.CheckRequest
+	11, // 43: pawl.v1.PolicyService.Fix:input_type -> pawl.v1.FixRequest
+	13, // 44: pawl.v1.PolicyService.Lint:input_type -> pawl.v1.LintRequest
+	15, // 45: pawl.v1.PolicyService.Explain:input_type -> pawl.v1.ExplainRequest
+	17, // 46: pawl.v1.PolicyService.ListQuarantines:input_type -> pawl.v1.ListQuarantinesRequest
+	19, // 47: pawl.v1.PolicyService.ListControls:input_type -> pawl.v1.ListControlsRequest
+	22, // 48: pawl.v1.PolicyService.Suspend:input_type -> pawl.v1.SuspendRequest
+	24, // 49: pawl.v1.PolicyService.Resume:input_type -> pawl.v1.ResumeRequest
+	26, // 50: pawl.v1.PolicyService.Approve:input_type -> pawl.v1.ApproveRequest
+	28, // 51: pawl.v1.PolicyService.Rollback:input_type -> pawl.v1.RollbackRequest
+	2,  // 52: pawl.v1.PolicyService.WatchRound:output_type -> pawl.v1.WatchRoundResponse
+	4,  // 53: pawl.v1.PolicyService.ListRounds:output_type -> pawl.v1.ListRoundsResponse
+	6,  // 54: pawl.v1.PolicyService.ListDecisions:output_type -> pawl.v1.ListDecisionsResponse
+	8,  // 55: pawl.v1.PolicyService.Diff:output_type -> pawl.v1.DiffResponse
+	10, // 56: pawl.v1.PolicyService.Check:output_type -> pawl.v1.CheckResponse
+	12, // 57: pawl.v1.PolicyService.Fix:output_type -> pawl.v1.FixResponse
+	14, // 58: pawl.v1.PolicyService.Lint:output_type -> pawl.v1.LintResponse
+	16, // 59: pawl.v1.PolicyService.Explain:output_type -> pawl.v1.ExplainResponse
+	18, // 60: pawl.v1.PolicyService.ListQuarantines:output_type -> pawl.v1.ListQuarantinesResponse
+	20, // 61: pawl.v1.PolicyService.ListControls:output_type -> pawl.v1.ListControlsResponse
+	23, // 62: pawl.v1.PolicyService.Suspend:output_type -> pawl.v1.SuspendResponse
+	25, // 63: pawl.v1.PolicyService.Resume:output_type -> pawl.v1.ResumeResponse
+	27, // 64: pawl.v1.PolicyService.Approve:output_type -> pawl.v1.ApproveResponse
+	29, // 65: pawl.v1.PolicyService.Rollback:output_type -> pawl.v1.RollbackResponse
+	52, // [52:66] is the sub-list for method output_type
+	38, // [38:52] is the sub-list for method input_type
+	38, // [38:38] is the sub-list for extension type_name
+	38, // [38:38] is the sub-list for extension extendee
+	0,  // [0:38] is the sub-list for field type_name
 }
 
 func init() { file_pawl_v1_policy_api_proto_init() }
@@ -2137,6 +2159,7 @@ func file_pawl_v1_policy_api_proto_init() {
 	file_pawl_v1_history_proto_init()
 	file_pawl_v1_inventory_proto_init()
 	file_pawl_v1_layout_proto_init()
+	file_pawl_v1_manifest_proto_init()
 	file_pawl_v1_preflight_proto_init()
 	file_pawl_v1_request_proto_init()
 	file_pawl_v1_state_proto_init()

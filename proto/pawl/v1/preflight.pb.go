@@ -1488,8 +1488,10 @@ type PreflightCase struct {
 	CurrentArtifact   *OCIArtifact `protobuf:"bytes,10,opt,name=current_artifact,json=currentArtifact,proto3" json:"current_artifact,omitempty"`
 	CandidateArtifact *OCIArtifact `protobuf:"bytes,11,opt,name=candidate_artifact,json=candidateArtifact,proto3" json:"candidate_artifact,omitempty"`
 	FixWork           FixWork      `protobuf:"varint,12,opt,name=fix_work,json=fixWork,proto3,enum=pawl.v1.FixWork" json:"fix_work,omitempty"`
-	unknownFields     protoimpl.UnknownFields
-	sizeCache         protoimpl.SizeCache
+	// The release is being uninstalled. Nothing is checked, and the verdict says what Helm would delete.
+	Removal       bool `protobuf:"varint,13,opt,name=removal,proto3" json:"removal,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *PreflightCase) Reset() {
@@ -1604,6 +1606,13 @@ func (x *PreflightCase) GetFixWork() FixWork {
 		return x.FixWork
 	}
 	return FixWork_FIX_WORK_UNSPECIFIED
+}
+
+func (x *PreflightCase) GetRemoval() bool {
+	if x != nil {
+		return x.Removal
+	}
+	return false
 }
 
 // Verdict is the result of a PreflightCase. Its findings do not name a cluster, a version or a file yet.
@@ -2060,7 +2069,9 @@ type Comparison struct {
 	// The release's preflight policy would block this upgrade.
 	Refused bool `protobuf:"varint,10,opt,name=refused,proto3" json:"refused,omitempty"`
 	// What an edit of the values can do for a release that is refused.
-	Fix           *Fix `protobuf:"bytes,11,opt,name=fix,proto3" json:"fix,omitempty"`
+	Fix *Fix `protobuf:"bytes,11,opt,name=fix,proto3" json:"fix,omitempty"`
+	// Why a removed release stays in its cluster, or may stay. Empty if Helm uninstalls it.
+	Kept          string `protobuf:"bytes,12,opt,name=kept,proto3" json:"kept,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2170,6 +2181,13 @@ func (x *Comparison) GetFix() *Fix {
 		return x.Fix
 	}
 	return nil
+}
+
+func (x *Comparison) GetKept() string {
+	if x != nil {
+		return x.Kept
+	}
+	return ""
 }
 
 // AnnouncedUpdates records the blocked and the failed updates that events have been published for. Both maps give a
@@ -2339,7 +2357,7 @@ const file_pawl_v1_preflight_proto_rawDesc = "" +
 	"\x0ecandidate_blob\x18\x02 \x01(\tR\rcandidateBlob\x12,\n" +
 	"\x05cases\x18\x03 \x03(\v2\x16.pawl.v1.PreflightCaseR\x05cases\x12\x1f\n" +
 	"\vrenderer_id\x18\x04 \x01(\tR\n" +
-	"rendererId\"\xcb\x04\n" +
+	"rendererId\"\xe5\x04\n" +
 	"\rPreflightCase\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12.\n" +
 	"\acurrent\x18\x02 \x01(\v2\x14.pawl.v1.RenderInputR\acurrent\x122\n" +
@@ -2355,7 +2373,8 @@ const file_pawl_v1_preflight_proto_rawDesc = "" +
 	"\x10current_artifact\x18\n" +
 	" \x01(\v2\x14.pawl.v1.OCIArtifactR\x0fcurrentArtifact\x12C\n" +
 	"\x12candidate_artifact\x18\v \x01(\v2\x14.pawl.v1.OCIArtifactR\x11candidateArtifact\x12+\n" +
-	"\bfix_work\x18\f \x01(\x0e2\x10.pawl.v1.FixWorkR\afixWork\"\x8d\x05\n" +
+	"\bfix_work\x18\f \x01(\x0e2\x10.pawl.v1.FixWorkR\afixWork\x12\x18\n" +
+	"\aremoval\x18\r \x01(\bR\aremoval\"\x8d\x05\n" +
 	"\aVerdict\x12,\n" +
 	"\bfindings\x18\x01 \x03(\v2\x10.pawl.v1.FindingR\bfindings\x12\x1e\n" +
 	"\n" +
@@ -2401,7 +2420,7 @@ const file_pawl_v1_preflight_proto_rawDesc = "" +
 	"\tnamespace\x18\x02 \x01(\tR\tnamespace\x12\x12\n" +
 	"\x04name\x18\x03 \x01(\tR\x04name\x12/\n" +
 	"\x06change\x18\x04 \x01(\x0e2\x17.pawl.v1.ResourceChangeR\x06change\x12\x12\n" +
-	"\x04text\x18\x05 \x01(\tR\x04text\"\x8b\x03\n" +
+	"\x04text\x18\x05 \x01(\tR\x04text\"\x9f\x03\n" +
 	"\n" +
 	"Comparison\x12-\n" +
 	"\arelease\x18\x01 \x01(\v2\x13.pawl.v1.ReleaseRefR\arelease\x12\x12\n" +
@@ -2417,7 +2436,8 @@ const file_pawl_v1_preflight_proto_rawDesc = "" +
 	"\x05error\x18\t \x01(\tR\x05error\x12\x18\n" +
 	"\arefused\x18\n" +
 	" \x01(\bR\arefused\x12\x1e\n" +
-	"\x03fix\x18\v \x01(\v2\f.pawl.v1.FixR\x03fix\"\x8a\x02\n" +
+	"\x03fix\x18\v \x01(\v2\f.pawl.v1.FixR\x03fix\x12\x12\n" +
+	"\x04kept\x18\f \x01(\tR\x04kept\"\x8a\x02\n" +
 	"\x10AnnouncedUpdates\x12@\n" +
 	"\ablocked\x18\x01 \x03(\v2&.pawl.v1.AnnouncedUpdates.BlockedEntryR\ablocked\x12=\n" +
 	"\x06failed\x18\x02 \x03(\v2%.pawl.v1.AnnouncedUpdates.FailedEntryR\x06failed\x1a:\n" +

@@ -1091,9 +1091,11 @@ type ReadRevisionRequest struct {
 	state        protoimpl.MessageState `protogen:"open.v1"`
 	RepositoryId string                 `protobuf:"bytes,1,opt,name=repository_id,json=repositoryId,proto3" json:"repository_id,omitempty"`
 	// A branch, a tag or a commit.
-	Ref           string `protobuf:"bytes,2,opt,name=ref,proto3" json:"ref,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Ref string `protobuf:"bytes,2,opt,name=ref,proto3" json:"ref,omitempty"`
+	// Also compare the commit's manifests with those at the repository's tip.
+	CompareManifests bool `protobuf:"varint,3,opt,name=compare_manifests,json=compareManifests,proto3" json:"compare_manifests,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *ReadRevisionRequest) Reset() {
@@ -1140,11 +1142,20 @@ func (x *ReadRevisionRequest) GetRef() string {
 	return ""
 }
 
+func (x *ReadRevisionRequest) GetCompareManifests() bool {
+	if x != nil {
+		return x.CompareManifests
+	}
+	return false
+}
+
 type ReadRevisionResponse struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Revision string                 `protobuf:"bytes,1,opt,name=revision,proto3" json:"revision,omitempty"`
 	// The commit's Inventory. The blob is kept for half an hour.
 	InventoryBlob string `protobuf:"bytes,2,opt,name=inventory_blob,json=inventoryBlob,proto3" json:"inventory_blob,omitempty"`
+	// A ManifestChanges, if the request asks for one. It is kept as long.
+	ManifestsBlob string `protobuf:"bytes,3,opt,name=manifests_blob,json=manifestsBlob,proto3" json:"manifests_blob,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1189,6 +1200,13 @@ func (x *ReadRevisionResponse) GetRevision() string {
 func (x *ReadRevisionResponse) GetInventoryBlob() string {
 	if x != nil {
 		return x.InventoryBlob
+	}
+	return ""
+}
+
+func (x *ReadRevisionResponse) GetManifestsBlob() string {
+	if x != nil {
+		return x.ManifestsBlob
 	}
 	return ""
 }
@@ -1278,13 +1296,15 @@ const file_pawl_v1_scanner_api_proto_rawDesc = "" +
 	"\x11GetValuesResponse\x12*\n" +
 	"\arelease\x18\x01 \x01(\v2\x10.pawl.v1.ReleaseR\arelease\x12'\n" +
 	"\x06values\x18\x02 \x01(\v2\x0f.pawl.v1.ValuesR\x06values\x12!\n" +
-	"\fvalues_files\x18\x03 \x03(\tR\vvaluesFiles\"L\n" +
+	"\fvalues_files\x18\x03 \x03(\tR\vvaluesFiles\"y\n" +
 	"\x13ReadRevisionRequest\x12#\n" +
 	"\rrepository_id\x18\x01 \x01(\tR\frepositoryId\x12\x10\n" +
-	"\x03ref\x18\x02 \x01(\tR\x03ref\"Y\n" +
+	"\x03ref\x18\x02 \x01(\tR\x03ref\x12+\n" +
+	"\x11compare_manifests\x18\x03 \x01(\bR\x10compareManifests\"\x80\x01\n" +
 	"\x14ReadRevisionResponse\x12\x1a\n" +
 	"\brevision\x18\x01 \x01(\tR\brevision\x12%\n" +
-	"\x0einventory_blob\x18\x02 \x01(\tR\rinventoryBlob2\x9b\x06\n" +
+	"\x0einventory_blob\x18\x02 \x01(\tR\rinventoryBlob\x12%\n" +
+	"\x0emanifests_blob\x18\x03 \x01(\tR\rmanifestsBlob2\x9b\x06\n" +
 	"\x0eScannerService\x123\n" +
 	"\x04Scan\x12\x14.pawl.v1.ScanRequest\x1a\x15.pawl.v1.ScanResponse\x12\\\n" +
 	"\x10ListRepositories\x12 .pawl.v1.ListRepositoriesRequest\x1a!.pawl.v1.ListRepositoriesResponse\"\x03\x90\x02\x01\x12P\n" +
