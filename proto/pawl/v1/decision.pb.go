@@ -424,7 +424,9 @@ type Decision struct {
 	// than the target. Unset if no such edit was searched for.
 	Fix *Fix `protobuf:"bytes,29,opt,name=fix,proto3" json:"fix,omitempty"`
 	// The closed pull request that declines a newer version than the target, and that version. It is set in any state.
-	Declined      *PullRequestRef `protobuf:"bytes,30,opt,name=declined,proto3" json:"declined,omitempty"`
+	Declined *PullRequestRef `protobuf:"bytes,30,opt,name=declined,proto3" json:"declined,omitempty"`
+	// The newest version above the target that only a quarantine keeps from the pin. It is set in any state.
+	Quarantined   *BarredVersion `protobuf:"bytes,35,opt,name=quarantined,proto3" json:"quarantined,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -669,6 +671,66 @@ func (x *Decision) GetDeclined() *PullRequestRef {
 	return nil
 }
 
+func (x *Decision) GetQuarantined() *BarredVersion {
+	if x != nil {
+		return x.Quarantined
+	}
+	return nil
+}
+
+// BarredVersion is a version that a quarantine bars.
+type BarredVersion struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Version       string                 `protobuf:"bytes,1,opt,name=version,proto3" json:"version,omitempty"`
+	Reason        string                 `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BarredVersion) Reset() {
+	*x = BarredVersion{}
+	mi := &file_pawl_v1_decision_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BarredVersion) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BarredVersion) ProtoMessage() {}
+
+func (x *BarredVersion) ProtoReflect() protoreflect.Message {
+	mi := &file_pawl_v1_decision_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BarredVersion.ProtoReflect.Descriptor instead.
+func (*BarredVersion) Descriptor() ([]byte, []int) {
+	return file_pawl_v1_decision_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *BarredVersion) GetVersion() string {
+	if x != nil {
+		return x.Version
+	}
+	return ""
+}
+
+func (x *BarredVersion) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
 // Fix is an edit of the user's values that lets a pin take a version, or the reason why there is none.
 type Fix struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
@@ -693,7 +755,7 @@ type Fix struct {
 
 func (x *Fix) Reset() {
 	*x = Fix{}
-	mi := &file_pawl_v1_decision_proto_msgTypes[2]
+	mi := &file_pawl_v1_decision_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -705,7 +767,7 @@ func (x *Fix) String() string {
 func (*Fix) ProtoMessage() {}
 
 func (x *Fix) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_decision_proto_msgTypes[2]
+	mi := &file_pawl_v1_decision_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -718,7 +780,7 @@ func (x *Fix) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Fix.ProtoReflect.Descriptor instead.
 func (*Fix) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_decision_proto_rawDescGZIP(), []int{2}
+	return file_pawl_v1_decision_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Fix) GetVersion() string {
@@ -803,7 +865,7 @@ type FixEdit struct {
 
 func (x *FixEdit) Reset() {
 	*x = FixEdit{}
-	mi := &file_pawl_v1_decision_proto_msgTypes[3]
+	mi := &file_pawl_v1_decision_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -815,7 +877,7 @@ func (x *FixEdit) String() string {
 func (*FixEdit) ProtoMessage() {}
 
 func (x *FixEdit) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_decision_proto_msgTypes[3]
+	mi := &file_pawl_v1_decision_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -828,7 +890,7 @@ func (x *FixEdit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FixEdit.ProtoReflect.Descriptor instead.
 func (*FixEdit) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_decision_proto_rawDescGZIP(), []int{3}
+	return file_pawl_v1_decision_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *FixEdit) GetLocation() *Location {
@@ -886,7 +948,7 @@ type PullRequestRef struct {
 
 func (x *PullRequestRef) Reset() {
 	*x = PullRequestRef{}
-	mi := &file_pawl_v1_decision_proto_msgTypes[4]
+	mi := &file_pawl_v1_decision_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -898,7 +960,7 @@ func (x *PullRequestRef) String() string {
 func (*PullRequestRef) ProtoMessage() {}
 
 func (x *PullRequestRef) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_decision_proto_msgTypes[4]
+	mi := &file_pawl_v1_decision_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -911,7 +973,7 @@ func (x *PullRequestRef) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PullRequestRef.ProtoReflect.Descriptor instead.
 func (*PullRequestRef) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_decision_proto_rawDescGZIP(), []int{4}
+	return file_pawl_v1_decision_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *PullRequestRef) GetNumber() int32 {
@@ -966,7 +1028,7 @@ type ReleaseRef struct {
 
 func (x *ReleaseRef) Reset() {
 	*x = ReleaseRef{}
-	mi := &file_pawl_v1_decision_proto_msgTypes[5]
+	mi := &file_pawl_v1_decision_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -978,7 +1040,7 @@ func (x *ReleaseRef) String() string {
 func (*ReleaseRef) ProtoMessage() {}
 
 func (x *ReleaseRef) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_decision_proto_msgTypes[5]
+	mi := &file_pawl_v1_decision_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -991,7 +1053,7 @@ func (x *ReleaseRef) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReleaseRef.ProtoReflect.Descriptor instead.
 func (*ReleaseRef) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_decision_proto_rawDescGZIP(), []int{5}
+	return file_pawl_v1_decision_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *ReleaseRef) GetCluster() string {
@@ -1125,7 +1187,7 @@ type Finding struct {
 
 func (x *Finding) Reset() {
 	*x = Finding{}
-	mi := &file_pawl_v1_decision_proto_msgTypes[6]
+	mi := &file_pawl_v1_decision_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1137,7 +1199,7 @@ func (x *Finding) String() string {
 func (*Finding) ProtoMessage() {}
 
 func (x *Finding) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_decision_proto_msgTypes[6]
+	mi := &file_pawl_v1_decision_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1150,7 +1212,7 @@ func (x *Finding) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Finding.ProtoReflect.Descriptor instead.
 func (*Finding) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_decision_proto_rawDescGZIP(), []int{6}
+	return file_pawl_v1_decision_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Finding) GetVersion() string {
@@ -1245,7 +1307,7 @@ type RoundDecisions struct {
 
 func (x *RoundDecisions) Reset() {
 	*x = RoundDecisions{}
-	mi := &file_pawl_v1_decision_proto_msgTypes[7]
+	mi := &file_pawl_v1_decision_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1257,7 +1319,7 @@ func (x *RoundDecisions) String() string {
 func (*RoundDecisions) ProtoMessage() {}
 
 func (x *RoundDecisions) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_decision_proto_msgTypes[7]
+	mi := &file_pawl_v1_decision_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1270,7 +1332,7 @@ func (x *RoundDecisions) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RoundDecisions.ProtoReflect.Descriptor instead.
 func (*RoundDecisions) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_decision_proto_rawDescGZIP(), []int{7}
+	return file_pawl_v1_decision_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *RoundDecisions) GetDecisions() []*Decision {
@@ -1319,7 +1381,7 @@ type Explanation struct {
 
 func (x *Explanation) Reset() {
 	*x = Explanation{}
-	mi := &file_pawl_v1_decision_proto_msgTypes[8]
+	mi := &file_pawl_v1_decision_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1331,7 +1393,7 @@ func (x *Explanation) String() string {
 func (*Explanation) ProtoMessage() {}
 
 func (x *Explanation) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_decision_proto_msgTypes[8]
+	mi := &file_pawl_v1_decision_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1344,7 +1406,7 @@ func (x *Explanation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Explanation.ProtoReflect.Descriptor instead.
 func (*Explanation) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_decision_proto_rawDescGZIP(), []int{8}
+	return file_pawl_v1_decision_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Explanation) GetDecision() *Decision {
@@ -1397,7 +1459,7 @@ type Candidates struct {
 
 func (x *Candidates) Reset() {
 	*x = Candidates{}
-	mi := &file_pawl_v1_decision_proto_msgTypes[9]
+	mi := &file_pawl_v1_decision_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1409,7 +1471,7 @@ func (x *Candidates) String() string {
 func (*Candidates) ProtoMessage() {}
 
 func (x *Candidates) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_decision_proto_msgTypes[9]
+	mi := &file_pawl_v1_decision_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1422,7 +1484,7 @@ func (x *Candidates) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Candidates.ProtoReflect.Descriptor instead.
 func (*Candidates) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_decision_proto_rawDescGZIP(), []int{9}
+	return file_pawl_v1_decision_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Candidates) GetVersions() []string {
@@ -1462,7 +1524,7 @@ const file_pawl_v1_decision_proto_rawDesc = "" +
 	"\x04gate\x18\x01 \x01(\x0e2\r.pawl.v1.GateR\x04gate\x120\n" +
 	"\x05until\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x05until\x12\x16\n" +
 	"\x06reason\x18\x03 \x01(\tR\x06reason\x12\x14\n" +
-	"\x05names\x18\x04 \x03(\tR\x05names\"\xae\b\n" +
+	"\x05names\x18\x04 \x03(\tR\x05names\"\xe8\b\n" +
 	"\bDecision\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12$\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x10.pawl.v1.PinKindR\x04kind\x12\x12\n" +
@@ -1498,7 +1560,11 @@ const file_pawl_v1_decision_proto_rawDesc = "" +
 	"\rpull_requests\x18\x1b \x03(\v2\x17.pawl.v1.PullRequestRefR\fpullRequests\x12)\n" +
 	"\x10rollback_refused\x18\x1c \x01(\bR\x0frollbackRefused\x12\x1e\n" +
 	"\x03fix\x18\x1d \x01(\v2\f.pawl.v1.FixR\x03fix\x123\n" +
-	"\bdeclined\x18\x1e \x01(\v2\x17.pawl.v1.PullRequestRefR\bdeclined\"\xc4\x02\n" +
+	"\bdeclined\x18\x1e \x01(\v2\x17.pawl.v1.PullRequestRefR\bdeclined\x128\n" +
+	"\vquarantined\x18# \x01(\v2\x16.pawl.v1.BarredVersionR\vquarantined\"A\n" +
+	"\rBarredVersion\x12\x18\n" +
+	"\aversion\x18\x01 \x01(\tR\aversion\x12\x16\n" +
+	"\x06reason\x18\x02 \x01(\tR\x06reason\"\xc4\x02\n" +
 	"\x03Fix\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\tR\aversion\x12*\n" +
 	"\x06status\x18\x02 \x01(\x0e2\x12.pawl.v1.FixStatusR\x06status\x12&\n" +
@@ -1627,7 +1693,7 @@ func file_pawl_v1_decision_proto_rawDescGZIP() []byte {
 }
 
 var file_pawl_v1_decision_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_pawl_v1_decision_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
+var file_pawl_v1_decision_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
 var file_pawl_v1_decision_proto_goTypes = []any{
 	(State)(0),                    // 0: pawl.v1.State
 	(Preflight)(0),                // 1: pawl.v1.Preflight
@@ -1635,59 +1701,61 @@ var file_pawl_v1_decision_proto_goTypes = []any{
 	(FixStatus)(0),                // 3: pawl.v1.FixStatus
 	(*Wait)(nil),                  // 4: pawl.v1.Wait
 	(*Decision)(nil),              // 5: pawl.v1.Decision
-	(*Fix)(nil),                   // 6: pawl.v1.Fix
-	(*FixEdit)(nil),               // 7: pawl.v1.FixEdit
-	(*PullRequestRef)(nil),        // 8: pawl.v1.PullRequestRef
-	(*ReleaseRef)(nil),            // 9: pawl.v1.ReleaseRef
-	(*Finding)(nil),               // 10: pawl.v1.Finding
-	(*RoundDecisions)(nil),        // 11: pawl.v1.RoundDecisions
-	(*Explanation)(nil),           // 12: pawl.v1.Explanation
-	(*Candidates)(nil),            // 13: pawl.v1.Candidates
-	nil,                           // 14: pawl.v1.RoundDecisions.ScansEntry
-	(*timestamppb.Timestamp)(nil), // 15: google.protobuf.Timestamp
-	(PinKind)(0),                  // 16: pawl.v1.PinKind
-	(*Location)(nil),              // 17: pawl.v1.Location
-	(ValueAction)(0),              // 18: pawl.v1.ValueAction
-	(Conversion)(0),               // 19: pawl.v1.Conversion
-	(Health)(0),                   // 20: pawl.v1.Health
-	(*Problem)(nil),               // 21: pawl.v1.Problem
-	(*Layout)(nil),                // 22: pawl.v1.Layout
+	(*BarredVersion)(nil),         // 6: pawl.v1.BarredVersion
+	(*Fix)(nil),                   // 7: pawl.v1.Fix
+	(*FixEdit)(nil),               // 8: pawl.v1.FixEdit
+	(*PullRequestRef)(nil),        // 9: pawl.v1.PullRequestRef
+	(*ReleaseRef)(nil),            // 10: pawl.v1.ReleaseRef
+	(*Finding)(nil),               // 11: pawl.v1.Finding
+	(*RoundDecisions)(nil),        // 12: pawl.v1.RoundDecisions
+	(*Explanation)(nil),           // 13: pawl.v1.Explanation
+	(*Candidates)(nil),            // 14: pawl.v1.Candidates
+	nil,                           // 15: pawl.v1.RoundDecisions.ScansEntry
+	(*timestamppb.Timestamp)(nil), // 16: google.protobuf.Timestamp
+	(PinKind)(0),                  // 17: pawl.v1.PinKind
+	(*Location)(nil),              // 18: pawl.v1.Location
+	(ValueAction)(0),              // 19: pawl.v1.ValueAction
+	(Conversion)(0),               // 20: pawl.v1.Conversion
+	(Health)(0),                   // 21: pawl.v1.Health
+	(*Problem)(nil),               // 22: pawl.v1.Problem
+	(*Layout)(nil),                // 23: pawl.v1.Layout
 }
 var file_pawl_v1_decision_proto_depIdxs = []int32{
 	2,  // 0: pawl.v1.Wait.gate:type_name -> pawl.v1.Gate
-	15, // 1: pawl.v1.Wait.until:type_name -> google.protobuf.Timestamp
-	16, // 2: pawl.v1.Decision.kind:type_name -> pawl.v1.PinKind
-	17, // 3: pawl.v1.Decision.location:type_name -> pawl.v1.Location
+	16, // 1: pawl.v1.Wait.until:type_name -> google.protobuf.Timestamp
+	17, // 2: pawl.v1.Decision.kind:type_name -> pawl.v1.PinKind
+	18, // 3: pawl.v1.Decision.location:type_name -> pawl.v1.Location
 	0,  // 4: pawl.v1.Decision.state:type_name -> pawl.v1.State
-	15, // 5: pawl.v1.Decision.not_before:type_name -> google.protobuf.Timestamp
+	16, // 5: pawl.v1.Decision.not_before:type_name -> google.protobuf.Timestamp
 	1,  // 6: pawl.v1.Decision.preflight:type_name -> pawl.v1.Preflight
-	9,  // 7: pawl.v1.Decision.releases:type_name -> pawl.v1.ReleaseRef
-	10, // 8: pawl.v1.Decision.findings:type_name -> pawl.v1.Finding
-	15, // 9: pawl.v1.Decision.judged_at:type_name -> google.protobuf.Timestamp
+	10, // 7: pawl.v1.Decision.releases:type_name -> pawl.v1.ReleaseRef
+	11, // 8: pawl.v1.Decision.findings:type_name -> pawl.v1.Finding
+	16, // 9: pawl.v1.Decision.judged_at:type_name -> google.protobuf.Timestamp
 	4,  // 10: pawl.v1.Decision.waits:type_name -> pawl.v1.Wait
-	8,  // 11: pawl.v1.Decision.pull_requests:type_name -> pawl.v1.PullRequestRef
-	6,  // 12: pawl.v1.Decision.fix:type_name -> pawl.v1.Fix
-	8,  // 13: pawl.v1.Decision.declined:type_name -> pawl.v1.PullRequestRef
-	3,  // 14: pawl.v1.Fix.status:type_name -> pawl.v1.FixStatus
-	7,  // 15: pawl.v1.Fix.edits:type_name -> pawl.v1.FixEdit
-	10, // 16: pawl.v1.Fix.remaining:type_name -> pawl.v1.Finding
-	8,  // 17: pawl.v1.Fix.pull_request:type_name -> pawl.v1.PullRequestRef
-	17, // 18: pawl.v1.FixEdit.location:type_name -> pawl.v1.Location
-	18, // 19: pawl.v1.FixEdit.action:type_name -> pawl.v1.ValueAction
-	19, // 20: pawl.v1.FixEdit.conversion:type_name -> pawl.v1.Conversion
-	20, // 21: pawl.v1.ReleaseRef.health:type_name -> pawl.v1.Health
-	17, // 22: pawl.v1.Finding.location:type_name -> pawl.v1.Location
-	5,  // 23: pawl.v1.RoundDecisions.decisions:type_name -> pawl.v1.Decision
-	21, // 24: pawl.v1.RoundDecisions.problems:type_name -> pawl.v1.Problem
-	14, // 25: pawl.v1.RoundDecisions.scans:type_name -> pawl.v1.RoundDecisions.ScansEntry
-	22, // 26: pawl.v1.RoundDecisions.layout:type_name -> pawl.v1.Layout
-	5,  // 27: pawl.v1.Explanation.decision:type_name -> pawl.v1.Decision
-	13, // 28: pawl.v1.Explanation.candidates:type_name -> pawl.v1.Candidates
-	29, // [29:29] is the sub-list for method output_type
-	29, // [29:29] is the sub-list for method input_type
-	29, // [29:29] is the sub-list for extension type_name
-	29, // [29:29] is the sub-list for extension extendee
-	0,  // [0:29] is the sub-list for field type_name
+	9,  // 11: pawl.v1.Decision.pull_requests:type_name -> pawl.v1.PullRequestRef
+	7,  // 12: pawl.v1.Decision.fix:type_name -> pawl.v1.Fix
+	9,  // 13: pawl.v1.Decision.declined:type_name -> pawl.v1.PullRequestRef
+	6,  // 14: pawl.v1.Decision.quarantined:type_name -> pawl.v1.BarredVersion
+	3,  // 15: pawl.v1.Fix.status:type_name -> pawl.v1.FixStatus
+	8,  // 16: pawl.v1.Fix.edits:type_name -> pawl.v1.FixEdit
+	11, // 17: pawl.v1.Fix.remaining:type_name -> pawl.v1.Finding
+	9,  // 18: pawl.v1.Fix.pull_request:type_name -> pawl.v1.PullRequestRef
+	18, // 19: pawl.v1.FixEdit.location:type_name -> pawl.v1.Location
+	19, // 20: pawl.v1.FixEdit.action:type_name -> pawl.v1.ValueAction
+	20, // 21: pawl.v1.FixEdit.conversion:type_name -> pawl.v1.Conversion
+	21, // 22: pawl.v1.ReleaseRef.health:type_name -> pawl.v1.Health
+	18, // 23: pawl.v1.Finding.location:type_name -> pawl.v1.Location
+	5,  // 24: pawl.v1.RoundDecisions.decisions:type_name -> pawl.v1.Decision
+	22, // 25: pawl.v1.RoundDecisions.problems:type_name -> pawl.v1.Problem
+	15, // 26: pawl.v1.RoundDecisions.scans:type_name -> pawl.v1.RoundDecisions.ScansEntry
+	23, // 27: pawl.v1.RoundDecisions.layout:type_name -> pawl.v1.Layout
+	5,  // 28: pawl.v1.Explanation.decision:type_name -> pawl.v1.Decision
+	14, // 29: pawl.v1.Explanation.candidates:type_name -> pawl.v1.Candidates
+	30, // [30:30] is the sub-list for method output_type
+	30, // [30:30] is the sub-list for method input_type
+	30, // [30:30] is the sub-list for extension type_name
+	30, // [30:30] is the sub-list for extension extendee
+	0,  // [0:30] is the sub-list for field type_name
 }
 
 func init() { file_pawl_v1_decision_proto_init() }
@@ -1705,7 +1773,7 @@ func file_pawl_v1_decision_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_pawl_v1_decision_proto_rawDesc), len(file_pawl_v1_decision_proto_rawDesc)),
 			NumEnums:      4,
-			NumMessages:   11,
+			NumMessages:   12,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -155,9 +155,7 @@ type TrackingIssue struct {
 	Failures int32                  `protobuf:"varint,5,opt,name=failures,proto3" json:"failures,omitempty"`
 	RetryAt  *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=retry_at,json=retryAt,proto3" json:"retry_at,omitempty"`
 	// The latest scan generation that a person asked for, as of the last attempt.
-	Forced uint64 `protobuf:"varint,7,opt,name=forced,proto3" json:"forced,omitempty"`
-	// The repository has its issues turned off.
-	Disabled      bool `protobuf:"varint,8,opt,name=disabled,proto3" json:"disabled,omitempty"`
+	Forced        uint64 `protobuf:"varint,7,opt,name=forced,proto3" json:"forced,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -241,13 +239,6 @@ func (x *TrackingIssue) GetForced() uint64 {
 	return 0
 }
 
-func (x *TrackingIssue) GetDisabled() bool {
-	if x != nil {
-		return x.Disabled
-	}
-	return false
-}
-
 var File_pawl_v1_optional_proto protoreflect.FileDescriptor
 
 const file_pawl_v1_optional_proto_rawDesc = "" +
@@ -259,7 +250,7 @@ const file_pawl_v1_optional_proto_rawDesc = "" +
 	"\asubject\x18\x01 \x01(\tR\asubject\x12\x14\n" +
 	"\x05error\x18\x02 \x01(\tR\x05error\x120\n" +
 	"\x05since\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\x12.\n" +
-	"\x04last\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x04last\"\x95\x02\n" +
+	"\x04last\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x04last\"\xf9\x01\n" +
 	"\rTrackingIssue\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x05R\x06number\x12\x10\n" +
 	"\x03url\x18\x02 \x01(\tR\x03url\x12\x18\n" +
@@ -268,8 +259,7 @@ const file_pawl_v1_optional_proto_rawDesc = "" +
 	"checked_at\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\tcheckedAt\x12\x1a\n" +
 	"\bfailures\x18\x05 \x01(\x05R\bfailures\x125\n" +
 	"\bretry_at\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\aretryAt\x12\x16\n" +
-	"\x06forced\x18\a \x01(\x04R\x06forced\x12\x1a\n" +
-	"\bdisabled\x18\b \x01(\bR\bdisabledB/Z-github.com/pawl-dev/pawl/proto/pawl/v1;pawlv1b\x06proto3"
+	"\x06forced\x18\a \x01(\x04R\x06forcedB/Z-github.com/pawl-dev/pawl/proto/pawl/v1;pawlv1b\x06proto3"
 
 var (
 	file_pawl_v1_optional_proto_rawDescOnce sync.Once

@@ -32,6 +32,7 @@ type Config struct {
 	Commit        Commit                      `yaml:"commit"`
 	Forges        []strictyaml.At[Forge]      `yaml:"forges"`
 	PullRequests  PullRequests                `yaml:"pullRequests"`
+	Issue         Issue                       `yaml:"issue"`
 	Webhooks      []strictyaml.At[Webhook]    `yaml:"webhooks"`
 	Slack         strictyaml.At[Slack]        `yaml:"slack"`
 	Dashboard     Dashboard                   `yaml:"dashboard"`
@@ -110,6 +111,7 @@ func Default() *Config {
 		Network:       Network{Timeout: Duration(20 * time.Second), RequestsPerSecond: 50},
 		Preflight:     Preflight{CPU: Duration(10 * time.Second), Memory: 512 << 20},
 		PullRequests:  PullRequests{Limit: 10, BranchPrefix: "pawl", AwaitChecks: Duration(2 * time.Minute)},
+		Issue:         Issue{Enabled: true},
 		API:           API{Timeout: Duration(10 * time.Minute)},
 		Bus:           Bus{URL: "nats://127.0.0.1:4222", Replicas: 1, LeaseTTL: Duration(10 * time.Second)},
 		Services: Addresses{

@@ -19,6 +19,11 @@ type PullRequests struct {
 	AwaitChecks Duration `yaml:"awaitChecks"`
 }
 
+// Issue configures the issue in the forge that lists the updates that are held back.
+type Issue struct {
+	Enabled bool `yaml:"enabled"`
+}
+
 // MergeMethod is the way in which autoMerge merges a pull request.
 type MergeMethod string
 
