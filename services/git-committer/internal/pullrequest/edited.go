@@ -15,17 +15,17 @@ import (
 
 var errHeadMoved error = &precondition.StaleError{Reason: "a person has pushed to its pull request"}
 
-// keep leaves a pull request as it is, apart from its status.
+// keep leaves a pull request as it is, apart from its status and the warning in its body.
 func (t *task) keep(ctx context.Context) error {
 	tip, err := t.readBranchTip(ctx, t.pull.GetBranch())
 	if err == nil && isEditedByPerson(tip) {
 		return t.leaveToPerson(ctx, tip)
 	}
-	return errors.Join(err, t.setProposedStatus(ctx))
+	return errors.Join(err, t.setProposedStatus(ctx), t.showWarning(ctx, t.proposal.GetWarning()))
 }
 
-// leaveToPerson handles a branch that has a person's commits. Pawl only keeps its status, and the result of its head
-// check, up to date. It returns a stale error if the round was decided on another commit of either branch.
+// leaveToPerson handles a branch that has a person's commits. Pawl only keeps its status, its warning and the result of
+// its head check up to date. It returns a stale error if the round was decided on another commit of either branch.
 func (t *task) leaveToPerson(ctx context.Context, tip bare.BranchTip) error {
 	t.pull.Commit = tip.Hash
 	status := t.proposal.GetMergeStatus()
@@ -46,6 +46,9 @@ func (t *task) leaveToPerson(ctx context.Context, tip bare.BranchTip) error {
 	if staleErr != nil {
 		return staleErr
 	}
+	if err := t.showWarning(ctx, t.proposal.GetWarning()); err != nil {
+		return err
+	}
 	return t.showHeadCheck(ctx)
 }
 
@@ -61,17 +64,7 @@ func (t *task) showHeadCheck(ctx context.Context) error {
 	if marker.GetHeadCheck() == t.pull.GetMarker().GetHeadCheck() {
 		return nil
 	}
-	current, err := t.refetch(ctx)
-	if err != nil {
-		return err
-	}
-	content := current.Content
-	content.Body = body.WithHeadCheck(current.Body, marker, section)
-	if err := t.remote.forge.Edit(ctx, current.Number, content); err != nil {
-		return err
-	}
-	t.pull.Marker = marker
-	return nil
+	return t.editBody(ctx, marker, func(current string) string { return body.WithHeadCheck(current, marker, section) })
 }
 
 // markAsEdited comments, once, that Pawl has stopped updating the pull request. The marker records that the comment has

@@ -100,6 +100,7 @@ func (j *job) runTasks(ctx context.Context, round *pawlv1.Round, proposals *pawl
 	if result.failures != nil {
 		return result, nil
 	}
+	comments := j.quarantineCommentsFor(proposals.GetProposals())
 	for _, proposal := range proposals.GetProposals() {
 		t := j.newTask(round, proposal, proposals.GetFiles())
 		taskErr := t.run(ctx)
@@ -123,5 +124,6 @@ func (j *job) runTasks(ctx context.Context, round *pawlv1.Round, proposals *pawl
 			break
 		}
 	}
+	j.commentOnQuarantines(ctx, comments)
 	return result, nil
 }

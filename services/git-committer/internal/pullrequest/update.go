@@ -47,7 +47,7 @@ func (t *task) update(ctx context.Context) error {
 	}
 	if !isBranchCurrent {
 		if err := t.replaceCommit(ctx, tip, commit); err != nil {
-			return errors.Join(err, t.setOutdatedStatus(ctx))
+			return errors.Join(err, t.setOutdatedStatus(ctx), t.showOutdatedWarning(ctx))
 		}
 	}
 	if !isContentCurrent {
@@ -94,11 +94,12 @@ func (t *task) replaceCommit(ctx context.Context, oldTip bare.BranchTip, commit 
 	return nil
 }
 
-// hasContent reports whether the pull request has the title and body that the wanted marker stands for, without a note
-// about a person's edits or a withdrawal.
+// hasContent reports whether the pull request has the title and body that the wanted marker stands for, without a
+// warning, and without a note about a person's edits or a withdrawal.
 func (t *task) hasContent(wanted *pawlv1.Marker) bool {
 	current := t.pull.GetMarker()
-	return current.GetContent() == wanted.GetContent() && !current.GetEdited() && !current.GetWithdrawn()
+	hasNote := current.GetEdited() || current.GetWithdrawn() || current.GetWarning() != ""
+	return current.GetContent() == wanted.GetContent() && !hasNote
 }
 
 // setContent replaces the title and the body. That is announced only if the versions change, if the pull request

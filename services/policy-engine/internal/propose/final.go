@@ -67,7 +67,9 @@ func withPullRequests(round *decide.Round, changes *changeBuilder) FinalRound {
 	proposed, updates := pullRequestUpdates(round)
 	p := newProposer(round, changes)
 	proposals := p.proposeAll(updates)
+	p.addWarnings(proposals)
 	p.applyHeadChecks(proposals)
+	p.withholdClusterText(proposals)
 	if listing.GetError() == "" {
 		final.proposals = proposals
 	}

@@ -3,6 +3,7 @@ package propose
 import (
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/pawl-dev/pawl/internal/schedule"
@@ -21,6 +22,8 @@ type proposer struct {
 	byTopic map[fleet.Topic][]*decide.Decided
 	// validUntil is the first time at which one of the merge statuses that have been given out changes.
 	validUntil time.Time
+	// releases returns the inventory's releases. Few rounds need them.
+	releases func() map[releaseID]*pawlv1.Release
 }
 
 func newProposer(round *decide.Round, changes *changeBuilder) *proposer {
@@ -30,6 +33,9 @@ func newProposer(round *decide.Round, changes *changeBuilder) *proposer {
 		changes: changes,
 		byTopic: map[fleet.Topic][]*decide.Decided{},
 	}
+	p.releases = sync.OnceValue(func() map[releaseID]*pawlv1.Release {
+		return indexReleases(round.Fleet.Inputs.Inventory)
+	})
 	for _, decided := range round.Pins {
 		topic := decided.Pin.Topic()
 		p.byTopic[topic] = append(p.byTopic[topic], decided)
@@ -119,6 +125,7 @@ func (p *proposer) propose(group *updateGroup) *pawlv1.Proposal {
 	}
 	timing := p.round.Gates.NextOpening(restrictionsOf(group.updates))
 	proposal := newProposal(group, p.changes)
+	proposal.Review = p.review(group)
 	proposal.MergeStatus = p.mergeStatus(timing)
 	if group.isDraft() {
 		proposal.MergeStatus = group.draftStatus()
@@ -153,7 +160,7 @@ func (p *proposer) mergeStatus(timing gate.Timing) *pawlv1.MergeStatus {
 	open := timing.Open
 	if !timing.IsPastGates() {
 		p.validUntil = schedule.Earlier(p.validUntil, open.Start)
-		return &pawlv1.MergeStatus{Reason: "Waits " + gate.Describe(timing.Waits)}
+		return &pawlv1.MergeStatus{Reason: "Waits " + gate.Describe(timing.Waits), ByCalendar: true}
 	}
 	if open.End.IsZero() || open.End.Equal(gate.Never) {
 		return &pawlv1.MergeStatus{Clear: true, Reason: "May be merged"}

@@ -28,7 +28,17 @@ func proposalWith(untrusted string) *pawlv1.Proposal {
 			Remarks:  []string{untrusted},
 			Location: &pawlv1.Location{File: untrusted},
 		}}},
-		Findings: []*pawlv1.Finding{{Check: "rbac", Path: untrusted, Message: untrusted, Cluster: untrusted}},
+		Findings: []*pawlv1.Finding{
+			{Check: "rbac", Path: untrusted, Message: untrusted, Cluster: untrusted, Release: untrusted},
+		},
+		Review: &pawlv1.Review{
+			Pins:    []*pawlv1.ReviewedPin{{Releases: []string{untrusted}}},
+			Remarks: []*pawlv1.Remark{{Release: untrusted, Clusters: []string{untrusted}, Text: untrusted}},
+			Windows: []string{untrusted},
+			EarlierWaves: []*pawlv1.WaveReport{
+				{Wave: untrusted, Release: untrusted, Version: untrusted, Reason: untrusted},
+			},
+		},
 		Notes: []*pawlv1.ReleaseNotes{
 			{Name: untrusted, Text: untrusted, Link: "https://charts.example/" + untrusted},
 		},

@@ -10,12 +10,13 @@ import (
 )
 
 const (
-	howToFinish = "Preflight blocks it, so it is a draft. To finish it, push your changes to this branch. " +
+	howToFinish = "once this draft is finished. To finish it, push your changes to this branch. " +
 		"Pawl then preflights the branch again, and the `pawl` status passes once nothing blocks it. " +
 		"Then mark it as ready, and merge it. To work on the base branch instead, run `pawl fix RELEASE` there."
 	whatIsProved = "Pawl has rendered every release that reads the edited lines. " +
 		"Each field that the values set keeps its value, and no object disappears because of the edit."
 	maxFixLineLength = 1000
+	stillBlocks      = " (blocks)"
 )
 
 func fixesOf(proposal *pawlv1.Proposal) []*pawlv1.Fix {
@@ -48,7 +49,7 @@ func outcomeOf(finding *pawlv1.Finding, fixes []*pawlv1.Fix) string {
 	}
 	mayCause := func(fix *pawlv1.Fix) bool { return !isProved(fix) || slices.ContainsFunc(fix.GetRemaining(), isSame) }
 	if slices.ContainsFunc(fixes, mayCause) {
-		return " (blocks)"
+		return stillBlocks
 	}
 	return " (mended below)"
 }
@@ -67,9 +68,9 @@ func addFixes(p *page, proposal *pawlv1.Proposal) {
 			steps = appendOnce(steps, "1. "+CodeSpan(step, maxFixLineLength)+"\n")
 		}
 	}
-	addEdits(p, "\n### Edit of the values\n\n"+whatIsProved+"\n\n", proved)
-	addEdits(p, "\n### No proved edit\n\nThe branch has none of the edits that are suggested here.\n\n", unproved)
-	p.addRows("\n### Manual steps\n\n", steps, fixesDivisor)
+	addEdits(p, "\n#### Edit of the values\n\n"+whatIsProved+"\n\n", proved)
+	addEdits(p, "\n#### No proved edit\n\nThe branch has none of the edits that are suggested here.\n\n", unproved)
+	p.addRows("\n#### Manual steps\n\n", steps, fixesDivisor)
 }
 
 // addEdits adds a section that has each line and each diff once, because several pins may share a fix.

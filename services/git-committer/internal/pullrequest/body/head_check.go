@@ -110,14 +110,15 @@ func (c *checkLines) rows() []string {
 	})
 }
 
-// WithHeadCheck returns body with its marker replaced, and with a section from RenderHeadCheck right after the marker,
-// in place of any earlier such section. The rest of the body stays as it is, with whatever people have added.
+// WithHeadCheck returns body with its marker replaced, and with a section from RenderHeadCheck after the marker and any
+// warning, in place of any earlier such section. The rest of the body stays as it is, with whatever people have added.
 func WithHeadCheck(body string, marker *pawlv1.Marker, section string) string {
+	warning, body := warningSection.cut(body)
 	before := ""
 	after := body
 	if match := markerPattern.FindStringIndex(body); match != nil {
 		before = body[:match[0]]
 		after = body[match[1]:]
 	}
-	return formatMarker(marker) + section + before + headCheckPattern.ReplaceAllString(after, "")
+	return formatMarker(marker) + warning + section + before + headCheckPattern.ReplaceAllString(after, "")
 }

@@ -51,10 +51,20 @@ func ReadMarker(body string) *pawlv1.Marker {
 	return marker
 }
 
-// PrependNote returns body with its marker replaced, and with a note from Pawl quoted at the top.
+// PrependNote returns body with its marker replaced, and with a note from Pawl quoted at the top. The note takes
+// the place of the verdict.
 func PrependNote(body string, marker *pawlv1.Marker, note string) string {
+	return formatMarker(marker) + "> " + strings.TrimSpace(note) + "\n\n" + verdictSection.remove(withoutMarker(body))
+}
+
+// WithMarker returns body with its marker replaced.
+func WithMarker(body string, marker *pawlv1.Marker) string {
+	return formatMarker(marker) + withoutMarker(body)
+}
+
+func withoutMarker(body string) string {
 	if match := markerPattern.FindStringIndex(body); match != nil {
-		body = body[:match[0]] + body[match[1]:]
+		return body[:match[0]] + body[match[1]:]
 	}
-	return formatMarker(marker) + "> " + strings.TrimSpace(note) + "\n\n" + body
+	return body
 }
