@@ -8,12 +8,12 @@ import (
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/preflight/manifest"
 )
 
-// origin says where the content of a set value comes from.
+// origin says where the content of a set value comes from. The zero value stands for a default, a switch, or a text
+// from the current render.
 type origin int
 
 const (
-	// fromChart is a default, a switch, or a text from the current render.
-	fromChart origin = iota
+	_ origin = iota
 	// fromGuess is a name that the new chart accepts where it refuses a marker. It may only select, and must not be
 	// rendered anywhere new.
 	fromGuess

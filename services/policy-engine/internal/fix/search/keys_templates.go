@@ -59,7 +59,7 @@ func (r templateReader) include(name string, argument reference, depth int) {
 	if tree == nil || argument == nil || depth > maxIncludeDepth {
 		return
 	}
-	call := name + " " + (*argument).String()
+	call := name + " " + path.String(*argument)
 	if !r.included[call] {
 		r.included[call] = true
 		r.readList(tree.Root, templateScope{argument, map[string]reference{"$": argument}, depth})
@@ -183,7 +183,7 @@ func (r templateReader) follow(start reference, fields []string) reference {
 	if start == nil {
 		return nil
 	}
-	at := (*start).Join(pathOfKeys(fields...)...)
+	at := path.Join(*start, pathOfKeys(fields...)...)
 	if len(at) > 0 && at[0].Key != "Values" {
 		return nil
 	}

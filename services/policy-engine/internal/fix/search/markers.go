@@ -73,7 +73,7 @@ func (s *searcher) feedsOfNewKeys(t *trial) []feed {
 		}
 	}
 	batches := slices.Collect(slices.Chunk(marks, batchSize))
-	for i := 0; i < min(len(batches), maxRenders); i++ {
+	for i := 0; i < len(batches) && i < maxRenders; i++ { // a refused batch adds its halves to the list
 		batch := batches[i]
 		marked := s.try(t.draft, batch...)
 		if !marked.isAccepted() {

@@ -137,10 +137,10 @@ func (r ranker) fits(target key) bool {
 	if slices.Equal(source.at, target.at) {
 		return target.shape != source.shape && target.shape != unknownShape && target.shape != mapShape
 	}
-	switch {
-	case target.shape == unknownShape || target.shape == source.shape:
+	switch target.shape {
+	case unknownShape, source.shape:
 		return true
-	case target.shape == listShape:
+	case listShape:
 		return source.shape != switchShape
 	default:
 		return source.shape.isScalar() && target.shape.isScalar() &&
