@@ -4,6 +4,9 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/pawl-dev/pawl/internal/lists"
 	"github.com/pawl-dev/pawl/internal/text"
@@ -36,4 +39,27 @@ func latestByName[T any](statuses []T, id func(T) int64, convert func(T) Check) 
 	return lists.Map(slices.Sorted(maps.Keys(byName)), func(name string) Check { return byName[name] })
 }
 
-func (c Check) shortDescription() string { return text.Cut(c.Description, MaxDescriptionLength) }
+// findByName returns the check of that name, or nil.
+func findByName(checks []Check, name string) *Check {
+	i := slices.IndexFunc(checks, func(check Check) bool { return check.Name == name })
+	if i < 0 {
+		return nil
+	}
+	return &checks[i]
+}
+
+// FitDescription returns a text as every forge accepts it for a check's description. GitHub refuses characters that
+// take four bytes, such as most emoji, and so does a Gitea on an older MySQL.
+func FitDescription(description string) string {
+	const lastOfThreeBytes = 0xFFFF
+	kept := strings.Map(func(r rune) rune {
+		switch {
+		case unicode.IsSpace(r):
+			return ' '
+		case r > lastOfThreeBytes, r == utf8.RuneError, unicode.IsControl(r), unicode.Is(unicode.Variation_Selector, r):
+			return -1
+		}
+		return r
+	}, description)
+	return text.Cut(strings.Join(strings.Fields(kept), " "), MaxDescriptionLength)
+}

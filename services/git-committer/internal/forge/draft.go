@@ -2,14 +2,10 @@ package forge
 
 import (
 	"context"
-	"errors"
-	"net/http"
 	"regexp"
 	"strings"
 
 	"github.com/google/go-github/v93/github"
-
-	"github.com/pawl-dev/pawl/internal/text"
 )
 
 // draftTitles is how a forge marks a draft in a pull request's title.
@@ -63,26 +59,7 @@ func (g *gitHubForge) setDraft(ctx context.Context, number int, isDraft bool) er
 
 // mutate calls a GraphQL mutation whose only input is a pull request.
 func (g *gitHubForge) mutate(ctx context.Context, mutation string, pull *github.PullRequest) error {
-	call := struct {
-		Query     string            `json:"query"`
-		Variables map[string]string `json:"variables"`
-	}{
-		Query:     "mutation($id: ID!) { " + mutation + "(input: {pullRequestId: $id}) { clientMutationId } }",
-		Variables: map[string]string{"id": pull.GetNodeID()},
-	}
-	// GitHub Enterprise Server has REST at /api/v3 and GraphQL at /api/graphql.
-	address := strings.TrimSuffix(g.apiRoot, "/v3") + "/graphql"
-	request, err := g.api.NewRequest(ctx, http.MethodPost, address, call)
-	if err != nil {
-		return err
-	}
-	// GraphQL reports errors in a successful response.
-	var answer struct{ Errors []struct{ Message string } }
-	if _, err := g.api.Do(request, &answer); err != nil {
-		return err
-	}
-	if len(answer.Errors) > 0 {
-		return errors.New("GitHub answered: " + text.Cut(text.Line(answer.Errors[0].Message), maxErrorMessageLength))
-	}
-	return nil
+	query := "mutation($id: ID!) { " + mutation + "(input: {pullRequestId: $id}) { clientMutationId } }"
+	_, err := callGraphQL[struct{}](ctx, g, query, graphQLVariables{ID: pull.GetNodeID()})
+	return err
 }

@@ -23,6 +23,7 @@ import (
 
 // Forge is one repository on one forge. It is not safe for concurrent use.
 type Forge interface {
+	Gate
 	// List yields the pull requests that match the query, the most recently updated first, and fetches pages as they
 	// are needed. It skips pull requests from forks unless the query asks for them, because anybody can open those.
 	List(ctx context.Context, query Query) iter.Seq2[PullRequest, error]
@@ -43,10 +44,9 @@ type Forge interface {
 	KeepComment(ctx context.Context, number int, comment KeptComment) error
 	// Checks returns the latest result of each commit status, check run and pipeline job on pull.Commit.
 	Checks(ctx context.Context, pull PullRequest) ([]Check, error)
-	// SetCheck sets a commit status on pull.Commit.
-	SetCheck(ctx context.Context, pull PullRequest, check Check) error
 	// Merge merges a pull request at once if it still has pull.Commit and pull.Base, or returns an UnmergeableError.
-	// It never overrides the base branch's protection, and never schedules a merge for later.
+	// It never overrides the base branch's protection. If the base has a merge queue, Merge adds the pull request to
+	// the queue and returns ErrQueued.
 	Merge(ctx context.Context, pull PullRequest) error
 	// BodyLimit returns the most bytes that a body may have.
 	BodyLimit() int
@@ -59,6 +59,9 @@ type Query struct {
 	Head string
 	// Closed selects closed and merged pull requests instead of open pull requests.
 	Closed bool
+	// Word is a word in the title or the body of every pull request from Head. If it is set with Closed, a forge that
+	// cannot filter by branch may search for the word instead, and may then leave out merged pull requests.
+	Word string
 	// WithForks includes the pull requests from forks.
 	WithForks bool
 	// Limit is the most entries to read from the forge, whether or not they match. 0 means no limit.
@@ -101,6 +104,9 @@ type PullRequest struct {
 	// MergedAt and MergeCommit are set after a merge. MergeCommit is the commit that the base branch received.
 	MergedAt    time.Time
 	MergeCommit string
+
+	// trainPipeline is set only in QueueEntry.Trial on GitLab. It is the id of the pipeline that tests Commit.
+	trainPipeline int64
 }
 
 // Result is the state of a check.

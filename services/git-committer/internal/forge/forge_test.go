@@ -127,7 +127,8 @@ func TestChecks(t *testing.T) {
 		"runs that share a name": {
 			kind: config.GitHub,
 			bodies: map[string]string{
-				"/status": `{}`,
+				"/status":       `{}`,
+				"/check-suites": `{}`,
 				"/check-runs": `{"check_runs": [
 					{"id": 1, "name": "a", "conclusion": "cancelled"},
 					{"id": 2, "name": "a", "conclusion": "failure"},

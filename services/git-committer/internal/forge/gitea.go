@@ -89,6 +89,14 @@ func fromGitea(source *gitea.PullRequest) PullRequest {
 }
 
 func (g *giteaForge) List(ctx context.Context, query Query) iter.Seq2[PullRequest, error] {
+	if query.Closed && query.Head != "" && query.Word != "" {
+		return g.listDeclined(ctx, query)
+	}
+	return g.listAll(ctx, query)
+}
+
+// listAll reads every pull request in the query's state, because Gitea cannot filter the list by source branch.
+func (g *giteaForge) listAll(ctx context.Context, query Query) iter.Seq2[PullRequest, error] {
 	options := gitea.ListPullRequestsOptions{State: gitea.StateOpen, Sort: "recentupdate"}
 	if query.Closed {
 		options.State = gitea.StateClosed
@@ -232,7 +240,7 @@ func (g *giteaForge) SetCheck(ctx context.Context, pull PullRequest, check Check
 	options := gitea.CreateStatusOption{
 		Context:     check.Name,
 		State:       gitea.StatusState(statusStates[check.Result]),
-		Description: check.shortDescription(),
+		Description: FitDescription(check.Description),
 	}
 	_, _, err := g.api(ctx).CreateStatus(g.owner, g.name, pull.Commit, options)
 	return wrapError("setting a status", err)

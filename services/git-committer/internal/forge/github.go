@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"iter"
-	"slices"
 	"strings"
 
 	"github.com/google/go-github/v93/github"
@@ -146,77 +145,6 @@ func (g *gitHubForge) Comment(ctx context.Context, number int, text string) erro
 	return wrapError("commenting", err)
 }
 
-func (g *gitHubForge) Checks(ctx context.Context, pull PullRequest) ([]Check, error) {
-	statuses, err := g.statuses(ctx, pull.Commit)
-	if err != nil {
-		return nil, err
-	}
-	runs, err := g.checkRuns(ctx, pull.Commit)
-	if err != nil {
-		return nil, err
-	}
-	return append(statuses, runs...), nil
-}
-
-func (g *gitHubForge) statuses(ctx context.Context, commit string) ([]Check, error) {
-	statuses, err := fetchAll(func(page int) ([]*github.RepoStatus, bool, error) {
-		options := &github.ListOptions{Page: page, PerPage: maxPageSize}
-		combined, resp, err := g.api.Repositories.GetCombinedStatus(ctx, g.owner, g.name, commit, options)
-		return combined.GetStatuses(), err == nil && resp.NextPage != 0, err
-	})
-	if err != nil {
-		return nil, wrapError("reading statuses", err)
-	}
-	toCheck := func(status *github.RepoStatus) Check {
-		return Check{
-			Name:        status.GetContext(),
-			Description: status.GetDescription(),
-			Result:      parseResult(status.GetState()),
-		}
-	}
-	return latestByName(statuses, (*github.RepoStatus).GetID, toCheck), nil
-}
-
-func (g *gitHubForge) checkRuns(ctx context.Context, commit string) ([]Check, error) {
-	runs, err := fetchAll(func(page int) ([]*github.CheckRun, bool, error) {
-		options := &github.ListCheckRunsOptions{ListOptions: github.ListOptions{Page: page, PerPage: maxPageSize}}
-		results, resp, err := g.api.Checks.ListCheckRunsForRef(ctx, g.owner, g.name, commit, options)
-		return results.GetCheckRuns(), err == nil && resp.NextPage != 0, err
-	})
-	if err != nil {
-		return nil, wrapError("reading check runs", err)
-	}
-	var checks []Check
-	for _, run := range runs {
-		// Two workflows may have jobs of the same name, so a later run hides an earlier run only if that was cancelled.
-		if run.GetConclusion() == "cancelled" && hasLaterRun(runs, run) {
-			continue
-		}
-		checks = append(checks, Check{
-			Name:        run.GetName(),
-			Description: run.GetOutput().GetTitle(),
-			Result:      parseResult(run.GetConclusion()),
-		})
-	}
-	return checks, nil
-}
-
-func hasLaterRun(runs []*github.CheckRun, run *github.CheckRun) bool {
-	return slices.ContainsFunc(runs, func(other *github.CheckRun) bool {
-		return other.GetName() == run.GetName() && other.GetID() > run.GetID()
-	})
-}
-
-func (g *gitHubForge) SetCheck(ctx context.Context, pull PullRequest, check Check) error {
-	status := github.RepoStatus{
-		Context:     &check.Name,
-		State:       new(statusStates[check.Result]),
-		Description: new(check.shortDescription()),
-	}
-	_, _, err := g.api.Repositories.CreateStatus(ctx, g.owner, g.name, pull.Commit, status)
-	return wrapError("setting a status", err)
-}
-
 func (g *gitHubForge) Merge(ctx context.Context, pull PullRequest) error {
 	method, err := g.chooseMergeMethod(ctx)
 	if err != nil {
@@ -228,6 +156,13 @@ func (g *gitHubForge) Merge(ctx context.Context, pull PullRequest) error {
 	}
 	if err := checkUnchanged(pull, fromGitHub(current)); err != nil {
 		return err
+	}
+	queue, err := g.readQueueState(ctx, pull.Number)
+	if err != nil {
+		return err
+	}
+	if queue.IsMergeQueueEnabled {
+		return g.enqueue(ctx, current, queue)
 	}
 	if err := checkGitHubMergeable(current); err != nil {
 		return err

@@ -103,7 +103,7 @@ func gitLabPage[T any](entries []T, resp *gitlab.Response, err error) ([]T, bool
 	return entries, err == nil && resp.NextPage != 0, err
 }
 
-func (g *gitLabForge) getRaw(ctx context.Context, number int) (*gitlab.BasicMergeRequest, error) {
+func (g *gitLabForge) getRaw(ctx context.Context, number int) (*gitlab.MergeRequest, error) {
 	mergeRequest, _, err := g.api.MergeRequests.GetMergeRequest(g.path, int64(number), nil, gitlab.WithContext(ctx))
 	if err != nil {
 		return nil, getError(err, func() error {
@@ -111,7 +111,7 @@ func (g *gitLabForge) getRaw(ctx context.Context, number int) (*gitlab.BasicMerg
 			return err
 		})
 	}
-	return &mergeRequest.BasicMergeRequest, nil
+	return mergeRequest, nil
 }
 
 func (g *gitLabForge) Get(ctx context.Context, number int) (PullRequest, error) {
@@ -119,7 +119,7 @@ func (g *gitLabForge) Get(ctx context.Context, number int) (PullRequest, error) 
 	if err != nil {
 		return PullRequest{}, err
 	}
-	return fromGitLab(mergeRequest), nil
+	return fromGitLab(&mergeRequest.BasicMergeRequest), nil
 }
 
 func (g *gitLabForge) Open(ctx context.Context, base, head string, content Content) (PullRequest, error) {
@@ -216,15 +216,15 @@ func (g *gitLabForge) Merge(ctx context.Context, pull PullRequest) error {
 	if err != nil {
 		return wrapError("reading the project's merge settings", err)
 	}
-	if project.MergeTrainsEnabled {
-		return &UnmergeableError{Reason: "the project has merge trains, which Pawl neither joins nor bypasses"}
-	}
 	current, err := g.getRaw(ctx, pull.Number)
 	if err != nil {
 		return err
 	}
-	if err := checkUnchanged(pull, fromGitLab(current)); err != nil {
+	if err := checkUnchanged(pull, fromGitLab(&current.BasicMergeRequest)); err != nil {
 		return err
+	}
+	if project.MergeTrainsEnabled {
+		return g.joinTrain(ctx, current, g.shouldSquash(project))
 	}
 	if err := checkGitLabMergeable(current.DetailedMergeStatus); err != nil {
 		return err

@@ -9,13 +9,6 @@ import (
 	gitlab "gitlab.com/gitlab-org/api/client-go/v3"
 )
 
-// gitLabStates has the state of a commit status for each result.
-var gitLabStates = map[Result]gitlab.BuildStateValue{
-	Pending: gitlab.Pending,
-	Passed:  gitlab.Success,
-	Failed:  gitlab.Failed,
-}
-
 // findPipeline returns the pipeline in which GitLab's own CI tests pull.Commit, or nil.
 func (g *gitLabForge) findPipeline(ctx context.Context, pull PullRequest) (*gitlab.PipelineInfo, error) {
 	number := int64(pull.Number)
@@ -51,24 +44,30 @@ func isMergedResultsPipeline(pipeline *gitlab.PipelineInfo) bool {
 	return strings.HasPrefix(pipeline.Ref, "refs/merge-requests/") && strings.HasSuffix(pipeline.Ref, "/merge")
 }
 
+func (g *gitLabForge) listStatuses(ctx context.Context, commit string) ([]*gitlab.CommitStatus, error) {
+	statuses, err := fetchAll(func(page int) ([]*gitlab.CommitStatus, bool, error) {
+		options := &gitlab.GetCommitStatusesOptions{
+			ListOptions: gitlab.ListOptions{Page: int64(page), PerPage: maxPageSize},
+		}
+		return gitLabPage(g.api.Commits.GetCommitStatuses(g.path, commit, options, gitlab.WithContext(ctx)))
+	})
+	return statuses, wrapError("reading statuses", err)
+}
+
 // statuses returns the latest status of each name on any of the commits. Pipeline jobs are statuses too.
 func (g *gitLabForge) statuses(ctx context.Context, commits ...string) ([]Check, error) {
 	var statuses []*gitlab.CommitStatus
 	for _, commit := range slices.Compact(commits) {
-		found, err := fetchAll(func(page int) ([]*gitlab.CommitStatus, bool, error) {
-			options := &gitlab.GetCommitStatusesOptions{
-				ListOptions: gitlab.ListOptions{Page: int64(page), PerPage: maxPageSize},
-			}
-			return gitLabPage(g.api.Commits.GetCommitStatuses(g.path, commit, options, gitlab.WithContext(ctx)))
-		})
+		found, err := g.listStatuses(ctx, commit)
 		if err != nil {
-			return nil, wrapError("reading statuses", err)
+			return nil, err
 		}
 		statuses = append(statuses, found...)
 	}
-	statusID := func(status *gitlab.CommitStatus) int64 { return status.ID }
-	return latestByName(statuses, statusID, checkFromGitLab), nil
+	return latestByName(statuses, gitLabStatusID, checkFromGitLab), nil
 }
+
+func gitLabStatusID(status *gitlab.CommitStatus) int64 { return status.ID }
 
 func checkFromGitLab(status *gitlab.CommitStatus) Check {
 	check := Check{Name: status.Name, Description: status.Description, Result: parseResult(status.Status)}
@@ -99,45 +98,4 @@ func (g *gitLabForge) Checks(ctx context.Context, pull PullRequest) ([]Check, er
 		checks = append(checks, Check{Name: "pipeline", Description: pipeline.Status, Result: pipelineResult})
 	}
 	return checks, nil
-}
-
-// SetCheck adds the status to the merge request's pipeline. Otherwise GitLab would create a pipeline for this status
-// alone, and that pipeline's success would satisfy "pipelines must succeed" in place of the real pipeline's.
-func (g *gitLabForge) SetCheck(ctx context.Context, pull PullRequest, check Check) error {
-	pipeline, err := g.findPipeline(ctx, pull)
-	if err != nil {
-		return err
-	}
-	check.Description = check.shortDescription()
-	commit := pull.Commit
-	options := gitlab.SetCommitStatusOptions{Name: &check.Name, Description: &check.Description, Ref: &pull.Head}
-	if pipeline != nil {
-		commit = pipeline.SHA
-		options.Ref = &pipeline.Ref
-		options.PipelineID = &pipeline.ID
-	}
-	setState := func(state gitlab.BuildStateValue) error {
-		options.State = state
-		_, _, err := g.api.Commits.SetCommitStatus(g.path, commit, &options, gitlab.WithContext(ctx))
-		return wrapError("setting a status", err)
-	}
-
-	err = setState(gitLabStates[check.Result])
-	message, _ := messageForStatus(err, http.StatusBadRequest)
-	wasAlreadyPending := check.Result == Pending && strings.Contains(message, "Cannot transition")
-	if !wasAlreadyPending {
-		return err
-	}
-	// GitLab cannot set a pending status to pending again. To change its description, cancel it and start another.
-	checks, err := g.statuses(ctx, commit)
-	if err != nil {
-		return err
-	}
-	if slices.Contains(checks, check) {
-		return nil
-	}
-	if err := setState(gitlab.Canceled); err != nil {
-		return err
-	}
-	return setState(gitlab.Pending)
 }

@@ -43,6 +43,13 @@ func (j *job) keyOfBranch(branch string) string {
 	return key
 }
 
+// nameInKey returns the first word of a proposal's key. That word is from the name of what the proposal updates, so
+// the pull request's title or body has it too.
+func nameInKey(key string) string {
+	word, _, _ := strings.Cut(key, "-")
+	return word
+}
+
 // readBranchTip returns the tip of a branch as of the last fetch, or the zero value if the branch does not exist.
 func (j *job) readBranchTip(ctx context.Context, branch string) (bare.BranchTip, error) {
 	hash := j.clone.BranchHash(branch)

@@ -20,6 +20,7 @@ type fakeForge struct {
 	labels   []string
 	// checks is keyed by commit.
 	checks map[string][]forge.Check
+	fakeGate
 	// writes counts the calls that change something.
 	writes int
 	// These errors, if set, are returned by the methods that they are named for.
@@ -35,7 +36,8 @@ func (f *fakeForge) List(_ context.Context, query forge.Query) iter.Seq2[forge.P
 		for _, pull := range f.pulls {
 			headMatches := query.Head == "" || query.Head == pull.Head
 			stateMatches := query.Closed == (pull.State != forge.Open)
-			if headMatches && stateMatches && !yield(f.current(pull.Number), nil) {
+			forkMatches := query.WithForks || !pull.IsFromFork
+			if headMatches && stateMatches && forkMatches && !yield(f.current(pull.Number), nil) {
 				return
 			}
 		}
@@ -111,6 +113,9 @@ func (f *fakeForge) Checks(_ context.Context, pull forge.PullRequest) ([]forge.C
 }
 
 func (f *fakeForge) SetCheck(_ context.Context, pull forge.PullRequest, check forge.Check) error {
+	if f.statusErr != nil {
+		return f.statusErr
+	}
 	f.writes++
 	others := slices.DeleteFunc(f.checks[pull.Commit], func(old forge.Check) bool { return old.Name == check.Name })
 	f.checks[pull.Commit] = append(others, check)

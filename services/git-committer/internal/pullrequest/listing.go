@@ -60,6 +60,9 @@ func (j *job) refreshListing(ctx context.Context) error {
 	case readErr == nil:
 		hasGap := previous == nil || previous.GetError() != "" || previous.GetObstacle() != ""
 		readErr = j.readForge(ctx, hasGap)
+		if readErr == nil && !j.dryRun {
+			j.passOthers(ctx)
+		}
 	}
 	// A successful read must not reset the count of failures while the writes between the reads keep failing.
 	if readErr != nil || !j.hasFailingProposals(ctx) {

@@ -47,6 +47,10 @@ func (t *task) autoMerge(ctx context.Context, tip bare.BranchTip) error {
 	mergeCtx, cancel := context.WithTimeout(ctx, min(mergeTimeout, t.clock.Until(t.expiry())))
 	defer cancel()
 	err = t.remote.forge.Merge(mergeCtx, t.forgePull())
+	if errors.Is(err, forge.ErrQueued) {
+		t.note = err.Error()
+		return nil
+	}
 	if refusal, isRefused := errors.AsType[*forge.UnmergeableError](err); isRefused {
 		return t.handleMergeRefusal(ctx, refusal, tip, commit)
 	}

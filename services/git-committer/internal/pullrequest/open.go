@@ -72,7 +72,7 @@ func (t *task) findFreeBranch(ctx context.Context) (string, bare.BranchTip, erro
 func (t *task) checkForUnlistedPulls(ctx context.Context, branch string) error {
 	found, err := t.listOwnPulls(ctx,
 		forge.Query{Base: t.remote.base, Head: branch},
-		forge.Query{Base: t.remote.base, Head: branch, Closed: true},
+		forge.Query{Base: t.remote.base, Head: branch, Closed: true, Word: nameInKey(t.keyOfBranch(branch))},
 	)
 	if err != nil {
 		return err

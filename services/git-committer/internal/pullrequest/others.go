@@ -25,7 +25,9 @@ func (j *job) listOpenPulls(ctx context.Context) (map[int32]*pawlv1.PullRequest,
 		}
 		own[int32(listed.Number)] = j.fromForge(listed)
 	}
-	slices.SortFunc(others, func(a, b *pawlv1.OtherPullRequest) int { return cmp.Compare(a.GetNumber(), b.GetNumber()) })
+	slices.SortFunc(others, func(a, b *pawlv1.OtherPullRequest) int {
+		return cmp.Compare(a.GetNumber(), b.GetNumber())
+	})
 	j.others = others
 	return own, nil
 }

@@ -7,7 +7,8 @@
 //     (listing.go).
 //  2. If the latest round was decided on that listing, it runs one task for each of the round's proposals (round.go,
 //     task.go). A task opens, updates, merges or withdraws one pull request (open.go, update.go, merge.go,
-//     withdraw.go), and sets its commit status (status.go).
+//     withdraw.go), and sets its commit status (status.go). The commits of a merge queue follow that status
+//     (queue.go).
 //
 // Pawl never replaces or deletes a branch that has a person's commits (branch.go, edited.go).
 package pullrequest
@@ -118,6 +119,8 @@ type job struct {
 	known map[int32]*pawlv1.PullRequest
 	// others has the other open pull requests into the base branch. It is set only in a job that makes a listing.
 	others []*pawlv1.OtherPullRequest
+	// statuses has the commit status that this job has given, or has tried to give, to each pull request, by number.
+	statuses map[int32]forge.Check
 	// remote and clone are nil until they are needed.
 	remote *remote
 	clone  *bare.Clone
@@ -165,6 +168,7 @@ func (r *Reconciler) loadJob(ctx context.Context, target config.Target) (*job, e
 		head:         cmp.Or(proto.CloneOf(stored), &pawlv1.PullRequestsHead{}),
 		headRevision: revision,
 		known:        map[int32]*pawlv1.PullRequest{},
+		statuses:     map[int32]forge.Check{},
 	}
 	for _, pull := range known.GetRequests() {
 		j.known[pull.GetNumber()] = pull

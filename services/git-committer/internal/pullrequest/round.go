@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/git-committer/internal/forge"
@@ -40,6 +41,11 @@ func (j *job) reconcileLatestRound(ctx context.Context) error {
 	isForced := round.GetForced() > lastRound.GetForced()
 	hasSameProposals := round.GetProposalsBlob() == lastRound.GetProposalsBlob()
 	if j.isBackingOff() && hasSameProposals && !isForced {
+		// The failure may be another pull request's, and GitLab may have started a pipeline that lacks the status.
+		if slices.ContainsFunc(proposals.GetProposals(), forbidsMerge) {
+			_ = j.connectForgeAndClone(ctx) // the failure that has started the back-off stays on record
+			j.forbidMerges(ctx, round, proposals)
+		}
 		j.head.Reconciliation = &pawlv1.Tending{Round: round, Error: j.head.GetError()}
 		return j.save(ctx)
 	}
@@ -84,8 +90,15 @@ func (j *job) reconcileRound(ctx context.Context, round *pawlv1.Round, proposals
 		const message = "the pull requests' preconditions keep changing, or do not match what the forge has"
 		result.failures = errors.Join(result.failures, fmt.Errorf("%s; most recently, %w", message, result.lastStale))
 	}
-	if err := j.recordAttempt(ctx, result.failures); err != nil {
+	listing, err := bus.GetBlob[*pawlv1.PullRequests](ctx, j.bus, proposals.GetListingBlob())
+	if err != nil {
 		return err
+	}
+	// While the forge cannot be listed, a round only fails statuses. Its success does not end that failure.
+	if result.failures != nil || listing.GetError() == "" {
+		if err := j.recordAttempt(ctx, result.failures); err != nil {
+			return err
+		}
 	}
 	reconciliation.Error = j.head.GetError()
 	j.head.Reconciliation = reconciliation
@@ -97,6 +110,7 @@ func (j *job) reconcileRound(ctx context.Context, round *pawlv1.Round, proposals
 // unless it has hit a rate limit. runTasks itself fails only if an announcement fails.
 func (j *job) runTasks(ctx context.Context, round *pawlv1.Round, proposals *pawlv1.Proposals) (roundResult, error) {
 	result := roundResult{failures: j.connectForgeAndClone(ctx)}
+	j.forbidMerges(ctx, round, proposals)
 	if result.failures != nil {
 		return result, nil
 	}
@@ -124,6 +138,8 @@ func (j *job) runTasks(ctx context.Context, round *pawlv1.Round, proposals *pawl
 			break
 		}
 	}
+	mayPass := result.lastStale == nil && j.checker.CheckControlsAndExpiry(ctx, round, roundExpiry(round)) == nil
+	result.failures = errors.Join(result.failures, j.guardQueue(ctx, mayPass))
 	j.commentOnQuarantines(ctx, comments)
 	return result, nil
 }

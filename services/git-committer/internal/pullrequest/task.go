@@ -141,10 +141,12 @@ func (t *task) checkAndDraft(ctx context.Context) (proposedCommit, error) {
 }
 
 // expiry returns the time from which the proposal must no longer be pushed or merged.
-func (t *task) expiry() time.Time {
-	end := t.round.GetJudgedAt().AsTime().Add(proposalLifetime)
-	if t.round.GetValidUntil() != nil {
-		return schedule.Earlier(end, t.round.GetValidUntil().AsTime())
+func (t *task) expiry() time.Time { return roundExpiry(t.round) }
+
+func roundExpiry(round *pawlv1.Round) time.Time {
+	end := round.GetJudgedAt().AsTime().Add(proposalLifetime)
+	if round.GetValidUntil() != nil {
+		return schedule.Earlier(end, round.GetValidUntil().AsTime())
 	}
 	return end
 }

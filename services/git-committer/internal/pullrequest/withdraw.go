@@ -2,6 +2,7 @@ package pullrequest
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -60,7 +61,7 @@ func (t *task) withdraw(ctx context.Context) error {
 		return errPullClosed
 	}
 	if closeErr != nil {
-		return closeErr
+		return errors.Join(closeErr, t.setProposedStatus(ctx))
 	}
 
 	t.pull.Marker = marker

@@ -95,7 +95,20 @@ func (s *Server) progress(request *pawlv1.WatchRoundRequest) *pawlv1.WatchRoundR
 			progress.Round = reconciliation.GetRound()
 		}
 	}
+	if progress.GetPhase() == pawlv1.Phase_PHASE_SETTLED && !isReconciled && request.GetControlsRevision() > 0 {
+		progress.Tending = skippedReconciliation(round, snapshot.PullRequests)
+	}
 	return progress
+}
+
+// skippedReconciliation says why a round has left open pull requests as they were, or returns nil. A person who
+// suspends must learn that the statuses still pass.
+func skippedReconciliation(round *pawlv1.Round, pullRequests *pawlv1.PullRequestsHead) *pawlv1.Tending {
+	cause := cmp.Or(round.GetError(), pullRequests.GetError())
+	if !pullRequests.GetAnyOpen() || cause == "" {
+		return nil
+	}
+	return &pawlv1.Tending{Error: "their statuses were left as they are: " + cause}
 }
 
 // satisfies reports whether a round has the scan generation, the controls and the fixes that a request asks for.

@@ -64,6 +64,8 @@ func withPullRequests(round *decide.Round, changes *changeBuilder) FinalRound {
 		final.PullRequests = true
 		final.Incomplete = final.Incomplete || listing == nil
 	}
+	// If the base branch requires Pawl's status, other people's pull requests need it even while no update is due.
+	final.PullRequests = final.PullRequests || (round.Fleet.UsesPullRequests && !round.IsPartial)
 	proposed, updates := pullRequestUpdates(round)
 	p := newProposer(round, changes)
 	proposals := p.proposeAll(updates)
@@ -72,6 +74,8 @@ func withPullRequests(round *decide.Round, changes *changeBuilder) FinalRound {
 	p.withholdClusterText(proposals)
 	if listing.GetError() == "" {
 		final.proposals = proposals
+	} else {
+		final.proposals = onlyObjections(proposals)
 	}
 	final.validUntil = p.validUntil
 	for i, decided := range round.Pins {

@@ -46,7 +46,7 @@ func (f Fleet) readGitHub(d delivery) (selection, error) {
 		return selection{}, errNoEvent
 	case "push":
 		return f.selectPushedBranch(e.Repository.FullName, e.Ref, e.Repository.DefaultBranch), nil
-	case "pull_request", "pull_request_review", "status", "check_run", "check_suite", "workflow_run":
+	case "pull_request", "pull_request_review", "merge_group", "status", "check_run", "check_suite", "workflow_run":
 		return f.selectPullRequests(e.Repository.FullName), nil
 	case "package", "registry_package":
 		published := cmp.Or(e.Package, e.RegistryPackage)

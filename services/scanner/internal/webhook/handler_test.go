@@ -68,6 +68,7 @@ func TestWhatEachEventSelects(t *testing.T) {
 		{"github", "pull_request", hubPayload("platform/fleet", ""), "[fleet next] []"},
 		{"github", "status", hubPayload("platform/edge", ""), "[edge] []"},
 		{"github", "check_run", hubPayload("platform/edge", ""), "[edge] []"},
+		{"github", "merge_group", hubPayload("platform/edge", ""), "[edge] []"},
 		{"github", "check_suite", hubPayload("platform/other", ""), ""},
 		{"github", "issues", hubPayload("platform/edge", ""), ""},
 		{"github", "package", gitHubPackage("package", "published", "CONTAINER", "api"), scannedAPI},

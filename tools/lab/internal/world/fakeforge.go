@@ -27,6 +27,7 @@ type FakeForge struct {
 	// tips holds each branch's commit, as of the last syncWithGit.
 	tips         map[string]string
 	protection   Protection
+	queue        []*queueEntry
 	rateLimitEnd time.Time
 	// sequence is a counter that orders updates and supplies ids.
 	sequence int
@@ -104,10 +105,12 @@ func (s *FakeForge) PullRequests() (requests []PullRequest) {
 	return requests
 }
 
-func (s *FakeForge) checks(p *pull) map[string]Check {
+func (s *FakeForge) checks(p *pull) map[string]Check { return s.checksOn(p.Commit) }
+
+func (s *FakeForge) checksOn(commit string) map[string]Check {
 	checks := map[string]Check{}
 	for _, reported := range s.statuses {
-		if reported.commit == p.Commit {
+		if reported.commit == commit {
 			checks[reported.name] = reported.Check
 		}
 	}

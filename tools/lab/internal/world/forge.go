@@ -51,6 +51,10 @@ type Protection struct {
 	Checks []string
 	// UpToDate requires the pull request's branch to contain the tip of main.
 	UpToDate bool
+	// ByRuleset puts the required checks in a ruleset on GitHub, in place of the classic branch protection.
+	ByRuleset bool
+	// Queue makes merges go through GitHub's merge queue, or GitLab's merge train. Gitea has neither.
+	Queue bool
 }
 
 // PullRequest is a pull request, or a merge request on GitLab.

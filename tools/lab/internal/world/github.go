@@ -10,6 +10,7 @@ import (
 	"path"
 	"slices"
 	"strconv"
+	"strings"
 	"unicode/utf8"
 )
 
@@ -26,7 +27,10 @@ type GitHub struct {
 	// LacksDrafts makes the repository one whose plan has no draft pull requests. Set it before Pawl starts.
 	LacksDrafts bool
 
-	app gitHubApp
+	app    gitHubApp
+	suites []*checkSuite
+	// removals has the last removal of each pull request from the merge queue.
+	removals map[*pull]queueRemoval
 	// rateLimitUsed counts the API calls that count against the rate limit.
 	rateLimitUsed int
 }
@@ -36,11 +40,11 @@ var _ Forge = (*GitHub)(nil)
 // NewGitHub starts a fake GitHub whose repository has files in one commit.
 func NewGitHub(t T, files Files) *GitHub {
 	t.Helper()
-	g := &GitHub{FakeForge: newFakeForge("github")}
+	g := &GitHub{FakeForge: newFakeForge("github"), removals: map[*pull]queueRemoval{}}
 	const repo = " /api/v3/repos/" + ForgeProject
 	routes := map[string]endpoint{
 		"/":                                    notFound,
-		"POST /api/graphql":                    g.runMutation,
+		"POST /api/graphql":                    g.runGraphQL,
 		"GET" + repo:                           g.getRepository,
 		"GET" + repo + "/pulls":                g.listPulls,
 		"POST" + repo + "/pulls":               g.createPull,
@@ -54,6 +58,7 @@ func NewGitHub(t T, files Files) *GitHub {
 		"GET" + repo + "/commits/{commit}/check-runs":         g.listCheckRuns,
 	}
 	maps.Copy(routes, g.discussionRoutes(repo))
+	maps.Copy(routes, g.gateRoutes(repo))
 	api := http.NewServeMux()
 	for pattern, answer := range routes {
 		api.Handle(pattern, g.handler(func(c apiCall) reply { return g.dispatch(c, answer) }))
@@ -288,6 +293,8 @@ func (g *GitHub) setStatus(c apiCall) reply {
 		return messageReply(http.StatusUnprocessableEntity, "No commit found for SHA: "+commit)
 	case utf8.RuneCountInString(params.Description) > gitHubMaxDescription:
 		return validationFailed("description is too long (maximum is 140 characters)")
+	case strings.ContainsFunc(params.Description, func(r rune) bool { return utf8.RuneLen(r) == 4 }):
+		return validationFailed("description doesn't accept 4-byte Unicode")
 	case !slices.Contains([]CheckState{Pending, Success, Failure, "error"}, params.State):
 		return validationFailed("state is not included in the list")
 	}

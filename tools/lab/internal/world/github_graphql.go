@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"regexp"
 	"slices"
+	"strings"
 )
 
 const draftsNotSupported = "Draft pull requests are not supported in this repository."
@@ -21,20 +22,44 @@ func graphQLError(message string) reply {
 	return reply{http.StatusOK, object{"errors": []object{{"message": message}}}}
 }
 
-// runMutation is the GraphQL endpoint. As on GitHub, it is the only way to make a pull request a draft or ready.
-func (g *GitHub) runMutation(c apiCall) reply {
-	params := decodeBody[struct {
-		Query     string
-		Variables map[string]string
-	}](c)
-	if viewerQuery.MatchString(params.Query) {
-		return g.getViewer(c)
+// graphQLCall is the body of a call to the GraphQL endpoint.
+type graphQLCall struct {
+	Query     string
+	Variables object
+}
+
+// argument returns the value of the variable that the query passes for an argument, or "".
+func (c graphQLCall) argument(name string) string {
+	match := regexp.MustCompile(`\b` + name + `: \$(\w+)`).FindStringSubmatch(c.Query)
+	if match == nil || c.Variables[match[1]] == nil {
+		return ""
 	}
+	return fmt.Sprint(c.Variables[match[1]])
+}
+
+// runGraphQL is the GraphQL endpoint. It tells calls apart by their main field.
+func (g *GitHub) runGraphQL(c apiCall) reply {
+	call := decodeBody[graphQLCall](c)
+	switch {
+	case strings.Contains(call.Query, "mergeQueue(branch:"):
+		return g.queryQueue(call)
+	case strings.Contains(call.Query, "isInMergeQueue"):
+		return g.queryQueueState(call)
+	case strings.Contains(call.Query, "enqueuePullRequest(input:"):
+		return g.enqueuePull(call)
+	case strings.Contains(call.Query, "dequeuePullRequest(input:"):
+		return g.dequeuePull(call)
+	}
+	return g.setDraft(call)
+}
+
+// setDraft runs the mutations that, as on GitHub, are the only way to make a pull request a draft or ready.
+func (g *GitHub) setDraft(params graphQLCall) reply {
 	match := draftMutation.FindStringSubmatch(params.Query)
 	if match == nil || match[1] != match[3] {
 		return graphQLError("Parse error")
 	}
-	id := params.Variables[match[1]]
+	id := params.argument("pullRequestId")
 	mutation := match[2]
 	toDraft := mutation == "convertPullRequestToDraft"
 	i := slices.IndexFunc(g.pulls, func(p *pull) bool { return nodeID(p) == id })

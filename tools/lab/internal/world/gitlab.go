@@ -26,6 +26,8 @@ var gitLabUsers = []string{ForgeReviewer, "bob"}
 type GitLab struct {
 	*FakeForge
 	pipelines []pipeline
+	// heads has the pipeline by which each merge request is judged.
+	heads map[*pull]pipeline
 }
 
 var _ Forge = (*GitLab)(nil)
@@ -33,7 +35,7 @@ var _ Forge = (*GitLab)(nil)
 // NewGitLab starts a fake GitLab whose repository has files in one commit.
 func NewGitLab(t T, files Files) *GitLab {
 	t.Helper()
-	g := &GitLab{FakeForge: newFakeForge("gitlab")}
+	g := &GitLab{FakeForge: newFakeForge("gitlab"), heads: map[*pull]pipeline{}}
 	project := " /api/v4/projects/" + url.PathEscape(ForgeProject)
 	request := project + "/merge_requests/{number}"
 	routes := map[string]endpoint{
@@ -51,6 +53,7 @@ func NewGitLab(t T, files Files) *GitLab {
 		"GET" + project + "/repository/commits/{commit}/statuses": g.listStatuses,
 	}
 	maps.Copy(routes, g.discussionRoutes(project))
+	maps.Copy(routes, g.trainRoutes(project))
 	api := http.NewServeMux()
 	for pattern, answer := range routes {
 		api.Handle(pattern, g.handler(func(c apiCall) reply { return g.dispatch(c, answer) }))
@@ -92,8 +95,9 @@ func (*GitLab) listMembers(c apiCall) reply {
 	return reply{http.StatusOK, paginate(c, gitLabPageSize, gitLabUsers[1:], userJSON)}
 }
 
-func (*GitLab) getProject(apiCall) reply {
-	return reply{http.StatusOK, object{"id": 1, "squash_option": "default_off"}}
+func (g *GitLab) getProject(apiCall) reply {
+	trains := g.protection.Queue
+	return reply{http.StatusOK, object{"id": 1, "squash_option": "default_off", "merge_trains_enabled": trains}}
 }
 
 func gitLabState(p *pull) string {
@@ -217,6 +221,10 @@ func (g *GitLab) mergeStatus(p *pull) string {
 func (g *GitLab) getPull(_ apiCall, p *pull) reply {
 	body := g.pullJSON(p)
 	body["detailed_merge_status"] = g.mergeStatus(p)
+	body["merge_when_pipeline_succeeds"] = g.isQueued(p)
+	if head, exists := g.heads[p]; exists {
+		body["head_pipeline"] = g.pipelineJSON(head)
+	}
 	return reply{http.StatusOK, body}
 }
 

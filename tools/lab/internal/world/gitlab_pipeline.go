@@ -4,12 +4,17 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 	"unicode/utf8"
 )
+
+const mergeRequestEvent = "merge_request_event"
 
 type pipeline struct {
 	id                  int
 	commit, ref, source string
+	// tested is the merge request's commit, if commit is a trial merge of it.
+	tested string
 }
 
 var gitLabStates = map[CheckState]string{Pending: "pending", Success: "success", Failure: "failed"}
@@ -19,7 +24,7 @@ func mergeRequestRef(p *pull) string { return fmt.Sprintf("refs/merge-requests/%
 // SetCheck implements Forge with a job in a merge request pipeline.
 func (g *GitLab) SetCheck(number int, name string, state CheckState) {
 	g.withPull(number, func(p *pull) error {
-		id := g.findOrStartPipeline(pipeline{commit: p.Commit, ref: mergeRequestRef(p), source: "merge_request_event"})
+		id := g.findOrStartPipeline(pipeline{commit: p.Commit, ref: mergeRequestRef(p), source: mergeRequestEvent})
 		g.recordStatus(status{Check: Check{State: state}, commit: p.Commit, name: name, isCI: true, pipeline: id})
 		return nil
 	})
@@ -35,18 +40,70 @@ func (g *GitLab) findOrStartPipeline(wanted pipeline) int {
 			return known.id
 		}
 	}
-	wanted.id = g.nextSequence()
-	g.pipelines = append(g.pipelines, wanted)
-	return wanted.id
+	return g.startPipeline(wanted)
 }
 
-// pipelinesOf returns a merge request's pipelines, newest first.
-func (g *GitLab) pipelinesOf(p *pull) []pipeline {
-	found := filter(g.pipelines, func(known pipeline) bool {
-		return known.ref == p.Head || known.ref == mergeRequestRef(p)
+// startPipeline adds a pipeline, and makes it the head pipeline of its merge request.
+func (g *GitLab) startPipeline(fresh pipeline) int {
+	fresh.id = g.nextSequence()
+	g.pipelines = append(g.pipelines, fresh)
+	for _, p := range g.pulls {
+		if p.State == Open && fresh.belongsTo(p) {
+			g.heads[p] = fresh
+		}
+	}
+	return fresh.id
+}
+
+func (known pipeline) belongsTo(p *pull) bool {
+	return known.ref == p.Head || strings.HasPrefix(known.ref, fmt.Sprintf("refs/merge-requests/%d/", p.Number))
+}
+
+// PipelineKind says what a GitLab pipeline runs on.
+type PipelineKind string
+
+// The kinds of pipeline.
+const (
+	BranchPipeline        PipelineKind = "branch"
+	MergeRequestPipeline  PipelineKind = "merge request"
+	MergedResultsPipeline PipelineKind = "merged results"
+)
+
+// RunPipeline starts a new pipeline for a merge request, with one job that passes.
+func (g *GitLab) RunPipeline(number int, kind PipelineKind) {
+	g.withPull(number, func(p *pull) (err error) {
+		fresh := pipeline{commit: p.Commit, ref: mergeRequestRef(p), source: mergeRequestEvent}
+		if kind == BranchPipeline {
+			fresh.ref = p.Head
+			fresh.source = "push"
+		}
+		if kind == MergedResultsPipeline {
+			fresh.ref = fmt.Sprintf("refs/merge-requests/%d/merge", p.Number)
+			fresh.tested = p.Commit
+			fresh.commit, err = g.trialMerge(g.tips[p.base], p.Commit)
+		}
+		job := status{Check: Check{State: Success}, commit: fresh.commit, name: "build", isCI: true}
+		job.pipeline = g.startPipeline(fresh)
+		g.recordStatus(job)
+		return err
 	})
+}
+
+// MergeStatus returns a merge request's detailed_merge_status, such as "mergeable" or "ci_must_pass".
+func (g *GitLab) MergeStatus(number int) (status string) {
+	g.withPull(number, func(p *pull) error {
+		status = g.mergeStatus(p)
+		return nil
+	})
+	return status
+}
+
+// pipelinesOf returns a merge request's own pipelines and then those of its branch, each newest first.
+func (g *GitLab) pipelinesOf(p *pull) []pipeline {
+	found := filter(g.pipelines, func(known pipeline) bool { return known.belongsTo(p) })
 	slices.Reverse(found)
-	return found
+	own := filter(found, func(known pipeline) bool { return known.source == mergeRequestEvent })
+	return append(own, filter(found, func(known pipeline) bool { return known.source != mergeRequestEvent })...)
 }
 
 // pipelineState returns Pending if any job is pending, or else Failure if any job has failed, or else Success.
@@ -60,12 +117,10 @@ func (g *GitLab) pipelineState(known pipeline) CheckState {
 	return Success
 }
 
-// headState returns the state of the newest pipeline on a merge request's head commit, or "" if there is none.
+// headState returns the state of a merge request's head pipeline, or "" if that pipeline is not for its commit.
 func (g *GitLab) headState(p *pull) CheckState {
-	for _, known := range g.pipelinesOf(p) {
-		if known.commit == p.Commit {
-			return g.pipelineState(known)
-		}
+	if head := g.heads[p]; head.commit == p.Commit || head.tested == p.Commit {
+		return g.pipelineState(head)
 	}
 	return ""
 }
@@ -84,8 +139,10 @@ func (g *GitLab) pipelineJSON(known pipeline) object {
 	}
 }
 
-func jobJSON(job *status) object {
+func (g *GitLab) jobJSON(job *status) object {
+	i := slices.IndexFunc(g.pipelines, func(known pipeline) bool { return known.id == job.pipeline })
 	return object{
+		"ref":         g.pipelines[i].ref,
 		"id":          job.id,
 		"name":        job.name,
 		"status":      gitLabStates[job.State],
@@ -96,7 +153,7 @@ func jobJSON(job *status) object {
 
 func (g *GitLab) listStatuses(c apiCall) reply {
 	jobs := filter(g.statuses, func(job *status) bool { return job.commit == c.PathValue("commit") })
-	return reply{http.StatusOK, paginate(c, gitLabPageSize, jobs, jobJSON)}
+	return reply{http.StatusOK, paginate(c, gitLabPageSize, jobs, g.jobJSON)}
 }
 
 func (g *GitLab) setStatus(c apiCall) reply {
@@ -122,5 +179,5 @@ func (g *GitLab) setStatus(c apiCall) reply {
 	}
 	check := Check{State: state, Description: params.Description}
 	job := g.recordStatus(status{Check: check, commit: commit, name: params.Name, pipeline: id})
-	return reply{http.StatusCreated, jobJSON(job)}
+	return reply{http.StatusCreated, g.jobJSON(job)}
 }

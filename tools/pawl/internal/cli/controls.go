@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/user"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -70,7 +71,12 @@ func (o *controlOptions) recordControl(ctx context.Context, s *session, send sen
 		return err
 	}
 	scope := &pawlv1.Scope{RepositoryId: repositoryID, Release: o.release, Cluster: o.cluster}
-	recorded, err := send(scope, &pawlv1.Author{Name: cmp.Or(o.author, currentUser()), Reason: o.reason})
+	// The API refuses invalid UTF-8, which a terminal with another encoding gives. That must not stop a suspension.
+	author := &pawlv1.Author{
+		Name:   strings.ToValidUTF8(cmp.Or(o.author, currentUser()), "?"),
+		Reason: strings.ToValidUTF8(o.reason, "?"),
+	}
+	recorded, err := send(scope, author)
 	if err != nil {
 		return err
 	}

@@ -96,10 +96,13 @@ func NewControlResult(recorded []*pawlv1.Control, plan *Plan, repositories []*pa
 	return ControlResult{Controls: controls, Applied: plan.Applied()}
 }
 
-// Failure returns an error if an approval or a rollback could not be written. Suspending and resuming are not meant to
-// write anything, so a repository's failure does not make them fail.
+// Failure returns an error if an approval or a rollback could not be written, or if a suspension may not have reached
+// the statuses of pull requests. Suspending and resuming write nothing to git, so a failure there does not count.
 func (c ControlResult) Failure() error {
 	control := c.Controls[0]
+	if control.Action == "suspend" {
+		return c.statusFailure()
+	}
 	if control.Action == "approve" {
 		return c.repositorySet.Failure()
 	}
@@ -115,6 +118,19 @@ func (c ControlResult) Failure() error {
 	expires := formatTime(control.Expires)
 	pending := fmt.Errorf("the rollback has not been committed; Pawl may still commit it until %s", expires)
 	return errors.Join(c.repositorySet.Failure(), pending)
+}
+
+// statusFailure returns an error for each repository in which a suspension may have left a status passing.
+func (c ControlResult) statusFailure() error {
+	var errs []error
+	for _, repository := range c.Repositories {
+		if repository.PullRequestError != "" {
+			errs = append(errs, fmt.Errorf(
+				"the suspension is in force, but the pull requests of %s may still have a passing status: %s",
+				repository.URL, repository.PullRequestError))
+		}
+	}
+	return errors.Join(errs...)
 }
 
 // isRollbackProposed reports whether the rollback is delivered by a pull request.

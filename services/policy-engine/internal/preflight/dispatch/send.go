@@ -60,7 +60,7 @@ func (s *Scheduler) Dispatch(ctx context.Context, head *pawlv1.InventoryHead, ne
 	}
 	repositoryID := head.GetRepository().GetId()
 	listing := bus.PullRequests.FromView(s.view, repositoryID)
-	needsListing := needs.PullRequests || listing.GetAnyOpen()
+	needsListing := needs.PullRequests || listing.GetAnyOpen() || listing.GetStatusRequired()
 	if needsListing && listing.GetSweep() < head.GetSweep() {
 		if err := s.bus.Enqueue(ctx, bus.ReconcilePullRequests, repositoryID); err != nil {
 			return err
