@@ -11,6 +11,7 @@ import (
 	"github.com/pawl-dev/pawl/services/git-committer/internal/controller"
 	"github.com/pawl-dev/pawl/services/git-committer/internal/precondition"
 	"github.com/pawl-dev/pawl/services/git-committer/internal/pullrequest"
+	"github.com/pawl-dev/pawl/services/git-committer/internal/tracking"
 	"github.com/pawl-dev/pawl/services/internal/bus"
 	"github.com/pawl-dev/pawl/services/internal/forgeauth"
 	"github.com/pawl-dev/pawl/services/internal/git/commitmsg"
@@ -60,8 +61,13 @@ func Run(ctx context.Context, env server.Env) error {
 	if env.Mode.Fix && env.Mode.EditsOnly() {
 		editor = changes
 	}
+	issues := tracking.NewKeeper(env, targets, network)
+	apiServer := api.New(env.Bus, targets, editor)
+	if env.Mode.Once {
+		apiServer.Issues = issues
+	}
 	grpcServer := env.NewServer()
-	pawlv1.RegisterCommitterServiceServer(grpcServer, api.New(env.Bus, targets, editor))
+	pawlv1.RegisterCommitterServiceServer(grpcServer, apiServer)
 
 	writeBack := func(ctx context.Context) error {
 		return writeback.Run(ctx, env)
@@ -72,5 +78,5 @@ func Run(ctx context.Context, env server.Env) error {
 	reconcilePullRequests := func(ctx context.Context) error {
 		return env.Bus.Serve(ctx, bus.ReconcilePullRequests, concurrentRepositories, pullRequests.HandleJob)
 	}
-	return env.Serve(ctx, grpcServer, writeBack, writeChanges, reconcilePullRequests)
+	return env.Serve(ctx, grpcServer, writeBack, writeChanges, reconcilePullRequests, issues.Run)
 }

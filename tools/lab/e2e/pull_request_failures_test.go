@@ -179,8 +179,8 @@ func TestGitRetriesWithoutARejectedForgeToken(t *testing.T) {
 		next.ServeHTTP(w, request)
 	})
 	f.apply(0)
-	if len(f.Subjects()) != 2 || github.RateLimitUsed() != 0 {
-		t.Errorf("the commits are %q, after %d calls of the API", f.Subjects(), github.RateLimitUsed())
+	if len(f.Subjects()) != 2 || github.CountCalls("/pulls") != 0 {
+		t.Errorf("the commits are %q, after %d calls for pull requests", f.Subjects(), github.CountCalls("/pulls"))
 	}
 }
 

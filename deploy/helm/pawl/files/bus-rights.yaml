@@ -44,8 +44,8 @@ policy-engine:
 git-committer:
   keys: [claim.>, cursor.>, issue.>, outcome.>, patches.>, requests.>, unwritten.>, writebacks.>]
   leases: [writeback.>]
-  serves: [requests, write]
-  queues: [requests]
+  serves: [issue, requests, write]
+  queues: [issue, requests]
   events: [committed, patched, pull_request, write_failed]
   publish: [$KV.pawl_blobs.>]
 notifier:

@@ -22,6 +22,9 @@ type Server struct {
 	bus     *bus.Bus
 	targets []config.Target
 	editor  CheckoutEditor
+
+	// Issues is nil unless the server belongs to a single command.
+	Issues IssueUpdater
 }
 
 // CheckoutEditor writes a change into the files of a directory, and returns their paths.
@@ -72,10 +75,16 @@ func (s *Server) ListPullRequests(
 	if err != nil {
 		return nil, status.Error(codes.Unavailable, err.Error())
 	}
+	optional, err := s.readOptionalCalls(ctx, request.GetRepositoryId())
+	if err != nil {
+		return nil, err
+	}
 	return &pawlv1.ListPullRequestsResponse{
-		Deeds:         paging.Slice(page, 0, openPulls),
-		NextPageToken: page.Next(len(openPulls)),
-		Error:         lastError,
+		OptionalFailures: optional.GetOptionalFailures(),
+		IssueUrl:         optional.GetIssueUrl(),
+		Deeds:            paging.Slice(page, 0, openPulls),
+		NextPageToken:    page.Next(len(openPulls)),
+		Error:            lastError,
 	}, nil
 }
 

@@ -7,7 +7,7 @@
 //  3. Implement Forge in a new file here. gitea.go is a complete example. Give the forge's client library
 //     connection.httpClient, which logs in, waits for rate limits, retries reads and turns error responses into errors.
 //     Turn off the library's own retries. Use listPulls for List, getError for Get, and checkUnchanged and mergeError
-//     for Merge, so that the new forge behaves like the others.
+//     for Merge, so that the new forge behaves like the others. Implement commentAPI and issueAPI too.
 //  4. Add the kind to the switch in New, and to kindInfo in errors.go.
 //  5. Add the kind to allKinds in fixture_test.go, so that the shared tests cover it, and describe it in the docs.
 //

@@ -99,8 +99,20 @@ func (r *snapshotReader) build(ctx context.Context) *snapshot {
 	for _, parked := range bus.ParkedJobs(r.view) {
 		s.addFailure("Parked: "+parked.GetWork(), parked.GetError())
 	}
+	r.readOptionalFailures(s)
 	s.finish()
 	return s
+}
+
+func (r *snapshotReader) readOptionalFailures(s *snapshot) {
+	for _, repo := range s.Repositories {
+		for _, failed := range bus.OptionalFailuresInView(r.view, repo.GetId()) {
+			s.addFailure("In "+repo.GetName()+", "+failed.GetSubject(), failed.GetError())
+		}
+	}
+	for _, failed := range bus.OptionalFailuresInView(r.view, bus.AllRepositories) {
+		s.addFailure("For all repositories, "+failed.GetSubject(), failed.GetError())
+	}
 }
 
 func (r *snapshotReader) readScanner(ctx context.Context, s *snapshot) error {

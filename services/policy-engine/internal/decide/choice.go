@@ -23,6 +23,7 @@ type choice struct {
 	policy               string
 	target, targetDigest string
 	withheld             string
+	quarantined          *pawlv1.BarredVersion
 	preflight            pawlv1.Preflight
 	findings             []*pawlv1.Finding
 	unverified           []string
@@ -137,6 +138,7 @@ func (c choice) finish(pin *fleet.Pin, route fleet.Route, failure rollback.Failu
 		Target:          c.target,
 		TargetDigest:    c.targetDigest,
 		Withheld:        c.withheld,
+		Quarantined:     c.quarantined,
 		Preflight:       c.preflight,
 		Findings:        c.findings,
 		Unverified:      c.unverified,

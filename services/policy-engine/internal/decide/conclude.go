@@ -20,6 +20,7 @@ func conclude(in pinInput, allowed allowedVersions, queue []timedVersion, found 
 	c := newChoice(in.pin, pawlv1.State_STATE_UNSPECIFIED, "")
 	c.considered = allowed.versions
 	c.rejected = found.rejected
+	c.quarantined = allowed.barredVersion(in.pin)
 	if found.result.Error != "" && !found.result.IsPending {
 		return c.withState(pawlv1.State_STATE_ERROR, found.result.Error)
 	}

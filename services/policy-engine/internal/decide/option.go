@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/pawl-dev/pawl/internal/lists"
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/candidate"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/fleet"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/history"
@@ -180,6 +181,14 @@ func allowedOnRoute(in pinInput, options []option) (allowedVersions, Dependencie
 // endsWith reports whether the last version of the list is another spelling of a version.
 func (a allowedVersions) endsWith(kind candidate.Kind, version *candidate.Version) bool {
 	return len(a.versions) > 0 && kind.IsSame(a.versions[len(a.versions)-1], version)
+}
+
+// barredVersion returns the version above the list that a quarantine has excluded, or nil.
+func (a allowedVersions) barredVersion(pin *fleet.Pin) *pawlv1.BarredVersion {
+	if a.excluded.cause != quarantined {
+		return nil
+	}
+	return &pawlv1.BarredVersion{Version: pin.Kind.PinText(a.excludedVersion), Reason: a.excluded.reason}
 }
 
 // without returns the list without the versions that a function selects.

@@ -58,6 +58,7 @@ func withoutAllowedVersion(pin *fleet.Pin, allowed allowedVersions) choice {
 	case undeliverable, quarantined, impassable:
 		blocked := newChoice(pin, pawlv1.State_STATE_BLOCKED, reason)
 		blocked.withheld = pin.Kind.PinText(allowed.excludedVersion)
+		blocked.quarantined = allowed.barredVersion(pin)
 		return blocked
 	default:
 		return newChoice(pin, pawlv1.State_STATE_CURRENT, reason)

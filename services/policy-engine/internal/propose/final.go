@@ -123,6 +123,7 @@ func mergeRoutes(decided *decide.Decided, proposed []*decide.RouteDecision) Fina
 	decision.PullRequests = open
 	decision.JudgedAt = decided.Commit.Decision.GetJudgedAt()
 	for _, other := range routes {
+		decision.Quarantined = cmp.Or(decision.GetQuarantined(), other.Decision.GetQuarantined())
 		reason := other.Decision.GetReason()
 		if notability(other) == len(notableStates) || strings.Contains(decision.GetReason(), reason) {
 			continue

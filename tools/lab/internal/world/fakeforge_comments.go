@@ -21,6 +21,10 @@ var (
 
 // discussions is a fake forge's comments and issues, and the calls that it refuses.
 type discussions struct {
+	// LacksIssues turns the repository's issues off. Set it before Pawl starts.
+	LacksIssues bool
+
+	issues   []*issue
 	comments []*comment
 	refusals []refusal
 	// calls has the method and the path of each API call.

@@ -19,6 +19,13 @@ type Forge interface {
 	// PullRequests returns the pull requests, oldest first.
 	PullRequests() []PullRequest
 
+	// Issues returns the issues, oldest first.
+	Issues() []Issue
+	// OpenIssue opens an issue.
+	OpenIssue(title, body string)
+	// CloseIssue closes an issue.
+	CloseIssue(number int)
+
 	// Git runs a read-only git command in a bare repository that has every branch.
 	Git(args ...string) string
 	// File returns a file at the tip of main, without its last newline.
@@ -72,6 +79,13 @@ type PullRequest struct {
 	Comments  []string
 	// Checks holds the latest check of each name on Commit.
 	Checks map[string]Check
+}
+
+// Issue is an issue.
+type Issue struct {
+	Number      int
+	Title, Body string
+	IsClosed    bool
 }
 
 // PullRequestState says whether a pull request is open, merged or closed.

@@ -126,9 +126,11 @@ func isTooLong(body string) bool { return utf8.RuneCountInString(body) > gitHubM
 
 var bodyTooLong = validationFailed("body is too long (maximum is 65536 characters)")
 
-func (*GitHub) getRepository(apiCall) reply {
+func (g *GitHub) getRepository(apiCall) reply {
 	return reply{http.StatusOK, object{
 		"id":                 1,
+		"default_branch":     "main",
+		"has_issues":         !g.LacksIssues,
 		"allow_squash_merge": true,
 		"allow_merge_commit": true,
 		"allow_rebase_merge": true,

@@ -96,8 +96,13 @@ func (*GitLab) listMembers(c apiCall) reply {
 }
 
 func (g *GitLab) getProject(apiCall) reply {
-	trains := g.protection.Queue
-	return reply{http.StatusOK, object{"id": 1, "squash_option": "default_off", "merge_trains_enabled": trains}}
+	project := object{"id": 1, "squash_option": "default_off", "default_branch": "main"}
+	project["merge_trains_enabled"] = g.protection.Queue
+	project["issues_access_level"] = "enabled"
+	if g.LacksIssues {
+		project["issues_access_level"] = "disabled"
+	}
+	return reply{http.StatusOK, project}
 }
 
 func gitLabState(p *pull) string {

@@ -69,6 +69,8 @@ func (s *session) applyUpdates(ctx context.Context, sources []string) error {
 	if err != nil {
 		return err
 	}
+	// A run that has scanned only some sources does not know all that the issue must list.
+	s.addOptionalCalls(ctx, plan, s.isLocal && len(sources) == 0)
 	printErr := s.print(plan.Applied())
 	var notifyErr error
 	if s.isLocal {

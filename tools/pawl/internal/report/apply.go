@@ -104,6 +104,7 @@ func (a Applied) Show(p *ui.Printer) {
 		p.Line(ui.Green, fmt.Sprintf("Patched in cluster %s: %s", text.List(patch.Clusters, 5), patch.Subject))
 	}
 	showPullRequests(p, a.PullRequests)
+	a.showOptionalCalls(p)
 	if a.isDryRun() {
 		p.Line(ui.Yellow, "Nothing was written: this is a dry run.")
 	}

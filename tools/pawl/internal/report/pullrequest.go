@@ -92,6 +92,7 @@ func (p *Plan) AddPullRequestEvents(events []*pawlv1.Deed, forgeError string) {
 // AddPullRequests adds a page of a repository's open pull requests.
 func (s *Status) AddPullRequests(repository *Repository, page *pawlv1.ListPullRequestsResponse) {
 	repository.PullRequestError = page.GetError()
+	repository.SetOptionalCalls(page.GetIssueUrl(), page.GetOptionalFailures())
 	s.PullRequests = append(s.PullRequests, newPullRequests(page.GetDeeds(), repository.Name)...)
 }
 

@@ -29,6 +29,9 @@ type Repository struct {
 	RetryAt time.Time `json:"retryAt,omitzero"`
 	// PullRequestError says why the repository's pull requests could not be read or written.
 	PullRequestError string `json:"pullRequestError,omitempty"`
+	// Issue is the address of the repository's tracking issue, if that is open.
+	Issue    string    `json:"issue,omitempty"`
+	Warnings []Warning `json:"warnings,omitempty"`
 
 	id string
 	// hasChange is true if the round produced a change to write.

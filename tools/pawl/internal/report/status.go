@@ -195,6 +195,7 @@ func (s *Status) Show(p *ui.Printer) {
 		s.showReleases(p)
 	}
 	showPullRequests(p, s.PullRequests)
+	s.showOptionalCalls(p)
 	for _, control := range s.Controls {
 		p.Line(ui.Yellow, control.describeWithRepository())
 	}

@@ -79,6 +79,7 @@ func ageCountsFrom(version *pawlv1.Version) (since time.Time, why string) {
 	case !version.GetPredatesFirstScan():
 		return seen, "first seen"
 	case created.Year() < earliestRealYear:
+		// The tracking issue looks for the end of this phrase.
 		return seen, "its publisher gives no date, so it counts from the first scan"
 	case created.Before(seen):
 		return created, "published"
