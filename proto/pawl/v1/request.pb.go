@@ -549,6 +549,8 @@ type PullRequests struct {
 	Caveat string `protobuf:"bytes,4,opt,name=caveat,proto3" json:"caveat,omitempty"`
 	// How many pull requests may be open at once. 0 means no limit.
 	Limit int32 `protobuf:"varint,5,opt,name=limit,proto3" json:"limit,omitempty"`
+	// The error is that the token may not read pull requests. Unlike an outage, that does not end by itself.
+	Forbidden bool `protobuf:"varint,10,opt,name=forbidden,proto3" json:"forbidden,omitempty"`
 	// The open pull requests that are not this fleet's, sorted by number. After an error, these are the last known.
 	Others        []*OtherPullRequest `protobuf:"bytes,9,rep,name=others,proto3" json:"others,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -618,6 +620,13 @@ func (x *PullRequests) GetLimit() int32 {
 		return x.Limit
 	}
 	return 0
+}
+
+func (x *PullRequests) GetForbidden() bool {
+	if x != nil {
+		return x.Forbidden
+	}
+	return false
 }
 
 func (x *PullRequests) GetOthers() []*OtherPullRequest {
@@ -1503,13 +1512,15 @@ const file_pawl_v1_request_proto_rawDesc = "" +
 	"\x06digest\x18\x06 \x01(\tR\x06digest\x12\x12\n" +
 	"\x04pins\x18\a \x03(\tR\x04pins\x12\x1a\n" +
 	"\bclusters\x18\b \x03(\tR\bclusters\x12\"\n" +
-	"\fapplications\x18\t \x03(\tR\fapplications\"\xd3\x01\n" +
+	"\fapplications\x18\t \x03(\tR\fapplications\"\xf1\x01\n" +
 	"\fPullRequests\x120\n" +
 	"\brequests\x18\x01 \x03(\v2\x14.pawl.v1.PullRequestR\brequests\x12\x14\n" +
 	"\x05error\x18\x02 \x01(\tR\x05error\x12\x1a\n" +
 	"\bobstacle\x18\x03 \x01(\tR\bobstacle\x12\x16\n" +
 	"\x06caveat\x18\x04 \x01(\tR\x06caveat\x12\x14\n" +
-	"\x05limit\x18\x05 \x01(\x05R\x05limit\x121\n" +
+	"\x05limit\x18\x05 \x01(\x05R\x05limit\x12\x1c\n" +
+	"\tforbidden\x18\n" +
+	" \x01(\bR\tforbidden\x121\n" +
 	"\x06others\x18\t \x03(\v2\x19.pawl.v1.OtherPullRequestR\x06others\"\xc1\x01\n" +
 	"\x10OtherPullRequest\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x05R\x06number\x12\x10\n" +

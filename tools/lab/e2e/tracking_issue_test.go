@@ -172,3 +172,14 @@ func TestATokenThatMayOnlyPushStillCommits(t *testing.T) {
 		})
 	}
 }
+
+func TestATokenThatMayOnlyPushLeavesOldKeysInPlace(t *testing.T) {
+	t.Parallel()
+	f, github := newFixFixture(t, world.NewGitHub, commitEverything)
+	github.Refuse("/pulls|/issues|/statuses|/commits|graphql", http.StatusForbidden)
+	f.CommitTo("main", "Add the new key", world.Files{sharedRelease: f.File(sharedRelease) + "\n" + newKey + "\n"})
+	f.publishReading("2.0.0", "className", "")
+	f.apply(0)
+	expectText(t, "prod", f.File("clusters/prod/shop.yaml"), "2.0.0")
+	f.expectKeys("main", true, true)
+}

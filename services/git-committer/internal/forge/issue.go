@@ -81,7 +81,7 @@ func (s Issues) Find(ctx context.Context, marker string, lastKnown int) ([]Issue
 	if err != nil {
 		return nil, wrapError("asking whose token this is", err)
 	}
-	// The author is checked even though the forge filters by it, because a forge ignores a filter that it does not know.
+	// The author is checked again here, because a forge ignores a filter that it does not know.
 	isOwn := func(entry listedIssue) bool {
 		return entry.authorID == self.id && !entry.isPullRequest && strings.HasPrefix(entry.Body, marker)
 	}

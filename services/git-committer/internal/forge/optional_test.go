@@ -56,7 +56,8 @@ func TestOptionalCallsLeaveTheEndOfTheQuota(t *testing.T) {
 func commentServer(comments []postedComment, writes *[]string) http.HandlerFunc {
 	encode := func(id int, c postedComment) string {
 		body, _ := json.Marshal(c.body) // a string can always be encoded
-		return fmt.Sprintf(`{"id": %d, "body": %s, "user": {"id": %[3]d}, "author": {"id": %[3]d}}`, id, body, c.authorID)
+		const format = `{"id": %d, "body": %s, "user": {"id": %[3]d}, "author": {"id": %[3]d}}`
+		return fmt.Sprintf(format, id, body, c.authorID)
 	}
 	return func(w http.ResponseWriter, r *http.Request) {
 		last := r.URL.Path[strings.LastIndex(r.URL.Path, "/")+1:]

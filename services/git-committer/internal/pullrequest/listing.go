@@ -76,6 +76,7 @@ func (j *job) refreshListing(ctx context.Context) error {
 	switch {
 	case readErr != nil:
 		listing.Error = j.head.GetError()
+		listing.Forbidden = forge.IsRefusal(readErr)
 	case j.dryRun:
 		listing.Caveat = string(obstacle)
 	default:

@@ -20,8 +20,8 @@ const (
 	maxUnfoldedLines = 30
 	// maxNamesShown is how many releases, and how many clusters, one line names.
 	maxNamesShown = 4
-	footer        = "\n---\n\nPawl rewrites this text when something changes. `pawl explain RELEASE` gives a release's " +
-		"reasons in full. Once the issue is closed, Pawl leaves it closed and opens no other. " +
+	footer        = "\n---\n\nPawl rewrites this text when something changes. `pawl explain RELEASE` gives " +
+		"a release's reasons in full. Once the issue is closed, Pawl leaves it closed and opens no other. " +
 		"To turn it off, set `issue.enabled` to `false` in Pawl's configuration.\n"
 )
 

@@ -98,7 +98,9 @@ func (w *writerCheck) checkNewStore(
 ) error {
 	history := loaded.History
 	pullRequests := loaded.PullRequests
-	needsPullRequests := result.PullRequests
+	// A fleet that is delivered by commits may have a token that can only push. The search for fixes must not stop it.
+	onlyPushes := pullRequests.GetForbidden() && !result.UsesPullRequests
+	needsPullRequests := result.PullRequests && !onlyPushes
 	canSearch := history != nil && history.GetError() == "" && !history.GetShallow()
 	if needsPullRequests && pullRequests.GetError() != "" {
 		canSearch = false

@@ -85,6 +85,10 @@ func (f fixer) dueRemovals() (moves []groupMove, stopped []stoppedMove) {
 		}
 		move.lead.addDependencies(Dependencies{ReadsPullRequests: true})
 		listing := f.round.Fleet.Inputs.PullRequests
+		// A token that may only push leaves the old keys in place, as having no forge does.
+		if listing.GetForbidden() {
+			continue
+		}
 		status := forgeStatus{isRead: listing != nil, err: listing.GetError()}
 		if obstacle := status.whyUnknown(); obstacle != nil {
 			stopped = append(stopped, stoppedMove{groupMove: move, obstacle: obstacle})

@@ -26,6 +26,8 @@ type Result struct {
 	Change *pawlv1.Change
 	// Proposals is empty if no pull request is open or due.
 	Proposals []*pawlv1.Proposal
+	// UsesPullRequests is true if the policy has any pin go by pull request. Fixes do not count.
+	UsesPullRequests bool
 	decide.Needs
 	// ArchivesToKeep has the running charts, which the scanner must keep.
 	ArchivesToKeep []*pawlv1.ArchiveRequest
@@ -46,6 +48,7 @@ func Plan(inputs decide.Inputs) Result {
 		Layout:            layoutOf(round),
 		Change:            changes.build(commitUpdates(round), commitFixes(round)),
 		Proposals:         final.proposals,
+		UsesPullRequests:  round.Fleet.UsesPullRequests,
 		Needs:             final.Needs,
 		ArchivesToKeep:    assess.ArchivesToKeep(round.Fleet),
 		FinishedRollbacks: finishedRollbacks(round),
