@@ -101,7 +101,7 @@ func TestALostAnswerGivesOneTrackingIssue(t *testing.T) {
 }
 
 func TestNoTrackingIssueIsWrittenByAPlanOrIfItIsOff(t *testing.T) {
-	f, github := newGitHubFixture(t, "rules: [{minAge: 7300d}]\n", "issue: {enabled: false}")
+	f, github := newGitHubFixture(t, "rules: [{minAge: 300d}]\n", "issue: {enabled: false}")
 	f.apply(0)
 	f.writeConfig(f.ConfigEntry())
 	mustSucceed(t, runPawl(t, binDir, "plan", "--config", f.config))
@@ -111,7 +111,7 @@ func TestNoTrackingIssueIsWrittenByAPlanOrIfItIsOff(t *testing.T) {
 }
 
 func TestAnInstallationKeepsTheTrackingIssue(t *testing.T) {
-	f, github := newGitHubFixture(t, "rules: [{minAge: 7300d}]\n")
+	f, github := newGitHubFixture(t, "rules: [{minAge: 300d}]\n")
 	github.Refuse("/issues", http.StatusForbidden)
 	_, pawl := f.up()
 	f.await("the status has a warning", func() bool {
@@ -164,8 +164,9 @@ func TestATokenThatMayOnlyPushStillCommits(t *testing.T) {
 			f.apply(0)
 
 			// So does an installation.
-			f.up()
+			f.CommitTo("main", "Drop the waves", world.Files{"pawl.yaml": commitEverything})
 			f.publishReading("1.6.0", "class", "")
+			f.up()
 			f.await("staging has 1.6.0", func() bool {
 				return strings.Contains(f.File("clusters/staging/shop.yaml"), "1.6.0")
 			})

@@ -79,7 +79,7 @@ func (s Issues) Find(ctx context.Context, marker string, lastKnown int) ([]Issue
 		return nil, nil
 	}
 	if err != nil {
-		return nil, wrapError("asking whose token this is", err)
+		return nil, issueError("asking whose token this is", err)
 	}
 	// The author is checked again here, because a forge ignores a filter that it does not know.
 	isOwn := func(entry listedIssue) bool {

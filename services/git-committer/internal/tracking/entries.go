@@ -178,7 +178,7 @@ func describeFix(fix *pawlv1.Fix, blockedVersion string, proposals []proposal) [
 		}
 		lines = append(lines, lead+": "+text.List(lists.Map(fix.GetEdits(), describeEdit), maxEdits))
 	} else if fix.GetReason() != "" {
-		lines = append(lines, "No edit of the values is proved: "+quote(fix.GetReason()))
+		lines = append(lines, quote(text.DescribeFix(fix)))
 	}
 	for _, open := range proposals {
 		link := pullLink(open.pull.GetNumber(), open.pull.GetUrl())
