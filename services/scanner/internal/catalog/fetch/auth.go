@@ -1,53 +1,60 @@
 package fetch
 
 import (
-	"cmp"
 	"context"
 	"crypto/tls"
 	"encoding/base64"
-	"encoding/json"
 	"errors"
-	"fmt"
 	"net/http"
-	"net/url"
-	"regexp"
-	"strings"
 
 	"github.com/google/go-containerregistry/pkg/authn"
 
 	"github.com/pawl-dev/pawl/services/internal/config"
-	"github.com/pawl-dev/pawl/services/internal/sizelimit"
 	"github.com/pawl-dev/pawl/services/internal/weburl"
 )
 
-var challengeParameter = regexp.MustCompile(`(\w+)=(?:"([^"]*)"|([^,\s]*))`)
-
 // request returns a response with status 200, or an error. If the registry sends an authentication challenge,
-// request answers it once.
+// request answers it once. If the registry does not implement HEAD, request sends GET instead.
 func (r *registryClient) request(ctx context.Context, method, reference, accept string) (*http.Response, error) {
+	response, err := r.sendAuthorized(ctx, method, reference, accept)
+	if err != nil {
+		return nil, err
+	}
+	if response.StatusCode == http.StatusOK {
+		return response, nil
+	}
+	defer drainAndClose(response)
+	isUnimplemented := response.StatusCode == http.StatusMethodNotAllowed ||
+		response.StatusCode == http.StatusNotImplemented
+	if method == http.MethodHead && isUnimplemented {
+		return r.request(ctx, http.MethodGet, reference, accept)
+	}
+	return nil, r.refusal(response)
+}
+
+// refusal describes a response of the registry whose status is not 200.
+func (r *registryClient) refusal(response *http.Response) error {
+	return errors.Join(responseError(response, r.base, r.hasLogin), r.loginErr)
+}
+
+// sendAuthorized sends a request, and sends it once more if the registry replies with an authentication challenge.
+func (r *registryClient) sendAuthorized(ctx context.Context, method, reference, accept string) (*http.Response, error) {
 	response, err := r.sendWithCachedAuthorization(ctx, method, reference, accept)
 	if err != nil {
 		return nil, err
 	}
 	// A challenge that follows a redirect to another origin is not the registry's, and gets no credential.
 	isFromRegistry := weburl.Origin(response.Request.URL) == weburl.Origin(r.base)
-	if response.StatusCode == http.StatusUnauthorized && isFromRegistry {
-		drainAndClose(response)
-		authorization, err := r.answerChallenge(ctx, response.Header.Get("WWW-Authenticate"))
-		if err != nil {
-			return nil, err
-		}
-		r.fetcher.authorizations.put(r.repository.Name(), authorization)
-		response, err = r.send(ctx, method, reference, accept, authorization)
-		if err != nil {
-			return nil, err
-		}
+	if response.StatusCode != http.StatusUnauthorized || !isFromRegistry {
+		return response, nil
 	}
-	if response.StatusCode != http.StatusOK {
-		defer drainAndClose(response)
-		return nil, errors.Join(responseError(response, r.base, r.hasLogin), r.loginErr)
+	drainAndClose(response)
+	authorization, err := r.answerChallenge(ctx, response.Header.Values("WWW-Authenticate"))
+	if err != nil {
+		return nil, err
 	}
-	return response, nil
+	r.fetcher.authorizations.put(r.repository.Name(), authorization)
+	return r.send(ctx, method, reference, accept, authorization)
 }
 
 // sendWithCachedAuthorization sends a request with the repository's last Authorization header, if there is any. The
@@ -100,8 +107,9 @@ func (r *registryClient) httpClient() *http.Client {
 	return r.fetcher.newHTTPClient(r.base, tlsOnly)
 }
 
-// answerChallenge returns the Authorization header that a challenge asks for.
-func (r *registryClient) answerChallenge(ctx context.Context, challenge string) (string, error) {
+// answerChallenge returns the Authorization header that answers a registry's WWW-Authenticate headers. It prefers a
+// Bearer challenge to any other.
+func (r *registryClient) answerChallenge(ctx context.Context, challenges []string) (string, error) {
 	login, err := r.findLogin(ctx)
 	if err != nil {
 		// Carry on anonymously, so that a broken credential helper does not break public repositories too.
@@ -109,103 +117,18 @@ func (r *registryClient) answerChallenge(ctx context.Context, challenge string) 
 		r.loginErr = err
 	}
 	r.hasLogin = *login != authn.AuthConfig{}
-	scheme, rest, _ := strings.Cut(challenge, " ")
+	bearer := findBearerChallenge(challenges)
 	switch {
 	case login.RegistryToken != "":
 		return "Bearer " + login.RegistryToken, nil
-	case !strings.EqualFold(scheme, "Bearer"):
+	case bearer == "":
 		return basicAuthorization(login), nil
 	}
-	token, err := r.fetchToken(ctx, parseChallenge(rest), login)
+	token, err := r.fetchToken(ctx, bearer, login)
 	if err != nil {
 		return "", err
 	}
 	return "Bearer " + token, nil
-}
-
-// fetchToken gets a token from the token service that a Bearer challenge names.
-func (r *registryClient) fetchToken(
-	ctx context.Context, challenge map[string]string, login *authn.AuthConfig,
-) (string, error) {
-	request, err := r.newTokenRequest(ctx, challenge, login)
-	if err != nil {
-		return "", err
-	}
-	response, err := r.httpClient().Do(request)
-	if err != nil {
-		return "", fmt.Errorf("getting a token: %w", weburl.Cause(err))
-	}
-	defer drainAndClose(response)
-	if response.StatusCode != http.StatusOK {
-		// The error loses its type, because a token service's 404 says nothing about the requested version.
-		refusal := errors.New(responseError(response, request.URL, r.hasLogin).Error())
-		return "", errors.Join(refusal, r.loginErr)
-	}
-	var reply struct {
-		Token       string `json:"token"`
-		AccessToken string `json:"access_token"`
-	}
-	content, err := readLimited(response, sizelimit.Manifest)
-	if err != nil {
-		// err is not wrapped, because its kind would be mistaken for a fact about the requested version.
-		return "", errors.New("getting a token: " + err.Error())
-	}
-	err = json.Unmarshal(content, &reply)
-	if token := cmp.Or(reply.Token, reply.AccessToken); err == nil && token != "" {
-		return token, nil
-	}
-	return "", fmt.Errorf("%s gave no token", weburl.Display(request.URL))
-}
-
-// parseChallenge returns the parameters of a WWW-Authenticate header, with their names in lower case.
-func parseChallenge(written string) map[string]string {
-	parameters := map[string]string{}
-	for _, match := range challengeParameter.FindAllStringSubmatch(written, -1) {
-		parameters[strings.ToLower(match[1])] = match[2] + match[3]
-	}
-	return parameters
-}
-
-// newTokenRequest returns the request for a token. It uses OAuth 2 if the login is a refresh token.
-func (r *registryClient) newTokenRequest(
-	ctx context.Context, challenge map[string]string, login *authn.AuthConfig,
-) (*http.Request, error) {
-	realm, err := url.Parse(challenge["realm"])
-	// The token service may use plain HTTP only if the registry does.
-	isAllowed := err == nil && (realm.Scheme == "https" || realm.Scheme == r.base.Scheme)
-	if !isAllowed {
-		return nil, fmt.Errorf("the registry's token service, %q, is not an HTTPS URL", challenge["realm"])
-	}
-	values := realm.Query()
-	// The challenge's scope is preferred, because Azure needs different scopes for listing and for pulling.
-	values["scope"] = strings.Fields(cmp.Or(challenge["scope"], r.repository.Scope("pull")))
-	if service := challenge["service"]; service != "" {
-		values.Set("service", service)
-	}
-	if login.IdentityToken != "" {
-		return newRefreshTokenRequest(ctx, realm, values, login.IdentityToken)
-	}
-	realm.RawQuery = values.Encode()
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, realm.String(), nil)
-	if err != nil {
-		return nil, err
-	}
-	if authorization := basicAuthorization(login); authorization != "" {
-		request.Header.Set("Authorization", authorization)
-	}
-	return request, nil
-}
-
-func newRefreshTokenRequest(ctx context.Context, realm *url.URL, form url.Values, token string) (*http.Request, error) {
-	form.Set("grant_type", "refresh_token")
-	form.Set("refresh_token", token)
-	form.Set("client_id", "pawl")
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, realm.String(), strings.NewReader(form.Encode()))
-	if err != nil {
-		return nil, err
-	}
-	request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
-	return request, nil
 }
 
 // basicAuthorization returns the Authorization header for a username and password, or "" if the login has neither.

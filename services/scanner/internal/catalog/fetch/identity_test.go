@@ -84,7 +84,7 @@ func TestWhenACloudsIdentityIsUsed(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			header, err := r.answerChallenge(t.Context(), "Basic")
+			header, err := r.answerChallenge(t.Context(), []string{"Basic"})
 			_, password, _ := (&http.Request{Header: http.Header{"Authorization": {header}}}).BasicAuth()
 			if err != nil || password != c.want {
 				t.Errorf("got the password %q and %v, want %q", password, err, c.want)

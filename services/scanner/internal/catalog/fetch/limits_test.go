@@ -51,7 +51,7 @@ func TestARegistrysReplyIsMeasuredUnpacked(t *testing.T) {
 		_ = packed.Close()
 	})
 	f := newFetcher(t, "")
-	f.expect(oci(server)+"/private", "/token is above the limit of 16 MiB")
+	f.expect(oci(server)+"/private", "/token gave no token in a JSON reply of at most 64 KiB")
 	if _, err := f.Digest(t.Context(), f.source(oci(server)), "fits"); err != nil {
 		t.Error(err)
 	}

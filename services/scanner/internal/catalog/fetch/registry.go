@@ -4,13 +4,10 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"maps"
 	"net/http"
 	"net/url"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/google/go-containerregistry/pkg/name"
@@ -25,26 +22,18 @@ import (
 )
 
 const (
-	// maxIdlePages is how many pages of tags in a row may have no new tag. Such pages are legitimate, because a
-	// registry may filter a page after it has cut the list into pages.
-	maxIdlePages = 100
-	// pageSize is the largest page of tags that ECR accepts.
-	pageSize      = "1000"
 	manifestTypes = "application/vnd.oci.image.manifest.v1+json, " +
 		"application/vnd.oci.image.index.v1+json, " +
 		"application/vnd.docker.distribution.manifest.v2+json, " +
 		"application/vnd.docker.distribution.manifest.list.v2+json"
 )
 
-var (
-	nextLink    = regexp.MustCompile(`<([^>]+)>[^<]*rel="?next\b`)
-	validDigest = regexp.MustCompile(`^sha(256:[0-9a-f]{64}|512:[0-9a-f]{128})$`)
-)
+var validDigest = regexp.MustCompile(`^sha(256:[0-9a-f]{64}|512:[0-9a-f]{128})$`)
 
 // registryClient makes the requests to one repository of an OCI registry.
 //
-// go-containerregistry's own client is unsuitable. It assumes plain HTTP for any private address, and then cannot
-// follow pages over TLS there. It also refuses a token service on a private address.
+// go-containerregistry reads the challenges and gets the tokens. Its client is not used for the other requests, as it
+// assumes plain HTTP for any private address, and sends a login to the registry's host whatever the scheme.
 type registryClient struct {
 	fetcher    *Fetcher
 	repository name.Repository
@@ -97,70 +86,6 @@ func (f *Fetcher) listTags(ctx context.Context, listing *pawlv1.Catalogs) error 
 	versions := lists.Map(tags, func(tag string) *pawlv1.Version { return &pawlv1.Version{Version: tag} })
 	listing.Catalogs = []*pawlv1.Catalog{{Versions: versions}}
 	return nil
-}
-
-// readAllTags returns the tags, sorted. It fails unless it can read every page, because part of the list must not
-// be mistaken for all of it.
-func (r *registryClient) readAllTags(ctx context.Context) ([]string, error) {
-	tags := map[string]bool{}
-	visited := map[string]bool{}
-	idlePages := 0
-	page := r.base.Path + "/tags/list?n=" + pageSize
-	for page != "" {
-		if visited[page] {
-			return nil, errors.New("the registry's pages of tags form a loop")
-		}
-		visited[page] = true
-		pageTags, nextPage, err := r.readTagPage(ctx, page)
-		if err != nil {
-			return nil, err
-		}
-		before := len(tags)
-		for _, tag := range pageTags {
-			tags[tag] = true
-			if len(tags) > sizelimit.Tags {
-				return nil, fmt.Errorf("%s has more than the limit of %d tags", r.repository, sizelimit.Tags)
-			}
-		}
-		if len(tags) > before {
-			idlePages = 0
-		} else {
-			idlePages++
-		}
-		if idlePages > maxIdlePages {
-			return nil, fmt.Errorf("%s sent more than %d pages in a row with no new tag", r.repository, maxIdlePages)
-		}
-		page = nextPage
-	}
-	return slices.Sorted(maps.Keys(tags)), nil
-}
-
-// readTagPage returns the tags on a page, and the URL of the next page, which is empty after the last page.
-func (r *registryClient) readTagPage(ctx context.Context, page string) (tags []string, next string, err error) {
-	response, err := r.request(ctx, http.MethodGet, page, "application/json")
-	if err != nil {
-		return nil, "", err
-	}
-	defer drainAndClose(response)
-	var list struct {
-		Tags []string `json:"tags"`
-	}
-	content, err := readLimited(response, sizelimit.Manifest)
-	if err != nil {
-		return nil, "", err
-	}
-	if err := json.Unmarshal(content, &list); err != nil {
-		return nil, "", fmt.Errorf("%s: not a list of tags: %w", weburl.Display(response.Request.URL), err)
-	}
-	link := nextLink.FindStringSubmatch(strings.Join(response.Header.Values("Link"), ","))
-	if link == nil {
-		return list.Tags, "", nil
-	}
-	following, err := response.Request.URL.Parse(link[1])
-	if err != nil {
-		return nil, "", fmt.Errorf("the link to the next page of tags is invalid: %w", weburl.Cause(err))
-	}
-	return list.Tags, following.String(), nil
 }
 
 // Digest returns the digest of a tag's manifest.
