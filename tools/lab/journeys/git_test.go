@@ -1,9 +1,7 @@
 package journeys
 
 import (
-	"bytes"
 	"fmt"
-	"io"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -236,24 +234,6 @@ func TestProtectedBranch(t *testing.T) {
 	if pushes := remote.Count(world.PushSuffix); pushes != 1 {
 		t.Errorf("%d pushes, want 1", pushes)
 	}
-}
-
-func TestHostThatRequiresMultiAck(t *testing.T) {
-	remote, charts := dueShop(t)
-	remote.Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
-		body, _ := io.ReadAll(r.Body)
-		if strings.HasSuffix(r.URL.Path, "/git-upload-pack") && !bytes.Contains(body, []byte("multi_ack")) {
-			http.Error(w, "Clients must support multi-ack.", http.StatusBadRequest)
-			return
-		}
-		r.Body = io.NopCloser(bytes.NewReader(body))
-		next.ServeHTTP(w, r)
-	})
-	cache := t.TempDir()
-	pawl(t, cache, 0, "apply", remote.Address, "--data-dir", cache)
-	charts.Publish("shop", "1.4.10")
-	pawl(t, cache, 0, "apply", remote.Address, "--data-dir", cache)
-	expectSubjects(t, remote, initialSubject, updateSubject, "Update shop chart to 1.4.10")
 }
 
 func TestEveryOtherTreeEntryStaysAsItWas(t *testing.T) {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"net/http"
 
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/format/packfile"
@@ -31,13 +30,6 @@ const (
 	tipOnly      depth = 1
 )
 
-type fetchOptions struct {
-	depth depth
-	// multiACK offers the multi_ack capability. go-git can offer it only when there is nothing to negotiate,
-	// which means when the clone is empty.
-	multiACK bool
-}
-
 // transferError is a failure after the server was reached. Fetching into an empty clone may succeed.
 type transferError struct{ cause error }
 
@@ -52,19 +44,14 @@ func (c *Clone) fetch(ctx context.Context, depth depth) error {
 			return err
 		}
 	}
-	options := fetchOptions{depth: depth}
-	err := c.fetchOnce(ctx, options)
+	err := c.fetchOnce(ctx, depth)
 	if _, isTransferError := errors.AsType[transferError](err); !isTransferError || ctx.Err() != nil {
 		return err
-	}
-	// Azure DevOps answers 400 to a client that does not offer multi_ack.
-	if status, ok := errors.AsType[*statusError](err); ok {
-		options.multiACK = status.code == http.StatusBadRequest
 	}
 	if err := c.discard(); err != nil {
 		return err
 	}
-	return c.fetchOnce(ctx, options)
+	return c.fetchOnce(ctx, depth)
 }
 
 // refetchWholeHistory replaces the clone with a clone that has all the history that the server has.
@@ -74,7 +61,7 @@ func (c *Clone) refetchWholeHistory(ctx context.Context) error {
 	return errors.Join(discardErr, fetchErr)
 }
 
-func (c *Clone) fetchOnce(ctx context.Context, options fetchOptions) error {
+func (c *Clone) fetchOnce(ctx context.Context, depth depth) error {
 	conn, err := connect(ctx, c.remote, transport.Transport.NewUploadPackSession)
 	if err != nil {
 		return err
@@ -84,7 +71,7 @@ func (c *Clone) fetchOnce(ctx context.Context, options fetchOptions) error {
 	if err != nil {
 		return err
 	}
-	if err := c.download(ctx, conn, hash, options); err != nil {
+	if err := c.download(ctx, conn, hash, depth); err != nil {
 		return transferError{cause: explainError(err)}
 	}
 	commit, err := c.peelToCommit(hash)
@@ -100,13 +87,13 @@ func (c *Clone) fetchOnce(ctx context.Context, options fetchOptions) error {
 
 // download stores the objects of want in the clone, unless want is what the clone last fetched.
 func (c *Clone) download(
-	ctx context.Context, conn connection[transport.UploadPackSession], want plumbing.Hash, options fetchOptions,
+	ctx context.Context, conn connection[transport.UploadPackSession], want plumbing.Hash, depth depth,
 ) error {
 	have, _ := c.storage.Reference(lastTipRef) // an empty clone has no such ref
 	if have != nil && have.Hash() == want {
 		return nil
 	}
-	request, err := c.newUploadPackRequest(conn.refs.Capabilities, want, have, options)
+	request, err := c.newUploadPackRequest(conn.refs.Capabilities, want, have, depth)
 	if err != nil {
 		return err
 	}
@@ -124,7 +111,7 @@ func (c *Clone) download(
 
 // newUploadPackRequest returns the request for want. have is the last fetched tip, or nil for an empty clone.
 func (c *Clone) newUploadPackRequest(
-	server *capability.List, want plumbing.Hash, have *plumbing.Reference, options fetchOptions,
+	server *capability.List, want plumbing.Hash, have *plumbing.Reference, depth depth,
 ) (*packp.UploadPackRequest, error) {
 	request := packp.NewUploadPackRequestFromCapabilities(server)
 	request.Wants = []plumbing.Hash{want}
@@ -137,15 +124,10 @@ func (c *Clone) newUploadPackRequest(
 		request.Haves = []plumbing.Hash{have.Hash()}
 		request.Shallows = shallows
 	} else if supportsShallow {
-		request.Depth = packp.DepthCommits(options.depth)
+		request.Depth = packp.DepthCommits(depth)
 	}
 	if supportsShallow {
 		if err := request.Capabilities.Set(capability.Shallow); err != nil {
-			return nil, err
-		}
-	}
-	if options.multiACK {
-		if err := request.Capabilities.Set(capability.MultiACK); err != nil {
 			return nil, err
 		}
 	}

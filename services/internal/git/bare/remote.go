@@ -1,22 +1,40 @@
 package bare
 
 import (
+	"bytes"
+	"cmp"
 	"errors"
 	"net/url"
 	"strings"
 	"time"
 
 	"github.com/go-git/go-git/v5/plumbing"
+	"github.com/go-git/go-git/v5/plumbing/protocol/packp"
+	"github.com/go-git/go-git/v5/plumbing/protocol/packp/capability"
 	"github.com/go-git/go-git/v5/plumbing/transport"
 	"github.com/go-git/go-git/v5/plumbing/transport/client"
 	githttp "github.com/go-git/go-git/v5/plumbing/transport/http"
+	gitssh "github.com/go-git/go-git/v5/plumbing/transport/ssh"
 
 	"github.com/pawl-dev/pawl/internal/text"
 	"github.com/pawl-dev/pawl/services/internal/config"
 	"github.com/pawl-dev/pawl/services/internal/forgeauth"
+	"github.com/pawl-dev/pawl/services/internal/git/sshconfig"
 	"github.com/pawl-dev/pawl/services/internal/httpclient"
 	"github.com/pawl-dev/pawl/services/internal/weburl"
 )
+
+// go-git keeps these two settings for the whole process.
+func init() {
+	// Azure DevOps refuses a client that does not offer multi_ack, which go-git hides by default because it cannot
+	// negotiate in several rounds. Pawl needs only one round, as it names at most one commit that it has.
+	transport.UnsupportedCapabilities = []capability.Capability{capability.ThinPack}
+	// newDialer applies the SSH configuration, of which go-git reads too little.
+	gitssh.DefaultSSHConfig = nil
+}
+
+var errSHA256 = errors.New("the repository uses SHA-256 object names, and Pawl can fetch and push only with SHA-1; " +
+	"run Pawl on a checkout of it instead")
 
 // remote is a git server, and the login for it. Pawl uses go-git's sessions rather than go-git's Remote, because only
 // a session lets a push name the exact commit that it replaces.
@@ -112,7 +130,16 @@ func (r *remote) newDialer() (dialer, error) {
 		return dialer{transport: gitTransport, endpoint: endpoint}, nil
 	}
 	endpoint.Proxy.URL = r.network.DialerURL()
-	auth, err := newSSHAuth(endpoint, r.credential)
+	host, err := sshconfig.Resolve(endpoint.Host, r.url.Port(), cmp.Or(endpoint.User, r.credential.Username))
+	if err != nil {
+		return dialer{}, err
+	}
+	endpoint.Host = host.Name
+	// go-git's own short form may have a port, as in host:2222:path.
+	if endpoint.Port == 0 || endpoint.Port == gitssh.DefaultPort {
+		endpoint.Port = host.Port
+	}
+	auth, err := newSSHAuth(endpoint, host, r.credential)
 	if err != nil {
 		return dialer{}, err
 	}
@@ -124,8 +151,13 @@ func explainError(err error) error {
 	if wrapper, ok := errors.AsType[*plumbing.UnexpectedError](err); ok {
 		err = wrapper.Err
 	}
+	// go-git stops at the first ref of such a repository, and the server's capabilities are on that line.
+	unexpected, isUnexpected := errors.AsType[*packp.ErrUnexpectedData](err)
+	if isUnexpected && bytes.Contains(unexpected.Data, []byte("object-format=sha256")) {
+		return errSHA256
+	}
 	if httpErr, ok := errors.AsType[*githttp.Err](err); ok {
-		return &statusError{status: httpErr.Response.Status, code: httpErr.StatusCode(), body: httpErr.Reason}
+		return &statusError{status: httpErr.Response.Status, body: httpErr.Reason}
 	}
 	return weburl.Cause(err)
 }
@@ -133,7 +165,6 @@ func explainError(err error) error {
 // statusError is an unexpected HTTP response from a git server.
 type statusError struct {
 	status string
-	code   int
 	body   string
 }
 

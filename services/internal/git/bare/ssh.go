@@ -1,7 +1,7 @@
 package bare
 
 import (
-	"cmp"
+	"bytes"
 	"errors"
 	"fmt"
 	"net"
@@ -16,6 +16,7 @@ import (
 	"golang.org/x/crypto/ssh/knownhosts"
 
 	"github.com/pawl-dev/pawl/services/internal/config"
+	"github.com/pawl-dev/pawl/services/internal/git/sshconfig"
 )
 
 // sshAuth is a go-git AuthMethod that logs in with public keys. It always checks the server's host key, and no setting
@@ -36,7 +37,7 @@ func (a *sshAuth) closeAgent() {
 	}
 }
 
-func newSSHAuth(endpoint *transport.Endpoint, credential config.Credential) (*sshAuth, error) {
+func newSSHAuth(endpoint *transport.Endpoint, host sshconfig.Host, credential config.Credential) (*sshAuth, error) {
 	var knownHostsFiles []string
 	if credential.KnownHostsFile != "" {
 		knownHostsFiles = append(knownHostsFiles, credential.KnownHostsFile)
@@ -47,33 +48,22 @@ func newSSHAuth(endpoint *transport.Endpoint, credential config.Credential) (*ss
 			"set knownHostsFile, or add it to ~/.ssh/known_hosts: %w", err)
 	}
 	auth := &sshAuth{}
-	signers, err := auth.loadSigners(credential)
+	signers, err := auth.loadSigners(host, credential)
 	if err != nil {
 		auth.closeAgent()
 		return nil, err
 	}
 	checkHostKey := hosts.HostKeyCallback()
 	auth.config = ssh.ClientConfig{
-		User: cmp.Or(endpoint.User, credential.Username, "git"),
+		User: host.User,
 		Auth: []ssh.AuthMethod{ssh.PublicKeys(signers...)},
 		// Without this the server may offer a type of key that known_hosts lacks.
-		HostKeyAlgorithms: hosts.HostKeyAlgorithms(dialedAddress(endpoint)),
+		HostKeyAlgorithms: hosts.HostKeyAlgorithms(net.JoinHostPort(endpoint.Host, strconv.Itoa(endpoint.Port))),
 		HostKeyCallback: func(host string, remote net.Addr, key ssh.PublicKey) error {
 			return explainHostKeyError(checkHostKey(host, remote, key), host, key)
 		},
 	}
 	return auth, nil
-}
-
-// dialedAddress returns the address that go-git will connect to, after it has applied ~/.ssh/config.
-func dialedAddress(endpoint *transport.Endpoint) string {
-	host := endpoint.Host
-	port := strconv.Itoa(cmp.Or(endpoint.Port, gitssh.DefaultPort))
-	if hostname := gitssh.DefaultSSHConfig.Get(endpoint.Host, "Hostname"); hostname != "" {
-		host = hostname
-		port = cmp.Or(gitssh.DefaultSSHConfig.Get(endpoint.Host, "Port"), port)
-	}
-	return net.JoinHostPort(host, port)
 }
 
 func explainHostKeyError(err error, host string, key ssh.PublicKey) error {
@@ -88,28 +78,87 @@ func explainHostKeyError(err error, host string, key ssh.PublicKey) error {
 		host, ssh.FingerprintSHA256(key), mismatch.Want[0].Filename, mismatch.Want[0].Line)
 }
 
-// loadSigners returns the configured key. Without one, it returns the keys in ssh-agent and the default keys in ~/.ssh.
-func (a *sshAuth) loadSigners(credential config.Credential) ([]ssh.Signer, error) {
+// loadSigners returns the key of the credential. Without one, it returns the keys that the SSH configuration names for
+// the host, and then the keys in ssh-agent. The default keys in ~/.ssh come last, if the configuration names none.
+func (a *sshAuth) loadSigners(host sshconfig.Host, credential config.Credential) ([]ssh.Signer, error) {
 	if credential.SSHKeyFile != "" {
 		signer, err := readPrivateKey(credential.SSHKeyFile, credential.SSHKeyPassphrase)
 		return []ssh.Signer{signer}, err
 	}
-	var signers []ssh.Signer
-	agentSocket := &net.UnixAddr{Name: os.Getenv("SSH_AUTH_SOCK")}
-	if conn, err := net.DialUnix("unix", nil, agentSocket); err == nil {
-		a.agentConn = conn
-		signers, _ = agent.NewClient(conn).Signers() // if the agent fails, a key file may still work
+	inAgent := a.agentSigners()
+	signers, readErr := readIdentities(host.IdentityFiles, inAgent)
+	if !host.IdentitiesOnly {
+		signers = append(signers, inAgent...)
 	}
-	home, _ := os.UserHomeDir()
-	for _, name := range []string{"id_ed25519", "id_ecdsa", "id_rsa"} {
-		if signer, err := readPrivateKey(filepath.Join(home, ".ssh", name), config.Secret{}); err == nil {
-			signers = append(signers, signer)
-		}
+	if len(host.IdentityFiles) == 0 {
+		defaults, _ := readIdentities(defaultIdentityFiles(), inAgent) // few people have all of them
+		signers = append(signers, defaults...)
 	}
 	if len(signers) == 0 {
-		return nil, errors.New("no SSH key: set sshKeyFile in a credentials entry, or load one into ssh-agent")
+		const advice = "no SSH key: set sshKeyFile in a credentials entry, or load one into ssh-agent"
+		return nil, errors.Join(errors.New(advice), readErr)
 	}
 	return signers, nil
+}
+
+// agentSigners connects to ssh-agent and returns its keys. A failure is ignored, as a key file may still work.
+func (a *sshAuth) agentSigners() []ssh.Signer {
+	conn, err := net.DialUnix("unix", nil, &net.UnixAddr{Name: os.Getenv("SSH_AUTH_SOCK")})
+	if err != nil {
+		return nil
+	}
+	a.agentConn = conn
+	signers, _ := agent.NewClient(conn).Signers()
+	return signers
+}
+
+func defaultIdentityFiles() []string {
+	home, _ := os.UserHomeDir()
+	dir := filepath.Join(home, ".ssh")
+	return []string{filepath.Join(dir, "id_ed25519"), filepath.Join(dir, "id_ecdsa"), filepath.Join(dir, "id_rsa")}
+}
+
+// readIdentities returns a signer for each file that it can use, and the errors of the other files. A file with an
+// encrypted key, or with only a public key, selects that key from those in ssh-agent.
+func readIdentities(files []string, inAgent []ssh.Signer) ([]ssh.Signer, error) {
+	var signers []ssh.Signer
+	var errs []error
+	for _, file := range files {
+		signer, err := readPrivateKey(file, config.Secret{})
+		if err != nil {
+			signer = findSigner(inAgent, publicKeyOf(file, err))
+		}
+		if signer == nil {
+			errs = append(errs, err)
+			continue
+		}
+		signers = append(signers, signer)
+	}
+	return signers, errors.Join(errs...)
+}
+
+// publicKeyOf returns the public key of an identity whose private key could not be read because of readErr, or nil.
+func publicKeyOf(file string, readErr error) ssh.PublicKey {
+	if locked, isLocked := errors.AsType[*ssh.PassphraseMissingError](readErr); isLocked && locked.PublicKey != nil {
+		return locked.PublicKey
+	}
+	for _, path := range []string{file, file + ".pub"} {
+		content, _ := os.ReadFile(path) // an unreadable file holds no key
+		if key, _, _, _, err := ssh.ParseAuthorizedKey(content); err == nil {
+			return key
+		}
+	}
+	return nil
+}
+
+// findSigner returns the signer that has a public key, or nil.
+func findSigner(signers []ssh.Signer, key ssh.PublicKey) ssh.Signer {
+	for _, signer := range signers {
+		if key != nil && bytes.Equal(signer.PublicKey().Marshal(), key.Marshal()) {
+			return signer
+		}
+	}
+	return nil
 }
 
 func readPrivateKey(file string, passphraseSecret config.Secret) (ssh.Signer, error) {

@@ -39,10 +39,16 @@ type Result struct {
 // Run runs a program to its end in dir, with an empty home directory.
 func Run(t T, dir, program string, args ...string) Result {
 	t.Helper()
+	return RunWithHome(t, t.TempDir(), dir, program, args...)
+}
+
+// RunWithHome is Run with a home directory that the test has prepared.
+func RunWithHome(t T, home, dir, program string, args ...string) Result {
+	t.Helper()
 	var stdout, stderr bytes.Buffer
 	command := exec.Command(program, args...)
 	command.Dir = dir
-	command.Env = Env(t.TempDir())
+	command.Env = Env(home)
 	command.Stdout = &stdout
 	command.Stderr = &stderr
 	err := command.Run()

@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 )
 
 // PushSuffix ends the path of the request that carries a push.
@@ -32,7 +33,8 @@ type Remote struct {
 	// Dir is the path of the bare repository, and Address is its URL.
 	Dir, Address string
 
-	t T
+	t             T
+	needsMultiACK atomic.Bool
 }
 
 // NewRemote starts a remote over HTTP. It has files in one commit, or no commits if files is nil.
@@ -132,6 +134,31 @@ func (r *Remote) setPreReceiveHook(script string) error {
 		return err
 	}
 	return os.WriteFile(hook, []byte(script), 0o700) //nolint:gosec // a hook must be executable
+}
+
+// multiACKRefusal is what Azure DevOps tells a client that does not offer multi_ack.
+const multiACKRefusal = "TF401041: The Git protocol sent is not as expected (Clients must support multi-ack.)."
+
+// RequireMultiACK makes the remote refuse a fetch that does not offer multi_ack, as Azure DevOps does. Over HTTP the
+// status is 400, and over SSH the reply is empty.
+func (r *Remote) RequireMultiACK() {
+	r.needsMultiACK.Store(true)
+	r.Intercept(func(w http.ResponseWriter, request *http.Request, next http.Handler) {
+		body, _ := io.ReadAll(request.Body) // git refuses a request that is cut short
+		if r.refusesFetch(body) {
+			http.Error(w, multiACKRefusal, http.StatusBadRequest)
+			return
+		}
+		request.Body = io.NopCloser(bytes.NewReader(body))
+		next.ServeHTTP(w, request)
+	})
+}
+
+// refusesFetch reports whether a client's message asks for objects without the multi_ack that the remote requires.
+func (r *Remote) refusesFetch(message []byte) bool {
+	firstLine, _, _ := bytes.Cut(message, []byte("\n"))
+	isFetch := bytes.Contains(firstLine, []byte("want "))
+	return r.needsMultiACK.Load() && isFetch && !bytes.Contains(firstLine, []byte("multi_ack"))
 }
 
 // BeforePush calls act after a client has seen the tip and before its push is processed. Pushes are numbered from 1.

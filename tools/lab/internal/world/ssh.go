@@ -1,14 +1,17 @@
 package world
 
 import (
+	"bytes"
 	"crypto/ed25519"
 	"crypto/rand"
 	"crypto/rsa"
 	"encoding/pem"
+	"fmt"
 	"io"
 	"net"
 	"os"
 	"os/exec"
+	"strconv"
 	"strings"
 
 	sshserver "github.com/gliderlabs/ssh"
@@ -79,7 +82,7 @@ func (r *Remote) serveSession(session sshserver.Session) {
 	input, err := command.StdinPipe()
 	if err == nil {
 		go func() {
-			_, _ = io.Copy(input, session)
+			r.forwardInput(input, session)
 			_ = input.Close()
 		}()
 		err = command.Run()
@@ -87,6 +90,20 @@ func (r *Remote) serveSession(session sshserver.Session) {
 	if err != nil {
 		_ = session.Exit(1)
 	}
+}
+
+// forwardInput passes what the client sends on to git, unless the client asks for a fetch that the remote refuses.
+func (r *Remote) forwardInput(git io.Writer, session sshserver.Session) {
+	// A message starts with its length in four hexadecimal digits, which count too.
+	var first bytes.Buffer
+	_, _ = io.CopyN(&first, session, 4)
+	length, _ := strconv.ParseInt(first.String(), 16, 32)
+	_, _ = io.CopyN(&first, session, max(length-4, 0))
+	if r.refusesFetch(first.Bytes()) {
+		_, _ = fmt.Fprintln(session.Stderr(), multiACKRefusal)
+		return
+	}
+	_, _ = io.Copy(git, io.MultiReader(&first, session))
 }
 
 // KnownHosts returns the content of a known_hosts file that lists key for this host.
