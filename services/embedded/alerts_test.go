@@ -48,15 +48,17 @@ const (
 		"clusters: [{name: staging, alertToken: staging-token}, {name: prod, alertToken: prod-token}]"
 )
 
-func newAlertFixture(t *testing.T) alertFixture {
+// newAlertFixture adds the given fields to the spec of the release in staging.
+func newAlertFixture(t *testing.T, stagingSpec ...string) alertFixture {
 	t.Helper()
 	shop := newMockServer(t, func(w http.ResponseWriter, r *http.Request) {
 		serveIndex("shop", "1.1.0")(w, r)
 		// A rollback needs its target to be published.
 		_, _ = fmt.Fprintln(w, "  - {name: shop, version: 1.0.0, urls: [shop-1.0.0.tgz]}")
 	})
+	spec := "spec: {" + strings.Join(append(stagingSpec, "chart:"), ", ")
 	files := map[string]string{
-		"clusters/staging/shop.yaml": releaseManifests("shop", shop),
+		"clusters/staging/shop.yaml": strings.Replace(releaseManifests("shop", shop), "spec: {chart:", spec, 1),
 		"clusters/prod/shop.yaml":    releaseManifests("shop", shop),
 		"pawl.yaml":                  alertPolicy,
 	}
@@ -149,6 +151,36 @@ func TestAnAlertOfFailureRollsBackOnce(t *testing.T) {
 		f.awaitIdle(scan.GetSweep())
 	}
 	f.expectCommits(updateShopSubject, "Roll back shop chart to 1.0.0")
+}
+
+func TestAnAlertOfFailedTestsCountsOnlyIfFluxCountsIt(t *testing.T) {
+	t.Parallel()
+	const (
+		ignore = "test: {enable: true, ignoreFailures: true}"
+		soaks  = "for its soak in wave staging to end"
+	)
+	for name, c := range map[string]struct{ spec, action, want string }{
+		"ignored":                  {ignore, "Upgrade", soaks},
+		"ignored after an upgrade": {"upgrade: {remediation: {ignoreTestFailures: true}}", "Upgrade", soaks},
+		"ignored after an install": {"install: {remediation: {ignoreTestFailures: true}}", "Install", soaks},
+		"overridden": {
+			ignore + ", upgrade: {remediation: {ignoreTestFailures: false}}", "Upgrade", "1.1.0 is quarantined",
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			f := newAlertFixture(t, c.spec)
+			f.sendStagingAlert(c.action+"Succeeded", "1.1.0")
+			f.sendStagingAlert("TestFailed", "1.1.0")
+			scan, err := f.Scan(t.Context(), &pawlv1.ScanRequest{})
+			must(t, err)
+			f.awaitIdle(scan.GetSweep())
+			f.awaitProdReason(c.want)
+			if c.want == soaks {
+				f.expectCommits(updateShopSubject)
+			}
+		})
+	}
 }
 
 func TestOnlySignedAndRecentAlertsCount(t *testing.T) {

@@ -44,15 +44,6 @@ func (r *Recorder) Reporter(cluster config.Cluster) ReportFunc {
 	}
 }
 
-// RecordAlert adds one of Flux's events to a cluster's health history.
-func (r *Recorder) RecordAlert(ctx context.Context, cluster config.Cluster, event *pawlv1.ReleaseStatus) error {
-	return r.update(ctx, cluster, func(state *clusterState) error {
-		state.head.HeardAt = timestamppb.New(r.Clock.Now())
-		state.health = health.AfterAlert(state.health, event, r.Clock.Now())
-		return nil
-	})
-}
-
 // recordObservation stores an observation. A nil observation is a heartbeat, which says that the observation with that
 // digest still holds. An observation with an error keeps the last good contents.
 func (r *Recorder) recordObservation(

@@ -8,6 +8,7 @@ import (
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/bus"
 	"github.com/pawl-dev/pawl/services/internal/config"
+	"github.com/pawl-dev/pawl/services/scanner/internal/cluster"
 	"github.com/pawl-dev/pawl/services/scanner/internal/cluster/alerts"
 	"github.com/pawl-dev/pawl/services/scanner/internal/repository"
 	"github.com/pawl-dev/pawl/services/scanner/internal/webhook"
@@ -25,7 +26,7 @@ func (s *service) routeAlerts() error {
 			Config: s.env.Config,
 			Clock:  s.env.Clock,
 			Log:    s.env.Log,
-			Record: s.recorder.RecordAlert,
+			Record: cluster.AlertRecorder{Recorder: s.recorder, Targets: s.targets}.Record,
 		})
 	}
 	return nil

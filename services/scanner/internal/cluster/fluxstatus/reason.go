@@ -11,6 +11,7 @@ import (
 // The reasons of helm-controller that other packages compare with.
 const (
 	InstallFailed     = "InstallFailed"
+	InstallSucceeded  = "InstallSucceeded"
 	TestFailed        = "TestFailed"
 	UpgradeSucceeded  = "UpgradeSucceeded"
 	RollbackSucceeded = "RollbackSucceeded"
@@ -23,7 +24,7 @@ const (
 )
 
 var (
-	successReasons = []string{"InstallSucceeded", UpgradeSucceeded, "TestSucceeded"}
+	successReasons = []string{InstallSucceeded, UpgradeSucceeded, "TestSucceeded"}
 	failureReasons = []string{InstallFailed, "UpgradeFailed", TestFailed}
 	// remediationReasons say what Flux did after a failure.
 	remediationReasons = []string{RollbackSucceeded, "RollbackFailed", "UninstallSucceeded", "UninstallFailed"}

@@ -68,8 +68,9 @@ func (r reader) readHelmController(result *pawlv1.ReleaseStatus) time.Time {
 	if !r.isCurrent(ready) {
 		return time.Time{}
 	}
+	ready, status := r.weighTests(ready)
 	result.Reason = ready.Text("reason")
-	switch ready.Text("status") {
+	switch status {
 	case "True":
 		isLatestDeployed := latest == nil || latest.Text("status") == "deployed"
 		if result.GetVersion() != "" && isLatestDeployed {
@@ -88,6 +89,25 @@ func (r reader) readHelmController(result *pawlv1.ReleaseStatus) time.Time {
 	return schedule.Later(timeAt(ready, "lastTransitionTime"), timeAt(latest, "lastDeployed"))
 }
 
+// weighTests returns the condition that decides the release's health, and the status that counts for it. Ready follows
+// only test.ignoreFailures, whereas Flux's remediation also follows the override of the last action.
+func (r reader) weighTests(ready *yamltree.Node) (condition *yamltree.Node, status string) {
+	action := flux.Upgrade
+	if r.status.Text("lastAttemptedReleaseAction") == string(flux.Install) {
+		action = flux.Install
+	}
+	isIgnored := r.release.IgnoresTestFailures(action)
+	tests := r.condition("TestSuccess")
+	hasFailedTests := r.isCurrent(tests) && tests.Text("reason") == TestFailed
+	switch {
+	case isIgnored && ready.Text("reason") == TestFailed:
+		return ready, "True"
+	case !isIgnored && hasFailedTests && ready.Text("status") == "True":
+		return tests, "False"
+	}
+	return ready, ready.Text("status")
+}
+
 // readHelmOperator does the same as readHelmController for Helm Operator, which has phases and no history.
 func (r reader) readHelmOperator(result *pawlv1.ReleaseStatus) time.Time {
 	result.Version = ChartVersion(r.status.Text("revision"))
@@ -95,6 +115,9 @@ func (r reader) readHelmOperator(result *pawlv1.ReleaseStatus) time.Time {
 		return time.Time{}
 	}
 	result.Reason = r.status.Text("phase")
+	if result.GetReason() == TestFailed && r.release.IgnoresTestFailures(flux.Upgrade) {
+		return time.Time{}
+	}
 	switch result.GetReason() {
 	case "Succeeded":
 		result.Health = pawlv1.Health_HEALTH_HEALTHY
@@ -200,7 +223,11 @@ func (r reader) ranWell(revision *yamltree.Node) bool {
 		return false
 	}
 	hasFailedTest := revision.Get("testHooks").Any(func(leaf *yamltree.Node) bool { return leaf.Value == "Failed" })
-	return !hasFailedTest || r.release.Spec().IsTrue("test", "ignoreFailures")
+	action := flux.Upgrade
+	if intAt(revision, "version") == 1 {
+		action = flux.Install
+	}
+	return !hasFailedTest || r.release.IgnoresTestFailures(action)
 }
 
 // intAt returns the integer at a path of keys, or 0 if it is absent.

@@ -56,6 +56,10 @@ func TestRead(t *testing.T) {
 		stalled  = failed + " Stalled=True:RetriesExceeded"
 		retries  = "\nspec: {upgrade: {remediation: {retries: 3}}}"
 		operator = "apiVersion: helm.fluxcd.io/v1\nstatus: {observedGeneration: 2, lastAttemptedRevision: 2.0.0, "
+
+		testFailed  = " TestSuccess=False:TestFailed"
+		tested      = "1.0.0:superseded 2.0.0:deployed!"
+		ignoreTests = "test: {enable: true, ignoreFailures: true}"
 	)
 	for name, c := range map[string]struct{ object, want string }{
 		"deployed": {
@@ -82,6 +86,39 @@ func TestRead(t *testing.T) {
 		"failed its tests": {
 			statusYAML("Ready=False:TestFailed TestSuccess=False:TestFailed", "1.0.0:superseded 2.0.0:deployed!", ""),
 			"FAILED TestFailed 2.0.0 after 1.0.0",
+		},
+		"ignores its tests": {
+			statusYAML(upgraded+testFailed, tested, "") + "\nspec: {" + ignoreTests + "}",
+			"HEALTHY UpgradeSucceeded 2.0.0",
+		},
+		"ignores its tests after an upgrade": {
+			statusYAML("Ready=False:TestFailed"+testFailed, tested, "lastAttemptedReleaseAction: upgrade") +
+				"\nspec: {upgrade: {remediation: {ignoreTestFailures: true}}}",
+			"HEALTHY TestFailed 2.0.0",
+		},
+		"ignores its tests after an install": {
+			statusYAML("Ready=False:TestFailed"+testFailed, "2.0.0:deployed!", "lastAttemptedReleaseAction: install") +
+				"\nspec: {install: {remediation: {ignoreTestFailures: true}}}",
+			"HEALTHY TestFailed 2.0.0",
+		},
+		"ignores its tests only after an install": {
+			statusYAML("Ready=False:TestFailed"+testFailed, tested, "lastAttemptedReleaseAction: upgrade") +
+				"\nspec: {install: {remediation: {ignoreTestFailures: true}}}",
+			"FAILED TestFailed 2.0.0 after 1.0.0",
+		},
+		"ignores its tests except after an upgrade": {
+			statusYAML(upgraded+testFailed, tested, "lastAttemptedReleaseAction: upgrade") +
+				"\nspec: {" + ignoreTests + ", upgrade: {remediation: {ignoreTestFailures: false}}}",
+			"FAILED TestFailed 2.0.0 after 1.0.0",
+		},
+		"ignored its tests before": {
+			statusYAML(failed, "0.9.0:superseded 1.0.0:deployed! 2.0.0:failed", "") +
+				"\nspec: {upgrade: {remediation: {ignoreTestFailures: true}}}",
+			"FAILED UpgradeFailed 1.0.0 after 1.0.0",
+		},
+		"ignores its tests under Helm Operator": {
+			operator + "phase: TestFailed, revision: 1.0.0}\nspec: {" + ignoreTests + "}",
+			"PROGRESSING TestFailed 1.0.0",
 		},
 		"rolled back": {
 			statusYAML("Ready=False:RollbackSucceeded Released=False:UpgradeFailed",

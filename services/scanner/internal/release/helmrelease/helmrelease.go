@@ -76,6 +76,8 @@ func (s Resolver) resolve(o *flux.Object) *release.Release {
 	}
 	message.Overlay = r.VersionObject.Unit.Overlay()
 	message.Suspended = cmp.Or(o.SuspendedAt(), r.VersionObject.SuspendedAt())
+	message.IgnoresUpgradeTests = o.IgnoresTestFailures(flux.Upgrade)
+	message.IgnoresInstallTests = o.IgnoresTestFailures(flux.Install)
 	message.Digest = r.Digest.Text()
 	message.HelmName = r.RenderInput.GetName()
 	message.TargetNamespace = r.RenderInput.GetNamespace()
