@@ -19,6 +19,12 @@ type hubEvent struct {
 		FullName      string `json:"full_name"`
 		DefaultBranch string `json:"default_branch"`
 	} `json:"repository"`
+	// Run has the repository in Forgejo's events about a run of its Actions.
+	Run struct {
+		Repository struct {
+			FullName string `json:"full_name"`
+		} `json:"repository"`
+	} `json:"run"`
 	Package         hubPackage `json:"package"`
 	RegistryPackage hubPackage `json:"registry_package"`
 }
@@ -70,6 +76,8 @@ func (f Fleet) readGitea(d delivery) (selection, error) {
 		return f.selectPushedBranch(e.Repository.FullName, e.Ref, e.Repository.DefaultBranch), nil
 	case "pull_request", "pull_request_approved", "pull_request_rejected", "status", "workflow_run":
 		return f.selectPullRequests(e.Repository.FullName), nil
+	case "action_run_success", "action_run_failure", "action_run_recover":
+		return f.selectPullRequests(cmp.Or(e.Run.Repository.FullName, e.Repository.FullName)), nil
 	case "package":
 		if e.Action == "created" {
 			return f.selectGiteaPackage(e.Package), nil

@@ -36,6 +36,13 @@ func giteaPackage(action, kind, name, version string) string {
 		action, kind, name, version)
 }
 
+// forgejoRun returns Forgejo's ActionPayload, which names the repository only inside the run.
+func forgejoRun(action, project string) string {
+	return fmt.Sprintf(
+		`{"action": %q, "run": {"id": 7, "repository": {"full_name": %q}}, "prior_status": "running"}`,
+		action, project)
+}
+
 func harborPayload(kind, key, path, tag string) string {
 	return fmt.Sprintf(
 		`{"type": %q, %q: {"resources": [{"tag": %q}], "repository": {"repo_full_name": %q}}}`,
@@ -78,6 +85,10 @@ func TestWhatEachEventSelects(t *testing.T) {
 		{"gitea", "push", hubPayload("platform/other", mainRef), ""},
 		{"gitea", "pull_request", hubPayload("platform/edge", ""), "[edge] []"},
 		{"gitea", "status", hubPayload("platform/edge", ""), "[edge] []"},
+		{"gitea", "action_run_success", forgejoRun("success", "platform/edge"), "[edge] []"},
+		{"gitea", "action_run_failure", forgejoRun("failure", "platform/edge"), "[edge] []"},
+		{"gitea", "action_run_recover", forgejoRun("recover", "platform/fleet"), "[fleet next] []"},
+		{"gitea", "action_run_success", forgejoRun("success", "platform/other"), ""},
 		{"gitea", "package", giteaPackage("created", "container", "api", "1.1.0"), scannedAPI},
 		{"gitea", "package", giteaPackage("created", "container", "api", "sha256:0a"), ""},
 		{"gitea", "package", giteaPackage("deleted", "container", "api", "1.1.0"), ""},
