@@ -29,8 +29,8 @@ import (
 )
 
 const (
-	typePrefix = "dev.pawl."
-	source     = "/pawl"
+	typePrefix   = "dev.pawl."
+	sourcePrefix = "/pawl/"
 )
 
 // finalStatuses mean that the message itself is unacceptable, so it is skipped. Any other failure lies with the
@@ -43,6 +43,8 @@ type Webhook struct {
 	// Name is the destination's name.
 	Name     string
 	Endpoint config.Endpoint
+	// Installation tells this Pawl from others. A receiver takes events with the same source and id for repeats.
+	Installation string
 }
 
 // envelope is a CloudEvent in the structured JSON format.
@@ -58,11 +60,11 @@ type envelope struct {
 }
 
 // newEnvelope returns an envelope without a subject or data.
-func newEnvelope(id, kind string, at time.Time) envelope {
+func (w Webhook) newEnvelope(id, kind string, at time.Time) envelope {
 	return envelope{
 		SpecVersion:     "1.0",
 		ID:              id,
-		Source:          source,
+		Source:          sourcePrefix + w.Installation,
 		Type:            typePrefix + kind,
 		Time:            at,
 		DataContentType: "application/json",
@@ -110,7 +112,7 @@ func (w Webhook) readSecrets() (address *url.URL, key []byte, err error) {
 // SendEvents sends each event as a request of its own, in order.
 func (w Webhook) SendEvents(ctx context.Context, events []*pawlv1.Event, send post.Sender) error {
 	for _, event := range events {
-		e := newEnvelope(event.GetId(), string(config.KindOf(event.GetKind())), event.GetTime().AsTime())
+		e := w.newEnvelope(event.GetId(), string(config.KindOf(event.GetKind())), event.GetTime().AsTime())
 		e.Subject = event.GetRepository().GetName()
 		if err := send(ctx, w.newAttempt(e, event)); err != nil {
 			return err
@@ -123,12 +125,12 @@ func (w Webhook) SendEvents(ctx context.Context, events []*pawlv1.Event, send po
 func (w Webhook) SendDigest(ctx context.Context, digest *pawlv1.Digest, send post.Sender) error {
 	due := digest.GetTime().AsTime()
 	id := text.HashID(w.Name, due.Format(time.RFC3339))
-	return send(ctx, w.newAttempt(newEnvelope(id, "digest", due), digest))
+	return send(ctx, w.newAttempt(w.newEnvelope(id, "digest", due), digest))
 }
 
 // SendTest tries once to send an event with no data.
 func (w Webhook) SendTest(ctx context.Context) error {
-	e := newEnvelope(strings.ToLower(rand.Text()), "test", w.Client.Clock.Now().UTC())
+	e := w.newEnvelope(strings.ToLower(rand.Text()), "test", w.Client.Clock.Now().UTC())
 	attempt := w.newAttempt(e, &emptypb.Empty{})
 	return attempt(ctx)
 }

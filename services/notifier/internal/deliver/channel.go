@@ -15,9 +15,13 @@ package deliver
 
 import (
 	"context"
+	"slices"
 
+	"github.com/pawl-dev/pawl/internal/lists"
+	"github.com/pawl-dev/pawl/internal/text"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/config"
+	"github.com/pawl-dev/pawl/services/internal/server"
 	"github.com/pawl-dev/pawl/services/notifier/internal/cloudevents"
 	"github.com/pawl-dev/pawl/services/notifier/internal/deliver/post"
 	"github.com/pawl-dev/pawl/services/notifier/internal/slack"
@@ -37,7 +41,7 @@ type channel interface {
 
 // newChannel returns the channel that a destination's settings ask for, and its kind.
 func newChannel(
-	settings config.Destination, client post.Client, slackChannels *slack.Channels,
+	settings config.Destination, installation string, client post.Client, slackChannels *slack.Channels,
 ) (channel, pawlv1.DestinationKind) {
 	switch {
 	case settings.Slack.Webhook.IsSet():
@@ -45,9 +49,26 @@ func newChannel(
 	case settings.Slack.Token.IsSet():
 		return slackChannels.Open(settings), pawlv1.DestinationKind_DESTINATION_KIND_SLACK_BOT
 	default:
-		webhook := cloudevents.Webhook{Client: client, Name: settings.Name, Endpoint: settings.Webhook}
+		webhook := cloudevents.Webhook{
+			Client:       client,
+			Name:         settings.Name,
+			Endpoint:     settings.Webhook,
+			Installation: installation,
+		}
 		return webhook, pawlv1.DestinationKind_DESTINATION_KIND_WEBHOOK
 	}
+}
+
+// installationID returns an id that all the replicas of an installation share, and that outlasts a restart. A single
+// command has a new store each time, so its id comes from its repositories.
+func installationID(env server.Env) string {
+	if !env.Mode.Once {
+		return env.Bus.StoreID
+	}
+	targets, _ := env.Config.Targets() // the scanner reports an invalid repository
+	ids := lists.Map(targets, func(target config.Target) string { return target.Repository.GetId() })
+	slices.Sort(ids)
+	return text.HashID(ids...)
 }
 
 // groupsEvents reports whether similar events are held back to share a message. That keeps people from being

@@ -82,7 +82,7 @@ func newDestination(
 		exitsAfterDrain: env.Mode.Once,
 		flushing:        make(chan struct{}),
 	}
-	d.channel, d.kind = newChannel(settings, client, slackChannels)
+	d.channel, d.kind = newChannel(settings, installationID(env), client, slackChannels)
 	d.flush = sync.OnceFunc(func() { close(d.flushing) })
 	return d
 }

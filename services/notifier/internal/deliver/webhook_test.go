@@ -10,12 +10,20 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"google.golang.org/protobuf/encoding/protojson"
 
+	"github.com/pawl-dev/pawl/internal/testutil/natstest"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/bus"
+	"github.com/pawl-dev/pawl/services/internal/config"
+	"github.com/pawl-dev/pawl/services/internal/httpclient"
+	"github.com/pawl-dev/pawl/services/internal/strictyaml"
+	"github.com/pawl-dev/pawl/services/notifier/internal/deliver/post"
 )
 
 func TestAWebhookGetsSignedCloudEvents(t *testing.T) {
@@ -54,6 +62,46 @@ func TestAWebhookGetsSignedCloudEvents(t *testing.T) {
 				t.Errorf("got %q, want %q", got, want)
 			}
 		})
+	}
+}
+
+func TestEachInstallationHasItsOwnSource(t *testing.T) {
+	f := newFixture(t, "{name: audit, webhook: {url: $SERVER/in, secret: key}}")
+	sources := make(chan string, 1)
+	f.intercept(func(_ http.ResponseWriter, request *http.Request) {
+		var e struct{ Source string }
+		_ = json.NewDecoder(request.Body).Decode(&e)
+		sources <- e.Source
+	})
+	network := httpclient.New(f.env.Config.Network)
+	t.Cleanup(network.Close)
+	// sourceOf starts a notifier on the store of a connection. With a repository, the notifier is a single command's.
+	sourceOf := func(conn *nats.Conn, repository string) string {
+		env := f.env
+		options := bus.Options{Durability: bus.PersistNothing, Replicas: 1, LeaseTTL: time.Minute, Log: env.Log}
+		var err error
+		env.Bus, err = bus.Open(t.Context(), conn, options)
+		must(t, err)
+		env.Mode.Once = repository != ""
+		env.Config.Repositories = []strictyaml.At[config.Repository]{{Value: config.Repository{URL: repository}}}
+		client := post.Client{Network: network, Clock: f.clock}
+		must(t, newDestination(env, env.Config.Destinations()[0].Value, client, nil).channel.SendTest(t.Context()))
+		return <-sources
+	}
+	other := natstest.Start(t)()
+	first := sourceOf(f.conn, "")
+	if again := sourceOf(f.conn, ""); again != first || !strings.HasPrefix(first, "/pawl/") {
+		t.Errorf("one installation has the sources %s and %s", first, again)
+	}
+	if sourceOf(other, "") == first {
+		t.Errorf("two installations have the source %s", first)
+	}
+	command := sourceOf(f.conn, "https://git.example/a.git")
+	if again := sourceOf(other, "https://git.example/a.git"); again != command {
+		t.Errorf("two runs of a command have the sources %s and %s", command, again)
+	}
+	if sourceOf(f.conn, "https://git.example/b.git") == command {
+		t.Errorf("the commands of two repositories have the source %s", command)
 	}
 }
 
