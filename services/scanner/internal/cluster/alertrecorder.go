@@ -88,10 +88,13 @@ func findReportedRelease(inventory *pawlv1.Inventory, cluster string, event *paw
 			return nil
 		}
 	}
-	for _, release := range inventory.GetReleases() {
-		isNamed := release.GetNamespace() == event.GetNamespace() && release.GetName() == event.GetName()
-		if isNamed && cmp.Or(release.GetHub(), release.GetCluster()) == cluster {
-			return release
+	// If git gives a release no namespace, the inventory says "default", although the release may be applied elsewhere.
+	for _, namespace := range []string{event.GetNamespace(), "default"} {
+		for _, release := range inventory.GetReleases() {
+			isNamed := release.GetNamespace() == namespace && release.GetName() == event.GetName()
+			if isNamed && cmp.Or(release.GetHub(), release.GetCluster()) == cluster {
+				return release
+			}
 		}
 	}
 	return nil
